@@ -1,1 +1,20 @@
+//! Validation, queries and transactions over an Axiom graph, at a cost that follows the change.
+//!
+//! This crate knows no files, no wire and no async, and it never runs an application.
 
+mod check;
+mod db;
+mod graph;
+mod lint;
+mod presentation;
+mod rule;
+
+pub use db::Target;
+pub use graph::{Graph, Unreadable};
+pub use rule::Rule;
+
+/// Every finding about a graph that will not be edited.
+pub fn validate(graph: &Graph, target: Option<Target>) -> axiom_schema::Report {
+    let mut database = db::Database::new(graph);
+    database.verdict().report(database.index(), target)
+}

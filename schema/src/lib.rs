@@ -1,1 +1,22 @@
+//! The vocabulary of Axiom: the typed graph, findings, and the JSON Schemas generated from them.
+//!
+//! This crate does no I/O and judges nothing beyond the shape of a value.
 
+mod finding;
+pub mod graph;
+mod id;
+pub mod json;
+mod mention;
+pub mod shape;
+mod spelling;
+
+pub use finding::{DeltaReport, Finding, Report, Severity};
+pub use id::{FieldId, Id, reserved};
+pub use json::with_stack;
+pub use mention::{Mention, Role};
+pub use spelling::nearest;
+
+/// The JSON Schema of a graph file.
+pub fn graph_schema() -> serde_json::Value {
+    schemars::schema_for!(graph::Document).to_value()
+}

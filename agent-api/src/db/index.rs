@@ -1,0 +1,225 @@
+//! Who mentions, declares or contains what, kept up as the database moves from one graph to another.
+
+use std::sync::Arc;
+
+use axiom_schema::graph::{Def, NodeKind, Op, Widget};
+use axiom_schema::shape::Shape;
+use axiom_schema::{FieldId, Id, Role};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::flow::{self, Flow};
+use super::key::Key;
+use crate::graph::{Graph, NodeChange, Order, Placed, StoredEdge, StoredNode};
+
+/// A list of nodes, in document order. Whether a node is on a list depends on that node alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum List {
+    Kind(NodeKind),
+    /// The nodes that mention this id, of whatever sort, other than by declaring it or by being it.
+    Mentioning(Id),
+    EntitiesDeclaring(FieldId),
+    ActionsDeclaring(Id),
+    RoutesDeclaring(Id),
+    ExpressionsDeclaring(Id),
+    /// The UI nodes that have this id as a child.
+    Parents(Id),
+    RoutesShowing(Id),
+    /// The routes with this path.
+    RoutesAt(Id),
+    /// The states and entities with a type that is this entity under any collections and optionals.
+    TypedBy(Id),
+    TriggersOn(Id),
+    ButtonsFor(Id),
+    ServerStates,
+    AuthorizedActions,
+    /// The actions with a native operation that declares no effects.
+    OpaqueActions,
+}
+
+impl List {
+    /// Calls `join` with each list that the node is on, perhaps more than once.
+    fn for_each_of(node: &StoredNode, mut join: impl FnMut(Self)) {
+        join(Self::Kind(node.kind()));
+        node.for_each_mention(|mention| {
+            if !matches!(mention.role, Role::Declaration | Role::Binder) && mention.id != node.key() {
+                join(Self::Mentioning(mention.id));
+            }
+        });
+        let parameters = node.parameters().iter().map(|parameter| parameter.id);
+        match &node.def {
+            Def::Entity(entity) => {
+                for field in &entity.fields {
+                    join(Self::EntitiesDeclaring(field.id));
+                    field.value_type.core().entity().map(Self::TypedBy).into_iter().for_each(&mut join);
+                }
+            }
+            Def::State(state) => {
+                let typed_by = state.value_type.core().entity().map(Self::TypedBy);
+                typed_by.into_iter().chain(state.is_server().then_some(Self::ServerStates)).for_each(join);
+            }
+            Def::Action(action) => {
+                let is_opaque =
+                    |op: &Op| matches!(op, Op::Native { declared_effects, .. } if declared_effects.is_empty());
+                let opaque = action.operations.iter().any(is_opaque).then_some(Self::OpaqueActions);
+                let authorized = action.authorization.is_some().then_some(Self::AuthorizedActions);
+                parameters.map(Self::ActionsDeclaring).chain(opaque).chain(authorized).for_each(join);
+            }
+            Def::Route(route) => {
+                let own = [Self::RoutesShowing(route.view_id), Self::RoutesAt(Id::new(&route.path))];
+                parameters.map(Self::RoutesDeclaring).chain(own).for_each(join);
+            }
+            Def::Expression(_) => parameters.map(Self::ExpressionsDeclaring).for_each(join),
+            Def::Trigger(trigger) => trigger.event_id().map(Self::TriggersOn).into_iter().for_each(join),
+            Def::Ui(ui) => {
+                if let Widget::Button(button) = &ui.widget {
+                    join(Self::ButtonsFor(button.action_id));
+                }
+                ui.children().copied().map(Self::Parents).for_each(join);
+            }
+            _ => {}
+        }
+    }
+
+    fn all_of(placed: Option<&Placed>) -> FxHashSet<(Self, Order)> {
+        let mut lists = FxHashSet::default();
+        if let Some(placed) = placed {
+            Self::for_each_of(&placed.node, |list| _ = lists.insert((list, placed.order)));
+        }
+        lists
+    }
+}
+
+/// The facts of one graph, as plain data. Queries read it freely; checks read it through a `Reader`, which records.
+pub(crate) struct Index {
+    graph: Graph,
+    /// The graph's nodes again, in a map that is faster to read than a persistent one.
+    nodes: FxHashMap<Id, Placed>,
+    lists: FxHashMap<List, SmallVec<[(Order, Id); 1]>>,
+    pub(super) flows: FxHashMap<Id, Flow>,
+    pub(super) server_action_count: usize,
+    edges_at: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
+}
+
+impl Index {
+    pub(super) fn new(graph: &Graph) -> Self {
+        let count = graph.node_count();
+        let mut index = Self {
+            graph: graph.clone(),
+            nodes: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            lists: FxHashMap::with_capacity_and_hasher(3 * count, Default::default()),
+            flows: FxHashMap::default(),
+            server_action_count: 0,
+            edges_at: FxHashMap::default(),
+        };
+        for (order, node) in graph.nodes() {
+            index.nodes.insert(node.key(), Placed { order, node: node.clone() });
+            List::for_each_of(node, |list| {
+                let members = index.lists.entry(list).or_default();
+                if members.last() != Some(&(order, node.key())) {
+                    members.push((order, node.key()));
+                }
+            });
+        }
+        index.index_edges();
+        flow::settle(
+            &mut index,
+            graph.nodes().filter(|(_, node)| flow::has_flow(node)).map(|(_, node)| node.key()).collect(),
+        );
+        index
+    }
+
+    /// Moves to `graph`, which differs by `changes`. Returns each key whose fact may have changed.
+    pub(super) fn update(&mut self, graph: &Graph, changes: &[NodeChange]) -> Vec<Key> {
+        let (mut touched, mut seeds) = (Vec::new(), Vec::new());
+        let (mut left, mut joined) = (Vec::new(), Vec::new());
+        for &NodeChange { id, before, after } in changes {
+            let (old_lists, new_lists) = (List::all_of(before), List::all_of(after));
+            left.extend(old_lists.difference(&new_lists).map(|&(list, order)| (list, (order, id))));
+            joined.extend(new_lists.difference(&old_lists).map(|&(list, order)| (list, (order, id))));
+            touched.extend([Key::Body(id), Key::Signature(id), Key::Children(id)]);
+            let entities = before.iter().chain(&after).filter_map(|placed| placed.node.as_entity());
+            touched.extend(entities.flat_map(|entity| &entity.fields).map(|field| Key::Field(field.id)));
+            flow::add_seeds(id, before.map(|placed| &*placed.node), after.map(|placed| &*placed.node), &mut seeds);
+            match after {
+                Some(placed) => self.nodes.insert(id, placed.clone()),
+                None => self.nodes.remove(&id),
+            };
+        }
+        let changed_lists: FxHashSet<List> = left.iter().chain(&joined).map(|(list, _)| *list).collect();
+        touched.extend(
+            changed_lists
+                .into_iter()
+                .flat_map(|list| [Key::All(list), Key::Any(list), Key::First(list), Key::Last(list)]),
+        );
+        self.update_lists(left, joined);
+
+        let frame_changed = !Arc::ptr_eq(self.graph.frame(), graph.frame());
+        self.graph = graph.clone();
+        if frame_changed {
+            self.index_edges();
+            touched.extend([Key::Frame, Key::Principal, Key::Theme]);
+        }
+        touched.extend(flow::settle(self, seeds).into_iter().map(Key::Flow));
+        touched.push(Key::ServerActionCount);
+        touched
+    }
+
+    /// All leave before any joins, since one node may take the place of another.
+    fn update_lists(&mut self, left: Vec<(List, (Order, Id))>, joined: Vec<(List, (Order, Id))>) {
+        for (list, (order, _)) in left {
+            let members = self.lists.entry(list).or_default();
+            members.remove(members.partition_point(|member| member.0 < order));
+            if members.is_empty() {
+                self.lists.remove(&list);
+            }
+        }
+        for (list, (order, id)) in joined {
+            let members = self.lists.entry(list).or_default();
+            members.insert(members.partition_point(|member| member.0 < order), (order, id));
+        }
+    }
+
+    fn index_edges(&mut self) {
+        self.edges_at.clear();
+        for edge in &self.graph.frame().edges {
+            for end in [Some(edge.from), (edge.to != edge.from).then_some(edge.to)].into_iter().flatten() {
+                self.edges_at.entry(end).or_default().push(edge.clone());
+            }
+        }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub fn node(&self, id: Id) -> Option<&Arc<StoredNode>> {
+        self.nodes.get(&id).map(|placed| &placed.node)
+    }
+
+    /// Sorts nodes into document order.
+    pub fn order(&self, id: Id) -> Option<Order> {
+        self.nodes.get(&id).map(|placed| placed.order)
+    }
+
+    pub fn list(&self, list: List) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<'_> {
+        self.lists.get(&list).map_or(&[][..], |members| members).iter().map(|(_, id)| *id)
+    }
+
+    pub fn nodes_on(&self, list: List) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
+        self.list(list).filter_map(|id| self.node(id))
+    }
+
+    pub fn nodes_of(&self, kind: NodeKind) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
+        self.nodes_on(List::Kind(kind))
+    }
+
+    pub fn flow(&self, id: Id) -> Flow {
+        self.flows.get(&id).copied().unwrap_or_default()
+    }
+
+    /// The stored edges with this id at either end, in stored order.
+    pub fn stored_edges_at(&self, id: Id) -> &[Arc<StoredEdge>] {
+        self.edges_at.get(&id).map_or(&[], |edges| edges)
+    }
+}

@@ -1,0 +1,95 @@
+//! The salsa side: one input for each key that was ever read, and the queries memoised over them.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use rustc_hash::FxHashMap;
+use salsa::Setter;
+
+use super::index::Index;
+use super::key::{Fact, Key};
+use super::reader::Reader;
+use crate::check;
+use crate::rule::Flaw;
+
+/// The position of an input in `Inputs`.
+pub(super) type SlotNumber = u32;
+
+#[salsa::input]
+pub(super) struct Input {
+    #[returns(ref)]
+    pub fact: Fact,
+}
+
+#[salsa::db]
+pub(super) trait Db: salsa::Database {
+    /// The input for a key, made on first use.
+    fn slot(&self, key: Key) -> (SlotNumber, Input);
+}
+
+#[salsa::db]
+pub(super) struct Inputs {
+    storage: salsa::Storage<Self>,
+    pub index: Index,
+    slots: RefCell<FxHashMap<Key, (SlotNumber, Input)>>,
+}
+
+#[salsa::db]
+impl salsa::Database for Inputs {}
+
+#[salsa::db]
+impl Db for Inputs {
+    fn slot(&self, key: Key) -> (SlotNumber, Input) {
+        let mut slots = self.slots.borrow_mut();
+        let number = slots.len() as SlotNumber;
+        *slots.entry(key).or_insert_with(|| (number, Input::new(self, key.fact(&self.index))))
+    }
+}
+
+impl Inputs {
+    pub fn new(index: Index) -> Self {
+        Self { storage: salsa::Storage::default(), index, slots: RefCell::default() }
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slots.borrow().len()
+    }
+
+    /// Brings the input for `key` up to the index. Returns its number if there is one and it changed.
+    pub fn refresh(&mut self, key: Key) -> Option<SlotNumber> {
+        let (number, input) = *self.slots.get_mut().get(&key)?;
+        let fact = key.fact(&self.index);
+        if key.is_same(input.fact(self), &fact) {
+            return None;
+        }
+        input.set_fact(self).to(fact);
+        Some(number)
+    }
+
+    /// The input that stands for a node in queries about it, or for the document in `None`.
+    pub fn subject(&self, id: Option<Id>) -> Input {
+        self.slot(id.map_or(Key::Frame, Key::Body)).1
+    }
+}
+
+/// What checking one node, or the document around the nodes, found.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Analysis {
+    pub flaws: Option<Arc<[Flaw]>>,
+    /// Part of the memoised value, so that it is right even when salsa does not run the query again.
+    pub reads: Arc<[SlotNumber]>,
+}
+
+#[salsa::tracked(returns(ref))]
+pub(super) fn analyse(db: &dyn Db, subject: Input) -> Analysis {
+    #[cfg(test)]
+    super::tests::count_analysis();
+    let read = Reader::new(db);
+    let flaws = match subject.fact(db) {
+        Fact::Node(Some(node)) => check::node(&read, node),
+        Fact::Frame(frame) => check::document(&read, frame),
+        _ => Vec::new(),
+    };
+    Analysis { flaws: (!flaws.is_empty()).then(|| flaws.into()), reads: read.into_reads() }
+}

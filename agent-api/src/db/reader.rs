@@ -1,0 +1,153 @@
+//! The only way for a memoised query to see the graph. Every read is recorded.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use axiom_schema::graph::{NodeKind, Parameter, Theme};
+use axiom_schema::{FieldId, Id};
+use rustc_hash::FxHashSet;
+
+use super::flow::Flow;
+use super::index::List;
+use super::inputs::{Db, SlotNumber};
+use super::key::{Fact, FieldDeclaration, Key};
+use super::signature::{ActionSignature, Signature, StateSignature};
+use crate::graph::{Frame, StoredNode};
+
+/// Ask for the least that answers the question: a node is checked again whenever an answer that it got changes.
+pub(crate) struct Reader<'db> {
+    db: &'db dyn Db,
+    reads: RefCell<Vec<SlotNumber>>,
+}
+
+/// The fact under a key, which is always of the one variant that `Key::fact` gives that key.
+macro_rules! read {
+    ($reader:expr, $key:expr, $variant:ident) => {
+        match $reader.fact($key) {
+            Fact::$variant(fact) => fact,
+            _ => unreachable!("a key has one sort of fact"),
+        }
+    };
+}
+
+impl<'db> Reader<'db> {
+    pub(super) fn new(db: &'db dyn Db) -> Self {
+        Self { db, reads: RefCell::new(Vec::with_capacity(32)) }
+    }
+
+    pub(super) fn into_reads(self) -> Arc<[SlotNumber]> {
+        let mut reads = self.reads.into_inner();
+        reads.sort_unstable();
+        reads.dedup();
+        reads.into()
+    }
+
+    fn fact(&self, key: Key) -> &'db Fact {
+        let (number, input) = self.db.slot(key);
+        self.reads.borrow_mut().push(number);
+        input.fact(self.db)
+    }
+
+    /// The whole node. Any edit to it checks the reader again.
+    pub fn body(&self, id: Id) -> Option<&'db Arc<StoredNode>> {
+        read!(self, Key::Body(id), Node).as_ref()
+    }
+
+    pub fn kind(&self, id: Id) -> Option<NodeKind> {
+        read!(self, Key::Signature(id), Node).as_ref().map(|node| node.kind())
+    }
+
+    pub fn signature(&self, id: Id) -> Option<Signature<'db>> {
+        read!(self, Key::Signature(id), Node).as_ref().map(|node| Signature::of(node).1)
+    }
+
+    pub fn state(&self, id: Id) -> Option<StateSignature<'db>> {
+        if let Signature::State(state) = self.signature(id)? { Some(state) } else { None }
+    }
+
+    pub fn action(&self, id: Id) -> Option<ActionSignature<'db>> {
+        if let Signature::Action(action) = self.signature(id)? { Some(action) } else { None }
+    }
+
+    /// A UI node's primary children and its alternative ones; nothing if `id` is not a UI node.
+    pub fn children(&self, id: Id) -> Option<(&'db [Id], &'db [Id])> {
+        Some(read!(self, Key::Children(id), Node).as_ref()?.as_ui()?.child_lists())
+    }
+
+    pub fn flow(&self, id: Id) -> Flow {
+        *read!(self, Key::Flow(id), Flow)
+    }
+
+    /// Every declaration of a field id, in document order. A valid graph has at most one.
+    pub fn field_declarations(&self, id: FieldId) -> &'db [FieldDeclaration] {
+        read!(self, Key::Field(id), Fields)
+    }
+
+    /// The declaration that counts when a field is looked up by its id alone.
+    pub fn field(&self, id: FieldId) -> Option<&'db FieldDeclaration> {
+        self.field_declarations(id).last()
+    }
+
+    pub fn field_of(&self, entity_id: Id, id: FieldId) -> Option<&'db FieldDeclaration> {
+        self.field_declarations(id).iter().find(|field| field.entity_id == entity_id)
+    }
+
+    /// The declaration that counts when a parameter is looked up by its id alone.
+    pub fn parameter(&self, id: Id) -> Option<&'db Parameter> {
+        let lists = [List::ExpressionsDeclaring(id), List::RoutesDeclaring(id), List::ActionsDeclaring(id)];
+        let owner = lists.into_iter().find_map(|list| self.last(list))?;
+        self.signature(owner)?.parameters().iter().rfind(|parameter| parameter.id == id)
+    }
+
+    pub fn all(&self, list: List) -> &'db [Id] {
+        read!(self, Key::All(list), Ids)
+    }
+
+    pub fn any(&self, list: List) -> bool {
+        *read!(self, Key::Any(list), Count) > 0
+    }
+
+    pub fn first(&self, list: List) -> Option<Id> {
+        *read!(self, Key::First(list), Id)
+    }
+
+    pub fn last(&self, list: List) -> Option<Id> {
+        *read!(self, Key::Last(list), Id)
+    }
+
+    pub fn frame(&self) -> &'db Frame {
+        read!(self, Key::Frame, Frame)
+    }
+
+    /// The theme as declared.
+    pub fn theme(&self) -> Option<&'db Theme> {
+        read!(self, Key::Theme, Frame).header.theme.as_ref()
+    }
+
+    pub fn principal_entity_id(&self) -> Option<Id> {
+        *read!(self, Key::Principal, Id)
+    }
+
+    pub fn server_action_count(&self) -> usize {
+        *read!(self, Key::ServerActionCount, Count)
+    }
+
+    /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is asked to.
+    pub fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
+        let mut seen = FxHashSet::from_iter([id]);
+        let (mut found, mut expanded, mut given) = (vec![id], 0, 1);
+        std::iter::from_fn(move || {
+            while given == found.len() {
+                let parents = self.all(List::Parents(*found.get(expanded)?));
+                found.extend(parents.iter().filter(|parent| seen.insert(**parent)));
+                expanded += 1;
+            }
+            given += 1;
+            Some(found[given - 1])
+        })
+    }
+
+    pub fn is_descendant(&self, id: Id, of: Id) -> bool {
+        self.kind(id).is_some_and(NodeKind::is_ui) && self.ancestors(id).any(|ancestor| ancestor == of)
+    }
+}

@@ -1,0 +1,89 @@
+//! What one node may know of another without depending on its body.
+
+use axiom_schema::graph::{Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Type};
+use axiom_schema::{FieldId, Id};
+
+use crate::presentation::Outline;
+
+/// An edit that leaves a node's signature equal rechecks none of the nodes that read only that.
+#[derive(PartialEq)]
+pub(crate) enum Signature<'a> {
+    Entity { identity: Option<FieldId> },
+    State(StateSignature<'a>),
+    Action(ActionSignature<'a>),
+    Route { parameters: &'a [Parameter], view_id: Id },
+    Expression { parameters: &'a [Parameter], value_type: Option<&'a Type> },
+    IntegrationOperation { mode: OperationMode, parameters: &'a [Parameter], result_type: &'a Type },
+    Event { payload_type: &'a Type },
+    Storage { blob_entity_id: Id },
+    Ui(Outline),
+    Other,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct StateSignature<'a> {
+    pub value_type: &'a Type,
+    pub is_derived: bool,
+    pub is_draft: bool,
+    pub is_canonical: bool,
+    pub is_server: bool,
+    pub is_server_only: bool,
+    pub persistence: Option<&'a Persistence>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct ActionSignature<'a> {
+    pub parameters: &'a [Parameter],
+    pub allows_client: bool,
+    pub allows_system: bool,
+    /// Declared so, or with a top-level `remove`: the narrow sense that presentation uses.
+    pub is_destructive: bool,
+}
+
+impl<'a> Signature<'a> {
+    pub(super) fn of(node: &'a Node) -> (NodeKind, Self) {
+        let signature = match &node.def {
+            Def::Entity(entity) => Self::Entity { identity: entity.identity_field_id },
+            Def::State(state) => Self::State(StateSignature {
+                value_type: &state.value_type,
+                is_derived: state.derivation.is_some(),
+                is_draft: state.draft,
+                is_canonical: state.is_canonical(),
+                is_server: state.is_server(),
+                is_server_only: state.server_only,
+                persistence: state.persistence.as_ref(),
+            }),
+            Def::Action(action) => Self::Action(ActionSignature {
+                parameters: &action.parameters,
+                allows_client: action.allows(InvocationSource::Client),
+                allows_system: action.allows(InvocationSource::System),
+                is_destructive: action.destructive
+                    || action.operations.iter().any(|op| matches!(op, Op::Remove { .. })),
+            }),
+            Def::Route(route) => Self::Route { parameters: &route.parameters, view_id: route.view_id },
+            Def::Expression(def) => {
+                Self::Expression { parameters: &def.parameters, value_type: def.value_type.as_ref() }
+            }
+            Def::IntegrationOperation(operation) => Self::IntegrationOperation {
+                mode: operation.mode,
+                parameters: &operation.parameters,
+                result_type: &operation.result_type,
+            },
+            Def::Event(event) => Self::Event { payload_type: &event.payload_type },
+            Def::Storage(storage) => Self::Storage { blob_entity_id: storage.blob_entity_id },
+            Def::Ui(ui) => Self::Ui(Outline::of(ui)),
+            _ => Self::Other,
+        };
+        (node.kind(), signature)
+    }
+
+    pub fn parameters(&self) -> &'a [Parameter] {
+        match self {
+            Self::Action(ActionSignature { parameters, .. })
+            | Self::Route { parameters, .. }
+            | Self::Expression { parameters, .. }
+            | Self::IntegrationOperation { parameters, .. } => parameters,
+            _ => &[],
+        }
+    }
+}

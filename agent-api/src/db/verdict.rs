@@ -1,0 +1,153 @@
+//! The findings about one graph, in a form that shares structure with those about its relatives.
+
+use std::sync::Arc;
+
+use axiom_schema::{DeltaReport, FieldId, Id, Report, Severity};
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Index, Subject};
+use crate::rule::{Flaw, Presenter};
+
+/// A host whose limits validation should also apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Target {
+    /// A browser, which runs no triggers.
+    Browser,
+}
+
+#[derive(Clone, Copy)]
+enum Class {
+    Error,
+    BrowserError,
+    Warning,
+    Lint,
+}
+
+impl Flaw {
+    fn class(&self) -> Class {
+        match self.finding.severity {
+            _ if self.rule.is_lint() => Class::Lint,
+            _ if self.browser_only => Class::BrowserError,
+            Severity::Error => Class::Error,
+            Severity::Warning => Class::Warning,
+        }
+    }
+
+    fn applies_to(&self, target: Option<Target>) -> bool {
+        !self.browser_only || target == Some(Target::Browser)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Verdict {
+    /// Only subjects that have findings.
+    flaws: OrdMap<Subject, Arc<[Flaw]>>,
+    /// By `Class`.
+    counts: [usize; 4],
+}
+
+/// The findings that one graph has and another lacks.
+pub(crate) struct Delta<'a> {
+    pub introduced: Vec<&'a Flaw>,
+    pub resolved: Vec<&'a Flaw>,
+}
+
+impl Verdict {
+    pub(super) fn set(&mut self, subject: Subject, flaws: Option<Arc<[Flaw]>>) {
+        if self.flaws.get(&subject) == flaws.as_ref() {
+            return;
+        }
+        flaws.iter().flat_map(|flaws| flaws.iter()).for_each(|flaw| self.counts[flaw.class() as usize] += 1);
+        let old = match flaws {
+            Some(flaws) => self.flaws.insert(subject, flaws),
+            None => self.flaws.remove(&subject),
+        };
+        old.iter().flat_map(|flaws| flaws.iter()).for_each(|flaw| self.counts[flaw.class() as usize] -= 1);
+    }
+
+    pub fn error_count(&self, target: Option<Target>) -> usize {
+        self.counts[Class::Error as usize] + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
+    }
+
+    /// The findings that checking one node raised, or with `None` the document around the nodes.
+    pub fn flaws_of(&self, subject: Subject) -> &[Flaw] {
+        self.flaws.get(&subject).map_or(&[], |flaws| flaws)
+    }
+
+    /// Every finding in document order. `index` is that of the graph that this verdict is about.
+    pub fn flaws(&self, index: &Index, target: Option<Target>) -> impl Iterator<Item = &Flaw> + use<'_> {
+        let mut subjects: Vec<_> = self.flaws.iter().collect();
+        subjects.sort_by_cached_key(|(subject, _)| subject.and_then(|id| index.order(id)));
+        subjects.into_iter().flat_map(|(_, flaws)| flaws.iter()).filter(move |flaw| flaw.applies_to(target))
+    }
+
+    pub fn report(&self, index: &Index, target: Option<Target>) -> Report {
+        let mut report = Report { valid: self.error_count(target) == 0, ..Report::default() };
+        let mut presenter = Presenter::new(index);
+        for flaw in self.flaws(index, target) {
+            let list = match flaw.class() {
+                Class::Error | Class::BrowserError => &mut report.errors,
+                Class::Warning => &mut report.warnings,
+                Class::Lint => &mut report.lints,
+            };
+            list.push(presenter.show(flaw));
+        }
+        report
+    }
+
+    /// How this differs from `base`. Findings are matched as a multiset by code, severity, node and field, so that one
+    /// which merely moved or was reworded is neither introduced nor resolved.
+    pub fn delta<'a>(&'a self, base: &'a Self, target: Option<Target>) -> Delta<'a> {
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for item in base.flaws.diff(&self.flaws) {
+            let (before, after): (&[Flaw], &[Flaw]) = match item {
+                DiffItem::Add(_, flaws) => (&[], flaws),
+                DiffItem::Remove(_, flaws) => (flaws, &[]),
+                DiffItem::Update { old, new } => (old.1, new.1),
+            };
+            old.extend(before.iter().filter(|flaw| flaw.applies_to(target)));
+            new.extend(after.iter().filter(|flaw| flaw.applies_to(target)));
+        }
+        // Closer matches cancel first, so that what remains is the finding that really is new.
+        cancel(&mut old, &mut new, |flaw| (identity(flaw), &flaw.finding.message, &flaw.finding.pointer));
+        cancel(&mut old, &mut new, |flaw| (identity(flaw), &flaw.finding.message));
+        cancel(&mut old, &mut new, identity);
+        Delta { introduced: new, resolved: old }
+    }
+
+    pub fn delta_report(&self, base: &Self, index: &Index, target: Option<Target>) -> DeltaReport {
+        let Delta { introduced, resolved } = self.delta(base, target);
+        let mut presenter = Presenter::new(index);
+        DeltaReport {
+            valid: self.error_count(target) == 0,
+            error_count: self.error_count(target),
+            warning_count: self.counts[Class::Warning as usize],
+            lint_count: self.counts[Class::Lint as usize],
+            introduced: introduced.into_iter().map(|flaw| presenter.show(flaw)).collect(),
+            resolved: resolved.into_iter().map(|flaw| flaw.finding.clone()).collect(),
+        }
+    }
+}
+
+fn identity(flaw: &Flaw) -> (&'static str, Severity, Option<Id>, Option<FieldId>) {
+    (flaw.finding.code, flaw.finding.severity, flaw.finding.node_id, flaw.finding.field_id)
+}
+
+/// Removes from both lists each pair with the same key.
+fn cancel<'a, K: Eq + std::hash::Hash>(old: &mut Vec<&'a Flaw>, new: &mut Vec<&'a Flaw>, key: impl Fn(&'a Flaw) -> K) {
+    let tally = |flaws: &[&'a Flaw]| {
+        let mut counts = FxHashMap::<K, usize>::default();
+        flaws.iter().for_each(|flaw| *counts.entry(key(flaw)).or_default() += 1);
+        counts
+    };
+    let (in_old, in_new) = (tally(old), tally(new));
+    for (flaws, mut others) in [(old, in_new), (new, in_old)] {
+        flaws.retain(|flaw| others.get_mut(&key(flaw)).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
+    }
+}

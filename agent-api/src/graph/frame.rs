@@ -1,0 +1,106 @@
+//! All of a document but its nodes: the header, the stored edges, and the text around them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use axiom_schema::graph::{Edge, Header};
+use axiom_schema::json::SyntaxError;
+use axiom_schema::shape::{self, Problem, ProblemKind};
+use serde_json::Value;
+
+use super::layout::{Closing, Member, Style};
+use super::node::Stored;
+
+pub(crate) type StoredEdge = Stored<Edge>;
+
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub header: Arc<Header>,
+    pub header_problems: Vec<Problem>,
+    /// Only edges that were written by hand; derived ones are dropped on load.
+    pub edges: Vec<Arc<StoredEdge>>,
+    /// One entry for each key of `nodes` that repeats an earlier one.
+    pub repeated_ids: Vec<Id>,
+    pub(super) style: Style,
+    /// The top-level members. Those for `nodes` and `edges` are hollow.
+    pub(super) members: Vec<Member>,
+    /// The BOM and whitespace before the opening brace.
+    pub(super) opening: String,
+    /// From the end of the last member to the end of the file.
+    pub(super) ending: String,
+    pub(super) nodes_closing: Closing,
+    pub(super) edges_closing: Closing,
+}
+
+pub(super) fn is_hollow(key: &str) -> bool {
+    matches!(key, "nodes" | "edges")
+}
+
+pub(super) fn decode_header(members: &[Member]) -> Result<(Header, Vec<Problem>), SyntaxError> {
+    let texts: Vec<_> = members.iter().filter(|member| !is_hollow(member.key.as_str())).map(Member::text).collect();
+    shape::decode(&format!("{{{}}}", texts.join(",")))
+}
+
+impl Frame {
+    pub(super) fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// A top-level value other than `nodes` and `edges`, as it is written.
+    pub fn property(&self, key: &str) -> Option<Value> {
+        self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
+    }
+
+    /// Sets or removes a top-level value other than `nodes` and `edges`. Fails only if it nests too deep.
+    pub fn set_property(&mut self, key: &str, value: Option<&Value>) -> Result<(), SyntaxError> {
+        assert!(!is_hollow(key), "`{key}` is not a property");
+        let key = Id::new(key);
+        let mut members = self.members.clone();
+        let position = members.iter().position(|member| member.key == key).unwrap_or(members.len());
+        members.retain(|member| member.key != key);
+        if let Some(value) = value {
+            members.insert(position, self.style.member(key, value, 1));
+        }
+        let (header, problems) = decode_header(&members)?;
+        (self.header, self.header_problems, self.members) = (Arc::new(header), problems, members);
+        Ok(())
+    }
+
+    /// An edge written in this document's form. Fails only if it nests too deep.
+    pub fn write_edge(&self, id: Id, value: &Value) -> Result<Arc<StoredEdge>, SyntaxError> {
+        StoredEdge::new(self.style.member(id, value, 2)).map(Arc::new)
+    }
+
+    /// The key of each stored edge that repeats an earlier one.
+    pub fn repeated_edge_ids(&self) -> impl Iterator<Item = Id> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        self.edges.iter().map(|edge| edge.key()).filter(move |key| !seen.insert(*key))
+    }
+
+    pub(super) fn has_repeated_key(&self) -> bool {
+        !self.repeated_ids.is_empty()
+            || self.header_problems.iter().any(|problem| problem.kind == ProblemKind::DuplicateKey)
+            || self.edges.iter().any(|edge| edge.has_repeated_key())
+            || self.repeated_edge_ids().next().is_some()
+    }
+
+    pub(super) fn write<'a>(
+        &self,
+        out: &mut fmt::Formatter,
+        mut nodes: impl Iterator<Item = &'a Member>,
+    ) -> fmt::Result {
+        out.write_str(&self.opening)?;
+        for (index, member) in self.members.iter().enumerate() {
+            let (before, after) = member.surroundings();
+            write!(out, "{}{before}", if index == 0 { '{' } else { ',' })?;
+            match member.key.as_str() {
+                "nodes" => self.nodes_closing.write_object(out, &mut nodes)?,
+                "edges" => self.edges_closing.write_object(out, self.edges.iter().map(|edge| edge.member()))?,
+                _ => out.write_str(member.value())?,
+            }
+            out.write_str(after)?;
+        }
+        out.write_str(&self.ending)
+    }
+}

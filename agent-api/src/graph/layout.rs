@@ -1,0 +1,157 @@
+//! The text of an object, cut into members so that it can be put together again byte for byte.
+
+use std::fmt;
+use std::ops::Range;
+
+use axiom_schema::Id;
+use axiom_schema::json::{self, SyntaxError};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::ser::PrettyFormatter;
+
+const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+
+/// One `"key": value` with the whitespace around it: all that stands between two commas.
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub key: Id,
+    text: Box<str>,
+    value: Range<usize>,
+}
+
+impl Member {
+    pub fn value(&self) -> &str {
+        &self.text[self.value.clone()]
+    }
+
+    pub fn to_value(&self) -> Value {
+        json::parse(self.value()).expect("a member's text is parsed before it is stored")
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The text before the value and after it.
+    pub(super) fn surroundings(&self) -> (&str, &str) {
+        (&self.text[..self.value.start], &self.text[self.value.end..])
+    }
+}
+
+/// A member that still lies in the text it was found in.
+pub(super) struct Slice<'a> {
+    pub key: std::borrow::Cow<'a, str>,
+    pub text: &'a str,
+    pub value: &'a str,
+}
+
+impl Slice<'_> {
+    pub fn to_member(&self) -> Member {
+        let start = offset_in(self.text, self.value);
+        Member { key: Id::new(&self.key), text: self.text.into(), value: start..start + self.value.len() }
+    }
+
+    /// The member with its value cut out.
+    pub fn to_hollow_member(&self) -> Member {
+        let start = offset_in(self.text, self.value);
+        let text = [&self.text[..start], &self.text[start + self.value.len()..]].concat();
+        Member { key: Id::new(&self.key), text: text.into(), value: start..start }
+    }
+}
+
+/// Where `inner`, a slice of `outer`, starts.
+pub(super) fn offset_in(outer: &str, inner: &str) -> usize {
+    inner.as_ptr().addr() - outer.as_ptr().addr()
+}
+
+/// The members of the object in `text`, and the whitespace before its closing brace.
+pub(super) fn split(text: &str) -> Result<(Vec<Slice<'_>>, &str), SyntaxError> {
+    let members = json::members(text)?;
+    let inside = text.trim_matches(WHITESPACE);
+    let inside = &inside[1..inside.len() - 1];
+    let content = inside.trim_end_matches(WHITESPACE);
+    let mut start = 0;
+    let slices = members.into_iter().map(|(key, value)| {
+        let value_end = offset_in(content, value) + value.len();
+        let end = content[value_end..].find(',').map_or(content.len(), |comma| value_end + comma);
+        let text = &content[start..end];
+        start = end + 1;
+        Slice { key, text, value }
+    });
+    Ok((slices.collect(), &inside[content.len()..]))
+}
+
+/// The whitespace before an object's closing brace, for when it has members and for when it has none.
+#[derive(Clone)]
+pub(super) struct Closing {
+    filled: String,
+    empty: String,
+}
+
+impl Closing {
+    pub fn new(found: &str, had_members: bool, style: &Style, depth: usize) -> Self {
+        match had_members {
+            true => Self { filled: found.into(), empty: String::new() },
+            false => Self { filled: style.line_start(depth), empty: found.into() },
+        }
+    }
+
+    pub fn write_object<'a>(&self, out: &mut fmt::Formatter, members: impl Iterator<Item = &'a Member>) -> fmt::Result {
+        out.write_str("{")?;
+        let mut separator = "";
+        for member in members {
+            out.write_str(separator)?;
+            out.write_str(&member.text)?;
+            separator = ",";
+        }
+        write!(out, "{}}}", if separator.is_empty() { &self.empty } else { &self.filled })
+    }
+}
+
+/// How a document is laid out, so that new text looks like the old.
+#[derive(Clone)]
+pub(super) enum Style {
+    OneLine,
+    Indented { line_end: &'static str, indent: String },
+}
+
+impl Style {
+    /// The style of a document with these top-level members.
+    pub fn of(members: &[Slice]) -> Self {
+        let leads = members.iter().filter_map(|member| member.text.split('"').next());
+        leads.filter_map(|lead| lead.rsplit_once('\n')).next().map_or(Self::OneLine, |(before, indent)| {
+            Self::Indented { line_end: if before.ends_with('\r') { "\r\n" } else { "\n" }, indent: indent.into() }
+        })
+    }
+
+    fn line_start(&self, depth: usize) -> String {
+        match self {
+            Self::OneLine => String::new(),
+            Self::Indented { line_end, indent } => format!("{line_end}{}", indent.repeat(depth)),
+        }
+    }
+
+    /// A member of an object, `depth` levels into the document.
+    pub fn member(&self, key: Id, value: &Value, depth: usize) -> Member {
+        let line_start = self.line_start(depth);
+        let (colon, printed) = axiom_schema::with_stack(|| match self {
+            Self::OneLine => (":", value.to_string()),
+            // A line break in printed JSON is never inside a string.
+            Self::Indented { indent, .. } => (": ", indented(value, indent).replace('\n', &line_start)),
+        });
+        let text = format!("{line_start}{}{colon}{printed}", Value::from(key.as_str()));
+        Member { key, value: text.len() - printed.len()..text.len(), text: text.into() }
+    }
+
+    pub fn hollow_member(&self, key: Id) -> Member {
+        let member = self.member(key, &Value::Null, 1);
+        Slice { key: key.as_str().into(), text: &member.text, value: member.value() }.to_hollow_member()
+    }
+}
+
+fn indented(value: &Value, indent: &str) -> String {
+    let mut serializer =
+        serde_json::Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(indent.as_bytes()));
+    value.serialize(&mut serializer).expect("writing to memory cannot fail");
+    String::from_utf8(serializer.into_inner()).expect("serde_json writes UTF-8")
+}

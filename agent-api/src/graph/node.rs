@@ -1,0 +1,80 @@
+use std::ops::Deref;
+
+use axiom_schema::Id;
+use axiom_schema::graph::Node;
+use axiom_schema::json::SyntaxError;
+use axiom_schema::shape::{self, Problem, ProblemKind, Shape};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::layout::Member;
+
+/// A member of the document: its text, which is the truth, and the typed view of it, which it derefs to.
+pub(crate) struct Stored<T> {
+    member: Member,
+    typed: T,
+    problems: Box<[Problem]>,
+}
+
+pub(crate) type StoredNode = Stored<Node>;
+
+impl<T: Shape> Stored<T> {
+    pub(super) fn new(member: Member) -> Result<Self, SyntaxError> {
+        let (typed, problems) = shape::decode(member.value())?;
+        Ok(Self { member, typed, problems: problems.into() })
+    }
+}
+
+impl<T> Stored<T> {
+    /// The id that it is stored under. The `id` inside a broken one may differ, so lookups and answers use this.
+    pub fn key(&self) -> Id {
+        self.member.key
+    }
+
+    pub(super) fn member(&self) -> &Member {
+        &self.member
+    }
+
+    /// All of its JSON, unknown keys included.
+    pub fn to_value(&self) -> Value {
+        self.member.to_value()
+    }
+
+    /// Whether both have the same JSON, however it is laid out.
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.member.value() == other.member.value() || self.to_value() == other.to_value()
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// Whether the typed view holds placeholders.
+    pub fn is_malformed(&self) -> bool {
+        self.problems.iter().any(|problem| problem.kind == ProblemKind::Malformed)
+    }
+
+    pub fn has_repeated_key(&self) -> bool {
+        self.problems.iter().any(|problem| problem.kind == ProblemKind::DuplicateKey)
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.typed
+    }
+}
+
+impl<T> std::fmt::Debug for Stored<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.member.value())
+    }
+}
+
+impl<T> Serialize for Stored<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        axiom_schema::with_stack(|| self.to_value().serialize(serializer))
+    }
+}

@@ -1,0 +1,209 @@
+//! From the text of a file to a [`Graph`], node by node. The document is never held as one JSON value.
+
+use std::sync::Arc;
+use std::thread;
+
+use axiom_schema::json::{self, SyntaxError};
+use axiom_schema::{Finding, Id, with_stack};
+use imbl::OrdMap;
+use rustc_hash::FxHashSet;
+use serde::de::IgnoredAny;
+
+use super::frame::{self, Frame, StoredEdge};
+use super::layout::{self, Closing, Slice, Style, offset_in};
+use super::{Graph, ORDER_GAP, Placed, StoredNode};
+use crate::rule::{self, Rule};
+
+/// Below this, starting a thread costs more than it saves.
+const NODES_PER_THREAD: usize = 256;
+
+/// Text that holds no graph, not even a broken one.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", finding.message)]
+#[non_exhaustive]
+pub struct Unreadable {
+    pub finding: Box<Finding>,
+    /// Where in the text, in bytes.
+    pub offset: usize,
+}
+
+/// The text being read, to which every slice and error refers.
+#[derive(Clone, Copy)]
+struct Source<'a>(&'a str);
+
+impl<'a> Source<'a> {
+    fn refuse(self, rule: &Rule, at: &str, pointer: &str, message: &str) -> Unreadable {
+        let mut finding = Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
+        finding.help = Some(rule.mend());
+        Unreadable { finding: Box::new(finding), offset: offset_in(self.0, at) }
+    }
+
+    /// `error` is about `part`, a slice of the text.
+    fn not_json(self, part: &str, pointer: &str, error: &SyntaxError) -> Unreadable {
+        let at = &part[error.offset..];
+        let text = self.0.trim_start_matches('\u{feff}');
+        let placed = SyntaxError::at(text, offset_in(text, at), &*error.message);
+        self.refuse(&rule::INVALID_JSON, at, pointer, &format!("not JSON: {placed}"))
+    }
+
+    fn top_level(self, body: &'a str) -> Result<(Vec<Slice<'a>>, &'a str), Unreadable> {
+        layout::split(body).map_err(|error| match json::parse_shallow::<IgnoredAny>(body) {
+            Ok(_) => self.refuse(&rule::INVALID_SHAPE, body, "", "not a graph: expected an object with `nodes`"),
+            Err(_) if body.trim_start().starts_with('{') => self.not_json(body, "", &error),
+            Err(error) => self.not_json(body, "", &error),
+        })
+    }
+
+    /// The members of `nodes` or of `edges`.
+    fn collection(self, top: &[Slice<'a>], key: &str) -> Result<(Vec<Slice<'a>>, &'a str), Unreadable> {
+        let pointer = json::pointer_step(key);
+        let mut found = top.iter().filter(|member| member.key == key).map(|member| member.value);
+        match (found.next(), found.next()) {
+            (None, _) => Ok((Vec::new(), "")),
+            (_, Some(again)) => {
+                Err(self.refuse(&rule::DUPLICATE_KEY, again, &pointer, &format!("the key `{key}` is written twice")))
+            }
+            (Some(text), _) if !text.starts_with('{') => Err(self.refuse(
+                &rule::INVALID_SHAPE,
+                text,
+                &pointer,
+                &format!("expected `{key}` to be an object keyed by id"),
+            )),
+            (Some(text), _) => layout::split(text).map_err(|error| self.not_json(text, &pointer, &error)),
+        }
+    }
+
+    fn node(self, slice: &Slice, old: Option<&Graph>) -> Result<Arc<StoredNode>, Unreadable> {
+        match old.and_then(|old| old.node(Id::new(&slice.key))) {
+            Some(node) if node.member().text() == slice.text => Ok(node.clone()),
+            _ => StoredNode::new(slice.to_member())
+                .map(Arc::new)
+                .map_err(|error| self.bad_member("/nodes", slice, &error)),
+        }
+    }
+
+    fn bad_member(self, parent: &str, slice: &Slice, error: &SyntaxError) -> Unreadable {
+        self.not_json(slice.value, &format!("{parent}{}", json::pointer_step(&slice.key)), error)
+    }
+
+    fn nodes(self, slices: &[Slice], old: Option<&Graph>) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
+        let decode = |chunk: &[Slice]| {
+            with_stack(|| chunk.iter().map(|slice| self.node(slice, old)).collect::<Result<Vec<_>, _>>())
+        };
+        if slices.len() < 2 * NODES_PER_THREAD {
+            return decode(slices);
+        }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let mut chunks = slices.chunks(slices.len().div_ceil(cores).max(NODES_PER_THREAD));
+        thread::scope(|scope| {
+            let first = chunks.next().unwrap_or_default();
+            let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || decode(chunk))).collect();
+            let mut nodes = decode(first)?;
+            for worker in workers {
+                nodes.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(nodes)
+        })
+    }
+
+    fn graph(self, old: Option<&Graph>) -> Result<Graph, Unreadable> {
+        let body = self.0.strip_prefix('\u{feff}').unwrap_or(self.0);
+        let (top, closing) = self.top_level(body)?;
+        if let Some(message) = other_document(&top) {
+            return Err(self.refuse(&rule::INVALID_SHAPE, body.trim_start(), "", message));
+        }
+        let style = Style::of(&top);
+        let mut members = Vec::new();
+        for slice in &top {
+            if frame::is_hollow(&slice.key) {
+                members.push(slice.to_hollow_member());
+            } else {
+                json::parse::<serde_json::Value>(slice.value).map_err(|error| self.bad_member("", slice, &error))?;
+                members.push(slice.to_member());
+            }
+        }
+        // Axiom 0.9 cannot open a document without `edges`.
+        if top.iter().all(|member| member.key != "edges") {
+            members.push(style.hollow_member(Id::new("edges")));
+        }
+        let (header, header_problems) = frame::decode_header(&members)
+            .map_err(|error| self.refuse(&rule::INVALID_JSON, body, "", &error.message))?;
+
+        let (edge_slices, edges_closing) = self.collection(&top, "edges")?;
+        let mut edges = Vec::new();
+        for slice in &edge_slices {
+            let edge = StoredEdge::new(slice.to_member()).map_err(|error| self.bad_member("/edges", slice, &error))?;
+            if !edge.metadata.as_ref().is_some_and(|metadata| metadata.derived) {
+                edges.push(Arc::new(edge));
+            }
+        }
+
+        let (node_slices, nodes_closing) = self.collection(&top, "nodes")?;
+        let frame = Frame {
+            header: Arc::new(header),
+            header_problems,
+            edges,
+            repeated_ids: Vec::new(),
+            members,
+            opening: self.0[..offset_in(self.0, top[0].text) - 1].into(),
+            ending: self.0[offset_in(self.0, closing)..].into(),
+            nodes_closing: Closing::new(nodes_closing, !node_slices.is_empty(), &style, 1),
+            edges_closing: Closing::new(edges_closing, !edge_slices.is_empty(), &style, 1),
+            style,
+        };
+        Ok(assemble(frame, self.nodes(&node_slices, old)?, old))
+    }
+}
+
+/// What the document is, if it is not a graph.
+fn other_document(top: &[Slice]) -> Option<&'static str> {
+    let has = |key: &str| top.iter().any(|member| member.key == key);
+    Some(match () {
+        () if has("uiNodes") && has("remoteActionIds") => {
+            "this is a compiled client IR, not a graph; give the graph it was compiled from"
+        }
+        () if has("nodes") => return None,
+        () if has("contract") => "this is a compiled Server IR, not a graph; give the graph it was compiled from",
+        () if has("serverIR") || has("steps") => "this is a test scenario, not a graph",
+        () if has("operations") => "this is a transaction script, not a graph",
+        () => "not a graph: it has no `nodes`",
+    })
+}
+
+/// Edits a copy of `old` rather than starting afresh, so that the two share what did not change.
+fn assemble(mut frame: Frame, nodes: Vec<Arc<StoredNode>>, old: Option<&Graph>) -> Graph {
+    let mut by_id = old.map_or_else(OrdMap::new, |old| old.by_id.clone());
+    let mut in_order = OrdMap::new();
+    let mut seen = FxHashSet::with_capacity_and_hasher(nodes.len(), Default::default());
+    let last_old_order = old.and_then(|old| old.in_order.get_max()).map_or(0, |(order, _)| *order);
+    let mut order = 0;
+    for node in nodes {
+        let id = node.key();
+        let before = old.and_then(|old| old.placed(id));
+        let step = if order < last_old_order { 1 } else { ORDER_GAP };
+        order = before.map(|placed| placed.order).filter(|kept| *kept > order).unwrap_or(order + step);
+        in_order.insert(order, node.clone());
+        let placed = Placed { order, node };
+        if !seen.insert(id) {
+            frame.repeated_ids.push(id);
+        } else if before != Some(&placed) {
+            by_id.insert(id.address(), placed);
+        }
+    }
+    for (_, gone) in old.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !seen.contains(&node.key())) {
+        by_id.remove(&gone.key().address());
+    }
+    Graph { by_id, in_order, frame: Arc::new(frame) }
+}
+
+impl Graph {
+    /// Reads the text of a graph file. A graph with mistakes is read all the same; validation reports them.
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+        with_stack(|| Source(text).graph(None))
+    }
+
+    /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither decoded nor checked again.
+    pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
+        with_stack(|| Source(text).graph(Some(self)))
+    }
+}

@@ -1,0 +1,124 @@
+//! A finding as a check raises it.
+
+use axiom_schema::graph::NodeKind;
+use axiom_schema::shape::{Part, Problem, ProblemKind, Shape};
+use axiom_schema::{FieldId, Finding, Id, Severity};
+use serde_json::{Value, json};
+
+use super::Rule;
+
+/// What an id that names nothing suitable should have named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Wanted {
+    Kind(NodeKind),
+    Ui,
+    Node,
+    Field,
+    /// Something that a `ref` in this node can name.
+    Value(Id),
+}
+
+/// A finding that still lacks its help. Finding the nearest id reads every id, so it waits until the finding is shown.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Flaw {
+    pub rule: &'static Rule,
+    pub finding: Finding,
+    pub unknown: Option<(Id, Wanted)>,
+    pub browser_only: bool,
+}
+
+impl Flaw {
+    pub fn field(&mut self, id: FieldId) -> &mut Self {
+        self.finding.field_id = Some(id);
+        self
+    }
+
+    pub fn details(&mut self, details: Value) -> &mut Self {
+        self.finding.details = Some(details);
+        self
+    }
+
+    pub fn path(&mut self, path: impl ToString) -> &mut Self {
+        self.finding.path = Some(path.to_string());
+        self
+    }
+
+    /// Replaces the rule's general advice.
+    pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
+        self.finding.help = Some(help.into());
+        self
+    }
+
+    /// Offers the nearest of a few known words, if one is close.
+    pub fn suggest<'a>(&mut self, word: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
+        self.finding.help = axiom_schema::nearest(word, known).map(did_you_mean).or(self.finding.help.take());
+        self
+    }
+
+    /// Offers the nearest id of the graph, once the finding is shown.
+    pub fn unknown(&mut self, id: Id, wanted: Wanted) -> &mut Self {
+        self.unknown = Some((id, wanted));
+        self
+    }
+
+    /// For the milder case of a rule that is usually an error.
+    pub fn warning(&mut self) -> &mut Self {
+        self.finding.severity = Severity::Warning;
+        self
+    }
+
+    /// Points further into the reported part. `pointer` starts with a slash.
+    pub fn below(&mut self, pointer: &str) -> &mut Self {
+        self.finding.pointer.push_str(pointer);
+        self
+    }
+}
+
+pub(super) fn did_you_mean(word: &str) -> String {
+    format!("Did you mean `{word}`?")
+}
+
+/// The findings about one node, one edge or the header.
+#[derive(Default)]
+pub(crate) struct Flaws(Vec<(Part, Flaw)>);
+
+impl Flaws {
+    /// `part` must be a reference into the value being checked, not to a copy: its address gives the pointer.
+    pub fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
+        let finding = Finding::new(rule.code, rule.severity, message.into(), String::new());
+        &mut self.0.push_mut((Part::of(part), Flaw { rule, finding, unknown: None, browser_only: false })).1
+    }
+
+    /// Reports what decoding `root` noticed.
+    pub fn report_problem(&mut self, rule: &'static Rule, root: &impl Shape, problem: &Problem) -> &mut Flaw {
+        let flaw = self.report(rule, root, &problem.message);
+        flaw.finding.help = problem.suggestion.map(did_you_mean);
+        flaw.below(&problem.pointer).details(json!({"expected": problem.expected}))
+    }
+
+    /// Reports the problems of `root` that make a graph invalid.
+    pub fn report_shape(&mut self, root: &impl Shape, problems: &[Problem]) {
+        for problem in problems {
+            match problem.kind {
+                ProblemKind::Malformed => self.report_problem(&super::INVALID_SHAPE, root, problem),
+                ProblemKind::DuplicateKey => self.report_problem(&super::DUPLICATE_KEY, root, problem),
+                _ => continue,
+            };
+        }
+    }
+
+    /// Gives each finding its pointer. `root` is the value that was checked, and `prefix` gives the pointer to it.
+    pub fn locate(self, root: &impl Shape, prefix: impl FnOnce() -> String) -> Vec<Flaw> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let (prefix, pointers) = (prefix(), root.pointers(self.0.iter().map(|(part, _)| *part)));
+        let located = self.0.into_iter().map(|(part, mut flaw)| {
+            debug_assert!(pointers.contains_key(&part), "{} names a part outside its node", flaw.rule.code);
+            let within = pointers.get(&part).map_or("", String::as_str);
+            flaw.finding.pointer = format!("{prefix}{within}{}", flaw.finding.pointer);
+            flaw
+        });
+        located.collect()
+    }
+}

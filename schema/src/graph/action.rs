@@ -1,0 +1,131 @@
+use std::sync::Arc;
+
+use super::{Expr, Op, Type, keywords, records};
+use crate::Id;
+
+keywords! {
+    /// Who starts an action: a `client`, or the `system` through a trigger.
+    InvocationSource { Client, System }
+}
+
+keywords! {
+    /// How grave a confirmation looks.
+    ConfirmationSeverity { Informational, Warning, Destructive }
+}
+
+records! {
+    /// An input of an action, a route, a named expression or an integration operation.
+    pub struct Parameter {
+        #[shape(names = Declaration)]
+        pub id: Id,
+        /// A label. A route's `:name` segment binds the parameter with that name.
+        pub name: Option<String>,
+        pub value_type: Option<Type>,
+        /// Whether every caller must supply it.
+        #[serde(default)]
+        pub required: bool,
+    }
+
+    /// What a caller is told when a guard refuses.
+    pub struct FailureMode {
+        /// For programs.
+        #[serde(default)]
+        pub code: String,
+        /// For people.
+        pub message: Option<String>,
+    }
+
+    /// A condition that must hold before an action changes anything.
+    pub struct Guard {
+        pub condition: Expr,
+        pub failure_mode: Option<FailureMode>,
+    }
+
+    /// Who may start an action.
+    pub struct Invocation {
+        /// Both if left out. It may not be empty.
+        pub allowed_sources: Option<Vec<InvocationSource>>,
+    }
+
+    /// The wording of the question that is asked before an action runs.
+    pub struct Confirmation {
+        pub title: Option<String>,
+        pub description: Option<String>,
+        pub confirm_label: Option<String>,
+        pub cancel_label: Option<String>,
+        pub severity: Option<ConfirmationSeverity>,
+    }
+
+    /// A change of state that happens whole or not at all.
+    pub struct Action {
+        #[serde(default)]
+        pub parameters: Arc<[Parameter]>,
+        /// Checked in order; the first that fails refuses the action.
+        #[serde(default)]
+        pub guards: Vec<Guard>,
+        /// The other spelling of guards, paired by position with `failureModes`. Use one spelling only.
+        #[serde(default)]
+        pub preconditions: Vec<Expr>,
+        #[serde(default)]
+        pub failure_modes: Vec<FailureMode>,
+        /// Run in order.
+        #[serde(default)]
+        pub operations: Vec<Op>,
+        /// Must hold after the operations, or all is rolled back.
+        #[serde(default)]
+        pub postconditions: Vec<Expr>,
+        /// Who may run a server action; everyone if left out. It sees `axiom_principal` and state, not parameters.
+        pub authorization: Option<Expr>,
+        pub invocation: Option<Invocation>,
+        /// Marks an action that loses data.
+        #[serde(default)]
+        pub destructive: bool,
+        /// Has the client ask first.
+        #[serde(default)]
+        pub requires_confirmation: bool,
+        pub confirmation_message: Option<String>,
+        pub confirmation: Option<Box<Confirmation>>,
+    }
+}
+
+impl Action {
+    /// The conditions of the effective guards.
+    pub fn conditions(&self) -> impl Iterator<Item = &Expr> {
+        let preconditions = if self.guards.is_empty() { &self.preconditions[..] } else { &[] };
+        self.guards.iter().map(|guard| &guard.condition).chain(preconditions)
+    }
+
+    pub fn allows(&self, source: InvocationSource) -> bool {
+        let sources = self.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
+        sources.is_none_or(|sources| sources.contains(&source))
+    }
+
+    /// Every operation in the order it is written, those inside a `for-each` too.
+    pub fn all_operations(&self) -> impl Iterator<Item = &Op> {
+        let (mut current, mut outer) = (self.operations.iter(), Vec::new());
+        std::iter::from_fn(move || {
+            loop {
+                let Some(op) = current.next() else {
+                    current = outer.pop()?;
+                    continue;
+                };
+                if let Op::ForEach { operations, .. } = op {
+                    outer.push(std::mem::replace(&mut current, operations.iter()));
+                }
+                return Some(op);
+            }
+        })
+    }
+
+    /// The actions that it invokes itself.
+    pub fn callees(&self) -> impl Iterator<Item = &Id> {
+        self.all_operations()
+            .filter_map(|op| if let Op::Invoke { action_id, .. } = op { Some(action_id) } else { None })
+    }
+
+    /// Every expression that running it may evaluate.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let rules = self.conditions().chain(&self.postconditions).chain(&self.authorization);
+        rules.chain(self.all_operations().flat_map(Op::expressions))
+    }
+}

@@ -1,0 +1,145 @@
+//! Entities, state, and the rules and named expressions over them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Expr, Parameter, Type, keywords, records, tagged};
+use crate::shape::Opaque;
+use crate::{FieldId, Id};
+
+keywords! {
+    /// The side that owns a state or runs an action.
+    Authority { Client, Server }
+}
+
+keywords! {
+    /// How grave a broken rule is. Only an `error` refuses a change.
+    RuleSeverity { Error, Warning }
+}
+
+tagged! {
+    /// Where a client keeps a state.
+    pub enum Persistence {
+        /// Until the page is closed.
+        Memory,
+        /// In the browser's local storage.
+        LocalStorage {
+            /// `<application id>:<state id>` if left out.
+            key: Option<String>,
+        },
+        /// Declared, but without effect.
+        Remote {
+            #[shape(names = Node)]
+            source_id: Id,
+        },
+    }
+}
+
+records! {
+    /// One member of an entity's records.
+    pub struct Field {
+        /// Unique across the whole graph.
+        #[shape(names = Declaration)]
+        pub id: FieldId,
+        /// A label.
+        pub name: Option<String>,
+        pub value_type: Type,
+        /// Forbids a missing value and `null`.
+        #[serde(default)]
+        pub required: bool,
+        /// Carried along, never applied.
+        #[shape(verbatim, names = RecordKey)]
+        pub default_value: Option<Box<Value>>,
+        /// Free-form.
+        pub metadata: Option<Opaque>,
+    }
+
+    /// A kind of record.
+    pub struct Entity {
+        pub fields: Vec<Field>,
+        /// The field that tells one record from another.
+        #[shape(names = Field)]
+        pub identity_field_id: Option<FieldId>,
+    }
+
+    /// A named value, stored or derived.
+    pub struct State {
+        pub value_type: Type,
+        /// The type's default if left out.
+        #[shape(verbatim, names = RecordKey)]
+        pub initial_value: Option<Value>,
+        /// Makes the state computed and read-only.
+        pub derivation: Option<Expr>,
+        /// Work in progress: no rule checks it, and its records may lack required fields.
+        #[serde(default)]
+        pub draft: bool,
+        /// State of the interface alone: no rule checks it, and it is never persisted.
+        #[serde(default)]
+        pub ephemeral: bool,
+        /// `client` if left out.
+        pub authority: Option<Authority>,
+        /// Never sent to a client.
+        #[serde(default)]
+        pub server_only: bool,
+        pub persistence: Option<Persistence>,
+    }
+
+    /// A condition that every committed state must meet.
+    pub struct Constraint {
+        pub expression: Expr,
+        /// Checks each record of this entity, which a `ref` to the entity then names.
+        #[shape(names = Entity)]
+        pub entity_id: Option<Id>,
+        /// `error` if left out.
+        pub severity: Option<RuleSeverity>,
+        /// What a caller is told.
+        pub message: Option<String>,
+    }
+
+    /// A condition on how a record may change.
+    pub struct TransitionConstraint {
+        /// It needs an identity field.
+        #[shape(names = Entity)]
+        pub entity_id: Id,
+        /// The name of the record before the change.
+        #[shape(names = Binder)]
+        pub previous_scope_id: Id,
+        /// The name of the record after the change; `null` if it was removed.
+        #[shape(names = Binder)]
+        pub proposed_scope_id: Id,
+        pub expression: Expr,
+        /// `error` if left out.
+        pub severity: Option<RuleSeverity>,
+        /// What a caller is told.
+        pub message: Option<String>,
+    }
+
+    /// An expression with a name, for `expression-ref`. It sees its parameters and state.
+    pub struct ExpressionDef {
+        pub expression: Expr,
+        /// Every use supplies all of them.
+        #[serde(default)]
+        pub parameters: Arc<[Parameter]>,
+        /// Inferred from the body if left out.
+        pub value_type: Option<Type>,
+        pub description: Option<String>,
+    }
+}
+
+impl Entity {
+    pub fn field(&self, id: FieldId) -> Option<&Field> {
+        self.fields.iter().find(|field| field.id == id)
+    }
+}
+
+impl State {
+    pub fn is_server(&self) -> bool {
+        self.authority == Some(Authority::Server)
+    }
+
+    /// Whether rules check the records that it holds.
+    pub fn is_canonical(&self) -> bool {
+        self.derivation.is_none() && !self.draft && !self.ephemeral
+    }
+}

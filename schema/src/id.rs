@@ -1,0 +1,142 @@
+//! Interned ids: one word each, copied freely, compared and hashed by address.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+use dashmap::DashMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Each distinct id is stored once for the life of the process, so run-time data must never be turned into ids.
+static INTERNED: LazyLock<DashMap<&'static str, Id, BuildHasherDefault<DefaultHasher>>> =
+    LazyLock::new(DashMap::default);
+
+/// The id of a node, parameter, scope or edge. Any text is an id.
+#[derive(Clone, Copy)]
+pub struct Id(&'static &'static str);
+
+impl Id {
+    pub fn new(text: &str) -> Self {
+        if let Some(known) = INTERNED.get(text) {
+            return *known;
+        }
+        let text: &'static str = Box::leak(text.into());
+        *INTERNED.entry(text).or_insert_with(|| Self(Box::leak(Box::new(text))))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.0
+    }
+
+    /// A number that no other id has in this process. It orders ids cheaply, but differently in every run.
+    pub fn address(self) -> usize {
+        std::ptr::from_ref(self.0).addr()
+    }
+}
+
+impl PartialEq for Id {
+    fn eq(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+}
+
+impl Eq for Id {}
+
+impl Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
+
+impl Ord for Id {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl PartialOrd for Id {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The id of an entity's field. It is unique across the graph, and records are keyed by it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldId(pub Id);
+
+impl FieldId {
+    pub fn new(text: &str) -> Self {
+        Self(Id::new(text))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.0.as_str()
+    }
+
+    /// Whether this is one of the two fields of a group.
+    pub fn is_group_field(self) -> bool {
+        matches!(self.as_str(), reserved::GROUP_KEY | reserved::GROUP_ITEMS)
+    }
+}
+
+macro_rules! written_as_text {
+    ($($name:ident),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.as_str().fmt(formatter)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.as_str().fmt(formatter)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer).map(|text| Self::new(&text))
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                String::json_schema(generator)
+            }
+        }
+    )*};
+}
+
+written_as_text!(Id, FieldId);
+
+/// Ids that have a meaning in every graph.
+pub mod reserved {
+    /// The `ref` target for the caller.
+    pub const PRINCIPAL: &str = "axiom_principal";
+    pub const GROUP_KEY: &str = "field_group_key";
+    pub const GROUP_ITEMS: &str = "field_group_items";
+    pub const BLOB_KEY: &str = "field_blob_key";
+    pub const BLOB_MEDIA_TYPE: &str = "field_blob_media_type";
+    pub const BLOB_SIZE: &str = "field_blob_size";
+    pub const BLOB_FILENAME: &str = "field_blob_filename";
+    pub const BLOB_CHECKSUM: &str = "field_blob_checksum";
+    /// What a storage's entity must declare.
+    pub const BLOB_FIELDS: [&str; 5] = [BLOB_KEY, BLOB_MEDIA_TYPE, BLOB_SIZE, BLOB_FILENAME, BLOB_CHECKSUM];
+}

@@ -1,0 +1,141 @@
+//! JSON text: parsing under our nesting limit, and slicing objects without copying them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// How deep arrays and objects may nest. A chain of `and`s takes one level per term.
+pub const MAX_DEPTH: usize = 2048;
+
+/// Runs `work` with enough stack to recurse over values nested `MAX_DEPTH` deep. It costs nothing on a thread that
+/// already has that much.
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(48 << 20, 96 << 20, work)
+}
+
+/// Text that is not the JSON that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message} at line {line} column {column}")]
+#[non_exhaustive]
+pub struct SyntaxError {
+    /// In bytes, on a character boundary.
+    pub offset: usize,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        let offset = text.floor_char_boundary(offset);
+        let before = &text[..offset];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let (line, column) = (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
+        Self { offset, line, column, message: message.into() }
+    }
+
+    fn from_serde(text: &str, error: &serde_json::Error) -> Self {
+        if error.is_eof() {
+            let message = if text.trim().is_empty() {
+                "the text is empty"
+            } else {
+                "the text is cut short: it ends before the JSON does"
+            };
+            return Self::at(text, text.trim_end().len(), message);
+        }
+        let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+        // serde_json words this differently when it skips a value than when it reads one.
+        let before = text[..offset].trim_end();
+        if error.is_syntax() && before.ends_with(',') && text[offset..].starts_with(['}', ']']) {
+            return Self::at(text, before.len() - 1, "trailing comma");
+        }
+        if error.is_syntax() && (text[offset..].starts_with("//") || text[offset..].starts_with("/*")) {
+            return Self::at(text, offset, "JSON has no comments");
+        }
+        let message = error.to_string();
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        Self::at(text, offset, message.trim_end_matches(&position))
+    }
+}
+
+/// `serde_json::from_str`, with `MAX_DEPTH` in place of its limit of 128.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxError> {
+    check_depth(text)?;
+    with_stack(|| parse_shallow(text))
+}
+
+/// For a `T` that does not recurse, or bounds its own recursion.
+pub fn parse_shallow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxError> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    deserializer.disable_recursion_limit();
+    let parsed = T::deserialize(&mut deserializer).and_then(|value| deserializer.end().map(|()| value));
+    parsed.map_err(|error| SyntaxError::from_serde(text, &error))
+}
+
+fn check_depth(text: &str) -> Result<(), SyntaxError> {
+    // Counting is vectorized, and settles nearly every text.
+    if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= MAX_DEPTH {
+        return Ok(());
+    }
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = in_string,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'[' | b'{' if depth == MAX_DEPTH => {
+                return Err(SyntaxError::at(text, offset, format!("values nest deeper than the limit of {MAX_DEPTH}")));
+            }
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// A string that is borrowed from the text unless it has escapes.
+#[derive(Deserialize)]
+pub struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// The members of an object, each value left as its text. Repeated keys are kept.
+#[derive(Default)]
+pub struct Members<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
+            self.0.push((key, value.get()));
+        }
+        Ok(self)
+    }
+}
+
+/// The members of the object that `text` holds: each key with the slice of `text` that is its value.
+pub fn members(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>, SyntaxError> {
+    parse_shallow::<Members>(text).map(|members| members.0)
+}
+
+/// `key` as one step of a JSON pointer, with its slash.
+pub fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
