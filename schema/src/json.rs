@@ -79,8 +79,8 @@ pub fn parse_shallow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxE
 }
 
 fn check_depth(text: &str) -> Result<(), SyntaxError> {
-    // Counting is vectorized, and settles nearly every text.
-    if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= MAX_DEPTH {
+    // Nearly every text has too few brackets to be too deep, and counting them is quick.
+    if text.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none() {
         return Ok(());
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);

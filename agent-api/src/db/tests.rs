@@ -1,7 +1,84 @@
+//! That an edit checks few nodes again. Whether the answers are right is tested through the public API.
+
 use std::cell::Cell;
+
+use axiom_schema::Id;
+use serde_json::{Map, Value, json};
+
+use super::Database;
+use crate::Graph;
 
 thread_local!(static ANALYSES: Cell<usize> = const { Cell::new(0) });
 
 pub(super) fn count_analysis() {
     ANALYSES.set(ANALYSES.get() + 1);
+}
+
+const READERS: usize = 50;
+
+fn counter(primitive: &str, name: &str) -> Value {
+    json!({"id": "count", "kind": "state", "name": name, "valueType": {"kind": "primitive", "primitive": primitive}})
+}
+
+fn setter(id: &str, value: usize) -> Value {
+    let set = json!({"kind": "set", "target": {"kind": "state", "stateId": "count"}, "value": {"kind": "literal", "value": value}});
+    json!({"id": id, "kind": "action", "operations": [set]})
+}
+
+/// One state, and many actions that write it.
+fn checked() -> (Graph, Database) {
+    let nodes = (0..READERS).map(|n| setter(&format!("set{n}"), n)).chain([counter("number", "Count")]);
+    let nodes: Map<_, _> = nodes.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let graph = Graph::parse(&json!({"nodes": nodes}).to_string()).unwrap();
+    let mut database = Database::new(&graph);
+    assert_eq!(analyses(&mut database, &graph), READERS + 2, "every node and the document");
+    (graph, database)
+}
+
+fn with(graph: &Graph, node: &Value) -> Graph {
+    let mut edited = graph.clone();
+    edited.put_node(graph.write_node(Id::new(node["id"].as_str().unwrap()), node).unwrap());
+    edited
+}
+
+fn analyses(database: &mut Database, graph: &Graph) -> usize {
+    let before = ANALYSES.get();
+    database.switch_to(graph);
+    database.verdict();
+    ANALYSES.get() - before
+}
+
+#[test]
+fn editing_or_adding_an_action_checks_it_alone() {
+    let (graph, mut database) = checked();
+    assert_eq!(analyses(&mut database, &graph), 0);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("set7", 100))), 1);
+    assert_eq!(analyses(&mut database, &graph), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("new", 0))), 1);
+}
+
+#[test]
+fn readers_are_checked_again_only_when_the_signature_changes() {
+    let (graph, mut database) = checked();
+    assert_eq!(analyses(&mut database, &with(&graph, &counter("number", "Total"))), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &counter("string", "Total"))), READERS + 1);
+    assert_eq!(database.verdict().error_count(None), READERS);
+}
+
+#[test]
+fn an_outside_edit_checks_only_the_node_whose_text_changed() {
+    let (graph, mut database) = checked();
+    let edited = graph.reparse(&graph.to_string().replace(r#""value":49"#, r#""value":-1"#)).unwrap();
+    assert_eq!(analyses(&mut database, &edited), 2, "the node and the document");
+}
+
+#[test]
+fn inputs_of_abandoned_ids_are_freed() {
+    let (graph, mut database) = checked();
+    let mut most = 0;
+    for n in 0..2500 {
+        analyses(&mut database, &with(&graph, &setter(&format!("typed{n}"), 0)));
+        most = most.max(database.inputs.slot_count());
+    }
+    assert!(most < 5500, "{most} inputs for {READERS} nodes");
 }

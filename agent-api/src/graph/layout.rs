@@ -1,13 +1,16 @@
 //! The text of an object, cut into members so that it can be put together again byte for byte.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
 use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
-use serde::Serialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::ser::PrettyFormatter;
+use serde_json::value::RawValue;
 
 const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -40,7 +43,7 @@ impl Member {
 
 /// A member that still lies in the text it was found in.
 pub(super) struct Slice<'a> {
-    pub key: std::borrow::Cow<'a, str>,
+    pub key: Cow<'a, str>,
     pub text: &'a str,
     pub value: &'a str,
 }
@@ -64,9 +67,70 @@ pub(super) fn offset_in(outer: &str, inner: &str) -> usize {
     inner.as_ptr().addr() - outer.as_ptr().addr()
 }
 
-/// The members of the object in `text`, and the whitespace before its closing brace.
-pub(super) fn split(text: &str) -> Result<(Vec<Slice<'_>>, &str), SyntaxError> {
-    let members = json::members(text)?;
+/// The members of an object, and the whitespace before its closing brace.
+pub(super) type Split<'a> = (Vec<Slice<'a>>, &'a str);
+
+pub(super) fn split(text: &str) -> Result<Split<'_>, SyntaxError> {
+    json::members(text).map(|members| cut(text, members))
+}
+
+/// Splits a document and its `nodes` in one pass, since `nodes` is nearly all of the text.
+pub(super) fn split_document(text: &str) -> Result<(Split<'_>, Split<'_>), SyntaxError> {
+    let (mut top, mut nodes) = (Vec::new(), Split::default());
+    let end_of = |value: &str| offset_in(text, value) + value.len();
+    let next = |brace, from: usize| from + text[from..].find(brace).expect("the parser saw this brace");
+    let mut position = 0;
+    for (key, value) in json::parse_shallow::<TopLevel>(text)?.0 {
+        let value = match value {
+            TopValue::Text(value) => value,
+            TopValue::Nodes(json::Members(members)) => {
+                let open = next('{', position.max(next('{', 0) + 1));
+                let object = &text[open..=next('}', members.last().map_or(open, |(_, last)| end_of(last)))];
+                nodes = cut(object, members);
+                object
+            }
+        };
+        position = end_of(value);
+        top.push((key, value));
+    }
+    Ok((cut(text, top), nodes))
+}
+
+enum TopValue<'a> {
+    Text(&'a str),
+    Nodes(json::Members<'a>),
+}
+
+#[derive(Default)]
+struct TopLevel<'a>(Vec<(Cow<'a, str>, TopValue<'a>)>);
+
+impl<'de> Deserialize<'de> for TopLevel<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for TopLevel<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(json::Key(key)) = map.next_key()? {
+            let value = match &*key {
+                "nodes" => TopValue::Nodes(map.next_value()?),
+                _ => TopValue::Text(map.next_value::<&RawValue>()?.get()),
+            };
+            self.0.push((key, value));
+        }
+        Ok(self)
+    }
+}
+
+/// `members` are those of the object in `text`.
+fn cut<'a>(text: &'a str, members: Vec<(Cow<'a, str>, &'a str)>) -> Split<'a> {
     let inside = text.trim_matches(WHITESPACE);
     let inside = &inside[1..inside.len() - 1];
     let content = inside.trim_end_matches(WHITESPACE);
@@ -78,7 +142,7 @@ pub(super) fn split(text: &str) -> Result<(Vec<Slice<'_>>, &str), SyntaxError> {
         start = end + 1;
         Slice { key, text, value }
     });
-    Ok((slices.collect(), &inside[content.len()..]))
+    (slices.collect(), &inside[content.len()..])
 }
 
 /// The whitespace before an object's closing brace, for when it has members and for when it has none.

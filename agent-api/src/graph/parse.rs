@@ -46,30 +46,28 @@ impl<'a> Source<'a> {
         self.refuse(&rule::INVALID_JSON, at, pointer, &format!("not JSON: {placed}"))
     }
 
-    fn top_level(self, body: &'a str) -> Result<(Vec<Slice<'a>>, &'a str), Unreadable> {
-        layout::split(body).map_err(|error| match json::parse_shallow::<IgnoredAny>(body) {
-            Ok(_) => self.refuse(&rule::INVALID_SHAPE, body, "", "not a graph: expected an object with `nodes`"),
-            Err(_) if body.trim_start().starts_with('{') => self.not_json(body, "", &error),
+    /// Why `body` could not be split: it is not JSON, not an object, or its `nodes` is not one.
+    fn explain(self, body: &'a str, error: &SyntaxError) -> Unreadable {
+        match json::parse_shallow::<IgnoredAny>(body) {
             Err(error) => self.not_json(body, "", &error),
-        })
+            Ok(_) if !body.trim_start().starts_with('{') => {
+                self.refuse(&rule::INVALID_SHAPE, body, "", "not a graph: expected an object with `nodes`")
+            }
+            Ok(_) => layout::split(body)
+                .ok()
+                .and_then(|(top, _)| self.collection(&top, "nodes").err())
+                .unwrap_or_else(|| self.not_json(body, "", error)),
+        }
     }
 
-    /// The members of `nodes` or of `edges`.
-    fn collection(self, top: &[Slice<'a>], key: &str) -> Result<(Vec<Slice<'a>>, &'a str), Unreadable> {
-        let pointer = json::pointer_step(key);
+    /// The text of `nodes` or of `edges`, which must be one object.
+    fn collection(self, top: &[Slice<'a>], key: &str) -> Result<&'a str, Unreadable> {
+        let refuse = |rule, at, message: String| Err(self.refuse(rule, at, &json::pointer_step(key), &message));
         let mut found = top.iter().filter(|member| member.key == key).map(|member| member.value);
-        match (found.next(), found.next()) {
-            (None, _) => Ok((Vec::new(), "")),
-            (_, Some(again)) => {
-                Err(self.refuse(&rule::DUPLICATE_KEY, again, &pointer, &format!("the key `{key}` is written twice")))
-            }
-            (Some(text), _) if !text.starts_with('{') => Err(self.refuse(
-                &rule::INVALID_SHAPE,
-                text,
-                &pointer,
-                &format!("expected `{key}` to be an object keyed by id"),
-            )),
-            (Some(text), _) => layout::split(text).map_err(|error| self.not_json(text, &pointer, &error)),
+        match (found.next().unwrap_or("{}"), found.next()) {
+            (_, Some(again)) => refuse(&rule::DUPLICATE_KEY, again, format!("the key `{key}` is written twice")),
+            (text, _) if text.starts_with('{') => Ok(text),
+            (text, _) => refuse(&rule::INVALID_SHAPE, text, format!("expected `{key}` to be an object keyed by id")),
         }
     }
 
@@ -108,10 +106,12 @@ impl<'a> Source<'a> {
 
     fn graph(self, old: Option<&Graph>) -> Result<Graph, Unreadable> {
         let body = self.0.strip_prefix('\u{feff}').unwrap_or(self.0);
-        let (top, closing) = self.top_level(body)?;
+        let ((top, closing), (node_slices, nodes_closing)) =
+            layout::split_document(body).map_err(|error| self.explain(body, &error))?;
         if let Some(message) = other_document(&top) {
             return Err(self.refuse(&rule::INVALID_SHAPE, body.trim_start(), "", message));
         }
+        self.collection(&top, "nodes")?;
         let style = Style::of(&top);
         let mut members = Vec::new();
         for slice in &top {
@@ -129,7 +129,9 @@ impl<'a> Source<'a> {
         let (header, header_problems) = frame::decode_header(&members)
             .map_err(|error| self.refuse(&rule::INVALID_JSON, body, "", &error.message))?;
 
-        let (edge_slices, edges_closing) = self.collection(&top, "edges")?;
+        let edges_text = self.collection(&top, "edges")?;
+        let (edge_slices, edges_closing) =
+            layout::split(edges_text).map_err(|error| self.not_json(edges_text, "/edges", &error))?;
         let mut edges = Vec::new();
         for slice in &edge_slices {
             let edge = StoredEdge::new(slice.to_member()).map_err(|error| self.bad_member("/edges", slice, &error))?;
@@ -138,7 +140,6 @@ impl<'a> Source<'a> {
             }
         }
 
-        let (node_slices, nodes_closing) = self.collection(&top, "nodes")?;
         let frame = Frame {
             header: Arc::new(header),
             header_problems,

@@ -33,7 +33,7 @@ impl<'a> Presenter<'a> {
     /// The known id that `id` is most likely a slip for.
     pub fn nearest(&mut self, id: Id, wanted: Wanted) -> Option<&'static str> {
         if !self.suggestions.contains_key(&(id, wanted)) && self.comparisons < COMPARISONS {
-            let candidates = self.candidates(wanted);
+            let candidates = axiom_schema::with_stack(|| self.candidates(wanted));
             self.comparisons += candidates.len();
             self.suggestions.insert((id, wanted), nearest(id.as_str(), candidates.into_iter().map(Id::as_str)));
         }

@@ -1,1 +1,2 @@
 //! Tests through the public API.
+mod text;

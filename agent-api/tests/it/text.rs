@@ -1,0 +1,92 @@
+//! Reading a graph's text, and printing it again.
+
+use axiom_agent_api::{Graph, validate};
+use axiom_schema::json::MAX_DEPTH;
+
+const STATE: &str = r#"{"id":"a","kind":"state","valueType":{"kind":"primitive","primitive":"number"}}"#;
+
+fn refusal(text: &str) -> (&'static str, String) {
+    let unreadable = Graph::parse(text).unwrap_err();
+    assert!(text.is_char_boundary(unreadable.offset));
+    (unreadable.finding.code, unreadable.finding.message)
+}
+
+fn errors(text: &str) -> Vec<(&'static str, String)> {
+    validate(&Graph::parse(text).unwrap(), None).errors.into_iter().map(|error| (error.code, error.pointer)).collect()
+}
+
+#[test]
+fn any_layout_prints_back_byte_for_byte() {
+    for text in [
+        r#"{"nodes":{},"edges":{}}"#.to_owned(),
+        format!(
+            "\u{feff} \r\n{{ \"x{{\" : \"}}\" ,\t\"n\\u006fdes\" : {{ \"a\" : {STATE} , \"a\":1.50 }} , \"edges\": {{ }} }}\r\n\r\n"
+        ),
+        format!(
+            "{{\n\t\"edges\": {{}},\n\t\"nodes\": {{\n\t\t\"状態\": {STATE}\n\t}},\n\t\"n\": 12345678901234567890123\n}}"
+        ),
+    ] {
+        assert_eq!(Graph::parse(&text).unwrap().to_string(), text);
+    }
+}
+
+#[test]
+fn derived_edges_are_dropped_and_missing_edges_are_added() {
+    let derived = r#"{"id":"e","from":"a","to":"gone","kind":"reads","metadata":{"derived":true}}"#;
+    let text = format!("{{\n  \"nodes\": {{}},\n  \"edges\": {{\n    \"e\": {derived}\n  }}\n}}");
+    for text in [&text, "{\n  \"nodes\": {}\n}"] {
+        assert_eq!(Graph::parse(text).unwrap().to_string(), "{\n  \"nodes\": {},\n  \"edges\": {}\n}");
+    }
+}
+
+#[test]
+fn text_that_holds_no_graph_is_refused_with_the_cause() {
+    for (text, code, cause) in [
+        (" \n", "INVALID_JSON", "empty"),
+        ("\u{feff}", "INVALID_JSON", "empty"),
+        (r#"{"nodes":{"é":{"#, "INVALID_JSON", "cut short"),
+        ("{\"nodes\":{\"é\":[1,\n]}}", "INVALID_JSON", "trailing comma at line 1 column 17"),
+        (r#"{"nodes":{},}"#, "INVALID_JSON", "trailing comma"),
+        ("{// note\n}", "INVALID_JSON", "no comments"),
+        (r#"{"nodes":{"a":1e999}}"#, "INVALID_JSON", "number out of range"),
+        (r#"{"nodes":{"\ud800":1}}"#, "INVALID_JSON", "escape"),
+        ("[]", "INVALID_SHAPE", "expected an object"),
+        ("{}", "INVALID_SHAPE", "no `nodes`"),
+        (r#"{"nodes":[]}"#, "INVALID_SHAPE", "keyed by id"),
+        (r#"{"nodes":{},"edges":null}"#, "INVALID_SHAPE", "keyed by id"),
+        (r#"{"nodes":{},"nodes":{}}"#, "DUPLICATE_KEY", "twice"),
+        (r#"{"contract":"axiom.server.v1"}"#, "INVALID_SHAPE", "Server IR"),
+    ] {
+        let (found, message) = refusal(text);
+        assert!(found == code && message.contains(cause), "{text}: {found} {message}");
+    }
+}
+
+#[test]
+fn one_broken_node_hides_nothing_about_the_others() {
+    let text = format!(
+        r#"{{"nodes":{{"a":{STATE},"a":{STATE},"b/c":7,"d":{{"id":"d","kind":"event","name":"x","name":"y"}},
+            "e":{{"id":"e","kind":"constraint","expression":{{"kind":"ref","targetId":"nothing"}}}}}}}}"#
+    );
+    let expected = [
+        ("DUPLICATE_NODE_ID", "/nodes/a"),
+        ("INVALID_SHAPE", "/nodes/b~1c"),
+        ("DUPLICATE_KEY", "/nodes/d/name"),
+        ("INVALID_SHAPE", "/nodes/d"),
+        ("INVALID_EXPRESSION_REF", "/nodes/e/expression/targetId"),
+    ];
+    assert_eq!(errors(&text), expected.map(|(code, pointer)| (code, pointer.to_owned())));
+}
+
+#[test]
+fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
+    let negated = |times: usize| {
+        let (open, close) = (r#"{"kind":"unary","operator":"not","operand":"#.repeat(times), "}".repeat(times));
+        format!(
+            r#"{{"nodes":{{"c":{{"id":"c","kind":"constraint","expression":{open}{{"kind":"ref","targetId":"x"}}{close}}}}}}}"#
+        )
+    };
+    let pointer = format!("/nodes/c/expression{}/targetId", "/operand".repeat(MAX_DEPTH - 2));
+    assert_eq!(errors(&negated(MAX_DEPTH - 2)), [("INVALID_EXPRESSION_REF", pointer)]);
+    assert!(refusal(&negated(100_000)).1.contains("nest deeper than the limit"));
+}
