@@ -4,13 +4,16 @@
 
 mod check;
 mod db;
+mod edges;
 mod graph;
 mod lint;
 mod presentation;
+mod query;
 mod rule;
 
 pub use db::Target;
 pub use graph::{Graph, Unreadable};
+pub use query::{Answer, Detail, Query, QueryRefused};
 pub use rule::Rule;
 
 /// Every finding about a graph that will not be edited.

@@ -29,6 +29,8 @@ pub(crate) enum List {
     RoutesAt(Id),
     /// The states and entities with a type that is this entity under any collections and optionals.
     TypedBy(Id),
+    /// The constraints and transition constraints on this entity.
+    RulesOn(Id),
     TriggersOn(Id),
     ButtonsFor(Id),
     ServerStates,
@@ -65,6 +67,8 @@ impl List {
                 let authorized = action.authorization.is_some().then_some(Self::AuthorizedActions);
                 parameters.map(Self::ActionsDeclaring).chain(opaque).chain(authorized).for_each(join);
             }
+            Def::Constraint(rule) => rule.entity_id.map(Self::RulesOn).into_iter().for_each(join),
+            Def::TransitionConstraint(rule) => join(Self::RulesOn(rule.entity_id)),
             Def::Route(route) => {
                 let own = [Self::RoutesShowing(route.view_id), Self::RoutesAt(Id::new(&route.path))];
                 parameters.map(Self::RoutesDeclaring).chain(own).for_each(join);

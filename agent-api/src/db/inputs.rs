@@ -11,6 +11,7 @@ use super::index::Index;
 use super::key::{Fact, Key};
 use super::reader::Reader;
 use crate::check;
+use crate::edges::{self, Link};
 use crate::rule::Flaw;
 
 /// The position of an input in `Inputs`.
@@ -92,4 +93,10 @@ pub(super) fn analyse(db: &dyn Db, subject: Input) -> Analysis {
         _ => Vec::new(),
     };
     Analysis { flaws: (!flaws.is_empty()).then(|| flaws.into()), reads: read.into_reads() }
+}
+
+#[salsa::tracked(returns(ref))]
+pub(super) fn links(db: &dyn Db, subject: Input) -> Option<Box<[Link]>> {
+    let Fact::Node(Some(node)) = subject.fact(db) else { return None };
+    edges::memoisable_links(&Reader::new(db), node)
 }

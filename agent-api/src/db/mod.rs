@@ -29,6 +29,7 @@ pub(crate) use signature::{ActionSignature, Signature, StateSignature};
 pub use verdict::Target;
 pub(crate) use verdict::Verdict;
 
+use crate::edges::Link;
 use crate::graph::Graph;
 
 /// A node, or with `None` the document around the nodes.
@@ -94,6 +95,11 @@ impl Database {
     /// For code that checks and queries share.
     pub fn reader(&self) -> Reader<'_> {
         Reader::new(&self.inputs)
+    }
+
+    /// The edges that follow from a node, if they are memoised.
+    pub fn links(&self, id: Id) -> Option<&[Link]> {
+        inputs::links(&self.inputs, self.inputs.subject(Some(id))).as_deref()
     }
 
     /// All findings about the current graph. The result is cheap to keep, and to compare with a later one.

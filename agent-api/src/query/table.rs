@@ -1,0 +1,261 @@
+//! The one table of queries. Its doc comments are the reference that users read.
+
+use axiom_schema::graph::{EdgeKind, Expr, Location};
+use axiom_schema::shape::Parsed;
+use axiom_schema::{FieldId, Id};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// A question about a graph, valid or not. An unknown id gets an empty list, `null` or `false`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Query {
+    /// The node with this id, or `null`.
+    GetNode {
+        /// The node's id.
+        id: Id,
+    },
+    /// A field and the entity that declares it, as `{entityId, field}`, or `null`.
+    GetField {
+        /// The field's id.
+        id: FieldId,
+    },
+    /// The edges that leave a node, then those that enter it.
+    GetEdges {
+        /// The node's id.
+        id: Id,
+        /// The kinds of edge that count; all if left out.
+        kinds: Option<Vec<Parsed<EdgeKind>>>,
+    },
+    /// The nodes that a node has an edge to.
+    GetDependencies {
+        /// The node's id.
+        id: Id,
+        /// The kinds of edge that count; all if left out.
+        kinds: Option<Vec<Parsed<EdgeKind>>>,
+    },
+    /// The nodes that have an edge to a node.
+    GetDependents {
+        /// The node's id.
+        id: Id,
+        /// The kinds of edge that count; all if left out.
+        kinds: Option<Vec<Parsed<EdgeKind>>>,
+    },
+    /// The nodes that read a state, are bound to it or derive from it.
+    GetReaders {
+        /// The state's id.
+        state_id: Id,
+    },
+    /// The actions whose own operations write a state. Inputs are left out.
+    GetWriters {
+        /// The state's id.
+        state_id: Id,
+    },
+    /// The nodes that read a field of any record, themselves or through named expressions and `invoke`.
+    GetFieldReaders {
+        /// The field's id.
+        field_id: FieldId,
+    },
+    /// The actions and inputs that may change a field: by name, with a whole record, or through `invoke`.
+    GetFieldWriters {
+        /// The field's id.
+        field_id: FieldId,
+    },
+    /// The states whose type is an entity, or a collection or an optional of it.
+    GetStatesForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The constraints that check each record of an entity.
+    GetConstraintsForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The transition constraints on how an entity's records may change.
+    GetTransitionConstraintsForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The actions that build, change or remove an entity's records, nested ones too, themselves or through `invoke`.
+    GetActionsForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The inputs that edit, and the field displays that show, a field of an entity.
+    GetUiNodesForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The views in which a field of an entity is edited or displayed.
+    GetViewsForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The forms in which a field of an entity is edited.
+    GetFormsForEntity {
+        /// The entity's id.
+        entity_id: Id,
+    },
+    /// The actions that are marked destructive or remove a member, in a `for-each` or through `invoke` too.
+    FindDestructiveActions {},
+    /// The neighbourhood of a node, along edges in both directions, as `{nodes, edges}`.
+    GetSubgraph {
+        /// The node to start from.
+        root: Id,
+        /// How many edges away to go; 1 if left out.
+        depth: Option<u32>,
+        /// The kinds of edge to follow; all if left out.
+        edge_kinds: Option<Vec<Parsed<EdgeKind>>>,
+    },
+    /// The target of every `ref` in an expression and in the named expressions that it uses, repeats kept.
+    ReferencedBy {
+        /// Any expression; it need not be in the graph.
+        expression: Parsed<Expr>,
+    },
+    /// All named expressions.
+    ListExpressionDefinitions {},
+    /// The named expression with this id, or `null`.
+    GetExpressionDefinition {
+        /// The named expression's id.
+        id: Id,
+    },
+    /// The nodes that use a named expression directly.
+    GetExpressionConsumers {
+        /// The named expression's id.
+        id: Id,
+    },
+    /// The states that a named expression reads, itself or through others.
+    GetExpressionDependencies {
+        /// The named expression's id.
+        id: Id,
+    },
+    /// What a write to a location touches: its other writers, derived states, rules and views.
+    ///
+    /// `analysisComplete` is false while any native operation declares no effects; `analysisGaps` names those.
+    GetMutationImpact {
+        /// The place that would be written.
+        location: Parsed<Location>,
+    },
+    /// The rules that a write to a location could break, as `{constraints, transitionConstraints}`.
+    GetRulesProtecting {
+        /// The place that would be written.
+        location: Parsed<Location>,
+    },
+    /// Which side owns a state: `client` or `server`; `null` if it is not a state.
+    GetAuthority {
+        /// The state's id.
+        state_id: Id,
+    },
+    /// Which side runs an action: `client` or `server`; `null` if it is not an action.
+    GetActionAuthority {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// The actions that run on the server, because they write its state or reach an integration or a store.
+    GetServerActions {},
+    /// The stored states that the client owns.
+    GetClientWritableStates {},
+    /// The stored states that the server owns.
+    GetServerWritableStates {},
+    /// The states that are never sent to a client.
+    GetServerOnlyStates {},
+    /// The states that belong to the interface alone.
+    GetEphemeralStates {},
+    /// Each server action with the stored server states that it writes, through `invoke` too, as `{action, stateIds}`.
+    GetActionsAffectingServerState {},
+    /// An action's `authorization` expression, or `null`.
+    GetAuthorizationForAction {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// The server actions that have no `authorization`, and so admit every caller.
+    GetUnauthorizedServerActions {},
+    /// A state's `persistence` as it is declared, or `null`.
+    GetPersistenceForState {
+        /// The state's id.
+        state_id: Id,
+    },
+    /// Whether a client may start an action.
+    IsClientInvocable {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// Whether a trigger may start an action and a client may not.
+    IsSystemOnly {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// The actions that a trigger may start and a client may not.
+    GetSystemOnlyActions {},
+    /// The triggers whose action refuses to be started by the system.
+    GetTriggersTargetingClientOnlyActions {},
+    /// All integrations.
+    ListIntegrations {},
+    /// All subscriptions.
+    ListSubscriptions {},
+    /// All stores of binary objects.
+    ListStorages {},
+    /// The operations of one integration, or of all.
+    ListIntegrationOperations {
+        /// The integration's id; all integrations if left out or empty.
+        integration_id: Option<Id>,
+    },
+    /// The integration operation with this id, or `null`.
+    GetIntegrationOperation {
+        /// The operation's id.
+        id: Id,
+    },
+    /// The actions that use an operation of an integration, themselves or through `invoke`.
+    GetActionsUsingIntegration {
+        /// The integration's id.
+        integration_id: Id,
+    },
+    /// The integration effects that an action may cause, itself or through `invoke`.
+    GetEffectsForAction {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// All that the application declares of the outside world, as `{integrations, operations, storages}`.
+    GetExternalDependencies {},
+    /// The triggers that run an action.
+    GetTriggersForAction {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// The triggers that fire on an interval or after a delay.
+    GetTimedTriggers {},
+    /// The actions that an event's triggers run.
+    GetActionsTriggeredByEvent {
+        /// The event's id.
+        event_id: Id,
+    },
+    /// The events that fire some trigger.
+    GetTriggeredEvents {},
+    /// Another name for `getTriggeredEvents`: the events that fire some trigger.
+    GetWebhookEvents {},
+    /// The subscriptions to an integration.
+    GetSubscriptionsForIntegration {
+        /// The integration's id.
+        integration_id: Id,
+    },
+    /// The event that a subscription raises, or `null`.
+    GetEventForSubscription {
+        /// The subscription's id.
+        subscription_id: Id,
+    },
+    /// The actions that one delivery may run: through triggers, `invoke`, and the outcome events of their effects.
+    GetActionsReachableFromSubscription {
+        /// The subscription's id.
+        subscription_id: Id,
+    },
+    /// Where outside data comes in, as `{subscriptions, events, integrations, storages}`.
+    GetExternalEventSources {},
+    /// The actions that look up, commit or delete an object of a store, themselves or through `invoke`.
+    GetActionsUsingStorage {
+        /// The store's id.
+        storage_id: Id,
+    },
+    /// The stores with neither `readAuthorization` nor `uploadAuthorization`, which nobody can use.
+    GetStoragesWithoutAccessRules {},
+}
