@@ -10,11 +10,18 @@ mod lint;
 mod presentation;
 mod query;
 mod rule;
+mod transaction;
+mod workspace;
 
 pub use db::Target;
 pub use graph::{Graph, Unreadable};
 pub use query::{Answer, Detail, Query, QueryRefused};
 pub use rule::Rule;
+pub use transaction::{
+    AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome, Refusal, ReportForm,
+    RunOptions, TransactionId,
+};
+pub use workspace::Workspace;
 
 /// Every finding about a graph that will not be edited.
 pub fn validate(graph: &Graph, target: Option<Target>) -> axiom_schema::Report {

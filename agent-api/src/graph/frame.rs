@@ -43,8 +43,13 @@ pub(super) fn decode_header(members: &[Member]) -> Result<(Header, Vec<Problem>)
 }
 
 impl Frame {
-    pub(super) fn members(&self) -> &[Member] {
+    pub fn members(&self) -> &[Member] {
         &self.members
+    }
+
+    /// Each top-level member with this key, and its position. There is more than one only in a broken file.
+    pub fn properties(&self, key: Id) -> impl Iterator<Item = (usize, &Member)> {
+        self.members.iter().enumerate().filter(move |(_, member)| member.key == key)
     }
 
     /// A top-level value other than `nodes` and `edges`, as it is written.
@@ -52,15 +57,13 @@ impl Frame {
         self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
     }
 
-    /// Sets or removes a top-level value other than `nodes` and `edges`. Fails only if it nests too deep.
-    pub fn set_property(&mut self, key: &str, value: Option<&Value>) -> Result<(), SyntaxError> {
-        assert!(!is_hollow(key), "`{key}` is not a property");
-        let key = Id::new(key);
+    /// Sets or removes a top-level member other than `nodes` and `edges`. Fails only if it nests too deep.
+    pub fn put_property(&mut self, key: Id, member: Option<Member>, position: usize) -> Result<(), SyntaxError> {
+        assert!(!is_hollow(key.as_str()), "`{key}` is not a property");
         let mut members = self.members.clone();
-        let position = members.iter().position(|member| member.key == key).unwrap_or(members.len());
         members.retain(|member| member.key != key);
-        if let Some(value) = value {
-            members.insert(position, self.style.member(key, value, 1));
+        if let Some(member) = member {
+            members.insert(position.min(members.len()), member);
         }
         let (header, problems) = decode_header(&members)?;
         (self.header, self.header_problems, self.members) = (Arc::new(header), problems, members);

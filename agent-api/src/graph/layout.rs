@@ -173,15 +173,15 @@ impl Closing {
 }
 
 /// How a document is laid out, so that new text looks like the old.
-#[derive(Clone)]
-pub(super) enum Style {
+#[derive(Clone, PartialEq)]
+pub(crate) enum Style {
     OneLine,
     Indented { line_end: &'static str, indent: String },
 }
 
 impl Style {
     /// The style of a document with these top-level members.
-    pub fn of(members: &[Slice]) -> Self {
+    pub(super) fn of(members: &[Slice]) -> Self {
         let leads = members.iter().filter_map(|member| member.text.split('"').next());
         leads.filter_map(|lead| lead.rsplit_once('\n')).next().map_or(Self::OneLine, |(before, indent)| {
             Self::Indented { line_end: if before.ends_with('\r') { "\r\n" } else { "\n" }, indent: indent.into() }

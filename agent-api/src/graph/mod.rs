@@ -19,6 +19,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 pub(crate) use frame::{Frame, StoredEdge};
+pub(crate) use layout::{Member, Style};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
 
@@ -144,6 +145,21 @@ impl Graph {
                 moving.as_ref().and_then(|node| self.placed(node.key())).is_some_and(|first| first.order == order);
             order += 1;
         }
+    }
+
+    /// Puts a removed node back ahead of `next`, or failing that about where it stood. It regains its old `order` if
+    /// that still fits, so undoing many removals moves no other node.
+    pub(crate) fn restore_node(&mut self, node: Arc<StoredNode>, order: Order, next: Option<Id>) {
+        let follower = self.in_order.get_next(&order).map(|(_, node)| node.key());
+        let next = next.filter(|next| self.placed(*next).is_some()).or(follower);
+        match next == follower && !self.in_order.contains_key(&order) {
+            true => self.place(Placed { order, node }),
+            false => self.put_node_before(node, next),
+        }
+    }
+
+    pub(crate) fn style(&self) -> &Style {
+        &self.frame.style
     }
 
     pub(crate) fn remove_node(&mut self, id: Id) -> Option<Arc<StoredNode>> {

@@ -1,0 +1,92 @@
+//! A staged graph, and the primitive edits that every change comes down to.
+
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use axiom_schema::json::SyntaxError;
+
+use super::record::{Place, Record};
+use crate::graph::{Graph, Member, StoredEdge, StoredNode};
+
+/// A graph with the records that lead to it. The graph changes only through methods that log.
+#[derive(Clone)]
+pub(crate) struct Draft {
+    graph: Graph,
+    pub(super) records: Vec<Record>,
+}
+
+impl Draft {
+    pub fn new(graph: &Graph) -> Self {
+        Self { graph: graph.clone(), records: Vec::new() }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// Takes on a draft that was started from this one's graph.
+    pub(super) fn append(&mut self, later: Self) {
+        self.graph = later.graph;
+        self.records.extend(later.records);
+    }
+
+    /// Whether the file has two nodes with this id. An edit could not say which of them it means.
+    pub(super) fn is_repeated(&self, id: Id) -> bool {
+        self.graph.frame().repeated_ids.contains(&id)
+    }
+
+    /// Each stored edge with this id, and its position. There is more than one only in a broken file.
+    pub(super) fn edges_named(&self, id: Id) -> impl Iterator<Item = (usize, &Arc<StoredEdge>)> {
+        self.graph.frame().edges.iter().enumerate().filter(move |(_, edge)| edge.key() == id)
+    }
+
+    /// The stored edge with the same ends and kind.
+    pub(super) fn edge_like(&self, edge: &StoredEdge) -> Option<&Arc<StoredEdge>> {
+        let mut edges = self.graph.frame().edges.iter();
+        edges.find(|other| (other.from, other.to, other.kind) == (edge.from, edge.to, edge.kind))
+    }
+
+    pub(super) fn add_node(&mut self, node: Arc<StoredNode>, place: Option<Place>) {
+        match place {
+            Some(Place { order, next }) => self.graph.restore_node(node.clone(), order, next),
+            None => self.graph.put_node(node.clone()),
+        }
+        self.records.push(Record::AddNode { node, place });
+    }
+
+    pub(super) fn update_node(&mut self, before: Arc<StoredNode>, after: Arc<StoredNode>) {
+        self.graph.put_node(after.clone());
+        self.records.push(Record::UpdateNode { before, after });
+    }
+
+    pub(super) fn remove_node(&mut self, id: Id) {
+        let place = self.graph.placed(id).map(|placed| Place { order: placed.order, next: self.graph.node_after(id) });
+        self.records.extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
+    }
+
+    pub(super) fn add_edge(&mut self, edge: Arc<StoredEdge>, position: Option<usize>) {
+        let edges = &mut self.graph.frame_mut().edges;
+        edges.insert(position.unwrap_or(usize::MAX).min(edges.len()), edge.clone());
+        self.records.push(Record::AddEdge { edge, position });
+    }
+
+    pub(super) fn remove_edge(&mut self, position: usize) {
+        let edge = self.graph.frame_mut().edges.remove(position);
+        self.records.push(Record::RemoveEdge { edge, position: Some(position) });
+    }
+
+    /// A key that is there keeps its position; a new one takes `position`.
+    pub(super) fn set_property(
+        &mut self,
+        key: Id,
+        after: Option<Member>,
+        position: Option<usize>,
+    ) -> Result<(), SyntaxError> {
+        let (found, before) =
+            self.graph.frame().properties(key).next().map(|(at, member)| (at, member.clone())).unzip();
+        let position = found.or(position);
+        self.graph.frame_mut().put_property(key, after.clone(), position.unwrap_or(usize::MAX))?;
+        self.records.push(Record::SetProperty { key, before, after, position });
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! Changes to a graph: the operations, the records that they leave, and the terms of a commit.
+//!
+//! Operations come down to a few primitive edits of a [`Draft`], each of which logs a record. Rebasing plays those
+//! records onto a newer graph, and reverting plays their inverses, so a new operation needs code for neither.
+
+mod change;
+mod commit;
+mod draft;
+mod edit;
+mod operation;
+mod record;
+mod refusal;
+mod replay;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use change::ChangeSet;
+pub use commit::{AnyReport, CommitOptions, Gate, Outcome, ReportForm, RunOptions};
+pub(crate) use draft::Draft;
+pub use operation::{GraphProperty, Operation};
+pub use refusal::{Conflict, Refusal};
+
+/// Names an open transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct TransactionId(String);
+
+impl TransactionId {
+    pub(crate) fn generate() -> Self {
+        Self(random_id("transaction"))
+    }
+}
+
+impl fmt::Display for TransactionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// Random rather than counted, so that an id from another workspace or another process names nothing here.
+fn random_id(prefix: &str) -> String {
+    format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
+}

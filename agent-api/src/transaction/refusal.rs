@@ -1,0 +1,103 @@
+use std::collections::BTreeSet;
+use std::fmt;
+
+use axiom_schema::Id;
+use serde_json::{Map, Value, json};
+
+use super::TransactionId;
+
+/// Why a request was not carried out. Nothing has changed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    #[error("there is no open transaction `{0}`: it was committed or rolled back, or the graph was opened anew")]
+    UnknownTransaction(TransactionId),
+    #[error("there is no change `{0}` in the history, which starts when the graph is opened")]
+    UnknownChange(String),
+    #[error("operation {index} was refused: {reason}{}", did_you_mean(*suggestion))]
+    #[non_exhaustive]
+    Operation { index: usize, reason: String, suggestion: Option<&'static str> },
+    #[error("{0} changed in the meantime; start again from the current graph")]
+    Conflict(Conflict),
+    #[error("nothing was committed, because the graph could not be saved: {0}")]
+    SaveFailed(String),
+    #[error("{0}")]
+    Query(String),
+    #[error("{0} transactions are open, which is the limit; commit or roll back some")]
+    TooManyTransactions(usize),
+}
+
+impl Refusal {
+    /// What a program matches on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::UnknownTransaction(_) => "UNKNOWN_TRANSACTION",
+            Self::UnknownChange(_) => "UNKNOWN_CHANGE",
+            Self::Operation { .. } => "OPERATION_REFUSED",
+            Self::Conflict(_) => "TRANSACTION_CONFLICT",
+            Self::SaveFailed(_) => "SAVE_FAILED",
+            Self::Query(_) => "QUERY_REFUSED",
+            Self::TooManyTransactions(_) => "LIMIT_EXCEEDED",
+        }
+    }
+
+    /// Facts for programs; the keys depend on the code.
+    pub fn data(&self) -> Map<String, Value> {
+        let facts = match self {
+            Self::Operation { index, suggestion, .. } => {
+                vec![("index", json!(index)), ("suggestion", json!(suggestion))]
+            }
+            Self::Conflict(Conflict { node_ids, edge_ids, keys }) => {
+                vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))]
+            }
+            Self::TooManyTransactions(limit) => vec![("limit", json!(limit))],
+            _ => Vec::new(),
+        };
+        facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+}
+
+fn did_you_mean(suggestion: Option<&str>) -> String {
+    suggestion.map(|word| format!("; did you mean `{word}`?")).unwrap_or_default()
+}
+
+/// What both a change and someone else have changed.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Conflict {
+    pub node_ids: BTreeSet<Id>,
+    pub edge_ids: BTreeSet<Id>,
+    /// Top-level keys of the document.
+    pub keys: BTreeSet<Id>,
+}
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        const NAMED: usize = 5;
+        let groups = [("node", &self.node_ids), ("edge", &self.edge_ids), ("the document's", &self.keys)];
+        let mut all = groups.into_iter().flat_map(|(noun, ids)| ids.iter().map(move |id| format!("{noun} `{id}`")));
+        formatter.write_str(&all.by_ref().take(NAMED).collect::<Vec<_>>().join(", "))?;
+        match all.count() {
+            0 => Ok(()),
+            more => write!(formatter, " and {more} more"),
+        }
+    }
+}
+
+/// Why one operation cannot be carried out.
+pub(super) struct Objection {
+    pub reason: String,
+    pub suggestion: Option<&'static str>,
+}
+
+impl From<String> for Objection {
+    fn from(reason: String) -> Self {
+        Self { reason, suggestion: None }
+    }
+}
+
+impl From<axiom_schema::json::SyntaxError> for Objection {
+    fn from(error: axiom_schema::json::SyntaxError) -> Self {
+        error.message.into()
+    }
+}

@@ -1,0 +1,197 @@
+//! One open graph, with its transactions and its history.
+
+use axiom_schema::with_stack;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use crate::db::{Database, Target, Verdict};
+use crate::graph::Graph;
+use crate::transaction::{
+    AnyReport, ChangeSet, CommitOptions, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId,
+};
+
+const MAX_OPEN_TRANSACTIONS: usize = 100_000;
+
+/// Makes a graph durable. It is called once the gate has passed, and if it fails nothing is committed.
+type Save<'a> = &'a mut dyn FnMut(&Graph) -> Result<(), String>;
+
+struct Transaction {
+    draft: Draft,
+    /// The revision that the draft builds on.
+    base: u64,
+}
+
+/// A graph that is being worked on. Methods that take an optional transaction answer from its staged graph.
+pub struct Workspace {
+    graph: Graph,
+    /// About `graph`, once someone has needed it. A commit is compared with it, and so costs only what it changes.
+    verdict: Option<Verdict>,
+    revision: u64,
+    /// At whichever graph was last asked about, so every use switches it first.
+    database: Database,
+    transactions: FxHashMap<TransactionId, Transaction>,
+    history: Vec<ChangeSet>,
+}
+
+impl Workspace {
+    /// Opens a graph, valid or not, without validating it.
+    pub fn new(graph: Graph) -> Self {
+        let database = Database::new(&graph);
+        Self { graph, verdict: None, revision: 0, database, transactions: FxHashMap::default(), history: Vec::new() }
+    }
+
+    pub fn graph(&self, transaction: Option<&TransactionId>) -> Result<&Graph, Refusal> {
+        transaction.map_or(Ok(&self.graph), |id| Ok(self.transaction(id)?.draft.graph()))
+    }
+
+    /// Rises with each commit and each adopted graph.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// The commits made here, oldest first.
+    pub fn history(&self) -> &[ChangeSet] {
+        &self.history
+    }
+
+    /// Takes in a change that was made elsewhere. This is cheapest with a graph from [`Graph::reparse`].
+    pub fn adopt(&mut self, graph: Graph) {
+        with_stack(|| (self.graph, self.verdict) = (graph, None));
+        self.revision += 1;
+    }
+
+    pub fn validate(
+        &mut self,
+        transaction: Option<&TransactionId>,
+        target: Option<Target>,
+        form: ReportForm,
+    ) -> Result<AnyReport, Refusal> {
+        let graph = self.graph(transaction)?.clone();
+        with_stack(|| {
+            let base = (form == ReportForm::Delta).then(|| self.committed_verdict());
+            let verdict = self.verdict_on(&graph);
+            Ok(self.report(&verdict, base.as_ref(), target))
+        })
+    }
+
+    /// Starts a transaction on the committed graph. It sees no later commit until it tries to commit itself.
+    pub fn begin(&mut self) -> Result<TransactionId, Refusal> {
+        self.check_room()?;
+        Ok(self.keep(Draft::new(&self.graph)))
+    }
+
+    /// Stages all of the operations or none. Returns what each returns.
+    pub fn apply(&mut self, id: &TransactionId, operations: Vec<Operation>) -> Result<Vec<Value>, Refusal> {
+        let transaction = self.transactions.get_mut(id).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))?;
+        with_stack(|| transaction.draft.apply(operations, &mut self.database))
+    }
+
+    pub fn rollback(&mut self, id: &TransactionId) -> Result<(), Refusal> {
+        with_stack(|| self.transactions.remove(id).map(drop)).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))
+    }
+
+    /// Carries the transaction onto the committed graph, and commits it if the gate passes. Otherwise it stays open.
+    pub fn commit(&mut self, id: &TransactionId, options: &CommitOptions, save: Save) -> Result<Outcome, Refusal> {
+        with_stack(|| {
+            let Transaction { draft, base } = self.transaction(id)?;
+            let draft = if *base == self.revision { draft.clone() } else { draft.rebase(&self.graph)? };
+            let outcome = self.settle(&draft, options, Some(save))?;
+            // The findings are about the rebased graph, so that is the one to repair.
+            match outcome.committed {
+                true => self.transactions.remove(id),
+                false => self.transactions.insert(id.clone(), Transaction { draft, base: self.revision }),
+            };
+            Ok(outcome)
+        })
+    }
+
+    /// Begins, applies and commits.
+    pub fn run(&mut self, operations: Vec<Operation>, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+        with_stack(|| {
+            let mut draft = Draft::new(&self.graph);
+            let results = draft.apply(operations, &mut self.database)?;
+            self.finish(draft, results, options, save)
+        })
+    }
+
+    /// Commits the inverse of a change in the history, unless what it would undo has changed since.
+    pub fn revert(&mut self, change_id: &str, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+        let mut options = options.clone();
+        options.commit.reason.get_or_insert_with(|| format!("Revert {change_id}"));
+        with_stack(|| {
+            let change = self.history.iter().rfind(|change| change.id == change_id);
+            let draft = change.ok_or_else(|| Refusal::UnknownChange(change_id.to_owned()))?.undo(&self.graph)?;
+            self.finish(draft, Vec::new(), &options, save)
+        })
+    }
+
+    fn finish(
+        &mut self,
+        draft: Draft,
+        results: Vec<Value>,
+        options: &RunOptions,
+        save: Save,
+    ) -> Result<Outcome, Refusal> {
+        let mut outcome = self.settle(&draft, &options.commit, (!options.dry_run).then_some(save))?;
+        outcome.results = Some(results);
+        if options.keep_open && !outcome.committed {
+            self.check_room()?;
+            outcome.transaction_id = Some(self.keep(draft));
+        }
+        Ok(outcome)
+    }
+
+    /// Judges a draft of the committed graph, and commits it if it passes. Without `save` it is a dry run.
+    fn settle(&mut self, draft: &Draft, options: &CommitOptions, save: Option<Save>) -> Result<Outcome, Refusal> {
+        let base = self.committed_verdict();
+        let verdict = self.verdict_on(draft.graph());
+        let blocking = options.gate.blocking(&verdict, &base, self.database.index());
+        let result = self.report(&verdict, (options.report == ReportForm::Delta).then_some(&base), None);
+        let accepted = blocking.is_empty();
+        let mut change = None;
+        if let Some(save) = save.filter(|_| accepted) {
+            save(draft.graph()).map_err(Refusal::SaveFailed)?;
+            (self.graph, self.verdict) = (draft.graph().clone(), Some(verdict));
+            self.revision += 1;
+            change = Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
+        }
+        let (committed, revision) = (change.is_some(), self.revision);
+        Ok(Outcome { committed, accepted, results: None, change, result, blocking, revision, transaction_id: None })
+    }
+
+    fn transaction(&self, id: &TransactionId) -> Result<&Transaction, Refusal> {
+        self.transactions.get(id).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))
+    }
+
+    fn check_room(&self) -> Result<(), Refusal> {
+        match self.transactions.len() < MAX_OPEN_TRANSACTIONS {
+            true => Ok(()),
+            false => Err(Refusal::TooManyTransactions(MAX_OPEN_TRANSACTIONS)),
+        }
+    }
+
+    fn keep(&mut self, draft: Draft) -> TransactionId {
+        let id = TransactionId::generate();
+        self.transactions.insert(id.clone(), Transaction { draft, base: self.revision });
+        id
+    }
+
+    fn verdict_on(&mut self, graph: &Graph) -> Verdict {
+        self.database.switch_to(graph);
+        self.database.verdict()
+    }
+
+    fn committed_verdict(&mut self) -> Verdict {
+        let verdict = self.verdict.take().unwrap_or_else(|| self.verdict_on(&self.graph.clone()));
+        self.verdict.insert(verdict).clone()
+    }
+
+    /// A delta report if there is a `base`. The database is at the graph that `verdict` is about.
+    fn report(&self, verdict: &Verdict, base: Option<&Verdict>, target: Option<Target>) -> AnyReport {
+        let index = self.database.index();
+        match base {
+            Some(base) => AnyReport::Delta(verdict.delta_report(base, index, target)),
+            None => AnyReport::Full(verdict.report(index, target)),
+        }
+    }
+}
