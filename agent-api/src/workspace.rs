@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::db::{Database, Target, Verdict};
 use crate::graph::Graph;
+use crate::query::{self, Answer, Detail, Query};
 use crate::transaction::{
     AnyReport, ChangeSet, CommitOptions, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId,
 };
@@ -71,6 +72,19 @@ impl Workspace {
             let base = (form == ReportForm::Delta).then(|| self.committed_verdict());
             let verdict = self.verdict_on(&graph);
             Ok(self.report(&verdict, base.as_ref(), target))
+        })
+    }
+
+    pub fn query(
+        &mut self,
+        transaction: Option<&TransactionId>,
+        query: &Query,
+        detail: Detail,
+    ) -> Result<Answer, Refusal> {
+        let graph = self.graph(transaction)?.clone();
+        with_stack(|| {
+            self.database.switch_to(&graph);
+            query::answer(&mut self.database, query, detail).map_err(|refused| Refusal::Query(refused.to_string()))
         })
     }
 
