@@ -23,6 +23,8 @@ pub(crate) struct Flow {
     pub writes_server_state: bool,
     /// An action reaches an integration or a store, itself or through `invoke`.
     pub reaches_outside: bool,
+    /// An action has a `remove` at any depth, itself or through `invoke`.
+    pub removes_members: bool,
     pub is_server_action: bool,
     /// Some route shows this UI node.
     pub is_reachable: bool,
@@ -40,6 +42,7 @@ struct Links {
     is_server_state: bool,
     is_hidden_state: bool,
     has_external_operation: bool,
+    has_removal: bool,
     refs: Ids,
     expressions: Ids,
     callees: Ids,
@@ -66,6 +69,7 @@ impl Links {
             is_server_state: node.as_state().is_some_and(|state| state.is_server()),
             is_hidden_state: node.as_state().is_some_and(|state| state.server_only),
             has_external_operation: action.is_some_and(|action| action.operations.iter().any(Op::is_external)),
+            has_removal: action.is_some_and(|action| action.all_operations().any(|op| matches!(op, Op::Remove { .. }))),
             refs: as_set(refs),
             expressions: as_set(expressions),
             callees: as_set(action.into_iter().flat_map(|action| action.callees()).copied().collect()),
@@ -114,6 +118,7 @@ pub(super) fn add_seeds(id: Id, before: Option<&StoredNode>, after: Option<&Stor
 struct Equation {
     own: Flow,
     has_external_operation: bool,
+    has_removal: bool,
     inputs: SmallVec<[(Id, Inherits); 2]>,
 }
 
@@ -149,6 +154,7 @@ impl Equation {
         }
         equation.own.writes_server_state = links.writes.iter().filter_map(state).any(|state| state.is_server());
         equation.own.reaches_outside = links.has_external_operation;
+        equation.own.removes_members = links.has_removal;
         equation.has_external_operation = links.has_external_operation;
         equation
     }
@@ -160,6 +166,7 @@ impl Equation {
             flow.reads_client_state |= input.reads_client_state;
             flow.writes_server_state |= input.writes_server_state;
             flow.reaches_outside |= input.reaches_outside;
+            flow.removes_members |= input.removes_members;
             flow.is_reachable |= input.is_reachable;
             flow.names_hidden_state |= input.names_hidden_state && matches!(inherits, Inherits::FromExpression);
         }

@@ -6,6 +6,8 @@ use crate::check::Check;
 
 crate::rule::rules! {
     ALL, lints: true;
+    Warning HIDDEN_DESTRUCTIVE_ACTION,
+    Warning INVALID_PRESENTATION_VALUE,
 }
 
 /// Called once the node's own checks are done, with the locals of its start in scope.

@@ -1,24 +1,62 @@
 //! How UI nodes look: resolution, and the findings about it.
 
-use axiom_schema::Id;
-use axiom_schema::graph::{Header, Ui, Widget};
+mod conflicts;
+mod layers;
+mod mistakes;
+mod structure;
+mod tree;
+
+use axiom_schema::graph::{Action, Def, Header, Op};
+
+pub(crate) use tree::Outline;
 
 use crate::check::Check;
-use crate::rule::Flaws;
+use crate::db::List;
+use crate::rule::{self, Flaws};
 
-/// What the checks of other nodes may know of a UI node.
-#[derive(PartialEq)]
-pub(crate) struct Outline {
-    /// A button's action.
-    pub action_id: Option<Id>,
-}
-
-impl Outline {
-    pub fn of(ui: &Ui) -> Self {
-        Self { action_id: if let Widget::Button(button) = &ui.widget { Some(button.action_id) } else { None } }
+pub(crate) fn check_node(cx: &mut Check) {
+    match &cx.node.def {
+        Def::Ui(ui) => {
+            if let Some(presentation) = &ui.presentation {
+                mistakes::report(&mut cx.flaws, &ui.presentation, &presentation.mistakes);
+            }
+            conflicts::check(cx, ui);
+            structure::check(cx, ui);
+        }
+        Def::Action(action) => check_marking(cx, action),
+        _ => {}
     }
 }
 
-pub(crate) fn check_node(_: &mut Check) {}
+pub(crate) fn check_theme(flaws: &mut Flaws, header: &Header) {
+    if let Some(theme) = &header.theme {
+        mistakes::report(flaws, theme, &theme.mistakes);
+    }
+}
 
-pub(crate) fn check_theme(_: &mut Flaws, _: &Header) {}
+/// An action that removes data from behind a button should say so.
+fn check_marking(cx: &mut Check, action: &Action) {
+    if action.destructive {
+        return;
+    }
+    let is_removal = |op: &&Op| matches!(op, Op::Remove { .. });
+    let removes = |op: &&Op| match op {
+        Op::Invoke { action_id, .. } => cx.read.flow(*action_id).removes_members,
+        _ => is_removal(op),
+    };
+    let (rule, op, how) = if let Some(op) = action.operations.iter().find(is_removal) {
+        (&rule::DESTRUCTIVE_ACTION_UNMARKED, op, "")
+    } else if let Some(op) = action.all_operations().find(removes) {
+        let how = if is_removal(&op) { " inside a `for-each`" } else { " through an `invoke`" };
+        (&crate::lint::HIDDEN_DESTRUCTIVE_ACTION, op, how)
+    } else {
+        return;
+    };
+    if cx.read.any(List::ButtonsFor(cx.id)) {
+        cx.report(
+            rule,
+            op,
+            format!("a button runs `{}`, which removes data{how} and is not marked destructive", cx.id),
+        );
+    }
+}

@@ -11,7 +11,7 @@ mod external;
 mod location;
 mod node;
 mod operation;
-mod presentation;
+pub mod presentation;
 mod types;
 mod ui;
 
@@ -23,7 +23,7 @@ pub use external::*;
 pub use location::*;
 pub use node::*;
 pub use operation::*;
-pub use presentation::*;
+pub use presentation::{Presentation, Theme};
 pub use types::*;
 pub use ui::*;
 

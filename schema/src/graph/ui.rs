@@ -146,7 +146,7 @@ records! {
     pub struct Ui {
         /// Always visible if left out.
         pub visible_when: Option<Expr>,
-        pub presentation: Option<Presentation>,
+        pub presentation: Option<Box<Presentation>>,
         #[serde(flatten)]
         pub widget: Widget,
     }

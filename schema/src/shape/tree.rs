@@ -23,6 +23,16 @@ impl Json<'_> {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
+    /// The members, if this is an object.
+    pub(crate) fn members(&self) -> &[(Cow<'_, str>, Json<'_>)] {
+        if let Self::Object(members) = self { members } else { &[] }
+    }
+
+    /// Of a repeated key the last counts, as in JavaScript.
+    pub(crate) fn member(&self, key: &str) -> Option<&Json<'_>> {
+        self.members().iter().rfind(|(found, _)| found == key).map(|(_, value)| value)
+    }
+
     pub(crate) fn description(&self) -> &'static str {
         match self {
             Self::Null => "null",

@@ -1,7 +1,0 @@
-use serde_json::Value;
-
-/// How a UI node looks. It never affects behaviour.
-pub type Presentation = Box<Value>;
-
-/// The application's look, merged over the default theme.
-pub type Theme = Value;

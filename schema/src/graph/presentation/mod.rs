@@ -1,0 +1,254 @@
+//! How UI nodes look. None of it affects behaviour.
+//!
+//! Any JSON may stand where a presentation or a theme belongs. Decoding keeps what it understands as typed values,
+//! passes other tokens through, and lists what is outside the grammar as [`Mistake`]s.
+
+mod form;
+mod grammar;
+mod theme;
+mod tokens;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde_json::Value;
+
+pub use form::{Mistake, MistakeKind};
+pub use theme::Theme;
+use tokens::Read;
+pub use tokens::*;
+
+use crate::shape::{Decoder, Json, Path, Shape};
+
+/// Declares objects in which every member may be left unstated.
+macro_rules! stated {
+    ($($(#[$meta:meta])* $name:ident { $($key:literal $field:ident: $type:ty,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+        pub struct $name {$(
+            #[serde(rename = $key, skip_serializing_if = "Option::is_none")]
+            pub $field: Option<$type>,
+        )*}
+
+        impl $name {
+            fn of(object: &Json) -> Self {
+                Self { $($field: Read::member(object, $key),)* }
+            }
+
+            /// Takes over what `upper` states, and calls `stated` with the key of each such member.
+            pub fn overlay(&mut self, upper: &Self, mut stated: impl FnMut(&'static str)) {$(
+                if upper.$field.is_some() {
+                    self.$field.clone_from(&upper.$field);
+                    stated($key);
+                }
+            )*}
+        }
+    )*};
+}
+
+stated! {
+    /// The members of a presentation that a later layer replaces whole.
+    Style {
+        "role" role: Role,
+        "emphasis" emphasis: Token<Emphasis>,
+        "density" density: Token<Density>,
+        "textRole" text_role: Token<TextRole>,
+        "headingLevel" heading_level: Token<HeadingLevel>,
+        "uxRole" ux_role: Token<UxRole>,
+        "surface" surface: Token<Surface>,
+        "treatment" treatment: Token<Treatment>,
+        "icon" icon: Token<Icon>,
+        "accessibleLabel" accessible_label: Token<Box<str>>,
+        "description" description: Token<Box<str>>,
+        "padding" padding: Padding,
+        "format" format: Format,
+        "control" control: Token<Control>,
+    }
+
+    /// How children are arranged.
+    Layout {
+        "kind" kind: Token<LayoutKind>,
+        "gap" gap: Token<Spacing>,
+        "align" align: Token<Align>,
+        "justify" justify: Token<Justify>,
+        "wrap" wrap: Token<bool>,
+        "columns" columns: Verbatim,
+    }
+
+    Sizing {
+        "width" width: Token<Size>,
+        "height" height: Token<Size>,
+        "minWidth" min_width: Token<Bounded>,
+        "maxWidth" max_width: Token<Bounded>,
+    }
+}
+
+impl Layout {
+    /// What `layout` and its shorthand `gap` state in `owner`, if it has either.
+    fn within(owner: &Json) -> Option<Self> {
+        let (layout, gap) = (owner.member("layout"), Read::member(owner, "gap"));
+        let mut found = match layout {
+            Some(kind @ Json::String(_)) => Self { kind: Read::read(kind), ..Self::default() },
+            Some(object) => Self::of(object),
+            None => gap.is_some().then(Self::default)?,
+        };
+        found.gap = found.gap.or(gap);
+        Some(found)
+    }
+}
+
+impl Read for Sizing {
+    fn read(json: &Json) -> Option<Self> {
+        matches!(json, Json::Object(_)).then(|| Self::of(json))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Padding {
+    pub horizontal: Token<Spacing>,
+    pub vertical: Token<Spacing>,
+}
+
+impl Read for Padding {
+    fn read(json: &Json) -> Option<Self> {
+        let axes = match json {
+            Json::String(_) => [Token::read(json), Token::read(json)],
+            _ => ["horizontal", "vertical"].map(|axis| Token::member(json, axis)),
+        };
+        axes.iter().any(Option::is_some).then(|| {
+            let [horizontal, vertical] = axes.map(|axis| axis.unwrap_or(Spacing::None.into()));
+            Self { horizontal, vertical }
+        })
+    }
+}
+
+/// A value that only a renderer reads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Verbatim(Arc<Value>);
+
+impl Verbatim {
+    pub fn value(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl Read for Verbatim {
+    fn read(json: &Json) -> Option<Self> {
+        Some(Self(json.to_value().into()))
+    }
+}
+
+/// How a value is written out.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Format {
+    #[serde(skip)]
+    pub kind: Option<FormatKind>,
+    pub declared: Verbatim,
+}
+
+impl From<FormatKind> for Format {
+    fn from(kind: FormatKind) -> Self {
+        Self { kind: Some(kind), declared: Verbatim(serde_json::json!({"kind": kind}).into()) }
+    }
+}
+
+impl Read for Format {
+    fn read(json: &Json) -> Option<Self> {
+        Some(Self { kind: Read::member(json, "kind"), declared: Read::read(json)? })
+    }
+}
+
+/// What one source says of a node's look, with aliases and shorthands expanded.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Layer {
+    #[serde(flatten)]
+    pub style: Style,
+    pub layout: Layout,
+    pub sizing: Sizing,
+}
+
+/// What differs on one class of device.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Adaptation {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<Sizing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub padding: Option<Padding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub density: Option<Density>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<Token<bool>>,
+}
+
+impl Read for Adaptation {
+    fn read(json: &Json) -> Option<Self> {
+        matches!(json, Json::Object(_)).then(|| Self {
+            layout: Layout::within(json),
+            sizing: Read::member(json, "sizing"),
+            padding: Read::member(json, "padding"),
+            density: Read::member(json, "density"),
+            hidden: Read::member(json, "hidden"),
+        })
+    }
+}
+
+/// How a UI node looks, as it declares it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Presentation {
+    pub layer: Layer,
+    /// By device.
+    pub responsive: Box<[(Box<str>, Adaptation)]>,
+    /// An object with at least one key.
+    pub renderer_overrides: Option<Verbatim>,
+    pub mistakes: Box<[Mistake]>,
+}
+
+impl Shape for Presentation {
+    const EXPECTED: &'static str = "an object";
+
+    fn decode(json: &Json, _: &Path, _: &mut Decoder) -> Self {
+        let mut style = Style::of(json);
+        // Children inherit density, so an unknown one is dropped before it spreads.
+        style.density.take_if(|density| density.known().is_none());
+        let layout = Layout::within(json).unwrap_or_default();
+        let devices = json.member("responsive").map_or(&[][..], Json::members).iter();
+        let overrides = json.member("rendererOverrides").filter(|overrides| !overrides.members().is_empty());
+        Self {
+            layer: Layer { style, layout, sizing: Read::member(json, "sizing").unwrap_or_default() },
+            responsive: devices
+                .filter_map(|(device, json)| Some((device.as_ref().into(), Read::read(json)?)))
+                .collect(),
+            renderer_overrides: overrides.and_then(Read::read),
+            mistakes: grammar::PRESENTATION.mistakes(json, "presentation"),
+        }
+    }
+
+    fn fallback() -> Self {
+        Self::default()
+    }
+}
+
+macro_rules! described_by {
+    ($($name:ident: $form:path, $description:literal;)*) => {$(
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                $form.described($description)
+            }
+        }
+    )*};
+}
+
+described_by! {
+    Presentation: grammar::PRESENTATION, "How a UI node looks. It never affects behaviour.";
+    Theme: grammar::THEME, "The application's look. What it leaves out comes from the default theme.";
+}
