@@ -4,6 +4,10 @@
 //! that the index says could have one.
 
 mod derive;
+#[cfg(test)]
+pub(crate) mod sample;
+#[cfg(test)]
+mod tests;
 mod trace;
 pub(crate) mod walk;
 

@@ -6,6 +6,8 @@ mod impact;
 mod reply;
 mod structure;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
