@@ -31,7 +31,7 @@ pub(crate) const READ: &[EdgeKind] = &[EdgeKind::Reads, EdgeKind::Binds, EdgeKin
 
 /// A node that reaches more named expressions than this is not memoised: along a chain, each memo would have to record
 /// all the rest of the chain.
-const MEMOISED_DEFINITIONS: usize = 32;
+const MEMOISED_DEFINITIONS: usize = 8;
 
 /// A derived edge, as the node that it leaves has it.
 #[derive(Clone, Debug, PartialEq)]

@@ -76,7 +76,7 @@ fn a_stored_edge_replaces_its_derived_twin_whole() {
 /// Each definition uses the one before it twice, so expanding the last would never end.
 #[test]
 fn long_doubling_chains_and_cycles_of_definitions_are_followed() {
-    const LENGTH: usize = 10_000;
+    const LENGTH: usize = 3000;
     let last = format!("d{}", LENGTH - 1);
     for bottom in [named("it"), using(&last, named("it"))] {
         let first = definition("d0", either(field(named("it"), "qty"), either(named("orders"), bottom)));

@@ -1,13 +1,13 @@
 //! What a write to one location touches. Where that is in doubt, the node is reported.
 
-use axiom_schema::graph::{EdgeKind, Location, NodeKind, Op};
+use axiom_schema::graph::{EdgeKind, Expr, Location, Node, NodeKind, Op};
 use axiom_schema::shape::Parsed;
 use axiom_schema::{FieldId, Id};
 
 use super::fields::Write;
 use super::{Inquiry, Reply};
 use crate::db::List;
-use crate::edges::walk::{Ids, closure};
+use crate::edges::walk::{Ids, closure, has_expression};
 use crate::edges::{Edge, READ};
 
 /// How far the new value of a state spreads.
@@ -25,6 +25,18 @@ fn readers(edges: &[Edge]) -> impl Iterator<Item = Id> {
 
 fn overlap(one: &[FieldId], other: &[FieldId]) -> bool {
     one.iter().any(|field| other.contains(field))
+}
+
+/// Whether a constraint does anything with its record but pick fields from it, and so may depend on them all.
+fn uses_whole_record(node: &Node) -> bool {
+    let record = node.as_constraint().and_then(|rule| rule.entity_id);
+    has_expression(node, |expr| {
+        let mut is_operand = false;
+        expr.for_each_operand(|operand| {
+            is_operand |= matches!(operand, Expr::Ref { target_id } if Some(*target_id) == record);
+        });
+        is_operand && !matches!(expr, Expr::Field { .. })
+    })
 }
 
 impl Inquiry<'_> {
@@ -107,6 +119,7 @@ impl Inquiry<'_> {
             write.trailing.is_empty()
                 || constrains.iter().all(|edge| edge.fields.is_empty())
                 || constrains.iter().any(|edge| overlap(&edge.fields, &write.path))
+                || self.index.node(*rule).is_some_and(|node| uses_whole_record(node))
         };
         let constraints = (own_rules.iter().copied().filter(watches_write))
             .chain(readers(&spread.direct).filter(|rule| !own_rules.contains(rule)))

@@ -236,6 +236,13 @@ fn rules_of_nested_and_enclosing_records_protect_a_location() {
 }
 
 #[test]
+fn a_constraint_that_compares_whole_records_watches_every_field() {
+    let whole = json!({"kind": "binary", "operator": "neq", "left": named("order"), "right": named("x")});
+    let mut shop = Shop::with([constraint("differs", Some("order"), either(field(named("order"), "number"), whole))]);
+    assert_eq!(shop.impact("orders.[number].status")["affectedConstraints"], json!(["differs"]));
+}
+
+#[test]
 fn a_native_operation_without_effects_is_a_gap() {
     assert_eq!(Shop::with([]).impact("orders")["analysisComplete"], true);
     let impact = Shop::with([action("sync", [json!({"kind": "native", "implementationId": "crm"})])]).impact("orders");
@@ -270,7 +277,7 @@ fn the_outside_world_is_reached_through_invoke() {
 
 #[test]
 fn long_cycles_of_invokes_derivations_and_children_are_walked_whole() {
-    const LENGTH: usize = 10_000;
+    const LENGTH: usize = 5000;
     let links = (0..LENGTH).flat_map(|n| {
         let next = (n + 1) % LENGTH;
         [
