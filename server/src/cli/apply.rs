@@ -1,0 +1,170 @@
+//! `axiom apply`.
+
+use std::path::PathBuf;
+
+use axiom_agent_api::{Outcome, Refusal, RunOptions, Workspace};
+use axiom_schema::Finding;
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::terminal::{counted, inert, print, print_json};
+use super::{Status, Stop, excerpt};
+use crate::failure::Failure;
+use crate::locate::{self, Position};
+use crate::script::{self, Script, Transaction};
+use crate::session::OpenGraph;
+use crate::store::{read_text, without_bom};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A graph file
+    graph: PathBuf,
+    /// A transaction script, or - for stdin
+    script: PathBuf,
+    /// Report what would happen, and save nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+/// How far a script got.
+struct Progress {
+    /// Only the last can be a refusal by its gate.
+    outcomes: Vec<Outcome>,
+    /// What a gate refused, as the file would have read.
+    refused_text: Option<String>,
+    is_list: bool,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+    let progress = match execute(arguments) {
+        Ok(progress) => progress,
+        Err(failure) => {
+            if arguments.format == Format::Json {
+                let error = failure.clone().with("message", &failure.message).data;
+                print_json(&json!({"committed": false, "error": error}))?;
+            }
+            return Err(failure.into());
+        }
+    };
+    match arguments.format {
+        Format::Human => print(&human(arguments, &progress)?)?,
+        Format::Json => print_json(&machine(arguments, &progress)?)?,
+    };
+    Ok(if progress.refused_text.is_some() { Status::Wrong } else { Status::Success })
+}
+
+fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
+    let name = arguments.script.to_str().filter(|path| *path == "-").map(|_| "<stdin>".into());
+    let name = name.unwrap_or_else(|| arguments.script.to_string_lossy());
+    let text = read_text(&arguments.script).map_err(|error| error.refusal("SCRIPT_UNREADABLE", &name))?;
+    let text = without_bom(&text);
+    let placed = |mut failure: Failure, Position { line, column }| {
+        failure.message = format!("{name}:{line}:{column}: {}", failure.message);
+        failure.with("line", line).with("column", column)
+    };
+    let Script { transactions, is_list } = Script::parse(text).map_err(|(cause, position)| {
+        let mut failure = Failure::refused("SCRIPT_UNREADABLE", cause.message);
+        failure.data.extend(cause.data.into_iter().filter(|(key, _)| key != "code"));
+        placed(failure, position)
+    })?;
+
+    let mut progress = Progress { outcomes: Vec::new(), refused_text: None, is_list };
+    // The transactions commit in memory, one by one, and the file is written once at the end.
+    let done = OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
+        progress.advance(workspace, transactions)?;
+        match progress.refused_text {
+            Some(_) => Ok(()),
+            None => save(workspace.graph(None)?).map_err(Refusal::SaveFailed),
+        }
+    });
+    match done {
+        Ok(()) => Ok(progress),
+        Err(failure) => Err(match failure.data.get("index") {
+            Some(index) => {
+                let transaction = if is_list { format!("/{}", progress.outcomes.len()) } else { String::new() };
+                let pointer = format!("{transaction}/operations/{index}");
+                placed(failure, script::position(text, &pointer)).with("pointer", pointer)
+            }
+            None => failure,
+        }),
+    }
+}
+
+impl Progress {
+    fn advance(&mut self, workspace: &mut Workspace, transactions: Vec<Transaction>) -> Result<(), Refusal> {
+        for Transaction { operations, reason, actor, gate, .. } in transactions {
+            let mut options = RunOptions::default();
+            options.keep_open = true;
+            (options.commit.reason, options.commit.actor, options.commit.gate) =
+                (reason, actor, gate.unwrap_or_default());
+            let mut outcome = workspace.run(operations, &options, &mut |_| Ok(()))?;
+            let refused = outcome.transaction_id.take();
+            self.outcomes.push(outcome);
+            if let Some(id) = refused {
+                self.refused_text = Some(workspace.graph(Some(&id))?.to_string());
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// As `transaction/run` answers; for a list, one such answer for each transaction that ran.
+fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure> {
+    let accepted = progress.refused_text.is_none();
+    let committed = accepted && !arguments.dry_run;
+    let mut outcomes: Vec<Value> = progress.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+    for outcome in outcomes.iter_mut().filter_map(Value::as_object_mut) {
+        outcome.insert("committed".into(), committed.into());
+        // A revision means something only within one process.
+        outcome.retain(|key, _| key != "revision" && (committed || key != "change"));
+    }
+    Ok(match progress.is_list {
+        true => json!({"committed": committed, "accepted": accepted, "transactions": outcomes}),
+        false => outcomes.remove(0),
+    })
+}
+
+fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> {
+    let path = inert(&arguments.graph.to_string_lossy());
+    if let (Some(text), Some(outcome)) = (&progress.refused_text, progress.outcomes.last()) {
+        let (text, label) = (without_bom(text), format!("{path} (after the script)"));
+        let places = locate::places(text, &outcome.blocking);
+        let render = |(finding, place): (&Finding, _)| excerpt::render(finding, &label, Some(text), place);
+        let excerpts: String = outcome.blocking.iter().zip(&places).map(render).collect();
+        let which =
+            if progress.is_list { format!("transaction {}", progress.outcomes.len()) } else { "the script".into() };
+        let errors = counted(outcome.blocking.len(), "error");
+        return Ok(format!("{excerpts}Refused: {which} would leave {errors}. {path} is unchanged.\n"));
+    }
+    let mut lines = String::new();
+    let mut count = 0;
+    for change in progress.outcomes.iter().filter_map(|outcome| outcome.change.as_ref()) {
+        let change = serde_json::to_value(change)?;
+        if let Some(reason) = change["reason"].as_str() {
+            lines += &format!("{}\n", inert(reason));
+        }
+        for record in change["operations"].as_array().into_iter().flatten() {
+            let subject =
+                ["/fieldId", "/nodeId", "/edgeId", "/key"].iter().find_map(|key| record.pointer(key)?.as_str());
+            let line =
+                format!("  {:13}{}", record["kind"].as_str().unwrap_or_default(), inert(subject.unwrap_or_default()));
+            lines += &format!("{}\n", line.trim_end());
+            count += 1;
+        }
+    }
+    let changes = counted(count, "change");
+    Ok(match arguments.dry_run {
+        true => format!("{lines}Dry run: {changes} would be saved to {path}.\n"),
+        false => format!("{lines}Saved {changes} to {path}.\n"),
+    })
+}

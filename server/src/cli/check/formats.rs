@@ -1,0 +1,100 @@
+//! Findings for other programs.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use axiom_agent_api::Rule;
+use axiom_schema::{Finding, Severity};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Checked;
+use crate::cli::terminal::inert;
+use crate::locate::Position;
+
+#[derive(Serialize)]
+struct Located<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding,
+    #[serde(flatten)]
+    position: Position,
+}
+
+pub(super) fn json(files: &[Checked]) -> Value {
+    let report = |file: &Checked| {
+        let mut located = file.located().map(|(finding, place)| Located { finding, position: place.start });
+        let mut next = |list: &[Finding]| located.by_ref().take(list.len()).collect::<Vec<_>>();
+        json!({
+            "path": file.path.to_string_lossy(),
+            "valid": file.report.valid,
+            "errors": next(&file.report.errors),
+            "warnings": next(&file.report.warnings),
+            "lints": next(&file.report.lints),
+        })
+    };
+    json!({"files": files.iter().map(report).collect::<Vec<_>>()})
+}
+
+pub(super) fn github(files: &[Checked]) -> String {
+    let escaped = |text: &str| inert(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
+    let mut commands = String::new();
+    for file in files {
+        let path = escaped(&file.path.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
+        for (finding, place) in file.located() {
+            let (level, code, message) = (level(finding.severity), finding.code, escaped(&message(finding)));
+            let Position { line, column } = place.start;
+            commands += &format!("::{level} file={path},line={line},col={column},title={code}::{message}\n");
+        }
+    }
+    commands
+}
+
+pub(super) fn sarif(files: &[Checked]) -> Value {
+    let located = || files.iter().flat_map(|file| file.located().map(move |(finding, place)| (file, finding, place)));
+    let results = located().map(|(file, finding, place)| {
+        json!({
+            "ruleId": finding.code,
+            "level": level(finding.severity),
+            "message": {"text": message(finding)},
+            "locations": [{"physicalLocation": {
+                "artifactLocation": {"uri": uri(&file.path)},
+                "region": {"startLine": place.start.line, "startColumn": place.start.column},
+            }}],
+            "properties": {"pointer": finding.pointer},
+        })
+    });
+    let codes: BTreeSet<_> = located().map(|(_, finding, _)| finding.code).collect();
+    let rules = codes.into_iter().filter_map(Rule::find).map(|rule| {
+        json!({
+            "id": rule.code(),
+            "shortDescription": {"text": rule.summary()},
+            "help": {"text": rule.summary(), "markdown": rule.page()},
+            "defaultConfiguration": {"level": level(rule.severity())},
+        })
+    });
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "axiom", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>()}},
+            "columnKind": "unicodeCodePoints",
+            "results": results.collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn level(severity: Severity) -> &'static str {
+    if severity == Severity::Error { "error" } else { "warning" }
+}
+
+fn message(finding: &Finding) -> String {
+    finding.help.as_ref().map_or_else(|| finding.message.clone(), |help| format!("{}\nhelp: {help}", finding.message))
+}
+
+fn uri(path: &Path) -> String {
+    let encoded = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    });
+    format!("{}{}", if path.is_absolute() { "file://" } else { "" }, encoded.collect::<String>())
+}

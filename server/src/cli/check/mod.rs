@@ -1,0 +1,218 @@
+//! `axiom check`.
+
+mod formats;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use axiom_agent_api::{Graph, Target, validate};
+use axiom_schema::{Finding, Report, Severity};
+use clap::ValueEnum;
+use walkdir::{DirEntry, WalkDir};
+
+use super::terminal::{complain, counted, print, print_json};
+use super::{Status, Stop, excerpt, explain};
+use crate::failure::Failure;
+use crate::locate::{self, Place, Position};
+use crate::store::{ReadError, read_text, without_bom};
+
+const EXTENSION: &str = ".axiom.json";
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Graph files or folders, or - for stdin
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also check what this target cannot run
+    #[arg(long, value_enum)]
+    target: Option<TargetName>,
+    /// Leave out the warnings and lints with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// Treat findings with this code, or all warnings, as errors
+    #[arg(long, value_name = "CODE|warnings", value_delimiter = ',')]
+    deny: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    /// Source excerpts with carets
+    #[default]
+    Human,
+    /// One report for each file
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TargetName {
+    Browser,
+}
+
+struct Checked {
+    path: PathBuf,
+    report: Report,
+    /// One for each of [`findings`].
+    places: Vec<Place>,
+}
+
+impl Checked {
+    fn located(&self) -> impl Iterator<Item = (&Finding, &Place)> {
+        findings(&self.report).zip(&self.places)
+    }
+}
+
+fn findings(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.errors.iter().chain(&report.warnings).chain(&report.lints)
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+    let levels = Levels::new(arguments)?;
+    let target = arguments.target.map(|TargetName::Browser| Target::Browser);
+    let mut status = Status::Success;
+    let mut files = Vec::new();
+    // One path that cannot be read hides nothing about the others.
+    for path in graph_files(&arguments.paths) {
+        match path.and_then(|path| check(path, target, &levels)) {
+            Ok((file, text)) => {
+                if arguments.format == Format::Human {
+                    let (path, text) = (file.path.to_string_lossy(), text.as_deref().map(without_bom));
+                    let excerpts = file.located().map(|(finding, place)| excerpt::render(finding, &path, text, place));
+                    print(&excerpts.collect::<String>())?;
+                }
+                files.push(file);
+            }
+            Err(stop) => {
+                complain("error", &stop.message);
+                status = stop.status;
+            }
+        }
+    }
+    let mut errors = files.iter().flat_map(|file| &file.report.errors);
+    if let Some(error) = errors.find(|error| levels.allowed.contains(error.code)) {
+        complain("note", &format!("{} makes a graph invalid, so --allow does not hide it", error.code));
+    }
+    let all = || files.iter().flat_map(|file| findings(&file.report));
+    let errors = all().filter(|finding| finding.severity == Severity::Error).count();
+    match arguments.format {
+        Format::Human if files.is_empty() => Status::Success,
+        Format::Human => print(&summary(files.len(), errors, all().count() - errors, all().next()))?,
+        Format::Json => print_json(&formats::json(&files))?,
+        Format::Github => print(&formats::github(&files))?,
+        Format::Sarif => print_json(&formats::sarif(&files))?,
+    };
+    Ok(status.max(if errors > 0 { Status::Wrong } else { Status::Success }))
+}
+
+fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>) -> String {
+    let files = counted(files, "file");
+    let Some(Finding { code, .. }) = first else { return format!("Checked {files}: no findings.\n") };
+    let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
+    format!("Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain {code}`.\n")
+}
+
+/// The file's findings, and its text if it has any.
+fn check(path: PathBuf, target: Option<Target>, levels: &Levels) -> Result<(Checked, Option<String>), Stop> {
+    let unreadable = |finding, place, path| Checked {
+        path,
+        report: Report { errors: vec![finding], ..Report::default() },
+        places: vec![place],
+    };
+    let text = match read_text(&path) {
+        Ok(text) => text,
+        Err(ReadError::Io(error)) => return Err(Stop::not_done(format!("cannot read {}: {error}", path.display()))),
+        Err(ReadError::Content(finding, start)) => {
+            return Ok((unreadable(*finding, Place { span: 0..0, start }, path), None));
+        }
+    };
+    let json = without_bom(&text);
+    let checked = match Graph::parse(json) {
+        Ok(graph) => {
+            let mut report = validate(&graph, target);
+            levels.apply(&mut report);
+            Checked { path, places: locate::places(json, findings(&report)), report }
+        }
+        Err(cause) => {
+            let start = json.floor_char_boundary(cause.offset);
+            let width = json[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
+            unreadable(
+                *cause.finding,
+                Place { span: start..start + width, start: Position::START.after(&json[..start]) },
+                path,
+            )
+        }
+    };
+    Ok((checked, Some(text)))
+}
+
+/// Each file once, in the order given; a folder's by name.
+fn graph_files(paths: &[PathBuf]) -> Vec<Result<PathBuf, Stop>> {
+    let mut files: Vec<_> =
+        paths.iter().flat_map(|path| if path.is_dir() { below(path) } else { vec![Ok(path.clone())] }).collect();
+    let mut seen = HashSet::new();
+    files.retain(|file| {
+        file.as_ref().ok().and_then(|path| path.canonicalize().ok()).is_none_or(|path| seen.insert(path))
+    });
+    files
+}
+
+fn below(folder: &Path) -> Vec<Result<PathBuf, Stop>> {
+    let is_searched = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_generated = name == "node_modules" || entry.path().join("CACHEDIR.TAG").exists();
+        entry.depth() == 0 || !(name.starts_with('.') || is_generated)
+    };
+    let is_graph =
+        |entry: &DirEntry| !entry.file_type().is_dir() && entry.file_name().to_string_lossy().ends_with(EXTENSION);
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_searched) {
+        match entry {
+            Ok(entry) if is_graph(&entry) => {
+                files.push(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).into()))
+            }
+            Ok(_) => {}
+            Err(error) => files.push(Err(Stop::not_done(error.to_string()))),
+        }
+    }
+    if files.is_empty() {
+        files.push(Err(Stop::not_done(format!("the folder {} holds no *{EXTENSION} file", folder.display()))));
+    }
+    files
+}
+
+/// `--allow` and `--deny`. Neither changes `valid` or `errors`, on which we agree with Axiom 0.9.
+struct Levels {
+    allowed: HashSet<&'static str>,
+    denied: HashSet<&'static str>,
+    deny_warnings: bool,
+}
+
+impl Levels {
+    fn new(arguments: &Arguments) -> Result<Self, Failure> {
+        let is_all = |word: &&String| word.eq_ignore_ascii_case("warnings");
+        let code = |word: &String| explain::find(word).map(|rule| rule.code());
+        let levels = Self {
+            allowed: arguments.allow.iter().map(code).collect::<Result<_, _>>()?,
+            denied: arguments.deny.iter().filter(|word| !is_all(word)).map(code).collect::<Result<_, _>>()?,
+            deny_warnings: arguments.deny.iter().any(|word| is_all(&word)),
+        };
+        match levels.allowed.intersection(&levels.denied).min() {
+            Some(code) => Err(Failure::invalid_params(format!("{code} is both allowed and denied"))),
+            None => Ok(levels),
+        }
+    }
+
+    fn apply(&self, report: &mut Report) {
+        for findings in [&mut report.warnings, &mut report.lints] {
+            findings.retain(|finding| !self.allowed.contains(finding.code));
+            for finding in findings.iter_mut().filter(|it| self.deny_warnings || self.denied.contains(it.code)) {
+                finding.severity = Severity::Error;
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A finding for people: its message, and carets under the text at fault.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstream::{AutoStream, ColorChoice};
+use axiom_schema::{Finding, Severity};
+
+use super::terminal::inert;
+use crate::locate::Place;
+
+/// How many characters are shown before the mark, within it and after it. A minified file is all one line.
+const REACH: usize = 60;
+
+/// How many more lines are shown of a value that goes on past its first.
+const FOLLOWING_LINES: usize = 2;
+
+/// Ends with a blank line. Without `text`, only the position is given.
+pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &Place) -> String {
+    let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+    let origin = Origin::path(inert(path)).line(place.start.line).char_column(place.start.column);
+    let mut group = Group::with_title(level.primary_title(inert(&finding.message)).id(finding.code)).element(origin);
+    if let Some(text) = text.filter(|text| !text.trim_start().is_empty()) {
+        let [before, marked, after] = window(text, place);
+        let label = finding.node_id.map(|id| format!("in {}", inert(id.as_str())));
+        let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len()).label(label);
+        let snippet = Snippet::source(before + &marked + &after).line_start(place.start.line).fold(false);
+        group = group.element(snippet.annotation(mark));
+    }
+    let group = group.elements(finding.help.as_ref().map(|help| Level::HELP.message(inert(help))));
+    let is_plain = AutoStream::choice(&std::io::stdout()) == ColorChoice::Never;
+    let renderer = if is_plain { Renderer::plain() } else { Renderer::styled() };
+    renderer.render(&[group]) + "\n\n"
+}
+
+/// The text before, in and after the place, found without walking a long line.
+fn window(text: &str, place: &Place) -> [String; 3] {
+    let before: Vec<_> = text[..place.span.start].chars().rev().take_while(|&c| c != '\n').take(REACH + 1).collect();
+    let ellipsis = if before.len() > REACH { "…" } else { "" };
+    let before = inert(&ellipsis.chars().chain(before.into_iter().take(REACH).rev()).collect::<String>());
+    let (marked, _) = line_start(&text[place.span.clone()]);
+    let (mut after, mut rest) = line_start(&text[place.span.end..]);
+    if marked.ends_with(['{', '[']) && after.is_empty() || after.ends_with(['{', '[']) {
+        for _ in 0..FOLLOWING_LINES {
+            let Some((line, further)) = rest.map(line_start) else { break };
+            (after, rest) = (format!("{after}\n{line}"), further);
+        }
+    }
+    [before, marked, after]
+}
+
+/// The first line, cut at `REACH` characters past its indentation; and the other lines, if it was not cut.
+fn line_start(text: &str) -> (String, Option<&str>) {
+    let indentation = text.bytes().take(REACH).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    let head = &text[..text.char_indices().nth(indentation + REACH).map_or(text.len(), |(end, _)| end)];
+    match head.split_once('\n') {
+        Some((line, _)) => (inert(line.trim_end_matches('\r')), Some(&text[line.len() + 1..])),
+        None => (inert(head.trim_end_matches('\r')) + if head.len() < text.len() { "…" } else { "" }, None),
+    }
+}

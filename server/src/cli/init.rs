@@ -1,0 +1,49 @@
+//! `axiom init`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use super::terminal::{inert, print};
+use super::{Status, Stop};
+
+const FILES: [(&str, &str); 2] = [
+    ("app.axiom.json", include_str!("../../starter/app.axiom.json")),
+    ("add-notes.axiom-tx.json", include_str!("../../starter/add-notes.axiom-tx.json")),
+];
+
+pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
+    let paths = FILES.map(|(name, _)| if folder == Path::new(".") { name.into() } else { folder.join(name) });
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Stop::not_done(format!("{} already exists, so nothing was written", taken.display())));
+    }
+    let cannot_create = |path: &Path, error| Stop::not_done(format!("cannot create {}: {error}", path.display()));
+    fs::create_dir_all(folder).map_err(|error| cannot_create(folder, error))?;
+    let mut created = Vec::new();
+    for (path, (_, text)) in paths.iter().zip(FILES) {
+        let written = File::create_new(path).and_then(|mut file| {
+            created.push(path);
+            file.write_all(text.as_bytes())
+        });
+        if let Err(error) = written {
+            // Half a set would make the next attempt refuse.
+            created.iter().for_each(|path| drop(fs::remove_file(path)));
+            return Err(cannot_create(path, error));
+        }
+    }
+    let [graph, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
+    print(&format!(
+        "Wrote {graph}, a shared task list, and {script}, a change to it.\n\n\
+         Next:\n  \
+         axiom check {graph}\n  \
+         axiom query {graph} getWriters '{{\"stateId\": \"state_tasks\", \"detail\": \"summary\"}}'\n  \
+         axiom apply {graph} {script}\n  \
+         axiom rpc {graph}    # for agents and editors\n"
+    ))
+}
+
+/// The suggested commands can be pasted.
+fn shell_word(word: &str) -> String {
+    let is_plain = word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

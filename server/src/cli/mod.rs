@@ -1,0 +1,137 @@
+//! The command line. Results go to stdout, everything else to stderr.
+
+mod apply;
+mod check;
+mod excerpt;
+mod explain;
+mod init;
+mod query;
+mod terminal;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::failure::{Failure, Kind};
+use crate::session::{OpenGraph, Session};
+use crate::{methods, rpc, script};
+use terminal::{print, print_json};
+
+/// Check, query and safely change an Axiom application graph.
+#[derive(Parser)]
+#[command(name = "axiom", version, after_help = AFTER_HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "Exit status: 0 success, 1 the input was judged wrong, 2 the call could not be carried out.
+Set AXIOM_LOG=debug for logs on stderr.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a small working application and a transaction script
+    Init {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Validate graph files, or every *.axiom.json below a folder
+    Check(check::Arguments),
+    /// Ask a graph one question and print the answer as JSON
+    Query(query::Arguments),
+    /// Run a transaction script, all or nothing, and save the graph
+    Apply(apply::Arguments),
+    /// Serve JSON-RPC on stdin and stdout, one message per line
+    Rpc {
+        /// A graph file to open at once
+        graph: Option<PathBuf>,
+    },
+    /// Describe the rule behind a finding, or list all rules
+    Explain { code: Option<String> },
+    /// Print the JSON Schema of a kind of file
+    Schema { name: SchemaName },
+    /// Print the reference page of the JSON-RPC methods, queries and operations
+    Reference,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SchemaName {
+    /// NAME.axiom.json
+    Graph,
+    /// NAME.axiom-tx.json
+    Transaction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    Success = 0,
+    /// The input was read and judged wrong.
+    Wrong = 1,
+    /// The call could not be carried out.
+    NotDone = 2,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+/// What ends a command early.
+#[derive(Debug)]
+struct Stop {
+    status: Status,
+    message: String,
+}
+
+impl Stop {
+    fn not_done(message: impl Into<String>) -> Self {
+        Self { status: Status::NotDone, message: message.into() }
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        let status = match failure.kind {
+            Kind::Refused("GRAPH_UNREADABLE" | "SCRIPT_UNREADABLE") if !failure.data.contains_key("line") => {
+                Status::NotDone
+            }
+            Kind::Refused("SAVE_FAILED") | Kind::UnknownMethod | Kind::InvalidParams | Kind::Internal => {
+                Status::NotDone
+            }
+            Kind::Refused(_) => Status::Wrong,
+        };
+        Self { status, message: failure.message }
+    }
+}
+
+pub(crate) fn run() -> Status {
+    let done = match Arguments::parse().command {
+        Command::Init { dir } => init::run(&dir),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Query(arguments) => query::run(&arguments),
+        Command::Apply(arguments) => apply::run(&arguments),
+        Command::Rpc { graph } => serve(graph),
+        Command::Explain { code } => explain::run(code.as_deref()),
+        Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
+        Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
+        Command::Reference => print(&methods::reference_page()),
+    };
+    done.unwrap_or_else(|stop| {
+        terminal::complain("error", &stop.message);
+        stop.status
+    })
+}
+
+fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {
+    let mut session = Session::default();
+    if let Some(path) = graph {
+        session.open(OpenGraph::from_file(&path, true)?);
+    }
+    match rpc::serve_stdio(session) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot serve: {error}"))),
+        _ => Ok(Status::Success),
+    }
+}

@@ -1,0 +1,57 @@
+//! Printing.
+
+use std::io::{self, ErrorKind, Write};
+
+use serde::Serialize;
+
+use super::{Status, Stop};
+use crate::failure::Failure;
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub(super) fn print(text: &str) -> Result<Status, Stop> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot print: {error}"))),
+        _ => Ok(Status::Success),
+    }
+}
+
+pub(super) fn print_json(value: &impl Serialize) -> Result<Status, Stop> {
+    let text = serde_json::to_string_pretty(value).map_err(Failure::from)?;
+    // serde_json leaves these control codes raw, and some terminals obey them.
+    let is_raw_control = |character| ('\u{7f}'..='\u{9f}').contains(&character);
+    let mut escaped = String::with_capacity(text.len() + 1);
+    for character in text.chars() {
+        if is_raw_control(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.push('\n');
+    print(&escaped)
+}
+
+pub(super) fn complain(level: &str, message: &str) {
+    // There is nowhere left to report a failure of this.
+    let _ = writeln!(io::stderr(), "{level}: {}", inert(message));
+}
+
+/// Users' text as one line that cannot steer a terminal or reorder what it shows.
+pub(super) fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\t' => shown.push(character),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// "1 error", "2 errors".
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

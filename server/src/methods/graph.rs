@@ -1,0 +1,116 @@
+//! `graph/*`: opening, saving and judging the graph.
+
+use std::path::PathBuf;
+
+use axiom_agent_api::{AnyReport, ChangeSet, Graph, ReportForm, Target, TransactionId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Table;
+use crate::failure::Failure;
+use crate::session::{OpenGraph, Session};
+
+pub(super) fn register(table: &mut Table) {
+    table.add("graph/open", open);
+    table.add("graph/save", |session, Save { path }| Ok(Saved { path: session.graph()?.save(path)? }));
+    table.add("graph/document", document);
+    table.add("graph/validate", validate);
+    table.add("graph/history", history);
+}
+
+/// Opens a graph, valid or not, in place of the previous one and its transactions.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Open {
+    /// A graph file. Give this or `document`.
+    path: Option<PathBuf>,
+    /// The graph itself.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    document: Option<Box<RawValue>>,
+    /// Whether each commit saves the file before it answers; `true` if left out.
+    autosave: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Opened {
+    graph_id: String,
+    name: String,
+    node_count: usize,
+    /// Rises with each commit and each outside change to the file.
+    revision: u64,
+}
+
+fn open(session: &mut Session, params: Open) -> Result<Opened, Failure> {
+    let autosave = params.autosave.unwrap_or(true);
+    let opened = match (params.path, params.document) {
+        (Some(path), None) => OpenGraph::from_file(&path, autosave)?,
+        (None, Some(document)) => OpenGraph::from_document(document.get(), autosave)?,
+        _ => return Err(Failure::invalid_params("give either `path` or `document`")),
+    };
+    let workspace = session.open(opened).workspace();
+    let graph = workspace.graph(None)?;
+    Ok(Opened {
+        graph_id: graph.id().to_owned(),
+        name: graph.name().to_owned(),
+        node_count: graph.node_count(),
+        revision: workspace.revision(),
+    })
+}
+
+/// Writes the committed graph to its file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Save {
+    /// Where to write a copy instead. For a graph opened from a document, this becomes its file.
+    path: Option<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Saved {
+    path: PathBuf,
+}
+
+/// The whole document.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct GetDocument {
+    /// Answers from this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(description = "A graph. `axiom schema graph` describes a valid one.")]
+struct Document(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] Graph);
+
+fn document(session: &mut Session, params: GetDocument) -> Result<Document, Failure> {
+    Ok(Document(session.graph()?.current()?.graph(params.transaction_id.as_ref())?.clone()))
+}
+
+/// The errors, warnings and lints.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Validate {
+    /// Answers from this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+    /// Also checks what this target cannot run.
+    target: Option<Target>,
+    /// `delta` gives counts, and only the findings that differ from the committed graph's.
+    report: Option<ReportForm>,
+}
+
+fn validate(session: &mut Session, params: Validate) -> Result<AnyReport, Failure> {
+    let form = params.report.unwrap_or(ReportForm::Full);
+    Ok(session.graph()?.current()?.validate(params.transaction_id.as_ref(), params.target, form)?)
+}
+
+/// The changes committed since the graph was opened, oldest first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct History {}
+
+fn history(session: &mut Session, History {}: History) -> Result<Vec<ChangeSet>, Failure> {
+    Ok(session.graph()?.workspace().history().to_vec())
+}

@@ -1,0 +1,124 @@
+//! The one table of methods. Dispatch, `rpc.discover`, `axiom query` and the reference page all come from it.
+
+mod describe;
+mod graph;
+mod mismatch;
+mod queries;
+mod transactions;
+
+use std::future::ready;
+use std::pin::Pin;
+
+use axiom_schema::{json, nearest};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::failure::{Failure, Kind, quoted};
+use crate::session::Session;
+pub(crate) use describe::{open_rpc, reference_page};
+pub(crate) use mismatch::diagnose;
+
+/// A method's result. The call has already taken its turn on the session; a reply that waits must not need it again.
+pub(crate) type Reply = Pin<Box<dyn Future<Output = Result<Box<RawValue>, Failure>> + Send>>;
+
+type Handler = Box<dyn Fn(&mut Session, &str) -> Reply + Send + Sync>;
+
+pub(crate) struct Method {
+    pub(crate) name: &'static str,
+    handler: Handler,
+    /// Makes, from the method's name, an object's schema whose description is the method's. Schemas are slow to
+    /// make, so they wait until someone asks.
+    params: fn(&str, &mut SchemaGenerator) -> Value,
+    result: fn(&mut SchemaGenerator) -> Value,
+}
+
+impl Method {
+    /// `params` is JSON text.
+    pub(crate) fn call(&self, session: &mut Session, params: Option<&str>) -> Reply {
+        match params {
+            None | Some("null") => (self.handler)(session, "{}"),
+            Some(object) if object.starts_with('{') => (self.handler)(session, object),
+            Some(list) if json::parse_shallow::<[IgnoredAny; 0]>(list).is_ok() => (self.handler)(session, "{}"),
+            Some(_) => Box::pin(ready(Err(Failure::invalid_params("parameters go by name, in an object")))),
+        }
+    }
+}
+
+pub(crate) struct Table(Vec<Method>);
+
+impl Table {
+    pub(crate) fn new() -> Self {
+        let mut table = Self(Vec::new());
+        graph::register(&mut table);
+        transactions::register(&mut table);
+        queries::register(&mut table);
+        table.add("rpc.discover", |_, Discover {}| Ok(open_rpc()));
+        table
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<&Method, Failure> {
+        let names = self.0.iter().map(|method| method.name);
+        self.0.iter().find(|method| method.name == name).ok_or_else(|| unknown(name, names))
+    }
+
+    /// Adds a method that answers at once. The doc comment of `P` describes it.
+    fn add<P, R>(&mut self, name: &'static str, run: fn(&mut Session, P) -> Result<R, Failure>)
+    where
+        P: DeserializeOwned + JsonSchema + 'static,
+        R: Serialize + JsonSchema + 'static,
+    {
+        let answer = move |session: &mut Session, params: &str| Ok(to_raw_value(&run(session, parse(params)?)?)?);
+        self.0.push(Method {
+            name,
+            handler: Box::new(move |session, params| Box::pin(ready(answer(session, params)))),
+            params: |_, generator| P::json_schema(generator).to_value(),
+            result: |generator| generator.subschema_for::<R>().to_value(),
+        });
+    }
+
+    #[cfg(test)]
+    pub(crate) fn add_for_test(
+        &mut self,
+        name: &'static str,
+        handler: impl Fn(&mut Session, &str) -> Reply + Send + Sync + 'static,
+    ) {
+        self.0.push(Method { name, handler: Box::new(handler), params: |_, _| true.into(), result: |_| true.into() });
+    }
+}
+
+impl IntoIterator for Table {
+    type Item = Method;
+    type IntoIter = std::vec::IntoIter<Method>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+/// Describes every method, as an OpenRPC document.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Discover {}
+
+fn parse<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
+    json::parse(params).map_err(|error| diagnose(params, &error, |generator| P::json_schema(generator).to_value()))
+}
+
+/// The failure for a method that is none of `names`.
+pub(crate) fn unknown<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Failure {
+    fn last_word(name: &str) -> &str {
+        name.rsplit(['/', '.']).next().unwrap_or(name)
+    }
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    // The right word under a wrong or missing prefix is a likelier slip than a wrong word.
+    let ending_in = |word: &str| names.iter().copied().find(|name| last_word(name) == word);
+    let suggestion = ending_in(last_word(name))
+        .or_else(|| nearest(name, names.iter().copied()))
+        .or_else(|| ending_in(nearest(last_word(name), names.iter().copied().map(last_word))?));
+    let hint = if suggestion.is_none() { "; rpc.discover lists them all" } else { "" };
+    Failure::new(Kind::UnknownMethod, format!("unknown method {}{hint}", quoted(name))).suggesting(suggestion)
+}

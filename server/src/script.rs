@@ -1,0 +1,77 @@
+//! Transaction scripts: `NAME.axiom-tx.json`.
+
+use axiom_agent_api::{Gate, Operation};
+use axiom_schema::{Finding, Severity, json};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::failure::Failure;
+use crate::locate::{self, Position};
+use crate::methods::diagnose;
+
+/// Operations that are validated and committed together.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Transaction {
+    /// For editors.
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
+    /// Run in order.
+    pub(crate) operations: Vec<Operation>,
+    /// Why the change is made.
+    pub(crate) reason: Option<String>,
+    /// Who makes it.
+    pub(crate) actor: Option<String>,
+    /// What the result must satisfy; `strict` if left out.
+    pub(crate) gate: Option<Gate>,
+}
+
+pub(crate) struct Script {
+    pub(crate) transactions: Vec<Transaction>,
+    /// Whether it was written as a list, even of one.
+    pub(crate) is_list: bool,
+}
+
+impl Script {
+    /// `text` has no BOM.
+    pub(crate) fn parse(text: &str) -> Result<Self, (Failure, Position)> {
+        if let Err(error) = json::parse::<IgnoredAny>(text) {
+            let position = Position { line: error.line, column: error.column };
+            return Err((Failure::invalid_params(error.message), position));
+        }
+        let is_list = text.trim_start().starts_with('[');
+        let transactions = if is_list { json::parse(text) } else { json::parse(text).map(|only| vec![only]) };
+        transactions.map(|transactions| Self { transactions, is_list }).map_err(|error| {
+            let failure = diagnose(text, &error, |generator| form_schema(is_list, generator));
+            let position = match failure.data.get("pointer").and_then(Value::as_str) {
+                Some(pointer) => position(text, pointer),
+                None => Position { line: error.line, column: error.column },
+            };
+            (failure, position)
+        })
+    }
+}
+
+/// Where `pointer` leads in a script's text.
+pub(crate) fn position(text: &str, pointer: &str) -> Position {
+    locate::places(text, [&Finding::new("", Severity::Error, String::new(), pointer.to_owned())])[0].start
+}
+
+fn form_schema(is_list: bool, generator: &mut SchemaGenerator) -> Value {
+    if is_list { generator.subschema_for::<Vec<Transaction>>() } else { generator.subschema_for::<Transaction>() }
+        .into()
+}
+
+/// The JSON Schema of a script file.
+pub(crate) fn schema() -> Value {
+    let mut generator = SchemaGenerator::default();
+    serde_json::json!({
+        "$schema": generator.settings().meta_schema,
+        "title": "Axiom transaction script",
+        "description": "One transaction, or a list of them that is applied all or nothing.",
+        "anyOf": [form_schema(false, &mut generator), form_schema(true, &mut generator)],
+        "$defs": generator.take_definitions(true),
+    })
+}

@@ -1,0 +1,160 @@
+//! One client's open graph, kept in step with its file. Every front end works through this.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use axiom_agent_api::{Graph, Refusal, Workspace};
+
+use crate::failure::Failure;
+use crate::store::{GraphFile, ReadError};
+
+/// What a commit calls once its gate has passed.
+pub(crate) type Save<'a> = &'a mut dyn FnMut(&Graph) -> Result<(), String>;
+
+#[derive(Default)]
+pub(crate) struct Session {
+    open: Option<OpenGraph>,
+}
+
+impl Session {
+    /// Drops the previous graph, with its transactions.
+    pub(crate) fn open(&mut self, graph: OpenGraph) -> &mut OpenGraph {
+        self.open.insert(graph)
+    }
+
+    pub(crate) fn graph(&mut self) -> Result<&mut OpenGraph, Failure> {
+        self.open.as_mut().ok_or_else(|| Failure::refused("NO_GRAPH_OPEN", "no graph is open; call graph/open first"))
+    }
+}
+
+pub(crate) struct OpenGraph {
+    workspace: Workspace,
+    file: Option<GraphFile>,
+    autosave: bool,
+    /// Whether there are commits that the file lacks. Adopting the file's content would then lose them.
+    unsaved: bool,
+}
+
+impl OpenGraph {
+    pub(crate) fn from_file(path: &Path, autosave: bool) -> Result<Self, Failure> {
+        let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
+        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, unsaved: false })
+    }
+
+    pub(crate) fn from_document(text: &str, autosave: bool) -> Result<Self, Failure> {
+        let graph = Graph::parse(text)
+            .map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding), "document"))?;
+        Ok(Self { workspace: Workspace::new(graph.reformatted()), file: None, autosave, unsaved: false })
+    }
+
+    /// The workspace without a look at the file, for work that does not depend on it.
+    pub(crate) fn workspace(&mut self) -> &mut Workspace {
+        &mut self.workspace
+    }
+
+    /// The workspace, with any outside change to the file taken in. Commits go through [`Self::commit`].
+    pub(crate) fn current(&mut self) -> Result<&mut Workspace, Failure> {
+        if let Some(file) = self.file.as_mut().filter(|_| !self.unsaved) {
+            match file.poll() {
+                Ok(Some(update)) => {
+                    self.workspace.adopt(update.graph.clone());
+                    file.accept(update);
+                }
+                Ok(None) => {}
+                // With the file gone, ours is the only copy left, so it stays readable.
+                Err(ReadError::Io(error)) => tracing::info!("cannot read {:?}: {error}", file.path()),
+                Err(error) => return Err(unreadable(error, file.path().display())),
+            }
+        }
+        Ok(&mut self.workspace)
+    }
+
+    /// Runs `work` on the newest graph. With autosave, no other process saves between that reading and `work`'s save.
+    pub(crate) fn commit<T>(
+        &mut self,
+        work: impl FnOnce(&mut Workspace, Save) -> Result<T, Refusal>,
+    ) -> Result<T, Failure> {
+        let Some(file) = self.file.as_mut().filter(|_| self.autosave) else {
+            self.current()?;
+            return Ok(work(&mut self.workspace, &mut |_| {
+                self.unsaved = true;
+                Ok(())
+            })?);
+        };
+        // Trouble here is told only if it comes to a save: a gate can refuse in a read-only folder too.
+        let mut lock = file.lock().map_err(|error| error.to_string());
+        match file.compare() {
+            Ok(Some(update)) => {
+                self.workspace.adopt(update.graph.clone());
+                file.accept(update);
+            }
+            Ok(None) => {}
+            Err(ReadError::Io(error)) => lock = Err(lost(&error)),
+            Err(error) => return Err(unreadable(error, file.path().display())),
+        }
+        Ok(work(&mut self.workspace, &mut |graph| {
+            let saved = match &lock {
+                Ok(lock) => file.save(lock, graph).map_err(|error| error.to_string()),
+                Err(cause) => Err(cause.clone()),
+            };
+            saved.map_err(|cause| format!("{}: {cause}", file.path().display()))
+        })?)
+    }
+
+    /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet takes `path` as its own.
+    pub(crate) fn save(&mut self, path: Option<PathBuf>) -> Result<PathBuf, Failure> {
+        let Some(path) = path else { return self.save_in_place() };
+        let is_own = self.file.as_ref().is_none_or(|file| file.is_at(&path));
+        if is_own && self.file.is_some() && path.exists() {
+            return self.save_in_place().map(|_| path);
+        }
+        // A copy is how work is rescued from a file that has become unreadable.
+        if let Err(failure) = self.current() {
+            tracing::info!("saving the last readable graph: {:?}", failure.message);
+        }
+        let file = GraphFile::create(&path, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
+        if is_own {
+            (self.file, self.unsaved) = (Some(file), false);
+        }
+        Ok(path)
+    }
+
+    fn save_in_place(&mut self) -> Result<PathBuf, Failure> {
+        let Some(file) = &mut self.file else {
+            return Err(Failure::refused("SAVE_FAILED", "the graph was opened from a document, so give a `path`"));
+        };
+        let path = file.path().to_owned();
+        let lock = file.lock().map_err(|error| not_saved(&path, error))?;
+        match file.compare() {
+            Ok(Some(_)) if self.unsaved => {
+                let cause = "someone else has changed it, and their change would be lost; save to another `path`, or open it again";
+                return Err(not_saved(&path, cause));
+            }
+            Ok(Some(update)) => {
+                self.workspace.adopt(update.graph.clone());
+                file.accept(update);
+            }
+            Ok(None) => {}
+            Err(ReadError::Io(error)) => return Err(not_saved(&path, lost(&error))),
+            Err(error) => return Err(unreadable(error, path.display())),
+        }
+        file.save(&lock, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
+        self.unsaved = false;
+        Ok(path)
+    }
+}
+
+fn unreadable(error: ReadError, name: impl Display) -> Failure {
+    error.refusal("GRAPH_UNREADABLE", name)
+}
+
+fn not_saved(path: &Path, cause: impl Display) -> Failure {
+    Failure::refused("SAVE_FAILED", format!("cannot save {}: {cause}", path.display()))
+}
+
+fn lost(error: &std::io::Error) -> String {
+    match error.kind() {
+        std::io::ErrorKind::NotFound => "it was deleted or moved; graph/save with a `path` writes it anew".to_owned(),
+        _ => error.to_string(),
+    }
+}

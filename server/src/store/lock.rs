@@ -1,0 +1,118 @@
+//! The right to replace a file, held by one process at a time, and the replacing itself.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use super::version::{Digesting, Stamp, Version};
+
+/// The lock is on a file of its own, because each save puts a new file in the target's place.
+pub(crate) struct Lock {
+    /// Never a symlink, so every name of a file leads to one lock.
+    target: PathBuf,
+    _held: File,
+}
+
+impl Lock {
+    /// Waits for the lock. The system releases it if its holder dies.
+    pub(super) fn acquire(path: &Path) -> io::Result<Self> {
+        let target = follow_links(path)?;
+        let lock_path = beside(&target, "lock");
+        loop {
+            let held = match File::create_new(&lock_path) {
+                // Reading is enough to lock, and the file may be another user's.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => match File::open(&lock_path) {
+                    Err(error) if error.kind() == ErrorKind::NotFound && !lock_path.is_symlink() => continue,
+                    opened => opened?,
+                },
+                created => created?,
+            };
+            held.lock()?;
+            // A holder deletes the lock file before it lets go, and a lock on a deleted file excludes nobody.
+            let ours = held.metadata()?;
+            if fs::metadata(&lock_path).is_ok_and(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino())) {
+                return Ok(Self { target, _held: held });
+            }
+        }
+    }
+
+    /// Replaces the target, or creates it. A crash leaves the old content or the new; an error leaves the old.
+    /// With `expected`, the target must still be that file at the last moment, since editors take no lock.
+    pub(super) fn replace(&self, content: &impl Display, expected: Option<Stamp>) -> io::Result<Version> {
+        let old = match fs::metadata(&self.target) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            found => Some(super::regular(found?)?),
+        };
+        if old.is_some() {
+            // A rename would go straight past the file's own write protection.
+            rustix::fs::access(&self.target, rustix::fs::Access::WRITE_OK)?;
+        }
+        // One name serves every save, so what a killed process left is cleared by the next.
+        let temporary = beside(&self.target, "tmp");
+        let _ = fs::remove_file(&temporary);
+        let replaced = write_new(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
+            if expected.is_some() && expected != Some(Stamp::of(&fs::metadata(&self.target)?)) {
+                return Err(io::Error::other("another program wrote it during the save; try again"));
+            }
+            let written = file.metadata()?;
+            fs::rename(&temporary, &self.target)?;
+            // Nothing may fail from here on: others can already see the new content.
+            Ok(Version::new(&file.metadata().unwrap_or(written), digest))
+        });
+        if replaced.is_err() {
+            let _ = fs::remove_file(&temporary);
+        } else if let Err(error) = File::open(self.folder()).and_then(|folder| folder.sync_all()) {
+            tracing::warn!("saved {:?}, but cannot flush its folder: {error}", self.target);
+        }
+        replaced
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(beside(&self.target, "lock"));
+    }
+}
+
+fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+    let file = OpenOptions::new().write(true).create_new(true).mode(like.map_or(0o666, |_| 0o600)).open(path)?;
+    if let Some(old) = like {
+        // Only root may give a file away; others can still keep its group.
+        let _ = fchown(&file, None, Some(old.gid()));
+        let _ = fchown(&file, Some(old.uid()), None);
+        file.set_permissions(old.permissions())?;
+    }
+    let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
+    write!(writer, "{content}")?;
+    let digest = writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest();
+    file.sync_all()?;
+    Ok((file, digest))
+}
+
+/// Like `canonicalize`, but the file at the end need not exist.
+pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..40 {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(ErrorKind::IsADirectory.into());
+        };
+        match fs::read_link(&path) {
+            Ok(link) => path = folder.join(link),
+            Err(_) => return Ok(folder.canonicalize()?.join(name)),
+        }
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
+}
+
+fn beside(target: &Path, extension: &str) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.extend([target.file_name().unwrap_or_default(), ".".as_ref(), extension.as_ref()]);
+    target.with_file_name(name)
+}

@@ -1,0 +1,91 @@
+//! Reading a file as text.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use axiom_schema::{Finding, Severity};
+
+use crate::failure::Failure;
+use crate::locate::Position;
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+#[derive(Debug)]
+pub(crate) enum ReadError {
+    /// The bytes could not be had.
+    Io(io::Error),
+    /// They were read, and are not what was asked for.
+    Content(Box<Finding>, Position),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl ReadError {
+    pub(crate) fn at(text: &str, offset: usize, finding: Finding) -> Self {
+        let before = without_bom(&text[..text.floor_char_boundary(offset)]);
+        Self::Content(Box::new(finding), Position::START.after(before))
+    }
+
+    /// The refusal for something unreadable, which the message calls `name`.
+    pub(crate) fn refusal(self, code: &'static str, name: impl std::fmt::Display) -> Failure {
+        match self {
+            Self::Io(error) => Failure::refused(code, format!("cannot read {name}: {error}")),
+            Self::Content(finding, Position { line, column }) => {
+                let help = finding.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
+                Failure::refused(code, format!("{name}:{line}:{column}: {}{help}", finding.message))
+                    .with("finding", finding)
+                    .with("line", line)
+                    .with("column", column)
+            }
+        }
+    }
+}
+
+pub(crate) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// The text of a file or a pipe, BOM included. The path `-` is standard input.
+pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
+    if path == Path::new("-") { decode(read_limited(io::stdin(), 0)?) } else { decode(read_all(&File::open(path)?)?) }
+}
+
+pub(super) fn read_all(file: &File) -> io::Result<Vec<u8>> {
+    read_limited(file, file.metadata()?.len())
+}
+
+fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+    if expected <= MAX_FILE_BYTES {
+        let mut bytes = Vec::with_capacity(expected as usize);
+        if reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES {
+            return Ok(bytes);
+        }
+    }
+    let message = format!("it is larger than the limit of {} GiB", MAX_FILE_BYTES >> 30);
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
+}
+
+pub(super) fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
+    let finding = |message: &str| {
+        let mut finding = Finding::new("INVALID_JSON", Severity::Error, message.to_owned(), String::new());
+        finding.help = Some("save it as UTF-8".to_owned());
+        finding
+    };
+    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{' | b'[', 0, ..] | [0, b'{' | b'[', ..]) {
+        return Err(ReadError::at("", 0, finding("the text is UTF-16")));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let cause = error.utf8_error();
+        let valid = String::from_utf8_lossy(&error.as_bytes()[..cause.valid_up_to()]);
+        let message = match cause.error_len() {
+            Some(_) => "the text is not UTF-8",
+            None => "the text is cut short: it ends inside a UTF-8 character",
+        };
+        ReadError::at(&valid, valid.len(), finding(message))
+    })
+}

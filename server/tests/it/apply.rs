@@ -1,0 +1,72 @@
+//! `axiom apply`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, GRAPH, Ran, STARTER, addition, assert_has, broken};
+
+fn apply(folder: &Folder, script: &Value, options: &[&str]) -> Ran {
+    folder.pipe(&[&["apply", GRAPH, "-"], options].concat(), format!("{script:#}"))
+}
+
+#[test]
+fn a_script_is_saved_and_its_changes_are_listed() {
+    let folder = Folder::with(STARTER);
+    folder.write(
+        "tx.json",
+        format!("\u{feff}{}\r\n", json!({"$schema": "s", "reason": "Why", "operations": [addition("c")]})),
+    );
+    assert_eq!(
+        folder.run(&["apply", GRAPH, "tx.json"]).exits(0).stdout,
+        format!("Why\n  add-node     c\nSaved 1 change to {GRAPH}.\n")
+    );
+    assert!(folder.has_node(GRAPH, "c"));
+
+    let outcome = apply(&folder, &json!({"operations": [addition("d")]}), &["--format", "json"]).exits(0).json();
+    assert_eq!((&outcome["committed"], &outcome["results"]), (&json!(true), &json!(["d"])));
+}
+
+#[test]
+fn a_dry_run_judges_without_saving() {
+    let folder = Folder::with(STARTER);
+    let script = json!([{"operations": [addition("c")]}, {"operations": [{"op": "removeNode", "id": "c"}]}]);
+    assert_has(&apply(&folder, &script, &["--dry-run"]).exits(0).stdout, "2 changes would be saved");
+    let outcome = apply(&folder, &script[0], &["--dry-run", "--format", "json"]).exits(0).json();
+    assert_eq!((&outcome["committed"], &outcome["accepted"]), (&json!(false), &json!(true)));
+    assert_eq!(folder.read(GRAPH), STARTER);
+}
+
+#[test]
+fn a_list_is_all_or_nothing() {
+    let folder = Folder::with(STARTER);
+    let then = |operation| json!([{"operations": [addition("c")]}, {"operations": [operation]}]);
+    let invalid = then(json!({"op": "removeNode", "id": "text_heading"}));
+    let refused = apply(&folder, &invalid, &[]).exits(1).stdout;
+    assert_has(&refused, "error[INVALID_UI_CHILD]");
+    assert_has(&refused, "transaction 2");
+    let outcome = apply(&folder, &invalid, &["--format", "json"]).exits(1).json();
+    assert_eq!((&outcome["committed"], &outcome["transactions"][0]["committed"]), (&json!(false), &json!(false)));
+
+    let error = apply(&folder, &then(addition("c")), &["--format", "json"]).exits(1).json()["error"].take();
+    assert_eq!((&error["code"], &error["pointer"]), (&json!("OPERATION_REFUSED"), &json!("/1/operations/0")));
+    assert_eq!(folder.read(GRAPH), STARTER);
+
+    apply(&folder, &then(addition("d")), &[]).exits(0);
+    assert!(folder.has_node(GRAPH, "c") && folder.has_node(GRAPH, "d"));
+}
+
+#[test]
+fn the_gate_decides_about_a_broken_graph() {
+    let folder = Folder::with(broken());
+    assert_has(&apply(&folder, &json!({"operations": [addition("c")]}), &[]).exits(1).stdout, "INVALID_ACTION_REF");
+    apply(&folder, &json!({"operations": [addition("c")], "gate": "no-new-errors"}), &[]).exits(0);
+}
+
+#[test]
+fn a_wrong_script_gets_its_place_named() {
+    let folder = Folder::with(STARTER);
+    let slip = apply(&folder, &json!({"operations": [{"op": "removeNod"}]}), &[]).exits(1).stderr;
+    assert_has(&slip, "<stdin>:4:13: /operations/0/op: unknown value `removeNod`; did you mean `removeNode`?");
+    assert_has(&folder.pipe(&["apply", GRAPH, "-"], "{\"operations\": [],}").exits(1).stderr, "1:18: trailing comma");
+    assert_has(&folder.run(&["apply", GRAPH, "-"]).exits(1).stderr, "empty");
+    assert_has(&folder.run(&["apply", GRAPH, "missing"]).exits(2).stderr, "cannot read missing");
+}

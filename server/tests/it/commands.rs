@@ -1,0 +1,62 @@
+//! `axiom init`, `query` and `explain`.
+
+use std::path::Path;
+
+use axiom_agent_api::Rule;
+use serde_json::json;
+
+use crate::support::{AXIOM, Folder, GRAPH, STARTER, assert_has};
+
+#[test]
+fn init_suggests_commands_that_work_and_leave_no_findings() {
+    let folder = Folder::empty();
+    let steps = folder.run(&["init", "my app's folder"]).exits(0).stdout;
+    let path = format!("{}:/usr/bin:/bin", Path::new(AXIOM).parent().unwrap().display());
+    let commands: Vec<_> = steps.lines().filter(|line| line.starts_with("  axiom ")).collect();
+    assert_eq!(commands.len(), 4);
+    for command in commands {
+        assert!(
+            folder.command("sh", &["-c", command]).env("PATH", &path).output().unwrap().status.success(),
+            "{command}"
+        );
+        assert_eq!(folder.run(&["check"]).exits(0).stdout, "Checked 1 file: no findings.\n");
+    }
+    assert!(folder.has_node("my app's folder/app.axiom.json", "input_notes"));
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let folder = Folder::with("mine");
+    assert_has(&folder.run(&["init"]).exits(2).stderr, "already exists");
+    assert_eq!((folder.read(GRAPH), folder.names()), ("mine".to_owned(), vec![GRAPH.to_owned()]));
+}
+
+#[test]
+fn query_prints_the_answer_or_the_cause() {
+    let folder = Folder::with(STARTER);
+    let query = |name, params| folder.run(&["query", GRAPH, name, params]);
+    assert_eq!(query("findDestructiveActions", r#" {"detail": "id"}"#).exits(0).json(), json!(["action_delete_task"]));
+    assert_eq!(folder.run(&["query", GRAPH, "query/listStorages"]).exits(0).stdout, "[]\n");
+    assert_has(&query("getNod", "{}").exits(2).stderr, "did you mean `getNode`");
+    assert_has(&query("getNode", "{id: 1}").exits(2).stderr, "not JSON");
+    assert_has(&query("getNode", "{}").exits(2).stderr, "missing parameter `id`");
+}
+
+#[test]
+fn explain_lists_rules_and_shows_one() {
+    let folder = Folder::empty();
+    let list = folder.run(&["explain"]).exits(0).stdout;
+    assert!(list.lines().any(|line| line.starts_with("INVALID_JSON ") && line.contains(" error ")), "{list}");
+    assert_has(
+        &folder.run(&["explain", "invalid-json"]).exits(0).stdout,
+        Rule::find("INVALID_JSON").unwrap().page().trim_end(),
+    );
+    assert_has(&folder.run(&["explain", "INVALID_JSNO"]).exits(2).stderr, "did you mean `INVALID_JSON`");
+}
+
+#[test]
+fn wrong_usage_exits_2() {
+    for arguments in [&[][..], &["chek"], &["schema", "nothing"], &["check", "--format", "xml"], &["rpc", "missing"]] {
+        assert_eq!(Folder::empty().run(arguments).exits(2).stdout, "");
+    }
+}

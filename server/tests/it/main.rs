@@ -1,0 +1,10 @@
+//! The `axiom` binary, driven as its users drive it.
+
+mod apply;
+mod check;
+mod commands;
+mod files;
+mod generated;
+mod protocol;
+mod support;
+mod transactions;
