@@ -118,7 +118,6 @@ pub(super) fn add_seeds(id: Id, before: Option<&StoredNode>, after: Option<&Stor
 struct Equation {
     own: Flow,
     has_external_operation: bool,
-    has_removal: bool,
     inputs: SmallVec<[(Id, Inherits); 2]>,
 }
 

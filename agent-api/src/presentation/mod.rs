@@ -3,16 +3,36 @@
 mod conflicts;
 mod layers;
 mod mistakes;
+mod resolve;
 mod structure;
 mod tree;
 
 use axiom_schema::graph::{Action, Def, Header, Op};
 
-pub(crate) use tree::Outline;
+pub(crate) use resolve::{Resolved, Resolver};
+pub(crate) use tree::{Children, Outline, Tree};
 
 use crate::check::Check;
 use crate::db::List;
-use crate::rule::{self, Flaws};
+use crate::rule::{self, Flaws, Rule};
+
+/// Validation's rules about presentation.
+pub(crate) static RULES: &[&Rule] = &[
+    &rule::CONFLICTING_SIZING,
+    &rule::DESTRUCTIVE_ACTION_PRESENTED_AS_SUCCESS,
+    &rule::DESTRUCTIVE_ACTION_UNMARKED,
+    &rule::EMPTY_STATE_WITHOUT_RECOVERY_ACTION,
+    &rule::EXCESSIVE_HORIZONTAL_ACTIONS,
+    &rule::FORM_INPUT_MISSING_LABEL,
+    &rule::FORM_WITHOUT_PRIMARY_ACTION,
+    &rule::INTERACTIVE_ELEMENT_MISSING_LABEL,
+    &rule::INVALID_HEADING_STRUCTURE,
+    &rule::MULTIPLE_PRIMARY_ACTIONS,
+    &rule::OPAQUE_PRESENTATION,
+    &rule::PRESENTATION_SEMANTIC_CONFLICT,
+    &rule::RIGID_HORIZONTAL_LAYOUT,
+    &rule::UNKNOWN_PRESENTATION_TOKEN,
+];
 
 pub(crate) fn check_node(cx: &mut Check) {
     match &cx.node.def {

@@ -113,6 +113,11 @@ impl<'a> Tree<'a> {
         })
     }
 
+    /// Nothing unless `id` is a UI node.
+    pub fn with_descendants(&self, id: Id) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+        self.outline(id).map(|outline| (id, outline)).into_iter().chain(self.descendants(id, Children::All))
+    }
+
     /// Nothing for any node but a form.
     pub fn submit_action(&self, form: &Outline) -> Option<Id> {
         let (action_id, button_id) = form.submission?;

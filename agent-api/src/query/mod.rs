@@ -3,6 +3,7 @@
 mod actions;
 mod fields;
 mod impact;
+mod presentation;
 mod reply;
 mod structure;
 mod table;
@@ -12,6 +13,7 @@ mod tests;
 use std::sync::Arc;
 
 use axiom_schema::graph::InvocationSource::{Client, System};
+use axiom_schema::graph::presentation::{Theme, UxRole};
 use axiom_schema::graph::{EdgeKind, NodeKind, State, When};
 use axiom_schema::shape::Parsed;
 use axiom_schema::{Id, with_stack};
@@ -21,7 +23,7 @@ use reply::Reply;
 pub use reply::{Answer, Detail};
 pub use table::Query;
 
-use crate::db::{Database, Index, List};
+use crate::db::{Database, Index, List, Reader, Verdict};
 use crate::edges::walk::Ids;
 use crate::edges::{Edges, READ};
 use crate::graph::StoredNode;
@@ -33,7 +35,13 @@ pub struct QueryRefused(pub(crate) String);
 
 /// Answers from the graph that the database is switched to.
 pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> Result<Answer, QueryRefused> {
-    let reply = with_stack(|| Inquiry { edges: Edges::new(database), index: database.index() }.reply(query))?;
+    // Only this one needs the graph to be checked.
+    let verdict =
+        matches!(query, Query::GetPresentationWarnings { .. }).then(|| database.verdict()).unwrap_or_default();
+    let reply = with_stack(|| {
+        let read = &database.reader();
+        Inquiry { edges: Edges::new(database), index: database.index(), read, verdict }.reply(query)
+    })?;
     Ok(Answer { reply, detail })
 }
 
@@ -41,12 +49,14 @@ pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> 
 struct Inquiry<'db> {
     edges: Edges<'db>,
     index: &'db Index,
+    read: &'db Reader<'db>,
+    verdict: Verdict,
 }
 
 impl<'db> Inquiry<'db> {
     fn reply(&self, query: &Query) -> Result<Reply, QueryRefused> {
         use NodeKind as Kind;
-        let Self { edges, index } = self;
+        let Self { edges, index, .. } = self;
         Ok(match *query {
             Query::GetNode { id } => Reply::node(index.node(id)),
             Query::GetField { id } => Reply::value(self.field(id)),
@@ -151,6 +161,27 @@ impl<'db> Inquiry<'db> {
                 node.as_storage()
                     .is_some_and(|def| def.read_authorization.is_none() && def.upload_authorization.is_none())
             }),
+
+            Query::GetTheme {} => Reply::Value(Theme::completed(index.graph().header().theme.as_ref())),
+            Query::GetPresentation { node_id } => self.declared_presentation(node_id),
+            Query::ResolvePresentation { node_id } => self.resolved(node_id),
+            Query::ResolveAllPresentation {} => self.all_resolved(),
+            Query::GetUxRole { node_id } => self.ux_role(node_id),
+            Query::GetResponsiveBehavior { node_id } => self.responsive_behavior(node_id),
+            Query::FindNodesByUxRole { ref ux_role } => self.nodes(self.styled(ux_role, |style| style.ux_role)),
+            Query::FindNodesByRole { ref role } => self.nodes(self.styled(role, |style| style.role)),
+            Query::FindNodesByDensity { ref density } => self.nodes(self.styled(density, |style| style.density)),
+            Query::GetViewsUsingRole { ref role } => {
+                self.nodes(edges.enclosing_views(self.styled(role, |style| style.role)))
+            }
+            Query::GetDestructiveActions { view_id } => self.actions_serving(view_id, UxRole::DestructiveAction),
+            Query::GetPrimaryActions { view_id } => self.actions_serving(view_id, UxRole::PrimaryAction),
+            Query::GetFormsWithoutPrimaryAction {} => self.forms_without_primary_action(),
+            Query::GetOpaquePresentationNodes {} => self.opaque_nodes(),
+            Query::GetDiagnosticPresentations { action_id } => self.nodes(self.diagnostics_for(action_id)),
+            Query::GetActionsWithoutDiagnosticPresentation {} => self.actions_without_diagnostic(),
+            Query::GetPresentationWarnings { view_id } => self.presentation_warnings(view_id),
+            Query::GetFormStructure { form_id } => self.form_structure(form_id)?,
         })
     }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::edges::Edge;
 use crate::graph::StoredNode;
+use crate::presentation::Resolved;
 
 /// How each node in an answer is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -36,6 +37,8 @@ pub(super) enum Reply {
     Node(Arc<StoredNode>),
     Nodes(Vec<Arc<StoredNode>>),
     Edges(Vec<Edge>),
+    /// Written as a map by node id.
+    Looks(Vec<Resolved>),
     List(Vec<Reply>),
     Record(Vec<(&'static str, Reply)>),
 }
@@ -76,6 +79,7 @@ impl Serialize for Detailed<'_, Reply> {
             Reply::Node(node) => Detailed(&**node, detail).serialize(serializer),
             Reply::Nodes(nodes) => serializer.collect_seq(nodes.iter().map(|node| Detailed(&**node, detail))),
             Reply::Edges(edges) => edges.serialize(serializer),
+            Reply::Looks(looks) => serializer.collect_map(looks.iter().map(|look| (look.node_id, look))),
             Reply::List(items) => serializer.collect_seq(items.iter().map(|item| Detailed(item, detail))),
             Reply::Record(members) => {
                 serializer.collect_map(members.iter().map(|(key, member)| (key, Detailed(member, detail))))

@@ -258,4 +258,79 @@ pub enum Query {
     },
     /// The stores with neither `readAuthorization` nor `uploadAuthorization`, which nobody can use.
     GetStoragesWithoutAccessRules {},
+    /// The declared theme, completed from the default one.
+    GetTheme {},
+    /// A UI node's `presentation` as it is written, or `null`.
+    GetPresentation {
+        /// The UI node's id.
+        node_id: Id,
+    },
+    /// A UI node's whole look, with the origin of each part, or `null`.
+    ResolvePresentation {
+        /// The UI node's id.
+        node_id: Id,
+    },
+    /// The whole look of every UI node, by id.
+    ResolveAllPresentation {},
+    /// What a UI node is for, declared or inferred, or `null`.
+    GetUxRole {
+        /// The UI node's id.
+        node_id: Id,
+    },
+    /// What differs in a UI node's look on each class of device.
+    GetResponsiveBehavior {
+        /// The UI node's id.
+        node_id: Id,
+    },
+    /// The UI nodes with this resolved `uxRole`.
+    FindNodesByUxRole {
+        /// A purpose, such as `primary-action`.
+        ux_role: String,
+    },
+    /// The UI nodes with this resolved `role`.
+    FindNodesByRole {
+        /// A role, such as `destructive`; not an alias.
+        role: String,
+    },
+    /// The UI nodes with this resolved `density`.
+    FindNodesByDensity {
+        /// `compact`, `comfortable` or `spacious`.
+        density: String,
+    },
+    /// The views that show a node with this resolved `role`.
+    GetViewsUsingRole {
+        /// A role, such as `destructive`; not an alias.
+        role: String,
+    },
+    /// The actions of the buttons in a view that are presented as destructive.
+    GetDestructiveActions {
+        /// The id of a view, or of any other UI node.
+        view_id: Id,
+    },
+    /// The actions of a view's primary buttons, then those that its forms submit.
+    GetPrimaryActions {
+        /// The id of a view, or of any other UI node.
+        view_id: Id,
+    },
+    /// The forms with neither a submit action nor a primary button that is ordinarily shown.
+    GetFormsWithoutPrimaryAction {},
+    /// The UI nodes with `rendererOverrides`.
+    GetOpaquePresentationNodes {},
+    /// The diagnostic nodes that show why an action failed.
+    GetDiagnosticPresentations {
+        /// The action's id.
+        action_id: Id,
+    },
+    /// The actions that a user can run and that can refuse, with no diagnostic node to say why.
+    GetActionsWithoutDiagnosticPresentation {},
+    /// Validation's errors and warnings about presentation.
+    GetPresentationWarnings {
+        /// Keeps only the findings about this node and its descendants.
+        view_id: Option<Id>,
+    },
+    /// A form's sections, inputs and actions.
+    GetFormStructure {
+        /// The form's id. Any other is refused.
+        form_id: Id,
+    },
 }
