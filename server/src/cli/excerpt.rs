@@ -1,11 +1,11 @@
 //! A finding for people: its message, and carets under the text at fault.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
 use axiom_schema::{Finding, Severity};
 
 use super::terminal::inert;
-use crate::locate::Place;
+use crate::locate::{Place, Position};
 
 /// How many characters are shown before the mark, within it and after it. A minified file is all one line.
 const REACH: usize = 60;
@@ -16,19 +16,24 @@ const FOLLOWING_LINES: usize = 2;
 /// Ends with a blank line. Without `text`, only the position is given.
 pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &Place) -> String {
     let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-    let origin = Origin::path(inert(path)).line(place.start.line).char_column(place.start.column);
-    let mut group = Group::with_title(level.primary_title(inert(&finding.message)).id(finding.code)).element(origin);
-    if let Some(text) = text.filter(|text| !text.trim_start().is_empty()) {
-        let [before, marked, after] = window(text, place);
-        let label = finding.node_id.map(|id| format!("in {}", inert(id.as_str())));
-        let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len()).label(label);
-        let snippet = Snippet::source(before + &marked + &after).line_start(place.start.line).fold(false);
-        group = group.element(snippet.annotation(mark));
-    }
+    let (path, Position { line, column }) = (inert(path), place.start);
+    let title = level.primary_title(inert(&finding.message)).id(finding.code);
+    let (group, column_in_window) = match text.filter(|text| !text.trim_start().is_empty()) {
+        Some(text) => {
+            let [before, marked, after] = window(text, place);
+            let label = finding.node_id.map(|id| format!("in {}", inert(id.as_str())));
+            let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len()).label(label);
+            let snippet = Snippet::source(format!("{before}{marked}{after}")).path(&path).line_start(line).fold(false);
+            (title.element(snippet.annotation(mark)), before.chars().count() + 1)
+        }
+        None => (title.element(Origin::path(&path).line(line).char_column(column)), column),
+    };
     let group = group.elements(finding.help.as_ref().map(|help| Level::HELP.message(inert(help))));
     let is_plain = AutoStream::choice(&std::io::stdout()) == ColorChoice::Never;
     let renderer = if is_plain { Renderer::plain() } else { Renderer::styled() };
-    renderer.render(&[group]) + "\n\n"
+    // The renderer counts columns in the text it is given, and cannot be told that a line was cut.
+    let (counted, actual) = (format!(":{line}:{column_in_window}\n"), format!(":{line}:{column}\n"));
+    renderer.render(&[group]).replacen(&counted, &actual, 1) + "\n\n"
 }
 
 /// The text before, in and after the place, found without walking a long line.

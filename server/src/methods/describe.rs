@@ -104,7 +104,8 @@ fn type_name(schema: &Value, schemas: &Value) -> String {
         return format!("`{}`", words.join("`, `"));
     }
     if let Some(name) = referenced(schema) {
-        return name.to_owned();
+        let is_any_string = schemas[name]["type"] == "string" && words(&schemas[name]).is_none();
+        return if is_any_string { "string" } else { name }.to_owned();
     }
     let mut names: Vec<_> = match choices(schema) {
         Some(choices) => choices.iter().map(|choice| type_name(choice, schemas)).collect(),
