@@ -37,6 +37,7 @@ fn query_prints_the_answer_or_the_cause() {
     let query = |name, params| folder.run(&["query", GRAPH, name, params]);
     assert_eq!(query("findDestructiveActions", r#" {"detail": "id"}"#).exits(0).json(), json!(["action_delete_task"]));
     assert_eq!(folder.run(&["query", GRAPH, "query/listStorages"]).exits(0).stdout, "[]\n");
+    assert_has(&query("getFormStructure", r#"{"formId": "view_tasks"}"#).exits(1).stderr, "not a form");
     assert_has(&query("getNod", "{}").exits(2).stderr, "did you mean `getNode`");
     assert_has(&query("getNode", "{id: 1}").exits(2).stderr, "not JSON");
     assert_has(&query("getNode", "{}").exits(2).stderr, "missing parameter `id`");
