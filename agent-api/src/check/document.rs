@@ -39,7 +39,9 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<Flaw> {
             .help("Set `principalEntityId`, and give the server actions an `authorization`.");
     }
     presentation::check_theme(&mut flaws, header);
+    crate::lint::spelling(&mut flaws, header, &frame.header_problems);
     let mut located = flaws.locate(header, String::new);
+    crate::lint::drop_repeats(&mut located);
     located.extend(frame.edges.iter().flat_map(|edge| stored_edge(read, edge)));
     located
 }

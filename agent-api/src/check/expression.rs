@@ -18,7 +18,12 @@ impl Check<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) {
         lint::expression(self, expr);
         if let Some(each) = expr.iteration() {
-            return self.iterate(each.source, each.scope_id, |cx| cx.expression(each.body));
+            return self.iterate(each.source, each.scope_id, |cx| {
+                if matches!(expr, Expr::Filter(_) | Expr::Find(_) | Expr::Every(_) | Expr::Some(_)) {
+                    lint::predicate(cx, each.body);
+                }
+                cx.expression(each.body);
+            });
         }
         match expr {
             Expr::Ref { target_id } => self.reference(target_id),

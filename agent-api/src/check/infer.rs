@@ -61,6 +61,17 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// The type that covers every alternative whose type is known.
+fn common_type(alternatives: impl IntoIterator<Item = Option<Type>>) -> Option<Type> {
+    let mut known = alternatives.into_iter().flatten();
+    let first = known.next()?;
+    known.try_fold(first, |common, other| match common.bare() {
+        _ if common.clashes_with(&other) => None,
+        Type::Enum { .. } if common.bare() != other.bare() => Some(Type::STRING),
+        _ => Some(common),
+    })
+}
+
 pub(crate) struct Inference<'a> {
     read: &'a Reader<'a>,
     expanding: RefCell<Vec<Id>>,
@@ -92,6 +103,12 @@ impl<'a> Inference<'a> {
     fn infer(&self, expr: &Expr, scope: Scope, precision: Precision) -> Option<Type> {
         let infer = |expr| self.infer(expr, scope, precision);
         match expr {
+            Expr::Conditional { when_true, when_false, .. } if precision == Precision::Best => {
+                common_type([infer(when_true), infer(when_false)])
+            }
+            Expr::Call { function: Function::Coalesce, arguments } if precision == Precision::Best => {
+                common_type(arguments.iter().map(|it| Some(infer(it)?.less_one_optional().clone())))
+            }
             Expr::Literal { value } => match **value {
                 Value::String(_) => Some(Type::STRING),
                 Value::Number(_) => Some(Type::NUMBER),

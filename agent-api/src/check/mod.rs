@@ -51,6 +51,7 @@ pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<Flaw> {
         lint::node(&mut cx);
     }
     let mut flaws = cx.flaws.locate(node, || format!("/nodes{}", json::pointer_step(stored.key().as_str())));
+    lint::drop_repeats(&mut flaws);
     flaws.iter_mut().for_each(|flaw| _ = flaw.finding.node_id.get_or_insert(stored.key()));
     flaws
 }

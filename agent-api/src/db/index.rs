@@ -31,6 +31,12 @@ pub(crate) enum List {
     TypedBy(Id),
     /// The constraints and transition constraints on this entity.
     RulesOn(Id),
+    /// The routes whose path is this one once every placeholder is written `:`.
+    RoutesLike(Id),
+    /// The routes with this first segment, a placeholder being written `:`.
+    RoutesStarting(Id),
+    /// The event triggers that run this action.
+    EventTriggersOf(Id),
     TriggersOn(Id),
     ButtonsFor(Id),
     ServerStates,
@@ -39,7 +45,19 @@ pub(crate) enum List {
     OpaqueActions,
 }
 
+fn without_name(segment: &str) -> &str {
+    if segment.starts_with(':') { ":" } else { segment }
+}
+
 impl List {
+    pub fn routes_like(route: &axiom_schema::graph::Route) -> Self {
+        Self::RoutesLike(Id::new(&route.segments().map(without_name).collect::<Vec<_>>().join("/")))
+    }
+
+    pub fn routes_starting(segment: Option<&str>) -> Self {
+        Self::RoutesStarting(Id::new(segment.map_or("", without_name)))
+    }
+
     /// Calls `join` with each list that the node is on, perhaps more than once.
     fn for_each_of(node: &StoredNode, mut join: impl FnMut(Self)) {
         join(Self::Kind(node.kind()));
@@ -70,11 +88,20 @@ impl List {
             Def::Constraint(rule) => rule.entity_id.map(Self::RulesOn).into_iter().for_each(join),
             Def::TransitionConstraint(rule) => join(Self::RulesOn(rule.entity_id)),
             Def::Route(route) => {
-                let own = [Self::RoutesShowing(route.view_id), Self::RoutesAt(Id::new(&route.path))];
+                let own = [
+                    Self::RoutesShowing(route.view_id),
+                    Self::RoutesAt(Id::new(&route.path)),
+                    Self::routes_like(route),
+                    Self::routes_starting(route.segments().next()),
+                ];
                 parameters.map(Self::RoutesDeclaring).chain(own).for_each(join);
             }
             Def::Expression(_) => parameters.map(Self::ExpressionsDeclaring).for_each(join),
-            Def::Trigger(trigger) => trigger.event_id().map(Self::TriggersOn).into_iter().for_each(join),
+            Def::Trigger(trigger) => {
+                let lists =
+                    trigger.event_id().map(|id| [Self::TriggersOn(id), Self::EventTriggersOf(trigger.action_id)]);
+                lists.into_iter().flatten().for_each(join);
+            }
             Def::Ui(ui) => {
                 if let Widget::Button(button) = &ui.widget {
                     join(Self::ButtonsFor(button.action_id));

@@ -1,2 +1,3 @@
 //! Tests through the public API.
+mod lints;
 mod text;
