@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axiom_schema::graph::Theme;
 use axiom_schema::graph::{Expr, NodeKind, Op};
 use axiom_schema::json::pointer_step;
 use axiom_schema::shape::{Part, ProblemKind, Shape};
@@ -350,7 +351,7 @@ impl Editor<'_> {
             return Err("the theme has a key twice, and merging would lose one value; use setTheme".to_owned().into());
         }
         let mut theme = self.draft.graph().frame().property("theme").unwrap_or_default();
-        merge(&mut theme, patch.into());
+        Theme::merge(&mut theme, &patch.into());
         self.set_property("theme", Some(theme))
     }
 
@@ -410,13 +411,4 @@ fn object_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Object> {
 fn list_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Vec<Value>> {
     let list = value_at(root, pointer, json!([])).and_then(Value::as_array_mut);
     list.ok_or_else(|| format!("the value at {pointer} is not a list").into())
-}
-
-fn merge(base: &mut Value, patch: Value) {
-    match (base, patch) {
-        (Value::Object(base), Value::Object(patch)) => {
-            patch.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
-        }
-        (base, patch) => *base = patch,
-    }
 }

@@ -1,3 +1,4 @@
 //! Tests through the public API.
 mod lints;
+mod presentation;
 mod text;
