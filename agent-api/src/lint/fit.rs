@@ -71,7 +71,8 @@ pub(super) fn differ(one: &Type, other: &Type) -> bool {
     };
     match (one.item(), other.item()) {
         (Some(one), Some(other)) => differ(one, other),
-        _ => one.clashes_with(other) && !(is_text(one) && is_text(other)) && !is_unknown(one) && !is_unknown(other),
+        _ if is_unknown(one) || is_unknown(other) || (is_text(one) && is_text(other)) => false,
+        _ => one.clashes_with(other),
     }
 }
 

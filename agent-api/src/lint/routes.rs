@@ -47,7 +47,6 @@ fn to_route(cx: &mut Check, id: &Id, supplied: &Arguments) {
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "a finding points at the `String` in the node")]
 fn to_path(cx: &mut Check, path: &String) {
     if path.contains("://") {
         return;
