@@ -2,3 +2,4 @@
 mod lints;
 mod presentation;
 mod text;
+mod any_value;
