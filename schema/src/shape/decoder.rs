@@ -106,7 +106,7 @@ impl Decoder {
     pub(crate) fn unknown_word(&mut self, word: &str, at: &Path, known: &[&'static str], who: Unknown) -> Id {
         let expected = format!("one of {}", known.join(", "));
         let message =
-            if word.is_empty() { format!("expected {expected}") } else { format!("`{word}` is not {expected}") };
+format!("`{word}` is not {expected}");
         let kind = if who == Unknown::Malformed { ProblemKind::Malformed } else { ProblemKind::UnknownWord(who) };
         self.note(kind, at, message, &expected).suggestion = nearest(word, known.iter().copied());
         Id::new(word)
@@ -156,7 +156,12 @@ impl<'a, 'text> Members<'a, 'text> {
     pub(crate) fn unknown_kind(&mut self, kind: &str, known: &[&'static str], who: Unknown) -> Id {
         // Without a kind there is no telling which keys belong.
         self.read = u64::MAX;
-        self.decoder.unknown_word(kind, &self.at.key("kind"), known, who)
+        let at = if kind.is_empty() { *self.at } else { self.at.key("kind") };
+        let word = self.decoder.unknown_word(kind, &at, known, who);
+        if let Some(problem) = self.decoder.problems.last_mut().filter(|_| kind.is_empty()) {
+            problem.message = format!("`kind` is missing; expected {}", problem.expected);
+        }
+        word
     }
 
     pub(crate) fn read_member<T: Shape>(&mut self, key: &'static str) -> T {
