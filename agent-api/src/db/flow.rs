@@ -118,15 +118,15 @@ pub(super) fn add_seeds(id: Id, before: Option<&StoredNode>, after: Option<&Stor
 struct Equation {
     own: Flow,
     has_external_operation: bool,
-    inputs: SmallVec<[(Id, Inherits); 2]>,
+    inputs: SmallVec<[(Id, Input); 2]>,
 }
 
 #[derive(Clone, Copy)]
-enum Inherits {
-    FromState,
-    FromExpression,
-    FromCallee,
-    FromParent,
+enum Input {
+    State,
+    Expression,
+    Callee,
+    Parent,
 }
 
 impl Equation {
@@ -135,18 +135,18 @@ impl Equation {
         let Some(node) = index.node(id) else { return equation };
         if node.as_ui().is_some() {
             equation.own.is_reachable = index.list(List::RoutesShowing(id)).len() > 0;
-            equation.inputs.extend(index.list(List::Parents(id)).map(|parent| (parent, Inherits::FromParent)));
+            equation.inputs.extend(index.list(List::Parents(id)).map(|parent| (parent, Input::Parent)));
         }
         let Some(links) = Links::of(node) else { return equation };
         let state = |id: &Id| index.node(*id).and_then(|node| node.as_state());
         for (read, state) in links.refs.iter().filter_map(|id| Some((*id, state(id)?))) {
             equation.own.reads_client_state |= !state.is_server();
             equation.own.names_hidden_state |= state.server_only;
-            equation.inputs.push((read, Inherits::FromState));
+            equation.inputs.push((read, Input::State));
         }
         for (ids, kind, inherits) in [
-            (links.expressions, NodeKind::Expression, Inherits::FromExpression),
-            (links.callees, NodeKind::Action, Inherits::FromCallee),
+            (links.expressions, NodeKind::Expression, Input::Expression),
+            (links.callees, NodeKind::Action, Input::Callee),
         ] {
             let found = ids.into_iter().filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
             equation.inputs.extend(found.map(|id| (id, inherits)));
@@ -167,7 +167,7 @@ impl Equation {
             flow.reaches_outside |= input.reaches_outside;
             flow.removes_members |= input.removes_members;
             flow.is_reachable |= input.is_reachable;
-            flow.names_hidden_state |= input.names_hidden_state && matches!(inherits, Inherits::FromExpression);
+            flow.names_hidden_state |= input.names_hidden_state && matches!(inherits, Input::Expression);
         }
         flow.is_server_action = self.has_external_operation || flow.writes_server_state;
         flow

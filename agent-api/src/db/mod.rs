@@ -20,12 +20,10 @@ use axiom_schema::{Id, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub(crate) use flow::Flow;
 pub(crate) use index::{Index, List};
 use inputs::{Inputs, SlotNumber};
-pub(crate) use key::FieldDeclaration;
 pub(crate) use reader::Reader;
-pub(crate) use signature::{ActionSignature, Signature, StateSignature};
+pub(crate) use signature::Signature;
 pub use verdict::Target;
 pub(crate) use verdict::Verdict;
 

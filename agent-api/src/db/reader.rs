@@ -12,7 +12,7 @@ use super::index::List;
 use super::inputs::{Db, SlotNumber};
 use super::key::{Fact, FieldDeclaration, Key};
 use super::signature::{ActionSignature, Signature, StateSignature};
-use crate::graph::{Frame, StoredNode};
+use crate::graph::StoredNode;
 
 /// Ask for the least that answers the question: a node is checked again whenever an answer that it got changes.
 pub(crate) struct Reader<'db> {
@@ -113,10 +113,6 @@ impl<'db> Reader<'db> {
 
     pub fn last(&self, list: List) -> Option<Id> {
         *read!(self, Key::Last(list), Id)
-    }
-
-    pub fn frame(&self) -> &'db Frame {
-        read!(self, Key::Frame, Frame)
     }
 
     /// The theme as declared.

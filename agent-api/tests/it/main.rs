@@ -1,5 +1,5 @@
 //! Tests through the public API.
+mod any_value;
 mod lints;
 mod presentation;
 mod text;
-mod any_value;

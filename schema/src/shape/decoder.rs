@@ -105,8 +105,7 @@ impl Decoder {
 
     pub(crate) fn unknown_word(&mut self, word: &str, at: &Path, known: &[&'static str], who: Unknown) -> Id {
         let expected = format!("one of {}", known.join(", "));
-        let message =
-format!("`{word}` is not {expected}");
+        let message = format!("`{word}` is not {expected}");
         let kind = if who == Unknown::Malformed { ProblemKind::Malformed } else { ProblemKind::UnknownWord(who) };
         self.note(kind, at, message, &expected).suggestion = nearest(word, known.iter().copied());
         Id::new(word)

@@ -11,7 +11,9 @@ use serde_json::Value;
 fn words(value: &Value, pointer: &str, found: &mut BTreeSet<(String, bool, String)>) {
     match value {
         Value::String(text) => _ = found.insert((text.clone(), false, pointer.into())),
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| words(item, &format!("{pointer}/{index}"), found)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| words(item, &format!("{pointer}/{index}"), found))
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 let pointer = format!("{pointer}{}", pointer_step(key));

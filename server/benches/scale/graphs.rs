@@ -50,7 +50,9 @@ fn commit(client: &mut Client, action: &Value, serial: usize) -> f64 {
 }
 
 pub fn run(sizes: &[usize]) {
-    println!("| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB | Commit and save, ms |");
+    println!(
+        "| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB | Commit and save, ms |"
+    );
     println!("|--:|--:|--:|--:|--:|--:|--:|");
     for &size in sizes {
         let graph = scaled(size);
