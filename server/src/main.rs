@@ -15,6 +15,10 @@ use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
 
+/// Reading JSON is mostly small allocations, which take a third of the time with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Room to recurse over the deepest JSON that we accept. Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 256 << 20;
 

@@ -1,7 +1,7 @@
 //! The text of an object, cut into members so that it can be put together again byte for byte.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, io};
 use std::ops::Range;
 
 use axiom_schema::Id;
@@ -9,7 +9,7 @@ use axiom_schema::json::{self, SyntaxError};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use serde_json::ser::PrettyFormatter;
+use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::value::RawValue;
 
 const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -200,8 +200,9 @@ impl Style {
         let line_start = self.line_start(depth);
         let (colon, printed) = axiom_schema::with_stack(|| match self {
             Self::OneLine => (":", value.to_string()),
+            Self::Indented { indent, line_end: "\n" } => (": ", indented(value, indent, depth)),
             // A line break in printed JSON is never inside a string.
-            Self::Indented { indent, .. } => (": ", indented(value, indent).replace('\n', &line_start)),
+            Self::Indented { indent, line_end } => (": ", indented(value, indent, depth).replace('\n', line_end)),
         });
         let text = format!("{line_start}{}{colon}{printed}", Value::from(key.as_str()));
         Member { key, value: text.len() - printed.len()..text.len(), text: text.into() }
@@ -213,9 +214,12 @@ impl Style {
     }
 }
 
-fn indented(value: &Value, indent: &str) -> String {
-    let mut serializer =
-        serde_json::Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(indent.as_bytes()));
-    value.serialize(&mut serializer).expect("writing to memory cannot fail");
-    String::from_utf8(serializer.into_inner()).expect("serde_json writes UTF-8")
+fn indented(value: &Value, indent: &str, depth: usize) -> String {
+    let mut formatter = PrettyFormatter::with_indent(indent.as_bytes());
+    let mut printed = Vec::new();
+    // Opening objects that nobody sees is the only way to have the formatter start indented.
+    let opened = (0..depth).try_for_each(|_| formatter.begin_object(&mut io::sink())).map_err(serde_json::Error::io);
+    let written = opened.and_then(|()| value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter)));
+    written.expect("writing to memory cannot fail");
+    String::from_utf8(printed).expect("serde_json writes UTF-8")
 }

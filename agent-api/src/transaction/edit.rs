@@ -146,10 +146,8 @@ impl Editor<'_> {
 
     /// A node that gets the JSON it already has keeps its text too.
     fn rewritten(&self, node: &Arc<StoredNode>, json: &Value) -> Edited<Arc<StoredNode>> {
-        match !node.has_repeated_key() && node.to_value() == *json {
-            true => Ok(node.clone()),
-            false => Ok(self.draft.graph().write_node(node.key(), json)?),
-        }
+        let written = self.draft.graph().write_node(node.key(), json)?;
+        Ok(if !node.has_repeated_key() && node.same_as(&written) { node.clone() } else { written })
     }
 
     /// The node as `change` leaves it, not yet staged.
