@@ -1,8 +1,8 @@
 //! The text of an object, cut into members so that it can be put together again byte for byte.
 
 use std::borrow::Cow;
-use std::{fmt, io};
 use std::ops::Range;
+use std::{fmt, io};
 
 use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
@@ -219,7 +219,8 @@ fn indented(value: &Value, indent: &str, depth: usize) -> String {
     let mut printed = Vec::new();
     // Opening objects that nobody sees is the only way to have the formatter start indented.
     let opened = (0..depth).try_for_each(|_| formatter.begin_object(&mut io::sink())).map_err(serde_json::Error::io);
-    let written = opened.and_then(|()| value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter)));
+    let written =
+        opened.and_then(|()| value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter)));
     written.expect("writing to memory cannot fail");
     String::from_utf8(printed).expect("serde_json writes UTF-8")
 }

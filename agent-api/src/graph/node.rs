@@ -41,9 +41,13 @@ impl<T> Stored<T> {
     }
 
     /// Whether both have the same JSON, however it is laid out.
-    pub fn same_as(&self, other: &Self) -> bool where T: PartialEq {
+    pub fn same_as(&self, other: &Self) -> bool
+    where
+        T: PartialEq,
+    {
         // The typed views are at hand, and tell most pairs apart.
-        self.member.value() == other.member.value() || (self.typed == other.typed && self.to_value() == other.to_value())
+        self.member.value() == other.member.value()
+            || (self.typed == other.typed && self.to_value() == other.to_value())
     }
 
     pub fn problems(&self) -> &[Problem] {

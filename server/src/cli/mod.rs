@@ -53,7 +53,11 @@ enum Command {
     /// Print the JSON Schema of a kind of file
     Schema { name: SchemaName },
     /// Print the reference page of the JSON-RPC methods, queries and operations
-    Reference,
+    Reference {
+        /// Print the page of findings instead
+        #[arg(long)]
+        findings: bool,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -117,7 +121,8 @@ pub(crate) fn run() -> Status {
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
-        Command::Reference => print(&methods::reference_page()),
+        Command::Reference { findings: true } => print(&explain::reference_page()),
+        Command::Reference { findings: false } => print(&methods::reference_page()),
     };
     done.unwrap_or_else(|stop| {
         terminal::complain("error", &stop.message);

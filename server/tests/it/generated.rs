@@ -10,6 +10,7 @@ use crate::support::{Folder, GRAPH, parse, repository};
 fn generated_files_are_fresh() {
     for (arguments, path) in [
         (&["reference"][..], "docs/methods.md"),
+        (&["reference", "--findings"], "docs/findings.md"),
         (&["schema", "graph"], "schema/json/graph.schema.json"),
         (&["schema", "transaction"], "schema/json/transaction.schema.json"),
     ] {

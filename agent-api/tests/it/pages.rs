@@ -1,0 +1,57 @@
+//! The wrong and the right example on each rule's page.
+//!
+//! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that set top-level keys.
+//! The right list is applied on top of the wrong one, where `{"id": ..}` alone removes a node.
+
+use std::collections::BTreeSet;
+
+use axiom_agent_api::{Graph, Rule, Target, validate};
+use serde_json::{Value, json};
+
+/// Examples are too small to have routes, users and uses.
+const INCIDENTAL: [&str; 3] = ["UNREACHABLE_UI_NODE", "UNUSED_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
+
+fn examples(page: &str) -> Vec<String> {
+    let mut document = json!({"nodes": {}});
+    let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    let texts = blocks.map(|(language, text)| {
+        if language == "text" {
+            return text.to_owned();
+        }
+        for item in serde_json::from_str::<Vec<serde_json::Map<_, _>>>(text).unwrap() {
+            match item.get("id").and_then(Value::as_str) {
+                Some(id) if item.len() == 1 => _ = document["nodes"].as_object_mut().unwrap().shift_remove(id),
+                Some(id) => document["nodes"][id] = item.clone().into(),
+                None => document.as_object_mut().unwrap().extend(item),
+            }
+        }
+        document.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        document.to_string()
+    });
+    texts.collect()
+}
+
+fn codes(rule: &Rule, text: &str) -> BTreeSet<&'static str> {
+    let findings = match Graph::parse(text).map(|graph| validate(&graph, Some(Target::Browser))) {
+        Ok(report) => [report.errors, report.warnings, report.lints].concat(),
+        Err(unreadable) => vec![*unreadable.finding],
+    };
+    for finding in &findings {
+        assert!(finding.help.as_ref().is_some_and(|help| !help.is_empty()), "{finding:?}");
+    }
+    findings
+        .iter()
+        .map(|finding| finding.code)
+        .filter(|code| *code == rule.code() || !INCIDENTAL.contains(code))
+        .collect()
+}
+
+#[test]
+fn each_wrong_example_raises_its_code_alone_and_each_right_one_nothing() {
+    let failures = Rule::all().filter_map(|rule| {
+        assert!(rule.page().contains("\nTo mend it: "), "{} says how to mend it", rule.code());
+        let found: Vec<_> = examples(rule.page()).iter().map(|text| codes(rule, text)).collect();
+        (found != [BTreeSet::from([rule.code()]), BTreeSet::new()]).then(|| format!("{}: {found:?}", rule.code()))
+    });
+    assert_eq!(failures.collect::<Vec<_>>(), [""; 0]);
+}

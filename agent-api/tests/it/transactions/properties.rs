@@ -1,0 +1,120 @@
+//! `AXIOM_SEEDS=500` runs these for longer.
+
+use axiom_agent_api::{Detail, Query, ReportForm, Target};
+
+use super::random::Editor;
+use super::*;
+
+fn seeds(usually: u64) -> std::ops::Range<u64> {
+    0..std::env::var("AXIOM_SEEDS").map_or(usually, |count| count.parse().unwrap())
+}
+
+fn queries(editor: &mut Editor) -> Vec<Query> {
+    let location = json!({"kind": "state", "stateId": editor.id(&["state"])});
+    let queries = json!([
+        {"getEdges": {"id": editor.id(&[])}},
+        {"getSubgraph": {"root": editor.id(&[]), "depth": 2}},
+        {"getField": {"id": editor.field_id()}},
+        {"getFieldReaders": {"fieldId": editor.field_id()}},
+        {"getFieldWriters": {"fieldId": editor.field_id()}},
+        {"getViewsForEntity": {"entityId": editor.id(&["entity"])}},
+        {"getActionsForEntity": {"entityId": editor.id(&["entity"])}},
+        {"getMutationImpact": {"location": location}},
+        {"getActionsAffectingServerState": {}},
+        {"findDestructiveActions": {}},
+    ]);
+    serde_json::from_value(queries).unwrap()
+}
+
+fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, editor: &mut Editor, at: &str) {
+    let mut cold = open(&text_of(workspace, id));
+    let target = editor.rng.bool().then_some(Target::Browser);
+    let report = json!(cold.validate(None, target, ReportForm::Full).unwrap());
+    let warm = json!(workspace.validate(id, target, ReportForm::Full).unwrap());
+    let delta = json!(workspace.validate(id, target, ReportForm::Delta).unwrap());
+    let committed = json!(workspace.validate(None, target, ReportForm::Full).unwrap());
+    let list = |report: &Value, key| report[key].as_array().unwrap().clone();
+    let (mut before, mut after) = (0, 0);
+    for (key, count) in [("errors", "errorCount"), ("warnings", "warningCount"), ("lints", "lintCount")] {
+        let (warm, cold) = (list(&warm, key), list(&report, key));
+        let odd: Vec<_> = warm.iter().chain(&cold).filter(|one| warm.contains(one) != cold.contains(one)).collect();
+        assert!(
+            warm == cold,
+            "{at}: {} {key}, but {} when cold; only one side has {:#}",
+            warm.len(),
+            cold.len(),
+            json!(odd)
+        );
+        assert_eq!(delta[count], cold.len(), "{at}");
+        (before, after) = (before + list(&committed, key).len(), after + cold.len());
+    }
+    assert_eq!(before + list(&delta, "introduced").len(), after + list(&delta, "resolved").len(), "{at}");
+    for query in queries(editor) {
+        let answer =
+            |workspace: &mut Workspace, id| workspace.query(id, &query, Detail::Id).map(|answer| json!(answer));
+        assert_eq!(answer(workspace, id), answer(&mut cold, None), "{at}: {query:?}");
+    }
+}
+
+#[test]
+fn incremental_answers_equal_cold_ones() {
+    let mut commits = 0;
+    for seed in seeds(3) {
+        let mut editor = Editor::new(seed);
+        let mut workspace = open(&editor.file());
+        let mut transactions = [(); 3].map(|()| workspace.begin().unwrap());
+        for step in 0..20 {
+            let id = &mut transactions[editor.rng.usize(..3)];
+            match editor.rng.u8(..10) {
+                0 => {
+                    workspace.rollback(id).unwrap();
+                    *id = workspace.begin().unwrap();
+                }
+                1 | 2 if finish(&mut workspace, id).is_ok_and(|outcome| outcome.committed) => {
+                    commits += 1;
+                    *id = workspace.begin().unwrap();
+                }
+                // No gate lets most of these edits in, but an editor's save does.
+                3 => {
+                    let text = editor.reordered(json_of(&workspace, Some(id)));
+                    adopt(&mut workspace, &text);
+                }
+                4 => {
+                    let run = workspace.run(operations(editor.edit()), &gated(Gate::NoNewErrors), &mut saved);
+                    commits += usize::from(run.is_ok_and(|outcome| outcome.committed));
+                }
+                _ => editor.stage(&mut workspace, id),
+            }
+            let asked = (editor.rng.u8(..5) > 0).then_some(&*id);
+            assert_as_if_cold(&mut workspace, asked, &mut editor, &format!("seed {seed}, step {step}"));
+        }
+    }
+    assert!(commits > 0);
+}
+
+#[test]
+fn reverts_restore_the_text() {
+    let mut reverted = 0;
+    for seed in seeds(4) {
+        let mut editor = Editor::new(seed);
+        let mut workspace = open(&editor.file());
+        let mut undo = Vec::new();
+        for _ in 0..40 {
+            let (before, id) = (text_of(&workspace, None), workspace.begin().unwrap());
+            editor.stage(&mut workspace, &id);
+            let change = workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
+            undo.extend(change.map(|change| (change.id, before)));
+        }
+        // The reverts are changes too, so the second round redoes everything.
+        for _ in 0..2 {
+            for (change, expected) in std::mem::take(&mut undo).into_iter().rev() {
+                let before = text_of(&workspace, None);
+                let outcome = workspace.revert(&change, &gated(Gate::Valid), &mut saved).unwrap();
+                assert!(text_of(&workspace, None) == expected, "seed {seed}: {}", json!(outcome.change));
+                undo.push((outcome.change.unwrap().id, before));
+                reverted += 1;
+            }
+        }
+    }
+    assert!(reverted > 20, "{reverted}");
+}

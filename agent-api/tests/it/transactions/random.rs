@@ -1,0 +1,192 @@
+//! Random edits of a real application. Most of them break it.
+
+use fastrand::Rng;
+
+use super::*;
+
+const APPLICATION: &str = include_str!("../../../../fixtures/cold-chain.axiom.json");
+
+pub struct Editor {
+    pub rng: Rng,
+    /// The application's nodes as they were at first.
+    nodes: Vec<Value>,
+    field_ids: Vec<Value>,
+}
+
+/// The pointer to everything inside `value` that satisfies `wanted`.
+fn places(value: &Value, at: &str, wanted: &impl Fn(&Value) -> bool) -> Vec<String> {
+    let inside: Vec<_> = match value {
+        Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), member)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    let found = inside.into_iter().filter(|(key, _)| !at.is_empty() || key != "id").flat_map(|(key, inner)| {
+        let pointer = format!("{at}{}", axiom_schema::json::pointer_step(&key));
+        places(inner, &pointer, wanted).into_iter().chain(wanted(inner).then_some(pointer))
+    });
+    found.collect()
+}
+
+impl Editor {
+    pub fn new(seed: u64) -> Self {
+        let document: Value = serde_json::from_str(APPLICATION).unwrap();
+        let nodes: Vec<_> = document["nodes"].as_object().unwrap().values().cloned().collect();
+        let fields = nodes.iter().filter_map(|node| node["fields"].as_array()).flatten();
+        Self { rng: Rng::with_seed(seed), field_ids: fields.map(|field| field["id"].clone()).collect(), nodes }
+    }
+
+    /// The application, saved in one of the ways that people do.
+    pub fn file(&mut self) -> String {
+        match self.rng.u8(..3) {
+            0 => APPLICATION.to_owned(),
+            1 => format!("\u{feff}{}", APPLICATION.replace("  ", "\t").replace('\n', "\r\n")),
+            _ => APPLICATION.lines().map(str::trim).collect(),
+        }
+    }
+
+    fn node(&mut self, kinds: &[&str]) -> Value {
+        let nodes: Vec<_> = self
+            .nodes
+            .iter()
+            .filter(|node| kinds.is_empty() || kinds.iter().any(|kind| node["kind"] == *kind))
+            .collect();
+        self.rng.choice(nodes).unwrap().clone()
+    }
+
+    pub fn id(&mut self, kinds: &[&str]) -> Value {
+        self.node(kinds)["id"].take()
+    }
+
+    pub fn field_id(&mut self) -> Value {
+        self.rng.choice(&self.field_ids).unwrap().clone()
+    }
+
+    fn word(&mut self, words: &[&'static str]) -> &'static str {
+        self.rng.choice(words).unwrap()
+    }
+
+    /// Replaces one part of a node with a part of another. Returns the operation.
+    fn graft(&mut self, mut node: Value, wanted: impl Fn(&Value) -> bool) -> Value {
+        let donor = if self.rng.bool() { self.node(&[]) } else { self.node(&[node["kind"].as_str().unwrap()]) };
+        let (to, from) = (self.rng.choice(places(&node, "", &wanted)), self.rng.choice(places(&donor, "", &wanted)));
+        if let Some((to, from)) = to.zip(from) {
+            *node.pointer_mut(&to).unwrap() = donor.pointer(&from).unwrap().clone();
+        }
+        json!({"op": "updateNode", "node": node})
+    }
+
+    /// Makes one mention name another node of the same kind, which is how cycles and leaks come about.
+    fn retarget(&mut self, mut node: Value) -> Value {
+        let kind_of = |id: &Value| self.nodes.iter().find(|node| node["id"] == *id).map(|node| node["kind"].clone());
+        if let Some(pointer) = self.rng.choice(places(&node, "", &|value| kind_of(value).is_some())) {
+            let mention = node.pointer_mut(&pointer).unwrap();
+            let kind = kind_of(mention).unwrap();
+            *mention = self.id(&[kind.as_str().unwrap()]);
+        }
+        json!({"op": "updateNode", "node": node})
+    }
+
+    fn set(&mut self, kinds: &[&str], key: &str, value: Value) -> Value {
+        let mut node = self.node(kinds);
+        node[key] = value;
+        json!({"op": "updateNode", "node": node})
+    }
+
+    /// Operations that belong together. They may well be refused.
+    pub fn edit(&mut self) -> Value {
+        const PARENTS: &[&str] = &["view", "container", "form", "dialog"];
+        const UI: &[&str] = &["view", "container", "form", "text", "button", "input", "repeat"];
+        let mut node = self.node(&[]);
+        let remove = json!({"op": "removeNode", "id": node["id"]});
+        json!([match self.rng.u8(..28) {
+            0 | 1 => remove,
+            2 => return json!([remove, {"op": "addNode", "node": node}]),
+            3 => {
+                node["id"] = format!("copy_{}", self.rng.u8(..)).into();
+                json!({"op": "addNode", "node": node})
+            }
+            4 => {
+                node["id"] = self.id(&[]);
+                json!({"op": "updateNode", "node": node})
+            }
+            5..=8 => self.retarget(node),
+            9 | 10 => self.graft(node, |value| value.as_str().is_some_and(|text| text.contains('_'))),
+            11 => self.graft(node, |value| value.get("kind").is_some()),
+            12 => self.graft(node, |_| true),
+            13 => {
+                let call = json!([{"kind": "invoke", "actionId": self.id(&["action"])}]);
+                self.set(&["action"], "operations", call)
+            }
+            14 => {
+                let source = json!({"kind": "ref", "targetId": self.id(&["state"])});
+                self.set(&["state"], "derivation", source)
+            }
+            15 => match self.rng.bool() {
+                true => self.set(&["state"], "serverOnly", true.into()),
+                false => self.set(&["state"], "authority", "client".into()),
+            },
+            16 => {
+                let pair = [self.node(&["expression"]), self.node(&["expression"])];
+                let calls = [0, 1].map(|index| {
+                    let mut node = pair[index].clone();
+                    node["expression"] = json!({"kind": "expression-ref", "expressionId": pair[1 - index]["id"]});
+                    json!({"op": "updateNode", "node": node})
+                });
+                return json!(calls);
+            }
+            17 =>
+                json!({"op": "appendChild", "parentId": self.id(PARENTS), "childId": self.id(UI), "position": self.rng.i8(-3..3)}),
+            18 => {
+                let mut parent = self.node(PARENTS);
+                let child = parent["children"].as_array_mut().unwrap().remove(0);
+                return json!([{"op": "updateNode", "node": parent}, {"op": "appendChild", "parentId": self.id(PARENTS), "childId": child}]);
+            }
+            19 => json!({"op": "removeField", "fieldId": self.field_id()}),
+            20 => {
+                let (entity, id) =
+                    (self.id(&["entity"]), if self.rng.bool() { self.field_id() } else { "extra".into() });
+                let field = json!({"id": id, "valueType": {"kind": "primitive", "primitive": "number"}, "required": self.rng.bool()});
+                return json!([
+                    {"op": "addField", "entityId": entity, "field": field},
+                    {"op": "addFieldToConstructors", "entityId": entity, "fieldId": id, "value": {"kind": "literal", "value": 1}},
+                ]);
+            }
+            21 => {
+                let edge = json!({"op": "addEdge", "from": self.id(&[]), "to": node["id"], "kind": self.word(&["reads", "writes", "contains"])});
+                return if self.rng.bool() { json!([edge, edge]) } else { json!([edge, remove]) };
+            }
+            22 =>
+                json!({"op": "setUxRole", "nodeId": self.id(UI), "uxRole": self.word(&["primary-action", "form-section", "toolbar", "x"])}),
+            23 =>
+                json!({"op": "setDensity", "nodeId": self.id(PARENTS), "density": self.word(&["compact", "spacious"])}),
+            24 if self.rng.bool() => json!({"op": "setTheme"}),
+            24 =>
+                json!({"op": "mergeTheme", "patch": {"defaults": {"density": self.word(&["compact", "spacious", "x"])}}}),
+            25 => {
+                let entity = self.rng.bool().then(|| self.id(&["entity", "event"]));
+                json!({"op": "setGraphProperty", "key": "principalEntityId", "value": entity})
+            }
+            26 =>
+                json!({"op": "setGraphProperty", "key": self.word(&["name", "metadata"]), "value": self.rng.bool().then_some("x")}),
+            _ => json!({"op": "updateNode", "node": node}),
+        }])
+    }
+
+    /// Stages a few edits, less those that are refused.
+    pub fn stage(&mut self, workspace: &mut Workspace, id: &TransactionId) {
+        for _ in 0..self.rng.u8(1..4) {
+            if let Err(refusal) = workspace.apply(id, operations(self.edit())) {
+                assert_eq!(refusal.code(), "OPERATION_REFUSED");
+            }
+        }
+    }
+
+    /// The document with one node moved, as an editor would save it.
+    pub fn reordered(&mut self, mut document: Value) -> String {
+        let nodes = document["nodes"].as_object_mut().unwrap();
+        let id = self.rng.choice(nodes.keys()).unwrap().clone();
+        let node = nodes.shift_remove(&id).unwrap();
+        nodes.shift_insert(self.rng.usize(..=nodes.len()), id, node);
+        format!("{document:#}")
+    }
+}
