@@ -38,7 +38,7 @@ fn queries(schema: &Value, id: &str) -> Vec<Query> {
 
 #[test]
 fn no_value_at_any_place_causes_a_panic() {
-    let rounds = std::env::var("ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("AXIOM_SEEDS").map_or(150, |rounds| rounds.parse().unwrap());
     let mut original: Value = serde_json::from_str(GRAPH).unwrap();
     original["theme"] =
         json!({"defaults": {"density": "compact"}, "buttons": {"gap": "small"}, "colors": {"dark": {}}});
