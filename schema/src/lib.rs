@@ -2,14 +2,17 @@
 //!
 //! This crate does no I/O and judges nothing beyond the shape of a value.
 
+mod diagnostic;
 mod finding;
 pub mod graph;
 mod id;
+pub mod ir;
 pub mod json;
 mod mention;
 pub mod shape;
 mod spelling;
 
+pub use diagnostic::Diagnostic;
 pub use finding::{DeltaReport, Finding, Report, Severity};
 pub use id::{FieldId, Id, reserved};
 pub use json::with_stack;
@@ -19,4 +22,9 @@ pub use spelling::nearest;
 /// The JSON Schema of a graph file.
 pub fn graph_schema() -> serde_json::Value {
     schemars::schema_for!(graph::Document).to_value()
+}
+
+/// The JSON Schema of the Server IR, for every contract.
+pub fn server_ir_schema() -> serde_json::Value {
+    schemars::schema_for!(ir::ServerIr).to_value()
 }

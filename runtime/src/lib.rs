@@ -1,0 +1,1 @@
+//! Runs a Server IR. This crate never sees a graph.
