@@ -1,8 +1,9 @@
-//! Validation, queries and transactions over an Axiom graph, at a cost that follows the change.
+//! Validation, queries, transactions and compilers over an Axiom graph, at a cost that follows the change.
 //!
 //! This crate knows no files, no wire and no async, and it never runs an application.
 
 mod check;
+mod compile;
 mod db;
 mod edges;
 mod graph;
@@ -13,6 +14,7 @@ mod rule;
 mod transaction;
 mod workspace;
 
+pub use compile::{CompileTarget, Ir};
 pub use db::Target;
 pub use graph::{Graph, Unreadable};
 pub use query::{Answer, Detail, Query, QueryRefused};

@@ -4,6 +4,7 @@ use axiom_schema::with_stack;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+use crate::compile::{self, CompileTarget, Ir};
 use crate::db::{Database, Target, Verdict};
 use crate::graph::Graph;
 use crate::query::{self, Answer, Detail, Query};
@@ -85,6 +86,15 @@ impl Workspace {
         with_stack(|| {
             self.database.switch_to(&graph);
             query::answer(&mut self.database, query, detail).map_err(|refused| Refusal::Query(refused.to_string()))
+        })
+    }
+
+    /// Refuses an invalid graph. Lints refuse nothing here: see [`Ir::hazards`].
+    pub fn compile(&mut self, transaction: Option<&TransactionId>, target: CompileTarget) -> Result<Ir, Refusal> {
+        let graph = self.graph(transaction)?.clone();
+        with_stack(|| {
+            self.database.switch_to(&graph);
+            compile::compile(&mut self.database, target)
         })
     }
 

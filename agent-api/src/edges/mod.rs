@@ -118,6 +118,13 @@ impl<'db> Edges<'db> {
         }
     }
 
+    /// Every edge: the derived ones in document order, then the stored ones that replace none.
+    pub fn all(&self) -> Vec<Edge> {
+        let (graph, mut derived) = (self.index.graph(), Vec::new());
+        graph.nodes().for_each(|(_, node)| self.add_derived(node.key(), |_| true, &mut derived));
+        merged(derived.into_iter().chain(graph.frame().edges.iter().map(Edge::stored)))
+    }
+
     pub fn outgoing(&self, from: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         let mut derived = Vec::new();
         self.add_derived(from, |link| is_among(link.kind, kinds), &mut derived);

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use axiom_schema::Id;
+use axiom_schema::{Finding, Id};
 use serde_json::{Map, Value, json};
 
 use super::TransactionId;
@@ -25,6 +25,9 @@ pub enum Refusal {
     Query(String),
     #[error("{0} transactions are open, which is the limit; commit or roll back some")]
     TooManyTransactions(usize),
+    /// With the errors, in document order.
+    #[error("the graph is invalid{}", first_of(.0))]
+    Invalid(Vec<Finding>),
 }
 
 impl Refusal {
@@ -38,6 +41,7 @@ impl Refusal {
             Self::SaveFailed(_) => "SAVE_FAILED",
             Self::Query(_) => "QUERY_REFUSED",
             Self::TooManyTransactions(_) => "LIMIT_EXCEEDED",
+            Self::Invalid(_) => "GRAPH_INVALID",
         }
     }
 
@@ -51,6 +55,7 @@ impl Refusal {
                 vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))]
             }
             Self::TooManyTransactions(limit) => vec![("limit", json!(limit))],
+            Self::Invalid(errors) => vec![("errors", json!(errors))],
             _ => Vec::new(),
         };
         facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
@@ -59,6 +64,12 @@ impl Refusal {
 
 fn did_you_mean(suggestion: Option<&str>) -> String {
     suggestion.map(|word| format!("; did you mean `{word}`?")).unwrap_or_default()
+}
+
+fn first_of(errors: &[Finding]) -> String {
+    let Some((Finding { code, pointer, message, .. }, rest)) = errors.split_first() else { return String::new() };
+    let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
+    format!(": {code} at {pointer}: {message}{more}")
 }
 
 /// What both a change and someone else have changed.

@@ -4,6 +4,8 @@ use axiom_agent_api::{Graph, validate};
 use axiom_schema::Severity;
 use serde_json::{Map, Value, json};
 
+use crate::build::{binary, call, field, literal, named, primitive, read, set};
+
 /// Adds `nodes` to a small shop, and requires exactly these findings, each written `severity CODE /node/pointer`.
 #[track_caller]
 fn check(nodes: Value, expected: &[&str]) {
@@ -39,38 +41,6 @@ fn shop() -> Value {
         {"id": "total", "kind": "state", "valueType": primitive("number"), "authority": "server"},
         {"id": "secret", "kind": "state", "valueType": string, "authority": "server", "serverOnly": true},
     ])
-}
-
-fn primitive(name: &str) -> Value {
-    json!({"kind": "primitive", "primitive": name})
-}
-
-fn literal(value: impl Into<Value>) -> Value {
-    json!({"kind": "literal", "value": value.into()})
-}
-
-fn read(id: &str) -> Value {
-    json!({"kind": "ref", "targetId": id})
-}
-
-fn field(id: &str, field_id: &str) -> Value {
-    json!({"kind": "field", "source": read(id), "fieldId": field_id})
-}
-
-fn binary(left: Value, operator: &str, right: Value) -> Value {
-    json!({"kind": "binary", "operator": operator, "left": left, "right": right})
-}
-
-fn call(function: &str, arguments: &[Value]) -> Value {
-    json!({"kind": "call", "function": function, "arguments": arguments})
-}
-
-fn named(id: &str) -> Value {
-    json!({"kind": "expression-ref", "expressionId": id})
-}
-
-fn set(id: &str, value: Value) -> Value {
-    json!({"kind": "set", "target": {"kind": "state", "stateId": id}, "value": value})
 }
 
 fn action(operations: &[Value]) -> Value {

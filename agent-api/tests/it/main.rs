@@ -1,5 +1,7 @@
 //! Tests through the public API.
 mod any_value;
+mod build;
+mod compile;
 mod lints;
 mod pages;
 mod presentation;

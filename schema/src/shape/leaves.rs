@@ -206,6 +206,12 @@ impl<T> Entries<T> {
     }
 }
 
+impl<T> FromIterator<(Id, T)> for Entries<T> {
+    fn from_iter<I: IntoIterator<Item = (Id, T)>>(entries: I) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
+
 impl<T> Default for Entries<T> {
     fn default() -> Self {
         Self(Vec::new())

@@ -2,6 +2,7 @@
 
 mod apply;
 mod check;
+mod compile;
 mod excerpt;
 mod explain;
 mod init;
@@ -43,6 +44,8 @@ enum Command {
     Query(query::Arguments),
     /// Run a transaction script, all or nothing, and save the graph
     Apply(apply::Arguments),
+    /// Print the Server IR or the client IR of a graph
+    Compile(compile::Arguments),
     /// Serve JSON-RPC on stdin and stdout, one message per line
     Rpc {
         /// A graph file to open at once
@@ -66,6 +69,8 @@ enum SchemaName {
     Graph,
     /// NAME.axiom-tx.json
     Transaction,
+    /// What `axiom compile --target server` prints
+    ServerIr,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,10 +122,12 @@ pub(crate) fn run() -> Status {
         Command::Check(arguments) => check::run(&arguments),
         Command::Query(arguments) => query::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),
+        Command::Compile(arguments) => compile::run(&arguments),
         Command::Rpc { graph } => serve(graph),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
+        Command::Schema { name: SchemaName::ServerIr } => print_json(&axiom_schema::server_ir_schema()),
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),
     };

@@ -33,8 +33,13 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<Status, Stop> {
 }
 
 pub(super) fn complain(level: &str, message: &str) {
+    print_to_stderr(&format!("{level}: {}\n", inert(message)));
+}
+
+/// Colours are left out unless stderr takes them.
+pub(super) fn print_to_stderr(text: &str) {
     // There is nowhere left to report a failure of this.
-    let _ = writeln!(io::stderr(), "{level}: {}", inert(message));
+    let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 /// Users' text as one line that cannot steer a terminal or reorder what it shows.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::{AnyReport, ChangeSet, Graph, ReportForm, Target, TransactionId};
+use axiom_agent_api::{AnyReport, ChangeSet, CompileTarget, Graph, Ir, ReportForm, Target, TransactionId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -16,6 +16,7 @@ pub(super) fn register(table: &mut Table) {
     table.add("graph/save", |session, Save { path }| Ok(Saved { path: session.graph()?.save(path)? }));
     table.add("graph/document", document);
     table.add("graph/validate", validate);
+    table.add("graph/compile", compile);
     table.add("graph/history", history);
 }
 
@@ -104,6 +105,25 @@ struct Validate {
 fn validate(session: &mut Session, params: Validate) -> Result<AnyReport, Failure> {
     let form = params.report.unwrap_or(ReportForm::Full);
     Ok(session.graph()?.current()?.validate(params.transaction_id.as_ref(), params.target, form)?)
+}
+
+/// The Server IR or the client IR of a valid graph. No lint refuses it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Compile {
+    /// Which half of the application.
+    target: CompileTarget,
+    /// Answers from this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(rename = "IR", description = "A compiled document. `axiom schema server-ir` describes the server's.")]
+struct Compiled(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] Ir);
+
+fn compile(session: &mut Session, params: Compile) -> Result<Compiled, Failure> {
+    Ok(Compiled(session.graph()?.current()?.compile(params.transaction_id.as_ref(), params.target)?))
 }
 
 /// The changes committed since the graph was opened, oldest first.

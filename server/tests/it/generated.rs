@@ -13,6 +13,7 @@ fn generated_files_are_fresh() {
         (&["reference", "--findings"], "docs/findings.md"),
         (&["schema", "graph"], "schema/json/graph.schema.json"),
         (&["schema", "transaction"], "schema/json/transaction.schema.json"),
+        (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
     ] {
         let is_fresh =
             fs::read_to_string(repository(path)).ok() == Some(Folder::empty().run(arguments).exits(0).stdout);

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod commands;
+mod compile;
 mod files;
 mod generated;
 mod protocol;
