@@ -20,11 +20,16 @@ pub struct Id(&'static &'static str);
 
 impl Id {
     pub fn new(text: &str) -> Self {
-        if let Some(known) = INTERNED.get(text) {
-            return *known;
+        if let Some(known) = Self::existing(text) {
+            return known;
         }
         let text: &'static str = Box::leak(text.into());
         *INTERNED.entry(text).or_insert_with(|| Self(Box::leak(Box::new(text))))
+    }
+
+    /// The id with this text, if one was ever made. Unlike `new`, it is safe to call with run-time data.
+    pub fn existing(text: &str) -> Option<Self> {
+        INTERNED.get(text).map(|known| *known)
     }
 
     pub fn as_str(self) -> &'static str {

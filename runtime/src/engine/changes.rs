@@ -1,0 +1,90 @@
+//! What a transaction changed: rows for persistence, whole values for the caller.
+
+use axiom_schema::Id;
+
+use super::run::Run;
+use crate::{RowId, StateWrite, Value};
+
+impl Run<'_> {
+    /// The writes to commit, and the states that persistence will hold for the first time.
+    pub(super) fn writes(&mut self) -> (Vec<StateWrite>, Vec<usize>) {
+        let (mut writes, mut first_persisted) = (Vec::new(), Vec::new());
+        for position in 0..self.transaction.written.len() {
+            let state = self.transaction.written[position];
+            let replace = !std::mem::replace(&mut self.store.states[state].is_persisted, true);
+            let current = &self.store.states[state].rows;
+            let rows = if replace {
+                first_persisted.push(state);
+                current.iter().map(|(row, value)| (row, Some(value.clone()))).collect()
+            } else {
+                let is_unchanged = |old: Option<&Value>, new: Option<&Value>| match (old, new) {
+                    (Some(old), Some(new)) => old.is_identical(new),
+                    _ => old.is_none() && new.is_none(),
+                };
+                let touched = self.touched(state).map(|(row, old)| (row, old, current.get(row)));
+                touched
+                    .filter(|(_, old, new)| !is_unchanged(*old, *new))
+                    .map(|(row, _, new)| (row, new.cloned()))
+                    .collect()
+            };
+            writes.push(StateWrite { state_id: self.program.ir().states[state].id, replace, rows });
+        }
+        (writes, first_persisted)
+    }
+
+    /// The observable states that differ from before the action, in the order in which they are observed.
+    pub(super) fn changes(&mut self) -> Vec<(Id, Value)> {
+        let states = &self.program.states;
+        let mut changed = self.refresh_views();
+        let written = self.transaction.written.iter();
+        changed.extend(written.filter(|&&state| states[state].observable.is_some() && self.differs(state)));
+        changed.sort_by_key(|&state| states[state].observable);
+        let value = |state: usize| match states[state].derivation {
+            Some(_) => self.store.states[state].shown.clone(),
+            None => self.store.states[state].rows.value(),
+        };
+        changed.into_iter().map(|state| (self.program.ir().states[state].id, value(state))).collect()
+    }
+
+    /// Reads the observable derived states that may have changed since the last call, and returns those that did.
+    /// That work has a budget of its own, so that it takes nothing from the action.
+    pub(super) fn refresh_views(&mut self) -> Vec<usize> {
+        let mut stale: Vec<_> = std::mem::take(&mut self.store.stale_views).into_iter().collect();
+        stale.sort_by_key(|&state| self.program.states[state].observable);
+        self.renew_budget();
+        stale.retain(|&state| {
+            let value = self.shown(state);
+            if self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
+                self.store.stale_views.insert(state);
+            }
+            std::mem::replace(&mut self.store.states[state].shown, value.clone()) != value
+        });
+        self.renew_budget();
+        stale
+    }
+
+    /// Each row of the state that was written, with what it held at first.
+    fn touched(&self, state: usize) -> impl Iterator<Item = (RowId, Option<&Value>)> {
+        let rows = self.transaction.entry.range((state, RowId::WHOLE)..=(state, RowId::LAST));
+        rows.map(|((_, row), old)| (*row, old.as_ref()))
+    }
+
+    fn differs(&self, state: usize) -> bool {
+        let current = &self.store.states[state].rows;
+        let (mut added, mut removed, mut has_edits) = (0, 0, false);
+        for (row, old) in self.touched(state) {
+            match (old, current.get(row)) {
+                (None, Some(_)) => added += 1,
+                (Some(_), None) => removed += 1,
+                (old, new) => has_edits |= old != new,
+            }
+        }
+        if added != removed || added == 0 {
+            return added != removed || has_edits;
+        }
+        // As many rows came as went, so the same values may stand under other ids.
+        let mut before = current.clone();
+        self.touched(state).for_each(|(row, old)| _ = before.put(row, old.cloned()));
+        before.value() != current.value()
+    }
+}

@@ -1,0 +1,79 @@
+//! The records of entities with transition constraints, by identity. Identities may repeat or be missing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use smol_str::SmolStr;
+
+use crate::{Program, RowId, Value};
+
+/// An entity's position, and the text of its identity field.
+pub(super) type Identity = (usize, SmolStr);
+/// A state, a row, and a position among the row's records: the order in which instances are counted.
+type Place = (usize, RowId, usize);
+
+#[derive(Default)]
+pub(super) struct Identities {
+    records: BTreeMap<(Identity, Place), Value>,
+    /// Covers every identity whose records are not all equal. To a transition constraint such records look changed by
+    /// every action, since each is compared with the last.
+    contested: BTreeSet<Identity>,
+}
+
+/// Visits the records in a row that transition constraints judge.
+pub(super) fn for_each_identified(
+    program: &Program,
+    row: (usize, RowId),
+    value: &Value,
+    mut visit: impl FnMut(Identity, &Value),
+) {
+    program.for_each_instance_in_row(row, value, |entity, record| {
+        if !program.entities[entity].transition_constraints.is_empty()
+            && let Some(field) = program.ir().entities[entity].identity_field_id
+        {
+            visit((entity, record.field(field.as_str()).text_in(program.keys)), record);
+        }
+    });
+}
+
+fn all_places(identity: &Identity) -> RangeInclusive<(Identity, Place)> {
+    (identity.clone(), (0, RowId::WHOLE, 0))..=(identity.clone(), (usize::MAX, RowId::LAST, 0))
+}
+
+impl Identities {
+    pub fn replace_row(&mut self, program: &Program, row: (usize, RowId), old: Option<&Value>, new: Option<&Value>) {
+        for (value, is_new) in [(old, false), (new, true)] {
+            let mut position = 0;
+            for_each_identified(program, row, value.unwrap_or(&Value::Null), |identity, record| {
+                let place = (row.0, row.1, position);
+                position += 1;
+                if !is_new {
+                    self.records.remove(&(identity, place));
+                    return;
+                }
+                if self.last(&identity).is_some_and(|other| other != record) {
+                    self.contested.insert(identity.clone());
+                }
+                self.records.insert((identity, place), record.clone());
+            });
+        }
+    }
+
+    pub fn last(&self, identity: &Identity) -> Option<&Value> {
+        self.records.range(all_places(identity)).next_back().map(|(_, record)| record)
+    }
+
+    /// The rows that hold a record which differs from the last one of its identity.
+    pub fn contested_rows(&mut self) -> BTreeSet<(usize, RowId)> {
+        let mut rows = BTreeSet::new();
+        self.contested.retain(|identity| {
+            let mut records = self.records.range(all_places(identity));
+            let last = records.next_back().map(|(_, record)| record);
+            let mut differing = records.filter(|(_, record)| Some(*record) != last).peekable();
+            let is_contested = differing.peek().is_some();
+            rows.extend(differing.map(|((_, (state, row, _)), _)| (*state, *row)));
+            is_contested
+        });
+        rows
+    }
+}

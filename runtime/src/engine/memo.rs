@@ -1,0 +1,147 @@
+//! Results that are remembered between actions: derived states and tallies.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axiom_schema::graph::Function;
+use rustc_hash::FxHashMap;
+
+use super::run::{Fault, Outcome, Run, within_limits};
+use super::watch::{Source, Subject};
+use crate::program::{Code, EachKind};
+use crate::{RowId, Value};
+
+/// Doubles add without rounding, and so in any order, while they are whole and their magnitudes total less than this.
+const EXACT_BELOW: u64 = 1 << f64::MANTISSA_DIGITS;
+
+/// The sum of what each row of a state contributes to a `count`, `sum`, `every` or `some`.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// Rows that add nothing are left out. `None` is a row that fails, or adds what is not a small whole number.
+    shares: FxHashMap<RowId, Option<i64>>,
+    unknown_rows: BTreeSet<RowId>,
+    total: i128,
+    magnitude: i128,
+    irregular: i64,
+}
+
+impl Tally {
+    /// Takes a row's share out. If the row exists, the next read works it out again.
+    pub fn withdraw(&mut self, row: RowId, exists: bool) {
+        if let Some(share) = self.shares.remove(&row) {
+            self.count(share, -1);
+        }
+        match exists {
+            true => self.unknown_rows.insert(row),
+            false => self.unknown_rows.remove(&row),
+        };
+    }
+
+    fn deposit(&mut self, row: RowId, share: Option<i64>) {
+        self.unknown_rows.remove(&row);
+        if share != Some(0) {
+            self.shares.insert(row, share);
+            self.count(share, 1);
+        }
+    }
+
+    fn count(&mut self, share: Option<i64>, sign: i64) {
+        match share {
+            Some(share) => {
+                self.total += i128::from(sign * share);
+                self.magnitude += i128::from(sign * share.abs());
+            }
+            None => self.irregular += sign,
+        }
+    }
+
+    fn exact_total(&self) -> Option<f64> {
+        (self.irregular == 0 && self.magnitude < EXACT_BELOW.into()).then_some(self.total as f64)
+    }
+}
+
+impl Run<'_> {
+    /// A state as a client sees it.
+    pub(super) fn shown(&mut self, state: usize) -> Value {
+        match self.program.states[state].derivation {
+            Some(_) => self.derived(state).unwrap_or_default(),
+            None => self.store.states[state].rows.value(),
+        }
+    }
+
+    pub(super) fn derived(&mut self, state: usize) -> Outcome {
+        let code = &self.program.states[state];
+        if code.is_volatile {
+            self.was_volatile = true;
+        } else {
+            self.depend_on(Source::State(state as u32));
+        }
+        let (None, Some(derivation)) = (&self.store.states[state].cached, &code.derivation) else {
+            return self.store.states[state].cached.clone().unwrap_or(Ok(Value::Null));
+        };
+        // This is what the state reads as during its own computation.
+        self.store.states[state].cached = Some(Ok(Value::Null));
+        let subject = (!code.is_volatile).then_some(Subject::Derived(state as u32));
+        let mut outcome = self.on_behalf_of(subject, |run| run.in_frame([], |run| run.evaluate(derivation)));
+        if let Err(Fault::Failed(diagnostic)) = &mut outcome
+            && diagnostic.state_id.is_none()
+        {
+            Arc::make_mut(diagnostic).state_id = Some(self.program.ir().states[state].id);
+        }
+        self.store.states[state].cached = within_limits(outcome.clone()).ok();
+        if code.is_volatile {
+            self.store.volatile.push(state);
+        }
+        outcome
+    }
+
+    /// The value of `total`, from the rows that changed since it was last asked for.
+    pub(super) fn tally(&mut self, tally: usize, total: &Code) -> Outcome {
+        let state = self.program.shortcuts.tallies[tally];
+        if self.store.states[state].rows.whole.is_some() {
+            return self.evaluate(total);
+        }
+        if self.store.tallies[tally].is_none() {
+            let stored = &mut self.store.states[state];
+            let unknown_rows = stored.rows.table.rows().keys().copied().collect();
+            self.store.tallies[tally] = Some(Tally { unknown_rows, ..Tally::default() });
+            stored.tallies.push(tally);
+        }
+        while let Some(&row) = self.store.tallies[tally].as_ref().and_then(|tally| tally.unknown_rows.first()) {
+            let value = self.store.states[state].rows.get(row).cloned().unwrap_or_default();
+            let subject = Subject::Share(tally as u32, row);
+            let share = within_limits(self.on_behalf_of(Some(subject), |run| run.share(total, value)))?;
+            let share = share.ok().filter(|share| share.fract() == 0.0 && share.abs() < EXACT_BELOW as f64);
+            self.store.tallies[tally].get_or_insert_default().deposit(row, share.map(|share| share as i64));
+        }
+        self.depend_on(Source::Tally(tally as u32));
+        match (self.store.tallies[tally].as_ref().and_then(Tally::exact_total), total) {
+            (None, _) => self.evaluate(total),
+            (Some(deciding), Code::Each(each)) => Ok(((deciding == 0.0) == (each.kind == EachKind::Every)).into()),
+            (Some(total), _) => Ok(total.into()),
+        }
+    }
+
+    /// What one row adds. To a quantifier, a row that would decide it adds one.
+    fn share(&mut self, total: &Code, row: Value) -> Outcome<f64> {
+        let Some(members) = total.operands().next() else { return Ok(0.0) };
+        let Some(member) = self.member_from(members, row)? else { return Ok(0.0) };
+        Ok(match (total, member) {
+            (Code::Each(each), member) => {
+                let passes = self.with_local(member, |run| run.evaluate(&each.body))?.is_truthy();
+                f64::from(passes == (each.kind == EachKind::Some))
+            }
+            (Code::Call(Function::Sum, _), Value::Number(number)) => number,
+            (Code::Call(Function::Sum, _), _) => f64::NAN,
+            _ => 1.0,
+        })
+    }
+
+    /// What a chain of filters and maps makes of one row.
+    fn member_from(&mut self, members: &Code, row: Value) -> Outcome<Option<Value>> {
+        let Code::Each(stage) = members else { return Ok(Some(row)) };
+        let Some(member) = self.member_from(&stage.source, row)? else { return Ok(None) };
+        let result = self.with_local(member.clone(), |run| run.evaluate(&stage.body))?;
+        Ok(if stage.kind == EachKind::Map { Some(result) } else { result.is_truthy().then_some(member) })
+    }
+}

@@ -1,0 +1,156 @@
+//! Holds an application's state, and runs one action at a time on it, at a cost that follows what the action touches.
+//!
+//! `store` keeps the rows and all that is known about them; every change goes through `Store::put`. A `Run` is one
+//! call into the engine, with its caller, its locals and its budget.
+
+mod action;
+mod changes;
+mod checks;
+mod collections;
+mod evaluate;
+mod functions;
+mod identities;
+mod memo;
+mod mutate;
+mod run;
+mod store;
+#[cfg(test)]
+mod tests;
+mod transitions;
+mod watch;
+
+use std::sync::Arc;
+
+use axiom_schema::{Diagnostic, Id, with_stack};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use run::{Entry, Fault, Run};
+use store::Store;
+
+use crate::program::{ActionCode, Arguments, Code};
+use crate::{Program, Record, StateWrite, Value};
+
+/// What the host supplies afresh each time it is asked.
+pub(crate) trait Draws {
+    fn now(&mut self) -> SmolStr;
+    fn uuid(&mut self) -> SmolStr;
+    fn transaction_id(&mut self) -> SmolStr;
+}
+
+pub(crate) struct Caller<'a> {
+    /// Null for an anonymous caller and for the system.
+    pub principal: &'a Value,
+    pub draws: &'a mut dyn Draws,
+}
+
+/// An action that succeeded. The engine's state already shows it.
+pub(crate) struct Applied {
+    pub transaction_id: SmolStr,
+    /// In the order of first writes. A state that was written with the value it had is listed without rows.
+    pub writes: Vec<StateWrite>,
+    pub intents: Vec<Intent>,
+    /// The observable states that differ, if the caller asked.
+    pub changes: Vec<(Id, Value)>,
+    pub undo: Undo,
+}
+
+/// Takes back one action. Several must be undone newest first.
+pub(crate) struct Undo {
+    entry: Entry,
+    first_persisted: Vec<usize>,
+}
+
+/// Work to be done outside, once the action is committed.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Intent {
+    pub id: SmolStr,
+    /// The action that holds the operation, which may be a nested one.
+    pub action_id: Id,
+    pub operation_id: Id,
+    pub arguments: Record,
+    pub idempotency_key: Option<SmolStr>,
+    pub storage: Option<StorageIntent>,
+    pub succeeded_event_id: Option<Id>,
+    pub failed_event_id: Option<Id>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StorageIntent {
+    pub storage_id: Id,
+    pub operation: StorageOperation,
+    pub key: SmolStr,
+}
+
+/// What a committed action has a blob store do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StorageOperation {
+    Commit,
+    Delete,
+}
+
+pub(crate) struct Engine {
+    program: Arc<Program>,
+    store: Store,
+}
+
+impl Engine {
+    /// Every state starts at its initial value.
+    pub fn new(program: Arc<Program>) -> Self {
+        Self { store: with_stack(|| Store::new(program.clone())), program }
+    }
+
+    /// Takes in rows that persistence holds, unchecked: rules judge them with the next action.
+    pub fn apply(&mut self, write: &StateWrite) {
+        let state = self.program.state_position(write.state_id.as_str());
+        if let Some(state) = state.filter(|&state| self.program.states[state].derivation.is_none()) {
+            with_stack(|| self.store.load(state, write));
+        }
+    }
+
+    pub fn undo(&mut self, undo: Undo) {
+        with_stack(|| self.store.restore(undo.entry));
+        undo.first_persisted.into_iter().for_each(|state| self.store.states[state].is_persisted = false);
+    }
+
+    /// `None` if there is no such state. A derivation that fails reads as null.
+    pub fn read(&mut self, state_id: &str, caller: Caller) -> Option<Value> {
+        let state = self.program.state_position(state_id)?;
+        Some(self.with_run(caller, &[], |run| run.shown(state)))
+    }
+
+    pub fn evaluate(&mut self, code: &Code, locals: &[Value], caller: Caller) -> Result<Value, Diagnostic> {
+        self.with_run(caller, locals, |run| run.evaluate(code)).map_err(Fault::into_diagnostic)
+    }
+
+    pub fn evaluate_arguments(
+        &mut self,
+        arguments: &Arguments,
+        locals: &[Value],
+        caller: Caller,
+    ) -> Result<Record, Diagnostic> {
+        self.with_run(caller, locals, |run| run.record(arguments)).map_err(Fault::into_diagnostic)
+    }
+
+    /// Whether an access rule lets the caller in. One that turns on something unknown about the caller does not.
+    pub fn admits(&mut self, rule: &Code, locals: &[Value], caller: Caller) -> Result<bool, Diagnostic> {
+        self.with_run(caller, locals, |run| run.admits(rule)).map_err(Fault::into_diagnostic)
+    }
+
+    /// Runs an action whose caller was admitted and whose queries were answered. If it fails, nothing has changed.
+    pub fn run(
+        &mut self,
+        action: &ActionCode,
+        locals: Vec<Value>,
+        caller: Caller,
+        wants_changes: bool,
+    ) -> Result<Applied, Vec<Diagnostic>> {
+        self.with_run(caller, &locals, |run| run.outermost(action, wants_changes))
+    }
+
+    fn with_run<T>(&mut self, caller: Caller, locals: &[Value], work: impl FnOnce(&mut Run) -> T) -> T {
+        with_stack(|| work(&mut Run::new(&self.program, &mut self.store, caller, locals)))
+    }
+}

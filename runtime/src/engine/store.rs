@@ -1,0 +1,213 @@
+//! The rows of every state, and what is remembered about them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::identities::Identities;
+use super::memo::Tally;
+use super::run::{Entry, Outcome};
+use super::watch::{Source, Subject, Watches};
+use crate::program::initial_value;
+use crate::value::Table;
+use crate::{List, Program, RowId, StateWrite, Value};
+
+#[derive(Clone, Default)]
+pub(super) struct Rows {
+    /// The value, unless it is a collection.
+    pub whole: Option<Value>,
+    pub table: Arc<Table>,
+}
+
+impl Rows {
+    pub fn value(&self) -> Value {
+        self.whole.clone().unwrap_or_else(|| List::of_table(self.table.clone()).into())
+    }
+
+    pub fn get(&self, row: RowId) -> Option<&Value> {
+        if row == RowId::WHOLE { self.whole.as_ref() } else { self.table.rows().get(&row) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (RowId, &Value)> {
+        let whole = self.whole.iter().map(|value| (RowId::WHOLE, value));
+        whole.chain(self.table.rows().iter().map(|(row, value)| (*row, value)))
+    }
+
+    pub fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
+        match row {
+            RowId::WHOLE => std::mem::replace(&mut self.whole, value),
+            _ => Arc::make_mut(&mut self.table).put(row, value),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub rows: Rows,
+    /// Until it is, persistence lacks even the rows of the initial value.
+    pub is_persisted: bool,
+    /// The indexes and tallies over it that have been built.
+    indexes: Vec<usize>,
+    pub tallies: Vec<usize>,
+    /// A derived state's value.
+    pub cached: Option<Outcome>,
+    /// A derived state's value when `changes` was last worked out.
+    pub shown: Value,
+}
+
+pub(super) struct Store {
+    program: Arc<Program>,
+    pub states: Vec<State>,
+    pub weight: u64,
+    pub watches: Watches,
+    indexes: Vec<Option<BTreeSet<(u64, RowId)>>>,
+    pub tallies: Vec<Option<Tally>>,
+    pub identities: Identities,
+    /// Every row and every constraint without an entity that is not known to be valid. What is invalid stays here.
+    pub suspect_rows: BTreeSet<(usize, RowId)>,
+    pub suspect_rules: BTreeSet<usize>,
+    /// The observable derived states whose `shown` may be out of date.
+    pub stale_views: BTreeSet<usize>,
+    /// The volatile states that are cached now.
+    pub volatile: Vec<usize>,
+}
+
+impl Store {
+    pub fn new(program: Arc<Program>) -> Self {
+        let (ir, shortcuts) = (program.ir(), &program.shortcuts);
+        let is_view =
+            |state: &usize| program.states[*state].derivation.is_some() && program.states[*state].observable.is_some();
+        let mut store = Self {
+            program: program.clone(),
+            states: ir.states.iter().map(|_| State::default()).collect(),
+            weight: 0,
+            watches: Watches::default(),
+            indexes: vec![None; shortcuts.indexes.len()],
+            tallies: shortcuts.tallies.iter().map(|_| None).collect(),
+            identities: Identities::default(),
+            suspect_rows: BTreeSet::new(),
+            suspect_rules: (0..ir.constraints.len()).filter(|&rule| ir.constraints[rule].entity_id.is_none()).collect(),
+            stale_views: (0..ir.states.len()).filter(is_view).collect(),
+            volatile: Vec::new(),
+        };
+        for (position, state) in ir.states.iter().enumerate().filter(|(_, state)| state.derivation.is_none()) {
+            for (row, value) in StateWrite::whole(state.id, &initial_value(state)).rows {
+                store.put(position, row, value);
+            }
+        }
+        store
+    }
+
+    pub fn load(&mut self, state: usize, write: &StateWrite) {
+        if write.replace {
+            for row in self.states[state].rows.iter().map(|(row, _)| row).collect::<Vec<_>>() {
+                self.put(state, row, None);
+            }
+        }
+        for (row, value) in &write.rows {
+            self.put(state, *row, value.clone());
+        }
+        self.states[state].is_persisted = true;
+    }
+
+    pub fn restore(&mut self, entry: Entry) {
+        for ((state, row), value) in entry {
+            self.put(state, row, value);
+        }
+        self.drop_volatile();
+    }
+
+    /// Sets or deletes one row, forgets all that depended on it, and returns what it held.
+    pub fn put(&mut self, state: usize, row: RowId, new: Option<Value>) -> Option<Value> {
+        // First, because a cache that shares the table would have the write copy part of it.
+        self.wake(Source::State(state as u32));
+        let old = self.states[state].rows.put(row, new.clone());
+        self.weight = self.weight + new.as_ref().map_or(0, Value::weight) - old.as_ref().map_or(0, Value::weight);
+        if self.program.states[state].has_instances {
+            self.watches.forget(Subject::Row(state as u32, row));
+            match new {
+                Some(_) => self.suspect_rows.insert((state, row)),
+                None => self.suspect_rows.remove(&(state, row)),
+            };
+            if !self.program.transition_constraints.is_empty() {
+                self.identities.replace_row(&self.program, (state, row), old.as_ref(), new.as_ref());
+            }
+        }
+        for built in 0..self.states[state].indexes.len() {
+            self.update_index(self.states[state].indexes[built], row, old.as_ref(), new.as_ref());
+        }
+        for built in 0..self.states[state].tallies.len() {
+            let tally = self.states[state].tallies[built];
+            self.watches.forget(Subject::Share(tally as u32, row));
+            self.withdraw(tally, row, new.is_some());
+            self.wake(Source::Tally(tally as u32));
+        }
+        old
+    }
+
+    fn update_index(&mut self, index: usize, row: RowId, old: Option<&Value>, new: Option<&Value>) {
+        if row == RowId::WHOLE {
+            // The state stops or starts being a collection, which concerns even searches that found nothing.
+            return self.wake(Source::Shape(index as u32));
+        }
+        let field = &self.program.shortcuts.indexes[index].1;
+        let [old, new] = [old, new].map(|value| value.map(|value| value.field(field)));
+        let is_same_key = old == new;
+        let old = old.map(Value::fingerprint);
+        let new = if is_same_key { None } else { new.map(Value::fingerprint) };
+        if let Some(entries) = self.indexes[index].as_mut().filter(|_| !is_same_key) {
+            old.inspect(|key| _ = entries.remove(&(*key, row)));
+            entries.extend(new.map(|key| (key, row)));
+        }
+        for key in [old, new].into_iter().flatten() {
+            self.wake(Source::Key(index as u32, key));
+        }
+    }
+
+    /// In order, the rows whose indexed field has this fingerprint.
+    pub fn look_up(&mut self, index: usize, key: u64) -> impl Iterator<Item = RowId> {
+        let (state, field) = &self.program.shortcuts.indexes[index];
+        let entries = self.indexes[index].get_or_insert_with(|| {
+            let state = &mut self.states[*state];
+            state.indexes.push(index);
+            state.rows.table.rows().iter().map(|(row, value)| (value.field(field).fingerprint(), *row)).collect()
+        });
+        entries.range((key, RowId::WHOLE)..).take_while(move |entry| entry.0 == key).map(|entry| entry.1)
+    }
+
+    /// Forgets what can change while no state does.
+    pub fn drop_volatile(&mut self) {
+        self.volatile.drain(..).for_each(|state| self.states[state].cached = None);
+    }
+
+    fn withdraw(&mut self, tally: usize, row: RowId, exists: bool) {
+        if let Some(tally) = &mut self.tallies[tally] {
+            tally.withdraw(row, exists && row != RowId::WHOLE);
+        }
+    }
+
+    /// Forgets every result that depends on `changed`, however indirectly.
+    fn wake(&mut self, changed: Source) {
+        let mut changed: SmallVec<[Source; 4]> = smallvec![changed];
+        while let Some(source) = changed.pop() {
+            while let Some(subject) = self.watches.take_one(source) {
+                match subject {
+                    Subject::Row(state, row) => _ = self.suspect_rows.insert((state as usize, row)),
+                    Subject::Rule(rule) => _ = self.suspect_rules.insert(rule as usize),
+                    Subject::Derived(state) => {
+                        self.states[state as usize].cached = None;
+                        if self.program.states[state as usize].observable.is_some() {
+                            self.stale_views.insert(state as usize);
+                        }
+                        changed.push(Source::State(state));
+                    }
+                    Subject::Share(tally, row) => {
+                        self.withdraw(tally as usize, row, true);
+                        changed.push(Source::Tally(tally));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Transition constraints. Only a record in a changed row, or one that shares its identity, can have a new form.
+
+use axiom_schema::Diagnostic;
+use axiom_schema::graph::RuleSeverity;
+
+use super::checks::about_rule;
+use super::identities::for_each_identified;
+use super::run::{Outcome, Run, detail, within_limits};
+use crate::Value;
+
+impl Run<'_> {
+    pub(super) fn check_transitions(&mut self) -> Outcome<()> {
+        let program = self.program;
+        if program.transition_constraints.is_empty() {
+            return Ok(());
+        }
+        let mut rows = self.store.identities.contested_rows();
+        rows.extend(self.transaction.entry.keys());
+        self.spend(rows.len() as u64)?;
+        let mut transitions = Vec::new();
+        for row in rows {
+            let entry = self.transaction.entry.get(&row).map(Option::as_ref);
+            let Some(value) = entry.unwrap_or_else(|| self.store.states[row.0].rows.get(row.1)) else { continue };
+            for_each_identified(program, row, value, |identity, previous| {
+                let proposed = self.store.identities.last(&identity).unwrap_or(&Value::Null);
+                if proposed != previous {
+                    let rules = &program.entities[identity.0].transition_constraints;
+                    transitions.extend(rules.iter().map(|&rule| (rule, previous.clone(), proposed.clone())));
+                }
+            });
+        }
+        transitions.sort_by_key(|(rule, ..)| *rule);
+        transitions.iter().try_for_each(|(rule, previous, proposed)| self.check_transition(*rule, previous, proposed))
+    }
+
+    pub(super) fn check_transition(&mut self, rule: usize, previous: &Value, proposed: &Value) -> Outcome<()> {
+        let program = self.program;
+        let (node, code) = (&program.ir().transition_constraints[rule], &program.transition_constraints[rule]);
+        let locals = [Some(previous.clone()), Some(proposed.clone())];
+        match within_limits(self.in_frame(locals, |run| run.evaluate(code)))? {
+            Err(fault) => self.report(|| about_rule(node.id, fault.into_diagnostic())),
+            Ok(value) if value.is_truthy() || node.severity == Some(RuleSeverity::Warning) => {}
+            Ok(_) => self.report(|| {
+                let message = node.message.clone().unwrap_or_else(|| format!("`{}` forbids this change", node.id));
+                let mut violation = about_rule(node.id, Diagnostic::error("TRANSITION_CONSTRAINT_VIOLATION", message))
+                    .with("transitionConstraintId", node.id)
+                    .with("entityId", node.entity_id);
+                let identity_field = program.entity(node.entity_id).and_then(|(_, entity)| entity.identity_field_id);
+                if let Some(identity) = identity_field.and_then(|field| previous.get(field.as_str())) {
+                    violation = violation.with("identity", detail(identity));
+                }
+                violation.with("previousValue", detail(previous)).with("proposedValue", detail(proposed))
+            }),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Walks of a value along its declared type.
+
+use axiom_schema::graph::{Primitive, Type};
+use axiom_schema::ir::EntityNode;
+use axiom_schema::json::pointer_step;
+use axiom_schema::{Id, reserved};
+
+use super::Program;
+use crate::{Record, RowId, Value};
+
+const MAX_MISFITS: usize = 100;
+
+/// A part of a value that is not of its type. The message quotes no value.
+#[derive(Debug)]
+pub(crate) struct Misfit {
+    pub pointer: String,
+    pub message: String,
+    /// Set if a record has the wrong keys, or is no record.
+    pub entity_id: Option<Id>,
+}
+
+#[derive(Clone, Copy)]
+enum Path<'a> {
+    Root,
+    Item(&'a Path<'a>, usize),
+    Key(&'a Path<'a>, &'a str),
+}
+
+impl Path<'_> {
+    fn pointer(self) -> String {
+        match self {
+            Self::Root => String::new(),
+            Self::Item(parent, index) => format!("{}/{index}", parent.pointer()),
+            Self::Key(parent, key) => parent.pointer() + &pointer_step(key),
+        }
+    }
+}
+
+struct TypeCheck<'a> {
+    program: &'a Program,
+    misfits: Vec<Misfit>,
+}
+
+impl TypeCheck<'_> {
+    fn report(&mut self, at: Path, entity_id: Option<Id>, message: std::fmt::Arguments) {
+        if self.misfits.len() < MAX_MISFITS {
+            self.misfits.push(Misfit { pointer: at.pointer(), message: message.to_string(), entity_id });
+        }
+    }
+
+    fn value(&mut self, value: &Value, declared: &Type, at: Path) {
+        let fits = match (declared, value) {
+            (Type::Optional { .. }, Value::Null) => true,
+            (Type::Optional { value_type }, _) => return self.value(value, value_type, at),
+            (_, Value::Null) => false,
+            (Type::Primitive { primitive: Primitive::Number }, _) => matches!(value, Value::Number(n) if n.is_finite()),
+            (Type::Primitive { primitive: Primitive::Boolean }, _) => matches!(value, Value::Bool(_)),
+            (Type::Primitive { .. }, _) => matches!(value, Value::Text(_)),
+            (Type::Enum { values }, _) => values.iter().any(|allowed| value.as_text() == Some(allowed)),
+            (Type::Collection { item_type }, Value::List(list)) => {
+                return (list.iter().enumerate())
+                    .for_each(|(index, item)| self.value(item, item_type, Path::Item(&at, index)));
+            }
+            (Type::Group { key_type, item_type }, Value::Record(_)) => {
+                let items_type = Type::Collection { item_type: item_type.clone() };
+                return [(reserved::GROUP_KEY, &**key_type), (reserved::GROUP_ITEMS, &items_type)]
+                    .into_iter()
+                    .for_each(|(key, declared)| self.value(value.field(key), declared, Path::Key(&at, key)));
+            }
+            (Type::Collection { .. } | Type::Group { .. }, _) => false,
+            (Type::Entity { entity_id }, _) => match (self.program.entity(*entity_id), value) {
+                (Some((_, entity)), Value::Record(record)) => return self.record(record, entity, at),
+                (found, _) => found.is_none(),
+            },
+            (Type::Unknown(_), _) => true,
+        };
+        if !fits {
+            let is_other_text = matches!((declared, value), (Type::Enum { .. }, Value::Text(_)));
+            let found = if is_other_text { "another string" } else { value.description() };
+            let entity_id = declared.entity().filter(|_| !value.is_null());
+            self.report(at, entity_id, format_args!("should be {declared}, but is {found}"));
+        }
+    }
+
+    fn record(&mut self, record: &Record, entity: &EntityNode, at: Path) {
+        let id = entity.id;
+        for (key, _) in record.iter().filter(|(key, _)| entity.fields.iter().all(|it| it.id.as_str() != *key)) {
+            self.report(Path::Key(&at, key), Some(id), format_args!("is not a field of `{id}`"));
+        }
+        for field in &entity.fields {
+            match record.get(field.id.as_str()) {
+                Some(member) => self.value(member, &field.value_type, Path::Key(&at, field.id.as_str())),
+                None if field.required && !field.value_type.is_optional() => {
+                    self.report(at, Some(id), format_args!("lacks the required field `{}`", field.id));
+                }
+                None => {}
+            }
+        }
+    }
+}
+
+impl Program {
+    /// The first hundred ways in which a value from outside is not of its type.
+    pub(crate) fn misfits(&self, value: &Value, declared: &Type) -> Vec<Misfit> {
+        let mut check = TypeCheck { program: self, misfits: Vec::new() };
+        check.value(value, declared, Path::Root);
+        check.misfits
+    }
+
+    /// Visits every record of an entity within the value, depth first.
+    pub(crate) fn for_each_record(&self, value: &Value, declared: &Type, visit: &mut dyn FnMut(Id, &Value)) {
+        self.for_each_instance(value, declared, &mut |entity, record| visit(self.ir.entities[entity].id, record));
+    }
+
+    /// Visits the records that rules check in one row of a state, each with its entity's position.
+    pub(crate) fn for_each_instance_in_row(
+        &self,
+        (state, row): (usize, RowId),
+        value: &Value,
+        mut visit: impl FnMut(usize, &Value),
+    ) {
+        let declared = &self.ir.states[state].value_type;
+        let declared = if row == RowId::WHOLE { Some(declared) } else { declared.item() };
+        if let Some(declared) = declared.filter(|_| self.states[state].has_instances) {
+            self.for_each_instance(value, declared, &mut visit);
+        }
+    }
+
+    fn for_each_instance(&self, value: &Value, declared: &Type, visit: &mut impl FnMut(usize, &Value)) {
+        match (declared.bare(), value) {
+            (Type::Collection { item_type }, Value::List(list)) if item_type.core().entity().is_some() => {
+                list.iter().for_each(|item| self.for_each_instance(item, item_type, visit));
+            }
+            (Type::Entity { entity_id }, Value::Record(_)) => {
+                let Some((position, entity)) = self.entity(*entity_id) else { return };
+                visit(position, value);
+                for field in entity.fields.iter().filter(|field| field.value_type.core().entity().is_some()) {
+                    self.for_each_instance(value.field(field.id.as_str()), &field.value_type, visit);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn entity(&self, id: Id) -> Option<(usize, &EntityNode)> {
+        self.names.entities.get(&id).map(|&position| (position, &self.ir.entities[position]))
+    }
+}

@@ -1,0 +1,36 @@
+//! State as it is stored and committed: in rows, so that a commit is as big as its change.
+
+use axiom_schema::Id;
+
+use crate::Value;
+
+/// Names one member of a state's collection. The members stand in the order of their ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowId(pub i64);
+
+impl RowId {
+    /// The one row of a state whose value is not a collection.
+    pub const WHOLE: Self = Self(i64::MIN);
+    pub(crate) const LAST: Self = Self(i64::MAX);
+}
+
+/// The rows of one state that a commit changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StateWrite {
+    pub state_id: Id,
+    /// Whether every earlier row is dropped first. A state with no rows is an empty collection.
+    pub replace: bool,
+    /// `None` deletes the row.
+    pub rows: Vec<(RowId, Option<Value>)>,
+}
+
+impl StateWrite {
+    /// The write that gives a state this value, whatever it held.
+    pub fn whole(state_id: Id, value: &Value) -> Self {
+        let rows = match value {
+            Value::List(list) => (0..).map(RowId).zip(list.iter().cloned().map(Some)).collect(),
+            _ => vec![(RowId::WHOLE, Some(value.clone()))],
+        };
+        Self { state_id, replace: true, rows }
+    }
+}

@@ -1,0 +1,108 @@
+//! Equality, hashing and order.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::record::FEW_KEYS;
+use super::{KeyOrder, List, Record, Value};
+
+impl Value {
+    /// The language's `eq`: as `==`, except that a bare NaN equals nothing.
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        if let (Self::Number(one), Self::Number(other)) = (self, other) { one == other } else { self == other }
+    }
+
+    /// Whether no program can tell the two apart: key order and the sign of zero count.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Number(one), Self::Number(other)) => one.to_bits() == other.to_bits(),
+            (Self::List(one), Self::List(other)) => one.matches(other, Self::is_identical),
+            (Self::Record(one), Self::Record(other)) => {
+                one.shares(other)
+                    || one.len() == other.len()
+                        && one.iter().zip(other.iter()).all(|(a, b)| a.0 == b.0 && a.1.is_identical(b.1))
+            }
+            _ => self == other,
+        }
+    }
+
+    /// The language's order. It is not total where NaN is involved, or numbers meet other types.
+    pub(crate) fn compare(&self, other: &Self, keys: KeyOrder) -> Ordering {
+        match (self, other) {
+            (Self::Number(one), Self::Number(other)) => one.partial_cmp(other).unwrap_or(Ordering::Greater),
+            (Self::Text(one), Self::Text(other)) => one.cmp(other),
+            _ => self.text_in(keys).cmp(&other.text_in(keys)),
+        }
+    }
+
+    /// The same for equal values. SipHash, because callers choose what is hashed.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        fingerprint(self)
+    }
+}
+
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl List {
+    fn matches(&self, other: &Self, is_match: impl Fn(&Value, &Value) -> bool) -> bool {
+        self.shares(other) || self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| is_match(a, b))
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(one), Self::Bool(other)) => one == other,
+            (Self::Number(one), Self::Number(other)) => one == other || one.is_nan() && other.is_nan(),
+            (Self::Text(one), Self::Text(other)) => one == other,
+            (Self::List(one), Self::List(other)) => one == other,
+            (Self::Record(one), Self::Record(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl PartialEq for List {
+    fn eq(&self, other: &Self) -> bool {
+        self.matches(other, Value::eq)
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        if self.shares(other) || self.len() != other.len() {
+            return self.len() == other.len();
+        }
+        if self.len() <= FEW_KEYS {
+            return self.iter().all(|(key, value)| other.get(key) == Some(value));
+        }
+        let other: HashMap<_, _> = other.iter().collect();
+        self.iter().all(|(key, value)| other.get(key) == Some(&value))
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self).hash(state);
+        match self {
+            Self::Null => {}
+            Self::Bool(flag) => flag.hash(state),
+            Self::Number(number) if number.is_nan() || *number == 0.0 => number.is_nan().hash(state),
+            Self::Number(number) => number.to_bits().hash(state),
+            Self::Text(text) => text.hash(state),
+            Self::List(list) => {
+                list.len().hash(state);
+                list.iter().for_each(|member| member.hash(state));
+            }
+            Self::Record(record) => record.iter().map(fingerprint).fold(0, u64::wrapping_add).hash(state),
+        }
+    }
+}

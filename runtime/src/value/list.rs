@@ -1,0 +1,135 @@
+use std::sync::Arc;
+
+use either::Either;
+use imbl::OrdMap;
+
+use super::{Size, Value};
+use crate::RowId;
+
+/// An ordered collection.
+#[derive(Clone)]
+pub struct List(Members);
+
+#[derive(Clone)]
+enum Members {
+    Computed(Arc<[Value]>, Size),
+    /// The rows of a state, shared with the engine.
+    Stored(Arc<Table>),
+}
+
+impl List {
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Members::Computed(members, _) => members.len(),
+            Members::Stored(table) => table.rows.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Value> {
+        match &self.0 {
+            Members::Computed(members, _) => Either::Left(members.iter()),
+            Members::Stored(table) => Either::Right(table.rows.values()),
+        }
+    }
+
+    pub(crate) fn of_table(table: Arc<Table>) -> Self {
+        Self(Members::Stored(table))
+    }
+
+    /// Whether both are the very same allocation, and so equal.
+    pub(crate) fn shares(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Members::Computed(one, _), Members::Computed(other, _)) => Arc::ptr_eq(one, other),
+            (Members::Stored(one), Members::Stored(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+
+    pub(super) fn size(&self) -> Size {
+        match &self.0 {
+            Members::Computed(_, size) => *size,
+            Members::Stored(table) => {
+                Size { weight: u32::try_from(table.weight + 1).unwrap_or(u32::MAX), depth: table.deepest + 1 }
+            }
+        }
+    }
+}
+
+impl FromIterator<Value> for List {
+    fn from_iter<I: IntoIterator<Item = Value>>(members: I) -> Self {
+        let members: Arc<[Value]> = members.into_iter().collect();
+        let size = Size::of_members(members.iter());
+        Self(Members::Computed(members, size))
+    }
+}
+
+impl From<Vec<Value>> for List {
+    fn from(members: Vec<Value>) -> Self {
+        members.into_iter().collect()
+    }
+}
+
+impl std::fmt::Debug for List {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// The members of a state's collection. Changing one row copies only the path to it, and only if a reader still holds
+/// the old table.
+#[derive(Clone, Default)]
+pub(crate) struct Table {
+    rows: OrdMap<RowId, Value>,
+    weight: u64,
+    /// The depth of the deepest row since the table was last empty.
+    deepest: u32,
+}
+
+impl Table {
+    pub fn rows(&self) -> &OrdMap<RowId, Value> {
+        &self.rows
+    }
+
+    /// Sets or deletes a row, and returns what it held.
+    pub fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
+        let old = match value {
+            Some(value) => {
+                self.weight += value.weight();
+                self.deepest = self.deepest.max(value.size().depth);
+                self.rows.insert(row, value)
+            }
+            None => self.rows.remove(&row),
+        };
+        self.weight -= old.as_ref().map_or(0, Value::weight);
+        if self.rows.is_empty() {
+            self.deepest = 0;
+        }
+        old
+    }
+
+    /// The id that puts a new row before all others.
+    pub fn before_first(&self) -> RowId {
+        self.rows.get_min().map_or(RowId(0), |(first, _)| RowId(first.0 - 1))
+    }
+
+    /// The id that puts a new row after all others.
+    pub fn after_last(&self) -> RowId {
+        self.rows.get_max().map_or(RowId(0), |(last, _)| RowId(last.0 + 1))
+    }
+
+    /// The row at a position, and how many rows were passed to reach it.
+    pub fn at(&self, position: usize) -> Option<(RowId, usize)> {
+        let from_end = self.rows.len().checked_sub(position + 1)?;
+        let first = self.before_first().0 + 1;
+        if self.after_last().0 - first == self.rows.len() as i64 {
+            return Some((RowId(first + position as i64), 0));
+        }
+        let mut ids = self.rows.keys();
+        let row = if position <= from_end { ids.nth(position) } else { ids.nth_back(from_end) };
+        Some((*row?, position.min(from_end)))
+    }
+}
