@@ -139,6 +139,11 @@ fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
         (Function::OneOf, [value, candidates @ ..]) => {
             candidates.iter().for_each(|candidate| equality(cx, value, candidate))
         }
+        (Function::Contains, [whole @ Expr::Literal { value }, part]) if value.is_array() => {
+            if let Some(found) = known_type(cx, part) {
+                fit::expression(cx, whole, &Type::collection_of(found), Slot::Loose);
+            }
+        }
         (Function::Contains, [whole, part]) => match known_type(cx, whole).as_ref().and_then(Type::item) {
             Some(member) => comparable(cx, part, member),
             None => text(cx, function, whole),

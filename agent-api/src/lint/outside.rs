@@ -54,7 +54,7 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
 fn raw_io(key: &str, text: &str) -> Option<&'static str> {
     const PATH_STARTS: &[&str] = &[
         "./", "../", "~/", "\\\\", "file:/", "/dev/", "/etc/", "/var/", "/tmp/", "/usr/", "/bin/", "/opt/", "/mnt/",
-        "/srv/", "/proc/", "/sys/",
+        "/srv/", "/home/", "/Users/", "/proc/", "/sys/",
     ];
     const SOCKET_STARTS: &[&str] =
         &["tcp://", "udp://", "unix:", "tls://", "ws://", "wss://", "mqtt://", "mqtts://", "serial:"];
@@ -71,16 +71,27 @@ fn raw_io(key: &str, text: &str) -> Option<&'static str> {
     let has_port = text.rsplit_once(':').is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
     let is_command = text.split_once(' ').is_some_and(|(program, rest)| {
         let has_flag = rest.trim_start_matches('-').starts_with(char::is_alphabetic) && rest.starts_with('-');
-        PROGRAMS.contains(&program) || has_flag || ["command", "cmd", "shell", "exec"].contains(&key.as_str())
+        PROGRAMS.contains(&program)
+            || has_flag
+            || rest.contains(" && ")
+            || ["command", "cmd", "shell", "exec"].contains(&key.as_str())
     });
-    // An absolute path without an extension may as well be a route.
-    let is_file = text.starts_with('/') && (key.contains("file") || std::path::Path::new(text).extension().is_some());
+    let extension = std::path::Path::new(text).extension().and_then(|extension| extension.to_str());
+    let has_extension = extension.is_some_and(|extension| extension.starts_with(char::is_alphabetic));
+    let names_a_place = ["file", "dir", "folder"].iter().any(|word| key.contains(word));
+    // Without an extension a path may as well be a route, and without a slash it is only a name.
+    let is_file = match text.split_once('/') {
+        Some(("", _)) => names_a_place || extension.is_some(),
+        Some((first, _)) => !first.contains([':', ' ']) && has_extension && (names_a_place || key.contains("path")),
+        None => false,
+    };
+    let has_drive = matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
     if is_command {
         Some("a shell command")
     } else if starts_with(SOCKET_STARTS) || has_port || text.parse::<SocketAddr>().is_ok() {
         Some("a socket address")
     } else {
-        (starts_with(PATH_STARTS) || is_file || text.get(1..3) == Some(":\\")).then_some("a file path")
+        (starts_with(PATH_STARTS) || is_file || has_drive).then_some("a file path")
     }
 }
 
@@ -93,12 +104,7 @@ pub(super) fn node(cx: &mut Check) {
         .filter(|it| it.value_type.as_ref().and_then(|it| it.core().entity()).is_some_and(is_blob));
     let blobs: Vec<_> = blobs.map(|parameter| parameter.id).collect();
     for &id in &blobs {
-        let stored = action.all_operations().find_map(|op| match op {
-            Op::Set { target, value } | Op::Insert { target, value, .. } => {
-                cx.read.state(*target.root()?)?.is_canonical.then(|| kept_reference(value, id))?
-            }
-            _ => None,
-        });
+        let stored = action.operations.iter().find_map(|op| stored_reference(cx, op, id));
         if let Some(part) = stored
             && !may_commit(action, id, &blobs)
             && !may_be_committed_elsewhere(cx, action)
@@ -110,6 +116,21 @@ pub(super) fn node(cx: &mut Check) {
             )
             .details(json!({"parameterId": id}));
         }
+    }
+}
+
+/// Where `op` puts the blob `id` into canonical state, or each member of it if it is a list of blobs.
+fn stored_reference<'o>(cx: &Check, op: &'o Op, id: Id) -> Option<&'o Id> {
+    match op {
+        Op::Set { target, value } | Op::Insert { target, value, .. } => {
+            cx.read.state(*target.root()?)?.is_canonical.then(|| kept_reference(value, id))?
+        }
+        Op::ForEach { collection, scope_id, operations } => {
+            let member = matches!(collection, Expr::Ref { target_id } if *target_id == id).then_some(*scope_id);
+            let mut names = member.into_iter().chain([id]);
+            names.find_map(|id| operations.iter().find_map(|op| stored_reference(cx, op, id)))
+        }
+        _ => None,
     }
 }
 
@@ -135,7 +156,16 @@ fn may_commit(action: &Action, id: Id, blobs: &[Id]) -> bool {
     })
 }
 
+/// Whether a caller or callee commits some blob, or invokes a further action that might.
 fn may_be_committed_elsewhere(cx: &Check, action: &Action) -> bool {
     let reaches_outside = |id: &Id| cx.read.flow(*id).reaches_outside;
-    action.callees().any(reaches_outside) || cx.read.all(List::Mentioning(cx.id)).iter().any(reaches_outside)
+    let may_commit = |id: &Id| {
+        let other = cx.read.body(*id).and_then(|node| node.as_action());
+        other.is_some_and(|other| {
+            other.operations.iter().any(|op| matches!(op, Op::BlobCommit(_)))
+                || other.callees().any(|callee| *callee != cx.id && reaches_outside(callee))
+        })
+    };
+    let callers = cx.read.all(List::Mentioning(cx.id));
+    action.callees().chain(callers.iter()).filter(|id| reaches_outside(id)).any(may_commit)
 }

@@ -111,8 +111,10 @@ pub(super) fn complete(cx: &mut Check, part: &impl Shape, entity_id: Id, has: im
 
 /// Records are checked when the action ends, so another of its operations may still supply the field.
 pub(super) fn is_filled_in(cx: &Check, id: FieldId) -> bool {
+    // Clearing a form's draft sets the same field, and completes nothing.
+    let is_canonical = |at: &Location| at.root().and_then(|id| cx.read.state(*id)).is_some_and(|it| it.is_canonical);
     let sets_field = |op: &Op| {
-        matches!(op.target(), Some(Location::Field { field_id, .. }) if *field_id == id)
+        matches!(op.target(), Some(at @ Location::Field { field_id, .. }) if *field_id == id && is_canonical(at))
             && !matches!(op, Op::Set { value, .. } if fit::is_null(value))
     };
     let operations = || cx.node.as_action().into_iter().flat_map(|action| action.all_operations());

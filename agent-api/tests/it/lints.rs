@@ -78,7 +78,10 @@ fn only_canonical_state_needs_complete_records() {
     }
     let target = json!({"kind": "field", "target": {"kind": "state", "stateId": "current"}, "fieldId": "code"});
     let set_code = |value| json!({"kind": "set", "target": target, "value": value});
-    check(json!([action(&[set("current", empty), set_code(literal("a"))])]), &[]);
+    check(json!([action(&[set("current", empty.clone()), set_code(literal("a"))])]), &[]);
+    let mut clear_draft = set_code(literal(""));
+    clear_draft["target"]["target"]["stateId"] = json!("draft");
+    check(json!([action(&[set("current", empty), clear_draft])]), &["error INCOMPLETE_RECORD /act/operations/0/value"]);
     check(json!([action(&[set_code(literal(Value::Null))])]), &["error INCOMPLETE_RECORD /act/operations/0/value"]);
 }
 
@@ -218,12 +221,53 @@ fn a_rule_is_tried_without_a_caller() {
 #[test]
 fn raw_io_is_told_from_ordinary_text() {
     let native = |input| {
-        json!([action(&[json!({"kind": "native", "implementationId": "run", "inputs": {"it": literal(input)}})])])
+        json!([action(&[json!({"kind": "native", "implementationId": "run", "inputs": {"path": literal(input)}})])])
     };
-    for raw in ["/data/report.csv", "C:\\logs", "10.0.0.5:502", "plc.example.org:502", "tar -xf backup"] {
-        check(native(raw), &["warning RAW_IO_IN_GRAPH /act/operations/0/inputs/it/value"]);
+    let files = ["/data/report.csv", "C:\\logs", "C:/logs", "/home/ops/out", "data/report.csv"];
+    for raw in files.into_iter().chain(["10.0.0.5:502", "plc.example.org:502", "tar -xf backup", "cd out && make"]) {
+        check(native(raw), &["warning RAW_IO_IN_GRAPH /act/operations/0/inputs/path/value"]);
     }
-    for ordinary in ["/orders", "12:30", "text/csv", "Paid - thank you", "é"] {
+    for ordinary in ["/orders", "12:30", "text/csv", "Paid - thank you", "é", "order.total", "https://a.test/b.png"] {
         check(native(ordinary), &[]);
     }
+}
+
+#[test]
+fn a_literal_list_is_held_against_what_is_sought_in_it() {
+    let is_among = |values| json!([text(call("contains", &[literal(values), field("current", "status")]))]);
+    check(is_among(json!(["open", "paid"])), &[]);
+    check(is_among(json!(["open", "payed"])), &["error TYPE_CONFUSION /text/value/arguments/0/value/1"]);
+}
+
+#[test]
+fn only_a_commit_commits_a_blob() {
+    let fields = ["key", "media_type", "size", "filename", "checksum"].map(|name| {
+        json!({"id": format!("field_blob_{name}"), "valueType": primitive(if name == "size" { "number" } else { "string" })})
+    });
+    let blob = json!({"kind": "entity", "entityId": "blob"});
+    let blobs = json!({"kind": "collection", "itemType": blob});
+    let keep = |id| json!({"kind": "insert", "target": {"kind": "state", "stateId": "files"}, "value": read(id)});
+    let graph = |given: &Value, operations: &[Value], callee_does: &str| {
+        json!([
+            {"id": "blob", "kind": "entity", "identityFieldId": "field_blob_key", "fields": fields},
+            {"id": "store", "kind": "storage", "blobEntityId": "blob",
+                "readAuthorization": literal(true), "uploadAuthorization": literal(true)},
+            {"id": "files", "kind": "state", "valueType": blobs, "authority": "server"},
+            {"id": "callee", "kind": "action", "operations": [
+                {"kind": callee_does, "storageId": "store", "blobKey": literal("key")}, set("total", literal(1))]},
+            {"id": "act", "kind": "action", "parameters": [{"id": "upload", "valueType": given}], "operations": operations},
+        ])
+    };
+    let keep_and_invoke = [keep("upload"), json!({"kind": "invoke", "actionId": "callee"})];
+    check(graph(&blob, &keep_and_invoke, "blob-commit"), &[]);
+    check(
+        graph(&blob, &keep_and_invoke, "blob-delete"),
+        &["warning BLOB_NEVER_COMMITTED /act/operations/0/value/targetId"],
+    );
+    let keep_each =
+        json!({"kind": "for-each", "collection": read("upload"), "scopeId": "one", "operations": [keep("one")]});
+    check(
+        graph(&blobs, &[keep_each], "blob-commit"),
+        &["warning BLOB_NEVER_COMMITTED /act/operations/0/operations/0/value/targetId"],
+    );
 }
