@@ -1,6 +1,6 @@
 //! One open graph, with its transactions and its history.
 
-use axiom_schema::with_stack;
+use axiom_schema::{Finding, with_stack};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -9,7 +9,8 @@ use crate::db::{Database, Target, Verdict};
 use crate::graph::Graph;
 use crate::query::{self, Answer, Detail, Query};
 use crate::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId,
+    AnyReport, ChangeSet, CommitOptions, Draft, Gate, Operation, Outcome, Refusal, ReportForm, RunOptions,
+    TransactionId,
 };
 
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
@@ -60,6 +61,27 @@ impl Workspace {
     pub fn adopt(&mut self, graph: Graph) {
         with_stack(|| (self.graph, self.verdict) = (graph, None));
         self.revision += 1;
+    }
+
+    /// Takes in a graph that lacks the `unsaved` latest commits, and carries those onto it. Nothing changes if they
+    /// conflict with it, or if the two together have an error that neither has alone.
+    pub fn adopt_beneath(&mut self, graph: Graph, unsaved: usize) -> Result<(), Refusal> {
+        let combined = with_stack(|| {
+            let mut changes = self.history[self.history.len().saturating_sub(unsaved)..].iter();
+            let combined = changes.try_fold(graph.clone(), |graph, change| Ok(change.redo(&graph)?.graph().clone()))?;
+            let sides = [self.committed_verdict(), self.verdict_on(&graph)];
+            let verdict = self.verdict_on(&combined);
+            let [not_ours, not_theirs] =
+                sides.map(|side| Gate::NoNewErrors.blocking(&verdict, &side, self.database.index()));
+            match not_ours.iter().find(|finding| not_theirs.contains(finding)) {
+                Some(Finding { code, pointer, message, .. }) => Err(Refusal::SaveFailed(format!(
+                    "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
+                ))),
+                None => Ok(combined),
+            }
+        })?;
+        self.adopt(combined);
+        Ok(())
     }
 
     pub fn validate(

@@ -31,20 +31,20 @@ pub(crate) struct OpenGraph {
     workspace: Workspace,
     file: Option<GraphFile>,
     autosave: bool,
-    /// Whether there are commits that the file lacks. Adopting the file's content would then lose them.
-    unsaved: bool,
+    /// How many commits the file lacks. Simply adopting the file's content would lose them.
+    unsaved: usize,
 }
 
 impl OpenGraph {
     pub(crate) fn from_file(path: &Path, autosave: bool) -> Result<Self, Failure> {
         let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
-        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, unsaved: false })
+        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, unsaved: 0 })
     }
 
     pub(crate) fn from_document(text: &str, autosave: bool) -> Result<Self, Failure> {
         let graph = Graph::parse(text)
             .map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding), "document"))?;
-        Ok(Self { workspace: Workspace::new(graph.reformatted()), file: None, autosave, unsaved: false })
+        Ok(Self { workspace: Workspace::new(graph.reformatted()), file: None, autosave, unsaved: 0 })
     }
 
     /// The workspace without a look at the file, for work that does not depend on it.
@@ -54,7 +54,7 @@ impl OpenGraph {
 
     /// The workspace, with any outside change to the file taken in. Commits go through [`Self::commit`].
     pub(crate) fn current(&mut self) -> Result<&mut Workspace, Failure> {
-        if let Some(file) = self.file.as_mut().filter(|_| !self.unsaved) {
+        if let Some(file) = self.file.as_mut().filter(|_| self.unsaved == 0) {
             match file.poll() {
                 Ok(Some(update)) => {
                     self.workspace.adopt(update.graph.clone());
@@ -77,7 +77,7 @@ impl OpenGraph {
         let Some(file) = self.file.as_mut().filter(|_| self.autosave) else {
             self.current()?;
             return Ok(work(&mut self.workspace, &mut |_| {
-                self.unsaved = true;
+                self.unsaved += 1;
                 Ok(())
             })?);
         };
@@ -114,7 +114,7 @@ impl OpenGraph {
         }
         let file = GraphFile::create(&path, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
         if is_own {
-            (self.file, self.unsaved) = (Some(file), false);
+            (self.file, self.unsaved) = (Some(file), 0);
         }
         Ok(path)
     }
@@ -126,12 +126,8 @@ impl OpenGraph {
         let path = file.path().to_owned();
         let lock = file.lock().map_err(|error| not_saved(&path, error))?;
         match file.compare() {
-            Ok(Some(_)) if self.unsaved => {
-                let cause = "someone else has changed it, and their change would be lost; save to another `path`, or open it again";
-                return Err(not_saved(&path, cause));
-            }
             Ok(Some(update)) => {
-                self.workspace.adopt(update.graph.clone());
+                self.workspace.adopt_beneath(update.graph.clone(), self.unsaved)?;
                 file.accept(update);
             }
             Ok(None) => {}
@@ -139,7 +135,7 @@ impl OpenGraph {
             Err(error) => return Err(unreadable(error, path.display())),
         }
         file.save(&lock, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
-        self.unsaved = false;
+        self.unsaved = 0;
         Ok(path)
     }
 }

@@ -48,6 +48,12 @@ impl ChangeSet {
         change
     }
 
+    /// `graph` with this change made to it.
+    pub(crate) fn redo(&self, graph: &Graph) -> Result<Draft, Refusal> {
+        let Records { records, style, .. } = &self.operations;
+        Draft::replay(graph, records.iter().cloned(), style)
+    }
+
     /// `graph` with this change undone.
     pub(crate) fn undo(&self, graph: &Graph) -> Result<Draft, Refusal> {
         let Records { records, style, .. } = &self.operations;

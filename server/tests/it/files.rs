@@ -211,10 +211,24 @@ fn a_manual_save_never_overwrites_what_others_saved() {
     manual.call("graph/save", json!({}));
     assert!(folder.has_node(GRAPH, "ours") && folder.has_node(GRAPH, "theirs"));
 
+    manual.commit(addition("first"));
+    other.commit(addition("second"));
+    manual.commit(addition("third"));
+    manual.call("graph/save", json!({}));
+    assert!(["ours", "first", "second", "third"].iter().all(|id| folder.has_node(GRAPH, id)));
+
+    other.commit(json!({"op": "addText", "text": {"id": "spare", "value": "Spare"}}));
+    manual.commit(json!({"op": "addView", "view": {"id": "page", "children": ["spare"]}}));
+    other.commit(json!({"op": "removeNode", "id": "spare"}));
+    assert_has(manual.refused("SAVE_FAILED", "graph/save", json!({}))["message"].as_str().unwrap(), "INVALID_UI_CHILD");
+    manual.commit(json!({"op": "removeNode", "id": "page"}));
+    manual.call("graph/save", json!({}));
+
     manual.commit(heading("Ours"));
     other.commit(heading("Theirs"));
-    manual.refused("SAVE_FAILED", "graph/save", json!({}));
-    manual.refused("SAVE_FAILED", "graph/save", json!({"path": format!("./{GRAPH}")}));
+    let conflict = manual.refused("TRANSACTION_CONFLICT", "graph/save", json!({}));
+    assert_eq!(conflict["data"]["nodeIds"], json!(["text_heading"]));
+    manual.refused("TRANSACTION_CONFLICT", "graph/save", json!({"path": format!("./{GRAPH}")}));
     manual.call("graph/save", json!({"path": "copy.json"}));
     assert_has(&folder.read(GRAPH), "Theirs");
     assert_has(&folder.read("copy.json"), "Ours");
