@@ -12,6 +12,7 @@ mod presentation;
 mod query;
 mod rule;
 mod transaction;
+mod whole;
 mod workspace;
 
 pub use compile::{CompileTarget, Ir};

@@ -55,13 +55,56 @@ impl SyntaxError {
         if error.is_syntax() && before.ends_with(',') && text[offset..].starts_with(['}', ']']) {
             return Self::at(text, before.len() - 1, "trailing comma");
         }
-        if error.is_syntax() && (text[offset..].starts_with("//") || text[offset..].starts_with("/*")) {
-            return Self::at(text, offset, "JSON has no comments");
-        }
         let message = error.to_string();
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        Self::at(text, offset, message.trim_end_matches(&position))
+        let message = message.trim_end_matches(&format!(" at line {} column {}", error.line(), error.column()));
+        let slip = if error.is_syntax() { slip(text, offset, message) } else { None };
+        Self::at(text, offset, slip.unwrap_or_else(|| message.to_owned()))
     }
+}
+
+/// The likely cause of the error at `offset`, where serde_json's `message` only says what it wanted instead.
+fn slip(text: &str, offset: usize, message: &str) -> Option<String> {
+    let (before, rest) = text.split_at(offset);
+    let starts_with = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
+    let found = rest.chars().next()?;
+    let cause = match found {
+        _ if message.contains("hex escape") => "a `\\u` escape is half of a character (a lone surrogate)",
+        _ if message == "invalid escape" => "invalid escape; a backslash is written `\\\\`",
+        _ if message.starts_with("control character") => {
+            "a string is not closed, or holds a raw line break or tab; write `\\n` or `\\t`"
+        }
+        _ if starts_with(&["//", "/*", "#"]) => "JSON has no comments",
+        _ if starts_with(&["<<<<<<<", "=======", ">>>>>>>"]) => "a merge conflict is not resolved",
+        _ if starts_with(&["```"]) => "a Markdown code fence is no part of JSON",
+        _ if starts_with(&["NaN", "Infinity"]) => "JSON has only finite numbers",
+        _ if starts_with(&["True", "False", "None", "undefined"]) => "JSON's words are `true`, `false` and `null`",
+        '\'' | '‘' | '’' | '“' | '”' | '„' => "strings and keys take straight double quotes",
+        '"' | '{' | '[' if message.starts_with("expected `,`") && before.ends_with(char::is_whitespace) => {
+            "a comma is missing before this"
+        }
+        _ if !found.is_ascii() => return Some(format!("{message}, found U+{:04X}", u32::from(found))),
+        _ => return None,
+    };
+    Some(cause.to_owned())
+}
+
+/// `text` with U+FFFD for each escape of a lone surrogate, which JavaScript writes for a string cut inside an emoji
+/// and a Rust string cannot hold. Offsets stay the same.
+pub fn well_formed(text: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (Cow::Borrowed(text), 0);
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => next = at + 12,
+            (Some(0xd800..=0xdfff), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 /// `serde_json::from_str`, with `MAX_DEPTH` in place of its limit of 128.

@@ -1,10 +1,11 @@
 //! Transaction scripts: `NAME.axiom-tx.json`.
 
 use axiom_agent_api::{Gate, Operation};
-use axiom_schema::{Finding, Severity, json};
+use axiom_schema::json::{self, SyntaxError};
+use axiom_schema::shape::{self, ProblemKind};
+use axiom_schema::{Finding, Severity};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -37,11 +38,19 @@ pub(crate) struct Script {
 impl Script {
     /// `text` has no BOM.
     pub(crate) fn parse(text: &str) -> Result<Self, (Failure, Position)> {
-        if let Err(error) = json::parse::<IgnoredAny>(text) {
-            let position = Position { line: error.line, column: error.column };
-            return Err((Failure::invalid_params(error.message), position));
+        let (value, problems) =
+            shape::decode::<Value>(text).map_err(|SyntaxError { message, line, column, .. }| {
+                (Failure::invalid_params(message), Position { line, column })
+            })?;
+        // Reading on would silently drop one of the two values.
+        if let Some(repeat) = problems.into_iter().find(|problem| problem.kind == ProblemKind::DuplicateKey) {
+            let position = position(text, &repeat.pointer);
+            return Err((Failure::invalid_params(repeat.message).with("pointer", repeat.pointer), position));
         }
-        let is_list = text.trim_start().starts_with('[');
+        let is_list = value.is_array();
+        if let Some(message) = axiom_schema::with_stack(|| other_document(value)) {
+            return Err((Failure::invalid_params(message), Position::START));
+        }
         let transactions = if is_list { json::parse(text) } else { json::parse(text).map(|only| vec![only]) };
         transactions.map(|transactions| Self { transactions, is_list }).map_err(|error| {
             let failure = diagnose(text, &error, |generator| form_schema(is_list, generator));
@@ -51,6 +60,16 @@ impl Script {
             };
             (failure, position)
         })
+    }
+}
+
+/// What is often given in place of a script.
+fn other_document(value: Value) -> Option<&'static str> {
+    if value.get("nodes").is_some() {
+        Some("this is a graph, not a transaction script; the graph comes first, then the script")
+    } else {
+        let is_operation = value.get(0).unwrap_or(&value).get("op").is_some();
+        is_operation.then_some(r#"a script holds its operations in a list: {"operations": […]}"#)
     }
 }
 

@@ -1,18 +1,20 @@
 //! The text of an object, cut into members so that it can be put together again byte for byte.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
-use std::{fmt, io};
 
 use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use serde_json::ser::{Formatter, PrettyFormatter};
+use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 
-const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+use super::rewrite::{line_of, rewrite};
+
+pub(super) const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// One `"key": value` with the whitespace around it: all that stands between two commas.
 #[derive(Clone)]
@@ -28,7 +30,7 @@ impl Member {
     }
 
     pub fn to_value(&self) -> Value {
-        json::parse(self.value()).expect("a member's text is parsed before it is stored")
+        json::parse(&json::well_formed(self.value())).expect("a member's text is parsed before it is stored")
     }
 
     pub(super) fn text(&self) -> &str {
@@ -195,32 +197,40 @@ impl Style {
         }
     }
 
+    /// What follows a colon, or a comma within a line.
+    pub(super) fn space(&self) -> &'static str {
+        if *self == Self::OneLine { "" } else { " " }
+    }
+
+    /// A value that starts on `line`, which is a line break and its indentation. Without one it takes no more lines.
+    pub(super) fn print(&self, value: &Value, line: Option<&str>) -> String {
+        let (Self::Indented { indent, .. }, Some(line)) = (self, line) else { return value.to_string() };
+        let mut printed = Vec::new();
+        let formatter = PrettyFormatter::with_indent(indent.as_bytes());
+        let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter));
+        written.expect("writing to memory cannot fail");
+        // A line break in printed JSON is never inside a string.
+        String::from_utf8(printed).expect("serde_json writes UTF-8").replace('\n', line)
+    }
+
     /// A member of an object, `depth` levels into the document.
     pub fn member(&self, key: Id, value: &Value, depth: usize) -> Member {
-        let line_start = self.line_start(depth);
-        let (colon, printed) = axiom_schema::with_stack(|| match self {
-            Self::OneLine => (":", value.to_string()),
-            Self::Indented { indent, line_end: "\n" } => (": ", indented(value, indent, depth)),
-            // A line break in printed JSON is never inside a string.
-            Self::Indented { indent, line_end } => (": ", indented(value, indent, depth).replace('\n', line_end)),
-        });
-        let text = format!("{line_start}{}{colon}{printed}", Value::from(key.as_str()));
+        let line = self.line_start(depth);
+        let printed = axiom_schema::with_stack(|| self.print(value, Some(&line)));
+        let text = format!("{line}{}:{}{printed}", Value::from(key.as_str()), self.space());
         Member { key, value: text.len() - printed.len()..text.len(), text: text.into() }
+    }
+
+    /// `old` with another value. The parts that stay the same keep their text.
+    pub fn rewritten(&self, old: &Member, value: &Value) -> Member {
+        let (before, after) = old.surroundings();
+        let mut text = before.to_owned();
+        axiom_schema::with_stack(|| rewrite(&mut text, self, line_of(before), old.value(), &old.to_value(), value));
+        Member { key: old.key, value: before.len()..text.len(), text: (text + after).into() }
     }
 
     pub fn hollow_member(&self, key: Id) -> Member {
         let member = self.member(key, &Value::Null, 1);
         Slice { key: key.as_str().into(), text: &member.text, value: member.value() }.to_hollow_member()
     }
-}
-
-fn indented(value: &Value, indent: &str, depth: usize) -> String {
-    let mut formatter = PrettyFormatter::with_indent(indent.as_bytes());
-    let mut printed = Vec::new();
-    // Opening objects that nobody sees is the only way to have the formatter start indented.
-    let opened = (0..depth).try_for_each(|_| formatter.begin_object(&mut io::sink())).map_err(serde_json::Error::io);
-    let written =
-        opened.and_then(|()| value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter)));
-    written.expect("writing to memory cannot fail");
-    String::from_utf8(printed).expect("serde_json writes UTF-8")
 }

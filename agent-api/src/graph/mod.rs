@@ -7,12 +7,14 @@ mod frame;
 mod layout;
 mod node;
 mod parse;
+mod rewrite;
 
 use std::fmt;
 use std::sync::Arc;
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Header, NodeKind};
+use axiom_schema::json::SyntaxError;
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -115,8 +117,16 @@ impl Graph {
     }
 
     /// A node written in this document's form, to be stored under `id`. Fails only if it nests too deep.
-    pub(crate) fn write_node(&self, id: Id, value: &Value) -> Result<Arc<StoredNode>, axiom_schema::json::SyntaxError> {
+    pub(crate) fn write_node(&self, id: Id, value: &Value) -> Result<Arc<StoredNode>, SyntaxError> {
         StoredNode::new(self.frame.style.member(id, value, 2)).map(Arc::new)
+    }
+
+    /// Like [`Self::write_node`], but what `node` already has keeps its text.
+    pub(crate) fn rewrite_node(&self, node: &StoredNode, value: &Value) -> Result<Arc<StoredNode>, SyntaxError> {
+        match node.has_repeated_key() {
+            true => self.write_node(node.key(), value),
+            false => StoredNode::new(self.frame.style.rewritten(node.member(), value)).map(Arc::new),
+        }
     }
 
     /// Replaces the node with the same key where it stands, or adds this one at the end.
@@ -228,6 +238,10 @@ impl Serialize for Graph {
 
 /// "a state", "an action".
 pub(crate) fn a_kind(kind: NodeKind) -> String {
-    let article = if kind.as_str().starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" };
-    format!("{article} {kind}")
+    match kind {
+        NodeKind::Unknown(word) if word.as_str().is_empty() => "a node without a kind".to_owned(),
+        NodeKind::Unknown(word) => format!("a node of the unknown kind `{word}`"),
+        _ if kind.as_str().starts_with(['a', 'e', 'i', 'o']) => format!("an {kind}"),
+        _ => format!("a {kind}"),
+    }
 }

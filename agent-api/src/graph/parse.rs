@@ -118,7 +118,8 @@ impl<'a> Source<'a> {
             if frame::is_hollow(&slice.key) {
                 members.push(slice.to_hollow_member());
             } else {
-                json::parse::<serde_json::Value>(slice.value).map_err(|error| self.bad_member("", slice, &error))?;
+                json::parse::<serde_json::Value>(&json::well_formed(slice.value))
+                    .map_err(|error| self.bad_member("", slice, &error))?;
                 members.push(slice.to_member());
             }
         }

@@ -6,6 +6,8 @@ use axiom_schema::{FieldId, Id};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::whole::whole;
+
 /// A question about a graph, valid or not. An unknown id gets an empty list, `null` or `false`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
@@ -104,6 +106,7 @@ pub enum Query {
         /// The node to start from.
         root: Id,
         /// How many edges away to go; 1 if left out.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
         depth: Option<u32>,
         /// The kinds of edge to follow; all if left out.
         edge_kinds: Option<Vec<Parsed<EdgeKind>>>,

@@ -123,7 +123,14 @@ impl Editor<'_> {
 
     fn existing(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
         let node = self.draft.graph().node(id).cloned();
-        node.ok_or_else(|| self.unknown(format!("there is no node `{id}`"), id, wanted))
+        node.ok_or_else(|| {
+            let owner = self.index().list(List::EntitiesDeclaring(FieldId(id))).next_back();
+            match owner {
+                // The nearest node would be a wrong guess, and an agent may act on it.
+                Some(entity) => format!("`{id}` is a field of `{entity}`, not a node").into(),
+                None => self.unknown(format!("there is no node `{id}`"), id, wanted),
+            }
+        })
     }
 
     /// A node that is about to change.
@@ -146,7 +153,7 @@ impl Editor<'_> {
 
     /// A node that gets the JSON it already has keeps its text too.
     fn rewritten(&self, node: &Arc<StoredNode>, json: &Value) -> Edited<Arc<StoredNode>> {
-        let written = self.draft.graph().write_node(node.key(), json)?;
+        let written = self.draft.graph().rewrite_node(node, json)?;
         Ok(if !node.has_repeated_key() && node.same_as(&written) { node.clone() } else { written })
     }
 
@@ -363,7 +370,8 @@ impl Editor<'_> {
         drop(written);
         let after = value.map(|value| match current {
             Some(member) if member.to_value() == value => member.clone(),
-            _ => graph.style().member(key, &value, 1),
+            Some(member) => graph.style().rewritten(member, &value),
+            None => graph.style().member(key, &value, 1),
         });
         Ok(self.draft.set_property(key, after, None)?)
     }

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::whole::whole;
+
 /// JSON on its way into the document. It is not typed here, so that unknown keys and key order survive, and so that
 /// its mistakes are reported by validation, with their places.
 pub(super) type Object = Map<String, Value>;
@@ -96,6 +98,7 @@ pub enum Operation {
         parent_id: Id,
         child_id: Id,
         /// The index among the children; negative counts from the end. Last if left out.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
         position: Option<i64>,
     },
     /// Adds an input that edits a location, as a child of a node. Returns the input's id.
@@ -106,6 +109,7 @@ pub enum Operation {
         input_hint: Option<String>,
         id: Option<Id>,
         /// As for `appendChild`.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
         position: Option<i64>,
     },
     /// Adds a display of one field of a record, as a child of a node. Returns the display's id.
@@ -117,6 +121,7 @@ pub enum Operation {
         label: Option<String>,
         id: Option<Id>,
         /// As for `appendChild`.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
         position: Option<i64>,
     },
     /// Stores an edge, unless one with the same ends and kind is stored. Returns the edge's id.

@@ -49,7 +49,17 @@ fn text_that_holds_no_graph_is_refused_with_the_cause() {
         (r#"{"nodes":{},}"#, "INVALID_JSON", "trailing comma"),
         ("{// note\n}", "INVALID_JSON", "no comments"),
         (r#"{"nodes":{"a":1e999}}"#, "INVALID_JSON", "number out of range"),
-        (r#"{"nodes":{"\ud800":1}}"#, "INVALID_JSON", "escape"),
+        (r#"{"nodes":{"\ud800":1}}"#, "INVALID_JSON", "lone surrogate"),
+        ("{\n<<<<<<< HEAD\n}", "INVALID_JSON", "merge conflict"),
+        ("```json\n{}\n```", "INVALID_JSON", "code fence"),
+        ("{'nodes': {}}", "INVALID_JSON", "double quotes"),
+        (r#"{"name": “App”}"#, "INVALID_JSON", "double quotes"),
+        (r#"{"nodes": {"a": True}}"#, "INVALID_JSON", "`true`"),
+        (r#"{"nodes": {"a": NaN}}"#, "INVALID_JSON", "finite"),
+        (r#"{"id": "a" "nodes": {}}"#, "INVALID_JSON", "comma is missing"),
+        (r#"{"id": "C:\data"}"#, "INVALID_JSON", "backslash"),
+        ("{\"id\": \"a,\n\"nodes\": {}}", "INVALID_JSON", "not closed"),
+        ("{\u{a0}}", "INVALID_JSON", "U+00A0"),
         ("[]", "INVALID_SHAPE", "expected an object"),
         ("{}", "INVALID_SHAPE", "no `nodes`"),
         (r#"{"nodes":[]}"#, "INVALID_SHAPE", "keyed by id"),
@@ -89,4 +99,26 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     let pointer = format!("/nodes/c/expression{}/targetId", "/operand".repeat(MAX_DEPTH - 2));
     assert_eq!(errors(&negated(MAX_DEPTH - 2)), [("INVALID_EXPRESSION_REF", pointer)]);
     assert!(refusal(&negated(100_000)).1.contains("nest deeper than the limit"));
+}
+
+#[test]
+fn a_lone_surrogate_loads_as_the_replacement_character() {
+    let name = r#""\ud83d \ud83d\ude00 \\ud83d \ude00""#;
+    let text =
+        format!(r#"{{"name":{name},"nodes":{{"i":{{"id":"i","kind":"integration","name":{name}}}}},"edges":{{}}}}"#);
+    let graph = Graph::parse(&text).unwrap();
+    assert_eq!(graph.name(), "\u{fffd} 😀 \\ud83d \u{fffd}");
+    assert_eq!(serde_json::json!(graph)["nodes"]["i"]["name"], graph.name());
+    assert_eq!(graph.to_string(), text);
+}
+
+#[test]
+fn a_node_of_no_known_kind_is_named_as_that() {
+    for (kind, named) in [("", "a node without a kind"), (r#","kind":"View""#, "a node of the unknown kind `View`")] {
+        let text = format!(
+            r#"{{"nodes":{{"r":{{"id":"r","kind":"route","path":"/","viewId":"v"}},"v":{{"id":"v"{kind}}}}}}}"#
+        );
+        let errors = validate(&Graph::parse(&text).unwrap(), None).errors;
+        assert!(errors.iter().any(|error| error.message.starts_with(&format!("`v` is {named}, not"))), "{errors:?}");
+    }
 }

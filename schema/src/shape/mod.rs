@@ -111,7 +111,7 @@ impl Visitor for Search {
 
 /// Reads a `T` from JSON text, with all that is wrong with its shape.
 pub fn decode<T: Shape>(text: &str) -> Result<(T, Vec<Problem>), SyntaxError> {
-    json::with_stack(|| Ok(Decoder::run(&json::parse(text)?)))
+    json::with_stack(|| Ok(Decoder::run(&json::parse(&json::well_formed(text))?)))
 }
 
 /// Reads a `T` from a JSON value, with all that is wrong with its shape.

@@ -40,7 +40,8 @@ impl<'a> Checker<'a> {
             return self.check_choices(value, choices, pointer);
         }
         let types = types(schema);
-        let fits = |name: &&str| *name == type_of(value) || (*name == "integer" && (value.is_i64() || value.is_u64()));
+        let is_whole = value.as_f64().is_some_and(|number| number.fract() == 0.0);
+        let fits = |name: &&str| *name == type_of(value) || (*name == "integer" && is_whole);
         if !types.is_empty() && !types.iter().any(fits) {
             let expected: Vec<_> = types.into_iter().filter(|name| *name != "null").collect();
             return Err(wrong(pointer, format!("expected {}, found {}", expected.join(" or "), type_of(value))));

@@ -67,6 +67,10 @@ fn a_wrong_script_gets_its_place_named() {
     let slip = apply(&folder, &json!({"operations": [{"op": "removeNod"}]}), &[]).exits(1).stderr;
     assert_has(&slip, "<stdin>:4:13: /operations/0/op: unknown value `removeNod`; did you mean `removeNode`?");
     assert_has(&folder.pipe(&["apply", GRAPH, "-"], "{\"operations\": [],}").exits(1).stderr, "1:18: trailing comma");
+    let twice = r#"{"operations": [{"op": "addText", "text": {"value": "a", "value": "b"}}]}"#;
+    assert_has(&folder.pipe(&["apply", GRAPH, "-"], twice).exits(1).stderr, "the key `value` is written twice");
+    assert_has(&folder.run(&["apply", GRAPH, GRAPH]).exits(1).stderr, "this is a graph");
+    assert_has(&apply(&folder, &json!([addition("c")]), &[]).exits(1).stderr, r#"{"operations": […]}"#);
     assert_has(&folder.run(&["apply", GRAPH, "-"]).exits(1).stderr, "empty");
     assert_has(&folder.run(&["apply", GRAPH, "missing"]).exits(2).stderr, "cannot read missing");
 }

@@ -4,6 +4,7 @@ mod lifecycle;
 mod operations;
 mod properties;
 mod random;
+mod spelling;
 
 use axiom_agent_api::{Gate, Graph, Operation, Outcome, Refusal, RunOptions, TransactionId, Workspace};
 use serde_json::{Value, json};

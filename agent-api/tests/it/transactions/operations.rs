@@ -182,3 +182,19 @@ fn a_value_nested_past_the_limit_is_refused() {
         assert!(refusal.to_string().contains("nest deeper"), "{refusal}");
     });
 }
+
+#[test]
+fn a_whole_number_may_be_written_with_a_point() {
+    let insertion = |position| json!([{"op": "appendChild", "parentId": "home", "childId": "x", "position": position}]);
+    let mut workspace = notes();
+    let id = stage(&mut workspace, insertion(0.0));
+    assert_eq!(json_of(&workspace, Some(&id))["nodes"]["home"]["children"], json!(["x", "title"]));
+    assert!(serde_json::from_value::<Vec<Operation>>(insertion(0.5)).is_err());
+}
+
+#[test]
+fn a_field_given_for_a_node_is_named_as_a_field() {
+    let removal = operations(json!([{"op": "removeNode", "id": "note_id"}]));
+    let refusal = notes().run(removal, &Default::default(), &mut saved).unwrap_err();
+    assert_eq!(refusal.to_string(), "operation 0 was refused: `note_id` is a field of `note`, not a node");
+}

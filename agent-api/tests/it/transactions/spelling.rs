@@ -1,0 +1,69 @@
+//! An edit keeps the text of all that it does not change.
+
+use super::*;
+
+const BY_HAND: &str = r#"{
+  "metadata": { "build": 12345678901234567890123, "by": "me" },
+  "nodes": {
+    "note": {
+      "id": "note", "kind": "entity",
+      "metadata": {"ticket": 12345678901234567890123, "price": 1.10, "cut": "\u00e9\ud83d"},
+      "fields": [
+        {"id": "a", "valueType": {"kind": "primitive", "primitive": "string"}}
+      ]
+    },
+    "home": { "id": "home", "kind": "view", "children": ["one"] },
+    "one": { "id": "one", "kind": "text", "value": "1" }
+  },
+  "edges": {}
+}"#;
+
+#[test]
+fn an_edit_to_a_node_laid_out_by_hand_changes_only_what_differs() {
+    let new_field = "\"string\"}},\n        {\n          \"id\": \"b\",\n          \"valueType\": {\n            \
+                     \"kind\": \"entity\",\n            \"entityId\": \"note\"\n          }\n        }\n";
+    let field = json!({"id": "b", "valueType": {"kind": "entity", "entityId": "note"}});
+    let metadata = json!({"build": 12345678901234567890123.0, "by": "you"});
+    for (operation, before, after) in [
+        (json!({"op": "addField", "entityId": "note", "field": field}), "\"string\"}}\n", new_field),
+        (json!({"op": "appendChild", "parentId": "home", "childId": "one"}), r#"["one"]"#, r#"["one", "one"]"#),
+        (
+            json!({"op": "setDensity", "nodeId": "one", "density": "compact"}),
+            r#""1""#,
+            r#""1", "presentation": {"density":"compact"}"#,
+        ),
+        (json!({"op": "setGraphProperty", "key": "metadata", "value": metadata}), r#""me""#, r#""you""#),
+    ] {
+        for line_end in ["\n", "\r\n"] {
+            let mut workspace = open(&BY_HAND.replace('\n', line_end));
+            let id = stage(&mut workspace, json!([operation]));
+            assert_eq!(text_of(&workspace, Some(&id)), BY_HAND.replace(before, after).replace('\n', line_end));
+        }
+    }
+}
+
+fn any_value(random: &mut fastrand::Rng, depth: usize) -> Value {
+    let size = random.usize(..4);
+    match random.usize(..if depth == 0 { 2 } else { 6 }) {
+        0 => json!(random.u8(..2)),
+        1 => json!(["", "\"],\n"][random.usize(..2)]),
+        2 | 3 => (0..size).map(|_| any_value(random, depth - 1)).collect(),
+        _ => (0..size).map(|_| (["a", "b", "\",{"][random.usize(..3)], any_value(random, depth - 1))).collect(),
+    }
+}
+
+#[test]
+fn rewriting_printed_text_equals_printing_anew() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for print in [serde_json::to_string::<Value>, serde_json::to_string_pretty::<Value>] {
+        let mut expected = document();
+        let mut workspace = open(&print(&expected).unwrap());
+        let id = workspace.begin().unwrap();
+        for round in 0..500 {
+            let node = &mut expected["nodes"]["title"];
+            node["metadata"] = json!({"round": round, "any": any_value(&mut random, 3)});
+            workspace.apply(&id, operations(json!([{"op": "updateNode", "node": node}]))).unwrap();
+            assert_eq!(text_of(&workspace, Some(&id)), print(&expected).unwrap());
+        }
+    }
+}
