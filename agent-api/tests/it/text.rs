@@ -122,3 +122,14 @@ fn a_node_of_no_known_kind_is_named_as_that() {
         assert!(errors.iter().any(|error| error.message.starts_with(&format!("`v` is {named}, not"))), "{errors:?}");
     }
 }
+
+#[test]
+fn a_malformed_type_leaves_no_blank_in_a_message() {
+    for item in ["{}", r#"{"kind":"primitive","primitive":""}"#, r#"{"kind":"entity","entityId":""}"#] {
+        let state = format!(
+            r#"{{"id":"s","kind":"state","initialValue":1,"valueType":{{"kind":"collection","itemType":{item}}}}}"#
+        );
+        let errors = validate(&Graph::parse(&format!(r#"{{"nodes":{{"s":{state}}}}}"#)).unwrap(), None).errors;
+        assert!(errors.iter().any(|error| error.message.contains("should be (malformed type)[]")), "{errors:?}");
+    }
+}

@@ -99,14 +99,16 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        // What stands in for a part that is missing or malformed has no name.
+        let mut named = |name: &str| formatter.write_str(if name.is_empty() { "(malformed type)" } else { name });
         match self {
-            Self::Primitive { primitive } => primitive.fmt(formatter),
-            Self::Entity { entity_id } => entity_id.fmt(formatter),
+            Self::Primitive { primitive } => named(primitive.as_str()),
+            Self::Entity { entity_id } => named(entity_id.as_str()),
             Self::Collection { item_type } => write!(formatter, "{item_type}[]"),
             Self::Optional { value_type } => write!(formatter, "{value_type}?"),
             Self::Enum { values } => write!(formatter, "enum({})", values.join(", ")),
             Self::Group { key_type, item_type } => write!(formatter, "group({key_type}, {item_type})"),
-            Self::Unknown(kind) => kind.fmt(formatter),
+            Self::Unknown(kind) => named(kind.as_str()),
         }
     }
 }
