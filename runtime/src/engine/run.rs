@@ -127,6 +127,11 @@ impl<'a> Run<'a> {
         left.map(drop).ok_or(Fault::Limit("the work of one invocation passed its limit"))
     }
 
+    #[cfg(test)]
+    pub fn steps_taken(&self) -> u64 {
+        self.budget - self.steps_left
+    }
+
     pub fn renew_budget(&mut self) {
         self.steps_left = self.budget;
     }
