@@ -1,8 +1,11 @@
 //! Runs a Server IR: the engine that evaluates and checks an action, and the authority around it.
 
+pub mod adapter;
+pub mod authority;
 mod engine;
 mod program;
 mod rows;
+pub mod testbed;
 mod value;
 
 pub use engine::StorageOperation;

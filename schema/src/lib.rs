@@ -9,6 +9,7 @@ mod id;
 pub mod ir;
 pub mod json;
 mod mention;
+pub mod protocol;
 pub mod shape;
 mod spelling;
 
@@ -17,6 +18,7 @@ pub use finding::{DeltaReport, Finding, Report, Severity};
 pub use id::{FieldId, Id, reserved};
 pub use json::with_stack;
 pub use mention::{Mention, Role};
+pub use protocol::protocol_schema;
 pub use spelling::nearest;
 
 /// The JSON Schema of a graph file.

@@ -19,6 +19,7 @@ use smol_str::SmolStr;
 pub(crate) use code::*;
 use lower_expression::Lowering;
 use shortcut::Shortcuts;
+pub(crate) use types::Misfit;
 
 use crate::{KeyOrder, Value};
 

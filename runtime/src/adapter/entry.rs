@@ -1,0 +1,171 @@
+//! The bookkeeping that is committed with the state. A store keeps entries by key, and need not look inside.
+
+use std::sync::Arc;
+
+use axiom_schema::protocol::InvokeResult;
+use axiom_schema::{Diagnostic, Id};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::Failure;
+use crate::{StorageOperation, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Table {
+    /// The outbox: effects that are unfinished, or whose outcome event has not run.
+    Effects,
+    /// The keys of deliveries, by subscription.
+    Deliveries,
+    /// The keys of verified events, by channel.
+    Events,
+    /// The answers to requests, by caller.
+    Receipts,
+    /// Which instance fires a trigger's timer.
+    Timers,
+    /// Staged objects that a sweep has claimed, by storage.
+    Swept,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EntryKey {
+    pub table: Table,
+    pub scope: SmolStr,
+    pub key: SmolStr,
+}
+
+/// One fact. Its serialized form names its own version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Orders entries by their first write.
+    pub(crate) serial: u64,
+    pub(crate) fact: Fact,
+}
+
+impl Entry {
+    /// The record, if this entry is of the outbox.
+    pub fn effect(&self) -> Option<&EffectRecord> {
+        if let Fact::Effect(outbound) = &self.fact { Some(&outbound.record) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Fact {
+    #[serde(rename = "effect.v1")]
+    Effect(Arc<Outbound>),
+    #[serde(rename = "dispatch.v1")]
+    Dispatch(Progress),
+    /// The second part is the exact answer, which only the instance that gave it holds.
+    #[serde(rename = "receipt.v1")]
+    Receipt(Arc<Receipt>, #[serde(skip)] Option<Arc<InvokeResult<Value>>>),
+    #[serde(rename = "lease.v1")]
+    Lease(Lease),
+    #[serde(rename = "swept.v1")]
+    Swept,
+}
+
+/// How far the dispatch of an event has got.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Progress {
+    /// These triggers are not to fire again.
+    Partial(Vec<Id>),
+    Complete,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Lease {
+    pub holder: SmolStr,
+    pub until_unix_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Outbound {
+    pub record: EffectRecord,
+    pub lease: Lease,
+    /// The triggers of the outcome event that have run.
+    pub fired: Vec<Id>,
+}
+
+/// An answer, without any value of the application.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Receipt {
+    pub request_hash: SmolStr,
+    pub ok: bool,
+    pub diagnostics: Vec<Diagnostic>,
+    pub revision: u64,
+    pub changed_state_ids: Vec<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EffectStatus {
+    Pending,
+    /// Between attempts too.
+    Running,
+    Succeeded,
+    Failed,
+}
+
+/// What an effect does to a stored object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StorageTarget {
+    pub storage_id: Id,
+    pub operation: StorageOperation,
+    #[schemars(with = "String")]
+    pub key: SmolStr,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub(crate) enum TransactionOutcome {
+    #[default]
+    Committed,
+}
+
+/// An effect that a committed action asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EffectRecord {
+    #[schemars(with = "String")]
+    pub id: SmolStr,
+    #[schemars(with = "String")]
+    pub transaction_id: SmolStr,
+    pub action_id: Id,
+    pub(crate) outcome: TransactionOutcome,
+    /// The integration operation, or the storage.
+    pub operation_id: Id,
+    pub arguments: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<StorageTarget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub idempotency_key: Option<SmolStr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub succeeded_event_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_event_id: Option<Id>,
+    pub status: EffectStatus,
+    pub attempts: u32,
+    /// How many effect outcomes led to the action.
+    pub dispatch_depth: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// Why it failed for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<Failure>,
+}
+
+impl EffectRecord {
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(self.status, EffectStatus::Succeeded | EffectStatus::Failed)
+    }
+}

@@ -1,0 +1,98 @@
+//! What an authority needs from the outside world, and implementations that live in memory.
+//!
+//! No method may block. One that takes a [`Completion`] answers through it, at once or later and from any thread.
+
+mod blob;
+mod clock;
+mod completion;
+mod entry;
+mod memory_blobs;
+mod memory_persistence;
+mod persistence;
+mod report;
+mod source;
+mod timers;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use smol_str::SmolStr;
+
+pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
+pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
+pub use completion::{Completion, Failure};
+pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
+pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, TransactionOutcome};
+pub use memory_blobs::{BlobFailures, MemoryBlobStore};
+pub use memory_persistence::MemoryPersistence;
+pub use persistence::{Commit, CommitOutcome, Persistence, RevisedState, Stored, Version};
+pub use report::{Report, ReportKind, ReportSink};
+pub use source::{Connection, Source, SourceRequest};
+pub use timers::{Timer, Timers};
+
+pub use crate::authority::Feed;
+use crate::{Record, Value};
+
+/// One call of an integration operation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OperationCall {
+    pub operation_id: Id,
+    pub arguments: Record,
+    /// After this long the authority counts the call as failed, and discards its answer.
+    pub timeout_ms: f64,
+    /// For an effect: the same on every attempt, across restarts too.
+    pub idempotency_key: Option<SmolStr>,
+    /// For an effect: an earlier process began an attempt, and may have carried it out.
+    pub is_resumed: bool,
+}
+
+/// An outside system that answers queries and carries out effects.
+pub trait Integration: Send + Sync {
+    fn query(&self, call: OperationCall, done: Completion<Value>);
+
+    /// Called only once the action that asked for it is durable.
+    fn effect(&self, call: OperationCall, done: Completion<Value>);
+}
+
+/// Tells who a caller is.
+pub trait Authenticator: Send + Sync {
+    /// Answers a record keyed by field id, or null for an anonymous caller. A failure refuses the request.
+    fn authenticate(&self, credential: Option<&str>, done: Completion<Value>);
+}
+
+/// A fixed table from credential to principal. Any other credential is anonymous.
+impl Authenticator for HashMap<String, Value> {
+    fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
+        let principal = credential.filter(|text| !text.is_empty()).and_then(|text| self.get(text));
+        done.succeed(principal.cloned().unwrap_or_default());
+    }
+}
+
+/// The whole outside world of one authority. A clone shares it, which is how an authority is restarted.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Adapters {
+    pub persistence: Arc<dyn Persistence>,
+    /// The clock, and the timers that the host fires.
+    pub timers: Timers,
+    /// Without one, every caller is anonymous.
+    pub authenticator: Option<Arc<dyn Authenticator>>,
+    pub reports: Option<Arc<dyn ReportSink>>,
+    /// By integration id.
+    pub integrations: HashMap<Id, Arc<dyn Integration>>,
+    /// By integration id.
+    pub sources: HashMap<Id, Arc<dyn Source>>,
+    /// By storage id.
+    pub blob_stores: HashMap<Id, Arc<dyn BlobStore>>,
+    /// Called from any thread when the authority has something to settle.
+    pub waker: Option<Arc<dyn Fn() + Send + Sync>>,
+}
+
+impl Adapters {
+    pub fn new(persistence: Arc<dyn Persistence>, timers: Timers) -> Self {
+        let (authenticator, reports, integrations, sources, blob_stores, waker) = Default::default();
+        Self { persistence, timers, authenticator, reports, integrations, sources, blob_stores, waker }
+    }
+}

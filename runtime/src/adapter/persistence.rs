@@ -1,0 +1,78 @@
+//! The durable store: rows of state and the authority's bookkeeping, changed together by compare-and-set.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Completion, Entry, EntryKey};
+use crate::StateWrite;
+
+/// A point in a store's history. An empty store is at the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version {
+    /// What clients see. It counts the actions that wrote state or asked for an effect.
+    pub revision: u64,
+    /// Counts commits, those that hold only bookkeeping too.
+    pub sequence: u64,
+}
+
+/// Rows of one state, and the revision that wrote them.
+#[derive(Clone, Debug)]
+pub struct RevisedState {
+    pub revision: u64,
+    pub write: StateWrite,
+}
+
+/// The work of one or more turns. It is stored whole or not at all.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Where the store must be.
+    pub base: Version,
+    /// Where it is afterwards. It equals `base` in an empty commit, which only compares and is not logged.
+    pub version: Version,
+    /// To apply in order.
+    pub states: Vec<RevisedState>,
+    /// To apply in order. `None` deletes.
+    pub entries: Vec<(EntryKey, Option<Entry>)>,
+}
+
+impl Commit {
+    pub fn is_empty(&self) -> bool {
+        self.states.is_empty() && self.entries.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitOutcome {
+    Durable,
+    /// The store was not at `base`, and nothing was written.
+    Conflict,
+}
+
+/// All that a store holds, at one version.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stored {
+    pub version: Version,
+    /// One replacing write for each state that was ever written, its rows in order.
+    pub states: Vec<RevisedState>,
+    /// In any order.
+    pub entries: Vec<(EntryKey, Entry)>,
+}
+
+/// An authority makes one call at a time, and sets no deadline: a store bounds its own waits.
+pub trait Persistence: Send + Sync {
+    fn load(&self, done: Completion<Stored>);
+
+    /// Compares `commit.base` and writes, in one transaction. A failure may leave open whether the commit was stored:
+    /// the authority asks `changes_since` afterwards.
+    fn commit(&self, commit: Commit, done: Completion<CommitOutcome>);
+
+    /// The commits after `version`, oldest first, or `None` if the log no longer reaches back that far.
+    fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>);
+
+    /// Whether other authorities write to this store too. If so, even a read is compared with the store before it is
+    /// answered, and effects and timers are leased.
+    fn is_shared(&self) -> bool {
+        false
+    }
+}

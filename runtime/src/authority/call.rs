@@ -1,0 +1,251 @@
+//! One invocation of an action, from the checks at the door to what it stages.
+
+use std::sync::Arc;
+
+use axiom_schema::{Diagnostic, Id};
+
+use super::claims::Claim;
+use super::lifecycle::BUSY;
+use super::pipeline::Sequel;
+use super::query::Question;
+use super::{Authority, MutationRecord};
+use crate::adapter::{Report, ReportKind};
+use crate::engine::Applied;
+use crate::program::{ActionCode, Misfit};
+use crate::{Program, Value};
+
+/// A client may send any number of undeclared keys.
+const MAX_UNDECLARED_REPORTED: usize = 100;
+
+/// Who starts an action, and what they want back.
+#[derive(Clone, Default)]
+pub(super) struct Invoker {
+    pub principal: Value,
+    pub is_system: bool,
+    pub trigger_id: Option<Id>,
+    /// How many effect outcomes led here.
+    pub depth: u32,
+    pub request_id: Option<String>,
+    pub wants_changes: bool,
+    pub is_dry_run: bool,
+}
+
+/// An invocation whose arguments fit, with what it has learned from adapters so far.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub action_id: Id,
+    pub invoker: Invoker,
+    /// The arguments, then the answers to the queries.
+    pub locals: Vec<Value>,
+    /// The blobs that the arguments refer to.
+    pub claims: Vec<Claim>,
+    /// Why the last question got no answer.
+    pub failure: Option<Box<Diagnostic>>,
+    authorized_in_epoch: Option<u64>,
+    started_ms: f64,
+}
+
+pub(super) enum Step {
+    /// It cannot go on without an adapter's answer.
+    Waits(Box<(Call, Question)>),
+    Ended(Ending),
+}
+
+#[derive(Default)]
+pub(super) struct Ending {
+    pub ok: bool,
+    pub diagnostics: Vec<Diagnostic>,
+    pub changes: Vec<(Id, Value)>,
+    /// The action itself gave this answer, so a repeat of the request should get it too.
+    pub is_final: bool,
+}
+
+impl Ending {
+    fn refusal(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, ..Self::default() }
+    }
+}
+
+impl Authority {
+    /// Checks the source and the arguments, then goes as far as `advance` can.
+    pub(super) fn begin_call(&mut self, action_id: &str, arguments: &Value, invoker: Invoker) -> Step {
+        self.counters.transactions += 1;
+        let program = Arc::clone(&self.program);
+        let Some(action) = program.action(action_id) else {
+            let unknown = Diagnostic::error("UNKNOWN_SERVER_ACTION", "The authority has no action with this id.");
+            return self.reject(None, &invoker, vec![unknown.with("actionId", action_id)]);
+        };
+        let id = action.id;
+        let (source, is_allowed) =
+            if invoker.is_system { ("system", action.allows_system) } else { ("client", action.allows_client) };
+        if !is_allowed {
+            let refusal =
+                Diagnostic::error("INVOCATION_SOURCE_NOT_ALLOWED", format!("The {source} may not invoke `{id}`."));
+            return self.reject(Some(id), &invoker, vec![refusal.with("actionId", id).with("source", source)]);
+        }
+        let bound = bind(&program, action, arguments);
+        match bound.and_then(|locals| Ok((self.pin_claims(action, &locals)?, locals))) {
+            Ok((claims, locals)) => {
+                let started_ms = self.adapters.reports.as_ref().map_or(0.0, |_| self.counters.clock.elapsed_ms());
+                let call = Call {
+                    action_id: id,
+                    invoker,
+                    locals,
+                    claims,
+                    failure: None,
+                    authorized_in_epoch: None,
+                    started_ms,
+                };
+                self.advance(action, call)
+            }
+            Err(diagnostics) => self.reject(Some(id), &invoker, diagnostics),
+        }
+    }
+
+    pub(super) fn continue_call(&mut self, call: Call) -> Step {
+        let program = Arc::clone(&self.program);
+        self.advance(program.action(call.action_id.as_str()).expect("a call names an action"), call)
+    }
+
+    fn advance(&mut self, action: &ActionCode, mut call: Call) -> Step {
+        // Other turns run while a call waits, and may take the caller's right away.
+        if call.authorized_in_epoch.replace(self.pipeline.epoch) != Some(self.pipeline.epoch)
+            && let Err(denial) = self.authorize(action, &call.invoker.principal)
+        {
+            return self.reject(Some(action.id), &call.invoker, vec![*denial]);
+        }
+        let ending = match call.failure.take().map_or_else(|| self.next_question(action, &call), Err) {
+            Ok(Some(question)) => return Step::Waits(Box::new((call, question))),
+            Ok(None) => self.run(action, &mut call),
+            Err(mut failure) => {
+                (failure.node_id, failure.action_id) = (Some(action.id), Some(action.id));
+                Ending::refusal(vec![*failure])
+            }
+        };
+        if !ending.ok {
+            self.report_call(&call, &ending, &[]);
+        }
+        Step::Ended(ending)
+    }
+
+    fn authorize(&mut self, action: &ActionCode, principal: &Value) -> Result<(), Box<Diagnostic>> {
+        let Some(rule) = &action.authorization else { return Ok(()) };
+        let id = action.id;
+        let denial = |message| Diagnostic::error("AUTHORIZATION_DENIED", message).with("actionId", id);
+        Err(Box::new(match self.engine.admits(rule, &[], self.counters.caller(principal)) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {
+                let denial = denial(format!("The caller may not invoke `{id}`."));
+                self.identity(principal).into_iter().fold(denial, |denial, identity| denial.with("principal", identity))
+            }
+            Err(cause) => {
+                denial(format!("The rule of `{id}` failed to evaluate, so it admits nobody.")).with("cause", cause)
+            }
+        }))
+    }
+
+    fn run(&mut self, action: &ActionCode, call: &mut Call) -> Ending {
+        // Judged before the action runs, or storing a reference would satisfy a "referenced by" read rule. Reported
+        // after, so that the action's own refusals come first.
+        let bad_claim = self.judge_claims(call).err();
+        let (locals, invoker) = (std::mem::take(&mut call.locals), &call.invoker);
+        let applied =
+            match self.engine.run(action, locals, self.counters.caller(&invoker.principal), invoker.wants_changes) {
+                Ok(applied) => applied,
+                Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
+            };
+        let refusal = bad_claim.or_else(|| self.refuse_intents(&applied));
+        let Applied { transaction_id, writes, intents, changes, undo } = applied;
+        if let Some(mut refusal) = refusal {
+            self.engine.undo(undo);
+            refusal.action_id = Some(action.id);
+            return Ending::refusal(vec![*refusal]);
+        }
+        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, is_final: true };
+        if invoker.is_dry_run {
+            self.engine.undo(undo);
+        } else if writes.is_empty() && intents.is_empty() {
+            self.report_call(call, &ending, &[]);
+        } else {
+            let state_ids: smallvec::SmallVec<_> = writes.iter().map(|write| write.state_id).collect();
+            let revision = self.stage_action(writes, undo);
+            self.report_call(call, &ending, &state_ids);
+            intents.into_iter().for_each(|intent| self.stage_effect(intent, &transaction_id, invoker.depth));
+            let (trigger_id, principal) = (invoker.trigger_id, self.identity(&invoker.principal).cloned());
+            let record =
+                MutationRecord { transaction_id, action_id: action.id, trigger_id, principal, revision, state_ids };
+            self.pipeline.stage_sequel(Sequel::Mutation(record));
+        }
+        ending
+    }
+
+    fn refuse_intents(&self, applied: &Applied) -> Option<Box<Diagnostic>> {
+        let limit = self.settings.max_pending_effects;
+        if !applied.intents.is_empty() && self.ledger.effects().len() + applied.intents.len() > limit {
+            return Some(Box::new(Diagnostic::error(BUSY, format!("No more than {limit} effects may be unfinished."))));
+        }
+        applied.intents.iter().find_map(|intent| self.refuse_swept(intent))
+    }
+
+    fn reject(&mut self, action_id: Option<Id>, invoker: &Invoker, diagnostics: Vec<Diagnostic>) -> Step {
+        self.stage_report(|authority| Report {
+            kind: ReportKind::Reject,
+            action_id,
+            ok: Some(false),
+            principal: authority.identity(&invoker.principal).cloned(),
+            diagnostics: diagnostics.clone(),
+            ..Report::default()
+        });
+        Step::Ended(Ending::refusal(diagnostics))
+    }
+
+    fn report_call(&mut self, call: &Call, ending: &Ending, committed: &[Id]) {
+        self.stage_report(|authority| Report {
+            kind: ReportKind::Invoke,
+            action_id: Some(call.action_id),
+            ok: Some(ending.ok),
+            principal: authority.identity(&call.invoker.principal).cloned(),
+            request_id: call.invoker.request_id.clone(),
+            duration_ms: Some(authority.counters.clock.elapsed_ms() - call.started_ms),
+            revision: Some(authority.pipeline.revision),
+            committed: committed.to_vec(),
+            diagnostics: ending.diagnostics.clone(),
+            ..Report::default()
+        });
+    }
+
+    pub(super) fn identity<'a>(&self, principal: &'a Value) -> Option<&'a Value> {
+        principal.get(self.wiring.identity_field_id?.as_str()).filter(|identity| !identity.is_null())
+    }
+}
+
+/// One value for each parameter, or every way in which the arguments do not fit.
+fn bind(program: &Program, action: &ActionCode, arguments: &Value) -> Result<Vec<Value>, Vec<Diagnostic>> {
+    let mismatch = |message: String| Diagnostic::error("ARGUMENT_TYPE_MISMATCH", message);
+    let id = action.id;
+    if !arguments.is_null() && arguments.as_record().is_none() {
+        return Err(vec![mismatch("`arguments` should be an object keyed by parameter id.".into())]);
+    }
+    let keys = arguments.as_record().into_iter().flat_map(|record| record.iter().map(|(key, _)| key));
+    let undeclared = keys.filter(|key| action.parameters.iter().all(|parameter| parameter.id.as_str() != *key));
+    let mut problems: Vec<_> = (undeclared.take(MAX_UNDECLARED_REPORTED))
+        .map(|key| mismatch(format!("`{id}` has no parameter `{key:.200}`.")).with("parameterId", key))
+        .collect();
+    let mut locals = Vec::with_capacity(action.parameters.len() + action.queries.len());
+    for parameter in &action.parameters {
+        let (name, value) = (parameter.id, arguments.field(parameter.id.as_str()));
+        if value.is_null() && parameter.required {
+            problems.push(mismatch(format!("`{id}` needs the argument `{name}`.")).with("parameterId", name));
+        } else if let Some(declared) = parameter.value_type.as_ref().filter(|_| !value.is_null()) {
+            problems.extend(program.misfits(value, declared).into_iter().map(
+                |Misfit { pointer, message, entity_id }| {
+                    let problem = mismatch(format!("The argument `{name}{pointer}` {message}."));
+                    let problem = problem.with("parameterId", name).with("pointer", pointer);
+                    entity_id.into_iter().fold(problem, |problem, entity_id| problem.with("entityId", entity_id))
+                },
+            ));
+        }
+        locals.push(value.clone());
+    }
+    if problems.is_empty() { Ok(locals) } else { Err(problems) }
+}

@@ -1,0 +1,232 @@
+//! The authority: the only way into and out of an application's state.
+//!
+//! It is a state machine with no thread of its own. A host submits work, fires timers and calls [`Authority::settle`];
+//! every answer comes through a callback, from within `settle` or the call that submitted the work.
+
+mod blobs;
+mod call;
+mod claims;
+mod delivery;
+mod dispatch;
+mod feed;
+mod inbox;
+mod ledger;
+mod lifecycle;
+mod outbox;
+mod outcome;
+mod pipeline;
+mod public;
+mod query;
+mod receipts;
+mod request;
+mod subscription;
+mod sweep;
+mod ticks;
+mod turns;
+mod wiring;
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use axiom_schema::{Diagnostic, Id};
+use schemars::JsonSchema;
+use serde::Serialize;
+use smallvec::SmallVec;
+use smol_str::{SmolStr, ToSmolStr, format_smolstr};
+
+pub(crate) use delivery::MAX_HELD_BACK;
+pub use dispatch::{EventKey, EventOutcome, Firing};
+pub use feed::{DeliveryOutcome, DeliveryStatus, Feed};
+pub use inbox::Handle;
+pub use public::{public_diagnostic, public_response};
+pub use request::InvokeOptions;
+pub use subscription::{LastFailure, SubscriptionRecord, SubscriptionState};
+pub(crate) use wiring::missing_source;
+
+use crate::adapter::{Adapters, Clock, Report};
+use crate::engine::{Caller, Draws, Engine};
+use crate::{Program, Value};
+
+const MUTATION_LOG_LENGTH: usize = 1000;
+
+/// The bounds and choices of a deployment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Withholds snapshots and `changes` from anonymous callers.
+    pub requires_principal: bool,
+    /// Beyond this many unanswered requests, the next gets `AUTHORITY_BUSY`.
+    pub max_pending_requests: usize,
+    /// How many answers are kept for replay, for each caller.
+    pub receipts_per_caller: usize,
+    /// For a query that declares none, and for authenticating, connecting and looking up a blob.
+    pub call_timeout_ms: f64,
+    /// For one attempt of an effect.
+    pub effect_timeout_ms: f64,
+    pub max_concurrent_effects: usize,
+    /// Beyond this many unfinished effects, an action that asks for another gets `AUTHORITY_BUSY`.
+    pub max_pending_effects: usize,
+    /// How often a turn is run again because another instance committed first.
+    pub conflict_retries: u32,
+    /// How long an instance that has gone quiet keeps its effects. It must cover the skew between instances' clocks.
+    pub lease_ms: f64,
+    /// The order of conformance fixtures: a turn lasts through its queries and its commit.
+    pub is_lockstep: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            requires_principal: false,
+            max_pending_requests: 10_000,
+            receipts_per_caller: 256,
+            call_timeout_ms: 30_000.0,
+            effect_timeout_ms: 60_000.0,
+            max_concurrent_effects: 64,
+            max_pending_effects: 100_000,
+            conflict_retries: 32,
+            lease_ms: 10_000.0,
+            is_lockstep: false,
+        }
+    }
+}
+
+/// An action that committed. It holds no value of the application but the caller's identity.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MutationRecord {
+    #[schemars(with = "String")]
+    pub transaction_id: SmolStr,
+    pub action_id: Id,
+    /// Absent if a caller invoked the action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<Value>,
+    pub revision: u64,
+    #[schemars(with = "Vec<Id>")]
+    state_ids: SmallVec<[Id; 2]>,
+}
+
+impl MutationRecord {
+    /// The states that it wrote.
+    pub fn state_ids(&self) -> &[Id] {
+        &self.state_ids
+    }
+}
+
+pub(crate) struct Counters {
+    clock: Arc<dyn Clock>,
+    transactions: u64,
+}
+
+impl Draws for Counters {
+    fn now(&mut self) -> SmolStr {
+        self.clock.now().to_smolstr()
+    }
+
+    fn uuid(&mut self) -> SmolStr {
+        self.clock.uuid()
+    }
+
+    fn transaction_id(&mut self) -> SmolStr {
+        self.transactions += 1;
+        format_smolstr!("tx_{}", self.transactions)
+    }
+}
+
+impl Counters {
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
+        Self { clock, transactions: 0 }
+    }
+
+    pub fn caller<'a>(&'a mut self, principal: &'a Value) -> Caller<'a> {
+        Caller { principal, draws: self }
+    }
+}
+
+/// One running application. Deep values recurse, so drive it inside `axiom_schema::with_stack`.
+///
+/// Dropping it is a crash: nothing more is stored, and unanswered callbacks are dropped.
+pub struct Authority {
+    program: Arc<Program>,
+    wiring: Arc<wiring::Wiring>,
+    adapters: Adapters,
+    settings: Settings,
+    /// Names this authority in leases.
+    instance: SmolStr,
+    /// The engine and the ledger run ahead of the store by what the pipeline holds.
+    engine: Engine,
+    ledger: ledger::Ledger,
+    pipeline: pipeline::Pipeline,
+    counters: Counters,
+    life: lifecycle::Life,
+    inbox: inbox::Inbox,
+    queues: turns::Queues,
+    outbox: outbox::Outbox,
+    ticks: ticks::Ticks,
+    subscriptions: Vec<subscription::Subscription>,
+    pins: claims::Pins,
+    mutations: VecDeque<MutationRecord>,
+}
+
+impl Authority {
+    /// Fails if an adapter is missing. Nothing happens until [`start`](Self::start).
+    pub fn new(program: Arc<Program>, adapters: Adapters, settings: Settings) -> Result<Self, Vec<Diagnostic>> {
+        wiring::check_adapters(program.ir(), &adapters)?;
+        let wiring = Arc::new(wiring::Wiring::new(&program));
+        Ok(Self {
+            instance: uuid::Uuid::new_v4().to_smolstr(),
+            engine: Engine::new(Arc::clone(&program)),
+            ledger: Default::default(),
+            pipeline: pipeline::Pipeline::new(adapters.persistence.is_shared()),
+            counters: Counters::new(Arc::clone(adapters.timers.clock())),
+            life: Default::default(),
+            inbox: inbox::Inbox::new(adapters.waker.clone()),
+            queues: Default::default(),
+            outbox: Default::default(),
+            ticks: Default::default(),
+            subscriptions: program
+                .ir()
+                .subscriptions
+                .iter()
+                .map(|node| subscription::Subscription::new(node, &wiring))
+                .collect(),
+            pins: Default::default(),
+            mutations: VecDeque::new(),
+            program,
+            wiring,
+            adapters,
+            settings,
+        })
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program
+    }
+
+    /// Any state, server-only ones too. It includes the turns whose commit is still on its way to the store.
+    pub fn state(&mut self, state_id: &str) -> Option<Value> {
+        self.engine.read(state_id, self.counters.caller(&Value::Null))
+    }
+
+    /// The newest actions that this instance committed, oldest first.
+    pub fn mutation_log(&self) -> Vec<MutationRecord> {
+        self.mutations.iter().cloned().collect()
+    }
+
+    fn log_mutation(&mut self, record: MutationRecord) {
+        if self.mutations.len() == MUTATION_LOG_LENGTH {
+            self.mutations.pop_front();
+        }
+        self.mutations.push_back(record);
+    }
+
+    fn report(&self, report: impl FnOnce() -> Report) {
+        let Some(sink) = &self.adapters.reports else { return };
+        if catch_unwind(AssertUnwindSafe(|| sink.report(report()))).is_err() {
+            tracing::error!("the report sink panicked");
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Effects, from the commit that asks for one to its last attempt. Each attempt is recorded before it is made.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use axiom_schema::{Diagnostic, Id};
+use smol_str::SmolStr;
+
+use super::Authority;
+use super::inbox::Patience;
+use super::pipeline::Sequel;
+use super::query::unknown_operation;
+use super::wiring::Backoff;
+use crate::adapter::{
+    BlobInfo, Completion, EffectRecord, EffectStatus, EntryKey, Fact, Failure, OperationCall, Outbound, Report,
+    ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
+};
+use crate::engine::Intent;
+use crate::{StorageOperation, Value};
+
+const LOG_LENGTH: usize = 1000;
+
+/// An effect that this instance has taken up.
+pub(super) struct Task {
+    /// Counted from the first record that was ever logged.
+    log_position: usize,
+    is_resumed: bool,
+    /// Nothing will move it on until it is driven again.
+    pub is_idle: bool,
+    pub timer: Option<Timer>,
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub tasks: HashMap<EntryKey, Task>,
+    /// Waiting for one of the slots.
+    ready: VecDeque<EntryKey>,
+    busy_slots: usize,
+    log: VecDeque<EffectRecord>,
+    pruned: usize,
+}
+
+impl Outbox {
+    pub fn cancel_retries(&mut self) {
+        self.ready.clear();
+        self.tasks.values_mut().for_each(|task| task.timer = None);
+    }
+
+    pub fn update_log(&mut self, key: &EntryKey, record: &EffectRecord) {
+        let position = self.tasks.get(key).and_then(|task| task.log_position.checked_sub(self.pruned));
+        if let Some(logged) = position.and_then(|position| self.log.get_mut(position)) {
+            logged.clone_from(record);
+        }
+    }
+
+    pub fn set_idle(&mut self, key: &EntryKey) {
+        self.tasks.get_mut(key).into_iter().for_each(|task| task.is_idle = true);
+    }
+}
+
+enum Attempt {
+    Begun(Arc<Outbound>),
+    /// An earlier effect on the same object is unfinished.
+    Blocked,
+    /// Another instance has it, or has finished it.
+    Gone,
+}
+
+/// Effects on one object share a scope, which orders them.
+pub(super) fn object_scope(storage_id: Id, key: &str) -> SmolStr {
+    smol_str::format_smolstr!("{}:{storage_id}/{key}", storage_id.as_str().len())
+}
+
+pub(super) fn effect_report(kind: ReportKind, record: &EffectRecord) -> Report {
+    let (action_id, effect_id, operation_id) =
+        (Some(record.action_id), Some(record.id.clone()), Some(record.operation_id));
+    Report {
+        kind,
+        action_id,
+        effect_id,
+        operation_id,
+        attempt: Some(record.attempts).filter(|n| *n > 0),
+        ..Report::default()
+    }
+}
+
+impl Authority {
+    /// The newest effects that this instance committed or resumed, oldest first.
+    pub fn effect_log(&self) -> Vec<EffectRecord> {
+        self.outbox.log.iter().cloned().collect()
+    }
+
+    /// The part of the effect log that is about blobs.
+    pub fn blob_log(&self) -> Vec<EffectRecord> {
+        self.outbox.log.iter().filter(|record| record.storage.is_some()).cloned().collect()
+    }
+
+    pub(super) fn stage_effect(&mut self, intent: Intent, transaction_id: &SmolStr, dispatch_depth: u32) {
+        let storage = intent.storage.map(|storage| StorageTarget {
+            storage_id: storage.storage_id,
+            operation: storage.operation,
+            key: storage.key,
+        });
+        let scope = storage.as_ref().map(|target| object_scope(target.storage_id, &target.key)).unwrap_or_default();
+        let key = EntryKey { table: Table::Effects, scope, key: intent.id.clone() };
+        let record = EffectRecord {
+            id: intent.id,
+            transaction_id: transaction_id.clone(),
+            action_id: intent.action_id,
+            outcome: TransactionOutcome::Committed,
+            operation_id: intent.operation_id,
+            arguments: Value::Record(intent.arguments),
+            storage,
+            idempotency_key: intent.idempotency_key,
+            succeeded_event_id: intent.succeeded_event_id,
+            failed_event_id: intent.failed_event_id,
+            status: EffectStatus::Pending,
+            attempts: 0,
+            dispatch_depth,
+            result: None,
+            last_error: None,
+        };
+        self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
+        let outbound = Arc::new(Outbound { record, lease: self.lease(0.0), fired: Vec::new() });
+        self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
+        self.pipeline.stage_sequel(Sequel::Effect(key, outbound));
+    }
+
+    pub(super) fn outbound(&self, key: &EntryKey) -> Option<&Arc<Outbound>> {
+        if let Some(Fact::Effect(outbound)) = self.ledger.get(key) { Some(outbound) } else { None }
+    }
+
+    /// Takes up every effect in the store that nobody is working on.
+    pub(super) fn resume_effects(&mut self, then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static) {
+        let is_unattended = |authority: &Self, key: &EntryKey| {
+            authority.outbox.tasks.get(key).is_none_or(|task| task.is_idle)
+                && authority.outbound(key).is_some_and(|outbound| !authority.is_anothers(&outbound.lease))
+        };
+        let find = move |authority: &mut Self| -> Vec<_> {
+            let keys = authority.ledger.effects().filter(|key| is_unattended(authority, key));
+            keys.filter_map(|key| Some((key.clone(), Arc::clone(authority.outbound(key)?)))).collect()
+        };
+        self.chore(find, move |authority, found| {
+            let outcome = found.map(|found| {
+                let ledger = &authority.ledger;
+                authority.outbox.tasks.retain(|key, task| !task.is_idle || ledger.get(key).is_some());
+                for (key, outbound) in found {
+                    if is_unattended(authority, &key) {
+                        authority.take_up_effect(key, &outbound.record, outbound.record.attempts > 0);
+                    }
+                }
+            });
+            then(authority, outcome);
+        });
+    }
+
+    /// Moves on an effect whose record is durable.
+    pub(super) fn take_up_effect(&mut self, key: EntryKey, record: &EffectRecord, is_resumed: bool) {
+        let outbox = &mut self.outbox;
+        let task = outbox.tasks.entry(key.clone()).or_insert_with(|| {
+            if outbox.log.len() == LOG_LENGTH {
+                outbox.log.pop_front();
+                outbox.pruned += 1;
+            }
+            outbox.log.push_back(record.clone());
+            Task { log_position: outbox.pruned + outbox.log.len() - 1, is_resumed, is_idle: false, timer: None }
+        });
+        task.is_idle = false;
+        if record.is_finished() { self.dispatch_outcome(key, record) } else { self.queue_attempt(key) }
+    }
+
+    fn queue_attempt(&mut self, key: EntryKey) {
+        self.outbox.ready.push_back(key);
+        self.fill_slots();
+    }
+
+    fn fill_slots(&mut self) {
+        while self.outbox.busy_slots < self.settings.max_concurrent_effects
+            && !self.is_stopped()
+            && let Some(key) = self.outbox.ready.pop_front()
+        {
+            self.outbox.busy_slots += 1;
+            let subject = key.clone();
+            self.chore(
+                move |authority| authority.stage_attempt(&subject),
+                |authority, attempt| {
+                    match attempt {
+                        Ok(Attempt::Begun(outbound)) => return authority.attempt(key, outbound),
+                        Ok(Attempt::Gone) => drop(authority.outbox.tasks.remove(&key)),
+                        Ok(Attempt::Blocked) | Err(_) => authority.outbox.set_idle(&key),
+                    }
+                    authority.free_slot();
+                },
+            );
+        }
+    }
+
+    fn free_slot(&mut self) {
+        self.outbox.busy_slots -= 1;
+        self.fill_slots();
+    }
+
+    /// The effect that is next on the object which `key`'s effect is about.
+    pub(super) fn first_unfinished(&self, key: &EntryKey) -> Option<EntryKey> {
+        self.ledger.scope_of(key).find(|key| self.outbound(key).is_some_and(|outbound| !outbound.record.is_finished()))
+    }
+
+    fn backoff(&self, record: &EffectRecord) -> Option<Backoff> {
+        let retry = match &record.storage {
+            Some(target) => &self.program.ir().storages[*self.wiring.storages.get(target.storage_id.as_str())?].retry,
+            None => &self.operation(record.operation_id)?.retry,
+        };
+        Some(Backoff::of_effects(retry.as_ref()))
+    }
+
+    fn stage_attempt(&mut self, key: &EntryKey) -> Attempt {
+        let Some(outbound) = self.outbound(key).filter(|it| !it.record.is_finished() && !self.is_anothers(&it.lease))
+        else {
+            return Attempt::Gone;
+        };
+        if outbound.record.storage.is_some() && self.first_unfinished(key).as_ref() != Some(key) {
+            return Attempt::Blocked;
+        }
+        let Some(backoff) = self.backoff(&outbound.record) else { return Attempt::Begun(Arc::clone(outbound)) };
+        let mut outbound = Outbound::clone(outbound);
+        // A last attempt that a crash cut short may never have been made, so it is made again under the same number.
+        let attempts = outbound.record.attempts.saturating_add(1).min(backoff.max_attempts);
+        (outbound.record.status, outbound.record.attempts) = (EffectStatus::Running, attempts);
+        outbound.lease = self.lease(self.settings.effect_timeout_ms + backoff.delay_after(attempts).unwrap_or(0.0));
+        let outbound = Arc::new(outbound);
+        self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
+        Attempt::Begun(outbound)
+    }
+
+    fn attempt(&mut self, key: EntryKey, outbound: Arc<Outbound>) {
+        let (record, timeout_ms) = (&outbound.record, self.settings.effect_timeout_ms);
+        self.outbox.update_log(&key, record);
+        self.report(|| effect_report(ReportKind::EffectAttempted, record));
+        let (backoff, attempts) = (self.backoff(record), record.attempts);
+        let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
+        let integration = self.integration(record.operation_id);
+        let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
+        let call = |done: Completion<Value>| match (store, integration) {
+            (Some((store, StorageTarget { operation: StorageOperation::Commit, key, .. })), _) => {
+                store.commit(key, done.map(|info: BlobInfo| info.blob_ref()));
+            }
+            (Some((store, StorageTarget { key, .. })), _) => {
+                let result = Value::Text(key.clone());
+                store.delete(key, done.map(|()| result));
+            }
+            (None, Some(integration)) => {
+                let arguments = record.arguments.as_record().cloned().unwrap_or_default();
+                let declared_key = record.idempotency_key.clone().filter(|key| !key.is_empty());
+                let idempotency_key = declared_key.or_else(|| Some(record.id.clone()));
+                let operation_id = record.operation_id;
+                integration
+                    .effect(OperationCall { operation_id, arguments, timeout_ms, idempotency_key, is_resumed }, done);
+            }
+            (None, None) => done.fail(unknown_operation(record.operation_id)),
+        };
+        self.ask(Patience::Operation { timeout_ms, is_declared: false }, call, move |authority, answer| {
+            let may_retry = answer.as_ref().is_err_and(|failure: &Failure| failure.retryable != Some(false));
+            match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
+                Some(delay_ms) => authority.wait_with(key, delay_ms, Self::queue_attempt),
+                None => authority.finish_effect(key, answer),
+            }
+            authority.free_slot();
+        });
+    }
+
+    pub(super) fn wait_with(
+        &mut self,
+        key: EntryKey,
+        delay_ms: f64,
+        then: impl FnOnce(&mut Self, EntryKey) + Send + 'static,
+    ) {
+        let subject = key.clone();
+        let timer = (!self.is_stopped()).then(|| self.after(delay_ms, |authority| then(authority, subject)));
+        if let Some(task) = self.outbox.tasks.get_mut(&key) {
+            task.timer = timer;
+        }
+    }
+
+    /// Lets the next effect on the same object go.
+    pub(super) fn unblock_after(&mut self, key: &EntryKey) {
+        if let Some(next) = self.first_unfinished(key)
+            && let Some(task) = self.outbox.tasks.get_mut(&next).filter(|task| task.is_idle)
+        {
+            task.is_idle = false;
+            self.queue_attempt(next);
+        }
+    }
+}

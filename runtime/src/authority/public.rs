@@ -1,0 +1,61 @@
+//! What a client may learn from a diagnostic.
+
+use axiom_schema::Diagnostic;
+use axiom_schema::protocol::Response;
+
+use super::blobs::OPERATION_FAILED;
+use super::lifecycle::AUTHENTICATION_FAILED;
+use super::pipeline::PERSISTENCE_FAILED;
+use super::query::METADATA_FAILED;
+use crate::Value;
+
+const PUBLIC_DETAILS: &[&str] = &[
+    "actionId",
+    "code",
+    "conflicts",
+    "constraintId",
+    "entityId",
+    "failureMode",
+    "identity",
+    "preconditionIndex",
+    "principal",
+    "severity",
+    "source",
+    "stateId",
+    "transitionConstraintId",
+];
+
+/// The diagnostic without any value of the application, and without any provider's words.
+pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
+    let has_detail = |key| diagnostic.details.as_ref().is_some_and(|details| details.contains_key(key));
+    let fixed_message = match &*diagnostic.code {
+        _ if has_detail("operationId") => Some("A query to an outside system failed."),
+        METADATA_FAILED | OPERATION_FAILED => Some("The blob store could not do what was asked."),
+        PERSISTENCE_FAILED => Some("The store failed. Repeat the request with the same request id."),
+        AUTHENTICATION_FAILED => Some("The credential could not be verified."),
+        _ => None,
+    };
+    if let Some(message) = fixed_message {
+        diagnostic.message = message.into();
+    }
+    if let Some(details) = &mut diagnostic.details {
+        let is_of_blobs = diagnostic.code.starts_with("BLOB_");
+        details.retain(|key, _| PUBLIC_DETAILS.contains(&key.as_str()) || (is_of_blobs && key == "storageId"));
+        if let Some(identity) = details.get_mut("identity") {
+            *identity = "(withheld)".into();
+        }
+    }
+    diagnostic
+}
+
+/// The response with [`public_diagnostic`] applied to each of its diagnostics.
+pub fn public_response(mut response: Response<Value>) -> Response<Value> {
+    let diagnostics = match &mut response {
+        Response::Result(result) => &mut result.diagnostics,
+        Response::Event(result) => &mut result.diagnostics,
+        Response::Error(error) => &mut error.diagnostics,
+        Response::Snapshot(_) => return response,
+    };
+    *diagnostics = std::mem::take(diagnostics).into_iter().map(public_diagnostic).collect();
+    response
+}

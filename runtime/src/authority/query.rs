@@ -1,0 +1,150 @@
+//! What an invocation asks adapters before its action runs. It waits outside the queue of turns.
+
+use std::sync::Arc;
+
+use axiom_schema::ir::IntegrationOperationNode;
+use axiom_schema::{Diagnostic, Id};
+use smol_str::SmolStr;
+
+use super::Authority;
+use super::call::Call;
+use super::inbox::Patience;
+use crate::adapter::{BlobInfo, BlobLifecycle, Failure, Integration, OperationCall};
+use crate::program::{ActionCode, QueryCode};
+use crate::{Record, Value};
+
+pub(super) const QUERY_FAILED: &str = "INTEGRATION_QUERY_FAILED";
+pub(super) const METADATA_FAILED: &str = "BLOB_METADATA_FAILED";
+
+/// A provider's code is passed on only if it is one of ours.
+const EXECUTION_CODES: &str = "ACTION_NOT_FOUND PARAMETER_MISSING PRECONDITION_FAILED POSTCONDITION_FAILED \
+    REQUIRED_FIELD_MISSING ENUM_VALUE_INVALID TYPE_MISMATCH CONSTRAINT_VIOLATION TRANSITION_CONSTRAINT_VIOLATION \
+    EXPRESSION_EVALUATION_FAILED UNRESOLVED_REFERENCE UNSUPPORTED_EXPRESSION LOCATION_RESOLUTION_FAILED MUTATION_FAILED \
+    UNKNOWN_STATE DERIVED_STATE_WRITE UNSUPPORTED_OPERATION ROUTE_NOT_FOUND NATIVE_OPERATION_MISSING INTEGRATION_TIMEOUT \
+    INTEGRATION_RESULT_INVALID BLOB_METADATA_FAILED INTEGRATION_UNAVAILABLE BLOB_STORAGE_UNAVAILABLE SERVER_STATE_WRITE \
+    REMOTE_ACTION_UNAVAILABLE AUTHORITY_UNREACHABLE PERSISTED_STATE_UNREADABLE INPUT_REJECTED UI_NODE_MISSING \
+    UNSUPPORTED_UI_NODE";
+
+pub(super) enum Question {
+    Integration {
+        operation_id: Id,
+        arguments: Record,
+        timeout_ms: Option<f64>,
+    },
+    BlobMetadata {
+        storage_id: Id,
+        key: SmolStr,
+    },
+    /// What the stores hold under the keys that the arguments name.
+    Claims,
+}
+
+impl Authority {
+    pub(super) fn next_question(
+        &mut self,
+        action: &ActionCode,
+        call: &Call,
+    ) -> Result<Option<Question>, Box<Diagnostic>> {
+        let caller = self.counters.caller(&call.invoker.principal);
+        Ok(match action.queries.get(call.locals.len() - action.parameters.len()) {
+            Some(&QueryCode::Integration { operation_id, ref arguments, timeout_ms }) => {
+                let arguments = self.engine.evaluate_arguments(arguments, &call.locals, caller)?;
+                Some(Question::Integration { operation_id, arguments, timeout_ms })
+            }
+            Some(&QueryCode::BlobMetadata { storage_id, ref key }) => Some(Question::BlobMetadata {
+                storage_id,
+                key: self.engine.evaluate(key, &call.locals, caller)?.text(),
+            }),
+            None => call.claims.iter().any(|claim| !claim.is_looked_up()).then_some(Question::Claims),
+        })
+    }
+
+    /// Puts the question, and hands the call back with the answer or the failure in it.
+    pub(super) fn put_question(
+        &mut self,
+        (mut call, question): (Call, Question),
+        then: impl FnOnce(&mut Self, Call) + Send + 'static,
+    ) {
+        self.suspend();
+        if matches!(question, Question::Claims) {
+            return self.look_up_claims(call, 0, Box::new(then));
+        }
+        let take_answer = |authority: &mut Self, answer: Result<Value, Box<Diagnostic>>| {
+            match answer {
+                Ok(value) => call.locals.push(value),
+                Err(failure) => call.failure = Some(failure),
+            }
+            then(authority, call);
+        };
+        match question {
+            Question::Integration { operation_id, arguments, timeout_ms: declared } => {
+                let timeout_ms = declared.unwrap_or(self.settings.call_timeout_ms);
+                let request =
+                    OperationCall { operation_id, arguments, timeout_ms, idempotency_key: None, is_resumed: false };
+                let adapter = self.integration(operation_id);
+                self.ask(
+                    Patience::Operation { timeout_ms, is_declared: declared.is_some() },
+                    |done| match adapter {
+                        Some(adapter) => adapter.query(request, done),
+                        None => done.fail(unknown_operation(operation_id)),
+                    },
+                    move |authority, answer| {
+                        let answer = authority.check_answer(operation_id, answer);
+                        take_answer(authority, answer);
+                    },
+                );
+            }
+            Question::BlobMetadata { storage_id, key } => {
+                self.ask_metadata(storage_id, &key, move |authority, answer| {
+                    take_answer(authority, stored_ref(storage_id, answer))
+                });
+            }
+            Question::Claims => {}
+        }
+    }
+
+    pub(super) fn operation(&self, id: Id) -> Option<&IntegrationOperationNode> {
+        let operations = self.program.ir().integration_operations.iter().as_slice();
+        self.wiring.operations.get(&id).map(|&position| &operations[position].1)
+    }
+
+    pub(super) fn integration(&self, operation_id: Id) -> Option<Arc<dyn Integration>> {
+        self.adapters.integrations.get(&self.operation(operation_id)?.integration_id).cloned()
+    }
+
+    fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Result<Value, Box<Diagnostic>> {
+        let (diagnostic, retryable) = match answer {
+            Ok(value) => {
+                let misfits = self.operation(id).map(|operation| self.program.misfits(&value, &operation.result_type));
+                let Some(misfit) = misfits.into_iter().flatten().next() else { return Ok(value) };
+                let message = format!(
+                    "The answer of `{id}` does not fit its type: `answer{}` {}.",
+                    misfit.pointer, misfit.message
+                );
+                (Diagnostic::error("INTEGRATION_RESULT_INVALID", message).with("pointer", misfit.pointer), false)
+            }
+            Err(Failure { code, message, retryable }) => {
+                let ours = EXECUTION_CODES.split(' ').find(|ours| *ours == code).unwrap_or(QUERY_FAILED);
+                (Diagnostic::error(ours, message).with("providerCode", code), retryable == Some(true))
+            }
+        };
+        Err(Box::new(diagnostic.with("operationId", id).with("retryable", retryable)))
+    }
+}
+
+pub(super) fn unknown_operation(id: Id) -> Failure {
+    Failure::new("UNKNOWN_INTEGRATION_OPERATION", format!("No adapter carries out `{id}`.")).retryable(false)
+}
+
+fn stored_ref(storage_id: Id, answer: Result<BlobInfo, Failure>) -> Result<Value, Box<Diagnostic>> {
+    match answer {
+        Ok(info) if info.lifecycle == BlobLifecycle::Stored => Ok(info.blob_ref()),
+        Ok(_) => Err(metadata_failure(storage_id, Failure::new("BLOB_NOT_FOUND", "The object is only staged."))),
+        Err(failure) => Err(metadata_failure(storage_id, failure)),
+    }
+}
+
+pub(super) fn metadata_failure(storage_id: Id, Failure { code, message, .. }: Failure) -> Box<Diagnostic> {
+    let code = if code == Failure::ABANDONED { METADATA_FAILED } else { &code };
+    Box::new(Diagnostic::error(METADATA_FAILED, message).with("storageId", storage_id).with("code", code))
+}

@@ -1,0 +1,85 @@
+//! The answers that are kept so that a request can be repeated safely.
+
+use std::sync::Arc;
+
+use axiom_schema::Diagnostic;
+use axiom_schema::protocol::InvokeResult;
+use smol_str::{SmolStr, format_smolstr};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Authority, public_diagnostic};
+use crate::Value;
+use crate::adapter::{EntryKey, Fact, Receipt, Table};
+
+/// For all callers together.
+const MAX_RECEIPTS: usize = 100_000;
+
+/// What tells one request from another.
+pub(super) struct Fingerprint {
+    key: EntryKey,
+    hash: SmolStr,
+}
+
+fn digest(value: &Value) -> SmolStr {
+    format_smolstr!("{:032x}", xxh3_128(value.canonical().as_bytes()))
+}
+
+impl Authority {
+    /// A stable name for a caller. Anonymous callers share one.
+    pub(super) fn caller_name(&self, principal: &Value) -> SmolStr {
+        match self.identity(principal) {
+            Some(identity) => identity.canonical().into(),
+            None if principal.is_null() => SmolStr::new_static("anonymous"),
+            None => format_smolstr!("principal-{}", digest(principal)),
+        }
+    }
+
+    pub(super) fn fingerprint(
+        &self,
+        principal: &Value,
+        request_id: &str,
+        action_id: &str,
+        arguments: &Value,
+    ) -> Fingerprint {
+        let key = EntryKey { table: Table::Receipts, scope: self.caller_name(principal), key: request_id.into() };
+        let arguments = if arguments.is_null() { Value::Record(Default::default()) } else { arguments.clone() };
+        Fingerprint { key, hash: digest(&vec![action_id.into(), arguments].into()) }
+    }
+
+    /// The answer to a request whose id was used before.
+    pub(super) fn replay(&mut self, request: &Fingerprint) -> Option<InvokeResult<Value>> {
+        let Some(Fact::Receipt(receipt, exact)) = self.ledger.get(&request.key).cloned() else { return None };
+        if receipt.request_hash != request.hash {
+            let message = "This request id was used before, for another action or other arguments.";
+            let refusal = vec![Diagnostic::error("REQUEST_ID_REUSED", message)];
+            return Some(InvokeResult::new(false, refusal, Vec::new(), self.pipeline.revision));
+        }
+        let mut result = exact.map(Arc::unwrap_or_clone).unwrap_or_else(|| {
+            // The receipt may be older than the application, and name a state that has since been hidden.
+            let program = Arc::clone(&self.program);
+            let observable =
+                receipt.changed_state_ids.iter().filter(|id| program.ir().observable_state_ids.contains(id));
+            let changes = observable.filter_map(|&id| Some((id, self.state(id.as_str())?))).collect();
+            InvokeResult::new(receipt.ok, receipt.diagnostics.clone(), changes, receipt.revision)
+        });
+        result.replayed = true;
+        Some(result)
+    }
+
+    pub(super) fn stage_receipt(&mut self, request: &Fingerprint, result: &InvokeResult<Value>) {
+        let receipt = Receipt {
+            request_hash: request.hash.clone(),
+            ok: result.ok,
+            diagnostics: result.diagnostics.iter().cloned().map(public_diagnostic).collect(),
+            revision: result.revision,
+            changed_state_ids: result.changes.0.iter().map(|(id, _)| *id).collect(),
+        };
+        let fact = Fact::Receipt(Arc::new(receipt), Some(Arc::new(result.clone())));
+        self.stage_within(self.settings.receipts_per_caller, &request.key, fact);
+        let is_over = self.ledger.receipts().len() > MAX_RECEIPTS;
+        let oldest = self.ledger.receipts().next().filter(|_| is_over).cloned();
+        if let Some(oldest) = oldest {
+            self.stage_fact(oldest, None);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Removing the uploads that no action claimed.
+//!
+//! A sweep commits its choice before it deletes. Commits are serial, so either it sees an action's claim and spares the
+//! object, or the action sees the sweep and is refused.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use axiom_schema::{Diagnostic, Id, reserved};
+use smol_str::SmolStr;
+
+use super::Authority;
+use super::blobs::{DENIED, store_failure};
+use super::inbox::Patience;
+use super::outbox::object_scope;
+use crate::adapter::{BlobInfo, BlobLifecycle, EntryKey, Fact, Failure, Table};
+use crate::engine::{Intent, StorageOperation};
+
+/// How many objects one commit chooses.
+const ROUND: usize = 1024;
+/// How many chosen keys are remembered, for actions that looked at an object before it was deleted.
+const WINDOW: usize = 16 * ROUND;
+
+struct Sweep {
+    storage: usize,
+    /// Both lists are taken from the back.
+    candidates: Vec<String>,
+    chosen: Vec<String>,
+    deleted: Vec<String>,
+    reply: Box<dyn FnOnce(Result<Vec<String>, Diagnostic>) + Send>,
+}
+
+fn swept_key(storage_id: Id, key: &str) -> EntryKey {
+    EntryKey { table: Table::Swept, scope: SmolStr::new_static(storage_id.as_str()), key: key.into() }
+}
+
+impl Authority {
+    /// Deletes the objects that have been staged for `older_than_ms` or longer, and answers their keys. It spares any
+    /// that state refers to, that has an unfinished effect, or that is an argument of an invocation in progress.
+    pub fn sweep_staged(
+        &mut self,
+        storage_id: &str,
+        older_than_ms: f64,
+        reply: impl FnOnce(Result<Vec<String>, Diagnostic>) + Send + 'static,
+    ) {
+        let storage = self.find_storage(storage_id).map_err(|missing| *missing);
+        self.admit_trusted(move |authority, admission| {
+            let storage = match admission.and(storage) {
+                Ok(storage) => storage,
+                Err(why) => return reply(Err(why)),
+            };
+            let store = authority.store_of(storage);
+            authority.ask(
+                Patience::Transfer,
+                |done| store.list_staged(done),
+                move |authority, staged| match staged {
+                    Ok(staged) => {
+                        let now = authority.counters.clock.unix_ms();
+                        let is_old = |info: &BlobInfo| now.saturating_sub(info.created_unix_ms) as f64 >= older_than_ms;
+                        let candidates = staged.into_iter().rev().filter(is_old).map(|info| info.key).collect();
+                        authority.go_on_sweeping(Sweep {
+                            storage,
+                            candidates,
+                            chosen: Vec::new(),
+                            deleted: Vec::new(),
+                            reply: Box::new(reply),
+                        });
+                    }
+                    Err(failure) => reply(Err(store_failure(authority.storage_id(storage), failure))),
+                },
+            );
+        });
+    }
+
+    fn go_on_sweeping(&mut self, mut sweep: Sweep) {
+        let id = self.storage_id(sweep.storage);
+        if let Some(key) = sweep.chosen.pop() {
+            return self.delete_if_staged(sweep, key);
+        }
+        if sweep.candidates.is_empty() {
+            return (sweep.reply)(Ok(sweep.deleted));
+        }
+        let round = sweep.candidates.split_off(sweep.candidates.len().saturating_sub(ROUND));
+        self.chore(
+            move |authority| authority.choose(id, &round),
+            move |authority, chosen| match chosen {
+                Ok(chosen) => authority.go_on_sweeping(Sweep { chosen, ..sweep }),
+                Err(why) => (sweep.reply)(Err(why)),
+            },
+        );
+    }
+
+    fn choose(&mut self, storage_id: Id, candidates: &[String]) -> Vec<String> {
+        let (pinned, program) = (self.pins.keys(), Arc::clone(&self.program));
+        let has_effect = |key| {
+            let any_effect =
+                EntryKey { table: Table::Effects, scope: object_scope(storage_id, key), key: SmolStr::default() };
+            self.ledger.scope_of(&any_effect).len() > 0
+        };
+        let mut unclaimed: HashSet<_> =
+            candidates.iter().map(String::as_str).filter(|key| !pinned.contains(*key) && !has_effect(key)).collect();
+        for state in program.ir().states.iter().filter(|state| state.derivation.is_none()) {
+            if !unclaimed.is_empty() && self.wiring.may_hold_blobs(&state.value_type) {
+                program.for_each_record(
+                    &self.state(state.id.as_str()).unwrap_or_default(),
+                    &state.value_type,
+                    &mut |_, record| {
+                        record.field(reserved::BLOB_KEY).as_text().map(|key| unclaimed.remove(key));
+                    },
+                );
+            }
+        }
+        let chosen: Vec<_> = candidates.iter().filter(|key| unclaimed.contains(key.as_str())).cloned().collect();
+        chosen.iter().for_each(|key| self.stage_within(WINDOW, &swept_key(storage_id, key), Fact::Swept));
+        chosen
+    }
+
+    /// The listing is older than the choice, and a commit of the object may have finished in between.
+    fn delete_if_staged(&mut self, mut sweep: Sweep, key: String) {
+        let (id, store) = (self.storage_id(sweep.storage), self.store_of(sweep.storage));
+        let give_up = move |sweep: Sweep, failure: Failure| (sweep.reply)(Err(store_failure(id, failure)));
+        self.ask_metadata(id, &key.clone(), move |authority, info| match info {
+            Ok(info) if info.lifecycle == BlobLifecycle::Staged => {
+                authority.ask(
+                    Patience::Lookup,
+                    |done| store.delete(&info.key, done),
+                    move |authority, deletion| {
+                        if let Err(failure) = deletion {
+                            return give_up(sweep, failure);
+                        }
+                        sweep.deleted.push(key);
+                        authority.go_on_sweeping(sweep);
+                    },
+                );
+            }
+            Ok(_) => authority.forget_sweep(id, key, |authority| authority.go_on_sweeping(sweep)),
+            Err(failure) if failure.code == "BLOB_NOT_FOUND" => authority.go_on_sweeping(sweep),
+            Err(failure) => give_up(sweep, failure),
+        });
+    }
+
+    pub(super) fn is_swept(&self, storage_id: Id, key: &str) -> bool {
+        self.ledger.get(&swept_key(storage_id, key)).is_some()
+    }
+
+    /// For a chosen key that turns out to be stored, or that a store has given to a new object.
+    pub(super) fn forget_sweep(&mut self, storage_id: Id, key: String, then: impl FnOnce(&mut Self) + Send + 'static) {
+        if !self.is_swept(storage_id, &key) {
+            return then(self);
+        }
+        self.chore(
+            move |authority| authority.stage_fact(swept_key(storage_id, &key), None),
+            |authority, _| then(authority),
+        );
+    }
+
+    pub(super) fn refuse_swept(&self, intent: &Intent) -> Option<Box<Diagnostic>> {
+        let target = intent.storage.as_ref().filter(|target| matches!(target.operation, StorageOperation::Commit))?;
+        let refusal = || Diagnostic::error(DENIED, "The upload was swept before this action claimed it.");
+        self.is_swept(target.storage_id, &target.key).then(|| Box::new(refusal().with("storageId", target.storage_id)))
+    }
+}

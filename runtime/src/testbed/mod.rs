@@ -1,0 +1,235 @@
+//! An authority in a scripted world, driven one call at a time: for trying a change, and for scenarios.
+
+mod blobs;
+mod drive;
+mod fit;
+mod scripted;
+mod setup;
+mod world;
+
+use std::sync::Arc;
+
+use axiom_schema::protocol::{InvokeRequest, InvokeResult, Response, SnapshotRequest};
+use axiom_schema::{Diagnostic, Id};
+use parking_lot::Mutex;
+
+pub use blobs::{BlobAnswer, Swept};
+pub use drive::Advanced;
+pub use fit::{StateCheck, StateProblem};
+pub use scripted::{ScriptedIntegration, ScriptedSource};
+pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
+
+use crate::adapter::EffectRecord;
+use crate::authority::{
+    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord, Settings,
+    SubscriptionRecord,
+};
+use crate::{Program, Value};
+use drive::{Allowance, Slot};
+use setup::Stage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// Moves only in `advance`, or to a timer that an answer waits for. Each timer's work ends before the next fires.
+    Virtual,
+    Real,
+    /// The clock, the id counter and the order of conformance fixtures.
+    Conformance,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("The authority did not start: {}", .0.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join(" "))]
+    StartFailed(Vec<Diagnostic>),
+    /// An answer waits for something that will not happen.
+    #[error("{0}")]
+    Stalled(String),
+    #[error("{0}")]
+    Limit(String),
+    /// The call names something that does not exist, or makes no sense.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// Unless it says otherwise, a method that takes `&mut self` answers after all work that is due has finished.
+pub struct Testbed {
+    authority: Authority,
+    stage: Stage,
+    clock: Clock,
+    queued: Vec<Slot<Response<Value>>>,
+}
+
+impl Testbed {
+    pub fn start(program: Arc<Program>, world: World, clock: Clock) -> Result<Self, Error> {
+        let stage = Stage::new(program.ir(), world, clock).map_err(Error::StartFailed)?;
+        let mut testbed = Self { authority: authority_on(&stage, program, clock)?, stage, clock, queued: Vec::new() };
+        testbed.start_authority()?;
+        Ok(testbed)
+    }
+
+    fn start_authority(&mut self) -> Result<(), Error> {
+        let error = match self.call(|authority, reply| authority.start(reply)) {
+            Ok(started) => return started.map_err(Error::StartFailed),
+            Err(error) => error,
+        };
+        self.stop()?;
+        // A required subscription is down, and this clock will not move for its next attempt.
+        let failures = self.authority.required_failures();
+        Err(if matches!(error, Error::Stalled(_)) && !failures.is_empty() {
+            Error::StartFailed(failures)
+        } else {
+            error
+        })
+    }
+
+    /// Stops, then starts again on the same store, blobs, scripts and clock.
+    pub fn restart(&mut self) -> Result<(), Error> {
+        self.stop()?;
+        self.authority = authority_on(&self.stage, Arc::clone(self.program()), self.clock)?;
+        self.start_authority()
+    }
+
+    /// Drops the work that has not had its turn. State and logs stay readable.
+    pub fn stop(&mut self) -> Result<(), Error> {
+        self.authority.stop(|| ());
+        self.settle()
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        self.authority.program()
+    }
+
+    pub fn invoke(
+        &mut self,
+        request: InvokeRequest<Value>,
+        options: InvokeOptions,
+    ) -> Result<InvokeResult<Value>, Error> {
+        self.call(|authority, reply| authority.invoke(request, options, reply))
+    }
+
+    /// Raises an event as if its origin had been verified.
+    pub fn event(&mut self, event_id: &str, payload: Value) -> Result<EventOutcome, Error> {
+        self.call(|authority, reply| authority.event(event_id, payload, None, reply))
+    }
+
+    pub fn snapshot(&mut self, request: SnapshotRequest) -> Result<Response<Value>, Error> {
+        if self.authority.is_stopped() {
+            return Ok(Response::Snapshot(self.authority.observe(request.since_revision)));
+        }
+        self.call(|authority, reply| authority.snapshot(request, reply))
+    }
+
+    /// Any state, server-only ones too. It runs no work, so it answers after a limit was passed as well.
+    pub fn get_state(&mut self, state_id: &str) -> Result<Value, Error> {
+        let state = self.authority.state(state_id);
+        state.ok_or_else(|| unknown("state", state_id, self.program().ir().states.iter().map(|state| state.id)))
+    }
+
+    /// Offers each payload and waits for its outcome, or with `burst` offers them all at once.
+    pub fn deliver(
+        &mut self,
+        subscription_id: &str,
+        payloads: Vec<Value>,
+        burst: bool,
+    ) -> Result<Vec<DeliveryOutcome>, Error> {
+        self.subscription_status(subscription_id)?;
+        if burst && payloads.len() > MAX_HELD_BACK {
+            return Err(Error::Limit(format!("A burst may have at most {MAX_HELD_BACK} payloads.")));
+        }
+        let (count, allowance) = (payloads.len(), &mut Allowance::default());
+        allowance.add_inputs(count);
+        self.settle_within(allowance)?;
+        let outcomes = Arc::new(Mutex::new(Vec::with_capacity(count)));
+        for (position, payload) in payloads.into_iter().enumerate() {
+            let answered = Arc::clone(&outcomes);
+            self.authority.deliver(subscription_id, payload, move |outcome| answered.lock().push((position, outcome)));
+            if !burst || position + 1 == count {
+                self.wait_for(allowance, || (outcomes.lock().len() > position).then_some(()))?;
+            }
+        }
+        let mut outcomes = std::mem::take(&mut *outcomes.lock());
+        outcomes.sort_unstable_by_key(|(position, _)| *position);
+        Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+    }
+
+    /// Connects a subscription that does not start by itself, or has failed.
+    pub fn activate(&mut self, subscription_id: &str) -> Result<(), Error> {
+        self.subscription_status(subscription_id)?;
+        if !self.authority.activate(subscription_id) {
+            return Err(Error::Refused("The authority has stopped. Restart it first.".into()));
+        }
+        self.settle()
+    }
+
+    /// Has the subscription's source lose its connection, if it has one.
+    pub fn disconnect(&mut self, subscription_id: &str) -> Result<(), Error> {
+        self.stage.source.disconnect(self.subscription_status(subscription_id)?.subscription_id);
+        self.settle()
+    }
+
+    pub fn subscription_log(&self) -> Vec<SubscriptionRecord> {
+        self.authority.subscription_log()
+    }
+
+    pub fn subscription_status(&self, subscription_id: &str) -> Result<SubscriptionRecord, Error> {
+        let known = self.program().ir().subscriptions.iter().map(|subscription| subscription.id);
+        self.authority
+            .subscription_status(subscription_id)
+            .ok_or_else(|| unknown("subscription", subscription_id, known))
+    }
+
+    pub fn effect_log(&self) -> Vec<EffectRecord> {
+        self.authority.effect_log()
+    }
+
+    pub fn blob_log(&self) -> Vec<EffectRecord> {
+        self.authority.blob_log()
+    }
+
+    pub fn mutation_log(&self) -> Vec<MutationRecord> {
+        self.authority.mutation_log()
+    }
+
+    /// Sends an invocation, and neither waits nor settles. `drain` gives its answer.
+    pub fn queue_invoke(&mut self, request: InvokeRequest<Value>) {
+        let reply = self.next_in_queue();
+        self.authority.invoke(request, InvokeOptions::default(), |result| reply(Response::Result(result)));
+    }
+
+    /// Sends an event, and neither waits nor settles. `drain` gives its answer.
+    pub fn queue_event(&mut self, event_id: &str, payload: Value) {
+        let reply = self.next_in_queue();
+        self.authority.event(event_id, payload, None, |outcome| reply(Response::Event(outcome.result)));
+    }
+
+    fn next_in_queue(&mut self) -> impl FnOnce(Response<Value>) + Send + use<> {
+        self.queued.push_mut(Slot::new()).filler()
+    }
+
+    /// Settles, and waits for the answer to each queued request, in the order they were sent.
+    pub fn drain(&mut self) -> Vec<Result<Response<Value>, Error>> {
+        let (queued, allowance) = (std::mem::take(&mut self.queued), &mut Allowance::default());
+        allowance.add_inputs(queued.len());
+        let mut settled = self.settle_within(allowance);
+        let answer = |slot: Slot<_>| match slot.take() {
+            Some(answer) => Ok(answer),
+            None => settled
+                .clone()
+                .and_then(|()| self.wait_for(allowance, || slot.take()))
+                .inspect_err(|error| settled = Err(error.clone())),
+        };
+        queued.into_iter().map(answer).collect()
+    }
+}
+
+fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Authority, Error> {
+    let settings =
+        Settings { is_lockstep: clock == Clock::Conformance, max_pending_requests: 1_000_000, ..Settings::default() };
+    Authority::new(program, stage.adapters.clone(), settings).map_err(Error::StartFailed)
+}
+
+fn unknown(kind: &str, id: &str, known: impl Iterator<Item = Id>) -> Error {
+    let hint = axiom_schema::nearest(id, known.map(Id::as_str)).map(|id| format!(" Did you mean `{id}`?"));
+    Error::Refused(format!("The authority has no {kind} `{id:.200}`.{}", hint.unwrap_or_default()))
+}

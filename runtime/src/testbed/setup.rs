@@ -1,0 +1,94 @@
+//! From a world's description to its adapters.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axiom_schema::ir::{ServerIr, SubscriptionNode};
+use axiom_schema::{Diagnostic, Id};
+
+use super::world::{BlobScript, BlobSeed, InitialState, World};
+use super::{Clock, ScriptedIntegration, ScriptedSource};
+use crate::adapter::{self, Adapters, BlobInfo, MemoryBlobStore, MemoryPersistence, SystemClock, Timers, VirtualClock};
+use crate::authority::missing_source;
+
+const MAX_REVISION: u64 = (1 << 53) - 1;
+
+/// What outlasts a restart.
+pub(super) struct Stage {
+    pub adapters: Adapters,
+    /// Absent on the real clock.
+    pub virtual_clock: Option<Arc<VirtualClock>>,
+    pub source: Arc<ScriptedSource>,
+    pub stores: HashMap<Id, Arc<MemoryBlobStore>>,
+}
+
+impl Stage {
+    pub fn new(ir: &ServerIr, world: World, clock: Clock) -> Result<Self, Vec<Diagnostic>> {
+        let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores } = world;
+        let virtual_clock = match clock {
+            Clock::Virtual => Some(Arc::new(VirtualClock::default())),
+            Clock::Conformance => Some(Arc::new(VirtualClock::conformance())),
+            Clock::Real => None,
+        };
+        let time: Arc<dyn adapter::Clock> =
+            virtual_clock.clone().map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
+        let timers = Timers::new(Arc::clone(&time));
+        let mut adapters = Adapters::new(Arc::new(seeded(initial_state)?), timers.clone());
+        adapters.authenticator = Some(Arc::new(principals.into_iter().collect::<HashMap<_, _>>()));
+
+        // A conformance fixture names every integration, and need name no subscription or store.
+        let is_fixture = clock == Clock::Conformance;
+        let scripts = external_adapters.or_else(|| is_fixture.then(Default::default));
+        for id in ir.integrations.iter().map(|integration| integration.id) {
+            if let Some(script) =
+                scripts.as_ref().map_or_else(|| Some(Default::default()), |all| all.get(id.as_str()).cloned())
+            {
+                adapters.integrations.insert(id, Arc::new(ScriptedIntegration::new(script, timers.clone())));
+            }
+        }
+
+        if let Some(scripts) = external_subscriptions.as_ref().filter(|_| !is_fixture) {
+            let is_unscripted = |node: &&SubscriptionNode| {
+                !scripts.contains_key(node.id.as_str())
+                    && !node.source.as_ref().is_some_and(|name| scripts.contains_key(name))
+            };
+            let missing: Vec<_> =
+                ir.subscriptions.iter().filter(is_unscripted).map(|node| missing_source(node.id)).collect();
+            if !missing.is_empty() {
+                return Err(missing);
+            }
+        }
+        let source = Arc::new(ScriptedSource::new(external_subscriptions.unwrap_or_default(), timers));
+        adapters.sources.extend(ir.subscriptions.iter().map(|node| (node.integration_id, Arc::clone(&source) as _)));
+
+        let mut stores = HashMap::new();
+        for id in ir.storages.iter().map(|storage| storage.id) {
+            let script = blob_stores.as_ref().and_then(|all| all.get(id.as_str()).cloned());
+            if let Some(script) = script.or_else(|| (is_fixture || blob_stores.is_none()).then(Default::default)) {
+                stores.insert(id, Arc::new(stocked(script, Arc::clone(&time))));
+            }
+        }
+        adapters.blob_stores.extend(stores.iter().map(|(id, store)| (*id, Arc::clone(store) as _)));
+        Ok(Self { adapters, virtual_clock, source, stores })
+    }
+}
+
+fn seeded(states: Vec<InitialState>) -> Result<MemoryPersistence, Vec<Diagnostic>> {
+    let persistence = MemoryPersistence::default();
+    for InitialState { state_id, value, revision } in states {
+        if revision > MAX_REVISION {
+            let message = format!("The revision of `{state_id}` in `initialState` is above 2^53 - 1.");
+            return Err(vec![Diagnostic::error("LIMIT_EXCEEDED", message)]);
+        }
+        persistence.seed(Id::new(&state_id), &value, revision);
+    }
+    Ok(persistence)
+}
+
+fn stocked(script: BlobScript, clock: Arc<dyn adapter::Clock>) -> MemoryBlobStore {
+    let store = MemoryBlobStore::new(clock, script.fail_on.unwrap_or_default());
+    for BlobSeed { key, media_type, filename, text, lifecycle } in script.objects {
+        store.seed(BlobInfo { key, media_type, filename, lifecycle, ..BlobInfo::default() }, text.as_bytes());
+    }
+    store
+}
