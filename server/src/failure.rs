@@ -1,5 +1,7 @@
 //! Why a call was not carried out, in terms that each front end translates.
 
+use std::any::Any;
+
 use axiom_agent_api::Refusal;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -38,6 +40,11 @@ impl Failure {
 
     pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(Kind::InvalidParams, message)
+    }
+
+    pub(crate) fn panicked(panic: &(dyn Any + Send)) -> Self {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Self::new(Kind::Internal, format!("a bug in axiom stopped this request: {}", cause.unwrap_or("no details")))
     }
 
     pub(crate) fn with(mut self, key: &str, value: impl Serialize) -> Self {

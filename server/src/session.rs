@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use axiom_agent_api::{Graph, Refusal, Workspace};
 
+use crate::authorities::Authorities;
 use crate::failure::Failure;
 use crate::store::{GraphFile, ReadError};
 
@@ -14,11 +15,13 @@ pub(crate) type Save<'a> = &'a mut dyn FnMut(&Graph) -> Result<(), String>;
 #[derive(Default)]
 pub(crate) struct Session {
     open: Option<OpenGraph>,
+    pub(crate) authorities: Authorities,
 }
 
 impl Session {
-    /// Drops the previous graph, with its transactions.
+    /// Drops the previous graph, with its transactions and authorities.
     pub(crate) fn open(&mut self, graph: OpenGraph) -> &mut OpenGraph {
+        self.authorities.clear();
         self.open.insert(graph)
     }
 

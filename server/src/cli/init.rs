@@ -7,8 +7,9 @@ use std::path::Path;
 use super::terminal::{inert, print};
 use super::{Status, Stop};
 
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 3] = [
     ("app.axiom.json", include_str!("../../starter/app.axiom.json")),
+    ("tasks.axiom-test.json", include_str!("../../starter/tasks.axiom-test.json")),
     ("add-notes.axiom-tx.json", include_str!("../../starter/add-notes.axiom-tx.json")),
 ];
 
@@ -31,11 +32,12 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
             return Err(cannot_create(path, error));
         }
     }
-    let [graph, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
+    let [graph, scenario, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
     print(&format!(
-        "Wrote {graph}, a shared task list, and {script}, a change to it.\n\n\
+        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to it.\n\n\
          Next:\n  \
          axiom check {graph}\n  \
+         axiom test {scenario}\n  \
          axiom query {graph} getWriters '{{\"stateId\": \"state_tasks\", \"detail\": \"summary\"}}'\n  \
          axiom apply {graph} {script}\n  \
          axiom rpc {graph}    # for agents and editors\n"

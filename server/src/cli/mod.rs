@@ -5,9 +5,11 @@ mod check;
 mod compile;
 mod excerpt;
 mod explain;
+mod files;
 mod init;
 mod query;
 mod terminal;
+mod test;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -17,10 +19,10 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::failure::{Failure, Kind};
 use crate::session::{OpenGraph, Session};
-use crate::{methods, rpc, script};
+use crate::{methods, rpc, scenario, script};
 use terminal::{print, print_json};
 
-/// Check, query and safely change an Axiom application graph.
+/// Check, query, safely change and test an Axiom application graph.
 #[derive(Parser)]
 #[command(name = "axiom", version, after_help = AFTER_HELP)]
 struct Arguments {
@@ -33,7 +35,7 @@ Set AXIOM_LOG=debug for logs on stderr.";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a small working application and a transaction script
+    /// Write a small working application, a scenario and a transaction script
     Init {
         #[arg(default_value = ".")]
         dir: PathBuf,
@@ -46,6 +48,8 @@ enum Command {
     Apply(apply::Arguments),
     /// Print the Server IR or the client IR of a graph
     Compile(compile::Arguments),
+    /// Run scenarios and conformance fixtures, or all those below a folder
+    Test(test::Arguments),
     /// Serve JSON-RPC on stdin and stdout, one message per line
     Rpc {
         /// A graph file to open at once
@@ -71,6 +75,10 @@ enum SchemaName {
     Transaction,
     /// What `axiom compile --target server` prints
     ServerIr,
+    /// NAME.axiom-test.json
+    Scenario,
+    /// The messages between a client and an authority
+    Protocol,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,11 +131,14 @@ pub(crate) fn run() -> Status {
         Command::Query(arguments) => query::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
+        Command::Test(arguments) => test::run(&arguments),
         Command::Rpc { graph } => serve(graph),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
         Command::Schema { name: SchemaName::ServerIr } => print_json(&axiom_schema::server_ir_schema()),
+        Command::Schema { name: SchemaName::Scenario } => print_json(&scenario::schema()),
+        Command::Schema { name: SchemaName::Protocol } => print_json(&axiom_schema::protocol_schema()),
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),
     };

@@ -20,7 +20,7 @@ pub(super) fn register(table: &mut Table) {
     table.add("graph/history", history);
 }
 
-/// Opens a graph, valid or not, in place of the previous one and its transactions.
+/// Opens a graph, valid or not, in place of the previous one, its transactions and all authorities.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Open {

@@ -13,22 +13,37 @@ use crate::failure::{Failure, quoted};
 
 /// `text` gave `error`, and should have fitted the schema that `schema` makes.
 pub(crate) fn diagnose(text: &str, error: &SyntaxError, schema: impl FnOnce(&mut SchemaGenerator) -> Value) -> Failure {
+    explain(text, error, "parameter", schema)
+}
+
+/// The same for a file, whose members are keys and not parameters.
+pub(crate) fn diagnose_file(
+    text: &str,
+    error: &SyntaxError,
+    schema: impl FnOnce(&mut SchemaGenerator) -> Value,
+) -> Failure {
+    explain(text, error, "key", schema)
+}
+
+fn explain(text: &str, error: &SyntaxError, noun: &str, schema: impl FnOnce(&mut SchemaGenerator) -> Value) -> Failure {
     if let Err(too_deep) = json::parse::<IgnoredAny>(text) {
         return Failure::refused("LIMIT_EXCEEDED", too_deep.message);
     }
     let mut generator = SchemaGenerator::default();
     let schema = schema(&mut generator);
-    let checker = Checker { definitions: generator.definitions() };
+    let checker = Checker { definitions: generator.definitions(), noun };
     let mismatch = json::parse(text).ok().and_then(|value| checker.check(&value, &schema, "").err());
     mismatch.unwrap_or_else(|| Failure::invalid_params(&error.message))
 }
 
 struct Checker<'a> {
     definitions: &'a Map<String, Value>,
+    /// What a member of an object is called.
+    noun: &'a str,
 }
 
 impl<'a> Checker<'a> {
-    /// Descends only into lists and closed objects. The graph's own objects are open, and validation judges those.
+    /// Descends only into lists, maps and closed objects. The graph's own objects are open, and validation judges those.
     fn check(&self, value: &Value, schema: &'a Value, pointer: &str) -> Result<(), Failure> {
         if let Some(name) = referenced(schema) {
             return self.definitions.get(name).map_or(Ok(()), |schema| self.check(value, schema, pointer));
@@ -58,16 +73,25 @@ impl<'a> Checker<'a> {
             Value::Object(members) if schema["additionalProperties"] == false => {
                 self.check_members(members, schema, pointer)
             }
+            Value::Object(entries) if schema["additionalProperties"].is_object() => {
+                entries.iter().try_for_each(|(key, value)| {
+                    self.check(value, &schema["additionalProperties"], &format!("{pointer}{}", pointer_step(key)))
+                })
+            }
             _ => Ok(()),
         }
     }
 
     fn check_choices(&self, value: &Value, choices: &'a [Value], pointer: &str) -> Result<(), Failure> {
-        let operations: Option<Vec<_>> = choices.iter().map(|it| it["properties"]["op"]["const"].as_str()).collect();
-        if let (Some(operations), Value::Object(members)) = (operations, value) {
-            let op = members.get("op").ok_or_else(|| wrong(pointer, "missing parameter `op`"))?;
-            check_word(op, &operations, &format!("{pointer}/op"))?;
-            let chosen = choices.iter().find(|choice| choice["properties"]["op"]["const"] == *op);
+        let tagged = ["op", "kind"].into_iter().find_map(|tag| {
+            let word =
+                |it: &'a Value| it["properties"][tag]["const"].as_str().filter(|_| it["additionalProperties"] == false);
+            Some((tag, choices.iter().map(word).collect::<Option<Vec<_>>>()?))
+        });
+        if let (Some((tag, words)), Value::Object(members)) = (tagged, value) {
+            let word = members.get(tag).ok_or_else(|| wrong(pointer, format!("missing {} `{tag}`", self.noun)))?;
+            check_word(word, &words, &format!("{pointer}/{tag}"))?;
+            let chosen = choices.iter().find(|choice| choice["properties"][tag]["const"] == *word);
             return chosen.map_or(Ok(()), |schema| self.check(value, schema, pointer));
         }
         // Where nothing fits, the first choice is the telling one: the last is `null`.
@@ -86,11 +110,11 @@ impl<'a> Checker<'a> {
                 None if known.is_empty() => "; there are none".to_owned(),
                 None => format!("; expected {}", list(&known)),
             };
-            let failure = wrong(pointer, format!("unknown parameter {}{hint}", quoted(key)));
+            let failure = wrong(pointer, format!("unknown {} {}{hint}", self.noun, quoted(key)));
             return Err(failure.with("pointer", format!("{pointer}{}", pointer_step(key))).suggesting(suggestion));
         }
         if let Some(name) = missing.first() {
-            return Err(wrong(pointer, format!("missing parameter `{name}`")));
+            return Err(wrong(pointer, format!("missing {} `{name}`", self.noun)));
         }
         members.iter().try_for_each(|(key, value)| {
             self.check(value, &schema["properties"][key], &format!("{pointer}{}", pointer_step(key)))

@@ -1,5 +1,6 @@
 //! The one table of methods. Dispatch, `rpc.discover`, `axiom query` and the reference page all come from it.
 
+mod authority;
 mod describe;
 mod graph;
 mod mismatch;
@@ -18,8 +19,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::failure::{Failure, Kind, quoted};
 use crate::session::Session;
+pub(crate) use authority::admit;
 pub(crate) use describe::{open_rpc, reference_page};
-pub(crate) use mismatch::diagnose;
+pub(crate) use mismatch::{diagnose, diagnose_file};
 
 /// A method's result. The call has already taken its turn on the session; a reply that waits must not need it again.
 pub(crate) type Reply = Pin<Box<dyn Future<Output = Result<Box<RawValue>, Failure>> + Send>>;
@@ -54,6 +56,7 @@ impl Table {
         let mut table = Self(Vec::new());
         graph::register(&mut table);
         transactions::register(&mut table);
+        authority::register(&mut table);
         queries::register(&mut table);
         table.add("rpc.discover", |_, Discover {}| Ok(open_rpc()));
         table

@@ -3,7 +3,6 @@
 //! jsonrpsee routes a call and encodes its response. The envelope is read here, because its own reader knows no
 //! batches or notifications, and only some ids.
 
-use std::any::Any;
 use std::future::{poll_fn, ready};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -113,21 +112,16 @@ impl Dispatcher {
 fn callback(method: Method, session: Arc<Mutex<Session>>) -> MethodCallback {
     MethodCallback::Async(Arc::new(move |id, params, _, max_response_size, _| {
         let started = catch_unwind(AssertUnwindSafe(|| method.call(&mut session.lock(), params.as_str())));
-        let mut reply: Reply = started.unwrap_or_else(|panic| Box::pin(ready(Err(panicked(&*panic)))));
+        let mut reply: Reply = started.unwrap_or_else(|panic| Box::pin(ready(Err(Failure::panicked(&*panic)))));
         Box::pin(async move {
             let result = poll_fn(|context| {
                 let polled = catch_unwind(AssertUnwindSafe(|| reply.as_mut().poll(context)));
-                polled.unwrap_or_else(|panic| Poll::Ready(Err(panicked(&*panic))))
+                polled.unwrap_or_else(|panic| Poll::Ready(Err(Failure::panicked(&*panic))))
             });
             let payload = result.await.map_or_else(ResponsePayload::error, ResponsePayload::success);
             MethodResponse::response(id, payload, max_response_size)
         })
     }))
-}
-
-fn panicked(panic: &(dyn Any + Send)) -> Failure {
-    let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Failure::new(Kind::Internal, format!("a bug in axiom stopped this request: {}", cause.unwrap_or("no details")))
 }
 
 /// Puts the id's own text in place of `null`. jsonrpsee's ids cannot hold `-1`, `1.50` or `"\u0041"` as they were sent.

@@ -13,13 +13,14 @@ fn init_suggests_commands_that_work_and_leave_no_findings() {
     let steps = folder.run(&["init", "my app's folder"]).exits(0).stdout;
     let path = format!("{}:/usr/bin:/bin", Path::new(AXIOM).parent().unwrap().display());
     let commands: Vec<_> = steps.lines().filter(|line| line.starts_with("  axiom ")).collect();
-    assert_eq!(commands.len(), 4);
+    assert_eq!(commands.len(), 5);
     for command in commands {
         assert!(
             folder.command("sh", &["-c", command]).env("PATH", &path).output().unwrap().status.success(),
             "{command}"
         );
         assert_eq!(folder.run(&["check"]).exits(0).stdout, "Checked 1 file: no findings.\n");
+        assert_has(&folder.run(&["test"]).exits(0).stdout, "Ran 1 scenario: 1 passed, 0 failed.");
     }
     assert!(folder.has_node("my app's folder/app.axiom.json", "input_notes"));
 }

@@ -14,6 +14,8 @@ fn generated_files_are_fresh() {
         (&["schema", "graph"], "schema/json/graph.schema.json"),
         (&["schema", "transaction"], "schema/json/transaction.schema.json"),
         (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
+        (&["schema", "scenario"], "schema/json/scenario.schema.json"),
+        (&["schema", "protocol"], "schema/json/protocol.schema.json"),
     ] {
         let is_fresh =
             fs::read_to_string(repository(path)).ok() == Some(Folder::empty().run(arguments).exits(0).stdout);

@@ -1,11 +1,14 @@
 //! The `axiom` binary, driven as its users drive it.
 
 mod apply;
+mod authority;
 mod check;
 mod commands;
 mod compile;
+mod feed;
 mod files;
 mod generated;
 mod protocol;
+mod scenarios;
 mod support;
 mod transactions;

@@ -157,11 +157,16 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
     for method in methods {
         let name = method["name"].as_str().unwrap();
         assert_ne!(method["summary"], "", "{name}");
+        // These need an application with a feed and a store, and have a test of their own.
+        if name.starts_with("authority/") {
+            continue;
+        }
         let mut params = json!({});
         for param in method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true) {
             params[param["name"].as_str().unwrap()] = match param["name"].as_str().unwrap() {
                 "transactionId" => client.stage(json!({"op": "setTheme", "theme": {"name": name}})),
                 "changeId" => client.commit(addition("reverted"))["change"]["id"].clone(),
+                "target" => json!("server"),
                 "operations" => json!([addition(name)]),
                 "location" => json!({"kind": "state", "stateId": "state_tasks"}),
                 "expression" => json!({"kind": "ref", "targetId": "state_tasks"}),

@@ -3,15 +3,14 @@
 mod formats;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use axiom_agent_api::{Graph, Target, validate};
 use axiom_schema::{Finding, Report, Severity};
 use clap::ValueEnum;
-use walkdir::{DirEntry, WalkDir};
 
 use super::terminal::{complain, counted, print, print_json};
-use super::{Status, Stop, excerpt, explain};
+use super::{Status, Stop, excerpt, explain, files};
 use crate::failure::Failure;
 use crate::locate::{self, Place, Position};
 use crate::store::{ReadError, read_text, without_bom};
@@ -77,7 +76,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let mut status = Status::Success;
     let mut files = Vec::new();
     // One path that cannot be read hides nothing about the others.
-    for path in graph_files(&arguments.paths) {
+    for path in
+        files::find(&arguments.paths, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION))
+    {
         match path.and_then(|path| check(path, target, &levels)) {
             Ok((file, text)) => {
                 if arguments.format == Format::Human {
@@ -148,41 +149,6 @@ fn check(path: PathBuf, target: Option<Target>, levels: &Levels) -> Result<(Chec
         }
     };
     Ok((checked, Some(text)))
-}
-
-/// Each file once, in the order given; a folder's by name.
-fn graph_files(paths: &[PathBuf]) -> Vec<Result<PathBuf, Stop>> {
-    let mut files: Vec<_> =
-        paths.iter().flat_map(|path| if path.is_dir() { below(path) } else { vec![Ok(path.clone())] }).collect();
-    let mut seen = HashSet::new();
-    files.retain(|file| {
-        file.as_ref().ok().and_then(|path| path.canonicalize().ok()).is_none_or(|path| seen.insert(path))
-    });
-    files
-}
-
-fn below(folder: &Path) -> Vec<Result<PathBuf, Stop>> {
-    let is_searched = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_generated = name == "node_modules" || entry.path().join("CACHEDIR.TAG").exists();
-        entry.depth() == 0 || !(name.starts_with('.') || is_generated)
-    };
-    let is_graph =
-        |entry: &DirEntry| !entry.file_type().is_dir() && entry.file_name().to_string_lossy().ends_with(EXTENSION);
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_searched) {
-        match entry {
-            Ok(entry) if is_graph(&entry) => {
-                files.push(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).into()))
-            }
-            Ok(_) => {}
-            Err(error) => files.push(Err(Stop::not_done(error.to_string()))),
-        }
-    }
-    if files.is_empty() {
-        files.push(Err(Stop::not_done(format!("the folder {} holds no *{EXTENSION} file", folder.display()))));
-    }
-    files
 }
 
 /// `--allow` and `--deny`. Neither changes `valid` or `errors`, on which we agree with Axiom 0.9.

@@ -1,0 +1,120 @@
+//! `authority/*`: trying an application against test adapters.
+//!
+//! The thread that reads requests only finds the authority that each is for. Parameters are decoded, and answers
+//! encoded, on that authority's thread.
+
+mod blobs;
+mod calls;
+mod start;
+
+use std::future::ready;
+
+use axiom_runtime::testbed::{self, Testbed};
+use axiom_schema::json;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use super::{Handler, Method, Reply, Table, diagnose, parse};
+use crate::failure::Failure;
+use crate::session::Session;
+pub(crate) use start::admit;
+
+const ID: &str = "authorityId";
+
+pub(super) fn register(table: &mut Table) {
+    start::register(table);
+    calls::register(table);
+    blobs::register(table);
+    table.add_addressed::<Dispose, ()>(
+        "authority/dispose",
+        late(|session, params| {
+            let (id, own) = addressed::<Dispose>(params)?;
+            let Dispose {} = parse(&own)?;
+            let done = session.authorities.submit(&id, 0, |_| Ok(to_raw_value(&())?))?;
+            session.authorities.remove(&id);
+            Ok(Box::pin(done))
+        }),
+    );
+}
+
+/// Frees the authority, once it has answered all earlier requests.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Dispose {}
+
+impl Table {
+    /// Adds a method that runs on an authority's thread. `P` is its parameters other than `authorityId`.
+    fn add_call<P, R>(&mut self, name: &'static str, run: fn(&mut Testbed, P) -> Result<R, Failure>)
+    where
+        P: DeserializeOwned + JsonSchema + 'static,
+        R: Serialize + JsonSchema + 'static,
+    {
+        let handler = late(move |session, params| {
+            let (id, own) = addressed::<P>(params)?;
+            let call = move |testbed: &mut Testbed| {
+                let params = parse(&own)?;
+                drop(own);
+                Ok(to_raw_value(&run(testbed, params)?)?)
+            };
+            Ok(Box::pin(session.authorities.submit(&id, params.len(), call)?))
+        });
+        self.add_addressed::<P, R>(name, handler);
+    }
+
+    fn add_addressed<P: JsonSchema, R: JsonSchema>(&mut self, name: &'static str, handler: Handler) {
+        self.0.push(Method {
+            name,
+            handler,
+            params: |_, generator| addressed_schema::<P>(generator),
+            result: |generator| generator.subschema_for::<R>().to_value(),
+        });
+    }
+}
+
+/// A handler that may refuse at once, or else answers later.
+fn late(begin: impl Fn(&mut Session, &str) -> Result<Reply, Failure> + Send + Sync + 'static) -> Handler {
+    Box::new(move |session, params| begin(session, params).unwrap_or_else(|failure| Box::pin(ready(Err(failure)))))
+}
+
+/// The authority's id, and the other parameters as an object.
+fn addressed<P: JsonSchema>(params: &str) -> Result<(String, String), Failure> {
+    let explain = |error| diagnose(params, &error, addressed_schema::<P>);
+    let (mut id, mut own) = ("null", String::with_capacity(params.len()));
+    own.push('{');
+    for (key, value) in json::members(params).map_err(explain)? {
+        if key == ID {
+            id = value;
+        } else {
+            own.extend([if own.len() > 1 { "," } else { "" }, to_raw_value(&key)?.get(), ":", value]);
+        }
+    }
+    own.push('}');
+    Ok((json::parse_shallow(id).map_err(explain)?, own))
+}
+
+fn addressed_schema<P: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
+    let mut schema = P::json_schema(generator).to_value();
+    let mut properties = serde_json::Map::from_iter([(ID.to_owned(), json!({"type": "string"}))]);
+    properties.extend(schema["properties"].as_object().cloned().unwrap_or_default());
+    let required = [ID.into()].into_iter().chain(schema["required"].as_array().cloned().unwrap_or_default());
+    schema["required"] = required.collect::<Vec<Value>>().into();
+    schema["properties"] = properties.into();
+    schema
+}
+
+impl From<testbed::Error> for Failure {
+    fn from(error: testbed::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            testbed::Error::StartFailed(diagnostics) => {
+                Self::refused("AUTHORITY_START_FAILED", message).with("diagnostics", diagnostics)
+            }
+            testbed::Error::Stalled(_) => Self::refused("AUTHORITY_STALLED", message),
+            testbed::Error::Limit(_) => Self::refused("LIMIT_EXCEEDED", message),
+            _ => Self::refused("QUERY_REFUSED", message),
+        }
+    }
+}

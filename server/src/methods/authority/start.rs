@@ -1,0 +1,132 @@
+//! The methods that bring the graph to an authority.
+
+use std::sync::Arc;
+
+use axiom_agent_api::{CompileTarget, Ir, TransactionId};
+use axiom_runtime::testbed::{
+    self, BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck, Testbed, World,
+};
+use axiom_runtime::{KeyOrder, Program};
+use axiom_schema::json;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::{addressed, late};
+use crate::failure::Failure;
+use crate::methods::{Method, Reply, Table, parse};
+use crate::session::Session;
+
+pub(super) fn register(table: &mut Table) {
+    table.0.push(Method {
+        name: "authority/start",
+        handler: late(start),
+        params: |_, generator| Start::json_schema(generator).to_value(),
+        result: |generator| generator.subschema_for::<Started>().to_value(),
+    });
+    table.add_addressed::<CheckState, StateCheck>("authority/checkState", late(check_state));
+}
+
+/// Compiles the graph and runs it against test adapters. The graph must be valid; no lint refuses it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Start {
+    /// Runs this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+    /// Runs this document instead of the graph.
+    #[serde(rename = "serverIR")]
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    server_ir: Option<Box<RawValue>>,
+    /// The principal record of each credential. Any other credential is anonymous.
+    principals: Option<Principals>,
+    /// What persistence holds at the start.
+    initial_state: Option<Vec<InitialState>>,
+    /// The scripted answers of each integration. If left out, each gets an idle adapter; if given, it must be complete.
+    external_adapters: Option<IndexMap<String, IntegrationScript>>,
+    /// The script of each subscription's source; likewise.
+    external_subscriptions: Option<IndexMap<String, SourceScript>>,
+    /// The objects and failures of each store; likewise.
+    blob_stores: Option<IndexMap<String, BlobScript>>,
+    /// `virtual`, the default, moves only when it is told to.
+    clock: Option<ClockName>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ClockName {
+    Virtual,
+    Real,
+}
+
+/// The part of [`Start`] that the graph's thread needs. The rest may be large.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Source {
+    transaction_id: Option<TransactionId>,
+    #[serde(rename = "serverIR")]
+    server_ir: Option<IgnoredAny>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Started {
+    authority_id: String,
+}
+
+fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
+    let compiled = match json::parse_shallow(params) {
+        Ok(Source { server_ir: Some(_), .. }) => Ok(None),
+        Ok(Source { transaction_id, .. }) => compile(session, transaction_id.as_ref()).map(Some),
+        Err(error) => Err(Failure::invalid_params(error.message)),
+    };
+    // A misspelt `serverIR` is not "no graph is open".
+    let compiled = compiled.map_err(|failure| parse::<Start>(params).err().unwrap_or(failure))?;
+    let text = params.to_owned();
+    let started = session.authorities.start(move || {
+        let params: Start = parse(&text)?;
+        drop(text);
+        let ir = match params.server_ir {
+            Some(_) if params.transaction_id.is_some() => {
+                return Err(Failure::invalid_params("give `serverIR` or `transactionId`, not both"));
+            }
+            Some(ir) => ir,
+            None => to_raw_value(&compiled)?,
+        };
+        let world = World {
+            principals: params.principals.unwrap_or_default(),
+            initial_state: params.initial_state.unwrap_or_default(),
+            external_adapters: params.external_adapters,
+            external_subscriptions: params.external_subscriptions,
+            blob_stores: params.blob_stores,
+        };
+        let clock = if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
+        Ok(Testbed::start(admit(&ir, KeyOrder::Written)?, world, clock)?)
+    })?;
+    Ok(Box::pin(async { Ok(to_raw_value(&Started { authority_id: started.await? })?) }))
+}
+
+/// Whether the authority's current data fits the graph's types, and where it does not.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct CheckState {
+    /// Holds the data against this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+}
+
+fn check_state(session: &mut Session, params: &str) -> Result<Reply, Failure> {
+    let (id, own) = addressed::<CheckState>(params)?;
+    let ir = compile(session, parse::<CheckState>(&own)?.transaction_id.as_ref())?;
+    Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
+        Ok(to_raw_value(&testbed.check_state(&admit(&to_raw_value(&ir)?, KeyOrder::Written)?))?)
+    })?))
+}
+
+fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Ir, Failure> {
+    Ok(session.graph()?.current()?.compile(transaction, CompileTarget::Server)?)
+}
+
+pub(crate) fn admit(ir: &RawValue, keys: KeyOrder) -> Result<Arc<Program>, Failure> {
+    Ok(Arc::new(Program::admit(ir.get(), keys).map_err(testbed::Error::StartFailed)?))
+}

@@ -1,0 +1,100 @@
+//! Holding answers against expectations. None of these is ever skipped: what cannot be compared is a miss.
+
+use axiom_runtime::Value;
+use axiom_runtime::adapter::BlobInfo;
+use axiom_runtime::authority::SubscriptionRecord;
+use axiom_runtime::testbed::BlobAnswer;
+use axiom_schema::protocol::Response;
+use axiom_schema::{Diagnostic, reserved};
+use serde::Serialize;
+use serde_json::json;
+
+use super::difference::{Keys, Miss, compare};
+use super::file::{ExpectedAccess, ExpectedBlob, ExpectedResponse, ExpectedSubscription};
+
+/// How many diagnostics explain a miss.
+const EXPLANATIONS: usize = 3;
+
+pub(super) fn response(expected: &ExpectedResponse, response: &Response<Value>) -> Vec<Miss> {
+    let (ok, diagnostics, result) = match response {
+        Response::Result(result) => (result.ok, &result.diagnostics, Some(result)),
+        Response::Event(result) => (result.ok, &result.diagnostics, None),
+        other => return vec![Miss::new("", "the answer is not a result", "a result", other)],
+    };
+    let modes = diagnostics.iter().filter_map(|it| it.details.as_ref()?.get("failureMode")?.as_str()).collect();
+    let changed = result.map(|result| sorted(result.changes.0.iter().map(|(id, _)| id.as_str())));
+    let expected_changes = expected.changed_states.as_ref().map(|ids| Some(sorted(ids.iter().map(String::as_str))));
+    let misses = [
+        equal("ok", expected.ok, ok),
+        among("diagnosticCodes", expected.diagnostic_codes.as_deref(), codes(diagnostics)),
+        among("failureModes", expected.failure_modes.as_deref(), modes),
+        equal("changedStates", expected_changes, changed),
+        equal("replayed", expected.replayed, result.is_some_and(|result| result.replayed)),
+    ];
+    explained(misses, diagnostics)
+}
+
+pub(super) fn access(expected: &ExpectedAccess, key: Option<&str>, answer: &BlobAnswer) -> Vec<Miss> {
+    let diagnostics = answer.diagnostic.as_slice();
+    let actual_key = answer.blob_ref.as_ref().and_then(|record| record.get(reserved::BLOB_KEY)?.as_text());
+    let misses = [
+        equal("ok", expected.ok, answer.ok),
+        among("diagnosticCodes", expected.diagnostic_codes.as_deref(), codes(diagnostics)),
+        (key.is_some() && key != actual_key).then(|| Miss::new("/expectKey", "the key differs", key, actual_key)),
+    ];
+    explained(misses, diagnostics)
+}
+
+pub(super) fn blob(expected: &ExpectedBlob, held: Option<&BlobInfo>) -> Vec<Miss> {
+    let present = equal("present", Some(expected.present), held.is_some());
+    let lifecycle = equal("lifecycle", expected.lifecycle.map(Some), held.map(|held| held.lifecycle));
+    present.into_iter().chain(lifecycle).collect()
+}
+
+pub(super) fn subscription(expected: &ExpectedSubscription, record: &SubscriptionRecord) -> Vec<Miss> {
+    let (expected, actual) = (Value::from(&json!(expected)), Value::from(&json!(record)));
+    let given = expected.as_record().into_iter().flat_map(|record| record.iter()).filter(|(_, it)| !it.is_null());
+    let miss = |key: &str, expected| {
+        let actual = actual.get(key).cloned().unwrap_or_default();
+        compare(&format!("/expect/{key}"), &format!("`{key}`"), expected, &actual, Keys::Expected)
+    };
+    let mut misses: Vec<_> = given.filter_map(|(key, expected)| miss(key, expected)).collect();
+    if let (Some(miss), Some(failure)) = (misses.last_mut(), &record.last_failure) {
+        miss.message += &format!("\nlast failure: {}", json!(failure));
+    }
+    misses
+}
+
+fn equal<T: PartialEq + Serialize>(key: &str, expected: Option<T>, actual: T) -> Option<Miss> {
+    expected.filter(|expected| *expected != actual).map(|expected| differs(key, expected, actual))
+}
+
+/// Each expected word is an actual one. Expecting none demands none.
+fn among(key: &str, expected: Option<&[String]>, actual: Vec<&str>) -> Option<Miss> {
+    let expected = expected?;
+    let holds = expected.is_empty() == actual.is_empty() && expected.iter().all(|word| actual.contains(&word.as_str()));
+    (!holds).then(|| differs(key, expected, actual))
+}
+
+fn differs(key: &str, expected: impl Serialize, actual: impl Serialize) -> Miss {
+    Miss::new(format!("/expect/{key}"), &format!("`{key}` differs"), expected, actual)
+}
+
+fn codes(diagnostics: &[Diagnostic]) -> Vec<&str> {
+    diagnostics.iter().map(|diagnostic| &*diagnostic.code).collect()
+}
+
+fn sorted<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut words: Vec<_> = words.collect();
+    words.sort_unstable();
+    words
+}
+
+/// Ends the last miss with what the authority said.
+fn explained(misses: impl IntoIterator<Item = Option<Miss>>, diagnostics: &[Diagnostic]) -> Vec<Miss> {
+    let mut misses: Vec<_> = misses.into_iter().flatten().collect();
+    if let Some(last) = misses.last_mut() {
+        last.message.extend(diagnostics.iter().take(EXPLANATIONS).map(|it| format!("\n{}: {}", it.code, it.message)));
+    }
+    misses
+}
