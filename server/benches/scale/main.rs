@@ -1,12 +1,21 @@
-//! How cost grows with the graph, measured through `axiom rpc` as a client sees it.
+//! How cost grows with the graph and with the data, measured through `axiom rpc` as a client sees it.
 //!
-//! `cargo bench -p axiom` runs every size; `cargo bench -p axiom -- 1000` runs one.
+//! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one size.
 
 mod client;
+mod feed;
 mod graphs;
 
+type Table = (&'static str, fn(&[usize]), &'static [usize]);
+
+const TABLES: &[Table] = &[("graphs", graphs::run, &[1_000, 10_000, 100_000]), ("feed", feed::run, &[100, 10_000, 100_000])];
+
 fn main() {
-    let asked: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
-    let sizes = |usual: &[usize]| if asked.is_empty() { usual.to_vec() } else { asked.clone() };
-    graphs::run(&sizes(&[1_000, 10_000, 100_000]));
+    let arguments: Vec<_> = std::env::args().collect();
+    let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
+    let is_named = |table: &Table| arguments.iter().any(|argument| argument == table.0);
+    for (_, run, usual) in TABLES.iter().filter(|table| is_named(table) || !TABLES.iter().any(is_named)) {
+        run(if sizes.is_empty() { usual } else { &sizes });
+        println!();
+    }
 }

@@ -120,3 +120,10 @@ fn a_long_sort_is_stable_in_both_directions() {
     rows.sort_by_key(|row| std::cmp::Reverse(row["n"].as_u64()));
     assert_eq!(value_of(sort), json!(rows));
 }
+
+#[test]
+fn a_search_fails_on_a_row_that_it_would_not_have_found() {
+    let predicate = op(call("count", [get("r.parts")]), "and", op(get("r.id"), "eq", lit("nobody")));
+    let ir = Ir::new().action("it", json!({"preconditions": [each("find", get("rows"), "r", predicate)]}));
+    assert_eq!(three_rows(ir).codes("it", 0), ["EXPRESSION_EVALUATION_FAILED"]);
+}
