@@ -148,7 +148,7 @@ impl Counters {
 
 /// One running application. Deep values recurse, so drive it inside `axiom_schema::with_stack`.
 ///
-/// Dropping it is a crash: nothing more is stored, and unanswered callbacks are dropped.
+/// Dropping it is a crash: nothing more is stored, deliveries are answered `stopped`, and requests not at all.
 pub struct Authority {
     program: Arc<Program>,
     wiring: Arc<wiring::Wiring>,

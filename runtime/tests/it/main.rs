@@ -1,0 +1,5 @@
+mod adapters;
+mod protocol;
+mod stores;
+mod support;
+mod testbed;
