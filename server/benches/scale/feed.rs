@@ -19,7 +19,8 @@ impl Feed {
         let graph: Value = serde_json::from_str(include_str!("../../../fixtures/device-feed.axiom.json")).unwrap();
         client.call("graph/open", json!({"document": graph}));
         let device = |row| json!({"field_device_id": format!("d{row}"), "field_device_files": []});
-        let devices = json!({"stateId": "state_devices", "value": (0..rows).map(device).collect::<Value>(), "revision": 1});
+        let devices =
+            json!({"stateId": "state_devices", "value": (0..rows).map(device).collect::<Value>(), "revision": 1});
         let (mut started, _) = client.call("authority/start", json!({"initialState": [devices]}));
         Self { client, authority: started["authorityId"].take(), rows, sent: 0 }
     }
@@ -32,7 +33,8 @@ impl Feed {
         };
         let payloads: Value = (self.sent..self.sent + BATCH).map(reading).collect();
         self.sent += BATCH;
-        let params = json!({"authorityId": self.authority, "subscriptionId": "subscription_readings", "payloads": payloads});
+        let params =
+            json!({"authorityId": self.authority, "subscriptionId": "subscription_readings", "payloads": payloads});
         let (answer, elapsed) = self.client.call("authority/deliver", params);
         assert!(answer["outcomes"].as_array().unwrap().iter().all(|outcome| outcome["status"] == "applied"));
         elapsed * 1000.0 / BATCH as f64

@@ -8,7 +8,8 @@ mod graphs;
 
 type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
-const TABLES: &[Table] = &[("graphs", graphs::run, &[1_000, 10_000, 100_000]), ("feed", feed::run, &[100, 10_000, 100_000])];
+const TABLES: &[Table] =
+    &[("graphs", graphs::run, &[1_000, 10_000, 100_000]), ("feed", feed::run, &[100, 10_000, 100_000])];
 
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();

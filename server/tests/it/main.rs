@@ -5,6 +5,7 @@ mod authority;
 mod check;
 mod commands;
 mod compile;
+mod examples;
 mod feed;
 mod files;
 mod generated;

@@ -20,7 +20,8 @@ macro_rules! one_of {
         $(
             lot -= $weight;
             if lot < 0 {
-                break 'chosen $choice;
+                let chosen = $choice;
+                break 'chosen chosen;
             }
         )*
         unreachable!()
