@@ -1,0 +1,111 @@
+//! The spellings that the printer and the parser share.
+
+use axiom_schema::graph::Function;
+
+/// How tightly a construct holds its operands, loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Level {
+    Conditional,
+    Coalesce,
+    Or,
+    And,
+    Comparison,
+    Sum,
+    Product,
+    Prefix,
+    Postfix,
+}
+
+pub(super) struct Operator {
+    /// As in JSON.
+    pub name: &'static str,
+    /// The first is the one that is printed.
+    pub spellings: &'static [&'static str],
+    pub level: Level,
+    /// The loosest right operand that needs no parentheses.
+    pub right: Level,
+}
+
+const fn operator(name: &'static str, spellings: &'static [&'static str], level: Level, right: Level) -> Operator {
+    Operator { name, spellings, level, right }
+}
+
+pub(super) const OPERATORS: [Operator; 12] = [
+    operator("or", &["||", "or"], Level::Or, Level::And),
+    operator("and", &["&&", "and"], Level::And, Level::Comparison),
+    operator("eq", &["==", "==="], Level::Comparison, Level::Sum),
+    operator("neq", &["!=", "!=="], Level::Comparison, Level::Sum),
+    operator("gt", &[">"], Level::Comparison, Level::Sum),
+    operator("gte", &[">="], Level::Comparison, Level::Sum),
+    operator("lt", &["<"], Level::Comparison, Level::Sum),
+    operator("lte", &["<="], Level::Comparison, Level::Sum),
+    operator("add", &["+"], Level::Sum, Level::Product),
+    operator("subtract", &["-"], Level::Sum, Level::Product),
+    operator("multiply", &["*"], Level::Product, Level::Prefix),
+    operator("divide", &["/"], Level::Product, Level::Prefix),
+];
+
+pub(super) const KEYWORDS: [&str; 6] = ["true", "false", "null", "and", "or", "not"];
+
+/// The kinds with a `scopeId`, each with the key of the expression in which it is bound.
+pub(super) const ITERATIONS: [(&str, &str); 7] = [
+    ("filter", "predicate"),
+    ("find", "predicate"),
+    ("every", "predicate"),
+    ("some", "predicate"),
+    ("map", "projection"),
+    ("sort", "by"),
+    ("group", "by"),
+];
+
+/// What other languages call them.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("all", "every"),
+    ("any", "some"),
+    ("sortBy", "sort"),
+    ("groupBy", "group"),
+    ("flat", "flatten"),
+    ("includes", "contains"),
+    ("len", "length"),
+    ("toLowerCase", "lowercase"),
+];
+
+/// What a bare word means before `(`, unless it is the id of a named expression.
+#[derive(Clone, Copy)]
+pub(super) enum Builtin {
+    Function(&'static str),
+    Iteration { kind: &'static str, body: &'static str },
+    Flatten,
+    Literal,
+}
+
+impl Builtin {
+    fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        let functions = Function::WORDS.iter().map(|name| (*name, Self::Function(name)));
+        let iterations = ITERATIONS.into_iter().map(|(kind, body)| (kind, Self::Iteration { kind, body }));
+        functions.chain(iterations).chain([("flatten", Self::Flatten), ("literal", Self::Literal)])
+    }
+
+    /// `isEmpty`, `is_empty` and `is-empty` are one name.
+    pub fn named(word: &str) -> Option<Self> {
+        fn letters(word: &str) -> impl Iterator<Item = u8> {
+            word.bytes().filter(|byte| !b"-_".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+        }
+        let synonym = SYNONYMS.iter().find(|(synonym, _)| letters(synonym).eq(letters(word)));
+        let word = synonym.map_or(word, |(_, name)| name);
+        Self::all().find(|(name, _)| letters(name).eq(letters(word))).map(|(_, builtin)| builtin)
+    }
+
+    pub fn nearest(word: &str) -> Option<&'static str> {
+        axiom_schema::nearest(word, Self::all().map(|(name, _)| name))
+    }
+}
+
+/// The start of `text` that is an id without backticks, or a keyword.
+pub(super) fn leading_word(text: &str) -> &str {
+    let is_letter = |found: char| found.is_alphabetic() || found == '_';
+    if !text.starts_with(is_letter) {
+        return "";
+    }
+    &text[..text.find(|found: char| !is_letter(found) && !found.is_numeric()).unwrap_or(text.len())]
+}
