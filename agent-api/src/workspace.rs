@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::compile::{self, CompileTarget, Ir};
-use crate::db::{Database, Target, Verdict};
+use crate::db::{Base, Database, Target, Verdict};
 use crate::graph::Graph;
 use crate::query::{self, Answer, Detail, Query};
 use crate::transaction::{
@@ -67,12 +67,16 @@ impl Workspace {
     /// conflict with it, or if the two together have an error that neither has alone.
     pub fn adopt_beneath(&mut self, graph: Graph, unsaved: usize) -> Result<(), Refusal> {
         let combined = with_stack(|| {
-            let mut changes = self.history[self.history.len().saturating_sub(unsaved)..].iter();
-            let combined = changes.try_fold(graph.clone(), |graph, change| Ok(change.redo(&graph)?.graph().clone()))?;
+            let mut draft = Draft::new(&graph);
+            for change in &self.history[self.history.len().saturating_sub(unsaved)..] {
+                draft.append(change.redo(draft.graph())?);
+            }
+            let (combined, renames) = (draft.graph().clone(), draft.renames());
             let sides = [self.committed_verdict(), self.verdict_on(&graph)];
             let verdict = self.verdict_on(&combined);
-            let [not_ours, not_theirs] =
-                sides.map(|side| Gate::NoNewErrors.blocking(&verdict, &side, self.database.index()));
+            let [not_ours, not_theirs] = sides.map(|side| {
+                Gate::NoNewErrors.blocking(&verdict, Base { verdict: &side, renames: &renames }, self.database.index())
+            });
             match not_ours.iter().find(|finding| not_theirs.contains(finding)) {
                 Some(Finding { code, pointer, message, .. }) => Err(Refusal::SaveFailed(format!(
                     "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
@@ -94,7 +98,8 @@ impl Workspace {
         with_stack(|| {
             let base = (form == ReportForm::Delta).then(|| self.committed_verdict());
             let verdict = self.verdict_on(&graph);
-            Ok(self.report(&verdict, base.as_ref(), target))
+            let renames = transaction.map(|id| self.transactions[id].draft.renames()).unwrap_or_default();
+            Ok(self.report(&verdict, base.as_ref().map(|verdict| Base { verdict, renames: &renames }), target))
         })
     }
 
@@ -189,10 +194,10 @@ impl Workspace {
 
     /// Judges a draft of the committed graph, and commits it if it passes. Without `save` it is a dry run.
     fn settle(&mut self, draft: &Draft, options: &CommitOptions, save: Option<Save>) -> Result<Outcome, Refusal> {
-        let base = self.committed_verdict();
+        let base = Base { verdict: &self.committed_verdict(), renames: &draft.renames() };
         let verdict = self.verdict_on(draft.graph());
-        let blocking = options.gate.blocking(&verdict, &base, self.database.index());
-        let result = self.report(&verdict, (options.report == ReportForm::Delta).then_some(&base), None);
+        let blocking = options.gate.blocking(&verdict, base, self.database.index());
+        let result = self.report(&verdict, (options.report == ReportForm::Delta).then_some(base), None);
         let accepted = blocking.is_empty();
         let mut change = None;
         if let Some(save) = save.filter(|_| accepted) {
@@ -233,7 +238,7 @@ impl Workspace {
     }
 
     /// A delta report if there is a `base`. The database is at the graph that `verdict` is about.
-    fn report(&self, verdict: &Verdict, base: Option<&Verdict>, target: Option<Target>) -> AnyReport {
+    fn report(&self, verdict: &Verdict, base: Option<Base>, target: Option<Target>) -> AnyReport {
         let index = self.database.index();
         match base {
             Some(base) => AnyReport::Delta(verdict.delta_report(base, index, target)),

@@ -144,4 +144,20 @@ pub mod reserved {
     pub const BLOB_CHECKSUM: &str = "field_blob_checksum";
     /// What a storage's entity must declare.
     pub const BLOB_FIELDS: [&str; 5] = [BLOB_KEY, BLOB_MEDIA_TYPE, BLOB_SIZE, BLOB_FILENAME, BLOB_CHECKSUM];
+    /// What the payload of an effect's outcome event may hold.
+    const EFFECT_FIELDS: [&str; 9] = [
+        "field_effect_id",
+        "field_effect_integration_id",
+        "field_effect_operation_id",
+        "field_effect_result",
+        "field_effect_code",
+        "field_effect_message",
+        "field_effect_retryable",
+        "field_effect_idempotency_key",
+        "field_effect_correlation_id",
+    ];
+
+    pub fn contains(id: &str) -> bool {
+        [PRINCIPAL, GROUP_KEY, GROUP_ITEMS].iter().chain(&BLOB_FIELDS).chain(&EFFECT_FIELDS).any(|known| *known == id)
+    }
 }

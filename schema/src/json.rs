@@ -178,6 +178,11 @@ pub fn members(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>, SyntaxError> {
     parse_shallow::<Members>(text).map(|members| members.0)
 }
 
+/// The keys and indexes that a JSON pointer passes.
+pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
+}
+
 /// `key` as one step of a JSON pointer, with its slash.
 pub fn pointer_step(key: &str) -> String {
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))

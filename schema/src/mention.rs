@@ -4,7 +4,8 @@ use crate::Id;
 use crate::shape::{Path, Shape, Visitor};
 
 /// What an id stands for at the place where it is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Role {
     /// Free text; never reported.
@@ -46,6 +47,13 @@ pub struct Mention<'a> {
     pub is_key: bool,
     /// Displays as a JSON pointer.
     pub path: &'a Path<'a>,
+}
+
+impl<'a> Mention<'a> {
+    /// The key that a node is stored under, which lies outside the node and so outside its walk.
+    pub fn declaring_key(id: Id, path: &'a Path<'a>) -> Self {
+        Self { id, role: Role::Declaration, is_key: true, path }
+    }
 }
 
 pub(crate) fn for_each_mention(part: &impl Shape, visit: impl FnMut(Mention)) {

@@ -1,12 +1,10 @@
 //! From a finding's JSON pointer to a place in the text.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ops::Range;
 
-use axiom_schema::{Finding, json};
+use axiom_agent_api::editor;
+use axiom_schema::Finding;
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 /// Both count from 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,9 +35,8 @@ pub(crate) struct Place {
 
 /// The place of each finding in `text`, which is JSON without a BOM. No part of the text is scanned once per finding.
 pub(crate) fn places<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Place> {
-    let mut index = Index { text, containers: HashMap::new() };
-    let mut places: Vec<_> =
-        findings.into_iter().map(|finding| Place { span: index.span(finding), start: Position::START }).collect();
+    let spans = editor::spans(text, findings);
+    let mut places: Vec<_> = spans.into_iter().map(|span| Place { span, start: Position::START }).collect();
     let mut in_text_order: Vec<_> = places.iter_mut().collect();
     in_text_order.sort_by_key(|place| place.span.start);
     let (mut offset, mut position) = (0, Position::START);
@@ -48,71 +45,6 @@ pub(crate) fn places<'a>(text: &str, findings: impl IntoIterator<Item = &'a Find
         (offset, place.start) = (place.span.start, position);
     }
     places
-}
-
-#[derive(Clone, Copy)]
-struct Part<'a> {
-    /// With its quotes. An array's items have none.
-    key: Option<&'a str>,
-    value: &'a str,
-}
-
-/// The first and the last part under each step.
-type Parts<'a> = HashMap<Cow<'a, str>, (Part<'a>, Part<'a>)>;
-
-struct Index<'a> {
-    text: &'a str,
-    /// By the offset at which each starts.
-    containers: HashMap<usize, Parts<'a>>,
-}
-
-impl Index<'_> {
-    /// A scalar is marked whole, a container by its key or its opening bracket.
-    fn span(&mut self, finding: &Finding) -> Range<usize> {
-        let is_repeat = matches!(finding.code, "DUPLICATE_KEY" | "DUPLICATE_NODE_ID");
-        let steps: Vec<_> = finding.pointer.split('/').skip(1).collect();
-        let mut part = Part { key: None, value: self.text.trim_start() };
-        for (depth, step) in steps.iter().enumerate() {
-            let parts = self.containers.entry(offset(self.text, part.value)).or_insert_with(|| parts(part.value));
-            let Some(&(first, last)) = parts.get(step.replace("~1", "/").replace("~0", "~").as_str()) else { break };
-            // Of two nodes under one key the first counts; anywhere else the last does.
-            let is_node = depth == 1 && steps[0] == "nodes";
-            let is_the_repeat = finding.code == "DUPLICATE_NODE_ID" || (is_repeat && steps.len() == 2);
-            part = if is_node && !is_the_repeat { first } else { last };
-        }
-        let is_container = part.value.starts_with(['{', '[']);
-        let marked = match part.key {
-            Some(key) if is_container || is_repeat => key,
-            _ if is_container => &part.value[..1],
-            _ => part.value,
-        };
-        let start = offset(self.text, marked);
-        start..start + marked.len()
-    }
-}
-
-fn parts(container: &str) -> Parts<'_> {
-    let mut parts = Parts::new();
-    if container.starts_with('[') {
-        let items = json::parse_shallow::<Vec<&RawValue>>(container).unwrap_or_default();
-        for (index, item) in items.into_iter().enumerate() {
-            let part = Part { key: None, value: item.get() };
-            parts.insert(index.to_string().into(), (part, part));
-        }
-        return parts;
-    }
-    let mut previous_end = 0;
-    for (name, value) in json::members(container).unwrap_or_default() {
-        let start = offset(container, value);
-        let part = Part { key: Some(container[previous_end..start].trim_matches(|c| c != '"')), value };
-        parts.entry(name).or_insert((part, part)).1 = part;
-        previous_end = start + value.len();
-    }
-    parts
-}
-
-fn offset(text: &str, slice: &str) -> usize {
-    slice.as_ptr().addr() - text.as_ptr().addr()
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ impl Check<'_> {
     }
 
     pub(super) fn expression(&mut self, expr: &Expr) {
+        self.note_expression(expr);
         lint::expression(self, expr);
         if let Some(each) = expr.iteration() {
             return self.iterate(each.source, each.scope_id, |cx| {
@@ -93,6 +94,7 @@ impl Check<'_> {
                 format!("`{binder}` is already the id of {}", a_kind(kind)),
             );
         }
+        self.note_binder(binder, local.best.as_ref());
         self.locals.push(local);
     }
 

@@ -24,6 +24,7 @@ impl Check<'_> {
         let are_inner_sound = location.parent().is_none_or(|inner| self.steps(inner));
         let parent = location.parent().and_then(|inner| self.location_type(inner));
         let parent = parent.as_ref().map(Type::less_one_optional);
+        self.note_step(location, parent);
         let is_sound = match location {
             Location::State { state_id } => self.expect_kind(state_id, NodeKind::State, &rule::UNKNOWN_STATE_REF),
             Location::Field { field_id, .. } => self.expect_field(field_id) && self.field_step(parent, field_id),

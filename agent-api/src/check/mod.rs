@@ -8,6 +8,7 @@ mod document;
 mod expression;
 mod infer;
 mod location;
+mod notes;
 mod operation;
 mod seed;
 mod semantic;
@@ -21,6 +22,7 @@ use serde_json::json;
 
 pub(crate) use document::document;
 pub(crate) use infer::{Inference, Local, Precision};
+pub(crate) use notes::Notes;
 
 use crate::db::Reader;
 use crate::graph::{StoredNode, a_kind};
@@ -30,22 +32,11 @@ use crate::{lint, presentation};
 /// All findings about one node.
 pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<Flaw> {
     let node: &Node = stored;
-    let mut cx = Check {
-        read,
-        stored,
-        node,
-        id: stored.key(),
-        locals: Vec::new(),
-        flaws: Flaws::default(),
-        types: Inference::new(read),
-    };
+    let mut cx = Check::new(read, stored);
     cx.flaws.report_shape(node, stored.problems());
     // The placeholders in a malformed node would only raise false findings.
     if !stored.is_malformed() && cx.has_its_own_id() {
-        match &node.def {
-            Def::Ui(ui) => cx.ui(ui),
-            _ => cx.semantic_node(),
-        }
+        cx.definition_or_ui();
         cx.authority();
         presentation::check_node(&mut cx);
         lint::node(&mut cx);
@@ -66,9 +57,22 @@ pub(crate) struct Check<'a> {
     pub locals: Vec<Local>,
     pub flaws: Flaws,
     types: Inference<'a>,
+    notes: Option<Notes>,
 }
 
-impl Check<'_> {
+impl<'a> Check<'a> {
+    fn new(read: &'a Reader<'a>, stored: &'a StoredNode) -> Self {
+        let (locals, flaws, notes) = Default::default();
+        Self { read, stored, node: stored, id: stored.key(), locals, flaws, types: Inference::new(read), notes }
+    }
+
+    fn definition_or_ui(&mut self) {
+        match &self.node.def {
+            Def::Ui(ui) => self.ui(ui),
+            _ => self.semantic_node(),
+        }
+    }
+
     /// `part` must be a reference into the node, not to a copy: its address gives the pointer.
     pub fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
         self.flaws.report(rule, part, message)

@@ -159,6 +159,7 @@ impl Check<'_> {
             let message = format!("`{proposed_scope_id}` names both the previous record and the proposed one");
             self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, proposed_scope_id, message).help("Use two different ids.");
         }
+        [previous_scope_id, proposed_scope_id].into_iter().for_each(|id| self.note_binder(id, record.as_ref()));
         self.locals.extend([previous_scope_id, proposed_scope_id].map(|id| Local::new(*id, record.clone())));
         self.expression(&constraint.expression);
     }

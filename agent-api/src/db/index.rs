@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use axiom_schema::graph::{Def, NodeKind, Op, Widget};
 use axiom_schema::shape::Shape;
-use axiom_schema::{FieldId, Id, Role};
+use axiom_schema::{FieldId, Id};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::flow::{self, Flow};
 use super::key::Key;
 use crate::graph::{Graph, NodeChange, Order, Placed, StoredEdge, StoredNode};
+use crate::references::is_declaration;
 
 /// A list of nodes, in document order. Whether a node is on a list depends on that node alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +19,8 @@ pub(crate) enum List {
     Kind(NodeKind),
     /// The nodes that mention this id, of whatever sort, other than by declaring it or by being it.
     Mentioning(Id),
+    /// The nodes that have a field, parameter or scope with this id.
+    Declaring(Id),
     EntitiesDeclaring(FieldId),
     ActionsDeclaring(Id),
     RoutesDeclaring(Id),
@@ -62,8 +65,8 @@ impl List {
     fn for_each_of(node: &StoredNode, mut join: impl FnMut(Self)) {
         join(Self::Kind(node.kind()));
         node.for_each_mention(|mention| {
-            if !matches!(mention.role, Role::Declaration | Role::Binder) && mention.id != node.key() {
-                join(Self::Mentioning(mention.id));
+            if mention.id != node.key() {
+                join(if is_declaration(mention.role) { Self::Declaring } else { Self::Mentioning }(mention.id));
             }
         });
         let parameters = node.parameters().iter().map(|parameter| parameter.id);

@@ -25,7 +25,7 @@ use inputs::{Inputs, SlotNumber};
 pub(crate) use reader::Reader;
 pub(crate) use signature::Signature;
 pub use verdict::Target;
-pub(crate) use verdict::Verdict;
+pub(crate) use verdict::{Base, Verdict};
 
 use crate::edges::Link;
 use crate::graph::Graph;

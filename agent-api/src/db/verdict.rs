@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_schema::{DeltaReport, FieldId, Id, Report, Severity};
+use axiom_schema::{DeltaReport, Id, Report, Severity};
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use rustc_hash::FxHashMap;
@@ -50,6 +50,14 @@ pub(crate) struct Verdict {
     flaws: OrdMap<Subject, Arc<[Flaw]>>,
     /// By `Class`.
     counts: [usize; 4],
+}
+
+/// What a change is compared with.
+#[derive(Clone, Copy)]
+pub(crate) struct Base<'a> {
+    pub verdict: &'a Verdict,
+    /// Those that the change made, in order, each from an id to an id.
+    pub renames: &'a [(Id, Id)],
 }
 
 /// The findings that one graph has and another lacks.
@@ -102,10 +110,10 @@ impl Verdict {
     }
 
     /// How this differs from `base`. Findings are matched as a multiset by code, severity, node and field, so that one
-    /// which merely moved or was reworded is neither introduced nor resolved.
-    pub fn delta<'a>(&'a self, base: &'a Self, target: Option<Target>) -> Delta<'a> {
+    /// which merely moved, was reworded or follows a rename is neither introduced nor resolved.
+    pub fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
         let (mut old, mut new) = (Vec::new(), Vec::new());
-        for item in base.flaws.diff(&self.flaws) {
+        for item in base.verdict.flaws.diff(&self.flaws) {
             let (before, after): (&[Flaw], &[Flaw]) = match item {
                 DiffItem::Add(_, flaws) => (&[], flaws),
                 DiffItem::Remove(_, flaws) => (flaws, &[]),
@@ -114,14 +122,19 @@ impl Verdict {
             old.extend(before.iter().filter(|flaw| flaw.applies_to(target)));
             new.extend(after.iter().filter(|flaw| flaw.applies_to(target)));
         }
+        let identified = |flaws: Vec<&'a Flaw>, renames| -> Vec<_> {
+            flaws.into_iter().map(|flaw| (identity(flaw, renames), flaw)).collect()
+        };
+        let (mut old, mut new) = (identified(old, base.renames), identified(new, &[]));
         // Closer matches cancel first, so that what remains is the finding that really is new.
-        cancel(&mut old, &mut new, |flaw| (identity(flaw), &flaw.finding.message, &flaw.finding.pointer));
-        cancel(&mut old, &mut new, |flaw| (identity(flaw), &flaw.finding.message));
-        cancel(&mut old, &mut new, identity);
-        Delta { introduced: new, resolved: old }
+        cancel(&mut old, &mut new, |(identity, flaw)| (identity, &flaw.finding.message, &flaw.finding.pointer));
+        cancel(&mut old, &mut new, |(identity, flaw)| (identity, &flaw.finding.message));
+        cancel(&mut old, &mut new, |(identity, _)| identity);
+        let [introduced, resolved] = [new, old].map(|flaws| flaws.into_iter().map(|(_, flaw)| flaw).collect());
+        Delta { introduced, resolved }
     }
 
-    pub fn delta_report(&self, base: &Self, index: &Index, target: Option<Target>) -> DeltaReport {
+    pub fn delta_report(&self, base: Base, index: &Index, target: Option<Target>) -> DeltaReport {
         let Delta { introduced, resolved } = self.delta(base, target);
         let mut presenter = Presenter::new(index);
         DeltaReport {
@@ -135,19 +148,21 @@ impl Verdict {
     }
 }
 
-fn identity(flaw: &Flaw) -> (&'static str, Severity, Option<Id>, Option<FieldId>) {
-    (flaw.finding.code, flaw.finding.severity, flaw.finding.node_id, flaw.finding.field_id)
+fn identity(flaw: &Flaw, renames: &[(Id, Id)]) -> (&'static str, Severity, Option<Id>, Option<Id>) {
+    let renamed = |id| renames.iter().fold(id, |id, (from, to)| if id == *from { *to } else { id });
+    let finding = &flaw.finding;
+    (finding.code, finding.severity, finding.node_id.map(renamed), finding.field_id.map(|field| renamed(field.0)))
 }
 
 /// Removes from both lists each pair with the same key.
-fn cancel<'a, K: Eq + std::hash::Hash>(old: &mut Vec<&'a Flaw>, new: &mut Vec<&'a Flaw>, key: impl Fn(&'a Flaw) -> K) {
-    let tally = |flaws: &[&'a Flaw]| {
+fn cancel<T: Copy, K: Eq + std::hash::Hash>(old: &mut Vec<T>, new: &mut Vec<T>, key: impl Fn(T) -> K) {
+    let tally = |flaws: &[T]| {
         let mut counts = FxHashMap::<K, usize>::default();
-        flaws.iter().for_each(|flaw| *counts.entry(key(flaw)).or_default() += 1);
+        flaws.iter().for_each(|flaw| *counts.entry(key(*flaw)).or_default() += 1);
         counts
     };
     let (in_old, in_new) = (tally(old), tally(new));
     for (flaws, mut others) in [(old, in_new), (new, in_old)] {
-        flaws.retain(|flaw| others.get_mut(&key(flaw)).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
+        flaws.retain(|flaw| others.get_mut(&key(*flaw)).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
     }
 }

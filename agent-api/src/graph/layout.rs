@@ -13,6 +13,7 @@ use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 
 use super::rewrite::{line_of, rewrite};
+use crate::syntax::quoted;
 
 pub(super) const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -35,6 +36,16 @@ impl Member {
 
     pub(super) fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Another key and value in the same whitespace.
+    pub(super) fn with_text(&self, key: Id, value: &str) -> Self {
+        let (before, after) = self.surroundings();
+        let mut text = before.to_owned();
+        if let Some((open, close)) = before.find('"').zip(before.rfind('"')).filter(|_| key != self.key) {
+            text.replace_range(open..=close, &quoted(key.as_str()));
+        }
+        Self { key, value: text.len()..text.len() + value.len(), text: (text + value + after).into() }
     }
 
     /// The text before the value and after it.
@@ -65,7 +76,7 @@ impl Slice<'_> {
 }
 
 /// Where `inner`, a slice of `outer`, starts.
-pub(super) fn offset_in(outer: &str, inner: &str) -> usize {
+pub(crate) fn offset_in(outer: &str, inner: &str) -> usize {
     inner.as_ptr().addr() - outer.as_ptr().addr()
 }
 

@@ -21,9 +21,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 pub(crate) use frame::{Frame, StoredEdge};
-pub(crate) use layout::{Member, Style};
+pub(crate) use layout::{Member, Style, offset_in};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
+pub(crate) use parse::{in_parallel, nodes_span};
 
 /// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no other.
 pub(crate) type Order = u64;

@@ -8,6 +8,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::layout::Member;
+use crate::references::Name;
+use crate::syntax::{Tree, escaped};
 
 /// A member of the document: its text, which is the truth, and the typed view of it, which it derefs to.
 pub(crate) struct Stored<T> {
@@ -23,6 +25,26 @@ impl<T: Shape> Stored<T> {
         let (typed, problems) = shape::decode(member.value())?;
         Ok(Self { member, typed, problems: problems.into() })
     }
+
+    /// This with `to` for each mention of `name`, stored under `key`. `None` if that changes nothing.
+    pub fn renamed(&self, name: Name, key: Id, to: Id) -> Result<Option<Self>, SyntaxError> {
+        let tree = Tree::parse(self.member.value());
+        let mut spans = Vec::new();
+        self.typed.for_each_mention(|mention| {
+            let step = name.is_meant(&mention).then(|| tree.follow(&tree.root, mention.path));
+            spans.extend(step.flatten().map(|step| step.part(mention.is_key).inside()));
+        });
+        if spans.is_empty() && key == self.key() {
+            return Ok(None);
+        }
+        spans.sort_by_key(|span| span.start);
+        let (mut value, mut copied, to) = (String::new(), 0, escaped(to.as_str()));
+        for span in spans {
+            value.extend([&tree.text[copied..span.start], &to]);
+            copied = span.end;
+        }
+        Self::new(self.member.with_text(key, &(value + &tree.text[copied..]))).map(Some)
+    }
 }
 
 impl<T> Stored<T> {
@@ -31,7 +53,7 @@ impl<T> Stored<T> {
         self.member.key
     }
 
-    pub(super) fn member(&self) -> &Member {
+    pub fn member(&self) -> &Member {
         &self.member
     }
 

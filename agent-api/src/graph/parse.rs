@@ -13,6 +13,7 @@ use super::frame::{self, Frame, StoredEdge};
 use super::layout::{self, Closing, Slice, Style, offset_in};
 use super::{Graph, ORDER_GAP, Placed, StoredNode};
 use crate::rule::{self, Rule};
+use crate::syntax::Span;
 
 /// Below this, starting a thread costs more than it saves.
 const NODES_PER_THREAD: usize = 256;
@@ -25,6 +26,23 @@ pub struct Unreadable {
     pub finding: Box<Finding>,
     /// Where in the text, in bytes.
     pub offset: usize,
+    /// If the text is not JSON, the message without its line and column.
+    pub(crate) cause: Option<String>,
+}
+
+impl Unreadable {
+    fn new(rule: &Rule, offset: usize, pointer: &str, message: &str) -> Self {
+        let mut finding = Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
+        finding.help = Some(rule.mend());
+        Self { finding: Box::new(finding), offset, cause: None }
+    }
+
+    pub(crate) fn not_json(text: &str, offset: usize, pointer: &str, cause: &str) -> Self {
+        let body = text.trim_start_matches('\u{feff}');
+        let placed = SyntaxError::at(body, offset.saturating_sub(offset_in(text, body)), cause);
+        let unreadable = Self::new(&rule::INVALID_JSON, offset, pointer, &format!("not JSON: {placed}"));
+        Self { cause: Some(cause.to_owned()), ..unreadable }
+    }
 }
 
 /// The text being read, to which every slice and error refers.
@@ -33,17 +51,12 @@ struct Source<'a>(&'a str);
 
 impl<'a> Source<'a> {
     fn refuse(self, rule: &Rule, at: &str, pointer: &str, message: &str) -> Unreadable {
-        let mut finding = Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
-        finding.help = Some(rule.mend());
-        Unreadable { finding: Box::new(finding), offset: offset_in(self.0, at) }
+        Unreadable::new(rule, offset_in(self.0, at), pointer, message)
     }
 
     /// `error` is about `part`, a slice of the text.
     fn not_json(self, part: &str, pointer: &str, error: &SyntaxError) -> Unreadable {
-        let at = &part[error.offset..];
-        let text = self.0.trim_start_matches('\u{feff}');
-        let placed = SyntaxError::at(text, offset_in(text, at), &*error.message);
-        self.refuse(&rule::INVALID_JSON, at, pointer, &format!("not JSON: {placed}"))
+        Unreadable::not_json(self.0, offset_in(self.0, part) + error.offset, pointer, &error.message)
     }
 
     /// Why `body` could not be split: it is not JSON, not an object, or its `nodes` is not one.
@@ -71,37 +84,13 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn node(self, slice: &Slice, old: Option<&Graph>) -> Result<Arc<StoredNode>, Unreadable> {
-        match old.and_then(|old| old.node(Id::new(&slice.key))) {
-            Some(node) if node.member().text() == slice.text => Ok(node.clone()),
-            _ => StoredNode::new(slice.to_member())
-                .map(Arc::new)
-                .map_err(|error| self.bad_member("/nodes", slice, &error)),
-        }
-    }
-
     fn bad_member(self, parent: &str, slice: &Slice, error: &SyntaxError) -> Unreadable {
         self.not_json(slice.value, &format!("{parent}{}", json::pointer_step(&slice.key)), error)
     }
 
     fn nodes(self, slices: &[Slice], old: Option<&Graph>) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
-        let decode = |chunk: &[Slice]| {
-            with_stack(|| chunk.iter().map(|slice| self.node(slice, old)).collect::<Result<Vec<_>, _>>())
-        };
-        if slices.len() < 2 * NODES_PER_THREAD {
-            return decode(slices);
-        }
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let mut chunks = slices.chunks(slices.len().div_ceil(cores).max(NODES_PER_THREAD));
-        thread::scope(|scope| {
-            let first = chunks.next().unwrap_or_default();
-            let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || decode(chunk))).collect();
-            let mut nodes = decode(first)?;
-            for worker in workers {
-                nodes.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-            }
-            Ok(nodes)
-        })
+        let node = |slice: &Slice| node(slice, old).map_err(|error| self.bad_member("/nodes", slice, &error));
+        in_parallel(slices, node).into_iter().collect()
     }
 
     fn graph(self, old: Option<&Graph>) -> Result<Graph, Unreadable> {
@@ -157,6 +146,39 @@ impl<'a> Source<'a> {
     }
 }
 
+fn node(slice: &Slice, old: Option<&Graph>) -> Result<Arc<StoredNode>, SyntaxError> {
+    match old.and_then(|old| old.node(Id::new(&slice.key))) {
+        Some(node) if node.member().text() == slice.text => Ok(node.clone()),
+        _ => StoredNode::new(slice.to_member()).map(Arc::new),
+    }
+}
+
+/// Decodes nodes on every core, if there are enough of them.
+pub(crate) fn in_parallel<T: Sync, U: Send>(items: &[T], decode: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let decode = |chunk: &[T]| with_stack(|| chunk.iter().map(&decode).collect::<Vec<_>>());
+    if items.len() < 2 * NODES_PER_THREAD {
+        return decode(items);
+    }
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let mut chunks = items.chunks(items.len().div_ceil(cores).max(NODES_PER_THREAD));
+    thread::scope(|scope| {
+        let first = chunks.next().unwrap_or_default();
+        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || decode(chunk))).collect();
+        let mut decoded = decode(first);
+        for worker in workers {
+            decoded.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        decoded
+    })
+}
+
+/// What lies between the braces of `nodes`, if `text` is JSON and has them.
+pub(crate) fn nodes_span(text: &str) -> Option<Span> {
+    let ((top, _), _) = layout::split_document(text.strip_prefix('\u{feff}').unwrap_or(text)).ok()?;
+    let nodes = top.iter().find(|member| member.key == "nodes")?.value;
+    Some(offset_in(text, nodes) + 1..offset_in(text, nodes) + nodes.len() - 1)
+}
+
 /// What the document is, if it is not a graph.
 fn other_document(top: &[Slice]) -> Option<&'static str> {
     let has = |key: &str| top.iter().any(|member| member.key == key);
@@ -207,5 +229,23 @@ impl Graph {
     /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither decoded nor checked again.
     pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
         with_stack(|| Source(text).graph(Some(self)))
+    }
+
+    /// The nodes that are the members of `object`, each with the span of its key and that of its value. Those that this
+    /// graph has with the same text are shared with it.
+    pub(crate) fn read_nodes(&self, object: &str) -> Result<Vec<(Arc<StoredNode>, Span, Span)>, SyntaxError> {
+        let span = |part: &str| offset_in(object, part)..offset_in(object, part) + part.len();
+        let read = |slice: &Slice| {
+            let value = span(slice.value);
+            let node = node(slice, Some(self))
+                .map_err(|error| SyntaxError::at(object, value.start + error.offset, error.message))?;
+            Ok((node, span(object[span(slice.text).start..value.start].trim_matches(|it| it != '"')), value))
+        };
+        layout::split(object)?.0.iter().map(read).collect()
+    }
+
+    /// A relative of this graph with these nodes, and all else as in `around`.
+    pub(crate) fn with_nodes(&self, around: &Self, nodes: Vec<Arc<StoredNode>>) -> Self {
+        assemble(Frame { repeated_ids: Vec::new(), ..Frame::clone(&around.frame) }, nodes, Some(self))
     }
 }

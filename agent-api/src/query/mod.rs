@@ -16,8 +16,8 @@ use axiom_schema::graph::InvocationSource::{Client, System};
 use axiom_schema::graph::presentation::{Theme, UxRole};
 use axiom_schema::graph::{EdgeKind, NodeKind, State, When};
 use axiom_schema::shape::Parsed;
-use axiom_schema::{Id, with_stack};
-use serde_json::Value;
+use axiom_schema::{FieldId, Id, with_stack};
+use serde_json::{Value, json};
 
 use reply::Reply;
 pub use reply::{Answer, Detail};
@@ -27,6 +27,7 @@ use crate::db::{Database, Index, List, Reader, Verdict};
 use crate::edges::walk::Ids;
 use crate::edges::{Edges, READ};
 use crate::graph::StoredNode;
+use crate::references::Name;
 
 /// Why a query has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +46,17 @@ pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> 
     Ok(Answer { reply, detail })
 }
 
+/// The nodes that read a state or a field, and those that write it, in document order.
+pub(crate) fn readers_and_writers(database: &Database, id: Id) -> [Vec<Id>; 2] {
+    let (read, edges, index) = (&database.reader(), Edges::new(database), database.index());
+    let inquiry = Inquiry { edges, index, read, verdict: Verdict::default() };
+    let found = match inquiry.state(id) {
+        Some(_) => [READ, &[EdgeKind::Writes]].map(|kinds| inquiry.edges.sources(id, kinds).collect()),
+        None => [inquiry.field_readers(FieldId(id)), inquiry.field_writers(FieldId(id))],
+    };
+    found.map(|ids| inquiry.edges.in_order(ids))
+}
+
 /// What one query works with.
 struct Inquiry<'db> {
     edges: Edges<'db>,
@@ -60,6 +72,7 @@ impl<'db> Inquiry<'db> {
         Ok(match *query {
             Query::GetNode { id } => Reply::node(index.node(id)),
             Query::GetField { id } => Reply::value(self.field(id)),
+            Query::FindReferences { id } => Reply::Value(json!(Name::new(index, id).references(index))),
             Query::GetEdges { id, ref kinds } => Reply::Edges(edges.around(id, plain(kinds).as_deref())),
             Query::GetDependencies { id, ref kinds } => {
                 self.nodes(edges.outgoing(id, plain(kinds).as_deref()).iter().map(|edge| edge.to))

@@ -23,6 +23,14 @@ pub enum Query {
         /// The field's id.
         id: FieldId,
     },
+    /// Every mention of a node, field or parameter apart from its declaration, as `[{nodeId, pointer, role}]`.
+    ///
+    /// The pointer leads from the node; in the header and the stored edges, `nodeId` is `null` and it leads from the
+    /// document. Keys of arguments, seeds and record literals count. Free text does not.
+    FindReferences {
+        /// Any id, declared or not.
+        id: Id,
+    },
     /// The edges that leave a node, then those that enter it.
     GetEdges {
         /// The node's id.

@@ -74,8 +74,13 @@ impl Flaw {
     }
 }
 
-pub(super) fn did_you_mean(word: &str) -> String {
+pub(crate) fn did_you_mean(word: &str) -> String {
     format!("Did you mean `{word}`?")
+}
+
+/// The word that a finding's help offers in place of the one written.
+pub(crate) fn suggested(finding: &Finding) -> Option<&str> {
+    finding.help.as_deref()?.strip_prefix("Did you mean `")?.strip_suffix("`?")
 }
 
 /// The findings about one node, one edge or the header.

@@ -5,7 +5,7 @@ mod show;
 
 use axiom_schema::Severity;
 
-pub(crate) use flaw::{Flaw, Flaws, Wanted};
+pub(crate) use flaw::{Flaw, Flaws, Wanted, did_you_mean, suggested};
 pub(crate) use show::Presenter;
 
 /// One kind of finding.

@@ -109,6 +109,10 @@ enum Written {
     },
     AddField(WholeField),
     RemoveField(WholeField),
+    RenameId {
+        from: Id,
+        to: Id,
+    },
     AddEdge(WholeEdge),
     RemoveEdge(WholeEdge),
     SetTheme(Values),
@@ -179,6 +183,7 @@ impl Written {
             }
             Record::AddField(field) => Self::AddField(whole_field(field)),
             Record::RemoveField(field) => Self::RemoveField(whole_field(field)),
+            &Record::Rename { from, to } => Self::RenameId { from, to },
             Record::AddEdge { edge, .. } | Record::KeepEdge(edge) | Record::RemoveEdge { edge, .. } => {
                 let whole = WholeEdge { edge_id: edge.key(), edge: is_full.then(|| edge.to_value()) };
                 if matches!(record, Record::RemoveEdge { .. }) { Self::RemoveEdge(whole) } else { Self::AddEdge(whole) }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{ChangeSet, TransactionId};
-use crate::db::{Index, Verdict};
+use crate::db::{Base, Index, Verdict};
 use crate::rule::{Flaw, Presenter};
 
 /// What a commit requires of its result.
@@ -25,7 +25,7 @@ pub enum Gate {
 
 impl Gate {
     /// The findings that stand in the way of going from `base` to `verdict`, which is about the graph of `index`.
-    pub(crate) fn blocking(self, verdict: &Verdict, base: &Verdict, index: &Index) -> Vec<Finding> {
+    pub(crate) fn blocking(self, verdict: &Verdict, base: Base, index: &Index) -> Vec<Finding> {
         let is_error = |flaw: &&Flaw| flaw.finding.severity == Severity::Error;
         let mut flaws = Vec::new();
         if self != Self::NoNewErrors && verdict.error_count(None) > 0 {

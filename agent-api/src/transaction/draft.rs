@@ -25,9 +25,15 @@ impl Draft {
     }
 
     /// Takes on a draft that was started from this one's graph.
-    pub(super) fn append(&mut self, later: Self) {
+    pub fn append(&mut self, later: Self) {
         self.graph = later.graph;
         self.records.extend(later.records);
+    }
+
+    /// The ids that it has renamed, in order, each with its new spelling.
+    pub fn renames(&self) -> Vec<(Id, Id)> {
+        let rename = |record: &Record| if let Record::Rename { from, to } = record { Some((*from, *to)) } else { None };
+        self.records.iter().filter_map(rename).collect()
     }
 
     /// Whether the file has two nodes with this id. An edit could not say which of them it means.
@@ -59,8 +65,19 @@ impl Draft {
         self.records.push(Record::UpdateNode { before, after });
     }
 
+    fn place_of(&self, id: Id) -> Option<Place> {
+        self.graph.placed(id).map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
+    }
+
+    /// Puts a node with another id where this one stands.
+    pub(super) fn replace_node(&mut self, id: Id, node: Arc<StoredNode>) {
+        let place = self.place_of(id);
+        self.remove_node(id);
+        self.add_node(node, place);
+    }
+
     pub(super) fn remove_node(&mut self, id: Id) {
-        let place = self.graph.placed(id).map(|placed| Place { order: placed.order, next: self.graph.node_after(id) });
+        let place = self.place_of(id);
         self.records.extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
     }
 

@@ -17,7 +17,7 @@ use crate::db::{Database, Index, List};
 use crate::graph::{StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
 
-type Edited<T = Value> = Result<T, Objection>;
+pub(super) type Edited<T = Value> = Result<T, Objection>;
 
 const ENTITY_KEYS: [&str; 5] = ["id", "kind", "name", "fields", "identityFieldId"];
 
@@ -36,8 +36,8 @@ impl Draft {
 }
 
 /// An objection may leave the draft half edited; the whole draft is then dropped.
-struct Editor<'a> {
-    draft: Draft,
+pub(super) struct Editor<'a> {
+    pub draft: Draft,
     database: &'a mut Database,
 }
 
@@ -64,6 +64,7 @@ impl Editor<'_> {
             AddFieldDisplay { display } => self.add_as(NodeKind::FieldDisplay, display).map(id),
             UpdateNode { node } => self.update_node(node).map(nothing),
             RemoveNode { id } => self.remove_node(id).map(nothing),
+            RenameId { from, to } => self.rename(from, to),
             AddField { entity_id, field } => self.add_field(entity_id, field).map(id),
             RemoveField { field_id } => self.remove_field(field_id).map(nothing),
             AddFieldToConstructors { entity_id, field_id, value } => {
@@ -112,7 +113,7 @@ impl Editor<'_> {
     }
 
     /// The facts about the draft as it is now.
-    fn index(&mut self) -> &Index {
+    pub(super) fn index(&mut self) -> &Index {
         self.database.switch_to(self.draft.graph());
         self.database.index()
     }
@@ -360,7 +361,7 @@ impl Editor<'_> {
         self.set_property("theme", Some(theme))
     }
 
-    fn set_property(&mut self, name: &str, value: Option<Value>) -> Edited<()> {
+    pub(super) fn set_property(&mut self, name: &str, value: Option<Value>) -> Edited<()> {
         let (graph, key) = (self.draft.graph(), Id::new(name));
         let mut written = graph.frame().properties(key).map(|(_, member)| member);
         let current = written.next().filter(|_| !self.has_repeat_within(name));

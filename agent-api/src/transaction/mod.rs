@@ -10,6 +10,7 @@ mod edit;
 mod operation;
 mod record;
 mod refusal;
+mod rename;
 mod replay;
 
 use std::fmt;
@@ -21,6 +22,7 @@ pub use change::ChangeSet;
 pub use commit::{AnyReport, CommitOptions, Gate, Outcome, ReportForm, RunOptions};
 pub(crate) use draft::Draft;
 pub use operation::{GraphProperty, Operation};
+pub(crate) use refusal::Objection;
 pub use refusal::{Conflict, Refusal};
 
 /// Names an open transaction.

@@ -81,6 +81,10 @@ pub enum Operation {
     },
     /// Removes a node and the stored edges that touch it. Other nodes keep their mentions of it.
     RemoveNode { id: Id },
+    /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a taken or reserved id.
+    ///
+    /// Returns `{references, note?}`: how many mentions changed, and a warning if a default followed the old id.
+    RenameId { from: Id, to: Id },
     /// Appends a field to an entity. Returns the field's id.
     AddField { entity_id: Id, field: Object },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.

@@ -39,6 +39,11 @@ pub(super) enum Record {
     AddField(DeclaredField),
     /// Likewise.
     RemoveField(DeclaredField),
+    /// Only tells what the records after it are about.
+    Rename {
+        from: Id,
+        to: Id,
+    },
     AddEdge {
         edge: Arc<StoredEdge>,
         position: Option<usize>,
@@ -67,6 +72,7 @@ impl Record {
             Self::UpdateNode { before, after } => Self::UpdateNode { before: after, after: before },
             Self::AddField(field) => Self::RemoveField(field),
             Self::RemoveField(field) => Self::AddField(field),
+            Self::Rename { from, to } => Self::Rename { from: to, to: from },
             Self::AddEdge { edge, position } => Self::RemoveEdge { edge, position },
             Self::KeepEdge(_) => return None,
             Self::RemoveEdge { edge, position } => Self::AddEdge { edge, position },

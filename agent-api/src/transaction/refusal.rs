@@ -96,9 +96,15 @@ impl fmt::Display for Conflict {
 }
 
 /// Why one operation cannot be carried out.
-pub(super) struct Objection {
+pub(crate) struct Objection {
     pub reason: String,
     pub suggestion: Option<&'static str>,
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}{}", self.reason, did_you_mean(self.suggestion))
+    }
 }
 
 impl From<String> for Objection {

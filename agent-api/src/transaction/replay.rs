@@ -46,7 +46,7 @@ impl Replay {
                     self.draft.update_node(current, after);
                 }
             }
-            Record::AddField(_) | Record::RemoveField(_) => self.draft.records.push(record),
+            Record::AddField(_) | Record::RemoveField(_) | Record::Rename { .. } => self.draft.records.push(record),
             Record::AddEdge { edge, position } => {
                 // A file may hold two edges that are alike, and undoing their removal brings both back.
                 let twin = self.draft.edge_like(&edge).filter(|_| position.is_none());

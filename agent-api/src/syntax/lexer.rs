@@ -1,0 +1,66 @@
+//! Tokens of text that is meant to be JSON. Any text has some.
+
+use super::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// With its bracket.
+    Open(u8),
+    /// With the bracket that it closes.
+    Close(u8),
+    Colon,
+    Comma,
+    /// A string. One that is not closed ends with its line.
+    Text {
+        is_closed: bool,
+    },
+    /// A number, `true`, `false`, `null`, or anything else outside quotes.
+    Word,
+    /// Stands in for the string that is being typed.
+    Cursor,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Token {
+    pub kind: Kind,
+    pub span: Span,
+    /// That of its line, in bytes.
+    pub indent: usize,
+    pub starts_line: bool,
+}
+
+pub(crate) fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
+    let bytes = &text.as_bytes()[..range.end];
+    let run = move |from: usize, test: fn(u8) -> bool| from + bytes[from..].iter().take_while(|it| test(**it)).count();
+    let mut at = range.start + if text[range.start..].starts_with('\u{feff}') { 3 } else { 0 };
+    let mut indent = bytes[..range.start].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    std::iter::from_fn(move || {
+        let start = run(at.min(bytes.len()), |byte| byte.is_ascii_whitespace());
+        let first = *bytes.get(start)?;
+        let line_break = bytes[at..start].iter().rev().position(|byte| *byte == b'\n');
+        indent = line_break.unwrap_or(indent);
+        at = start + 1;
+        let kind = match first {
+            b'{' | b'[' => Kind::Open(first),
+            b'}' => Kind::Close(b'{'),
+            b']' => Kind::Close(b'['),
+            b':' => Kind::Colon,
+            b',' => Kind::Comma,
+            b'"' => loop {
+                at = run(at, |byte| !matches!(byte, b'"' | b'\\' | b'\r' | b'\n'));
+                match bytes.get(at) {
+                    Some(b'\\') => at += 1 + usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
+                    end => {
+                        at += usize::from(end == Some(&b'"'));
+                        break Kind::Text { is_closed: end == Some(&b'"') };
+                    }
+                }
+            },
+            _ => {
+                at = run(at, |byte| !byte.is_ascii_whitespace() && !b"{}[]:,\"".contains(&byte));
+                Kind::Word
+            }
+        };
+        Some(Token { kind, span: start..at, indent, starts_line: line_break.is_some() })
+    })
+}
