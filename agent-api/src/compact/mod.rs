@@ -1,10 +1,23 @@
 //! Compact text: expressions, locations and types on one line. `docs/compact.md` gives the grammar.
 
+mod parameter;
+mod parse;
 mod print;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod within;
 mod words;
 
+use std::borrow::Cow;
+
 use axiom_schema::graph::{Expr, Location, Type};
+use schemars::JsonSchema;
 use serde_json::Value;
+
+pub use parameter::Expanded;
+pub(crate) use within::{expand, node, plain_node};
 
 /// What a text spells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +28,33 @@ enum Form {
 }
 
 impl Form {
+    const ALL: [Self; 3] = [Self::Expression, Self::Location, Self::Type];
+
+    /// The one key of the object that holds the text.
+    fn key(self) -> &'static str {
+        match self {
+            Self::Expression => "$expr",
+            Self::Location => "$loc",
+            Self::Type => "$type",
+        }
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Expression => "an expression",
+            Self::Location => "a location",
+            Self::Type => "a type",
+        }
+    }
+
+    fn schema_name(self) -> Cow<'static, str> {
+        match self {
+            Self::Expression => Expr::schema_name(),
+            Self::Location => Location::schema_name(),
+            Self::Type => Type::schema_name(),
+        }
+    }
+
     fn kinds(self) -> &'static [&'static str] {
         match self {
             Self::Expression => Expr::KINDS,

@@ -22,6 +22,8 @@ pub enum Detail {
     Summary,
     /// Its id, as a bare string.
     Id,
+    /// The whole node, with its expressions, locations and types as compact text.
+    Compact,
 }
 
 /// What a query found. Later edits do not change it.
@@ -93,6 +95,7 @@ impl Serialize for Detailed<'_, StoredNode> {
         let Self(node, detail) = *self;
         match detail {
             Detail::Full => node.serialize(serializer),
+            Detail::Compact => crate::compact::node(&node.to_value()).serialize(serializer),
             Detail::Id => node.key().serialize(serializer),
             Detail::Summary => {
                 let mut map = serializer.serialize_map(None)?;

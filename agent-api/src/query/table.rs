@@ -6,6 +6,7 @@ use axiom_schema::{FieldId, Id};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::compact::Expanded;
 use crate::whole::whole;
 
 /// A question about a graph, valid or not. An unknown id gets an empty list, `null` or `false`.
@@ -122,7 +123,7 @@ pub enum Query {
     /// The target of every `ref` in an expression and in the named expressions that it uses, repeats kept.
     ReferencedBy {
         /// Any expression; it need not be in the graph.
-        expression: Parsed<Expr>,
+        expression: Expanded<Expr>,
     },
     /// All named expressions.
     ListExpressionDefinitions {},
@@ -146,12 +147,12 @@ pub enum Query {
     /// `analysisComplete` is false while any native operation declares no effects; `analysisGaps` names those.
     GetMutationImpact {
         /// The place that would be written.
-        location: Parsed<Location>,
+        location: Expanded<Location>,
     },
     /// The rules that a write to a location could break, as `{constraints, transitionConstraints}`.
     GetRulesProtecting {
         /// The place that would be written.
-        location: Parsed<Location>,
+        location: Expanded<Location>,
     },
     /// Which side owns a state: `client` or `server`; `null` if it is not a state.
     GetAuthority {

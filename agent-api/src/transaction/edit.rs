@@ -13,6 +13,7 @@ use super::operation::Object;
 use super::record::{DeclaredField, Record};
 use super::refusal::Objection;
 use super::{Draft, Operation, Refusal, random_id};
+use crate::compact::plain_node;
 use crate::db::{Database, Index, List};
 use crate::graph::{StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
@@ -154,7 +155,7 @@ impl Editor<'_> {
 
     /// A node that gets the JSON it already has keeps its text too.
     fn rewritten(&self, node: &Arc<StoredNode>, json: &Value) -> Edited<Arc<StoredNode>> {
-        let written = self.draft.graph().rewrite_node(node, json)?;
+        let written = self.draft.graph().rewrite_node(node, &*plain_node(node.key(), json)?)?;
         Ok(if !node.has_repeated_key() && node.same_as(&written) { node.clone() } else { written })
     }
 
@@ -184,7 +185,7 @@ impl Editor<'_> {
                 format!("the id `{id}` is taken by {}; updateNode replaces a node", a_kind(taken.kind())).into()
             );
         }
-        self.draft.add_node(self.draft.graph().write_node(id, &node.into())?, None);
+        self.draft.add_node(self.draft.graph().write_node(id, &*plain_node(id, &node.into())?)?, None);
         Ok(id)
     }
 

@@ -33,7 +33,8 @@ impl GraphProperty {
     }
 }
 
-/// One edit of a graph. An `id` that is left out of a new node or field is generated.
+/// One edit of a graph. An `id` that is left out of a new node or field is generated. Any expression, location or
+/// type may be compact text: `{"$expr": TEXT}`, `{"$loc": TEXT}` or `{"$type": TEXT}`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]

@@ -59,7 +59,14 @@ pub trait Shape: Any + Sized {
     #[doc(hidden)]
     fn visit(&self, at: &Path, role: Role, visitor: &mut impl Visitor) {
         visitor.part(Part::of(self), at);
-        self.walk(at, role, visitor);
+        if visitor.enters(self, at) {
+            self.walk(at, role, visitor);
+        }
+    }
+
+    /// Calls `visit` with this value and its place, and likewise with the parts of each value for which it returns true.
+    fn for_each_part(&self, visit: impl FnMut(&dyn Any, &Path) -> bool) {
+        self.visit(&Path::Root, Role::Nothing, &mut Parts(visit));
     }
 
     /// Calls `visit` with every id written in this value, declarations included.
@@ -86,6 +93,17 @@ pub(crate) trait Record: Shape {
 pub trait Visitor {
     fn part(&mut self, _part: Part, _at: &Path) {}
     fn mention(&mut self, _mention: Mention) {}
+    fn enters(&mut self, _part: &dyn Any, _at: &Path) -> bool {
+        true
+    }
+}
+
+struct Parts<F>(F);
+
+impl<F: FnMut(&dyn Any, &Path) -> bool> Visitor for Parts<F> {
+    fn enters(&mut self, part: &dyn Any, at: &Path) -> bool {
+        self.0(part, at)
+    }
 }
 
 /// Which part of a decoded value is meant, by its address. Checks name the part at fault this way, so they carry no

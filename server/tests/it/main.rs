@@ -4,6 +4,7 @@ mod apply;
 mod authority;
 mod check;
 mod commands;
+mod compact;
 mod compile;
 mod examples;
 mod feed;
