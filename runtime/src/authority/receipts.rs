@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use axiom_schema::Diagnostic;
 use axiom_schema::protocol::InvokeResult;
+use axiom_schema::{Diagnostic, Id};
 use smol_str::{SmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::call::Invoker;
 use super::{Authority, public_diagnostic};
 use crate::Value;
 use crate::adapter::{EntryKey, Fact, Receipt, Table};
@@ -34,20 +35,19 @@ impl Authority {
         }
     }
 
-    pub(super) fn fingerprint(
-        &self,
-        principal: &Value,
-        request_id: &str,
-        action_id: &str,
-        arguments: &Value,
-    ) -> Fingerprint {
-        let key = EntryKey { table: Table::Receipts, scope: self.caller_name(principal), key: request_id.into() };
+    /// `None` for a request without an id.
+    pub(super) fn fingerprint(&self, invoker: &Invoker, action_id: &str, arguments: &Value) -> Option<Fingerprint> {
+        let key = invoker.request_id.as_deref()?.into();
+        // The system has no principal either, but no client may replay its answers or take its ids.
+        let scope =
+            if invoker.is_system { SmolStr::new_static("system") } else { self.caller_name(&invoker.principal) };
+        let key = EntryKey { table: Table::Receipts, scope, key };
         let arguments = if arguments.is_null() { Value::Record(Default::default()) } else { arguments.clone() };
-        Fingerprint { key, hash: digest(&vec![action_id.into(), arguments].into()) }
+        Some(Fingerprint { key, hash: digest(&vec![action_id.into(), arguments].into()) })
     }
 
     /// The answer to a request whose id was used before.
-    pub(super) fn replay(&mut self, request: &Fingerprint) -> Option<InvokeResult<Value>> {
+    pub(super) fn replay(&mut self, request: &Fingerprint, may_observe: bool) -> Option<InvokeResult<Value>> {
         let Some(Fact::Receipt(receipt, exact)) = self.ledger.get(&request.key).cloned() else { return None };
         if receipt.request_hash != request.hash {
             let message = "This request id was used before, for another action or other arguments.";
@@ -55,10 +55,11 @@ impl Authority {
             return Some(InvokeResult::new(false, refusal, Vec::new(), self.pipeline.revision));
         }
         let mut result = exact.map(Arc::unwrap_or_clone).unwrap_or_else(|| {
-            // The receipt may be older than the application, and name a state that has since been hidden.
+            // The receipt may be older than the application, and name a state that has since been hidden: from
+            // everyone, or from this caller.
             let program = Arc::clone(&self.program);
-            let observable =
-                receipt.changed_state_ids.iter().filter(|id| program.ir().observable_state_ids.contains(id));
+            let is_observable = |id: &&Id| may_observe && program.ir().observable_state_ids.contains(id);
+            let observable = receipt.changed_state_ids.iter().filter(is_observable);
             let changes = observable.filter_map(|&id| Some((id, self.state(id.as_str())?))).collect();
             InvokeResult::new(receipt.ok, receipt.diagnostics.clone(), changes, receipt.revision)
         });

@@ -48,7 +48,8 @@ impl Work for Invocation {
     }
 
     fn decide(&mut self, authority: &mut Authority) {
-        if let Some(result) = self.fingerprint.as_ref().and_then(|fingerprint| authority.replay(fingerprint)) {
+        let may_observe = self.invoker.wants_changes;
+        if let Some(result) = self.fingerprint.as_ref().and_then(|request| authority.replay(request, may_observe)) {
             authority.stage_report(|authority| Report {
                 kind: if result.replayed { ReportKind::Replay } else { ReportKind::Reject },
                 action_id: authority.program.action(&self.action_id).map(|action| action.id),
@@ -132,11 +133,10 @@ impl Authority {
                 Ok(principal) => principal,
                 Err(why) => return reply(authority.refusal(why)),
             };
-            let fingerprint =
-                request_id.as_ref().map(|id| authority.fingerprint(&principal, id, &action_id, &arguments));
             let (is_system, is_dry_run) = (options.as_system, options.dry_run);
             let wants_changes = authority.may_observe(&principal);
             let invoker = Invoker { principal, is_system, request_id, wants_changes, is_dry_run, ..Invoker::default() };
+            let fingerprint = authority.fingerprint(&invoker, &action_id, &arguments);
             let reply = Box::new(reply);
             authority.enqueue(Box::new(Invocation {
                 action_id,
