@@ -84,6 +84,11 @@ impl Typing {
         Self { at, typed: text[span.start..offset].to_lowercase(), span, quotes, found: Completions::default() }
     }
 
+    /// That of the token, with its closing quote.
+    fn end(&self) -> usize {
+        self.span.end + usize::from(self.quotes[1])
+    }
+
     fn add(&mut self, label: &str, sort: Sort, edit: Edit, documentation: Option<&str>) -> &mut Completion {
         let (label, documentation) = (label.to_owned(), documentation.map(str::to_owned));
         self.found.items.push_mut(Completion { label, sort, detail: None, documentation, edit, is_snippet: false })
@@ -97,7 +102,7 @@ impl Typing {
 
     /// `text` starts with a quote if the token does.
     fn add_snippet(&mut self, label: &str, sort: Sort, text: &str, documentation: Option<&str>) {
-        let span = self.span.start..self.span.end + usize::from(self.quotes[1]);
+        let span = self.span.start..self.end();
         let edit = Edit { span, text: text[usize::from(self.quotes[0])..].to_owned() };
         self.add(label, sort, edit, documentation).is_snippet = true;
     }
@@ -221,10 +226,8 @@ impl Buffer {
         let trail = tree.root.trail(typing.at);
         match &trail[..] {
             [only] if only.is_on_key(typing.at) && only.value.span.is_empty() => {
-                let next = tokens(&self.text, only.part(true).span.end.min(self.nodes.end)..self.nodes.end);
-                let is_last =
-                    next.take(1).all(|token| token.kind == Kind::Comma) && self.text[offset..].find('"') != Some(0);
-                typing.add_whole_nodes(&tree, &trail, is_last);
+                let next = tokens(&self.text, typing.end().min(self.nodes.end)..self.nodes.end).next();
+                typing.add_whole_nodes(&tree, &trail, next.is_none_or(|token| token.kind == Kind::Comma));
             }
             [first, .., last] => {
                 typing.add_from_schema(Guide::nodes(), &tree, &trail);

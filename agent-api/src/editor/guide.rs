@@ -29,6 +29,13 @@ fn tag(schema: &Value) -> Option<(&'static str, &str)> {
     TAGS.into_iter().find_map(|key| Some((key, schema["properties"][key]["const"].as_str()?)))
 }
 
+/// Whether a schema allows a wanted tag, itself or in one of its forms.
+fn has_form(schema: &Value, is_wanted: &dyn Fn(&str, &str) -> bool) -> bool {
+    let forms = list(&schema["oneOf"]);
+    tag(schema).is_none_or(|(key, word)| is_wanted(key, word))
+        && (forms.is_empty() || forms.iter().any(|form| has_form(form, is_wanted)))
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], |items| items)
 }
@@ -58,9 +65,7 @@ impl<'s> Guide<'s> {
 
     /// Without the forms whose tag `object` does not have.
     fn fitting(&self, tree: &Tree, object: &Syntax) -> Vec<&'s Value> {
-        self.unfolded(&|schema| {
-            tag(schema).is_none_or(|(key, word)| tree.string_at(object, key).is_some_and(|it| it == word))
-        })
+        self.unfolded(&|schema| has_form(schema, &|key, word| tree.string_at(object, key).is_some_and(|it| it == word)))
     }
 
     fn with(&self, schemas: Vec<&'s Value>) -> Self {
@@ -128,7 +133,7 @@ impl<'s> Guide<'s> {
 
     /// The tag and the required members of one form, as the lines of a snippet. `stops` counts its tab stops.
     pub fn snippet(&self, form: &str, stops: &mut usize) -> Vec<String> {
-        let schemas = self.unfolded(&|schema| tag(schema).is_none_or(|(_, word)| word == form));
+        let schemas = self.unfolded(&|schema| has_form(schema, &|_, word| word == form));
         let required = self.keys_in(&schemas).into_iter().filter(|key| key.is_required);
         let member = |key: Key| match key.name {
             name if TAGS.contains(&name) => format!("\"{name}\": {}", quoted(form)),

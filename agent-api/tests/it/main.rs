@@ -2,6 +2,7 @@
 mod any_value;
 mod build;
 mod compile;
+mod editor;
 mod lints;
 mod pages;
 mod presentation;

@@ -4,6 +4,7 @@ mod lifecycle;
 mod operations;
 mod properties;
 mod random;
+mod renames;
 mod spelling;
 
 use axiom_agent_api::{Gate, Graph, Operation, Outcome, Refusal, RunOptions, TransactionId, Workspace};

@@ -1,0 +1,98 @@
+use axiom_agent_api::editor::{Buffer, Companion, Completions};
+use serde_json::json;
+
+use super::{SHOP, apply, changed, marks};
+
+fn labels(completions: Completions) -> Vec<String> {
+    completions.items.into_iter().map(|item| item.label).collect()
+}
+
+#[test]
+fn only_what_belongs_is_offered() {
+    let cases: &[(&str, &str, &[&str])] = &[
+        (r#""actionId": "place","#, r#""actionId": "|","#, &["place", "audit"]),
+        (r#""actionId": "place","#, r#""actionId": "AU|"#, &["audit"]),
+        (r#""actionId": "place","#, r#""actionId": |"#, &["place", "audit"]),
+        (r#""targetId": "each""#, r#""targetId": "|""#, &["each", "axiom_principal", "orders", "open_orders"]),
+        (r#""targetId": "orders""#, r#""targetId": "|""#, &["axiom_principal", "orders", "open_orders"]),
+        (r#""targetId": "new_id""#, r#""targetId": "|""#, &["new_id", "axiom_principal", "orders", "open_orders"]),
+        (r#""targetId": "list""#, r#""targetId": "|""#, &["list", "orders", "open_orders"]),
+        (r#""targetId": "open_orders""#, r#""targetId": "|""#, &["orders", "open_orders"]),
+        (r#""fieldId": "status" }"#, r#""fieldId": "|" }"#, &["order_id", "status"]),
+        (r#""fieldId": "order_id" }"#, r#""fieldId": "|" }"#, &["order_id", "status"]),
+        (r#""identityFieldId": "order_id""#, r#""identityFieldId": "|""#, &["order_id", "status"]),
+        (r#""status": "open" }]"#, "| }]", &["status"]),
+        (r#""status": "open" }]"#, r#""status": "|" }]"#, &["open", "paid"]),
+        (r#"{ "new_id": { "kind": "ref", "targetId": "on_placed" } }"#, "{ |", &["new_id"]),
+        (r#""why"]"#, r#""why", "r|"]"#, &["row"]),
+        (r#""mode": "effect""#, r#""mode": "|""#, &["query", "effect"]),
+        (r#""required": true"#, r#""required": t|"#, &["true", "false"]),
+        (r#""when": { "kind": "event""#, r#""when": { "kind": "|""#, &["interval", "delay", "lifecycle", "event"]),
+        (r#""actionId": "place","#, "|", &["actionId", "name", "metadata", "enabledWhen"]),
+        (r#"{ "kind": "event", "eventId": "placed" }"#, "{ | }", &["kind"]),
+        (r#""principalEntityId": "user""#, r#""principalEntityId": "|""#, &["user", "order"]),
+    ];
+    for (old, new, expected) in cases {
+        let (buffer, offset) = changed(old, new);
+        assert_eq!(labels(buffer.complete(offset)), *expected, "{new}");
+    }
+}
+
+#[test]
+fn a_completion_finishes_its_token_whatever_quotes_it_has() {
+    for typed in [r#""pl|ops""#, r#""pl|"#, "pl|", "|"] {
+        let (mut buffer, offset) = changed(r#""actionId": "place""#, &format!(r#""actionId": {typed}"#));
+        let edit = buffer.complete(offset).items.remove(0).edit;
+        apply(&mut buffer, &[edit]);
+        assert_eq!(buffer.text(), SHOP, "{typed}");
+    }
+}
+
+#[test]
+fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
+    let before = "    \"bank\": {";
+    for (old, new) in
+        [(before, format!("    |\n{before}")), ("\"order_id\" }\n  },", "\"order_id\" },\n    \"|\"\n  },".to_owned())]
+    {
+        let (buffer, offset) = changed(old, &new);
+        let items = buffer.complete(offset).items;
+        assert_eq!(items.len(), 24);
+        for mut item in items {
+            item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
+            let mut buffer = Buffer::new(buffer.text().to_owned());
+            item.edit.text = (1..9).fold(item.edit.text, |text, stop| text.replace(&format!("${stop}"), ""));
+            apply(&mut buffer, &[item.edit]);
+            assert!(marks(&mut buffer).iter().all(|(code, _)| *code != "INVALID_JSON"), "{}", buffer.text());
+            let id = format!("{}_name", item.label.replace('-', "_"));
+            assert!(buffer.symbol(&id).unwrap().detail.starts_with(&item.label));
+        }
+    }
+}
+
+#[test]
+fn a_long_list_is_cut_and_says_so() {
+    let events = (0..150).map(|number| format!("\"e{number}\": {{\"id\": \"e{number}\", \"kind\": \"event\"}},\n    "));
+    let (mut buffer, _) = changed("\"bank\": {", &(events.collect::<String>() + "\"bank\": {"));
+    let offset = buffer.text().find("placed\" },\n    \"on_placed").unwrap();
+    let found = buffer.complete(offset);
+    assert_eq!((found.items.len(), found.is_incomplete), (100, true));
+    buffer.edit(offset..offset, "e149");
+    assert_eq!(labels(buffer.complete(offset + 4)), ["e149"]);
+}
+
+#[test]
+fn a_companion_is_read_against_its_graph() {
+    let (graph, schema) = (Buffer::new(SHOP.to_owned()), json!({}));
+    let text = r#"{"steps": [{"actionId": "plase"}, {"actionId": "place", "arguments": {"new": {"stateId": "data"}}}],
+        "expectedState": {"orders": [], "place": 1}}"#;
+    let companion = Companion::new(text, &schema, Some(&graph));
+    let unknown = companion.unknown_ids();
+    assert_eq!(
+        unknown.iter().map(|it| &text[it.span.clone()]).collect::<Vec<_>>(),
+        ["\"plase\"", "\"new\"", "\"place\""]
+    );
+    assert_eq!(unknown[0].finding.help.as_deref(), Some("Did you mean `place`?"));
+    assert_eq!(labels(companion.complete(text.find("plase").unwrap())), ["place", "audit"]);
+    assert_eq!(labels(companion.complete(text.find("new").unwrap())), ["new_id"]);
+    assert_eq!(companion.definition(text.find("orders").unwrap()).map(|link| link.target), graph.symbol("orders"));
+}
