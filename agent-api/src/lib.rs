@@ -3,7 +3,6 @@
 //! This crate knows no files, no wire and no async, and it never runs an application.
 
 mod check;
-#[allow(dead_code)]
 mod compact;
 mod compile;
 mod db;

@@ -11,7 +11,7 @@ use crate::syntax::CURSOR;
 
 #[derive(Default)]
 pub(crate) struct Notes {
-    /// Outer ones before those inside them.
+    /// The steps of locations too.
     pub expressions: Vec<(Part, Option<Type>)>,
     pub binders: Vec<(Part, Option<Type>)>,
     /// The names in scope, if the cursor is the target of a `ref`.
@@ -66,6 +66,9 @@ impl Check<'_> {
 
     /// `parent` is the type of what `location` is a step into.
     pub(super) fn note_step(&mut self, location: &Location, parent: Option<&Type>) {
+        if let Some(notes) = &mut self.notes {
+            notes.expressions.push((Part::of(location), self.types.of_location(location)));
+        }
         match location {
             Location::Field { field_id, .. } if is_cursor(*field_id) => self.note_holder(parent.cloned()),
             Location::CollectionItem { selector: Selector::Identity { field_id, .. }, .. } if is_cursor(*field_id) => {

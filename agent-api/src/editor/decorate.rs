@@ -2,10 +2,9 @@
 
 use axiom_schema::{FieldId, Id, Role, with_stack};
 
-use super::hover::shortened;
+use super::hover::{one_line, shortened};
 use super::site::{Site, Written};
 use super::{Buffer, Sort, Span, meet};
-use crate::compact;
 use crate::db::List;
 use crate::references::is_declaration;
 use crate::syntax::{Syntax, Tree};
@@ -42,7 +41,7 @@ pub(super) fn add_folds(tree: &Tree, from: &Syntax, folds: &mut Vec<Span>) {
 }
 
 impl Buffer {
-    /// The type of each scope, and the gist of each outermost expression that takes several lines. In text order.
+    /// The type of each scope, and the gist of each outermost expression or location that takes several lines. In text order.
     pub fn hints(&self, span: Span) -> Vec<Hint> {
         let mut hints =
             with_stack(|| self.sites_in(span.clone()).flat_map(|site| self.hints_in(&site)).collect::<Vec<_>>());
@@ -64,9 +63,7 @@ impl Buffer {
         expressions.sort_by_key(|(part, _)| part.span.start);
         expressions.dedup_by(|(inner, _), (outer, _)| inner.span.start < outer.span.end);
         for (part, _) in expressions.into_iter().filter(|(part, _)| spans_lines(&site.tree, part)) {
-            hints.extend(
-                compact::expression(&site.tree.to_value(part)).map(|form| hint(part.span.start + 1, form, false)),
-            );
+            hints.extend(one_line(&site.tree, part).map(|form| hint(part.span.start + 1, form, false)));
         }
         hints
     }

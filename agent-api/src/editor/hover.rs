@@ -9,7 +9,7 @@ use super::symbols::{Declared, declared_in, declared_type, with_type};
 use super::{Buffer, Sort, Span, Symbol};
 use crate::db::List;
 use crate::graph::StoredNode;
-use crate::syntax::{Step, Tree};
+use crate::syntax::{Step, Syntax, Tree};
 use crate::{compact, query};
 
 /// How many ids a list names, and how many fields an entity shows.
@@ -40,6 +40,12 @@ fn block(text: &str) -> String {
 
 pub(super) fn shortened(text: String, most: usize) -> String {
     text.char_indices().nth(most).map(|(end, _)| format!("{}…", &text[..end])).unwrap_or(text)
+}
+
+/// An expression or a location as compact text.
+pub(super) fn one_line(tree: &Tree, part: &Syntax) -> Option<String> {
+    let is_location = ["stateId", "target", "selector"].into_iter().any(|key| tree.member(part, key).is_some());
+    (if is_location { compact::location } else { compact::expression })(&tree.to_value(part))
 }
 
 fn listed(label: &str, ids: impl ExactSizeIterator<Item = Id>) -> Option<String> {
@@ -96,12 +102,12 @@ impl Buffer {
         })
     }
 
-    /// The innermost expression at `offset`.
+    /// The innermost expression or location at `offset`.
     fn about_expression(&self, site: &Site, offset: usize) -> Option<String> {
         let expressions = site.typed(self, |notes| notes.expressions).into_iter();
         let (part, found) =
             expressions.filter(|(part, _)| part.span.contains(&offset)).min_by_key(|(part, _)| part.span.len())?;
-        let form = shortened(compact::expression(&site.tree.to_value(part))?, LONGEST_FORM);
+        let form = shortened(one_line(&site.tree, part)?, LONGEST_FORM);
         Some(block(&form) + &found.map(|found| format!("\nType: {}", code(&found.to_string()))).unwrap_or_default())
     }
 

@@ -50,9 +50,14 @@ pub(crate) fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
                 at = run(at, |byte| !matches!(byte, b'"' | b'\\' | b'\r' | b'\n'));
                 match bytes.get(at) {
                     Some(b'\\') => at += 1 + usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
-                    end => {
-                        at += usize::from(end == Some(&b'"'));
-                        break Kind::Text { is_closed: end == Some(&b'"') };
+                    Some(b'"') => {
+                        at += 1;
+                        break Kind::Text { is_closed: true };
+                    }
+                    _ => {
+                        // A key that has lost its closing quote must not take the bracket of its value with it.
+                        at -= if matches!(bytes[start..at], [.., b':', b' ', b'{' | b'[']) { 3 } else { 0 };
+                        break Kind::Text { is_closed: false };
                     }
                 }
             },
