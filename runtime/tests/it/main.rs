@@ -1,5 +1,7 @@
 mod adapters;
+mod invariants;
 mod protocol;
+mod simulation;
 mod stores;
 mod support;
 mod testbed;

@@ -1,0 +1,367 @@
+//! Random runs in which every adapter call is slow, any may fail, and authorities crash in the middle of them.
+//! `AXIOM_SEEDS` asks for more runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Cursor;
+use std::sync::Arc;
+
+use axiom_runtime::Program;
+use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Table, Upload};
+use axiom_schema::Diagnostic;
+use fastrand::Rng;
+
+use super::{Call::*, *};
+
+const SEEDS: u64 = 1000;
+const STEPS: usize = 250;
+/// How many kinds of event the tally names. Each must happen.
+const EVENT_KINDS: usize = 16;
+const CALLS: [Call; 13] = [
+    Load, Commit, Changes, Authenticate, Query, Effect, Connect, BlobStage, BlobCommit, BlobMetadata, BlobRead,
+    BlobDelete, BlobList,
+];
+const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
+
+/// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for a query in between.
+/// Every outcome goes to `outcomes`, and by a second trigger to `echoes`.
+fn application() -> Ir {
+    let reconnect = json!({"reconnect": {"policy": "fixed", "maxAttempts": 1000, "delayMs": 50}});
+    let delivery = json!({"deduplicateBy": "key", "maxQueued": 2, "maxAttempts": 2});
+    let slow_feed = json!({
+        "id": "slow_feed", "integrationId": "partner", "eventId": "slow", "lifecycle": reconnect, "delivery": delivery,
+    });
+    Ir::new()
+        .retrying_effects(3)
+        .delivery(delivery)
+        .with("/subscriptions/0/lifecycle", reconnect)
+        .add("subscriptions", slow_feed)
+        .add("events", json!({"id": "slow", "payloadType": entity("message")}))
+        .add("states", json!({"id": "echoes", "valueType": list_of(primitive("string"))}))
+        .action("copy", [push("copies", get("x")), effect()])
+        .action("copy_slowly", [query(), push("copies", get("x")), effect()])
+        .action("echo", [push("echoes", get("x"))])
+        .action("order", [push("log", get("x")), push("copies", get("x")), effect()])
+        .action("keep", [push("files", get("x"))])
+        .with("/actions/keep/parameters/0/valueType", entity("blob"))
+        .on("heard", "copy", "text")
+        .on("slow", "record", "text")
+        .on("slow", "copy_slowly", "text")
+        .on("ended", "echo", "field_effect_idempotency_key")
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    /// How often a crash came while a call was on its way, by whether it had taken effect.
+    crash_points: BTreeMap<(Call, bool), u64>,
+    events: BTreeMap<&'static str, u64>,
+}
+
+impl Tally {
+    fn count(&mut self, event: &'static str, count: usize) {
+        *self.events.entry(event).or_default() += count as u64;
+    }
+}
+
+enum Awaited {
+    Delivery(String, Ack),
+    Order(String, Answer),
+    Upload(Later<Result<BlobInfo, Diagnostic>>),
+    Attachment(Answer),
+    Sweep(Later<Result<Vec<String>, Diagnostic>>),
+}
+
+struct Run<'a> {
+    rng: Rng,
+    tally: &'a mut Tally,
+    outside: Arc<Outside>,
+    hosts: Vec<Host>,
+    /// Calls whose caller has crashed or been told of a failure, and which may yet take effect.
+    strays: Vec<Held>,
+    awaited: Vec<Awaited>,
+    /// What was sent and is not acknowledged: by its text, the subscription, or none for a request.
+    unacknowledged: BTreeMap<String, Option<&'static str>>,
+    sent: usize,
+    uploads: Vec<BlobInfo>,
+    /// The effects whose adapter was made to fail or to time out may end without being carried out.
+    may_skip_effects: bool,
+}
+
+impl<'a> Run<'a> {
+    fn new(seed: u64, program: &Arc<Program>, tally: &'a mut Tally) -> Self {
+        let is_shared = seed % 3 == 2;
+        tally.count("runs with two authorities", is_shared.into());
+        let outside = Outside::new(if is_shared { MemoryPersistence::shared() } else { MemoryPersistence::default() });
+        let mut settings = Settings::default();
+        (settings.max_concurrent_effects, settings.conflict_retries) = (3, 3);
+        let host = |_| boot(Host::new(Arc::clone(program), Arc::clone(&outside), settings.clone()));
+        let hosts = (0..=usize::from(is_shared)).map(host).collect();
+        let (strays, awaited, unacknowledged, sent, uploads) = Default::default();
+        let (rng, may_skip_effects) = (Rng::with_seed(seed), seed % 2 == 1);
+        Self { rng, tally, outside, hosts, strays, awaited, unacknowledged, sent, uploads, may_skip_effects }
+    }
+
+    /// The first crash is at `target` if the run gets there; the others come at any time.
+    fn play(&mut self, mut target: Option<(Call, bool)>) {
+        for _ in 0..STEPS {
+            let at = self.rng.usize(..self.hosts.len());
+            match self.rng.u32(..100) {
+                0 => self.crash(at),
+                1..=2 => self.advance(at),
+                3 => self.land_stray(),
+                4..=22 if self.hosts[at].authority.is_serving() => self.use_application(at),
+                _ => self.move_a_call(at),
+            }
+            self.hosts[at].authority.settle();
+            self.read_answers();
+            let is_hit = self.hosts[at].port.held.lock().iter().any(|it| Some((it.call, it.has_taken_effect)) == target);
+            if is_hit {
+                target = None;
+                self.crash(at);
+            } else if self.hosts[at].authority.is_stopped() {
+                self.crash(at);
+            }
+        }
+    }
+
+    fn crash(&mut self, at: usize) {
+        self.tally.count("crashes", 1);
+        let twin = self.hosts[at].twin();
+        let port = std::mem::replace(&mut self.hosts[at], twin).port;
+        self.tally.count("conflicts", conflicts(&port));
+        for held in port.held.lock().drain(..) {
+            *self.tally.crash_points.entry((held.call, held.has_taken_effect)).or_default() += 1;
+            if !held.has_taken_effect && self.rng.bool() {
+                self.strays.push(held);
+            }
+        }
+        let twin = self.hosts.remove(at);
+        self.hosts.insert(at, boot(twin));
+    }
+
+    fn advance(&mut self, at: usize) {
+        let is_long = self.may_skip_effects && self.rng.u32(..4) == 0;
+        self.pass_time(if is_long { 61_000.0 } else { 1100.0 });
+        if self.rng.u32(..4) == 0 && !self.hosts[at].port.feeds.lock().is_empty() {
+            self.hosts[at].feed().connection_lost("cut");
+        }
+    }
+
+    fn pass_time(&mut self, ms: f64) {
+        self.outside.clock.move_to(self.outside.clock.elapsed_ms() + ms);
+        for host in &mut self.hosts {
+            host.timers.fire_due();
+            host.authority.settle();
+        }
+    }
+
+    fn land_stray(&mut self) {
+        if let Some(mut stray) = self.strays.pop() {
+            let before = self.outside.stored().version;
+            stray.take_effect();
+            self.tally.count("commits that landed late", (self.outside.stored().version != before).into());
+            self.check_references();
+        }
+    }
+
+    fn move_a_call(&mut self, at: usize) {
+        let port = Arc::clone(&self.hosts[at].port);
+        let mut calls = port.held.lock();
+        let Some(position) = self.rng.choice(0..calls.len()) else { return };
+        let call = calls[position].call;
+        if self.rng.u32(..25) == 0 && (call != Effect || self.may_skip_effects) {
+            let mut held = calls.remove(position);
+            held.fail();
+            self.tally.count(if call == Commit { "failed commits" } else { "other failed calls" }, 1);
+            if !held.has_taken_effect && self.rng.bool() {
+                self.strays.push(held);
+            }
+        } else if calls[position].has_taken_effect {
+            calls.remove(position).finish();
+        } else {
+            calls[position].take_effect();
+            if matches!(call, Commit | BlobDelete) {
+                self.check_references();
+            }
+        }
+    }
+
+    fn use_application(&mut self, at: usize) {
+        let upload = self.rng.choice(self.uploads.iter().rev().take(2)).cloned();
+        let host = &mut self.hosts[at];
+        match (self.rng.u32(..20), upload) {
+            (0..=5, _) => {
+                self.sent += 1;
+                let (text, way) = (format!("m{}", self.sent), SUBSCRIPTIONS.get(self.rng.usize(..3)).copied());
+                self.unacknowledged.insert(text.clone(), way);
+                self.send(at, text, way);
+            }
+            (6..=8, _) => {
+                if let Some((text, way)) = self.rng.choice(&self.unacknowledged) {
+                    self.tally.count("repeats", 1);
+                    self.send(at, text.clone(), *way);
+                }
+            }
+            (9..=10, _) => self.awaited.push(Awaited::Sweep(host.sweep(0.0))),
+            (11..=14, Some(info)) => {
+                let action = if self.rng.bool() { "attach" } else { "keep" };
+                self.awaited.push(Awaited::Attachment(host.invoke_as("ann", action, as_json(info.blob_ref()))));
+            }
+            (15..=17, Some(info)) => {
+                let rows = self.outside.rows("files");
+                let key = rows.first().and_then(|row| row.get("field_blob_key")?.as_text()).unwrap_or(&info.key);
+                host.authority.read_blob("store", key, Some("ann".into()), drop);
+            }
+            _ => {
+                let upload = Upload::new("text/plain", Cursor::new("bytes"));
+                self.awaited.push(Awaited::Upload(host.stage(Some("ann"), upload)));
+            }
+        }
+    }
+
+    fn send(&mut self, at: usize, text: String, way: Option<&str>) {
+        let host = &mut self.hosts[at];
+        let Some(subscription) = way else {
+            let answer = host.send(request(Some("ann"), Some(&text), "order", text.as_str()));
+            return self.awaited.push(Awaited::Order(text, answer));
+        };
+        let feeds = host.port.feeds.lock();
+        if let Some((_, feed)) = feeds.iter().rfind(|(it, _)| it.subscription_id.as_str() == subscription) {
+            let ack = Later::of(|reply| feed.deliver((&message(&text)).into(), None, reply));
+            self.awaited.push(Awaited::Delivery(text, ack));
+        }
+    }
+
+    fn read_answers(&mut self) {
+        for awaited in std::mem::take(&mut self.awaited) {
+            match awaited {
+                Awaited::Delivery(text, ack) if !ack.is_waiting() => match ack.get().status {
+                    Applied => self.acknowledge(&text, "applied deliveries"),
+                    Duplicate => self.acknowledge(&text, "duplicate deliveries"),
+                    status => assert!(matches!(status, Failed | Refused | Stopped), "{text} was {status:?}"),
+                },
+                Awaited::Order(text, answer) if !answer.is_waiting() => match answer.get() {
+                    result if result.replayed => self.acknowledge(&text, "replayed requests"),
+                    result if result.ok => self.acknowledge(&text, "applied requests"),
+                    _ => {}
+                },
+                Awaited::Upload(answer) if !answer.is_waiting() => self.uploads.extend(answer.get()),
+                Awaited::Attachment(answer) if !answer.is_waiting() => match answer.code().as_str() {
+                    "ok" => self.tally.count("attachments", 1),
+                    "BLOB_ACCESS_DENIED" => self.tally.count("attachments that lost to a sweep", 1),
+                    _ => {}
+                },
+                Awaited::Sweep(answer) if !answer.is_waiting() => {
+                    self.tally.count("swept objects", answer.get().map_or(0, |keys| keys.len()));
+                }
+                waiting => self.awaited.push(waiting),
+            }
+        }
+    }
+
+    /// One acknowledgement in five is lost on its way to the sender.
+    fn acknowledge(&mut self, text: &str, event: &'static str) {
+        self.tally.count(event, 1);
+        for state in ["log", "copies"] {
+            let times = self.outside.texts(state).iter().filter(|it| *it == text).count();
+            assert_eq!(times, 1, "{text} is acknowledged, and durable {times} times in {state}");
+        }
+        if self.rng.u32(..5) != 0 {
+            self.unacknowledged.remove(text);
+        }
+    }
+
+    fn check_references(&self) {
+        for file in self.outside.rows("files") {
+            let key = file.get("field_blob_key").and_then(|key| key.as_text()).unwrap();
+            assert!(self.outside.lifecycle(key).is_some(), "state refers to {key}, which was swept");
+        }
+    }
+
+    /// The world heals, and senders repeat themselves. No restart helps an authority that is running.
+    fn heal(&mut self) {
+        self.strays.clear();
+        for round in 0.. {
+            for at in 0..self.hosts.len() {
+                if self.hosts[at].authority.is_stopped() {
+                    self.crash(at);
+                }
+                CALLS.into_iter().for_each(|call| self.hosts[at].release(call));
+            }
+            if round == 0 {
+                // An authority that believes itself alone learns of a late commit only by making one.
+                self.hosts[0].invoke("switch", true);
+            }
+            self.pass_time(100_000.0);
+            let at = self.rng.usize(..self.hosts.len());
+            self.unacknowledged.clone().into_iter().for_each(|(text, way)| self.send(at, text, way));
+            self.hosts[at].authority.settle();
+            self.read_answers();
+            let effects = self.outside.stored().entries.iter().filter(|(key, _)| key.table == Table::Effects).count();
+            if effects == 0 && self.unacknowledged.is_empty() {
+                break;
+            }
+            assert!(round < 30, "stuck with {effects} effects, and {:?} unacknowledged", self.unacknowledged);
+        }
+    }
+
+    fn check_end(&mut self) {
+        let sent: BTreeSet<_> = (1..=self.sent).map(|number| format!("m{number}")).collect();
+        for state in ["log", "copies", "outcomes", "echoes"] {
+            let mut texts = self.outside.texts(state);
+            texts.sort();
+            assert!(texts.iter().eq(&sent), "{state} should hold {sent:?} once each, and holds {texts:?}");
+        }
+        let carried_out = self.outside.effect_keys();
+        let distinct: BTreeSet<_> = carried_out.iter().cloned().collect();
+        assert!(distinct.is_subset(&sent) && (self.may_skip_effects || distinct == sent), "effects: {distinct:?}");
+        self.check_references();
+        let durable = as_json(self.outside.texts("log"));
+        for host in &mut self.hosts {
+            assert_eq!(host.snapshot(None)["snapshot"]["states"]["log"], durable);
+            assert_eq!(host.authority.pending(), 0);
+            self.tally.count("conflicts", conflicts(&host.port));
+        }
+        self.tally.count("effects and outcomes", sent.len());
+        self.tally.count("effects carried out again", carried_out.len() - distinct.len());
+    }
+}
+
+fn conflicts(port: &Port) -> usize {
+    port.reports.lock().iter().filter(|report| report.kind == ReportKind::Conflict).count()
+}
+
+fn boot(mut host: Host) -> Host {
+    CALLS.into_iter().for_each(|call| host.port.set(call, Mode::Hold));
+    host.start();
+    host
+}
+
+/// Names the seed of a run that panics.
+struct Seed(u64);
+
+impl Drop for Seed {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The seed was {}.", self.0);
+        }
+    }
+}
+
+#[test]
+fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_or_a_blob() {
+    let seeds = std::env::var("AXIOM_SEEDS").map_or(SEEDS, |count| count.parse().expect("AXIOM_SEEDS is a count"));
+    let points: Vec<_> = CALLS.into_iter().flat_map(|call| [(call, false), (call, true)]).collect();
+    let (program, mut tally) = (application().admit().unwrap(), Tally::default());
+    for seed in (0..seeds.max(SEEDS)).map(Seed) {
+        let mut run = Run::new(seed.0, &program, &mut tally);
+        let target = run.rng.choice(&points).copied();
+        run.play(target);
+        run.heal();
+        run.check_end();
+    }
+    println!("{tally:?}");
+    let missed: Vec<_> = points.iter().filter(|point| !tally.crash_points.contains_key(point)).collect();
+    assert!(missed.is_empty(), "no crash came at {missed:?}");
+    let unseen: Vec<_> = tally.events.iter().filter(|(_, count)| **count == 0).collect();
+    assert!(unseen.is_empty() && tally.events.len() == EVENT_KINDS, "the runs were too tame: {:?}", tally.events);
+}
