@@ -37,7 +37,8 @@ pub struct BlobInfo {
     /// Stands for the caller who uploaded it. Only they may claim it while it is staged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
-    /// When its upload ended.
+    /// When its upload ended. Every answer about an object gives the same time, which tells it from an earlier object
+    /// under its key.
     pub created_unix_ms: u64,
 }
 

@@ -63,7 +63,17 @@ pub(crate) enum Fact {
     #[serde(rename = "lease.v1")]
     Lease(Lease),
     #[serde(rename = "swept.v1")]
-    Swept,
+    Swept(SweepMark),
+}
+
+/// While an object has this mark, a delete of it may be on its way.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SweepMark {
+    /// Tells the object from a later one under the same key.
+    pub created_unix_ms: u64,
+    /// How many sweeps have chosen it and not spared it.
+    pub sweeps: u32,
 }
 
 /// How far the dispatch of an event has got.

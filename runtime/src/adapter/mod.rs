@@ -23,7 +23,7 @@ pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
 pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
 pub use completion::{Completion, Failure};
 pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
-pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, TransactionOutcome};
+pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, SweepMark, TransactionOutcome};
 pub use memory_blobs::{BlobFailures, MemoryBlobStore};
 pub use memory_persistence::MemoryPersistence;
 pub use persistence::{Commit, CommitOutcome, Persistence, RevisedState, Stored, Version};

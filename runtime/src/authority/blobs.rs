@@ -77,7 +77,7 @@ impl Authority {
                 Patience::Transfer,
                 |done| store.stage(upload, done),
                 move |authority, staged| match staged {
-                    Ok(info) => authority.forget_sweep(id, info.key.clone(), |_| reply(Ok(info))),
+                    Ok(info) => authority.unmark_reused_key(id, info, |info| reply(Ok(info))),
                     Err(_) if is_exceeded.load(Relaxed) => reply(Err(too_large(id, limit))),
                     Err(failure) => reply(Err(store_failure(id, failure))),
                 },

@@ -12,7 +12,7 @@ use super::blobs::DENIED;
 use super::call::{Call, Invoker};
 use super::query::metadata_failure;
 use crate::Value;
-use crate::adapter::{BlobInfo, BlobLifecycle};
+use crate::adapter::BlobInfo;
 use crate::program::ActionCode;
 
 const MAX_CLAIMS: usize = 1000;
@@ -119,9 +119,7 @@ impl Authority {
 
     /// A trigger has no principal for a rule to judge, so for the system it is enough that the object exists.
     fn may_use(&mut self, storage: usize, info: &BlobInfo, invoker: &Invoker) -> bool {
-        let is_claimable = info.lifecycle == BlobLifecycle::Stored
-            || !self.is_swept(self.program.ir().storages[storage].id, &info.key);
-        is_claimable
+        !self.is_swept(self.storage_id(storage), info)
             && (invoker.is_system
                 || info.owner.as_deref() == Some(&self.caller_name(&invoker.principal))
                 || self.may_read(storage, info, &invoker.principal))

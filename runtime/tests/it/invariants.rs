@@ -41,12 +41,11 @@ fn raw_io_invariant() {
     for word in ["readFile", "read-file", "openSocket", "exec", "spawn"] {
         let as_operation = with_operation(json!({"kind": word, "path": lit("notes.txt")}));
         let as_expression = with_expression(json!({"kind": word, "path": lit("notes.txt")}));
-        for refusal in [as_operation, as_expression].map(|admission| as_json(admission.err().expect(word))) {
+        let as_function = with_expression(call(word, lit("notes.txt")));
+        for refusal in [as_operation, as_expression, as_function].map(|admission| as_json(admission.err().expect(word)))
+        {
             assert!(refusal.to_string().contains(word), "{refusal}");
         }
-        let mut host = Ir::new().action("reach_out", [push("log", call(word, lit("notes.txt")))]).start();
-        assert_ne!(host.invoke("reach_out", "").code(), "ok");
-        assert!(host.log().is_empty());
     }
 
     let host = Ir::new().with("/subscriptions/0/source", json!("file:notes.txt")).start();

@@ -17,8 +17,19 @@ const STEPS: usize = 250;
 /// How many kinds of event the tally names. Each must happen.
 const EVENT_KINDS: usize = 16;
 const CALLS: [Call; 13] = [
-    Load, Commit, Changes, Authenticate, Query, Effect, Connect, BlobStage, BlobCommit, BlobMetadata, BlobRead,
-    BlobDelete, BlobList,
+    Load,
+    Commit,
+    Changes,
+    Authenticate,
+    Query,
+    Effect,
+    Connect,
+    BlobStage,
+    BlobCommit,
+    BlobMetadata,
+    BlobRead,
+    BlobDelete,
+    BlobList,
 ];
 const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
 
@@ -41,8 +52,7 @@ fn application() -> Ir {
         .action("copy_slowly", [query(), push("copies", get("x")), effect()])
         .action("echo", [push("echoes", get("x"))])
         .action("order", [push("log", get("x")), push("copies", get("x")), effect()])
-        .action("keep", [push("files", get("x"))])
-        .with("/actions/keep/parameters/0/valueType", entity("blob"))
+        .with_loose_references()
         .on("heard", "copy", "text")
         .on("slow", "record", "text")
         .on("slow", "copy_slowly", "text")
@@ -113,7 +123,8 @@ impl<'a> Run<'a> {
             }
             self.hosts[at].authority.settle();
             self.read_answers();
-            let is_hit = self.hosts[at].port.held.lock().iter().any(|it| Some((it.call, it.has_taken_effect)) == target);
+            let is_hit =
+                self.hosts[at].port.held.lock().iter().any(|it| Some((it.call, it.has_taken_effect)) == target);
             if is_hit {
                 target = None;
                 self.crash(at);
@@ -211,6 +222,7 @@ impl<'a> Run<'a> {
                 let key = rows.first().and_then(|row| row.get("field_blob_key")?.as_text()).unwrap_or(&info.key);
                 host.authority.read_blob("store", key, Some("ann".into()), drop);
             }
+            (18, Some(_)) => drop(host.invoke("unlink", "")),
             _ => {
                 let upload = Upload::new("text/plain", Cursor::new("bytes"));
                 self.awaited.push(Awaited::Upload(host.stage(Some("ann"), upload)));

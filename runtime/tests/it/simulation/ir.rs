@@ -77,7 +77,8 @@ pub fn list_of(item: Json) -> Json {
 }
 
 fn fields(required: &[(&str, &str)], optional: &[(&str, &str)]) -> Json {
-    let field = |&(id, name): &(&str, &str), required| json!({"id": id, "valueType": primitive(name), "required": required});
+    let field =
+        |&(id, name): &(&str, &str), required| json!({"id": id, "valueType": primitive(name), "required": required});
     required.iter().map(|it| field(it, true)).chain(optional.iter().map(|it| field(it, false))).collect()
 }
 
@@ -117,7 +118,8 @@ impl Ir {
     /// - `ann` may read what `files` refers to.
     pub fn new() -> Self {
         let texts = |id| json!({"id": id, "valueType": list_of(primitive("string"))});
-        let operation = |id, mode| json!({"id": id, "integrationId": "partner", "mode": mode, "resultType": primitive("string")});
+        let operation =
+            |id, mode| json!({"id": id, "integrationId": "partner", "mode": mode, "resultType": primitive("string")});
         let is_requested = op(get("file.field_blob_key"), "eq", get("store.field_blob_key"));
         let is_attached = json!({"kind": "some", "source": get("files"), "scopeId": "file", "predicate": is_requested});
         let unlink = json!({"kind": "remove", "target": member("files", "field_blob_key", get("x"))});
@@ -172,6 +174,14 @@ impl Ir {
     pub fn action<const N: usize>(mut self, id: &str, operations: [Json; N]) -> Self {
         self.0["actions"][id] = json!({"id": id, "parameters": [{"id": "x"}], "operations": operations.to_vec()});
         self
+    }
+
+    /// Adds `keep`, which refers to an upload without committing it, and `unlink`, which drops every reference without
+    /// deleting anything.
+    pub fn with_loose_references(self) -> Self {
+        self.action("keep", [push("files", get("x"))])
+            .with("/actions/keep/parameters/0/valueType", entity("blob"))
+            .action("unlink", [set(state("files"), lit(json!([])))])
     }
 
     /// Makes an action fail unless `open` is true.

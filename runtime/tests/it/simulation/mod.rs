@@ -4,6 +4,7 @@ mod crashes;
 mod host;
 mod ir;
 mod outside;
+mod sweeps;
 
 pub use axiom_runtime::adapter::{BlobLifecycle, EffectStatus, ReportKind};
 pub use axiom_runtime::authority::{DeliveryStatus::*, Settings, SubscriptionState};
