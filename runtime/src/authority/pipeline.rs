@@ -221,9 +221,8 @@ impl Authority {
         for ticket in again.into_iter().rev() {
             self.requeue(Ticket { conflicts: ticket.conflicts + 1, ..ticket });
         }
-        if !spent.is_empty() {
-            self.recheck_later();
-        }
+        // The commit that won may be a failed one that was stored late, with effects that nobody else will start.
+        self.recheck_later();
         spent.into_iter().for_each(|ticket| ticket.work.abort(self, conflict.clone()));
     }
 

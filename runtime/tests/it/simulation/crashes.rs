@@ -1,12 +1,12 @@
 //! Random runs in which every adapter call is slow, any may fail, and authorities crash in the middle of them.
-//! `AXIOM_SEEDS` asks for more runs.
+//! `AXIOM_SEEDS` asks for more runs, and `AXIOM_SEED` for one alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Cursor;
 use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Table, Upload};
+use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Upload};
 use axiom_schema::Diagnostic;
 use fastrand::Rng;
 
@@ -308,11 +308,12 @@ impl<'a> Run<'a> {
             self.unacknowledged.clone().into_iter().for_each(|(text, way)| self.send(at, text, way));
             self.hosts[at].authority.settle();
             self.read_answers();
-            let effects = self.outside.stored().entries.iter().filter(|(key, _)| key.table == Table::Effects).count();
-            if effects == 0 && self.unacknowledged.is_empty() {
+            let entries = self.outside.stored().entries;
+            let effects: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.effect()).collect();
+            if effects.is_empty() && self.unacknowledged.is_empty() {
                 break;
             }
-            assert!(round < 30, "stuck with {effects} effects, and {:?} unacknowledged", self.unacknowledged);
+            assert!(round < 30, "stuck with {effects:?}, and {:?} unacknowledged", self.unacknowledged);
         }
     }
 
@@ -354,22 +355,32 @@ struct Seed(u64);
 impl Drop for Seed {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("The seed was {}.", self.0);
+            eprintln!("To repeat this run, set AXIOM_SEED={}.", self.0);
         }
     }
 }
 
+fn number_in(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} should be a number")))
+}
+
 #[test]
 fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_or_a_blob() {
-    let seeds = std::env::var("AXIOM_SEEDS").map_or(SEEDS, |count| count.parse().expect("AXIOM_SEEDS is a count"));
     let points: Vec<_> = CALLS.into_iter().flat_map(|call| [(call, false), (call, true)]).collect();
     let (program, mut tally) = (application().admit().unwrap(), Tally::default());
-    for seed in (0..seeds.max(SEEDS)).map(Seed) {
+    let simulate = |seed: Seed| {
         let mut run = Run::new(seed.0, &program, &mut tally);
         let target = run.rng.choice(&points).copied();
         run.play(target);
         run.heal();
         run.check_end();
+    };
+    let only = number_in("AXIOM_SEED");
+    let seeds = only.map_or(0..number_in("AXIOM_SEEDS").unwrap_or(0).max(SEEDS), |seed| seed..seed + 1);
+    // Outside `with_stack`, each call of the engine would map a stack of its own.
+    axiom_schema::with_stack(|| seeds.map(Seed).for_each(simulate));
+    if only.is_some() {
+        return;
     }
     println!("{tally:?}");
     let missed: Vec<_> = points.iter().filter(|point| !tally.crash_points.contains_key(point)).collect();

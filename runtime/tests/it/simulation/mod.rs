@@ -4,7 +4,7 @@ mod crashes;
 mod host;
 mod ir;
 mod outside;
-mod sweeps;
+mod races;
 
 pub use axiom_runtime::adapter::{BlobLifecycle, EffectStatus, ReportKind};
 pub use axiom_runtime::authority::{DeliveryStatus::*, Settings, SubscriptionState};

@@ -1,4 +1,4 @@
-//! Races between a sweep and a claim that take too many coincidences to leave to chance.
+//! Races that take too many coincidences to leave to chance.
 
 use std::io::Cursor;
 use std::sync::Arc;
@@ -8,6 +8,28 @@ use axiom_runtime::adapter::{BlobFailures, MemoryBlobStore, Upload};
 use super::*;
 
 const DENIED: &str = "BLOB_ACCESS_DENIED";
+
+#[test]
+fn the_effects_of_a_commit_that_is_stored_late_are_carried_out() {
+    for has_crashed in [false, true] {
+        let mut host = Ir::new().start();
+        host.port.set(Call::Commit, Mode::Hold);
+        host.invoke("order", "late");
+        let mut stray = host.port.take(Call::Commit).unwrap();
+        stray.fail();
+        if has_crashed {
+            host.crash()
+        } else {
+            host.release(Call::Commit)
+        }
+        host.advance(60_000.0);
+        stray.take_effect();
+        assert_eq!(host.invoke("note", "next").code(), "ok");
+        host.advance(1000.0);
+        assert_eq!(host.log(), ["late", "next"]);
+        assert_eq!([host.outside.effect_keys(), host.outside.texts("outcomes")], [["late"]; 2]);
+    }
+}
 
 #[test]
 fn an_upload_that_is_swept_before_it_is_answered_cannot_be_claimed() {
