@@ -1,5 +1,4 @@
 //! Random runs in which every adapter call is slow, any may fail, and authorities crash in the middle of them.
-//! `AXIOM_SEEDS` asks for more runs, and `AXIOM_SEED` for one alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Cursor;
@@ -10,13 +9,11 @@ use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Upload};
 use axiom_schema::Diagnostic;
 use fastrand::Rng;
 
+use super::seeds::Tally;
 use super::{Call::*, *};
 
-const SEEDS: u64 = 1000;
 const STEPS: usize = 250;
-/// How many kinds of event the tally names. Each must happen.
-const EVENT_KINDS: usize = 16;
-const CALLS: [Call; 13] = [
+pub const CALLS: [Call; 13] = [
     Load,
     Commit,
     Changes,
@@ -35,7 +32,7 @@ const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
 
 /// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for a query in between.
 /// Every outcome goes to `outcomes`, and by a second trigger to `echoes`.
-fn application() -> Ir {
+pub fn application() -> Ir {
     let reconnect = json!({"reconnect": {"policy": "fixed", "maxAttempts": 1000, "delayMs": 50}});
     let delivery = json!({"deduplicateBy": "key", "maxQueued": 2, "maxAttempts": 2});
     let slow_feed = json!({
@@ -57,19 +54,6 @@ fn application() -> Ir {
         .on("slow", "record", "text")
         .on("slow", "copy_slowly", "text")
         .on("ended", "echo", "field_effect_idempotency_key")
-}
-
-#[derive(Debug, Default)]
-struct Tally {
-    /// How often a crash came while a call was on its way, by whether it had taken effect.
-    crash_points: BTreeMap<(Call, bool), u64>,
-    events: BTreeMap<&'static str, u64>,
-}
-
-impl Tally {
-    fn count(&mut self, event: &'static str, count: usize) {
-        *self.events.entry(event).or_default() += count as u64;
-    }
 }
 
 enum Awaited {
@@ -94,6 +78,15 @@ struct Run<'a> {
     uploads: Vec<BlobInfo>,
     /// The effects whose adapter was made to fail or to time out may end without being carried out.
     may_skip_effects: bool,
+}
+
+/// Panics if a guarantee is broken.
+pub fn simulate(seed: u64, program: &Arc<Program>, tally: &mut Tally) {
+    let mut run = Run::new(seed, program, tally);
+    let target = (CALLS[run.rng.usize(..CALLS.len())], run.rng.bool());
+    run.play(Some(target));
+    run.heal();
+    run.check_end();
 }
 
 impl<'a> Run<'a> {
@@ -347,44 +340,4 @@ fn boot(mut host: Host) -> Host {
     CALLS.into_iter().for_each(|call| host.port.set(call, Mode::Hold));
     host.start();
     host
-}
-
-/// Names the seed of a run that panics.
-struct Seed(u64);
-
-impl Drop for Seed {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("To repeat this run, set AXIOM_SEED={}.", self.0);
-        }
-    }
-}
-
-fn number_in(variable: &str) -> Option<u64> {
-    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} should be a number")))
-}
-
-#[test]
-fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_or_a_blob() {
-    let points: Vec<_> = CALLS.into_iter().flat_map(|call| [(call, false), (call, true)]).collect();
-    let (program, mut tally) = (application().admit().unwrap(), Tally::default());
-    let simulate = |seed: Seed| {
-        let mut run = Run::new(seed.0, &program, &mut tally);
-        let target = run.rng.choice(&points).copied();
-        run.play(target);
-        run.heal();
-        run.check_end();
-    };
-    let only = number_in("AXIOM_SEED");
-    let seeds = only.map_or(0..number_in("AXIOM_SEEDS").unwrap_or(0).max(SEEDS), |seed| seed..seed + 1);
-    // Outside `with_stack`, each call of the engine would map a stack of its own.
-    axiom_schema::with_stack(|| seeds.map(Seed).for_each(simulate));
-    if only.is_some() {
-        return;
-    }
-    println!("{tally:?}");
-    let missed: Vec<_> = points.iter().filter(|point| !tally.crash_points.contains_key(point)).collect();
-    assert!(missed.is_empty(), "no crash came at {missed:?}");
-    let unseen: Vec<_> = tally.events.iter().filter(|(_, count)| **count == 0).collect();
-    assert!(unseen.is_empty() && tally.events.len() == EVENT_KINDS, "the runs were too tame: {:?}", tally.events);
 }

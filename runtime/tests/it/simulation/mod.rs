@@ -5,6 +5,7 @@ mod host;
 mod ir;
 mod outside;
 mod races;
+mod seeds;
 
 pub use axiom_runtime::adapter::{BlobLifecycle, EffectStatus, ReportKind};
 pub use axiom_runtime::authority::{DeliveryStatus::*, Settings, SubscriptionState};

@@ -7,7 +7,7 @@ use axiom_runtime::Value;
 use axiom_runtime::adapter::*;
 use parking_lot::Mutex;
 
-use super::{Json, json};
+use super::{Json, Later, json};
 
 /// What every injected failure says.
 pub const PROVIDER_WORDS: &str = "disk 7 of the provider is on fire";
@@ -79,10 +79,9 @@ impl Outside {
     }
 }
 
+/// Memory adapters answer at once.
 fn answer_of<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, Failure> {
-    let (sender, receiver) = std::sync::mpsc::channel();
-    call(Completion::new(move |answer| sender.send(answer).unwrap()));
-    receiver.try_recv().expect("memory adapters answer at once")
+    Later::of(|reply| call(Completion::new(reply))).get()
 }
 
 trait Stages: Send {
