@@ -1,12 +1,13 @@
 //! The `axiom` binary: thin front ends over one workspace.
 //!
-//! `rpc` knows the wire, `methods` the names and shapes of calls, `session` the open graph, `authorities` the
+//! `rpc` and `lsp` know the wire, `methods` the names and shapes of calls, `session` the open graph, `authorities` the
 //! threads that run it, and `store` the disk.
 
 mod authorities;
 mod cli;
 mod failure;
 mod locate;
+mod lsp;
 mod methods;
 mod rpc;
 mod scenario;

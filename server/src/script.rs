@@ -1,6 +1,6 @@
 //! Transaction scripts: `NAME.axiom-tx.json`.
 
-use axiom_agent_api::{Gate, Operation};
+use axiom_agent_api::{Gate, Operation, RunOptions};
 use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::shape::{self, ProblemKind};
 use axiom_schema::{Finding, Severity};
@@ -27,6 +27,15 @@ pub(crate) struct Transaction {
     pub(crate) actor: Option<String>,
     /// What the result must satisfy; `strict` if left out.
     pub(crate) gate: Option<Gate>,
+}
+
+impl Transaction {
+    pub(crate) fn into_parts(self) -> (Vec<Operation>, RunOptions) {
+        let mut options = RunOptions::default();
+        (options.commit.reason, options.commit.actor, options.commit.gate) =
+            (self.reason, self.actor, self.gate.unwrap_or_default());
+        (self.operations, options)
+    }
 }
 
 pub(crate) struct Script {

@@ -28,11 +28,9 @@ impl Client {
         (answer["result"].take(), elapsed)
     }
 
-    /// The server's peak resident memory. Not a number where there is no `/proc`.
+    /// The server's peak resident memory.
     pub fn peak_mib(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.server.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-        kib.unwrap_or(f64::NAN) / 1024.0
+        memory_mib(&self.server, "VmHWM:")
     }
 }
 
@@ -41,6 +39,13 @@ impl Drop for Client {
         drop(self.server.stdin.take());
         self.server.wait().unwrap();
     }
+}
+
+/// A line of the process's status. Not a number where there is no `/proc`.
+pub fn memory_mib(process: &Child, key: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap_or_default();
+    let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
+    kib.unwrap_or(f64::NAN) / 1024.0
 }
 
 pub fn median(times: impl IntoIterator<Item = f64>) -> f64 {

@@ -26,7 +26,7 @@ fn renamed(value: &Value, ids: &HashSet<&str>, copy: usize) -> Value {
     }
 }
 
-fn scaled(node_count: usize) -> Value {
+pub fn scaled(node_count: usize) -> Value {
     let mut graph: Value = serde_json::from_str(include_str!("../../../fixtures/cold-chain.axiom.json")).unwrap();
     let all = std::mem::take(graph["nodes"].as_object_mut().unwrap());
     let (mut nodes, own): (Map<_, _>, Map<_, _>) = all.into_iter().partition(|(id, _)| SHARED.contains(&id.as_str()));

@@ -1,15 +1,19 @@
-//! How cost grows with the graph and with the data, measured through `axiom rpc` as a client sees it.
+//! How cost grows with the graph and with the data, measured through `axiom rpc` and `axiom lsp` as a client sees it.
 //!
 //! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one size.
 
 mod client;
+mod editor;
 mod feed;
 mod graphs;
 
 type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
-const TABLES: &[Table] =
-    &[("graphs", graphs::run, &[1_000, 10_000, 100_000]), ("feed", feed::run, &[100, 10_000, 100_000])];
+const TABLES: &[Table] = &[
+    ("graphs", graphs::run, &[1_000, 10_000, 100_000]),
+    ("feed", feed::run, &[100, 10_000, 100_000]),
+    ("editor", editor::run, &[1_000, 10_000]),
+];
 
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::{Outcome, Refusal, RunOptions, Workspace};
+use axiom_agent_api::{Outcome, Refusal, Workspace};
 use axiom_schema::Finding;
 use clap::ValueEnum;
 use serde_json::{Value, json};
@@ -101,11 +101,8 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
 
 impl Progress {
     fn advance(&mut self, workspace: &mut Workspace, transactions: Vec<Transaction>) -> Result<(), Refusal> {
-        for Transaction { operations, reason, actor, gate, .. } in transactions {
-            let mut options = RunOptions::default();
+        for (operations, mut options) in transactions.into_iter().map(Transaction::into_parts) {
             options.keep_open = true;
-            (options.commit.reason, options.commit.actor, options.commit.gate) =
-                (reason, actor, gate.unwrap_or_default());
             let mut outcome = workspace.run(operations, &options, &mut |_| Ok(()))?;
             let refused = outcome.transaction_id.take();
             self.outcomes.push(outcome);

@@ -21,6 +21,11 @@ pub(super) fn find(paths: &[PathBuf], kind: &str, is_wanted: fn(&Path) -> bool) 
     files
 }
 
+/// The wanted files below `folder`, passing over what cannot be read.
+pub(crate) fn found_below(folder: &Path, is_wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+    below(folder, "", is_wanted).into_iter().flatten()
+}
+
 fn below(folder: &Path, kind: &str, is_wanted: fn(&Path) -> bool) -> Vec<Result<PathBuf, Stop>> {
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();

@@ -5,7 +5,7 @@ mod check;
 mod compile;
 mod excerpt;
 mod explain;
-mod files;
+pub(crate) mod files;
 mod init;
 mod query;
 mod terminal;
@@ -19,7 +19,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::failure::{Failure, Kind};
 use crate::session::{OpenGraph, Session};
-use crate::{methods, rpc, scenario, script};
+use crate::{lsp, methods, rpc, scenario, script};
 use terminal::{print, print_json};
 
 /// Check, query, safely change and test an Axiom application graph.
@@ -54,6 +54,12 @@ enum Command {
     Rpc {
         /// A graph file to open at once
         graph: Option<PathBuf>,
+    },
+    /// Serve the Language Server Protocol on stdin and stdout
+    Lsp {
+        /// Changes nothing; some editors always pass it
+        #[arg(long)]
+        stdio: bool,
     },
     /// Describe the rule behind a finding, or list all rules
     Explain { code: Option<String> },
@@ -133,6 +139,7 @@ pub(crate) fn run() -> Status {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
         Command::Rpc { graph } => serve(graph),
+        Command::Lsp { stdio: _ } => serve_editor(),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
@@ -154,6 +161,14 @@ fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {
         session.open(OpenGraph::from_file(&path, true)?);
     }
     match rpc::serve_stdio(session) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot serve: {error}"))),
+        _ => Ok(Status::Success),
+    }
+}
+
+fn serve_editor() -> Result<Status, Stop> {
+    match lsp::serve_stdio() {
+        Ok(lsp::Ending::ExitWithoutShutdown) => Ok(Status::Wrong),
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot serve: {error}"))),
         _ => Ok(Status::Success),
     }

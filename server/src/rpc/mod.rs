@@ -4,7 +4,7 @@
 //! crosses no threads. Only an answer that is not ready yet moves to a second thread.
 
 mod dispatch;
-mod output;
+pub(crate) mod output;
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::session::Session;
 use dispatch::{Dispatcher, Pending};
 use output::Output;
 
-const MAX_MESSAGE_BYTES: usize = 256 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 /// Serves until the input ends and every request has its answer, or until nobody reads the answers.
 pub(crate) fn serve_stdio(session: Session) -> io::Result<()> {

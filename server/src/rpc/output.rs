@@ -17,7 +17,7 @@ const MAX_BACKLOG_BYTES: usize = 256 << 20;
 /// How much a pipe that polls as writable takes without blocking.
 const PIPE_BUF: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
-pub(super) struct Output {
+pub(crate) struct Output {
     file: File,
     backlog: Mutex<Backlog>,
     changed: Condvar,
@@ -32,7 +32,7 @@ struct Backlog {
 }
 
 impl Output {
-    pub(super) fn stdout() -> io::Result<Arc<Self>> {
+    pub(crate) fn stdout() -> io::Result<Arc<Self>> {
         let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let output = Arc::new(Self { file, backlog: Mutex::default(), changed: Condvar::new() });
         let writer = Arc::clone(&output);
@@ -40,10 +40,12 @@ impl Output {
         Ok(output)
     }
 
+    pub(crate) fn send(&self, line: String) -> io::Result<()> {
+        self.send_bytes((line + "\n").into_bytes())
+    }
+
     /// Writes what fits at once, and leaves the rest to the output thread.
-    pub(super) fn send(&self, line: String) -> io::Result<()> {
-        let mut line = line.into_bytes();
-        line.push(b'\n');
+    pub(crate) fn send_bytes(&self, mut line: Vec<u8>) -> io::Result<()> {
         let mut backlog = self.backlog.lock();
         self.changed.wait_while(&mut backlog, |backlog| backlog.bytes > MAX_BACKLOG_BYTES && backlog.failed.is_none());
         if let Some(kind) = backlog.failed {
@@ -63,7 +65,7 @@ impl Output {
     }
 
     /// Waits until all is written, or cannot be.
-    pub(super) fn finish(&self) {
+    pub(crate) fn finish(&self) {
         self.changed.wait_while(&mut self.backlog.lock(), |backlog| backlog.bytes > 0 && backlog.failed.is_none());
     }
 

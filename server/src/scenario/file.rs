@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 
 pub(super) const FORMATS: [&str; 3] = ["axiom.conformance.v1", "axiom.conformance.v2", "axiom.conformance.v3"];
 
+pub(super) const ONE_APPLICATION: &str = "give either `graph` or `serverIR`";
+
 macro_rules! closed {
     ($($(#[$meta:meta])* struct $name:ident $fields:tt)*) => {$(
         #[derive(Default, Deserialize, JsonSchema)]

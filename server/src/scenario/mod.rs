@@ -20,7 +20,7 @@ use crate::locate::{self, Position};
 use crate::methods::{Table, diagnose_file};
 use crate::script::position;
 use crate::store::{ReadError, read_text, without_bom};
-use file::{FORMATS, Scenario};
+use file::{FORMATS, ONE_APPLICATION, Scenario};
 use run::Run;
 
 pub(crate) const EXTENSION: &str = ".axiom-test.json";
@@ -99,6 +99,15 @@ impl Runner {
             position: place.start,
         });
         Ok(faults.collect())
+    }
+}
+
+/// What is wrong with a scenario before its graph is read or anything runs. `text` has no BOM.
+pub(crate) fn load_error(text: &str) -> Option<(String, Position)> {
+    match load(text, &mut String::new()) {
+        Ok(scenario) if scenario.graph.is_some() != scenario.server_ir.is_some() => None,
+        Ok(_) => Some((ONE_APPLICATION.to_owned(), position(text, ""))),
+        Err(fault) => Some((fault.message, fault.position)),
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::value::to_raw_value;
 
 use super::difference::{Keys, Miss, compare};
 use super::expect;
-use super::file::{ExpectedResponse, Invocation, Scenario, Step, Upload};
+use super::file::{ExpectedResponse, Invocation, ONE_APPLICATION, Scenario, Step, Upload};
 use crate::failure::{Failure, quoted};
 use crate::methods::{Table, admit};
 use crate::session::{OpenGraph, Session};
@@ -71,7 +71,7 @@ impl Run {
                 to_raw_value(&graph.workspace().compile(None, CompileTarget::Server)?)?
             }
             (None, Some(ir)) => ir,
-            _ => return Err(Failure::invalid_params("give either `graph` or `serverIR`")),
+            _ => return Err(Failure::invalid_params(ONE_APPLICATION)),
         };
         self.stage = Stage::default();
         let world = World {

@@ -3,6 +3,7 @@
 mod lock;
 mod text;
 mod version;
+mod watch;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, Seek};
@@ -14,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_128;
 pub(crate) use lock::Lock;
 pub(crate) use text::{ReadError, read_text, without_bom};
 use version::{Digesting, Version};
+pub(crate) use watch::Watch;
 
 pub(crate) struct GraphFile {
     /// As it was given. Links are followed anew at each use.

@@ -10,6 +10,7 @@ mod examples;
 mod feed;
 mod files;
 mod generated;
+mod lsp;
 mod protocol;
 mod scenarios;
 mod support;

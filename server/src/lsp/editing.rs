@@ -1,0 +1,152 @@
+//! The answers that change text: completion, rename, quick fixes and formatting.
+
+use axiom_agent_api::editor::{self, Completion, Edit};
+use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
+use tower_lsp::lsp_types::*;
+
+use super::capabilities::Client;
+use super::companion::Reader;
+use super::state::State;
+use super::text::Text;
+use super::view::{look, markup};
+
+/// The protocol's code for a well-formed request that cannot be granted. Editors show its message.
+const REQUEST_FAILED: i64 = -32803;
+
+const MAX_INDENT: u32 = 16;
+
+impl State {
+    pub(super) fn complete(&mut self, at: TextDocumentPositionParams) -> Option<CompletionResponse> {
+        self.documents.read(&at.text_document.uri, |reading| {
+            let offset = reading.text.offset(at.position);
+            let found = match reading.reader {
+                Reader::Graph(buffer) => buffer.complete(offset),
+                Reader::Companion(companion) => companion.complete(offset),
+            };
+            let ranked = found.items.into_iter().enumerate();
+            let items = ranked.map(|(rank, it)| completion_item(it, rank, reading.text, &self.client)).collect();
+            Some(CompletionList { is_incomplete: found.is_incomplete, items }.into())
+        })
+    }
+
+    pub(super) fn prepare_rename(&mut self, at: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
+        let text = self.renamable(&at.text_document.uri)?;
+        let offset = text.offset(at.position);
+        let span = text.analyse().prepare_rename(offset).map_err(refusal)?;
+        Ok(Some(PrepareRenameResponse::Range(text.range(&span))))
+    }
+
+    pub(super) fn rename(&mut self, at: TextDocumentPositionParams, to: &str) -> Result<Option<WorkspaceEdit>> {
+        let text = self.renamable(&at.text_document.uri)?;
+        let offset = text.offset(at.position);
+        let edits = text.analyse().rename(offset, to).map_err(refusal)?;
+        Ok(Some(self.workspace_edit(&at.text_document.uri, edits)))
+    }
+
+    fn renamable(&mut self, uri: &Url) -> Result<&mut Text> {
+        self.documents.open_graph(uri).ok_or_else(|| refusal("an id is renamed in its graph; open that".to_owned()))
+    }
+
+    pub(super) fn fixes(&mut self, params: CodeActionParams) -> Option<CodeActionResponse> {
+        let (uri, CodeActionContext { diagnostics, only, .. }) = (&params.text_document.uri, params.context);
+        let covers_fixes = |kind: &CodeActionKind| [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind);
+        if only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
+            return Some(Vec::new());
+        }
+        let text = self.documents.open_graph(uri)?;
+        let span = text.span(params.range);
+        let actions = text.analyse().fixes(span).into_iter().map(|fix| {
+            let range = self.documents.open[uri].text.range(&fix.span);
+            let code = Some(NumberOrString::String(fix.code.into()));
+            let mended: Vec<_> =
+                diagnostics.iter().filter(|it| it.range == range && it.code == code).cloned().collect();
+            CodeActionOrCommand::CodeAction(CodeAction {
+                title: fix.title,
+                kind: Some(CodeActionKind::QUICKFIX),
+                diagnostics: Some(mended).filter(|mended| !mended.is_empty()),
+                edit: Some(self.workspace_edit(uri, fix.edits)),
+                ..Default::default()
+            })
+        });
+        Some(actions.collect())
+    }
+
+    pub(super) fn format(&self, uri: &Url, options: &FormattingOptions) -> Option<Vec<TextEdit>> {
+        let text = &self.documents.open.get(uri)?.text;
+        let spaces = " ".repeat(options.tab_size.clamp(1, MAX_INDENT) as usize);
+        let edit = editor::format(text.as_str(), if options.insert_spaces { &spaces } else { "\t" });
+        Some(edit.into_iter().map(|edit| text.edit(edit)).collect())
+    }
+
+    /// With the version if the client takes one, so that it refuses the edit once the text has moved on.
+    fn workspace_edit(&self, uri: &Url, edits: Vec<Edit>) -> WorkspaceEdit {
+        let document = &self.documents.open[uri];
+        let edits = edits.into_iter().map(|edit| document.text.edit(edit));
+        if !self.client.versioned_edits {
+            return WorkspaceEdit::new([(uri.clone(), edits.collect())].into());
+        }
+        let text_document = OptionalVersionedTextDocumentIdentifier::new(uri.clone(), document.version);
+        let edit = TextDocumentEdit { text_document, edits: edits.map(OneOf::Left).collect() };
+        WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(vec![edit])), ..Default::default() }
+    }
+}
+
+fn refusal(message: String) -> Error {
+    Error { code: ErrorCode::ServerError(REQUEST_FAILED), message: message.into(), data: None }
+}
+
+fn completion_item(mut completion: Completion, rank: usize, text: &Text, client: &Client) -> CompletionItem {
+    if completion.is_snippet && !client.snippets {
+        completion.edit.text = without_placeholders(&completion.edit.text);
+    }
+    // An editor matches what the edit replaces against the item, opening quote and all.
+    let is_quoted = text.as_str()[completion.edit.span.clone()].starts_with('"');
+    CompletionItem {
+        filter_text: is_quoted.then(|| format!("\"{}\"", completion.label)),
+        label: completion.label,
+        kind: Some(look(completion.sort).completion),
+        detail: completion.detail,
+        documentation: completion.documentation.map(|markdown| match markup(markdown, client.markdown_completion) {
+            MarkupContent { kind: MarkupKind::PlainText, value } => Documentation::String(value),
+            content => Documentation::MarkupContent(content),
+        }),
+        sort_text: Some(format!("{rank:05}")),
+        insert_text_format: (completion.is_snippet && client.snippets).then_some(InsertTextFormat::SNIPPET),
+        text_edit: Some(text.edit(completion.edit).into()),
+        ..Default::default()
+    }
+}
+
+/// What a snippet gives if every default is accepted.
+fn without_placeholders(snippet: &str) -> String {
+    let (mut plain, mut depth, mut characters) = (String::new(), 0, snippet.chars().peekable());
+    while let Some(next) = characters.next() {
+        match next {
+            '\\' => plain.push(characters.next_if(|it| matches!(it, '$' | '}' | '\\')).unwrap_or('\\')),
+            '$' => {
+                let is_braced = characters.next_if_eq(&'{').is_some();
+                while characters.next_if(char::is_ascii_digit).is_some() {}
+                match is_braced.then(|| characters.next()).flatten() {
+                    Some(':') => depth += 1,
+                    Some('|') => {
+                        let choices: String = characters.by_ref().take_while(|it| *it != '}').collect();
+                        plain.extend(choices.split([',', '|']).next());
+                    }
+                    _ => {}
+                }
+            }
+            '}' if depth > 0 => depth -= 1,
+            _ => plain.push(next),
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_snippet_becomes_its_defaults() {
+        let snippet = r#"{"\$a": "${1:x${2:y}}", "b": "${3|p,q|}", "c": [$4${5}]\}$0"#;
+        assert_eq!(super::without_placeholders(snippet), r#"{"$a": "xy", "b": "p", "c": []}"#);
+    }
+}

@@ -1,0 +1,181 @@
+//! `axiom lsp`: the wire between an editor and `axiom_agent_api::editor`.
+//!
+//! tower-lsp gives the lifecycle, the routing and the types. Its transport is not used: it ends at the first message
+//! that it cannot decode, and outlives `exit`. Here one thread reads, and one runs each handler to its end, so
+//! messages take effect in order and nothing that is sent can overtake anything else.
+
+mod backend;
+mod capabilities;
+mod companion;
+mod diagnostics;
+mod documents;
+mod editing;
+mod frame;
+mod lines;
+mod mend;
+mod navigation;
+mod rehearsal;
+mod state;
+mod text;
+mod view;
+
+use std::collections::VecDeque;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use serde::Serialize;
+use tower_lsp::LspService;
+use tower_lsp::jsonrpc::{Error, Id, Request, Response};
+use tower_service::Service;
+
+use crate::failure::Failure;
+use crate::rpc::output::Output;
+use backend::Backend;
+use frame::Incoming;
+use mend::Spellings;
+
+/// How many messages are read ahead of the one that runs.
+const READ_AHEAD: usize = 256;
+
+/// Diagnostics wait for a pause in the input, but no longer than this.
+const LONGEST_DELAY: Duration = Duration::from_millis(250);
+
+/// The pause after which scenarios and scripts are compared with their graphs. That can cost the size of a graph, so
+/// it is kept from between keystrokes.
+const QUIET: Duration = Duration::from_millis(100);
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Ending {
+    Orderly,
+    ExitWithoutShutdown,
+}
+
+/// Serves until `exit` or the end of the input.
+pub(crate) fn serve_stdio() -> io::Result<Ending> {
+    let output = Output::stdout()?;
+    let (sender, input) = mpsc::sync_channel(READ_AHEAD);
+    // Never joined: after `exit` it may still be waiting for input.
+    std::thread::Builder::new().name("input".into()).spawn(move || {
+        let mut stdin = io::stdin().lock();
+        std::iter::from_fn(|| frame::read(&mut stdin)).try_for_each(|message| sender.send(message))
+    })?;
+    let (service, _) = LspService::new(|_| Backend::default());
+    let ending = Worker::new(service, |bytes| output.send_bytes(bytes)).run(&input);
+    output.finish();
+    ending
+}
+
+struct Worker<W> {
+    service: LspService<Backend>,
+    write: W,
+    spellings: Spellings,
+    queue: VecDeque<Incoming>,
+}
+
+impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
+    fn new(service: LspService<Backend>, write: W) -> Self {
+        Self { service, write, spellings: Spellings::default(), queue: VecDeque::new() }
+    }
+
+    fn run(mut self, input: &Receiver<Incoming>) -> io::Result<Ending> {
+        let mut published = Instant::now();
+        loop {
+            self.queue.extend(input.try_iter().take(READ_AHEAD - self.queue.len()));
+            if self.queue.is_empty() || published.elapsed() > LONGEST_DELAY {
+                self.chore(state::State::publish)?;
+                published = Instant::now();
+            }
+            let message = match self.queue.pop_front() {
+                Some(message) => message,
+                None => {
+                    let Some(message) = self.wait(input)? else { return Ok(Ending::Orderly) };
+                    published = Instant::now();
+                    message
+                }
+            };
+            match message {
+                Incoming::Call(call) if call.method() == "exit" => {
+                    let is_shut_down = self.service.inner().state().is_shut_down;
+                    return Ok(if is_shut_down { Ending::Orderly } else { Ending::ExitWithoutShutdown });
+                }
+                Incoming::Call(call) => self.handle(call)?,
+                Incoming::Unreadable(response) => self.send(response)?,
+                Incoming::Answer => {}
+            }
+        }
+    }
+
+    fn wait(&mut self, input: &Receiver<Incoming>) -> io::Result<Option<Incoming>> {
+        match input.recv_timeout(QUIET) {
+            Err(RecvTimeoutError::Timeout) => {
+                self.chore(state::State::catch_up)?;
+                Ok(input.recv().ok())
+            }
+            received => Ok(received.ok()),
+        }
+    }
+
+    fn handle(&mut self, call: Request) -> io::Result<()> {
+        let id = call.id().cloned();
+        if let Some(id) = id.as_ref().filter(|id| self.is_cancelled(id)) {
+            return self.send(Response::from_error(id.clone(), Error::request_cancelled()));
+        }
+        let closed = self.spellings.note(&call);
+        let handled = catch_unwind(AssertUnwindSafe(|| block_on(self.service.call(mend::mended(call)))));
+        let response = match handled {
+            Ok(Ok(Some(response))) => Some(response),
+            // tower-lsp leaves a request for an unknown `$/` method unanswered.
+            Ok(_) => id.map(|id| Response::from_error(id, Error::method_not_found())),
+            Err(panic) => {
+                self.service.inner().state().documents.forget_analyses();
+                let error = Error { message: Failure::panicked(&*panic).message.into(), ..Error::internal_error() };
+                id.map(|id| {
+                    self.release(&id);
+                    Response::from_error(id, error)
+                })
+            }
+        };
+        self.flush()?;
+        self.spellings.forget(closed);
+        response.map_or(Ok(()), |response| self.send(response))
+    }
+
+    /// tower-lsp would hold a request that panicked for still running, and refuse its id from then on.
+    fn release(&mut self, id: &Id) {
+        let cancel = Request::build("$/cancelRequest").params(serde_json::json!({"id": id})).finish();
+        block_on(self.service.call(cancel)).ok();
+    }
+
+    fn is_cancelled(&self, id: &Id) -> bool {
+        self.queue.iter().any(|message| match message {
+            Incoming::Call(call) if call.method() == "$/cancelRequest" => {
+                call.params().is_some_and(|params| params["id"] == serde_json::json!(id))
+            }
+            _ => false,
+        })
+    }
+
+    fn chore(&mut self, work: fn(&mut state::State)) -> io::Result<()> {
+        let mut state = self.service.inner().state();
+        if !state.is_shut_down && catch_unwind(AssertUnwindSafe(|| work(&mut state))).is_err() {
+            state.documents.forget_analyses();
+        }
+        drop(state);
+        self.flush()
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let outbox = std::mem::take(&mut self.service.inner().state().outbox);
+        outbox.into_iter().try_for_each(|message| self.send(message))
+    }
+
+    fn send(&mut self, message: impl Serialize) -> io::Result<()> {
+        (self.write)(frame::framed(&self.spellings.write(&message)?))
+    }
+}
+
+#[cfg(test)]
+mod tests;

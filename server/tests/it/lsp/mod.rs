@@ -1,0 +1,8 @@
+//! `axiom lsp`, driven as an editor drives it.
+
+mod companions;
+mod editor;
+mod features;
+mod files;
+mod positions;
+mod wire;
