@@ -49,7 +49,7 @@ case("a mention leads to its definition", function()
   editor.await("the cursor to move", function()
     return vim.fn.line(".") ~= mention
   end)
-  equal(vim.trim(vim.fn.getline(".")), '"id": "action_add_task",')
+  equal(vim.trim(vim.fn.getline(".")), '"action_add_task": {')
 end)
 
 case("a rename changes every mention, and axiom query sees the save", function()
