@@ -37,9 +37,9 @@ fn workspace_symbols_follow_the_disk_until_a_file_is_opened() {
         let exact = items(&found).iter().filter(|symbol| symbol["name"] == id);
         exact.map(|symbol| symbol["location"]["uri"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
-    assert_eq!(files_with(&mut editor, "state_tasks"), [graph.clone()]);
+    assert_eq!(files_with(&mut editor, "state_tasks"), [graph.as_str()]);
     folder.serve().commit(addition("constraint_new"));
-    assert_eq!(files_with(&mut editor, "constraint_new"), [graph.clone()]);
+    assert_eq!(files_with(&mut editor, "constraint_new"), [graph.as_str()]);
 
     editor.open(&graph, STARTER);
     editor.diagnostics(&graph);
