@@ -1,4 +1,5 @@
 mod adapters;
+mod faults;
 mod invariants;
 mod protocol;
 mod simulation;
