@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 import { findBinary } from "./binary";
-import { isPoliciesOfGraph, LANGUAGE, WATCHED } from "./files";
+import { LANGUAGE } from "./language";
 
 const PATH_SETTING = "axiom.path";
 
@@ -12,37 +12,23 @@ let lifecycle: Promise<void> | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Axiom", { log: true });
-  const watcher = vscode.workspace.createFileSystemWatcher(WATCHED);
-  // Changing a document's language reopens it, so a user's choice of JSON would otherwise be undone at once.
-  const claimed = new Set<string>();
 
   const restart = (): Promise<void> => {
     lifecycle = (lifecycle ?? Promise.resolve())
       .then(stop)
-      .then(() => start(log, watcher))
+      .then(() => start(log))
       .catch((error: unknown) => log.error(`The server did not start: ${error}`));
     return lifecycle;
   };
 
   const opened = (document: vscode.TextDocument): void => {
-    const { scheme, fsPath } = document.uri;
-    if (document.languageId === LANGUAGE) {
-      if (!lifecycle) void restart();
-    } else if (scheme === "file" && !claimed.has(fsPath) && isPoliciesOfGraph(fsPath)) {
-      claimed.add(fsPath);
-      void vscode.languages.setTextDocumentLanguage(document, LANGUAGE);
-    }
+    if (document.languageId === LANGUAGE && !lifecycle) void restart();
   };
 
   context.subscriptions.push(
     log,
-    watcher,
     vscode.commands.registerCommand("axiom.restart", restart),
     vscode.workspace.onDidOpenTextDocument(opened),
-    vscode.workspace.onDidCloseTextDocument((document) => {
-      // A change of language is reported as a close too, but leaves the document open.
-      if (document.isClosed) claimed.delete(document.uri.fsPath);
-    }),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (lifecycle && change.affectsConfiguration(PATH_SETTING)) void restart();
     }),
@@ -54,7 +40,7 @@ export async function deactivate(): Promise<void> {
   await lifecycle?.then(stop);
 }
 
-async function start(log: vscode.LogOutputChannel, watcher: vscode.FileSystemWatcher): Promise<void> {
+async function start(log: vscode.LogOutputChannel): Promise<void> {
   const search = await findBinary(vscode.workspace.getConfiguration().get(PATH_SETTING) ?? "", {
     home: homedir(),
     workspace: vscode.workspace.isTrusted ? vscode.workspace.workspaceFolders?.[0]?.uri.fsPath : undefined,
@@ -74,7 +60,6 @@ async function start(log: vscode.LogOutputChannel, watcher: vscode.FileSystemWat
     {
       // Other schemes are old versions in a diff view, whose findings are noise.
       documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: LANGUAGE })),
-      synchronize: { fileEvents: watcher },
       outputChannel: log,
     },
   );

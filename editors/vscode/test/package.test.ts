@@ -5,7 +5,7 @@ import * as path from "node:path";
 import { test } from "node:test";
 import { strFromU8, unzipSync } from "fflate";
 import { minimatch } from "minimatch";
-import { LANGUAGE } from "../src/files";
+import { LANGUAGE } from "../src/language";
 
 interface Manifest {
   main: string;
@@ -28,7 +28,7 @@ const manifest: Manifest = JSON.parse(packed("package.json"));
 test("the package claims our file names and no other JSON", () => {
   const [language] = manifest.contributes.languages;
   const ours = ["a.axiom.json", "a.b.axiom-test.json", "a b.axiom-tx.json"];
-  const others = ["package.json", "axiom.json", "a.axiom.json.bak", "iam.policies.json"];
+  const others = ["package.json", "axiom.json", "a.axiom.json.bak", "app.policies.json"];
   assert.equal(language.id, LANGUAGE);
   assert.deepEqual(
     [...ours, ...others].filter((name) => language.filenamePatterns.some((glob) => minimatch(name, glob))),
