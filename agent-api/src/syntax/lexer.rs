@@ -10,7 +10,7 @@ pub(crate) enum Kind {
     Close(u8),
     Colon,
     Comma,
-    /// A string. One that is not closed ends with its line.
+    /// A string. One that is not closed ends with its line, or before the punctuation that leads to the next string.
     Text {
         is_closed: bool,
     },
@@ -51,8 +51,9 @@ pub(crate) fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
                 match bytes.get(at) {
                     Some(b'\\') => at += 1 + usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
                     Some(b'"') => {
-                        at += 1;
-                        break Kind::Text { is_closed: true };
+                        let lost = lost_quote(bytes, at);
+                        at = lost.unwrap_or(at + 1);
+                        break Kind::Text { is_closed: lost.is_none() };
                     }
                     _ => {
                         // A key that has lost its closing quote must not take the bracket of its value with it.
@@ -68,4 +69,12 @@ pub(crate) fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
         };
         Some(Token { kind, span: start..at, indent, starts_line: line_break.is_some() })
     })
+}
+
+/// Where a string's closing quote is missing, if the one at `quote` rather opens the next string. In JSON no word
+/// follows a string, so valid text never reads this way.
+fn lost_quote(bytes: &[u8], quote: usize) -> Option<usize> {
+    bytes.get(quote + 1).filter(|next| next.is_ascii_alphanumeric() || b"_$".contains(next) || !next.is_ascii())?;
+    let end = bytes[..quote].iter().rposition(|byte| !b"{}[]:, \t".contains(byte))? + 1;
+    bytes[end..quote].iter().any(|byte| b":,".contains(byte)).then_some(end)
 }

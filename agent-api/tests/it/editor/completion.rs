@@ -49,6 +49,26 @@ fn a_completion_finishes_its_token_whatever_quotes_it_has() {
 }
 
 #[test]
+fn an_unclosed_id_does_not_take_the_next_string_of_its_line() {
+    let minified = serde_json::from_str::<serde_json::Value>(SHOP).unwrap().to_string();
+    for text in [SHOP, &minified] {
+        for (key, id) in [("fieldId", "status"), ("targetId", "each"), ("actionId", "place")] {
+            let gap = if text == SHOP { " " } else { "" };
+            let member = format!(r#""{key}":{gap}"{id}""#);
+            assert!(text.contains(&member), "{member}");
+            for ((at, _), typed) in text.match_indices(&member).flat_map(|found| [(found, 0), (found, 2)]) {
+                let end = at + member.len();
+                let cursor = end - 1 - id.len() + typed;
+                let mut buffer = Buffer::new([&text[..cursor], &text[end..]].concat());
+                let offered = buffer.complete(cursor).items.into_iter().find(|item| item.label == id);
+                apply(&mut buffer, &[offered.unwrap_or_else(|| panic!("no {id} after {}", &text[..cursor])).edit]);
+                assert_eq!(buffer.text(), text);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
     let before = "    \"bank\": {";
     for (old, new) in
