@@ -108,7 +108,9 @@ type Place = (usize, usize);
 
 /// Just after `start`, on lines that begin with it.
 fn places(text: &str, start: &str) -> Vec<Place> {
-    let lines = text.lines().enumerate().filter(|(_, line)| line.trim_start().starts_with(start));
+    // A route's path spells this parameter's name, so typing in it is an error.
+    let is_wanted = |line: &str| line.trim_start().starts_with(start) && !line.contains("\"shipmentId\"");
+    let lines = text.lines().enumerate().filter(|(_, line)| is_wanted(line));
     let all: Vec<_> = lines.map(|(number, line)| (number, line.find(start).unwrap() + start.len())).collect();
     all.iter().copied().step_by(all.len().div_ceil(PLACES)).collect()
 }
