@@ -62,7 +62,7 @@ impl Name {
         for node in self.holders(index) {
             self.add_references(&**node, Some(node.key()), "", &mut found);
         }
-        for edge in if self.is_field { &frame.edges } else { index.stored_edges_at(self.id) } {
+        for edge in index.stored_edges_mentioning(self.id) {
             self.add_references(&***edge, None, &format!("/edges{}", pointer_step(edge.key().as_str())), &mut found);
         }
         found

@@ -50,6 +50,15 @@ impl OpenGraph {
         Ok(Self { workspace: Workspace::new(graph.reformatted()), file: None, autosave, unsaved: 0 })
     }
 
+    /// A graph without nodes, in a new file if there is a `path`.
+    pub(crate) fn empty(id: &str, name: &str, path: Option<&Path>) -> Result<Self, Failure> {
+        let document = serde_json::json!({"id": id, "name": name, "version": "0.1.0", "nodes": {}, "edges": {}});
+        let unsaved = Self::from_document(&document.to_string(), true)?;
+        let Some(path) = path else { return Ok(unsaved) };
+        GraphFile::write_new(path, unsaved.workspace.graph(None)?).map_err(|error| not_saved(path, error))?;
+        Self::from_file(path, true)
+    }
+
     /// The workspace without a look at the file, for work that does not depend on it.
     pub(crate) fn workspace(&mut self) -> &mut Workspace {
         &mut self.workspace

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 pub use parameter::Expanded;
-pub(crate) use within::{expand, node, plain_node};
+pub(crate) use within::{expand, node, node_open_at, plain_node};
 
 /// What a text spells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

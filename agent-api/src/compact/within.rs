@@ -24,10 +24,16 @@ pub(crate) struct BadText {
 
 /// The node with each outermost expression, location and type as text, unless the text would lose something.
 pub(crate) fn node(node: &Value) -> Value {
+    node_open_at(node, "")
+}
+
+/// The same, but what encloses `pointer` stays JSON, so that the pointer still leads somewhere.
+pub(crate) fn node_open_at(node: &Value, pointer: &str) -> Value {
+    let encloses = |at: &Path| pointer.strip_prefix(&at.to_string()).is_some_and(|rest| rest.starts_with('/'));
     with_stack(|| {
         let mut texts = Vec::new();
         decode_value::<Node>(node).0.for_each_part(|part, at| {
-            let Some((form, _)) = form_of(part) else { return true };
+            let Some((form, _)) = form_of(part).filter(|_| !encloses(at)) else { return true };
             let text = at.find(node).and_then(|value| print(form, value));
             texts.extend(text.map(|text| (at.to_string(), Map::from_iter([(form.key().into(), text.into())]).into())));
             false

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Expr, NodeKind, Op};
+use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 
 use super::part::{Copied, Part};
@@ -28,7 +28,7 @@ pub(super) fn members(index: &Index) -> Vec<(&'static str, Part)> {
         (all(NodeKind::Integration), all(NodeKind::IntegrationOperation), all(NodeKind::Event));
 
     let contract = contract([&states, &evaluated, &definitions, &integrations, &operations, &events]);
-    let is_observable = |node: &StoredNode| node.as_state().is_some_and(|def| def.is_server() && !def.server_only);
+    let is_observable = |node: &StoredNode| node.as_state().is_some_and(State::is_observable);
     let observable: Vec<_> = states.iter().filter(|node| is_observable(node)).map(|node| node.key()).collect();
     let copies = |nodes: Nodes| nodes.into_iter().map(Copied::whole).collect();
     let mut members = vec![("contract", Part::of(contract.label()))];

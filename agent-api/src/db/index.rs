@@ -82,9 +82,7 @@ impl List {
                 typed_by.into_iter().chain(state.is_server().then_some(Self::ServerStates)).for_each(join);
             }
             Def::Action(action) => {
-                let is_opaque =
-                    |op: &Op| matches!(op, Op::Native { declared_effects, .. } if declared_effects.is_empty());
-                let opaque = action.operations.iter().any(is_opaque).then_some(Self::OpaqueActions);
+                let opaque = action.operations.iter().any(Op::is_opaque).then_some(Self::OpaqueActions);
                 let authorized = action.authorization.is_some().then_some(Self::AuthorizedActions);
                 parameters.map(Self::ActionsDeclaring).chain(opaque).chain(authorized).for_each(join);
             }
@@ -133,6 +131,7 @@ pub(crate) struct Index {
     pub(super) flows: FxHashMap<Id, Flow>,
     pub(super) server_action_count: usize,
     edges_at: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
+    edges_mentioning: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
 }
 
 impl Index {
@@ -145,6 +144,7 @@ impl Index {
             flows: FxHashMap::default(),
             server_action_count: 0,
             edges_at: FxHashMap::default(),
+            edges_mentioning: FxHashMap::default(),
         };
         for (order, node) in graph.nodes() {
             index.nodes.insert(node.key(), Placed { order, node: node.clone() });
@@ -199,9 +199,11 @@ impl Index {
         touched
     }
 
-    /// All leave before any joins, since one node may take the place of another.
+    /// A node that takes the place of another, as in a rename, is written over it: closing and opening the gap would
+    /// cost the length of the list.
     fn update_lists(&mut self, left: Vec<(List, (Order, Id))>, joined: Vec<(List, (Order, Id))>) {
-        for (list, (order, _)) in left {
+        let retaken: FxHashSet<_> = joined.iter().map(|(list, (order, _))| (*list, *order)).collect();
+        for (list, (order, _)) in left.into_iter().filter(|(list, (order, _))| !retaken.contains(&(*list, *order))) {
             let members = self.lists.entry(list).or_default();
             members.remove(members.partition_point(|member| member.0 < order));
             if members.is_empty() {
@@ -210,13 +212,23 @@ impl Index {
         }
         for (list, (order, id)) in joined {
             let members = self.lists.entry(list).or_default();
-            members.insert(members.partition_point(|member| member.0 < order), (order, id));
+            match members.binary_search_by_key(&order, |member| member.0) {
+                Ok(position) => members[position].1 = id,
+                Err(position) => members.insert(position, (order, id)),
+            }
         }
     }
 
     fn index_edges(&mut self) {
         self.edges_at.clear();
+        self.edges_mentioning.clear();
         for edge in &self.graph.frame().edges {
+            edge.for_each_mention(|mention| {
+                let edges = self.edges_mentioning.entry(mention.id).or_default();
+                if edges.last().is_none_or(|last| !Arc::ptr_eq(last, edge)) {
+                    edges.push(edge.clone());
+                }
+            });
             for end in [Some(edge.from), (edge.to != edge.from).then_some(edge.to)].into_iter().flatten() {
                 self.edges_at.entry(end).or_default().push(edge.clone());
             }
@@ -250,6 +262,11 @@ impl Index {
 
     pub fn flow(&self, id: Id) -> Flow {
         self.flows.get(&id).copied().unwrap_or_default()
+    }
+
+    /// The stored edges in which this id is written anywhere, in stored order.
+    pub fn stored_edges_mentioning(&self, id: Id) -> &[Arc<StoredEdge>] {
+        self.edges_mentioning.get(&id).map_or(&[], |edges| edges)
     }
 
     /// The stored edges with this id at either end, in stored order.

@@ -83,6 +83,14 @@ impl Verdict {
         self.counts[Class::Error as usize] + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
     }
 
+    pub fn warning_count(&self) -> usize {
+        self.counts[Class::Warning as usize]
+    }
+
+    pub fn lint_count(&self) -> usize {
+        self.counts[Class::Lint as usize]
+    }
+
     /// The findings that checking one node raised, or with `None` the document around the nodes.
     pub fn flaws_of(&self, subject: Subject) -> &[Flaw] {
         self.flaws.get(&subject).map_or(&[], |flaws| flaws)
@@ -140,8 +148,8 @@ impl Verdict {
         DeltaReport {
             valid: self.error_count(target) == 0,
             error_count: self.error_count(target),
-            warning_count: self.counts[Class::Warning as usize],
-            lint_count: self.counts[Class::Lint as usize],
+            warning_count: self.warning_count(),
+            lint_count: self.lint_count(),
             introduced: introduced.into_iter().map(|flaw| presenter.show(flaw)).collect(),
             resolved: resolved.into_iter().map(|flaw| flaw.finding.clone()).collect(),
         }

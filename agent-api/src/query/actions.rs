@@ -20,11 +20,11 @@ impl<'db> Inquiry<'db> {
         self.index.node(id)?.as_action()
     }
 
-    fn operations(&self, action: Id) -> impl Iterator<Item = &'db Op> + use<'db> {
+    pub(super) fn operations(&self, action: Id) -> impl Iterator<Item = &'db Op> + use<'db> {
         self.action(action).into_iter().flat_map(Action::all_operations)
     }
 
-    fn callees(&self, action: Id) -> impl Iterator<Item = Id> {
+    pub(super) fn callees(&self, action: Id) -> impl Iterator<Item = Id> {
         self.of_kind(NodeKind::Action, self.action(action).into_iter().flat_map(Action::callees).copied())
     }
 
@@ -97,7 +97,11 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn actions_using_storage(&self, storage: Id) -> Ids {
-        self.with_callers(self.mentioning(storage, |node| has_operation(node, |op| op.storage_id() == Some(&storage))))
+        self.with_callers(self.storage_users(storage))
+    }
+
+    pub(super) fn storage_users(&self, storage: Id) -> impl Iterator<Item = Id> {
+        self.mentioning(storage, move |node| has_operation(node, |op| op.storage_id() == Some(&storage)))
     }
 
     pub(super) fn effects_of(&self, action: Id) -> impl Iterator<Item = Id> {

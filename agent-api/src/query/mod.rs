@@ -1,14 +1,19 @@
 //! Questions about a graph. One that names an id costs what its answer holds, not what the graph does.
 
+mod access;
 mod actions;
 mod fields;
 mod impact;
+mod overview;
 mod presentation;
+mod reach;
 mod reply;
+mod search;
 mod structure;
 mod table;
 #[cfg(test)]
 mod tests;
+mod ways;
 
 use std::sync::Arc;
 
@@ -36,9 +41,8 @@ pub struct QueryRefused(pub(crate) String);
 
 /// Answers from the graph that the database is switched to.
 pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> Result<Answer, QueryRefused> {
-    // Only this one needs the graph to be checked.
-    let verdict =
-        matches!(query, Query::GetPresentationWarnings { .. }).then(|| database.verdict()).unwrap_or_default();
+    let needs_checking = matches!(query, Query::GetOverview {} | Query::GetPresentationWarnings { .. });
+    let verdict = if needs_checking { database.verdict() } else { Verdict::default() };
     let reply = with_stack(|| {
         let read = &database.reader();
         Inquiry { edges: Edges::new(database), index: database.index(), read, verdict }.reply(query)
@@ -70,7 +74,13 @@ impl<'db> Inquiry<'db> {
         use NodeKind as Kind;
         let Self { edges, index, .. } = self;
         Ok(match *query {
-            Query::GetNode { id } => Reply::node(index.node(id)),
+            Query::GetOverview {} => Reply::Value(self.overview()),
+            Query::FindNodes { ref text, ref kind, limit, cursor } => {
+                self.find_nodes(text.as_deref(), kind.as_deref().copied(), limit, cursor)?
+            }
+            Query::GetReach { id } => Reply::Value(self.reach(id)?),
+            Query::GetAccessMatrix { id, limit, cursor } => Reply::Value(self.access_matrix(id, limit, cursor)?),
+            Query::GetNode { id, ref pointer } => self.part(id, pointer.as_deref().unwrap_or_default())?,
             Query::GetField { id } => Reply::value(self.field(id)),
             Query::FindReferences { id } => Reply::Value(json!(Name::new(index, id).references(index))),
             Query::GetEdges { id, ref kinds } => Reply::Edges(edges.around(id, plain(kinds).as_deref())),

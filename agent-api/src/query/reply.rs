@@ -37,6 +37,8 @@ pub struct Answer {
 pub(super) enum Reply {
     Value(Value),
     Node(Arc<StoredNode>),
+    /// What a pointer leads to in a node.
+    Part(Arc<StoredNode>, String),
     Nodes(Vec<Arc<StoredNode>>),
     Edges(Vec<Edge>),
     /// Written as a map by node id.
@@ -79,6 +81,11 @@ impl Serialize for Detailed<'_, Reply> {
         match reply {
             Reply::Value(value) => value.serialize(serializer),
             Reply::Node(node) => Detailed(&**node, detail).serialize(serializer),
+            Reply::Part(node, pointer) => {
+                let node = node.to_value();
+                let node = if detail == Detail::Compact { crate::compact::node_open_at(&node, pointer) } else { node };
+                node.pointer(pointer).serialize(serializer)
+            }
             Reply::Nodes(nodes) => serializer.collect_seq(nodes.iter().map(|node| Detailed(&**node, detail))),
             Reply::Edges(edges) => edges.serialize(serializer),
             Reply::Looks(looks) => serializer.collect_map(looks.iter().map(|look| (look.node_id, look))),

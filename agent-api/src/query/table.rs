@@ -1,6 +1,6 @@
 //! The one table of queries. Its doc comments are the reference that users read.
 
-use axiom_schema::graph::{EdgeKind, Expr, Location};
+use axiom_schema::graph::{EdgeKind, Expr, Location, NodeKind};
 use axiom_schema::shape::Parsed;
 use axiom_schema::{FieldId, Id};
 use schemars::JsonSchema;
@@ -14,10 +14,50 @@ use crate::whole::whole;
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Query {
-    /// The node with this id, or `null`.
+    /// A first look, in under 8 KB: counts of nodes and findings, the entities, and the external surface.
+    ///
+    /// `omitted` counts what did not fit.
+    GetOverview {},
+    /// The nodes whose id or name, or that of one of their fields, holds a text, as `{nodes, total, nextCursor?}`.
+    ///
+    /// `fieldIds` lists the fields on this page that match.
+    FindNodes {
+        /// Case is ignored. Every node matches if left out.
+        text: Option<String>,
+        /// Keeps only the nodes of this kind.
+        kind: Option<Parsed<NodeKind>>,
+        /// The most nodes on a page; 50 if left out.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+        limit: Option<u32>,
+        /// The `nextCursor` of the page before.
+        cursor: Option<Id>,
+    },
+    /// All that a subscription, event, trigger or action may set off, through `invoke` and effect outcomes too.
+    ///
+    /// The answer is `{actions, states, effects, queries, storages, analysisComplete}`, with lists of `{id, path}`.
+    /// `states` are those written.
+    GetReach {
+        /// The node to start from.
+        id: Id,
+    },
+    /// Who may reach each server action, server state and store, and what they can then write or learn.
+    ///
+    /// The answer is `{actions, states, storages, nextCursor?}`. Each way in is `{source, path, rules}`.
+    GetAccessMatrix {
+        /// Keeps only the row of this action, state or store.
+        id: Option<Id>,
+        /// The most rows on a page; 50 if left out.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+        limit: Option<u32>,
+        /// The `nextCursor` of the page before.
+        cursor: Option<Id>,
+    },
+    /// The node with this id, or one part of it; `null` if there is none.
     GetNode {
         /// The node's id.
         id: Id,
+        /// A JSON pointer from the node, such as `/guards/0/condition`.
+        pointer: Option<String>,
     },
     /// A field and the entity that declares it, as `{entityId, field}`, or `null`.
     GetField {

@@ -138,6 +138,11 @@ impl State {
         self.authority == Some(Authority::Server)
     }
 
+    /// Whether the server sends it to clients.
+    pub fn is_observable(&self) -> bool {
+        self.is_server() && !self.server_only
+    }
+
     /// Whether rules check the records that it holds.
     pub fn is_canonical(&self) -> bool {
         self.derivation.is_none() && !self.draft && !self.ephemeral

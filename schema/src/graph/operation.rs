@@ -149,6 +149,11 @@ impl Op {
         matches!(self, Self::IntegrationQuery { .. } | Self::IntegrationEffect { .. }) || self.storage_id().is_some()
     }
 
+    /// Whether it is native and declares no effects, so that it may do anything.
+    pub fn is_opaque(&self) -> bool {
+        matches!(self, Self::Native { declared_effects, .. } if declared_effects.is_empty())
+    }
+
     pub fn storage_id(&self) -> Option<&Id> {
         match self {
             Self::BlobMetadata { storage_id, .. } => Some(storage_id),

@@ -13,6 +13,7 @@ use crate::session::{OpenGraph, Session};
 
 pub(super) fn register(table: &mut Table) {
     table.add("graph/open", open);
+    table.add("graph/new", new);
     table.add("graph/save", |session, Save { path }| Ok(Saved { path: session.graph()?.save(path)? }));
     table.add("graph/document", document);
     table.add("graph/validate", validate);
@@ -50,6 +51,29 @@ fn open(session: &mut Session, params: Open) -> Result<Opened, Failure> {
         (None, Some(document)) => OpenGraph::from_document(document.get(), autosave)?,
         _ => return Err(Failure::invalid_params("give either `path` or `document`")),
     };
+    switch_to(session, opened)
+}
+
+/// Opens an empty graph in place of the previous one, its transactions and all authorities.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct New {
+    /// The application's id.
+    id: String,
+    /// Its name; the id if left out.
+    name: Option<String>,
+    /// A file to create, which each commit then saves. It must not exist yet. If left out, the graph has no file.
+    path: Option<PathBuf>,
+}
+
+fn new(session: &mut Session, New { id, name, path }: New) -> Result<Opened, Failure> {
+    if id.is_empty() {
+        return Err(Failure::invalid_params("`id` cannot be empty"));
+    }
+    switch_to(session, OpenGraph::empty(&id, name.as_deref().unwrap_or(&id), path.as_deref())?)
+}
+
+fn switch_to(session: &mut Session, opened: OpenGraph) -> Result<Opened, Failure> {
     let workspace = session.open(opened).workspace();
     let graph = workspace.graph(None)?;
     Ok(Opened {

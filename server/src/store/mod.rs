@@ -43,6 +43,15 @@ impl GraphFile {
         Ok(Self { path: path.to_owned(), graph: graph.clone(), version })
     }
 
+    /// Writes `graph` to `path`, unless something is there.
+    pub(crate) fn write_new(path: &Path, graph: &Graph) -> io::Result<()> {
+        let lock = Lock::acquire(path)?;
+        if path.symlink_metadata().is_ok() {
+            return Err(io::Error::other("it exists already; graph/open opens it"));
+        }
+        lock.replace(graph, None).map(drop)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

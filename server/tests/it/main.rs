@@ -9,6 +9,7 @@ mod compile;
 mod examples;
 mod feed;
 mod files;
+mod finding;
 mod generated;
 mod lsp;
 mod protocol;
