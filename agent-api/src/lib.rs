@@ -10,6 +10,7 @@ mod edges;
 pub mod editor;
 mod graph;
 mod lint;
+pub mod picture;
 mod presentation;
 mod query;
 mod references;

@@ -6,6 +6,7 @@ mod compile;
 mod excerpt;
 mod explain;
 pub(crate) mod files;
+mod graph;
 mod init;
 mod query;
 mod terminal;
@@ -44,6 +45,8 @@ enum Command {
     Check(check::Arguments),
     /// Ask a graph one question and print the answer as JSON
     Query(query::Arguments),
+    /// Draw the flow from outside sources to state, or the data model
+    Graph(graph::Arguments),
     /// Run a transaction script, all or nothing, and save the graph
     Apply(apply::Arguments),
     /// Print the Server IR or the client IR of a graph
@@ -135,6 +138,7 @@ pub(crate) fn run() -> Status {
         Command::Init { dir } => init::run(&dir),
         Command::Check(arguments) => check::run(&arguments),
         Command::Query(arguments) => query::run(&arguments),
+        Command::Graph(arguments) => graph::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),

@@ -8,6 +8,9 @@ use crate::support::{Folder, GRAPH, parse, repository};
 
 #[test]
 fn generated_files_are_fresh() {
+    const COLD_CHAIN: &str = "fixtures/cold-chain.axiom.json";
+    let folder = Folder::empty();
+    folder.write(COLD_CHAIN, fs::read(repository(COLD_CHAIN)).unwrap());
     for (arguments, path) in [
         (&["reference"][..], "docs/methods.md"),
         (&["reference", "--findings"], "docs/findings.md"),
@@ -16,9 +19,12 @@ fn generated_files_are_fresh() {
         (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
         (&["schema", "scenario"], "schema/json/scenario.schema.json"),
         (&["schema", "protocol"], "schema/json/protocol.schema.json"),
+        (
+            &["graph", COLD_CHAIN, "--focus", "event_reading_received", "--depth", "2", "--format", "svg"],
+            "docs/cold-chain.svg",
+        ),
     ] {
-        let is_fresh =
-            fs::read_to_string(repository(path)).ok() == Some(Folder::empty().run(arguments).exits(0).stdout);
+        let is_fresh = fs::read_to_string(repository(path)).ok() == Some(folder.run(arguments).exits(0).stdout);
         assert!(is_fresh, "{path} is stale. Run: cargo run -q -- {} > {path}", arguments.join(" "));
     }
 }

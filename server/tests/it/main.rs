@@ -12,6 +12,7 @@ mod files;
 mod finding;
 mod generated;
 mod lsp;
+mod pictures;
 mod protocol;
 mod scenarios;
 mod support;
