@@ -27,9 +27,9 @@ pub use query::{Answer, Detail, Query, QueryRefused};
 pub use rule::Rule;
 pub use transaction::{
     AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome, Refusal, ReportForm,
-    RunOptions, TransactionId,
+    RunOptions, StoredChange, TransactionId,
 };
-pub use workspace::Workspace;
+pub use workspace::{Unsaved, Workspace};
 
 /// Every finding about a graph that will not be edited.
 pub fn validate(graph: &Graph, target: Option<Target>) -> axiom_schema::Report {

@@ -16,7 +16,15 @@ use crate::transaction::{
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
 
 /// Makes a graph durable. It is called once the gate has passed, and if it fails nothing is committed.
-type Save<'a> = &'a mut dyn FnMut(&Graph) -> Result<(), String>;
+type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
+
+/// What there is to save.
+#[derive(Clone, Copy)]
+pub struct Unsaved<'a> {
+    pub graph: &'a Graph,
+    /// The history, up to the commit that gave `graph`.
+    pub changes: &'a [ChangeSet],
+}
 
 struct Transaction {
     draft: Draft,
@@ -55,6 +63,15 @@ impl Workspace {
     /// The commits made here, oldest first.
     pub fn history(&self) -> &[ChangeSet] {
         &self.history
+    }
+
+    /// For an owner that now keeps the history itself.
+    pub fn clear_history(&mut self) {
+        with_stack(|| self.history.clear());
+    }
+
+    pub fn unsaved(&self) -> Unsaved<'_> {
+        Unsaved { graph: &self.graph, changes: &self.history }
     }
 
     /// Takes in a change that was made elsewhere. This is cheapest with a graph from [`Graph::reparse`].
@@ -167,13 +184,15 @@ impl Workspace {
 
     /// Commits the inverse of a change in the history, unless what it would undo has changed since.
     pub fn revert(&mut self, change_id: &str, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+        let change = self.history.iter().rfind(|change| change.id == change_id).cloned();
+        self.undo(&change.ok_or_else(|| Refusal::UnknownChange(change_id.to_owned()))?, options, save)
+    }
+
+    /// Like [`Self::revert`], for a change that may have been made anywhere.
+    pub fn undo(&mut self, change: &ChangeSet, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
         let mut options = options.clone();
-        options.commit.reason.get_or_insert_with(|| format!("Revert {change_id}"));
-        with_stack(|| {
-            let change = self.history.iter().rfind(|change| change.id == change_id);
-            let draft = change.ok_or_else(|| Refusal::UnknownChange(change_id.to_owned()))?.undo(&self.graph)?;
-            self.finish(draft, Vec::new(), &options, save)
-        })
+        options.commit.reason.get_or_insert_with(|| format!("Revert {}", change.id));
+        with_stack(|| self.finish(change.undo(&self.graph)?, Vec::new(), &options, save))
     }
 
     fn finish(
@@ -201,10 +220,13 @@ impl Workspace {
         let accepted = blocking.is_empty();
         let mut change = None;
         if let Some(save) = save.filter(|_| accepted) {
-            save(draft.graph()).map_err(Refusal::SaveFailed)?;
+            change = Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
+            if let Err(cause) = save(Unsaved { graph: draft.graph(), changes: &self.history }) {
+                self.history.pop();
+                return Err(Refusal::SaveFailed(cause));
+            }
             (self.graph, self.verdict) = (draft.graph().clone(), Some(verdict));
             self.revision += 1;
-            change = Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
         }
         let (committed, revision) = (change.is_some(), self.revision);
         Ok(Outcome { committed, accepted, results: None, change, result, blocking, revision, transaction_id: None })

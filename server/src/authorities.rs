@@ -7,9 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 
 use axiom_runtime::testbed::Testbed;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::failure::{Failure, quoted};
+use crate::scenario::Recording;
 
 const MAX_AUTHORITIES: usize = 1_000;
 
@@ -31,6 +33,8 @@ pub(crate) struct Authorities {
 struct Handle {
     jobs: Sender<Job>,
     gauges: Arc<Gauges>,
+    /// Only its own thread locks this.
+    recording: Arc<Mutex<Recording>>,
 }
 
 #[derive(Default)]
@@ -41,7 +45,7 @@ struct Gauges {
 
 impl Authorities {
     /// Gives the id once `start` has succeeded on the new thread. Requests for that id may be sent at once.
-    pub(crate) fn start<F: FnOnce() -> Result<Testbed, Failure> + Send + 'static>(
+    pub(crate) fn start<F: FnOnce(&mut Recording) -> Result<Testbed, Failure> + Send + 'static>(
         &mut self,
         start: F,
     ) -> Result<impl Future<Output = Result<String, Failure>> + use<F>, Failure> {
@@ -54,7 +58,9 @@ impl Authorities {
         let ((jobs, queue), (answer, answered)) = (mpsc::channel(), oneshot::channel());
         let gauges = Arc::<Gauges>::default();
         let (own_id, own_gauges) = (id.clone(), Arc::clone(&gauges));
-        let live = move || match guarded(start).flatten() {
+        let recording = Arc::<Mutex<Recording>>::default();
+        let own_recording = Arc::clone(&recording);
+        let live = move || match guarded(|| start(&mut own_recording.lock())).flatten() {
             Ok(testbed) => {
                 _ = answer.send(Ok(own_id));
                 serve(testbed, &queue);
@@ -71,7 +77,7 @@ impl Authorities {
             Failure::refused("LIMIT_EXCEEDED", format!("the system has no room for another authority: {error}"))
         })?;
         self.started += 1;
-        self.running.insert(id.clone(), Handle { jobs, gauges });
+        self.running.insert(id.clone(), Handle { jobs, gauges, recording });
         Ok(received(answered, id))
     }
 
@@ -82,7 +88,7 @@ impl Authorities {
         bytes: usize,
         work: F,
     ) -> Result<impl Future<Output = Result<T, Failure>> + use<T, F>, Failure> {
-        let Handle { jobs, gauges } = self.running.get(id).ok_or_else(|| unknown(id))?;
+        let Handle { jobs, gauges, .. } = self.running.get(id).ok_or_else(|| unknown(id))?;
         if gauges.waiting_bytes.load(Ordering::Relaxed) > MAX_WAITING_BYTES {
             let message = format!(
                 "more than {} GiB of requests wait for {id}, which is the limit; read some answers first",
@@ -102,6 +108,11 @@ impl Authorities {
         };
         jobs.send(Box::new(job)).map_err(|_| unknown(id))?;
         Ok(received(answered, id.to_owned()))
+    }
+
+    /// For use in a job.
+    pub(crate) fn recording(&self, id: &str) -> Result<Arc<Mutex<Recording>>, Failure> {
+        self.running.get(id).map(|handle| Arc::clone(&handle.recording)).ok_or_else(|| unknown(id))
     }
 
     pub(crate) fn contains(&self, id: &str) -> bool {
@@ -171,7 +182,7 @@ mod tests {
 
     fn start(authorities: &mut Authorities) -> Result<String, Failure> {
         let program = Arc::new(Program::admit(IR, KeyOrder::Written).unwrap());
-        wait(authorities.start(|| Ok(Testbed::start(program, World::default(), Clock::Virtual)?)))
+        wait(authorities.start(|_| Ok(Testbed::start(program, World::default(), Clock::Virtual)?)))
     }
 
     fn count(testbed: &mut Testbed) -> Result<Value, Failure> {
@@ -181,7 +192,7 @@ mod tests {
     #[test]
     fn a_panic_costs_its_request_alone() {
         let mut authorities = Authorities::default();
-        assert_eq!(wait(authorities.start(|| panic!("on purpose"))).unwrap_err().kind, Kind::Internal);
+        assert_eq!(wait(authorities.start(|_| panic!("on purpose"))).unwrap_err().kind, Kind::Internal);
         let id = start(&mut authorities).unwrap();
         let panicked = authorities.submit::<(), _>(&id, 0, |_| panic!("on purpose"));
         assert_eq!(wait(authorities.submit(&id, 0, count)).unwrap(), 7.0.into());
@@ -205,7 +216,7 @@ mod tests {
     #[test]
     fn only_running_authorities_count_towards_the_limit() {
         let mut authorities = Authorities::default();
-        wait(authorities.start(|| Err(Failure::invalid_params("on purpose")))).unwrap_err();
+        wait(authorities.start(|_| Err(Failure::invalid_params("on purpose")))).unwrap_err();
         let ids: Vec<_> = (0..MAX_AUTHORITIES).map(|_| start(&mut authorities).unwrap()).collect();
         assert_eq!(start(&mut authorities).unwrap_err().kind, Kind::Refused("LIMIT_EXCEEDED"));
         authorities.remove(&ids[0]);

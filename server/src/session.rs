@@ -1,16 +1,18 @@
 //! One client's open graph, kept in step with its file. Every front end works through this.
 
+mod history;
+
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Refusal, Workspace};
+use axiom_agent_api::{Graph, Refusal, Unsaved, Workspace};
 
 use crate::authorities::Authorities;
 use crate::failure::Failure;
 use crate::store::{GraphFile, ReadError};
 
 /// What a commit calls once its gate has passed.
-pub(crate) type Save<'a> = &'a mut dyn FnMut(&Graph) -> Result<(), String>;
+pub(crate) type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
 
 #[derive(Default)]
 pub(crate) struct Session {
@@ -31,23 +33,31 @@ impl Session {
 }
 
 pub(crate) struct OpenGraph {
+    /// Its history is the commits that the file lacks. Simply adopting the file's content would lose them.
     workspace: Workspace,
     file: Option<GraphFile>,
     autosave: bool,
-    /// How many commits the file lacks. Simply adopting the file's content would lose them.
-    unsaved: usize,
 }
 
 impl OpenGraph {
     pub(crate) fn from_file(path: &Path, autosave: bool) -> Result<Self, Failure> {
         let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
-        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, unsaved: 0 })
+        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave })
     }
 
     pub(crate) fn from_document(text: &str, autosave: bool) -> Result<Self, Failure> {
         let graph = Graph::parse(text)
             .map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding), "document"))?;
-        Ok(Self { workspace: Workspace::new(graph.reformatted()), file: None, autosave, unsaved: 0 })
+        Ok(Self::in_memory(graph.reformatted(), autosave))
+    }
+
+    pub(crate) fn in_memory(graph: Graph, autosave: bool) -> Self {
+        Self { workspace: Workspace::new(graph), file: None, autosave }
+    }
+
+    /// The file, if it holds every commit.
+    pub(crate) fn saved_at(&self) -> Option<&Path> {
+        self.file.as_ref().filter(|_| self.workspace.history().is_empty()).map(GraphFile::path)
     }
 
     /// A graph without nodes, in a new file if there is a `path`.
@@ -66,7 +76,7 @@ impl OpenGraph {
 
     /// The workspace, with any outside change to the file taken in. Commits go through [`Self::commit`].
     pub(crate) fn current(&mut self) -> Result<&mut Workspace, Failure> {
-        if let Some(file) = self.file.as_mut().filter(|_| self.unsaved == 0) {
+        if let Some(file) = self.file.as_mut().filter(|_| self.workspace.history().is_empty()) {
             match file.poll() {
                 Ok(Some(update)) => {
                     self.workspace.adopt(update.graph.clone());
@@ -88,10 +98,7 @@ impl OpenGraph {
     ) -> Result<T, Failure> {
         let Some(file) = self.file.as_mut().filter(|_| self.autosave) else {
             self.current()?;
-            return Ok(work(&mut self.workspace, &mut |_| {
-                self.unsaved += 1;
-                Ok(())
-            })?);
+            return Ok(work(&mut self.workspace, &mut |_| Ok(()))?);
         };
         // Trouble here is told only if it comes to a save: a gate can refuse in a read-only folder too.
         let mut lock = file.lock().map_err(|error| error.to_string());
@@ -104,13 +111,19 @@ impl OpenGraph {
             Err(ReadError::Io(error)) => lock = Err(lost(&error)),
             Err(error) => return Err(unreadable(error, file.path().display())),
         }
-        Ok(work(&mut self.workspace, &mut |graph| {
+        let mut is_saved = false;
+        let done = work(&mut self.workspace, &mut |unsaved| {
             let saved = match &lock {
-                Ok(lock) => file.save(lock, graph).map_err(|error| error.to_string()),
+                Ok(lock) => file.save(lock, unsaved).map_err(|error| error.to_string()),
                 Err(cause) => Err(cause.clone()),
             };
+            is_saved = saved.is_ok();
             saved.map_err(|cause| format!("{}: {cause}", file.path().display()))
-        })?)
+        });
+        if is_saved {
+            self.workspace.clear_history();
+        }
+        Ok(done?)
     }
 
     /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet takes `path` as its own.
@@ -124,9 +137,12 @@ impl OpenGraph {
         if let Err(failure) = self.current() {
             tracing::info!("saving the last readable graph: {:?}", failure.message);
         }
-        let file = GraphFile::create(&path, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
+        let unsaved = self.workspace.unsaved();
         if is_own {
-            (self.file, self.unsaved) = (Some(file), 0);
+            self.file = Some(GraphFile::create_with_history(&path, unsaved).map_err(|error| not_saved(&path, error))?);
+            self.workspace.clear_history();
+        } else {
+            GraphFile::create(&path, unsaved.graph).map_err(|error| not_saved(&path, error))?;
         }
         Ok(path)
     }
@@ -139,15 +155,15 @@ impl OpenGraph {
         let lock = file.lock().map_err(|error| not_saved(&path, error))?;
         match file.compare() {
             Ok(Some(update)) => {
-                self.workspace.adopt_beneath(update.graph.clone(), self.unsaved)?;
+                self.workspace.adopt_beneath(update.graph.clone(), self.workspace.history().len())?;
                 file.accept(update);
             }
             Ok(None) => {}
             Err(ReadError::Io(error)) => return Err(not_saved(&path, lost(&error))),
             Err(error) => return Err(unreadable(error, path.display())),
         }
-        file.save(&lock, self.workspace.graph(None)?).map_err(|error| not_saved(&path, error))?;
-        self.unsaved = 0;
+        file.save(&lock, self.workspace.unsaved()).map_err(|error| not_saved(&path, error))?;
+        self.workspace.clear_history();
         Ok(path)
     }
 }

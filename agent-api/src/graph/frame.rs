@@ -33,7 +33,7 @@ pub(crate) struct Frame {
     pub(super) edges_closing: Closing,
 }
 
-pub(super) fn is_hollow(key: &str) -> bool {
+pub(crate) fn is_hollow(key: &str) -> bool {
     matches!(key, "nodes" | "edges")
 }
 

@@ -26,6 +26,14 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    /// The member whose [`Self::text`] this is, if it is one.
+    pub fn parse(text: &str) -> Option<Self> {
+        // Another member follows, so that trailing whitespace counts as this one's.
+        let object = format!("{{{text},\"\":0}}");
+        let member = split(&object).ok()?.0.first().filter(|slice| slice.text == text)?.to_member();
+        json::parse::<Value>(&json::well_formed(member.value())).is_ok().then_some(member)
+    }
+
     pub fn value(&self) -> &str {
         &self.text[self.value.clone()]
     }
@@ -34,7 +42,7 @@ impl Member {
         json::parse(&json::well_formed(self.value())).expect("a member's text is parsed before it is stored")
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.text
     }
 
@@ -195,13 +203,19 @@ pub(crate) enum Style {
 impl Style {
     /// The style of a document with these top-level members.
     pub(super) fn of(members: &[Slice]) -> Self {
-        let leads = members.iter().filter_map(|member| member.text.split('"').next());
-        leads.filter_map(|lead| lead.rsplit_once('\n')).next().map_or(Self::OneLine, |(before, indent)| {
-            Self::Indented { line_end: if before.ends_with('\r') { "\r\n" } else { "\n" }, indent: indent.into() }
+        let mut leads = members.iter().filter_map(|member| member.text.split('"').next());
+        leads.find(|lead| lead.contains('\n')).map_or(Self::OneLine, Self::of_line)
+    }
+
+    /// The style in which this whitespace leads up to a top-level member.
+    pub fn of_line(lead: &str) -> Self {
+        lead.rsplit_once('\n').map_or(Self::OneLine, |(before, indent)| Self::Indented {
+            line_end: if before.ends_with('\r') { "\r\n" } else { "\n" },
+            indent: indent.into(),
         })
     }
 
-    fn line_start(&self, depth: usize) -> String {
+    pub fn line_start(&self, depth: usize) -> String {
         match self {
             Self::OneLine => String::new(),
             Self::Indented { line_end, indent } => format!("{line_end}{}", indent.repeat(depth)),

@@ -20,7 +20,7 @@ use imbl::ordmap::DiffItem;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
-pub(crate) use frame::{Frame, StoredEdge};
+pub(crate) use frame::{Frame, StoredEdge, is_hollow};
 pub(crate) use layout::{Member, Style, offset_in};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
@@ -30,6 +30,9 @@ pub(crate) use parse::{in_parallel, nodes_span};
 pub(crate) type Order = u64;
 
 const ORDER_GAP: Order = 1 << 24;
+
+/// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the gap to the rest.
+const MAX_INSERTION_STEP: Order = 1 << 7;
 
 /// A node and its place. Two are equal only if they are the same allocation, which is all that a diff needs.
 #[derive(Clone)]
@@ -145,7 +148,7 @@ impl Graph {
         };
         let previous = self.in_order.get_prev(&(next - 1)).map_or(0, |(order, _)| *order);
         // Where the gap is used up, each follower in the way moves along by one.
-        let (mut order, mut moving) = (previous + (next - previous).div_ceil(2), Some(node));
+        let (mut order, mut moving) = (next - ((next - previous) / 2).min(MAX_INSERTION_STEP), Some(node));
         let mut is_first = true;
         while let Some(node) = moving {
             if is_first {

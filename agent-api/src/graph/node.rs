@@ -21,7 +21,7 @@ pub(crate) struct Stored<T> {
 pub(crate) type StoredNode = Stored<Node>;
 
 impl<T: Shape> Stored<T> {
-    pub(super) fn new(member: Member) -> Result<Self, SyntaxError> {
+    pub fn new(member: Member) -> Result<Self, SyntaxError> {
         let (typed, problems) = shape::decode(member.value())?;
         Ok(Self { member, typed, problems: problems.into() })
     }

@@ -22,7 +22,7 @@ pub struct ChangeSet {
     /// Milliseconds since 1970.
     pub timestamp: u64,
     /// What changed, in order.
-    operations: Records,
+    pub(super) operations: Records,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,7 +42,8 @@ impl ChangeSet {
         }
     }
 
-    pub(crate) fn in_form(&self, form: ReportForm) -> Self {
+    /// As [`ReportForm::Delta`], it is written without its nodes.
+    pub fn in_form(&self, form: ReportForm) -> Self {
         let mut change = self.clone();
         change.operations.form = form;
         change
@@ -62,11 +63,11 @@ impl ChangeSet {
 }
 
 #[derive(Clone)]
-struct Records {
-    records: Arc<[Record]>,
+pub(super) struct Records {
+    pub records: Arc<[Record]>,
     /// That of the document that their text was written for.
-    style: Style,
-    form: ReportForm,
+    pub style: Style,
+    pub form: ReportForm,
 }
 
 impl fmt::Debug for Records {

@@ -65,7 +65,7 @@ impl Draft {
         self.records.push(Record::UpdateNode { before, after });
     }
 
-    fn place_of(&self, id: Id) -> Option<Place> {
+    pub(super) fn place_of(&self, id: Id) -> Option<Place> {
         self.graph.placed(id).map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
     }
 

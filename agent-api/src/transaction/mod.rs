@@ -12,6 +12,7 @@ mod record;
 mod refusal;
 mod rename;
 mod replay;
+mod stored;
 
 use std::fmt;
 
@@ -24,6 +25,7 @@ pub(crate) use draft::Draft;
 pub use operation::{GraphProperty, Operation};
 pub(crate) use refusal::Objection;
 pub use refusal::{Conflict, Refusal};
+pub use stored::StoredChange;
 
 /// Names an open transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use axiom_schema::{FieldId, Id};
 use crate::graph::{Member, Order, StoredEdge, StoredNode};
 
 /// Where a removed node stood.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Place {
     pub order: Order,
     pub next: Option<Id>,

@@ -12,7 +12,7 @@ use super::TransactionId;
 pub enum Refusal {
     #[error("there is no open transaction `{0}`: it was committed or rolled back, or the graph was opened anew")]
     UnknownTransaction(TransactionId),
-    #[error("there is no change `{0}` in the history, which starts when the graph is opened")]
+    #[error("there is no change `{0}` in the history; graph/history lists those that are kept")]
     UnknownChange(String),
     #[error("operation {index} was refused: {reason}{}", did_you_mean(*suggestion))]
     #[non_exhaustive]

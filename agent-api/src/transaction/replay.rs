@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::record::Record;
+use super::record::{Place, Record};
 use super::{Conflict, Draft, Refusal};
 use crate::graph::{Graph, Member, StoredNode, Style};
 
@@ -14,8 +14,8 @@ impl Draft {
 
     /// Each record must find what it found the first time. `style` is the one that their text was written in.
     pub(super) fn replay(graph: &Graph, records: impl Iterator<Item = Record>, style: &Style) -> Result<Self, Refusal> {
-        let mut replay =
-            Replay { draft: Self::new(graph), conflict: Conflict::default(), restyle: style != graph.style() };
+        let restyle = style != graph.style();
+        let mut replay = Replay { draft: Self::new(graph), conflict: Conflict::default(), restyle, vacated: None };
         records.for_each(|record| replay.play(record));
         if replay.conflict == Conflict::default() { Ok(replay.draft) } else { Err(Refusal::Conflict(replay.conflict)) }
     }
@@ -26,17 +26,25 @@ struct Replay {
     conflict: Conflict,
     /// Whether the file has since been given other line ends or indentation, which new text has to follow.
     restyle: bool,
+    /// If the last record removed a node: where it said that stood, and where it did.
+    vacated: Option<(Option<Place>, Option<Place>)>,
 }
 
 impl Replay {
     fn play(&mut self, record: Record) {
+        let vacated = self.vacated.take();
         match record {
             Record::AddNode { node, place } => match self.draft.graph().node(node.key()) {
-                None => self.draft.add_node(self.styled(node), place),
+                None => {
+                    // A node that replaces another takes its place, whatever has come to stand around that since.
+                    let place = vacated.filter(|(recorded, _)| *recorded == place).map_or(place, |(_, actual)| actual);
+                    self.draft.add_node(self.styled(node), place)
+                }
                 Some(_) => _ = self.conflict.node_ids.insert(node.key()),
             },
-            Record::RemoveNode { node, .. } => {
+            Record::RemoveNode { node, place } => {
                 if self.expect_node(&node).is_some() {
+                    self.vacated = Some((place, self.draft.place_of(node.key())));
                     self.draft.remove_node(node.key());
                 }
             }

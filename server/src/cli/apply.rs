@@ -8,9 +8,11 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::terminal::{counted, inert, print, print_json};
+use super::test::{Deadline, Trial, described};
 use super::{Status, Stop, excerpt};
 use crate::failure::Failure;
 use crate::locate::{self, Position};
+use crate::scenario::Verdict;
 use crate::script::{self, Script, Transaction};
 use crate::session::OpenGraph;
 use crate::store::{read_text, without_bom};
@@ -24,6 +26,11 @@ pub(super) struct Arguments {
     /// Report what would happen, and save nothing
     #[arg(long)]
     dry_run: bool,
+    /// Save only if these scenarios, or those below this folder, pass on the changed graph
+    #[arg(long = "test", value_name = "PATH")]
+    tests: Vec<PathBuf>,
+    #[command(flatten)]
+    deadline: Deadline,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -41,6 +48,8 @@ struct Progress {
     outcomes: Vec<Outcome>,
     /// What a gate refused, as the file would have read.
     refused_text: Option<String>,
+    /// Of the scenarios, if any were asked for and every gate passed.
+    verdicts: Option<Vec<Verdict>>,
     is_list: bool,
 }
 
@@ -59,7 +68,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         Format::Human => print(&human(arguments, &progress)?)?,
         Format::Json => print_json(&machine(arguments, &progress)?)?,
     };
-    Ok(if progress.refused_text.is_some() { Status::Wrong } else { Status::Success })
+    Ok(if progress.is_accepted() { Status::Success } else { Status::Wrong })
 }
 
 fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
@@ -77,16 +86,28 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
         placed(failure, position)
     })?;
 
-    let mut progress = Progress { outcomes: Vec::new(), refused_text: None, is_list };
+    let untested = |stop: Stop| Failure::refused("SCENARIOS_UNREADABLE", stop.message);
+    let trial =
+        (!arguments.tests.is_empty()).then(|| Trial::new(&arguments.tests, &arguments.graph, &arguments.deadline));
+    let trial = trial.transpose().map_err(untested)?;
+
+    let mut progress = Progress { outcomes: Vec::new(), refused_text: None, verdicts: None, is_list };
     // The transactions commit in memory, one by one, and the file is written once at the end.
     let done = OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
         progress.advance(workspace, transactions)?;
-        match progress.refused_text {
-            Some(_) => Ok(()),
-            None => save(workspace.graph(None)?).map_err(Refusal::SaveFailed),
+        // Under the lock, so that what is tested is what is saved.
+        if let Some(trial) = trial.filter(|_| progress.is_accepted()) {
+            match trial.run(workspace.graph(None)?) {
+                Ok(verdicts) => progress.verdicts = Some(verdicts),
+                Err(stop) => return Ok(Err(untested(stop))),
+            }
         }
+        if progress.is_accepted() {
+            save(workspace.unsaved()).map_err(Refusal::SaveFailed)?;
+        }
+        Ok(Ok(()))
     });
-    match done {
+    match done.flatten() {
         Ok(()) => Ok(progress),
         Err(failure) => Err(match failure.data.get("index") {
             Some(index) => {
@@ -100,6 +121,10 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
 }
 
 impl Progress {
+    fn is_accepted(&self) -> bool {
+        self.refused_text.is_none() && self.verdicts.iter().flatten().all(|verdict| verdict.ok)
+    }
+
     fn advance(&mut self, workspace: &mut Workspace, transactions: Vec<Transaction>) -> Result<(), Refusal> {
         for (operations, mut options) in transactions.into_iter().map(Transaction::into_parts) {
             options.keep_open = true;
@@ -117,7 +142,7 @@ impl Progress {
 
 /// As `transaction/run` answers; for a list, one such answer for each transaction that ran.
 fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure> {
-    let accepted = progress.refused_text.is_none();
+    let accepted = progress.is_accepted();
     let committed = accepted && !arguments.dry_run;
     let mut outcomes: Vec<Value> = progress.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
     for outcome in outcomes.iter_mut().filter_map(Value::as_object_mut) {
@@ -125,10 +150,14 @@ fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure>
         // A revision means something only within one process.
         outcome.retain(|key, _| key != "revision" && (committed || key != "change"));
     }
-    Ok(match progress.is_list {
+    let mut answer = match progress.is_list {
         true => json!({"committed": committed, "accepted": accepted, "transactions": outcomes}),
         false => outcomes.remove(0),
-    })
+    };
+    if let Some(verdicts) = &progress.verdicts {
+        (answer["accepted"], answer["scenarios"]) = (accepted.into(), serde_json::to_value(verdicts)?);
+    }
+    Ok(answer)
 }
 
 fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> {
@@ -142,6 +171,10 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
             if progress.is_list { format!("transaction {}", progress.outcomes.len()) } else { "the script".into() };
         let errors = counted(outcome.blocking.len(), "error");
         return Ok(format!("{excerpts}Refused: {which} would leave {errors}. {path} is unchanged.\n"));
+    }
+    let tested = progress.verdicts.as_deref().map(described).unwrap_or_default();
+    if !progress.is_accepted() {
+        return Ok(format!("{tested}Refused: not every scenario passes after the script. {path} is unchanged.\n"));
     }
     let mut lines = String::new();
     let mut count = 0;
@@ -161,7 +194,7 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
     }
     let changes = counted(count, "change");
     Ok(match arguments.dry_run {
-        true => format!("{lines}Dry run: {changes} would be saved to {path}.\n"),
-        false => format!("{lines}Saved {changes} to {path}.\n"),
+        true => format!("{lines}{tested}Dry run: {changes} would be saved to {path}.\n"),
+        false => format!("{lines}{tested}Saved {changes} to {path}.\n"),
     })
 }

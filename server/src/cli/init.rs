@@ -13,6 +13,9 @@ const FILES: [(&str, &str); 3] = [
     ("add-notes.axiom-tx.json", include_str!("../../starter/add-notes.axiom-tx.json")),
 ];
 
+/// Matches a history, and what a killed save may leave.
+const IGNORED: &str = ".*.axiom.json.*";
+
 pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
     let paths = FILES.map(|(name, _)| if folder == Path::new(".") { name.into() } else { folder.join(name) });
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
@@ -32,14 +35,20 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
             return Err(cannot_create(path, error));
         }
     }
+    let ignored = File::create_new(folder.join(".gitignore")).and_then(|mut file| writeln!(file, "{IGNORED}"));
+    let git = match ignored {
+        Ok(()) => "a new .gitignore keeps it out of git".to_owned(),
+        Err(_) => format!("the line `{IGNORED}` in .gitignore keeps it out of git"),
+    };
     let [graph, scenario, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
     print(&format!(
-        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to it.\n\n\
+        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to it.\n\
+         Changes leave a history in a hidden file beside the graph; {git}.\n\n\
          Next:\n  \
          axiom check {graph}\n  \
          axiom test {scenario}\n  \
          axiom query {graph} getWriters '{{\"stateId\": \"state_tasks\", \"detail\": \"summary\"}}'\n  \
-         axiom apply {graph} {script}\n  \
+         axiom apply {graph} {script} --test {scenario}\n  \
          axiom rpc {graph}    # for agents and editors\n"
     ))
 }

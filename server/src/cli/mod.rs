@@ -124,9 +124,10 @@ impl From<Failure> for Stop {
             Kind::Refused("GRAPH_UNREADABLE" | "SCRIPT_UNREADABLE") if !failure.data.contains_key("line") => {
                 Status::NotDone
             }
-            Kind::Refused("SAVE_FAILED") | Kind::UnknownMethod | Kind::InvalidParams | Kind::Internal => {
-                Status::NotDone
-            }
+            Kind::Refused("SAVE_FAILED" | "SCENARIOS_UNREADABLE")
+            | Kind::UnknownMethod
+            | Kind::InvalidParams
+            | Kind::Internal => Status::NotDone,
             Kind::Refused(_) => Status::Wrong,
         };
         Self { status, message: failure.message }

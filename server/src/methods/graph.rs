@@ -150,11 +150,19 @@ fn compile(session: &mut Session, params: Compile) -> Result<Compiled, Failure> 
     Ok(Compiled(session.graph()?.current()?.compile(params.transaction_id.as_ref(), params.target)?))
 }
 
-/// The changes committed since the graph was opened, oldest first.
+/// The committed changes, oldest first: those that any process saved to the file, then any unsaved ones.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct History {}
+struct History {
+    /// Gives only the newest so many.
+    limit: Option<usize>,
+    /// Gives only those older than the change with this id. The first id of one page leads to the page before.
+    before: Option<String>,
+    /// `delta` gives the change records without their nodes.
+    report: Option<ReportForm>,
+}
 
-fn history(session: &mut Session, History {}: History) -> Result<Vec<ChangeSet>, Failure> {
-    Ok(session.graph()?.workspace().history().to_vec())
+fn history(session: &mut Session, params: History) -> Result<Vec<ChangeSet>, Failure> {
+    let changes = session.graph()?.history(params.limit, params.before.as_deref())?;
+    Ok(changes.iter().map(|change| change.in_form(params.report.unwrap_or_default())).collect())
 }

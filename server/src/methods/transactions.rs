@@ -140,7 +140,8 @@ committing! {
 
 fn revert(session: &mut Session, mut params: Revert) -> Result<Outcome, Failure> {
     let options = run_options(params.commit_options(), params.dry_run, params.keep_open);
-    attempt(session, &options, |workspace, save| workspace.revert(&params.change_id, &options, save))
+    let change = session.graph()?.change(&params.change_id)?;
+    attempt(session, &options, |workspace, save| workspace.undo(&change, &options, save))
 }
 
 fn run_options(commit: CommitOptions, dry_run: Option<bool>, keep_open: Option<bool>) -> RunOptions {

@@ -3,12 +3,14 @@
 mod difference;
 mod expect;
 mod file;
+mod recording;
 mod run;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use axiom_agent_api::Graph;
 use axiom_schema::json;
 use axiom_schema::{Finding, Severity};
 use schemars::JsonSchema;
@@ -21,6 +23,7 @@ use crate::methods::{Table, diagnose_file};
 use crate::script::position;
 use crate::store::{ReadError, read_text, without_bom};
 use file::{FORMATS, ONE_APPLICATION, Scenario};
+pub(crate) use recording::{Application, Recording};
 use run::Run;
 
 pub(crate) const EXTENSION: &str = ".axiom-test.json";
@@ -66,11 +69,16 @@ impl Runner {
 
     /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario that fails.
     pub(crate) fn run(&self, path: &Path) -> io::Result<Verdict> {
+        self.run_on(path, None)
+    }
+
+    /// A `staged` graph stands in for the file that the scenario names.
+    pub(crate) fn run_on(&self, path: &Path, staged: Option<&Graph>) -> io::Result<Verdict> {
         let started = Instant::now();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
         let failures = match read_text(path) {
-            Ok(text) => self.faults(without_bom(&text), path, &mut name).unwrap_or_else(|fault| vec![fault]),
+            Ok(text) => self.faults(without_bom(&text), path, staged, &mut name).unwrap_or_else(|fault| vec![fault]),
             Err(ReadError::Io(error)) => return Err(error),
             Err(ReadError::Content(finding, position)) => {
                 let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
@@ -82,10 +90,10 @@ impl Runner {
     }
 
     /// Replaces `name` if the scenario gives one.
-    fn faults(&self, text: &str, path: &Path, name: &mut String) -> Result<Vec<Fault>, Fault> {
+    fn faults(&self, text: &str, path: &Path, staged: Option<&Graph>, name: &mut String) -> Result<Vec<Fault>, Fault> {
         let scenario = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
-        let mut run = Run::default();
+        let mut run = Run::on(staged.cloned());
         let all = async { tokio::time::timeout(self.deadline, run.all(scenario, &folder, &self.table)).await };
         if self.runtime.block_on(all).is_err() {
             let message = format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
@@ -100,6 +108,24 @@ impl Runner {
         });
         Ok(faults.collect())
     }
+}
+
+/// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so that it is reported.
+pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
+    let scenario = match read_text(path) {
+        Err(ReadError::Io(error)) => return Err(error),
+        text => text.ok().and_then(|text| load(without_bom(&text), &mut String::new()).ok()),
+    };
+    Ok(match scenario {
+        Some(Scenario { graph: None, server_ir: Some(_), .. }) => false,
+        Some(Scenario { graph: Some(named), .. }) => {
+            match (path.with_file_name(named).canonicalize(), graph.canonicalize()) {
+                (Ok(named), Ok(graph)) => named == graph,
+                _ => true,
+            }
+        }
+        _ => true,
+    })
 }
 
 /// What is wrong with a scenario before its graph is read or anything runs. `text` has no BOM.

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::path::Path;
 
-use axiom_agent_api::CompileTarget;
+use axiom_agent_api::{CompileTarget, Graph};
 use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
 use axiom_schema::json::{self, pointer_step};
@@ -29,6 +29,7 @@ pub(super) struct Stage {
 #[derive(Default)]
 pub(super) struct Run {
     session: Session,
+    staged: Option<Graph>,
     authority_id: String,
     /// The requests that are queued, and what is expected of each.
     outstanding: Vec<(Stage, ExpectedResponse)>,
@@ -38,6 +39,10 @@ pub(super) struct Run {
 }
 
 impl Run {
+    pub fn on(staged: Option<Graph>) -> Self {
+        Self { staged, ..Self::default() }
+    }
+
     /// `folder` holds the scenario's file. A failed check does not stop the run.
     pub async fn all(&mut self, mut scenario: Scenario, folder: &Path, table: &Table) {
         if let Err(failure) = self.start(&mut scenario, folder).await {
@@ -67,7 +72,12 @@ impl Run {
         let ir = match (&scenario.graph, scenario.server_ir.take()) {
             (Some(graph), None) => {
                 self.stage.pointer = "/graph".to_owned();
-                let graph = self.session.open(OpenGraph::from_file(&folder.join(graph), false)?);
+                let path = folder.join(graph);
+                // A path that leads nowhere fails here as it would after the save.
+                let graph = self.session.open(match self.staged.take().filter(|_| path.exists()) {
+                    Some(staged) => OpenGraph::in_memory(staged, false),
+                    None => OpenGraph::from_file(&path, false)?,
+                });
                 to_raw_value(&graph.workspace().compile(None, CompileTarget::Server)?)?
             }
             (None, Some(ir)) => ir,
@@ -85,7 +95,7 @@ impl Run {
             Some(_) => (KeyOrder::JavaScript, Clock::Conformance),
             None => (KeyOrder::Written, Clock::Virtual),
         };
-        let start = move || Ok(Testbed::start(admit(&ir, keys)?, world, clock)?);
+        let start = move |_: &mut _| Ok(Testbed::start(admit(&ir, keys)?, world, clock)?);
         self.authority_id = self.session.authorities.start(start)?.await?;
         Ok(())
     }

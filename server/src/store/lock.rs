@@ -7,6 +7,9 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use axiom_agent_api::ChangeSet;
+
+use super::history::Journal;
 use super::version::{Digesting, Stamp, Version};
 
 /// The lock is on a file of its own, because each save puts a new file in the target's place.
@@ -41,7 +44,13 @@ impl Lock {
 
     /// Replaces the target, or creates it. A crash leaves the old content or the new; an error leaves the old.
     /// With `expected`, the target must still be that file at the last moment, since editors take no lock.
-    pub(super) fn replace(&self, content: &impl Display, expected: Option<Stamp>) -> io::Result<Version> {
+    /// `changes` enter its history if and only if it is replaced.
+    pub(super) fn replace(
+        &self,
+        content: &impl Display,
+        expected: Option<Version>,
+        changes: &[ChangeSet],
+    ) -> io::Result<Version> {
         let old = match fs::metadata(&self.target) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             found => Some(super::regular(found?)?),
@@ -50,28 +59,28 @@ impl Lock {
             // A rename would go straight past the file's own write protection.
             rustix::fs::access(&self.target, rustix::fs::Access::WRITE_OK)?;
         }
+        // A history that cannot be used stops only a save that would add to it.
+        Journal::recover(&self.target).or_else(|error| if changes.is_empty() { Ok(()) } else { Err(error) })?;
         // One name serves every save, so what a killed process left is cleared by the next.
-        let temporary = beside(&self.target, "tmp");
+        let temporary = temporary_of(&self.target);
         let _ = fs::remove_file(&temporary);
         let replaced = write_new(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
-            if expected.is_some() && expected != Some(Stamp::of(&fs::metadata(&self.target)?)) {
+            let (written, replaces) = (file.metadata()?, expected.map(|version| version.digest));
+            let journal = (!changes.is_empty()).then(|| Journal::begin(&self.target, &written, replaces, changes));
+            let journal = journal.transpose()?;
+            if let Some(expected) = expected
+                && expected.stamp != Stamp::of(&fs::metadata(&self.target)?)
+            {
                 return Err(io::Error::other("another program wrote it during the save; try again"));
             }
-            let written = file.metadata()?;
             fs::rename(&temporary, &self.target)?;
             // Nothing may fail from here on: others can already see the new content.
-            Ok(Version::new(&file.metadata().unwrap_or(written), digest))
+            let version = Version::new(&file.metadata().unwrap_or(written), digest);
+            flush_folder_of(&self.target);
+            journal.into_iter().for_each(Journal::confirm);
+            Ok(version)
         });
-        if replaced.is_err() {
-            let _ = fs::remove_file(&temporary);
-        } else if let Err(error) = File::open(self.folder()).and_then(|folder| folder.sync_all()) {
-            tracing::warn!("saved {:?}, but cannot flush its folder: {error}", self.target);
-        }
-        replaced
-    }
-
-    fn folder(&self) -> &Path {
-        self.target.parent().unwrap_or(&self.target)
+        replaced.inspect_err(|_| drop(fs::remove_file(&temporary)))
     }
 }
 
@@ -81,7 +90,13 @@ impl Drop for Lock {
     }
 }
 
-fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+pub(super) fn flush_folder_of(target: &Path) {
+    if let Err(error) = File::open(target.parent().unwrap_or(target)).and_then(|folder| folder.sync_all()) {
+        tracing::warn!("cannot flush the folder of {target:?}: {error}");
+    }
+}
+
+pub(super) fn create_like(path: &Path, like: Option<&Metadata>) -> io::Result<File> {
     let file = OpenOptions::new().write(true).create_new(true).mode(like.map_or(0o666, |_| 0o600)).open(path)?;
     if let Some(old) = like {
         // Only root may give a file away; others can still keep its group.
@@ -89,6 +104,11 @@ fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io
         let _ = fchown(&file, Some(old.uid()), None);
         file.set_permissions(old.permissions())?;
     }
+    Ok(file)
+}
+
+fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+    let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
     write!(writer, "{content}")?;
     let digest = writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest();
@@ -111,7 +131,11 @@ pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
-fn beside(target: &Path, extension: &str) -> PathBuf {
+pub(super) fn temporary_of(target: &Path) -> PathBuf {
+    beside(target, "tmp")
+}
+
+pub(super) fn beside(target: &Path, extension: &str) -> PathBuf {
     let mut name = OsString::from(".");
     name.extend([target.file_name().unwrap_or_default(), ".".as_ref(), extension.as_ref()]);
     target.with_file_name(name)

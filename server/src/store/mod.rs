@@ -1,20 +1,22 @@
 //! A graph's file, shared with other processes and with editors.
 
+mod history;
 mod lock;
 mod text;
 mod version;
 mod watch;
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Unreadable};
+use axiom_agent_api::{Graph, Unreadable, Unsaved};
 use xxhash_rust::xxh3::xxh3_128;
 
+pub(crate) use history::saved_changes;
 pub(crate) use lock::Lock;
 pub(crate) use text::{ReadError, read_text, without_bom};
-use version::{Digesting, Version};
+use version::{Version, digest_of};
 pub(crate) use watch::Watch;
 
 pub(crate) struct GraphFile {
@@ -39,7 +41,11 @@ impl GraphFile {
 
     /// Writes `graph` to `path`, whatever is there.
     pub(crate) fn create(path: &Path, graph: &Graph) -> io::Result<Self> {
-        let version = Lock::acquire(path)?.replace(graph, None)?;
+        Self::create_with_history(path, Unsaved { graph, changes: &[] })
+    }
+
+    pub(crate) fn create_with_history(path: &Path, Unsaved { graph, changes }: Unsaved) -> io::Result<Self> {
+        let version = Lock::acquire(path)?.replace(graph, None, changes)?;
         Ok(Self { path: path.to_owned(), graph: graph.clone(), version })
     }
 
@@ -49,7 +55,7 @@ impl GraphFile {
         if path.symlink_metadata().is_ok() {
             return Err(io::Error::other("it exists already; graph/open opens it"));
         }
-        lock.replace(graph, None).map(drop)
+        lock.replace(graph, None, &[]).map(drop)
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -76,11 +82,10 @@ impl GraphFile {
     /// Looks for an outside change by content alone. A save must follow this under one lock.
     pub(crate) fn compare(&mut self) -> Result<Option<Update>, ReadError> {
         let mut file = open_regular(&self.path)?;
-        let (metadata, mut content) = (file.metadata()?, Digesting::new(io::sink()));
+        let metadata = file.metadata()?;
         if metadata.len() == self.version.stamp.size {
             let version = Version::new(&metadata, self.version.digest);
-            io::copy(&mut BufReader::with_capacity(64 << 10, &file), &mut content)?;
-            if content.digest() == version.digest {
+            if digest_of(&file)? == version.digest {
                 self.version = version;
                 return Ok(None);
             }
@@ -93,8 +98,8 @@ impl GraphFile {
         (self.graph, self.version) = (update.graph, update.version);
     }
 
-    pub(crate) fn save(&mut self, lock: &Lock, graph: &Graph) -> io::Result<()> {
-        self.version = lock.replace(graph, Some(self.version.stamp))?;
+    pub(crate) fn save(&mut self, lock: &Lock, Unsaved { graph, changes }: Unsaved) -> io::Result<()> {
+        self.version = lock.replace(graph, Some(self.version), changes)?;
         self.graph = graph.clone();
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Telling whether a file still holds what we last saw in it.
 
-use std::fs::Metadata;
-use std::io::{self, Write};
+use std::fs::{File, Metadata};
+use std::io::{self, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
@@ -53,6 +53,13 @@ impl Version {
     pub(super) fn vouches_for(&self, file: &Metadata) -> bool {
         self.settled && self.stamp == Stamp::of(file)
     }
+}
+
+/// Of all that is left to read.
+pub(super) fn digest_of(file: &File) -> io::Result<u128> {
+    let mut content = Digesting::new(io::sink());
+    io::copy(&mut BufReader::with_capacity(64 << 10, file), &mut content)?;
+    Ok(content.digest())
 }
 
 /// A writer that hashes what passes through it.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, GRAPH, Ran, STARTER, addition, assert_has, broken};
+use crate::support::{Folder, GRAPH, HISTORY, Ran, STARTER, addition, assert_has, broken};
 
 fn apply(folder: &Folder, script: &Value, options: &[&str]) -> Ran {
     folder.pipe(&[&["apply", GRAPH, "-"], options].concat(), format!("{script:#}"))
@@ -73,4 +73,60 @@ fn a_wrong_script_gets_its_place_named() {
     assert_has(&apply(&folder, &json!([addition("c")]), &[]).exits(1).stderr, r#"{"operations": […]}"#);
     assert_has(&folder.run(&["apply", GRAPH, "-"]).exits(1).stderr, "empty");
     assert_has(&folder.run(&["apply", GRAPH, "missing"]).exits(2).stderr, "cannot read missing");
+}
+
+fn scenario(graph: &str, count: i32) -> String {
+    json!({"name": "a \"<b>|\n::error::", "graph": graph, "expectedState": {"count": count}}).to_string()
+}
+
+fn counting_from(count: i32) -> Value {
+    json!({"operations": [{"op": "addState", "state": {"id": "count", "authority": "server", "initialValue": count,
+        "valueType": {"kind": "primitive", "primitive": "number"}}}]})
+}
+
+#[test]
+fn with_tests_it_saves_only_if_they_pass_on_the_changed_graph() {
+    let folder = Folder::with(STARTER);
+    folder.write("tests/one.axiom-test.json", scenario("../app.axiom.json", 1));
+    folder.write("tests/other.axiom.json", STARTER);
+    folder.write("tests/other.axiom-test.json", scenario("other.axiom.json", 2));
+
+    let refused = apply(&folder, &counting_from(2), &["--test", "tests"]).exits(1).stdout;
+    assert_has(&refused, "`count` differs");
+    assert_has(&refused, "Ran 1 scenario: 0 passed, 1 failed.\nRefused");
+    assert!(!refused.contains("\n::error::"), "{refused}");
+    for script in [counting_from(2), json!([counting_from(2)])] {
+        let answer = apply(&folder, &script, &["--test", "tests", "--format", "json"]).exits(1).json();
+        assert_eq!([&answer["committed"], &answer["accepted"], &answer["scenarios"][0]["ok"]], [false; 3]);
+    }
+    assert_has(&apply(&folder, &counting_from(1), &["--test", "tests", "--dry-run"]).exits(0).stdout, "1 passed");
+    assert_eq!(folder.read(GRAPH), STARTER);
+    assert!(!folder.path(HISTORY).exists());
+
+    let both = ["--test", "tests/one.axiom-test.json", "--test", "tests/other.axiom-test.json"];
+    let saved = apply(&folder, &counting_from(1), &both).exits(0);
+    assert_has(&saved.stdout, "1 passed, 0 failed.\nSaved 1 change");
+    assert_has(&saved.stderr, "other.axiom-test.json is left out");
+}
+
+#[test]
+fn tests_that_cannot_speak_for_the_graph_let_nothing_through() {
+    let folder = Folder::with(STARTER);
+    folder.write("empty/notes.txt", "");
+    folder.write("foreign/other.axiom.json", STARTER);
+    folder.write("foreign/a.axiom-test.json", scenario("other.axiom.json", 1));
+    folder.write("misspelt.axiom-test.json", scenario("ap.axiom.json", 1));
+    folder.write("torn.axiom-test.json", "{");
+    for (path, status, cause) in [
+        ("empty", 2, "holds no"),
+        ("missing", 2, "cannot read missing"),
+        ("foreign", 2, "no scenario under --test"),
+        ("-", 2, "not stdin"),
+        ("misspelt.axiom-test.json", 1, "ap.axiom.json"),
+        ("torn.axiom-test.json", 1, "FAIL torn"),
+    ] {
+        let ran = apply(&folder, &counting_from(1), &["--test", path]).exits(status);
+        assert_has(&(ran.stdout + &ran.stderr), cause);
+    }
+    assert_eq!(folder.read(GRAPH), STARTER);
 }

@@ -30,7 +30,7 @@ fn every_method_answers_as_discovery_says() {
     let document = client.call("rpc.discover", json!({}));
     let mut methods: Vec<_> = document["methods"].as_array().unwrap().iter().collect();
     methods.retain(|method| method["name"].as_str().unwrap().starts_with("authority/"));
-    assert_eq!(methods.len(), 24);
+    assert_eq!(methods.len(), 25);
     let examples = json!({
         "actionId": "ask", "eventId": "reading", "payload": 1, "payloads": [1, -1, "x"], "stateId": "last", "ms": 30,
         "subscriptionId": "readings", "storageId": "files", "mediaType": "text/plain", "size": 1, "key": "blob-1",

@@ -26,6 +26,21 @@ fn init_suggests_commands_that_work_and_leave_no_findings() {
 }
 
 #[test]
+fn init_keeps_the_history_out_of_git_or_says_how() {
+    let folder = Folder::empty();
+    folder.run(&["init"]).exits(0);
+    folder.run(&["apply", GRAPH, "add-notes.axiom-tx.json"]).exits(0);
+    let status = folder.command("sh", &["-c", "git init -q && git status --short --ignored"]).output().unwrap();
+    let status = String::from_utf8(status.stdout).unwrap();
+    assert_has(&status, "?? app.axiom.json\n");
+    assert_has(&status, "!! .app.axiom.json.history\n");
+
+    folder.write("other/.gitignore", "mine");
+    assert_has(&folder.run(&["init", "other"]).exits(0).stdout, "the line `.*.axiom.json.*` in .gitignore");
+    assert_eq!(folder.read("other/.gitignore"), "mine");
+}
+
+#[test]
 fn init_overwrites_nothing() {
     let folder = Folder::with("mine");
     assert_has(&folder.run(&["init"]).exits(2).stderr, "already exists");

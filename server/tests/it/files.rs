@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Value, json};
 
-use crate::support::{AXIOM, Client, Folder, GRAPH, STARTER, addition, assert_has, broken, parse};
+use crate::support::{AXIOM, Client, Folder, GRAPH, HISTORY, STARTER, addition, assert_has, broken, parse};
 
 fn heading(value: &str) -> Value {
     let mut node = parse(STARTER)["nodes"]["text_heading"].take();
@@ -17,6 +17,15 @@ fn heading(value: &str) -> Value {
 
 fn with_heading(text: &str, value: &str) -> String {
     text.replace(r#""value": "Tasks""#, &format!(r#""value": "{value}""#))
+}
+
+#[track_caller]
+fn assert_history_is_the_additions(folder: &Folder) {
+    let (graph, history) =
+        (parse(&folder.read(GRAPH)), folder.serve().call("graph/history", json!({"report": "delta"})));
+    let added = graph["nodes"].as_object().unwrap().keys().skip(parse(STARTER)["nodes"].as_object().unwrap().len());
+    let logged = history.as_array().unwrap().iter().map(|change| change["operations"][0]["nodeId"].as_str().unwrap());
+    assert_eq!(logged.collect::<Vec<_>>(), added.collect::<Vec<_>>());
 }
 
 #[test]
@@ -31,7 +40,8 @@ fn two_processes_lose_none_of_their_commits() {
     });
     let count = |text: &str| parse(text)["nodes"].as_object().unwrap().len();
     assert_eq!(count(&folder.read(GRAPH)), count(STARTER) + 400);
-    assert_eq!(folder.names().len(), 2);
+    assert_eq!(folder.names(), [HISTORY, GRAPH, "link"]);
+    assert_history_is_the_additions(&folder);
 }
 
 #[test]
@@ -52,10 +62,12 @@ fn a_kill_leaves_a_whole_file_with_every_answered_commit() {
         let _ = (0..round % 2 * 20_000).any(|_| folder.path(".app.axiom.json.tmp").exists());
         drop(client);
         assert!(folder.has_node(GRAPH, &format!("c{round}-{}", round % 4)));
+        assert_history_is_the_additions(&folder);
     }
     folder.write(".app.axiom.json.tmp", "left by a kill");
     folder.serve().commit(addition("last"));
-    assert_eq!(folder.names(), [GRAPH]);
+    assert_eq!(folder.names(), [HISTORY, GRAPH]);
+    assert_history_is_the_additions(&folder);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 pub const AXIOM: &str = env!("CARGO_BIN_EXE_axiom");
 pub const STARTER: &str = include_str!("../../starter/app.axiom.json");
 pub const GRAPH: &str = "app.axiom.json";
+pub const HISTORY: &str = ".app.axiom.json.history";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -87,7 +88,9 @@ impl Folder {
 
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.0).unwrap();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
     }
 
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
@@ -114,7 +117,7 @@ impl Folder {
     pub fn serve(&self) -> Client {
         let mut client = Client::start(self.command(AXIOM, &["rpc", GRAPH]));
         // Until it has answered, it may not have read the file.
-        client.call("graph/history", json!({}));
+        client.call("query/getNode", json!({"id": ""}));
         client
     }
 }

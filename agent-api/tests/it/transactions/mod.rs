@@ -7,7 +7,7 @@ mod random;
 mod renames;
 mod spelling;
 
-use axiom_agent_api::{Gate, Graph, Operation, Outcome, Refusal, RunOptions, TransactionId, Workspace};
+use axiom_agent_api::{Gate, Graph, Operation, Outcome, Refusal, RunOptions, TransactionId, Unsaved, Workspace};
 use serde_json::{Value, json};
 
 fn document() -> Value {
@@ -47,7 +47,7 @@ fn gated(gate: Gate) -> RunOptions {
     options
 }
 
-fn saved(_: &Graph) -> Result<(), String> {
+fn saved(_: Unsaved) -> Result<(), String> {
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! `AXIOM_SEEDS=500` runs these for longer.
 
-use axiom_agent_api::{Detail, Query, ReportForm, Target};
+use axiom_agent_api::{ChangeSet, Detail, Query, ReportForm, StoredChange, Target};
 
 use super::random::Editor;
 use super::*;
@@ -112,6 +112,39 @@ fn reverts_restore_the_text() {
                 let outcome = workspace.revert(&change, &gated(Gate::Valid), &mut saved).unwrap();
                 assert!(text_of(&workspace, None) == expected, "seed {seed}: {}", json!(outcome.change));
                 undo.push((outcome.change.unwrap().id, before));
+                reverted += 1;
+            }
+        }
+    }
+    assert!(reverted > 20, "{reverted}");
+}
+
+#[test]
+fn a_stored_change_reads_the_same_and_is_undone_exactly_by_another_workspace() {
+    let stored = |change: &ChangeSet| {
+        let text = serde_json::to_string(&StoredChange::from(change)).unwrap();
+        let restored = serde_json::from_str::<StoredChange>(&text).unwrap().restore().unwrap();
+        assert_eq!(json!(restored), json!(change));
+        restored
+    };
+    let mut reverted = 0;
+    for seed in seeds(3) {
+        let mut editor = Editor::new(seed);
+        let mut workspace = open(&editor.file());
+        let mut undo = Vec::new();
+        for _ in 0..30 {
+            let (before, id) = (text_of(&workspace, None), workspace.begin().unwrap());
+            editor.stage(&mut workspace, &id);
+            let change = workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
+            undo.extend(change.map(|change| (stored(&change), before)));
+        }
+        for _ in 0..2 {
+            for (change, expected) in std::mem::take(&mut undo).into_iter().rev() {
+                let before = text_of(&workspace, None);
+                workspace = open(&before);
+                let outcome = workspace.undo(&change, &gated(Gate::Valid), &mut saved).unwrap();
+                assert!(text_of(&workspace, None) == expected, "seed {seed}: {}", json!(outcome.change));
+                undo.push((stored(&outcome.change.unwrap()), before));
                 reverted += 1;
             }
         }

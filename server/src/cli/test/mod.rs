@@ -1,6 +1,7 @@
 //! `axiom test`.
 
 mod formats;
+mod trial;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use super::terminal::{complain, print, print_json};
 use super::{Status, Stop, files};
 use crate::scenario::{EXTENSION, Runner};
 use crate::store::{read_text, without_bom};
+pub(super) use trial::{Trial, described};
 
 const MANIFEST: &str = "manifest.json";
 
@@ -22,6 +24,12 @@ pub(super) struct Arguments {
     paths: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    deadline: Deadline,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Deadline {
     /// Fail a scenario that takes longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -38,19 +46,31 @@ enum Format {
     Junit,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let cannot_run = |error| Stop::not_done(format!("cannot run scenarios: {error}"));
-    let runner = Runner::new(Duration::from_secs(arguments.timeout.into())).map_err(cannot_run)?;
-    let mut paths = files::find(&arguments.paths, &format!("*{EXTENSION} file or conformance fixture"), is_scenario);
+fn cannot_run(error: std::io::Error) -> Stop {
+    Stop::not_done(format!("cannot run scenarios: {error}"))
+}
+
+fn unreadable(path: &Path, error: std::io::Error) -> Stop {
+    Stop::not_done(format!("cannot read {}: {error}", path.display()))
+}
+
+/// A runner, and the scenarios that `paths` lead to.
+fn prepare(paths: &[PathBuf], deadline: &Deadline) -> Result<(Runner, Vec<Result<PathBuf, Stop>>), Stop> {
+    let runner = Runner::new(Duration::from_secs(deadline.timeout.into())).map_err(cannot_run)?;
+    let mut paths = files::find(paths, &format!("*{EXTENSION} file or conformance fixture"), is_scenario);
     // A shell's `suite/*.json` brings it along.
     paths.retain(|path| !path.as_ref().is_ok_and(|path| path.ends_with(MANIFEST) && path.exists()));
     if paths.is_empty() {
         return Err(Stop::not_done(format!("{MANIFEST} is not a scenario; give its folder")));
     }
+    Ok((runner, paths))
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+    let (runner, paths) = prepare(&arguments.paths, &arguments.deadline)?;
     let (mut status, mut verdicts) = (Status::Success, Vec::new());
     // One path that cannot be read hides nothing about the others.
     for path in paths {
-        let unreadable = |path: &Path, error| Stop::not_done(format!("cannot read {}: {error}", path.display()));
         match path.and_then(|path| runner.run(&path).map_err(|error| unreadable(&path, error))) {
             Ok(verdict) => {
                 if arguments.format == Format::Human {

@@ -6,12 +6,20 @@ use axiom_runtime::{Record, Value};
 use axiom_schema::protocol::{InvokeRequest, InvokeResult, SnapshotRequest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::failure::Failure;
 use crate::methods::Table;
 
 pub(super) fn register(table: &mut Table) {
-    table.add_call("authority/invoke", invoke);
+    // `changes` holds whole states, which a recording expects once, at its end.
+    table.add_call_with_gist("authority/invoke", invoke, |result| {
+        let mut gist = json!({"ok": result.ok, "diagnostics": result.diagnostics});
+        if result.replayed {
+            gist["replayed"] = true.into();
+        }
+        Some(gist)
+    });
     table.add_call("authority/event", |testbed, Event { event_id, payload }| Ok(testbed.event(&event_id, payload)?));
     table.add_call("authority/snapshot", |testbed, Snapshot { credential, since_revision }| {
         Ok(testbed.snapshot(SnapshotRequest { since_revision, credential })?)

@@ -5,6 +5,7 @@
 
 mod blobs;
 mod calls;
+mod record;
 mod start;
 
 use std::future::ready;
@@ -28,6 +29,7 @@ pub(super) fn register(table: &mut Table) {
     start::register(table);
     calls::register(table);
     blobs::register(table);
+    record::register(table);
     table.add_addressed::<Dispose, ()>(
         "authority/dispose",
         late(|session, params| {
@@ -52,12 +54,27 @@ impl Table {
         P: DeserializeOwned + JsonSchema + 'static,
         R: Serialize + JsonSchema + 'static,
     {
+        self.add_call_with_gist(name, run, |_| None);
+    }
+
+    /// A recording expects the `gist` of an answer, if it has one, in place of the whole.
+    fn add_call_with_gist<P, R>(
+        &mut self,
+        name: &'static str,
+        run: fn(&mut Testbed, P) -> Result<R, Failure>,
+        gist: fn(&R) -> Option<Value>,
+    ) where
+        P: DeserializeOwned + JsonSchema + 'static,
+        R: Serialize + JsonSchema + 'static,
+    {
         let handler = late(move |session, params| {
             let (id, own) = addressed::<P>(params)?;
+            let recording = session.authorities.recording(&id)?;
             let call = move |testbed: &mut Testbed| {
-                let params = parse(&own)?;
-                drop(own);
-                Ok(to_raw_value(&run(testbed, params)?)?)
+                recording.lock().take_down(name, own, |own| {
+                    let answer = run(testbed, parse(own)?)?;
+                    Ok((to_raw_value(&answer)?, gist(&answer).as_ref().map(to_raw_value).transpose()?))
+                })
             };
             Ok(Box::pin(session.authorities.submit(&id, params.len(), call)?))
         });

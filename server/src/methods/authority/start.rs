@@ -84,9 +84,8 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     // A misspelt `serverIR` is not "no graph is open".
     let compiled = compiled.map_err(|failure| parse::<Start>(params).err().unwrap_or(failure))?;
     let text = params.to_owned();
-    let started = session.authorities.start(move || {
+    let started = session.authorities.start(move |recording| {
         let params: Start = parse(&text)?;
-        drop(text);
         let ir = match params.server_ir {
             Some(_) if params.transaction_id.is_some() => {
                 return Err(Failure::invalid_params("give `serverIR` or `transactionId`, not both"));
@@ -102,7 +101,11 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
             blob_stores: params.blob_stores,
         };
         let clock = if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
-        Ok(Testbed::start(admit(&ir, KeyOrder::Written)?, world, clock)?)
+        let program = admit(&ir, KeyOrder::Written)?;
+        if clock == Clock::Virtual {
+            recording.begin(text, ir);
+        }
+        Ok(Testbed::start(program, world, clock)?)
     })?;
     Ok(Box::pin(async { Ok(to_raw_value(&Started { authority_id: started.await? })?) }))
 }
