@@ -73,7 +73,7 @@ fn a_focus_follows_arrows_each_way_and_says_what_it_hides() {
     let folder = cold_chain();
     let near = ["--focus", "state_readings", "--depth", "1"];
     assert_eq!(arrows(&folder, &near), ["action_record_reading --> state_readings"]);
-    assert_has(&draw(&folder, &near).stdout, "<b>Record reading</b><br><small>server action · 2 hidden<");
+    assert_has(&draw(&folder, &near).stdout, "<b>Record reading</b><br>server action · 2 hidden\"");
     assert_eq!(arrows(&folder, &near[..2]).len(), 3);
     assert_eq!(arrows(&folder, &["--focus", "state_readings", "--depth", "0"]).len(), 0);
     for (id, stand_in) in [("trigger_send_alert", "action_send_alert"), ("field_parcel_label", "entity_parcel")] {

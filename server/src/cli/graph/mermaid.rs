@@ -7,7 +7,7 @@ use super::look::{INK, Paint, SORTS, key, paint};
 pub(super) fn render(picture: &Picture) -> String {
     let mut text = "flowchart LR\n".to_owned();
     for (at, card) in picture.cards.iter().enumerate() {
-        let mut label = format!("<b>{}</b><br><small>{}</small>", escaped(&card.title), escaped(&card.caption));
+        let mut label = format!("<b>{}</b><br>{}", escaped(&card.title), escaped(&card.caption));
         for (name, type_name) in &card.fields {
             label += &format!("<br>{}: <i>{}</i>", escaped(name), escaped(type_name));
         }
