@@ -150,7 +150,10 @@ fn names_stay_text_in_every_format() {
     for (format, escaped) in [
         ("svg", "&quot;]&lt;b&gt;|&amp;\\N\\n::error::`\\u{1b}\u{fffd}"),
         ("dot", "&quot;]&lt;b&gt;|&amp;\\\\N\\\\n::error::`\\\\u{1b}\u{fffd}"),
-        ("mermaid", "#34;]#60;b#62;#124;#38;#92;N#92;n#58;#58;error#58;#58;#96;#92;u#123;1b#125;#65533;"),
+        (
+            "mermaid",
+            "#34;]#60;b#62;#124;#38;#92;#8288;N#92;#8288;n#58;#58;error#58;#58;#96;#92;#8288;u#123;1b#125;#65533;",
+        ),
     ] {
         let [plain, odd] = ["plain name", NAME]
             .map(|name| draw(&folder(name), &["--view", "data", "--format", format]).exits(0).stdout);

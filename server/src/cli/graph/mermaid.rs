@@ -45,6 +45,10 @@ fn escaped(text: &str) -> String {
         } else {
             escaped += &format!("#{};", u32::from(character));
         }
+        // Mermaid looks for `\n`, `$$` and its own placeholders after decoding, so an unseen joiner breaks them up.
+        if matches!(character, '\\' | '$' | 'ﬂ' | '¶') {
+            escaped += "#8288;";
+        }
     }
     escaped
 }
