@@ -149,9 +149,13 @@ impl Inquiry<'_> {
         } else {
             let derived = closure([id], |id| self.edges.sources(id, &[EdgeKind::DerivesFrom]));
             let readers = derived.iter().flat_map(|id| self.edges.sources(*id, &[EdgeKind::Reads]));
+            // A trigger hands what it reads to its action, and a subscription to its provider.
+            let can_pass_it_on = |id: &Id| {
+                matches!(self.edges.kind(*id), Some(NodeKind::Action | NodeKind::Trigger | NodeKind::Subscription))
+            };
             let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
             Visibility::ServerOnly {
-                read_by: ways.to(Ids::from_iter(self.of_kind(NodeKind::Action, readers))),
+                read_by: ways.to(Ids::from_iter(readers.filter(can_pass_it_on))),
                 revealed_by: derived.into_iter().filter(is_observable).collect(),
             }
         };

@@ -76,7 +76,7 @@ fn query_of(op: &Op) -> Option<Id> {
 
 impl Inquiry<'_> {
     /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger does not.
-    fn sets_off(&self, id: Id) -> Vec<Id> {
+    pub(super) fn sets_off(&self, id: Id) -> Vec<Id> {
         match self.index.node(id).map(|node| &node.def) {
             Some(Def::Subscription(def)) => self.of_kind(NodeKind::Event, [def.event_id]).collect(),
             Some(Def::Event(_)) => self.index.list(List::TriggersOn(id)).collect(),
@@ -89,14 +89,6 @@ impl Inquiry<'_> {
                 self.callees(id).chain(self.of_kind(NodeKind::Event, outcomes.copied())).collect()
             }
             _ => Vec::new(),
-        }
-    }
-
-    /// The inverse of [`Self::sets_off`].
-    pub(super) fn set_off_by(&self, id: Id) -> Vec<Id> {
-        match self.index.node(id).and_then(|node| node.as_trigger()) {
-            Some(trigger) => self.of_kind(NodeKind::Event, trigger.event_id()).collect(),
-            None => self.mentioning(id, |node| self.sets_off(node.key()).contains(&id)).collect(),
         }
     }
 

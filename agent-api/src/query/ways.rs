@@ -12,11 +12,15 @@ use serde::Serialize;
 use super::Inquiry;
 use super::reach::Path;
 use crate::compact;
+use crate::db::List;
+use crate::edges::walk::Ids;
 
 const MOST_WAYS: usize = 50;
 /// Branches that join again can double the sets of rules at every step.
 const MOST_RULE_SETS_AT_A_NODE: usize = 8;
 const MOST_RULES_ON_A_WAY: usize = 32;
+/// Each goal has its own search, so a chain of goals would cost the square of its length.
+const MOST_LINKS_FOLLOWED: usize = 250_000;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,13 +55,16 @@ struct Step {
 /// Finds the ways of one row of the access matrix.
 pub(super) struct Ways<'a, 'db> {
     inquiry: &'a Inquiry<'db>,
+    /// What each node sets off, since a node with many callees is met from each of them.
+    successors: FxHashMap<Id, Ids>,
+    links_followed: usize,
     /// Whether a limit has left some out.
     pub is_cut: bool,
 }
 
 impl<'a, 'db> Ways<'a, 'db> {
     pub fn new(inquiry: &'a Inquiry<'db>) -> Self {
-        Self { inquiry, is_cut: false }
+        Self { inquiry, successors: FxHashMap::default(), links_followed: 0, is_cut: false }
     }
 
     /// Straight from a client to a store, which admits nobody unless it has the rule at `key`.
@@ -74,7 +81,7 @@ impl<'a, 'db> Ways<'a, 'db> {
     pub fn to(&mut self, goals: impl IntoIterator<Item = Id>) -> Vec<Way> {
         let mut ways = Vec::new();
         for goal in goals {
-            ways.extend(self.to_one(goal));
+            ways.extend(self.leading_to(goal));
             ways.sort_by_key(|way| way.rules.len());
             self.is_cut |= ways.len() > MOST_WAYS;
             ways.truncate(MOST_WAYS);
@@ -82,7 +89,7 @@ impl<'a, 'db> Ways<'a, 'db> {
         ways
     }
 
-    fn to_one(&mut self, goal: Id) -> Vec<Way> {
+    fn leading_to(&mut self, goal: Id) -> Vec<Way> {
         let steps = self.steps_back_from(goal);
         let mut starts: Vec<_> = steps.iter().filter_map(|step| Some((self.source(step.id)?, step))).collect();
         if starts.is_empty() {
@@ -113,7 +120,9 @@ impl<'a, 'db> Ways<'a, 'db> {
             self.is_cut |= is_new && !fits;
             if is_new && fits {
                 earlier.push(steps.len());
-                for before in self.inquiry.set_off_by(id) {
+                let is_spent = self.links_followed > MOST_LINKS_FOLLOWED;
+                self.is_cut |= is_spent;
+                for before in if is_spent { Vec::new() } else { self.set_off_by(id) } {
                     let queue = if self.rule_key(before).is_some() { &mut with_one_more } else { &mut pending };
                     queue.push_back((before, Some(steps.len())));
                 }
@@ -126,13 +135,27 @@ impl<'a, 'db> Ways<'a, 'db> {
         steps
     }
 
+    fn set_off_by(&mut self, id: Id) -> Vec<Id> {
+        let inquiry = self.inquiry;
+        if let Some(trigger) = inquiry.index.node(id).and_then(|node| node.as_trigger()) {
+            return inquiry.of_kind(NodeKind::Event, trigger.event_id()).collect();
+        }
+        let mentioning = inquiry.index.list(List::Mentioning(id));
+        self.links_followed += mentioning.len();
+        let leads_here = |from: &Id| {
+            self.successors.entry(*from).or_insert_with(|| Ids::from_iter(inquiry.sets_off(*from))).contains(&id)
+        };
+        mentioning.filter(leads_here).collect()
+    }
+
     /// Who can start at this node.
-    fn source(&self, id: Id) -> Option<Source> {
-        match &self.inquiry.index.node(id)?.def {
+    fn source(&mut self, id: Id) -> Option<Source> {
+        let inquiry = self.inquiry;
+        match &inquiry.index.node(id)?.def {
             Def::Action(action) => action.allows(InvocationSource::Client).then_some(Source::Client),
             Def::Ui(ui) => matches!(ui.widget, Widget::Input(_)).then_some(Source::Client),
             Def::Subscription(_) => Some(Source::Subscription),
-            Def::Event(_) => self.inquiry.set_off_by(id).is_empty().then_some(Source::Event),
+            Def::Event(_) => self.set_off_by(id).is_empty().then_some(Source::Event),
             Def::Trigger(trigger) => match trigger.when {
                 When::Interval { .. } | When::Delay { .. } => Some(Source::Timer),
                 When::Lifecycle { .. } => Some(Source::Lifecycle),

@@ -6,11 +6,13 @@ mod client;
 mod editor;
 mod feed;
 mod graphs;
+mod references;
 
 type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
 const TABLES: &[Table] = &[
     ("graphs", graphs::run, &[1_000, 10_000, 100_000]),
+    ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
     ("editor", editor::run, &[1_000, 10_000]),
 ];

@@ -163,6 +163,18 @@ fn text_from_the_graph_stays_text() {
 }
 
 #[test]
+fn an_awkward_id_or_file_name_comes_through_whole() {
+    let (folder, id) = (Folder::empty(), "a \"b\" <c> | 100%0A\r\n::error::d");
+    folder.write("x\n::error::y.axiom.json", broken().replace(SLIP, &json!(id).to_string()));
+    let github = folder.run(&["check", "--format", "github"]).exits(1).stdout;
+    assert_eq!(github.split_terminator(['\n', '\r']).count(), 1, "{github}");
+    assert!(github.starts_with("::error file=x%0A%3A%3Aerror%3A%3Ay.axiom.json,line="), "{github}");
+    assert_has(&github, "a \"b\" <c> | 100%250A%0D%0A::error::d");
+    let sarif = folder.run(&["check", "--format", "sarif"]).exits(1).json();
+    assert_has(sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(), id);
+}
+
+#[test]
 fn a_repeated_node_is_shown_where_it_repeats() {
     let text = STARTER.replace("\"text_no_tasks\": {", "\"text_heading\" : {}, \"text_no_tasks\": {");
     let finding = &Folder::with(&text).run(&["check", "--format", "json"]).exits(1).json()["files"][0]["errors"][0];

@@ -259,6 +259,15 @@ fn junit_keeps_text_as_text() {
     assert_has(&xml, r#"<testsuite name="axiom test" tests="2" failures="1""#);
     assert_has(&xml, "<testcase name=\"&lt;a b=&quot;&amp;&quot;&gt;\\u{1b}\u{fffd}\"");
     assert_eq!((xml.matches("</failure>").count(), xml.matches("<testcase ").count()), (1, 2));
+
+    let name = "a | b\n::error::c";
+    let scenario = json!({"name": name, "graph": GRAPH, "expectedState": {name: 1}});
+    folder.write("::error::d.axiom-test.json", scenario.to_string());
+    for format in ["junit", "human"] {
+        let output = folder.run(&["test", "--format", format]).exits(1).stdout;
+        assert_has(&output, r"a | b\n::error::c");
+        assert!(output.lines().all(|line| !line.trim_start().starts_with("::")), "{output}");
+    }
 }
 
 #[test]

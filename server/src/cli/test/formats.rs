@@ -27,8 +27,14 @@ fn failed(verdicts: &[Verdict]) -> usize {
 
 fn described(fault: &Fault, verdict: &Verdict, indent: &str) -> String {
     let Position { line, column } = fault.position;
-    let heading = format!("{indent}{}:{line}:{column}: {}\n", inert(&verdict.path), inert(&fault.place));
-    fault.message.lines().fold(heading, |text, line| format!("{text}{indent}  {}\n", inert(line)))
+    let heading = format!("{indent}{}:{line}:{column}: {}\n", opening(&verdict.path), inert(&fault.place));
+    fault.message.lines().fold(heading, |text, line| format!("{text}{indent}  {}\n", opening(line)))
+}
+
+/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it is indented.
+fn opening(text: &str) -> String {
+    let text = inert(text);
+    if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }
 }
 
 pub(super) fn junit(verdicts: &[Verdict]) -> io::Result<String> {
