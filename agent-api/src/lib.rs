@@ -24,6 +24,7 @@ pub use compile::{CompileTarget, Ir};
 pub use db::Target;
 pub use graph::{Graph, Unreadable};
 pub use query::{Answer, Detail, Query, QueryRefused};
+pub use references::Reference;
 pub use rule::Rule;
 pub use transaction::{
     AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome, Refusal, ReportForm,

@@ -1,26 +1,88 @@
 //! Every place where one id is written. References, renames and the editor all go by this.
 
+use std::fmt;
 use std::sync::Arc;
 
+use axiom_schema::graph::Header;
 use axiom_schema::json::pointer_step;
 use axiom_schema::shape::Shape;
-use axiom_schema::{FieldId, Id, Mention, Role, reserved};
+use axiom_schema::{FieldId, Finding, Id, Mention, Role, reserved};
 use serde::Serialize;
 
 use crate::db::{Index, List};
-use crate::graph::{StoredNode, a_kind};
+use crate::graph::{StoredEdge, StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
 use crate::transaction::Objection;
 
 /// A mention of an id, other than its declaration.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Reference {
+#[non_exhaustive]
+pub struct Reference {
     /// None in the header and the stored edges.
     pub node_id: Option<Id>,
     /// From the node, or without one from the document.
     pub pointer: String,
     pub role: Role,
+}
+
+impl Reference {
+    pub(crate) fn new(node_id: Id, mention: &Mention) -> Self {
+        Self { node_id: Some(node_id), pointer: mention.path.to_string(), role: mention.role }
+    }
+
+    /// The place of a finding. If no id is written there, the role is `node`.
+    pub(crate) fn of_finding(index: &Index, finding: &Finding) -> Self {
+        let inside = |id: Id| finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(id.as_str())));
+        let Some((node, pointer)) = finding.node_id.and_then(|id| index.node(id).zip(inside(id))) else {
+            return Self { node_id: None, pointer: finding.pointer.clone(), role: Role::Node };
+        };
+        let mut found = Vec::new();
+        Self::collect(&***node, Some(node.key()), "", |mention| mention.path.to_string() == pointer, &mut found);
+        found.pop().unwrap_or_else(|| Self { node_id: Some(node.key()), pointer: pointer.to_owned(), role: Role::Node })
+    }
+
+    pub(crate) fn in_header(header: &Header, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Self> {
+        let mut found = Vec::new();
+        Self::collect(header, None, "", is_wanted, &mut found);
+        found
+    }
+
+    pub(crate) fn in_edges<'a>(
+        edges: impl IntoIterator<Item = &'a Arc<StoredEdge>>,
+        is_wanted: impl Fn(&Mention) -> bool,
+    ) -> Vec<Self> {
+        let mut found = Vec::new();
+        for edge in edges {
+            let prefix = format!("/edges{}", pointer_step(edge.key().as_str()));
+            Self::collect(&***edge, None, &prefix, &is_wanted, &mut found);
+        }
+        found
+    }
+
+    fn collect(
+        part: &impl Shape,
+        node_id: Option<Id>,
+        prefix: &str,
+        is_wanted: impl Fn(&Mention) -> bool,
+        found: &mut Vec<Self>,
+    ) {
+        part.for_each_mention(|mention| {
+            if is_wanted(&mention) {
+                found.push(Self { node_id, pointer: format!("{prefix}{}", mention.path), role: mention.role });
+            }
+        });
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (self.node_id, self.pointer.as_str()) {
+            (Some(id), "") => write!(formatter, "`{id}`"),
+            (Some(id), pointer) => write!(formatter, "`{id}` at {pointer}"),
+            (None, pointer) => formatter.write_str(pointer),
+        }
+    }
 }
 
 pub(crate) fn is_declaration(role: Role) -> bool {
@@ -57,23 +119,14 @@ impl Name {
     }
 
     pub fn references(self, index: &Index) -> Vec<Reference> {
-        let (mut found, frame) = (Vec::new(), index.graph().frame());
-        self.add_references(&*frame.header, None, "", &mut found);
+        let is_reference = |mention: &Mention| self.is_meant(mention) && !is_declaration(mention.role);
+        let frame = index.graph().frame();
+        let mut found = Reference::in_header(&frame.header, is_reference);
         for node in self.holders(index) {
-            self.add_references(&**node, Some(node.key()), "", &mut found);
+            Reference::collect(&**node, Some(node.key()), "", is_reference, &mut found);
         }
-        for edge in index.stored_edges_mentioning(self.id) {
-            self.add_references(&***edge, None, &format!("/edges{}", pointer_step(edge.key().as_str())), &mut found);
-        }
+        found.extend(Reference::in_edges(index.stored_edges_mentioning(self.id), is_reference));
         found
-    }
-
-    fn add_references(self, part: &impl Shape, node_id: Option<Id>, prefix: &str, found: &mut Vec<Reference>) {
-        part.for_each_mention(|mention| {
-            if self.is_meant(&mention) && !is_declaration(mention.role) {
-                found.push(Reference { node_id, pointer: format!("{prefix}{}", mention.path), role: mention.role });
-            }
-        });
     }
 
     /// What declares it, as in "a field of `entity_order`".
@@ -99,7 +152,7 @@ impl Name {
         if !self.is_declared {
             let nearest = |wanted| Presenter::new(index).nearest(id, wanted);
             let suggestion = nearest(Wanted::Node).or_else(|| nearest(Wanted::Field));
-            return Err(Objection { reason: format!("no node, field or parameter has the id `{id}`"), suggestion });
+            return Err(Objection::suggesting(format!("no node, field or parameter has the id `{id}`"), suggestion));
         }
         let is_ambiguous = |node: &&Arc<StoredNode>| {
             node.has_repeated_key() || index.graph().frame().repeated_ids.contains(&node.key())

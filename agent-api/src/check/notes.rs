@@ -3,6 +3,7 @@
 use axiom_schema::Id;
 use axiom_schema::graph::{Expr, Location, Selector, Type, Widget};
 use axiom_schema::shape::{Part, Shape};
+use rustc_hash::FxHashSet;
 
 use super::{Check, Local};
 use crate::db::Reader;
@@ -14,6 +15,8 @@ pub(crate) struct Notes {
     /// The steps of locations too.
     pub expressions: Vec<(Part, Option<Type>)>,
     pub binders: Vec<(Part, Option<Type>)>,
+    /// What stands where a record is wanted, and of which entity.
+    records: Vec<(Part, Id)>,
     /// The names in scope, if the cursor is the target of a `ref`.
     pub locals_at_cursor: Vec<Local>,
     /// The type of what has the field, if the cursor is a field.
@@ -34,6 +37,17 @@ impl Notes {
         };
         cx.note_holder(holder);
         cx.notes.unwrap_or_default()
+    }
+
+    /// The values and `object`s in `node` whose place takes a record of this entity.
+    pub fn records_of(read: &Reader, node: &StoredNode, entity_id: Id) -> FxHashSet<Part> {
+        let mut cx = Check { notes: Some(Self::default()), ..Check::new(read, node) };
+        cx.definition_or_ui();
+        if !node.is_malformed() {
+            crate::lint::node(&mut cx);
+        }
+        let records = cx.notes.unwrap_or_default().records.into_iter();
+        records.filter(|(_, entity)| *entity == entity_id).map(|(part, _)| part).collect()
     }
 }
 
@@ -61,6 +75,12 @@ impl Check<'_> {
     pub(super) fn note_binder(&mut self, binder: &impl Shape, value_type: Option<&Type>) {
         if let Some(notes) = &mut self.notes {
             notes.binders.push((Part::of(binder), value_type.cloned()));
+        }
+    }
+
+    pub fn note_record(&mut self, record: &impl Shape, entity_id: Id) {
+        if let Some(notes) = &mut self.notes {
+            notes.records.push((Part::of(record), entity_id));
         }
     }
 

@@ -110,6 +110,7 @@ impl Check<'_> {
             .details(json!({"entityId": entity_id, "actual": actual}));
             return;
         };
+        self.note_record(value, entity_id);
         let field_ids = || entity.fields.iter().map(|field| field.id.as_str());
         for key in record.keys().filter(|key| field_ids().all(|id| id != *key)) {
             self.report(&rule::INITIAL_VALUE_UNKNOWN_FIELD, value, format!("`{entity_id}` has no field `{key}`"))

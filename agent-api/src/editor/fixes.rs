@@ -2,13 +2,14 @@
 
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::{FieldId, Finding, Id, with_stack};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{Buffer, Diagnostic, Edit, Span, meet};
 use crate::db::List;
 use crate::graph::StoredNode;
 use crate::rule::suggested;
 use crate::syntax::quoted;
+use crate::transaction::{Spelling, object_at, supply_argument};
 
 /// How deep records are filled in. An entity may require itself.
 const BLANK_DEPTH: usize = 4;
@@ -35,13 +36,8 @@ fn missing(finding: &Finding) -> Vec<Id> {
     ids.filter_map(|id| Id::existing(id.as_str()?)).collect()
 }
 
-/// The object under `key`, which is made if it is not there.
-fn object_under<'a>(parent: &'a mut Value, key: &str) -> Option<&'a mut Map<String, Value>> {
-    let value = parent.as_object_mut()?.entry(key).or_insert(Value::Null);
-    if value.is_null() {
-        *value = json!({});
-    }
-    value.as_object_mut()
+fn literal(value: Value) -> Value {
+    json!({"kind": "literal", "value": value})
 }
 
 impl Buffer {
@@ -65,28 +61,28 @@ impl Buffer {
             .flat_map(|subject| verdict.flaws_of(subject))
             .filter(|flaw| !flaw.browser_only && self.is_shown(flaw));
         let fix = |diagnostic: Diagnostic| {
-            let (title, edit) = self.respelling(&diagnostic).or_else(|| self.repair(&diagnostic.finding))?;
-            Some(Fix { title, code: diagnostic.finding.code, span: diagnostic.span, edits: vec![edit] })
+            let (title, edits) = self.respelling(&diagnostic).or_else(|| self.repair(&diagnostic.finding))?;
+            Some(Fix { title, code: diagnostic.finding.code, span: diagnostic.span, edits })
         };
         with_stack(|| self.placed(flaws).into_iter().filter(|it| meet(&it.span, &span)).filter_map(fix).collect())
     }
 
-    fn respelling(&self, Diagnostic { finding, span, .. }: &Diagnostic) -> Option<(String, Edit)> {
+    fn respelling(&self, Diagnostic { finding, span, .. }: &Diagnostic) -> Option<(String, Vec<Edit>)> {
         // There the misspelt word is only a part of the token.
         let word = suggested(finding).filter(|_| finding.code != "INVALID_ROUTE_PARAMETER")?;
         let edit = Edit { span: span.clone(), text: quoted(word) };
-        self.text[span.clone()].starts_with('"').then(|| (format!("Change to `{word}`"), edit))
+        self.text[span.clone()].starts_with('"').then(|| (format!("Change to `{word}`"), vec![edit]))
     }
 
-    fn repair(&self, finding: &Finding) -> Option<(String, Edit)> {
+    fn repair(&self, finding: &Finding) -> Option<(String, Vec<Edit>)> {
         let node = self.index().node(Self::holder(finding)?)?;
         let pointer = finding.pointer.match_indices('/').nth(2).map_or("", |(at, _)| &finding.pointer[at..]);
         let (mut value, missing) = (node.to_value(), missing(finding));
-        let is_unmentioned = self.index().list(List::Mentioning(node.key())).len() == 0;
+        let has_parent = self.index().list(List::Parents(node.key())).len() > 0;
         let title = match finding.code {
-            "UNUSED_NODE" | "UNREACHABLE_UI_NODE" if is_unmentioned => return self.removal(node.key()),
+            "UNUSED_NODE" | "UNREACHABLE_UI_NODE" if !has_parent => return self.removal(node.key()),
             "FORGEABLE_SYSTEM_ACTION" => {
-                object_under(&mut value, "invocation")?.insert("allowedSources".into(), json!(["system"]));
+                object_at(&mut value, "/invocation").ok()?.insert("allowedSources".into(), json!(["system"]));
                 format!("Make `{}` system-only", node.key())
             }
             _ if missing.is_empty() => return None,
@@ -103,52 +99,46 @@ impl Buffer {
             }
             _ => return None,
         };
+        Some((title, vec![self.rewriting(node, &value)?]))
+    }
+
+    /// The edit that gives a node this JSON.
+    pub(super) fn rewriting(&self, node: &StoredNode, value: &Value) -> Option<Edit> {
         let (at, position) = self.places[&node.key()];
         let start = self.pieces[at].start + self.pieces[at].nodes[position].value.start;
-        let after = self.graph().rewrite_node(node, &value).ok().filter(|_| !node.has_repeated_key())?;
-        Some((title, Edit::between(node.member().value(), after.member().value(), start)))
+        let after = self.graph().rewrite_node(node, value).ok().filter(|_| !node.has_repeated_key())?;
+        Some(Edit::between(node.member().value(), after.member().value(), start))
     }
 
     /// `pointer` leads to the id of the callee.
     fn add_arguments(&self, node: &StoredNode, value: &mut Value, pointer: &str, missing: &[Id]) -> Option<()> {
         let callee = self.index().node(Id::existing(value.pointer(pointer)?.as_str()?)?)?;
-        let (call, key) = match pointer.rsplit_once('/')? {
-            (call, "actionId" | "expressionId" | "operationId") => (call, "arguments"),
-            (call, "routeId") => (call, "parameters"),
-            _ => return None,
-        };
-        let arguments = object_under(value.pointer_mut(call)?, key)?;
-        for parameter in callee.parameters().iter().filter(|parameter| missing.contains(&parameter.id)) {
+        callee.parameters().iter().filter(|parameter| missing.contains(&parameter.id)).try_for_each(|parameter| {
             let argument = match node.parameters().iter().any(|own| own.id == parameter.id) {
                 true => json!({"kind": "ref", "targetId": parameter.id}),
-                false => {
-                    json!({"kind": "literal", "value": self.blank(parameter.value_type.as_ref().unwrap_or(&Type::STRING), 0)})
-                }
+                false => literal(self.blank(parameter.value_type.as_ref().unwrap_or(&Type::STRING), 0)),
             };
-            arguments.insert(parameter.id.to_string(), argument);
-        }
-        Some(())
+            supply_argument(value, pointer, parameter.id, &argument).ok()
+        })
     }
 
     /// `record` is one in a seed or a literal, or an expression that gives one.
-    fn add_fields(&self, mut record: &mut Value, finding: &Finding, missing: &[Id]) -> Option<()> {
+    fn add_fields(&self, record: &mut Value, finding: &Finding, missing: &[Id]) -> Option<()> {
         let entity = self.index().node(Id::existing(detail(finding, "entityId")?.as_str()?)?)?.as_entity()?;
-        let fields =
+        let mut fields =
             missing.iter().filter_map(|id| Some((*id, self.blank(&entity.field(FieldId(*id))?.value_type, 0))));
-        match record["kind"].as_str().filter(|_| finding.code == "INCOMPLETE_RECORD") {
+        let pointer = match record["kind"].as_str().filter(|_| finding.code == "INCOMPLETE_RECORD") {
             Some("object") => {
+                // An entry that is there, and counts as missing, is a null.
                 let entries = record.get_mut("entries")?.as_array_mut()?;
                 entries.retain(|entry| missing.iter().all(|id| entry["fieldId"] != id.as_str()));
-                entries.extend(
-                    fields.map(|(id, value)| json!({"fieldId": id, "value": {"kind": "literal", "value": value}})),
-                );
-                return Some(());
+                return fields.try_for_each(|(id, it)| Spelling::Constructor.supply(record, "", id, &literal(it)).ok());
             }
-            Some("literal") => record = record.get_mut("value")?,
+            Some("literal") => "/value",
             Some(_) => return None,
-            None => {}
-        }
-        record.as_object_mut().map(|record| record.extend(fields.map(|(id, value)| (id.to_string(), value))))
+            None => "",
+        };
+        fields.try_for_each(|(id, value)| Spelling::Constant.supply(record, pointer, id, &value).ok())
     }
 
     /// The plainest value of a type that is not `null`, since a required one may not be that.
@@ -166,16 +156,5 @@ impl Buffer {
             }
             _ => json!(""),
         }
-    }
-
-    /// Takes the comma after the node, or that before the last one.
-    fn removal(&self, id: Id) -> Option<(String, Edit)> {
-        let node = self.node_symbol(id)?.span;
-        let before = self.text[..node.start].trim_ascii_end();
-        let span = match self.text[node.end..].trim_ascii_start().strip_prefix(',') {
-            Some(rest) => node.start..self.text.len() - rest.trim_ascii_start().len(),
-            None => before.strip_suffix(',').unwrap_or(before).len()..node.end,
-        };
-        Some((format!("Remove `{id}`"), Edit { span, text: String::new() }))
     }
 }

@@ -38,7 +38,7 @@ fn block(text: &str) -> String {
     format!("{0}text\n{text}\n{0}", fence(text, 3))
 }
 
-pub(super) fn shortened(text: String, most: usize) -> String {
+pub(crate) fn shortened(text: String, most: usize) -> String {
     text.char_indices().nth(most).map(|(end, _)| format!("{}…", &text[..end])).unwrap_or(text)
 }
 

@@ -16,6 +16,7 @@ mod hover;
 mod locate;
 mod navigate;
 mod piece;
+mod removal;
 mod site;
 mod symbols;
 
@@ -30,6 +31,7 @@ pub use diagnostics::{Diagnostic, Diagnostics, Related};
 pub use fixes::Fix;
 pub use format::format;
 pub use hover::Hover;
+pub(crate) use hover::shortened;
 pub use locate::spans;
 pub use navigate::{Link, Occurrence};
 pub use symbols::Symbol;

@@ -95,6 +95,7 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
         (Expr::Object { entity_id: named, entries }, Type::Entity { entity_id })
             if named.is_none_or(|id| id == *entity_id) =>
         {
+            cx.note_record(expr, *entity_id);
             // An object that names its entity has its entries checked wherever it stands.
             if named.is_none() || slot == Slot::Canonical {
                 records::entries(cx, *entity_id, entries, slot);
@@ -134,6 +135,7 @@ fn constant(cx: &mut Check, value: &Value, wanted: &Type, slot: Slot) {
         }
         (Value::Object(members), Type::Entity { entity_id }) => {
             let Some(entity) = cx.read.body(*entity_id).and_then(|node| node.as_entity()) else { return };
+            cx.note_record(value, *entity_id);
             for (key, member) in members {
                 if let Some(field) = entity.field(FieldId::new(key)) {
                     constant(cx, member, &field.value_type, slot);

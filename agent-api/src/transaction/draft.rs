@@ -76,6 +76,13 @@ impl Draft {
         self.add_node(node, place);
     }
 
+    /// Puts a node just ahead of another, or at the end.
+    pub(super) fn move_node(&mut self, node: Arc<StoredNode>, next: Option<Id>) {
+        self.remove_node(node.key());
+        let place = next.and_then(|id| self.graph.placed(id)).map(|placed| Place { order: placed.order, next });
+        self.add_node(node, place);
+    }
+
     pub(super) fn remove_node(&mut self, id: Id) {
         let place = self.place_of(id);
         self.records.extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));

@@ -13,7 +13,7 @@ use super::operation::Object;
 use super::record::{DeclaredField, Record};
 use super::refusal::Objection;
 use super::{Draft, Operation, Refusal, random_id};
-use crate::compact::plain_node;
+use crate::compact::{expand, plain_node};
 use crate::db::{Database, Index, List};
 use crate::graph::{StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
@@ -26,10 +26,10 @@ impl Draft {
     /// Stages all of the operations or none. Returns what each returns.
     pub fn apply(&mut self, operations: Vec<Operation>, database: &mut Database) -> Result<Vec<Value>, Refusal> {
         let mut editor = Editor { draft: Self::new(self.graph()), database };
-        let results = operations.into_iter().enumerate().map(|(index, operation)| {
-            let refused = |Objection { reason, suggestion }| Refusal::Operation { index, reason, suggestion };
-            editor.perform(operation).map_err(refused)
-        });
+        let results = operations
+            .into_iter()
+            .enumerate()
+            .map(|(index, operation)| editor.perform(operation).map_err(|objection| objection.refusing(index)));
         let results = results.collect::<Result<_, _>>()?;
         self.append(editor.draft);
         Ok(results)
@@ -64,9 +64,17 @@ impl Editor<'_> {
             AddButton { button } => self.add_as(NodeKind::Button, button).map(id),
             AddFieldDisplay { display } => self.add_as(NodeKind::FieldDisplay, display).map(id),
             UpdateNode { node } => self.update_node(node).map(nothing),
-            RemoveNode { id } => self.remove_node(id).map(nothing),
+            PatchNode { id, pointer, value, expect } => self.patch(id, &pointer, value, expect).map(nothing),
+            MoveNode { id, before } => self.move_node(id, before).map(nothing),
+            RemoveNode { id, cascade: Some(true) } => self.remove_with_dependents(id).map(|removed| json!(removed)),
+            RemoveNode { id, .. } => self.remove_node(id).map(nothing),
             RenameId { from, to } => self.rename(from, to),
-            AddField { entity_id, field } => self.add_field(entity_id, field).map(id),
+            AddField { entity_id, field, seed_value, constructor_value } => {
+                self.add_field(entity_id, field, seed_value, constructor_value).map(id)
+            }
+            AddParameter { action_id, parameter, argument } => {
+                self.add_parameter(action_id, parameter, argument).map(id)
+            }
             RemoveField { field_id } => self.remove_field(field_id).map(nothing),
             AddFieldToConstructors { entity_id, field_id, value } => {
                 self.add_to_constructors(entity_id, field_id, value).map(|changed| json!(changed))
@@ -113,14 +121,18 @@ impl Editor<'_> {
         }
     }
 
-    /// The facts about the draft as it is now.
-    pub(super) fn index(&mut self) -> &Index {
+    /// At the draft as it is now.
+    pub(super) fn database(&mut self) -> &mut Database {
         self.database.switch_to(self.draft.graph());
-        self.database.index()
+        self.database
+    }
+
+    pub(super) fn index(&mut self) -> &Index {
+        self.database().index()
     }
 
     fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> Objection {
-        Objection { reason, suggestion: Presenter::new(self.index()).nearest(id, wanted) }
+        Objection::suggesting(reason, Presenter::new(self.index()).nearest(id, wanted))
     }
 
     fn existing(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
@@ -136,7 +148,7 @@ impl Editor<'_> {
     }
 
     /// A node that is about to change.
-    fn target(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
+    pub(super) fn target(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
         if self.draft.is_repeated(id) {
             return Err(format!("the file has two nodes `{id}`; remove or rename one of them there").into());
         }
@@ -160,18 +172,22 @@ impl Editor<'_> {
     }
 
     /// The node as `change` leaves it, not yet staged.
-    fn edited(&self, node: &Arc<StoredNode>, change: impl FnOnce(&mut Value) -> Edited<()>) -> Edited<Arc<StoredNode>> {
+    pub(super) fn edited(
+        &self,
+        node: &Arc<StoredNode>,
+        change: impl FnOnce(&mut Value) -> Edited<()>,
+    ) -> Edited<Arc<StoredNode>> {
         let id = node.key();
         if let Some(repeat) = node.problems().iter().find(|problem| problem.kind == ProblemKind::DuplicateKey) {
             let reason = format!("`{id}` has the key at {} twice, and an edit would lose one value", repeat.pointer);
             return Err(format!("{reason}; replace the node with updateNode").into());
         }
         let mut json = node.to_value();
-        change(&mut json).map_err(|objection| format!("in `{id}`, {}", objection.reason))?;
+        change(&mut json).map_err(|it| Objection { reason: format!("in `{id}`, {}", it.reason), ..it })?;
         self.rewritten(node, &json)
     }
 
-    fn edit(&mut self, node: Arc<StoredNode>, change: impl FnOnce(&mut Value) -> Edited<()>) -> Edited<()> {
+    pub(super) fn edit(&mut self, node: Arc<StoredNode>, change: impl FnOnce(&mut Value) -> Edited<()>) -> Edited<()> {
         let after = self.edited(&node, change)?;
         self.draft.update_node(node, after);
         Ok(())
@@ -198,7 +214,7 @@ impl Editor<'_> {
     fn add_entity(&mut self, mut entity: Object) -> Edited<Id> {
         if let Some(key) = entity.keys().find(|key| !ENTITY_KEYS.contains(&key.as_str())) {
             let reason = format!("addEntity takes no `{key}` (addNode stores any key)");
-            return Err(Objection { reason, suggestion: axiom_schema::nearest(key, ENTITY_KEYS) });
+            return Err(Objection::suggesting(reason, axiom_schema::nearest(key, ENTITY_KEYS)));
         }
         entity.retain(|_, value| !value.is_null());
         entity.entry("fields").or_insert_with(|| json!([]));
@@ -226,7 +242,7 @@ impl Editor<'_> {
         Ok(())
     }
 
-    fn remove_node(&mut self, id: Id) -> Edited<()> {
+    pub(super) fn remove_node(&mut self, id: Id) -> Edited<()> {
         self.target(id, Wanted::Node)?;
         // Switching the database for each of many removals would cost more than it saves. Its list of edges holds as
         // long as it has the same frame.
@@ -237,16 +253,6 @@ impl Editor<'_> {
         touching.into_iter().try_for_each(|edge| self.remove_edge(edge))?;
         self.draft.remove_node(id);
         Ok(())
-    }
-
-    fn add_field(&mut self, entity_id: Id, mut field: Object) -> Edited<Id> {
-        let before = self.target(entity_id, Wanted::Kind(NodeKind::Entity))?;
-        let id = ensure_id(&mut field, "field")?;
-        let after =
-            self.edited(&before, |entity| list_at(entity, "/fields").map(|fields| fields.push(field.into())))?;
-        self.draft.records.push(Record::AddField(DeclaredField { entity: after.clone(), id: FieldId(id) }));
-        self.draft.update_node(before, after);
-        Ok(id)
     }
 
     fn remove_field(&mut self, id: FieldId) -> Edited<()> {
@@ -387,10 +393,16 @@ fn given_id(object: &Object) -> Edited<Option<Id>> {
     }
 }
 
-fn ensure_id(object: &mut Object, prefix: &str) -> Edited<Id> {
+pub(super) fn ensure_id(object: &mut Object, prefix: &str) -> Edited<Id> {
     let id = given_id(object)?.unwrap_or_else(|| Id::new(&random_id(prefix)));
     object.insert("id".into(), json!(id));
     Ok(id)
+}
+
+/// Expanded at once, so that a mistake in it is refused even if no node would take it.
+pub(super) fn plain_expression(parameter: &str, written: Option<Object>) -> Edited<Option<Value>> {
+    let Some(written) = written.map(Value::from) else { return Ok(None) };
+    Ok(Some(expand::<Expr>(&written).map_err(|bad| format!("in `{parameter}`, {bad}"))?.into_owned()))
 }
 
 /// Sets a key where it stands, or with `null` removes it.
@@ -411,12 +423,12 @@ fn value_at<'a>(root: &'a mut Value, pointer: &str, empty: Value) -> Option<&'a 
     Some(value)
 }
 
-fn object_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Object> {
+pub(crate) fn object_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Object> {
     let object = value_at(root, pointer, json!({})).and_then(Value::as_object_mut);
     object.ok_or_else(|| format!("the value at {pointer} is not an object").into())
 }
 
-fn list_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Vec<Value>> {
+pub(super) fn list_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Vec<Value>> {
     let list = value_at(root, pointer, json!([])).and_then(Value::as_array_mut);
     list.ok_or_else(|| format!("the value at {pointer} is not a list").into())
 }

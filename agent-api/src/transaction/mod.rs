@@ -3,11 +3,16 @@
 //! Operations come down to a few primitive edits of a [`Draft`], each of which logs a record. Rebasing plays those
 //! records onto a newer graph, and reverting plays their inverses, so a new operation needs code for neither.
 
+mod cascade;
 mod change;
 mod commit;
 mod draft;
 mod edit;
+mod fields;
 mod operation;
+mod order;
+mod parameters;
+mod patch;
 mod record;
 mod refusal;
 mod rename;
@@ -19,10 +24,14 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use cascade::Removal;
 pub use change::ChangeSet;
 pub use commit::{AnyReport, CommitOptions, Gate, Outcome, ReportForm, RunOptions};
 pub(crate) use draft::Draft;
+pub(crate) use edit::object_at;
+pub(crate) use fields::Spelling;
 pub use operation::{GraphProperty, Operation};
+pub(crate) use parameters::supply_argument;
 pub(crate) use refusal::Objection;
 pub use refusal::{Conflict, Refusal};
 pub use stored::StoredChange;

@@ -2,7 +2,7 @@
 
 use axiom_schema::{FieldId, Id};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::whole::whole;
@@ -10,6 +10,11 @@ use crate::whole::whole;
 /// JSON on its way into the document. It is not typed here, so that unknown keys and key order survive, and so that
 /// its mistakes are reported by validation, with their places.
 pub(super) type Object = Map<String, Value>;
+
+/// For the parameters where `null` is a value, and not the same as leaving them out.
+fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
 
 /// A key of the document that `setGraphProperty` can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -80,14 +85,52 @@ pub enum Operation {
         /// The whole new node. Its `id` says which one it replaces; its `kind` may differ.
         node: Object,
     },
-    /// Removes a node and the stored edges that touch it. Other nodes keep their mentions of it.
-    RemoveNode { id: Id },
+    /// Sets one part of a node, or with no value deletes it.
+    PatchNode {
+        id: Id,
+        /// A JSON pointer from the node, such as `/guards/0/condition`. A last step of `-` appends to a list.
+        pointer: String,
+        /// `null` is stored.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        value: Option<Value>,
+        /// Refuses unless this is there now. `null` also matches nothing.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        expect: Option<Value>,
+    },
+    /// Changes a node's place in the document, which decides the order in which triggers fire.
+    MoveNode {
+        id: Id,
+        /// The node that is to follow it. Last if left out.
+        before: Option<Id>,
+    },
+    /// Removes a node and the stored edges that touch it. Without `cascade`, other nodes keep their mentions of it.
+    RemoveNode {
+        id: Id,
+        /// Also removes what cannot exist without it, drops it from lists of children, and returns the removed ids.
+        /// Mentions that need a decision refuse it, and are listed in `references`.
+        cascade: Option<bool>,
+    },
     /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a taken or reserved id.
     ///
     /// Returns `{references, note?}`: how many mentions changed, and a warning if a default followed the old id.
     RenameId { from: Id, to: Id },
     /// Appends a field to an entity. Returns the field's id.
-    AddField { entity_id: Id, field: Object },
+    AddField {
+        entity_id: Id,
+        field: Object,
+        /// The field's value in every record of the entity in a seed or a literal.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        seed_value: Option<Value>,
+        /// An expression: the field's value in every `object` that builds such a record.
+        constructor_value: Option<Object>,
+    },
+    /// Appends a parameter to an action, a named expression or an integration operation. Returns the parameter's id.
+    AddParameter {
+        action_id: Id,
+        parameter: Object,
+        /// An expression, which every caller then passes.
+        argument: Option<Object>,
+    },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
     RemoveField { field_id: FieldId },
     /// Gives a field a value in each record of the entity that a `set` or `insert` builds without it, inside `for-each`

@@ -5,6 +5,10 @@ use axiom_schema::{Finding, Id};
 use serde_json::{Map, Value, json};
 
 use super::TransactionId;
+use crate::references::Reference;
+
+/// How many references a refusal lists.
+const LISTED_REFERENCES: usize = 100;
 
 /// Why a request was not carried out. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -16,7 +20,7 @@ pub enum Refusal {
     UnknownChange(String),
     #[error("operation {index} was refused: {reason}{}", did_you_mean(*suggestion))]
     #[non_exhaustive]
-    Operation { index: usize, reason: String, suggestion: Option<&'static str> },
+    Operation { index: usize, reason: String, suggestion: Option<&'static str>, references: Vec<Reference> },
     #[error("{0} changed in the meantime; start again from the current graph")]
     Conflict(Conflict),
     #[error("nothing was committed, because the graph could not be saved: {0}")]
@@ -48,8 +52,13 @@ impl Refusal {
     /// Facts for programs; the keys depend on the code.
     pub fn data(&self) -> Map<String, Value> {
         let facts = match self {
-            Self::Operation { index, suggestion, .. } => {
-                vec![("index", json!(index)), ("suggestion", json!(suggestion))]
+            Self::Operation { index, suggestion, references, .. } => {
+                let mut facts = vec![("index", json!(index)), ("suggestion", json!(suggestion))];
+                if !references.is_empty() {
+                    let listed = &references[..references.len().min(LISTED_REFERENCES)];
+                    facts.extend([("references", json!(listed)), ("referenceCount", json!(references.len()))]);
+                }
+                facts
             }
             Self::Conflict(Conflict { node_ids, edge_ids, keys }) => {
                 vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))]
@@ -99,6 +108,28 @@ impl fmt::Display for Conflict {
 pub(crate) struct Objection {
     pub reason: String,
     pub suggestion: Option<&'static str>,
+    /// The places that stand in the way.
+    pub references: Vec<Reference>,
+}
+
+impl Objection {
+    pub fn suggesting(reason: String, suggestion: Option<&'static str>) -> Self {
+        Self { reason, suggestion, references: Vec::new() }
+    }
+
+    /// The message names the first few places, for those who see no data.
+    pub fn about(cause: &str, references: Vec<Reference>) -> Self {
+        const NAMED: usize = 3;
+        let named: Vec<_> = references.iter().take(NAMED).map(Reference::to_string).collect();
+        let more =
+            if references.len() > NAMED { format!(" and {} more", references.len() - NAMED) } else { String::new() };
+        Self { reason: format!("{cause}; first change {}{more}", named.join(", ")), suggestion: None, references }
+    }
+
+    pub(super) fn refusing(self, index: usize) -> Refusal {
+        let Self { reason, suggestion, references } = self;
+        Refusal::Operation { index, reason, suggestion, references }
+    }
 }
 
 impl fmt::Display for Objection {
@@ -109,7 +140,7 @@ impl fmt::Display for Objection {
 
 impl From<String> for Objection {
     fn from(reason: String) -> Self {
-        Self { reason, suggestion: None }
+        Self::suggesting(reason, None)
     }
 }
 

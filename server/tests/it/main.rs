@@ -16,6 +16,7 @@ mod lsp;
 mod pictures;
 mod protocol;
 mod recording;
+mod refactorings;
 mod scenarios;
 mod support;
 mod transactions;

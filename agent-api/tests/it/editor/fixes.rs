@@ -32,3 +32,23 @@ fn each_fix_leaves_no_finding() {
         assert!(!restores || buffer.text() == SHOP, "{title}:\n{}", buffer.text());
     }
 }
+
+#[test]
+fn removing_an_unreachable_node_takes_its_content_and_its_edges() {
+    let text = |id: &str| format!(r#""{id}": {{ "id": "{id}", "kind": "text", "value": "a" }}"#);
+    let container = r#""box": { "id": "box", "kind": "container", "children": ["one", "two", "why"] }"#;
+    let edge = r#""old": { "id": "old", "from": "two", "to": "orders", "kind": "depends-on" }"#;
+    let (mut buffer, _) = changed(
+        "\"order_id\" }\n  },\n  \"edges\": {",
+        &format!(
+            "\"order_id\" }},\n    {},\n    {container},\n    {}\n  }},\n  \"edges\": {{\n    {edge},",
+            text("one"),
+            text("two")
+        ),
+    );
+    let at = buffer.text().find("\"box\"").unwrap();
+    let fix = buffer.fixes(at..at).remove(0);
+    assert_eq!(fix.title, "Remove `box` and 2 nodes that go with it");
+    apply(&mut buffer, &fix.edits);
+    assert_eq!(buffer.text(), SHOP);
+}

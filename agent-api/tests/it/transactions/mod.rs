@@ -1,9 +1,11 @@
 //! Workspaces, driven with the JSON that clients send.
 
+mod cascades;
 mod lifecycle;
 mod operations;
 mod properties;
 mod random;
+mod refactorings;
 mod renames;
 mod spelling;
 

@@ -98,7 +98,7 @@ impl Editor {
         const UI: &[&str] = &["view", "container", "form", "text", "button", "input", "repeat"];
         let mut node = self.node(&[]);
         let remove = json!({"op": "removeNode", "id": node["id"]});
-        json!([match self.rng.u8(..28) {
+        json!([match self.rng.u8(..38) {
             0 | 1 => remove,
             2 => return json!([remove, {"op": "addNode", "node": node}]),
             3 => {
@@ -168,6 +168,33 @@ impl Editor {
             }
             26 =>
                 json!({"op": "setGraphProperty", "key": self.word(&["name", "metadata"]), "value": self.rng.bool().then_some("x")}),
+            27 | 28 => json!({"op": "removeNode", "id": node["id"], "cascade": true}),
+            29 | 30 => json!({"op": "moveNode", "id": node["id"], "before": self.rng.bool().then(|| self.id(&[]))}),
+            31 | 32 => {
+                let pointer = self.rng.choice(places(&node, "", &|_| true)).unwrap();
+                let mut patch =
+                    json!({"op": "patchNode", "id": node["id"], "pointer": pointer, "expect": node.pointer(&pointer)});
+                if self.rng.bool() {
+                    patch["value"] = self.id(&[]);
+                }
+                patch
+            }
+            33 | 34 => {
+                let declared = json!({"id": format!("extra_{}", self.rng.u8(..)), "valueType": {"$type": "number"}, "required": true});
+                let value = self.rng.bool().then(|| json!({"$expr": "1"}));
+                match self.rng.bool() {
+                    true => {
+                        json!({"op": "addField", "entityId": self.id(&["entity"]), "field": declared, "seedValue": 1, "constructorValue": value})
+                    }
+                    false => {
+                        json!({"op": "addParameter", "actionId": self.id(&["action", "expression"]), "parameter": declared, "argument": value})
+                    }
+                }
+            }
+            35 => {
+                let from = if self.rng.bool() { self.field_id() } else { node["id"].take() };
+                json!({"op": "renameId", "from": from, "to": format!("renamed_{}", self.rng.u8(..))})
+            }
             _ => json!({"op": "updateNode", "node": node}),
         }])
     }
