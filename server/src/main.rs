@@ -1,13 +1,14 @@
 //! The `axiom` binary: thin front ends over one workspace.
 //!
-//! `rpc` and `lsp` know the wire, `methods` the names and shapes of calls, `session` the open graph, `authorities` the
-//! threads that run it, and `store` the disk.
+//! `rpc`, `lsp` and `mcp` know the wire, `methods` the names and shapes of calls, `session` the open graph,
+//! `authorities` the threads that run it, and `store` the disk.
 
 mod authorities;
 mod cli;
 mod failure;
 mod locate;
 mod lsp;
+mod mcp;
 mod methods;
 mod rpc;
 mod scenario;

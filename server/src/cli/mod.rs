@@ -8,6 +8,7 @@ mod explain;
 pub(crate) mod files;
 mod graph;
 mod init;
+mod mcp;
 mod query;
 mod terminal;
 mod test;
@@ -64,6 +65,8 @@ enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Serve the Model Context Protocol on stdin and stdout, for AI agents
+    Mcp(mcp::Arguments),
     /// Describe the rule behind a finding, or list all rules
     Explain { code: Option<String> },
     /// Print the JSON Schema of a kind of file
@@ -145,6 +148,7 @@ pub(crate) fn run() -> Status {
         Command::Test(arguments) => test::run(&arguments),
         Command::Rpc { graph } => serve(graph),
         Command::Lsp { stdio: _ } => serve_editor(),
+        Command::Mcp(arguments) => mcp::run(&arguments),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),

@@ -155,16 +155,16 @@ fn type_of(value: &Value) -> &'static str {
 }
 
 /// The name of the definition that `schema` stands for.
-pub(super) fn referenced(schema: &Value) -> Option<&str> {
+pub(crate) fn referenced(schema: &Value) -> Option<&str> {
     schema["$ref"].as_str()?.rsplit('/').next()
 }
 
-pub(super) fn choices(schema: &Value) -> Option<&[Value]> {
+pub(crate) fn choices(schema: &Value) -> Option<&[Value]> {
     schema["oneOf"].as_array().or(schema["anyOf"].as_array()).map(Vec::as_slice)
 }
 
 /// The strings that `schema` allows, if it allows nothing else.
-pub(super) fn words(schema: &Value) -> Option<Vec<&str>> {
+pub(crate) fn words(schema: &Value) -> Option<Vec<&str>> {
     match (schema["const"].as_str(), schema["enum"].as_array()) {
         (Some(word), _) => Some(vec![word]),
         (_, Some(words)) => words.iter().map(Value::as_str).collect(),
@@ -172,17 +172,17 @@ pub(super) fn words(schema: &Value) -> Option<Vec<&str>> {
     }
 }
 
-pub(super) fn types(schema: &Value) -> Vec<&str> {
+pub(crate) fn types(schema: &Value) -> Vec<&str> {
     match &schema["type"] {
         Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
         name => name.as_str().into_iter().collect(),
     }
 }
 
-pub(super) fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub(crate) fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }
 
-pub(super) fn required(schema: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn required(schema: &Value) -> impl Iterator<Item = &str> {
     schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }

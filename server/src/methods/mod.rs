@@ -1,9 +1,10 @@
 //! The one table of methods. Dispatch, `rpc.discover`, `axiom query` and the reference page all come from it.
 
+mod access;
 mod authority;
 mod describe;
 mod graph;
-mod mismatch;
+pub(crate) mod mismatch;
 mod queries;
 mod transactions;
 
@@ -19,6 +20,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::failure::{Failure, Kind, quoted};
 use crate::session::Session;
+pub(crate) use access::writes;
 pub(crate) use authority::admit;
 pub(crate) use describe::{open_rpc, reference_page};
 pub(crate) use mismatch::{diagnose, diagnose_file};
@@ -106,7 +108,7 @@ impl IntoIterator for Table {
 #[serde(deny_unknown_fields)]
 struct Discover {}
 
-fn parse<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
+pub(crate) fn parse<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
     json::parse(params).map_err(|error| diagnose(params, &error, |generator| P::json_schema(generator).to_value()))
 }
 

@@ -54,16 +54,20 @@ fn serve(
 
 /// Reads one line and starts what it asks for.
 fn next_message(input: &mut impl BufRead, dispatcher: &Dispatcher) -> io::Result<Option<Pending>> {
+    Ok(read_line(input)?.map(|line| line.map_or_else(dispatch::over_limit, |line| dispatcher.message(&line))))
+}
+
+/// The next line, or why it was passed over; `None` at the end.
+pub(crate) fn read_line(input: &mut impl BufRead) -> io::Result<Option<Result<Vec<u8>, String>>> {
     let mut line = Vec::new();
     if input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
         return Ok(None);
     }
     if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
         input.skip_until(b'\n')?;
-        let message = format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
-        return Ok(Some(dispatch::over_limit(message)));
+        return Ok(Some(Err(format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20))));
     }
-    Ok(Some(dispatcher.message(&line)))
+    Ok(Some(Ok(line)))
 }
 
 async fn answer_later(

@@ -22,6 +22,7 @@ pub(crate) struct Lock {
 impl Lock {
     /// Waits for the lock. The system releases it if its holder dies.
     pub(super) fn acquire(path: &Path) -> io::Result<Self> {
+        super::fence::check(path)?;
         let target = follow_links(path)?;
         let lock_path = beside(&target, "lock");
         loop {

@@ -1,5 +1,6 @@
 //! A graph's file, shared with other processes and with editors.
 
+pub(crate) mod fence;
 mod history;
 mod lock;
 mod text;
@@ -105,6 +106,11 @@ impl GraphFile {
     }
 }
 
+/// Replaces or creates a file that is no graph, as safely as a save.
+pub(crate) fn write_text(path: &Path, text: &str) -> io::Result<()> {
+    Lock::acquire(path)?.replace(&text, None, &[]).map(drop)
+}
+
 /// The text lives only as long as this call.
 fn read(file: &File, parse: impl FnOnce(&str) -> Result<Graph, Unreadable>) -> Result<Update, ReadError> {
     // Stamped first, so a write during the read shows as a change.
@@ -117,6 +123,7 @@ fn read(file: &File, parse: impl FnOnce(&str) -> Result<Graph, Unreadable>) -> R
 
 /// Opening a pipe could wait forever.
 fn open_regular(path: &Path) -> io::Result<File> {
+    fence::check(path)?;
     regular(fs::metadata(path)?)?;
     File::open(path)
 }

@@ -52,6 +52,10 @@ pub(crate) fn without_bom(text: &str) -> &str {
 
 /// The text of a file or a pipe, BOM included. The path `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
+    if super::fence::is_up() {
+        // Standard input is the client's, and a pipe could wait forever.
+        return decode(read_all(&super::open_regular(path)?)?);
+    }
     if path == Path::new("-") { decode(read_limited(io::stdin(), 0)?) } else { decode(read_all(&File::open(path)?)?) }
 }
 

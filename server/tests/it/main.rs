@@ -13,6 +13,7 @@ mod finding;
 mod generated;
 mod history;
 mod lsp;
+mod mcp;
 mod pictures;
 mod protocol;
 mod recording;

@@ -1,0 +1,97 @@
+//! Carrying out the call of a tool.
+
+use axiom_schema::{json, nearest};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::tools::{NextPage, Reference, Tool};
+use super::{Server, arguments, reference, refusal, scenarios};
+use crate::failure::{Failure, Kind, quoted};
+use crate::methods::{self, writes};
+
+pub(super) enum Answer {
+    /// Of any length.
+    Json(String),
+    /// JSON too: the call was carried out, but the model has not got what it wanted.
+    Setback(String),
+    /// It fits one page.
+    Text(String),
+}
+
+impl Server {
+    pub(super) async fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<Answer, Failure> {
+        let tool = Tool::ALL.into_iter().find(|tool| tool.name() == name).ok_or_else(|| self.unknown_tool(name))?;
+        if self.is_read_only && tool.writes() {
+            return Err(read_only(name));
+        }
+        match tool {
+            Tool::Reference => {
+                let Reference { topic } = arguments::own(arguments)?;
+                Ok(Answer::Text(reference::page(topic.as_deref().unwrap_or_default(), &self.catalog)?))
+            }
+            Tool::NextPage => Ok(Answer::Text(self.shelf.lock().page(&arguments::own::<NextPage>(arguments)?.page)?)),
+            Tool::SaveScenario => self.save_scenario(arguments::own(arguments)?).await,
+            Tool::RunScenarios => scenarios::run(arguments::own(arguments)?).await,
+            _ => {
+                let (method, params) = match tool.sole_method() {
+                    Some(method) => (method.to_owned(), arguments),
+                    None => arguments::routed(arguments)?,
+                };
+                self.call_method(tool, &method, params).await
+            }
+        }
+    }
+
+    /// Any tool takes any method that is no more than it is marked for, which saves a confused model a call.
+    async fn call_method(&self, tool: Tool, name: &str, params: Map<String, Value>) -> Result<Answer, Failure> {
+        let method = self.catalog.method_called(name).ok_or_else(|| self.unknown_method(name))?;
+        let name = method.name.as_str();
+        if writes(name) && !tool.writes() {
+            return Err(if self.is_read_only { read_only(name) } else { elsewhere(name, Tool::of(name)) });
+        }
+        let answer = async { self.ask(name, &arguments::for_method(method, params, &self.catalog)?).await };
+        let answer = answer.await.map_err(|failure| refusal::about(failure, name))?;
+        if writes(name) && json::parse_shallow(&answer).is_ok_and(|Gated { accepted }| !accepted) {
+            return Ok(Answer::Setback(format!(r#"{{"next":{},{}"#, json!(refusal::BLOCKED), &answer[1..])));
+        }
+        Ok(Answer::Json(answer))
+    }
+
+    pub(super) async fn ask(&self, method: &str, params: &str) -> Result<String, Failure> {
+        let reply = self.table.find(method)?.call(&mut self.session.lock(), Some(params));
+        Ok(Box::<str>::from(reply.await?).into())
+    }
+
+    fn unknown_tool(&self, name: &str) -> Failure {
+        let names: Vec<_> = self.tools().map(Tool::name).collect();
+        Failure::new(Kind::UnknownMethod, format!("unknown tool {}", quoted(name)))
+            .suggesting(nearest(name, names.iter().copied()))
+            .with("next", format!("Call one of `{}`.", names.join("`, `")))
+    }
+
+    fn unknown_method(&self, name: &str) -> Failure {
+        if self.catalog.operations.iter().any(|operation| operation.name == name) {
+            return if self.is_read_only { read_only(name) } else { elsewhere(name, Tool::Change) };
+        }
+        let mut failure = methods::unknown(name, self.catalog.methods.iter().map(|method| method.name.as_str()));
+        if !failure.data.contains_key("suggestion") {
+            failure.message = format!("unknown method {}", quoted(name));
+        }
+        failure
+    }
+}
+
+/// The part of a commit's outcome that says whether the gate passed.
+#[derive(Deserialize)]
+struct Gated {
+    accepted: bool,
+}
+
+fn read_only(name: &str) -> Failure {
+    Failure::refused("READ_ONLY", format!("`{name}` writes, and this server was started with --read-only"))
+}
+
+fn elsewhere(name: &str, tool: Tool) -> Failure {
+    Failure::refused("WRONG_TOOL", format!("`{name}` belongs to another tool"))
+        .with("next", format!("Use the tool `{}`. `reference` with topic `{name}` shows how.", tool.name()))
+}

@@ -1,0 +1,175 @@
+//! Cutting any JSON answer into pages that are JSON themselves.
+//!
+//! A page holds parts, each with the pointer `at` which it belongs. A `value` is some members of an object, or the
+//! items of a list `from` an index. A `text` is a stretch of the JSON text of what cannot be cut that way.
+
+use std::collections::VecDeque;
+use std::mem::take;
+
+use axiom_schema::json::{self, pointer_step};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::failure::{Failure, quoted};
+
+/// As the client receives it: escaped once more. The envelope must fit beside it in 40,000 bytes.
+const PAGE_BYTES: usize = 32_000;
+/// A larger member is cut up. A smaller one always fits an empty page, with its key and pointer.
+const WHOLE_BYTES: usize = PAGE_BYTES / 2;
+/// Escaping twice makes a text four times as long at worst.
+const TEXT_BYTES: usize = PAGE_BYTES / 8;
+const MAX_KEY_BYTES: usize = 200;
+/// Each level reads its text again.
+const MAX_DEPTH: usize = 6;
+
+const MAX_KEPT_ANSWERS: usize = 16;
+const MAX_KEPT_BYTES: usize = 256 << 20;
+
+/// The latest long answers. They are kept because a call may not be repeatable, and the graph may move on.
+#[derive(Default)]
+pub(super) struct Shelf {
+    answers: VecDeque<Vec<String>>,
+    dropped: usize,
+}
+
+impl Shelf {
+    /// The whole answer, if it fits.
+    pub(super) fn first_page(&mut self, answer: &str) -> String {
+        let answer = minified(answer);
+        if size(&answer) <= PAGE_BYTES {
+            return answer;
+        }
+        let mut cutter = Cutter::default();
+        cutter.cut("", &answer, 0);
+        cutter.turn_page();
+        let (number, count) = (self.dropped + self.answers.len() + 1, cutter.pages.len());
+        let pages = cutter.pages.into_iter().zip(1..).map(|(parts, page)| {
+            let next = if page < count { format!(r#""nextPage":"{number}.{}","#, page + 1) } else { String::new() };
+            let note = r#""note":"Ask for less, or call next_page. Each part belongs `at` a pointer in the answer.","#;
+            format!(r#"{{"page":{page},"pages":{count},{next}{}"parts":[{parts}]}}"#, if page == 1 { note } else { "" })
+        });
+        let pages: Vec<_> = pages.collect();
+        let first = pages[0].clone();
+        self.answers.push_back(pages);
+        while self.answers.len() > 1 && (self.answers.len() > MAX_KEPT_ANSWERS || self.bytes() > MAX_KEPT_BYTES) {
+            self.answers.pop_front();
+            self.dropped += 1;
+        }
+        first
+    }
+
+    pub(super) fn page(&self, name: &str) -> Result<String, Failure> {
+        let page = name.split_once('.').and_then(|(answer, page)| {
+            let pages = self.answers.get(answer.parse::<usize>().ok()?.checked_sub(self.dropped + 1)?)?;
+            pages.get(page.parse::<usize>().ok()?.checked_sub(1)?).cloned()
+        });
+        page.ok_or_else(|| {
+            Failure::refused("UNKNOWN_PAGE", format!("there is no page {}; only recent answers are kept", quoted(name)))
+                .with("next", "Ask again, and pass on that answer's `nextPage`.")
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.answers.iter().flatten().map(String::len).sum()
+    }
+}
+
+#[derive(Default)]
+struct Cutter {
+    pages: Vec<String>,
+    parts: Vec<String>,
+    used: usize,
+}
+
+impl Cutter {
+    fn cut(&mut self, at: &str, text: &str, depth: usize) {
+        let is_shallow = depth < MAX_DEPTH;
+        if is_shallow && let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(text) {
+            let mut from = 0;
+            for run in items.chunk_by(|one, next| is_whole(one.get()) && is_whole(next.get())) {
+                if is_whole(run[0].get()) {
+                    self.fill(at, Some(from), run.iter().map(|item| item.get().to_owned()));
+                } else {
+                    self.cut(&format!("{at}/{from}"), run[0].get(), depth + 1);
+                }
+                from += run.len();
+            }
+        } else if is_shallow
+            && let Ok(members) = json::members(text)
+            && members.iter().all(|(key, _)| size(&json!(key).to_string()) <= MAX_KEY_BYTES)
+        {
+            // The small members come first, since they tell how the call went.
+            let (small, large): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, value)| is_whole(value));
+            self.fill(at, None, small.into_iter().map(|(key, value)| format!("{}:{value}", json!(key))));
+            for (key, value) in large {
+                self.cut(&format!("{at}{}", pointer_step(&key)), value, depth + 1);
+            }
+        } else {
+            let mut rest = text;
+            while !rest.is_empty() {
+                let stretch;
+                (stretch, rest) = rest.split_at(rest.floor_char_boundary(TEXT_BYTES));
+                self.add(json!({"at": at, "text": stretch}).to_string());
+            }
+        }
+    }
+
+    /// Adds a list's items, starting at the index `from`, or an object's members, with as many as fit in each part.
+    fn fill(&mut self, at: &str, mut from: Option<usize>, members: impl Iterator<Item = String>) {
+        let at = json!(at).to_string();
+        let mut members = members.peekable();
+        while let Some(first) = members.next() {
+            let mut part = match from {
+                Some(from) => format!(r#"{{"at":{at},"from":{from},"value":[{first}"#),
+                None => format!(r#"{{"at":{at},"value":{{{first}"#),
+            };
+            let (mut bytes, mut count) = (size(&part) + "]},".len(), 1);
+            self.make_room(bytes);
+            while let Some(member) = members.next_if(|member| self.used + bytes + size(member) < PAGE_BYTES) {
+                (bytes, count) = (bytes + size(&member) + 1, count + 1);
+                part.extend([",", &member]);
+            }
+            self.add(part + if from.is_some() { "]}" } else { "}}" });
+            from = from.map(|from| from + count);
+        }
+    }
+
+    fn add(&mut self, part: String) {
+        let bytes = size(&part) + 1;
+        self.make_room(bytes);
+        self.used += bytes;
+        self.parts.push(part);
+    }
+
+    fn make_room(&mut self, bytes: usize) {
+        if self.used + bytes > PAGE_BYTES && !self.parts.is_empty() {
+            self.turn_page();
+        }
+    }
+
+    fn turn_page(&mut self) {
+        self.pages.push(take(&mut self.parts).join(","));
+        self.used = 0;
+    }
+}
+
+fn is_whole(text: &str) -> bool {
+    text.len() <= WHOLE_BYTES && size(text) <= WHOLE_BYTES
+}
+
+/// The length of minified JSON inside a JSON string.
+fn size(text: &str) -> usize {
+    text.len() + memchr::memchr2_iter(b'"', b'\\', text.as_bytes()).count()
+}
+
+/// An answer may hold slices of the graph's file, indentation and all.
+fn minified(text: &str) -> String {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let mut text = text.to_owned();
+    text.retain(|character| {
+        is_in_string ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        is_in_string || !character.is_ascii_whitespace()
+    });
+    text
+}

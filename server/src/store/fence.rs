@@ -1,0 +1,37 @@
+//! Keeps a whole process inside one folder.
+//!
+//! The check is made where files are opened, so it also covers a path that a file names, and a link that changes later.
+
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::lock::follow_links;
+
+static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+/// Confines this process to `folder`, which is canonical, for the rest of its life.
+pub(crate) fn put_up(folder: PathBuf) {
+    FOLDER.get_or_init(|| folder);
+}
+
+pub(super) fn is_up() -> bool {
+    FOLDER.get().is_some()
+}
+
+/// Refuses a path that leads outside, in the same words whether or not something is there.
+pub(crate) fn check(path: &Path) -> io::Result<()> {
+    let Some(folder) = FOLDER.get() else { return Ok(()) };
+    let path = std::path::absolute(path)?;
+    let is_inside = path.ancestors().find_map(|known| {
+        let place = known.canonicalize().or_else(|_| follow_links(known)).ok()?;
+        // What does not exist yet may be created, and could then climb out.
+        let climbs = path.strip_prefix(known).ok()?.components().any(|step| step == Component::ParentDir);
+        Some(place.starts_with(folder) && !climbs)
+    });
+    if is_inside == Some(true) {
+        return Ok(());
+    }
+    let message = format!("it leads outside {}, the only folder that this server may use", folder.display());
+    Err(io::Error::new(ErrorKind::PermissionDenied, message))
+}

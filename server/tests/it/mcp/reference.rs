@@ -1,0 +1,75 @@
+use serde_json::{Value, json};
+
+use super::{Agent, items, text};
+use crate::support::{Folder, assert_has, parse};
+
+/// Of an object, only the expected keys are compared.
+fn fits(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (_, Value::Object(expected)) => expected.iter().all(|(key, it)| fits(&actual[key], it)),
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len() && actual.iter().zip(expected).all(|(actual, it)| fits(actual, it))
+        }
+        _ => actual == expected,
+    }
+}
+
+#[test]
+fn the_guides_do_what_they_say() {
+    let folder = Folder::empty();
+    let mut agent = Agent::start(&folder, &[]);
+    let tools = agent.tools();
+    for guide in ["tutorial", "editing"] {
+        let page = agent.page(guide);
+        let (mut answer, mut transaction) = (Value::Null, String::new());
+        for block in page.split("```").skip(1).step_by(2) {
+            let (tool, given) = block.strip_prefix("json ").unwrap().split_once('\n').unwrap();
+            if tool == "answer" {
+                assert!(fits(&answer, &parse(given)), "{given}is not in {answer}");
+                continue;
+            }
+            let schema = &tools.iter().find(|it| it["name"] == tool).unwrap()["inputSchema"];
+            jsonschema::validate(schema, &parse(given)).unwrap();
+            let (text, is_error) = agent.call(tool, parse(&given.replace("TRANSACTION_ID", &transaction)));
+            answer = parse(&text);
+            transaction = answer["transactionId"].as_str().map_or(transaction, str::to_owned);
+            assert_eq!(is_error, answer["accepted"] == false, "{given}gave {text}");
+        }
+        assert_has(&folder.run(&["check"]).exits(0).stdout, "no findings");
+        assert_has(&folder.run(&["test"]).exits(0).stdout, "1 passed");
+    }
+}
+
+#[test]
+fn each_resource_is_a_page_of_the_reference() {
+    let mut agent = Agent::start(&Folder::empty(), &[]);
+    let (resources, index) = (agent.0.call("resources/list", json!({})), agent.page(""));
+    for resource in items(&resources["resources"]) {
+        let read = agent.0.call("resources/read", json!({"uri": resource["uri"]}));
+        assert_eq!(read["contents"][0]["text"], agent.page(text(&resource["name"])));
+        assert_has(&index, text(&resource["description"]));
+    }
+    let read = agent.0.call("resources/read", json!({"uri": "axiom://reference/authority/deliver"}));
+    assert_has(text(&read["contents"][0]["text"]), "Example:");
+    let missing = agent.0.ask("resources/read", json!({"uri": "axiom://reference/tutoral"}));
+    assert_has(text(&missing["error"]["message"]), "did you mean `tutorial`?");
+}
+
+#[test]
+fn every_kind_type_and_finding_has_a_page() {
+    let folder = Folder::empty();
+    let mut agent = Agent::start(&folder, &[]);
+    let listed = |page: String| page.lines().map(|line| line.split('`').nth(1).unwrap().to_owned()).collect::<Vec<_>>();
+    for kind in listed(agent.page("kinds")) {
+        assert_has(&agent.page(&kind), &format!("kind: \"{kind}\""));
+    }
+    for code in listed(agent.page("findings")) {
+        assert_has(&agent.page(&code), "To mend it");
+    }
+    for name in folder.run(&["schema", "graph"]).json()["$defs"].as_object().unwrap().keys() {
+        assert_has(&agent.page(name), &format!("{name} = "));
+    }
+    let subscription = agent.page("subscription");
+    assert_has(&subscription, "deduplicateBy?: string");
+    assert_has(&subscription, r#""id":"subscription_readings""#);
+}
