@@ -2,18 +2,22 @@
 //!
 //! This crate knows no files, no wire and no async, and it never runs an application.
 
+mod align;
 mod check;
 mod compact;
 mod compile;
 mod db;
+mod diff;
 mod edges;
 pub mod editor;
 mod graph;
 mod lint;
+mod merge;
 pub mod picture;
 mod presentation;
 mod query;
 mod references;
+mod revisions;
 mod rule;
 mod syntax;
 mod transaction;
@@ -22,7 +26,9 @@ mod workspace;
 
 pub use compile::{CompileTarget, Ir};
 pub use db::Target;
+pub use diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use graph::{Graph, Unreadable};
+pub use merge::{Clash, Merge, Side, Unmergeable};
 pub use query::{Answer, Detail, Query, QueryRefused};
 pub use references::Reference;
 pub use rule::Rule;

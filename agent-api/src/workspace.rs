@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use crate::compile::{self, CompileTarget, Ir};
 use crate::db::{Base, Database, Target, Verdict};
+use crate::diff::Diff;
 use crate::graph::Graph;
 use crate::query::{self, Answer, Detail, Query};
+use crate::revisions::Revisions;
 use crate::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Draft, Gate, Operation, Outcome, Refusal, ReportForm, RunOptions,
-    TransactionId,
+    AnyReport, ChangeSet, CommitOptions, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId,
+    errors_of_neither,
 };
 
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
@@ -38,6 +40,7 @@ pub struct Workspace {
     /// About `graph`, once someone has needed it. A commit is compared with it, and so costs only what it changes.
     verdict: Option<Verdict>,
     revision: u64,
+    earlier: Revisions,
     /// At whichever graph was last asked about, so every use switches it first.
     database: Database,
     transactions: FxHashMap<TransactionId, Transaction>,
@@ -48,11 +51,29 @@ impl Workspace {
     /// Opens a graph, valid or not, without validating it.
     pub fn new(graph: Graph) -> Self {
         let database = Database::new(&graph);
-        Self { graph, verdict: None, revision: 0, database, transactions: FxHashMap::default(), history: Vec::new() }
+        Self {
+            graph,
+            verdict: None,
+            revision: 0,
+            earlier: Revisions::default(),
+            database,
+            transactions: FxHashMap::default(),
+            history: Vec::new(),
+        }
     }
 
     pub fn graph(&self, transaction: Option<&TransactionId>) -> Result<&Graph, Refusal> {
         transaction.map_or(Ok(&self.graph), |id| Ok(self.transaction(id)?.draft.graph()))
+    }
+
+    /// The committed graph as it was. Only the latest revisions are kept.
+    pub fn graph_at(&self, revision: u64) -> Result<&Graph, Refusal> {
+        self.earlier.find(revision, &self.graph)
+    }
+
+    /// Between relatives of this workspace's graph, the cost follows what differs.
+    pub fn diff(&mut self, old: &Graph, new: &Graph) -> Diff {
+        Diff::through(&mut self.database, old, new)
     }
 
     /// Rises with each commit and each adopted graph.
@@ -76,8 +97,8 @@ impl Workspace {
 
     /// Takes in a change that was made elsewhere. This is cheapest with a graph from [`Graph::reparse`].
     pub fn adopt(&mut self, graph: Graph) {
-        with_stack(|| (self.graph, self.verdict) = (graph, None));
-        self.revision += 1;
+        let unshared = self.graph.node_count();
+        with_stack(|| self.advance(graph, None, unshared));
     }
 
     /// Takes in a graph that lacks the `unsaved` latest commits, and carries those onto it. Nothing changes if they
@@ -89,12 +110,7 @@ impl Workspace {
                 draft.append(change.redo(draft.graph())?);
             }
             let (combined, renames) = (draft.graph().clone(), draft.renames());
-            let sides = [self.committed_verdict(), self.verdict_on(&graph)];
-            let verdict = self.verdict_on(&combined);
-            let [not_ours, not_theirs] = sides.map(|side| {
-                Gate::NoNewErrors.blocking(&verdict, Base { verdict: &side, renames: &renames }, self.database.index())
-            });
-            match not_ours.iter().find(|finding| not_theirs.contains(finding)) {
+            match errors_of_neither(&mut self.database, [&self.graph, &graph], &combined, &renames).first() {
                 Some(Finding { code, pointer, message, .. }) => Err(Refusal::SaveFailed(format!(
                     "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
                 ))),
@@ -225,11 +241,16 @@ impl Workspace {
                 self.history.pop();
                 return Err(Refusal::SaveFailed(cause));
             }
-            (self.graph, self.verdict) = (draft.graph().clone(), Some(verdict));
-            self.revision += 1;
+            self.advance(draft.graph().clone(), Some(verdict), 0);
         }
         let (committed, revision) = (change.is_some(), self.revision);
         Ok(Outcome { committed, accepted, results: None, change, result, blocking, revision, transaction_id: None })
+    }
+
+    fn advance(&mut self, graph: Graph, verdict: Option<Verdict>, unshared_nodes: usize) {
+        self.earlier.keep(std::mem::replace(&mut self.graph, graph), unshared_nodes);
+        self.verdict = verdict;
+        self.revision += 1;
     }
 
     fn transaction(&self, id: &TransactionId) -> Result<&Transaction, Refusal> {

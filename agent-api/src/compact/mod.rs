@@ -75,7 +75,22 @@ pub(crate) fn expression(value: &Value) -> Option<String> {
     Form::Expression.line(value)
 }
 
-/// The same for a location.
+/// Any JSON on one line, with text for whatever looks like an expression, a location or a type. It is for people, and
+/// cannot be parsed again.
+pub(crate) fn readable(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(readable).collect::<Vec<_>>().join(", ")),
+        Value::Object(members) => {
+            Form::ALL.into_iter().find_map(|form| print::print(form, value)).unwrap_or_else(|| {
+                let shown = members.iter().map(|(key, value)| format!("{}: {}", Value::from(&**key), readable(value)));
+                format!("{{{}}}", shown.collect::<Vec<_>>().join(", "))
+            })
+        }
+        scalar => print::plain(scalar),
+    }
+}
+
+/// Like [`expression`], for a location.
 pub(crate) fn location(value: &Value) -> Option<String> {
     Form::Location.line(value)
 }

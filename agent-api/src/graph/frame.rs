@@ -57,6 +57,17 @@ impl Frame {
         self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
     }
 
+    /// The document without its `nodes`.
+    pub fn to_value(&self) -> Value {
+        let edges = || self.edges.iter().map(|edge| (edge.key().as_str(), edge.to_value())).collect();
+        let members = self.members.iter().filter_map(|member| match member.key.as_str() {
+            "nodes" => None,
+            "edges" => Some(("edges", edges())),
+            key => Some((key, member.to_value())),
+        });
+        members.collect()
+    }
+
     /// Sets or removes a top-level member other than `nodes` and `edges`. Fails only if it nests too deep.
     pub fn put_property(&mut self, key: Id, member: Option<Member>, position: usize) -> Result<(), SyntaxError> {
         assert!(!is_hollow(key.as_str()), "`{key}` is not a property");

@@ -191,10 +191,14 @@ impl Graph {
         self.by_id.insert(placed.node.key().address(), placed);
     }
 
+    pub(crate) fn has_repeated_key(&self) -> bool {
+        self.frame.has_repeated_key() || self.in_order.values().any(|node| node.has_repeated_key())
+    }
+
     /// The same document, indented by two spaces. One with a repeated key is left as it is, since printing it anew
     /// would drop a value.
     pub fn reformatted(&self) -> Self {
-        let has_repeats = self.frame.has_repeated_key() || self.in_order.values().any(|node| node.has_repeated_key());
+        let has_repeats = self.has_repeated_key();
         let text = axiom_schema::with_stack(|| serde_json::to_string_pretty(self).ok().filter(|_| !has_repeats));
         text.and_then(|text| Self::parse(&text).ok()).unwrap_or_else(|| self.clone())
     }

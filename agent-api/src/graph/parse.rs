@@ -226,6 +226,11 @@ impl Graph {
         with_stack(|| Source(text).graph(None))
     }
 
+    /// What stands in for a version that does not exist: no nodes, and no header.
+    pub fn blank() -> Self {
+        Self::parse(r#"{"nodes":{}}"#).expect("this is a graph")
+    }
+
     /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither decoded nor checked again.
     pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
         with_stack(|| Source(text).graph(Some(self)))

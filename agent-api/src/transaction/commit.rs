@@ -1,12 +1,13 @@
 //! What a commit asks for, and what it answers.
 
-use axiom_schema::{DeltaReport, Finding, Report, Severity};
+use axiom_schema::{DeltaReport, Finding, Id, Report, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{ChangeSet, TransactionId};
-use crate::db::{Base, Index, Verdict};
+use crate::db::{Base, Database, Index, Verdict};
+use crate::graph::Graph;
 use crate::rule::{Flaw, Presenter};
 
 /// What a commit requires of its result.
@@ -38,6 +39,23 @@ impl Gate {
         let mut presenter = Presenter::new(index);
         flaws.into_iter().map(|flaw| presenter.show(flaw)).collect()
     }
+}
+
+/// The errors and error lints of `combined` that neither of the graphs that went into it has.
+pub(crate) fn errors_of_neither(
+    database: &mut Database,
+    sides: [&Graph; 2],
+    combined: &Graph,
+    renames: &[(Id, Id)],
+) -> Vec<Finding> {
+    let [one, other, verdict] = [sides[0], sides[1], combined].map(|graph| {
+        database.switch_to(graph);
+        database.verdict()
+    });
+    let [mut errors, not_in_other] = [one, other]
+        .map(|side| Gate::NoNewErrors.blocking(&verdict, Base { verdict: &side, renames }, database.index()));
+    errors.retain(|finding| not_in_other.contains(finding));
+    errors
 }
 
 /// How much a report says.

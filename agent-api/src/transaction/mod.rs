@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use cascade::Removal;
 pub use change::ChangeSet;
+pub(crate) use commit::errors_of_neither;
 pub use commit::{AnyReport, CommitOptions, Gate, Outcome, ReportForm, RunOptions};
 pub(crate) use draft::Draft;
 pub(crate) use edit::object_at;

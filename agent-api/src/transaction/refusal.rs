@@ -25,6 +25,9 @@ pub enum Refusal {
     Conflict(Conflict),
     #[error("nothing was committed, because the graph could not be saved: {0}")]
     SaveFailed(String),
+    #[error("there is no revision {revision}; those from {oldest} to {newest} are kept")]
+    #[non_exhaustive]
+    UnknownRevision { revision: u64, oldest: u64, newest: u64 },
     #[error("{0}")]
     Query(String),
     #[error("{0} transactions are open, which is the limit; commit or roll back some")]
@@ -43,6 +46,7 @@ impl Refusal {
             Self::Operation { .. } => "OPERATION_REFUSED",
             Self::Conflict(_) => "TRANSACTION_CONFLICT",
             Self::SaveFailed(_) => "SAVE_FAILED",
+            Self::UnknownRevision { .. } => "UNKNOWN_REVISION",
             Self::Query(_) => "QUERY_REFUSED",
             Self::TooManyTransactions(_) => "LIMIT_EXCEEDED",
             Self::Invalid(_) => "GRAPH_INVALID",
@@ -64,6 +68,7 @@ impl Refusal {
                 vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))]
             }
             Self::TooManyTransactions(limit) => vec![("limit", json!(limit))],
+            Self::UnknownRevision { oldest, newest, .. } => vec![("oldest", json!(oldest)), ("newest", json!(newest))],
             Self::Invalid(errors) => vec![("errors", json!(errors))],
             _ => Vec::new(),
         };

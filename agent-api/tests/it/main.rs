@@ -6,5 +6,6 @@ mod editor;
 mod lints;
 mod pages;
 mod presentation;
+mod review;
 mod text;
 mod transactions;

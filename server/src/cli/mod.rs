@@ -3,12 +3,14 @@
 mod apply;
 mod check;
 mod compile;
+mod diff;
 mod excerpt;
 mod explain;
 pub(crate) mod files;
 mod graph;
 mod init;
 mod mcp;
+mod merge;
 mod query;
 mod terminal;
 mod test;
@@ -50,6 +52,10 @@ enum Command {
     Graph(graph::Arguments),
     /// Run a transaction script, all or nothing, and save the graph
     Apply(apply::Arguments),
+    /// Compare two graphs, and list the risks of the change
+    Diff(diff::Arguments),
+    /// Merge two versions of a graph into the first, as git's merge driver
+    Merge(merge::Arguments),
     /// Print the Server IR or the client IR of a graph
     Compile(compile::Arguments),
     /// Run scenarios and conformance fixtures, or all those below a folder
@@ -144,6 +150,8 @@ pub(crate) fn run() -> Status {
         Command::Query(arguments) => query::run(&arguments),
         Command::Graph(arguments) => graph::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
         Command::Rpc { graph } => serve(graph),

@@ -18,6 +18,7 @@ pub(super) fn register(table: &mut Table) {
     table.add("graph/document", document);
     table.add("graph/validate", validate);
     table.add("graph/compile", compile);
+    table.add("graph/diff", super::diff::diff);
     table.add("graph/history", history);
 }
 

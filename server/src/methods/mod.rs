@@ -3,6 +3,7 @@
 mod access;
 mod authority;
 mod describe;
+mod diff;
 mod graph;
 pub(crate) mod mismatch;
 mod queries;

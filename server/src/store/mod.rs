@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use history::saved_changes;
 pub(crate) use lock::Lock;
-pub(crate) use text::{ReadError, read_text, without_bom};
+pub(crate) use text::{ReadError, parse_graph, read_text, without_bom};
 use version::{Version, digest_of};
 pub(crate) use watch::Watch;
 
@@ -38,6 +38,11 @@ impl GraphFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
         let Update { graph, version } = read(&open_regular(path)?, Graph::parse)?;
         Ok(Self { path: path.to_owned(), graph, version })
+    }
+
+    /// Just the graph at `path`. See [`parse_graph`] for `relative`.
+    pub(crate) fn read(path: &Path, relative: Option<&Graph>) -> Result<Graph, ReadError> {
+        parse_graph(&text::decode(text::read_all(&open_regular(path)?)?)?, relative)
     }
 
     /// Writes `graph` to `path`, whatever is there.

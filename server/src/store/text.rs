@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use axiom_agent_api::Graph;
 use axiom_schema::{Finding, Severity};
 
 use crate::failure::Failure;
@@ -44,6 +45,12 @@ impl ReadError {
             }
         }
     }
+}
+
+/// Nodes that `relative` has with the same text are shared with it, which makes the two cheap to compare.
+pub(crate) fn parse_graph(text: &str, relative: Option<&Graph>) -> Result<Graph, ReadError> {
+    let parsed = relative.map_or_else(|| Graph::parse(text), |relative| relative.reparse(text));
+    parsed.map_err(|cause| ReadError::at(text, cause.offset, *cause.finding))
 }
 
 pub(crate) fn without_bom(text: &str) -> &str {

@@ -18,6 +18,7 @@ mod pictures;
 mod protocol;
 mod recording;
 mod refactorings;
+mod review;
 mod scenarios;
 mod support;
 mod transactions;

@@ -4,7 +4,7 @@ mod cascades;
 mod lifecycle;
 mod operations;
 mod properties;
-mod random;
+pub mod random;
 mod refactorings;
 mod renames;
 mod spelling;

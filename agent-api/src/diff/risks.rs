@@ -1,0 +1,266 @@
+//! The changes that can hurt an application that is already in use, though the new graph is valid.
+
+use axiom_schema::Id;
+use axiom_schema::graph::{
+    Action, Backpressure, Def, Expr, FailureMode, InvocationSource, Node, Persistence, RuleSeverity, State, Storage,
+    Subscription,
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::affected::Affected;
+use super::types::{Types, Use};
+use crate::db::Index;
+use crate::graph::Graph;
+use RiskCode::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum RiskCode {
+    AccessWidened,
+    AccessChanged,
+    RuleRemoved,
+    StoredStateIncompatible,
+    ClientBreaking,
+    DeliveryWeakened,
+}
+
+impl std::fmt::Display for RiskCode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A change that someone should agree to.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Risk {
+    pub code: RiskCode,
+    /// The node that is put at risk, whose own text may be unchanged.
+    pub node_id: Id,
+    pub message: String,
+}
+
+pub(super) fn all(old: &Graph, new: &Index, affected: &Affected) -> Vec<Risk> {
+    let types = Types { old, new: new.graph(), reshaped: &affected.entities };
+    let mut risks = Vec::new();
+    let principals = [old, new.graph()].map(|graph| graph.header().principal_entity_id);
+    if let [Some(before), Some(after)] = principals
+        && before != after
+        && new.node(before).is_some()
+    {
+        let message = format!("it describes callers now, in place of `{before}`");
+        risks.push(Risk { code: AccessChanged, node_id: after, message });
+    }
+    // A renamed rule is not gone.
+    let added = affected.added.iter().filter_map(|id| new.node(*id)).filter(|node| enforced(node).is_some());
+    let added_rules: Vec<_> = added.map(|node| &node.def).collect();
+    for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
+        let after = new.node(id).map(|node| &***node);
+        let mut judge = Judge { id, affected, types: &types, risks: &mut risks };
+        match (&before.def, after.map(|node| &node.def)) {
+            (Def::Action(action), _) => {
+                judge.action(action, after.and_then(Node::as_action), new.flow(id).is_server_action);
+            }
+            (Def::State(state), _) => judge.state(state, after.and_then(Node::as_state)),
+            (Def::Storage(before), Some(Def::Storage(after))) => judge.storage(before, after),
+            (Def::Subscription(before), Some(Def::Subscription(after))) => judge.subscription(before, after),
+            (Def::Constraint(_) | Def::TransitionConstraint(_), _) if !added_rules.contains(&&before.def) => {
+                judge.constraint(before, after);
+            }
+            _ => {}
+        }
+    }
+    risks
+}
+
+/// Compares the two versions of one node.
+struct Judge<'a> {
+    id: Id,
+    affected: &'a Affected,
+    types: &'a Types<'a>,
+    risks: &'a mut Vec<Risk>,
+}
+
+impl Judge<'_> {
+    fn report(&mut self, code: RiskCode, message: impl Into<String>) {
+        self.risks.push(Risk { code, node_id: self.id, message: message.into() });
+    }
+
+    fn action(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {
+        let is_public = |action: &Action| action.allows(InvocationSource::Client);
+        if self.affected.server_actions.contains(&self.id) && is_public(old) {
+            match new {
+                None => self.report(ClientBreaking, "clients invoke this action, and it is gone"),
+                Some(_) if !is_server => self.report(ClientBreaking, "the server no longer runs this action"),
+                Some(new) if !is_public(new) => self.report(ClientBreaking, "clients may no longer invoke it"),
+                Some(new) => self.parameters(old, new),
+            }
+        }
+        let Some(new) = new else { return };
+        if !is_public(old) && is_public(new) {
+            self.report(AccessWidened, "only the system could invoke it, and now clients can");
+        }
+        match (&old.authorization, &new.authorization) {
+            (Some(_), None) => self.report(AccessWidened, "its `authorization` is gone, so anyone may run it"),
+            (Some(old), Some(new)) => self.access_rule("authorization", old, new),
+            (None, _) => {}
+        }
+        self.conditions("guard", guards(old), guards(new));
+        self.conditions("postcondition", postconditions(old), postconditions(new));
+    }
+
+    fn parameters(&mut self, old: &Action, new: &Action) {
+        for before in old.parameters.iter().filter(|before| new.parameters.iter().all(|it| it.id != before.id)) {
+            self.report(ClientBreaking, format!("the parameter `{}` is gone", before.id));
+        }
+        for after in new.parameters.iter() {
+            let (id, before) = (after.id, old.parameters.iter().find(|before| before.id == after.id));
+            if after.required && !before.is_some_and(|before| before.required) {
+                self.report(ClientBreaking, format!("the parameter `{id}` is now required"));
+            }
+            // A null argument is judged by `required` alone, so an outer `optional` makes no difference.
+            let clash = match before.map(|before| &before.value_type).zip(after.value_type.as_ref()) {
+                Some((Some(old), new)) => self.types.clash(old.bare(), new.bare(), Use::Sent),
+                Some((None, new)) => Some(format!("it took any value, and now takes `{new}`")),
+                None => None,
+            };
+            if let Some(reason) = clash {
+                self.report(ClientBreaking, format!("the parameter `{id}` may refuse what clients send: {reason}"));
+            }
+        }
+    }
+
+    fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
+        if old != new {
+            return self.report(AccessChanged, format!("its `{key}` differs"));
+        }
+        let mut cause = None;
+        new.for_each(&mut |expr| {
+            if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } = expr {
+                cause = cause.or(self.affected.formulas.get(id).copied());
+            }
+        });
+        if let Some(cause) = cause {
+            self.report(AccessChanged, format!("its `{key}` depends on `{cause}`, which differs"));
+        }
+    }
+
+    /// One was edited rather than removed if a new one has its failure code.
+    fn conditions(&mut self, noun: &str, old: Vec<Condition>, mut new: Vec<Condition>) {
+        let mut take = |is_match: &dyn Fn(&Condition) -> bool| new.iter().position(is_match).map(|at| new.remove(at));
+        let mut gone: Vec<_> = old.into_iter().enumerate().collect();
+        gone.retain(|(_, old)| take(&|new| new.0 == old.0).is_none());
+        gone.retain(|(_, old)| take(&|new| new.1 == old.1).is_none());
+        for (position, (_, code)) in gone {
+            let name = code.map_or_else(|| format!("at position {position}"), |code| format!("`{code}`"));
+            self.report(RuleRemoved, format!("the {noun} {name} is gone"));
+        }
+    }
+
+    fn constraint(&mut self, old: &Node, new: Option<&Node>) {
+        let Some(scope) = enforced(old) else { return };
+        match new.filter(|new| new.kind() == old.kind()).map(enforced) {
+            None => self.report(RuleRemoved, format!("this {} is gone", old.kind())),
+            Some(None) => self.report(RuleRemoved, "it is now a warning, which refuses nothing"),
+            Some(Some(new_scope)) => {
+                if let Some(entity) = scope.filter(|_| scope != new_scope) {
+                    self.report(RuleRemoved, format!("it no longer checks `{entity}`"));
+                }
+            }
+        }
+    }
+
+    fn state(&mut self, old: &State, new: Option<&State>) {
+        if old.server_only && new.is_some_and(|new| !new.server_only) {
+            self.report(AccessWidened, "it is no longer `serverOnly`, so every client can read it");
+        }
+        if let Some(place) = storing_place(self.types.old, self.id, old) {
+            let reason = match new.filter(|new| storing_place(self.types.new, self.id, new).as_ref() == Some(&place)) {
+                None => Some(format!("it is no longer kept {place}")),
+                Some(new) if old.draft && !new.draft => Some("it was a draft, which need not be whole".to_owned()),
+                Some(new) if new.draft && old.value_type == new.value_type => None,
+                Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Stored),
+            };
+            if let Some(reason) = reason {
+                self.report(StoredStateIncompatible, format!("stored data may not fit: {reason}"));
+            }
+        }
+        let is_observable = |state: &State| state.is_server() && !state.server_only;
+        if is_observable(old) {
+            let reason = match new.filter(|new| is_observable(new)) {
+                None => Some("the server no longer sends it".to_owned()),
+                Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Read),
+            };
+            if let Some(reason) = reason {
+                self.report(ClientBreaking, format!("clients read this state: {reason}"));
+            }
+        }
+    }
+
+    fn storage(&mut self, old: &Storage, new: &Storage) {
+        for (key, old, new) in [
+            ("readAuthorization", &old.read_authorization, &new.read_authorization),
+            ("uploadAuthorization", &old.upload_authorization, &new.upload_authorization),
+        ] {
+            match (old, new) {
+                (None, Some(_)) => self.report(AccessWidened, format!("it gains `{key}`, where it admitted nobody")),
+                (Some(old), Some(new)) => self.access_rule(key, old, new),
+                (_, None) => {}
+            }
+        }
+    }
+
+    fn subscription(&mut self, old: &Subscription, new: &Subscription) {
+        let key = |subscription: &Subscription| subscription.delivery.as_ref()?.deduplicate_by;
+        if let (Some(field), None) = (key(old), key(new)) {
+            self.report(DeliveryWeakened, format!("it no longer deduplicates by `{field}`, so a repeat runs twice"));
+        }
+        let lossy = |subscription: &Subscription| {
+            let policy = subscription.delivery.as_ref()?.backpressure;
+            policy.filter(|policy| matches!(policy, Backpressure::DropOldest | Backpressure::DropNewest))
+        };
+        if let (None, Some(policy)) = (lossy(old), lossy(new)) {
+            self.report(DeliveryWeakened, format!("with `{policy}`, a full queue loses deliveries"));
+        }
+    }
+}
+
+/// With its failure code.
+type Condition<'a> = (&'a Expr, Option<&'a str>);
+
+fn guards(action: &Action) -> Vec<Condition<'_>> {
+    let mode = |at: usize| -> Option<&FailureMode> {
+        action.guards.get(at).map_or_else(|| action.failure_modes.get(at), |guard| guard.failure_mode.as_ref())
+    };
+    action.conditions().enumerate().map(|(at, condition)| (condition, mode(at).map(|mode| &*mode.code))).collect()
+}
+
+fn postconditions(action: &Action) -> Vec<Condition<'_>> {
+    action.postconditions.iter().map(|condition| (condition, None)).collect()
+}
+
+/// If the node is a rule that refuses changes, the entity that it checks, if any.
+fn enforced(node: &Node) -> Option<Option<Id>> {
+    let (severity, entity) = match &node.def {
+        Def::Constraint(rule) => (rule.severity, rule.entity_id),
+        Def::TransitionConstraint(rule) => (rule.severity, Some(rule.entity_id)),
+        _ => return None,
+    };
+    (severity != Some(RuleSeverity::Warning)).then_some(entity)
+}
+
+/// Where the state's value outlives the application's process, if it does.
+fn storing_place(graph: &Graph, id: Id, state: &State) -> Option<String> {
+    match &state.persistence {
+        _ if state.derivation.is_some() => None,
+        _ if state.is_server() => Some("by the server".to_owned()),
+        Some(Persistence::LocalStorage { key }) if !state.ephemeral => {
+            let key = key.clone().unwrap_or_else(|| format!("{}:{id}", graph.id()));
+            Some(format!("in local storage under `{key}`"))
+        }
+        _ => None,
+    }
+}

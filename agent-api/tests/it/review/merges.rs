@@ -1,0 +1,127 @@
+use axiom_agent_api::Side;
+
+use super::*;
+
+#[track_caller]
+fn gives(ours: Value, theirs: Value, both: Value) {
+    let merged = merge(ours, theirs);
+    assert_eq!(merged.clashes, []);
+    assert_eq!(merged.graph.to_string(), format!("{:#}", edited(both)));
+}
+
+#[track_caller]
+fn clashes(ours: Value, theirs: Value, place: &str) {
+    for merged in [merge(ours.clone(), theirs.clone()), merge(theirs, ours)] {
+        let places =
+            merged.clashes.iter().map(|it| format!("{}{}", it.node_id.map_or("", |id| id.as_str()), it.pointer));
+        assert_eq!(places.collect::<Vec<_>>(), [place]);
+    }
+}
+
+fn text(id: &str) -> Value {
+    json!({"id": id, "kind": "text", "value": id})
+}
+
+#[test]
+fn separate_changes_are_both_kept() {
+    gives(
+        json!({"a": text("a"), "home/children/+2": "a", "/name": "Store"}),
+        json!({"b": text("b"), "home/children/+2": "b", "home/children/0": null, "title": null, "/version": "2"}),
+        json!({"a": text("a"), "b": text("b"), "title": null, "home/children": ["note", "a", "b"], "/name": "Store", "/version": "2"}),
+    );
+    let edge = |id| json!({"id": id, "from": "home", "to": "orders", "kind": "reads"});
+    gives(
+        json!({"/edges/a": edge("a"), "title/presentation": {"role": "muted"}}),
+        json!({"/edges/b": edge("b"), "title/presentation": {"textRole": "display"}, "/principalEntityId": null}),
+        json!({"/edges/a": edge("a"), "/edges/b": edge("b"), "/principalEntityId": null,
+            "title/presentation": {"role": "muted", "textRole": "display"}}),
+    );
+    let same = json!({"a": text("a"), "home/children/+0": "a"});
+    gives(same.clone(), json!({"a": text("a"), "home/children/+2": "a"}), same);
+}
+
+#[test]
+fn an_edit_follows_its_item() {
+    gives(
+        json!({"orders/initialValue": [{"number": "b", "status": "open"}, {"number": "a", "status": "open"}]}),
+        json!({"orders/initialValue/0/status": "paid"}),
+        json!({"orders/initialValue": [{"number": "b", "status": "open"}, {"number": "a", "status": "paid"}]}),
+    );
+    gives(
+        json!({"reset/guards/0": null, "reset/guards/0/condition/operator": "lte"}),
+        json!({"reset/guards/1/condition/right/value": 99}),
+        json!({"reset/guards/0": null, "reset/guards/0/condition": binary(read("to"), "lte", literal(99))}),
+    );
+    // Another record in the same place is not the one that was edited.
+    clashes(
+        json!({"orders/initialValue/0/number": "c"}),
+        json!({"orders/initialValue/0/status": "paid"}),
+        "orders/initialValue/0",
+    );
+}
+
+#[test]
+fn a_true_conflict_is_named() {
+    clashes(json!({"title/value": "A"}), json!({"title/value": "B"}), "title/value");
+    clashes(json!({"/name": "A"}), json!({"/name": "B"}), "/name");
+    clashes(json!({"positive": null}), json!({"positive/name": "B"}), "positive");
+    clashes(json!({"a": text("a")}), json!({"a": text("a"), "a/name": "A"}), "a");
+    clashes(
+        json!({"may_edit/expression": literal(true)}),
+        json!({"may_edit/expression/arguments": {}}),
+        "may_edit/expression",
+    );
+    clashes(
+        json!({"line/fields/+1": {"id": "x"}}),
+        json!({"line/fields/+1": {"id": "x", "required": true}}),
+        "line/fields/1",
+    );
+    let only = |source| json!({"wipe/invocation": {"allowedSources": [source]}});
+    clashes(only("client"), only("system"), "wipe/invocation/allowedSources");
+    let fields =
+        |order: [usize; 3]| json!({"order/fields": order.map(|at| document()["nodes"]["order"]["fields"][at].clone())});
+    clashes(fields([1, 0, 2]), fields([0, 2, 1]), "order/fields");
+    clashes(
+        json!({"wipe/preconditions": [literal(1)]}),
+        json!({"wipe/preconditions": [literal(2)], "wipe/failureModes": [{"code": "two"}]}),
+        "wipe",
+    );
+}
+
+#[test]
+fn a_preferred_side_decides_only_the_conflict() {
+    let [base, ours, theirs] =
+        [json!({}), json!({"title/value": "A", "note/value": "A"}), json!({"title/value": "B", "/name": "B"})]
+            .map(|edits| graph(&edited(edits)));
+    for (side, title) in [(Side::Ours, "A"), (Side::Theirs, "B")] {
+        let merged = Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph;
+        assert_eq!(json!(merged), edited(json!({"title/value": title, "note/value": "A", "/name": "B"})));
+    }
+}
+
+#[test]
+fn only_errors_of_neither_side_count() {
+    let removal = json!({"note": null, "home/children/1": null});
+    let merged = merge(removal.clone(), json!({"other": {"id": "other", "kind": "view", "children": ["note"]}}));
+    assert_eq!(merged.errors.iter().map(|error| &error.pointer).collect::<Vec<_>>(), ["/nodes/other/children/0"]);
+    assert_eq!(merge(removal, json!({"root/viewId": "missing"})).errors, []);
+}
+
+#[test]
+fn our_text_and_their_node_order_are_kept() {
+    let windows = |document: Value| {
+        format!("\u{feff}{document:#}\n").replace("  ", "\t").replace('\n', "\r\n").replace(": 9", ": 9.00")
+    };
+    let ours = Graph::parse(&windows(edited(json!({"/name": "Store"})))).unwrap();
+    let theirs = moved_first(edited(json!({"reset/name": "Reset", "a": text("a")})), "late");
+    let merged = Merge::of(&graph(&document()), &ours, &Graph::parse(&theirs.to_string()).unwrap(), None).unwrap();
+    let both = moved_first(edited(json!({"/name": "Store", "reset/name": "Reset", "a": text("a")})), "late");
+    assert_eq!(merged.graph.to_string(), windows(both));
+}
+
+#[test]
+fn a_repeated_key_is_refused_rather_than_dropped() {
+    let base = graph(&document());
+    let twice = Graph::parse(&base.to_string().replace("\"note\": {", "\"title\": {")).unwrap();
+    assert!(Merge::of(&base, &base, &twice, None).unwrap_err().to_string().starts_with("their graph has a key twice"));
+}
