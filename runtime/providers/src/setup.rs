@@ -1,0 +1,44 @@
+//! What every provider is opened with.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Why a provider cannot start. It names the cause and what mends it, and never holds a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SetupError(pub String);
+
+/// A secret, an origin or a root: a value that the file only names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Env {
+    /// The name of an environment variable.
+    pub env: String,
+}
+
+/// The process that providers run in. They are opened from outside `tokio`'s threads, so opening may block.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Context {
+    pub tokio: tokio::runtime::Handle,
+    /// Holds the SQLite file and local blobs.
+    pub data: PathBuf,
+    pub variables: HashMap<String, String>,
+}
+
+impl Context {
+    /// Reads the environment, once.
+    pub fn new(tokio: tokio::runtime::Handle, data: PathBuf) -> Self {
+        let text = std::ffi::OsString::into_string;
+        let variables = std::env::vars_os().filter_map(|(name, value)| Some((text(name).ok()?, text(value).ok()?)));
+        Self { tokio, data, variables: variables.collect() }
+    }
+
+    pub fn read(&self, Env { env }: &Env) -> Result<&str, SetupError> {
+        let value = self.variables.get(env).map(String::as_str).filter(|value| !value.is_empty());
+        value.ok_or_else(|| SetupError(format!("the environment variable {env} is not set; run `export {env}=...`")))
+    }
+}

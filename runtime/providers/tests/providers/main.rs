@@ -1,0 +1,1 @@
+//! Tests that need a server are `#[ignore]`d; `.ci/run` installs the servers and runs them.

@@ -1,0 +1,1 @@
+//! Serves an authority over HTTP, as a deployment says.
