@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Change, Clash, Graph, Merge, Side};
+use axiom_agent_api::{Change, Clash, Graph, Merge, Side, Unsaved};
 use axiom_schema::Finding;
 use clap::ValueEnum;
 
@@ -70,7 +70,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
             "together the sides have {count} that neither has. To merge anyway, add --allow-errors"
         )));
     }
-    let saved = file.lock().and_then(|lock| file.save(&lock, &merge.graph));
+    let saved = file.lock().and_then(|lock| file.save(&lock, Unsaved { graph: &merge.graph, changes: &[] }));
     saved.map_err(|error| Stop::not_done(format!("cannot save {}: {error}", arguments.ours.display())))?;
     Ok(Status::Success)
 }
