@@ -19,7 +19,6 @@ pub(super) struct Affected {
     pub formulas: FxHashMap<Id, Id>,
     /// The entities whose records may have another shape, at any depth.
     pub entities: Ids,
-    pub added: Vec<Id>,
 }
 
 fn formula(node: &Node) -> Option<&Expr> {
@@ -64,7 +63,6 @@ impl Affected {
         let mut nodes: Vec<_> = nodes.into_iter().collect();
         nodes.sort_by_cached_key(|id| old.order(*id));
         let server_actions = nodes.iter().copied().filter(|id| old.flow(*id).is_server_action).collect();
-        let added = changes.iter().filter(|change| change.before.is_none()).map(|change| change.id).collect();
-        Self { nodes, server_actions, formulas, entities, added }
+        Self { nodes, server_actions, formulas, entities }
     }
 }

@@ -3,6 +3,7 @@
 mod affected;
 mod changes;
 mod risks;
+mod successors;
 mod types;
 
 use axiom_schema::graph::NodeKind;
@@ -16,6 +17,7 @@ use crate::graph::{Graph, NodeChange};
 use affected::Affected;
 pub use changes::{Change, ChangeKind};
 pub use risks::{Risk, RiskCode};
+use successors::Successors;
 
 /// The difference between two graphs. Layout, key order and the spelling of numbers are no part of it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -49,11 +51,9 @@ impl Diff {
             database.switch_to(new);
             let reordered =
                 orders.iter().flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
-            Self {
-                changes: changes::all(old, new, &nodes),
-                risks: risks::all(old, database.index(), &affected),
-                reordered: reordered.collect(),
-            }
+            let changes = changes::all(old, new, &nodes);
+            let risks = risks::all(old, database.index(), &affected, &Successors::among(&changes));
+            Self { changes, risks, reordered: reordered.collect() }
         })
     }
 

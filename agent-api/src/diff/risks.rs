@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::affected::Affected;
+use super::successors::Successors;
 use super::types::{Types, Use};
 use crate::db::Index;
 use crate::graph::Graph;
@@ -43,7 +44,7 @@ pub struct Risk {
     pub message: String,
 }
 
-pub(super) fn all(old: &Graph, new: &Index, affected: &Affected) -> Vec<Risk> {
+pub(super) fn all(old: &Graph, new: &Index, affected: &Affected, successors: &Successors) -> Vec<Risk> {
     let types = Types { old, new: new.graph(), reshaped: &affected.entities };
     let mut risks = Vec::new();
     let principals = [old, new.graph()].map(|graph| graph.header().principal_entity_id);
@@ -54,22 +55,30 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected) -> Vec<Risk> {
         let message = format!("it describes callers now, in place of `{before}`");
         risks.push(Risk { code: AccessChanged, node_id: after, message });
     }
-    // A renamed rule is not gone.
-    let added = affected.added.iter().filter_map(|id| new.node(*id)).filter(|node| enforced(node).is_some());
-    let added_rules: Vec<_> = added.map(|node| &node.def).collect();
+    let node = |id| new.node(id).map(|node| &***node);
     for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
-        let after = new.node(id).map(|node| &***node);
-        let mut judge = Judge { id, affected, types: &types, risks: &mut risks };
+        // A protection follows its node to a new id.
+        let mut judge = Judge { id: successors.of(id), affected, successors, types: &types, risks: &mut risks };
+        let after = node(judge.id);
         match (&before.def, after.map(|node| &node.def)) {
-            (Def::Action(action), _) => {
-                judge.action(action, after.and_then(Node::as_action), new.flow(id).is_server_action);
+            (Def::Action(before), Some(Def::Action(after))) => judge.action(before, after),
+            (Def::State(before), Some(Def::State(after))) if before.server_only && !after.server_only => {
+                judge.report(AccessWidened, "it is no longer `serverOnly`, so every client can read it");
             }
-            (Def::State(state), _) => judge.state(state, after.and_then(Node::as_state)),
             (Def::Storage(before), Some(Def::Storage(after))) => judge.storage(before, after),
             (Def::Subscription(before), Some(Def::Subscription(after))) => judge.subscription(before, after),
-            (Def::Constraint(_) | Def::TransitionConstraint(_), _) if !added_rules.contains(&&before.def) => {
-                judge.constraint(before, after);
+            (Def::Constraint(_) | Def::TransitionConstraint(_), _) => judge.constraint(before, after),
+            _ => {}
+        }
+        // Clients and the server's stored data know it by the old id alone.
+        judge.id = id;
+        match &before.def {
+            Def::Action(action) => {
+                judge.invocation(action, node(id).and_then(Node::as_action), new.flow(id).is_server_action);
             }
+            Def::State(state) if state.is_server() => judge.state(state, node(id).and_then(Node::as_state)),
+            // Local storage goes by a key, which need not follow the id.
+            Def::State(state) => judge.state(state, after.and_then(Node::as_state)),
             _ => {}
         }
     }
@@ -80,6 +89,7 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected) -> Vec<Risk> {
 struct Judge<'a> {
     id: Id,
     affected: &'a Affected,
+    successors: &'a Successors,
     types: &'a Types<'a>,
     risks: &'a mut Vec<Risk>,
 }
@@ -89,8 +99,7 @@ impl Judge<'_> {
         self.risks.push(Risk { code, node_id: self.id, message: message.into() });
     }
 
-    fn action(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {
-        let is_public = |action: &Action| action.allows(InvocationSource::Client);
+    fn invocation(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {
         if self.affected.server_actions.contains(&self.id) && is_public(old) {
             match new {
                 None => self.report(ClientBreaking, "clients invoke this action, and it is gone"),
@@ -99,7 +108,9 @@ impl Judge<'_> {
                 Some(new) => self.parameters(old, new),
             }
         }
-        let Some(new) = new else { return };
+    }
+
+    fn action(&mut self, old: &Action, new: &Action) {
         if !is_public(old) && is_public(new) {
             self.report(AccessWidened, "only the system could invoke it, and now clients can");
         }
@@ -161,24 +172,22 @@ impl Judge<'_> {
     }
 
     fn constraint(&mut self, old: &Node, new: Option<&Node>) {
-        let Some(scope) = enforced(old) else { return };
-        match new.filter(|new| new.kind() == old.kind()).map(enforced) {
-            None => self.report(RuleRemoved, format!("this {} is gone", old.kind())),
-            Some(None) => self.report(RuleRemoved, "it is now a warning, which refuses nothing"),
-            Some(Some(new_scope)) => {
-                if let Some(entity) = scope.filter(|_| scope != new_scope) {
-                    self.report(RuleRemoved, format!("it no longer checks `{entity}`"));
-                }
+        let Some(new) = new.filter(|new| new.kind() == old.kind()) else {
+            return self.report(RuleRemoved, format!("this {} is gone", old.kind()));
+        };
+        match (enforced(old), enforced(new)) {
+            (Some(_), None) => self.report(RuleRemoved, "it is now a warning, which refuses nothing"),
+            (Some(Some(entity)), Some(scope)) if scope != Some(self.successors.of(entity)) => {
+                self.report(RuleRemoved, format!("it no longer checks `{entity}`"));
             }
+            _ => {}
         }
     }
 
     fn state(&mut self, old: &State, new: Option<&State>) {
-        if old.server_only && new.is_some_and(|new| !new.server_only) {
-            self.report(AccessWidened, "it is no longer `serverOnly`, so every client can read it");
-        }
         if let Some(place) = storing_place(self.types.old, self.id, old) {
-            let reason = match new.filter(|new| storing_place(self.types.new, self.id, new).as_ref() == Some(&place)) {
+            let new_id = self.successors.of(self.id);
+            let reason = match new.filter(|new| storing_place(self.types.new, new_id, new).as_ref() == Some(&place)) {
                 None => Some(format!("it is no longer kept {place}")),
                 Some(new) if old.draft && !new.draft => Some("it was a draft, which need not be whole".to_owned()),
                 Some(new) if new.draft && old.value_type == new.value_type => None,
@@ -188,9 +197,8 @@ impl Judge<'_> {
                 self.report(StoredStateIncompatible, format!("stored data may not fit: {reason}"));
             }
         }
-        let is_observable = |state: &State| state.is_server() && !state.server_only;
-        if is_observable(old) {
-            let reason = match new.filter(|new| is_observable(new)) {
+        if old.is_observable() {
+            let reason = match new.filter(|new| new.is_observable()) {
                 None => Some("the server no longer sends it".to_owned()),
                 Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Read),
             };
@@ -226,6 +234,10 @@ impl Judge<'_> {
             self.report(DeliveryWeakened, format!("with `{policy}`, a full queue loses deliveries"));
         }
     }
+}
+
+fn is_public(action: &Action) -> bool {
+    action.allows(InvocationSource::Client)
 }
 
 /// With its failure code.

@@ -37,6 +37,39 @@ fn rules() {
 }
 
 #[test]
+fn a_warning_that_is_gone_counts_too() {
+    let [old, new] = [json!({"positive/severity": "warning"}), json!({"positive": null})].map(|it| graph(&edited(it)));
+    assert_eq!(json!(Diff::between(&old, &new).risks)[0]["code"], "RULE_REMOVED");
+}
+
+#[test]
+fn a_new_id_neither_raises_a_risk_nor_hides_one() {
+    let after_renaming = |id: &str, edits: Value| {
+        let old = edited(json!({"feed/name": "Feed", "files/name": "Files"}));
+        let mut new = edited(edits);
+        ["feed", "files"].iter().for_each(|id| new["nodes"][id]["name"] = old["nodes"][id]["name"].clone());
+        let new = Graph::parse(&new.to_string().replace(&format!("\"{id}\""), "\"new\"")).unwrap();
+        let risks = Diff::between(&graph(&old), &new).risks;
+        risks.iter().map(|risk| format!("{} {}", risk.code, risk.node_id)).collect::<Vec<_>>().join(", ")
+    };
+    for id in ["order", "user", "tick", "feed", "files", "final"] {
+        assert_eq!(after_renaming(id, json!({})), "", "{id}");
+    }
+    for (id, edits, expected) in [
+        ("tick", json!({"tick/invocation": null}), "ACCESS_WIDENED new"),
+        ("reset", json!({"reset/guards/0": null}), "RULE_REMOVED new, CLIENT_BREAKING reset"),
+        ("secret", json!({"secret/serverOnly": null}), "ACCESS_WIDENED new, STORED_STATE_INCOMPATIBLE secret"),
+        ("zoom", json!({}), "STORED_STATE_INCOMPATIBLE zoom"),
+        ("zoom", json!({"zoom/persistence/key": "shop:zoom"}), ""),
+        ("feed", json!({"feed/delivery": null}), "DELIVERY_WEAKENED new"),
+        ("files", json!({"files/readAuthorization": literal(true)}), "ACCESS_CHANGED new"),
+        ("order", json!({"final/entityId": "line"}), "RULE_REMOVED final"),
+    ] {
+        assert_eq!(after_renaming(id, edits), expected);
+    }
+}
+
+#[test]
 fn stored_state() {
     let (stored, read) = ("STORED_STATE_INCOMPATIBLE orders", "CLIENT_BREAKING orders");
     check(json!({"line/fields/+1": {"id": "tax", "valueType": primitive("number"), "required": true}}), &[stored]);
