@@ -27,12 +27,13 @@ impl Merger<'_> {
         if agree(base, theirs) || agree(ours, theirs) {
             return ours.cloned();
         }
-        if agree(base, ours) {
+        // If we only respelled a number, the parts are merged, so that our spelling stays.
+        if base == ours {
             return theirs.cloned();
         }
         let merged = match (base, ours, theirs) {
             (Some(a @ Value::Object(base)), Some(b @ Value::Object(ours)), Some(c @ Value::Object(theirs))) => {
-                (is_same_kind(a, b) && is_same_kind(a, c)).then(|| self.object(at, base, ours, theirs)).flatten()
+                (keys_match(a, b) && keys_match(a, c)).then(|| self.object(at, base, ours, theirs)).flatten()
             }
             (Some(Value::Array(base)), Some(Value::Array(ours)), Some(Value::Array(theirs))) => {
                 self.list(at, base, ours, theirs)
@@ -47,7 +48,7 @@ impl Merger<'_> {
             }
             _ => None,
         };
-        merged.or_else(|| self.clash(at, versions))
+        merged.or_else(|| if agree(base, ours) { theirs.cloned() } else { self.clash(at, versions) })
     }
 
     fn clash(&mut self, at: &Path, versions @ [_, our_value, their_value]: Versions) -> Option<Value> {
@@ -105,6 +106,26 @@ impl Merger<'_> {
         let order = order::merged(&base_order, &our_order, &their_order);
         Some(order.iter().filter_map(|number| self.value(&at.index(positions[number]), items[*number])).collect())
     }
+}
+
+/// Whether each key still means what it did. After `a && b` became `(a && b) && c`, the other side's edit of the
+/// operator would land on the wrong one.
+fn keys_match(base: &Value, side: &Value) -> bool {
+    is_same_kind(base, side) && (base.get("kind").is_none() || !(holds(side, base) || holds(base, side)))
+}
+
+/// Only parts of the right size are compared, which keeps a deep expression from costing the square of its size.
+fn holds(outer: &Value, inner: &Value) -> bool {
+    fn size(value: &Value, visit: &mut impl FnMut(&Value, usize)) -> usize {
+        let members = value.as_object().into_iter().flat_map(Map::values);
+        let parts = members.chain(value.as_array().into_iter().flatten());
+        let count = 1 + parts.map(|part| size(part, visit)).sum::<usize>();
+        visit(value, count);
+        count
+    }
+    let (wanted, mut is_found) = (size(inner, &mut |_, _| {}), false);
+    size(outer, &mut |part, count| is_found |= count == wanted && is_same(part, inner));
+    is_found
 }
 
 /// Lists that allow everything when left out. Joining two new ones would allow what each side meant to forbid.

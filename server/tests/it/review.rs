@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{AXIOM, Client, Folder, GRAPH, Ran, STARTER, addition, assert_has, parse};
 
-const HOSTILE: &str = "\"a\" <img src=x> | `b` \\| @all\n::error::boom\u{1b}[2J";
+const HOSTILE: &str = "\"a\" <img src=x> | `b` \\| @all\n::error::boom\u{1b}[2J\u{2028}::error::";
 
 fn starter_with(edit: impl FnOnce(&mut Value)) -> String {
     let mut document = parse(STARTER);
@@ -94,7 +94,7 @@ fn a_hostile_name_stays_text() {
     let (markdown, conflict) =
         (diff("markdown").stdout, folder.run(&["merge", "old", GRAPH, "theirs"]).exits(1).stderr);
     for text in [&diff("human").stdout, &folder.run(&["diff", "/dev/null", GRAPH]).stdout, &markdown, &conflict] {
-        assert!(text.contains("boom") && !text.contains('\u{1b}'), "{text}");
+        assert!(text.contains("boom") && !text.contains(['\u{1b}', '\u{2028}']), "{text}");
         assert!(!text.lines().any(|line| line.trim_start().starts_with("::")), "{text}");
     }
     assert!(!markdown.contains("<img") && !markdown.contains("@all"), "{markdown}");

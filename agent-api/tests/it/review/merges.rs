@@ -89,6 +89,20 @@ fn a_true_conflict_is_named() {
 }
 
 #[test]
+fn an_edit_does_not_land_on_an_expression_that_was_put_around_its_own() {
+    let (p, q, r) = (read("p"), read("q"), read("r"));
+    let narrow = binary(p.clone(), "and", q.clone());
+    let wide = binary(narrow.clone(), "and", r.clone());
+    for rules in [[narrow.clone(), wide.clone(), binary(p, "or", q)], [wide, narrow.clone(), binary(narrow, "or", r)]] {
+        let [base, one, other] = rules.map(|rule| graph(&edited(json!({"reset/authorization": rule}))));
+        for (ours, theirs) in [(&one, &other), (&other, &one)] {
+            let clashes = Merge::of(&base, ours, theirs, None).unwrap().clashes;
+            assert_eq!(clashes.iter().map(|it| &it.pointer).collect::<Vec<_>>(), ["/authorization"]);
+        }
+    }
+}
+
+#[test]
 fn a_preferred_side_decides_only_the_conflict() {
     let [base, ours, theirs] =
         [json!({}), json!({"title/value": "A", "note/value": "A"}), json!({"title/value": "B", "/name": "B"})]
