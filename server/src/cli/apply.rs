@@ -7,7 +7,7 @@ use axiom_schema::Finding;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::terminal::{counted, inert, print, print_json};
+use super::terminal::{counted, inert, opening, print, print_json};
 use super::test::{Deadline, Trial, described};
 use super::{Status, Stop, excerpt};
 use crate::failure::Failure;
@@ -181,7 +181,7 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
     for change in progress.outcomes.iter().filter_map(|outcome| outcome.change.as_ref()) {
         let change = serde_json::to_value(change)?;
         if let Some(reason) = change["reason"].as_str() {
-            lines += &format!("{}\n", inert(reason));
+            lines += &format!("{}\n", opening(reason));
         }
         for record in change["operations"].as_array().into_iter().flatten() {
             let subject =

@@ -42,7 +42,7 @@ pub(super) fn print_to_stderr(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
-/// Users' text as one line that cannot steer a terminal or reorder what it shows.
+/// Users' text as one line that cannot steer a terminal or a CI runner, or reorder what it shows.
 pub(super) fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -53,7 +53,14 @@ pub(super) fn inert(text: &str) -> String {
             _ => shown.push(character),
         }
     }
-    shown
+    // GitHub Actions and Azure Pipelines obey these anywhere in a line.
+    shown.replace("##[", r"#\u{23}[").replace("##vso[", r"#\u{23}vso[")
+}
+
+/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it is indented.
+pub(super) fn opening(text: &str) -> String {
+    let text = inert(text);
+    if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }
 }
 
 /// "1 error", "2 errors".

@@ -102,5 +102,6 @@ fn forms<'a>(schema: &'a Value, definitions: &'a Value) -> Vec<&'a Value> {
 }
 
 fn from_text(text: &str, pointer: &str) -> Result<Value, Failure> {
-    json::parse(text).map_err(|error| Failure::invalid_params(format!("{pointer}: this string is not JSON: {error}")))
+    json::parse(&json::well_formed(text))
+        .map_err(|error| Failure::invalid_params(format!("{pointer}: this string is not JSON: {error}")))
 }

@@ -99,7 +99,8 @@ impl Cutter {
             && members.iter().all(|(key, _)| size(&json!(key).to_string()) <= MAX_KEY_BYTES)
         {
             // The small members come first, since they tell how the call went.
-            let (small, large): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, value)| is_whole(value));
+            let (small, mut large): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, value)| is_whole(value));
+            large.sort_by_key(|(_, value)| value.len());
             self.fill(at, None, small.into_iter().map(|(key, value)| format!("{}:{value}", json!(key))));
             for (key, value) in large {
                 self.cut(&format!("{at}{}", pointer_step(&key)), value, depth + 1);

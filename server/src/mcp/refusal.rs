@@ -54,10 +54,14 @@ fn next(code: &str, tool: &str) -> String {
         "NO_GRAPH_OPEN" => "Call `open_graph` with one of `graphFiles`, or `write` with method graph/new.",
         "GRAPH_UNREADABLE" => "Give one of `graphFiles`. If the message has a line number, mend the file's text there.",
         "GRAPH_INVALID" => "Mend `errors` with `change`, using gate `no-new-errors` to go step by step.",
-        "SAVE_FAILED" => "Give a path in an existing folder inside the server's, or tell the user the cause.",
+        "SAVE_FAILED" => {
+            "Give a path that mends the cause, in an existing folder inside the server's, or tell the user."
+        }
         "QUERY_REFUSED" => "Check the id and its kind with the query `findNodes`.",
         "UNKNOWN_TRANSACTION" => "Start again with `inspect`, method transaction/begin.",
         "UNKNOWN_CHANGE" => "Take an id from `inspect`, method graph/history.",
+        "UNKNOWN_REVISION" => "Give a revision in that range, or compare with a `path`. Opening a graph starts at 0.",
+        "HISTORY_UNREADABLE" => "Tell the user the cause. To undo a change without its record, use `change`.",
         "OPERATION_REFUSED" => {
             "No operation was applied. Correct the one at `index`, counting from 0, and send them all again. If there \
              are `references`, change those first, in the same call. `reference` has a topic for each operation."

@@ -102,12 +102,14 @@ impl Tool {
                  changes that, and `transactionId` asks a staged graph."
             }
             Self::Inspect => {
-                "Validates, compiles or compares the graph, reads its history, or stages a transaction in memory to \
-                 look at it and try it before a commit. Changes no file."
+                "Validates or compiles the graph, lists what changed and the risks to access and data (graph/diff), \
+                 reads the history, or stages a transaction in memory to try it before a commit. Changes no file."
             }
             Self::Change => {
                 "Changes the open graph: applies all operations or none, validates the result, and saves it. Put \
-                 everything that belongs together in one call. Write expressions, locations and types as \
+                 everything that belongs together in one call. Prefer patchNode to resending a node. renameId, \
+                 addField, addParameter and removeNode with cascade also mend the places that they affect. Write \
+                 expressions, locations and types as \
                  {\"$expr\": \"count(state_orders) > 0\"}, {\"$loc\": \"state_orders[field_id = param_id].field_status\"} \
                  and {\"$type\": \"entity_order[]\"}."
             }

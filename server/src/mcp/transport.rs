@@ -52,7 +52,7 @@ impl Lines {
             Ok(text) => without_bom(text).trim_ascii(),
             Err(error) => return self.refuse(ErrorData::parse_error(format!("not UTF-8: {error}"), None), None),
         };
-        let error = match json::parse(text) {
+        let error = match json::parse(&json::well_formed(text)) {
             Ok(message) => return Some(message),
             Err(_) if text.is_empty() => return None,
             Err(error) => error,

@@ -23,7 +23,13 @@ impl Change<'_> {
     fn restore(self) -> Option<ChangeSet> {
         match self {
             Self::Unsaved(change) => Some(change.clone()),
-            Self::Saved(change) => change.restore(),
+            Self::Saved(change) => {
+                let id = change.id.clone();
+                change.restore().or_else(|| {
+                    tracing::warn!("the record of {id:?} in the history is damaged");
+                    None
+                })
+            }
         }
     }
 }

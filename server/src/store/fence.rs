@@ -35,3 +35,13 @@ pub(crate) fn check(path: &Path) -> io::Result<()> {
     let message = format!("it leads outside {}, the only folder that this server may use", folder.display());
     Err(io::Error::new(ErrorKind::PermissionDenied, message))
 }
+
+/// For a graph's new file. Under any other name it could replace the project's own files, or pass for a tool's settings.
+pub(super) fn check_new_graph(path: &Path) -> io::Result<()> {
+    check(path)?;
+    if is_up() && !follow_links(path)?.to_string_lossy().ends_with(".axiom.json") {
+        let message = "this server writes a graph only to a file whose name ends in .axiom.json";
+        return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+    }
+    Ok(())
+}

@@ -25,6 +25,7 @@ impl Lock {
         super::fence::check(path)?;
         let target = follow_links(path)?;
         let lock_path = beside(&target, "lock");
+        super::fence::check(&lock_path)?;
         loop {
             let held = match File::create_new(&lock_path) {
                 // Reading is enough to lock, and the file may be another user's.

@@ -51,12 +51,14 @@ impl GraphFile {
     }
 
     pub(crate) fn create_with_history(path: &Path, Unsaved { graph, changes }: Unsaved) -> io::Result<Self> {
+        fence::check_new_graph(path)?;
         let version = Lock::acquire(path)?.replace(graph, None, changes)?;
         Ok(Self { path: path.to_owned(), graph: graph.clone(), version })
     }
 
     /// Writes `graph` to `path`, unless something is there.
     pub(crate) fn write_new(path: &Path, graph: &Graph) -> io::Result<()> {
+        fence::check_new_graph(path)?;
         let lock = Lock::acquire(path)?;
         if path.symlink_metadata().is_ok() {
             return Err(io::Error::other("it exists already; graph/open opens it"));

@@ -26,6 +26,18 @@ fn a_script_is_saved_and_its_changes_are_listed() {
 }
 
 #[test]
+fn a_script_cannot_command_a_ci_runner() {
+    let script =
+        json!({"reason": " ::error::a\n::error::b", "operations": [addition("##[error]c ##vso[task.complete]")]});
+    let lines: Vec<_> =
+        apply(&Folder::with(STARTER), &script, &[]).exits(0).stdout.lines().map(str::to_owned).collect();
+    assert_eq!(
+        lines[..2],
+        [r" \u{3a}:error::a\n::error::b", r"  add-node     #\u{23}[error]c #\u{23}vso[task.complete]"]
+    );
+}
+
+#[test]
 fn a_dry_run_judges_without_saving() {
     let folder = Folder::with(STARTER);
     let script = json!([{"operations": [addition("c")]}, {"operations": [{"op": "removeNode", "id": "c"}]}]);

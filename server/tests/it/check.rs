@@ -175,6 +175,13 @@ fn an_awkward_id_or_file_name_comes_through_whole() {
 }
 
 #[test]
+fn an_id_is_no_link_or_placeholder_in_sarif() {
+    let folder = Folder::with(broken().replace(SLIP, r#""[a](b) {0}""#));
+    let sarif = folder.run(&["check", "--format", "sarif"]).exits(1).json();
+    assert_has(sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(), "[a] (b) {{0}}");
+}
+
+#[test]
 fn a_repeated_node_is_shown_where_it_repeats() {
     let text = STARTER.replace("\"text_no_tasks\": {", "\"text_heading\" : {}, \"text_no_tasks\": {");
     let finding = &Folder::with(&text).run(&["check", "--format", "json"]).exits(1).json()["files"][0]["errors"][0];

@@ -55,7 +55,7 @@ pub(super) fn sarif(files: &[Checked]) -> Value {
         json!({
             "ruleId": finding.code,
             "level": level(finding.severity),
-            "message": {"text": message(finding)},
+            "message": {"text": sarif_text(&message(finding))},
             "locations": [{"physicalLocation": {
                 "artifactLocation": {"uri": uri(&file.path)},
                 "region": {"startLine": place.start.line, "startColumn": place.start.column},
@@ -89,6 +89,11 @@ fn level(severity: Severity) -> &'static str {
 
 fn message(finding: &Finding) -> String {
     finding.help.as_ref().map_or_else(|| finding.message.clone(), |help| format!("{}\nhelp: {help}", finding.message))
+}
+
+/// Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+fn sarif_text(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}").replace("](", "] (")
 }
 
 fn uri(path: &Path) -> String {

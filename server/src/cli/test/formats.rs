@@ -5,7 +5,7 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use crate::cli::terminal::{counted, inert};
+use crate::cli::terminal::{counted, inert, opening};
 use crate::locate::Position;
 use crate::scenario::{Fault, Verdict};
 
@@ -29,12 +29,6 @@ fn described(fault: &Fault, verdict: &Verdict, indent: &str) -> String {
     let Position { line, column } = fault.position;
     let heading = format!("{indent}{}:{line}:{column}: {}\n", opening(&verdict.path), inert(&fault.place));
     fault.message.lines().fold(heading, |text, line| format!("{text}{indent}  {}\n", opening(line)))
-}
-
-/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it is indented.
-fn opening(text: &str) -> String {
-    let text = inert(text);
-    if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }
 }
 
 pub(super) fn junit(verdicts: &[Verdict]) -> io::Result<String> {

@@ -98,6 +98,7 @@ fn named(graph: &Path, error: io::Error) -> io::Error {
 
 /// The saved changes of the graph file at `path`, newest first. Only as much is read as is taken.
 pub(crate) fn saved_changes(path: &Path) -> io::Result<impl Iterator<Item = io::Result<StoredChange>> + use<>> {
+    super::fence::check(path).map_err(|error| named(path, error))?;
     let graph = match follow_links(path) {
         // Its folder is gone, and the history with it.
         Err(error) if error.kind() == ErrorKind::NotFound => path.to_owned(),

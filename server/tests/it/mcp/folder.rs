@@ -37,6 +37,7 @@ fn no_path_leads_outside() {
             ("write", json!({"method": "graph/save", "path": path})),
             ("write", json!({"method": "graph/new", "id": "new", "path": path})),
             ("inspect", json!({"method": "graph/diff", "from": {"path": path}})),
+            ("inspect", json!({"method": "graph/diff", "from": {"revision": 0}, "to": {"path": path}})),
             ("save_scenario", json!({"authorityId": "authority_1", "path": path, "overwrite": true})),
             ("run_scenarios", json!({"path": path})),
             ("run_scenarios", json!({"path": "names.axiom-test.json"})),
@@ -69,6 +70,37 @@ fn a_graph_that_becomes_a_link_to_the_outside_is_not_followed() {
     symlink("../in-not/b.axiom-test.json", folder.path("in/app.axiom.json")).unwrap();
     agent.refused("SAVE_FAILED", "change", json!({"operations": [addition("a")]}));
     assert_eq!(folder.read("in-not/b.axiom-test.json"), STARTER);
+    let script = json!({"operations": [addition("private")]}).to_string();
+    folder.pipe(&["apply", "in-not/b.axiom-test.json", "-"], script).exits(0);
+    agent.refused("HISTORY_UNREADABLE", "inspect", json!({"method": "graph/history"}));
+}
+
+#[test]
+fn a_history_or_a_lock_that_is_a_link_to_the_outside_is_not_used() {
+    for name in ["history", "lock"] {
+        let (folder, mut agent) = neighbours();
+        let header = "{\"format\":\"axiom.history.v1\"}\n";
+        folder.write("in-not/other", header);
+        symlink("../in-not/other", folder.path(&format!("in/.{GRAPH}.{name}"))).unwrap();
+        agent.refused("SAVE_FAILED", "change", json!({"operations": [addition("a")]}));
+        assert_eq!(agent.call("inspect", json!({"method": "graph/history"})).1, name == "history");
+        assert_eq!(folder.read("in-not/other"), header);
+    }
+}
+
+#[test]
+fn a_graph_is_written_under_no_other_kind_of_name() {
+    let (folder, mut agent) = neighbours();
+    folder.write("in/README.md", "Mine");
+    symlink("README.md", folder.path("in/alias.axiom.json")).unwrap();
+    for path in ["README.md", "alias.axiom.json", "settings.json", "."] {
+        for call in [json!({"method": "save", "path": path}), json!({"method": "new", "id": "a", "path": path})] {
+            assert_has(super::text(&agent.refused("SAVE_FAILED", "write", call)["message"]), "ends in .axiom.json");
+        }
+    }
+    assert!(folder.read("in/README.md") == "Mine" && !folder.path("in/settings.json").exists());
+    agent.json("write", json!({"method": "save", "path": "copy.axiom.json"}));
+    assert_eq!(folder.read("in/copy.axiom.json"), STARTER);
 }
 
 #[test]

@@ -90,6 +90,18 @@ fn a_long_outcome_starts_with_how_it_went_and_its_pages_outlast_later_changes() 
 }
 
 #[test]
+fn a_long_diff_starts_with_its_risks() {
+    let (folder, mut old) = (Folder::with(STARTER), parse(STARTER));
+    for index in 0..300 {
+        let (id, expression) = (format!("c{index}"), json!({"kind": "literal", "value": true}));
+        old["nodes"][&id] = json!({"id": id, "kind": "constraint", "name": "n".repeat(200), "expression": expression});
+    }
+    let diff = json!({"method": "graph/diff", "from": {"document": old}});
+    let first = Agent::start(&folder, &[GRAPH]).json("inspect", diff);
+    assert!(items(&first["parts"]).iter().any(|part| part["at"] == "/risks" && part["from"] == 0));
+}
+
+#[test]
 fn a_long_refusal_is_paged_and_old_pages_are_let_go() {
     let folder = Folder::with(STARTER);
     let mut agent = Agent::start(&folder, &[GRAPH]);

@@ -21,7 +21,7 @@ fn the_guides_do_what_they_say() {
     let tools = agent.tools();
     for guide in ["tutorial", "editing"] {
         let page = agent.page(guide);
-        let (mut answer, mut transaction) = (Value::Null, String::new());
+        let (mut answer, mut transaction, mut change) = (Value::Null, String::new(), String::new());
         for block in page.split("```").skip(1).step_by(2) {
             let (tool, given) = block.strip_prefix("json ").unwrap().split_once('\n').unwrap();
             if tool == "answer" {
@@ -30,13 +30,34 @@ fn the_guides_do_what_they_say() {
             }
             let schema = &tools.iter().find(|it| it["name"] == tool).unwrap()["inputSchema"];
             jsonschema::validate(schema, &parse(given)).unwrap();
-            let (text, is_error) = agent.call(tool, parse(&given.replace("TRANSACTION_ID", &transaction)));
+            let filled = given.replace("TRANSACTION_ID", &transaction).replace("CHANGE_ID", &change);
+            let (text, is_error) = agent.call(tool, parse(&filled));
             answer = parse(&text);
+            change = answer[0]["id"].as_str().map_or(change, str::to_owned);
             transaction = answer["transactionId"].as_str().map_or(transaction, str::to_owned);
-            assert_eq!(is_error, answer["accepted"] == false, "{given}gave {text}");
+            let has_failed = answer["accepted"] == false || answer["passed"] == 0;
+            assert_eq!(is_error, has_failed, "{given}gave {text}");
         }
-        assert_has(&folder.run(&["check"]).exits(0).stdout, "no findings");
+        assert_has(&folder.run(&["check"]).exits(0).stdout, "0 errors, 1 warning.");
         assert_has(&folder.run(&["test"]).exits(0).stdout, "1 passed");
+    }
+}
+
+#[test]
+fn refactoring_reviewing_and_undoing_have_examples() {
+    let mut agent = Agent::start(&Folder::empty(), &[]);
+    for (topic, shown) in [
+        ("renameId", "from"),
+        ("moveNode", "id"),
+        ("patchNode", "expect"),
+        ("removeNode", "cascade"),
+        ("addField", "constructorValue"),
+        ("addParameter", "argument"),
+        ("graph/diff", "revision"),
+        ("graph/revert", "changeId"),
+        ("checkState", "authorityId"),
+    ] {
+        assert_has(agent.page(topic).split_once("Example:").unwrap_or_default().1, &format!("\"{shown}\":"));
     }
 }
 
