@@ -29,7 +29,7 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<Status, Stop> {
         }
     }
     escaped.push('\n');
-    print(&escaped)
+    print(&without_runner_commands(&escaped, r"\u0023"))
 }
 
 pub(super) fn complain(level: &str, message: &str) {
@@ -53,8 +53,12 @@ pub(super) fn inert(text: &str) -> String {
             _ => shown.push(character),
         }
     }
-    // GitHub Actions and Azure Pipelines obey these anywhere in a line.
-    shown.replace("##[", r"#\u{23}[").replace("##vso[", r"#\u{23}vso[")
+    without_runner_commands(&shown, r"\u{23}")
+}
+
+/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write `#`.
+fn without_runner_commands(text: &str, hash: &str) -> String {
+    text.replace("##[", &format!("#{hash}[")).replace("##vso[", &format!("#{hash}vso["))
 }
 
 /// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it is indented.

@@ -71,8 +71,9 @@ pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, Failure> {
         Rule::find(topic).map(|rule| rule.page().to_owned()),
     ];
     pages.into_iter().flatten().reduce(|page, other| format!("{page}\n{other}")).ok_or_else(|| {
+        let kind_names: Vec<&str> = kinds().map(kind_name).collect();
         let names = (TOPICS.iter().map(|topic| topic.name))
-            .chain(kinds().map(|kind| kind_name(kind)))
+            .chain(kind_names)
             .chain(catalog.operations.iter().chain(&catalog.methods).flat_map(|it| [it.last_word(), &it.name]))
             .chain(Rule::all().map(|rule| rule.code()));
         let topics = TOPICS.map(|topic| topic.name).join("`, `");

@@ -176,9 +176,10 @@ fn an_awkward_id_or_file_name_comes_through_whole() {
 
 #[test]
 fn an_id_is_no_link_or_placeholder_in_sarif() {
-    let folder = Folder::with(broken().replace(SLIP, r#""[a](b) {0}""#));
-    let sarif = folder.run(&["check", "--format", "sarif"]).exits(1).json();
-    assert_has(sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(), "[a] (b) {{0}}");
+    let folder = Folder::with(broken().replace(SLIP, r#""[a](b) {0} ##[error]""#));
+    let ran = folder.run(&["check", "--format", "sarif"]).exits(1);
+    assert!(!ran.stdout.contains("##["));
+    assert_has(ran.json()["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(), "[a] (b) {{0}} ##[error]");
 }
 
 #[test]
