@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::{Style, WHITESPACE, offset_in};
+use crate::align::is_same;
 
 /// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a line with its siblings.
 pub(super) fn rewrite(out: &mut String, style: &Style, line: Option<&str>, text: &str, old: &Value, new: &Value) {
@@ -20,7 +21,7 @@ pub(super) fn rewrite(out: &mut String, style: &Style, line: Option<&str>, text:
     done.unwrap_or_else(|| out.push_str(&style.print(new, line)));
 }
 
-/// Equal, and in the same key order.
+/// Equal, as `9` and `9.0` are, and in the same key order.
 fn is_identical(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Object(one), Value::Object(other)) => {
@@ -29,7 +30,7 @@ fn is_identical(one: &Value, other: &Value) -> bool {
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_identical(a, b))
         }
-        _ => one == other,
+        _ => is_same(one, other),
     }
 }
 

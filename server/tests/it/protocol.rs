@@ -166,7 +166,9 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
             params[param["name"].as_str().unwrap()] = match param["name"].as_str().unwrap() {
                 "transactionId" => client.stage(json!({"op": "setTheme", "theme": {"name": name}})),
                 "changeId" => client.commit(addition("reverted"))["change"]["id"].clone(),
+                _ if name == "query/getReach" => json!("action_add_task"),
                 "target" => json!("server"),
+                "from" => json!({"revision": 0}),
                 "operations" => json!([addition(name)]),
                 "location" => json!({"kind": "state", "stateId": "state_tasks"}),
                 "expression" => json!({"kind": "ref", "targetId": "state_tasks"}),
@@ -184,6 +186,9 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
         let result = client.call(name, if name == "graph/open" { json!({"path": GRAPH}) } else { params });
         if let Err(error) = validator(&method["result"]["schema"]).validate(&result) {
             panic!("{name}: {error}");
+        }
+        if name == "graph/new" {
+            client.call("graph/open", json!({"path": GRAPH}));
         }
     }
 }
