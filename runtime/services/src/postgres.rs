@@ -1,0 +1,101 @@
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::process::{Signal, geteuid};
+
+use crate::Certificate;
+use crate::daemon::{Daemon, Port, run};
+
+const NOBODY: u32 = 65534;
+
+/// A database cluster with the default durability, whose superuser `axiom` needs no password.
+pub struct Postgres {
+    daemon: Daemon,
+    port: Port,
+    has_tls: bool,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        Self::create(None)
+    }
+
+    /// Offers TLS as well.
+    pub fn start_tls(certificate: &Certificate) -> Self {
+        Self::create(Some(certificate))
+    }
+
+    fn create(certificate: Option<&Certificate>) -> Self {
+        let daemon = Daemon::new("postgres", Signal::QUIT);
+        give_away(daemon.folder());
+        let options = "--pgdata=data --username=axiom --auth=trust --encoding=UTF8 --no-locale --no-sync";
+        run(unprivileged("initdb").current_dir(daemon.folder()).args(options.split(' ')));
+        if let Some(certificate) = certificate {
+            for (from, name) in [(certificate.chain(), "data/server.crt"), (certificate.key(), "data/server.key")] {
+                let to = daemon.folder().join(name);
+                std::fs::copy(from, &to).expect("a copy of the certificate");
+                give_away(&to);
+            }
+        }
+        let mut database = Self { daemon, port: Port::reserve(), has_tls: certificate.is_some() };
+        database.restart();
+        database
+    }
+
+    /// On 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.port.number
+    }
+
+    /// Names the database `postgres`, and has no query.
+    pub fn url(&self) -> String {
+        format!("postgres://axiom@127.0.0.1:{}/postgres", self.port.number)
+    }
+
+    /// Runs SQL, and gives one line for each row, with `|` between its columns.
+    pub fn sql(&self, sql: &str) -> String {
+        let options = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--command", sql];
+        run(Command::new("psql").args(options).arg(self.url()))
+    }
+
+    pub fn log(&self) -> String {
+        self.daemon.log()
+    }
+
+    /// Ends every connection and shuts down cleanly.
+    pub fn stop(&mut self) {
+        self.daemon.end(Signal::INT);
+    }
+
+    /// Ends at once, so that the next start must recover from the write-ahead log.
+    pub fn crash(&mut self) {
+        self.daemon.end(Signal::QUIT);
+    }
+
+    /// Stops it if it runs, and starts it.
+    pub fn restart(&mut self) {
+        self.stop();
+        let mut command = unprivileged("postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.number.to_string()]);
+        command.arg(format!("--ssl={}", self.has_tls));
+        let status = self.daemon.folder().join("data/postmaster.pid");
+        let is_ready = |status: String| status.lines().any(|line| line.trim_end() == "ready");
+        self.daemon.spawn(&mut command, || std::fs::read_to_string(&status).is_ok_and(is_ready));
+    }
+}
+
+/// PostgreSQL refuses to run as root.
+fn unprivileged(program: &str) -> Command {
+    let mut command = Command::new(program);
+    if geteuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+fn give_away(path: &Path) {
+    if geteuid().is_root() {
+        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
+    }
+}
