@@ -1,1 +1,3 @@
 //! Tests that need a server are `#[ignore]`d; `.ci/run` installs the servers and runs them.
+
+mod storage;

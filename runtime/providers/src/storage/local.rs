@@ -1,0 +1,157 @@
+//! Objects as files. One file holds the bytes, then the record, then the record's length, so one rename moves it all.
+//!
+//! A file goes from `staged/KEY.part` to `staged/KEY.data` to `stored/KEY.data`, and never back. Whatever looks for it
+//! in that order cannot miss it, so nothing here takes a lock.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axiom_runtime::adapter::BlobLifecycle::{self, Staged, Stored};
+use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Download, Failure, Upload};
+use rustix::fs::OFlags;
+use tokio::runtime::Handle;
+
+use super::object::{Intake, Key, Record, damaged, is_not_found, listed, not_found, unavailable};
+use super::root::{Folder, PART, sync_folder};
+
+const DATA: &str = ".data";
+const CHUNK_BYTES: usize = 256 << 10;
+/// The record's length is ten decimal digits on a line of their own.
+const FOOTER_BYTES: usize = 12;
+/// Far above the labels that the authority admits.
+const MAX_RECORD_BYTES: u64 = 1 << 20;
+
+pub(super) struct LocalStore {
+    folder: Arc<Folder>,
+    tokio: Handle,
+}
+
+impl LocalStore {
+    pub fn new(folder: Folder, tokio: Handle) -> Self {
+        Self { folder: Arc::new(folder), tokio }
+    }
+
+    fn run<T: 'static>(&self, done: Completion<T>, work: impl FnOnce(&Folder) -> Result<T, Failure> + Send + 'static) {
+        let folder = Arc::clone(&self.folder);
+        self.tokio.spawn_blocking(move || {
+            let answer = work(&folder);
+            // Whoever has the answer may close the store and open it again.
+            drop(folder);
+            done.complete(answer);
+        });
+    }
+}
+
+impl BlobStore for LocalStore {
+    fn stage(&self, upload: Upload, done: Completion<BlobInfo>) {
+        let folder = Arc::clone(&self.folder);
+        Intake::start(upload, done, move |intake| folder.stage(intake));
+    }
+
+    fn commit(&self, key: &str, done: Completion<BlobInfo>) {
+        let key = Key::parse(key);
+        self.run(done, |folder| folder.commit(key?));
+    }
+
+    fn metadata(&self, key: &str, done: Completion<BlobInfo>) {
+        let key = Key::parse(key);
+        self.run(done, |folder| Ok(folder.find(key?)?.0));
+    }
+
+    fn read(&self, key: &str, done: Completion<Download>) {
+        let key = Key::parse(key);
+        self.run(done, |folder| {
+            folder.find(key?).map(|(info, file)| Download { body: Box::new(file.take(info.size)), info })
+        });
+    }
+
+    fn delete(&self, key: &str, done: Completion<()>) {
+        let key = Key::parse(key);
+        self.run(done, |folder| key.map_or(Ok(()), |key| folder.delete(key).map_err(unavailable)));
+    }
+
+    fn list_staged(&self, done: Completion<Vec<BlobInfo>>) {
+        self.run(done, |folder| {
+            let keys = folder.staged_keys(DATA).map_err(unavailable)?.into_iter();
+            keys.filter_map(|key| listed(folder.open_as(key, Staged).map(|(info, _)| info)).transpose()).collect()
+        });
+    }
+}
+
+impl Folder {
+    fn path(&self, key: Key, lifecycle: BlobLifecycle) -> PathBuf {
+        if lifecycle == Staged { &self.staged } else { &self.stored }.join(format!("{key}{DATA}"))
+    }
+
+    fn stage(&self, mut intake: Intake) -> Result<BlobInfo, Failure> {
+        let key = Key::generate();
+        let (part, whole) = (self.staged.join(format!("{key}{PART}")), self.path(key, Staged));
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&part).map_err(unavailable)?;
+        let write = || {
+            loop {
+                let chunk = intake.next(CHUNK_BYTES)?;
+                file.write_all(&chunk).map_err(unavailable)?;
+                if chunk.len() < CHUNK_BYTES {
+                    break;
+                }
+            }
+            let record = intake.finish();
+            let mut tail = record.encode();
+            tail.extend(format!("\n{:010}\n", tail.len()).bytes());
+            file.write_all(&tail).and_then(|()| file.sync_all()).map_err(unavailable)?;
+            fs::rename(&part, &whole).and_then(|()| sync_folder(&self.staged)).map_err(unavailable)?;
+            Ok(record.into_info(key, Staged))
+        };
+        // What cannot be removed now goes at the next start, or in a sweep.
+        write().inspect_err(|_| drop(fs::remove_file(&part).or_else(|_| fs::remove_file(&whole))))
+    }
+
+    fn commit(&self, key: Key) -> Result<BlobInfo, Failure> {
+        if_present(fs::rename(self.path(key, Staged), self.path(key, Stored))).map_err(unavailable)?;
+        // On a repeat too: the first attempt may have ended before this.
+        sync_folder(&self.stored).and_then(|()| sync_folder(&self.staged)).map_err(unavailable)?;
+        Ok(self.find(key)?.0)
+    }
+
+    fn delete(&self, key: Key) -> io::Result<()> {
+        if_present(fs::remove_file(self.path(key, Staged)))?;
+        if_present(fs::remove_file(self.path(key, Stored)))?;
+        sync_folder(&self.staged).and_then(|()| sync_folder(&self.stored))
+    }
+
+    fn find(&self, key: Key) -> Result<(BlobInfo, File), Failure> {
+        match self.open_as(key, Staged) {
+            Err(failure) if is_not_found(&failure) => self.open_as(key, Stored),
+            found => found,
+        }
+    }
+
+    fn open_as(&self, key: Key, lifecycle: BlobLifecycle) -> Result<(BlobInfo, File), Failure> {
+        let no_links = OFlags::NOFOLLOW.bits().cast_signed();
+        let file = OpenOptions::new().read(true).custom_flags(no_links).open(self.path(key, lifecycle));
+        let file = if_present(file).map_err(unavailable)?.ok_or_else(not_found)?;
+        Ok((read_record(key, &file)?.into_info(key, lifecycle), file))
+    }
+}
+
+fn read_record(key: Key, file: &File) -> Result<Record, Failure> {
+    let before = |end: u64, length: u64| {
+        let start = end.checked_sub(length).filter(|_| length <= MAX_RECORD_BYTES).ok_or_else(|| damaged(key))?;
+        let mut bytes = vec![0; length as usize];
+        file.read_exact_at(&mut bytes, start).map(|()| (start, bytes)).map_err(unavailable)
+    };
+    let (record_end, footer) = before(file.metadata().map_err(unavailable)?.len(), FOOTER_BYTES as u64)?;
+    let length = String::from_utf8_lossy(&footer).trim().parse().map_err(|_| damaged(key))?;
+    let (size, json) = before(record_end, length)?;
+    Some(Record::decode(key, &json)?).filter(|record| record.size == size).ok_or_else(|| damaged(key))
+}
+
+fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

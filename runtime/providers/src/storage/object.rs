@@ -1,0 +1,141 @@
+//! What the stores have in common: keys, the record of an object, the version of the layout, and reading an upload.
+
+use std::fmt;
+use std::io::Read;
+
+use aws_lc_rs::digest;
+use axiom_runtime::adapter::{BlobInfo, BlobLifecycle, Clock, Completion, Failure, SystemClock, Upload};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// The name and the text of the file that gives a layout its version.
+pub(super) const FORMAT_FILE: &str = "format";
+pub(super) const FORMAT: &str = "axiom-blobs 1\n";
+
+pub(super) fn check_format(found: &[u8]) -> Result<(), String> {
+    let version = |text: &str| text.trim().strip_prefix("axiom-blobs ")?.parse::<u32>().ok();
+    match str::from_utf8(found).ok().and_then(version) {
+        found if found == version(FORMAT) => Ok(()),
+        Some(other) => Err(format!("its layout has version {other}, which this axiom cannot read; upgrade axiom")),
+        None => Err(format!("its `{FORMAT_FILE}` file was not written by axiom; choose another place")),
+    }
+}
+
+/// 122 random bits. Names are written from the number, so no text of a caller's is ever part of a path.
+#[derive(Clone, Copy)]
+pub(super) struct Key(Uuid);
+
+impl Key {
+    pub fn generate() -> Self {
+        Self(Uuid::new_v4())
+    }
+
+    /// Takes one spelling alone, since the authority compares keys as text.
+    pub fn parse(text: &str) -> Result<Self, Failure> {
+        Uuid::try_parse(text).ok().map(Self).filter(|key| key.to_string() == text).ok_or_else(not_found)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.simple().fmt(formatter)
+    }
+}
+
+const NOT_FOUND: &str = "BLOB_NOT_FOUND";
+
+pub(super) fn not_found() -> Failure {
+    Failure::new(NOT_FOUND, "There is no such object.").retryable(false)
+}
+
+pub(super) fn is_not_found(failure: &Failure) -> bool {
+    failure.code == NOT_FOUND
+}
+
+pub(super) fn unavailable(cause: impl fmt::Display) -> Failure {
+    Failure::new("BLOB_STORE_UNAVAILABLE", cause.to_string())
+}
+
+pub(super) fn damaged(key: Key) -> Failure {
+    Failure::new("BLOB_DAMAGED", format!("The object {key} is not as it was written.")).retryable(false)
+}
+
+/// What is kept beside an object's bytes. It never changes.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Record {
+    media_type: String,
+    filename: Option<String>,
+    owner: Option<String>,
+    pub size: u64,
+    sha256: String,
+    created_unix_ms: u64,
+}
+
+impl Record {
+    pub fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("texts and numbers are JSON")
+    }
+
+    pub fn decode(key: Key, json: &[u8]) -> Result<Self, Failure> {
+        serde_json::from_slice(json).map_err(|_| damaged(key))
+    }
+
+    pub fn into_info(self, key: Key, lifecycle: BlobLifecycle) -> BlobInfo {
+        let mut info = BlobInfo::default();
+        (info.key, info.lifecycle, info.created_unix_ms) = (key.to_string(), lifecycle, self.created_unix_ms);
+        (info.media_type, info.filename, info.owner) = (self.media_type, self.filename, self.owner);
+        (info.size, info.checksum) = (self.size, Some(self.sha256));
+        info
+    }
+}
+
+/// An upload that is measured as it is read.
+pub(super) struct Intake {
+    upload: Upload,
+    size: u64,
+    digest: digest::Context,
+}
+
+impl Intake {
+    /// Gives the upload a thread of its own: in a pool, slow senders would hold up every lookup.
+    pub fn start(
+        upload: Upload,
+        done: Completion<BlobInfo>,
+        stage: impl FnOnce(Self) -> Result<BlobInfo, Failure> + Send + 'static,
+    ) {
+        let intake = Self { upload, size: 0, digest: digest::Context::new(&digest::SHA256) };
+        // Without a thread, `done` is dropped, which answers with a failure.
+        if let Err(error) = std::thread::Builder::new().name("upload".into()).spawn(|| done.complete(stage(intake))) {
+            tracing::error!(%error, "cannot start a thread for an upload");
+        }
+    }
+
+    /// The next `length` bytes, or fewer at the end of the body.
+    pub fn next(&mut self, length: usize) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::with_capacity(length);
+        let read = self.upload.body.by_ref().take(length as u64).read_to_end(&mut bytes);
+        self.size += read.map_err(|error| Failure::new("BLOB_BODY_UNREADABLE", error.to_string()))? as u64;
+        self.digest.update(&bytes);
+        bytes.shrink_to_fit();
+        Ok(bytes)
+    }
+
+    pub fn finish(self) -> Record {
+        let Upload { media_type, filename, owner, .. } = self.upload;
+        let (sha256, created_unix_ms) = (hex::encode(self.digest.finish()), SystemClock::default().unix_ms());
+        Record { media_type, filename, owner, size: self.size, sha256, created_unix_ms }
+    }
+}
+
+/// For a listing. An object that has gone or is damaged must not keep the others from being swept.
+pub(super) fn listed(info: Result<BlobInfo, Failure>) -> Result<Option<BlobInfo>, Failure> {
+    match info {
+        Err(failure) if is_not_found(&failure) => Ok(None),
+        Err(failure) if failure.retryable == Some(false) => {
+            tracing::warn!(%failure, "a staged object is left out of the sweep");
+            Ok(None)
+        }
+        info => info.map(Some),
+    }
+}
