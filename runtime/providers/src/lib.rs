@@ -2,8 +2,14 @@
 //!
 //! Each kind of adapter has one enum of settings, as a deployment file writes them, whose `open` makes the adapter.
 
+mod integration;
+mod remote;
+mod scripted;
 mod setup;
+mod source;
 mod storage;
 
+pub use integration::IntegrationConfig;
 pub use setup::{Context, Env, SetupError};
+pub use source::SourceConfig;
 pub use storage::{S3Config, StorageConfig};

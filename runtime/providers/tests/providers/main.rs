@@ -1,3 +1,4 @@
 //! Tests that need a server are `#[ignore]`d; `.ci/run` installs the servers and runs them.
 
+mod outside;
 mod storage;

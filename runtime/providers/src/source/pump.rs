@@ -1,0 +1,192 @@
+//! From a connection's messages to a subscription's deliveries: in order, and no faster than they are committed.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axiom_runtime::Value;
+use axiom_runtime::adapter::{Completion, Connection, Failure, Feed, Source, SourceRequest};
+use axiom_runtime::authority::DeliveryStatus;
+use axiom_schema::Id;
+use axiom_schema::graph::Backpressure;
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use tokio::sync::oneshot;
+
+use super::Subscriptions;
+use crate::Context;
+use crate::remote::without_bom;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How far past its queue a subscription that drops deliveries is fed. Held to its queue, it would never drop one.
+const LOSSY_SURPLUS: usize = 1024;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Body {
+    Bytes(Bytes),
+    TooLarge,
+    /// Nothing for the subscription, though it must be acknowledged in its turn.
+    Ignored,
+}
+
+pub(super) struct Message {
+    pub body: Body,
+    pub key: Option<String>,
+    /// Called once this message and all before it need never be sent again.
+    pub acknowledge: Box<dyn FnOnce() + Send>,
+}
+
+/// An error says why the connection was lost, and is the last item that is asked for.
+pub(super) type Messages = BoxStream<'static, Result<Message, String>>;
+
+/// One protocol's way to connect.
+pub(super) trait Dial: Send + Sync + 'static {
+    /// At most `window` messages are read and not yet acknowledged.
+    fn dial(&self, request: &SourceRequest, window: usize) -> impl Future<Output = Result<Messages, String>> + Send;
+}
+
+pub(super) struct Pumped<D> {
+    dialer: Arc<D>,
+    lossy: HashSet<Id>,
+    tokio: tokio::runtime::Handle,
+}
+
+impl<D: Dial> Pumped<D> {
+    pub fn source(context: &Context, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
+        let lossy = nodes.0.iter().filter(|node| {
+            let backpressure = node.delivery.as_ref().and_then(|delivery| delivery.backpressure);
+            matches!(backpressure, Some(Backpressure::DropNewest | Backpressure::DropOldest))
+        });
+        let lossy = lossy.map(|node| node.id).collect();
+        Arc::new(Self { dialer: Arc::new(dialer), lossy, tokio: context.tokio.clone() })
+    }
+}
+
+impl<D: Dial> Source for Pumped<D> {
+    fn connect(&self, request: SourceRequest, feed: Feed, done: Completion<Connection>) {
+        let (dialer, subscription) = (Arc::clone(&self.dialer), request.subscription_id);
+        let surplus = if self.lossy.contains(&subscription) { LOSSY_SURPLUS } else { 0 };
+        let window = request.max_queued.saturating_add(surplus);
+        self.tokio.spawn(async move {
+            let attempt = tokio::time::timeout(CONNECT_TIMEOUT, dialer.dial(&request, window)).await;
+            let messages = match attempt.unwrap_or_else(|_| Err("the server did not answer in time".into())) {
+                Ok(messages) => messages,
+                Err(reason) => {
+                    tracing::warn!(%subscription, reason, "a source cannot connect");
+                    return done.fail(Failure::new("SUBSCRIPTION_START_FAILED", reason));
+                }
+            };
+            let (close, closed) = oneshot::channel::<()>();
+            done.succeed(Connection::new(|| drop(close)));
+            let mut pump = Pump { feed, subscription, window, pending: VecDeque::new() };
+            if let Some(reason) = pump.run(messages, closed).await {
+                tracing::warn!(%subscription, reason, "a source lost its connection");
+                pump.feed.connection_lost(reason);
+            }
+        });
+    }
+}
+
+enum Fate {
+    Awaited(oneshot::Receiver<DeliveryStatus>),
+    Known(DeliveryStatus),
+}
+
+/// A message that is not yet acknowledged.
+struct Pending {
+    payload: Value,
+    key: Option<String>,
+    fate: Fate,
+    acknowledge: Box<dyn FnOnce() + Send>,
+}
+
+impl Pending {
+    fn offer(&mut self, feed: &Feed) {
+        let (answer, outcome) = oneshot::channel();
+        feed.deliver(self.payload.clone(), self.key.as_deref(), |outcome| _ = answer.send(outcome.status));
+        self.fate = Fate::Awaited(outcome);
+    }
+
+    /// Safe to cancel.
+    async fn status(&mut self) -> DeliveryStatus {
+        let status = match &mut self.fate {
+            Fate::Awaited(outcome) => outcome.await.unwrap_or(DeliveryStatus::Stopped),
+            Fate::Known(status) => *status,
+        };
+        self.fate = Fate::Known(status);
+        status
+    }
+}
+
+struct Pump {
+    feed: Feed,
+    subscription: Id,
+    window: usize,
+    pending: VecDeque<Pending>,
+}
+
+impl Pump {
+    /// Says why the connection was lost, unless the authority closed it. Either way it first sees its deliveries to
+    /// their end, so that the next connection is not sent what this one got committed.
+    async fn run(&mut self, mut messages: Messages, mut closed: oneshot::Receiver<()>) -> Option<String> {
+        let (mut is_open, mut loss, mut pause) = (true, None, FIRST_PAUSE);
+        while is_open || !self.pending.is_empty() {
+            let has_room = self.pending.len() < self.window;
+            let oldest = async { Some(self.pending.front_mut()?.status().await) };
+            tokio::select! {
+                biased;
+                Some(status) = oldest => match status {
+                    DeliveryStatus::Stopped => break,
+                    DeliveryStatus::Refused => {
+                        self.offer_again(pause).await;
+                        pause = LONGEST_PAUSE.min(pause * 2);
+                    }
+                    _ => {
+                        (self.pending.pop_front()?.acknowledge)();
+                        pause = FIRST_PAUSE;
+                    }
+                },
+                _ = &mut closed, if is_open => is_open = false,
+                message = messages.next(), if is_open && has_room => {
+                    match message.unwrap_or_else(|| Err("the server closed the connection".into())) {
+                        Ok(message) => self.take(message),
+                        Err(reason) => (is_open, loss) = (false, Some(reason)),
+                    }
+                }
+            }
+        }
+        loss
+    }
+
+    /// A message that can never be read is acknowledged like a rejected one, or it would come back for ever.
+    fn take(&mut self, Message { body, key, acknowledge }: Message) {
+        let mut pending =
+            Pending { payload: Value::Null, key, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
+        let skip = |reason: &str| tracing::warn!(subscription = %self.subscription, reason, "a message was skipped");
+        match body {
+            Body::Bytes(bytes) => match serde_json::from_slice(without_bom(&bytes)) {
+                Ok(payload) => {
+                    pending.payload = payload;
+                    pending.offer(&self.feed);
+                }
+                Err(error) => skip(&format!("not JSON: {error}")),
+            },
+            Body::TooLarge => skip("larger than `maxMessageBytes`"),
+            Body::Ignored => {}
+        }
+        self.pending.push_back(pending);
+    }
+
+    /// The store is failing. Nothing more is read, and what it refused is offered again in its order.
+    async fn offer_again(&mut self, pause: Duration) {
+        for pending in &mut self.pending {
+            pending.status().await;
+        }
+        tokio::time::sleep(pause).await;
+        let refused = self.pending.iter_mut().filter(|it| matches!(it.fate, Fate::Known(DeliveryStatus::Refused)));
+        refused.for_each(|pending| pending.offer(&self.feed));
+    }
+}

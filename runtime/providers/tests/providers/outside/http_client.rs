@@ -1,0 +1,84 @@
+use axiom_runtime::adapter::{EffectRecord, EffectStatus};
+use axiom_test_services::Certificate;
+
+use super::peer::{Http, answer, header};
+use super::rig::{Json, Plan, Rig, json};
+
+fn plan(server: &Http) -> Plan {
+    Plan::new("httpClient", &server.origin).env("allowLoopback", true).env("credential", "Bearer s3cret")
+}
+
+fn tell(rig: &mut Rig, text: &str) -> EffectRecord {
+    assert!(rig.invoke("tell", text).ok);
+    let has_ended = |effect: &EffectRecord| matches!(effect.status, EffectStatus::Succeeded | EffectStatus::Failed);
+    rig.wait_for(|rig| rig.authority.effect_log().pop().filter(has_ended))
+}
+
+#[test]
+fn a_query_is_one_post_of_its_arguments() {
+    let server = Http::answering(None, vec![answer("200 OK", "\u{feff}\"found\"\r\n")]);
+    let mut rig = plan(&server).start();
+    assert!(rig.invoke("ask", "a \"b\"").ok);
+    assert_eq!(rig.heard(), ["found"]);
+    let request = server.request(0).unwrap();
+    assert!(request.starts_with("POST /look-it-up HTTP") && request.ends_with(r#"{"about":"a \"b\""}"#), "{request}");
+    let headers = ["authorization", "content-type", "idempotency-key"].map(|name| header(&request, name));
+    assert_eq!(headers, [Some("Bearer s3cret"), Some("application/json"), None]);
+}
+
+#[test]
+fn every_attempt_of_an_effect_bears_its_key() {
+    let server = Http::answering(None, vec![answer("503 Busy", ""), vec![], answer("204 No Content", "")]);
+    let mut plan = plan(&server).env("credential", "");
+    plan.ir["integrationOperations"]["send"]["retry"] = json!({"policy": "fixed", "maxAttempts": 3, "delayMs": 1});
+    assert_eq!(tell(&mut plan.start(), "é%\r\nx: 1").status, EffectStatus::Succeeded);
+    for request in (0..3).map(|number| server.request(number).unwrap()) {
+        assert!(request.starts_with("POST /sendMail HTTP"));
+        let headers = ["idempotency-key", "authorization"].map(|name| header(&request, name));
+        assert_eq!(headers, [Some("%C3%A9%25%0D%0Ax:%201"), None]);
+    }
+}
+
+#[test]
+fn failures_say_whether_to_retry_and_give_nothing_away() {
+    let elsewhere = Http::answering(None, vec![]);
+    let text_of = |bytes| format!("{:1$}", "\"s3cret\"", bytes);
+    let cases = [
+        (answer("400 s3cret", "s3cret"), "HTTP_400", false),
+        (answer("429 Slow", ""), "HTTP_429", true),
+        (answer("500 Oops", "s3cret"), "HTTP_500", true),
+        (answer(&format!("307 Moved\r\nlocation: {}", elsewhere.origin), ""), "HTTP_307", false),
+        (answer("200 OK", "s3cret"), "INTEGRATION_RESULT_INVALID", false),
+        (answer("200 OK", r#"[{"s3cret": 1, "s3cret": 2}]"#), "INTEGRATION_RESULT_INVALID", false),
+        (answer("200 OK", text_of(65)), "INTEGRATION_RESULT_INVALID", false),
+        (answer("200 OK", text_of(64))[..80].to_vec(), "INTEGRATION_UNAVAILABLE", true),
+        (b"s3cret\r\n\r\n".to_vec(), "INTEGRATION_UNAVAILABLE", true),
+    ];
+    let answers = cases.iter().map(|case| case.0.clone()).chain([answer("200 OK", text_of(64))]);
+    let server = Http::answering(None, answers.collect());
+    let mut rig = plan(&server).set("maxResponseBytes", 64).start();
+    for (number, (_, code, is_retryable)) in cases.into_iter().enumerate() {
+        let failure = tell(&mut rig, &number.to_string()).last_error.unwrap();
+        assert_eq!((&*failure.code, failure.retryable), (code, Some(is_retryable)), "{failure}");
+        assert!(["s3cret", "127.0.0.1", "sendMail"].iter().all(|it| !failure.message.contains(it)), "{failure}");
+    }
+    assert_eq!(tell(&mut rig, "at the limit").status, EffectStatus::Succeeded);
+    assert_eq!(elsewhere.request(0), None);
+}
+
+#[test]
+fn a_stalled_service_times_out() {
+    let mut plan = plan(&Http::answering(None, vec![]));
+    plan.ir["actions"]["ask"]["operations"][0]["timeoutMs"] = Json::from(30);
+    assert_eq!(plan.start().invoke("ask", "").diagnostics[0].code, "INTEGRATION_TIMEOUT");
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn https_needs_a_trusted_certificate() {
+    let (certificate, stranger) = (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
+    let server = Http::answering(Some(&certificate), vec![answer("200 OK", "\"found\"")]);
+    let trusting = |it: &Certificate| Plan::new("httpClient", &server.origin).env("caFile", it.authority().display());
+    assert!(trusting(&certificate).start().invoke("ask", "").ok);
+    assert!(trusting(&stranger).start().invoke("ask", "").diagnostics[0].message.contains("is not trusted"));
+}

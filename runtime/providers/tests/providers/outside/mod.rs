@@ -1,0 +1,8 @@
+//! Sources and integrations, under a real authority.
+
+mod http_client;
+mod mqtt;
+mod peer;
+mod rig;
+mod settings;
+mod web;
