@@ -107,6 +107,17 @@ impl Program {
         check.misfits
     }
 
+    /// Each way in which a caller is not a record of the principal entity, with its identity. None quotes a value.
+    pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
+        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else { return Vec::new() };
+        let misfits = self.misfits(principal, &Type::Entity { entity_id: entity.id });
+        let mut misfits: Vec<_> = misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect();
+        if misfits.is_empty() && entity.identity_field_id.is_some_and(|id| principal.field(id.as_str()).is_blank()) {
+            misfits.push("principal has no identity".into());
+        }
+        misfits
+    }
+
     /// Visits every record of an entity within the value, depth first.
     pub(crate) fn for_each_record(&self, value: &Value, declared: &Type, visit: &mut dyn FnMut(Id, &Value)) {
         self.for_each_instance(value, declared, &mut |entity, record| visit(self.ir.entities[entity].id, record));
