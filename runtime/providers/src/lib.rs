@@ -2,6 +2,7 @@
 //!
 //! Each kind of adapter has one enum of settings, as a deployment file writes them, whose `open` makes the adapter.
 
+mod authentication;
 mod integration;
 mod remote;
 mod scripted;
@@ -9,6 +10,7 @@ mod setup;
 mod source;
 mod storage;
 
+pub use authentication::AuthenticationConfig;
 pub use integration::IntegrationConfig;
 pub use setup::{Context, Env, SetupError};
 pub use source::SourceConfig;

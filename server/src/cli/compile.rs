@@ -1,12 +1,14 @@
 //! `axiom compile`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{CompileTarget, Graph, Refusal, Workspace};
+use axiom_agent_api::{CompileTarget, Graph, Ir, Refusal, Workspace};
+use axiom_host::deployment::Plan;
 use axiom_schema::Finding;
 use clap::ValueEnum;
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::terminal::{complain, counted, print_json, print_to_stderr};
+use super::terminal::{counted, print_json, print_to_stderr};
 use super::{Status, Stop, excerpt, explain};
 use crate::failure::Failure;
 use crate::locate;
@@ -16,7 +18,7 @@ use crate::store::{ReadError, read_text, without_bom};
 pub(super) struct Arguments {
     /// A graph file, or - for stdin
     graph: PathBuf,
-    /// Which half of the application
+    /// Which half of the application, or its plan
     #[arg(long, value_enum)]
     target: TargetName,
     /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
@@ -30,26 +32,41 @@ enum TargetName {
     Server,
     /// What a browser renders
     Client,
+    /// The Server IR with its policies, and the hash that a deployment names
+    Plan,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let allowed = arguments.allow.iter().map(|word| explain::find(word).map(|rule| rule.code()));
+pub(super) fn run(Arguments { graph, target, allow }: &Arguments) -> Result<Status, Stop> {
+    match target {
+        TargetName::Server => print_json(&compile(graph, CompileTarget::Server, allow)?),
+        TargetName::Client => print_json(&compile(graph, CompileTarget::Client, allow)?),
+        TargetName::Plan => print_json(&plan(&server_ir(graph, allow)?)?),
+    }
+}
+
+pub(super) fn server_ir(path: &Path, allow: &[String]) -> Result<Box<RawValue>, Stop> {
+    Ok(to_raw_value(&compile(path, CompileTarget::Server, allow)?).map_err(Failure::from)?)
+}
+
+pub(super) fn plan(server_ir: &RawValue) -> Result<Plan, Stop> {
+    Plan::new(server_ir.get()).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
+}
+
+/// Shows the findings that refuse it.
+fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<Ir, Stop> {
+    let allowed = allow.iter().map(|word| explain::find(word).map(|rule| rule.code()));
     let allowed = allowed.collect::<Result<Vec<_>, _>>()?;
-    let name = arguments.graph.to_string_lossy();
+    let name = path.to_string_lossy();
     let unreadable = |error: ReadError| error.refusal("GRAPH_UNREADABLE", &name);
-    let text = read_text(&arguments.graph).map_err(unreadable)?;
+    let text = read_text(path).map_err(unreadable)?;
     let text = without_bom(&text);
     let graph = Graph::parse(text).map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding)))?;
-    let target = match arguments.target {
-        TargetName::Server => CompileTarget::Server,
-        TargetName::Client => CompileTarget::Client,
-    };
     let refuse = |findings: Vec<&Finding>, way_out: &str| {
         for (finding, place) in findings.iter().zip(locate::places(text, findings.iter().copied())) {
             print_to_stderr(&excerpt::render(finding, &name, Some(text), &place));
         }
-        complain("error", &format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error")));
-        Ok(Status::Wrong)
+        let message = format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error"));
+        Err(Stop { status: Status::Wrong, message })
     };
     let ir = match Workspace::new(graph).compile(None, target) {
         Err(Refusal::Invalid(errors)) => return refuse(errors.iter().collect(), ""),
@@ -60,7 +77,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     codes.sort_unstable();
     codes.dedup();
     if codes.is_empty() {
-        return print_json(&ir);
+        return Ok(ir);
     }
     refuse(hazards, &format!(". To compile it anyway, add --allow {}", codes.join(",")))
 }

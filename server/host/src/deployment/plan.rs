@@ -1,0 +1,32 @@
+//! All that a deployment is reviewed against.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axiom_runtime::Value;
+use axiom_schema::json::{self, SyntaxError};
+use serde::Serialize;
+
+/// The Server IR and its policies, with their hash. It is private: it holds the server's rules and hidden state.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    plan_hash: String,
+    #[serde(flatten)]
+    content: Value,
+}
+
+impl Plan {
+    pub fn new(server_ir: &str) -> Result<Self, SyntaxError> {
+        // A kind of policy that is not declared must stay out, even as an empty list, or every hash would change.
+        let policies = Value::Record(Default::default());
+        let members =
+            [("format", "axiom.plan.v1".into()), ("serverIR", json::parse(server_ir)?), ("policies", policies)];
+        let content = Value::Record(members.into_iter().collect());
+        let canonical = axiom_schema::with_stack(|| content.canonical());
+        Ok(Self { plan_hash: format!("sha256:{}", hex::encode(digest(&SHA256, canonical.as_bytes()))), content })
+    }
+
+    /// The SHA-256 of the canonical JSON of all the rest.
+    pub fn hash(&self) -> &str {
+        &self.plan_hash
+    }
+}
