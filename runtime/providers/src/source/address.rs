@@ -98,17 +98,22 @@ impl Location {
         Ok(Self { path: Template::new(path, node)?, query: Template::new(query, node)? })
     }
 
-    /// The arguments that it does not mention join the query.
-    pub fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
+    /// The path and the query as they were written, which together name a stream.
+    pub fn stream(&self, arguments: &Record) -> Result<(String, String), String> {
         let path = self.path.fill(arguments, |text| match text {
             // URLs resolve dots even when they are percent-encoded.
             "" | "." | ".." => Err("cannot be in a path: it is empty, `.` or `..`"),
             _ => Ok(encoded(text)),
         })?;
-        let mut query = vec![self.query.fill(arguments, |text| Ok(encoded(text)))?];
+        Ok((path, self.query.fill(arguments, |text| Ok(encoded(text)))?))
+    }
+
+    /// The arguments that it does not mention join the query.
+    pub fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
+        let (path, query) = self.stream(arguments)?;
         let others = arguments.iter().filter(|(name, _)| !self.path.mentions(name) && !self.query.mentions(name));
-        query.extend(others.filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?))));
-        query.retain(|part| !part.is_empty());
+        let others = others.filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?)));
+        let query: Vec<_> = [query].into_iter().filter(|query| !query.is_empty()).chain(others).collect();
         let mut url = origin.clone();
         url.set_path(&path);
         url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());

@@ -36,13 +36,27 @@ pub struct SseFeed {
     event: Option<String>,
 }
 
-/// The id of the last event that was settled, and the path that it is an id of.
-type Bookmark = Arc<Mutex<Option<(Arc<str>, String)>>>;
+/// Where a subscription resumes.
+#[derive(Default)]
+struct Bookmark {
+    stream: (String, String),
+    /// Of the last event that was settled. Each stream gets a cell of its own, since an id means nothing in another.
+    id: Arc<Mutex<String>>,
+}
+
+impl Bookmark {
+    fn of(&mut self, stream: (String, String)) -> Arc<Mutex<String>> {
+        if self.stream != stream {
+            *self = Self { stream, id: Arc::default() };
+        }
+        Arc::clone(&self.id)
+    }
+}
 
 pub(super) struct Sse {
     client: reqwest::Client,
     origin: Url,
-    feeds: HashMap<Id, (Location, Option<String>, Bookmark)>,
+    feeds: HashMap<Id, (Location, Option<String>, Mutex<Bookmark>)>,
     limit: usize,
 }
 
@@ -51,7 +65,7 @@ impl Sse {
         let (remote, headers) = config.remote(context, &HTTP)?;
         let feeds = nodes.prepare("feeds", &config.feeds, |node, feed| {
             let SseFeed { path, event } = feed.cloned().unwrap_or_default();
-            Ok((Location::new(node, path.as_deref())?, event, Bookmark::default()))
+            Ok((Location::new(node, path.as_deref())?, event, Mutex::default()))
         })?;
         let (client, limit) = (remote.http_client(headers)?, message_limit(config.max_message_bytes));
         Ok(Self { client, origin: remote.origin, feeds, limit })
@@ -78,20 +92,20 @@ impl Dial for Sse {
     async fn dial(&self, request: &SourceRequest, _: usize) -> Result<Messages, String> {
         let (location, wanted, bookmark) = &self.feeds[&request.subscription_id];
         let url = location.fill(&self.origin, &request.arguments)?;
-        let path: Arc<str> = url.path().into();
-        let last = bookmark.lock().clone().filter(|(place, id)| *place == path && !id.is_empty());
-        let response = self.request(url, last.and_then(|(_, id)| HeaderValue::try_from(id).ok())).await?;
+        let last_id = bookmark.lock().of(location.stream(&request.arguments)?);
+        let header = HeaderValue::from_str(&last_id.lock()).ok().filter(|id| !id.is_empty());
+        let response = self.request(url, header).await?;
 
         let mut parser = Parser::new(self.limit);
         let chunks = response.bytes_stream().map_err(|error| cause(&error));
         let events = chunks.map_ok(move |chunk| stream::iter(parser.push(&chunk)).map(Ok)).try_flatten();
-        let (wanted, bookmark) = (wanted.clone(), Arc::clone(bookmark));
+        let wanted = wanted.clone();
         let messages = events.map_ok(move |Event { kind, id, data }| {
-            let (bookmark, path) = (Arc::clone(&bookmark), Arc::clone(&path));
+            let last_id = Arc::clone(&last_id);
             Message {
                 body: if wanted.as_ref().is_none_or(|wanted| *wanted == kind) { data } else { Body::Ignored },
                 key: id.clone().filter(|id| !id.is_empty()),
-                acknowledge: Box::new(move || _ = id.map(|id| bookmark.lock().replace((path, id)))),
+                acknowledge: Box::new(move || _ = id.map(|id| *last_id.lock() = id)),
             }
         });
         Ok(messages.boxed())

@@ -40,6 +40,19 @@ fn sse_resumes_after_the_last_whole_event() {
 }
 
 #[test]
+fn an_event_id_is_sent_only_to_the_stream_that_gave_it() {
+    let count = json!({"kind": "call", "function": "count", "arguments": [{"kind": "ref", "targetId": "heard"}]});
+    for (path, last_id) in [("/news", Some("0")), ("/news?page={page}", None)] {
+        let server = Http::answering(None, vec![numbered(0..1)]);
+        let mut plan = Plan::new("sse", &server.origin).set("feeds", json!({"news": {"path": path}}));
+        plan.ir["subscriptions"][0]["arguments"] = json!({"page": count});
+        let request = plan.launch().wait_for(|_| server.request(1));
+        assert!(request.starts_with("GET /news?page=1 "), "{request}");
+        assert_eq!(header(&request, "last-event-id"), last_id);
+    }
+}
+
+#[test]
 fn a_failing_store_loses_nothing() {
     let server = Http::answering(None, vec![numbered(0..30)]);
     let plan = Plan::new("sse", &server.origin);
