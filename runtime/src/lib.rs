@@ -3,12 +3,14 @@
 pub mod adapter;
 pub mod authority;
 mod engine;
+mod objections;
 mod program;
 mod rows;
 pub mod testbed;
 mod value;
 
 pub use engine::StorageOperation;
+pub use objections::Objections;
 pub use program::Program;
 pub use rows::{RowId, StateWrite};
 pub use value::{KeyOrder, List, Record, Value};

@@ -27,6 +27,8 @@ pub enum Table {
     Timers,
     /// Staged objects that a sweep has claimed, by storage.
     Swept,
+    /// Under which types and rules the data was last accepted.
+    Seal,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,6 +66,9 @@ pub(crate) enum Fact {
     Lease(Lease),
     #[serde(rename = "swept.v1")]
     Swept(SweepMark),
+    /// A digest of the types and rules.
+    #[serde(rename = "seal.v1")]
+    Seal(SmolStr),
 }
 
 /// While an object has this mark, a delete of it may be on its way.

@@ -76,6 +76,28 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Unlike `check`, it remembers nothing and has no bound on how much it reports.
+    pub(super) fn find_breaches(&mut self, found: &mut impl FnMut(Option<(Id, RowId)>, Diagnostic)) -> Outcome<()> {
+        let (program, mut instances) = (self.program, Vec::new());
+        for (state, row) in self.store.suspect_rows.clone() {
+            let value = self.store.states[state].rows.get(row).unwrap_or(&Value::Null);
+            program.for_each_instance_in_row((state, row), value, |entity, it| instances.push((entity, it.clone())));
+            for (entity, record) in instances.drain(..) {
+                self.meets_schema(&program.ir().entities[entity], &record);
+                for &rule in &program.entities[entity].constraints {
+                    self.check_constraint(rule, Some(&record))?;
+                }
+            }
+            let place = (program.ir().states[state].id, row);
+            self.transaction.errors.drain(..).for_each(|breach| found(Some(place), breach));
+        }
+        for rule in self.store.suspect_rules.clone() {
+            self.check_constraint(rule, None)?;
+            self.transaction.errors.drain(..).for_each(|breach| found(None, breach));
+        }
+        Ok(())
+    }
+
     /// Checks a constraint, and says whether it will report nothing until something that it read changes.
     fn holds_for_good(&mut self, rule: usize, subject: Subject, record: Option<&Value>) -> Outcome<bool> {
         let errors_before = self.transaction.error_count;

@@ -30,7 +30,7 @@ use run::{Entry, Fault, Run};
 use store::Store;
 
 use crate::program::{ActionCode, Arguments, Code};
-use crate::{Program, Record, StateWrite, Value};
+use crate::{Program, Record, RowId, StateWrite, Value};
 
 /// What the host supplies afresh each time it is asked.
 pub(crate) trait Draws {
@@ -148,6 +148,13 @@ impl Engine {
         wants_changes: bool,
     ) -> Result<Applied, Vec<Diagnostic>> {
         self.with_run(caller, &locals, |run| run.outermost(action, wants_changes))
+    }
+
+    /// Tells of each rule that the state breaks, and of the row that breaks it if there is one.
+    pub fn find_breaches(&mut self, caller: Caller, mut found: impl FnMut(Option<(Id, RowId)>, Diagnostic)) {
+        if let Err(limit) = self.with_run(caller, &[], |run| run.find_breaches(&mut found)) {
+            found(None, limit.into_diagnostic());
+        }
     }
 
     fn with_run<T>(&mut self, caller: Caller, locals: &[Value], work: impl FnOnce(&mut Run) -> T) -> T {

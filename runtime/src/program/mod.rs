@@ -21,11 +21,13 @@ use lower_expression::Lowering;
 use shortcut::Shortcuts;
 pub(crate) use types::Misfit;
 
+use crate::objections::data_digest;
 use crate::{KeyOrder, Value};
 
 /// An application that is ready to run. Any number of authorities may share one.
 pub struct Program {
     ir: ServerIr,
+    pub(crate) data_digest: u128,
     pub(crate) keys: KeyOrder,
     names: Names,
     actions: FxHashMap<&'static str, ActionCode>,
@@ -68,7 +70,7 @@ struct Names {
 impl Program {
     /// Reads a Server IR, or says what is wrong with its contract or its structure.
     pub fn admit(ir_text: &str, keys: KeyOrder) -> Result<Self, Vec<Diagnostic>> {
-        with_stack(|| Ok(Self::lower(admission::read(ir_text)?, keys, true)))
+        with_stack(|| Ok(Self::lower(admission::read(ir_text)?, data_digest(ir_text), keys, true)))
     }
 
     pub fn ir(&self) -> &ServerIr {
@@ -86,10 +88,10 @@ impl Program {
     /// The same application with no index, tally or lasting cache, to hold the engine against.
     #[cfg(test)]
     pub(crate) fn naive(&self) -> Self {
-        Self::lower(self.ir.clone(), self.keys, false)
+        Self::lower(self.ir.clone(), self.data_digest, self.keys, false)
     }
 
-    fn lower(ir: ServerIr, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    fn lower(ir: ServerIr, data_digest: u128, keys: KeyOrder, takes_shortcuts: bool) -> Self {
         let named = || ir.expression_defs.iter().flat_map(|definitions| definitions.iter());
         let names = Names {
             states: ir.states.iter().map(|state| state.id.as_str()).zip(0..).collect(),
@@ -126,6 +128,7 @@ impl Program {
             shortcuts: lower.shortcuts,
             entities: rules_by_entity(&ir, &names),
             ir,
+            data_digest,
             keys,
             names,
             actions,

@@ -38,10 +38,17 @@ impl Path<'_> {
 
 struct TypeCheck<'a> {
     program: &'a Program,
+    /// Lets pass what any action may write: a number that is not finite, and null in a field that is not required.
+    is_stored: bool,
     misfits: Vec<Misfit>,
 }
 
 impl TypeCheck<'_> {
+    fn run(mut self, value: &Value, declared: &Type) -> Vec<Misfit> {
+        self.value(value, declared, Path::Root);
+        self.misfits
+    }
+
     fn report(&mut self, at: Path, entity_id: Option<Id>, message: std::fmt::Arguments) {
         if self.misfits.len() < MAX_MISFITS {
             self.misfits.push(Misfit { pointer: at.pointer(), message: message.to_string(), entity_id });
@@ -53,7 +60,9 @@ impl TypeCheck<'_> {
             (Type::Optional { .. }, Value::Null) => true,
             (Type::Optional { value_type }, _) => return self.value(value, value_type, at),
             (_, Value::Null) => false,
-            (Type::Primitive { primitive: Primitive::Number }, _) => matches!(value, Value::Number(n) if n.is_finite()),
+            (Type::Primitive { primitive: Primitive::Number }, _) => {
+                matches!(value, Value::Number(n) if self.is_stored || n.is_finite())
+            }
             (Type::Primitive { primitive: Primitive::Boolean }, _) => matches!(value, Value::Bool(_)),
             (Type::Primitive { .. }, _) => matches!(value, Value::Text(_)),
             (Type::Enum { values }, _) => values.iter().any(|allowed| value.as_text() == Some(allowed)),
@@ -89,6 +98,7 @@ impl TypeCheck<'_> {
         }
         for field in &entity.fields {
             match record.get(field.id.as_str()) {
+                Some(Value::Null) if self.is_stored && !field.required => {}
                 Some(member) => self.value(member, &field.value_type, Path::Key(&at, field.id.as_str())),
                 None if field.required && !field.value_type.is_optional() => {
                     self.report(at, Some(id), format_args!("lacks the required field `{}`", field.id));
@@ -102,9 +112,12 @@ impl TypeCheck<'_> {
 impl Program {
     /// The first hundred ways in which a value from outside is not of its type.
     pub(crate) fn misfits(&self, value: &Value, declared: &Type) -> Vec<Misfit> {
-        let mut check = TypeCheck { program: self, misfits: Vec::new() };
-        check.value(value, declared, Path::Root);
-        check.misfits
+        TypeCheck { program: self, is_stored: false, misfits: Vec::new() }.run(value, declared)
+    }
+
+    /// The same for a value that an action wrote.
+    pub(crate) fn stored_misfits(&self, value: &Value, declared: &Type) -> Vec<Misfit> {
+        TypeCheck { program: self, is_stored: true, misfits: Vec::new() }.run(value, declared)
     }
 
     /// Each way in which a caller is not a record of the principal entity, with its identity. None quotes a value.

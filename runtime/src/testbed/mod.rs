@@ -19,7 +19,7 @@ pub use fit::{StateCheck, StateProblem};
 pub use scripted::{ScriptedIntegration, ScriptedSource};
 pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
 
-use crate::adapter::EffectRecord;
+use crate::adapter::{EffectRecord, MemoryPersistence, Persistence};
 use crate::authority::{
     Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord, Settings,
     SubscriptionRecord,
@@ -62,7 +62,17 @@ pub struct Testbed {
 
 impl Testbed {
     pub fn start(program: Arc<Program>, world: World, clock: Clock) -> Result<Self, Error> {
-        let stage = Stage::new(program.ir(), world, clock).map_err(Error::StartFailed)?;
+        Self::start_on(Arc::new(MemoryPersistence::default()), program, world, clock)
+    }
+
+    /// `store` must be empty, and answer each call before it returns.
+    pub fn start_on(
+        store: Arc<dyn Persistence>,
+        program: Arc<Program>,
+        world: World,
+        clock: Clock,
+    ) -> Result<Self, Error> {
+        let stage = Stage::new(store, program.ir(), world, clock).map_err(Error::StartFailed)?;
         let mut testbed = Self { authority: authority_on(&stage, program, clock)?, stage, clock, queued: Vec::new() };
         testbed.start_authority()?;
         Ok(testbed)

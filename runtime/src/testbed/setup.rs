@@ -6,9 +6,14 @@ use std::sync::Arc;
 use axiom_schema::ir::{ServerIr, SubscriptionNode};
 use axiom_schema::{Diagnostic, Id};
 
+use super::drive::Slot;
 use super::world::{BlobScript, BlobSeed, InitialState, World};
 use super::{Clock, ScriptedIntegration, ScriptedSource};
-use crate::adapter::{self, Adapters, BlobInfo, MemoryBlobStore, MemoryPersistence, SystemClock, Timers, VirtualClock};
+use crate::StateWrite;
+use crate::adapter::{
+    self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, MemoryBlobStore, Persistence, RevisedState,
+    SystemClock, Timers, Version, VirtualClock,
+};
 use crate::authority::missing_source;
 
 const MAX_REVISION: u64 = (1 << 53) - 1;
@@ -23,7 +28,12 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub fn new(ir: &ServerIr, world: World, clock: Clock) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(
+        store: Arc<dyn Persistence>,
+        ir: &ServerIr,
+        world: World,
+        clock: Clock,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores } = world;
         let virtual_clock = match clock {
             Clock::Virtual => Some(Arc::new(VirtualClock::default())),
@@ -33,7 +43,8 @@ impl Stage {
         let time: Arc<dyn adapter::Clock> =
             virtual_clock.clone().map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
         let timers = Timers::new(Arc::clone(&time));
-        let mut adapters = Adapters::new(Arc::new(seeded(initial_state)?), timers.clone());
+        seed(&*store, initial_state).map_err(|why| vec![why])?;
+        let mut adapters = Adapters::new(store, timers.clone());
         adapters.authenticator = Some(Arc::new(principals.into_iter().collect::<HashMap<_, _>>()));
 
         // A conformance fixture names every integration, and need name no subscription or store.
@@ -73,16 +84,25 @@ impl Stage {
     }
 }
 
-fn seeded(states: Vec<InitialState>) -> Result<MemoryPersistence, Vec<Diagnostic>> {
-    let persistence = MemoryPersistence::default();
+fn seed(store: &dyn Persistence, states: Vec<InitialState>) -> Result<(), Diagnostic> {
+    let mut commit = Commit::default();
     for InitialState { state_id, value, revision } in states {
         if revision > MAX_REVISION {
             let message = format!("The revision of `{state_id}` in `initialState` is above 2^53 - 1.");
-            return Err(vec![Diagnostic::error("LIMIT_EXCEEDED", message)]);
+            return Err(Diagnostic::error("LIMIT_EXCEEDED", message));
         }
-        persistence.seed(Id::new(&state_id), &value, revision);
+        commit.version = Version { revision: commit.version.revision.max(revision), sequence: 1 };
+        commit.states.push(RevisedState { revision, write: StateWrite::whole(Id::new(&state_id), &value) });
     }
-    Ok(persistence)
+    let slot = Slot::new();
+    store.commit(commit, Completion::new(slot.filler()));
+    let problem = match slot.take() {
+        Some(Ok(CommitOutcome::Durable)) => return Ok(()),
+        Some(Ok(CommitOutcome::Conflict)) => "it is not empty".to_owned(),
+        Some(Err(failure)) => failure.message,
+        None => "it does not answer at once".to_owned(),
+    };
+    Err(Diagnostic::error("PERSISTENCE_FAILED", format!("The store cannot be used: {problem}")))
 }
 
 fn stocked(script: BlobScript, clock: Arc<dyn adapter::Clock>) -> MemoryBlobStore {

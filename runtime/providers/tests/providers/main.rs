@@ -1,4 +1,5 @@
 //! Tests that need a server are `#[ignore]`d; `.ci/run` installs the servers and runs them.
 
 mod outside;
+mod persistence;
 mod storage;

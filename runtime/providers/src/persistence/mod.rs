@@ -1,0 +1,57 @@
+//! Where an application's state is kept.
+
+mod adopt;
+mod codec;
+mod export;
+mod sqlite;
+
+use std::sync::{Arc, mpsc};
+
+use axiom_runtime::adapter::{Completion, Failure, MemoryPersistence, Persistence, Stored};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, SetupError};
+pub use adopt::{DataError, adopt};
+pub use export::Export;
+
+/// The store of state, unfinished effects, delivery keys and receipts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "provider", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+pub enum PersistenceConfig {
+    /// The file `state.sqlite` in the data folder, for one process.
+    Sqlite {},
+    /// Nothing outlives the process.
+    Memory {},
+}
+
+impl Default for PersistenceConfig {
+    fn default() -> Self {
+        Self::Sqlite {}
+    }
+}
+
+impl PersistenceConfig {
+    pub fn open(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
+        Ok(match self {
+            Self::Sqlite {} => Arc::new(sqlite::Sqlite::open(&context.data)?),
+            Self::Memory {} => Arc::new(MemoryPersistence::default()),
+        })
+    }
+
+    /// All that the store holds at one moment. A server may be running on it.
+    pub fn read(&self, context: &Context) -> Result<Stored, SetupError> {
+        if let Self::Sqlite {} = self {
+            return sqlite::read(&context.data);
+        }
+        let store = self.open(context)?;
+        wait(|done| store.load(done)).map_err(|failure| SetupError(failure.message))
+    }
+}
+
+/// Makes a call of an adapter, and blocks until it answers.
+pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, Failure> {
+    let (sender, answer) = mpsc::channel();
+    call(Completion::new(move |outcome| drop(sender.send(outcome))));
+    answer.recv().expect("a dropped completion answers too")
+}

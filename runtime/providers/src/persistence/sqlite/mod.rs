@@ -1,0 +1,85 @@
+//! The embedded store. It writes on a thread of its own, so the authority forms the next commit meanwhile.
+
+mod file;
+mod tables;
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+
+use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Persistence, Stored, Version};
+use rusqlite::Connection;
+
+use crate::SetupError;
+
+const FILE_NAME: &str = "state.sqlite";
+
+type Job = Box<dyn FnOnce(&mut Connection) + Send>;
+
+pub(super) struct Sqlite {
+    /// `None` ends the thread.
+    jobs: mpsc::Sender<Option<Job>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+fn cannot_open(folder: &Path, why: impl Display) -> SetupError {
+    SetupError(format!("cannot open {}: {why}", folder.join(FILE_NAME).display()))
+}
+
+/// Takes no lock.
+pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
+    let mut database = file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;
+    tables::load(&mut database).map_err(|error| cannot_open(folder, error.0.message))
+}
+
+impl Sqlite {
+    pub fn open(folder: &Path) -> Result<Self, SetupError> {
+        let mut writer = file::open_writer(folder, FILE_NAME).map_err(|why| cannot_open(folder, why))?;
+        let (jobs, queue) = mpsc::channel::<Option<Job>>();
+        let work = move || {
+            while let Ok(Some(job)) = queue.recv() {
+                // A panic rolls its transaction back, and fails that one call.
+                let _ = catch_unwind(AssertUnwindSafe(|| job(&mut writer.database)));
+            }
+            drop(writer);
+        };
+        let thread = thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
+        Ok(Self { jobs, thread: Some(thread.map_err(|why| cannot_open(folder, why))?) })
+    }
+
+    fn run<T: 'static>(
+        &self,
+        done: Completion<T>,
+        job: impl FnOnce(&mut Connection) -> Result<T, tables::Error> + Send + 'static,
+    ) {
+        let job = |database: &mut Connection| done.complete(job(database).map_err(|error| error.0));
+        // A job that cannot be sent is dropped, which fails its call.
+        let _ = self.jobs.send(Some(Box::new(job)));
+    }
+}
+
+impl Persistence for Sqlite {
+    fn load(&self, done: Completion<Stored>) {
+        self.run(done, tables::load);
+    }
+
+    fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        self.run(done, move |database| tables::commit(database, &commit));
+    }
+
+    fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
+        self.run(done, move |database| tables::changes_since(database, version));
+    }
+}
+
+/// Waits until the file is closed, so that it can be opened again at once.
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        let _ = self.jobs.send(None);
+        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
+            let _ = thread.join();
+        }
+    }
+}
