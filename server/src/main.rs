@@ -18,8 +18,6 @@ mod store;
 
 use std::process::ExitCode;
 
-use tracing_subscriber::EnvFilter;
-
 /// Reading JSON is mostly small allocations, which take a third of the time with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,19 +26,16 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    let filter = EnvFilter::try_from_env("AXIOM_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false).init();
-
     // Unhandled, this signal ends the process where a write past `ulimit -f` should only fail a save.
     #[cfg(unix)]
     if let Err(error) = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()) {
-        tracing::warn!("cannot handle SIGXFSZ: {error}");
+        eprintln!("warning: cannot handle SIGXFSZ: {error}");
     }
 
     match std::thread::Builder::new().name("axiom".into()).stack_size(STACK_BYTES).spawn(cli::run) {
         Ok(thread) => thread.join().unwrap_or(cli::Status::NotDone).into(),
         Err(error) => {
-            tracing::error!("cannot start a thread: {error}");
+            eprintln!("error: cannot start a thread: {error}");
             cli::Status::NotDone.into()
         }
     }

@@ -61,7 +61,7 @@ pub(crate) enum Fact {
     Dispatch(Progress),
     /// The second part is the exact answer, which only the instance that gave it holds.
     #[serde(rename = "receipt.v1")]
-    Receipt(Arc<Receipt>, #[serde(skip)] Option<Arc<InvokeResult<Value>>>),
+    Receipt(Arc<Receipt>, #[serde(skip)] Option<Arc<(InvokeResult<Value>, Option<crate::authority::Lists>)>>),
     #[serde(rename = "lease.v1")]
     Lease(Lease),
     #[serde(rename = "swept.v1")]

@@ -8,11 +8,11 @@ use super::claims::Claim;
 use super::lifecycle::BUSY;
 use super::pipeline::Sequel;
 use super::query::Question;
-use super::{Authority, MutationRecord};
+use super::{Authority, Lists, MutationRecord};
 use crate::adapter::{Report, ReportKind};
-use crate::engine::Applied;
+use crate::engine::{Applied, Detail};
 use crate::program::{ActionCode, Misfit};
-use crate::{Program, Value};
+use crate::{Program, StateWrite, Value};
 
 /// A client may send any number of undeclared keys.
 const MAX_UNDECLARED_REPORTED: usize = 100;
@@ -26,7 +26,7 @@ pub(super) struct Invoker {
     /// How many effect outcomes led here.
     pub depth: u32,
     pub request_id: Option<String>,
-    pub wants_changes: bool,
+    pub detail: Detail,
     pub is_dry_run: bool,
 }
 
@@ -56,6 +56,7 @@ pub(super) struct Ending {
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
     pub changes: Vec<(Id, Value)>,
+    pub lists: Option<Lists>,
     /// The action itself gave this answer, so a repeat of the request should get it too.
     pub is_final: bool,
 }
@@ -149,19 +150,22 @@ impl Authority {
         // after, so that the action's own refusals come first.
         let bad_claim = self.judge_claims(call).err();
         let (locals, invoker) = (std::mem::take(&mut call.locals), &call.invoker);
-        let applied =
-            match self.engine.run(action, locals, self.counters.caller(&invoker.principal), invoker.wants_changes) {
-                Ok(applied) => applied,
-                Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
-            };
+        let applied = match self.engine.run(action, locals, self.counters.caller(&invoker.principal), invoker.detail) {
+            Ok(applied) => applied,
+            Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
+        };
         let refusal = bad_claim.or_else(|| self.refuse_intents(&applied));
-        let Applied { transaction_id, writes, intents, changes, undo } = applied;
+        let Applied { transaction_id, writes, intents, changes, stale, undo } = applied;
         if let Some(mut refusal) = refusal {
             self.engine.undo(undo);
             refusal.action_id = Some(action.id);
             return Ending::refusal(vec![*refusal]);
         }
-        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, is_final: true };
+        let is_shown =
+            |write: &&StateWrite| (write.replace || !write.rows.is_empty()) && self.engine.shows_rows(write.state_id);
+        let lists =
+            (invoker.detail == Detail::Rows).then(|| Lists::new(writes.iter().filter(is_shown).cloned(), stale));
+        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, lists, is_final: true };
         if invoker.is_dry_run {
             self.engine.undo(undo);
         } else if writes.is_empty() && intents.is_empty() {

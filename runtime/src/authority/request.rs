@@ -11,9 +11,10 @@ use super::call::{Call, Invoker, Step};
 use super::query::Question;
 use super::receipts::Fingerprint;
 use super::turns::Work;
-use super::{Authority, public_response};
+use super::{Authority, Lists, public_response};
 use crate::Value;
 use crate::adapter::{Report, ReportKind};
+use crate::engine::Detail;
 
 const MAX_REQUEST_ID_BYTES: usize = 1024;
 
@@ -26,9 +27,11 @@ pub struct InvokeOptions {
     pub dry_run: bool,
 }
 
+type Reply = Box<dyn FnOnce(InvokeResult<Value>, Option<Lists>) + Send>;
+
 enum Draft {
     Waits(Box<(Call, Question)>),
-    Answer(InvokeResult<Value>),
+    Answer(InvokeResult<Value>, Option<Lists>),
 }
 
 struct Invocation {
@@ -39,7 +42,7 @@ struct Invocation {
     /// Set once it has waited for an adapter.
     call: Option<Call>,
     draft: Option<Draft>,
-    reply: Box<dyn FnOnce(InvokeResult<Value>) + Send>,
+    reply: Reply,
 }
 
 impl Work for Invocation {
@@ -48,8 +51,8 @@ impl Work for Invocation {
     }
 
     fn decide(&mut self, authority: &mut Authority) {
-        let may_observe = self.invoker.wants_changes;
-        if let Some(result) = self.fingerprint.as_ref().and_then(|request| authority.replay(request, may_observe)) {
+        let detail = self.invoker.detail;
+        if let Some((result, lists)) = self.fingerprint.as_ref().and_then(|request| authority.replay(request, detail)) {
             authority.stage_report(|authority| Report {
                 kind: if result.replayed { ReportKind::Replay } else { ReportKind::Reject },
                 action_id: authority.program.action(&self.action_id).map(|action| action.id),
@@ -58,7 +61,7 @@ impl Work for Invocation {
                 diagnostics: result.diagnostics.clone(),
                 ..Report::default()
             });
-            self.draft = Some(Draft::Answer(result));
+            self.draft = Some(Draft::Answer(result, lists));
             return;
         }
         let step = match self.call.clone() {
@@ -73,16 +76,16 @@ impl Work for Invocation {
                 if let Some(fingerprint) =
                     self.fingerprint.as_ref().filter(|_| ending.is_final && !self.invoker.is_dry_run)
                 {
-                    authority.stage_receipt(fingerprint, &result);
+                    authority.stage_receipt(fingerprint, &result, ending.lists.as_ref());
                 }
-                Draft::Answer(result)
+                Draft::Answer(result, ending.lists)
             }
         });
     }
 
     fn conclude(mut self: Box<Self>, authority: &mut Authority) {
         match self.draft.take().expect("work is decided before it is concluded") {
-            Draft::Answer(result) => (self.reply)(result),
+            Draft::Answer(result, lists) => (self.reply)(result, lists),
             Draft::Waits(waiting) => authority.put_question(*waiting, |authority, call| {
                 self.call = Some(call);
                 authority.resume(self);
@@ -91,7 +94,7 @@ impl Work for Invocation {
     }
 
     fn abort(self: Box<Self>, authority: &mut Authority, why: Diagnostic) {
-        (self.reply)(authority.refusal(why.with("actionId", self.action_id)));
+        (self.reply)(authority.refusal(why.with("actionId", self.action_id)), None);
     }
 }
 
@@ -117,25 +120,39 @@ impl Authority {
         options: InvokeOptions,
         reply: impl FnOnce(InvokeResult<Value>) + Send + 'static,
     ) {
+        self.invoke_for(request, options, false, |result, _| reply(result));
+    }
+
+    pub(super) fn invoke_for(
+        &mut self,
+        request: InvokeRequest<Value>,
+        options: InvokeOptions,
+        wants_rows: bool,
+        reply: impl FnOnce(InvokeResult<Value>, Option<Lists>) + Send + 'static,
+    ) {
         let InvokeRequest { action_id, arguments, credential, request_id } = request;
         let request_id = request_id.filter(|id| !id.is_empty());
         if request_id.as_ref().is_some_and(|id| id.len() > MAX_REQUEST_ID_BYTES) {
             let message = format!("A request id may have at most {MAX_REQUEST_ID_BYTES} bytes.");
-            return reply(self.refusal(Diagnostic::error("MALFORMED_REQUEST", message)));
+            return reply(self.refusal(Diagnostic::error("MALFORMED_REQUEST", message)), None);
         }
         let echoed = request_id.clone();
-        let reply = move |mut result: InvokeResult<Value>| {
+        let reply = move |mut result: InvokeResult<Value>, lists| {
             result.request_id = echoed;
-            reply(result);
+            reply(result, lists);
         };
         let enqueue = move |authority: &mut Self, principal: Result<Value, Diagnostic>| {
             let principal = match principal {
                 Ok(principal) => principal,
-                Err(why) => return reply(authority.refusal(why)),
+                Err(why) => return reply(authority.refusal(why), None),
             };
             let (is_system, is_dry_run) = (options.as_system, options.dry_run);
-            let wants_changes = authority.may_observe(&principal);
-            let invoker = Invoker { principal, is_system, request_id, wants_changes, is_dry_run, ..Invoker::default() };
+            let detail = match authority.may_observe(&principal) {
+                true if wants_rows => Detail::Rows,
+                true => Detail::States,
+                false => Detail::Nothing,
+            };
+            let invoker = Invoker { principal, is_system, request_id, detail, is_dry_run, ..Invoker::default() };
             let fingerprint = authority.fingerprint(&invoker, &action_id, &arguments);
             let reply = Box::new(reply);
             authority.enqueue(Box::new(Invocation {
@@ -185,6 +202,14 @@ impl Authority {
         } else {
             self.admit_trusted(|authority, admission| read(authority, admission.map(|()| true)));
         }
+    }
+
+    /// Answers once a read would: the authority is serving and has room, and a shared store has been reached.
+    pub fn probe(&mut self, reply: impl FnOnce(Result<(), Diagnostic>) + Send + 'static) {
+        self.admit_trusted(|authority, admission| match admission {
+            Ok(()) => authority.chore(|_| (), |_, outcome| reply(outcome)),
+            Err(why) => reply(Err(why)),
+        });
     }
 
     pub(crate) fn observe(&mut self, since_revision: Option<u64>) -> SnapshotResult<Value> {

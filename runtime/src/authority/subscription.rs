@@ -236,11 +236,16 @@ impl Authority {
         self.subscriptions[index].record.state = state;
         let subscription = &self.subscriptions[index];
         let code = subscription.record.last_failure.as_ref().map(|failure| failure.code);
+        let with_cause = |kind| {
+            let causes =
+                subscription.record.last_failure.iter().map(|it| Diagnostic::error(it.code, it.message.clone()));
+            Report { diagnostics: causes.collect(), ..subscription.report(kind, code) }
+        };
         self.report(|| match state {
             SubscriptionState::Starting => subscription.report(ReportKind::SubscriptionStarting, None),
             SubscriptionState::Active => subscription.report(ReportKind::SubscriptionActive, None),
-            SubscriptionState::Reconnecting => subscription.report(ReportKind::SubscriptionReconnecting, code),
-            SubscriptionState::Failed => subscription.report(ReportKind::SubscriptionFailed, code),
+            SubscriptionState::Reconnecting => with_cause(ReportKind::SubscriptionReconnecting),
+            SubscriptionState::Failed => with_cause(ReportKind::SubscriptionFailed),
             SubscriptionState::Inactive | SubscriptionState::Stopped => {
                 subscription.report(ReportKind::SubscriptionStopped, None)
             }

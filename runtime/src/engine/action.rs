@@ -5,7 +5,7 @@ use axiom_schema::{Diagnostic, Id};
 use smol_str::SmolStr;
 
 use super::run::{Fault, Outcome, Run, within_limits};
-use super::{Applied, Intent, StorageIntent, Undo};
+use super::{Applied, Detail, Intent, StorageIntent, Undo};
 use crate::engine::collections::list_for;
 use crate::program::{ActionCode, Arguments, Code, Instruction};
 use crate::{KeyOrder, Record};
@@ -20,25 +20,28 @@ fn about(action: Id, mut diagnostic: Diagnostic) -> Diagnostic {
 }
 
 impl Run<'_> {
-    pub(super) fn outermost(&mut self, action: &ActionCode, wants_changes: bool) -> Result<Applied, Vec<Diagnostic>> {
+    pub(super) fn outermost(&mut self, action: &ActionCode, detail: Detail) -> Result<Applied, Vec<Diagnostic>> {
         // A fixture counts on the draws that observable derived states make, whoever invokes.
-        let reads_views = wants_changes || self.program.keys == KeyOrder::JavaScript;
+        let reads_views = detail != Detail::Nothing || self.program.keys == KeyOrder::JavaScript;
         if reads_views {
-            self.refresh_views();
+            self.refresh_views(detail);
         }
+        let set_aside = if detail == Detail::Rows { self.set_lists_aside() } else { Vec::new() };
         if let Err(limit) = self.attempt(action) {
             self.transaction.errors.push(about(action.id, limit.into_diagnostic()));
             self.roll_back();
         }
+        let mut stale = if detail == Detail::Rows { self.stale_lists(set_aside) } else { Vec::new() };
         let (Some(transaction_id), true) = (self.transaction.id.clone(), self.transaction.errors.is_empty()) else {
             return Err(self.stamped_errors(action.id));
         };
         let (writes, first_persisted) = self.writes();
         let is_commit = !(writes.is_empty() && self.transaction.intents.is_empty());
-        let changes = if reads_views && is_commit { self.changes() } else { Vec::new() };
+        let changes = if reads_views && is_commit { self.changes(detail) } else { Vec::new() };
+        stale.retain(|_| is_commit);
         let transaction = std::mem::take(&mut self.transaction);
         let undo = Undo { entry: transaction.entry, first_persisted };
-        Ok(Applied { transaction_id, writes, intents: transaction.intents, changes, undo })
+        Ok(Applied { transaction_id, writes, intents: transaction.intents, changes, stale, undo })
     }
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {

@@ -2,6 +2,7 @@
 
 use axiom_schema::Id;
 
+use super::Detail;
 use super::run::Run;
 use crate::{RowId, StateWrite, Value};
 
@@ -33,10 +34,11 @@ impl Run<'_> {
     }
 
     /// The observable states that differ from before the action, in the order in which they are observed.
-    pub(super) fn changes(&mut self) -> Vec<(Id, Value)> {
+    pub(super) fn changes(&mut self, detail: Detail) -> Vec<(Id, Value)> {
         let states = &self.program.states;
-        let mut changed = self.refresh_views();
-        let written = self.transaction.written.iter();
+        let mut changed = self.refresh_views(detail);
+        let is_told = |state: &&usize| detail != Detail::Rows || self.store.states[**state].rows.whole.is_some();
+        let written = self.transaction.written.iter().filter(is_told);
         changed.extend(written.filter(|&&state| states[state].observable.is_some() && self.differs(state)));
         changed.sort_by_key(|&state| states[state].observable);
         let value = |state: usize| match states[state].derivation {
@@ -48,8 +50,9 @@ impl Run<'_> {
 
     /// Reads the observable derived states that may have changed since the last call, and returns those that did.
     /// That work has a budget of its own, so that it takes nothing from the action.
-    pub(super) fn refresh_views(&mut self) -> Vec<usize> {
-        let mut stale: Vec<_> = std::mem::take(&mut self.store.stale_views).into_iter().collect();
+    pub(super) fn refresh_views(&mut self, detail: Detail) -> Vec<usize> {
+        let is_read = |state: &usize| detail != Detail::Rows || !self.program.is_list(*state);
+        let mut stale: Vec<_> = self.store.stale_views.extract_if(.., is_read).collect();
         stale.sort_by_key(|&state| self.program.states[state].observable);
         self.renew_budget();
         stale.retain(|&state| {
@@ -60,6 +63,25 @@ impl Run<'_> {
             std::mem::replace(&mut self.store.states[state].shown, value.clone()) != value
         });
         self.renew_budget();
+        stale
+    }
+
+    /// Empties `stale_views`, of the collections, so that it shows which of them the action disturbs. Each comes with
+    /// whether it was being watched.
+    pub(super) fn set_lists_aside(&mut self) -> Vec<(usize, bool)> {
+        let (program, states) = (self.program, &self.store.states);
+        let is_watched = |state: usize| !program.states[state].is_volatile && states[state].cached.is_some();
+        let lists = self.store.stale_views.extract_if(.., |&state| program.is_list(state));
+        lists.map(|state| (state, is_watched(state))).collect()
+    }
+
+    /// The observable derived collections that the action may have changed.
+    pub(super) fn stale_lists(&mut self, set_aside: Vec<(usize, bool)>) -> Vec<Id> {
+        let (program, views) = (self.program, &mut self.store.stale_views);
+        views.extend(set_aside.iter().filter(|(_, is_watched)| !is_watched).map(|(state, _)| state));
+        let stale = views.iter().filter(|&&state| program.is_list(state)).map(|&state| program.ir().states[state].id);
+        let stale = stale.collect();
+        views.extend(set_aside.iter().map(|(state, _)| state));
         stale
     }
 

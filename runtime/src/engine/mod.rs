@@ -45,6 +45,16 @@ pub(crate) struct Caller<'a> {
     pub draws: &'a mut dyn Draws,
 }
 
+/// What a caller is told of the observable states.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Detail {
+    #[default]
+    Nothing,
+    States,
+    /// As `States`, but no collection is compared or derived.
+    Rows,
+}
+
 /// An action that succeeded. The engine's state already shows it.
 pub(crate) struct Applied {
     pub transaction_id: SmolStr,
@@ -53,6 +63,8 @@ pub(crate) struct Applied {
     pub intents: Vec<Intent>,
     /// The observable states that differ, if the caller asked.
     pub changes: Vec<(Id, Value)>,
+    /// For `Detail::Rows`: the observable derived collections that may differ.
+    pub stale: Vec<Id>,
     pub undo: Undo,
 }
 
@@ -121,6 +133,13 @@ impl Engine {
         Some(self.with_run(caller, &[], |run| run.shown(state)))
     }
 
+    /// Whether this is an observable stored state that holds a collection now.
+    pub fn shows_rows(&self, state_id: Id) -> bool {
+        self.program.state_position(state_id.as_str()).is_some_and(|state| {
+            self.program.states[state].observable.is_some() && self.store.states[state].rows.whole.is_none()
+        })
+    }
+
     pub fn evaluate(&mut self, code: &Code, locals: &[Value], caller: Caller) -> Result<Value, Diagnostic> {
         self.with_run(caller, locals, |run| run.evaluate(code)).map_err(Fault::into_diagnostic)
     }
@@ -145,9 +164,9 @@ impl Engine {
         action: &ActionCode,
         locals: Vec<Value>,
         caller: Caller,
-        wants_changes: bool,
+        detail: Detail,
     ) -> Result<Applied, Vec<Diagnostic>> {
-        self.with_run(caller, &locals, |run| run.outermost(action, wants_changes))
+        self.with_run(caller, &locals, |run| run.outermost(action, detail))
     }
 
     /// Tells of each rule that the state breaks, and of the row that breaks it if there is one.

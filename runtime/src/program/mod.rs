@@ -81,6 +81,11 @@ impl Program {
         self.actions.get(id)
     }
 
+    /// Whether the state at this position is declared a collection.
+    pub(crate) fn is_list(&self, state: usize) -> bool {
+        matches!(self.ir.states[state].value_type.bare(), axiom_schema::graph::Type::Collection { .. })
+    }
+
     pub(crate) fn state_position(&self, id: &str) -> Option<usize> {
         self.names.states.get(id).copied()
     }

@@ -36,6 +36,14 @@ impl List {
         }
     }
 
+    /// The members under their ids, if this is a state's own collection.
+    pub(crate) fn stored_rows(&self) -> Option<&OrdMap<RowId, Value>> {
+        match &self.0 {
+            Members::Computed(..) => None,
+            Members::Stored(table) => Some(&table.rows),
+        }
+    }
+
     pub(crate) fn of_table(table: Arc<Table>) -> Self {
         Self(Members::Stored(table))
     }

@@ -1,6 +1,16 @@
 //! Serves an authority over HTTP, as a deployment says.
+//!
+//! `driver` owns the authority's thread, `routes` turns requests into its jobs, `connections` owns the sockets, and
+//! `lifecycle` starts and ends them all.
 
+mod connections;
 pub mod deployment;
+mod development;
+mod driver;
+mod lifecycle;
+mod logs;
+mod routes;
 mod setup;
 
+pub use lifecycle::{runtime, serve};
 pub use setup::{DeliveryId, HttpSettings, Setup, SweepSettings, Webhook};

@@ -9,9 +9,11 @@ mod explain;
 pub(crate) mod files;
 mod graph;
 mod init;
+mod logs;
 mod mcp;
 mod merge;
 mod query;
+mod serve;
 mod terminal;
 mod test;
 
@@ -60,6 +62,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Run scenarios and conformance fixtures, or all those below a folder
     Test(test::Arguments),
+    /// Run the application over HTTP, with its state on disk
+    Serve(serve::Arguments),
     /// Serve JSON-RPC on stdin and stdout, one message per line
     Rpc {
         /// A graph file to open at once
@@ -144,7 +148,13 @@ impl From<Failure> for Stop {
 }
 
 pub(crate) fn run() -> Status {
-    let done = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    if matches!(command, Command::Serve(_)) {
+        logs::as_json()
+    } else {
+        logs::as_text()
+    }
+    let done = match command {
         Command::Init { dir } => init::run(&dir),
         Command::Check(arguments) => check::run(&arguments),
         Command::Query(arguments) => query::run(&arguments),
@@ -154,6 +164,7 @@ pub(crate) fn run() -> Status {
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
         Command::Rpc { graph } => serve(graph),
         Command::Lsp { stdio: _ } => serve_editor(),
         Command::Mcp(arguments) => mcp::run(&arguments),

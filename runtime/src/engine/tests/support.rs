@@ -6,7 +6,7 @@ use axiom_schema::{Diagnostic, Id};
 pub use serde_json::{Value as Json, json};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::engine::{Applied, Caller, Draws, Engine};
+use crate::engine::{Applied, Caller, Detail, Draws, Engine};
 use crate::{KeyOrder, Program, StateWrite, Value};
 
 pub fn lit(value: impl Into<Json>) -> Json {
@@ -198,7 +198,7 @@ impl App {
     pub fn run(&mut self, action: &str, x: impl Into<Json>) -> Result<Applied, Vec<Diagnostic>> {
         let program = self.engine.program.clone();
         let caller = Caller { principal: &self.principal, draws: &mut self.counter };
-        self.engine.run(program.action(action).unwrap(), vec![(&x.into()).into()], caller, true)
+        self.engine.run(program.action(action).unwrap(), vec![(&x.into()).into()], caller, Detail::States)
     }
 
     /// The codes of the diagnostics; none if the action succeeds.

@@ -1,0 +1,133 @@
+//! Sockets: how many, for how long, and how they end.
+
+use std::io::{self, IoSlice};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{Sleep, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::HttpSettings;
+
+/// It bounds the head of a request too.
+const BUFFER_BYTES: usize = 128 << 10;
+/// Closing a socket with unread input resets it, and the sender of a refused body would lose the refusal.
+const LINGER: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub(crate) struct Connections {
+    closing: CancellationToken,
+    open: TaskTracker,
+}
+
+impl Connections {
+    pub fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(settings.header_timeout).max_buf_size(BUFFER_BYTES);
+        let places = Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
+        let (connections, patience) = (Self::default(), settings.idle_timeout);
+        let own = connections.clone();
+        let accept_all = async move {
+            while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+                let socket = next_socket(&listener).await;
+                let (http, router, closing, open) =
+                    (http.clone(), router.clone(), own.closing.clone(), own.open.token());
+                tokio::spawn(async move {
+                    let mut socket = Impatient { socket, patience, deadline: None };
+                    converse(&http, &mut socket, router, &closing).await;
+                    drop(open);
+                    _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
+                    drop(place);
+                });
+            }
+        };
+        connections.open.spawn(connections.closing.clone().run_until_cancelled_owned(accept_all));
+        connections
+    }
+
+    /// Takes no more connections, and ends each one after its current answer.
+    pub fn close(&self) {
+        self.closing.cancel();
+        self.open.close();
+    }
+
+    pub async fn closed(&self) {
+        self.open.wait().await;
+    }
+}
+
+async fn next_socket(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) if socket.set_nodelay(true).is_ok() => return socket,
+            Ok(_) => {}
+            Err(error) => {
+                // Most often the process is out of file descriptors, until a connection ends.
+                tracing::warn!(cause = %error, "cannot accept a connection");
+                sleep(Duration::from_millis(250)).await;
+            }
+        }
+    }
+}
+
+async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router, closing: &CancellationToken) {
+    {
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut *socket), TowerToHyperService::new(router)));
+        if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            _ = connection.await;
+        }
+    }
+    _ = tokio::io::AsyncWriteExt::shutdown(socket).await;
+}
+
+/// A socket whose writes fail once the peer has read nothing for a while.
+struct Impatient {
+    socket: TcpStream,
+    patience: Duration,
+    deadline: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for Impatient {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Impatient {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let Self { socket, patience, deadline } = &mut *self;
+        if let Poll::Ready(written) = Pin::new(socket).poll_write_vectored(cx, slices) {
+            *deadline = None;
+            return Poll::Ready(written);
+        }
+        ready!(deadline.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_shutdown(cx)
+    }
+}

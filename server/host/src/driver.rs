@@ -1,0 +1,109 @@
+//! The authority, on a thread of its own and on real time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use axiom_providers::SetupError;
+use axiom_runtime::Program;
+use axiom_runtime::adapter::{Adapters, Timers};
+use axiom_runtime::authority::{Authority, Handle, Settings};
+use axiom_schema::Diagnostic;
+use parking_lot::RwLock;
+use tokio::sync::{mpsc, oneshot};
+
+/// Only the pages that get touched cost memory.
+const STACK_BYTES: usize = 256 << 20;
+/// A timer that another thread arms wakes nobody, so it can be this late.
+const LONGEST_SLEEP_MS: f64 = 250.0;
+
+pub(crate) type Reply<T> = Box<dyn FnOnce(T) + Send>;
+/// The outcome of the first start, and of each start after a panic.
+pub(crate) type Starts = mpsc::UnboundedReceiver<Result<(), SetupError>>;
+
+pub(crate) struct Driver {
+    handle: RwLock<Handle>,
+    is_serving: AtomicBool,
+    has_ended: AtomicBool,
+}
+
+impl Driver {
+    pub fn start(
+        program: Arc<Program>,
+        mut adapters: Adapters,
+        settings: Settings,
+    ) -> Result<(Arc<Self>, Starts), SetupError> {
+        let sleeper = Arc::<OnceLock<Thread>>::default();
+        let woken = Arc::clone(&sleeper);
+        adapters.waker = Some(Arc::new(move || woken.get().into_iter().for_each(Thread::unpark)));
+        let timers = adapters.timers.clone();
+        let create = move || Authority::new(Arc::clone(&program), adapters.clone(), settings.clone()).map_err(refusal);
+        let mut authority = axiom_schema::with_stack(&create)?;
+        let (is_serving, has_ended) = Default::default();
+        let driver = Arc::new(Self { handle: RwLock::new(authority.handle()), is_serving, has_ended });
+        let (own, (started, starts)) = (Arc::clone(&driver), mpsc::unbounded_channel());
+        let live = move || {
+            sleeper.get_or_init(thread::current);
+            // A panic may leave an action half done in memory. What was committed is whole, so start again from that.
+            while catch_unwind(AssertUnwindSafe(|| own.run(authority, &timers, started.clone()))).is_err()
+                && own.is_serving.swap(false, Ordering::AcqRel)
+            {
+                let Ok(next) = create() else { return };
+                tracing::error!("the authority panicked, and starts again from what is stored");
+                *own.handle.write() = next.handle();
+                authority = next;
+            }
+        };
+        (thread::Builder::new().name("authority".into()).stack_size(STACK_BYTES).spawn(live))
+            .map_err(|error| SetupError(format!("cannot start a thread: {error}")))?;
+        Ok((driver, starts))
+    }
+
+    fn run(
+        self: &Arc<Self>,
+        mut authority: Authority,
+        timers: &Timers,
+        started: mpsc::UnboundedSender<Result<(), SetupError>>,
+    ) {
+        let driver = Arc::clone(self);
+        authority.start(move |outcome| {
+            driver.is_serving.store(outcome.is_ok(), Ordering::Release);
+            _ = started.send(outcome.map_err(refusal));
+        });
+        while !self.has_ended.load(Ordering::Acquire) {
+            timers.fire_due();
+            if !authority.step() {
+                let wait_ms = timers.next_due_ms().map_or(LONGEST_SLEEP_MS, |due| due - timers.clock().elapsed_ms());
+                thread::park_timeout(Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0));
+            }
+        }
+    }
+
+    pub fn is_serving(&self) -> bool {
+        self.is_serving.load(Ordering::Acquire)
+    }
+
+    /// Has the authority run `job`, and waits for its reply. `None` if the authority went away first.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
+    ) -> Option<T> {
+        let (sender, answer) = oneshot::channel();
+        self.handle.read().post(move |authority| job(authority, Box::new(move |value| drop(sender.send(value)))));
+        answer.await.ok()
+    }
+
+    /// Ends the thread, once the turns that have ended are durable.
+    pub async fn stop(&self) {
+        self.is_serving.store(false, Ordering::Release);
+        self.ask(|authority, reply| authority.stop(|| reply(()))).await;
+        self.has_ended.store(true, Ordering::Release);
+    }
+}
+
+fn refusal(diagnostics: Vec<Diagnostic>) -> SetupError {
+    let causes: Vec<_> = diagnostics.iter().map(|it| format!("{} ({})", it.message, it.code)).collect();
+    SetupError(format!("the application did not start: {}", causes.join("; ")))
+}

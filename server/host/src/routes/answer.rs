@@ -1,0 +1,64 @@
+//! Answers in JSON, and their statuses.
+
+use axiom_runtime::authority::public_diagnostic;
+use axiom_schema::Diagnostic;
+use axiom_schema::protocol::ErrorResponse;
+use axum::body::Body;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+/// A request that was not carried out.
+pub(super) struct Refusal(pub StatusCode, pub Diagnostic);
+
+impl Refusal {
+    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self(status, Diagnostic::error(code, message))
+    }
+
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "MALFORMED_REQUEST", message)
+    }
+
+    pub fn busy(what: &str) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "AUTHORITY_BUSY", format!("{what} Try again later."))
+    }
+
+    pub fn too_slow() -> Self {
+        Self::new(StatusCode::REQUEST_TIMEOUT, "MALFORMED_REQUEST", "The body did not arrive in time.")
+    }
+
+    pub fn cut_short() -> Self {
+        Self::malformed("The body was cut short.")
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        json(self.0, &ErrorResponse::new(public_diagnostic(self.1)))
+    }
+}
+
+/// Whether the same request may succeed a moment later, or on another instance.
+pub(super) fn is_passing(diagnostic: &Diagnostic) -> bool {
+    matches!(&*diagnostic.code, "AUTHORITY_BUSY" | "AUTHORITY_STOPPED" | "PERSISTENCE_FAILED")
+}
+
+pub(super) fn not_found() -> Response {
+    let mut error = ErrorResponse::malformed("");
+    error.diagnostics.clear();
+    json(StatusCode::NOT_FOUND, &error)
+}
+
+pub(super) fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    json_body(status, serde_json::to_vec(value).expect("an answer has only text keys").into())
+}
+
+pub(super) fn json_body(status: StatusCode, body: Body) -> Response {
+    let mut response = (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response();
+    if status == StatusCode::SERVICE_UNAVAILABLE {
+        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}

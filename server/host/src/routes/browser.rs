@@ -1,0 +1,98 @@
+//! Which web pages may call, and when a cookie counts.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use axiom_providers::SetupError;
+use axum::extract::{Request, State};
+use axum::http::header::{
+    AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_TYPE, COOKIE, HOST, ORIGIN, REFERER, RETRY_AFTER,
+};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use percent_encoding::percent_decode;
+use tower_http::cors::{AllowOrigin, CorsLayer};
+use url::Url;
+
+use super::answer::Refusal;
+use super::blobs::{ENCODED_FILENAME, FILENAME};
+use super::{Host, Shared};
+
+const CREDENTIAL_COOKIE: &[u8] = b"axiom_credential=";
+const FETCH_SITE: &str = "sec-fetch-site";
+
+/// Refuses what no browser would send as its `Origin`, since that would silently admit nobody.
+pub(crate) fn origins(allowed: &[String]) -> Result<Vec<HeaderValue>, SetupError> {
+    let check = |given: &String| {
+        let origin = origin_of(given);
+        let exact = origin.as_ref().filter(|origin| *origin == given && !given.contains('*'));
+        exact.and_then(|origin| HeaderValue::from_str(origin).ok()).ok_or_else(|| {
+            let example = origin.filter(|it| !it.contains('*')).unwrap_or_else(|| "https://app.example.com".into());
+            SetupError(format!("{given:?} in allowedOrigins is not one exact origin; write it like {example:?}"))
+        })
+    };
+    allowed.iter().map(check).collect()
+}
+
+fn origin_of(address: &str) -> Option<String> {
+    let url = Url::parse(address).ok()?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    Some(format!("{}://{}{port}", url.scheme(), url.host_str()?))
+}
+
+pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::list(origins.iter().cloned()))
+        .allow_credentials(true)
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE, FILENAME, ENCODED_FILENAME])
+        .expose_headers([CONTENT_DISPOSITION, RETRY_AFTER])
+        .max_age(Duration::from_secs(600))
+}
+
+/// CORS only keeps a page from reading the answer. This keeps its request from running.
+pub(super) async fn refuse_strangers(State(host): Shared, request: Request, next: Next) -> Result<Response, Refusal> {
+    let (headers, refuse) = (request.headers(), |why| Err(Refusal::new(StatusCode::FORBIDDEN, "ORIGIN_DENIED", why)));
+    if host.is_loopback_only && !headers.get(HOST).is_none_or(names_loopback) {
+        return refuse("A development server answers only as localhost or a loopback address.");
+    }
+    if headers.get(ORIGIN).is_some_and(|origin| !host.trusts(origin.as_bytes(), headers)) {
+        return refuse("This origin is not in the deployment's allowedOrigins.");
+    }
+    Ok(next.run(request).await)
+}
+
+fn names_loopback(host: &HeaderValue) -> bool {
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
+        name.rsplit('.').next() == Some("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    })
+}
+
+impl Host {
+    fn trusts(&self, origin: &[u8], headers: &HeaderMap) -> bool {
+        let is_own = match headers.get(FETCH_SITE) {
+            // The browser's word holds behind a proxy that rewrites `Host`, and tells http from https.
+            Some(site) => site == "same-origin",
+            None => (origin.strip_prefix(b"https://").or_else(|| origin.strip_prefix(b"http://")))
+                .is_some_and(|authority| headers.get(HOST).is_some_and(|host| host == authority)),
+        };
+        is_own || self.origins.iter().any(|allowed| allowed == origin)
+    }
+
+    /// A browser sends the cookie whichever page asks, and for an image or a link it sends no `Origin`.
+    pub(super) fn cookie_credential(&self, headers: &HeaderMap) -> Option<String> {
+        let referrer = || origin_of(headers.get(REFERER)?.to_str().ok()?).map(|origin| Cow::Owned(origin.into_bytes()));
+        let is_trusted = match headers.get(ORIGIN).map(|origin| Cow::Borrowed(origin.as_bytes())).or_else(referrer) {
+            Some(origin) => self.trusts(&origin, headers),
+            None => headers.get(FETCH_SITE).is_none_or(|site| site == "same-origin" || site == "none"),
+        };
+        let mut cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        let value = cookies.find_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE))?;
+        let value = percent_decode(value).decode_utf8().ok().filter(|_| is_trusted)?;
+        Some(value.trim_matches('"').to_owned())
+    }
+}

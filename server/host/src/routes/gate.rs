@@ -1,0 +1,148 @@
+//! The bounds between the network and the authority: on waiting requests, on their bytes, and on transfers.
+
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axiom_runtime::authority::Authority;
+use axum::body::{Body, HttpBody};
+use axum::http::StatusCode;
+use axum::response::Response;
+use futures::StreamExt;
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::io::{ReaderStream, SyncIoBridge};
+
+use super::answer::{Refusal, json_body};
+use crate::HttpSettings;
+use crate::driver::{Driver, Reply};
+
+/// For the bodies of all the requests that are being read or wait for an answer.
+const MAX_WAITING_BYTES: usize = 64 << 20;
+/// An answer beyond this is written out as its reader takes it, so a large state costs no memory.
+const MAX_BUFFERED_ANSWER_BYTES: usize = 256 << 10;
+pub(super) const CHUNK_BYTES: usize = 128 << 10;
+
+pub(super) struct Gate {
+    driver: Arc<Driver>,
+    requests: Arc<Semaphore>,
+    bytes: Arc<Semaphore>,
+    transfers: Arc<Semaphore>,
+    large_answers: Arc<Semaphore>,
+    max_body_bytes: usize,
+    body_timeout: Duration,
+    pub idle_timeout: Duration,
+}
+
+/// The room that a body takes, until this is dropped.
+pub(super) type Room = Option<OwnedSemaphorePermit>;
+
+impl Gate {
+    pub fn new(driver: Arc<Driver>, settings: &HttpSettings, max_waiting: usize) -> Self {
+        let bound = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
+        let HttpSettings { max_body_bytes, body_timeout, idle_timeout, max_transfers, .. } = *settings;
+        Self {
+            driver,
+            requests: bound(max_waiting),
+            bytes: bound(MAX_WAITING_BYTES.max(max_body_bytes.saturating_mul(16))),
+            transfers: bound(max_transfers),
+            large_answers: bound(max_transfers.max(1)),
+            max_body_bytes,
+            body_timeout,
+            idle_timeout,
+        }
+    }
+
+    /// The job keeps its place in the queue, and `held`, until it is answered: even if its caller has hung up.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        held: impl Send + 'static,
+        job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
+    ) -> Result<T, Refusal> {
+        if !self.driver.is_serving() {
+            return Err(Refusal::busy("The server is starting or stopping."));
+        }
+        let place = Arc::clone(&self.requests).try_acquire_owned();
+        let place = place.map_err(|_| Refusal::busy("Too many requests are waiting."))?;
+        let answer = self.driver.ask(|authority, reply| {
+            let release = move |value| {
+                drop((place, held));
+                reply(value);
+            };
+            job(authority, Box::new(release));
+        });
+        answer.await.ok_or_else(|| {
+            let message = "The authority failed. Repeat the request with the same request id.";
+            Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "AUTHORITY_STOPPED", message)
+        })
+    }
+
+    pub fn begin_transfer(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        let place = Arc::clone(&self.transfers).try_acquire_owned();
+        place.map_err(|_| Refusal::busy("Too many uploads and downloads are in progress."))
+    }
+
+    /// Room is taken as the bytes arrive, so announcing a body holds none.
+    pub async fn read(&self, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
+        let limit = self.max_body_bytes;
+        let too_large = || {
+            let message = format!("A body may have at most {limit} bytes.");
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "MALFORMED_REQUEST", message)
+        };
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let read_all = async {
+            let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), Vec::new(), Room::None);
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|_| Refusal::cut_short())?;
+                if bytes.len() + chunk.len() > limit {
+                    return Err(too_large());
+                }
+                let more = Arc::clone(&self.bytes).try_acquire_many_owned(chunk.len() as u32);
+                let mut more = more.map_err(|_| Refusal::busy("Too many bytes are waiting."))?;
+                room.take().into_iter().for_each(|earlier| more.merge(earlier));
+                room = Some(more);
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok((bytes, room))
+        };
+        tokio::time::timeout(self.body_timeout, read_all).await.map_err(|_| Refusal::too_slow())?
+    }
+
+    /// An answer of any size.
+    pub async fn send(&self, status: StatusCode, answer: impl Serialize + Send + 'static) -> Response {
+        let mut small = Bounded(Vec::with_capacity(512));
+        if serde_json::to_writer(&mut small, &answer).is_ok() {
+            return json_body(status, small.0.into());
+        }
+        drop(small);
+        let place = Arc::clone(&self.large_answers).acquire_owned().await;
+        let (writer, reader) = tokio::io::duplex(CHUNK_BYTES);
+        tokio::task::spawn_blocking(move || {
+            let mut writer = BufWriter::with_capacity(CHUNK_BYTES, SyncIoBridge::new(writer));
+            // It fails only once the reader has gone.
+            _ = serde_json::to_writer(&mut writer, &answer).map(|()| writer.flush());
+            drop(place);
+        });
+        json_body(status, Body::from_stream(ReaderStream::with_capacity(reader, CHUNK_BYTES)))
+    }
+}
+
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_BUFFERED_ANSWER_BYTES { Ok(0) } else { self.0.write(bytes) }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn text(body: &[u8]) -> Result<&str, Refusal> {
+    let text = str::from_utf8(body)
+        .map_err(|error| Refusal::malformed(format!("The body is not UTF-8, from byte {} on.", error.valid_up_to())))?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}

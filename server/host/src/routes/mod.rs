@@ -1,0 +1,87 @@
+//! The public port.
+
+mod answer;
+mod blobs;
+mod browser;
+mod gate;
+mod protocol;
+mod webhooks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::{Html, IntoResponse};
+use axum::routing::{get, post};
+use bytes::Bytes;
+
+pub(crate) use browser::origins;
+pub(crate) use webhooks::Webhooks;
+
+use crate::driver::Driver;
+use crate::{HttpSettings, logs};
+
+const BLOBS: &str = "/axiom/blob/";
+const OTHER: &str = "other";
+const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
+
+struct Host {
+    gate: gate::Gate,
+    webhooks: Webhooks,
+    origins: Vec<HeaderValue>,
+    is_loopback_only: bool,
+}
+
+type Shared = State<Arc<Host>>;
+
+pub(crate) fn router(
+    driver: Arc<Driver>,
+    settings: &HttpSettings,
+    webhooks: Webhooks,
+    origins: Vec<HeaderValue>,
+    max_waiting: usize,
+) -> Router {
+    let gate = gate::Gate::new(driver, settings, max_waiting);
+    let host = Arc::new(Host { gate, webhooks, origins, is_loopback_only: settings.is_loopback_only });
+    let mut router = Router::new()
+        .route("/axiom", post(protocol::answer))
+        .route(&format!("{BLOBS}{{*object}}"), post(blobs::upload).get(blobs::download));
+    if let Some(page) = settings.page.clone().map(Bytes::from) {
+        let page = get(move || std::future::ready(Html(page.clone())));
+        router = router.route("/", page.clone()).route("/index.html", page);
+    }
+    router = router
+        .route_layer(from_fn_with_state(Arc::clone(&host), browser::refuse_strangers))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .method_not_allowed_fallback(async || answer::not_found())
+        // A webhook's path is the deployment's text, which must not be read as a pattern.
+        .fallback(webhooks::receive);
+    if !host.origins.is_empty() {
+        router = router.layer(browser::cors(&host.origins));
+    }
+    router.layer(from_fn(logs::log_request)).with_state(host)
+}
+
+/// A name for the log, which never holds a path: one may carry a key or a token.
+pub(crate) fn route_name(path: &str) -> &'static str {
+    match path {
+        "/axiom" => "protocol",
+        "/" | "/index.html" => "page",
+        "/healthz" => "health",
+        "/readyz" => "readiness",
+        _ if path.starts_with(BLOBS) => "blob",
+        _ => OTHER,
+    }
+}
+
+async fn readiness(State(host): Shared) -> impl IntoResponse {
+    let probe = host.gate.ask((), |authority, reply| authority.probe(reply));
+    match tokio::time::timeout(READINESS_TIMEOUT, probe).await {
+        Ok(Ok(Ok(()))) => (StatusCode::OK, "ready\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+    }
+}

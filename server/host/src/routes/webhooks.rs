@@ -1,0 +1,131 @@
+//! The one way for an event to come in over HTTP: signed, and applied once.
+
+use std::collections::HashMap;
+
+use aws_lc_rs::{digest, hmac};
+use axiom_providers::SetupError;
+use axiom_runtime::Value;
+use axiom_runtime::authority::{DeliveryStatus, EventKey, EventOutcome, public_response};
+use axiom_schema::ir::ServerIr;
+use axiom_schema::protocol::{self, EventResult};
+use axiom_schema::{Diagnostic, json};
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::answer::{self, Refusal};
+use super::gate::text;
+use super::{OTHER, Shared, route_name};
+use crate::{DeliveryId, Webhook};
+
+/// By path.
+pub(crate) struct Webhooks(HashMap<String, Webhook>);
+
+impl Webhooks {
+    pub fn new(webhooks: &[Webhook], ir: &ServerIr) -> Result<Self, SetupError> {
+        let mut by_path = HashMap::new();
+        for webhook in webhooks {
+            let is_repeat = by_path.insert(webhook.path.clone(), webhook.clone()).is_some();
+            if let Some(problem) = webhook.problem(ir).or_else(|| is_repeat.then(|| "is declared twice".into())) {
+                return Err(SetupError(format!("the webhook {:?} {problem}", webhook.path)));
+            }
+        }
+        Ok(Self(by_path))
+    }
+}
+
+impl Webhook {
+    fn problem(&self, ir: &ServerIr) -> Option<String> {
+        let is_plain = self.path.is_ascii() && self.path.parse::<Uri>().is_ok_and(|uri| uri.path() == self.path);
+        let id_header = match &self.delivery_id {
+            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => Some(name),
+            DeliveryId::Field(_) => None,
+        };
+        let mut names = id_header.into_iter().chain([&self.signature_header]);
+        if !self.path.starts_with('/') || !is_plain {
+            Some("needs a path like \"/hooks/payments\", in ASCII and without a query".into())
+        } else if route_name(&self.path) != OTHER {
+            Some("has a path that the server uses itself".into())
+        } else if ir.events.iter().all(|event| event.id != self.event_id) {
+            Some(format!("raises `{}`, which is no event of the graph", self.event_id))
+        } else if self.secret.is_empty() {
+            Some("has an empty secret".into())
+        } else {
+            let name = names.find(|name| HeaderName::try_from(name.as_str()).is_err())?;
+            Some(format!("names the header {name:?}, which no request can have"))
+        }
+    }
+
+    fn is_signed(&self, headers: &HeaderMap, body: &[u8]) -> bool {
+        let Some(given) = headers.get(&self.signature_header).map(|value| value.as_bytes()) else { return false };
+        let given = given.strip_prefix(b"sha256=").unwrap_or(given);
+        let Some(tag) = hex::decode(given).ok().or_else(|| BASE64_STANDARD.decode(given).ok()) else { return false };
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.secret);
+        // `verify` compares in constant time.
+        match &self.delivery_id {
+            DeliveryId::SignedHeader(name) => (headers.get(name))
+                .is_some_and(|id| hmac::verify(&key, &[id.as_bytes(), b".", body].concat(), &tag).is_ok()),
+            _ => hmac::verify(&key, body, &tag).is_ok(),
+        }
+    }
+
+    /// A digest, so that an id of any length and any bytes can be stored.
+    fn delivery_key(&self, headers: &HeaderMap, text: &str, payload: &Value) -> Result<String, Refusal> {
+        let (id, kind, name) = match &self.delivery_id {
+            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => {
+                (headers.get(name).map(|id| id.as_bytes()), "header", name)
+            }
+            DeliveryId::Field(name) => {
+                let id = match payload.get(name) {
+                    // As it was written: two long numbers can be one double.
+                    Some(Value::Number(_)) => (json::members(text).into_iter().flatten())
+                        .rfind(|(key, _)| key == name)
+                        .map(|(_, digits)| digits),
+                    id => id.and_then(Value::as_text),
+                };
+                (id.map(str::as_bytes), "field", name)
+            }
+        };
+        let missing = || Refusal::malformed(format!("The {kind} `{name}` must hold the delivery's id."));
+        Ok(hex::encode(digest::digest(&digest::SHA256, id.filter(|id| !id.is_empty()).ok_or_else(missing)?)))
+    }
+}
+
+pub(super) async fn receive(
+    State(host): Shared,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let Some(webhook) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
+        return Ok(answer::not_found());
+    };
+    let (event_id, (bytes, room)) = (webhook.event_id.as_str(), host.gate.read(body).await?);
+    if !webhook.is_signed(&headers, &bytes) {
+        tracing::warn!(eventId = event_id, "a webhook's signature is missing or wrong");
+        let message = "The signature is missing or wrong.";
+        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "WEBHOOK_VERIFICATION_FAILED", message));
+    }
+    let text = json::well_formed(text(&bytes)?);
+    let payload: Value = json::parse(&text).map_err(|error| Refusal::malformed(error.to_string()))?;
+    let key = EventKey { channel: webhook.path.clone(), key: webhook.delivery_key(&headers, &text, &payload)? };
+    let outcome = host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply));
+    let EventOutcome { mut result, status, .. } = outcome.await?;
+    let status = match status {
+        DeliveryStatus::Applied | DeliveryStatus::Duplicate => StatusCode::OK,
+        DeliveryStatus::Rejected => {
+            tracing::warn!(eventId = event_id, "a webhook's body does not fit its event");
+            StatusCode::BAD_REQUEST
+        }
+        DeliveryStatus::Failed => {
+            let message = "An action failed. Send the delivery again under the same id.";
+            result = EventResult::new(vec![Diagnostic::error("TRIGGER_INVOCATION_FAILED", message)]);
+            StatusCode::INTERNAL_SERVER_ERROR
+        }
+        DeliveryStatus::Dropped | DeliveryStatus::Refused | DeliveryStatus::Stopped => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    Ok(answer::json(status, &public_response(protocol::Response::Event(result))))
+}

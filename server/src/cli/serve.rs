@@ -1,0 +1,98 @@
+//! `axiom serve`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use axiom_host::Setup;
+use axiom_providers::{Context, SetupError};
+use axiom_runtime::testbed::Principals;
+use axiom_runtime::{KeyOrder, Program};
+use axiom_schema::json;
+
+use super::terminal::print;
+use super::{Status, Stop, compile};
+use crate::methods::admit;
+use crate::store::{read_text, without_bom};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A graph file
+    graph: PathBuf,
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// The folder of the SQLite file and of local blobs
+    #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
+    data: PathBuf,
+    /// For development: a JSON object from bearer token to principal, like a scenario's `principals`
+    #[arg(long, value_name = "FILE")]
+    principals: Option<PathBuf>,
+    /// An HTML file to serve at /
+    #[arg(long, value_name = "FILE")]
+    page: Option<PathBuf>,
+    /// Serve in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:8080"))?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "this name has no address".into())
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+    let ir = compile::server_ir(&arguments.graph, &arguments.allow)?;
+    let page = arguments.page.as_deref().map(text_of).transpose()?;
+    let runtime = axiom_host::runtime().map_err(not_done)?;
+    let context = Context::new(runtime.handle().clone(), arguments.data.clone());
+    let mut setup = development(arguments, &ir, &context)?;
+    setup.http.page = page;
+    // Nobody need be reading stdout.
+    let announce = |address| drop(print(&format!("listening on http://{address}\n")));
+    let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served.map(|()| Status::Success).map_err(not_done)
+}
+
+fn development(arguments: &Arguments, ir: &serde_json::value::RawValue, context: &Context) -> Result<Setup, Stop> {
+    if !arguments.listen.ip().is_loopback() {
+        return Err(Stop::not_done(format!(
+            "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
+             --deployment",
+            arguments.listen
+        )));
+    }
+    let program = admit(ir, KeyOrder::Written)?;
+    let principals = arguments.principals.as_deref().map(|path| principals(path, &program)).transpose()?;
+    Setup::development(program, context, principals.unwrap_or_default()).map_err(not_done)
+}
+
+fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
+    let wrong = |why: String| Stop {
+        status: Status::Wrong,
+        message: format!("{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}", path.display()),
+    };
+    let principals: Principals = json::parse(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
+    // By number, since its token is a secret.
+    for (number, principal) in (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null()) {
+        if principal.as_record().is_none() {
+            return Err(wrong(format!("principal number {number} is not an object")));
+        }
+        if let Some(misfit) = program.principal_misfits(principal).first() {
+            let message = format!("{}: in principal number {number}, {misfit}", path.display());
+            return Err(Stop { status: Status::Wrong, message });
+        }
+    }
+    Ok(principals)
+}
+
+fn text_of(path: &Path) -> Result<String, Stop> {
+    let text =
+        read_text(path).map_err(|error| Stop::not_done(error.refusal("FILE_UNREADABLE", path.display()).message))?;
+    Ok(without_bom(&text).to_owned())
+}
+
+fn not_done(SetupError(message): SetupError) -> Stop {
+    Stop::not_done(message)
+}

@@ -1,0 +1,7 @@
+//! `axiom serve`, as its users run it.
+
+#[path = "../it/support.rs"]
+#[allow(dead_code, reason = "the other test binary uses the rest")]
+mod folder;
+mod protocol;
+mod support;
