@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Testbed;
 use crate::adapter::VirtualClock;
 use crate::authority::Counters;
-use crate::engine::Engine;
+use crate::engine::{Detail, Engine};
 use crate::program::{ActionCode, initial_value};
 use crate::{Program, StateWrite, Value};
 
@@ -91,7 +91,7 @@ impl Testbed {
             None => Arc::clone(self.stage.adapters.timers.clock()),
         };
         let mut violations = engine
-            .run(&nothing, Vec::new(), Counters::new(clock).caller(&Value::Null), false)
+            .run(&nothing, Vec::new(), Counters::new(clock).caller(&Value::Null), Detail::Nothing)
             .err()
             .unwrap_or_default();
         violations.truncate(MAX_VIOLATIONS);

@@ -79,9 +79,9 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
         if principal.as_record().is_none() {
             return Err(wrong(format!("principal number {number} is not an object")));
         }
-        if let Some(misfit) = program.principal_misfits(principal).first() {
-            let message = format!("{}: in principal number {number}, {misfit}", path.display());
-            return Err(Stop { status: Status::Wrong, message });
+        // A scenario may hold such a principal on purpose.
+        for misfit in program.principal_misfits(principal) {
+            tracing::warn!("{}: in principal number {number}, {misfit}", path.display());
         }
     }
     Ok(principals)

@@ -13,6 +13,7 @@ fn an_action_runs_for_those_whom_it_admits() {
     let folder = Folder::with(STARTER);
     let server = Server::development(&folder);
     assert_has(&server.log(), "development server");
+    assert_has(&server.log(), "in principal number 3, principal/field_user_role should be");
     for path in ["/healthz", "/readyz"] {
         assert_eq!(server.get(path).send().unwrap().status(), 200);
     }
