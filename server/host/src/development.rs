@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axiom_providers::{Context, SetupError, StorageConfig};
+use axiom_providers::{Context, PersistenceConfig, SetupError, StorageConfig};
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Adapters, MemoryPersistence, SystemClock, Timers};
+use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
 use axiom_runtime::testbed::{Principals, ScriptedIntegration, ScriptedSource};
 
 use crate::Setup;
@@ -14,7 +14,7 @@ impl Setup {
     /// State and blobs are kept in the data folder, and no outside system is reached.
     pub fn development(program: Arc<Program>, context: &Context, principals: Principals) -> Result<Self, SetupError> {
         let (ir, timers) = (program.ir(), Timers::new(Arc::new(SystemClock::default())));
-        let mut adapters = Adapters::new(Arc::new(MemoryPersistence::default()), timers.clone());
+        let mut adapters = Adapters::new(PersistenceConfig::default().open(context)?, timers.clone());
         for id in ir.storages.iter().map(|storage| storage.id) {
             adapters.blob_stores.insert(id, StorageConfig::default().open(context, id)?);
         }

@@ -61,10 +61,9 @@ fn a_bad_request_is_told_why_and_costs_nothing() {
 
 #[test]
 fn an_answer_too_large_to_buffer_arrives_whole() {
-    let folder = Folder::with(STARTER);
-    let server = Server::development(&folder);
-    let title = "é\"".repeat(200_000);
-    assert_eq!(server.ask(&add_task(&title))["changes"]["state_tasks"][1]["field_task_title"], title);
+    let id = "é\"".repeat(200_000);
+    let folder = Folder::with(STARTER.replace("\"task-1\"", &json!(id).to_string()));
+    assert!(Server::development(&folder).snapshot("")["states"]["state_tasks"][0]["field_task_id"] == id);
 }
 
 #[test]
