@@ -77,11 +77,7 @@ impl Remote {
             return Err(refuse(&format!("is not encrypted; use {secure}://, {otherwise}")));
         }
         let roots = if is_secure { trusted(context, ca_file)? } else { RootCertStore::empty() };
-        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| SetupError(format!("TLS cannot start: {error}")))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let tls = tls(roots)?;
         let port = url.port().unwrap_or(if is_secure { secure_port } else { plain_port });
         Ok(Self { origin: url, host, port, is_secure, tls: Arc::new(tls) })
     }
@@ -105,13 +101,27 @@ impl Remote {
     }
 }
 
+pub(crate) fn tls(roots: RootCertStore) -> Result<ClientConfig, SetupError> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| SetupError(format!("TLS cannot start: {error}")))?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
 fn trusted(context: &Context, ca_file: Option<&Env>) -> Result<RootCertStore, SetupError> {
-    let (certificates, place) = match ca_file {
-        None => (rustls_native_certs::load_native_certs().certs, "this system's store; set `caFile`".to_owned()),
-        Some(file) => {
-            let place = format!("the file that {} names", file.env);
-            let pem = std::fs::read(context.read(file)?);
-            let pem = pem.map_err(|error| SetupError(format!("cannot read {place}: {error}")))?;
+    match ca_file {
+        None => roots(None, "`caFile`"),
+        Some(file) => roots(Some(context.read(file)?), &file.env),
+    }
+}
+
+/// The authorities in a PEM file, or else the system's. `setting` is what names the file.
+pub(crate) fn roots(path: Option<&str>, setting: &str) -> Result<RootCertStore, SetupError> {
+    let (certificates, place) = match path {
+        None => (rustls_native_certs::load_native_certs().certs, format!("this system's store; set {setting}")),
+        Some(path) => {
+            let place = format!("the file that {setting} names");
+            let pem = std::fs::read(path).map_err(|error| SetupError(format!("cannot read {place}: {error}")))?;
             (CertificateDer::pem_slice_iter(without_bom(&pem)).flatten().collect(), place)
         }
     };

@@ -43,6 +43,10 @@ impl Queues {
         self.turns.len() + self.chores.len()
     }
 
+    fn has_undone(&self) -> bool {
+        [&self.chores, &self.turns].iter().any(|queue| queue.front().is_some_and(|ticket| ticket.conflicts > 0))
+    }
+
     fn of(&mut self, work: &dyn Work) -> &mut VecDeque<Ticket> {
         if work.is_turn() { &mut self.turns } else { &mut self.chores }
     }
@@ -95,7 +99,8 @@ impl Authority {
             jobs += 1;
         }
         let has_run = self.run_next();
-        let has_sent = self.send_commit();
+        // The loser of a conflict is sure of one commit only, so all that was undone goes into it.
+        let has_sent = !(has_run && self.queues.has_undone()) && self.send_commit();
         self.finish_stopping();
         jobs > 0 || has_run || has_sent
     }

@@ -3,6 +3,7 @@
 mod adopt;
 mod codec;
 mod export;
+mod postgres;
 mod sqlite;
 
 use std::sync::{Arc, mpsc};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Context, SetupError};
 pub use adopt::{DataError, adopt};
 pub use export::Export;
+pub use postgres::PostgresConfig;
 
 /// The store of state, unfinished effects, delivery keys and receipts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +23,8 @@ pub use export::Export;
 pub enum PersistenceConfig {
     /// The file `state.sqlite` in the data folder, for one process.
     Sqlite {},
+    /// A schema of a PostgreSQL database. Any number of processes can share it.
+    Postgres(PostgresConfig),
     /// Nothing outlives the process.
     Memory {},
 }
@@ -35,17 +39,18 @@ impl PersistenceConfig {
     pub fn open(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
         Ok(match self {
             Self::Sqlite {} => Arc::new(sqlite::Sqlite::open(&context.data)?),
+            Self::Postgres(config) => Arc::new(config.open(context)?),
             Self::Memory {} => Arc::new(MemoryPersistence::default()),
         })
     }
 
     /// All that the store holds at one moment. A server may be running on it.
     pub fn read(&self, context: &Context) -> Result<Stored, SetupError> {
-        if let Self::Sqlite {} = self {
-            return sqlite::read(&context.data);
+        match self {
+            Self::Sqlite {} => sqlite::read(&context.data),
+            Self::Postgres(config) => config.read(context),
+            Self::Memory {} => Ok(Stored::default()),
         }
-        let store = self.open(context)?;
-        wait(|done| store.load(done)).map_err(|failure| SetupError(failure.message))
     }
 }
 

@@ -1,4 +1,5 @@
 pub mod contract;
+mod postgres;
 mod sqlite;
 
 use std::collections::HashMap;

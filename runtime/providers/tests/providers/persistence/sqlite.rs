@@ -122,7 +122,7 @@ fn a_commit_writes_a_few_pages_however_many_rows_there_are() {
 }
 
 /// What the sample holds: every form of value and of entry.
-fn sample_commits() -> [Commit; 2] {
+pub fn sample_commits() -> [Commit; 2] {
     let record = json!({
         "id": "e-1", "transactionId": "tx_1", "actionId": "action", "outcome": "committed", "operationId": "files",
         "arguments": {"to": 1}, "storage": {"storageId": "files", "operation": "commit", "key": "k"},

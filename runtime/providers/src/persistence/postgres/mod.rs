@@ -1,0 +1,169 @@
+//! The store that several processes share. Each has one connection, on a thread of its own, and makes a new one after
+//! any failure.
+
+mod address;
+mod connection;
+mod tables;
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::thread;
+use std::time::Duration;
+
+use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Failure, Persistence, Stored, Version};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_postgres::config::TargetSessionAttrs;
+
+use super::wait;
+use crate::{Context, Env, SetupError};
+use address::Address;
+use connection::Connection;
+use tables::Tables;
+
+/// How long the others wait for the commit of an instance that has the turn.
+const TURN_LIMIT: Duration = Duration::from_millis(400);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PostgresConfig {
+    /// Holds a URL like `postgres://USER:PASSWORD@HOST:5432/DATABASE`.
+    pub url: Env,
+    /// The schema that holds this application's tables. The default is `axiom`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^[a-z0-9_]{1,63}$"))]
+    pub schema: Option<String>,
+    /// How long the database may take to answer. The default is 10,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1000, max = 3_600_000))]
+    pub timeout_ms: Option<u32>,
+}
+
+struct Target {
+    address: Address,
+    /// Needs no escaping in SQL.
+    schema: String,
+    timeout: Duration,
+}
+
+impl PostgresConfig {
+    fn schema(&self) -> &str {
+        self.schema.as_deref().unwrap_or("axiom")
+    }
+
+    fn cannot_open(&self, why: impl Display) -> SetupError {
+        SetupError(format!("cannot open the schema {:?} of the database at ${}: {why}", self.schema(), self.url.env))
+    }
+
+    fn target(&self, context: &Context) -> Result<Target, SetupError> {
+        let (schema, timeout_ms) = (self.schema().to_owned(), self.timeout_ms.unwrap_or(10_000));
+        if !(1..64).contains(&schema.len()) || !schema.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_')) {
+            return Err(self.cannot_open("`schema` must be 1 to 63 of a-z, 0-9 and _"));
+        }
+        if !(1000..=3_600_000).contains(&timeout_ms) {
+            return Err(self.cannot_open("`timeoutMs` must be from 1000 to 3600000"));
+        }
+        let address = Address::parse(context.read(&self.url)?).map_err(|why| self.cannot_open(why))?;
+        Ok(Target { address, schema, timeout: Duration::from_millis(timeout_ms.into()) })
+    }
+
+    pub(super) fn open(&self, context: &Context) -> Result<Postgres, SetupError> {
+        let mut target = self.target(context)?;
+        // A standby would answer reads from the past.
+        target.address.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        let store = Postgres::spawn(target).map_err(|why| self.cannot_open(why))?;
+        wait(|done| store.send(done, Worker::create)).map_err(|why| self.cannot_open(why.message))?;
+        Ok(store)
+    }
+
+    /// Writes nothing, and holds up no writer.
+    pub(super) fn read(&self, context: &Context) -> Result<Stored, SetupError> {
+        let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
+        wait(|done| store.load(done)).map_err(|why| self.cannot_open(why.message))
+    }
+}
+
+type Job = Box<dyn FnOnce(&mut Worker) + Send>;
+
+pub(super) struct Postgres(mpsc::UnboundedSender<Job>);
+
+impl Postgres {
+    fn spawn(target: Target) -> std::io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let work = || Worker { target, tables: None, runtime: Rc::new(runtime) }.work(queue);
+        thread::Builder::new().name("postgres".into()).spawn(|| axiom_schema::with_stack(work))?;
+        Ok(Self(jobs))
+    }
+
+    fn send<T: 'static>(
+        &self,
+        done: Completion<T>,
+        job: impl FnOnce(&mut Worker) -> Result<T, Failure> + Send + 'static,
+    ) {
+        // A job that cannot be sent is dropped, which fails its call.
+        let _ = self.0.send(Box::new(|worker| done.complete(job(worker))));
+    }
+}
+
+impl Persistence for Postgres {
+    fn load(&self, done: Completion<Stored>) {
+        self.send(done, |worker| worker.with_tables(Tables::load));
+    }
+
+    fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        self.send(done, move |worker| worker.with_tables(|tables| tables.commit(&commit)));
+    }
+
+    fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
+        self.send(done, move |worker| worker.with_tables(|tables| tables.changes_since(version)));
+    }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
+}
+
+struct Worker {
+    target: Target,
+    tables: Option<Tables>,
+    runtime: Rc<Runtime>,
+}
+
+impl Worker {
+    /// Waits inside the runtime, so a connection that ends between two calls fails neither.
+    fn work(mut self, mut queue: mpsc::UnboundedReceiver<Job>) {
+        loop {
+            let holds_turn = self.tables.as_ref().is_some_and(Tables::holds_turn);
+            let next = self.runtime.block_on(async {
+                if holds_turn { tokio::time::timeout(TURN_LIMIT, queue.recv()).await } else { Ok(queue.recv().await) }
+            });
+            match next {
+                Ok(Some(job)) => drop(catch_unwind(AssertUnwindSafe(|| job(&mut self)))),
+                Ok(None) => return,
+                Err(_) => drop(self.tables.take_if(|tables| tables.end_turn().is_err())),
+            }
+        }
+    }
+
+    fn create(&mut self) -> Result<(), Failure> {
+        let connection = Connection::open(&self.runtime, &self.target)?;
+        connection.create_store(&self.target.schema)?;
+        self.tables = Some(Tables::new(connection, &self.target.schema)?);
+        Ok(())
+    }
+
+    /// Only a connection whose call succeeded is used again.
+    fn with_tables<T>(&mut self, call: impl FnOnce(&mut Tables) -> Result<T, Failure>) -> Result<T, Failure> {
+        let mut tables = match self.tables.take().filter(|tables| !tables.is_closed()) {
+            Some(tables) => tables,
+            None => Tables::new(Connection::open(&self.runtime, &self.target)?, &self.target.schema)?,
+        };
+        let answer = call(&mut tables)?;
+        self.tables = Some(tables);
+        Ok(answer)
+    }
+}
