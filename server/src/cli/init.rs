@@ -54,7 +54,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
 }
 
 /// The suggested commands can be pasted.
-fn shell_word(word: &str) -> String {
+pub(super) fn shell_word(word: &str) -> String {
     let is_plain = word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

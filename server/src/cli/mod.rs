@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod compile;
+mod deployment;
 mod diff;
 mod excerpt;
 mod explain;
@@ -58,8 +59,10 @@ enum Command {
     Diff(diff::Arguments),
     /// Merge two versions of a graph into the first, as git's merge driver
     Merge(merge::Arguments),
-    /// Print the Server IR or the client IR of a graph
+    /// Print the Server IR, the client IR or the server plan of a graph
     Compile(compile::Arguments),
+    /// Write, update or check the file that binds a graph to providers and grants it their use
+    Deployment(deployment::Arguments),
     /// Run scenarios and conformance fixtures, or all those below a folder
     Test(test::Arguments),
     /// Run the application over HTTP, with its state on disk
@@ -101,6 +104,8 @@ enum SchemaName {
     Scenario,
     /// The messages between a client and an authority
     Protocol,
+    /// deployment.json
+    Deployment,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,6 +168,7 @@ pub(crate) fn run() -> Status {
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
+        Command::Deployment(arguments) => deployment::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Rpc { graph } => serve(graph),
@@ -174,6 +180,7 @@ pub(crate) fn run() -> Status {
         Command::Schema { name: SchemaName::ServerIr } => print_json(&axiom_schema::server_ir_schema()),
         Command::Schema { name: SchemaName::Scenario } => print_json(&scenario::schema()),
         Command::Schema { name: SchemaName::Protocol } => print_json(&axiom_schema::protocol_schema()),
+        Command::Schema { name: SchemaName::Deployment } => print_json(&axiom_host::deployment::schema()),
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),
     };

@@ -1,0 +1,92 @@
+//! The numbers that a deployment may set. One that is left out keeps its default.
+
+use std::convert::identity;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use axiom_runtime::authority::Settings;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{HttpSettings, SweepSettings};
+
+macro_rules! overrides {
+    ($(#[$doc:meta] $name:ident for $target:ty {
+        $(#[$field_doc:meta] $key:ident: $type:ty => $field:ident = $convert:expr,)*
+    })*) => {$(
+        #[$doc]
+        #[derive(Default, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        pub(super) struct $name {
+            $(#[$field_doc] $key: Option<$type>,)*
+        }
+
+        impl $name {
+            pub(super) fn apply(&self, settings: &mut $target) {
+                $(settings.$field = self.$key.map_or(settings.$field, $convert);)*
+            }
+        }
+    )*};
+}
+
+overrides! {
+    /// The limits of the HTTP host.
+    HttpLimits for HttpSettings {
+        /// For a protocol request or a webhook. An upload's limit is its storage's.
+        max_body_bytes: NonZeroU32 => max_body_bytes = count,
+        /// Beyond this many open connections, the next waits to be accepted.
+        max_connections: NonZeroU32 => max_connections = count,
+        /// Beyond this many uploads and downloads at a time, the next gets 503.
+        max_transfers: NonZeroU32 => max_transfers = count,
+        /// For the head of a request. It also ends a connection that is idle between requests.
+        header_timeout_ms: NonZeroU32 => header_timeout = duration,
+        /// For the whole body of a protocol request or a webhook.
+        body_timeout_ms: NonZeroU32 => body_timeout = duration,
+        /// How long an upload, a download or an answer may make no progress.
+        idle_timeout_ms: NonZeroU32 => idle_timeout = duration,
+        /// How long a shutdown waits for work in progress.
+        drain_timeout_ms: NonZeroU32 => drain_timeout = duration,
+    }
+
+    /// The bounds and choices of the authority.
+    AuthorityLimits for Settings {
+        /// Withholds snapshots and `changes` from anonymous callers.
+        requires_principal: bool => requires_principal = identity,
+        /// Beyond this many unanswered requests, the next gets 503.
+        max_pending_requests: NonZeroU32 => max_pending_requests = count,
+        /// How many answers are kept for replay, for each caller.
+        receipts_per_caller: NonZeroU32 => receipts_per_caller = count,
+        /// For a query that declares no timeout, and for authenticating, connecting and looking up a blob.
+        call_timeout_ms: NonZeroU32 => call_timeout_ms = milliseconds,
+        /// For one attempt of an effect.
+        effect_timeout_ms: NonZeroU32 => effect_timeout_ms = milliseconds,
+        /// Beyond this many effect attempts at a time, the next waits.
+        max_concurrent_effects: NonZeroU32 => max_concurrent_effects = count,
+        /// Beyond this many unfinished effects, an action that asks for another is refused.
+        max_pending_effects: NonZeroU32 => max_pending_effects = count,
+        /// How often a turn is run again because another instance committed first.
+        conflict_retries: u32 => conflict_retries = identity,
+        /// How long an instance that has gone quiet keeps its effects and timers. It must cover their clocks' skew.
+        lease_ms: NonZeroU32 => lease_ms = milliseconds,
+    }
+
+    /// When the uploads that no action claimed are deleted.
+    Sweep for SweepSettings {
+        /// The time between sweeps.
+        every_ms: NonZeroU32 => every = duration,
+        /// How long an upload waits to be claimed.
+        older_than_ms: NonZeroU32 => older_than = duration,
+    }
+}
+
+fn count(number: NonZeroU32) -> usize {
+    number.get() as usize
+}
+
+fn milliseconds(number: NonZeroU32) -> f64 {
+    number.get().into()
+}
+
+fn duration(milliseconds: NonZeroU32) -> Duration {
+    Duration::from_millis(milliseconds.get().into())
+}

@@ -1,0 +1,75 @@
+//! What a plan needs from a deployment.
+
+use axiom_schema::Id;
+use axiom_schema::graph::Op;
+use axiom_schema::ir::{ServerIr, StorageNode};
+use indexmap::{IndexMap, IndexSet};
+use serde::de::IgnoredAny;
+
+use super::file::{Grants, Outline};
+
+/// The parts of the file that bind resources.
+#[derive(Clone, Copy)]
+pub(super) enum Section {
+    Storages,
+    Integrations,
+    Sources,
+}
+
+impl Section {
+    pub const ALL: [Self; 3] = [Self::Storages, Self::Integrations, Self::Sources];
+
+    pub fn key(self) -> &'static str {
+        ["storages", "integrations", "sources"][self as usize]
+    }
+
+    pub fn bound(self, outline: &Outline) -> &IndexMap<String, IgnoredAny> {
+        [&outline.storages, &outline.integrations, &outline.sources][self as usize]
+    }
+
+    /// The resources that need a provider here.
+    pub fn needed(self, ir: &ServerIr) -> IndexSet<Id> {
+        match self {
+            Self::Storages => ir.storages.iter().map(|storage| storage.id).collect(),
+            Self::Integrations => ir.integration_operations.values().map(|it| it.integration_id).collect(),
+            Self::Sources => ir.subscriptions.iter().map(|subscription| subscription.integration_id).collect(),
+        }
+    }
+}
+
+/// An authority can reach no operation but these, so grants are checked once, at the start.
+pub(super) fn grants(ir: &ServerIr) -> Grants {
+    let operations = ir.integration_operations.values().map(|it| (it.integration_id, it.id.as_str()));
+    let subscriptions = ir.subscriptions.iter().map(|it| (it.integration_id, it.id.as_str()));
+    let stores = ir.storages.iter().flat_map(|storage| of_store(ir, storage).map(|name| (storage.id, name)));
+    let mut grants = Grants::new();
+    for (resource, operation) in operations.chain(subscriptions).chain(stores) {
+        grants.entry(resource.to_string()).or_default().push(operation.to_owned());
+    }
+    grants
+}
+
+fn of_store(ir: &ServerIr, storage: &StorageNode) -> impl Iterator<Item = &'static str> {
+    let is_used = |is_wanted: fn(&Op) -> bool| {
+        let mut operations = ir.actions.values().flat_map(|action| action.all_operations());
+        operations.any(|op| is_wanted(op) && op.storage_id() == Some(&storage.id))
+    };
+    let uses = [
+        ("stage", storage.upload_authorization.is_some()),
+        ("commit", is_used(|op| matches!(op, Op::BlobCommit(_)))),
+        // Every download and every reference in an argument is looked up.
+        ("metadata", true),
+        ("read", storage.read_authorization.is_some()),
+        ("delete", is_used(|op| matches!(op, Op::BlobDelete(_)))),
+    ];
+    uses.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name))
+}
+
+/// Each grant of `one` that `other` lacks, as a resource and an operation.
+pub(super) fn difference<'a>(one: &'a Grants, other: &'a Grants) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let is_in_other = |resource: &str, operation| other.get(resource).is_some_and(|all| all.contains(operation));
+    one.iter().flat_map(move |(resource, operations)| {
+        let lacking = operations.iter().filter(move |operation| !is_in_other(resource, *operation));
+        lacking.map(move |operation| (resource.as_str(), operation.as_str()))
+    })
+}

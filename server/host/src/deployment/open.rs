@@ -1,0 +1,106 @@
+//! From a deployment to all that a host is started with.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axiom_providers::{Context, SetupError};
+use axiom_runtime::Program;
+use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
+use axiom_schema::ir::ServerIr;
+use axiom_schema::{Id, nearest};
+use indexmap::IndexMap;
+
+use super::file::{DeliveryIdConfig, File, Origin, WebhookConfig};
+use super::needs::Section;
+use super::problem::{Mend, Problem, pointer};
+use super::{Deployment, Plan, conform};
+use crate::{DeliveryId, Setup, Webhook};
+
+impl Deployment {
+    /// Opens no provider unless [`check`](Self::check) finds nothing, and then tries them all.
+    pub fn open(&self, plan: &Plan, program: Arc<Program>, context: &Context) -> Result<Setup, Vec<Problem>> {
+        let ir = program.ir();
+        let problems = self.check(plan, ir, Some(context));
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        let file: File = self.in_use(ir).read()?;
+        let mut trial = Trial(Vec::new());
+        let persistence = trial.keep(&["persistence"], file.persistence.open(context));
+        let authenticator =
+            (file.authentication.as_ref()).and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
+        let blob_stores = trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
+        let integrations = trial.bind(Section::Integrations, &file.integrations, |it, id| it.open(context, ir, id));
+        let sources = trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
+        let webhooks = trial.each("webhooks", &file.webhooks, |webhook| webhook.open(context, ir));
+        let origins = trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
+        let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else { return Err(trial.0) };
+
+        let mut adapters = Adapters::new(persistence, Timers::new(Arc::new(SystemClock::default())));
+        (adapters.authenticator, adapters.blob_stores) = (authenticator, blob_stores);
+        (adapters.integrations, adapters.sources) = (integrations, sources);
+        let mut setup = Setup::new(program, adapters);
+        (setup.http.webhooks, setup.http.allowed_origins) = (webhooks, origins);
+        file.limits.apply(&mut setup.http);
+        file.authority.apply(&mut setup.settings);
+        file.sweep.apply(&mut setup.sweep);
+        Ok(setup)
+    }
+}
+
+/// Gathers why things could not be opened.
+struct Trial(Vec<Problem>);
+
+impl Trial {
+    fn keep<T>(&mut self, keys: &[&str], opened: Result<T, SetupError>) -> Option<T> {
+        let at = pointer(keys);
+        let problem = |cause| Problem::new(&at, format!("{}: {cause}", conform::named(&at)), Mend::AsSaid);
+        opened.map_err(|cause| self.0.push(problem(cause))).ok()
+    }
+
+    fn bind<C, T>(
+        &mut self,
+        section: Section,
+        configs: &IndexMap<String, C>,
+        open: impl Fn(&C, Id) -> Result<T, SetupError>,
+    ) -> HashMap<Id, T> {
+        let configs = configs.iter().map(|(id, config)| (Id::new(id), config));
+        configs.filter_map(|(id, it)| Some((id, self.keep(&[section.key(), id.as_str()], open(it, id))?))).collect()
+    }
+
+    fn each<C, T>(&mut self, key: &str, configs: &[C], open: impl Fn(&C) -> Result<T, SetupError>) -> Vec<T> {
+        configs.iter().enumerate().filter_map(|(at, it)| self.keep(&[key, &at.to_string()], open(it))).collect()
+    }
+}
+
+impl WebhookConfig {
+    pub(super) fn event(&self, ir: &ServerIr) -> Result<Id, SetupError> {
+        let events = || ir.events.iter().map(|event| event.id);
+        events().find(|id| id.as_str() == self.event_id).ok_or_else(|| {
+            let guess = nearest(&self.event_id, events().map(Id::as_str));
+            let guess = guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
+            SetupError(format!("the graph has no event `{}`{guess}", self.event_id))
+        })
+    }
+
+    fn open(&self, context: &Context, ir: &ServerIr) -> Result<Webhook, SetupError> {
+        let delivery_id = match &self.delivery_id {
+            DeliveryIdConfig::Field(key) => DeliveryId::Field(key.clone()),
+            DeliveryIdConfig::SignedHeader(name) => DeliveryId::SignedHeader(name.clone()),
+            DeliveryIdConfig::Header(name) => DeliveryId::Header(name.clone()),
+        };
+        let secret = context.read(&self.secret)?.into();
+        let mut webhook = Webhook::new(self.path.clone(), secret, self.event(ir)?, delivery_id);
+        webhook.signature_header = self.signature_header.clone().unwrap_or(webhook.signature_header);
+        Ok(webhook)
+    }
+}
+
+impl Origin {
+    fn open(&self, context: &Context) -> Result<String, SetupError> {
+        match self {
+            Self::Written(origin) => Ok(origin.clone()),
+            Self::Named(variable) => context.read(variable).map(String::from),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! `axiom deployment`, and deployment files for the commands that take one.
+
+use std::path::{Path, PathBuf};
+
+use axiom_host::Setup;
+use axiom_host::deployment::{Deployment, Mend, Plan, Problem};
+use axiom_providers::{Context, PersistenceConfig};
+use axiom_runtime::KeyOrder;
+use axiom_schema::{Finding, Severity, json};
+
+use super::init::shell_word;
+use super::terminal::{complain, counted, inert, print, print_to_stderr};
+use super::{Status, Stop, compile};
+use crate::locate::{self, Position};
+use crate::methods::admit;
+use crate::store::{read_text, without_bom, write_text};
+
+const USUAL_FILE: &str = "deployment.json";
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A graph file
+    graph: PathBuf,
+    /// The deployment file to write, update or check
+    #[arg(long, value_name = "FILE", default_value = USUAL_FILE)]
+    deployment: PathBuf,
+    /// Carry the file over to the graph's present plan, and show what changed
+    #[arg(long)]
+    update: bool,
+    /// Grant all that the plan needs of an integration or a storage, or one operation
+    #[arg(long, value_name = "RESOURCE[:OPERATION]")]
+    grant: Vec<String>,
+    /// Write nothing; fail if the file does not fit the plan. The environment is not looked at
+    #[arg(long, conflicts_with_all = ["update", "grant"])]
+    check: bool,
+    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+    let compiled = compile::server_ir(&arguments.graph, &arguments.allow)?;
+    let (plan, program) = (compile::plan(&compiled)?, admit(&compiled, KeyOrder::Written)?);
+    let (ir, path) = (program.ir(), &arguments.deployment);
+    let mut file = File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
+    let name = inert(&path.to_string_lossy());
+    if arguments.check {
+        let problems = file.read()?.check(&plan, ir, None);
+        return if problems.is_empty() { print(&format!("{name} fits the plan.\n")) } else { Err(file.refuse(problems)) };
+    }
+    let (mut deployment, mut changes, old) = if arguments.update {
+        let mut deployment = file.read()?;
+        let old = deployment.text();
+        let changes = deployment.update(&plan, ir).map_err(|problems| file.refuse(problems))?;
+        (deployment, changes, Some(old))
+    } else if path.symlink_metadata().is_ok() {
+        return Err(Stop::not_done(format!("{name} already exists; add --update to change it")));
+    } else {
+        let (deployment, changes) = Deployment::scaffold(&plan, ir);
+        (deployment, changes, None)
+    };
+    for word in &arguments.grant {
+        changes.extend(deployment.grant(word, ir).map_err(Stop::not_done)?);
+    }
+    let outcome = if old == Some(deployment.text()) {
+        format!("{name} is up to date.\n")
+    } else {
+        file.text = deployment.text();
+        write_text(path, &file.text).map_err(|error| Stop::not_done(format!("cannot write {name}: {error}")))?;
+        format!("{} {name}. Review it before you serve.\n", if old.is_some() { "Updated" } else { "Wrote" })
+    };
+    print(&(changes.iter().map(|change| format!("- {}\n", inert(change))).collect::<String>() + &outcome))?;
+    file.tell("warning", &deployment.check(&plan, ir, None));
+    Ok(Status::Success)
+}
+
+/// Opens the providers that the file at `path` binds to the plan of `graph`.
+pub(super) fn setup(path: &Path, graph: &Path, allow: &[String], context: &Context) -> Result<Setup, Stop> {
+    let compiled = compile::server_ir(graph, allow)?;
+    let (plan, program) = (compile::plan(&compiled)?, admit(&compiled, KeyOrder::Written)?);
+    let mut file = File { path, graph, allow, text: String::new() };
+    file.read()?.open(&plan, program, context).map_err(|problems| file.refuse(problems))
+}
+
+/// Where the file at `path` keeps its state, whatever plan it is for.
+pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
+    let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
+    file.read()?.persistence().map_err(|problems| file.refuse(problems))
+}
+
+/// A deployment file, and what a command that mends it must be given.
+struct File<'a> {
+    path: &'a Path,
+    graph: &'a Path,
+    allow: &'a [String],
+    text: String,
+}
+
+impl File<'_> {
+    fn read(&mut self) -> Result<Deployment, Stop> {
+        let name = self.path.display();
+        let text = read_text(self.path).map_err(|error| {
+            let mut stop = Stop::from(error.refusal("GRAPH_UNREADABLE", &name));
+            if !self.path.exists() {
+                stop.message += &format!("; to write one, run `{}`", self.command());
+            }
+            stop
+        })?;
+        self.text = without_bom(&text).to_owned();
+        let document = json::parse(&self.text).map_err(|error| Stop {
+            status: Status::Wrong,
+            message: format!("{name}:{}:{}: {}", error.line, error.column, error.message),
+        })?;
+        Deployment::new(document, &self.text).map_err(|problems| self.refuse(problems))
+    }
+
+    fn refuse(&self, problems: Vec<Problem>) -> Stop {
+        self.tell("error", &problems);
+        let message = format!("{} has {}", self.path.display(), counted(problems.len(), "problem"));
+        Stop { status: Status::Wrong, message }
+    }
+
+    /// Shows no excerpt, since a secret may have been written into the file.
+    fn tell(&self, level: &str, problems: &[Problem]) {
+        let at = |problem: &Problem| Finding::new("", Severity::Error, String::new(), problem.pointer.clone());
+        let findings: Vec<_> = problems.iter().map(at).collect();
+        for (problem, place) in problems.iter().zip(locate::places(&self.text, &findings)) {
+            let Position { line, column } = place.start;
+            complain(level, &format!("{}:{line}:{column}: {}", self.path.display(), problem.message));
+            let help = match &problem.mend {
+                Mend::AsSaid => continue,
+                Mend::Edit => "edit the file; `axiom schema deployment` describes every key".to_owned(),
+                Mend::Update => format!("run `{} --update`, and review the change", self.command()),
+                Mend::Grant(words) => {
+                    let options: String = words.iter().map(|word| format!(" --grant {}", shell_word(word))).collect();
+                    format!("to allow it, run `{} --update{options}`", self.command())
+                }
+                Mend::Export(name) => format!("run `export {name}=...`"),
+            };
+            print_to_stderr(&format!("  help: {}\n", inert(&help)));
+        }
+    }
+
+    fn command(&self) -> String {
+        let word = |path: &Path| shell_word(&path.to_string_lossy());
+        let mut command = format!("axiom deployment {}", word(self.graph));
+        if self.path != Path::new(USUAL_FILE) {
+            command += &format!(" --deployment {}", word(self.path));
+        }
+        self.allow.iter().fold(command, |command, code| format!("{command} --allow {}", shell_word(code)))
+    }
+}
