@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use axiom_host::Setup;
-use axiom_host::deployment::{Deployment, Mend, Plan, Problem};
+use axiom_host::deployment::{Deployment, Mend, Problem};
 use axiom_providers::{Context, PersistenceConfig};
 use axiom_runtime::KeyOrder;
 use axiom_schema::{Finding, Severity, json};
+use serde_json::value::RawValue;
 
 use super::init::shell_word;
 use super::terminal::{complain, counted, inert, print, print_to_stderr};
@@ -46,7 +47,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let name = inert(&path.to_string_lossy());
     if arguments.check {
         let problems = file.read()?.check(&plan, ir, None);
-        return if problems.is_empty() { print(&format!("{name} fits the plan.\n")) } else { Err(file.refuse(problems)) };
+        return if problems.is_empty() {
+            print(&format!("{name} fits the plan.\n"))
+        } else {
+            Err(file.refuse(problems))
+        };
     }
     let (mut deployment, mut changes, old) = if arguments.update {
         let mut deployment = file.read()?;
@@ -74,15 +79,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     Ok(Status::Success)
 }
 
-/// Opens the providers that the file at `path` binds to the plan of `graph`.
-pub(super) fn setup(path: &Path, graph: &Path, allow: &[String], context: &Context) -> Result<Setup, Stop> {
-    let compiled = compile::server_ir(graph, allow)?;
-    let (plan, program) = (compile::plan(&compiled)?, admit(&compiled, KeyOrder::Written)?);
+/// Opens the providers that the file at `path` binds to the plan of `graph`, which compiled to `ir`.
+pub(super) fn setup(
+    path: &Path,
+    graph: &Path,
+    allow: &[String],
+    ir: &RawValue,
+    context: &Context,
+) -> Result<Setup, Stop> {
+    let (plan, program) = (compile::plan(ir)?, admit(ir, KeyOrder::Written)?);
     let mut file = File { path, graph, allow, text: String::new() };
     file.read()?.open(&plan, program, context).map_err(|problems| file.refuse(problems))
 }
 
 /// Where the file at `path` keeps its state, whatever plan it is for.
+#[expect(dead_code)]
 pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
     let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
     file.read()?.persistence().map_err(|problems| file.refuse(problems))

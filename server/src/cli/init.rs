@@ -55,6 +55,6 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
 
 /// The suggested commands can be pasted.
 pub(super) fn shell_word(word: &str) -> String {
-    let is_plain = word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
+    let is_plain = word.chars().all(|character| character.is_alphanumeric() || "/._-:".contains(character));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

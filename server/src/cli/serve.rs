@@ -11,7 +11,7 @@ use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
 
 use super::terminal::print;
-use super::{Status, Stop, compile};
+use super::{Status, Stop, compile, deployment};
 use crate::methods::admit;
 use crate::store::{read_text, without_bom};
 
@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// The folder of the SQLite file and of local blobs
     #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
     data: PathBuf,
+    /// Binds real providers; `axiom deployment` writes one. Without it, this is a development server
+    #[arg(long, value_name = "FILE", conflicts_with = "principals")]
+    deployment: Option<PathBuf>,
     /// For development: a JSON object from bearer token to principal, like a scenario's `principals`
     #[arg(long, value_name = "FILE")]
     principals: Option<PathBuf>,
@@ -46,7 +49,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let page = arguments.page.as_deref().map(text_of).transpose()?;
     let runtime = axiom_host::runtime().map_err(not_done)?;
     let context = Context::new(runtime.handle().clone(), arguments.data.clone());
-    let mut setup = development(arguments, &ir, &context)?;
+    let mut setup = match &arguments.deployment {
+        Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &ir, &context)?,
+        None => development(arguments, &ir, &context)?,
+    };
     setup.http.page = page;
     // Nobody need be reading stdout.
     let announce = |address| drop(print(&format!("listening on http://{address}\n")));

@@ -1,5 +1,7 @@
 //! `axiom serve`, as its users run it.
 
+mod deployed;
+mod deployment;
 #[path = "../it/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod folder;

@@ -46,7 +46,8 @@ fn jwt(algorithm: &str, key: &str) -> Arc<dyn Authenticator> {
 
 /// Good claims with `changes`, where null takes one away.
 fn claims(changes: Value) -> Value {
-    let mut claims = json!({"iss": "login", "aud": "app", "exp": now() + 3600, "sub": "ada", "realm": {"role": "admin"}});
+    let mut claims =
+        json!({"iss": "login", "aud": "app", "exp": now() + 3600, "sub": "ada", "realm": {"role": "admin"}});
     claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     claims

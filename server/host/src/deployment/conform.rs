@@ -48,7 +48,9 @@ fn explain(error: &ValidationError, schema: &Value, problems: &mut Vec<Problem>)
             let Some(name) = error.instance().as_str() else { return };
             let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             problems.push(match is_name {
-                true => Problem::new(at, format!("the environment variable {name} is not set"), Mend::Export(name.into())),
+                true => {
+                    Problem::new(at, format!("the environment variable {name} is not set"), Mend::Export(name.into()))
+                }
                 false => edit("must be the name of an environment variable, not its value".into()),
             });
         }

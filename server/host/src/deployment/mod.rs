@@ -36,7 +36,9 @@ impl Deployment {
         match document["version"].as_u64() {
             Some(VERSION) => conform::repeated_keys(text, "", &mut problems),
             Some(newer @ VERSION..) => {
-                refuse(format!("the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"));
+                refuse(format!(
+                    "the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"
+                ));
             }
             _ => refuse(format!(r#"this is not a deployment file: it lacks "version": {VERSION}"#)),
         }

@@ -50,8 +50,8 @@ impl Deployment {
 
     fn carry_over(&mut self, mut old: Outline, plan: &Plan, ir: &ServerIr) -> Vec<String> {
         let mut changes = Vec::new();
-        if let Some(reviewed) = old.plan_hash.as_ref().filter(|reviewed| *reviewed != plan.hash()) {
-            changes.push(format!("the plan was {reviewed}, and is now {}", plan.hash()));
+        if old.plan_hash.as_ref().is_some_and(|reviewed| reviewed != plan.hash()) {
+            changes.push(format!("the plan has changed, and is now {}", plan.hash()));
         }
         self.document["planHash"] = plan.hash().into();
         let principal = ir.entities.iter().find(|entity| Some(entity.id) == ir.principal_entity_id);
@@ -63,7 +63,8 @@ impl Deployment {
             let (key, needed, bound) = (section.key(), section.needed(ir), section.bound(&old));
             for id in needed.iter().filter(|id| !bound.contains_key(id.as_str())) {
                 let proposal = propose(section, *id);
-                changes.push(format!("proposed {} for `{key}.{id}`", proposal["provider"].as_str().unwrap_or_default()));
+                changes
+                    .push(format!("proposed {} for `{key}.{id}`", proposal["provider"].as_str().unwrap_or_default()));
                 self.document[key][id.as_str()] = proposal;
             }
             let unused = bound.keys().filter(|id| needed.iter().all(|needed| needed.as_str() != *id));
@@ -72,7 +73,9 @@ impl Deployment {
 
         let needed = needs::grants(ir);
         let mut tell = |what: &str, one, other| {
-            changes.extend(needs::difference(one, other).map(|(resource, operation)| format!("{what} {resource}:{operation}")));
+            changes.extend(
+                needs::difference(one, other).map(|(resource, operation)| format!("{what} {resource}:{operation}")),
+            );
         };
         tell("the plan now needs", &needed, &old.grants_needed);
         // Were it kept, a later plan could use it with no review.
