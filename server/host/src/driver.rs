@@ -107,3 +107,36 @@ fn refusal(diagnostics: Vec<Diagnostic>) -> SetupError {
     let causes: Vec<_> = diagnostics.iter().map(|it| format!("{} ({})", it.message, it.code)).collect();
     SetupError(format!("the application did not start: {}", causes.join("; ")))
 }
+
+#[cfg(test)]
+mod tests {
+    use axiom_runtime::KeyOrder;
+    use axiom_runtime::adapter::{MemoryPersistence, SystemClock};
+    use axiom_schema::protocol::InvokeRequest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn after_a_panic_it_goes_on_from_what_is_stored() {
+        let set = json!({"kind": "set", "target": {"kind": "state", "stateId": "count"},
+            "value": {"kind": "literal", "value": 7}});
+        let ir = json!({"contract": "axiom.server.v5", "entities": [], "observableStateIds": ["count"],
+            "states": [{"id": "count", "valueType": {"kind": "primitive", "primitive": "number"}}],
+            "actions": {"set": {"id": "set", "operations": [set]}}});
+        let program = Arc::new(Program::admit(&ir.to_string(), KeyOrder::Written).unwrap());
+        let timers = Timers::new(Arc::new(SystemClock::default()));
+        let adapters = Adapters::new(Arc::new(MemoryPersistence::default()), timers);
+        let (driver, mut starts) = Driver::start(program, adapters, Settings::default()).unwrap();
+        starts.recv().await.unwrap().unwrap();
+        let request = InvokeRequest { action_id: "set".into(), ..InvokeRequest::default() };
+        assert!(driver.ask(|authority, reply| authority.invoke(request, Default::default(), reply)).await.unwrap().ok);
+
+        assert!(driver.ask::<()>(|_, _| panic!("on purpose")).await.is_none());
+        starts.recv().await.unwrap().unwrap();
+        assert!(driver.is_serving());
+        assert_eq!(json!(driver.ask(|authority, reply| reply(authority.state("count"))).await), 7);
+        driver.stop().await;
+        assert!(starts.recv().await.is_none(), "the thread has ended");
+    }
+}

@@ -5,5 +5,9 @@ mod deployment;
 #[path = "../it/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod folder;
+mod lifecycle;
+mod pages;
 mod protocol;
+mod rows;
 mod support;
+mod transfers;

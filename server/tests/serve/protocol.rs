@@ -46,8 +46,7 @@ fn a_bad_request_is_told_why_and_costs_nothing() {
         assert_eq!(status, expected, "{answer}");
         assert_has(answer["diagnostics"][0]["message"].as_str().unwrap(), cause);
     }
-    let unannounced = reqwest::blocking::Body::new(std::io::Cursor::new(vec![b' '; (1 << 20) + 1]));
-    assert_eq!(server.post("/axiom").body(unannounced).send().unwrap().status(), 413);
+    assert_has(&server.post_chunked("/axiom", "", &" ".repeat((1 << 20) + 1)), "HTTP/1.1 413");
     for request in [server.get("/axiom"), server.get("/"), server.post("/healthz"), server.post("/axiom/other")] {
         let (status, answer) = status_and_json(request.send().unwrap());
         assert_eq!((status, &answer["kind"]), (404, &json!("error")));

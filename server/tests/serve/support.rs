@@ -203,6 +203,15 @@ impl Client {
         socket
     }
 
+    /// The whole answer to a body of text that does not announce its length. reqwest would lose an early one.
+    pub fn post_chunked(&self, path: &str, credential: &str, body: &str) -> String {
+        rest_of(self.raw(&format!(
+            "POST {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {credential}\r\nconnection: close\r\n\
+             content-type: text/plain\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n{body}\r\n0\r\n\r\n",
+            body.len()
+        )))
+    }
+
     /// An upload of text to the device feed that was admitted, and waits for its body of 4 bytes.
     pub fn stalled_upload(&self, credential: &str) -> TcpStream {
         let mut socket = self.raw(&format!(
