@@ -13,7 +13,7 @@ mod storage;
 
 pub use authentication::AuthenticationConfig;
 pub use integration::IntegrationConfig;
-pub use persistence::{DataError, Export, PersistenceConfig, PostgresConfig, adopt, wait};
+pub use persistence::{DataError, Export, PersistenceConfig, PostgresConfig, ScratchStore, adopt, wait};
 pub use setup::{Context, Env, SetupError};
 pub use source::SourceConfig;
 pub use storage::{S3Config, StorageConfig};

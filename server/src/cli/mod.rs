@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod compile;
+mod data;
 mod deployment;
 mod diff;
 mod excerpt;
@@ -22,6 +23,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use axiom_providers::SetupError;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::failure::{Failure, Kind};
@@ -67,6 +69,9 @@ enum Command {
     Test(test::Arguments),
     /// Run the application over HTTP, with its state on disk
     Serve(serve::Arguments),
+    /// Export or import the data of a served application
+    #[command(subcommand)]
+    Data(data::Command),
     /// Serve JSON-RPC on stdin and stdout, one message per line
     Rpc {
         /// A graph file to open at once
@@ -136,6 +141,12 @@ impl Stop {
     }
 }
 
+impl From<SetupError> for Stop {
+    fn from(SetupError(message): SetupError) -> Self {
+        Self::not_done(message)
+    }
+}
+
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
         let status = match failure.kind {
@@ -171,6 +182,7 @@ pub(crate) fn run() -> Status {
         Command::Deployment(arguments) => deployment::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Data(command) => data::run(&command),
         Command::Rpc { graph } => serve(graph),
         Command::Lsp { stdio: _ } => serve_editor(),
         Command::Mcp(arguments) => mcp::run(&arguments),

@@ -11,7 +11,7 @@ use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
 
 use super::terminal::print;
-use super::{Status, Stop, compile, deployment};
+use super::{Status, Stop, compile, data, deployment};
 use crate::methods::admit;
 use crate::store::{read_text, without_bom};
 
@@ -53,6 +53,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &ir, &context)?,
         None => development(arguments, &ir, &context)?,
     };
+    data::adopt(&*setup.adapters.persistence, &setup.program)?;
     setup.http.page = page;
     // Nobody need be reading stdout.
     let announce = |address| drop(print(&format!("listening on http://{address}\n")));

@@ -17,7 +17,10 @@ pub(super) fn print(text: &str) -> Result<Status, Stop> {
 }
 
 pub(super) fn print_json(value: &impl Serialize) -> Result<Status, Stop> {
-    let text = serde_json::to_string_pretty(value).map_err(Failure::from)?;
+    print_json_text(&serde_json::to_string_pretty(value).map_err(Failure::from)?)
+}
+
+pub(super) fn print_json_text(text: &str) -> Result<Status, Stop> {
     // serde_json leaves these control codes raw, and some terminals obey them.
     let is_raw_control = |character| ('\u{7f}'..='\u{9f}').contains(&character);
     let mut escaped = String::with_capacity(text.len() + 1);

@@ -8,9 +8,11 @@ mod run;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axiom_agent_api::Graph;
+use axiom_runtime::adapter::Persistence;
 use axiom_schema::json;
 use axiom_schema::{Finding, Severity};
 use schemars::JsonSchema;
@@ -74,11 +76,20 @@ impl Runner {
 
     /// A `staged` graph stands in for the file that the scenario names.
     pub(crate) fn run_on(&self, path: &Path, staged: Option<&Graph>) -> io::Result<Verdict> {
+        self.judge(path, Run::on(staged.cloned()))
+    }
+
+    /// `store` is as `Testbed::start_on` takes it.
+    pub(crate) fn run_in(&self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
+        self.judge(path, Run::in_store(store))
+    }
+
+    fn judge(&self, path: &Path, run: Run) -> io::Result<Verdict> {
         let started = Instant::now();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
         let failures = match read_text(path) {
-            Ok(text) => self.faults(without_bom(&text), path, staged, &mut name).unwrap_or_else(|fault| vec![fault]),
+            Ok(text) => self.faults(without_bom(&text), path, run, &mut name).unwrap_or_else(|fault| vec![fault]),
             Err(ReadError::Io(error)) => return Err(error),
             Err(ReadError::Content(finding, position)) => {
                 let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
@@ -90,10 +101,9 @@ impl Runner {
     }
 
     /// Replaces `name` if the scenario gives one.
-    fn faults(&self, text: &str, path: &Path, staged: Option<&Graph>, name: &mut String) -> Result<Vec<Fault>, Fault> {
+    fn faults(&self, text: &str, path: &Path, mut run: Run, name: &mut String) -> Result<Vec<Fault>, Fault> {
         let scenario = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
-        let mut run = Run::on(staged.cloned());
         let all = async { tokio::time::timeout(self.deadline, run.all(scenario, &folder, &self.table)).await };
         if self.runtime.block_on(all).is_err() {
             let message = format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());

@@ -2,8 +2,10 @@
 
 use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 
 use axiom_agent_api::{CompileTarget, Graph};
+use axiom_runtime::adapter::{MemoryPersistence, Persistence};
 use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
 use axiom_schema::json::{self, pointer_step};
@@ -30,6 +32,7 @@ pub(super) struct Stage {
 pub(super) struct Run {
     session: Session,
     staged: Option<Graph>,
+    store: Option<Arc<dyn Persistence>>,
     authority_id: String,
     /// The requests that are queued, and what is expected of each.
     outstanding: Vec<(Stage, ExpectedResponse)>,
@@ -41,6 +44,10 @@ pub(super) struct Run {
 impl Run {
     pub fn on(staged: Option<Graph>) -> Self {
         Self { staged, ..Self::default() }
+    }
+
+    pub fn in_store(store: Arc<dyn Persistence>) -> Self {
+        Self { store: Some(store), ..Self::default() }
     }
 
     /// `folder` holds the scenario's file. A failed check does not stop the run.
@@ -95,7 +102,8 @@ impl Run {
             Some(_) => (KeyOrder::JavaScript, Clock::Conformance),
             None => (KeyOrder::Written, Clock::Virtual),
         };
-        let start = move |_: &mut _| Ok(Testbed::start(admit(&ir, keys)?, world, clock)?);
+        let store = self.store.take().unwrap_or_else(|| Arc::new(MemoryPersistence::default()));
+        let start = move |_: &mut _| Ok(Testbed::start_on(store, admit(&ir, keys)?, world, clock)?);
         self.authority_id = self.session.authorities.start(start)?.await?;
         Ok(())
     }

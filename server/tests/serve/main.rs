@@ -1,5 +1,6 @@
 //! `axiom serve`, as its users run it.
 
+mod data;
 mod deployed;
 mod deployment;
 #[path = "../it/support.rs"]

@@ -4,6 +4,7 @@ mod adopt;
 mod codec;
 mod export;
 mod postgres;
+mod scratch;
 mod sqlite;
 
 use std::sync::{Arc, mpsc};
@@ -16,6 +17,7 @@ use crate::{Context, SetupError};
 pub use adopt::{DataError, adopt};
 pub use export::Export;
 pub use postgres::PostgresConfig;
+pub use scratch::ScratchStore;
 
 /// The store of state, unfinished effects, delivery keys and receipts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@ mod trial;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use axiom_providers::{Context, Env, ScratchStore};
 use axiom_schema::json;
 use clap::ValueEnum;
 
@@ -24,6 +25,9 @@ pub(super) struct Arguments {
     paths: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Where each scenario keeps its state
+    #[arg(long, value_enum, default_value_t)]
+    store: Store,
     #[command(flatten)]
     deadline: Deadline,
 }
@@ -44,6 +48,26 @@ enum Format {
     Json,
     /// JUnit XML, for CI
     Junit,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Store {
+    #[default]
+    Memory,
+    /// A temporary file
+    Sqlite,
+    /// A temporary schema of the database whose URL is in AXIOM_TEST_DATABASE
+    Postgres,
+}
+
+impl Store {
+    fn scratch(self, context: &Context) -> Result<Option<ScratchStore>, Stop> {
+        Ok(match self {
+            Self::Memory => None,
+            Self::Sqlite => Some(ScratchStore::sqlite(context)?),
+            Self::Postgres => Some(ScratchStore::postgres(context, Env { env: "AXIOM_TEST_DATABASE".into() })?),
+        })
+    }
 }
 
 fn cannot_run(error: std::io::Error) -> Stop {
@@ -68,10 +92,14 @@ fn prepare(paths: &[PathBuf], deadline: &Deadline) -> Result<(Runner, Vec<Result
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let (runner, paths) = prepare(&arguments.paths, &arguments.deadline)?;
+    let tokio = axiom_host::runtime()?;
+    let context = Context::new(tokio.handle().clone(), PathBuf::new());
     let (mut status, mut verdicts) = (Status::Success, Vec::new());
     // One path that cannot be read hides nothing about the others.
     for path in paths {
-        match path.and_then(|path| runner.run(&path).map_err(|error| unreadable(&path, error))) {
+        let scratch = arguments.store.scratch(&context)?;
+        let run = |path: &Path| scratch.as_ref().map_or_else(|| runner.run(path), |it| runner.run_in(path, it.store()));
+        match path.and_then(|path| run(&path).map_err(|error| unreadable(&path, error))) {
             Ok(verdict) => {
                 if arguments.format == Format::Human {
                     print(&formats::human(&verdict))?;

@@ -79,6 +79,14 @@ impl PostgresConfig {
         Ok(store)
     }
 
+    pub(super) fn drop_schema(&self, context: &Context) -> Result<(), SetupError> {
+        let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
+        let drop_schema = |Worker { runtime, target, .. }: &mut Worker| {
+            Connection::open(runtime, target)?.run(&format!(r#"DROP SCHEMA "{}" CASCADE"#, target.schema))
+        };
+        wait(|done| store.send(done, drop_schema)).map_err(|why| self.cannot_open(why.message))
+    }
+
     /// Writes nothing, and holds up no writer.
     pub(super) fn read(&self, context: &Context) -> Result<Stored, SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;

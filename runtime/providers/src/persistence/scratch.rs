@@ -1,0 +1,70 @@
+//! A real store for one scenario.
+
+use std::sync::Arc;
+
+use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Persistence, Stored, Version};
+use tempfile::TempDir;
+use uuid::Uuid;
+
+use super::{PersistenceConfig, PostgresConfig, wait};
+use crate::{Context, Env, SetupError};
+
+/// An empty store of its own, which is deleted when this is dropped.
+pub struct ScratchStore {
+    store: Arc<Blocking>,
+    place: Place,
+}
+
+enum Place {
+    Folder { _kept_until_dropped: TempDir },
+    Schema(PostgresConfig, Context),
+}
+
+impl ScratchStore {
+    /// A file in a new temporary folder.
+    pub fn sqlite(context: &Context) -> Result<Self, SetupError> {
+        let folder = TempDir::new().map_err(|error| SetupError(format!("cannot make a temporary folder: {error}")))?;
+        let store = PersistenceConfig::Sqlite {}.open(&Context { data: folder.path().into(), ..context.clone() })?;
+        Ok(Self { store: Arc::new(Blocking(store)), place: Place::Folder { _kept_until_dropped: folder } })
+    }
+
+    /// A new schema of the database.
+    pub fn postgres(context: &Context, url: Env) -> Result<Self, SetupError> {
+        let schema = Some(format!("axiom_test_{}", Uuid::new_v4().simple()));
+        let config = PostgresConfig { url, schema, timeout_ms: None };
+        let store = Arc::new(Blocking(Arc::new(config.open(context)?)));
+        Ok(Self { store, place: Place::Schema(config, context.clone()) })
+    }
+
+    /// For one testbed.
+    pub fn store(&self) -> Arc<dyn Persistence> {
+        self.store.clone()
+    }
+}
+
+impl Drop for ScratchStore {
+    fn drop(&mut self) {
+        if let Place::Schema(config, context) = &self.place
+            && let Err(error) = config.drop_schema(context)
+        {
+            tracing::warn!("a schema of a test was left behind: {error}");
+        }
+    }
+}
+
+/// Answers each call before it returns, so that a virtual clock never moves while the store works.
+struct Blocking(Arc<dyn Persistence>);
+
+impl Persistence for Blocking {
+    fn load(&self, done: Completion<Stored>) {
+        done.complete(wait(|done| self.0.load(done)));
+    }
+
+    fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        done.complete(wait(|done| self.0.commit(commit, done)));
+    }
+
+    fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
+        done.complete(wait(|done| self.0.changes_since(version, done)));
+    }
+}

@@ -1,0 +1,113 @@
+//! `axiom data`, and judging a store before a server starts on it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use axiom_providers::{Context, DataError, Export, PersistenceConfig};
+use axiom_runtime::adapter::Persistence;
+use axiom_runtime::{KeyOrder, Program};
+use clap::Subcommand;
+
+use super::terminal::{complain, counted, print, print_json_text};
+use super::{Status, Stop, compile, deployment};
+use crate::methods::admit;
+use crate::store::{read_text, without_bom};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print all that a store holds, as JSON. A server may be running on it
+    Export(Place),
+    /// Check an export against a graph, and write it to a store, all or nothing
+    Import(Import),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// The folder of the SQLite file
+    #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
+    data: PathBuf,
+    /// Use the store that this file names, whatever plan it is for
+    #[arg(long, value_name = "FILE")]
+    deployment: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Import {
+    /// The graph that will run on the data
+    graph: PathBuf,
+    /// What `axiom data export` printed, or - for stdin
+    file: PathBuf,
+    #[command(flatten)]
+    place: Place,
+    /// Discard what the store holds
+    #[arg(long)]
+    replace: bool,
+    /// Only check the file against the graph, and open no store
+    #[arg(long, conflicts_with = "replace")]
+    dry_run: bool,
+    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+pub(super) fn run(command: &Command) -> Result<Status, Stop> {
+    match command {
+        Command::Export(place) => {
+            place.with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json()))
+        }
+        Command::Import(arguments) => import(arguments),
+    }
+}
+
+impl Place {
+    fn with<T>(&self, work: impl FnOnce(PersistenceConfig, &Context) -> Result<T, Stop>) -> Result<T, Stop> {
+        let store = self.deployment.as_deref().map(deployment::persistence).transpose()?.unwrap_or_default();
+        if let PersistenceConfig::Memory {} = store {
+            return Err(Stop::not_done("the deployment's `memory` store exists only inside its server"));
+        }
+        let tokio = axiom_host::runtime()?;
+        work(store, &Context::new(tokio.handle().clone(), self.data.clone()))
+    }
+}
+
+fn import(Import { graph, file, place, replace, dry_run, allow }: &Import) -> Result<Status, Stop> {
+    let program = admit(&compile::server_ir(graph, allow)?, KeyOrder::Written)?;
+    let export = read(file)?;
+    let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
+    export.check(&program).map_err(refuse)?;
+    let (states, rows) = export.size();
+    let size = format!("{} in {}", counted(rows, "row"), counted(states, "state"));
+    if *dry_run {
+        return print(&format!("The data fits the graph: {size}.\n"));
+    }
+    place.with(|store, context| export.import(&*store.open(context)?, &program, *replace).map_err(refuse))?;
+    print(&format!("Imported {size}.\n"))
+}
+
+fn read(path: &Path) -> Result<Export, Stop> {
+    let text = read_text(path).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?;
+    Export::parse(without_bom(&text)).map_err(|error| Stop {
+        status: Status::Wrong,
+        message: format!("{}:{}:{}: {}", path.display(), error.line, error.column, error.message),
+    })
+}
+
+/// Refuses a store whose data does not fit the application.
+pub(super) fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<(), Stop> {
+    let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
+    axiom_providers::adopt(store, program).map_err(|error| refusal(error, way_out))
+}
+
+/// Shows the rows at fault.
+fn refusal(error: DataError, way_out: &str) -> Stop {
+    match &error {
+        DataError::Unfit(objections) => {
+            objections.listed.iter().for_each(|objection| complain("error", objection));
+            let problems = counted(objections.count, "problem");
+            Stop { status: Status::Wrong, message: format!("{error} ({problems}), and nothing was changed; {way_out}") }
+        }
+        DataError::Occupied => Stop::not_done(format!("{error}; to discard it, add --replace")),
+        DataError::Busy => Stop::not_done(format!("{error}, and nothing was changed; stop it first")),
+        DataError::Store(_) => Stop::not_done(error.to_string()),
+    }
+}

@@ -1,0 +1,200 @@
+//! Data across restarts, versions of the graph, stores and a full disk.
+
+use std::fs;
+
+use axiom_test_services::Postgres;
+use serde_json::{Value, json};
+
+use crate::folder::{Ran, repository};
+use crate::support::*;
+
+/// An export of format 1, with a receipt for ann's request `r-1`.
+const SAMPLE: &str = include_str!("data/v1.json");
+
+fn add_task(title: &str, request_id: &str) -> Value {
+    let mut request = invocation("ann", "action_add_task", json!({"param_add_title": title}));
+    request["requestId"] = request_id.into();
+    request
+}
+
+fn titles(server: &Server) -> Vec<String> {
+    let tasks = server.snapshot("ann")["states"]["state_tasks"].take();
+    tasks.as_array().unwrap().iter().map(|task| task["field_task_title"].as_str().unwrap().into()).collect()
+}
+
+fn export(folder: &Folder) -> String {
+    folder.run(&["data", "export", "--data", "data"]).exits(0).stdout
+}
+
+fn import(folder: &Folder, text: &str, options: &[&str]) -> Ran {
+    folder.write("export.json", text);
+    folder.run(&[&["data", "import", GRAPH, "export.json", "--data", "data"], options].concat())
+}
+
+fn with_sample() -> Folder {
+    let folder = Folder::with(STARTER);
+    assert_eq!(import(&folder, SAMPLE, &[]).exits(0).stdout, "Imported 2 rows in 1 state.\n");
+    folder
+}
+
+fn with_field(is_required: bool) -> String {
+    let mut graph = parse(STARTER);
+    let text = json!({"kind": "primitive", "primitive": "string"});
+    let fields = graph["nodes"]["entity_task"]["fields"].as_array_mut().unwrap();
+    fields.push(json!({"id": "field_task_owner", "valueType": text, "required": is_required}));
+    graph["nodes"]["state_tasks"]["initialValue"] = json!([]);
+    let entries = graph["nodes"]["action_add_task"]["operations"][0]["value"]["entries"].as_array_mut().unwrap();
+    entries.push(json!({"fieldId": "field_task_owner", "value": {"kind": "literal", "value": "nobody"}}));
+    graph.to_string()
+}
+
+#[test]
+fn an_export_of_a_running_server_carries_its_rows_and_receipts() {
+    let (folder, other) = (Folder::with(STARTER), Folder::with(STARTER));
+    let server = Server::development(&folder);
+    let request = add_task("日本語 \"quoted\" \u{9b} ##[", "once");
+    server.ask(&request);
+    assert_has(&Server::try_spawn(&mut Server::command(&folder, &[])).err().unwrap(), "another axiom process");
+    let exported = export(&folder);
+    assert_has(&import(&folder, &exported, &["--replace"]).exits(2).stderr, "another axiom process");
+
+    import(&other, &exported, &[]).exits(0);
+    assert_eq!(export(&other), exported);
+    let moved = Server::development(&other);
+    assert_eq!(moved.ask(&request)["replayed"], true);
+    assert_eq!(moved.snapshot("ann"), server.snapshot("ann"));
+}
+
+#[test]
+fn the_sample_of_format_1_is_imported_however_it_was_saved() {
+    let folder = with_sample();
+    assert_eq!(export(&folder), SAMPLE);
+    let server = Server::development(&folder);
+    assert_eq!(server.ask(&add_task("Water the plants", "r-1"))["replayed"], true);
+    assert_eq!(titles(&server), ["Make this application your own", "Water the plants"]);
+    for saved in [format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")), parse(SAMPLE).to_string()] {
+        let folder = Folder::with(STARTER);
+        import(&folder, &saved, &[]).exits(0);
+        assert_eq!(export(&folder), SAMPLE);
+    }
+}
+
+#[test]
+fn a_later_graph_starts_on_data_that_fits_it() {
+    let folder = with_sample();
+    folder.write(GRAPH, with_field(false));
+    let server = Server::development(&folder);
+    assert_eq!(server.ask(&add_task("Third", "r-2"))["ok"], true);
+    assert_eq!(titles(&server).len(), 3);
+}
+
+#[test]
+fn a_later_graph_names_the_rows_that_do_not_fit_and_changes_nothing() {
+    let folder = with_sample();
+    let stored = || fs::read(folder.path("data/state.sqlite")).unwrap();
+    let before = stored();
+    for (graph, cause) in [
+        (STARTER.replace("\"value\": 120", "\"value\": 20"), "breaks `constraint_short_title`"),
+        (with_field(true), "lacks the required field `field_task_owner`"),
+    ] {
+        folder.write(GRAPH, graph);
+        let refusal = Server::try_spawn(&mut Server::command(&folder, &[])).err().expect("it started");
+        assert_has(&refusal, &format!("state_tasks/0 (field_task_id \"task-1\") {cause}"));
+        assert!(stored() == before);
+    }
+    let mended = export(&folder).replace("\"field_task_done\"", "\"field_task_owner\":\"ann\",\"field_task_done\"");
+    assert_has(&import(&folder, &mended, &[]).exits(2).stderr, "--replace");
+    import(&folder, &mended, &["--dry-run"]).exits(0);
+    assert!(stored() == before);
+    import(&folder, &mended, &["--replace"]).exits(0);
+    let snapshot = Server::development(&folder).snapshot("ann");
+    assert_eq!(snapshot["states"]["state_tasks"][1]["field_task_owner"], "ann");
+    assert_eq!(snapshot["revision"], 2);
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_cause_before_a_store_is_made() {
+    let folder = Folder::with(STARTER);
+    let states = |states: &str| format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#);
+    for (text, cause) in [
+        (SAMPLE.replace("data.v1", "data.v2"), "export.json:2:13: unknown format"),
+        (SAMPLE[..SAMPLE.len() / 2].into(), "cut short"),
+        (STARTER.into(), "not what `axiom data export` writes"),
+        (SAMPLE.replace("state_tasks\":", "state_taks\":"), "state_taks holds data, but is not a stored state"),
+        (SAMPLE.replacen("false", "\"no\"", 1), "state_tasks/0 (field_task_id \"task-1\"): `field_task_done`"),
+        (states(r#"{"state_tasks": [], "state_tasks": []}"#), "given twice"),
+        (states(r#"{"state_tasks": {}}"#), "state_tasks should be"),
+        (states(&format!(r#"{{"state_tasks": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000))), "2048"),
+    ] {
+        assert_has(&import(&folder, &text, &[]).exits(1).stderr, cause);
+    }
+    assert_has(&folder.run(&["data", "export", "--data", "data"]).exits(2).stderr, "there is no store there");
+    assert!(!folder.path("data").exists());
+}
+
+/// A limit on the size of files fails a write as a full disk does, and needs no privilege.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_gives_errors_and_loses_nothing_acknowledged() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let folder = with_sample();
+    folder.write("principals.json", principals().to_string());
+    let serve = format!("trap '' XFSZ; exec \"$0\" serve {GRAPH} --listen 127.0.0.1:0 --data data \"$@\"");
+    let server = Server::spawn(&mut folder.command("sh", &["-c", &serve, AXIOM, "--principals", "principals.json"]));
+    let (process, usual) = (Pid::from_raw(server.id() as i32), getrlimit(Resource::Fsize));
+    let (mut expected, mut serials) = (titles(&server), 0..1000);
+    for limit in [200_000, 500_001] {
+        prlimit(process, Resource::Fsize, Rlimit { current: Some(limit), ..usual }).unwrap();
+        let (title, status, answer) = loop {
+            let title = format!("Task {}", serials.next().expect("the disk never filled"));
+            match server.try_ask(&add_task(&title, &title)).unwrap() {
+                (200, answer) if answer["ok"] == true => expected.push(title),
+                (status, answer) => break (title, status, answer),
+            }
+        };
+        assert_eq!((status, code(&answer)), (503, "PERSISTENCE_FAILED"));
+        assert_eq!(titles(&server), expected);
+        prlimit(process, Resource::Fsize, usual).unwrap();
+        assert_eq!(server.ask(&add_task(&title, &title))["ok"], true);
+        expected.push(title);
+    }
+    prlimit(process, Resource::Fsize, Rlimit { current: Some(500_001), ..usual }).unwrap();
+    assert_eq!(server.try_ask(&add_task("Lost", "lost")).unwrap().0, 503);
+    drop(server);
+    assert_eq!(titles(&Server::development(&folder)), expected);
+}
+
+#[test]
+fn the_examples_pass_on_sqlite_and_leave_no_file() {
+    let folder = Folder::empty();
+    let test = || {
+        let mut command = folder.command(AXIOM, &["test", "--store", "sqlite", "--timeout", "600"]);
+        command.arg(repository("fixtures")).env("TMPDIR", folder.path("scratch")).output().unwrap()
+    };
+    assert_has(&String::from_utf8_lossy(&test().stderr), "cannot make a temporary folder");
+    fs::create_dir(folder.path("scratch")).unwrap();
+    let output = test();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(fs::read_dir(folder.path("scratch")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_takes_an_export_and_the_examples() {
+    let (folder, postgres) = (Folder::with(STARTER), Postgres::start());
+    let run = |arguments: &[&str]| {
+        let output = folder.command(AXIOM, arguments).env("AXIOM_TEST_DATABASE", postgres.url()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    run(&["test", "--store", "postgres", "--timeout", "600", repository("fixtures").to_str().unwrap()]);
+    assert_eq!(postgres.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'axiom%'").trim(), "0");
+
+    let persistence = json!({"provider": "postgres", "url": {"env": "AXIOM_TEST_DATABASE"}});
+    folder.write("deployment.json", json!({"version": 1, "persistence": persistence}).to_string());
+    folder.write("export.json", SAMPLE);
+    run(&["data", "import", GRAPH, "export.json", "--deployment", "deployment.json"]);
+    assert_eq!(run(&["data", "export", "--deployment", "deployment.json"]), SAMPLE);
+    assert_eq!(postgres.sql("SELECT count(*) FROM axiom.rows").trim(), "2");
+}
