@@ -1,4 +1,4 @@
-//! How cost grows with the graph and with the data, measured through `axiom rpc` and `axiom lsp` as a client sees it.
+//! How cost grows with the graph and with the data, measured through `axiom rpc`, `lsp` and `serve` as a client sees it.
 //!
 //! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one size.
 
@@ -7,6 +7,7 @@ mod editor;
 mod feed;
 mod graphs;
 mod references;
+mod serve;
 
 type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
@@ -15,6 +16,7 @@ const TABLES: &[Table] = &[
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
     ("editor", editor::run, &[1_000, 10_000]),
+    ("serve", serve::run, &[1_000, 1_000_000]),
 ];
 
 fn main() {

@@ -126,3 +126,22 @@ impl S3Config {
         SetupError(format!("cannot keep blobs in the bucket `{}`: {cause}", self.bucket))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn plain_http_is_for_loopback_unless_allowed() {
+        let (variable, plain) = (Env { env: "ORIGIN".into() }, "http://files.invalid:9000");
+        let config = json!({"bucket": "b", "region": "r", "accessKeyId": variable, "secretAccessKey": variable});
+        let config: S3Config = serde_json::from_value(config).unwrap();
+        for origin in ["https://files.invalid", "http://localhost:9000", "http://[::1]:9000"] {
+            assert_eq!(config.endpoint(&variable, &format!("{origin}/\n")).unwrap(), origin);
+        }
+        assert!(config.endpoint(&variable, plain).unwrap_err().0.contains("set `allowHttp`"));
+        assert_eq!(S3Config { allow_http: true, ..config }.endpoint(&variable, plain).unwrap(), plain);
+    }
+}

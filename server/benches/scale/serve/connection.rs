@@ -1,0 +1,65 @@
+//! One kept-alive HTTP connection. It does as little as it can, since it shares its cores with the server.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+pub struct Connection(BufReader<TcpStream>);
+
+impl Connection {
+    pub fn open(address: &str) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self(BufReader::with_capacity(1 << 16, stream))
+    }
+
+    /// Asks for row-level changes, and gives the answer to an action that succeeded.
+    pub fn invoke(&mut self, action_id: &str, arguments: Value) -> Value {
+        let request = json!({
+            "kind": "invoke", "protocol": "axiom.protocol.v1", "changes": "rows",
+            "actionId": action_id, "arguments": arguments,
+        });
+        let body = request.to_string();
+        self.send(&(head("POST /axiom", "application/json", body.len() as u64) + &body));
+        let answer = self.json();
+        assert_eq!(answer["ok"], true, "{answer}");
+        answer
+    }
+
+    /// Gives the reference to the object.
+    pub fn upload(&mut self, path: &str, length: u64, write_body: impl FnOnce(&mut TcpStream)) -> Value {
+        self.send(&head(&format!("POST {path}"), "application/octet-stream", length));
+        write_body(self.0.get_mut());
+        self.json()["ref"].take()
+    }
+
+    /// Gives how many bytes came, or nothing for a refusal.
+    pub fn download(&mut self, path: &str) -> Option<u64> {
+        self.send(&head(&format!("GET {path}"), "application/octet-stream", 0));
+        let (is_ok, mut body) = self.answer();
+        Some(io::copy(&mut body, &mut io::sink()).unwrap()).filter(|_| is_ok)
+    }
+
+    fn send(&mut self, text: &str) {
+        self.0.get_mut().write_all(text.as_bytes()).unwrap();
+    }
+
+    fn json(&mut self) -> Value {
+        let (is_ok, body) = self.answer();
+        let text = io::read_to_string(body).unwrap();
+        assert!(is_ok, "{text}");
+        serde_json::from_str(&text).unwrap()
+    }
+
+    fn answer(&mut self) -> (bool, impl Read) {
+        let mut lines = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        let is_ok = lines.next().expect("the server closed the connection").starts_with("HTTP/1.1 200");
+        let length = lines.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
+        (is_ok, self.0.by_ref().take(length.expect("the answer has a length")))
+    }
+}
+
+fn head(request: &str, media_type: &str, length: u64) -> String {
+    format!("{request} HTTP/1.1\r\nhost: localhost\r\ncontent-type: {media_type}\r\ncontent-length: {length}\r\n\r\n")
+}

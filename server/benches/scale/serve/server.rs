@@ -1,0 +1,68 @@
+//! A deployed application with one table of rows and one storage.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::connection::Connection;
+use crate::client::memory_mib;
+
+const GRAPH: &str = "stock.axiom.json";
+
+pub struct Server {
+    process: Child,
+    address: String,
+    _folder: TempDir,
+}
+
+impl Server {
+    /// `bindings` replaces keys of the scaffolded deployment. The rows are `i0`, `i1` and so on.
+    pub fn start(bindings: Value, variables: &[(&str, &str)], rows: usize) -> Self {
+        let folder = super::scratch();
+        let file = |name: &str| folder.path().join(name);
+        let axiom = |words: String| {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_axiom"));
+            command.args(words.split(' ')).current_dir(folder.path()).envs(variables.iter().copied());
+            command.stdout(Stdio::piped()).stderr(File::create(file("log")).unwrap());
+            command
+        };
+        let log = || fs::read_to_string(file("log")).unwrap();
+        let run = |words| assert!(axiom(words).output().unwrap().status.success(), "{}", log());
+
+        fs::write(file(GRAPH), include_str!("stock.axiom.json")).unwrap();
+        run(format!("deployment {GRAPH} --grant storage_files"));
+        let mut deployment: Value = serde_json::from_slice(&fs::read(file("deployment.json")).unwrap()).unwrap();
+        deployment.as_object_mut().unwrap().extend(bindings.as_object().unwrap().clone());
+        fs::write(file("deployment.json"), deployment.to_string()).unwrap();
+
+        let items: Vec<_> = (0..rows).map(|row| format!(r#"{{"field_id": "i{row}", "field_count": 0}}"#)).collect();
+        let states = format!(r#"{{"state_items": [{}]}}"#, items.join(","));
+        fs::write(file("rows.json"), format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#)).unwrap();
+        let place = "--data data --deployment deployment.json";
+        run(format!("data import {GRAPH} rows.json {place}"));
+
+        let mut process = axiom(format!("serve {GRAPH} --listen 127.0.0.1:0 {place}")).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let address = line.trim().strip_prefix("listening on http://").unwrap_or_else(|| panic!("{}", log())).into();
+        Self { process, address, _folder: folder }
+    }
+
+    pub fn connect(&self) -> Connection {
+        Connection::open(&self.address)
+    }
+
+    pub fn memory_mib(&self, key: &str) -> f64 {
+        memory_mib(&self.process, key)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
