@@ -1,6 +1,7 @@
 //! Data across restarts, versions of the graph, stores and a full disk.
 
 use std::fs;
+use std::process::Command;
 
 use axiom_test_services::Postgres;
 use serde_json::{Value, json};
@@ -46,6 +47,20 @@ fn with_field(is_required: bool) -> String {
     let entries = graph["nodes"]["action_add_task"]["operations"][0]["value"]["entries"].as_array_mut().unwrap();
     entries.push(json!({"fieldId": "field_task_owner", "value": {"kind": "literal", "value": "nobody"}}));
     graph.to_string()
+}
+
+/// The examples, and any folder that `AXIOM_MORE_SCENARIOS` names.
+fn test_on(folder: &Folder, store: &str) -> Command {
+    let mut command = folder.command(AXIOM, &["test", "--store", store, "--timeout", "600"]);
+    command.arg(repository("fixtures")).args(std::env::var_os("AXIOM_MORE_SCENARIOS"));
+    command
+}
+
+#[track_caller]
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
@@ -168,14 +183,11 @@ fn a_full_disk_gives_errors_and_loses_nothing_acknowledged() {
 #[test]
 fn the_examples_pass_on_sqlite_and_leave_no_file() {
     let folder = Folder::empty();
-    let test = || {
-        let mut command = folder.command(AXIOM, &["test", "--store", "sqlite", "--timeout", "600"]);
-        command.arg(repository("fixtures")).env("TMPDIR", folder.path("scratch")).output().unwrap()
-    };
-    assert_has(&String::from_utf8_lossy(&test().stderr), "cannot make a temporary folder");
+    let mut test = test_on(&folder, "sqlite");
+    test.env("TMPDIR", folder.path("scratch"));
+    assert_has(&String::from_utf8_lossy(&test.output().unwrap().stderr), "cannot make a temporary folder");
     fs::create_dir(folder.path("scratch")).unwrap();
-    let output = test();
-    assert!(output.status.success(), "{output:?}");
+    stdout_of(&mut test);
     assert_eq!(fs::read_dir(folder.path("scratch")).unwrap().count(), 0);
 }
 
@@ -183,12 +195,8 @@ fn the_examples_pass_on_sqlite_and_leave_no_file() {
 #[ignore = "needs PostgreSQL"]
 fn postgres_takes_an_export_and_the_examples() {
     let (folder, postgres) = (Folder::with(STARTER), Postgres::start());
-    let run = |arguments: &[&str]| {
-        let output = folder.command(AXIOM, arguments).env("AXIOM_TEST_DATABASE", postgres.url()).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    run(&["test", "--store", "postgres", "--timeout", "600", repository("fixtures").to_str().unwrap()]);
+    let run = |words: &[&str]| stdout_of(folder.command(AXIOM, words).env("AXIOM_TEST_DATABASE", postgres.url()));
+    stdout_of(test_on(&folder, "postgres").env("AXIOM_TEST_DATABASE", postgres.url()));
     assert_eq!(postgres.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'axiom%'").trim(), "0");
 
     let persistence = json!({"provider": "postgres", "url": {"env": "AXIOM_TEST_DATABASE"}});
