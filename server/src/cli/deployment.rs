@@ -93,7 +93,6 @@ pub(super) fn setup(
 }
 
 /// Where the file at `path` keeps its state, whatever plan it is for.
-#[expect(dead_code)]
 pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
     let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
     file.read()?.persistence().map_err(|problems| file.refuse(problems))

@@ -35,7 +35,8 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
             return Err(cannot_create(path, error));
         }
     }
-    let ignored = File::create_new(folder.join(".gitignore")).and_then(|mut file| writeln!(file, "{IGNORED}"));
+    let ignored =
+        File::create_new(folder.join(".gitignore")).and_then(|mut file| writeln!(file, "{IGNORED}\n.axiom-data/"));
     let git = match ignored {
         Ok(()) => "a new .gitignore keeps it out of git".to_owned(),
         Err(_) => format!("the line `{IGNORED}` in .gitignore keeps it out of git"),
