@@ -46,7 +46,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let mut file = File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
     let name = inert(&path.to_string_lossy());
     if arguments.check {
-        let problems = file.read()?.check(&plan, ir, None);
+        let problems = file.read()?.check(&plan, &program, None);
         return if problems.is_empty() {
             print(&format!("{name} fits the plan.\n"))
         } else {
@@ -75,7 +75,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         format!("{} {name}. Review it before you serve.\n", if old.is_some() { "Updated" } else { "Wrote" })
     };
     print(&(changes.iter().map(|change| format!("- {}\n", inert(change))).collect::<String>() + &outcome))?;
-    file.tell("warning", &deployment.check(&plan, ir, None));
+    file.tell("warning", &deployment.check(&plan, &program, None));
     Ok(Status::Success)
 }
 

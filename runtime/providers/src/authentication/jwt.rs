@@ -43,19 +43,9 @@ pub struct JwtConfig {
 }
 
 impl JwtConfig {
-    pub(super) fn open(
-        &self,
-        context: &Context,
-        program: &Arc<Program>,
-        principal: &EntityNode,
-    ) -> Result<Jwt, SetupError> {
-        let name = &self.key.env;
+    pub(super) fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Jwt, SetupError> {
         let keys = read_keys(context.read(&self.key)?, self.algorithm);
-        let mut problems = self.unmapped(principal);
-        let keys = keys.map_err(|cause| problems.push(format!("{name} {cause}"))).unwrap_or_default();
-        if !problems.is_empty() {
-            return Err(SetupError(problems.join("; ")));
-        }
+        let keys = keys.map_err(|cause| SetupError(format!("{} {cause}", self.key.env)))?;
         let mut validation = Validation::new(self.algorithm);
         // The library checks `iss` and `aud` only where they are present.
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
@@ -66,7 +56,7 @@ impl JwtConfig {
         Ok(Jwt { verifier: Arc::new(verifier), tokio: context.tokio.clone() })
     }
 
-    fn unmapped(&self, principal: &EntityNode) -> Vec<String> {
+    pub(super) fn unmapped(&self, principal: &EntityNode) -> Vec<String> {
         let unknown = (self.claims.keys().filter(|id| principal.fields.iter().all(|field| field.id.as_str() != *id)))
             .map(|id| format!("`claims` names `{id}`, which is no field of `{}`", principal.id));
         let missing = (principal.fields.iter().filter(|field| !self.claims.contains_key(field.id.as_str())))

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Authenticator, Failure};
-use axiom_schema::ir::EntityNode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,13 +23,24 @@ pub enum AuthenticationConfig {
 }
 
 impl AuthenticationConfig {
-    pub fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Arc<dyn Authenticator>, SetupError> {
+    /// Why it cannot make this program's principals, whatever the environment holds.
+    pub fn misfits(&self, program: &Program) -> Vec<String> {
         let ir = program.ir();
-        let entity: &EntityNode = (ir.entities.iter().find(|entity| Some(entity.id) == ir.principal_entity_id))
-            .ok_or_else(|| SetupError("the graph has no `principalEntityId`; remove `authentication`".into()))?;
+        match (self, ir.entities.iter().find(|entity| Some(entity.id) == ir.principal_entity_id)) {
+            (_, None) => vec!["the graph has no `principalEntityId`; remove `authentication`".into()],
+            (Self::Jwt(config), Some(entity)) => config.unmapped(entity),
+            (Self::StaticTokens { tokens }, _) => tokens.iter().flat_map(|token| token.misfits(program)).collect(),
+        }
+    }
+
+    pub fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Arc<dyn Authenticator>, SetupError> {
+        let misfits = self.misfits(program);
+        if !misfits.is_empty() {
+            return Err(SetupError(misfits.join("; ")));
+        }
         Ok(match self {
-            Self::Jwt(config) => Arc::new(config.open(context, program, entity)?),
-            Self::StaticTokens { tokens } => Arc::new(static_tokens::StaticTokens::open(tokens, context, program)?),
+            Self::Jwt(config) => Arc::new(config.open(context, program)?),
+            Self::StaticTokens { tokens } => Arc::new(static_tokens::StaticTokens::open(tokens, context)?),
         })
     }
 }

@@ -22,11 +22,18 @@ pub struct StaticToken {
     principal: Record,
 }
 
+impl StaticToken {
+    pub(super) fn misfits(&self, program: &Program) -> Vec<String> {
+        let misfits = program.principal_misfits(&Value::Record(self.principal.clone()));
+        misfits.iter().map(|misfit| format!("for the token in {}, {misfit}", self.token.env)).collect()
+    }
+}
+
 /// Tokens are kept as digests, so that comparing them takes the same time whatever their lengths.
 pub(super) struct StaticTokens(Vec<(Digest, Value)>);
 
 impl StaticTokens {
-    pub(super) fn open(tokens: &[StaticToken], context: &Context, program: &Program) -> Result<Self, SetupError> {
+    pub(super) fn open(tokens: &[StaticToken], context: &Context) -> Result<Self, SetupError> {
         let (mut known, mut problems) = (Vec::<(Digest, Value)>::new(), Vec::new());
         for StaticToken { token, principal } in tokens {
             // A secret that was read from a file ends in a line break, which no header can carry.
@@ -38,8 +45,6 @@ impl StaticTokens {
             } else if let Some(at) = known.iter().position(|(other, _)| other.as_ref() == hash.as_ref()) {
                 problems.push(format!("{} and {name} hold the same token", tokens[at].token.env));
             }
-            let misfits = program.principal_misfits(&principal);
-            problems.extend(misfits.iter().map(|misfit| format!("for the token in {name}, {misfit}")));
             known.push((hash, principal));
         }
         if problems.is_empty() { Ok(Self(known)) } else { Err(SetupError(problems.join("; "))) }

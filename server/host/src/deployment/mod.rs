@@ -10,6 +10,7 @@ mod problem;
 mod scaffold;
 
 use axiom_providers::{Context, PersistenceConfig};
+use axiom_runtime::Program;
 use axiom_schema::ir::ServerIr;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -40,7 +41,7 @@ impl Deployment {
                     "the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"
                 ));
             }
-            _ => refuse(format!(r#"this is not a deployment file: it lacks "version": {VERSION}"#)),
+            _ => refuse(format!("this is not a deployment file: its `version` must be the number {VERSION}")),
         }
         if problems.is_empty() { Ok(Self { document }) } else { Err(problems) }
     }
@@ -61,15 +62,13 @@ impl Deployment {
 
     /// All that would refuse a start, as far as can be told without opening a provider. Without a `context`, the
     /// environment is not looked at.
-    pub fn check(&self, plan: &Plan, ir: &ServerIr, context: Option<&Context>) -> Vec<Problem> {
+    pub fn check(&self, plan: &Plan, program: &Program, context: Option<&Context>) -> Vec<Problem> {
+        let ir = program.ir();
         let in_use = self.in_use(ir);
         let mut problems = conform::problems(&in_use.document, context);
         if problems.iter().all(|problem| problem.mend != Mend::Edit) {
             match in_use.read::<File>() {
-                Ok(file) => problems.extend(file.webhooks.iter().enumerate().filter_map(|(at, webhook)| {
-                    let cause = webhook.event(ir).err()?;
-                    Some(Problem::new(format!("/webhooks/{at}/eventId"), cause.0, Mend::AsSaid))
-                })),
+                Ok(file) => problems.extend(file.misfits(program)),
                 Err(unreadable) => problems.extend(unreadable),
             }
         }

@@ -1,6 +1,7 @@
 //! From a deployment to all that a host is started with.
 
 use std::collections::HashMap;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use axiom_providers::{Context, SetupError};
@@ -14,13 +15,14 @@ use super::file::{DeliveryIdConfig, File, Origin, WebhookConfig};
 use super::needs::Section;
 use super::problem::{Mend, Problem, pointer};
 use super::{Deployment, Plan, conform};
+use crate::routes::{self, Webhooks};
 use crate::{DeliveryId, Setup, Webhook};
 
 impl Deployment {
     /// Opens no provider unless [`check`](Self::check) finds nothing, and then tries them all.
     pub fn open(&self, plan: &Plan, program: Arc<Program>, context: &Context) -> Result<Setup, Vec<Problem>> {
         let ir = program.ir();
-        let problems = self.check(plan, ir, Some(context));
+        let problems = self.check(plan, &program, Some(context));
         if !problems.is_empty() {
             return Err(problems);
         }
@@ -32,7 +34,8 @@ impl Deployment {
         let blob_stores = trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
         let integrations = trial.bind(Section::Integrations, &file.integrations, |it, id| it.open(context, ir, id));
         let sources = trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
-        let webhooks = trial.each("webhooks", &file.webhooks, |webhook| webhook.open(context, ir));
+        let webhooks =
+            trial.each("webhooks", &file.webhooks, |webhook| webhook.open(context.read(&webhook.secret)?, ir));
         let origins = trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
         let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else { return Err(trial.0) };
 
@@ -45,6 +48,25 @@ impl Deployment {
         file.authority.apply(&mut setup.settings);
         file.sweep.apply(&mut setup.sweep);
         Ok(setup)
+    }
+}
+
+impl File {
+    /// What the schema allows and a start would refuse, whatever the environment holds.
+    pub(super) fn misfits(&self, program: &Program) -> Vec<Problem> {
+        let (ir, mut trial, mut earlier) = (program.ir(), Trial(Vec::new()), Vec::new());
+        for cause in self.authentication.iter().flat_map(|authentication| authentication.misfits(program)) {
+            trial.keep::<()>(&["authentication"], Err(SetupError(cause)));
+        }
+        trial.each("webhooks", &self.webhooks, |webhook| {
+            earlier.push(webhook.open("a stand-in for the secret", ir)?);
+            Webhooks::new(&earlier, ir).inspect_err(|_| drop(earlier.pop()))
+        });
+        trial.each("allowedOrigins", &self.allowed_origins, |origin| match origin {
+            Origin::Written(origin) => routes::origins(from_ref(origin)).map(drop),
+            Origin::Named(_) => Ok(()),
+        });
+        trial.0
     }
 }
 
@@ -68,13 +90,13 @@ impl Trial {
         configs.filter_map(|(id, it)| Some((id, self.keep(&[section.key(), id.as_str()], open(it, id))?))).collect()
     }
 
-    fn each<C, T>(&mut self, key: &str, configs: &[C], open: impl Fn(&C) -> Result<T, SetupError>) -> Vec<T> {
+    fn each<C, T>(&mut self, key: &str, configs: &[C], mut open: impl FnMut(&C) -> Result<T, SetupError>) -> Vec<T> {
         configs.iter().enumerate().filter_map(|(at, it)| self.keep(&[key, &at.to_string()], open(it))).collect()
     }
 }
 
 impl WebhookConfig {
-    pub(super) fn event(&self, ir: &ServerIr) -> Result<Id, SetupError> {
+    fn event(&self, ir: &ServerIr) -> Result<Id, SetupError> {
         let events = || ir.events.iter().map(|event| event.id);
         events().find(|id| id.as_str() == self.event_id).ok_or_else(|| {
             let guess = nearest(&self.event_id, events().map(Id::as_str));
@@ -83,14 +105,13 @@ impl WebhookConfig {
         })
     }
 
-    fn open(&self, context: &Context, ir: &ServerIr) -> Result<Webhook, SetupError> {
+    fn open(&self, secret: &str, ir: &ServerIr) -> Result<Webhook, SetupError> {
         let delivery_id = match &self.delivery_id {
             DeliveryIdConfig::Field(key) => DeliveryId::Field(key.clone()),
             DeliveryIdConfig::SignedHeader(name) => DeliveryId::SignedHeader(name.clone()),
             DeliveryIdConfig::Header(name) => DeliveryId::Header(name.clone()),
         };
-        let secret = context.read(&self.secret)?.into();
-        let mut webhook = Webhook::new(self.path.clone(), secret, self.event(ir)?, delivery_id);
+        let mut webhook = Webhook::new(self.path.clone(), secret.into(), self.event(ir)?, delivery_id);
         webhook.signature_header = self.signature_header.clone().unwrap_or(webhook.signature_header);
         Ok(webhook)
     }
@@ -100,7 +121,12 @@ impl Origin {
     fn open(&self, context: &Context) -> Result<String, SetupError> {
         match self {
             Self::Written(origin) => Ok(origin.clone()),
-            Self::Named(variable) => context.read(variable).map(String::from),
+            Self::Named(variable) => {
+                let origin = context.read(variable)?.to_owned();
+                // The host's own refusal would quote the value.
+                let cause = format!("{} must hold one exact origin, like https://app.example.com", variable.env);
+                routes::origins(from_ref(&origin)).map(|_| origin).map_err(|_| SetupError(cause))
+            }
         }
     }
 }

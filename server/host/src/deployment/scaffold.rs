@@ -62,7 +62,7 @@ impl Deployment {
         for section in Section::ALL {
             let (key, needed, bound) = (section.key(), section.needed(ir), section.bound(&old));
             for id in needed.iter().filter(|id| !bound.contains_key(id.as_str())) {
-                let proposal = propose(section, *id);
+                let proposal = propose(section, *id, &self.document.to_string());
                 changes
                     .push(format!("proposed {} for `{key}.{id}`", proposal["provider"].as_str().unwrap_or_default()));
                 self.document[key][id.as_str()] = proposal;
@@ -90,10 +90,15 @@ impl Deployment {
     }
 }
 
-fn propose(section: Section, id: Id) -> Value {
+/// Names no variable that `written` has: two ids can give one name, and would then share an origin.
+fn propose(section: Section, id: Id, written: &str) -> Value {
     let letter = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' };
     let name: String = id.as_str().trim_start_matches("integration_").chars().map(letter).collect();
-    let variable = |what: &str| json!({"env": format!("AXIOM_{name}_{what}")});
+    let variable = |what: &str| {
+        let first = format!("AXIOM_{name}_{what}");
+        let mut names = std::iter::once(first.clone()).chain((2..).map(|number| format!("{first}_{number}")));
+        json!({"env": names.find(|name| !written.contains(&format!("\"{name}\"")))})
+    };
     match section {
         Section::Storages => json!({"provider": "localDirectory"}),
         Section::Integrations => json!({"provider": "httpClient", "origin": variable("ORIGIN")}),

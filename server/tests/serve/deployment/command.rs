@@ -78,6 +78,35 @@ fn an_update_keeps_what_was_reviewed_and_leaves_a_new_operation_ungranted() {
 }
 
 #[test]
+fn a_check_finds_what_does_not_fit_with_no_variable_set() {
+    let folder = Folder::with(DEVICE_FEED);
+    let hook =
+        |path| json!({"path": path, "secret": {"env": "S"}, "eventId": "event_reading", "deliveryId": {"field": "a"}});
+    let webhooks = [hook("/axiom"), hook("/a"), hook("/a"), hook("/b")];
+    deploy(&folder, json!({"webhooks": webhooks, "allowedOrigins": ["*", {"env": "UNSET"}]}));
+    edit_deployment(&folder, |file| file["authentication"]["tokens"][0]["principal"]["field_user_role"] = json!("x"));
+    let refusal = folder.run(&["deployment", GRAPH, "--check"]).exits(1).stderr;
+    for part in ["`authentication`: for the token", "`webhooks.0`", "`webhooks.2`", "`allowedOrigins.0`", "4 problems"]
+    {
+        assert_has(&refusal, part);
+    }
+}
+
+#[test]
+fn ids_that_look_alike_get_variables_of_their_own() {
+    let folder = Folder::with(DEVICE_FEED);
+    add_operation(&folder);
+    edit_graph(&folder, |nodes| {
+        nodes["Pager"] = json!({"id": "Pager", "kind": "integration"});
+        nodes["operation_ring"]["integrationId"] = json!("Pager");
+    });
+    folder.run(&["deployment", GRAPH]).exits(0);
+    let bound = parse(&folder.read(DEPLOYMENT))["integrations"].take();
+    let names = ["integration_pager", "Pager"].map(|id| &bound[id]["origin"]["env"]);
+    assert_eq!(names, ["AXIOM_PAGER_ORIGIN", "AXIOM_PAGER_ORIGIN_2"]);
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let folder = Folder::with(DEVICE_FEED);
     deploy(&folder, json!({}));

@@ -50,6 +50,7 @@ fn each_fault_is_named_and_no_secret_is() {
         (client(json!({"env": "AXIOM_UNSET"})), "run `export AXIOM_UNSET=...`"),
         (client(json!({"env": "EMPTY"})), "run `export EMPTY=...`"),
         (client(json!({"env": "SET"})), "`integrations.integration_pager`: "),
+        (json!({"allowedOrigins": [{"env": "SET"}]}), "SET must hold one exact origin"),
         (hook("/hook", "event_readin"), "did you mean `event_reading`?"),
         (hook("/healthz", "event_reading"), "a path that the server uses itself"),
     ] {
