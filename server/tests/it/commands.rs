@@ -30,10 +30,12 @@ fn init_keeps_the_history_out_of_git_or_says_how() {
     let folder = Folder::empty();
     folder.run(&["init"]).exits(0);
     folder.run(&["apply", GRAPH, "add-notes.axiom-tx.json"]).exits(0);
+    folder.write(".axiom-data/state.sqlite", "");
     let status = folder.command("sh", &["-c", "git init -q && git status --short --ignored"]).output().unwrap();
     let status = String::from_utf8(status.stdout).unwrap();
     assert_has(&status, "?? app.axiom.json\n");
     assert_has(&status, "!! .app.axiom.json.history\n");
+    assert_has(&status, "!! .axiom-data/\n");
 
     folder.write("other/.gitignore", "mine");
     assert_has(&folder.run(&["init", "other"]).exits(0).stdout, "the line `.*.axiom.json.*` in .gitignore");

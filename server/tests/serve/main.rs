@@ -1,5 +1,6 @@
 //! `axiom serve`, as its users run it.
 
+mod access;
 mod data;
 mod deployed;
 mod deployment;

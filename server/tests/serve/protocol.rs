@@ -106,3 +106,19 @@ fn the_log_is_json_and_holds_nothing_that_a_caller_wrote() {
     assert!(lines.iter().any(|line| line["actionId"] == "action_attach" && line["ok"] == true), "{log}");
     assert!(lines.iter().any(|line| line["route"] == "blob" && line["status"] == 403), "{log}");
 }
+
+#[test]
+fn an_answer_says_so_exactly_when_it_ends_its_connection() {
+    let folder = Folder::with(DEVICE_FEED);
+    let server = Server::development(&folder);
+    for (path, status) in [("/axiom", 413), ("/axiom/blob/storage_files", 403), ("/other", 404)] {
+        let head = format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9000000\r\n\r\n");
+        let answer = rest_of(server.raw(&head));
+        assert_has(&answer, &format!("HTTP/1.1 {status}"));
+        assert_has(&answer, "connection: close");
+    }
+    let upload = server.upload("tess", "storage_files", "text/plain").body("text");
+    for whole in [server.post("/axiom").body("{"), server.post("/axiom"), server.get("/other"), upload] {
+        assert_eq!(whole.send().unwrap().headers().get("connection"), None);
+    }
+}

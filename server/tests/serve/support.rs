@@ -214,12 +214,21 @@ impl Client {
 
     /// An upload of text to the device feed that was admitted, and waits for its body of 4 bytes.
     pub fn stalled_upload(&self, credential: &str) -> TcpStream {
-        let mut socket = self.raw(&format!(
+        let head = format!(
             "POST /axiom/blob/storage_files HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {credential}\r\n\
              content-type: text/plain\r\ncontent-length: 4\r\nexpect: 100-continue\r\nconnection: close\r\n\r\n"
-        ));
+        );
+        let mut socket = self.raw(&head);
         let mut interim = [0; 25];
-        socket.read_exact(&mut interim).unwrap();
+        // The sweep at the start takes a place in the queue.
+        wait_until("the upload has a place", || {
+            socket.read_exact(&mut interim).unwrap();
+            let is_busy = interim.starts_with(b"HTTP/1.1 503");
+            if is_busy {
+                socket = self.raw(&head);
+            }
+            !is_busy
+        });
         assert_eq!(String::from_utf8_lossy(&interim), "HTTP/1.1 100 Continue\r\n\r\n");
         socket
     }

@@ -5,6 +5,7 @@ mod blobs;
 mod browser;
 mod gate;
 mod protocol;
+mod unread;
 mod webhooks;
 
 use std::sync::Arc;
@@ -63,7 +64,7 @@ pub(crate) fn router(
     if !host.origins.is_empty() {
         router = router.layer(browser::cors(&host.origins));
     }
-    router.layer(from_fn(logs::log_request)).with_state(host)
+    router.layer(from_fn(unread::announce_close)).layer(from_fn(logs::log_request)).with_state(host)
 }
 
 /// A name for the log, which never holds a path: one may carry a key or a token.
