@@ -1,12 +1,15 @@
 //! `axiom serve`, as its users run it.
 
 mod access;
+mod crashes;
 mod data;
 mod deployed;
 mod deployment;
+mod fleet;
 #[path = "../it/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod folder;
+mod journal;
 mod lifecycle;
 mod pages;
 mod protocol;
