@@ -1,7 +1,7 @@
 //! Counts the engine's steps, which stand for its time.
 
 use super::support::*;
-use crate::engine::Caller;
+use crate::engine::{Caller, Detail};
 
 fn has_id(member: &str, id: Json) -> Json {
     op(get(&format!("{member}.id")), "eq", id)
@@ -33,7 +33,7 @@ fn busy_app(rows: usize) -> App {
 fn steps(app: &mut App, action: &str, id: &str) -> u64 {
     let program = app.engine.program.clone();
     app.engine.with_run(Caller { principal: &app.principal, draws: &mut app.counter }, &[id.into()], |run| {
-        assert_eq!(run.outermost(program.action(action).unwrap(), false).err(), None);
+        assert_eq!(run.outermost(program.action(action).unwrap(), Detail::Nothing).err(), None);
         run.steps_taken()
     })
 }
