@@ -67,4 +67,8 @@ impl Persistence for Blocking {
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
         done.complete(wait(|done| self.0.changes_since(version, done)));
     }
+
+    fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
 }
