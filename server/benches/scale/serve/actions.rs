@@ -112,6 +112,8 @@ fn on_postgres(postgres: &Postgres, rows: usize) -> Case {
 
 /// The cases take turns, so that a slow spell of the machine or the disk falls on them all.
 fn report(store: &str, mut cases: Vec<Case>) {
+    // The first action after a start checks and indexes every row.
+    cases.iter().for_each(|case| _ = case.served(1));
     let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
     let rates = |case: usize| [0, 1, 2].map(|figure| median(rounds.iter().map(|round| round[case][figure])));
     for (index, Case { rows, .. }) in cases.iter().enumerate() {
