@@ -1,8 +1,10 @@
 //! Where a provider connects to, whom it trusts there, and how it tells of a failure without giving either away.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::sync::Arc;
 
+use axiom_schema::json;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -142,6 +144,11 @@ pub(crate) fn authorization(context: &Context, credential: Option<&Env>) -> Resu
 
 pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// JSON as its sender meant it: JavaScript writes half a surrogate pair for a string that was cut inside an emoji.
+pub(crate) fn json_text(bytes: &[u8]) -> serde_json::Result<Cow<'_, str>> {
+    str::from_utf8(without_bom(bytes)).map(json::well_formed).map_err(serde::de::Error::custom)
 }
 
 /// The innermost cause. The layers around it quote the URL, and a certificate's faults quote the host.

@@ -2,9 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio_util::task::TaskTracker;
+
+/// How long a sender gets to take the last acknowledgements.
+pub(crate) const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Why a provider cannot start. It names the cause and what mends it, and never holds a secret.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +32,8 @@ pub struct Context {
     /// Holds the SQLite file and local blobs.
     pub data: PathBuf,
     pub variables: HashMap<String, String>,
+    /// The tasks that serve the connections of sources.
+    pub(crate) connections: TaskTracker,
 }
 
 impl Context {
@@ -34,7 +41,16 @@ impl Context {
     pub fn new(tokio: tokio::runtime::Handle, data: PathBuf) -> Self {
         let text = std::ffi::OsString::into_string;
         let variables = std::env::vars_os().filter_map(|(name, value)| Some((text(name).ok()?, text(value).ok()?)));
-        Self { tokio, data, variables: variables.collect() }
+        Self { tokio, data, variables: variables.collect(), connections: TaskTracker::new() }
+    }
+
+    /// Waits briefly for the sources of a stopped authority. A process that ended first would be sent again what it has
+    /// committed and not yet acknowledged.
+    pub async fn sources_closed(&self) {
+        self.connections.close();
+        if tokio::time::timeout(FAREWELL, self.connections.wait()).await.is_err() {
+            tracing::warn!("a source did not close in time, so its last messages may come again");
+        }
     }
 
     pub fn read(&self, Env { env }: &Env) -> Result<&str, SetupError> {

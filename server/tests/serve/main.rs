@@ -1,6 +1,7 @@
 //! `axiom serve`, as its users run it.
 
 mod access;
+mod bucket;
 mod crashes;
 mod data;
 mod deployed;
@@ -11,7 +12,10 @@ mod fleet;
 mod folder;
 mod journal;
 mod lifecycle;
+mod outside;
 mod pages;
+#[path = "../../../runtime/providers/tests/providers/outside/peer.rs"]
+mod peer;
 mod protocol;
 mod rows;
 mod support;

@@ -13,10 +13,11 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio::sync::oneshot;
+use tokio_util::task::TaskTracker;
 
 use super::Subscriptions;
 use crate::Context;
-use crate::remote::without_bom;
+use crate::remote::json_text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -52,6 +53,7 @@ pub(super) struct Pumped<D> {
     dialer: Arc<D>,
     lossy: HashSet<Id>,
     tokio: tokio::runtime::Handle,
+    tasks: TaskTracker,
 }
 
 impl<D: Dial> Pumped<D> {
@@ -61,7 +63,12 @@ impl<D: Dial> Pumped<D> {
             matches!(backpressure, Some(Backpressure::DropNewest | Backpressure::DropOldest))
         });
         let lossy = lossy.map(|node| node.id).collect();
-        Arc::new(Self { dialer: Arc::new(dialer), lossy, tokio: context.tokio.clone() })
+        Arc::new(Self {
+            dialer: Arc::new(dialer),
+            lossy,
+            tokio: context.tokio.clone(),
+            tasks: context.connections.clone(),
+        })
     }
 }
 
@@ -70,7 +77,7 @@ impl<D: Dial> Source for Pumped<D> {
         let (dialer, subscription) = (Arc::clone(&self.dialer), request.subscription_id);
         let surplus = if self.lossy.contains(&subscription) { LOSSY_SURPLUS } else { 0 };
         let window = request.max_queued.saturating_add(surplus);
-        self.tokio.spawn(async move {
+        self.tokio.spawn(self.tasks.track_future(async move {
             let attempt = tokio::time::timeout(CONNECT_TIMEOUT, dialer.dial(&request, window)).await;
             let messages = match attempt.unwrap_or_else(|_| Err("the server did not answer in time".into())) {
                 Ok(messages) => messages,
@@ -86,7 +93,7 @@ impl<D: Dial> Source for Pumped<D> {
                 tracing::warn!(%subscription, reason, "a source lost its connection");
                 pump.feed.connection_lost(reason);
             }
-        });
+        }));
     }
 }
 
@@ -167,7 +174,7 @@ impl Pump {
             Pending { payload: Value::Null, key, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
         let skip = |reason: &str| tracing::warn!(subscription = %self.subscription, reason, "a message was skipped");
         match body {
-            Body::Bytes(bytes) => match serde_json::from_slice(without_bom(&bytes)) {
+            Body::Bytes(bytes) => match json_text(&bytes).and_then(|text| serde_json::from_str(&text)) {
                 Ok(payload) => {
                     pending.payload = payload;
                     pending.offer(&self.feed);

@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::object::{FORMAT, FORMAT_FILE, Intake, Key, Record, check_format};
-use super::object::{damaged, is_not_found, listed, not_found, unavailable};
+use super::object::{damaged, is_not_found, listed, logged, not_found, unavailable};
 
 const DATA: &str = "data";
 const RECORDS: &str = "records";
@@ -59,7 +59,10 @@ impl Bucket {
 
     /// The client's errors quote the address, and the server's answer, which may quote the request.
     fn failure(&self, error: Error) -> Failure {
-        unavailable(self.hidden.iter().fold(error.to_string(), |text, (value, name)| text.replace(value, name)))
+        let text = self.hidden.iter().fold(error.to_string(), |text, (value, name)| text.replace(value, name));
+        // Where a rule lets anyone read, a key is all that guards an object.
+        let keys = text.split(|it: char| !it.is_ascii_hexdigit()).filter(|word| Key::parse(word).is_ok());
+        unavailable(keys.fold(text.clone(), |text, key| text.replace(key, "KEY")))
     }
 
     fn if_present<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>, Failure> {
@@ -74,7 +77,7 @@ impl Bucket {
         F: Future<Output = Result<T, Failure>> + Send + 'static,
     {
         let work = work(self.clone());
-        self.tokio.spawn(async move { done.complete(work.await) });
+        self.tokio.spawn(async move { done.complete(logged(work.await)) });
     }
 
     async fn put(&self, path: &Path, payload: PutPayload) -> Result<(), Failure> {

@@ -14,7 +14,7 @@ use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Download, Failure,
 use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 
-use super::object::{Intake, Key, Record, damaged, is_not_found, listed, not_found, unavailable};
+use super::object::{Intake, Key, Record, damaged, is_not_found, listed, logged, not_found, unavailable};
 use super::root::{Folder, PART, sync_folder};
 
 const DATA: &str = ".data";
@@ -37,7 +37,7 @@ impl LocalStore {
     fn run<T: 'static>(&self, done: Completion<T>, work: impl FnOnce(&Folder) -> Result<T, Failure> + Send + 'static) {
         let folder = Arc::clone(&self.folder);
         self.tokio.spawn_blocking(move || {
-            let answer = work(&folder);
+            let answer = logged(work(&folder));
             // Whoever has the answer may close the store and open it again.
             drop(folder);
             done.complete(answer);

@@ -60,6 +60,15 @@ pub(super) fn damaged(key: Key) -> Failure {
     Failure::new("BLOB_DAMAGED", format!("The object {key} is not as it was written.")).retryable(false)
 }
 
+/// A caller is told only that a read was denied, and an effect's report has only a code, so the cause is logged here.
+pub(super) fn logged<T>(outcome: Result<T, Failure>) -> Result<T, Failure> {
+    outcome.inspect_err(|failure| {
+        if !is_not_found(failure) {
+            tracing::error!(code = &*failure.code, cause = failure.message, "a blob store failed");
+        }
+    })
+}
+
 /// What is kept beside an object's bytes. It never changes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

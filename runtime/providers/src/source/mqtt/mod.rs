@@ -16,6 +16,7 @@ use rumqttc::v5::mqttbytes::v5::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio_util::task::TaskTracker;
 
 use super::address::{Topic, is_topic_level};
 use super::pump::{Dial, Messages};
@@ -83,6 +84,7 @@ impl MqttConfig {
             topics: nodes.prepare("topics", &self.topics, |node, topic| Topic::new(node, topic.map(String::as_str)))?,
             session_expiry_seconds: self.session_expiry_seconds.unwrap_or(WEEK_SECONDS),
             limit: message_limit(self.max_message_bytes),
+            tasks: context.connections.clone(),
         })
     }
 }
@@ -96,6 +98,7 @@ pub(super) struct Mqtt {
     topics: HashMap<Id, Topic>,
     session_expiry_seconds: u32,
     limit: usize,
+    tasks: TaskTracker,
 }
 
 impl Mqtt {
@@ -132,7 +135,7 @@ impl Dial for Mqtt {
     async fn dial(&self, request: &SourceRequest, window: usize) -> Result<Messages, String> {
         let filter = self.filter(request)?;
         let socket = self.remote.connect().await.map_err(|error| cause(&error))?;
-        let mut wire = Wire::new(socket, self.limit, Duration::from_secs(KEEP_ALIVE_SECONDS.into()));
+        let mut wire = Wire::new(socket, self.limit, Duration::from_secs(KEEP_ALIVE_SECONDS.into()), &self.tasks);
         wire.send(self.greeting(request.subscription_id, &filter, window));
         let Incoming::Control(Packet::ConnAck(answer)) = wire.receive().await? else {
             return Err("the server is not an MQTT 5 broker".into());

@@ -3,15 +3,18 @@
 //! rumqttc's event loop reads whether or not there is room, and cannot get past a packet that is too large. So only
 //! its codec is used, and a PUBLISH is read here, piece by piece.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::{Packet, PingReq, PubAck};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, ReadHalf, WriteHalf};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard, mpsc, watch};
 use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 
 use crate::remote::{Socket, cause};
+use crate::setup::FAREWELL;
 use crate::source::pump::{Body, Message};
 
 const PUBLISH: u8 = 3;
@@ -25,7 +28,8 @@ pub(super) enum Incoming {
 }
 
 pub(super) struct Wire {
-    reader: BufReader<ReadHalf<Box<dyn Socket>>>,
+    /// The writer takes it over once this is dropped.
+    reader: OwnedMutexGuard<BufReader<ReadHalf<Box<dyn Socket>>>>,
     /// Holds no more than an acknowledgement for each message that was read.
     outgoing: mpsc::UnboundedSender<Packet>,
     keep_alive: watch::Sender<Duration>,
@@ -35,11 +39,18 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: Box<dyn Socket>, limit: usize, keep_alive: Duration) -> Self {
+    pub fn new(socket: Box<dyn Socket>, limit: usize, keep_alive: Duration, tasks: &TaskTracker) -> Self {
         let (reader, writer) = tokio::io::split(socket);
         let ((outgoing, packets), (keep_alive, period)) = (mpsc::unbounded_channel(), watch::channel(keep_alive));
-        tokio::spawn(write(writer, packets, period));
-        Self { reader: BufReader::with_capacity(1 << 16, reader), outgoing, keep_alive, limit, unread: 0 }
+        let rest = Arc::new(Mutex::new(BufReader::with_capacity(1 << 16, reader)));
+        let reader = Arc::clone(&rest).try_lock_owned().expect("nobody else has it yet");
+        tasks.spawn(async move {
+            write(writer, packets, period).await;
+            // Closing a socket with unread input resets it, and the broker would lose the last acknowledgements.
+            _ = timeout(FAREWELL, async { tokio::io::copy(&mut *rest.lock().await, &mut tokio::io::sink()).await })
+                .await;
+        });
+        Self { reader, outgoing, keep_alive, limit, unread: 0 }
     }
 
     pub fn keep_alive(&self, period: Duration) {

@@ -27,6 +27,13 @@ fn a_query_is_one_post_of_its_arguments() {
 }
 
 #[test]
+fn an_answer_that_was_cut_inside_an_emoji_is_read() {
+    let mut rig = plan(&Http::answering(None, vec![answer("200 OK", r#""hot \ud83d""#)])).start();
+    assert!(rig.invoke("ask", "").ok);
+    assert_eq!(rig.heard(), ["hot \u{fffd}"]);
+}
+
+#[test]
 fn every_attempt_of_an_effect_bears_its_key() {
     let server = Http::answering(None, vec![answer("503 Busy", ""), vec![], answer("204 No Content", "")]);
     let mut plan = plan(&server).env("credential", "");

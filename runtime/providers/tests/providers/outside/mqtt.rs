@@ -62,6 +62,23 @@ fn what_was_committed_does_not_come_again_after_a_stop() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
+fn a_stop_in_the_middle_of_a_backlog_repeats_nothing() {
+    let broker = Mosquitto::start();
+    let plan = plan(&broker);
+    plan.start().stop();
+    publish(&broker, "news", &numbers(0..2000));
+    for _ in 0..3 {
+        let mut rig = plan.start();
+        rig.applied(50);
+        rig.stop();
+    }
+    let mut rig = plan.start();
+    rig.until(|rig| rig.heard().last().is_some_and(|last| last == "1999"));
+    assert_eq!(rig.heard(), numbers(0..2000));
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
 fn it_subscribes_again_at_a_broker_that_forgot_it() {
     let mut broker = Mosquitto::start_with("persistence false");
     let mut rig = plan(&broker).start();

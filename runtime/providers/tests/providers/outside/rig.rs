@@ -155,7 +155,8 @@ impl Plan {
         adapters.sources.insert(partner, source.open(&context, program.ir(), partner)?);
         let integration: IntegrationConfig = serde_json::from_value(self.integration.clone()).unwrap();
         adapters.integrations.insert(partner, integration.open(&context, program.ir(), partner)?);
-        Ok(Rig { _tokio: tokio, authority: Authority::new(program, adapters, Settings::default()).unwrap(), timers })
+        let authority = Authority::new(program, adapters, Settings::default()).unwrap();
+        Ok(Rig { tokio, context, authority, timers })
     }
 
     pub fn refusal(&self) -> String {
@@ -182,7 +183,8 @@ impl Plan {
 
 /// Dropping it is a crash: its sockets close first, with no goodbye.
 pub struct Rig {
-    _tokio: tokio::runtime::Runtime,
+    tokio: tokio::runtime::Runtime,
+    context: Context,
     pub authority: Authority,
     timers: Timers,
 }
@@ -205,6 +207,15 @@ impl Rig {
     #[track_caller]
     pub fn until(&mut self, mut holds: impl FnMut(&mut Self) -> bool) {
         self.wait_for(|rig| holds(rig).then_some(()));
+    }
+
+    /// Ends as a host does.
+    pub fn stop(mut self) {
+        let (reply, stopped) = mpsc::channel();
+        self.authority.stop(move || _ = reply.send(()));
+        self.wait_for(|_| stopped.try_recv().ok());
+        self.authority.settle();
+        self.tokio.block_on(self.context.sources_closed());
     }
 
     pub fn feed(&self) -> SubscriptionRecord {
