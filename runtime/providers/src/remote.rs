@@ -55,7 +55,11 @@ impl Remote {
     ) -> Result<Self, SetupError> {
         let ((secure, secure_port), (plain, plain_port)) = (schemes.secure, schemes.plain);
         let refuse = |why: &str| SetupError(format!("the origin in {} {why}", origin.env));
-        let malformed = || refuse(&format!("must be {secure}://HOST[:PORT], with no path, query, fragment or user"));
+        let malformed = || {
+            refuse(&format!(
+                "must be {secure}://HOST[:PORT], or {plain}:// without TLS, with no path, query, fragment or user"
+            ))
+        };
         let url = Url::parse(context.read(origin)?).map_err(|_| malformed())?;
         let is_bare = matches!(url.path(), "" | "/")
             && url.username().is_empty()
@@ -136,7 +140,12 @@ pub(crate) fn roots(path: Option<&str>, setting: &str) -> Result<RootCertStore, 
 pub(crate) fn authorization(context: &Context, credential: Option<&Env>) -> Result<HeaderMap, SetupError> {
     let is_empty = |variable: &&Env| context.variables.get(&variable.env).is_some_and(String::is_empty);
     let Some(variable) = credential.filter(|variable| !is_empty(variable)) else { return Ok(HeaderMap::new()) };
-    let unfit = |_| SetupError(format!("the credential in {} holds a line break or control character", variable.env));
+    let unfit = |_| {
+        SetupError(format!(
+            "the credential in {} holds a line break, a control character or a letter outside ASCII",
+            variable.env
+        ))
+    };
     let mut value = HeaderValue::from_str(context.read(variable)?.trim()).map_err(unfit)?;
     value.set_sensitive(true);
     Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))

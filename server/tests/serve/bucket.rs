@@ -27,7 +27,7 @@ fn a_file_outlives_the_server_and_an_outage_is_logged() {
     // More than one part.
     let bytes: Vec<_> = (0..9 << 20).map(|at| (at % 251) as u8).collect();
     let upload = |server: &Server, bytes: &[u8]| {
-        let request = server.upload(&tess, STORAGE, "image/png").header("x-axiom-filename", "отчёт.png");
+        let request = server.upload(&tess, STORAGE, "image/png").header("x-axiom-filename", "отчёт.png".as_bytes());
         status_and_json(request.body(bytes.to_vec()).send().unwrap())
     };
     let mut server = Server::spawn(&mut command(S3::SECRET_ACCESS_KEY));

@@ -53,7 +53,7 @@ impl HttpClientConfig {
                 return Err(SetupError(format!("`{other}` and `{operation}` would both go to {path}; rename one")));
             }
             if !is_idempotent && node.retry.as_ref().is_some_and(|retry| retry.policy != RetryPolicy::None) {
-                tracing::warn!(%operation, "a retry may be carried out twice, as `idempotencySupported` is not true");
+                tracing::warn!(operationId = %operation, "a retry may be carried out twice, as `idempotencySupported` is not true");
             }
             urls.insert(operation, url);
         }

@@ -82,7 +82,7 @@ impl<D: Dial> Source for Pumped<D> {
             let messages = match attempt.unwrap_or_else(|_| Err("the server did not answer in time".into())) {
                 Ok(messages) => messages,
                 Err(reason) => {
-                    tracing::warn!(%subscription, reason, "a source cannot connect");
+                    tracing::warn!(subscriptionId = %subscription, cause = reason, "a source cannot connect");
                     return done.fail(Failure::new("SUBSCRIPTION_START_FAILED", reason));
                 }
             };
@@ -90,7 +90,7 @@ impl<D: Dial> Source for Pumped<D> {
             done.succeed(Connection::new(|| drop(close)));
             let mut pump = Pump { feed, subscription, window, pending: VecDeque::new() };
             if let Some(reason) = pump.run(messages, closed).await {
-                tracing::warn!(%subscription, reason, "a source lost its connection");
+                tracing::warn!(subscriptionId = %subscription, cause = reason, "a source lost its connection");
                 pump.feed.connection_lost(reason);
             }
         }));
@@ -172,7 +172,7 @@ impl Pump {
     fn take(&mut self, Message { body, key, acknowledge }: Message) {
         let mut pending =
             Pending { payload: Value::Null, key, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
-        let skip = |reason: &str| tracing::warn!(subscription = %self.subscription, reason, "a message was skipped");
+        let skip = |cause: &str| tracing::warn!(subscriptionId = %self.subscription, cause, "a message was skipped");
         match body {
             Body::Bytes(bytes) => match json_text(&bytes).and_then(|text| serde_json::from_str(&text)) {
                 Ok(payload) => {

@@ -93,7 +93,7 @@ impl Dial for Sse {
         let (location, wanted, bookmark) = &self.feeds[&request.subscription_id];
         let url = location.fill(&self.origin, &request.arguments)?;
         let last_id = bookmark.lock().of(location.stream(&request.arguments)?);
-        let header = HeaderValue::from_str(&last_id.lock()).ok().filter(|id| !id.is_empty());
+        let header = HeaderValue::from_bytes(last_id.lock().as_bytes()).ok().filter(|id| !id.is_empty());
         let response = self.request(url, header).await?;
 
         let mut parser = Parser::new(self.limit);

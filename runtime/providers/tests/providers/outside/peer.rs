@@ -71,11 +71,12 @@ impl Http {
 }
 
 fn read_request(line: &mut impl Read) -> Option<String> {
-    let (mut head, mut byte) = (String::new(), [0]);
-    while !head.ends_with("\r\n\r\n") {
+    let (mut head, mut byte) = (Vec::new(), [0]);
+    while !head.ends_with(b"\r\n\r\n") {
         line.read_exact(&mut byte).ok()?;
-        head.push(byte[0].into());
+        head.extend(byte);
     }
+    let head = String::from_utf8(head).unwrap();
     let mut body = vec![0; header(&head, "content-length").map_or(0, |length| length.parse().unwrap())];
     line.read_exact(&mut body).ok()?;
     Some(head + &String::from_utf8(body).unwrap())

@@ -53,6 +53,13 @@ fn an_event_id_is_sent_only_to_the_stream_that_gave_it() {
 }
 
 #[test]
+fn an_event_id_in_any_script_resumes_the_stream() {
+    let server = Http::answering(None, vec![events("id: 東京-7\ndata: \"a\"\n\n")]);
+    let request = Plan::new("sse", &server.origin).launch().wait_for(|_| server.request(1));
+    assert_eq!(header(&request, "last-event-id"), Some("東京-7"));
+}
+
+#[test]
 fn a_failing_store_loses_nothing() {
     let server = Http::answering(None, vec![numbered(0..30)]);
     let plan = Plan::new("sse", &server.origin);
