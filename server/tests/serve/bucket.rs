@@ -14,7 +14,7 @@ fn a_file_outlives_the_server_and_an_outage_is_logged() {
     let mut bucket = S3::start();
     let mut graph = parse(DEVICE_FEED);
     graph["nodes"][STORAGE]["maxSizeBytes"] = json!(10 << 20);
-    let (folder, endpoint, tess) = (Folder::with(&graph.to_string()), bucket.endpoint(), token("tess"));
+    let (folder, endpoint, tess) = (Folder::with(graph.to_string()), bucket.endpoint(), token("tess"));
     let storage = json!({"provider": "s3", "bucket": S3::BUCKET, "region": S3::REGION, "endpoint": {"env": "S3"},
         "accessKeyId": {"env": "KEY_ID"}, "secretAccessKey": {"env": "KEY"}});
     deploy(&folder, json!({"storages": {STORAGE: storage}}));

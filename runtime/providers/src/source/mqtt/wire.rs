@@ -22,6 +22,7 @@ const DISCONNECT: u8 = 14;
 const MAX_CONTROL_BYTES: usize = 1 << 18;
 const MALFORMED: &str = "the server does not speak MQTT 5";
 
+#[expect(clippy::large_enum_variant, reason = "it is matched as soon as it is made")]
 pub(super) enum Incoming {
     Message(Message),
     Control(Packet),
@@ -107,7 +108,7 @@ impl Wire {
             body: payload.map_or(Body::TooLarge, |payload| Body::Bytes(payload.freeze())),
             // Packet ids are used again, so they identify nothing.
             key: None,
-            acknowledge: Box::new(move || _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))))),
+            acknowledge: Box::new(move || _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))).ok())),
         })
     }
 
