@@ -9,6 +9,7 @@ mod id;
 pub mod ir;
 pub mod json;
 mod mention;
+pub mod policy;
 pub mod protocol;
 pub mod shape;
 mod spelling;
@@ -29,4 +30,9 @@ pub fn graph_schema() -> serde_json::Value {
 /// The JSON Schema of the Server IR, for every contract.
 pub fn server_ir_schema() -> serde_json::Value {
     schemars::schema_for!(ir::ServerIr).to_value()
+}
+
+/// The JSON Schema of a policies file.
+pub fn policies_schema() -> serde_json::Value {
+    schemars::schema_for!(policy::Policies).to_value()
 }

@@ -5,6 +5,7 @@
 //!
 //! - `#[shape(names = Role)]` on a member: what the ids inside it name.
 //! - `#[shape(verbatim)]` on an optional member: `null` and `""` are values, not absence.
+//! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say so too.
 //! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in its `Unknown` variant.
 
 use heck::{ToKebabCase, ToLowerCamelCase, ToTitleCase};
@@ -41,7 +42,8 @@ fn setting(attrs: &[Attribute], name: &str, default: &str) -> Ident {
 }
 
 fn spelling(variant: &Variant) -> String {
-    variant.ident.to_string().to_kebab_case()
+    let name = variant.ident.to_string();
+    if has(&variant.attrs, "camel_case") { name.to_lower_camel_case() } else { name.to_kebab_case() }
 }
 
 /// The code for the members of a struct or of a variant.
