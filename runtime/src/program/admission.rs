@@ -2,35 +2,47 @@
 
 use axiom_schema::ir::{Contract, ServerIr};
 use axiom_schema::json::pointer_step;
-use axiom_schema::shape::{self, ProblemKind, Unknown};
+use axiom_schema::policy::Policies;
+use axiom_schema::shape::{self, ProblemKind, Shape, Unknown};
 use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashSet;
 
 const MAX_DIAGNOSTICS: usize = 100;
 
 pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
-    let (ir, problems) = shape::decode::<ServerIr>(text)
-        .map_err(|error| vec![invalid("", format!("the Server IR is not JSON: {error}"))])?;
+    let ir: ServerIr = decode(text, "the Server IR", invalid)?;
+    let mut refusals = Vec::from_iter(check_contract(&ir));
+    check_actions(&ir, &mut refusals);
+    check_ids(&ir, &mut refusals);
+    refusals.truncate(MAX_DIAGNOSTICS);
+    if refusals.is_empty() { Ok(ir) } else { Err(refusals) }
+}
+
+pub(super) fn read_policies(text: &str) -> Result<Policies, Vec<Diagnostic>> {
+    decode(text, "the text of the policies", |pointer, message| refusal("INVALID_POLICIES", pointer, message))
+}
+
+fn decode<T: Shape>(text: &str, name: &str, refuse: fn(&str, String) -> Diagnostic) -> Result<T, Vec<Diagnostic>> {
+    let (decoded, problems) =
+        shape::decode(text).map_err(|error| vec![refuse("", format!("{name} is not JSON: {error}"))])?;
     let is_fatal = |kind| {
         use ProblemKind::{DuplicateKey, Malformed, UnknownWord};
         matches!(kind, Malformed | DuplicateKey | UnknownWord(Unknown::Validated | Unknown::Malformed))
     };
-    let mut refusals: Vec<_> = (problems.into_iter().filter(|problem| is_fatal(problem.kind)))
-        .map(|problem| invalid(&problem.pointer, problem.message))
+    let refusals: Vec<_> = (problems.into_iter().filter(|problem| is_fatal(problem.kind)))
+        .map(|problem| refuse(&problem.pointer, problem.message))
         .take(MAX_DIAGNOSTICS)
         .collect();
-    if refusals.is_empty() {
-        refusals.extend(check_contract(&ir));
-        check_actions(&ir, &mut refusals);
-        check_ids(&ir, &mut refusals);
-        refusals.truncate(MAX_DIAGNOSTICS);
-    }
-    if refusals.is_empty() { Ok(ir) } else { Err(refusals) }
+    if refusals.is_empty() { Ok(decoded) } else { Err(refusals) }
 }
 
 fn invalid(pointer: &str, message: String) -> Diagnostic {
+    refusal("INVALID_SERVER_IR", pointer, message)
+}
+
+fn refusal(code: &'static str, pointer: &str, message: String) -> Diagnostic {
     let message = if pointer.is_empty() { message } else { format!("at {pointer}: {message}") };
-    Diagnostic::error("INVALID_SERVER_IR", message).with("pointer", pointer)
+    Diagnostic::error(code, message).with("pointer", pointer)
 }
 
 fn check_contract(ir: &ServerIr) -> Option<Diagnostic> {

@@ -12,6 +12,7 @@ mod types;
 
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::{ServerIr, StateNode};
+use axiom_schema::policy::Policies;
 use axiom_schema::{Diagnostic, Id, with_stack};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -27,6 +28,7 @@ use crate::{KeyOrder, Value};
 /// An application that is ready to run. Any number of authorities may share one.
 pub struct Program {
     ir: ServerIr,
+    policies: Policies,
     pub(crate) data_digest: u128,
     pub(crate) keys: KeyOrder,
     names: Names,
@@ -70,7 +72,19 @@ struct Names {
 impl Program {
     /// Reads a Server IR, or says what is wrong with its contract or its structure.
     pub fn admit(ir_text: &str, keys: KeyOrder) -> Result<Self, Vec<Diagnostic>> {
-        with_stack(|| Ok(Self::lower(admission::read(ir_text)?, data_digest(ir_text), keys, true)))
+        Self::admit_with_policies(ir_text, "{}", keys)
+    }
+
+    /// Also reads the text of a policies file. Whether its declarations suit the application is not checked here.
+    pub fn admit_with_policies(ir_text: &str, policies_text: &str, keys: KeyOrder) -> Result<Self, Vec<Diagnostic>> {
+        with_stack(|| {
+            let (ir, policies) = (admission::read(ir_text)?, admission::read_policies(policies_text)?);
+            Ok(Self::lower(ir, policies, data_digest(ir_text), keys, true))
+        })
+    }
+
+    pub fn policies(&self) -> &Policies {
+        &self.policies
     }
 
     pub fn ir(&self) -> &ServerIr {
@@ -93,10 +107,10 @@ impl Program {
     /// The same application with no index, tally or lasting cache, to hold the engine against.
     #[cfg(test)]
     pub(crate) fn naive(&self) -> Self {
-        Self::lower(self.ir.clone(), self.data_digest, self.keys, false)
+        Self::lower(self.ir.clone(), self.policies.clone(), self.data_digest, self.keys, false)
     }
 
-    fn lower(ir: ServerIr, data_digest: u128, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    fn lower(ir: ServerIr, policies: Policies, data_digest: u128, keys: KeyOrder, takes_shortcuts: bool) -> Self {
         let named = || ir.expression_defs.iter().flat_map(|definitions| definitions.iter());
         let names = Names {
             states: ir.states.iter().map(|state| state.id.as_str()).zip(0..).collect(),
@@ -133,6 +147,7 @@ impl Program {
             shortcuts: lower.shortcuts,
             entities: rules_by_entity(&ir, &names),
             ir,
+            policies,
             data_digest,
             keys,
             names,
