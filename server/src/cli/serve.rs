@@ -58,6 +58,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     // Nobody need be reading stdout.
     let announce = |address| drop(print(&format!("listening on http://{address}\n")));
     let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));
+    runtime.block_on(context.sources_closed());
     runtime.shutdown_timeout(Duration::from_secs(1));
     served.map(|()| Status::Success).map_err(not_done)
 }

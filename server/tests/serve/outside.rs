@@ -2,10 +2,12 @@
 
 use std::sync::mpsc;
 
+use axiom_test_services::Mosquitto;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{Message, accept};
 
 use crate::deployed::{deploy, token};
+use crate::journal::{assert_once_each, list, publish, read_states};
 use crate::peer::{Http, answer, header, listen};
 use crate::support::*;
 
@@ -82,4 +84,24 @@ fn a_websocket_reaches_a_service() {
     let (_folder, server, pager) = start("websocket", &origin);
     assert_paged_once(server, &pager, &origin);
     assert_eq!([(); 2].map(|()| ended.recv_timeout(PATIENCE).unwrap()), [0, 1]);
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_restart_under_a_feed_repeats_nothing_even_without_deduplication() {
+    let (broker, mut graph) = (Mosquitto::start(), parse(include_str!("journal/journal.axiom.json")));
+    graph["nodes"]["subscription_entries"]["delivery"] = json!({"maxQueued": 32});
+    let folder = Folder::with(graph.to_string());
+    let source = json!({"provider": "mqtt", "origin": {"env": "BROKER"}});
+    deploy(&folder, json!({"sources": {"integration_feed": source}, "limits": {"drainTimeoutMs": 100}}));
+    let origin = format!("mqtt://127.0.0.1:{}", broker.port());
+    let start = || Server::deployed(&folder, &[("BROKER", &origin)]);
+    start().stop();
+    let ids: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
+    assert!(publish(broker.port(), &ids));
+    (0..4).for_each(|_| start().stop());
+    let server = start();
+    let entries = || list(&read_states(&server)["state_entries"]);
+    wait_until("the feed has run dry", || entries().last() == ids.last());
+    assert_once_each("recorded", entries(), &ids);
 }
