@@ -61,11 +61,13 @@ pub fn with_arguments(arguments: &[(&str, Json)]) -> Json {
     ir
 }
 
+type WaitingCommit = (Commit, Completion<CommitOutcome>);
+
 #[derive(Default)]
 pub struct Store {
     memory: MemoryPersistence,
     /// While it is there, commits wait in it.
-    pub stalled: Mutex<Option<Vec<(Commit, Completion<CommitOutcome>)>>>,
+    pub stalled: Mutex<Option<Vec<WaitingCommit>>>,
     pub failures_left: Mutex<usize>,
 }
 

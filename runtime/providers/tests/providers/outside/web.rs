@@ -107,7 +107,6 @@ fn arguments_stay_text_in_a_url() {
 fn websocket(certificate: Option<&Certificate>, messages: Vec<Message>) -> (Plan, mpsc::Receiver<Request>) {
     let (log, requests) = mpsc::channel();
     let port = listen(certificate, move |_, line| {
-        #[expect(clippy::result_large_err)]
         let note = |request: &Request, response: Response| {
             _ = log.send(request.clone());
             Ok(response)
