@@ -5,6 +5,7 @@
 
 mod authorities;
 mod cli;
+mod compiled;
 mod failure;
 mod locate;
 mod lsp;

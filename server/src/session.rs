@@ -55,6 +55,10 @@ impl OpenGraph {
         Self { workspace: Workspace::new(graph), file: None, autosave }
     }
 
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(GraphFile::path)
+    }
+
     /// The file, if it holds every commit.
     pub(crate) fn saved_at(&self) -> Option<&Path> {
         self.file.as_ref().filter(|_| self.workspace.history().is_empty()).map(GraphFile::path)

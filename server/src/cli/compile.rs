@@ -6,10 +6,11 @@ use axiom_agent_api::{CompileTarget, Graph, Ir, Refusal, Workspace};
 use axiom_host::deployment::Plan;
 use axiom_schema::Finding;
 use clap::ValueEnum;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 
 use super::terminal::{counted, print_json, print_to_stderr};
 use super::{Status, Stop, excerpt, explain};
+use crate::compiled::Compiled;
 use crate::failure::Failure;
 use crate::locate;
 use crate::store::{ReadError, read_text, without_bom};
@@ -40,16 +41,17 @@ pub(super) fn run(Arguments { graph, target, allow }: &Arguments) -> Result<Stat
     match target {
         TargetName::Server => print_json(&compile(graph, CompileTarget::Server, allow)?),
         TargetName::Client => print_json(&compile(graph, CompileTarget::Client, allow)?),
-        TargetName::Plan => print_json(&plan(&server_ir(graph, allow)?)?),
+        TargetName::Plan => print_json(&plan(&for_server(graph, allow)?)?),
     }
 }
 
-pub(super) fn server_ir(path: &Path, allow: &[String]) -> Result<Box<RawValue>, Stop> {
-    Ok(to_raw_value(&compile(path, CompileTarget::Server, allow)?).map_err(Failure::from)?)
+pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop> {
+    let ir = to_raw_value(&compile(path, CompileTarget::Server, allow)?).map_err(Failure::from)?;
+    Ok(Compiled::beside(ir, Some(path).filter(|path| *path != Path::new("-")))?)
 }
 
-pub(super) fn plan(server_ir: &RawValue) -> Result<Plan, Stop> {
-    Plan::new(server_ir.get()).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
+pub(super) fn plan(Compiled { ir, policies }: &Compiled) -> Result<Plan, Stop> {
+    Plan::with_policies(ir.get(), policies).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
 }
 
 /// Shows the findings that refuse it.

@@ -10,7 +10,6 @@ use clap::Subcommand;
 
 use super::terminal::{complain, counted, print, print_json_text};
 use super::{Status, Stop, compile, deployment};
-use crate::methods::admit;
 use crate::store::{read_text, without_bom};
 
 #[derive(Subcommand)]
@@ -71,7 +70,7 @@ impl Place {
 }
 
 fn import(Import { graph, file, place, replace, dry_run, allow }: &Import) -> Result<Status, Stop> {
-    let program = admit(&compile::server_ir(graph, allow)?, KeyOrder::Written)?;
+    let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
     let export = read(file)?;
     let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
     export.check(&program).map_err(refuse)?;

@@ -7,13 +7,12 @@ use axiom_host::deployment::{Deployment, Mend, Problem};
 use axiom_providers::{Context, PersistenceConfig};
 use axiom_runtime::KeyOrder;
 use axiom_schema::{Finding, Severity, json};
-use serde_json::value::RawValue;
 
 use super::init::shell_word;
 use super::terminal::{complain, counted, inert, print, print_to_stderr};
 use super::{Status, Stop, compile};
+use crate::compiled::Compiled;
 use crate::locate::{self, Position};
-use crate::methods::admit;
 use crate::store::{read_text, without_bom, write_text};
 
 const USUAL_FILE: &str = "deployment.json";
@@ -40,8 +39,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let compiled = compile::server_ir(&arguments.graph, &arguments.allow)?;
-    let (plan, program) = (compile::plan(&compiled)?, admit(&compiled, KeyOrder::Written)?);
+    let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
+    let (plan, program) = (compile::plan(&compiled)?, compiled.admit(KeyOrder::Written)?);
     let (ir, path) = (program.ir(), &arguments.deployment);
     let mut file = File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
     let name = inert(&path.to_string_lossy());
@@ -79,15 +78,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     Ok(Status::Success)
 }
 
-/// Opens the providers that the file at `path` binds to the plan of `graph`, which compiled to `ir`.
+/// Opens the providers that the file at `path` binds to the plan of `graph`.
 pub(super) fn setup(
     path: &Path,
     graph: &Path,
     allow: &[String],
-    ir: &RawValue,
+    compiled: &Compiled,
     context: &Context,
 ) -> Result<Setup, Stop> {
-    let (plan, program) = (compile::plan(ir)?, admit(ir, KeyOrder::Written)?);
+    let (plan, program) = (compile::plan(compiled)?, compiled.admit(KeyOrder::Written)?);
     let mut file = File { path, graph, allow, text: String::new() };
     file.read()?.open(&plan, program, context).map_err(|problems| file.refuse(problems))
 }

@@ -109,6 +109,8 @@ enum SchemaName {
     Scenario,
     /// The messages between a client and an authority
     Protocol,
+    /// NAME.policies.json
+    Policies,
     /// deployment.json
     Deployment,
 }
@@ -192,6 +194,7 @@ pub(crate) fn run() -> Status {
         Command::Schema { name: SchemaName::ServerIr } => print_json(&axiom_schema::server_ir_schema()),
         Command::Schema { name: SchemaName::Scenario } => print_json(&scenario::schema()),
         Command::Schema { name: SchemaName::Protocol } => print_json(&axiom_schema::protocol_schema()),
+        Command::Schema { name: SchemaName::Policies } => print_json(&axiom_schema::policies_schema()),
         Command::Schema { name: SchemaName::Deployment } => print_json(&axiom_host::deployment::schema()),
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),

@@ -12,7 +12,7 @@ use axiom_schema::json;
 
 use super::terminal::print;
 use super::{Status, Stop, compile, data, deployment};
-use crate::methods::admit;
+use crate::compiled::Compiled;
 use crate::store::{read_text, without_bom};
 
 #[derive(clap::Args)]
@@ -45,13 +45,13 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let ir = compile::server_ir(&arguments.graph, &arguments.allow)?;
+    let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let page = arguments.page.as_deref().map(text_of).transpose()?;
     let runtime = axiom_host::runtime().map_err(not_done)?;
     let context = Context::new(runtime.handle().clone(), arguments.data.clone());
     let mut setup = match &arguments.deployment {
-        Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &ir, &context)?,
-        None => development(arguments, &ir, &context)?,
+        Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?,
+        None => development(arguments, &compiled, &context)?,
     };
     data::adopt(&*setup.adapters.persistence, &setup.program)?;
     setup.http.page = page;
@@ -63,7 +63,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     served.map(|()| Status::Success).map_err(not_done)
 }
 
-fn development(arguments: &Arguments, ir: &serde_json::value::RawValue, context: &Context) -> Result<Setup, Stop> {
+fn development(arguments: &Arguments, compiled: &Compiled, context: &Context) -> Result<Setup, Stop> {
     if !arguments.listen.ip().is_loopback() {
         return Err(Stop::not_done(format!(
             "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
@@ -71,7 +71,7 @@ fn development(arguments: &Arguments, ir: &serde_json::value::RawValue, context:
             arguments.listen
         )));
     }
-    let program = admit(ir, KeyOrder::Written)?;
+    let program = compiled.admit(KeyOrder::Written)?;
     let principals = arguments.principals.as_deref().map(|path| principals(path, &program)).transpose()?;
     Setup::development(program, context, principals.unwrap_or_default()).map_err(not_done)
 }

@@ -22,7 +22,6 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::failure::{Failure, Kind, quoted};
 use crate::session::Session;
 pub(crate) use access::writes;
-pub(crate) use authority::admit;
 pub(crate) use describe::{open_rpc, reference_page};
 pub(crate) use mismatch::{diagnose, diagnose_file};
 

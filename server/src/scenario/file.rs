@@ -14,6 +14,8 @@ pub(super) const FORMATS: [&str; 3] = ["axiom.conformance.v1", "axiom.conformanc
 
 pub(super) const ONE_APPLICATION: &str = "give either `graph` or `serverIR`";
 
+pub(super) const OWN_POLICIES: &str = "`policies` goes with `serverIR`; a graph brings those beside it";
+
 macro_rules! closed {
     ($($(#[$meta:meta])* struct $name:ident $fields:tt)*) => {$(
         #[derive(Default, Deserialize, JsonSchema)]
@@ -47,6 +49,9 @@ closed! {
         #[serde(rename = "serverIR")]
         #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
         pub server_ir: Option<Box<RawValue>>,
+        /// The policies of `serverIR`, as in a policies file. A graph brings those beside it.
+        #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+        pub policies: Option<Box<RawValue>>,
         /// The principal record of each credential. Any other credential is anonymous.
         #[serde(default)]
         pub principals: Principals,

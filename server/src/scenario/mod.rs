@@ -24,7 +24,7 @@ use crate::locate::{self, Position};
 use crate::methods::{Table, diagnose_file};
 use crate::script::position;
 use crate::store::{ReadError, read_text, without_bom};
-use file::{FORMATS, ONE_APPLICATION, Scenario};
+use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
 pub(crate) use recording::{Application, Recording};
 use run::Run;
 
@@ -141,6 +141,9 @@ pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
 /// What is wrong with a scenario before its graph is read or anything runs. `text` has no BOM.
 pub(crate) fn load_error(text: &str) -> Option<(String, Position)> {
     match load(text, &mut String::new()) {
+        Ok(Scenario { graph: Some(_), policies: Some(_), .. }) => {
+            Some((OWN_POLICIES.to_owned(), position(text, "/policies")))
+        }
         Ok(scenario) if scenario.graph.is_some() != scenario.server_ir.is_some() => None,
         Ok(_) => Some((ONE_APPLICATION.to_owned(), position(text, ""))),
         Err(fault) => Some((fault.message, fault.position)),

@@ -5,6 +5,7 @@ use axiom_schema::json;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use crate::compiled::Compiled;
 use crate::failure::{Failure, Kind};
 
 const MAX_CALLS: usize = 10_000;
@@ -30,7 +31,7 @@ pub(crate) struct Recording {
 
 struct Start {
     params: String,
-    ir: Box<RawValue>,
+    compiled: Compiled,
 }
 
 struct Call {
@@ -42,16 +43,16 @@ struct Call {
 /// What a scenario is to run.
 pub(crate) enum Application {
     File(String),
-    /// This file if it compiles to what the authority runs, which is the given IR.
-    FileIfSame(String, Box<RawValue>),
+    /// This file if it compiles to what the authority runs, which is given.
+    FileIfSame(String, Compiled),
     Embedded,
 }
 
 impl Recording {
     /// `params` are those of an `authority/start` on the virtual clock.
-    pub(crate) fn begin(&mut self, params: String, ir: Box<RawValue>) {
+    pub(crate) fn begin(&mut self, params: String, compiled: Compiled) {
         self.bytes = params.len();
-        self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, ir });
+        self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, compiled });
     }
 
     /// Runs `call`, which gives its answer and perhaps a smaller one to expect in its place.
@@ -87,18 +88,18 @@ impl Recording {
         name: Option<String>,
         application: Application,
     ) -> Result<Map<String, Value>, Failure> {
-        let Some(Start { params, ir }) = &self.start else {
+        let Some(Start { params, compiled }) = &self.start else {
             let causes = format!("it runs on the real clock, or was started with more than {} MiB", MAX_BYTES >> 20);
             return Err(Failure::refused("QUERY_REFUSED", format!("this authority is not recorded: {causes}")));
         };
         let mut notes = Vec::new();
         let application = match application {
             Application::File(path) => ("graph", path.into()),
-            Application::FileIfSame(path, compiled) if compiled.get() == ir.get() => ("graph", path.into()),
+            Application::FileIfSame(path, saved) if saved == *compiled => ("graph", path.into()),
             _ => {
                 let advice = "give `graph` in place of `serverIR` to test a file";
                 notes.push(format!("No saved graph was the one that ran, so this holds a compiled copy; {advice}."));
-                ("serverIR", read(ir.get())?)
+                ("serverIR", read(compiled.ir.get())?)
             }
         };
         notes.extend(self.ending.map(|why| format!("It stops after call {}: {why}.", self.calls.len())));
@@ -106,6 +107,9 @@ impl Recording {
         let mut scenario = Map::from_iter(name.map(|name| ("name".to_owned(), name.into())));
         scenario.extend((!notes.is_empty()).then(|| ("description".to_owned(), notes.join(" ").into())));
         scenario.insert(application.0.to_owned(), application.1);
+        if application.0 == "serverIR" && compiled.policies != "{}" {
+            scenario.insert("policies".to_owned(), read(&compiled.policies)?);
+        }
         let world = read::<Map<String, Value>>(params)?.into_iter();
         scenario.extend(world.filter(|(key, value)| WORLD_KEYS.contains(&key.as_str()) && !value.is_null()));
         scenario.insert("steps".to_owned(), self.calls.iter().map(Call::step).collect::<Result<_, _>>()?);

@@ -10,13 +10,14 @@ use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::protocol::{InvokeRequest, Response};
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::difference::{Keys, Miss, compare};
 use super::expect;
-use super::file::{ExpectedResponse, Invocation, ONE_APPLICATION, Scenario, Step, Upload};
+use super::file::{ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, Scenario, Step, Upload};
+use crate::compiled::Compiled;
 use crate::failure::{Failure, quoted};
-use crate::methods::{Table, admit};
+use crate::methods::Table;
 use crate::session::{OpenGraph, Session};
 
 /// A part of a scenario that can fail.
@@ -76,7 +77,11 @@ impl Run {
     }
 
     async fn start(&mut self, scenario: &mut Scenario, folder: &Path) -> Result<(), Failure> {
-        let ir = match (&scenario.graph, scenario.server_ir.take()) {
+        let compiled = match (&scenario.graph, scenario.server_ir.take()) {
+            (Some(_), None) if scenario.policies.is_some() => {
+                self.stage.pointer = "/policies".to_owned();
+                return Err(Failure::invalid_params(OWN_POLICIES));
+            }
             (Some(graph), None) => {
                 self.stage.pointer = "/graph".to_owned();
                 let path = folder.join(graph);
@@ -85,9 +90,9 @@ impl Run {
                     Some(staged) => OpenGraph::in_memory(staged, false),
                     None => OpenGraph::from_file(&path, false)?,
                 });
-                to_raw_value(&graph.workspace().compile(None, CompileTarget::Server)?)?
+                Compiled::beside(to_raw_value(&graph.workspace().compile(None, CompileTarget::Server)?)?, Some(&path))?
             }
-            (None, Some(ir)) => ir,
+            (None, Some(ir)) => Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get)),
             _ => return Err(Failure::invalid_params(ONE_APPLICATION)),
         };
         self.stage = Stage::default();
@@ -103,7 +108,7 @@ impl Run {
             None => (KeyOrder::Written, Clock::Virtual),
         };
         let store = self.store.take().unwrap_or_else(|| Arc::new(MemoryPersistence::default()));
-        let start = move |_: &mut _| Ok(Testbed::start_on(store, admit(&ir, keys)?, world, clock)?);
+        let start = move |_: &mut _| Ok(Testbed::start_on(store, compiled.admit(keys)?, world, clock)?);
         self.authority_id = self.session.authorities.start(start)?.await?;
         Ok(())
     }

@@ -3,6 +3,7 @@
 pub(crate) mod fence;
 mod history;
 mod lock;
+pub(crate) mod policies;
 mod text;
 mod version;
 mod watch;

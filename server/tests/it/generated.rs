@@ -19,6 +19,7 @@ fn generated_files_are_fresh() {
         (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
         (&["schema", "scenario"], "schema/json/scenario.schema.json"),
         (&["schema", "protocol"], "schema/json/protocol.schema.json"),
+        (&["schema", "policies"], "schema/json/policies.schema.json"),
         (&["schema", "deployment"], "schema/json/deployment.schema.json"),
         (
             &["graph", COLD_CHAIN, "--focus", "event_reading_received", "--depth", "2", "--format", "svg"],

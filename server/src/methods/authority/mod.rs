@@ -21,7 +21,6 @@ use serde_json::{Value, json};
 use super::{Handler, Method, Reply, Table, diagnose, parse};
 use crate::failure::Failure;
 use crate::session::Session;
-pub(crate) use start::admit;
 
 const ID: &str = "authorityId";
 

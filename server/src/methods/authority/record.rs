@@ -1,6 +1,5 @@
 //! `authority/record`.
 
-use axiom_agent_api::CompileTarget;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
@@ -45,6 +44,5 @@ fn record(session: &mut Session, params: &str) -> Result<Reply, Failure> {
 fn open_file(session: &mut Session) -> Option<Application> {
     let graph = session.graph().ok()?;
     let name = graph.saved_at()?.file_name()?.to_str()?.to_owned();
-    let ir = graph.current().ok()?.compile(None, CompileTarget::Server).ok()?;
-    Some(Application::FileIfSame(name, to_raw_value(&ir).ok()?))
+    Some(Application::FileIfSame(name, super::start::compile(session, None).ok()?))
 }

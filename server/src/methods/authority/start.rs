@@ -1,12 +1,10 @@
 //! The methods that bring the graph to an authority.
 
-use std::sync::Arc;
-
-use axiom_agent_api::{CompileTarget, Ir, TransactionId};
+use axiom_agent_api::{CompileTarget, TransactionId};
+use axiom_runtime::KeyOrder;
 use axiom_runtime::testbed::{
-    self, BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck, Testbed, World,
+    BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck, Testbed, World,
 };
-use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -15,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{addressed, late};
+use crate::compiled::Compiled;
 use crate::failure::Failure;
 use crate::methods::{Method, Reply, Table, parse};
 use crate::session::Session;
@@ -39,6 +38,9 @@ struct Start {
     #[serde(rename = "serverIR")]
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     server_ir: Option<Box<RawValue>>,
+    /// The policies of `serverIR`, as in a policies file. A graph brings its own.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    policies: Option<Box<RawValue>>,
     /// The principal record of each credential. Any other credential is anonymous.
     principals: Option<Principals>,
     /// What persistence holds at the start.
@@ -86,12 +88,15 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     let text = params.to_owned();
     let started = session.authorities.start(move |recording| {
         let params: Start = parse(&text)?;
-        let ir = match params.server_ir {
-            Some(_) if params.transaction_id.is_some() => {
+        let compiled = match (params.server_ir, compiled) {
+            (Some(_), _) if params.transaction_id.is_some() => {
                 return Err(Failure::invalid_params("give `serverIR` or `transactionId`, not both"));
             }
-            Some(ir) => ir,
-            None => to_raw_value(&compiled)?,
+            (Some(ir), _) => Compiled::new(ir, params.policies.as_deref().map(RawValue::get)),
+            (None, Some(compiled)) if params.policies.is_none() => compiled,
+            (None, _) => {
+                return Err(Failure::invalid_params("`policies` goes with `serverIR`; a graph brings its own"));
+            }
         };
         let world = World {
             principals: params.principals.unwrap_or_default(),
@@ -101,9 +106,9 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
             blob_stores: params.blob_stores,
         };
         let clock = if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
-        let program = admit(&ir, KeyOrder::Written)?;
+        let program = compiled.admit(KeyOrder::Written)?;
         if clock == Clock::Virtual {
-            recording.begin(text, ir);
+            recording.begin(text, compiled);
         }
         Ok(Testbed::start(program, world, clock)?)
     })?;
@@ -120,16 +125,16 @@ struct CheckState {
 
 fn check_state(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     let (id, own) = addressed::<CheckState>(params)?;
-    let ir = compile(session, parse::<CheckState>(&own)?.transaction_id.as_ref())?;
-    Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
-        Ok(to_raw_value(&testbed.check_state(&admit(&to_raw_value(&ir)?, KeyOrder::Written)?))?)
-    })?))
+    let compiled = compile(session, parse::<CheckState>(&own)?.transaction_id.as_ref())?;
+    Ok(Box::pin(
+        session.authorities.submit(&id, 0, move |testbed| {
+            Ok(to_raw_value(&testbed.check_state(&compiled.admit(KeyOrder::Written)?))?)
+        })?,
+    ))
 }
 
-fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Ir, Failure> {
-    Ok(session.graph()?.current()?.compile(transaction, CompileTarget::Server)?)
-}
-
-pub(crate) fn admit(ir: &RawValue, keys: KeyOrder) -> Result<Arc<Program>, Failure> {
-    Ok(Arc::new(Program::admit(ir.get(), keys).map_err(testbed::Error::StartFailed)?))
+pub(super) fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Compiled, Failure> {
+    let graph = session.graph()?;
+    let ir = graph.current()?.compile(transaction, CompileTarget::Server)?;
+    Compiled::beside(to_raw_value(&ir)?, graph.path())
 }
