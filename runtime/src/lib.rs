@@ -4,8 +4,10 @@ pub mod adapter;
 pub mod authority;
 mod engine;
 mod objections;
+mod policy;
 mod program;
 mod rows;
+pub mod telemetry;
 pub mod testbed;
 mod value;
 

@@ -3,6 +3,7 @@
 //! No method may block. One that takes a [`Completion`] answers through it, at once or later and from any thread.
 
 mod blob;
+mod call;
 mod clock;
 mod completion;
 mod entry;
@@ -17,9 +18,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use smol_str::SmolStr;
 
 pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
+pub(crate) use call::{Budget, Interest};
+pub use call::{Cancellation, OperationCall};
 pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
 pub use completion::{Completion, Failure};
 pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
@@ -31,22 +33,9 @@ pub use report::{Report, ReportKind, ReportSink};
 pub use source::{Connection, Source, SourceRequest};
 pub use timers::{Timer, Timers};
 
+use crate::Value;
 pub use crate::authority::Feed;
-use crate::{Record, Value};
-
-/// One call of an integration operation.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct OperationCall {
-    pub operation_id: Id,
-    pub arguments: Record,
-    /// After this long the authority counts the call as failed, and discards its answer.
-    pub timeout_ms: f64,
-    /// For an effect: the same on every attempt, across restarts too.
-    pub idempotency_key: Option<SmolStr>,
-    /// For an effect: an earlier process began an attempt, and may have carried it out.
-    pub is_resumed: bool,
-}
+use crate::telemetry::Telemetry;
 
 /// An outside system that answers queries and carries out effects.
 pub trait Integration: Send + Sync {
@@ -88,11 +77,13 @@ pub struct Adapters {
     pub blob_stores: HashMap<Id, Arc<dyn BlobStore>>,
     /// Called from any thread when the authority has something to settle.
     pub waker: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// If it is off, the authority makes its own where the policies ask for one.
+    pub telemetry: Telemetry,
 }
 
 impl Adapters {
     pub fn new(persistence: Arc<dyn Persistence>, timers: Timers) -> Self {
-        let (authenticator, reports, integrations, sources, blob_stores, waker) = Default::default();
-        Self { persistence, timers, authenticator, reports, integrations, sources, blob_stores, waker }
+        let (authenticator, reports, integrations, sources, blob_stores, waker, telemetry) = Default::default();
+        Self { persistence, timers, authenticator, reports, integrations, sources, blob_stores, waker, telemetry }
     }
 }

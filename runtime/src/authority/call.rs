@@ -9,9 +9,10 @@ use super::lifecycle::BUSY;
 use super::pipeline::Sequel;
 use super::query::Question;
 use super::{Authority, Lists, MutationRecord};
-use crate::adapter::{Report, ReportKind};
+use crate::adapter::{Budget, Report, ReportKind};
 use crate::engine::{Applied, Detail};
 use crate::program::{ActionCode, Misfit};
+use crate::telemetry::Span;
 use crate::{Program, StateWrite, Value};
 
 /// A client may send any number of undeclared keys.
@@ -28,6 +29,8 @@ pub(super) struct Invoker {
     pub request_id: Option<String>,
     pub detail: Detail,
     pub is_dry_run: bool,
+    /// The step that led here. Once the call has begun, its own.
+    pub trace: Option<Span>,
 }
 
 /// An invocation whose arguments fit, with what it has learned from adapters so far.
@@ -41,6 +44,8 @@ pub(super) struct Call {
     pub claims: Vec<Claim>,
     /// Why the last question got no answer.
     pub failure: Option<Box<Diagnostic>>,
+    /// Made for its first query.
+    pub budget: Option<Budget>,
     authorized_in_epoch: Option<u64>,
     started_ms: f64,
 }
@@ -69,7 +74,8 @@ impl Ending {
 
 impl Authority {
     /// Checks the source and the arguments, then goes as far as `advance` can.
-    pub(super) fn begin_call(&mut self, action_id: &str, arguments: &Value, invoker: Invoker) -> Step {
+    pub(super) fn begin_call(&mut self, action_id: &str, arguments: &Value, mut invoker: Invoker) -> Step {
+        invoker.trace = self.adapters.telemetry.span(invoker.trace);
         self.counters.transactions += 1;
         let program = Arc::clone(&self.program);
         let Some(action) = program.action(action_id) else {
@@ -94,6 +100,7 @@ impl Authority {
                     locals,
                     claims,
                     failure: None,
+                    budget: None,
                     authorized_in_epoch: None,
                     started_ms,
                 };

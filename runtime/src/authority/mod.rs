@@ -49,6 +49,7 @@ pub(crate) use wiring::missing_source;
 
 use crate::adapter::{Adapters, Clock, Report};
 use crate::engine::{Caller, Draws, Engine};
+use crate::telemetry::Telemetry;
 use crate::{Program, Value};
 
 const MUTATION_LOG_LENGTH: usize = 1000;
@@ -176,8 +177,11 @@ pub struct Authority {
 
 impl Authority {
     /// Fails if an adapter is missing. Nothing happens until [`start`](Self::start).
-    pub fn new(program: Arc<Program>, adapters: Adapters, settings: Settings) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(program: Arc<Program>, mut adapters: Adapters, settings: Settings) -> Result<Self, Vec<Diagnostic>> {
         wiring::check_adapters(program.ir(), &adapters)?;
+        if !adapters.telemetry.is_on() {
+            adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
+        }
         let wiring = Arc::new(wiring::Wiring::new(&program));
         Ok(Self {
             instance: uuid::Uuid::new_v4().to_smolstr(),
@@ -207,6 +211,10 @@ impl Authority {
 
     pub fn program(&self) -> &Arc<Program> {
         &self.program
+    }
+
+    pub fn telemetry(&self) -> &Telemetry {
+        &self.adapters.telemetry
     }
 
     /// Any state, server-only ones too. It includes the turns whose commit is still on its way to the store.

@@ -12,8 +12,8 @@ use super::pipeline::Sequel;
 use super::query::unknown_operation;
 use super::wiring::Backoff;
 use crate::adapter::{
-    BlobInfo, Completion, EffectRecord, EffectStatus, EntryKey, Fact, Failure, OperationCall, Outbound, Report,
-    ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
+    BlobInfo, Cancellation, Completion, EffectRecord, EffectStatus, EntryKey, Fact, Failure, OperationCall, Outbound,
+    Report, ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
 };
 use crate::engine::Intent;
 use crate::{StorageOperation, Value};
@@ -240,6 +240,7 @@ impl Authority {
         let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
+        let (cancellation, interest) = Cancellation::new();
         let call = |done: Completion<Value>| match (store, integration) {
             (Some((store, StorageTarget { operation: StorageOperation::Commit, key, .. })), _) => {
                 store.commit(key, done.map(|info: BlobInfo| info.blob_ref()));
@@ -252,13 +253,13 @@ impl Authority {
                 let arguments = record.arguments.as_record().cloned().unwrap_or_default();
                 let declared_key = record.idempotency_key.clone().filter(|key| !key.is_empty());
                 let idempotency_key = declared_key.or_else(|| Some(record.id.clone()));
-                let operation_id = record.operation_id;
-                integration
-                    .effect(OperationCall { operation_id, arguments, timeout_ms, idempotency_key, is_resumed }, done);
+                let call = OperationCall::new(record.operation_id, arguments, timeout_ms);
+                integration.effect(OperationCall { idempotency_key, is_resumed, cancellation, ..call }, done);
             }
             (None, None) => done.fail(unknown_operation(record.operation_id)),
         };
         self.ask(Patience::Operation { timeout_ms, is_declared: false }, call, move |authority, answer| {
+            drop(interest);
             let may_retry = answer.as_ref().is_err_and(|failure: &Failure| failure.retryable != Some(false));
             match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
                 Some(delay_ms) => authority.wait_with(key, delay_ms, Self::queue_attempt),

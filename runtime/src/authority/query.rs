@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::Authority;
 use super::call::Call;
 use super::inbox::Patience;
-use crate::adapter::{BlobInfo, BlobLifecycle, Failure, Integration, OperationCall};
+use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration, OperationCall};
 use crate::program::{ActionCode, QueryCode};
 use crate::{Record, Value};
 
@@ -69,6 +69,7 @@ impl Authority {
         if matches!(question, Question::Claims) {
             return self.look_up_claims(call, 0, Box::new(then));
         }
+        let (budget, trace) = (call.budget.get_or_insert_default().clone(), call.invoker.trace);
         let take_answer = |authority: &mut Self, answer: Result<Value, Box<Diagnostic>>| {
             match answer {
                 Ok(value) => call.locals.push(value),
@@ -79,8 +80,13 @@ impl Authority {
         match question {
             Question::Integration { operation_id, arguments, timeout_ms: declared } => {
                 let timeout_ms = declared.unwrap_or(self.settings.call_timeout_ms);
-                let request =
-                    OperationCall { operation_id, arguments, timeout_ms, idempotency_key: None, is_resumed: false };
+                let (cancellation, interest) = Cancellation::new();
+                let request = OperationCall {
+                    budget,
+                    trace,
+                    cancellation,
+                    ..OperationCall::new(operation_id, arguments, timeout_ms)
+                };
                 let adapter = self.integration(operation_id);
                 self.ask(
                     Patience::Operation { timeout_ms, is_declared: declared.is_some() },
@@ -89,6 +95,7 @@ impl Authority {
                         None => done.fail(unknown_operation(operation_id)),
                     },
                     move |authority, answer| {
+                        drop(interest);
                         let answer = authority.check_answer(operation_id, answer);
                         take_answer(authority, answer);
                     },

@@ -10,6 +10,7 @@ use axiom_providers::SetupError;
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Adapters, Timers};
 use axiom_runtime::authority::{Authority, Handle, Settings};
+use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::Diagnostic;
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
@@ -27,6 +28,8 @@ pub(crate) struct Driver {
     handle: RwLock<Handle>,
     is_serving: AtomicBool,
     has_ended: AtomicBool,
+    /// It outlasts a panic of the authority.
+    pub telemetry: Telemetry,
 }
 
 impl Driver {
@@ -39,10 +42,12 @@ impl Driver {
         let woken = Arc::clone(&sleeper);
         adapters.waker = Some(Arc::new(move || woken.get().into_iter().for_each(Thread::unpark)));
         let timers = adapters.timers.clone();
+        let telemetry = Telemetry::new(program.policies(), timers.clock());
+        adapters.telemetry = telemetry.clone();
         let create = move || Authority::new(Arc::clone(&program), adapters.clone(), settings.clone()).map_err(refusal);
         let mut authority = axiom_schema::with_stack(&create)?;
         let (is_serving, has_ended) = Default::default();
-        let driver = Arc::new(Self { handle: RwLock::new(authority.handle()), is_serving, has_ended });
+        let driver = Arc::new(Self { handle: RwLock::new(authority.handle()), is_serving, has_ended, telemetry });
         let (own, (started, starts)) = (Arc::clone(&driver), mpsc::unbounded_channel());
         let live = move || {
             sleeper.get_or_init(thread::current);
