@@ -15,6 +15,7 @@ use crate::Value;
 use crate::adapter::{Connection, Report, ReportKind, SourceRequest, Timer, Timestamp};
 
 const START_FAILED: &str = "SUBSCRIPTION_START_FAILED";
+const CONNECTION_LOST: &str = "SUBSCRIPTION_CONNECTION_LOST";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -163,6 +164,17 @@ impl Authority {
         true
     }
 
+    /// Starts anew each required subscription that is out of attempts. One that a delivery has paused stays so.
+    pub fn reconnect_required(&mut self) {
+        let is_cut_off = |it: &&Subscription| {
+            let cause = it.record.last_failure.as_ref().map(|failure| failure.code);
+            let has_failed = it.record.state == SubscriptionState::Failed;
+            it.is_required && has_failed && matches!(cause, Some(START_FAILED | CONNECTION_LOST))
+        };
+        let ids: Vec<_> = self.subscriptions.iter().filter(is_cut_off).map(|it| it.record.subscription_id).collect();
+        ids.into_iter().for_each(|id| _ = self.activate(id.as_str()));
+    }
+
     pub(super) fn connect(&mut self, index: usize, attempt: u32) {
         self.enter(index, if attempt == 1 { SubscriptionState::Starting } else { SubscriptionState::Reconnecting });
         let subscription = &mut self.subscriptions[index];
@@ -205,7 +217,7 @@ impl Authority {
         if subscription.record.state == SubscriptionState::Active {
             subscription.attempt = 1;
         }
-        self.fail_attempt(index, "SUBSCRIPTION_CONNECTION_LOST", reason);
+        self.fail_attempt(index, CONNECTION_LOST, reason);
     }
 
     fn fail_attempt(&mut self, index: usize, code: &'static str, message: String) {

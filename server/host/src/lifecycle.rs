@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_providers::SetupError;
+use axiom_runtime::authority::Authority;
 use axiom_schema::Id;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
@@ -13,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::connections::Connections;
-use crate::driver::{Driver, Starts};
+use crate::driver::{Driver, Reply, Starts};
 use crate::routes::{self, Webhooks};
 use crate::{Setup, SweepSettings, logs};
 
@@ -24,6 +25,7 @@ const BACKLOG: u32 = 4096;
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the last commit, and again for the answers that it releases.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+const RECONNECT_EVERY: Duration = Duration::from_secs(5);
 
 /// The runtime that providers are opened on, and that [`serve`] runs on.
 pub fn runtime() -> Result<Runtime, SetupError> {
@@ -49,16 +51,17 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let router = routes::router(Arc::clone(&driver), &http, webhooks, origins, max_waiting);
     let connections = Connections::accept(listener, router, &http);
 
-    let mut sweeper = None;
+    let mut chores = Vec::new();
     let on_started = || {
-        sweeper = Some(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(Arc::clone(&driver), storages, sweep))));
+        chores.push(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(Arc::clone(&driver), storages, sweep))));
+        chores.push(AbortOnDropHandle::new(tokio::spawn(keep_required_feeds(Arc::clone(&driver)))));
         on_ready(address);
     };
     let outcome = tokio::select! {
         failure = watch(starts, on_started) => Err(failure),
         () = signals.next() => Ok(()),
     };
-    drop(sweeper);
+    drop(chores);
     connections.close();
     if outcome.is_ok() && driver.is_serving() {
         tracing::info!("draining");
@@ -105,6 +108,18 @@ async fn drain(connections: &Connections, driver: &Driver) {
     };
     // What is left waits in the store, or at its source, for the next start.
     _ = timeout(SETTLE_TIMEOUT, settle).await;
+}
+
+/// The application cannot do without these, and an outage may outlast their attempts.
+async fn keep_required_feeds(driver: Arc<Driver>) {
+    loop {
+        sleep(RECONNECT_EVERY).await;
+        let reconnect = |authority: &mut Authority, reply: Reply<()>| {
+            authority.reconnect_required();
+            reply(());
+        };
+        driver.ask(reconnect).await;
+    }
 }
 
 /// The first sweep is at the start, or a server that is often restarted would never make one.

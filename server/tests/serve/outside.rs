@@ -71,6 +71,16 @@ fn server_sent_events_reach_a_service() {
 }
 
 #[test]
+fn a_required_feed_outlasts_its_attempts() {
+    let stream = |events: String| answer("200 OK\r\ncontent-type: text/event-stream", events);
+    let (down, back) = (answer("503 Busy", ""), stream(format!("data: {}\n\n", reading("late", 64))));
+    let gateway = Http::answering(None, [vec![stream(String::new())], vec![down; 3], vec![back]].concat());
+    let (_folder, server, _pager) = start("sse", &gateway.origin);
+    wait_until("the reading shows", || boiler(&server) == 64);
+    assert_has(&server.log(), "subscription-failed");
+}
+
+#[test]
 fn a_websocket_reaches_a_service() {
     let (end, ended) = mpsc::channel();
     let port = listen(None, move |number, line| {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use axiom_providers::{Context, SetupError};
+use axiom_providers::{Context, SetupError, StorageConfig};
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
 use axiom_schema::ir::ServerIr;
@@ -39,6 +39,10 @@ impl Deployment {
         let origins = trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
         let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else { return Err(trial.0) };
 
+        let is_private = |config: &StorageConfig| !matches!(config, StorageConfig::S3(_));
+        for (id, _) in file.storages.iter().filter(|(_, config)| persistence.is_shared() && is_private(config)) {
+            tracing::warn!(storageId = id, "no other instance can see this storage's files; a fleet needs `s3`");
+        }
         let mut adapters = Adapters::new(persistence, Timers::new(Arc::new(SystemClock::default())));
         (adapters.authenticator, adapters.blob_stores) = (authenticator, blob_stores);
         (adapters.integrations, adapters.sources) = (integrations, sources);
