@@ -27,7 +27,7 @@ mod workspace;
 pub use compile::{CompileTarget, Ir};
 pub use db::Target;
 pub use diff::{Change, ChangeKind, Diff, Risk, RiskCode};
-pub use graph::{Graph, Unreadable};
+pub use graph::{Graph, PolicyKey, Unreadable, in_policies};
 pub use merge::{Clash, Merge, Side, Unmergeable};
 pub use query::{Answer, Detail, Query, QueryRefused};
 pub use references::Reference;

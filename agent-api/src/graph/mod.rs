@@ -7,6 +7,7 @@ mod frame;
 mod layout;
 mod node;
 mod parse;
+mod policies;
 mod rewrite;
 
 use std::fmt;
@@ -25,6 +26,8 @@ pub(crate) use layout::{Member, Style, offset_in};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
 pub(crate) use parse::{in_parallel, nodes_span};
+pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyFile, PolicyId};
+pub use policies::{PolicyKey, in_policies};
 
 /// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no other.
 pub(crate) type Order = u64;
@@ -54,7 +57,8 @@ pub(crate) struct NodeChange<'a> {
     pub after: Option<&'a Placed>,
 }
 
-/// An application graph, valid or not. Cloning it is cheap, and `Display` gives the text of its file.
+/// An application graph with its policies, valid or not. Cloning it is cheap, and `Display` gives the text of the
+/// graph's file.
 #[derive(Clone)]
 pub struct Graph {
     /// By [`Id::address`]. Of a repeated key, this holds the first.
@@ -62,6 +66,7 @@ pub struct Graph {
     /// Repeats too, so that saving loses nothing.
     in_order: OrdMap<Order, Arc<StoredNode>>,
     frame: Arc<Frame>,
+    policies: Option<Arc<PolicyFile>>,
 }
 
 impl Graph {
@@ -200,7 +205,8 @@ impl Graph {
     pub fn reformatted(&self) -> Self {
         let has_repeats = self.has_repeated_key();
         let text = axiom_schema::with_stack(|| serde_json::to_string_pretty(self).ok().filter(|_| !has_repeats));
-        text.and_then(|text| Self::parse(&text).ok()).unwrap_or_else(|| self.clone())
+        let graph = text.and_then(|text| Self::parse(&text).ok()).unwrap_or_else(|| self.clone());
+        Self { policies: self.policies.clone(), ..graph }
     }
 }
 

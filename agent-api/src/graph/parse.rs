@@ -31,7 +31,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    fn new(rule: &Rule, offset: usize, pointer: &str, message: &str) -> Self {
+    pub(super) fn new(rule: &Rule, offset: usize, pointer: &str, message: &str) -> Self {
         let mut finding = Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
         finding.help = Some(rule.mend());
         Self { finding: Box::new(finding), offset, cause: None }
@@ -217,7 +217,7 @@ fn assemble(mut frame: Frame, nodes: Vec<Arc<StoredNode>>, old: Option<&Graph>) 
     for (_, gone) in old.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !seen.contains(&node.key())) {
         by_id.remove(&gone.key().address());
     }
-    Graph { by_id, in_order, frame: Arc::new(frame) }
+    Graph { by_id, in_order, frame: Arc::new(frame), policies: old.and_then(|old| old.policies.clone()) }
 }
 
 impl Graph {
@@ -232,6 +232,7 @@ impl Graph {
     }
 
     /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither decoded nor checked again.
+    /// The policies stay.
     pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
         with_stack(|| Source(text).graph(Some(self)))
     }
