@@ -29,6 +29,11 @@ impl Failure {
         Self { retryable: Some(retryable), ..self }
     }
 
+    /// Under an `outbound` policy, this code says that the other side has seen nothing of the call.
+    pub const UNAVAILABLE: &str = "INTEGRATION_UNAVAILABLE";
+    /// Under an `outbound` policy: the connection broke, and the call may have been carried out.
+    pub const INTERRUPTED: &str = "INTEGRATION_INTERRUPTED";
+    pub const TIMED_OUT: &str = "INTEGRATION_TIMEOUT";
     pub(crate) const ABANDONED: &str = "ADAPTER_FAILED";
 
     pub(crate) fn abandoned() -> Self {

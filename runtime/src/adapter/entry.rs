@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::Failure;
+use crate::telemetry::Span;
 use crate::{StorageOperation, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +104,9 @@ pub(crate) struct Outbound {
     pub lease: Lease,
     /// The triggers of the outcome event that have run.
     pub fired: Vec<Id>,
+    /// The step of the action that asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Span>,
 }
 
 /// An answer, without any value of the application.

@@ -5,6 +5,7 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::Value;
+use crate::telemetry::Span;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -78,6 +79,8 @@ report! {
     revision: u64,
     attempt: u32,
     duration_ms: f64,
+    /// With `serverTelemetry`: the invocation's step.
+    trace: Span,
 }
 
 pub trait ReportSink: Send + Sync {

@@ -93,7 +93,7 @@ impl Authority {
         let bound = bind(&program, action, arguments);
         match bound.and_then(|locals| Ok((self.pin_claims(action, &locals)?, locals))) {
             Ok((claims, locals)) => {
-                let started_ms = self.adapters.reports.as_ref().map_or(0.0, |_| self.counters.clock.elapsed_ms());
+                let started_ms = if self.is_reporting() { self.counters.clock.elapsed_ms() } else { 0.0 };
                 let call = Call {
                     action_id: id,
                     invoker,
@@ -181,7 +181,7 @@ impl Authority {
             let state_ids: smallvec::SmallVec<_> = writes.iter().map(|write| write.state_id).collect();
             let revision = self.stage_action(writes, undo);
             self.report_call(call, &ending, &state_ids);
-            intents.into_iter().for_each(|intent| self.stage_effect(intent, &transaction_id, invoker.depth));
+            intents.into_iter().for_each(|intent| self.stage_effect(intent, &transaction_id, invoker));
             let (trigger_id, principal) = (invoker.trigger_id, self.identity(&invoker.principal).cloned());
             let record =
                 MutationRecord { transaction_id, action_id: action.id, trigger_id, principal, revision, state_ids };
@@ -201,6 +201,7 @@ impl Authority {
     fn reject(&mut self, action_id: Option<Id>, invoker: &Invoker, diagnostics: Vec<Diagnostic>) -> Step {
         self.stage_report(|authority| Report {
             kind: ReportKind::Reject,
+            trace: invoker.trace,
             action_id,
             ok: Some(false),
             principal: authority.identity(&invoker.principal).cloned(),
@@ -213,6 +214,7 @@ impl Authority {
     fn report_call(&mut self, call: &Call, ending: &Ending, committed: &[Id]) {
         self.stage_report(|authority| Report {
             kind: ReportKind::Invoke,
+            trace: call.invoker.trace,
             action_id: Some(call.action_id),
             ok: Some(ending.ok),
             principal: authority.identity(&call.invoker.principal).cloned(),

@@ -17,6 +17,8 @@ use super::wiring::EventWiring;
 use super::{Authority, DeliveryStatus};
 use crate::Value;
 use crate::adapter::{EntryKey, Fact, Outbound, Progress, Report, ReportKind, Table};
+use crate::policy::outbound::INDETERMINATE;
+use crate::telemetry::Span;
 
 pub(super) const PAYLOAD_INVALID: &str = "EVENT_PAYLOAD_INVALID";
 /// How many actions deep a chain of effect outcomes may go.
@@ -100,6 +102,7 @@ pub(super) struct Dispatch {
     origin: Origin,
     payload: Value,
     pub depth: u32,
+    pub trace: Option<Span>,
     pub max_attempts: u32,
     /// The entry that holds its progress, and how many of its kind are kept.
     pub mark: Option<(EntryKey, usize)>,
@@ -116,8 +119,19 @@ impl Dispatch {
     }
 
     pub fn of_trigger(trigger: usize, origin: Origin) -> Self {
-        let (payload, depth, mark, cursor, call, draft) = Default::default();
-        Self { subject: Subject::Trigger(trigger), origin, payload, depth, max_attempts: 1, mark, cursor, call, draft }
+        let (payload, depth, trace, mark, cursor, call, draft) = Default::default();
+        Self {
+            subject: Subject::Trigger(trigger),
+            origin,
+            payload,
+            depth,
+            trace,
+            max_attempts: 1,
+            mark,
+            cursor,
+            call,
+            draft,
+        }
     }
 
     fn triggers(&self) -> &[usize] {
@@ -208,7 +222,7 @@ impl Dispatch {
                         continue;
                     }
                     Some(call) => Some(authority.continue_call(*call)),
-                    None => authority.fire(position, &self.payload, self.depth),
+                    None => authority.fire(position, &self.payload, self.depth, self.trace),
                 };
                 if cursor.failed_attempts > 0 {
                     cursor.firings.retain(|firing| firing.trigger_id != trigger.id);
@@ -216,9 +230,10 @@ impl Dispatch {
                 match step {
                     Some(Step::Waits(waiting)) => return Draft::Waits(waiting),
                     Some(Step::Ended(Ending { ok, diagnostics, .. })) => {
-                        if ok {
+                        if ok || diagnostics.iter().any(is_indeterminate) {
                             cursor.passed.push(trigger.id);
-                        } else {
+                        }
+                        if !ok {
                             authority.report_failed_firing(position, "TRIGGER_INVOCATION_FAILED", &diagnostics);
                         }
                         cursor.firings.reserve_exact(self.triggers().len() - cursor.next);
@@ -234,7 +249,8 @@ impl Dispatch {
                 cursor.next += 1;
             }
             if cursor.firings.iter().all(|firing| cursor.passed.contains(&firing.trigger_id)) {
-                return Draft::Ends(Verdict::Applied);
+                let is_in_doubt = cursor.firings.iter().flat_map(|firing| &firing.diagnostics).any(is_indeterminate);
+                return Draft::Ends(if is_in_doubt { Verdict::Failed } else { Verdict::Applied });
             }
             (cursor.next, cursor.failed_attempts) = (0, cursor.failed_attempts + 1);
             if cursor.failed_attempts >= self.max_attempts {
@@ -287,6 +303,11 @@ impl Work for Dispatch {
     }
 }
 
+/// Such a trigger has failed, and yet must not fire again.
+fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
+    diagnostic.details.as_ref().and_then(|details| details.get("code")).is_some_and(|code| code == INDETERMINATE)
+}
+
 fn event_outcome(verdict: Verdict, firings: Vec<Firing>) -> EventOutcome {
     let status = verdict.status();
     let diagnostics = if let Verdict::Invalid(why) | Verdict::Aborted(why) = verdict { vec![why] } else { Vec::new() };
@@ -313,10 +334,11 @@ impl Authority {
             scope: channel.into(),
             key: key.into(),
         });
-        self.admit_trusted(|authority, admission| match admission.map_err(Verdict::Aborted).and(event) {
+        let trace = self.incoming_trace;
+        self.admit_trusted(move |authority, admission| match admission.map_err(Verdict::Aborted).and(event) {
             Ok(event) => {
                 let mut dispatch = Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
-                dispatch.mark = key.map(|key| (key, EVENT_KEY_WINDOW));
+                (dispatch.trace, dispatch.mark) = (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
                 authority.enqueue(Box::new(dispatch));
             }
             Err(verdict) => reply(event_outcome(verdict, Vec::new())),
@@ -324,7 +346,7 @@ impl Authority {
     }
 
     /// `None` if the trigger is not enabled.
-    fn fire(&mut self, position: usize, payload: &Value, depth: u32) -> Option<Step> {
+    fn fire(&mut self, position: usize, payload: &Value, depth: u32, trace: Option<Span>) -> Option<Step> {
         let (program, locals, nobody) = (Arc::clone(&self.program), std::slice::from_ref(payload), &Value::Null);
         let (trigger, code) = (&program.ir().triggers[position], &program.triggers[position]);
         let condition =
@@ -337,7 +359,8 @@ impl Authority {
         self.stage_report(|authority| authority.trigger_report(position, ReportKind::TriggerFired, None));
         Some(match arguments {
             Ok(arguments) => {
-                let invoker = Invoker { is_system: true, trigger_id: Some(trigger.id), depth, ..Invoker::default() };
+                let invoker =
+                    Invoker { is_system: true, trigger_id: Some(trigger.id), depth, trace, ..Invoker::default() };
                 self.begin_call(trigger.action_id.as_str(), &Value::Record(arguments), invoker)
             }
             Err(mut failure) => {

@@ -13,8 +13,6 @@ pub(super) type Job = Box<dyn FnOnce(&mut Authority) + Send>;
 type Answer = Result<Box<dyn Any + Send>, Failure>;
 type Continuation = Box<dyn FnOnce(&mut Authority, Answer) + Send>;
 
-pub(super) const TIMED_OUT: &str = "INTEGRATION_TIMEOUT";
-
 /// Reaches an authority from any thread.
 #[derive(Clone)]
 pub struct Handle {
@@ -125,7 +123,8 @@ impl Authority {
         };
         let handle = self.handle();
         Some(self.adapters.timers.once(timeout_ms, is_awaited, move || {
-            let failure = Failure::new(TIMED_OUT, format!("No answer came within {timeout_ms} ms.")).retryable(true);
+            let failure =
+                Failure::new(Failure::TIMED_OUT, format!("No answer came within {timeout_ms} ms.")).retryable(true);
             handle.post(move |authority| authority.close_call(id, Err(failure)));
         }))
     }

@@ -20,9 +20,11 @@ mod public;
 mod query;
 mod receipts;
 mod request;
+mod slots;
 mod subscription;
 mod sweep;
 mod ticks;
+mod traces;
 mod turns;
 mod wiring;
 
@@ -49,7 +51,8 @@ pub(crate) use wiring::missing_source;
 
 use crate::adapter::{Adapters, Clock, Report};
 use crate::engine::{Caller, Draws, Engine};
-use crate::telemetry::Telemetry;
+use crate::policy::outbound;
+use crate::telemetry::{Span, Telemetry};
 use crate::{Program, Value};
 
 const MUTATION_LOG_LENGTH: usize = 1000;
@@ -173,6 +176,8 @@ pub struct Authority {
     subscriptions: Vec<subscription::Subscription>,
     pins: claims::Pins,
     mutations: VecDeque<MutationRecord>,
+    /// Set within [`traced`](Self::traced).
+    incoming_trace: Option<Span>,
 }
 
 impl Authority {
@@ -183,6 +188,7 @@ impl Authority {
             adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
         }
         let wiring = Arc::new(wiring::Wiring::new(&program));
+        outbound::install(&program, &wiring.outbound, &mut adapters);
         Ok(Self {
             instance: uuid::Uuid::new_v4().to_smolstr(),
             engine: Engine::new(Arc::clone(&program)),
@@ -202,6 +208,7 @@ impl Authority {
                 .collect(),
             pins: Default::default(),
             mutations: VecDeque::new(),
+            incoming_trace: None,
             program,
             wiring,
             adapters,
@@ -211,10 +218,6 @@ impl Authority {
 
     pub fn program(&self) -> &Arc<Program> {
         &self.program
-    }
-
-    pub fn telemetry(&self) -> &Telemetry {
-        &self.adapters.telemetry
     }
 
     /// Any state, server-only ones too. It includes the turns whose commit is still on its way to the store.
@@ -234,9 +237,15 @@ impl Authority {
         self.mutations.push_back(record);
     }
 
+    fn is_reporting(&self) -> bool {
+        self.adapters.reports.is_some() || self.adapters.telemetry.is_on()
+    }
+
     fn report(&self, report: impl FnOnce() -> Report) {
+        let Some(report) = self.is_reporting().then(report) else { return };
+        self.observe_report(&report);
         let Some(sink) = &self.adapters.reports else { return };
-        if catch_unwind(AssertUnwindSafe(|| sink.report(report()))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| sink.report(report))).is_err() {
             tracing::error!("the report sink panicked");
         }
     }

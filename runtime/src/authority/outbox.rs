@@ -7,15 +7,18 @@ use axiom_schema::{Diagnostic, Id};
 use smol_str::SmolStr;
 
 use super::Authority;
+use super::call::Invoker;
 use super::inbox::Patience;
 use super::pipeline::Sequel;
 use super::query::unknown_operation;
+use super::slots::{LaneId, Slots};
 use super::wiring::Backoff;
 use crate::adapter::{
     BlobInfo, Cancellation, Completion, EffectRecord, EffectStatus, EntryKey, Fact, Failure, OperationCall, Outbound,
     Report, ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
 };
 use crate::engine::Intent;
+use crate::policy::outbound::indeterminate;
 use crate::{StorageOperation, Value};
 
 const LOG_LENGTH: usize = 1000;
@@ -25,6 +28,8 @@ pub(super) struct Task {
     /// Counted from the first record that was ever logged.
     log_position: usize,
     is_resumed: bool,
+    /// How many attempts this instance knows to have failed in a way that allows another.
+    repeatable_attempts: u32,
     /// Nothing will move it on until it is driven again.
     pub is_idle: bool,
     pub timer: Option<Timer>,
@@ -33,16 +38,14 @@ pub(super) struct Task {
 #[derive(Default)]
 pub(super) struct Outbox {
     pub tasks: HashMap<EntryKey, Task>,
-    /// Waiting for one of the slots.
-    ready: VecDeque<EntryKey>,
-    busy_slots: usize,
+    slots: Slots,
     log: VecDeque<EffectRecord>,
     pruned: usize,
 }
 
 impl Outbox {
     pub fn cancel_retries(&mut self) {
-        self.ready.clear();
+        self.slots.forget_waiting();
         self.tasks.values_mut().for_each(|task| task.timer = None);
     }
 
@@ -62,6 +65,8 @@ enum Attempt {
     Begun(Arc<Outbound>),
     /// An earlier effect on the same object is unfinished.
     Blocked,
+    /// It is unsafe, and nobody knows what became of an earlier attempt.
+    Indeterminate,
     /// Another instance has it, or has finished it.
     Gone,
 }
@@ -95,7 +100,7 @@ impl Authority {
         self.outbox.log.iter().filter(|record| record.storage.is_some()).cloned().collect()
     }
 
-    pub(super) fn stage_effect(&mut self, intent: Intent, transaction_id: &SmolStr, dispatch_depth: u32) {
+    pub(super) fn stage_effect(&mut self, intent: Intent, transaction_id: &SmolStr, invoker: &Invoker) {
         let storage = intent.storage.map(|storage| StorageTarget {
             storage_id: storage.storage_id,
             operation: storage.operation,
@@ -116,12 +121,12 @@ impl Authority {
             failed_event_id: intent.failed_event_id,
             status: EffectStatus::Pending,
             attempts: 0,
-            dispatch_depth,
+            dispatch_depth: invoker.depth,
             result: None,
             last_error: None,
         };
         self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
-        let outbound = Arc::new(Outbound { record, lease: self.lease(0.0), fired: Vec::new() });
+        let outbound = Arc::new(Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: invoker.trace });
         self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
         self.pipeline.stage_sequel(Sequel::Effect(key, outbound));
     }
@@ -163,40 +168,49 @@ impl Authority {
                 outbox.pruned += 1;
             }
             outbox.log.push_back(record.clone());
-            Task { log_position: outbox.pruned + outbox.log.len() - 1, is_resumed, is_idle: false, timer: None }
+            Task {
+                log_position: outbox.pruned + outbox.log.len() - 1,
+                is_resumed,
+                repeatable_attempts: 0,
+                is_idle: false,
+                timer: None,
+            }
         });
         task.is_idle = false;
         if record.is_finished() { self.dispatch_outcome(key, record) } else { self.queue_attempt(key) }
     }
 
     fn queue_attempt(&mut self, key: EntryKey) {
-        self.outbox.ready.push_back(key);
+        let rule = self.outbound(&key).and_then(|outbound| self.wiring.outbound.get(&outbound.record.operation_id));
+        let lane_id = rule.map(|rule| rule.integration_id);
+        self.outbox.slots.queue(key, lane_id);
         self.fill_slots();
     }
 
     fn fill_slots(&mut self) {
-        while self.outbox.busy_slots < self.settings.max_concurrent_effects
-            && !self.is_stopped()
-            && let Some(key) = self.outbox.ready.pop_front()
+        while !self.is_stopped()
+            && let Some((key, lane_id)) = self.outbox.slots.take(self.settings.max_concurrent_effects)
         {
-            self.outbox.busy_slots += 1;
             let subject = key.clone();
             self.chore(
                 move |authority| authority.stage_attempt(&subject),
-                |authority, attempt| {
+                move |authority, attempt| {
                     match attempt {
-                        Ok(Attempt::Begun(outbound)) => return authority.attempt(key, outbound),
+                        Ok(Attempt::Begun(outbound)) => return authority.attempt(key, outbound, lane_id),
+                        Ok(Attempt::Indeterminate) => {
+                            authority.finish_effect(key, Err(indeterminate("An attempt was cut short.")))
+                        }
                         Ok(Attempt::Gone) => drop(authority.outbox.tasks.remove(&key)),
                         Ok(Attempt::Blocked) | Err(_) => authority.outbox.set_idle(&key),
                     }
-                    authority.free_slot();
+                    authority.free_slot(lane_id);
                 },
             );
         }
     }
 
-    fn free_slot(&mut self) {
-        self.outbox.busy_slots -= 1;
+    fn free_slot(&mut self, lane_id: LaneId) {
+        self.outbox.slots.free(lane_id);
         self.fill_slots();
     }
 
@@ -221,19 +235,28 @@ impl Authority {
         if outbound.record.storage.is_some() && self.first_unfinished(key).as_ref() != Some(key) {
             return Attempt::Blocked;
         }
+        let operation_id = outbound.record.operation_id;
+        if self.wiring.outbound.get(&operation_id).is_some_and(|rule| rule.is_unsafe)
+            && outbound.record.attempts > self.outbox.tasks.get(key).map_or(0, |task| task.repeatable_attempts)
+        {
+            return Attempt::Indeterminate;
+        }
         let Some(backoff) = self.backoff(&outbound.record) else { return Attempt::Begun(Arc::clone(outbound)) };
         let mut outbound = Outbound::clone(outbound);
         // A last attempt that a crash cut short may never have been made, so it is made again under the same number.
         let attempts = outbound.record.attempts.saturating_add(1).min(backoff.max_attempts);
         (outbound.record.status, outbound.record.attempts) = (EffectStatus::Running, attempts);
-        outbound.lease = self.lease(self.settings.effect_timeout_ms + backoff.delay_after(attempts).unwrap_or(0.0));
+        let timeout_ms = self.safety_net_ms(operation_id, self.settings.effect_timeout_ms);
+        outbound.lease = self.lease(timeout_ms + backoff.delay_after(attempts).unwrap_or(0.0));
         let outbound = Arc::new(outbound);
         self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
         Attempt::Begun(outbound)
     }
 
-    fn attempt(&mut self, key: EntryKey, outbound: Arc<Outbound>) {
-        let (record, timeout_ms) = (&outbound.record, self.settings.effect_timeout_ms);
+    fn attempt(&mut self, key: EntryKey, outbound: Arc<Outbound>, lane_id: LaneId) {
+        let (record, operation_id) = (&outbound.record, outbound.record.operation_id);
+        let timeout_ms = self.safety_net_ms(operation_id, self.settings.effect_timeout_ms);
+        let (trace, started_ms) = (self.adapters.telemetry.span(outbound.trace), self.counters.clock.elapsed_ms());
         self.outbox.update_log(&key, record);
         self.report(|| effect_report(ReportKind::EffectAttempted, record));
         let (backoff, attempts) = (self.backoff(record), record.attempts);
@@ -254,18 +277,30 @@ impl Authority {
                 let declared_key = record.idempotency_key.clone().filter(|key| !key.is_empty());
                 let idempotency_key = declared_key.or_else(|| Some(record.id.clone()));
                 let call = OperationCall::new(record.operation_id, arguments, timeout_ms);
-                integration.effect(OperationCall { idempotency_key, is_resumed, cancellation, ..call }, done);
+                integration.effect(OperationCall { idempotency_key, is_resumed, trace, cancellation, ..call }, done);
             }
             (None, None) => done.fail(unknown_operation(record.operation_id)),
         };
         self.ask(Patience::Operation { timeout_ms, is_declared: false }, call, move |authority, answer| {
             drop(interest);
+            let answer = answer.map_err(|failure| authority.conclude_failure(operation_id, failure));
+            let outcome = if answer.is_ok() { "ok" } else { "failed" };
+            let duration_ms = authority.counters.clock.elapsed_ms() - started_ms;
+            authority.adapters.telemetry.end(trace, "effect.attempt", operation_id.as_str(), outcome, duration_ms);
             let may_retry = answer.as_ref().is_err_and(|failure: &Failure| failure.retryable != Some(false));
             match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
-                Some(delay_ms) => authority.wait_with(key, delay_ms, Self::queue_attempt),
+                Some(delay_ms) => {
+                    authority
+                        .outbox
+                        .tasks
+                        .get_mut(&key)
+                        .into_iter()
+                        .for_each(|task| task.repeatable_attempts = attempts);
+                    authority.wait_with(key, delay_ms, Self::queue_attempt);
+                }
                 None => authority.finish_effect(key, answer),
             }
-            authority.free_slot();
+            authority.free_slot(lane_id);
         });
     }
 

@@ -45,13 +45,18 @@ impl Authority {
     }
 
     fn stage_finish(&mut self, key: &EntryKey, answer: Result<Value, Failure>) -> Option<EffectRecord> {
-        let mut record = self.outbound(key).filter(|outbound| !outbound.record.is_finished())?.record.clone();
+        let outbound = self.outbound(key).filter(|outbound| !outbound.record.is_finished())?;
+        let (mut record, trace) = (outbound.record.clone(), outbound.trace);
         match answer {
             Ok(result) => (record.status, record.result) = (EffectStatus::Succeeded, Some(result)),
             Err(failure) => (record.status, record.last_error) = (EffectStatus::Failed, Some(failure)),
         }
-        let kept =
-            || Outbound { record: record.clone(), lease: self.lease(self.settings.call_timeout_ms), fired: Vec::new() };
+        let kept = || Outbound {
+            record: record.clone(),
+            lease: self.lease(self.settings.call_timeout_ms),
+            fired: Vec::new(),
+            trace,
+        };
         let fact = outcome_event_id(&record).map(|_| Fact::Effect(Arc::new(kept())));
         self.stage_fact(key.clone(), fact);
         Some(record)
@@ -72,6 +77,7 @@ impl Authority {
         };
         let payload = self.outcome_payload(record, &event.payload_type);
         let mut dispatch = Dispatch::of_event(event, payload, Origin::Outcome);
+        dispatch.trace = self.outbound(&key).and_then(|outbound| outbound.trace);
         (dispatch.depth, dispatch.mark) = (record.dispatch_depth + 1, Some((key, usize::MAX)));
         self.enqueue(Box::new(dispatch));
     }

@@ -142,7 +142,7 @@ impl Authority {
     }
 
     pub(super) fn stage_report(&mut self, report: impl FnOnce(&Self) -> Report) {
-        if self.adapters.reports.is_some() {
+        if self.is_reporting() {
             let report = Box::new(report(self));
             self.pipeline.stage_sequel(Sequel::Report(report));
         }

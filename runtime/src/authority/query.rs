@@ -10,6 +10,7 @@ use super::Authority;
 use super::call::Call;
 use super::inbox::Patience;
 use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration, OperationCall};
+use crate::policy::outbound;
 use crate::program::{ActionCode, QueryCode};
 use crate::{Record, Value};
 
@@ -79,7 +80,8 @@ impl Authority {
         };
         match question {
             Question::Integration { operation_id, arguments, timeout_ms: declared } => {
-                let timeout_ms = declared.unwrap_or(self.settings.call_timeout_ms);
+                let timeout_ms =
+                    declared.unwrap_or_else(|| self.safety_net_ms(operation_id, self.settings.call_timeout_ms));
                 let (cancellation, interest) = Cancellation::new();
                 let request = OperationCall {
                     budget,
@@ -119,8 +121,18 @@ impl Authority {
         self.adapters.integrations.get(&self.operation(operation_id)?.integration_id).cloned()
     }
 
+    /// The deadline of a call that declares none. It leaves an `outbound` policy all of its time.
+    pub(super) fn safety_net_ms(&self, operation_id: Id, least_ms: f64) -> f64 {
+        self.wiring.outbound.get(&operation_id).map_or(least_ms, |rule| rule.safety_net_ms().max(least_ms))
+    }
+
+    /// The authority's own deadline, or a panic, ends a call behind its policy's back.
+    pub(super) fn conclude_failure(&self, operation_id: Id, failure: Failure) -> Failure {
+        self.wiring.outbound.get(&operation_id).into_iter().fold(failure, |failure, rule| rule.conclude(failure))
+    }
+
     fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Result<Value, Box<Diagnostic>> {
-        let (diagnostic, retryable) = match answer {
+        let (diagnostic, retryable) = match answer.map_err(|failure| self.conclude_failure(id, failure)) {
             Ok(value) => {
                 let misfits = self.operation(id).map(|operation| self.program.misfits(&value, &operation.result_type));
                 let Some(misfit) = misfits.into_iter().flatten().next() else { return Ok(value) };
@@ -132,7 +144,9 @@ impl Authority {
             }
             Err(Failure { code, message, retryable }) => {
                 let ours = EXECUTION_CODES.split(' ').find(|ours| *ours == code).unwrap_or(QUERY_FAILED);
-                (Diagnostic::error(ours, message).with("providerCode", code), retryable == Some(true))
+                let public = outbound::CODES.into_iter().filter(|public| *public == code);
+                let diagnostic = public.fold(Diagnostic::error(ours, message), |it, code| it.with("code", code));
+                (diagnostic.with("providerCode", code), retryable == Some(true))
             }
         };
         Err(Box::new(diagnostic.with("operationId", id).with("retryable", retryable)))

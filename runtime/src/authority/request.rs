@@ -141,6 +141,7 @@ impl Authority {
             result.request_id = echoed;
             reply(result, lists);
         };
+        let trace = self.incoming_trace;
         let enqueue = move |authority: &mut Self, principal: Result<Value, Diagnostic>| {
             let principal = match principal {
                 Ok(principal) => principal,
@@ -152,7 +153,7 @@ impl Authority {
                 true => Detail::States,
                 false => Detail::Nothing,
             };
-            let invoker = Invoker { principal, is_system, request_id, detail, is_dry_run, ..Invoker::default() };
+            let invoker = Invoker { principal, is_system, request_id, detail, is_dry_run, trace, ..Invoker::default() };
             let fingerprint = authority.fingerprint(&invoker, &action_id, &arguments);
             let reply = Box::new(reply);
             authority.enqueue(Box::new(Invocation {

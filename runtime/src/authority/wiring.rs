@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Program;
 use crate::adapter::Adapters;
+use crate::policy::outbound::Rule;
 
 pub(super) struct EventWiring {
     pub id: Id,
@@ -25,6 +26,8 @@ pub(super) struct Wiring {
     pub storages: FxHashMap<&'static str, usize>,
     /// Positions in the IR's integration operations.
     pub operations: FxHashMap<Id, usize>,
+    /// By operation id.
+    pub outbound: FxHashMap<Id, Rule>,
     pub startup_triggers: Vec<usize>,
     pub identity_field_id: Option<FieldId>,
     /// The entities whose records are, or may hold, references to blobs.
@@ -43,6 +46,7 @@ impl Wiring {
             events: FxHashMap::default(),
             storages: ir.storages.iter().map(|storage| storage.id.as_str()).zip(0..).collect(),
             operations: ir.integration_operations.iter().map(|(id, _)| *id).zip(0..).collect(),
+            outbound: Rule::all(program),
             startup_triggers: fired_at(LifecycleEvent::ApplicationStart)
                 .chain(fired_at(LifecycleEvent::RuntimeReady))
                 .collect(),

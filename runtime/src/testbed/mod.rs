@@ -189,6 +189,11 @@ impl Testbed {
             .ok_or_else(|| unknown("subscription", subscription_id, known))
     }
 
+    /// `None` unless the policies declare `serverTelemetry`. A restart empties it.
+    pub fn telemetry(&self) -> Option<crate::telemetry::Snapshot> {
+        self.authority.telemetry().snapshot()
+    }
+
     pub fn effect_log(&self) -> Vec<EffectRecord> {
         self.authority.effect_log()
     }

@@ -96,7 +96,8 @@ impl Driver {
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
     ) -> Option<T> {
         let (sender, answer) = oneshot::channel();
-        self.handle.read().post(move |authority| job(authority, Box::new(move |value| drop(sender.send(value)))));
+        let (trace, reply) = (crate::traces::current(), Box::new(move |value| drop(sender.send(value))));
+        self.handle.read().post(move |authority| authority.traced(trace, |authority| job(authority, reply)));
         answer.await.ok()
     }
 

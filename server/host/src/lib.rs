@@ -3,6 +3,7 @@
 //! `driver` owns the authority's thread, `routes` turns requests into its jobs, `connections` owns the sockets, and
 //! `lifecycle` starts and ends them all.
 
+mod admin;
 mod connections;
 pub mod deployment;
 mod development;
@@ -11,6 +12,8 @@ mod lifecycle;
 mod logs;
 mod routes;
 mod setup;
+mod traces;
 
+pub use admin::Admin;
 pub use lifecycle::{runtime, serve};
 pub use setup::{DeliveryId, HttpSettings, Setup, SweepSettings, Webhook};

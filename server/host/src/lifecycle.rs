@@ -35,7 +35,7 @@ pub fn runtime() -> Result<Runtime, SetupError> {
 
 /// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are taken.
 pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(SocketAddr)) -> Result<(), SetupError> {
-    let Setup { program, mut adapters, settings, http, sweep } = setup;
+    let Setup { program, mut adapters, settings, http, sweep, admin } = setup;
     let mut signals = Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
@@ -50,6 +50,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let (driver, starts) = Driver::start(program, adapters, settings)?;
     let router = routes::router(Arc::clone(&driver), &http, webhooks, origins, max_waiting);
     let connections = Connections::accept(listener, router, &http);
+    let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 
     let mut chores = Vec::new();
     let on_started = || {
@@ -72,6 +73,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
             () = signals.next() => tracing::warn!("a second signal cut the drain short"),
         }
     }
+    admin.iter().for_each(Connections::close);
     if timeout(STOP_TIMEOUT, driver.stop()).await.is_err() {
         tracing::warn!("the last commit did not end in time; nobody was told that it had");
     }

@@ -23,6 +23,7 @@ pub(crate) fn log_report(report: Report) {
                 subscriptionId = report.subscription_id.map(Id::as_str),
                 operationId = report.operation_id.map(Id::as_str),
                 effectId = report.effect_id.as_deref(),
+                traceId = report.trace.map(|span| span.trace_id()),
                 revision = report.revision,
                 attempt = report.attempt,
                 durationMs = report.duration_ms,

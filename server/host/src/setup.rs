@@ -17,13 +17,14 @@ pub struct Setup {
     pub settings: Settings,
     pub http: HttpSettings,
     pub sweep: SweepSettings,
+    pub admin: Option<crate::Admin>,
 }
 
 impl Setup {
     /// With the default of every setting.
     pub fn new(program: Arc<Program>, adapters: Adapters) -> Self {
         let (settings, http, sweep) = Default::default();
-        Self { program, adapters, settings, http, sweep }
+        Self { program, adapters, settings, http, sweep, admin: None }
     }
 }
 

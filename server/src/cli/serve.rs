@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use axiom_host::Setup;
+use axiom_host::{Admin, Setup};
 use axiom_providers::{Context, SetupError};
 use axiom_runtime::testbed::Principals;
 use axiom_runtime::{KeyOrder, Program};
@@ -22,6 +22,9 @@ pub(super) struct Arguments {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
+    /// Opens a second port, for metrics and subscriptions. Beyond loopback it needs AXIOM_ADMIN_TOKEN
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    admin: Option<SocketAddr>,
     /// The folder of the SQLite file and of local blobs
     #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
     data: PathBuf,
@@ -49,14 +52,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let page = arguments.page.as_deref().map(text_of).transpose()?;
     let runtime = axiom_host::runtime().map_err(not_done)?;
     let context = Context::new(runtime.handle().clone(), arguments.data.clone());
+    let token = context.variables.get(Admin::TOKEN_VARIABLE).map(String::as_str);
+    let admin = arguments.admin.map(|address| Admin::bind(address, token)).transpose().map_err(not_done)?;
+    let admin_line = admin.as_ref().map(|admin| format!("admin on http://{}\n", admin.address())).unwrap_or_default();
     let mut setup = match &arguments.deployment {
         Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?,
         None => development(arguments, &compiled, &context)?,
     };
     data::adopt(&*setup.adapters.persistence, &setup.program)?;
-    setup.http.page = page;
+    (setup.http.page, setup.admin) = (page, admin);
     // Nobody need be reading stdout.
-    let announce = |address| drop(print(&format!("listening on http://{address}\n")));
+    let announce = |address| drop(print(&format!("listening on http://{address}\n{admin_line}")));
     let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));
     runtime.block_on(context.sources_closed());
     runtime.shutdown_timeout(Duration::from_secs(1));

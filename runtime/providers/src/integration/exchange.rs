@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::Failure;
+use axiom_runtime::telemetry::Span;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Client, Method, StatusCode};
@@ -22,6 +23,7 @@ pub(super) struct Exchange {
     /// JSON.
     pub body: Option<Vec<u8>>,
     pub idempotency_key: Option<String>,
+    pub trace: Option<Span>,
     /// From connecting to the last byte of the answer.
     pub timeout: Duration,
     pub max_response_bytes: usize,
@@ -51,11 +53,11 @@ impl From<reqwest::Error> for Fault {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        let unavailable = |message| Self::new("INTEGRATION_UNAVAILABLE", message).retryable(true);
+        let unavailable = |message| Self::new(Self::UNAVAILABLE, message).retryable(true);
         match fault {
             Fault::Unreachable(why) => unavailable(format!("The service cannot be reached: {why}.")),
             Fault::Interrupted(why) => unavailable(format!("The service broke off: {why}.")),
-            Fault::TimedOut => Self::new("INTEGRATION_TIMEOUT", "The service did not answer in time.").retryable(true),
+            Fault::TimedOut => Self::new(Self::TIMED_OUT, "The service did not answer in time.").retryable(true),
             Fault::Status(status) => {
                 Self::new(format!("HTTP_{}", status.as_u16()), format!("The service answered {status}."))
                     .retryable(status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS)
@@ -64,6 +66,17 @@ impl From<Fault> for Failure {
                 Self::new("INTEGRATION_RESULT_INVALID", format!("The service's answer is {why}.")).retryable(false)
             }
         }
+    }
+}
+
+impl Fault {
+    /// An `outbound` policy must know whether the service may have seen the request.
+    pub fn under_policy(self) -> Failure {
+        let (is_interrupted, mut failure) = (matches!(self, Self::Interrupted(_)), Failure::from(self));
+        if is_interrupted {
+            failure.code = Failure::INTERRUPTED.into();
+        }
+        failure
     }
 }
 
@@ -76,6 +89,9 @@ impl Exchange {
         }
         if let Some(key) = self.idempotency_key {
             request = request.header("idempotency-key", utf8_percent_encode(&key, UNFIT_FOR_HEADER).to_string());
+        }
+        if let Some(trace) = self.trace {
+            request = request.header("traceparent", trace.to_string());
         }
         let mut response = request.send().await?;
         if !response.status().is_success() {

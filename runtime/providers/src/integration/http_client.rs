@@ -8,13 +8,14 @@ use axiom_runtime::Value;
 use axiom_runtime::adapter::{Completion, Failure, Integration, OperationCall};
 use axiom_schema::Id;
 use axiom_schema::graph::RetryPolicy;
-use axiom_schema::ir::{IntegrationOperationNode, ServerIr};
-use reqwest::Method;
+use axiom_schema::ir::ServerIr;
+use axiom_schema::policy::{Policies, Safety};
+use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Fault};
+use super::route::Route;
 use crate::remote::{HTTP, Plaintext, Remote, authorization};
 use crate::{Context, Env, SetupError};
 
@@ -41,26 +42,43 @@ pub struct HttpClientConfig {
 }
 
 impl HttpClientConfig {
-    pub(super) fn open(&self, context: &Context, ir: &ServerIr, integration: Id) -> Result<HttpClient, SetupError> {
+    pub(super) fn open(
+        &self,
+        context: &Context,
+        ir: &ServerIr,
+        policies: &Policies,
+        integration: Id,
+    ) -> Result<HttpClient, SetupError> {
         let plaintext = Plaintext::OptedLoopback(flag(context, self.allow_loopback.as_ref())?);
         let remote = Remote::new(context, &self.origin, &HTTP, plaintext, self.ca_file.as_ref())?;
         let is_idempotent = flag(context, self.idempotency_supported.as_ref())?;
-        let mut urls = HashMap::new();
+        let max_response_bytes = self.max_response_bytes.map_or(1 << 20, NonZeroUsize::get);
+        let mut routes = HashMap::<Id, Route>::new();
         for node in ir.integration_operations.values().filter(|node| node.integration_id == integration) {
-            let (operation, path, mut url) = (node.id, path_of(node), remote.origin.clone());
-            url.set_path(&path);
-            if let Some((other, _)) = urls.iter().find(|(_, taken)| **taken == url) {
+            let operation = node.id;
+            if let Some(policy) = policies.outbound.iter().find(|policy| policy.operation_id == operation) {
+                if policy.safety == Safety::IdempotencyKey && !is_idempotent {
+                    return Err(SetupError(format!(
+                        "`{operation}` is repeated under an idempotency key; if the service carries out requests with \
+                         the same Idempotency-Key once, make `idempotencySupported` true"
+                    )));
+                }
+                routes.insert(operation, Route::declared(&remote.origin, policy));
+                continue;
+            }
+            let route = Route::by_name(&remote.origin, node, max_response_bytes);
+            if let Some((other, _)) = routes.iter().find(|(_, taken)| !taken.has_policy && taken.url == route.url) {
+                let path = percent_decode_str(route.url.path()).decode_utf8_lossy();
                 return Err(SetupError(format!("`{other}` and `{operation}` would both go to {path}; rename one")));
             }
             if !is_idempotent && node.retry.as_ref().is_some_and(|retry| retry.policy != RetryPolicy::None) {
                 tracing::warn!(operationId = %operation, "a retry may be carried out twice, as `idempotencySupported` is not true");
             }
-            urls.insert(operation, url);
+            routes.insert(operation, route);
         }
         Ok(HttpClient {
             client: remote.http_client(authorization(context, self.credential.as_ref())?)?,
-            urls,
-            max_response_bytes: self.max_response_bytes.map_or(1 << 20, NonZeroUsize::get),
+            routes,
             tokio: context.tokio.clone(),
         })
     }
@@ -72,43 +90,41 @@ fn flag(context: &Context, variable: Option<&Env>) -> Result<bool, SetupError> {
     context.read(variable)?.trim().parse().map_err(unfit)
 }
 
-/// "Page the technician" is `/page-the-technician`. A name of one word, such as `sendEmail`, is kept as it is.
-fn path_of(node: &IntegrationOperationNode) -> String {
-    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
-    let name = node.name.as_deref().filter(|name| name.contains(is_letter)).unwrap_or(node.id.as_str());
-    let words: Vec<_> = name.split(|letter| !is_letter(letter)).filter(|word| !word.is_empty()).collect();
-    format!("/{}", if let [word] = words[..] { word.to_owned() } else { words.join("-").to_lowercase() })
-}
-
 pub(super) struct HttpClient {
     client: reqwest::Client,
-    urls: HashMap<Id, Url>,
-    max_response_bytes: usize,
+    routes: HashMap<Id, Route>,
     tokio: tokio::runtime::Handle,
 }
 
 impl HttpClient {
     fn exchange(&self, call: OperationCall) -> Result<Exchange, Failure> {
         let unfit = |code, why| Failure::new(code, format!("`{}` {why}.", call.operation_id)).retryable(false);
-        let url = self.urls.get(&call.operation_id);
-        let url = url.ok_or_else(|| unfit("INTEGRATION_OPERATION_UNCONFIGURED", "belongs to another integration"))?;
-        let body = serde_json::to_vec(&call.arguments);
+        let route = self.routes.get(&call.operation_id);
+        let route =
+            route.ok_or_else(|| unfit("INTEGRATION_OPERATION_UNCONFIGURED", "belongs to another integration"))?;
+        let carried = route.carrying(&call.arguments);
+        let (url, body) =
+            carried.map_err(|_| unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON"))?;
         Ok(Exchange {
-            method: Method::POST,
-            url: url.clone(),
-            body: Some(body.map_err(|_| unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON"))?),
+            method: route.method.clone(),
+            url,
+            body,
+            trace: call.trace,
             idempotency_key: call.idempotency_key.map(String::from),
             timeout: Duration::from_millis(call.timeout_ms.ceil() as u64),
-            max_response_bytes: self.max_response_bytes,
+            max_response_bytes: route.max_response_bytes,
         })
     }
 }
 
 impl Integration for HttpClient {
     fn query(&self, call: OperationCall, done: Completion<Value>) {
-        let (client, exchange) = (self.client.clone(), self.exchange(call));
-        let answer = async move { Ok(exchange?.perform(&client).await?) };
-        self.tokio.spawn(async { done.complete(answer.await) });
+        let has_policy = self.routes.get(&call.operation_id).is_some_and(|route| route.has_policy);
+        let (client, cancellation, exchange) = (self.client.clone(), call.cancellation.clone(), self.exchange(call));
+        let failure = if has_policy { Fault::under_policy } else { Failure::from };
+        let answer = async move { exchange?.perform(&client).await.map_err(failure) };
+        let task = self.tokio.spawn(async { done.complete(answer.await) });
+        cancellation.on_cancel(move || task.abort());
     }
 
     fn effect(&self, call: OperationCall, done: Completion<Value>) {

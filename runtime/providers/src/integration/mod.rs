@@ -2,6 +2,7 @@
 
 mod exchange;
 mod http_client;
+mod route;
 mod unambiguous;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use axiom_runtime::adapter::Integration;
 use axiom_runtime::testbed::{IntegrationScript, ScriptedIntegration};
 use axiom_schema::Id;
 use axiom_schema::ir::ServerIr;
+use axiom_schema::policy::Policies;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,8 +32,19 @@ pub enum IntegrationConfig {
 impl IntegrationConfig {
     /// Checks the settings. Nothing connects until an operation is called.
     pub fn open(&self, context: &Context, ir: &ServerIr, integration: Id) -> Result<Arc<dyn Integration>, SetupError> {
+        self.open_with_policies(context, ir, &Policies::default(), integration)
+    }
+
+    /// The same for an application that has policies.
+    pub fn open_with_policies(
+        &self,
+        context: &Context,
+        ir: &ServerIr,
+        policies: &Policies,
+        integration: Id,
+    ) -> Result<Arc<dyn Integration>, SetupError> {
         Ok(match self {
-            Self::HttpClient(config) => Arc::new(config.open(context, ir, integration)?),
+            Self::HttpClient(config) => Arc::new(config.open(context, ir, policies, integration)?),
             Self::Scripted(script) => {
                 Arc::new(Clocked::new(context, |timers| ScriptedIntegration::new(script.clone(), timers)))
             }

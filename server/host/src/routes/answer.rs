@@ -51,7 +51,7 @@ pub(super) fn not_found() -> Response {
     json(StatusCode::NOT_FOUND, &error)
 }
 
-pub(super) fn json(status: StatusCode, value: &impl Serialize) -> Response {
+pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
     json_body(status, serde_json::to_vec(value).expect("an answer has only text keys").into())
 }
 

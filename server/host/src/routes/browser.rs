@@ -20,6 +20,7 @@ use url::Url;
 use super::answer::Refusal;
 use super::blobs::{ENCODED_FILENAME, FILENAME};
 use super::{Host, Shared};
+use crate::traces::TRACEPARENT;
 
 const CREDENTIAL_COOKIE: &[u8] = b"axiom_credential=";
 const FETCH_SITE: &str = "sec-fetch-site";
@@ -48,7 +49,7 @@ pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
         .allow_origin(AllowOrigin::list(origins.iter().cloned()))
         .allow_credentials(true)
         .allow_methods([Method::GET, Method::POST])
-        .allow_headers([AUTHORIZATION, CONTENT_TYPE, FILENAME, ENCODED_FILENAME])
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE, FILENAME, ENCODED_FILENAME, TRACEPARENT])
         .expose_headers([CONTENT_DISPOSITION, RETRY_AFTER])
         .max_age(Duration::from_secs(600))
 }
@@ -65,7 +66,7 @@ pub(super) async fn refuse_strangers(State(host): Shared, request: Request, next
     Ok(next.run(request).await)
 }
 
-fn names_loopback(host: &HeaderValue) -> bool {
+pub(crate) fn names_loopback(host: &HeaderValue) -> bool {
     Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
         name.rsplit('.').next() == Some("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())

@@ -19,7 +19,8 @@ use axum::response::{Html, IntoResponse};
 use axum::routing::{get, post};
 use bytes::Bytes;
 
-pub(crate) use browser::origins;
+pub(crate) use answer::json;
+pub(crate) use browser::{names_loopback, origins};
 pub(crate) use webhooks::Webhooks;
 
 use crate::driver::Driver;
@@ -45,6 +46,7 @@ pub(crate) fn router(
     origins: Vec<HeaderValue>,
     max_waiting: usize,
 ) -> Router {
+    let telemetry = driver.telemetry.clone();
     let gate = gate::Gate::new(driver, settings, max_waiting);
     let host = Arc::new(Host { gate, webhooks, origins, is_loopback_only: settings.is_loopback_only });
     let mut router = Router::new()
@@ -63,6 +65,9 @@ pub(crate) fn router(
         .fallback(webhooks::receive);
     if !host.origins.is_empty() {
         router = router.layer(browser::cors(&host.origins));
+    }
+    if telemetry.is_on() {
+        router = router.layer(from_fn_with_state(telemetry, crate::traces::trace_request));
     }
     router.layer(from_fn(unread::announce_close)).layer(from_fn(logs::log_request)).with_state(host)
 }

@@ -41,6 +41,8 @@ pub(super) fn register(table: &mut Table) {
     table.add_call("authority/effectLog", |testbed, EffectLog {}| Ok(testbed.effect_log()));
     table.add_call("authority/blobLog", |testbed, BlobLog {}| Ok(testbed.blob_log()));
     table.add_call("authority/mutationLog", |testbed, MutationLog {}| Ok(testbed.mutation_log()));
+    // Trace ids are random, so a recording cannot expect them.
+    table.add_call_with_gist("authority/telemetry", telemetry, |snapshot| Some(json!({"overflow": snapshot.overflow})));
     table.add_call("authority/restart", |testbed, Restart {}| Ok(testbed.restart()?));
     table.add_call("authority/stop", |testbed, Stop {}| Ok(testbed.stop()?));
 }
@@ -71,6 +73,9 @@ parameters! {
         /// Answers as usual, and keeps nothing.
         dry_run: Option<bool>,
     }
+
+    /// The counters and the newest trace events, if the policies declare `serverTelemetry`.
+    struct Telemetry {}
 
     /// Raises a verified external event, and runs its triggers.
     struct Event {
@@ -149,6 +154,11 @@ enum InvokeSource {
 struct Delivered {
     /// One for each payload.
     outcomes: Vec<DeliveryOutcome>,
+}
+
+fn telemetry(testbed: &mut Testbed, Telemetry {}: Telemetry) -> Result<axiom_runtime::telemetry::Snapshot, Failure> {
+    let off = || Failure::refused("QUERY_REFUSED", "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.");
+    testbed.telemetry().ok_or_else(off)
 }
 
 fn invoke(testbed: &mut Testbed, params: Invoke) -> Result<InvokeResult<Value>, Failure> {

@@ -1,0 +1,68 @@
+//! Where and how one operation is sent.
+
+use axiom_runtime::{Record, Value};
+use axiom_schema::ir::IntegrationOperationNode;
+use axiom_schema::policy::{self, Outbound};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use smol_str::SmolStr;
+use url::Url;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(super) struct Route {
+    pub method: Method,
+    pub url: Url,
+    pub max_response_bytes: usize,
+    pub has_policy: bool,
+}
+
+impl Route {
+    pub fn by_name(origin: &Url, node: &IntegrationOperationNode, max_response_bytes: usize) -> Self {
+        Self { method: Method::POST, url: at(origin, &path_of(node)), max_response_bytes, has_policy: false }
+    }
+
+    pub fn declared(origin: &Url, policy: &Outbound) -> Self {
+        let method = match policy.method {
+            policy::Method::Get => Method::GET,
+            policy::Method::Head => Method::HEAD,
+            policy::Method::Put => Method::PUT,
+            policy::Method::Patch => Method::PATCH,
+            policy::Method::Delete => Method::DELETE,
+            _ => Method::POST,
+        };
+        let max_response_bytes = policy.max_response_bytes() as usize;
+        Self { method, url: at(origin, &policy.path), max_response_bytes, has_policy: true }
+    }
+
+    /// The URL and the body that carry the arguments.
+    pub fn carrying(&self, arguments: &Record) -> serde_json::Result<(Url, Option<Vec<u8>>)> {
+        let mut url = self.url.clone();
+        if ![Method::GET, Method::HEAD].contains(&self.method) {
+            return Ok((url, Some(serde_json::to_vec(arguments)?)));
+        }
+        let pair = |(name, value): (&SmolStr, &Value)| {
+            let text = value.as_text().map_or_else(|| serde_json::to_string(value), |text| Ok(text.into()))?;
+            Ok(format!("{}={}", utf8_percent_encode(name, RESERVED), utf8_percent_encode(&text, RESERVED)))
+        };
+        let pairs = arguments.iter().filter(|(_, value)| !value.is_null()).map(pair);
+        let query = pairs.collect::<serde_json::Result<Vec<_>>>()?.join("&");
+        url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        Ok((url, None))
+    }
+}
+
+/// Whatever the path holds, the origin stays.
+fn at(origin: &Url, path: &str) -> Url {
+    let mut url = origin.clone();
+    url.set_path(path);
+    url
+}
+
+/// "Page the technician" is `/page-the-technician`. A name of one word, such as `sendEmail`, is kept as it is.
+fn path_of(node: &IntegrationOperationNode) -> String {
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
+    let name = node.name.as_deref().filter(|name| name.contains(is_letter)).unwrap_or(node.id.as_str());
+    let words: Vec<_> = name.split(|letter| !is_letter(letter)).filter(|word| !word.is_empty()).collect();
+    format!("/{}", if let [word] = words[..] { word.to_owned() } else { words.join("-").to_lowercase() })
+}

@@ -1,0 +1,74 @@
+//! Spares a service that keeps failing.
+
+#[derive(Clone, Copy, Default)]
+enum Phase {
+    #[default]
+    Closed,
+    Open {
+        until_ms: f64,
+    },
+    Probing,
+}
+
+#[derive(Default)]
+pub(super) struct Circuit {
+    phase: Phase,
+    failures_in_a_row: u64,
+    /// How often it has opened. A call from before the last time says nothing about the service now.
+    openings: u64,
+}
+
+/// Lets one call through. It must be handed back.
+#[derive(Clone, Copy)]
+pub(super) struct Pass {
+    pub is_probe: bool,
+    openings: u64,
+}
+
+/// What a call has shown of the service.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Health {
+    Answering,
+    Failing,
+    Unknown,
+}
+
+impl Circuit {
+    pub fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Closed)
+    }
+
+    pub fn refuses(&self, now_ms: f64) -> bool {
+        match self.phase {
+            Phase::Closed => false,
+            Phase::Open { until_ms } => now_ms < until_ms,
+            Phase::Probing => true,
+        }
+    }
+
+    pub fn admit(&mut self, now_ms: f64) -> Option<Pass> {
+        if self.refuses(now_ms) {
+            return None;
+        }
+        let is_probe = !self.is_closed();
+        if is_probe {
+            self.phase = Phase::Probing;
+        }
+        Some(Pass { is_probe, openings: self.openings })
+    }
+
+    pub fn hand_back(&mut self, pass: Pass, health: Health, threshold: u64, reopens_ms: f64) {
+        match health {
+            _ if pass.openings != self.openings => {}
+            Health::Answering => (self.phase, self.failures_in_a_row) = (Phase::Closed, 0),
+            Health::Failing => {
+                self.failures_in_a_row += 1;
+                if self.failures_in_a_row >= threshold {
+                    (self.phase, self.openings) = (Phase::Open { until_ms: reopens_ms }, self.openings + 1);
+                }
+            }
+            Health::Unknown if pass.is_probe => self.phase = Phase::Open { until_ms: 0.0 },
+            Health::Unknown => {}
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! `outbound`: the attempts, the deadline, the places and the circuits of the calls to one integration.
+//!
+//! Nothing is called, completed or cancelled while the lock is held: any of those may come back here.
+
+mod circuit;
+mod rule;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use self::circuit::{Circuit, Health, Pass};
+use self::rule::{BUDGET_EXHAUSTED, BUSY, CANCELLED, CIRCUIT_OPEN, outcome};
+pub(crate) use self::rule::{CODES, INDETERMINATE, Rule, indeterminate};
+use super::Surroundings;
+use crate::adapter::{
+    Adapters, Budget, Cancellation, Completion, Failure, Integration, Interest, OperationCall, Timer,
+};
+use crate::{Program, Value};
+
+/// How many calls to one integration are under way at a time.
+pub(crate) const PLACES: usize = 16;
+/// A caller's own deadline is armed a moment before ours, and is the same deadline.
+const SAME_MOMENT_MS: f64 = 1.0;
+
+/// Puts the policies in front of the integrations that have any.
+pub(crate) fn install(program: &Arc<Program>, rules: &FxHashMap<Id, Rule>, adapters: &mut Adapters) {
+    let surroundings = Surroundings::of(adapters);
+    for (id, adapter) in &mut adapters.integrations {
+        if rules.values().any(|rule| rule.integration_id == *id) {
+            *adapter = Arc::new(Guarded(Arc::new(Resource {
+                adapter: Arc::clone(adapter),
+                program: Arc::clone(program),
+                rules: rules.clone(),
+                surroundings: surroundings.clone(),
+                state: Mutex::default(),
+            })));
+        }
+    }
+}
+
+struct Guarded(Arc<Resource>);
+
+impl Integration for Guarded {
+    fn query(&self, call: OperationCall, done: Completion<Value>) {
+        self.0.submit(true, call, done);
+    }
+
+    fn effect(&self, call: OperationCall, done: Completion<Value>) {
+        self.0.submit(false, call, done);
+    }
+}
+
+struct Resource {
+    adapter: Arc<dyn Integration>,
+    program: Arc<Program>,
+    rules: FxHashMap<Id, Rule>,
+    surroundings: Surroundings,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    calls: FxHashMap<u64, Call>,
+    last_id: u64,
+    /// The calls that have no place yet.
+    waiting: BTreeSet<u64>,
+    taken_places: usize,
+    /// Keeps a long queue of calls that end at once from recursing.
+    is_admitting: bool,
+    circuits: FxHashMap<Id, Circuit>,
+}
+
+/// A call with all its attempts. It has a place while it has a pass.
+struct Call {
+    request: OperationCall,
+    is_query: bool,
+    done: Completion<Value>,
+    started_ms: f64,
+    deadline_ms: f64,
+    _deadline: Timer,
+    has_waited: bool,
+    pass: Option<Pass>,
+    attempts: u64,
+    attempt: Option<Interest>,
+    backoff: Option<Timer>,
+}
+
+impl Resource {
+    fn submit(self: &Arc<Self>, is_query: bool, mut request: OperationCall, done: Completion<Value>) {
+        let Some(rule) = self.rules.get(&request.operation_id) else { return self.send(is_query, request, done) };
+        let (started_ms, cancellation) = (self.surroundings.now_ms(), request.cancellation.clone());
+        let timeout_ms = request.timeout_ms.min(rule.policy.timeout_ms() as f64);
+        request.trace = self.surroundings.telemetry.span(request.trace);
+        let key = rule.idempotency_key(&request.arguments);
+        if let Ok(Some(key)) = &key {
+            request.idempotency_key = Some(key.clone());
+        }
+        let mut state = self.state.lock();
+        let is_refused = state.circuits.get(&request.operation_id).is_some_and(|it| it.refuses(started_ms));
+        let refusal = key.err().or_else(|| is_refused.then(circuit_open));
+        state.last_id += 1;
+        let (id, own) = (state.last_id, Arc::clone(self));
+        let call = Call {
+            request,
+            is_query,
+            done,
+            started_ms,
+            deadline_ms: started_ms + timeout_ms,
+            _deadline: self.surroundings.after(timeout_ms, is_query, move || own.expire(id)),
+            has_waited: state.taken_places + state.waiting.len() >= PLACES,
+            pass: None,
+            attempts: 0,
+            attempt: None,
+            backoff: None,
+        };
+        state.calls.insert(id, call);
+        if let Some(refusal) = refusal {
+            drop(state);
+            return self.finish(id, Err(refusal), Health::Unknown);
+        }
+        state.waiting.insert(id);
+        drop(state);
+        let own = Arc::clone(self);
+        cancellation.on_cancel(move || own.cancel(id));
+        self.admit();
+    }
+
+    fn send(&self, is_query: bool, request: OperationCall, done: Completion<Value>) {
+        if is_query { self.adapter.query(request, done) } else { self.adapter.effect(request, done) }
+    }
+
+    /// Gives the free places to the calls that have waited longest.
+    fn admit(self: &Arc<Self>) {
+        let mut guard = self.state.lock();
+        if std::mem::replace(&mut guard.is_admitting, true) {
+            return;
+        }
+        while guard.taken_places < PLACES
+            && let Some(id) = guard.waiting.pop_first()
+        {
+            let (state, now_ms) = (&mut *guard, self.surroundings.now_ms());
+            // A call that is out of time is left to its timer.
+            let Some(call) = state.calls.get_mut(&id).filter(|call| !call.has_waited || now_ms < call.deadline_ms)
+            else {
+                continue;
+            };
+            call.pass = state.circuits.entry(call.request.operation_id).or_default().admit(now_ms);
+            let has_pass = call.pass.is_some();
+            state.taken_places += usize::from(has_pass);
+            drop(guard);
+            if has_pass {
+                self.attempt(id)
+            } else {
+                self.finish(id, Err(circuit_open()), Health::Unknown)
+            }
+            guard = self.state.lock();
+        }
+        guard.is_admitting = false;
+    }
+
+    fn attempt(self: &Arc<Self>, id: u64) {
+        let (mut state, now_ms) = (self.state.lock(), self.surroundings.now_ms());
+        let Some(call) = state.calls.get_mut(&id) else { return };
+        if !call.request.budget.spend() {
+            let health = if call.attempts > 0 { Health::Failing } else { Health::Unknown };
+            drop(state);
+            let message = format!("One invocation may make {} outbound attempts.", Budget::ATTEMPTS);
+            return self.finish(id, Err(Failure::new(BUDGET_EXHAUSTED, message).retryable(false)), health);
+        }
+        let (cancellation, interest) = Cancellation::new();
+        (call.attempts, call.attempt) = (call.attempts + 1, Some(interest));
+        let (trace, timeout_ms) = (self.surroundings.telemetry.span(call.request.trace), call.deadline_ms - now_ms);
+        let request = OperationCall { cancellation, trace, timeout_ms, ..call.request.clone() };
+        let (is_query, operation_id, own) = (call.is_query, request.operation_id, Arc::clone(self));
+        drop(state);
+        let cancellation = request.cancellation.clone();
+        let done = Completion::new(move |answer| {
+            let (telemetry, duration_ms) = (&own.surroundings.telemetry, own.surroundings.now_ms() - now_ms);
+            let outcome = if cancellation.is_cancelled() { "cancelled" } else { outcome(&answer) };
+            telemetry.end(trace, "outbound.attempt", operation_id.as_str(), outcome, duration_ms);
+            own.end_attempt(id, answer);
+        });
+        // A panic drops the completion, which fails the attempt.
+        _ = catch_unwind(AssertUnwindSafe(|| self.send(is_query, request, done)));
+    }
+
+    fn end_attempt(self: &Arc<Self>, id: u64, answer: Result<Value, Failure>) {
+        let failure = match answer {
+            Err(failure) if failure.retryable != Some(false) => failure,
+            answer => return self.finish(id, answer, Health::Answering),
+        };
+        let mut state = self.state.lock();
+        let Some(call) = state.calls.get_mut(&id) else { return };
+        let may_retry = !call.request.is_single_attempt && call.pass.is_some_and(|pass| !pass.is_probe);
+        let left_ms = call.deadline_ms - self.surroundings.now_ms();
+        let delay_ms = self.rules[&call.request.operation_id].backoff_after(call.attempts);
+        let Some(delay_ms) = delay_ms.filter(|delay_ms| may_retry && *delay_ms < left_ms) else {
+            drop(state);
+            return self.finish(id, Err(failure), Health::Failing);
+        };
+        let (attempt, own) = (call.attempt.take(), Arc::clone(self));
+        call.backoff = Some(self.surroundings.after(delay_ms, call.is_query, move || own.attempt(id)));
+        drop(state);
+        drop(attempt);
+    }
+
+    fn expire(self: &Arc<Self>, id: u64) {
+        let failure = Failure::new(Failure::TIMED_OUT, "The service did not answer in time.");
+        self.finish(id, Err(failure.retryable(true)), Health::Failing);
+    }
+
+    fn cancel(self: &Arc<Self>, id: u64) {
+        let Some(deadline_ms) = self.state.lock().calls.get(&id).map(|call| call.deadline_ms) else { return };
+        if self.surroundings.now_ms() + SAME_MOMENT_MS >= deadline_ms {
+            return self.expire(id);
+        }
+        self.close(id, Err(Failure::new(CANCELLED, "Nobody waits for the answer.")), Health::Unknown);
+        // Not at once: a stop cancels call after call, and should send none of those that wait.
+        if !self.state.lock().waiting.is_empty() {
+            let own = Arc::clone(self);
+            self.surroundings.after(0.0, true, move || own.admit()).detach();
+        }
+    }
+
+    fn finish(self: &Arc<Self>, id: u64, answer: Result<Value, Failure>, health: Health) {
+        self.close(id, answer, health);
+        self.admit();
+    }
+
+    fn close(&self, id: u64, answer: Result<Value, Failure>, mut health: Health) {
+        let (mut state, now_ms) = (self.state.lock(), self.surroundings.now_ms());
+        let Some(call) = state.calls.remove(&id) else { return };
+        let (operation_id, telemetry) = (call.request.operation_id, &self.surroundings.telemetry);
+        let (rule, subject) = (&self.rules[&operation_id], operation_id.as_str());
+        let is_late = answer.as_ref().is_err_and(|failure| failure.code == Failure::TIMED_OUT);
+        // Time that went by in our own queue is no fault of the service.
+        if is_late && call.has_waited {
+            health = Health::Unknown;
+        }
+        state.waiting.remove(&id);
+        if let Some(pass) = call.pass {
+            state.taken_places -= 1;
+            let circuit = state.circuits.entry(operation_id).or_default();
+            let reopens_ms = now_ms + rule.policy.reset_after_ms() as f64;
+            circuit.hand_back(pass, health, rule.policy.circuit_threshold(), reopens_ms);
+            telemetry.level("outbound.circuit_open", subject, usize::from(!circuit.is_closed()));
+        }
+        drop(state);
+        drop((call.attempt, call.backoff));
+        let answer = match answer {
+            Ok(value) if !call.is_query => self.check_result(operation_id, value),
+            Err(_) if is_late && call.attempts == 0 => Err(busy()),
+            answer => answer.map_err(|failure| rule.conclude(failure)),
+        };
+        telemetry.end(call.request.trace, "outbound.call", subject, outcome(&answer), now_ms - call.started_ms);
+        call.done.complete(answer);
+    }
+
+    /// The authority does the same for every query.
+    fn check_result(&self, operation_id: Id, value: Value) -> Result<Value, Failure> {
+        let operation = self.program.ir().integration_operations.values().find(|node| node.id == operation_id);
+        let misfit = operation.and_then(|node| self.program.misfits(&value, &node.result_type).into_iter().next());
+        let Some(misfit) = misfit else { return Ok(value) };
+        let message = format!("The answer does not fit its type: `answer{}` {}.", misfit.pointer, misfit.message);
+        Err(Failure::new("INTEGRATION_RESULT_INVALID", message).retryable(false))
+    }
+}
+
+fn circuit_open() -> Failure {
+    Failure::new(CIRCUIT_OPEN, "The service keeps failing, so nothing was sent.").retryable(true)
+}
+
+fn busy() -> Failure {
+    let message = format!("{PLACES} other calls were under way until the deadline, so nothing was sent.");
+    Failure::new(BUSY, message).retryable(true)
+}

@@ -1,0 +1,101 @@
+//! What one declaration allows, and what each failure means under it.
+
+use std::ops::RangeInclusive;
+
+use axiom_schema::Id;
+use axiom_schema::policy::{Method, Outbound, Safety};
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use crate::adapter::Failure;
+use crate::{Program, Record};
+
+pub(crate) const INDETERMINATE: &str = "outbound_indeterminate";
+pub(super) const CIRCUIT_OPEN: &str = "outbound_circuit_open";
+pub(super) const BUSY: &str = "outbound_busy";
+pub(super) const BUDGET_EXHAUSTED: &str = "outbound_budget_exhausted";
+pub(super) const KEY_INVALID: &str = "outbound_key_invalid";
+pub(super) const CANCELLED: &str = "outbound_cancelled";
+/// The codes that a client is told.
+pub(crate) const CODES: [&str; 5] = [INDETERMINATE, CIRCUIT_OPEN, BUSY, BUDGET_EXHAUSTED, KEY_INVALID];
+
+const KEY_LENGTHS: RangeInclusive<usize> = 8..=128;
+/// By how much the authority's own deadline follows the policy's.
+const GRACE_MS: f64 = 1000.0;
+
+#[derive(Clone)]
+pub(crate) struct Rule {
+    pub(super) policy: Outbound,
+    pub integration_id: Id,
+    /// Also where the method does not bear the declared safety out.
+    pub is_unsafe: bool,
+}
+
+impl Rule {
+    /// By operation id.
+    pub fn all(program: &Program) -> FxHashMap<Id, Self> {
+        let rule = |policy: &Outbound| {
+            let operation = program.ir().integration_operations.values().find(|node| node.id == policy.operation_id)?;
+            let may_repeat = match policy.safety {
+                Safety::Safe => matches!(policy.method, Method::Get | Method::Head),
+                Safety::Idempotent => matches!(policy.method, Method::Put | Method::Delete),
+                Safety::IdempotencyKey => policy.idempotency_field.is_some(),
+                _ => false,
+            };
+            let integration_id = operation.integration_id;
+            Some((operation.id, Self { policy: policy.clone(), integration_id, is_unsafe: !may_repeat }))
+        };
+        // The first of two declarations counts.
+        program.policies().outbound.iter().rev().filter_map(rule).collect()
+    }
+
+    /// A deadline that the policy's comes before.
+    pub fn safety_net_ms(&self) -> f64 {
+        self.policy.timeout_ms() as f64 + GRACE_MS
+    }
+
+    /// The wait after this attempt, or `None` if it was the last.
+    pub(super) fn backoff_after(&self, attempt: u64) -> Option<f64> {
+        let has_another = !self.is_unsafe && attempt < self.policy.attempts();
+        has_another.then(|| (self.policy.backoff_ms() << (attempt - 1)) as f64)
+    }
+
+    pub(super) fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
+        let field = self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
+        let Some(field) = field else { return Ok(None) };
+        let key = arguments.get(field.as_str()).and_then(|key| key.as_text());
+        let key = key.filter(|key| key.is_ascii() && KEY_LENGTHS.contains(&key.len()));
+        key.map(|key| Some(key.into())).ok_or_else(|| {
+            Failure::new(KEY_INVALID, format!("`{field}` must hold 8 to 128 ASCII characters.")).retryable(false)
+        })
+    }
+
+    /// The failure of a whole call. That of an unsafe one stays retryable only if nothing was sent.
+    pub fn conclude(&self, failure: Failure) -> Failure {
+        let code = &*failure.code;
+        let is_ambiguous = [Failure::INTERRUPTED, Failure::TIMED_OUT, Failure::ABANDONED].contains(&code)
+            || code.starts_with("HTTP_5");
+        match code {
+            Failure::INTERRUPTED if !self.is_unsafe => Failure { code: Failure::UNAVAILABLE.into(), ..failure },
+            _ if !self.is_unsafe => failure,
+            Failure::UNAVAILABLE | CIRCUIT_OPEN | BUSY => failure,
+            _ if is_ambiguous => indeterminate(&failure.message),
+            _ => failure.retryable(false),
+        }
+    }
+}
+
+pub(crate) fn indeterminate(cause: &str) -> Failure {
+    let message = format!("{cause} The request may have been carried out, so it is not repeated.");
+    Failure::new(INDETERMINATE, message.trim_start()).retryable(false)
+}
+
+/// A label, which must not be an adapter's word.
+pub(super) fn outcome<T>(answer: &Result<T, Failure>) -> &'static str {
+    let Err(Failure { code, .. }) = answer else { return "ok" };
+    match &**code {
+        Failure::TIMED_OUT => "timeout",
+        CANCELLED => "cancelled",
+        code => CODES.iter().find(|ours| **ours == code).map_or("failed", |ours| &ours["outbound_".len()..]),
+    }
+}
