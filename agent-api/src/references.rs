@@ -10,8 +10,9 @@ use axiom_schema::{FieldId, Finding, Id, Mention, Role, reserved};
 use serde::Serialize;
 
 use crate::db::{Index, List};
-use crate::graph::{StoredEdge, StoredNode, a_kind};
+use crate::graph::{Listed, PolicyId, StoredEdge, StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
+use crate::syntax::{Tree, escaped};
 use crate::transaction::Objection;
 
 /// A mention of an id, other than its declaration.
@@ -19,9 +20,9 @@ use crate::transaction::Objection;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Reference {
-    /// None in the header and the stored edges.
+    /// None in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
-    /// From the node, or without one from the document.
+    /// From the node, or without one from the document. In the policies it starts with `policies#`.
     pub pointer: String,
     pub role: Role,
 }
@@ -29,6 +30,10 @@ pub struct Reference {
 impl Reference {
     pub(crate) fn new(node_id: Id, mention: &Mention) -> Self {
         Self { node_id: Some(node_id), pointer: mention.path.to_string(), role: mention.role }
+    }
+
+    pub(crate) fn in_policy(listed: &Listed, mention: &Mention) -> Self {
+        Self { node_id: None, pointer: format!("{}{}", listed.pointer(), mention.path), role: mention.role }
     }
 
     /// The place of a finding. If no id is written there, the role is `node`.
@@ -89,6 +94,15 @@ pub(crate) fn is_declaration(role: Role) -> bool {
     matches!(role, Role::Declaration | Role::Binder)
 }
 
+/// The first declaration whose rule has a scope with this id.
+fn binding_policy(index: &Index, id: Id) -> Option<PolicyId> {
+    index.declarations_mentioning(id).find_map(|(policy, listed)| {
+        let mut binds = false;
+        listed.declaration.policy.for_each_mention(|mention| binds |= mention.id == id && mention.role == Role::Binder);
+        binds.then_some(policy)
+    })
+}
+
 /// An id in one graph.
 #[derive(Clone, Copy)]
 pub(crate) struct Name {
@@ -99,13 +113,32 @@ pub(crate) struct Name {
 
 impl Name {
     pub fn new(index: &Index, id: Id) -> Self {
-        let is_declared = index.node(id).is_some() || index.list(List::Declaring(id)).len() > 0;
+        let is_declared = index.node(id).is_some()
+            || index.list(List::Declaring(id)).len() > 0
+            || binding_policy(index, id).is_some();
         Self { id, is_declared, is_field: index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0 }
     }
 
     /// The key of a record can only mean a field, even if something else has that id.
     pub fn is_meant(self, mention: &Mention) -> bool {
         mention.id == self.id && (mention.role != Role::RecordKey || self.is_field || !self.is_declared)
+    }
+
+    /// `text` with `to` for each mention of this name, if it has any. `mentions` walks the typed view of `text`.
+    pub fn respelled(self, text: &str, to: Id, mentions: impl FnOnce(&mut dyn FnMut(Mention))) -> Option<String> {
+        let tree = Tree::parse(text);
+        let mut spans = Vec::new();
+        mentions(&mut |mention| {
+            let step = self.is_meant(&mention).then(|| tree.follow(&tree.root, mention.path));
+            spans.extend(step.flatten().map(|step| step.part(mention.is_key).inside()));
+        });
+        spans.sort_by_key(|span| span.start);
+        let (mut value, mut copied, to) = (String::new(), 0, escaped(to.as_str()));
+        for span in &spans {
+            value.extend([&text[copied..span.start], &to]);
+            copied = span.end;
+        }
+        (!spans.is_empty()).then(|| value + &text[copied..])
     }
 
     /// The nodes that may declare or mention it, in document order.
@@ -126,6 +159,11 @@ impl Name {
             Reference::collect(&**node, Some(node.key()), "", is_reference, &mut found);
         }
         found.extend(Reference::in_edges(index.stored_edges_mentioning(self.id), is_reference));
+        for (_, listed) in index.declarations_mentioning(self.id) {
+            listed.declaration.policy.for_each_mention(|mention| {
+                found.extend(is_reference(&mention).then(|| Reference::in_policy(listed, &mention)));
+            });
+        }
         found
     }
 
@@ -134,7 +172,9 @@ impl Name {
         if let Some(node) = index.node(self.id) {
             return Some(a_kind(node.kind()));
         }
-        let owner = index.nodes_on(List::Declaring(self.id)).next()?;
+        let Some(owner) = index.nodes_on(List::Declaring(self.id)).next() else {
+            return binding_policy(index, self.id).map(|policy| format!("a scope of {policy}"));
+        };
         let is_parameter = owner.parameters().iter().any(|parameter| parameter.id == self.id);
         let sort = if self.is_field {
             "field"
@@ -154,6 +194,8 @@ impl Name {
             let suggestion = nearest(Wanted::Node).or_else(|| nearest(Wanted::Field));
             return Err(Objection::suggesting(format!("no node, field or parameter has the id `{id}`"), suggestion));
         }
+        // Mentions in policies that cannot be read would be left behind.
+        index.graph().policies_page()?;
         let is_ambiguous = |node: &&Arc<StoredNode>| {
             node.has_repeated_key() || index.graph().frame().repeated_ids.contains(&node.key())
         };

@@ -125,7 +125,7 @@ impl Check<'_> {
         expr.for_each_ref(|id| self.not_hidden(id));
     }
 
-    fn not_hidden(&mut self, id: &Id) {
+    pub(super) fn not_hidden(&mut self, id: &Id) {
         if self.read.state(*id).is_some_and(|state| state.is_server_only) {
             self.report(
                 &rule::SERVER_ONLY_STATE_OBSERVED,

@@ -10,6 +10,7 @@ mod infer;
 mod location;
 mod notes;
 mod operation;
+mod policy;
 mod seed;
 mod semantic;
 mod types;
@@ -23,6 +24,7 @@ use serde_json::json;
 pub(crate) use document::document;
 pub(crate) use infer::{Inference, Local, Precision};
 pub(crate) use notes::Notes;
+pub(crate) use policy::{policy, policy_file};
 
 use crate::db::Reader;
 use crate::graph::{StoredNode, a_kind};

@@ -55,7 +55,7 @@ impl Check<'_> {
         self.expect_kind(entity_id, NodeKind::Entity, rule).then_some(Type::Entity { entity_id: *entity_id })
     }
 
-    fn payload_type(&self, event_id: Id) -> Option<Type> {
+    pub(super) fn payload_type(&self, event_id: Id) -> Option<Type> {
         if let Signature::Event { payload_type } = self.read.signature(event_id)? {
             Some(payload_type.clone())
         } else {

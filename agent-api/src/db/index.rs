@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::flow::{self, Flow};
 use super::key::Key;
-use crate::graph::{Graph, NodeChange, Order, Placed, StoredEdge, StoredNode};
+use crate::graph::{Graph, Listed, NodeChange, Order, Placed, PolicyChange, PolicyId, StoredEdge, StoredNode};
 use crate::references::is_declaration;
 
 /// A list of nodes, in document order. Whether a node is on a list depends on that node alone.
@@ -132,6 +132,8 @@ pub(crate) struct Index {
     pub(super) server_action_count: usize,
     edges_at: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
     edges_mentioning: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
+    /// The declarations in which an id is written.
+    policies_mentioning: FxHashMap<Id, FxHashSet<PolicyId>>,
 }
 
 impl Index {
@@ -145,6 +147,7 @@ impl Index {
             server_action_count: 0,
             edges_at: FxHashMap::default(),
             edges_mentioning: FxHashMap::default(),
+            policies_mentioning: FxHashMap::default(),
         };
         for (order, node) in graph.nodes() {
             index.nodes.insert(node.key(), Placed { order, node: node.clone() });
@@ -156,6 +159,8 @@ impl Index {
             });
         }
         index.index_edges();
+        let all = graph.declarations().map(|(id, listed)| PolicyChange { id, before: None, after: Some(listed) });
+        index.update_policies(&all.collect::<Vec<_>>(), &mut Vec::new());
         flow::settle(
             &mut index,
             graph.nodes().filter(|(_, node)| flow::has_flow(node)).map(|(_, node)| node.key()).collect(),
@@ -197,6 +202,24 @@ impl Index {
         touched.extend(flow::settle(self, seeds).into_iter().map(Key::Flow));
         touched.push(Key::ServerActionCount);
         touched
+    }
+
+    /// Takes in the declarations that differ, and adds each key whose fact may have changed.
+    pub(super) fn update_policies(&mut self, changes: &[PolicyChange], touched: &mut Vec<Key>) {
+        for &PolicyChange { id, before, after } in changes {
+            touched.push(Key::Policy(id));
+            for (listed, is_new) in [(before, false), (after, true)] {
+                let Some(listed) = listed else { continue };
+                listed.declaration.policy.for_each_mention(|mention| {
+                    touched.push(Key::InPolicies(mention.id));
+                    let holders = self.policies_mentioning.entry(mention.id).or_default();
+                    _ = if is_new { holders.insert(id) } else { holders.remove(&id) };
+                    if holders.is_empty() {
+                        self.policies_mentioning.remove(&mention.id);
+                    }
+                });
+            }
+        }
     }
 
     /// A node that takes the place of another, as in a rename, is written over it: closing and opening the gap would
@@ -262,6 +285,18 @@ impl Index {
 
     pub fn flow(&self, id: Id) -> Flow {
         self.flows.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn is_in_policies(&self, id: Id) -> bool {
+        self.policies_mentioning.contains_key(&id)
+    }
+
+    /// The declarations in which this id is written anywhere, in the order of their file.
+    pub fn declarations_mentioning(&self, id: Id) -> impl Iterator<Item = (PolicyId, &Listed)> {
+        let holders = self.policies_mentioning.get(&id).into_iter().flatten();
+        let mut found: Vec<_> = holders.filter_map(|id| Some((*id, self.graph.declaration(*id)?))).collect();
+        found.sort_by_key(|(_, listed)| listed.offset());
+        found.into_iter()
     }
 
     /// The stored edges in which this id is written anywhere, in stored order.

@@ -3,15 +3,16 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use axiom_schema::Id;
 use rustc_hash::FxHashMap;
 use salsa::Setter;
 
+use super::Subject;
 use super::index::Index;
 use super::key::{Fact, Key};
 use super::reader::Reader;
 use crate::check;
 use crate::edges::{self, Link};
+use crate::graph::PolicyId;
 use crate::rule::Flaw;
 
 /// The position of an input in `Inputs`.
@@ -68,13 +69,19 @@ impl Inputs {
         Some(number)
     }
 
-    /// The input that stands for a node in queries about it, or for the document in `None`.
-    pub fn subject(&self, id: Option<Id>) -> Input {
-        self.slot(id.map_or(Key::Frame, Key::Body)).1
+    /// The input that stands for a subject in queries about it.
+    pub fn subject(&self, subject: Subject) -> Input {
+        let key = match subject {
+            Subject::Document => Key::Frame,
+            Subject::Node(id) => Key::Body(id),
+            Subject::PolicyFile => Key::PolicyFile,
+            Subject::Policy(id) => Key::Policy(id),
+        };
+        self.slot(key).1
     }
 }
 
-/// What checking one node, or the document around the nodes, found.
+/// What checking one subject found.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Analysis {
     pub flaws: Option<Arc<[Flaw]>>,
@@ -90,6 +97,8 @@ pub(super) fn analyse(db: &dyn Db, subject: Input) -> Analysis {
     let flaws = match subject.fact(db) {
         Fact::Node(Some(node)) => check::node(&read, node),
         Fact::Frame(frame) => check::document(&read, frame),
+        Fact::PolicyFile(Some(file)) => check::policy_file(file),
+        Fact::Policy(Some((repeat, it))) => check::policy(&read, PolicyId { repeat: *repeat, ..it.id() }, it),
         _ => Vec::new(),
     };
     Analysis { flaws: (!flaws.is_empty()).then(|| flaws.into()), reads: read.into_reads() }

@@ -8,7 +8,7 @@ use axiom_schema::{FieldId, Id};
 use super::flow::Flow;
 use super::index::{Index, List};
 use super::signature::Signature;
-use crate::graph::{Frame, StoredNode};
+use crate::graph::{Declaration, Frame, PolicyFile, PolicyId, StoredNode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
@@ -25,6 +25,9 @@ pub(super) enum Key {
     Theme,
     Principal,
     ServerActionCount,
+    PolicyFile,
+    Policy(PolicyId),
+    InPolicies(Id),
 }
 
 /// One declaration of a field id.
@@ -45,6 +48,9 @@ pub(super) enum Fact {
     Id(Option<Id>),
     Count(usize),
     Frame(Arc<Frame>),
+    PolicyFile(Option<Arc<PolicyFile>>),
+    /// With its [`PolicyId::repeat`].
+    Policy(Option<(u32, Arc<Declaration>)>),
 }
 
 impl Key {
@@ -70,6 +76,11 @@ impl Key {
             Self::Frame | Self::Theme => Fact::Frame(index.graph().frame().clone()),
             Self::Principal => Fact::Id(index.graph().header().principal_entity_id),
             Self::ServerActionCount => Fact::Count(index.server_action_count),
+            Self::PolicyFile => Fact::PolicyFile(index.graph().policy_file().cloned()),
+            Self::Policy(id) => {
+                Fact::Policy(index.graph().declaration(id).map(|it| (id.repeat, it.declaration.clone())))
+            }
+            Self::InPolicies(id) => Fact::Count(index.is_in_policies(id).into()),
         }
     }
 
@@ -89,6 +100,7 @@ impl Key {
             (Fact::Count(old), Fact::Count(new)) => old == new,
             (Fact::Frame(old), Fact::Frame(new)) if self == Self::Theme => old.header.theme == new.header.theme,
             (Fact::Frame(old), Fact::Frame(new)) => Arc::ptr_eq(old, new),
+            (Fact::Policy(Some((_, old))), Fact::Policy(Some((_, new)))) => old.text == new.text,
             _ => false,
         }
     }

@@ -28,10 +28,25 @@ pub use verdict::Target;
 pub(crate) use verdict::{Base, Verdict};
 
 use crate::edges::Link;
-use crate::graph::Graph;
+use crate::graph::{Graph, PolicyId};
+use crate::rule::Flaw;
 
-/// A node, or with `None` the document around the nodes.
-type Subject = Option<Id>;
+/// What is checked as one piece.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Subject {
+    /// All of the graph but its nodes.
+    Document,
+    Node(Id),
+    /// All of the policies file but its declarations.
+    PolicyFile,
+    Policy(PolicyId),
+}
+
+impl From<Option<Id>> for Subject {
+    fn from(node: Option<Id>) -> Self {
+        node.map_or(Self::Document, Self::Node)
+    }
+}
 
 pub(crate) struct Database {
     inputs: Inputs,
@@ -71,10 +86,17 @@ impl Database {
         self.is_torn = true;
         with_stack(|| {
             let frame_changed = !Arc::ptr_eq(current.frame(), graph.frame());
-            let touched = self.inputs.index.update(graph, &changes);
+            let policy_changes = current.policy_changes_to(graph);
+            let mut touched = self.inputs.index.update(graph, &changes);
+            self.inputs.index.update_policies(&policy_changes, &mut touched);
+            let file_changed = !current.shares_policies_with(graph);
+            touched.extend(file_changed.then_some(key::Key::PolicyFile));
             let changed: Vec<_> = touched.into_iter().filter_map(|key| self.inputs.refresh(key)).collect();
             if let Some(stale) = &mut self.stale {
-                stale.extend(changes.iter().map(|change| Some(change.id)).chain(frame_changed.then_some(None)));
+                stale.extend(changes.iter().map(|change| Subject::Node(change.id)));
+                stale.extend(policy_changes.iter().map(|change| Subject::Policy(change.id)));
+                stale.extend(frame_changed.then_some(Subject::Document));
+                stale.extend(file_changed.then_some(Subject::PolicyFile));
                 stale.extend(changed.into_iter().filter_map(|number| self.readers.get(number as usize)).flatten());
             }
         });
@@ -83,7 +105,9 @@ impl Database {
 
     /// Salsa never frees an input. Queries other than checks keep a few alive for each node.
     fn is_mostly_dead(&self) -> bool {
-        self.inputs.slot_count() > 2 * (self.live_inputs + 4 * self.index().graph().node_count()) + 4096
+        let graph = self.index().graph();
+        let subjects = graph.node_count() + graph.policy_file().map_or(0, |file| file.declarations.len());
+        self.inputs.slot_count() > 2 * (self.live_inputs + 4 * subjects) + 4096
     }
 
     pub fn index(&self) -> &Index {
@@ -97,7 +121,7 @@ impl Database {
 
     /// The edges that follow from a node, if they are memoised.
     pub fn links(&self, id: Id) -> Option<&[Link]> {
-        inputs::links(&self.inputs, self.inputs.subject(Some(id))).as_deref()
+        inputs::links(&self.inputs, self.inputs.subject(Subject::Node(id))).as_deref()
     }
 
     /// All findings about the current graph. The result is cheap to keep, and to compare with a later one.
@@ -105,7 +129,12 @@ impl Database {
         self.is_torn = true;
         let subjects: Vec<_> = match self.stale.replace(FxHashSet::default()) {
             Some(stale) => stale.into_iter().collect(),
-            None => self.index().graph().nodes().map(|(_, node)| Some(node.key())).chain([None]).collect(),
+            None => {
+                let graph = self.index().graph();
+                let nodes = graph.nodes().map(|(_, node)| Subject::Node(node.key())).chain([Subject::Document]);
+                let policies = graph.declarations().map(|(id, _)| Subject::Policy(id));
+                nodes.chain(graph.policy_file().map(|_| Subject::PolicyFile)).chain(policies).collect()
+            }
         };
         self.reads.reserve(subjects.len().saturating_sub(self.reads.len()));
         with_stack(|| subjects.into_iter().for_each(|subject| self.ask_about(subject)));
@@ -113,9 +142,18 @@ impl Database {
         self.verdict.clone()
     }
 
+    /// A declaration's findings point from the declaration, whose place in its list is no input of theirs.
+    fn placed(&self, subject: Subject, flaws: Arc<[Flaw]>) -> Arc<[Flaw]> {
+        let Subject::Policy(id) = subject else { return flaws };
+        let pointer = self.index().graph().declaration(id).map(|listed| listed.pointer()).unwrap_or_default();
+        let mut flaws = flaws.to_vec();
+        flaws.iter_mut().for_each(|flaw| flaw.finding.pointer.insert_str(0, &pointer));
+        flaws.into()
+    }
+
     fn ask_about(&mut self, subject: Subject) {
         let analysis = inputs::analyse(&self.inputs, self.inputs.subject(subject)).clone();
-        self.verdict.set(subject, analysis.flaws);
+        self.verdict.set(subject, analysis.flaws.map(|flaws| self.placed(subject, flaws)));
         let new = analysis.reads;
         let old = if new.is_empty() { self.reads.remove(&subject) } else { self.reads.insert(subject, new.clone()) };
         let old = old.as_deref().unwrap_or_default();

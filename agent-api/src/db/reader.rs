@@ -12,7 +12,7 @@ use super::index::List;
 use super::inputs::{Db, SlotNumber};
 use super::key::{Fact, FieldDeclaration, Key};
 use super::signature::{ActionSignature, Signature, StateSignature};
-use crate::graph::StoredNode;
+use crate::graph::{Policy, PolicyId, PolicyKey, StoredNode};
 
 /// Ask for the least that answers the question: a node is checked again whenever an answer that it got changes.
 pub(crate) struct Reader<'db> {
@@ -126,6 +126,16 @@ impl<'db> Reader<'db> {
 
     pub fn server_action_count(&self) -> usize {
         *read!(self, Key::ServerActionCount, Count)
+    }
+
+    /// The first declaration with this key and target.
+    pub fn policy(&self, key: PolicyKey, target: Id) -> Option<&'db Policy> {
+        read!(self, Key::Policy(PolicyId::new(key, target)), Policy).as_ref().map(|(_, it)| &it.policy)
+    }
+
+    /// Whether a declaration mentions the id.
+    pub fn is_in_policies(&self, id: Id) -> bool {
+        *read!(self, Key::InPolicies(id), Count) > 0
     }
 
     /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is asked to.

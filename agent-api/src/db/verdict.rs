@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Index, Subject};
+use crate::graph::PolicyKey;
 use crate::rule::{Flaw, Presenter};
 
 /// A host whose limits validation should also apply.
@@ -92,14 +93,19 @@ impl Verdict {
     }
 
     /// The findings that checking one node raised, or with `None` the document around the nodes.
-    pub fn flaws_of(&self, subject: Subject) -> &[Flaw] {
-        self.flaws.get(&subject).map_or(&[], |flaws| flaws)
+    pub fn flaws_of(&self, subject: impl Into<Subject>) -> &[Flaw] {
+        self.flaws.get(&subject.into()).map_or(&[], |flaws| flaws)
     }
 
-    /// Every finding in document order. `index` is that of the graph that this verdict is about.
+    /// Every finding in document order, the policies' last. `index` is that of the graph that this verdict is about.
     pub fn flaws(&self, index: &Index, target: Option<Target>) -> impl Iterator<Item = &Flaw> + use<'_> {
         let mut subjects: Vec<_> = self.flaws.iter().collect();
-        subjects.sort_by_cached_key(|(subject, _)| subject.and_then(|id| index.order(id)));
+        subjects.sort_by_cached_key(|(subject, _)| match **subject {
+            Subject::Document => (false, None),
+            Subject::Node(id) => (false, index.order(id)),
+            Subject::PolicyFile => (true, None),
+            Subject::Policy(id) => (true, index.graph().declaration(id).map(|listed| listed.offset() as u64)),
+        });
         subjects.into_iter().flat_map(|(_, flaws)| flaws.iter()).filter(move |flaw| flaw.applies_to(target))
     }
 
@@ -117,7 +123,7 @@ impl Verdict {
         report
     }
 
-    /// How this differs from `base`. Findings are matched as a multiset by code, severity, node and field, so that one
+    /// How this differs from `base`. Findings are matched as a multiset by code, severity, subject and field, so that one
     /// which merely moved, was reworded or follows a rename is neither introduced nor resolved.
     pub fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
         let (mut old, mut new) = (Vec::new(), Vec::new());
@@ -156,10 +162,18 @@ impl Verdict {
     }
 }
 
-fn identity(flaw: &Flaw, renames: &[(Id, Id)]) -> (&'static str, Severity, Option<Id>, Option<Id>) {
+type Identity = (&'static str, Severity, Option<PolicyKey>, Option<Id>, Option<Id>);
+
+fn identity(flaw: &Flaw, renames: &[(Id, Id)]) -> Identity {
     let renamed = |id| renames.iter().fold(id, |id, (from, to)| if id == *from { *to } else { id });
-    let finding = &flaw.finding;
-    (finding.code, finding.severity, finding.node_id.map(renamed), finding.field_id.map(|field| renamed(field.0)))
+    let (finding, (key, target)) = (&flaw.finding, flaw.policy.unzip());
+    (
+        finding.code,
+        finding.severity,
+        key,
+        finding.node_id.or(target).map(renamed),
+        finding.field_id.map(|field| renamed(field.0)),
+    )
 }
 
 /// Removes from both lists each pair with the same key.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_schema::shape::Path;
+use axiom_schema::shape::{Path, ProblemKind};
 use axiom_schema::{Id, with_stack};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::align::{Aligner, displaced, is_same, is_same_kind};
 use crate::compact;
-use crate::graph::{Graph, NodeChange, Placed};
+use crate::graph::{Graph, Listed, NodeChange, POLICIES, Placed, PolicyChange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -27,11 +27,11 @@ pub enum ChangeKind {
 #[schemars(rename = "Difference")]
 #[non_exhaustive]
 pub struct Change {
-    /// Null in the header and the stored edges.
+    /// Null in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
     pub kind: ChangeKind,
     /// From the node, or without one from the document. It leads into the old graph if the value was removed, and
-    /// otherwise into the new.
+    /// otherwise into the new. In the policies it starts with `policies#`.
     pub pointer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Value>,
@@ -59,6 +59,10 @@ pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change>
         let [before, after] = [before, after].map(|placed| placed.map(|Placed { node, .. }| node.to_value()));
         walk.value(&Path::Root, &Path::Root, before.as_ref(), after.as_ref());
     }
+    if !old.shares_policies_with(new) {
+        (walk.node_id, walk.aligner) = (None, Aligner::default());
+        walk.policies(old, new);
+    }
     walk.changes
 }
 
@@ -69,6 +73,36 @@ struct Walk {
 }
 
 impl Walk {
+    /// The order of declarations means nothing, so each is compared with the one that has its key and target.
+    fn policies(&mut self, old: &Graph, new: &Graph) {
+        let whole = || [POLICIES.to_owned(), POLICIES.to_owned()];
+        let is_broken = |graph: &Graph| {
+            graph.policy_file().is_some_and(|file| {
+                file.unreadable.is_some() || file.problems.iter().any(|it| it.kind != ProblemKind::MisspeltKey)
+            })
+        };
+        if is_broken(old) || is_broken(new) {
+            return self.below(whole(), [old, new].map(|graph| graph.policies_text().map(Value::from)));
+        }
+        let others = [old, new].map(|graph| graph.policy_file().map(|file| file.other_members.clone()));
+        self.below(whole(), others.map(|members| Some(members.unwrap_or_default().into())));
+        for PolicyChange { before, after, .. } in old.policy_changes_to(new) {
+            let pointers = [before, after].map(|listed| listed.map(Listed::pointer).unwrap_or_default());
+            self.below(pointers, [before, after].map(|listed| Some(listed?.declaration.to_value())));
+        }
+    }
+
+    /// Compares two values, each of which stands at a pointer of its own.
+    fn below(&mut self, [old_at, new_at]: [String; 2], [before, after]: [Option<Value>; 2]) {
+        let earlier = self.changes.len();
+        if before != after {
+            self.value(&Path::Root, &Path::Root, before.as_ref(), after.as_ref());
+        }
+        for change in &mut self.changes[earlier..] {
+            change.pointer.insert_str(0, if change.kind == ChangeKind::Removed { &old_at } else { &new_at });
+        }
+    }
+
     fn value(&mut self, old_at: &Path, new_at: &Path, before: Option<&Value>, after: Option<&Value>) {
         let (kind, at) = match before.zip(after) {
             Some((one @ Value::Object(old), other @ Value::Object(new))) if is_same_kind(one, other) => {

@@ -2,6 +2,7 @@
 
 mod affected;
 mod changes;
+mod policies;
 mod risks;
 mod successors;
 mod types;
@@ -23,7 +24,7 @@ use successors::Successors;
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Diff {
-    /// Those outside the nodes, then those to old nodes in their order, then the added nodes.
+    /// Those outside the nodes, then those to old nodes in their order, then the added nodes, then the policies.
     pub changes: Vec<Change>,
     pub risks: Vec<Risk>,
     /// The triggers and routes that moved past others of their kind, which changes which comes first.

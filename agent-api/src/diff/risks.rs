@@ -82,20 +82,21 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected, successors: &Su
             _ => {}
         }
     }
+    Judge { id: Id::new(""), affected, successors, types: &types, risks: &mut risks }.policies(old, new.graph());
     risks
 }
 
 /// Compares the two versions of one node.
-struct Judge<'a> {
-    id: Id,
-    affected: &'a Affected,
-    successors: &'a Successors,
+pub(super) struct Judge<'a> {
+    pub id: Id,
+    pub affected: &'a Affected,
+    pub successors: &'a Successors,
     types: &'a Types<'a>,
     risks: &'a mut Vec<Risk>,
 }
 
 impl Judge<'_> {
-    fn report(&mut self, code: RiskCode, message: impl Into<String>) {
+    pub fn report(&mut self, code: RiskCode, message: impl Into<String>) {
         self.risks.push(Risk { code, node_id: self.id, message: message.into() });
     }
 
@@ -144,7 +145,7 @@ impl Judge<'_> {
         }
     }
 
-    fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
+    pub fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
         if old != new {
             return self.report(AccessChanged, format!("its `{key}` differs"));
         }

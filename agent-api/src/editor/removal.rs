@@ -10,7 +10,7 @@ use crate::transaction::Removal;
 impl Buffer {
     /// A title, and edits in the order of the text.
     pub(super) fn removal(&self, id: Id) -> Option<(String, Vec<Edit>)> {
-        let Removal { nodes, trims } = Removal::plan(self.index(), id).ok()?;
+        let Removal { nodes, trims, .. } = Removal::plan(self.index(), id).ok()?;
         let mut members = nodes.iter().map(|id| Some(self.node_symbol(*id)?.span)).collect::<Option<Vec<_>>>()?;
         members.extend(self.edges_touching(&nodes));
         let mut edits = self.deletions(members);

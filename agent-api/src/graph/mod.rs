@@ -26,7 +26,7 @@ pub(crate) use layout::{Member, Style, offset_in};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
 pub(crate) use parse::{in_parallel, nodes_span};
-pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyFile, PolicyId};
+pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyChange, PolicyFile, PolicyId, Splice};
 pub use policies::{PolicyKey, in_policies};
 
 /// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no other.

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::layout::Member;
 use crate::references::Name;
-use crate::syntax::{Tree, escaped};
 
 /// A member of the document: its text, which is the truth, and the typed view of it, which it derefs to.
 pub(crate) struct Stored<T> {
@@ -28,22 +27,11 @@ impl<T: Shape> Stored<T> {
 
     /// This with `to` for each mention of `name`, stored under `key`. `None` if that changes nothing.
     pub fn renamed(&self, name: Name, key: Id, to: Id) -> Result<Option<Self>, SyntaxError> {
-        let tree = Tree::parse(self.member.value());
-        let mut spans = Vec::new();
-        self.typed.for_each_mention(|mention| {
-            let step = name.is_meant(&mention).then(|| tree.follow(&tree.root, mention.path));
-            spans.extend(step.flatten().map(|step| step.part(mention.is_key).inside()));
-        });
-        if spans.is_empty() && key == self.key() {
+        let respelled = name.respelled(self.member.value(), to, |visit| self.typed.for_each_mention(visit));
+        if respelled.is_none() && key == self.key() {
             return Ok(None);
         }
-        spans.sort_by_key(|span| span.start);
-        let (mut value, mut copied, to) = (String::new(), 0, escaped(to.as_str()));
-        for span in spans {
-            value.extend([&tree.text[copied..span.start], &to]);
-            copied = span.end;
-        }
-        Self::new(self.member.with_text(key, &(value + &tree.text[copied..]))).map(Some)
+        Self::new(self.member.with_text(key, respelled.as_deref().unwrap_or(self.member.value()))).map(Some)
     }
 }
 

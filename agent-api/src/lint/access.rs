@@ -20,7 +20,7 @@ pub(super) fn node(cx: &mut Check) {
     }
 }
 
-fn admits_anonymous(cx: &mut Check, rule: &Expr) {
+pub(super) fn admits_anonymous(cx: &mut Check, rule: &Expr) {
     // A named expression gets the principal as an argument, so the `ref` is always in the rule itself.
     let mut reads_principal = false;
     rule.for_each_ref(|id| reads_principal |= id.as_str() == reserved::PRINCIPAL);

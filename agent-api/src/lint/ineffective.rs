@@ -36,7 +36,7 @@ pub(crate) fn spelling(flaws: &mut Flaws, root: &impl Shape, problems: &[Problem
 }
 
 fn is_unused(cx: &Check) -> bool {
-    let is_mentioned = |id| cx.read.any(List::Mentioning(id));
+    let is_mentioned = |id| cx.read.any(List::Mentioning(id)) || cx.read.is_in_policies(id);
     match &cx.node.def {
         Def::State(_) | Def::Action(_) | Def::Event(_) | Def::Expression(_) => !is_mentioned(cx.id),
         Def::Entity(entity) => {

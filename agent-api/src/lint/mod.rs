@@ -94,6 +94,12 @@ pub(crate) fn predicate(cx: &mut Check, predicate: &Expr) {
     operands::condition(cx, predicate);
 }
 
+/// Called for a rule that stands outside the graph and says who may get in.
+pub(crate) fn access_rule(cx: &mut Check, rule: &Expr) {
+    access::admits_anonymous(cx, rule);
+    operands::condition(cx, rule);
+}
+
 pub(crate) fn operation(cx: &mut Check, op: &Op) {
     arguments::operation(cx, op);
     authority::operation(cx, op);

@@ -1,6 +1,7 @@
 //! The three-way merge of graphs: by node, then by key. The result is written over our text.
 
 mod order;
+mod policies;
 mod value;
 
 use std::sync::Arc;
@@ -26,9 +27,9 @@ pub enum Side {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Clash {
-    /// None in the header and the stored edges.
+    /// None in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
-    /// From the node, or without one from the document.
+    /// From the node, or without one from the document. In the policies it starts with `policies#`.
     pub pointer: String,
     pub base: Option<Value>,
     pub ours: Option<Value>,
@@ -41,6 +42,9 @@ pub enum Unmergeable {
     /// A merge would drop one of the two values.
     #[error("{} graph has a key twice; `axiom check` shows where", if *.0 == Side::Ours { "our" } else { "their" })]
     RepeatedKey(Side),
+    /// Both sides changed the policies, and those of this side are too broken to take apart.
+    #[error("{} policies cannot be merged: {}", if *.0 == Side::Ours { "our" } else { "their" }, .1)]
+    Policies(Side, String),
     #[error("{}", .0.message)]
     TooDeep(#[from] SyntaxError),
 }
@@ -72,6 +76,7 @@ impl Merge {
                 nodes.extend(merge.node(id, graphs, prefer)?);
             }
             merge.graph = ours.with_nodes(&merge.graph, nodes);
+            merge.policies(graphs, prefer)?;
             merge.errors = errors_of_neither(&mut Database::new(ours), [ours, theirs], &merge.graph, &[]);
             Ok(merge)
         })

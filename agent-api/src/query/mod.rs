@@ -5,6 +5,7 @@ mod actions;
 mod fields;
 mod impact;
 mod overview;
+mod policies;
 mod presentation;
 mod reach;
 mod reply;
@@ -83,6 +84,7 @@ impl<'db> Inquiry<'db> {
             Query::GetNode { id, ref pointer } => self.part(id, pointer.as_deref().unwrap_or_default())?,
             Query::GetField { id } => Reply::value(self.field(id)),
             Query::FindReferences { id } => Reply::Value(json!(Name::new(index, id).references(index))),
+            Query::GetPolicies { key, id } => Reply::Value(self.policies(key, id)),
             Query::GetEdges { id, ref kinds } => Reply::Edges(edges.around(id, plain(kinds).as_deref())),
             Query::GetDependencies { id, ref kinds } => {
                 self.nodes(edges.outgoing(id, plain(kinds).as_deref()).iter().map(|edge| edge.to))

@@ -97,6 +97,10 @@ impl Inquiry<'_> {
         if let Some(principal) = graph.header().principal_entity_id {
             overview["principalEntityId"] = label(principal.as_str()).into();
         }
+        for (id, _) in graph.declarations() {
+            let count = &mut overview["policies"][id.key.as_str()];
+            *count = (count.as_u64().unwrap_or(0) + 1).into();
+        }
         let mut room = Room(MOST_BYTES - FRAME_BYTES - bytes(&overview, 0));
         let (mut sections, mut omitted) = (self.surface(), Map::new());
 

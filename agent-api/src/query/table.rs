@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::compact::Expanded;
+use crate::graph::PolicyKey;
 use crate::whole::whole;
 
 /// A question about a graph, valid or not. An unknown id gets an empty list, `null` or `false`.
@@ -14,7 +15,7 @@ use crate::whole::whole;
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Query {
-    /// A first look, in under 8 KB: counts of nodes and findings, the entities, and the external surface.
+    /// A first look, in under 8 KB: counts of nodes, policies and findings, the entities, and the external surface.
     ///
     /// `omitted` counts what did not fit.
     GetOverview {},
@@ -71,6 +72,15 @@ pub enum Query {
     FindReferences {
         /// Any id, declared or not.
         id: Id,
+    },
+    /// The declarations in the policies, in the order of their file, each as `{key, target, pointer, value, defaults}`.
+    ///
+    /// `defaults` gives the numbers that `value` leaves out.
+    GetPolicies {
+        /// Keeps only those under this key.
+        key: Option<PolicyKey>,
+        /// Keeps only those that mention this id.
+        id: Option<Id>,
     },
     /// The edges that leave a node, then those that enter it.
     GetEdges {

@@ -6,6 +6,7 @@ use axiom_schema::{FieldId, Finding, Id, Severity};
 use serde_json::{Value, json};
 
 use super::Rule;
+use crate::graph::PolicyKey;
 
 /// What an id that names nothing suitable should have named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +26,8 @@ pub(crate) struct Flaw {
     pub finding: Finding,
     pub unknown: Option<(Id, Wanted)>,
     pub browser_only: bool,
+    /// The key and the target of the declaration that it is about.
+    pub policy: Option<(PolicyKey, Id)>,
 }
 
 impl Flaw {
@@ -91,7 +94,10 @@ impl Flaws {
     /// `part` must be a reference into the value being checked, not to a copy: its address gives the pointer.
     pub fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
         let finding = Finding::new(rule.code, rule.severity, message.into(), String::new());
-        &mut self.0.push_mut((Part::of(part), Flaw { rule, finding, unknown: None, browser_only: false })).1
+        &mut self
+            .0
+            .push_mut((Part::of(part), Flaw { rule, finding, unknown: None, browser_only: false, policy: None }))
+            .1
     }
 
     /// Reports what decoding `root` noticed.

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::edit::{Edited, Editor};
+use super::policies::PolicyTrim;
 use super::{Gate, Objection, patch};
 use crate::db::{Base, Index, List};
 use crate::graph::StoredNode;
@@ -18,12 +19,13 @@ use crate::rule::Wanted;
 impl Editor<'_> {
     pub(super) fn remove_with_dependents(&mut self, id: Id) -> Edited<Vec<Id>> {
         self.target(id, Wanted::Node)?;
-        let Removal { nodes, trims } = Removal::plan(self.index(), id)?;
+        let Removal { nodes, trims, policies } = Removal::plan(self.index(), id)?;
         let before = self.database().verdict();
         for trim in trims {
             let node = self.target(trim.node.key(), Wanted::Node)?;
             self.edit(node, |json| trim.apply(json))?;
         }
+        policies.into_iter().try_for_each(|trim| self.trim_policy(trim))?;
         nodes.iter().try_for_each(|id| self.remove_node(*id))?;
 
         // Some rules need a node without mentioning it: a subscription needs some server state, for one.
@@ -41,6 +43,7 @@ pub(crate) struct Removal {
     /// That node, then the others in document order.
     pub nodes: Vec<Id>,
     pub trims: Vec<Trim>,
+    policies: Vec<PolicyTrim>,
 }
 
 /// A node that stays, and loses some mentions.
@@ -59,6 +62,8 @@ impl Trim {
 impl Removal {
     /// Refuses if a mention needs a decision.
     pub fn plan(index: &Index, id: Id) -> Edited<Self> {
+        // Mentions in policies that cannot be read would be left behind.
+        index.graph().policies_page()?;
         let removed = with_dependents(index, id);
         let names = names_lost(index, &removed);
         let is_lost = |mention: &Mention| {
@@ -84,11 +89,12 @@ impl Removal {
             undecided
                 .extend([Reference::in_header(&frame.header, is_lost), Reference::in_edges(edges, is_lost)].concat());
         }
+        let policies = PolicyTrim::plan(index, names.keys().copied(), is_lost, &mut undecided);
         if !undecided.is_empty() {
             return Err(Objection::about(&format!("removing `{id}` leaves mentions that need a decision"), undecided));
         }
         let others = in_order(index, removed.into_iter().filter(|other| *other != id));
-        Ok(Self { nodes: [id].into_iter().chain(others).collect(), trims })
+        Ok(Self { nodes: [id].into_iter().chain(others).collect(), trims, policies })
     }
 }
 

@@ -10,9 +10,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::record::{DeclaredField, Record};
+use super::record::{DeclaredField, PolicyEdit, Record};
 use super::{CommitOptions, Draft, Refusal, ReportForm, random_id};
-use crate::graph::{Graph, Member, StoredNode, Style};
+use crate::graph::{Declaration, Graph, Member, PolicyKey, StoredNode, Style};
 
 /// One commit.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -47,6 +47,11 @@ impl ChangeSet {
         let mut change = self.clone();
         change.operations.form = form;
         change
+    }
+
+    /// Whether its stored form has a step for the policies, which a reader from before them does not know.
+    pub fn changes_policies(&self) -> bool {
+        self.operations.records.iter().any(|record| matches!(record, Record::EditPolicy(_)))
     }
 
     /// `graph` with this change made to it.
@@ -122,6 +127,19 @@ enum Written {
         #[serde(flatten)]
         values: Values,
     },
+    SetPolicy(WholePolicy),
+    RemovePolicy(WholePolicy),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct WholePolicy {
+    key: PolicyKey,
+    /// Its `operationId` or `path`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Id>,
+    #[serde(flatten)]
+    values: Values,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -188,6 +206,13 @@ impl Written {
             Record::AddEdge { edge, .. } | Record::KeepEdge(edge) | Record::RemoveEdge { edge, .. } => {
                 let whole = WholeEdge { edge_id: edge.key(), edge: is_full.then(|| edge.to_value()) };
                 if matches!(record, Record::RemoveEdge { .. }) { Self::RemoveEdge(whole) } else { Self::AddEdge(whole) }
+            }
+            Record::EditPolicy(PolicyEdit { before, after, .. }) => {
+                let json = |it: &Option<Arc<Declaration>>| it.as_ref().filter(|_| is_full).map(|it| it.to_value());
+                let id = after.as_ref().or(before.as_ref()).expect("an edit has a declaration").id();
+                let values = Values { before: json(before), after: json(after) };
+                let whole = WholePolicy { key: id.key, target: id.key.target_key().map(|_| id.target), values };
+                if after.is_some() { Self::SetPolicy(whole) } else { Self::RemovePolicy(whole) }
             }
             Record::SetProperty { key, before, after, .. } => {
                 let json = |member: &Option<Member>| member.as_ref().filter(|_| is_full).map(Member::to_value);

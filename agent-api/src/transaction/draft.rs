@@ -99,6 +99,12 @@ impl Draft {
         self.records.push(Record::RemoveEdge { edge, position: Some(position) });
     }
 
+    /// `graph` is this one's with the edit that `record` tells of.
+    pub(super) fn set_policies(&mut self, graph: Graph, record: Record) {
+        self.graph = graph;
+        self.records.push(record);
+    }
+
     /// A key that is there keeps its position; a new one takes `position`.
     pub(super) fn set_property(
         &mut self,

@@ -118,6 +118,8 @@ impl Editor<'_> {
             SetTheme { theme } => self.set_property("theme", theme.map(Value::from)).map(nothing),
             MergeTheme { patch } => self.merge_theme(patch).map(nothing),
             SetGraphProperty { key, value } => self.set_property(key.key(), value).map(nothing),
+            SetPolicy { key, value } => self.set_policy(key, value).map(nothing),
+            RemovePolicy { key, target } => self.remove_policy(key, target).map(nothing),
         }
     }
 

@@ -13,6 +13,7 @@ mod operation;
 mod order;
 mod parameters;
 mod patch;
+mod policies;
 mod record;
 mod refusal;
 mod rename;

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+use crate::graph::PolicyKey;
 use crate::whole::whole;
 
 /// JSON on its way into the document. It is not typed here, so that unknown keys and key order survive, and so that
@@ -208,4 +209,16 @@ pub enum Operation {
     MergeTheme { patch: Object },
     /// Sets a top-level key of the document, or with no value removes it.
     SetGraphProperty { key: GraphProperty, value: Option<Value> },
+    /// Adds a declaration to the policies, or replaces the one with the same `operationId` or `path`.
+    SetPolicy {
+        key: PolicyKey,
+        /// The whole declaration, as `axiom schema policies` describes it.
+        value: Object,
+    },
+    /// Removes a declaration from the policies.
+    RemovePolicy {
+        key: PolicyKey,
+        /// Its `operationId` or `path`. Left out for `serverTelemetry`.
+        target: Option<Id>,
+    },
 }

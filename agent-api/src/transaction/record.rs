@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axiom_schema::{FieldId, Id};
 
-use crate::graph::{Member, Order, StoredEdge, StoredNode};
+use crate::graph::{Declaration, Member, Order, Splice, StoredEdge, StoredNode};
 
 /// Where a removed node stood.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +18,16 @@ pub(super) struct Place {
 pub(super) struct DeclaredField {
     pub entity: Arc<StoredNode>,
     pub id: FieldId,
+}
+
+/// One declaration added, changed or removed.
+#[derive(Clone)]
+pub(super) struct PolicyEdit {
+    pub before: Option<Arc<Declaration>>,
+    pub after: Option<Arc<Declaration>>,
+    /// In the list of its key.
+    pub position: usize,
+    pub splice: Splice,
 }
 
 /// A `place` or `position` of `None` is the end.
@@ -60,6 +70,7 @@ pub(super) enum Record {
         after: Option<Member>,
         position: Option<usize>,
     },
+    EditPolicy(PolicyEdit),
 }
 
 impl Record {
@@ -76,6 +87,14 @@ impl Record {
             Self::AddEdge { edge, position } => Self::RemoveEdge { edge, position },
             Self::KeepEdge(_) => return None,
             Self::RemoveEdge { edge, position } => Self::AddEdge { edge, position },
+            Self::EditPolicy(PolicyEdit { before: Some(before), after: Some(after), .. })
+                if before.text == after.text =>
+            {
+                return None;
+            }
+            Self::EditPolicy(PolicyEdit { before, after, position, splice }) => {
+                Self::EditPolicy(PolicyEdit { before: after, after: before, position, splice: splice.inverse() })
+            }
             Self::SetProperty { before, after, .. }
                 if before.as_ref().map(Member::value) == after.as_ref().map(Member::value) =>
             {

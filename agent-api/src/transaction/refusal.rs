@@ -5,6 +5,7 @@ use axiom_schema::{Finding, Id};
 use serde_json::{Map, Value, json};
 
 use super::TransactionId;
+use crate::graph::{PolicyId, PolicyKey};
 use crate::references::Reference;
 
 /// How many references a refusal lists.
@@ -64,8 +65,13 @@ impl Refusal {
                 }
                 facts
             }
-            Self::Conflict(Conflict { node_ids, edge_ids, keys }) => {
-                vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))]
+            Self::Conflict(Conflict { node_ids, edge_ids, keys, policies }) => {
+                let mut facts = vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))];
+                let named = policies
+                    .iter()
+                    .map(|(key, target)| json!({"key": key, "target": key.target_key().map(|_| target)}));
+                facts.extend((!policies.is_empty()).then(|| ("policies", named.collect())));
+                facts
             }
             Self::TooManyTransactions(limit) => vec![("limit", json!(limit))],
             Self::UnknownRevision { oldest, newest, .. } => vec![("oldest", json!(oldest)), ("newest", json!(newest))],
@@ -94,13 +100,16 @@ pub struct Conflict {
     pub edge_ids: BTreeSet<Id>,
     /// Top-level keys of the document.
     pub keys: BTreeSet<Id>,
+    /// Declarations, each by its key and its target.
+    pub policies: BTreeSet<(PolicyKey, Id)>,
 }
 
 impl fmt::Display for Conflict {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         const NAMED: usize = 5;
         let groups = [("node", &self.node_ids), ("edge", &self.edge_ids), ("the document's", &self.keys)];
-        let mut all = groups.into_iter().flat_map(|(noun, ids)| ids.iter().map(move |id| format!("{noun} `{id}`")));
+        let all = groups.into_iter().flat_map(|(noun, ids)| ids.iter().map(move |id| format!("{noun} `{id}`")));
+        let mut all = all.chain(self.policies.iter().map(|(key, target)| PolicyId::new(*key, *target).to_string()));
         formatter.write_str(&all.by_ref().take(NAMED).collect::<Vec<_>>().join(", "))?;
         match all.count() {
             0 => Ok(()),

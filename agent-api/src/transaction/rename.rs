@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::edit::{Edited, Editor};
 use super::record::Record;
-use crate::graph::StoredNode;
+use crate::graph::{StoredNode, in_policies};
 use crate::references::Name;
 
 impl Editor<'_> {
@@ -32,9 +32,10 @@ impl Editor<'_> {
                 None => {}
             }
         }
-        if references.iter().any(|reference| reference.node_id.is_none()) {
+        if references.iter().any(|reference| reference.node_id.is_none() && in_policies(&reference.pointer).is_none()) {
             self.rename_in_frame(name, to)?;
         }
+        self.rename_in_policies(name, to)?;
         Ok(result)
     }
 

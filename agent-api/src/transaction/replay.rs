@@ -76,6 +76,12 @@ impl Replay {
                     _ => _ = self.conflict.edge_ids.insert(edge.key()),
                 }
             }
+            Record::EditPolicy(edit) => {
+                if self.draft.replay_policy(&edit).is_err() {
+                    let ids = edit.before.iter().chain(&edit.after).map(|declaration| declaration.id());
+                    self.conflict.policies.extend(ids.map(|id| (id.key, id.target)));
+                }
+            }
             Record::SetProperty { key, before, after, position } => {
                 let graph = self.draft.graph();
                 let current = graph.frame().properties(key).map(|(_, member)| member.to_value());

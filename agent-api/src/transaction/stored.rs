@@ -9,9 +9,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::change::Records;
-use super::record::{DeclaredField, Place, Record};
+use super::record::{DeclaredField, Place, PolicyEdit, Record};
 use super::{ChangeSet, ReportForm};
-use crate::graph::{Member, Order, StoredEdge, StoredNode, Style, is_hollow};
+use crate::graph::{Declaration, Member, Order, PolicyKey, Splice, StoredEdge, StoredNode, Style, is_hollow};
 
 /// Above any order key that a graph reaches, and far from overflowing.
 const MAX_ORDER: Order = 1 << 60;
@@ -50,6 +50,7 @@ enum Step {
     KeepEdge { edge: Text },
     RemoveEdge { edge: Text, position: Option<usize> },
     SetProperty { key: Id, before: Option<Text>, after: Option<Text>, position: Option<usize> },
+    EditPolicy { key: PolicyKey, before: Option<String>, after: Option<String>, position: usize, splice: Splice },
 }
 
 impl From<&ChangeSet> for StoredChange {
@@ -124,6 +125,11 @@ impl Step {
             Record::RemoveEdge { edge, position } => {
                 Self::RemoveEdge { edge: text(edge.member()), position: *position }
             }
+            Record::EditPolicy(PolicyEdit { before, after, position, splice }) => {
+                let key = before.as_ref().or(after.as_ref()).expect("an edit has a declaration").key;
+                let [before, after] = [before, after].map(|it| it.as_ref().map(|it| it.text.to_string()));
+                Self::EditPolicy { key, before, after, position: *position, splice: splice.clone() }
+            }
             Record::SetProperty { key, before, after, position } => {
                 let [before, after] = [before, after].map(|member| member.as_ref().map(&mut text));
                 Self::SetProperty { key: *key, before, after, position: *position }
@@ -152,6 +158,17 @@ impl Step {
             Self::AddEdge { edge, position } => Record::AddEdge { edge: texts.edge(edge)?, position },
             Self::KeepEdge { edge } => Record::KeepEdge(texts.edge(edge)?),
             Self::RemoveEdge { edge, position } => Record::RemoveEdge { edge: texts.edge(edge)?, position },
+            Self::EditPolicy { before: None, after: None, .. } => return None,
+            Self::EditPolicy { key, before, after, position, splice } => {
+                let read =
+                    |text: Option<String>| text.map(|text| Declaration::new(key, &text).map(Arc::new)).transpose();
+                Record::EditPolicy(PolicyEdit {
+                    before: read(before).ok()?,
+                    after: read(after).ok()?,
+                    position,
+                    splice,
+                })
+            }
             Self::SetProperty { key, .. } if is_hollow(key.as_str()) => return None,
             Self::SetProperty { key, before, after, position } => {
                 let (before, after) = (texts.property(key, before)?, texts.property(key, after)?);

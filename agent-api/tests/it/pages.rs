@@ -1,6 +1,7 @@
 //! The wrong and the right example on each rule's page.
 //!
 //! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that set top-level keys.
+//! The key `policies` holds the policies file.
 //! The right list is applied on top of the wrong one, where `{"id": ..}` alone removes a node.
 
 use std::collections::BTreeSet;
@@ -32,7 +33,9 @@ fn examples(page: &str) -> Vec<String> {
 }
 
 fn codes(rule: &Rule, text: &str) -> BTreeSet<&'static str> {
-    let findings = match Graph::parse(text).map(|graph| validate(&graph, Some(Target::Browser))) {
+    let policies = serde_json::from_str::<Value>(text).ok().and_then(|it| Some(it.get("policies")?.to_string()));
+    let graph = Graph::parse(text).map(|graph| graph.with_policies(policies.as_deref()));
+    let findings = match graph.map(|graph| validate(&graph, Some(Target::Browser))) {
         Ok(report) => [report.errors, report.warnings, report.lints].concat(),
         Err(unreadable) => vec![*unreadable.finding],
     };

@@ -1,6 +1,7 @@
 //! The policies file, as a part of the snapshot. Like a node, it keeps the text that it was read from.
 
 mod declaration;
+mod splice;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 
 pub use declaration::PolicyKey;
 pub(crate) use declaration::{Declaration, Policy, PolicyId};
+pub(crate) use splice::Splice;
 
 use super::layout::{self, Slice, offset_in};
 use super::{Graph, Unreadable};
@@ -39,12 +41,24 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
+    /// Where it starts in the text.
+    pub fn offset(&self) -> usize {
+        self.span.start
+    }
+
     pub fn pointer(&self) -> String {
         match self.declaration.key {
             key if key.target_key().is_some() => format!("{POLICIES}/{key}/{}", self.position),
             key => format!("{POLICIES}/{key}"),
         }
     }
+}
+
+/// A declaration as two graphs have it.
+pub(crate) struct PolicyChange<'a> {
+    pub id: PolicyId,
+    pub before: Option<&'a Listed>,
+    pub after: Option<&'a Listed>,
 }
 
 #[derive(Default)]
@@ -153,6 +167,36 @@ impl Graph {
     /// Whether one was made from the other by changing at most the policies, so that the graph's file need not be saved.
     pub fn shares_document_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.frame, &other.frame) && self.in_order.ptr_eq(&other.in_order)
+    }
+
+    pub(crate) fn shares_policies_with(&self, other: &Self) -> bool {
+        self.policies.as_ref().map(Arc::as_ptr) == other.policies.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Whether both have the same declarations in the same places, and the same around them, whatever the layout.
+    pub(crate) fn has_same_policies(&self, other: &Self) -> bool {
+        let none = PolicyFile::default();
+        let [one, other] = [self, other].map(|graph| graph.policies.as_deref().unwrap_or(&none));
+        let is_shared = |(id, listed): (&PolicyId, &Listed)| {
+            let twin = other.declarations.get(id);
+            twin.is_some_and(|twin| twin.position == listed.position && twin.declaration.same_as(&listed.declaration))
+        };
+        (one.unreadable.is_none() && other.unreadable.is_none())
+            && (&one.other_members, &one.problems) == (&other.other_members, &other.problems)
+            && one.declarations.len() == other.declarations.len()
+            && one.declarations.iter().all(is_shared)
+    }
+
+    /// The declarations that are not the same allocation in the same place in both graphs: this one's first, in order.
+    pub(crate) fn policy_changes_to<'a>(&'a self, other: &'a Self) -> Vec<PolicyChange<'a>> {
+        if self.shares_policies_with(other) {
+            return Vec::new();
+        }
+        let added = other.declarations().filter(|(id, _)| self.declaration(*id).is_none());
+        let pairs = self.declarations().chain(added).map(|(id, _)| (id, self.declaration(id), other.declaration(id)));
+        let place = |listed: Option<&Listed>| listed.map(|it| (Arc::as_ptr(&it.declaration), it.position));
+        let differing = pairs.filter(|(_, before, after)| place(*before) != place(*after));
+        differing.map(|(id, before, after)| PolicyChange { id, before, after }).collect()
     }
 
     pub(crate) fn policy_file(&self) -> Option<&Arc<PolicyFile>> {
