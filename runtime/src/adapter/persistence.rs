@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Completion, Entry, EntryKey};
+use super::{Completion, Entry, EntryKey, Insert};
 use crate::StateWrite;
 
 /// A point in a store's history. An empty store is at the default.
@@ -33,18 +33,20 @@ pub struct Commit {
     pub states: Vec<RevisedState>,
     /// To apply in order. `None` deletes.
     pub entries: Vec<(EntryKey, Option<Entry>)>,
+    /// To carry out first and in order, each followed by [`answer_insert`](Self::answer_insert). They are not logged.
+    pub inserts: Vec<Insert>,
 }
 
 impl Commit {
     pub fn is_empty(&self) -> bool {
-        self.states.is_empty() && self.entries.is_empty()
+        self.states.is_empty() && self.entries.is_empty() && self.inserts.is_empty()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommitOutcome {
     Durable,
-    /// The store was not at `base`, and nothing was written.
+    /// The store was not at `base`, or refused an insert, and nothing was written.
     Conflict,
 }
 
@@ -73,6 +75,11 @@ pub trait Persistence: Send + Sync {
     /// Whether other authorities write to this store too. If so, even a read is compared with the store before it is
     /// answered, and effects and timers are leased.
     fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// Whether it carries out `Commit::inserts`. Any other store is given none.
+    fn takes_inserts(&self) -> bool {
         false
     }
 }

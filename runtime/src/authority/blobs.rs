@@ -137,7 +137,7 @@ impl Authority {
     }
 
     /// Gives the storage's position and the caller.
-    fn admit_to_storage(
+    pub(super) fn admit_to_storage(
         &mut self,
         storage_id: &str,
         credential: Option<String>,
@@ -172,6 +172,16 @@ impl Authority {
         });
     }
 
+    pub(super) fn refuse_uploader(&mut self, storage: usize, principal: &Value) -> Option<Diagnostic> {
+        let (program, id) = (Arc::clone(&self.program), self.storage_id(storage));
+        let rule = program.storages[storage].upload.as_ref();
+        (!self.rule_admits(rule, &[], principal)).then(|| {
+            let denial = refusal(DENIED, id, format!("The caller may not upload to `{id}`."));
+            let identity = self.identity(principal).filter(|_| rule.is_some());
+            identity.into_iter().fold(denial, |denial, identity| denial.with("principal", identity))
+        })
+    }
+
     fn refuse_upload(
         &mut self,
         storage: usize,
@@ -180,14 +190,11 @@ impl Authority {
         size: u64,
     ) -> Option<Diagnostic> {
         let (program, (media_type, filename_bytes)) = (Arc::clone(&self.program), labels);
-        let (node, rule, limit) =
-            (&program.ir().storages[storage], &program.storages[storage].upload, self.size_limit(storage));
+        let (node, limit) = (&program.ir().storages[storage], self.size_limit(storage));
         let is_listed =
             |types: &Vec<String>| types.iter().any(|it| essence(it).eq_ignore_ascii_case(essence(media_type)));
-        if !self.rule_admits(rule.as_ref(), &[], principal) {
-            let denial = refusal(DENIED, node.id, format!("The caller may not upload to `{}`.", node.id));
-            let identity = self.identity(principal).filter(|_| rule.is_some());
-            Some(identity.into_iter().fold(denial, |denial, identity| denial.with("principal", identity)))
+        if let Some(denial) = self.refuse_uploader(storage, principal) {
+            Some(denial)
         } else if size > limit {
             Some(too_large(node.id, limit))
         } else if !node.accepted_media_types.as_ref().is_none_or(is_listed) {

@@ -136,7 +136,7 @@ impl Authority {
         Step::Ended(ending)
     }
 
-    fn authorize(&mut self, action: &ActionCode, principal: &Value) -> Result<(), Box<Diagnostic>> {
+    pub(super) fn authorize(&mut self, action: &ActionCode, principal: &Value) -> Result<(), Box<Diagnostic>> {
         let Some(rule) = &action.authorization else { return Ok(()) };
         let id = action.id;
         let denial = |message| Diagnostic::error("AUTHORIZATION_DENIED", message).with("actionId", id);
@@ -161,7 +161,7 @@ impl Authority {
             Ok(applied) => applied,
             Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
         };
-        let refusal = bad_claim.or_else(|| self.refuse_intents(&applied));
+        let refusal = bad_claim.or_else(|| self.refuse_intents(&applied, invoker));
         let Applied { transaction_id, writes, intents, changes, stale, undo } = applied;
         if let Some(mut refusal) = refusal {
             self.engine.undo(undo);
@@ -190,12 +190,15 @@ impl Authority {
         ending
     }
 
-    fn refuse_intents(&self, applied: &Applied) -> Option<Box<Diagnostic>> {
+    fn refuse_intents(&self, applied: &Applied, invoker: &Invoker) -> Option<Box<Diagnostic>> {
         let limit = self.settings.max_pending_effects;
         if !applied.intents.is_empty() && self.ledger.effects().len() + applied.intents.len() > limit {
             return Some(Box::new(Diagnostic::error(BUSY, format!("No more than {limit} effects may be unfinished."))));
         }
-        applied.intents.iter().find_map(|intent| self.refuse_swept(intent))
+        applied
+            .intents
+            .iter()
+            .find_map(|intent| self.refuse_swept(intent).or_else(|| self.refuse_insert(intent, invoker)))
     }
 
     fn reject(&mut self, action_id: Option<Id>, invoker: &Invoker, diagnostics: Vec<Diagnostic>) -> Step {

@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use super::Authority;
 use super::blobs::DENIED;
 use super::call::{Call, Invoker};
+use super::forms::uploader;
 use super::query::metadata_failure;
 use crate::Value;
 use crate::adapter::BlobInfo;
@@ -121,7 +122,7 @@ impl Authority {
     fn may_use(&mut self, storage: usize, info: &BlobInfo, invoker: &Invoker) -> bool {
         !self.is_swept(self.storage_id(storage), info)
             && (invoker.is_system
-                || info.owner.as_deref() == Some(&self.caller_name(&invoker.principal))
+                || uploader(info) == Some(&self.caller_name(&invoker.principal))
                 || self.may_read(storage, info, &invoker.principal))
     }
 }

@@ -9,7 +9,9 @@ mod claims;
 mod delivery;
 mod dispatch;
 mod feed;
+mod forms;
 mod inbox;
+mod inserts;
 mod ledger;
 mod lifecycle;
 mod lists;
@@ -41,6 +43,7 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 pub(crate) use delivery::MAX_HELD_BACK;
 pub use dispatch::{EventKey, EventOutcome, Firing};
 pub use feed::{DeliveryOutcome, DeliveryStatus, Feed};
+pub use forms::FormPass;
 pub use inbox::Handle;
 pub(crate) use lists::Lists;
 pub use lists::RowResponse;
@@ -183,7 +186,7 @@ pub struct Authority {
 impl Authority {
     /// Fails if an adapter is missing. Nothing happens until [`start`](Self::start).
     pub fn new(program: Arc<Program>, mut adapters: Adapters, settings: Settings) -> Result<Self, Vec<Diagnostic>> {
-        wiring::check_adapters(program.ir(), &adapters)?;
+        wiring::check_adapters(&program, &adapters)?;
         if !adapters.telemetry.is_on() {
             adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
         }

@@ -101,6 +101,7 @@ impl Authority {
     }
 
     pub(super) fn stage_effect(&mut self, intent: Intent, transaction_id: &SmolStr, invoker: &Invoker) {
+        let rows = self.rows_to_insert(&intent, &invoker.principal);
         let storage = intent.storage.map(|storage| StorageTarget {
             storage_id: storage.storage_id,
             operation: storage.operation,
@@ -126,7 +127,11 @@ impl Authority {
             last_error: None,
         };
         self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
-        let outbound = Arc::new(Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: invoker.trace });
+        let outbound = Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: invoker.trace };
+        if let Some(rows) = rows {
+            return self.stage_insert(key, outbound, rows, invoker.trigger_id);
+        }
+        let outbound = Arc::new(outbound);
         self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
         self.pipeline.stage_sequel(Sequel::Effect(key, outbound));
     }

@@ -8,17 +8,20 @@ use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashMap;
 
 use super::inbox::Patience;
+use super::inserts::{Refused, Staged};
 use super::turns::Ticket;
 use super::{Authority, MutationRecord};
 use crate::StateWrite;
 use crate::adapter::{
-    Commit, CommitOutcome, Entry, EntryKey, Fact, Failure, Outbound, Report, ReportKind, RevisedState, Stored, Timer,
-    Version,
+    Commit, CommitOutcome, Entry, EntryKey, Fact, Failure, Insert, Outbound, Report, ReportKind, RevisedState, Stored,
+    Timer, Version,
 };
 use crate::engine::{Engine, Undo};
 
 pub(super) const PERSISTENCE_FAILED: &str = "PERSISTENCE_FAILED";
 const MAX_TURNS_PER_COMMIT: usize = 1024;
+/// Each is a statement, which the other writers wait for.
+const MAX_INSERTS_PER_COMMIT: usize = 64;
 /// How often a store is looked at when it is shared, or after it failed.
 pub(super) const RECHECK_MS: f64 = 1000.0;
 
@@ -40,6 +43,7 @@ struct Batch {
     tickets: Vec<Ticket>,
     reversals: Vec<Reversal>,
     sequels: Vec<Sequel>,
+    inserts: Vec<Staged>,
 }
 
 #[derive(Default, PartialEq)]
@@ -69,6 +73,8 @@ pub(super) struct Pipeline {
     spare: Batch,
     failures_in_a_row: u32,
     pub recheck: Option<Timer>,
+    /// What the store has refused of the turn that is being decided.
+    pub refused: Vec<Refused>,
 }
 
 impl Pipeline {
@@ -82,7 +88,11 @@ impl Pipeline {
     }
 
     pub fn has_room(&self) -> bool {
-        self.open.tickets.len() < MAX_TURNS_PER_COMMIT
+        let Batch { tickets, inserts, .. } = &self.open;
+        // A refused turn ends its commit, so that later refusals cannot undo the turns before it again and again.
+        tickets.len() < MAX_TURNS_PER_COMMIT
+            && inserts.len() < MAX_INSERTS_PER_COMMIT
+            && tickets.last().is_none_or(|last| last.refused.is_empty())
     }
 
     pub fn is_stale(&self) -> bool {
@@ -91,6 +101,11 @@ impl Pipeline {
 
     pub fn park(&mut self, ticket: Ticket) {
         self.open.tickets.push(ticket);
+    }
+
+    pub fn stage_insert(&mut self, insert: Insert, in_turn: impl FnOnce(usize) -> Staged) {
+        self.staged.inserts.push(insert);
+        self.open.inserts.push(in_turn(self.open.tickets.len()));
     }
 
     pub fn stage_sequel(&mut self, sequel: Sequel) {
@@ -156,7 +171,7 @@ impl Authority {
         }
         pipeline.sent = Some(std::mem::replace(&mut pipeline.open, take(&mut pipeline.spare)));
         let mut commit = take(&mut pipeline.staged);
-        // An action can move the revision only by writing a state or an entry.
+        // An action can move the revision only by writing a state, an entry or an insert.
         let sequence = pipeline.durable.sequence + u64::from(!commit.is_empty());
         let version = Version { revision: pipeline.revision, sequence };
         (commit.base, commit.version) = (pipeline.durable, version);
@@ -190,6 +205,7 @@ impl Authority {
                 Sequel::Report(report) => self.report(|| *report),
             }
         }
+        batch.inserts.drain(..).for_each(|staged| self.conclude_insert(staged));
         batch.tickets.drain(..).for_each(|ticket| ticket.work.conclude(self));
         self.pipeline.spare = batch;
     }
@@ -212,14 +228,27 @@ impl Authority {
         sent.tickets
     }
 
+    /// The turns up to the refused one count as having lost a conflict, which keeps them in one commit.
+    fn retry_refused(&mut self, turn: usize, refused: Refused) {
+        let mut tickets = self.undo_all();
+        tickets[turn].refused.push(refused);
+        tickets[..=turn].iter_mut().for_each(|ticket| ticket.conflicts = ticket.conflicts.max(1));
+        tickets.into_iter().rev().for_each(|ticket| self.requeue(ticket));
+    }
+
     fn retry_undone(&mut self) {
+        let mut inserts = self.pipeline.sent.iter().flat_map(|batch| &batch.inserts);
+        if let Some((turn, refused)) = inserts.find_map(|staged| Some((staged.turn, staged.refused()?))) {
+            return self.retry_refused(turn, refused);
+        }
         let conflict = Diagnostic::error("CONCURRENCY_CONFLICT", "Other instances kept committing first. Try again.");
         let (ok, revision, code) = (Some(false), Some(self.revision()), Some("CONCURRENCY_CONFLICT"));
         self.report(|| Report { kind: ReportKind::Conflict, ok, revision, code, ..Report::default() });
         let retries = self.settings.conflict_retries;
         let (again, spent): (Vec<_>, _) = self.undo_all().into_iter().partition(|ticket| ticket.conflicts < retries);
         for ticket in again.into_iter().rev() {
-            self.requeue(Ticket { conflicts: ticket.conflicts + 1, ..ticket });
+            // A refusal may have been due to a neighbour's row, which may not be inserted this time.
+            self.requeue(Ticket { conflicts: ticket.conflicts + 1, refused: Vec::new(), ..ticket });
         }
         // The commit that won may be a failed one that was stored late, with effects that nobody else will start.
         self.recheck_later();

@@ -35,8 +35,9 @@ fn swept_key(storage_id: Id, key: &str) -> EntryKey {
 }
 
 impl Authority {
-    /// Deletes the objects that have been staged for `older_than_ms` or longer, and answers their keys. It spares any
-    /// that state refers to, that has an unfinished effect, or that is an argument of an invocation in progress.
+    /// Deletes the objects that have been staged for `older_than_ms` or longer, and the files of abandoned forms, and
+    /// answers their keys. It spares any that state refers to, that has an unfinished effect, or that is an argument of
+    /// an invocation in progress.
     pub fn sweep_staged(
         &mut self,
         storage_id: &str,
@@ -56,7 +57,10 @@ impl Authority {
                 move |authority, staged| match staged {
                     Ok(staged) => {
                         let now = authority.counters.clock.unix_ms();
-                        let is_old = |info: &BlobInfo| now.saturating_sub(info.created_unix_ms) as f64 >= older_than_ms;
+                        let is_old = |info: &BlobInfo| {
+                            let age_ms = now.saturating_sub(info.created_unix_ms);
+                            age_ms as f64 >= older_than_ms || authority.is_abandoned(info, age_ms)
+                        };
                         let candidates = staged.into_iter().rev().filter(is_old).collect();
                         authority.go_on_sweeping(Sweep {
                             storage,

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use axiom_schema::Diagnostic;
 
 use super::Authority;
+use super::inserts::Refused;
 use super::lifecycle::stopped;
 
 /// How much mail is read between two turns, so that a flood of it cannot starve them.
@@ -28,6 +29,13 @@ pub(super) trait Work: Send {
 pub(super) struct Ticket {
     pub work: Box<dyn Work>,
     pub conflicts: u32,
+    pub refused: Vec<Refused>,
+}
+
+impl Ticket {
+    fn new(work: Box<dyn Work>) -> Self {
+        Self { work, conflicts: 0, refused: Vec::new() }
+    }
 }
 
 #[derive(Default)]
@@ -121,7 +129,9 @@ impl Authority {
         let takes_turns = self.is_serving() && !is_blocked;
         let next = self.queues.chores.pop_front().or_else(|| self.queues.turns.pop_front_if(|_| takes_turns));
         let Some(mut ticket) = next else { return false };
+        self.pipeline.refused = std::mem::take(&mut ticket.refused);
         ticket.work.decide(self);
+        ticket.refused = std::mem::take(&mut self.pipeline.refused);
         self.pipeline.park(ticket);
         true
     }
@@ -130,7 +140,7 @@ impl Authority {
         if self.is_stopped() {
             return work.abort(self, stopped());
         }
-        self.queues.of(&*work).push_back(Ticket { work, conflicts: 0 });
+        self.queues.of(&*work).push_back(Ticket::new(work));
     }
 
     /// Puts work back at the head of its queue.
@@ -147,11 +157,7 @@ impl Authority {
     }
 
     pub(super) fn resume(&mut self, work: Box<dyn Work>) {
-        if std::mem::take(&mut self.queues.is_held) {
-            self.requeue(Ticket { work, conflicts: 0 })
-        } else {
-            self.enqueue(work)
-        }
+        if std::mem::take(&mut self.queues.is_held) { self.requeue(Ticket::new(work)) } else { self.enqueue(work) }
     }
 
     /// Work outside the queue of turns, as two closures: `decide`, and `conclude` or `abort`.

@@ -91,13 +91,20 @@ fn blob_holders(ir: &ServerIr) -> FxHashSet<Id> {
     holders
 }
 
-pub(super) fn check_adapters(ir: &ServerIr, adapters: &Adapters) -> Result<(), Vec<Diagnostic>> {
+pub(super) fn check_adapters(program: &Program, adapters: &Adapters) -> Result<(), Vec<Diagnostic>> {
+    let ir = program.ir();
     let missing = |code: &'static str, id: Id, message: String| {
         let mut diagnostic = Diagnostic::error(code, message);
         diagnostic.node_id = Some(id);
         diagnostic
     };
-    let used: FxHashSet<_> = ir.integration_operations.values().map(|operation| operation.integration_id).collect();
+    let is_inserted = |id| adapters.persistence.takes_inserts() && program.insert_batch(id).is_some();
+    let used: FxHashSet<_> = ir
+        .integration_operations
+        .values()
+        .filter(|it| !is_inserted(it.id))
+        .map(|operation| operation.integration_id)
+        .collect();
     let integrations = (ir.integrations.iter().map(|integration| integration.id))
         .filter(|id| used.contains(id) && !adapters.integrations.contains_key(id))
         .map(|id| missing("INTEGRATION_ADAPTER_MISSING", id, format!("The integration `{id}` has no adapter.")));

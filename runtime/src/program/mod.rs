@@ -87,6 +87,11 @@ impl Program {
         &self.policies
     }
 
+    /// The policy by which the store carries out this effect operation, if it has one.
+    pub fn insert_batch(&self, operation_id: Id) -> Option<&axiom_schema::policy::InsertBatch> {
+        self.policies.insert_batch.iter().find(|policy| policy.operation_id == operation_id)
+    }
+
     pub fn ir(&self) -> &ServerIr {
         &self.ir
     }

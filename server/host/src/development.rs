@@ -14,7 +14,7 @@ impl Setup {
     /// State and blobs are kept in the data folder, and no outside system is reached.
     pub fn development(program: Arc<Program>, context: &Context, principals: Principals) -> Result<Self, SetupError> {
         let (ir, timers) = (program.ir(), Timers::new(Arc::new(SystemClock::default())));
-        let mut adapters = Adapters::new(PersistenceConfig::default().open(context)?, timers.clone());
+        let mut adapters = Adapters::new(PersistenceConfig::default().open_for(context, &program)?, timers.clone());
         for id in ir.storages.iter().map(|storage| storage.id) {
             adapters.blob_stores.insert(id, StorageConfig::default().open(context, id)?);
         }

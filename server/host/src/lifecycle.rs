@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::connections::Connections;
 use crate::driver::{Driver, Reply, Starts};
-use crate::routes::{self, Webhooks};
+use crate::routes::{self, Forms, Webhooks};
 use crate::{Setup, SweepSettings, logs};
 
 /// Enough to read, write and drop the deepest value. Only the pages that get touched cost memory.
@@ -39,6 +39,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let mut signals = Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
+    let forms = Forms::new(&program, &http)?;
     let origins = routes::origins(&http.allowed_origins)?;
     let (listener, address) = listen(address).map_err(|error| {
         SetupError(format!("cannot listen on {address}: {error}; choose another address with --listen"))
@@ -48,7 +49,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
     let (driver, starts) = Driver::start(program, adapters, settings)?;
-    let router = routes::router(Arc::clone(&driver), &http, webhooks, origins, max_waiting);
+    let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, origins, max_waiting);
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 
@@ -74,9 +75,11 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
         }
     }
     admin.iter().for_each(Connections::close);
+    forms.cut_off();
     if timeout(STOP_TIMEOUT, driver.stop()).await.is_err() {
         tracing::warn!("the last commit did not end in time; nobody was told that it had");
     }
+    _ = timeout(STOP_TIMEOUT, forms.ended()).await;
     _ = timeout(STOP_TIMEOUT, connections.closed()).await;
     outcome.inspect(|()| tracing::info!("stopped"))
 }

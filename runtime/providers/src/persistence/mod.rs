@@ -9,6 +9,7 @@ mod sqlite;
 
 use std::sync::{Arc, mpsc};
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::{Completion, Failure, MemoryPersistence, Persistence, Stored};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,27 @@ impl PersistenceConfig {
             Self::Postgres(config) => Arc::new(config.open(context)?),
             Self::Memory {} => Arc::new(MemoryPersistence::default()),
         })
+    }
+
+    /// Why this provider cannot serve the program, whatever the environment holds.
+    pub fn misfit(&self, program: &Program) -> Option<SetupError> {
+        let policy = program.policies().insert_batch.first().filter(|_| !matches!(self, Self::Postgres(_)))?;
+        Some(SetupError(format!(
+            "`{}` has an `insertBatch` policy, which needs a deployment with `postgres` persistence",
+            policy.operation_id
+        )))
+    }
+
+    /// Opens the store for serving: it also carries out the program's `insertBatch` policies.
+    pub fn open_for(&self, context: &Context, program: &Arc<Program>) -> Result<Arc<dyn Persistence>, SetupError> {
+        match self {
+            Self::Postgres(config) if !program.policies().insert_batch.is_empty() => {
+                let store = config.open(context)?;
+                store.plan_inserts(Arc::clone(program))?;
+                Ok(Arc::new(store))
+            }
+            _ => self.misfit(program).map_or_else(|| self.open(context), Err),
+        }
     }
 
     /// All that the store holds at one moment. A server may be running on it.

@@ -64,7 +64,7 @@ impl Deployment {
     /// environment is not looked at.
     pub fn check(&self, plan: &Plan, program: &Program, context: Option<&Context>) -> Vec<Problem> {
         let ir = program.ir();
-        let in_use = self.in_use(ir);
+        let in_use = self.in_use(plan, ir);
         let mut problems = conform::problems(&in_use.document, context);
         if problems.iter().all(|problem| problem.mend != Mend::Edit) {
             match in_use.read::<File>() {
@@ -79,10 +79,10 @@ impl Deployment {
     }
 
     /// Without the bindings of resources that the plan no longer has.
-    fn in_use(&self, ir: &ServerIr) -> Self {
+    fn in_use(&self, plan: &Plan, ir: &ServerIr) -> Self {
         let mut document = self.document.clone();
         for section in Section::ALL {
-            let needed = section.needed(ir);
+            let needed = section.needed(plan, ir);
             if let Some(bound) = document.get_mut(section.key()).and_then(Value::as_object_mut) {
                 bound.retain(|id, _| needed.iter().any(|needed| needed.as_str() == id));
             }
@@ -117,7 +117,8 @@ fn mismatches(outline: &Outline, plan: &Plan, ir: &ServerIr) -> Vec<Problem> {
         problems.push(Problem::new("/authentication", message, Mend::Update));
     }
     for section in Section::ALL {
-        let unbound = section.needed(ir).into_iter().filter(|id| !section.bound(outline).contains_key(id.as_str()));
+        let unbound =
+            section.needed(plan, ir).into_iter().filter(|id| !section.bound(outline).contains_key(id.as_str()));
         problems.extend(unbound.map(|id| {
             let message = format!("`{id}` has no provider in `{}`", section.key());
             Problem::new(pointer(&[section.key()]), message, Mend::Update)

@@ -6,6 +6,7 @@ use axiom_schema::ir::{ServerIr, StorageNode};
 use indexmap::{IndexMap, IndexSet};
 use serde::de::IgnoredAny;
 
+use super::Plan;
 use super::file::{Grants, Outline};
 
 /// The parts of the file that bind resources.
@@ -28,10 +29,13 @@ impl Section {
     }
 
     /// The resources that need a provider here.
-    pub fn needed(self, ir: &ServerIr) -> IndexSet<Id> {
+    pub fn needed(self, plan: &Plan, ir: &ServerIr) -> IndexSet<Id> {
         match self {
             Self::Storages => ir.storages.iter().map(|storage| storage.id).collect(),
-            Self::Integrations => ir.integration_operations.values().map(|it| it.integration_id).collect(),
+            Self::Integrations => {
+                let operations = ir.integration_operations.values().filter(|it| !plan.inserted.contains(&it.id));
+                operations.map(|it| it.integration_id).collect()
+            }
             Self::Sources => ir.subscriptions.iter().map(|subscription| subscription.integration_id).collect(),
         }
     }

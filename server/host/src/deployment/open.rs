@@ -26,9 +26,9 @@ impl Deployment {
         if !problems.is_empty() {
             return Err(problems);
         }
-        let file: File = self.in_use(ir).read()?;
+        let file: File = self.in_use(plan, ir).read()?;
         let mut trial = Trial(Vec::new());
-        let persistence = trial.keep(&["persistence"], file.persistence.open(context));
+        let persistence = trial.keep(&["persistence"], file.persistence.open_for(context, &program));
         let authenticator =
             (file.authentication.as_ref()).and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
         let blob_stores = trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
@@ -61,6 +61,7 @@ impl File {
     /// What the schema allows and a start would refuse, whatever the environment holds.
     pub(super) fn misfits(&self, program: &Program) -> Vec<Problem> {
         let (ir, mut trial, mut earlier) = (program.ir(), Trial(Vec::new()), Vec::new());
+        trial.keep(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
         for cause in self.authentication.iter().flat_map(|authentication| authentication.misfits(program)) {
             trial.keep::<()>(&["authentication"], Err(SetupError(cause)));
         }

@@ -2,6 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axiom_runtime::Value;
+use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -13,6 +14,9 @@ pub struct Plan {
     plan_hash: String,
     #[serde(flatten)]
     content: Value,
+    /// The operations that the store carries out, so that no provider need.
+    #[serde(skip)]
+    pub(super) inserted: Vec<Id>,
 }
 
 impl Plan {
@@ -25,12 +29,18 @@ impl Plan {
         // A kind of policy that is not declared must stay out, even as an empty list, or every hash would change.
         let mut kinds: IndexMap<String, Value> = json::parse(policies)?;
         kinds.retain(|key, it| key != "$schema" && !it.is_null() && it.as_list().is_none_or(|list| !list.is_empty()));
+        let inserts = kinds.get("insertBatch").and_then(Value::as_list).into_iter().flat_map(|list| list.iter());
+        let inserted = inserts.filter_map(|policy| policy.get("operationId")?.as_text()).map(Id::new).collect();
         let policies = Value::Record(kinds.iter().map(|(key, value)| (key.as_str(), value.clone())).collect());
         let members =
             [("format", "axiom.plan.v1".into()), ("serverIR", json::parse(server_ir)?), ("policies", policies)];
         let content = Value::Record(members.into_iter().collect());
         let canonical = axiom_schema::with_stack(|| content.canonical());
-        Ok(Self { plan_hash: format!("sha256:{}", hex::encode(digest(&SHA256, canonical.as_bytes()))), content })
+        Ok(Self {
+            plan_hash: format!("sha256:{}", hex::encode(digest(&SHA256, canonical.as_bytes()))),
+            content,
+            inserted,
+        })
     }
 
     /// The SHA-256 of the canonical JSON of all the rest.

@@ -12,9 +12,13 @@ use super::{Deployment, Plan, Problem};
 impl Deployment {
     /// Returns it with what was proposed, a line each.
     pub fn scaffold(plan: &Plan, ir: &ServerIr) -> (Self, Vec<String>) {
-        let document = json!({"version": VERSION, "planHash": plan.hash(), "persistence": {"provider": "sqlite"}});
+        let (provider, persistence) = match plan.inserted.is_empty() {
+            true => ("sqlite", json!({"provider": "sqlite"})),
+            false => ("postgres", json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}})),
+        };
+        let document = json!({"version": VERSION, "planHash": plan.hash(), "persistence": persistence});
         let mut deployment = Self { document };
-        let mut changes = vec!["proposed sqlite for `persistence`".to_owned()];
+        let mut changes = vec![format!("proposed {provider} for `persistence`")];
         changes.extend(deployment.carry_over(Outline::default(), plan, ir));
         (deployment, changes)
     }
@@ -60,7 +64,7 @@ impl Deployment {
             changes.push("proposed jwt for `authentication`".into());
         }
         for section in Section::ALL {
-            let (key, needed, bound) = (section.key(), section.needed(ir), section.bound(&old));
+            let (key, needed, bound) = (section.key(), section.needed(plan, ir), section.bound(&old));
             for id in needed.iter().filter(|id| !bound.contains_key(id.as_str())) {
                 let proposal = propose(section, *id, &self.document.to_string());
                 changes

@@ -101,7 +101,7 @@ fn chunks(body: adapter::Body, place: OwnedSemaphorePermit) -> impl Stream<Item 
     .inspect_err(|error| tracing::warn!(cause = %error.kind(), "a blob store failed in the middle of a download"))
 }
 
-fn refusal(why: Diagnostic) -> Refusal {
+pub(super) fn refusal(why: Diagnostic) -> Refusal {
     let status = match &*why.code {
         _ if is_passing(&why) => StatusCode::SERVICE_UNAVAILABLE,
         "BLOB_TOO_LARGE" => StatusCode::PAYLOAD_TOO_LARGE,
@@ -139,7 +139,7 @@ fn header_text(value: &HeaderValue) -> String {
     str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
 }
 
-fn bearer(headers: &HeaderMap) -> Option<String> {
+pub(super) fn bearer(headers: &HeaderMap) -> Option<String> {
     let value = header_text(headers.get(AUTHORIZATION)?);
     Some(match value.split_once(' ') {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim_start().to_owned(),

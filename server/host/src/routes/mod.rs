@@ -4,6 +4,7 @@ mod answer;
 mod blobs;
 mod browser;
 mod gate;
+mod multipart;
 mod protocol;
 mod unread;
 mod webhooks;
@@ -21,6 +22,7 @@ use bytes::Bytes;
 
 pub(crate) use answer::json;
 pub(crate) use browser::{names_loopback, origins};
+pub(crate) use multipart::Forms;
 pub(crate) use webhooks::Webhooks;
 
 use crate::driver::Driver;
@@ -43,6 +45,7 @@ pub(crate) fn router(
     driver: Arc<Driver>,
     settings: &HttpSettings,
     webhooks: Webhooks,
+    forms: &Forms,
     origins: Vec<HeaderValue>,
     max_waiting: usize,
 ) -> Router {
@@ -52,6 +55,7 @@ pub(crate) fn router(
     let mut router = Router::new()
         .route("/axiom", post(protocol::answer))
         .route(&format!("{BLOBS}{{*object}}"), post(blobs::upload).get(blobs::download));
+    router = forms.add_routes(router);
     if let Some(page) = settings.page.clone().map(Bytes::from) {
         let page = get(move || std::future::ready(Html(page.clone())));
         router = router.route("/", page.clone()).route("/index.html", page);

@@ -49,7 +49,7 @@ pub(super) async fn answer(State(host): Shared, body: Body) -> Result<Response, 
     })
 }
 
-fn status(response: &protocol::Response<Value>) -> StatusCode {
+pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {
     let diagnostics = match response {
         protocol::Response::Result(result) => &result.diagnostics[..],
         protocol::Response::Error(error) => &error.diagnostics,

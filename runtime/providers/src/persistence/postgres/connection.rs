@@ -15,7 +15,7 @@ const FORMAT: i32 = 1;
 
 pub(super) struct Connection {
     pub client: Client,
-    timeout: Duration,
+    pub timeout: Duration,
     socket: JoinHandle<Result<(), Error>>,
     runtime: Rc<Runtime>,
 }

@@ -3,14 +3,17 @@
 
 mod address;
 mod connection;
+mod inserts;
 mod tables;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Failure, Persistence, Stored, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +25,7 @@ use super::wait;
 use crate::{Context, Env, SetupError};
 use address::Address;
 use connection::Connection;
+use inserts::Statements;
 use tables::Tables;
 
 /// How long the others wait for the commit of an instance that has the turn.
@@ -102,9 +106,18 @@ impl Postgres {
     fn spawn(target: Target) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (jobs, queue) = mpsc::unbounded_channel();
-        let work = || Worker { target, tables: None, runtime: Rc::new(runtime) }.work(queue);
+        let work = || Worker { target, tables: None, inserts: Rc::default(), runtime: Rc::new(runtime) }.work(queue);
         thread::Builder::new().name("postgres".into()).spawn(|| axiom_schema::with_stack(work))?;
         Ok(Self(jobs))
+    }
+
+    /// Holds the program's `insertBatch` policies against their tables.
+    pub fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
+        let plan = move |worker: &mut Worker| {
+            worker.inserts = Rc::new(worker.with_tables(|tables| tables.plan_inserts(&program))?);
+            Ok(())
+        };
+        wait(|done| self.send(done, plan)).map_err(|why| SetupError(why.message))
     }
 
     fn send<T: 'static>(
@@ -123,7 +136,10 @@ impl Persistence for Postgres {
     }
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
-        self.send(done, move |worker| worker.with_tables(|tables| tables.commit(&commit)));
+        self.send(done, move |worker| {
+            let inserts = Rc::clone(&worker.inserts);
+            worker.with_tables(|tables| tables.commit(commit, &inserts))
+        });
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
@@ -133,11 +149,16 @@ impl Persistence for Postgres {
     fn is_shared(&self) -> bool {
         true
     }
+
+    fn takes_inserts(&self) -> bool {
+        true
+    }
 }
 
 struct Worker {
     target: Target,
     tables: Option<Tables>,
+    inserts: Rc<Statements>,
     runtime: Rc<Runtime>,
 }
 

@@ -3,17 +3,20 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::{Commit, CommitOutcome, Failure, Stored, Version};
 use futures::{StreamExt, TryStreamExt};
 use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{Row, Statement};
 
 use super::connection::{Connection, describe, failure};
+use super::inserts::{Statements, USERS_PATH};
 use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
 
 /// After a failure its transaction may be open or aborted, so it must be dropped.
 pub(super) struct Tables {
     connection: Connection,
+    schema: String,
     head: Statement,
     since: Statement,
     write: Statement,
@@ -46,7 +49,7 @@ impl Tables {
             FROM log WHERE sequence >= $1 ORDER BY sequence",
         )?;
         let write = prepare("SELECT write_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)")?;
-        Ok(Self { connection, head, since, write, turn: Turn::Unneeded })
+        Ok(Self { connection, schema: schema.into(), head, since, write, turn: Turn::Unneeded })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -101,15 +104,54 @@ impl Tables {
         })
     }
 
-    /// Takes one round trip, unless it ends a turn.
-    pub fn commit(&mut self, commit: &Commit) -> Result<CommitOutcome, Failure> {
-        let was_at_base = if commit.is_empty() { self.head()? == commit.base } else { self.write(commit)? };
+    pub fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
+        self.connection.plan_inserts(program, &self.schema)
+    }
+
+    /// Takes one round trip, unless it has inserts or ends a turn.
+    pub fn commit(&mut self, mut commit: Commit, inserts: &Statements) -> Result<CommitOutcome, Failure> {
+        if !commit.inserts.is_empty() {
+            self.take_turn()?;
+            // The turn stays, so the authority decides again on what it has just been told.
+            if self.head()? != commit.base || !self.insert_all(&mut commit, inserts)? {
+                return Ok(CommitOutcome::Conflict);
+            }
+        }
+        let was_at_base = if commit.is_empty() { self.head()? == commit.base } else { self.write(&commit)? };
+        if !was_at_base && !commit.inserts.is_empty() {
+            return Err(failure("the log was written without the writers' lock"));
+        }
         self.end_turn()?;
         if was_at_base {
             return Ok(CommitOutcome::Durable);
         }
         self.turn = Turn::Due;
         Ok(CommitOutcome::Conflict)
+    }
+
+    fn take_turn(&mut self) -> Result<(), Failure> {
+        if self.turn != Turn::Held {
+            self.connection.run("BEGIN; LOCK TABLE axiom_format IN EXCLUSIVE MODE")?;
+            self.turn = Turn::Held;
+        }
+        Ok(())
+    }
+
+    /// Says whether every insert was accepted. If not, none of them remains.
+    fn insert_all(&self, commit: &mut Commit, inserts: &Statements) -> Result<bool, Failure> {
+        // A deferred constraint would fail the whole commit, and not say for whom. So would a table that stays locked.
+        let limit_ms = self.connection.timeout.as_millis() / 4;
+        self.connection.run(&format!(
+            "SAVEPOINT inserts; SET CONSTRAINTS ALL IMMEDIATE; {USERS_PATH}; SET LOCAL statement_timeout = {limit_ms}"
+        ))?;
+        for position in 0..commit.inserts.len() {
+            let returned = self.connection.insert(inserts, &commit.inserts[position])?;
+            if !commit.answer_insert(position, returned) {
+                return self.connection.run("ROLLBACK TO inserts; RELEASE inserts").map(|()| false);
+            }
+        }
+        let restore = format!(r#"SET LOCAL search_path = "{}"; SET LOCAL statement_timeout TO DEFAULT"#, self.schema);
+        self.connection.run(&restore).map(|()| true)
     }
 
     fn write(&self, commit: &Commit) -> Result<bool, Failure> {
@@ -135,8 +177,7 @@ impl Tables {
 
     pub fn changes_since(&mut self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
         if self.turn == Turn::Due {
-            self.connection.run("BEGIN; LOCK TABLE axiom_format IN EXCLUSIVE MODE")?;
-            self.turn = Turn::Held;
+            self.take_turn()?;
         }
         // The first row is `since` itself, if the log reaches it.
         let (mut is_whole, mut commits) = (None, Vec::new());
