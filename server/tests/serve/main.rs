@@ -10,6 +10,8 @@ mod fleet;
 #[path = "../it/support.rs"]
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod folder;
+mod forms;
+mod inserts;
 mod journal;
 mod lifecycle;
 mod outside;
