@@ -73,6 +73,29 @@ fn an_outside_edit_checks_only_the_node_whose_text_changed() {
 }
 
 #[test]
+fn a_declaration_is_checked_again_only_when_what_it_reads_changes() {
+    let policies = |first: usize, buffer: usize| {
+        let stream = |n| {
+            json!({"path": format!("/{n}"), "transport": "websocket", "eventId": "none", "actionIds": [format!("set{n}")],
+            "buffer": if n == 7 { buffer } else { 1 }})
+        };
+        json!({"streamPolicy": (first..READERS).map(stream).collect::<Value>()}).to_string()
+    };
+    let (graph, mut database) = checked();
+    let graph = graph.with_policies(Some(&policies(0, 1)));
+    analyses(&mut database, &graph);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("set7", 100))), 1, "the action alone");
+    let mut closed = setter("set7", 7);
+    closed["invocation"] = json!({"allowedSources": ["system"]});
+    assert_eq!(analyses(&mut database, &with(&graph, &closed)), 2, "the action and its stream");
+    analyses(&mut database, &graph);
+    assert_eq!(analyses(&mut database, &graph.with_policies(Some(&policies(0, 2)))), 2, "one stream and the file");
+    let shifted = graph.with_policies(Some(&policies(1, 1)));
+    assert_eq!(analyses(&mut database, &shifted), 4, "the stream that went, its action, one stream and the file");
+    assert_eq!(database.verdict().report(database.index(), None), crate::validate(&shifted, None));
+}
+
+#[test]
 fn inputs_of_abandoned_ids_are_freed() {
     let (graph, mut database) = checked();
     let mut most = 0;

@@ -39,38 +39,38 @@ fn notes() -> Workspace {
     open(&format!("{:#}", document()))
 }
 
-fn operations(list: Value) -> Vec<Operation> {
+pub fn operations(list: Value) -> Vec<Operation> {
     serde_json::from_value(list).unwrap()
 }
 
-fn gated(gate: Gate) -> RunOptions {
+pub fn gated(gate: Gate) -> RunOptions {
     let mut options = RunOptions::default();
     options.commit.gate = gate;
     options
 }
 
-fn saved(_: Unsaved) -> Result<(), String> {
+pub fn saved(_: Unsaved) -> Result<(), String> {
     Ok(())
 }
 
 /// Commits, and returns the change's id.
 #[track_caller]
-fn commit(workspace: &mut Workspace, list: Value) -> String {
+pub fn commit(workspace: &mut Workspace, list: Value) -> String {
     let outcome = workspace.run(operations(list), &gated(Gate::NoNewErrors), &mut saved).unwrap();
     outcome.change.unwrap_or_else(|| panic!("refused: {:#?}", outcome.blocking)).id
 }
 
-fn stage(workspace: &mut Workspace, list: Value) -> TransactionId {
+pub fn stage(workspace: &mut Workspace, list: Value) -> TransactionId {
     let id = workspace.begin().unwrap();
     workspace.apply(&id, operations(list)).unwrap();
     id
 }
 
-fn finish(workspace: &mut Workspace, id: &TransactionId) -> Result<Outcome, Refusal> {
+pub fn finish(workspace: &mut Workspace, id: &TransactionId) -> Result<Outcome, Refusal> {
     workspace.commit(id, &Default::default(), &mut saved)
 }
 
-fn revert(workspace: &mut Workspace, change: &str) -> Result<Outcome, Refusal> {
+pub fn revert(workspace: &mut Workspace, change: &str) -> Result<Outcome, Refusal> {
     workspace.revert(change, &gated(Gate::NoNewErrors), &mut saved)
 }
 

@@ -22,12 +22,15 @@ fn queries(editor: &mut Editor) -> Vec<Query> {
         {"getMutationImpact": {"location": location}},
         {"getActionsAffectingServerState": {}},
         {"findDestructiveActions": {}},
+        {"findReferences": {"id": editor.id(&["integration-operation", "action"])}},
+        {"getPolicies": {"id": editor.id(&["integration-operation"])}},
     ]);
     serde_json::from_value(queries).unwrap()
 }
 
 fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, editor: &mut Editor, at: &str) {
-    let mut cold = open(&text_of(workspace, id));
+    let policies = workspace.graph(id).unwrap().policies_text();
+    let mut cold = Workspace::new(Graph::parse(&text_of(workspace, id)).unwrap().with_policies(policies));
     let target = editor.rng.bool().then_some(Target::Browser);
     let report = json!(cold.validate(None, target, ReportForm::Full).unwrap());
     let warm = json!(workspace.validate(id, target, ReportForm::Full).unwrap());
@@ -59,7 +62,7 @@ fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, edit
 #[test]
 fn incremental_answers_equal_cold_ones() {
     let mut commits = 0;
-    for seed in seeds(3) {
+    for seed in seeds(4) {
         let mut editor = Editor::new(seed);
         let mut workspace = open(&editor.file());
         let mut transactions = [(); 3].map(|()| workspace.begin().unwrap());
@@ -77,6 +80,8 @@ fn incremental_answers_equal_cold_ones() {
                 // No gate lets most of these edits in, but an editor's save does.
                 3 => {
                     let text = editor.reordered(json_of(&workspace, Some(id)));
+                    let policies = editor.retyped(workspace.graph(Some(id)).unwrap().policies_text());
+                    workspace.adopt(workspace.graph(None).unwrap().with_policies(policies.as_deref()));
                     adopt(&mut workspace, &text);
                 }
                 4 => {
@@ -84,6 +89,10 @@ fn incremental_answers_equal_cold_ones() {
                     commits += usize::from(run.is_ok_and(|outcome| outcome.committed));
                 }
                 _ => editor.stage(&mut workspace, id),
+            }
+            // The first seed stays without policies.
+            for _ in 0..if seed == 0 { 0 } else { editor.rng.u8(..4) } {
+                _ = workspace.apply(id, operations(editor.policy_edit()));
             }
             let asked = (editor.rng.u8(..5) > 0).then_some(&*id);
             assert_as_if_cold(&mut workspace, asked, &mut editor, &format!("seed {seed}, step {step}"));

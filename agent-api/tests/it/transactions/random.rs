@@ -199,6 +199,65 @@ impl Editor {
         }])
     }
 
+    /// Sets or removes a declaration that may or may not fit the graph.
+    pub fn policy_edit(&mut self) -> Value {
+        let (operation, action) = (self.node(&["integration-operation"]), self.node(&["action"]));
+        let (id, path, field) = (&operation["id"], self.word(&["/a", "/b", "/c"]), self.field_id());
+        let (key, value) = match self.rng.u8(..7) {
+            0 => (
+                "outbound",
+                json!({"operationId": id, "method": self.word(&["get", "post"]), "path": path,
+                "safety": self.word(&["safe", "unsafe"]), "attempts": self.rng.u8(..3)}),
+            ),
+            1 => (
+                "serverCache",
+                json!({"operationId": id, "isolation": self.word(&["public", "tenant"]),
+                "tenantFieldId": self.rng.bool().then_some(field), "invalidateOn": [action["id"]]}),
+            ),
+            2 => ("batchPolicy", json!({"operationId": id, "batchPath": path})),
+            3 => (
+                "insertBatch",
+                json!({"operationId": id, "table": "t", "inputField": operation["parameters"][0]["id"],
+                "values": {"c": {"kind": self.word(&["item", "principal"]), "field": field}}}),
+            ),
+            4 => (
+                "multipart",
+                json!({"path": path, "actionId": action["id"], "storageId": self.id(&["storage"]),
+                "fileField": "f", "fileParameterId": action["parameters"][0]["id"], "mediaTypes": ["image/png"]}),
+            ),
+            5 => (
+                "streamPolicy",
+                json!({"path": path, "transport": "sse", "eventId": self.id(&["event"]), "idField": field,
+                "authorization": action["authorization"]}),
+            ),
+            _ => (
+                "streamPolicy",
+                json!({"path": path, "transport": "websocket", "stateIds": [self.id(&["state"])],
+                "actionIds": [action["id"]], "authorization": {"kind": "ref", "targetId": self.id(&["state"])}}),
+            ),
+        };
+        match self.rng.u8(..4) {
+            0 => {
+                json!([{"op": "removePolicy", "key": key, "target": value.get("operationId").unwrap_or(&value["path"])}])
+            }
+            _ => json!([{"op": "setPolicy", "key": key, "value": value}]),
+        }
+    }
+
+    /// The policies as an editor might save them: with a list reversed, a declaration doubled, cut short, or deleted.
+    pub fn retyped(&mut self, policies: Option<&str>) -> Option<String> {
+        let mut file: Value = serde_json::from_str(policies?).ok()?;
+        for list in file.as_object_mut()?.values_mut().filter_map(Value::as_array_mut) {
+            list.reverse();
+            list.extend(list.first().filter(|_| self.rng.u8(..4) == 0).cloned());
+        }
+        match self.rng.u8(..12) {
+            0 => None,
+            1 => Some("{".to_owned()),
+            _ => Some(file.to_string()),
+        }
+    }
+
     /// Stages a few edits, less those that are refused.
     pub fn stage(&mut self, workspace: &mut Workspace, id: &TransactionId) {
         for _ in 0..self.rng.u8(1..4) {
