@@ -1,7 +1,9 @@
 //! `axiom serve`, as its users run it.
 
 mod access;
+mod admin;
 mod bucket;
+mod courier;
 mod crashes;
 mod data;
 mod deployed;
@@ -14,6 +16,7 @@ mod forms;
 mod inserts;
 mod journal;
 mod lifecycle;
+mod outbound;
 mod outside;
 mod pages;
 #[path = "../../../runtime/providers/tests/providers/outside/peer.rs"]

@@ -58,6 +58,7 @@ pub fn reading(id: &str, celsius: u32) -> Value {
 pub struct Server {
     process: Child,
     log: NamedTempFile,
+    pub admin: Option<Client>,
     client: Client,
 }
 
@@ -89,9 +90,12 @@ impl Server {
         let log = NamedTempFile::new().unwrap();
         let mut process = command.stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut line = String::new();
-        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let mut stdout = BufReader::new(process.stdout.as_mut().unwrap());
+        stdout.read_line(&mut line).unwrap();
+        // Both lines come in one write.
+        let admin = String::from_utf8_lossy(stdout.buffer()).trim_end().strip_prefix("admin on ").map(Client::new);
         let url = line.trim_end().strip_prefix("listening on ");
-        let server = Self { process, log, client: Client::new(url.unwrap_or_default()) };
+        let server = Self { process, log, admin, client: Client::new(url.unwrap_or_default()) };
         if url.is_some() { Ok(server) } else { Err(server.log()) }
     }
 

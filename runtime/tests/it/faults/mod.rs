@@ -5,7 +5,9 @@ mod callers;
 mod deliveries;
 mod effects;
 mod lifecycle;
+mod outbound;
 mod receipts;
+mod telemetry;
 mod turns;
 
 use axiom_runtime::authority::{EventKey, EventOutcome};

@@ -81,6 +81,10 @@ impl Ir {
         self.unstarted().started()
     }
 
+    pub fn start_under(&self, policies: Json) -> Host {
+        Host::new(self.admit_with(&policies), Outside::new(MemoryPersistence::default()), Settings::default()).started()
+    }
+
     pub fn start_with(&self, change: impl FnOnce(&mut Settings)) -> Host {
         let mut settings = Settings::default();
         change(&mut settings);

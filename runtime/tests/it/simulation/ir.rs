@@ -211,6 +211,10 @@ impl Ir {
         self.with("/integrationOperations/send/retry", retry.clone()).with("/storages/0/retry", retry)
     }
 
+    pub fn admit_with(&self, policies: &Json) -> Arc<Program> {
+        Arc::new(Program::admit_with_policies(&self.0.to_string(), &policies.to_string(), KeyOrder::Written).unwrap())
+    }
+
     pub fn admit(&self) -> Result<Arc<Program>, Vec<Diagnostic>> {
         Program::admit(&self.0.to_string(), KeyOrder::Written).map(Arc::new)
     }

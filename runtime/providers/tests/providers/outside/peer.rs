@@ -70,7 +70,7 @@ impl Http {
     }
 }
 
-fn read_request(line: &mut impl Read) -> Option<String> {
+pub fn read_request(line: &mut impl Read) -> Option<String> {
     let (mut head, mut byte) = (Vec::new(), [0]);
     while !head.ends_with(b"\r\n\r\n") {
         line.read_exact(&mut byte).ok()?;
