@@ -173,8 +173,8 @@ fn an_unsafe_request_is_sent_once_whatever_comes_back() {
         (status("500 Oops", ""), INDETERMINATE),
         (status("429 Slow", ""), "HTTP_429"),
         (status("307 Again\r\nlocation: /tips", ""), "HTTP_307"),
-        (status("200 OK", format!("{:65537}", "\"thanks\"")), "INTEGRATION_RESULT_INVALID"),
-        (status("200 OK", format!("{:65536}", "\"thanks\"")), "ok"),
+        (status("200 OK", json!("t".repeat(65_535)).to_string()), "INTEGRATION_RESULT_INVALID"),
+        (status("200 OK", json!("t".repeat(65_534)).to_string()), "ok"),
     ] {
         courier.service.will([reply]);
         assert_eq!((outcome(&server, "tip", 5).as_str(), courier.service.requests().len()), (code, 1));

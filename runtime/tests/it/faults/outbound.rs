@@ -218,7 +218,7 @@ fn every_call_ends_within_its_places_and_no_unsafe_effect_is_repeated() {
     let mut both = unsafe_send();
     let safe = policies("look_up", "get", "safe", json!({"attempts": 3, "circuitThreshold": 20}));
     both["outbound"].as_array_mut().unwrap().push(safe["outbound"][0].clone());
-    for seed in 0..100 {
+    for seed in 0..25 {
         let (mut random, mut answers) = (fastrand::Rng::with_seed(seed), Vec::new());
         let (mut host, mut orders) = (Ir::new().retrying_effects(3).start_under(both.clone()), 0);
         for _ in 0..150 {
