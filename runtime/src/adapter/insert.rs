@@ -36,6 +36,9 @@ impl Insert {
         let Some(declared) = declared.filter(|it| matches!(it.bare(), Type::Collection { .. })) else {
             return Ok(Value::Null);
         };
+        if self.program.insert_batch(self.operation_id).is_some_and(|policy| policy.fields.is_empty()) {
+            returned.clear();
+        }
         // `RETURNING` promises no order.
         returned.sort_by_cached_key(Value::canonical);
         let result = Value::from(returned);

@@ -21,6 +21,11 @@ pub(crate) fn current() -> Option<Span> {
     REQUEST.try_with(|span| *span).ok().flatten()
 }
 
+/// Keeps `work` in this task's trace, whichever task does it.
+pub(crate) fn carry<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    REQUEST.scope(current(), work)
+}
+
 /// The time is that until the head of the answer.
 pub(crate) async fn trace_request(State(telemetry): State<Telemetry>, request: Request, next: Next) -> Response {
     let (route, started) = (route_name(request.uri().path()), Instant::now());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::authority::Authority;
+use axiom_runtime::telemetry::Telemetry;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -75,6 +76,10 @@ impl Gate {
             let message = "The authority failed. Repeat the request with the same request id.";
             Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "AUTHORITY_STOPPED", message)
         })
+    }
+
+    pub fn telemetry(&self) -> &Telemetry {
+        &self.driver.telemetry
     }
 
     pub fn begin_transfer(&self) -> Result<OwnedSemaphorePermit, Refusal> {

@@ -99,10 +99,11 @@ fn a_form_has_at_most_sixteen_parts() {
     let folder = expenses(|nodes, _| {
         let parameters = nodes["action_claim"]["parameters"].as_array_mut().unwrap();
         let text = parameters[0]["valueType"].clone();
-        parameters.extend((4..=17).map(|number| json!({"id": name(number), "valueType": text})));
+        parameters.extend((5..=16).map(|number| json!({"id": name(number), "valueType": text})));
     });
     let (server, claim) = (Server::development(&folder), Form::claim().file("text/plain", "paid"));
-    let full = (4..=16).fold(claim, |form, number| form.text(&name(number), "a".repeat(8192)));
+    let full =
+        (5..=16).fold(claim.text("param_billable", "false"), |form, number| form.text(&name(number), "a".repeat(8192)));
     fails(&server, full.clone().text(&name(17), ""), 400, "at most 16 parts");
     passes(&server, full);
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use axiom_test_services::S3;
 
 use super::*;
-use crate::deployed::{deploy, token};
+use crate::deployed::token;
 
 /// A form that lacks its last bytes, and has a file on the disk.
 fn stalled(server: &Server, folder: &Folder, credential: &str) -> (TcpStream, Vec<u8>) {

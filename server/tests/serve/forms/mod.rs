@@ -9,6 +9,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::deployed::deploy;
 use crate::support::*;
 
 const EXPENSES: &str = include_str!("../../../../fixtures/expenses.axiom.json");
@@ -131,6 +132,19 @@ fn a_caller_is_refused_before_any_byte_is_asked_for() {
     let (status, answer) = status_and_json(server.post("/expenses").bearer_auth("ann").send().unwrap());
     assert_eq!((status, code(&answer)), (415, "MALFORMED_REQUEST"));
     assert_eq!(server.get("/expenses").send().unwrap().status(), 404);
+}
+
+#[test]
+fn a_path_belongs_to_one_route() {
+    let folder = expenses(|nodes, _| {
+        nodes["event_paid"] = json!({"id": "event_paid", "kind": "event",
+            "payloadType": {"kind": "primitive", "primitive": "string"}});
+    });
+    let webhook = json!({"path": "/expenses", "secret": {"env": "TOKEN_vic"}, "eventId": "event_paid",
+        "deliveryId": {"header": "x-id"}});
+    deploy(&folder, json!({"webhooks": [webhook]}));
+    let refusal = Server::try_spawn(&mut Server::deployed_command(&folder, &[])).err().unwrap();
+    assert_has(&refusal, "the upload \"/expenses\" has the path of a webhook");
 }
 
 #[test]

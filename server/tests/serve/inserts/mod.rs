@@ -43,6 +43,12 @@ fn scan(barcode: impl ToString, grams: f64) -> Value {
     json!({"field_scan_barcode": barcode.to_string(), "field_scan_grams": grams})
 }
 
+/// Items that take this many bytes as JSON.
+fn of_size(bytes: usize) -> Vec<Value> {
+    let frame = r#"[{"field_scan_barcode":"","field_scan_grams":1}]"#.len();
+    vec![scan("a".repeat(bytes - frame), 1.0)]
+}
+
 fn handing_in(caller: &str, request_id: &str, scans: impl IntoIterator<Item = Value>) -> Value {
     let arguments = json!({"param_scans": scans.into_iter().collect::<Value>()});
     let mut request = invocation(&token(caller), "action_hand_in", arguments);
@@ -74,8 +80,10 @@ fn rows_state_and_receipt_commit_together() {
     assert_eq!(rows.trim(), format!("north|{awkward}|20\nnorth|a|10\nsouth|a|30"));
     let together = "SELECT count(DISTINCT xmin::text) FROM (
         SELECT xmin FROM app.scans WHERE depot = 'north' UNION ALL
-        SELECT xmin FROM axiom.entries WHERE key LIKE '%receipts%ann%') AS written HAVING count(*) = 3";
-    assert_eq!(database.sql(together).trim(), "1");
+        SELECT xmin FROM axiom.entries WHERE key LIKE '%receipts%ann%' UNION ALL
+        SELECT xmin FROM axiom.log WHERE sequence = (SELECT min(sequence) FROM axiom.log
+          WHERE changes LIKE '%field_entry_number%')) AS written HAVING count(*) = 4";
+    assert_eq!(database.sql(together).trim(), "1", "rows, receipt and the result for the event");
 
     drop(server);
     let server = serve(&folder, &database);
@@ -93,10 +101,6 @@ fn a_refused_batch_leaves_nothing() {
     );
     let server = serve(&folder, &database);
     let many = |count| (0..count).map(|number| scan(number, 1.0)).collect::<Vec<_>>();
-    let of_size = |bytes: usize| {
-        let frame = r#"[{"field_scan_barcode":"","field_scan_grams":1}]"#.len();
-        vec![scan("a".repeat(bytes - frame), 1.0)]
-    };
     let good = || scan("good", 1.0);
     for (caller, request_id, items, expected, words) in [
         ("ann", "1", vec![good(), good()], "INSERT_REFUSED", "repeats a unique key"),
@@ -136,4 +140,15 @@ fn a_refused_batch_leaves_nothing() {
     database.sql("DROP TABLE app.scans");
     assert_has(&server.ask(&handing_in("ann", "3", [good()])).to_string(), "has changed since the server started");
     assert_eq!(server.get("/readyz").send().unwrap().status(), 200);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn without_fields_nothing_is_returned_and_items_may_take_256_kib() {
+    let (database, folder) = (database(), scans(|_, policy| policy["fields"] = json!({})));
+    database.sql("ALTER TABLE app.scans DROP CONSTRAINT scans_pkey");
+    let server = serve(&folder, &database);
+    assert_eq!(server.ask(&handing_in("ann", "1", of_size(262_144)))["ok"], true);
+    wait_until("the event has run", || server.snapshot("")["revision"] == 2);
+    assert_eq!((count(&server, &database), &server.snapshot("")["states"]["state_latest"]), (1, &json!([])));
 }

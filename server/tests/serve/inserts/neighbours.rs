@@ -1,5 +1,6 @@
 //! Inserts that share a commit, or race on two instances.
 
+use std::sync::Mutex;
 use std::thread;
 
 use super::*;
@@ -92,4 +93,47 @@ fn a_refused_trigger_fails_alone_and_its_twin_fires_once() {
     assert_eq!((deliver(), deliver(), count(&server, &database)), (500, 500, 1));
     database.sql("ALTER TABLE app.scans DROP CONSTRAINT scans_grams_check");
     assert_eq!((deliver(), deliver(), count(&server, &database)), (200, 200, 2));
+}
+
+/// The database or the server dies under callers who repeat each request until it is answered.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_crash_loses_no_row_and_doubles_none() {
+    let (mut database, folder) = (database(), scans(|_, _| ()));
+    database.sql("ALTER TABLE app.scans DROP CONSTRAINT scans_pkey");
+    let mut server = serve(&folder, &database);
+    let (client, answered, is_over) = (&Mutex::new(Client::clone(&server)), &Mutex::new(0), &Mutex::new(false));
+    thread::scope(|scope| {
+        for caller in 0..4 {
+            scope.spawn(move || {
+                let current = || client.lock().unwrap().clone();
+                for id in (0..5000).map(|round| format!("{caller}-{round}")).take_while(|_| !*is_over.lock().unwrap()) {
+                    wait_until("the request is answered", || {
+                        current()
+                            .try_ask(&handing_in("ann", &id, [scan(&id, 1.0)]))
+                            .is_ok_and(|(_, it)| it["ok"] == true)
+                    });
+                    *answered.lock().unwrap() += 1;
+                }
+            });
+        }
+        for round in 0..5 {
+            let before = *answered.lock().unwrap();
+            wait_until("some requests are answered", || *answered.lock().unwrap() > before + 10);
+            match round {
+                0 | 2 => {
+                    database.crash();
+                    database.restart();
+                }
+                1 | 3 => {
+                    server = serve(&folder, &database);
+                    *client.lock().unwrap() = Client::clone(&server);
+                }
+                _ => *is_over.lock().unwrap() = true,
+            }
+        }
+    });
+    let answered = *answered.lock().unwrap();
+    assert_eq!(count(&server, &database), answered);
+    assert_eq!(database.sql("SELECT count(DISTINCT barcode) FROM app.scans").trim(), answered.to_string());
 }

@@ -7,7 +7,7 @@ mod staging;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axiom_providers::SetupError;
 use axiom_runtime::authority::FormPass;
@@ -26,7 +26,7 @@ use tokio_util::task::TaskTracker;
 use super::answer::Refusal;
 use super::blobs::{bearer, refusal};
 use super::{Host, Shared};
-use crate::HttpSettings;
+use crate::{HttpSettings, traces};
 use form::Form;
 use route::Route;
 use staging::Staging;
@@ -58,7 +58,7 @@ impl Forms {
         for policy in &program.policies().multipart {
             let route = match taken.contains(&&policy.path) {
                 true => Err("has the path of a webhook or of another upload".into()),
-                false => Route::new(policy, program.ir(), &mut places),
+                false => Route::new(policy, program, &mut places),
             };
             routes.push(Arc::new(route.map_err(|why| SetupError(format!("the upload {:?} {why}", policy.path)))?));
             taken.push(&policy.path);
@@ -74,7 +74,8 @@ impl Forms {
             let (forms, own) = (self.clone(), Arc::clone(route));
             let receive = move |State(host): Shared, headers: HeaderMap, body: Body| async move {
                 // In a task of its own, so that it cleans up even when its sender hangs up.
-                let task = forms.running.clone().spawn(forms.receive(own, Arc::clone(&host), headers, body));
+                let task =
+                    forms.running.clone().spawn(traces::carry(forms.observe(own, Arc::clone(&host), headers, body)));
                 let answer = task.await.map_err(|_| Refusal::busy("The upload was broken off."))??;
                 Ok::<Response, Refusal>(host.gate.send(super::protocol::status(&answer.response), answer).await)
             };
@@ -93,15 +94,30 @@ impl Forms {
         self.running.wait().await;
     }
 
-    async fn receive(self, route: Arc<Route>, host: Arc<Host>, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
+    async fn observe(self, route: Arc<Route>, host: Arc<Host>, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
+        let started = Instant::now();
+        let answer = self.receive(&route, &host, head, body).await;
+        let outcome = match &answer {
+            Ok(Answer { r#ref: Some(_), .. }) => "ok",
+            Err(Refusal(status, _)) if status.is_client_error() => "refused",
+            _ => "failed",
+        };
+        let (action_id, duration_ms) = (route.policy.action_id.as_str(), started.elapsed().as_secs_f64() * 1000.0);
+        host.gate.telemetry().observe("upload", action_id, outcome, duration_ms);
+        route.report_level(host.gate.telemetry());
+        answer
+    }
+
+    async fn receive(self, route: &Route, host: &Host, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
         let (action_id, storage_id, credential) = (route.policy.action_id, route.policy.storage_id, bearer(&head));
         let caller = credential.clone();
         let pass =
             host.gate.ask((), move |authority, reply| authority.admit_form(action_id, storage_id, caller, reply));
         let FormPass { store, owner, .. } = pass.await?.map_err(refusal)?;
         // Nothing is read, and no `100 Continue` is sent, before this point.
-        let mut form = Form::open(&route, &head, body, host.gate.idle_timeout)?;
+        let mut form = Form::open(route, &head, body, host.gate.idle_timeout)?;
         let _places = (route.begin_upload()?, host.gate.begin_transfer()?);
+        route.report_level(host.gate.telemetry());
         let mut staging = Staging::new(Arc::clone(&store), owner);
         let read = tokio::select! {
             read = form.read(&mut staging) => read,

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axiom_runtime::Program;
+use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::Id;
-use axiom_schema::graph::Parameter;
-use axiom_schema::ir::ServerIr;
+use axiom_schema::graph::{Op, Parameter};
 use axiom_schema::policy::Multipart;
 use axum::http::Uri;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -29,8 +30,13 @@ pub(super) struct Route {
 
 impl Route {
     /// The error says what is wrong with the policy.
-    pub fn new(policy: &Multipart, ir: &ServerIr, places: &mut HashMap<Id, Arc<Semaphore>>) -> Result<Self, String> {
+    pub fn new(
+        policy: &Multipart,
+        program: &Program,
+        places: &mut HashMap<Id, Arc<Semaphore>>,
+    ) -> Result<Self, String> {
         let Multipart { path, action_id, storage_id, file_parameter_id, .. } = policy;
+        let ir = program.ir();
         if !path.starts_with('/') || !path.is_ascii() || !path.parse::<Uri>().is_ok_and(|uri| uri.path() == path) {
             return Err("needs a path like \"/uploads/receipt\", in ASCII and without a query".into());
         }
@@ -38,6 +44,10 @@ impl Route {
             return Err("has a path that the server uses itself".into());
         }
         let action = ir.actions.get(*action_id).ok_or_else(|| format!("invokes `{action_id}`, no server action"))?;
+        let inserts = |op: &Op| matches!(op, Op::IntegrationEffect { operation_id, .. } if program.insert_batch(*operation_id).is_some());
+        if action.all_operations().any(inserts) {
+            return Err(format!("invokes `{action_id}`, whose `insertBatch` needs the request id that a form lacks"));
+        }
         let storage = ir.storages.iter().find(|storage| storage.id == *storage_id);
         let storage = storage.ok_or_else(|| format!("stages in `{storage_id}`, which is no storage"))?;
         let (file, fields): (Vec<_>, _) = action.parameters.iter().cloned().partition(|it| it.id == *file_parameter_id);
@@ -53,6 +63,11 @@ impl Route {
         let max_bytes = policy.max_bytes().min(storage.max_size_bytes.map_or(u64::MAX, |bytes| bytes as u64));
         let places = places.entry(*storage_id).or_insert_with(|| Arc::new(Semaphore::new(MAX_ACTIVE_UPLOADS)));
         Ok(Self { policy: policy.clone(), fields, media_types, max_bytes, places: Arc::clone(places) })
+    }
+
+    pub fn report_level(&self, telemetry: &Telemetry) {
+        let active = MAX_ACTIVE_UPLOADS - self.places.available_permits();
+        telemetry.level("upload.active", self.policy.storage_id.as_str(), active);
     }
 
     pub fn begin_upload(&self) -> Result<OwnedSemaphorePermit, Refusal> {
