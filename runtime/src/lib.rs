@@ -7,6 +7,7 @@ mod objections;
 mod policy;
 mod program;
 mod rows;
+pub mod stream;
 pub mod telemetry;
 pub mod testbed;
 mod value;

@@ -120,6 +120,11 @@ impl Persistence for MemoryPersistence {
         done.succeed(commits);
     }
 
+    fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
+        let base = self.contents.lock().log.iter().map(|commit| commit.base).rfind(|base| base.revision <= revision);
+        self.changes_since(base.unwrap_or_default(), done);
+    }
+
     fn is_shared(&self) -> bool {
         self.is_shared
     }

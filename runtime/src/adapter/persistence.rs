@@ -72,6 +72,12 @@ pub trait Persistence: Send + Sync {
     /// The commits after `version`, oldest first, or `None` if the log no longer reaches back that far.
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>);
 
+    /// At least the commits that hold a later revision, or `None` if the log cannot tell. It lets a stream resume with
+    /// the rows that it missed, in place of whole collections. It may come while another call is open.
+    fn changes_after_revision(&self, _revision: u64, done: Completion<Option<Vec<Commit>>>) {
+        done.succeed(None);
+    }
+
     /// Whether other authorities write to this store too. If so, even a read is compared with the store before it is
     /// answered, and effects and timers are leased.
     fn is_shared(&self) -> bool {

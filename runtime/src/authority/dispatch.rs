@@ -260,6 +260,9 @@ impl Dispatch {
     }
 
     fn end(self, authority: &mut Authority, verdict: Verdict) {
+        if let (Verdict::Applied, Subject::Event(event)) = (&verdict, &self.subject) {
+            authority.stream_event(event.id, &self.payload);
+        }
         let firings = self.cursor.firings;
         match (self.origin, self.subject, self.mark) {
             (Origin::Event(reply), ..) => reply(event_outcome(verdict, firings)),

@@ -23,6 +23,7 @@ mod query;
 mod receipts;
 mod request;
 mod slots;
+mod streams;
 mod subscription;
 mod sweep;
 mod ticks;
@@ -177,6 +178,7 @@ pub struct Authority {
     outbox: outbox::Outbox,
     ticks: ticks::Ticks,
     subscriptions: Vec<subscription::Subscription>,
+    streams: Vec<streams::Stream>,
     pins: claims::Pins,
     mutations: VecDeque<MutationRecord>,
     /// Set within [`traced`](Self::traced).
@@ -209,6 +211,7 @@ impl Authority {
                 .iter()
                 .map(|node| subscription::Subscription::new(node, &wiring))
                 .collect(),
+            streams: streams::of(&program, &**adapters.timers.clock()),
             pins: Default::default(),
             mutations: VecDeque::new(),
             incoming_trace: None,

@@ -208,6 +208,7 @@ impl Authority {
         batch.inserts.drain(..).for_each(|staged| self.conclude_insert(staged));
         batch.tickets.drain(..).for_each(|ticket| ticket.work.conclude(self));
         self.pipeline.spare = batch;
+        self.wake_streams();
     }
 
     /// Takes back every decision that is not durable, and returns them oldest first.

@@ -42,6 +42,8 @@ pub struct Program {
     pub(crate) triggers: Vec<TriggerCode>,
     pub(crate) subscription_arguments: Vec<Arguments>,
     pub(crate) storages: Vec<StorageCode>,
+    /// In the order of the policies' streams.
+    pub(crate) stream_rules: Vec<Option<Code>>,
     pub(crate) shortcuts: Shortcuts,
 }
 
@@ -148,6 +150,9 @@ impl Program {
                 upload: storage.upload_authorization.as_ref().map(|rule| lower.root([], rule)),
             })
             .collect();
+        let stream_rules = (policies.stream_policy.iter())
+            .map(|stream| stream.authorization.as_ref().map(|rule| lower.root([], rule)))
+            .collect();
         Self {
             shortcuts: lower.shortcuts,
             entities: rules_by_entity(&ir, &names),
@@ -164,6 +169,7 @@ impl Program {
             triggers,
             subscription_arguments,
             storages,
+            stream_rules,
         }
     }
 }

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Commit, CommitOutcome, Completion, EffectStatus, MemoryPersistence, Persistence, Stored, Version, VirtualClock,
+    Commit, CommitOutcome, Completion, EffectStatus, Failure, MemoryPersistence, Persistence, Stored, Version,
+    VirtualClock,
 };
-use axiom_runtime::authority::{Authority, DeliveryStatus};
+use axiom_runtime::authority::{Authority, DeliveryStatus, Settings};
+use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::protocol::InvokeRequest;
 use parking_lot::Mutex;
 
@@ -139,4 +141,53 @@ fn one_instance_holds_a_timer_and_an_effect_until_it_goes_quiet() {
     assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log().len()), (json!(20 + 39), 0));
     run(&mut fleet, 70..=70);
     assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log()[0].status), (json!(61), EffectStatus::Succeeded));
+}
+
+#[test]
+fn a_stream_tells_only_what_is_durable_and_observable() {
+    let (store, mut ir) = (Arc::new(SlowStore::default()), counter());
+    ir["states"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"id": "secret", "valueType": {"kind": "primitive", "primitive": "number"}}));
+    let policies = json!({"streamPolicy": [
+        {"path": "/count", "transport": "sse", "stateIds": ["count", "secret", "unknown"]},
+        {"path": "/readings", "transport": "sse", "eventId": "reading"},
+    ]});
+    let program = Program::admit_with_policies(&ir.to_string(), &policies.to_string(), KeyOrder::Written).unwrap();
+    let adapters = adapters(store.clone(), &Arc::default(), succeeds());
+    let mut authority = Authority::new(Arc::new(program), adapters, Settings::default()).unwrap();
+    authority.start(|started| started.unwrap());
+    let watch = |authority: &mut Authority, stream| {
+        let ((wake, woken), (reply, view)) = (reply(), reply());
+        authority.watch_stream(stream, || wake(()), reply);
+        authority.settle();
+        (view, woken)
+    };
+    let before = [0, 1].map(|stream| watch(&mut authority, stream));
+
+    authority.deliver("feed", value(json!({"serial": 1})), drop);
+    authority.settle();
+    let (undone, _) = watch(&mut authority, 0);
+    assert!(undone.try_recv().is_err() && count(&mut authority) == 1);
+    store.waiting.lock().pop_front().unwrap().1.fail(Failure::new("FULL", "The disk is full."));
+    authority.settle();
+    assert!(undone.try_recv().unwrap().is_err() && before.iter().all(|(_, woken)| woken.try_recv().is_err()));
+
+    authority.deliver("feed", value(json!({"serial": 2})), drop);
+    authority.settle();
+    store.finish_all(&mut authority);
+    let mut told = |stream: usize| -> Vec<Json> {
+        let ((before, woken), (now, _)) = (&before[stream], watch(&mut authority, stream));
+        woken.try_recv().unwrap();
+        let frames = now.try_recv().unwrap().unwrap().since(&before.try_recv().unwrap().unwrap());
+        frames.map(|frame| serde_json::from_slice(&frame.json).unwrap()).collect()
+    };
+    assert_eq!(told(1), [json!({"kind": "event", "id": null, "payload": {"serial": 2}})]);
+    assert_eq!(told(0)[0]["changes"], json!({"count": 1}));
+    let (reply, opened) = reply();
+    authority.open_stream(0, None, reply);
+    authority.settle();
+    let first = opened.try_recv().unwrap().unwrap().1.next().unwrap();
+    assert_eq!(serde_json::from_slice::<Json>(&first.json).unwrap()["changes"], json!({"count": 1}));
 }

@@ -17,6 +17,7 @@ const TABLES: &[Table] = &[
     ("feed", feed::run, &[100, 10_000, 100_000]),
     ("editor", editor::run, &[1_000, 10_000]),
     ("serve", serve::run, &[1_000, 1_000_000]),
+    ("streams", serve::streams::run, &[1_000, 100_000]),
 ];
 
 fn main() {

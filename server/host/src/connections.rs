@@ -7,9 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::Router;
+use futures::future::BoxFuture;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -30,6 +33,27 @@ pub(crate) struct Connections {
     open: TaskTracker,
 }
 
+type Successor = Box<dyn for<'a> FnOnce(&'a mut Impatient) -> BoxFuture<'a, ()> + Send>;
+
+/// What a route may ask of the connection that its request came by. It is an extension of each request.
+pub(crate) struct Line {
+    pub closing: CancellationToken,
+    patience: Mutex<Duration>,
+    successor: Mutex<Option<Successor>>,
+}
+
+impl Line {
+    pub fn set_patience(&self, patience: Duration) {
+        *self.patience.lock() = patience;
+    }
+
+    /// Has the socket after the answer 101. Unlike with hyper's upgrade, the connection keeps its place, a drain waits
+    /// for it, and it lingers.
+    pub fn take_over(&self, successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static) {
+        *self.successor.lock() = Some(Box::new(successor));
+    }
+}
+
 impl Connections {
     pub fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
         let mut http = http1::Builder::new();
@@ -43,8 +67,9 @@ impl Connections {
                 let (http, router, closing, open) =
                     (http.clone(), router.clone(), own.closing.clone(), own.open.token());
                 tokio::spawn(async move {
-                    let mut socket = Impatient { socket, patience, deadline: None };
-                    converse(&http, &mut socket, router, &closing).await;
+                    let line = Arc::new(Line { closing, patience: patience.into(), successor: None.into() });
+                    let mut socket = Impatient { socket, line, deadline: None };
+                    converse(&http, &mut socket, router).await;
                     drop(open);
                     _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
                     drop(place);
@@ -80,21 +105,30 @@ async fn next_socket(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router, closing: &CancellationToken) {
+async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router) {
+    let (line, router) = (Arc::clone(&socket.line), TowerToHyperService::new(router));
     {
-        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut *socket), TowerToHyperService::new(router)));
-        if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        let service = service_fn(|mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(Arc::clone(&line));
+            router.call(request)
+        });
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut *socket), service));
+        if line.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
             _ = connection.await;
         }
+    }
+    let successor = line.successor.lock().take();
+    if let Some(successor) = successor {
+        successor(socket).await;
     }
     _ = tokio::io::AsyncWriteExt::shutdown(socket).await;
 }
 
 /// A socket whose writes fail once the peer has read nothing for a while.
-struct Impatient {
+pub(crate) struct Impatient {
     socket: TcpStream,
-    patience: Duration,
+    line: Arc<Line>,
     deadline: Option<Pin<Box<Sleep>>>,
 }
 
@@ -110,12 +144,12 @@ impl AsyncWrite for Impatient {
     }
 
     fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let Self { socket, patience, deadline } = &mut *self;
+        let Self { socket, line, deadline } = &mut *self;
         if let Poll::Ready(written) = Pin::new(socket).poll_write_vectored(cx, slices) {
             *deadline = None;
             return Poll::Ready(written);
         }
-        ready!(deadline.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(cx));
+        ready!(deadline.get_or_insert_with(|| Box::pin(sleep(*line.patience.lock()))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -40,6 +40,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
     let forms = Forms::new(&program, &http)?;
+    let streams = routes::Streams::new(&program)?;
     let origins = routes::origins(&http.allowed_origins)?;
     let (listener, address) = listen(address).map_err(|error| {
         SetupError(format!("cannot listen on {address}: {error}; choose another address with --listen"))
@@ -49,7 +50,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
     let (driver, starts) = Driver::start(program, adapters, settings)?;
-    let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, origins, max_waiting);
+    let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 

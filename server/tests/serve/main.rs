@@ -23,5 +23,6 @@ mod pages;
 mod peer;
 mod protocol;
 mod rows;
+mod streams;
 mod support;
 mod transfers;

@@ -49,26 +49,28 @@ fn per_second(callers: &[(usize, Instant, Instant)]) -> f64 {
 impl Case {
     /// Changes a second: bare, by one caller, and by many.
     fn round(&mut self) -> [f64; 3] {
-        [per_second(&[repeat(self.rows, &mut self.bare)]), self.served(1), self.served(CALLERS)]
+        let served = |callers| served(&self.server, self.rows, callers);
+        [per_second(&[repeat(self.rows, &mut self.bare)]), served(1), served(CALLERS)]
     }
+}
 
-    fn served(&self, callers: usize) -> f64 {
-        let (server, rows, all_connected) = (&self.server, self.rows, Barrier::new(callers));
-        let call = || {
-            let (mut connection, mut last_revision) = (server.connect(), None);
-            all_connected.wait();
-            repeat(rows, |id, count| {
-                let answer = connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
-                let revision = answer["revision"].as_u64();
-                assert!(revision > last_revision, "nothing was committed: {answer}");
-                last_revision = revision;
-            })
-        };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..callers).map(|_| scope.spawn(call)).collect();
-            per_second(&threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<_>>())
+/// Actions a second, for one round.
+pub fn served(server: &Server, rows: usize, callers: usize) -> f64 {
+    let all_connected = Barrier::new(callers);
+    let call = || {
+        let (mut connection, mut last_revision) = (server.connect(), None);
+        all_connected.wait();
+        repeat(rows, |id, count| {
+            let answer = connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
+            let revision = answer["revision"].as_u64();
+            assert!(revision > last_revision, "nothing was committed: {answer}");
+            last_revision = revision;
         })
-    }
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..callers).map(|_| scope.spawn(call)).collect();
+        per_second(&threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<_>>())
+    })
 }
 
 fn table(name: &str, rows: usize) -> String {
@@ -113,7 +115,7 @@ fn on_postgres(postgres: &Postgres, rows: usize) -> Case {
 /// The cases take turns, so that a slow spell of the machine or the disk falls on them all.
 fn report(store: &str, mut cases: Vec<Case>) {
     // The first action after a start checks and indexes every row.
-    cases.iter().for_each(|case| _ = case.served(1));
+    cases.iter().for_each(|case| _ = served(&case.server, case.rows, 1));
     let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
     let rates = |case: usize| [0, 1, 2].map(|figure| median(rounds.iter().map(|round| round[case][figure])));
     for (index, Case { rows, .. }) in cases.iter().enumerate() {

@@ -41,6 +41,14 @@ impl Connection {
         Some(io::copy(&mut body, &mut io::sink()).unwrap()).filter(|_| is_ok)
     }
 
+    /// Gives the body of a stream, with its chunks' framing. It has been admitted by then.
+    pub fn listen(mut self, path: &str) -> BufReader<TcpStream> {
+        self.send(&head(&format!("GET {path}"), "application/json", 0));
+        let head: Vec<_> = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        assert!(head[0].starts_with("HTTP/1.1 200"), "{head:?}");
+        self.0
+    }
+
     fn send(&mut self, text: &str) {
         self.0.get_mut().write_all(text.as_bytes()).unwrap();
     }

@@ -3,6 +3,7 @@
 mod actions;
 mod connection;
 mod server;
+pub mod streams;
 mod transfers;
 
 /// The usual million rows come with a file of 1 GiB.

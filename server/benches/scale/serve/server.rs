@@ -33,6 +33,7 @@ impl Server {
         let run = |words| assert!(axiom(words).output().unwrap().status.success(), "{}", log());
 
         fs::write(file(GRAPH), include_str!("stock.axiom.json")).unwrap();
+        fs::write(file("stock.policies.json"), include_str!("stock.policies.json")).unwrap();
         run(format!("deployment {GRAPH} --grant storage_files"));
         let mut deployment: Value = serde_json::from_slice(&fs::read(file("deployment.json")).unwrap()).unwrap();
         deployment.as_object_mut().unwrap().extend(bindings.as_object().unwrap().clone());

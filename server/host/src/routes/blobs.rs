@@ -70,7 +70,7 @@ pub(super) async fn upload(State(host): Shared, uri: Uri, headers: HeaderMap, bo
 
 pub(super) async fn download(State(host): Shared, uri: Uri, headers: HeaderMap) -> Result<Response, Refusal> {
     let (storage_id, Some(key)) = address(&uri)? else { return Ok(answer::not_found()) };
-    let credential = bearer(&headers).or_else(|| host.cookie_credential(&headers));
+    let credential = bearer(&headers).or_else(|| super::browser::cookie_credential(&host.origins, &headers));
     let place = host.gate.begin_transfer()?;
     let opened = host.gate.ask((), move |authority, reply| authority.read_blob(&storage_id, &key, credential, reply));
     let Download { info, body } = opened.await?.map_err(refusal)?;

@@ -25,14 +25,18 @@ use crate::traces::TRACEPARENT;
 const CREDENTIAL_COOKIE: &[u8] = b"axiom_credential=";
 const FETCH_SITE: &str = "sec-fetch-site";
 
-/// Refuses what no browser would send as its `Origin`, since that would silently admit nobody.
 pub(crate) fn origins(allowed: &[String]) -> Result<Vec<HeaderValue>, SetupError> {
+    exact_origins(allowed, "allowedOrigins")
+}
+
+/// Refuses what no browser would send as its `Origin`, since that would silently admit nobody.
+pub(super) fn exact_origins(allowed: &[String], place: &str) -> Result<Vec<HeaderValue>, SetupError> {
     let check = |given: &String| {
         let origin = origin_of(given);
         let exact = origin.as_ref().filter(|origin| *origin == given && !given.contains('*'));
         exact.and_then(|origin| HeaderValue::from_str(origin).ok()).ok_or_else(|| {
             let example = origin.filter(|it| !it.contains('*')).unwrap_or_else(|| "https://app.example.com".into());
-            SetupError(format!("{given:?} in allowedOrigins is not one exact origin; write it like {example:?}"))
+            SetupError(format!("{given:?} in {place} is not one exact origin; write it like {example:?}"))
         })
     };
     allowed.iter().map(check).collect()
@@ -56,14 +60,21 @@ pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
 
 /// CORS only keeps a page from reading the answer. This keeps its request from running.
 pub(super) async fn refuse_strangers(State(host): Shared, request: Request, next: Next) -> Result<Response, Refusal> {
-    let (headers, refuse) = (request.headers(), |why| Err(Refusal::new(StatusCode::FORBIDDEN, "ORIGIN_DENIED", why)));
-    if host.is_loopback_only && !headers.get(HOST).is_none_or(names_loopback) {
-        return refuse("A development server answers only as localhost or a loopback address.");
-    }
-    if headers.get(ORIGIN).is_some_and(|origin| !host.trusts(origin.as_bytes(), headers)) {
-        return refuse("This origin is not in the deployment's allowedOrigins.");
-    }
+    host.refuse_stranger(&host.origins, request.headers())?;
     Ok(next.run(request).await)
+}
+
+impl Host {
+    pub(super) fn refuse_stranger(&self, allowed: &[HeaderValue], headers: &HeaderMap) -> Result<(), Refusal> {
+        let refuse = |why| Err(Refusal::new(StatusCode::FORBIDDEN, "ORIGIN_DENIED", why));
+        if self.is_loopback_only && !headers.get(HOST).is_none_or(names_loopback) {
+            return refuse("A development server answers only as localhost or a loopback address.");
+        }
+        if headers.get(ORIGIN).is_some_and(|origin| !trusts(allowed, origin.as_bytes(), headers)) {
+            return refuse("This origin is not in the deployment's allowedOrigins, or in the stream's own origins.");
+        }
+        Ok(())
+    }
 }
 
 pub(crate) fn names_loopback(host: &HeaderValue) -> bool {
@@ -73,27 +84,25 @@ pub(crate) fn names_loopback(host: &HeaderValue) -> bool {
     })
 }
 
-impl Host {
-    fn trusts(&self, origin: &[u8], headers: &HeaderMap) -> bool {
-        let is_own = match headers.get(FETCH_SITE) {
-            // The browser's word holds behind a proxy that rewrites `Host`, and tells http from https.
-            Some(site) => site == "same-origin",
-            None => (origin.strip_prefix(b"https://").or_else(|| origin.strip_prefix(b"http://")))
-                .is_some_and(|authority| headers.get(HOST).is_some_and(|host| host == authority)),
-        };
-        is_own || self.origins.iter().any(|allowed| allowed == origin)
-    }
+fn trusts(allowed: &[HeaderValue], origin: &[u8], headers: &HeaderMap) -> bool {
+    let is_own = match headers.get(FETCH_SITE) {
+        // The browser's word holds behind a proxy that rewrites `Host`, and tells http from https.
+        Some(site) => site == "same-origin",
+        None => (origin.strip_prefix(b"https://").or_else(|| origin.strip_prefix(b"http://")))
+            .is_some_and(|authority| headers.get(HOST).is_some_and(|host| host == authority)),
+    };
+    is_own || allowed.iter().any(|allowed| allowed == origin)
+}
 
-    /// A browser sends the cookie whichever page asks, and for an image or a link it sends no `Origin`.
-    pub(super) fn cookie_credential(&self, headers: &HeaderMap) -> Option<String> {
-        let referrer = || origin_of(headers.get(REFERER)?.to_str().ok()?).map(|origin| Cow::Owned(origin.into_bytes()));
-        let is_trusted = match headers.get(ORIGIN).map(|origin| Cow::Borrowed(origin.as_bytes())).or_else(referrer) {
-            Some(origin) => self.trusts(&origin, headers),
-            None => headers.get(FETCH_SITE).is_none_or(|site| site == "same-origin" || site == "none"),
-        };
-        let mut cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        let value = cookies.find_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE))?;
-        let value = percent_decode(value).decode_utf8().ok().filter(|_| is_trusted)?;
-        Some(value.trim_matches('"').to_owned())
-    }
+/// A browser sends the cookie whichever page asks, and for an image or a link it sends no `Origin`.
+pub(super) fn cookie_credential(allowed: &[HeaderValue], headers: &HeaderMap) -> Option<String> {
+    let referrer = || origin_of(headers.get(REFERER)?.to_str().ok()?).map(|origin| Cow::Owned(origin.into_bytes()));
+    let is_trusted = match headers.get(ORIGIN).map(|origin| Cow::Borrowed(origin.as_bytes())).or_else(referrer) {
+        Some(origin) => trusts(allowed, &origin, headers),
+        None => headers.get(FETCH_SITE).is_none_or(|site| site == "same-origin" || site == "none"),
+    };
+    let mut cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    let value = cookies.find_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE))?;
+    let value = percent_decode(value).decode_utf8().ok().filter(|_| is_trusted)?;
+    Some(value.trim_matches('"').to_owned())
 }

@@ -6,6 +6,7 @@ mod browser;
 mod gate;
 mod multipart;
 mod protocol;
+mod streams;
 mod unread;
 mod webhooks;
 
@@ -23,6 +24,7 @@ use bytes::Bytes;
 pub(crate) use answer::json;
 pub(crate) use browser::{names_loopback, origins};
 pub(crate) use multipart::Forms;
+pub(crate) use streams::Streams;
 pub(crate) use webhooks::Webhooks;
 
 use crate::driver::Driver;
@@ -46,6 +48,7 @@ pub(crate) fn router(
     settings: &HttpSettings,
     webhooks: Webhooks,
     forms: &Forms,
+    streams: Streams,
     origins: Vec<HeaderValue>,
     max_waiting: usize,
 ) -> Router {
@@ -70,6 +73,7 @@ pub(crate) fn router(
     if !host.origins.is_empty() {
         router = router.layer(browser::cors(&host.origins));
     }
+    router = streams.add_to(router, &host, &telemetry);
     if telemetry.is_on() {
         router = router.layer(from_fn_with_state(telemetry, crate::traces::trace_request));
     }

@@ -146,6 +146,10 @@ impl Persistence for Postgres {
         self.send(done, move |worker| worker.with_tables(|tables| tables.changes_since(version)));
     }
 
+    fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
+        self.send(done, move |worker| worker.with_tables(|tables| tables.changes_after_revision(revision)));
+    }
+
     fn is_shared(&self) -> bool {
         true
     }

@@ -179,6 +179,16 @@ impl Tables {
         if self.turn == Turn::Due {
             self.take_turn()?;
         }
+        self.logged_since(since)
+    }
+
+    pub fn changes_after_revision(&mut self, revision: u64) -> Result<Option<Vec<Commit>>, Failure> {
+        let last = "SELECT sequence, revision FROM log WHERE revision <= $1 ORDER BY sequence DESC LIMIT 1";
+        let found = self.connection.wait(self.connection.client.query_opt(last, &[&(revision as i64)]))?;
+        found.map_or(Ok(None), |row| self.logged_since(version(&row)?))
+    }
+
+    fn logged_since(&self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
         // The first row is `since` itself, if the log reaches it.
         let (mut is_whole, mut commits) = (None, Vec::new());
         self.for_each(&self.since, &[since.sequence as i64], |row| {

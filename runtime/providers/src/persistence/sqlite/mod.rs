@@ -72,6 +72,10 @@ impl Persistence for Sqlite {
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
         self.run(done, move |database| tables::changes_since(database, version));
     }
+
+    fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
+        self.run(done, move |database| tables::changes_after_revision(database, revision));
+    }
 }
 
 /// Waits until the file is closed, so that it can be opened again at once.

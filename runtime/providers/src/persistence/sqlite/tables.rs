@@ -109,6 +109,13 @@ fn log(database: &Connection, before: &Head, version: Version, changes: Option<&
     Ok(())
 }
 
+pub(super) fn changes_after_revision(database: &mut Connection, revision: u64) -> Result<Option<Vec<Commit>>, Error> {
+    let last = "SELECT sequence, revision FROM log WHERE revision <= ? ORDER BY sequence DESC LIMIT 1";
+    let found = database.prepare_cached(last)?.query_row([revision as i64], |row| row.try_into()).optional()?;
+    let (sequence, revision): (i64, i64) = found.unwrap_or_default();
+    changes_since(database, Version { revision: revision as u64, sequence: sequence as u64 })
+}
+
 pub(super) fn changes_since(database: &mut Connection, version: Version) -> Result<Option<Vec<Commit>>, Error> {
     let mut later = database.prepare_cached("SELECT changes FROM log WHERE sequence > ? ORDER BY sequence")?;
     let (mut commits, mut reached) = (Vec::new(), version);

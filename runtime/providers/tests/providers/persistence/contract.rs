@@ -138,6 +138,12 @@ fn agrees_with_the_model(open: Open) {
             assert_eq!(contents(store), contents(&model));
             let since = *random.choice(&versions).unwrap();
             assert_eq!(changes(store, since), changes(&model, since));
+            let revision = random.u64(..=since.revision);
+            let last_within = versions.iter().rfind(|version| version.revision <= revision).unwrap();
+            for store in [store, &model] {
+                let later = wait(|done| store.changes_after_revision(revision, done)).unwrap().unwrap();
+                assert_eq!(Some(later.iter().map(|it| format!("{it:?}")).collect()), changes(store, *last_within));
+            }
         }
     }
 }
@@ -149,6 +155,7 @@ fn bounds_its_log(open: Open) {
         versions.push(apply(store, commit(*versions.last().unwrap(), writes, vec![])));
     }
     assert_eq!(changes(store, versions[1]), None);
+    assert!(wait(|done| store.changes_after_revision(versions[1].revision, done)).unwrap().is_none());
     assert_eq!(changes(store, versions[1100]).map(|commits| commits.len()), Some(100));
     // At the edge of the log, an answer is whole or absent.
     for (at, version) in versions.iter().enumerate().step_by(59) {

@@ -1,0 +1,232 @@
+//! Cuts what a listener has missed into frames of JSON, none larger than its stream allows.
+
+use std::collections::VecDeque;
+use std::io::Write;
+
+use axiom_schema::Id;
+use serde::Serialize;
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::states::Item;
+use super::{Change, Recent, View};
+use crate::Value;
+
+const GAP: &[u8] = br#"{"kind":"gap"}"#;
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Frame {
+    /// One line of UTF-8.
+    pub json: Vec<u8>,
+    /// What a listener gives to go on from here.
+    pub id: Option<SmolStr>,
+    /// Whether the next frame belongs to the same change.
+    pub has_more: bool,
+}
+
+/// Each frame is encoded when it is asked for. A clone is cheap, and goes on from the same place.
+#[derive(Clone)]
+pub struct Frames {
+    limit: usize,
+    rest: Rest,
+}
+
+#[derive(Clone)]
+enum Rest {
+    States {
+        revision: u64,
+        changes: VecDeque<Change>,
+        is_due: bool,
+    },
+    /// `next` is `None` if the listener's place is unknown.
+    Events {
+        recent: Recent,
+        next: Option<u64>,
+    },
+}
+
+impl Frames {
+    /// The first frame of a connection tells the revision, even if nothing has changed.
+    pub(super) fn of_states(view: &View, changes: VecDeque<Change>, is_first: bool) -> Self {
+        let is_due = is_first || !changes.is_empty();
+        Self { limit: view.max_frame_bytes, rest: Rest::States { revision: view.revision, changes, is_due } }
+    }
+
+    pub(super) fn of_events(view: &View, recent: &Recent, next: Option<u64>) -> Self {
+        Self { limit: view.max_frame_bytes, rest: Rest::Events { recent: recent.clone(), next } }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match &self.rest {
+            Rest::States { is_due, .. } => !is_due,
+            Rest::Events { recent, next } => next.is_some_and(|next| next >= recent.end()),
+        }
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Frame;
+
+    fn next(&mut self) -> Option<Frame> {
+        match &mut self.rest {
+            Rest::States { is_due: false, .. } => None,
+            Rest::States { revision, changes, is_due } => {
+                let mut draft = Draft::new(*revision, self.limit);
+                while changes.pop_front_if(|change| draft.take_all(change)).is_some() {}
+                *is_due = !changes.is_empty();
+                let id = (!*is_due).then(|| revision.to_smolstr());
+                Some(Frame { json: draft.json(*is_due), id, has_more: *is_due })
+            }
+            Rest::Events { recent, next: Some(next) } if *next >= recent.start() => {
+                let payload = recent.get(*next)?;
+                *next += 1;
+                Some(event_frame(recent.id_of(payload), payload, self.limit))
+            }
+            Rest::Events { recent, next } => {
+                *next = Some(recent.start());
+                Some(Frame { json: GAP.into(), id: None, has_more: false })
+            }
+        }
+    }
+}
+
+fn event_frame(id: Option<SmolStr>, payload: &Value, limit: usize) -> Frame {
+    #[derive(Serialize)]
+    #[serde(tag = "kind", rename_all = "camelCase")]
+    enum Told<'a> {
+        Event { id: &'a Option<SmolStr>, payload: &'a Value },
+        Oversized { id: &'a Option<SmolStr> },
+    }
+    let mut json = Vec::new();
+    if may_fit(payload, limit) {
+        write_json(&mut json, &Told::Event { id: &id, payload });
+    }
+    if json.is_empty() || json.len() > limit {
+        json.clear();
+        write_json(&mut json, &Told::Oversized { id: &id });
+    }
+    Frame { json, id, has_more: false }
+}
+
+/// Spares the encoding of a huge value: a unit of weight takes at least a byte.
+fn may_fit(value: &Value, limit: usize) -> bool {
+    value.weight() <= limit as u64
+}
+
+fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(out, value).expect("a value has only text keys");
+}
+
+/// A frame of states, while it is filled. Each list of members is kept with its commas.
+struct Draft {
+    revision: u64,
+    limit: usize,
+    /// The length of the frame, if it ended here.
+    length: usize,
+    changes: Vec<u8>,
+    rows: Vec<Rows>,
+    stale: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+struct Rows {
+    state_id: Id,
+    replace: bool,
+    put: Vec<u8>,
+    delete: Vec<u8>,
+}
+
+impl Rows {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_json(out, &self.state_id);
+        _ = write!(out, r#":{{"replace":{},"put":["#, self.replace);
+        [&self.put[..], br#"],"delete":["#, &self.delete, b"]}"].iter().for_each(|part| out.extend_from_slice(part));
+    }
+}
+
+impl Draft {
+    fn new(revision: u64, limit: usize) -> Self {
+        let (changes, rows, stale, scratch) = Default::default();
+        let mut draft = Self { revision, limit, length: 0, changes, rows, stale, scratch };
+        draft.length = draft.json(false).len();
+        draft
+    }
+
+    fn json(&self, has_more: bool) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.length);
+        _ = write!(out, r#"{{"kind":"changes","revision":{},"more":{has_more},"changes":{{"#, self.revision);
+        out.extend_from_slice(&self.changes);
+        out.extend_from_slice(br#"},"rows":{"#);
+        for (position, rows) in self.rows.iter().enumerate() {
+            out.extend((position > 0).then_some(b','));
+            rows.write(&mut out);
+        }
+        [br#"},"stale":["#, &self.stale[..], b"]}"].iter().for_each(|part| out.extend_from_slice(part));
+        out
+    }
+
+    fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.rows.is_empty() && self.stale.is_empty()
+    }
+
+    /// Says whether all of the change went in. If not, the change goes on from what did not.
+    fn take_all(&mut self, change: &mut Change) -> bool {
+        let state_id = change.state_id;
+        let left = change.items().find(|(_, item)| !self.take(state_id, item) && !self.give_up(state_id));
+        left.map(|(next, _)| next).inspect(|next| change.next = *next).is_none()
+    }
+
+    /// What does not fit a frame of its own is left to a snapshot.
+    fn give_up(&mut self, state_id: Id) -> bool {
+        let is_hopeless = self.is_empty();
+        if is_hopeless {
+            write_json(&mut self.stale, &state_id);
+            self.length += self.stale.len();
+        }
+        is_hopeless
+    }
+
+    fn take(&mut self, state_id: Id, item: &Item) -> bool {
+        let text = &mut self.scratch;
+        text.clear();
+        match item {
+            Item::Value(value) | Item::Put(_, value) if !may_fit(value, self.limit) => return false,
+            Item::Value(value) => {
+                write_json(text, &state_id);
+                text.push(b':');
+                write_json(text, value);
+            }
+            Item::Put(id, value) => write_json(text, &(id.0, value)),
+            Item::Delete(id) => write_json(text, &id.0),
+            Item::Clear => {}
+        }
+        let (mut length, mut opened) = (self.length + text.len(), None);
+        let members = match (item, self.rows.last_mut().filter(|rows| rows.state_id == state_id)) {
+            (Item::Value(_), _) => &mut self.changes,
+            (_, open) => {
+                let rows = open.unwrap_or_else(|| {
+                    let replace = matches!(item, Item::Clear);
+                    opened.insert(Rows { state_id, replace, put: Vec::new(), delete: Vec::new() })
+                });
+                if let Item::Delete(_) = item { &mut rows.delete } else { &mut rows.put }
+            }
+        };
+        length += usize::from(!members.is_empty());
+        if length > self.limit {
+            return false;
+        }
+        members.extend((!members.is_empty()).then_some(b','));
+        members.extend_from_slice(text);
+        if let Some(rows) = opened {
+            text.clear();
+            rows.write(text);
+            length = self.length + usize::from(!self.rows.is_empty()) + text.len();
+            if length > self.limit {
+                return false;
+            }
+            self.rows.push(rows);
+        }
+        self.length = length;
+        true
+    }
+}

@@ -1,0 +1,176 @@
+//! The routes of the `streamPolicy` declarations.
+//!
+//! A route's `hub` takes views of the authority, each `listener` turns them into batches of frames, and `body` and
+//! `socket` carry those.
+
+mod batch;
+mod body;
+mod hub;
+mod listener;
+mod socket;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use axiom_providers::SetupError;
+use axiom_runtime::Program;
+use axiom_runtime::telemetry::Telemetry;
+use axiom_schema::graph::Expr;
+use axiom_schema::policy::{StreamPolicy, Transport};
+use axiom_schema::{Diagnostic, Id};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header::{ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::answer::Refusal;
+use super::blobs::bearer;
+use super::{Host, OTHER, browser, route_name};
+use crate::connections::Line;
+use listener::Listener;
+
+const MAX_CONNECTIONS: usize = 64;
+const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+
+/// Each stream's policy, with the origins that it names.
+pub(crate) struct Streams(Vec<(StreamPolicy, Vec<HeaderValue>)>);
+
+struct Route {
+    host: Arc<Host>,
+    /// Among the policies.
+    position: usize,
+    policy: StreamPolicy,
+    origins: Vec<HeaderValue>,
+    places: Arc<Semaphore>,
+    host_places: Arc<Semaphore>,
+    telemetry: Telemetry,
+    /// It runs while it has listeners.
+    hub: Mutex<Weak<hub::Hub>>,
+}
+
+impl Streams {
+    pub fn new(program: &Program) -> Result<Self, SetupError> {
+        let check = |policy: &StreamPolicy| {
+            let path = &policy.path;
+            if route_name(path) != OTHER {
+                return Err(SetupError(format!("the stream {path:?} has a path that the server uses itself")));
+            }
+            if let Some(id) = missing_definition(policy, program) {
+                return Err(SetupError(format!(
+                    "the rule of the stream {path:?} uses `{id}`, which is not in the Server IR because nothing else on \
+                     the server uses it; write the expression out in the rule"
+                )));
+            }
+            Ok((
+                policy.clone(),
+                browser::exact_origins(&policy.origins, &format!("the origins of the stream {path:?}"))?,
+            ))
+        };
+        program.policies().stream_policy.iter().map(check).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Takes the streams' requests before `router` and its CORS see them. A path is text, and no pattern.
+    pub(super) fn add_to<S: Clone + Send + Sync + 'static>(
+        self,
+        router: Router<S>,
+        host: &Arc<Host>,
+        telemetry: &Telemetry,
+    ) -> Router<S> {
+        if self.0.is_empty() {
+            return router;
+        }
+        let host_places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let service = |(position, (policy, origins)): (usize, (StreamPolicy, Vec<_>))| {
+            let origins = if origins.is_empty() { host.origins.clone() } else { origins };
+            let cors =
+                browser::cors(&origins).allow_methods([Method::GET]).allow_headers([AUTHORIZATION, LAST_EVENT_ID]);
+            let (path, places) = (policy.path.clone(), Arc::new(Semaphore::new(policy.max_connections() as usize)));
+            let (host, host_places) = (Arc::clone(host), Arc::clone(&host_places));
+            let route = Route {
+                host,
+                position,
+                policy,
+                origins,
+                places,
+                host_places,
+                telemetry: telemetry.clone(),
+                hub: Mutex::default(),
+            };
+            (
+                path,
+                TowerToHyperService::new(Router::new().fallback(connect).layer(cors).with_state::<()>(Arc::new(route))),
+            )
+        };
+        let by_path: HashMap<_, _> = self.0.into_iter().enumerate().map(service).collect();
+        let by_path = Arc::new(by_path);
+        router.layer(from_fn(move |request: Request, next: Next| {
+            let stream = by_path.get(request.uri().path()).filter(|_| asks_to_get(&request)).cloned();
+            async move {
+                match stream {
+                    Some(stream) => stream.call(request).await,
+                    None => Ok(next.run(request).await),
+                }
+            }
+        }))
+    }
+}
+
+/// A rule that cannot be evaluated would silently admit nobody.
+fn missing_definition(policy: &StreamPolicy, program: &Program) -> Option<Id> {
+    let known = || program.ir().expression_defs.iter().flat_map(|definitions| definitions.iter());
+    let mut missing = None;
+    policy.authorization.as_ref()?.for_each(&mut |expr| match expr {
+        Expr::ExpressionRef { expression_id, .. } if known().all(|(id, _)| id != expression_id) => {
+            missing = Some(*expression_id)
+        }
+        _ => {}
+    });
+    missing
+}
+
+fn asks_to_get(request: &Request) -> bool {
+    let is_preflight = || request.headers().get(ACCESS_CONTROL_REQUEST_METHOD).is_some_and(|method| method == "GET");
+    request.method() == Method::GET || (request.method() == Method::OPTIONS && is_preflight())
+}
+
+async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Response, Refusal> {
+    let (head, _) = request.into_parts();
+    route.host.refuse_stranger(&route.origins, &head.headers)?;
+    let token = bearer(&head.headers);
+    let cookie = browser::cookie_credential(&route.origins, &head.headers).filter(|_| token.is_none());
+    let handshake = match route.policy.transport {
+        Transport::Websocket => Some(socket::Handshake::read(&head.headers, cookie.as_deref())?),
+        _ => None,
+    };
+    // A browser sets the header when it reconnects by itself, and a page can only set the query.
+    let from_header = head.headers.get(LAST_EVENT_ID).map(|id| String::from_utf8_lossy(id.as_bytes()));
+    let mut query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+    let last_id = from_header.or_else(|| query.find(|(key, _)| key == "lastEventId").map(|(_, id)| id));
+    let last_id = last_id.filter(|id| !id.is_empty()).map(String::from);
+
+    let line = head.extensions.get::<Arc<Line>>().expect("every request comes by a connection");
+    let listener = Listener::open(Arc::clone(&route), token.or(cookie), last_id, line.closing.clone()).await?;
+    line.set_patience(route.stall_timeout());
+    Ok(match handshake {
+        Some(handshake) => handshake.accept(listener, line),
+        None => body::respond(listener),
+    })
+}
+
+impl Route {
+    fn stall_timeout(&self) -> Duration {
+        Duration::from_millis(self.policy.stall_timeout_ms())
+    }
+}
+
+fn refusal(why: Diagnostic) -> Refusal {
+    let is_denial = matches!(&*why.code, "AUTHORIZATION_DENIED" | "AUTHENTICATION_FAILED");
+    Refusal(if is_denial { StatusCode::FORBIDDEN } else { StatusCode::SERVICE_UNAVAILABLE }, why)
+}
