@@ -53,4 +53,8 @@ impl<A: Integration> Integration for Clocked<A> {
         self.adapter.effect(call, done);
         self.calls.send_replace(());
     }
+
+    fn takes_batches(&self) -> bool {
+        self.adapter.takes_batches()
+    }
 }

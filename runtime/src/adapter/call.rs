@@ -8,6 +8,7 @@ use axiom_schema::Id;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
+use super::Batch;
 use crate::Record;
 use crate::telemetry::Span;
 
@@ -17,6 +18,8 @@ use crate::telemetry::Span;
 pub struct OperationCall {
     pub operation_id: Id,
     pub arguments: Record,
+    /// In place of `arguments`. The answer is a list of `{itemId, value}` or `{itemId, failure}`.
+    pub batch: Option<Batch>,
     /// After this long the authority counts the call as failed, and discards its answer.
     pub timeout_ms: f64,
     /// For an effect: the same on every attempt, across restarts too.
@@ -37,6 +40,7 @@ impl OperationCall {
         Self {
             operation_id,
             arguments,
+            batch: None,
             timeout_ms,
             idempotency_key: None,
             is_resumed: false,

@@ -38,6 +38,7 @@ pub use timers::{Timer, Timers};
 
 use crate::Value;
 pub use crate::authority::Feed;
+pub use crate::policy::batch::{Batch, BatchItem};
 use crate::telemetry::Telemetry;
 
 /// An outside system that answers queries and carries out effects.
@@ -46,6 +47,11 @@ pub trait Integration: Send + Sync {
 
     /// Called only once the action that asked for it is durable.
     fn effect(&self, call: OperationCall, done: Completion<Value>);
+
+    /// Whether `query` understands [`OperationCall::batch`], and sends it once.
+    fn takes_batches(&self) -> bool {
+        false
+    }
 }
 
 /// Tells who a caller is.

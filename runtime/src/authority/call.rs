@@ -1,5 +1,6 @@
 //! One invocation of an action, from the checks at the door to what it stages.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
@@ -8,6 +9,7 @@ use super::claims::Claim;
 use super::lifecycle::BUSY;
 use super::pipeline::Sequel;
 use super::query::Question;
+use super::round::Answer;
 use super::{Authority, Lists, MutationRecord};
 use crate::adapter::{Budget, Report, ReportKind};
 use crate::engine::{Applied, Detail};
@@ -40,6 +42,8 @@ pub(super) struct Call {
     pub invoker: Invoker,
     /// The arguments, then the answers to the queries.
     pub locals: Vec<Value>,
+    /// The answers that came before their turn, by the local that each binds.
+    pub early: BTreeMap<usize, Answer>,
     /// The blobs that the arguments refer to.
     pub claims: Vec<Claim>,
     /// Why the last question got no answer.
@@ -48,6 +52,20 @@ pub(super) struct Call {
     pub budget: Option<Budget>,
     authorized_in_epoch: Option<u64>,
     started_ms: f64,
+}
+
+impl Call {
+    /// Takes the answer to the next query, then the early ones that follow it.
+    pub fn take_answer(&mut self, answer: Answer) {
+        let mut next = Some(answer);
+        while let Some(answer) = next {
+            match answer {
+                Ok(value) => self.locals.push(value),
+                Err(failure) => return self.failure = Some(failure),
+            }
+            next = self.early.remove(&self.locals.len());
+        }
+    }
 }
 
 pub(super) enum Step {
@@ -98,6 +116,7 @@ impl Authority {
                     action_id: id,
                     invoker,
                     locals,
+                    early: BTreeMap::new(),
                     claims,
                     failure: None,
                     budget: None,
@@ -162,7 +181,7 @@ impl Authority {
             Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
         };
         let refusal = bad_claim.or_else(|| self.refuse_intents(&applied, invoker));
-        let Applied { transaction_id, writes, intents, changes, stale, undo } = applied;
+        let Applied { transaction_id, writes, intents, changes, stale, invoked, undo } = applied;
         if let Some(mut refusal) = refusal {
             self.engine.undo(undo);
             refusal.action_id = Some(action.id);
@@ -173,6 +192,9 @@ impl Authority {
         let lists =
             (invoker.detail == Detail::Rows).then(|| Lists::new(writes.iter().filter(is_shown).cloned(), stale));
         let ending = Ending { ok: true, diagnostics: Vec::new(), changes, lists, is_final: true };
+        if !invoker.is_dry_run {
+            self.stage_invalidation(invoked.into_iter().chain([action.id]));
+        }
         if invoker.is_dry_run {
             self.engine.undo(undo);
         } else if writes.is_empty() && intents.is_empty() {

@@ -9,6 +9,7 @@ mod claims;
 mod delivery;
 mod dispatch;
 mod feed;
+mod fetch;
 mod forms;
 mod inbox;
 mod inserts;
@@ -20,8 +21,10 @@ mod outcome;
 mod pipeline;
 mod public;
 mod query;
+mod reads;
 mod receipts;
 mod request;
+mod round;
 mod slots;
 mod streams;
 mod subscription;
@@ -49,13 +52,17 @@ pub use inbox::Handle;
 pub(crate) use lists::Lists;
 pub use lists::RowResponse;
 pub use public::{public_diagnostic, public_response};
+pub use reads::OperationStatus;
 pub use request::InvokeOptions;
 pub use subscription::{LastFailure, SubscriptionRecord, SubscriptionState};
 pub(crate) use wiring::missing_source;
 
 use crate::adapter::{Adapters, Clock, Report};
 use crate::engine::{Caller, Draws, Engine};
+pub use crate::policy::batch::BatchStatus;
+pub use crate::policy::cache::CacheStatus;
 use crate::policy::outbound;
+pub use crate::policy::outbound::CircuitState;
 use crate::telemetry::{Span, Telemetry};
 use crate::{Program, Value};
 
@@ -176,6 +183,9 @@ pub struct Authority {
     inbox: inbox::Inbox,
     queues: turns::Queues,
     outbox: outbox::Outbox,
+    reads: reads::Reads,
+    rounds: round::Rounds,
+    circuits: outbound::Circuits,
     ticks: ticks::Ticks,
     subscriptions: Vec<subscription::Subscription>,
     streams: Vec<streams::Stream>,
@@ -193,7 +203,7 @@ impl Authority {
             adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
         }
         let wiring = Arc::new(wiring::Wiring::new(&program));
-        outbound::install(&program, &wiring.outbound, &mut adapters);
+        let circuits = outbound::install(&program, &wiring.outbound, &mut adapters);
         Ok(Self {
             instance: uuid::Uuid::new_v4().to_smolstr(),
             engine: Engine::new(Arc::clone(&program)),
@@ -204,6 +214,9 @@ impl Authority {
             inbox: inbox::Inbox::new(adapters.waker.clone()),
             queues: Default::default(),
             outbox: Default::default(),
+            reads: reads::Reads::new(&program, &wiring),
+            rounds: Default::default(),
+            circuits,
             ticks: Default::default(),
             subscriptions: program
                 .ir()

@@ -264,7 +264,7 @@ impl Authority {
         let (trace, started_ms) = (self.adapters.telemetry.span(outbound.trace), self.counters.clock.elapsed_ms());
         self.outbox.update_log(&key, record);
         self.report(|| effect_report(ReportKind::EffectAttempted, record));
-        let (backoff, attempts) = (self.backoff(record), record.attempts);
+        let (backoff, attempts, action_id) = (self.backoff(record), record.attempts, record.action_id);
         let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
@@ -288,6 +288,7 @@ impl Authority {
         };
         self.ask(Patience::Operation { timeout_ms, is_declared: false }, call, move |authority, answer| {
             drop(interest);
+            authority.invalidate_after_effect(action_id);
             let answer = answer.map_err(|failure| authority.conclude_failure(operation_id, failure));
             let outcome = if answer.is_ok() { "ok" } else { "failed" };
             let duration_ms = authority.counters.clock.elapsed_ms() - started_ms;

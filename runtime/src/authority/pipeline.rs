@@ -36,6 +36,8 @@ pub(super) enum Sequel {
     Mutation(MutationRecord),
     Effect(EntryKey, Arc<Outbound>),
     Report(Box<Report>),
+    /// Of the cache of this operation.
+    Invalidation(Id),
 }
 
 #[derive(Default)]
@@ -202,6 +204,7 @@ impl Authority {
             match sequel {
                 Sequel::Mutation(record) => self.log_mutation(record),
                 Sequel::Effect(key, outbound) => self.take_up_effect(key, &outbound.record, false),
+                Sequel::Invalidation(operation_id) => self.invalidate(operation_id),
                 Sequel::Report(report) => self.report(|| *report),
             }
         }

@@ -8,8 +8,9 @@ use smol_str::SmolStr;
 
 use super::Authority;
 use super::call::Call;
-use super::inbox::Patience;
-use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration, OperationCall};
+use super::fetch::Terms;
+use super::round::Answer;
+use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration};
 use crate::policy::outbound;
 use crate::program::{ActionCode, QueryCode};
 use crate::{Record, Value};
@@ -31,6 +32,8 @@ pub(super) enum Question {
         operation_id: Id,
         arguments: Record,
         timeout_ms: Option<f64>,
+        /// Later queries that go into the same batch.
+        companions: Vec<(usize, Record)>,
     },
     BlobMetadata {
         storage_id: Id,
@@ -50,7 +53,10 @@ impl Authority {
         Ok(match action.queries.get(call.locals.len() - action.parameters.len()) {
             Some(&QueryCode::Integration { operation_id, ref arguments, timeout_ms }) => {
                 let arguments = self.engine.evaluate_arguments(arguments, &call.locals, caller)?;
-                Some(Question::Integration { operation_id, arguments, timeout_ms })
+                let is_batched = self.reads.batchers.contains_key(&operation_id);
+                let companions =
+                    if is_batched { self.companions(action, call, (operation_id, timeout_ms)) } else { Vec::new() };
+                Some(Question::Integration { operation_id, arguments, timeout_ms, companions })
             }
             Some(&QueryCode::BlobMetadata { storage_id, ref key }) => Some(Question::BlobMetadata {
                 storage_id,
@@ -67,48 +73,37 @@ impl Authority {
         then: impl FnOnce(&mut Self, Call) + Send + 'static,
     ) {
         self.suspend();
-        if matches!(question, Question::Claims) {
-            return self.look_up_claims(call, 0, Box::new(then));
-        }
-        let (budget, trace) = (call.budget.get_or_insert_default().clone(), call.invoker.trace);
-        let take_answer = |authority: &mut Self, answer: Result<Value, Box<Diagnostic>>| {
-            match answer {
-                Ok(value) => call.locals.push(value),
-                Err(failure) => call.failure = Some(failure),
-            }
-            then(authority, call);
-        };
         match question {
-            Question::Integration { operation_id, arguments, timeout_ms: declared } => {
+            Question::Integration { operation_id, arguments, timeout_ms: declared, companions } => {
                 let timeout_ms =
                     declared.unwrap_or_else(|| self.safety_net_ms(operation_id, self.settings.call_timeout_ms));
-                let (cancellation, interest) = Cancellation::new();
-                let request = OperationCall {
-                    budget,
-                    trace,
-                    cancellation,
-                    ..OperationCall::new(operation_id, arguments, timeout_ms)
-                };
-                let adapter = self.integration(operation_id);
-                self.ask(
-                    Patience::Operation { timeout_ms, is_declared: declared.is_some() },
-                    |done| match adapter {
-                        Some(adapter) => adapter.query(request, done),
-                        None => done.fail(unknown_operation(operation_id)),
-                    },
-                    move |authority, answer| {
+                let (budget, trace) = (call.budget.get_or_insert_default().clone(), call.invoker.trace);
+                let terms = Terms { operation_id, timeout_ms, is_declared: declared.is_some(), budget, trace };
+                if !self.reads.caches.contains_key(&operation_id) && !self.reads.batchers.contains_key(&operation_id) {
+                    let (cancellation, interest) = Cancellation::new();
+                    return self.send_query(terms, (arguments, None), cancellation, move |authority, answer| {
                         drop(interest);
-                        let answer = authority.check_answer(operation_id, answer);
-                        take_answer(authority, answer);
-                    },
-                );
+                        call.take_answer(authority.check_answer(operation_id, answer));
+                        then(authority, call);
+                    });
+                }
+                let (locals, later): (Vec<_>, Vec<_>) = companions.into_iter().unzip();
+                let (principal, queries) = (call.invoker.principal.clone(), [arguments].into_iter().chain(later));
+                self.put_round(terms, &principal, queries, move |authority, answers| {
+                    let mut answers = answers.into_iter();
+                    let first = answers.next().expect("a round gives an answer or a failure");
+                    call.early.extend(locals.into_iter().zip(answers));
+                    call.take_answer(first);
+                    then(authority, call);
+                });
             }
             Question::BlobMetadata { storage_id, key } => {
                 self.ask_metadata(storage_id, &key, move |authority, answer| {
-                    take_answer(authority, stored_ref(storage_id, answer))
+                    call.take_answer(stored_ref(storage_id, answer));
+                    then(authority, call);
                 });
             }
-            Question::Claims => {}
+            Question::Claims => self.look_up_claims(call, 0, Box::new(then)),
         }
     }
 
@@ -131,7 +126,7 @@ impl Authority {
         self.wiring.outbound.get(&operation_id).into_iter().fold(failure, |failure, rule| rule.conclude(failure))
     }
 
-    fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Result<Value, Box<Diagnostic>> {
+    pub(super) fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Answer {
         let (diagnostic, retryable) = match answer.map_err(|failure| self.conclude_failure(id, failure)) {
             Ok(value) => {
                 let misfits = self.operation(id).map(|operation| self.program.misfits(&value, &operation.result_type));

@@ -112,7 +112,11 @@ pub(super) fn check_adapters(program: &Program, adapters: &Adapters) -> Result<(
         .map(|node| missing_source(node.id));
     let stores = (ir.storages.iter().map(|storage| storage.id).filter(|id| !adapters.blob_stores.contains_key(id)))
         .map(|id| missing("BLOB_STORE_MISSING", id, format!("The storage `{id}` has no store.")));
-    let diagnostics: Vec<_> = integrations.chain(sources).chain(stores).collect();
+    let batches = (ir.integration_operations.values())
+        .filter(|node| program.policies().batch_policy.iter().any(|policy| policy.operation_id == node.id))
+        .filter(|node| adapters.integrations.get(&node.integration_id).is_some_and(|adapter| !adapter.takes_batches()))
+        .map(|node| missing("BATCH_UNSUPPORTED", node.id, format!("The adapter of `{}` takes no batches.", node.id)));
+    let diagnostics: Vec<_> = integrations.chain(sources).chain(stores).chain(batches).collect();
     if diagnostics.is_empty() { Ok(()) } else { Err(diagnostics) }
 }
 

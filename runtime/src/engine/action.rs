@@ -41,7 +41,8 @@ impl Run<'_> {
         stale.retain(|_| is_commit);
         let transaction = std::mem::take(&mut self.transaction);
         let undo = Undo { entry: transaction.entry, first_persisted };
-        Ok(Applied { transaction_id, writes, intents: transaction.intents, changes, stale, undo })
+        let (intents, invoked) = (transaction.intents, transaction.invoked);
+        Ok(Applied { transaction_id, writes, intents, changes, stale, invoked, undo })
     }
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {
@@ -171,6 +172,7 @@ impl Run<'_> {
             let problem = "has queries, which run before a transaction opens, so another action cannot invoke it";
             return Err(refusal("UNSUPPORTED_OPERATION", problem));
         }
+        self.transaction.invoked.insert(id);
         let argument = |id: Id| Some(arguments.get(id.as_str()).cloned().unwrap_or_default());
         self.in_frame(callee.parameters.iter().map(|parameter| argument(parameter.id)), |run| run.attempt(callee))
     }

@@ -22,6 +22,7 @@ mod watch;
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id, with_stack};
+use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -65,6 +66,8 @@ pub(crate) struct Applied {
     pub changes: Vec<(Id, Value)>,
     /// For `Detail::Rows`: the observable derived collections that may differ.
     pub stale: Vec<Id>,
+    /// The actions that ran within it.
+    pub invoked: FxHashSet<Id>,
     pub undo: Undo,
 }
 

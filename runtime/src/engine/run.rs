@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axiom_schema::Diagnostic;
+use axiom_schema::{Diagnostic, Id};
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -74,6 +74,7 @@ pub(super) struct Transaction {
     pub entry: Entry,
     pub written: IndexSet<usize, FxBuildHasher>,
     pub intents: Vec<Intent>,
+    pub invoked: FxHashSet<Id>,
     pub errors: Vec<Diagnostic>,
     /// It keeps counting after `errors` is full.
     pub error_count: usize,

@@ -1,5 +1,7 @@
 //! The policies that stand between an authority and its integrations. They do no I/O, and wait only on `Timers`.
 
+pub(crate) mod batch;
+pub(crate) mod cache;
 pub(crate) mod outbound;
 
 use std::sync::Arc;

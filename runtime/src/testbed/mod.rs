@@ -21,7 +21,7 @@ pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceS
 
 use crate::adapter::{EffectRecord, MemoryPersistence, Persistence};
 use crate::authority::{
-    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord, Settings,
+    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord, OperationStatus, Settings,
     SubscriptionRecord,
 };
 use crate::{Program, Value};
@@ -192,6 +192,12 @@ impl Testbed {
     /// `None` unless the policies declare `serverTelemetry`. A restart empties it.
     pub fn telemetry(&self) -> Option<crate::telemetry::Snapshot> {
         self.authority.telemetry().snapshot()
+    }
+
+    pub fn operation_status(&mut self, operation_id: &str) -> Result<OperationStatus, Error> {
+        let status = self.authority.operation_status(operation_id);
+        let known = self.program().ir().integration_operations.values().map(|operation| operation.id);
+        status.ok_or_else(|| unknown("integration operation", operation_id, known))
     }
 
     pub fn effect_log(&self) -> Vec<EffectRecord> {

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use axiom_schema::Id;
 use parking_lot::Mutex;
+use serde_json::json;
 
 use super::world::{IntegrationScript, ScriptedResponse, ScriptedResult, SourceEntry, SourceScript};
 use crate::Value;
 use crate::adapter::{
-    Completion, Connection, Failure, Feed, Integration, OperationCall, Source, SourceRequest, Timer, Timers,
+    Batch, Completion, Connection, Failure, Feed, Integration, OperationCall, Source, SourceRequest, Timer, Timers,
 };
 
 const SCRIPTED_DISCONNECT: &str = "scripted disconnect";
@@ -21,16 +22,34 @@ pub struct ScriptedIntegration {
     timers: Timers,
     queries: AtomicUsize,
     effects: AtomicUsize,
+    batches: AtomicUsize,
 }
 
 impl ScriptedIntegration {
     pub fn new(script: IntegrationScript, timers: Timers) -> Self {
-        Self { script, timers, queries: 0.into(), effects: 0.into() }
+        Self { script, timers, queries: 0.into(), effects: 0.into(), batches: 0.into() }
     }
 
-    fn respond(&self, responses: &[ScriptedResponse], calls: &AtomicUsize, is_awaited: bool, done: Completion<Value>) {
+    /// One reply made of a response for each item. It takes as long as the slowest.
+    fn itemwise(&self, batch: &Batch) -> Option<ScriptedResponse> {
+        let (mut items, mut never_settle, mut resolve_after_ms) = (Vec::new(), false, None::<f64>);
+        for item in &batch.items {
+            let response = next(&self.script.query, &self.queries)?;
+            never_settle |= response.never_settle;
+            resolve_after_ms = resolve_after_ms.into_iter().chain(response.resolve_after_ms).reduce(f64::max);
+            items.extend(response.result.map(|result| match result.into() {
+                Ok::<Value, Failure>(value) => json!({"itemId": item.item_id, "value": value}),
+                Err(failure) => json!({"itemId": item.item_id, "failure": failure}),
+            }));
+        }
+        let value = Some(Value::from(&json!(items)));
+        let result = Some(ScriptedResult { ok: true, value, code: None, message: None, retryable: None });
+        Some(ScriptedResponse { result, never_settle, resolve_after_ms })
+    }
+
+    fn respond(&self, response: Option<ScriptedResponse>, is_awaited: bool, done: Completion<Value>) {
         let unscripted = |message| Failure::new("NOT_IMPLEMENTED", message);
-        match responses.get(calls.fetch_add(1, Relaxed)).or(responses.last()).cloned() {
+        match response {
             None => done.fail(unscripted("no scripted response registered")),
             Some(ScriptedResponse { never_settle: true, .. }) => done.stay_silent(),
             Some(ScriptedResponse { result: None, .. }) => done.fail(unscripted("no result scripted")),
@@ -40,6 +59,10 @@ impl ScriptedIntegration {
             }
         }
     }
+}
+
+fn next(responses: &[ScriptedResponse], calls: &AtomicUsize) -> Option<ScriptedResponse> {
+    responses.get(calls.fetch_add(1, Relaxed)).or(responses.last()).cloned()
 }
 
 impl From<ScriptedResult> for Result<Value, Failure> {
@@ -54,12 +77,20 @@ impl From<ScriptedResult> for Result<Value, Failure> {
 }
 
 impl Integration for ScriptedIntegration {
-    fn query(&self, _: OperationCall, done: Completion<Value>) {
-        self.respond(&self.script.query, &self.queries, true, done);
+    fn query(&self, call: OperationCall, done: Completion<Value>) {
+        match call.batch {
+            None => self.respond(next(&self.script.query, &self.queries), true, done),
+            Some(batch) if self.script.batch.is_empty() => self.respond(self.itemwise(&batch), true, done),
+            Some(_) => self.respond(next(&self.script.batch, &self.batches), true, done),
+        }
+    }
+
+    fn takes_batches(&self) -> bool {
+        true
     }
 
     fn effect(&self, _: OperationCall, done: Completion<Value>) {
-        self.respond(&self.script.effect, &self.effects, false, done);
+        self.respond(next(&self.script.effect, &self.effects), false, done);
     }
 }
 

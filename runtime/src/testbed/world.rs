@@ -49,6 +49,9 @@ pub struct IntegrationScript {
     pub(super) query: Vec<ScriptedResponse>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) effect: Vec<ScriptedResponse>,
+    /// Whole replies to batches. Without any, each item of a batch takes a response of `query`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) batch: Vec<ScriptedResponse>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@ mod adapters;
 mod faults;
 mod invariants;
 mod protocol;
+mod reads;
 mod simulation;
 mod stores;
 mod support;

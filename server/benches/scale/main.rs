@@ -15,6 +15,7 @@ const TABLES: &[Table] = &[
     ("graphs", graphs::run, &[1_000, 10_000, 100_000]),
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
+    ("reads", serve::reads::run, &[1_000]),
     ("editor", editor::run, &[1_000, 10_000]),
     ("serve", serve::run, &[1_000, 1_000_000]),
     ("streams", serve::streams::run, &[1_000, 100_000]),

@@ -27,7 +27,7 @@ pub(super) struct Arguments {
     /// Carry the file over to the graph's present plan, and show what changed
     #[arg(long)]
     update: bool,
-    /// Grant all that the plan needs of an integration or a storage, or one operation
+    /// Grant all that the plan needs of an integration, a storage or the cache, or one operation
     #[arg(long, value_name = "RESOURCE[:OPERATION]")]
     grant: Vec<String>,
     /// Write nothing; fail if the file does not fit the plan. The environment is not looked at
@@ -41,7 +41,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let (plan, program) = (compile::plan(&compiled)?, compiled.admit(KeyOrder::Written)?);
-    let (ir, path) = (program.ir(), &arguments.deployment);
+    let path = &arguments.deployment;
     let mut file = File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
     let name = inert(&path.to_string_lossy());
     if arguments.check {
@@ -55,16 +55,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let (mut deployment, mut changes, old) = if arguments.update {
         let mut deployment = file.read()?;
         let old = deployment.text();
-        let changes = deployment.update(&plan, ir).map_err(|problems| file.refuse(problems))?;
+        let changes = deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
         (deployment, changes, Some(old))
     } else if path.symlink_metadata().is_ok() {
         return Err(Stop::not_done(format!("{name} already exists; add --update to change it")));
     } else {
-        let (deployment, changes) = Deployment::scaffold(&plan, ir);
+        let (deployment, changes) = Deployment::scaffold(&plan, &program);
         (deployment, changes, None)
     };
     for word in &arguments.grant {
-        changes.extend(deployment.grant(word, ir).map_err(Stop::not_done)?);
+        changes.extend(deployment.grant(word, &program).map_err(Stop::not_done)?);
     }
     let outcome = if old == Some(deployment.text()) {
         format!("{name} is up to date.\n")

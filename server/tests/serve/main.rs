@@ -22,6 +22,7 @@ mod pages;
 #[path = "../../../runtime/providers/tests/providers/outside/peer.rs"]
 mod peer;
 mod protocol;
+mod reads;
 mod rows;
 mod streams;
 mod support;

@@ -102,7 +102,12 @@ impl HttpClient {
         let route = self.routes.get(&call.operation_id);
         let route =
             route.ok_or_else(|| unfit("INTEGRATION_OPERATION_UNCONFIGURED", "belongs to another integration"))?;
-        let carried = route.carrying(&call.arguments);
+        let batch_route = call.batch.as_ref().map(|batch| route.of_batch(batch));
+        let route = batch_route.as_ref().unwrap_or(route);
+        let carried = match &call.batch {
+            Some(batch) => serde_json::to_vec(&batch.items).map(|body| (route.url.clone(), Some(body))),
+            None => route.carrying(&call.arguments),
+        };
         let (url, body) =
             carried.map_err(|_| unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON"))?;
         Ok(Exchange {
@@ -129,5 +134,9 @@ impl Integration for HttpClient {
 
     fn effect(&self, call: OperationCall, done: Completion<Value>) {
         self.query(call, done);
+    }
+
+    fn takes_batches(&self) -> bool {
+        true
     }
 }

@@ -1,5 +1,6 @@
 //! Where and how one operation is sent.
 
+use axiom_runtime::adapter::Batch;
 use axiom_runtime::{Record, Value};
 use axiom_schema::ir::IntegrationOperationNode;
 use axiom_schema::policy::{self, Outbound};
@@ -9,6 +10,8 @@ use smol_str::SmolStr;
 use url::Url;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// Room for an item's id, or for its failure.
+const ITEM_FRAME_BYTES: usize = 1024;
 
 pub(super) struct Route {
     pub method: Method,
@@ -33,6 +36,13 @@ impl Route {
         };
         let max_response_bytes = policy.max_response_bytes() as usize;
         Self { method, url: at(origin, &policy.path), max_response_bytes, has_policy: true }
+    }
+
+    /// Each item's answer may be as large as if it came alone.
+    pub fn of_batch(&self, batch: &Batch) -> Self {
+        let max_response_bytes =
+            self.max_response_bytes.saturating_add(ITEM_FRAME_BYTES).saturating_mul(batch.items.len());
+        Self { method: Method::POST, url: at(&self.url, &batch.path), max_response_bytes, has_policy: self.has_policy }
     }
 
     /// The URL and the body that carry the arguments.

@@ -1,5 +1,17 @@
 //! Spares a service that keeps failing.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// Whether calls go through. A half-open circuit lets one probe through, or waits for its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CircuitState {
+    Closed,
+    Open,
+    HalfOpen,
+}
+
 #[derive(Clone, Copy, Default)]
 enum Phase {
     #[default]
@@ -36,6 +48,14 @@ pub(super) enum Health {
 impl Circuit {
     pub fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Closed)
+    }
+
+    pub fn state(&self, now_ms: f64) -> CircuitState {
+        match self.phase {
+            Phase::Closed => CircuitState::Closed,
+            Phase::Open { until_ms } if now_ms < until_ms => CircuitState::Open,
+            Phase::Open { .. } | Phase::Probing => CircuitState::HalfOpen,
+        }
     }
 
     pub fn refuses(&self, now_ms: f64) -> bool {

@@ -13,6 +13,7 @@ use axiom_schema::Id;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+pub use self::circuit::CircuitState;
 use self::circuit::{Circuit, Health, Pass};
 use self::rule::{BUDGET_EXHAUSTED, BUSY, CANCELLED, CIRCUIT_OPEN, outcome};
 pub(crate) use self::rule::{CODES, INDETERMINATE, Rule, indeterminate};
@@ -28,18 +29,32 @@ pub(crate) const PLACES: usize = 16;
 const SAME_MOMENT_MS: f64 = 1.0;
 
 /// Puts the policies in front of the integrations that have any.
-pub(crate) fn install(program: &Arc<Program>, rules: &FxHashMap<Id, Rule>, adapters: &mut Adapters) {
-    let surroundings = Surroundings::of(adapters);
+pub(crate) fn install(program: &Arc<Program>, rules: &FxHashMap<Id, Rule>, adapters: &mut Adapters) -> Circuits {
+    let (surroundings, mut resources) = (Surroundings::of(adapters), FxHashMap::default());
     for (id, adapter) in &mut adapters.integrations {
         if rules.values().any(|rule| rule.integration_id == *id) {
-            *adapter = Arc::new(Guarded(Arc::new(Resource {
+            let resource = Arc::new(Resource {
                 adapter: Arc::clone(adapter),
                 program: Arc::clone(program),
                 rules: rules.clone(),
                 surroundings: surroundings.clone(),
                 state: Mutex::default(),
-            })));
+            });
+            resources.insert(*id, Arc::clone(&resource));
+            *adapter = Arc::new(Guarded(resource));
         }
+    }
+    Circuits(resources)
+}
+
+/// By integration id.
+pub(crate) struct Circuits(FxHashMap<Id, Arc<Resource>>);
+
+impl Circuits {
+    pub fn state(&self, rule: &Rule) -> Option<CircuitState> {
+        let resource = self.0.get(&rule.integration_id)?;
+        let now_ms = resource.surroundings.now_ms();
+        Some(resource.state.lock().circuits.entry(rule.policy.operation_id).or_default().state(now_ms))
     }
 }
 

@@ -60,6 +60,13 @@ impl Rule {
         has_another.then(|| (self.policy.backoff_ms() << (attempt - 1)) as f64)
     }
 
+    /// For an item of a batch that has failed: the wait before its next attempt, and the time that is then left.
+    pub fn retry_of_item(&self, attempt: u64, spent_ms: f64, timeout_ms: f64) -> Option<(f64, f64)> {
+        let delay_ms = self.backoff_after(attempt)?;
+        let left_ms = timeout_ms.min(self.policy.timeout_ms() as f64) - spent_ms - delay_ms;
+        (left_ms > 0.0).then_some((delay_ms, left_ms))
+    }
+
     pub(super) fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
         let field = self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
         let Some(field) = field else { return Ok(None) };

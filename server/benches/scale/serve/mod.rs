@@ -2,6 +2,10 @@
 
 mod actions;
 mod connection;
+#[path = "../../../../runtime/providers/tests/providers/outside/peer.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod peer;
+pub mod reads;
 mod server;
 pub mod streams;
 mod transfers;

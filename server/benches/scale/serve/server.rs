@@ -11,6 +11,7 @@ use super::connection::Connection;
 use crate::client::memory_mib;
 
 const GRAPH: &str = "stock.axiom.json";
+pub const STOCK: &str = include_str!("stock.axiom.json");
 
 pub struct Server {
     process: Child,
@@ -21,6 +22,11 @@ pub struct Server {
 impl Server {
     /// `bindings` replaces keys of the scaffolded deployment. The rows are `i0`, `i1` and so on.
     pub fn start(bindings: Value, variables: &[(&str, &str)], rows: usize) -> Self {
+        Self::start_on(STOCK, include_str!("stock.policies.json"), bindings, variables, rows)
+    }
+
+    /// `graph` is [`STOCK`] with further nodes.
+    pub fn start_on(graph: &str, policies: &str, bindings: Value, variables: &[(&str, &str)], rows: usize) -> Self {
         let folder = super::scratch();
         let file = |name: &str| folder.path().join(name);
         let axiom = |words: String| {
@@ -32,10 +38,11 @@ impl Server {
         let log = || fs::read_to_string(file("log")).unwrap();
         let run = |words| assert!(axiom(words).output().unwrap().status.success(), "{}", log());
 
-        fs::write(file(GRAPH), include_str!("stock.axiom.json")).unwrap();
-        fs::write(file("stock.policies.json"), include_str!("stock.policies.json")).unwrap();
-        run(format!("deployment {GRAPH} --grant storage_files"));
+        fs::write(file(GRAPH), graph).unwrap();
+        fs::write(file("stock.policies.json"), policies).unwrap();
+        run(format!("deployment {GRAPH}"));
         let mut deployment: Value = serde_json::from_slice(&fs::read(file("deployment.json")).unwrap()).unwrap();
+        deployment["grants"] = deployment["grantsNeeded"].clone();
         deployment.as_object_mut().unwrap().extend(bindings.as_object().unwrap().clone());
         fs::write(file("deployment.json"), deployment.to_string()).unwrap();
 

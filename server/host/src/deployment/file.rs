@@ -40,6 +40,8 @@ pub(super) struct File {
     /// What feeds an integration's subscriptions, by integration id.
     #[serde(default)]
     pub sources: IndexMap<String, SourceConfig>,
+    /// Needed if the policies declare a `serverCache`.
+    cache: Option<CacheConfig>,
     /// What the plan would use. `axiom deployment` writes this for the reviewer; it grants nothing.
     #[serde(default)]
     grants_needed: Grants,
@@ -57,6 +59,14 @@ pub(super) struct File {
     pub authority: AuthorityLimits,
     #[serde(default)]
     pub sweep: Sweep,
+}
+
+/// Where cached answers are kept.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "provider", rename_all = "camelCase", deny_unknown_fields)]
+enum CacheConfig {
+    /// In the memory of each instance.
+    MemoryCache {},
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,6 +108,7 @@ pub(super) enum DeliveryIdConfig {
 pub(super) struct Outline {
     pub plan_hash: Option<String>,
     pub authentication: Option<IgnoredAny>,
+    pub cache: Option<IgnoredAny>,
     pub storages: IndexMap<String, IgnoredAny>,
     pub integrations: IndexMap<String, IgnoredAny>,
     pub sources: IndexMap<String, IgnoredAny>,

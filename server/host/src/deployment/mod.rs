@@ -73,7 +73,7 @@ impl Deployment {
             }
         }
         if let Ok(outline) = self.read::<Outline>() {
-            problems.splice(0..0, mismatches(&outline, plan, ir));
+            problems.splice(0..0, mismatches(&outline, plan, program));
         }
         problems
     }
@@ -106,8 +106,8 @@ impl Deployment {
     }
 }
 
-fn mismatches(outline: &Outline, plan: &Plan, ir: &ServerIr) -> Vec<Problem> {
-    let mut problems = Vec::new();
+fn mismatches(outline: &Outline, plan: &Plan, program: &Program) -> Vec<Problem> {
+    let (ir, mut problems) = (program.ir(), Vec::new());
     if outline.plan_hash.as_ref().is_some_and(|reviewed| reviewed != plan.hash()) {
         let message = format!("the deployment was reviewed for another plan; the graph's is now {}", plan.hash());
         problems.push(Problem::new("/planHash", message, Mend::Update));
@@ -115,6 +115,10 @@ fn mismatches(outline: &Outline, plan: &Plan, ir: &ServerIr) -> Vec<Problem> {
     if let (Some(entity), None) = (ir.principal_entity_id, outline.authentication) {
         let message = format!("the graph's callers are `{entity}`, and `authentication` has no provider");
         problems.push(Problem::new("/authentication", message, Mend::Update));
+    }
+    if needs::has_cache(program) && outline.cache.is_none() {
+        let message = "the policies declare a `serverCache`, and `cache` has no provider".to_owned();
+        problems.push(Problem::new("/cache", message, Mend::Update));
     }
     for section in Section::ALL {
         let unbound =
@@ -124,7 +128,7 @@ fn mismatches(outline: &Outline, plan: &Plan, ir: &ServerIr) -> Vec<Problem> {
             Problem::new(pointer(&[section.key()]), message, Mend::Update)
         }));
     }
-    let needed = needs::grants(ir);
+    let needed = needs::grants(program);
     let missing: Vec<_> = needs::difference(&needed, &outline.grants).collect();
     for of_one in missing.chunk_by(|one, other| one.0 == other.0) {
         let (resource, operations) = (of_one[0].0, of_one.iter().map(|(_, operation)| *operation));

@@ -1,5 +1,6 @@
 //! What a plan needs from a deployment.
 
+use axiom_runtime::Program;
 use axiom_schema::Id;
 use axiom_schema::graph::Op;
 use axiom_schema::ir::{ServerIr, StorageNode};
@@ -8,6 +9,9 @@ use serde::de::IgnoredAny;
 
 use super::Plan;
 use super::file::{Grants, Outline};
+
+/// The resource that stands for every `serverCache`.
+pub(super) const CACHE: &str = "cache";
 
 /// The parts of the file that bind resources.
 #[derive(Clone, Copy)]
@@ -42,7 +46,8 @@ impl Section {
 }
 
 /// An authority can reach no operation but these, so grants are checked once, at the start.
-pub(super) fn grants(ir: &ServerIr) -> Grants {
+pub(super) fn grants(program: &Program) -> Grants {
+    let ir = program.ir();
     let operations = ir.integration_operations.values().map(|it| (it.integration_id, it.id.as_str()));
     let subscriptions = ir.subscriptions.iter().map(|it| (it.integration_id, it.id.as_str()));
     let stores = ir.storages.iter().flat_map(|storage| of_store(ir, storage).map(|name| (storage.id, name)));
@@ -50,7 +55,20 @@ pub(super) fn grants(ir: &ServerIr) -> Grants {
     for (resource, operation) in operations.chain(subscriptions).chain(stores) {
         grants.entry(resource.to_string()).or_default().push(operation.to_owned());
     }
+    let policies = program.policies();
+    let is_batched = |id: Id| policies.batch_policy.iter().any(|policy| policy.operation_id == id);
+    for operation in ir.integration_operations.values().filter(|operation| is_batched(operation.id)) {
+        grants.entry(operation.integration_id.to_string()).or_default().push(format!("{}.batch", operation.id));
+    }
+    let is_emptied = policies.server_cache.iter().any(|policy| !policy.invalidate_on.is_empty());
+    for (name, _) in [("lookup", has_cache(program)), ("invalidate", is_emptied)].into_iter().filter(|it| it.1) {
+        grants.entry(CACHE.to_owned()).or_default().push(name.to_owned());
+    }
     grants
+}
+
+pub(super) fn has_cache(program: &Program) -> bool {
+    !program.policies().server_cache.is_empty()
 }
 
 fn of_store(ir: &ServerIr, storage: &StorageNode) -> impl Iterator<Item = &'static str> {

@@ -1,5 +1,6 @@
 //! Writes a first deployment, and carries one over to another plan. Neither grants anything.
 
+use axiom_runtime::Program;
 use axiom_schema::Id;
 use axiom_schema::ir::{EntityNode, ServerIr};
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use super::{Deployment, Plan, Problem};
 
 impl Deployment {
     /// Returns it with what was proposed, a line each.
-    pub fn scaffold(plan: &Plan, ir: &ServerIr) -> (Self, Vec<String>) {
+    pub fn scaffold(plan: &Plan, program: &Program) -> (Self, Vec<String>) {
         let (provider, persistence) = match plan.inserted.is_empty() {
             true => ("sqlite", json!({"provider": "sqlite"})),
             false => ("postgres", json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}})),
@@ -19,19 +20,19 @@ impl Deployment {
         let document = json!({"version": VERSION, "planHash": plan.hash(), "persistence": persistence});
         let mut deployment = Self { document };
         let mut changes = vec![format!("proposed {provider} for `persistence`")];
-        changes.extend(deployment.carry_over(Outline::default(), plan, ir));
+        changes.extend(deployment.carry_over(Outline::default(), plan, program));
         (deployment, changes)
     }
 
     /// Keeps every binding, and the grants that are still needed. Returns what changed, a line each.
-    pub fn update(&mut self, plan: &Plan, ir: &ServerIr) -> Result<Vec<String>, Vec<Problem>> {
-        Ok(self.carry_over(self.read()?, plan, ir))
+    pub fn update(&mut self, plan: &Plan, program: &Program) -> Result<Vec<String>, Vec<Problem>> {
+        Ok(self.carry_over(self.read()?, plan, program))
     }
 
     /// Grants all that the plan needs of `RESOURCE`, or one `RESOURCE:OPERATION`. Returns what is newly granted, or
     /// why nothing is. Call it after an update.
-    pub fn grant(&mut self, word: &str, ir: &ServerIr) -> Result<Vec<String>, String> {
-        let (needed, none) = (needs::grants(ir), Default::default());
+    pub fn grant(&mut self, word: &str, program: &Program) -> Result<Vec<String>, String> {
+        let (needed, none) = (needs::grants(program), Default::default());
         let all = || needs::difference(&needed, &none).map(|it| (it.0, it.1, format!("{}:{}", it.0, it.1)));
         let meant: Vec<_> = all().filter(|(resource, _, whole)| [*resource, whole].contains(&word)).collect();
         if meant.is_empty() {
@@ -52,8 +53,8 @@ impl Deployment {
         Ok(changes)
     }
 
-    fn carry_over(&mut self, mut old: Outline, plan: &Plan, ir: &ServerIr) -> Vec<String> {
-        let mut changes = Vec::new();
+    fn carry_over(&mut self, mut old: Outline, plan: &Plan, program: &Program) -> Vec<String> {
+        let (ir, mut changes) = (program.ir(), Vec::new());
         if old.plan_hash.as_ref().is_some_and(|reviewed| reviewed != plan.hash()) {
             changes.push(format!("the plan has changed, and is now {}", plan.hash()));
         }
@@ -62,6 +63,10 @@ impl Deployment {
         if let (Some(principal), None) = (principal, old.authentication) {
             self.document["authentication"] = propose_jwt(principal, ir);
             changes.push("proposed jwt for `authentication`".into());
+        }
+        if needs::has_cache(program) && old.cache.is_none() {
+            self.document[needs::CACHE] = json!({"provider": "memoryCache"});
+            changes.push("proposed memoryCache for `cache`".into());
         }
         for section in Section::ALL {
             let (key, needed, bound) = (section.key(), section.needed(plan, ir), section.bound(&old));
@@ -75,7 +80,7 @@ impl Deployment {
             changes.extend(unused.map(|id| format!("kept `{key}.{id}`, which the plan does not use")));
         }
 
-        let needed = needs::grants(ir);
+        let needed = needs::grants(program);
         let mut tell = |what: &str, one, other| {
             changes.extend(
                 needs::difference(one, other).map(|(resource, operation)| format!("{what} {resource}:{operation}")),

@@ -38,6 +38,9 @@ pub(super) fn register(table: &mut Table) {
         Ok(testbed.subscription_status(&subscription_id)?)
     });
     table.add_call("authority/subscriptionLog", |testbed, SubscriptionLog {}| Ok(testbed.subscription_log()));
+    table.add_call("authority/operationStatus", |testbed, OperationStatus { operation_id }| {
+        Ok(testbed.operation_status(&operation_id)?)
+    });
     table.add_call("authority/effectLog", |testbed, EffectLog {}| Ok(testbed.effect_log()));
     table.add_call("authority/blobLog", |testbed, BlobLog {}| Ok(testbed.blob_log()));
     table.add_call("authority/mutationLog", |testbed, MutationLog {}| Ok(testbed.mutation_log()));
@@ -126,6 +129,11 @@ parameters! {
 
     /// The state and counters of every subscription.
     struct SubscriptionLog {}
+
+    /// The cache, the batches and the circuit of one integration operation, as far as its policies give it any.
+    struct OperationStatus {
+        operation_id: String,
+    }
 
     /// The integration effects that actions have asked for, and how far each has got.
     struct EffectLog {}

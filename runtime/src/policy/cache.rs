@@ -1,0 +1,213 @@
+//! `serverCache`: the answers that are kept for one operation, and the fills under way. It does no I/O.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use axiom_schema::FieldId;
+use axiom_schema::policy::{Isolation, ServerCache};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::adapter::Failure;
+use crate::{Record, Value};
+
+pub(crate) const MAX_FILL_MS: f64 = 30_000.0;
+const MAX_WAITERS: usize = 4096;
+
+/// Who shares the answer, then the arguments, as canonical JSON. It is whole, so two keys never collide.
+type Key = Arc<str>;
+
+pub(crate) type FillId = u64;
+
+/// What a cache holds, and what it has done since the authority started.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CacheStatus {
+    /// Calls that got a kept answer.
+    pub hits: u64,
+    /// Calls that started a fill.
+    pub misses: u64,
+    /// Calls that waited for the fill of another.
+    pub shared: u64,
+    /// Calls that found too many waiters or fills.
+    pub refused: u64,
+    /// Answers that made room for others.
+    pub evictions: u64,
+    pub invalidations: u64,
+    pub entries: usize,
+    pub bytes: usize,
+    /// Fills under way.
+    pub fills: usize,
+    pub waiters: usize,
+}
+
+pub(crate) enum Lookup {
+    Hit(Value),
+    /// The caller must fetch the answer, and `finish` the fill.
+    Miss(FillId),
+    Shared(FillId),
+    Refused(Failure),
+}
+
+impl Lookup {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Hit(_) => "hit",
+            Self::Miss(_) => "miss",
+            Self::Shared(_) => "shared",
+            Self::Refused(_) => "refused",
+        }
+    }
+}
+
+struct Entry {
+    value: Value,
+    bytes: usize,
+    expires_ms: f64,
+    stored: u64,
+    used: u64,
+}
+
+struct Fill<W> {
+    key: Key,
+    waiters: BTreeSet<W>,
+}
+
+/// `W` names a waiter.
+pub(crate) struct Cache<W> {
+    policy: ServerCache,
+    identity_field_id: Option<FieldId>,
+    entries: HashMap<Key, Entry>,
+    /// All live equally long, so this is also the order in which they expire.
+    by_age: BTreeMap<u64, Key>,
+    by_use: BTreeMap<u64, Key>,
+    fills: HashMap<FillId, Fill<W>>,
+    /// The fills of this generation. An older one still answers its waiters, but takes no more and is not kept.
+    current: HashMap<Key, FillId>,
+    serial: u64,
+    status: CacheStatus,
+}
+
+impl<W: Ord> Cache<W> {
+    pub fn new(policy: ServerCache, identity_field_id: Option<FieldId>) -> Self {
+        let (entries, by_age, by_use, fills, current, serial, status) = Default::default();
+        Self { policy, identity_field_id, entries, by_age, by_use, fills, current, serial, status }
+    }
+
+    /// The part of a key that says who shares the answer.
+    pub fn namespace(&self, principal: &Value) -> String {
+        let tenant = self.policy.tenant_field_id.filter(|id| !principal.field(id.as_str()).is_blank());
+        match (self.policy.isolation, principal.as_record(), tenant) {
+            (Isolation::Public, ..) => String::new(),
+            (Isolation::Tenant, Some(record), Some(tenant)) => {
+                let identity = self.identity_field_id.filter(|id| *id != tenant);
+                let claims = record.iter().filter(|(key, _)| identity.is_none_or(|id| id.as_str() != *key));
+                Value::Record(claims.map(|(key, value)| (key.clone(), value.clone())).collect()).canonical()
+            }
+            // Callers without a tenant are not one tenant.
+            _ => principal.canonical(),
+        }
+    }
+
+    pub fn look_up(&mut self, namespace: &str, arguments: &Record, waiter: W, now_ms: f64) -> Lookup {
+        self.expire(now_ms);
+        let key = Key::from(format!("{namespace}{}", Value::Record(arguments.clone()).canonical()));
+        self.serial += 1;
+        if let Some(entry) = self.entries.get_mut(&key) {
+            let kept = self.by_use.remove(&std::mem::replace(&mut entry.used, self.serial));
+            self.by_use.extend(kept.map(|key| (self.serial, key)));
+            self.status.hits += 1;
+            return Lookup::Hit(entry.value.clone());
+        }
+        let (current, max_fills) = (self.current.get(&key).copied(), self.policy.max_entries() as usize);
+        if self.status.waiters >= MAX_WAITERS {
+            return self.refuse(format!("{MAX_WAITERS} calls are waiting for the cache already."));
+        } else if current.is_none() && self.fills.len() >= max_fills {
+            return self.refuse(format!("The cache has as many fills under way as `maxEntries` allows, {max_fills}."));
+        }
+        let id = *self.current.entry(Arc::clone(&key)).or_insert(self.serial);
+        self.fills.entry(id).or_insert_with(|| Fill { key, waiters: BTreeSet::new() }).waiters.insert(waiter);
+        self.status.waiters += 1;
+        if current.is_some() {
+            self.status.shared += 1;
+            Lookup::Shared(id)
+        } else {
+            self.status.misses += 1;
+            Lookup::Miss(id)
+        }
+    }
+
+    fn refuse(&mut self, why: String) -> Lookup {
+        self.status.refused += 1;
+        Lookup::Refused(Failure::new("CACHE_BUSY", why).retryable(true))
+    }
+
+    /// Says whether that was the fill's last waiter, which ends the fill.
+    pub fn leave(&mut self, id: FillId, waiter: &W) -> bool {
+        let Some(fill) = self.fills.get_mut(&id) else { return false };
+        self.status.waiters -= usize::from(fill.waiters.remove(waiter));
+        let is_deserted = fill.waiters.is_empty();
+        if is_deserted {
+            self.finish(id, None, 0.0);
+        }
+        is_deserted
+    }
+
+    /// Ends a fill, with its answer if that is a success of the right type. Returns its waiters.
+    pub fn finish(&mut self, id: FillId, answer: Option<&Value>, now_ms: f64) -> BTreeSet<W> {
+        let Some(Fill { key, waiters }) = self.fills.remove(&id) else { return BTreeSet::new() };
+        self.status.waiters -= waiters.len();
+        if self.current.get(&key) == Some(&id) {
+            self.current.remove(&key);
+            if let Some(value) = answer {
+                self.keep(key, value.clone(), now_ms);
+            }
+        }
+        waiters
+    }
+
+    fn keep(&mut self, key: Key, value: Value, now_ms: f64) {
+        let (bytes, max_bytes) = (key.len() + value.canonical().len(), self.policy.max_bytes() as usize);
+        if bytes > max_bytes {
+            return;
+        }
+        self.expire(now_ms);
+        while (self.entries.len() >= self.policy.max_entries() as usize || self.status.bytes + bytes > max_bytes)
+            && let Some((_, coldest)) = self.by_use.pop_first()
+        {
+            self.forget(&coldest);
+            self.status.evictions += 1;
+        }
+        self.serial += 1;
+        let (serial, expires_ms) = (self.serial, now_ms + self.policy.ttl_ms() as f64);
+        self.by_age.insert(serial, Arc::clone(&key));
+        self.by_use.insert(serial, Arc::clone(&key));
+        self.entries.insert(key, Entry { value, bytes, expires_ms, stored: serial, used: serial });
+        self.status.bytes += bytes;
+    }
+
+    fn expire(&mut self, now_ms: f64) {
+        while let Some(oldest) = self.by_age.first_entry().filter(|it| self.entries[it.get()].expires_ms <= now_ms) {
+            let key = oldest.remove();
+            self.forget(&key);
+        }
+    }
+
+    fn forget(&mut self, key: &Key) {
+        let Some(entry) = self.entries.remove(key) else { return };
+        self.by_age.remove(&entry.stored);
+        self.by_use.remove(&entry.used);
+        self.status.bytes -= entry.bytes;
+    }
+
+    /// Starts a new generation, in every namespace.
+    pub fn invalidate(&mut self) {
+        (self.entries, self.by_age, self.by_use, self.current, self.status.bytes) = Default::default();
+        self.status.invalidations += 1;
+    }
+
+    pub fn status(&mut self, now_ms: f64) -> CacheStatus {
+        self.expire(now_ms);
+        CacheStatus { entries: self.entries.len(), fills: self.fills.len(), ..self.status.clone() }
+    }
+}
