@@ -1,13 +1,13 @@
 //! All that an authority is started from.
 
-use std::path::Path;
 use std::sync::Arc;
 
+use axiom_agent_api::{CompileTarget, TransactionId, Workspace};
 use axiom_runtime::{KeyOrder, Program, testbed};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::failure::Failure;
-use crate::store::{policies, without_bom};
+use crate::store::without_bom;
 
 pub(crate) struct Compiled {
     pub(crate) ir: Box<RawValue>,
@@ -20,11 +20,10 @@ impl Compiled {
         Self { ir, policies: policies.map_or("{}", without_bom).to_owned() }
     }
 
-    /// With the policies beside the file `graph`.
-    pub(crate) fn beside(ir: Box<RawValue>, graph: Option<&Path>) -> Result<Self, Failure> {
-        let read = |path: &Path| policies::read(path).map_err(|it| it.refusal("GRAPH_UNREADABLE", path.display()));
-        let text = graph.map(|graph| read(&policies::path_beside(graph))).transpose()?.flatten();
-        Ok(Self::new(ir, text.as_deref()))
+    /// Of the committed graph or a staged one, which must be valid with its policies.
+    pub(crate) fn of(workspace: &mut Workspace, transaction: Option<&TransactionId>) -> Result<Self, Failure> {
+        let ir = to_raw_value(&workspace.compile(transaction, CompileTarget::Server)?)?;
+        Ok(Self::new(ir, workspace.graph(transaction)?.policies_text()))
     }
 
     pub(crate) fn admit(&self, keys: KeyOrder) -> Result<Arc<Program>, Failure> {

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use axiom_agent_api::editor;
+use axiom_agent_api::{Graph, editor, in_policies};
 use axiom_schema::Finding;
 use serde::Serialize;
+
+use crate::store::without_bom;
 
 /// Both count from 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,6 +33,37 @@ pub(crate) struct Place {
     /// In bytes, within one line.
     pub(crate) span: Range<usize>,
     pub(crate) start: Position,
+}
+
+impl Place {
+    /// The character at which reading stopped. `text` has no BOM.
+    pub(crate) fn at(text: &str, offset: usize) -> Self {
+        let start = text.floor_char_boundary(offset);
+        let width = text[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
+        Self { span: start..start + width, start: Position::START.after(&text[..start]) }
+    }
+}
+
+/// The place of each of the findings of `graph`: in `text`, which is its own, or in that of its policies. Neither
+/// counts a BOM.
+pub(crate) fn places_in_both<'a>(
+    graph: &Graph,
+    text: &str,
+    findings: impl IntoIterator<Item = &'a Finding>,
+) -> Vec<Place> {
+    let findings: Vec<_> = findings.into_iter().collect();
+    let is_beside = |finding: &Finding| in_policies(&finding.pointer).is_some();
+    let of = |wanted| findings.iter().copied().filter(move |finding| is_beside(finding) == wanted);
+    let whole = graph.policies_text().unwrap_or_default();
+    let policies = without_bom(whole);
+    let beside = match graph.unreadable_policies() {
+        Some(cause) => {
+            vec![Place::at(policies, cause.offset.saturating_sub(whole.len() - policies.len())); of(true).count()]
+        }
+        None => places(policies, of(true)),
+    };
+    let mut found = [places(without_bom(text), of(false)), beside].map(Vec::into_iter);
+    findings.iter().filter_map(|finding| found[usize::from(is_beside(finding))].next()).collect()
 }
 
 /// The place of each finding in `text`, which is JSON without a BOM. No part of the text is scanned once per finding.

@@ -45,18 +45,14 @@ impl OpenGraph {
         Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave })
     }
 
-    pub(crate) fn from_document(text: &str, autosave: bool) -> Result<Self, Failure> {
+    pub(crate) fn from_document(text: &str, policies: Option<&str>, autosave: bool) -> Result<Self, Failure> {
         let graph = Graph::parse(text)
             .map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding), "document"))?;
-        Ok(Self::in_memory(graph.reformatted(), autosave))
+        Ok(Self::in_memory(graph.reformatted().with_policies(policies), autosave))
     }
 
     pub(crate) fn in_memory(graph: Graph, autosave: bool) -> Self {
         Self { workspace: Workspace::new(graph), file: None, autosave }
-    }
-
-    pub(crate) fn path(&self) -> Option<&Path> {
-        self.file.as_ref().map(GraphFile::path)
     }
 
     /// The file, if it holds every commit.
@@ -67,7 +63,7 @@ impl OpenGraph {
     /// A graph without nodes, in a new file if there is a `path`.
     pub(crate) fn empty(id: &str, name: &str, path: Option<&Path>) -> Result<Self, Failure> {
         let document = serde_json::json!({"id": id, "name": name, "version": "0.1.0", "nodes": {}, "edges": {}});
-        let unsaved = Self::from_document(&document.to_string(), true)?;
+        let unsaved = Self::from_document(&document.to_string(), None, true)?;
         let Some(path) = path else { return Ok(unsaved) };
         GraphFile::write_new(path, unsaved.workspace.graph(None)?).map_err(|error| not_saved(path, error))?;
         Self::from_file(path, true)

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
 use super::Span;
-use crate::graph::offset_in;
+use crate::graph::{in_policies, offset_in};
 
 /// The findings that are about a key, whatever its value.
-const ABOUT_KEYS: [&str; 4] = ["DUPLICATE_KEY", "DUPLICATE_NODE_ID", "MISSPELT_KEY", "INITIAL_VALUE_UNKNOWN_FIELD"];
+const ABOUT_KEYS: [&str; 5] =
+    ["UNKNOWN_POLICY_KEY", "DUPLICATE_KEY", "DUPLICATE_NODE_ID", "MISSPELT_KEY", "INITIAL_VALUE_UNKNOWN_FIELD"];
 
 /// The token that each finding is about in `text`, which is JSON. No part of the text is scanned once per finding.
 pub fn spans<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Span> {
@@ -51,7 +52,7 @@ impl<'a> Locator<'a> {
 
     /// A scalar is marked whole, a container by its key or its opening bracket.
     fn below(&mut self, mut part: Part<'a>, steps_taken: usize, finding: &Finding) -> Span {
-        let steps: Vec<_> = json::pointer_keys(&finding.pointer).collect();
+        let steps: Vec<_> = json::pointer_keys(in_policies(&finding.pointer).unwrap_or(&finding.pointer)).collect();
         for (depth, step) in steps.iter().enumerate().skip(steps_taken) {
             let parts = self.containers.entry(offset_in(self.text, part.value)).or_insert_with(|| parts(part.value));
             let Some(&(first, last)) = parts.get(step.as_str()) else { break };

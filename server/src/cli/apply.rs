@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::{Outcome, Refusal, Workspace};
-use axiom_schema::Finding;
+use axiom_agent_api::{Graph, Outcome, Refusal, Workspace};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
@@ -46,8 +45,8 @@ enum Format {
 struct Progress {
     /// Only the last can be a refusal by its gate.
     outcomes: Vec<Outcome>,
-    /// What a gate refused, as the file would have read.
-    refused_text: Option<String>,
+    /// What a gate refused.
+    refused: Option<Graph>,
     /// Of the scenarios, if any were asked for and every gate passed.
     verdicts: Option<Vec<Verdict>>,
     is_list: bool,
@@ -91,7 +90,7 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
         (!arguments.tests.is_empty()).then(|| Trial::new(&arguments.tests, &arguments.graph, &arguments.deadline));
     let trial = trial.transpose().map_err(untested)?;
 
-    let mut progress = Progress { outcomes: Vec::new(), refused_text: None, verdicts: None, is_list };
+    let mut progress = Progress { outcomes: Vec::new(), refused: None, verdicts: None, is_list };
     // The transactions commit in memory, one by one, and the file is written once at the end.
     let done = OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
         progress.advance(workspace, transactions)?;
@@ -122,7 +121,7 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
 
 impl Progress {
     fn is_accepted(&self) -> bool {
-        self.refused_text.is_none() && self.verdicts.iter().flatten().all(|verdict| verdict.ok)
+        self.refused.is_none() && self.verdicts.iter().flatten().all(|verdict| verdict.ok)
     }
 
     fn advance(&mut self, workspace: &mut Workspace, transactions: Vec<Transaction>) -> Result<(), Refusal> {
@@ -132,7 +131,7 @@ impl Progress {
             let refused = outcome.transaction_id.take();
             self.outcomes.push(outcome);
             if let Some(id) = refused {
-                self.refused_text = Some(workspace.graph(Some(&id))?.to_string());
+                self.refused = Some(workspace.graph(Some(&id))?.clone());
                 break;
             }
         }
@@ -162,11 +161,11 @@ fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure>
 
 fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> {
     let path = inert(&arguments.graph.to_string_lossy());
-    if let (Some(text), Some(outcome)) = (&progress.refused_text, progress.outcomes.last()) {
-        let (text, label) = (without_bom(text), format!("{path} (after the script)"));
-        let places = locate::places(text, &outcome.blocking);
-        let render = |(finding, place): (&Finding, _)| excerpt::render(finding, &label, Some(text), place);
-        let excerpts: String = outcome.blocking.iter().zip(&places).map(render).collect();
+    if let (Some(graph), Some(outcome)) = (&progress.refused, progress.outcomes.last()) {
+        let text = graph.to_string();
+        let places = locate::places_in_both(graph, &text, &outcome.blocking);
+        let located = outcome.blocking.iter().zip(&places);
+        let excerpts = excerpt::render_all(graph, (&arguments.graph, &text), " (after the script)", located);
         let which =
             if progress.is_list { format!("transaction {}", progress.outcomes.len()) } else { "the script".into() };
         let errors = counted(outcome.blocking.len(), "error");

@@ -13,7 +13,7 @@ use super::{Status, Stop, excerpt, explain};
 use crate::compiled::Compiled;
 use crate::failure::Failure;
 use crate::locate;
-use crate::store::{ReadError, read_text, without_bom};
+use crate::store::{ReadError, Texts};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -39,15 +39,15 @@ enum TargetName {
 
 pub(super) fn run(Arguments { graph, target, allow }: &Arguments) -> Result<Status, Stop> {
     match target {
-        TargetName::Server => print_json(&compile(graph, CompileTarget::Server, allow)?),
-        TargetName::Client => print_json(&compile(graph, CompileTarget::Client, allow)?),
+        TargetName::Server => print_json(&compile(graph, CompileTarget::Server, allow)?.0),
+        TargetName::Client => print_json(&compile(graph, CompileTarget::Client, allow)?.0),
         TargetName::Plan => print_json(&plan(&for_server(graph, allow)?)?),
     }
 }
 
 pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop> {
-    let ir = to_raw_value(&compile(path, CompileTarget::Server, allow)?).map_err(Failure::from)?;
-    Ok(Compiled::beside(ir, Some(path).filter(|path| *path != Path::new("-")))?)
+    let (ir, graph) = compile(path, CompileTarget::Server, allow)?;
+    Ok(Compiled::new(to_raw_value(&ir).map_err(Failure::from)?, graph.policies_text()))
 }
 
 pub(super) fn plan(Compiled { ir, policies }: &Compiled) -> Result<Plan, Stop> {
@@ -55,22 +55,20 @@ pub(super) fn plan(Compiled { ir, policies }: &Compiled) -> Result<Plan, Stop> {
 }
 
 /// Shows the findings that refuse it.
-fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<Ir, Stop> {
+fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<(Ir, Graph), Stop> {
     let allowed = allow.iter().map(|word| explain::find(word).map(|rule| rule.code()));
     let allowed = allowed.collect::<Result<Vec<_>, _>>()?;
     let name = path.to_string_lossy();
     let unreadable = |error: ReadError| error.refusal("GRAPH_UNREADABLE", &name);
-    let text = read_text(path).map_err(unreadable)?;
-    let text = without_bom(&text);
-    let graph = Graph::parse(text).map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding)))?;
+    let texts = Texts::read(path).map_err(unreadable)?;
+    let graph = texts.parse(None).map_err(unreadable)?;
     let refuse = |findings: Vec<&Finding>, way_out: &str| {
-        for (finding, place) in findings.iter().zip(locate::places(text, findings.iter().copied())) {
-            print_to_stderr(&excerpt::render(finding, &name, Some(text), &place));
-        }
+        let places = locate::places_in_both(&graph, &texts.graph, findings.iter().copied());
+        print_to_stderr(&excerpt::render_all(&graph, (path, &texts.graph), "", findings.iter().copied().zip(&places)));
         let message = format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error"));
         Err(Stop { status: Status::Wrong, message })
     };
-    let ir = match Workspace::new(graph).compile(None, target) {
+    let ir = match Workspace::new(graph.clone()).compile(None, target) {
         Err(Refusal::Invalid(errors)) => return refuse(errors.iter().collect(), ""),
         compiled => compiled.map_err(Failure::from)?,
     };
@@ -79,7 +77,7 @@ fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<Ir, S
     codes.sort_unstable();
     codes.dedup();
     if codes.is_empty() {
-        return Ok(ir);
+        return Ok((ir, graph));
     }
     refuse(hazards, &format!(". To compile it anyway, add --allow {}", codes.join(",")))
 }

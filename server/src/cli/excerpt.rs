@@ -1,17 +1,36 @@
 //! A finding for people: its message, and carets under the text at fault.
 
+use std::path::Path;
+
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
+use axiom_agent_api::{Graph, in_policies};
 use axiom_schema::{Finding, Severity};
 
 use super::terminal::inert;
 use crate::locate::{Place, Position};
+use crate::store::{policies, without_bom};
 
 /// How many characters are shown before the mark, within it and after it. A minified file is all one line.
 const REACH: usize = 60;
 
 /// How many more lines are shown of a value that goes on past its first.
 const FOLLOWING_LINES: usize = 2;
+
+/// Each finding of `graph` in its own file. `text` is that of the graph at `path`, and `remark` follows a file's name.
+pub(super) fn render_all<'a>(
+    graph: &Graph,
+    (path, text): (&Path, &str),
+    remark: &str,
+    located: impl IntoIterator<Item = (&'a Finding, &'a Place)>,
+) -> String {
+    let beside = (policies::path_beside(path), graph.policies_text().unwrap_or_default());
+    let one = |(finding, place): (&Finding, &Place)| {
+        let (path, text) = if in_policies(&finding.pointer).is_some() { (&*beside.0, beside.1) } else { (path, text) };
+        render(finding, &format!("{}{remark}", path.display()), Some(without_bom(text)), place)
+    };
+    located.into_iter().map(one).collect()
+}
 
 /// Ends with a blank line. Without `text`, only the position is given.
 pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &Place) -> String {

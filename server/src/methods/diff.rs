@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::graph::{OWN_POLICIES, policies_file};
 use crate::failure::Failure;
 use crate::session::Session;
-use crate::store::{GraphFile, parse_graph};
+use crate::store::{Compared, Texts, parse_graph};
 
 /// What differs between two versions of a graph, and the risks of going from one to the other.
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +24,7 @@ pub(super) struct Compare {
     transaction_id: Option<TransactionId>,
 }
 
-/// A version of a graph. Give one of the three.
+/// A version of a graph. Give one of `path`, `document` and `revision`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "GraphVersion")]
@@ -33,19 +34,35 @@ struct Version {
     /// The graph itself.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     document: Option<Box<RawValue>>,
+    /// The policies of `document`. If left out, policies are not compared.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    policies: Option<Box<RawValue>>,
     /// A revision of the open graph. It was opened as revision 0.
     revision: Option<u64>,
 }
 
 impl Version {
-    fn graph(self, key: &str, session: &mut Session, relative: Option<&Graph>) -> Result<Graph, Failure> {
+    fn graph(self, key: &str, session: &mut Session, relative: Option<&Graph>) -> Result<Compared, Failure> {
         match (self.path, self.document, self.revision) {
-            (Some(path), None, None) => {
-                GraphFile::read(&path, relative).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))
+            (_, None, _) if self.policies.is_some() => {
+                Err(Failure::invalid_params(format!("in `{key}`, {OWN_POLICIES}")))
             }
-            (None, Some(document), None) => parse_graph(document.get(), relative)
-                .map_err(|error| error.refusal("GRAPH_UNREADABLE", format_args!("{key}.document"))),
-            (None, None, Some(revision)) => Ok(session.graph()?.workspace().graph_at(revision)?.clone()),
+            (Some(path), None, None) => {
+                let graph = Texts::of_file(&path).and_then(|texts| texts.parse(relative));
+                Ok(Compared::at(&path, graph.map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?))
+            }
+            (None, Some(document), None) => {
+                let graph = parse_graph(document.get(), relative)
+                    .map_err(|error| error.refusal("GRAPH_UNREADABLE", format_args!("{key}.document")))?;
+                let policies = self.policies.as_deref().map(policies_file).transpose()?;
+                Ok(Compared {
+                    tells_policies: policies.is_some(),
+                    graph: graph.with_policies(policies.flatten().as_deref()),
+                })
+            }
+            (None, None, Some(revision)) => {
+                Ok(Compared::whole(session.graph()?.workspace().graph_at(revision)?.clone()))
+            }
             _ => Err(Failure::invalid_params(format!("in `{key}`, give one of `path`, `document` and `revision`"))),
         }
     }
@@ -59,11 +76,14 @@ pub(super) fn diff(session: &mut Session, Compare { from, to, transaction_id }: 
     let (open, to) = match to {
         Some(to) if from.revision.or(to.revision).is_none() => {
             let old = from.graph("from", session, None)?;
-            return Ok(Diff::between(&old, &to.graph("to", session, Some(&old))?));
+            let new = to.graph("to", session, Some(&old.graph))?;
+            let [old, new] = Compared::alike([old, new]);
+            return Ok(Diff::between(&old, &new));
         }
         to => (session.graph()?.current()?.graph(transaction_id.as_ref())?.clone(), to),
     };
     let old = from.graph("from", session, Some(&open))?;
-    let new = to.map_or_else(|| Ok(open.clone()), |to| to.graph("to", session, Some(&open)))?;
+    let new = to.map_or_else(|| Ok(Compared::whole(open.clone())), |to| to.graph("to", session, Some(&open)))?;
+    let [old, new] = Compared::alike([old, new]);
     Ok(session.graph()?.workspace().diff(&old, &new))
 }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use axiom_agent_api::editor::{self, Edit};
 use axiom_agent_api::{AnyReport, ChangeSet, CompileTarget, Graph, Ir, ReportForm, Target, TransactionId};
+use axiom_schema::json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -10,6 +12,8 @@ use serde_json::value::RawValue;
 use super::Table;
 use crate::failure::Failure;
 use crate::session::{OpenGraph, Session};
+
+pub(super) const OWN_POLICIES: &str = "`policies` goes with `document`; a file brings those beside it";
 
 pub(super) fn register(table: &mut Table) {
     table.add("graph/open", open);
@@ -31,6 +35,9 @@ struct Open {
     /// The graph itself.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     document: Option<Box<RawValue>>,
+    /// The policies of `document`, as in a policies file. A file brings those beside it.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    policies: Option<Box<RawValue>>,
     /// Whether each commit saves the file before it answers; `true` if left out.
     autosave: Option<bool>,
 }
@@ -48,11 +55,26 @@ struct Opened {
 fn open(session: &mut Session, params: Open) -> Result<Opened, Failure> {
     let autosave = params.autosave.unwrap_or(true);
     let opened = match (params.path, params.document) {
+        (Some(_), None) if params.policies.is_some() => return Err(Failure::invalid_params(OWN_POLICIES)),
         (Some(path), None) => OpenGraph::from_file(&path, autosave)?,
-        (None, Some(document)) => OpenGraph::from_document(document.get(), autosave)?,
+        (None, Some(document)) => {
+            let policies = params.policies.as_deref().map(policies_file).transpose()?.flatten();
+            OpenGraph::from_document(document.get(), policies.as_deref(), autosave)?
+        }
         _ => return Err(Failure::invalid_params("give either `path` or `document`")),
     };
     switch_to(session, opened)
+}
+
+/// The text of a file that holds these policies, or `None` if they call for no file.
+pub(super) fn policies_file(policies: &RawValue) -> Result<Option<String>, Failure> {
+    let text = policies.get();
+    let members = json::members(text).map_err(|_| Failure::invalid_params("`policies` must be an object"))?;
+    let mut file = text.to_owned() + "\n";
+    if let Some(Edit { span, text }) = editor::format(&file, "  ") {
+        file.replace_range(span, &text);
+    }
+    Ok((!members.is_empty()).then_some(file))
 }
 
 /// Opens an empty graph in place of the previous one, its transactions and all authorities.
@@ -85,7 +107,7 @@ fn switch_to(session: &mut Session, opened: OpenGraph) -> Result<Opened, Failure
     })
 }
 
-/// Writes the committed graph to its file.
+/// Writes the committed graph to its file, and its policies beside that.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Save {

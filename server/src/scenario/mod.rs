@@ -91,6 +91,7 @@ impl Runner {
         let failures = match read_text(path) {
             Ok(text) => self.faults(without_bom(&text), path, run, &mut name).unwrap_or_else(|fault| vec![fault]),
             Err(ReadError::Io(error)) => return Err(error),
+            Err(error @ ReadError::Policies(..)) => return Err(io::Error::other(error.refusal("", "").message)),
             Err(ReadError::Content(finding, position)) => {
                 let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
                 vec![Fault { place: name.clone(), message: finding.message + &help, position }]

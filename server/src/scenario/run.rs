@@ -4,7 +4,7 @@ use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
 
-use axiom_agent_api::{CompileTarget, Graph};
+use axiom_agent_api::Graph;
 use axiom_runtime::adapter::{MemoryPersistence, Persistence};
 use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
@@ -90,7 +90,7 @@ impl Run {
                     Some(staged) => OpenGraph::in_memory(staged, false),
                     None => OpenGraph::from_file(&path, false)?,
                 });
-                Compiled::beside(to_raw_value(&graph.workspace().compile(None, CompileTarget::Server)?)?, Some(&path))?
+                Compiled::of(graph.workspace(), None)?
             }
             (None, Some(ir)) => Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get)),
             _ => return Err(Failure::invalid_params(ONE_APPLICATION)),

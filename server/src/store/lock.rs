@@ -9,19 +9,33 @@ use std::path::{Path, PathBuf};
 
 use axiom_agent_api::ChangeSet;
 
-use super::history::Journal;
-use super::version::{Digesting, Stamp, Version};
+use super::history::{Journal, Replaces};
+use super::pending::{self, Rewrite, Staged};
+use super::policies;
+use super::version::{Digesting, Stamp, Version, digest_on_disk, hex};
 
 /// The lock is on a file of its own, because each save puts a new file in the target's place.
 pub(crate) struct Lock {
     /// Never a symlink, so every name of a file leads to one lock.
     target: PathBuf,
+    policies: PathBuf,
     _held: File,
 }
 
 impl Lock {
     /// Waits for the lock. The system releases it if its holder dies.
     pub(super) fn acquire(path: &Path) -> io::Result<Self> {
+        Self::take(path, File::lock)
+    }
+
+    pub(super) fn acquire_if_free(path: &Path) -> io::Result<Option<Self>> {
+        match Self::take(path, |file| Ok(file.try_lock()?)) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+            taken => taken.map(Some),
+        }
+    }
+
+    fn take(path: &Path, lock: impl Fn(&File) -> io::Result<()>) -> io::Result<Self> {
         super::fence::check(path)?;
         let target = follow_links(path)?;
         let lock_path = beside(&target, "lock");
@@ -35,54 +49,97 @@ impl Lock {
                 },
                 created => created?,
             };
-            held.lock()?;
+            lock(&held)?;
             // A holder deletes the lock file before it lets go, and a lock on a deleted file excludes nobody.
             let ours = held.metadata()?;
             if fs::metadata(&lock_path).is_ok_and(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino())) {
-                return Ok(Self { target, _held: held });
+                return Ok(Self { target, policies: policies::path_beside(path), _held: held });
             }
         }
     }
 
+    pub(super) fn settle(&self) -> io::Result<()> {
+        pending::settle(&self.target, &self.policies)
+    }
+
+    /// Deals with what a killed process left.
+    fn recover(&self, changes: &[ChangeSet]) -> io::Result<()> {
+        self.settle()?;
+        match Journal::recover(&self.target, &self.policies) {
+            // A history that cannot be used stops only a save that would add to it.
+            Err(error) if !changes.is_empty() => return Err(error),
+            _ => {}
+        }
+        // One name serves every save, so each clears what the last one left.
+        let _ = fs::remove_file(temporary_of(&self.target));
+        pending::clear_temporary(&self.policies);
+        Ok(())
+    }
+
+    fn journal(&self, like: &Metadata, replaces: Replaces, changes: &[ChangeSet]) -> io::Result<Option<Journal>> {
+        (!changes.is_empty()).then(|| Journal::begin(&self.target, like, replaces, changes)).transpose()
+    }
+
+    /// Editors take no lock, so this is asked at the last moment.
+    fn check_untouched(&self, expected: Option<Version>, policies: Option<&Staged>) -> io::Result<()> {
+        if let Some(expected) = expected
+            && expected.stamp != Stamp::of(&fs::metadata(&self.target)?)
+        {
+            return Err(io::Error::other("another program wrote it during the save; try again"));
+        }
+        match policies.is_none_or(Staged::is_current) {
+            true => Ok(()),
+            false => Err(io::Error::other("another program wrote its policies during the save; try again")),
+        }
+    }
+
     /// Replaces the target, or creates it. A crash leaves the old content or the new; an error leaves the old.
-    /// With `expected`, the target must still be that file at the last moment, since editors take no lock.
-    /// `changes` enter its history if and only if it is replaced.
+    /// With `expected`, the target must still be that file.
+    /// `changes` enter its history, and `policies` take effect, if and only if it is replaced. With `policies`, the
+    /// content must differ from the old, since that is how recovery tells.
     pub(super) fn replace(
         &self,
         content: &impl Display,
         expected: Option<Version>,
         changes: &[ChangeSet],
+        policies: Option<Rewrite>,
     ) -> io::Result<Version> {
-        let old = match fs::metadata(&self.target) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            found => Some(super::regular(found?)?),
-        };
-        if old.is_some() {
-            // A rename would go straight past the file's own write protection.
-            rustix::fs::access(&self.target, rustix::fs::Access::WRITE_OK)?;
-        }
-        // A history that cannot be used stops only a save that would add to it.
-        Journal::recover(&self.target).or_else(|error| if changes.is_empty() { Ok(()) } else { Err(error) })?;
-        // One name serves every save, so what a killed process left is cleared by the next.
+        let old = writable(&self.target)?;
+        self.recover(changes)?;
         let temporary = temporary_of(&self.target);
-        let _ = fs::remove_file(&temporary);
         let replaced = write_new(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
-            let (written, replaces) = (file.metadata()?, expected.map(|version| version.digest));
-            let journal = (!changes.is_empty()).then(|| Journal::begin(&self.target, &written, replaces, changes));
-            let journal = journal.transpose()?;
-            if let Some(expected) = expected
-                && expected.stamp != Stamp::of(&fs::metadata(&self.target)?)
-            {
-                return Err(io::Error::other("another program wrote it during the save; try again"));
-            }
+            let written = file.metadata()?;
+            let replaces = expected.map(|version| hex(version.digest)).or_else(|| digest_on_disk(&self.target));
+            let mut policies = policies.map(|rewrite| Staged::new(rewrite, &written)).transpose()?;
+            policies.iter_mut().try_for_each(|staged| staged.tie_to(&self.target, replaces.clone()))?;
+            let journal = self.journal(&written, Replaces::Graph(replaces), changes)?;
+            self.check_untouched(expected, policies.as_ref())?;
             fs::rename(&temporary, &self.target)?;
             // Nothing may fail from here on: others can already see the new content.
             let version = Version::new(&file.metadata().unwrap_or(written), digest);
             flush_folder_of(&self.target);
+            policies.into_iter().for_each(|staged| staged.follow(&self.target));
             journal.into_iter().for_each(Journal::confirm);
             Ok(version)
         });
         replaced.inspect_err(|_| drop(fs::remove_file(&temporary)))
+    }
+
+    /// Likewise, for a save that leaves the target as `expected`.
+    pub(super) fn replace_policies(
+        &self,
+        expected: Version,
+        changes: &[ChangeSet],
+        policies: Rewrite,
+    ) -> io::Result<()> {
+        self.recover(changes)?;
+        let graph = fs::metadata(&self.target)?;
+        let mut staged = Staged::new(policies, &graph)?;
+        let journal = self.journal(&graph, Replaces::Policies(staged.old_digest()), changes)?;
+        self.check_untouched(Some(expected), Some(&staged))?;
+        staged.put_in_place()?;
+        journal.into_iter().for_each(Journal::confirm);
+        Ok(())
     }
 }
 
@@ -90,6 +147,16 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let _ = fs::remove_file(beside(&self.target, "lock"));
     }
+}
+
+/// What is at `target`, if anything. A rename would go straight past the file's own write protection.
+pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
+    let old = match fs::metadata(target) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => super::regular(found?)?,
+    };
+    rustix::fs::access(target, rustix::fs::Access::WRITE_OK)?;
+    Ok(Some(old))
 }
 
 pub(super) fn flush_folder_of(target: &Path) {
@@ -109,7 +176,7 @@ pub(super) fn create_like(path: &Path, like: Option<&Metadata>) -> io::Result<Fi
     Ok(file)
 }
 
-fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
     let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
     write!(writer, "{content}")?;

@@ -1,70 +1,83 @@
-//! A graph's file, shared with other processes and with editors.
+//! A graph's file and its policies, shared with other processes and with editors.
 
+mod compared;
 pub(crate) mod fence;
 mod history;
 mod lock;
+mod pending;
 pub(crate) mod policies;
+mod snapshot;
 mod text;
 mod version;
 mod watch;
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Unreadable, Unsaved};
-use xxhash_rust::xxh3::xxh3_128;
+use axiom_agent_api::{Graph, Unsaved};
 
+pub(crate) use compared::Compared;
 pub(crate) use history::saved_changes;
 pub(crate) use lock::Lock;
+use pending::Rewrite;
+use policies::Seen;
+use snapshot::Snapshot;
+pub(crate) use snapshot::Texts;
 pub(crate) use text::{ReadError, parse_graph, read_text, without_bom};
-use version::{Version, digest_of};
+use version::{Version, digest_of, digest_of_text};
 pub(crate) use watch::Watch;
 
 pub(crate) struct GraphFile {
     /// As it was given. Links are followed anew at each use.
     path: PathBuf,
-    /// What the file held when we last read or wrote it.
+    /// What the file and its policies held when we last read or wrote them.
     graph: Graph,
     version: Version,
+    policies: Seen,
 }
 
-/// The file's new content. It counts as seen only once it is given to [`GraphFile::accept`].
+/// The files' new content. It counts as seen only once it is given to [`GraphFile::accept`].
 pub(crate) struct Update {
     pub(crate) graph: Graph,
     version: Version,
+    policies: Seen,
 }
 
 impl GraphFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
-        let Update { graph, version } = read(&open_regular(path)?, Graph::parse)?;
-        Ok(Self { path: path.to_owned(), graph, version })
+        let Snapshot { text, version, policies } = Snapshot::take(path, None)?;
+        let graph = Texts { graph: text.unwrap_or_default(), policies: policies.text }.parse(None)?;
+        Ok(Self { path: path.to_owned(), graph, version, policies: policies.seen })
     }
 
-    /// Just the graph at `path`. See [`parse_graph`] for `relative`.
-    pub(crate) fn read(path: &Path, relative: Option<&Graph>) -> Result<Graph, ReadError> {
-        parse_graph(&text::decode(text::read_all(&open_regular(path)?)?)?, relative)
-    }
-
-    /// Writes `graph` to `path`, whatever is there.
+    /// Writes `graph` to `path` and its policies beside that, whatever is there. If it has none, any there are left.
     pub(crate) fn create(path: &Path, graph: &Graph) -> io::Result<Self> {
         Self::create_with_history(path, Unsaved { graph, changes: &[] })
     }
 
     pub(crate) fn create_with_history(path: &Path, Unsaved { graph, changes }: Unsaved) -> io::Result<Self> {
         fence::check_new_graph(path)?;
-        let version = Lock::acquire(path)?.replace(graph, None, changes)?;
-        Ok(Self { path: path.to_owned(), graph: graph.clone(), version })
+        let lock = Lock::acquire(path)?;
+        lock.settle()?;
+        let beside = policies::path_beside(path);
+        let old = graph.policies_text().map(|_| policies::read(&beside)).transpose();
+        let old = old.map_err(|error| io::Error::other(error.refusal("SAVE_FAILED", beside.display()).message))?;
+        let rewrite =
+            Rewrite { path: &beside, old: old.as_ref().and_then(|it| it.text.as_deref()), new: graph.policies_text() };
+        let present = open_regular(path).and_then(|file| Ok(Version::new(&file.metadata()?, digest_of(&file)?)));
+        let version = write(&lock, Unsaved { graph, changes }, present.ok(), rewrite, || digest_of_text(graph))?;
+        Ok(Self { path: path.to_owned(), graph: graph.clone(), version, policies: Seen::Unsure })
     }
 
-    /// Writes `graph` to `path`, unless something is there.
+    /// Writes `graph`, which has no policies, to `path`, unless something is there.
     pub(crate) fn write_new(path: &Path, graph: &Graph) -> io::Result<()> {
         fence::check_new_graph(path)?;
         let lock = Lock::acquire(path)?;
         if path.symlink_metadata().is_ok() {
             return Err(io::Error::other("it exists already; graph/open opens it"));
         }
-        lock.replace(graph, None, &[]).map(drop)
+        lock.replace(graph, None, &[], None).map(drop)
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -83,50 +96,61 @@ impl GraphFile {
         Lock::acquire(&self.path)
     }
 
-    /// Looks for an outside change, usually with one `stat`.
+    /// Looks for an outside change, usually by `stat` alone.
     pub(crate) fn poll(&mut self) -> Result<Option<Update>, ReadError> {
-        if self.version.vouches_for(&fs::metadata(&self.path)?) { Ok(None) } else { self.compare() }
+        let is_same = self.version.vouches_for(&fs::metadata(&self.path)?)
+            && self.policies.vouches_for(&policies::path_beside(&self.path));
+        if is_same { Ok(None) } else { self.compare() }
     }
 
     /// Looks for an outside change by content alone. A save must follow this under one lock.
     pub(crate) fn compare(&mut self) -> Result<Option<Update>, ReadError> {
-        let mut file = open_regular(&self.path)?;
-        let metadata = file.metadata()?;
-        if metadata.len() == self.version.stamp.size {
-            let version = Version::new(&metadata, self.version.digest);
-            if digest_of(&file)? == version.digest {
-                self.version = version;
-                return Ok(None);
-            }
-            file.rewind()?;
+        let Snapshot { text, version, policies } = Snapshot::take(&self.path, Some(self.version))?;
+        if text.is_none() && policies.text.as_deref() == self.graph.policies_text() {
+            (self.version, self.policies) = (version, policies.seen);
+            return Ok(None);
         }
-        read(&file, |text| self.graph.reparse(text)).map(Some)
+        let graph = text.map_or_else(|| Ok(self.graph.clone()), |text| parse_graph(&text, Some(&self.graph)))?;
+        Ok(Some(Update { graph: graph.with_policies(policies.text.as_deref()), version, policies: policies.seen }))
     }
 
     pub(crate) fn accept(&mut self, update: Update) {
-        (self.graph, self.version) = (update.graph, update.version);
+        (self.graph, self.version, self.policies) = (update.graph, update.version, update.policies);
     }
 
-    pub(crate) fn save(&mut self, lock: &Lock, Unsaved { graph, changes }: Unsaved) -> io::Result<()> {
-        self.version = lock.replace(graph, Some(self.version), changes)?;
+    pub(crate) fn save(&mut self, lock: &Lock, unsaved: Unsaved) -> io::Result<()> {
+        let (graph, beside) = (unsaved.graph, policies::path_beside(&self.path));
+        let rewrite = Rewrite { path: &beside, old: self.graph.policies_text(), new: graph.policies_text() };
+        let digest =
+            || if graph.shares_document_with(&self.graph) { Ok(self.version.digest) } else { digest_of_text(graph) };
+        self.version = write(lock, unsaved, Some(self.version), rewrite, digest)?;
+        if rewrite.old != rewrite.new {
+            self.policies = Seen::Unsure;
+        }
         self.graph = graph.clone();
         Ok(())
     }
 }
 
-/// Replaces or creates a file that is no graph, as safely as a save.
-pub(crate) fn write_text(path: &Path, text: &str) -> io::Result<()> {
-    Lock::acquire(path)?.replace(&text, None, &[]).map(drop)
+/// One save of a graph, its policies and its history. `digest` gives that of the graph's new text.
+fn write(
+    lock: &Lock,
+    Unsaved { graph, changes }: Unsaved,
+    present: Option<Version>,
+    policies: Rewrite,
+    digest: impl FnOnce() -> io::Result<u128>,
+) -> io::Result<Version> {
+    match (present, Some(policies).filter(|it| it.old != it.new)) {
+        (Some(kept), Some(policies)) if kept.digest == digest()? => {
+            lock.replace_policies(kept, changes, policies).map(|()| kept)
+        }
+        (_, policies) => lock.replace(graph, present, changes, policies),
+    }
 }
 
-/// The text lives only as long as this call.
-fn read(file: &File, parse: impl FnOnce(&str) -> Result<Graph, Unreadable>) -> Result<Update, ReadError> {
-    // Stamped first, so a write during the read shows as a change.
-    let mut version = Version::new(&file.metadata()?, 0);
-    let text = text::decode(text::read_all(file)?)?;
-    version.digest = xxh3_128(text.as_bytes());
-    let graph = parse(&text).map_err(|cause| ReadError::at(&text, cause.offset, *cause.finding))?;
-    Ok(Update { graph, version })
+/// Replaces or creates a file that is no graph, as safely as a save.
+pub(crate) fn write_text(path: &Path, text: &str) -> io::Result<()> {
+    Lock::acquire(path)?.replace(&text, None, &[], None).map(drop)
 }
 
 /// Opening a pipe could wait forever.

@@ -1,9 +1,11 @@
-//! Where a graph's policies are: `NAME.policies.json` beside `NAME.axiom.json`.
+//! A graph's policies file: `NAME.policies.json` beside `NAME.axiom.json`.
 
-use std::io::ErrorKind;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::lock::follow_links;
+use super::version::Version;
 use super::{ReadError, open_regular, text};
 
 pub(crate) const EXTENSION: &str = ".policies.json";
@@ -11,28 +13,67 @@ pub(crate) const EXTENSION: &str = ".policies.json";
 /// For a link, they are beside the file that it leads to, unless there are some beside the link itself.
 pub(crate) fn path_beside(graph: &Path) -> PathBuf {
     let near = named_after(graph);
-    match follow_links(graph) {
-        Ok(target) if graph.is_symlink() && near.symlink_metadata().is_err() => named_after(&target),
-        _ => near,
-    }
+    let is_elsewhere = graph.is_symlink() && near.symlink_metadata().is_err();
+    is_elsewhere.then(|| follow_links(graph).ok()).flatten().map_or(near, |target| named_after(&target))
 }
 
+/// Any other name is kept whole, so that no two graphs share a policies file.
 fn named_after(graph: &Path) -> PathBuf {
-    let mut name = graph.to_owned();
-    for extension in ["json", "axiom"] {
-        if name.extension().is_some_and(|last| last == extension) {
-            name.set_extension("");
-        }
-    }
+    let mut name = if is_named_as_graph(graph) { graph.with_extension("").with_extension("") } else { graph.into() };
     name.as_mut_os_string().push(EXTENSION);
     name
 }
 
-/// The text of a policies file, BOM included, if there is one.
-pub(crate) fn read(path: &Path) -> Result<Option<String>, ReadError> {
-    match open_regular(path) {
-        // A link that leads nowhere is not "no policies": they may hold who can listen to a stream.
-        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
-        file => text::decode(text::read_all(&file?)?).map(Some),
+pub(super) fn is_named_as_graph(path: &Path) -> bool {
+    path.extension().is_some_and(|last| last == "json")
+        && path.with_extension("").extension().is_some_and(|before| before == "axiom")
+}
+
+/// The graph that the file at `path` belongs to, if its name is that of a policies file.
+pub(crate) fn graph_beside(path: &Path) -> Option<PathBuf> {
+    let name = path.file_name()?.to_str()?.strip_suffix(EXTENSION)?;
+    let (usual, other) = (path.with_file_name(format!("{name}.axiom.json")), path.with_file_name(name));
+    Some(if !usual.exists() && other.is_file() { other } else { usual })
+}
+
+/// What a policies file held.
+#[derive(Default)]
+pub(super) struct Content {
+    /// With its BOM. `None` if there is no such file.
+    pub(super) text: Option<String>,
+    pub(super) seen: Seen,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Seen {
+    /// Only its text can tell whether it has changed.
+    #[default]
+    Unsure,
+    Absent,
+    As(Version),
+}
+
+impl Seen {
+    /// Whether the file at `path` can be taken for unchanged without reading it.
+    pub(super) fn vouches_for(self, path: &Path) -> bool {
+        match (self, fs::metadata(path)) {
+            (Self::As(version), Ok(file)) => version.vouches_for(&file),
+            (Self::Absent, Err(error)) => is_absent(path, &error),
+            _ => false,
+        }
     }
+}
+
+/// A link that leads nowhere is not "no policies": they may say who can listen to a stream.
+fn is_absent(path: &Path, error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) && !path.is_symlink()
+}
+
+pub(super) fn read(path: &Path) -> Result<Content, ReadError> {
+    let file = match open_regular(path) {
+        Err(error) if is_absent(path, &error) => return Ok(Content { text: None, seen: Seen::Absent }),
+        file => file?,
+    };
+    let (text, version) = text::read_stamped(&file)?;
+    Ok(Content { text: Some(text), seen: Seen::As(version) })
 }

@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use axiom_agent_api::Graph;
 use axiom_schema::{Finding, Severity};
+use xxhash_rust::xxh3::xxh3_128;
 
+use super::version::Version;
 use crate::failure::Failure;
 use crate::locate::Position;
 
@@ -18,6 +20,8 @@ pub(crate) enum ReadError {
     Io(io::Error),
     /// They were read, and are not what was asked for.
     Content(Box<Finding>, Position),
+    /// The trouble is with the graph's policies, at this path.
+    Policies(PathBuf, Box<Self>),
 }
 
 impl From<io::Error> for ReadError {
@@ -32,9 +36,20 @@ impl ReadError {
         Self::Content(Box::new(finding), Position::START.after(before))
     }
 
+    /// Refuses policies that are not even broken ones.
+    pub(crate) fn check_policies(graph: &Graph) -> Result<(), Self> {
+        match graph.unreadable_policies().zip(graph.policies_text()) {
+            Some((cause, text)) => Err(Self::at(text, cause.offset, Finding::clone(&cause.finding))),
+            None => Ok(()),
+        }
+    }
+
     /// The refusal for something unreadable, which the message calls `name`.
     pub(crate) fn refusal(self, code: &'static str, name: impl std::fmt::Display) -> Failure {
         match self {
+            Self::Policies(path, error) => {
+                error.refusal(code, path.display().to_string()).with("path", path.to_string_lossy())
+            }
             Self::Io(error) => Failure::refused(code, format!("cannot read {name}: {error}")),
             Self::Content(finding, Position { line, column }) => {
                 let help = finding.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
@@ -48,6 +63,7 @@ impl ReadError {
 }
 
 /// Nodes that `relative` has with the same text are shared with it, which makes the two cheap to compare.
+/// So are its policies.
 pub(crate) fn parse_graph(text: &str, relative: Option<&Graph>) -> Result<Graph, ReadError> {
     let parsed = relative.map_or_else(|| Graph::parse(text), |relative| relative.reparse(text));
     parsed.map_err(|cause| ReadError::at(text, cause.offset, *cause.finding))
@@ -66,7 +82,15 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
     if path == Path::new("-") { decode(read_limited(io::stdin(), 0)?) } else { decode(read_all(&File::open(path)?)?) }
 }
 
-pub(super) fn read_all(file: &File) -> io::Result<Vec<u8>> {
+pub(super) fn read_stamped(file: &File) -> Result<(String, Version), ReadError> {
+    // Stamped first, so a write during the read shows as a change.
+    let mut version = Version::new(&file.metadata()?, 0);
+    let text = decode(read_all(file)?)?;
+    version.digest = xxh3_128(text.as_bytes());
+    Ok((text, version))
+}
+
+fn read_all(file: &File) -> io::Result<Vec<u8>> {
     read_limited(file, file.metadata()?.len())
 }
 
@@ -81,7 +105,7 @@ fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
 }
 
-pub(super) fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
+fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
     let finding = |message: &str| {
         let mut finding = Finding::new("INVALID_JSON", Severity::Error, message.to_owned(), String::new());
         finding.help = Some("save it as UTF-8".to_owned());

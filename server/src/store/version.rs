@@ -1,8 +1,10 @@
 //! Telling whether a file still holds what we last saw in it.
 
+use std::fmt::Display;
 use std::fs::{File, Metadata};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::Xxh3Default;
@@ -60,6 +62,21 @@ pub(super) fn digest_of(file: &File) -> io::Result<u128> {
     let mut content = Digesting::new(io::sink());
     io::copy(&mut BufReader::with_capacity(64 << 10, file), &mut content)?;
     Ok(content.digest())
+}
+
+pub(super) fn digest_of_text(text: &impl Display) -> io::Result<u128> {
+    let mut writer = BufWriter::new(Digesting::new(io::sink()));
+    write!(writer, "{text}")?;
+    Ok(writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest())
+}
+
+/// As it is stored. `None` if there is no file to read.
+pub(super) fn digest_on_disk(path: &Path) -> Option<String> {
+    super::open_regular(path).and_then(|file| digest_of(&file)).ok().map(hex)
+}
+
+pub(super) fn hex(digest: u128) -> String {
+    format!("{digest:032x}")
 }
 
 /// A writer that hashes what passes through it.

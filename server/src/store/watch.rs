@@ -3,8 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use xxhash_rust::xxh3::xxh3_128;
-
 use super::version::Version;
 use super::{ReadError, open_regular, text};
 
@@ -18,10 +16,7 @@ impl Watch {
         if self.0.is_some_and(|seen| seen.vouches_for(&metadata)) {
             return Ok(None);
         }
-        // Stamped first, so a write during the read shows as a change.
-        let mut version = Version::new(&metadata, 0);
-        let text = text::decode(text::read_all(&open_regular(path)?)?)?;
-        version.digest = xxh3_128(text.as_bytes());
+        let (text, version) = text::read_stamped(&open_regular(path)?)?;
         let is_new = self.0.replace(version).is_none_or(|seen| seen.digest != version.digest);
         Ok(is_new.then_some(text))
     }

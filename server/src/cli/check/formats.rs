@@ -16,13 +16,19 @@ use crate::locate::Position;
 struct Located<'a> {
     #[serde(flatten)]
     finding: &'a Finding,
+    /// Only if it is not the report's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
     #[serde(flatten)]
     position: Position,
 }
 
 pub(super) fn json(files: &[Checked]) -> Value {
     let report = |file: &Checked| {
-        let mut located = file.located().map(|(finding, place)| Located { finding, position: place.start });
+        let mut located = file.located().map(|(finding, place)| {
+            let path = file.other_path(finding).map(|path| path.to_string_lossy().into_owned());
+            Located { finding, path, position: place.start }
+        });
         let mut next = |list: &[Finding]| located.by_ref().take(list.len()).collect::<Vec<_>>();
         json!({
             "path": file.path.to_string_lossy(),
@@ -39,8 +45,8 @@ pub(super) fn github(files: &[Checked]) -> String {
     let escaped = |text: &str| inert(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
     let mut commands = String::new();
     for file in files {
-        let path = escaped(&file.path.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
         for (finding, place) in file.located() {
+            let path = escaped(&file.path_of(finding).to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
             let (level, code, message) = (level(finding.severity), finding.code, escaped(&message(finding)));
             let Position { line, column } = place.start;
             commands += &format!("::{level} file={path},line={line},col={column},title={code}::{message}\n");
@@ -57,7 +63,7 @@ pub(super) fn sarif(files: &[Checked]) -> Value {
             "level": level(finding.severity),
             "message": {"text": sarif_text(&message(finding))},
             "locations": [{"physicalLocation": {
-                "artifactLocation": {"uri": uri(&file.path)},
+                "artifactLocation": {"uri": uri(&file.path_of(finding))},
                 "region": {"startLine": place.start.line, "startColumn": place.start.column},
             }}],
             "properties": {"pointer": finding.pointer},

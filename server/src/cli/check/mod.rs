@@ -3,23 +3,23 @@
 mod formats;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Target, validate};
+use axiom_agent_api::{Graph, Target, in_policies, validate};
 use axiom_schema::{Finding, Report, Severity};
 use clap::ValueEnum;
 
 use super::terminal::{complain, counted, print, print_json};
 use super::{Status, Stop, excerpt, explain, files};
 use crate::failure::Failure;
-use crate::locate::{self, Place, Position};
-use crate::store::{ReadError, read_text, without_bom};
+use crate::locate::{self, Place};
+use crate::store::{ReadError, Texts, policies, without_bom};
 
 const EXTENSION: &str = ".axiom.json";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// Graph files or folders, or - for stdin
+    /// Graph files, their policies files or folders, or - for stdin
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -61,6 +61,15 @@ struct Checked {
 }
 
 impl Checked {
+    /// The policies file, if the finding lies there.
+    fn other_path(&self, finding: &Finding) -> Option<PathBuf> {
+        in_policies(&finding.pointer).map(|_| policies::path_beside(&self.path))
+    }
+
+    fn path_of(&self, finding: &Finding) -> PathBuf {
+        self.other_path(finding).unwrap_or_else(|| self.path.clone())
+    }
+
     fn located(&self) -> impl Iterator<Item = (&Finding, &Place)> {
         findings(&self.report).zip(&self.places)
     }
@@ -76,15 +85,14 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let mut status = Status::Success;
     let mut files = Vec::new();
     // One path that cannot be read hides nothing about the others.
-    for path in
-        files::find(&arguments.paths, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION))
+    let graphs: Vec<_> = arguments.paths.iter().map(|path| graph_for(path)).collect();
+    let is_shown = arguments.format == Format::Human;
+    for path in files::find(&graphs, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION))
     {
-        match path.and_then(|path| check(path, target, &levels)) {
-            Ok((file, text)) => {
-                if arguments.format == Format::Human {
-                    let (path, text) = (file.path.to_string_lossy(), text.as_deref().map(without_bom));
-                    let excerpts = file.located().map(|(finding, place)| excerpt::render(finding, &path, text, place));
-                    print(&excerpts.collect::<String>())?;
+        match path.and_then(|path| check(path, target, &levels, is_shown)) {
+            Ok((file, excerpts)) => {
+                if is_shown {
+                    print(&excerpts)?;
                 }
                 files.push(file);
             }
@@ -110,6 +118,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     Ok(status.max(if errors > 0 { Status::Wrong } else { Status::Success }))
 }
 
+/// Policies are checked with their graph.
+fn graph_for(path: &Path) -> PathBuf {
+    policies::graph_beside(path).filter(|_| path.is_file()).unwrap_or_else(|| path.to_owned())
+}
+
 fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>) -> String {
     let files = counted(files, "file");
     let Some(Finding { code, .. }) = first else { return format!("Checked {files}: no findings.\n") };
@@ -117,38 +130,35 @@ fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>
     format!("Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain {code}`.\n")
 }
 
-/// The file's findings, and its text if it has any.
-fn check(path: PathBuf, target: Option<Target>, levels: &Levels) -> Result<(Checked, Option<String>), Stop> {
-    let unreadable = |finding, place, path| Checked {
-        path,
-        report: Report { errors: vec![finding], ..Report::default() },
-        places: vec![place],
-    };
-    let text = match read_text(&path) {
-        Ok(text) => text,
-        Err(ReadError::Io(error)) => return Err(Stop::not_done(format!("cannot read {}: {error}", path.display()))),
-        Err(ReadError::Content(finding, start)) => {
-            return Ok((unreadable(*finding, Place { span: 0..0, start }, path), None));
-        }
+/// The findings of a graph and its policies. With `is_shown`, also their excerpts.
+fn check(path: PathBuf, target: Option<Target>, levels: &Levels, is_shown: bool) -> Result<(Checked, String), Stop> {
+    let Texts { graph: text, policies } = match Texts::read(&path) {
+        Ok(texts) => texts,
+        Err(error) => return not_text(path, error),
     };
     let json = without_bom(&text);
-    let checked = match Graph::parse(json) {
-        Ok(graph) => {
-            let mut report = validate(&graph, target);
-            levels.apply(&mut report);
-            Checked { path, places: locate::places(json, findings(&report)), report }
-        }
-        Err(cause) => {
-            let start = json.floor_char_boundary(cause.offset);
-            let width = json[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
-            unreadable(
-                *cause.finding,
-                Place { span: start..start + width, start: Position::START.after(&json[..start]) },
-                path,
-            )
-        }
+    let graph = match Graph::parse(json) {
+        Ok(graph) => graph.with_policies(policies.as_deref()),
+        Err(cause) => return Ok(unreadable(path, *cause.finding, Place::at(json, cause.offset), Some(json))),
     };
-    Ok((checked, Some(text)))
+    let mut report = validate(&graph, target);
+    levels.apply(&mut report);
+    let checked = Checked { path, places: locate::places_in_both(&graph, json, findings(&report)), report };
+    let excerpts = is_shown.then(|| excerpt::render_all(&graph, (&checked.path, json), "", checked.located()));
+    Ok((checked, excerpts.unwrap_or_default()))
+}
+
+fn not_text(path: PathBuf, error: ReadError) -> Result<(Checked, String), Stop> {
+    match error {
+        ReadError::Io(error) => Err(Stop::not_done(format!("cannot read {}: {error}", path.display()))),
+        ReadError::Content(finding, start) => Ok(unreadable(path, *finding, Place { span: 0..0, start }, None)),
+        ReadError::Policies(path, error) => not_text(path, *error),
+    }
+}
+
+fn unreadable(path: PathBuf, finding: Finding, place: Place, text: Option<&str>) -> (Checked, String) {
+    let excerpt = excerpt::render(&finding, &path.to_string_lossy(), text, &place);
+    (Checked { path, report: Report { errors: vec![finding], ..Report::default() }, places: vec![place] }, excerpt)
 }
 
 /// `--allow` and `--deny`. Neither changes `valid` or `errors`, on which we agree with Axiom 0.9.

@@ -1,6 +1,6 @@
 //! A diff for people. No line starts with a user's text, so none can pass for a command to a CI runner.
 
-use axiom_agent_api::{Change, ChangeKind, Diff};
+use axiom_agent_api::{Change, ChangeKind, Diff, in_policies};
 use axiom_schema::Id;
 use serde_json::Value;
 
@@ -18,10 +18,10 @@ pub(super) fn human(diff: &Diff) -> String {
             lines.extend(parts(node).into_iter().map(|(pointer, value)| format!("    {sign} {pointer}: {value}")));
             continue;
         }
-        lines.push(format!("~ {}", changes[0].node_id.map_or("(document)", Id::as_str)));
+        lines.push(format!("~ {}", changes[0].node_id.map_or_else(|| place(&changes[0]).0, Id::as_str)));
         for change in changes {
             let values: Vec<_> = change.before.iter().chain(&change.after).map(Change::show).collect();
-            lines.push(format!("    {} {}: {}", sign(change.kind), change.pointer, values.join(" -> ")));
+            lines.push(format!("    {} {}: {}", sign(change.kind), place(change).1, values.join(" -> ")));
         }
     }
     lines.extend(diff.reordered.iter().map(|id| format!("~ {id} moved past others of its kind")));
@@ -43,8 +43,8 @@ pub(super) fn markdown(diff: &Diff, name: &str) -> String {
             ChangeKind::Removed => "removed",
             ChangeKind::Changed => "changed",
         };
-        let node = change.node_id.map_or_else(|| "(document)".to_owned(), |id| code(id.as_str()));
-        let (pointer, before, after) = (code(&change.pointer), value(&change.before), value(&change.after));
+        let node = change.node_id.map_or_else(|| place(change).0.to_owned(), |id| code(id.as_str()));
+        let (pointer, before, after) = (code(place(change).1), value(&change.before), value(&change.after));
         format!("| {node} | {kind} | {pointer} | {before} | {after} |\n")
     });
     let moves = diff.reordered.iter().map(|id| format!("| {} | moved | | | |\n", code(id.as_str())));
@@ -75,7 +75,12 @@ fn summary(diff: &Diff) -> String {
 }
 
 fn by_node(diff: &Diff) -> impl Iterator<Item = &[Change]> {
-    diff.changes.chunk_by(|one, other| one.node_id == other.node_id)
+    diff.changes.chunk_by(|one, other| one.node_id == other.node_id && place(one).0 == place(other).0)
+}
+
+/// What to call the file of a change, and the pointer without that.
+fn place(change: &Change) -> (&'static str, &str) {
+    in_policies(&change.pointer).map_or(("(document)", &change.pointer), |pointer| ("(policies)", pointer))
 }
 
 fn sign(kind: ChangeKind) -> char {

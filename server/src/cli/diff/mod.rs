@@ -9,13 +9,12 @@ use clap::ValueEnum;
 
 use super::terminal::{inert, print, print_json};
 use super::{Status, Stop};
-use crate::failure::Failure;
-use crate::store::{parse_graph, read_text};
+use crate::store::{Compared, Texts, parse_graph, policies, read_text};
 pub(super) use formats::shortened;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// OLD and NEW: graph files, - for stdin or /dev/null for none. Git's 7 or 9 arguments work too
+    /// OLD and NEW: graph files or policies files, - for stdin or /dev/null for none. Git's 7 or 9 arguments work too
     #[arg(required = true, value_name = "OLD NEW")]
     files: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = Format::Human)]
@@ -48,8 +47,22 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     if is_from_git && arguments.format == Format::Human {
         print(&format!("diff --axiom a/{} b/{}\n", inert(&names[0]), inert(&names[1])))?;
     }
-    let compared =
-        read(old.0, &names[0], None).and_then(|old| Ok(Diff::between(&old, &read(new.0, &names[1], Some(&old))?)));
+    let are_policies = names.iter().any(|name| name.ends_with(policies::EXTENSION));
+    let read = |path: &Path, name: &str, relative: Option<&Graph>| {
+        let version = match path == Path::new("/dev/null") {
+            true => Ok(Compared::whole(Graph::blank())),
+            false if are_policies => read_text(path).and_then(|text| Compared::policies_alone(&text)),
+            // Git asks about the policies file by itself.
+            false if is_from_git => read_text(path).and_then(|text| parse_graph(&text, relative)).map(Compared::whole),
+            false => Texts::read(path).and_then(|it| it.parse(relative)).map(|it| Compared::at(path, it)),
+        };
+        version.map_err(|error| error.refusal("GRAPH_UNREADABLE", name))
+    };
+    let compared = read(old.0, &names[0], None).and_then(|old| {
+        let new = read(new.0, &names[1], Some(&old.graph))?;
+        let [old, new] = Compared::alike([old, new]);
+        Ok(Diff::between(&old, &new))
+    });
     let diff = match compared {
         // A failing driver would end all of `git log -p` at one broken version.
         Err(failure) if is_from_git && arguments.format == Format::Human && !arguments.deny_risks => {
@@ -63,11 +76,4 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         Format::Markdown => print(&formats::markdown(&diff, &names[1]))?,
     };
     Ok(if arguments.deny_risks && !diff.risks.is_empty() { Status::Wrong } else { Status::Success })
-}
-
-fn read(path: &Path, name: &str, relative: Option<&Graph>) -> Result<Graph, Failure> {
-    if path == Path::new("/dev/null") {
-        return Ok(Graph::blank());
-    }
-    read_text(path).and_then(|text| parse_graph(&text, relative)).map_err(|it| it.refusal("GRAPH_UNREADABLE", name))
 }

@@ -1,6 +1,6 @@
 //! The methods that bring the graph to an authority.
 
-use axiom_agent_api::{CompileTarget, TransactionId};
+use axiom_agent_api::TransactionId;
 use axiom_runtime::KeyOrder;
 use axiom_runtime::testbed::{
     BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck, Testbed, World,
@@ -134,7 +134,5 @@ fn check_state(session: &mut Session, params: &str) -> Result<Reply, Failure> {
 }
 
 pub(super) fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Compiled, Failure> {
-    let graph = session.graph()?;
-    let ir = graph.current()?.compile(transaction, CompileTarget::Server)?;
-    Compiled::beside(to_raw_value(&ir)?, graph.path())
+    Compiled::of(session.graph()?.current()?, transaction)
 }

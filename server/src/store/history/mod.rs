@@ -14,10 +14,10 @@ use axiom_agent_api::StoredChange;
 use serde::{Deserialize, Serialize};
 
 use super::lock::{beside, follow_links, temporary_of};
-use super::version::digest_of;
-use super::without_bom;
+use super::version::digest_on_disk;
+use super::{policies, without_bom};
 use lines::Backwards;
-pub(super) use write::Journal;
+pub(super) use write::{Journal, Replaces};
 
 const FORMAT: &str = "axiom.history.v1";
 
@@ -30,9 +30,13 @@ struct Header {
 
 /// One line.
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Entry {
-    /// The digest of the graph file that this save replaced, if there was one.
+    /// The digest of the file that this save replaced, if there was one.
     replaces: Option<String>,
+    /// Whether that is the policies file, since the graph's was left alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    policies_only: bool,
     /// Oldest first.
     changes: Vec<StoredChange>,
 }
@@ -73,23 +77,18 @@ impl HistoryFile {
     }
 }
 
-/// Whether the save of a line without a line break got as far as replacing the graph. Until it does, the new text
-/// lies in the temporary file, which tells even if the graph has been edited since.
-fn took_effect(graph: &Path, line: &[u8]) -> bool {
-    serde_json::from_slice::<Entry>(line)
-        .is_ok_and(|entry| !temporary_of(graph).exists() && entry.replaces != digest_on_disk(graph))
+/// Whether the save of a line without a line break got as far as replacing its file. Until it does, the new text
+/// lies in the temporary file, which tells even if the file has been edited since.
+fn took_effect(graph: &Path, policies: &Path, line: &[u8]) -> bool {
+    serde_json::from_slice::<Entry>(line).is_ok_and(|entry| {
+        let file = if entry.policies_only { policies } else { graph };
+        let file = follow_links(file).unwrap_or_else(|_| file.to_owned());
+        !temporary_of(&file).exists() && entry.replaces != digest_on_disk(&file)
+    })
 }
 
 fn path_of(graph: &Path) -> PathBuf {
     beside(graph, "history")
-}
-
-fn digest_on_disk(graph: &Path) -> Option<String> {
-    super::open_regular(graph).and_then(|file| digest_of(&file)).ok().map(hex)
-}
-
-fn hex(digest: u128) -> String {
-    format!("{digest:032x}")
 }
 
 fn named(graph: &Path, error: io::Error) -> io::Error {
@@ -105,10 +104,11 @@ pub(crate) fn saved_changes(path: &Path) -> io::Result<impl Iterator<Item = io::
         followed => followed?,
     };
     let file = HistoryFile::open(&graph).map_err(|error| named(&graph, error))?;
+    let policies = policies::path_beside(path);
     let lines = file.into_iter().flat_map(HistoryFile::into_lines).enumerate();
     Ok(lines.flat_map(move |(number, line)| match line {
         Err(error) => vec![Err(named(&graph, error))],
-        Ok(line) if line.trim_ascii().is_empty() || number == 0 && !took_effect(&graph, &line) => vec![],
+        Ok(line) if line.trim_ascii().is_empty() || number == 0 && !took_effect(&graph, &policies, &line) => vec![],
         Ok(line) => match serde_json::from_slice::<Entry>(&line) {
             Ok(entry) => entry.changes.into_iter().rev().map(Ok).collect(),
             Err(error) => {

@@ -7,11 +7,17 @@ use std::path::Path;
 
 use axiom_agent_api::{ChangeSet, StoredChange};
 
-use super::{Entry, FORMAT, Header, HistoryFile, digest_on_disk, hex, named, path_of, took_effect};
+use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
 use crate::store::lock::{beside, create_like, flush_folder_of};
 
 /// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is written.
 const MAX_BYTES: u64 = 16 << 20;
+
+/// The file whose replacing is a save's commit, with the digest that it had before.
+pub(in crate::store) enum Replaces {
+    Graph(Option<String>),
+    Policies(Option<String>),
+}
 
 /// The line of a save that is under way. Dropping it takes the line back.
 pub(in crate::store) struct Journal {
@@ -22,19 +28,21 @@ pub(in crate::store) struct Journal {
 
 impl Journal {
     /// Finishes or takes back what a killed process left. This must come before its temporary file is cleared.
-    pub(in crate::store) fn recover(graph: &Path) -> io::Result<()> {
-        recover(graph).map_err(|error| named(graph, error))
+    pub(in crate::store) fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
+        recover(graph, policies).map_err(|error| named(graph, error))
     }
 
-    /// `replaces` is the digest of the graph file, if that is known. The history is as private as `new_graph`.
+    /// The history is as private as `new_graph`.
     pub(in crate::store) fn begin(
         graph: &Path,
         new_graph: &Metadata,
-        replaces: Option<u128>,
+        replaces: Replaces,
         changes: &[ChangeSet],
     ) -> io::Result<Self> {
-        let replaces = replaces.map(hex).or_else(|| digest_on_disk(graph));
-        let line = serde_json::to_vec(&Entry { replaces, changes: changes.iter().map(StoredChange::from).collect() })?;
+        let policies_only = matches!(replaces, Replaces::Policies(_));
+        let (Replaces::Graph(replaces) | Replaces::Policies(replaces)) = replaces;
+        let changes = changes.iter().map(StoredChange::from).collect();
+        let line = serde_json::to_vec(&Entry { replaces, policies_only, changes })?;
         let append = || {
             let file = with_room(graph, new_graph)?;
             let mut journal = Self { start: Some(file.metadata()?.len()), file };
@@ -62,13 +70,13 @@ impl Drop for Journal {
     }
 }
 
-fn recover(graph: &Path) -> io::Result<()> {
+fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
     let Some(history) = HistoryFile::open(graph)? else { return Ok(()) };
     let end = history.end;
     let tail = history.into_lines().next().transpose()?;
     let Some(tail) = tail.filter(|tail| !tail.is_empty()) else { return Ok(()) };
     let mut file = appending(graph)?;
-    match took_effect(graph, &tail) {
+    match took_effect(graph, policies, &tail) {
         true => file.write_all(b"\n")?,
         false => file.set_len(end - tail.len() as u64)?,
     }
