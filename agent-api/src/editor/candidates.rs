@@ -22,6 +22,8 @@ pub(super) enum Slot {
     ParameterOf(Id),
     /// The target of a `ref`: the locals there, and the node that it is in.
     Value(Vec<Local>, Option<Id>),
+    /// The target of a `ref` in a rule of the policies.
+    AccessRule,
 }
 
 impl Slot {
@@ -101,6 +103,7 @@ impl Buffer {
                 None => Box::new(index.nodes_of(NodeKind::Entity).flat_map(|node| inner(node))),
             },
             Slot::ParameterOf(callee) => Box::new(index.node(*callee).into_iter().flat_map(|node| inner(node))),
+            Slot::AccessRule => Box::new(self.principal().into_iter().chain(of_kind(NodeKind::State))),
             Slot::Value(locals, owner) => {
                 let owner = owner.and_then(|id| index.node(id));
                 let local = |local: &Local| {
@@ -118,15 +121,16 @@ impl Buffer {
         }
     }
 
+    fn principal(&self) -> Option<Candidate<'_>> {
+        let entity_id = self.graph().header().principal_entity_id?;
+        Some(Candidate::Other(Id::new(reserved::PRINCIPAL), Sort::Scope, Some(Type::Entity { entity_id })))
+    }
+
     /// The names that a node has from its place: the members of repeats, the parameters of routes, the principal.
     fn around(&self, node: &StoredNode) -> Vec<Candidate<'_>> {
         let (index, read) = (self.index(), self.database.reader());
         if !node.kind().is_ui() {
-            let principal = self.graph().header().principal_entity_id.filter(|_| node.as_expression().is_none());
-            let named = |entity_id| {
-                Candidate::Other(Id::new(reserved::PRINCIPAL), Sort::Scope, Some(Type::Entity { entity_id }))
-            };
-            return principal.map(named).into_iter().collect();
+            return self.principal().filter(|_| node.as_expression().is_none()).into_iter().collect();
         }
         let mut found = Vec::new();
         for outer in std::iter::once(node.key()).chain(read.ancestors(node.key())).take(ANCESTORS) {

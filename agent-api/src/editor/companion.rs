@@ -1,4 +1,5 @@
-//! Files that speak of a graph without being one. They have no typed view, so a key's name tells what its value is.
+//! Files that speak of a graph without being one. But for policies they have no typed view, so a key's name
+//! tells what its value is.
 
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Finding, Id, Severity, nearest, with_stack};
@@ -7,7 +8,7 @@ use serde_json::Value;
 use super::candidates::Slot;
 use super::complete::Typing;
 use super::decorate::add_folds;
-use super::guide::Guide;
+use super::guide::{Guide, POLICIES_SCHEMA};
 use super::hover::{documentation, joined};
 use super::site::callee;
 use super::{Buffer, Completions, Diagnostic, Hover, Link, Span};
@@ -26,6 +27,7 @@ pub struct Companion<'a> {
     tree: Tree<'a>,
     schema: &'a Value,
     graph: Option<&'a Buffer>,
+    is_policies: bool,
 }
 
 /// What the key or the value at `offset`, which `trail` leads to, should name.
@@ -76,7 +78,11 @@ fn is_in_data(tree: &Tree, trail: &[Step]) -> bool {
 impl<'a> Companion<'a> {
     /// `schema` is the JSON Schema of such a file.
     pub fn new(text: &'a str, schema: &'a Value, graph: Option<&'a Buffer>) -> Self {
-        Self { tree: with_stack(|| Tree::parse(text)), schema, graph }
+        Self { tree: with_stack(|| Tree::parse(text)), schema, graph, is_policies: false }
+    }
+
+    pub fn of_policies(text: &'a str, graph: Option<&'a Buffer>) -> Self {
+        Self { is_policies: true, ..Self::new(text, &POLICIES_SCHEMA, graph) }
     }
 
     pub fn complete(&self, offset: usize) -> Completions {
@@ -89,7 +95,10 @@ impl<'a> Companion<'a> {
             typing.add_from_schema(Guide::new(self.schema), &tree, &trail);
             if let Some((graph, step)) = self.graph.zip(trail.last()) {
                 let is_record_key = step.is_on_key(typing.at) && typing.found.items.is_empty();
-                let slot = slot_by_key(&tree, &trail, typing.at).or(is_record_key.then_some(Slot::Field(None)));
+                let slot = match self.is_policies {
+                    true => graph.policy_slot(&tree, &trail, typing.at),
+                    false => slot_by_key(&tree, &trail, typing.at).or(is_record_key.then_some(Slot::Field(None))),
+                };
                 slot.iter().for_each(|slot| typing.add_ids(graph, slot, &tree, step));
             }
         });
@@ -102,6 +111,7 @@ impl<'a> Companion<'a> {
         let part = trail.last().map(|step| step.part(step.is_on_key(offset)))?;
         let id = self.tree.string(part);
         let target = match slot_by_key(&self.tree, &trail, offset) {
+            _ if self.is_policies => with_stack(|| graph.policy_target(&self.tree, &trail, offset)),
             Some(Slot::ParameterOf(callee)) => with_stack(|| graph.symbol_in(callee, Id::existing(&id)?)),
             _ => graph.symbol(&id),
         };

@@ -4,7 +4,7 @@ use axiom_schema::{Finding, Id, Severity, with_stack};
 
 use super::locate::{Locator, is_repeated_node};
 use super::{Buffer, Span};
-use crate::graph::Unreadable;
+use crate::graph::{Unreadable, in_policies};
 use crate::rule::{Flaw, Presenter};
 
 const MOST_RELATED: usize = 4;
@@ -33,11 +33,18 @@ pub struct Diagnostics {
     pub omitted: usize,
 }
 
+/// On the character at which reading stopped.
+pub(super) fn unreadable(text: &str, finding: Finding, offset: usize) -> Diagnostic {
+    let start = text.floor_char_boundary(offset);
+    let width = text[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
+    Diagnostic { finding, span: start..start + width, related: Vec::new() }
+}
+
 impl Buffer {
     /// A node that is not JSON gets that finding alone; the others are checked against a repair of it.
     pub fn diagnostics(&mut self, limit: usize) -> Diagnostics {
         if let Some(error) = self.shell_error.as_ref().filter(|error| error.cause.is_none()) {
-            let only = self.unreadable(Finding::clone(&error.finding), self.unshelled(error.offset));
+            let only = unreadable(&self.text, Finding::clone(&error.finding), self.unshelled(error.offset));
             return Diagnostics { shown: vec![only], omitted: 0 };
         }
         let verdict = self.database.verdict();
@@ -54,17 +61,11 @@ impl Buffer {
         let breaks: Vec<_> = in_shell.chain(in_nodes).collect();
 
         let not_json = |(offset, cause): &(usize, &str)| {
-            self.unreadable(*Unreadable::not_json(&self.text, *offset, "", cause).finding, *offset)
+            unreadable(&self.text, *Unreadable::not_json(&self.text, *offset, "", cause).finding, *offset)
         };
         let mut shown: Vec<_> = breaks.iter().take(limit).map(not_json).collect();
         shown.extend(self.placed(errors.iter().chain(&warnings).copied().take(limit - shown.len())));
         Diagnostics { omitted: breaks.len() + errors.len() + warnings.len() - shown.len(), shown }
-    }
-
-    fn unreadable(&self, finding: Finding, offset: usize) -> Diagnostic {
-        let start = self.text.floor_char_boundary(offset);
-        let width = self.text[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
-        Diagnostic { finding, span: start..start + width, related: Vec::new() }
     }
 
     /// The node that a finding lies in. It need not be the one that the finding is about.
@@ -76,7 +77,7 @@ impl Buffer {
     pub(super) fn is_shown(&self, flaw: &Flaw) -> bool {
         match Self::holder(&flaw.finding).and_then(|id| self.places.get(&id)) {
             Some((at, _)) => self.pieces[*at].error.is_none(),
-            None => self.shell_error.is_none(),
+            None => self.shell_error.is_none() && in_policies(&flaw.finding.pointer).is_none(),
         }
     }
 
@@ -98,7 +99,7 @@ impl Buffer {
                     self.unshelled(span.start)..self.unshelled(span.start) + span.len()
                 }
             };
-            Diagnostic { related: self.related(&finding, &span), finding, span }
+            Diagnostic { related: self.related(&finding, Some(span.start)), finding, span }
         };
         with_stack(|| flaws.map(place).collect())
     }
@@ -108,12 +109,14 @@ impl Buffer {
         keys.rev().find(|(_, held)| Some(held.node.key()) == id).map_or(0..0, |(piece, held)| piece.in_text(&held.key))
     }
 
-    /// Messages put the ids that they speak of in backticks.
-    fn related(&self, finding: &Finding, span: &Span) -> Vec<Related> {
+    /// Messages put the ids that they speak of in backticks. What holds `place` is left out.
+    pub(super) fn related(&self, finding: &Finding, place: Option<usize>) -> Vec<Related> {
         let mut related = Vec::<Related>::new();
         for symbol in finding.message.split('`').skip(1).step_by(2).take(MOST_RELATED).filter_map(|id| self.symbol(id))
         {
-            if !symbol.span.contains(&span.start) && related.iter().all(|known| known.span != symbol.name_span) {
+            if place.is_none_or(|place| !symbol.span.contains(&place))
+                && related.iter().all(|known| known.span != symbol.name_span)
+            {
                 related.push(Related { span: symbol.name_span, message: format!("`{}` is declared here", symbol.id) });
             }
         }

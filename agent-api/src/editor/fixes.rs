@@ -40,6 +40,13 @@ fn literal(value: Value) -> Value {
     json!({"kind": "literal", "value": value})
 }
 
+pub(super) fn respelling(text: &str, Diagnostic { finding, span, .. }: &Diagnostic) -> Option<(String, Vec<Edit>)> {
+    // There the misspelt word is only a part of the token.
+    let word = suggested(finding).filter(|_| finding.code != "INVALID_ROUTE_PARAMETER")?;
+    let edit = Edit { span: span.clone(), text: quoted(word) };
+    text[span.clone()].starts_with('"').then(|| (format!("Change to `{word}`"), vec![edit]))
+}
+
 impl Buffer {
     /// The fixes for the findings on the lines of `span`.
     pub fn fixes(&mut self, span: Span) -> Vec<Fix> {
@@ -61,17 +68,10 @@ impl Buffer {
             .flat_map(|subject| verdict.flaws_of(subject))
             .filter(|flaw| !flaw.browser_only && self.is_shown(flaw));
         let fix = |diagnostic: Diagnostic| {
-            let (title, edits) = self.respelling(&diagnostic).or_else(|| self.repair(&diagnostic.finding))?;
+            let (title, edits) = respelling(&self.text, &diagnostic).or_else(|| self.repair(&diagnostic.finding))?;
             Some(Fix { title, code: diagnostic.finding.code, span: diagnostic.span, edits })
         };
         with_stack(|| self.placed(flaws).into_iter().filter(|it| meet(&it.span, &span)).filter_map(fix).collect())
-    }
-
-    fn respelling(&self, Diagnostic { finding, span, .. }: &Diagnostic) -> Option<(String, Vec<Edit>)> {
-        // There the misspelt word is only a part of the token.
-        let word = suggested(finding).filter(|_| finding.code != "INVALID_ROUTE_PARAMETER")?;
-        let edit = Edit { span: span.clone(), text: quoted(word) };
-        self.text[span.clone()].starts_with('"').then(|| (format!("Change to `{word}`"), vec![edit]))
     }
 
     fn repair(&self, finding: &Finding) -> Option<(String, Vec<Edit>)> {

@@ -10,6 +10,7 @@ use crate::syntax::{Step, Syntax, Tree, quoted};
 const TAGS: [&str; 2] = ["kind", "op"];
 
 pub(super) static GRAPH_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::graph_schema);
+pub(super) static POLICIES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::policies_schema);
 
 /// The schemas that may apply to one value.
 #[derive(Clone)]

@@ -16,6 +16,7 @@ mod hover;
 mod locate;
 mod navigate;
 mod piece;
+mod policies;
 mod removal;
 mod site;
 mod symbols;

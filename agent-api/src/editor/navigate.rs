@@ -69,6 +69,12 @@ impl Buffer {
         all.into_iter().flatten().map(occurrence).collect()
     }
 
+    /// The id under the cursor, unless it is a scope, which nothing outside its node can mention.
+    pub(super) fn shared_id_at(&self, offset: usize) -> Option<Id> {
+        let (site, written) = self.written_at(offset)?;
+        scope(&site, &written).is_none().then_some(written.id)
+    }
+
     /// Derived edges count too: Axiom 0.9 reads those that a file holds.
     fn everywhere(&self, id: Id) -> Vec<Written> {
         let name = Name::new(self.index(), id);
@@ -90,11 +96,14 @@ impl Buffer {
         if !self.is_json() {
             return Err("mend the syntax error first: it may hide a mention".to_owned());
         }
+        if self.graph().unreadable_policies().is_some() {
+            return Err("mend the syntax error in the policies first: it may hide a mention".to_owned());
+        }
         Name::new(self.index(), written.id).check_renamable(self.index()).map_err(|objection| objection.to_string())?;
         Ok((site, written))
     }
 
-    /// The edits that `renameId` would make, but that a scope is renamed within its reach alone.
+    /// The edits that `renameId` would make in this text, but that a scope is renamed within its reach alone.
     pub fn rename(&self, offset: usize, to: &str) -> Result<Vec<Edit>, String> {
         with_stack(|| {
             let (site, written) = self.renamable(offset)?;

@@ -1,4 +1,4 @@
-//! Scenarios and scripts: which graph each belongs to.
+//! Policies, scenarios and scripts: which graph each belongs to.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -13,7 +13,7 @@ use tower_lsp::lsp_types::Url;
 
 use super::documents::{Documents, FileType, GRAPH_EXTENSION, SCRIPT_EXTENSION, Source, is_graph_file};
 use super::text::Text;
-use crate::store::without_bom;
+use crate::store::{policies, without_bom};
 use crate::{scenario, script};
 
 static SCENARIO_SCHEMA: LazyLock<Value> = LazyLock::new(scenario::schema);
@@ -36,29 +36,35 @@ pub(super) struct Reading<'a> {
 impl Documents {
     /// `None` if the document is not open.
     pub(super) fn read<T>(&mut self, uri: &Url, ask: impl FnOnce(Reading) -> Option<T>) -> Option<T> {
-        let schema: &Value = match self.open.get(uri)?.file_type {
+        let schema: Option<&Value> = match self.open.get(uri)?.file_type {
             FileType::Graph => {
                 let text = &*self.open_graph(uri)?;
                 return ask(Reading { reader: Reader::Graph(text.buffer()?), text, graph: Some((uri, text)) });
             }
-            FileType::Scenario => &SCENARIO_SCHEMA,
-            FileType::Script => &SCRIPT_SCHEMA,
+            FileType::Policies => None,
+            FileType::Scenario => Some(&SCENARIO_SCHEMA),
+            FileType::Script => Some(&SCRIPT_SCHEMA),
         };
         let source = self.graph_of(uri).and_then(Result::ok);
         if let Some(source) = &source {
-            self.graph_mut(source).analyse();
+            self.text_mut(source).analyse();
         }
-        let (text, graph) = (&self.open[uri].text, source.as_ref().map(|source| self.graph(source)));
-        let companion = Companion::new(text.as_str(), schema, graph.and_then(|(_, text)| text.buffer()));
+        let (text, graph) = (&self.open[uri].text, source.as_ref().map(|source| self.text(source)));
+        let buffer = graph.and_then(|(_, text)| text.buffer());
+        let companion = match schema {
+            Some(schema) => Companion::new(text.as_str(), schema, buffer),
+            None => Companion::of_policies(text.as_str(), buffer),
+        };
         ask(Reading { reader: Reader::Companion(&companion), text, graph })
     }
 
-    /// The graph of a scenario or script, or why it cannot be read. `None` if the document points to none.
+    /// The graph of a document that is none, or why it cannot be read. `None` if the document points to none.
     pub(super) fn graph_of(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let document = self.open.get(uri)?;
         let path = document.path.clone()?;
         let graph = match document.file_type {
             FileType::Graph => return None,
+            FileType::Policies => policies::graph_beside(&path)?,
             FileType::Scenario => path.parent()?.join(named_graph(without_bom(document.text.as_str()))?),
             FileType::Script => self.graph_for_script(uri, &path)?,
         };
@@ -82,7 +88,7 @@ impl Documents {
         let words: HashSet<String> = self.open[uri].text.as_str().split('"').map(str::to_owned).collect();
         graphs.into_iter().min_by_key(|graph| {
             Reverse(self.load(graph).ok().map(|source| {
-                let buffer = self.graph_mut(&source).analyse();
+                let buffer = self.text_mut(&source).analyse();
                 words.iter().filter(|word| buffer.symbol(word).is_some()).count()
             }))
         })

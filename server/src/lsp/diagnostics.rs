@@ -38,9 +38,11 @@ impl Documents {
         let Some(file_type) = self.open.get(uri).map(|document| document.file_type) else { return Vec::new() };
         let found = catch_unwind(AssertUnwindSafe(|| match file_type {
             FileType::Graph => {
-                let found = self.open[uri].text.analyse().diagnostics(LIMIT);
-                (found.shown.into_iter().map(Found::from).collect(), found.omitted)
+                self.attach_policies(&Source::Open(uri.clone()));
+                self.open[uri].has_new_policies = false;
+                listed(self.open[uri].text.analyse().diagnostics(LIMIT))
             }
+            FileType::Policies => self.of_policies(uri),
             FileType::Scenario => capped(self.of_scenario(uri)),
             FileType::Script => capped(self.of_script(uri)),
         }));
@@ -48,8 +50,10 @@ impl Documents {
             self.forget_analyses();
             capped(vec![at(0..0, error("INTERNAL_ERROR", Failure::panicked(&*panic).message, String::new()))])
         });
+        let graph = found.iter().any(|it| !it.related.is_empty()).then(|| self.graph_of(uri)?.ok()).flatten();
         let text = &self.open[uri].text;
-        let mut shown: Vec<_> = found.into_iter().map(|diagnostic| converted(diagnostic, uri, text)).collect();
+        let graph = graph.as_ref().map_or((uri, text), |source| self.text(source));
+        let mut shown: Vec<_> = found.into_iter().map(|diagnostic| converted(diagnostic, text, graph)).collect();
         if omitted > 0 {
             let findings = if omitted == 1 { "finding is" } else { "findings are" };
             shown.push(Diagnostic {
@@ -61,18 +65,32 @@ impl Documents {
         shown
     }
 
-    /// Looks for the graph of a scenario or script, and notes it as the document's basis.
+    /// Looks for the graph of a document that is none, and notes it as the document's basis.
     pub(super) fn rebase(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let graph = self.graph_of(uri);
-        self.open[uri].basis = graph.clone().map(|graph| graph.map(|source| self.graph(&source).1.generation()));
+        self.open[uri].basis = graph.clone().map(|graph| graph.map(|source| self.text(&source).1.generation()));
         graph
+    }
+
+    fn of_policies(&mut self, uri: &Url) -> (Vec<Found>, usize) {
+        let unchecked = |cause: String| {
+            let message = format!("the policies are not checked: {cause}");
+            capped(vec![at(0..0, Finding::new("NO_GRAPH", Severity::Warning, message, String::new()))])
+        };
+        match self.rebase(uri) {
+            Some(Ok(graph)) if self.policies_of(&graph) == Some(Ok(Source::Open(uri.clone()))) => {
+                listed(self.text_mut(&graph).analyse().policy_diagnostics(LIMIT))
+            }
+            Some(Err(unreadable)) => unchecked(unreadable),
+            _ => unchecked("no graph has them beside it".to_owned()),
+        }
     }
 
     fn of_scenario(&mut self, uri: &Url) -> Vec<Found> {
         let obstacle = self.rebase(uri).and_then(|graph| match graph {
             Ok(source) => {
                 let name = self.name_of(&source);
-                self.graph_mut(&source).stage().obstacle(&name)
+                self.text_mut(&source).stage().obstacle(&name)
             }
             Err(unreadable) => Some(unreadable),
         });
@@ -100,7 +118,7 @@ impl Documents {
         let findings = match graph {
             Some(Ok(source)) => {
                 let name = self.name_of(&source);
-                self.graph_mut(&source).stage().rehearse(&name, script, without_bom(&text))
+                self.text_mut(&source).stage().rehearse(&name, script, without_bom(&text))
             }
             Some(Err(unreadable)) => vec![error("GRAPH_UNREADABLE", unreadable, String::new())],
             None => {
@@ -112,9 +130,13 @@ impl Documents {
     }
 
     fn name_of(&self, source: &Source) -> String {
-        let path = self.graph(source).0.to_file_path().unwrap_or_default();
+        let path = self.text(source).0.to_file_path().unwrap_or_default();
         path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
+}
+
+fn listed(found: editor::Diagnostics) -> (Vec<Found>, usize) {
+    (found.shown.into_iter().map(Found::from).collect(), found.omitted)
 }
 
 /// What is shown, and how many are left out.
@@ -148,9 +170,9 @@ fn unreadable(code: &'static str, message: String, text: &str, position: Positio
     at(start..start + length, error(code, message, String::new()))
 }
 
-fn converted(Found { finding, span, related }: Found, uri: &Url, text: &Text) -> Diagnostic {
+fn converted(Found { finding, span, related }: Found, text: &Text, (uri, graph): (&Url, &Text)) -> Diagnostic {
     let related = related.into_iter().map(|related| DiagnosticRelatedInformation {
-        location: Location::new(uri.clone(), text.range(&related.span)),
+        location: Location::new(uri.clone(), graph.range(&related.span)),
         message: related.message,
     });
     Diagnostic {

@@ -9,7 +9,7 @@ use tower_lsp::lsp_types::{Diagnostic, TextDocumentItem, Url};
 use super::lines::Encoding;
 use super::text::{Generation, Text};
 use crate::scenario;
-use crate::store::{Watch, without_bom};
+use crate::store::{Watch, policies, without_bom};
 
 pub(super) const GRAPH_EXTENSION: &str = ".axiom.json";
 pub(super) const SCRIPT_EXTENSION: &str = ".axiom-tx.json";
@@ -17,6 +17,7 @@ pub(super) const SCRIPT_EXTENSION: &str = ".axiom-tx.json";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FileType {
     Graph,
+    Policies,
     Scenario,
     Script,
 }
@@ -27,6 +28,7 @@ impl FileType {
         match uri.path() {
             name if name.ends_with(scenario::EXTENSION) => Self::Scenario,
             name if name.ends_with(SCRIPT_EXTENSION) => Self::Script,
+            name if name.ends_with(policies::EXTENSION) => Self::Policies,
             _ => Self::Graph,
         }
     }
@@ -41,12 +43,14 @@ pub(super) struct Document {
     real_path: Option<PathBuf>,
     /// Whether its diagnostics may have changed since the client last got them.
     pub is_stale: bool,
+    /// Whether a graph's policies have changed since it was last judged.
+    pub has_new_policies: bool,
     pub pushed: Option<(i32, Vec<Diagnostic>)>,
-    /// The graph that a scenario or script was last judged against, or why there was none.
+    /// The graph that any other file was last judged against, or why there was none.
     pub basis: Option<Result<Generation, String>>,
 }
 
-/// Where a graph's text is held.
+/// Where the text of a graph or its policies is held.
 #[derive(Clone, PartialEq)]
 pub(super) enum Source {
     Open(Url),
@@ -78,6 +82,7 @@ impl Documents {
             real_path: path.as_deref().map(real_path),
             path,
             is_stale: true,
+            has_new_policies: false,
             pushed: None,
             basis: None,
         };
@@ -93,10 +98,15 @@ impl Documents {
         closed
     }
 
-    /// The graph at `path`: its open buffer, or else what the file holds now.
+    /// The graph at `path`, with its policies.
     pub(super) fn load(&mut self, path: &Path) -> Result<Source, String> {
+        self.load_as(FileType::Graph, path).inspect(|graph| self.attach_policies(graph))
+    }
+
+    /// The open buffer for `path`, or else what the file holds now.
+    pub(super) fn load_as(&mut self, file_type: FileType, path: &Path) -> Result<Source, String> {
         let real = real_path(path);
-        let is_it = |it: &Document| it.file_type == FileType::Graph && it.real_path.as_ref() == Some(&real);
+        let is_it = |it: &Document| it.file_type == file_type && it.real_path.as_ref() == Some(&real);
         if let Some((uri, _)) = self.open.iter().find(|(_, document)| is_it(document)) {
             return Ok(Source::Open(uri.clone()));
         }
@@ -119,14 +129,14 @@ impl Documents {
     }
 
     /// `source` is from a [`Self::load`] for the message in hand.
-    pub(super) fn graph<'a>(&'a self, source: &'a Source) -> (&'a Url, &'a Text) {
+    pub(super) fn text<'a>(&'a self, source: &'a Source) -> (&'a Url, &'a Text) {
         match source {
             Source::Open(uri) => (uri, &self.open[uri].text),
             Source::Disk(path) => (&self.on_disk[path].uri, &self.on_disk[path].text),
         }
     }
 
-    pub(super) fn graph_mut(&mut self, source: &Source) -> &mut Text {
+    pub(super) fn text_mut(&mut self, source: &Source) -> &mut Text {
         match source {
             Source::Open(uri) => &mut self.open[uri].text,
             Source::Disk(path) => &mut self.on_disk.get_mut(path).expect("it was just loaded").text,
@@ -135,7 +145,9 @@ impl Documents {
 
     /// The text of an open graph, analysed.
     pub(super) fn open_graph(&mut self, uri: &Url) -> Option<&mut Text> {
-        let text = &mut self.open.get_mut(uri).filter(|it| it.file_type == FileType::Graph)?.text;
+        self.open.get(uri).filter(|it| it.file_type == FileType::Graph)?;
+        self.attach_policies(&Source::Open(uri.clone()));
+        let text = &mut self.open[uri].text;
         text.analyse();
         Some(text)
     }

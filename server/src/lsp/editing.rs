@@ -6,6 +6,7 @@ use tower_lsp::lsp_types::*;
 
 use super::capabilities::Client;
 use super::companion::Reader;
+use super::documents::{FileType, Source};
 use super::state::State;
 use super::text::Text;
 use super::view::{look, markup};
@@ -30,21 +31,33 @@ impl State {
     }
 
     pub(super) fn prepare_rename(&mut self, at: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
-        let text = self.renamable(&at.text_document.uri)?;
-        let offset = text.offset(at.position);
-        let span = text.analyse().prepare_rename(offset).map_err(refusal)?;
-        Ok(Some(PrepareRenameResponse::Range(text.range(&span))))
+        let (graph, offset) = self.renamable(&at)?;
+        let span = self.documents.text_mut(&graph).analyse().prepare_rename(offset).map_err(refusal)?;
+        let range = self.documents.read(&at.text_document.uri, |reading| {
+            Some(reading.text.range(&match reading.reader {
+                Reader::Graph(_) => span,
+                Reader::Companion(companion) => companion.definition(reading.text.offset(at.position))?.origin,
+            }))
+        });
+        Ok(range.map(PrepareRenameResponse::Range))
     }
 
     pub(super) fn rename(&mut self, at: TextDocumentPositionParams, to: &str) -> Result<Option<WorkspaceEdit>> {
-        let text = self.renamable(&at.text_document.uri)?;
-        let offset = text.offset(at.position);
-        let edits = text.analyse().rename(offset, to).map_err(refusal)?;
-        Ok(Some(self.workspace_edit(&at.text_document.uri, edits)))
+        let (graph, offset) = self.renamable(&at)?;
+        let policies = self.documents.policies_of(&graph).transpose().map_err(refusal)?;
+        let buffer = self.documents.text_mut(&graph).analyse();
+        let own = buffer.rename(offset, to).map_err(refusal)?;
+        let beside = Some(buffer.rename_in_policies(offset, to)).filter(|edits| !edits.is_empty() && !own.is_empty());
+        Ok(Some(self.workspace_edit([(graph, own)].into_iter().chain(policies.zip(beside)))))
     }
 
-    fn renamable(&mut self, uri: &Url) -> Result<&mut Text> {
-        self.documents.open_graph(uri).ok_or_else(|| refusal("an id is renamed in its graph; open that".to_owned()))
+    fn renamable(&mut self, at: &TextDocumentPositionParams) -> Result<(Source, usize)> {
+        let uri = &at.text_document.uri;
+        let cause = match self.documents.open.get(uri).map(|document| document.file_type) {
+            Some(FileType::Policies) => "there is no id of the graph here to rename",
+            _ => "an id is renamed in its graph; open that",
+        };
+        self.documents.in_graph(uri, at.position).ok_or_else(|| refusal(cause.to_owned()))
     }
 
     pub(super) fn fixes(&mut self, params: CodeActionParams) -> Option<CodeActionResponse> {
@@ -53,9 +66,16 @@ impl State {
         if only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
             return Some(Vec::new());
         }
-        let text = self.documents.open_graph(uri)?;
-        let span = text.span(params.range);
-        let actions = text.analyse().fixes(span).into_iter().map(|fix| {
+        let document = self.documents.open.get(uri)?;
+        let span = document.text.span(params.range);
+        let fixes = if document.file_type == FileType::Policies {
+            let graph = self.documents.graph_of(uri)?.ok()?;
+            self.documents.policies_of(&graph).filter(|own| *own == Ok(Source::Open(uri.clone())))?.ok()?;
+            self.documents.text_mut(&graph).analyse().policy_fixes(span)
+        } else {
+            self.documents.open_graph(uri)?.analyse().fixes(span)
+        };
+        let actions = fixes.into_iter().map(|fix| {
             let range = self.documents.open[uri].text.range(&fix.span);
             let code = Some(NumberOrString::String(fix.code.into()));
             let mended: Vec<_> =
@@ -64,7 +84,7 @@ impl State {
                 title: fix.title,
                 kind: Some(CodeActionKind::QUICKFIX),
                 diagnostics: Some(mended).filter(|mended| !mended.is_empty()),
-                edit: Some(self.workspace_edit(uri, fix.edits)),
+                edit: Some(self.workspace_edit([(Source::Open(uri.clone()), fix.edits)])),
                 ..Default::default()
             })
         });
@@ -78,16 +98,22 @@ impl State {
         Some(edit.into_iter().map(|edit| text.edit(edit)).collect())
     }
 
-    /// With the version if the client takes one, so that it refuses the edit once the text has moved on.
-    fn workspace_edit(&self, uri: &Url, edits: Vec<Edit>) -> WorkspaceEdit {
-        let document = &self.documents.open[uri];
-        let edits = edits.into_iter().map(|edit| document.text.edit(edit));
+    /// With the version of an open document if the client takes one, so that it refuses the edit once the text has
+    /// moved on.
+    fn workspace_edit(&self, files: impl IntoIterator<Item = (Source, Vec<Edit>)>) -> WorkspaceEdit {
+        let files = files.into_iter().map(|(source, edits)| {
+            let (uri, text) = self.documents.text(&source);
+            (uri.clone(), edits.into_iter().map(|edit| text.edit(edit)).collect::<Vec<_>>())
+        });
         if !self.client.versioned_edits {
-            return WorkspaceEdit::new([(uri.clone(), edits.collect())].into());
+            return WorkspaceEdit::new(files.collect());
         }
-        let text_document = OptionalVersionedTextDocumentIdentifier::new(uri.clone(), document.version);
-        let edit = TextDocumentEdit { text_document, edits: edits.map(OneOf::Left).collect() };
-        WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(vec![edit])), ..Default::default() }
+        let edits = files.map(|(uri, edits)| {
+            let version = self.documents.open.get(&uri).map(|document| document.version);
+            let text_document = OptionalVersionedTextDocumentIdentifier { uri, version };
+            TextDocumentEdit { text_document, edits: edits.into_iter().map(OneOf::Left).collect() }
+        });
+        WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(edits.collect())), ..Default::default() }
     }
 }
 

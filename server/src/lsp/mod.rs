@@ -14,6 +14,7 @@ mod frame;
 mod lines;
 mod mend;
 mod navigation;
+mod policies;
 mod rehearsal;
 mod state;
 mod text;

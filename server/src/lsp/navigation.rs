@@ -1,6 +1,6 @@
 //! Definitions, references, symbols and calls.
 
-use axiom_agent_api::editor::{Buffer, Call, Occurrence, Symbol};
+use axiom_agent_api::editor::{Buffer, Call, Symbol};
 use tower_lsp::lsp_types::*;
 
 use super::companion::Reader;
@@ -35,22 +35,33 @@ impl State {
     }
 
     pub(super) fn references(&mut self, at: TextDocumentPositionParams, declarations: bool) -> Option<Vec<Location>> {
-        let wanted = self.occurrences(&at)?.filter(|(_, is_declaration)| declarations || !is_declaration);
-        Some(wanted.map(|(range, _)| Location::new(at.text_document.uri.clone(), range)).collect())
+        let wanted = self.occurrences(&at)?.into_iter().filter(|(_, is_declaration)| declarations || !is_declaration);
+        Some(wanted.map(|(location, _)| location).collect())
     }
 
     pub(super) fn highlights(&mut self, at: TextDocumentPositionParams) -> Option<Vec<DocumentHighlight>> {
-        let highlight = |(range, is_declaration)| {
+        let highlight = |(Location { range, .. }, is_declaration)| {
             let kind = if is_declaration { DocumentHighlightKind::WRITE } else { DocumentHighlightKind::READ };
             DocumentHighlight { range, kind: Some(kind) }
         };
-        Some(self.occurrences(&at)?.map(highlight).collect())
+        let here = self.occurrences(&at)?.into_iter().filter(|(location, _)| location.uri == at.text_document.uri);
+        Some(here.map(highlight).collect())
     }
 
-    fn occurrences(&mut self, at: &TextDocumentPositionParams) -> Option<impl Iterator<Item = (Range, bool)>> {
-        let text = &*self.documents.open_graph(&at.text_document.uri)?;
-        let found = text.buffer()?.occurrences(text.offset(at.position));
-        Some(found.into_iter().map(|it: Occurrence| (text.range(&it.span), it.is_declaration)))
+    /// In the graph and then in its policies, each with whether it is a declaration.
+    fn occurrences(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<(Location, bool)>> {
+        let (graph, offset) = self.documents.in_graph(&at.text_document.uri, at.position)?;
+        let policies = self.documents.policies_of(&graph).and_then(Result::ok);
+        let buffer = self.documents.text(&graph).1.buffer()?;
+        let located = |source, span| {
+            let (uri, text) = self.documents.text(source);
+            Location::new(uri.clone(), text.range(&span))
+        };
+        let own = buffer.occurrences(offset).into_iter().map(|it| (located(&graph, it.span), it.is_declaration));
+        let beside = policies.iter().flat_map(|source| {
+            buffer.occurrences_in_policies(offset).into_iter().map(move |span| (located(source, span), false))
+        });
+        Some(own.chain(beside).collect())
     }
 
     pub(super) fn outline(&mut self, uri: &Url) -> Option<DocumentSymbolResponse> {
@@ -81,8 +92,8 @@ impl State {
         }
         let mut ranked = Vec::new();
         for source in &sources {
-            let found = documents.graph_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
-            let (uri, text) = documents.graph(source);
+            let found = documents.text_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
+            let (uri, text) = documents.text(source);
             let located = found.iter().map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span))));
             ranked.extend(located.enumerate());
         }
@@ -116,7 +127,7 @@ impl State {
             Some(_) => Source::Open(of.uri.clone()),
             None => self.documents.load(&file_path(&of.uri)?).ok()?,
         };
-        let text = self.documents.graph_mut(&source);
+        let text = self.documents.text_mut(&source);
         let calls = ask(text.analyse(), &of.name);
         let ranges = |call: &Call| call.spans.iter().map(|span| text.range(span)).collect();
         Some(calls.iter().map(|call| (call_item(&call.other, &of.uri, text), ranges(call))).collect())

@@ -1,6 +1,6 @@
 //! What `axiom apply --dry-run` and `axiom test` would say of a script or a scenario, with a place for each fault.
 
-use axiom_agent_api::{AnyReport, Graph, Refusal, ReportForm, Workspace};
+use axiom_agent_api::{AnyReport, Graph, Refusal, ReportForm, Workspace, in_policies};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::{Finding, Severity};
 use serde_json::Value;
@@ -24,12 +24,12 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub(super) fn follow(&mut self, text: &str, generation: Generation) {
+    pub(super) fn follow(&mut self, text: &str, policies: Option<&str>, generation: Generation) {
         if self.generation.replace(generation) == Some(generation) {
             return;
         }
         match self.graph.as_ref().map_or_else(|| Graph::parse(text), |graph| graph.reparse(text)) {
-            Ok(graph) => (self.graph, self.flaw) = (Some(graph), None),
+            Ok(graph) => (self.graph, self.flaw) = (Some(graph.with_policies(policies)), None),
             Err(cause) => {
                 let error = ReadError::at(text, cause.offset, *cause.finding);
                 self.flaw = Some(error.refusal("GRAPH_UNREADABLE", "").message);
@@ -98,6 +98,7 @@ pub(super) fn error(code: &'static str, message: String, pointer: String) -> Fin
 fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Value]) -> Finding {
     let node = finding.node_id.map(|id| id.as_str());
     let latest_first = || operations.iter().enumerate().rev();
+    let declared = in_policies(&finding.pointer).and_then(|pointer| in_set_policy(pointer, operations));
     let written = node.and_then(|node| {
         let within = finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(node)))?;
         latest_first().find_map(|(index, operation)| {
@@ -106,7 +107,7 @@ fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Valu
             is_node.then(|| format!("{list}/{index}/{key}{within}"))
         })
     });
-    if let Some(pointer) = written {
+    if let Some(pointer) = declared.map(|within| format!("{list}{within}")).or(written) {
         finding.pointer = pointer;
         return finding;
     }
@@ -121,7 +122,18 @@ fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Valu
         finding.field_id.is_some_and(|field| field.as_str() == id) || finding.message.contains(&format!("`{id}`"))
     };
     let pointer = naming(&is_subject).or_else(|| naming(&|id| Some(id) == node)).unwrap_or_else(|| list.to_owned());
-    finding.message = format!("{} (at {} in the graph)", finding.message, finding.pointer);
+    let (file, within) = in_policies(&finding.pointer).map_or(("graph", &*finding.pointer), |it| ("policies", it));
+    finding.message = format!("{} (at {within} in the {file})", finding.message);
     finding.pointer = pointer;
     finding
+}
+
+/// Where in `operations` the part of the policies at `pointer` is written, if one `setPolicy` alone has its key.
+fn in_set_policy(pointer: &str, operations: &[Value]) -> Option<String> {
+    let mut steps = pointer.split('/').skip(1).peekable();
+    let key = steps.next()?;
+    steps.next_if(|position| position.parse::<usize>().is_ok());
+    let mut setting = operations.iter().enumerate().filter(|(_, it)| it["op"] == "setPolicy" && it["key"] == key);
+    let (index, _) = setting.next().filter(|_| setting.next().is_none())?;
+    Some(steps.fold(format!("/{index}/value"), |pointer, step| format!("{pointer}/{step}")))
 }

@@ -5,7 +5,8 @@ use tower_lsp::jsonrpc::Request;
 use tower_lsp::lsp_types::*;
 
 use super::capabilities::{self, Client};
-use super::documents::{Document, Documents, FileType, GRAPH_EXTENSION, file_path};
+use super::documents::{Document, Documents, FileType, GRAPH_EXTENSION, Source, file_path};
+use crate::store::policies;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -32,7 +33,8 @@ impl State {
 
     pub(super) fn watch_files(&mut self) {
         if self.client.watches_files {
-            let options = json!({"watchers": [{"globPattern": format!("**/*{GRAPH_EXTENSION}")}]});
+            let watchers = [GRAPH_EXTENSION, policies::EXTENSION].map(|it| json!({"globPattern": format!("**/*{it}")}));
+            let options = json!({"watchers": watchers});
             let watch =
                 json!({"id": "graphs", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
             let request = Request::build("client/registerCapability").params(json!({"registrations": [watch]}));
@@ -104,7 +106,7 @@ impl State {
         }
     }
 
-    /// Renews the diagnostics of the scenarios and scripts whose graph has changed, in the editor or on disk.
+    /// Renews the diagnostics of the documents whose graph or policies have changed, in the editor or on disk.
     pub(super) fn catch_up(&mut self) {
         let companions = self.documents.open.iter().filter(|(_, document)| document.file_type != FileType::Graph);
         let mut has_changed = false;
@@ -113,6 +115,14 @@ impl State {
             let document = &mut self.documents.open[&uri];
             // A client that has yet to pull this version needs no reminder.
             if document.basis != basis && !document.is_stale {
+                (document.is_stale, has_changed) = (true, true);
+            }
+        }
+        let graphs = self.documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
+        for uri in graphs.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
+            self.documents.attach_policies(&Source::Open(uri.clone()));
+            let document = &mut self.documents.open[&uri];
+            if document.has_new_policies && !document.is_stale {
                 (document.is_stale, has_changed) = (true, true);
             }
         }

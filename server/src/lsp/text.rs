@@ -9,7 +9,7 @@ use tower_lsp::lsp_types::{Position, Range, TextEdit};
 use super::lines::{Encoding, Lines};
 use super::rehearsal::Stage;
 
-/// Differs between any two texts, and after each edit.
+/// Differs between any two texts, and after each edit, of a graph's policies too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Generation(u64);
 
@@ -31,12 +31,20 @@ pub(super) struct Text {
     lines: Lines,
     generation: Generation,
     stage: Stage,
+    /// The text beside a graph.
+    policies: Option<String>,
 }
 
 impl Text {
     pub(super) fn new(text: String, encoding: Encoding) -> Self {
         let lines = Lines::new(&text, encoding);
-        Self { content: Content::Plain(text), lines, generation: Generation::next(), stage: Stage::default() }
+        Self {
+            content: Content::Plain(text),
+            lines,
+            generation: Generation::next(),
+            stage: Stage::default(),
+            policies: None,
+        }
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -53,12 +61,26 @@ impl Text {
     pub(super) fn analyse(&mut self) -> &mut Buffer {
         if let Content::Plain(text) = &self.content {
             // From a copy, so that a panic does not take the text with it.
-            self.content = Content::Analysed(Box::new(Buffer::new(text.clone())));
+            let mut buffer = Box::new(Buffer::new(text.clone()));
+            buffer.set_policies(self.policies.as_deref());
+            self.content = Content::Analysed(buffer);
         }
         match &mut self.content {
             Content::Analysed(buffer) => buffer,
             Content::Plain(_) => unreachable!("it was analysed above"),
         }
+    }
+
+    /// Returns whether they are new.
+    pub(super) fn set_policies(&mut self, text: Option<String>) -> bool {
+        if self.policies == text {
+            return false;
+        }
+        (self.policies, self.generation) = (text, Generation::next());
+        if let Content::Analysed(buffer) = &mut self.content {
+            buffer.set_policies(self.policies.as_deref());
+        }
+        true
     }
 
     /// What [`Self::analyse`] made.
@@ -72,7 +94,7 @@ impl Text {
     /// Where scripts are tried on this graph.
     pub(super) fn stage(&mut self) -> &mut Stage {
         let mut stage = std::mem::take(&mut self.stage);
-        stage.follow(self.as_str(), self.generation);
+        stage.follow(self.as_str(), self.policies.as_deref(), self.generation);
         self.stage = stage;
         &mut self.stage
     }
