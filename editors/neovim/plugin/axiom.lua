@@ -11,6 +11,10 @@ vim.filetype.add({
     [".*%.axiom%.json"] = filetype,
     [".*%.axiom%-test%.json"] = filetype,
     [".*%.axiom%-tx%.json"] = filetype,
+    -- Other tools use this name too.
+    [".*%.policies%.json"] = function(path)
+      return vim.uv.fs_stat((path:gsub("%.policies%.json$", ".axiom.json"))) and filetype or nil
+    end,
   },
 })
 

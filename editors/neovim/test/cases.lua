@@ -65,8 +65,9 @@ case("a rename changes every mention, and axiom query sees the save", function()
 end)
 
 case("only our file names are attached", function()
-  local others = { "plain.json", "axiom.json", "app.policies.json" }
-  local ours = { GRAPH, "tasks.axiom-test.json", "add-notes.axiom-tx.json" }
+  local others = { "plain.json", "axiom.json", "other.policies.json" }
+  local ours = { GRAPH, "tasks.axiom-test.json", "add-notes.axiom-tx.json", "app.policies.json" }
+  vim.fn.writefile({ "{}" }, "app.policies.json")
   for _, name in ipairs(others) do
     vim.fn.writefile(vim.fn.readfile(GRAPH), name)
     vim.cmd.edit(name)

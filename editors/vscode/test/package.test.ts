@@ -27,8 +27,8 @@ const manifest: Manifest = JSON.parse(packed("package.json"));
 
 test("the package claims our file names and no other JSON", () => {
   const [language] = manifest.contributes.languages;
-  const ours = ["a.axiom.json", "a.b.axiom-test.json", "a b.axiom-tx.json"];
-  const others = ["package.json", "axiom.json", "a.axiom.json.bak", "app.policies.json"];
+  const ours = ["a.axiom.json", "a.b.axiom-test.json", "a b.axiom-tx.json", "a.policies.json"];
+  const others = ["package.json", "axiom.json", "a.axiom.json.bak", "policies.json"];
   assert.equal(language.id, LANGUAGE);
   assert.deepEqual(
     [...ours, ...others].filter((name) => language.filenamePatterns.some((glob) => minimatch(name, glob))),

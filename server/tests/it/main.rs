@@ -15,6 +15,7 @@ mod history;
 mod lsp;
 mod mcp;
 mod pictures;
+mod policies;
 mod protocol;
 mod recording;
 mod refactorings;

@@ -4,5 +4,6 @@ mod companions;
 mod editor;
 mod features;
 mod files;
+mod policies;
 mod positions;
 mod wire;

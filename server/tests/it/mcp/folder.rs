@@ -109,3 +109,13 @@ fn the_graph_of_the_command_line_is_inside_too() {
     assert_has(&folder.run(&["mcp", "--folder", "in", "out/b.axiom-test.json"]).exits(2).stderr, "leads outside");
     assert_has(&folder.run(&["mcp", "--folder", "missing"]).exits(2).stderr, "cannot enter missing");
 }
+
+#[test]
+fn policies_are_saved_inside_and_never_through_a_link_to_the_outside() {
+    let (folder, mut agent) = neighbours();
+    let change = json!({"operations": [{"op": "setPolicy", "key": "serverTelemetry", "value": {}}]});
+    agent.json("change", change.clone());
+    fs::rename(folder.path("in/app.policies.json"), folder.path("in-not/other")).unwrap();
+    symlink("../in-not/other", folder.path("in/app.policies.json")).unwrap();
+    assert_has(&agent.refused("GRAPH_UNREADABLE", "change", change).to_string(), "leads outside");
+}
