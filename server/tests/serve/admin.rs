@@ -68,6 +68,10 @@ fn it_is_off_by_default_and_refuses_pages_and_strangers() {
     assert_has(&admin.get("/metrics").send().unwrap().text().unwrap(), "serverTelemetry");
     drop(server);
 
+    assert_has(
+        &folder.run(&["serve", GRAPH, "--listen", "127.0.0.1:0", "--admin", "0.0.0.0:0"]).exits(2).stderr,
+        "AXIOM_ADMIN_TOKEN",
+    );
     let with_token = |token: &str| Server::try_spawn(Server::command(&folder, &ADMIN).env("AXIOM_ADMIN_TOKEN", token));
     assert_has(&with_token(&"t".repeat(15)).err().unwrap(), "at least 16");
     let server = with_token(&"t".repeat(16)).unwrap();

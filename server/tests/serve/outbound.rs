@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde_json::{Value, json};
 
 use crate::courier::*;
-use crate::peer::header;
+use crate::peer::{header, listen, read_request};
 use crate::support::*;
 
 const INDETERMINATE: &str = "outbound_indeterminate";
@@ -105,6 +105,7 @@ fn an_open_circuit_sends_nothing_until_its_probe() {
     courier.service.will([status("200 OK", QUOTE)]);
     wait_until("a probe has succeeded", || quote(&server, "Ghent") == "ok");
     assert_eq!((quote(&server, "Ghent").as_str(), courier.service.requests().len()), ("ok", 2));
+    assert_eq!(["opened", "closed"].map(|it| server.log().matches(&format!("a circuit {it}")).count()), [1, 1]);
 }
 
 #[test]
@@ -154,7 +155,7 @@ fn a_key_is_checked_and_borne_by_every_attempt() {
 fn the_start_refuses_an_unconfirmed_key_and_an_unfit_origin() {
     let courier = Courier::new(|_, _| ());
     for (variable, value, cause) in [
-        ("IDEMPOTENT", "false", "make `idempotencySupported` true"),
+        ("IDEMPOTENT", "false", "add `\"idempotencySupported\""),
         ("LOOPBACK", "false", "is not encrypted"),
         ("COURIER", &format!("{}/path", courier.service.origin), "with no path"),
     ] {
@@ -179,6 +180,22 @@ fn an_unsafe_request_is_sent_once_whatever_comes_back() {
         courier.service.will([reply]);
         assert_eq!((outcome(&server, "tip", 5).as_str(), courier.service.requests().len()), (code, 1));
     }
+}
+
+/// HTTP libraries tend to repeat a request that met the end of a connection which they had kept open.
+#[test]
+fn an_unsafe_request_on_a_kept_connection_is_sent_once() {
+    let (sender, received) = std::sync::mpsc::channel();
+    let port = listen(None, move |_, mut line| {
+        for answer in ["HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n\"\"", ""] {
+            let Some(request) = read_request(&mut line) else { return };
+            _ = (sender.send(request), line.write_all(answer.as_bytes()));
+        }
+    });
+    let courier = Courier::new(retrying_tips);
+    let server = Server::spawn(courier.command().env("COURIER", format!("http://127.0.0.1:{port}")));
+    let tips = (1..20).find(|cents| outcome(&server, "tip", *cents) == INDETERMINATE);
+    assert_eq!(tips, Some(received.try_iter().count()));
 }
 
 #[test]

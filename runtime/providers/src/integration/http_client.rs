@@ -60,7 +60,8 @@ impl HttpClientConfig {
                 if policy.safety == Safety::IdempotencyKey && !is_idempotent {
                     return Err(SetupError(format!(
                         "`{operation}` is repeated under an idempotency key; if the service carries out requests with \
-                         the same Idempotency-Key once, make `idempotencySupported` true"
+                         the same Idempotency-Key once, add `\"idempotencySupported\": {{\"env\": \"NAME\"}}` and \
+                         run `export NAME=true`"
                     )));
                 }
                 routes.insert(operation, Route::declared(&remote.origin, policy));

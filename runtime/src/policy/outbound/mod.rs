@@ -261,9 +261,14 @@ impl Resource {
         if let Some(pass) = call.pass {
             state.taken_places -= 1;
             let circuit = state.circuits.entry(operation_id).or_default();
-            let reopens_ms = now_ms + rule.policy.reset_after_ms() as f64;
+            let (was_closed, reopens_ms) = (circuit.is_closed(), now_ms + rule.policy.reset_after_ms() as f64);
             circuit.hand_back(pass, health, rule.policy.circuit_threshold(), reopens_ms);
             telemetry.level("outbound.circuit_open", subject, usize::from(!circuit.is_closed()));
+            match (was_closed, circuit.is_closed()) {
+                (true, false) => tracing::warn!(operationId = subject, "a circuit opened"),
+                (false, true) => tracing::info!(operationId = subject, "a circuit closed"),
+                _ => {}
+            }
         }
         drop(state);
         drop((call.attempt, call.backoff));

@@ -1,7 +1,8 @@
 use axiom_runtime::adapter::{EffectRecord, EffectStatus};
+use axiom_schema::protocol::InvokeRequest;
 use axiom_test_services::Certificate;
 
-use super::peer::{Http, answer, header};
+use super::peer::{Http, answer, header, listen, read_request};
 use super::rig::{Json, Plan, Rig, json};
 
 fn plan(server: &Http) -> Plan {
@@ -78,6 +79,24 @@ fn a_stalled_service_times_out() {
     let mut plan = plan(&Http::answering(None, vec![]));
     plan.ir["actions"]["ask"]["operations"][0]["timeoutMs"] = Json::from(30);
     assert_eq!(plan.start().invoke("ask", "").diagnostics[0].code, "INTEGRATION_TIMEOUT");
+}
+
+#[test]
+fn a_call_that_nobody_waits_for_closes_its_connection() {
+    let (sender, steps) = std::sync::mpsc::channel();
+    let port = listen(None, move |_, mut line| {
+        read_request(&mut line).unwrap();
+        _ = (sender.send("asked"), line.read(&mut [0]), sender.send("hung up"));
+    });
+    let mut plan = Plan::new("httpClient", format!("http://127.0.0.1:{port}")).env("allowLoopback", true);
+    plan.ir["actions"]["ask"]["operations"][0]["timeoutMs"] = Json::from(3_600_000);
+    let mut rig = plan.start();
+    let arguments = (&json!({"x": ""})).into();
+    let request = InvokeRequest { action_id: "ask".into(), arguments, ..Default::default() };
+    rig.authority.invoke(request, Default::default(), drop);
+    assert_eq!(rig.wait_for(|_| steps.try_recv().ok()), "asked");
+    rig.authority.stop(|| ());
+    assert_eq!(rig.wait_for(|_| steps.try_recv().ok()), "hung up");
 }
 
 #[test]
