@@ -1,11 +1,13 @@
 //! `multipart` and `streamPolicy`: the routes that policies add to a server.
 
-use axiom_schema::graph::{Expr, NodeKind, Parameter, Storage};
+use axiom_schema::graph::{Expr, NodeKind, Op, Parameter, Storage};
 use axiom_schema::policy::{Multipart, StreamPolicy, Transport};
 use axiom_schema::{Id, reserved};
 use serde_json::json;
 
 use super::{Check, is_scalar, listed, spelling};
+use crate::db::List;
+use crate::edges::walk::closure;
 use crate::graph::PolicyKey;
 use crate::lint::{self, INEFFECTIVE_SETTING};
 use crate::rule::{self, INVALID_POLICY_VALUE, POLICY_CONFLICT, POLICY_TYPE_MISMATCH};
@@ -41,6 +43,23 @@ impl<'a> Check<'a> {
         if let Some(parameters) = self.server_action(&form.action_id, true) {
             self.form_fields(form, parameters, storage.map(|storage| storage.blob_entity_id));
         }
+        if let Some(id) = self.batch_insert_of(form.action_id) {
+            let message = format!(
+                "this action reaches the `insertBatch` of `{id}`, which needs a request id, and a form has none"
+            );
+            self.report(&POLICY_CONFLICT, &form.action_id, message)
+                .help("Make the insert in another action, or upload by the blob route.");
+        }
+    }
+
+    /// The first operation with an `insertBatch` that the action, or one that it invokes, carries out.
+    fn batch_insert_of(&self, action_id: Id) -> Option<Id> {
+        let action = |id| self.read.body(id).and_then(|node| node.as_action());
+        let reached = closure([action_id], |id| action(id).into_iter().flat_map(|it| it.callees()).copied());
+        reached.into_iter().filter_map(action).flat_map(|it| it.all_operations()).find_map(|op| match *op {
+            Op::IntegrationEffect { operation_id: id, .. } => self.read.policy(PolicyKey::InsertBatch, id).map(|_| id),
+            _ => None,
+        })
     }
 
     fn media_types(&mut self, Multipart { media_types, storage_id, .. }: &Multipart, storage: Option<&Storage>) {
@@ -155,8 +174,31 @@ impl<'a> Check<'a> {
             if is_clients {
                 let message = format!("the server judges this rule, and `{id}` needs the client's state");
                 self.report(&rule::SERVER_DEPENDS_ON_CLIENT_STATE, id, message);
+            } else if self.read.kind(*id) == Some(NodeKind::Expression) && !self.is_in_server_ir(*id) {
+                let message = format!("the server does not have `{id}`, because none of its nodes uses it");
+                self.report(&rule::POLICY_WRONG_AUTHORITY, id, message)
+                    .help("Write the expression out here, or derive a server state from it and read that.");
             }
         });
+    }
+
+    /// Policies change neither IR, so a named expression is the server's only by way of the graph.
+    fn is_in_server_ir(&self, expression_id: Id) -> bool {
+        let (read, users) = (self.read, |id| self.read.all(List::Mentioning(id)).iter().copied());
+        let is_servers = |id| match read.kind(id) {
+            Some(NodeKind::Action) => read.flow(id).is_server_action,
+            Some(NodeKind::State) => read.state(id).is_some_and(|state| state.is_server),
+            Some(NodeKind::Trigger) => read
+                .body(id)
+                .and_then(|node| node.as_trigger())
+                .is_some_and(|it| read.flow(it.action_id).is_server_action),
+            Some(
+                NodeKind::Constraint | NodeKind::TransitionConstraint | NodeKind::Subscription | NodeKind::Storage,
+            ) => true,
+            _ => false,
+        };
+        let named = closure([expression_id], |id| users(id).filter(|id| read.kind(*id) == Some(NodeKind::Expression)));
+        named.into_iter().flat_map(users).any(is_servers)
     }
 }
 

@@ -132,6 +132,7 @@ fn each_mistake_is_reported_at_its_place() {
         ["/streamPolicy/0/authorization", admits_nobody_known, "AUTHORIZATION_ADMITS_ANONYMOUS"],
         ["/nodes/is_open/expression/left", read("zoom"), "SERVER_DEPENDS_ON_CLIENT_STATE",
             "/streamPolicy/0/authorization/expressionId"],
+        ["/nodes/opened", null, "POLICY_WRONG_AUTHORITY", "/streamPolicy/0/authorization/expressionId"],
         ["/streamPolicy/1/eventId", "score", "UNKNOWN_EVENT"],
         ["/streamPolicy/1/idField", "firm", "FIELD_NOT_ON_ENTITY"],
         ["/nodes/added/payloadType", primitive("string"), "POLICY_TYPE_MISMATCH", "/streamPolicy/1/idField"],
@@ -146,6 +147,9 @@ fn each_mistake_is_reported_at_its_place() {
 
     let without_callers = findings(&edited(json!({"/principalEntityId": null})));
     assert_eq!(without_callers.iter().filter(|it| it.starts_with("AUTHORIZATION_WITHOUT_PRINCIPAL")).count(), 3);
+    let inserting = json!({"/nodes/attach/operations/-": {"kind": "invoke", "actionId": "bump"},
+        "/nodes/bump/operations/-": {"kind": "integration-effect", "operationId": "archive"}});
+    assert_eq!(findings(&edited(inserting)), ["POLICY_CONFLICT /multipart/0/actionId"]);
     let over = json!({"/nodes/files/maxSizeBytes": 10, "/multipart/0/maxBytes": 11});
     assert_eq!(findings(&edited(over)), ["INEFFECTIVE_SETTING /multipart/0/maxBytes"]);
 }

@@ -28,6 +28,7 @@ fn document() -> Value {
         {"id": "secret", "kind": "state", "authority": "server", "serverOnly": true, "valueType": number, "initialValue": 0},
         {"id": "zoom", "kind": "state", "valueType": number, "initialValue": 0},
         {"id": "is_open", "kind": "expression", "expression": binary(read("level"), "gt", literal(0))},
+        {"id": "opened", "kind": "constraint", "expression": named("is_open")},
         {"id": "shop", "kind": "integration"},
         {"id": "price", "kind": "integration-operation", "integrationId": "shop", "mode": "query", "resultType": number,
             "parameters": [{"id": "sku", "valueType": text}]},

@@ -112,10 +112,7 @@ fn a_cascade_takes_declarations_along_trims_lists_and_leaves_rules_to_a_person()
     }
     let alone = edited(json!({"/streamPolicy/0/stateIds": ["level"], "/nodes/is_open/expression": literal(true)}));
     assert_eq!(after(alone, "level"), written(&edited(json!({"/streamPolicy/0": null}))));
-    assert!(
-        refusal(shop(), cascade("is_open"))
-            .ends_with("first change policies#/streamPolicy/0/authorization/expressionId")
-    );
+    assert!(refusal(shop(), cascade("is_open")).ends_with(", policies#/streamPolicy/0/authorization/expressionId"));
 }
 
 #[test]
