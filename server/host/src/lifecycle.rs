@@ -49,8 +49,9 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     adapters.reports.get_or_insert_with(|| Arc::new(logs::log_report));
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
-    let (driver, starts) = Driver::start(program, adapters, settings)?;
+    let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings)?;
     let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
+    let router = crate::traces::traced(router, &driver.telemetry, program.policies());
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 

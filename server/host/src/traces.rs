@@ -1,11 +1,14 @@
 //! A request as a step of a trace.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use axiom_runtime::telemetry::{Span, Telemetry};
+use axiom_schema::policy::Policies;
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::HeaderName;
-use axum::middleware::Next;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 
 use crate::routes::route_name;
@@ -26,9 +29,25 @@ pub(crate) fn carry<F: Future>(work: F) -> impl Future<Output = F::Output> {
     REQUEST.scope(current(), work)
 }
 
+struct Tracer {
+    telemetry: Telemetry,
+    /// Those that the plan declares. No other path may become a label.
+    paths: Vec<String>,
+}
+
+pub(crate) fn traced(router: Router, telemetry: &Telemetry, policies: &Policies) -> Router {
+    if !telemetry.is_on() {
+        return router;
+    }
+    let forms = policies.multipart.iter().map(|form| form.path.clone());
+    let paths = forms.chain(policies.stream_policy.iter().map(|stream| stream.path.clone())).collect();
+    router.layer(from_fn_with_state(Arc::new(Tracer { telemetry: telemetry.clone(), paths }), trace_request))
+}
+
 /// The time is that until the head of the answer.
-pub(crate) async fn trace_request(State(telemetry): State<Telemetry>, request: Request, next: Next) -> Response {
-    let (route, started) = (route_name(request.uri().path()), Instant::now());
+async fn trace_request(State(tracer): State<Arc<Tracer>>, request: Request, next: Next) -> Response {
+    let (Tracer { telemetry, paths }, path, started) = (&*tracer, request.uri().path(), Instant::now());
+    let route = paths.iter().find(|declared| *declared == path).map_or(route_name(path), String::as_str);
     let parent = request.headers().get(TRACEPARENT).and_then(|header| Span::parse(header.to_str().ok()?));
     // Probes would crowd all else out of the ring.
     let span = telemetry.span(parent).filter(|_| !matches!(route, "health" | "readiness"));

@@ -4,7 +4,7 @@ use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
 use crate::courier::*;
-use crate::deployed::deploy;
+use crate::deployed::{deploy, token};
 use crate::peer::header;
 use crate::support::*;
 
@@ -41,6 +41,7 @@ fn a_trace_runs_from_the_caller_to_the_service_and_holds_no_secret() {
 
     server.invoke("s3cret", "s3cret", json!({}));
     assert_eq!(["/s3cret", "/metrics", "/telemetry", "/subscriptions"].map(|it| status_of(server.get(it))), [404; 4]);
+    status_of(server.get("/failures?s3cret").bearer_auth(token("ann")));
     let page = read(&server, "/metrics");
     for line in [
         "# TYPE axiom_outbound_attempt_total counter",
@@ -48,6 +49,7 @@ fn a_trace_runs_from_the_caller_to_the_service_and_holds_no_secret() {
         r#"axiom_action_seconds_bucket{subject="action_quote",outcome="ok",le="+Inf"} 1"#,
         r#"axiom_outbound_circuit_open{subject="operation_quote"} 0"#,
         r#"axiom_request_total{subject="other",outcome="refused"} 4"#,
+        r#"axiom_request_total{subject="/failures",outcome="ok"} 1"#,
         "axiom_overflow_total 0",
     ] {
         assert!(page.lines().any(|it| it == line), "{line} is not in\n{page}");

@@ -88,6 +88,7 @@ impl Courier {
             (policy["timeoutMs"], policy["backoffMs"], policy["circuitThreshold"]) =
                 (json!(300_000), json!(1), json!(1000));
         }
+        policies["streamPolicy"] = json!([{"path": "/failures", "transport": "sse", "stateIds": ["state_failures"]}]);
         edit(&mut graph["nodes"], &mut policies["outbound"]);
         let folder = Folder::with(graph.to_string());
         folder.write(&GRAPH.replace(".axiom.", ".policies."), policies.to_string());

@@ -74,9 +74,6 @@ pub(crate) fn router(
         router = router.layer(browser::cors(&host.origins));
     }
     router = streams.add_to(router, &host, &telemetry);
-    if telemetry.is_on() {
-        router = router.layer(from_fn_with_state(telemetry, crate::traces::trace_request));
-    }
     router.layer(from_fn(unread::announce_close)).layer(from_fn(logs::log_request)).with_state(host)
 }
 
