@@ -17,6 +17,7 @@ const TUTORIAL: &str = include_str!("guides/tutorial.md");
 const EDITING: &str = include_str!("guides/editing.md");
 
 static GRAPH_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::graph_schema);
+static POLICIES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::policies_schema);
 
 pub(super) struct Topic {
     pub name: &'static str,
@@ -24,7 +25,7 @@ pub(super) struct Topic {
     page: fn(&Catalog) -> String,
 }
 
-pub(super) const TOPICS: [Topic; 9] = [
+pub(super) const TOPICS: [Topic; 10] = [
     Topic { name: "tutorial", about: "Build an application, try it, and save a test.", page: |_| TUTORIAL.into() },
     Topic { name: "editing", about: "Find your way in an application, and change it.", page: |_| EDITING.into() },
     Topic {
@@ -49,6 +50,7 @@ pub(super) const TOPICS: [Topic; 9] = [
         about: "Test files, and scripting the outside world for an authority.",
         page: |_| include_str!("../../../docs/scenarios.md").into(),
     },
+    Topic { name: "policies", about: "HTTP calls, caches, batches, uploads, streams and telemetry.", page: policies },
     Topic {
         name: "findings",
         about: "Every error, warning and lint.",
@@ -97,6 +99,12 @@ fn methods(catalog: &Catalog) -> String {
         format!("## {}\n\n{}", tool.name(), entries(methods))
     };
     [Tool::Inspect, Tool::Write, Tool::Authority].map(section).join("\n")
+}
+
+fn policies(_: &Catalog) -> String {
+    let mut shapes = Shapes::new(&POLICIES_SCHEMA["$defs"]);
+    let types = format!("{}\n{}", shapes.shape(&POLICIES_SCHEMA, 0), shapes.glossary());
+    format!("{}\n## Keys\n\n```ts\n{types}```\n", include_str!("../../../docs/policies.md"))
 }
 
 fn entry_page(entry: &Entry, catalog: &Catalog) -> String {

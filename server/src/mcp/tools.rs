@@ -89,8 +89,8 @@ impl Tool {
         match self {
             Self::Reference => {
                 "The manual, with working examples. Topics: `tutorial` (build and test an application), `editing` \
-                 (change one), `compact` (the syntax of expressions), `kinds`, or the name of any kind of node, \
-                 query, operation, method or finding code."
+                 (change one), `compact` (the syntax of expressions), `policies`, `kinds`, or the name of any kind of \
+                 node, query, operation, method or finding code."
             }
             Self::OpenGraph => {
                 "Opens an application graph for the other tools, and drops the transactions and authorities of the \
