@@ -164,7 +164,7 @@ fn a_stream_tells_only_what_is_durable_and_observable() {
         authority.settle();
         (view, woken)
     };
-    let before = [0, 1].map(|stream| watch(&mut authority, stream));
+    let of_events = watch(&mut authority, 1);
 
     authority.deliver("feed", value(json!({"serial": 1})), drop);
     authority.settle();
@@ -172,8 +172,9 @@ fn a_stream_tells_only_what_is_durable_and_observable() {
     assert!(undone.try_recv().is_err() && count(&mut authority) == 1);
     store.waiting.lock().pop_front().unwrap().1.fail(Failure::new("FULL", "The disk is full."));
     authority.settle();
-    assert!(undone.try_recv().unwrap().is_err() && before.iter().all(|(_, woken)| woken.try_recv().is_err()));
+    assert!(undone.try_recv().unwrap().is_err() && of_events.1.try_recv().is_err());
 
+    let before = [watch(&mut authority, 0), of_events];
     authority.deliver("feed", value(json!({"serial": 2})), drop);
     authority.settle();
     store.finish_all(&mut authority);
