@@ -74,7 +74,8 @@ fn a_crash_at_any_point_leaves_all_old_or_all_new() {
         fs::rename(folder.path(GRAPH), folder.path(NEW_GRAPH)).unwrap();
         folder.write(GRAPH, include_str!("v1/old.graph.json"));
     };
-    let crashes: [(&dyn Fn(&Folder), &str); 5] = [
+    type Crash<'a> = &'a dyn Fn(&Folder);
+    let crashes: [(Crash, &str); 5] = [
         (&|it| (before_the_commit(it), it.write(NOTE, "{\"form"), it.write(HISTORY, "")).0, old),
         (&before_the_commit, old),
         (&|it| (before_the_commit(it), fs::remove_file(it.path(NEW_GRAPH)).unwrap()).0, old),
