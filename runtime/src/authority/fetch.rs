@@ -65,6 +65,12 @@ impl Authority {
         let operation_id = terms.operation_id;
         if self.reads.batchers.contains_key(&operation_id) {
             self.reads.wanted.extend(wanted.iter().map(|(asker, _)| ((operation_id, *asker), None)));
+            for (asker, input) in &wanted {
+                if let Some(Err(failure)) = self.wiring.outbound.get(&operation_id).map(|it| it.idempotency_key(input))
+                {
+                    self.hand_over(operation_id, *asker, Err(failure));
+                }
+            }
             let first_at_ms = self.counters.clock.elapsed_ms();
             return self.send_batches(
                 &terms,

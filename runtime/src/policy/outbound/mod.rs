@@ -111,7 +111,8 @@ impl Resource {
         let (started_ms, cancellation) = (self.surroundings.now_ms(), request.cancellation.clone());
         let timeout_ms = request.timeout_ms.min(rule.policy.timeout_ms() as f64);
         request.trace = self.surroundings.telemetry.span(request.trace);
-        let key = rule.idempotency_key(&request.arguments);
+        // The items of a batch carry their own keys.
+        let key = if request.batch.is_some() { Ok(None) } else { rule.idempotency_key(&request.arguments) };
         if let Ok(Some(key)) = &key {
             request.idempotency_key = Some(key.clone());
         }

@@ -67,7 +67,7 @@ impl Rule {
         (left_ms > 0.0).then_some((delay_ms, left_ms))
     }
 
-    pub(super) fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
+    pub fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
         let field = self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
         let Some(field) = field else { return Ok(None) };
         let key = arguments.get(field.as_str()).and_then(|key| key.as_text());

@@ -187,6 +187,17 @@ fn a_retry_needs_a_policy_and_the_time_for_it() {
 }
 
 #[test]
+fn each_item_carries_its_own_idempotency_key() {
+    let mut policies = retrying(2);
+    let keyed = json!({"method": "post", "safety": "idempotencyKey", "idempotencyField": "about"});
+    policies["outbound"][0] = with(policies["outbound"][0].take(), keyed);
+    let mut rig = Rig::new(policies, many(["key-0001", "key-0002", "short"]));
+    let many = rig.invoke("many", "");
+    rig.answer(0, json!([item(1, "x"), item(2, "y")]));
+    assert_eq!((many.outcome().as_str(), rig.batches()), ("outbound_key_invalid", json!([["key-0001", "key-0002"]])));
+}
+
+#[test]
 fn an_item_that_nobody_needs_is_not_sent_again() {
     let mut rig = Rig::new(retrying(2), many(["a", "b", "c"]));
     let many = rig.invoke("many", "");
