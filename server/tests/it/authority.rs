@@ -26,15 +26,16 @@ fn record(value: i32) -> Value {
 #[test]
 fn every_method_answers_as_discovery_says() {
     let folder = feed();
+    folder.write(crate::policies::FILE, r#"{"serverTelemetry": {}}"#);
     let mut client = folder.serve();
     let document = client.call("rpc.discover", json!({}));
     let mut methods: Vec<_> = document["methods"].as_array().unwrap().iter().collect();
     methods.retain(|method| method["name"].as_str().unwrap().starts_with("authority/"));
-    assert_eq!(methods.len(), 25);
+    assert_eq!(methods.len(), 27);
     let examples = json!({
         "actionId": "ask", "eventId": "reading", "payload": 1, "payloads": [1, -1, "x"], "stateId": "last", "ms": 30,
         "subscriptionId": "readings", "storageId": "files", "mediaType": "text/plain", "size": 1, "key": "blob-1",
-        "olderThanMs": 0,
+        "olderThanMs": 0, "operationId": "lookup",
     });
     for method in methods {
         let (name, authority) = (method["name"].as_str().unwrap(), start(&mut client, json!({})));
