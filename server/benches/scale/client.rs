@@ -1,5 +1,5 @@
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ pub struct Client {
 
 impl Client {
     pub fn start() -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_axiom"));
+        let mut command = crate::axiom();
         let mut server = command.arg("rpc").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { answers: BufReader::new(server.stdout.take().unwrap()), server }
     }

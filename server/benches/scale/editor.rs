@@ -1,7 +1,7 @@
 //! Typing in a graph and asking about it, through `axiom lsp`.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ struct Editor {
 impl Editor {
     /// With the milliseconds from sending `text` to receiving its diagnostics.
     fn open(text: &str) -> (Self, f64) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_axiom"));
+        let mut command = crate::axiom();
         let mut server = command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut editor = Self { output: BufReader::new(server.stdout.take().unwrap()), server, version: 0 };
         editor.exchange(json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}));

@@ -1,6 +1,7 @@
 //! How cost grows with the graph and with the data, measured through `axiom rpc`, `lsp` and `serve` as a client sees it.
 //!
 //! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one size.
+//! `AXIOM_BINARY` names another build to measure.
 
 mod client;
 mod editor;
@@ -8,6 +9,8 @@ mod feed;
 mod graphs;
 mod references;
 mod serve;
+
+use std::process::Command;
 
 type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
@@ -20,6 +23,10 @@ const TABLES: &[Table] = &[
     ("serve", serve::run, &[1_000, 1_000_000]),
     ("streams", serve::streams::run, &[1_000, 100_000]),
 ];
+
+fn axiom() -> Command {
+    Command::new(std::env::var_os("AXIOM_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_axiom").into()))
+}
 
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();

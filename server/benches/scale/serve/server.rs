@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -30,7 +30,7 @@ impl Server {
         let folder = super::scratch();
         let file = |name: &str| folder.path().join(name);
         let axiom = |words: String| {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_axiom"));
+            let mut command = crate::axiom();
             command.args(words.split(' ')).current_dir(folder.path()).envs(variables.iter().copied());
             command.stdout(Stdio::piped()).stderr(File::create(file("log")).unwrap());
             command
