@@ -21,7 +21,7 @@ mod text;
 mod view;
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -57,16 +57,22 @@ pub(crate) enum Ending {
 /// Serves until `exit` or the end of the input.
 pub(crate) fn serve_stdio() -> io::Result<Ending> {
     let output = Output::stdout()?;
-    let (sender, input) = mpsc::sync_channel(READ_AHEAD);
-    // Never joined: after `exit` it may still be waiting for input.
-    std::thread::Builder::new().name("input".into()).spawn(move || {
-        let mut stdin = io::stdin().lock();
-        std::iter::from_fn(|| frame::read(&mut stdin)).try_for_each(|message| sender.send(message))
-    })?;
-    let (service, _) = LspService::new(|_| Backend::default());
-    let ending = Worker::new(service, |bytes| output.send_bytes(bytes)).run(&input);
+    let ending = serve(BufReader::new(io::stdin()), |bytes| output.send_bytes(bytes));
     output.finish();
     ending
+}
+
+pub(crate) fn serve(
+    mut source: impl BufRead + Send + 'static,
+    write: impl FnMut(Vec<u8>) -> io::Result<()>,
+) -> io::Result<Ending> {
+    let (sender, input) = mpsc::sync_channel(READ_AHEAD);
+    // Never joined: after `exit` it may still be waiting for input.
+    std::thread::Builder::new()
+        .name("input".into())
+        .spawn(move || std::iter::from_fn(|| frame::read(&mut source)).try_for_each(|message| sender.send(message)))?;
+    let (service, _) = LspService::new(|_| Backend::default());
+    Worker::new(service, write).run(&input)
 }
 
 struct Worker<W> {

@@ -23,18 +23,19 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// Serves until the input ends and every request has its answer, or until nobody reads the answers.
 pub(crate) fn serve_stdio(session: Session) -> io::Result<()> {
     let output = Output::stdout()?;
-    let dispatcher = Dispatcher::new(Table::new(), session);
     let writer = Arc::clone(&output);
-    let served = serve(&dispatcher, io::stdin().lock(), move |line| writer.send(line));
+    let served = serve(Table::new(), session, io::stdin().lock(), move |line| writer.send(line));
     output.finish();
     served
 }
 
-fn serve(
-    dispatcher: &Dispatcher,
+pub(crate) fn serve(
+    table: Table,
+    session: Session,
     mut input: impl BufRead,
     send: impl Fn(String) -> io::Result<()> + Clone + Send + 'static,
 ) -> io::Result<()> {
+    let dispatcher = &Dispatcher::new(table, session);
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let (postponed, queue) = mpsc::unbounded_channel();
     let send_later = send.clone();
@@ -123,7 +124,7 @@ mod tests {
             Ok(())
         };
         let input: String = input.iter().map(|message| format!("{message}\n")).collect();
-        serve(&Dispatcher::new(table, Session::default()), input.as_bytes(), send).unwrap();
+        serve(table, Session::default(), input.as_bytes(), send).unwrap();
         lines.lock().clone()
     }
 
