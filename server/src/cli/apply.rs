@@ -30,6 +30,7 @@ pub(super) struct Arguments {
     tests: Vec<PathBuf>,
     #[command(flatten)]
     deadline: Deadline,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

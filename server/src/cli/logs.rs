@@ -2,19 +2,21 @@
 
 use tracing_subscriber::EnvFilter;
 
+use super::progress;
+
 fn filter(default: &str) -> EnvFilter {
     EnvFilter::try_from_env("AXIOM_LOG").unwrap_or_else(|_| EnvFilter::new(default))
 }
 
 pub(super) fn as_text() {
     let logs = tracing_subscriber::fmt().with_env_filter(filter("warn"));
-    logs.with_writer(std::io::stderr).log_internal_errors(false).init();
+    logs.with_writer(|| progress::Stderr).log_internal_errors(false).init();
 }
 
 /// One object a line.
 pub(super) fn as_json() {
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter("warn,axiom=info"));
-    logs.with_writer(std::io::stderr).log_internal_errors(false).init();
+    logs.with_writer(|| progress::Stderr).log_internal_errors(false).init();
     std::panic::set_hook(Box::new(|panic| {
         // A formatted message may quote a value of the application.
         let (cause, place) = (panic.payload().downcast_ref::<&str>(), panic.location().map(ToString::to_string));

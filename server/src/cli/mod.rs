@@ -10,10 +10,12 @@ mod excerpt;
 mod explain;
 pub(crate) mod files;
 mod graph;
+mod help;
 mod init;
 mod logs;
 mod mcp;
 mod merge;
+mod progress;
 mod query;
 mod serve;
 mod terminal;
@@ -24,28 +26,27 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use axiom_providers::SetupError;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
 use crate::failure::{Failure, Kind};
 use crate::session::{OpenGraph, Session};
 use crate::{lsp, methods, rpc, scenario, script};
 use terminal::{print, print_json};
 
-/// Check, query, safely change and test an Axiom application graph.
+/// Check, query, safely change, test and serve an Axiom application graph.
 #[derive(Parser)]
-#[command(name = "axiom", version, after_help = AFTER_HELP)]
+#[command(name = "axiom", version)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
 }
 
-const AFTER_HELP: &str = "Exit status: 0 success, 1 the input was judged wrong, 2 the call could not be carried out.
-Set AXIOM_LOG=debug for logs on stderr.";
-
 #[derive(Subcommand)]
 enum Command {
     /// Write a small working application, a scenario and a transaction script
     Init {
+        /// Where to write them; it is made if need be
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
@@ -86,15 +87,46 @@ enum Command {
     /// Serve the Model Context Protocol on stdin and stdout, for AI agents
     Mcp(mcp::Arguments),
     /// Describe the rule behind a finding, or list all rules
-    Explain { code: Option<String> },
+    Explain {
+        /// A finding's code, such as UNUSED_NODE
+        code: Option<String>,
+    },
     /// Print the JSON Schema of a kind of file
-    Schema { name: SchemaName },
+    Schema {
+        /// The kind of file
+        name: SchemaName,
+    },
     /// Print the reference page of the JSON-RPC methods, queries and operations
     Reference {
         /// Print the page of findings instead
         #[arg(long)]
         findings: bool,
     },
+    /// Print a script that completes axiom's commands and options in a shell
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
+}
+
+impl Command {
+    /// What to show while it takes long. Servers on stdin and stdout never end, and the rest are instant.
+    fn activity(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Check(_) => "Checking",
+            Self::Query(_) => "Querying",
+            Self::Graph(_) => "Drawing",
+            Self::Apply(_) => "Applying",
+            Self::Diff(_) => "Comparing",
+            Self::Merge(_) => "Merging",
+            Self::Compile(_) | Self::Deployment(_) => "Compiling",
+            Self::Test(_) => "Finding scenarios",
+            Self::Serve(_) => "Starting",
+            Self::Data(data::Command::Export(_)) => "Exporting",
+            Self::Data(data::Command::Import(_)) => "Importing",
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -166,11 +198,15 @@ impl From<Failure> for Stop {
 }
 
 pub(crate) fn run() -> Status {
-    let command = Arguments::parse().command;
+    let matches = help::with_examples(Arguments::command()).get_matches();
+    let Arguments { command } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if matches!(command, Command::Serve(_)) {
         logs::as_json()
     } else {
         logs::as_text()
+    }
+    if let Some(activity) = command.activity() {
+        progress::start(activity);
     }
     let done = match command {
         Command::Init { dir } => init::run(&dir),
@@ -198,11 +234,20 @@ pub(crate) fn run() -> Status {
         Command::Schema { name: SchemaName::Deployment } => print_json(&axiom_host::deployment::schema()),
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),
+        Command::Completions { shell } => completions(shell),
     };
+    progress::end();
     done.unwrap_or_else(|stop| {
         terminal::complain("error", &stop.message);
         stop.status
     })
+}
+
+fn completions(shell: Shell) -> Result<Status, Stop> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "axiom", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }
 
 fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {

@@ -11,7 +11,7 @@ use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
 
 use super::terminal::print;
-use super::{Status, Stop, compile, data, deployment};
+use super::{Status, Stop, compile, data, deployment, progress};
 use crate::compiled::Compiled;
 use crate::store::{read_text, without_bom};
 
@@ -61,6 +61,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     };
     data::adopt(&*setup.adapters.persistence, &setup.program)?;
     (setup.http.page, setup.admin) = (page, admin);
+    progress::end();
     // Nobody need be reading stdout.
     let announce = |address| drop(print(&format!("listening on http://{address}\n{admin_line}")));
     let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));

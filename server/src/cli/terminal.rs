@@ -4,13 +4,12 @@ use std::io::{self, ErrorKind, Write};
 
 use serde::Serialize;
 
-use super::{Status, Stop};
+use super::{Status, Stop, progress};
 use crate::failure::Failure;
 
 /// A reader that has seen enough, such as `head`, is no failure.
 pub(super) fn print(text: &str) -> Result<Status, Stop> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match progress::aside(|| io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot print: {error}"))),
         _ => Ok(Status::Success),
     }
@@ -42,7 +41,7 @@ pub(super) fn complain(level: &str, message: &str) {
 /// Colours are left out unless stderr takes them.
 pub(super) fn print_to_stderr(text: &str) {
     // There is nowhere left to report a failure of this.
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = progress::aside(|| anstream::stderr().write_all(text.as_bytes()));
 }
 
 /// Users' text as one line that cannot steer a terminal or a CI runner, or reorder what it shows.

@@ -22,6 +22,7 @@ pub(super) struct Arguments {
     /// Graph files, their policies files or folders, or - for stdin
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Also check what this target cannot run

@@ -17,6 +17,7 @@ pub(super) struct Arguments {
     /// OLD and NEW: graph files or policies files, - for stdin or /dev/null for none. Git's 7 or 9 arguments work too
     #[arg(required = true, value_name = "OLD NEW")]
     files: Vec<PathBuf>,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t = Format::Human)]
     format: Format,
     /// Exit 1 if there is any risk

@@ -30,6 +30,7 @@ pub(super) struct Arguments {
     /// Follow at most this many arrows from the focus, each way
     #[arg(long, value_name = "N", requires = "focus")]
     depth: Option<usize>,
+    /// The language of the picture
     #[arg(long, value_enum, default_value = "mermaid")]
     format: Format,
 }

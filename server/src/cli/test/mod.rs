@@ -11,7 +11,7 @@ use axiom_schema::json;
 use clap::ValueEnum;
 
 use super::terminal::{complain, print, print_json};
-use super::{Status, Stop, files};
+use super::{Status, Stop, files, progress};
 use crate::scenario::{EXTENSION, Runner};
 use crate::store::{read_text, without_bom};
 pub(super) use trial::{Trial, described};
@@ -23,6 +23,7 @@ pub(super) struct Arguments {
     /// Scenarios, conformance fixtures or folders of them, or - for stdin
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Where each scenario keeps its state
@@ -95,8 +96,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let tokio = axiom_host::runtime()?;
     let context = Context::new(tokio.handle().clone(), PathBuf::new());
     let (mut status, mut verdicts) = (Status::Success, Vec::new());
+    let total = paths.len();
     // One path that cannot be read hides nothing about the others.
-    for path in paths {
+    for (number, path) in (1..).zip(paths) {
+        progress::now(format!("Running scenario {number} of {total}"));
         let scratch = arguments.store.scratch(&context)?;
         let run = |path: &Path| scratch.as_ref().map_or_else(|| runner.run(path), |it| runner.run_in(path, it.store()));
         match path.and_then(|path| run(&path).map_err(|error| unreadable(&path, error))) {

@@ -16,16 +16,16 @@ fn greeting() -> Value {
     json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}})
 }
 
-struct Agent(Client);
+pub struct Agent(Client);
 
 impl Agent {
-    fn start(folder: &Folder, arguments: &[&str]) -> Self {
+    pub fn start(folder: &Folder, arguments: &[&str]) -> Self {
         let mut client = Client::start(folder.command(AXIOM, &[&["mcp"], arguments].concat()));
         client.call("initialize", greeting());
         Self(client)
     }
 
-    fn tools(&mut self) -> Vec<Value> {
+    pub fn tools(&mut self) -> Vec<Value> {
         self.0.call("tools/list", json!({}))["tools"].as_array().unwrap().clone()
     }
 
