@@ -1,12 +1,9 @@
 //! `outbound`, `serverCache` and `batchPolicy`: how an integration operation is called.
 
-use axiom_schema::Id;
-use axiom_schema::graph::{Op, OperationMode, Parameter, Type};
+use axiom_schema::graph::{OperationMode, Parameter, Type};
 use axiom_schema::policy::{BatchPolicy, Isolation, Method, Outbound, Safety, ServerCache};
-use serde_json::json;
 
 use super::{Check, is_scalar, spelling};
-use crate::db::List;
 use crate::graph::{Policy, PolicyKey};
 use crate::lint::INEFFECTIVE_SETTING;
 use crate::rule::{self, POLICY_CONFLICT, POLICY_TYPE_MISMATCH, UNSAFE_RETRY};
@@ -103,22 +100,7 @@ impl<'a> Check<'a> {
             }
             (_, None) => {}
         }
-        if cache.isolation == Isolation::Public
-            && let Some(action) = self.guarded_caller(cache.operation_id)
-        {
-            let message =
-                format!("everyone would share these answers, but `{action}` asks for them under `authorization`");
-            self.report(&rule::PUBLIC_CACHE_GUARDED, &cache.isolation, message).details(json!({"actionId": action}));
-        }
-    }
-
-    /// The first action with `authorization` that queries the operation.
-    fn guarded_caller(&self, id: Id) -> Option<Id> {
-        let is_call = |op: &Op| matches!(op, Op::IntegrationQuery { operation_id, .. } if *operation_id == id);
-        self.read.all(List::Mentioning(id)).iter().copied().find(|caller| {
-            let action = self.read.body(*caller).and_then(|node| node.as_action());
-            action.is_some_and(|action| action.authorization.is_some() && action.all_operations().any(is_call))
-        })
+        self.public_cache(cache);
     }
 
     pub(super) fn batch_policy(&mut self, batch: &BatchPolicy) {

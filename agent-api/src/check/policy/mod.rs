@@ -3,6 +3,7 @@
 mod calls;
 mod inserts;
 mod routes;
+mod secrecy;
 mod spelling;
 
 use std::sync::LazyLock;

@@ -138,7 +138,10 @@ impl<'a> Check<'a> {
                 Some(_) => _ = self.report(&rule::POLICY_WRONG_AUTHORITY, id, format!("`{id}` is the client's state")),
             }
         }
-        event_id.iter().for_each(|id| _ = self.expect_kind(id, NodeKind::Event, &rule::UNKNOWN_EVENT));
+        if let Some(id) = event_id {
+            self.expect_kind(id, NodeKind::Event, &rule::UNKNOWN_EVENT);
+            self.streamed_outcomes(id);
+        }
         let Some(field) = id_field else { return };
         let Some(event_id) = event_id else {
             self.report(&POLICY_CONFLICT, field, "`idField` is for an event: the frames of states go by the revision");

@@ -187,3 +187,61 @@ fn text_that_holds_no_policies_is_kept_and_reported() {
     let twice = shop().with_policies(Some(r#"{"outbound": [1], "outbound": []}"#));
     assert_eq!(findings(&twice), ["DUPLICATE_KEY /outbound"]);
 }
+
+#[test]
+fn a_public_cache_needs_an_unguarded_query_with_a_public_answer() {
+    let query = |operation: &str| json!({"kind": "integration-query", "operationId": operation, "bindAs": "cost"});
+    let keep = json!({"kind": "invoke", "actionId": "keep", "arguments": {"amount": read("cost")}});
+    let is_ours = binary(field("axiom_principal", "firm"), "eq", literal("ours"));
+    let shown = || vec![query("price"), set("score", read("cost"))];
+    for (condition, operations, is_refused) in [
+        (named("is_open"), shown(), false),
+        (literal(true), vec![query("price"), set("score", read("cost")), set("secret", literal(1))], false),
+        (is_ours.clone(), shown(), true),
+        (named("may_ask"), shown(), true),
+        (literal(true), vec![query("price"), set("secret", read("cost"))], true),
+        (literal(true), vec![query("price"), keep], true),
+    ] {
+        let graph = edited(json!({
+            "/serverCache/0": {"operationId": "price", "isolation": "public"},
+            "/nodes/is_ours": {"id": "is_ours", "kind": "expression", "expression": is_ours},
+            "/nodes/may_ask": {"id": "may_ask", "kind": "expression", "expression": named("is_ours")},
+            "/nodes/keep": {"id": "keep", "kind": "action", "operations": [set("secret", read("amount"))],
+                "parameters": [{"id": "amount", "valueType": primitive("number")}]},
+            "/nodes/quote": {"id": "quote", "kind": "action", "guards": [{"condition": condition}], "operations": operations},
+        }));
+        let expected = Vec::from_iter(is_refused.then_some("PUBLIC_CACHE_GUARDED /serverCache/0/isolation"));
+        assert_eq!(findings(&graph), expected, "{condition} {operations:?}");
+    }
+}
+
+#[test]
+fn a_streamed_outcome_repeats_no_hidden_state() {
+    let effect = |operation: &str, key: Value, arguments: Value, outcome: &str| json!({"kind": "integration-effect", "operationId": operation, "idempotencyKey": key, "arguments": arguments, outcome: "added"});
+    let keyed = |key| effect("charge", key, json!({}), "failedEventId");
+    let inserting = |outcome| effect("archive", literal("k"), json!({"rows": read("ledger")}), outcome);
+    let each = |operation| json!({"kind": "for-each", "collection": read("ledger"), "scopeId": "line", "operations": [operation]});
+    for (operation, is_refused) in [
+        (keyed(read("score")), false),
+        (effect("charge", literal("k"), json!({"memo": read("secret")}), "succeededEventId"), false),
+        (each(keyed(literal("k"))), false),
+        (inserting("failedEventId"), false),
+        (keyed(read("secret")), true),
+        (keyed(named("peek")), true),
+        (each(keyed(field("line", "code"))), true),
+        (inserting("succeededEventId"), true),
+        (
+            json!({"kind": "blob-commit", "storageId": "files", "blobKey": read("secret"), "succeededEventId": "added"}),
+            true,
+        ),
+    ] {
+        let graph = edited(json!({
+            "/nodes/peek": {"id": "peek", "kind": "expression", "expression": read("secret")},
+            "/nodes/ledger": {"id": "ledger", "kind": "state", "authority": "server", "serverOnly": true,
+                "valueType": {"kind": "collection", "itemType": entity("row")}},
+            "/nodes/tick/operations/-": operation,
+        }));
+        let expected = Vec::from_iter(is_refused.then_some("SERVER_ONLY_STATE_OBSERVED /streamPolicy/1/eventId"));
+        assert_eq!(findings(&graph), expected, "{operation}");
+    }
+}
