@@ -75,7 +75,7 @@ impl Authority {
         companions
     }
 
-    /// `then` gets the answers in order, up to the first failure.
+    /// `then` gets the answers in order, up to the first failure or the first query that the cache has no room for.
     pub(super) fn put_round(
         &mut self,
         mut terms: Terms,
@@ -104,6 +104,10 @@ impl Authority {
         for (position, arguments) in queries.enumerate() {
             let seat = Seat { round, position };
             let cache = self.reads.caches.get_mut(&operation_id).zip(namespace.as_deref());
+            // A companion is asked again in its turn, so coming early must not make it fail.
+            if position > 0 && cache.as_ref().is_some_and(|(cache, _)| cache.is_full()) {
+                break;
+            }
             let Some(lookup) = cache.map(|(cache, namespace)| cache.look_up(namespace, &arguments, seat, now_ms))
             else {
                 seats.push(Progress::Fetching);

@@ -137,6 +137,11 @@ impl<W: Ord> Cache<W> {
         }
     }
 
+    /// Whether a miss could be refused.
+    pub fn is_full(&self) -> bool {
+        self.status.waiters >= MAX_WAITERS || self.fills.len() >= self.policy.max_entries() as usize
+    }
+
     fn refuse(&mut self, why: String) -> Lookup {
         self.status.refused += 1;
         Lookup::Refused(Failure::new("CACHE_BUSY", why).retryable(true))

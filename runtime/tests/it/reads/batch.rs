@@ -223,6 +223,36 @@ fn only_the_misses_of_a_cache_are_sent() {
 }
 
 #[test]
+fn a_batch_takes_along_only_what_its_cache_has_room_for() {
+    let caches = json!({"serverCache": [cache(json!({"maxEntries": 2}))]});
+    let mut rig = Rig::new(with(policies(json!({})), caches), many(["a", "b", "c"]));
+    let many = rig.invoke("many", "");
+    rig.answer(0, json!([item(1, "A"), item(2, "B")]));
+    assert_eq!(rig.batches(), json!([["a", "b"], ["c"]]));
+    rig.answer(1, json!([item(1, "C")]));
+    assert_eq!((many.outcome().as_str(), &rig.status()["cache"]["refused"]), ("ok", &json!(0)));
+}
+
+#[test]
+fn a_fill_is_retried_for_another_caller_and_its_answer_outlasts_an_open_circuit() {
+    let mut policies = with(retrying(2), json!({"serverCache": [cache(json!({"isolation": "public"}))]}));
+    policies["outbound"][0]["circuitThreshold"] = 1.into();
+    let mut rig = Rig::new(policies, many(["a", "b"]));
+    let (many, read) = (rig.invoke("many", ""), rig.invoke_as("dan b user", "read", "b"));
+    rig.answer(0, json!([failed(1, false), failed(2, true)]));
+    assert_eq!([many.outcome(), read.outcome()], ["ITEM_gone", "waiting"]);
+    rig.advance(100.0);
+    rig.answer(1, json!([item(1, "B")]));
+    assert_eq!(read.outcome(), "ok");
+
+    let miss = rig.invoke("read", "c");
+    rig.complete(2, Err(Failure::new("HTTP_500", "")));
+    rig.advance(100.0);
+    assert_eq!([miss.outcome(), rig.invoke("read", "b").outcome()], ["outbound_circuit_open", "ok"]);
+    assert_eq!((rig.batches(), rig.seen()), (json!([["a", "b"], ["b"], ["c"]]), json!(["B", "B"])));
+}
+
+#[test]
 fn an_adapter_must_say_that_it_takes_batches() {
     let service = Arc::new(Service { refuses_batches: true, ..Service::default() });
     let timers = Timers::new(Arc::new(VirtualClock::default()));

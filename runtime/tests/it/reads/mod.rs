@@ -231,10 +231,13 @@ fn policies_change_no_answer() {
             query
         };
         let action = reader("many", (0..8).map(query));
-        let (caches, batches) = ([cache(json!({"maxBytes": 200}))], [batch(json!({"maxItems": random.u8(1..5)}))]);
+        let caches = [cache(json!({"maxBytes": 200, "maxEntries": random.u8(1..8)}))];
+        let batches = [batch(json!({"maxItems": random.u8(1..5)}))];
         let both = json!({"serverCache": caches, "batchPolicy": batches});
-        let [plain, others @ ..] = [json!({}), json!({"serverCache": caches}), json!({"batchPolicy": batches}), both]
-            .map(|policies| {
+        let outbound = json!({"operationId": "look", "method": "get", "path": "/one", "safety": "safe"});
+        let all = with(both.clone(), json!({"outbound": [outbound]}));
+        let [plain, others @ ..] =
+            [json!({}), json!({"serverCache": caches}), json!({"batchPolicy": batches}), both, all].map(|policies| {
                 let mut rig = Rig::new(policies, [action.clone()]);
                 let outcomes = [(); 2].map(|()| {
                     let many = rig.invoke("many", "");
