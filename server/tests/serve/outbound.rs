@@ -155,7 +155,7 @@ fn a_key_is_checked_and_borne_by_every_attempt() {
 fn the_start_refuses_an_unconfirmed_key_and_an_unfit_origin() {
     let courier = Courier::new(|_, _| ());
     for (variable, value, cause) in [
-        ("IDEMPOTENT", "false", "add `\"idempotencySupported\""),
+        ("IDEMPOTENT", "false", "once, run `export IDEMPOTENT=true`"),
         ("LOOPBACK", "false", "is not encrypted"),
         ("COURIER", &format!("{}/path", courier.service.origin), "with no path"),
     ] {

@@ -58,10 +58,13 @@ impl HttpClientConfig {
             let operation = node.id;
             if let Some(policy) = policies.outbound.iter().find(|policy| policy.operation_id == operation) {
                 if policy.safety == Safety::IdempotencyKey && !is_idempotent {
+                    let mend = match &self.idempotency_supported {
+                        Some(Env { env }) => format!("run `export {env}=true`"),
+                        None => r#"add `"idempotencySupported": {"env": "NAME"}` and run `export NAME=true`"#.into(),
+                    };
                     return Err(SetupError(format!(
                         "`{operation}` is repeated under an idempotency key; if the service carries out requests with \
-                         the same Idempotency-Key once, add `\"idempotencySupported\": {{\"env\": \"NAME\"}}` and \
-                         run `export NAME=true`"
+                         the same Idempotency-Key once, {mend}"
                     )));
                 }
                 routes.insert(operation, Route::declared(&remote.origin, policy));

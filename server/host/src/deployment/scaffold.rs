@@ -110,7 +110,13 @@ fn propose(section: Section, id: Id, written: &str) -> Value {
     };
     match section {
         Section::Storages => json!({"provider": "localDirectory"}),
-        Section::Integrations => json!({"provider": "httpClient", "origin": variable("ORIGIN")}),
+        Section::Integrations => json!({
+            "provider": "httpClient",
+            "origin": variable("ORIGIN"),
+            "credential": variable("CREDENTIAL"),
+            "allowLoopback": variable("ALLOW_LOOPBACK"),
+            "idempotencySupported": variable("IDEMPOTENCY_SUPPORTED"),
+        }),
         Section::Sources => json!({"provider": "mqtt", "origin": variable("BROKER")}),
     }
 }

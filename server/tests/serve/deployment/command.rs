@@ -107,6 +107,26 @@ fn ids_that_look_alike_get_variables_of_their_own() {
 }
 
 #[test]
+fn a_scaffolded_client_needs_only_its_variables() {
+    let folder = Folder::with(include_str!("../../../../fixtures/courier.axiom.json"));
+    folder.write("app.policies.json", include_str!("../../../../fixtures/courier.policies.json"));
+    folder.run(&["deployment", GRAPH, "--grant", "integration_courier"]).exits(0);
+    edit_deployment(&folder, |file| file["authentication"]["algorithm"] = json!("HS256"));
+    let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let origin = format!("http://{}", service.local_addr().unwrap());
+    let variables = [
+        ("AXIOM_COURIER_ORIGIN", &*origin),
+        ("AXIOM_COURIER_CREDENTIAL", ""),
+        ("AXIOM_JWT_KEY", "a secret of at least thirty-two bytes"),
+        ("AXIOM_COURIER_ALLOW_LOOPBACK", "true"),
+        ("AXIOM_COURIER_IDEMPOTENCY_SUPPORTED", "true"),
+    ];
+    let refusal = Server::try_spawn(&mut Server::deployed_command(&folder, &[])).err().unwrap();
+    variables.iter().for_each(|(name, _)| assert_has(&refusal, &format!("export {name}=")));
+    assert!(Server::deployed(&folder, &variables).snapshot("")["states"].is_object());
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let folder = Folder::with(DEVICE_FEED);
     deploy(&folder, json!({}));

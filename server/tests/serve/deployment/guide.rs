@@ -36,6 +36,9 @@ fn the_guide_runs_as_written() {
     let ran = (folder.command("timeout", &["300", "bash", "-c", &script]).env("PATH", path).env("no_proxy", "*"))
         .env("AXIOM_GATEWAY_BROKER", format!("mqtt://127.0.0.1:{}", broker.port()))
         .env("AXIOM_PAGER_ORIGIN", format!("https://{}", pager.local_addr().unwrap()))
+        .env("AXIOM_PAGER_CREDENTIAL", "")
+        .env("AXIOM_PAGER_ALLOW_LOOPBACK", "false")
+        .env("AXIOM_PAGER_IDEMPOTENCY_SUPPORTED", "true")
         .env("DATABASE_URL", database.url())
         .output()
         .unwrap();
