@@ -69,6 +69,12 @@ pub trait Persistence: Send + Sync {
     /// the authority asks `changes_since` afterwards.
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>);
 
+    /// As [`commit`](Self::commit), when the authority has nothing else to do. This call may block, which spares it two
+    /// switches between threads.
+    fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        self.commit(commit, done);
+    }
+
     /// The commits after `version`, oldest first, or `None` if the log no longer reaches back that far.
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>);
 

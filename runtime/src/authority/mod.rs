@@ -91,6 +91,8 @@ pub struct Settings {
     pub lease_ms: f64,
     /// The order of conformance fixtures: a turn lasts through its queries and its commit.
     pub is_lockstep: bool,
+    /// Whether a store may block the host's thread for a commit while the authority has nothing else to do.
+    pub may_block: bool,
 }
 
 impl Default for Settings {
@@ -106,6 +108,7 @@ impl Default for Settings {
             conflict_retries: 32,
             lease_ms: 10_000.0,
             is_lockstep: false,
+            may_block: false,
         }
     }
 }

@@ -73,6 +73,8 @@ pub(super) struct Pipeline {
     sent: Option<Batch>,
     /// An empty batch, kept for its buffers.
     spare: Batch,
+    /// Whether the last commit held one turn, with no other work waiting.
+    was_alone: bool,
     failures_in_a_row: u32,
     pub recheck: Option<Timer>,
     /// What the store has refused of the turn that is being decided.
@@ -182,9 +184,12 @@ impl Authority {
             return true;
         }
         let store = Arc::clone(&self.adapters.persistence);
+        // The first of a crowd is alone too, but the commit before it was not.
+        let is_alone = self.pending() == 1;
+        let in_place = std::mem::replace(&mut self.pipeline.was_alone, is_alone) && is_alone && self.settings.may_block;
         self.ask(
             Patience::Store,
-            |done| store.commit(commit, done),
+            |done| if in_place { store.commit_in_place(commit, done) } else { store.commit(commit, done) },
             move |authority, outcome| match outcome {
                 Ok(CommitOutcome::Durable) => authority.conclude_sent(version),
                 Ok(CommitOutcome::Conflict) => authority.retry_undone(),

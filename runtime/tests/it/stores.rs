@@ -44,6 +44,10 @@ impl Persistence for SlowStore {
         self.waiting.lock().push_back((commit, done));
     }
 
+    fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        self.inner.commit(commit, done);
+    }
+
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
         self.inner.changes_since(version, done);
     }
@@ -75,6 +79,26 @@ fn turns_that_end_during_a_commit_share_the_next_and_wait_for_it() {
     assert!(answers.iter().map(|answer| answer.try_recv().unwrap().revision).eq(1..=20));
     assert!(outcomes.iter().all(|outcome| outcome.try_recv().unwrap().status == DeliveryStatus::Applied));
     assert_eq!((count(&mut authority), authority.pending()), (json!(40), 0));
+}
+
+#[test]
+fn only_a_caller_who_stays_alone_commits_in_place() {
+    let queued_commits = |may_block| {
+        let (store, mut settings) = (Arc::new(SlowStore::default()), Settings::default());
+        settings.may_block = may_block;
+        let mut authority =
+            Authority::new(program(&counter()), adapters(store.clone(), &Arc::default(), succeeds()), settings)
+                .unwrap();
+        authority.start(drop);
+        authority.settle();
+        [1, 1, 1, 5, 1, 5, 1, 1].map(|callers| {
+            (0..callers).for_each(|_| authority.invoke(request("bump"), Default::default(), |it| assert!(it.ok)));
+            authority.settle();
+            store.finish_all(&mut authority)
+        })
+    };
+    assert_eq!(queued_commits(true), [1, 0, 0, 2, 1, 2, 1, 0]);
+    assert_eq!(queued_commits(false), [1, 1, 1, 2, 1, 2, 1, 1]);
 }
 
 #[test]

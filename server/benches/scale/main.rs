@@ -8,6 +8,7 @@ mod editor;
 mod feed;
 mod graphs;
 mod references;
+mod rows;
 mod serve;
 
 use std::process::Command;
@@ -18,6 +19,7 @@ const TABLES: &[Table] = &[
     ("graphs", graphs::run, &[1_000, 10_000, 100_000]),
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
+    ("rows", rows::run, &[100, 100_000, 1_000_000]),
     ("reads", serve::reads::run, &[1_000]),
     ("editor", editor::run, &[1_000, 10_000]),
     ("serve", serve::run, &[1_000, 1_000_000]),

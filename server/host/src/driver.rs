@@ -1,9 +1,9 @@
 //! The authority, on a thread of its own and on real time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::Duration;
 
 use axiom_providers::SetupError;
@@ -14,6 +14,8 @@ use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::Diagnostic;
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
+
+use crate::rest::Rest;
 
 /// Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -36,11 +38,11 @@ impl Driver {
     pub fn start(
         program: Arc<Program>,
         mut adapters: Adapters,
-        settings: Settings,
+        mut settings: Settings,
     ) -> Result<(Arc<Self>, Starts), SetupError> {
-        let sleeper = Arc::<OnceLock<Thread>>::default();
-        let woken = Arc::clone(&sleeper);
-        adapters.waker = Some(Arc::new(move || woken.get().into_iter().for_each(Thread::unpark)));
+        let mut rest = Rest::default();
+        adapters.waker = Some(rest.waker());
+        settings.may_block = true;
         let timers = adapters.timers.clone();
         let telemetry = Telemetry::new(program.policies(), timers.clock());
         adapters.telemetry = telemetry.clone();
@@ -50,9 +52,8 @@ impl Driver {
         let driver = Arc::new(Self { handle: RwLock::new(authority.handle()), is_serving, has_ended, telemetry });
         let (own, (started, starts)) = (Arc::clone(&driver), mpsc::unbounded_channel());
         let live = move || {
-            sleeper.get_or_init(thread::current);
             // A panic may leave an action half done in memory. What was committed is whole, so start again from that.
-            while catch_unwind(AssertUnwindSafe(|| own.run(authority, &timers, started.clone()))).is_err()
+            while catch_unwind(AssertUnwindSafe(|| own.run(authority, &timers, &mut rest, started.clone()))).is_err()
                 && own.is_serving.swap(false, Ordering::AcqRel)
             {
                 let Ok(next) = create() else { return };
@@ -70,6 +71,7 @@ impl Driver {
         self: &Arc<Self>,
         mut authority: Authority,
         timers: &Timers,
+        rest: &mut Rest,
         started: mpsc::UnboundedSender<Result<(), SetupError>>,
     ) {
         let driver = Arc::clone(self);
@@ -81,7 +83,9 @@ impl Driver {
             timers.fire_due();
             if !authority.step() {
                 let wait_ms = timers.next_due_ms().map_or(LONGEST_SLEEP_MS, |due| due - timers.clock().elapsed_ms());
-                thread::park_timeout(Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0));
+                let limit = Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0);
+                // While a commit is in flight, the store and the other callers need the cores.
+                if authority.pending() == 0 { rest.linger(limit) } else { rest.sleep(limit) }
             }
         }
     }

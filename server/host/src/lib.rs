@@ -10,6 +10,7 @@ mod development;
 mod driver;
 mod lifecycle;
 mod logs;
+mod rest;
 mod routes;
 mod setup;
 mod traces;

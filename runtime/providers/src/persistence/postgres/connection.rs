@@ -1,7 +1,7 @@
 //! One session with the database, used from one thread. Every wait on it has a limit.
 
 use std::error::Error as _;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::adapter::Failure;
@@ -17,7 +17,7 @@ pub(super) struct Connection {
     pub client: Client,
     pub timeout: Duration,
     socket: JoinHandle<Result<(), Error>>,
-    runtime: Rc<Runtime>,
+    runtime: Arc<Runtime>,
 }
 
 pub(super) fn failure(message: impl Into<String>) -> Failure {
@@ -41,7 +41,7 @@ fn wait<T>(runtime: &Runtime, limit: Duration, work: impl Future<Output = Result
 }
 
 impl Connection {
-    pub fn open(runtime: &Rc<Runtime>, Target { address, schema, timeout }: &Target) -> Result<Self, Failure> {
+    pub fn open(runtime: &Arc<Runtime>, Target { address, schema, timeout }: &Target) -> Result<Self, Failure> {
         let (client, socket) = wait(runtime, *timeout, address.config.connect(address.tls.clone()))?;
         let this = Self { client, timeout: *timeout, socket: runtime.spawn(socket), runtime: runtime.clone() };
         // An instance that froze with the turn is cut off before those that wait for the turn give up.

@@ -1,5 +1,5 @@
 //! The store that several processes share. Each has one connection, on a thread of its own, and makes a new one after
-//! any failure.
+//! any failure. While all is well, a commit that nothing waits behind is made on the caller's thread.
 
 mod address;
 mod connection;
@@ -8,17 +8,18 @@ mod tables;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Failure, Persistence, Stored, Version};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc;
+use tokio::task::yield_now;
 use tokio_postgres::config::TargetSessionAttrs;
 
 use super::wait;
@@ -100,21 +101,27 @@ impl PostgresConfig {
 
 type Job = Box<dyn FnOnce(&mut Worker) + Send>;
 
-pub(super) struct Postgres(mpsc::UnboundedSender<Job>);
+pub(super) struct Postgres {
+    jobs: mpsc::Sender<Job>,
+    /// The thread owns it, since a runtime cannot be dropped within a task.
+    worker: Weak<Mutex<Worker>>,
+}
 
 impl Postgres {
     fn spawn(target: Target) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (jobs, queue) = mpsc::unbounded_channel();
-        let work = || Worker { target, tables: None, inserts: Rc::default(), runtime: Rc::new(runtime) }.work(queue);
+        let owned =
+            Arc::new(Mutex::new(Worker { target, tables: None, inserts: Arc::default(), runtime: runtime.into() }));
+        let (worker, (jobs, queue)) = (Arc::downgrade(&owned), mpsc::channel());
+        let work = move || Worker::work(&owned, &queue);
         thread::Builder::new().name("postgres".into()).spawn(|| axiom_schema::with_stack(work))?;
-        Ok(Self(jobs))
+        Ok(Self { jobs, worker })
     }
 
     /// Holds the program's `insertBatch` policies against their tables.
     pub fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
         let plan = move |worker: &mut Worker| {
-            worker.inserts = Rc::new(worker.with_tables(|tables| tables.plan_inserts(&program))?);
+            worker.inserts = Arc::new(worker.with_tables(|tables| tables.plan_inserts(&program))?);
             Ok(())
         };
         wait(|done| self.send(done, plan)).map_err(|why| SetupError(why.message))
@@ -126,7 +133,7 @@ impl Postgres {
         job: impl FnOnce(&mut Worker) -> Result<T, Failure> + Send + 'static,
     ) {
         // A job that cannot be sent is dropped, which fails its call.
-        let _ = self.0.send(Box::new(|worker| done.complete(job(worker))));
+        let _ = self.jobs.send(Box::new(|worker| done.complete(job(worker))));
     }
 }
 
@@ -136,10 +143,17 @@ impl Persistence for Postgres {
     }
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
-        self.send(done, move |worker| {
-            let inserts = Rc::clone(&worker.inserts);
-            worker.with_tables(|tables| tables.commit(commit, &inserts))
-        });
+        self.send(done, move |worker| worker.commit(commit));
+    }
+
+    /// Connecting, inserts and waiting for the turn can take long, so an outage holds the caller up once at most.
+    fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        let worker = self.worker.upgrade().filter(|_| commit.inserts.is_empty());
+        let is_calm = |worker: &Worker| worker.tables.as_ref().is_some_and(|tables| !tables.is_contending());
+        match worker.as_ref().and_then(|worker| worker.try_lock()).filter(|worker| is_calm(worker)) {
+            Some(mut worker) => done.complete(worker.commit(commit)),
+            None => self.commit(commit, done),
+        }
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
@@ -162,24 +176,39 @@ impl Persistence for Postgres {
 struct Worker {
     target: Target,
     tables: Option<Tables>,
-    inserts: Rc<Statements>,
-    runtime: Rc<Runtime>,
+    inserts: Arc<Statements>,
+    runtime: Arc<Runtime>,
 }
 
 impl Worker {
-    /// Waits inside the runtime, so a connection that ends between two calls fails neither.
-    fn work(mut self, mut queue: mpsc::UnboundedReceiver<Job>) {
+    fn work(this: &Mutex<Self>, queue: &mpsc::Receiver<Job>) {
         loop {
-            let holds_turn = self.tables.as_ref().is_some_and(Tables::holds_turn);
-            let next = self.runtime.block_on(async {
-                if holds_turn { tokio::time::timeout(TURN_LIMIT, queue.recv()).await } else { Ok(queue.recv().await) }
-            });
+            let holds_turn = this.lock().tables.as_ref().is_some_and(Tables::holds_turn);
+            let next = if holds_turn { queue.recv_timeout(TURN_LIMIT) } else { queue.recv().map_err(Into::into) };
+            let mut worker = this.lock();
             match next {
-                Ok(Some(job)) => drop(catch_unwind(AssertUnwindSafe(|| job(&mut self)))),
-                Ok(None) => return,
-                Err(_) => drop(self.tables.take_if(|tables| tables.end_turn().is_err())),
+                Ok(job) => drop(catch_unwind(AssertUnwindSafe(|| job(&mut worker)))),
+                Err(RecvTimeoutError::Timeout) => drop(worker.tables.take_if(|tables| tables.end_turn().is_err())),
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            if worker.tables.is_none() {
+                worker.tend_socket();
             }
         }
+    }
+
+    /// The runtime stands still between calls. This has it notice a socket that the database has closed, and close
+    /// that of a dropped connection. The first yield polls for events, and the second runs the socket's task.
+    fn tend_socket(&self) {
+        self.runtime.block_on(async {
+            yield_now().await;
+            yield_now().await;
+        });
+    }
+
+    fn commit(&mut self, commit: Commit) -> Result<CommitOutcome, Failure> {
+        let inserts = Arc::clone(&self.inserts);
+        self.with_tables(|tables| tables.commit(commit, &inserts))
     }
 
     fn create(&mut self) -> Result<(), Failure> {
@@ -189,14 +218,18 @@ impl Worker {
         Ok(())
     }
 
-    /// Only a connection whose call succeeded is used again.
+    /// Only a connection whose call succeeded is used again. One that ends between two calls fails neither.
     fn with_tables<T>(&mut self, call: impl FnOnce(&mut Tables) -> Result<T, Failure>) -> Result<T, Failure> {
+        self.tend_socket();
         let mut tables = match self.tables.take().filter(|tables| !tables.is_closed()) {
             Some(tables) => tables,
             None => Tables::new(Connection::open(&self.runtime, &self.target)?, &self.target.schema)?,
         };
-        let answer = call(&mut tables)?;
-        self.tables = Some(tables);
-        Ok(answer)
+        let answer = call(&mut tables);
+        self.tables = answer.is_ok().then_some(tables);
+        if answer.is_err() {
+            self.tend_socket();
+        }
+        answer
     }
 }

@@ -60,6 +60,11 @@ impl Tables {
         self.turn == Turn::Held
     }
 
+    /// Whether it has lost a conflict, and not yet had its turn.
+    pub fn is_contending(&self) -> bool {
+        self.turn != Turn::Unneeded
+    }
+
     pub fn end_turn(&mut self) -> Result<(), Failure> {
         if std::mem::replace(&mut self.turn, Turn::Unneeded) == Turn::Held {
             self.connection.run("COMMIT")?;

@@ -1,4 +1,5 @@
 //! The embedded store. It writes on a thread of its own, so the authority forms the next commit meanwhile.
+//! A commit that nothing waits behind is written on the caller's thread.
 
 mod file;
 mod tables;
@@ -6,10 +7,11 @@ mod tables;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Persistence, Stored, Version};
+use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use crate::SetupError;
@@ -19,6 +21,7 @@ const FILE_NAME: &str = "state.sqlite";
 type Job = Box<dyn FnOnce(&mut Connection) + Send>;
 
 pub(super) struct Sqlite {
+    writer: Arc<Mutex<file::Writer>>,
     /// `None` ends the thread.
     jobs: mpsc::Sender<Option<Job>>,
     thread: Option<JoinHandle<()>>,
@@ -36,17 +39,17 @@ pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
 
 impl Sqlite {
     pub fn open(folder: &Path) -> Result<Self, SetupError> {
-        let mut writer = file::open_writer(folder, FILE_NAME).map_err(|why| cannot_open(folder, why))?;
-        let (jobs, queue) = mpsc::channel::<Option<Job>>();
+        let writer =
+            Arc::new(Mutex::new(file::open_writer(folder, FILE_NAME).map_err(|why| cannot_open(folder, why))?));
+        let (shared, (jobs, queue)) = (Arc::clone(&writer), mpsc::channel::<Option<Job>>());
         let work = move || {
             while let Ok(Some(job)) = queue.recv() {
                 // A panic rolls its transaction back, and fails that one call.
-                let _ = catch_unwind(AssertUnwindSafe(|| job(&mut writer.database)));
+                let _ = catch_unwind(AssertUnwindSafe(|| job(&mut shared.lock().database)));
             }
-            drop(writer);
         };
         let thread = thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
-        Ok(Self { jobs, thread: Some(thread.map_err(|why| cannot_open(folder, why))?) })
+        Ok(Self { writer, jobs, thread: Some(thread.map_err(|why| cannot_open(folder, why))?) })
     }
 
     fn run<T: 'static>(
@@ -67,6 +70,11 @@ impl Persistence for Sqlite {
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
         self.run(done, move |database| tables::commit(database, &commit));
+    }
+
+    fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
+        let outcome = tables::commit(&mut self.writer.lock().database, &commit);
+        done.complete(outcome.map_err(|error| error.0));
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {

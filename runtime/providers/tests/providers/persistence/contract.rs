@@ -44,10 +44,11 @@ pub fn lease(key: &str, holder: Option<&str>) -> (EntryKey, Option<Entry>) {
     (key, entry.map(|entry| serde_json::from_value(entry).unwrap()))
 }
 
-/// Stores a commit, and gives the version after it.
+/// Stores a commit, and gives the version after it. Every other one is made in place.
 pub fn apply(store: &dyn Persistence, commit: Commit) -> Version {
     let version = commit.version;
-    assert_eq!(wait(|done| store.commit(commit, done)), Ok(CommitOutcome::Durable));
+    let send = if version.sequence.is_multiple_of(2) { Persistence::commit_in_place } else { Persistence::commit };
+    assert_eq!(wait(|done| send(store, commit, done)), Ok(CommitOutcome::Durable));
     version
 }
 
@@ -74,7 +75,9 @@ fn compares_before_it_writes(open: Open) {
     for base in [empty, Version { sequence: 2, ..first }, Version { revision: 2, ..first }] {
         let full = commit(base, vec![row("a", 0, 2.0), row("b", 0, 2.0)], vec![lease("k", Some("late"))]);
         for stale in [full, commit(base, vec![], vec![])] {
-            assert_eq!(wait(|done| store.commit(stale, done)), Ok(CommitOutcome::Conflict), "at {base:?}");
+            for send in [Persistence::commit_in_place, Persistence::commit] {
+                assert_eq!(wait(|done| send(store, stale.clone(), done)), Ok(CommitOutcome::Conflict), "at {base:?}");
+            }
         }
     }
     apply(store, commit(first, vec![], vec![]));
