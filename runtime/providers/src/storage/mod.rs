@@ -43,6 +43,14 @@ impl Default for StorageConfig {
 }
 
 impl StorageConfig {
+    /// Whether the other instances of a fleet see its objects.
+    pub fn is_shared(&self) -> bool {
+        match self {
+            Self::S3(_) => true,
+            Self::LocalDirectory { .. } | Self::Memory {} => false,
+        }
+    }
+
     pub fn open(&self, context: &Context, storage: Id) -> Result<Arc<dyn BlobStore>, SetupError> {
         let (name, tokio) = (folder_name(storage), context.tokio.clone());
         Ok(match self {

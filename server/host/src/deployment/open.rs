@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use axiom_providers::{Context, SetupError, StorageConfig};
+use axiom_providers::{Context, SetupError};
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
 use axiom_schema::ir::ServerIr;
@@ -41,8 +41,7 @@ impl Deployment {
         let origins = trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
         let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else { return Err(trial.0) };
 
-        let is_private = |config: &StorageConfig| !matches!(config, StorageConfig::S3(_));
-        for (id, _) in file.storages.iter().filter(|(_, config)| persistence.is_shared() && is_private(config)) {
+        for (id, _) in file.storages.iter().filter(|(_, config)| persistence.is_shared() && !config.is_shared()) {
             tracing::warn!(storageId = id, "no other instance can see this storage's files; a fleet needs `s3`");
         }
         let mut adapters = Adapters::new(persistence, Timers::new(Arc::new(SystemClock::default())));
