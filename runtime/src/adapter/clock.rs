@@ -24,7 +24,7 @@ enum Moment {
 }
 
 impl Timestamp {
-    pub fn from_unix_ms(ms: u64) -> Self {
+    pub(crate) fn from_unix_ms(ms: u64) -> Self {
         Self(Moment::UnixMs(ms.min(LAST_MS)))
     }
 }

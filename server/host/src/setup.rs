@@ -102,7 +102,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub const SIGNATURE_HEADER: &str = "x-axiom-signature";
+    const SIGNATURE_HEADER: &str = "x-axiom-signature";
 
     pub fn new(path: String, secret: Vec<u8>, event_id: Id, delivery_id: DeliveryId) -> Self {
         Self { path, secret, event_id, delivery_id, signature_header: Self::SIGNATURE_HEADER.into() }
