@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/axiom.yml. docs/ci.md explains each step.
+# Copy this to .github/workflows/axiom.yml. docs/guides/ci.md explains each step.
 name: Axiom
 
 on: pull_request

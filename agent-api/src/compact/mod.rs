@@ -1,4 +1,4 @@
-//! Compact text: expressions, locations and types on one line. `docs/compact.md` gives the grammar.
+//! Compact text: expressions, locations and types on one line. `docs/reference/compact.md` gives the grammar.
 
 mod parameter;
 mod parse;

@@ -36,7 +36,7 @@ pub(super) fn run(code: Option<&str>) -> Result<Status, Stop> {
 
 pub(super) fn reference_page() -> String {
     let row = |rule: &Rule, level: &str| {
-        format!("| [`{0}`](../agent-api/rules/{0}.md) | {level} | {1} |\n", rule.code(), rule.summary())
+        format!("| [`{0}`](../../agent-api/rules/{0}.md) | {level} | {1} |\n", rule.code(), rule.summary())
     };
     format!("{INTRODUCTION}{}", rows(row))
 }

@@ -31,7 +31,7 @@ pub(super) const TOPICS: [Topic; 10] = [
     Topic {
         name: "compact",
         about: "The syntax of expressions, locations and types.",
-        page: |_| include_str!("../../../docs/compact.md").into(),
+        page: |_| include_str!("../../../docs/reference/compact.md").into(),
     },
     Topic {
         name: "kinds",
@@ -48,7 +48,7 @@ pub(super) const TOPICS: [Topic; 10] = [
     Topic {
         name: "scenarios",
         about: "Test files, and scripting the outside world for an authority.",
-        page: |_| include_str!("../../../docs/scenarios.md").into(),
+        page: |_| include_str!("../../../docs/reference/scenarios.md").into(),
     },
     Topic { name: "policies", about: "HTTP calls, caches, batches, uploads, streams and telemetry.", page: policies },
     Topic {
@@ -104,7 +104,7 @@ fn methods(catalog: &Catalog) -> String {
 fn policies(_: &Catalog) -> String {
     let mut shapes = Shapes::new(&POLICIES_SCHEMA["$defs"]);
     let types = format!("{}\n{}", shapes.shape(&POLICIES_SCHEMA, 0), shapes.glossary());
-    format!("{}\n## Keys\n\n```ts\n{types}```\n", include_str!("../../../docs/policies.md"))
+    format!("{}\n## Keys\n\n```ts\n{types}```\n", include_str!("../../../docs/reference/policies.md"))
 }
 
 fn entry_page(entry: &Entry, catalog: &Catalog) -> String {

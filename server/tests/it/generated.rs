@@ -12,8 +12,8 @@ fn generated_files_are_fresh() {
     let folder = Folder::empty();
     folder.write(COLD_CHAIN, fs::read(repository(COLD_CHAIN)).unwrap());
     for (arguments, path) in [
-        (&["reference"][..], "docs/methods.md"),
-        (&["reference", "--findings"], "docs/findings.md"),
+        (&["reference"][..], "docs/reference/methods.md"),
+        (&["reference", "--findings"], "docs/reference/findings.md"),
         (&["schema", "graph"], "schema/json/graph.schema.json"),
         (&["schema", "transaction"], "schema/json/transaction.schema.json"),
         (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),

@@ -25,14 +25,20 @@ fn with_child(id: &str) -> String {
     })
 }
 
+const GUIDE: &str = include_str!("../../../docs/guides/ci.md");
+
+/// The guide's block of commands that holds `part`.
+fn commands_with(part: &str) -> &'static str {
+    GUIDE.split("```").filter_map(|block| block.strip_prefix("sh\n")).find(|block| block.contains(part)).unwrap()
+}
+
 /// With the set-up that the manual gives, and none of the user's.
 struct Repository(Folder);
 
 impl Repository {
     fn new() -> Self {
         let repository = Self(Folder::with(starter_with(|_| {})));
-        let setup =
-            include_str!("../../../docs/review.md").split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+        let setup = commands_with(".gitattributes");
         repository.shell(&format!("git init -qb main\n{setup}git add .\ngit commit -qm base")).exits(0);
         repository
     }
@@ -58,10 +64,7 @@ impl Repository {
 fn a_diff_prints_as_the_manual_shows_and_can_deny_risks() {
     let folder = Folder::with(unguarded());
     folder.write("old", STARTER);
-    assert_has(
-        include_str!("../../../docs/review.md"),
-        &format!("json\n{}```", folder.run(&["diff", "old", GRAPH]).exits(0).stdout),
-    );
+    assert_has(GUIDE, &format!("```text\n{}```", folder.run(&["diff", "old", GRAPH]).exits(0).stdout));
     let denied = folder.run(&["diff", "old", GRAPH, "--deny-risks", "--format", "json"]).exits(1).json();
     assert_eq!(
         (&denied["risks"][0]["code"], &denied["changes"][0]["kind"]),
@@ -193,7 +196,7 @@ fn branches_that_change_one_value_conflict_by_name_until_a_side_is_chosen() {
     assert_eq!(repository.0.read(GRAPH), ours);
     assert_has(&repository.shell("git diff --cached").exits(0).stdout, "Unmerged path app.axiom.json");
 
-    let recipe = include_str!("../../../docs/review.md").rsplit("```sh\n").next().unwrap().split("```").next().unwrap();
+    let recipe = commands_with("--prefer theirs");
     repository.shell(&format!("{recipe}git commit -q --no-edit")).exits(0);
     assert_eq!(repository.0.read(GRAPH), ours.replace("Jobs", "Chores"));
 }

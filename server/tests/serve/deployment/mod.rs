@@ -1,7 +1,6 @@
 //! The plan, the deployment file, and a server that starts from one.
 
 mod command;
-mod guide;
 mod refusals;
 mod settings;
 
