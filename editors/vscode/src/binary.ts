@@ -12,7 +12,7 @@ export type Search = { command: string } | { problem: string };
 
 const ANSWER_SECONDS = 10;
 const REMEDY =
-  'Run "cargo install --path server" in a checkout of axiom, or set "axiom.path" to the binary. ' +
+  'Run "cargo install --locked --path server" in a checkout of axiom, or set "axiom.path" to the binary. ' +
   'Then run "Axiom: Restart Language Server".';
 
 /** Finds a binary that has `axiom lsp`, or says why there is none and what to do. */

@@ -23,7 +23,7 @@ function install(around: Surroundings, folder: string): string {
 async function problem(setting: string, around: Surroundings): Promise<string> {
   const search = await findBinary(setting, around);
   assert.ok("problem" in search, `found ${JSON.stringify(search)}`);
-  assert.match(search.problem, /cargo install --path server.*axiom\.path/);
+  assert.match(search.problem, /cargo install --locked --path server.*axiom\.path/);
   return search.problem;
 }
 
