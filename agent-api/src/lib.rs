@@ -25,7 +25,7 @@ mod whole;
 mod workspace;
 
 pub use compile::{CompileTarget, Ir};
-pub use db::Target;
+pub use db::{Target, validate};
 pub use diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use graph::{Graph, PolicyKey, Unreadable, in_policies};
 pub use merge::{Clash, Merge, Side, Unmergeable};
@@ -37,9 +37,3 @@ pub use transaction::{
     RunOptions, StoredChange, TransactionId,
 };
 pub use workspace::{Unsaved, Workspace};
-
-/// Every finding about a graph that will not be edited.
-pub fn validate(graph: &Graph, target: Option<Target>) -> axiom_schema::Report {
-    let mut database = db::Database::new(graph);
-    database.verdict().report(database.index(), target)
-}

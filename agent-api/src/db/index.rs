@@ -6,10 +6,10 @@ use axiom_schema::graph::{Def, NodeKind, Op, Widget};
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::flow::{self, Flow};
 use super::key::Key;
+use super::members::{Members, Turnover};
 use crate::graph::{Graph, Listed, NodeChange, Order, Placed, PolicyChange, PolicyId, StoredEdge, StoredNode};
 use crate::references::is_declaration;
 
@@ -127,7 +127,7 @@ pub(crate) struct Index {
     graph: Graph,
     /// The graph's nodes again, in a map that is faster to read than a persistent one.
     nodes: FxHashMap<Id, Placed>,
-    lists: FxHashMap<List, SmallVec<[(Order, Id); 1]>>,
+    lists: FxHashMap<List, Members>,
     pub(super) flows: FxHashMap<Id, Flow>,
     pub(super) server_action_count: usize,
     edges_at: FxHashMap<Id, Vec<Arc<StoredEdge>>>,
@@ -171,12 +171,16 @@ impl Index {
     /// Moves to `graph`, which differs by `changes`. Returns each key whose fact may have changed.
     pub(super) fn update(&mut self, graph: &Graph, changes: &[NodeChange]) -> Vec<Key> {
         let (mut touched, mut seeds) = (Vec::new(), Vec::new());
-        let (mut left, mut joined) = (Vec::new(), Vec::new());
+        let mut turnovers = FxHashMap::<List, Turnover>::default();
         for &NodeChange { id, before, after } in changes {
             let (old_lists, new_lists) = (List::all_of(before), List::all_of(after));
-            left.extend(old_lists.difference(&new_lists).map(|&(list, order)| (list, (order, id))));
-            joined.extend(new_lists.difference(&old_lists).map(|&(list, order)| (list, (order, id))));
-            touched.extend([Key::Body(id), Key::Signature(id), Key::Children(id)]);
+            for &(list, order) in old_lists.difference(&new_lists) {
+                turnovers.entry(list).or_default().left.push(order);
+            }
+            for &(list, order) in new_lists.difference(&old_lists) {
+                turnovers.entry(list).or_default().joined.push((order, id));
+            }
+            touched.extend([Key::Node(id), Key::Body(id), Key::Signature(id), Key::Children(id)]);
             let entities = before.iter().chain(&after).filter_map(|placed| placed.node.as_entity());
             touched.extend(entities.flat_map(|entity| &entity.fields).map(|field| Key::Field(field.id)));
             flow::add_seeds(id, before.map(|placed| &*placed.node), after.map(|placed| &*placed.node), &mut seeds);
@@ -185,13 +189,14 @@ impl Index {
                 None => self.nodes.remove(&id),
             };
         }
-        let changed_lists: FxHashSet<List> = left.iter().chain(&joined).map(|(list, _)| *list).collect();
-        touched.extend(
-            changed_lists
-                .into_iter()
-                .flat_map(|list| [Key::All(list), Key::Any(list), Key::First(list), Key::Last(list)]),
-        );
-        self.update_lists(left, joined);
+        for (list, turnover) in turnovers {
+            touched.extend([Key::All(list), Key::Any(list), Key::First(list), Key::Last(list)]);
+            let members = self.lists.entry(list).or_default();
+            turnover.apply(members);
+            if members.is_empty() {
+                self.lists.remove(&list);
+            }
+        }
 
         let frame_changed = !Arc::ptr_eq(self.graph.frame(), graph.frame());
         self.graph = graph.clone();
@@ -218,26 +223,6 @@ impl Index {
                         self.policies_mentioning.remove(&mention.id);
                     }
                 });
-            }
-        }
-    }
-
-    /// A node that takes the place of another, as in a rename, is written over it: closing and opening the gap would
-    /// cost the length of the list.
-    fn update_lists(&mut self, left: Vec<(List, (Order, Id))>, joined: Vec<(List, (Order, Id))>) {
-        let retaken: FxHashSet<_> = joined.iter().map(|(list, (order, _))| (*list, *order)).collect();
-        for (list, (order, _)) in left.into_iter().filter(|(list, (order, _))| !retaken.contains(&(*list, *order))) {
-            let members = self.lists.entry(list).or_default();
-            members.remove(members.partition_point(|member| member.0 < order));
-            if members.is_empty() {
-                self.lists.remove(&list);
-            }
-        }
-        for (list, (order, id)) in joined {
-            let members = self.lists.entry(list).or_default();
-            match members.binary_search_by_key(&order, |member| member.0) {
-                Ok(position) => members[position].1 = id,
-                Err(position) => members.insert(position, (order, id)),
             }
         }
     }

@@ -33,7 +33,8 @@ pub(super) trait Db: salsa::Database {
 #[salsa::db]
 pub(super) struct Inputs {
     storage: salsa::Storage<Self>,
-    pub index: Index,
+    /// Shared only by the threads of a check that is made once.
+    pub index: Arc<Index>,
     slots: RefCell<FxHashMap<Key, (SlotNumber, Input)>>,
 }
 
@@ -50,7 +51,7 @@ impl Db for Inputs {
 }
 
 impl Inputs {
-    pub fn new(index: Index) -> Self {
+    pub fn new(index: Arc<Index>) -> Self {
         Self { storage: salsa::Storage::default(), index, slots: RefCell::default() }
     }
 
@@ -71,13 +72,7 @@ impl Inputs {
 
     /// The input that stands for a subject in queries about it.
     pub fn subject(&self, subject: Subject) -> Input {
-        let key = match subject {
-            Subject::Document => Key::Frame,
-            Subject::Node(id) => Key::Body(id),
-            Subject::PolicyFile => Key::PolicyFile,
-            Subject::Policy(id) => Key::Policy(id),
-        };
-        self.slot(key).1
+        self.slot(subject.key()).1
     }
 }
 
@@ -94,14 +89,19 @@ pub(super) fn analyse(db: &dyn Db, subject: Input) -> Analysis {
     #[cfg(test)]
     super::tests::count_analysis();
     let read = Reader::new(db);
-    let flaws = match subject.fact(db) {
-        Fact::Node(Some(node)) => check::node(&read, node),
-        Fact::Frame(frame) => check::document(&read, frame),
+    Analysis { flaws: flaws_of(&read, subject.fact(db)), reads: read.into_reads() }
+}
+
+/// `subject` is the fact under a subject's key.
+pub(super) fn flaws_of(read: &Reader, subject: &Fact) -> Option<Arc<[Flaw]>> {
+    let flaws = match subject {
+        Fact::Node(Some(node)) => check::node(read, node),
+        Fact::Frame(frame) => check::document(read, frame),
         Fact::PolicyFile(Some(file)) => check::policy_file(file),
-        Fact::Policy(Some((repeat, it))) => check::policy(&read, PolicyId { repeat: *repeat, ..it.id() }, it),
+        Fact::Policy(Some((repeat, it))) => check::policy(read, PolicyId { repeat: *repeat, ..it.id() }, it),
         _ => Vec::new(),
     };
-    Analysis { flaws: (!flaws.is_empty()).then(|| flaws.into()), reads: read.into_reads() }
+    (!flaws.is_empty()).then(|| flaws.into())
 }
 
 #[salsa::tracked(returns(ref))]

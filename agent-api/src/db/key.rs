@@ -12,6 +12,9 @@ use crate::graph::{Declaration, Frame, PolicyFile, PolicyId, StoredNode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
+    /// All of a node. Only its own check reads this.
+    Node(Id),
+    /// A node but for its name and metadata.
     Body(Id),
     Signature(Id),
     Children(Id),
@@ -38,7 +41,7 @@ pub(crate) struct FieldDeclaration {
     pub required: bool,
 }
 
-/// The value under a key. A signature or a list of children is held as some version of its node that has it, so the
+/// The value under a key. A body, a signature or a list of children is held as some version of its node that has it, so the
 /// `Reader` must hand out nothing else of that node.
 pub(super) enum Fact {
     Node(Option<Arc<StoredNode>>),
@@ -56,7 +59,9 @@ pub(super) enum Fact {
 impl Key {
     pub fn fact(self, index: &Index) -> Fact {
         match self {
-            Self::Body(id) | Self::Signature(id) | Self::Children(id) => Fact::Node(index.node(id).cloned()),
+            Self::Node(id) | Self::Body(id) | Self::Signature(id) | Self::Children(id) => {
+                Fact::Node(index.node(id).cloned())
+            }
             Self::Flow(id) => Fact::Flow(index.flow(id)),
             Self::Field(id) => {
                 let declarations = index.nodes_on(List::EntitiesDeclaring(id)).flat_map(|node| {
@@ -88,6 +93,7 @@ impl Key {
     pub fn is_same(self, old: &Fact, new: &Fact) -> bool {
         match (old, new) {
             (Fact::Node(Some(old)), Fact::Node(Some(new))) => match self {
+                Self::Body(_) => old.def == new.def,
                 Self::Signature(_) => Signature::of(old) == Signature::of(new),
                 Self::Children(_) => old.as_ui().map(|ui| ui.child_lists()) == new.as_ui().map(|ui| ui.child_lists()),
                 _ => Arc::ptr_eq(old, new),

@@ -4,10 +4,12 @@
 //! about every node would cost the size of the graph, so a reverse index from inputs to their readers picks the nodes
 //! to ask about again.
 
+mod audience;
 mod flow;
 mod index;
 mod inputs;
 mod key;
+mod members;
 mod reader;
 mod signature;
 #[cfg(test)]
@@ -16,19 +18,20 @@ mod verdict;
 
 use std::sync::Arc;
 
-use axiom_schema::{Id, with_stack};
+use axiom_schema::{Id, Report, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
+use audience::Audience;
 pub(crate) use index::{Index, List};
 use inputs::{Inputs, SlotNumber};
+use key::Key;
 pub(crate) use reader::Reader;
 pub(crate) use signature::Signature;
 pub use verdict::Target;
 pub(crate) use verdict::{Base, Verdict};
 
 use crate::edges::Link;
-use crate::graph::{Graph, PolicyId};
+use crate::graph::{Graph, PolicyId, in_chunks};
 use crate::rule::Flaw;
 
 /// What is checked as one piece.
@@ -48,10 +51,50 @@ impl From<Option<Id>> for Subject {
     }
 }
 
+impl Subject {
+    fn all_of(graph: &Graph) -> Vec<Self> {
+        let nodes = graph.nodes().map(|(_, node)| Self::Node(node.key())).chain([Self::Document]);
+        let policies = graph.declarations().map(|(id, _)| Self::Policy(id));
+        nodes.chain(graph.policy_file().map(|_| Self::PolicyFile)).chain(policies).collect()
+    }
+
+    fn key(self) -> Key {
+        match self {
+            Self::Document => Key::Frame,
+            Self::Node(id) => Key::Node(id),
+            Self::PolicyFile => Key::PolicyFile,
+            Self::Policy(id) => Key::Policy(id),
+        }
+    }
+
+    /// A declaration's findings point from the declaration, whose place in its list is no input of theirs.
+    fn place(self, graph: &Graph, flaws: Arc<[Flaw]>) -> Arc<[Flaw]> {
+        let Self::Policy(id) = self else { return flaws };
+        let pointer = graph.declaration(id).map(|listed| listed.pointer()).unwrap_or_default();
+        let mut flaws = flaws.to_vec();
+        flaws.iter_mut().for_each(|flaw| flaw.finding.pointer.insert_str(0, &pointer));
+        flaws.into()
+    }
+}
+
+/// Every finding about a graph that will not be edited. It memoises nothing, and uses every core.
+pub fn validate(graph: &Graph, target: Option<Target>) -> Report {
+    let index = Arc::new(with_stack(|| Index::new(graph)));
+    let found = in_chunks(&Subject::all_of(graph), |subjects| {
+        let inputs = Inputs::new(index.clone());
+        let read = Reader::unrecorded(&inputs);
+        let check = |subject: &Subject| Some((*subject, inputs::flaws_of(&read, &subject.key().fact(&index))?));
+        subjects.iter().filter_map(check).collect()
+    });
+    let mut verdict = Verdict::default();
+    found.into_iter().for_each(|(subject, flaws)| verdict.set(subject, Some(subject.place(graph, flaws))));
+    verdict.report(&index, target)
+}
+
 pub(crate) struct Database {
     inputs: Inputs,
     /// For each input, the subjects whose last analysis read it.
-    readers: Vec<SmallVec<[Subject; 2]>>,
+    readers: Vec<Audience>,
     reads: FxHashMap<Subject, Arc<[SlotNumber]>>,
     /// How many inputs have a reader.
     live_inputs: usize,
@@ -65,7 +108,7 @@ pub(crate) struct Database {
 impl Database {
     pub fn new(graph: &Graph) -> Self {
         Self {
-            inputs: Inputs::new(with_stack(|| Index::new(graph))),
+            inputs: Inputs::new(Arc::new(with_stack(|| Index::new(graph)))),
             readers: Vec::new(),
             reads: FxHashMap::default(),
             live_inputs: 0,
@@ -87,17 +130,19 @@ impl Database {
         with_stack(|| {
             let frame_changed = !Arc::ptr_eq(current.frame(), graph.frame());
             let policy_changes = current.policy_changes_to(graph);
-            let mut touched = self.inputs.index.update(graph, &changes);
-            self.inputs.index.update_policies(&policy_changes, &mut touched);
+            let index = Arc::get_mut(&mut self.inputs.index).expect("a database shares its index with nobody");
+            let mut touched = index.update(graph, &changes);
+            index.update_policies(&policy_changes, &mut touched);
             let file_changed = !current.shares_policies_with(graph);
-            touched.extend(file_changed.then_some(key::Key::PolicyFile));
+            touched.extend(file_changed.then_some(Key::PolicyFile));
             let changed: Vec<_> = touched.into_iter().filter_map(|key| self.inputs.refresh(key)).collect();
             if let Some(stale) = &mut self.stale {
                 stale.extend(changes.iter().map(|change| Subject::Node(change.id)));
                 stale.extend(policy_changes.iter().map(|change| Subject::Policy(change.id)));
                 stale.extend(frame_changed.then_some(Subject::Document));
                 stale.extend(file_changed.then_some(Subject::PolicyFile));
-                stale.extend(changed.into_iter().filter_map(|number| self.readers.get(number as usize)).flatten());
+                let audiences = changed.into_iter().filter_map(|number| self.readers.get(number as usize));
+                audiences.for_each(|readers| readers.add_to(stale));
             }
         });
         self.is_torn = false;
@@ -116,7 +161,7 @@ impl Database {
 
     /// For code that checks and queries share.
     pub fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.inputs)
+        Reader::unrecorded(&self.inputs)
     }
 
     /// The edges that follow from a node, if they are memoised.
@@ -129,12 +174,7 @@ impl Database {
         self.is_torn = true;
         let subjects: Vec<_> = match self.stale.replace(FxHashSet::default()) {
             Some(stale) => stale.into_iter().collect(),
-            None => {
-                let graph = self.index().graph();
-                let nodes = graph.nodes().map(|(_, node)| Subject::Node(node.key())).chain([Subject::Document]);
-                let policies = graph.declarations().map(|(id, _)| Subject::Policy(id));
-                nodes.chain(graph.policy_file().map(|_| Subject::PolicyFile)).chain(policies).collect()
-            }
+            None => Subject::all_of(self.index().graph()),
         };
         self.reads.reserve(subjects.len().saturating_sub(self.reads.len()));
         with_stack(|| subjects.into_iter().for_each(|subject| self.ask_about(subject)));
@@ -142,33 +182,22 @@ impl Database {
         self.verdict.clone()
     }
 
-    /// A declaration's findings point from the declaration, whose place in its list is no input of theirs.
-    fn placed(&self, subject: Subject, flaws: Arc<[Flaw]>) -> Arc<[Flaw]> {
-        let Subject::Policy(id) = subject else { return flaws };
-        let pointer = self.index().graph().declaration(id).map(|listed| listed.pointer()).unwrap_or_default();
-        let mut flaws = flaws.to_vec();
-        flaws.iter_mut().for_each(|flaw| flaw.finding.pointer.insert_str(0, &pointer));
-        flaws.into()
-    }
-
     fn ask_about(&mut self, subject: Subject) {
         let analysis = inputs::analyse(&self.inputs, self.inputs.subject(subject)).clone();
-        self.verdict.set(subject, analysis.flaws.map(|flaws| self.placed(subject, flaws)));
+        self.verdict.set(subject, analysis.flaws.map(|flaws| subject.place(self.index().graph(), flaws)));
         let new = analysis.reads;
         let old = if new.is_empty() { self.reads.remove(&subject) } else { self.reads.insert(subject, new.clone()) };
         let old = old.as_deref().unwrap_or_default();
-        self.readers.resize_with(self.inputs.slot_count(), SmallVec::new);
+        self.readers.resize_with(self.inputs.slot_count(), Audience::default);
         for dropped in old.iter().filter(|number| new.binary_search(number).is_err()) {
             let readers = &mut self.readers[*dropped as usize];
-            if let Some(position) = readers.iter().rposition(|reader| *reader == subject) {
-                readers.swap_remove(position);
-            }
+            readers.remove(subject);
             self.live_inputs -= usize::from(readers.is_empty());
         }
         for added in new.iter().filter(|number| old.binary_search(number).is_err()) {
             let readers = &mut self.readers[*added as usize];
             self.live_inputs += usize::from(readers.is_empty());
-            readers.push(subject);
+            readers.add(subject);
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use axiom_schema::graph::{NodeKind, Parameter, Theme};
+use axiom_schema::graph::{Node, NodeKind, Parameter, Theme};
 use axiom_schema::{FieldId, Id};
 use rustc_hash::FxHashSet;
 
 use super::flow::Flow;
-use super::index::List;
-use super::inputs::{Db, SlotNumber};
+use super::index::{Index, List};
+use super::inputs::{Db, Inputs, SlotNumber};
 use super::key::{Fact, FieldDeclaration, Key};
 use super::signature::{ActionSignature, Signature, StateSignature};
 use crate::graph::{Policy, PolicyId, PolicyKey, StoredNode};
@@ -18,6 +18,8 @@ use crate::graph::{Policy, PolicyId, PolicyKey, StoredNode};
 pub(crate) struct Reader<'db> {
     db: &'db dyn Db,
     reads: RefCell<Vec<SlotNumber>>,
+    /// Set where nothing is memoised, so that a fact which the index has at hand needs no input.
+    direct: Option<&'db Index>,
 }
 
 /// The fact under a key, which is always of the one variant that `Key::fact` gives that key.
@@ -32,7 +34,12 @@ macro_rules! read {
 
 impl<'db> Reader<'db> {
     pub(super) fn new(db: &'db dyn Db) -> Self {
-        Self { db, reads: RefCell::new(Vec::with_capacity(32)) }
+        Self { db, reads: RefCell::new(Vec::with_capacity(32)), direct: None }
+    }
+
+    /// For work whose result is not memoised.
+    pub(super) fn unrecorded(inputs: &'db Inputs) -> Self {
+        Self { db: inputs, reads: RefCell::default(), direct: Some(&inputs.index) }
     }
 
     pub(super) fn into_reads(self) -> Arc<[SlotNumber]> {
@@ -44,21 +51,27 @@ impl<'db> Reader<'db> {
 
     fn fact(&self, key: Key) -> &'db Fact {
         let (number, input) = self.db.slot(key);
-        self.reads.borrow_mut().push(number);
+        if self.direct.is_none() {
+            self.reads.borrow_mut().push(number);
+        }
         input.fact(self.db)
     }
 
-    /// The whole node. Any edit to it checks the reader again.
-    pub fn body(&self, id: Id) -> Option<&'db Arc<StoredNode>> {
-        read!(self, Key::Body(id), Node).as_ref()
+    fn node(&self, key: fn(Id) -> Key, id: Id) -> Option<&'db Arc<StoredNode>> {
+        self.direct.map_or_else(|| read!(self, key(id), Node).as_ref(), |index| index.node(id))
+    }
+
+    /// A node, for its `def` alone: any edit to that checks the reader again, and the rest may be out of date.
+    pub fn body(&self, id: Id) -> Option<&'db Node> {
+        self.node(Key::Body, id).map(|node| &***node)
     }
 
     pub fn kind(&self, id: Id) -> Option<NodeKind> {
-        read!(self, Key::Signature(id), Node).as_ref().map(|node| node.kind())
+        self.node(Key::Signature, id).map(|node| node.kind())
     }
 
     pub fn signature(&self, id: Id) -> Option<Signature<'db>> {
-        read!(self, Key::Signature(id), Node).as_ref().map(|node| Signature::of(node).1)
+        self.node(Key::Signature, id).map(|node| Signature::of(node).1)
     }
 
     pub fn state(&self, id: Id) -> Option<StateSignature<'db>> {
@@ -71,11 +84,11 @@ impl<'db> Reader<'db> {
 
     /// A UI node's primary children and its alternative ones; nothing if `id` is not a UI node.
     pub fn children(&self, id: Id) -> Option<(&'db [Id], &'db [Id])> {
-        Some(read!(self, Key::Children(id), Node).as_ref()?.as_ui()?.child_lists())
+        Some(self.node(Key::Children, id)?.as_ui()?.child_lists())
     }
 
     pub fn flow(&self, id: Id) -> Flow {
-        *read!(self, Key::Flow(id), Flow)
+        self.direct.map_or_else(|| *read!(self, Key::Flow(id), Flow), |index| index.flow(id))
     }
 
     /// Every declaration of a field id, in document order. A valid graph has at most one.
@@ -104,15 +117,15 @@ impl<'db> Reader<'db> {
     }
 
     pub fn any(&self, list: List) -> bool {
-        *read!(self, Key::Any(list), Count) > 0
+        self.direct.map_or_else(|| *read!(self, Key::Any(list), Count), |index| index.list(list).len()) > 0
     }
 
     pub fn first(&self, list: List) -> Option<Id> {
-        *read!(self, Key::First(list), Id)
+        self.direct.map_or_else(|| *read!(self, Key::First(list), Id), |index| index.list(list).next())
     }
 
     pub fn last(&self, list: List) -> Option<Id> {
-        *read!(self, Key::Last(list), Id)
+        self.direct.map_or_else(|| *read!(self, Key::Last(list), Id), |index| index.list(list).next_back())
     }
 
     /// The theme as declared.
@@ -135,7 +148,7 @@ impl<'db> Reader<'db> {
 
     /// Whether a declaration mentions the id.
     pub fn is_in_policies(&self, id: Id) -> bool {
-        *read!(self, Key::InPolicies(id), Count) > 0
+        self.direct.map_or_else(|| *read!(self, Key::InPolicies(id), Count) > 0, |index| index.is_in_policies(id))
     }
 
     /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is asked to.

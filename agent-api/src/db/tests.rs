@@ -66,6 +66,46 @@ fn readers_are_checked_again_only_when_the_signature_changes() {
 }
 
 #[test]
+fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
+    let limit = |name: &str, value: usize| json!({"id": "limit", "kind": "expression", "name": name, "expression": {"kind": "literal", "value": value}});
+    let (mut graph, mut database) = checked();
+    for n in 0..READERS {
+        let mut reader = setter(&format!("set{n}"), n);
+        reader["operations"][0]["value"] = json!({"kind": "expression-ref", "expressionId": "limit"});
+        graph = with(&graph, &reader);
+    }
+    analyses(&mut database, &with(&graph, &limit("Limit", 1)));
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 1))), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 2))), READERS + 1);
+    let graph = with(&graph, &setter("set7", 7));
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 2))), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 3))), READERS, "one reader has left");
+}
+
+#[test]
+fn drafts_that_are_asked_about_in_turn_check_only_what_they_change() {
+    let (graph, mut database) = checked();
+    let drafts: Vec<_> = (0..READERS).map(|n| with(&graph, &setter(&format!("set{n}"), 100))).collect();
+    analyses(&mut database, &drafts[READERS - 1]);
+    for draft in &drafts {
+        assert_eq!(analyses(&mut database, draft), 2, "the last one's node and its own");
+    }
+}
+
+#[test]
+fn a_check_on_every_core_agrees_with_the_database() {
+    let (mut graph, mut database) = checked();
+    for n in 0..1000 {
+        graph = with(&graph, &setter(&format!("set{n}"), n));
+    }
+    let graph = with(&graph, &counter("string", "Count"));
+    database.switch_to(&graph);
+    let report = crate::validate(&graph, None);
+    assert_eq!(report.errors.len(), 1000);
+    assert_eq!(database.verdict().report(database.index(), None), report);
+}
+
+#[test]
 fn an_outside_edit_checks_only_the_node_whose_text_changed() {
     let (graph, mut database) = checked();
     let edited = graph.reparse(&graph.to_string().replace(r#""value":49"#, r#""value":-1"#)).unwrap();

@@ -25,7 +25,7 @@ pub(crate) use frame::{Frame, StoredEdge, is_hollow};
 pub(crate) use layout::{Member, Style, offset_in};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
-pub(crate) use parse::{in_parallel, nodes_span};
+pub(crate) use parse::{in_chunks, in_parallel, nodes_span};
 pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyChange, PolicyFile, PolicyId, Splice};
 pub use policies::{PolicyKey, in_policies};
 

@@ -155,20 +155,25 @@ fn node(slice: &Slice, old: Option<&Graph>) -> Result<Arc<StoredNode>, SyntaxErr
 
 /// Decodes nodes on every core, if there are enough of them.
 pub(crate) fn in_parallel<T: Sync, U: Send>(items: &[T], decode: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let decode = |chunk: &[T]| with_stack(|| chunk.iter().map(&decode).collect::<Vec<_>>());
+    in_chunks(items, |chunk| chunk.iter().map(&decode).collect())
+}
+
+/// Gives each core a run of the nodes, if there are enough of them. The results keep their order.
+pub(crate) fn in_chunks<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<U> + Sync) -> Vec<U> {
+    let work = |chunk: &[T]| with_stack(|| work(chunk));
     if items.len() < 2 * NODES_PER_THREAD {
-        return decode(items);
+        return work(items);
     }
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let mut chunks = items.chunks(items.len().div_ceil(cores).max(NODES_PER_THREAD));
     thread::scope(|scope| {
         let first = chunks.next().unwrap_or_default();
-        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || decode(chunk))).collect();
-        let mut decoded = decode(first);
+        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || work(chunk))).collect();
+        let mut results = work(first);
         for worker in workers {
-            decoded.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
-        decoded
+        results
     })
 }
 

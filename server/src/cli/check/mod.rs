@@ -1,5 +1,6 @@
 //! `axiom check`.
 
+mod cores;
 mod formats;
 
 use std::collections::HashSet;
@@ -88,9 +89,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     // One path that cannot be read hides nothing about the others.
     let graphs: Vec<_> = arguments.paths.iter().map(|path| graph_for(path)).collect();
     let is_shown = arguments.format == Format::Human;
-    for path in files::find(&graphs, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION))
-    {
-        match path.and_then(|path| check(path, target, &levels, is_shown)) {
+    let paths = files::find(&graphs, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION));
+    for checked in cores::map(paths, |path| check(path?, target, &levels, is_shown)) {
+        match checked {
             Ok((file, excerpts)) => {
                 if is_shown {
                     print(&excerpts)?;
