@@ -1,6 +1,6 @@
 //! One open graph, with its transactions and its history.
 
-use axiom_schema::{Finding, with_stack};
+use axiom_schema::{Finding, Id, with_stack};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -8,14 +8,19 @@ use crate::compile::{self, CompileTarget, Ir};
 use crate::db::{Base, Database, Target, Verdict};
 use crate::diff::Diff;
 use crate::graph::Graph;
+use crate::merge::Merge;
 use crate::query::{self, Answer, Detail, Query};
 use crate::revisions::Revisions;
 use crate::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId,
-    errors_of_neither,
+    AnyReport, ChangeSet, CommitOptions, Conflict, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions,
+    TransactionId, errors_of_neither,
 };
 
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
+
+/// Past this, the history loses its oldest commits, [`FORGOTTEN_AT_ONCE`] at a time.
+const MAX_HISTORY: usize = 10_000;
+const FORGOTTEN_AT_ONCE: usize = 100;
 
 /// Makes a graph durable. It is called once the gate has passed, and if it fails nothing is committed.
 type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
@@ -45,6 +50,10 @@ pub struct Workspace {
     database: Database,
     transactions: FxHashMap<TransactionId, Transaction>,
     history: Vec<ChangeSet>,
+    /// The graph as it last was elsewhere: what the commits made since then build on.
+    beneath: Graph,
+    /// Whether the history has lost some of those commits.
+    has_forgotten: bool,
 }
 
 impl Workspace {
@@ -52,6 +61,8 @@ impl Workspace {
     pub fn new(graph: Graph) -> Self {
         let database = Database::new(&graph);
         Self {
+            beneath: graph.clone(),
+            has_forgotten: false,
             graph,
             verdict: None,
             revision: 0,
@@ -81,14 +92,17 @@ impl Workspace {
         self.revision
     }
 
-    /// The commits made here, oldest first.
+    /// The commits made here, oldest first. At most the latest 10,000 are kept.
     pub fn history(&self) -> &[ChangeSet] {
         &self.history
     }
 
     /// For an owner that now keeps the history itself.
     pub fn clear_history(&mut self) {
-        with_stack(|| self.history.clear());
+        with_stack(|| {
+            self.history.clear();
+            (self.beneath, self.has_forgotten) = (self.graph.clone(), false);
+        });
     }
 
     pub fn unsaved(&self) -> Unsaved<'_> {
@@ -98,27 +112,54 @@ impl Workspace {
     /// Takes in a change that was made elsewhere. This is cheapest with a graph from [`Graph::reparse`].
     pub fn adopt(&mut self, graph: Graph) {
         let unshared = self.graph.node_count();
-        with_stack(|| self.advance(graph, None, unshared));
+        with_stack(|| {
+            (self.beneath, self.has_forgotten) = (graph.clone(), false);
+            self.advance(graph, None, unshared);
+        });
     }
 
     /// Takes in a graph that lacks the `unsaved` latest commits, and carries those onto it. Nothing changes if they
     /// conflict with it, or if the two together have an error that neither has alone.
     pub fn adopt_beneath(&mut self, graph: Graph, unsaved: usize) -> Result<(), Refusal> {
-        let combined = with_stack(|| {
-            let mut draft = Draft::new(&graph);
-            for change in &self.history[self.history.len().saturating_sub(unsaved)..] {
-                draft.append(change.redo(draft.graph())?);
-            }
-            let (combined, renames) = (draft.graph().clone(), draft.renames());
-            match errors_of_neither(&mut self.database, [&self.graph, &graph], &combined, &renames).first() {
-                Some(Finding { code, pointer, message, .. }) => Err(Refusal::SaveFailed(format!(
+        with_stack(|| {
+            let (combined, errors) = match self.has_forgotten && unsaved >= self.history.len() {
+                true => self.merged_with(&graph)?,
+                false => self.replayed_onto(&graph, unsaved)?,
+            };
+            if let Some(Finding { code, pointer, message, .. }) = errors.first() {
+                return Err(Refusal::SaveFailed(format!(
                     "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
-                ))),
-                None => Ok(combined),
+                )));
             }
-        })?;
-        self.adopt(combined);
-        Ok(())
+            self.beneath = graph;
+            self.advance(combined, None, self.graph.node_count());
+            Ok(())
+        })
+    }
+
+    /// `graph` with the `unsaved` latest commits, and the errors that only the two together have.
+    fn replayed_onto(&mut self, graph: &Graph, unsaved: usize) -> Result<(Graph, Vec<Finding>), Refusal> {
+        let mut draft = Draft::new(graph);
+        for change in &self.history[self.history.len().saturating_sub(unsaved)..] {
+            draft.append(change.redo(draft.graph())?);
+        }
+        let errors = errors_of_neither(&mut self.database, [&self.graph, graph], draft.graph(), &draft.renames());
+        Ok((draft.graph().clone(), errors))
+    }
+
+    /// Likewise, where there are no longer all the records to replay.
+    fn merged_with(&self, graph: &Graph) -> Result<(Graph, Vec<Finding>), Refusal> {
+        let merge = Merge::of(&self.beneath, &self.graph, graph, None)
+            .map_err(|cause| Refusal::SaveFailed(format!("it was changed in the meantime, and {cause}")))?;
+        let mut conflict = Conflict::default();
+        for clash in &merge.clashes {
+            let key = || Id::new(clash.pointer.split(['/', '#']).find(|step| !step.is_empty()).unwrap_or_default());
+            match clash.node_id {
+                Some(id) => conflict.node_ids.insert(id),
+                None => conflict.keys.insert(key()),
+            };
+        }
+        if merge.clashes.is_empty() { Ok((merge.graph, merge.errors)) } else { Err(Refusal::Conflict(conflict)) }
     }
 
     pub fn validate(
@@ -242,6 +283,10 @@ impl Workspace {
                 return Err(Refusal::SaveFailed(cause));
             }
             self.advance(draft.graph().clone(), Some(verdict), 0);
+            if self.history.len() > MAX_HISTORY {
+                self.history.drain(..FORGOTTEN_AT_ONCE);
+                self.has_forgotten = true;
+            }
         }
         let (committed, revision) = (change.is_some(), self.revision);
         Ok(Outcome { committed, accepted, results: None, change, result, blocking, revision, transaction_id: None })

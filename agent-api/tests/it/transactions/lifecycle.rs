@@ -184,3 +184,25 @@ fn open_transactions_have_a_limit() {
     workspace.rollback(&open[0]).unwrap();
     assert!(workspace.begin().is_ok());
 }
+
+#[test]
+fn a_long_history_loses_its_oldest_commits_and_none_of_their_work() {
+    let mut workspace = notes();
+    let file = workspace.graph(None).unwrap().clone();
+    let first = commit(&mut workspace, json!([add_state("early")]));
+    for serial in 0..10_000 {
+        commit(&mut workspace, json!([retitle(&serial.to_string())]));
+    }
+    let kept = workspace.history().len();
+    assert!((9_900..=10_000).contains(&kept), "{kept}");
+    assert_eq!(revert(&mut workspace, &first).unwrap_err().code(), "UNKNOWN_CHANGE");
+
+    let edited = |file: &Graph, from: &str, to: &str| file.reparse(&file.to_string().replace(from, to)).unwrap();
+    let clash = workspace.adopt_beneath(edited(&file, r#""value": "Notes""#, r#""value": "Theirs""#), kept);
+    assert!(matches!(&clash, Err(Refusal::Conflict(it)) if json!(it.node_ids) == json!(["title"])), "{clash:?}");
+    let file = edited(&file, r#""path": "/""#, r#""path": "/a""#);
+    workspace.adopt_beneath(file.clone(), kept).unwrap();
+    workspace.adopt_beneath(edited(&file, r#""/a""#, r#""/b""#), kept).unwrap();
+    let nodes = &json_of(&workspace, None)["nodes"];
+    assert_eq!([&nodes["early"]["id"], &nodes["title"]["value"], &nodes["root"]["path"]], ["early", "9999", "/b"]);
+}
