@@ -6,6 +6,7 @@ use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use axiom_agent_api::ChangeSet;
 
@@ -107,12 +108,16 @@ impl Lock {
         let old = writable(&self.target)?;
         self.recover(changes)?;
         let temporary = temporary_of(&self.target);
-        let replaced = write_new(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
+        let replaced = write_unflushed(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
             let written = file.metadata()?;
             let replaces = expected.map(|version| hex(version.digest)).or_else(|| digest_on_disk(&self.target));
             let mut policies = policies.map(|rewrite| Staged::new(rewrite, &written)).transpose()?;
-            policies.iter_mut().try_for_each(|staged| staged.tie_to(&self.target, replaces.clone()))?;
-            let journal = self.journal(&written, Replaces::Graph(replaces), changes)?;
+            if let Some(staged) = &mut policies {
+                file.sync_all()?;
+                staged.tie_to(&self.target, replaces.clone())?;
+            }
+            let journal = while_flushing(&file, || self.journal(&written, Replaces::Graph(replaces), changes))?;
+            let retired = super::open_regular(&self.target);
             self.check_untouched(expected, policies.as_ref())?;
             fs::rename(&temporary, &self.target)?;
             // Nothing may fail from here on: others can already see the new content.
@@ -120,6 +125,8 @@ impl Lock {
             flush_folder_of(&self.target);
             policies.into_iter().for_each(|staged| staged.follow(&self.target));
             journal.into_iter().for_each(Journal::confirm);
+            // Freeing the old file's blocks can take as long as writing the new. It happens at the last close.
+            let _ = thread::Builder::new().spawn(move || drop(retired));
             Ok(version)
         });
         replaced.inspect_err(|_| drop(fs::remove_file(&temporary)))
@@ -176,12 +183,25 @@ pub(super) fn create_like(path: &Path, like: Option<&Metadata>) -> io::Result<Fi
     Ok(file)
 }
 
-pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<()> {
+    write_unflushed(path, content, like)?.0.sync_all()
+}
+
+/// Two flushes that need no order wait for the disk together.
+fn while_flushing<T>(file: &File, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    thread::scope(|scope| {
+        let flush = thread::Builder::new().spawn_scoped(scope, || file.sync_all())?;
+        let done = work()?;
+        flush.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| done)
+    })
+}
+
+/// The new file, and the digest of its content.
+fn write_unflushed(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
     let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
     write!(writer, "{content}")?;
     let digest = writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest();
-    file.sync_all()?;
     Ok((file, digest))
 }
 
