@@ -17,6 +17,11 @@ type Table = (&'static str, fn(&[usize]), &'static [usize]);
 
 const TABLES: &[Table] = &[
     ("graphs", graphs::run, &[1_000, 10_000, 100_000]),
+    ("saves", graphs::saves::run, &[1_000, 10_000, 100_000]),
+    ("readers", graphs::readers::run, &[10_000, 100_000]),
+    ("transactions", graphs::transactions::run, &[10_000, 100_000]),
+    ("check", graphs::check::run, &[1_000, 10_000, 100_000]),
+    ("commits", graphs::commits::run, &[100_000, 1_000_000]),
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
     ("rows", rows::run, &[100, 100_000, 1_000_000]),

@@ -1,8 +1,17 @@
 //! Opening, committing and querying, on a graph made of renamed copies of the cold-chain example.
 
+pub mod check;
+pub mod commits;
+pub mod readers;
+pub mod saves;
+pub mod transactions;
+
 use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Instant;
 
 use serde_json::{Map, Value, json};
+use tempfile::TempDir;
 
 use crate::client::{Client, median};
 
@@ -27,7 +36,7 @@ fn renamed(value: &Value, ids: &HashSet<&str>, copy: usize) -> Value {
 }
 
 pub fn scaled(node_count: usize) -> Value {
-    let mut graph: Value = serde_json::from_str(include_str!("../../../fixtures/cold-chain.axiom.json")).unwrap();
+    let mut graph: Value = serde_json::from_str(include_str!("../../../../fixtures/cold-chain.axiom.json")).unwrap();
     let all = std::mem::take(graph["nodes"].as_object_mut().unwrap());
     let (mut nodes, own): (Map<_, _>, Map<_, _>) = all.into_iter().partition(|(id, _)| SHARED.contains(&id.as_str()));
     let mut ids = HashSet::new();
@@ -39,31 +48,82 @@ pub fn scaled(node_count: usize) -> Value {
     graph
 }
 
+/// A graph's file, alone in a folder.
+struct OnDisk {
+    folder: TempDir,
+    path: PathBuf,
+}
+
+impl OnDisk {
+    fn new(graph: &Value) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("scaled.axiom.json");
+        std::fs::write(&path, format!("{graph:#}")).unwrap();
+        Self { folder, path }
+    }
+
+    fn mib(&self) -> f64 {
+        self.path.metadata().unwrap().len() as f64 / f64::from(1 << 20)
+    }
+
+    /// With a commit unsaved, the server never looks at the file again.
+    fn open_unsaved(&self) -> Client {
+        let mut client = Client::start();
+        client.call("graph/open", json!({"path": self.path, "autosave": false}));
+        committed(&mut client, json!([{"op": "setGraphProperty", "key": "name", "value": "Unsaved"}]));
+        client
+    }
+}
+
+/// Milliseconds, without those that dropping the result takes.
+fn timed<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = Instant::now();
+    let _result = std::hint::black_box(work());
+    start.elapsed().as_secs_f64() * 1000.0
+}
+
+/// A table of figures that should not grow: a column for each size, and the last over the first.
+fn print_growth<const N: usize>(
+    heading: &str,
+    rows: [&str; N],
+    unit: &str,
+    sizes: &[usize],
+    measure: impl FnMut(usize) -> [f64; N],
+) {
+    let columns: Vec<_> = sizes.iter().copied().map(measure).collect();
+    let titles: Vec<_> = sizes.iter().map(|size| format!("{size} {unit}")).collect();
+    println!("| {heading} | {} | Growth (1 is flat) |", titles.join(" | "));
+    println!("|---|{}--:|", "--:|".repeat(sizes.len()));
+    for (row, name) in rows.iter().enumerate() {
+        let cells: Vec<_> = columns.iter().map(|column| format!("{:.1}", column[row])).collect();
+        println!("| {name} | {} | {:.2} |", cells.join(" | "), columns[sizes.len() - 1][row] / columns[0][row]);
+    }
+}
+
 fn commit(client: &mut Client, action: &Value, serial: usize) -> f64 {
     let mut action = action.clone();
     let guard = json!({"condition": {"kind": "literal", "value": true}, "failureMode": {"code": format!("c{serial}")}});
     action["guards"].as_array_mut().unwrap().push(guard);
-    let operations = json!([{"op": "updateNode", "node": action}]);
+    committed(client, json!([{"op": "updateNode", "node": action}]))
+}
+
+fn committed(client: &mut Client, operations: Value) -> f64 {
     let (outcome, elapsed) = client.call("transaction/run", json!({"operations": operations, "report": "delta"}));
-    assert_eq!(outcome["committed"], true);
+    assert_eq!(outcome["committed"], true, "{}", outcome["blocking"]);
     elapsed
 }
 
 pub fn run(sizes: &[usize]) {
-    println!(
-        "| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB | Commit and save, ms |"
-    );
-    println!("|--:|--:|--:|--:|--:|--:|--:|");
+    println!("| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB |");
+    println!("|--:|--:|--:|--:|--:|--:|");
     for &size in sizes {
         let graph = scaled(size);
-        let (folder, text) = (tempfile::tempdir().unwrap(), serde_json::to_string_pretty(&graph).unwrap());
-        let path = folder.path().join("scaled.axiom.json");
-        std::fs::write(&path, &text).unwrap();
+        let file = OnDisk::new(&graph);
         let nodes = || graph["nodes"].as_object().unwrap().values();
         let guarded = || nodes().filter(|node| node.get("guards").is_some()).cycle().enumerate();
 
         let mut client = Client::start();
-        let (_, opening) = client.call("graph/open", json!({"path": path, "autosave": false}));
+        let (_, opening) = client.call("graph/open", json!({"path": file.path, "autosave": false}));
         let (report, validating) = client.call("graph/validate", json!({"report": "delta"}));
         assert_eq!(report["valid"], true);
         let committing = median(guarded().take(500).map(|(serial, action)| commit(&mut client, action, serial)));
@@ -71,11 +131,7 @@ pub fn run(sizes: &[usize]) {
             let location = json!({"kind": "state", "stateId": state["id"]});
             client.call("query/getMutationImpact", json!({"location": location, "detail": "id"})).1
         }));
-        let peak = client.peak_mib();
-
-        client.call("graph/open", json!({"path": path}));
-        let saving = median(guarded().take(11).map(|(serial, action)| commit(&mut client, action, serial)));
-        let (count, mib, open) = (nodes().count(), text.len() as f64 / f64::from(1 << 20), opening + validating);
-        println!("| {count} | {mib:.1} | {open:.0} | {committing:.3} | {impact:.3} | {peak:.0} | {saving:.1} |");
+        let (count, mib, open, peak) = (nodes().count(), file.mib(), opening + validating, client.peak_mib());
+        println!("| {count} | {mib:.1} | {open:.0} | {committing:.3} | {impact:.3} | {peak:.0} |");
     }
 }
