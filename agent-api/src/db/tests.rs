@@ -76,9 +76,10 @@ fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
     }
     analyses(&mut database, &with(&graph, &limit("Limit", 1)));
     assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 1))), 1);
-    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 2))), READERS + 1);
+    let graph = with(&graph, &limit("Most", 2));
+    assert_eq!(analyses(&mut database, &graph), READERS + 1);
     let graph = with(&graph, &setter("set7", 7));
-    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 2))), 1);
+    assert_eq!(analyses(&mut database, &graph), 1);
     assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 3))), READERS, "one reader has left");
 }
 
