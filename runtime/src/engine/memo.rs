@@ -1,6 +1,6 @@
 //! Results that are remembered between actions: derived states and tallies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use axiom_schema::graph::Function;
@@ -14,22 +14,40 @@ use crate::{RowId, Value};
 /// Doubles add without rounding, and so in any order, while they are whole and their magnitudes total less than this.
 const EXACT_BELOW: u64 = 1 << f64::MANTISSA_DIGITS;
 
+/// What one row adds to a tally.
+enum Share {
+    Whole(i64),
+    /// To a count of groups it adds one, unless another row has the same key.
+    Key(Value),
+    /// The row fails, or adds what is not a small whole number.
+    Irregular,
+}
+
+impl Share {
+    fn of(number: f64) -> Self {
+        let is_exact = number.fract() == 0.0 && number.abs() < EXACT_BELOW as f64;
+        if is_exact { Self::Whole(number as i64) } else { Self::Irregular }
+    }
+}
+
 /// The sum of what each row of a state contributes to a `count`, `sum`, `every` or `some`.
 #[derive(Default)]
 pub(super) struct Tally {
-    /// Rows that add nothing are left out. `None` is a row that fails, or adds what is not a small whole number.
-    shares: FxHashMap<RowId, Option<i64>>,
+    /// Rows that add nothing are left out.
+    shares: FxHashMap<RowId, Share>,
     unknown_rows: BTreeSet<RowId>,
     total: i128,
     magnitude: i128,
     irregular: i64,
+    /// How many rows have each key. Callers choose the keys, so the hash is the keyed one.
+    groups: HashMap<Value, i64>,
 }
 
 impl Tally {
     /// Takes a row's share out. If the row exists, the next read works it out again.
     pub fn withdraw(&mut self, row: RowId, exists: bool) {
         if let Some(share) = self.shares.remove(&row) {
-            self.count(share, -1);
+            self.count(&share, -1);
         }
         match exists {
             true => self.unknown_rows.insert(row),
@@ -37,21 +55,29 @@ impl Tally {
         };
     }
 
-    fn deposit(&mut self, row: RowId, share: Option<i64>) {
+    fn deposit(&mut self, row: RowId, share: Share) {
         self.unknown_rows.remove(&row);
-        if share != Some(0) {
+        if !matches!(share, Share::Whole(0)) {
+            self.count(&share, 1);
             self.shares.insert(row, share);
-            self.count(share, 1);
         }
     }
 
-    fn count(&mut self, share: Option<i64>, sign: i64) {
+    fn count(&mut self, share: &Share, sign: i64) {
         match share {
-            Some(share) => {
+            Share::Whole(share) => {
                 self.total += i128::from(sign * share);
                 self.magnitude += i128::from(sign * share.abs());
             }
-            None => self.irregular += sign,
+            Share::Key(key) => {
+                let rows = self.groups.entry(key.clone()).or_default();
+                *rows += sign;
+                if *rows == 0 {
+                    self.groups.remove(key);
+                }
+                self.total = self.groups.len() as i128;
+            }
+            Share::Irregular => self.irregular += sign,
         }
     }
 
@@ -111,8 +137,7 @@ impl Run<'_> {
             let value = self.store.states[state].rows.get(row).cloned().unwrap_or_default();
             let subject = Subject::Share(tally as u32, row);
             let share = within_limits(self.on_behalf_of(Some(subject), |run| run.share(total, value)))?;
-            let share = share.ok().filter(|share| share.fract() == 0.0 && share.abs() < EXACT_BELOW as f64);
-            self.store.tallies[tally].get_or_insert_default().deposit(row, share.map(|share| share as i64));
+            self.store.tallies[tally].get_or_insert_default().deposit(row, share.unwrap_or(Share::Irregular));
         }
         self.depend_on(Source::Tally(tally as u32));
         match (self.store.tallies[tally].as_ref().and_then(Tally::exact_total), total) {
@@ -123,25 +148,34 @@ impl Run<'_> {
     }
 
     /// What one row adds. To a quantifier, a row that would decide it adds one.
-    fn share(&mut self, total: &Code, row: Value) -> Outcome<f64> {
-        let Some(members) = total.operands().next() else { return Ok(0.0) };
-        let Some(member) = self.member_from(members, row)? else { return Ok(0.0) };
+    fn share(&mut self, total: &Code, row: Value) -> Outcome<Share> {
+        let Some(members) = total.operands().next() else { return Ok(Share::Whole(0)) };
+        let Some(member) = self.member_from(members, row)? else { return Ok(Share::Whole(0)) };
         Ok(match (total, member) {
             (Code::Each(each), member) => {
                 let passes = self.with_local(member, |run| run.evaluate(&each.body))?.is_truthy();
-                f64::from(passes == (each.kind == EachKind::Some))
+                Share::Whole((passes == (each.kind == EachKind::Some)).into())
             }
-            (Code::Call(Function::Sum, _), Value::Number(number)) => number,
-            (Code::Call(Function::Sum, _), _) => f64::NAN,
-            _ => 1.0,
+            (Code::Call(Function::Sum, _), Value::Number(number)) => Share::of(number),
+            (Code::Call(Function::Sum, _), _) => Share::Irregular,
+            (_, key) if matches!(members, Code::Each(stage) if stage.kind == EachKind::Group) => {
+                self.spend(key.weight())?;
+                Share::Key(key)
+            }
+            _ => Share::Whole(1),
         })
     }
 
-    /// What a chain of filters and maps makes of one row.
+    /// What a chain of filters and maps makes of one row. A grouping at its end makes the row's key.
     fn member_from(&mut self, members: &Code, row: Value) -> Outcome<Option<Value>> {
+        if let Code::Derived(state) = members
+            && let Some(derivation) = &self.program.states[*state].derivation
+        {
+            return self.in_frame([], |run| run.member_from(derivation, row));
+        }
         let Code::Each(stage) = members else { return Ok(Some(row)) };
         let Some(member) = self.member_from(&stage.source, row)? else { return Ok(None) };
         let result = self.with_local(member.clone(), |run| run.evaluate(&stage.body))?;
-        Ok(if stage.kind == EachKind::Map { Some(result) } else { result.is_truthy().then_some(member) })
+        Ok(if stage.kind == EachKind::Filter { result.is_truthy().then_some(member) } else { Some(result) })
     }
 }

@@ -1,11 +1,14 @@
 //! Finds the expressions whose cost need not follow the number of rows: searches by one field, and totals.
 
-use axiom_schema::graph::{BinaryOperator, Function};
+use axiom_schema::graph::{BinaryOperator, Expr, Function};
 use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use super::lower_expression::Lowering;
 use super::{Code, Each, EachKind, Probe};
+
+/// How many stages of derived collections a tally follows back to a stored state.
+const MAX_DERIVED_STAGES: usize = 32;
 
 /// The indexes and tallies that a program may ask for. The engine builds each on first use.
 #[derive(Default)]
@@ -65,6 +68,10 @@ impl Lowering<'_> {
             Code::Call(Function::Count | Function::Sum, arguments) => match &arguments[..] {
                 // The length of a state is known without one.
                 [Code::Stored(_)] if matches!(code, Code::Call(Function::Count, _)) => return code,
+                [Code::Each(groups)] if groups.kind == EachKind::Group => match code {
+                    Code::Call(Function::Count, _) => &groups.source,
+                    _ => return code,
+                },
                 [members] => members,
                 _ => return code,
             },
@@ -76,13 +83,32 @@ impl Lowering<'_> {
         {
             members = &stage.source;
         }
-        let Code::Stored(state) = *members else { return code };
+        let (Code::Stored(state) | Code::Derived(state)) = *members else { return code };
+        let Some(state) = self.origin(state) else { return code };
         let is_outer_local = |code: &Code| matches!(code, Code::Local(slot) if *slot < self.scope.len());
         if !self.shortcuts.are_taken || code.has(&is_outer_local) || self.purity.of_code(&code).is_volatile() {
             return code;
         }
         self.shortcuts.tallies.push(state);
         Code::Tally(self.shortcuts.tallies.len() - 1, Box::new(code))
+    }
+
+    /// The stored state that this one is, or that it is derived from by filters and maps alone.
+    fn origin(&self, state: usize) -> Option<usize> {
+        let Some(mut members) = self.ir.states[state].derivation.as_ref() else { return Some(state) };
+        for _ in 0..MAX_DERIVED_STAGES {
+            members = match members {
+                Expr::Filter(stage) => &stage.source,
+                Expr::Map { source, .. } => source,
+                Expr::Ref { target_id } => {
+                    let state = *self.names.states.get(target_id.as_str())?;
+                    let Some(derivation) = &self.ir.states[state].derivation else { return Some(state) };
+                    derivation
+                }
+                _ => return None,
+            };
+        }
+        None
     }
 }
 

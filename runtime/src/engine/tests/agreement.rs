@@ -10,7 +10,7 @@ use crate::engine::Applied;
 use crate::{RowId, StateWrite, Value};
 
 const STORED: [&str; 4] = ["rows", "spare", "one", "limit"];
-const OBSERVABLE: [&str; 6] = ["rows", "one", "limit", "d0", "d1", "d2"];
+const OBSERVABLE: [&str; 9] = ["rows", "one", "limit", "v0", "d0", "v1", "d1", "v2", "d2"];
 
 /// What a store would hold, had it seen the commits alone.
 #[derive(Clone, Default)]

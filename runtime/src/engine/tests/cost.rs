@@ -19,6 +19,11 @@ fn busy_app(rows: usize) -> App {
     Ir::new()
         .derived("high", call("count", [each("filter", get("rows"), "r", is_high)]))
         .derived("total", call("sum", [each("map", get("rows"), "r", get("r.n"))]))
+        .derived("counted", each("filter", get("rows"), "r", op(get("r.n"), "gte", lit(0))))
+        .constraint(
+            None,
+            op(call("count", [each("group", get("rows"), "r", get("r.id"))]), "eq", call("count", [get("counted")])),
+        )
         .constraint(Some("row"), is_unique("row"))
         .constraint(None, each("every", get("rows"), "each", is_unique("each")))
         .constraint(None, op(get("total"), "gte", get("high")))

@@ -11,6 +11,8 @@ pub struct Author {
     /// The scopes that hold a record.
     members: Vec<String>,
     derived: usize,
+    /// How many derived collections there are so far.
+    views: usize,
     has_argument: bool,
 }
 
@@ -30,12 +32,14 @@ macro_rules! one_of {
 
 impl Author {
     pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), members: Vec::new(), derived: 0, has_argument: false }
+        Self { random: Rng::with_seed(seed), members: Vec::new(), derived: 0, views: 0, has_argument: false }
     }
 
     pub fn application(&mut self) -> Ir {
         let mut ir = Ir::new().named("lookup", each("find", get("rows"), "r", op(get("r.id"), "eq", get("x"))));
         for derived in 0..3 {
+            ir = ir.derived(&format!("v{derived}"), self.list(2));
+            self.views += 1;
             let derivation = one_of!(self: 4 => self.number(3), 1 => self.list(2), 1 => self.condition(3),);
             ir = ir.derived(&format!("d{derived}"), derivation);
             self.derived += 1;
@@ -106,6 +110,9 @@ impl Author {
 
     fn list(&mut self, depth: u32) -> Json {
         let deeper = depth.saturating_sub(1);
+        if self.views > 0 && self.random.u8(0..6) == 0 {
+            return get(&format!("v{}", self.random.usize(..self.views)));
+        }
         if depth == 0 {
             return one_of!(self: 5 => get("rows"), 1 => get("spare"),);
         }
@@ -127,6 +134,7 @@ impl Author {
         one_of!(self:
             12 => self.number(0),
             10 => call("count", [self.list(depth)]),
+            3 => call("count", [self.over("group", deeper, Self::number)]),
             6 => call("sum", [self.over("map", deeper, Self::number)]),
             4 => field(self.over("find", deeper, Self::condition), "n"),
             2 => field(use_of("lookup", self.key()), "n"),
