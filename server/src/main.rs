@@ -7,6 +7,7 @@ mod authorities;
 mod cli;
 mod compiled;
 mod failure;
+mod interrupt;
 mod locate;
 mod lsp;
 mod mcp;

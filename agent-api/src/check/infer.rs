@@ -7,6 +7,7 @@ use axiom_schema::graph::{
     Arguments, BinaryOperator, Expr, Function, Iteration, Location, Primitive, Search, Type, UnaryOperator, Widget,
 };
 use axiom_schema::{FieldId, Id, reserved, with_stack};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::db::{Reader, Signature};
@@ -15,8 +16,11 @@ use crate::db::{Reader, Signature};
 /// that a chain which doubles at every step cannot stall a check.
 const EXPANSION_DEPTH: usize = 256;
 const EXPANSIONS: usize = 20_000;
+/// A larger type that an expression builds is unknown: each `group` can double it, and comparing or printing it
+/// visits every part.
+const TYPE_PARTS: usize = 256;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Precision {
     /// Exactly what Axiom 0.9 infers.
     Compatible,
@@ -25,7 +29,7 @@ pub(crate) enum Precision {
 }
 
 /// A name in scope.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Local {
     pub id: Id,
     pub compatible: Option<Type>,
@@ -72,16 +76,30 @@ fn common_type(alternatives: impl IntoIterator<Item = Option<Type>>) -> Option<T
     })
 }
 
+/// What is left of `budget` once each part of a type has taken one.
+fn left_after(found: &Type, budget: usize) -> Option<usize> {
+    let budget = budget.checked_sub(1)?;
+    match found {
+        Type::Collection { item_type: inner } | Type::Optional { value_type: inner } => left_after(inner, budget),
+        Type::Group { key_type, item_type } => left_after(item_type, left_after(key_type, budget)?),
+        _ => Some(budget),
+    }
+}
+
+/// A named expression with the types of its arguments, or a repeat.
+type Expansion = (Id, Precision, Vec<Local>);
+
 pub(crate) struct Inference<'a> {
     read: &'a Reader<'a>,
     expanding: RefCell<Vec<Id>>,
+    expanded: RefCell<FxHashMap<Expansion, Option<Type>>>,
     /// By `Precision`, so that the lints cannot use up validation's share.
     expansions: [Cell<usize>; 2],
 }
 
 impl<'a> Inference<'a> {
     pub fn new(read: &'a Reader<'a>) -> Self {
-        Self { read, expanding: RefCell::default(), expansions: Default::default() }
+        Self { read, expanding: RefCell::default(), expanded: RefCell::default(), expansions: Default::default() }
     }
 
     pub fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
@@ -144,10 +162,11 @@ impl<'a> Inference<'a> {
                 let source = infer(source);
                 let item = source.as_ref().and_then(Type::item);
                 let body = self.infer(body, Scope::Inner(&scope, *scope_id, item), precision)?;
-                Some(Type::collection_of(match expr {
+                let built = Type::collection_of(match expr {
                     Expr::Map { .. } => body,
                     _ => Type::Group { key_type: Arc::new(body), item_type: Arc::new(item?.clone()) },
-                }))
+                });
+                left_after(&built, TYPE_PARTS).map(|_| built)
             }
             Expr::Conditional { when_true, when_false, .. } => infer(when_true).or_else(|| infer(when_false)),
             Expr::ExpressionRef { expression_id, arguments } => self.named(*expression_id, arguments, scope, precision),
@@ -161,7 +180,7 @@ impl<'a> Inference<'a> {
             Some(Signature::Entity { .. }) => Some(Type::Entity { entity_id: id }),
             Some(Signature::Ui(_)) if precision == Precision::Best => {
                 let Widget::Repeat { source, .. } = self.read.body(id)?.as_widget()? else { return None };
-                self.expand(id, precision, || self.of(source, &[], precision))?.item().cloned()
+                self.expand((id, precision, Vec::new()), source)?.item().cloned()
             }
             _ if precision == Precision::Best && id.as_str() == reserved::PRINCIPAL => Some(Type::Optional {
                 value_type: Arc::new(Type::Entity { entity_id: self.read.principal_entity_id()? }),
@@ -192,11 +211,14 @@ impl<'a> Inference<'a> {
             let supplied = || self.infer(arguments.get(parameter.id)?, scope, precision);
             Local::new(parameter.id, parameter.value_type.clone().or_else(supplied))
         });
-        let locals: Vec<_> = bound.collect();
-        self.expand(id, precision, || self.of(&self.read.body(id)?.as_expression()?.expression, &locals, precision))
+        self.expand((id, precision, bound.collect()), &self.read.body(id)?.as_expression()?.expression)
     }
 
-    fn expand(&self, id: Id, precision: Precision, infer: impl FnOnce() -> Option<Type>) -> Option<Type> {
+    fn expand(&self, expansion: Expansion, body: &Expr) -> Option<Type> {
+        if let Some(known) = self.expanded.borrow().get(&expansion) {
+            return known.clone();
+        }
+        let (id, precision, ref locals) = expansion;
         let expansions = &self.expansions[precision as usize];
         let mut expanding = self.expanding.borrow_mut();
         if expanding.contains(&id) || expanding.len() == EXPANSION_DEPTH || expansions.get() == EXPANSIONS {
@@ -205,8 +227,9 @@ impl<'a> Inference<'a> {
         expansions.set(expansions.get() + 1);
         expanding.push(id);
         drop(expanding);
-        let inferred = with_stack(infer);
+        let inferred = with_stack(|| self.of(body, locals, precision));
         self.expanding.borrow_mut().pop();
+        self.expanded.borrow_mut().insert(expansion, inferred.clone());
         inferred
     }
 }

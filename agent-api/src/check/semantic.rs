@@ -12,6 +12,10 @@ use super::{Check, Local, listed};
 use crate::db::{List, Signature};
 use crate::rule::{self, Rule, Wanted};
 
+/// Each definition on a cycle reports all of it. One that is not closed within this many definitions is left to the
+/// leader of its tangle, so that it does not cost its square.
+const DEFINITIONS_SEARCHED: usize = 64;
+
 impl Check<'_> {
     /// Leaves the locals of the node's start in scope.
     pub(super) fn semantic_node(&mut self) {
@@ -233,10 +237,14 @@ impl Check<'_> {
         };
         let mut seen = FxHashSet::default();
         let mut path = vec![(self.id, uses(self.id))];
-        while let Some((_, rest)) = path.last_mut() {
+        let (is_leader, mut searched) = (self.read.flow(self.id).leads_cycle, 0);
+        while let Some((_, rest)) = path.last_mut().filter(|_| is_leader || searched < DEFINITIONS_SEARCHED) {
             match rest.next() {
                 Some(next) if next == self.id => return Some(path.iter().map(|(id, _)| *id).chain([next]).collect()),
-                Some(next) if seen.insert(next) && self.read.flow(next).is_on_cycle => path.push((next, uses(next))),
+                Some(next) if seen.insert(next) && self.read.flow(next).is_on_cycle => {
+                    searched += 1;
+                    path.push((next, uses(next)));
+                }
                 Some(_) => {}
                 None => _ = path.pop(),
             }

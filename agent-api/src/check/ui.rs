@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Check, not_a};
 use crate::db::Signature;
+use crate::presentation::Tree;
 use crate::rule::{self, Wanted};
 
 impl Check<'_> {
@@ -69,7 +70,7 @@ impl Check<'_> {
         if !self.expect_kind(button_id, NodeKind::Button, &rule::INVALID_UI_CHILD) {
             return;
         }
-        if !self.read.is_descendant(*button_id, self.id) {
+        if Tree::new(self.read).contains(self.id, *button_id) == Some(false) {
             self.report(
                 &rule::INVALID_UI_CHILD,
                 button_id,
@@ -117,7 +118,7 @@ impl Check<'_> {
                 self.report(rule, target, format!("there is no node `{target}` to focus"))
                     .details(json!({"reason": "unknown-focus-target", "target": target}))
                     .unknown(*target, Wanted::Ui);
-            } else if self.read.is_descendant(*target, self.id) != belongs_inside {
+            } else if Tree::new(self.read).contains(self.id, *target) == Some(!belongs_inside) {
                 self.report(rule, target, format!("`{target}` {message}"))
                     .details(json!({"reason": reason, "target": target}));
             }

@@ -165,8 +165,4 @@ impl<'db> Reader<'db> {
             Some(found[given - 1])
         })
     }
-
-    pub fn is_descendant(&self, id: Id, of: Id) -> bool {
-        self.kind(id).is_some_and(NodeKind::is_ui) && self.ancestors(id).any(|ancestor| ancestor == of)
-    }
 }

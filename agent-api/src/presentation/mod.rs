@@ -10,7 +10,7 @@ mod tree;
 use axiom_schema::graph::{Action, Def, Header, Op};
 
 pub(crate) use resolve::{Resolved, Resolver};
-pub(crate) use tree::{Children, Outline, Tree};
+pub(crate) use tree::{Children, NESTED_REGIONS, Outline, Tree};
 
 use crate::check::Check;
 use crate::db::List;

@@ -18,7 +18,9 @@ pub(super) fn check(cx: &mut Check, ui: &Ui) {
     let purpose = ui.presentation.as_ref().and_then(|declared| declared.layer.style.ux_role.as_ref()?.known().copied());
     check_row(cx, ui, purpose);
     if purpose == Some(UxRole::EmptyState)
-        && tree.descendants(cx.id, Children::All).all(|(_, outline)| outline.action_id.is_none())
+        && tree
+            .contents(cx.id, Children::All)
+            .all(|found| found.is_some_and(|(_, outline)| outline.action_id.is_none()))
     {
         let message = "this empty state has no button to lead out of it";
         cx.report(&rule::EMPTY_STATE_WITHOUT_RECOVERY_ACTION, &ui.presentation, message).below("/uxRole");
@@ -65,7 +67,8 @@ fn check_row(cx: &mut Check, ui: &Ui, purpose: Option<UxRole>) {
 
 fn check_primary_actions(cx: &mut Check, tree: &mut Tree, ui: &Ui) {
     let submit_action = tree.submit_action(&Outline::of(ui));
-    let actions = tree.actions(submit_action, tree.descendants(cx.id, Children::All), UxRole::PrimaryAction);
+    let Some(contents) = tree.contents(cx.id, Children::All).collect::<Option<Vec<_>>>() else { return };
+    let actions = tree.actions(submit_action, contents, UxRole::PrimaryAction);
     if actions.len() > 1 {
         let message = format!("`{}` has several primary actions: {}", cx.id, listed(&actions));
         cx.report(&rule::MULTIPLE_PRIMARY_ACTIONS, &cx.node.id, message)
@@ -77,7 +80,8 @@ fn check_primary_actions(cx: &mut Check, tree: &mut Tree, ui: &Ui) {
 
 fn check_headings(cx: &mut Check, tree: &Tree) {
     let themed = cx.read.theme().and_then(|theme| theme.defaults.style.text_role.as_ref()).map(heading_level_of);
-    let headings = tree.descendants(cx.id, Children::Primary).filter_map(|(id, outline)| {
+    let Some(contents) = tree.contents(cx.id, Children::Primary).collect::<Option<Vec<_>>>() else { return };
+    let headings = contents.into_iter().filter_map(|(id, outline)| {
         let HeadingLevel::Level(level) = outline.heading_level.or_else(|| themed.clone())? else { return None };
         Some((id, level.as_f64()?, level))
     });

@@ -7,6 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::db::{List, Reader, Signature};
 
+/// A region is a node that is judged by all that it contains. One with this many others nested in it is not judged,
+/// so that a chain of them does not cost its square.
+pub(crate) const NESTED_REGIONS: usize = 16;
+
 /// What the checks of other nodes may know of a UI node. It holds conclusions, not declarations, so that most edits
 /// of a node's look recheck nothing else.
 #[derive(PartialEq)]
@@ -22,6 +26,7 @@ pub(crate) struct Outline {
     submission: Option<(Option<Id>, Option<Id>)>,
     /// Whether its kind can have children. It spares a walk a read of each leaf.
     is_branch: bool,
+    is_region: bool,
 }
 
 impl Outline {
@@ -37,6 +42,11 @@ impl Outline {
             }),
             submission: None,
             is_branch: false,
+            is_region: matches!(ui.widget, Widget::View { .. } | Widget::Form(_) | Widget::Dialog(_))
+                || matches!(
+                    style.and_then(|style| style.ux_role.as_ref()?.known()),
+                    Some(UxRole::ActionGroup | UxRole::EmptyState | UxRole::FormSection)
+                ),
         };
         match &ui.widget {
             Widget::Button(button) => {
@@ -95,22 +105,41 @@ impl<'a> Tree<'a> {
         self.read.first(List::Parents(id))
     }
 
-    /// Depth first, each UI node once, without `id` itself. It reads no further than it is asked to.
-    pub fn descendants(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+    /// Depth first, each UI node once, without `id` itself, and with the number of regions between the two.
+    /// It reads no further than it is asked to.
+    fn walk(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline, usize)> + use<'a> {
         let read = self.read;
-        let (mut seen, mut pending, mut branch) = (FxHashSet::from_iter([id]), Vec::<Id>::new(), Some(id));
+        let (mut seen, mut pending, mut branch) = (FxHashSet::from_iter([id]), Vec::new(), Some((id, 0)));
         std::iter::from_fn(move || {
-            if let Some((primary, alternative)) = branch.take().and_then(|id| read.children(id)) {
-                pending.extend(primary.iter().chain(alternative.iter().filter(|_| which == Children::All)).rev());
+            if let Some((id, regions)) = branch.take()
+                && let Some((primary, alternative)) = read.children(id)
+            {
+                let children = primary.iter().chain(alternative.iter().filter(|_| which == Children::All));
+                pending.extend(children.rev().map(|child| (*child, regions)));
             }
             loop {
-                let id = pending.pop()?;
+                let (id, regions) = pending.pop()?;
                 if let Some(outline) = seen.insert(id).then(|| outline(read, id)).flatten() {
-                    branch = outline.is_branch.then_some(id);
-                    return Some((id, outline));
+                    branch = outline.is_branch.then_some((id, regions + usize::from(outline.is_region)));
+                    return Some((id, outline, regions));
                 }
             }
         })
+    }
+
+    pub fn descendants(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+        self.walk(id, which).map(|(id, outline, _)| (id, outline))
+    }
+
+    /// The descendants, for a question that is asked of every region. One that lies too deep is `None`: stop there.
+    pub fn contents(&self, id: Id, which: Children) -> impl Iterator<Item = Option<(Id, Outline)>> + use<'a> {
+        self.walk(id, which).map(|(id, outline, regions)| (regions < NESTED_REGIONS).then_some((id, outline)))
+    }
+
+    /// `None` if the region is too deep to tell.
+    pub fn contains(&self, region: Id, wanted: Id) -> Option<bool> {
+        let mut ids = self.contents(region, Children::All).map(|found| Some(found?.0 == wanted));
+        ids.find(|is_wanted| *is_wanted != Some(false)).unwrap_or(Some(false))
     }
 
     /// Nothing unless `id` is a UI node.

@@ -79,7 +79,8 @@ impl<'db> Inquiry<'db> {
         let mut tree = Tree::new(self.read);
         self.nodes(self.index.list(List::Kind(NodeKind::Form)).filter(|&form| {
             tree.outline(form).and_then(|outline| tree.submit_action(&outline)).is_none()
-                && tree.actions(None, tree.descendants(form, Children::Primary), UxRole::PrimaryAction).is_empty()
+                && (tree.contents(form, Children::Primary).collect::<Option<Vec<_>>>())
+                    .is_some_and(|contents| tree.actions(None, contents, UxRole::PrimaryAction).is_empty())
         }))
     }
 
@@ -124,6 +125,12 @@ impl<'db> Inquiry<'db> {
         };
         let (mut resolver, mut tree) = (self.resolver(), Tree::new(self.read));
         let walk = Tree::new(self.read);
+        if walk.contents(id, Children::Primary).any(|found| found.is_none()) {
+            let regions = presentation::NESTED_REGIONS;
+            return Err(QueryRefused(format!(
+                "{id} nests {regions} sections, groups or forms, which is past the limit"
+            )));
+        }
         let below = |id| walk.descendants(id, Children::Primary);
         let inputs = |id| self.of_kind(NodeKind::Input, below(id).map(|(id, _)| id)).collect::<Vec<_>>();
         let mut serving = |purposes: &[UxRole]| {

@@ -188,9 +188,8 @@ impl Authority {
             reply(answer.map_or_else(|why| Response::Error(ErrorResponse::new(why)), Response::Snapshot))
         };
         let read = move |authority: &mut Self, is_admitted: Result<bool, Diagnostic>| match is_admitted {
-            Ok(true) => {
-                authority.chore(move |authority| authority.observe(since_revision), |_, snapshot| reply(snapshot))
-            }
+            Ok(true) => authority
+                .chore(move |authority| authority.observe(since_revision), |_, snapshot| reply(snapshot.flatten())),
             Ok(false) => {
                 reply(Err(Diagnostic::error("AUTHORIZATION_DENIED", "An anonymous caller may not read state.")))
             }
@@ -213,19 +212,17 @@ impl Authority {
         });
     }
 
-    pub(crate) fn observe(&mut self, since_revision: Option<u64>) -> SnapshotResult<Value> {
+    pub(crate) fn observe(&mut self, since_revision: Option<u64>) -> Result<SnapshotResult<Value>, Diagnostic> {
         let (program, revision) = (Arc::clone(&self.program), self.pipeline.revision);
         let since_revision = since_revision.filter(|since| *since <= revision);
-        let mut states = Vec::new();
-        for &id in &program.ir().observable_state_ids {
+        let wanted = program.ir().observable_state_ids.iter().copied().filter(|id| {
             let is_derived =
                 program.state_position(id.as_str()).is_some_and(|at| program.states[at].derivation.is_some());
-            let written_in = self.pipeline.state_revisions.get(&id).copied().unwrap_or(0);
-            if is_derived || since_revision.is_none_or(|since| written_in > since) {
-                states.extend(self.state(id.as_str()).map(|value| (id, value)));
-            }
-        }
+            let written_in = self.pipeline.state_revisions.get(id).copied().unwrap_or(0);
+            is_derived || since_revision.is_none_or(|since| written_in > since)
+        });
+        let states = self.engine.snapshot(wanted, self.counters.caller(&Value::Null))?;
         self.stage_report(|_| Report { kind: ReportKind::Snapshot, revision: Some(revision), ..Report::default() });
-        SnapshotResult::new(revision, states, since_revision.is_some())
+        Ok(SnapshotResult::new(revision, states, since_revision.is_some()))
     }
 }

@@ -3,7 +3,7 @@
 use axiom_schema::Id;
 
 use super::Detail;
-use super::run::Run;
+use super::run::{Fault, Outcome, Run};
 use crate::{RowId, StateWrite, Value};
 
 impl Run<'_> {
@@ -55,15 +55,35 @@ impl Run<'_> {
         let mut stale: Vec<_> = self.store.stale_views.extract_if(.., is_read).collect();
         stale.sort_by_key(|&state| self.program.states[state].observable);
         self.renew_budget();
+        let mut room = self.room_to_show();
         stale.retain(|&state| {
-            let value = self.shown(state);
-            if self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
+            let value = Some(self.shown(state)).filter(|value| value.weight() <= room);
+            if value.is_none() || self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
                 self.store.stale_views.insert(state);
             }
+            let value = value.inspect(|value| room -= value.weight()).unwrap_or_default();
             std::mem::replace(&mut self.store.states[state].shown, value.clone()) != value
         });
         self.renew_budget();
         stale
+    }
+
+    /// Reads each state as if it were the only one, but for a bound on the work and the weight of all of them.
+    pub(super) fn snapshot(&mut self, ids: impl Iterator<Item = Id>) -> Outcome<Vec<(Id, Value)>> {
+        let (program, mut states) = (self.program, Vec::new());
+        let (mut steps, mut room) = (self.snapshot_budget(), self.room_to_show());
+        for (id, state) in ids.filter_map(|id| Some((id, program.state_position(id.as_str())?))) {
+            self.store.drop_volatile();
+            self.renew_budget();
+            let value = self.shown(state);
+            let weight = if program.states[state].derivation.is_some() { value.weight() } else { 0 };
+            steps = steps
+                .checked_sub(self.steps_taken())
+                .ok_or(Fault::Limit("the work of one snapshot passed its limit"))?;
+            room = room.checked_sub(weight).ok_or(Fault::Limit("the derived states are too big for one snapshot"))?;
+            states.push((id, value));
+        }
+        Ok(states)
     }
 
     /// Empties `stale_views`, of the collections, so that it shows which of them the action disturbs. Each comes with

@@ -136,6 +136,11 @@ impl Engine {
         Some(self.with_run(caller, &[], |run| run.shown(state)))
     }
 
+    /// As [`read`](Self::read) for each, or a limit if together they are too much.
+    pub fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Result<Vec<(Id, Value)>, Diagnostic> {
+        self.with_run(caller, &[], |run| run.snapshot(ids)).map_err(Fault::into_diagnostic)
+    }
+
     /// Whether this is an observable stored state that holds a collection now.
     pub fn shows_rows(&self, state_id: Id) -> bool {
         self.program.state_position(state_id.as_str()).is_some_and(|state| {

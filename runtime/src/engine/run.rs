@@ -18,6 +18,9 @@ use crate::{Program, RowId, Value};
 const BASE_STEPS: u64 = 20_000_000;
 /// What it may take besides for each unit of stored weight, so that a few passes over all state always fit.
 const STEPS_PER_STORED_WEIGHT: u64 = 32;
+/// The weight of the derived states in one answer, besides the same share of the stored weight. Values share their
+/// parts, so a few steps can make many that are too big to send.
+const BASE_SHOWN_WEIGHT: u64 = 2_000_000;
 /// The weight that one action may write. It does not grow with the state, or the state could double with each action.
 const MAX_WRITTEN_WEIGHT: u64 = 16_000_000;
 /// How deep expressions may nest, counting through named expressions, derivations and invocations.
@@ -128,9 +131,17 @@ impl<'a> Run<'a> {
         left.map(drop).ok_or(Fault::Limit("the work of one invocation passed its limit"))
     }
 
-    #[cfg(test)]
     pub fn steps_taken(&self) -> u64 {
         self.budget - self.steps_left
+    }
+
+    /// The steps of all the derived states of a snapshot together.
+    pub fn snapshot_budget(&self) -> u64 {
+        4 * self.budget
+    }
+
+    pub fn room_to_show(&self) -> u64 {
+        BASE_SHOWN_WEIGHT + STEPS_PER_STORED_WEIGHT * self.store.weight
     }
 
     pub fn renew_budget(&mut self) {

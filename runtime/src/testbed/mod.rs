@@ -9,7 +9,7 @@ mod world;
 
 use std::sync::Arc;
 
-use axiom_schema::protocol::{InvokeRequest, InvokeResult, Response, SnapshotRequest};
+use axiom_schema::protocol::{ErrorResponse, InvokeRequest, InvokeResult, Response, SnapshotRequest};
 use axiom_schema::{Diagnostic, Id};
 use parking_lot::Mutex;
 
@@ -125,7 +125,8 @@ impl Testbed {
 
     pub fn snapshot(&mut self, request: SnapshotRequest) -> Result<Response<Value>, Error> {
         if self.authority.is_stopped() {
-            return Ok(Response::Snapshot(self.authority.observe(request.since_revision)));
+            let observed = self.authority.observe(request.since_revision);
+            return Ok(observed.map_or_else(|why| Response::Error(ErrorResponse::new(why)), Response::Snapshot));
         }
         self.call(|authority, reply| authority.snapshot(request, reply))
     }

@@ -22,6 +22,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
         return Err(Stop::not_done(format!("{} already exists, so nothing was written", taken.display())));
     }
     let cannot_create = |path: &Path, error| Stop::not_done(format!("cannot create {}: {error}", path.display()));
+    let whole = crate::interrupt::postpone();
     fs::create_dir_all(folder).map_err(|error| cannot_create(folder, error))?;
     let mut created = Vec::new();
     for (path, (_, text)) in paths.iter().zip(FILES) {
@@ -37,6 +38,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
     }
     let ignored =
         File::create_new(folder.join(".gitignore")).and_then(|mut file| writeln!(file, "{IGNORED}\n.axiom-data/"));
+    drop(whole);
     let git = match ignored {
         Ok(()) => "a new .gitignore keeps it out of git".to_owned(),
         Err(_) => format!("the line `{IGNORED}` in .gitignore keeps it out of git"),

@@ -203,7 +203,10 @@ pub(crate) fn run() -> Status {
     if matches!(command, Command::Serve(_)) {
         logs::as_json()
     } else {
-        logs::as_text()
+        logs::as_text();
+        if let Err(error) = crate::interrupt::handle() {
+            terminal::complain("warning", &format!("cannot handle Ctrl-C: {error}"));
+        }
     }
     if let Some(activity) = command.activity() {
         progress::start(activity);

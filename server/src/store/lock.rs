@@ -14,12 +14,15 @@ use super::history::{Journal, Replaces};
 use super::pending::{self, Rewrite, Staged};
 use super::policies;
 use super::version::{Digesting, Stamp, Version, digest_on_disk, hex};
+use crate::interrupt::{self, Litter};
 
 /// The lock is on a file of its own, because each save puts a new file in the target's place.
 pub(crate) struct Lock {
     /// Never a symlink, so every name of a file leads to one lock.
     target: PathBuf,
     policies: PathBuf,
+    /// Dropped first: the lock file is deleted while it is still held.
+    _name: Litter,
     _held: File,
 }
 
@@ -54,12 +57,18 @@ impl Lock {
             // A holder deletes the lock file before it lets go, and a lock on a deleted file excludes nobody.
             let ours = held.metadata()?;
             if fs::metadata(&lock_path).is_ok_and(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino())) {
-                return Ok(Self { target, policies: policies::path_beside(path), _held: held });
+                return Ok(Self {
+                    target,
+                    policies: policies::path_beside(path),
+                    _name: Litter::new(&lock_path),
+                    _held: held,
+                });
             }
         }
     }
 
     pub(super) fn settle(&self) -> io::Result<()> {
+        let _whole = interrupt::postpone();
         pending::settle(&self.target, &self.policies)
     }
 
@@ -105,6 +114,7 @@ impl Lock {
         changes: &[ChangeSet],
         policies: Option<Rewrite>,
     ) -> io::Result<Version> {
+        let _whole = interrupt::postpone();
         let old = writable(&self.target)?;
         self.recover(changes)?;
         let temporary = temporary_of(&self.target);
@@ -139,6 +149,7 @@ impl Lock {
         changes: &[ChangeSet],
         policies: Rewrite,
     ) -> io::Result<()> {
+        let _whole = interrupt::postpone();
         self.recover(changes)?;
         let graph = fs::metadata(&self.target)?;
         let mut staged = Staged::new(policies, &graph)?;
@@ -147,12 +158,6 @@ impl Lock {
         staged.put_in_place()?;
         journal.into_iter().for_each(Journal::confirm);
         Ok(())
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(beside(&self.target, "lock"));
     }
 }
 

@@ -13,6 +13,7 @@ mod finding;
 mod generated;
 mod help;
 mod history;
+mod limits;
 mod lsp;
 mod mcp;
 mod pictures;

@@ -46,6 +46,15 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub fn of(mut command: Command, input: &[u8]) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let status = output.status.code().unwrap_or_else(|| panic!("{command:?} ended with {}", output.status));
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
         assert_eq!(self.status, status, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
@@ -106,11 +115,7 @@ impl Folder {
 
     /// Writes all of `input` before it reads anything.
     pub fn pipe(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
-        let mut child = self.command(AXIOM, arguments).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ran::of(self.command(AXIOM, arguments), input.as_ref())
     }
 
     /// A server with [`GRAPH`] open.

@@ -100,6 +100,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     // One path that cannot be read hides nothing about the others.
     for (number, path) in (1..).zip(paths) {
         progress::now(format!("Running scenario {number} of {total}"));
+        // Ctrl-C would leave a scratch store behind.
+        let _whole = (!matches!(arguments.store, Store::Memory)).then(crate::interrupt::postpone);
         let scratch = arguments.store.scratch(&context)?;
         let run = |path: &Path| scratch.as_ref().map_or_else(|| runner.run(path), |it| runner.run_in(path, it.store()));
         match path.and_then(|path| run(&path).map_err(|error| unreadable(&path, error))) {

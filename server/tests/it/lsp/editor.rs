@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Write};
 use std::ops::Range;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
@@ -47,7 +47,11 @@ fn read_message(output: &mut impl BufRead) -> Option<Value> {
 
 impl Editor {
     pub fn uninitialized(folder: &Folder) -> Self {
-        let mut process = folder.command(AXIOM, &["lsp", "--stdio"]).spawn().unwrap();
+        Self::run_by(folder.command(AXIOM, &["lsp", "--stdio"]))
+    }
+
+    pub fn run_by(mut command: Command) -> Self {
+        let mut process = command.spawn().unwrap();
         let (mut output, (sender, incoming)) = (BufReader::new(process.stdout.take().unwrap()), mpsc::channel());
         std::thread::spawn(move || std::iter::from_fn(|| read_message(&mut output)).try_for_each(|it| sender.send(it)));
         Self { process, incoming, unread: VecDeque::new(), last_id: 0, texts: HashMap::new(), offered: Value::Null }

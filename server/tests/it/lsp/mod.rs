@@ -1,7 +1,7 @@
 //! `axiom lsp`, driven as an editor drives it.
 
 mod companions;
-mod editor;
+pub mod editor;
 mod features;
 mod files;
 mod policies;

@@ -12,7 +12,7 @@ use crate::support::{AXIOM, Client, Folder, parse};
 
 const MAX_ANSWER_BYTES: usize = 40_000;
 
-fn greeting() -> Value {
+pub fn greeting() -> Value {
     json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}})
 }
 
