@@ -101,7 +101,8 @@ fn every_server_answers(folder: &Folder) {
     let answer = answer.and_then(|answer| answer.text());
     server.kill().unwrap();
     server.wait().unwrap();
-    assert_eq!(parse(&answer.unwrap())["changes"]["derived_top"], 2);
+    let answer = answer.unwrap();
+    assert_eq!(parse(&answer)["changes"]["derived_top"], 2, "{answer:.1000}");
 }
 
 #[test]

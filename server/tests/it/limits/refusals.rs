@@ -50,7 +50,9 @@ fn a_file_that_is_too_large() {
 #[test]
 fn a_file_that_nests_too_deep() {
     let deep = format!("{}1{}", r#"{"a":"#.repeat(100_000), "}".repeat(100_000));
-    let text = format!(r#"{{"metadata":{deep},"id":"a","name":"A","version":"1","nodes":{{}},"edges":{{}}}}"#);
+    let text = format!(
+        r#"{{"format":"axiom.data.v1","metadata":{deep},"id":"a","name":"A","version":"1","nodes":{{}},"edges":{{}}}}"#
+    );
     every_reader_refuses(|folder| folder.write("FILE", &text), "2048");
 }
 

@@ -20,7 +20,8 @@ pub fn read(id: &str) -> Value {
 
 /// Evaluates the first, but a check must look at all.
 pub fn first_of(values: Vec<Value>) -> Value {
-    json!({"kind": "call", "function": "coalesce", "arguments": values})
+    let other = values.get(1).cloned().unwrap_or(literal(0));
+    json!({"kind": "conditional", "condition": literal(true), "whenTrue": values[0], "whenFalse": other})
 }
 
 pub fn set_base(value: Value) -> Value {
