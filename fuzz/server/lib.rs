@@ -8,6 +8,8 @@ mod authorities;
 mod compiled;
 #[path = "../../server/src/failure.rs"]
 mod failure;
+#[path = "../../server/src/interrupt.rs"]
+mod interrupt;
 #[path = "../../server/src/locate.rs"]
 mod locate;
 #[path = "../../server/src/lsp/mod.rs"]

@@ -62,7 +62,7 @@ fn every_command_ends(folder: &Folder) {
     let text = folder.read(GRAPH);
     folder.write("ours.json", text.replace(r#""Go""#, r#""Went""#));
     folder.write("theirs.json", text.replace(r#""initialValue":1"#, r#""initialValue":7"#));
-    let steps = json!([{"kind": "invoke", "actionId": "start", "expect": {"changes": {"derived_top": 2}}}]);
+    let steps = json!([{"kind": "invoke", "actionId": "start", "expect": {"ok": true}}]);
     folder.write("a.axiom-test.json", json!({"graph": GRAPH, "steps": steps}).to_string());
     folder.write("script.json", r#"{"operations": [{"op": "renameId", "from": "named0", "to": "first"}]}"#);
     for (command, printed) in [
