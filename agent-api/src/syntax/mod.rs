@@ -184,7 +184,9 @@ impl<'a> Tree<'a> {
             Form::Object(_) => ['{', '}'],
             Form::Array(_) => ['[', ']'],
             Form::Text { .. } | Form::Cursor => return out.push_str(&quoted(&self.string(part))),
-            Form::Word | Form::Missing => {
+            // After an inserted cursor, its span may lie past the end of the text, or inside a character.
+            Form::Missing => return out.push_str("null"),
+            Form::Word => {
                 let word = &self.text[part.span.clone()];
                 return out.push_str(if serde_json::from_str::<Value>(word).is_ok() { word } else { "null" });
             }

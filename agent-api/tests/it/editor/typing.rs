@@ -1,4 +1,4 @@
-use axiom_agent_api::editor::{self, Buffer, Span};
+use axiom_agent_api::editor::{self, Buffer, Companion, Span};
 use axiom_agent_api::{Graph, validate};
 use axiom_schema::Finding;
 use fastrand::Rng;
@@ -99,6 +99,23 @@ fn ask_everything(buffer: &mut Buffer, offset: usize) {
     spans.extend(buffer.tokens(offset..offset + 200).into_iter().map(|it| it.span));
     spans.extend(buffer.hints(offset..offset + 200).into_iter().map(|it| it.offset..it.offset));
     assert!(spans.into_iter().all(|span| buffer.text().get(span).is_some()));
+}
+
+#[test]
+fn a_text_that_is_cut_short_can_be_asked_about_at_its_end() {
+    let shop = Buffer::new(SHOP.to_owned());
+    let policies = r#"{"é": [], "streamPolicy": [{"stateIds": ["orders"], "path": "/a"}]}"#;
+    let graph = r#"{"id": "é", "nodes": {"a": {"id": "a", "kind": "view", "children": ["a"]}}}"#;
+    let beginnings = |text: &'static str| text.char_indices().map(|(at, _)| &text[..at]);
+    for text in beginnings(policies) {
+        let items = Companion::of_policies(text, Some(&shop)).complete(text.len()).items;
+        assert!(items.into_iter().all(|item| text.get(item.edit.span).is_some()), "{text}");
+    }
+    for text in beginnings(graph) {
+        ask_everything(&mut Buffer::new(text.to_owned()), text.len());
+    }
+    let offered = Companion::of_policies("{", Some(&shop)).complete(1).items;
+    assert!(offered.iter().any(|item| item.label == "streamPolicy"));
 }
 
 #[test]
