@@ -111,7 +111,7 @@ fn a_text_that_is_cut_short_can_be_asked_about_at_its_end() {
         let items = Companion::of_policies(text, Some(&shop)).complete(text.len()).items;
         assert!(items.into_iter().all(|item| text.get(item.edit.span).is_some()), "{text}");
     }
-    for text in beginnings(graph) {
+    for text in beginnings(graph).chain([r#""nodes":{{"#]) {
         ask_everything(&mut Buffer::new(text.to_owned()), text.len());
     }
     let offered = Companion::of_policies("{", Some(&shop)).complete(1).items;
