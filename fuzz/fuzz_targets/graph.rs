@@ -27,7 +27,14 @@ fn run(input: &[u8]) -> Option<()> {
             return Some(());
         }
     };
-    assert_eq!(graph.to_string(), source, "saving gives the bytes that were read");
+    let document: Value = serde_json::from_str(&source).unwrap_or_default();
+    let saved = graph.to_string();
+    // A missing `edges` is added, and derived edges are dropped.
+    if document["edges"].as_object().is_some_and(Map::is_empty) {
+        assert_eq!(saved, source, "saving gives the bytes that were read");
+    } else {
+        assert_eq!(Graph::parse(&saved).unwrap().to_string(), saved, "a second save changes nothing");
+    }
 
     let cold = validate(&graph, Some(Target::Browser));
     for span in editor::spans(&source, cold.errors.iter().chain(&cold.warnings).chain(&cold.lints)) {
@@ -35,7 +42,6 @@ fn run(input: &[u8]) -> Option<()> {
     }
 
     let rng = &mut Rng::with_seed(input.len() as u64);
-    let document: Value = serde_json::from_str(&source).unwrap_or_default();
     let earlier = earlier_version(&document, policies, rng);
     let mut workspace = Workspace::new(earlier.clone());
     workspace.validate(None, None, ReportForm::Full).unwrap();
