@@ -10,8 +10,6 @@ mod compiled;
 mod failure;
 #[path = "../../server/src/interrupt.rs"]
 mod interrupt;
-#[path = "../../server/src/interrupt.rs"]
-mod interrupt;
 #[path = "../../server/src/locate.rs"]
 mod locate;
 #[path = "../../server/src/lsp/mod.rs"]
