@@ -83,7 +83,7 @@ fn every_server_answers(folder: &Folder) {
     let mut agent = Client::start(capped(folder, &["mcp", GRAPH]));
     agent.call("initialize", greeting());
     let question = json!({"method": "getMutationImpact", "params": {"location": {"$loc": "base"}}});
-    assert_has(&agent.call("tools/call", json!({"name": "query", "arguments": question})).to_string(), "action0");
+    assert_has(&agent.call("tools/call", json!({"name": "query", "arguments": question})).to_string(), "derived1");
 
     let (mut editor, uri) = (Editor::run_by(capped(folder, &["lsp"])), uri(folder, GRAPH));
     editor.call("initialize", json!({"capabilities": {"textDocument": {"diagnostic": {}}}}));
