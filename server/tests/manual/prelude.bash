@@ -40,7 +40,7 @@ cargo() {
     bench) [[ ! $* =~ --bench\ ([^ ]+) ]] || test -d "$REPOSITORY/server/benches/${BASH_REMATCH[1]}" ;;
     test)
       [[ $* =~ --test\ ([a-z]+)\ ?([a-z_]+::)*([a-z_]*) ]] || return 0
-      grep -rqs "fn ${BASH_REMATCH[3]}" "$REPOSITORY"/{*,*/*}/tests/"${BASH_REMATCH[1]}"
+      grep -rqsE "(fn|mod) ${BASH_REMATCH[3]}" "$REPOSITORY"/{*,*/*}/tests/"${BASH_REMATCH[1]}"
       ;;
     *) echo "nothing checks: cargo $*" && false ;;
   esac
