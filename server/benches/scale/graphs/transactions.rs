@@ -62,7 +62,9 @@ impl Targets {
     fn in_turn(&self, client: &mut Client) -> [f64; 2] {
         let open = (0..OPEN).map(|serial| {
             let id = client.call("transaction/begin", json!({})).0["transactionId"].take();
-            let steps = (5 * serial..5 * serial + 5).flat_map(|n| [self.edit(n), self.add(n), self.rename(n + 300)]);
+            let own = 5 * serial..5 * serial + 5;
+            // Renames come last, since one may be of a container that is added to.
+            let steps = own.clone().flat_map(|n| [self.edit(n), self.add(n)]).chain(own.map(|n| self.rename(n + 300)));
             client.call(
                 "transaction/apply",
                 json!({"transactionId": id, "operations": steps.flatten().collect::<Value>()}),
