@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OnDisk, print_growth, scaled};
+use super::{OnDisk, SHARED, print_growth, scaled};
 use crate::client::{Client, median};
 
 const OPERATIONS: usize = 1_000;
@@ -10,7 +10,8 @@ const OPEN: usize = 50;
 
 const LONG: [&str; 4] = ["Edits", "Additions to containers", "Additions and cascading removals", "Renames"];
 
-/// The same ids at every size, from the start of the graph, where a change shifts the most.
+/// The same ids at every size, from the start of the graph, where a change shifts the most. The shared entities are
+/// left out, since their readers grow with the graph.
 struct Targets {
     nodes: Vec<String>,
     containers: Vec<String>,
@@ -18,7 +19,7 @@ struct Targets {
 
 impl Targets {
     fn of(graph: &Value) -> Self {
-        let nodes = || graph["nodes"].as_object().unwrap().iter().take(10 * OPERATIONS);
+        let nodes = || graph["nodes"].as_object().unwrap().iter().skip(SHARED.len()).take(10 * OPERATIONS);
         let containers = nodes().filter(|(_, node)| node["kind"] == "container").map(|(id, _)| id.clone()).collect();
         Self { nodes: nodes().map(|(id, _)| id.clone()).collect(), containers }
     }
