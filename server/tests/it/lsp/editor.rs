@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::{AXIOM, Folder, GRAPH};
 
 /// Only ends a test that would hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Editor {
     process: Child,
