@@ -71,7 +71,7 @@ fn every_command_ends(folder: &Folder) {
         ("graph app.axiom.json --focus derived_top --depth 80 --format svg", "derived_top"),
         ("diff app.axiom.json theirs.json", "base"),
         ("merge app.axiom.json ours.json theirs.json", ""),
-        ("test a.axiom-test.json", "1 passed"),
+        ("test a.axiom-test.json --timeout 600", "1 passed"),
         ("apply app.axiom.json script.json --format json", r#""committed": true"#),
     ] {
         assert_has(&run(folder, &command.split(' ').collect::<Vec<_>>()).exits(0).stdout, printed);
@@ -114,13 +114,13 @@ fn doubling_definitions_pass_through_every_way_in() {
 }
 
 #[test]
-#[ignore = "needs a minute without optimisation"]
+#[ignore = "needs minutes without optimisation"]
 fn long_chains_pass_through_every_method() {
     every_method_answers(&long(), LONG);
 }
 
 #[test]
-#[ignore = "needs a minute without optimisation"]
+#[ignore = "needs minutes without optimisation"]
 fn long_chains_pass_through_every_command_and_server() {
     let folder = long();
     every_server_answers(&folder);
