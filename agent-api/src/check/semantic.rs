@@ -1,4 +1,4 @@
-//! The thirteen kinds of node that are not part of the user interface.
+//! The kinds of node that are not part of the user interface.
 
 use axiom_schema::graph::{
     Action, Backpressure, Def, Delivery, Entity, Expr, ExpressionDef, NodeKind, Parameter, Persistence, Route, State,

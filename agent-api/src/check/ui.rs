@@ -36,7 +36,13 @@ impl Check<'_> {
             }
             Widget::Diagnostic { action_id, .. } => self.expect_action(action_id),
             Widget::Dialog(dialog) => self.dialog(dialog),
-            _ => {}
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::Input(_)
+            | Widget::Conditional { .. }
+            | Widget::Unknown(_) => {}
         }
     }
 

@@ -28,8 +28,16 @@ pub(super) fn side(cx: &Check) -> Option<Side> {
         }
         Def::Subscription(_) | Def::Storage(_) => true,
         // A server checks every rule. Without one, the client does.
-        Def::Constraint(_) | Def::TransitionConstraint(_) if cx.read.any(List::ServerStates) => true,
-        _ => return None,
+        Def::Constraint(_) | Def::TransitionConstraint(_) => {
+            return cx.read.any(List::ServerStates).then_some(Side::Server);
+        }
+        Def::Entity(_)
+        | Def::Route(_)
+        | Def::Expression(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Event(_)
+        | Def::Unknown(_) => return None,
     };
     Some(if is_server { Side::Server } else { Side::Client })
 }

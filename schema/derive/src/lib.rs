@@ -3,7 +3,7 @@
 //! Keys are camelCase and kinds are kebab-case. The `serde` attributes that shape the JSON Schema (`tag`, `default`,
 //! `flatten`, `skip`, `untagged`) are read here too, so that the schema and the decoder cannot drift apart.
 //!
-//! - `#[shape(names = Role)]` on a member: what the ids inside it name.
+//! - `#[shape(names = Role)]` on a member: what the ids inside it name. An `Id` or a `FieldId` must have one.
 //! - `#[shape(verbatim)]` on an optional member: `null` and `""` are values, not absence.
 //! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say so too.
 //! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in its `Unknown` variant.
@@ -11,7 +11,7 @@
 use heck::{ToKebabCase, ToLowerCamelCase, ToTitleCase};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use syn::{Attribute, Data, DataEnum, DeriveInput, Fields, Ident, Variant, parse_macro_input};
+use syn::{Attribute, Data, DataEnum, DeriveInput, Field, Fields, Ident, Variant, parse_macro_input};
 
 #[proc_macro_derive(Shape, attributes(shape, serde))]
 pub fn derive_shape(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
@@ -41,6 +41,13 @@ fn setting(attrs: &[Attribute], name: &str, default: &str) -> Ident {
     words(attrs).skip_while(|word| word != name).nth(1).unwrap_or_else(|| format_ident!("{default}"))
 }
 
+fn holds_id(Field { ty, .. }: &Field) -> bool {
+    quote!(#ty)
+        .to_string()
+        .split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| ["Id", "FieldId"].contains(&word))
+}
+
 fn spelling(variant: &Variant) -> String {
     let name = variant.ident.to_string();
     if has(&variant.attrs, "camel_case") { name.to_lower_camel_case() } else { name.to_kebab_case() }
@@ -67,6 +74,10 @@ fn members(fields: &Fields) -> Members {
         let key = binding.to_string().to_lower_camel_case();
         let read = ["default", "verbatim"].into_iter().find(|mode| has(&field.attrs, mode)).unwrap_or("member");
         let read = format_ident!("read_{read}");
+        if holds_id(field) && !has(&field.attrs, "names") {
+            let message = format!("`{binding}` needs `#[shape(names = …)]`, or references and renames would miss it");
+            walk.extend(syn::Error::new_spanned(&binding, message).into_compile_error());
+        }
         let role = setting(&field.attrs, "names", "Nothing");
         decode.extend(quote!(#member: members.#read(#key),));
         walk.extend(quote!(crate::shape::Shape::visit(#binding, &at.key(#key), crate::Role::#role, visitor);));

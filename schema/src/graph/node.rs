@@ -5,23 +5,39 @@ use super::{
 use crate::Id;
 use crate::shape::Opaque;
 
-keywords! {
-    /// The thirteen semantic kinds of node, then the eleven of the user interface.
-    NodeKind {
-        Entity, State, Action, Constraint, TransitionConstraint, Route, Expression, Integration, IntegrationOperation,
-        Event, Trigger, Subscription, Storage,
-        View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic, Dialog,
-    }
+/// Declares `NodeKind`, whose variants are named as those of `Def` and of `Widget`. One that is left out does not compile.
+macro_rules! kinds {
+    (semantic: $($def:ident),*; ui: $($widget:ident),*;) => {
+        keywords! {
+            /// The semantic kinds of node, then those of the user interface.
+            NodeKind { $($def,)* $($widget,)* }
+        }
+
+        impl NodeKind {
+            pub fn is_ui(self) -> bool {
+                matches!(self, $(Self::$widget)|*)
+            }
+        }
+
+        impl Node {
+            pub fn kind(&self) -> NodeKind {
+                match &self.def {
+                    $(Def::$def { .. } => NodeKind::$def,)*
+                    Def::Unknown(kind) => NodeKind::Unknown(*kind),
+                    Def::Ui(ui) => match ui.widget {
+                        $(Widget::$widget { .. } => NodeKind::$widget,)*
+                        Widget::Unknown(kind) => NodeKind::Unknown(kind),
+                    },
+                }
+            }
+        }
+    };
 }
 
-impl NodeKind {
-    pub fn is_ui(self) -> bool {
-        use NodeKind::*;
-        matches!(
-            self,
-            View | Container | Text | Repeat | FieldDisplay | Form | Input | Button | Conditional | Diagnostic | Dialog
-        )
-    }
+kinds! {
+    semantic: Entity, State, Action, Constraint, TransitionConstraint, Route, Expression, Integration,
+        IntegrationOperation, Event, Trigger, Subscription, Storage;
+    ui: View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic, Dialog;
 }
 
 records! {
@@ -101,39 +117,6 @@ impl Node {
 
     pub fn as_widget(&self) -> Option<&Widget> {
         self.as_ui().map(|ui| &ui.widget)
-    }
-
-    pub fn kind(&self) -> NodeKind {
-        match &self.def {
-            Def::Entity(_) => NodeKind::Entity,
-            Def::State(_) => NodeKind::State,
-            Def::Action(_) => NodeKind::Action,
-            Def::Constraint(_) => NodeKind::Constraint,
-            Def::TransitionConstraint(_) => NodeKind::TransitionConstraint,
-            Def::Route(_) => NodeKind::Route,
-            Def::Expression(_) => NodeKind::Expression,
-            Def::Integration => NodeKind::Integration,
-            Def::IntegrationOperation(_) => NodeKind::IntegrationOperation,
-            Def::Event(_) => NodeKind::Event,
-            Def::Trigger(_) => NodeKind::Trigger,
-            Def::Subscription(_) => NodeKind::Subscription,
-            Def::Storage(_) => NodeKind::Storage,
-            Def::Unknown(kind) => NodeKind::Unknown(*kind),
-            Def::Ui(ui) => match ui.widget {
-                Widget::View { .. } => NodeKind::View,
-                Widget::Container { .. } => NodeKind::Container,
-                Widget::Text { .. } => NodeKind::Text,
-                Widget::Repeat { .. } => NodeKind::Repeat,
-                Widget::FieldDisplay { .. } => NodeKind::FieldDisplay,
-                Widget::Form(_) => NodeKind::Form,
-                Widget::Input(_) => NodeKind::Input,
-                Widget::Button(_) => NodeKind::Button,
-                Widget::Conditional { .. } => NodeKind::Conditional,
-                Widget::Diagnostic { .. } => NodeKind::Diagnostic,
-                Widget::Dialog(_) => NodeKind::Dialog,
-                Widget::Unknown(kind) => NodeKind::Unknown(kind),
-            },
-        }
     }
 
     /// The parameters that it declares.

@@ -1,4 +1,4 @@
-//! Routes and the eleven kinds of UI node.
+//! Routes and the kinds of UI node.
 
 use std::sync::Arc;
 
@@ -238,7 +238,12 @@ impl Ui {
                 (std::slice::from_ref(template_id), empty_template_id.as_slice())
             }
             Widget::Conditional { when_true, when_false, .. } => (when_true, when_false),
-            _ => (&[], &[]),
+            Widget::Text { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Input(_)
+            | Widget::Button(_)
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => (&[], &[]),
         }
     }
 
