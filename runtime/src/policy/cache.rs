@@ -1,10 +1,11 @@
 //! `serverCache`: the answers that are kept for one operation, and the fills under way. It does no I/O.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use axiom_schema::FieldId;
 use axiom_schema::policy::{Isolation, ServerCache};
+use hashlink::{LinkedHashMap, LinkedHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -64,8 +65,6 @@ struct Entry {
     value: Value,
     bytes: usize,
     expires_ms: f64,
-    stored: u64,
-    used: u64,
 }
 
 struct Fill<W> {
@@ -77,10 +76,9 @@ struct Fill<W> {
 pub(crate) struct Cache<W> {
     policy: ServerCache,
     identity_field_id: Option<FieldId>,
-    entries: HashMap<Key, Entry>,
-    /// All live equally long, so this is also the order in which they expire.
-    by_age: BTreeMap<u64, Key>,
-    by_use: BTreeMap<u64, Key>,
+    /// Oldest first. All live equally long, so this is also the order in which they expire.
+    entries: LinkedHashMap<Key, Entry>,
+    by_use: LinkedHashSet<Key>,
     fills: HashMap<FillId, Fill<W>>,
     /// The fills of this generation. An older one still answers its waiters, but takes no more and is not kept.
     current: HashMap<Key, FillId>,
@@ -90,8 +88,8 @@ pub(crate) struct Cache<W> {
 
 impl<W: Ord> Cache<W> {
     pub fn new(policy: ServerCache, identity_field_id: Option<FieldId>) -> Self {
-        let (entries, by_age, by_use, fills, current, serial, status) = Default::default();
-        Self { policy, identity_field_id, entries, by_age, by_use, fills, current, serial, status }
+        let (entries, by_use, fills, current, serial, status) = Default::default();
+        Self { policy, identity_field_id, entries, by_use, fills, current, serial, status }
     }
 
     /// The part of a key that says who shares the answer.
@@ -113,9 +111,8 @@ impl<W: Ord> Cache<W> {
         self.expire(now_ms);
         let key = Key::from(format!("{namespace}{}", Value::Record(arguments.clone()).canonical()));
         self.serial += 1;
-        if let Some(entry) = self.entries.get_mut(&key) {
-            let kept = self.by_use.remove(&std::mem::replace(&mut entry.used, self.serial));
-            self.by_use.extend(kept.map(|key| (self.serial, key)));
+        if let Some(entry) = self.entries.get(&key) {
+            self.by_use.to_back(&key);
             self.status.hits += 1;
             return Lookup::Hit(entry.value.clone());
         }
@@ -178,36 +175,31 @@ impl<W: Ord> Cache<W> {
         }
         self.expire(now_ms);
         while (self.entries.len() >= self.policy.max_entries() as usize || self.status.bytes + bytes > max_bytes)
-            && let Some((_, coldest)) = self.by_use.pop_first()
+            && let Some(coldest) = self.by_use.pop_front()
         {
             self.forget(&coldest);
             self.status.evictions += 1;
         }
-        self.serial += 1;
-        let (serial, expires_ms) = (self.serial, now_ms + self.policy.ttl_ms() as f64);
-        self.by_age.insert(serial, Arc::clone(&key));
-        self.by_use.insert(serial, Arc::clone(&key));
-        self.entries.insert(key, Entry { value, bytes, expires_ms, stored: serial, used: serial });
+        self.by_use.insert(Arc::clone(&key));
+        self.entries.insert(key, Entry { value, bytes, expires_ms: now_ms + self.policy.ttl_ms() as f64 });
         self.status.bytes += bytes;
     }
 
     fn expire(&mut self, now_ms: f64) {
-        while let Some(oldest) = self.by_age.first_entry().filter(|it| self.entries[it.get()].expires_ms <= now_ms) {
-            let key = oldest.remove();
-            self.forget(&key);
+        while let Some((oldest, _)) = self.entries.front().filter(|(_, entry)| entry.expires_ms <= now_ms) {
+            self.forget(&Arc::clone(oldest));
         }
     }
 
     fn forget(&mut self, key: &Key) {
         let Some(entry) = self.entries.remove(key) else { return };
-        self.by_age.remove(&entry.stored);
-        self.by_use.remove(&entry.used);
+        self.by_use.remove(key);
         self.status.bytes -= entry.bytes;
     }
 
     /// Starts a new generation, in every namespace.
     pub fn invalidate(&mut self) {
-        (self.entries, self.by_age, self.by_use, self.current, self.status.bytes) = Default::default();
+        (self.entries, self.by_use, self.current, self.status.bytes) = Default::default();
         self.status.invalidations += 1;
     }
 
