@@ -54,15 +54,19 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
 ];
 
 pub(super) fn with_examples(axiom: Command) -> Command {
-    axiom.after_help(examples("axiom") + FOOTER).mut_subcommands(|command| {
-        let examples = examples(command.get_name());
-        command.after_help(examples)
+    axiom.after_help(examples("axiom", "") + FOOTER).mut_subcommands(|command| {
+        let name = command.get_name().to_owned();
+        command.after_help(examples(&name, "")).mut_subcommands(|inner| {
+            let start = format!("axiom {name} {}", inner.get_name());
+            inner.after_help(examples(&name, &start))
+        })
     })
 }
 
-fn examples(command: &str) -> String {
+/// Those of a command's examples that begin with `start`.
+fn examples(command: &str, start: &str) -> String {
     let mut text = "Examples:\n".to_owned();
-    for (_, purpose, line) in EXAMPLES.iter().filter(|(name, ..)| *name == command) {
+    for (_, purpose, line) in EXAMPLES.iter().filter(|(name, _, line)| *name == command && line.starts_with(start)) {
         let _ = writeln!(text, "  # {purpose}\n  {line}");
     }
     text

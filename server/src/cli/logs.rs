@@ -4,8 +4,10 @@ use tracing_subscriber::EnvFilter;
 
 use super::progress;
 
+/// salsa logs a line for each node that is checked, so it is heard only when it is named.
 fn filter(default: &str) -> EnvFilter {
-    EnvFilter::try_from_env("AXIOM_LOG").unwrap_or_else(|_| EnvFilter::new(default))
+    let wanted = std::env::var("AXIOM_LOG").ok().and_then(|it| EnvFilter::try_new(format!("salsa=off,{it}")).ok());
+    wanted.unwrap_or_else(|| EnvFilter::new(default))
 }
 
 pub(super) fn as_text() {

@@ -40,6 +40,12 @@ fn every_command_has_examples_that_work() {
         let help = String::from_utf8(bash(&folder, &format!("axiom {command} --help")).stdout).unwrap();
         let examples: Vec<_> = section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
         assert!(!examples.is_empty(), "`axiom {command}` has no example");
+        for inner in commands(&help).filter(|_| !command.is_empty()) {
+            let help = folder.run(&[command, inner, "--help"]).exits(0).stdout;
+            let own: Vec<_> = section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
+            let is_own = |line: &&str| examples.contains(line) && line.contains(inner);
+            assert!(!own.is_empty() && own.iter().all(is_own), "{help}");
+        }
         for example in examples {
             // A server would wait for its client, or take a fixed port, so only its arguments are read.
             let is_server = ["axiom serve", "axiom lsp", "axiom mcp"].iter().any(|it| example.starts_with(it));

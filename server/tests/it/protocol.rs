@@ -113,6 +113,16 @@ fn logs_stay_off_stdout() {
 }
 
 #[test]
+fn the_database_logs_only_when_it_is_named() {
+    let folder = Folder::with(STARTER);
+    for (filter, is_heard) in [("debug", false), ("salsa=info", true)] {
+        let mut command = folder.command(AXIOM, &["query", GRAPH, "getOverview"]);
+        let logs = command.env("AXIOM_LOG", filter).output().unwrap().stderr;
+        assert_eq!(String::from_utf8_lossy(&logs).contains("salsa"), is_heard, "{filter}");
+    }
+}
+
+#[test]
 fn a_wrong_call_names_the_place_and_the_nearest_spelling() {
     let run = |operation: Value| json!({"operations": [addition("c"), operation]});
     let cases = [
