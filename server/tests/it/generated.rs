@@ -11,6 +11,7 @@ fn generated_files_are_fresh() {
     const COLD_CHAIN: &str = "fixtures/cold-chain.axiom.json";
     let folder = Folder::empty();
     folder.write(COLD_CHAIN, fs::read(repository(COLD_CHAIN)).unwrap());
+    let mut mends = String::new();
     for (arguments, path) in [
         (&["reference"][..], "docs/reference/methods.md"),
         (&["reference", "--findings"], "docs/reference/findings.md"),
@@ -26,9 +27,28 @@ fn generated_files_are_fresh() {
             "docs/cold-chain.svg",
         ),
     ] {
-        let is_fresh = fs::read_to_string(repository(path)).ok() == Some(folder.run(arguments).exits(0).stdout);
-        assert!(is_fresh, "{path} is stale. Run: cargo run -q -- {} > {path}", arguments.join(" "));
+        if fs::read_to_string(repository(path)).ok() != Some(folder.run(arguments).exits(0).stdout) {
+            mends += &format!("cargo run -q -- {} > {path}\n", arguments.join(" "));
+        }
     }
+    assert!(mends.is_empty(), "Generated files are stale. Run:\n{mends}");
+}
+
+/// serde's defaults would pass over a misspelt setting in silence, and spell keys unlike the rest.
+#[test]
+fn every_object_of_a_deployment_is_closed_and_in_camel_case() {
+    let schema = Folder::empty().run(&["schema", "deployment"]).json();
+    let (mut pending, mut objects) = (vec![&schema], 0);
+    while let Some(part) = pending.pop() {
+        if let Some(keys) = part["properties"].as_object() {
+            assert!(part["additionalProperties"] == false, "needs `#[serde(deny_unknown_fields)]`: {part:#}");
+            assert!(keys.keys().all(|key| !key.contains('_')), "needs `rename_all = \"camelCase\"`: {part:#}");
+            objects += 1;
+        }
+        pending.extend(part.as_object().into_iter().flat_map(|members| members.values()));
+        pending.extend(part.as_array().into_iter().flatten());
+    }
+    assert!(objects > 10);
 }
 
 #[test]
