@@ -20,7 +20,7 @@ pub use id::{FieldId, Id, reserved};
 pub use json::with_stack;
 pub use mention::{Mention, Role};
 pub use protocol::protocol_schema;
-pub use spelling::nearest;
+pub use spelling::{nearest, shortened};
 
 /// The JSON Schema of a graph file.
 pub fn graph_schema() -> serde_json::Value {

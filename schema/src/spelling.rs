@@ -1,4 +1,4 @@
-//! "Did you mean".
+//! Users' words in messages: "did you mean", and cutting them short.
 
 /// Comparing is quadratic in length, and nobody mistypes a word this long.
 const LONGEST_WORD: usize = 200;
@@ -40,4 +40,9 @@ fn letter_counts(word: &str) -> Option<[u8; 32]> {
 
 fn difference(one: &[u8; 32], other: &[u8; 32]) -> usize {
     one.iter().zip(other).map(|(one, other)| usize::from(one.abs_diff(*other))).sum()
+}
+
+/// The first `most` characters, and an ellipsis if there were more.
+pub fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -75,8 +75,5 @@ impl From<serde_json::Error> for Failure {
 
 /// A word of the caller's in backticks, cut short if it would drown the message.
 pub(crate) fn quoted(word: &str) -> String {
-    match word.char_indices().nth(100) {
-        Some((end, _)) => format!("`{}…`", &word[..end]),
-        None => format!("`{word}`"),
-    }
+    format!("`{}`", axiom_schema::shortened(word, 100))
 }

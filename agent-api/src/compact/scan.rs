@@ -182,6 +182,5 @@ fn escape(chars: &mut std::str::Chars) -> Option<char> {
 
 /// A word in backticks, cut short if it would drown the message.
 pub(super) fn shown(word: &str) -> String {
-    let start: String = word.chars().take(60).collect();
-    format!("`{}{}`", start.escape_debug(), if start.len() < word.len() { "…" } else { "" })
+    format!("`{}`", axiom_schema::shortened(word, 60).escape_debug())
 }

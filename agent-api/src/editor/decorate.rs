@@ -2,7 +2,7 @@
 
 use axiom_schema::{FieldId, Id, Role, with_stack};
 
-use super::hover::{one_line, shortened};
+use super::hover::one_line;
 use super::site::{Site, Written};
 use super::{Buffer, Sort, Span, meet};
 use crate::db::List;
@@ -52,9 +52,9 @@ impl Buffer {
 
     fn hints_in(&self, site: &Site) -> Vec<Hint> {
         let binders = site.typed(self, |notes| notes.binders).into_iter();
-        let hint = |offset, label, is_type| Hint {
+        let hint = |offset, label: String, is_type| Hint {
             offset,
-            label: shortened(label, LONGEST_HINT).replace(['\r', '\n'], " "),
+            label: axiom_schema::shortened(&label, LONGEST_HINT).replace(['\r', '\n'], " "),
             is_type,
         };
         let mut hints: Vec<_> =

@@ -1,6 +1,7 @@
 //! What an id, an expression or a key means.
 
 use axiom_schema::graph::{Def, InvocationSource, NodeKind};
+use axiom_schema::shortened;
 use axiom_schema::{Id, with_stack};
 
 use super::guide::{GRAPH_SCHEMA, Guide};
@@ -36,10 +37,6 @@ fn code(text: &str) -> String {
 
 fn block(text: &str) -> String {
     format!("{0}text\n{text}\n{0}", fence(text, 3))
-}
-
-pub(crate) fn shortened(text: String, most: usize) -> String {
-    text.char_indices().nth(most).map(|(end, _)| format!("{}…", &text[..end])).unwrap_or(text)
 }
 
 /// An expression or a location as compact text.
@@ -107,7 +104,7 @@ impl Buffer {
         let expressions = site.typed(self, |notes| notes.expressions).into_iter();
         let (part, found) =
             expressions.filter(|(part, _)| part.span.contains(&offset)).min_by_key(|(part, _)| part.span.len())?;
-        let form = shortened(one_line(&site.tree, part)?, LONGEST_FORM);
+        let form = shortened(&one_line(&site.tree, part)?, LONGEST_FORM);
         Some(block(&form) + &found.map(|found| format!("\nType: {}", code(&found.to_string()))).unwrap_or_default())
     }
 
@@ -191,6 +188,7 @@ fn heading(node: &StoredNode) -> String {
         Def::Expression(_) | Def::Constraint(_) | Def::TransitionConstraint(_) => "expression",
         _ => return lines.join("\n"),
     };
-    lines.extend(compact::expression(&node.to_value()[key]).map(|form| format!("= {}", shortened(form, LONGEST_FORM))));
+    lines
+        .extend(compact::expression(&node.to_value()[key]).map(|form| format!("= {}", shortened(&form, LONGEST_FORM))));
     lines.join("\n")
 }

@@ -32,7 +32,6 @@ pub use diagnostics::{Diagnostic, Diagnostics, Related};
 pub use fixes::Fix;
 pub use format::format;
 pub use hover::Hover;
-pub(crate) use hover::shortened;
 pub use locate::spans;
 pub use navigate::{Link, Occurrence};
 pub use symbols::Symbol;

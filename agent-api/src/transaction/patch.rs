@@ -49,7 +49,7 @@ fn check_expectation(id: Id, mut node: Value, pointer: &str, expected: Value) ->
     if is_met {
         return Ok(());
     }
-    let found = found.map_or("nothing".to_owned(), |found| crate::editor::shortened(found.to_string(), QUOTED));
+    let found = found.map_or("nothing".to_owned(), |found| axiom_schema::shortened(&found.to_string(), QUOTED));
     Err(format!("`expect` differs from what `{id}` has at {pointer}, which is {found}").into())
 }
 

@@ -2,7 +2,7 @@
 
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::EntityNode;
-use axiom_schema::json::pointer_step;
+use axiom_schema::shape::Path;
 use axiom_schema::{Id, reserved};
 
 use super::Program;
@@ -17,23 +17,6 @@ pub(crate) struct Misfit {
     pub message: String,
     /// Set if a record has the wrong keys, or is no record.
     pub entity_id: Option<Id>,
-}
-
-#[derive(Clone, Copy)]
-enum Path<'a> {
-    Root,
-    Item(&'a Path<'a>, usize),
-    Key(&'a Path<'a>, &'a str),
-}
-
-impl Path<'_> {
-    fn pointer(self) -> String {
-        match self {
-            Self::Root => String::new(),
-            Self::Item(parent, index) => format!("{}/{index}", parent.pointer()),
-            Self::Key(parent, key) => parent.pointer() + &pointer_step(key),
-        }
-    }
 }
 
 struct TypeCheck<'a> {
@@ -51,7 +34,7 @@ impl TypeCheck<'_> {
 
     fn report(&mut self, at: Path, entity_id: Option<Id>, message: std::fmt::Arguments) {
         if self.misfits.len() < MAX_MISFITS {
-            self.misfits.push(Misfit { pointer: at.pointer(), message: message.to_string(), entity_id });
+            self.misfits.push(Misfit { pointer: at.to_string(), message: message.to_string(), entity_id });
         }
     }
 
@@ -68,13 +51,13 @@ impl TypeCheck<'_> {
             (Type::Enum { values }, _) => values.iter().any(|allowed| value.as_text() == Some(allowed)),
             (Type::Collection { item_type }, Value::List(list)) => {
                 return (list.iter().enumerate())
-                    .for_each(|(index, item)| self.value(item, item_type, Path::Item(&at, index)));
+                    .for_each(|(index, item)| self.value(item, item_type, at.index(index)));
             }
             (Type::Group { key_type, item_type }, Value::Record(_)) => {
                 let items_type = Type::Collection { item_type: item_type.clone() };
                 return [(reserved::GROUP_KEY, &**key_type), (reserved::GROUP_ITEMS, &items_type)]
                     .into_iter()
-                    .for_each(|(key, declared)| self.value(value.field(key), declared, Path::Key(&at, key)));
+                    .for_each(|(key, declared)| self.value(value.field(key), declared, at.key(key)));
             }
             (Type::Collection { .. } | Type::Group { .. }, _) => false,
             (Type::Entity { entity_id }, _) => match (self.program.entity(*entity_id), value) {
@@ -94,12 +77,12 @@ impl TypeCheck<'_> {
     fn record(&mut self, record: &Record, entity: &EntityNode, at: Path) {
         let id = entity.id;
         for (key, _) in record.iter().filter(|(key, _)| entity.fields.iter().all(|it| it.id.as_str() != *key)) {
-            self.report(Path::Key(&at, key), Some(id), format_args!("is not a field of `{id}`"));
+            self.report(at.key(key), Some(id), format_args!("is not a field of `{id}`"));
         }
         for field in &entity.fields {
             match record.get(field.id.as_str()) {
                 Some(Value::Null) if self.is_stored && !field.required => {}
-                Some(member) => self.value(member, &field.value_type, Path::Key(&at, field.id.as_str())),
+                Some(member) => self.value(member, &field.value_type, at.key(field.id.as_str())),
                 None if field.required && !field.value_type.is_optional() => {
                     self.report(at, Some(id), format_args!("lacks the required field `{}`", field.id));
                 }

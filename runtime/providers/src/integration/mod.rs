@@ -7,11 +7,10 @@ mod unambiguous;
 
 use std::sync::Arc;
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::Integration;
 use axiom_runtime::testbed::{IntegrationScript, ScriptedIntegration};
 use axiom_schema::Id;
-use axiom_schema::ir::ServerIr;
-use axiom_schema::policy::Policies;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,20 +30,16 @@ pub enum IntegrationConfig {
 
 impl IntegrationConfig {
     /// Checks the settings. Nothing connects until an operation is called.
-    pub fn open(&self, context: &Context, ir: &ServerIr, integration: Id) -> Result<Arc<dyn Integration>, SetupError> {
-        self.open_with_policies(context, ir, &Policies::default(), integration)
-    }
-
-    /// The same for an application that has policies.
-    pub fn open_with_policies(
+    pub fn open(
         &self,
         context: &Context,
-        ir: &ServerIr,
-        policies: &Policies,
+        program: &Program,
         integration: Id,
     ) -> Result<Arc<dyn Integration>, SetupError> {
         Ok(match self {
-            Self::HttpClient(config) => Arc::new(config.open(context, ir, policies, integration)?),
+            Self::HttpClient(config) => {
+                Arc::new(config.open(context, program.ir(), program.policies(), integration)?)
+            }
             Self::Scripted(script) => {
                 Arc::new(Clocked::new(context, |timers| ScriptedIntegration::new(script.clone(), timers)))
             }

@@ -32,9 +32,8 @@ impl Deployment {
         let authenticator =
             (file.authentication.as_ref()).and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
         let blob_stores = trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
-        let integrations = trial.bind(Section::Integrations, &file.integrations, |it, id| {
-            it.open_with_policies(context, ir, program.policies(), id)
-        });
+        let integrations =
+            trial.bind(Section::Integrations, &file.integrations, |it, id| it.open(context, &program, id));
         let sources = trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
         let webhooks =
             trial.each("webhooks", &file.webhooks, |webhook| webhook.open(context.read(&webhook.secret)?, ir));

@@ -111,9 +111,7 @@ fn parts(node: &Value) -> Vec<(String, String)> {
 }
 
 pub(in crate::cli) fn shortened(text: &str) -> String {
-    text.char_indices()
-        .nth(MAX_SHORT_CHARACTERS)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    axiom_schema::shortened(text, MAX_SHORT_CHARACTERS)
 }
 
 /// A user's text in a table's cell. Only as code is it safe from becoming a link or a mention.

@@ -128,7 +128,7 @@ impl Mqtt {
 /// Brokers hold sessions under these names: a change here strands the messages that wait there.
 fn digest(parts: &[&str]) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, parts.join("\0").as_bytes());
-    digest.as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest.as_ref()[..6])
 }
 
 impl Dial for Mqtt {

@@ -156,7 +156,7 @@ impl Plan {
         let source: SourceConfig = serde_json::from_value(self.source.clone()).unwrap();
         adapters.sources.insert(partner, source.open(&context, program.ir(), partner)?);
         let integration: IntegrationConfig = serde_json::from_value(self.integration.clone()).unwrap();
-        adapters.integrations.insert(partner, integration.open(&context, program.ir(), partner)?);
+        adapters.integrations.insert(partner, integration.open(&context, &program, partner)?);
         let authority = Authority::new(program, adapters, Settings::default()).unwrap();
         Ok(Rig { tokio, context, authority, timers })
     }
