@@ -93,6 +93,8 @@ pub struct Settings {
     pub is_lockstep: bool,
     /// Whether a store may block the host's thread for a commit while the authority has nothing else to do.
     pub may_block: bool,
+    /// How long a required subscription that is out of attempts waits before it starts anew. Without it, it stays failed.
+    pub restart_required_after_ms: Option<f64>,
 }
 
 impl Default for Settings {
@@ -109,6 +111,7 @@ impl Default for Settings {
             lease_ms: 10_000.0,
             is_lockstep: false,
             may_block: false,
+            restart_required_after_ms: None,
         }
     }
 }

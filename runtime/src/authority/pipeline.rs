@@ -326,6 +326,15 @@ impl Authority {
         }
     }
 
+    /// Takes what the host has read of the store, so that the start asks only for what has changed since. It does
+    /// nothing once the authority has begun to read for itself.
+    pub fn preload(&mut self, stored: Stored) {
+        if self.pipeline.freshness == Freshness::Unloaded {
+            self.load(stored);
+            self.pipeline.freshness = Freshness::Behind;
+        }
+    }
+
     fn load(&mut self, Stored { version, states, entries }: Stored) {
         (self.engine, self.ledger) = (Engine::new(Arc::clone(&self.program)), Default::default());
         self.pipeline.state_revisions.clear();

@@ -159,20 +159,10 @@ impl Authority {
     pub fn activate(&mut self, subscription_id: &str) -> bool {
         let Some(index) = self.subscription_index(subscription_id).filter(|_| self.is_serving()) else { return false };
         if matches!(self.subscriptions[index].record.state, SubscriptionState::Inactive | SubscriptionState::Failed) {
+            self.subscriptions[index].hang_up();
             self.connect(index, 1);
         }
         true
-    }
-
-    /// Starts anew each required subscription that is out of attempts. One that a delivery has paused stays so.
-    pub fn reconnect_required(&mut self) {
-        let is_cut_off = |it: &&Subscription| {
-            let cause = it.record.last_failure.as_ref().map(|failure| failure.code);
-            let has_failed = it.record.state == SubscriptionState::Failed;
-            it.is_required && has_failed && matches!(cause, Some(START_FAILED | CONNECTION_LOST))
-        };
-        let ids: Vec<_> = self.subscriptions.iter().filter(is_cut_off).map(|it| it.record.subscription_id).collect();
-        ids.into_iter().for_each(|id| _ = self.activate(id.as_str()));
     }
 
     pub(super) fn connect(&mut self, index: usize, attempt: u32) {
@@ -190,8 +180,7 @@ impl Authority {
             },
             Err(failure) => {
                 self.note_failure(index, START_FAILED, failure.message);
-                self.enter(index, SubscriptionState::Failed);
-                return self.note_attempt(index);
+                return self.give_up(index);
             }
         };
         let source = Arc::clone(&self.adapters.sources[&record.integration_id]);
@@ -223,20 +212,32 @@ impl Authority {
     fn fail_attempt(&mut self, index: usize, code: &'static str, message: String) {
         self.note_failure(index, code, message);
         self.subscriptions[index].hang_up();
-        let Subscription { backoff, attempt, generation, .. } = self.subscriptions[index];
-        let delay_ms = backoff.delay_after(attempt);
-        self.subscriptions[index].reconnect = delay_ms.map(|delay_ms| {
-            let (handle, is_awaited) =
-                (self.handle(), self.subscriptions[index].is_required && self.is_connecting(index));
-            let reconnect = move |authority: &mut Self| {
-                if authority.subscriptions[index].generation == generation {
-                    authority.connect(index, attempt + 1);
-                }
-            };
-            self.adapters.timers.once(delay_ms, is_awaited, move || handle.post(reconnect))
-        });
-        self.enter(index, if delay_ms.is_some() { SubscriptionState::Reconnecting } else { SubscriptionState::Failed });
+        let Subscription { backoff, attempt, .. } = self.subscriptions[index];
+        let Some(delay_ms) = backoff.delay_after(attempt) else { return self.give_up(index) };
+        self.connect_later(index, attempt + 1, delay_ms);
+        self.enter(index, SubscriptionState::Reconnecting);
         self.note_attempt(index);
+    }
+
+    fn give_up(&mut self, index: usize) {
+        let is_restarted = self.subscriptions[index].is_required && !self.is_connecting(index);
+        if let Some(delay_ms) = self.settings.restart_required_after_ms.filter(|_| is_restarted) {
+            self.connect_later(index, 1, delay_ms);
+        }
+        self.enter(index, SubscriptionState::Failed);
+        self.note_attempt(index);
+    }
+
+    fn connect_later(&mut self, index: usize, attempt: u32, delay_ms: f64) {
+        let Subscription { generation, is_required, .. } = self.subscriptions[index];
+        let (handle, is_awaited) = (self.handle(), is_required && self.is_connecting(index));
+        let connect = move |authority: &mut Self| {
+            if authority.subscriptions[index].generation == generation {
+                authority.connect(index, attempt);
+            }
+        };
+        let timer = self.adapters.timers.once(delay_ms, is_awaited, move || handle.post(connect));
+        self.subscriptions[index].reconnect = Some(timer);
     }
 
     pub(super) fn note_failure(&mut self, index: usize, code: &'static str, message: String) {

@@ -10,7 +10,6 @@ mod development;
 mod driver;
 mod lifecycle;
 mod logs;
-mod rest;
 mod routes;
 mod setup;
 mod traces;

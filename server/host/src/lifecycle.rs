@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_providers::SetupError;
-use axiom_runtime::authority::Authority;
 use axiom_schema::Id;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
@@ -14,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::connections::Connections;
-use crate::driver::{Driver, Reply, Starts};
+use crate::driver::{Driver, Starts};
 use crate::routes::{self, Forms, Webhooks};
 use crate::{Setup, SweepSettings, logs};
 
@@ -25,7 +24,8 @@ const BACKLOG: u32 = 4096;
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the last commit, and again for the answers that it releases.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
-const RECONNECT_EVERY: Duration = Duration::from_secs(5);
+/// The application cannot do without a required subscription, and an outage may outlast its attempts.
+const RESTART_REQUIRED_AFTER_MS: f64 = 5000.0;
 
 /// The runtime that providers are opened on, and that [`serve`] runs on.
 pub fn runtime() -> Result<Runtime, SetupError> {
@@ -35,7 +35,7 @@ pub fn runtime() -> Result<Runtime, SetupError> {
 
 /// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are taken.
 pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(SocketAddr)) -> Result<(), SetupError> {
-    let Setup { program, mut adapters, settings, http, sweep, admin } = setup;
+    let Setup { program, mut adapters, mut settings, http, sweep, admin, loaded } = setup;
     let mut signals = Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
@@ -47,25 +47,25 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     })?;
 
     adapters.reports.get_or_insert_with(|| Arc::new(logs::log_report));
+    settings.restart_required_after_ms.get_or_insert(RESTART_REQUIRED_AFTER_MS);
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
-    let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings)?;
+    let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings, loaded)?;
     let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
     let router = crate::traces::traced(router, &driver.telemetry, program.policies());
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 
-    let mut chores = Vec::new();
+    let mut sweeper = None;
     let on_started = || {
-        chores.push(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(Arc::clone(&driver), storages, sweep))));
-        chores.push(AbortOnDropHandle::new(tokio::spawn(keep_required_feeds(Arc::clone(&driver)))));
+        sweeper = Some(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(Arc::clone(&driver), storages, sweep))));
         on_ready(address);
     };
     let outcome = tokio::select! {
         failure = watch(starts, on_started) => Err(failure),
         () = signals.next() => Ok(()),
     };
-    drop(chores);
+    drop(sweeper);
     connections.close();
     if outcome.is_ok() && driver.is_serving() {
         tracing::info!("draining");
@@ -115,18 +115,6 @@ async fn drain(connections: &Connections, driver: &Driver) {
     };
     // What is left waits in the store, or at its source, for the next start.
     _ = timeout(SETTLE_TIMEOUT, settle).await;
-}
-
-/// The application cannot do without these, and an outage may outlast their attempts.
-async fn keep_required_feeds(driver: Arc<Driver>) {
-    loop {
-        sleep(RECONNECT_EVERY).await;
-        let reconnect = |authority: &mut Authority, reply: Reply<()>| {
-            authority.reconnect_required();
-            reply(());
-        };
-        driver.ask(reconnect).await;
-    }
 }
 
 /// The first sweep is at the start, or a server that is often restarted would never make one.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::Adapters;
+use axiom_runtime::adapter::{Adapters, Stored};
 use axiom_runtime::authority::Settings;
 use axiom_schema::Id;
 
@@ -18,13 +18,15 @@ pub struct Setup {
     pub http: HttpSettings,
     pub sweep: SweepSettings,
     pub admin: Option<crate::Admin>,
+    /// What has been read of the store already, which spares the start reading it again.
+    pub loaded: Option<Stored>,
 }
 
 impl Setup {
     /// With the default of every setting.
     pub fn new(program: Arc<Program>, adapters: Adapters) -> Self {
         let (settings, http, sweep) = Default::default();
-        Self { program, adapters, settings, http, sweep, admin: None }
+        Self { program, adapters, settings, http, sweep, admin: None, loaded: None }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axiom_providers::{Context, DataError, Export, PersistenceConfig};
-use axiom_runtime::adapter::Persistence;
+use axiom_runtime::adapter::{Persistence, Stored};
 use axiom_runtime::{KeyOrder, Program};
 use clap::Subcommand;
 
@@ -92,7 +92,7 @@ fn read(path: &Path) -> Result<Export, Stop> {
 }
 
 /// Refuses a store whose data does not fit the application.
-pub(super) fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<(), Stop> {
+pub(super) fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<Stored, Stop> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
     axiom_providers::adopt(store, program).map_err(|error| refusal(error, way_out))
 }

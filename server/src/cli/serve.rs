@@ -59,7 +59,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?,
         None => development(arguments, &compiled, &context)?,
     };
-    data::adopt(&*setup.adapters.persistence, &setup.program)?;
+    setup.loaded = Some(data::adopt(&*setup.adapters.persistence, &setup.program)?);
     (setup.http.page, setup.admin) = (page, admin);
     progress::end();
     // Nobody need be reading stdout.

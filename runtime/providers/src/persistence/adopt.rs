@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_runtime::adapter::{Commit, CommitOutcome, Failure, Persistence, Version};
+use axiom_runtime::adapter::{Commit, CommitOutcome, Failure, Persistence, Stored, Version};
 use axiom_runtime::{Objections, Program};
 
 use super::wait;
@@ -22,8 +22,8 @@ pub enum DataError {
     Store(#[from] Failure),
 }
 
-/// To call before an authority starts on the store.
-pub fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<(), DataError> {
+/// To call before an authority starts on the store. Gives what it read there.
+pub fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<Stored, DataError> {
     let stored = wait(|done| store.load(done))?;
     if !program.has_sealed(&stored) {
         program.check_stored(&stored).map_err(DataError::Unfit)?;
@@ -32,8 +32,7 @@ pub fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<(), Data
             tracing::warn!("cannot record that the data fits the graph: {failure}");
         }
     }
-    axiom_schema::with_stack(|| drop(stored));
-    Ok(())
+    Ok(stored)
 }
 
 fn seal(store: &dyn Persistence, program: &Program, mut base: Version) -> Result<(), Failure> {

@@ -73,6 +73,39 @@ fn a_start_waits_out_the_retries_of_a_required_source() {
 }
 
 #[test]
+fn a_required_source_that_is_out_of_attempts_starts_anew_once() {
+    for (is_required, is_activated, connects) in [(true, false, 4), (true, true, 4), (false, false, 3)] {
+        let ir = reconnecting(json!({"required": is_required}));
+        let mut host = ir.start_with(|settings| settings.restart_required_after_ms = Some(5000.0));
+        host.port.set(Call::Connect, Mode::Fail);
+        host.feed().connection_lost("reset");
+        host.authority.settle();
+        host.advance(1000.0);
+        assert_eq!((host.subscription().state, host.port.count(Call::Connect)), (SubscriptionState::Failed, 3));
+        host.release(Call::Connect);
+        if is_activated {
+            host.authority.activate("feed");
+        }
+        host.advance(60_000.0);
+        assert_eq!((host.port.count(Call::Connect), host.port.open_connections()), (connects, connects - 3));
+    }
+}
+
+#[test]
+fn a_start_on_what_the_host_has_read_asks_only_for_the_rest() {
+    let mut first = Ir::new().start();
+    first.invoke("note", "read");
+    let read = first.outside.stored();
+    first.invoke("note", "missed");
+
+    let mut second = first.twin();
+    second.authority.preload(read);
+    let mut second = second.started();
+    assert_eq!(as_json(second.authority.state("log")), json!(["read", "missed"]));
+    assert_eq!(second.port.count(Call::Load), 0);
+}
+
+#[test]
 fn an_early_request_waits_for_the_stored_state_and_the_startup_triggers() {
     let ir = Ir::new().trigger("boot", "ask", json!({"kind": "lifecycle", "event": "application-start"}));
     let mut host = ir.start().twin();

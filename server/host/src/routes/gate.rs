@@ -16,7 +16,7 @@ use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use super::answer::{Refusal, json_body};
 use crate::HttpSettings;
-use crate::driver::{Driver, Reply};
+use crate::driver::{Driver, Place, Reply};
 
 /// For the bodies of all the requests that are being read or wait for an answer.
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -60,14 +60,23 @@ impl Gate {
         held: impl Send + 'static,
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
     ) -> Result<T, Refusal> {
+        self.ask_at(Place::Apart, held, job).await
+    }
+
+    pub async fn ask_at<T: Send + 'static>(
+        &self,
+        place: Place,
+        held: impl Send + 'static,
+        job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
+    ) -> Result<T, Refusal> {
         if !self.driver.is_serving() {
             return Err(Refusal::busy("The server is starting or stopping."));
         }
-        let place = Arc::clone(&self.requests).try_acquire_owned();
-        let place = place.map_err(|_| Refusal::busy("Too many requests are waiting."))?;
-        let answer = self.driver.ask(|authority, reply| {
+        let ticket = Arc::clone(&self.requests).try_acquire_owned();
+        let ticket = ticket.map_err(|_| Refusal::busy("Too many requests are waiting."))?;
+        let answer = self.driver.ask_at(place, |authority, reply| {
             let release = move |value| {
-                drop((place, held));
+                drop((ticket, held));
                 reply(value);
             };
             job(authority, Box::new(release));

@@ -13,6 +13,7 @@ use serde::de::IgnoredAny;
 use super::Shared;
 use super::answer::{self, Refusal, is_passing};
 use super::gate::text;
+use crate::driver::Place::HereIfIdle;
 
 /// What a request may ask of this transport, beside the protocol's own keys.
 #[derive(Deserialize)]
@@ -41,10 +42,11 @@ pub(super) async fn answer(State(host): Shared, body: Body) -> Result<Response, 
     let options = options.map_err(|_| Refusal::malformed("`changes` must be \"states\" or \"rows\"."))?;
     drop(bytes);
     Ok(if let Some(Changes::Rows) = options.changes {
-        let answer = host.gate.ask(room, |authority, reply| authority.request_rows(request, reply)).await?;
+        let answer =
+            host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request_rows(request, reply)).await?;
         host.gate.send(status(&answer.response), answer).await
     } else {
-        let response = host.gate.ask(room, |authority, reply| authority.request(request, reply)).await?;
+        let response = host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply)).await?;
         host.gate.send(status(&response), response).await
     })
 }
