@@ -29,7 +29,7 @@ pub use db::{Target, validate};
 pub use diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use graph::{Graph, PolicyKey, Unreadable, in_policies};
 pub use merge::{Clash, Merge, Side, Unmergeable};
-pub use query::{Answer, Detail, Query, QueryRefused};
+pub use query::{Answer, Detail, Query};
 pub use references::Reference;
 pub use rule::Rule;
 pub use transaction::{

@@ -186,7 +186,7 @@ impl Workspace {
         let graph = self.graph(transaction)?.clone();
         with_stack(|| {
             self.database.switch_to(&graph);
-            query::answer(&mut self.database, query, detail).map_err(|refused| Refusal::Query(refused.to_string()))
+            query::answer(&mut self.database, query, detail)
         })
     }
 

@@ -11,11 +11,11 @@ use super::part::{Copied, Form, Part};
 use super::routes;
 use crate::check::{Inference, Precision};
 use crate::db::{Database, Index, Reader};
-use crate::edges::Edges;
+use crate::edges::{Edges, TooManyEdges};
 use crate::graph::StoredNode;
 use crate::presentation::Resolver;
 
-pub(super) fn members(database: &Database) -> Vec<(&'static str, Part)> {
+pub(super) fn members(database: &Database) -> Result<Vec<(&'static str, Part)>, TooManyEdges> {
     let (index, read) = (database.index(), &database.reader());
     let copy = |(_, node): (_, &Arc<StoredNode>)| Some(Copied { form: form(index, node)?, node: node.clone() });
     let nodes: Vec<_> = index.graph().nodes().filter_map(copy).collect();
@@ -24,7 +24,7 @@ pub(super) fn members(database: &Database) -> Vec<(&'static str, Part)> {
     let ui_nodes: Vec<_> = nodes.iter().filter(|copy| copy.node.as_ui().is_some()).cloned().collect();
 
     let kept: FxHashSet<_> = nodes.iter().map(|copy| copy.node.key()).collect();
-    let mut edges = Edges::new(database).all();
+    let mut edges = Edges::new(database).all()?;
     edges.retain(|edge| kept.contains(&edge.from) && kept.contains(&edge.to));
     let mut resolver = Resolver::new(index, read);
     let looks = ui_nodes.iter().filter_map(|copy| resolver.resolve(copy.node.key())).collect();
@@ -61,7 +61,7 @@ pub(super) fn members(database: &Database) -> Vec<(&'static str, Part)> {
         ("presentation", Part::Looks(looks)),
         ("triggers", Part::List(all(NodeKind::Trigger))),
     ]);
-    members
+    Ok(members)
 }
 
 /// How much of the node a client gets; `None` if nothing.

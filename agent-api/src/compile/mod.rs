@@ -60,7 +60,7 @@ pub(crate) fn compile(database: &mut Database, target: CompileTarget) -> Result<
     let hazards = hazards.map(|flaw| presenter.show(flaw)).collect();
     let members = match target {
         CompileTarget::Server => server::members(index),
-        CompileTarget::Client => client::members(database),
+        CompileTarget::Client => client::members(database)?,
     };
     Ok(Ir { document: Part::Record(members), hazards })
 }

@@ -14,8 +14,10 @@ use super::walk::{closure, definitions_in};
 use crate::db::{List, Reader};
 use crate::graph::StoredNode;
 
-pub(super) fn links(read: &Reader, definitions: &mut Definitions, node: &StoredNode) -> Box<[Link]> {
-    let tracer = Tracer::new(read, definitions, node.kind() != NodeKind::Expression);
+/// With `only`, the links to other nodes may be incomplete.
+pub(super) fn links(read: &Reader, definitions: &mut Definitions, node: &StoredNode, only: Option<Id>) -> Box<[Link]> {
+    let mut tracer = Tracer::new(read, definitions, node.kind() != NodeKind::Expression);
+    tracer.only = only;
     let mut emitter = Emitter { read, tracer, emitted: IndexMap::default() };
     emitter.node(node);
     let kept = emitter.emitted.into_iter().filter(|((_, to), _)| *to != node.key() && read.kind(*to).is_some());
@@ -102,7 +104,9 @@ impl Emitter<'_, '_> {
     fn rule(&mut self, entity: Id, names: &[Id], expression: &Expr) {
         let read = self.read;
         let body = |id| definition(read, id).map(|def| &def.expression);
-        let used = closure(definitions_in(expression), |id| body(id).map(definitions_in).unwrap_or_default());
+        let is_wanted = self.tracer.only.is_none_or(|only| only == entity);
+        let first = definitions_in(expression).into_iter().filter(|_| is_wanted);
+        let used = closure(first, |id| body(id).map(definitions_in).unwrap_or_default());
         let mut watched = Vec::new();
         for root in std::iter::once(expression).chain(used.into_iter().filter_map(body)) {
             root.for_each(&mut |expr| match expr {

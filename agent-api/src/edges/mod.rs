@@ -33,6 +33,18 @@ pub(crate) const READ: &[EdgeKind] = &[EdgeKind::Reads, EdgeKind::Binds, EdgeKin
 /// all the rest of the chain.
 const MEMOISED_DEFINITIONS: usize = 8;
 
+/// Applications have about three for each node.
+const EDGES_FOR_EACH_NODE: usize = 32;
+const EDGES_IN_ANY_ANSWER: usize = 1_000_000;
+
+/// With the limit.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the answer would relate more than {0} pairs of nodes, which is the limit for a graph of this size; look for a long \
+     chain of named expressions or actions that each touch a state of their own"
+)]
+pub(crate) struct TooManyEdges(pub usize);
+
 /// A derived edge, as the node that it leaves has it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Link {
@@ -44,7 +56,7 @@ pub(crate) struct Link {
 /// The edges that follow from a node, unless it is one that is not worth memoising.
 pub(crate) fn memoisable_links(read: &Reader, node: &StoredNode) -> Option<Box<[Link]>> {
     let mut definitions = Definitions::up_to(MEMOISED_DEFINITIONS);
-    let links = derive::links(read, &mut definitions, node);
+    let links = derive::links(read, &mut definitions, node, None);
     (!definitions.is_over_limit()).then_some(links)
 }
 
@@ -100,14 +112,15 @@ impl<'db> Edges<'db> {
         Self { database, index: database.index(), definitions: RefCell::new(Definitions::up_to(usize::MAX)) }
     }
 
-    fn add_derived(&self, from: Id, is_wanted: impl Fn(&Link) -> bool, edges: &mut Vec<Edge>) {
+    fn add_derived(&self, from: Id, to: Option<Id>, kinds: Option<&[EdgeKind]>, edges: &mut Vec<Edge>) {
         let Some(node) = self.index.node(from) else { return };
+        let is_wanted = |link: &&Link| to.is_none_or(|to| link.to == to) && is_among(link.kind, kinds);
         let mut add = |links: &[Link]| {
-            edges.extend(links.iter().filter(|link| is_wanted(link)).map(|link| Edge::derived(from, link)));
+            edges.extend(links.iter().filter(is_wanted).map(|link| Edge::derived(from, link)));
         };
         match self.database.links(from) {
             Some(links) => add(links),
-            None => add(&derive::links(&self.database.reader(), &mut self.definitions.borrow_mut(), node)),
+            None => add(&derive::links(&self.database.reader(), &mut self.definitions.borrow_mut(), node, to)),
         }
     }
 
@@ -119,22 +132,31 @@ impl<'db> Edges<'db> {
     }
 
     /// Every edge: the derived ones in document order, then the stored ones that replace none.
-    pub fn all(&self) -> Vec<Edge> {
+    pub fn all(&self) -> Result<Vec<Edge>, TooManyEdges> {
         let (graph, mut derived) = (self.index.graph(), Vec::new());
-        graph.nodes().for_each(|(_, node)| self.add_derived(node.key(), |_| true, &mut derived));
-        merged(derived.into_iter().chain(graph.frame().edges.iter().map(Edge::stored)))
+        for (_, node) in graph.nodes() {
+            self.add_derived(node.key(), None, None, &mut derived);
+            self.check_count(derived.len())?;
+        }
+        Ok(merged(derived.into_iter().chain(graph.frame().edges.iter().map(Edge::stored))))
+    }
+
+    /// Refuses an answer that grows with the square of the graph, before it takes all memory.
+    pub fn check_count(&self, count: usize) -> Result<(), TooManyEdges> {
+        let limit = EDGES_IN_ANY_ANSWER + EDGES_FOR_EACH_NODE * self.index.graph().node_count();
+        if count > limit { Err(TooManyEdges(limit)) } else { Ok(()) }
     }
 
     pub fn outgoing(&self, from: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         let mut derived = Vec::new();
-        self.add_derived(from, |link| is_among(link.kind, kinds), &mut derived);
+        self.add_derived(from, None, kinds, &mut derived);
         self.with_stored(derived, from, |edge| edge.from == from && is_among(edge.kind, kinds))
     }
 
     pub fn incoming(&self, to: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         let mut derived = Vec::new();
         for from in self.candidates(to, kinds) {
-            self.add_derived(from, |link| link.to == to && is_among(link.kind, kinds), &mut derived);
+            self.add_derived(from, Some(to), kinds, &mut derived);
         }
         self.with_stored(derived, to, |edge| edge.to == to && is_among(edge.kind, kinds))
     }

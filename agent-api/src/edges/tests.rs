@@ -92,6 +92,32 @@ fn long_doubling_chains_and_cycles_of_definitions_are_followed() {
     }
 }
 
+#[test]
+fn the_edges_into_a_state_are_those_out_of_its_readers_along_any_chain() {
+    const LENGTH: usize = 3 * MEMOISED_DEFINITIONS;
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..20 {
+        let mut part = |below: usize| {
+            let own = named(&format!("s{}", random.usize(..LENGTH)));
+            let argument = if random.bool() { named("it") } else { own };
+            let value = using(&format!("d{}", below - random.usize(..=below.min(1))), argument);
+            if random.bool() { field(value, "qty") } else { either(value, named(&format!("s{below}"))) }
+        };
+        let mut nodes = vec![definition("d0", named("it"))];
+        for n in 0..LENGTH {
+            let chained = definition(&format!("d{}", n + 1), either(part(n), part(n)));
+            nodes.extend([chained, state(&format!("s{n}"), "line"), text(&format!("t{n}"), part(n))]);
+        }
+        let database = Database::new(&graph(shop(nodes), json!({})));
+        let edges = Edges::new(&database);
+        let all = edges.all().unwrap();
+        for to in (0..LENGTH).map(|n| Id::new(&format!("s{n}"))) {
+            let expected: Vec<_> = all.iter().filter(|edge| edge.to == to).cloned().collect();
+            assert_eq!(describe(edges.incoming(to, None)), describe(expected));
+        }
+    }
+}
+
 /// Points one id in the node at another node, mostly at one that reads can pass through.
 fn redirect(value: &mut Value, targets: &[Id], random: &mut fastrand::Rng) {
     fn collect<'a>(value: &'a mut Value, places: &mut Vec<&'a mut Value>) {

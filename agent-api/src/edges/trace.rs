@@ -41,6 +41,17 @@ struct Summary {
     reads: OrdSet<Read>,
 }
 
+impl Summary {
+    fn about(self, only: Option<Id>) -> Self {
+        let Some(state) = only.map(Source::State) else { return self };
+        let is_parameter = |source: Source| source.parameter().is_some();
+        let of_parameters = self.reads.iter().take_while(|(source, _)| is_parameter(*source));
+        let of_state = self.reads.range((state, None)..).take_while(|(source, _)| *source == state);
+        let origin = self.origin.iter().take_while(|source| is_parameter(**source)).chain(self.origin.get(&state));
+        Self { origin: origin.copied().collect(), reads: of_parameters.chain(of_state).copied().collect() }
+    }
+}
+
 /// The summaries of the named expressions met so far. None depends on the order in which they were met.
 pub(super) struct Definitions {
     summaries: FxHashMap<Id, Summary>,
@@ -106,6 +117,8 @@ pub(super) struct Tracer<'a, 'db> {
     pub scope: Vec<(Id, Origin)>,
     sees_repeats: bool,
     sees_definitions: bool,
+    /// The one node that is of interest, if not all are. What named expressions read of other states is left out.
+    pub only: Option<Id>,
     noted: Vec<Read>,
     /// What the bodies of named expressions read, shared with their summaries.
     inherited: OrdSet<Read>,
@@ -114,7 +127,7 @@ pub(super) struct Tracer<'a, 'db> {
 impl<'a, 'db> Tracer<'a, 'db> {
     pub fn new(read: &'a Reader<'db>, definitions: &'a mut Definitions, sees_repeats: bool) -> Self {
         let (scope, noted, inherited) = Default::default();
-        Self { read, definitions, scope, sees_repeats, sees_definitions: true, noted, inherited }
+        Self { read, definitions, scope, sees_repeats, sees_definitions: true, only: None, noted, inherited }
     }
 
     /// Each state that `expr` reads, alone or with a field. There may be repeats.
@@ -189,7 +202,7 @@ impl<'a, 'db> Tracer<'a, 'db> {
     /// Puts the origins of the arguments in place of the parameters in a definition's summary.
     fn apply(&mut self, id: Id, arguments: &Arguments) -> Origin {
         let supplied: FxHashMap<Id, Origin> = arguments.iter().map(|(id, value)| (*id, self.walk(value))).collect();
-        let summary = self.definitions.summary(self.read, id);
+        let summary = self.definitions.summary(self.read, id).about(self.only);
         let Summary { mut origin, mut reads } = summary.clone();
         for (parameter, field) in summary.reads.iter().map_while(|(source, field)| Some((source.parameter()?, *field)))
         {

@@ -7,13 +7,14 @@ use axiom_schema::graph::{Def, EdgeKind, NodeKind, State, Widget};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Inquiry;
 use super::reach::{effect_of, written_by};
 use super::search::Page;
 use super::ways::{Way, Ways};
-use super::{Inquiry, QueryRefused};
 use crate::db::List;
 use crate::edges::walk::{Ids, closure};
 use crate::graph::{StoredNode, a_kind};
+use crate::transaction::Refusal;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -95,7 +96,7 @@ impl Inquiry<'_> {
         only: Option<Id>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Value, QueryRefused> {
+    ) -> Result<Value, Refusal> {
         let all = match only {
             Some(id) => self.edges.in_order([id]),
             None => {
@@ -112,7 +113,7 @@ impl Inquiry<'_> {
                 Def::State(state) => matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways))),
                 Def::Storage(_) => matrix.storages.push(self.row(id, |ways| self.storage_access(id, ways))),
                 _ => {
-                    return Err(QueryRefused(format!(
+                    return Err(Refusal::Query(format!(
                         "`{id}` is {}, and the access matrix has rows for actions, states and stores; \
                          getReach tells what a subscription, event or trigger leads to",
                         a_kind(node.kind())

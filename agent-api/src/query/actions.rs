@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Inquiry, Reply};
 use crate::db::List;
+use crate::edges::TooManyEdges;
 use crate::edges::walk::{Ids, closure, post_order};
 use crate::graph::StoredNode;
 
@@ -51,17 +52,19 @@ impl<'db> Inquiry<'db> {
         self.with_callers(destructive.map(|node| node.key()))
     }
 
-    pub(super) fn actions_affecting_server_state(&self) -> Reply {
-        let mut written = FxHashMap::default();
+    pub(super) fn actions_affecting_server_state(&self) -> Result<Reply, TooManyEdges> {
+        let (mut written, mut pairs) = (FxHashMap::default(), 0);
         for action in post_order(self.server_actions(), |id| self.callees(id).collect()) {
             let states = self.server_states_written(action, &written);
+            pairs += states.len();
+            self.edges.check_count(pairs)?;
             written.insert(action, states);
         }
         let entries = self.server_actions().map(|id| {
             let states = Reply::ids(written.remove(&id).unwrap_or_default());
             Reply::Record(vec![("action", Reply::node(self.index.node(id))), ("stateIds", states)])
         });
-        Reply::List(entries.collect())
+        Ok(Reply::List(entries.collect()))
     }
 
     /// In the order of their first write. A callee that is not `known` yet lies on a cycle, and is walked.

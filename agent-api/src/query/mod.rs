@@ -34,14 +34,10 @@ use crate::edges::walk::Ids;
 use crate::edges::{Edges, READ};
 use crate::graph::StoredNode;
 use crate::references::Name;
-
-/// Why a query has no answer.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct QueryRefused(pub(crate) String);
+use crate::transaction::Refusal;
 
 /// Answers from the graph that the database is switched to.
-pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> Result<Answer, QueryRefused> {
+pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> Result<Answer, Refusal> {
     let needs_checking = matches!(query, Query::GetOverview {} | Query::GetPresentationWarnings { .. });
     let verdict = if needs_checking { database.verdict() } else { Verdict::default() };
     let reply = with_stack(|| {
@@ -71,7 +67,7 @@ struct Inquiry<'db> {
 }
 
 impl<'db> Inquiry<'db> {
-    fn reply(&self, query: &Query) -> Result<Reply, QueryRefused> {
+    fn reply(&self, query: &Query) -> Result<Reply, Refusal> {
         use NodeKind as Kind;
         let Self { edges, index, .. } = self;
         Ok(match *query {
@@ -111,7 +107,7 @@ impl<'db> Inquiry<'db> {
             }
             Query::FindDestructiveActions {} => self.sorted(self.destructive_actions()),
             Query::GetSubgraph { root, depth, ref edge_kinds } => {
-                self.subgraph(root, depth.unwrap_or(1), plain(edge_kinds).as_deref())
+                self.subgraph(root, depth.unwrap_or(1), plain(edge_kinds).as_deref())?
             }
             Query::ReferencedBy { ref expression } => Reply::ids(self.referenced_by(expression)),
             Query::ListExpressionDefinitions {} => self.all(Kind::Expression),
@@ -134,7 +130,7 @@ impl<'db> Inquiry<'db> {
             Query::GetServerWritableStates {} => self.states(|state| state.derivation.is_none() && state.is_server()),
             Query::GetServerOnlyStates {} => self.states(|state| state.server_only),
             Query::GetEphemeralStates {} => self.states(|state| state.ephemeral),
-            Query::GetActionsAffectingServerState {} => self.actions_affecting_server_state(),
+            Query::GetActionsAffectingServerState {} => self.actions_affecting_server_state()?,
             Query::GetAuthorizationForAction { action_id } => self.property(action_id, "authorization"),
             Query::GetUnauthorizedServerActions {} => self.nodes(
                 self.server_actions().filter(|id| self.action(*id).is_some_and(|def| def.authorization.is_none())),

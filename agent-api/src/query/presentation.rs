@@ -7,11 +7,12 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Inquiry, QueryRefused, Reply};
+use super::{Inquiry, Reply};
 use crate::db::List;
 use crate::graph::StoredNode;
 use crate::presentation::{self, Children, Resolver, Tree};
 use crate::rule::Presenter;
+use crate::transaction::Refusal;
 
 fn data(value: impl Serialize) -> Reply {
     Reply::Value(json!(value))
@@ -119,15 +120,15 @@ impl<'db> Inquiry<'db> {
         data(flaws.into_iter().map(|flaw| presenter.show(flaw)).collect::<Vec<_>>())
     }
 
-    pub(super) fn form_structure(&self, id: Id) -> Result<Reply, QueryRefused> {
+    pub(super) fn form_structure(&self, id: Id) -> Result<Reply, Refusal> {
         let Some(Widget::Form(form)) = self.ui(id).map(|ui| &ui.widget) else {
-            return Err(QueryRefused(format!("{id} is not a form")));
+            return Err(Refusal::Query(format!("{id} is not a form")));
         };
         let (mut resolver, mut tree) = (self.resolver(), Tree::new(self.read));
         let walk = Tree::new(self.read);
         if walk.contents(id, Children::Primary).any(|found| found.is_none()) {
             let regions = presentation::NESTED_REGIONS;
-            return Err(QueryRefused(format!(
+            return Err(Refusal::Query(format!(
                 "{id} nests {regions} sections, groups or forms, which is past the limit"
             )));
         }

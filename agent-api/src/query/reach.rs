@@ -7,9 +7,10 @@ use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Inquiry, QueryRefused};
+use super::Inquiry;
 use crate::db::List;
 use crate::graph::a_kind;
+use crate::transaction::Refusal;
 
 /// Whole paths along a chain would grow with the square of its length.
 const LONGEST_PATH: usize = 32;
@@ -111,11 +112,11 @@ impl Inquiry<'_> {
         found
     }
 
-    pub(super) fn reach(&self, start: Id) -> Result<Value, QueryRefused> {
+    pub(super) fn reach(&self, start: Id) -> Result<Value, Refusal> {
         use NodeKind::{Action, Event, Subscription, Trigger};
         let Some(kind) = self.edges.kind(start) else { return Ok(Value::Null) };
         if !matches!(kind, Subscription | Event | Trigger | Action) {
-            return Err(QueryRefused(format!(
+            return Err(Refusal::Query(format!(
                 "`{start}` is {}, and getReach starts from a subscription, event, trigger or action; \
                  getAccessMatrix tells who reaches a state or a store",
                 a_kind(kind)

@@ -4,9 +4,10 @@ use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, nearest};
 use serde_json::{Value, json};
 
-use super::{Inquiry, QueryRefused, Reply};
+use super::{Inquiry, Reply};
 use crate::db::Index;
 use crate::graph::StoredNode;
+use crate::transaction::Refusal;
 
 const USUAL_LIMIT: u32 = 50;
 
@@ -18,8 +19,8 @@ pub(super) struct Page<'a> {
 
 impl<'a> Page<'a> {
     /// `all` is in document order.
-    pub fn of(index: &Index, all: &'a [Id], limit: Option<u32>, cursor: Option<Id>) -> Result<Self, QueryRefused> {
-        let gone = |cursor| QueryRefused(format!("the cursor `{cursor}` is at no node; start again without one"));
+    pub fn of(index: &Index, all: &'a [Id], limit: Option<u32>, cursor: Option<Id>) -> Result<Self, Refusal> {
+        let gone = |cursor| Refusal::Query(format!("the cursor `{cursor}` is at no node; start again without one"));
         let first = cursor.map(|cursor| index.order(cursor).ok_or_else(|| gone(cursor))).transpose()?;
         let rest = &all[all.partition_point(|id| index.order(*id) < first)..];
         let (ids, later) = rest.split_at(rest.len().min(limit.unwrap_or(USUAL_LIMIT) as usize));
@@ -59,11 +60,11 @@ impl Inquiry<'_> {
         kind: Option<NodeKind>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Reply, QueryRefused> {
+    ) -> Result<Reply, Refusal> {
         if let Some(kind @ NodeKind::Unknown(word)) = kind
             && self.index.nodes_of(kind).next().is_none()
         {
-            return Err(QueryRefused(match nearest(word.as_str(), NodeKind::WORDS.iter().copied()) {
+            return Err(Refusal::Query(match nearest(word.as_str(), NodeKind::WORDS.iter().copied()) {
                 Some(near) => format!("`{word}` is no kind of node; did you mean `{near}`?"),
                 None => format!("`kind` must be one of {}", NodeKind::WORDS.join(", ")),
             }));
@@ -83,9 +84,9 @@ impl Inquiry<'_> {
         Ok(Reply::Record(members))
     }
 
-    pub(super) fn part(&self, id: Id, pointer: &str) -> Result<Reply, QueryRefused> {
+    pub(super) fn part(&self, id: Id, pointer: &str) -> Result<Reply, Refusal> {
         if !pointer.is_empty() && !pointer.starts_with('/') {
-            return Err(QueryRefused("`pointer` must start with `/`, as in `/guards/0/condition`".to_owned()));
+            return Err(Refusal::Query("`pointer` must start with `/`, as in `/guards/0/condition`".to_owned()));
         }
         Ok(match self.index.node(id) {
             None => Reply::Value(Value::Null),

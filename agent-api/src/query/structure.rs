@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Inquiry, Reply};
 use crate::db::List;
-use crate::edges::merged;
 use crate::edges::walk::Ids;
+use crate::edges::{TooManyEdges, merged};
 
 impl Inquiry<'_> {
     /// Of two declarations of one field id, the later counts.
@@ -35,7 +35,7 @@ impl Inquiry<'_> {
         }))
     }
 
-    pub(super) fn subgraph(&self, root: Id, depth: u32, kinds: Option<&[EdgeKind]>) -> Reply {
+    pub(super) fn subgraph(&self, root: Id, depth: u32, kinds: Option<&[EdgeKind]>) -> Result<Reply, TooManyEdges> {
         let mut nodes = Ids::from_iter(self.index.node(root).map(|_| root));
         let (mut edges, mut expanded) = (Vec::new(), 0);
         for _ in 0..depth {
@@ -48,9 +48,11 @@ impl Inquiry<'_> {
                 let ends = around.iter().flat_map(|edge| [edge.from, edge.to]);
                 nodes.extend(ends.filter(|id| self.index.node(*id).is_some()));
                 edges.extend(around);
+                // Each is found from both of its ends at most.
+                self.edges.check_count(edges.len() / 2)?;
             }
         }
-        Reply::Record(vec![("nodes", self.nodes(nodes)), ("edges", Reply::Edges(merged(edges)))])
+        Ok(Reply::Record(vec![("nodes", self.nodes(nodes)), ("edges", Reply::Edges(merged(edges)))]))
     }
 
     /// A named expression's body counts at its first use, ahead of that use's arguments.

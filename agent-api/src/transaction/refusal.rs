@@ -5,6 +5,7 @@ use axiom_schema::{Finding, Id};
 use serde_json::{Map, Value, json};
 
 use super::TransactionId;
+use crate::edges::TooManyEdges;
 use crate::graph::{PolicyId, PolicyKey};
 use crate::references::Reference;
 
@@ -33,6 +34,8 @@ pub enum Refusal {
     Query(String),
     #[error("{0} transactions are open, which is the limit; commit or roll back some")]
     TooManyTransactions(usize),
+    #[error("{}", TooManyEdges(*.0))]
+    TooManyEdges(usize),
     /// With the errors, in document order.
     #[error("the graph is invalid{}", first_of(.0))]
     Invalid(Vec<Finding>),
@@ -49,7 +52,7 @@ impl Refusal {
             Self::SaveFailed(_) => "SAVE_FAILED",
             Self::UnknownRevision { .. } => "UNKNOWN_REVISION",
             Self::Query(_) => "QUERY_REFUSED",
-            Self::TooManyTransactions(_) => "LIMIT_EXCEEDED",
+            Self::TooManyTransactions(_) | Self::TooManyEdges(_) => "LIMIT_EXCEEDED",
             Self::Invalid(_) => "GRAPH_INVALID",
         }
     }
@@ -73,12 +76,18 @@ impl Refusal {
                 facts.extend((!policies.is_empty()).then(|| ("policies", named.collect())));
                 facts
             }
-            Self::TooManyTransactions(limit) => vec![("limit", json!(limit))],
+            Self::TooManyTransactions(limit) | Self::TooManyEdges(limit) => vec![("limit", json!(limit))],
             Self::UnknownRevision { oldest, newest, .. } => vec![("oldest", json!(oldest)), ("newest", json!(newest))],
             Self::Invalid(errors) => vec![("errors", json!(errors))],
             _ => Vec::new(),
         };
         facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+}
+
+impl From<TooManyEdges> for Refusal {
+    fn from(TooManyEdges(limit): TooManyEdges) -> Self {
+        Self::TooManyEdges(limit)
     }
 }
 

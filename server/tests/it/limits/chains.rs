@@ -127,6 +127,36 @@ fn long_chains_pass_through_every_command_and_server() {
     every_command_ends(&folder);
 }
 
+#[test]
+fn an_answer_that_is_the_square_of_a_chain_is_refused() {
+    const LENGTH: usize = 1700;
+    let own = |id: &str| format!("{id}_state");
+    let mut shape = Shape::new().with("named0", json!({"kind": "expression", "expression": literal(1)}));
+    shape = shape.chain("named", "named0", LENGTH, |id, previous| {
+        let below = json!({"kind": "expression-ref", "expressionId": previous});
+        json!({"kind": "expression", "expression": first_of(vec![below, read(&own(id))])})
+    });
+    shape = shape.chain("action", "start", LENGTH, |id, previous| {
+        let target = json!({"kind": "state", "stateId": own(&id.replace("action", "named"))});
+        let set = json!({"kind": "set", "target": target, "value": literal(2)});
+        json!({"kind": "action", "operations": [set, {"kind": "invoke", "actionId": previous}]})
+    });
+    for id in (1..LENGTH).map(|n| format!("named{n}")).chain(["named_top".into()]) {
+        shape = shape.with(&own(&id), json!({"kind": "state", "authority": "server", "valueType": number()}));
+    }
+    let folder = Folder::with(shape.text());
+    let mut client = rpc(&folder);
+    let readers = client.call("query/getReaders", json!({"stateId": "named1_state", "detail": "id"}));
+    assert_eq!(readers.as_array().unwrap().len(), LENGTH);
+    for (method, params) in [
+        ("query/getActionsAffectingServerState", json!({})),
+        ("query/getSubgraph", json!({"root": "named1_state", "depth": 3})),
+        ("graph/compile", json!({"target": "client"})),
+    ] {
+        assert_eq!(client.ask(method, params)["error"]["data"]["code"], "LIMIT_EXCEEDED", "{method}");
+    }
+}
+
 fn report_on(shape: Shape) -> Value {
     rpc(&Folder::with(shape.text())).call("graph/validate", json!({}))
 }
