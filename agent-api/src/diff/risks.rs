@@ -160,12 +160,12 @@ impl Judge<'_> {
         }
     }
 
-    /// One was edited rather than removed if a new one has its failure code.
+    /// One was edited rather than removed if a new one has its failure code, and can fail.
     fn conditions(&mut self, noun: &str, old: Vec<Condition>, mut new: Vec<Condition>) {
         let mut take = |is_match: &dyn Fn(&Condition) -> bool| new.iter().position(is_match).map(|at| new.remove(at));
         let mut gone: Vec<_> = old.into_iter().enumerate().collect();
         gone.retain(|(_, old)| take(&|new| new.0 == old.0).is_none());
-        gone.retain(|(_, old)| take(&|new| new.1 == old.1).is_none());
+        gone.retain(|(_, old)| take(&|new| new.1 == old.1 && !is_true(new.0)).is_none());
         for (position, (_, code)) in gone {
             let name = code.map_or_else(|| format!("at position {position}"), |code| format!("`{code}`"));
             self.report(RuleRemoved, format!("the {noun} {name} is gone"));
@@ -178,6 +178,9 @@ impl Judge<'_> {
         };
         match (enforced(old), enforced(new)) {
             (Some(_), None) => self.report(RuleRemoved, "it is now a warning, which refuses nothing"),
+            (Some(_), _) if admits_all(new) && !admits_all(old) => {
+                self.report(RuleRemoved, "it is now `true`, which refuses nothing");
+            }
             (Some(Some(entity)), Some(scope)) if scope != Some(self.successors.of(entity)) => {
                 self.report(RuleRemoved, format!("it no longer checks `{entity}`"));
             }
@@ -239,6 +242,14 @@ impl Judge<'_> {
 
 fn is_public(action: &Action) -> bool {
     action.allows(InvocationSource::Client)
+}
+
+fn is_true(condition: &Expr) -> bool {
+    matches!(condition, Expr::Literal { value } if **value == true)
+}
+
+fn admits_all(rule: &Node) -> bool {
+    rule.expressions().into_iter().all(is_true)
 }
 
 /// With its failure code.

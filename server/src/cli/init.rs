@@ -52,7 +52,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
          axiom test {scenario}\n  \
          axiom query {graph} getWriters '{{\"stateId\": \"state_tasks\", \"detail\": \"summary\"}}'\n  \
          axiom apply {graph} {script} --test {scenario}\n  \
-         axiom rpc {graph}    # for agents and editors\n"
+         axiom mcp {graph}    # for agents; editors run `axiom lsp`\n"
     ))
 }
 

@@ -26,6 +26,8 @@ fn access() {
 fn rules() {
     check(json!({"reset/guards/0": null}), &["RULE_REMOVED reset"]);
     check(json!({"reset/guards/0": {"condition": literal(true)}}), &["RULE_REMOVED reset"]);
+    check(json!({"reset/guards/0/condition": literal(true)}), &["RULE_REMOVED reset"]);
+    check(json!({"positive/expression": literal(true)}), &["RULE_REMOVED positive"]);
     check(json!({"positive": null, "final": null}), &["RULE_REMOVED positive", "RULE_REMOVED final"]);
     check(json!({"positive/severity": "warning"}), &["RULE_REMOVED positive"]);
     check(json!({"reset/guards/0/condition/operator": "gte", "reset/guards/1/failureMode/code": "big"}), &[]);
