@@ -94,7 +94,7 @@ fn long_doubling_chains_and_cycles_of_definitions_are_followed() {
 
 #[test]
 fn the_edges_into_a_state_are_those_out_of_its_readers_along_any_chain() {
-    const LENGTH: usize = 3 * MEMOISED_DEFINITIONS;
+    const LENGTH: usize = 3 * super::MEMOISED_DEFINITIONS;
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..20 {
         let mut part = |below: usize| {
