@@ -182,7 +182,12 @@ impl Emitter<'_, '_> {
                     self.write(Writes, location, None);
                 }
             }
-            _ => {}
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::Conditional { .. }
+            | Widget::Unknown(_) => {}
         }
         self.read(ui.expressions());
     }

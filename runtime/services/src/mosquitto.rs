@@ -3,7 +3,6 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::Certificate;
 use crate::daemon::{Daemon, Port};
 
 /// An MQTT broker that lets anyone in, queues without limit, and keeps its sessions across `stop`.
@@ -15,12 +14,6 @@ pub struct Mosquitto {
 impl Mosquitto {
     pub fn start() -> Self {
         Self::start_with("")
-    }
-
-    /// Speaks only TLS.
-    pub fn start_tls(certificate: &Certificate) -> Self {
-        let (chain, key) = (certificate.chain(), certificate.key());
-        Self::start_with(&format!("certfile {}\nkeyfile {}", chain.display(), key.display()))
     }
 
     /// Adds lines to `mosquitto.conf`.

@@ -43,11 +43,6 @@ impl Postgres {
         database
     }
 
-    /// On 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.port.number
-    }
-
     /// Names the database `postgres`, and has no query.
     pub fn url(&self) -> String {
         format!("postgres://axiom@127.0.0.1:{}/postgres", self.port.number)
@@ -64,7 +59,7 @@ impl Postgres {
     }
 
     /// Ends every connection and shuts down cleanly.
-    pub fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         self.daemon.end(Signal::INT);
     }
 

@@ -40,7 +40,7 @@ impl S3 {
         format!("http://127.0.0.1:{}", self.ports[GATEWAY].0.number)
     }
 
-    pub fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         self.daemon.log()
     }
 

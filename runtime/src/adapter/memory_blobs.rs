@@ -44,7 +44,7 @@ impl MemoryBlobStore {
     }
 
     /// Puts an object there. Its size, checksum and age are worked out.
-    pub fn seed(&self, mut info: BlobInfo, bytes: &[u8]) -> BlobInfo {
+    pub(crate) fn seed(&self, mut info: BlobInfo, bytes: &[u8]) -> BlobInfo {
         let fnv1a =
             bytes.iter().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
         (info.size, info.checksum) = (bytes.len() as u64, Some(format!("{fnv1a:08x}")));

@@ -38,13 +38,6 @@ impl MemoryPersistence {
     pub fn shared() -> Self {
         Self { is_shared: true, ..Self::default() }
     }
-
-    /// Puts a state's whole value there, before any authority starts. The store is at the highest revision given.
-    pub fn seed(&self, state_id: Id, value: &Value, revision: u64) {
-        let mut contents = self.contents.lock();
-        contents.write(&RevisedState { revision, write: StateWrite::whole(state_id, value) });
-        contents.version.revision = contents.version.revision.max(revision);
-    }
 }
 
 impl Contents {

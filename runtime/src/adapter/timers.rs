@@ -49,7 +49,7 @@ pub struct Timer {
 
 impl Timer {
     /// Lets it fire without an owner.
-    pub fn detach(mut self) {
+    pub(crate) fn detach(mut self) {
         self.schedule = Weak::new();
     }
 }

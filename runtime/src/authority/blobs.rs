@@ -86,7 +86,7 @@ impl Authority {
     }
 
     /// Judges an upload without staging it.
-    pub fn authorize_blob_upload(
+    pub(crate) fn authorize_blob_upload(
         &mut self,
         storage_id: &str,
         credential: Option<String>,

@@ -133,13 +133,6 @@ pub struct MutationRecord {
     state_ids: SmallVec<[Id; 2]>,
 }
 
-impl MutationRecord {
-    /// The states that it wrote.
-    pub fn state_ids(&self) -> &[Id] {
-        &self.state_ids
-    }
-}
-
 pub(crate) struct Counters {
     clock: Arc<dyn Clock>,
     transactions: u64,

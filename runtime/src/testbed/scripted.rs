@@ -134,7 +134,7 @@ impl ScriptedSource {
     }
 
     /// Loses the subscription's connection, if it has one.
-    pub fn disconnect(&self, subscription_id: Id) {
+    pub(crate) fn disconnect(&self, subscription_id: Id) {
         let line = self.histories.lock().get(&subscription_id).and_then(|history| history.line.upgrade());
         line.inspect(|line| line.lose(SCRIPTED_DISCONNECT));
     }

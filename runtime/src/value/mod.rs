@@ -55,7 +55,7 @@ impl Value {
         matches!(self, Self::Null)
     }
 
-    pub fn is_truthy(&self) -> bool {
+    pub(crate) fn is_truthy(&self) -> bool {
         match self {
             Self::Null => false,
             Self::Bool(flag) => *flag,

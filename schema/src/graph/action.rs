@@ -124,7 +124,7 @@ impl Action {
     }
 
     /// Every expression that running it may evaluate.
-    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let rules = self.conditions().chain(&self.postconditions).chain(&self.authorization);
         rules.chain(self.all_operations().flat_map(Op::expressions))
     }

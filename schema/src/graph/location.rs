@@ -37,7 +37,7 @@ tagged! {
 }
 
 impl Selector {
-    pub fn expression(&self) -> Option<&Expr> {
+    pub(crate) fn expression(&self) -> Option<&Expr> {
         match self {
             Self::Identity { value: expr, .. } | Self::Index { index: expr } => Some(expr),
             Self::Unknown(_) => None,
@@ -70,7 +70,7 @@ impl Location {
     }
 
     /// The selectors, root first.
-    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
         let selectors = self
             .steps()
             .filter_map(|step| if let Self::CollectionItem { selector, .. } = step { Some(selector) } else { None });

@@ -51,7 +51,7 @@ pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop
 }
 
 pub(super) fn plan(Compiled { ir, policies }: &Compiled) -> Result<Plan, Stop> {
-    Plan::with_policies(ir.get(), policies).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
+    Plan::new(ir.get(), policies).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
 }
 
 /// Shows the findings that refuse it.

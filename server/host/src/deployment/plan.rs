@@ -20,12 +20,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(server_ir: &str) -> Result<Self, SyntaxError> {
-        Self::with_policies(server_ir, "{}")
-    }
-
     /// `policies` is the text of a policies file.
-    pub fn with_policies(server_ir: &str, policies: &str) -> Result<Self, SyntaxError> {
+    pub fn new(server_ir: &str, policies: &str) -> Result<Self, SyntaxError> {
         // A kind of policy that is not declared must stay out, even as an empty list, or every hash would change.
         let mut kinds: IndexMap<String, Value> = json::parse(policies)?;
         kinds.retain(|key, it| key != "$schema" && !it.is_null() && it.as_list().is_none_or(|list| !list.is_empty()));
@@ -44,7 +40,7 @@ impl Plan {
     }
 
     /// The SHA-256 of the canonical JSON of all the rest.
-    pub fn hash(&self) -> &str {
+    pub(crate) fn hash(&self) -> &str {
         &self.plan_hash
     }
 }
