@@ -58,6 +58,8 @@ impl Connections {
     pub fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(settings.header_timeout).max_buf_size(BUFFER_BYTES);
+        // The buffer alone would let a longer head through, if one read brought all of it.
+        http.max_header_size(BUFFER_BYTES);
         let places = Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
         let (connections, patience) = (Self::default(), settings.idle_timeout);
         let own = connections.clone();

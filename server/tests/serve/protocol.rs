@@ -122,3 +122,14 @@ fn an_answer_says_so_exactly_when_it_ends_its_connection() {
         assert_eq!(whole.send().unwrap().headers().get("connection"), None);
     }
 }
+
+#[test]
+fn a_head_is_refused_just_past_its_limit() {
+    let folder = Folder::with(DEVICE_FEED);
+    let server = Server::development(&folder);
+    for (kibibytes, status) in [(127, 404), (128, 431)] {
+        let padding = "x".repeat(kibibytes << 10);
+        let head = format!("GET /other HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\npadding: {padding}\r\n\r\n");
+        assert_has(&rest_of(server.raw(&head)), &format!("HTTP/1.1 {status}"));
+    }
+}
