@@ -90,7 +90,7 @@ pub(crate) struct Aligner {
 }
 
 impl Aligner {
-    pub fn for_node(graph: &Graph, id: Id) -> Self {
+    pub(crate) fn for_node(graph: &Graph, id: Id) -> Self {
         let entity = |id| graph.node(id)?.as_entity();
         let entities = closure([id], |id| {
             let mut next = Vec::new();
@@ -102,7 +102,7 @@ impl Aligner {
         Self { identity_fields: fields.map(|field| field.as_str()).collect() }
     }
 
-    pub fn identity<'a>(&self, item: &'a Value) -> Identity<'a> {
+    pub(crate) fn identity<'a>(&self, item: &'a Value) -> Identity<'a> {
         // With a `kind`, an object that has a `fieldId` is an expression, not the entry of a constructor.
         let entry = item.get("kind").is_none().then_some("fieldId");
         let mut keys = self.identity_fields.iter().copied().chain(["id"]).chain(entry);
@@ -110,7 +110,7 @@ impl Aligner {
     }
 
     /// For each item of `new`, the position in `old` of the item that it was. A moved item is found too.
-    pub fn origins(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
+    pub(crate) fn origins(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
         let identity = |item| self.identity(item);
         let hunks = hunks(old.iter().map(identity), new.iter().map(identity));
         let mut kept = (0..old.len()).map(Some).collect::<Vec<_>>();

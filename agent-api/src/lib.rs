@@ -2,6 +2,8 @@
 //!
 //! This crate knows no files, no wire and no async, and it never runs an application.
 
+#![warn(unreachable_pub)]
+
 mod align;
 mod check;
 mod compact;

@@ -112,7 +112,7 @@ pub(crate) struct Name {
 }
 
 impl Name {
-    pub fn new(index: &Index, id: Id) -> Self {
+    pub(crate) fn new(index: &Index, id: Id) -> Self {
         let is_declared = index.node(id).is_some()
             || index.list(List::Declaring(id)).len() > 0
             || binding_policy(index, id).is_some();
@@ -120,12 +120,17 @@ impl Name {
     }
 
     /// The key of a record can only mean a field, even if something else has that id.
-    pub fn is_meant(self, mention: &Mention) -> bool {
+    pub(crate) fn is_meant(self, mention: &Mention) -> bool {
         mention.id == self.id && (mention.role != Role::RecordKey || self.is_field || !self.is_declared)
     }
 
     /// `text` with `to` for each mention of this name, if it has any. `mentions` walks the typed view of `text`.
-    pub fn respelled(self, text: &str, to: Id, mentions: impl FnOnce(&mut dyn FnMut(Mention))) -> Option<String> {
+    pub(crate) fn respelled(
+        self,
+        text: &str,
+        to: Id,
+        mentions: impl FnOnce(&mut dyn FnMut(Mention)),
+    ) -> Option<String> {
         let tree = Tree::parse(text);
         let mut spans = Vec::new();
         mentions(&mut |mention| {
@@ -142,7 +147,7 @@ impl Name {
     }
 
     /// The nodes that may declare or mention it, in document order.
-    pub fn holders(self, index: &Index) -> Vec<Arc<StoredNode>> {
+    pub(crate) fn holders(self, index: &Index) -> Vec<Arc<StoredNode>> {
         let listed =
             [List::Declaring(self.id), List::Mentioning(self.id)].into_iter().flat_map(|list| index.list(list));
         let mut nodes: Vec<_> = listed.chain([self.id]).filter_map(|id| index.node(id)).cloned().collect();
@@ -151,7 +156,7 @@ impl Name {
         nodes
     }
 
-    pub fn references(self, index: &Index) -> Vec<Reference> {
+    pub(crate) fn references(self, index: &Index) -> Vec<Reference> {
         let is_reference = |mention: &Mention| self.is_meant(mention) && !is_declaration(mention.role);
         let frame = index.graph().frame();
         let mut found = Reference::in_header(&frame.header, is_reference);
@@ -168,7 +173,7 @@ impl Name {
     }
 
     /// What declares it, as in "a field of `entity_order`".
-    pub fn description(self, index: &Index) -> Option<String> {
+    pub(crate) fn description(self, index: &Index) -> Option<String> {
         if let Some(node) = index.node(self.id) {
             return Some(a_kind(node.kind()));
         }
@@ -186,7 +191,7 @@ impl Name {
         Some(format!("a {sort} of `{}`", owner.key()))
     }
 
-    pub fn check_renamable(self, index: &Index) -> Result<(), Objection> {
+    pub(crate) fn check_renamable(self, index: &Index) -> Result<(), Objection> {
         let id = self.id;
         check_unreserved(id.as_str())?;
         if !self.is_declared {
@@ -206,7 +211,7 @@ impl Name {
     }
 
     /// An id that is only mentioned is taken too: renaming to it would join two things that could not be parted again.
-    pub fn check_free(self, index: &Index) -> Result<(), Objection> {
+    pub(crate) fn check_free(self, index: &Index) -> Result<(), Objection> {
         let id = self.id;
         check_unreserved(id.as_str())?;
         if let Some(description) = self.description(index) {

@@ -20,7 +20,7 @@ pub(crate) struct Revisions {
 
 impl Revisions {
     /// Keeps the graph that has just been replaced.
-    pub fn keep(&mut self, graph: Graph, unshared: usize) {
+    pub(crate) fn keep(&mut self, graph: Graph, unshared: usize) {
         self.graphs.push_back((graph, unshared));
         self.unshared += unshared;
         while self.graphs.len() > MAX_REVISIONS || (self.unshared > MAX_UNSHARED_NODES && self.graphs.len() > 1) {
@@ -30,7 +30,7 @@ impl Revisions {
     }
 
     /// `current` is the graph that follows those kept.
-    pub fn find<'a>(&'a self, revision: u64, current: &'a Graph) -> Result<&'a Graph, Refusal> {
+    pub(crate) fn find<'a>(&'a self, revision: u64, current: &'a Graph) -> Result<&'a Graph, Refusal> {
         let (oldest, newest) = (self.oldest, self.oldest + self.graphs.len() as u64);
         if !(oldest..=newest).contains(&revision) {
             return Err(Refusal::UnknownRevision { revision, oldest, newest });

@@ -1,5 +1,7 @@
 //! Runs a Server IR: the engine that evaluates and checks an action, and the authority around it.
 
+#![warn(unreachable_pub)]
+
 pub mod adapter;
 pub mod authority;
 mod engine;

@@ -2,6 +2,8 @@
 //!
 //! This crate does no I/O and judges nothing beyond the shape of a value.
 
+#![warn(unreachable_pub)]
+
 mod diagnostic;
 mod finding;
 pub mod graph;

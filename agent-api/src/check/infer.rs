@@ -37,7 +37,7 @@ pub(crate) struct Local {
 }
 
 impl Local {
-    pub fn new(id: Id, value_type: Option<Type>) -> Self {
+    pub(crate) fn new(id: Id, value_type: Option<Type>) -> Self {
         Self { id, compatible: value_type.clone(), best: value_type }
     }
 }
@@ -98,15 +98,15 @@ pub(crate) struct Inference<'a> {
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(read: &'a Reader<'a>) -> Self {
+    pub(crate) fn new(read: &'a Reader<'a>) -> Self {
         Self { read, expanding: RefCell::default(), expanded: RefCell::default(), expansions: Default::default() }
     }
 
-    pub fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
+    pub(crate) fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
         self.infer(expr, Scope::Outer(locals), precision)
     }
 
-    pub fn of_location(&self, location: &Location) -> Option<Type> {
+    pub(crate) fn of_location(&self, location: &Location) -> Option<Type> {
         match location {
             Location::State { state_id } => Some(self.read.state(*state_id)?.value_type.clone()),
             Location::Field { target, field_id } => match self.of_location(target) {

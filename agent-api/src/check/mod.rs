@@ -76,25 +76,25 @@ impl<'a> Check<'a> {
     }
 
     /// `part` must be a reference into the node, not to a copy: its address gives the pointer.
-    pub fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
+    pub(crate) fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
         self.flaws.report(rule, part, message)
     }
 
     /// The type that Axiom 0.9 infers, which is the one that validation must go by.
-    pub fn infer(&self, expr: &Expr) -> Option<Type> {
+    pub(crate) fn infer(&self, expr: &Expr) -> Option<Type> {
         self.types.of(expr, &self.locals, Precision::Compatible)
     }
 
     /// The type, knowing also those of repeat members and of the principal.
-    pub fn infer_precisely(&self, expr: &Expr) -> Option<Type> {
+    pub(crate) fn infer_precisely(&self, expr: &Expr) -> Option<Type> {
         self.types.of(expr, &self.locals, Precision::Best)
     }
 
-    pub fn location_type(&self, location: &Location) -> Option<Type> {
+    pub(crate) fn location_type(&self, location: &Location) -> Option<Type> {
         self.types.of_location(location)
     }
 
-    pub fn is_local(&self, id: Id) -> bool {
+    pub(crate) fn is_local(&self, id: Id) -> bool {
         self.locals.iter().any(|local| local.id == id)
     }
 
@@ -183,7 +183,13 @@ impl<'a> Check<'a> {
         }
     }
 
-    pub fn stray_argument(&mut self, rule: &'static Rule, owner: Id, parameters: &[Parameter], key: &Id) -> &mut Flaw {
+    pub(crate) fn stray_argument(
+        &mut self,
+        rule: &'static Rule,
+        owner: Id,
+        parameters: &[Parameter],
+        key: &Id,
+    ) -> &mut Flaw {
         let known: Vec<_> = parameters.iter().map(|parameter| parameter.id).collect();
         let help =
             if known.is_empty() { "Remove it.".into() } else { format!("Remove it, or use {}.", listed(&known)) };

@@ -25,7 +25,7 @@ pub(crate) struct Notes {
 
 impl Notes {
     /// `node` may be malformed, and need not be in the graph.
-    pub fn of(read: &Reader, node: &StoredNode) -> Self {
+    pub(crate) fn of(read: &Reader, node: &StoredNode) -> Self {
         let mut cx = Check { notes: Some(Self::default()), ..Check::new(read, node) };
         cx.definition_or_ui();
         let holder = match node.as_widget() {
@@ -40,7 +40,7 @@ impl Notes {
     }
 
     /// The values and `object`s in `node` whose place takes a record of this entity.
-    pub fn records_of(read: &Reader, node: &StoredNode, entity_id: Id) -> FxHashSet<Part> {
+    pub(crate) fn records_of(read: &Reader, node: &StoredNode, entity_id: Id) -> FxHashSet<Part> {
         let mut cx = Check { notes: Some(Self::default()), ..Check::new(read, node) };
         cx.definition_or_ui();
         if !node.is_malformed() {
@@ -78,7 +78,7 @@ impl Check<'_> {
         }
     }
 
-    pub fn note_record(&mut self, record: &impl Shape, entity_id: Id) {
+    pub(crate) fn note_record(&mut self, record: &impl Shape, entity_id: Id) {
         if let Some(notes) = &mut self.notes {
             notes.records.push((Part::of(record), entity_id));
         }

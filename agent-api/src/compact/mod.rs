@@ -16,7 +16,7 @@ use axiom_schema::graph::{Expr, Location, Type};
 use schemars::JsonSchema;
 use serde_json::Value;
 
-pub use parameter::Expanded;
+pub(crate) use parameter::Expanded;
 pub(crate) use within::{expand, node, node_open_at, plain_node};
 
 /// What a text spells.

@@ -31,41 +31,41 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(super) fn new(text: &'a str) -> Self {
         Self { text, rest: text.trim_start_matches('\u{feff}').trim_start() }
     }
 
-    pub fn rest(&self) -> &'a str {
+    pub(super) fn rest(&self) -> &'a str {
         self.rest
     }
 
-    pub fn skip(&mut self, bytes: usize) {
+    pub(super) fn skip(&mut self, bytes: usize) {
         self.rest = self.rest[bytes..].trim_start();
     }
 
     /// Empty if the next token is not a bare word.
-    pub fn word(&self) -> &'a str {
+    pub(super) fn word(&self) -> &'a str {
         leading_word(self.rest)
     }
 
     /// Whether a symbol, or a whole word, comes next.
-    pub fn sees(&self, token: &str) -> bool {
+    pub(super) fn sees(&self, token: &str) -> bool {
         self.rest.starts_with(token) && (leading_word(token).is_empty() || self.word() == token)
     }
 
-    pub fn eat(&mut self, token: &str) -> bool {
+    pub(super) fn eat(&mut self, token: &str) -> bool {
         self.sees(token).then(|| self.skip(token.len())).is_some()
     }
 
-    pub fn expect(&mut self, token: &str) -> Read<()> {
+    pub(super) fn expect(&mut self, token: &str) -> Read<()> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    pub fn slip(&self, message: impl Into<String>) -> Slip {
+    pub(super) fn slip(&self, message: impl Into<String>) -> Slip {
         Slip(Box::new(SyntaxError::at(self.text, self.text.len() - self.rest.len(), message)))
     }
 
-    pub fn expected(&self, wanted: &str) -> Slip {
+    pub(super) fn expected(&self, wanted: &str) -> Slip {
         let Some(next) = self.rest.chars().next() else {
             return self.slip(format!("expected {wanted}, found the end of the text"));
         };
@@ -86,23 +86,23 @@ impl<'a> Scanner<'a> {
     }
 
     /// Whether an item of a list follows, having taken the comma before it or the `close` of the list.
-    pub fn has_item(&mut self, is_first: bool, close: &str) -> Read<bool> {
+    pub(super) fn has_item(&mut self, is_first: bool, close: &str) -> Read<bool> {
         if !is_first && !self.sees(close) && !self.eat(",") {
             return Err(self.expected(&format!("`,` or `{close}`")));
         }
         Ok(!self.eat(close))
     }
 
-    pub fn sees_id(&self) -> bool {
+    pub(super) fn sees_id(&self) -> bool {
         self.sees("`") || !(self.word().is_empty() || KEYWORDS.contains(&self.word()))
     }
 
-    pub fn sees_string(&self) -> bool {
+    pub(super) fn sees_string(&self) -> bool {
         self.rest.starts_with(['"', '\''])
     }
 
     /// A bare word, or any text in backticks.
-    pub fn id(&mut self, wanted: &str) -> Read<String> {
+    pub(super) fn id(&mut self, wanted: &str) -> Read<String> {
         match self.word() {
             "" if self.sees("`") => self.quoted(),
             "" => Err(self.expected(wanted)),
@@ -114,12 +114,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// For where a string can only be meant as a name.
-    pub fn key(&mut self, wanted: &str) -> Read<String> {
+    pub(super) fn key(&mut self, wanted: &str) -> Read<String> {
         if self.sees_string() { self.quoted() } else { self.id(wanted) }
     }
 
     /// The text up to the next quote like the one at the cursor.
-    pub fn quoted(&mut self) -> Read<String> {
+    pub(super) fn quoted(&mut self) -> Read<String> {
         let (mut chars, mut text) = (self.rest.chars(), String::new());
         let quote = chars.next();
         loop {
@@ -135,11 +135,11 @@ impl<'a> Scanner<'a> {
         Ok(text)
     }
 
-    pub fn sees_number(&self) -> bool {
+    pub(super) fn sees_number(&self) -> bool {
         self.rest.strip_prefix('-').unwrap_or(self.rest).starts_with(|found: char| found.is_ascii_digit())
     }
 
-    pub fn number(&mut self) -> Read<Number> {
+    pub(super) fn number(&mut self) -> Read<Number> {
         let bytes = self.rest.as_bytes();
         let continues = |at: &usize| match bytes[*at] {
             b'.' => bytes.get(at + 1).is_some_and(u8::is_ascii_digit),

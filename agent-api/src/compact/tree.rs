@@ -10,16 +10,16 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn scalar(value: impl Into<Value>) -> Self {
+    pub(super) fn scalar(value: impl Into<Value>) -> Self {
         Self { value: value.into(), depth: 0 }
     }
 
-    pub fn array(items: Vec<Self>) -> Self {
+    pub(super) fn array(items: Vec<Self>) -> Self {
         let depth = 1 + items.iter().map(|item| item.depth).max().unwrap_or(0);
         Self { value: items.into_iter().map(|item| item.value).collect(), depth }
     }
 
-    pub fn object<K: Into<String>>(members: impl IntoIterator<Item = (K, Self)>) -> Self {
+    pub(super) fn object<K: Into<String>>(members: impl IntoIterator<Item = (K, Self)>) -> Self {
         let (mut object, mut depth) = (Map::new(), 1);
         for (key, member) in members {
             depth = depth.max(1 + member.depth);
@@ -28,7 +28,7 @@ impl Tree {
         Self { value: object.into(), depth }
     }
 
-    pub fn tagged(kind: &str, members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+    pub(super) fn tagged(kind: &str, members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
         Self::object([("kind", Self::scalar(kind))].into_iter().chain(members))
     }
 }

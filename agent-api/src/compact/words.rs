@@ -87,7 +87,7 @@ impl Builtin {
     }
 
     /// `isEmpty`, `is_empty` and `is-empty` are one name.
-    pub fn named(word: &str) -> Option<Self> {
+    pub(super) fn named(word: &str) -> Option<Self> {
         fn letters(word: &str) -> impl Iterator<Item = u8> {
             word.bytes().filter(|byte| !b"-_".contains(byte)).map(|byte| byte.to_ascii_lowercase())
         }
@@ -96,7 +96,7 @@ impl Builtin {
         Self::all().find(|(name, _)| letters(name).eq(letters(word))).map(|(_, builtin)| builtin)
     }
 
-    pub fn nearest(word: &str) -> Option<&'static str> {
+    pub(super) fn nearest(word: &str) -> Option<&'static str> {
         axiom_schema::nearest(word, Self::all().map(|(name, _)| name))
     }
 }

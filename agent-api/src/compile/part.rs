@@ -25,11 +25,11 @@ pub(super) enum Part {
 }
 
 impl Part {
-    pub fn of(value: impl Serialize) -> Self {
+    pub(super) fn of(value: impl Serialize) -> Self {
         Self::Value(json!(value))
     }
 
-    pub fn has_no_nodes(&self) -> bool {
+    pub(super) fn has_no_nodes(&self) -> bool {
         matches!(self, Self::List(nodes) | Self::Map(nodes) if nodes.is_empty())
     }
 }
@@ -63,7 +63,7 @@ const STUB_KEYS: [&str; 9] = [
 ];
 
 impl Copied {
-    pub fn whole(node: &Arc<StoredNode>) -> Self {
+    pub(super) fn whole(node: &Arc<StoredNode>) -> Self {
         Self { node: node.clone(), form: Form::Whole }
     }
 

@@ -21,7 +21,7 @@ impl Default for Audience {
 }
 
 impl Audience {
-    pub fn add(&mut self, reader: Subject) {
+    pub(super) fn add(&mut self, reader: Subject) {
         match self {
             Self::Few(list) if list.len() < MAX_LISTED => list.push(reader),
             Self::Few(list) => *self = Self::Many(list.iter().copied().chain([reader]).collect()),
@@ -29,21 +29,21 @@ impl Audience {
         }
     }
 
-    pub fn remove(&mut self, reader: Subject) {
+    pub(super) fn remove(&mut self, reader: Subject) {
         match self {
             Self::Few(list) => list.retain(|other| *other != reader),
             Self::Many(set) => _ = set.remove(&reader),
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         match self {
             Self::Few(list) => list.is_empty(),
             Self::Many(set) => set.is_empty(),
         }
     }
 
-    pub fn add_to(&self, subjects: &mut FxHashSet<Subject>) {
+    pub(super) fn add_to(&self, subjects: &mut FxHashSet<Subject>) {
         match self {
             Self::Few(list) => subjects.extend(list),
             Self::Many(set) => subjects.extend(set),

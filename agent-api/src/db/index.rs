@@ -53,11 +53,11 @@ fn without_name(segment: &str) -> &str {
 }
 
 impl List {
-    pub fn routes_like(route: &axiom_schema::graph::Route) -> Self {
+    pub(crate) fn routes_like(route: &axiom_schema::graph::Route) -> Self {
         Self::RoutesLike(Id::new(&route.segments().map(without_name).collect::<Vec<_>>().join("/")))
     }
 
-    pub fn routes_starting(segment: Option<&str>) -> Self {
+    pub(crate) fn routes_starting(segment: Option<&str>) -> Self {
         Self::RoutesStarting(Id::new(segment.map_or("", without_name)))
     }
 
@@ -243,41 +243,41 @@ impl Index {
         }
     }
 
-    pub fn graph(&self) -> &Graph {
+    pub(crate) fn graph(&self) -> &Graph {
         &self.graph
     }
 
-    pub fn node(&self, id: Id) -> Option<&Arc<StoredNode>> {
+    pub(crate) fn node(&self, id: Id) -> Option<&Arc<StoredNode>> {
         self.nodes.get(&id).map(|placed| &placed.node)
     }
 
     /// Sorts nodes into document order.
-    pub fn order(&self, id: Id) -> Option<Order> {
+    pub(crate) fn order(&self, id: Id) -> Option<Order> {
         self.nodes.get(&id).map(|placed| placed.order)
     }
 
-    pub fn list(&self, list: List) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<'_> {
+    pub(crate) fn list(&self, list: List) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<'_> {
         self.lists.get(&list).map_or(&[][..], |members| members).iter().map(|(_, id)| *id)
     }
 
-    pub fn nodes_on(&self, list: List) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
+    pub(crate) fn nodes_on(&self, list: List) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
         self.list(list).filter_map(|id| self.node(id))
     }
 
-    pub fn nodes_of(&self, kind: NodeKind) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
+    pub(crate) fn nodes_of(&self, kind: NodeKind) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
         self.nodes_on(List::Kind(kind))
     }
 
-    pub fn flow(&self, id: Id) -> Flow {
+    pub(crate) fn flow(&self, id: Id) -> Flow {
         self.flows.get(&id).copied().unwrap_or_default()
     }
 
-    pub fn is_in_policies(&self, id: Id) -> bool {
+    pub(crate) fn is_in_policies(&self, id: Id) -> bool {
         self.policies_mentioning.contains_key(&id)
     }
 
     /// The declarations in which this id is written anywhere, in the order of their file.
-    pub fn declarations_mentioning(&self, id: Id) -> impl Iterator<Item = (PolicyId, &Listed)> {
+    pub(crate) fn declarations_mentioning(&self, id: Id) -> impl Iterator<Item = (PolicyId, &Listed)> {
         let holders = self.policies_mentioning.get(&id).into_iter().flatten();
         let mut found: Vec<_> = holders.filter_map(|id| Some((*id, self.graph.declaration(*id)?))).collect();
         found.sort_by_key(|(_, listed)| listed.offset());
@@ -285,12 +285,12 @@ impl Index {
     }
 
     /// The stored edges in which this id is written anywhere, in stored order.
-    pub fn stored_edges_mentioning(&self, id: Id) -> &[Arc<StoredEdge>] {
+    pub(crate) fn stored_edges_mentioning(&self, id: Id) -> &[Arc<StoredEdge>] {
         self.edges_mentioning.get(&id).map_or(&[], |edges| edges)
     }
 
     /// The stored edges with this id at either end, in stored order.
-    pub fn stored_edges_at(&self, id: Id) -> &[Arc<StoredEdge>] {
+    pub(crate) fn stored_edges_at(&self, id: Id) -> &[Arc<StoredEdge>] {
         self.edges_at.get(&id).map_or(&[], |edges| edges)
     }
 }

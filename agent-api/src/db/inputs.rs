@@ -51,16 +51,16 @@ impl Db for Inputs {
 }
 
 impl Inputs {
-    pub fn new(index: Arc<Index>) -> Self {
+    pub(super) fn new(index: Arc<Index>) -> Self {
         Self { storage: salsa::Storage::default(), index, slots: RefCell::default() }
     }
 
-    pub fn slot_count(&self) -> usize {
+    pub(super) fn slot_count(&self) -> usize {
         self.slots.borrow().len()
     }
 
     /// Brings the input for `key` up to the index. Returns its number if there is one and it changed.
-    pub fn refresh(&mut self, key: Key) -> Option<SlotNumber> {
+    pub(super) fn refresh(&mut self, key: Key) -> Option<SlotNumber> {
         let (number, input) = *self.slots.get_mut().get(&key)?;
         let fact = key.fact(&self.index);
         if key.is_same(input.fact(self), &fact) {
@@ -71,7 +71,7 @@ impl Inputs {
     }
 
     /// The input that stands for a subject in queries about it.
-    pub fn subject(&self, subject: Subject) -> Input {
+    pub(super) fn subject(&self, subject: Subject) -> Input {
         self.slot(subject.key()).1
     }
 }

@@ -57,7 +57,7 @@ pub(super) enum Fact {
 }
 
 impl Key {
-    pub fn fact(self, index: &Index) -> Fact {
+    pub(super) fn fact(self, index: &Index) -> Fact {
         match self {
             Self::Node(id) | Self::Body(id) | Self::Signature(id) | Self::Children(id) => {
                 Fact::Node(index.node(id).cloned())
@@ -90,7 +90,7 @@ impl Key {
     }
 
     /// Whether no reader of this key could tell the two apart.
-    pub fn is_same(self, old: &Fact, new: &Fact) -> bool {
+    pub(super) fn is_same(self, old: &Fact, new: &Fact) -> bool {
         match (old, new) {
             (Fact::Node(Some(old)), Fact::Node(Some(new))) => match self {
                 Self::Body(_) => old.def == new.def,

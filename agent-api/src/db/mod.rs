@@ -106,7 +106,7 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub fn new(graph: &Graph) -> Self {
+    pub(crate) fn new(graph: &Graph) -> Self {
         Self {
             inputs: Inputs::new(Arc::new(with_stack(|| Index::new(graph)))),
             readers: Vec::new(),
@@ -119,7 +119,7 @@ impl Database {
     }
 
     /// Makes every later answer one about `graph`. Nothing is checked until a verdict is asked for.
-    pub fn switch_to(&mut self, graph: &Graph) {
+    pub(crate) fn switch_to(&mut self, graph: &Graph) {
         if self.is_torn || self.is_mostly_dead() {
             *self = Self::new(graph);
             return;
@@ -155,22 +155,22 @@ impl Database {
         self.inputs.slot_count() > 2 * (self.live_inputs + 4 * subjects) + 4096
     }
 
-    pub fn index(&self) -> &Index {
+    pub(crate) fn index(&self) -> &Index {
         &self.inputs.index
     }
 
     /// For code that checks and queries share.
-    pub fn reader(&self) -> Reader<'_> {
+    pub(crate) fn reader(&self) -> Reader<'_> {
         Reader::unrecorded(&self.inputs)
     }
 
     /// The edges that follow from a node, if they are memoised.
-    pub fn links(&self, id: Id) -> Option<&[Link]> {
+    pub(crate) fn links(&self, id: Id) -> Option<&[Link]> {
         inputs::links(&self.inputs, self.inputs.subject(Subject::Node(id))).as_deref()
     }
 
     /// All findings about the current graph. The result is cheap to keep, and to compare with a later one.
-    pub fn verdict(&mut self) -> Verdict {
+    pub(crate) fn verdict(&mut self) -> Verdict {
         self.is_torn = true;
         let subjects: Vec<_> = match self.stale.replace(FxHashSet::default()) {
             Some(stale) => stale.into_iter().collect(),

@@ -62,97 +62,97 @@ impl<'db> Reader<'db> {
     }
 
     /// A node, for its `def` alone: any edit to that checks the reader again, and the rest may be out of date.
-    pub fn body(&self, id: Id) -> Option<&'db Node> {
+    pub(crate) fn body(&self, id: Id) -> Option<&'db Node> {
         self.node(Key::Body, id).map(|node| &***node)
     }
 
-    pub fn kind(&self, id: Id) -> Option<NodeKind> {
+    pub(crate) fn kind(&self, id: Id) -> Option<NodeKind> {
         self.node(Key::Signature, id).map(|node| node.kind())
     }
 
-    pub fn signature(&self, id: Id) -> Option<Signature<'db>> {
+    pub(crate) fn signature(&self, id: Id) -> Option<Signature<'db>> {
         self.node(Key::Signature, id).map(|node| Signature::of(node).1)
     }
 
-    pub fn state(&self, id: Id) -> Option<StateSignature<'db>> {
+    pub(crate) fn state(&self, id: Id) -> Option<StateSignature<'db>> {
         if let Signature::State(state) = self.signature(id)? { Some(state) } else { None }
     }
 
-    pub fn action(&self, id: Id) -> Option<ActionSignature<'db>> {
+    pub(crate) fn action(&self, id: Id) -> Option<ActionSignature<'db>> {
         if let Signature::Action(action) = self.signature(id)? { Some(action) } else { None }
     }
 
     /// A UI node's primary children and its alternative ones; nothing if `id` is not a UI node.
-    pub fn children(&self, id: Id) -> Option<(&'db [Id], &'db [Id])> {
+    pub(crate) fn children(&self, id: Id) -> Option<(&'db [Id], &'db [Id])> {
         Some(self.node(Key::Children, id)?.as_ui()?.child_lists())
     }
 
-    pub fn flow(&self, id: Id) -> Flow {
+    pub(crate) fn flow(&self, id: Id) -> Flow {
         self.direct.map_or_else(|| *read!(self, Key::Flow(id), Flow), |index| index.flow(id))
     }
 
     /// Every declaration of a field id, in document order. A valid graph has at most one.
-    pub fn field_declarations(&self, id: FieldId) -> &'db [FieldDeclaration] {
+    pub(crate) fn field_declarations(&self, id: FieldId) -> &'db [FieldDeclaration] {
         read!(self, Key::Field(id), Fields)
     }
 
     /// The declaration that counts when a field is looked up by its id alone.
-    pub fn field(&self, id: FieldId) -> Option<&'db FieldDeclaration> {
+    pub(crate) fn field(&self, id: FieldId) -> Option<&'db FieldDeclaration> {
         self.field_declarations(id).last()
     }
 
-    pub fn field_of(&self, entity_id: Id, id: FieldId) -> Option<&'db FieldDeclaration> {
+    pub(crate) fn field_of(&self, entity_id: Id, id: FieldId) -> Option<&'db FieldDeclaration> {
         self.field_declarations(id).iter().find(|field| field.entity_id == entity_id)
     }
 
     /// The declaration that counts when a parameter is looked up by its id alone.
-    pub fn parameter(&self, id: Id) -> Option<&'db Parameter> {
+    pub(crate) fn parameter(&self, id: Id) -> Option<&'db Parameter> {
         let lists = [List::ExpressionsDeclaring(id), List::RoutesDeclaring(id), List::ActionsDeclaring(id)];
         let owner = lists.into_iter().find_map(|list| self.last(list))?;
         self.signature(owner)?.parameters().iter().rfind(|parameter| parameter.id == id)
     }
 
-    pub fn all(&self, list: List) -> &'db [Id] {
+    pub(crate) fn all(&self, list: List) -> &'db [Id] {
         read!(self, Key::All(list), Ids)
     }
 
-    pub fn any(&self, list: List) -> bool {
+    pub(crate) fn any(&self, list: List) -> bool {
         self.direct.map_or_else(|| *read!(self, Key::Any(list), Count), |index| index.list(list).len()) > 0
     }
 
-    pub fn first(&self, list: List) -> Option<Id> {
+    pub(crate) fn first(&self, list: List) -> Option<Id> {
         self.direct.map_or_else(|| *read!(self, Key::First(list), Id), |index| index.list(list).next())
     }
 
-    pub fn last(&self, list: List) -> Option<Id> {
+    pub(crate) fn last(&self, list: List) -> Option<Id> {
         self.direct.map_or_else(|| *read!(self, Key::Last(list), Id), |index| index.list(list).next_back())
     }
 
     /// The theme as declared.
-    pub fn theme(&self) -> Option<&'db Theme> {
+    pub(crate) fn theme(&self) -> Option<&'db Theme> {
         read!(self, Key::Theme, Frame).header.theme.as_ref()
     }
 
-    pub fn principal_entity_id(&self) -> Option<Id> {
+    pub(crate) fn principal_entity_id(&self) -> Option<Id> {
         *read!(self, Key::Principal, Id)
     }
 
-    pub fn server_action_count(&self) -> usize {
+    pub(crate) fn server_action_count(&self) -> usize {
         *read!(self, Key::ServerActionCount, Count)
     }
 
     /// The first declaration with this key and target.
-    pub fn policy(&self, key: PolicyKey, target: Id) -> Option<&'db Policy> {
+    pub(crate) fn policy(&self, key: PolicyKey, target: Id) -> Option<&'db Policy> {
         read!(self, Key::Policy(PolicyId::new(key, target)), Policy).as_ref().map(|(_, it)| &it.policy)
     }
 
     /// Whether a declaration mentions the id.
-    pub fn is_in_policies(&self, id: Id) -> bool {
+    pub(crate) fn is_in_policies(&self, id: Id) -> bool {
         self.direct.map_or_else(|| *read!(self, Key::InPolicies(id), Count) > 0, |index| index.is_in_policies(id))
     }
 
     /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is asked to.
-    pub fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub(crate) fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
         let mut seen = FxHashSet::from_iter([id]);
         let (mut found, mut expanded, mut given) = (vec![id], 0, 1);
         std::iter::from_fn(move || {

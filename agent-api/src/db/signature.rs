@@ -77,7 +77,7 @@ impl<'a> Signature<'a> {
         (node.kind(), signature)
     }
 
-    pub fn parameters(&self) -> &'a [Parameter] {
+    pub(crate) fn parameters(&self) -> &'a [Parameter] {
         match self {
             Self::Action(ActionSignature { parameters, .. })
             | Self::Route { parameters, .. }

@@ -80,25 +80,25 @@ impl Verdict {
         old.iter().flat_map(|flaws| flaws.iter()).for_each(|flaw| self.counts[flaw.class() as usize] -= 1);
     }
 
-    pub fn error_count(&self, target: Option<Target>) -> usize {
+    pub(crate) fn error_count(&self, target: Option<Target>) -> usize {
         self.counts[Class::Error as usize] + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
     }
 
-    pub fn warning_count(&self) -> usize {
+    pub(crate) fn warning_count(&self) -> usize {
         self.counts[Class::Warning as usize]
     }
 
-    pub fn lint_count(&self) -> usize {
+    pub(crate) fn lint_count(&self) -> usize {
         self.counts[Class::Lint as usize]
     }
 
     /// The findings that checking one node raised, or with `None` the document around the nodes.
-    pub fn flaws_of(&self, subject: impl Into<Subject>) -> &[Flaw] {
+    pub(crate) fn flaws_of(&self, subject: impl Into<Subject>) -> &[Flaw] {
         self.flaws.get(&subject.into()).map_or(&[], |flaws| flaws)
     }
 
     /// Every finding in document order, the policies' last. `index` is that of the graph that this verdict is about.
-    pub fn flaws(&self, index: &Index, target: Option<Target>) -> impl Iterator<Item = &Flaw> + use<'_> {
+    pub(crate) fn flaws(&self, index: &Index, target: Option<Target>) -> impl Iterator<Item = &Flaw> + use<'_> {
         let mut subjects: Vec<_> = self.flaws.iter().collect();
         subjects.sort_by_cached_key(|(subject, _)| match **subject {
             Subject::Document => (false, None),
@@ -109,7 +109,7 @@ impl Verdict {
         subjects.into_iter().flat_map(|(_, flaws)| flaws.iter()).filter(move |flaw| flaw.applies_to(target))
     }
 
-    pub fn report(&self, index: &Index, target: Option<Target>) -> Report {
+    pub(crate) fn report(&self, index: &Index, target: Option<Target>) -> Report {
         let mut report = Report { valid: self.error_count(target) == 0, ..Report::default() };
         let mut presenter = Presenter::new(index);
         for flaw in self.flaws(index, target) {
@@ -125,7 +125,7 @@ impl Verdict {
 
     /// How this differs from `base`. Findings are matched as a multiset by code, severity, subject and field, so that one
     /// which merely moved, was reworded or follows a rename is neither introduced nor resolved.
-    pub fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
+    pub(crate) fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for item in base.verdict.flaws.diff(&self.flaws) {
             let (before, after): (&[Flaw], &[Flaw]) = match item {
@@ -148,7 +148,7 @@ impl Verdict {
         Delta { introduced, resolved }
     }
 
-    pub fn delta_report(&self, base: Base, index: &Index, target: Option<Target>) -> DeltaReport {
+    pub(crate) fn delta_report(&self, base: Base, index: &Index, target: Option<Target>) -> DeltaReport {
         let Delta { introduced, resolved } = self.delta(base, target);
         let mut presenter = Presenter::new(index);
         DeltaReport {

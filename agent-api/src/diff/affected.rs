@@ -30,7 +30,7 @@ fn formula(node: &Node) -> Option<&Expr> {
 }
 
 impl Affected {
-    pub fn by(changes: &[NodeChange], old: &Index) -> Self {
+    pub(super) fn by(changes: &[NodeChange], old: &Index) -> Self {
         let seeds = |matters: fn(&Node, Option<&Node>) -> bool| -> Vec<Id> {
             let is_seed = |change: &&NodeChange| {
                 change.before.is_some_and(|before| matters(&before.node, change.after.map(|after| &**after.node)))

@@ -96,7 +96,7 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    pub fn report(&mut self, code: RiskCode, message: impl Into<String>) {
+    pub(super) fn report(&mut self, code: RiskCode, message: impl Into<String>) {
         self.risks.push(Risk { code, node_id: self.id, message: message.into() });
     }
 
@@ -145,7 +145,7 @@ impl Judge<'_> {
         }
     }
 
-    pub fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
+    pub(super) fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
         if old != new {
             return self.report(AccessChanged, format!("its `{key}` differs"));
         }

@@ -12,7 +12,7 @@ pub(super) struct Successors(FxHashMap<Id, Id>);
 
 impl Successors {
     /// The surest sign counts: mentions that were turned to it, then the same content, then the same name.
-    pub fn among(changes: &[Change]) -> Self {
+    pub(super) fn among(changes: &[Change]) -> Self {
         let whole = || changes.iter().filter(|change| change.pointer.is_empty());
         let entry = |id: Option<Id>, node| id.zip(node).map(|(id, node)| (id.as_str(), (id, node)));
         let removed: Nodes =
@@ -44,7 +44,7 @@ impl Successors {
     }
 
     /// The id that a node has in the new graph: its own, unless another took its place.
-    pub fn of(&self, id: Id) -> Id {
+    pub(super) fn of(&self, id: Id) -> Id {
         self.0.get(&id).copied().unwrap_or(id)
     }
 }

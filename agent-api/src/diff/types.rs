@@ -27,7 +27,7 @@ pub(super) struct Types<'a> {
 
 impl Types<'_> {
     /// The first reason why they do not, if there is one.
-    pub fn clash(&self, old: &Type, new: &Type, usage: Use) -> Option<String> {
+    pub(super) fn clash(&self, old: &Type, new: &Type, usage: Use) -> Option<String> {
         let mut pending = Vec::new();
         if !agree(old, new, usage, &mut pending) {
             return Some(format!("its type changes from `{old}` to `{new}`"));

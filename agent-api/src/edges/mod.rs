@@ -74,7 +74,7 @@ impl Edge {
         Self { from, to: link.to, kind: link.kind, fields: link.fields.clone(), stored: None }
     }
 
-    pub fn stored(edge: &Arc<StoredEdge>) -> Self {
+    pub(crate) fn stored(edge: &Arc<StoredEdge>) -> Self {
         let fields = edge.metadata.iter().flat_map(|metadata| &metadata.field_ids).copied().collect();
         Self { from: edge.from, to: edge.to, kind: edge.kind, fields, stored: Some(edge.clone()) }
     }
@@ -108,7 +108,7 @@ pub(crate) struct Edges<'db> {
 }
 
 impl<'db> Edges<'db> {
-    pub fn new(database: &'db Database) -> Self {
+    pub(crate) fn new(database: &'db Database) -> Self {
         Self { database, index: database.index(), definitions: RefCell::new(Definitions::up_to(usize::MAX)) }
     }
 
@@ -132,7 +132,7 @@ impl<'db> Edges<'db> {
     }
 
     /// Every edge: the derived ones in document order, then the stored ones that replace none.
-    pub fn all(&self) -> Result<Vec<Edge>, TooManyEdges> {
+    pub(crate) fn all(&self) -> Result<Vec<Edge>, TooManyEdges> {
         let (graph, mut derived) = (self.index.graph(), Vec::new());
         for (_, node) in graph.nodes() {
             self.add_derived(node.key(), None, None, &mut derived);
@@ -142,18 +142,18 @@ impl<'db> Edges<'db> {
     }
 
     /// Refuses an answer that grows with the square of the graph, before it takes all memory.
-    pub fn check_count(&self, count: usize) -> Result<(), TooManyEdges> {
+    pub(crate) fn check_count(&self, count: usize) -> Result<(), TooManyEdges> {
         let limit = EDGES_IN_ANY_ANSWER + EDGES_FOR_EACH_NODE * self.index.graph().node_count();
         if count > limit { Err(TooManyEdges(limit)) } else { Ok(()) }
     }
 
-    pub fn outgoing(&self, from: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
+    pub(crate) fn outgoing(&self, from: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         let mut derived = Vec::new();
         self.add_derived(from, None, kinds, &mut derived);
         self.with_stored(derived, from, |edge| edge.from == from && is_among(edge.kind, kinds))
     }
 
-    pub fn incoming(&self, to: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
+    pub(crate) fn incoming(&self, to: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         let mut derived = Vec::new();
         for from in self.candidates(to, kinds) {
             self.add_derived(from, Some(to), kinds, &mut derived);
@@ -162,15 +162,15 @@ impl<'db> Edges<'db> {
     }
 
     /// The outgoing edges, then the incoming ones.
-    pub fn around(&self, id: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
+    pub(crate) fn around(&self, id: Id, kinds: Option<&[EdgeKind]>) -> Vec<Edge> {
         merged(self.outgoing(id, kinds).into_iter().chain(self.incoming(id, kinds)))
     }
 
-    pub fn targets(&self, from: Id, kinds: &[EdgeKind]) -> impl Iterator<Item = Id> + use<> {
+    pub(crate) fn targets(&self, from: Id, kinds: &[EdgeKind]) -> impl Iterator<Item = Id> + use<> {
         self.outgoing(from, Some(kinds)).into_iter().map(|edge| edge.to)
     }
 
-    pub fn sources(&self, to: Id, kinds: &[EdgeKind]) -> impl Iterator<Item = Id> + use<> {
+    pub(crate) fn sources(&self, to: Id, kinds: &[EdgeKind]) -> impl Iterator<Item = Id> + use<> {
         self.incoming(to, Some(kinds)).into_iter().map(|edge| edge.from)
     }
 
@@ -193,18 +193,18 @@ impl<'db> Edges<'db> {
         self.in_order(found.into_iter().skip(1))
     }
 
-    pub fn kind(&self, id: Id) -> Option<NodeKind> {
+    pub(crate) fn kind(&self, id: Id) -> Option<NodeKind> {
         self.index.node(id).map(|node| node.kind())
     }
 
-    pub fn in_order(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
+    pub(crate) fn in_order(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
         let mut placed: Vec<_> = ids.into_iter().filter_map(|id| Some((self.index.order(id)?, id))).collect();
         placed.sort_unstable_by_key(|(order, _)| *order);
         placed.into_iter().map(|(_, id)| id).collect()
     }
 
     /// These entities, and those whose records lie inside theirs at any depth.
-    pub fn entities_within(&self, entities: impl IntoIterator<Item = Id>) -> Ids {
+    pub(crate) fn entities_within(&self, entities: impl IntoIterator<Item = Id>) -> Ids {
         closure(entities, |id| {
             let fields = self.index.node(id).and_then(|node| node.as_entity()).into_iter().flat_map(|def| &def.fields);
             fields.filter_map(|field| field.value_type.core().entity())
@@ -212,7 +212,7 @@ impl<'db> Edges<'db> {
     }
 
     /// These nodes, and the UI nodes that show them by any path, nearest first.
-    pub fn with_ancestors(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
+    pub(crate) fn with_ancestors(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
         closure(ids, |id| {
             let stored = self.index.stored_edges_at(id).iter().filter(move |edge| {
                 edge.to == id
@@ -224,7 +224,7 @@ impl<'db> Edges<'db> {
     }
 
     /// The views among these nodes, and those that show one of them.
-    pub fn enclosing_views(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
+    pub(crate) fn enclosing_views(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
         self.with_ancestors(ids).into_iter().filter(|id| self.kind(*id) == Some(NodeKind::View)).collect()
     }
 }

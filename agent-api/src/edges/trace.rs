@@ -26,7 +26,7 @@ pub(super) type Origin = OrdSet<Source>;
 type Read = (Source, Option<FieldId>);
 
 impl Source {
-    pub fn state(self) -> Option<Id> {
+    pub(super) fn state(self) -> Option<Id> {
         if let Self::State(id) = self { Some(id) } else { None }
     }
 
@@ -59,12 +59,12 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
-    pub fn up_to(limit: usize) -> Self {
+    pub(super) fn up_to(limit: usize) -> Self {
         Self { summaries: FxHashMap::default(), limit }
     }
 
     /// Once this holds, summaries are incomplete.
-    pub fn is_over_limit(&self) -> bool {
+    pub(super) fn is_over_limit(&self) -> bool {
         self.summaries.len() > self.limit
     }
 
@@ -125,20 +125,20 @@ pub(super) struct Tracer<'a, 'db> {
 }
 
 impl<'a, 'db> Tracer<'a, 'db> {
-    pub fn new(read: &'a Reader<'db>, definitions: &'a mut Definitions, sees_repeats: bool) -> Self {
+    pub(super) fn new(read: &'a Reader<'db>, definitions: &'a mut Definitions, sees_repeats: bool) -> Self {
         let (scope, noted, inherited) = Default::default();
         Self { read, definitions, scope, sees_repeats, sees_definitions: true, only: None, noted, inherited }
     }
 
     /// Each state that `expr` reads, alone or with a field. There may be repeats.
-    pub fn reads(&mut self, expr: &Expr) -> impl Iterator<Item = (Id, Option<FieldId>)> + use<> {
+    pub(super) fn reads(&mut self, expr: &Expr) -> impl Iterator<Item = (Id, Option<FieldId>)> + use<> {
         self.walk(expr);
         let reads = std::mem::take(&mut self.noted).into_iter().chain(std::mem::take(&mut self.inherited));
         reads.filter_map(|(source, field)| Some((source.state()?, field)))
     }
 
     /// The origin as a `for-each` and a field display see it: a named expression has none.
-    pub fn shallow_origin(&mut self, expr: &Expr) -> Origin {
+    pub(super) fn shallow_origin(&mut self, expr: &Expr) -> Origin {
         self.sees_definitions = false;
         let origin = self.walk(expr);
         self.sees_definitions = true;

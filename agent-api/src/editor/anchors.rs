@@ -33,7 +33,7 @@ pub(super) enum Boundary {
 }
 
 impl Opening {
-    pub fn find(text: &str) -> Option<Self> {
+    pub(super) fn find(text: &str) -> Option<Self> {
         let (mut depth, mut guess) = (0, None);
         for token in tokens(text, 0..text.len()) {
             match token.kind {
@@ -60,7 +60,7 @@ impl Opening {
     }
 
     /// The boundary that ends the piece which starts at `start`.
-    pub fn boundary_after(&self, text: &str, start: usize) -> Boundary {
+    pub(super) fn boundary_after(&self, text: &str, start: usize) -> Boundary {
         let rest = &text[start..];
         if let Some(beyond) = after(rest, &["}"]) {
             return Boundary::End(text.len() - beyond.len() - 1);

@@ -28,7 +28,7 @@ pub(super) enum Slot {
 
 impl Slot {
     /// The slot of a role that names a node.
-    pub fn of(role: Role) -> Option<Self> {
+    pub(super) fn of(role: Role) -> Option<Self> {
         Some(Self::Kind(match role {
             Role::Entity => NodeKind::Entity,
             Role::State => NodeKind::State,
@@ -55,7 +55,7 @@ pub(super) enum Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    pub fn id(&self) -> Id {
+    pub(super) fn id(&self) -> Id {
         match self {
             Self::Node(node) => node.key(),
             Self::Inner(Declared { id, .. }) | Self::Other(id, ..) => *id,
@@ -63,7 +63,7 @@ impl Candidate<'_> {
     }
 
     /// Its sort, its detail and its name.
-    pub fn description(&self) -> (Sort, Option<String>, Option<&str>) {
+    pub(super) fn description(&self) -> (Sort, Option<String>, Option<&str>) {
         match self {
             Self::Node(node) => (Sort::Node(node.kind()), Some(node_detail(node)), node.name.as_deref()),
             Self::Inner(declared) => (declared.sort, declared.value_type.map(Type::to_string), declared.name),

@@ -56,7 +56,7 @@ pub(super) struct Typing {
 
 impl Typing {
     /// Puts the marker among `tokens`.
-    pub fn start(text: &str, tokens: &mut Vec<Token>, offset: usize) -> Self {
+    pub(super) fn start(text: &str, tokens: &mut Vec<Token>, offset: usize) -> Self {
         let position = tokens.partition_point(|token| match token.kind {
             Kind::Word | Kind::Text { is_closed: false } => token.span.end < offset,
             _ => token.span.end <= offset,
@@ -108,7 +108,7 @@ impl Typing {
     }
 
     /// What the schema has for the marker, which `trail` leads to from where `guide` applies.
-    pub fn add_from_schema(&mut self, guide: Guide, tree: &Tree, trail: &[Step]) {
+    pub(super) fn add_from_schema(&mut self, guide: Guide, tree: &Tree, trail: &[Step]) {
         let Some((step, outer)) = trail.split_last() else { return };
         let container = guide.along(tree, outer);
         if step.is_on_key(self.at) {
@@ -162,7 +162,7 @@ impl Typing {
     }
 
     /// `step` holds the marker. A key that its object has already is not offered again.
-    pub fn add_ids(&mut self, graph: &Buffer, slot: &Slot, tree: &Tree, step: &Step) {
+    pub(super) fn add_ids(&mut self, graph: &Buffer, slot: &Slot, tree: &Tree, step: &Step) {
         let keys =
             step.container.entries().iter().filter(|_| step.is_on_key(self.at)).map(|entry| tree.string(&entry.key));
         let mut seen: FxHashSet<_> = keys.collect();

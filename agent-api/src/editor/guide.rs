@@ -42,12 +42,12 @@ fn list(value: &Value) -> &[Value] {
 }
 
 impl<'s> Guide<'s> {
-    pub fn new(root: &'s Value) -> Self {
+    pub(super) fn new(root: &'s Value) -> Self {
         Self { root, schemas: vec![root] }
     }
 
     /// That of the `nodes` of a graph.
-    pub fn nodes() -> Self {
+    pub(super) fn nodes() -> Self {
         Self { root: &GRAPH_SCHEMA, schemas: vec![&GRAPH_SCHEMA["properties"]["nodes"]] }
     }
 
@@ -74,7 +74,7 @@ impl<'s> Guide<'s> {
     }
 
     /// The guide to the value that `trail` leads to from here.
-    pub fn along(self, tree: &Tree, trail: &[Step]) -> Self {
+    pub(super) fn along(self, tree: &Tree, trail: &[Step]) -> Self {
         trail.iter().fold(self, |guide, step| {
             let schemas = guide.fitting(tree, step.container).into_iter();
             let inner = |schema: &'s Value| match tree.key(step) {
@@ -86,7 +86,7 @@ impl<'s> Guide<'s> {
     }
 
     /// The keys that `object` may have, the tag and the required ones first.
-    pub fn keys(&self, tree: &Tree, object: &Syntax) -> Vec<Key<'s>> {
+    pub(super) fn keys(&self, tree: &Tree, object: &Syntax) -> Vec<Key<'s>> {
         let mut keys = self.keys_in(&self.fitting(tree, object));
         if let Some(name) = self.tag_key().filter(|name| keys.iter().all(|key| key.name != *name)) {
             keys.insert(0, Key { name, is_required: true, guide: self.with(Vec::new()) });
@@ -106,18 +106,18 @@ impl<'s> Guide<'s> {
         keys
     }
 
-    pub fn tag_key(&self) -> Option<&'static str> {
+    pub(super) fn tag_key(&self) -> Option<&'static str> {
         self.unfolded(&|_| true).into_iter().find_map(tag).map(|(key, _)| key)
     }
 
     /// Each value of the tag, with its documentation.
-    pub fn forms(&self) -> Vec<(&'s str, Option<&'s str>)> {
+    pub(super) fn forms(&self) -> Vec<(&'s str, Option<&'s str>)> {
         let form = |schema: &'s Value| Some((tag(schema)?.1, schema["description"].as_str()));
         self.unfolded(&|_| true).into_iter().filter_map(form).collect()
     }
 
     /// The scalars that are listed for this value.
-    pub fn words(&self) -> Vec<Value> {
+    pub(super) fn words(&self) -> Vec<Value> {
         let mut words = Vec::new();
         for schema in self.unfolded(&|_| true) {
             words.extend(
@@ -128,12 +128,12 @@ impl<'s> Guide<'s> {
         words
     }
 
-    pub fn description(&self) -> Option<&'s str> {
+    pub(super) fn description(&self) -> Option<&'s str> {
         self.unfolded(&|schema| tag(schema).is_none()).into_iter().find_map(|schema| schema["description"].as_str())
     }
 
     /// The tag and the required members of one form, as the lines of a snippet. `stops` counts its tab stops.
-    pub fn snippet(&self, form: &str, stops: &mut usize) -> Vec<String> {
+    pub(super) fn snippet(&self, form: &str, stops: &mut usize) -> Vec<String> {
         let schemas = self.unfolded(&|schema| has_form(schema, &|_, word| word == form));
         let required = self.keys_in(&schemas).into_iter().filter(|key| key.is_required);
         let member = |key: Key| match key.name {
@@ -145,7 +145,7 @@ impl<'s> Guide<'s> {
     }
 
     /// An empty value with one tab stop.
-    pub fn blank(&self, stops: &mut usize) -> String {
+    pub(super) fn blank(&self, stops: &mut usize) -> String {
         *stops += 1;
         let schemas = self.unfolded(&|schema| tag(schema).is_none());
         let is = |name| schemas.iter().any(|schema| has_type(schema, name));

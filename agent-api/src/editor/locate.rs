@@ -37,16 +37,16 @@ pub(super) struct Locator<'a> {
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(super) fn new(text: &'a str) -> Self {
         Self { text, containers: FxHashMap::default() }
     }
 
-    pub fn span(&mut self, finding: &Finding) -> Span {
+    pub(super) fn span(&mut self, finding: &Finding) -> Span {
         self.below(Part { key: None, value: self.text.trim_start_matches('\u{feff}').trim_start() }, 0, finding)
     }
 
     /// For a finding in the node with this key and value. The rest of the text need not be JSON.
-    pub fn span_in_node(&mut self, key: Span, value: Span, finding: &Finding) -> Span {
+    pub(super) fn span_in_node(&mut self, key: Span, value: Span, finding: &Finding) -> Span {
         self.below(Part { key: Some(&self.text[key]), value: &self.text[value] }, 2, finding)
     }
 

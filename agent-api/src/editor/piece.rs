@@ -31,7 +31,7 @@ pub(super) struct Break {
 
 impl Piece {
     /// `graph` lends the nodes whose text is unchanged.
-    pub fn read(text: &str, span: Span, is_last: bool, graph: &Graph) -> Self {
+    pub(super) fn read(text: &str, span: Span, is_last: bool, graph: &Graph) -> Self {
         let body = &text[span.clone()];
         // A stand-in for the next node asks for the comma before it.
         let object = ["{", body, if is_last { "}" } else { "\"\":{}}" }].concat();
@@ -46,7 +46,7 @@ impl Piece {
         Self { start: span.start, nodes, error }
     }
 
-    pub fn in_text(&self, span: &Span) -> Span {
+    pub(super) fn in_text(&self, span: &Span) -> Span {
         self.start + span.start..self.start + span.end
     }
 }

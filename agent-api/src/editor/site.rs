@@ -76,26 +76,26 @@ impl Buffer {
 }
 
 impl<'b> Site<'b> {
-    pub fn node(&self) -> Option<&'b Arc<StoredNode>> {
+    pub(super) fn node(&self) -> Option<&'b Arc<StoredNode>> {
         self.node.map(|(node, _)| node)
     }
 
-    pub fn entry(&self) -> Option<&Entry> {
+    pub(super) fn entry(&self) -> Option<&Entry> {
         self.tree.root.entries().get(self.node?.1)
     }
 
     /// The node's object, or the document's.
-    pub fn body(&self) -> &Syntax {
+    pub(super) fn body(&self) -> &Syntax {
         self.entry().map_or(&self.tree.root, |entry| &entry.value)
     }
 
     /// The members that hold `offset`, from the top of the document or from `nodes`.
-    pub fn trail(&self, offset: usize) -> Vec<Step<'_>> {
+    pub(super) fn trail(&self, offset: usize) -> Vec<Step<'_>> {
         self.tree.root.trail(offset)
     }
 
     /// The wanted ids, in the order of the text. A node's key counts as a declaration.
-    pub fn written(&self, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Written> {
+    pub(super) fn written(&self, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Written> {
         let mut found = Vec::new();
         let mut add = |from: &Syntax, mention: Mention| {
             let Some(step) = is_wanted(&mention).then(|| self.tree.follow(from, mention.path)).flatten() else {
@@ -134,7 +134,7 @@ impl<'b> Site<'b> {
     }
 
     /// The `scopeId` or `bindAs` that `written` is or refers to. `same_id` is all in this node that has its id.
-    pub fn binder<'w>(&self, same_id: &'w [Written], written: &Written) -> Option<&'w Written> {
+    pub(super) fn binder<'w>(&self, same_id: &'w [Written], written: &Written) -> Option<&'w Written> {
         let is_in_reach = |binder: &&Written| {
             let lasts = self
                 .trail(binder.span.start)
@@ -154,7 +154,11 @@ impl<'b> Site<'b> {
     }
 
     /// The parts that `pick` takes from the notes of a check, each with its place and type.
-    pub fn typed(&self, buffer: &Buffer, pick: fn(Notes) -> Vec<(Part, Option<Type>)>) -> Vec<(&Syntax, Option<Type>)> {
+    pub(super) fn typed(
+        &self,
+        buffer: &Buffer,
+        pick: fn(Notes) -> Vec<(Part, Option<Type>)>,
+    ) -> Vec<(&Syntax, Option<Type>)> {
         let Some(node) = self.node() else { return Vec::new() };
         let parts = pick(Notes::of(&buffer.database.reader(), node));
         let pointers = node.pointers(parts.iter().map(|(part, _)| *part));

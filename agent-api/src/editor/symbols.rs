@@ -81,7 +81,7 @@ pub(super) fn matches(text: &str, lowercase: &str) -> bool {
 
 impl Site<'_> {
     /// `written` is a declaration or a binder in this node, and not its id.
-    pub fn inner_symbol(&self, written: &Written) -> Option<Symbol> {
+    pub(super) fn inner_symbol(&self, written: &Written) -> Option<Symbol> {
         let node = self.node()?;
         let declared = declared_in(node).find(|it| it.id == written.id).filter(|_| written.role != Role::Binder);
         let (sort, span) = declared.as_ref().map_or((Sort::Scope, &written.span), |it| (it.sort, &written.container));

@@ -43,22 +43,22 @@ pub(super) fn decode_header(members: &[Member]) -> Result<(Header, Vec<Problem>)
 }
 
 impl Frame {
-    pub fn members(&self) -> &[Member] {
+    pub(crate) fn members(&self) -> &[Member] {
         &self.members
     }
 
     /// Each top-level member with this key, and its position. There is more than one only in a broken file.
-    pub fn properties(&self, key: Id) -> impl Iterator<Item = (usize, &Member)> {
+    pub(crate) fn properties(&self, key: Id) -> impl Iterator<Item = (usize, &Member)> {
         self.members.iter().enumerate().filter(move |(_, member)| member.key == key)
     }
 
     /// A top-level value other than `nodes` and `edges`, as it is written.
-    pub fn property(&self, key: &str) -> Option<Value> {
+    pub(crate) fn property(&self, key: &str) -> Option<Value> {
         self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
     }
 
     /// The document without its `nodes`.
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         let edges = || self.edges.iter().map(|edge| (edge.key().as_str(), edge.to_value())).collect();
         let members = self.members.iter().filter_map(|member| match member.key.as_str() {
             "nodes" => None,
@@ -69,7 +69,7 @@ impl Frame {
     }
 
     /// Sets or removes a top-level member other than `nodes` and `edges`. Fails only if it nests too deep.
-    pub fn put_property(&mut self, key: Id, member: Option<Member>, position: usize) -> Result<(), SyntaxError> {
+    pub(crate) fn put_property(&mut self, key: Id, member: Option<Member>, position: usize) -> Result<(), SyntaxError> {
         assert!(!is_hollow(key.as_str()), "`{key}` is not a property");
         let mut members = self.members.clone();
         members.retain(|member| member.key != key);
@@ -82,12 +82,12 @@ impl Frame {
     }
 
     /// An edge written in this document's form. Fails only if it nests too deep.
-    pub fn write_edge(&self, id: Id, value: &Value) -> Result<Arc<StoredEdge>, SyntaxError> {
+    pub(crate) fn write_edge(&self, id: Id, value: &Value) -> Result<Arc<StoredEdge>, SyntaxError> {
         StoredEdge::new(self.style.member(id, value, 2)).map(Arc::new)
     }
 
     /// The key of each stored edge that repeats an earlier one.
-    pub fn repeated_edge_ids(&self) -> impl Iterator<Item = Id> {
+    pub(crate) fn repeated_edge_ids(&self) -> impl Iterator<Item = Id> {
         let mut seen = rustc_hash::FxHashSet::default();
         self.edges.iter().map(|edge| edge.key()).filter(move |key| !seen.insert(*key))
     }

@@ -27,22 +27,22 @@ pub(crate) struct Member {
 
 impl Member {
     /// The member whose [`Self::text`] this is, if it is one.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         // Another member follows, so that trailing whitespace counts as this one's.
         let object = format!("{{{text},\"\":0}}");
         let member = split(&object).ok()?.0.first().filter(|slice| slice.text == text)?.to_member();
         json::parse::<Value>(&json::well_formed(member.value())).is_ok().then_some(member)
     }
 
-    pub fn value(&self) -> &str {
+    pub(crate) fn value(&self) -> &str {
         &self.text[self.value.clone()]
     }
 
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         json::parse(&json::well_formed(self.value())).expect("a member's text is parsed before it is stored")
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
@@ -70,13 +70,13 @@ pub(super) struct Slice<'a> {
 }
 
 impl Slice<'_> {
-    pub fn to_member(&self) -> Member {
+    pub(super) fn to_member(&self) -> Member {
         let start = offset_in(self.text, self.value);
         Member { key: Id::new(&self.key), text: self.text.into(), value: start..start + self.value.len() }
     }
 
     /// The member with its value cut out.
-    pub fn to_hollow_member(&self) -> Member {
+    pub(super) fn to_hollow_member(&self) -> Member {
         let start = offset_in(self.text, self.value);
         let text = [&self.text[..start], &self.text[start + self.value.len()..]].concat();
         Member { key: Id::new(&self.key), text: text.into(), value: start..start }
@@ -174,14 +174,18 @@ pub(super) struct Closing {
 }
 
 impl Closing {
-    pub fn new(found: &str, had_members: bool, style: &Style, depth: usize) -> Self {
+    pub(super) fn new(found: &str, had_members: bool, style: &Style, depth: usize) -> Self {
         match had_members {
             true => Self { filled: found.into(), empty: String::new() },
             false => Self { filled: style.line_start(depth), empty: found.into() },
         }
     }
 
-    pub fn write_object<'a>(&self, out: &mut fmt::Formatter, members: impl Iterator<Item = &'a Member>) -> fmt::Result {
+    pub(super) fn write_object<'a>(
+        &self,
+        out: &mut fmt::Formatter,
+        members: impl Iterator<Item = &'a Member>,
+    ) -> fmt::Result {
         out.write_str("{")?;
         let mut separator = "";
         for member in members {
@@ -208,14 +212,14 @@ impl Style {
     }
 
     /// The style in which this whitespace leads up to a top-level member.
-    pub fn of_line(lead: &str) -> Self {
+    pub(crate) fn of_line(lead: &str) -> Self {
         lead.rsplit_once('\n').map_or(Self::OneLine, |(before, indent)| Self::Indented {
             line_end: if before.ends_with('\r') { "\r\n" } else { "\n" },
             indent: indent.into(),
         })
     }
 
-    pub fn line_start(&self, depth: usize) -> String {
+    pub(crate) fn line_start(&self, depth: usize) -> String {
         match self {
             Self::OneLine => String::new(),
             Self::Indented { line_end, indent } => format!("{line_end}{}", indent.repeat(depth)),
@@ -239,7 +243,7 @@ impl Style {
     }
 
     /// A member of an object, `depth` levels into the document.
-    pub fn member(&self, key: Id, value: &Value, depth: usize) -> Member {
+    pub(crate) fn member(&self, key: Id, value: &Value, depth: usize) -> Member {
         let line = self.line_start(depth);
         let printed = axiom_schema::with_stack(|| self.print(value, Some(&line)));
         let text = format!("{line}{}:{}{printed}", Value::from(key.as_str()), self.space());
@@ -247,14 +251,14 @@ impl Style {
     }
 
     /// `old` with another value. The parts that stay the same keep their text.
-    pub fn rewritten(&self, old: &Member, value: &Value) -> Member {
+    pub(crate) fn rewritten(&self, old: &Member, value: &Value) -> Member {
         let (before, after) = old.surroundings();
         let mut text = before.to_owned();
         axiom_schema::with_stack(|| rewrite(&mut text, self, line_of(before), old.value(), &old.to_value(), value));
         Member { key: old.key, value: before.len()..text.len(), text: (text + after).into() }
     }
 
-    pub fn hollow_member(&self, key: Id) -> Member {
+    pub(crate) fn hollow_member(&self, key: Id) -> Member {
         let member = self.member(key, &Value::Null, 1);
         Slice { key: key.as_str().into(), text: &member.text, value: member.value() }.to_hollow_member()
     }

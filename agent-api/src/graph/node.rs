@@ -20,13 +20,13 @@ pub(crate) struct Stored<T> {
 pub(crate) type StoredNode = Stored<Node>;
 
 impl<T: Shape> Stored<T> {
-    pub fn new(member: Member) -> Result<Self, SyntaxError> {
+    pub(crate) fn new(member: Member) -> Result<Self, SyntaxError> {
         let (typed, problems) = shape::decode(member.value())?;
         Ok(Self { member, typed, problems: problems.into() })
     }
 
     /// This with `to` for each mention of `name`, stored under `key`. `None` if that changes nothing.
-    pub fn renamed(&self, name: Name, key: Id, to: Id) -> Result<Option<Self>, SyntaxError> {
+    pub(crate) fn renamed(&self, name: Name, key: Id, to: Id) -> Result<Option<Self>, SyntaxError> {
         let respelled = name.respelled(self.member.value(), to, |visit| self.typed.for_each_mention(visit));
         if respelled.is_none() && key == self.key() {
             return Ok(None);
@@ -37,21 +37,21 @@ impl<T: Shape> Stored<T> {
 
 impl<T> Stored<T> {
     /// The id that it is stored under. The `id` inside a broken one may differ, so lookups and answers use this.
-    pub fn key(&self) -> Id {
+    pub(crate) fn key(&self) -> Id {
         self.member.key
     }
 
-    pub fn member(&self) -> &Member {
+    pub(crate) fn member(&self) -> &Member {
         &self.member
     }
 
     /// All of its JSON, unknown keys included.
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         self.member.to_value()
     }
 
     /// Whether both have the same JSON, however it is laid out.
-    pub fn same_as(&self, other: &Self) -> bool
+    pub(crate) fn same_as(&self, other: &Self) -> bool
     where
         T: PartialEq,
     {
@@ -60,16 +60,16 @@ impl<T> Stored<T> {
             || (self.typed == other.typed && self.to_value() == other.to_value())
     }
 
-    pub fn problems(&self) -> &[Problem] {
+    pub(crate) fn problems(&self) -> &[Problem] {
         &self.problems
     }
 
     /// Whether the typed view holds placeholders.
-    pub fn is_malformed(&self) -> bool {
+    pub(crate) fn is_malformed(&self) -> bool {
         self.problems.iter().any(|problem| problem.kind == ProblemKind::Malformed)
     }
 
-    pub fn has_repeated_key(&self) -> bool {
+    pub(crate) fn has_repeated_key(&self) -> bool {
         self.problems.iter().any(|problem| problem.kind == ProblemKind::DuplicateKey)
     }
 }

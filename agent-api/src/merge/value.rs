@@ -23,7 +23,7 @@ fn agree(one: Option<&Value>, other: Option<&Value>) -> bool {
 }
 
 impl Merger<'_> {
-    pub fn value(&mut self, at: &Path, versions @ [base, ours, theirs]: Versions) -> Option<Value> {
+    pub(super) fn value(&mut self, at: &Path, versions @ [base, ours, theirs]: Versions) -> Option<Value> {
         if agree(base, theirs) || agree(ours, theirs) {
             return ours.cloned();
         }

@@ -22,7 +22,7 @@ pub(super) enum End {
 }
 
 impl End {
-    pub fn id(self) -> Option<Id> {
+    pub(super) fn id(self) -> Option<Id> {
         if let Self::Node(id) = self { Some(id) } else { None }
     }
 }
@@ -63,7 +63,7 @@ pub(super) struct Relations<'db> {
 }
 
 impl<'db> Relations<'db> {
-    pub fn shows(&self, node: &StoredNode) -> bool {
+    pub(super) fn shows(&self, node: &StoredNode) -> bool {
         match (self.view, &node.def) {
             (_, Def::State(_) | Def::Storage(_)) | (View::Data, Def::Entity(_)) => true,
             (View::Data, _) => carried_type(node).is_some_and(|carried| !entities_in(carried).is_empty()),
@@ -74,12 +74,12 @@ impl<'db> Relations<'db> {
         }
     }
 
-    pub fn is_shown(&self, end: End) -> bool {
+    pub(super) fn is_shown(&self, end: End) -> bool {
         end.id().is_none_or(|id| self.edges.index.node(id).is_some_and(|node| self.shows(node)))
     }
 
     /// The relations from and to a node. Only the node itself, and those that name or derive from it, can give one.
-    pub fn around(&self, id: Id) -> Vec<Relation<'db>> {
+    pub(super) fn around(&self, id: Id) -> Vec<Relation<'db>> {
         let index = self.edges.index;
         let is_state = self.view == View::Flow && self.edges.kind(id) == Some(NodeKind::State);
         let derived = is_state.then(|| self.edges.sources(id, &[EdgeKind::DerivesFrom])).into_iter().flatten();

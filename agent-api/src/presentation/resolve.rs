@@ -103,7 +103,7 @@ pub(crate) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(index: &'a Index, read: &'a Reader<'a>) -> Self {
+    pub(crate) fn new(index: &'a Index, read: &'a Reader<'a>) -> Self {
         let (mut base, mut buttons) = (Stack::default(), Layout::default());
         base.apply(&renderer_defaults(), Origin::RendererDefault);
         for theme in std::iter::once(Theme::standard()).chain(&index.graph().header().theme) {
@@ -118,7 +118,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Nothing unless `id` is a UI node.
-    pub fn resolve(&mut self, id: Id) -> Option<Resolved> {
+    pub(crate) fn resolve(&mut self, id: Id) -> Option<Resolved> {
         let ui = self.ui(id)?;
         let declared = ui.presentation.as_deref();
         let mut stack = self.base.clone();

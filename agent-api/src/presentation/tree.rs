@@ -30,7 +30,7 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub fn of(ui: &Ui) -> Self {
+    pub(crate) fn of(ui: &Ui) -> Self {
         let style = ui.presentation.as_ref().map(|presentation| &presentation.layer.style);
         let mut outline = Self {
             action_id: None,
@@ -92,16 +92,16 @@ pub(crate) struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(read: &'a Reader<'a>) -> Self {
+    pub(crate) fn new(read: &'a Reader<'a>) -> Self {
         Self { read, submit_actions: FxHashMap::default() }
     }
 
-    pub fn outline(&self, id: Id) -> Option<Outline> {
+    pub(crate) fn outline(&self, id: Id) -> Option<Outline> {
         outline(self.read, id)
     }
 
     /// The first node in document order that has this one as a child.
-    pub fn parent(&self, id: Id) -> Option<Id> {
+    pub(crate) fn parent(&self, id: Id) -> Option<Id> {
         self.read.first(List::Parents(id))
     }
 
@@ -127,34 +127,34 @@ impl<'a> Tree<'a> {
         })
     }
 
-    pub fn descendants(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+    pub(crate) fn descendants(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
         self.walk(id, which).map(|(id, outline, _)| (id, outline))
     }
 
     /// The descendants, for a question that is asked of every region. One that lies too deep is `None`: stop there.
-    pub fn contents(&self, id: Id, which: Children) -> impl Iterator<Item = Option<(Id, Outline)>> + use<'a> {
+    pub(crate) fn contents(&self, id: Id, which: Children) -> impl Iterator<Item = Option<(Id, Outline)>> + use<'a> {
         self.walk(id, which).map(|(id, outline, regions)| (regions < NESTED_REGIONS).then_some((id, outline)))
     }
 
     /// `None` if the region is too deep to tell.
-    pub fn contains(&self, region: Id, wanted: Id) -> Option<bool> {
+    pub(crate) fn contains(&self, region: Id, wanted: Id) -> Option<bool> {
         let mut ids = self.contents(region, Children::All).map(|found| Some(found?.0 == wanted));
         ids.find(|is_wanted| *is_wanted != Some(false)).unwrap_or(Some(false))
     }
 
     /// Nothing unless `id` is a UI node.
-    pub fn with_descendants(&self, id: Id) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+    pub(crate) fn with_descendants(&self, id: Id) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
         self.outline(id).map(|outline| (id, outline)).into_iter().chain(self.descendants(id, Children::All))
     }
 
     /// Nothing for any node but a form.
-    pub fn submit_action(&self, form: &Outline) -> Option<Id> {
+    pub(crate) fn submit_action(&self, form: &Outline) -> Option<Id> {
         let (action_id, button_id) = form.submission?;
         action_id.or_else(|| self.outline(button_id?)?.action_id)
     }
 
     /// Whether this is a button that runs the submit action of its form.
-    pub fn submits(&mut self, id: Id, button: &Outline) -> bool {
+    pub(crate) fn submits(&mut self, id: Id, button: &Outline) -> bool {
         if button.action_id.is_none() {
             return false;
         }
@@ -176,13 +176,13 @@ impl<'a> Tree<'a> {
         action_id == button.action_id
     }
 
-    pub fn is_destructive(&self, button: &Outline) -> bool {
+    pub(crate) fn is_destructive(&self, button: &Outline) -> bool {
         button.is_marked_destructive
             || button.action_id.and_then(|id| self.read.action(id)).is_some_and(|action| action.is_destructive)
     }
 
     /// The resolved `uxRole`.
-    pub fn ux_role(&mut self, id: Id, outline: &Outline) -> Option<Token<UxRole>> {
+    pub(crate) fn ux_role(&mut self, id: Id, outline: &Outline) -> Option<Token<UxRole>> {
         match &outline.ux_role {
             Some(role) => Some(role.clone()),
             None if self.is_destructive(outline) => Some(UxRole::DestructiveAction.into()),
@@ -190,12 +190,12 @@ impl<'a> Tree<'a> {
         }
     }
 
-    pub fn serves_as(&mut self, id: Id, outline: &Outline, role: UxRole) -> bool {
+    pub(crate) fn serves_as(&mut self, id: Id, outline: &Outline, role: UxRole) -> bool {
         self.ux_role(id, outline) == Some(role.into())
     }
 
     /// The distinct actions of `first`, then of those of `nodes` that are buttons with this purpose.
-    pub fn actions(
+    pub(crate) fn actions(
         &mut self,
         first: Option<Id>,
         nodes: impl IntoIterator<Item = (Id, Outline)>,

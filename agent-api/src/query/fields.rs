@@ -24,13 +24,13 @@ pub(super) struct Write {
 }
 
 impl Write {
-    pub fn to(location: &Location) -> Option<Self> {
+    pub(super) fn to(location: &Location) -> Option<Self> {
         let field = |step: &Location| if let Location::Field { field_id, .. } = step { Some(*field_id) } else { None };
         let (path, trailing) = (location.steps().filter_map(field).collect(), location.written_fields().collect());
         Some(Self { root: *location.root()?, path, trailing, entries: None })
     }
 
-    pub fn all_by(node: &StoredNode) -> Vec<Self> {
+    pub(super) fn all_by(node: &StoredNode) -> Vec<Self> {
         let mut writes = Vec::from_iter(bound_location(node).and_then(Self::to));
         for op in node.as_action().into_iter().flat_map(|action| action.all_operations()) {
             let mut write = op.target().and_then(Self::to);

@@ -25,7 +25,7 @@ pub(super) struct Path {
 
 impl Path {
     /// The first steps of `length`.
-    pub fn cut(steps: impl Iterator<Item = Id>, length: usize) -> Self {
+    pub(super) fn cut(steps: impl Iterator<Item = Id>, length: usize) -> Self {
         let omitted_steps = (length > LONGEST_PATH).then(|| length - LONGEST_PATH);
         Self { path: steps.take(LONGEST_PATH).collect(), omitted_steps }
     }
@@ -62,7 +62,7 @@ impl Reach {
         found.into_iter().map(|(id, position)| Reached { id, path: self.path_through(position) }).collect()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = Id> {
+    pub(super) fn ids(&self) -> impl Iterator<Item = Id> {
         self.nodes.keys().copied()
     }
 }

@@ -48,21 +48,21 @@ pub(super) enum Reply {
 }
 
 impl Reply {
-    pub fn value(value: impl Into<Value>) -> Self {
+    pub(super) fn value(value: impl Into<Value>) -> Self {
         Self::Value(value.into())
     }
 
     /// The node, or `null`.
-    pub fn node(node: Option<&Arc<StoredNode>>) -> Self {
+    pub(super) fn node(node: Option<&Arc<StoredNode>>) -> Self {
         node.cloned().map_or(Self::Value(Value::Null), Self::Node)
     }
 
-    pub fn nodes<'a>(nodes: impl IntoIterator<Item = &'a Arc<StoredNode>>) -> Self {
+    pub(super) fn nodes<'a>(nodes: impl IntoIterator<Item = &'a Arc<StoredNode>>) -> Self {
         Self::Nodes(nodes.into_iter().cloned().collect())
     }
 
     /// Ids that stay ids, whatever the detail.
-    pub fn ids(ids: impl IntoIterator<Item = impl Into<axiom_schema::Id>>) -> Self {
+    pub(super) fn ids(ids: impl IntoIterator<Item = impl Into<axiom_schema::Id>>) -> Self {
         Self::Value(ids.into_iter().map(|id| id.into().as_str()).collect())
     }
 }

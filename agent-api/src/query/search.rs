@@ -19,7 +19,7 @@ pub(super) struct Page<'a> {
 
 impl<'a> Page<'a> {
     /// `all` is in document order.
-    pub fn of(index: &Index, all: &'a [Id], limit: Option<u32>, cursor: Option<Id>) -> Result<Self, Refusal> {
+    pub(super) fn of(index: &Index, all: &'a [Id], limit: Option<u32>, cursor: Option<Id>) -> Result<Self, Refusal> {
         let gone = |cursor| Refusal::Query(format!("the cursor `{cursor}` is at no node; start again without one"));
         let first = cursor.map(|cursor| index.order(cursor).ok_or_else(|| gone(cursor))).transpose()?;
         let rest = &all[all.partition_point(|id| index.order(*id) < first)..];

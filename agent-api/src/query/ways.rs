@@ -63,12 +63,12 @@ pub(super) struct Ways<'a, 'db> {
 }
 
 impl<'a, 'db> Ways<'a, 'db> {
-    pub fn new(inquiry: &'a Inquiry<'db>) -> Self {
+    pub(super) fn new(inquiry: &'a Inquiry<'db>) -> Self {
         Self { inquiry, successors: FxHashMap::default(), links_followed: 0, is_cut: false }
     }
 
     /// Straight from a client to a store, which admits nobody unless it has the rule at `key`.
-    pub fn to_store(&self, store: Id, key: &str) -> Vec<Way> {
+    pub(super) fn to_store(&self, store: Id, key: &str) -> Vec<Way> {
         let way = |rule| Way {
             source: Source::Client,
             path: Path::cut([store].into_iter(), 1),
@@ -78,7 +78,7 @@ impl<'a, 'db> Ways<'a, 'db> {
     }
 
     /// Those with the fewest rules come first, so a limit never hides an open way behind guarded ones.
-    pub fn to(&mut self, goals: impl IntoIterator<Item = Id>) -> Vec<Way> {
+    pub(super) fn to(&mut self, goals: impl IntoIterator<Item = Id>) -> Vec<Way> {
         let mut ways = Vec::new();
         for goal in goals {
             ways.extend(self.leading_to(goal));

@@ -31,47 +31,47 @@ pub(crate) struct Flaw {
 }
 
 impl Flaw {
-    pub fn field(&mut self, id: FieldId) -> &mut Self {
+    pub(crate) fn field(&mut self, id: FieldId) -> &mut Self {
         self.finding.field_id = Some(id);
         self
     }
 
-    pub fn details(&mut self, details: Value) -> &mut Self {
+    pub(crate) fn details(&mut self, details: Value) -> &mut Self {
         self.finding.details = Some(details);
         self
     }
 
-    pub fn path(&mut self, path: impl ToString) -> &mut Self {
+    pub(crate) fn path(&mut self, path: impl ToString) -> &mut Self {
         self.finding.path = Some(path.to_string());
         self
     }
 
     /// Replaces the rule's general advice.
-    pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
+    pub(crate) fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.finding.help = Some(help.into());
         self
     }
 
     /// Offers the nearest of a few known words, if one is close.
-    pub fn suggest<'a>(&mut self, word: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
+    pub(crate) fn suggest<'a>(&mut self, word: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
         self.finding.help = axiom_schema::nearest(word, known).map(did_you_mean).or(self.finding.help.take());
         self
     }
 
     /// Offers the nearest id of the graph, once the finding is shown.
-    pub fn unknown(&mut self, id: Id, wanted: Wanted) -> &mut Self {
+    pub(crate) fn unknown(&mut self, id: Id, wanted: Wanted) -> &mut Self {
         self.unknown = Some((id, wanted));
         self
     }
 
     /// For the milder case of a rule that is usually an error.
-    pub fn warning(&mut self) -> &mut Self {
+    pub(crate) fn warning(&mut self) -> &mut Self {
         self.finding.severity = Severity::Warning;
         self
     }
 
     /// Points further into the reported part. `pointer` starts with a slash.
-    pub fn below(&mut self, pointer: &str) -> &mut Self {
+    pub(crate) fn below(&mut self, pointer: &str) -> &mut Self {
         self.finding.pointer.push_str(pointer);
         self
     }
@@ -92,7 +92,7 @@ pub(crate) struct Flaws(Vec<(Part, Flaw)>);
 
 impl Flaws {
     /// `part` must be a reference into the value being checked, not to a copy: its address gives the pointer.
-    pub fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
+    pub(crate) fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
         let finding = Finding::new(rule.code, rule.severity, message.into(), String::new());
         &mut self
             .0
@@ -101,14 +101,14 @@ impl Flaws {
     }
 
     /// Reports what decoding `root` noticed.
-    pub fn report_problem(&mut self, rule: &'static Rule, root: &impl Shape, problem: &Problem) -> &mut Flaw {
+    pub(crate) fn report_problem(&mut self, rule: &'static Rule, root: &impl Shape, problem: &Problem) -> &mut Flaw {
         let flaw = self.report(rule, root, &problem.message);
         flaw.finding.help = problem.suggestion.map(did_you_mean);
         flaw.below(&problem.pointer).details(json!({"expected": problem.expected}))
     }
 
     /// Reports the problems of `root` that make a graph invalid.
-    pub fn report_shape(&mut self, root: &impl Shape, problems: &[Problem]) {
+    pub(crate) fn report_shape(&mut self, root: &impl Shape, problems: &[Problem]) {
         for problem in problems {
             match problem.kind {
                 ProblemKind::Malformed => self.report_problem(&super::INVALID_SHAPE, root, problem),
@@ -119,7 +119,7 @@ impl Flaws {
     }
 
     /// Gives each finding its pointer. `root` is the value that was checked, and `prefix` gives the pointer to it.
-    pub fn locate(self, root: &impl Shape, prefix: impl FnOnce() -> String) -> Vec<Flaw> {
+    pub(crate) fn locate(self, root: &impl Shape, prefix: impl FnOnce() -> String) -> Vec<Flaw> {
         if self.0.is_empty() {
             return Vec::new();
         }

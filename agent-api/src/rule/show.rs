@@ -19,11 +19,11 @@ pub(crate) struct Presenter<'a> {
 }
 
 impl<'a> Presenter<'a> {
-    pub fn new(index: &'a Index) -> Self {
+    pub(crate) fn new(index: &'a Index) -> Self {
         Self { index, suggestions: FxHashMap::default(), comparisons: 0 }
     }
 
-    pub fn show(&mut self, flaw: &Flaw) -> Finding {
+    pub(crate) fn show(&mut self, flaw: &Flaw) -> Finding {
         let mut finding = flaw.finding.clone();
         let suggestion = flaw.unknown.and_then(|(id, wanted)| self.nearest(id, wanted)).map(did_you_mean);
         finding.help = suggestion.or(finding.help).or_else(|| Some(flaw.rule.mend()));
@@ -31,7 +31,7 @@ impl<'a> Presenter<'a> {
     }
 
     /// The known id that `id` is most likely a slip for.
-    pub fn nearest(&mut self, id: Id, wanted: Wanted) -> Option<&'static str> {
+    pub(crate) fn nearest(&mut self, id: Id, wanted: Wanted) -> Option<&'static str> {
         if !self.suggestions.contains_key(&(id, wanted)) && self.comparisons < COMPARISONS {
             let candidates = axiom_schema::with_stack(|| self.candidates(wanted));
             self.comparisons += candidates.len();

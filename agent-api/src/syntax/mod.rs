@@ -51,22 +51,22 @@ pub(crate) struct Step<'t> {
 }
 
 impl Syntax {
-    pub fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[Entry] {
         if let Form::Object(entries) = &self.form { entries } else { &[] }
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+    pub(crate) fn steps(&self) -> impl Iterator<Item = Step<'_>> {
         let items = if let Form::Array(items) = &self.form { &items[..] } else { &[] };
         let keyed = self.entries().iter().map(|entry| (Some(&entry.key), &entry.value));
         keyed.chain(items.iter().map(|item| (None, item))).map(|(key, value)| Step { container: self, key, value })
     }
 
-    pub fn is_container(&self) -> bool {
+    pub(crate) fn is_container(&self) -> bool {
         matches!(self.form, Form::Object(_) | Form::Array(_))
     }
 
     /// A string without its quotes.
-    pub fn inside(&self) -> Span {
+    pub(crate) fn inside(&self) -> Span {
         match self.form {
             Form::Text { is_closed } => self.span.start + 1..self.span.end - usize::from(is_closed),
             _ => self.span.clone(),
@@ -74,7 +74,7 @@ impl Syntax {
     }
 
     /// The members that hold `offset` in their key or their value, outermost first.
-    pub fn trail(&self, offset: usize) -> Vec<Step<'_>> {
+    pub(crate) fn trail(&self, offset: usize) -> Vec<Step<'_>> {
         fn holding(container: &Syntax, offset: usize) -> Option<Step<'_>> {
             container.steps().find(|step| step.is_on_key(offset) || step.value.span.contains(&offset))
         }
@@ -84,7 +84,7 @@ impl Syntax {
     }
 
     /// Visits each member at any depth, with those around it, outermost first.
-    pub fn walk<'t>(&'t self, trail: &mut Vec<Step<'t>>, visit: &mut impl FnMut(&[Step<'t>])) {
+    pub(crate) fn walk<'t>(&'t self, trail: &mut Vec<Step<'t>>, visit: &mut impl FnMut(&[Step<'t>])) {
         for step in self.steps() {
             trail.push(step);
             visit(trail);
@@ -95,12 +95,12 @@ impl Syntax {
 }
 
 impl<'t> Step<'t> {
-    pub fn is_on_key(&self, offset: usize) -> bool {
+    pub(crate) fn is_on_key(&self, offset: usize) -> bool {
         self.key.is_some_and(|key| key.span.contains(&offset))
     }
 
     /// The key if `is_key`, and otherwise the value.
-    pub fn part(&self, is_key: bool) -> &'t Syntax {
+    pub(crate) fn part(&self, is_key: bool) -> &'t Syntax {
         self.key.filter(|_| is_key).unwrap_or(self.value)
     }
 }
@@ -112,22 +112,22 @@ pub(crate) struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn parse(text: &'a str) -> Self {
+    pub(crate) fn parse(text: &'a str) -> Self {
         Self::value(text, &tokens(text, 0..text.len()).collect::<Vec<_>>())
     }
 
-    pub fn value(text: &'a str, tokens: &[Token]) -> Self {
+    pub(crate) fn value(text: &'a str, tokens: &[Token]) -> Self {
         Self { text, root: Parser::new(tokens, 0).value() }
     }
 
     /// Reads members as those of an object whose braces lie outside `range`.
-    pub fn members(text: &'a str, tokens: &[Token], range: Span) -> Self {
+    pub(crate) fn members(text: &'a str, tokens: &[Token], range: Span) -> Self {
         let entries = Parser::new(tokens, range.start).entries(None);
         Self { text, root: Syntax { span: range, form: Form::Object(entries) } }
     }
 
     /// What a string or a word says.
-    pub fn string(&self, part: &Syntax) -> Cow<'a, str> {
+    pub(crate) fn string(&self, part: &Syntax) -> Cow<'a, str> {
         match part.form {
             Form::Cursor => CURSOR.into(),
             Form::Text { .. } | Form::Word => unescaped(&self.text[part.inside()]),
@@ -136,21 +136,21 @@ impl<'a> Tree<'a> {
     }
 
     /// Of a repeated key the last counts, as in decoding.
-    pub fn member<'t>(&self, object: &'t Syntax, key: &str) -> Option<Step<'t>> {
+    pub(crate) fn member<'t>(&self, object: &'t Syntax, key: &str) -> Option<Step<'t>> {
         let entry = object.entries().iter().rfind(|entry| self.string(&entry.key) == key)?;
         Some(Step { container: object, key: Some(&entry.key), value: &entry.value })
     }
 
-    pub fn string_at(&self, object: &Syntax, key: &str) -> Option<Cow<'a, str>> {
+    pub(crate) fn string_at(&self, object: &Syntax, key: &str) -> Option<Cow<'a, str>> {
         let value = self.member(object, key)?.value;
         matches!(value.form, Form::Text { .. }).then(|| self.string(value))
     }
 
-    pub fn key(&self, step: &Step) -> Option<Cow<'a, str>> {
+    pub(crate) fn key(&self, step: &Step) -> Option<Cow<'a, str>> {
         step.key.map(|key| self.string(key))
     }
 
-    pub fn follow<'t>(&self, from: &'t Syntax, path: &Path) -> Option<Step<'t>> {
+    pub(crate) fn follow<'t>(&self, from: &'t Syntax, path: &Path) -> Option<Step<'t>> {
         let container = |path: &Path| match path {
             Path::Root => Some(from),
             path => Some(self.follow(from, path)?.value),
@@ -162,20 +162,20 @@ impl<'a> Tree<'a> {
         }
     }
 
-    pub fn follow_pointer<'t>(&self, from: &'t Syntax, pointer: &str) -> Option<&'t Syntax> {
+    pub(crate) fn follow_pointer<'t>(&self, from: &'t Syntax, pointer: &str) -> Option<&'t Syntax> {
         json::pointer_keys(pointer).try_fold(from, |container, key| {
             Some(self.member(container, &key).or_else(|| item(container, key.parse().ok()?))?.value)
         })
     }
 
     /// Valid JSON with the same members in the same places. What is no value becomes `null`.
-    pub fn repaired(&self, part: &Syntax) -> String {
+    pub(crate) fn repaired(&self, part: &Syntax) -> String {
         let mut out = String::new();
         self.repair(part, &mut out);
         out
     }
 
-    pub fn to_value(&self, part: &Syntax) -> Value {
+    pub(crate) fn to_value(&self, part: &Syntax) -> Value {
         json::parse(&self.repaired(part)).unwrap_or_default()
     }
 

@@ -18,7 +18,7 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(tokens: &'a [Token], start: usize) -> Self {
+    pub(super) fn new(tokens: &'a [Token], start: usize) -> Self {
         let weight = |token: &Token| match token.kind {
             Kind::Open(_) => 1,
             Kind::Close(_) => -1,
@@ -51,7 +51,7 @@ impl<'a> Parser<'a> {
         Syntax { span: token.span.clone(), form }
     }
 
-    pub fn value(&mut self) -> Syntax {
+    pub(super) fn value(&mut self) -> Syntax {
         match self.kind(0) {
             None | Some(Kind::Close(_) | Kind::Comma | Kind::Colon) => self.missing(),
             Some(Kind::Open(bracket)) if self.open.len() < MAX_DEPTH => {
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Without an `opener`, no bracket ends them.
-    pub fn entries(&mut self, opener: Option<&Token>) -> Vec<Entry> {
+    pub(super) fn entries(&mut self, opener: Option<&Token>) -> Vec<Entry> {
         let mut entries = Vec::new();
         while self.reach_member(opener) {
             let key = if matches!(self.kind(0), Some(Kind::Open(_))) { self.missing() } else { self.leaf() };

@@ -54,14 +54,14 @@ pub(crate) struct Trim {
 
 impl Trim {
     /// Last first, so that no index shifts.
-    pub fn apply(&self, node: &mut Value) -> Edited<()> {
+    pub(crate) fn apply(&self, node: &mut Value) -> Edited<()> {
         self.pointers.iter().rev().try_for_each(|pointer| patch::delete(node, pointer))
     }
 }
 
 impl Removal {
     /// Refuses if a mention needs a decision.
-    pub fn plan(index: &Index, id: Id) -> Edited<Self> {
+    pub(crate) fn plan(index: &Index, id: Id) -> Edited<Self> {
         // Mentions in policies that cannot be read would be left behind.
         index.graph().policies_page()?;
         let removed = with_dependents(index, id);

@@ -16,22 +16,22 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub fn new(graph: &Graph) -> Self {
+    pub(crate) fn new(graph: &Graph) -> Self {
         Self { graph: graph.clone(), records: Vec::new() }
     }
 
-    pub fn graph(&self) -> &Graph {
+    pub(crate) fn graph(&self) -> &Graph {
         &self.graph
     }
 
     /// Takes on a draft that was started from this one's graph.
-    pub fn append(&mut self, later: Self) {
+    pub(crate) fn append(&mut self, later: Self) {
         self.graph = later.graph;
         self.records.extend(later.records);
     }
 
     /// The ids that it has renamed, in order, each with its new spelling.
-    pub fn renames(&self) -> Vec<(Id, Id)> {
+    pub(crate) fn renames(&self) -> Vec<(Id, Id)> {
         let rename = |record: &Record| if let Record::Rename { from, to } = record { Some((*from, *to)) } else { None };
         self.records.iter().filter_map(rename).collect()
     }

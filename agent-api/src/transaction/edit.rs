@@ -24,7 +24,7 @@ const ENTITY_KEYS: [&str; 5] = ["id", "kind", "name", "fields", "identityFieldId
 
 impl Draft {
     /// Stages all of the operations or none. Returns what each returns.
-    pub fn apply(&mut self, operations: Vec<Operation>, database: &mut Database) -> Result<Vec<Value>, Refusal> {
+    pub(crate) fn apply(&mut self, operations: Vec<Operation>, database: &mut Database) -> Result<Vec<Value>, Refusal> {
         let mut editor = Editor { draft: Self::new(self.graph()), database };
         let results = operations
             .into_iter()

@@ -28,7 +28,7 @@ pub(crate) enum Spelling {
 
 impl Spelling {
     /// Gives the record at `pointer` a field, unless it has that one. A constructor's `value` is an expression.
-    pub fn supply(self, node: &mut Value, pointer: &str, field: Id, value: &Value) -> Edited<()> {
+    pub(crate) fn supply(self, node: &mut Value, pointer: &str, field: Id, value: &Value) -> Edited<()> {
         match self {
             Self::Constant => {
                 let record = node.pointer_mut(pointer).ok_or_else(|| format!("there is no record at {pointer}"))?;

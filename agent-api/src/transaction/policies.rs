@@ -136,7 +136,7 @@ pub(super) struct PolicyTrim {
 
 impl PolicyTrim {
     /// Adds to `undecided` the mentions that can neither be dropped nor take their declaration along.
-    pub fn plan(
+    pub(super) fn plan(
         index: &Index,
         mut lost: impl Iterator<Item = Id>,
         is_lost: impl Fn(&Mention) -> bool,

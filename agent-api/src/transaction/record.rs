@@ -75,7 +75,7 @@ pub(super) enum Record {
 
 impl Record {
     /// The record that undoes this one, if this one did anything.
-    pub fn inverse(&self) -> Option<Self> {
+    pub(super) fn inverse(&self) -> Option<Self> {
         Some(match self.clone() {
             Self::AddNode { node, place } => Self::RemoveNode { node, place },
             Self::RemoveNode { node, place } => Self::AddNode { node, place },

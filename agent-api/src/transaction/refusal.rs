@@ -136,12 +136,12 @@ pub(crate) struct Objection {
 }
 
 impl Objection {
-    pub fn suggesting(reason: String, suggestion: Option<&'static str>) -> Self {
+    pub(crate) fn suggesting(reason: String, suggestion: Option<&'static str>) -> Self {
         Self { reason, suggestion, references: Vec::new() }
     }
 
     /// The message names the first few places, for those who see no data.
-    pub fn about(cause: &str, references: Vec<Reference>) -> Self {
+    pub(crate) fn about(cause: &str, references: Vec<Reference>) -> Self {
         const NAMED: usize = 3;
         let named: Vec<_> = references.iter().take(NAMED).map(Reference::to_string).collect();
         let more =

@@ -8,7 +8,7 @@ use crate::graph::{Graph, Member, StoredNode, Style};
 
 impl Draft {
     /// The same change, made to `graph`.
-    pub fn rebase(&self, graph: &Graph) -> Result<Self, Refusal> {
+    pub(crate) fn rebase(&self, graph: &Graph) -> Result<Self, Refusal> {
         Self::replay(graph, self.records.iter().cloned(), self.graph().style())
     }
 

@@ -2,6 +2,8 @@
 //!
 //! Each kind of adapter has one enum of settings, as a deployment file writes them, whose `open` makes the adapter.
 
+#![warn(unreachable_pub)]
+
 mod authentication;
 mod integration;
 mod persistence;

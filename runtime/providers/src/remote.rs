@@ -46,7 +46,7 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub fn new(
+    pub(crate) fn new(
         context: &Context,
         origin: &Env,
         schemes: &Schemes,
@@ -88,7 +88,7 @@ impl Remote {
         Ok(Self { origin: url, host, port, is_secure, tls: Arc::new(tls) })
     }
 
-    pub async fn connect(&self) -> std::io::Result<Box<dyn Socket>> {
+    pub(crate) async fn connect(&self) -> std::io::Result<Box<dyn Socket>> {
         let socket = TcpStream::connect((self.host.as_str(), self.port)).await?;
         socket.set_nodelay(true)?;
         if !self.is_secure {
@@ -99,7 +99,7 @@ impl Remote {
     }
 
     /// Follows no redirect and looks for no proxy, so `headers` reach this origin alone.
-    pub fn http_client(&self, headers: HeaderMap) -> Result<reqwest::Client, SetupError> {
+    pub(crate) fn http_client(&self, headers: HeaderMap) -> Result<reqwest::Client, SetupError> {
         let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         let builder = builder.user_agent("axiom").default_headers(headers);
         let client = builder.tls_backend_preconfigured(ClientConfig::clone(&self.tls)).build();

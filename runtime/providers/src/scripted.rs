@@ -19,7 +19,7 @@ pub(crate) struct Clocked<A> {
 }
 
 impl<A> Clocked<A> {
-    pub fn new(context: &Context, adapter: impl FnOnce(Timers) -> A) -> Self {
+    pub(crate) fn new(context: &Context, adapter: impl FnOnce(Timers) -> A) -> Self {
         let (timers, (calls, mut called)) = (Timers::new(Arc::new(SystemClock::default())), watch::channel(()));
         let adapter = adapter(timers.clone());
         context.tokio.spawn(async move {

@@ -20,7 +20,7 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    pub fn reserve() -> Self {
+    pub(crate) fn reserve() -> Self {
         let claim = |attempt| {
             let number = 20_000 + (RandomState::new().hash_one(attempt) % 12_000) as u16;
             let _claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
@@ -38,25 +38,25 @@ pub(crate) struct Daemon {
 }
 
 impl Daemon {
-    pub fn new(name: &str, halt: Signal) -> Self {
+    pub(crate) fn new(name: &str, halt: Signal) -> Self {
         Self { process: None, halt, folder: TempDir::with_prefix(format!("axiom-{name}-")).expect("a folder") }
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.folder.path()
     }
 
-    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.folder().join(name);
         std::fs::write(&path, contents).expect("a writable folder");
         path
     }
 
-    pub fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.folder().join("log")).unwrap_or_default()).into_owned()
     }
 
-    pub fn spawn(&mut self, command: &mut Command, mut is_ready: impl FnMut() -> bool) {
+    pub(crate) fn spawn(&mut self, command: &mut Command, mut is_ready: impl FnMut() -> bool) {
         let log = || File::options().create(true).append(true).open(self.folder().join("log")).expect("a log");
         command.current_dir(self.folder()).stdin(Stdio::null()).stdout(log()).stderr(log());
         self.process = Some(command.spawn().unwrap_or_else(|error| missing(command, &error)));
@@ -69,7 +69,7 @@ impl Daemon {
     }
 
     /// Does nothing if the server is down.
-    pub fn end(&mut self, signal: Signal) {
+    pub(crate) fn end(&mut self, signal: Signal) {
         if let Some(mut process) = self.process.take() {
             let _ = kill_process(Pid::from_child(&process), signal);
             let _ = process.wait();

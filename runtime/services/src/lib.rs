@@ -3,6 +3,8 @@
 //! A server is found on the path, is ready when `start` returns, keeps its port and data across a restart, and ends
 //! when it is dropped. Whatever goes wrong is a panic that shows the server's log.
 
+#![warn(unreachable_pub)]
+
 mod certificate;
 mod daemon;
 mod mosquitto;

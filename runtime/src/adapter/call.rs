@@ -57,10 +57,10 @@ impl OperationCall {
 pub(crate) struct Budget(Arc<AtomicU32>);
 
 impl Budget {
-    pub const ATTEMPTS: u32 = 16;
+    pub(crate) const ATTEMPTS: u32 = 16;
 
     /// Pays for one attempt, if there is one left.
-    pub fn spend(&self) -> bool {
+    pub(crate) fn spend(&self) -> bool {
         self.0.fetch_update(Relaxed, Relaxed, |spent| (spent < Self::ATTEMPTS).then_some(spent + 1)).is_ok()
     }
 }

@@ -56,7 +56,7 @@ pub(super) struct Call {
 
 impl Call {
     /// Takes the answer to the next query, then the early ones that follow it.
-    pub fn take_answer(&mut self, answer: Answer) {
+    pub(super) fn take_answer(&mut self, answer: Answer) {
         let mut next = Some(answer);
         while let Some(answer) = next {
             match answer {

@@ -31,7 +31,7 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    pub fn is_looked_up(&self) -> bool {
+    pub(super) fn is_looked_up(&self) -> bool {
         self.unasked.is_empty()
     }
 }
@@ -51,7 +51,7 @@ impl Pins {
         key
     }
 
-    pub fn keys(&self) -> HashSet<SmolStr> {
+    pub(super) fn keys(&self) -> HashSet<SmolStr> {
         self.0.iter().filter_map(Weak::upgrade).map(|key| SmolStr::clone(&key)).collect()
     }
 }

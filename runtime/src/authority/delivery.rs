@@ -64,7 +64,7 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub fn new(node: &SubscriptionNode, wiring: &Wiring) -> Self {
+    pub(super) fn new(node: &SubscriptionNode, wiring: &Wiring) -> Self {
         let policy = node.delivery.as_ref();
         let (queue, blocked, repeats, repeat_count, is_dispatching) = Default::default();
         Self {
@@ -85,12 +85,12 @@ impl Intake {
         }
     }
 
-    pub fn queued(&self) -> usize {
+    pub(super) fn queued(&self) -> usize {
         self.queue.len()
     }
 
     /// Answers `stopped` to every delivery that is not being dispatched.
-    pub fn turn_away(&mut self) {
+    pub(super) fn turn_away(&mut self) {
         for delivery in self.queue.drain(..).chain(self.blocked.drain(..)) {
             delivery.key.map(|key| self.repeats.remove(&key));
         }

@@ -114,11 +114,11 @@ pub(super) struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn of_event(event: Arc<EventWiring>, payload: Value, origin: Origin) -> Self {
+    pub(super) fn of_event(event: Arc<EventWiring>, payload: Value, origin: Origin) -> Self {
         Self { subject: Subject::Event(event), payload, ..Self::of_trigger(0, origin) }
     }
 
-    pub fn of_trigger(trigger: usize, origin: Origin) -> Self {
+    pub(super) fn of_trigger(trigger: usize, origin: Origin) -> Self {
         let (payload, depth, trace, mark, cursor, call, draft) = Default::default();
         Self {
             subject: Subject::Trigger(trigger),

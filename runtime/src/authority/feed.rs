@@ -52,7 +52,7 @@ impl DeliveryOutcome {
 pub(super) struct Acknowledgement(pub Option<Box<dyn FnOnce(DeliveryOutcome) + Send>>);
 
 impl Acknowledgement {
-    pub fn send(&mut self, outcome: impl FnOnce() -> DeliveryOutcome) {
+    pub(super) fn send(&mut self, outcome: impl FnOnce() -> DeliveryOutcome) {
         if self.0.take().is_some_and(|send| catch_unwind(AssertUnwindSafe(|| send(outcome()))).is_err()) {
             tracing::error!("a source panicked while it acknowledged a delivery");
         }

@@ -58,16 +58,16 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(waker: Option<Arc<dyn Fn() + Send + Sync>>) -> Self {
+    pub(super) fn new(waker: Option<Arc<dyn Fn() + Send + Sync>>) -> Self {
         let (sender, receiver) = mpsc::channel();
         Self { handle: Handle { sender, waker }, receiver, calls: BTreeMap::new(), last_call: 0 }
     }
 
-    pub fn next(&self) -> Option<Job> {
+    pub(super) fn next(&self) -> Option<Job> {
         self.receiver.try_recv().ok()
     }
 
-    pub fn open_calls(&self) -> usize {
+    pub(super) fn open_calls(&self) -> usize {
         self.calls.len()
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Refused {
 }
 
 impl Staged {
-    pub fn refused(&self) -> Option<Refused> {
+    pub(super) fn refused(&self) -> Option<Refused> {
         let failure = self.insert.answer.get()?.as_ref().err()?;
         let message = format!("`{}` inserted nothing: {}.", self.insert.operation_id, failure.message);
         let why = Diagnostic::error("INSERT_REFUSED", message).with("code", &failure.code);

@@ -17,17 +17,17 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn get(&self, key: &EntryKey) -> Option<&Fact> {
+    pub(super) fn get(&self, key: &EntryKey) -> Option<&Fact> {
         self.entries.get(key).map(|entry| &entry.fact)
     }
 
     /// The entry that would hold this fact. One that replaces another keeps its age.
-    pub fn entry_for(&self, key: &EntryKey, fact: Fact) -> Entry {
+    pub(super) fn entry_for(&self, key: &EntryKey, fact: Fact) -> Entry {
         Entry { serial: self.entries.get(key).map_or(self.last_serial + 1, |entry| entry.serial), fact }
     }
 
     /// Returns what was there.
-    pub fn set(&mut self, key: &EntryKey, entry: Option<Entry>) -> Option<Entry> {
+    pub(super) fn set(&mut self, key: &EntryKey, entry: Option<Entry>) -> Option<Entry> {
         let serial = entry.as_ref().map(|entry| entry.serial);
         let before = match entry {
             Some(entry) => self.entries.insert(key.clone(), entry),
@@ -61,18 +61,18 @@ impl Ledger {
     }
 
     /// The keys that share a scope with this one, oldest first.
-    pub fn scope_of<'a>(&'a self, key: &'a EntryKey) -> impl ExactSizeIterator<Item = EntryKey> + 'a {
+    pub(super) fn scope_of<'a>(&'a self, key: &'a EntryKey) -> impl ExactSizeIterator<Item = EntryKey> + 'a {
         let keys = self.scopes.get(&(key.table, key.scope.clone())).map(BTreeMap::values).unwrap_or_default();
         keys.map(|name| EntryKey { key: name.clone(), ..key.clone() })
     }
 
     /// Oldest first.
-    pub fn effects(&self) -> impl ExactSizeIterator<Item = &EntryKey> {
+    pub(super) fn effects(&self) -> impl ExactSizeIterator<Item = &EntryKey> {
         self.effects.values()
     }
 
     /// Oldest first.
-    pub fn receipts(&self) -> impl ExactSizeIterator<Item = &EntryKey> {
+    pub(super) fn receipts(&self) -> impl ExactSizeIterator<Item = &EntryKey> {
         self.receipts.values()
     }
 }

@@ -154,11 +154,11 @@ impl Draws for Counters {
 }
 
 impl Counters {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    pub(crate) fn new(clock: Arc<dyn Clock>) -> Self {
         Self { clock, transactions: 0 }
     }
 
-    pub fn caller<'a>(&'a mut self, principal: &'a Value) -> Caller<'a> {
+    pub(crate) fn caller<'a>(&'a mut self, principal: &'a Value) -> Caller<'a> {
         Caller { principal, draws: self }
     }
 }

@@ -44,19 +44,19 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub fn cancel_retries(&mut self) {
+    pub(super) fn cancel_retries(&mut self) {
         self.slots.forget_waiting();
         self.tasks.values_mut().for_each(|task| task.timer = None);
     }
 
-    pub fn update_log(&mut self, key: &EntryKey, record: &EffectRecord) {
+    pub(super) fn update_log(&mut self, key: &EntryKey, record: &EffectRecord) {
         let position = self.tasks.get(key).and_then(|task| task.log_position.checked_sub(self.pruned));
         if let Some(logged) = position.and_then(|position| self.log.get_mut(position)) {
             logged.clone_from(record);
         }
     }
 
-    pub fn set_idle(&mut self, key: &EntryKey) {
+    pub(super) fn set_idle(&mut self, key: &EntryKey) {
         self.tasks.get_mut(key).into_iter().for_each(|task| task.is_idle = true);
     }
 }

@@ -82,16 +82,16 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(is_shared: bool) -> Self {
+    pub(super) fn new(is_shared: bool) -> Self {
         Self { is_shared, ..Self::default() }
     }
 
     /// How many decisions wait for the store.
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.open.tickets.len() + self.sent.as_ref().map_or(0, |batch| batch.tickets.len())
     }
 
-    pub fn has_room(&self) -> bool {
+    pub(super) fn has_room(&self) -> bool {
         let Batch { tickets, inserts, .. } = &self.open;
         // A refused turn ends its commit, so that later refusals cannot undo the turns before it again and again.
         tickets.len() < MAX_TURNS_PER_COMMIT
@@ -99,20 +99,20 @@ impl Pipeline {
             && tickets.last().is_none_or(|last| last.refused.is_empty())
     }
 
-    pub fn is_stale(&self) -> bool {
+    pub(super) fn is_stale(&self) -> bool {
         self.freshness != Freshness::Current
     }
 
-    pub fn park(&mut self, ticket: Ticket) {
+    pub(super) fn park(&mut self, ticket: Ticket) {
         self.open.tickets.push(ticket);
     }
 
-    pub fn stage_insert(&mut self, insert: Insert, in_turn: impl FnOnce(usize) -> Staged) {
+    pub(super) fn stage_insert(&mut self, insert: Insert, in_turn: impl FnOnce(usize) -> Staged) {
         self.staged.inserts.push(insert);
         self.open.inserts.push(in_turn(self.open.tickets.len()));
     }
 
-    pub fn stage_sequel(&mut self, sequel: Sequel) {
+    pub(super) fn stage_sequel(&mut self, sequel: Sequel) {
         self.open.sequels.push(sequel);
     }
 }

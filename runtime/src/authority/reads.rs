@@ -50,7 +50,7 @@ pub(super) struct Reads {
 }
 
 impl Reads {
-    pub fn new(program: &Program, wiring: &Wiring) -> Self {
+    pub(super) fn new(program: &Program, wiring: &Wiring) -> Self {
         let (mut reads, policies) = (Self::default(), program.policies());
         for policy in &policies.server_cache {
             let id = policy.operation_id;
@@ -69,19 +69,19 @@ impl Reads {
         reads
     }
 
-    pub fn is_wanted(&self, operation_id: Id, asker: Asker) -> bool {
+    pub(super) fn is_wanted(&self, operation_id: Id, asker: Asker) -> bool {
         self.wanted.contains_key(&(operation_id, asker))
     }
 
-    pub fn hold(&mut self, operation_id: Id, asker: Asker, hold: Hold) {
+    pub(super) fn hold(&mut self, operation_id: Id, asker: Asker, hold: Hold) {
         self.wanted.entry((operation_id, asker)).and_modify(|held| *held = Some(hold));
     }
 
-    pub fn cancel(&mut self, operation_id: Id, asker: Asker) {
+    pub(super) fn cancel(&mut self, operation_id: Id, asker: Asker) {
         self.wanted.remove(&(operation_id, asker));
     }
 
-    pub fn count_batch(&mut self, operation_id: Id, count: impl FnOnce(&mut BatchStatus)) {
+    pub(super) fn count_batch(&mut self, operation_id: Id, count: impl FnOnce(&mut BatchStatus)) {
         self.batchers.entry(operation_id).and_modify(|batcher| count(&mut batcher.status));
     }
 }

@@ -25,12 +25,12 @@ struct Lane {
 }
 
 impl Slots {
-    pub fn queue(&mut self, key: EntryKey, lane_id: LaneId) {
+    pub(super) fn queue(&mut self, key: EntryKey, lane_id: LaneId) {
         self.ready.push_back((key, lane_id));
     }
 
     /// Takes a slot for the next effect, unless `most` are busy.
-    pub fn take(&mut self, most: usize) -> Option<(EntryKey, LaneId)> {
+    pub(super) fn take(&mut self, most: usize) -> Option<(EntryKey, LaneId)> {
         while self.busy < most {
             let (key, lane_id) = self.ready.pop_front()?;
             match lane_id.map(|id| self.lanes.entry(id).or_default()) {
@@ -45,7 +45,7 @@ impl Slots {
         None
     }
 
-    pub fn free(&mut self, lane_id: LaneId) {
+    pub(super) fn free(&mut self, lane_id: LaneId) {
         self.busy -= 1;
         if let Some(lane) = lane_id.and_then(|id| self.lanes.get_mut(&id)) {
             lane.busy -= 1;
@@ -53,7 +53,7 @@ impl Slots {
         }
     }
 
-    pub fn forget_waiting(&mut self) {
+    pub(super) fn forget_waiting(&mut self) {
         self.ready.clear();
         self.lanes.values_mut().for_each(|lane| lane.held.clear());
     }

@@ -80,7 +80,7 @@ pub(super) struct Subscription {
 }
 
 impl Subscription {
-    pub fn new(node: &SubscriptionNode, wiring: &Wiring) -> Self {
+    pub(super) fn new(node: &SubscriptionNode, wiring: &Wiring) -> Self {
         let lifecycle = node.lifecycle.as_ref();
         let (attempts, received, applied, rejected, failed, dropped, queued) = Default::default();
         Self {
@@ -111,7 +111,7 @@ impl Subscription {
         }
     }
 
-    pub fn start_failure(&self) -> Diagnostic {
+    pub(super) fn start_failure(&self) -> Diagnostic {
         let (id, failure) = (self.record.subscription_id, self.record.last_failure.as_ref());
         let cause = failure.map_or("", |failure| &failure.message);
         let mut diagnostic =
@@ -120,7 +120,7 @@ impl Subscription {
         diagnostic
     }
 
-    pub fn report(&self, kind: ReportKind, code: Option<&'static str>) -> Report {
+    pub(super) fn report(&self, kind: ReportKind, code: Option<&'static str>) -> Report {
         let (subscription_id, event_id) = (Some(self.record.subscription_id), Some(self.record.event_id));
         Report { kind, code, subscription_id, event_id, ..Report::default() }
     }

@@ -47,7 +47,7 @@ pub(super) struct Queues {
 }
 
 impl Queues {
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.turns.len() + self.chores.len()
     }
 

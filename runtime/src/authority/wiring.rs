@@ -35,7 +35,7 @@ pub(super) struct Wiring {
 }
 
 impl Wiring {
-    pub fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Program) -> Self {
         let ir = program.ir();
         let fired_at = |moment| {
             let fires = move |when: &When| matches!(when, When::Lifecycle { event, .. } if *event == moment);
@@ -70,7 +70,7 @@ impl Wiring {
         wiring
     }
 
-    pub fn may_hold_blobs(&self, declared: &Type) -> bool {
+    pub(super) fn may_hold_blobs(&self, declared: &Type) -> bool {
         declared.core().entity().is_some_and(|id| self.blob_holders.contains(&id))
     }
 }
@@ -136,11 +136,11 @@ pub(super) struct Backoff {
 }
 
 impl Backoff {
-    pub fn of_effects(retry: Option<&Retry>) -> Self {
+    pub(super) fn of_effects(retry: Option<&Retry>) -> Self {
         Self::new(retry, RetryPolicy::None, 3.0)
     }
 
-    pub fn of_reconnects(retry: Option<&Retry>) -> Self {
+    pub(super) fn of_reconnects(retry: Option<&Retry>) -> Self {
         Self::new(retry, RetryPolicy::Exponential, 5.0)
     }
 
@@ -155,7 +155,7 @@ impl Backoff {
     }
 
     /// The wait after this attempt has failed, or `None` if it was the last.
-    pub fn delay_after(self, attempt: u32) -> Option<f64> {
+    pub(super) fn delay_after(self, attempt: u32) -> Option<f64> {
         let factor = if self.doubles { 2_f64.powf(f64::from(attempt) - 1.0) } else { 1.0 };
         (attempt < self.max_attempts).then(|| (self.delay_ms * factor).max(0.0))
     }

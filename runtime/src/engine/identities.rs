@@ -41,7 +41,13 @@ fn all_places(identity: &Identity) -> RangeInclusive<(Identity, Place)> {
 }
 
 impl Identities {
-    pub fn replace_row(&mut self, program: &Program, row: (usize, RowId), old: Option<&Value>, new: Option<&Value>) {
+    pub(super) fn replace_row(
+        &mut self,
+        program: &Program,
+        row: (usize, RowId),
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) {
         for (value, is_new) in [(old, false), (new, true)] {
             let mut position = 0;
             for_each_identified(program, row, value.unwrap_or(&Value::Null), |identity, record| {
@@ -59,12 +65,12 @@ impl Identities {
         }
     }
 
-    pub fn last(&self, identity: &Identity) -> Option<&Value> {
+    pub(super) fn last(&self, identity: &Identity) -> Option<&Value> {
         self.records.range(all_places(identity)).next_back().map(|(_, record)| record)
     }
 
     /// The rows that hold a record which differs from the last one of its identity.
-    pub fn contested_rows(&mut self) -> BTreeSet<(usize, RowId)> {
+    pub(super) fn contested_rows(&mut self) -> BTreeSet<(usize, RowId)> {
         let mut rows = BTreeSet::new();
         self.contested.retain(|identity| {
             let mut records = self.records.range(all_places(identity));

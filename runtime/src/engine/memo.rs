@@ -45,7 +45,7 @@ pub(super) struct Tally {
 
 impl Tally {
     /// Takes a row's share out. If the row exists, the next read works it out again.
-    pub fn withdraw(&mut self, row: RowId, exists: bool) {
+    pub(super) fn withdraw(&mut self, row: RowId, exists: bool) {
         if let Some(share) = self.shares.remove(&row) {
             self.count(&share, -1);
         }

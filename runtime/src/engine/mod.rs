@@ -113,46 +113,50 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// Every state starts at its initial value.
-    pub fn new(program: Arc<Program>) -> Self {
+    pub(crate) fn new(program: Arc<Program>) -> Self {
         Self { store: with_stack(|| Store::new(program.clone())), program }
     }
 
     /// Takes in rows that persistence holds, unchecked: rules judge them with the next action.
-    pub fn apply(&mut self, write: &StateWrite) {
+    pub(crate) fn apply(&mut self, write: &StateWrite) {
         let state = self.program.state_position(write.state_id.as_str());
         if let Some(state) = state.filter(|&state| self.program.states[state].derivation.is_none()) {
             with_stack(|| self.store.load(state, write));
         }
     }
 
-    pub fn undo(&mut self, undo: Undo) {
+    pub(crate) fn undo(&mut self, undo: Undo) {
         with_stack(|| self.store.restore(undo.entry));
         undo.first_persisted.into_iter().for_each(|state| self.store.states[state].is_persisted = false);
     }
 
     /// `None` if there is no such state. A derivation that fails reads as null.
-    pub fn read(&mut self, state_id: &str, caller: Caller) -> Option<Value> {
+    pub(crate) fn read(&mut self, state_id: &str, caller: Caller) -> Option<Value> {
         let state = self.program.state_position(state_id)?;
         Some(self.with_run(caller, &[], |run| run.shown(state)))
     }
 
     /// As [`read`](Self::read) for each, or a limit if together they are too much.
-    pub fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Result<Vec<(Id, Value)>, Diagnostic> {
+    pub(crate) fn snapshot(
+        &mut self,
+        ids: impl Iterator<Item = Id>,
+        caller: Caller,
+    ) -> Result<Vec<(Id, Value)>, Diagnostic> {
         self.with_run(caller, &[], |run| run.snapshot(ids)).map_err(Fault::into_diagnostic)
     }
 
     /// Whether this is an observable stored state that holds a collection now.
-    pub fn shows_rows(&self, state_id: Id) -> bool {
+    pub(crate) fn shows_rows(&self, state_id: Id) -> bool {
         self.program.state_position(state_id.as_str()).is_some_and(|state| {
             self.program.states[state].observable.is_some() && self.store.states[state].rows.whole.is_none()
         })
     }
 
-    pub fn evaluate(&mut self, code: &Code, locals: &[Value], caller: Caller) -> Result<Value, Diagnostic> {
+    pub(crate) fn evaluate(&mut self, code: &Code, locals: &[Value], caller: Caller) -> Result<Value, Diagnostic> {
         self.with_run(caller, locals, |run| run.evaluate(code)).map_err(Fault::into_diagnostic)
     }
 
-    pub fn evaluate_arguments(
+    pub(crate) fn evaluate_arguments(
         &mut self,
         arguments: &Arguments,
         locals: &[Value],
@@ -162,12 +166,12 @@ impl Engine {
     }
 
     /// Whether an access rule lets the caller in. One that turns on something unknown about the caller does not.
-    pub fn admits(&mut self, rule: &Code, locals: &[Value], caller: Caller) -> Result<bool, Diagnostic> {
+    pub(crate) fn admits(&mut self, rule: &Code, locals: &[Value], caller: Caller) -> Result<bool, Diagnostic> {
         self.with_run(caller, locals, |run| run.admits(rule)).map_err(Fault::into_diagnostic)
     }
 
     /// Runs an action whose caller was admitted and whose queries were answered. If it fails, nothing has changed.
-    pub fn run(
+    pub(crate) fn run(
         &mut self,
         action: &ActionCode,
         locals: Vec<Value>,
@@ -178,7 +182,7 @@ impl Engine {
     }
 
     /// Tells of each rule that the state breaks, and of the row that breaks it if there is one.
-    pub fn find_breaches(&mut self, caller: Caller, mut found: impl FnMut(Option<(Id, RowId)>, Diagnostic)) {
+    pub(crate) fn find_breaches(&mut self, caller: Caller, mut found: impl FnMut(Option<(Id, RowId)>, Diagnostic)) {
         if let Err(limit) = self.with_run(caller, &[], |run| run.find_breaches(&mut found)) {
             found(None, limit.into_diagnostic());
         }

@@ -49,7 +49,7 @@ impl From<Diagnostic> for Fault {
 }
 
 impl Fault {
-    pub fn into_diagnostic(self) -> Diagnostic {
+    pub(super) fn into_diagnostic(self) -> Diagnostic {
         match self {
             Self::Unknown => Diagnostic::error("AUTHORIZATION_DENIED", "the caller is not known"),
             Self::Failed(diagnostic) => Arc::unwrap_or_clone(diagnostic),
@@ -105,7 +105,12 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new<'c: 'a>(program: &'a Program, store: &'a mut Store, caller: Caller<'c>, locals: &[Value]) -> Self {
+    pub(super) fn new<'c: 'a>(
+        program: &'a Program,
+        store: &'a mut Store,
+        caller: Caller<'c>,
+        locals: &[Value],
+    ) -> Self {
         store.drop_volatile();
         let budget = BASE_STEPS + STEPS_PER_STORED_WEIGHT * store.weight;
         Self {
@@ -125,32 +130,32 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn spend(&mut self, steps: u64) -> Outcome<()> {
+    pub(super) fn spend(&mut self, steps: u64) -> Outcome<()> {
         let left = self.steps_left.checked_sub(steps);
         self.steps_left = left.unwrap_or(0);
         left.map(drop).ok_or(Fault::Limit("the work of one invocation passed its limit"))
     }
 
-    pub fn steps_taken(&self) -> u64 {
+    pub(super) fn steps_taken(&self) -> u64 {
         self.budget - self.steps_left
     }
 
     /// The steps of all the derived states of a snapshot together.
-    pub fn snapshot_budget(&self) -> u64 {
+    pub(super) fn snapshot_budget(&self) -> u64 {
         4 * self.budget
     }
 
-    pub fn room_to_show(&self) -> u64 {
+    pub(super) fn room_to_show(&self) -> u64 {
         BASE_SHOWN_WEIGHT + STEPS_PER_STORED_WEIGHT * self.store.weight
     }
 
-    pub fn renew_budget(&mut self) {
+    pub(super) fn renew_budget(&mut self) {
         self.steps_left = self.budget;
     }
 
     /// Runs `work` one step and `levels` of nesting further on.
     #[inline]
-    pub fn nested<T>(&mut self, levels: u32, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+    pub(super) fn nested<T>(&mut self, levels: u32, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         self.spend(1)?;
         if self.nesting + levels > MAX_NESTING {
             return Err(Fault::Limit("invocations, derivations or named expressions nest too deep, or without end"));
@@ -162,7 +167,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `work` with these locals alone. Chains of frames are as long as the graph's, so the stack grows on demand.
-    pub fn in_frame<T>(
+    pub(super) fn in_frame<T>(
         &mut self,
         locals: impl IntoIterator<Item = Option<Value>>,
         work: impl FnOnce(&mut Self) -> T,
@@ -176,7 +181,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `work` with one more local.
-    pub fn with_local<T>(&mut self, local: Value, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn with_local<T>(&mut self, local: Value, work: impl FnOnce(&mut Self) -> T) -> T {
         self.stack.push(Some(local));
         let result = work(self);
         self.stack.pop();
@@ -184,21 +189,21 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `work`, recording what it reads as what `subject` depends on.
-    pub fn on_behalf_of<T>(&mut self, subject: Option<Subject>, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn on_behalf_of<T>(&mut self, subject: Option<Subject>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.subject, subject);
         let result = work(self);
         self.subject = outer;
         result
     }
 
-    pub fn depend_on(&mut self, source: Source) {
+    pub(super) fn depend_on(&mut self, source: Source) {
         if let Some(subject) = self.subject {
             self.store.watches.add(source, subject);
         }
     }
 
     /// Refuses a value that sharing has made too big to walk.
-    pub fn built(&self, value: impl Into<Value>) -> Outcome {
+    pub(super) fn built(&self, value: impl Into<Value>) -> Outcome {
         let value = value.into();
         if value.size().depth > MAX_VALUE_DEPTH {
             return Err(Fault::Limit("a value nests deeper than the limit of 1024"));
@@ -206,13 +211,13 @@ impl<'a> Run<'a> {
         if value.weight() > self.budget { Err(Fault::Limit("a value is bigger than the limit")) } else { Ok(value) }
     }
 
-    pub fn count_as_written(&mut self, value: &Value) -> Outcome<()> {
+    pub(super) fn count_as_written(&mut self, value: &Value) -> Outcome<()> {
         self.transaction.written_weight += value.weight();
         let fits = self.transaction.written_weight <= MAX_WRITTEN_WEIGHT;
         if fits { Ok(()) } else { Err(Fault::Limit("one invocation wrote more than the limit")) }
     }
 
-    pub fn intend(&mut self, intent: Intent) -> Outcome<()> {
+    pub(super) fn intend(&mut self, intent: Intent) -> Outcome<()> {
         if self.transaction.intents.len() == MAX_INTENTS {
             return Err(Fault::Limit("one invocation asked for more than 10,000 effects"));
         }
@@ -222,19 +227,19 @@ impl<'a> Run<'a> {
     }
 
     /// Records an error that fails the transaction.
-    pub fn report(&mut self, diagnostic: impl FnOnce() -> Diagnostic) {
+    pub(super) fn report(&mut self, diagnostic: impl FnOnce() -> Diagnostic) {
         self.transaction.error_count += 1;
         if self.transaction.errors.len() < MAX_DIAGNOSTICS {
             self.transaction.errors.push(diagnostic());
         }
     }
 
-    pub fn text(&mut self, value: &Value) -> Outcome<SmolStr> {
+    pub(super) fn text(&mut self, value: &Value) -> Outcome<SmolStr> {
         self.spend(value.weight())?;
         Ok(value.text_in(self.program.keys))
     }
 
-    pub fn equals(&mut self, one: &Value, other: &Value) -> Outcome<bool> {
+    pub(super) fn equals(&mut self, one: &Value, other: &Value) -> Outcome<bool> {
         self.spend(one.weight().min(other.weight()))?;
         Ok(one.equals(other))
     }

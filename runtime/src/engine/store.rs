@@ -21,20 +21,20 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn value(&self) -> Value {
+    pub(super) fn value(&self) -> Value {
         self.whole.clone().unwrap_or_else(|| List::of_table(self.table.clone()).into())
     }
 
-    pub fn get(&self, row: RowId) -> Option<&Value> {
+    pub(super) fn get(&self, row: RowId) -> Option<&Value> {
         if row == RowId::WHOLE { self.whole.as_ref() } else { self.table.rows().get(&row) }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (RowId, &Value)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (RowId, &Value)> {
         let whole = self.whole.iter().map(|value| (RowId::WHOLE, value));
         whole.chain(self.table.rows().iter().map(|(row, value)| (*row, value)))
     }
 
-    pub fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
+    pub(super) fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
         match row {
             RowId::WHOLE => std::mem::replace(&mut self.whole, value),
             _ => Arc::make_mut(&mut self.table).put(row, value),
@@ -74,7 +74,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(program: Arc<Program>) -> Self {
+    pub(super) fn new(program: Arc<Program>) -> Self {
         let (ir, shortcuts) = (program.ir(), &program.shortcuts);
         let is_view =
             |state: &usize| program.states[*state].derivation.is_some() && program.states[*state].observable.is_some();
@@ -99,7 +99,7 @@ impl Store {
         store
     }
 
-    pub fn load(&mut self, state: usize, write: &StateWrite) {
+    pub(super) fn load(&mut self, state: usize, write: &StateWrite) {
         if write.replace {
             for row in self.states[state].rows.iter().map(|(row, _)| row).collect::<Vec<_>>() {
                 self.put(state, row, None);
@@ -111,7 +111,7 @@ impl Store {
         self.states[state].is_persisted = true;
     }
 
-    pub fn restore(&mut self, entry: Entry) {
+    pub(super) fn restore(&mut self, entry: Entry) {
         for ((state, row), value) in entry {
             self.put(state, row, value);
         }
@@ -119,7 +119,7 @@ impl Store {
     }
 
     /// Sets or deletes one row, forgets all that depended on it, and returns what it held.
-    pub fn put(&mut self, state: usize, row: RowId, new: Option<Value>) -> Option<Value> {
+    pub(super) fn put(&mut self, state: usize, row: RowId, new: Option<Value>) -> Option<Value> {
         // First, because a cache that shares the table would have the write copy part of it.
         self.wake(Source::State(state as u32));
         let old = self.states[state].rows.put(row, new.clone());
@@ -166,7 +166,7 @@ impl Store {
     }
 
     /// In order, the rows whose indexed field has this fingerprint.
-    pub fn look_up(&mut self, index: usize, key: u64) -> impl Iterator<Item = RowId> {
+    pub(super) fn look_up(&mut self, index: usize, key: u64) -> impl Iterator<Item = RowId> {
         let (state, field) = &self.program.shortcuts.indexes[index];
         let entries = self.indexes[index].get_or_insert_with(|| {
             let state = &mut self.states[*state];
@@ -177,7 +177,7 @@ impl Store {
     }
 
     /// Forgets what can change while no state does.
-    pub fn drop_volatile(&mut self) {
+    pub(super) fn drop_volatile(&mut self) {
         self.volatile.drain(..).for_each(|state| self.states[state].cached = None);
     }
 

@@ -40,13 +40,13 @@ pub(super) struct Watches {
 }
 
 impl Watches {
-    pub fn add(&mut self, source: Source, subject: Subject) {
+    pub(super) fn add(&mut self, source: Source, subject: Subject) {
         if self.by_subject.insert((subject, source)) {
             self.by_source.insert((source, subject));
         }
     }
 
-    pub fn forget(&mut self, subject: Subject) {
+    pub(super) fn forget(&mut self, subject: Subject) {
         let watched = self.by_subject.range((subject, FIRST_SOURCE)..).take_while(|watch| watch.0 == subject);
         for source in watched.map(|watch| watch.1).collect::<SmallVec<[_; 4]>>() {
             self.by_subject.remove(&(subject, source));
@@ -55,14 +55,14 @@ impl Watches {
     }
 
     /// One subject that watches `source`, which from now on watches nothing.
-    pub fn take_one(&mut self, source: Source) -> Option<Subject> {
+    pub(super) fn take_one(&mut self, source: Source) -> Option<Subject> {
         let (_, subject) = *self.by_source.range((source, FIRST_SUBJECT)..).next().filter(|watch| watch.0 == source)?;
         self.forget(subject);
         Some(subject)
     }
 
     #[cfg(test)]
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.by_source.len()
     }
 }

@@ -51,7 +51,7 @@ pub(crate) enum Lookup {
 }
 
 impl Lookup {
-    pub fn word(&self) -> &'static str {
+    pub(crate) fn word(&self) -> &'static str {
         match self {
             Self::Hit(_) => "hit",
             Self::Miss(_) => "miss",
@@ -87,13 +87,13 @@ pub(crate) struct Cache<W> {
 }
 
 impl<W: Ord> Cache<W> {
-    pub fn new(policy: ServerCache, identity_field_id: Option<FieldId>) -> Self {
+    pub(crate) fn new(policy: ServerCache, identity_field_id: Option<FieldId>) -> Self {
         let (entries, by_use, fills, current, serial, status) = Default::default();
         Self { policy, identity_field_id, entries, by_use, fills, current, serial, status }
     }
 
     /// The part of a key that says who shares the answer.
-    pub fn namespace(&self, principal: &Value) -> String {
+    pub(crate) fn namespace(&self, principal: &Value) -> String {
         let tenant = self.policy.tenant_field_id.filter(|id| !principal.field(id.as_str()).is_blank());
         match (self.policy.isolation, principal.as_record(), tenant) {
             (Isolation::Public, ..) => String::new(),
@@ -107,7 +107,7 @@ impl<W: Ord> Cache<W> {
         }
     }
 
-    pub fn look_up(&mut self, namespace: &str, arguments: &Record, waiter: W, now_ms: f64) -> Lookup {
+    pub(crate) fn look_up(&mut self, namespace: &str, arguments: &Record, waiter: W, now_ms: f64) -> Lookup {
         self.expire(now_ms);
         let key = Key::from(format!("{namespace}{}", Value::Record(arguments.clone()).canonical()));
         self.serial += 1;
@@ -135,7 +135,7 @@ impl<W: Ord> Cache<W> {
     }
 
     /// Whether a miss could be refused.
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.status.waiters >= MAX_WAITERS || self.fills.len() >= self.policy.max_entries() as usize
     }
 
@@ -145,7 +145,7 @@ impl<W: Ord> Cache<W> {
     }
 
     /// Says whether that was the fill's last waiter, which ends the fill.
-    pub fn leave(&mut self, id: FillId, waiter: &W) -> bool {
+    pub(crate) fn leave(&mut self, id: FillId, waiter: &W) -> bool {
         let Some(fill) = self.fills.get_mut(&id) else { return false };
         self.status.waiters -= usize::from(fill.waiters.remove(waiter));
         let is_deserted = fill.waiters.is_empty();
@@ -156,7 +156,7 @@ impl<W: Ord> Cache<W> {
     }
 
     /// Ends a fill, with its answer if that is a success of the right type. Returns its waiters.
-    pub fn finish(&mut self, id: FillId, answer: Option<&Value>, now_ms: f64) -> BTreeSet<W> {
+    pub(crate) fn finish(&mut self, id: FillId, answer: Option<&Value>, now_ms: f64) -> BTreeSet<W> {
         let Some(Fill { key, waiters }) = self.fills.remove(&id) else { return BTreeSet::new() };
         self.status.waiters -= waiters.len();
         if self.current.get(&key) == Some(&id) {
@@ -198,12 +198,12 @@ impl<W: Ord> Cache<W> {
     }
 
     /// Starts a new generation, in every namespace.
-    pub fn invalidate(&mut self) {
+    pub(crate) fn invalidate(&mut self) {
         (self.entries, self.by_use, self.current, self.status.bytes) = Default::default();
         self.status.invalidations += 1;
     }
 
-    pub fn status(&mut self, now_ms: f64) -> CacheStatus {
+    pub(crate) fn status(&mut self, now_ms: f64) -> CacheStatus {
         self.expire(now_ms);
         CacheStatus { entries: self.entries.len(), fills: self.fills.len(), ..self.status.clone() }
     }

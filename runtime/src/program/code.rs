@@ -53,7 +53,7 @@ pub(crate) enum EachKind {
 }
 
 impl EachKind {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Filter => "filter",
             Self::Find => "find",
@@ -74,7 +74,7 @@ pub(crate) struct Probe {
 }
 
 impl Code {
-    pub fn operands(&self) -> impl Iterator<Item = &Self> {
+    pub(crate) fn operands(&self) -> impl Iterator<Item = &Self> {
         let (listed, each, named): (&[Self], _, &[_]) = match self {
             Self::Field(only, _)
             | Self::Not(only)
@@ -92,7 +92,7 @@ impl Code {
     }
 
     /// Whether this code, or any that it is made of, passes the test.
-    pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    pub(crate) fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.operands().any(|operand| operand.has(test))
     }
 }

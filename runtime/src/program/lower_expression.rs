@@ -20,7 +20,7 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(ir: &'a ServerIr, names: &'a Names, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    pub(super) fn new(ir: &'a ServerIr, names: &'a Names, keys: KeyOrder, takes_shortcuts: bool) -> Self {
         Self {
             ir,
             names,
@@ -33,29 +33,29 @@ impl<'a> Lowering<'a> {
     }
 
     /// Starts a frame with these locals.
-    pub fn within(&mut self, locals: impl IntoIterator<Item = Id>) -> &mut Self {
+    pub(super) fn within(&mut self, locals: impl IntoIterator<Item = Id>) -> &mut Self {
         self.scope = locals.into_iter().collect();
         self
     }
 
-    pub fn root(&mut self, locals: impl IntoIterator<Item = Id>, expr: &Expr) -> Code {
+    pub(super) fn root(&mut self, locals: impl IntoIterator<Item = Id>, expr: &Expr) -> Code {
         self.within(locals).expression(expr)
     }
 
-    pub fn binding<T>(&mut self, local: Id, lower: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn binding<T>(&mut self, local: Id, lower: impl FnOnce(&mut Self) -> T) -> T {
         self.scope.push(local);
         let lowered = lower(self);
         self.scope.pop();
         lowered
     }
 
-    pub fn arguments(&mut self, arguments: &graph::Arguments) -> Arguments {
+    pub(super) fn arguments(&mut self, arguments: &graph::Arguments) -> Arguments {
         let mut lowered: Arguments = arguments.iter().map(|(id, expr)| (key_of(*id), self.expression(expr))).collect();
         lowered.sort_by_key(|(key, _)| self.keys.rank(key));
         lowered
     }
 
-    pub fn expression(&mut self, expr: &Expr) -> Code {
+    pub(super) fn expression(&mut self, expr: &Expr) -> Code {
         let code = match expr {
             Expr::Literal { value } => Code::Constant((&**value).into()),
             Expr::Ref { target_id } => self.reference(*target_id),

@@ -14,7 +14,7 @@ pub(super) struct Impurity {
 }
 
 impl Impurity {
-    pub fn is_volatile(self) -> bool {
+    pub(super) fn is_volatile(self) -> bool {
         self.draws || self.reads_principal
     }
 
@@ -31,7 +31,7 @@ pub(super) struct Purity {
 
 impl Purity {
     /// Ignores that a scope may shadow a state, which can only make a node seem less pure than it is.
-    pub fn of(ir: &ServerIr, names: &Names) -> Self {
+    pub(super) fn of(ir: &ServerIr, names: &Names) -> Self {
         let state_count = ir.states.len();
         let named = ir.expression_defs.iter().flat_map(|definitions| definitions.values());
         let bodies: Vec<_> = (ir.states.iter().map(|state| state.derivation.as_ref()))
@@ -75,11 +75,11 @@ impl Purity {
         Self { nodes, state_count }
     }
 
-    pub fn of_state(&self, position: usize) -> Impurity {
+    pub(super) fn of_state(&self, position: usize) -> Impurity {
         self.nodes[position]
     }
 
-    pub fn of_code(&self, code: &Code) -> Impurity {
+    pub(super) fn of_code(&self, code: &Code) -> Impurity {
         let own = match code {
             Code::Call(Function::Now | Function::Uuid, _) => Impurity { draws: true, reads_principal: false },
             Code::Principal => Impurity { draws: false, reads_principal: true },

@@ -21,11 +21,11 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
-    pub fn new(id_field: Option<FieldId>, first_serial: u64) -> Self {
+    pub(crate) fn new(id_field: Option<FieldId>, first_serial: u64) -> Self {
         Self { id_field, end: first_serial, ..Self::default() }
     }
 
-    pub fn push(&mut self, payload: Value) {
+    pub(crate) fn push(&mut self, payload: Value) {
         self.weight += payload.weight();
         self.payloads.insert(self.end, payload);
         self.end += 1;
@@ -34,28 +34,28 @@ impl Recent {
         }
     }
 
-    pub fn start(&self) -> u64 {
+    pub(crate) fn start(&self) -> u64 {
         self.end - self.payloads.len() as u64
     }
 
     /// The serial number of the next payload.
-    pub fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.end
     }
 
-    pub fn get(&self, serial: u64) -> Option<&Value> {
+    pub(crate) fn get(&self, serial: u64) -> Option<&Value> {
         self.payloads.get(&serial)
     }
 
     /// Only what can stand on a line of an event stream, and come back in a header.
-    pub fn id_of(&self, payload: &Value) -> Option<SmolStr> {
+    pub(crate) fn id_of(&self, payload: &Value) -> Option<SmolStr> {
         let id = Some(payload.field(self.id_field?.as_str()));
         let id = id.filter(|id| matches!(id, Value::Text(_) | Value::Number(_)))?.text();
         ((1..=MAX_ID_BYTES).contains(&id.len()) && id.trim() == id && !id.contains(char::is_control)).then_some(id)
     }
 
     /// Where a listener goes on that last saw this id. If ids repeat, it gets too much rather than too little.
-    pub fn after(&self, id: &str) -> Option<u64> {
+    pub(crate) fn after(&self, id: &str) -> Option<u64> {
         let found = self.payloads.iter().find(|(_, payload)| self.id_of(payload).is_some_and(|own| own == id));
         found.map(|(serial, _)| serial + 1)
     }

@@ -99,7 +99,7 @@ impl Change {
 pub(crate) struct Touched(FxHashMap<Id, BTreeSet<RowId>>);
 
 impl Touched {
-    pub fn after(revision: u64, commits: &[Commit]) -> Self {
+    pub(crate) fn after(revision: u64, commits: &[Commit]) -> Self {
         let mut touched = FxHashMap::<_, BTreeSet<_>>::default();
         for state in commits.iter().flat_map(|commit| &commit.states).filter(|state| state.revision > revision) {
             let rows = state.write.rows.iter().map(|(id, _)| *id).chain(state.write.replace.then_some(RowId::WHOLE));

@@ -31,7 +31,7 @@ impl Default for Allowance {
 }
 
 impl Allowance {
-    pub fn add_inputs(&mut self, count: usize) {
+    pub(super) fn add_inputs(&mut self, count: usize) {
         self.steps += STEPS_PER_INPUT * count as u64;
     }
 
@@ -52,16 +52,16 @@ fn too_many_timers() -> Error {
 pub(super) struct Slot<T>(Arc<Mutex<Option<T>>>);
 
 impl<T: Send + 'static> Slot<T> {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self(Arc::default())
     }
 
-    pub fn filler(&self) -> impl FnOnce(T) + Send + use<T> {
+    pub(super) fn filler(&self) -> impl FnOnce(T) + Send + use<T> {
         let slot = Arc::clone(&self.0);
         move |answer| *slot.lock() = Some(answer)
     }
 
-    pub fn take(&self) -> Option<T> {
+    pub(super) fn take(&self) -> Option<T> {
         self.0.lock().take()
     }
 }

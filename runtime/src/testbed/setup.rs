@@ -28,7 +28,7 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub fn new(
+    pub(super) fn new(
         store: Arc<dyn Persistence>,
         ir: &ServerIr,
         world: World,

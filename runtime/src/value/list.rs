@@ -98,12 +98,12 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub fn rows(&self) -> &OrdMap<RowId, Value> {
+    pub(crate) fn rows(&self) -> &OrdMap<RowId, Value> {
         &self.rows
     }
 
     /// Sets or deletes a row, and returns what it held.
-    pub fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
+    pub(crate) fn put(&mut self, row: RowId, value: Option<Value>) -> Option<Value> {
         let old = match value {
             Some(value) => {
                 self.weight += value.weight();
@@ -120,17 +120,17 @@ impl Table {
     }
 
     /// The id that puts a new row before all others.
-    pub fn before_first(&self) -> RowId {
+    pub(crate) fn before_first(&self) -> RowId {
         self.rows.get_min().map_or(RowId(0), |(first, _)| RowId(first.0 - 1))
     }
 
     /// The id that puts a new row after all others.
-    pub fn after_last(&self) -> RowId {
+    pub(crate) fn after_last(&self) -> RowId {
         self.rows.get_max().map_or(RowId(0), |(last, _)| RowId(last.0 + 1))
     }
 
     /// The row at a position, and how many rows were passed to reach it.
-    pub fn at(&self, position: usize) -> Option<(RowId, usize)> {
+    pub(crate) fn at(&self, position: usize) -> Option<(RowId, usize)> {
         let from_end = self.rows.len().checked_sub(position + 1)?;
         let first = self.before_first().0 + 1;
         if self.after_last().0 - first == self.rows.len() as i64 {

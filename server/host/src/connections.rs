@@ -43,19 +43,19 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    pub fn set_patience(&self, patience: Duration) {
+    pub(crate) fn set_patience(&self, patience: Duration) {
         *self.patience.lock() = patience;
     }
 
     /// Has the socket after the answer 101. Unlike with hyper's upgrade, the connection keeps its place, a drain waits
     /// for it, and it lingers.
-    pub fn take_over(&self, successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static) {
+    pub(crate) fn take_over(&self, successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static) {
         *self.successor.lock() = Some(Box::new(successor));
     }
 }
 
 impl Connections {
-    pub fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
+    pub(crate) fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(settings.header_timeout).max_buf_size(BUFFER_BYTES);
         // The buffer alone would let a longer head through, if one read brought all of it.
@@ -83,12 +83,12 @@ impl Connections {
     }
 
     /// Takes no more connections, and ends each one after its current answer.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.closing.cancel();
         self.open.close();
     }
 
-    pub async fn closed(&self) {
+    pub(crate) async fn closed(&self) {
         self.open.wait().await;
     }
 }

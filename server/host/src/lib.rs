@@ -3,6 +3,8 @@
 //! `driver` owns the authority's thread, `routes` turns requests into its jobs, `connections` owns the sockets, and
 //! `lifecycle` starts and ends them all.
 
+#![warn(unreachable_pub)]
+
 mod admin;
 mod connections;
 pub mod deployment;

@@ -17,7 +17,7 @@ const WORDS: &[&str] = &[
 pub(super) struct Random(pub Rng);
 
 impl Random {
-    pub fn any(&mut self, form: Form, depth: u32) -> Value {
+    pub(super) fn any(&mut self, form: Form, depth: u32) -> Value {
         match form {
             Form::Expression => self.expression(depth),
             Form::Location => self.location(depth),

@@ -40,11 +40,11 @@ macro_rules! kinds {
                 }
             }
 
-            pub fn for_each_mention(&self, visit: impl FnMut(Mention)) {
+            pub(crate) fn for_each_mention(&self, visit: impl FnMut(Mention)) {
                 match self { $(Self::$kind(it) => it.for_each_mention(visit)),* }
             }
 
-            pub fn settings(&self) -> Vec<Setting<'_>> {
+            pub(crate) fn settings(&self) -> Vec<Setting<'_>> {
                 match self { $(Self::$kind(it) => it.settings()),* }
             }
 
@@ -97,7 +97,7 @@ pub(crate) struct PolicyId {
 }
 
 impl PolicyId {
-    pub fn new(key: PolicyKey, target: Id) -> Self {
+    pub(crate) fn new(key: PolicyKey, target: Id) -> Self {
         Self { key, target, repeat: 0 }
     }
 }
@@ -119,13 +119,13 @@ pub(crate) struct Declaration {
 }
 
 impl Declaration {
-    pub fn new(key: PolicyKey, text: &str) -> Result<Self, SyntaxError> {
+    pub(crate) fn new(key: PolicyKey, text: &str) -> Result<Self, SyntaxError> {
         let (policy, problems) = Policy::decode(key, text)?;
         Ok(Self { key, text: text.into(), policy, problems: problems.into() })
     }
 
     /// That of the first declaration with its key and target.
-    pub fn id(&self) -> PolicyId {
+    pub(crate) fn id(&self) -> PolicyId {
         let target = match &self.policy {
             Policy::Outbound(Outbound { operation_id, .. })
             | Policy::ServerCache(ServerCache { operation_id, .. })
@@ -140,16 +140,16 @@ impl Declaration {
     }
 
     /// All of its JSON, unknown keys included.
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         json::parse(&json::well_formed(&self.text)).expect("a declaration's text is parsed before it is stored")
     }
 
     /// Whether both have the same JSON, however it is laid out.
-    pub fn same_as(&self, other: &Self) -> bool {
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
         self.text == other.text || is_same(&self.to_value(), &other.to_value())
     }
 
-    pub fn has_problem(&self, kind: ProblemKind) -> bool {
+    pub(crate) fn has_problem(&self, kind: ProblemKind) -> bool {
         self.problems.iter().any(|problem| problem.kind == kind)
     }
 }

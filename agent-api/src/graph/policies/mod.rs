@@ -42,11 +42,11 @@ pub(crate) struct Listed {
 
 impl Listed {
     /// Where it starts in the text.
-    pub fn offset(&self) -> usize {
+    pub(crate) fn offset(&self) -> usize {
         self.span.start
     }
 
-    pub fn pointer(&self) -> String {
+    pub(crate) fn pointer(&self) -> String {
         match self.declaration.key {
             key if key.target_key().is_some() => format!("{POLICIES}/{key}/{}", self.position),
             key => format!("{POLICIES}/{key}"),

@@ -21,13 +21,13 @@ pub(crate) struct Splice {
 }
 
 impl Splice {
-    pub fn inverse(self) -> Self {
+    pub(crate) fn inverse(self) -> Self {
         Self { at: self.at, removed: self.inserted, inserted: self.removed }
     }
 }
 
 impl Listed {
-    pub fn replaced_by(&self, text: String) -> Splice {
+    pub(crate) fn replaced_by(&self, text: String) -> Splice {
         Splice { at: self.span.start, removed: self.declaration.text.to_string(), inserted: text }
     }
 }
@@ -64,13 +64,13 @@ impl Graph {
 }
 
 impl Page<'_> {
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         let value = |text| json::parse::<Value>(&json::well_formed(text)).expect("the file is readable");
         self.members.iter().map(|member| (&*member.key, value(member.value))).collect()
     }
 
     /// Gives the whole file another value. The parts that stay the same keep their text.
-    pub fn rewriting_all(&self, value: &Value) -> Splice {
+    pub(crate) fn rewriting_all(&self, value: &Value) -> Splice {
         let object = self.text.trim_start_matches('\u{feff}').trim_matches(WHITESPACE);
         let (line, mut text) = (self.style.line_start(0), String::new());
         match object {
@@ -80,7 +80,7 @@ impl Page<'_> {
         self.splice(self.span_of(object), text)
     }
 
-    pub fn rewriting(&self, listed: &Listed, value: &Value) -> Splice {
+    pub(crate) fn rewriting(&self, listed: &Listed, value: &Value) -> Splice {
         let (old, line, mut text) = (&listed.declaration, self.line_at(listed.span.start), String::new());
         match old.has_problem(ProblemKind::DuplicateKey) {
             true => text = with_stack(|| self.style.print(value, line)),
@@ -90,7 +90,7 @@ impl Page<'_> {
     }
 
     /// A `position` past the end of the list is its end.
-    pub fn adding(&self, key: PolicyKey, value: &Value, position: usize) -> Result<Splice, String> {
+    pub(crate) fn adding(&self, key: PolicyKey, value: &Value, position: usize) -> Result<Splice, String> {
         let print = |value: &Value, line| with_stack(|| self.style.print(value, line));
         let siblings = self.spans_under(key);
         if let Some(last) = siblings.last() {
@@ -117,7 +117,7 @@ impl Page<'_> {
     }
 
     /// A key goes with its last declaration.
-    pub fn removing(&self, listed: &Listed) -> Splice {
+    pub(crate) fn removing(&self, listed: &Listed) -> Splice {
         let key = listed.declaration.key;
         let (mut siblings, mut position) = (self.spans_under(key), listed.position);
         if siblings.len() == 1 {

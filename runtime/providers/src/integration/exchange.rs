@@ -71,7 +71,7 @@ impl From<Fault> for Failure {
 
 impl Fault {
     /// An `outbound` policy must know whether the service may have seen the request.
-    pub fn under_policy(self) -> Failure {
+    pub(super) fn under_policy(self) -> Failure {
         let (is_interrupted, mut failure) = (matches!(self, Self::Interrupted(_)), Failure::from(self));
         if is_interrupted {
             failure.code = Failure::INTERRUPTED.into();
@@ -82,7 +82,7 @@ impl Fault {
 
 impl Exchange {
     /// An empty answer is null. Dropping the future closes the connection.
-    pub async fn perform(self, client: &Client) -> Result<Value, Fault> {
+    pub(super) async fn perform(self, client: &Client) -> Result<Value, Fault> {
         let mut request = client.request(self.method, self.url).timeout(self.timeout).header(ACCEPT, JSON);
         if let Some(body) = self.body {
             request = request.header(CONTENT_TYPE, JSON).body(body);

@@ -21,11 +21,11 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub fn by_name(origin: &Url, node: &IntegrationOperationNode, max_response_bytes: usize) -> Self {
+    pub(super) fn by_name(origin: &Url, node: &IntegrationOperationNode, max_response_bytes: usize) -> Self {
         Self { method: Method::POST, url: at(origin, &path_of(node)), max_response_bytes, has_policy: false }
     }
 
-    pub fn declared(origin: &Url, policy: &Outbound) -> Self {
+    pub(super) fn declared(origin: &Url, policy: &Outbound) -> Self {
         let method = match policy.method {
             policy::Method::Get => Method::GET,
             policy::Method::Head => Method::HEAD,
@@ -39,14 +39,14 @@ impl Route {
     }
 
     /// Each item's answer may be as large as if it came alone.
-    pub fn of_batch(&self, batch: &Batch) -> Self {
+    pub(super) fn of_batch(&self, batch: &Batch) -> Self {
         let max_response_bytes =
             self.max_response_bytes.saturating_add(ITEM_FRAME_BYTES).saturating_mul(batch.items.len());
         Self { method: Method::POST, url: at(&self.url, &batch.path), max_response_bytes, has_policy: self.has_policy }
     }
 
     /// The URL and the body that carry the arguments.
-    pub fn carrying(&self, arguments: &Record) -> serde_json::Result<(Url, Option<Vec<u8>>)> {
+    pub(super) fn carrying(&self, arguments: &Record) -> serde_json::Result<(Url, Option<Vec<u8>>)> {
         let mut url = self.url.clone();
         if ![Method::GET, Method::HEAD].contains(&self.method) {
             return Ok((url, Some(serde_json::to_vec(arguments)?)));

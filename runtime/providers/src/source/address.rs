@@ -60,7 +60,7 @@ fn encoded(text: &str) -> String {
 pub(super) struct Topic(Template);
 
 impl Topic {
-    pub fn new(node: &SubscriptionNode, topic: Option<&str>) -> Result<Self, String> {
+    pub(super) fn new(node: &SubscriptionNode, topic: Option<&str>) -> Result<Self, String> {
         let template = Template::new(topic.unwrap_or(source_name(node)), node)?;
         let sample = template.holes.iter().fold(template.head.clone(), |text, (_, after)| text + "x" + after);
         if !rumqttc::valid_filter(&sample) {
@@ -70,7 +70,7 @@ impl Topic {
     }
 
     /// MQTT has no escapes, so an argument that it would read as more than text is refused.
-    pub fn fill(&self, arguments: &Record) -> Result<String, String> {
+    pub(super) fn fill(&self, arguments: &Record) -> Result<String, String> {
         self.0.fill(arguments, |text| match is_topic_level(text) {
             true => Ok(text.to_owned()),
             false => Err("cannot be in a topic: it is empty, starts with `$`, or holds `/`, `+`, `#` or a control"),
@@ -89,7 +89,7 @@ pub(super) struct Location {
 }
 
 impl Location {
-    pub fn new(node: &SubscriptionNode, path: Option<&str>) -> Result<Self, String> {
+    pub(super) fn new(node: &SubscriptionNode, path: Option<&str>) -> Result<Self, String> {
         let text = path.map_or_else(|| format!("/{}", encoded(source_name(node))), str::to_owned);
         if !text.starts_with('/') {
             return Err("a path starts with `/`".into());
@@ -99,7 +99,7 @@ impl Location {
     }
 
     /// The path and the query as they were written, which together name a stream.
-    pub fn stream(&self, arguments: &Record) -> Result<(String, String), String> {
+    pub(super) fn stream(&self, arguments: &Record) -> Result<(String, String), String> {
         let path = self.path.fill(arguments, |text| match text {
             // URLs resolve dots even when they are percent-encoded.
             "" | "." | ".." => Err("cannot be in a path: it is empty, `.` or `..`"),
@@ -109,7 +109,7 @@ impl Location {
     }
 
     /// The arguments that it does not mention join the query.
-    pub fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
+    pub(super) fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
         let (path, query) = self.stream(arguments)?;
         let others = arguments.iter().filter(|(name, _)| !self.path.mentions(name) && !self.query.mentions(name));
         let others = others.filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?)));

@@ -57,7 +57,7 @@ pub(super) struct Pumped<D> {
 }
 
 impl<D: Dial> Pumped<D> {
-    pub fn source(context: &Context, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
+    pub(super) fn source(context: &Context, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
         let lossy = nodes.0.iter().filter(|node| {
             let backpressure = node.delivery.as_ref().and_then(|delivery| delivery.backpressure);
             matches!(backpressure, Some(Backpressure::DropNewest | Backpressure::DropOldest))

@@ -46,7 +46,11 @@ pub(super) struct Websocket {
 }
 
 impl Websocket {
-    pub fn open(config: &Server<WebsocketFeed>, context: &Context, nodes: &Subscriptions) -> Result<Self, SetupError> {
+    pub(super) fn open(
+        config: &Server<WebsocketFeed>,
+        context: &Context,
+        nodes: &Subscriptions,
+    ) -> Result<Self, SetupError> {
         let (remote, headers) = config.remote(context, &SCHEMES)?;
         let feeds = nodes.prepare("feeds", &config.feeds, |node, feed| {
             let WebsocketFeed { path, send } = feed.cloned().unwrap_or_default();

@@ -43,12 +43,12 @@ fn path(folder: &str, key: Key) -> Path {
 }
 
 impl Bucket {
-    pub fn new(objects: Arc<dyn ObjectStore>, hidden: Hidden, tokio: Handle) -> Self {
+    pub(super) fn new(objects: Arc<dyn ObjectStore>, hidden: Hidden, tokio: Handle) -> Self {
         Self { objects, hidden, tokio }
     }
 
     /// Also shows, at startup, that the bucket is there and takes the credentials.
-    pub async fn check_format(&self) -> Result<(), String> {
+    pub(super) async fn check_format(&self) -> Result<(), String> {
         let file = Path::from(FORMAT_FILE);
         match async { self.objects.get(&file).await?.bytes().await }.await {
             Ok(found) => check_format(&found),

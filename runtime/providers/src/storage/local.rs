@@ -30,7 +30,7 @@ pub(super) struct LocalStore {
 }
 
 impl LocalStore {
-    pub fn new(folder: Folder, tokio: Handle) -> Self {
+    pub(super) fn new(folder: Folder, tokio: Handle) -> Self {
         Self { folder: Arc::new(folder), tokio }
     }
 

@@ -26,12 +26,12 @@ pub(super) fn check_format(found: &[u8]) -> Result<(), String> {
 pub(super) struct Key(Uuid);
 
 impl Key {
-    pub fn generate() -> Self {
+    pub(super) fn generate() -> Self {
         Self(Uuid::new_v4())
     }
 
     /// Takes one spelling alone, since the authority compares keys as text.
-    pub fn parse(text: &str) -> Result<Self, Failure> {
+    pub(super) fn parse(text: &str) -> Result<Self, Failure> {
         Uuid::try_parse(text).ok().map(Self).filter(|key| key.to_string() == text).ok_or_else(not_found)
     }
 }
@@ -82,15 +82,15 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn encode(&self) -> Vec<u8> {
+    pub(super) fn encode(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("texts and numbers are JSON")
     }
 
-    pub fn decode(key: Key, json: &[u8]) -> Result<Self, Failure> {
+    pub(super) fn decode(key: Key, json: &[u8]) -> Result<Self, Failure> {
         serde_json::from_slice(json).map_err(|_| damaged(key))
     }
 
-    pub fn into_info(self, key: Key, lifecycle: BlobLifecycle) -> BlobInfo {
+    pub(super) fn into_info(self, key: Key, lifecycle: BlobLifecycle) -> BlobInfo {
         let mut info = BlobInfo::default();
         (info.key, info.lifecycle, info.created_unix_ms) = (key.to_string(), lifecycle, self.created_unix_ms);
         (info.media_type, info.filename, info.owner) = (self.media_type, self.filename, self.owner);
@@ -108,7 +108,7 @@ pub(super) struct Intake {
 
 impl Intake {
     /// Gives the upload a thread of its own: in a pool, slow senders would hold up every lookup.
-    pub fn start(
+    pub(super) fn start(
         upload: Upload,
         done: Completion<BlobInfo>,
         stage: impl FnOnce(Self) -> Result<BlobInfo, Failure> + Send + 'static,
@@ -121,7 +121,7 @@ impl Intake {
     }
 
     /// The next `length` bytes, or fewer at the end of the body.
-    pub fn next(&mut self, length: usize) -> Result<Vec<u8>, Failure> {
+    pub(super) fn next(&mut self, length: usize) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::with_capacity(length);
         let read = self.upload.body.by_ref().take(length as u64).read_to_end(&mut bytes);
         self.size += read.map_err(|error| Failure::new("BLOB_BODY_UNREADABLE", error.to_string()))? as u64;
@@ -130,7 +130,7 @@ impl Intake {
         Ok(bytes)
     }
 
-    pub fn finish(self) -> Record {
+    pub(super) fn finish(self) -> Record {
         let Upload { media_type, filename, owner, .. } = self.upload;
         let (sha256, created_unix_ms) = (hex::encode(self.digest.finish()), SystemClock::default().unix_ms());
         Record { media_type, filename, owner, size: self.size, sha256, created_unix_ms }

@@ -18,7 +18,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub fn open(context: &Context, root: Option<&Env>, name: &str) -> Result<Self, SetupError> {
+    pub(super) fn open(context: &Context, root: Option<&Env>, name: &str) -> Result<Self, SetupError> {
         // Messages name the variable, and not its value.
         let (shown, root) = match root {
             Some(variable) => (format!("${}", variable.env), canonical(Path::new(context.read(variable)?))),
@@ -53,7 +53,7 @@ impl Folder {
     }
 
     /// Passes over every name that was not generated.
-    pub fn staged_keys(&self, suffix: &str) -> io::Result<Vec<Key>> {
+    pub(super) fn staged_keys(&self, suffix: &str) -> io::Result<Vec<Key>> {
         let key = |entry: fs::DirEntry| Key::parse(entry.file_name().to_str()?.strip_suffix(suffix)?).ok();
         fs::read_dir(&self.staged)?.filter_map(|entry| entry.map(key).transpose()).collect()
     }

@@ -4,9 +4,9 @@ use fastrand::Rng;
 
 use super::support::*;
 
-pub const ACTIONS: usize = 8;
+pub(super) const ACTIONS: usize = 8;
 
-pub struct Author {
+pub(super) struct Author {
     pub random: Rng,
     /// The scopes that hold a record.
     members: Vec<String>,
@@ -31,11 +31,11 @@ macro_rules! one_of {
 }
 
 impl Author {
-    pub fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64) -> Self {
         Self { random: Rng::with_seed(seed), members: Vec::new(), derived: 0, views: 0, has_argument: false }
     }
 
-    pub fn application(&mut self) -> Ir {
+    pub(super) fn application(&mut self) -> Ir {
         let mut ir = Ir::new().named("lookup", each("find", get("rows"), "r", op(get("r.id"), "eq", get("x"))));
         for derived in 0..3 {
             ir = ir.derived(&format!("v{derived}"), self.list(2));
@@ -61,12 +61,12 @@ impl Author {
         ir
     }
 
-    pub fn row(&mut self) -> Json {
+    pub(super) fn row(&mut self) -> Json {
         let parts: Vec<_> = (0..self.random.usize(0..3)).map(|_| json!({"id": self.id(), "n": self.n()})).collect();
         one_of!(self: 40 => json!({"id": self.id(), "n": self.n(), "parts": parts}), 1 => json!({}), 1 => json!(3),)
     }
 
-    pub fn rows(&mut self) -> Json {
+    pub(super) fn rows(&mut self) -> Json {
         (0..self.random.usize(0..6)).map(|_| self.row()).collect()
     }
 

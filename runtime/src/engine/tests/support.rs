@@ -3,40 +3,40 @@
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
-pub use serde_json::{Value as Json, json};
+pub(super) use serde_json::{Value as Json, json};
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::engine::{Applied, Caller, Detail, Draws, Engine};
 use crate::{KeyOrder, Program, StateWrite, Value};
 
-pub fn lit(value: impl Into<Json>) -> Json {
+pub(super) fn lit(value: impl Into<Json>) -> Json {
     json!({"kind": "literal", "value": value.into()})
 }
 
 /// `name.field.field`
-pub fn get(path: &str) -> Json {
+pub(super) fn get(path: &str) -> Json {
     let mut steps = path.split('.');
     let root = json!({"kind": "ref", "targetId": steps.next()});
     steps.fold(root, field)
 }
 
-pub fn field(source: Json, id: &str) -> Json {
+pub(super) fn field(source: Json, id: &str) -> Json {
     json!({"kind": "field", "source": source, "fieldId": id})
 }
 
-pub fn op(left: Json, operator: &str, right: Json) -> Json {
+pub(super) fn op(left: Json, operator: &str, right: Json) -> Json {
     json!({"kind": "binary", "operator": operator, "left": left, "right": right})
 }
 
-pub fn not(operand: Json) -> Json {
+pub(super) fn not(operand: Json) -> Json {
     json!({"kind": "unary", "operator": "not", "operand": operand})
 }
 
-pub fn call<const N: usize>(function: &str, arguments: [Json; N]) -> Json {
+pub(super) fn call<const N: usize>(function: &str, arguments: [Json; N]) -> Json {
     json!({"kind": "call", "function": function, "arguments": arguments.to_vec()})
 }
 
-pub fn each(kind: &str, source: Json, scope: &str, body: Json) -> Json {
+pub(super) fn each(kind: &str, source: Json, scope: &str, body: Json) -> Json {
     let key = match kind {
         "map" => "projection",
         "sort" | "group" => "by",
@@ -45,52 +45,52 @@ pub fn each(kind: &str, source: Json, scope: &str, body: Json) -> Json {
     json!({"kind": kind, "source": source, "scopeId": scope, key: body})
 }
 
-pub fn object<const N: usize>(entries: [(&str, Json); N]) -> Json {
+pub(super) fn object<const N: usize>(entries: [(&str, Json); N]) -> Json {
     json!({"kind": "object", "entries": entries.map(|(id, value)| json!({"fieldId": id, "value": value})).to_vec()})
 }
 
-pub fn use_of(id: &str, argument: Json) -> Json {
+pub(super) fn use_of(id: &str, argument: Json) -> Json {
     json!({"kind": "expression-ref", "expressionId": id, "arguments": {"x": argument}})
 }
 
-pub fn whole(state: &str) -> Json {
+pub(super) fn whole(state: &str) -> Json {
     json!({"kind": "state", "stateId": state})
 }
 
-pub fn part(target: Json, id: &str) -> Json {
+pub(super) fn part(target: Json, id: &str) -> Json {
     json!({"kind": "field", "target": target, "fieldId": id})
 }
 
-pub fn by_id(collection: Json, value: Json) -> Json {
+pub(super) fn by_id(collection: Json, value: Json) -> Json {
     let selector = json!({"kind": "identity", "fieldId": "id", "value": value});
     json!({"kind": "collection-item", "collection": collection, "selector": selector})
 }
 
-pub fn at(collection: Json, index: Json) -> Json {
+pub(super) fn at(collection: Json, index: Json) -> Json {
     json!({"kind": "collection-item", "collection": collection, "selector": {"kind": "index", "index": index}})
 }
 
-pub fn set(target: Json, value: Json) -> Json {
+pub(super) fn set(target: Json, value: Json) -> Json {
     json!({"kind": "set", "target": target, "value": value})
 }
 
-pub fn insert(target: Json, value: Json) -> Json {
+pub(super) fn insert(target: Json, value: Json) -> Json {
     json!({"kind": "insert", "target": target, "value": value})
 }
 
-pub fn remove(target: Json) -> Json {
+pub(super) fn remove(target: Json) -> Json {
     json!({"kind": "remove", "target": target})
 }
 
-pub fn invoke(action: &str) -> Json {
+pub(super) fn invoke(action: &str) -> Json {
     json!({"kind": "invoke", "actionId": action, "arguments": {"x": get("x")}})
 }
 
 /// An application with a collection `rows` of `row` records, each with `parts`, and a number `limit`.
-pub struct Ir(pub Json);
+pub(super) struct Ir(pub Json);
 
 impl Ir {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let primitive = |name| json!({"kind": "primitive", "primitive": name});
         let list = |id| json!({"kind": "collection", "itemType": {"kind": "entity", "entityId": id}});
         let id = json!({"id": "id", "valueType": primitive("string"), "required": true});
@@ -119,50 +119,50 @@ impl Ir {
     }
 
     /// An action with one parameter, `x`.
-    pub fn action(mut self, id: &str, mut keys: Json) -> Self {
+    pub(super) fn action(mut self, id: &str, mut keys: Json) -> Self {
         (keys["id"], keys["parameters"]) = (id.into(), json!([{"id": "x"}]));
         self.0["actions"][id] = keys;
         self
     }
 
-    pub fn does<const N: usize>(self, id: &str, operations: [Json; N]) -> Self {
+    pub(super) fn does<const N: usize>(self, id: &str, operations: [Json; N]) -> Self {
         self.action(id, json!({"operations": operations.to_vec()}))
     }
 
-    pub fn derived(self, id: &str, derivation: Json) -> Self {
+    pub(super) fn derived(self, id: &str, derivation: Json) -> Self {
         let number = json!({"kind": "primitive", "primitive": "number"});
         self.push("states", json!({"id": id, "valueType": number, "derivation": derivation}))
             .push("observableStateIds", id.into())
     }
 
     /// A named expression with one parameter, `x`.
-    pub fn named(mut self, id: &str, expression: Json) -> Self {
+    pub(super) fn named(mut self, id: &str, expression: Json) -> Self {
         self.0["expressionDefs"][id] = json!({"id": id, "parameters": [{"id": "x"}], "expression": expression});
         self
     }
 
-    pub fn constraint(self, entity: Option<&str>, expression: Json) -> Self {
+    pub(super) fn constraint(self, entity: Option<&str>, expression: Json) -> Self {
         let id = format!("rule{}", self.0["constraints"].as_array().unwrap().len());
         self.push("constraints", json!({"id": id, "entityId": entity, "expression": expression}))
     }
 
-    pub fn transition(self, entity: &str, expression: Json) -> Self {
+    pub(super) fn transition(self, entity: &str, expression: Json) -> Self {
         let id = format!("transition{}", self.0["transitionConstraints"].as_array().unwrap().len());
         let rule = json!({"id": id, "entityId": entity, "previousScopeId": "old", "proposedScopeId": "new", "expression": expression});
         self.push("transitionConstraints", rule)
     }
 
-    pub fn program(&self) -> Program {
+    pub(super) fn program(&self) -> Program {
         Program::admit(&self.0.to_string(), KeyOrder::Written).unwrap()
     }
 
-    pub fn start(&self) -> App {
+    pub(super) fn start(&self) -> App {
         App::of(self.program())
     }
 }
 
 #[derive(Default)]
-pub struct Counter(pub u32);
+pub(super) struct Counter(pub u32);
 
 impl Draws for Counter {
     fn now(&mut self) -> SmolStr {
@@ -179,44 +179,44 @@ impl Draws for Counter {
     }
 }
 
-pub struct App {
+pub(super) struct App {
     pub engine: Engine,
     pub principal: Value,
     pub counter: Counter,
 }
 
 impl App {
-    pub fn of(program: Program) -> Self {
+    pub(super) fn of(program: Program) -> Self {
         Self { engine: Engine::new(Arc::new(program)), principal: Value::Null, counter: Counter::default() }
     }
 
-    pub fn holding(mut self, state: &str, value: Json) -> Self {
+    pub(super) fn holding(mut self, state: &str, value: Json) -> Self {
         self.engine.apply(&StateWrite::whole(Id::new(state), &(&value).into()));
         self
     }
 
-    pub fn run(&mut self, action: &str, x: impl Into<Json>) -> Result<Applied, Vec<Diagnostic>> {
+    pub(super) fn run(&mut self, action: &str, x: impl Into<Json>) -> Result<Applied, Vec<Diagnostic>> {
         let program = self.engine.program.clone();
         let caller = Caller { principal: &self.principal, draws: &mut self.counter };
         self.engine.run(program.action(action).unwrap(), vec![(&x.into()).into()], caller, Detail::States)
     }
 
     /// The codes of the diagnostics; none if the action succeeds.
-    pub fn codes(&mut self, action: &str, x: impl Into<Json>) -> Vec<String> {
+    pub(super) fn codes(&mut self, action: &str, x: impl Into<Json>) -> Vec<String> {
         self.run(action, x).err().unwrap_or_default().into_iter().map(|it| it.code.into_owned()).collect()
     }
 
-    pub fn read(&mut self, state: &str) -> Value {
+    pub(super) fn read(&mut self, state: &str) -> Value {
         self.engine.read(state, Caller { principal: &self.principal, draws: &mut self.counter }).unwrap()
     }
 
-    pub fn json(&mut self, state: &str) -> Json {
+    pub(super) fn json(&mut self, state: &str) -> Json {
         serde_json::to_value(self.read(state)).unwrap()
     }
 }
 
-pub fn value_of(expression: Json) -> Json {
+pub(super) fn value_of(expression: Json) -> Json {
     Ir::new().derived("it", expression).start().json("it")
 }
 
-pub const NONE: [&str; 0] = [];
+pub(super) const NONE: [&str; 0] = [];

@@ -46,11 +46,11 @@ pub(super) enum Health {
 }
 
 impl Circuit {
-    pub fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Closed)
     }
 
-    pub fn state(&self, now_ms: f64) -> CircuitState {
+    pub(super) fn state(&self, now_ms: f64) -> CircuitState {
         match self.phase {
             Phase::Closed => CircuitState::Closed,
             Phase::Open { until_ms } if now_ms < until_ms => CircuitState::Open,
@@ -58,7 +58,7 @@ impl Circuit {
         }
     }
 
-    pub fn refuses(&self, now_ms: f64) -> bool {
+    pub(super) fn refuses(&self, now_ms: f64) -> bool {
         match self.phase {
             Phase::Closed => false,
             Phase::Open { until_ms } => now_ms < until_ms,
@@ -66,7 +66,7 @@ impl Circuit {
         }
     }
 
-    pub fn admit(&mut self, now_ms: f64) -> Option<Pass> {
+    pub(super) fn admit(&mut self, now_ms: f64) -> Option<Pass> {
         if self.refuses(now_ms) {
             return None;
         }
@@ -77,7 +77,7 @@ impl Circuit {
         Some(Pass { is_probe, openings: self.openings })
     }
 
-    pub fn hand_back(&mut self, pass: Pass, health: Health, threshold: u64, reopens_ms: f64) {
+    pub(super) fn hand_back(&mut self, pass: Pass, health: Health, threshold: u64, reopens_ms: f64) {
         match health {
             _ if pass.openings != self.openings => {}
             Health::Answering => (self.phase, self.failures_in_a_row) = (Phase::Closed, 0),

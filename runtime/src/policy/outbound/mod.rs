@@ -51,7 +51,7 @@ pub(crate) fn install(program: &Arc<Program>, rules: &FxHashMap<Id, Rule>, adapt
 pub(crate) struct Circuits(FxHashMap<Id, Arc<Resource>>);
 
 impl Circuits {
-    pub fn state(&self, rule: &Rule) -> Option<CircuitState> {
+    pub(crate) fn state(&self, rule: &Rule) -> Option<CircuitState> {
         let resource = self.0.get(&rule.integration_id)?;
         let now_ms = resource.surroundings.now_ms();
         Some(resource.state.lock().circuits.entry(rule.policy.operation_id).or_default().state(now_ms))

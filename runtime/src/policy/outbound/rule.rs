@@ -33,7 +33,7 @@ pub(crate) struct Rule {
 
 impl Rule {
     /// By operation id.
-    pub fn all(program: &Program) -> FxHashMap<Id, Self> {
+    pub(crate) fn all(program: &Program) -> FxHashMap<Id, Self> {
         let rule = |policy: &Outbound| {
             let operation = program.ir().integration_operations.values().find(|node| node.id == policy.operation_id)?;
             let may_repeat = match policy.safety {
@@ -50,7 +50,7 @@ impl Rule {
     }
 
     /// A deadline that the policy's comes before.
-    pub fn safety_net_ms(&self) -> f64 {
+    pub(crate) fn safety_net_ms(&self) -> f64 {
         self.policy.timeout_ms() as f64 + GRACE_MS
     }
 
@@ -61,13 +61,13 @@ impl Rule {
     }
 
     /// For an item of a batch that has failed: the wait before its next attempt, and the time that is then left.
-    pub fn retry_of_item(&self, attempt: u64, spent_ms: f64, timeout_ms: f64) -> Option<(f64, f64)> {
+    pub(crate) fn retry_of_item(&self, attempt: u64, spent_ms: f64, timeout_ms: f64) -> Option<(f64, f64)> {
         let delay_ms = self.backoff_after(attempt)?;
         let left_ms = timeout_ms.min(self.policy.timeout_ms() as f64) - spent_ms - delay_ms;
         (left_ms > 0.0).then_some((delay_ms, left_ms))
     }
 
-    pub fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
+    pub(crate) fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
         let field = self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
         let Some(field) = field else { return Ok(None) };
         let key = arguments.get(field.as_str()).and_then(|key| key.as_text());
@@ -78,7 +78,7 @@ impl Rule {
     }
 
     /// The failure of a whole call. That of an unsafe one stays retryable only if nothing was sent.
-    pub fn conclude(&self, failure: Failure) -> Failure {
+    pub(crate) fn conclude(&self, failure: Failure) -> Failure {
         let code = &*failure.code;
         let is_ambiguous = [Failure::INTERRUPTED, Failure::TIMED_OUT, Failure::ABANDONED].contains(&code)
             || code.starts_with("HTTP_5");

@@ -165,13 +165,13 @@ impl Search {
 }
 
 impl Form {
-    pub fn mistakes(&self, json: &Json, root: &'static str) -> Box<[Mistake]> {
+    pub(super) fn mistakes(&self, json: &Json, root: &'static str) -> Box<[Mistake]> {
         let mut search = Search { root, is_tolerant: false, found: Vec::new() };
         search.check(self, json, &Path::Root);
         search.found.into()
     }
 
-    pub fn described(&self, description: &str) -> Schema {
+    pub(super) fn described(&self, description: &str) -> Schema {
         let mut schema = self.schema();
         schema.insert("description".into(), description.into());
         schema

@@ -22,18 +22,18 @@ pub(super) enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 3] = [Self::Storages, Self::Integrations, Self::Sources];
+    pub(super) const ALL: [Self; 3] = [Self::Storages, Self::Integrations, Self::Sources];
 
-    pub fn key(self) -> &'static str {
+    pub(super) fn key(self) -> &'static str {
         ["storages", "integrations", "sources"][self as usize]
     }
 
-    pub fn bound(self, outline: &Outline) -> &IndexMap<String, IgnoredAny> {
+    pub(super) fn bound(self, outline: &Outline) -> &IndexMap<String, IgnoredAny> {
         [&outline.storages, &outline.integrations, &outline.sources][self as usize]
     }
 
     /// The resources that need a provider here.
-    pub fn needed(self, plan: &Plan, ir: &ServerIr) -> IndexSet<Id> {
+    pub(super) fn needed(self, plan: &Plan, ir: &ServerIr) -> IndexSet<Id> {
         match self {
             Self::Storages => ir.storages.iter().map(|storage| storage.id).collect(),
             Self::Integrations => {

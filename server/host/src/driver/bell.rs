@@ -13,24 +13,24 @@ pub(super) struct Bell {
 }
 
 impl Bell {
-    pub fn ring(&self) {
+    pub(super) fn ring(&self) {
         self.has_rung.store(true, SeqCst);
         if !self.is_muffled.load(SeqCst) {
             self.sleeper.get().into_iter().for_each(Thread::unpark);
         }
     }
 
-    pub fn has_rung(&self) -> bool {
+    pub(super) fn has_rung(&self) -> bool {
         self.has_rung.load(SeqCst)
     }
 
     /// To call before looking for work, so that what comes after the look rings anew.
-    pub fn reset(&self) {
+    pub(super) fn reset(&self) {
         self.has_rung.store(false, SeqCst);
     }
 
     /// Returns once it has rung since the last reset, or after `limit`, or for no reason.
-    pub fn sleep(&self, limit: Duration) {
+    pub(super) fn sleep(&self, limit: Duration) {
         self.sleeper.get_or_init(thread::current);
         if !self.has_rung() {
             thread::park_timeout(limit);
@@ -38,7 +38,7 @@ impl Bell {
     }
 
     /// Lets the thread sleep through `work`, and wakes it afterwards for a ring that `work` has not reset.
-    pub fn muffled(&self, work: impl FnOnce()) {
+    pub(super) fn muffled(&self, work: impl FnOnce()) {
         self.is_muffled.store(true, SeqCst);
         work();
         self.is_muffled.store(false, SeqCst);

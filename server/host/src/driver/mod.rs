@@ -55,7 +55,7 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub fn start(
+    pub(crate) fn start(
         program: Arc<Program>,
         mut adapters: Adapters,
         mut settings: Settings,
@@ -123,19 +123,19 @@ impl Driver {
         self.timers.next_due_ms().unwrap_or(f64::INFINITY)
     }
 
-    pub fn is_serving(&self) -> bool {
+    pub(crate) fn is_serving(&self) -> bool {
         self.is_serving.load(Ordering::Acquire)
     }
 
     /// Has the authority run `job`, and waits for its reply. `None` if the authority went away first.
-    pub async fn ask<T: Send + 'static>(
+    pub(crate) async fn ask<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
     ) -> Option<T> {
         self.ask_at(Place::Apart, job).await
     }
 
-    pub async fn ask_at<T: Send + 'static>(
+    pub(crate) async fn ask_at<T: Send + 'static>(
         &self,
         place: Place,
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
@@ -181,7 +181,7 @@ impl Driver {
     }
 
     /// Ends the thread, once the turns that have ended are durable.
-    pub async fn stop(&self) {
+    pub(crate) async fn stop(&self) {
         self.is_serving.store(false, Ordering::Release);
         self.ask(|authority, reply| authority.stop(|| reply(()))).await;
         self.has_ended.store(true, Ordering::Release);

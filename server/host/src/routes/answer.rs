@@ -13,23 +13,23 @@ use serde::Serialize;
 pub(super) struct Refusal(pub StatusCode, pub Diagnostic);
 
 impl Refusal {
-    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+    pub(super) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         Self(status, Diagnostic::error(code, message))
     }
 
-    pub fn malformed(message: impl Into<String>) -> Self {
+    pub(super) fn malformed(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "MALFORMED_REQUEST", message)
     }
 
-    pub fn busy(what: &str) -> Self {
+    pub(super) fn busy(what: &str) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "AUTHORITY_BUSY", format!("{what} Try again later."))
     }
 
-    pub fn too_slow() -> Self {
+    pub(super) fn too_slow() -> Self {
         Self::new(StatusCode::REQUEST_TIMEOUT, "MALFORMED_REQUEST", "The body did not arrive in time.")
     }
 
-    pub fn cut_short() -> Self {
+    pub(super) fn cut_short() -> Self {
         Self::malformed("The body was cut short.")
     }
 }

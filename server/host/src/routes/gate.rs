@@ -39,7 +39,7 @@ pub(super) struct Gate {
 pub(super) type Room = Option<OwnedSemaphorePermit>;
 
 impl Gate {
-    pub fn new(driver: Arc<Driver>, settings: &HttpSettings, max_waiting: usize) -> Self {
+    pub(super) fn new(driver: Arc<Driver>, settings: &HttpSettings, max_waiting: usize) -> Self {
         let bound = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         let HttpSettings { max_body_bytes, body_timeout, idle_timeout, max_transfers, .. } = *settings;
         Self {
@@ -55,7 +55,7 @@ impl Gate {
     }
 
     /// The job keeps its place in the queue, and `held`, until it is answered: even if its caller has hung up.
-    pub async fn ask<T: Send + 'static>(
+    pub(super) async fn ask<T: Send + 'static>(
         &self,
         held: impl Send + 'static,
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
@@ -63,7 +63,7 @@ impl Gate {
         self.ask_at(Place::Apart, held, job).await
     }
 
-    pub async fn ask_at<T: Send + 'static>(
+    pub(super) async fn ask_at<T: Send + 'static>(
         &self,
         place: Place,
         held: impl Send + 'static,
@@ -87,17 +87,17 @@ impl Gate {
         })
     }
 
-    pub fn telemetry(&self) -> &Telemetry {
+    pub(super) fn telemetry(&self) -> &Telemetry {
         &self.driver.telemetry
     }
 
-    pub fn begin_transfer(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+    pub(super) fn begin_transfer(&self) -> Result<OwnedSemaphorePermit, Refusal> {
         let place = Arc::clone(&self.transfers).try_acquire_owned();
         place.map_err(|_| Refusal::busy("Too many uploads and downloads are in progress."))
     }
 
     /// Room is taken as the bytes arrive, so announcing a body holds none.
-    pub async fn read(&self, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
+    pub(super) async fn read(&self, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
         let limit = self.max_body_bytes;
         let too_large = || {
             let message = format!("A body may have at most {limit} bytes.");
@@ -125,7 +125,7 @@ impl Gate {
     }
 
     /// An answer of any size.
-    pub async fn send(&self, status: StatusCode, answer: impl Serialize + Send + 'static) -> Response {
+    pub(super) async fn send(&self, status: StatusCode, answer: impl Serialize + Send + 'static) -> Response {
         let mut small = Bounded(Vec::with_capacity(512));
         if serde_json::to_writer(&mut small, &answer).is_ok() {
             return json_body(status, small.0.into());

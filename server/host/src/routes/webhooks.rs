@@ -24,7 +24,7 @@ use crate::{DeliveryId, Webhook};
 pub(crate) struct Webhooks(HashMap<String, Webhook>);
 
 impl Webhooks {
-    pub fn new(webhooks: &[Webhook], ir: &ServerIr) -> Result<Self, SetupError> {
+    pub(crate) fn new(webhooks: &[Webhook], ir: &ServerIr) -> Result<Self, SetupError> {
         let mut by_path = HashMap::new();
         for webhook in webhooks {
             let is_repeat = by_path.insert(webhook.path.clone(), webhook.clone()).is_some();

@@ -154,7 +154,7 @@ pub(crate) fn decode_stored<E>(version: Version, fill: impl FnOnce(&mut Loader) 
 }
 
 impl Loader {
-    pub fn state(&mut self, name: &str, revision: u64) -> Result<(), Failure> {
+    pub(super) fn state(&mut self, name: &str, revision: u64) -> Result<(), Failure> {
         let state_id = json::parse_shallow(&format!("\"{name}\"")).map_err(|_| damaged("the name of a state"))?;
         self.positions.insert(name.to_owned(), self.stored.states.len());
         let write = StateWrite { state_id, replace: true, rows: Vec::new() };
@@ -162,14 +162,14 @@ impl Loader {
         Ok(())
     }
 
-    pub fn row(&mut self, state: &str, row: i64, value: &str) -> Result<(), Failure> {
+    pub(super) fn row(&mut self, state: &str, row: i64, value: &str) -> Result<(), Failure> {
         let found = self.positions.get(state).zip(value::parse(value).ok());
         let (position, value) = found.ok_or_else(|| damaged(format_args!("row {row} of `{state}`")))?;
         self.stored.states[*position].write.rows.push((RowId(row), Some(value)));
         Ok(())
     }
 
-    pub fn entry(&mut self, key: &str, entry: &str) -> Result<(), Failure> {
+    pub(super) fn entry(&mut self, key: &str, entry: &str) -> Result<(), Failure> {
         let key: Key = json::parse_shallow(key).map_err(|_| damaged("the key of an entry"))?;
         let entry = json::parse_shallow(entry).map_err(|_| damaged(format_args!("an entry of {}", text(&key.0))))?;
         self.stored.entries.push((key.into(), entry));

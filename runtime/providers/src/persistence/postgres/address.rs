@@ -18,7 +18,7 @@ pub(super) struct Address {
 
 impl Address {
     /// An error never quotes the URL.
-    pub fn parse(url: &str) -> Result<Self, SetupError> {
+    pub(super) fn parse(url: &str) -> Result<Self, SetupError> {
         let url = url.trim();
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(SetupError("it is not a URL like postgres://USER:PASSWORD@HOST:5432/DATABASE".into()));

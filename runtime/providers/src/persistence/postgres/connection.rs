@@ -41,7 +41,7 @@ fn wait<T>(runtime: &Runtime, limit: Duration, work: impl Future<Output = Result
 }
 
 impl Connection {
-    pub fn open(runtime: &Arc<Runtime>, Target { address, schema, timeout }: &Target) -> Result<Self, Failure> {
+    pub(super) fn open(runtime: &Arc<Runtime>, Target { address, schema, timeout }: &Target) -> Result<Self, Failure> {
         let (client, socket) = wait(runtime, *timeout, address.config.connect(address.tls.clone()))?;
         let this = Self { client, timeout: *timeout, socket: runtime.spawn(socket), runtime: runtime.clone() };
         // An instance that froze with the turn is cut off before those that wait for the turn give up.
@@ -58,15 +58,19 @@ impl Connection {
         Ok(this)
     }
 
-    pub fn wait<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
         self.wait_longer(Duration::ZERO, work)
     }
 
-    pub fn wait_longer<T>(&self, extra: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    pub(super) fn wait_longer<T>(
+        &self,
+        extra: Duration,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Failure> {
         wait(&self.runtime, self.timeout + extra, work)
     }
 
-    pub fn run(&self, statements: &str) -> Result<(), Failure> {
+    pub(super) fn run(&self, statements: &str) -> Result<(), Failure> {
         self.wait(self.client.batch_execute(statements))
     }
 
@@ -79,7 +83,7 @@ impl Connection {
     }
 
     /// Makes the store unless it is there. Of several instances that start together, one does.
-    pub fn create_store(&self, schema: &str) -> Result<(), Failure> {
+    pub(super) fn create_store(&self, schema: &str) -> Result<(), Failure> {
         let encoding: String = self.wait(self.client.query_one_scalar("SHOW server_encoding", &[]))?;
         if encoding != "UTF8" {
             return Err(failure(format!("its encoding is {encoding}; make one with `createdb -E UTF8 -T template0`")));
@@ -96,7 +100,7 @@ impl Connection {
         self.run("COMMIT")
     }
 
-    pub fn check_format(&self, schema: &str) -> Result<(), Failure> {
+    pub(super) fn check_format(&self, schema: &str) -> Result<(), Failure> {
         if !self.has_store(schema)? {
             return Err(failure("the schema holds no store"));
         }

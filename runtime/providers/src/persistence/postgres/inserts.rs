@@ -55,7 +55,7 @@ fn codecs(declared: &Type) -> &'static [&'static str] {
 }
 
 impl Connection {
-    pub fn plan_inserts(&self, program: &Program, schema: &str) -> Result<Statements, Failure> {
+    pub(super) fn plan_inserts(&self, program: &Program, schema: &str) -> Result<Statements, Failure> {
         self.run(&format!("BEGIN; {USERS_PATH}"))?;
         let plan = |policy: &InsertBatch| {
             let InsertBatch { operation_id, table, .. } = policy;
@@ -147,7 +147,11 @@ impl Connection {
     }
 
     /// The outer failure is the store's. The inner one is this insert's alone, and leaves the transaction aborted.
-    pub fn insert(&self, statements: &Statements, insert: &Insert) -> Result<Result<Vec<Value>, Failure>, Failure> {
+    pub(super) fn insert(
+        &self,
+        statements: &Statements,
+        insert: &Insert,
+    ) -> Result<Result<Vec<Value>, Failure>, Failure> {
         let Some(Statement { sql, fields }) = statements.get(&insert.operation_id) else {
             return Ok(Err(failure("the store was opened for other policies")));
         };

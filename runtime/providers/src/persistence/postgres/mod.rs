@@ -119,7 +119,7 @@ impl Postgres {
     }
 
     /// Holds the program's `insertBatch` policies against their tables.
-    pub fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
+    pub(super) fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
         let plan = move |worker: &mut Worker| {
             worker.inserts = Arc::new(worker.with_tables(|tables| tables.plan_inserts(&program))?);
             Ok(())

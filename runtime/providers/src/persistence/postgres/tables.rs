@@ -40,7 +40,7 @@ fn version(row: &Row) -> Result<Version, Failure> {
 }
 
 impl Tables {
-    pub fn new(connection: Connection, schema: &str) -> Result<Self, Failure> {
+    pub(super) fn new(connection: Connection, schema: &str) -> Result<Self, Failure> {
         connection.check_format(schema)?;
         let prepare = |statement| connection.wait(connection.client.prepare(statement));
         let head = prepare("SELECT sequence, revision FROM log ORDER BY sequence DESC LIMIT 1")?;
@@ -52,20 +52,20 @@ impl Tables {
         Ok(Self { connection, schema: schema.into(), head, since, write, turn: Turn::Unneeded })
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         self.connection.client.is_closed()
     }
 
-    pub fn holds_turn(&self) -> bool {
+    pub(super) fn holds_turn(&self) -> bool {
         self.turn == Turn::Held
     }
 
     /// Whether it has lost a conflict, and not yet had its turn.
-    pub fn is_contending(&self) -> bool {
+    pub(super) fn is_contending(&self) -> bool {
         self.turn != Turn::Unneeded
     }
 
-    pub fn end_turn(&mut self) -> Result<(), Failure> {
+    pub(super) fn end_turn(&mut self) -> Result<(), Failure> {
         if std::mem::replace(&mut self.turn, Turn::Unneeded) == Turn::Held {
             self.connection.run("COMMIT")?;
         }
@@ -91,7 +91,7 @@ impl Tables {
         Ok(())
     }
 
-    pub fn load(&mut self) -> Result<Stored, Failure> {
+    pub(super) fn load(&mut self) -> Result<Stored, Failure> {
         self.end_turn()?;
         let prepare = |statement| self.connection.wait(self.connection.client.prepare(statement));
         self.connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL tcp_user_timeout = 0")?;
@@ -109,12 +109,12 @@ impl Tables {
         })
     }
 
-    pub fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
+    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
         self.connection.plan_inserts(program, &self.schema)
     }
 
     /// Takes one round trip, unless it has inserts or ends a turn.
-    pub fn commit(&mut self, mut commit: Commit, inserts: &Statements) -> Result<CommitOutcome, Failure> {
+    pub(super) fn commit(&mut self, mut commit: Commit, inserts: &Statements) -> Result<CommitOutcome, Failure> {
         if !commit.inserts.is_empty() {
             self.take_turn()?;
             // The turn stays, so the authority decides again on what it has just been told.
@@ -180,14 +180,14 @@ impl Tables {
         self.connection.wait_longer(Duration::from_micros(micros.sum()), written)
     }
 
-    pub fn changes_since(&mut self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
+    pub(super) fn changes_since(&mut self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
         if self.turn == Turn::Due {
             self.take_turn()?;
         }
         self.logged_since(since)
     }
 
-    pub fn changes_after_revision(&mut self, revision: u64) -> Result<Option<Vec<Commit>>, Failure> {
+    pub(super) fn changes_after_revision(&mut self, revision: u64) -> Result<Option<Vec<Commit>>, Failure> {
         let last = "SELECT sequence, revision FROM log WHERE revision <= $1 ORDER BY sequence DESC LIMIT 1";
         let found = self.connection.wait(self.connection.client.query_opt(last, &[&(revision as i64)]))?;
         found.map_or(Ok(None), |row| self.logged_since(version(&row)?))

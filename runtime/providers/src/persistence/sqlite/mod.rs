@@ -38,7 +38,7 @@ pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
 }
 
 impl Sqlite {
-    pub fn open(folder: &Path) -> Result<Self, SetupError> {
+    pub(super) fn open(folder: &Path) -> Result<Self, SetupError> {
         let writer =
             Arc::new(Mutex::new(file::open_writer(folder, FILE_NAME).map_err(|why| cannot_open(folder, why))?));
         let (shared, (jobs, queue)) = (Arc::clone(&writer), mpsc::channel::<Option<Job>>());

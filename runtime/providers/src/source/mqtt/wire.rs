@@ -40,7 +40,7 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: Box<dyn Socket>, limit: usize, keep_alive: Duration, tasks: &TaskTracker) -> Self {
+    pub(super) fn new(socket: Box<dyn Socket>, limit: usize, keep_alive: Duration, tasks: &TaskTracker) -> Self {
         let (reader, writer) = tokio::io::split(socket);
         let ((outgoing, packets), (keep_alive, period)) = (mpsc::unbounded_channel(), watch::channel(keep_alive));
         let rest = Arc::new(Mutex::new(BufReader::with_capacity(1 << 16, reader)));
@@ -54,16 +54,16 @@ impl Wire {
         Self { reader, outgoing, keep_alive, limit, unread: 0 }
     }
 
-    pub fn keep_alive(&self, period: Duration) {
+    pub(super) fn keep_alive(&self, period: Duration) {
         self.keep_alive.send_replace(period);
     }
 
     /// A failure to write shows in what is read.
-    pub fn send(&self, packet: Packet) {
+    pub(super) fn send(&self, packet: Packet) {
         _ = self.outgoing.send(packet);
     }
 
-    pub async fn next_message(&mut self) -> Result<Message, String> {
+    pub(super) async fn next_message(&mut self) -> Result<Message, String> {
         loop {
             if let Incoming::Message(message) = self.receive().await? {
                 return Ok(message);
@@ -71,7 +71,7 @@ impl Wire {
         }
     }
 
-    pub async fn receive(&mut self) -> Result<Incoming, String> {
+    pub(super) async fn receive(&mut self) -> Result<Incoming, String> {
         self.unread = usize::MAX;
         let mut packet = BytesMut::new();
         self.read(1, Some(&mut packet)).await?;

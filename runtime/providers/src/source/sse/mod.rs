@@ -61,7 +61,7 @@ pub(super) struct Sse {
 }
 
 impl Sse {
-    pub fn open(config: &Server<SseFeed>, context: &Context, nodes: &Subscriptions) -> Result<Self, SetupError> {
+    pub(super) fn open(config: &Server<SseFeed>, context: &Context, nodes: &Subscriptions) -> Result<Self, SetupError> {
         let (remote, headers) = config.remote(context, &HTTP)?;
         let feeds = nodes.prepare("feeds", &config.feeds, |node, feed| {
             let SseFeed { path, event } = feed.cloned().unwrap_or_default();

@@ -10,12 +10,12 @@ pub(super) enum MediaType {
 
 impl MediaType {
     /// Without regard to case or parameters.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         let essence = name.split(';').next().unwrap_or_default().trim();
         [Self::Text, Self::Png, Self::Jpeg, Self::Pdf].into_iter().find(|it| it.name().eq_ignore_ascii_case(essence))
     }
 
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Text => "text/plain",
             Self::Png => "image/png",
@@ -49,12 +49,12 @@ pub(super) struct Inspection {
 }
 
 impl Inspection {
-    pub fn new(media_type: MediaType) -> Self {
+    pub(super) fn new(media_type: MediaType) -> Self {
         Self { media_type, head: Vec::new(), unfinished: Vec::new(), passed: 0 }
     }
 
     /// An error ends the sentence "The file …".
-    pub fn take(&mut self, chunk: &[u8]) -> Result<(), String> {
+    pub(super) fn take(&mut self, chunk: &[u8]) -> Result<(), String> {
         if self.head.len() < HEAD_BYTES {
             self.head.extend(chunk.iter().take(HEAD_BYTES - self.head.len()));
             if self.head.len() == HEAD_BYTES {
@@ -75,7 +75,7 @@ impl Inspection {
         if fault.is_some_and(|fault| fault.error_len().is_some()) { Err(self.not_utf8()) } else { Ok(()) }
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub(super) fn finish(self) -> Result<(), String> {
         if self.head.is_empty() {
             return Err("is empty".into());
         }

@@ -41,7 +41,12 @@ fn unsupported(code: &'static str, message: String) -> Refusal {
 
 impl<'a> Form<'a> {
     /// Reads nothing yet.
-    pub fn open(route: &'a Route, head: &HeaderMap, body: Body, idle_timeout: Duration) -> Result<Self, Refusal> {
+    pub(super) fn open(
+        route: &'a Route,
+        head: &HeaderMap,
+        body: Body,
+        idle_timeout: Duration,
+    ) -> Result<Self, Refusal> {
         let boundary = head.get(CONTENT_TYPE).and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
         let boundary = boundary.ok_or_else(|| {
             unsupported("MALFORMED_REQUEST", "The Content-Type must be multipart/form-data, with a boundary.".into())
@@ -62,7 +67,7 @@ impl<'a> Form<'a> {
     }
 
     /// Passes the file on, and gives the other arguments.
-    pub async fn read(&mut self, staging: &mut Staging) -> Result<Vec<(&'static str, Value)>, Refusal> {
+    pub(super) async fn read(&mut self, staging: &mut Staging) -> Result<Vec<(&'static str, Value)>, Refusal> {
         let (route, mut names, mut arguments) = (self.route, Vec::new(), Vec::new());
         while let Some(part) = self.parts.next_field().await.map_err(|error| broken(route, error))? {
             let name = part.name().ok_or_else(|| Refusal::malformed("A part of the form has no name."))?.to_owned();

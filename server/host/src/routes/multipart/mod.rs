@@ -52,7 +52,7 @@ struct Answer {
 }
 
 impl Forms {
-    pub fn new(program: &Program, settings: &HttpSettings) -> Result<Self, SetupError> {
+    pub(crate) fn new(program: &Program, settings: &HttpSettings) -> Result<Self, SetupError> {
         let (mut routes, mut places) = (Vec::new(), HashMap::new());
         let mut taken: Vec<_> = settings.webhooks.iter().map(|webhook| &webhook.path).collect();
         for policy in &program.policies().multipart {
@@ -84,13 +84,13 @@ impl Forms {
     }
 
     /// Gives up on the bodies that are still arriving.
-    pub fn cut_off(&self) {
+    pub(crate) fn cut_off(&self) {
         self.cut_off.cancel();
         self.running.close();
     }
 
     /// Waits until every upload has ended, and has deleted what it must.
-    pub async fn ended(&self) {
+    pub(crate) async fn ended(&self) {
         self.running.wait().await;
     }
 

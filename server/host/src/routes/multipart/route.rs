@@ -30,7 +30,7 @@ pub(super) struct Route {
 
 impl Route {
     /// The error says what is wrong with the policy.
-    pub fn new(
+    pub(super) fn new(
         policy: &Multipart,
         program: &Program,
         places: &mut HashMap<Id, Arc<Semaphore>>,
@@ -65,12 +65,12 @@ impl Route {
         Ok(Self { policy: policy.clone(), fields, media_types, max_bytes, places: Arc::clone(places) })
     }
 
-    pub fn report_level(&self, telemetry: &Telemetry) {
+    pub(super) fn report_level(&self, telemetry: &Telemetry) {
         let active = MAX_ACTIVE_UPLOADS - self.places.available_permits();
         telemetry.level("upload.active", self.policy.storage_id.as_str(), active);
     }
 
-    pub fn begin_upload(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+    pub(super) fn begin_upload(&self) -> Result<OwnedSemaphorePermit, Refusal> {
         let place = Arc::clone(&self.places).try_acquire_owned();
         place.map_err(|_| Refusal::busy(&format!("{MAX_ACTIVE_UPLOADS} uploads to this storage are in progress.")))
     }

@@ -36,11 +36,11 @@ fn not_taken() -> Refusal {
 }
 
 impl Staging {
-    pub fn new(store: Arc<dyn BlobStore>, owner: String) -> Self {
+    pub(super) fn new(store: Arc<dyn BlobStore>, owner: String) -> Self {
         Self { store, owner, transfer: None }
     }
 
-    pub fn begin(&mut self, media_type: MediaType, filename: Option<String>) {
+    pub(super) fn begin(&mut self, media_type: MediaType, filename: Option<String>) {
         let ((chunks, arriving), (answer, staged)) = (mpsc::channel(2), oneshot::channel());
         let body = stream::unfold(Some(arriving), async |arriving: Option<mpsc::Receiver<Option<Bytes>>>| {
             let mut arriving = arriving?;
@@ -56,7 +56,7 @@ impl Staging {
         self.transfer = Some(Transfer { chunks, staged });
     }
 
-    pub async fn write(&mut self, chunk: Bytes) -> Result<(), Refusal> {
+    pub(super) async fn write(&mut self, chunk: Bytes) -> Result<(), Refusal> {
         let transfer = self.transfer.as_ref().expect("a file begins before it is written");
         if transfer.chunks.send(Some(chunk)).await.is_ok() {
             return Ok(());
@@ -66,7 +66,7 @@ impl Staging {
     }
 
     /// Stages the file if its form was read, and otherwise waits until the store has dropped it.
-    pub async fn end<T>(mut self, read: Result<T, Refusal>) -> Result<(T, BlobInfo), Refusal> {
+    pub(super) async fn end<T>(mut self, read: Result<T, Refusal>) -> Result<(T, BlobInfo), Refusal> {
         let staged = self.finish(read.is_ok()).await;
         match (read, staged) {
             (Ok(read), Ok(Some(info))) => Ok((read, info)),

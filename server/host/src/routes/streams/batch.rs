@@ -20,7 +20,7 @@ struct Place {
 
 impl Batch {
     /// As much as `buffer` frames of the largest size would take.
-    pub fn encode(mut rest: Frames, policy: &StreamPolicy) -> Arc<Self> {
+    pub(super) fn encode(mut rest: Frames, policy: &StreamPolicy) -> Arc<Self> {
         let full = ((policy.buffer() - 1) * policy.max_frame_bytes()) as usize;
         let (mut bytes, mut frames) = (Vec::new(), Vec::new());
         while bytes.len() <= full
@@ -32,13 +32,13 @@ impl Batch {
         Arc::new(Self { bytes: bytes.into(), frames, rest })
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.frames.is_empty()
     }
 
     /// The frames up to the one that uses up `allowance`, and whether there is one. A change is never cut short, or a
     /// large one could never arrive.
-    pub fn within(self: Arc<Self>, allowance: u64) -> (Delivery, bool) {
+    pub(super) fn within(self: Arc<Self>, allowance: u64) -> (Delivery, bool) {
         let last = (1..).zip(&self.frames).position(|(count, frame)| count >= allowance && !frame.has_more);
         (Delivery { count: last.map_or(self.frames.len(), |last| last + 1), batch: self }, last.is_some())
     }
@@ -51,11 +51,11 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn bytes(&self) -> Bytes {
+    pub(super) fn bytes(&self) -> Bytes {
         self.batch.bytes.slice(..self.batch.frames[self.count - 1].end)
     }
 
-    pub fn frames(&self) -> impl Iterator<Item = Bytes> {
+    pub(super) fn frames(&self) -> impl Iterator<Item = Bytes> {
         let ends = self.batch.frames[..self.count].iter().map(|frame| frame.end);
         [0].into_iter().chain(ends.clone()).zip(ends).map(|(start, end)| self.batch.bytes.slice(start..end))
     }

@@ -26,12 +26,12 @@ pub(super) struct Round {
 }
 
 impl Round {
-    pub fn new(view: View) -> Arc<Self> {
+    pub(super) fn new(view: View) -> Arc<Self> {
         Arc::new(Self { view, batches: Mutex::default() })
     }
 
     /// It is encoded once for all the listeners that come from the same round.
-    pub async fn since(&self, earlier: &Arc<Self>, route: &Route) -> Arc<Batch> {
+    pub(super) async fn since(&self, earlier: &Arc<Self>, route: &Route) -> Arc<Batch> {
         let (mut batches, key) = (self.batches.lock().await, Arc::downgrade(earlier));
         if let Some((_, batch)) = batches.iter().find(|(other, _)| other.ptr_eq(&key)) {
             return Arc::clone(batch);
@@ -50,7 +50,7 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub fn of(route: &Arc<Route>) -> Arc<Self> {
+    pub(super) fn of(route: &Arc<Route>) -> Arc<Self> {
         let mut running = route.hub.lock();
         running.upgrade().unwrap_or_else(|| {
             let (sender, rounds) = watch::channel(None);

@@ -44,7 +44,7 @@ pub(super) enum End {
 }
 
 impl End {
-    pub fn into_diagnostic(self) -> Diagnostic {
+    pub(super) fn into_diagnostic(self) -> Diagnostic {
         match self {
             Self::Spent => Diagnostic::error("STREAM_ENDED", "This connection has had its frames. Connect again."),
             Self::Draining => Diagnostic::error("AUTHORITY_STOPPED", "The server is stopping. Connect again."),
@@ -63,7 +63,7 @@ impl Route {
 }
 
 impl Listener {
-    pub async fn open(
+    pub(super) async fn open(
         route: Arc<Route>,
         credential: Option<String>,
         last_id: Option<String>,
@@ -106,12 +106,12 @@ impl Listener {
         telemetry.level("stream.listeners", &policy.path, open);
     }
 
-    pub fn revision(&self) -> u64 {
+    pub(super) fn revision(&self) -> u64 {
         self.round.view.revision()
     }
 
     /// Waits until `next` has something to say. It may be cancelled.
-    pub async fn due(&mut self) {
+    pub(super) async fn due(&mut self) {
         let heartbeat = self.last_output + Duration::from_millis(self.route.policy.heartbeat_ms());
         while self.waiting.is_none() && !self.is_spent {
             let is_later = |round: &&Arc<Round>| round.view.is_later_than(&self.round.view);
@@ -131,7 +131,7 @@ impl Listener {
     }
 
     /// What to write now. The verdict is later than the view, so no frame shows what came after a right was taken away.
-    pub async fn next(&mut self) -> Result<Output, End> {
+    pub(super) async fn next(&mut self) -> Result<Output, End> {
         self.authorize().await?;
         self.last_output = Instant::now();
         let Some(batch) = self.waiting.take() else { return Ok(Output::Heartbeat) };
@@ -144,7 +144,7 @@ impl Listener {
     }
 
     /// Whether the connection may go on.
-    pub async fn authorize(&self) -> Result<(), End> {
+    pub(super) async fn authorize(&self) -> Result<(), End> {
         match (self.is_spent, self.closing.is_cancelled()) {
             (true, _) => Err(End::Spent),
             (_, true) => Err(End::Draining),
@@ -153,7 +153,7 @@ impl Listener {
     }
 
     /// An answer to what has begun is still given while the server drains.
-    pub async fn authorize_output(&self) -> Result<(), End> {
+    pub(super) async fn authorize_output(&self) -> Result<(), End> {
         self.route.admit(self.credential.clone(), self.has_principal).await.map(drop).map_err(End::Refused)
     }
 }

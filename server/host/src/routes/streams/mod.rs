@@ -56,7 +56,7 @@ struct Route {
 }
 
 impl Streams {
-    pub fn new(program: &Program) -> Result<Self, SetupError> {
+    pub(crate) fn new(program: &Program) -> Result<Self, SetupError> {
         let check = |policy: &StreamPolicy| {
             let path = &policy.path;
             if route_name(path) != OTHER {

@@ -34,7 +34,7 @@ pub(super) struct Handshake {
 
 impl Handshake {
     /// A browser sends its cookie whichever page asks, so the page must prove that it was told the cookie's digest.
-    pub fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, Refusal> {
+    pub(super) fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, Refusal> {
         let words = |name: HeaderName| {
             headers
                 .get_all(name)
@@ -59,7 +59,7 @@ impl Handshake {
         Ok(Self { accept_key: derive_accept_key(key.as_bytes()), names_subprotocol })
     }
 
-    pub fn accept(self, listener: Listener, line: &Line) -> Response {
+    pub(super) fn accept(self, listener: Listener, line: &Line) -> Response {
         line.take_over(move |socket| Box::pin(converse(socket, listener)));
         let headers = [(CONNECTION, "upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &self.accept_key)];
         let subprotocol = self.names_subprotocol.then_some([(SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)]);
