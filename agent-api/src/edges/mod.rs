@@ -33,7 +33,7 @@ pub(crate) const READ: &[EdgeKind] = &[EdgeKind::Reads, EdgeKind::Binds, EdgeKin
 /// all the rest of the chain.
 const MEMOISED_DEFINITIONS: usize = 8;
 
-/// Applications have about three for each node.
+/// Applications have one or two for each node.
 const EDGES_FOR_EACH_NODE: usize = 32;
 const EDGES_IN_ANY_ANSWER: usize = 1_000_000;
 
