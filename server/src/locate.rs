@@ -21,7 +21,8 @@ impl Position {
     pub(crate) fn after(self, text: &str) -> Self {
         match text.rsplit_once('\n') {
             Some((lines, last)) => {
-                Self { line: self.line + 1 + lines.matches('\n').count(), column: 1 + last.chars().count() }
+                let breaks = 1 + memchr::memchr_iter(b'\n', lines.as_bytes()).count();
+                Self { line: self.line + breaks, column: 1 + last.chars().count() }
             }
             None => Self { column: self.column + text.chars().count(), ..self },
         }

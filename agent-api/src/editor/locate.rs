@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
 use super::Span;
-use crate::graph::{in_policies, offset_in};
+use crate::graph::{Slice, in_policies, offset_in, split_document};
 
 /// The findings that are about a key, whatever its value.
 const ABOUT_KEYS: [&str; 5] =
@@ -42,7 +42,21 @@ impl<'a> Locator<'a> {
     }
 
     pub(super) fn span(&mut self, finding: &Finding) -> Span {
-        self.below(Part { key: None, value: self.text.trim_start_matches('\u{feff}').trim_start() }, 0, finding)
+        let root = self.text.trim_start_matches('\u{feff}').trim_start();
+        if self.containers.is_empty() {
+            self.split_with_nodes(root);
+        }
+        self.below(Part { key: None, value: root }, 0, finding)
+    }
+
+    /// One pass for both, since `nodes` is nearly all of a graph.
+    fn split_with_nodes(&mut self, root: &'a str) {
+        let Ok(((top, _), (nodes, _))) = split_document(root) else { return };
+        let nodes = top.iter().rfind(|member| member.key == "nodes").map(|member| (member.value, nodes));
+        for (object, slices) in nodes.into_iter().chain([(root, top)]) {
+            let members = slices.into_iter().map(|Slice { key, value, .. }| (key, value));
+            self.containers.insert(offset_in(self.text, object), keyed(object, members));
+        }
     }
 
     /// For a finding in the node with this key and value. The rest of the text need not be JSON.
@@ -76,19 +90,19 @@ pub(super) fn is_repeated_node(finding: &Finding) -> bool {
 }
 
 fn parts(container: &str) -> Parts<'_> {
-    let mut parts = Parts::default();
-    if container.starts_with('[') {
-        let items = json::parse_shallow::<Vec<&RawValue>>(container).unwrap_or_default();
-        for (index, item) in items.into_iter().enumerate() {
-            let part = Part { key: None, value: item.get() };
-            parts.insert(index.to_string().into(), (part, part));
-        }
-        return parts;
+    if !container.starts_with('[') {
+        return keyed(container, json::members(container).unwrap_or_default());
     }
-    let mut previous_end = 0;
-    for (name, value) in json::members(container).unwrap_or_default() {
-        let start = offset_in(container, value);
-        let part = Part { key: Some(container[previous_end..start].trim_matches(|c| c != '"')), value };
+    let items = json::parse_shallow::<Vec<&RawValue>>(container).unwrap_or_default();
+    let parts = items.into_iter().map(|item| Part { key: None, value: item.get() });
+    parts.enumerate().map(|(index, part)| (index.to_string().into(), (part, part))).collect()
+}
+
+fn keyed<'a>(object: &'a str, members: impl IntoIterator<Item = (Cow<'a, str>, &'a str)>) -> Parts<'a> {
+    let (mut parts, mut previous_end) = (Parts::default(), 0);
+    for (name, value) in members {
+        let start = offset_in(object, value);
+        let part = Part { key: Some(object[previous_end..start].trim_matches(|c| c != '"')), value };
         parts.entry(name).or_insert((part, part)).1 = part;
         previous_end = start + value.len();
     }

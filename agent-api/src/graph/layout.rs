@@ -63,7 +63,7 @@ impl Member {
 }
 
 /// A member that still lies in the text it was found in.
-pub(super) struct Slice<'a> {
+pub(crate) struct Slice<'a> {
     pub key: Cow<'a, str>,
     pub text: &'a str,
     pub value: &'a str,
@@ -89,14 +89,14 @@ pub(crate) fn offset_in(outer: &str, inner: &str) -> usize {
 }
 
 /// The members of an object, and the whitespace before its closing brace.
-pub(super) type Split<'a> = (Vec<Slice<'a>>, &'a str);
+pub(crate) type Split<'a> = (Vec<Slice<'a>>, &'a str);
 
 pub(super) fn split(text: &str) -> Result<Split<'_>, SyntaxError> {
     json::members(text).map(|members| cut(text, members))
 }
 
 /// Splits a document and its `nodes` in one pass, since `nodes` is nearly all of the text.
-pub(super) fn split_document(text: &str) -> Result<(Split<'_>, Split<'_>), SyntaxError> {
+pub(crate) fn split_document(text: &str) -> Result<(Split<'_>, Split<'_>), SyntaxError> {
     let (mut top, mut nodes) = (Vec::new(), Split::default());
     let end_of = |value: &str| offset_in(text, value) + value.len();
     let next = |brace, from: usize| from + text[from..].find(brace).expect("the parser saw this brace");

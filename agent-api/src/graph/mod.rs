@@ -22,7 +22,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 pub(crate) use frame::{Frame, StoredEdge, is_hollow};
-pub(crate) use layout::{Member, Style, offset_in};
+pub(crate) use layout::{Member, Slice, Style, offset_in, split_document};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
 pub(crate) use parse::{in_chunks, in_parallel, nodes_span};
