@@ -18,6 +18,8 @@ use crate::client::{Client, median};
 /// The principal and the entities with reserved field ids exist once, so every copy leans on them.
 const SHARED: [&str; 3] = ["entity_user", "entity_photo", "entity_alert_outcome"];
 
+const OPENINGS: usize = 7;
+
 fn declared_ids<'a>(value: &'a Value, ids: &mut HashSet<&'a str>) {
     ids.extend(value.get("id").and_then(Value::as_str));
     let parts = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
@@ -64,6 +66,17 @@ impl OnDisk {
 
     fn mib(&self) -> f64 {
         self.path.metadata().unwrap().len() as f64 / f64::from(1 << 20)
+    }
+
+    /// With the milliseconds that it took a process that had already started.
+    fn open_and_validate(&self) -> (Client, f64) {
+        let mut client = Client::start();
+        client
+            .call("graph/open", json!({"document": {"id": "empty", "name": "Empty", "version": "0.9.0", "nodes": {}}}));
+        let (_, opening) = client.call("graph/open", json!({"path": self.path, "autosave": false}));
+        let (report, validating) = client.call("graph/validate", json!({"report": "delta"}));
+        assert_eq!(report["valid"], true);
+        (client, opening + validating)
     }
 
     /// With a commit unsaved, the server never looks at the file again.
@@ -122,16 +135,14 @@ pub fn run(sizes: &[usize]) {
         let nodes = || graph["nodes"].as_object().unwrap().values();
         let guarded = || nodes().filter(|node| node.get("guards").is_some()).cycle().enumerate();
 
-        let mut client = Client::start();
-        let (_, opening) = client.call("graph/open", json!({"path": file.path, "autosave": false}));
-        let (report, validating) = client.call("graph/validate", json!({"report": "delta"}));
-        assert_eq!(report["valid"], true);
+        let opening = median((0..OPENINGS).map(|_| file.open_and_validate().1));
+        let (mut client, _) = file.open_and_validate();
         let committing = median(guarded().take(500).map(|(serial, action)| commit(&mut client, action, serial)));
         let impact = median(nodes().filter(|node| node["kind"] == "state").take(90).map(|state| {
             let location = json!({"kind": "state", "stateId": state["id"]});
             client.call("query/getMutationImpact", json!({"location": location, "detail": "id"})).1
         }));
-        let (count, mib, open, peak) = (nodes().count(), file.mib(), opening + validating, client.peak_mib());
-        println!("| {count} | {mib:.1} | {open:.0} | {committing:.3} | {impact:.3} | {peak:.0} |");
+        let (count, mib, peak) = (nodes().count(), file.mib(), client.peak_mib());
+        println!("| {count} | {mib:.1} | {opening:.0} | {committing:.3} | {impact:.3} | {peak:.0} |");
     }
 }
