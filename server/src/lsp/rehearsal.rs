@@ -4,6 +4,7 @@ use axiom_agent_api::{AnyReport, Graph, Refusal, ReportForm, Workspace, in_polic
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::{Finding, Severity};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::text::Generation;
 use crate::script::Script;
@@ -59,6 +60,15 @@ impl Stage {
 
     /// What stops `script`, which was read from `text`. The pointers lead into the script.
     pub(super) fn rehearse(&mut self, name: &str, script: Script, text: &str) -> Vec<Finding> {
+        // Messages quote the ids that operations draw, and one text must always get the same ones.
+        let outer_seed = fastrand::get_seed();
+        fastrand::seed(xxh3_64(text.as_bytes()));
+        let findings = self.run(name, script, text);
+        fastrand::seed(outer_seed);
+        findings
+    }
+
+    fn run(&mut self, name: &str, script: Script, text: &str) -> Vec<Finding> {
         let workspace = match self.workspace(name) {
             Ok(workspace) => workspace,
             Err(flaw) => return vec![error("GRAPH_UNREADABLE", flaw, String::new())],

@@ -91,6 +91,19 @@ fn a_scripts_errors_are_on_their_operations() {
 }
 
 #[test]
+fn a_script_that_draws_ids_reads_the_same_each_time() {
+    let folder = Folder::with(STARTER);
+    let (mut editor, uri) = (Editor::start(&folder, json!({})), uri(&folder, "a.axiom-tx.json"));
+    let edge = json!({"op": "addEdge", "from": "view_tasks", "to": "state_tasks", "kind": "likes"});
+    let [first, second] = [(); 2].map(|()| {
+        editor.open(&uri, &json!({"operations": [edge]}).to_string());
+        editor.diagnostics(&uri)
+    });
+    assert_has(message(&first[0]), "/edges/edge_");
+    assert_eq!(first, second);
+}
+
+#[test]
 fn a_script_finds_its_namesake_or_the_graph_that_it_speaks_of() {
     let folder = Folder::empty();
     folder.write("apps/a.axiom.json", STARTER);
