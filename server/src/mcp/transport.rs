@@ -83,7 +83,9 @@ impl Transport<RoleServer> for Lines {
             JsonRpcMessage::Error(error) => self.settle(error.id.as_ref()),
             _ => {}
         }
-        ready(self.write(&message).inspect_err(|_| self.input.close()))
+        // A client that has hung up is no failure: the closed input ends the server.
+        let written = self.write(&message).inspect_err(|_| self.input.close());
+        ready(written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -67,6 +67,20 @@ fn a_closed_pipe_is_no_failure_of_a_command() {
 }
 
 #[test]
+fn a_server_whose_client_has_gone_before_the_first_answer_ends_quietly() {
+    let folder = Folder::with(STARTER);
+    for (arguments, flood) in floods() {
+        let mut command = capped(&folder, &arguments);
+        let mut server = command.stdout(std::io::pipe().unwrap().1).stderr(Stdio::piped()).spawn().unwrap();
+        // The server may end before it has read all of this.
+        _ = server.stdin.take().unwrap().write_all(flood.as_bytes());
+        let ended = server.wait_with_output().unwrap();
+        let said = String::from_utf8_lossy(&ended.stderr);
+        assert!(ended.status.success() && !said.contains("pipe"), "{arguments:?}: {said:.1000}");
+    }
+}
+
+#[test]
 fn a_server_whose_client_stops_reading_ends_when_it_hangs_up_or_on_a_signal() {
     let folder = Folder::with(STARTER);
     for (arguments, flood) in floods() {
