@@ -57,6 +57,12 @@ impl SyntaxError {
         }
         let message = error.to_string();
         let message = message.trim_end_matches(&format!(" at line {} column {}", error.line(), error.column()));
+        // It places a control character one early when it skips, and a line break on the next line when it reads.
+        let offset = match message.starts_with("control character") {
+            true if error.column() == 0 => offset.saturating_sub(1),
+            true => offset + text[offset..].find(|it| it < ' ').unwrap_or(0),
+            false => offset,
+        };
         let slip = if error.is_syntax() { slip(text, offset, message) } else { None };
         Self::at(text, offset, slip.unwrap_or_else(|| message.to_owned()))
     }

@@ -14,7 +14,9 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<Flaw> {
     let header: &Header = &frame.header;
     let mut flaws = Flaws::default();
     flaws.report_shape(header, &frame.header_problems);
-    for id in &frame.repeated_ids {
+    // A pointer cannot tell one repeat from another, so each id gets one finding, on its last.
+    let mut reported = rustc_hash::FxHashSet::default();
+    for id in frame.repeated_ids.iter().filter(|id| reported.insert(**id)) {
         let flaw = flaws.report(&rule::DUPLICATE_NODE_ID, header, format!("there is already a node `{id}`"));
         flaw.below("/nodes").below(&pointer_step(id.as_str())).finding.node_id = Some(*id);
     }

@@ -17,6 +17,8 @@ use crate::syntax::Span;
 
 /// Below this, starting a thread costs more than it saves.
 const NODES_PER_THREAD: usize = 256;
+/// With this much, `with_stack` maps no more, which could only fail by a panic.
+const WORKER_STACK_BYTES: usize = 64 << 20;
 
 /// Text that holds no graph, not even a broken one.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -76,9 +78,11 @@ impl<'a> Source<'a> {
     /// The text of `nodes` or of `edges`, which must be one object.
     fn collection(self, top: &[Slice<'a>], key: &str) -> Result<&'a str, Unreadable> {
         let refuse = |rule, at, message: String| Err(self.refuse(rule, at, &json::pointer_step(key), &message));
-        let mut found = top.iter().filter(|member| member.key == key).map(|member| member.value);
-        match (found.next().unwrap_or("{}"), found.next()) {
-            (_, Some(again)) => refuse(&rule::DUPLICATE_KEY, again, format!("the key `{key}` is written twice")),
+        let mut found = top.iter().filter(|member| member.key == key);
+        match (found.next().map_or("{}", |first| first.value), found.next()) {
+            (_, Some(again)) => {
+                refuse(&rule::DUPLICATE_KEY, again.text.trim_start(), format!("the key `{key}` is written twice"))
+            }
             (text, _) if text.starts_with('{') => Ok(text),
             (text, _) => refuse(&rule::INVALID_SHAPE, text, format!("expected `{key}` to be an object keyed by id")),
         }
@@ -168,10 +172,17 @@ pub(crate) fn in_chunks<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> Ve
     let mut chunks = items.chunks(items.len().div_ceil(cores).max(NODES_PER_THREAD));
     thread::scope(|scope| {
         let first = chunks.next().unwrap_or_default();
-        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(move || work(chunk))).collect();
+        let start = |chunk| {
+            let worker = thread::Builder::new().stack_size(WORKER_STACK_BYTES);
+            worker.spawn_scoped(scope, move || work(chunk)).map_err(|_| chunk)
+        };
+        let workers: Vec<_> = chunks.map(start).collect();
         let mut results = work(first);
         for worker in workers {
-            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(match worker {
+                Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(unstarted) => work(unstarted),
+            });
         }
         results
     })

@@ -133,3 +133,24 @@ fn a_malformed_type_leaves_no_blank_in_a_message() {
         assert!(errors.iter().any(|error| error.message.contains("should be (malformed type)[]")), "{errors:?}");
     }
 }
+
+#[test]
+fn an_id_that_is_written_three_times_has_one_finding() {
+    let text = format!(r#"{{"nodes":{{"a":{STATE},"a":{STATE},"a":{STATE}}}}}"#);
+    assert_eq!(errors(&text), [("DUPLICATE_NODE_ID", "/nodes/a".to_owned())]);
+}
+
+#[test]
+fn a_refusal_points_at_the_very_character() {
+    for control in ['\t', '\n', '\r'] {
+        let text = format!("{{\"name\":\n\"é{control}b\"}}");
+        let at = text.rfind(control).unwrap();
+        assert_eq!(Graph::parse(&text).unwrap_err().offset, at, "skipping {control:?}");
+        assert_eq!(
+            axiom_schema::json::parse::<serde_json::Value>(&text).unwrap_err().offset,
+            at,
+            "reading {control:?}"
+        );
+    }
+    assert_eq!(Graph::parse(r#"{"nodes":{}, "nodes":{}}"#).unwrap_err().offset, 13);
+}
