@@ -127,6 +127,59 @@ pub fn parse_shallow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxE
     parsed.map_err(|error| SyntaxError::from_serde(text, &error))
 }
 
+/// As [`parse`], for text whose numbers become an application's values: see [`check_integers`].
+pub fn parse_exact<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxError> {
+    parse(text).and_then(|value| check_integers(text).map(|()| value))
+}
+
+/// Refuses the first integer literal of the JSON `text` that a double cannot hold. Two such ids would otherwise be
+/// read as one number. The message does not quote it.
+pub fn check_integers(text: &str) -> Result<(), SyntaxError> {
+    let (bytes, mut offset) = (text.as_bytes(), 0);
+    while let Some(&byte) = bytes.get(offset) {
+        let rest = &bytes[offset..];
+        offset += match byte {
+            b'"' => string_length(rest),
+            b'-' | b'0'..=b'9' => {
+                let length = rest.iter().take_while(|it| matches!(it, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'));
+                let length = length.count();
+                if is_rounded_integer(&text[offset..offset + length]) {
+                    return Err(SyntaxError::at(text, offset, ROUNDED_INTEGER));
+                }
+                length
+            }
+            _ => 1,
+        };
+    }
+    Ok(())
+}
+
+/// Why [`check_integers`] refuses a text.
+pub const ROUNDED_INTEGER: &str = "this integer is past 2^53, and a number would round it; send it as text";
+
+/// Whether `literal` is written as an integer, and the nearest double is another one.
+pub fn is_rounded_integer(literal: &str) -> bool {
+    /// Every integer with fewer digits than 2^53 is exact.
+    const EXACT_DIGITS: usize = 15;
+    let digits = literal.strip_prefix(['-', '+']).unwrap_or(literal).trim_start_matches('0');
+    digits.len() > EXACT_DIGITS
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
+        && digits.parse::<f64>().is_ok_and(|number| format!("{number:.0}") != digits)
+}
+
+/// Of the string that `text` starts with, both quotes included.
+fn string_length(text: &[u8]) -> usize {
+    let mut length = 1;
+    while let Some(found) = text.get(length..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        length += found + 1;
+        if text[length - 1] == b'"' {
+            return length;
+        }
+        length += 1;
+    }
+    text.len()
+}
+
 fn check_depth(text: &str) -> Result<(), SyntaxError> {
     // Nearly every text has too few brackets to be too deep, and counting them is quick.
     if text.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none() {
@@ -192,4 +245,20 @@ pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
 /// `key` as one step of a JSON pointer, with its slash.
 pub fn pointer_step(key: &str) -> String {
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_integers;
+
+    #[test]
+    fn only_an_integer_that_would_be_rounded_is_refused() {
+        let exact = r#"[9007199254740992, -9007199254740994, 100000000000000000000, 1.2345678901234567891e18,
+            0.12345678901234567891, "1234567890123456781", "\\\"1234567890123456781", {"1234567890123456781": 0}]"#;
+        assert_eq!(check_integers(exact), Ok(()));
+        for rounded in ["9007199254740993", "-1234567890123456781", "123456789012345678901234567890"] {
+            let refusal = check_integers(&format!(r#"{{"a\\": {rounded}}}"#)).unwrap_err();
+            assert_eq!(refusal.column, 9, "{rounded}");
+        }
+    }
 }

@@ -124,6 +124,9 @@ pub struct InvokeResult<V> {
     pub diagnostics: Vec<Diagnostic>,
     /// The observable states that now differ.
     pub changes: States<V>,
+    /// The observable derived states that now have no value, because their derivation fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<Id>,
     pub revision: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,
@@ -135,7 +138,17 @@ pub struct InvokeResult<V> {
 impl<V> InvokeResult<V> {
     pub fn new(ok: bool, diagnostics: Vec<Diagnostic>, changes: Vec<(Id, V)>, revision: u64) -> Self {
         let (kind, protocol, changes) = (ResultKind::Only, Protocol::Only, States(changes));
-        Self { kind, protocol, ok, diagnostics, changes, revision, request_id: None, replayed: false }
+        Self {
+            kind,
+            protocol,
+            ok,
+            diagnostics,
+            changes,
+            failed: Vec::new(),
+            revision,
+            request_id: None,
+            replayed: false,
+        }
     }
 }
 
@@ -144,6 +157,9 @@ impl<V> InvokeResult<V> {
 pub struct Snapshot<V> {
     pub revision: u64,
     pub states: States<V>,
+    /// The derived states that are not in `states`, because their derivation fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<Id>,
     /// Stored states that have not changed since the revision asked for are left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
@@ -158,8 +174,8 @@ pub struct SnapshotResult<V> {
 }
 
 impl<V> SnapshotResult<V> {
-    pub fn new(revision: u64, states: Vec<(Id, V)>, partial: bool) -> Self {
-        let snapshot = Snapshot { revision, states: States(states), partial };
+    pub fn new(revision: u64, states: Vec<(Id, V)>, failed: Vec<Id>, partial: bool) -> Self {
+        let snapshot = Snapshot { revision, states: States(states), failed, partial };
         Self { kind: SnapshotKind::Only, protocol: Protocol::Only, snapshot }
     }
 }

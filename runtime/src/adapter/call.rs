@@ -26,6 +26,10 @@ pub struct OperationCall {
     pub idempotency_key: Option<SmolStr>,
     /// For an effect: an earlier process began an attempt, and may have carried it out.
     pub is_resumed: bool,
+    /// For an effect: an earlier attempt, by any process, bore the same idempotency key.
+    pub is_repeat: bool,
+    /// False for an effect whose result no event passes on, so that any answer which says "done" will do.
+    pub is_result_read: bool,
     /// What the other side should take as its parent. There is none without `serverTelemetry`.
     pub trace: Option<Span>,
     pub cancellation: Cancellation,
@@ -44,6 +48,8 @@ impl OperationCall {
             timeout_ms,
             idempotency_key: None,
             is_resumed: false,
+            is_repeat: false,
+            is_result_read: true,
             trace: None,
             cancellation: Cancellation::default(),
             budget: Budget::default(),

@@ -18,11 +18,14 @@ pub struct Failure {
     /// Only `false` forbids another attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retryable: Option<bool>,
+    /// How long the other side has asked to be left alone.
+    #[serde(skip)]
+    pub retry_after_ms: Option<f64>,
 }
 
 impl Failure {
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), retryable: None }
+        Self { code: code.into(), message: message.into(), retryable: None, retry_after_ms: None }
     }
 
     pub fn retryable(self, retryable: bool) -> Self {

@@ -13,7 +13,7 @@ use super::round::Answer;
 use super::{Authority, Lists, MutationRecord};
 use crate::adapter::{Budget, Report, ReportKind};
 use crate::engine::{Applied, Detail};
-use crate::program::{ActionCode, Misfit};
+use crate::program::{ActionCode, Misfit, Sender};
 use crate::telemetry::Span;
 use crate::{Program, StateWrite, Value};
 
@@ -79,6 +79,7 @@ pub(super) struct Ending {
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
     pub changes: Vec<(Id, Value)>,
+    pub failed: Vec<Id>,
     pub lists: Option<Lists>,
     /// The action itself gave this answer, so a repeat of the request should get it too.
     pub is_final: bool,
@@ -181,7 +182,7 @@ impl Authority {
             Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
         };
         let refusal = bad_claim.or_else(|| self.refuse_intents(&applied, invoker));
-        let Applied { transaction_id, writes, intents, changes, stale, invoked, undo } = applied;
+        let Applied { transaction_id, writes, intents, changes, failed, stale, invoked, undo } = applied;
         if let Some(mut refusal) = refusal {
             self.engine.undo(undo);
             refusal.action_id = Some(action.id);
@@ -191,7 +192,7 @@ impl Authority {
             |write: &&StateWrite| (write.replace || !write.rows.is_empty()) && self.engine.shows_rows(write.state_id);
         let lists =
             (invoker.detail == Detail::Rows).then(|| Lists::new(writes.iter().filter(is_shown).cloned(), stale));
-        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, lists, is_final: true };
+        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, failed, lists, is_final: true };
         if !invoker.is_dry_run {
             self.stage_invalidation(invoked.into_iter().chain([action.id]));
         }
@@ -271,19 +272,20 @@ fn bind(program: &Program, action: &ActionCode, arguments: &Value) -> Result<Vec
         .collect();
     let mut locals = Vec::with_capacity(action.parameters.len() + action.queries.len());
     for parameter in &action.parameters {
-        let (name, value) = (parameter.id, arguments.field(parameter.id.as_str()));
+        let (name, mut value) = (parameter.id, arguments.field(parameter.id.as_str()).clone());
         if value.is_null() && parameter.required {
             problems.push(mismatch(format!("`{id}` needs the argument `{name}`.")).with("parameterId", name));
         } else if let Some(declared) = parameter.value_type.as_ref().filter(|_| !value.is_null()) {
-            problems.extend(program.misfits(value, declared).into_iter().map(
-                |Misfit { pointer, message, entity_id }| {
+            match program.accept(&value, declared, Sender::Client) {
+                Ok(accepted) => value = accepted,
+                Err(misfits) => problems.extend(misfits.into_iter().map(|Misfit { pointer, message, entity_id }| {
                     let problem = mismatch(format!("The argument `{name}{pointer}` {message}."));
                     let problem = problem.with("parameterId", name).with("pointer", pointer);
                     entity_id.into_iter().fold(problem, |problem, entity_id| problem.with("entityId", entity_id))
-                },
-            ));
+                })),
+            }
         }
-        locals.push(value.clone());
+        locals.push(value);
     }
     if problems.is_empty() { Ok(locals) } else { Err(problems) }
 }

@@ -238,9 +238,15 @@ impl Authority {
         &self.program
     }
 
-    /// Any state, server-only ones too. It includes the turns whose commit is still on its way to the store.
-    pub fn state(&mut self, state_id: &str) -> Option<Value> {
+    /// Any state, server-only ones too, or why its derivation fails. It includes the turns whose commit is still on
+    /// its way to the store.
+    pub fn read_state(&mut self, state_id: &str) -> Option<Result<Value, Diagnostic>> {
         self.engine.read(state_id, self.counters.caller(&Value::Null))
+    }
+
+    /// As [`read_state`](Self::read_state), and `None` for a derivation that fails.
+    pub fn state(&mut self, state_id: &str) -> Option<Value> {
+        self.read_state(state_id)?.ok()
     }
 
     /// The newest actions that this instance committed, oldest first.

@@ -268,6 +268,7 @@ impl Authority {
         let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
+        let is_result_read = self.is_result_read(record);
         let (cancellation, interest) = Cancellation::new();
         let call = |done: Completion<Value>| match (store, integration) {
             (Some((store, StorageTarget { operation: StorageOperation::Commit, key, .. })), _) => {
@@ -282,7 +283,8 @@ impl Authority {
                 let declared_key = record.idempotency_key.clone().filter(|key| !key.is_empty());
                 let idempotency_key = declared_key.or_else(|| Some(record.id.clone()));
                 let call = OperationCall::new(record.operation_id, arguments, timeout_ms);
-                integration.effect(OperationCall { idempotency_key, is_resumed, trace, cancellation, ..call }, done);
+                let call = OperationCall { is_resumed, is_repeat: is_resumed || attempts > 1, is_result_read, ..call };
+                integration.effect(OperationCall { idempotency_key, trace, cancellation, ..call }, done);
             }
             (None, None) => done.fail(unknown_operation(record.operation_id)),
         };
@@ -296,6 +298,8 @@ impl Authority {
             let may_retry = answer.as_ref().is_err_and(|failure: &Failure| failure.retryable != Some(false));
             match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
                 Some(delay_ms) => {
+                    let asked_ms = answer.as_ref().err().and_then(|failure| failure.retry_after_ms);
+                    let delay_ms = delay_ms.max(asked_ms.unwrap_or(0.0));
                     authority
                         .outbox
                         .tasks

@@ -14,6 +14,7 @@ use crate::Value;
 use crate::adapter::{EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind};
 
 const INTEGRATION_ID: &str = "field_effect_integration_id";
+const RESULT: &str = "field_effect_result";
 
 fn outcome_event_id(record: &EffectRecord) -> Option<Id> {
     if record.status == EffectStatus::Succeeded { record.succeeded_event_id } else { record.failed_event_id }
@@ -97,6 +98,17 @@ impl Authority {
         self.outbox.tasks.remove(key);
     }
 
+    /// Whether the event of the effect's success declares a field for its result.
+    pub(super) fn is_result_read(&self, record: &EffectRecord) -> bool {
+        let event = record.succeeded_event_id.and_then(|id| self.wiring.events.get(id.as_str()));
+        event.is_some_and(|event| self.declares(&event.payload_type, RESULT))
+    }
+
+    fn declares(&self, payload_type: &Type, field_id: &str) -> bool {
+        let entity = payload_type.bare().entity().and_then(|id| self.program.entity(id));
+        entity.is_some_and(|(_, entity)| entity.field(FieldId::new(field_id)).is_some())
+    }
+
     fn outcome_payload(&self, record: &EffectRecord, declared: &Type) -> Value {
         let integration_id = match &record.storage {
             None => self.operation(record.operation_id).map(|operation| operation.integration_id),
@@ -111,7 +123,7 @@ impl Authority {
             (INTEGRATION_ID, integration_id.map(|id| id.as_str().into())),
             ("field_effect_idempotency_key", record.idempotency_key.clone().map(Value::Text)),
             ("field_effect_correlation_id", Some(Value::Text(record.transaction_id.clone()))),
-            ("field_effect_result", failure.is_none().then(|| record.result.clone().unwrap_or_default())),
+            (RESULT, failure.is_none().then(|| record.result.clone().unwrap_or_default())),
             ("field_effect_code", failure.map(|failure| (*failure.code).into())),
             ("field_effect_message", failure.map(|failure| failure.message.as_str().into())),
             ("field_effect_retryable", failure.map(|failure| (failure.retryable == Some(true)).into())),

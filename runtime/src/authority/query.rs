@@ -12,7 +12,7 @@ use super::fetch::Terms;
 use super::round::Answer;
 use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration};
 use crate::policy::outbound;
-use crate::program::{ActionCode, QueryCode};
+use crate::program::{ActionCode, QueryCode, Sender};
 use crate::{Record, Value};
 
 pub(super) const QUERY_FAILED: &str = "INTEGRATION_QUERY_FAILED";
@@ -129,15 +129,18 @@ impl Authority {
     pub(super) fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Answer {
         let (diagnostic, retryable) = match answer.map_err(|failure| self.conclude_failure(id, failure)) {
             Ok(value) => {
-                let misfits = self.operation(id).map(|operation| self.program.misfits(&value, &operation.result_type));
-                let Some(misfit) = misfits.into_iter().flatten().next() else { return Ok(value) };
+                let Some(operation) = self.operation(id) else { return Ok(value) };
+                let misfit = match self.program.accept(&value, &operation.result_type, Sender::Outside) {
+                    Ok(accepted) => return Ok(accepted),
+                    Err(mut misfits) => misfits.swap_remove(0),
+                };
                 let message = format!(
                     "The answer of `{id}` does not fit its type: `answer{}` {}.",
                     misfit.pointer, misfit.message
                 );
                 (Diagnostic::error("INTEGRATION_RESULT_INVALID", message).with("pointer", misfit.pointer), false)
             }
-            Err(Failure { code, message, retryable }) => {
+            Err(Failure { code, message, retryable, .. }) => {
                 let ours = EXECUTION_CODES.split(' ').find(|ours| *ours == code).unwrap_or(QUERY_FAILED);
                 let public = outbound::CODES.into_iter().filter(|public| *public == code);
                 let diagnostic = public.fold(Diagnostic::error(ours, message), |it, code| it.with("code", code));

@@ -14,7 +14,7 @@ use super::turns::Work;
 use super::{Authority, Lists, public_response};
 use crate::Value;
 use crate::adapter::{Report, ReportKind};
-use crate::engine::Detail;
+use crate::engine::{Detail, Shown};
 
 const MAX_REQUEST_ID_BYTES: usize = 1024;
 
@@ -71,8 +71,9 @@ impl Work for Invocation {
         self.draft = Some(match step {
             Step::Waits(waiting) => Draft::Waits(waiting),
             Step::Ended(ending) => {
-                let result =
+                let mut result =
                     InvokeResult::new(ending.ok, ending.diagnostics, ending.changes, authority.pipeline.revision);
+                result.failed = ending.failed;
                 if let Some(fingerprint) =
                     self.fingerprint.as_ref().filter(|_| ending.is_final && !self.invoker.is_dry_run)
                 {
@@ -221,8 +222,8 @@ impl Authority {
             let written_in = self.pipeline.state_revisions.get(id).copied().unwrap_or(0);
             is_derived || since_revision.is_none_or(|since| written_in > since)
         });
-        let states = self.engine.snapshot(wanted, self.counters.caller(&Value::Null))?;
+        let Shown { values, failed } = self.engine.snapshot(wanted, self.counters.caller(&Value::Null))?;
         self.stage_report(|_| Report { kind: ReportKind::Snapshot, revision: Some(revision), ..Report::default() });
-        Ok(SnapshotResult::new(revision, states, since_revision.is_some()))
+        Ok(SnapshotResult::new(revision, values, failed, since_revision.is_some()))
     }
 }

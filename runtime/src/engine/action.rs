@@ -42,7 +42,7 @@ impl Run<'_> {
         let transaction = std::mem::take(&mut self.transaction);
         let undo = Undo { entry: transaction.entry, first_persisted };
         let (intents, invoked) = (transaction.intents, transaction.invoked);
-        Ok(Applied { transaction_id, writes, intents, changes, stale, invoked, undo })
+        Ok(Applied { transaction_id, writes, intents, changes, failed: Vec::new(), stale, invoked, undo })
     }
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {

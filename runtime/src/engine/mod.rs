@@ -64,11 +64,20 @@ pub(crate) struct Applied {
     pub intents: Vec<Intent>,
     /// The observable states that differ, if the caller asked.
     pub changes: Vec<(Id, Value)>,
+    /// The observable derived states that now fail, if the caller asked.
+    pub failed: Vec<Id>,
     /// For `Detail::Rows`: the observable derived collections that may differ.
     pub stale: Vec<Id>,
     /// The actions that ran within it.
     pub invoked: FxHashSet<Id>,
     pub undo: Undo,
+}
+
+/// Some states at one moment.
+pub(crate) struct Shown {
+    pub values: Vec<(Id, Value)>,
+    /// The derived states that have no value.
+    pub failed: Vec<Id>,
 }
 
 /// Takes back one action. Several must be undone newest first.
@@ -130,19 +139,19 @@ impl Engine {
         undo.first_persisted.into_iter().for_each(|state| self.store.states[state].is_persisted = false);
     }
 
-    /// `None` if there is no such state. A derivation that fails reads as null.
-    pub(crate) fn read(&mut self, state_id: &str, caller: Caller) -> Option<Value> {
+    /// `None` if there is no such state, and an error if its derivation fails.
+    pub(crate) fn read(&mut self, state_id: &str, caller: Caller) -> Option<Result<Value, Diagnostic>> {
         let state = self.program.state_position(state_id)?;
-        Some(self.with_run(caller, &[], |run| run.shown(state)))
+        Some(self.with_run(caller, &[], |run| match run.program.states[state].derivation {
+            Some(_) => run.derived(state).map_err(Fault::into_diagnostic),
+            None => Ok(run.shown(state)),
+        }))
     }
 
     /// As [`read`](Self::read) for each, or a limit if together they are too much.
-    pub(crate) fn snapshot(
-        &mut self,
-        ids: impl Iterator<Item = Id>,
-        caller: Caller,
-    ) -> Result<Vec<(Id, Value)>, Diagnostic> {
-        self.with_run(caller, &[], |run| run.snapshot(ids)).map_err(Fault::into_diagnostic)
+    pub(crate) fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Result<Shown, Diagnostic> {
+        let values = self.with_run(caller, &[], |run| run.snapshot(ids)).map_err(Fault::into_diagnostic)?;
+        Ok(Shown { values, failed: Vec::new() })
     }
 
     /// Whether this is an observable stored state that holds a collection now.

@@ -1,5 +1,6 @@
 //! A Server IR, admitted and lowered to what the engine runs.
 
+mod accept;
 mod admission;
 mod code;
 mod lower_action;
@@ -17,6 +18,7 @@ use axiom_schema::{Diagnostic, Id, with_stack};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
+pub(crate) use accept::Sender;
 pub(crate) use code::*;
 use lower_expression::Lowering;
 use shortcut::Shortcuts;

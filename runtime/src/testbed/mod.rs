@@ -246,8 +246,12 @@ impl Testbed {
 }
 
 fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Authority, Error> {
-    let settings =
-        Settings { is_lockstep: clock == Clock::Conformance, max_pending_requests: 1_000_000, ..Settings::default() };
+    let settings = Settings {
+        is_lockstep: clock == Clock::Conformance,
+        requires_principal: stage.requires_principal,
+        max_pending_requests: 1_000_000,
+        ..Settings::default()
+    };
     Authority::new(program, stage.adapters.clone(), settings).map_err(Error::StartFailed)
 }
 

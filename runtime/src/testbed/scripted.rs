@@ -67,11 +67,11 @@ fn next(responses: &[ScriptedResponse], calls: &AtomicUsize) -> Option<ScriptedR
 
 impl From<ScriptedResult> for Result<Value, Failure> {
     fn from(ScriptedResult { ok, value, code, message, retryable }: ScriptedResult) -> Self {
-        let code = code.unwrap_or_else(|| "SCRIPTED_FAILURE".into()).into();
+        let code = code.unwrap_or_else(|| "SCRIPTED_FAILURE".into());
         if ok {
             Ok(value.unwrap_or_default())
         } else {
-            Err(Failure { code, message: message.unwrap_or_default(), retryable })
+            Err(Failure { retryable, ..Failure::new(code, message.unwrap_or_default()) })
         }
     }
 }

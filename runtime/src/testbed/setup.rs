@@ -21,6 +21,7 @@ const MAX_REVISION: u64 = (1 << 53) - 1;
 /// What outlasts a restart.
 pub(super) struct Stage {
     pub adapters: Adapters,
+    pub requires_principal: bool,
     /// Absent on the real clock.
     pub virtual_clock: Option<Arc<VirtualClock>>,
     pub source: Arc<ScriptedSource>,
@@ -34,7 +35,7 @@ impl Stage {
         world: World,
         clock: Clock,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores } = world;
+        let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores, .. } = world;
         let virtual_clock = match clock {
             Clock::Virtual => Some(Arc::new(VirtualClock::default())),
             Clock::Conformance => Some(Arc::new(VirtualClock::conformance())),
@@ -80,7 +81,7 @@ impl Stage {
             }
         }
         adapters.blob_stores.extend(stores.iter().map(|(id, store)| (*id, Arc::clone(store) as _)));
-        Ok(Self { adapters, virtual_clock, source, stores })
+        Ok(Self { adapters, requires_principal: world.requires_principal, virtual_clock, source, stores })
     }
 }
 

@@ -17,6 +17,9 @@ pub type Principals = IndexMap<String, Value>;
 pub struct World {
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub principals: Principals,
+    /// Treats anonymous callers as `axiom serve` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub requires_principal: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub initial_state: Vec<InitialState>,
     /// By integration id.

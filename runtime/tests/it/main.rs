@@ -4,6 +4,7 @@ mod invariants;
 mod protocol;
 mod reads;
 mod simulation;
+mod stored_data;
 mod stores;
 mod support;
 mod testbed;

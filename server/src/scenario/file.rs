@@ -55,6 +55,9 @@ closed! {
         /// The principal record of each credential. Any other credential is anonymous.
         #[serde(default)]
         pub principals: Principals,
+        /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule opens to it.
+        #[serde(default)]
+        pub requires_principal: bool,
         /// What persistence holds at the start.
         #[serde(default)]
         pub initial_state: Vec<InitialState>,

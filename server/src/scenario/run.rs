@@ -97,6 +97,7 @@ impl Run {
         };
         self.stage = Stage::default();
         let world = World {
+            requires_principal: scenario.requires_principal,
             principals: take(&mut scenario.principals),
             initial_state: take(&mut scenario.initial_state),
             external_adapters: scenario.external_adapters.take(),

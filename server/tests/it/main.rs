@@ -16,6 +16,7 @@ mod history;
 mod limits;
 mod lsp;
 mod mcp;
+mod merging;
 mod pictures;
 mod policies;
 mod protocol;

@@ -5,6 +5,7 @@ mod admin;
 mod bucket;
 mod courier;
 mod crashes;
+mod credentials;
 mod data;
 mod deployed;
 mod deployment;
@@ -13,6 +14,7 @@ mod fleet;
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 mod folder;
 mod forms;
+mod http;
 mod inserts;
 mod journal;
 mod lifecycle;
@@ -21,8 +23,10 @@ mod outside;
 mod pages;
 #[path = "../../../runtime/providers/tests/providers/outside/peer.rs"]
 mod peer;
+mod pooler;
 mod protocol;
 mod reads;
+mod restorable;
 mod rows;
 mod streams;
 mod support;

@@ -207,7 +207,10 @@ impl App {
     }
 
     pub(super) fn read(&mut self, state: &str) -> Value {
-        self.engine.read(state, Caller { principal: &self.principal, draws: &mut self.counter }).unwrap()
+        self.engine
+            .read(state, Caller { principal: &self.principal, draws: &mut self.counter })
+            .unwrap()
+            .unwrap_or_default()
     }
 
     pub(super) fn json(&mut self, state: &str) -> Json {

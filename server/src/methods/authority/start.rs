@@ -43,6 +43,8 @@ struct Start {
     policies: Option<Box<RawValue>>,
     /// The principal record of each credential. Any other credential is anonymous.
     principals: Option<Principals>,
+    /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule opens to it.
+    requires_principal: Option<bool>,
     /// What persistence holds at the start.
     initial_state: Option<Vec<InitialState>>,
     /// The scripted answers of each integration. If left out, each gets an idle adapter; if given, it must be complete.
@@ -100,6 +102,7 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
         };
         let world = World {
             principals: params.principals.unwrap_or_default(),
+            requires_principal: params.requires_principal.unwrap_or_default(),
             initial_state: params.initial_state.unwrap_or_default(),
             external_adapters: params.external_adapters,
             external_subscriptions: params.external_subscriptions,

@@ -1,0 +1,1 @@
+//! What may enter the authority, and what it may store.

@@ -1,0 +1,1 @@
+//! Merges under real git.

@@ -1,0 +1,1 @@
+//! What ordinary HTTP clients and proxies send.

@@ -1,0 +1,1 @@
+//! Servers on PostgreSQL behind a pooler, and after a restore.

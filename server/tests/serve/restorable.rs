@@ -1,0 +1,1 @@
+//! What commits can be exported, imported and restarted.
