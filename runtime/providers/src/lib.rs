@@ -15,7 +15,10 @@ mod storage;
 
 pub use authentication::AuthenticationConfig;
 pub use integration::IntegrationConfig;
-pub use persistence::{DataError, Export, PersistenceConfig, PostgresConfig, ScratchStore, adopt, wait};
+pub use persistence::{
+    Adopted, DataError, Export, PersistenceConfig, PostgresConfig, Replacing, ScratchStore, adopt, dead_letters,
+    handle_dead_letters, wait,
+};
 pub use setup::{Context, Env, SetupError};
 pub use source::SourceConfig;
 pub use storage::{S3Config, StorageConfig};

@@ -1,14 +1,14 @@
 //! The bookkeeping that is committed with the state. A store keeps entries by key, and need not look inside.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use axiom_schema::protocol::InvokeResult;
 use axiom_schema::{Diagnostic, Id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::Failure;
+use super::{Bookmark, DeadLetter, Failure, Profile};
+use crate::authority::ExactAnswer;
 use crate::telemetry::Span;
 use crate::{StorageOperation, Value};
 
@@ -24,12 +24,16 @@ pub enum Table {
     Events,
     /// The answers to requests, by caller.
     Receipts,
-    /// Which instance fires a trigger's timer.
+    /// When each timed trigger is next due.
     Timers,
     /// Staged objects that a sweep has claimed, by storage.
     Swept,
-    /// Under which types and rules the data was last accepted.
+    /// Under which types and rules the data was last accepted, and what the store is used for.
     Seal,
+    /// Messages and effects that could not be carried through, by an id of their own.
+    DeadLetters,
+    /// What the sources of each subscription keep: their sessions, and their place in a stream.
+    Sources,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,6 +56,19 @@ impl Entry {
     pub fn effect(&self) -> Option<&EffectRecord> {
         if let Fact::Effect(outbound) = &self.fact { Some(&outbound.record) } else { None }
     }
+
+    /// Orders entries by their first write.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// A receipt of the format that had no time, as if it had been given at `unix_ms`. `None` for any other entry.
+    pub fn with_missing_time(&self, unix_ms: u64) -> Option<Self> {
+        let Fact::Receipt(receipt, _) = &self.fact else { return None };
+        let dated = || Receipt { at_unix_ms: Some(unix_ms), ..Receipt::clone(receipt) };
+        let entry = || Self { serial: self.serial, fact: Fact::Receipt(Arc::new(dated()), Weak::new()) };
+        receipt.at_unix_ms.is_none().then(entry)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,9 +77,12 @@ pub(crate) enum Fact {
     Effect(Arc<Outbound>),
     #[serde(rename = "dispatch.v1")]
     Dispatch(Progress),
-    /// The second part is the exact answer, which only the instance that gave it holds.
-    #[serde(rename = "receipt.v1")]
-    Receipt(Arc<Receipt>, #[serde(skip)] Option<Arc<(InvokeResult<Value>, Option<crate::authority::Lists>)>>),
+    /// The second part is the exact answer, which the instance that gave it holds while it has room.
+    #[serde(rename = "receipt.v2", alias = "receipt.v1")]
+    Receipt(Arc<Receipt>, #[serde(skip)] Weak<ExactAnswer>),
+    #[serde(rename = "schedule.v1")]
+    Schedule(Schedule),
+    /// What format 1 of the stores kept for a timer. The first start puts a schedule in its place.
     #[serde(rename = "lease.v1")]
     Lease(Lease),
     #[serde(rename = "swept.v1")]
@@ -70,6 +90,28 @@ pub(crate) enum Fact {
     /// A digest of the types and rules.
     #[serde(rename = "seal.v1")]
     Seal(SmolStr),
+    #[serde(rename = "profile.v1")]
+    Profile(Arc<Profile>),
+    #[serde(rename = "dead-letter.v1")]
+    DeadLetter(Arc<DeadLetter>),
+    /// A source has begun the session that the entry's key names.
+    #[serde(rename = "session.v1")]
+    Session,
+    #[serde(rename = "bookmark.v1")]
+    Bookmark(Bookmark),
+}
+
+/// Where a timed trigger stands. It is due one period after `since_unix_ms`, so an edit of the period applies at once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Schedule {
+    pub since_unix_ms: f64,
+    /// A delay has fired. It begins anew with the next start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_spent: bool,
+    /// Keeps the other instances from firing it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
 }
 
 /// While an object has this mark, a delete of it may be on its way.
@@ -110,9 +152,12 @@ pub(crate) struct Outbound {
 }
 
 /// An answer, without any value of the application.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Receipt {
+    /// When the answer was given. `receipt.v1` lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_unix_ms: Option<u64>,
     pub request_hash: SmolStr,
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
@@ -184,6 +229,11 @@ pub struct EffectRecord {
 }
 
 impl EffectRecord {
+    /// Whether an integration has yet to carry it out.
+    pub fn awaits_integration(&self) -> bool {
+        self.storage.is_none() && !self.is_finished()
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         matches!(self.status, EffectStatus::Succeeded | EffectStatus::Failed)
     }

@@ -6,6 +6,7 @@ use axiom_schema::Id;
 use axiom_schema::graph::Type;
 
 use super::{Commit, Entry, EntryKey, Fact, Failure};
+use crate::program::Sender;
 use crate::{Program, Value};
 
 /// For the items of one insert, and again for the rows that it returns, as JSON.
@@ -42,12 +43,12 @@ impl Insert {
         // `RETURNING` promises no order.
         returned.sort_by_cached_key(Value::canonical);
         let result = Value::from(returned);
-        match self.program.misfits(&result, declared).first() {
-            Some(misfit) => invalid(format!("the returned `rows{}` {}", misfit.pointer, misfit.message)),
-            None if result.canonical().len() > MAX_INSERT_BYTES => {
+        match self.program.accept(&result, declared, Sender::Outside) {
+            Err(misfits) => invalid(format!("the returned `rows{}` {}", misfits[0].pointer, misfits[0].message)),
+            Ok(result) if result.canonical().len() > MAX_INSERT_BYTES => {
                 invalid(format!("the returned rows take more than {MAX_INSERT_BYTES} bytes"))
             }
-            None => Ok(result),
+            Ok(result) => Ok(result),
         }
     }
 }

@@ -6,11 +6,13 @@ mod blob;
 mod call;
 mod clock;
 mod completion;
+mod dead_letter;
 mod entry;
 mod insert;
 mod memory_blobs;
 mod memory_persistence;
 mod persistence;
+mod profile;
 mod report;
 mod source;
 mod timers;
@@ -25,15 +27,18 @@ pub(crate) use call::{Budget, Interest};
 pub use call::{Cancellation, OperationCall};
 pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
 pub use completion::{Completion, Failure};
+pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
+pub use dead_letter::{Contents, DeadLetterRecord};
 pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
-pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, SweepMark, TransactionOutcome};
+pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, Schedule, SweepMark, TransactionOutcome};
 pub use insert::Insert;
 pub(crate) use insert::MAX_INSERT_BYTES;
 pub use memory_blobs::{BlobFailures, MemoryBlobStore};
 pub use memory_persistence::MemoryPersistence;
 pub use persistence::{Commit, CommitOutcome, Persistence, RevisedState, Stored, Version};
+pub use profile::{Profile, Purpose};
 pub use report::{Report, ReportKind, ReportSink};
-pub use source::{Connection, Source, SourceRequest};
+pub use source::{Bookmark, Connection, Offer, Session, Source, SourceRequest, Unreadable};
 pub use timers::{Timer, Timers};
 
 use crate::Value;
@@ -65,6 +70,18 @@ impl Authenticator for HashMap<String, Value> {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
         let principal = credential.filter(|text| !text.is_empty()).and_then(|text| self.get(text));
         done.succeed(principal.cloned().unwrap_or_default());
+    }
+}
+
+/// A fixed table from credential to principal, which refuses any other credential.
+pub struct KnownCredentials(pub HashMap<String, Value>);
+
+impl Authenticator for KnownCredentials {
+    fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
+        match credential.filter(|text| !text.is_empty() && !self.0.contains_key(*text)) {
+            Some(_) => done.fail(Failure::new("UNKNOWN_CREDENTIAL", "The credential is none of the principals'.")),
+            None => self.0.authenticate(credential, done),
+        }
     }
 }
 

@@ -84,6 +84,11 @@ pub trait Persistence: Send + Sync {
         done.succeed(None);
     }
 
+    /// Called at a clean stop. It leaves the store's files such that a plain copy of them holds every commit.
+    fn checkpoint(&self, done: Completion<()>) {
+        done.succeed(());
+    }
+
     /// Whether other authorities write to this store too. If so, even a read is compared with the store before it is
     /// answered, and effects and timers are leased.
     fn is_shared(&self) -> bool {

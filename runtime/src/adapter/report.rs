@@ -26,10 +26,19 @@ pub enum ReportKind {
     TriggerInvocationFailed,
     EffectRequested,
     EffectAttempted,
+    /// Another attempt will follow.
+    EffectAttemptFailed,
     EffectSucceeded,
     EffectFailed,
     /// An effect's outcome did not fit its event.
-    EffectOutcomeDiscarded,
+    EffectOutcomeRejected,
+    /// A service's answer to a query did not fit its type.
+    AnswerRejected,
+    DeadLetterKept,
+    /// A dead letter made room for a newer one.
+    DeadLetterEvicted,
+    /// Receipts made room for newer ones before their time.
+    ReceiptsEvicted,
     EventReceived,
     EventDispatched,
     SubscriptionStarting,
@@ -37,6 +46,9 @@ pub enum ReportKind {
     SubscriptionReconnecting,
     SubscriptionFailed,
     SubscriptionStopped,
+    /// The broker had forgotten the session, and with it the messages that it held.
+    SubscriptionSessionLost,
+    SubscriptionSessionShortened,
     SubscriptionDelivery,
     SubscriptionDeliveryRejected,
     SubscriptionDeliveryFailed,
@@ -73,6 +85,9 @@ report! {
     subscription_id: Id,
     operation_id: Id,
     effect_id: SmolStr,
+    dead_letter_id: SmolStr,
+    /// The part of a value from outside that does not fit. It is made of field ids and positions alone.
+    pointer: String,
     request_id: String,
     /// The caller's identity alone.
     principal: Value,

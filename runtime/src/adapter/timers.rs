@@ -83,9 +83,9 @@ impl Timers {
         self.arm(delay_ms, Armed { callback: Callback::Once(Box::new(fire)), is_awaited })
     }
 
-    pub(crate) fn every(&self, period_ms: f64, fire: impl Fn() + Send + Sync + 'static) -> Timer {
-        let period_ms = if period_ms > 0.0 { period_ms } else { 1.0 };
-        self.arm(period_ms, Armed { callback: Callback::Every(period_ms, Arc::new(fire)), is_awaited: false })
+    /// Fires after `first_ms`, and then once in each period.
+    pub(crate) fn every(&self, first_ms: f64, period_ms: f64, fire: impl Fn() + Send + Sync + 'static) -> Timer {
+        self.arm(first_ms, Armed { callback: Callback::Every(period_ms, Arc::new(fire)), is_awaited: false })
     }
 
     fn arm(&self, delay_ms: f64, armed: Armed) -> Timer {

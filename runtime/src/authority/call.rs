@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axiom_schema::{Diagnostic, Id};
 
 use super::claims::Claim;
+use super::ledger::Group;
 use super::lifecycle::BUSY;
 use super::pipeline::Sequel;
 use super::query::Question;
@@ -81,6 +82,8 @@ pub(super) struct Ending {
     pub changes: Vec<(Id, Value)>,
     pub failed: Vec<Id>,
     pub lists: Option<Lists>,
+    /// Of the values in `changes` and `lists`.
+    pub weight: u64,
     /// The action itself gave this answer, so a repeat of the request should get it too.
     pub is_final: bool,
 }
@@ -108,6 +111,11 @@ impl Authority {
             let refusal =
                 Diagnostic::error("INVOCATION_SOURCE_NOT_ALLOWED", format!("The {source} may not invoke `{id}`."));
             return self.reject(Some(id), &invoker, vec![refusal.with("actionId", id).with("source", source)]);
+        }
+        if !invoker.is_system
+            && let Err(denial) = self.admit_if_anonymous(action, &invoker.principal)
+        {
+            return self.reject(Some(id), &invoker, vec![*denial]);
         }
         let bound = bind(&program, action, arguments);
         match bound.and_then(|locals| Ok((self.pin_claims(action, &locals)?, locals))) {
@@ -156,6 +164,20 @@ impl Authority {
         Step::Ended(ending)
     }
 
+    /// Whether this caller reaches only what has a rule of its own.
+    pub(super) fn needs_rule(&self, principal: &Value) -> bool {
+        principal.is_null() && self.settings.anonymous_needs_rule && self.program.ir().principal_entity_id.is_some()
+    }
+
+    /// Refuses an anonymous client an action that has no rule. [`authorize`](Self::authorize) judges one that has.
+    pub(super) fn admit_if_anonymous(&self, action: &ActionCode, principal: &Value) -> Result<(), Box<Diagnostic>> {
+        if action.authorization.is_some() || !self.needs_rule(principal) {
+            return Ok(());
+        }
+        let message = format!("`{}` has no `authorization`, so it needs a caller who is signed in.", action.id);
+        Err(Box::new(Diagnostic::error("AUTHORIZATION_DENIED", message).with("actionId", action.id)))
+    }
+
     pub(super) fn authorize(&mut self, action: &ActionCode, principal: &Value) -> Result<(), Box<Diagnostic>> {
         let Some(rule) = &action.authorization else { return Ok(()) };
         let id = action.id;
@@ -192,7 +214,10 @@ impl Authority {
             |write: &&StateWrite| (write.replace || !write.rows.is_empty()) && self.engine.shows_rows(write.state_id);
         let lists =
             (invoker.detail == Detail::Rows).then(|| Lists::new(writes.iter().filter(is_shown).cloned(), stale));
-        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, failed, lists, is_final: true };
+        let rows = writes.iter().filter(|_| lists.is_some()).flat_map(|write| &write.rows);
+        let values = changes.iter().map(|(_, value)| value).chain(rows.filter_map(|(_, value)| value.as_ref()));
+        let weight = values.map(Value::weight).sum();
+        let ending = Ending { ok: true, diagnostics: Vec::new(), changes, failed, lists, weight, is_final: true };
         if !invoker.is_dry_run {
             self.stage_invalidation(invoked.into_iter().chain([action.id]));
         }
@@ -215,7 +240,7 @@ impl Authority {
 
     fn refuse_intents(&self, applied: &Applied, invoker: &Invoker) -> Option<Box<Diagnostic>> {
         let limit = self.settings.max_pending_effects;
-        if !applied.intents.is_empty() && self.ledger.effects().len() + applied.intents.len() > limit {
+        if !applied.intents.is_empty() && self.ledger.group(Group::Effects).len() + applied.intents.len() > limit {
             return Some(Box::new(Diagnostic::error(BUSY, format!("No more than {limit} effects may be unfinished."))));
         }
         applied

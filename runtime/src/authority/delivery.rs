@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use axiom_schema::graph::{Backpressure, OnFailure};
 use axiom_schema::ir::SubscriptionNode;
-use axiom_schema::{Diagnostic, FieldId, Id};
+use axiom_schema::{FieldId, Id};
 use smol_str::SmolStr;
 
-use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict};
-use super::feed::{Acknowledgement, Delivery};
+use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict, pointer_of};
+use super::feed::{Acknowledgement, Delivery, Sequence};
 use super::lifecycle::STOPPED;
 use super::pipeline::PERSISTENCE_FAILED;
 use super::wiring::{EventWiring, Wiring};
 use super::{Authority, DeliveryOutcome, DeliveryStatus, Firing, SubscriptionState};
 use crate::Value;
-use crate::adapter::{EntryKey, Fact, Progress, ReportKind, Table};
+use crate::adapter::{Bookmark, EntryKey, Fact, Progress, Report, ReportKind, Table};
 
 /// How many deliveries may wait outside the queue, for room or for the fate of an earlier one with their key. Only a
 /// source that ignores backpressure gets there.
@@ -40,15 +40,25 @@ impl Verdict {
 /// A delivery that is being dispatched.
 pub(super) struct Receiving {
     index: usize,
+    pub subscription_id: Id,
     key: Option<SmolStr>,
+    sequence: Option<Sequence>,
+    bookmark: Option<Box<Bookmark>>,
     acknowledgement: Acknowledgement,
     /// The next delivery has been let go.
     has_released: bool,
 }
 
+impl Receiving {
+    /// Whether a delivery that must come before it has been refused.
+    pub(super) fn would_overtake(&self) -> bool {
+        self.sequence.as_ref().is_some_and(Sequence::is_broken)
+    }
+}
+
 /// The deliveries of one subscription that have no outcome yet.
 pub(super) struct Intake {
-    event: Option<Arc<EventWiring>>,
+    event: Arc<EventWiring>,
     pub max_queued: usize,
     backpressure: Backpressure,
     deduplicate_by: Option<FieldId>,
@@ -68,7 +78,7 @@ impl Intake {
         let policy = node.delivery.as_ref();
         let (queue, blocked, repeats, repeat_count, is_dispatching) = Default::default();
         Self {
-            event: wiring.events.get(node.event_id.as_str()).cloned(),
+            event: wiring.event(node.event_id),
             max_queued: policy.and_then(|it| it.max_queued).map_or(64, |count| (count.ceil() as usize).max(1)),
             backpressure: policy.and_then(|it| it.backpressure).unwrap_or(Backpressure::Block),
             deduplicate_by: policy.and_then(|it| it.deduplicate_by),
@@ -109,7 +119,10 @@ impl Authority {
     ) {
         let acknowledgement = Acknowledgement(Some(Box::new(acknowledge)));
         if let Some(index) = self.subscription_index(subscription_id) {
-            self.receive(index, Delivery { payload, key: None, acknowledgement });
+            self.receive(
+                index,
+                Delivery { payload, key: None, unreadable: None, sequence: None, bookmark: None, acknowledgement },
+            );
         }
     }
 
@@ -192,22 +205,20 @@ impl Authority {
                     delivery.key.and_then(|key| intake.repeats.remove(&key)).map_or(0, |all| all.len());
             }
         }
-        let Some(Delivery { payload, key, acknowledgement }) = intake.queue.pop_front_if(|_| !intake.is_dispatching)
+        let Some(Delivery { payload, key, unreadable, sequence, bookmark, acknowledgement }) =
+            intake.queue.pop_front_if(|_| !intake.is_dispatching)
         else {
             return;
         };
         intake.is_dispatching = true;
         let (event, window, max_attempts) = (intake.event.clone(), intake.window, intake.max_attempts);
         let yields = self.settings.is_lockstep && intake.deduplicate_by.is_some();
-        let mark = key.as_ref().map(|key| (mark_of(subscription.record.subscription_id, key), window));
-        let receiving = Receiving { index, key, acknowledgement, has_released: false };
-        let Some(event) = event else {
-            let verdict =
-                Verdict::Invalid(Diagnostic::error(PAYLOAD_INVALID, "The subscription's event does not exist."));
-            return self.inbox.handle.post(|authority| authority.end_delivery(receiving, verdict, Vec::new()));
-        };
+        let subscription_id = subscription.record.subscription_id;
+        let mark = key.as_ref().map(|key| (mark_of(subscription_id, key), window));
+        let receiving =
+            Receiving { index, subscription_id, key, sequence, bookmark, acknowledgement, has_released: false };
         let mut dispatch = Box::new(Dispatch::of_event(event, payload, Origin::Delivery(receiving)));
-        (dispatch.mark, dispatch.max_attempts) = (mark, max_attempts);
+        (dispatch.mark, dispatch.max_attempts, dispatch.unreadable) = (mark, max_attempts, unreadable);
         // In lockstep a keyed delivery yields to a request that follows the same advance.
         if yields {
             self.inbox.handle.post(|authority| authority.enqueue(dispatch))
@@ -217,11 +228,18 @@ impl Authority {
         self.move_up(index);
     }
 
+    /// For the commit that settles the delivery.
+    pub(super) fn stage_bookmark(&mut self, receiving: &Receiving) {
+        if let Some(bookmark) = &receiving.bookmark {
+            self.stage_fact(self.bookmark_key(receiving.index), Some(Fact::Bookmark(Bookmark::clone(bookmark))));
+        }
+    }
+
     /// Lets the next delivery take its turn before this one is durable, so that their commits group. That keeps their
     /// order only if neither can leave the queue of turns, and is safe only if a failure does not pause.
     pub(super) fn release_early(&mut self, receiving: &mut Receiving) {
         let intake = &self.subscriptions[receiving.index].intake;
-        if !intake.pauses && intake.event.as_ref().is_some_and(|event| !event.may_wait) {
+        if !intake.pauses && !intake.event.may_wait {
             self.release(receiving);
         }
     }
@@ -300,7 +318,8 @@ impl Authority {
             DeliveryStatus::Stopped => return acknowledgement.send(|| outcome),
         };
         *counter += 1;
-        self.report(|| self.subscriptions[index].report(kind, outcome.code));
+        let pointer = || outcome.diagnostics.first().and_then(pointer_of);
+        self.report(|| Report { pointer: pointer(), ..self.subscriptions[index].report(kind, outcome.code) });
         acknowledgement.send(|| outcome);
     }
 }

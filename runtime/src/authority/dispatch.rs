@@ -10,20 +10,29 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::call::{Call, Ending, Invoker, Step};
+use super::dead_letters::{letter_key_of, new_letter_key};
 use super::delivery::Receiving;
+use super::pipeline::PERSISTENCE_FAILED;
 use super::query::Question;
+use super::ticks::Tick;
 use super::turns::Work;
 use super::wiring::EventWiring;
 use super::{Authority, DeliveryStatus};
 use crate::Value;
-use crate::adapter::{EntryKey, Fact, Outbound, Progress, Report, ReportKind, Table};
+use crate::adapter::{
+    Cause, DeadLetter, EntryKey, Fact, Message, Outbound, Progress, Report, ReportKind, Table, Undelivered,
+};
 use crate::policy::outbound::INDETERMINATE;
+use crate::program::{Misfit, Sender};
 use crate::telemetry::Span;
 
 pub(super) const PAYLOAD_INVALID: &str = "EVENT_PAYLOAD_INVALID";
+const UNREADABLE: &str = "MESSAGE_UNREADABLE";
+const DEPTH_EXCEEDED: &str = "EVENT_DISPATCH_DEPTH_EXCEEDED";
 /// How many actions deep a chain of effect outcomes may go.
 const MAX_DEPTH: u32 = 8;
-const EVENT_KEY_WINDOW: usize = 4096;
+/// Senders repeat a webhook for days.
+const EVENT_KEY_WINDOW: usize = 100_000;
 
 /// What one trigger did. A trigger that was not enabled has no firing.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -51,7 +60,7 @@ pub struct EventOutcome {
 /// Identifies an event that may be sent more than once.
 #[derive(Clone, Debug)]
 pub struct EventKey {
-    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 4,096 keys.
+    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 100,000 keys.
     pub channel: String,
     pub key: String,
 }
@@ -72,7 +81,9 @@ pub(super) enum Origin {
     Delivery(Receiving),
     /// Of the effect whose entry is the mark.
     Outcome,
-    Tick,
+    /// Another attempt at the dead letter under this key.
+    Retry(EntryKey),
+    Tick(Tick),
     /// A position in the list of startup triggers.
     Startup(usize),
 }
@@ -84,7 +95,8 @@ enum Subject {
 
 #[derive(Clone, Default)]
 struct Cursor {
-    has_begun: bool,
+    /// The payload as the triggers see it. It is set once the dispatch has begun.
+    accepted: Option<Value>,
     failed_attempts: u32,
     /// A position among the subject's triggers.
     next: usize,
@@ -101,6 +113,8 @@ pub(super) struct Dispatch {
     subject: Subject,
     origin: Origin,
     payload: Value,
+    /// Why the message is no JSON that can be read. The payload is then its text.
+    pub unreadable: Option<Box<str>>,
     pub depth: u32,
     pub trace: Option<Span>,
     pub max_attempts: u32,
@@ -119,11 +133,12 @@ impl Dispatch {
     }
 
     pub(super) fn of_trigger(trigger: usize, origin: Origin) -> Self {
-        let (payload, depth, trace, mark, cursor, call, draft) = Default::default();
+        let (payload, unreadable, depth, trace, mark, cursor, call, draft) = Default::default();
         Self {
             subject: Subject::Trigger(trigger),
             origin,
             payload,
+            unreadable,
             depth,
             trace,
             max_attempts: 1,
@@ -142,20 +157,117 @@ impl Dispatch {
     }
 
     fn advance(&self, authority: &mut Authority, cursor: &mut Cursor) -> Draft {
+        if let Some(verdict) = self.yield_to_others(authority) {
+            return Draft::Ends(verdict);
+        }
         // The ledger is asked on every turn: a twin of this event, or another instance, may have gone further.
+        let letter = self.dead_letter(authority);
         match self.recorded_progress(authority) {
-            Some(Progress::Complete) if cursor.firings.iter().any(|firing| firing.ok) => {
-                return Draft::Ends(Verdict::Applied);
+            Some(Progress::Complete) => {
+                if let Some((key, _)) = letter {
+                    authority.stage_fact(key, None);
+                }
+                let has_fired = cursor.firings.iter().any(|firing| firing.ok);
+                return Draft::Ends(if has_fired { Verdict::Applied } else { Verdict::Duplicate });
             }
-            Some(Progress::Complete) => return Draft::Ends(Verdict::Duplicate),
             Some(Progress::Partial(passed)) => cursor.passed = passed.into(),
             None => {}
         }
+        // A dead letter outlasts the key of its message, and some messages have no key.
+        if let Some(Undelivered::Message(message)) = letter.as_ref().map(|(_, letter)| &letter.subject) {
+            let others: Vec<_> = message.passed.iter().filter(|id| !cursor.passed.contains(id)).copied().collect();
+            cursor.passed.extend(others);
+        }
         let passed_before = cursor.passed.len();
-        let refusal = if std::mem::replace(&mut cursor.has_begun, true) { None } else { self.refuse(authority) };
-        let draft = refusal.map_or_else(|| self.fire_all(authority, cursor), Draft::Ends);
+        let draft = match cursor.accepted.clone().map_or_else(|| self.begin(authority), Ok) {
+            Ok(payload) => {
+                let draft = self.fire_all(authority, cursor, &payload);
+                cursor.accepted = Some(payload);
+                draft
+            }
+            Err(verdict) => Draft::Ends(verdict),
+        };
         self.stage_progress(authority, &draft, (cursor.passed.len() > passed_before).then_some(&cursor.passed));
+        match (&self.subject, &self.origin) {
+            (Subject::Event(event), _) => self.stage_letter(authority, event.id, &draft, cursor, letter),
+            (Subject::Trigger(trigger), Origin::Tick(tick)) => {
+                authority.stage_tick(*trigger, *tick, matches!(draft, Draft::Ends(_)));
+            }
+            (Subject::Trigger(_), _) => {}
+        }
         draft
+    }
+
+    /// The verdict, if this dispatch must not go on because of what became of another.
+    fn yield_to_others(&self, authority: &Authority) -> Option<Verdict> {
+        match (&self.origin, &self.subject) {
+            (Origin::Tick(tick), Subject::Trigger(trigger)) => {
+                authority.is_tick_taken(*trigger, *tick).then_some(Verdict::Duplicate)
+            }
+            (Origin::Retry(key), _) => {
+                let is_asked = authority.dead_letter(key).is_some_and(|letter| letter.is_retry_asked);
+                (!is_asked).then_some(Verdict::Duplicate)
+            }
+            (Origin::Delivery(receiving), _) if receiving.would_overtake() => {
+                let why = "An earlier delivery was refused, and must be offered again first.";
+                Some(Verdict::Aborted(Diagnostic::error(PERSISTENCE_FAILED, why)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The mark, if it is one that the sender of the message chose.
+    fn senders_mark(&self) -> Option<&(EntryKey, usize)> {
+        self.mark.as_ref().filter(|(key, _)| key.table != Table::Effects)
+    }
+
+    /// Where the dead letter of this message is kept, if that is known. All repeats of a message share one.
+    fn letter_key(&self) -> Option<EntryKey> {
+        match &self.origin {
+            Origin::Retry(key) => Some(key.clone()),
+            _ => self.senders_mark().map(|(mark, _)| letter_key_of(mark)),
+        }
+    }
+
+    fn dead_letter(&self, authority: &Authority) -> Option<(EntryKey, Arc<DeadLetter>)> {
+        let key = authority.has_dead_letters().then(|| self.letter_key())??;
+        authority.dead_letter(&key).cloned().map(|letter| (key, letter))
+    }
+
+    /// Keeps a message that has failed, in the commit after which its sender may forget it.
+    fn stage_letter(
+        &self,
+        authority: &mut Authority,
+        event_id: Id,
+        draft: &Draft,
+        cursor: &Cursor,
+        earlier: Option<(EntryKey, Arc<DeadLetter>)>,
+    ) {
+        let cause = match (draft, &earlier) {
+            (Draft::Ends(Verdict::Invalid(why)), _) => cause_of(Some(why)),
+            (Draft::Ends(Verdict::Failed), _) => cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next()),
+            (Draft::Ends(Verdict::Applied), Some((key, _))) => return authority.stage_fact(key.clone(), None),
+            (Draft::Waits(_), Some((key, letter))) => return authority.stage_passed(key, letter, &cursor.passed),
+            _ => return,
+        };
+        let subscription_id = match (&self.origin, earlier.as_ref().map(|(_, letter)| &letter.subject)) {
+            // Whoever raises an event without a key is at hand, and is told.
+            (Origin::Event(_), _) if self.mark.is_none() => return,
+            (Origin::Delivery(receiving), _) => Some(receiving.subscription_id),
+            (_, Some(Undelivered::Message(message))) => message.subscription_id,
+            _ => None,
+        };
+        let text = match (&self.unreadable, self.payload.as_text()) {
+            (Some(_), Some(text)) => text.to_owned(),
+            _ => serde_json::to_string(&self.payload).expect("a value has only text keys"),
+        };
+        let (mark, passed) = (self.senders_mark().cloned(), cursor.passed.to_vec());
+        let message = Message { subscription_id, event_id, text, mark, passed, depth: self.depth };
+        authority.stage_dead_letter(
+            self.letter_key().unwrap_or_else(new_letter_key),
+            cause,
+            Undelivered::Message(message),
+        );
     }
 
     fn recorded_progress(&self, authority: &Authority) -> Option<Progress> {
@@ -185,33 +297,35 @@ impl Dispatch {
         }
     }
 
-    /// Why no trigger may fire, if there is a reason.
-    fn refuse(&self, authority: &mut Authority) -> Option<Verdict> {
-        let event = match (&self.subject, &self.origin) {
-            (Subject::Event(event), _) => event,
-            (Subject::Trigger(trigger), Origin::Tick) => {
-                return (!authority.lease_timer(*trigger)).then_some(Verdict::Duplicate);
-            }
-            (Subject::Trigger(_), _) => return None,
-        };
+    /// The payload as the triggers see it, or why none of them may fire.
+    fn begin(&self, authority: &mut Authority) -> Result<Value, Verdict> {
+        let Subject::Event(event) = &self.subject else { return Ok(Value::Null) };
         let report = |kind| Report { kind, event_id: Some(event.id), ..Report::default() };
         authority.stage_report(|_| report(ReportKind::EventReceived));
-        if let Some(misfit) = authority.program.misfits(&self.payload, &event.payload_type).into_iter().next() {
-            let message =
-                format!("This is not a `{}` event: `payload{}` {}.", event.id, misfit.pointer, misfit.message);
-            return Some(Verdict::Invalid(Diagnostic::error(PAYLOAD_INVALID, message).with("pointer", misfit.pointer)));
-        }
+        let invalid = |message: String| Diagnostic::error(PAYLOAD_INVALID, message);
+        let accepted = match (&self.unreadable, &event.payload_type) {
+            (Some(why), _) => Err(Diagnostic::error(UNREADABLE, format!("The message cannot be read: {why}."))),
+            (None, None) => Err(invalid(format!("There is no event `{}`.", event.id))),
+            (None, Some(declared)) => {
+                authority.program.accept(&self.payload, declared, Sender::Outside).map_err(|misfits| {
+                    let Misfit { pointer, message, .. } = &misfits[0];
+                    let message = format!("This is not a `{}` event: `payload{pointer}` {message}.", event.id);
+                    invalid(message).with("pointer", pointer)
+                })
+            }
+        };
+        let payload = accepted.map_err(Verdict::Invalid)?;
         if self.depth >= MAX_DEPTH && !event.triggers.is_empty() {
             for &trigger in &event.triggers {
-                authority.report_failed_firing(trigger, "EVENT_DISPATCH_DEPTH_EXCEEDED", &[]);
+                authority.report_failed_firing(trigger, DEPTH_EXCEEDED, &[]);
             }
-            return Some(Verdict::Failed);
+            return Err(Verdict::Failed);
         }
         authority.stage_report(|_| report(ReportKind::EventDispatched));
-        None
+        Ok(payload)
     }
 
-    fn fire_all(&self, authority: &mut Authority, cursor: &mut Cursor) -> Draft {
+    fn fire_all(&self, authority: &mut Authority, cursor: &mut Cursor, payload: &Value) -> Draft {
         let (program, mut call) = (Arc::clone(&authority.program), self.call.clone());
         loop {
             while let Some(&position) = self.triggers().get(cursor.next) {
@@ -222,7 +336,7 @@ impl Dispatch {
                         continue;
                     }
                     Some(call) => Some(authority.continue_call(*call)),
-                    None => authority.fire(position, &self.payload, self.depth, self.trace),
+                    None => authority.fire(position, payload, self.depth, self.trace),
                 };
                 if cursor.failed_attempts > 0 {
                     cursor.firings.retain(|firing| firing.trigger_id != trigger.id);
@@ -260,17 +374,20 @@ impl Dispatch {
     }
 
     fn end(self, authority: &mut Authority, verdict: Verdict) {
-        if let (Verdict::Applied, Subject::Event(event)) = (&verdict, &self.subject) {
-            authority.stream_event(event.id, &self.payload);
+        if let (Verdict::Applied, Subject::Event(event), Some(payload)) =
+            (&verdict, &self.subject, &self.cursor.accepted)
+        {
+            authority.stream_event(event.id, payload);
         }
         let firings = self.cursor.firings;
         match (self.origin, self.subject, self.mark) {
             (Origin::Event(reply), ..) => reply(event_outcome(verdict, firings)),
             (Origin::Delivery(receiving), ..) => authority.end_delivery(receiving, verdict, firings),
             (Origin::Outcome, _, Some((key, _))) => authority.end_outcome(&key, verdict),
-            (Origin::Tick, Subject::Trigger(trigger), _) => authority.end_tick(trigger),
+            (Origin::Retry(key), ..) => authority.end_retry(&key, &verdict),
+            (Origin::Tick(tick), Subject::Trigger(trigger), _) => authority.end_tick(trigger, tick, &verdict),
             (Origin::Startup(position), ..) => authority.fire_startup_trigger(position + 1, Ok(())),
-            (Origin::Outcome | Origin::Tick, ..) => unreachable!("an outcome has a mark, and a tick has a trigger"),
+            (Origin::Outcome | Origin::Tick(_), ..) => unreachable!("an outcome has a mark, and a tick has a trigger"),
         }
     }
 }
@@ -283,10 +400,13 @@ impl Work for Dispatch {
     fn decide(&mut self, authority: &mut Authority) {
         let mut cursor = self.cursor.clone();
         let draft = self.advance(authority, &mut cursor);
-        self.draft = Some((cursor, draft));
         if let Origin::Delivery(receiving) = &mut self.origin {
+            if !matches!(draft, Draft::Waits(_) | Draft::Ends(Verdict::Aborted(_))) {
+                authority.stage_bookmark(receiving);
+            }
             authority.release_early(receiving);
         }
+        self.draft = Some((cursor, draft));
     }
 
     fn conclude(mut self: Box<Self>, authority: &mut Authority) {
@@ -303,6 +423,26 @@ impl Work for Dispatch {
 
     fn abort(self: Box<Self>, authority: &mut Authority, why: Diagnostic) {
         self.end(authority, Verdict::Aborted(why));
+    }
+}
+
+/// The part of a payload that a rejection is about.
+pub(super) fn pointer_of(rejection: &Diagnostic) -> Option<String> {
+    Some(rejection.details.as_ref()?.get("pointer")?.as_str()?.to_owned())
+}
+
+/// Only a chain that is too deep fails without a diagnostic.
+fn cause_of(first: Option<&Diagnostic>) -> Cause {
+    match first {
+        Some(first) => Cause {
+            code: first.code.to_string(),
+            pointer: pointer_of(first).filter(|_| first.code == PAYLOAD_INVALID),
+            message: first.message.clone(),
+        },
+        None => {
+            let message = format!("A chain of effect outcomes may be {MAX_DEPTH} actions deep.");
+            Cause { code: DEPTH_EXCEEDED.into(), pointer: None, message }
+        }
     }
 }
 

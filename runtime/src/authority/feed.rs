@@ -1,6 +1,8 @@
 //! What passes between a source and its subscription.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use axiom_schema::Diagnostic;
 use schemars::JsonSchema;
@@ -9,6 +11,7 @@ use smol_str::SmolStr;
 
 use super::{Authority, Firing, Handle};
 use crate::Value;
+use crate::adapter::{Bookmark, Offer, Session, Unreadable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -17,9 +20,9 @@ pub enum DeliveryStatus {
     Applied,
     /// An earlier delivery with its key was applied.
     Duplicate,
-    /// The payload does not fit the event.
+    /// The payload does not fit the event. It is kept as a dead letter.
     Rejected,
-    /// A trigger failed on every attempt.
+    /// A trigger failed on every attempt. It is kept as a dead letter.
     Failed,
     /// Discarded under a lossy policy.
     Dropped,
@@ -68,7 +71,22 @@ impl Drop for Acknowledgement {
 pub(super) struct Delivery {
     pub payload: Value,
     pub key: Option<SmolStr>,
+    /// Why the message is no JSON that can be read. The payload is then its text.
+    pub unreadable: Option<Box<str>>,
+    /// Set if it must not be applied once one before it has been refused.
+    pub sequence: Option<Sequence>,
+    pub bookmark: Option<Box<Bookmark>>,
     pub acknowledgement: Acknowledgement,
+}
+
+/// Deliveries that must be applied in their order. It remembers whether one of them has been refused.
+#[derive(Clone, Default)]
+pub(super) struct Sequence(Arc<AtomicBool>);
+
+impl Sequence {
+    pub(super) fn is_broken(&self) -> bool {
+        self.0.load(Relaxed)
+    }
 }
 
 /// How one connection of a source reaches its subscription, from any thread.
@@ -77,11 +95,18 @@ pub struct Feed {
     handle: Handle,
     index: usize,
     generation: u64,
+    sequence: Option<Sequence>,
 }
 
 impl Feed {
     pub(super) fn new(handle: Handle, index: usize, generation: u64) -> Self {
-        Self { handle, index, generation }
+        Self { handle, index, generation, sequence: None }
+    }
+
+    /// A feed that refuses every delivery after one that it has refused, so that none overtakes it. The source then
+    /// takes another such feed, and offers them again in their order.
+    pub fn in_order(&self) -> Self {
+        Self { sequence: Some(Sequence::default()), ..self.clone() }
     }
 
     /// Hands over a delivery. `key` identifies it if the payload's own field does not. `acknowledge` is called once,
@@ -92,8 +117,30 @@ impl Feed {
         key: Option<&str>,
         acknowledge: impl FnOnce(DeliveryOutcome) + Send + 'static,
     ) {
-        let (key, acknowledgement) = (key.map(SmolStr::from), Acknowledgement(Some(Box::new(acknowledge))));
-        self.while_current(|authority, index| authority.receive(index, Delivery { payload, key, acknowledgement }));
+        self.offer(Offer { payload: Ok(payload), key: key.map(Into::into), bookmark: None }, acknowledge);
+    }
+
+    /// As [`deliver`](Self::deliver), for any message.
+    pub fn offer(&self, offer: Offer, acknowledge: impl FnOnce(DeliveryOutcome) + Send + 'static) {
+        let (payload, unreadable) = match offer.payload {
+            Ok(payload) => (payload, None),
+            Err(Unreadable { text, why }) => (text.into(), Some(why.into())),
+        };
+        let (key, sequence, watched) = (offer.key.map(SmolStr::from), self.sequence.clone(), self.sequence.clone());
+        let acknowledgement = Acknowledgement(Some(Box::new(move |outcome| {
+            if let Some(sequence) = watched.filter(|_| outcome.status == DeliveryStatus::Refused) {
+                sequence.0.store(true, Relaxed);
+            }
+            acknowledge(outcome);
+        })));
+        let delivery =
+            Delivery { payload, key, unreadable, sequence, bookmark: offer.bookmark.map(Box::new), acknowledgement };
+        self.while_current(|authority, index| authority.receive(index, delivery));
+    }
+
+    /// Tells what the broker has said of its session, so that one which it has lost or shortened is noticed.
+    pub fn session_began(&self, session: Session) {
+        self.while_current(|authority, index| authority.note_session(index, session));
     }
 
     pub fn connection_lost(&self, reason: impl Into<String>) {

@@ -12,6 +12,7 @@ use super::round::Seat;
 use crate::adapter::{Batch, Budget, Cancellation, Failure, OperationCall};
 use crate::policy::batch::{self, MAX_REQUESTS};
 use crate::policy::cache::FillId;
+use crate::program::Sender;
 use crate::telemetry::Span;
 use crate::{Record, Value};
 
@@ -129,7 +130,8 @@ impl Authority {
         let (id, now_ms, has_reply) = (terms.operation_id, self.counters.clock.elapsed_ms(), reply.is_ok());
         self.reads.open_batches -= 1;
         let misfit = |value: &Value| {
-            let misfit = self.program.misfits(value, &self.operation(id)?.result_type).into_iter().next()?;
+            let misfits = self.program.accept(value, &self.operation(id)?.result_type, Sender::Outside).err()?;
+            let misfit = misfits.first()?;
             Some(format!("`value{}` {}", misfit.pointer, misfit.message))
         };
         let outcomes = reply.and_then(|reply| batch::unpack(&reply, items.len(), misfit));

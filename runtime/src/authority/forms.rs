@@ -53,6 +53,7 @@ impl Authority {
         let action = program.action(action_id.as_str()).filter(|action| action.allows_client).ok_or_else(|| {
             Diagnostic::error("INVOCATION_SOURCE_NOT_ALLOWED", format!("The client may not invoke `{action_id}`."))
         })?;
+        self.admit_if_anonymous(action, principal)?;
         self.authorize(action, principal)?;
         if let Some(denial) = self.refuse_uploader(storage, principal) {
             return Err(Box::new(denial));

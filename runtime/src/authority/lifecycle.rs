@@ -111,6 +111,7 @@ impl Authority {
         if self.pipeline.is_shared {
             self.recheck_later();
         }
+        self.take_up_retries();
         take(&mut self.life.starters).into_iter().for_each(|reply| reply(Ok(())));
         take(&mut self.life.early).into_iter().for_each(|job| job(self));
     }

@@ -6,6 +6,7 @@
 mod blobs;
 mod call;
 mod claims;
+mod dead_letters;
 mod delivery;
 mod dispatch;
 mod feed;
@@ -25,6 +26,7 @@ mod reads;
 mod receipts;
 mod request;
 mod round;
+mod sessions;
 mod slots;
 mod streams;
 mod subscription;
@@ -44,6 +46,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
+pub use dead_letters::Handling;
 pub(crate) use delivery::MAX_HELD_BACK;
 pub use dispatch::{EventKey, EventOutcome, Firing};
 pub use feed::{DeliveryOutcome, DeliveryStatus, Feed};
@@ -53,6 +56,7 @@ pub(crate) use lists::Lists;
 pub use lists::RowResponse;
 pub use public::{public_diagnostic, public_response};
 pub use reads::OperationStatus;
+pub(crate) use receipts::ExactAnswer;
 pub use request::InvokeOptions;
 pub use subscription::{LastFailure, SubscriptionRecord, SubscriptionState};
 pub(crate) use wiring::missing_source;
@@ -74,10 +78,18 @@ const MUTATION_LOG_LENGTH: usize = 1000;
 pub struct Settings {
     /// Withholds snapshots and `changes` from anonymous callers.
     pub requires_principal: bool,
+    /// In a graph with a principal entity, anonymous callers reach only an action or an event's stream whose own rule
+    /// admits them.
+    pub anonymous_needs_rule: bool,
     /// Beyond this many unanswered requests, the next gets `AUTHORITY_BUSY`.
     pub max_pending_requests: usize,
-    /// How many answers are kept for replay, for each caller.
-    pub receipts_per_caller: usize,
+    /// Beyond this, the receipts of commits go before their 24 hours are over.
+    pub max_receipt_bytes: usize,
+    /// How many refusals are kept for replay, for each caller.
+    pub refusals_per_caller: usize,
+    /// Beyond this many dead letters, or this many bytes of them, the oldest goes.
+    pub max_dead_letters: usize,
+    pub max_dead_letter_bytes: usize,
     /// For a query that declares none, and for authenticating, connecting and looking up a blob.
     pub call_timeout_ms: f64,
     /// For one attempt of an effect.
@@ -93,8 +105,13 @@ pub struct Settings {
     pub is_lockstep: bool,
     /// Whether a store may block the host's thread for a commit while the authority has nothing else to do.
     pub may_block: bool,
-    /// How long a required subscription that is out of attempts waits before it starts anew. Without it, it stays failed.
-    pub restart_required_after_ms: Option<f64>,
+    /// How long a subscription that is out of attempts waits before it starts anew, if it is required or declares no
+    /// `reconnect`. Without it, it stays failed.
+    pub restart_subscriptions_after_ms: Option<f64>,
+    /// Whether the effects of a storage without `retry` are tried until they succeed or the store refuses for good.
+    pub retries_storage_effects: bool,
+    /// Leaves the integrations' unfinished effects in the store, for a host whose integrations are stubs.
+    pub holds_earlier_effects: bool,
 }
 
 impl Default for Settings {
@@ -102,7 +119,11 @@ impl Default for Settings {
         Self {
             requires_principal: false,
             max_pending_requests: 10_000,
-            receipts_per_caller: 256,
+            anonymous_needs_rule: false,
+            max_receipt_bytes: 256 << 20,
+            refusals_per_caller: 256,
+            max_dead_letters: 10_000,
+            max_dead_letter_bytes: 64 << 20,
             call_timeout_ms: 30_000.0,
             effect_timeout_ms: 60_000.0,
             max_concurrent_effects: 64,
@@ -111,7 +132,22 @@ impl Default for Settings {
             lease_ms: 10_000.0,
             is_lockstep: false,
             may_block: false,
-            restart_required_after_ms: None,
+            restart_subscriptions_after_ms: None,
+            retries_storage_effects: false,
+            holds_earlier_effects: false,
+        }
+    }
+}
+
+impl Settings {
+    /// The defaults of a server. It faces strangers, and outages that no script ends.
+    pub fn for_server(program: &Program) -> Self {
+        Self {
+            requires_principal: program.ir().principal_entity_id.is_some(),
+            anonymous_needs_rule: true,
+            restart_subscriptions_after_ms: Some(5000.0),
+            retries_storage_effects: true,
+            ..Self::default()
         }
     }
 }
@@ -182,6 +218,8 @@ pub struct Authority {
     inbox: inbox::Inbox,
     queues: turns::Queues,
     outbox: outbox::Outbox,
+    receipts: receipts::Receipts,
+    retries: dead_letters::Retries,
     reads: reads::Reads,
     rounds: round::Rounds,
     circuits: outbound::Circuits,
@@ -213,6 +251,8 @@ impl Authority {
             inbox: inbox::Inbox::new(adapters.waker.clone()),
             queues: Default::default(),
             outbox: Default::default(),
+            receipts: Default::default(),
+            retries: Default::default(),
             reads: reads::Reads::new(&program, &wiring),
             rounds: Default::default(),
             circuits,

@@ -9,6 +9,8 @@ use smol_str::SmolStr;
 use super::Authority;
 use super::call::Invoker;
 use super::inbox::Patience;
+use super::ledger::Group;
+use super::outcome::failure_report;
 use super::pipeline::Sequel;
 use super::query::unknown_operation;
 use super::slots::{LaneId, Slots};
@@ -76,6 +78,11 @@ pub(super) fn object_scope(storage_id: Id, key: &str) -> SmolStr {
     smol_str::format_smolstr!("{}:{storage_id}/{key}", storage_id.as_str().len())
 }
 
+pub(super) fn effect_key(record: &EffectRecord) -> EntryKey {
+    let scope = record.storage.as_ref().map(|target| object_scope(target.storage_id, &target.key));
+    EntryKey { table: Table::Effects, scope: scope.unwrap_or_default(), key: record.id.clone() }
+}
+
 pub(super) fn effect_report(kind: ReportKind, record: &EffectRecord) -> Report {
     let (action_id, effect_id, operation_id) =
         (Some(record.action_id), Some(record.id.clone()), Some(record.operation_id));
@@ -107,8 +114,6 @@ impl Authority {
             operation: storage.operation,
             key: storage.key,
         });
-        let scope = storage.as_ref().map(|target| object_scope(target.storage_id, &target.key)).unwrap_or_default();
-        let key = EntryKey { table: Table::Effects, scope, key: intent.id.clone() };
         let record = EffectRecord {
             id: intent.id,
             transaction_id: transaction_id.clone(),
@@ -128,10 +133,15 @@ impl Authority {
         };
         self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
         let outbound = Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: invoker.trace };
-        if let Some(rows) = rows {
-            return self.stage_insert(key, outbound, rows, invoker.trigger_id);
+        match rows {
+            Some(rows) => self.stage_insert(effect_key(&outbound.record), outbound, rows, invoker.trigger_id),
+            None => self.stage_outbound(outbound),
         }
-        let outbound = Arc::new(outbound);
+    }
+
+    /// Puts an effect in the outbox. It is attempted once that is durable.
+    pub(super) fn stage_outbound(&mut self, outbound: Outbound) {
+        let (key, outbound) = (effect_key(&outbound.record), Arc::new(outbound));
         self.stage_fact(key.clone(), Some(Fact::Effect(Arc::clone(&outbound))));
         self.pipeline.stage_sequel(Sequel::Effect(key, outbound));
     }
@@ -143,11 +153,16 @@ impl Authority {
     /// Takes up every effect in the store that nobody is working on.
     pub(super) fn resume_effects(&mut self, then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static) {
         let is_unattended = |authority: &Self, key: &EntryKey| {
-            authority.outbox.tasks.get(key).is_none_or(|task| task.is_idle)
-                && authority.outbound(key).is_some_and(|outbound| !authority.is_anothers(&outbound.lease))
+            let task = authority.outbox.tasks.get(key);
+            let is_free = |outbound: &Arc<Outbound>| {
+                let is_held =
+                    authority.settings.holds_earlier_effects && task.is_none() && outbound.record.awaits_integration();
+                !is_held && !authority.is_anothers(&outbound.lease)
+            };
+            task.is_none_or(|task| task.is_idle) && authority.outbound(key).is_some_and(is_free)
         };
         let find = move |authority: &mut Self| -> Vec<_> {
-            let keys = authority.ledger.effects().filter(|key| is_unattended(authority, key));
+            let keys = authority.ledger.group(Group::Effects).filter(|key| is_unattended(authority, key));
             keys.filter_map(|key| Some((key.clone(), Arc::clone(authority.outbound(key)?)))).collect()
         };
         self.chore(find, move |authority, found| {
@@ -229,6 +244,10 @@ impl Authority {
             Some(target) => &self.program.ir().storages[*self.wiring.storages.get(target.storage_id.as_str())?].retry,
             None => &self.operation(record.operation_id)?.retry,
         };
+        // The caller has been told that the file is kept, and nobody can download it until its commit succeeds.
+        if retry.is_none() && record.storage.is_some() && self.settings.retries_storage_effects {
+            return Some(Backoff::ENDLESS);
+        }
         Some(Backoff::of_effects(retry.as_ref()))
     }
 
@@ -268,6 +287,7 @@ impl Authority {
         let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
+        let outbound_record = record.clone();
         let is_result_read = self.is_result_read(record);
         let (cancellation, interest) = Cancellation::new();
         let call = |done: Completion<Value>| match (store, integration) {
@@ -300,12 +320,12 @@ impl Authority {
                 Some(delay_ms) => {
                     let asked_ms = answer.as_ref().err().and_then(|failure| failure.retry_after_ms);
                     let delay_ms = delay_ms.max(asked_ms.unwrap_or(0.0));
-                    authority
-                        .outbox
-                        .tasks
-                        .get_mut(&key)
-                        .into_iter()
-                        .for_each(|task| task.repeatable_attempts = attempts);
+                    if let Some(task) = authority.outbox.tasks.get_mut(&key) {
+                        task.repeatable_attempts = attempts;
+                    }
+                    if let Err(failure) = &answer {
+                        authority.report(|| failure_report(ReportKind::EffectAttemptFailed, &outbound_record, failure));
+                    }
                     authority.wait_with(key, delay_ms, Self::queue_attempt);
                 }
                 None => authority.finish_effect(key, answer),

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use axiom_schema::graph::Type;
 use axiom_schema::{Diagnostic, FieldId, Id};
 
 use super::Authority;
 use super::blobs::OPERATION_FAILED;
-use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict};
+use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict, pointer_of};
 use super::outbox::effect_report;
 use super::pipeline::RECHECK_MS;
 use crate::Value;
-use crate::adapter::{EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind};
+use crate::adapter::{
+    Cause, DeadLetter, EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind, Undelivered,
+};
 
-const INTEGRATION_ID: &str = "field_effect_integration_id";
 const RESULT: &str = "field_effect_result";
 
 fn outcome_event_id(record: &EffectRecord) -> Option<Id> {
@@ -60,24 +60,17 @@ impl Authority {
         };
         let fact = outcome_event_id(&record).map(|_| Fact::Effect(Arc::new(kept())));
         self.stage_fact(key.clone(), fact);
+        if let Some(failure) = &record.last_error {
+            let cause = Cause { code: failure.code.to_string(), pointer: None, message: failure.message.clone() };
+            self.stage_dead_letter(DeadLetter::key(record.id.clone()), cause, Undelivered::Effect(record.clone()));
+        }
         Some(record)
     }
 
     pub(super) fn dispatch_outcome(&mut self, key: EntryKey, record: &EffectRecord) {
         let Some(event_id) = outcome_event_id(record) else { return drop(self.outbox.tasks.remove(&key)) };
-        let Some(event) = self.wiring.events.get(event_id.as_str()).cloned() else {
-            // The effect is older than the application, which has lost the event.
-            let (subject, why) =
-                (key.clone(), Diagnostic::error(PAYLOAD_INVALID, format!("There is no event `{event_id}`.")));
-            return self.chore(
-                move |authority| authority.stage_fact(subject.clone(), None),
-                move |authority, removal| {
-                    authority.end_outcome(&key, removal.map_or_else(Verdict::Aborted, |()| Verdict::Invalid(why)));
-                },
-            );
-        };
-        let payload = self.outcome_payload(record, &event.payload_type);
-        let mut dispatch = Dispatch::of_event(event, payload, Origin::Outcome);
+        let payload = self.outcome_payload(record);
+        let mut dispatch = Dispatch::of_event(self.wiring.event(event_id), payload, Origin::Outcome);
         dispatch.trace = self.outbound(&key).and_then(|outbound| outbound.trace);
         (dispatch.depth, dispatch.mark) = (record.dispatch_depth + 1, Some((key, usize::MAX)));
         self.enqueue(Box::new(dispatch));
@@ -87,9 +80,10 @@ impl Authority {
         match verdict {
             Verdict::Aborted(_) => return self.outbox.set_idle(key),
             Verdict::Invalid(why) => self.report(|| Report {
-                kind: ReportKind::EffectOutcomeDiscarded,
+                kind: ReportKind::EffectOutcomeRejected,
                 code: Some(PAYLOAD_INVALID),
                 effect_id: Some(key.key.clone()),
+                pointer: pointer_of(&why),
                 diagnostics: vec![why],
                 ..Report::default()
             }),
@@ -101,26 +95,22 @@ impl Authority {
     /// Whether the event of the effect's success declares a field for its result.
     pub(super) fn is_result_read(&self, record: &EffectRecord) -> bool {
         let event = record.succeeded_event_id.and_then(|id| self.wiring.events.get(id.as_str()));
-        event.is_some_and(|event| self.declares(&event.payload_type, RESULT))
+        let entity = event.and_then(|event| self.program.entity(event.payload_type.as_ref()?.bare().entity()?));
+        entity.is_some_and(|(_, entity)| entity.field(FieldId::new(RESULT)).is_some())
     }
 
-    fn declares(&self, payload_type: &Type, field_id: &str) -> bool {
-        let entity = payload_type.bare().entity().and_then(|id| self.program.entity(id));
-        entity.is_some_and(|(_, entity)| entity.field(FieldId::new(field_id)).is_some())
-    }
-
-    fn outcome_payload(&self, record: &EffectRecord, declared: &Type) -> Value {
+    /// With every field that an outcome has. The event takes those that its entity declares.
+    fn outcome_payload(&self, record: &EffectRecord) -> Value {
         let integration_id = match &record.storage {
             None => self.operation(record.operation_id).map(|operation| operation.integration_id),
-            // A storage has no integration, so it stands for one where the event's type asks for that.
-            Some(target) => (declared.bare().entity().and_then(|id| self.program.entity(id)))
-                .and_then(|(_, entity)| entity.field(FieldId::new(INTEGRATION_ID)).map(|_| target.storage_id)),
+            // A storage has no integration, so it stands for one.
+            Some(target) => Some(target.storage_id),
         };
         let failure = record.last_error.as_ref();
         let fields = [
             ("field_effect_id", Some(Value::Text(record.id.clone()))),
             ("field_effect_operation_id", Some(record.operation_id.as_str().into())),
-            (INTEGRATION_ID, integration_id.map(|id| id.as_str().into())),
+            ("field_effect_integration_id", integration_id.map(|id| id.as_str().into())),
             ("field_effect_idempotency_key", record.idempotency_key.clone().map(Value::Text)),
             ("field_effect_correlation_id", Some(Value::Text(record.transaction_id.clone()))),
             (RESULT, failure.is_none().then(|| record.result.clone().unwrap_or_default())),
@@ -133,8 +123,14 @@ impl Authority {
 }
 
 fn final_report(record: &EffectRecord) -> Report {
-    let Some(failure) = &record.last_error else { return effect_report(ReportKind::EffectSucceeded, record) };
+    match &record.last_error {
+        Some(failure) => failure_report(ReportKind::EffectFailed, record, failure),
+        None => effect_report(ReportKind::EffectSucceeded, record),
+    }
+}
+
+pub(super) fn failure_report(kind: ReportKind, record: &EffectRecord, failure: &Failure) -> Report {
     let code = if record.storage.is_some() { OPERATION_FAILED } else { "EFFECT_FAILED" };
     let diagnostics = vec![Diagnostic::error(code, failure.message.clone()).with("code", &failure.code)];
-    Report { code: Some(code), diagnostics, ..effect_report(ReportKind::EffectFailed, record) }
+    Report { code: Some(code), diagnostics, ..effect_report(kind, record) }
 }

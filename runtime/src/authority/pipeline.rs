@@ -2,7 +2,7 @@
 //! next. If it is not stored, they are all undone, and the authority catches up with the store before it decides again.
 
 use std::mem::take;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashMap;
@@ -143,7 +143,7 @@ impl Authority {
         let entry = fact.map(|fact| self.ledger.entry_for(&key, fact));
         let mut stored = entry.clone();
         if let Some(Entry { fact: Fact::Receipt(_, exact), .. }) = &mut stored {
-            *exact = None;
+            *exact = Weak::new();
         }
         let before = self.ledger.set(&key, entry);
         self.pipeline.open.reversals.push(Reversal::Entry(key.clone(), before));
@@ -279,10 +279,11 @@ impl Authority {
         why
     }
 
-    /// Catches up with the store, and takes up the effects that nobody is working on.
+    /// Catches up with the store, and takes up the effects and the retries that nobody is working on.
     pub(super) fn recheck(&mut self) {
         self.pipeline.recheck = None;
         self.resume_effects(|authority, outcome| {
+            authority.take_up_retries();
             if outcome.is_err() || authority.pipeline.is_shared {
                 authority.recheck_later();
             }

@@ -10,7 +10,7 @@ use super::Authority;
 use super::call::Call;
 use super::fetch::Terms;
 use super::round::Answer;
-use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration};
+use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration, Report, ReportKind};
 use crate::policy::outbound;
 use crate::program::{ActionCode, QueryCode, Sender};
 use crate::{Record, Value};
@@ -134,6 +134,12 @@ impl Authority {
                     Ok(accepted) => return Ok(accepted),
                     Err(mut misfits) => misfits.swap_remove(0),
                 };
+                self.report(|| Report {
+                    kind: ReportKind::AnswerRejected,
+                    operation_id: Some(id),
+                    pointer: Some(misfit.pointer.clone()),
+                    ..Report::default()
+                });
                 let message = format!(
                     "The answer of `{id}` does not fit its type: `answer{}` {}.",
                     misfit.pointer, misfit.message

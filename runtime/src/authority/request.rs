@@ -77,7 +77,7 @@ impl Work for Invocation {
                 if let Some(fingerprint) =
                     self.fingerprint.as_ref().filter(|_| ending.is_final && !self.invoker.is_dry_run)
                 {
-                    authority.stage_receipt(fingerprint, &result, ending.lists.as_ref());
+                    authority.stage_receipt(fingerprint, &result, ending.lists.as_ref(), ending.weight);
                 }
                 Draft::Answer(result, ending.lists)
             }
@@ -178,7 +178,7 @@ impl Authority {
         InvokeResult::new(false, vec![why], Vec::new(), self.revision())
     }
 
-    fn may_observe(&self, principal: &Value) -> bool {
+    pub(super) fn may_observe(&self, principal: &Value) -> bool {
         !self.settings.requires_principal || !principal.is_null()
     }
 
@@ -196,13 +196,10 @@ impl Authority {
             }
             Err(why) => reply(Err(why)),
         };
-        if self.settings.requires_principal {
-            self.admit(credential, |authority, principal| {
-                read(authority, principal.map(|principal| !principal.is_null()))
-            });
-        } else {
-            self.admit_trusted(|authority, admission| read(authority, admission.map(|()| true)));
-        }
+        self.admit(credential, |authority, principal| {
+            let is_admitted = principal.map(|principal| authority.may_observe(&principal));
+            read(authority, is_admitted)
+        });
     }
 
     /// Answers once a read would: the authority is serving and has room, and a shared store has been reached.

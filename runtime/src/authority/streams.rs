@@ -41,13 +41,17 @@ impl Authority {
         needs_principal: bool,
         reply: impl FnOnce(Result<bool, Diagnostic>) + Send + 'static,
     ) {
-        let needs_principal = needs_principal || self.settings.requires_principal;
         let judge = move |authority: &mut Self, principal: &Value| {
             let program = Arc::clone(&authority.program);
-            let is_admitted = !(needs_principal && principal.is_null())
-                && program.stream_rules[stream].as_ref().is_none_or(|rule| {
-                    authority.engine.admits(rule, &[], authority.counters.caller(principal)).unwrap_or(false)
-                });
+            let is_admitted = match &program.stream_rules[stream] {
+                _ if needs_principal && principal.is_null() => false,
+                Some(rule) => authority.engine.admits(rule, &[], authority.counters.caller(principal)).unwrap_or(false),
+                // A stream of states shows no more than a snapshot does. No snapshot shows the payloads of an event.
+                None => {
+                    let is_of_states = program.policies().stream_policy[stream].event_id.is_none();
+                    authority.may_observe(principal) && (is_of_states || !authority.needs_rule(principal))
+                }
+            };
             is_admitted.then(|| !principal.is_null())
         };
         let denial = || Diagnostic::error("AUTHORIZATION_DENIED", "The caller may not listen to this stream.");
@@ -126,7 +130,7 @@ impl Authority {
         let shown = |&id: &Id| {
             let code = &program.states[program.state_position(id.as_str())?];
             let written_in = self.pipeline.state_revisions.get(&id).copied().filter(|_| code.derivation.is_none());
-            Some(ShownState { id, value: code.observable.and_then(|_| self.state(id.as_str()))?, written_in })
+            code.observable.map(|_| ShownState { id, value: self.state(id.as_str()), written_in })
         };
         let subject = match policy.event_id {
             None => Subject::States(policy.state_ids.iter().filter_map(shown).collect()),

@@ -57,6 +57,12 @@ pub struct SubscriptionRecord {
     pub rejected: u64,
     pub failed: u64,
     pub dropped: u64,
+    /// How often the broker had forgotten the session, with the messages that it held.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sessions_lost: u64,
+    /// How often the broker would keep the session for less time than was asked for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sessions_shortened: u64,
     /// The deliveries that wait, without the one being dispatched.
     pub queued: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,10 +71,15 @@ pub struct SubscriptionRecord {
     pub last_failure: Option<LastFailure>,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 pub(super) struct Subscription {
     pub record: SubscriptionRecord,
     pub starts_itself: bool,
     pub is_required: bool,
+    declares_reconnect: bool,
     pub intake: Intake,
     backoff: Backoff,
     /// Rises when a connection or an attempt ends, which makes its feed, its answer and its timer void.
@@ -96,12 +107,15 @@ impl Subscription {
                 rejected,
                 failed,
                 dropped,
+                sessions_lost: 0,
+                sessions_shortened: 0,
                 queued,
                 last_delivery_at: None,
                 last_failure: None,
             },
             starts_itself: lifecycle.and_then(|lifecycle| lifecycle.auto_start).unwrap_or(true),
             is_required: lifecycle.is_some_and(|lifecycle| lifecycle.required),
+            declares_reconnect: lifecycle.is_some_and(|lifecycle| lifecycle.reconnect.is_some()),
             intake: Intake::new(node, wiring),
             backoff: Backoff::of_reconnects(lifecycle.and_then(|lifecycle| lifecycle.reconnect.as_ref())),
             generation: 0,
@@ -167,6 +181,7 @@ impl Authority {
 
     pub(super) fn connect(&mut self, index: usize, attempt: u32) {
         self.enter(index, if attempt == 1 { SubscriptionState::Starting } else { SubscriptionState::Reconnecting });
+        let bookmark = self.bookmark(index);
         let subscription = &mut self.subscriptions[index];
         (subscription.attempt, subscription.record.attempts) = (attempt, subscription.record.attempts + 1);
         let (generation, record) = (subscription.generation, &subscription.record);
@@ -177,6 +192,7 @@ impl Authority {
                 source: record.source.clone(),
                 arguments,
                 max_queued: subscription.intake.max_queued,
+                bookmark,
             },
             Err(failure) => {
                 self.note_failure(index, START_FAILED, failure.message);
@@ -220,8 +236,10 @@ impl Authority {
     }
 
     fn give_up(&mut self, index: usize) {
-        let is_restarted = self.subscriptions[index].is_required && !self.is_connecting(index);
-        if let Some(delay_ms) = self.settings.restart_required_after_ms.filter(|_| is_restarted) {
+        let Subscription { is_required, declares_reconnect, .. } = self.subscriptions[index];
+        // The start fails without a required one. For any other, a declared `reconnect` says when to give up.
+        let is_restarted = if is_required { !self.is_connecting(index) } else { !declares_reconnect };
+        if let Some(delay_ms) = self.settings.restart_subscriptions_after_ms.filter(|_| is_restarted) {
             self.connect_later(index, 1, delay_ms);
         }
         self.enter(index, SubscriptionState::Failed);

@@ -13,7 +13,8 @@ use crate::policy::outbound::Rule;
 
 pub(super) struct EventWiring {
     pub id: Id,
-    pub payload_type: Type,
+    /// `None` if the graph lacks the event, which something that was stored under an earlier graph may still name.
+    pub payload_type: Option<Type>,
     /// Positions in the IR's triggers.
     pub triggers: Vec<usize>,
     /// Whether a trigger's action may have to wait for an adapter.
@@ -64,10 +65,16 @@ impl Wiring {
                     let mut types = action.parameters.iter().filter_map(|parameter| parameter.value_type.as_ref());
                     !action.queries.is_empty() || types.any(|declared| wiring.may_hold_blobs(declared))
                 });
-            let wired = EventWiring { id: event.id, payload_type: event.payload_type.clone(), triggers, may_wait };
+            let wired =
+                EventWiring { id: event.id, payload_type: Some(event.payload_type.clone()), triggers, may_wait };
             wiring.events.insert(event.id.as_str(), Arc::new(wired));
         }
         wiring
+    }
+
+    pub(super) fn event(&self, id: Id) -> Arc<EventWiring> {
+        let lost = || Arc::new(EventWiring { id, payload_type: None, triggers: Vec::new(), may_wait: false });
+        self.events.get(id.as_str()).cloned().unwrap_or_else(lost)
     }
 
     pub(super) fn may_hold_blobs(&self, declared: &Type) -> bool {
@@ -133,9 +140,14 @@ pub(super) struct Backoff {
     pub max_attempts: u32,
     delay_ms: f64,
     doubles: bool,
+    longest_ms: f64,
 }
 
 impl Backoff {
+    /// Outlasts any outage.
+    pub(super) const ENDLESS: Self =
+        Self { max_attempts: u32::MAX, delay_ms: 250.0, doubles: true, longest_ms: 30_000.0 };
+
     pub(super) fn of_effects(retry: Option<&Retry>) -> Self {
         Self::new(retry, RetryPolicy::None, 3.0)
     }
@@ -151,12 +163,13 @@ impl Backoff {
             max_attempts: if policy == RetryPolicy::None { 1 } else { (max_attempts.ceil() as u32).max(1) },
             delay_ms: retry.and_then(|retry| retry.delay_ms).unwrap_or(1000.0),
             doubles: policy == RetryPolicy::Exponential,
+            longest_ms: f64::INFINITY,
         }
     }
 
     /// The wait after this attempt has failed, or `None` if it was the last.
     pub(super) fn delay_after(self, attempt: u32) -> Option<f64> {
         let factor = if self.doubles { 2_f64.powf(f64::from(attempt) - 1.0) } else { 1.0 };
-        (attempt < self.max_attempts).then(|| (self.delay_ms * factor).max(0.0))
+        (attempt < self.max_attempts).then(|| (self.delay_ms * factor).max(0.0).min(self.longest_ms))
     }
 }

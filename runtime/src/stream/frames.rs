@@ -11,6 +11,7 @@ use super::states::Item;
 use super::{Change, Recent, View};
 use crate::Value;
 
+const FAILED_KEY: &[u8] = br#","failed":["#;
 const GAP: &[u8] = br#"{"kind":"gap"}"#;
 
 #[derive(Debug)]
@@ -126,6 +127,7 @@ struct Draft {
     changes: Vec<u8>,
     rows: Vec<Rows>,
     stale: Vec<u8>,
+    failed: Vec<u8>,
     scratch: Vec<u8>,
 }
 
@@ -146,8 +148,8 @@ impl Rows {
 
 impl Draft {
     fn new(revision: u64, limit: usize) -> Self {
-        let (changes, rows, stale, scratch) = Default::default();
-        let mut draft = Self { revision, limit, length: 0, changes, rows, stale, scratch };
+        let (changes, rows, stale, failed, scratch) = Default::default();
+        let mut draft = Self { revision, limit, length: 0, changes, rows, stale, failed, scratch };
         draft.length = draft.json(false).len();
         draft
     }
@@ -161,12 +163,16 @@ impl Draft {
             out.extend((position > 0).then_some(b','));
             rows.write(&mut out);
         }
-        [br#"},"stale":["#, &self.stale[..], b"]}"].iter().for_each(|part| out.extend_from_slice(part));
+        [br#"},"stale":["#, &self.stale[..], b"]"].iter().for_each(|part| out.extend_from_slice(part));
+        if !self.failed.is_empty() {
+            [FAILED_KEY, &self.failed, b"]"].iter().for_each(|part| out.extend_from_slice(part));
+        }
+        out.push(b'}');
         out
     }
 
     fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.rows.is_empty() && self.stale.is_empty()
+        self.changes.is_empty() && self.rows.is_empty() && self.stale.is_empty() && self.failed.is_empty()
     }
 
     /// Says whether all of the change went in. If not, the change goes on from what did not.
@@ -198,11 +204,16 @@ impl Draft {
             }
             Item::Put(id, value) => write_json(text, &(id.0, value)),
             Item::Delete(id) => write_json(text, &id.0),
+            Item::Failed => write_json(text, &state_id),
             Item::Clear => {}
         }
         let (mut length, mut opened) = (self.length + text.len(), None);
         let members = match (item, self.rows.last_mut().filter(|rows| rows.state_id == state_id)) {
             (Item::Value(_), _) => &mut self.changes,
+            (Item::Failed, _) => {
+                length += if self.failed.is_empty() { FAILED_KEY.len() + "]".len() } else { 0 };
+                &mut self.failed
+            }
             (_, open) => {
                 let rows = open.unwrap_or_else(|| {
                     let replace = matches!(item, Item::Clear);

@@ -34,7 +34,8 @@ pub(crate) enum Subject {
 #[derive(Clone)]
 pub(crate) struct ShownState {
     pub id: Id,
-    pub value: Value,
+    /// `None` for a derivation that fails.
+    pub value: Option<Value>,
     /// `None` for a state that is derived, or still has its initial value.
     pub written_in: Option<u64>,
 }
@@ -55,7 +56,9 @@ impl View {
     pub fn since(&self, earlier: &Self) -> Frames {
         match (&self.subject, &earlier.subject) {
             (Subject::States(states), Subject::States(earlier)) => {
-                let changed = |(new, old): (&ShownState, &ShownState)| Change::between(new.id, &old.value, &new.value);
+                let changed = |(new, old): (&ShownState, &ShownState)| {
+                    Change::between(new.id, old.value.as_ref(), new.value.as_ref())
+                };
                 Frames::of_states(self, states.iter().zip(earlier).filter_map(changed).collect(), false)
             }
             (Subject::Event(recent), Subject::Event(earlier)) => Frames::of_events(self, recent, Some(earlier.end())),
@@ -84,7 +87,9 @@ impl View {
 
     /// Whether the store's log could spare a listener at this revision a whole collection.
     pub(crate) fn has_rows_written_after(&self, revision: u64) -> bool {
-        let is_written = |state: &ShownState| state.written_in > Some(revision) && state.value.as_list().is_some();
+        let is_written = |state: &ShownState| {
+            state.written_in > Some(revision) && state.value.as_ref().is_some_and(|value| value.as_list().is_some())
+        };
         matches!(&self.subject, Subject::States(states) if states.iter().any(is_written))
     }
 }

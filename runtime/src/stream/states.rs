@@ -15,6 +15,8 @@ use crate::{List, RowId, Value};
 /// The smallest thing that a frame can tell of a state.
 pub(super) enum Item<'a> {
     Value(&'a Value),
+    /// Its derivation fails, so it has no value.
+    Failed,
     Clear,
     Put(RowId, &'a Value),
     Delete(RowId),
@@ -32,14 +34,19 @@ pub(crate) struct Change {
 #[derive(Clone)]
 enum Kind {
     Value(Value),
+    Failed,
     /// Every member. One that is not a stored row has its position for an id.
     Members(List),
     Rows(Arc<[(RowId, Option<Value>)]>),
 }
 
 impl Change {
-    fn whole(state_id: Id, value: &Value) -> Self {
-        let kind = value.as_list().map_or_else(|| Kind::Value(value.clone()), |list| Kind::Members(list.clone()));
+    fn whole(state_id: Id, value: Option<&Value>) -> Self {
+        let kind = match value {
+            Some(Value::List(list)) => Kind::Members(list.clone()),
+            Some(value) => Kind::Value(value.clone()),
+            None => Kind::Failed,
+        };
         Self { state_id, kind, next: i64::MIN }
     }
 
@@ -48,8 +55,8 @@ impl Change {
     }
 
     /// For a stored collection this costs what was written, since the parts that both share are skipped.
-    pub(super) fn between(state_id: Id, old: &Value, new: &Value) -> Option<Self> {
-        let (Some(old_list), Some(new_list)) = (old.as_list(), new.as_list()) else {
+    pub(super) fn between(state_id: Id, old: Option<&Value>, new: Option<&Value>) -> Option<Self> {
+        let (Some(old_list), Some(new_list)) = (old.and_then(Value::as_list), new.and_then(Value::as_list)) else {
             return (old != new).then(|| Self::whole(state_id, new));
         };
         let rows: Arc<[_]> = match (old_list.stored_rows(), new_list.stored_rows()) {
@@ -75,6 +82,7 @@ impl Change {
         let skipped = self.next.max(0);
         match &self.kind {
             Kind::Value(value) => Box::new([(self.next, Item::Value(value))].into_iter()),
+            Kind::Failed => Box::new([(self.next, Item::Failed)].into_iter()),
             Kind::Members(list) => {
                 let members = match list.stored_rows() {
                     Some(rows) => Either::Left(rows.range(RowId(self.next)..).map(|(id, row)| (id.0, row))),
@@ -111,7 +119,8 @@ impl Touched {
 
     /// The values are the view's, so it does no harm if the log has gone further.
     pub(super) fn change(&self, ShownState { id, value, written_in }: &ShownState) -> Change {
-        match (value.as_list().and_then(List::stored_rows), written_in.and(self.0.get(id))) {
+        let value = value.as_ref();
+        match (value.and_then(Value::as_list).and_then(List::stored_rows), written_in.and(self.0.get(id))) {
             (Some(rows), Some(ids)) => Change::rows(*id, ids.iter().map(|id| (*id, rows.get(id).cloned())).collect()),
             _ => Change::whole(*id, value),
         }

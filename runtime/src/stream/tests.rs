@@ -12,7 +12,7 @@ use crate::{List, RowId, StateWrite};
 fn view(revision: u64, limit: usize, states: &[(&str, Value)]) -> View {
     let shown = |(id, value): &(&str, Value)| ShownState {
         id: Id::new(id),
-        value: value.clone(),
+        value: Some(value.clone()),
         written_in: (*id != "derived").then_some(revision),
     };
     View { revision, subject: Subject::States(states.iter().map(shown).collect()), max_frame_bytes: limit }
@@ -124,4 +124,17 @@ fn a_listener_of_events_is_told_when_it_has_missed_some() {
     assert_eq!([None, Some("4097"), Some("4096"), Some("0")].map(|id| opening(id).len()), [0, 0, 1, 4097]);
     let has_id = |id: &str| recent.id_of(&Value::from(&json!({"id": id}))).is_some();
     assert_eq!([&"x".repeat(128), &"x".repeat(129), "a\ndata: b", ""].map(has_id), [true, false, false, false]);
+}
+
+#[test]
+fn a_derivation_that_fails_is_named_and_never_shown_as_a_value() {
+    let healthy = view(1, 1000, &[("derived", vec![Value::from(1.0)].into())]);
+    let failed = ShownState { id: Id::new("derived"), value: None, written_in: None };
+    let failing = View { revision: 2, subject: Subject::States(vec![failed]), max_frame_bytes: 1000 };
+    let frame = &parsed(failing.since(&healthy))[0];
+    assert_eq!((&frame["failed"], &frame["changes"], &frame["rows"]), (&json!(["derived"]), &json!({}), &json!({})));
+    assert!(failing.since(&failing).is_empty());
+    let frame = &parsed(healthy.since(&failing))[0];
+    assert_eq!(frame["rows"]["derived"], json!({"replace": true, "put": [[0, 1]], "delete": []}));
+    assert_eq!(frame.get("failed"), None);
 }

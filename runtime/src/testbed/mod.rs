@@ -133,8 +133,16 @@ impl Testbed {
 
     /// Any state, server-only ones too. It runs no work, so it answers after a limit was passed as well.
     pub fn get_state(&mut self, state_id: &str) -> Result<Value, Error> {
-        let state = self.authority.state(state_id);
-        state.ok_or_else(|| unknown("state", state_id, self.program().ir().states.iter().map(|state| state.id)))
+        match self.authority.read_state(state_id) {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(why)) => {
+                let Diagnostic { code, message, .. } = why;
+                Err(Error::Refused(format!(
+                    "`{state_id}` has no value, since its derivation fails: {message} ({code})"
+                )))
+            }
+            None => Err(unknown("state", state_id, self.program().ir().states.iter().map(|state| state.id))),
+        }
     }
 
     /// Offers each payload and waits for its outcome, or with `burst` offers them all at once.
@@ -248,7 +256,8 @@ impl Testbed {
 fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Authority, Error> {
     let settings = Settings {
         is_lockstep: clock == Clock::Conformance,
-        requires_principal: stage.requires_principal,
+        requires_principal: stage.requires_principal && program.ir().principal_entity_id.is_some(),
+        anonymous_needs_rule: stage.requires_principal,
         max_pending_requests: 1_000_000,
         ..Settings::default()
     };

@@ -11,8 +11,8 @@ use super::world::{BlobScript, BlobSeed, InitialState, World};
 use super::{Clock, ScriptedIntegration, ScriptedSource};
 use crate::StateWrite;
 use crate::adapter::{
-    self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, MemoryBlobStore, Persistence, RevisedState,
-    SystemClock, Timers, Version, VirtualClock,
+    self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, KnownCredentials, MemoryBlobStore, Persistence,
+    RevisedState, SystemClock, Timers, Version, VirtualClock,
 };
 use crate::authority::missing_source;
 
@@ -46,7 +46,11 @@ impl Stage {
         let timers = Timers::new(Arc::clone(&time));
         seed(&*store, initial_state).map_err(|why| vec![why])?;
         let mut adapters = Adapters::new(store, timers.clone());
-        adapters.authenticator = Some(Arc::new(principals.into_iter().collect::<HashMap<_, _>>()));
+        let principals: HashMap<_, _> = principals.into_iter().collect();
+        adapters.authenticator = Some(match world.requires_principal && ir.principal_entity_id.is_some() {
+            true => Arc::new(KnownCredentials(principals)),
+            false => Arc::new(principals),
+        });
 
         // A conformance fixture names every integration, and need name no subscription or store.
         let is_fixture = clock == Clock::Conformance;

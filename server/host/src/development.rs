@@ -1,11 +1,11 @@
 //! The world of a server that has no deployment file.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axiom_providers::{Context, PersistenceConfig, SetupError, StorageConfig};
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
+use axiom_runtime::adapter::{Adapters, KnownCredentials, SystemClock, Timers};
+use axiom_runtime::authority::Settings;
 use axiom_runtime::testbed::{Principals, ScriptedIntegration, ScriptedSource};
 
 use crate::Setup;
@@ -28,8 +28,14 @@ impl Setup {
             "this is a development server: loopback only, with SQLite and local blobs in the data folder. Subscriptions \
              stay silent, and integration operations fail. `axiom deployment` binds real ones"
         );
-        adapters.authenticator = Some(Arc::new(principals.into_iter().collect::<HashMap<_, _>>()));
+        if ir.principal_entity_id.is_some() {
+            if principals.is_empty() {
+                tracing::warn!("anonymous callers read no state, and there is no other caller; add --principals");
+            }
+            adapters.authenticator = Some(Arc::new(KnownCredentials(principals.into_iter().collect())));
+        }
         let mut setup = Self::new(program, adapters);
+        setup.settings = Settings::for_server(&setup.program);
         setup.http.is_loopback_only = true;
         Ok(setup)
     }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_providers::SetupError;
+use axiom_runtime::adapter::{Completion, Persistence};
 use axiom_schema::Id;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -24,8 +26,7 @@ const BACKLOG: u32 = 4096;
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the last commit, and again for the answers that it releases.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
-/// The application cannot do without a required subscription, and an outage may outlast its attempts.
-const RESTART_REQUIRED_AFTER_MS: f64 = 5000.0;
+const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The runtime that providers are opened on, and that [`serve`] runs on.
 pub fn runtime() -> Result<Runtime, SetupError> {
@@ -35,7 +36,7 @@ pub fn runtime() -> Result<Runtime, SetupError> {
 
 /// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are taken.
 pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(SocketAddr)) -> Result<(), SetupError> {
-    let Setup { program, mut adapters, mut settings, http, sweep, admin, loaded } = setup;
+    let Setup { program, mut adapters, settings, http, sweep, admin, loaded } = setup;
     let mut signals = Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
@@ -47,7 +48,7 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     })?;
 
     adapters.reports.get_or_insert_with(|| Arc::new(logs::log_report));
-    settings.restart_required_after_ms.get_or_insert(RESTART_REQUIRED_AFTER_MS);
+    let store = Arc::clone(&adapters.persistence);
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
     let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings, loaded)?;
@@ -81,9 +82,21 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     if timeout(STOP_TIMEOUT, driver.stop()).await.is_err() {
         tracing::warn!("the last commit did not end in time; nobody was told that it had");
     }
+    checkpoint(&*store).await;
     _ = timeout(STOP_TIMEOUT, forms.ended()).await;
     _ = timeout(STOP_TIMEOUT, connections.closed()).await;
     outcome.inspect(|()| tracing::info!("stopped"))
+}
+
+async fn checkpoint(store: &dyn Persistence) {
+    let (sender, answer) = oneshot::channel();
+    store.checkpoint(Completion::new(|outcome| drop(sender.send(outcome))));
+    let cause = match timeout(CHECKPOINT_TIMEOUT, answer).await {
+        Ok(Ok(Ok(()))) => return,
+        Ok(Ok(Err(failure))) => failure.message,
+        _ => "it did not end in time".into(),
+    };
+    tracing::warn!(cause, "the checkpoint failed, so the latest commits are in the store's write-ahead log");
 }
 
 fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {

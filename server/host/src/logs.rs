@@ -23,6 +23,8 @@ pub(crate) fn log_report(report: Report) {
                 subscriptionId = report.subscription_id.map(Id::as_str),
                 operationId = report.operation_id.map(Id::as_str),
                 effectId = report.effect_id.as_deref(),
+                deadLetterId = report.dead_letter_id.as_deref(),
+                pointer = report.pointer.as_deref(),
                 traceId = report.trace.map(|span| span.trace_id()),
                 revision = report.revision,
                 attempt = report.attempt,
@@ -35,14 +37,18 @@ pub(crate) fn log_report(report: Report) {
         };
     }
     match report.kind {
-        PersistenceFailed | SubscriptionFailed => log!(error),
+        PersistenceFailed | SubscriptionFailed | SubscriptionSessionLost | DeadLetterEvicted => log!(error),
         TriggerInvocationFailed
         | EffectFailed
-        | EffectOutcomeDiscarded
+        | EffectOutcomeRejected
+        | AnswerRejected
+        | DeadLetterKept
+        | ReceiptsEvicted
+        | SubscriptionSessionShortened
         | SubscriptionReconnecting
         | SubscriptionDeliveryRejected
         | SubscriptionDeliveryFailed => log!(warn),
-        SubscriptionActive | SubscriptionStopped => log!(info),
+        SubscriptionActive | SubscriptionStopped | EffectAttemptFailed => log!(info),
         _ => log!(debug),
     }
 }
@@ -55,12 +61,14 @@ fn codes(diagnostics: &[Diagnostic]) -> Option<String> {
 
 /// Other messages can quote a payload, or the answer of an outside system.
 fn cause(report: &Report) -> Option<&str> {
+    use ReportKind::*;
     let first = report.diagnostics.first()?;
     match report.kind {
-        ReportKind::PersistenceFailed | ReportKind::SubscriptionFailed | ReportKind::SubscriptionReconnecting => {
+        PersistenceFailed | ReceiptsEvicted => Some(&first.message),
+        SubscriptionFailed | SubscriptionReconnecting | SubscriptionSessionLost | SubscriptionSessionShortened => {
             Some(&first.message)
         }
-        ReportKind::EffectFailed => first.details.as_ref()?.get("code")?.as_str(),
+        EffectFailed | EffectAttemptFailed => first.details.as_ref()?.get("code")?.as_str(),
         _ => None,
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axiom_host::{Admin, Setup};
 use axiom_providers::{Context, SetupError};
+use axiom_runtime::adapter::Purpose;
 use axiom_runtime::testbed::Principals;
 use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
@@ -22,7 +23,7 @@ pub(super) struct Arguments {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
-    /// Opens a second port, for metrics and subscriptions. Beyond loopback it needs AXIOM_ADMIN_TOKEN
+    /// Opens a second port, for metrics, subscriptions and dead letters. Beyond loopback it needs AXIOM_ADMIN_TOKEN
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     admin: Option<SocketAddr>,
     /// The folder of the SQLite file and of local blobs
@@ -59,7 +60,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?,
         None => development(arguments, &compiled, &context)?,
     };
-    setup.loaded = Some(data::adopt(&*setup.adapters.persistence, &setup.program)?);
+    let purpose = if arguments.deployment.is_some() { Purpose::Deployment } else { Purpose::Development };
+    let adopted = data::adopt(&setup.adapters, &setup.program, purpose)?;
+    if adopted.has_foreign_effects {
+        tracing::warn!("the store holds unfinished effects that a deployment may have asked for, so they wait for one");
+    }
+    (setup.loaded, setup.settings.holds_earlier_effects) = (Some(adopted.stored), adopted.has_foreign_effects);
     (setup.http.page, setup.admin) = (page, admin);
     progress::end();
     // Nobody need be reading stdout.
@@ -88,7 +94,7 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
         status: Status::Wrong,
         message: format!("{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}", path.display()),
     };
-    let principals: Principals = json::parse(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
+    let principals: Principals = json::parse_exact(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
     // By number, since its token is a secret.
     for (number, principal) in (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null()) {
         if principal.as_record().is_none() {

@@ -14,6 +14,10 @@ const MARK: &str = "-- next block --";
 #[test]
 #[ignore = "needs PostgreSQL, Mosquitto, git, curl, jq and openssl"]
 fn every_command_runs_and_prints_what_is_quoted() {
+    run_all(&manual());
+}
+
+pub fn run_all(pages: &[Page]) {
     let (broker, database, pager) = (Mosquitto::start(), Postgres::start(), TcpListener::bind("127.0.0.1:0").unwrap());
     let variables = [
         ("AXIOM_GATEWAY_BROKER", format!("mqtt://127.0.0.1:{}", broker.port())),
@@ -26,7 +30,7 @@ fn every_command_runs_and_prints_what_is_quoted() {
         ("REPOSITORY", repository("").display().to_string()),
         ("no_proxy", "*".to_owned()),
     ];
-    let faults: Vec<_> = manual().iter().filter_map(|page| run(page, &variables).err()).collect();
+    let faults: Vec<_> = pages.iter().filter_map(|page| run(page, &variables).err()).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
 
@@ -49,7 +53,7 @@ fn run(page: &Page, variables: &[(&str, String)]) -> Result<(), String> {
         return Ok(());
     }
 
-    let folder = checkout();
+    let folder = checkout(&page.root);
     let mut shell = folder.command("timeout", &["300", "bash", "-c", &script]);
     let ran = shell.env_clear().env("HOME", folder.path("")).envs(variables.iter().cloned()).output().unwrap();
     let printed = String::from_utf8_lossy(&ran.stdout);
@@ -77,9 +81,9 @@ fn command(line: &str) -> String {
 }
 
 /// What the commands use of the repository. They may change the fixtures, so those are copied.
-fn checkout() -> Folder {
+fn checkout(root: &Path) -> Folder {
     let folder = Folder::empty();
-    for entry in fs::read_dir(repository("fixtures")).unwrap().map(Result::unwrap) {
+    for entry in fs::read_dir(root.join("fixtures")).unwrap().map(Result::unwrap) {
         if entry.path().is_file() {
             folder.write(&format!("fixtures/{}", entry.file_name().display()), fs::read(entry.path()).unwrap());
         }

@@ -1,6 +1,7 @@
 //! The words after a block's opening fence say how it is checked. CONTRIBUTING.md lists them.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -9,10 +10,14 @@ use crate::support::{Folder, GRAPH, Ran, STARTER, parse, repository};
 
 #[test]
 fn every_block_is_of_a_known_kind_and_every_example_is_valid() {
+    check_all(&manual());
+}
+
+pub fn check_all(pages: &[Page]) {
     let mut faults = Vec::new();
-    for page in manual() {
+    for page in pages {
         for (index, block) in page.blocks.iter().enumerate() {
-            faults.extend(check(&page, index).err().map(|fault| format!("{}: {fault}", block.place)));
+            faults.extend(check(page, index).err().map(|fault| format!("{}: {fault}", block.place)));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -27,12 +32,15 @@ fn check(page: &Page, index: usize) -> Result<(), String> {
         ["json", "file", name] => {
             demand(after.iter().any(|it| is_command(it) && it.text.contains(name)), "no later command uses this file")
         }
-        ["json", ref kind @ ..] => example(kind, serde_json::from_str(&block.text).map_err(|it| it.to_string())?),
+        ["json", ref kind @ ..] => {
+            example(&page.root, kind, serde_json::from_str(&block.text).map_err(|it| it.to_string())?)
+        }
         _ => Err(format!("nothing checks a block of {:?}", block.info)),
     }
 }
 
-fn example(kind: &[&str], value: Value) -> Result<(), String> {
+fn example(root: &Path, kind: &[&str], value: Value) -> Result<(), String> {
+    let application = |fixture: &[&str]| application(root, fixture);
     match *kind {
         ["script", ref fixture @ ..] => succeeds(application(fixture).pipe(&["apply", GRAPH, "-"], value.to_string())),
         ["policies", fixture] => {
@@ -74,7 +82,7 @@ fn example(kind: &[&str], value: Value) -> Result<(), String> {
 }
 
 fn is_true(expression: &Value) -> Result<(), String> {
-    let folder = application(&[]);
+    let folder = Folder::with(STARTER);
     let state = json!({"id": "state_truth", "authority": "server", "valueType": {"$type": "boolean"},
         "derivation": {"$expr": expression}});
     // Lints rightly object to mixing types, which is what the examples show.
@@ -85,10 +93,10 @@ fn is_true(expression: &Value) -> Result<(), String> {
 }
 
 /// A folder with the fixture of that name and its policies, or else with the starter.
-fn application(fixture: &[&str]) -> Folder {
+fn application(root: &Path, fixture: &[&str]) -> Folder {
     let [name] = fixture else { return Folder::with(STARTER) };
-    let folder = Folder::with(fs::read(repository(&format!("fixtures/{name}.axiom.json"))).unwrap());
-    if let Ok(policies) = fs::read(repository(&format!("fixtures/{name}.policies.json"))) {
+    let folder = Folder::with(fs::read(root.join(format!("fixtures/{name}.axiom.json"))).unwrap());
+    if let Ok(policies) = fs::read(root.join(format!("fixtures/{name}.policies.json"))) {
         folder.write("app.policies.json", policies);
     }
     folder

@@ -4,6 +4,7 @@ mod commands;
 mod examples;
 mod links;
 mod page;
+mod released;
 #[path = "../it/support.rs"]
 #[allow(dead_code, reason = "the other test binaries use the rest")]
 mod support;

@@ -1,7 +1,7 @@
 //! Reads the manual's Markdown.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use walkdir::WalkDir;
@@ -9,7 +9,9 @@ use walkdir::WalkDir;
 use crate::support::repository;
 
 pub struct Page {
-    /// From the repository's root.
+    /// The checkout that it is of, whose fixtures its examples use.
+    pub root: PathBuf,
+    /// From the root.
     pub name: String,
     pub text: String,
     pub blocks: Vec<Block>,
@@ -34,15 +36,22 @@ impl Block {
 }
 
 pub fn manual() -> Vec<Page> {
-    let below = WalkDir::new(repository("docs")).sort_by_file_name().into_iter();
-    let paths = below.map(|entry| entry.unwrap().path().strip_prefix(repository("")).unwrap().to_owned());
+    let mut pages = users_pages(&repository(""));
+    pages.extend(["CONTRIBUTING.md", "CHANGELOG.md"].map(|name| Page::read(&repository(""), name.into())));
+    pages
+}
+
+/// The README and `docs/` of a checkout.
+pub fn users_pages(root: &Path) -> Vec<Page> {
+    let below = WalkDir::new(root.join("docs")).sort_by_file_name().into_iter();
+    let paths = below.map(|entry| entry.unwrap().path().strip_prefix(root).unwrap().to_owned());
     let names = paths.map(|path| path.to_str().unwrap().to_owned()).filter(|name| name.ends_with(".md"));
-    ["README.md".to_owned(), "CONTRIBUTING.md".to_owned()].into_iter().chain(names).map(Page::read).collect()
+    ["README.md".to_owned()].into_iter().chain(names).map(|name| Page::read(root, name)).collect()
 }
 
 impl Page {
-    fn read(name: String) -> Self {
-        let text = fs::read_to_string(repository(&name)).unwrap();
+    pub fn read(root: &Path, name: String) -> Self {
+        let text = fs::read_to_string(root.join(&name)).unwrap();
         let (mut blocks, mut links, mut anchors, mut spans) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         // The text since the start of the last heading or block.
         let mut inner = String::new();
@@ -70,11 +79,11 @@ impl Page {
                 _ => {}
             }
         }
-        Self { name, text, blocks, links, anchors, spans }
+        Self { root: root.into(), name, text, blocks, links, anchors, spans }
     }
 
     pub fn path(&self) -> PathBuf {
-        repository(&self.name).canonicalize().unwrap()
+        self.root.join(&self.name).canonicalize().unwrap()
     }
 }
 

@@ -12,6 +12,11 @@ use crate::support::*;
 /// An export of format 1, with a receipt for ann's request `r-1`.
 const SAMPLE: &str = include_str!("data/v1.json");
 
+/// The [`SAMPLE`] as this axiom exports it.
+fn sample_as_exported() -> String {
+    SAMPLE.replace("data.v1", "data.v2").replace("receipt.v1", "receipt.v2")
+}
+
 fn add_task(title: &str, request_id: &str) -> Value {
     let mut request = invocation("ann", "action_add_task", json!({"param_add_title": title}));
     request["requestId"] = request_id.into();
@@ -83,14 +88,14 @@ fn an_export_of_a_running_server_carries_its_rows_and_receipts() {
 #[test]
 fn the_sample_of_format_1_is_imported_however_it_was_saved() {
     let folder = with_sample();
-    assert_eq!(export(&folder), SAMPLE);
+    assert_eq!(export(&folder), sample_as_exported());
     let server = Server::development(&folder);
     assert_eq!(server.ask(&add_task("Water the plants", "r-1"))["replayed"], true);
     assert_eq!(titles(&server), ["Make this application your own", "Water the plants"]);
     for saved in [format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")), parse(SAMPLE).to_string()] {
         let folder = Folder::with(STARTER);
         import(&folder, &saved, &[]).exits(0);
-        assert_eq!(export(&folder), SAMPLE);
+        assert_eq!(export(&folder), sample_as_exported());
     }
 }
 
@@ -128,11 +133,61 @@ fn a_later_graph_names_the_rows_that_do_not_fit_and_changes_nothing() {
 }
 
 #[test]
+fn an_older_export_replaces_later_commits_only_when_told_to() {
+    let folder = with_sample();
+    let mut server = Server::development(&folder);
+    ["Third", "Fourth"].iter().for_each(|title| drop(server.ask(&add_task(title, title))));
+    server.stop();
+    let newer = export(&folder);
+    for options in [&["--replace"][..], &["--replace", "--dry-run"]] {
+        assert_has(&import(&folder, SAMPLE, options).exits(1).stderr, "would discard 2 later commits");
+    }
+    import(&folder, SAMPLE, &["--replace", "--discard-newer", "--dry-run"]).exits(0);
+    import(&folder, &newer, &["--replace", "--dry-run"]).exits(0);
+    assert_eq!(export(&folder), newer);
+    import(&folder, SAMPLE, &["--replace", "--discard-newer"]).exits(0);
+    assert_eq!(titles(&Server::development(&folder)).len(), 2);
+}
+
+#[test]
+fn a_clean_stop_leaves_every_commit_in_the_database_file() {
+    let (folder, copy) = (Folder::with(STARTER), Folder::with(STARTER));
+    let mut server = Server::development(&folder);
+    server.ask(&add_task("Kept", "kept"));
+    server.stop();
+    copy.write("data/state.sqlite", fs::read(folder.path("data/state.sqlite")).unwrap());
+    assert_eq!(titles(&Server::development(&copy))[1], "Kept");
+}
+
+#[test]
+fn an_edit_of_a_seed_changes_no_live_data_and_an_unwritten_state_may_go() {
+    let folder = Folder::with(STARTER);
+    let with_motto = |seed: Value, kind: &str| {
+        let mut graph = parse(&STARTER.replace("Make this application your own", "Edited"));
+        let value_type = json!({"kind": "primitive", "primitive": kind});
+        graph["nodes"]["motto"] = json!({"id": "motto", "kind": "state", "authority": "server", "valueType": value_type, "initialValue": seed});
+        folder.write(GRAPH, graph.to_string());
+        let server = Server::development(&folder);
+        assert_eq!(titles(&server), ["Make this application your own"]);
+        server.snapshot("ann")["states"]["motto"].take()
+    };
+    drop(Server::development(&folder));
+    assert_eq!(with_motto(json!("first"), "string"), "first");
+    assert_eq!(with_motto(json!("second"), "string"), "first");
+    folder.write(GRAPH, STARTER);
+    drop(Server::development(&folder));
+    assert!(!export(&folder).contains("motto"));
+    assert_eq!(with_motto(json!(3), "number"), 3);
+    // A store that has only been started takes an import as a new one does.
+    import(&folder, SAMPLE, &[]).exits(0);
+}
+
+#[test]
 fn a_bad_file_is_refused_with_its_cause_before_a_store_is_made() {
     let folder = Folder::with(STARTER);
     let states = |states: &str| format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#);
     for (text, cause) in [
-        (SAMPLE.replace("data.v1", "data.v2"), "export.json:2:13: unknown format"),
+        (SAMPLE.replace("data.v1", "data.v3"), "export.json:2:13: unknown format"),
         (SAMPLE[..SAMPLE.len() / 2].into(), "cut short"),
         (STARTER.into(), "not what `axiom data export` writes"),
         (SAMPLE.replace("state_tasks\":", "state_taks\":"), "state_taks holds data, but is not a stored state"),
@@ -203,6 +258,6 @@ fn postgres_takes_an_export_and_the_examples() {
     folder.write("deployment.json", json!({"version": 1, "persistence": persistence}).to_string());
     folder.write("export.json", SAMPLE);
     run(&["data", "import", GRAPH, "export.json", "--deployment", "deployment.json"]);
-    assert_eq!(run(&["data", "export", "--deployment", "deployment.json"]), SAMPLE);
+    assert_eq!(run(&["data", "export", "--deployment", "deployment.json"]), sample_as_exported());
     assert_eq!(postgres.sql("SELECT count(*) FROM axiom.rows").trim(), "2");
 }

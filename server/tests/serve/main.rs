@@ -2,11 +2,13 @@
 
 mod access;
 mod admin;
+mod adoption;
 mod bucket;
 mod courier;
 mod crashes;
 mod credentials;
 mod data;
+mod dead_letters;
 mod deployed;
 mod deployment;
 mod fleet;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Commit, CommitOutcome, Entry, EntryKey, Persistence, RevisedState, Stored, Table, Version,
+    Commit, CommitOutcome, Entry, EntryKey, Persistence, Profile, Purpose, RevisedState, Stored, Table, Version,
 };
 use axiom_runtime::{Program, RowId, StateWrite, Value};
 use axiom_schema::json::{self, SyntaxError};
@@ -12,11 +12,14 @@ use axiom_schema::{Id, with_stack};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::adopt::{UNWRITTEN, drop_retired, storage_ids};
 use super::codec::text;
 use super::codec::value::{Exact, without_markers};
 use super::{DataError, wait};
 
-const FORMAT: &str = "axiom.data.v1";
+const FORMAT: &str = "axiom.data.v2";
+/// It differs only in having fewer kinds of bookkeeping.
+const FIRST_FORMAT: &str = "axiom.data.v1";
 /// A client holds a revision in a double, and the application needs room to go on.
 const MAX_REVISION: u64 = 1 << 52;
 
@@ -33,12 +36,16 @@ struct File<'a> {
     bookkeeping: Vec<(EntryKey, Entry)>,
 }
 
-/// State, unfinished effects, delivery keys and receipts.
+/// State, unfinished effects, dead letters, delivery keys, receipts and timers.
 pub struct Export(Stored);
 
-/// A timer's lease and the seal are about the processes on one store.
-fn travels((key, _): &(EntryKey, Entry)) -> bool {
-    !matches!(key.table, Table::Timers | Table::Seal)
+/// What an import may discard.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Replacing {
+    Nothing,
+    /// What the store holds, unless it has gained anything since the export was made.
+    Older,
+    Anything,
 }
 
 /// A JSON list or object with a line for each member.
@@ -57,7 +64,13 @@ fn lines([open, close]: [char; 2], indent: &str, members: impl Iterator<Item = S
 
 impl Export {
     pub fn of(mut stored: Stored) -> Self {
-        stored.entries.retain(travels);
+        drop_retired(&mut stored);
+        // The seal and the rest of the profile are about one store. The storages belong with the references.
+        let storage_ids = Profile::of(&stored).map(|profile| profile.storage_ids.clone()).unwrap_or_default();
+        stored.entries.retain(|(key, _)| key.table != Table::Seal);
+        if !storage_ids.is_empty() {
+            stored.entries.push(Profile { storage_ids, ..Profile::default() }.into_entry());
+        }
         stored.entries.sort_by_cached_key(|(key, _)| text(key));
         stored.states.sort_by_key(|state| state.write.state_id.as_str());
         Self(stored)
@@ -98,7 +111,7 @@ impl Export {
                 format!("this is not what `axiom data export` writes: it lacks `\"format\": \"{FORMAT}\"`"),
             ));
         };
-        if !json::parse_shallow::<String>(format).is_ok_and(|format| format == FORMAT) {
+        if !json::parse_shallow::<String>(format).is_ok_and(|format| format == FORMAT || format == FIRST_FORMAT) {
             let message = format!("unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one");
             return Err(at(format, message));
         }
@@ -112,7 +125,7 @@ impl Export {
             if !seen.insert(id.clone()) {
                 return Err(at(part, format!("the state `{id:.100}` is given twice")));
             }
-            let value: Value = json::parse(part).map_err(|error| within(part, error))?;
+            let value: Value = json::parse_exact(part).map_err(|error| within(part, error))?;
             let write = with_stack(|| StateWrite::whole(Id::new(&id), &without_markers(&value)));
             stored.states.push(RevisedState { revision, write });
         }
@@ -128,24 +141,58 @@ impl Export {
         (self.0.states.len(), self.0.states.iter().map(|state| state.write.rows.len()).sum())
     }
 
-    /// Makes this all that the store holds, in one commit, and seals it for `program` without a check.
-    pub fn import(self, store: &dyn Persistence, program: &Program, may_replace: bool) -> Result<(), DataError> {
-        let (before, Self(after)) = (wait(|done| store.load(done))?, self);
-        if !may_replace && (!before.states.is_empty() || before.entries.iter().any(travels)) {
-            return Err(DataError::Occupied);
+    /// Refuses to discard more of what a store holds than `replacing` allows.
+    pub fn may_replace(&self, held: &Stored, replacing: Replacing) -> Result<(), DataError> {
+        let commits = held.version.revision.saturating_sub(self.0.version.revision);
+        let exported: HashSet<_> = self.0.entries.iter().map(|(key, _)| key).collect();
+        let is_new_letter = |key: &EntryKey| key.table == Table::DeadLetters && !exported.contains(key);
+        let dead_letters = held.entries.iter().filter(|(key, _)| is_new_letter(key)).count();
+        // A server that has only started has stored nothing that a new store would lack.
+        let is_work = |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Timers | Table::Sources);
+        let is_occupied = held.version.revision > UNWRITTEN || held.entries.iter().any(|(key, _)| is_work(key));
+        match replacing {
+            Replacing::Nothing if is_occupied => Err(DataError::Occupied),
+            Replacing::Older if commits > 0 || dead_letters > 0 => Err(DataError::Newer { commits, dead_letters }),
+            _ => Ok(()),
         }
+    }
+
+    /// Makes this all that the store holds, in one commit, and seals it for `program` without a check. `purpose` is
+    /// what the store is for, if the caller knows.
+    pub fn import(
+        self,
+        store: &dyn Persistence,
+        program: &Program,
+        replacing: Replacing,
+        purpose: Option<Purpose>,
+    ) -> Result<(), DataError> {
+        let before = wait(|done| store.load(done))?;
+        self.may_replace(&before, replacing)?;
+        let Self(after) = self;
+        let was_deployed = Profile::of(&before).and_then(|it| it.purpose).filter(|it| *it == Purpose::Deployment);
+        let storage_ids = Profile::of(&after).map_or_else(|| storage_ids(program), |it| it.storage_ids.clone());
+        let mut profile = Profile { purpose: purpose.or(was_deployed), storage_ids, retired_state_ids: Vec::new() };
+
         // Clients take a lower revision for old news.
         let revision = after.version.revision.max(before.version.revision + 1);
         let given: HashSet<_> = after.states.iter().map(|state| state.write.state_id).collect();
-        // A store cannot forget a state, so one that the graph lacks is left empty.
-        let reset = |id| StateWrite::whole(id, &program.initial_value(id).unwrap_or_else(|| Vec::new().into()));
-        let others = before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id));
-        let writes = others.map(reset).chain(after.states.into_iter().map(|state| state.write));
-        let entries = after.entries.into_iter().chain([program.seal()]).map(|(key, entry)| (key, Some(entry)));
+        let mut states = Vec::new();
+        for id in before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id)) {
+            states.push(match program.initial_value(id) {
+                Some(seed) => RevisedState { revision, write: StateWrite::whole(id, &seed) },
+                None => {
+                    profile.retired_state_ids.push(id);
+                    RevisedState { revision: UNWRITTEN, write: StateWrite::whole(id, &Vec::new().into()) }
+                }
+            });
+        }
+        states.extend(after.states.into_iter().map(|state| RevisedState { revision, write: state.write }));
+        let entries = after.entries.into_iter().chain([program.seal(), profile.into_entry()]);
+        let entries = entries.map(|(key, entry)| (key, Some(entry)));
 
         let mut commit = Commit::default();
         (commit.base, commit.version) = (before.version, Version { revision, sequence: before.version.sequence + 1 });
-        commit.states = writes.map(|write| RevisedState { revision, write }).collect();
+        commit.states = states;
         commit.entries = before.entries.into_iter().map(|(key, _)| (key, None)).chain(entries).collect();
         match wait(|done| store.commit(commit, done))? {
             CommitOutcome::Durable => Ok(()),

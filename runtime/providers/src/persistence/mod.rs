@@ -2,8 +2,10 @@
 
 mod adopt;
 mod codec;
+mod dead_letters;
 mod export;
 mod postgres;
+mod references;
 mod scratch;
 mod sqlite;
 
@@ -15,8 +17,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, SetupError};
-pub use adopt::{DataError, adopt};
-pub use export::Export;
+pub use adopt::{Adopted, DataError, adopt};
+pub use dead_letters::{dead_letters, handle_dead_letters};
+pub use export::{Export, Replacing};
 pub use postgres::PostgresConfig;
 pub use scratch::ScratchStore;
 
@@ -41,10 +44,18 @@ impl Default for PersistenceConfig {
 impl PersistenceConfig {
     pub fn open(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
         Ok(match self {
-            Self::Sqlite {} => Arc::new(sqlite::Sqlite::open(&context.data)?),
+            Self::Sqlite {} => Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Refuse)?),
             Self::Postgres(config) => Arc::new(config.open(context)?),
             Self::Memory {} => Arc::new(MemoryPersistence::default()),
         })
+    }
+
+    /// Opens the store for an import, which is how one that was lost is made anew.
+    pub fn open_to_restore(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
+        match self {
+            Self::Sqlite {} => Ok(Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Create)?)),
+            _ => self.open(context),
+        }
     }
 
     /// Why this provider cannot serve the program, whatever the environment holds.
@@ -65,6 +76,14 @@ impl PersistenceConfig {
                 Ok(Arc::new(store))
             }
             _ => self.misfit(program).map_or_else(|| self.open(context), Err),
+        }
+    }
+
+    /// As [`read`](Self::read), and `None` where an import would make the SQLite file.
+    pub fn read_if_any(&self, context: &Context) -> Result<Option<Stored>, SetupError> {
+        match self {
+            Self::Sqlite {} if !sqlite::exists(&context.data) => Ok(None),
+            _ => self.read(context).map(Some),
         }
     }
 

@@ -59,6 +59,12 @@ impl SourceConfig {
     }
 }
 
+/// Brokers and stores hold sessions and bookmarks under these names: a change here strands the messages behind them.
+fn digest(parts: &[&str]) -> String {
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, parts.join("\0").as_bytes());
+    hex::encode(&digest.as_ref()[..6])
+}
+
 fn message_limit(setting: Option<NonZeroUsize>) -> usize {
     setting.map_or(1 << 20, NonZeroUsize::get)
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::Value;
-use axiom_runtime::adapter::{Completion, Connection, Failure, Feed, Source, SourceRequest};
+use axiom_runtime::adapter::{
+    Bookmark, Completion, Connection, Failure, Feed, Offer, Session, Source, SourceRequest, Unreadable,
+};
 use axiom_runtime::authority::DeliveryStatus;
-use axiom_schema::Id;
 use axiom_schema::graph::Backpressure;
+use axiom_schema::{Id, json};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -31,11 +33,15 @@ pub(super) enum Body {
     TooLarge,
     /// Nothing for the subscription, though it must be acknowledged in its turn.
     Ignored,
+    /// No message, but what the broker has said of the connection's session.
+    Session(Session),
 }
 
 pub(super) struct Message {
     pub body: Body,
     pub key: Option<String>,
+    /// The place just after it, if the stream can be resumed from there.
+    pub bookmark: Option<Bookmark>,
     /// Called once this message and all before it need never be sent again.
     pub acknowledge: Box<dyn FnOnce() + Send>,
 }
@@ -88,7 +94,7 @@ impl<D: Dial> Source for Pumped<D> {
             };
             let (close, closed) = oneshot::channel::<()>();
             done.succeed(Connection::new(|| drop(close)));
-            let mut pump = Pump { feed, subscription, window, pending: VecDeque::new() };
+            let mut pump = Pump { feed: feed.in_order(), window, pending: VecDeque::new() };
             if let Some(reason) = pump.run(messages, closed).await {
                 tracing::warn!(subscriptionId = %subscription, cause = reason, "a source lost its connection");
                 pump.feed.connection_lost(reason);
@@ -102,10 +108,19 @@ enum Fate {
     Known(DeliveryStatus),
 }
 
+fn read(bytes: &[u8]) -> Result<Value, Unreadable> {
+    let parse = || {
+        let text = json_text(bytes).map_err(|error| format!("it is not UTF-8: {error}"))?;
+        let payload = serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
+        json::check_integers(&text).map_err(|error| error.to_string())?;
+        Ok(payload)
+    };
+    parse().map_err(|why| Unreadable { text: String::from_utf8_lossy(bytes).into_owned(), why })
+}
+
 /// A message that is not yet acknowledged.
 struct Pending {
-    payload: Value,
-    key: Option<String>,
+    offer: Offer,
     fate: Fate,
     acknowledge: Box<dyn FnOnce() + Send>,
 }
@@ -113,7 +128,7 @@ struct Pending {
 impl Pending {
     fn offer(&mut self, feed: &Feed) {
         let (answer, outcome) = oneshot::channel();
-        feed.deliver(self.payload.clone(), self.key.as_deref(), |outcome| _ = answer.send(outcome.status));
+        feed.offer(self.offer.clone(), |outcome| _ = answer.send(outcome.status));
         self.fate = Fate::Awaited(outcome);
     }
 
@@ -130,7 +145,6 @@ impl Pending {
 
 struct Pump {
     feed: Feed,
-    subscription: Id,
     window: usize,
     pending: VecDeque<Pending>,
 }
@@ -168,21 +182,21 @@ impl Pump {
         loss
     }
 
-    /// A message that can never be read is acknowledged like a rejected one, or it would come back for ever.
-    fn take(&mut self, Message { body, key, acknowledge }: Message) {
-        let mut pending =
-            Pending { payload: Value::Null, key, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
-        let skip = |cause: &str| tracing::warn!(subscriptionId = %self.subscription, cause, "a message was skipped");
-        match body {
-            Body::Bytes(bytes) => match json_text(&bytes).and_then(|text| serde_json::from_str(&text)) {
-                Ok(payload) => {
-                    pending.payload = payload;
-                    pending.offer(&self.feed);
-                }
-                Err(error) => skip(&format!("not JSON: {error}")),
-            },
-            Body::TooLarge => skip("larger than `maxMessageBytes`"),
-            Body::Ignored => {}
+    /// A message that can never be read becomes a dead letter and is acknowledged, or it would come back for ever.
+    fn take(&mut self, Message { body, key, bookmark, acknowledge }: Message) {
+        let is_ignored = body == Body::Ignored;
+        let payload = match body {
+            Body::Bytes(bytes) => read(&bytes),
+            Body::TooLarge => {
+                Err(Unreadable { text: String::new(), why: "it is larger than `maxMessageBytes`".into() })
+            }
+            Body::Ignored => Ok(Value::Null),
+            Body::Session(session) => return self.feed.session_began(session),
+        };
+        let offer = Offer { payload, key, bookmark };
+        let mut pending = Pending { offer, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
+        if !is_ignored {
+            pending.offer(&self.feed);
         }
         self.pending.push_back(pending);
     }
@@ -193,6 +207,7 @@ impl Pump {
             pending.status().await;
         }
         tokio::time::sleep(pause).await;
+        self.feed = self.feed.in_order();
         let refused = self.pending.iter_mut().filter(|it| matches!(it.fate, Fate::Known(DeliveryStatus::Refused)));
         refused.for_each(|pending| pending.offer(&self.feed));
     }

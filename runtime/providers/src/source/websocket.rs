@@ -103,6 +103,6 @@ async fn receive(line: &mut Line, limit: usize) -> Result<Message, String> {
             Err(error) => return Err(cause(&error)),
         };
         let body = if bytes.len() > limit { Body::TooLarge } else { Body::Bytes(bytes) };
-        return Ok(Message { body, key: None, acknowledge: Box::new(|| ()) });
+        return Ok(Message { body, key: None, bookmark: None, acknowledge: Box::new(|| ()) });
     }
 }

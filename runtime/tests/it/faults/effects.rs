@@ -90,11 +90,39 @@ fn the_outcome_of_a_blob_effect_fits_the_standard_type() {
 }
 
 #[test]
-fn an_outcome_that_does_not_fit_its_event_is_reported() {
+fn an_outcome_that_does_not_fit_its_event_is_reported_and_kept() {
     let mut host = Ir::new().with("/events/1/payloadType", entity("message")).start();
     host.invoke("order", "a");
-    assert_eq!(host.reported(ReportKind::EffectOutcomeDiscarded), ["EVENT_PAYLOAD_INVALID"]);
-    assert_eq!(host.outside.stored().entries.len(), 0);
+    assert_eq!(host.reported(ReportKind::EffectOutcomeRejected), ["EVENT_PAYLOAD_INVALID"]);
+    assert_eq!(host.outside.stored().entries.len(), 1);
+    assert_eq!(host.outside.dead_letters()[0]["eventId"], "ended");
+}
+
+#[test]
+fn an_outcome_takes_the_fields_that_its_event_declares() {
+    let only_key = json!([{"id": "field_effect_idempotency_key", "valueType": primitive("string")}]);
+    let mut host = Ir::new().with("/entities/3/fields", only_key).start();
+    host.invoke("order", "a");
+    assert_eq!(host.outside.texts("outcomes"), ["a"]);
+    assert!(!host.outside.effects.lock()[0].is_result_read);
+}
+
+#[test]
+fn a_server_tries_a_storage_effect_until_the_store_is_back() {
+    let mut host = Ir::new().start_with(|settings| settings.retries_storage_effects = true);
+    host.port.set(Call::BlobCommit, Mode::Fail);
+    host.attach("text");
+    host.advance(3_600_000.0);
+    assert!((100..200).contains(&host.port.count(Call::BlobCommit)));
+    host.release(Call::BlobCommit);
+    host.advance(30_000.0);
+    assert_eq!(host.download(Some("ann"), "blob-1").unwrap(), "text");
+    // The store refuses a key that names nothing for good.
+    let mut host = Ir::new()
+        .action("claim", [blob_operation("blob-commit", get("x"))])
+        .start_with(|settings| settings.retries_storage_effects = true);
+    host.invoke("claim", "nothing");
+    assert_eq!(host.outside.dead_letters()[0]["code"], "BLOB_NOT_FOUND");
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn a_start_waits_out_the_retries_of_a_required_source() {
 fn a_required_source_that_is_out_of_attempts_starts_anew_once() {
     for (is_required, is_activated, connects) in [(true, false, 4), (true, true, 4), (false, false, 3)] {
         let ir = reconnecting(json!({"required": is_required}));
-        let mut host = ir.start_with(|settings| settings.restart_required_after_ms = Some(5000.0));
+        let mut host = ir.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
         host.port.set(Call::Connect, Mode::Fail);
         host.feed().connection_lost("reset");
         host.authority.settle();
@@ -89,6 +89,43 @@ fn a_required_source_that_is_out_of_attempts_starts_anew_once() {
         host.advance(60_000.0);
         assert_eq!((host.port.count(Call::Connect), host.port.open_connections()), (connects, connects - 3));
     }
+}
+
+#[test]
+fn a_source_without_reconnect_outlasts_any_outage_unless_it_is_paused() {
+    let pausing = Ir::new().only_while_open("record").delivery(json!({"onFailure": "pause"}));
+    let mut host = pausing.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
+    host.port.set(Call::Connect, Mode::Fail);
+    host.feed().connection_lost("reset");
+    host.authority.settle();
+    host.advance(3_600_000.0);
+    host.release(Call::Connect);
+    host.advance(20_000.0);
+    assert_eq!(host.subscription().state, SubscriptionState::Active);
+    switch(&mut host, false);
+    assert_eq!(host.deliver("a").get().status, Failed);
+    host.advance(60_000.0);
+    assert_eq!(host.subscription().state, SubscriptionState::Failed);
+}
+
+#[test]
+fn a_lost_session_is_told_from_a_first_one_across_restarts() {
+    let mut host = Ir::new().start();
+    let begin = |host: &mut Host, name: &str, is_resumed, shortened_to_seconds| {
+        host.crash();
+        host.feed().session_began(axiom_runtime::adapter::Session {
+            name: name.into(),
+            is_resumed,
+            shortened_to_seconds,
+        });
+        host.authority.settle();
+        (host.subscription().sessions_lost, host.subscription().sessions_shortened)
+    };
+    assert_eq!(begin(&mut host, "a", false, None), (0, 0));
+    assert_eq!(begin(&mut host, "a", true, Some(60)), (0, 1));
+    assert_eq!(begin(&mut host, "b", false, None), (0, 0));
+    assert_eq!(begin(&mut host, "a", false, None), (1, 0));
+    assert_eq!(host.reported(ReportKind::SubscriptionSessionLost), ["SUBSCRIPTION_SESSION_LOST"]);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! What an authority must do where it is easy to lose, repeat or leak something.
 
+mod anonymous;
 mod blobs;
 mod callers;
+mod dead_letters;
 mod deliveries;
 mod effects;
 mod lifecycle;
 mod outbound;
 mod receipts;
 mod telemetry;
+mod timers;
 mod turns;
 
 use axiom_runtime::authority::{EventKey, EventOutcome};

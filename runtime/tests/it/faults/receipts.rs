@@ -36,15 +36,54 @@ fn a_receipt_is_stored_with_its_change() {
 }
 
 #[test]
-fn a_caller_can_evict_only_their_own_receipts() {
-    let mut host = Ir::new().start_with(|settings| settings.receipts_per_caller = 2);
+fn refusals_evict_only_the_refusals_of_their_caller() {
+    let mut host = Ir::new().only_while_open("note").start_with(|settings| settings.refusals_per_caller = 2);
+    note(&mut host, "bob", "commit", "a");
+    switch(&mut host, false);
     note(&mut host, "ann", "1", "a");
     for id in ["1", "2", "3"] {
         assert!(!note(&mut host, "bob", id, "a").get().replayed);
     }
+    assert!(note(&mut host, "bob", "commit", "a").get().replayed);
     assert!(note(&mut host, "ann", "1", "a").get().replayed);
     assert!(note(&mut host, "bob", "2", "a").get().replayed);
     assert!(!note(&mut host, "bob", "1", "a").get().replayed);
+}
+
+#[test]
+fn the_receipt_of_a_commit_lasts_a_day_however_many_follow() {
+    const DAY_MS: f64 = 24.0 * 3_600_000.0;
+    let mut host = Ir::new().start();
+    let flip = |host: &mut Host, id: &str| host.send(request(Some("ann"), Some(id), "switch", true)).get().replayed;
+    flip(&mut host, "mine");
+    host.advance(DAY_MS);
+    (0..1000).for_each(|number| _ = flip(&mut host, &number.to_string()));
+    host.crash();
+    assert!(flip(&mut host, "mine"));
+    host.advance(1.0);
+    flip(&mut host, "next");
+    assert_eq!(host.outside.stored().entries.len(), 1001);
+    assert!(!flip(&mut host, "mine") && host.reported(ReportKind::ReceiptsEvicted).is_empty());
+}
+
+#[test]
+fn receipts_past_their_bytes_go_oldest_first_and_that_is_reported_once_a_minute() {
+    let mut host = Ir::new().start_with(|settings| settings.max_receipt_bytes = 2000);
+    (0..10).for_each(|number| drop(note(&mut host, "ann", &number.to_string(), "a")));
+    let kept: Vec<_> = host.outside.stored().entries.into_iter().map(|(key, _)| key.key.to_string()).collect();
+    assert!(kept.len() == 3 && kept.iter().all(|id| ["7", "8", "9"].contains(&id.as_str())), "{kept:?}");
+    assert_eq!(host.reported(ReportKind::ReceiptsEvicted).len(), 1);
+}
+
+#[test]
+fn the_values_that_receipts_hold_are_bounded() {
+    let mut host = Ir::new().start();
+    let long = "x".repeat(1 << 20);
+    (0..3).for_each(|number| drop(note(&mut host, "ann", &number.to_string(), &long)));
+    host.invoke("note", "later");
+    let replayed_rows =
+        |host: &mut Host, id| as_json(note(host, "ann", id, &long).get().changes)["log"].as_array().unwrap().len();
+    assert_eq!((replayed_rows(&mut host, "0"), replayed_rows(&mut host, "2")), (4, 3));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Upload};
+use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Table, Upload};
 use axiom_schema::Diagnostic;
 use fastrand::Rng;
 
@@ -13,6 +13,7 @@ use super::seeds::Tally;
 use super::{Call::*, *};
 
 const STEPS: usize = 250;
+const TICK_MS: f64 = 2000.0;
 pub const CALLS: [Call; 13] = [
     Load,
     Commit,
@@ -31,7 +32,8 @@ pub const CALLS: [Call; 13] = [
 const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
 
 /// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for a query in between.
-/// Every outcome goes to `outcomes`, and by a second trigger to `echoes`.
+/// Every outcome goes to `outcomes`, and by a second trigger to `echoes`. Copying fails unless `open` is true, which makes
+/// dead letters. A timer adds to `ticks`.
 pub fn application() -> Ir {
     let reconnect = json!({"reconnect": {"policy": "fixed", "maxAttempts": 1000, "delayMs": 50}});
     let delivery = json!({"deduplicateBy": "key", "maxQueued": 2, "maxAttempts": 2});
@@ -49,6 +51,11 @@ pub fn application() -> Ir {
         .action("copy_slowly", [query(), push("copies", get("x")), effect()])
         .action("echo", [push("echoes", get("x"))])
         .action("order", [push("log", get("x")), push("copies", get("x")), effect()])
+        .only_while_open("copy")
+        .only_while_open("copy_slowly")
+        .add("states", json!({"id": "ticks", "valueType": list_of(primitive("string"))}))
+        .action("count", [push("ticks", get("x"))])
+        .trigger("tick", "count", json!({"kind": "interval", "everyMs": TICK_MS}))
         .with_loose_references()
         .on("heard", "copy", "text")
         .on("slow", "record", "text")
@@ -78,6 +85,8 @@ struct Run<'a> {
     uploads: Vec<BlobInfo>,
     /// The effects whose adapter was made to fail or to time out may end without being carried out.
     may_skip_effects: bool,
+    /// The timer's durable schedule when it was last looked at, and how often it had fired by then.
+    timer: Option<(f64, usize)>,
 }
 
 /// Panics if a guarantee is broken.
@@ -87,6 +96,8 @@ pub fn simulate(seed: u64, program: &Arc<Program>, tally: &mut Tally) {
     run.play(Some(target));
     run.heal();
     run.check_end();
+    run.retry_failed_effects();
+    run.restart_often();
 }
 
 impl<'a> Run<'a> {
@@ -100,7 +111,19 @@ impl<'a> Run<'a> {
         let hosts = (0..=usize::from(is_shared)).map(host).collect();
         let (strays, awaited, unacknowledged, sent, uploads) = Default::default();
         let (rng, may_skip_effects) = (Rng::with_seed(seed), seed % 2 == 1);
-        Self { rng, tally, outside, hosts, strays, awaited, unacknowledged, sent, uploads, may_skip_effects }
+        Self {
+            rng,
+            tally,
+            outside,
+            hosts,
+            strays,
+            awaited,
+            unacknowledged,
+            sent,
+            uploads,
+            may_skip_effects,
+            timer: None,
+        }
     }
 
     /// The first crash is at `target` if the run gets there; the others come at any time.
@@ -116,6 +139,7 @@ impl<'a> Run<'a> {
             }
             self.hosts[at].authority.settle();
             self.read_answers();
+            self.check_timer();
             let is_hit =
                 self.hosts[at].port.held.lock().iter().any(|it| Some((it.call, it.has_taken_effect)) == target);
             if is_hit {
@@ -192,7 +216,9 @@ impl<'a> Run<'a> {
     fn use_application(&mut self, at: usize) {
         let upload = self.rng.choice(self.uploads.iter().rev().take(2)).cloned();
         let host = &mut self.hosts[at];
-        match (self.rng.u32(..20), upload) {
+        match (self.rng.u32(..23), upload) {
+            (20, _) => drop(host.invoke("switch", self.rng.u32(..3) == 0)),
+            (21..=22, _) => self.retry_messages(at),
             (0..=5, _) => {
                 self.sent += 1;
                 let (text, way) = (format!("m{}", self.sent), SUBSCRIPTIONS.get(self.rng.usize(..3)).copied());
@@ -242,7 +268,8 @@ impl<'a> Run<'a> {
                 Awaited::Delivery(text, ack) if !ack.is_waiting() => match ack.get().status {
                     Applied => self.acknowledge(&text, "applied deliveries"),
                     Duplicate => self.acknowledge(&text, "duplicate deliveries"),
-                    status => assert!(matches!(status, Failed | Refused | Stopped), "{text} was {status:?}"),
+                    Failed => self.acknowledge_failure(&text),
+                    status => assert!(matches!(status, Refused | Stopped), "{text} was {status:?}"),
                 },
                 Awaited::Order(text, answer) if !answer.is_waiting() => match answer.get() {
                     result if result.replayed => self.acknowledge(&text, "replayed requests"),
@@ -275,6 +302,65 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// A source forgets a message that has failed, so the store must have it, unless a repeat has been applied since.
+    fn acknowledge_failure(&mut self, text: &str) {
+        self.tally.count("messages that became dead letters", 1);
+        let payload = message(text).to_string();
+        let is_kept = self.outside.dead_letters().iter().any(|letter| letter["payload"] == payload);
+        assert!(is_kept || self.outside.texts("copies").iter().any(|it| it == text), "{text} failed, and is gone");
+        if self.rng.u32(..5) != 0 {
+            self.unacknowledged.remove(text);
+        }
+    }
+
+    fn failed_messages(&self) -> Vec<Json> {
+        self.outside.dead_letters().into_iter().filter(|letter| letter["eventId"].is_string()).collect()
+    }
+
+    fn retry_messages(&mut self, at: usize) {
+        for letter in self.failed_messages() {
+            self.tally.count("retries of dead letters", 1);
+            self.hosts[at].handle_letters(letter["id"].as_str(), Handling::Retry);
+        }
+    }
+
+    /// A tick and its schedule are stored together, and no tick is stored twice.
+    fn check_timer(&mut self) {
+        let entries = self.outside.stored().entries;
+        let Some((_, entry)) = entries.iter().find(|(key, _)| key.table == Table::Timers) else { return };
+        let since_ms = as_json(entry)["fact"]["schedule.v1"]["sinceUnixMs"].as_f64().unwrap();
+        let ticks = self.outside.rows("ticks").len();
+        if let Some((earlier_ms, earlier_ticks)) = self.timer.replace((since_ms, ticks)) {
+            assert_eq!(
+                since_ms.total_cmp(&earlier_ms),
+                ticks.cmp(&earlier_ticks),
+                "the schedule and the ticks part ways"
+            );
+            self.tally.count("ticks", ticks - earlier_ticks);
+        }
+    }
+
+    /// Every effect that was never carried out is a dead letter, and a retry carries it out.
+    fn retry_failed_effects(&mut self) {
+        let failed = self.outside.dead_letters().iter().filter(|letter| letter["operationId"] == "send").count();
+        self.tally.count("effects that became dead letters", failed);
+        self.hosts[0].handle_letters(None, Handling::Retry).get().unwrap();
+        let carried_out: BTreeSet<_> = self.outside.effect_keys().into_iter().collect();
+        assert_eq!(carried_out.len(), self.sent, "effects: {carried_out:?}");
+    }
+
+    /// No authority lives for a whole period, and the timer fires all the same.
+    fn restart_often(&mut self) {
+        let before = self.outside.rows("ticks").len();
+        for _ in 0..8 {
+            self.hosts.iter_mut().for_each(Host::crash);
+            self.pass_time(TICK_MS * 0.4);
+            self.check_timer();
+        }
+        let ticks = self.outside.rows("ticks").len() - before;
+        assert!((2..=4).contains(&ticks), "{ticks} ticks in 3.2 periods");
+    }
+
     fn check_references(&self) {
         for file in self.outside.rows("files") {
             let key = file.get("field_blob_key").and_then(|key| key.as_text()).unwrap();
@@ -292,18 +378,17 @@ impl<'a> Run<'a> {
                 }
                 CALLS.into_iter().for_each(|call| self.hosts[at].release(call));
             }
-            if round == 0 {
-                // An authority that believes itself alone learns of a late commit only by making one.
-                self.hosts[0].invoke("switch", true);
-            }
+            // This also has an authority that believes itself alone learn of a late commit.
+            self.hosts[0].invoke("switch", true);
             self.pass_time(100_000.0);
             let at = self.rng.usize(..self.hosts.len());
             self.unacknowledged.clone().into_iter().for_each(|(text, way)| self.send(at, text, way));
+            self.retry_messages(at);
             self.hosts[at].authority.settle();
             self.read_answers();
             let entries = self.outside.stored().entries;
             let effects: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.effect()).collect();
-            if effects.is_empty() && self.unacknowledged.is_empty() {
+            if effects.is_empty() && self.unacknowledged.is_empty() && self.failed_messages().is_empty() {
                 break;
             }
             assert!(round < 30, "stuck with {effects:?}, and {:?} unacknowledged", self.unacknowledged);

@@ -4,7 +4,7 @@ use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{Adapters, BlobInfo, Clock, Feed, MemoryPersistence, Timers, Upload};
-use axiom_runtime::authority::{Authority, DeliveryOutcome, DeliveryStatus, SubscriptionRecord};
+use axiom_runtime::authority::{Authority, DeliveryOutcome, DeliveryStatus, Handling, SubscriptionRecord};
 use axiom_runtime::{Program, Value};
 use axiom_schema::protocol::{InvokeRequest, InvokeResult, Request, Response, SnapshotRequest};
 use axiom_schema::{Diagnostic, Id};
@@ -227,6 +227,11 @@ impl Host {
 
     pub fn sweep(&mut self, older_than_ms: f64) -> Later<Result<Vec<String>, Diagnostic>> {
         self.ask(|authority, reply| authority.sweep_staged("store", older_than_ms, reply))
+    }
+
+    /// Of one dead letter, or of all.
+    pub fn handle_letters(&mut self, id: Option<&str>, handling: Handling) -> Later<Result<usize, Diagnostic>> {
+        self.ask(|authority, reply| authority.handle_dead_letters(id, handling, reply))
     }
 
     /// The durable texts of `log`.

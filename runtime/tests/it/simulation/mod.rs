@@ -8,7 +8,7 @@ mod races;
 mod seeds;
 
 pub use axiom_runtime::adapter::{BlobLifecycle, EffectStatus, ReportKind};
-pub use axiom_runtime::authority::{DeliveryStatus::*, Settings, SubscriptionState};
+pub use axiom_runtime::authority::{DeliveryStatus::*, Handling, Settings, SubscriptionState};
 pub use host::*;
 pub use ir::*;
 pub use outside::*;

@@ -70,6 +70,13 @@ impl Outside {
         self.rows(state).iter().map(|value| value.as_text().unwrap().into()).collect()
     }
 
+    /// The durable dead letters, oldest first.
+    pub fn dead_letters(&self) -> Vec<Json> {
+        let mut entries = self.stored().entries;
+        entries.sort_by_key(|(_, entry)| entry.serial());
+        entries.iter().filter_map(|(key, entry)| entry.dead_letter(key)).map(|letter| json!(letter)).collect()
+    }
+
     pub fn effect_keys(&self) -> Vec<String> {
         self.effects.lock().iter().map(|call| call.idempotency_key.as_deref().unwrap().into()).collect()
     }

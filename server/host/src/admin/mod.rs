@@ -1,5 +1,6 @@
-//! The operator's port: telemetry and subscriptions. None of it is on the public one.
+//! The operator's port: telemetry, subscriptions and dead letters. None of it is on the public one.
 
+mod dead_letters;
 mod prometheus;
 
 use std::net::{SocketAddr, TcpListener};
@@ -68,6 +69,7 @@ impl Admin {
             .route("/telemetry", get(telemetry))
             .route("/subscriptions", get(subscriptions))
             .route("/subscriptions/{id}/activate", post(activate))
+            .merge(dead_letters::routes())
             .layer(from_fn_with_state(self.token, admit))
             .with_state(driver);
         let listener = tokio::net::TcpListener::from_std(self.listener);

@@ -1,7 +1,7 @@
 //! The numbers that a deployment may set. One that is left out keeps its default.
 
 use std::convert::identity;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use axiom_runtime::authority::Settings;
@@ -50,12 +50,18 @@ overrides! {
 
     /// The bounds and choices of the authority.
     AuthorityLimits for Settings {
-        /// Withholds snapshots and `changes` from anonymous callers.
+        /// Withholds every state from anonymous callers. The default is true if the graph has a principal entity.
         requires_principal: bool => requires_principal = identity,
         /// Beyond this many unanswered requests, the next gets 503.
         max_pending_requests: NonZeroU32 => max_pending_requests = count,
-        /// How many answers are kept for replay, for each caller.
-        receipts_per_caller: NonZeroU32 => receipts_per_caller = count,
+        /// Beyond this, the receipts of commits go before their 24 hours are over.
+        max_receipt_bytes: NonZeroU64 => max_receipt_bytes = bytes,
+        /// How many receipts of refused requests are kept, for each caller.
+        receipts_per_caller: NonZeroU32 => refusals_per_caller = count,
+        /// Beyond this many dead letters, the oldest goes.
+        max_dead_letters: NonZeroU32 => max_dead_letters = count,
+        /// Beyond this many bytes of dead letters, the oldest goes.
+        max_dead_letter_bytes: NonZeroU64 => max_dead_letter_bytes = bytes,
         /// For a query that declares no timeout, and for authenticating, connecting and looking up a blob.
         call_timeout_ms: NonZeroU32 => call_timeout_ms = milliseconds,
         /// For one attempt of an effect.
@@ -81,6 +87,10 @@ overrides! {
 
 fn count(number: NonZeroU32) -> usize {
     number.get() as usize
+}
+
+fn bytes(number: NonZeroU64) -> usize {
+    number.get().try_into().unwrap_or(usize::MAX)
 }
 
 fn milliseconds(number: NonZeroU32) -> f64 {

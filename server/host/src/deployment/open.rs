@@ -7,6 +7,7 @@ use std::sync::Arc;
 use axiom_providers::{Context, SetupError};
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Adapters, SystemClock, Timers};
+use axiom_runtime::authority::Settings;
 use axiom_schema::ir::ServerIr;
 use axiom_schema::{Id, nearest};
 use indexmap::IndexMap;
@@ -49,6 +50,7 @@ impl Deployment {
         let mut setup = Setup::new(program, adapters);
         (setup.http.webhooks, setup.http.allowed_origins) = (webhooks, origins);
         file.limits.apply(&mut setup.http);
+        setup.settings = Settings::for_server(&setup.program);
         file.authority.apply(&mut setup.settings);
         file.sweep.apply(&mut setup.sweep);
         Ok(setup)

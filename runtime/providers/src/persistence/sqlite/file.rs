@@ -1,15 +1,19 @@
 //! Opening the SQLite file: its lock, its permissions and its format.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
 /// "AXIO", in the header of the file.
 const APPLICATION_ID: i32 = 0x4158_494F;
-const FORMAT: i32 = 1;
+const FORMAT: i32 = 2;
+/// It has the same tables. Format 2 adds kinds of rows and entries, which a reader of format 1 must not meet.
+const FIRST_FORMAT: i32 = 1;
+/// Says that the folder has held a store. Its name is unlike the database's, so that they are not deleted together.
+const MARKER: &str = "axiom-store";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
@@ -19,10 +23,17 @@ pub(super) enum Refusal {
     InUse,
     #[error("it is another program's database; give another --data folder")]
     Foreign,
-    #[error("it has format {0}, and this axiom reads format {FORMAT}; use the axiom that wrote it, or a newer one")]
+    #[error(
+        "it has format {0}, and this axiom reads formats up to {FORMAT}; use the axiom that wrote it, or a newer one"
+    )]
     Format(i32),
     #[error("there is no store there; give the --data folder of `axiom serve`")]
     Absent,
+    #[error(
+        "it is missing or empty, though this folder has held a store; put the file back, or restore an export with \
+         `axiom data import`. To start afresh, give another --data folder"
+    )]
+    Lost,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -32,61 +43,133 @@ pub(super) enum Refusal {
 /// The one connection that writes. The lock is released after the connection has closed.
 pub(super) struct Writer {
     pub database: Connection,
+    is_of_first_format: bool,
     _lock: File,
 }
 
-pub(super) fn open_writer(folder: &Path, name: &str) -> Result<Writer, Refusal> {
+impl Writer {
+    /// The database, marked with the present format. Until the first commit it keeps its own, so that a start which is
+    /// refused leaves it to the axiom that wrote it.
+    pub(super) fn for_commit(&mut self) -> rusqlite::Result<&mut Connection> {
+        if self.is_of_first_format {
+            self.database.pragma_update(None, "user_version", FORMAT)?;
+            self.is_of_first_format = false;
+        }
+        Ok(&mut self.database)
+    }
+}
+
+/// What to do if the folder has held a store, and the database is missing or empty.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::persistence) enum IfLost {
+    Refuse,
+    Create,
+}
+
+pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<Writer, Refusal> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let (path, mut private) = (folder.join(name), File::options());
-    private.write(true).mode(0o600);
-    // SQLite gives its log the permissions of this file. A file that exists is not opened: closing it would drop the
-    // locks that SQLite holds on it in this process.
-    match private.clone().create_new(true).open(&path) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-        _ => {}
+    let path = folder.join(name);
+    // Asked first, since another process that is creating the store makes the database before any other trace.
+    let has_traces = has_held_store(folder, &path)?;
+    if !path.try_exists()? {
+        if has_traces && if_lost == IfLost::Refuse {
+            return Err(Refusal::Lost);
+        }
+        create(folder, &path)?;
     }
     // A lock of our own, and not SQLite's exclusive mode, so that a backup can read while the server runs.
-    let path = path.canonicalize()?;
-    let lock = private.create(true).open(path.with_added_extension("lock"))?;
+    let (path, mut private) = (path.canonicalize()?, File::options());
+    private.write(true).create(true).mode(0o600);
+    let lock = private.open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Refusal::InUse,
         TryLockError::Error(error) => error.into(),
     })?;
+    // Before SQLite sees it, which would delete the log that lies beside an empty file.
+    if path.metadata()?.len() == 0 && if_lost == IfLost::Refuse {
+        return Err(Refusal::Lost);
+    }
 
     let database = connect(&path)?;
-    let is_new = !is_store(&database)?;
+    let format = format_of(&database)?;
+    if format.is_none() && if_lost == IfLost::Refuse {
+        return Err(Refusal::Lost);
+    }
     database.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384;",
     )?;
-    if is_new {
-        let (tables, header) = (include_str!("schema.sql"), format!("PRAGMA application_id = {APPLICATION_ID}"));
-        database.execute_batch(&format!("BEGIN; {tables}; {header}; PRAGMA user_version = {FORMAT}; COMMIT;"))?;
-        // SQLite makes the file's name durable, but not the folder's.
-        File::open(folder.join(".."))?.sync_all()?;
+    if format.is_none() {
+        make_tables(&database)?;
     }
-    Ok(Writer { database, _lock: lock })
+    if !folder.join(MARKER).try_exists()? {
+        private.open(folder.join(MARKER))?;
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(Writer { database, is_of_first_format: format == Some(FIRST_FORMAT), _lock: lock })
+}
+
+/// A folder of format 1 has no marker, but has the lock file, the log or stored blobs.
+fn has_held_store(folder: &Path, database: &Path) -> io::Result<bool> {
+    let traces = [folder.join(MARKER), database.with_added_extension("lock"), log_of(database)];
+    let has_objects =
+        |storage: fs::DirEntry| fs::read_dir(storage.path().join("stored")).is_ok_and(|mut it| it.next().is_some());
+    let has_blobs = fs::read_dir(folder.join("blobs")).is_ok_and(|storages| storages.flatten().any(has_objects));
+    // A symbolic link that leads nowhere is a volume that is not mounted.
+    let is_link = fs::symlink_metadata(database).is_ok_and(|found| found.is_symlink());
+    traces.iter().try_fold(has_blobs || is_link, |has_any, trace| Ok(has_any || trace.try_exists()?))
+}
+
+fn log_of(database: &Path) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push("-wal");
+    name.into()
+}
+
+/// The file gets its name only once it is whole, so an empty one is never of our making.
+fn create(folder: &Path, path: &Path) -> Result<(), Refusal> {
+    // Its mode is 0600, which SQLite gives its log too.
+    let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+    make_tables(&connect(&draft)?)?;
+    // SQLite would play the log of the lost database into the new one.
+    if !path.try_exists()? && log_of(path).try_exists()? {
+        fs::rename(log_of(path), log_of(path).with_added_extension("lost"))?;
+    }
+    match draft.persist_noclobber(path) {
+        Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => return Err(refusal.error.into()),
+        _ => {}
+    }
+    File::open(folder)?.sync_all()?;
+    Ok(File::open(folder.join(".."))?.sync_all()?)
+}
+
+fn make_tables(database: &Connection) -> rusqlite::Result<()> {
+    let (tables, header) = (include_str!("schema.sql"), format!("PRAGMA application_id = {APPLICATION_ID}"));
+    database.execute_batch(&format!("BEGIN; {tables}; {header}; PRAGMA user_version = {FORMAT}; COMMIT;"))
 }
 
 pub(super) fn open_reader(path: &Path) -> Result<Connection, Refusal> {
     if !path.try_exists()? {
         return Err(Refusal::Absent);
     }
+    if path.metadata()?.len() == 0 {
+        return Err(Refusal::Lost);
+    }
     let database = connect(&path.canonicalize()?)?;
-    if is_store(&database)? { Ok(database) } else { Err(Refusal::Absent) }
+    format_of(&database)?.map(|_| database).ok_or(Refusal::Absent)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
 }
 
-/// False for an empty database.
-fn is_store(database: &Connection) -> Result<bool, Refusal> {
+/// `None` for an empty database.
+fn format_of(database: &Connection) -> Result<Option<i32>, Refusal> {
     let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
-        FROM pragma_application_id, pragma_user_version";
+                 FROM pragma_application_id, pragma_user_version";
     match database.query_row(query, [], |row| row.try_into())? {
-        (0, 0, false) => Ok(false),
-        (APPLICATION_ID, FORMAT, _) => Ok(true),
+        (0, 0, false) => Ok(None),
+        (APPLICATION_ID, format @ FIRST_FORMAT..=FORMAT, _) => Ok(Some(format)),
         (APPLICATION_ID, format, _) => Err(Refusal::Format(format)),
         _ => Err(Refusal::Foreign),
     }

@@ -12,13 +12,13 @@ use std::thread::{self, JoinHandle};
 
 use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Persistence, Stored, Version};
 use parking_lot::Mutex;
-use rusqlite::Connection;
 
 use crate::SetupError;
+pub(super) use file::IfLost;
 
 const FILE_NAME: &str = "state.sqlite";
 
-type Job = Box<dyn FnOnce(&mut Connection) + Send>;
+type Job = Box<dyn FnOnce(&mut file::Writer) + Send>;
 
 pub(super) struct Sqlite {
     writer: Arc<Mutex<file::Writer>>,
@@ -31,6 +31,10 @@ fn cannot_open(folder: &Path, why: impl Display) -> SetupError {
     SetupError(format!("cannot open {}: {why}", folder.join(FILE_NAME).display()))
 }
 
+pub(super) fn exists(folder: &Path) -> bool {
+    folder.join(FILE_NAME).metadata().is_ok_and(|file| file.len() > 0)
+}
+
 /// Takes no lock.
 pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
     let mut database = file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;
@@ -38,14 +42,15 @@ pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
 }
 
 impl Sqlite {
-    pub(super) fn open(folder: &Path) -> Result<Self, SetupError> {
-        let writer =
-            Arc::new(Mutex::new(file::open_writer(folder, FILE_NAME).map_err(|why| cannot_open(folder, why))?));
+    pub(super) fn open(folder: &Path, if_lost: IfLost) -> Result<Self, SetupError> {
+        let writer = Arc::new(Mutex::new(
+            file::open_writer(folder, FILE_NAME, if_lost).map_err(|why| cannot_open(folder, why))?,
+        ));
         let (shared, (jobs, queue)) = (Arc::clone(&writer), mpsc::channel::<Option<Job>>());
         let work = move || {
             while let Ok(Some(job)) = queue.recv() {
                 // A panic rolls its transaction back, and fails that one call.
-                let _ = catch_unwind(AssertUnwindSafe(|| job(&mut shared.lock().database)));
+                let _ = catch_unwind(AssertUnwindSafe(|| job(&mut shared.lock())));
             }
         };
         let thread = thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
@@ -55,34 +60,42 @@ impl Sqlite {
     fn run<T: 'static>(
         &self,
         done: Completion<T>,
-        job: impl FnOnce(&mut Connection) -> Result<T, tables::Error> + Send + 'static,
+        job: impl FnOnce(&mut file::Writer) -> Result<T, tables::Error> + Send + 'static,
     ) {
-        let job = |database: &mut Connection| done.complete(job(database).map_err(|error| error.0));
+        let job = |writer: &mut file::Writer| done.complete(job(writer).map_err(|error| error.0));
         // A job that cannot be sent is dropped, which fails its call.
         let _ = self.jobs.send(Some(Box::new(job)));
     }
 }
 
+fn write(writer: &mut file::Writer, commit: &Commit) -> Result<CommitOutcome, tables::Error> {
+    tables::commit(writer.for_commit()?, commit)
+}
+
 impl Persistence for Sqlite {
     fn load(&self, done: Completion<Stored>) {
-        self.run(done, tables::load);
+        self.run(done, |writer| tables::load(&mut writer.database));
     }
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
-        self.run(done, move |database| tables::commit(database, &commit));
+        self.run(done, move |writer| write(writer, &commit));
     }
 
     fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
-        let outcome = tables::commit(&mut self.writer.lock().database, &commit);
+        let outcome = write(&mut self.writer.lock(), &commit);
         done.complete(outcome.map_err(|error| error.0));
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
-        self.run(done, move |database| tables::changes_since(database, version));
+        self.run(done, move |writer| tables::changes_since(&mut writer.database, version));
+    }
+
+    fn checkpoint(&self, done: Completion<()>) {
+        self.run(done, |writer| tables::checkpoint(&mut writer.database));
     }
 
     fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
-        self.run(done, move |database| tables::changes_after_revision(database, revision));
+        self.run(done, move |writer| tables::changes_after_revision(&mut writer.database, revision));
     }
 }
 

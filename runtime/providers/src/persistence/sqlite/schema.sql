@@ -1,10 +1,10 @@
--- Each state that was ever written, and the revision that last wrote it.
+-- Each state, and the revision that last wrote it: 0 if it holds its seed.
 CREATE TABLE states (name TEXT PRIMARY KEY, revision INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- The members of a collection in the order of `id`, or the one value of any other state.
 CREATE TABLE rows (state TEXT, id INTEGER, value TEXT NOT NULL, PRIMARY KEY (state, id)) STRICT, WITHOUT ROWID;
 
--- Unfinished effects, delivery keys and receipts.
+-- Unfinished effects, dead letters, delivery keys, receipts and timers.
 CREATE TABLE entries (key TEXT PRIMARY KEY, entry TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
 -- The latest commits. The last one is never trimmed, and says which version the store is at.

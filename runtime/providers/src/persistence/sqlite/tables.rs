@@ -109,6 +109,12 @@ fn log(database: &Connection, before: &Head, version: Version, changes: Option<&
     Ok(())
 }
 
+/// Moves every commit from the write-ahead log into the file itself.
+pub(super) fn checkpoint(database: &mut Connection) -> Result<(), Error> {
+    let is_blocked: bool = database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    if is_blocked { Err(Error(Failure::new("SQLITE_FAILED", "another program is reading the file"))) } else { Ok(()) }
+}
+
 pub(super) fn changes_after_revision(database: &mut Connection, revision: u64) -> Result<Option<Vec<Commit>>, Error> {
     let last = "SELECT sequence, revision FROM log WHERE revision <= ? ORDER BY sequence DESC LIMIT 1";
     let found = database.prepare_cached(last)?.query_row([revision as i64], |row| row.try_into()).optional()?;

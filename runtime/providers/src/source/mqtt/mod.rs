@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use axiom_runtime::adapter::SourceRequest;
+use axiom_runtime::adapter::{Session, SourceRequest};
 use axiom_schema::Id;
 use futures::{StreamExt, stream};
 use rumqttc::v5::mqttbytes::QoS;
@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 use tokio_util::task::TaskTracker;
 
 use super::address::{Topic, is_topic_level};
-use super::pump::{Dial, Messages};
-use super::{Subscriptions, message_limit};
+use super::pump::{Body, Dial, Message, Messages};
+use super::{Subscriptions, digest, message_limit};
 use crate::remote::{Plaintext, Remote, Schemes, cause};
 use crate::{Context, Env, SetupError};
 use wire::{Incoming, Wire};
@@ -50,7 +50,7 @@ pub struct MqttConfig {
     /// How long the broker keeps messages for an instance that is away. A week if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     session_expiry_seconds: Option<u32>,
-    /// A larger message is skipped. 1 MiB if left out.
+    /// A larger message is not read, and leaves an empty dead letter. 1 MiB if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     max_message_bytes: Option<NonZeroUsize>,
     /// A PEM file of the certificate authorities to trust in place of the system's.
@@ -113,8 +113,11 @@ impl Mqtt {
     }
 
     /// A session keeps every filter that it was ever given, so each filter has a session of its own.
-    fn greeting(&self, subscription: Id, filter: &str, window: usize) -> Packet {
-        let client_id = format!("{}-{}", self.instance, digest(&[&self.application, subscription.as_str(), filter]));
+    fn client_id(&self, subscription: Id, filter: &str) -> String {
+        format!("{}-{}", self.instance, digest(&[&self.application, subscription.as_str(), filter]))
+    }
+
+    fn greeting(&self, client_id: String, window: usize) -> Packet {
         let properties = Some(ConnectProperties {
             session_expiry_interval: Some(self.session_expiry_seconds),
             receive_maximum: Some(window.try_into().unwrap_or(u16::MAX)),
@@ -125,24 +128,25 @@ impl Mqtt {
     }
 }
 
-/// Brokers hold sessions under these names: a change here strands the messages that wait there.
-fn digest(parts: &[&str]) -> String {
-    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, parts.join("\0").as_bytes());
-    hex::encode(&digest.as_ref()[..6])
-}
-
 impl Dial for Mqtt {
     async fn dial(&self, request: &SourceRequest, window: usize) -> Result<Messages, String> {
         let filter = self.filter(request)?;
         let socket = self.remote.connect().await.map_err(|error| cause(&error))?;
         let mut wire = Wire::new(socket, self.limit, Duration::from_secs(KEEP_ALIVE_SECONDS.into()), &self.tasks);
-        wire.send(self.greeting(request.subscription_id, &filter, window));
+        let client_id = self.client_id(request.subscription_id, &filter);
+        wire.send(self.greeting(client_id.clone(), window));
         let Incoming::Control(Packet::ConnAck(answer)) = wire.receive().await? else {
             return Err("the server is not an MQTT 5 broker".into());
         };
         if answer.code != ConnectReturnCode::Success {
             return Err(format!("the broker refused the connection: {:?}", answer.code));
         }
+        let granted_seconds = answer.properties.as_ref().and_then(|properties| properties.session_expiry_interval);
+        let session = Session {
+            name: digest(&[&client_id]),
+            is_resumed: answer.session_present,
+            shortened_to_seconds: granted_seconds.filter(|seconds| *seconds < self.session_expiry_seconds),
+        };
         if let Some(seconds @ 1..) = answer.properties.and_then(|properties| properties.server_keep_alive) {
             wire.keep_alive(Duration::from_secs(seconds.into()));
         }
@@ -150,7 +154,8 @@ impl Dial for Mqtt {
         let retain_forward_rule = RetainForwardRule::OnNewSubscribe;
         let filter = Filter { retain_forward_rule, ..Filter::new(filter, QoS::AtLeastOnce) };
         wire.send(Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, None) }));
-        let mut backlog = Vec::new();
+        let mut backlog =
+            vec![Ok(Message { body: Body::Session(session), key: None, bookmark: None, acknowledge: Box::new(|| ()) })];
         let granted = loop {
             match wire.receive().await? {
                 Incoming::Message(message) => backlog.push(Ok(message)),

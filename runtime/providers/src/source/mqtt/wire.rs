@@ -108,6 +108,7 @@ impl Wire {
             body: payload.map_or(Body::TooLarge, |payload| Body::Bytes(payload.freeze())),
             // Packet ids are used again, so they identify nothing.
             key: None,
+            bookmark: None,
             acknowledge: Box::new(move || _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))).ok())),
         })
     }

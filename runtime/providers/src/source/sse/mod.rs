@@ -5,7 +5,7 @@ mod parser;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axiom_runtime::adapter::SourceRequest;
+use axiom_runtime::adapter::{Bookmark, SourceRequest};
 use axiom_schema::Id;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ use url::Url;
 use super::address::Location;
 use super::pump::{Body, Dial, Message, Messages};
 use super::web::Server;
-use super::{Subscriptions, message_limit};
+use super::{Subscriptions, digest, message_limit};
 use crate::remote::{HTTP, cause};
 use crate::{Context, SetupError};
 use parser::{Event, Parser};
@@ -36,18 +36,19 @@ pub struct SseFeed {
     event: Option<String>,
 }
 
-/// Where a subscription resumes.
+/// Where a subscription resumes. While this process runs, it is ahead of the bookmark in the store.
 #[derive(Default)]
-struct Bookmark {
-    stream: (String, String),
+struct Place {
+    stream: String,
     /// Of the last event that was settled. Each stream gets a cell of its own, since an id means nothing in another.
     id: Arc<Mutex<String>>,
 }
 
-impl Bookmark {
-    fn of(&mut self, stream: (String, String)) -> Arc<Mutex<String>> {
+impl Place {
+    fn in_stream(&mut self, stream: &str, stored: Option<&Bookmark>) -> Arc<Mutex<String>> {
         if self.stream != stream {
-            *self = Self { stream, id: Arc::default() };
+            let position = stored.filter(|it| it.stream == stream).map(|it| it.position.clone()).unwrap_or_default();
+            *self = Self { stream: stream.to_owned(), id: Arc::new(Mutex::new(position)) };
         }
         Arc::clone(&self.id)
     }
@@ -56,7 +57,7 @@ impl Bookmark {
 pub(super) struct Sse {
     client: reqwest::Client,
     origin: Url,
-    feeds: HashMap<Id, (Location, Option<String>, Mutex<Bookmark>)>,
+    feeds: HashMap<Id, (Location, Option<String>, Mutex<Place>)>,
     limit: usize,
 }
 
@@ -90,9 +91,11 @@ impl Sse {
 
 impl Dial for Sse {
     async fn dial(&self, request: &SourceRequest, _: usize) -> Result<Messages, String> {
-        let (location, wanted, bookmark) = &self.feeds[&request.subscription_id];
+        let (location, wanted, place) = &self.feeds[&request.subscription_id];
         let url = location.fill(&self.origin, &request.arguments)?;
-        let last_id = bookmark.lock().of(location.stream(&request.arguments)?);
+        let (path, query) = location.stream(&request.arguments)?;
+        let stream_name = digest(&[&path, &query]);
+        let last_id = place.lock().in_stream(&stream_name, request.bookmark.as_ref());
         let header = HeaderValue::from_bytes(last_id.lock().as_bytes()).ok().filter(|id| !id.is_empty());
         let response = self.request(url, header).await?;
 
@@ -101,10 +104,11 @@ impl Dial for Sse {
         let events = chunks.map_ok(move |chunk| stream::iter(parser.push(&chunk)).map(Ok)).try_flatten();
         let wanted = wanted.clone();
         let messages = events.map_ok(move |Event { kind, id, data }| {
-            let last_id = Arc::clone(&last_id);
+            let (last_id, stream) = (Arc::clone(&last_id), stream_name.clone());
             Message {
                 body: if wanted.as_ref().is_none_or(|wanted| *wanted == kind) { data } else { Body::Ignored },
                 key: id.clone().filter(|id| !id.is_empty()),
+                bookmark: id.clone().map(|position| Bookmark { stream, position }),
                 acknowledge: Box::new(move || _ = id.map(|id| *last_id.lock() = id)),
             }
         });

@@ -87,7 +87,37 @@ fn it_subscribes_again_at_a_broker_that_forgot_it() {
     broker.restart();
     rig.until(|rig| rig.feed().state == SubscriptionState::Active);
     publish(&broker, "news", &["back"]);
-    assert_eq!(rig.applied(1), ["back"]);
+    assert_eq!((rig.applied(1), rig.feed().sessions_lost), (vec!["back".into()], 1));
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_session_that_was_lost_while_no_process_ran_is_counted() {
+    let mut broker = Mosquitto::start_with("persistence false");
+    let plan = plan(&broker);
+    let lost_at_start = |broker: &Mosquitto| {
+        let mut rig = plan.start();
+        publish(broker, "news", &["after the greeting"]);
+        rig.applied(1);
+        let lost = rig.feed().sessions_lost;
+        rig.stop();
+        lost
+    };
+    assert_eq!([lost_at_start(&broker), lost_at_start(&broker)], [0, 0]);
+    broker.restart();
+    assert_eq!(lost_at_start(&broker), 1);
+}
+
+/// Mosquitto 2.0 cannot be made to cap a session, so these bytes stand for a hosted broker that does.
+#[test]
+fn a_session_that_the_broker_shortens_is_counted() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut rig = Plan::new("mqtt", format!("mqtt://{}", listener.local_addr().unwrap())).launch();
+    rig.authority.settle();
+    let (mut socket, _) = listener.accept().unwrap();
+    let (connack_with_expiry_of_60_s, suback) = ([0x20, 8, 0, 0, 5, 0x11, 0, 0, 0, 60], [0x90, 4, 0, 1, 0, 1]);
+    socket.write_all(&[&connack_with_expiry_of_60_s[..], &suback].concat()).unwrap();
+    rig.until(|rig| rig.feed().sessions_shortened == 1);
 }
 
 #[test]
@@ -125,7 +155,7 @@ fn no_message_wedges_the_feed() {
     rig.applied(2);
     publish_with(&broker, &["-t", "news", "-s", "-q", "0"], br#""end""#);
     assert_eq!(rig.applied(3).iter().map(String::len).collect::<Vec<_>>(), [(1 << 20) - 2, 2, 3]);
-    assert_eq!((rig.feed().attempts, rig.feed().rejected), (1, 1));
+    assert_eq!((rig.feed().attempts, rig.feed().rejected), (1, 7));
 }
 
 #[test]

@@ -60,15 +60,24 @@ fn an_event_id_in_any_script_resumes_the_stream() {
 }
 
 #[test]
-fn a_failing_store_loses_nothing() {
+fn sse_resumes_after_a_crash_where_the_store_stands() {
+    let server = Http::answering(None, vec![numbered(0..3)]);
+    let plan = Plan::new("sse", &server.origin);
+    plan.launch().applied(3);
+    let other = Http::answering(None, vec![numbered(3..4)]);
+    let mut rig = Plan { store: plan.store.clone(), ..Plan::new("sse", &other.origin) }.launch();
+    assert_eq!(rig.applied(1), numbers(0..4));
+    assert_eq!(header(&other.request(0).unwrap(), "last-event-id"), Some("2"));
+}
+
+#[test]
+fn a_failing_store_loses_nothing_and_keeps_the_order() {
     let server = Http::answering(None, vec![numbered(0..30)]);
     let plan = Plan::new("sse", &server.origin);
     *plan.store.failures_left.lock() = 3;
     let mut rig = plan.launch();
     let resumed = rig.wait_for(|_| server.request(1));
-    let mut heard = rig.heard();
-    heard.sort_by_key(|text| text.parse::<u8>().unwrap());
-    assert_eq!((heard, header(&resumed, "last-event-id")), (numbers(0..30), Some("29")));
+    assert_eq!((rig.heard(), header(&resumed, "last-event-id")), (numbers(0..30), Some("29")));
     assert!(rig.feed().rejected >= 3);
 }
 

@@ -72,14 +72,34 @@ fn only_its_owner_can_read_a_store() {
 #[test]
 fn a_file_that_is_not_ours_to_write_is_refused_and_left_as_it_is() {
     let (newer, foreign, text) = (with_one_row(), tempdir().unwrap(), tempdir().unwrap());
-    sql(newer.path(), "PRAGMA user_version = 2");
+    sql(newer.path(), "PRAGMA user_version = 3");
     sql(foreign.path(), "CREATE TABLE bookmarks (url)");
     fs::write(text.path().join(FILE), "some notes\n".repeat(100)).unwrap();
-    for (folder, cause) in [(newer, "it has format 2"), (foreign, "another program's"), (text, "not a database")] {
+    for (folder, cause) in [(newer, "it has format 3"), (foreign, "another program's"), (text, "not a database")] {
         let before = fs::read(folder.path().join(FILE)).unwrap();
         let refusal = refusal(folder.path());
         assert!(refusal.contains(cause) && refusal.contains(FILE), "{refusal}");
         assert!(fs::read(folder.path().join(FILE)).unwrap() == before, "{cause}");
+    }
+}
+
+#[test]
+fn a_folder_that_has_held_a_store_never_starts_empty() {
+    let losses: [&dyn Fn(&Path); 4] = [
+        &|folder| fs::write(folder.join(FILE), "").unwrap(),
+        &|folder| fs::write(folder.join(FILE), "S").unwrap(),
+        &|folder| [FILE, "state.sqlite.lock"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap()),
+        // As a folder of format 1 is.
+        &|folder| [FILE, "axiom-store"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap()),
+    ];
+    for lose in losses {
+        let folder = with_one_row();
+        lose(folder.path());
+        for _ in 0..2 {
+            assert!(refusal(folder.path()).contains("this folder has held a store"));
+        }
+        drop(PersistenceConfig::Sqlite {}.open_to_restore(&context(folder.path())).unwrap());
+        assert_eq!(contents(&*open(folder.path()).unwrap()).0, Version::default());
     }
 }
 
@@ -163,5 +183,11 @@ fn the_sample_of_format_1_opens() {
     assert_eq!(contents(store), contents(&model));
     let logged = wait(|done| store.changes_since(Version::default(), done)).unwrap().unwrap();
     assert_eq!(format!("{logged:?}"), format!("{commits:?}"));
-    apply(store, commit(commits[1].version, vec![row("list", 99, true)], vec![]));
+    let format =
+        || Connection::open(folder.path().join(FILE)).unwrap().query_row("PRAGMA user_version", [], |row| row.get(0));
+    assert_eq!(format(), Ok(1));
+    let next = commit(commits[1].version, vec![row("list", 99, true)], vec![]);
+    apply(store, next.clone());
+    apply(&model, next);
+    assert_eq!((format(), contents(store)), (Ok(2), contents(&model)));
 }

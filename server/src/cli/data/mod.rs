@@ -1,10 +1,12 @@
 //! `axiom data`, and judging a store before a server starts on it.
 
+mod dead_letters;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axiom_providers::{Context, DataError, Export, PersistenceConfig};
-use axiom_runtime::adapter::{Persistence, Stored};
+use axiom_providers::{Adopted, Context, DataError, Export, PersistenceConfig, Replacing};
+use axiom_runtime::adapter::{Adapters, Purpose};
 use axiom_runtime::{KeyOrder, Program};
 use clap::Subcommand;
 
@@ -18,6 +20,9 @@ pub(super) enum Command {
     Export(Place),
     /// Check an export against a graph, and write it to a store, all or nothing
     Import(Import),
+    /// List, retry or drop the messages and effects that could not be carried through
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
 }
 
 #[derive(clap::Args)]
@@ -38,11 +43,14 @@ pub(super) struct Import {
     file: PathBuf,
     #[command(flatten)]
     place: Place,
-    /// Discard what the store holds
+    /// Discard what the store holds, unless it has commits that the export lacks
     #[arg(long)]
     replace: bool,
-    /// Only check the file against the graph, and open no store
-    #[arg(long, conflicts_with = "replace")]
+    /// With --replace, discard those commits too
+    #[arg(long, requires = "replace")]
+    discard_newer: bool,
+    /// Write nothing: check the file against the graph, and with --replace against the store
+    #[arg(long)]
     dry_run: bool,
     /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
@@ -55,6 +63,7 @@ pub(super) fn run(command: &Command) -> Result<Status, Stop> {
             place.with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json()))
         }
         Command::Import(arguments) => import(arguments),
+        Command::DeadLetters(command) => dead_letters::run(command),
     }
 }
 
@@ -69,17 +78,31 @@ impl Place {
     }
 }
 
-fn import(Import { graph, file, place, replace, dry_run, allow }: &Import) -> Result<Status, Stop> {
+fn import(Import { graph, file, place, replace, discard_newer, dry_run, allow }: &Import) -> Result<Status, Stop> {
     let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
     let export = read(file)?;
     let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
     export.check(&program).map_err(refuse)?;
     let (states, rows) = export.size();
     let size = format!("{} in {}", counted(rows, "row"), counted(states, "state"));
+    let replacing = match (replace, discard_newer) {
+        (false, _) => Replacing::Nothing,
+        (true, false) => Replacing::Older,
+        (true, true) => Replacing::Anything,
+    };
     if *dry_run {
+        if replacing == Replacing::Older {
+            place.with(|store, context| match store.read_if_any(context)? {
+                Some(held) => export.may_replace(&held, replacing).map_err(refuse),
+                None => Ok(()),
+            })?;
+        }
         return print(&format!("The data fits the graph: {size}.\n"));
     }
-    place.with(|store, context| export.import(&*store.open(context)?, &program, *replace).map_err(refuse))?;
+    let purpose = place.deployment.as_ref().map(|_| Purpose::Deployment);
+    place.with(|store, context| {
+        export.import(&*store.open_to_restore(context)?, &program, replacing, purpose).map_err(refuse)
+    })?;
     print(&format!("Imported {size}.\n"))
 }
 
@@ -92,9 +115,9 @@ fn read(path: &Path) -> Result<Export, Stop> {
 }
 
 /// Refuses a store whose data does not fit the application.
-pub(super) fn adopt(store: &dyn Persistence, program: &Arc<Program>) -> Result<Stored, Stop> {
+pub(super) fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> Result<Adopted, Stop> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
-    axiom_providers::adopt(store, program).map_err(|error| refusal(error, way_out))
+    axiom_providers::adopt(adapters, program, purpose).map_err(|error| refusal(error, way_out))
 }
 
 /// Shows the rows at fault.
@@ -104,6 +127,30 @@ fn refusal(error: DataError, way_out: &str) -> Stop {
             objections.listed.iter().for_each(|objection| complain("error", objection));
             let problems = counted(objections.count, "problem");
             Stop { status: Status::Wrong, message: format!("{error} ({problems}), and nothing was changed; {way_out}") }
+        }
+        DataError::Orphans(_) => Stop {
+            status: Status::Wrong,
+            message: format!(
+                "{error}, so nothing was started. If a storage was renamed, move its objects to the folder or prefix of \
+                 the new id. If the files are to go, take their references out with `axiom data export` and `import`"
+            ),
+        },
+        DataError::Deployed => Stop {
+            status: Status::Wrong,
+            message: format!(
+                "{error}; add --deployment. To develop on a copy, `axiom data export` it, and `axiom data import` that \
+                 into another --data folder"
+            ),
+        },
+        DataError::Newer { commits, dead_letters } => {
+            let losses = [(*commits as usize, "later commit"), (*dead_letters, "dead letter")];
+            let losses: Vec<_> =
+                losses.iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(*count, noun)).collect();
+            let message = format!(
+                "{error}: importing it would discard {}, so nothing was changed; export again, or add --discard-newer",
+                losses.join(" and ")
+            );
+            Stop { status: Status::Wrong, message }
         }
         DataError::Occupied => Stop::not_done(format!("{error}; to discard it, add --replace")),
         DataError::Busy => Stop::not_done(format!("{error}, and nothing was changed; stop it first")),

@@ -1,0 +1,90 @@
+//! Whether the files that the states refer to can still be found after the graph's storages have changed.
+//!
+//! A reference does not name its storage, and a storage keeps its objects under its id. So after a rename every
+//! reference would lead nowhere, until the operator has moved the folder or the prefix.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use axiom_runtime::Value;
+use axiom_runtime::adapter::{BlobStore, Failure, Stored};
+use axiom_schema::{Id, reserved, with_stack};
+
+use super::{DataError, wait};
+
+/// Each is a request to a bucket, so of more references than this an even sample is looked up.
+const MAX_LOOKUPS: usize = 200;
+
+/// References whose files no storage of the graph holds.
+#[derive(Debug)]
+pub struct Orphans {
+    /// A state that holds one.
+    state_id: Id,
+    /// Empty if the store does not say which storages it had.
+    lost_storage_ids: Vec<Id>,
+}
+
+impl fmt::Display for Orphans {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "`{}` refers to files that no storage of the graph holds", self.state_id)?;
+        self.lost_storage_ids.iter().try_for_each(|id| write!(formatter, ", and the storage `{id}` is gone"))
+    }
+}
+
+/// `earlier` is `None` if the store does not say which storages it had.
+pub(super) fn check(
+    stored: &Stored,
+    earlier: Option<&[Id]>,
+    current: &[Id],
+    stores: &HashMap<Id, Arc<dyn BlobStore>>,
+) -> Result<(), DataError> {
+    let lost_storage_ids: Vec<_> =
+        earlier.unwrap_or_default().iter().copied().filter(|id| !current.contains(id)).collect();
+    if lost_storage_ids.is_empty() && (earlier.is_some() || current.is_empty()) {
+        return Ok(());
+    }
+    let (references, mut orphan) = (references_in(stored), None);
+    for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1)) {
+        match holder_of(key, stores)? {
+            // The files have been moved. Any that are missing were deleted by the application.
+            Some(holder) if !earlier.unwrap_or_default().contains(&holder) => return Ok(()),
+            Some(_) => {}
+            None => orphan = orphan.or(Some(*state_id)),
+        }
+    }
+    orphan.map_or(Ok(()), |state_id| Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })))
+}
+
+fn holder_of(key: &str, stores: &HashMap<Id, Arc<dyn BlobStore>>) -> Result<Option<Id>, Failure> {
+    for (id, store) in stores {
+        match wait(|done| store.metadata(key, done)) {
+            Ok(_) => return Ok(Some(*id)),
+            Err(failure) if failure.code == "BLOB_NOT_FOUND" => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(None)
+}
+
+/// The key of each reference, with its state. They are found by their shape, since their entity may be gone too.
+fn references_in(stored: &Stored) -> Vec<(Id, &str)> {
+    fn collect<'a>(value: &'a Value, found: &mut impl FnMut(&'a str)) {
+        if let Some(key) = value.get(reserved::BLOB_KEY).and_then(Value::as_text) {
+            found(key);
+        } else if let Some(record) = value.as_record() {
+            record.iter().for_each(|(_, member)| collect(member, found));
+        } else if let Some(list) = value.as_list() {
+            list.iter().for_each(|member| collect(member, found));
+        }
+    }
+    let mut references = Vec::new();
+    with_stack(|| {
+        for state in &stored.states {
+            for value in state.write.rows.iter().filter_map(|(_, value)| value.as_ref()) {
+                collect(value, &mut |key| references.push((state.write.state_id, key)));
+            }
+        }
+    });
+    references
+}

@@ -1,0 +1,46 @@
+//! What a store remembers of the servers that have used it, so that a later start can tell what has changed.
+
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::{Entry, EntryKey, Fact, Stored, Table};
+
+/// The kind of server that runs on a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    /// Its integrations are stubs, which fail every effect.
+    Development,
+    Deployment,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Profile {
+    /// `None` while the store holds unfinished effects that an unknown kind of server asked for.
+    pub purpose: Option<Purpose>,
+    /// The storages that hold the files which the states refer to.
+    pub storage_ids: Vec<Id>,
+    /// The states that the graph lost before any action wrote them. A store cannot forget a state, so these stay, and
+    /// do not count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired_state_ids: Vec<Id>,
+}
+
+impl Profile {
+    /// `None` for a new store, and for one of format 1.
+    pub fn of(stored: &Stored) -> Option<&Self> {
+        stored.entries.iter().find_map(|(_, entry)| match &entry.fact {
+            Fact::Profile(profile) => Some(&**profile),
+            _ => None,
+        })
+    }
+
+    pub fn into_entry(self) -> (EntryKey, Entry) {
+        let key = EntryKey { table: Table::Seal, scope: SmolStr::new_static("profile"), key: SmolStr::default() };
+        (key, Entry { serial: 0, fact: Fact::Profile(Arc::new(self)) })
+    }
+}
