@@ -108,6 +108,8 @@ pub struct Settings {
     /// How long a subscription that is out of attempts waits before it starts anew, if it is required or declares no
     /// `reconnect`. Without it, it stays failed.
     pub restart_subscriptions_after_ms: Option<f64>,
+    /// Whether timed triggers go on across a restart. If not, each start arms them anew, as Axiom 0.9 does.
+    pub stores_timers: bool,
     /// Whether the effects of a storage without `retry` are tried until they succeed or the store refuses for good.
     pub retries_storage_effects: bool,
     /// Leaves the integrations' unfinished effects in the store, for a host whose integrations are stubs.
@@ -133,6 +135,7 @@ impl Default for Settings {
             is_lockstep: false,
             may_block: false,
             restart_subscriptions_after_ms: None,
+            stores_timers: true,
             retries_storage_effects: false,
             holds_earlier_effects: false,
         }

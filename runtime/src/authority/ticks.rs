@@ -87,7 +87,7 @@ impl Authority {
                 self.fire_tick(position, Tick { at_unix_ms: now_ms, is_repeat: true });
             }
         }
-        if !unscheduled.is_empty() {
+        if !unscheduled.is_empty() && self.settings.stores_timers {
             self.save_first_schedules(unscheduled, now_ms);
         }
     }
@@ -155,7 +155,7 @@ impl Authority {
 
     /// Moves the schedule on if the tick has ended. One that waits for an adapter only keeps other instances away.
     pub(super) fn stage_tick(&mut self, position: usize, tick: Tick, has_ended: bool) {
-        let Some(period) = self.period(position) else { return };
+        let Some(period) = self.period(position).filter(|_| self.settings.stores_timers) else { return };
         let due_unix_ms = self.schedule(position).map_or(tick.at_unix_ms, |it| it.since_unix_ms + period.ms);
         let schedule = if has_ended {
             // Counting from when it was due keeps several instances from firing more often than one would.

@@ -93,7 +93,7 @@ impl Testbed {
         })
     }
 
-    /// Stops, then starts again on the same store, blobs, scripts and clock.
+    /// Stops, then starts again on the same store, blobs, scripts and clock. Timers begin anew.
     pub fn restart(&mut self) -> Result<(), Error> {
         self.stop()?;
         self.authority = authority_on(&self.stage, Arc::clone(self.program()), self.clock)?;
@@ -258,6 +258,7 @@ fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Au
         is_lockstep: clock == Clock::Conformance,
         requires_principal: stage.requires_principal && program.ir().principal_entity_id.is_some(),
         anonymous_needs_rule: stage.requires_principal,
+        stores_timers: false,
         max_pending_requests: 1_000_000,
         ..Settings::default()
     };

@@ -139,7 +139,7 @@ fn an_instance_catches_up_whether_or_not_the_log_reaches_back() {
 }
 
 #[test]
-fn one_instance_holds_a_timer_and_an_effect_until_it_goes_quiet() {
+fn one_instance_fires_each_tick_and_holds_an_effect_until_it_goes_quiet() {
     let (store, clock) = (Arc::new(MemoryPersistence::shared()), Arc::new(VirtualClock::default()));
     let ir = with_interval(counter(), 1000.0);
     let mut fleet = Vec::from([json!({"neverSettle": true}), succeeds()].map(|effect| {
@@ -159,12 +159,12 @@ fn one_instance_holds_a_timer_and_an_effect_until_it_goes_quiet() {
     run(&mut fleet, 1..=20);
     assert_eq!((count(&mut fleet[1].0), fleet[1].0.effect_log().len()), (json!(20), 0));
 
-    // The timer's lease ends 11 seconds after its last tick, and the effect's 70 after its attempt.
+    // No tick is missed. The effect's lease ends 70 seconds after its attempt.
     fleet.remove(0);
     run(&mut fleet, 21..=69);
-    assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log().len()), (json!(20 + 39), 0));
+    assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log().len()), (json!(69), 0));
     run(&mut fleet, 70..=70);
-    assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log()[0].status), (json!(61), EffectStatus::Succeeded));
+    assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log()[0].status), (json!(71), EffectStatus::Succeeded));
 }
 
 #[test]

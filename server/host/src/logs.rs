@@ -68,6 +68,8 @@ fn cause(report: &Report) -> Option<&str> {
         SubscriptionFailed | SubscriptionReconnecting | SubscriptionSessionLost | SubscriptionSessionShortened => {
             Some(&first.message)
         }
+        // That names a place in the message, and quotes nothing.
+        DeadLetterKept if first.code == "MESSAGE_UNREADABLE" => Some(&first.message),
         EffectFailed | EffectAttemptFailed => first.details.as_ref()?.get("code")?.as_str(),
         _ => None,
     }

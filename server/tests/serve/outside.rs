@@ -50,7 +50,7 @@ fn assert_paged_once(mut server: Server, pager: &Http, origin: &str) {
         let headers = ["authorization", "idempotency-key"].map(|name| header(page, name));
         assert_eq!(headers, [Some(CREDENTIAL), Some("s3cret-hot")]);
     }
-    for told in ["a message was skipped", "EVENT_PAYLOAD_INVALID", "a source lost its connection"] {
+    for told in ["it is not JSON", "EVENT_PAYLOAD_INVALID", "a source lost its connection"] {
         assert_has(&log, told);
     }
     assert!(["s3cret", "overheating\"}", origin, &pager.origin].iter().all(|it| !log.contains(it)), "{log}");

@@ -20,7 +20,7 @@ fn the_page_is_served_and_no_other_page_can_act() {
         let (status, answer) = status_and_json(add(name, value));
         assert_eq!((status, code(&answer)), (403, "ORIGIN_DENIED"));
     }
-    assert_eq!(server.snapshot("")["revision"], 0);
+    assert_eq!(server.snapshot("ann")["revision"], 0);
     assert_eq!(status_and_json(add("origin", &server.url)).1["ok"], true);
 }
 

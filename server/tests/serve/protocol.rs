@@ -19,10 +19,13 @@ fn an_action_runs_for_those_whom_it_admits() {
     }
     let added = server.ask(&add_task("Write"));
     assert_eq!((&added["ok"], &added["revision"]), (&json!(true), &json!(1)));
-    assert_eq!(server.snapshot("")["states"]["state_tasks"], added["changes"]["state_tasks"]);
+    assert_eq!(server.snapshot("ann")["states"]["state_tasks"], added["changes"]["state_tasks"]);
     assert_eq!(added["changes"]["state_tasks"][1]["field_task_title"], "Write");
-    let refused = server.invoke("nobody", "action_add_task", json!({"param_add_title": "No"}));
-    assert_eq!(code(&refused), "AUTHORIZATION_DENIED");
+    for (credential, expected) in [("", "AUTHORIZATION_DENIED"), ("nobody", "AUTHENTICATION_FAILED")] {
+        assert_eq!(code(&server.invoke(credential, "action_add_task", json!({"param_add_title": "No"}))), expected);
+        let snapshot = server.ask(&json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": credential}));
+        assert_eq!(code(&snapshot), expected);
+    }
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn a_bad_request_is_told_why_and_costs_nothing() {
         assert_eq!((status, &answer["kind"]), (404, &json!("error")));
     }
     assert_has(&rest_of(server.raw("\u{16}\u{3}\u{1} nonsense\r\n\r\n")), "400 Bad Request");
-    assert_eq!(server.snapshot("")["revision"], 0);
+    assert_eq!(server.snapshot("ann")["revision"], 0);
 
     let saved_by_notepad = format!("\u{feff}{:#}", add_task("日本語")).replace('\n', "\r\n");
     assert_eq!(status_and_json(server.post("/axiom?x=1").body(saved_by_notepad).send().unwrap()).1["ok"], true);
@@ -62,7 +65,7 @@ fn a_bad_request_is_told_why_and_costs_nothing() {
 fn an_answer_too_large_to_buffer_arrives_whole() {
     let id = "é\"".repeat(200_000);
     let folder = Folder::with(STARTER.replace("\"task-1\"", &json!(id).to_string()));
-    assert!(Server::development(&folder).snapshot("")["states"]["state_tasks"][0]["field_task_id"] == id);
+    assert!(Server::development(&folder).snapshot("ann")["states"]["state_tasks"][0]["field_task_id"] == id);
 }
 
 #[test]

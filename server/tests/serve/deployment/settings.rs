@@ -20,7 +20,7 @@ fn state_is_kept_where_the_file_says() {
         assert_ne!(add_task(&server, "ann")["ok"], true);
         server.stop();
         assert!(!server.log().contains("development") && !server.log().contains(&token("ann")));
-        let snapshot = Server::deployed(&folder, &[]).snapshot("");
+        let snapshot = Server::deployed(&folder, &[]).snapshot(&token("ann"));
         assert_eq!(snapshot["states"]["state_tasks"].as_array().unwrap().len(), tasks);
     }
 }

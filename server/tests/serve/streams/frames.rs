@@ -35,8 +35,8 @@ fn assert_resumes(server: &Client, credential: &str) {
         assert_eq!((texts(&missed), &missed["rows"]["state_notes"]["replace"]), (vec!["b", "c"], &json!(false)));
         assert_eq!((&missed["revision"], &missed["changes"]), (&json!(3), &json!({"state_note_count": 3})));
     }
-    assert_eq!(from("3")["rows"], json!({}));
-    for unknown in ["0", "4", "-1", "yesterday", "99999999999999999999999"].map(from) {
+    assert_eq!((texts(&from("0")), &from("3")["rows"]), (vec!["a", "b", "c"], &json!({})));
+    for unknown in ["4", "-1", "yesterday", "99999999999999999999999"].map(from) {
         assert_eq!((texts(&unknown), &unknown["rows"]["state_notes"]["replace"]), (vec!["a", "b", "c"], &json!(true)));
     }
 }
