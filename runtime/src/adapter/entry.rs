@@ -146,9 +146,18 @@ pub(crate) struct Outbound {
     pub lease: Lease,
     /// The triggers of the outcome event that have run.
     pub fired: Vec<Id>,
+    /// The service has asked that no attempt be made before then.
+    #[serde(default, rename = "notBeforeUnixMs", skip_serializing_if = "Option::is_none")]
+    pub not_before_unix_ms: Option<u64>,
     /// The step of the action that asked for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Span>,
+}
+
+impl Outbound {
+    pub(crate) fn new(record: EffectRecord, lease: Lease, trace: Option<Span>) -> Self {
+        Self { record, lease, fired: Vec::new(), not_before_unix_ms: None, trace }
+    }
 }
 
 /// An answer, without any value of the application.

@@ -189,6 +189,6 @@ impl Authority {
         }
         let record = EffectRecord { status: EffectStatus::Pending, attempts: 0, last_error: None, ..failed.clone() };
         self.stage_fact(key.clone(), None);
-        self.stage_outbound(Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: None });
+        self.stage_outbound(Outbound::new(record, self.lease(0.0), None));
     }
 }

@@ -132,7 +132,7 @@ impl Authority {
             last_error: None,
         };
         self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
-        let outbound = Outbound { record, lease: self.lease(0.0), fired: Vec::new(), trace: invoker.trace };
+        let outbound = Outbound::new(record, self.lease(0.0), invoker.trace);
         match rows {
             Some(rows) => self.stage_insert(effect_key(&outbound.record), outbound, rows, invoker.trigger_id),
             None => self.stage_outbound(outbound),
@@ -197,7 +197,26 @@ impl Authority {
             }
         });
         task.is_idle = false;
-        if record.is_finished() { self.dispatch_outcome(key, record) } else { self.queue_attempt(key) }
+        if record.is_finished() {
+            return self.dispatch_outcome(key, record);
+        }
+        let not_before_ms = self.outbound(&key).and_then(|outbound| outbound.not_before_unix_ms);
+        match not_before_ms.and_then(|at_ms| at_ms.checked_sub(self.counters.clock.unix_ms())) {
+            Some(wait_ms) => self.wait_with(key, wait_ms as f64, Self::queue_attempt),
+            None => self.queue_attempt(key),
+        }
+    }
+
+    /// Stores a wait that the service has asked for, so that a restart or another instance keeps to it too.
+    fn store_wait(&mut self, key: EntryKey, wait_ms: f64) {
+        let not_before_unix_ms = Some(self.counters.clock.unix_ms().saturating_add(wait_ms as u64));
+        let stage = move |authority: &mut Self| {
+            if let Some(outbound) = authority.outbound(&key).filter(|it| !authority.is_anothers(&it.lease)) {
+                let outbound = Outbound { not_before_unix_ms, ..Outbound::clone(outbound) };
+                authority.stage_fact(key.clone(), Some(Fact::Effect(Arc::new(outbound))));
+            }
+        };
+        self.chore(stage, |_, _| ());
     }
 
     fn queue_attempt(&mut self, key: EntryKey) {
@@ -319,6 +338,9 @@ impl Authority {
             match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
                 Some(delay_ms) => {
                     let asked_ms = answer.as_ref().err().and_then(|failure| failure.retry_after_ms);
+                    if let Some(asked_ms) = asked_ms {
+                        authority.store_wait(key.clone(), asked_ms);
+                    }
                     let delay_ms = delay_ms.max(asked_ms.unwrap_or(0.0));
                     if let Some(task) = authority.outbox.tasks.get_mut(&key) {
                         task.repeatable_attempts = attempts;

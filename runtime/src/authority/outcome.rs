@@ -52,12 +52,7 @@ impl Authority {
             Ok(result) => (record.status, record.result) = (EffectStatus::Succeeded, Some(result)),
             Err(failure) => (record.status, record.last_error) = (EffectStatus::Failed, Some(failure)),
         }
-        let kept = || Outbound {
-            record: record.clone(),
-            lease: self.lease(self.settings.call_timeout_ms),
-            fired: Vec::new(),
-            trace,
-        };
+        let kept = || Outbound::new(record.clone(), self.lease(self.settings.call_timeout_ms), trace);
         let fact = outcome_event_id(&record).map(|_| Fact::Effect(Arc::new(kept())));
         self.stage_fact(key.clone(), fact);
         if let Some(failure) = &record.last_error {

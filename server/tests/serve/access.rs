@@ -60,7 +60,7 @@ fn signed(server: &Client, payload: &Value) -> u16 {
 }
 
 fn boiler(server: &Client) -> (u64, Option<u64>) {
-    let snapshot = server.snapshot(&token("tess"));
+    let snapshot = server.snapshot(&token());
     (snapshot["revision"].as_u64().unwrap(), snapshot["states"]["state_devices"][0]["field_device_celsius"].as_u64())
 }
 

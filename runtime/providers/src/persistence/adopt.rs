@@ -57,13 +57,15 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
     }
     let retired_state_ids = set_retired_aside(&mut stored, program);
     let mut commit = Commit::default();
-    if !program.has_sealed(&stored) {
+    let is_sealed = program.has_sealed(&stored);
+    if !is_sealed {
         program.check_stored(&stored).map_err(DataError::Unfit)?;
         let (key, seal) = program.seal();
         commit.entries.push((key, Some(seal)));
     }
     let storage_ids = storage_ids(program);
-    let earlier_storage_ids = earlier.as_ref().map(|profile| &profile.storage_ids[..]);
+    // A store of format 1 has no profile, but its seal covers the storages.
+    let earlier_storage_ids = earlier.as_ref().map(|it| &it.storage_ids[..]).or(is_sealed.then_some(&storage_ids[..]));
     references::check(&stored, earlier_storage_ids, &storage_ids, &adapters.blob_stores)?;
 
     let has_foreign_effects =

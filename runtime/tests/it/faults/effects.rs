@@ -181,3 +181,17 @@ fn logs_keep_the_newest_records_and_the_store_no_finished_effect() {
     assert_eq!((effects[999].idempotency_key.as_deref(), effects[999].status), (Some("1100"), EffectStatus::Succeeded));
     assert_eq!((mutations[999].revision, as_json(&mutations[998].principal)), (2200, json!("ann")));
 }
+
+#[test]
+fn a_wait_that_the_service_asks_for_outlasts_a_restart() {
+    let mut host = Ir::new().retrying_effects(3).start();
+    host.port.set(Call::Effect, Mode::Busy(60_000.0));
+    host.invoke("order", "a");
+    host.advance(30_000.0);
+    assert_eq!(host.port.count(Call::Effect), 1);
+    host.crash();
+    host.advance(29_999.0);
+    assert_eq!(host.outside.effect_keys(), NONE);
+    host.advance(1.0);
+    assert!(host.outside.effects.lock()[0].is_repeat);
+}

@@ -36,6 +36,8 @@ pub enum Mode {
     Fail,
     /// The call takes effect, and then says that it failed.
     FailAfter,
+    /// It fails, and asks to be left alone for so many milliseconds.
+    Busy(f64),
     Drop,
     Panic,
 }
@@ -190,12 +192,17 @@ impl Port {
     ) {
         self.calls.lock().push(call);
         let (outside, mode) = (Arc::clone(&self.outside), self.modes.lock().get(&call).copied());
+        if let Some(Mode::Busy(ms)) = mode {
+            let mut failure = Failure::new("BUSY", PROVIDER_WORDS);
+            failure.retry_after_ms = Some(ms);
+            return done.fail(failure);
+        }
         let stages = Typed { work: Some(Box::new(move |done| work(&outside, done))), result: None, done: Some(done) };
         let mut held = Held { call, has_taken_effect: false, stages: Box::new(stages) };
         match mode.unwrap_or(Mode::Answer) {
             Mode::Answer => held.finish(),
             Mode::Hold => self.held.lock().push(held),
-            Mode::Fail => held.fail(),
+            Mode::Fail | Mode::Busy(_) => held.fail(),
             Mode::FailAfter => {
                 held.take_effect();
                 held.fail();

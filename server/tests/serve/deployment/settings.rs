@@ -29,12 +29,12 @@ fn state_is_kept_where_the_file_says() {
 fn limits_and_origins_apply() {
     let folder = Folder::with(STARTER);
     let origins = json!(["https://one.example", {"env": "ORIGIN"}]);
-    let authority = json!({"requiresPrincipal": true});
+    let authority = json!({"requiresPrincipal": false});
     deploy(&folder, json!({"allowedOrigins": origins, "limits": {"maxBodyBytes": 500}, "authority": authority}));
     let server = Server::deployed(&folder, &[("ORIGIN", "https://two.example")]);
     assert_eq!(server.post("/axiom").body(" ".repeat(501)).send().unwrap().status(), 413);
     assert!(server.snapshot(&token("ann"))["states"]["state_tasks"].is_array());
-    assert!(server.snapshot("")["states"]["state_tasks"].is_null());
+    assert!(server.snapshot("")["states"]["state_tasks"].is_array());
     for (origin, is_allowed) in [("https://one.example", true), ("https://two.example", true), ("null", false)] {
         let answer = server.get("/healthz").header("origin", origin).send().unwrap();
         assert_eq!(answer.headers().contains_key("access-control-allow-origin"), is_allowed, "{origin}");

@@ -1,38 +1,37 @@
 //! Firing triggers: those of an event, or one by itself. How far an event has got is committed with what its triggers
 //! did, so neither a retry nor a redelivery fires a trigger twice.
 
+mod events;
+mod letters;
+
 use std::sync::Arc;
 
-use axiom_schema::protocol::EventResult;
 use axiom_schema::{Diagnostic, Id};
 use schemars::JsonSchema;
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use super::Authority;
 use super::call::{Call, Ending, Invoker, Step};
-use super::dead_letters::{letter_key_of, new_letter_key};
 use super::delivery::Receiving;
 use super::pipeline::PERSISTENCE_FAILED;
 use super::query::Question;
 use super::ticks::Tick;
 use super::turns::Work;
 use super::wiring::EventWiring;
-use super::{Authority, DeliveryStatus};
 use crate::Value;
-use crate::adapter::{
-    Cause, DeadLetter, EntryKey, Fact, Message, Outbound, Progress, Report, ReportKind, Table, Undelivered,
-};
+use crate::adapter::{EntryKey, Fact, Outbound, Progress, Report, ReportKind, Undelivered};
 use crate::policy::outbound::INDETERMINATE;
 use crate::program::{Misfit, Sender};
 use crate::telemetry::Span;
+use events::event_outcome;
+pub use events::{EventKey, EventOutcome};
 
 pub(super) const PAYLOAD_INVALID: &str = "EVENT_PAYLOAD_INVALID";
 const UNREADABLE: &str = "MESSAGE_UNREADABLE";
 const DEPTH_EXCEEDED: &str = "EVENT_DISPATCH_DEPTH_EXCEEDED";
 /// How many actions deep a chain of effect outcomes may go.
 const MAX_DEPTH: u32 = 8;
-/// Senders repeat a webhook for days.
-const EVENT_KEY_WINDOW: usize = 100_000;
 
 /// What one trigger did. A trigger that was not enabled has no firing.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -43,26 +42,6 @@ pub struct Firing {
     pub action_id: Id,
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
-}
-
-/// What became of a verified event.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct EventOutcome {
-    #[serde(flatten)]
-    pub result: EventResult,
-    pub firings: Vec<Firing>,
-    /// A sender should try again unless this is `Applied`, `Duplicate` or `Rejected`.
-    #[serde(skip)]
-    pub status: DeliveryStatus,
-}
-
-/// Identifies an event that may be sent more than once.
-#[derive(Clone, Debug)]
-pub struct EventKey {
-    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 100,000 keys.
-    pub channel: String,
-    pub key: String,
 }
 
 pub(super) enum Verdict {
@@ -214,60 +193,6 @@ impl Dispatch {
             }
             _ => None,
         }
-    }
-
-    /// The mark, if it is one that the sender of the message chose.
-    fn senders_mark(&self) -> Option<&(EntryKey, usize)> {
-        self.mark.as_ref().filter(|(key, _)| key.table != Table::Effects)
-    }
-
-    /// Where the dead letter of this message is kept, if that is known. All repeats of a message share one.
-    fn letter_key(&self) -> Option<EntryKey> {
-        match &self.origin {
-            Origin::Retry(key) => Some(key.clone()),
-            _ => self.senders_mark().map(|(mark, _)| letter_key_of(mark)),
-        }
-    }
-
-    fn dead_letter(&self, authority: &Authority) -> Option<(EntryKey, Arc<DeadLetter>)> {
-        let key = authority.has_dead_letters().then(|| self.letter_key())??;
-        authority.dead_letter(&key).cloned().map(|letter| (key, letter))
-    }
-
-    /// Keeps a message that has failed, in the commit after which its sender may forget it.
-    fn stage_letter(
-        &self,
-        authority: &mut Authority,
-        event_id: Id,
-        draft: &Draft,
-        cursor: &Cursor,
-        earlier: Option<(EntryKey, Arc<DeadLetter>)>,
-    ) {
-        let cause = match (draft, &earlier) {
-            (Draft::Ends(Verdict::Invalid(why)), _) => cause_of(Some(why)),
-            (Draft::Ends(Verdict::Failed), _) => cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next()),
-            (Draft::Ends(Verdict::Applied), Some((key, _))) => return authority.stage_fact(key.clone(), None),
-            (Draft::Waits(_), Some((key, letter))) => return authority.stage_passed(key, letter, &cursor.passed),
-            _ => return,
-        };
-        let subscription_id = match (&self.origin, earlier.as_ref().map(|(_, letter)| &letter.subject)) {
-            // Whoever raises an event without a key is at hand, and is told.
-            (Origin::Event(_), _) if self.mark.is_none() => return,
-            (Origin::Delivery(receiving), _) => Some(receiving.subscription_id),
-            (_, Some(Undelivered::Message(message))) => message.subscription_id,
-            _ => None,
-        };
-        let text = match (&self.unreadable, self.payload.as_text()) {
-            (Some(_), Some(text)) => text.to_owned(),
-            _ => serde_json::to_string(&self.payload).expect("a value has only text keys"),
-        };
-        let (mark, passed) = (self.senders_mark().cloned(), cursor.passed.to_vec());
-        let message = Message { subscription_id, event_id, text, mark, passed, depth: self.depth };
-        authority.stage_dead_letter(
-            self.letter_key().unwrap_or_else(new_letter_key),
-            cause,
-            Undelivered::Message(message),
-        );
     }
 
     fn recorded_progress(&self, authority: &Authority) -> Option<Progress> {
@@ -431,63 +356,12 @@ pub(super) fn pointer_of(rejection: &Diagnostic) -> Option<String> {
     Some(rejection.details.as_ref()?.get("pointer")?.as_str()?.to_owned())
 }
 
-/// Only a chain that is too deep fails without a diagnostic.
-fn cause_of(first: Option<&Diagnostic>) -> Cause {
-    match first {
-        Some(first) => Cause {
-            code: first.code.to_string(),
-            pointer: pointer_of(first).filter(|_| first.code == PAYLOAD_INVALID),
-            message: first.message.clone(),
-        },
-        None => {
-            let message = format!("A chain of effect outcomes may be {MAX_DEPTH} actions deep.");
-            Cause { code: DEPTH_EXCEEDED.into(), pointer: None, message }
-        }
-    }
-}
-
 /// Such a trigger has failed, and yet must not fire again.
 fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
     diagnostic.details.as_ref().and_then(|details| details.get("code")).is_some_and(|code| code == INDETERMINATE)
 }
 
-fn event_outcome(verdict: Verdict, firings: Vec<Firing>) -> EventOutcome {
-    let status = verdict.status();
-    let diagnostics = if let Verdict::Invalid(why) | Verdict::Aborted(why) = verdict { vec![why] } else { Vec::new() };
-    EventOutcome { result: EventResult::new(diagnostics), firings, status }
-}
-
 impl Authority {
-    /// Raises an event whose origin the host has verified. With a key, a repeat fires only the triggers that have not
-    /// succeeded yet.
-    pub fn event(
-        &mut self,
-        event_id: &str,
-        payload: Value,
-        key: Option<EventKey>,
-        reply: impl FnOnce(EventOutcome) + Send + 'static,
-    ) {
-        let event = self.wiring.events.get(event_id).cloned().ok_or_else(|| {
-            let hint = axiom_schema::nearest(event_id, self.wiring.events.keys().copied());
-            let hint = hint.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
-            Verdict::Invalid(Diagnostic::error(PAYLOAD_INVALID, format!("There is no event `{event_id:.200}`.{hint}")))
-        });
-        let key = key.map(|EventKey { channel, key }| EntryKey {
-            table: Table::Events,
-            scope: channel.into(),
-            key: key.into(),
-        });
-        let trace = self.incoming_trace;
-        self.admit_trusted(move |authority, admission| match admission.map_err(Verdict::Aborted).and(event) {
-            Ok(event) => {
-                let mut dispatch = Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
-                (dispatch.trace, dispatch.mark) = (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
-                authority.enqueue(Box::new(dispatch));
-            }
-            Err(verdict) => reply(event_outcome(verdict, Vec::new())),
-        });
-    }
-
     /// `None` if the trigger is not enabled.
     fn fire(&mut self, position: usize, payload: &Value, depth: u32, trace: Option<Span>) -> Option<Step> {
         let (program, locals, nobody) = (Arc::clone(&self.program), std::slice::from_ref(payload), &Value::Null);
