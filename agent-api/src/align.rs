@@ -7,7 +7,7 @@ use axiom_schema::Id;
 use axiom_schema::shape::Shape;
 use imara_diff::{Algorithm, Diff, InternedInput, Interner};
 use rustc_hash::{FxHashMap, FxHasher};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::edges::walk::closure;
 use crate::graph::Graph;
@@ -15,7 +15,7 @@ use crate::graph::Graph;
 /// Past this many pairs, items that were both edited and shifted count as removed and added.
 const MAX_COMPARISONS: usize = 10_000;
 
-/// Equal as a running application sees them: key order is ignored, and `1.0` is `1`.
+/// Key order is ignored, and `1.0` is `1`. Two integers differ even if they round to the same double.
 pub(crate) fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Object(one), Value::Object(other)) => {
@@ -24,9 +24,17 @@ pub(crate) fn is_same(one: &Value, other: &Value) -> bool {
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_same(a, b))
         }
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
+        (Value::Number(one), Value::Number(other)) => {
+            let whole = |number: &Number| number.as_i128().or(number.as_f64().map(|double| double as i128));
+            one.as_f64() == other.as_f64() && whole(one) == whole(other)
+        }
         _ => one == other,
     }
+}
+
+/// [`is_same`] for values that may be absent.
+pub(crate) fn agree(one: Option<&Value>, other: Option<&Value>) -> bool {
+    one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| is_same(one, other))
 }
 
 /// The keys of objects of different kinds mean different things, so they are not compared one by one.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// How deep arrays and objects may nest. A chain of `and`s takes one level per term.
@@ -68,6 +69,10 @@ impl SyntaxError {
     }
 }
 
+/// What a text with git's conflict markers is told.
+pub const UNRESOLVED_CONFLICT: &str =
+    "a merge conflict is not resolved: keep one side, and remove the conflict markers";
+
 /// The likely cause of the error at `offset`, where serde_json's `message` only says what it wanted instead.
 fn slip(text: &str, offset: usize, message: &str) -> Option<String> {
     let (before, rest) = text.split_at(offset);
@@ -80,7 +85,9 @@ fn slip(text: &str, offset: usize, message: &str) -> Option<String> {
             "a string is not closed, or holds a raw line break or tab; write `\\n` or `\\t`"
         }
         _ if starts_with(&["//", "/*", "#"]) => "JSON has no comments",
-        _ if starts_with(&["<<<<<<<", "=======", ">>>>>>>"]) => "a merge conflict is not resolved",
+        _ if starts_with(&["<<<", "|||", ">>>"]) || (starts_with(&["==="]) && before.ends_with('\n')) => {
+            UNRESOLVED_CONFLICT
+        }
         _ if starts_with(&["```"]) => "a Markdown code fence is no part of JSON",
         _ if starts_with(&["NaN", "Infinity"]) => "JSON has only finite numbers",
         _ if starts_with(&["True", "False", "None", "undefined"]) => "JSON's words are `true`, `false` and `null`",
@@ -135,23 +142,40 @@ pub fn parse_exact<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxErr
 /// Refuses the first integer literal of the JSON `text` that a double cannot hold. Two such ids would otherwise be
 /// read as one number. The message does not quote it.
 pub fn check_integers(text: &str) -> Result<(), SyntaxError> {
-    let (bytes, mut offset) = (text.as_bytes(), 0);
-    while let Some(&byte) = bytes.get(offset) {
-        let rest = &bytes[offset..];
-        offset += match byte {
-            b'"' => string_length(rest),
-            b'-' | b'0'..=b'9' => {
-                let length = rest.iter().take_while(|it| matches!(it, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'));
-                let length = length.count();
-                if is_rounded_integer(&text[offset..offset + length]) {
-                    return Err(SyntaxError::at(text, offset, ROUNDED_INTEGER));
-                }
-                length
-            }
-            _ => 1,
-        };
+    match number_literals(text).find(|(_, literal)| is_rounded_integer(literal)) {
+        Some((offset, _)) => Err(SyntaxError::at(text, offset, ROUNDED_INTEGER)),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// Each number of the JSON `text` as it is written, with its offset.
+pub fn number_literals(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (bytes, mut offset) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let (start, rest) = (offset, bytes.get(offset..)?);
+            match rest.first()? {
+                b'"' => offset += string_length(rest),
+                b'-' | b'0'..=b'9' => {
+                    let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+                    offset += rest.iter().take_while(is_part).count();
+                    return Some((start, &text[start..offset]));
+                }
+                _ => offset += 1,
+            }
+        }
+    })
+}
+
+/// Whether `value` has, at any depth, an integer that a double cannot hold. One past 64 bits was rounded when it was
+/// parsed, so only [`check_integers`] finds those.
+pub fn holds_rounded_integer(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_i128().is_some_and(|integer| integer as f64 as i128 != integer),
+        Value::Array(items) => items.iter().any(holds_rounded_integer),
+        Value::Object(members) => members.values().any(holds_rounded_integer),
+        _ => false,
+    }
 }
 
 /// Why [`check_integers`] refuses a text.

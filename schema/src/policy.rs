@@ -256,7 +256,7 @@ policy! {
         #[serde(default)]
         #[shape(names = Action)]
         pub action_ids: Vec<Id>,
-        /// Who may listen. It is judged again for each message.
+        /// Who may listen; every known caller if left out. It is judged again for each message.
         pub authorization: Option<Expr>,
         /// The exact origins of the pages that may connect.
         #[serde(default)]

@@ -33,7 +33,7 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<Flaw> {
             .unknown(*id, Wanted::Kind(NodeKind::Entity));
     }
     if read.any(List::ServerStates) && !read.any(List::AuthorizedActions) {
-        let message = "the graph has server state, and no action has `authorization`: anyone may run any of them";
+        let message = "the graph has server state, and no action has `authorization`: no rule limits who may run them";
         flaws
             .report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, header, message)
             .warning()

@@ -54,6 +54,8 @@ pub(crate) struct Check<'a> {
     pub read: &'a Reader<'a>,
     pub stored: &'a StoredNode,
     pub node: &'a Node,
+    /// The JSON of what is being checked, as it is written.
+    pub text: &'a str,
     pub id: Id,
     /// The names in scope at the part being checked, innermost last.
     pub locals: Vec<Local>,
@@ -65,7 +67,8 @@ pub(crate) struct Check<'a> {
 impl<'a> Check<'a> {
     fn new(read: &'a Reader<'a>, stored: &'a StoredNode) -> Self {
         let (locals, flaws, notes) = Default::default();
-        Self { read, stored, node: stored, id: stored.key(), locals, flaws, types: Inference::new(read), notes }
+        let text = stored.member().value();
+        Self { read, stored, node: stored, text, id: stored.key(), locals, flaws, types: Inference::new(read), notes }
     }
 
     fn definition_or_ui(&mut self) {

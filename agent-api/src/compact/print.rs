@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use axiom_schema::graph::{Direction, Function, Primitive};
-use axiom_schema::with_stack;
+use axiom_schema::{json, with_stack};
 use serde_json::Value;
 
 use super::Form;
@@ -17,7 +17,8 @@ pub(super) fn print(form: Form, value: &Value) -> Option<String> {
         Form::Location => printer.location(value),
         Form::Type => printer.value_type(value),
     })?;
-    Some(printer.0)
+    // The parser refuses such an integer.
+    (!with_stack(|| json::holds_rounded_integer(value))).then_some(printer.0)
 }
 
 /// JSON on one line, without the unseen characters that JSON allows in a string.

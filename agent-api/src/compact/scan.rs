@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use axiom_schema::json::SyntaxError;
+use axiom_schema::json::{self, SyntaxError};
 use serde_json::Number;
 
 use super::words::{KEYWORDS, leading_word};
@@ -147,6 +147,9 @@ impl<'a> Scanner<'a> {
             byte => byte.is_ascii_alphanumeric() || byte == b'_',
         };
         let written = &self.rest[..1 + (1..bytes.len()).take_while(continues).count()];
+        if json::is_rounded_integer(written) {
+            return Err(self.slip(format!("expected an exact number, but {}", json::ROUNDED_INTEGER)));
+        }
         let number = written.parse().map_err(|_| {
             let hint = "an id that starts with a digit goes in backticks";
             self.slip(format!("expected a finite number as JSON writes it, found {}; {hint}", shown(written)))

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::db::{Database, Index, Target};
-use crate::lint::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, SERVER_ONLY_LEAK};
+use crate::lint::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
 use crate::rule::Presenter;
 use crate::transaction::Refusal;
 use part::Part;
@@ -55,7 +55,7 @@ pub(crate) fn compile(database: &mut Database, target: CompileTarget) -> Result<
     let mut presenter = Presenter::new(index);
     let hazards = verdict.flaws(index, host).filter(|flaw| {
         flaw.finding.severity == Severity::Error
-            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &SERVER_ONLY_LEAK].contains(&flaw.rule)
+            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &ROUNDED_INTEGER, &SERVER_ONLY_LEAK].contains(&flaw.rule)
     });
     let hazards = hazards.map(|flaw| presenter.show(flaw)).collect();
     let members = match target {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::align::{Aligner, displaced, is_same, is_same_kind};
-use crate::compact;
 use crate::graph::{Graph, Listed, NodeChange, POLICIES, Placed, PolicyChange};
+use crate::{compact, exact};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -49,14 +49,16 @@ impl Change {
 pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change> {
     let mut walk = Walk { node_id: None, aligner: Aligner::default(), changes: Vec::new() };
     if !Arc::ptr_eq(old.frame(), new.frame()) {
-        walk.value(&Path::Root, &Path::Root, Some(&old.frame().to_value()), Some(&new.frame().to_value()));
+        let [before, after] = [old, new].map(|graph| graph.frame().to_exact_value());
+        walk.value(&Path::Root, &Path::Root, Some(&before), Some(&after));
     }
     for &NodeChange { id, before, after } in nodes {
         walk.node_id = Some(id);
         if before.is_some() && after.is_some() {
             walk.aligner = Aligner::for_node(new, id);
         }
-        let [before, after] = [before, after].map(|placed| placed.map(|Placed { node, .. }| node.to_value()));
+        let [before, after] =
+            [before, after].map(|placed| placed.map(|Placed { node, .. }| node.member().to_exact_value()));
         walk.value(&Path::Root, &Path::Root, before.as_ref(), after.as_ref());
     }
     if !old.shares_policies_with(new) {
@@ -88,7 +90,7 @@ impl Walk {
         self.below(whole(), others.map(|members| Some(members.unwrap_or_default().into())));
         for PolicyChange { before, after, .. } in old.policy_changes_to(new) {
             let pointers = [before, after].map(|listed| listed.map(Listed::pointer).unwrap_or_default());
-            self.below(pointers, [before, after].map(|listed| Some(listed?.declaration.to_value())));
+            self.below(pointers, [before, after].map(|listed| Some(exact::parse(&listed?.declaration.text))));
         }
     }
 
@@ -117,7 +119,7 @@ impl Walk {
             None if after.is_some() => (ChangeKind::Added, new_at),
             None => (ChangeKind::Removed, old_at),
         };
-        let (before, after) = (before.cloned(), after.cloned());
+        let (before, after) = (before.map(exact::reported), after.map(exact::reported));
         self.changes.push(Change { node_id: self.node_id, kind, pointer: at.to_string(), before, after });
     }
 

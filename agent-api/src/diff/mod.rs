@@ -2,6 +2,7 @@
 
 mod affected;
 mod changes;
+mod outside;
 mod policies;
 mod risks;
 mod successors;

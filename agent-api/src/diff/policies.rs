@@ -89,8 +89,16 @@ impl Judge<'_> {
         self.id = source(new);
         let path = &new.path;
         match (&old.authorization, &new.authorization) {
-            (Some(_), None) => self.report(AccessWidened, format!("`{path}` loses its rule, so anyone may listen")),
+            (Some(_), None) => {
+                self.report(AccessWidened, format!("`{path}` loses its rule, so none limits who may listen"))
+            }
             (Some(old), Some(new)) => self.access_rule(&format!("authorization` at `{path}"), old, new),
+            (None, Some(rule)) if self.opens_to_anonymous(rule) => {
+                self.report(
+                    AccessWidened,
+                    format!("`{path}` needed a known caller, and its new rule may admit anonymous ones"),
+                );
+            }
             (None, _) => {}
         }
         for origin in new.origins.iter().filter(|origin| !old.origins.contains(origin)) {
@@ -113,7 +121,7 @@ impl Judge<'_> {
     /// Clients can read observable states anyway, but an event leaves the server in no other way.
     fn event_exposed(&mut self, stream: &StreamPolicy) {
         let Some(id) = stream.event_id else { return };
-        let readers = if stream.authorization.is_some() { "those whom its rule admits" } else { "anyone" };
+        let readers = if stream.authorization.is_some() { "those whom its rule admits" } else { "every listener" };
         self.id = id;
         self.report(AccessWidened, format!("`{}` now sends its payloads to {readers}", stream.path));
     }

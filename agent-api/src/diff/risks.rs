@@ -1,17 +1,17 @@
 //! The changes that can hurt an application that is already in use, though the new graph is valid.
 
-use axiom_schema::Id;
 use axiom_schema::graph::{
-    Action, Backpressure, Def, Expr, FailureMode, InvocationSource, Node, Persistence, RuleSeverity, State, Storage,
-    Subscription,
+    Action, BinaryOperator, Def, Expr, FailureMode, Function, InvocationSource, Node, Persistence, RuleSeverity, State,
+    Storage, UnaryOperator,
 };
+use axiom_schema::{Id, reserved};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::affected::Affected;
 use super::successors::Successors;
 use super::types::{Types, Use};
-use crate::db::Index;
+use crate::db::{Index, List};
 use crate::graph::Graph;
 use RiskCode::*;
 
@@ -55,6 +55,12 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected, successors: &Su
         let message = format!("it describes callers now, in place of `{before}`");
         risks.push(Risk { code: AccessChanged, node_id: after, message });
     }
+    if let [Some(before), None] = principals
+        && new.list(List::ServerStates).len() > 0
+    {
+        let message = "it no longer describes callers, so the server is open to anonymous ones".to_owned();
+        risks.push(Risk { code: AccessWidened, node_id: before, message });
+    }
     let node = |id| new.node(id).map(|node| &***node);
     for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
         // A protection follows its node to a new id.
@@ -63,10 +69,16 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected, successors: &Su
         match (&before.def, after.map(|node| &node.def)) {
             (Def::Action(before), Some(Def::Action(after))) => judge.action(before, after),
             (Def::State(before), Some(Def::State(after))) if before.server_only && !after.server_only => {
-                judge.report(AccessWidened, "it is no longer `serverOnly`, so every client can read it");
+                judge.report(AccessWidened, "it is no longer `serverOnly`, so clients can read it");
             }
             (Def::Storage(before), Some(Def::Storage(after))) => judge.storage(before, after),
-            (Def::Subscription(before), Some(Def::Subscription(after))) => judge.subscription(before, after),
+            (Def::Subscription(before), Some(Def::Subscription(after))) => judge.subscription(id, before, after),
+            (Def::Event(before), Some(Def::Event(after))) => {
+                judge.payload("a payload", &before.payload_type, &after.payload_type);
+            }
+            (Def::IntegrationOperation(before), Some(Def::IntegrationOperation(after))) => {
+                judge.payload("an answer", &before.result_type, &after.result_type);
+            }
             (Def::Constraint(_) | Def::TransitionConstraint(_), _) => judge.constraint(before, after),
             _ => {}
         }
@@ -79,10 +91,16 @@ pub(super) fn all(old: &Graph, new: &Index, affected: &Affected, successors: &Su
             Def::State(state) if state.is_server() => judge.state(state, node(id).and_then(Node::as_state)),
             // Local storage goes by a key, which need not follow the id.
             Def::State(state) => judge.state(state, after.and_then(Node::as_state)),
+            Def::Storage(storage) if node(id).and_then(Node::as_storage).is_none() => judge.storage_gone(storage),
+            Def::Subscription(_) if node(id).and_then(Node::as_subscription).is_none() => judge.subscription_gone(),
             _ => {}
         }
     }
-    Judge { id: Id::new(""), affected, successors, types: &types, risks: &mut risks }.policies(old, new.graph());
+    let mut judge = Judge { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
+    if old.id() != new.graph().id() {
+        judge.application_renamed();
+    }
+    judge.policies(old, new.graph());
     risks
 }
 
@@ -91,7 +109,7 @@ pub(super) struct Judge<'a> {
     pub id: Id,
     pub affected: &'a Affected,
     pub successors: &'a Successors,
-    types: &'a Types<'a>,
+    pub types: &'a Types<'a>,
     risks: &'a mut Vec<Risk>,
 }
 
@@ -116,8 +134,16 @@ impl Judge<'_> {
             self.report(AccessWidened, "only the system could invoke it, and now clients can");
         }
         match (&old.authorization, &new.authorization) {
-            (Some(_), None) => self.report(AccessWidened, "its `authorization` is gone, so anyone may run it"),
+            (Some(_), None) => {
+                self.report(AccessWidened, "its `authorization` is gone, so no rule limits who may run it")
+            }
             (Some(old), Some(new)) => self.access_rule("authorization", old, new),
+            (None, Some(rule)) if is_public(new) && self.opens_to_anonymous(rule) => {
+                self.report(
+                    AccessWidened,
+                    "it needed a known caller, and its new `authorization` may admit anonymous ones",
+                );
+            }
             (None, _) => {}
         }
         self.conditions("guard", guards(old), guards(new));
@@ -143,6 +169,12 @@ impl Judge<'_> {
                 self.report(ClientBreaking, format!("the parameter `{id}` may refuse what clients send: {reason}"));
             }
         }
+    }
+
+    /// Whether a first rule lets more callers in. Once callers have a principal entity, a server admits anonymous ones
+    /// only where a rule does.
+    pub(super) fn opens_to_anonymous(&self, rule: &Expr) -> bool {
+        self.types.old.header().principal_entity_id.is_some() && may_admit_anonymous(rule)
     }
 
     pub(super) fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
@@ -224,20 +256,6 @@ impl Judge<'_> {
             }
         }
     }
-
-    fn subscription(&mut self, old: &Subscription, new: &Subscription) {
-        let key = |subscription: &Subscription| subscription.delivery.as_ref()?.deduplicate_by;
-        if let (Some(field), None) = (key(old), key(new)) {
-            self.report(DeliveryWeakened, format!("it no longer deduplicates by `{field}`, so a repeat runs twice"));
-        }
-        let lossy = |subscription: &Subscription| {
-            let policy = subscription.delivery.as_ref()?.backpressure;
-            policy.filter(|policy| matches!(policy, Backpressure::DropOldest | Backpressure::DropNewest))
-        };
-        if let (None, Some(policy)) = (lossy(old), lossy(new)) {
-            self.report(DeliveryWeakened, format!("with `{policy}`, a full queue loses deliveries"));
-        }
-    }
 }
 
 fn is_public(action: &Action) -> bool {
@@ -246,6 +264,33 @@ fn is_public(action: &Action) -> bool {
 
 fn is_true(condition: &Expr) -> bool {
     matches!(condition, Expr::Literal { value } if **value == true)
+}
+
+/// A test of the caller's fields refuses an anonymous caller, so what can admit one is a part that makes no such test.
+fn may_admit_anonymous(rule: &Expr) -> bool {
+    let reads_principal = |expr: &Expr| {
+        let mut is_found = false;
+        expr.for_each_ref(|id| is_found |= id.as_str() == reserved::PRINCIPAL);
+        is_found
+    };
+    match rule {
+        Expr::Literal { value } => **value != false && !value.is_null(),
+        Expr::Binary { operator: BinaryOperator::Or, left, right } => {
+            may_admit_anonymous(left) || may_admit_anonymous(right)
+        }
+        Expr::Binary { operator: BinaryOperator::And, left, right } => {
+            may_admit_anonymous(left) && may_admit_anonymous(right)
+        }
+        Expr::Conditional { when_true, when_false, .. } => {
+            may_admit_anonymous(when_true) || may_admit_anonymous(when_false)
+        }
+        Expr::Unary { operator: UnaryOperator::Not, operand }
+            if matches!(**operand, Expr::Call { function: Function::Required, .. }) =>
+        {
+            true
+        }
+        _ => !reads_principal(rule),
+    }
 }
 
 fn admits_all(rule: &Node) -> bool {
@@ -277,7 +322,7 @@ fn enforced(node: &Node) -> Option<Option<Id>> {
 }
 
 /// Where the state's value outlives the application's process, if it does.
-fn storing_place(graph: &Graph, id: Id, state: &State) -> Option<String> {
+pub(super) fn storing_place(graph: &Graph, id: Id, state: &State) -> Option<String> {
     match &state.persistence {
         _ if state.derivation.is_some() => None,
         _ if state.is_server() => Some("by the server".to_owned()),

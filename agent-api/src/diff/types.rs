@@ -14,6 +14,8 @@ pub(super) enum Use {
     Stored,
     /// An old client sends them, and the new type must take them.
     Sent,
+    /// An outside system sends them, and the new type must take them. Keys that it does not declare are dropped.
+    Received,
     /// They have the new type, and an old client reads them. It ignores fields and words that it does not know.
     Read,
 }
@@ -56,8 +58,14 @@ fn records_clash(old: &Entity, new: &Entity, usage: Use, pending: &mut Vec<(Id, 
     }
     let (old_fields, new_fields) = (by_id(old), by_id(new));
     for Field { id, value_type, .. } in &old.fields {
-        let Some(after) = new_fields.get(id) else { return Some(format!("the field `{id}` is gone")) };
-        if !agree(value_type, &after.value_type, usage, pending) {
+        let after = match new_fields.get(id) {
+            Some(after) => after,
+            None if usage == Use::Received => continue,
+            None => return Some(format!("the field `{id}` is gone")),
+        };
+        // Null fits any field that is not required, so for what is received, the test of that below covers null.
+        let before = if usage == Use::Received { value_type.bare() } else { value_type };
+        if !agree(before, &after.value_type, usage, pending) {
             return Some(format!("the field `{id}` changes from `{value_type}` to `{}`", after.value_type));
         }
     }

@@ -1,10 +1,12 @@
 //! The findings of `axiom check`, each on its token.
 
+use axiom_schema::json::UNRESOLVED_CONFLICT;
 use axiom_schema::{Finding, Id, Severity, with_stack};
 
 use super::locate::{Locator, is_repeated_node};
 use super::{Buffer, Span};
 use crate::graph::{Unreadable, in_policies};
+use crate::markers;
 use crate::rule::{Flaw, Presenter};
 
 const MOST_RELATED: usize = 4;
@@ -40,6 +42,19 @@ pub(super) fn unreadable(text: &str, finding: Finding, offset: usize) -> Diagnos
     Diagnostic { finding, span: start..start + width, related: Vec::new() }
 }
 
+/// One finding on the first marker of each merge conflict, if there is any. The text then holds two versions at once,
+/// so any other finding might be about neither.
+pub(super) fn conflicts(text: &str, pointer: &str, limit: usize) -> Option<Diagnostics> {
+    let blocks = markers::find(text);
+    let mut shown = Vec::new();
+    for block in blocks.iter().take(limit) {
+        let start = block.span.start;
+        let finding = *Unreadable::not_json(text, start, pointer, UNRESOLVED_CONFLICT).finding;
+        shown.push(Diagnostic { finding, span: start..text[..block.ours.start].trim_end().len(), related: Vec::new() });
+    }
+    (!blocks.is_empty()).then(|| Diagnostics { omitted: blocks.len() - shown.len(), shown })
+}
+
 impl Buffer {
     /// A node that is not JSON gets that finding alone; the others are checked against a repair of it.
     pub fn diagnostics(&mut self, limit: usize) -> Diagnostics {
@@ -59,6 +74,12 @@ impl Buffer {
             .iter()
             .filter_map(|piece| piece.error.as_ref().map(|error| (piece.start + error.offset, &*error.cause)));
         let breaks: Vec<_> = in_shell.chain(in_nodes).collect();
+
+        if breaks.iter().any(|(_, cause)| *cause == UNRESOLVED_CONFLICT)
+            && let Some(conflicts) = conflicts(&self.text, "", limit)
+        {
+            return conflicts;
+        }
 
         let not_json = |(offset, cause): &(usize, &str)| {
             unreadable(&self.text, *Unreadable::not_json(&self.text, *offset, "", cause).finding, *offset)

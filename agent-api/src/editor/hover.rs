@@ -165,7 +165,7 @@ impl Buffer {
                     is_server,
                     [
                         (is_system_only, "system-only"),
-                        (is_open, "open to anyone"),
+                        (is_open, "without authorization"),
                         (action.authorization.is_some(), "with authorization"),
                         (action.destructive, "destructive"),
                     ],

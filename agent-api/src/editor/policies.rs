@@ -6,10 +6,10 @@ use axiom_schema::shape::{self, Shape};
 use axiom_schema::{Id, Mention, Role, reserved, with_stack};
 
 use super::candidates::Slot;
-use super::diagnostics::unreadable;
+use super::diagnostics::{conflicts, unreadable};
 use super::locate::Locator;
 use super::{Buffer, Diagnostic, Diagnostics, Edit, Fix, Span, Symbol, meet};
-use crate::graph::in_policies;
+use crate::graph::{POLICIES, in_policies};
 use crate::references::Name;
 use crate::rule::Presenter;
 use crate::syntax::{Step, Syntax, Tree};
@@ -55,7 +55,8 @@ impl Buffer {
         let verdict = self.database.verdict();
         let text = self.graph().policies_text().unwrap_or_default();
         if let Some(cause) = self.graph().unreadable_policies() {
-            return Diagnostics { shown: vec![unreadable(text, (*cause.finding).clone(), cause.offset)], omitted: 0 };
+            let shown = vec![unreadable(text, (*cause.finding).clone(), cause.offset)];
+            return conflicts(text, POLICIES, limit).unwrap_or(Diagnostics { shown, omitted: 0 });
         }
         let mut flaws: Vec<_> =
             verdict.flaws(self.index(), None).filter(|flaw| in_policies(&flaw.finding.pointer).is_some()).collect();

@@ -57,13 +57,13 @@ impl Frame {
         self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
     }
 
-    /// The document without its `nodes`.
-    pub(crate) fn to_value(&self) -> Value {
-        let edges = || self.edges.iter().map(|edge| (edge.key().as_str(), edge.to_value())).collect();
+    /// The document without its `nodes`, with every digit of its numbers.
+    pub(crate) fn to_exact_value(&self) -> Value {
+        let edges = || self.edges.iter().map(|edge| (edge.key().as_str(), edge.member().to_exact_value())).collect();
         let members = self.members.iter().filter_map(|member| match member.key.as_str() {
             "nodes" => None,
             "edges" => Some(("edges", edges())),
-            key => Some((key, member.to_value())),
+            key => Some((key, member.to_exact_value())),
         });
         members.collect()
     }

@@ -13,6 +13,7 @@ use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 
 use super::rewrite::{line_of, rewrite};
+use crate::exact;
 use crate::syntax::quoted;
 
 pub(super) const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -40,6 +41,11 @@ impl Member {
 
     pub(crate) fn to_value(&self) -> Value {
         json::parse(&json::well_formed(self.value())).expect("a member's text is parsed before it is stored")
+    }
+
+    /// With a stand-in for each number that [`Self::to_value`] would round.
+    pub(crate) fn to_exact_value(&self) -> Value {
+        exact::parse(self.value())
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -232,14 +238,16 @@ impl Style {
     }
 
     /// A value that starts on `line`, which is a line break and its indentation. Without one it takes no more lines.
-    pub(super) fn print(&self, value: &Value, line: Option<&str>) -> String {
-        let (Self::Indented { indent, .. }, Some(line)) = (self, line) else { return value.to_string() };
+    pub(crate) fn print(&self, value: &Value, line: Option<&str>) -> String {
+        let (Self::Indented { indent, .. }, Some(line)) = (self, line) else {
+            return exact::with_numbers(value.to_string());
+        };
         let mut printed = Vec::new();
         let formatter = PrettyFormatter::with_indent(indent.as_bytes());
         let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter));
         written.expect("writing to memory cannot fail");
         // A line break in printed JSON is never inside a string.
-        String::from_utf8(printed).expect("serde_json writes UTF-8").replace('\n', line)
+        exact::with_numbers(String::from_utf8(printed).expect("serde_json writes UTF-8").replace('\n', line))
     }
 
     /// A member of an object, `depth` levels into the document.
@@ -252,9 +260,18 @@ impl Style {
 
     /// `old` with another value. The parts that stay the same keep their text.
     pub(crate) fn rewritten(&self, old: &Member, value: &Value) -> Member {
+        self.rewritten_from(old, &old.to_value(), value)
+    }
+
+    /// Likewise, for a value that was read with every digit of its numbers.
+    pub(crate) fn rewritten_exactly(&self, old: &Member, value: &Value) -> Member {
+        self.rewritten_from(old, &old.to_exact_value(), value)
+    }
+
+    fn rewritten_from(&self, old: &Member, old_value: &Value, value: &Value) -> Member {
         let (before, after) = old.surroundings();
         let mut text = before.to_owned();
-        axiom_schema::with_stack(|| rewrite(&mut text, self, line_of(before), old.value(), &old.to_value(), value));
+        axiom_schema::with_stack(|| rewrite(&mut text, self, line_of(before), old.value(), old_value, value));
         Member { key: old.key, value: before.len()..text.len(), text: (text + after).into() }
     }
 

@@ -10,6 +10,7 @@ mod parse;
 mod policies;
 mod rewrite;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,6 +29,9 @@ pub use parse::Unreadable;
 pub(crate) use parse::{in_chunks, in_parallel, nodes_span};
 pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyChange, PolicyFile, PolicyId, Splice};
 pub use policies::{PolicyKey, in_policies};
+pub(crate) use rewrite::line_of;
+
+use crate::exact;
 
 /// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no other.
 pub(crate) type Order = u64;
@@ -203,9 +207,15 @@ impl Graph {
     /// The same document, indented by two spaces. One with a repeated key is left as it is, since printing it anew
     /// would drop a value.
     pub fn reformatted(&self) -> Self {
-        let has_repeats = self.has_repeated_key();
-        let text = axiom_schema::with_stack(|| serde_json::to_string_pretty(self).ok().filter(|_| !has_repeats));
-        let graph = text.and_then(|text| Self::parse(&text).ok()).unwrap_or_else(|| self.clone());
+        let pretty = |graph: &Self| axiom_schema::with_stack(|| serde_json::to_string_pretty(graph)).ok();
+        let reprinted = || {
+            let text = match exact::with_stand_ins(&self.to_string()) {
+                Cow::Borrowed(_) => pretty(self)?,
+                Cow::Owned(text) => exact::with_numbers(pretty(&self.reparse(&text).ok()?)?),
+            };
+            Self::parse(&text).ok()
+        };
+        let graph = (!self.has_repeated_key()).then(reprinted).flatten().unwrap_or_else(|| self.clone());
         Self { policies: self.policies.clone(), ..graph }
     }
 }

@@ -57,7 +57,7 @@ impl<T> Stored<T> {
     {
         // The typed views are at hand, and tell most pairs apart.
         self.member.value() == other.member.value()
-            || (self.typed == other.typed && self.to_value() == other.to_value())
+            || (self.typed == other.typed && self.member.to_exact_value() == other.member.to_exact_value())
     }
 
     pub(crate) fn problems(&self) -> &[Problem] {

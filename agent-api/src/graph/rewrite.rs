@@ -122,7 +122,7 @@ impl<'a> Container<'a> {
 }
 
 /// The last line break in `gap`, with the indentation after it.
-pub(super) fn line_of(gap: &str) -> Option<&str> {
+pub(crate) fn line_of(gap: &str) -> Option<&str> {
     let newline = gap.rfind('\n')?;
     let line = &gap[newline - usize::from(gap[..newline].ends_with('\r'))..];
     Some(&line[..line.len() - line.trim_start_matches(WHITESPACE).len()])

@@ -38,7 +38,7 @@ fn forgeable(cx: &mut Check, action: &Action) {
         && action.authorization.as_ref().is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
     {
         let message =
-            format!("`{trigger_id}` runs this action on an event, but any client can run it with made-up arguments");
+            format!("`{trigger_id}` runs this action on an event, but a client can run it with made-up arguments");
         cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message).details(json!({"triggerId": trigger_id}));
     }
 }

@@ -6,7 +6,7 @@ use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id, reserved};
 use serde_json::Value;
 
-use super::{BYTES_IN_STATE, FIELD_OF_OTHER_ENTITY, TYPE_CONFUSION, outside, records};
+use super::{BYTES_IN_STATE, FIELD_OF_OTHER_ENTITY, TYPE_CONFUSION, dates, outside, records};
 use crate::check::{Check, Local};
 use crate::rule::Flaw;
 
@@ -172,6 +172,10 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
         (Value::String(text), Type::Primitive { primitive: Primitive::Binary }) if outside::is_raw_content(text) => {
             cx.report(&BYTES_IN_STATE, part, "this literal holds binary content")
         }
+        (Value::String(text), _) => match dates::form(cx, part, text, wanted) {
+            Some(flaw) => flaw,
+            None => return,
+        },
         _ => return,
     };
     // Empty text is how a form says "nothing chosen yet".

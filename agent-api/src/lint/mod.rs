@@ -7,8 +7,10 @@ mod anonymous;
 mod arguments;
 mod authority;
 mod cycle;
+mod dates;
 mod fit;
 mod ineffective;
+mod integers;
 mod operands;
 mod outside;
 mod records;
@@ -30,19 +32,21 @@ crate::rule::rules! {
     ALL, lints: true;
     Error AUTHORITY_MISMATCH,
     Error DEPENDENCY_CYCLE,
+    Error DUPLICATE_IDENTITY,
     Error FIELD_OF_OTHER_ENTITY,
     Error IMPOSSIBLE_WRITE,
     Error INCOMPLETE_RECORD,
+    Error INVALID_DATE,
     Error MISSING_ARGUMENT,
     Error PRINCIPAL_READ_ON_CLIENT,
     Error REF_OUT_OF_SCOPE,
+    Error ROUNDED_INTEGER,
     Error SERVER_ONLY_LEAK,
     Error TYPE_CONFUSION,
     Warning AUTHORIZATION_ADMITS_ANONYMOUS,
     Warning BLOB_NEVER_COMMITTED,
     Warning BYTES_IN_STATE,
     Warning CLIENT_STATE_ON_SERVER,
-    Warning DUPLICATE_IDENTITY,
     Warning FORGEABLE_SYSTEM_ACTION,
     Warning HIDDEN_DESTRUCTIVE_ACTION,
     Warning INEFFECTIVE_SETTING,
@@ -80,7 +84,10 @@ pub(crate) fn node(cx: &mut Check) {
 /// Called for every expression, sub-expressions too, with its locals in scope.
 pub(crate) fn expression(cx: &mut Check, expr: &Expr) {
     match expr {
-        Expr::Literal { value } => outside::data_urls(cx, value),
+        Expr::Literal { value } => {
+            outside::data_urls(cx, value);
+            integers::constant(cx, value);
+        }
         Expr::Ref { target_id } => scope::reference(cx, target_id),
         Expr::Field { source, field_id } => records::read(cx, source, field_id),
         Expr::Object { entity_id, entries } => records::object(cx, *entity_id, entries),

@@ -3,7 +3,7 @@
 use axiom_schema::graph::{BinaryOperator, Def, Expr, Function, Primitive, Type, UnaryOperator, Widget};
 
 use super::fit::{self, Slot};
-use super::{NON_BOOLEAN_CONDITION, TYPE_CONFUSION};
+use super::{NON_BOOLEAN_CONDITION, TYPE_CONFUSION, dates};
 use crate::check::Check;
 
 pub(super) fn node(cx: &mut Check) {
@@ -98,7 +98,10 @@ fn equality(cx: &mut Check, left: &Expr, right: &Expr) {
 
 fn comparable(cx: &mut Check, expr: &Expr, wanted: &Type) {
     match expr {
-        Expr::Literal { .. } => fit::expression(cx, expr, wanted, Slot::Loose),
+        Expr::Literal { .. } => {
+            fit::expression(cx, expr, wanted, Slot::Loose);
+            dates::equal_to(cx, expr, wanted);
+        }
         _ => {
             if let Some(found) = known_type(cx, expr).filter(|found| fit::differ(found, wanted)) {
                 cx.report(&TYPE_CONFUSION, expr, format!("this is {found}, which never equals {wanted}"))
@@ -109,9 +112,10 @@ fn comparable(cx: &mut Check, expr: &Expr, wanted: &Type) {
 }
 
 fn order(cx: &mut Check, left: &Expr, right: &Expr) {
-    if let (Some(one), Some(other)) = (known_type(cx, left), known_type(cx, right))
-        && fit::differ(&one, &other)
-    {
+    let (Some(one), Some(other)) = (known_type(cx, left), known_type(cx, right)) else { return };
+    dates::ordered_against(cx, left, &other);
+    dates::ordered_against(cx, right, &one);
+    if fit::differ(&one, &other) {
         let flaw = cx.report(&TYPE_CONFUSION, right, format!("{one} and {other} are ordered as text, not by value"));
         flaw.help("Compare two numbers, or two strings.");
         if [one, other].iter().all(|found| matches!(found.bare(), Type::Primitive { .. } | Type::Enum { .. })) {

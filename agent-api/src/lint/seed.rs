@@ -4,7 +4,7 @@ use axiom_schema::graph::{Primitive, Type};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::{BYTES_IN_STATE, DUPLICATE_IDENTITY, outside};
+use super::{BYTES_IN_STATE, DUPLICATE_IDENTITY, dates, integers, outside};
 use crate::check::Check;
 
 pub(super) fn node(cx: &mut Check) {
@@ -12,6 +12,7 @@ pub(super) fn node(cx: &mut Check) {
         && let Some(value) = &state.initial_value
     {
         outside::data_urls(cx, value);
+        integers::constant(cx, value);
         part(cx, value, &state.value_type);
     }
 }
@@ -21,6 +22,7 @@ fn part(cx: &mut Check, value: &Value, declared: &Type) {
         (Value::String(text), Type::Primitive { primitive: Primitive::Binary }) if outside::is_raw_content(text) => {
             cx.report(&BYTES_IN_STATE, value, "this seed holds binary content");
         }
+        (Value::String(text), _) => _ = dates::form(cx, value, text, declared),
         (Value::Array(items), Type::Collection { item_type }) => {
             identities(cx, items, item_type);
             items.iter().for_each(|item| part(cx, item, item_type));
@@ -38,13 +40,17 @@ fn part(cx: &mut Check, value: &Value, declared: &Type) {
 fn identities(cx: &mut Check, items: &[Value], item_type: &Type) {
     let entity_id = item_type.bare().entity().filter(|_| items.len() > 1);
     let Some(field_id) = entity_id.and_then(|id| cx.read.body(id)?.as_entity()?.identity_field_id) else { return };
+    let is_stored_by_server = cx.node.as_state().is_some_and(|state| state.is_server() && state.is_canonical());
     let mut positions = FxHashMap::default();
     for (position, item) in items.iter().enumerate() {
         let Some(identity) = item.get(field_id.as_str()).filter(|identity| !identity.is_null()) else { continue };
         let first = *positions.entry(identity).or_insert(position);
         if first != position {
             let message = format!("member {first} has the identity {identity} too, so no selector reaches this one");
-            cx.report(&DUPLICATE_IDENTITY, identity, message).field(field_id);
+            let flaw = cx.report(&DUPLICATE_IDENTITY, identity, message).field(field_id);
+            if !is_stored_by_server {
+                flaw.warning();
+            }
         }
     }
 }

@@ -5,25 +5,88 @@ use axiom_schema::shape::Path;
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
 
-use super::{Clash, Side, order};
-use crate::align::{Aligner, is_same, is_same_kind};
+use super::disputes::{Choice, Clash, Disputes};
+use super::wholes::{BOUND_KEYS, Wholes};
+use super::{ancestor, order};
+use crate::align::{Aligner, agree, is_same, is_same_kind};
+use crate::exact;
+use crate::markers::Side;
 
 /// Base, ours, theirs. `None` is absent.
 pub(super) type Versions<'a> = [Option<&'a Value>; 3];
 
+/// An action's conditions and what each tells a caller, which are paired by position.
+const PAIRED_KEYS: [&str; 2] = ["preconditions", "failureModes"];
+
 pub(super) struct Merger<'a> {
     pub node_id: Option<Id>,
-    pub aligner: Aligner,
-    pub prefer: Option<Side>,
-    pub clashes: &'a mut Vec<Clash>,
-}
-
-fn agree(one: Option<&Value>, other: Option<&Value>) -> bool {
-    one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| is_same(one, other))
+    pub aligner: &'a Aligner,
+    pub wholes: &'a Wholes,
+    pub disputes: &'a mut Disputes,
 }
 
 impl Merger<'_> {
-    pub(super) fn value(&mut self, at: &Path, versions @ [base, ours, theirs]: Versions) -> Option<Value> {
+    /// Merges a node or a policy.
+    pub(super) fn root(&mut self, versions: Versions) -> Option<Value> {
+        let Some(keys) = self.keys_that_would_blend(versions) else { return self.value(&Path::Root, versions) };
+        // One choice must cover all of these keys, so it is between two whole nodes. Each has the rest merged.
+        let choice = [(Side::Ours, versions[1]), (Side::Theirs, versions[2])].map(|(side, own)| {
+            let mut merged = self.trial(side, &Path::Root, versions).0?;
+            for key in keys {
+                put(merged.as_object_mut()?, key, own?.get(key).cloned());
+            }
+            Some(merged)
+        });
+        self.clash(&Path::Root, versions, choice)
+    }
+
+    /// What a merge would give if `side` decided, and its clashes. Nothing is recorded.
+    fn trial(&self, side: Side, at: &Path, versions: Versions) -> (Option<Value>, Vec<Clash>) {
+        let mut disputes = Disputes::decided_for(side);
+        let merged = Merger { disputes: &mut disputes, ..*self }.value(at, versions);
+        (merged, disputes.clashes)
+    }
+
+    fn keys_that_would_blend(&self, versions: Versions) -> Option<&'static [&'static str]> {
+        let [Some(base), Some(ours @ Value::Object(_)), Some(theirs @ Value::Object(_))] = versions else {
+            return None;
+        };
+        let differing = |keys: &[&str], one: &Value, other: &Value| {
+            keys.iter().filter(|key| !agree(ancestor::member(Some(one), key), other.get(key))).count()
+        };
+        let are_changed_by_both = |keys: &[&str]| differing(keys, base, ours) > 0 && differing(keys, base, theirs) > 0;
+        if are_changed_by_both(&PAIRED_KEYS) && self.would_mispair_guards(base, ours, theirs) {
+            return Some(&PAIRED_KEYS);
+        }
+        BOUND_KEYS.into_iter().find(|keys| are_changed_by_both(keys) && differing(keys, ours, theirs) > 1)
+    }
+
+    /// Whether merging each list by itself could give a condition a failure mode that neither side gave it.
+    fn would_mispair_guards(&self, base: &Value, ours: &Value, theirs: &Value) -> bool {
+        let [conditions, modes] =
+            PAIRED_KEYS.map(|key| [ancestor::member(Some(base), key), ours.get(key), theirs.get(key)]);
+        if [conditions, modes].iter().any(|[_, ours, theirs]| items(*ours).is_empty() && items(*theirs).is_empty()) {
+            return false;
+        }
+        let written: Vec<_> = pairs(conditions[1], modes[1]).chain(pairs(conditions[2], modes[2])).collect();
+        for side in [Side::Ours, Side::Theirs] {
+            let (merged_conditions, clashes) = self.trial(side, &Path::Root, conditions);
+            let (merged_modes, mode_clashes) = self.trial(side, &Path::Root, modes);
+            let is_written = |(condition, mode)| written.iter().any(|it| is_same(it.0, condition) && agree(it.1, mode));
+            // Clashes are settled one by one, so none may shift a list or depend on how another is settled.
+            let is_entangled =
+                |clash: &Clash| !agree(modes[1], modes[2]) || clash.ours.is_none() || clash.theirs.is_none();
+            if !mode_clashes.is_empty()
+                || clashes.iter().any(is_entangled)
+                || !pairs(merged_conditions.as_ref(), merged_modes.as_ref()).all(is_written)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn value(&mut self, at: &Path, versions @ [base, ours, theirs]: Versions) -> Option<Value> {
         if agree(base, theirs) || agree(ours, theirs) {
             return ours.cloned();
         }
@@ -31,50 +94,46 @@ impl Merger<'_> {
         if base == ours {
             return theirs.cloned();
         }
-        let merged = match (base, ours, theirs) {
-            (Some(a @ Value::Object(base)), Some(b @ Value::Object(ours)), Some(c @ Value::Object(theirs))) => {
-                (keys_match(a, b) && keys_match(a, c)).then(|| self.object(at, base, ours, theirs)).flatten()
-            }
-            (Some(Value::Array(base)), Some(Value::Array(ours)), Some(Value::Array(theirs))) => {
-                self.list(at, base, ours, theirs)
-            }
-            // Both sides began a list or a group of settings. Two new things with a kind or an id are not blended.
-            (None, Some(Value::Array(ours)), Some(Value::Array(theirs))) if !is_choice(at) => {
-                self.list(at, &[], ours, theirs)
-            }
-            (None, Some(Value::Object(ours)), Some(Value::Object(theirs))) if matches!(at, Path::Key(..)) => {
-                let is_thing = [ours, theirs].iter().any(|it| it.contains_key("kind") || it.contains_key("id"));
-                (!is_thing).then(|| self.object(at, &Map::new(), ours, theirs)).flatten()
+        let merged = if self.wholes.has_any(versions) { None } else { self.parts(at, versions) };
+        match merged {
+            Some(merged) => Some(merged),
+            None if agree(base, ours) => theirs.cloned(),
+            None => self.clash(at, versions, [ours.cloned(), theirs.cloned()]),
+        }
+    }
+
+    /// `None` if the versions do not have parts that correspond.
+    fn parts(&mut self, at: &Path, [base, ours, theirs]: Versions) -> Option<Value> {
+        match (base, ours?, theirs?) {
+            (Some(Value::Array(base)), Value::Array(ours), Value::Array(theirs)) => self.list(at, base, ours, theirs),
+            (None, Value::Array(ours), Value::Array(theirs)) if !is_choice(at) => self.list(at, &[], ours, theirs),
+            (_, ours @ Value::Object(_), theirs @ Value::Object(_)) if is_same_kind(ours, theirs) => {
+                let is_thing = |object: &Value| object.get("kind").or(object.get("id")).is_some();
+                let keys_correspond = match base {
+                    Some(base) => ancestor::is_unknown(base) || (base.is_object() && is_same_kind(base, ours)),
+                    // Both sides began a group of settings. Two new things with a kind or an id are not blended.
+                    None => matches!(at, Path::Key(..)) && !is_thing(ours) && !is_thing(theirs),
+                };
+                keys_correspond.then(|| self.object(at, base, ours, theirs))
             }
             _ => None,
-        };
-        merged.or_else(|| if agree(base, ours) { theirs.cloned() } else { self.clash(at, versions) })
+        }
     }
 
-    fn clash(&mut self, at: &Path, versions @ [_, our_value, their_value]: Versions) -> Option<Value> {
-        let [base, ours, theirs] = versions.map(Option::<&Value>::cloned);
-        self.clashes.push(Clash { node_id: self.node_id, pointer: at.to_string(), base, ours, theirs });
-        if self.prefer == Some(Side::Theirs) { their_value.cloned() } else { our_value.cloned() }
+    fn clash(&mut self, at: &Path, versions: Versions, choice: Choice) -> Option<Value> {
+        let [base, ours, theirs] = versions.map(|version| version.map(exact::reported));
+        self.disputes.settle(Clash { node_id: self.node_id, pointer: at.to_string(), base, ours, theirs }, choice)
     }
 
-    fn object(
-        &mut self,
-        at: &Path,
-        base: &Map<String, Value>,
-        ours: &Map<String, Value>,
-        theirs: &Map<String, Value>,
-    ) -> Option<Value> {
-        let sides = [base, ours, theirs];
-        let [base_keys, our_keys, their_keys] = sides.map(|side| side.keys().collect::<Vec<_>>());
-        let (earlier, mut merged) = (self.clashes.len(), Map::new());
+    pub(super) fn object(&mut self, at: &Path, base: Option<&Value>, ours: &Value, theirs: &Value) -> Value {
+        let [base_keys, our_keys, their_keys] = [base, Some(ours), Some(theirs)]
+            .map(|side| side.and_then(Value::as_object).into_iter().flat_map(Map::keys).collect::<Vec<_>>());
+        let mut merged = Map::new();
         for key in order::merged(&base_keys, &our_keys, &their_keys) {
-            merged.extend(self.value(&at.key(key), sides.map(|side| side.get(key))).map(|value| (key.clone(), value)));
+            let versions = [ancestor::member(base, key), ours.get(key), theirs.get(key)];
+            merged.extend(self.value(&at.key(key), versions).map(|value| (key.clone(), value)));
         }
-        if matches!(at, Path::Root) && mispairs_guards(&merged, ours, theirs) {
-            self.clashes.truncate(earlier);
-            return None;
-        }
-        Some(merged.into())
+        merged.into()
     }
 
     fn list(&mut self, at: &Path, base: &[Value], ours: &[Value], theirs: &[Value]) -> Option<Value> {
@@ -98,7 +157,7 @@ impl Merger<'_> {
             numbers.collect::<Vec<_>>()
         });
         let base_order: Vec<_> = (0..base.len()).collect();
-        if order::is_disputed(&base_order, &our_order, &their_order) {
+        if order::is_disputed(&base_order, &our_order, &their_order) || self.has_rival_additions(&items) {
             return None;
         }
         let positions: FxHashMap<_, _> =
@@ -106,26 +165,24 @@ impl Merger<'_> {
         let order = order::merged(&base_order, &our_order, &their_order);
         Some(order.iter().filter_map(|number| self.value(&at.index(positions[number]), items[*number])).collect())
     }
-}
 
-/// Whether each key still means what it did. After `a && b` became `(a && b) && c`, the other side's edit of the
-/// operator would land on the wrong one.
-fn keys_match(base: &Value, side: &Value) -> bool {
-    is_same_kind(base, side) && (base.get("kind").is_none() || !(holds(side, base) || holds(base, side)))
-}
-
-/// Only parts of the right size are compared, which keeps a deep expression from costing the square of its size.
-fn holds(outer: &Value, inner: &Value) -> bool {
-    fn size(value: &Value, visit: &mut impl FnMut(&Value, usize)) -> usize {
-        let members = value.as_object().into_iter().flat_map(Map::values);
-        let parts = members.chain(value.as_array().into_iter().flatten());
-        let count = 1 + parts.map(|part| size(part, visit)).sum::<usize>();
-        visit(value, count);
-        count
+    /// Whether both sides added operations or conditions for one purpose, so that keeping all would do it twice, or let
+    /// one side overwrite the other.
+    fn has_rival_additions(&self, items: &[Versions]) -> bool {
+        let (mut ours, mut theirs, mut is_one_replaced) = (Vec::new(), Vec::new(), false);
+        for item in items.iter().filter(|item| self.wholes.has_any(**item)) {
+            match *item {
+                [None, Some(added), None] => ours.push(added),
+                [None, None, Some(added)] => theirs.push(added),
+                [Some(_), None, None] => is_one_replaced = true,
+                _ => {}
+            }
+        }
+        let set_one_place = |one: &Value, other: &Value| {
+            one["kind"] == "set" && other["kind"] == "set" && is_same(&one["target"], &other["target"])
+        };
+        ours.iter().any(|one| theirs.iter().any(|other| is_one_replaced || set_one_place(one, other)))
     }
-    let (wanted, mut is_found) = (size(inner, &mut |_, _| {}), false);
-    size(outer, &mut |part, count| is_found |= count == wanted && is_same(part, inner));
-    is_found
 }
 
 /// Lists that allow everything when left out. Joining two new ones would allow what each side meant to forbid.
@@ -133,11 +190,22 @@ fn is_choice(at: &Path) -> bool {
     matches!(at, Path::Key(_, "allowedSources" | "acceptedMediaTypes"))
 }
 
-/// `preconditions` and `failureModes` are paired by position, which merging each on its own can upset.
-fn mispairs_guards(merged: &Map<String, Value>, ours: &Map<String, Value>, theirs: &Map<String, Value>) -> bool {
-    let lengths = |action: &Map<String, Value>| {
-        ["preconditions", "failureModes"].map(|key| action.get(key).and_then(Value::as_array).map_or(0, Vec::len))
+fn items(list: Option<&Value>) -> &[Value] {
+    list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Each condition with its failure mode, if it has one.
+fn pairs<'a>(
+    conditions: Option<&'a Value>,
+    modes: Option<&'a Value>,
+) -> impl Iterator<Item = (&'a Value, Option<&'a Value>)> {
+    items(conditions).iter().enumerate().map(move |(at, condition)| (condition, items(modes).get(at)))
+}
+
+/// Sets or removes a member.
+pub(super) fn put(object: &mut Map<String, Value>, key: &str, value: Option<Value>) {
+    match value {
+        Some(value) => object.insert(key.to_owned(), value),
+        None => object.shift_remove(key),
     };
-    let merged @ [conditions, modes] = lengths(merged);
-    modes > 0 && modes != conditions && merged != lengths(ours) && merged != lengths(theirs)
 }

@@ -52,7 +52,7 @@ struct ActionAccess {
 #[derive(Serialize)]
 #[serde(tag = "visibility", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 enum Visibility {
-    /// Sent to every client, known or not.
+    /// Sent to every client that may read state.
     Everyone {
         #[serde(skip_serializing_if = "Vec::is_empty")]
         reveals: Vec<Id>,

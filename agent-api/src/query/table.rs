@@ -231,7 +231,8 @@ pub enum Query {
         /// The action's id.
         action_id: Id,
     },
-    /// The server actions that have no `authorization`, and so admit every caller.
+    /// The server actions that have no `authorization`, and so admit every known caller. A server opens them to anonymous
+    /// callers only if the graph has no principal entity, or `requiresPrincipal` is `false`.
     GetUnauthorizedServerActions {},
     /// A state's `persistence` as it is declared, or `null`.
     GetPersistenceForState {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axiom_schema::graph::Theme;
 use axiom_schema::graph::{Expr, NodeKind, Op};
-use axiom_schema::json::pointer_step;
+use axiom_schema::json::{self, pointer_step};
 use axiom_schema::shape::{Part, ProblemKind, Shape};
 use axiom_schema::{FieldId, Id};
 use serde_json::{Value, json};
@@ -45,6 +45,9 @@ pub(super) struct Editor<'a> {
 impl Editor<'_> {
     fn perform(&mut self, operation: Operation) -> Edited {
         use Operation::*;
+        if operation.written_values().into_iter().any(json::holds_rounded_integer) {
+            return Err(json::ROUNDED_INTEGER.to_owned().into());
+        }
         let nothing = |()| Value::Null;
         let id = |id: Id| json!(id);
         match operation {

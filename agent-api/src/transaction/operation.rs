@@ -222,3 +222,54 @@ pub enum Operation {
         target: Option<Id>,
     },
 }
+
+impl Operation {
+    /// The JSON that it puts into the document.
+    pub(super) fn written_values(&self) -> Vec<&Value> {
+        use Operation::*;
+        let (objects, value) = match self {
+            AddNode { node: object }
+            | AddEntity { entity: object }
+            | AddState { state: object }
+            | AddAction { action: object }
+            | AddConstraint { constraint: object }
+            | AddRoute { route: object }
+            | AddView { view: object }
+            | AddContainer { container: object }
+            | AddText { text: object }
+            | AddRepeat { repeat: object }
+            | AddForm { form: object }
+            | AddConditional { conditional: object }
+            | AddInput { input: object }
+            | AddButton { button: object }
+            | AddFieldDisplay { display: object }
+            | UpdateNode { node: object }
+            | AddFieldToConstructors { value: object, .. }
+            | BindField { location: object, .. }
+            | DisplayField { source: object, .. }
+            | MergePresentation { patch: object, .. }
+            | MergeTheme { patch: object }
+            | SetPolicy { value: object, .. } => ([Some(object), None], None),
+            SetPresentation { presentation: object, .. }
+            | SetValueFormat { format: object, .. }
+            | SetResponsiveBehavior { r#override: object, .. }
+            | SetTheme { theme: object } => ([object.as_ref(), None], None),
+            PatchNode { value, .. } | SetGraphProperty { value, .. } => ([None, None], value.as_ref()),
+            AddField { field, seed_value, constructor_value, .. } => {
+                ([Some(field), constructor_value.as_ref()], seed_value.as_ref())
+            }
+            AddParameter { parameter, argument, .. } => ([Some(parameter), argument.as_ref()], None),
+            MoveNode { .. }
+            | RemoveNode { .. }
+            | RenameId { .. }
+            | RemoveField { .. }
+            | AppendChild { .. }
+            | AddEdge { .. }
+            | RemoveEdge { .. }
+            | SetUxRole { .. }
+            | SetDensity { .. }
+            | RemovePolicy { .. } => ([None, None], None),
+        };
+        objects.into_iter().flatten().flat_map(Map::values).chain(value).collect()
+    }
+}

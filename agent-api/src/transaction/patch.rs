@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Objection;
 use super::edit::{Edited, Editor};
+use crate::align::is_same;
 use crate::compact::plain_node;
 use crate::rule::Wanted;
 
@@ -42,7 +43,7 @@ fn check_expectation(id: Id, mut node: Value, pointer: &str, expected: Value) ->
         Some(found) => {
             set(&mut node, pointer, expected)?;
             let plain = plain_node(id, &node).map_err(|reason| format!("`expect` is unreadable: {reason}"))?;
-            plain.pointer(pointer).is_some_and(|expected| is_equal(found, expected))
+            plain.pointer(pointer).is_some_and(|expected| is_same(found, expected))
         }
         None => expected.is_null(),
     };
@@ -51,20 +52,6 @@ fn check_expectation(id: Id, mut node: Value, pointer: &str, expected: Value) ->
     }
     let found = found.map_or("nothing".to_owned(), |found| axiom_schema::shortened(&found.to_string(), QUOTED));
     Err(format!("`expect` differs from what `{id}` has at {pointer}, which is {found}").into())
-}
-
-/// Key order makes no difference, nor does writing 1 as 1.0.
-fn is_equal(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
-        (Value::Array(one), Value::Array(other)) => {
-            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| is_equal(one, other))
-        }
-        (Value::Object(one), Value::Object(other)) => {
-            one.len() == other.len() && one.iter().all(|(key, one)| other.get(key).is_some_and(|it| is_equal(one, it)))
-        }
-        _ => one == other,
-    }
 }
 
 /// Replaces a value, adds a key, or appends an item under `-` or the list's length.

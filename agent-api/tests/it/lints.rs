@@ -271,3 +271,60 @@ fn only_a_commit_commits_a_blob() {
         &["warning BLOB_NEVER_COMMITTED /act/operations/0/operations/0/value/targetId"],
     );
 }
+
+fn seeded(value_type: &str, seed: impl Into<Value>) -> Value {
+    json!({"id": "seeded", "kind": "state", "valueType": primitive(value_type), "initialValue": seed.into()})
+}
+
+#[test]
+fn an_integer_must_survive_as_a_double() {
+    check(json!([seeded("number", 9_007_199_254_740_993_u64)]), &["error ROUNDED_INTEGER /seeded/initialValue"]);
+    check(json!([seeded("number", 9_007_199_254_740_994_u64), text(literal(1e30))]), &[]);
+    let ids = literal(json!([1, -1_234_567_890_123_456_781_i64]));
+    check(json!([text(ids)]), &["error ROUNDED_INTEGER /text/value/value/1"]);
+
+    let file = json!({"nodes": {"seeded": seeded("number", 7)}}).to_string();
+    for (number, count) in [("123456789012345678901234567890", 1), ("1.2345678901234567890123e29", 0)] {
+        let report = validate(&Graph::parse(&file.replace('7', number)).unwrap(), None);
+        assert!(report.valid);
+        assert_eq!(report.lints.iter().filter(|lint| lint.code == "ROUNDED_INTEGER").count(), count);
+    }
+}
+
+#[test]
+fn a_date_has_one_form() {
+    for (value_type, right, wrong) in [
+        ("date", ["2024-02-29", "2000-02-29", ""], ["1900-02-29", "31/12/2020", "2024-01-01T00:00:00Z", "2024-1-1"]),
+        (
+            "datetime",
+            ["2024-01-01T08:00:00+09:00", "2024-01-01 23:59:60.5z", "2024-01-01T00:00:00.000Z"],
+            ["2024-01-01", "2024-01-01T08:00:00", "2024-01-01T24:00:00Z", "2024-01-01T00:00:0éZ"],
+        ),
+    ] {
+        for seed in right {
+            check(json!([seeded(value_type, seed)]), &[]);
+        }
+        for seed in wrong {
+            check(json!([seeded(value_type, seed)]), &["error INVALID_DATE /seeded/initialValue"]);
+            let written = json!([seeded(value_type, ""), action(&[set("seeded", literal(seed))])]);
+            check(written, &["error INVALID_DATE /act/operations/0/value"]);
+        }
+    }
+    let compared = |operator, other: &str| json!([text(binary(call("now", &[]), operator, literal(other)))]);
+    for bound in ["2024", "2024-06", "2024-06-01", "2024-06-01T00:00:00Z"] {
+        check(compared("gt", bound), &[]);
+    }
+    check(compared("gt", "31/12/2020"), &["error INVALID_DATE /text/value/right"]);
+    check(compared("eq", "2024-06-01"), &["error INVALID_DATE /text/value/right"]);
+    check(compared("gt", "2024-06-01T08:00:00+09:00"), &["warning INVALID_DATE /text/value/right"]);
+    check(compared("eq", "2024-06-01T00:00:00Z"), &["warning INVALID_DATE /text/value/right"]);
+}
+
+#[test]
+fn a_repeated_identity_is_an_error_where_the_server_stores_it() {
+    for (authority, severity) in [("server", "error"), ("client", "warning")] {
+        let twice = json!({"id": "twice", "kind": "state", "authority": authority, "initialValue": [{"code": "a"}, {"code": "a"}],
+            "valueType": {"kind": "collection", "itemType": {"kind": "entity", "entityId": "order"}}});
+        check(json!([twice]), &[&format!("{severity} DUPLICATE_IDENTITY /twice/initialValue/1/code")]);
+    }
+}

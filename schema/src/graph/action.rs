@@ -74,7 +74,8 @@ records! {
         /// Must hold after the operations, or all is rolled back.
         #[serde(default)]
         pub postconditions: Vec<Expr>,
-        /// Who may run a server action; everyone if left out. It sees `axiom_principal` and state, not parameters.
+        /// Who may run a server action. It sees `axiom_principal` and state, not parameters. If left out, every known
+        /// caller may; the literal `true` admits anonymous ones too.
         pub authorization: Option<Expr>,
         pub invocation: Option<Invocation>,
         /// Marks an action that loses data.

@@ -109,7 +109,7 @@ records! {
         /// Whether the authority refuses to start without it.
         #[serde(default)]
         pub required: bool,
-        /// Exponential, 5 attempts, 1000 ms if left out.
+        /// Exponential, 5 attempts, 1000 ms if left out; a server then starts the subscription again.
         pub reconnect: Option<Retry>,
     }
 
@@ -156,7 +156,7 @@ records! {
         pub accepted_media_types: Option<Vec<String>>,
         /// No limit if left out.
         pub max_size_bytes: Option<f64>,
-        /// For commits and deletions. One attempt if left out.
+        /// For commits and deletions. If left out, a server tries until one succeeds or the store refuses it for good.
         pub retry: Option<Retry>,
     }
 }

@@ -5,7 +5,7 @@ use super::{keywords, tagged};
 use crate::Id;
 
 keywords! {
-    /// A scalar. Dates, times and binary content are strings whose format is not checked.
+    /// A scalar. A `date` is text as `YYYY-MM-DD`, a `datetime` is RFC 3339 text, and `binary` content is any text.
     #[shape(unknown = Untypable)]
     Primitive { String, Number, Boolean, Date, Datetime, Binary }
 }

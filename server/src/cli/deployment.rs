@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use axiom_agent_api::{Side, markers};
 use axiom_host::Setup;
 use axiom_host::deployment::{Deployment, Mend, Problem};
 use axiom_providers::{Context, PersistenceConfig};
 use axiom_runtime::KeyOrder;
-use axiom_schema::{Finding, Severity, json};
+use axiom_schema::shape::Path as JsonPath;
+use axiom_schema::{Finding, Severity, json, with_stack};
+use serde_json::Value;
 
 use super::init::shell_word;
 use super::terminal::{complain, counted, inert, print, print_to_stderr};
@@ -24,7 +27,7 @@ pub(super) struct Arguments {
     /// The deployment file to write, update or check
     #[arg(long, value_name = "FILE", default_value = USUAL_FILE)]
     deployment: PathBuf,
-    /// Carry the file over to the graph's present plan, and show what changed
+    /// Carry the file over to the graph's present plan, and show what changed. Settles a merge conflict in `planHash`
     #[arg(long)]
     update: bool,
     /// Grant all that the plan needs of an integration, a storage or the cache, or one operation
@@ -33,7 +36,7 @@ pub(super) struct Arguments {
     /// Write nothing; fail if the file does not fit the plan. The environment is not looked at
     #[arg(long, conflicts_with_all = ["update", "grant"])]
     check: bool,
-    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }
@@ -53,9 +56,14 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         };
     }
     let (mut deployment, mut changes, old) = if arguments.update {
-        let mut deployment = file.read()?;
-        let old = deployment.text();
-        let changes = deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
+        file.load()?;
+        let had_conflict = file.drop_derived_conflicts()?;
+        let mut deployment = file.parse()?;
+        let old = if had_conflict { String::new() } else { deployment.text() };
+        let mut changes = deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
+        if had_conflict {
+            changes.insert(0, "settled the merge conflict, which was only in what follows from the plan".to_owned());
+        }
         (deployment, changes, Some(old))
     } else if path.symlink_metadata().is_ok() {
         return Err(Stop::not_done(format!("{name} already exists; add --update to change it")));
@@ -97,6 +105,20 @@ pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
     file.read()?.persistence().map_err(|problems| file.refuse(problems))
 }
 
+/// Collects the pointers at which two versions of a deployment differ, apart from what follows from the plan. It gives
+/// no values, since a secret may have been written into the file.
+fn differences(at: &JsonPath, ours: Option<&Value>, theirs: Option<&Value>, places: &mut Vec<String>) {
+    match (ours, theirs) {
+        _ if ours == theirs || matches!(at, JsonPath::Key(JsonPath::Root, "planHash" | "grantsNeeded")) => {}
+        (Some(Value::Object(ours)), Some(Value::Object(theirs))) => {
+            for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
+                differences(&at.key(key), ours.get(key), theirs.get(key), places);
+            }
+        }
+        _ => places.push(format!("`{at}`")),
+    }
+}
+
 /// A deployment file, and what a command that mends it must be given.
 struct File<'a> {
     path: &'a Path,
@@ -107,6 +129,16 @@ struct File<'a> {
 
 impl File<'_> {
     fn read(&mut self) -> Result<Deployment, Stop> {
+        self.load()?;
+        if self.drop_derived_conflicts()? {
+            let (name, command) = (self.path.display(), self.command());
+            let message = format!("{name} has a merge conflict over its plan; to settle it, run `{command} --update`");
+            return Err(Stop { status: Status::Wrong, message });
+        }
+        self.parse()
+    }
+
+    fn load(&mut self) -> Result<(), Stop> {
         let name = self.path.display();
         let text = read_text(self.path).map_err(|error| {
             let mut stop = Stop::from(error.refusal("GRAPH_UNREADABLE", &name));
@@ -116,6 +148,40 @@ impl File<'_> {
             stop
         })?;
         self.text = without_bom(&text).to_owned();
+        Ok(())
+    }
+
+    /// Takes our side of the text's merge conflicts, if the sides differ only in keys that an update writes anew.
+    /// Any other difference is for a person to settle, and is refused by name. Returns whether there was a conflict.
+    fn drop_derived_conflicts(&mut self) -> Result<bool, Stop> {
+        let Some(first) = markers::find(&self.text).into_iter().next() else { return Ok(false) };
+        let [ours, theirs] = [Side::Ours, Side::Theirs].map(|side| markers::resolved(&self.text, side));
+        let disputed = match [&ours, &theirs].map(|text| json::parse::<Value>(text)) {
+            [Ok(ours), Ok(theirs)] => {
+                let mut places = Vec::new();
+                with_stack(|| differences(&JsonPath::Root, Some(&ours), Some(&theirs), &mut places));
+                if places.is_empty() {
+                    None
+                } else {
+                    Some(format!("the sides of a merge conflict differ at {}", places.join(", ")))
+                }
+            }
+            _ => {
+                let line = Position::START.after(&self.text[..first.span.start]).line;
+                Some(format!("a side of the merge conflicts from line {line} on is not JSON"))
+            }
+        };
+        if let Some(disputed) = disputed {
+            let (name, command) = (self.path.display(), self.command());
+            let message = format!("{name}: {disputed}; settle that by hand, then run `{command} --update`");
+            return Err(Stop { status: Status::Wrong, message });
+        }
+        self.text = ours;
+        Ok(true)
+    }
+
+    fn parse(&self) -> Result<Deployment, Stop> {
+        let name = self.path.display();
         let document = json::parse(&self.text).map_err(|error| Stop {
             status: Status::Wrong,
             message: format!("{name}:{}:{}: {}", error.line, error.column, error.message),

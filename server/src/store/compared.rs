@@ -30,11 +30,20 @@ impl Compared {
     }
 
     /// Unless each tells its policies, all get those of the last, so that they do not differ there.
-    pub(crate) fn alike<const N: usize>(all: [Self; N]) -> [Graph; N] {
+    pub(crate) fn make_alike(all: &mut [Self]) {
         if all.iter().all(|version| version.tells_policies) {
-            return all.map(|version| version.graph);
+            return;
         }
-        let last = all[N - 1].graph.clone();
-        all.map(|version| version.graph.with_policies(last.policies_text()))
+        if let Some((last, others)) = all.split_last_mut() {
+            for version in others {
+                version.graph = version.graph.with_policies(last.graph.policies_text());
+            }
+        }
+    }
+
+    /// The graphs, after [`Self::make_alike`].
+    pub(crate) fn alike<const N: usize>(mut all: [Self; N]) -> [Graph; N] {
+        Self::make_alike(&mut all);
+        all.map(|version| version.graph)
     }
 }

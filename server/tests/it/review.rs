@@ -8,7 +8,7 @@ use crate::support::{AXIOM, Client, Folder, GRAPH, Ran, STARTER, addition, asser
 
 const HOSTILE: &str = "\"a\" <img src=x> | `b` \\| @all\n::error::boom\u{1b}[2J\u{2028}::error::";
 
-fn starter_with(edit: impl FnOnce(&mut Value)) -> String {
+pub fn starter_with(edit: impl FnOnce(&mut Value)) -> String {
     let mut document = parse(STARTER);
     edit(&mut document["nodes"]);
     format!("{document:#}\n")
@@ -33,17 +33,17 @@ fn commands_with(part: &str) -> &'static str {
 }
 
 /// With the set-up that the manual gives, and none of the user's.
-struct Repository(Folder);
+pub struct Repository(pub Folder);
 
 impl Repository {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let repository = Self(Folder::with(starter_with(|_| {})));
         let setup = commands_with(".gitattributes");
         repository.shell(&format!("git init -qb main\n{setup}git add .\ngit commit -qm base")).exits(0);
         repository
     }
 
-    fn shell(&self, script: &str) -> Ran {
+    pub fn shell(&self, script: &str) -> Ran {
         let path = format!("{}:{}", Path::new(AXIOM).parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = self.0.command("sh", &["-ec", script]);
         command.env_clear().env("PATH", path).env("GIT_CONFIG_NOSYSTEM", "1");
@@ -52,7 +52,7 @@ impl Repository {
         Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
-    fn merge(&self, name: &str, ours: &str, theirs: &str) -> Ran {
+    pub fn merge(&self, name: &str, ours: &str, theirs: &str) -> Ran {
         self.0.write(name, theirs);
         self.shell("git checkout -qb theirs; git add .; git commit -qm theirs; git checkout -q main").exits(0);
         self.0.write(name, ours);
@@ -94,8 +94,9 @@ fn a_hostile_name_stays_text() {
     folder.write("theirs", action(json!([{"id": HOSTILE, "name": HOSTILE}])));
     let diff = |format| folder.run(&["diff", "old", GRAPH, "--format", format]).exits(0);
     assert_eq!(diff("json").json()["risks"][0]["nodeId"], HOSTILE);
+    folder.write("ours", folder.read(GRAPH));
     let (markdown, conflict) =
-        (diff("markdown").stdout, folder.run(&["merge", "old", GRAPH, "theirs"]).exits(1).stderr);
+        (diff("markdown").stdout, folder.run(&["merge", "old", "ours", "theirs"]).exits(1).stderr);
     for text in [&diff("human").stdout, &folder.run(&["diff", "/dev/null", GRAPH]).stdout, &markdown, &conflict] {
         assert!(text.contains("boom") && !text.contains(['\u{1b}', '\u{2028}']), "{text}");
         assert!(!text.lines().any(|line| line.trim_start().starts_with("::")), "{text}");
@@ -193,7 +194,8 @@ fn branches_that_change_one_value_conflict_by_name_until_a_side_is_chosen() {
         &stderr,
         "conflict: `text_heading` at /value\n    base:   \"Tasks\"\n    ours:   \"Jobs\"\n    theirs: \"Chores\"\n",
     );
-    assert_eq!(repository.0.read(GRAPH), ours);
+    let marked = "<<<<<<< ours\n      \"value\": \"Jobs\",\n=======\n      \"value\": \"Chores\",\n>>>>>>> theirs\n";
+    assert_eq!(repository.0.read(GRAPH), ours.replace("      \"value\": \"Jobs\",\n", marked));
     assert_has(&repository.shell("git diff --cached").exits(0).stdout, "Unmerged path app.axiom.json");
 
     let recipe = commands_with("--prefer theirs");
@@ -202,7 +204,7 @@ fn branches_that_change_one_value_conflict_by_name_until_a_side_is_chosen() {
 }
 
 #[test]
-fn a_merge_that_fails_leaves_ours_alone() {
+fn a_new_error_is_a_conflict_unless_it_is_allowed() {
     let ours = STARTER.replace("action_add_task", "action_create_task");
     let folder = Folder::with(&ours);
     folder.write("base", STARTER);
@@ -212,8 +214,10 @@ fn a_merge_that_fails_leaves_ours_alone() {
             nodes["extra"] = json!({"id": "extra", "kind": "diagnostic", "actionId": "action_add_task"})
         }),
     );
-    folder.write("cut", &STARTER[..900]);
     assert_has(&folder.run(&["merge", "base", GRAPH, "theirs"]).exits(1).stderr, "at /nodes/extra/actionId");
+    assert_has(&folder.read(GRAPH), "=======\n    },\n    \"extra\": {");
+    folder.write(GRAPH, &ours);
+    folder.write("cut", &STARTER[..900]);
     assert_has(&folder.run(&["merge", "base", GRAPH, "cut"]).exits(1).stderr, "(theirs) cut:");
     assert_has(&folder.run(&["merge", "missing", GRAPH, "theirs"]).exits(2).stderr, "(base) missing");
     assert_eq!(folder.read(GRAPH), ours);

@@ -42,7 +42,7 @@ pub(crate) fn policy_file(file: &PolicyFile) -> Vec<Flaw> {
 
 /// All findings about one declaration. Their pointers start at it, so that moving it changes none of them.
 pub(crate) fn policy(read: &Reader, id: PolicyId, declaration: &Declaration) -> Vec<Flaw> {
-    let cx = Check::new(read, &STAND_IN);
+    let cx = Check { text: &declaration.text, ..Check::new(read, &STAND_IN) };
     let mut flaws = match &declaration.policy {
         Policy::Outbound(it) => cx.declaration(id, declaration, it, Check::outbound),
         Policy::ServerCache(it) => cx.declaration(id, declaration, it, Check::server_cache),

@@ -41,7 +41,7 @@ impl Random {
         match self.0.u8(..if depth == 0 { 6 } else { 8 }) {
             0 => json!([null, true, false])[self.0.usize(..3)].clone(),
             1 => self.0.i8(..).into(),
-            2 => json!([u64::MAX, i64::MIN, -0.0, 1.0, 1e21, 5e-324])[self.0.usize(..6)].clone(),
+            2 => json!([1_u64 << 63, i64::MIN, -0.0, 1.0, 1e21, 5e-324])[self.0.usize(..6)].clone(),
             3 => f64::from_bits(self.0.u64(..)).into(),
             4 => self.word().into(),
             5 => self.some::<_, String>(|random| random.0.char(..)).into(),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::align::is_same;
+use crate::exact;
 
 /// Declares each kind of policy by its type, its key in the file, and its member of [`Policies`].
 macro_rules! kinds {
@@ -146,7 +147,7 @@ impl Declaration {
 
     /// Whether both have the same JSON, however it is laid out.
     pub(crate) fn same_as(&self, other: &Self) -> bool {
-        self.text == other.text || is_same(&self.to_value(), &other.to_value())
+        self.text == other.text || is_same(&exact::parse(&self.text), &exact::parse(&other.text))
     }
 
     pub(crate) fn has_problem(&self, kind: ProblemKind) -> bool {

@@ -1,11 +1,12 @@
 //! Edits of the policies' text. Each replaces one stretch of it, and new text looks like the text around it.
 
 use axiom_schema::shape::ProblemKind;
-use axiom_schema::{json, with_stack};
+use axiom_schema::with_stack;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Listed, PolicyKey};
+use crate::exact;
 use crate::graph::Graph;
 use crate::graph::layout::{self, Style, WHITESPACE, offset_in};
 use crate::graph::rewrite::{line_of, rewrite};
@@ -64,9 +65,9 @@ impl Graph {
 }
 
 impl Page<'_> {
+    /// With every digit of its numbers.
     pub(crate) fn to_value(&self) -> Value {
-        let value = |text| json::parse::<Value>(&json::well_formed(text)).expect("the file is readable");
-        self.members.iter().map(|member| (&*member.key, value(member.value))).collect()
+        self.members.iter().map(|member| (&*member.key, exact::parse(member.value))).collect()
     }
 
     /// Gives the whole file another value. The parts that stay the same keep their text.

@@ -1,4 +1,4 @@
-use axiom_agent_api::{Diff, Merge, Side, Workspace};
+use axiom_agent_api::{Diff, Merge, Side, Workspace, markers};
 
 use super::*;
 use crate::transactions::commit;
@@ -87,4 +87,24 @@ fn a_merge_reports_what_the_graph_of_one_side_does_to_the_policies_of_the_other(
     let (base, hidden) = (shop().with_policies(None), edited(json!({"/nodes/score/serverOnly": true})));
     let merge = Merge::of(&base, &hidden.with_policies(None), &shop(), None).unwrap();
     assert_eq!(Vec::from_iter(merge.errors.iter().map(|it| &it.pointer)), ["policies#/streamPolicy/0/stateIds/0"]);
+    let text = crate::review::conflicts::marked(&[base], &hidden.with_policies(None), &shop()).policies.unwrap();
+    let [block] = &markers::find(&text)[..] else { panic!("{text}") };
+    assert!(block.ours.is_empty() && text[block.theirs.clone()].contains("/scores"), "{text}");
+}
+
+#[test]
+fn a_rule_or_a_request_comes_from_one_side() {
+    for (ours, theirs, place) in [
+        (
+            json!({"/streamPolicy/1/authorization/operator": "neq"}),
+            json!({"/streamPolicy/1/authorization/right/value": "x"}),
+            "policies#/streamPolicy/1/authorization",
+        ),
+        (json!({"/outbound/0/method": "head"}), json!({"/outbound/0/path": "/cost"}), "policies#/outbound/0"),
+    ] {
+        let ours = edited(ours);
+        let merge = Merge::of(&shop(), &ours, &edited(theirs), Some(Side::Ours)).unwrap();
+        assert_eq!(Vec::from_iter(merge.clashes.iter().map(|it| &it.pointer)), [place]);
+        assert_eq!(merge.graph.policies_text(), ours.policies_text());
+    }
 }

@@ -48,9 +48,9 @@ fn an_edit_follows_its_item() {
         json!({"orders/initialValue": [{"number": "b", "status": "open"}, {"number": "a", "status": "paid"}]}),
     );
     gives(
-        json!({"reset/guards/0": null, "reset/guards/0/condition/operator": "lte"}),
+        json!({"reset/guards/0": null}),
         json!({"reset/guards/1/condition/right/value": 99}),
-        json!({"reset/guards/0": null, "reset/guards/0/condition": binary(read("to"), "lte", literal(99))}),
+        json!({"reset/guards/0": null, "reset/guards/0/condition": binary(read("to"), "lt", literal(99))}),
     );
     // Another record in the same place is not the one that was edited.
     clashes(
@@ -81,11 +81,50 @@ fn a_true_conflict_is_named() {
     let fields =
         |order: [usize; 3]| json!({"order/fields": order.map(|at| document()["nodes"]["order"]["fields"][at].clone())});
     clashes(fields([1, 0, 2]), fields([0, 2, 1]), "order/fields");
-    clashes(
-        json!({"wipe/preconditions": [literal(1)]}),
-        json!({"wipe/preconditions": [literal(2)], "wipe/failureModes": [{"code": "two"}]}),
-        "wipe",
-    );
+}
+
+#[test]
+fn two_edits_of_one_rule_type_or_operation_are_never_blended() {
+    let nodes = &document()["nodes"];
+    for (ours, theirs, place) in [
+        (json!({"operator": "neq"}), json!({"right/value": "guest"}), "is_admin/expression"),
+        (json!({"values/0": null}), json!({"values/+2": "lost"}), "order/fields/1/valueType"),
+        (json!({"target/stateId": "zoom"}), json!({"value": literal(0)}), "reset/operations/0"),
+        (json!({"condition/operator": "neq"}), json!({"failureMode/code": "tiny"}), "reset/guards/0"),
+        (json!({"kind": "interval"}), json!({"afterMs": 2}), "early/when"),
+    ] {
+        let below = |edits: Value| -> Value {
+            edits.as_object().unwrap().iter().map(|(key, value)| (format!("{place}/{key}"), value.clone())).collect()
+        };
+        let (ours, theirs) = (below(ours), below(theirs));
+        clashes(ours.clone(), theirs.clone(), place);
+        let [base, ours, theirs] = [json!({}), ours, theirs].map(|edits| graph(&edited(edits)));
+        for (side, whole) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
+            assert_eq!(json!(Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph), json!(whole));
+        }
+    }
+    let swapped = json!({"final/previousScopeId": "is", "final/proposedScopeId": "was"});
+    clashes(swapped, json!({"final/expression": field("was", "status")}), "final");
+    let zoom_to = |number| json!({"tick/operations/+1": set("zoom", literal(number))});
+    clashes(zoom_to(1), zoom_to(2), "tick/operations");
+    let invoking = |ids: [&str; 2]| json!({"tick/operations": ids.map(|id| json!({"kind": "invoke", "actionId": id}))});
+    clashes(invoking(["a", "b"]), invoking(["c", "d"]), "tick/operations");
+
+    let input = |state, field| {
+        let location = json!({"kind": "field", "target": {"kind": "state", "stateId": state}, "fieldId": field});
+        graph(&edited(json!({"edit": {"id": "edit", "kind": "input", "binding": {"location": location}}})))
+    };
+    let merged = Merge::of(&input("a", "x"), &input("b", "x"), &input("a", "y"), None).unwrap();
+    assert_eq!(merged.clashes[0].pointer, "/binding/location");
+
+    // Data that only looks like an expression is merged by key.
+    let noted = |operator, role| {
+        let mut rule = nodes["is_admin"]["expression"].clone();
+        (rule["operator"], rule["right"]["value"]) = (json!(operator), json!(role));
+        graph(&edited(json!({"title/metadata": rule})))
+    };
+    let merged = Merge::of(&noted("eq", "a"), &noted("neq", "a"), &noted("eq", "b"), None).unwrap();
+    assert_eq!(json!(merged.graph), json!(noted("neq", "b")));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Diffs and merges.
 
 mod changes;
+pub mod conflicts;
 mod merges;
 mod properties;
 mod risks;

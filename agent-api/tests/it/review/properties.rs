@@ -2,6 +2,10 @@
 
 use axiom_agent_api::{Change, ChangeKind, Side, Workspace};
 
+use axiom_schema::graph::{Expr, Location, Node, Type};
+use axiom_schema::shape::{Shape, decode_value};
+
+use super::conflicts::{chosen, marked};
 use super::*;
 use crate::transactions::random::Editor;
 
@@ -84,4 +88,66 @@ fn lists_merge_as_sets_and_keep_one_sides_order() {
         assert_eq!(kept(&result), kept(leader), "{base:?} {ours:?} {theirs:?}");
         assert_eq!(result.len(), kept(leader).len() + follower.iter().filter(|id| **id >= 10).count());
     }
+}
+
+/// The pointer to each outermost expression, location and type of a node.
+fn formulas(node: &Value) -> Vec<String> {
+    let mut pointers = Vec::new();
+    decode_value::<Node>(node).0.for_each_part(|part, at| {
+        let is_formula = part.is::<Expr>() || part.is::<Location>() || part.is::<Type>();
+        pointers.extend((is_formula && at.find(node).is_some()).then(|| at.to_string()));
+        !is_formula
+    });
+    pointers
+}
+
+/// Respells one leaf, and leaves every `kind`, so that two such edits could be joined key by key.
+fn edit_a_leaf(value: &mut Value, rng: &mut fastrand::Rng) {
+    let parts: Vec<_> = match value {
+        Value::Object(members) => members.iter_mut().filter(|(key, _)| *key != "kind").map(|(_, part)| part).collect(),
+        Value::Array(items) => items.iter_mut().collect(),
+        leaf => return *leaf = format!("edit_{}", rng.u32(..)).into(),
+    };
+    if let Some(part) = rng.choice(parts) {
+        edit_a_leaf(part, rng);
+    }
+}
+
+#[test]
+fn each_expression_of_a_merge_is_whole_from_one_version() {
+    let mut editor = Editor::new(4);
+    let mut clashes = 0;
+    for _ in 0..6 {
+        let base = Graph::parse(&editor.file()).unwrap();
+        let (rng, old) = (&mut editor.rng, json!(base));
+        let sides = [(); 2].map(|()| {
+            let mut side = old.clone();
+            for node in side["nodes"].as_object_mut().unwrap().values_mut() {
+                for pointer in formulas(node) {
+                    if rng.bool() {
+                        edit_a_leaf(node.pointer_mut(&pointer).unwrap(), rng);
+                    }
+                }
+            }
+            side
+        });
+        let [ours, theirs] = sides.each_ref().map(graph);
+        let text = marked(std::slice::from_ref(&base), &ours, &theirs).graph;
+        let mut results = vec![chosen(&text, || if rng.bool() { Side::Ours } else { Side::Theirs })];
+        for side in [Side::Ours, Side::Theirs] {
+            let merge = Merge::of(&base, &ours, &theirs, Some(side)).unwrap();
+            clashes += merge.clashes.len();
+            assert_eq!(chosen(&text, || side), json!(merge.graph));
+            results.push(json!(merge.graph));
+        }
+        for (id, node) in results.iter().flat_map(|result| result["nodes"].as_object().unwrap()) {
+            let versions = [&old, &sides[0], &sides[1]].map(|document| &document["nodes"][id]);
+            let written: Vec<_> =
+                versions.iter().flat_map(|it| formulas(it).into_iter().map(|pointer| it.pointer(&pointer))).collect();
+            for pointer in formulas(node) {
+                assert!(written.contains(&node.pointer(&pointer)), "{id}{pointer}");
+            }
+        }
+    }
+    assert!(clashes > 100, "{clashes}");
 }

@@ -67,3 +67,20 @@ fn rewriting_printed_text_equals_printing_anew() {
         }
     }
 }
+
+#[test]
+fn an_integer_that_would_be_rounded_is_refused_in_json_and_in_compact_text() {
+    let patch = |pointer, value| json!({"op": "patchNode", "id": "title", "pointer": pointer, "value": value});
+    let state =
+        json!({"id": "ids", "valueType": {"$type": "number[]"}, "initialValue": [1_234_567_890_123_456_781_u64]});
+    for operation in [
+        json!({"op": "addState", "state": state}),
+        patch("/value", json!({"kind": "literal", "value": 9_007_199_254_740_993_u64})),
+        patch("/value", json!({"$expr": "-9007199254740993"})),
+        patch("/value", json!({"$expr": "[123456789012345678901234567890]"})),
+    ] {
+        let refusal = notes().run(operations(json!([operation])), &gated(Gate::Valid), &mut saved).unwrap_err();
+        assert!(refusal.to_string().ends_with("send it as text"), "{refusal}");
+    }
+    commit(&mut notes(), json!([patch("/value", json!({"$expr": "9007199254740992"}))]));
+}

@@ -1,3 +1,4 @@
+use axiom_agent_api::{Side, markers};
 use serde_json::json;
 
 use super::{FILE, POLICIES, application, telemetry};
@@ -45,7 +46,10 @@ fn policies_merge_by_themselves_as_git_hands_them_over() {
     assert_eq!(folder.read("ours"), with_origin().replace("sse", "ndjson"));
     assert_has(&merge(&with_origin().replace("[\"https://a.example\"]", "null"), 1), "the policies at /streamPolicy/0");
     assert_has(&merge("{", 1), "(theirs)");
-    assert_eq!((folder.read("ours"), folder.names().len()), (with_origin(), 3));
+    assert_eq!(
+        (markers::resolved(&folder.read("ours"), Side::Ours).trim_end(), folder.names().len()),
+        (with_origin().trim_end(), 3)
+    );
 }
 
 #[test]
@@ -62,4 +66,19 @@ fn graphs_merge_with_the_policies_beside_them() {
     folder.run(&["merge", "base.axiom.json", GRAPH, "theirs.axiom.json"]).exits(0);
     assert_eq!(folder.read(FILE), with_origin().replace("state_tasks", "state_chores"));
     folder.run(&["check", GRAPH]).exits(0);
+}
+
+#[test]
+fn a_conflict_in_the_policies_beside_a_graph_is_marked_there() {
+    let folder = application();
+    let theirs = STARTER.replace("Nothing to do.", "All done.");
+    for (side, graph, transport) in [("base", STARTER, "sse"), ("theirs", &theirs, "websocket")] {
+        folder.write(&format!("{side}.axiom.json"), graph);
+        folder.write(&format!("{side}.policies.json"), POLICIES.replace("sse", transport));
+    }
+    folder.write(FILE, POLICIES.replace("sse", "ndjson"));
+    folder.run(&["merge", "base.axiom.json", GRAPH, "theirs.axiom.json"]).exits(1);
+    assert_eq!(folder.read(GRAPH), theirs);
+    assert_eq!(markers::resolved(&folder.read(FILE), Side::Theirs), POLICIES.replace("sse", "websocket"));
+    assert_has(&folder.run(&["check", GRAPH]).exits(1).stdout, "a merge conflict is not resolved");
 }

@@ -158,3 +158,25 @@ fn no_wrong_value_anywhere_is_a_crash_or_is_quoted() {
         assert!(updated.status <= 1 && !(updated.stdout + &updated.stderr).contains("hunter2"), "{file}");
     }
 }
+
+#[test]
+fn an_update_settles_a_conflict_in_what_it_derives_and_names_any_other() {
+    let folder = Folder::with(DEVICE_FEED);
+    deploy(&folder, json!({}));
+    folder.run(&["deployment", GRAPH, "--update"]).exits(0);
+    let ours = format!("{:#}\n", parse(&folder.read(DEPLOYMENT)));
+    let mut theirs = parse(&ours);
+    (theirs["planHash"], theirs["grantsNeeded"]) = (json!("sha256:0"), json!({}));
+    let conflict =
+        |theirs: &Value| format!("<<<<<<< HEAD\n{ours}||||||| base\n{{}}\n=======\n{theirs:#}\n>>>>>>> other\n");
+    folder.write(DEPLOYMENT, conflict(&theirs));
+    assert_has(&folder.run(&["deployment", GRAPH, "--update"]).exits(0).stdout, "settled the merge conflict");
+    assert_eq!(folder.read(DEPLOYMENT), ours);
+
+    theirs["grants"]["integration_pager"] = json!(["hunter2"]);
+    folder.write(DEPLOYMENT, conflict(&theirs));
+    let refusal = folder.run(&["deployment", GRAPH, "--update"]).exits(1).stderr;
+    assert_has(&refusal, "differ at `/grants/integration_pager`;");
+    assert!(!refusal.contains("hunter2"), "{refusal}");
+    assert_eq!(folder.read(DEPLOYMENT), conflict(&theirs));
+}
