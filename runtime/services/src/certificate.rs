@@ -5,23 +5,37 @@ use tempfile::TempDir;
 
 use crate::daemon::run;
 
-/// A server's certificate, signed by an authority that nobody trusts yet. The files are PEM.
+/// A server's certificate, which nobody trusts yet. The files are PEM.
 pub struct Certificate(TempDir);
 
 impl Certificate {
     /// `names` is a subject alternative name, such as `IP:127.0.0.1` or `DNS:localhost`.
     pub fn new(names: &str) -> Self {
-        let folder = TempDir::with_prefix("axiom-certificate-").expect("a folder");
-        let request = |arguments: String| {
-            let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(' ');
-            run(Command::new("openssl").current_dir(&folder).args(common).args(arguments.split(' ')));
-        };
-        request("-subj /CN=authority -keyout authority.key -out authority.pem".into());
-        request(format!(
+        let this = Self::empty();
+        this.request("-subj /CN=authority -keyout authority.key -out authority.pem");
+        this.request(&format!(
             "-subj /CN=server -keyout server.key -out server.pem -CA authority.pem -CAkey authority.key \
              -addext basicConstraints=CA:FALSE -addext subjectAltName={names}"
         ));
-        Self(folder)
+        this
+    }
+
+    /// One that is its own authority, as `openssl req -x509` makes it.
+    pub fn self_signed(common_name: &str, names: Option<&str>) -> Self {
+        let this = Self::empty();
+        let extension = names.map(|names| format!("-addext subjectAltName={names}")).unwrap_or_default();
+        this.request(&format!("-subj /O=axiom/CN={common_name} -keyout server.key -out server.pem {extension}"));
+        std::fs::copy(this.chain(), this.authority()).expect("a writable folder");
+        this
+    }
+
+    fn empty() -> Self {
+        Self(TempDir::with_prefix("axiom-certificate-").expect("a folder"))
+    }
+
+    fn request(&self, arguments: &str) {
+        let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(' ');
+        run(Command::new("openssl").current_dir(&self.0).args(common).args(arguments.split_whitespace()));
     }
 
     /// What a client must trust.

@@ -85,9 +85,14 @@ impl Drop for Daemon {
 
 /// Runs a program that must succeed, and gives what it printed.
 pub(crate) fn run(command: &mut Command) -> String {
+    try_run(command).unwrap_or_else(|complaint| panic!("{command:?} failed:\n{complaint}"))
+}
+
+/// Gives what a program printed, or its complaint if it failed.
+pub(crate) fn try_run(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap_or_else(|error| missing(command, &error));
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
 fn missing(command: &Command, error: &std::io::Error) -> ! {

@@ -8,10 +8,12 @@
 mod certificate;
 mod daemon;
 mod mosquitto;
+mod pgbouncer;
 mod postgres;
 mod s3;
 
 pub use certificate::Certificate;
 pub use mosquitto::Mosquitto;
+pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
 pub use s3::S3;

@@ -5,14 +5,14 @@ use std::process::Command;
 use rustix::process::{Signal, geteuid};
 
 use crate::Certificate;
-use crate::daemon::{Daemon, Port, run};
+use crate::daemon::{Daemon, Port, run, try_run};
 
 const NOBODY: u32 = 65534;
 
 /// A database cluster with the default durability, whose superuser `axiom` needs no password.
 pub struct Postgres {
     daemon: Daemon,
-    port: Port,
+    pub(crate) port: Port,
     has_tls: bool,
 }
 
@@ -43,15 +43,47 @@ impl Postgres {
         database
     }
 
+    /// A standby that holds what this database holds at present, and never gets more. `SELECT pg_promote()` ends that.
+    pub fn lagging_standby(&self) -> Self {
+        let daemon = Daemon::new("postgres", Signal::QUIT);
+        give_away(daemon.folder());
+        let options = ["--pgdata=data", "--checkpoint=fast", "--no-sync", "--dbname", &self.url()];
+        run(unprivileged("pg_basebackup").current_dir(daemon.folder()).args(options));
+        give_away(&daemon.write("data/standby.signal", ""));
+        let mut standby = Self { daemon, port: Port::reserve(), has_tls: self.has_tls };
+        standby.restart();
+        standby
+    }
+
+    /// The host and the port, as a URL has them.
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port.number)
+    }
+
     /// Names the database `postgres`, and has no query.
     pub fn url(&self) -> String {
-        format!("postgres://axiom@127.0.0.1:{}/postgres", self.port.number)
+        format!("postgres://axiom@{}/postgres", self.address())
     }
 
     /// Runs SQL, and gives one line for each row, with `|` between its columns.
     pub fn sql(&self, sql: &str) -> String {
-        let options = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--command", sql];
-        run(Command::new("psql").args(options).arg(self.url()))
+        run(psql(&self.url()).args(["--command", sql]))
+    }
+
+    /// As [`sql`](Self::sql), for a statement that may fail.
+    pub fn try_sql(&self, sql: &str) -> Result<String, String> {
+        try_run(psql(&self.url()).args(["--command", sql]))
+    }
+
+    /// The script that `pg_dump` prints with these options.
+    pub fn dump(&self, options: &[&str]) -> String {
+        run(Command::new("pg_dump").args(options).arg(self.url()))
+    }
+
+    /// Runs a script as psql does by default, with a transaction for each statement.
+    pub fn restore(&self, script: &str) {
+        let file = self.daemon.write("restore.sql", format!("{script}\n"));
+        run(psql(&self.url()).args(["--set=ON_ERROR_STOP=1", "--file"]).arg(file));
     }
 
     pub fn log(&self) -> String {
@@ -80,8 +112,14 @@ impl Postgres {
     }
 }
 
-/// PostgreSQL refuses to run as root.
-fn unprivileged(program: &str) -> Command {
+pub(crate) fn psql(url: &str) -> Command {
+    let mut command = Command::new("psql");
+    command.args(["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--dbname", url]);
+    command
+}
+
+/// PostgreSQL and PgBouncer refuse to run as root.
+pub(crate) fn unprivileged(program: &str) -> Command {
     let mut command = Command::new(program);
     if geteuid().is_root() {
         command.uid(NOBODY).gid(NOBODY);
@@ -89,7 +127,7 @@ fn unprivileged(program: &str) -> Command {
     command
 }
 
-fn give_away(path: &Path) {
+pub(crate) fn give_away(path: &Path) {
     if geteuid().is_root() {
         std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
     }

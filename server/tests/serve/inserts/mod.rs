@@ -3,7 +3,7 @@
 mod neighbours;
 mod start;
 
-use axiom_test_services::Postgres;
+use axiom_test_services::{PgBouncer, Postgres};
 use serde_json::{Value, json};
 
 use crate::deployed::{deploy, token};
@@ -60,7 +60,7 @@ fn handing_in(caller: &str, request_id: &str, scans: impl IntoIterator<Item = Va
 #[track_caller]
 fn count(server: &Client, database: &Postgres) -> usize {
     let rows: usize = database.sql("SELECT count(*) FROM app.scans").trim().parse().unwrap();
-    assert_eq!(server.snapshot("")["states"]["state_scan_count"], rows);
+    assert_eq!(server.snapshot(&token("ann"))["states"]["state_scan_count"], rows);
     rows
 }
 
@@ -74,7 +74,7 @@ fn rows_state_and_receipt_commit_together() {
     assert_eq!(server.ask(&request)["ok"], true);
     let entries = json!([{"field_entry_barcode": "a", "field_entry_number": 2},
         {"field_entry_barcode": awkward, "field_entry_number": 1}]);
-    wait_until("the event has the rows", || server.snapshot("")["states"]["state_latest"] == entries);
+    wait_until("the event has the rows", || server.snapshot(&token("ann"))["states"]["state_latest"] == entries);
     assert_eq!(server.ask(&handing_in("tom", "first", [scan("a", 30.0)]))["ok"], true);
     let rows = database.sql("SELECT depot, barcode, grams FROM app.scans ORDER BY number");
     assert_eq!(rows.trim(), format!("north|{awkward}|20\nnorth|a|10\nsouth|a|30"));
@@ -149,6 +149,21 @@ fn without_fields_nothing_is_returned_and_items_may_take_256_kib() {
     database.sql("ALTER TABLE app.scans DROP CONSTRAINT scans_pkey");
     let server = serve(&folder, &database);
     assert_eq!(server.ask(&handing_in("ann", "1", of_size(262_144)))["ok"], true);
-    wait_until("the event has run", || server.snapshot("")["revision"] == 2);
-    assert_eq!((count(&server, &database), &server.snapshot("")["states"]["state_latest"]), (1, &json!([])));
+    wait_until("the event has run", || server.snapshot(&token("ann"))["revision"] == 2);
+    assert_eq!((count(&server, &database), &server.snapshot(&token("ann"))["states"]["state_latest"]), (1, &json!([])));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn inserts_work_behind_a_pooler_and_leave_nothing_in_its_session() {
+    let (database, folder) = (database(), scans(|_, _| ()));
+    let pooler = PgBouncer::start(&database, 1);
+    let session = || pooler.sql("SELECT name, setting FROM pg_settings; TABLE pg_prepared_statements");
+    let untouched = session();
+    let servers = [(); 2].map(|()| Server::deployed(&folder, &[("DATABASE_URL", &pooler.url())]));
+    for (server, barcode) in servers.iter().zip(["a", "b"]) {
+        assert_eq!(server.ask(&handing_in("ann", barcode, [scan(barcode, 1.0)]))["ok"], true);
+        assert_eq!(code(&server.ask(&handing_in("ann", "again", [scan("a", 1.0)]))), "INSERT_REFUSED");
+    }
+    assert_eq!((count(&servers[0], &database), session()), (2, untouched));
 }

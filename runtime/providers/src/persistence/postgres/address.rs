@@ -1,90 +1,245 @@
-//! Where the database is, and how it proves that it is the one.
+//! What libpq's options mean here: where the database is, and how to connect to it. An error never quotes a value.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use rustls::RootCertStore;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::connection::describe;
-use crate::{SetupError, remote};
+use super::tls::Tls;
+use super::url::{Options, invalid};
+use crate::SetupError;
+
+/// The options that the driver carries out, by libpq's name and by its own.
+const FOR_THE_DRIVER: [(&str, &str); 13] = [
+    ("user", "user"),
+    ("dbname", "dbname"),
+    ("options", "options"),
+    ("fallback_application_name", "application_name"),
+    ("application_name", "application_name"),
+    ("channel_binding", "channel_binding"),
+    ("sslnegotiation", "sslnegotiation"),
+    ("tcp_user_timeout", "tcp_user_timeout"),
+    ("keepalives", "keepalives"),
+    ("keepalives_idle", "keepalives_idle"),
+    ("keepalives_interval", "keepalives_interval"),
+    ("keepalives_count", "keepalives_retries"),
+    ("keepalives_retries", "keepalives_retries"),
+];
+
+/// The options that change nothing here, whatever their value.
+const IGNORED: [&str; 14] = [
+    // These tune features of libpq that axiom does not use. Its text is always UTF-8.
+    "client_encoding",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "max_protocol_version",
+    "sslcompression",
+    // Hosted databases add these for the connection pools of other clients.
+    "connection_limit",
+    "pgbouncer",
+    "pool_mode",
+    "pool_timeout",
+    "prepareThreshold",
+    "statement_cache_size",
+    "supa",
+    "uselibpqcompat",
+];
+
+/// The options of which some values ask for what axiom does anyway, and the others for what it cannot do.
+const LIMITED: [(&str, &[(&str, ())]); 5] = [
+    ("gssencmode", &[("disable", ()), ("prefer", ())]),
+    ("min_protocol_version", &[("3.0", ())]),
+    ("replication", &[("0", ()), ("false", ()), ("no", ()), ("off", ())]),
+    ("sslaccept", &[("strict", ())]),
+    ("sslcertmode", &[("disable", ()), ("allow", ())]),
+];
 
 pub(super) struct Address {
+    pub hosts: Vec<Host>,
+    /// What all hosts have in common. It names none of them.
     pub config: Config,
-    pub tls: MakeRustlsConnect,
+    pub tls: Tls,
+    pub wanted: Option<SessionKind>,
+    pub is_shuffled: bool,
+    pub connect_timeout: Option<Duration>,
+}
+
+pub(super) struct Host {
+    /// A DNS name, an IP address, or the folder of a Unix socket.
+    pub name: String,
+    /// Where to connect without looking the name up.
+    pub address: Option<IpAddr>,
+    pub port: u16,
+}
+
+/// A value of `target_session_attrs`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SessionKind {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+    PreferStandby,
+}
+
+impl Host {
+    pub(super) fn is_unix_socket(&self) -> bool {
+        self.address.is_none() && self.name.starts_with('/')
+    }
+
+    pub(super) fn is_loopback(&self) -> bool {
+        let is_named_so = self.name == "localhost" || self.name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+        is_named_so && self.address.is_none_or(|address| address.is_loopback())
+    }
 }
 
 impl Address {
-    /// An error never quotes the URL.
     pub(super) fn parse(url: &str) -> Result<Self, SetupError> {
-        let url = url.trim();
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(SetupError("it is not a URL like postgres://USER:PASSWORD@HOST:5432/DATABASE".into()));
-        }
-        let (url, roots) = without_verification_options(url);
-        let mut config: Config = url.parse().map_err(|error| SetupError(describe(&error)))?;
-        // Falling back to plain text would let anyone on the way turn verification off.
-        if config.get_ssl_mode() == SslMode::Prefer {
-            config.ssl_mode(if is_local(&config) && roots.is_none() { SslMode::Disable } else { SslMode::Require });
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("axiom");
-        }
-        let roots = match config.get_ssl_mode() {
-            SslMode::Disable => RootCertStore::empty(),
-            _ => remote::roots(roots.as_deref().filter(|path| *path != "system"), "`sslrootcert`")?,
+        use SessionKind::*;
+        let options = &mut Options::parse(url)?;
+        let kinds = [
+            ("any", Any),
+            ("read-write", ReadWrite),
+            ("read-only", ReadOnly),
+            ("primary", Primary),
+            ("standby", Standby),
+            ("prefer-standby", PreferStandby),
+        ];
+        let hosts = take_hosts(options)?;
+        let address = Self {
+            config: take_config(options)?,
+            tls: Tls::take(options, &hosts)?,
+            hosts,
+            wanted: options.take_word("target_session_attrs", &kinds)?,
+            is_shuffled: options.take_word("load_balance_hosts", &[("disable", false), ("random", true)])?
+                == Some(true),
+            connect_timeout: take_connect_timeout(options)?,
         };
-        let mut tls = remote::tls(roots)?;
-        tls.alpn_protocols = vec![b"postgresql".into()];
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
-    }
-}
-
-/// Takes out the options of libpq that the driver does not know, and gives `sslrootcert`.
-fn without_verification_options(url: &str) -> (String, Option<String>) {
-    let host = url.find('@').unwrap_or(0);
-    let Some(mark) = url[host..].find('?') else { return (url.into(), None) };
-    let (start, query) = url.split_at(host + mark + 1);
-    let (mut options, mut roots) = (Vec::new(), None);
-    for option in query.split('&') {
-        match option.split_once('=') {
-            Some(("sslrootcert", path)) => roots = Some(percent_decode_str(path).decode_utf8_lossy().into_owned()),
-            Some(("sslmode", "verify-ca" | "verify-full")) => options.push("sslmode=require"),
-            _ => options.push(option),
+        for (name, words) in LIMITED {
+            options.take_word(name, words)?;
+        }
+        match options.names().find(|name| !IGNORED.contains(name)) {
+            Some(name) => Err(refusal(name)),
+            None => Ok(address),
         }
     }
-    (format!("{start}{}", options.join("&")), roots)
 }
 
-fn is_local(config: &Config) -> bool {
-    let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
-        Host::Unix(_) => true,
+fn take_hosts(options: &mut Options) -> Result<Vec<Host>, SetupError> {
+    let (names, addresses) = (options.take_list("host"), options.take_list("hostaddr"));
+    let (ports, count) = (options.take_list("port"), names.len().max(addresses.len()));
+    if !names.is_empty() && !addresses.is_empty() && names.len() != addresses.len() {
+        return Err(invalid("hostaddr", "one address for each host"));
+    }
+    if ports.len() > 1 && ports.len() != count {
+        return Err(invalid("port", "one port, or one for each host"));
+    }
+    let mut hosts = Vec::new();
+    for position in 0..count.max(1) {
+        let is_given = |value: &&String| !value.is_empty();
+        let address = addresses.get(position).filter(is_given);
+        let Some(name) = names.get(position).filter(is_given).or(address) else {
+            return Err(SetupError("it lacks a host; for a Unix socket, add `?host=FOLDER`".into()));
+        };
+        let address = address.map(|it| it.parse()).transpose().map_err(|_| invalid("hostaddr", "an IP address"))?;
+        let port = ports.get(position).or(ports.first()).filter(is_given).map_or(Ok(5432), |port| port.parse());
+        hosts.push(Host { name: name.clone(), address, port: port.map_err(|_| invalid("port", "from 1 to 65535"))? });
+    }
+    Ok(hosts)
+}
+
+fn take_config(options: &mut Options) -> Result<Config, SetupError> {
+    let mut list = String::from("application_name=axiom");
+    for (name, drivers_name) in FOR_THE_DRIVER {
+        if let Some(value) = options.take(name) {
+            list += &format!(" {drivers_name}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"));
+        }
+    }
+    let mut config: Config = list.parse().map_err(|error| SetupError(describe(&error)))?;
+    if let Some(password) = options.take_bytes("password") {
+        config.password(password);
+    }
+    Ok(config)
+}
+
+/// To libpq, zero or less means no limit. Here every wait has one, so it means `timeoutMs`.
+fn take_connect_timeout(options: &mut Options) -> Result<Option<Duration>, SetupError> {
+    let Some(text) = options.take("connect_timeout") else { return Ok(None) };
+    let seconds: i32 = text.parse().map_err(|_| invalid("connect_timeout", "a whole number of seconds"))?;
+    Ok((seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())))
+}
+
+/// To pass over one of these would drop a check, or connect elsewhere or as someone else than the URL means.
+fn refusal(name: &str) -> SetupError {
+    let why = match name {
+        "sslcert" | "sslkey" | "sslpassword" => "axiom sends no client certificate, so use a password",
+        "sslcrl" | "sslcrldir" => "axiom reads no list of revoked certificates",
+        "passfile" | "service" => "axiom reads no file of libpq's, so put the password and the host in the URL",
+        "require_auth" | "requirepeer" => "axiom cannot make that check; it has `channel_binding=require`",
+        "schema" | "currentSchema" | "search_path" => "name the schema with `schema` in the deployment",
+        _ => return SetupError(format!("unknown option `{name:.40}`")),
     };
-    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+    SetupError(format!("the option `{name}` is not supported: {why}"))
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio_postgres::config::SslMode::{Disable, Require};
+
     use super::*;
 
     #[test]
     fn only_a_local_database_goes_without_tls_unasked() {
-        for (rest, mode) in [
-            ("localhost/d", SslMode::Disable),
-            ("[::1]:5433/d", SslMode::Disable),
-            ("%2Frun%2Fpostgresql/d", SslMode::Disable),
-            ("localhost/d?sslmode=verify-full", SslMode::Require),
-            ("localhost/d?sslrootcert=system", SslMode::Require),
-            ("localhost/d?hostaddr=192.0.2.1", SslMode::Require),
-            ("localhost,db.invalid/d", SslMode::Require),
-            ("db.invalid/d?sslmode=prefer", SslMode::Require),
-            ("db.invalid/d?sslmode=disable", SslMode::Disable),
+        for (rest, modes) in [
+            ("localhost/d", &[Disable][..]),
+            ("[::1]:5433/d", &[Disable]),
+            ("%2Frun%2Fpostgresql/d?sslmode=require", &[Disable]),
+            ("localhost/d?sslmode=verify-full", &[Require]),
+            ("localhost/d?ssl=true", &[Require]),
+            ("localhost/d?sslrootcert=system", &[Require]),
+            ("localhost/d?hostaddr=192.0.2.1", &[Require]),
+            ("localhost,db.invalid/d", &[Disable, Require]),
+            ("db.invalid/d?sslmode=prefer", &[Require]),
+            ("db.invalid/d?sslmode=allow", &[Require]),
+            ("db.invalid/d?sslmode=disable", &[Disable]),
         ] {
-            let config = Address::parse(&format!("postgres://user:a?b@{rest}\n")).unwrap().config;
-            assert_eq!((config.get_ssl_mode(), config.get_password()), (mode, Some(&b"a?b"[..])), "{rest}");
+            let Address { hosts, config, tls, .. } = Address::parse(&format!("postgres://user:a?b@{rest}\n")).unwrap();
+            assert_eq!(hosts.iter().map(|host| tls.mode(host)).collect::<Vec<_>>(), modes, "{rest}");
+            assert_eq!(config.get_password(), Some(&b"a?b"[..]));
+        }
+    }
+
+    #[test]
+    fn the_driver_gets_its_options_as_written() {
+        let url = r"postgres://o'\@a,b:2/d?options=endpoint%3Dx%20-c&keepalives_count=3&fallback_application_name=f";
+        let Address { hosts, config, .. } = Address::parse(&format!("{url}&sslmode=disable")).unwrap();
+        assert_eq!(hosts.iter().map(|host| (&*host.name, host.port)).collect::<Vec<_>>(), [("a", 5432), ("b", 2)]);
+        assert_eq!((config.get_user(), config.get_options()), (Some(r"o'\"), Some("endpoint=x -c")));
+        assert_eq!((config.get_keepalives_retries(), config.get_application_name()), (Some(3), Some("f")));
+    }
+
+    #[test]
+    fn an_option_that_cannot_be_honoured_is_named() {
+        for (option, words) in [
+            ("gssencmode=require", "`gssencmode` must be `disable` or `prefer`"),
+            ("sslmode=no-verify", "`sslmode` must be `disable` or"),
+            ("sslcert=client.pem", "no client certificate"),
+            ("sslcrl=revoked.pem", "`sslcrl` is not supported"),
+            ("schema=public", "`schema` in the deployment"),
+            ("target_session_attrs=master", "`target_session_attrs` must be `any` or"),
+            ("ssl_min_protocol_version=TLSv1.3&ssl_max_protocol_version=TLSv1.2", "neither TLS 1.2 nor 1.3"),
+            ("connect_timeout=soon", "whole number of seconds"),
+            ("keepalives=yes", "invalid value for option `keepalives`"),
+            ("port=1,2", "one for each host"),
+            ("port=70000", "`port` must be"),
+            ("hostaddr=localhost", "an IP address"),
+            ("host=", "lacks a host"),
+        ] {
+            let refusal = Address::parse(&format!("postgres://localhost/d?{option}")).err().expect(option).0;
+            assert!(refusal.contains(words), "{refusal}");
         }
     }
 }

@@ -1,21 +1,32 @@
-//! One session with the database, used from one thread. Every wait on it has a limit.
+//! One connection to the database, used from one thread. Every wait on it has a limit.
+//!
+//! Behind a pooler each transaction may run in another session, which other clients use too. So nothing may outlive a
+//! transaction: names carry their schema, settings are `LOCAL`, and statements are unnamed. Of the driver's methods
+//! that take parameters, only the `query_typed` ones leave a statement unnamed.
 
 use std::error::Error as _;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::adapter::Failure;
+use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use tokio_postgres::{Client, Error};
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Client, Error, Row};
 
 use super::Target;
 
-const FORMAT: i32 = 1;
+pub(super) type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 pub(super) struct Connection {
     pub client: Client,
     pub timeout: Duration,
+    /// The store's schema as the catalog has it.
+    pub schema_name: String,
+    /// The same in quotes, for SQL.
+    pub schema: String,
     socket: JoinHandle<Result<(), Error>>,
     runtime: Arc<Runtime>,
 }
@@ -33,7 +44,15 @@ pub(super) fn describe(error: &Error) -> String {
     }
 }
 
-fn wait<T>(runtime: &Runtime, limit: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, Failure> {
+    row.try_get(index).map_err(|error| failure(describe(&error)))
+}
+
+pub(super) fn wait<T>(
+    runtime: &Runtime,
+    limit: Duration,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Failure> {
     match runtime.block_on(async { tokio::time::timeout(limit, work).await }) {
         Ok(answer) => answer.map_err(|error| failure(describe(&error))),
         Err(_) => Err(failure(format!("the database did not answer within {} ms", limit.as_millis()))),
@@ -41,21 +60,14 @@ fn wait<T>(runtime: &Runtime, limit: Duration, work: impl Future<Output = Result
 }
 
 impl Connection {
-    pub(super) fn open(runtime: &Arc<Runtime>, Target { address, schema, timeout }: &Target) -> Result<Self, Failure> {
-        let (client, socket) = wait(runtime, *timeout, address.config.connect(address.tls.clone()))?;
-        let this = Self { client, timeout: *timeout, socket: runtime.spawn(socket), runtime: runtime.clone() };
-        // An instance that froze with the turn is cut off before those that wait for the turn give up.
-        let (frozen_ms, lock_ms) = (timeout.as_millis() / 2, timeout.as_millis() * 9 / 10);
-        // A plan is kept for the session, so it must not count on a table staying small.
-        let settings = format!(
-            r#"SET search_path = "{schema}"; SET default_transaction_isolation = 'read committed';
-            SET lock_timeout = {lock_ms};
-            SET idle_in_transaction_session_timeout = {frozen_ms}; SET tcp_user_timeout = {frozen_ms};
-            SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
-            SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"#
-        );
-        this.run(&settings)?;
-        Ok(this)
+    pub(super) fn new(
+        client: Client,
+        socket: JoinHandle<Result<(), Error>>,
+        runtime: &Arc<Runtime>,
+        Target { schema, timeout, .. }: &Target,
+    ) -> Self {
+        let (schema_name, schema) = (schema.clone(), format!("\"{schema}\""));
+        Self { client, timeout: *timeout, schema_name, schema, socket, runtime: Arc::clone(runtime) }
     }
 
     pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
@@ -74,40 +86,54 @@ impl Connection {
         self.wait(self.client.batch_execute(statements))
     }
 
-    fn finds(&self, query: &str, schema: &str) -> Result<bool, Failure> {
-        Ok(self.wait(self.client.query_opt(query, &[&schema]))?.is_some())
+    pub(super) fn row(&self, query: &str, parameters: &Parameters) -> Result<Option<Row>, Failure> {
+        self.wait(self.client.query_typed_opt(query, parameters))
     }
 
-    fn has_store(&self, schema: &str) -> Result<bool, Failure> {
-        self.finds("SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'axiom_format'", schema)
+    /// The time limit is on each wait for more rows, so a big store can be read.
+    pub(super) fn for_each(
+        &self,
+        query: &str,
+        parameters: &Parameters,
+        mut visit: impl FnMut(&Row) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let rows = self.wait(self.client.query_typed_raw(query, parameters.iter().cloned()))?;
+        let mut chunks = pin!(rows.ready_chunks(1024).map(|chunk| chunk.into_iter().collect::<Result<Vec<_>, _>>()));
+        while let Some(chunk) = self.wait(chunks.try_next())? {
+            chunk.iter().try_for_each(&mut visit)?;
+        }
+        Ok(())
     }
 
-    /// Makes the store unless it is there. Of several instances that start together, one does.
-    pub(super) fn create_store(&self, schema: &str) -> Result<(), Failure> {
-        let encoding: String = self.wait(self.client.query_one_scalar("SHOW server_encoding", &[]))?;
-        if encoding != "UTF8" {
-            return Err(failure(format!("its encoding is {encoding}; make one with `createdb -E UTF8 -T template0`")));
-        }
-        self.run(&format!("BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('axiom {schema}', 0))"))?;
-        // `IF NOT EXISTS` would need the right to make schemas even when this one is there.
-        if !self.finds("SELECT FROM pg_namespace WHERE nspname = $1", schema)? {
-            self.run(&format!(r#"CREATE SCHEMA "{schema}""#))?;
-        }
-        if !self.has_store(schema)? {
-            let advise = |why: Failure| failure(format!("{}; give axiom a schema of its own", why.message));
-            self.run(include_str!("schema.sql")).map_err(advise)?;
-        }
-        self.run("COMMIT")
+    /// The database gives up a wait for a lock just before this side would, and so leaves no waiter behind.
+    pub(super) fn lock_limit_ms(&self) -> u128 {
+        self.timeout.as_millis() * 9 / 10
     }
 
-    pub(super) fn check_format(&self, schema: &str) -> Result<(), Failure> {
-        if !self.has_store(schema)? {
-            return Err(failure("the schema holds no store"));
-        }
-        match self.wait(self.client.query_one_scalar("SELECT version FROM axiom_format", &[]))? {
-            FORMAT => Ok(()),
-            other => Err(failure(format!("its format is {other}, and this axiom reads {FORMAT}; use a newer axiom"))),
-        }
+    /// An instance that froze with a lock is cut off before those that wait for the lock give up.
+    fn frozen_limit_ms(&self) -> u128 {
+        self.timeout.as_millis() / 2
+    }
+
+    fn begin(&self, mode: &str, statements: &str) -> Result<(), Failure> {
+        let (lock_ms, frozen_ms) = (self.lock_limit_ms(), self.frozen_limit_ms());
+        self.run(&format!(
+            "BEGIN ISOLATION LEVEL {mode}; SET LOCAL lock_timeout = {lock_ms};
+            SET LOCAL idle_in_transaction_session_timeout = {frozen_ms}; {statements}"
+        ))
+    }
+
+    /// Begins a transaction, and waits in it for a lock. Later statements see all that its last holder wrote.
+    pub(super) fn begin_writing(&self, lock: &str) -> Result<(), Failure> {
+        self.begin("READ COMMITTED", &format!("SET LOCAL tcp_user_timeout = {}; {lock}", self.frozen_limit_ms()))
+    }
+
+    /// Begins a transaction that sees the store at one moment. The locks come first, because a table that is emptied
+    /// or replaced after that moment would look empty.
+    pub(super) fn begin_reading(&self) -> Result<(), Failure> {
+        let schema = &self.schema;
+        let tables = format!("{schema}.axiom_format, {schema}.log, {schema}.states, {schema}.rows, {schema}.entries");
+        self.begin("REPEATABLE READ READ ONLY", &format!("LOCK TABLE {tables} IN ACCESS SHARE MODE"))
     }
 }
 

@@ -13,7 +13,8 @@ use tokio_postgres::{Error, Row};
 
 use super::connection::{Connection, describe, failure};
 
-/// The application's tables, and their triggers, are written for the role's own path.
+/// The application's tables, and their triggers, are written for the role's own path. Behind a pooler, another client may
+/// have left a different one.
 pub(super) const USERS_PATH: &str = "SET LOCAL search_path TO DEFAULT";
 const OWN_TABLES: [&str; 5] = ["axiom_format", "states", "rows", "entries", "log"];
 
@@ -55,20 +56,20 @@ fn codecs(declared: &Type) -> &'static [&'static str] {
 }
 
 impl Connection {
-    pub(super) fn plan_inserts(&self, program: &Program, schema: &str) -> Result<Statements, Failure> {
+    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
         self.run(&format!("BEGIN; {USERS_PATH}"))?;
         let plan = |policy: &InsertBatch| {
             let InsertBatch { operation_id, table, .. } = policy;
             let place = |why: Failure| failure(format!("`{operation_id}` cannot insert into {table}: {}", why.message));
-            Ok((*operation_id, self.plan_insert(policy, program, schema).map_err(place)?))
+            Ok((*operation_id, self.plan_insert(policy, program).map_err(place)?))
         };
         let statements = program.policies().insert_batch.iter().map(plan).collect::<Result<_, Failure>>()?;
         self.run("ROLLBACK")?;
         Ok(statements)
     }
 
-    fn plan_insert(&self, policy: &InsertBatch, program: &Program, schema: &str) -> Result<Statement, Failure> {
-        let (table, columns) = self.describe_table(&policy.table, schema)?;
+    fn plan_insert(&self, policy: &InsertBatch, program: &Program) -> Result<Statement, Failure> {
+        let (table, columns) = self.describe_table(&policy.table)?;
         let column = |name: &str, field: FieldId| {
             let found = columns.iter().find(|column| column.name == name).ok_or_else(|| {
                 let guess = nearest(name, columns.iter().map(|column| column.name.as_str()));
@@ -118,22 +119,23 @@ impl Connection {
     }
 
     /// The table's whole name as SQL, and its columns.
-    fn describe_table(&self, table: &str, own_schema: &str) -> Result<(String, Vec<Column>), Failure> {
+    fn describe_table(&self, table: &str) -> Result<(String, Vec<Column>), Failure> {
         let written = table.split('.').map(quoted).collect::<Vec<_>>().join(".");
         let query = "SELECT nspname::text, relname::text, attname::text, format_type(atttypid, atttypmod),
               CASE base.typtype WHEN 'e' THEN 'enum' ELSE base.typname::text END,
               attgenerated <> '' OR attidentity <> '',
               attnotnull AND NOT atthasdef AND attidentity = '' AND own.typdefault IS NULL
-                AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
-            FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-              JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
-              JOIN pg_type own ON own.oid = atttypid
-              JOIN pg_type base ON base.oid = CASE own.typtype WHEN 'd' THEN own.typbasetype ELSE own.oid END
+                AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
+            FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
+              JOIN pg_catalog.pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
+              JOIN pg_catalog.pg_type own ON own.oid = atttypid
+              JOIN pg_catalog.pg_type base
+                ON base.oid = CASE own.typtype WHEN 'd' THEN own.typbasetype ELSE own.oid END
             WHERE pg_class.oid = to_regclass($1) AND relkind IN ('r', 'p') ORDER BY attnum";
-        let rows = self.wait(self.client.query(query, &[&written]))?;
+        let rows = self.wait(self.client.query_typed(query, &[(&written, SqlType::TEXT)]))?;
         let first = rows.first().ok_or_else(|| failure("there is no such table; create it, since axiom does not"))?;
         let (schema, name): (&str, &str) = (first.get(0), first.get(1));
-        if schema == own_schema && OWN_TABLES.contains(&name) {
+        if schema == self.schema_name && OWN_TABLES.contains(&name) {
             return Err(failure("that table is axiom's own; write `SCHEMA.TABLE` if you mean another"));
         }
         let column = |row: &Row| Column {

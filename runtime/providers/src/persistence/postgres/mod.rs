@@ -3,8 +3,13 @@
 
 mod address;
 mod connection;
+mod format;
+mod history;
+mod hosts;
 mod inserts;
 mod tables;
+mod tls;
+mod url;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,12 +25,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 use tokio::task::yield_now;
-use tokio_postgres::config::TargetSessionAttrs;
 
 use super::wait;
 use crate::{Context, Env, SetupError};
 use address::Address;
-use connection::Connection;
+use history::Seen;
+use hosts::{connect_to_read, connect_to_write};
 use inserts::Statements;
 use tables::Tables;
 
@@ -54,6 +59,13 @@ struct Target {
     timeout: Duration,
 }
 
+impl Target {
+    /// How long each host may take to let this instance in.
+    fn connect_timeout(&self) -> Duration {
+        self.address.connect_timeout.unwrap_or(self.timeout)
+    }
+}
+
 impl PostgresConfig {
     fn schema(&self) -> &str {
         self.schema.as_deref().unwrap_or("axiom")
@@ -76,18 +88,16 @@ impl PostgresConfig {
     }
 
     pub(super) fn open(&self, context: &Context) -> Result<Postgres, SetupError> {
-        let mut target = self.target(context)?;
-        // A standby would answer reads from the past.
-        target.address.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        let store = Postgres::spawn(target).map_err(|why| self.cannot_open(why))?;
-        wait(|done| store.send(done, Worker::create)).map_err(|why| self.cannot_open(why.message))?;
+        let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
+        let connect = |worker: &mut Worker| worker.with_tables(|_, _| Ok(()));
+        wait(|done| store.send(done, connect)).map_err(|why| self.cannot_open(why.message))?;
         Ok(store)
     }
 
     pub(super) fn drop_schema(&self, context: &Context) -> Result<(), SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
         let drop_schema = |Worker { runtime, target, .. }: &mut Worker| {
-            Connection::open(runtime, target)?.run(&format!(r#"DROP SCHEMA "{}" CASCADE"#, target.schema))
+            connect_to_write(runtime, target)?.run(&format!(r#"DROP SCHEMA "{}" CASCADE"#, target.schema))
         };
         wait(|done| store.send(done, drop_schema)).map_err(|why| self.cannot_open(why.message))
     }
@@ -95,7 +105,8 @@ impl PostgresConfig {
     /// Writes nothing, and holds up no writer.
     pub(super) fn read(&self, context: &Context) -> Result<Stored, SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
-        wait(|done| store.load(done)).map_err(|why| self.cannot_open(why.message))
+        let read = |worker: &mut Worker| tables::read(&connect_to_read(&worker.runtime, &worker.target)?);
+        wait(|done| store.send(done, read)).map_err(|why| self.cannot_open(why.message))
     }
 }
 
@@ -110,8 +121,8 @@ pub(super) struct Postgres {
 impl Postgres {
     fn spawn(target: Target) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let owned =
-            Arc::new(Mutex::new(Worker { target, tables: None, inserts: Arc::default(), runtime: runtime.into() }));
+        let (seen, inserts) = (Seen::default(), Arc::default());
+        let owned = Arc::new(Mutex::new(Worker { target, tables: None, seen, inserts, runtime: runtime.into() }));
         let (worker, (jobs, queue)) = (Arc::downgrade(&owned), mpsc::channel());
         let work = move || Worker::work(&owned, &queue);
         thread::Builder::new().name("postgres".into()).spawn(|| axiom_schema::with_stack(work))?;
@@ -121,7 +132,7 @@ impl Postgres {
     /// Holds the program's `insertBatch` policies against their tables.
     pub(super) fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
         let plan = move |worker: &mut Worker| {
-            worker.inserts = Arc::new(worker.with_tables(|tables| tables.plan_inserts(&program))?);
+            worker.inserts = Arc::new(worker.with_tables(|tables, _| tables.plan_inserts(&program))?);
             Ok(())
         };
         wait(|done| self.send(done, plan)).map_err(|why| SetupError(why.message))
@@ -157,11 +168,11 @@ impl Persistence for Postgres {
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
-        self.send(done, move |worker| worker.with_tables(|tables| tables.changes_since(version)));
+        self.send(done, move |worker| worker.with_tables(|tables, seen| tables.changes_since(version, seen)));
     }
 
     fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
-        self.send(done, move |worker| worker.with_tables(|tables| tables.changes_after_revision(revision)));
+        self.send(done, move |worker| worker.with_tables(|tables, seen| tables.changes_after_revision(revision, seen)));
     }
 
     fn is_shared(&self) -> bool {
@@ -176,6 +187,7 @@ impl Persistence for Postgres {
 struct Worker {
     target: Target,
     tables: Option<Tables>,
+    seen: Seen,
     inserts: Arc<Statements>,
     runtime: Arc<Runtime>,
 }
@@ -208,24 +220,24 @@ impl Worker {
 
     fn commit(&mut self, commit: Commit) -> Result<CommitOutcome, Failure> {
         let inserts = Arc::clone(&self.inserts);
-        self.with_tables(|tables| tables.commit(commit, &inserts))
+        self.with_tables(|tables, seen| tables.commit(commit, &inserts, seen))
     }
 
-    fn create(&mut self) -> Result<(), Failure> {
-        let connection = Connection::open(&self.runtime, &self.target)?;
-        connection.create_store(&self.target.schema)?;
-        self.tables = Some(Tables::new(connection, &self.target.schema)?);
-        Ok(())
+    fn connect(&mut self) -> Result<Tables, Failure> {
+        Tables::new(connect_to_write(&self.runtime, &self.target)?, &mut self.seen)
     }
 
     /// Only a connection whose call succeeded is used again. One that ends between two calls fails neither.
-    fn with_tables<T>(&mut self, call: impl FnOnce(&mut Tables) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn with_tables<T>(
+        &mut self,
+        call: impl FnOnce(&mut Tables, &mut Seen) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         self.tend_socket();
         let mut tables = match self.tables.take().filter(|tables| !tables.is_closed()) {
             Some(tables) => tables,
-            None => Tables::new(Connection::open(&self.runtime, &self.target)?, &self.target.schema)?,
+            None => self.connect().inspect_err(|_| self.tend_socket())?,
         };
-        let answer = call(&mut tables);
+        let answer = call(&mut tables, &mut self.seen);
         self.tables = answer.is_ok().then_some(tables);
         if answer.is_err() {
             self.tend_socket();

@@ -1,25 +1,21 @@
 //! The statements of the PostgreSQL store.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{Commit, CommitOutcome, Failure, Stored, Version};
-use futures::{StreamExt, TryStreamExt};
-use tokio_postgres::types::{FromSql, ToSql};
-use tokio_postgres::{Row, Statement};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
 
-use super::connection::{Connection, describe, failure};
+use super::connection::{Connection, Parameters, column, failure};
+use super::format::incomplete;
+use super::history::{Mark, Seen, new_token, version};
 use super::inserts::{Statements, USERS_PATH};
 use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
 
 /// After a failure its transaction may be open or aborted, so it must be dropped.
 pub(super) struct Tables {
     connection: Connection,
-    schema: String,
-    head: Statement,
-    since: Statement,
-    write: Statement,
     turn: Turn,
 }
 
@@ -31,25 +27,39 @@ enum Turn {
     Held,
 }
 
-fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, Failure> {
-    row.try_get(index).map_err(|error| failure(describe(&error)))
+/// All that a store of any known format holds. It needs no right to write, and a standby will do.
+pub(super) fn read(connection: &Connection) -> Result<Stored, Failure> {
+    // This names what is wrong with a store whose tables cannot even be locked.
+    connection.format()?;
+    connection.begin_reading()?;
+    connection.format()?;
+    let head = format!("SELECT sequence, revision FROM {}.log ORDER BY sequence DESC LIMIT 1", connection.schema);
+    finish_reading(connection, version(&connection.row(&head, &[])?.ok_or_else(incomplete)?)?)
 }
 
-fn version(row: &Row) -> Result<Version, Failure> {
-    Ok(Version { sequence: column::<i64>(row, 0)? as u64, revision: column::<i64>(row, 1)? as u64 })
+/// Reads the states and the entries, and ends the transaction.
+fn finish_reading(connection: &Connection, version: Version) -> Result<Stored, Failure> {
+    let schema = &connection.schema;
+    codec::decode_stored(version, |loader| {
+        connection.for_each(&format!("SELECT name, revision FROM {schema}.states"), &[], |row| {
+            loader.state(column(row, 0)?, column::<i64>(row, 1)? as u64)
+        })?;
+        connection.for_each(&format!("SELECT state, id, value FROM {schema}.rows"), &[], |row| {
+            loader.row(column(row, 0)?, column(row, 1)?, column(row, 2)?)
+        })?;
+        connection.for_each(&format!("SELECT key, entry FROM {schema}.entries"), &[], |row| {
+            loader.entry(column(row, 0)?, column(row, 1)?)
+        })?;
+        connection.run("COMMIT")
+    })
 }
 
 impl Tables {
-    pub(super) fn new(connection: Connection, schema: &str) -> Result<Self, Failure> {
-        connection.check_format(schema)?;
-        let prepare = |statement| connection.wait(connection.client.prepare(statement));
-        let head = prepare("SELECT sequence, revision FROM log ORDER BY sequence DESC LIMIT 1")?;
-        let since = prepare(
-            "SELECT sequence, revision, CASE WHEN sequence > $1 THEN changes END
-            FROM log WHERE sequence >= $1 ORDER BY sequence",
-        )?;
-        let write = prepare("SELECT write_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)")?;
-        Ok(Self { connection, schema: schema.into(), head, since, write, turn: Turn::Unneeded })
+    /// Only an instance's first connection may make the store. If it is gone later, its data is missing, not new.
+    pub(super) fn new(connection: Connection, seen: &mut Seen) -> Result<Self, Failure> {
+        let store = connection.prepare_store(seen.store.is_none())?;
+        seen.store.get_or_insert(store);
+        Ok(Self { connection, turn: Turn::Unneeded })
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -65,6 +75,15 @@ impl Tables {
         self.turn != Turn::Unneeded
     }
 
+    fn take_turn(&mut self) -> Result<(), Failure> {
+        if self.turn != Turn::Held {
+            let schema = &self.connection.schema;
+            self.connection.begin_writing(&format!("LOCK TABLE {schema}.axiom_format IN EXCLUSIVE MODE"))?;
+            self.turn = Turn::Held;
+        }
+        Ok(())
+    }
+
     pub(super) fn end_turn(&mut self) -> Result<(), Failure> {
         if std::mem::replace(&mut self.turn, Turn::Unneeded) == Turn::Held {
             self.connection.run("COMMIT")?;
@@ -72,74 +91,83 @@ impl Tables {
         Ok(())
     }
 
-    fn head(&self) -> Result<Version, Failure> {
-        version(&self.connection.wait(self.connection.client.query_one(&self.head, &[]))?)
-    }
-
-    /// The time limit is on each wait for more rows, so a big store can be read.
-    fn for_each(
-        &self,
-        query: &Statement,
-        parameters: &[i64],
-        mut visit: impl FnMut(&Row) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        let rows = self.connection.wait(self.connection.client.query_raw(query, parameters))?;
-        let mut chunks = pin!(rows.ready_chunks(1024).map(|chunk| chunk.into_iter().collect::<Result<Vec<_>, _>>()));
-        while let Some(chunk) = self.connection.wait(chunks.try_next())? {
-            chunk.iter().try_for_each(&mut visit)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn load(&mut self) -> Result<Stored, Failure> {
+    pub(super) fn load(&mut self, seen: &mut Seen) -> Result<Stored, Failure> {
         self.end_turn()?;
-        let prepare = |statement| self.connection.wait(self.connection.client.prepare(statement));
-        self.connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL tcp_user_timeout = 0")?;
-        codec::decode_stored(self.head()?, |loader| {
-            self.for_each(&prepare("SELECT name, revision FROM states")?, &[], |row| {
-                loader.state(column(row, 0)?, column::<i64>(row, 1)? as u64)
-            })?;
-            self.for_each(&prepare("SELECT state, id, value FROM rows")?, &[], |row| {
-                loader.row(column(row, 0)?, column(row, 1)?, column(row, 2)?)
-            })?;
-            self.for_each(&prepare("SELECT key, entry FROM entries")?, &[], |row| {
-                loader.entry(column(row, 0)?, column(row, 1)?)
-            })?;
-            self.connection.run("COMMIT")
-        })
+        let mut head = self.begin_loading(seen)?;
+        if let Some(latest) = seen.latest
+            && self.connection.has_lost(latest, head)?
+        {
+            self.connection.run("COMMIT")?;
+            self.take_turn()?;
+            let skip = self.connection.skip_revisions(latest.version)?;
+            self.end_turn()?;
+            seen.latest = Some(skip);
+            tracing::warn!(
+                lostRevision = latest.version.revision,
+                foundRevision = head.version.revision,
+                nextRevision = skip.version.revision,
+                "the database went back in time, by a restore or a failover, and lost commits; reloading its state"
+            );
+            head = self.begin_loading(seen)?;
+        }
+        let stored = finish_reading(&self.connection, head.version)?;
+        seen.latest = Some(head);
+        Ok(stored)
+    }
+
+    fn begin_loading(&self, seen: &Seen) -> Result<Mark, Failure> {
+        self.connection.begin_reading()?;
+        self.connection.format()?;
+        if seen.store != Some(self.connection.store_id()?) {
+            return Err(failure(
+                "the store that this instance started on was replaced by a new one; \
+                 restore it, or restart the instance to use the new one",
+            ));
+        }
+        self.connection.head()
     }
 
     pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
-        self.connection.plan_inserts(program, &self.schema)
+        self.connection.plan_inserts(program)
     }
 
     /// Takes one round trip, unless it has inserts or ends a turn.
-    pub(super) fn commit(&mut self, mut commit: Commit, inserts: &Statements) -> Result<CommitOutcome, Failure> {
+    pub(super) fn commit(
+        &mut self,
+        mut commit: Commit,
+        inserts: &Statements,
+        seen: &mut Seen,
+    ) -> Result<CommitOutcome, Failure> {
+        let base_token = seen.token_for(commit.base);
         if !commit.inserts.is_empty() {
             self.take_turn()?;
             // The turn stays, so the authority decides again on what it has just been told.
-            if self.head()? != commit.base || !self.insert_all(&mut commit, inserts)? {
+            if !self.is_at(commit.base, base_token)? || !self.insert_all(&mut commit, inserts)? {
                 return Ok(CommitOutcome::Conflict);
             }
         }
-        let was_at_base = if commit.is_empty() { self.head()? == commit.base } else { self.write(&commit)? };
+        let token = (!commit.is_empty()).then(new_token);
+        let was_at_base = match token {
+            Some(token) => self.write(&commit, base_token, token)?,
+            None => self.is_at(commit.base, base_token)?,
+        };
         if !was_at_base && !commit.inserts.is_empty() {
             return Err(failure("the log was written without the writers' lock"));
         }
         self.end_turn()?;
-        if was_at_base {
-            return Ok(CommitOutcome::Durable);
+        if !was_at_base {
+            self.turn = Turn::Due;
+            return Ok(CommitOutcome::Conflict);
         }
-        self.turn = Turn::Due;
-        Ok(CommitOutcome::Conflict)
+        if let Some(token) = token {
+            seen.latest = Some(Mark { version: commit.version, token });
+        }
+        Ok(CommitOutcome::Durable)
     }
 
-    fn take_turn(&mut self) -> Result<(), Failure> {
-        if self.turn != Turn::Held {
-            self.connection.run("BEGIN; LOCK TABLE axiom_format IN EXCLUSIVE MODE")?;
-            self.turn = Turn::Held;
-        }
-        Ok(())
+    fn is_at(&self, version: Version, token: Option<i64>) -> Result<bool, Failure> {
+        let head = self.connection.head()?;
+        Ok(head.version == version && token.is_none_or(|token| token == head.token))
     }
 
     /// Says whether every insert was accepted. If not, none of them remains.
@@ -155,11 +183,10 @@ impl Tables {
                 return self.connection.run("ROLLBACK TO inserts; RELEASE inserts").map(|()| false);
             }
         }
-        let restore = format!(r#"SET LOCAL search_path = "{}"; SET LOCAL statement_timeout TO DEFAULT"#, self.schema);
-        self.connection.run(&restore).map(|()| true)
+        self.connection.run("SET LOCAL statement_timeout TO DEFAULT").map(|()| true)
     }
 
-    fn write(&self, commit: &Commit) -> Result<bool, Failure> {
+    fn write(&self, commit: &Commit, base_token: Option<i64>, token: i64) -> Result<bool, Failure> {
         let Encoded { states, entries, log } = &codec::encode(commit);
         let [base_sequence, base_revision, sequence, revision] =
             [commit.base.sequence, commit.base.revision, commit.version.sequence, commit.version.revision]
@@ -169,41 +196,76 @@ impl Tables {
         let rows = states.iter().flat_map(|(name, it)| it.rows.iter().map(move |(id, value)| (name, id, value)));
         let (row_states, row_ids, row_values): (Vec<&String>, Vec<&i64>, Vec<&Option<String>>) = rows.collect();
         let (entry_keys, entry_values): (Vec<_>, Vec<_>) = entries.iter().unzip();
-        #[rustfmt::skip]
-        let parameters: [&(dyn ToSql + Sync); _] = [
-            &base_sequence, &base_revision, &sequence, &revision, log, &names, &revisions, &cleared,
-            &row_states, &row_ids, &row_values, &entry_keys, &entry_values, &LOG_COMMITS, &LOG_BYTES,
+        let lock_limit_ms = self.connection.lock_limit_ms().to_string();
+        let parameters: &Parameters = &[
+            (&base_sequence, Type::INT8),
+            (&base_revision, Type::INT8),
+            (&base_token, Type::INT8),
+            (&sequence, Type::INT8),
+            (&revision, Type::INT8),
+            (&token, Type::INT8),
+            (log, Type::TEXT),
+            (&names, Type::TEXT_ARRAY),
+            (&revisions, Type::INT8_ARRAY),
+            (&cleared, Type::TEXT_ARRAY),
+            (&row_states, Type::TEXT_ARRAY),
+            (&row_ids, Type::INT8_ARRAY),
+            (&row_values, Type::TEXT_ARRAY),
+            (&entry_keys, Type::TEXT_ARRAY),
+            (&entry_values, Type::TEXT_ARRAY),
+            (&LOG_COMMITS, Type::INT8),
+            (&LOG_BYTES, Type::INT8),
+            (&lock_limit_ms, Type::TEXT),
         ];
+        let call = format!(
+            "SELECT {}.write_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)",
+            self.connection.schema
+        );
+        let written = async {
+            match self.connection.client.query_typed_one(&call, parameters).await {
+                // A lone statement runs at the role's isolation level. Above `read committed`, a conflict is this error.
+                Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => Ok(false),
+                answer => answer?.try_get(0),
+            }
+        };
         // A big commit, such as an import, gets a second more for each megabyte or 5,000 rows.
         let micros = row_values.iter().chain(&entry_values).map(|it| 200 + it.as_ref().map_or(0, String::len) as u64);
-        let written = self.connection.client.query_one_scalar(&self.write, &parameters);
         self.connection.wait_longer(Duration::from_micros(micros.sum()), written)
     }
 
-    pub(super) fn changes_since(&mut self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
+    pub(super) fn changes_since(&mut self, since: Version, seen: &mut Seen) -> Result<Option<Vec<Commit>>, Failure> {
         if self.turn == Turn::Due {
             self.take_turn()?;
         }
-        self.logged_since(since)
+        let Some((commits, head)) = self.logged_since(since, seen)? else { return Ok(None) };
+        seen.latest = Some(head);
+        Ok(Some(commits))
     }
 
-    pub(super) fn changes_after_revision(&mut self, revision: u64) -> Result<Option<Vec<Commit>>, Failure> {
-        let last = "SELECT sequence, revision FROM log WHERE revision <= $1 ORDER BY sequence DESC LIMIT 1";
-        let found = self.connection.wait(self.connection.client.query_opt(last, &[&(revision as i64)]))?;
-        found.map_or(Ok(None), |row| self.logged_since(version(&row)?))
+    pub(super) fn changes_after_revision(&self, revision: u64, seen: &Seen) -> Result<Option<Vec<Commit>>, Failure> {
+        let schema = &self.connection.schema;
+        let last = format!("SELECT sequence, revision FROM {schema}.log WHERE revision <= $1 ORDER BY 1 DESC LIMIT 1");
+        let Some(row) = self.connection.row(&last, &[(&(revision as i64), Type::INT8)])? else { return Ok(None) };
+        Ok(self.logged_since(version(&row)?, seen)?.map(|(commits, _)| commits))
     }
 
-    fn logged_since(&self, since: Version) -> Result<Option<Vec<Commit>>, Failure> {
-        // The first row is `since` itself, if the log reaches it.
-        let (mut is_whole, mut commits) = (None, Vec::new());
-        self.for_each(&self.since, &[since.sequence as i64], |row| {
-            match (is_whole, column::<Option<&str>>(row, 2)?) {
-                (None, _) => is_whole = Some(version(row)? == since),
-                (Some(true), Some(changes)) => commits.push(codec::decode_commit(changes)?),
-                _ => is_whole = Some(false),
+    /// The commits after `since`, and the store's last. The log must hold `since`, and the latest commit that was seen.
+    fn logged_since(&self, since: Version, seen: &Seen) -> Result<Option<(Vec<Commit>, Mark)>, Failure> {
+        let first = seen.latest.map_or(since.sequence, |latest| latest.version.sequence.min(since.sequence));
+        let query = format!("SELECT * FROM {}.read_log($1, $2)", self.connection.schema);
+        let parameters: &Parameters = &[(&(first as i64), Type::INT8), (&(since.sequence as i64), Type::INT8)];
+        let (mut is_whole, mut has_seen) = (false, seen.latest.is_none());
+        let (mut commits, mut head) = (Vec::new(), None);
+        self.connection.for_each(&query, parameters, |row| {
+            let mark = Mark::of(row)?;
+            head = Some(mark);
+            has_seen |= head == seen.latest;
+            match column::<Option<&str>>(row, 3)? {
+                Some(changes) if is_whole => commits.push(codec::decode_commit(changes)?),
+                _ => is_whole = mark.version == since,
             }
             Ok(())
         })?;
-        Ok((is_whole == Some(true)).then_some(commits))
+        Ok(head.filter(|_| is_whole && has_seen).map(|head| (commits, head)))
     }
 }

@@ -1,17 +1,20 @@
-use std::net::TcpListener;
+mod connecting;
+mod formats;
+mod pooler;
+mod restores;
+
 use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
 use axiom_providers::{Context, PersistenceConfig, SetupError, wait};
 use axiom_runtime::StateWrite;
-use axiom_runtime::adapter::{CommitOutcome, MemoryPersistence, Persistence, Version};
+use axiom_runtime::adapter::{CommitOutcome, Persistence, Stored, Version};
 use axiom_schema::Id;
-use axiom_test_services::{Certificate, Postgres};
+use axiom_test_services::Postgres;
 use serde_json::{Value, json};
 
 use super::contract::{self, apply, commit, contents, lease, row};
-use super::sqlite::sample_commits;
 
 const EMPTY: Version = Version { revision: 0, sequence: 0 };
 
@@ -32,6 +35,12 @@ fn open(database: &Postgres, schema: &str) -> Arc<dyn Persistence> {
     open_with(&database.url(), json!({"schema": schema, "timeoutMs": 120_000})).unwrap()
 }
 
+/// As an export reads it.
+fn read(url: &str, settings: Value) -> Result<Stored, SetupError> {
+    let (config, context) = configure(url, settings);
+    config.read(&context)
+}
+
 #[track_caller]
 fn assert_refused(url: &str, settings: Value, cause: &str) {
     let refusal = open_with(url, settings).err().expect("it was opened").0;
@@ -48,17 +57,23 @@ fn until(database: &Postgres, condition: &str) {
     assert!((0..3000).any(holds), "never true: {condition}");
 }
 
+/// The names of its schemas begin with `prefix`.
+fn check_contract(database: &Postgres, url: &str, prefix: &str) {
+    contract::check(&|name| {
+        let schema = format!("{prefix}{name}");
+        let store = open_with(url, json!({"schema": schema, "timeoutMs": 120_000})).unwrap();
+        // Young commits are spared.
+        database.sql(&format!(r#"ALTER TABLE "{schema}".log ALTER kept_until SET DEFAULT '-infinity'"#));
+        database.sql(&format!(r#"UPDATE "{schema}".log SET kept_until = DEFAULT"#));
+        store
+    });
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_keeps_the_contract() {
     let database = Postgres::start();
-    contract::check(&|name| {
-        let store = open(&database, name);
-        // Young commits are spared.
-        database.sql(&format!(r#"ALTER TABLE "{name}".log ALTER kept_until SET DEFAULT '-infinity'"#));
-        database.sql(&format!(r#"UPDATE "{name}".log SET kept_until = DEFAULT"#));
-        store
-    });
+    check_contract(&database, &database.url(), "");
 }
 
 #[test]
@@ -163,67 +178,13 @@ fn a_commit_reads_a_few_rows_however_the_store_has_grown() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn tls_needs_a_trusted_certificate_for_the_right_name() {
-    let (certificate, other) = (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
-    let (database, plain) = (Postgres::start_tls(&certificate), Postgres::start());
-    let trusting = |url: String, it: &Certificate| format!("{url}?sslrootcert={}", it.authority().display());
-    let store = open_with(&(trusting(database.url(), &certificate) + "&sslmode=verify-full"), json!({})).unwrap();
-    write(&*store, EMPTY);
-    assert_eq!(
-        database.sql("SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'axiom'"),
-        "t"
-    );
-    assert_refused(&trusting(database.url(), &other), json!({}), "invalid peer certificate");
-    assert_refused(&(database.url() + "?sslmode=require"), json!({}), "invalid peer certificate");
-    let renamed = database.url().replace("127.0.0.1", "localhost");
-    assert_refused(&(trusting(renamed, &certificate) + "&hostaddr=127.0.0.1"), json!({}), "not valid for name");
-    assert_refused(&trusting(plain.url(), &certificate), json!({}), "does not support TLS");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_schema_that_is_not_ours_to_write_is_refused_and_left_as_it_is() {
+fn a_lone_commit_or_read_is_one_statement() {
     let database = Postgres::start();
-    let url = &database.url();
-    drop(open(&database, "newer"));
-    database.sql("UPDATE newer.axiom_format SET version = 2; CREATE SCHEMA taken; CREATE TABLE taken.log ()");
-    assert_refused(url, json!({"schema": "newer"}), "its format is 2");
-    assert_refused(url, json!({"schema": "taken"}), "a schema of its own");
-    assert_eq!(database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'taken'"), "log");
-    database.sql("CREATE DATABASE old ENCODING LATIN1 TEMPLATE template0");
-    assert_refused(&format!("{url}?dbname=old"), json!({}), "its encoding is LATIN1");
-    let (config, context) = configure(url, json!({"schema": "misspelt"}));
-    assert!(config.read(&context).unwrap_err().0.ends_with("holds no store"));
-
-    database.sql("CREATE ROLE app LOGIN; CREATE SCHEMA given AUTHORIZATION app");
-    let url = &url.replace("axiom@", "app:hunter2@");
-    assert_refused(url, json!({}), "permission denied");
-    let version = write(&*open_with(url, json!({"schema": "given"})).unwrap(), EMPTY);
-    let (config, context) = configure(url, json!({"schema": "given"}));
-    assert_eq!(config.read(&context).unwrap().version, version);
-}
-
-#[test]
-fn wrong_settings_and_a_silent_server_are_refused_without_the_password() {
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = &format!("postgres://app:hunter2@{}/app", silent.local_addr().unwrap());
-    assert_refused(url, json!({"timeoutMs": 1000}), "did not answer within 1000 ms");
-    assert_refused(url, json!({"timeoutMs": 0}), "`timeoutMs` must be");
-    assert_refused(url, json!({"schema": "a\"; b"}), "`schema` must be");
-    assert_refused(&url.replace("postgres:", "mysql:"), json!({}), "not a URL like");
-    assert_refused(&format!("{url}?pool=5"), json!({}), "unknown option `pool`");
-    assert_refused(&format!("{url}?sslrootcert={}", env!("CARGO_MANIFEST_PATH")), json!({}), "no PEM certificate");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn the_sample_of_format_1_opens() {
-    let (database, model, commits) = (Postgres::start(), MemoryPersistence::default(), sample_commits());
-    commits.iter().for_each(|commit| _ = apply(&model, commit.clone()));
-    database.sql(include_str!("v1.postgres.sql"));
+    database.sql("ALTER ROLE axiom SET log_statement = 'all'");
     let store = &*open(&database, "axiom");
-    assert_eq!(contents(store), contents(&model));
-    let logged = wait(|done| store.changes_since(EMPTY, done)).unwrap().unwrap();
-    assert_eq!(format!("{logged:?}"), format!("{commits:?}"));
-    write(store, commits[1].version);
+    let statements = || database.log().matches(" LOG:  ").count();
+    let before = statements();
+    let version = (0..5).fold(EMPTY, |base, _| write(store, base));
+    apply(store, commit(version, vec![], vec![]));
+    assert_eq!(statements() - before, 6, "{}", database.log());
 }
