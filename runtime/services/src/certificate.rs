@@ -29,13 +29,25 @@ impl Certificate {
         this
     }
 
+    /// As PostgreSQL's manual makes it: with a common name alone, and before OpenSSL 3.2 of X.509 version 1.
+    pub fn of_version_1(common_name: &str) -> Self {
+        let this = Self::empty();
+        this.request("-subj /CN=authority -keyout authority.key -out authority.pem");
+        this.openssl(&format!("req -new -nodes -subj /CN={common_name} -keyout server.key -out server.csr"));
+        this.openssl("x509 -req -days 2 -in server.csr -CA authority.pem -CAkey authority.key -out server.pem");
+        this
+    }
+
     fn empty() -> Self {
         Self(TempDir::with_prefix("axiom-certificate-").expect("a folder"))
     }
 
     fn request(&self, arguments: &str) {
-        let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(' ');
-        run(Command::new("openssl").current_dir(&self.0).args(common).args(arguments.split_whitespace()));
+        self.openssl(&format!("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 {arguments}"));
+    }
+
+    fn openssl(&self, arguments: &str) {
+        run(Command::new("openssl").current_dir(&self.0).args(arguments.split_whitespace()));
     }
 
     /// What a client must trust.

@@ -158,7 +158,8 @@ fn without_fields_nothing_is_returned_and_items_may_take_256_kib() {
 fn inserts_work_behind_a_pooler_and_leave_nothing_in_its_session() {
     let (database, folder) = (database(), scans(|_, _| ()));
     let pooler = PgBouncer::start(&database, 1);
-    let session = || pooler.sql("SELECT name, setting FROM pg_settings; TABLE pg_prepared_statements");
+    let settings = "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'";
+    let session = || pooler.sql(&format!("{settings} UNION ALL SELECT name, statement FROM pg_prepared_statements"));
     let untouched = session();
     let servers = [(); 2].map(|()| Server::deployed(&folder, &[("DATABASE_URL", &pooler.url())]));
     for (server, barcode) in servers.iter().zip(["a", "b"]) {

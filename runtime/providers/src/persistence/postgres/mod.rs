@@ -2,6 +2,7 @@
 //! any failure. While all is well, a commit that nothing waits behind is made on the caller's thread.
 
 mod address;
+mod certificate;
 mod connection;
 mod format;
 mod history;

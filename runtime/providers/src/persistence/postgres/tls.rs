@@ -6,7 +6,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::version::{TLS12, TLS13};
 use rustls::{
@@ -17,6 +17,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::Host;
+use super::certificate::{OnOriginal, Version1, has_common_name};
 use super::url::Options;
 use crate::{SetupError, remote};
 
@@ -116,6 +117,42 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+impl Verifier {
+    /// Public authorities issue nothing of version 1.
+    fn version_1<'a>(&self, certificate: &'a [u8]) -> Option<Version1<'a>> {
+        Version1::parse(certificate).filter(|_| !self.listed.is_empty())
+    }
+
+    /// The certificate in a form from which rustls can read its key and its names.
+    fn readable<'a>(&self, certificate: &CertificateDer<'a>) -> CertificateDer<'a> {
+        self.version_1(certificate).map_or_else(|| certificate.clone(), |old| old.as_version_3)
+    }
+
+    fn verify_chain(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let verify = |certificate, algorithms: &[&dyn SignatureVerificationAlgorithm]| {
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)
+        };
+        let old = self.version_1(certificate);
+        if let Some(certificate) = &old {
+            let adapt = |&algorithm| OnOriginal { algorithm, certificate };
+            let adapted: Vec<_> = self.algorithms.all.iter().map(adapt).collect();
+            return verify(&certificate.as_version_3, &adapted.iter().map(|it| it as _).collect::<Vec<_>>());
+        }
+        match verify(certificate, self.algorithms.all) {
+            // OpenSSL marks a self-signed certificate as an authority, which rustls refuses for a server. It does so
+            // after it has checked the dates, and their errors are not `Other`.
+            Err(Error::InvalidCertificate(CertificateError::Other(_))) if self.listed.contains(certificate) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -125,16 +162,10 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all) {
-            // OpenSSL marks a self-signed certificate as an authority, which rustls refuses for a server. It does so
-            // after it has checked the dates, and their errors are not `Other`.
-            Err(Error::InvalidCertificate(CertificateError::Other(_))) if self.listed.contains(certificate) => {}
-            outcome => outcome?,
-        }
-        match verify_server_name(&parsed, name) {
+        self.verify_chain(certificate, intermediates, now)?;
+        match verify_server_name(&ParsedCertificate::try_from(&self.readable(certificate))?, name) {
             Err(_) if !self.checks_name => {}
-            // PostgreSQL's manual makes certificates that have a common name and no alternative names.
+            // The common name counts only in a certificate that has no alternative names.
             Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }))
                 if presented.is_empty() && !self.listed.is_empty() && has_common_name(certificate, name) => {}
             outcome => outcome?,
@@ -148,7 +179,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        crypto::verify_tls12_signature(message, &self.readable(certificate), signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -157,7 +188,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        crypto::verify_tls13_signature(message, &self.readable(certificate), signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -165,45 +196,13 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn has_common_name(certificate: &CertificateDer<'_>, name: &ServerName<'_>) -> bool {
-    // rustls shows the subject of a certificate only once it is in a store of roots.
-    let mut store = RootCertStore::empty();
-    store.add_parsable_certificates([certificate.clone()]);
-    let found = store.roots.first().and_then(|root| common_name(&root.subject));
-    found.is_some_and(|found| found.eq_ignore_ascii_case(name.to_str().as_bytes()))
-}
-
-/// In DER, a subject is a row of sets, each of which holds a pair of an attribute's id and its value.
-fn common_name(mut subject: &[u8]) -> Option<&[u8]> {
-    const COMMON_NAME: [u8; 3] = [0x55, 0x04, 0x03];
-    loop {
-        let (set, rest) = split_element(subject)?;
-        let (pair, _) = split_element(set)?;
-        let (id, value) = split_element(pair)?;
-        if id == COMMON_NAME {
-            return Some(split_element(value)?.0);
-        }
-        subject = rest;
-    }
-}
-
-/// The contents of the first DER element, and what follows it. No part of a usual subject is over 255 bytes long.
-fn split_element(der: &[u8]) -> Option<(&[u8], &[u8])> {
-    match der {
-        [_, length @ 0..=0x7f, rest @ ..] | [_, 0x81, length, rest @ ..] => rest.split_at_checked(usize::from(*length)),
-        _ => None,
-    }
-}
-
 /// What to do about a failed connection, if its message tells of a certificate.
 pub(super) fn advice(message: &str) -> &'static str {
     if !message.contains("invalid peer certificate") {
         ""
-    } else if message.contains("UnsupportedCertVersion") {
-        "; it is of X.509 version 1, so issue it again with a `subjectAltName`"
     } else if message.contains("not valid for name") {
         "; connect by that name, or set `sslmode=verify-ca` with an `sslrootcert` file"
-    } else if message.contains("UnknownIssuer") || message.contains("CaUsedAsEndEntity") {
+    } else if ["UnknownIssuer", "CaUsedAsEndEntity", "UnsupportedCertVersion"].iter().any(|it| message.contains(it)) {
         "; set `sslrootcert` to the file of its authority, or of the certificate itself if it is self-signed"
     } else {
         ""
@@ -220,20 +219,25 @@ mod tests {
 
     #[test]
     #[ignore = "needs openssl"]
-    fn a_self_signed_certificate_counts_only_within_its_dates() {
-        let files = Certificate::self_signed("localhost", None);
-        let certificate = CertificateDer::from_pem_file(files.chain()).unwrap();
-        let verifier = Verifier {
-            roots: remote::roots(files.authority().to_str(), "the test").unwrap(),
-            listed: vec![certificate.clone()],
-            checks_name: false,
-            algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
-        };
-        let is_accepted_after = |days: i64| {
-            let seconds = UnixTime::now().as_secs().saturating_add_signed(days * 86_400);
-            let then = UnixTime::since_unix_epoch(Duration::from_secs(seconds));
-            verifier.verify_server_cert(&certificate, &[], &"localhost".try_into().unwrap(), &[], then).is_ok()
-        };
-        assert_eq!([-1, 1, 3].map(is_accepted_after), [false, true, false]);
+    fn the_exceptions_hold_only_within_a_certificates_dates_and_for_its_own_bytes() {
+        for files in [Certificate::self_signed("localhost", None), Certificate::of_version_1("localhost")] {
+            let verifier = Verifier {
+                roots: remote::roots(files.authority().to_str(), "the test").unwrap(),
+                listed: vec![CertificateDer::from_pem_file(files.authority()).unwrap()],
+                checks_name: false,
+                algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
+            };
+            let is_accepted = |certificate: &[u8], days_ahead: i64| {
+                let seconds = UnixTime::now().as_secs().saturating_add_signed(days_ahead * 86_400);
+                let (name, then) = ("localhost".try_into(), UnixTime::since_unix_epoch(Duration::from_secs(seconds)));
+                verifier.verify_server_cert(&certificate.into(), &[], &name.unwrap(), &[], then).is_ok()
+            };
+            let mut certificate = CertificateDer::from_pem_file(files.chain()).unwrap().to_vec();
+            assert_eq!([-1, 1, 3].map(|days| is_accepted(&certificate, days)), [false, true, false]);
+            assert!((0..certificate.len()).all(|length| !is_accepted(&certificate[..length], 1)));
+            let name = certificate.windows(9).rposition(|bytes| bytes == b"localhost").unwrap();
+            certificate[name] = b'v';
+            assert!(!is_accepted(&certificate, 1));
+        }
     }
 }

@@ -49,16 +49,23 @@ fn tls_needs_a_trusted_certificate_for_the_right_name() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_self_signed_certificate_is_trusted_where_it_is_named() {
-    // The common name counts only where there is no other.
-    for (common_name, names) in [("localhost", Some("IP:127.0.0.1")), ("127.0.0.1", None)] {
-        let [certificate, other] = [(); 2].map(|()| Certificate::self_signed(common_name, names));
+fn a_home_made_certificate_is_trusted_where_it_is_named() {
+    let recipes = [
+        // The common name counts only where there is no other.
+        || Certificate::self_signed("localhost", Some("IP:127.0.0.1")),
+        || Certificate::self_signed("127.0.0.1", None),
+        || Certificate::of_version_1("127.0.0.1"),
+    ];
+    for make in recipes {
+        let (certificate, other) = (make(), make());
         let database = Postgres::start_tls(&certificate);
         let (trusted, untrusted) = (trusting(&database.url(), &certificate), trusting(&database.url(), &other));
         for mode in ["require", "verify-ca", "verify-full"] {
             assert_opens(&format!("{trusted}&sslmode={mode}"));
-            assert_refused(&format!("{untrusted}&sslmode={mode}"), json!({}), "set `sslrootcert`");
+            assert_refused(&format!("{untrusted}&sslmode={mode}"), json!({}), "invalid peer certificate");
         }
+        assert_opens(&format!("{trusted}&ssl_max_protocol_version=TLSv1.2"));
+        assert_refused(&(database.url() + "?sslmode=require"), json!({}), "set `sslrootcert`");
         assert_refused(&renamed(&trusted), json!({}), "not valid for name");
         assert_opens(&format!("{}&sslmode=verify-ca", renamed(&trusted)));
     }

@@ -4,8 +4,8 @@ use axiom_test_services::PgBouncer;
 
 use super::*;
 
-/// All that one client could leave in a session for the next.
-const SESSION: &str = "SELECT name, setting FROM pg_settings
+/// All that one client could leave in a session for the next. The settings of PL/pgSQL appear once it has run.
+const SESSION: &str = "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'
     UNION ALL SELECT 'prepared', statement FROM pg_prepared_statements
     UNION ALL SELECT 'lock', objid::text FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
     UNION ALL SELECT 'session', pg_backend_pid()::text";
