@@ -1,5 +1,5 @@
-//! Two traits of the certificates that PostgreSQL's manual has its readers make, which rustls does not accept by itself:
-//! the host is in the common name alone, and OpenSSL before 3.2 writes X.509 version 1.
+//! Two traits of the certificates that PostgreSQL's manual has its readers make, which rustls does not accept by
+//! itself: the host is in the common name alone, and OpenSSL before 3.2 writes X.509 version 1.
 
 use rustls::RootCertStore;
 use rustls::pki_types::{

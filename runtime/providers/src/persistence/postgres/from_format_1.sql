@@ -13,5 +13,6 @@ UPDATE {schema}.log SET has_states = EXISTS (SELECT FROM {schema}.states)
   WHERE sequence = (SELECT max(sequence) FROM {schema}.log);
 
 DROP FUNCTION IF EXISTS {schema}.write_commit(
-  bigint, bigint, bigint, bigint, text, text[], bigint[], text[], text[], bigint[], text[], text[], text[], bigint, bigint
+  bigint, bigint, bigint, bigint, text, text[], bigint[], text[], text[], bigint[], text[], text[], text[],
+  bigint, bigint
 );

@@ -1,5 +1,5 @@
--- A function keeps its plans for the session, which a prepared statement cannot do behind a pooler. A kept plan must not
--- count on a table staying small, hence the settings, which last for the call alone.
+-- A function keeps its plans for the session, which a prepared statement cannot do behind a pooler. A kept plan must
+-- not count on a table staying small, hence the settings, which last for the call alone.
 
 -- The last commit. A pooler can move a connection to a standby at any time, so each read looks for that.
 CREATE OR REPLACE FUNCTION {schema}.read_head(OUT sequence bigint, OUT revision bigint, OUT token bigint)
@@ -19,7 +19,8 @@ RETURNS TABLE (sequence bigint, revision bigint, token bigint, changes text)
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 BEGIN
   PERFORM {schema}.read_head();
-  RETURN QUERY SELECT log.sequence, log.revision, log.token, CASE WHEN log.sequence > known_sequence THEN log.changes END
+  RETURN QUERY
+    SELECT log.sequence, log.revision, log.token, CASE WHEN log.sequence > known_sequence THEN log.changes END
     FROM {schema}.log WHERE log.sequence >= first_sequence ORDER BY log.sequence;
 END
 $$;

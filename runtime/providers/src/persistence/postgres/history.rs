@@ -1,7 +1,7 @@
 //! Notices that the database has gone back in time, by a restore or a failover to a standby that lagged.
 //!
-//! The version cannot tell, since other instances may have written up to the same one again. So each commit has a random
-//! token. While the log holds the latest commit that an instance has seen, all that the instance knows is still true.
+//! The version cannot tell, since other instances may have written up to the same one again. So each commit has a
+//! random token. While the log holds the latest commit that an instance has seen, all that it knows is still true.
 
 use axiom_runtime::adapter::{Failure, Version};
 use tokio_postgres::Row;

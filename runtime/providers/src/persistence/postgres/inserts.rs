@@ -13,8 +13,8 @@ use tokio_postgres::{Error, Row};
 
 use super::connection::{Connection, describe, failure};
 
-/// The application's tables, and their triggers, are written for the role's own path. Behind a pooler, another client may
-/// have left a different one.
+/// The application's tables, and their triggers, are written for the role's own path. Behind a pooler, another client
+/// may have left a different one.
 pub(super) const USERS_PATH: &str = "SET LOCAL search_path TO DEFAULT";
 const OWN_TABLES: [&str; 5] = ["axiom_format", "states", "rows", "entries", "log"];
 

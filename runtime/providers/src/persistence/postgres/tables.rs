@@ -223,7 +223,7 @@ impl Tables {
         );
         let written = async {
             match self.connection.client.query_typed_one(&call, parameters).await {
-                // A lone statement runs at the role's isolation level. Above `read committed`, a conflict is this error.
+                // It runs at the role's isolation level. Above `read committed`, a conflict is this error.
                 Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => Ok(false),
                 answer => answer?.try_get(0),
             }
