@@ -17,6 +17,7 @@ use crate::adapter::{
     Timer, Version,
 };
 use crate::engine::{Engine, Undo};
+use crate::policy::cache::Cache;
 
 pub(super) const PERSISTENCE_FAILED: &str = "PERSISTENCE_FAILED";
 const MAX_TURNS_PER_COMMIT: usize = 1024;
@@ -339,6 +340,8 @@ impl Authority {
     fn load(&mut self, Stored { version, states, entries }: Stored) {
         (self.engine, self.ledger) = (Engine::new(Arc::clone(&self.program)), Default::default());
         self.pipeline.state_revisions.clear();
+        // The store may have gone back in time.
+        self.reads.caches.values_mut().for_each(Cache::invalidate);
         self.pipeline.freshness = Freshness::Current;
         self.counters.transactions += states.len() as u64;
         self.take_in(version, &states, entries.into_iter().map(|(key, entry)| (key, Some(entry))).collect());

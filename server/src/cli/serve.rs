@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     /// An HTML file to serve at /
     #[arg(long, value_name = "FILE")]
     page: Option<PathBuf>,
-    /// Serve in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    /// Serve in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }
