@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axiom_runtime::adapter::{Authenticator, Completion, Failure};
+use axiom_runtime::adapter::{Authenticator, Completion};
 use axiom_runtime::{Program, Value};
 use axiom_schema::ir::EntityNode;
+use axiom_schema::json;
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::jwk::{JwkSet, PublicKeyUse};
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
+use jsonwebtoken::{Algorithm, Validation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::refused;
+use super::keys::{self, Key};
+use super::refusals::{Refusal, RefusalLog};
 use crate::{Context, Env, SetupError};
 
-const SHORTEST_SECRET: usize = 32;
 const LONGEST_TOKEN: usize = 64 << 10;
+/// Issuers set `nbf` to the moment of issue, so without leeway a clock that is a little behind refuses new tokens.
+const LEAST_NBF_LEEWAY_SECONDS: u64 = 60;
+const EXPIRED: &str = "the token has expired";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -26,7 +30,7 @@ pub struct JwtConfig {
         "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"
     ]))]
     algorithm: Algorithm,
-    /// For `HS…`, a secret of at least 32 bytes. Otherwise a public key in PEM, or a JSON Web Key Set.
+    /// For `HS…`, a secret of at least 32 bytes. Otherwise public keys in PEM, or a JSON Web Key Set.
     key: Env,
     /// What `iss` must be.
     #[schemars(length(min = 1))]
@@ -36,7 +40,7 @@ pub struct JwtConfig {
     audience: String,
     /// For each field of the principal, by id: the name of a claim, or a JSON pointer such as `/realm/role`.
     claims: BTreeMap<String, String>,
-    /// How far the issuer's clock may be from ours, for `exp` and `nbf`.
+    /// How far the issuer's clock may be from ours, for `exp` and `nbf`. For `nbf`, 60 s are always allowed.
     #[serde(default)]
     #[schemars(range(max = 300))]
     leeway_seconds: u16,
@@ -44,15 +48,17 @@ pub struct JwtConfig {
 
 impl JwtConfig {
     pub(super) fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Jwt, SetupError> {
-        let keys = read_keys(context.read(&self.key)?, self.algorithm);
+        let keys = keys::read(context.read(&self.key)?, self.algorithm);
         let keys = keys.map_err(|cause| SetupError(format!("{} {cause}", self.key.env)))?;
         let mut validation = Validation::new(self.algorithm);
         // The library checks `iss` and `aud` only where they are present.
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&[&self.audience]);
-        (validation.leeway, validation.validate_nbf) = (self.leeway_seconds.into(), true);
-        let verifier = Verifier { keys, validation, claims: self.claims.clone(), program: Arc::clone(program) };
+        let expiry_leeway = u64::from(self.leeway_seconds);
+        (validation.leeway, validation.validate_nbf) = (expiry_leeway.max(LEAST_NBF_LEEWAY_SECONDS), true);
+        let (claims, program, refusals) = (self.claims.clone(), Arc::clone(program), RefusalLog::default());
+        let verifier = Verifier { keys, validation, expiry_leeway, claims, program, refusals };
         Ok(Jwt { verifier: Arc::new(verifier), tokio: context.tokio.clone() })
     }
 
@@ -66,40 +72,6 @@ impl JwtConfig {
     }
 }
 
-/// An error goes on from the name of the variable that holds `text`.
-fn read_keys(text: &str, algorithm: Algorithm) -> Result<Vec<DecodingKey>, String> {
-    let (family, is_set) = (algorithm.family(), text.trim_start().starts_with('{'));
-    let is_pem = text.contains("-----BEGIN");
-    let key = match family {
-        AlgorithmFamily::Hmac if is_pem || is_set && serde_json::from_str::<JwkSet>(text).is_ok() => {
-            return Err(format!("holds a key, but {algorithm:?} takes a shared secret; set `algorithm` to the key's"));
-        }
-        AlgorithmFamily::Hmac if text.len() < SHORTEST_SECRET => {
-            return Err(format!("is shorter than {SHORTEST_SECRET} bytes; `openssl rand -hex 32` makes a secret"));
-        }
-        AlgorithmFamily::Hmac => DecodingKey::from_secret(text.as_bytes()),
-        _ if is_set => return read_key_set(text, algorithm),
-        _ if text.contains("PRIVATE KEY-----") => {
-            return Err("holds a private key; `openssl pkey -pubout` prints its public half".into());
-        }
-        AlgorithmFamily::Rsa => DecodingKey::from_rsa_pem(text.as_bytes()),
-        AlgorithmFamily::Ec => DecodingKey::from_ec_pem(text.as_bytes()),
-        _ => DecodingKey::from_ed_pem(text.as_bytes()),
-    };
-    key.map(|key| vec![key]).map_err(|_| format!("holds no public key for {algorithm:?}, in PEM or as a key set"))
-}
-
-fn read_key_set(text: &str, algorithm: Algorithm) -> Result<Vec<DecodingKey>, String> {
-    let set: JwkSet = serde_json::from_str(text).map_err(|_| r#"is not a JSON Web Key Set, {"keys": […]}"#)?;
-    let keys: Vec<_> = (set.keys.iter())
-        .filter(|key| key.common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature))
-        .filter(|key| key.common.key_algorithm.as_ref().is_none_or(|own| own.to_string().parse() == Ok(algorithm)))
-        .filter_map(|key| DecodingKey::from_jwk(key).ok())
-        .filter(|key| key.family() == algorithm.family())
-        .collect();
-    if keys.is_empty() { Err(format!("holds no signing key for {algorithm:?}")) } else { Ok(keys) }
-}
-
 pub(super) struct Jwt {
     verifier: Arc<Verifier>,
     tokio: tokio::runtime::Handle,
@@ -109,60 +81,102 @@ impl Authenticator for Jwt {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
         match credential {
             None | Some("") => done.succeed(Value::Null),
-            Some(token) if token.len() > LONGEST_TOKEN => done.fail(refused("the token is longer than 64 KiB")),
+            Some(token) if token.len() > LONGEST_TOKEN => {
+                done.fail(self.verifier.refusals.record("the token is longer than 64 KiB"));
+            }
             Some(token) => {
                 // Checking a signature can take longer than a turn, so the authority's thread is spared it.
                 let (verifier, token) = (Arc::clone(&self.verifier), token.to_owned());
-                self.tokio.spawn(async move { done.complete(verifier.principal(&token)) });
+                self.tokio.spawn(async move {
+                    done.complete(verifier.principal(&token).map_err(|why| verifier.refusals.record(why)));
+                });
             }
         }
     }
 }
 
 struct Verifier {
-    keys: Vec<DecodingKey>,
+    keys: Vec<Key>,
     validation: Validation,
+    /// In seconds. The library has one leeway, which is that of `nbf`.
+    expiry_leeway: u64,
     claims: BTreeMap<String, String>,
     program: Arc<Program>,
+    refusals: RefusalLog,
 }
 
 impl Verifier {
-    fn principal(&self, token: &str) -> Result<Value, Failure> {
-        let claims = self.verified_claims(token).map_err(|kind| refused(cause(&kind)))?;
-        let fields = self.claims.iter().filter_map(|(field, claim)| {
-            let value = if claim.starts_with('/') { claims.pointer(claim) } else { claims.get(claim) };
-            Some((field.as_str(), Value::from(value.filter(|value| !value.is_null())?)))
-        });
-        let principal = Value::Record(fields.collect());
-        match self.program.principal_misfits(&principal).first() {
-            Some(misfit) => Err(refused(format!("the token's claims do not fit: {misfit}"))),
+    fn principal(&self, token: &str) -> Result<Value, Refusal> {
+        let claims = self.verified_claims(token)?;
+        let claims = json::well_formed(claims.get());
+        let expiry = claim(&claims, "exp").and_then(|seconds| seconds.parse::<f64>().ok()).unwrap_or_default();
+        if expiry.round() + (self.expiry_leeway as f64) < jsonwebtoken::get_current_timestamp() as f64 {
+            return Err(EXPIRED.into());
+        }
+        let mut fields = Vec::new();
+        for (field, name) in &self.claims {
+            let Some(text) = claim(&claims, name).filter(|text| *text != "null") else { continue };
+            // Two callers whose ids round to one number would be one principal.
+            let value = json::parse_exact::<Value>(text).map_err(|error| {
+                Refusal::with_detail("a claim cannot be read", format!("in `{name}`, {}", error.message))
+            })?;
+            fields.push((field.as_str(), value));
+        }
+        let principal = Value::Record(fields.into_iter().collect());
+        match self.program.principal_misfits(&principal).into_iter().next() {
+            Some(misfit) => Err(Refusal::with_detail("the token's claims do not fit", misfit)),
             None => Ok(principal),
         }
     }
 
-    fn verified_claims(&self, token: &str) -> Result<serde_json::Value, ErrorKind> {
+    /// The claims as they were written.
+    fn verified_claims(&self, token: &str) -> Result<Box<RawValue>, &'static str> {
         for key in &self.keys {
-            match jsonwebtoken::decode(token, key, &self.validation).map_err(|error| error.into_kind()) {
+            match jsonwebtoken::decode(token, &key.decoding, &self.validation).map_err(|error| error.into_kind()) {
+                Ok(token) => return Ok(token.claims),
                 Err(ErrorKind::InvalidSignature) => {}
-                verdict => return verdict.map(|token| token.claims),
+                Err(kind) => return Err(cause(&kind)),
             }
         }
-        Err(ErrorKind::InvalidSignature)
+        let key_id = jsonwebtoken::decode_header(token).ok().and_then(|header| header.kid);
+        if key_id.is_some() && self.keys.iter().all(|key| key.id.is_some() && key.id != key_id) {
+            return Err("the token's signature is by a key id (`kid`) that the key set lacks");
+        }
+        Err("the token's signature is wrong")
     }
 }
 
+/// The JSON of the claim that a name or a pointer stands for.
+fn claim<'a>(claims: &'a str, name: &str) -> Option<&'a str> {
+    if name.starts_with('/') {
+        json::pointer_keys(name).try_fold(claims, |parent, key| member(parent, &key))
+    } else {
+        member(claims, name)
+    }
+}
+
+fn member<'a>(parent: &'a str, key: &str) -> Option<&'a str> {
+    if parent.starts_with('[') {
+        let items: Vec<&RawValue> = json::parse_shallow(parent).ok()?;
+        return Some(items.get(key.parse::<usize>().ok()?)?.get());
+    }
+    json::members(parent).ok()?.into_iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+}
+
 /// The library's own messages can quote the token.
-fn cause(kind: &ErrorKind) -> String {
+fn cause(kind: &ErrorKind) -> &'static str {
     match kind {
-        ErrorKind::ExpiredSignature => "the token has expired".into(),
-        ErrorKind::ImmatureSignature => "the token is not valid yet".into(),
-        ErrorKind::InvalidSignature => "the token's signature is wrong".into(),
-        ErrorKind::InvalidAlgorithm => "the token is signed with another algorithm".into(),
-        ErrorKind::InvalidIssuer => "the token has another issuer".into(),
-        ErrorKind::InvalidAudience => "the token is for another audience".into(),
-        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
-            format!("the token has no valid `{claim}`")
-        }
-        _ => "the credential is not a signed JSON Web Token".into(),
+        ErrorKind::ExpiredSignature => EXPIRED,
+        ErrorKind::ImmatureSignature => "the token is not valid yet, by its `nbf`",
+        ErrorKind::InvalidAlgorithm => "the token is signed with another algorithm",
+        ErrorKind::InvalidIssuer => "the token has another issuer",
+        ErrorKind::InvalidAudience => "the token is for another audience",
+        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => match claim.as_str() {
+            "iss" => "the token has no valid `iss`, which names its issuer",
+            "aud" => "the token has no valid `aud`, which names its audience",
+            "exp" => "the token has no valid `exp`, which says when it expires",
+            _ => "the token has no valid `nbf`",
+        },
+        _ => "the credential is not a signed JSON Web Token, or its algorithm is unknown",
     }
 }

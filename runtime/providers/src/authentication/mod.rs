@@ -1,12 +1,14 @@
 //! Who a caller is. No credential is anonymous; one that is not accepted refuses the request.
 
 mod jwt;
+mod keys;
+mod refusals;
 mod static_tokens;
 
 use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Authenticator, Failure};
+use axiom_runtime::adapter::Authenticator;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,9 +45,4 @@ impl AuthenticationConfig {
             Self::StaticTokens { tokens } => Arc::new(static_tokens::StaticTokens::open(tokens, context)?),
         })
     }
-}
-
-/// `cause` is logged, so it holds nothing of the credential.
-fn refused(cause: impl Into<String>) -> Failure {
-    Failure::new("CREDENTIAL_REFUSED", cause).retryable(false)
 }

@@ -7,7 +7,7 @@ use axiom_runtime::{Program, Record, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::refused;
+use super::refusals::RefusalLog;
 use crate::{Context, Env, SetupError};
 
 const SHORTEST_TOKEN: usize = 16;
@@ -30,7 +30,10 @@ impl StaticToken {
 }
 
 /// Tokens are kept as digests, so that comparing them takes the same time whatever their lengths.
-pub(super) struct StaticTokens(Vec<(Digest, Value)>);
+pub(super) struct StaticTokens {
+    known: Vec<(Digest, Value)>,
+    refusals: RefusalLog,
+}
 
 impl StaticTokens {
     pub(super) fn open(tokens: &[StaticToken], context: &Context) -> Result<Self, SetupError> {
@@ -47,7 +50,11 @@ impl StaticTokens {
             }
             known.push((hash, principal));
         }
-        if problems.is_empty() { Ok(Self(known)) } else { Err(SetupError(problems.join("; "))) }
+        if problems.is_empty() {
+            Ok(Self { known, refusals: RefusalLog::default() })
+        } else {
+            Err(SetupError(problems.join("; ")))
+        }
     }
 }
 
@@ -56,11 +63,11 @@ impl Authenticator for StaticTokens {
         let Some(token) = credential.filter(|token| !token.is_empty()) else { return done.succeed(Value::Null) };
         let (offered, mut found) = (digest(&SHA256, token.as_bytes()), None);
         // No early exit: the time must not tell which token matched.
-        for (known, principal) in &self.0 {
+        for (known, principal) in &self.known {
             if verify_slices_are_equal(known.as_ref(), offered.as_ref()).is_ok() {
                 found = Some(principal);
             }
         }
-        done.complete(found.cloned().ok_or_else(|| refused("the token is not one of the deployment's")));
+        done.complete(found.cloned().ok_or_else(|| self.refusals.record("the token is not one of the deployment's")));
     }
 }

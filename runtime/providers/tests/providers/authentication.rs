@@ -3,7 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as P256, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
+use aws_lc_rs::signature::{
+    ECDSA_P256_SHA256_FIXED_SIGNING as P256, ECDSA_P384_SHA384_FIXED_SIGNING as P384, EcdsaKeyPair, Ed25519KeyPair,
+    KeyPair,
+};
 use axiom_providers::{AuthenticationConfig, Context, wait};
 use axiom_runtime::adapter::Authenticator;
 use axiom_runtime::{KeyOrder, Program};
@@ -21,6 +24,7 @@ fn open(config: Value, variables: &[(&str, &str)]) -> Result<Arc<dyn Authenticat
     let fields = json!([
         {"id": "id", "valueType": text, "required": true},
         {"id": "role", "valueType": {"kind": "enum", "values": ["member", "admin"]}, "required": true},
+        {"id": "number", "valueType": {"kind": "primitive", "primitive": "number"}},
         {"id": "teams", "valueType": {"kind": "collection", "itemType": text}},
     ]);
     let ir = json!({
@@ -171,6 +175,96 @@ fn any_key_of_a_set_may_sign() {
     let jwt = jwt("ES256", &set);
     assert_eq!(keys.map(|key| caller(&jwt, &sign(Algorithm::ES256, &key, json!({}))).is_ok()), [true, true, false]);
     assert_eq!(open(jwt_config("RS256"), &[("KEY", &set)]).err().unwrap(), "KEY holds no signing key for RS256");
+}
+
+fn public_pem(pair: &EcdsaKeyPair) -> String {
+    let der: aws_lc_rs::encoding::PublicKeyX509Der = pair.public_key().as_der().unwrap();
+    pem("PUBLIC KEY", der.as_ref())
+}
+
+fn signing_key(pair: &EcdsaKeyPair) -> EncodingKey {
+    EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref())
+}
+
+#[test]
+fn any_key_of_a_bundle_may_sign() {
+    let pairs = [(); 3].map(|()| EcdsaKeyPair::generate(&P256).unwrap());
+    let jwt = jwt("ES256", &format!("# old\n{}# new\n{}", public_pem(&pairs[0]), public_pem(&pairs[1])));
+    let signs = |pair| caller(&jwt, &sign(Algorithm::ES256, &signing_key(pair), json!({}))).is_ok();
+    assert_eq!(pairs.each_ref().map(signs), [true, true, false]);
+}
+
+#[test]
+fn a_key_that_can_verify_nothing_is_refused_at_the_start() {
+    let [p256, p384] = [&P256, &P384].map(|curve| EcdsaKeyPair::generate(curve).unwrap());
+    let set_with = |changes: Value| {
+        let mut key = json!(Jwk::from_encoding_key(&signing_key(&p256), Algorithm::ES256).unwrap());
+        key.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        json!({"keys": [key]}).to_string()
+    };
+    let modulus = [0xff; 128];
+    let short_set = json!({"keys": [{"kty": "RSA", "n": BASE64_URL_SAFE_NO_PAD.encode(modulus), "e": "AQAB"}]});
+    let short_der = [&[0x30, 0x81, 0x89, 0x02, 0x81, 0x81, 0][..], &modulus, &[0x02, 0x03, 1, 0, 1]].concat();
+    for (algorithm, key, cause) in [
+        ("ES256", public_pem(&p384), "PEM block 1: ES256 needs a public key on the curve P-256"),
+        ("ES384", public_pem(&p256), "curve P-384"),
+        ("ES256", public_pem(&p256) + &public_pem(&p384), "PEM block 2"),
+        ("EdDSA", public_pem(&p256), "curve Ed25519"),
+        ("RS256", public_pem(&p256), "RSA key"),
+        ("RS256", pem("RSA PUBLIC KEY", &short_der), "2048 to 8192 bits"),
+        ("PS256", short_set.to_string(), "key 1 of its set: PS256 needs a public RSA key of 2048"),
+        ("ES256", set_with(json!({"x": BASE64_URL_SAFE_NO_PAD.encode([7; 32])})), "curve P-256"),
+        ("ES384", set_with(json!({"alg": "ES384"})), "curve P-384"),
+        ("ES384", set_with(json!({"alg": null})), "no signing key"),
+        ("ES256", set_with(json!({"use": "enc"})), "no signing key"),
+        ("ES256", set_with(json!({"key_ops": ["encrypt"]})), "no signing key"),
+        ("ES256", set_with(json!({"d": "AA"})), "a private key"),
+        ("ES256", r#"{"keys": []}"#.into(), "no signing key"),
+        ("ES256", SECRET.into(), "no public key"),
+        ("HS256", short_set["keys"][0].to_string(), "takes a shared secret"),
+    ] {
+        let refusal = open(jwt_config(algorithm), &[("KEY", &key)]).err().unwrap_or_default();
+        assert!(refusal.contains(cause), "{cause}: {refusal}");
+    }
+}
+
+#[test]
+fn a_set_may_have_a_signed_modulus_and_names_a_key_id_that_it_lacks() {
+    let generate = || {
+        let pair = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
+        EncodingKey::from_rsa_pem(pem("PRIVATE KEY", pair.as_der().unwrap().as_ref()).as_bytes()).unwrap()
+    };
+    let (known, other) = (generate(), generate());
+    let mut key = json!(Jwk::from_encoding_key(&known, Algorithm::RS256).unwrap());
+    let modulus = BASE64_URL_SAFE_NO_PAD.decode(key["n"].as_str().unwrap()).unwrap();
+    (key["n"], key["kid"]) = (json!(BASE64_URL_SAFE_NO_PAD.encode([&[0], &modulus[..]].concat())), json!("one"));
+    let jwt = jwt("RS256", &json!({"keys": [{"kty": "unheard of"}, key]}).to_string());
+    let signed = |key, id: &str| {
+        let mut header = Header::new(Algorithm::RS256);
+        header.kid = Some(id.into());
+        caller(&jwt, &jsonwebtoken::encode(&header, &claims(json!({})), key).unwrap())
+    };
+    assert_eq!(signed(&known, "one").unwrap()["id"], "ada");
+    assert!(signed(&other, "one").unwrap_err().contains("signature is wrong"));
+    assert!(signed(&other, "two").unwrap_err().contains("key id"));
+}
+
+#[test]
+fn a_token_may_start_within_a_minute() {
+    let jwt = jwt("HS256", SECRET);
+    let starting = |seconds| caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"nbf": now() + seconds})));
+    assert!(starting(60).is_ok() && starting(90).is_err());
+}
+
+#[test]
+fn a_mapped_claim_is_never_rounded() {
+    let mut config = jwt_config("HS256");
+    config["claims"]["number"] = json!("/numbers/1");
+    let jwt = open(config, &[("KEY", SECRET)]).unwrap();
+    let with = |numbers: [u64; 2]| caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"numbers": numbers})));
+    assert_eq!(with([(1 << 53) + 1, 7]).unwrap()["number"], 7);
+    let refusal = with([7, (1 << 53) + 1]).unwrap_err();
+    assert!(refusal.contains("in `/numbers/1`") && refusal.contains("send it as text"), "{refusal}");
 }
 
 #[test]
