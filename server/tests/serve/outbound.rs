@@ -1,6 +1,7 @@
 //! `outbound`, through `httpClient`, against a service that misbehaves.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -57,7 +58,9 @@ fn only_passing_failures_of_a_safe_call_are_retried() {
         (status("200 OK", format!("{QUOTE:1025}")), invalid, 1),
         (Reply::Stall(endless.leak()), invalid, 1),
         (status("200 OK", r#"{"field_quote_cents": "s3cret"}"#), invalid, 1),
-        (status("200 OK", r#"{"field_quote_cents": 1, "more": 2}"#), invalid, 1),
+        (status("200 OK", r#"{"field_quote_cents": 9007199254740993}"#), invalid, 1),
+        (status("409 Conflict", ""), failed, 1),
+        (status("503 Away\r\nretry-after: 301", ""), failed, 1),
         (status("200 OK", r#"{"field_quote_cents": 1, "field_quote_cents": 2}"#), invalid, 1),
     ] {
         courier.service.will([reply]);
@@ -71,6 +74,23 @@ fn only_passing_failures_of_a_safe_call_are_retried() {
 }
 
 #[test]
+fn the_next_attempt_waits_as_long_as_the_service_asks() {
+    let courier = Courier::new(|nodes, policies| {
+        nodes["operation_cancel"]["retry"] = json!({"policy": "fixed", "maxAttempts": 9, "delayMs": 1});
+        policies[2]["timeoutMs"] = json!(900);
+    });
+    let server = courier.serve();
+    let calls: [&dyn Fn() -> String; 2] = [&|| quote(&server, "Ghent"), &|| outcome(&server, "cancel", "p1")];
+    // The pause passes the deadline of the second call, so the effect's own retry observes it.
+    for call in calls {
+        courier.service.will([status("429 Slow\r\nretry-after: 1", ""), status("200 OK", QUOTE)]);
+        let started = Instant::now();
+        assert_eq!(call(), "ok");
+        assert!(started.elapsed() >= Duration::from_secs(1));
+    }
+}
+
+#[test]
 fn a_deadline_closes_the_connection() {
     let courier = Courier::new(|_, policies| [0, 3].into_iter().for_each(|at| policies[at]["timeoutMs"] = json!(200)));
     let server = courier.serve();
@@ -80,7 +100,9 @@ fn a_deadline_closes_the_connection() {
         wait_until("a quote has stalled", || {
             quote(&server, "Ghent") == "INTEGRATION_TIMEOUT" && !courier.service.requests().is_empty()
         });
-        wait_until("a tip has stalled", || outcome(&server, "tip", 5) == INDETERMINATE);
+        // Nothing reads the answer to a tip, so its head is enough.
+        let expected = if start.is_empty() { INDETERMINATE } else { "ok" };
+        wait_until("a tip has stalled", || outcome(&server, "tip", 5) == expected);
         wait_until("the server has hung up", || courier.service.stalled.load(SeqCst) == 0);
     }
 }
@@ -130,7 +152,7 @@ fn a_key_is_checked_and_borne_by_every_attempt() {
     let server = courier.serve();
     for key in ["k".repeat(8), "k".repeat(128)] {
         courier.service.will([
-            cut_short(),
+            Reply::Bytes(Vec::new()),
             status("429 Slow", ""),
             status("500 Oops", ""),
             status("201 Made", "\"p1\""),
@@ -139,11 +161,15 @@ fn a_key_is_checked_and_borne_by_every_attempt() {
         let requests = courier.service.requests();
         assert_eq!(requests.iter().map(|it| header(it, "idempotency-key")).collect::<Vec<_>>(), [Some(&*key); 4]);
     }
-    courier.service.will([status("200 OK", "7")]);
+    courier.service.will([Reply::Bytes(Vec::new()), status("409 In progress", ""), status("200 OK", "\"p1\"")]);
+    assert_eq!((outcome(&server, "book", "in-progress").as_str(), courier.service.requests().len()), ("ok", 3));
+    courier.service.will([status("409 Taken", "")]);
+    assert_eq!((outcome(&server, "book", "conflicting").as_str(), courier.service.requests().len()), ("HTTP_409", 1));
+    courier.service.will([status("200 OK", "booked")]);
     for key in ["k".repeat(7), "k".repeat(129), "é".repeat(8)] {
         assert_eq!(outcome(&server, "book", key), "outbound_key_invalid");
     }
-    assert_eq!(outcome(&server, "book", "of-another-type"), "INTEGRATION_RESULT_INVALID");
+    assert_eq!(outcome(&server, "book", "answered-in-words"), "ok");
     assert_eq!(courier.service.requests().len(), 1);
 
     courier.service.will([Reply::Reset]);
@@ -170,12 +196,12 @@ fn an_unsafe_request_is_sent_once_whatever_comes_back() {
     for (reply, code) in [
         (Reply::Reset, INDETERMINATE),
         (Reply::Bytes(Vec::new()), INDETERMINATE),
-        (cut_short(), INDETERMINATE),
         (status("500 Oops", ""), INDETERMINATE),
         (status("429 Slow", ""), "HTTP_429"),
         (status("307 Again\r\nlocation: /tips", ""), "HTTP_307"),
-        (status("200 OK", json!("t".repeat(65_535)).to_string()), "INTEGRATION_RESULT_INVALID"),
-        (status("200 OK", json!("t".repeat(65_534)).to_string()), "ok"),
+        (status("409 Conflict", ""), "HTTP_409"),
+        (status("200 OK", "t".repeat(99_999)), "ok"),
+        (cut_short(), "ok"),
     ] {
         courier.service.will([reply]);
         assert_eq!((outcome(&server, "tip", 5).as_str(), courier.service.requests().len()), (code, 1));

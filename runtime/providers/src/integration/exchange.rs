@@ -1,21 +1,28 @@
 //! One HTTP request and its answer. It is never repeated here, and a failure holds no URL, header or body.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::Failure;
 use axiom_runtime::telemetry::Span;
+use headers::{Date, Header, HeaderMapExt};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Client, Method, StatusCode};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
+use super::integers::IntegerCheck;
 use super::unambiguous;
-use crate::remote::{cause, without_bom};
+use crate::remote::{cause, json_text};
 
 /// With `%` among them, two keys never share a spelling.
 const UNFIT_FOR_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 const JSON: &str = "application/json";
+/// A service that asks for a longer pause is asked again after this one, so a wrong header parks no effect for good.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+/// How long an answer that nothing reads may take to end, before its connection is closed rather than kept.
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Exchange {
     pub method: Method,
@@ -23,10 +30,21 @@ pub(super) struct Exchange {
     /// JSON.
     pub body: Option<Vec<u8>>,
     pub idempotency_key: Option<String>,
+    /// An earlier attempt bore the same idempotency key.
+    pub is_repeat: bool,
     pub trace: Option<Span>,
     /// From connecting to the last byte of the answer.
     pub timeout: Duration,
     pub max_response_bytes: usize,
+    pub expected: Expected,
+}
+
+/// What the body of a successful answer must be.
+pub(super) enum Expected {
+    /// Nothing reads it.
+    Anything,
+    Value(Arc<IntegerCheck>),
+    Batch(Arc<IntegerCheck>),
 }
 
 pub(super) enum Fault {
@@ -36,7 +54,11 @@ pub(super) enum Fault {
     Interrupted(String),
     /// The service may have carried the request out.
     TimedOut,
-    Status(StatusCode),
+    Status {
+        status: StatusCode,
+        is_passing: bool,
+        pause: Option<Duration>,
+    },
     /// The service reported success, with an answer that cannot be used.
     Unreadable(String),
 }
@@ -58,9 +80,11 @@ impl From<Fault> for Failure {
             Fault::Unreachable(why) => unavailable(format!("The service cannot be reached: {why}.")),
             Fault::Interrupted(why) => unavailable(format!("The service broke off: {why}.")),
             Fault::TimedOut => Self::new(Self::TIMED_OUT, "The service did not answer in time.").retryable(true),
-            Fault::Status(status) => {
-                Self::new(format!("HTTP_{}", status.as_u16()), format!("The service answered {status}."))
-                    .retryable(status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS)
+            Fault::Status { status, is_passing, pause } => {
+                let mut failure =
+                    Self::new(format!("HTTP_{}", status.as_u16()), format!("The service answered {status}."));
+                failure.retry_after_ms = pause.map(|pause| pause.as_secs_f64() * 1000.0);
+                failure.retryable(is_passing)
             }
             Fault::Unreadable(why) => {
                 Self::new("INTEGRATION_RESULT_INVALID", format!("The service's answer is {why}.")).retryable(false)
@@ -87,16 +111,24 @@ impl Exchange {
         if let Some(body) = self.body {
             request = request.header(CONTENT_TYPE, JSON).body(body);
         }
-        if let Some(key) = self.idempotency_key {
-            request = request.header("idempotency-key", utf8_percent_encode(&key, UNFIT_FOR_HEADER).to_string());
+        if let Some(key) = &self.idempotency_key {
+            request = request.header("idempotency-key", utf8_percent_encode(key, UNFIT_FOR_HEADER).to_string());
         }
         if let Some(trace) = self.trace {
             request = request.header("traceparent", trace.to_string());
         }
         let mut response = request.send().await?;
-        if !response.status().is_success() {
-            return Err(Fault::Status(response.status()));
+        let status = response.status();
+        if !status.is_success() {
+            // A service answers 409 while it is still working on an earlier request with the same key.
+            let is_in_progress = status == StatusCode::CONFLICT && self.is_repeat && self.idempotency_key.is_some();
+            let is_passing = is_in_progress || status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+            return Err(Fault::Status { status, is_passing, pause: asked_pause(response.headers()) });
         }
+        let (Expected::Value(integers) | Expected::Batch(integers)) = &self.expected else {
+            tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, discard(response)));
+            return Ok(Value::Null);
+        };
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > self.max_response_bytes {
@@ -104,9 +136,36 @@ impl Exchange {
             }
             body.extend_from_slice(&chunk);
         }
-        match without_bom(&body).trim_ascii() {
-            [] => Ok(Value::Null),
-            json => unambiguous::parse(json).map_err(|error| Fault::Unreadable(format!("not usable JSON: {error}"))),
+        let unusable = |error: &dyn std::fmt::Display| Fault::Unreadable(format!("not usable JSON: {error}"));
+        let text = json_text(&body).map_err(|error| unusable(&error))?;
+        if text.trim_ascii().is_empty() {
+            return Ok(Value::Null);
         }
+        let value = unambiguous::parse(text.trim_ascii()).map_err(|error| unusable(&error))?;
+        let exact = match self.expected {
+            Expected::Batch(_) => integers.check_batch(&text),
+            _ => integers.check(&text),
+        };
+        exact.map(|()| value).map_err(|error| unusable(&error))
     }
+}
+
+/// A connection can carry another request only once its answer has been read.
+async fn discard(mut response: Response) {
+    while let Ok(Some(_)) = response.chunk().await {}
+}
+
+/// What `Retry-After` asks for, in seconds or as a date.
+fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?;
+    let pause = match value.to_str().ok()?.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE.as_secs_f64())).ok()?,
+        Err(_) => {
+            // The date is by the service's clock, which may differ from ours.
+            let now = headers.typed_get::<Date>().map_or_else(SystemTime::now, SystemTime::from);
+            let then = SystemTime::from(Date::decode(&mut [value].into_iter()).ok()?);
+            then.duration_since(now).unwrap_or_default()
+        }
+    };
+    Some(pause.min(LONGEST_PAUSE))
 }

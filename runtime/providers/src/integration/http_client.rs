@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::Value;
@@ -14,7 +15,8 @@ use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::exchange::{Exchange, Fault};
+use super::exchange::{Exchange, Expected, Fault};
+use super::integers::IntegerCheck;
 use super::route::Route;
 use crate::remote::{HTTP, Plaintext, Remote, authorization};
 use crate::{Context, Env, SetupError};
@@ -53,9 +55,10 @@ impl HttpClientConfig {
         let remote = Remote::new(context, &self.origin, &HTTP, plaintext, self.ca_file.as_ref())?;
         let is_idempotent = flag(context, self.idempotency_supported.as_ref())?;
         let max_response_bytes = self.max_response_bytes.map_or(1 << 20, NonZeroUsize::get);
-        let mut routes = HashMap::<Id, Route>::new();
+        let (mut routes, mut results) = (HashMap::<Id, Route>::new(), HashMap::new());
         for node in ir.integration_operations.values().filter(|node| node.integration_id == integration) {
             let operation = node.id;
+            results.insert(operation, Arc::new(IntegerCheck::new(ir, &node.result_type)));
             if let Some(policy) = policies.outbound.iter().find(|policy| policy.operation_id == operation) {
                 if policy.safety == Safety::IdempotencyKey && !is_idempotent {
                     let mend = match &self.idempotency_supported {
@@ -83,6 +86,7 @@ impl HttpClientConfig {
         Ok(HttpClient {
             client: remote.http_client(authorization(context, self.credential.as_ref())?)?,
             routes,
+            results,
             tokio: context.tokio.clone(),
         })
     }
@@ -97,6 +101,8 @@ fn flag(context: &Context, variable: Option<&Env>) -> Result<bool, SetupError> {
 pub(super) struct HttpClient {
     client: reqwest::Client,
     routes: HashMap<Id, Route>,
+    /// It has the same operations as `routes`.
+    results: HashMap<Id, Arc<IntegerCheck>>,
     tokio: tokio::runtime::Handle,
 }
 
@@ -114,7 +120,15 @@ impl HttpClient {
         };
         let (url, body) =
             carried.map_err(|_| unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON"))?;
+        let result = Arc::clone(&self.results[&call.operation_id]);
+        let expected = match call.batch {
+            _ if !call.is_result_read => Expected::Anything,
+            Some(_) => Expected::Batch(result),
+            None => Expected::Value(result),
+        };
         Ok(Exchange {
+            expected,
+            is_repeat: call.is_repeat,
             method: route.method.clone(),
             url,
             body,

@@ -6,13 +6,10 @@ use axiom_runtime::Value;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use smol_str::SmolStr;
 
-use crate::remote::json_text;
-
 /// An error gives a position, and quotes nothing.
-pub(super) fn parse(json: &[u8]) -> serde_json::Result<Value> {
-    let text = json_text(json)?;
-    serde_json::from_str::<Checked>(&text)?;
-    serde_json::from_str(&text)
+pub(super) fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str::<Checked>(text)?;
+    serde_json::from_str(text)
 }
 
 struct Checked;

@@ -21,6 +21,7 @@ use super::Surroundings;
 use crate::adapter::{
     Adapters, Budget, Cancellation, Completion, Failure, Integration, Interest, OperationCall, Timer,
 };
+use crate::program::Sender;
 use crate::{Program, Value};
 
 /// How many calls to one integration are under way at a time.
@@ -191,7 +192,8 @@ impl Resource {
         let (cancellation, interest) = Cancellation::new();
         (call.attempts, call.attempt) = (call.attempts + 1, Some(interest));
         let (trace, timeout_ms) = (self.surroundings.telemetry.span(call.request.trace), call.deadline_ms - now_ms);
-        let request = OperationCall { cancellation, trace, timeout_ms, ..call.request.clone() };
+        let is_repeat = call.request.is_repeat || call.attempts > 1;
+        let request = OperationCall { cancellation, trace, timeout_ms, is_repeat, ..call.request.clone() };
         let (is_query, operation_id, own) = (call.is_query, request.operation_id, Arc::clone(self));
         drop(state);
         let cancellation = request.cancellation.clone();
@@ -215,6 +217,8 @@ impl Resource {
         let may_retry = !call.request.is_single_attempt && call.pass.is_some_and(|pass| !pass.is_probe);
         let left_ms = call.deadline_ms - self.surroundings.now_ms();
         let delay_ms = self.rules[&call.request.operation_id].backoff_after(call.attempts);
+        // A pause that passes the deadline ends the call, and goes on with the failure to whoever repeats it.
+        let delay_ms = delay_ms.map(|delay_ms| delay_ms.max(failure.retry_after_ms.unwrap_or(0.0)));
         let Some(delay_ms) = delay_ms.filter(|delay_ms| may_retry && *delay_ms < left_ms) else {
             drop(state);
             return self.finish(id, Err(failure), Health::Failing);
@@ -274,7 +278,7 @@ impl Resource {
         drop(state);
         drop((call.attempt, call.backoff));
         let answer = match answer {
-            Ok(value) if !call.is_query => self.check_result(operation_id, value),
+            Ok(value) if !call.is_query && call.request.is_result_read => self.accept_result(operation_id, value),
             Err(_) if is_late && call.attempts == 0 => Err(busy()),
             answer => answer.map_err(|failure| rule.conclude(failure)),
         };
@@ -283,10 +287,13 @@ impl Resource {
     }
 
     /// The authority does the same for every query.
-    fn check_result(&self, operation_id: Id, value: Value) -> Result<Value, Failure> {
+    fn accept_result(&self, operation_id: Id, value: Value) -> Result<Value, Failure> {
         let operation = self.program.ir().integration_operations.values().find(|node| node.id == operation_id);
-        let misfit = operation.and_then(|node| self.program.misfits(&value, &node.result_type).into_iter().next());
-        let Some(misfit) = misfit else { return Ok(value) };
+        let Some(operation) = operation else { return Ok(value) };
+        let misfit = match self.program.accept(&value, &operation.result_type, Sender::Outside) {
+            Ok(accepted) => return Ok(accepted),
+            Err(mut misfits) => misfits.swap_remove(0),
+        };
         let message = format!("The answer does not fit its type: `answer{}` {}.", misfit.pointer, misfit.message);
         Err(Failure::new("INTEGRATION_RESULT_INVALID", message).retryable(false))
     }

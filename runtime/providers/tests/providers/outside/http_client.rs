@@ -9,6 +9,17 @@ fn plan(server: &Http) -> Plan {
     Plan::new("httpClient", &server.origin).env("allowLoopback", true).env("credential", "Bearer s3cret")
 }
 
+/// As `plan`, with an event that passes on the result of the effect.
+fn plan_that_reads_results(server: &Http) -> Plan {
+    let mut plan = plan(server);
+    let result = json!({"id": "field_effect_result", "valueType": {"kind": "primitive", "primitive": "string"}});
+    plan.ir["entities"] = json!([{"id": "outcome", "fields": [result]}]);
+    let event = json!({"id": "sent", "payloadType": {"kind": "entity", "entityId": "outcome"}});
+    plan.ir["events"].as_array_mut().unwrap().push(event);
+    plan.ir["actions"]["tell"]["operations"][0]["succeededEventId"] = json!("sent");
+    plan
+}
+
 fn tell(rig: &mut Rig, text: &str) -> EffectRecord {
     assert!(rig.invoke("tell", text).ok);
     let has_ended = |effect: &EffectRecord| matches!(effect.status, EffectStatus::Succeeded | EffectStatus::Failed);
@@ -53,6 +64,7 @@ fn failures_say_whether_to_retry_and_give_nothing_away() {
     let text_of = |bytes| format!("{:1$}", "\"s3cret\"", bytes);
     let cases = [
         (answer("400 s3cret", "s3cret"), "HTTP_400", false),
+        (answer("409 Conflict", ""), "HTTP_409", false),
         (answer("429 Slow", ""), "HTTP_429", true),
         (answer("500 Oops", "s3cret"), "HTTP_500", true),
         (answer(&format!("307 Moved\r\nlocation: {}", elsewhere.origin), ""), "HTTP_307", false),
@@ -64,7 +76,7 @@ fn failures_say_whether_to_retry_and_give_nothing_away() {
     ];
     let answers = cases.iter().map(|case| case.0.clone()).chain([answer("200 OK", text_of(64))]);
     let server = Http::answering(None, answers.collect());
-    let mut rig = plan(&server).set("maxResponseBytes", 64).start();
+    let mut rig = plan_that_reads_results(&server).set("maxResponseBytes", 64).start();
     for (number, (_, code, is_retryable)) in cases.into_iter().enumerate() {
         let failure = tell(&mut rig, &number.to_string()).last_error.unwrap();
         assert_eq!((&*failure.code, failure.retryable), (code, Some(is_retryable)), "{failure}");
@@ -72,6 +84,60 @@ fn failures_say_whether_to_retry_and_give_nothing_away() {
     }
     assert_eq!(tell(&mut rig, "at the limit").status, EffectStatus::Succeeded);
     assert_eq!(elsewhere.request(0), None);
+}
+
+#[test]
+fn a_conflict_is_retried_once_the_key_has_been_sent() {
+    let server = Http::answering(None, vec![b"\r\n".to_vec(), answer("409 In progress", ""), answer("200 OK", "")]);
+    let mut plan = plan(&server);
+    plan.ir["integrationOperations"]["send"]["retry"] = json!({"policy": "fixed", "maxAttempts": 5, "delayMs": 1});
+    let effect = tell(&mut plan.start(), "key");
+    assert_eq!((effect.status, effect.attempts), (EffectStatus::Succeeded, 3));
+}
+
+#[test]
+fn an_effect_whose_result_nothing_reads_succeeds_on_any_2xx() {
+    let cut_short = answer("200 OK", "x".repeat(64))[..80].to_vec();
+    let answers =
+        vec![answer("200 OK", "ok"), answer("202 Taken", b"\xff"), answer("200 OK", "1".repeat(99)), cut_short];
+    let mut rig = plan(&Http::answering(None, answers)).set("maxResponseBytes", 64).start();
+    for key in ["a", "b", "c", "d"] {
+        assert_eq!(tell(&mut rig, key).last_error, None);
+    }
+}
+
+#[test]
+fn a_failure_says_how_long_the_service_asks_to_be_left_alone() {
+    let date = "date: Sun, 06 Nov 1994 08:49:37 GMT\r\nretry-after:";
+    let cases = [
+        ("retry-after: 7".into(), Some(7000.0)),
+        ("retry-after: 99999999999999999999999".into(), Some(3_600_000.0)),
+        (format!("{date} Sun, 06 Nov 1994 08:51:37 GMT"), Some(120_000.0)),
+        (format!("{date} Sun, 06 Nov 1994 08:00:00 GMT"), Some(0.0)),
+        ("retry-after: Fri, 31 Dec 9999 23:59:59 GMT".into(), Some(3_600_000.0)),
+        ("retry-after: soon".into(), None),
+        ("retry-after: NaN".into(), None),
+    ];
+    let answers = cases.iter().map(|(head, _)| answer(&format!("503 Busy\r\n{head}"), ""));
+    let mut rig = plan(&Http::answering(None, answers.collect())).start();
+    for (head, expected) in cases {
+        assert_eq!(tell(&mut rig, &head).last_error.unwrap().retry_after_ms, expected, "{head}");
+    }
+}
+
+#[test]
+fn an_answer_is_refused_for_an_integer_that_would_be_rounded_and_kept() {
+    let bodies = [r#"[{"id": 1}, {"id": 9007199254740993}]"#, r#"[{"id": 1, "other": 9007199254740993}]"#];
+    let mut plan = plan_that_reads_results(&Http::answering(None, bodies.map(|body| answer("200 OK", body)).into()));
+    let row = json!({"id": "row", "fields": [{"id": "id", "valueType": {"kind": "primitive", "primitive": "number"}}]});
+    plan.ir["entities"].as_array_mut().unwrap().push(row);
+    plan.ir["integrationOperations"]["send"]["resultType"] =
+        json!({"kind": "collection", "itemType": {"kind": "entity", "entityId": "row"}});
+    let mut rig = plan.start();
+    let failure = tell(&mut rig, "a").last_error.unwrap();
+    assert_eq!(failure.code, "INTEGRATION_RESULT_INVALID");
+    assert!(failure.message.contains("`body/1/id`") && failure.message.contains("send it as text"), "{failure}");
+    assert_eq!(tell(&mut rig, "b").last_error, None);
 }
 
 #[test]
