@@ -1,6 +1,7 @@
 //! Stores of binary objects.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::ops::Range;
 
 use axiom_schema::reserved;
 use schemars::JsonSchema;
@@ -81,6 +82,19 @@ pub struct Download {
     pub body: Body,
 }
 
+/// Drops the start of a body at the first read, since only its reader may block.
+struct Skipping {
+    body: Body,
+    unskipped: u64,
+}
+
+impl Read for Skipping {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.unskipped -= io::copy(&mut self.body.by_ref().take(self.unskipped), &mut io::sink())?;
+        self.body.read(buffer)
+    }
+}
+
 /// A key that names nothing fails with the code `BLOB_NOT_FOUND`, and is not retryable.
 pub trait BlobStore: Send + Sync {
     /// Stores the body under a new key, as staged. If reading the body fails, nothing is kept.
@@ -92,6 +106,16 @@ pub trait BlobStore: Send + Sync {
     fn metadata(&self, key: &str, done: Completion<BlobInfo>);
 
     fn read(&self, key: &str, done: Completion<Download>);
+
+    /// As `read`, with a body of these bytes alone. The range is not empty, and lies within the object. A store that
+    /// can seek replaces this default, which reads the bytes before the range and drops them.
+    fn read_range(&self, key: &str, range: Range<u64>, done: Completion<Download>) {
+        let narrow = move |Download { info, body }| {
+            let rest = Skipping { body, unskipped: range.start };
+            Download { info, body: Box::new(rest.take(range.end - range.start)) }
+        };
+        self.read(key, done.map(narrow));
+    }
 
     /// Succeeds for a missing key too.
     fn delete(&self, key: &str, done: Completion<()>);

@@ -1,6 +1,7 @@
 //! Uploads and downloads. The rules are judged on durable state, for each caller apart, without waiting behind turns.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -14,6 +15,7 @@ use crate::adapter::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Failure
 
 pub(super) const DENIED: &str = "BLOB_ACCESS_DENIED";
 pub(super) const OPERATION_FAILED: &str = "BLOB_OPERATION_FAILED";
+const UNAVAILABLE: &str = "BLOB_STORAGE_UNAVAILABLE";
 /// For a media type, and for a filename. State holds both.
 const MAX_LABEL_BYTES: usize = 1024;
 
@@ -50,6 +52,19 @@ fn too_large(storage_id: Id, limit: u64) -> Diagnostic {
 
 pub(super) fn store_failure(storage_id: Id, failure: Failure) -> Diagnostic {
     refusal(OPERATION_FAILED, storage_id, format!("The store failed: {failure}"))
+}
+
+fn read_denial(storage_id: Id) -> Diagnostic {
+    refusal(DENIED, storage_id, "There is no such object, or the caller may not read it.")
+}
+
+/// Whether the store is away. A missing or a damaged object is a fact about one key, which a stranger must not learn.
+fn is_outage(failure: &Failure) -> bool {
+    failure.retryable != Some(false) && failure.code != "BLOB_NOT_FOUND"
+}
+
+fn outage(storage_id: Id) -> Diagnostic {
+    refusal(UNAVAILABLE, storage_id, "The blob store is failing. Try again later.")
 }
 
 impl Authority {
@@ -99,7 +114,7 @@ impl Authority {
         });
     }
 
-    /// A key that is missing, staged or forbidden gets one and the same refusal.
+    /// A key that is missing, staged or forbidden gets one and the same refusal, as does any while the store fails.
     pub fn authorize_blob_read(
         &mut self,
         storage_id: &str,
@@ -107,7 +122,9 @@ impl Authority {
         credential: Option<String>,
         reply: impl FnOnce(Result<BlobInfo, Diagnostic>) + Send + 'static,
     ) {
-        self.admit_read(storage_id, key, credential, |_, admission| reply(admission.map(|(_, info)| info)));
+        self.admit_read(storage_id, key, credential, read_denial, |_, admission| {
+            reply(admission.map(|(_, info)| info))
+        });
     }
 
     /// Opens an object for a caller whom `authorize_blob_read` admits.
@@ -118,7 +135,7 @@ impl Authority {
         credential: Option<String>,
         reply: impl FnOnce(Result<Download, Diagnostic>) + Send + 'static,
     ) {
-        self.admit_read(storage_id, key, credential, |authority, admission| match admission {
+        self.admit_read(storage_id, key, credential, read_denial, |authority, admission| match admission {
             Ok((storage, info)) => {
                 let (id, store) = (authority.storage_id(storage), authority.store_of(storage));
                 authority.ask(
@@ -133,6 +150,39 @@ impl Authority {
                 );
             }
             Err(why) => reply(Err(why)),
+        });
+    }
+
+    /// As `read_blob`, for a host that serves the object. `choose` is asked, once the caller is admitted, which of its
+    /// bytes are wanted. A store that is away is `BLOB_STORAGE_UNAVAILABLE`, so that the caller tries again.
+    pub fn download_blob(
+        &mut self,
+        storage_id: &str,
+        key: &str,
+        credential: Option<String>,
+        choose: impl FnOnce(&BlobInfo) -> Range<u64> + Send + 'static,
+        reply: impl FnOnce(Result<Download, Diagnostic>) + Send + 'static,
+    ) {
+        self.admit_read(storage_id, key, credential, outage, |authority, admission| {
+            let (storage, info) = match admission {
+                Ok(admitted) => admitted,
+                Err(why) => return reply(Err(why)),
+            };
+            let (id, store, chosen) = (authority.storage_id(storage), authority.store_of(storage), choose(&info));
+            let range = chosen.start..chosen.end.min(info.size);
+            if range.is_empty() {
+                return reply(Ok(Download { info, body: Box::new(io::empty()) }));
+            }
+            let is_whole = range == (0..info.size);
+            let read =
+                |done| if is_whole { store.read(&info.key, done) } else { store.read_range(&info.key, range, done) };
+            authority.ask(Patience::Lookup, read, move |_, download| {
+                reply(download.map_err(|failure| match &*failure.code {
+                    _ if is_outage(&failure) => outage(id),
+                    "BLOB_NOT_FOUND" => refusal("BLOB_NOT_FOUND", id, "The object could not be read."),
+                    _ => store_failure(id, failure),
+                }));
+            });
         });
     }
 
@@ -217,6 +267,7 @@ impl Authority {
         storage_id: &str,
         key: &str,
         credential: Option<String>,
+        during_outage: fn(Id) -> Diagnostic,
         then: impl FnOnce(&mut Self, Result<(usize, BlobInfo), Diagnostic>) + Send + 'static,
     ) {
         let key = key.to_owned();
@@ -230,13 +281,18 @@ impl Authority {
                 if authority.is_stopped() {
                     return then(authority, Err(stopped()));
                 }
+                if info.as_ref().is_err_and(is_outage) {
+                    return then(authority, Err(during_outage(id)));
+                }
                 // A missing object takes the same way as a forbidden one, past the store.
                 let readable = move |authority: &mut Self| {
                     info.clone().ok().filter(|it| authority.may_read(storage, it, &principal))
                 };
                 authority.chore(readable, move |authority, readable| {
-                    let denial = || refusal(DENIED, id, "There is no such object, or the caller may not read it.");
-                    then(authority, readable.transpose().unwrap_or_else(|| Err(denial())).map(|info| (storage, info)));
+                    then(
+                        authority,
+                        readable.transpose().unwrap_or_else(|| Err(read_denial(id))).map(|info| (storage, info)),
+                    );
                 });
             });
         });

@@ -5,18 +5,19 @@
 //! a crash leaves can be found from it.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::BlobLifecycle::{Staged, Stored};
 use axiom_runtime::adapter::{BlobInfo, BlobStore, Clock, Completion, Download, Failure, SystemClock, Upload};
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, WriteMultipart};
+use object_store::{Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, WriteMultipart};
 use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::object::{FORMAT, FORMAT_FILE, Intake, Key, Record, check_format};
-use super::object::{damaged, is_not_found, listed, logged, not_found, unavailable};
+use super::object::{checked, damaged, is_not_found, listed, logged, not_found, unavailable};
 
 const DATA: &str = "data";
 const RECORDS: &str = "records";
@@ -106,16 +107,17 @@ impl Bucket {
         Ok(self.record(key).await?.into_info(key, if mark.is_some() { Staged } else { Stored }))
     }
 
-    async fn download(&self, key: Key) -> Result<Download, Failure> {
+    async fn download(&self, key: Key, range: Option<Range<u64>>) -> Result<Download, Failure> {
         let info = self.info(key).await?;
-        let data = self.if_present(self.objects.get(&path(DATA, key)).await)?.ok_or_else(not_found)?;
+        let options = GetOptions::new().with_range(range.clone());
+        let data = self.if_present(self.objects.get_opts(&path(DATA, key), options).await)?.ok_or_else(not_found)?;
         if data.meta.size != info.size {
             return Err(damaged(key));
         }
         let bucket = self.clone();
         let chunks = data.into_stream().map_err(move |error| io::Error::other(bucket.failure(error)));
-        let body = SyncIoBridge::new_with_handle(StreamReader::new(chunks), self.tokio.clone());
-        Ok(Download { info, body: Box::new(body) })
+        let body = Box::new(SyncIoBridge::new_with_handle(StreamReader::new(chunks), self.tokio.clone()));
+        Ok(if range.is_some() { Download { info, body } } else { checked(key, info, body) })
     }
 
     /// The body is read outside `block_on`, since reading it may itself wait on tokio.
@@ -213,7 +215,12 @@ impl BlobStore for Bucket {
 
     fn read(&self, key: &str, done: Completion<Download>) {
         let key = Key::parse(key);
-        self.run(done, |bucket| async move { bucket.download(key?).await });
+        self.run(done, |bucket| async move { bucket.download(key?, None).await });
+    }
+
+    fn read_range(&self, key: &str, range: Range<u64>, done: Completion<Download>) {
+        let key = Key::parse(key);
+        self.run(done, |bucket| async move { bucket.download(key?, Some(range)).await });
     }
 
     fn delete(&self, key: &str, done: Completion<()>) {

@@ -4,7 +4,8 @@
 //! in that order cannot miss it, so nothing here takes a lock.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Download, Failure,
 use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 
-use super::object::{Intake, Key, Record, damaged, is_not_found, listed, logged, not_found, unavailable};
+use super::object::{Intake, Key, Record, checked, damaged, is_not_found, listed, logged, not_found, unavailable};
 use super::root::{Folder, PART, sync_folder};
 
 const DATA: &str = ".data";
@@ -64,7 +65,21 @@ impl BlobStore for LocalStore {
     fn read(&self, key: &str, done: Completion<Download>) {
         let key = Key::parse(key);
         self.run(done, |folder| {
-            folder.find(key?).map(|(info, file)| Download { body: Box::new(file.take(info.size)), info })
+            let key = key?;
+            let (info, file) = folder.find(key)?;
+            let body = Box::new(file.take(info.size));
+            Ok(checked(key, info, body))
+        });
+    }
+
+    fn read_range(&self, key: &str, range: Range<u64>, done: Completion<Download>) {
+        let key = Key::parse(key);
+        self.run(done, move |folder| {
+            let (info, mut file) = folder.find(key?)?;
+            file.seek(SeekFrom::Start(range.start)).map_err(unavailable)?;
+            // The record follows the bytes, and is no part of them.
+            let length = range.end.min(info.size).saturating_sub(range.start);
+            Ok(Download { info, body: Box::new(file.take(length)) })
         });
     }
 

@@ -1,10 +1,13 @@
-//! What the stores have in common: keys, the record of an object, the version of the layout, and reading an upload.
+//! What the stores have in common: keys, the record of an object, the version of the layout, reading an upload, and
+//! checking a download.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 
 use aws_lc_rs::digest;
-use axiom_runtime::adapter::{BlobInfo, BlobLifecycle, Clock, Completion, Failure, SystemClock, Upload};
+use axiom_runtime::adapter::{
+    BlobInfo, BlobLifecycle, Body, Clock, Completion, Download, Failure, SystemClock, Upload,
+};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -60,7 +63,7 @@ pub(super) fn damaged(key: Key) -> Failure {
     Failure::new("BLOB_DAMAGED", format!("The object {key} is not as it was written.")).retryable(false)
 }
 
-/// A caller is told only that a read was denied, and an effect's report has only a code, so the cause is logged here.
+/// A caller is told only that a read failed, and an effect's report has only a code, so the cause is logged here.
 pub(super) fn logged<T>(outcome: Result<T, Failure>) -> Result<T, Failure> {
     outcome.inspect_err(|failure| {
         if !is_not_found(failure) {
@@ -134,6 +137,40 @@ impl Intake {
         let Upload { media_type, filename, owner, .. } = self.upload;
         let (sha256, created_unix_ms) = (hex::encode(self.digest.finish()), SystemClock::default().unix_ms());
         Record { media_type, filename, owner, size: self.size, sha256, created_unix_ms }
+    }
+}
+
+/// Hashing is slower than a disk or a network, so it would hold up the download of a larger object.
+const LARGEST_CHECKED_BYTES: u64 = 16 << 20;
+
+/// A whole object. If it is not as it was written, its body fails before it has given the last bytes.
+pub(super) fn checked(key: Key, info: BlobInfo, body: Body) -> Download {
+    let Some(expected) = info.checksum.clone().filter(|_| info.size <= LARGEST_CHECKED_BYTES) else {
+        return Download { info, body };
+    };
+    let digest = digest::Context::new(&digest::SHA256);
+    Download { body: Box::new(Checked { key, body, bytes_left: info.size, digest, expected }), info }
+}
+
+struct Checked {
+    key: Key,
+    body: Body,
+    bytes_left: u64,
+    digest: digest::Context,
+    /// The SHA-256, in hex.
+    expected: String,
+}
+
+impl Read for Checked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.body.read(buffer)?;
+        self.digest.update(&buffer[..count]);
+        self.bytes_left = self.bytes_left.saturating_sub(count as u64);
+        if self.bytes_left == 0 && hex::encode(self.digest.clone().finish()) != self.expected {
+            return logged(Err(damaged(self.key)))
+                .map_err(|failure| io::Error::new(io::ErrorKind::InvalidData, failure));
+        }
+        Ok(count)
     }
 }
 

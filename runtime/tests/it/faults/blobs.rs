@@ -83,6 +83,27 @@ fn a_missing_key_and_a_forbidden_one_get_the_same_answer() {
     }
 }
 
+/// Bytes 1 and 2 of an object, or the code of the refusal.
+fn middle(host: &mut Host, user: &str, key: &str) -> String {
+    let download =
+        host.ask(|authority, reply| authority.download_blob("store", key, Some(user.into()), |_| 1..3, reply));
+    download.get().map_or_else(|why| why.code.into(), |download| io::read_to_string(download.body).unwrap())
+}
+
+#[test]
+fn a_range_is_read_from_a_store_that_cannot_seek_and_an_outage_tells_nothing_of_the_key() {
+    let mut host = Ir::new().start();
+    host.attach("text");
+    let seen = |host: &mut Host| {
+        [("ann", "blob-1"), ("eve", "blob-1"), ("eve", "blob-9")].map(|(user, key)| middle(host, user, key))
+    };
+    assert_eq!(seen(&mut host), ["ex", DENIED, DENIED]);
+    host.port.set(Call::BlobRead, Mode::Fail);
+    assert_eq!(seen(&mut host), ["BLOB_STORAGE_UNAVAILABLE", DENIED, DENIED]);
+    host.port.set(Call::BlobMetadata, Mode::Fail);
+    assert_eq!(seen(&mut host), ["BLOB_STORAGE_UNAVAILABLE"; 3]);
+}
+
 #[test]
 fn a_staged_object_is_as_good_as_missing() {
     let mut host = Ir::new().with("/storages/0/readAuthorization", lit(true)).start();

@@ -1,6 +1,6 @@
 //! What the authority relies on, of every store.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axiom_runtime::adapter::BlobLifecycle::{Staged, Stored};
@@ -13,6 +13,7 @@ pub fn check(process: &Process, config: &Value) {
     let clauses = [
         an_object_is_staged_stored_and_deleted,
         bytes_of_every_length_come_back,
+        a_range_has_its_bytes_alone,
         no_other_key_names_an_object,
         a_broken_body_blocks_nothing_and_leaves_nothing,
         an_object_is_never_missing_during_its_commit,
@@ -69,6 +70,16 @@ fn bytes_of_every_length_come_back(store: &Store) {
         let (info, received) = store.read(&store.put(sent).key).unwrap();
         assert!(received == sent, "{length} bytes came back as {} others", received.len());
         assert_eq!((info.size, info.checksum), (length as u64, Some(hex::encode(digest(&SHA256, sent)))));
+    }
+}
+
+fn a_range_has_its_bytes_alone(store: &Store) {
+    let info = store.put(b"0123456789");
+    for (range, expected) in [(0..1, "0"), (2..5, "234"), (9..10, "9"), (0..10, "0123456789")] {
+        let (mut download, mut text) =
+            (begin(|done| store.0.read_range(&info.key, range, done))().unwrap(), String::new());
+        download.body.read_to_string(&mut text).unwrap();
+        assert_eq!((&download.info, text.as_str()), (&info, expected));
     }
 }
 

@@ -109,6 +109,18 @@ fn a_damaged_file_is_named_and_stops_no_sweep() {
 }
 
 #[test]
+fn a_changed_byte_fails_the_download() {
+    let process = Process::new();
+    let store = process.open(&local());
+    let key = store.put(b"pay 100").key;
+    let file = folder(&process).join(format!("staged/{key}.data"));
+    fs::write(&file, fs::read_to_string(&file).unwrap().replacen("pay 100", "pay 900", 1)).unwrap();
+    let (mut download, mut bytes) = (super::begin(|done| store.0.read(&key, done))().unwrap(), Vec::new());
+    let error = std::io::Read::read_to_end(&mut download.body, &mut bytes).unwrap_err();
+    assert!(error.to_string().contains("BLOB_DAMAGED") && bytes.len() < 7, "{error}");
+}
+
+#[test]
 fn the_first_layout_opens_and_a_later_one_is_refused() {
     let process = Process::new();
     drop(process.open(&local()));
