@@ -1,5 +1,6 @@
 //! Sockets: how many, for how long, and how they end.
 
+use std::future::{pending, poll_fn};
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::Extensions;
 use futures::future::BoxFuture;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -16,7 +18,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -38,11 +40,47 @@ type Successor = Box<dyn for<'a> FnOnce(&'a mut Impatient) -> BoxFuture<'a, ()> 
 /// What a route may ask of the connection that its request came by. It is an extension of each request.
 pub(crate) struct Line {
     pub closing: CancellationToken,
+    socket: Mutex<TcpStream>,
+    phase: Mutex<Phase>,
+    hung_up: CancellationToken,
     patience: Mutex<Duration>,
     successor: Mutex<Option<Successor>>,
 }
 
+/// What the bytes that arrive next belong to.
+#[derive(Clone, Copy)]
+enum Phase {
+    /// They begin another request.
+    Idle,
+    Head {
+        due: Instant,
+    },
+    /// A body, or whatever has taken over the connection. Its reader has timeouts of its own.
+    Rest,
+}
+
 impl Line {
+    pub(crate) fn of(request: &Extensions) -> Arc<Self> {
+        Arc::clone(request.get().expect("every request comes by a connection"))
+    }
+
+    /// Closes the connection in the middle of its answer.
+    pub(crate) fn hang_up(&self) {
+        self.hung_up.cancel();
+    }
+
+    pub(crate) fn has_hung_up(&self) -> bool {
+        self.hung_up.is_cancelled()
+    }
+
+    /// Waits until the peer has ended its side of the connection. Bytes that it sent before that hide the end.
+    pub(crate) async fn input_ended(&self) {
+        let peeked = poll_fn(|cx| self.socket.lock().poll_peek(cx, &mut ReadBuf::new(&mut [0]))).await;
+        if peeked.is_ok_and(|count| count > 0) {
+            pending().await
+        }
+    }
+
     pub(crate) fn set_patience(&self, patience: Duration) {
         *self.patience.lock() = patience;
     }
@@ -57,11 +95,14 @@ impl Line {
 impl Connections {
     pub(crate) fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(settings.header_timeout).max_buf_size(BUFFER_BYTES);
+        // hyper's timeout starts when the last answer ends, so it is the one for an idle connection.
+        http.timer(TokioTimer::new()).header_read_timeout(settings.keep_alive_timeout.max(settings.header_timeout));
+        // A client may end its side once it has sent its request, and still wait for the answer.
+        http.half_close(true).max_buf_size(BUFFER_BYTES);
         // The buffer alone would let a longer head through, if one read brought all of it.
         http.max_header_size(BUFFER_BYTES);
         let places = Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
-        let (connections, patience) = (Self::default(), settings.idle_timeout);
+        let (connections, patience, head_timeout) = (Self::default(), settings.idle_timeout, settings.header_timeout);
         let own = connections.clone();
         let accept_all = async move {
             while let Ok(place) = Arc::clone(&places).acquire_owned().await {
@@ -69,8 +110,15 @@ impl Connections {
                 let (http, router, closing, open) =
                     (http.clone(), router.clone(), own.closing.clone(), own.open.token());
                 tokio::spawn(async move {
-                    let line = Arc::new(Line { closing, patience: patience.into(), successor: None.into() });
-                    let mut socket = Impatient { socket, line, deadline: None };
+                    let line = Arc::new(Line {
+                        closing,
+                        socket: socket.into(),
+                        phase: Phase::Head { due: Instant::now() + head_timeout }.into(),
+                        hung_up: CancellationToken::new(),
+                        patience: patience.into(),
+                        successor: None.into(),
+                    });
+                    let mut socket = Impatient { line, head_timeout, head_deadline: None, deadline: None };
                     converse(&http, &mut socket, router).await;
                     drop(open);
                     _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
@@ -112,14 +160,20 @@ async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router)
     {
         let service = service_fn(|mut request: hyper::Request<_>| {
             request.extensions_mut().insert(Arc::clone(&line));
-            router.call(request)
+            *line.phase.lock() = Phase::Rest;
+            let (response, line) = (router.call(request), &line);
+            async move { response.await.inspect(|_| *line.phase.lock() = Phase::Idle) }
         });
         let mut connection = pin!(http.serve_connection(TokioIo::new(&mut *socket), service));
-        if line.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            _ = connection.await;
-        }
+        let serve = async {
+            if line.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                _ = connection.await;
+            }
+        };
+        line.hung_up.run_until_cancelled(serve).await;
     }
+    *line.phase.lock() = Phase::Rest;
     let successor = line.successor.lock().take();
     if let Some(successor) = successor {
         successor(socket).await;
@@ -127,16 +181,30 @@ async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router)
     _ = tokio::io::AsyncWriteExt::shutdown(socket).await;
 }
 
-/// A socket whose writes fail once the peer has read nothing for a while.
+/// A socket whose writes fail once the peer has read nothing for a while, and whose reads fail once the head of a
+/// request has taken too long.
 pub(crate) struct Impatient {
-    socket: TcpStream,
     line: Arc<Line>,
+    head_timeout: Duration,
+    head_deadline: Option<Pin<Box<Sleep>>>,
+    /// Of the write that waits.
     deadline: Option<Pin<Box<Sleep>>>,
 }
 
 impl AsyncRead for Impatient {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_read(cx, buffer)
+        let Self { line, head_timeout, head_deadline, .. } = &mut *self;
+        let (read, mut phase) = (Pin::new(&mut *line.socket.lock()).poll_read(cx, buffer), line.phase.lock());
+        match (*phase, &read) {
+            (Phase::Idle, Poll::Ready(_)) => *phase = Phase::Head { due: Instant::now() + *head_timeout },
+            (Phase::Head { due }, Poll::Pending) => {
+                head_deadline.take_if(|timer| timer.deadline() != due);
+                ready!(head_deadline.get_or_insert_with(|| Box::pin(sleep_until(due))).as_mut().poll(cx));
+                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+            }
+            _ => {}
+        }
+        read
     }
 }
 
@@ -146,8 +214,8 @@ impl AsyncWrite for Impatient {
     }
 
     fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let Self { socket, line, deadline } = &mut *self;
-        if let Poll::Ready(written) = Pin::new(socket).poll_write_vectored(cx, slices) {
+        let Self { line, deadline, .. } = &mut *self;
+        if let Poll::Ready(written) = Pin::new(&mut *line.socket.lock()).poll_write_vectored(cx, slices) {
             *deadline = None;
             return Poll::Ready(written);
         }
@@ -159,11 +227,11 @@ impl AsyncWrite for Impatient {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.line.socket.lock()).poll_flush(cx)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.line.socket.lock()).poll_shutdown(cx)
     }
 }

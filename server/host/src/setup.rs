@@ -60,8 +60,11 @@ pub struct HttpSettings {
     pub max_connections: usize,
     /// Beyond this many uploads and downloads at a time, the next gets 503.
     pub max_transfers: usize,
-    /// For the head of a request. It also ends a connection that is idle between requests.
+    /// For the head of a request, from its first byte, or from the start of a new connection.
     pub header_timeout: Duration,
+    /// How long a connection may be idle between requests, unless `header_timeout` is longer. A load balancer must give
+    /// a connection up first, or it may send a request just as that is closed.
+    pub keep_alive_timeout: Duration,
     /// For the whole body of a protocol request or a webhook.
     pub body_timeout: Duration,
     /// How long an upload, a download or an answer may make no progress.
@@ -81,6 +84,7 @@ impl Default for HttpSettings {
             max_connections: 10_000,
             max_transfers: 128,
             header_timeout: Duration::from_secs(30),
+            keep_alive_timeout: Duration::from_secs(75),
             body_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(60),
             drain_timeout: Duration::from_secs(25),

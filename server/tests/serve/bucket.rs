@@ -46,9 +46,14 @@ fn a_file_outlives_the_server_and_an_outage_is_logged() {
     let download = server.download(&token("vic"), STORAGE, key);
     assert_has(download.headers()["content-disposition"].to_str().unwrap(), "%D0%BE%D1%82%D1%87%D1%91%D1%82.png");
     assert!(download.bytes().unwrap() == bytes);
+    let part =
+        server.get(&format!("/axiom/blob/{STORAGE}/{key}")).bearer_auth(&tess).header("range", "bytes=8388600-8388699");
+    assert!(part.send().unwrap().bytes().unwrap() == bytes[8_388_600..8_388_700]);
 
     bucket.stop();
-    assert!(!server.download(&tess, STORAGE, key).status().is_success());
+    let [present, missing] = [key, &"0".repeat(32)].map(|key| status_and_json(server.download(&tess, STORAGE, key)));
+    assert_eq!((present.0, code(&present.1)), (503, "BLOB_STORAGE_UNAVAILABLE"));
+    assert_eq!(present, missing);
     assert_has(&server.log(), "BLOB_STORE_UNAVAILABLE");
     let (status, answer) = upload(&server, b"late");
     assert_eq!((status, code(&answer)), (500, "BLOB_OPERATION_FAILED"));

@@ -51,6 +51,45 @@ fn a_file_of_the_largest_size_comes_back_and_cannot_run_as_a_page() {
 }
 
 #[test]
+fn a_range_is_served_unless_its_condition_fails() {
+    let folder = Folder::with(DEVICE_FEED);
+    let (server, all) = (Server::development(&folder), "0123456789");
+    let file = staged(server.upload("tess", FILES, "text/plain").body(all));
+    let whole = published(&server, &file).headers().clone();
+    let [unit, etag, time] = ["accept-ranges", "etag", "last-modified"].map(|name| whole[name].to_str().unwrap());
+    assert_eq!((unit, etag), ("bytes", file["field_blob_checksum"].to_string().as_str()));
+    let path = format!("/axiom/blob/{FILES}/{}", key(&file));
+    let seen = |request: RequestBuilder| {
+        let response = request.bearer_auth("vic").send().unwrap();
+        let range = response.headers().get("content-range").map_or("-", |range| range.to_str().unwrap()).to_owned();
+        format!("{} {range} {}", response.status().as_u16(), response.text().unwrap())
+    };
+    for (range, expected) in [
+        ("bytes=2-4", "206 bytes 2-4/10 234"),
+        ("bytes=9-9", "206 bytes 9-9/10 9"),
+        ("bytes=7-", "206 bytes 7-9/10 789"),
+        ("bytes=7-18446744073709551615", "206 bytes 7-9/10 789"),
+        ("bytes=-2", "206 bytes 8-9/10 89"),
+        ("bytes=-99", "206 bytes 0-9/10 0123456789"),
+    ] {
+        assert_eq!(seen(server.get(&path).header("range", range)), expected);
+    }
+    for range in ["bytes=10-", "bytes=10-20", "bytes=-0"] {
+        assert_has(&seen(server.get(&path).header("range", range)), "416 bytes */10 {");
+    }
+    for range in ["bytes=4-2", "bytes=0-1,4-5", "bytes=-", "bytes=a-b", "lines=1-2"] {
+        assert_eq!(seen(server.get(&path).header("range", range)), format!("200 - {all}"), "{range}");
+    }
+    let resumed = |condition: &str| seen(server.get(&path).header("range", "bytes=8-").header("if-range", condition));
+    assert_eq!([etag, time].map(resumed), ["206 bytes 8-9/10 89"; 2]);
+    for condition in ["\"other\"", &format!("W/{etag}"), "Sun, 06 Nov 1994 08:49:37 GMT", "nonsense"] {
+        assert_eq!(resumed(condition), format!("200 - {all}"), "{condition}");
+    }
+    let head = server.http.head(format!("{}{path}", server.url)).bearer_auth("vic").send().unwrap();
+    assert_eq!((head.status().as_u16(), head.headers()["content-length"].to_str().unwrap()), (200, "10"));
+}
+
+#[test]
 fn a_filename_in_any_script_survives() {
     let folder = Folder::with(DEVICE_FEED);
     let server = Server::development(&folder);
@@ -96,6 +135,7 @@ fn a_refused_upload_is_told_why_and_leaves_no_bytes() {
         (text("vic").body("LEFT"), (403, "BLOB_ACCESS_DENIED")),
         (server.upload("tess", "storage_other", "text/plain"), (403, "BLOB_STORE_MISSING")),
         (server.upload("tess", FILES, "text/html; as=text/plain"), (415, "BLOB_MEDIA_TYPE_REJECTED")),
+        (text("tess").header("content-encoding", "gzip").body("LEFT"), (415, "MALFORMED_REQUEST")),
         (text("tess").body(too_much.clone()), (413, "BLOB_TOO_LARGE")),
         (text("tess").header("x-axiom-filename", "x".repeat(1025)), (400, "MALFORMED_REQUEST")),
         (text("tess").header("x-axiom-filename-encoded", "%ff"), (400, "MALFORMED_REQUEST")),
@@ -126,7 +166,11 @@ fn a_missing_a_guessed_a_staged_and_a_forbidden_key_look_the_same() {
     let [stored, waiting] = ["one", "two"].map(|text| staged(server.upload("tess", FILES, "text/plain").body(text)));
     published(&server, &stored);
     let seen = |credential: &str, key: &str| {
-        let mut response = server.download(credential, FILES, key);
+        let mut request = server.get(&format!("/axiom/blob/{FILES}/{key}")).header("range", "bytes=99-");
+        if credential != "stranger" {
+            request = request.bearer_auth(credential);
+        }
+        let mut response = request.send().unwrap();
         response.headers_mut().remove("date");
         (response.status().as_u16(), response.headers().clone(), response.text().unwrap())
     };
@@ -154,6 +198,6 @@ fn only_its_uploader_can_attach_a_staged_file_and_only_as_it_is() {
     assert_eq!(code(&stolen), "BLOB_ACCESS_DENIED");
     assert_eq!(attach(&server, "tom", &with("field_blob_key", json!("blob-1"))), stolen);
     assert_eq!(attach(&server, "tess", &with("field_blob_size", json!(1)))["ok"], false);
-    assert_eq!(server.snapshot("")["revision"], 0);
+    assert_eq!(server.snapshot("tess")["revision"], 0);
     assert_eq!(published(&server, &file).text().unwrap(), "text");
 }

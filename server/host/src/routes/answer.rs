@@ -42,7 +42,10 @@ impl IntoResponse for Refusal {
 
 /// Whether the same request may succeed a moment later, or on another instance.
 pub(super) fn is_passing(diagnostic: &Diagnostic) -> bool {
-    matches!(&*diagnostic.code, "AUTHORITY_BUSY" | "AUTHORITY_STOPPED" | "PERSISTENCE_FAILED")
+    matches!(
+        &*diagnostic.code,
+        "AUTHORITY_BUSY" | "AUTHORITY_STOPPED" | "PERSISTENCE_FAILED" | "BLOB_STORAGE_UNAVAILABLE"
+    )
 }
 
 pub(super) fn not_found() -> Response {

@@ -4,18 +4,18 @@ use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
 
 use axiom_runtime::Value;
-use axiom_runtime::adapter::{self, Download, Upload};
+use axiom_runtime::adapter::{self, BlobInfo, Download, Upload};
 use axiom_schema::Diagnostic;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::header::{
-    AUTHORIZATION, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
-    X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
+use headers::{AcceptRanges, ContentRange, HeaderMapExt};
 use http_body_util::BodyExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 use serde::Serialize;
@@ -24,7 +24,11 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower_http::timeout::{TimeoutBody, TimeoutError};
 
 use super::answer::{self, Refusal, is_passing};
+use super::browser::cookie_credentials;
+use super::credentials::Credentials;
 use super::gate::CHUNK_BYTES;
+use super::head::{header_text, refuse_encoded};
+use super::ranges::{self, RangeRequest, Wanted};
 use super::{BLOBS, Shared};
 
 pub(super) const FILENAME: HeaderName = HeaderName::from_static("x-axiom-filename");
@@ -42,6 +46,7 @@ struct Staged {
 
 pub(super) async fn upload(State(host): Shared, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
     let (storage_id, None) = address(&uri)? else { return Ok(answer::not_found()) };
+    refuse_encoded(&headers)?;
     let filename = match headers.get(ENCODED_FILENAME) {
         Some(encoded) => Some(decoded(encoded.as_bytes(), ENCODED_FILENAME.as_str())?),
         None => headers.get(FILENAME).map(header_text),
@@ -57,7 +62,7 @@ pub(super) async fn upload(State(host): Shared, uri: Uri, headers: HeaderMap, bo
     // Nothing is read, and no `100 Continue` is sent, until the store asks for bytes.
     let mut upload = Upload::new(media_type, SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
     (upload.size, upload.filename) = (size, filename.filter(|name| !name.is_empty()));
-    let (credential, place) = (bearer(&headers), host.gate.begin_transfer()?);
+    let (credential, place) = (Credentials::read(&headers)?.into_credential(), host.gate.begin_transfer()?);
     let staged =
         host.gate.ask(place, move |authority, reply| authority.stage_blob(&storage_id, credential, upload, reply));
     let info = staged.await?.map_err(|why| match has_timed_out.get() {
@@ -68,23 +73,65 @@ pub(super) async fn upload(State(host): Shared, uri: Uri, headers: HeaderMap, bo
     Ok(answer::json(StatusCode::OK, &Staged { kind: "blob", protocol: "axiom.protocol.v1", r#ref: info.blob_ref() }))
 }
 
-pub(super) async fn download(State(host): Shared, uri: Uri, headers: HeaderMap) -> Result<Response, Refusal> {
+pub(super) async fn download(
+    State(host): Shared,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     let (storage_id, Some(key)) = address(&uri)? else { return Ok(answer::not_found()) };
-    let credential = bearer(&headers).or_else(|| super::browser::cookie_credential(&host.origins, &headers));
+    let credential = Credentials::read(&headers)?.with(cookie_credentials(&host.origins, &headers))?.into_credential();
+    let is_head = method == Method::HEAD;
+    let range = if is_head { RangeRequest::default() } else { RangeRequest::read(&headers) };
+    let asked = range.clone();
+    let choose = move |info: &BlobInfo| match asked.of(info) {
+        Wanted::Whole if !is_head => 0..info.size,
+        Wanted::Part(part) => part,
+        _ => 0..0,
+    };
     let place = host.gate.begin_transfer()?;
-    let opened = host.gate.ask((), move |authority, reply| authority.read_blob(&storage_id, &key, credential, reply));
+    let opened = host
+        .gate
+        .ask((), move |authority, reply| authority.download_blob(&storage_id, &key, credential, choose, reply));
     let Download { info, body } = opened.await?.map_err(refusal)?;
+    let mut headers = describe(&info);
+    let (status, length) = match range.of(&info) {
+        Wanted::Whole => (StatusCode::OK, info.size),
+        Wanted::Part(part) => {
+            headers.typed_insert(ContentRange::bytes(part.clone(), info.size).expect("the range has both ends"));
+            (StatusCode::PARTIAL_CONTENT, part.end - part.start)
+        }
+        Wanted::Unsatisfiable => {
+            let message = format!("The range starts past the end of the object, which has {} bytes.", info.size);
+            let mut response =
+                Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, "MALFORMED_REQUEST", message).into_response();
+            response.headers_mut().typed_insert(ContentRange::unsatisfied_bytes(info.size));
+            return Ok(response);
+        }
+    };
+    headers.insert(CONTENT_LENGTH, length.into());
+    Ok((status, headers, Body::from_stream(chunks(body, place))).into_response())
+}
+
+/// The headers of a download, whichever bytes it has.
+fn describe(info: &BlobInfo) -> HeaderMap {
     let fixed = HeaderValue::from_static;
     // An upload is anyone's bytes, so no browser may run it as a page of this origin.
-    let headers = [
+    let mut headers = HeaderMap::from_iter([
         (CONTENT_TYPE, HeaderValue::from_str(&info.media_type).unwrap_or(fixed(ANY_BYTES))),
-        (CONTENT_LENGTH, info.size.into()),
         (CONTENT_DISPOSITION, disposition(info.filename.as_deref())),
         (X_CONTENT_TYPE_OPTIONS, fixed("nosniff")),
         (CONTENT_SECURITY_POLICY, fixed("sandbox")),
         (CACHE_CONTROL, fixed("private, no-store")),
-    ];
-    Ok((headers, Body::from_stream(chunks(body, place))).into_response())
+    ]);
+    headers.typed_insert(AcceptRanges::bytes());
+    if let Some(etag) = ranges::etag(info) {
+        headers.typed_insert(etag);
+    }
+    if let Some(time) = ranges::last_modified(info) {
+        headers.typed_insert(time);
+    }
+    headers
 }
 
 /// A slow reader holds no thread between two chunks.
@@ -131,20 +178,6 @@ fn decoded(encoded: &[u8], what: &str) -> Result<String, Refusal> {
     let is_well_escaped = encoded.split(|&byte| byte == b'%').skip(1).all(is_escape);
     let text = percent_decode(encoded).decode_utf8().ok().filter(|_| is_well_escaped);
     text.map(String::from).ok_or_else(|| Refusal::malformed(format!("{what} is not percent-encoded UTF-8.")))
-}
-
-/// curl sends UTF-8, and browsers and Python send Latin-1.
-fn header_text(value: &HeaderValue) -> String {
-    let bytes = value.as_bytes();
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
-}
-
-pub(super) fn bearer(headers: &HeaderMap) -> Option<String> {
-    let value = header_text(headers.get(AUTHORIZATION)?);
-    Some(match value.split_once(' ') {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim_start().to_owned(),
-        _ => value,
-    })
 }
 
 /// RFC 6266: a plain name that any reader takes, and the exact one where that differs.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use axiom_providers::SetupError;
 use axum::extract::{Request, State};
 use axum::http::header::{
-    AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_TYPE, COOKIE, HOST, ORIGIN, REFERER, RETRY_AFTER,
+    ACCEPT_RANGES, AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_RANGE, CONTENT_TYPE, COOKIE, ETAG, HOST, IF_RANGE,
+    ORIGIN, RANGE, REFERER, RETRY_AFTER,
 };
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -19,6 +20,7 @@ use url::Url;
 
 use super::answer::Refusal;
 use super::blobs::{ENCODED_FILENAME, FILENAME};
+use super::multipart::IDEMPOTENCY_KEY;
 use super::{Host, Shared};
 use crate::traces::TRACEPARENT;
 
@@ -53,8 +55,17 @@ pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
         .allow_origin(AllowOrigin::list(origins.iter().cloned()))
         .allow_credentials(true)
         .allow_methods([Method::GET, Method::POST])
-        .allow_headers([AUTHORIZATION, CONTENT_TYPE, FILENAME, ENCODED_FILENAME, TRACEPARENT])
-        .expose_headers([CONTENT_DISPOSITION, RETRY_AFTER])
+        .allow_headers([
+            AUTHORIZATION,
+            CONTENT_TYPE,
+            FILENAME,
+            ENCODED_FILENAME,
+            IDEMPOTENCY_KEY,
+            IF_RANGE,
+            RANGE,
+            TRACEPARENT,
+        ])
+        .expose_headers([ACCEPT_RANGES, CONTENT_DISPOSITION, CONTENT_RANGE, ETAG, RETRY_AFTER])
         .max_age(Duration::from_secs(600))
 }
 
@@ -95,14 +106,18 @@ fn trusts(allowed: &[HeaderValue], origin: &[u8], headers: &HeaderMap) -> bool {
 }
 
 /// A browser sends the cookie whichever page asks, and for an image or a link it sends no `Origin`.
-pub(super) fn cookie_credential(allowed: &[HeaderValue], headers: &HeaderMap) -> Option<String> {
+pub(super) fn cookie_credentials(allowed: &[HeaderValue], headers: &HeaderMap) -> Vec<String> {
     let referrer = || origin_of(headers.get(REFERER)?.to_str().ok()?).map(|origin| Cow::Owned(origin.into_bytes()));
     let is_trusted = match headers.get(ORIGIN).map(|origin| Cow::Borrowed(origin.as_bytes())).or_else(referrer) {
         Some(origin) => trusts(allowed, &origin, headers),
         None => headers.get(FETCH_SITE).is_none_or(|site| site == "same-origin" || site == "none"),
     };
-    let mut cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    let value = cookies.find_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE))?;
-    let value = percent_decode(value).decode_utf8().ok().filter(|_| is_trusted)?;
-    Some(value.trim_matches('"').to_owned())
+    if !is_trusted {
+        return Vec::new();
+    }
+    let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    let values = cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE));
+    // One that is not UTF-8 still counts, and is refused as any wrong credential is.
+    let values = values.map(|value| percent_decode(value).decode_utf8_lossy().trim_matches('"').to_owned());
+    values.filter(|value| !value.is_empty()).collect()
 }

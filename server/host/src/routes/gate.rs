@@ -1,27 +1,22 @@
 //! The bounds between the network and the authority: on waiting requests, on their bytes, and on transfers.
 
-use std::io::{BufWriter, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::authority::Authority;
 use axiom_runtime::telemetry::Telemetry;
 use axum::body::{Body, HttpBody};
-use axum::http::StatusCode;
-use axum::response::Response;
+use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
-use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::io::{ReaderStream, SyncIoBridge};
 
-use super::answer::{Refusal, json_body};
+use super::answer::Refusal;
+use super::head::refuse_encoded;
 use crate::HttpSettings;
 use crate::driver::{Driver, Place, Reply};
 
 /// For the bodies of all the requests that are being read or wait for an answer.
 const MAX_WAITING_BYTES: usize = 64 << 20;
-/// An answer beyond this is written out as its reader takes it, so a large state costs no memory.
-const MAX_BUFFERED_ANSWER_BYTES: usize = 256 << 10;
 pub(super) const CHUNK_BYTES: usize = 128 << 10;
 
 pub(super) struct Gate {
@@ -29,7 +24,6 @@ pub(super) struct Gate {
     requests: Arc<Semaphore>,
     bytes: Arc<Semaphore>,
     transfers: Arc<Semaphore>,
-    large_answers: Arc<Semaphore>,
     max_body_bytes: usize,
     body_timeout: Duration,
     pub idle_timeout: Duration,
@@ -47,7 +41,6 @@ impl Gate {
             requests: bound(max_waiting),
             bytes: bound(MAX_WAITING_BYTES.max(max_body_bytes.saturating_mul(16))),
             transfers: bound(max_transfers),
-            large_answers: bound(max_transfers.max(1)),
             max_body_bytes,
             body_timeout,
             idle_timeout,
@@ -97,7 +90,8 @@ impl Gate {
     }
 
     /// Room is taken as the bytes arrive, so announcing a body holds none.
-    pub(super) async fn read(&self, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
+    pub(super) async fn read(&self, headers: &HeaderMap, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
+        refuse_encoded(headers)?;
         let limit = self.max_body_bytes;
         let too_large = || {
             let message = format!("A body may have at most {limit} bytes.");
@@ -122,36 +116,6 @@ impl Gate {
             Ok((bytes, room))
         };
         tokio::time::timeout(self.body_timeout, read_all).await.map_err(|_| Refusal::too_slow())?
-    }
-
-    /// An answer of any size.
-    pub(super) async fn send(&self, status: StatusCode, answer: impl Serialize + Send + 'static) -> Response {
-        let mut small = Bounded(Vec::with_capacity(512));
-        if serde_json::to_writer(&mut small, &answer).is_ok() {
-            return json_body(status, small.0.into());
-        }
-        drop(small);
-        let place = Arc::clone(&self.large_answers).acquire_owned().await;
-        let (writer, reader) = tokio::io::duplex(CHUNK_BYTES);
-        tokio::task::spawn_blocking(move || {
-            let mut writer = BufWriter::with_capacity(CHUNK_BYTES, SyncIoBridge::new(writer));
-            // It fails only once the reader has gone.
-            _ = serde_json::to_writer(&mut writer, &answer).map(|()| writer.flush());
-            drop(place);
-        });
-        json_body(status, Body::from_stream(ReaderStream::with_capacity(reader, CHUNK_BYTES)))
-    }
-}
-
-struct Bounded(Vec<u8>);
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_BUFFERED_ANSWER_BYTES { Ok(0) } else { self.0.write(bytes) }
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
     }
 }
 

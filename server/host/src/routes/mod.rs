@@ -3,9 +3,13 @@
 mod answer;
 mod blobs;
 mod browser;
+mod credentials;
 mod gate;
+mod head;
 mod multipart;
+mod outflow;
 mod protocol;
+mod ranges;
 mod streams;
 mod unread;
 mod webhooks;
@@ -36,6 +40,7 @@ const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Host {
     gate: gate::Gate,
+    outflow: Arc<outflow::Outflow>,
     webhooks: Webhooks,
     origins: Vec<HeaderValue>,
     is_loopback_only: bool,
@@ -54,7 +59,13 @@ pub(crate) fn router(
 ) -> Router {
     let telemetry = driver.telemetry.clone();
     let gate = gate::Gate::new(driver, settings, max_waiting);
-    let host = Arc::new(Host { gate, webhooks, origins, is_loopback_only: settings.is_loopback_only });
+    let host = Arc::new(Host {
+        gate,
+        outflow: Arc::default(),
+        webhooks,
+        origins,
+        is_loopback_only: settings.is_loopback_only,
+    });
     let mut router = Router::new()
         .route("/axiom", post(protocol::answer))
         .route(&format!("{BLOBS}{{*object}}"), post(blobs::upload).get(blobs::download));

@@ -2,9 +2,8 @@
 
 use axiom_runtime::Value;
 use axiom_schema::json;
-use axiom_schema::protocol::{self, Request};
-use axum::body::Body;
-use axum::extract::State;
+use axiom_schema::protocol::{self, ErrorResponse, Request};
+use axum::extract::{self, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
@@ -12,7 +11,9 @@ use serde::de::IgnoredAny;
 
 use super::Shared;
 use super::answer::{self, Refusal, is_passing};
+use super::credentials::Credentials;
 use super::gate::text;
+use crate::connections::Line;
 use crate::driver::Place::HereIfIdle;
 
 /// What a request may ask of this transport, beside the protocol's own keys.
@@ -28,10 +29,11 @@ enum Changes {
     Rows,
 }
 
-pub(super) async fn answer(State(host): Shared, body: Body) -> Result<Response, Refusal> {
-    let (bytes, room) = host.gate.read(body).await?;
+pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Result<Response, Refusal> {
+    let (head, body) = request.into_parts();
+    let (bytes, room) = host.gate.read(&head.headers, body).await?;
     let text = json::well_formed(text(&bytes)?);
-    let request = match Request::<Value>::parse(&text) {
+    let mut request = match Request::<Value>::parse(&text) {
         Ok(request) => request,
         Err(error) => {
             let is_json = text.is_empty() || json::parse::<IgnoredAny>(&text).is_ok();
@@ -40,15 +42,47 @@ pub(super) async fn answer(State(host): Shared, body: Body) -> Result<Response, 
     };
     let options = json::parse_shallow::<Options>(&text);
     let options = options.map_err(|_| Refusal::malformed("`changes` must be \"states\" or \"rows\"."))?;
+    let (credentials, wants_rows) = (Credentials::read(&head.headers)?, matches!(options.changes, Some(Changes::Rows)));
+    let (action_id, is_partial) = match &mut request {
+        Request::Invoke(invocation) => {
+            invocation.credential = credentials.with(invocation.credential.take())?.into_credential();
+            if let Err(why) = check_integers(&text) {
+                return Ok(answer::json(StatusCode::OK, &ErrorResponse::malformed(why)));
+            }
+            (Some(invocation.action_id.as_str()), false)
+        }
+        Request::Snapshot(snapshot) => {
+            snapshot.credential = credentials.with(snapshot.credential.take())?.into_credential();
+            (None, snapshot.since_revision.is_some())
+        }
+        _ => (None, false),
+    };
     drop(bytes);
-    Ok(if let Some(Changes::Rows) = options.changes {
+    let (share, line) = (host.outflow.reserve((action_id, is_partial, wants_rows)).await, Line::of(&head.extensions));
+    Ok(if wants_rows {
         let answer =
             host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request_rows(request, reply)).await?;
-        host.gate.send(status(&answer.response), answer).await
+        share.send(line, status(&answer.response), answer)
     } else {
         let response = host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply)).await?;
-        host.gate.send(status(&response), response).await
+        share.send(line, status(&response), response)
     })
+}
+
+/// Refuses an invocation, given as its JSON, if a number would round an integer among its arguments.
+pub(super) fn check_integers(invocation: &str) -> Result<(), String> {
+    if json::check_integers(invocation).is_ok() {
+        return Ok(());
+    }
+    let members = json::members(invocation.trim_start_matches('\u{feff}')).unwrap_or_default();
+    for (_, arguments) in members.into_iter().filter(|(key, _)| key == "arguments") {
+        for (parameter, argument) in json::members(arguments).unwrap_or_default() {
+            if json::check_integers(argument).is_err() {
+                return Err(format!("In the argument `{parameter:.200}`, {}.", json::ROUNDED_INTEGER));
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use aws_lc_rs::{digest, hmac};
-use axiom_providers::SetupError;
+use axiom_providers::{IntegrationConfig, SetupError};
 use axiom_runtime::Value;
 use axiom_runtime::authority::{DeliveryStatus, EventKey, EventOutcome, public_response};
 use axiom_schema::ir::ServerIr;
@@ -20,17 +20,23 @@ use super::gate::text;
 use super::{OTHER, Shared, route_name};
 use crate::{DeliveryId, Webhook};
 
+/// Refuses a payload with an integer that a number would round.
+type IntegerCheck = Box<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
+
 /// By path.
-pub(crate) struct Webhooks(HashMap<String, Webhook>);
+pub(crate) struct Webhooks(HashMap<String, (Webhook, IntegerCheck)>);
 
 impl Webhooks {
     pub(crate) fn new(webhooks: &[Webhook], ir: &ServerIr) -> Result<Self, SetupError> {
         let mut by_path = HashMap::new();
         for webhook in webhooks {
-            let is_repeat = by_path.insert(webhook.path.clone(), webhook.clone()).is_some();
+            let is_repeat = by_path.contains_key(&webhook.path);
             if let Some(problem) = webhook.problem(ir).or_else(|| is_repeat.then(|| "is declared twice".into())) {
                 return Err(SetupError(format!("the webhook {:?} {problem}", webhook.path)));
             }
+            let event = ir.events.iter().find(|event| event.id == webhook.event_id).expect("it has no problem");
+            let check_integers: IntegerCheck = Box::new(IntegrationConfig::integer_check(ir, &event.payload_type));
+            by_path.insert(webhook.path.clone(), (webhook.clone(), check_integers));
         }
         Ok(Self(by_path))
     }
@@ -71,6 +77,12 @@ impl Webhook {
         }
     }
 
+    /// The sender may never read the answer, so the operator is told too. `cause` quotes nothing.
+    fn rounded(&self, cause: &str) -> Refusal {
+        tracing::warn!(eventId = self.event_id.as_str(), cause, "a webhook's body was refused");
+        Refusal::malformed(format!("The delivery cannot be read: {cause}."))
+    }
+
     /// A digest, so that an id of any length and any bytes can be stored.
     fn delivery_key(&self, headers: &HeaderMap, text: &str, payload: &Value) -> Result<String, Refusal> {
         let (id, kind, name) = match &self.delivery_id {
@@ -79,10 +91,14 @@ impl Webhook {
             }
             DeliveryId::Field(name) => {
                 let id = match payload.get(name) {
-                    // As it was written: two long numbers can be one double.
-                    Some(Value::Number(_)) => (json::members(text).into_iter().flatten())
-                        .rfind(|(key, _)| key == name)
-                        .map(|(_, digits)| digits),
+                    Some(Value::Number(_)) => {
+                        let written = json::members(text).into_iter().flatten().rfind(|(key, _)| key == name);
+                        let digits = written.map(|(_, digits)| digits);
+                        if digits.is_some_and(json::is_rounded_integer) {
+                            return Err(self.rounded(&format!("at `body/{name}`, {}", json::ROUNDED_INTEGER)));
+                        }
+                        digits
+                    }
                     id => id.and_then(Value::as_text),
                 };
                 (id.map(str::as_bytes), "field", name)
@@ -100,10 +116,10 @@ pub(super) async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Some(webhook) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
+    let Some((webhook, check_integers)) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
         return Ok(answer::not_found());
     };
-    let (event_id, (bytes, room)) = (webhook.event_id.as_str(), host.gate.read(body).await?);
+    let (event_id, (bytes, room)) = (webhook.event_id.as_str(), host.gate.read(&headers, body).await?);
     if !webhook.is_signed(&headers, &bytes) {
         tracing::warn!(eventId = event_id, "a webhook's signature is missing or wrong");
         let message = "The signature is missing or wrong.";
@@ -111,15 +127,13 @@ pub(super) async fn receive(
     }
     let text = json::well_formed(text(&bytes)?);
     let payload: Value = json::parse(&text).map_err(|error| Refusal::malformed(error.to_string()))?;
+    check_integers(&text).map_err(|cause| webhook.rounded(&cause))?;
     let key = EventKey { channel: webhook.path.clone(), key: webhook.delivery_key(&headers, &text, &payload)? };
     let outcome = host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply));
     let EventOutcome { mut result, status, .. } = outcome.await?;
     let status = match status {
         DeliveryStatus::Applied | DeliveryStatus::Duplicate => StatusCode::OK,
-        DeliveryStatus::Rejected => {
-            tracing::warn!(eventId = event_id, "a webhook's body does not fit its event");
-            StatusCode::BAD_REQUEST
-        }
+        DeliveryStatus::Rejected => StatusCode::BAD_REQUEST,
         DeliveryStatus::Failed => {
             let message = "An action failed. Send the delivery again under the same id.";
             result = EventResult::new(vec![Diagnostic::error("TRIGGER_INVOCATION_FAILED", message)]);

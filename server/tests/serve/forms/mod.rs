@@ -2,6 +2,7 @@
 
 mod bounds;
 mod cleanup;
+mod values;
 
 use std::io::Read;
 use std::net::TcpStream;
@@ -62,17 +63,25 @@ impl Form {
 
     #[track_caller]
     fn send(&self, server: &Client, credential: &str) -> (u16, Value) {
+        self.send_with(server, credential, "")
+    }
+
+    /// `more` is lines for the head.
+    #[track_caller]
+    fn send_with(&self, server: &Client, credential: &str, more: &str) -> (u16, Value) {
         use std::io::Write;
         let body = self.body();
-        let mut socket = server.raw(&head(credential, body.len(), ""));
+        let mut socket = server.raw(&head(credential, body.len(), more));
         socket.write_all(&body).unwrap();
         answer(socket)
     }
 }
 
 fn head(credential: &str, length: usize, more: &str) -> String {
+    let authorization =
+        if credential.is_empty() { String::new() } else { format!("authorization: Bearer {credential}\r\n") };
     format!(
-        "POST /expenses HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {credential}\r\nconnection: close\r\n\
+        "POST /expenses HTTP/1.1\r\nhost: localhost\r\n{authorization}connection: close\r\n\
          content-type: multipart/form-data; boundary=cut\r\ncontent-length: {length}\r\n{more}\r\n"
     )
 }
@@ -121,8 +130,8 @@ fn a_caller_is_refused_before_any_byte_is_asked_for() {
     });
     let server = Server::development(&folder);
     for (credential, more, expected) in [
-        ("nobody", "", "AUTHORIZATION_DENIED"),
-        ("nobody", "cookie: axiom_credential=ann\r\n", "AUTHORIZATION_DENIED"),
+        ("", "", "AUTHORIZATION_DENIED"),
+        ("", "cookie: axiom_credential=ann\r\n", "AUTHORIZATION_DENIED"),
         ("vic", "", "BLOB_ACCESS_DENIED"),
         ("ann", "origin: https://other.example\r\n", "ORIGIN_DENIED"),
     ] {
@@ -132,6 +141,38 @@ fn a_caller_is_refused_before_any_byte_is_asked_for() {
     let (status, answer) = status_and_json(server.post("/expenses").bearer_auth("ann").send().unwrap());
     assert_eq!((status, code(&answer)), (415, "MALFORMED_REQUEST"));
     assert_eq!(server.get("/expenses").send().unwrap().status(), 404);
+}
+
+#[test]
+fn a_form_that_is_sent_again_under_its_key_gets_the_first_answer() {
+    let folder = expenses(|_, _| ());
+    let (server, form) = (Server::development(&folder), Form::claim().file("text/plain", "paid"));
+    let send = |server: &Server, form: &Form| form.send_with(server, "ann", "idempotency-key: first\r\n").1;
+    let first = send(&server, &form);
+    for repeat in [(); 2].map(|()| send(&server, &form)) {
+        assert_eq!((&repeat["ok"], &repeat["replayed"], &repeat["ref"]), (&json!(true), &json!(true), &first["ref"]));
+    }
+    for other in [Form::claim().file("text/plain", "other"), form.clone().text("param_billable", "on")] {
+        assert_eq!(code(&send(&server, &other)), "REQUEST_ID_REUSED");
+    }
+    wait_until("only the first file is left", || files(&folder, "staged").is_empty());
+    assert_eq!(files(&folder, "stored").len(), 1);
+
+    drop(server);
+    let server = Server::development(&folder);
+    assert_eq!(code(&send(&server, &form)), "REQUEST_ID_REUSED");
+    assert_eq!(server.snapshot("ann")["states"]["state_expenses"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_encoded_form_or_part_is_refused() {
+    let folder = expenses(|_, _| ());
+    let server = Server::development(&folder);
+    assert_eq!(Form::claim().file("text/plain", "paid").send_with(&server, "ann", "content-encoding: br\r\n").0, 415);
+    for (encoding, status) in [("base64", 415), ("binary", 200)] {
+        let form = Form::claim().file(&format!("text/plain\r\nContent-Transfer-Encoding: {encoding}"), "cGFpZA==");
+        assert_eq!(form.send(&server, "ann").0, status);
+    }
 }
 
 #[test]

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use axiom_runtime::Value;
-use axiom_schema::graph::{Parameter, Primitive, Type};
-use axiom_schema::{json, nearest};
+use axiom_schema::nearest;
 use axum::body::{Body, HttpBody};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
@@ -16,7 +15,9 @@ use tower_http::timeout::{TimeoutBody, TimeoutError};
 use super::content::{Inspection, MediaType};
 use super::route::Route;
 use super::staging::Staging;
+use super::values::{absent, argument};
 use crate::routes::answer::Refusal;
+use crate::routes::head::refuse_encoded;
 
 /// With the file.
 const MAX_PARTS: usize = 16;
@@ -47,6 +48,7 @@ impl<'a> Form<'a> {
         body: Body,
         idle_timeout: Duration,
     ) -> Result<Self, Refusal> {
+        refuse_encoded(head)?;
         let boundary = head.get(CONTENT_TYPE).and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
         let boundary = boundary.ok_or_else(|| {
             unsupported("MALFORMED_REQUEST", "The Content-Type must be multipart/form-data, with a boundary.".into())
@@ -71,6 +73,7 @@ impl<'a> Form<'a> {
         let (route, mut names, mut arguments) = (self.route, Vec::new(), Vec::new());
         while let Some(part) = self.parts.next_field().await.map_err(|error| broken(route, error))? {
             let name = part.name().ok_or_else(|| Refusal::malformed("A part of the form has no name."))?.to_owned();
+            refuse_encoded(part.headers())?;
             if names.contains(&name) {
                 return Err(Refusal::malformed(format!("The form has the part `{name}` twice.")));
             } else if names.len() == MAX_PARTS {
@@ -86,6 +89,9 @@ impl<'a> Form<'a> {
         }
         if !names.contains(&route.policy.file_field) {
             return Err(Refusal::malformed(format!("The form lacks its file, `{}`.", route.policy.file_field)));
+        }
+        for parameter in route.fields.iter().filter(|it| names.iter().all(|name| name != it.id.as_str())) {
+            arguments.extend(absent(parameter).map(|value| (parameter.id.as_str(), value)));
         }
         Ok(arguments)
     }
@@ -149,21 +155,4 @@ async fn read_text(route: &Route, mut part: Field<'_>, name: &str) -> Result<Str
         bytes.extend_from_slice(&chunk);
     }
     String::from_utf8(bytes).map_err(|_| Refusal::malformed(format!("The part `{name}` is not UTF-8.")))
-}
-
-/// The authority checks the value against the parameter's type.
-fn argument(parameter: &Parameter, text: &str) -> Result<Value, Refusal> {
-    let Some(declared) = &parameter.value_type else { return Ok(text.into()) };
-    match declared.bare() {
-        Type::Primitive { primitive: Primitive::String } => Ok(text.into()),
-        // What a browser sends for an input that was left empty, and for a ticked box.
-        _ if text.is_empty() => Ok(Value::Null),
-        Type::Primitive { primitive: Primitive::Boolean } if text == "on" => Ok(true.into()),
-        Type::Primitive { primitive: Primitive::Date | Primitive::Datetime | Primitive::Binary }
-        | Type::Enum { .. } => Ok(text.into()),
-        _ => json::parse(text).map_err(|_| {
-            let message = format!("The part `{}` should be {declared}, written as JSON.", parameter.id);
-            Refusal::new(StatusCode::BAD_REQUEST, "ARGUMENT_TYPE_MISMATCH", message)
-        }),
-    }
 }

@@ -2,20 +2,23 @@
 
 mod content;
 mod form;
+mod repeats;
 mod route;
 mod staging;
+mod values;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axiom_providers::SetupError;
+use axiom_runtime::adapter::BlobInfo;
 use axiom_runtime::authority::FormPass;
 use axiom_runtime::{Program, Value};
 use axiom_schema::protocol::{self, InvokeRequest, Request};
 use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{self, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::post;
@@ -24,15 +27,21 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::answer::Refusal;
-use super::blobs::{bearer, refusal};
+use super::blobs::refusal;
+use super::credentials::Credentials;
+use super::head::header_text;
 use super::{Host, Shared};
+use crate::connections::Line;
 use crate::{HttpSettings, traces};
 use form::Form;
+pub(super) use repeats::IDEMPOTENCY_KEY;
+use repeats::MAX_KEY_BYTES;
 use route::Route;
 use staging::Staging;
 
 /// A form may take this many times as long as another body, or senders that trickle would hold every place.
 const BODY_TIMEOUTS: u32 = 10;
+const REUSED: &str = "REQUEST_ID_REUSED";
 
 /// The routes, and the uploads that are in progress on them.
 #[derive(Clone)]
@@ -72,12 +81,16 @@ impl Forms {
         // A policy's path must not be read as a pattern.
         self.routes.iter().fold(router.without_v07_checks(), |router, route| {
             let (forms, own) = (self.clone(), Arc::clone(route));
-            let receive = move |State(host): Shared, headers: HeaderMap, body: Body| async move {
+            let receive = move |State(host): Shared, request: extract::Request| async move {
+                let (head, body) = request.into_parts();
+                let (line, kind) = (Line::of(&head.extensions), own.policy.action_id);
                 // In a task of its own, so that it cleans up even when its sender hangs up.
-                let task =
-                    forms.running.clone().spawn(traces::carry(forms.observe(own, Arc::clone(&host), headers, body)));
-                let answer = task.await.map_err(|_| Refusal::busy("The upload was broken off."))??;
-                Ok::<Response, Refusal>(host.gate.send(super::protocol::status(&answer.response), answer).await)
+                let work = traces::carry(forms.clone().observe(own, Arc::clone(&host), head.headers, body));
+                let answer =
+                    forms.running.spawn(work).await.map_err(|_| Refusal::busy("The upload was broken off."))??;
+                let status = super::protocol::status(&answer.response);
+                // An upload may take minutes, so no room was held for its answer meanwhile.
+                Ok::<Response, Refusal>(host.outflow.unreserved(kind).send(line, status, answer))
             };
             router.route(&route.policy.path.replace('{', "{{").replace('}', "}}"), post(receive))
         })
@@ -109,7 +122,8 @@ impl Forms {
     }
 
     async fn receive(self, route: &Route, host: &Host, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
-        let (action_id, storage_id, credential) = (route.policy.action_id, route.policy.storage_id, bearer(&head));
+        let (action_id, storage_id) = (route.policy.action_id, route.policy.storage_id);
+        let (credential, request_id) = (Credentials::read(&head)?.into_credential(), request_id(&head)?);
         let caller = credential.clone();
         let pass =
             host.gate.ask((), move |authority, reply| authority.admit_form(action_id, storage_id, caller, reply));
@@ -124,23 +138,57 @@ impl Forms {
             () = tokio::time::sleep(self.deadline) => Err(Refusal::too_slow()),
             () = self.cut_off.cancelled() => Err(Refusal::busy("The server is stopping.")),
         };
-        let (mut arguments, file) = staging.end(read).await?;
+        let (arguments, file) = staging.end(read).await?;
 
-        arguments.push((route.policy.file_parameter_id.as_str(), file.blob_ref()));
-        let (action_id, arguments) = (action_id.to_string(), Value::Record(arguments.into_iter().collect()));
-        let request = Request::Invoke(InvokeRequest { action_id, arguments, credential, request_id: None });
-        let response = host.gate.ask((), |authority, reply| authority.request(request, reply)).await;
-        // If the store or the authority failed, the action may have been committed. A sweep can tell.
-        let (is_taken, is_in_doubt) = match &response {
-            Ok(protocol::Response::Result(result)) => {
-                (result.ok, result.diagnostics.iter().any(|it| it.code == "PERSISTENCE_FAILED"))
-            }
-            Ok(_) => (false, false),
-            Err(Refusal(_, why)) => (false, why.code != "AUTHORITY_BUSY"),
+        let invoke = |file: &BlobInfo| {
+            let file = (route.policy.file_parameter_id.as_str(), file.blob_ref());
+            let arguments = Value::Record(arguments.iter().cloned().chain([file]).collect());
+            let (action_id, credential, request_id) = (action_id.to_string(), credential.clone(), request_id.clone());
+            let request = Request::Invoke(InvokeRequest { action_id, arguments, credential, request_id });
+            host.gate.ask((), |authority, reply| authority.request(request, reply))
         };
-        if !is_taken && !is_in_doubt {
+        let earlier_files = request_id.as_ref().map(|id| route.sent_files.add(id, &file)).unwrap_or_default();
+        let response = invoke(&file).await;
+        // If the store or the authority failed, the action may have been committed. A sweep can tell.
+        let is_in_doubt = match &response {
+            Ok(response) => has_code(response, "PERSISTENCE_FAILED"),
+            Err(Refusal(_, why)) => why.code != "AUTHORITY_BUSY",
+        };
+        if !is_in_doubt && !response.as_ref().is_ok_and(is_success) {
             staging::delete(&*store, &file.key).await;
         }
-        Ok(Answer { response: response?, r#ref: is_taken.then(|| file.blob_ref()) })
+        let response = response?;
+        if has_code(&response, REUSED) {
+            route.sent_files.forget(&file);
+            for earlier in earlier_files {
+                let replay = invoke(&earlier).await?;
+                if !has_code(&replay, REUSED) {
+                    return Ok(Answer::new(replay, &earlier));
+                }
+            }
+        }
+        Ok(Answer::new(response, &file))
     }
+}
+
+impl Answer {
+    fn new(response: protocol::Response<Value>, file: &BlobInfo) -> Self {
+        Self { r#ref: is_success(&response).then(|| file.blob_ref()), response }
+    }
+}
+
+fn is_success(response: &protocol::Response<Value>) -> bool {
+    matches!(response, protocol::Response::Result(result) if result.ok)
+}
+
+fn has_code(response: &protocol::Response<Value>, code: &str) -> bool {
+    matches!(response, protocol::Response::Result(result) if result.diagnostics.iter().any(|it| it.code == code))
+}
+
+fn request_id(head: &HeaderMap) -> Result<Option<String>, Refusal> {
+    let key = head.get(IDEMPOTENCY_KEY).map(header_text).filter(|key| !key.is_empty());
+    if key.as_ref().is_some_and(|key| key.len() > MAX_KEY_BYTES) {
+        return Err(Refusal::malformed(format!("An Idempotency-Key may have at most {MAX_KEY_BYTES} bytes.")));
+    }
+    Ok(key)
 }

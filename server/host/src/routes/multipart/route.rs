@@ -12,6 +12,7 @@ use axum::http::Uri;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::content::MediaType;
+use super::repeats::SentFiles;
 use crate::routes::answer::Refusal;
 use crate::routes::{OTHER, route_name};
 
@@ -25,6 +26,7 @@ pub(super) struct Route {
     /// What both the policy and the storage accept.
     pub media_types: Vec<MediaType>,
     pub max_bytes: u64,
+    pub sent_files: SentFiles,
     places: Arc<Semaphore>,
 }
 
@@ -46,7 +48,9 @@ impl Route {
         let action = ir.actions.get(*action_id).ok_or_else(|| format!("invokes `{action_id}`, no server action"))?;
         let inserts = |op: &Op| matches!(op, Op::IntegrationEffect { operation_id, .. } if program.insert_batch(*operation_id).is_some());
         if action.all_operations().any(inserts) {
-            return Err(format!("invokes `{action_id}`, whose `insertBatch` needs the request id that a form lacks"));
+            return Err(format!(
+                "invokes `{action_id}`, whose `insertBatch` needs the request id that a form may lack"
+            ));
         }
         let storage = ir.storages.iter().find(|storage| storage.id == *storage_id);
         let storage = storage.ok_or_else(|| format!("stages in `{storage_id}`, which is no storage"))?;
@@ -62,7 +66,14 @@ impl Route {
         }
         let max_bytes = policy.max_bytes().min(storage.max_size_bytes.map_or(u64::MAX, |bytes| bytes as u64));
         let places = places.entry(*storage_id).or_insert_with(|| Arc::new(Semaphore::new(MAX_ACTIVE_UPLOADS)));
-        Ok(Self { policy: policy.clone(), fields, media_types, max_bytes, places: Arc::clone(places) })
+        Ok(Self {
+            policy: policy.clone(),
+            fields,
+            media_types,
+            max_bytes,
+            sent_files: SentFiles::default(),
+            places: Arc::clone(places),
+        })
     }
 
     pub(super) fn report_level(&self, telemetry: &Telemetry) {

@@ -1,6 +1,8 @@
 //! Server-sent events and NDJSON: a stream as the body of an answer.
 
 use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axiom_schema::policy::Transport;
 use axiom_schema::protocol::ErrorResponse;
@@ -11,20 +13,43 @@ use futures::{StreamExt, stream};
 
 use super::batch::wrap;
 use super::listener::{Listener, Output};
+use crate::connections::Line;
+
+const FIRST_PROBE_PAUSE: Duration = Duration::from_millis(10);
+
+/// A peer that has ended its side of the connection may have gone, or may only have no more to say. Only a write can
+/// tell, so from then on heartbeats come early, at pauses that double.
+struct Probe {
+    line: Arc<Line>,
+    pause: Duration,
+}
+
+impl Probe {
+    async fn due(&mut self) {
+        self.line.input_ended().await;
+        tokio::time::sleep(self.pause).await;
+        self.pause = self.pause.saturating_mul(2);
+    }
+}
 
 /// The body is asked for more only when the socket has taken what came before, so nothing piles up for a slow reader.
-pub(super) fn respond(listener: Listener) -> Response {
+pub(super) fn respond(listener: Listener, line: Arc<Line>) -> Response {
     let transport = listener.route.policy.transport;
     let (media_type, greeting, heartbeat) = match transport {
         Transport::Sse => ("text/event-stream", "retry: 1000\n\n", ":\n\n"),
         _ => ("application/x-ndjson", "", "\n"),
     };
-    let chunks = stream::unfold(Some(listener), move |listener| async move {
-        let mut listener = listener?;
-        listener.due().await;
+    let probe = Probe { line, pause: FIRST_PROBE_PAUSE };
+    let chunks = stream::unfold(Some((listener, probe)), move |open| async move {
+        let (mut listener, mut probe) = open?;
+        tokio::select! {
+            biased;
+            () = listener.due() => {}
+            () = probe.due() => {}
+        }
         Some(match listener.next().await {
-            Ok(Output::Frames(delivery)) => (delivery.bytes(), Some(listener)),
-            Ok(Output::Heartbeat) => (heartbeat.into(), Some(listener)),
+            Ok(Output::Frames(delivery)) => (delivery.bytes(), Some((listener, probe))),
+            Ok(Output::Heartbeat) => (heartbeat.into(), Some((listener, probe))),
             Err(end) => {
                 let json = serde_json::to_vec(&ErrorResponse::new(end.into_diagnostic()));
                 let mut last = Vec::new();

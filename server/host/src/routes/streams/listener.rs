@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, Delivery};
 use super::hub::{Hub, Round, Rounds};
-use super::{MAX_CONNECTIONS, Refusal, Route, refusal};
+use super::{Credentials, MAX_CONNECTIONS, Refusal, Route, refusal};
 
 pub(super) struct Listener {
     pub route: Arc<Route>,
-    pub credential: Option<String>,
+    pub credentials: Credentials,
     /// A credential that named a principal and no longer does has been revoked.
     has_principal: bool,
     /// Where it stands once it has taken `waiting` and all that follows that.
@@ -54,8 +54,8 @@ impl End {
 }
 
 impl Route {
-    async fn admit(&self, credential: Option<String>, needs_principal: bool) -> Result<bool, Refusal> {
-        let (stream, gate) = (self.position, &self.host.gate);
+    async fn admit(&self, credentials: &Credentials, needs_principal: bool) -> Result<bool, Refusal> {
+        let (stream, gate, credential) = (self.position, &self.host.gate, credentials.clone().into_credential());
         let verdict =
             gate.ask((), move |authority, reply| authority.admit_listener(stream, credential, needs_principal, reply));
         verdict.await?.map_err(refusal)
@@ -65,12 +65,12 @@ impl Route {
 impl Listener {
     pub(super) async fn open(
         route: Arc<Route>,
-        credential: Option<String>,
+        credentials: Credentials,
         last_id: Option<String>,
         closing: CancellationToken,
     ) -> Result<Self, Refusal> {
         // First, so that a stranger takes no place.
-        let has_principal = route.admit(credential.clone(), false).await?;
+        let has_principal = route.admit(&credentials, false).await?;
         let full = |what, limit| Refusal::busy(&format!("This {what} has its {limit} connections."));
         let places = [
             Arc::clone(&route.places)
@@ -82,7 +82,7 @@ impl Listener {
         let opened = route.host.gate.ask((), move |authority, reply| authority.open_stream(stream, last_id, reply));
         let (view, frames) = opened.await?.map_err(refusal)?;
         let listener = Self {
-            credential,
+            credentials,
             has_principal,
             round: Round::new(view),
             waiting: Some(Batch::encode(frames, &route.policy)).filter(|batch| !batch.is_empty()),
@@ -154,7 +154,7 @@ impl Listener {
 
     /// An answer to what has begun is still given while the server drains.
     pub(super) async fn authorize_output(&self) -> Result<(), End> {
-        self.route.admit(self.credential.clone(), self.has_principal).await.map(drop).map_err(End::Refused)
+        self.route.admit(&self.credentials, self.has_principal).await.map(drop).map_err(End::Refused)
     }
 }
 

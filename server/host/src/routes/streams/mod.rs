@@ -31,7 +31,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::answer::Refusal;
-use super::blobs::bearer;
+use super::credentials::Credentials;
 use super::{Host, OTHER, browser, route_name};
 use crate::connections::Line;
 use listener::Listener;
@@ -143,8 +143,10 @@ fn asks_to_get(request: &Request) -> bool {
 async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Response, Refusal> {
     let (head, _) = request.into_parts();
     route.host.refuse_stranger(&route.origins, &head.headers)?;
-    let token = bearer(&head.headers);
-    let cookie = browser::cookie_credential(&route.origins, &head.headers).filter(|_| token.is_none());
+    let in_headers = Credentials::read(&head.headers)?;
+    let cookies = browser::cookie_credentials(&route.origins, &head.headers);
+    let cookie = cookies.first().filter(|_| !in_headers.has_token()).cloned();
+    let credentials = in_headers.with(cookies)?;
     let handshake = match route.policy.transport {
         Transport::Websocket => Some(socket::Handshake::read(&head.headers, cookie.as_deref())?),
         _ => None,
@@ -155,12 +157,12 @@ async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Re
     let last_id = from_header.or_else(|| query.find(|(key, _)| key == "lastEventId").map(|(_, id)| id));
     let last_id = last_id.filter(|id| !id.is_empty()).map(String::from);
 
-    let line = head.extensions.get::<Arc<Line>>().expect("every request comes by a connection");
-    let listener = Listener::open(Arc::clone(&route), token.or(cookie), last_id, line.closing.clone()).await?;
+    let line = Line::of(&head.extensions);
+    let listener = Listener::open(Arc::clone(&route), credentials, last_id, line.closing.clone()).await?;
     line.set_patience(route.stall_timeout());
     Ok(match handshake {
-        Some(handshake) => handshake.accept(listener, line),
-        None => body::respond(listener),
+        Some(handshake) => handshake.accept(listener, &line),
+        None => body::respond(listener, line),
     })
 }
 

@@ -21,6 +21,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::Refusal;
 use super::listener::{End, Listener, Output};
 use crate::connections::{Impatient, Line};
+use crate::routes::protocol::check_integers;
 
 const SUBPROTOCOL: &str = "axiom.json";
 const PROOF: &str = "axiom.csrf.";
@@ -155,7 +156,7 @@ async fn receive(socket: &mut Socket<'_>, deadline: Option<Instant>) -> Result<M
 async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     listener.authorize().await?;
     let response = match Request::<Value>::parse(&json::well_formed(text)) {
-        Ok(Request::Invoke(request)) => invoke(listener, request).await?,
+        Ok(Request::Invoke(request)) => invoke(listener, request, text).await?,
         Ok(_) => protocol::Response::Error(ErrorResponse::malformed("A stream takes only invocations.")),
         Err(error) => protocol::Response::Error(error),
     };
@@ -164,16 +165,18 @@ async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     if text.len() as u64 > listener.route.policy.max_frame_bytes() { Err(Close::too_large()) } else { Ok(text.into()) }
 }
 
-/// The caller is the connection's, whatever the message says. What the action changed comes as frames.
-async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Result<protocol::Response<Value>, Close> {
+/// `text` is the request's JSON. What the action changed comes as frames.
+async fn invoke(
+    listener: &Listener,
+    mut request: InvokeRequest<Value>,
+    text: &str,
+) -> Result<protocol::Response<Value>, Close> {
     let route = &listener.route;
-    if route.policy.action_ids.iter().all(|id| id.as_str() != request.action_id) {
-        let why = Diagnostic::error("UNKNOWN_SERVER_ACTION", "This stream does not take that action.");
+    if let Err(why) = admit(listener, &mut request, text) {
         let mut result = InvokeResult::new(false, vec![why], Vec::new(), listener.revision());
         result.request_id = request.request_id;
         return Ok(protocol::Response::Result(result));
     }
-    request.credential.clone_from(&listener.credential);
     let answer = route.host.gate.ask((), |authority, reply| authority.request_rows(Request::Invoke(request), reply));
     let mut response = answer.await.map_err(End::Refused)?.response;
     if let protocol::Response::Result(result) = &mut response {
@@ -183,6 +186,16 @@ async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Resul
         }
     }
     Ok(response)
+}
+
+/// Gives the request its caller, who is the connection's unless that has none.
+fn admit(listener: &Listener, request: &mut InvokeRequest<Value>, text: &str) -> Result<(), Diagnostic> {
+    if listener.route.policy.action_ids.iter().all(|id| id.as_str() != request.action_id) {
+        return Err(Diagnostic::error("UNKNOWN_SERVER_ACTION", "This stream does not take that action."));
+    }
+    let credentials = listener.credentials.clone().with(request.credential.take()).map_err(|Refusal(_, why)| why)?;
+    request.credential = credentials.into_credential();
+    check_integers(&json::well_formed(text)).map_err(|why| Diagnostic::error("MALFORMED_REQUEST", why))
 }
 
 fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
