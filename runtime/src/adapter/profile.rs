@@ -20,6 +20,9 @@ pub enum Purpose {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
+    /// Drawn at the first start. Uploads bear it, so that a sweep spares those of another store in the same bucket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_id: Option<SmolStr>,
     /// `None` while the store holds unfinished effects that an unknown kind of server asked for.
     pub purpose: Option<Purpose>,
     /// The storages that hold the files which the states refer to.
@@ -39,8 +42,11 @@ impl Profile {
         })
     }
 
+    pub(crate) fn key() -> EntryKey {
+        EntryKey { table: Table::Seal, scope: SmolStr::new_static("profile"), key: SmolStr::default() }
+    }
+
     pub fn into_entry(self) -> (EntryKey, Entry) {
-        let key = EntryKey { table: Table::Seal, scope: SmolStr::new_static("profile"), key: SmolStr::default() };
-        (key, Entry { serial: 0, fact: Fact::Profile(Arc::new(self)) })
+        (Self::key(), Entry { serial: 0, fact: Fact::Profile(Arc::new(self)) })
     }
 }

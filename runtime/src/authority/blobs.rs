@@ -86,7 +86,7 @@ impl Authority {
                 (authority.storage_id(storage), authority.size_limit(storage), Arc::default());
             upload.body =
                 Box::new(Limited { body: upload.body, bytes_left: limit, is_exceeded: Arc::clone(&is_exceeded) });
-            upload.owner = Some(authority.caller_name(&principal).into());
+            upload.owner = Some(authority.upload_owner(&principal));
             let store = authority.store_of(storage);
             authority.ask(
                 Patience::Transfer,

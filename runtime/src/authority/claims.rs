@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::Authority;
 use super::blobs::DENIED;
 use super::call::{Call, Invoker};
-use super::forms::uploader;
+use super::owners::Owner;
 use super::query::metadata_failure;
 use crate::Value;
 use crate::adapter::BlobInfo;
@@ -122,7 +122,8 @@ impl Authority {
     fn may_use(&mut self, storage: usize, info: &BlobInfo, invoker: &Invoker) -> bool {
         !self.is_swept(self.storage_id(storage), info)
             && (invoker.is_system
-                || uploader(info) == Some(&self.caller_name(&invoker.principal))
+                || (Owner::of(info).caller == Some(&self.caller_name(&invoker.principal))
+                    && !self.is_of_another_store(info))
                 || self.may_read(storage, info, &invoker.principal))
     }
 }

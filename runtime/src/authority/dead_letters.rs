@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use axiom_schema::{Diagnostic, Id, json};
+use axiom_schema::{Diagnostic, Id, IntegerCheck, json};
 use smol_str::{ToSmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -151,11 +151,19 @@ impl Authority {
         // The subscription may raise another event by now.
         let subscription = message.subscription_id.and_then(|id| self.subscription_index(id.as_str()));
         let event_id = subscription.map_or(message.event_id, |index| self.subscriptions[index].record.event_id);
-        let (payload, unreadable) = match json::parse_exact::<Value>(&message.text) {
-            Ok(payload) => (payload, None),
-            Err(error) => (message.text.as_str().into(), Some(error.to_string().into())),
+        let event = self.wiring.event(event_id);
+        let read = || {
+            let payload = json::parse::<Value>(&message.text).map_err(|error| error.to_string())?;
+            if let Some(declared) = &event.payload_type {
+                IntegerCheck::new(self.program.ir(), declared).check(&message.text)?;
+            }
+            Ok::<_, String>(payload)
         };
-        let mut dispatch = Dispatch::of_event(self.wiring.event(event_id), payload, Origin::Retry(key));
+        let (payload, unreadable) = match read() {
+            Ok(payload) => (payload, None),
+            Err(why) => (message.text.as_str().into(), Some(why.into())),
+        };
+        let mut dispatch = Dispatch::of_event(event, payload, Origin::Retry(key));
         (dispatch.unreadable, dispatch.mark, dispatch.depth) = (unreadable, message.mark.clone(), message.depth);
         self.enqueue(Box::new(dispatch));
     }

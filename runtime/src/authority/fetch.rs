@@ -149,6 +149,12 @@ impl Authority {
         let rule = self.wiring.outbound.get(&id).filter(|_| !self.is_stopped());
         let retry =
             rule.and_then(|it| it.retry_of_item(tries.number, now_ms - tries.first_at_ms, tries.first_timeout_ms));
+        // A pause that the service asks for comes out of the call's time, and ends the call if it takes all of that.
+        let asked_ms = outcomes.as_ref().err().and_then(|failure| failure.retry_after_ms).unwrap_or(0.0);
+        let retry = retry.and_then(|(delay_ms, left_ms)| {
+            let extra_ms = (asked_ms - delay_ms).max(0.0);
+            (extra_ms < left_ms).then_some((delay_ms + extra_ms, left_ms - extra_ms))
+        });
         let (outcomes, mut again) = (outcomes.unwrap_or_else(|failure| vec![Err(failure); items.len()]), Vec::new());
         for ((asker, input), outcome) in items.into_iter().zip(outcomes) {
             match outcome {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use axiom_schema::{Diagnostic, Id};
 
 use super::Authority;
+use super::owners::Owner;
 use crate::Value;
 use crate::adapter::{BlobInfo, BlobStore};
 
-/// A form's file is owned by `form:INSTANCE:CALLER`. No caller's name begins like that.
-const FORM: &str = "form:";
 /// An action claims a form's file as soon as it is whole, so after this long none will.
 const ABANDONED_AFTER_MS: u64 = 5 * 60_000;
 
@@ -19,15 +18,6 @@ pub struct FormPass {
     pub store: Arc<dyn BlobStore>,
     /// For `Upload::owner`. It lets a sweep find the file if its holder dies.
     pub owner: String,
-}
-
-fn instance_and_caller(info: &BlobInfo) -> Option<(&str, &str)> {
-    info.owner.as_deref()?.strip_prefix(FORM)?.split_once(':')
-}
-
-/// The name of the caller who uploaded it.
-pub(super) fn uploader(info: &BlobInfo) -> Option<&str> {
-    instance_and_caller(info).map(|(_, caller)| caller).or(info.owner.as_deref())
 }
 
 impl Authority {
@@ -58,13 +48,12 @@ impl Authority {
         if let Some(denial) = self.refuse_uploader(storage, principal) {
             return Err(Box::new(denial));
         }
-        let owner = format!("{FORM}{}:{}", self.instance, self.caller_name(principal));
-        Ok(FormPass { store: self.store_of(storage), owner })
+        Ok(FormPass { store: self.store_of(storage), owner: self.form_owner(principal) })
     }
 
     /// Whether this staged object is the file of a form that nobody is carrying out any more.
     pub(super) fn is_abandoned(&self, info: &BlobInfo, age_ms: u64) -> bool {
-        instance_and_caller(info).is_some_and(|(instance, _)| {
+        Owner::of(info).form_instance.is_some_and(|instance| {
             age_ms >= ABANDONED_AFTER_MS || (instance != self.instance && !self.pipeline.is_shared)
         })
     }

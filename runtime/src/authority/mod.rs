@@ -19,6 +19,7 @@ mod lifecycle;
 mod lists;
 mod outbox;
 mod outcome;
+mod owners;
 mod pipeline;
 mod public;
 mod query;

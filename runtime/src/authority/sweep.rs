@@ -59,7 +59,8 @@ impl Authority {
                         let now = authority.counters.clock.unix_ms();
                         let is_old = |info: &BlobInfo| {
                             let age_ms = now.saturating_sub(info.created_unix_ms);
-                            age_ms as f64 >= older_than_ms || authority.is_abandoned(info, age_ms)
+                            (age_ms as f64 >= older_than_ms || authority.is_abandoned(info, age_ms))
+                                && !authority.is_of_another_store(info)
                         };
                         let candidates = staged.into_iter().rev().filter(is_old).collect();
                         authority.go_on_sweeping(Sweep {

@@ -108,11 +108,8 @@ pub(crate) fn unpack(
     outcomes.into_iter().zip(1..).map(answered).collect()
 }
 
-/// A null counts as absent beside the other member, since many encoders write both.
+/// A null counts as absent beside the other member, since many encoders write both. Other keys are passed over.
 fn outcome(item: &Value, misfit: impl Fn(&Value) -> Option<String>) -> Result<Result<Value, Failure>, String> {
-    if !has_only(item, &["itemId", "value", "failure"]) {
-        return Err("has a key other than `itemId`, `value` and `failure`".into());
-    }
     match (item.get("value"), item.field("failure")) {
         (None, Value::Null) => Err("has neither a `value` nor a `failure`".into()),
         (Some(value), Value::Null) => {
@@ -131,13 +128,8 @@ fn item_failure(failure: &Value) -> Option<Failure> {
     let code = failure.field("code").as_text().filter(|code| (1..=MAX_CODE_BYTES).contains(&code.len()));
     let code = code.filter(is_word)?;
     let is_retryable = failure.field("retryable");
-    let fits = has_only(failure, &["code", "message", "retryable"])
-        && matches!(failure.field("message"), Value::Null | Value::Text(_))
+    let fits = matches!(failure.field("message"), Value::Null | Value::Text(_))
         && matches!(is_retryable, Value::Null | Value::Bool(_));
     let message = format!("The service refused this item of a batch with `{code}`.");
     fits.then(|| Failure::new(format!("ITEM_{code}"), message).retryable(is_retryable.is_truthy()))
-}
-
-fn has_only(value: &Value, keys: &[&str]) -> bool {
-    value.as_record().is_some_and(|record| record.iter().all(|(key, _)| keys.contains(&key.as_str())))
 }

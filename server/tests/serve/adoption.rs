@@ -64,3 +64,24 @@ fn a_renamed_storage_starts_only_once_its_files_have_moved() {
     let key = upload["ref"]["field_blob_key"].as_str().unwrap();
     assert_eq!(Server::development(&folder).download("tess", "storage_papers", key).text().unwrap(), "log");
 }
+
+#[test]
+fn a_sweep_spares_the_uploads_of_another_store() {
+    let (blobs, folders) = (Folder::empty(), [(); 2].map(|()| Folder::with(DEVICE_FEED)));
+    let root = blobs.path("").canonicalize().unwrap().join("blobs");
+    let start = |folder, older_than_ms: u32| {
+        let storages = json!({"storage_files": {"provider": "localDirectory", "root": {"env": "ROOT"}}});
+        deploy(folder, json!({"storages": storages, "sweep": {"everyMs": 20, "olderThanMs": older_than_ms}}));
+        Server::deployed(folder, &[("ROOT", root.to_str().unwrap())])
+    };
+    let upload = |server: &Server| {
+        let request = server.upload(&token("tess"), "storage_files", "text/plain").body("log");
+        let key = status_and_json(request.send().unwrap()).1["ref"]["field_blob_key"].take();
+        root.join(format!("storage_files/staged/{}.data", key.as_str().unwrap()))
+    };
+    let theirs = upload(&start(&folders[0], 3_600_000));
+    let server = start(&folders[1], 1);
+    let ours = upload(&server);
+    wait_until("our own upload is swept", || server.log().contains("swept"));
+    assert_eq!((theirs.exists(), ours.exists()), (true, false));
+}

@@ -40,8 +40,12 @@ fn outlive_a_kill_and_are_retried_under_a_mended_graph(persistence: Value, datab
     let unit = json!({"id": "field_unit", "valueType": {"kind": "primitive", "primitive": "string"}, "required": true});
     too_strict["nodes"]["entity_reading"]["fields"].as_array_mut().unwrap().push(unit);
     let server = start(&too_strict);
-    let messages =
-        [reading("a", 61).to_string(), reading("b", 62).to_string(), "not JSON".into(), "[9007199254740993]".into()];
+    let messages = [
+        reading("a", 61).to_string(),
+        reading("b", 62).to_string(),
+        "not JSON".into(),
+        reading("c", 63).to_string().replace("63", "9007199254740993"),
+    ];
     messages.iter().for_each(|text| publish(&broker, text));
     wait_until("all are dead letters", || listed(&server).len() == 4);
     let letters = listed(&server);

@@ -59,6 +59,7 @@ fn only_passing_failures_of_a_safe_call_are_retried() {
         (Reply::Stall(endless.leak()), invalid, 1),
         (status("200 OK", r#"{"field_quote_cents": "s3cret"}"#), invalid, 1),
         (status("200 OK", r#"{"field_quote_cents": 9007199254740993}"#), invalid, 1),
+        (status("200 OK", r#"{"field_quote_cents": 1, "more": 9007199254740993}"#), "ok", 1),
         (status("409 Conflict", ""), failed, 1),
         (status("503 Away\r\nretry-after: 301", ""), failed, 1),
         (status("200 OK", r#"{"field_quote_cents": 1, "field_quote_cents": 2}"#), invalid, 1),

@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 use axiom_runtime::Value;
 use axiom_runtime::adapter::Failure;
 use axiom_runtime::telemetry::Span;
+use axiom_schema::IntegerCheck;
 use headers::{Date, Header, HeaderMapExt};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
-use super::integers::IntegerCheck;
 use super::unambiguous;
 use crate::remote::{cause, json_text};
 

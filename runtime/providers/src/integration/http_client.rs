@@ -7,16 +7,15 @@ use std::time::Duration;
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::{Completion, Failure, Integration, OperationCall};
-use axiom_schema::Id;
 use axiom_schema::graph::RetryPolicy;
 use axiom_schema::ir::ServerIr;
 use axiom_schema::policy::{Policies, Safety};
+use axiom_schema::{Id, IntegerCheck};
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::exchange::{Exchange, Expected, Fault};
-use super::integers::IntegerCheck;
 use super::route::Route;
 use crate::remote::{HTTP, Plaintext, Remote, authorization};
 use crate::{Context, Env, SetupError};

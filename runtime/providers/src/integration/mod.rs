@@ -2,7 +2,6 @@
 
 mod exchange;
 mod http_client;
-mod integers;
 mod route;
 mod unambiguous;
 
@@ -12,8 +11,6 @@ use axiom_runtime::Program;
 use axiom_runtime::adapter::Integration;
 use axiom_runtime::testbed::{IntegrationScript, ScriptedIntegration};
 use axiom_schema::Id;
-use axiom_schema::graph::Type;
-use axiom_schema::ir::ServerIr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,13 +29,6 @@ pub enum IntegrationConfig {
 }
 
 impl IntegrationConfig {
-    /// A check that an outside system's JSON of this type has no integer that a number would round. Its error names
-    /// the place. Answers get it from their provider, and webhooks from the host.
-    pub fn integer_check(ir: &ServerIr, declared: &Type) -> impl Fn(&str) -> Result<(), String> + Send + Sync + use<> {
-        let integers = integers::IntegerCheck::new(ir, declared);
-        move |text| integers.check(text)
-    }
-
     /// Checks the settings. Nothing connects until an operation is called.
     pub fn open(
         &self,

@@ -70,7 +70,9 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
 
     let has_foreign_effects =
         purpose == Purpose::Development && earlier_purpose.is_none() && awaits_integration(&stored);
-    let profile = Profile { purpose: (!has_foreign_effects).then_some(purpose), storage_ids, retired_state_ids };
+    let store_id = earlier.as_ref().and_then(|it| it.store_id.clone()).or_else(|| Some(adapters.timers.clock().uuid()));
+    let profile =
+        Profile { store_id, purpose: (!has_foreign_effects).then_some(purpose), storage_ids, retired_state_ids };
     if earlier.as_ref() != Some(&profile) {
         let (key, entry) = profile.into_entry();
         commit.entries.push((key, Some(entry)));

@@ -169,9 +169,11 @@ impl Export {
         let before = wait(|done| store.load(done))?;
         self.may_replace(&before, replacing)?;
         let Self(after) = self;
-        let was_deployed = Profile::of(&before).and_then(|it| it.purpose).filter(|it| *it == Purpose::Deployment);
+        let Profile { store_id, purpose: earlier_purpose, .. } = Profile::of(&before).cloned().unwrap_or_default();
+        let was_deployed = earlier_purpose.filter(|it| *it == Purpose::Deployment);
         let storage_ids = Profile::of(&after).map_or_else(|| storage_ids(program), |it| it.storage_ids.clone());
-        let mut profile = Profile { purpose: purpose.or(was_deployed), storage_ids, retired_state_ids: Vec::new() };
+        let mut profile =
+            Profile { store_id, purpose: purpose.or(was_deployed), storage_ids, retired_state_ids: Vec::new() };
 
         // Clients take a lower revision for old news.
         let revision = after.version.revision.max(before.version.revision + 1);

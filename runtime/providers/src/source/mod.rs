@@ -46,11 +46,11 @@ impl SourceConfig {
     pub fn open(&self, context: &Context, ir: &ServerIr, integration: Id) -> Result<Arc<dyn Source>, SetupError> {
         let nodes = Subscriptions(ir.subscriptions.iter().filter(|node| node.integration_id == integration).collect());
         Ok(match self {
-            Self::Mqtt(config) => Pumped::source(context, &nodes, config.open(context, &ir.id, &nodes)?),
+            Self::Mqtt(config) => Pumped::source(context, ir, &nodes, config.open(context, &ir.id, &nodes)?),
             Self::Websocket(config) => {
-                Pumped::source(context, &nodes, websocket::Websocket::open(config, context, &nodes)?)
+                Pumped::source(context, ir, &nodes, websocket::Websocket::open(config, context, &nodes)?)
             }
-            Self::Sse(config) => Pumped::source(context, &nodes, sse::Sse::open(config, context, &nodes)?),
+            Self::Sse(config) => Pumped::source(context, ir, &nodes, sse::Sse::open(config, context, &nodes)?),
             Self::Scripted { scripts } => {
                 nodes.check_names("scripts", scripts)?;
                 Arc::new(Clocked::new(context, |timers| ScriptedSource::new(scripts.clone(), timers)))

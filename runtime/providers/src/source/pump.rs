@@ -1,6 +1,6 @@
 //! From a connection's messages to a subscription's deliveries: in order, and no faster than they are committed.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use axiom_runtime::adapter::{
 };
 use axiom_runtime::authority::DeliveryStatus;
 use axiom_schema::graph::Backpressure;
-use axiom_schema::{Id, json};
+use axiom_schema::ir::ServerIr;
+use axiom_schema::{Id, IntegerCheck};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -58,20 +59,29 @@ pub(super) trait Dial: Send + Sync + 'static {
 pub(super) struct Pumped<D> {
     dialer: Arc<D>,
     lossy: HashSet<Id>,
+    /// By subscription.
+    integers: HashMap<Id, Arc<IntegerCheck>>,
     tokio: tokio::runtime::Handle,
     tasks: TaskTracker,
 }
 
 impl<D: Dial> Pumped<D> {
-    pub(super) fn source(context: &Context, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
+    pub(super) fn source(context: &Context, ir: &ServerIr, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
         let lossy = nodes.0.iter().filter(|node| {
             let backpressure = node.delivery.as_ref().and_then(|delivery| delivery.backpressure);
             matches!(backpressure, Some(Backpressure::DropNewest | Backpressure::DropOldest))
         });
         let lossy = lossy.map(|node| node.id).collect();
+        let mut integers = HashMap::new();
+        for node in &nodes.0 {
+            if let Some(event) = ir.events.iter().find(|event| event.id == node.event_id) {
+                integers.insert(node.id, Arc::new(IntegerCheck::new(ir, &event.payload_type)));
+            }
+        }
         Arc::new(Self {
             dialer: Arc::new(dialer),
             lossy,
+            integers,
             tokio: context.tokio.clone(),
             tasks: context.connections.clone(),
         })
@@ -82,6 +92,7 @@ impl<D: Dial> Source for Pumped<D> {
     fn connect(&self, request: SourceRequest, feed: Feed, done: Completion<Connection>) {
         let (dialer, subscription) = (Arc::clone(&self.dialer), request.subscription_id);
         let surplus = if self.lossy.contains(&subscription) { LOSSY_SURPLUS } else { 0 };
+        let integers = self.integers.get(&subscription).cloned();
         let window = request.max_queued.saturating_add(surplus);
         self.tokio.spawn(self.tasks.track_future(async move {
             let attempt = tokio::time::timeout(CONNECT_TIMEOUT, dialer.dial(&request, window)).await;
@@ -94,7 +105,7 @@ impl<D: Dial> Source for Pumped<D> {
             };
             let (close, closed) = oneshot::channel::<()>();
             done.succeed(Connection::new(|| drop(close)));
-            let mut pump = Pump { feed: feed.in_order(), window, pending: VecDeque::new() };
+            let mut pump = Pump { feed: feed.in_order(), integers, window, pending: VecDeque::new() };
             if let Some(reason) = pump.run(messages, closed).await {
                 tracing::warn!(subscriptionId = %subscription, cause = reason, "a source lost its connection");
                 pump.feed.connection_lost(reason);
@@ -108,11 +119,11 @@ enum Fate {
     Known(DeliveryStatus),
 }
 
-fn read(bytes: &[u8]) -> Result<Value, Unreadable> {
+fn read(bytes: &[u8], integers: Option<&IntegerCheck>) -> Result<Value, Unreadable> {
     let parse = || {
         let text = json_text(bytes).map_err(|error| format!("it is not UTF-8: {error}"))?;
         let payload = serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
-        json::check_integers(&text).map_err(|error| error.to_string())?;
+        integers.map_or(Ok(()), |integers| integers.check(&text))?;
         Ok(payload)
     };
     parse().map_err(|why| Unreadable { text: String::from_utf8_lossy(bytes).into_owned(), why })
@@ -145,6 +156,7 @@ impl Pending {
 
 struct Pump {
     feed: Feed,
+    integers: Option<Arc<IntegerCheck>>,
     window: usize,
     pending: VecDeque<Pending>,
 }
@@ -186,7 +198,7 @@ impl Pump {
     fn take(&mut self, Message { body, key, bookmark, acknowledge }: Message) {
         let is_ignored = body == Body::Ignored;
         let payload = match body {
-            Body::Bytes(bytes) => read(&bytes),
+            Body::Bytes(bytes) => read(&bytes, self.integers.as_deref()),
             Body::TooLarge => {
                 Err(Unreadable { text: String::new(), why: "it is larger than `maxMessageBytes`".into() })
             }

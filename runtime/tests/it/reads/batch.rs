@@ -136,7 +136,6 @@ fn a_malformed_reply_is_refused_whole_and_never_retried() {
         second(json!({})),
         second(json!({"value": null})),
         second(json!({"value": 7})),
-        second(json!({"value": "y", "extra": 1})),
         second(json!({"value": "y", "failure": {"code": "gone"}})),
         second(json!({"failure": "gone"})),
         second(json!({"failure": {"code": "two words"}})),
@@ -155,6 +154,14 @@ fn a_malformed_reply_is_refused_whole_and_never_retried() {
 fn retrying(attempts: u32) -> Json {
     let outbound = json!({"operationId": "look", "method": "get", "path": "/one", "safety": "safe", "attempts": attempts, "backoffMs": 100, "timeoutMs": 1000});
     with(policies(json!({})), json!({"outbound": [outbound]}))
+}
+
+#[test]
+fn keys_that_a_service_adds_to_its_items_are_passed_over() {
+    let mut rig = Rig::new(retrying(1), many(["a", "b"]));
+    let many = rig.invoke("many", "");
+    rig.answer(0, json!([item(1, "x"), with(item(2, "y"), json!({"tookMs": 1}))]));
+    assert_eq!(many.outcome(), "ok");
 }
 
 #[test]

@@ -38,8 +38,10 @@ overrides! {
         max_connections: NonZeroU32 => max_connections = count,
         /// Beyond this many uploads and downloads at a time, the next gets 503.
         max_transfers: NonZeroU32 => max_transfers = count,
-        /// For the head of a request. It also ends a connection that is idle between requests.
+        /// For the head of a request.
         header_timeout_ms: NonZeroU32 => header_timeout = duration,
+        /// How long a connection may be idle between requests. Keep it above the idle timeout of a load balancer.
+        keep_alive_timeout_ms: NonZeroU32 => keep_alive_timeout = duration,
         /// For the whole body of a protocol request or a webhook.
         body_timeout_ms: NonZeroU32 => body_timeout = duration,
         /// How long an upload, a download or an answer may make no progress.

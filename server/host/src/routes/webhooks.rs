@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use aws_lc_rs::{digest, hmac};
-use axiom_providers::{IntegrationConfig, SetupError};
+use axiom_providers::SetupError;
 use axiom_runtime::Value;
 use axiom_runtime::authority::{DeliveryStatus, EventKey, EventOutcome, public_response};
 use axiom_schema::ir::ServerIr;
 use axiom_schema::protocol::{self, EventResult};
-use axiom_schema::{Diagnostic, json};
+use axiom_schema::{Diagnostic, IntegerCheck, json};
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
@@ -19,9 +19,6 @@ use super::answer::{self, Refusal};
 use super::gate::text;
 use super::{OTHER, Shared, route_name};
 use crate::{DeliveryId, Webhook};
-
-/// Refuses a payload with an integer that a number would round.
-type IntegerCheck = Box<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
 
 /// By path.
 pub(crate) struct Webhooks(HashMap<String, (Webhook, IntegerCheck)>);
@@ -35,8 +32,8 @@ impl Webhooks {
                 return Err(SetupError(format!("the webhook {:?} {problem}", webhook.path)));
             }
             let event = ir.events.iter().find(|event| event.id == webhook.event_id).expect("it has no problem");
-            let check_integers: IntegerCheck = Box::new(IntegrationConfig::integer_check(ir, &event.payload_type));
-            by_path.insert(webhook.path.clone(), (webhook.clone(), check_integers));
+            let integers = IntegerCheck::new(ir, &event.payload_type);
+            by_path.insert(webhook.path.clone(), (webhook.clone(), integers));
         }
         Ok(Self(by_path))
     }
@@ -116,7 +113,7 @@ pub(super) async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Some((webhook, check_integers)) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
+    let Some((webhook, integers)) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
         return Ok(answer::not_found());
     };
     let (event_id, (bytes, room)) = (webhook.event_id.as_str(), host.gate.read(&headers, body).await?);
@@ -127,7 +124,7 @@ pub(super) async fn receive(
     }
     let text = json::well_formed(text(&bytes)?);
     let payload: Value = json::parse(&text).map_err(|error| Refusal::malformed(error.to_string()))?;
-    check_integers(&text).map_err(|cause| webhook.rounded(&cause))?;
+    integers.check(&text).map_err(|cause| webhook.rounded(&cause))?;
     let key = EventKey { channel: webhook.path.clone(), key: webhook.delivery_key(&headers, &text, &payload)? };
     let outcome = host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply));
     let EventOutcome { mut result, status, .. } = outcome.await?;

@@ -5,7 +5,7 @@ use crate::deployed::{deploy, token};
 use crate::peer;
 
 fn posting(text: &str) -> Value {
-    invocation("root", "action_post", json!({"param_post_text": text}))
+    invocation("", "action_post", json!({"param_post_text": text}))
 }
 
 impl Socket {

@@ -3,19 +3,21 @@
 
 use std::collections::HashMap;
 
-use axiom_schema::graph::{Field, Type};
-use axiom_schema::ir::ServerIr;
-use axiom_schema::{Id, json};
 use serde_json::value::RawValue;
 
-pub(super) struct IntegerCheck {
+use crate::graph::{Field, Type};
+use crate::ir::ServerIr;
+use crate::{Id, json};
+
+/// For JSON of one declared type.
+pub struct IntegerCheck {
     declared: Type,
     /// Of the entities that `declared` reaches.
     fields: HashMap<Id, Vec<Field>>,
 }
 
 impl IntegerCheck {
-    pub(super) fn new(ir: &ServerIr, declared: &Type) -> Self {
+    pub fn new(ir: &ServerIr, declared: &Type) -> Self {
         let (mut fields, mut unvisited) = (HashMap::new(), vec![declared]);
         while let Some(reached) = unvisited.pop() {
             let entity = ir.entities.iter().find(|entity| Some(entity.id) == reached.core().entity());
@@ -28,12 +30,12 @@ impl IntegerCheck {
     }
 
     /// For JSON that has been parsed. The error names the place and quotes nothing.
-    pub(super) fn check(&self, text: &str) -> Result<(), String> {
+    pub fn check(&self, text: &str) -> Result<(), String> {
         self.check_at(String::new(), text)
     }
 
     /// As `check`, for the values in the reply to a batch.
-    pub(super) fn check_batch(&self, text: &str) -> Result<(), String> {
+    pub fn check_batch(&self, text: &str) -> Result<(), String> {
         if json::check_integers(text).is_ok() {
             return Ok(());
         }
