@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Diagnostic, Id, json};
@@ -51,14 +51,14 @@ pub struct InvokeRequest<V> {
 pub struct SnapshotRequest {
     /// Leaves out the stored states that have not changed since.
     #[serde(default, deserialize_with = "revision")]
-    #[schemars(with = "u64", range(max = MAX_REVISION), skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MAX_REVISION), skip_serializing_if = "Option::is_none")]
     pub since_revision: Option<u64>,
     pub credential: Option<String>,
 }
 
 fn revision<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let number = f64::deserialize(deserializer).ok();
-    let whole = number.filter(|number| number.fract() == 0.0 && (0.0..=MAX_REVISION as f64).contains(number));
+    let Some(number) = Option::<f64>::deserialize(deserializer).transpose() else { return Ok(None) };
+    let whole = number.ok().filter(|number| number.fract() == 0.0 && (0.0..=MAX_REVISION as f64).contains(number));
     let refusal = || serde::de::Error::custom("sinceRevision must be an integer from 0 to 2^53 - 1");
     whole.map(|number| Some(number as u64)).ok_or_else(refusal)
 }
@@ -91,16 +91,49 @@ pub enum Request<V> {
 struct Envelope<V> {
     #[serde(rename = "protocol")]
     _protocol: Protocol,
+    /// How the answer gives collections; `states` if left out.
+    // The transport reads this key, and chooses the form of the answer.
+    #[serde(default, rename = "changes")]
+    #[schemars(with = "Option<ChangeForm>", !default)]
+    _changes: IgnoredAny,
     #[serde(flatten)]
     request: Request<V>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+enum ChangeForm {
+    /// The whole of each state.
+    States,
+    /// Stored collections row by row, in `rows`. An invocation only names the derived ones, in `stale`.
+    Rows,
 }
 
 impl<V: DeserializeOwned + Default> Request<V> {
     /// Reads a request, or gives the answer to a malformed one.
     pub fn parse(text: &str) -> Result<Self, ErrorResponse> {
-        let envelope = json::parse::<Envelope<V>>(text.trim_start_matches('\u{feff}'));
-        envelope.map(|envelope| envelope.request).map_err(|error| ErrorResponse::malformed(error.to_string()))
+        let text = text.trim_start_matches('\u{feff}');
+        let envelope = json::parse::<Envelope<V>>(text).map_err(|error| ErrorResponse::malformed(error.to_string()))?;
+        check_values(text)?;
+        Ok(envelope.request)
     }
+}
+
+/// Refuses an argument or a payload with an integer that would be rounded. Unknown keys may hold any.
+fn check_values(request: &str) -> Result<(), ErrorResponse> {
+    if json::check_integers(request).is_ok() {
+        return Ok(());
+    }
+    let members = json::members(request).unwrap_or_default();
+    for (key, values) in members.iter().filter(|(key, _)| key == "arguments" || key == "payload") {
+        if let Err(error) = json::check_integers(values) {
+            let offset = values.as_ptr().addr() - request.as_ptr().addr() + error.offset;
+            let json::SyntaxError { line, column, message, .. } = json::SyntaxError::at(request, offset, error.message);
+            return Err(ErrorResponse::malformed(format!("in `{key}`, at line {line} column {column}: {message}")));
+        }
+    }
+    Ok(())
 }
 
 /// Whole values, by state id.
@@ -224,6 +257,28 @@ pub enum Response<V> {
     Error(ErrorResponse),
 }
 
+/// The keys that a result or a snapshot gains when its request has `"changes": "rows"`.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct RowKeys {
+    /// With `"changes": "rows"`: the stored collections, by state id.
+    rows: BTreeMap<String, RowChanges>,
+    /// With `"changes": "rows"`: the collections that may have changed, and that only a snapshot tells.
+    stale: Vec<Id>,
+}
+
+/// How to bring a copy of a collection up to date. The collection is its rows in the order of their ids.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct RowChanges {
+    /// Empty the copy first.
+    replace: bool,
+    /// The new and the changed rows, each as its id and its value.
+    put: Vec<(u64, serde_json::Value)>,
+    /// The ids of the rows that are gone.
+    delete: Vec<u64>,
+}
+
 /// The JSON Schema of any request or response.
 pub fn protocol_schema() -> serde_json::Value {
     /// A request to an authority, or its response.
@@ -235,5 +290,13 @@ pub fn protocol_schema() -> serde_json::Value {
         Request(Envelope<serde_json::Value>),
         Response(Response<serde_json::Value>),
     }
-    schemars::schema_for!(Message).to_value()
+    let mut generator = schemars::SchemaGenerator::default();
+    let row_keys = RowKeys::json_schema(&mut generator).to_value();
+    let mut schema = generator.into_root_schema_for::<Message>().to_value();
+    for answer in ["InvokeResult", "SnapshotResult"] {
+        for key in ["rows", "stale"] {
+            schema["$defs"][answer]["properties"][key] = row_keys["properties"][key].clone();
+        }
+    }
+    schema
 }

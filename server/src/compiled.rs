@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axiom_agent_api::{CompileTarget, TransactionId, Workspace};
 use axiom_runtime::{KeyOrder, Program, testbed};
+use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::failure::Failure;
@@ -13,11 +14,13 @@ pub(crate) struct Compiled {
     pub(crate) ir: Box<RawValue>,
     /// As in a policies file.
     pub(crate) policies: String,
+    /// The programs that were admitted from it. A program never changes, so authorities share it.
+    programs: Mutex<Vec<(KeyOrder, Arc<Program>)>>,
 }
 
 impl Compiled {
     pub(crate) fn new(ir: Box<RawValue>, policies: Option<&str>) -> Self {
-        Self { ir, policies: policies.map_or("{}", without_bom).to_owned() }
+        Self { ir, policies: policies.map_or("{}", without_bom).to_owned(), programs: Mutex::default() }
     }
 
     /// Of the committed graph or a staged one, which must be valid with its policies.
@@ -27,8 +30,14 @@ impl Compiled {
     }
 
     pub(crate) fn admit(&self, keys: KeyOrder) -> Result<Arc<Program>, Failure> {
+        let mut programs = self.programs.lock();
+        if let Some((_, program)) = programs.iter().find(|(order, _)| *order == keys) {
+            return Ok(Arc::clone(program));
+        }
         let program = Program::admit_with_policies(self.ir.get(), &self.policies, keys);
-        Ok(Arc::new(program.map_err(testbed::Error::StartFailed)?))
+        let program = Arc::new(program.map_err(testbed::Error::StartFailed)?);
+        programs.push((keys, Arc::clone(&program)));
+        Ok(program)
     }
 }
 

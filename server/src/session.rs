@@ -4,12 +4,14 @@ mod history;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use axiom_agent_api::{Graph, Refusal, Unsaved, Workspace};
+use axiom_agent_api::{Graph, Refusal, TransactionId, Unsaved, Workspace};
 
 use crate::authorities::Authorities;
+use crate::compiled::Compiled;
 use crate::failure::Failure;
-use crate::store::{GraphFile, ReadError};
+use crate::store::{Existing, GraphFile, ReadError};
 
 /// What a commit calls once its gate has passed.
 pub(crate) type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
@@ -27,6 +29,11 @@ impl Session {
         self.open.insert(graph)
     }
 
+    /// Drops the authorities, and hands the graph back.
+    pub(crate) fn close(self) -> Option<OpenGraph> {
+        self.open
+    }
+
     pub(crate) fn graph(&mut self) -> Result<&mut OpenGraph, Failure> {
         self.open.as_mut().ok_or_else(|| Failure::refused("NO_GRAPH_OPEN", "no graph is open; call graph/open first"))
     }
@@ -37,12 +44,14 @@ pub(crate) struct OpenGraph {
     workspace: Workspace,
     file: Option<GraphFile>,
     autosave: bool,
+    /// The committed graph as it was last compiled, with its revision then.
+    compiled: Option<(u64, Arc<Compiled>)>,
 }
 
 impl OpenGraph {
     pub(crate) fn from_file(path: &Path, autosave: bool) -> Result<Self, Failure> {
         let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
-        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave })
+        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, compiled: None })
     }
 
     pub(crate) fn from_document(text: &str, policies: Option<&str>, autosave: bool) -> Result<Self, Failure> {
@@ -52,7 +61,7 @@ impl OpenGraph {
     }
 
     pub(crate) fn in_memory(graph: Graph, autosave: bool) -> Self {
-        Self { workspace: Workspace::new(graph), file: None, autosave }
+        Self { workspace: Workspace::new(graph), file: None, autosave, compiled: None }
     }
 
     /// The file, if it holds every commit.
@@ -91,6 +100,20 @@ impl OpenGraph {
         Ok(&mut self.workspace)
     }
 
+    /// The newest graph or a staged one, for an authority. The authorities of one revision share it.
+    pub(crate) fn compile(&mut self, transaction: Option<&TransactionId>) -> Result<Arc<Compiled>, Failure> {
+        let revision = self.current()?.revision();
+        if transaction.is_some() {
+            return Compiled::of(&mut self.workspace, transaction).map(Arc::new);
+        }
+        let compiled = match self.compiled.take() {
+            Some((compiled_at, compiled)) if compiled_at == revision => compiled,
+            _ => Arc::new(Compiled::of(&mut self.workspace, None)?),
+        };
+        self.compiled = Some((revision, Arc::clone(&compiled)));
+        Ok(compiled)
+    }
+
     /// Runs `work` on the newest graph. With autosave, no other process saves between that reading and `work`'s save.
     pub(crate) fn commit<T>(
         &mut self,
@@ -127,7 +150,7 @@ impl OpenGraph {
     }
 
     /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet takes `path` as its own.
-    pub(crate) fn save(&mut self, path: Option<PathBuf>) -> Result<PathBuf, Failure> {
+    pub(crate) fn save(&mut self, path: Option<PathBuf>, overwrite: bool) -> Result<PathBuf, Failure> {
         let Some(path) = path else { return self.save_in_place() };
         let is_own = self.file.as_ref().is_none_or(|file| file.is_at(&path));
         if is_own && self.file.is_some() && path.exists() {
@@ -138,11 +161,16 @@ impl OpenGraph {
             tracing::info!("saving the last readable graph: {:?}", failure.message);
         }
         let unsaved = self.workspace.unsaved();
+        // A deleted file may have left its policies, as they were when it was last read.
+        let last_saved = self.file.as_ref().filter(|_| is_own).map_or(unsaved.graph, GraphFile::graph);
+        let existing =
+            if overwrite { Existing::Replaced } else { Existing::Refused { own_policies: last_saved.policies_text() } };
+        let changes = if is_own { unsaved.changes } else { &[] };
+        let file = GraphFile::create(&path, Unsaved { changes, ..unsaved }, existing)
+            .map_err(|error| not_saved(&path, error))?;
         if is_own {
-            self.file = Some(GraphFile::create_with_history(&path, unsaved).map_err(|error| not_saved(&path, error))?);
+            self.file = Some(file);
             self.workspace.clear_history();
-        } else {
-            GraphFile::create(&path, unsaved.graph).map_err(|error| not_saved(&path, error))?;
         }
         Ok(path)
     }

@@ -50,13 +50,13 @@ pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop
     Ok(Compiled::new(to_raw_value(&ir).map_err(Failure::from)?, graph.policies_text()))
 }
 
-pub(super) fn plan(Compiled { ir, policies }: &Compiled) -> Result<Plan, Stop> {
+pub(super) fn plan(Compiled { ir, policies, .. }: &Compiled) -> Result<Plan, Stop> {
     Plan::new(ir.get(), policies).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
 }
 
 /// Shows the findings that refuse it.
 fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<(Ir, Graph), Stop> {
-    let allowed = allow.iter().map(|word| explain::find(word).map(|rule| rule.code()));
+    let allowed = allow.iter().map(|word| explain::find(word).map(|entry| entry.code));
     let allowed = allowed.collect::<Result<Vec<_>, _>>()?;
     let name = path.to_string_lossy();
     let unreadable = |error: ReadError| error.refusal("GRAPH_UNREADABLE", &name);

@@ -6,6 +6,7 @@ use axiom_schema::{Severity, nearest};
 use super::terminal::print;
 use super::{Status, Stop};
 use crate::failure::{Failure, quoted};
+use crate::store::policies;
 
 const INTRODUCTION: &str = "\
 # Findings
@@ -26,39 +27,80 @@ removes one.
 |---|---|---|
 ";
 
+/// A kind of finding: a rule about a graph, or one about the files around it, of which the agent API knows nothing.
+pub(super) struct Entry {
+    pub code: &'static str,
+    pub severity: Severity,
+    is_lint: bool,
+    /// In Markdown.
+    pub page: &'static str,
+    /// Where the page lies in the repository.
+    folder: &'static str,
+}
+
+impl Entry {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let of_graphs = Rule::all().map(|rule| Self {
+            code: rule.code(),
+            severity: rule.severity(),
+            is_lint: rule.is_lint(),
+            page: rule.page(),
+            folder: "agent-api/rules",
+        });
+        of_graphs.chain([Self {
+            code: policies::WITHOUT_GRAPH,
+            severity: Severity::Error,
+            is_lint: false,
+            page: include_str!("POLICIES_WITHOUT_GRAPH.md"),
+            folder: "server/src/cli",
+        }])
+    }
+
+    /// The page's first paragraph, on one line.
+    pub(super) fn summary(&self) -> String {
+        self.page.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// All that the page says before its examples, on one line.
+    pub(super) fn description(&self) -> String {
+        let prose = self.page.lines().take_while(|line| !line.starts_with("Wrong") && !line.starts_with("```"));
+        prose.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+}
+
 pub(super) fn run(code: Option<&str>) -> Result<Status, Stop> {
     if let Some(code) = code {
-        return print(&format!("{}\n", find(code)?.page().trim_end()));
+        return print(&format!("{}\n", find(code)?.page.trim_end()));
     }
-    let width = Rule::all().map(|rule| rule.code().len()).max().unwrap_or_default();
-    print(&rows(|rule, level| format!("{:width$}  {level:12}  {}\n", rule.code(), rule.summary())))
+    let width = Entry::all().map(|entry| entry.code.len()).max().unwrap_or_default();
+    print(&rows(|entry, level| format!("{:width$}  {level:12}  {}\n", entry.code, entry.summary())))
 }
 
 pub(super) fn reference_page() -> String {
-    let row = |rule: &Rule, level: &str| {
-        format!("| [`{0}`](../../agent-api/rules/{0}.md) | {level} | {1} |\n", rule.code(), rule.summary())
+    let row = |entry @ Entry { code, folder, .. }: &Entry, level: &str| {
+        format!("| [`{code}`](../../{folder}/{code}.md) | {level} | {} |\n", entry.summary())
     };
     format!("{INTRODUCTION}{}", rows(row))
 }
 
-/// One row for each rule, by code. `row` is also given the rule's level.
-fn rows(row: impl Fn(&Rule, &str) -> String) -> String {
-    let mut rules: Vec<_> = Rule::all().collect();
-    rules.sort_by_key(|rule| rule.code());
-    let level = |rule: &Rule| match (rule.severity(), rule.is_lint()) {
+/// One row for each entry, by code. `row` is also given the entry's level.
+fn rows(row: impl Fn(&Entry, &str) -> String) -> String {
+    let mut entries: Vec<_> = Entry::all().collect();
+    entries.sort_by_key(|entry| entry.code);
+    let level = |entry: &Entry| match (entry.severity, entry.is_lint) {
         (Severity::Error, false) => "error",
         (Severity::Error, true) => "error lint",
         (Severity::Warning, false) => "warning",
         (Severity::Warning, true) => "warning lint",
     };
-    rules.into_iter().map(|rule| row(rule, level(rule))).collect()
+    entries.iter().map(|entry| row(entry, level(entry))).collect()
 }
 
 /// Takes `unused-node` for `UNUSED_NODE` too.
-pub(super) fn find(code: &str) -> Result<&'static Rule, Failure> {
+pub(super) fn find(code: &str) -> Result<Entry, Failure> {
     let spelt = code.to_ascii_uppercase().replace('-', "_");
-    Rule::find(&spelt).ok_or_else(|| {
-        let suggestion = nearest(&spelt, Rule::all().map(|rule| rule.code()));
+    Entry::all().find(|entry| entry.code == spelt).ok_or_else(|| {
+        let suggestion = nearest(&spelt, Entry::all().map(|entry| entry.code));
         let hint = if suggestion.is_none() { "; `axiom explain` lists them all" } else { "" };
         Failure::invalid_params(format!("unknown code {}{hint}", quoted(code))).suggesting(suggestion)
     })

@@ -18,7 +18,9 @@ const IGNORED: &str = ".*.axiom.json.*";
 
 pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
     let paths = FILES.map(|(name, _)| if folder == Path::new(".") { name.into() } else { folder.join(name) });
-    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+    // Policies that are left from another application would apply to this one.
+    let beside = crate::store::policies::path_beside(&paths[0]);
+    if let Some(taken) = paths.iter().chain([&beside]).find(|path| path.symlink_metadata().is_ok()) {
         return Err(Stop::not_done(format!("{} already exists, so nothing was written", taken.display())));
     }
     let cannot_create = |path: &Path, error| Stop::not_done(format!("cannot create {}: {error}", path.display()));

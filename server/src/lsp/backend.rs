@@ -117,6 +117,10 @@ impl LanguageServer for Backend {
         Ok(self.state().fixes(params))
     }
 
+    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<serde_json::Value>> {
+        self.state().apply_fix(params).map(|()| None)
+    }
+
     async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {
         Ok(self.state().format(&params.text_document.uri, &params.options))
     }

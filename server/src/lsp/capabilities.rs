@@ -2,6 +2,7 @@
 
 use tower_lsp::lsp_types::*;
 
+use super::editing::APPLY_FIX;
 use super::lines::Encoding;
 use super::view;
 
@@ -20,6 +21,14 @@ pub(super) struct Client {
     pub versioned_edits: bool,
     pub fold_limit: Option<u32>,
     pub folds_whole_lines: bool,
+    pub prepares_rename: bool,
+    pub code_action_literals: bool,
+    pub applies_edits: bool,
+    pub related_information: bool,
+    pub diagnostic_tags: Vec<DiagnosticTag>,
+    pub document_symbol_kinds: Vec<SymbolKind>,
+    pub workspace_symbol_kinds: Vec<SymbolKind>,
+    pub completion_kinds: Vec<CompletionItemKind>,
 }
 
 impl Client {
@@ -27,7 +36,11 @@ impl Client {
         let encodings = capabilities.general.and_then(|general| general.position_encodings).unwrap_or_default();
         let workspace = capabilities.workspace.unwrap_or_default();
         let document = capabilities.text_document.unwrap_or_default();
-        let item = document.completion.and_then(|it| it.completion_item).unwrap_or_default();
+        let completion = document.completion.unwrap_or_default();
+        let item = completion.completion_item.unwrap_or_default();
+        let outline = document.document_symbol.unwrap_or_default();
+        let diagnostics = document.publish_diagnostics.unwrap_or_default();
+        let symbol_kinds = |kinds: Option<SymbolKindCapability>| kinds.and_then(|it| it.value_set).unwrap_or_default();
         let folding = document.folding_range.unwrap_or_default();
         let has_markdown = |kinds: Option<Vec<_>>| kinds.is_some_and(|kinds| kinds.contains(&MarkupKind::Markdown));
         Self {
@@ -39,16 +52,28 @@ impl Client {
             markdown_hover: has_markdown(document.hover.and_then(|it| it.content_format)),
             markdown_completion: has_markdown(item.documentation_format),
             definition_links: document.definition.and_then(|it| it.link_support) == Some(true),
-            nested_symbols: document.document_symbol.and_then(|it| it.hierarchical_document_symbol_support)
-                == Some(true),
+            nested_symbols: outline.hierarchical_document_symbol_support == Some(true),
             versioned_edits: workspace.workspace_edit.and_then(|it| it.document_changes) == Some(true),
             fold_limit: folding.range_limit,
             folds_whole_lines: folding.line_folding_only == Some(true),
+            prepares_rename: document.rename.and_then(|it| it.prepare_support) == Some(true),
+            code_action_literals: document.code_action.is_some_and(|it| it.code_action_literal_support.is_some()),
+            applies_edits: workspace.apply_edit == Some(true),
+            related_information: diagnostics.related_information == Some(true),
+            diagnostic_tags: diagnostics.tag_support.map(|it| it.value_set).unwrap_or_default(),
+            document_symbol_kinds: symbol_kinds(outline.symbol_kind),
+            workspace_symbol_kinds: symbol_kinds(workspace.symbol.and_then(|it| it.symbol_kind)),
+            completion_kinds: completion.completion_item_kind.and_then(|it| it.value_set).unwrap_or_default(),
         }
+    }
+
+    /// Without code action literals, a fix is a command that has us ask the client for the edit.
+    pub(super) fn takes_fixes_as_commands(&self) -> bool {
+        !self.code_action_literals && self.applies_edits
     }
 }
 
-pub(super) fn offered(encoding: Encoding) -> ServerCapabilities {
+pub(super) fn offered(client: &Client) -> ServerCapabilities {
     let sync = TextDocumentSyncOptions {
         open_close: Some(true),
         change: Some(TextDocumentSyncKind::INCREMENTAL),
@@ -68,7 +93,7 @@ pub(super) fn offered(encoding: Encoding) -> ServerCapabilities {
     let folders =
         WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
     ServerCapabilities {
-        position_encoding: Some(match encoding {
+        position_encoding: Some(match client.encoding {
             Encoding::Utf8 => PositionEncodingKind::UTF8,
             Encoding::Utf16 => PositionEncodingKind::UTF16,
         }),
@@ -85,8 +110,15 @@ pub(super) fn offered(encoding: Encoding) -> ServerCapabilities {
             trigger_characters: Some(vec!["\"".into()]),
             ..Default::default()
         }),
-        rename_provider: Some(OneOf::Right(rename)),
-        code_action_provider: Some(fixes.into()),
+        rename_provider: Some(if client.prepares_rename { OneOf::Right(rename) } else { OneOf::Left(true) }),
+        code_action_provider: Some(if client.code_action_literals {
+            fixes.into()
+        } else {
+            client.applies_edits.into()
+        }),
+        execute_command_provider: client
+            .takes_fixes_as_commands()
+            .then(|| ExecuteCommandOptions { commands: vec![APPLY_FIX.into()], ..Default::default() }),
         inlay_hint_provider: Some(OneOf::Left(true)),
         semantic_tokens_provider: Some(tokens.into()),
         folding_range_provider: Some(true.into()),

@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::locate::Position;
 use crate::scenario;
 use crate::script::Script;
-use crate::store::without_bom;
+use crate::store::{policies, without_bom};
 
 const LIMIT: usize = 200;
 
@@ -81,7 +81,10 @@ impl Documents {
             Some(Ok(graph)) if self.policies_of(&graph) == Some(Ok(Source::Open(uri.clone()))) => {
                 listed(self.text_mut(&graph).analyse().policy_diagnostics(LIMIT))
             }
-            Some(Err(unreadable)) => unchecked(unreadable),
+            Some(Err(unreadable)) => match self.open[uri].path.as_deref().filter(|path| policies::lack_graph(path)) {
+                Some(path) => capped(vec![at(0..0, policies::without_graph(path))]),
+                None => unchecked(unreadable),
+            },
             _ => unchecked("no graph has them beside it".to_owned()),
         }
     }

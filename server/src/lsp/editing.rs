@@ -1,7 +1,8 @@
 //! The answers that change text: completion, rename, quick fixes and formatting.
 
 use axiom_agent_api::editor::{self, Completion, Edit};
-use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
+use serde_json::json;
+use tower_lsp::jsonrpc::{Error, ErrorCode, Request, Result};
 use tower_lsp::lsp_types::*;
 
 use super::capabilities::Client;
@@ -9,12 +10,15 @@ use super::companion::Reader;
 use super::documents::{FileType, Source};
 use super::state::State;
 use super::text::Text;
-use super::view::{look, markup};
+use super::view::{completion_kind, markup};
 
 /// The protocol's code for a well-formed request that cannot be granted. Editors show its message.
 const REQUEST_FAILED: i64 = -32803;
 
 const MAX_INDENT: u32 = 16;
+
+/// The command whose one argument is the edit of a quick fix.
+pub(super) const APPLY_FIX: &str = "axiom.applyFix";
 
 impl State {
     pub(super) fn complete(&mut self, at: TextDocumentPositionParams) -> Option<CompletionResponse> {
@@ -63,7 +67,8 @@ impl State {
     pub(super) fn fixes(&mut self, params: CodeActionParams) -> Option<CodeActionResponse> {
         let (uri, CodeActionContext { diagnostics, only, .. }) = (&params.text_document.uri, params.context);
         let covers_fixes = |kind: &CodeActionKind| [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind);
-        if only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
+        let takes_fixes = self.client.code_action_literals || self.client.takes_fixes_as_commands();
+        if !takes_fixes || only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
             return Some(Vec::new());
         }
         let document = self.documents.open.get(uri)?;
@@ -76,6 +81,10 @@ impl State {
             self.documents.open_graph(uri)?.analyse().fixes(span)
         };
         let actions = fixes.into_iter().map(|fix| {
+            let edit = self.workspace_edit([(Source::Open(uri.clone()), fix.edits)]);
+            if self.client.takes_fixes_as_commands() {
+                return Command::new(fix.title, APPLY_FIX.into(), Some(vec![json!(edit)])).into();
+            }
             let range = self.documents.open[uri].text.range(&fix.span);
             let code = Some(NumberOrString::String(fix.code.into()));
             let mended: Vec<_> =
@@ -84,11 +93,21 @@ impl State {
                 title: fix.title,
                 kind: Some(CodeActionKind::QUICKFIX),
                 diagnostics: Some(mended).filter(|mended| !mended.is_empty()),
-                edit: Some(self.workspace_edit([(Source::Open(uri.clone()), fix.edits)])),
+                edit: Some(edit),
                 ..Default::default()
             })
         });
         Some(actions.collect())
+    }
+
+    pub(super) fn apply_fix(&mut self, params: ExecuteCommandParams) -> Result<()> {
+        match (params.command.as_str(), &params.arguments[..]) {
+            (APPLY_FIX, [edit]) if self.client.applies_edits => {
+                self.request(Request::build("workspace/applyEdit").params(json!({"edit": edit})));
+                Ok(())
+            }
+            _ => Err(Error::invalid_params(format!("the only command is `{APPLY_FIX}`, as a code action gives it"))),
+        }
     }
 
     pub(super) fn format(&self, uri: &Url, options: &FormattingOptions) -> Option<Vec<TextEdit>> {
@@ -130,7 +149,7 @@ fn completion_item(mut completion: Completion, rank: usize, text: &Text, client:
     CompletionItem {
         filter_text: is_quoted.then(|| format!("\"{}\"", completion.label)),
         label: completion.label,
-        kind: Some(look(completion.sort).completion),
+        kind: Some(completion_kind(completion.sort, &client.completion_kinds)),
         detail: completion.detail,
         documentation: completion.documentation.map(|markdown| match markup(markdown, client.markdown_completion) {
             MarkupContent { kind: MarkupKind::PlainText, value } => Documentation::String(value),

@@ -6,9 +6,12 @@ use axiom_schema::json;
 use serde_json::Value;
 use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 
-use crate::rpc::MAX_MESSAGE_BYTES;
+use crate::rpc::intake::{Intake, Message, Room, Skipped};
 
 const MAX_HEADER_BYTES: u64 = 8 << 10;
+
+/// Reaches `params.textDocument.uri`.
+const OUTLINE_DEPTH: usize = 3;
 
 pub(super) enum Incoming {
     /// A request or a notification.
@@ -17,25 +20,28 @@ pub(super) enum Incoming {
     Answer,
     /// With what to say about it.
     Unreadable(Response),
+    /// Too large to take.
+    Skipped(Skipped),
 }
 
 pub(super) fn framed(body: &[u8]) -> Vec<u8> {
     [format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()
 }
 
-/// The next message, until the input ends.
-pub(super) fn read(input: &mut impl BufRead) -> Option<Incoming> {
+/// The next message and the memory that is promised to it, until the input ends.
+pub(super) fn read(input: &mut impl BufRead) -> Option<(Incoming, Room)> {
     let Some(length) = read_headers(input)? else {
-        return Some(unreadable(Id::Null, Error::parse_error(), "a message has no valid Content-Length header".into()));
+        let message = "a message has no valid Content-Length header".into();
+        return Some((unreadable(Id::Null, Error::parse_error(), message), Room::default()));
     };
-    if length > MAX_MESSAGE_BYTES as u64 {
-        io::copy(&mut input.take(length), &mut io::sink()).ok()?;
-        let message = format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
-        return Some(unreadable(Id::Null, Error::invalid_request(), message));
+    let mut intake = Intake::new(OUTLINE_DEPTH);
+    if io::copy(&mut input.take(length), &mut intake).ok()? < length {
+        return None;
     }
-    let mut body = vec![0; length as usize];
-    input.read_exact(&mut body).ok()?;
-    Some(decode(&body))
+    Some(match intake.finish() {
+        Ok(Message { bytes, room }) => (decode(&bytes), room),
+        Err(skipped) => (Incoming::Skipped(skipped), Room::default()),
+    })
 }
 
 /// The length that the next block of headers gives, if it gives one.

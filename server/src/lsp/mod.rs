@@ -33,6 +33,7 @@ use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 use tower_service::Service;
 
 use crate::failure::Failure;
+use crate::rpc::intake::{Room, Skipped};
 use crate::rpc::output::Output;
 use backend::Backend;
 use frame::Incoming;
@@ -79,23 +80,26 @@ struct Worker<W> {
     service: LspService<Backend>,
     write: W,
     spellings: Spellings,
-    queue: VecDeque<Incoming>,
+    queue: VecDeque<(Incoming, Room)>,
+    /// Of the messages that have run. A text takes most of its memory later, when it is judged.
+    rooms: Vec<Room>,
 }
 
 impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
     fn new(service: LspService<Backend>, write: W) -> Self {
-        Self { service, write, spellings: Spellings::default(), queue: VecDeque::new() }
+        Self { service, write, spellings: Spellings::default(), queue: VecDeque::new(), rooms: Vec::new() }
     }
 
-    fn run(mut self, input: &Receiver<Incoming>) -> io::Result<Ending> {
+    fn run(mut self, input: &Receiver<(Incoming, Room)>) -> io::Result<Ending> {
         let mut published = Instant::now();
         loop {
             self.queue.extend(input.try_iter().take(READ_AHEAD - self.queue.len()));
             if self.queue.is_empty() || published.elapsed() > LONGEST_DELAY {
                 self.chore(state::State::publish)?;
+                self.rooms.clear();
                 published = Instant::now();
             }
-            let message = match self.queue.pop_front() {
+            let (message, room) = match self.queue.pop_front() {
                 Some(message) => message,
                 None => {
                     let Some(message) = self.wait(input)? else { return Ok(Ending::Orderly) };
@@ -103,6 +107,7 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
                     message
                 }
             };
+            self.rooms.push(room);
             match message {
                 Incoming::Call(call) if call.method() == "exit" => {
                     let is_shut_down = self.service.inner().state().is_shut_down;
@@ -110,12 +115,13 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
                 }
                 Incoming::Call(call) => self.handle(call)?,
                 Incoming::Unreadable(response) => self.send(response)?,
+                Incoming::Skipped(skipped) => self.refuse(skipped)?,
                 Incoming::Answer => {}
             }
         }
     }
 
-    fn wait(&mut self, input: &Receiver<Incoming>) -> io::Result<Option<Incoming>> {
+    fn wait(&mut self, input: &Receiver<(Incoming, Room)>) -> io::Result<Option<(Incoming, Room)>> {
         match input.recv_timeout(QUIET) {
             Err(RecvTimeoutError::Timeout) => {
                 self.chore(state::State::catch_up)?;
@@ -150,6 +156,18 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
         response.map_or(Ok(()), |response| self.send(response))
     }
 
+    fn refuse(&mut self, skipped: Skipped) -> io::Result<()> {
+        let outline: serde_json::Value = serde_json::from_str(&skipped.outline).unwrap_or_default();
+        if matches!(outline["method"].as_str(), Some("textDocument/didOpen" | "textDocument/didChange"))
+            && let Ok(uri) = serde_json::from_value(outline["params"]["textDocument"]["uri"].clone())
+        {
+            self.service.inner().state().lose_track_of(uri, &skipped.cause);
+            self.flush()?;
+        }
+        let id = skipped.id().and_then(|id| serde_json::from_str(id).ok()).unwrap_or(Id::Null);
+        self.send(Response::from_error(id, Error { message: skipped.cause.into(), ..Error::invalid_request() }))
+    }
+
     /// tower-lsp would hold a request that panicked for still running, and refuse its id from then on.
     fn release(&mut self, id: &Id) {
         let cancel = Request::build("$/cancelRequest").params(serde_json::json!({"id": id})).finish();
@@ -157,7 +175,7 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
     }
 
     fn is_cancelled(&self, id: &Id) -> bool {
-        self.queue.iter().any(|message| match message {
+        self.queue.iter().any(|(message, _)| match message {
             Incoming::Call(call) if call.method() == "$/cancelRequest" => {
                 call.params().is_some_and(|params| params["id"] == serde_json::json!(id))
             }

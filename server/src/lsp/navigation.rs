@@ -7,7 +7,7 @@ use super::companion::Reader;
 use super::documents::{FileType, Source, file_path, is_graph_file};
 use super::state::State;
 use super::text::Text;
-use super::view::look;
+use super::view::symbol_kind;
 use crate::cli::files;
 
 const MAX_WORKSPACE_SYMBOLS: usize = 256;
@@ -66,14 +66,14 @@ impl State {
 
     pub(super) fn outline(&mut self, uri: &Url) -> Option<DocumentSymbolResponse> {
         let text = &*self.documents.open_graph(uri)?;
-        let mut symbols = text.buffer()?.outline();
+        let (mut symbols, kinds) = (text.buffer()?.outline(), &self.client.document_symbol_kinds);
         if self.client.nested_symbols {
-            return Some(DocumentSymbolResponse::Nested(symbols.iter().map(|it| nested(it, text)).collect()));
+            return Some(DocumentSymbolResponse::Nested(symbols.iter().map(|it| nested(it, text, kinds)).collect()));
         }
         let mut listed = Vec::new();
         symbols.reverse();
         while let Some(symbol) = symbols.pop() {
-            listed.push(flat(&symbol, Location::new(uri.clone(), text.range(&symbol.span))));
+            listed.push(flat(&symbol, Location::new(uri.clone(), text.range(&symbol.span)), kinds));
             symbols.extend(symbol.children.into_iter().rev());
         }
         Some(DocumentSymbolResponse::Flat(listed))
@@ -81,7 +81,7 @@ impl State {
 
     /// From the open graphs and those in the workspace's folders: each one's best match, then each one's second.
     pub(super) fn find_symbols(&mut self, query: &str) -> Vec<SymbolInformation> {
-        let documents = &mut self.documents;
+        let (documents, kinds) = (&mut self.documents, &self.client.workspace_symbol_kinds);
         let open = documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
         let mut sources: Vec<_> = open.map(|(uri, _)| Source::Open(uri.clone())).collect();
         let paths: Vec<_> = documents.folders.iter().flat_map(|it| files::found_below(it, is_graph_file)).collect();
@@ -94,7 +94,7 @@ impl State {
         for source in &sources {
             let found = documents.text_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
             let (uri, text) = documents.text(source);
-            let located = found.iter().map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span))));
+            let located = found.iter().map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span)), kinds));
             ranked.extend(located.enumerate());
         }
         ranked.sort_by_key(|(rank, symbol)| (symbol.name != query, *rank));
@@ -104,7 +104,7 @@ impl State {
     pub(super) fn callable(&mut self, at: TextDocumentPositionParams) -> Option<Vec<CallHierarchyItem>> {
         let text = &*self.documents.open_graph(&at.text_document.uri)?;
         let symbol = text.buffer()?.callable_at(text.offset(at.position))?;
-        Some(vec![call_item(&symbol, &at.text_document.uri, text)])
+        Some(vec![call_item(&symbol, &at.text_document.uri, text, &self.client.document_symbol_kinds)])
     }
 
     pub(super) fn callers(&mut self, of: &CallHierarchyItem) -> Option<Vec<CallHierarchyIncomingCall>> {
@@ -130,7 +130,8 @@ impl State {
         let text = self.documents.text_mut(&source);
         let calls = ask(text.analyse(), &of.name);
         let ranges = |call: &Call| call.spans.iter().map(|span| text.range(span)).collect();
-        Some(calls.iter().map(|call| (call_item(&call.other, &of.uri, text), ranges(call))).collect())
+        let kinds = &self.client.document_symbol_kinds;
+        Some(calls.iter().map(|call| (call_item(&call.other, &of.uri, text, kinds), ranges(call))).collect())
     }
 }
 
@@ -141,12 +142,12 @@ fn name(symbol: &Symbol) -> String {
 }
 
 #[expect(deprecated, reason = "the field has to be given")]
-fn nested(symbol: &Symbol, text: &Text) -> DocumentSymbol {
-    let children: Vec<_> = symbol.children.iter().map(|child| nested(child, text)).collect();
+fn nested(symbol: &Symbol, text: &Text, kinds: &[SymbolKind]) -> DocumentSymbol {
+    let children: Vec<_> = symbol.children.iter().map(|child| nested(child, text, kinds)).collect();
     DocumentSymbol {
         name: name(symbol),
         detail: Some(symbol.detail.clone()),
-        kind: look(symbol.sort).symbol,
+        kind: symbol_kind(symbol.sort, kinds),
         tags: None,
         deprecated: None,
         range: text.range(&symbol.span),
@@ -156,15 +157,15 @@ fn nested(symbol: &Symbol, text: &Text) -> DocumentSymbol {
 }
 
 #[expect(deprecated, reason = "the field has to be given")]
-fn flat(symbol: &Symbol, location: Location) -> SymbolInformation {
-    let (kind, container_name) = (look(symbol.sort).symbol, symbol.container.map(|id| id.as_str().to_owned()));
+fn flat(symbol: &Symbol, location: Location, kinds: &[SymbolKind]) -> SymbolInformation {
+    let (kind, container_name) = (symbol_kind(symbol.sort, kinds), symbol.container.map(|id| id.as_str().to_owned()));
     SymbolInformation { name: name(symbol), kind, tags: None, deprecated: None, location, container_name }
 }
 
-fn call_item(symbol: &Symbol, uri: &Url, text: &Text) -> CallHierarchyItem {
+fn call_item(symbol: &Symbol, uri: &Url, text: &Text, kinds: &[SymbolKind]) -> CallHierarchyItem {
     CallHierarchyItem {
         name: name(symbol),
-        kind: look(symbol.sort).symbol,
+        kind: symbol_kind(symbol.sort, kinds),
         tags: None,
         detail: Some(symbol.detail.clone()),
         uri: uri.clone(),

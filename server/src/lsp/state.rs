@@ -26,7 +26,7 @@ impl State {
         let root = params.root_uri.filter(|_| folders.is_empty());
         self.documents.folders = folders.iter().chain(&root).filter_map(file_path).collect();
         InitializeResult {
-            capabilities: capabilities::offered(self.client.encoding),
+            capabilities: capabilities::offered(&self.client),
             server_info: Some(ServerInfo { name: "axiom".into(), version: Some(env!("CARGO_PKG_VERSION").into()) }),
         }
     }
@@ -70,6 +70,14 @@ impl State {
         }
     }
 
+    /// For a document whose change was refused. Later changes would land on the wrong text, and so would our edits.
+    pub(super) fn lose_track_of(&mut self, uri: Url, cause: &str) {
+        let message = format!("{uri} is not checked until it is opened again: {cause}");
+        let params = ShowMessageParams { typ: MessageType::ERROR, message };
+        self.outbox.push(Request::build("window/showMessage").params(json!(params)).finish());
+        self.close(uri);
+    }
+
     /// A client shows pushed and pulled diagnostics side by side, so each document gets one or the other. One that
     /// cannot be told to pull again would never learn that a scenario's or a script's graph has changed.
     fn is_pushed(&self, file_type: FileType) -> bool {
@@ -78,8 +86,7 @@ impl State {
 
     pub(super) fn pull(&mut self, uri: &Url) -> DocumentDiagnosticReportResult {
         let is_pushed = self.documents.open.get(uri).is_some_and(|document| self.is_pushed(document.file_type));
-        let items =
-            if is_pushed && self.client.pulls_diagnostics { Vec::new() } else { self.documents.diagnostics(uri) };
+        let items = if is_pushed && self.client.pulls_diagnostics { Vec::new() } else { self.diagnostics(uri) };
         if let Some(document) = self.documents.open.get_mut(uri).filter(|_| !is_pushed) {
             document.is_stale = false;
         }
@@ -90,12 +97,22 @@ impl State {
         .into()
     }
 
+    /// Without the parts that the client has not declared.
+    fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
+        let mut diagnostics = self.documents.diagnostics(uri);
+        for diagnostic in &mut diagnostics {
+            diagnostic.related_information.take_if(|_| !self.client.related_information);
+            diagnostic.tags.take_if(|tags| !tags.iter().all(|tag| self.client.diagnostic_tags.contains(tag)));
+        }
+        diagnostics
+    }
+
     /// Pushes the diagnostics of each stale document's latest version, unless the client has just those.
     pub(super) fn publish(&mut self) {
         let is_due = |(_, it): &(_, &Document)| it.is_stale && self.is_pushed(it.file_type);
         let due: Vec<Url> = self.documents.open.iter().filter(is_due).map(|(uri, _)| uri).cloned().collect();
         for uri in due {
-            let diagnostics = self.documents.diagnostics(&uri);
+            let diagnostics = self.diagnostics(&uri);
             let document = &mut self.documents.open[&uri];
             let (version, news) = (document.version, Some((document.version, diagnostics.clone())));
             document.is_stale = false;
@@ -141,7 +158,7 @@ impl State {
         self.outbox.push(Request::build("textDocument/publishDiagnostics").params(json!(params)).finish());
     }
 
-    fn request(&mut self, request: tower_lsp::jsonrpc::RequestBuilder) {
+    pub(super) fn request(&mut self, request: tower_lsp::jsonrpc::RequestBuilder) {
         self.requests_sent += 1;
         self.outbox.push(request.id(self.requests_sent).finish());
     }

@@ -25,7 +25,7 @@ fn served(calls: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let (sender, input) = mpsc::channel();
     for mut call in opening.into_iter().chain(calls) {
         call["jsonrpc"] = "2.0".into();
-        sender.send(Incoming::Call(serde_json::from_value(call).unwrap())).unwrap();
+        sender.send((Incoming::Call(serde_json::from_value(call).unwrap()), Room::default())).unwrap();
     }
     drop(sender);
     let (service, _) = LspService::build(|_| Backend::default()).custom_method("panic", Backend::panic).finish();

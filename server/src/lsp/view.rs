@@ -32,13 +32,13 @@ pub(super) fn legend() -> SemanticTokensLegend {
 }
 
 /// The icons and the colour of a sort of thing.
-pub(super) struct Look {
-    pub symbol: SymbolKind,
-    pub completion: CompletionItemKind,
+struct Look {
+    symbol: SymbolKind,
+    completion: CompletionItemKind,
     token: SemanticTokenType,
 }
 
-pub(super) fn look(sort: Sort) -> Look {
+fn look(sort: Sort) -> Look {
     use {CompletionItemKind as C, NodeKind as N, SemanticTokenType as T, SymbolKind as S};
     let (symbol, completion, token) = match sort {
         Sort::Node(N::Entity) => (S::STRUCT, C::STRUCT, T::STRUCT),
@@ -56,6 +56,27 @@ pub(super) fn look(sort: Sort) -> Look {
         _ => (S::CONSTANT, C::ENUM_MEMBER, T::KEYWORD),
     };
     Look { symbol, completion, token }
+}
+
+/// A kind that the protocol's first version lacks goes only to a client that has `declared` it.
+pub(super) fn symbol_kind(sort: Sort, declared: &[SymbolKind]) -> SymbolKind {
+    match look(sort).symbol {
+        kind if declared.contains(&kind) => kind,
+        SymbolKind::STRUCT | SymbolKind::OBJECT => SymbolKind::CLASS,
+        SymbolKind::EVENT => SymbolKind::FUNCTION,
+        kind => kind,
+    }
+}
+
+/// As [`symbol_kind`].
+pub(super) fn completion_kind(sort: Sort, declared: &[CompletionItemKind]) -> CompletionItemKind {
+    match look(sort).completion {
+        kind if declared.contains(&kind) => kind,
+        CompletionItemKind::STRUCT => CompletionItemKind::CLASS,
+        CompletionItemKind::EVENT => CompletionItemKind::FUNCTION,
+        CompletionItemKind::ENUM_MEMBER => CompletionItemKind::VALUE,
+        kind => kind,
+    }
 }
 
 /// Markdown reads well enough as plain text once its fences are gone.

@@ -1,12 +1,12 @@
 //! Carrying out the call of a tool.
 
-use axiom_schema::{json, nearest};
+use axiom_schema::json;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::tools::{NextPage, Reference, Tool};
 use super::{Server, arguments, reference, refusal, scenarios};
-use crate::failure::{Failure, Kind, quoted};
+use crate::failure::{Failure, quoted};
 use crate::methods::{self, writes};
 
 pub(super) enum Answer {
@@ -14,22 +14,23 @@ pub(super) enum Answer {
     Json(String),
     /// JSON too: the call was carried out, but the model has not got what it wanted.
     Setback(String),
-    /// It fits one page.
-    Text(String),
+    /// Markdown, of any length.
+    Prose(String),
+    /// A page of an earlier answer.
+    Page(String),
 }
 
 impl Server {
-    pub(super) async fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<Answer, Failure> {
-        let tool = Tool::ALL.into_iter().find(|tool| tool.name() == name).ok_or_else(|| self.unknown_tool(name))?;
+    pub(super) async fn call(&self, tool: Tool, arguments: Map<String, Value>) -> Result<Answer, Failure> {
         if self.is_read_only && tool.writes() {
-            return Err(read_only(name));
+            return Err(read_only(tool.name()));
         }
         match tool {
             Tool::Reference => {
                 let Reference { topic } = arguments::own(arguments)?;
-                Ok(Answer::Text(reference::page(topic.as_deref().unwrap_or_default(), &self.catalog)?))
+                Ok(Answer::Prose(reference::page(topic.as_deref().unwrap_or_default(), &self.catalog)?))
             }
-            Tool::NextPage => Ok(Answer::Text(self.shelf.lock().page(&arguments::own::<NextPage>(arguments)?.page)?)),
+            Tool::NextPage => Ok(Answer::Page(self.shelf.lock().page(&arguments::own::<NextPage>(arguments)?.page)?)),
             Tool::SaveScenario => self.save_scenario(arguments::own(arguments)?).await,
             Tool::RunScenarios => scenarios::run(arguments::own(arguments)?).await,
             _ => {
@@ -60,13 +61,6 @@ impl Server {
     pub(super) async fn ask(&self, method: &str, params: &str) -> Result<String, Failure> {
         let reply = self.table.find(method)?.call(&mut self.session.lock(), Some(params));
         Ok(Box::<str>::from(reply.await?).into())
-    }
-
-    fn unknown_tool(&self, name: &str) -> Failure {
-        let names: Vec<_> = self.tools().map(Tool::name).collect();
-        Failure::new(Kind::UnknownMethod, format!("unknown tool {}", quoted(name)))
-            .suggesting(nearest(name, names.iter().copied()))
-            .with("next", format!("Call one of `{}`.", names.join("`, `")))
     }
 
     fn unknown_method(&self, name: &str) -> Failure {

@@ -1,6 +1,7 @@
 //! The Model Context Protocol: the table of methods as a few tools, and the reference as resources.
 
 mod arguments;
+mod batches;
 mod calls;
 mod catalog;
 mod pages;
@@ -15,6 +16,7 @@ use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use axiom_schema::nearest;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -26,14 +28,15 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ServerHandler, ServiceExt};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, quoted};
 use crate::methods::Table;
 use crate::rpc::output::Output;
 use crate::session::Session;
 use calls::Answer;
 use catalog::Catalog;
-use pages::Shelf;
+use pages::{PageSize, Shelf};
 use tools::Tool;
+use transport::RoundedArgument;
 
 const INSTRUCTIONS: &str = "An Axiom application is one typed JSON graph, NAME.axiom.json. Use these tools on it \
     instead of reading or editing the file: they validate each change and keep answers small. Start with `open_graph` \
@@ -73,6 +76,17 @@ impl Server {
     fn tools(&self) -> impl Iterator<Item = Tool> {
         Tool::ALL.into_iter().filter(|tool| !(self.is_read_only && tool.writes()))
     }
+
+    /// The protocol makes an unknown tool an error of the request, and not the result of a call.
+    fn tool_called(&self, name: &str) -> Result<Tool, ErrorData> {
+        Tool::ALL.into_iter().find(|tool| tool.name() == name).ok_or_else(|| {
+            let names: Vec<_> = self.tools().map(Tool::name).collect();
+            let failure = Failure::invalid_params(format!("unknown tool {}", quoted(name)))
+                .suggesting(nearest(name, names.iter().copied()))
+                .with("tools", names);
+            ErrorData::invalid_params(failure.message, Some((*failure.data).into()))
+        })
+    }
 }
 
 impl ServerHandler for Server {
@@ -93,16 +107,28 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let called = AssertUnwindSafe(self.call(&request.name, request.arguments.unwrap_or_default())).catch_unwind();
-        let answer = called.await.unwrap_or_else(|panic| Err(Failure::panicked(&*panic)));
-        let fitted = |json: String| vec![ContentBlock::text(self.shelf.lock().first_page(&json))];
+        let tool = self.tool_called(&request.name)?;
+        let mut arguments = request.arguments.unwrap_or_default();
+        let size = arguments::take_page_size(&mut arguments);
+        let answer = match (&size, context.extensions.get::<RoundedArgument>()) {
+            (Err(failure), _) | (_, Some(RoundedArgument(failure))) => Err(failure.clone()),
+            _ => {
+                let called = AssertUnwindSafe(self.call(tool, arguments)).catch_unwind();
+                called.await.unwrap_or_else(|panic| Err(Failure::panicked(&*panic)))
+            }
+        };
+        let (size, mut shelf) = (size.unwrap_or(PageSize::DEFAULT), self.shelf.lock());
+        let content = |page: String| vec![ContentBlock::text(page)];
         let result = match answer {
-            Ok(Answer::Text(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Ok(Answer::Json(json)) => CallToolResult::success(fitted(json)),
-            Ok(Answer::Setback(json)) => CallToolResult::error(fitted(json)),
-            Err(failure) => CallToolResult::error(fitted(refusal::explained(failure, &request.name))),
+            Ok(Answer::Page(page)) => CallToolResult::success(content(page)),
+            Ok(Answer::Prose(text)) => CallToolResult::success(content(shelf.first_page_of_prose(text, size))),
+            Ok(Answer::Json(json)) => CallToolResult::success(content(shelf.first_page(&json, size))),
+            Ok(Answer::Setback(json)) => CallToolResult::error(content(shelf.first_page(&json, size))),
+            Err(failure) => {
+                CallToolResult::error(content(shelf.first_page(&refusal::explained(failure, tool.name()), size)))
+            }
         };
         Ok(result.into())
     }

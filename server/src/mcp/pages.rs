@@ -1,4 +1,4 @@
-//! Cutting any JSON answer into pages that are JSON themselves.
+//! Cutting any JSON answer into pages that are JSON themselves, and the reference into pages of whole lines.
 //!
 //! A page holds parts, each with the pointer `at` which it belongs. A `value` is some members of an object, or the
 //! items of a list `from` an index. A `text` is a stretch of the JSON text of what cannot be cut that way.
@@ -12,18 +12,34 @@ use serde_json::value::RawValue;
 
 use crate::failure::{Failure, quoted};
 
-/// As the client receives it: escaped once more. The envelope must fit beside it in 40,000 bytes.
-const PAGE_BYTES: usize = 32_000;
-/// A larger member is cut up. A smaller one always fits an empty page, with its key and pointer.
-const WHOLE_BYTES: usize = PAGE_BYTES / 2;
-/// Escaping twice makes a text four times as long at worst.
-const TEXT_BYTES: usize = PAGE_BYTES / 8;
+/// What a message holds beside the parts of its page: the JSON-RPC envelope, the page's numbers and a note.
+const ENVELOPE_BYTES: usize = 500;
+/// Escaping twice makes a text four times as long at worst, and it must fit the smallest page with its pointer.
+const TEXT_BYTES: usize = 1_500;
 const MAX_KEY_BYTES: usize = 200;
 /// Each level reads its text again.
 const MAX_DEPTH: usize = 6;
 
 const MAX_KEPT_ANSWERS: usize = 16;
 const MAX_KEPT_BYTES: usize = 256 << 20;
+
+/// The most bytes of the message that carries a page, in which the page is escaped once more.
+#[derive(Clone, Copy)]
+pub(super) struct PageSize(usize);
+
+impl PageSize {
+    pub(super) const ARGUMENT: &str = "pageBytes";
+    pub(super) const DEFAULT: Self = Self(10_000);
+    const LARGEST: Self = Self(1_000_000);
+
+    pub(super) fn nearest_to(bytes: usize) -> Self {
+        Self(bytes.clamp(Self::DEFAULT.0, Self::LARGEST.0))
+    }
+
+    fn for_parts(self) -> usize {
+        self.0 - ENVELOPE_BYTES
+    }
+}
 
 /// The latest long answers. They are kept because a call may not be repeatable, and the graph may move on.
 #[derive(Default)]
@@ -34,21 +50,43 @@ pub(super) struct Shelf {
 
 impl Shelf {
     /// The whole answer, if it fits.
-    pub(super) fn first_page(&mut self, answer: &str) -> String {
+    pub(super) fn first_page(&mut self, answer: &str, page_size: PageSize) -> String {
         let answer = minified(answer);
-        if size(&answer) <= PAGE_BYTES {
+        if size(&answer) <= page_size.for_parts() {
             return answer;
         }
-        let mut cutter = Cutter::default();
+        let mut cutter = Cutter { capacity: page_size.for_parts(), ..Cutter::default() };
         cutter.cut("", &answer, 0);
         cutter.turn_page();
-        let (number, count) = (self.dropped + self.answers.len() + 1, cutter.pages.len());
+        let (number, count) = (self.next_number(), cutter.pages.len());
         let pages = cutter.pages.into_iter().zip(1..).map(|(parts, page)| {
             let next = if page < count { format!(r#""nextPage":"{number}.{}","#, page + 1) } else { String::new() };
             let note = r#""note":"Ask for less, or call next_page. Each part belongs `at` a pointer in the answer.","#;
             format!(r#"{{"page":{page},"pages":{count},{next}{}"parts":[{parts}]}}"#, if page == 1 { note } else { "" })
         });
-        let pages: Vec<_> = pages.collect();
+        self.keep(pages.collect())
+    }
+
+    /// The whole text, if it fits. Each page but the last ends by saying how to go on.
+    pub(super) fn first_page_of_prose(&mut self, text: String, page_size: PageSize) -> String {
+        let mut pages = cut_prose(&text, page_size.for_parts());
+        let (number, count) = (self.next_number(), pages.len());
+        if count == 1 {
+            return text;
+        }
+        for (page, text) in (1..count).zip(&mut pages) {
+            let next = page + 1;
+            *text += &format!("\n[Page {page} of {count}. Call next_page with page \"{number}.{next}\" for more.]");
+        }
+        self.keep(pages)
+    }
+
+    fn next_number(&self) -> usize {
+        self.dropped + self.answers.len() + 1
+    }
+
+    /// Gives the first page.
+    fn keep(&mut self, pages: Vec<String>) -> String {
         let first = pages[0].clone();
         self.answers.push_back(pages);
         while self.answers.len() > 1 && (self.answers.len() > MAX_KEPT_ANSWERS || self.bytes() > MAX_KEPT_BYTES) {
@@ -74,8 +112,34 @@ impl Shelf {
     }
 }
 
+fn cut_prose(text: &str, capacity: usize) -> Vec<String> {
+    let (mut pages, mut page, mut used) = (Vec::new(), String::new(), 0);
+    for stretch in text.split_inclusive('\n').flat_map(stretches) {
+        let bytes = json!(stretch).to_string().len() - r#""""#.len();
+        if used + bytes > capacity {
+            pages.push(take(&mut page));
+            used = 0;
+        }
+        page += stretch;
+        used += bytes;
+    }
+    pages.push(page);
+    pages
+}
+
+/// The text in pieces that each fit any page.
+fn stretches(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let stretch;
+        (stretch, rest) = rest.split_at(rest.floor_char_boundary(TEXT_BYTES));
+        Some(stretch).filter(|stretch| !stretch.is_empty())
+    })
+}
+
 #[derive(Default)]
 struct Cutter {
+    /// Of a page, for its parts.
+    capacity: usize,
     pages: Vec<String>,
     parts: Vec<String>,
     used: usize,
@@ -84,6 +148,9 @@ struct Cutter {
 impl Cutter {
     fn cut(&mut self, at: &str, text: &str, depth: usize) {
         let is_shallow = depth < MAX_DEPTH;
+        // A larger member is cut up. A smaller one always fits an empty page, with its key and pointer.
+        let whole_bytes = self.capacity / 2;
+        let is_whole = |text: &str| text.len() <= whole_bytes && size(text) <= whole_bytes;
         if is_shallow && let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(text) {
             let mut from = 0;
             for run in items.chunk_by(|one, next| is_whole(one.get()) && is_whole(next.get())) {
@@ -106,10 +173,7 @@ impl Cutter {
                 self.cut(&format!("{at}{}", pointer_step(&key)), value, depth + 1);
             }
         } else {
-            let mut rest = text;
-            while !rest.is_empty() {
-                let stretch;
-                (stretch, rest) = rest.split_at(rest.floor_char_boundary(TEXT_BYTES));
+            for stretch in stretches(text) {
                 self.add(json!({"at": at, "text": stretch}).to_string());
             }
         }
@@ -126,7 +190,7 @@ impl Cutter {
             };
             let (mut bytes, mut count) = (size(&part) + "]},".len(), 1);
             self.make_room(bytes);
-            while let Some(member) = members.next_if(|member| self.used + bytes + size(member) < PAGE_BYTES) {
+            while let Some(member) = members.next_if(|member| self.used + bytes + size(member) < self.capacity) {
                 (bytes, count) = (bytes + size(&member) + 1, count + 1);
                 part.extend([",", &member]);
             }
@@ -143,7 +207,7 @@ impl Cutter {
     }
 
     fn make_room(&mut self, bytes: usize) {
-        if self.used + bytes > PAGE_BYTES && !self.parts.is_empty() {
+        if self.used + bytes > self.capacity && !self.parts.is_empty() {
             self.turn_page();
         }
     }
@@ -152,10 +216,6 @@ impl Cutter {
         self.pages.push(take(&mut self.parts).join(","));
         self.used = 0;
     }
-}
-
-fn is_whole(text: &str) -> bool {
-    text.len() <= WHOLE_BYTES && size(text) <= WHOLE_BYTES
 }
 
 /// The length of minified JSON inside a JSON string.

@@ -70,7 +70,7 @@ fn verdicts(path: &Path) -> Result<Answer, Failure> {
     if files.is_empty() {
         return Err(unreadable(path, io::Error::other(format!("the folder holds no *{EXTENSION} file"))));
     }
-    let runner = Runner::new(DEADLINE).map_err(no_room)?;
+    let mut runner = Runner::new(DEADLINE).map_err(no_room)?;
     let (mut passed, mut failed) = (0, Vec::new());
     for file in &files {
         match runner.run(file) {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::catalog::{Catalog, Entry, text};
+use super::pages::PageSize;
 use crate::methods::mismatch::{choices, properties, referenced, required, types, words};
 use crate::methods::writes;
 
@@ -116,8 +117,9 @@ impl Tool {
             Self::Write => "Creates or saves a graph file, commits a staged transaction, or reverts an earlier change.",
             Self::Authority => {
                 "Runs the application in memory against test adapters; nothing real is touched. `start` gives the \
-                 `authorityId` that all other methods take in `params`. An authority keeps the graph that it started \
-                 with, so start another after a change."
+                 `authorityId` that all other methods take in `params`; start with `requiresPrincipal: true` to treat \
+                 anonymous callers as a real server does. An authority keeps the graph that it started with, so start \
+                 another after a change."
             }
             Self::SaveScenario => {
                 "Writes an authority's calls so far, with their outcomes as expectations, to a scenario file that \
@@ -172,10 +174,14 @@ impl Tool {
                 }})
             }
         };
-        let members = properties(&schema).map(|(name, member)| (name.clone(), plain(member, catalog)));
+        let mut members: Map<_, _> = properties(&schema).map(|(name, it)| (name.clone(), plain(it, catalog))).collect();
+        if !matches!(self, Self::NextPage | Self::SaveScenario | Self::OpenGraph) {
+            let about = "A longer answer comes in pages. From 10000, the default, to 1000000.";
+            members.insert(PageSize::ARGUMENT.to_owned(), json!({"type": "integer", "description": about}));
+        }
         Map::from_iter([
             ("type".to_owned(), "object".into()),
-            ("properties".to_owned(), members.collect()),
+            ("properties".to_owned(), members.into()),
             ("required".to_owned(), required(&schema).collect()),
         ])
     }

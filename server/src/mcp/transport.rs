@@ -3,28 +3,45 @@
 //! rmcp's own transport passes over a line that nests deeper than 128 or holds half a surrogate pair, which leaves the
 //! client waiting, and gives up on answers a few seconds after the input ends.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::future::ready;
 use std::io;
 use std::sync::Arc;
 
 use axiom_schema::json;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorData, GetExtensions, JsonRpcMessage, ProtocolVersion,
+    RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::RoleServer;
 use rmcp::transport::Transport;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use tokio::sync::{mpsc, watch};
 
+use super::batches::Batches;
+use crate::failure::Failure;
+use crate::methods::check_integers;
+use crate::rpc::MAX_BATCH;
+use crate::rpc::intake::{Message, Room, Skipped, read_line};
 use crate::rpc::output::Output;
-use crate::rpc::read_line;
 use crate::store::without_bom;
 
+/// The one version of the protocol that has batches. A server of that version must take them.
+const VERSION_WITH_BATCHES: ProtocolVersion = ProtocolVersion::V_2025_03_26;
+
+/// Goes with a call whose arguments hold an integer that would be rounded. Only their text shows that.
+#[derive(Clone)]
+pub(super) struct RoundedArgument(pub Failure);
+
 pub(super) struct Lines {
-    input: mpsc::Receiver<Result<Vec<u8>, String>>,
+    input: mpsc::Receiver<Result<Message, Skipped>>,
     output: Arc<Output>,
+    /// What was read, and rmcp has yet to get.
+    decoded: VecDeque<ClientJsonRpcMessage>,
     unanswered: watch::Sender<HashSet<RequestId>>,
+    takes_batches: bool,
+    batches: Batches,
 }
 
 impl Lines {
@@ -34,79 +51,156 @@ impl Lines {
             let mut stdin = io::stdin().lock();
             while read_line(&mut stdin).ok().flatten().is_some_and(|line| lines.blocking_send(line).is_ok()) {}
         })?;
-        Ok(Self { input, output, unanswered: watch::Sender::default() })
+        let (decoded, unanswered, batches) = Default::default();
+        Ok(Self { input, output, decoded, unanswered, takes_batches: false, batches })
     }
 
-    fn write(&self, message: &ServerJsonRpcMessage) -> io::Result<()> {
-        self.output.send(serde_json::to_string(message)?)
-    }
-
-    fn refuse(&self, error: ErrorData, id: Option<RequestId>) -> Option<ClientJsonRpcMessage> {
-        // A closed output ends the server at its next answer.
-        _ = self.write(&JsonRpcMessage::error(error, id));
-        None
-    }
-
-    fn decode(&self, line: &[u8]) -> Option<ClientJsonRpcMessage> {
-        let text = match std::str::from_utf8(line) {
-            Ok(text) => without_bom(text).trim_ascii(),
-            Err(error) => return self.refuse(ErrorData::parse_error(format!("not UTF-8: {error}"), None), None),
-        };
-        let error = match json::parse(&json::well_formed(text)) {
-            Ok(message) => return Some(message),
-            Err(_) if text.is_empty() => return None,
-            Err(error) => error,
-        };
-        if let Err(error) = json::parse_shallow::<IgnoredAny>(text) {
-            return self.refuse(ErrorData::parse_error(format!("not JSON: {error}"), None), None);
+    /// For a line that does not come from rmcp. A closed output ends the server at its next answer.
+    fn write(&self, line: Option<String>) {
+        if let Some(line) = line {
+            _ = self.output.send(line);
         }
-        let members = json::members(text).unwrap_or_default();
-        let member = |name| members.iter().find(|(key, _)| key == name).map(|&(_, value)| value);
-        if member("method").is_some() && member("id").is_none() {
-            return None;
-        }
-        let id = member("id").and_then(|id| json::parse_shallow(id).ok());
-        self.refuse(ErrorData::invalid_request(format!("invalid request: {:.300}", error.message), None), id)
     }
 
-    fn settle(&self, id: Option<&RequestId>) {
-        self.unanswered.send_if_modified(|ids| id.is_some_and(|id| ids.remove(id)));
+    /// Queues the messages of a line. Gives the line to answer with at once, if there is one.
+    fn take_in(&mut self, Message { bytes, room }: Message) -> Option<String> {
+        let text = match std::str::from_utf8(&bytes) {
+            Ok(text) => json::well_formed(without_bom(text).trim_ascii()),
+            Err(error) => return Some(refusal(ErrorData::parse_error(format!("not UTF-8: {error}"), None), None)),
+        };
+        let room = Arc::new(room);
+        if text.starts_with('[')
+            && let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(&text)
+        {
+            return self.take_in_batch(&items, &room);
+        }
+        decode(&text, &room).map(|message| self.decoded.extend(message)).err()
     }
+
+    fn take_in_batch(&mut self, items: &[&RawValue], room: &Arc<Room>) -> Option<String> {
+        if !self.takes_batches {
+            return Some(invalid(&format!("a batch needs a session of version {VERSION_WITH_BATCHES}"), None));
+        } else if items.is_empty() || items.len() > MAX_BATCH {
+            return Some(invalid(&format!("a batch holds from 1 to {MAX_BATCH} messages"), None));
+        }
+        let (mut answers, mut requests) = (Vec::new(), HashSet::new());
+        for item in items {
+            let message = decode(item.get(), room).unwrap_or_else(|refusal| {
+                answers.push(refusal);
+                None
+            });
+            if let Some(JsonRpcMessage::Request(request)) = &message {
+                let id = &request.id;
+                if matches!(request.request, ClientRequest::InitializeRequest(_)) {
+                    answers.push(invalid("`initialize` cannot be part of a batch", Some(id.clone())));
+                    continue;
+                } else if self.unanswered.borrow().contains(id) || !requests.insert(id.clone()) {
+                    answers.push(invalid("another request that has no answer yet has this id", Some(id.clone())));
+                    continue;
+                }
+            }
+            self.decoded.extend(message);
+        }
+        self.batches.begin(answers, requests.into_iter().collect())
+    }
+
+    /// Gives the line that is due once this request has its answer, or is cancelled.
+    fn settle(&mut self, id: Option<&RequestId>, answer: Option<String>) -> Option<String> {
+        let Some(id) = id else { return answer };
+        self.unanswered.send_if_modified(|ids| ids.remove(id));
+        self.batches.settle(id, answer)
+    }
+
+    fn answer(&mut self, message: &ServerJsonRpcMessage) -> io::Result<()> {
+        let id = match message {
+            JsonRpcMessage::Response(response) => {
+                if let ServerResult::InitializeResult(session) = &response.result {
+                    self.takes_batches = session.protocol_version == VERSION_WITH_BATCHES;
+                }
+                Some(&response.id)
+            }
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        let line = self.settle(id, Some(serde_json::to_string(message)?));
+        line.map_or(Ok(()), |line| self.output.send(line))
+    }
+}
+
+/// The message, or the answer that refuses it. A notification that cannot be read gets neither.
+fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, String> {
+    let error = match json::parse::<ClientJsonRpcMessage>(text) {
+        Ok(mut message) => {
+            if let JsonRpcMessage::Request(request) = &mut message {
+                let extensions = request.request.extensions_mut();
+                extensions.insert(Arc::clone(room));
+                let arguments = member(text, "params").and_then(|params| member(params, "arguments"));
+                if let Some(Err(failure)) = arguments.map(|arguments| check_integers(arguments, "")) {
+                    extensions.insert(RoundedArgument(failure));
+                }
+            }
+            return Ok(Some(message));
+        }
+        Err(_) if text.is_empty() => return Ok(None),
+        Err(error) => error,
+    };
+    if let Err(error) = json::parse_shallow::<IgnoredAny>(text) {
+        return Err(refusal(ErrorData::parse_error(format!("not JSON: {error}"), None), None));
+    }
+    match member(text, "id") {
+        None if member(text, "method").is_some() => Ok(None),
+        id => Err(invalid(&error.message, id.and_then(|id| json::parse_shallow(id).ok()))),
+    }
+}
+
+fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    json::members(object).ok()?.into_iter().rfind(|(key, _)| key == name).map(|(_, value)| value)
+}
+
+fn invalid(cause: &str, id: Option<RequestId>) -> String {
+    refusal(ErrorData::invalid_request(format!("invalid request: {cause:.300}"), None), id)
+}
+
+fn refusal(error: ErrorData, id: Option<RequestId>) -> String {
+    serde_json::json!(ServerJsonRpcMessage::error(error, id)).to_string()
 }
 
 impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        match &message {
-            JsonRpcMessage::Response(response) => self.settle(Some(&response.id)),
-            JsonRpcMessage::Error(error) => self.settle(error.id.as_ref()),
-            _ => {}
-        }
         // A client that has hung up is no failure: the closed input ends the server.
-        let written = self.write(&message).inspect_err(|_| self.input.close());
+        let written = self.answer(&message).inspect_err(|_| self.input.close());
         ready(written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        while let Some(line) = self.input.recv().await {
-            let message = match line {
-                Ok(line) => self.decode(&line),
-                Err(cause) => self.refuse(ErrorData::invalid_request(cause, None), None),
+        loop {
+            let Some(message) = self.decoded.pop_front() else {
+                let line = match self.input.recv().await {
+                    Some(Ok(message)) => self.take_in(message),
+                    Some(Err(skipped)) => {
+                        Some(invalid(&skipped.cause, skipped.id().and_then(|id| json::parse_shallow(id).ok())))
+                    }
+                    None => break,
+                };
+                self.write(line);
+                continue;
             };
             match &message {
-                Some(JsonRpcMessage::Request(request)) => {
+                JsonRpcMessage::Request(request) => {
                     self.unanswered.send_modify(|ids| _ = ids.insert(request.id.clone()));
                 }
-                Some(JsonRpcMessage::Notification(sent)) => {
+                JsonRpcMessage::Notification(sent) => {
                     if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
-                        self.settle(cancelled.params.request_id.as_ref());
+                        let line = self.settle(cancelled.params.request_id.as_ref(), None);
+                        self.write(line);
                     }
                 }
                 // We ask nothing, and a stray answer would end rmcp's handshake.
                 _ => continue,
             }
-            return message;
+            return Some(message);
         }
         _ = self.unanswered.subscribe().wait_for(HashSet::is_empty).await;
         None

@@ -18,7 +18,7 @@ pub(super) const OWN_POLICIES: &str = "`policies` goes with `document`; a file b
 pub(super) fn register(table: &mut Table) {
     table.add("graph/open", open);
     table.add("graph/new", new);
-    table.add("graph/save", |session, Save { path }| Ok(Saved { path: session.graph()?.save(path)? }));
+    table.add("graph/save", save);
     table.add("graph/document", document);
     table.add("graph/validate", validate);
     table.add("graph/compile", compile);
@@ -113,11 +113,17 @@ fn switch_to(session: &mut Session, opened: OpenGraph) -> Result<Opened, Failure
 struct Save {
     /// Where to write a copy instead. For a graph opened from a document, this becomes its file.
     path: Option<PathBuf>,
+    /// Allows `path` to replace another file, and the policies beside it.
+    overwrite: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Saved {
     path: PathBuf,
+}
+
+fn save(session: &mut Session, Save { path, overwrite }: Save) -> Result<Saved, Failure> {
+    Ok(Saved { path: session.graph()?.save(path, overwrite.unwrap_or_default())? })
 }
 
 /// The whole document.

@@ -5,6 +5,7 @@ mod authority;
 mod describe;
 mod diff;
 mod graph;
+mod integers;
 pub(crate) mod mismatch;
 mod queries;
 mod transactions;
@@ -23,6 +24,7 @@ use crate::failure::{Failure, Kind, quoted};
 use crate::session::Session;
 pub(crate) use access::writes;
 pub(crate) use describe::{open_rpc, reference_page};
+pub(crate) use integers::check_integers;
 pub(crate) use mismatch::{diagnose, diagnose_file};
 
 /// A method's result. The call has already taken its turn on the session; a reply that waits must not need it again.
@@ -110,6 +112,13 @@ struct Discover {}
 
 pub(crate) fn parse<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
     json::parse(params).map_err(|error| diagnose(params, &error, |generator| P::json_schema(generator).to_value()))
+}
+
+/// As [`parse`], for parameters that hold an application's values.
+fn parse_exact<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
+    let parsed = parse(params)?;
+    check_integers(params, "")?;
+    Ok(parsed)
 }
 
 /// The failure for a method that is none of `names`.

@@ -21,7 +21,7 @@ use crate::methods::{self, Method, Reply, Table};
 use crate::session::Session;
 use crate::store::without_bom;
 
-const MAX_BATCH: usize = 100_000;
+pub(crate) const MAX_BATCH: usize = 100_000;
 
 /// A message that has taken effect, and its answer if it is owed one.
 pub(super) type Pending = Pin<Box<dyn Future<Output = Option<String>> + Send>>;
@@ -55,7 +55,7 @@ impl Dispatcher {
         let batch = match json::parse_shallow::<Vec<&RawValue>>(text) {
             Ok(batch) if batch.is_empty() => return invalid_request("null", "the batch is empty"),
             Ok(batch) if batch.len() > MAX_BATCH => {
-                return over_limit(format!("the batch holds more than the limit of {MAX_BATCH} requests"));
+                return over_limit("null", &format!("the batch holds more than the limit of {MAX_BATCH} requests"));
             }
             Ok(batch) => batch,
             Err(error) => return not_json(error.to_string()),
@@ -149,8 +149,8 @@ fn invalid_request(id: &str, cause: &str) -> Pending {
     error(id, ErrorObject::owned(ErrorCode::InvalidRequest.code(), format!("invalid request: {cause}"), None::<()>))
 }
 
-pub(super) fn over_limit(message: String) -> Pending {
-    error("null", Failure::refused("LIMIT_EXCEEDED", message).into())
+pub(super) fn over_limit(id: &str, message: &str) -> Pending {
+    error(id, Failure::refused("LIMIT_EXCEEDED", message).into())
 }
 
 impl From<Failure> for ErrorObjectOwned {

@@ -4,9 +4,10 @@
 //! crosses no threads. Only an answer that is not ready yet moves to a second thread.
 
 mod dispatch;
+pub(crate) mod intake;
 pub(crate) mod output;
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -15,10 +16,10 @@ use tokio::task::JoinSet;
 
 use crate::methods::Table;
 use crate::session::Session;
+pub(crate) use dispatch::MAX_BATCH;
 use dispatch::{Dispatcher, Pending};
+use intake::Message;
 use output::Output;
-
-pub(crate) const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 /// Serves until the input ends and every request has its answer, or until nobody reads the answers.
 pub(crate) fn serve_stdio(session: Session) -> io::Result<()> {
@@ -55,20 +56,16 @@ pub(crate) fn serve(
 
 /// Reads one line and starts what it asks for.
 fn next_message(input: &mut impl BufRead, dispatcher: &Dispatcher) -> io::Result<Option<Pending>> {
-    Ok(read_line(input)?.map(|line| line.map_or_else(dispatch::over_limit, |line| dispatcher.message(&line))))
-}
-
-/// The next line, or why it was passed over; `None` at the end.
-pub(crate) fn read_line(input: &mut impl BufRead) -> io::Result<Option<Result<Vec<u8>, String>>> {
-    let mut line = Vec::new();
-    if input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
-        return Ok(None);
-    }
-    if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
-        input.skip_until(b'\n')?;
-        return Ok(Some(Err(format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20))));
-    }
-    Ok(Some(Ok(line)))
+    let Message { bytes, room } = match intake::read_line(input)? {
+        None => return Ok(None),
+        Some(Err(skipped)) => return Ok(Some(dispatch::over_limit(skipped.id().unwrap_or("null"), &skipped.cause))),
+        Some(Ok(message)) => message,
+    };
+    let pending = dispatcher.message(&bytes);
+    Ok(Some(Box::pin(async move {
+        let _room = room;
+        pending.await
+    })))
 }
 
 async fn answer_later(

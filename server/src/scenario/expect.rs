@@ -23,12 +23,13 @@ pub(super) fn response(expected: &ExpectedResponse, response: &Response<Value>) 
     };
     let modes = diagnostics.iter().filter_map(|it| it.details.as_ref()?.get("failureMode")?.as_str()).collect();
     let changed = result.map(|result| sorted(result.changes.0.iter().map(|(id, _)| id.as_str())));
-    let expected_changes = expected.changed_states.as_ref().map(|ids| Some(sorted(ids.iter().map(String::as_str))));
+    let failed = result.map(|result| sorted(result.failed.iter().map(|id| id.as_str())));
     let misses = [
         equal("ok", expected.ok, ok),
         among("diagnosticCodes", expected.diagnostic_codes.as_deref(), codes(diagnostics)),
         among("failureModes", expected.failure_modes.as_deref(), modes),
-        equal("changedStates", expected_changes, changed),
+        same_states("changedStates", expected.changed_states.as_deref(), changed),
+        same_states("failedStates", expected.failed_states.as_deref(), failed),
         equal("replayed", expected.replayed, result.is_some_and(|result| result.replayed)),
     ];
     explained(misses, diagnostics)
@@ -67,6 +68,11 @@ pub(super) fn subscription(expected: &ExpectedSubscription, record: &Subscriptio
 
 fn equal<T: PartialEq + Serialize>(key: &str, expected: Option<T>, actual: T) -> Option<Miss> {
     expected.filter(|expected| *expected != actual).map(|expected| differs(key, expected, actual))
+}
+
+/// `actual` is sorted, and absent from an answer that tells of no states.
+fn same_states(key: &str, expected: Option<&[String]>, actual: Option<Vec<&str>>) -> Option<Miss> {
+    equal(key, expected.map(|ids| Some(sorted(ids.iter().map(String::as_str)))), actual)
 }
 
 /// Each expected word is an actual one. Expecting none demands none.

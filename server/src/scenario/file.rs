@@ -106,6 +106,8 @@ closed! {
         pub failure_modes: Option<Vec<String>>,
         /// Exactly the observable states that changed, in any order. An event has none to compare.
         pub changed_states: Option<Vec<String>>,
+        /// Exactly the observable derived states that the answer names as failing, in any order.
+        pub failed_states: Option<Vec<String>>,
         pub replayed: Option<bool>,
     }
 

@@ -3,6 +3,7 @@
 mod difference;
 mod expect;
 mod file;
+mod graphs;
 mod recording;
 mod run;
 
@@ -21,10 +22,11 @@ use serde::de::IgnoredAny;
 
 use crate::failure::{Failure, quoted};
 use crate::locate::{self, Position};
-use crate::methods::{Table, diagnose_file};
+use crate::methods::{Table, check_integers, diagnose_file};
 use crate::script::position;
 use crate::store::{ReadError, read_text, without_bom};
 use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
+use graphs::Graphs;
 pub(crate) use recording::{Application, Recording};
 use run::Run;
 
@@ -61,30 +63,31 @@ pub(crate) struct Runner {
     runtime: tokio::runtime::Runtime,
     /// For each scenario.
     deadline: Duration,
+    graphs: Graphs,
 }
 
 impl Runner {
     pub(crate) fn new(deadline: Duration) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        Ok(Self { table: Table::new(), runtime, deadline })
+        Ok(Self { table: Table::new(), runtime, deadline, graphs: Graphs::default() })
+    }
+
+    /// From here on, `staged` stands in for the file that a scenario names.
+    pub(crate) fn stage(&mut self, staged: Graph) {
+        self.graphs = Graphs::staged(staged);
     }
 
     /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario that fails.
-    pub(crate) fn run(&self, path: &Path) -> io::Result<Verdict> {
-        self.run_on(path, None)
-    }
-
-    /// A `staged` graph stands in for the file that the scenario names.
-    pub(crate) fn run_on(&self, path: &Path, staged: Option<&Graph>) -> io::Result<Verdict> {
-        self.judge(path, Run::on(staged.cloned()))
+    pub(crate) fn run(&mut self, path: &Path) -> io::Result<Verdict> {
+        self.judge(path, Run::default())
     }
 
     /// `store` is as `Testbed::start_on` takes it.
-    pub(crate) fn run_in(&self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
+    pub(crate) fn run_in(&mut self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
         self.judge(path, Run::in_store(store))
     }
 
-    fn judge(&self, path: &Path, run: Run) -> io::Result<Verdict> {
+    fn judge(&mut self, path: &Path, run: Run) -> io::Result<Verdict> {
         let started = Instant::now();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
@@ -102,17 +105,19 @@ impl Runner {
     }
 
     /// Replaces `name` if the scenario gives one.
-    fn faults(&self, text: &str, path: &Path, mut run: Run, name: &mut String) -> Result<Vec<Fault>, Fault> {
+    fn faults(&mut self, text: &str, path: &Path, mut run: Run, name: &mut String) -> Result<Vec<Fault>, Fault> {
         let scenario = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
-        let all = async { tokio::time::timeout(self.deadline, run.all(scenario, &folder, &self.table)).await };
+        let all = run.all(scenario, &folder, &self.table, &mut self.graphs);
+        let all = async { tokio::time::timeout(self.deadline, all).await };
         if self.runtime.block_on(all).is_err() {
             let message = format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
             run.record(Err(Failure::invalid_params(message)));
         }
-        let pointers = run.misses.iter().map(|(stage, miss)| format!("{}{}", stage.pointer, miss.pointer));
+        let misses = run.end(&mut self.graphs);
+        let pointers = misses.iter().map(|(stage, miss)| format!("{}{}", stage.pointer, miss.pointer));
         let findings: Vec<_> = pointers.map(|at| Finding::new("", Severity::Error, String::new(), at)).collect();
-        let faults = run.misses.into_iter().zip(locate::places(text, &findings)).map(|((stage, miss), place)| Fault {
+        let faults = misses.into_iter().zip(locate::places(text, &findings)).map(|((stage, miss), place)| Fault {
             place: if stage.label.is_empty() { name.clone() } else { format!("{name} {}", stage.label) },
             message: stage.summary.map(|summary| summary + ": ").unwrap_or_default() + &miss.message,
             position: place.start,
@@ -164,6 +169,10 @@ fn load(text: &str, name: &mut String) -> Result<Scenario, Fault> {
     if let Some(format) = string("conformance").filter(|format| !FORMATS.contains(&format.as_str())) {
         let message = format!("unknown format {}; expected one of `{}`", quoted(&format), FORMATS.join("`, `"));
         return Err(Fault { place: "conformance".to_owned(), message, position: position(text, "/conformance") });
+    }
+    if let Err(failure) = check_integers(text, "") {
+        let position = position(text, failure.data["pointer"].as_str().unwrap_or_default());
+        return Err(Fault { place: name.clone(), message: failure.message, position });
     }
     json::parse(text).map_err(|error| {
         let failure = diagnose_file(text, &error, |generator| Scenario::json_schema(generator).to_value());

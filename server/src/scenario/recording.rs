@@ -1,5 +1,7 @@
 //! What an authority was asked and what it answered, kept so that it can become a scenario.
 
+use std::sync::Arc;
+
 use axiom_runtime::testbed::Testbed;
 use axiom_schema::json;
 use serde_json::value::RawValue;
@@ -16,7 +18,8 @@ const MAX_BYTES: usize = 16 << 20;
 /// A larger answer or state is not made an expectation.
 const MAX_EXPECTED_BYTES: usize = 1 << 20;
 
-const WORLD_KEYS: [&str; 5] = ["principals", "initialState", "externalAdapters", "externalSubscriptions", "blobStores"];
+const WORLD_KEYS: [&str; 6] =
+    ["requiresPrincipal", "principals", "initialState", "externalAdapters", "externalSubscriptions", "blobStores"];
 
 /// Holds text until it is asked for, so that a call pays only for a copy.
 #[derive(Default)]
@@ -31,7 +34,7 @@ pub(crate) struct Recording {
 
 struct Start {
     params: String,
-    compiled: Compiled,
+    compiled: Arc<Compiled>,
 }
 
 struct Call {
@@ -44,13 +47,13 @@ struct Call {
 pub(crate) enum Application {
     File(String),
     /// This file if it compiles to what the authority runs, which is given.
-    FileIfSame(String, Compiled),
+    FileIfSame(String, Arc<Compiled>),
     Embedded,
 }
 
 impl Recording {
     /// `params` are those of an `authority/start` on the virtual clock.
-    pub(crate) fn begin(&mut self, params: String, compiled: Compiled) {
+    pub(crate) fn begin(&mut self, params: String, compiled: Arc<Compiled>) {
         self.bytes = params.len();
         self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, compiled });
     }

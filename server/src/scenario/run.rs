@@ -1,10 +1,9 @@
 //! Running a scenario, as a client of an authority on another thread. That is what lets a deadline end the wait.
 
 use std::mem::take;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axiom_agent_api::Graph;
 use axiom_runtime::adapter::{MemoryPersistence, Persistence};
 use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
@@ -15,10 +14,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::difference::{Keys, Miss, compare};
 use super::expect;
 use super::file::{ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, Scenario, Step, Upload};
+use super::graphs::Graphs;
 use crate::compiled::Compiled;
 use crate::failure::{Failure, quoted};
 use crate::methods::Table;
-use crate::session::{OpenGraph, Session};
+use crate::session::Session;
 
 /// A part of a scenario that can fail.
 #[derive(Clone, Default)]
@@ -32,28 +32,25 @@ pub(super) struct Stage {
 #[derive(Default)]
 pub(super) struct Run {
     session: Session,
-    staged: Option<Graph>,
+    /// Where the session's graph is from.
+    graph_path: PathBuf,
     store: Option<Arc<dyn Persistence>>,
     authority_id: String,
     /// The requests that are queued, and what is expected of each.
     outstanding: Vec<(Stage, ExpectedResponse)>,
     committed: u32,
     pub stage: Stage,
-    pub misses: Vec<(Stage, Miss)>,
+    misses: Vec<(Stage, Miss)>,
 }
 
 impl Run {
-    pub fn on(staged: Option<Graph>) -> Self {
-        Self { staged, ..Self::default() }
-    }
-
     pub fn in_store(store: Arc<dyn Persistence>) -> Self {
         Self { store: Some(store), ..Self::default() }
     }
 
     /// `folder` holds the scenario's file. A failed check does not stop the run.
-    pub async fn all(&mut self, mut scenario: Scenario, folder: &Path, table: &Table) {
-        if let Err(failure) = self.start(&mut scenario, folder).await {
+    pub async fn all(&mut self, mut scenario: Scenario, folder: &Path, table: &Table, graphs: &mut Graphs) {
+        if let Err(failure) = self.start(&mut scenario, folder, graphs).await {
             return self.record(Err(failure));
         }
         for (index, invocation) in take(&mut scenario.invocations).into_iter().enumerate() {
@@ -76,7 +73,15 @@ impl Run {
         self.finish(&scenario).await;
     }
 
-    async fn start(&mut self, scenario: &mut Scenario, folder: &Path) -> Result<(), Failure> {
+    /// Ends its authorities, and leaves its graph for the next scenario.
+    pub fn end(self, graphs: &mut Graphs) -> Vec<(Stage, Miss)> {
+        if let Some(graph) = self.session.close() {
+            graphs.put_back(&self.graph_path, graph);
+        }
+        self.misses
+    }
+
+    async fn start(&mut self, scenario: &mut Scenario, folder: &Path, graphs: &mut Graphs) -> Result<(), Failure> {
         let compiled = match (&scenario.graph, scenario.server_ir.take()) {
             (Some(_), None) if scenario.policies.is_some() => {
                 self.stage.pointer = "/policies".to_owned();
@@ -84,15 +89,10 @@ impl Run {
             }
             (Some(graph), None) => {
                 self.stage.pointer = "/graph".to_owned();
-                let path = folder.join(graph);
-                // A path that leads nowhere fails here as it would after the save.
-                let graph = self.session.open(match self.staged.take().filter(|_| path.exists()) {
-                    Some(staged) => OpenGraph::in_memory(staged, false),
-                    None => OpenGraph::from_file(&path, false)?,
-                });
-                Compiled::of(graph.workspace(), None)?
+                self.graph_path = folder.join(graph);
+                self.session.open(graphs.take(&self.graph_path)?).compile(None)?
             }
-            (None, Some(ir)) => Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get)),
+            (None, Some(ir)) => Arc::new(Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get))),
             _ => return Err(Failure::invalid_params(ONE_APPLICATION)),
         };
         self.stage = Stage::default();

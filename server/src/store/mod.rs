@@ -44,6 +44,16 @@ pub(crate) struct Update {
     policies: Seen,
 }
 
+/// What a save to a new path does about files that are there.
+#[derive(Clone, Copy)]
+pub(crate) enum Existing<'a> {
+    Replaced,
+    /// Apart from a policies file with this text, which is the graph's own.
+    Refused {
+        own_policies: Option<&'a str>,
+    },
+}
+
 impl GraphFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
         let Snapshot { text, version, policies } = Snapshot::take(path, None)?;
@@ -51,15 +61,17 @@ impl GraphFile {
         Ok(Self { path: path.to_owned(), graph, version, policies: policies.seen })
     }
 
-    /// Writes `graph` to `path` and its policies beside that, whatever is there. If it has none, any there are left.
-    pub(crate) fn create(path: &Path, graph: &Graph) -> io::Result<Self> {
-        Self::create_with_history(path, Unsaved { graph, changes: &[] })
-    }
-
-    pub(crate) fn create_with_history(path: &Path, Unsaved { graph, changes }: Unsaved) -> io::Result<Self> {
+    /// Writes the graph to `path` and its policies beside that. If it has none, any there are left.
+    pub(crate) fn create(path: &Path, Unsaved { graph, changes }: Unsaved, existing: Existing) -> io::Result<Self> {
         fence::check_new_graph(path)?;
         let lock = Lock::acquire(path)?;
         lock.settle()?;
+        if let Existing::Refused { own_policies } = existing
+            && let Some(taken) = in_the_way(path, own_policies)
+        {
+            let message = format!("{} exists already; give another `path`, or `overwrite: true`", taken.display());
+            return Err(io::Error::new(io::ErrorKind::AlreadyExists, message));
+        }
         let beside = policies::path_beside(path);
         let old = graph.policies_text().map(|_| policies::read(&beside)).transpose();
         let old = old.map_err(|error| io::Error::other(error.refusal("SAVE_FAILED", beside.display()).message))?;
@@ -76,6 +88,10 @@ impl GraphFile {
         let lock = Lock::acquire(path)?;
         if path.symlink_metadata().is_ok() {
             return Err(io::Error::other("it exists already; graph/open opens it"));
+        }
+        if let Some(policies) = in_the_way(path, None) {
+            let message = format!("{} exists already, and would apply to the new graph", policies.display());
+            return Err(io::Error::other(message));
         }
         lock.replace(graph, None, &[], None).map(drop)
     }
@@ -130,6 +146,18 @@ impl GraphFile {
         self.graph = graph.clone();
         Ok(())
     }
+}
+
+/// The file that a new graph at `path` would replace, or the policies that it would replace or take for its own.
+fn in_the_way(path: &Path, own_policies: Option<&str>) -> Option<PathBuf> {
+    // A link that leads nowhere holds nothing to lose.
+    if path.exists() {
+        return Some(path.to_owned());
+    }
+    let beside = policies::path_beside(path);
+    let is_free =
+        policies::read(&beside).is_ok_and(|found| found.text.is_none() || found.text.as_deref() == own_policies);
+    (!is_free).then_some(beside)
 }
 
 /// One save of a graph, its policies and its history. `digest` gives that of the graph's new text.

@@ -4,11 +4,15 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use axiom_schema::{Finding, Severity};
+
 use super::lock::follow_links;
 use super::version::Version;
 use super::{ReadError, open_regular, text};
 
 pub(crate) const EXTENSION: &str = ".policies.json";
+
+pub(crate) const WITHOUT_GRAPH: &str = "POLICIES_WITHOUT_GRAPH";
 
 /// For a link, they are beside the file that it leads to, unless there are some beside the link itself.
 pub(crate) fn path_beside(graph: &Path) -> PathBuf {
@@ -34,6 +38,21 @@ pub(crate) fn graph_beside(path: &Path) -> Option<PathBuf> {
     let name = path.file_name()?.to_str()?.strip_suffix(EXTENSION)?;
     let (usual, other) = (path.with_file_name(format!("{name}.axiom.json")), path.with_file_name(name));
     Some(if !usual.exists() && other.is_file() { other } else { usual })
+}
+
+/// Whether `path` is named as a policies file, and no graph would read it.
+pub(crate) fn lack_graph(path: &Path) -> bool {
+    graph_beside(path).is_some_and(|graph| graph.symlink_metadata().is_err() || named_after(&graph) != path)
+}
+
+/// The finding for policies that [`lack_graph`].
+pub(crate) fn without_graph(path: &Path) -> Finding {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let graph = format!("{}.axiom.json", name.strip_suffix(EXTENSION).unwrap_or(&name));
+    let message = format!("{name} applies to nothing, because there is no {graph} beside it");
+    let mut finding = Finding::new(WITHOUT_GRAPH, Severity::Error, message, String::new());
+    finding.help = Some("if the graph was renamed or moved, do the same to this file; otherwise delete it".to_owned());
+    finding
 }
 
 /// What a policies file held.

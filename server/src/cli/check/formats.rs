@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use axiom_agent_api::Rule;
 use axiom_schema::{Finding, Severity};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Checked;
+use crate::cli::explain;
 use crate::cli::terminal::inert;
 use crate::locate::Position;
 
@@ -70,12 +70,13 @@ pub(super) fn sarif(files: &[Checked]) -> Value {
         })
     });
     let codes: BTreeSet<_> = located().map(|(_, finding, _)| finding.code).collect();
-    let rules = codes.into_iter().filter_map(Rule::find).map(|rule| {
+    let rules = codes.into_iter().filter_map(|code| explain::find(code).ok()).map(|rule| {
         json!({
-            "id": rule.code(),
+            "id": rule.code,
             "shortDescription": {"text": rule.summary()},
-            "help": {"text": rule.summary(), "markdown": rule.page()},
-            "defaultConfiguration": {"level": level(rule.severity())},
+            "fullDescription": {"text": sarif_text(&rule.description())},
+            "help": {"text": rule.summary(), "markdown": rule.page},
+            "defaultConfiguration": {"level": level(rule.severity)},
         })
     });
     json!({

@@ -3,7 +3,7 @@
 mod cores;
 mod formats;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use axiom_agent_api::{Graph, Target, in_policies, validate};
@@ -13,7 +13,7 @@ use clap::ValueEnum;
 use super::terminal::{complain, counted, print, print_json};
 use super::{Status, Stop, excerpt, explain, files};
 use crate::failure::Failure;
-use crate::locate::{self, Place};
+use crate::locate::{self, Place, Position};
 use crate::store::{ReadError, Texts, policies, without_bom};
 
 const EXTENSION: &str = ".axiom.json";
@@ -86,10 +86,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let target = arguments.target.map(|TargetName::Browser| Target::Browser);
     let mut status = Status::Success;
     let mut files = Vec::new();
-    // One path that cannot be read hides nothing about the others.
-    let graphs: Vec<_> = arguments.paths.iter().map(|path| graph_for(path)).collect();
     let is_shown = arguments.format == Format::Human;
-    let paths = files::find(&graphs, &format!("*{EXTENSION} file"), |path| path.to_string_lossy().ends_with(EXTENSION));
+    let paths = paths_to_check(&arguments.paths, &levels);
+    // One path that cannot be read hides nothing about the others.
     for checked in cores::map(paths, |path| check(path?, target, &levels, is_shown)) {
         match checked {
             Ok((file, excerpts)) => {
@@ -120,9 +119,33 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     Ok(status.max(if errors > 0 { Status::Wrong } else { Status::Success }))
 }
 
+/// The graphs that `named` leads to, and the policies files that have none.
+fn paths_to_check(named: &[PathBuf], levels: &Levels) -> Vec<Result<PathBuf, Stop>> {
+    let mut paths: Vec<_> = named.iter().map(|path| graph_for(path)).collect();
+    // A graph that was renamed has no policies, and its old ones lie beside it.
+    let bare_graphs =
+        paths.iter().filter(|path| is_graph(path) && path.is_file() && !policies::path_beside(path).exists());
+    let folders: BTreeSet<_> = bare_graphs.filter_map(|path| path.parent().map(PathBuf::from)).collect();
+    paths.extend(folders.iter().flat_map(|folder| files::found_in(folder, policies::lack_graph)));
+    let mut found =
+        files::find(&paths, &format!("*{EXTENSION} file"), |path| is_graph(path) || policies::lack_graph(path));
+    if levels.allowed.contains(policies::WITHOUT_GRAPH) {
+        found.retain(|path| !path.as_deref().is_ok_and(is_stray));
+    }
+    found
+}
+
+fn is_graph(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(EXTENSION)
+}
+
+fn is_stray(path: &Path) -> bool {
+    policies::lack_graph(path) && path.symlink_metadata().is_ok()
+}
+
 /// Policies are checked with their graph.
 fn graph_for(path: &Path) -> PathBuf {
-    policies::graph_beside(path).filter(|_| path.is_file()).unwrap_or_else(|| path.to_owned())
+    policies::graph_beside(path).filter(|_| path.is_file() && !is_stray(path)).unwrap_or_else(|| path.to_owned())
 }
 
 fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>) -> String {
@@ -134,6 +157,10 @@ fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>
 
 /// The findings of a graph and its policies. With `is_shown`, also their excerpts.
 fn check(path: PathBuf, target: Option<Target>, levels: &Levels, is_shown: bool) -> Result<(Checked, String), Stop> {
+    if is_stray(&path) {
+        let finding = policies::without_graph(&path);
+        return Ok(unreadable(path, finding, Place { span: 0..0, start: Position::START }, None));
+    }
     let Texts { graph: text, policies } = match Texts::read(&path) {
         Ok(texts) => texts,
         Err(error) => return not_text(path, error),
@@ -173,7 +200,7 @@ struct Levels {
 impl Levels {
     fn new(arguments: &Arguments) -> Result<Self, Failure> {
         let is_all = |word: &&String| word.eq_ignore_ascii_case("warnings");
-        let code = |word: &String| explain::find(word).map(|rule| rule.code());
+        let code = |word: &String| explain::find(word).map(|entry| entry.code);
         let levels = Self {
             allowed: arguments.allow.iter().map(code).collect::<Result<_, _>>()?,
             denied: arguments.deny.iter().filter(|word| !is_all(word)).map(code).collect::<Result<_, _>>()?,

@@ -92,7 +92,7 @@ fn prepare(paths: &[PathBuf], deadline: &Deadline) -> Result<(Runner, Vec<Result
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let (runner, paths) = prepare(&arguments.paths, &arguments.deadline)?;
+    let (mut runner, paths) = prepare(&arguments.paths, &arguments.deadline)?;
     let tokio = axiom_host::runtime()?;
     let context = Context::new(tokio.handle().clone(), PathBuf::new());
     let (mut status, mut verdicts) = (Status::Success, Vec::new());
@@ -103,7 +103,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         // Ctrl-C would leave a scratch store behind.
         let _whole = (!matches!(arguments.store, Store::Memory)).then(crate::interrupt::postpone);
         let scratch = arguments.store.scratch(&context)?;
-        let run = |path: &Path| scratch.as_ref().map_or_else(|| runner.run(path), |it| runner.run_in(path, it.store()));
+        let mut run = |path: &Path| match &scratch {
+            Some(scratch) => runner.run_in(path, scratch.store()),
+            None => runner.run(path),
+        };
         match path.and_then(|path| run(&path).map_err(|error| unreadable(&path, error))) {
             Ok(verdict) => {
                 if arguments.format == Format::Human {

@@ -34,8 +34,9 @@ impl Trial {
         Ok(Self { runner, paths: own })
     }
 
-    pub(in crate::cli) fn run(&self, staged: &Graph) -> Result<Vec<Verdict>, Stop> {
-        let run = |path: &PathBuf| self.runner.run_on(path, Some(staged)).map_err(|error| unreadable(path, error));
+    pub(in crate::cli) fn run(mut self, staged: &Graph) -> Result<Vec<Verdict>, Stop> {
+        self.runner.stage(staged.clone());
+        let run = |path: &PathBuf| self.runner.run(path).map_err(|error| unreadable(path, error));
         self.paths.iter().map(run).collect()
     }
 }

@@ -18,6 +18,9 @@ pub(super) fn register(table: &mut Table) {
         if result.replayed {
             gist["replayed"] = true.into();
         }
+        if !result.failed.is_empty() {
+            gist["failed"] = json!(result.failed);
+        }
         Some(gist)
     });
     table.add_call("authority/event", |testbed, Event { event_id, payload }| Ok(testbed.event(&event_id, payload)?));
@@ -93,7 +96,7 @@ parameters! {
         since_revision: Option<u64>,
     }
 
-    /// The value of one state, derived or `serverOnly` too.
+    /// The value of one state, derived or `serverOnly` too. A derivation that fails is refused, with its cause.
     struct GetState {
         state_id: String,
     }

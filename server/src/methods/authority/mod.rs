@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use super::{Handler, Method, Reply, Table, diagnose, parse};
+use super::{Handler, Method, Reply, Table, diagnose, parse, parse_exact};
 use crate::failure::Failure;
 use crate::session::Session;
 
@@ -71,7 +71,7 @@ impl Table {
             let recording = session.authorities.recording(&id)?;
             let call = move |testbed: &mut Testbed| {
                 recording.lock().take_down(name, own, |own| {
-                    let answer = run(testbed, parse(own)?)?;
+                    let answer = run(testbed, parse_exact(own)?)?;
                     Ok((to_raw_value(&answer)?, gist(&answer).as_ref().map(to_raw_value).transpose()?))
                 })
             };

@@ -1,5 +1,7 @@
 //! The methods that bring the graph to an authority.
 
+use std::sync::Arc;
+
 use axiom_agent_api::TransactionId;
 use axiom_runtime::KeyOrder;
 use axiom_runtime::testbed::{
@@ -15,7 +17,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::{addressed, late};
 use crate::compiled::Compiled;
 use crate::failure::Failure;
-use crate::methods::{Method, Reply, Table, parse};
+use crate::methods::{Method, Reply, Table, parse, parse_exact};
 use crate::session::Session;
 
 pub(super) fn register(table: &mut Table) {
@@ -89,12 +91,12 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     let compiled = compiled.map_err(|failure| parse::<Start>(params).err().unwrap_or(failure))?;
     let text = params.to_owned();
     let started = session.authorities.start(move |recording| {
-        let params: Start = parse(&text)?;
+        let params: Start = parse_exact(&text)?;
         let compiled = match (params.server_ir, compiled) {
             (Some(_), _) if params.transaction_id.is_some() => {
                 return Err(Failure::invalid_params("give `serverIR` or `transactionId`, not both"));
             }
-            (Some(ir), _) => Compiled::new(ir, params.policies.as_deref().map(RawValue::get)),
+            (Some(ir), _) => Arc::new(Compiled::new(ir, params.policies.as_deref().map(RawValue::get))),
             (None, Some(compiled)) if params.policies.is_none() => compiled,
             (None, _) => {
                 return Err(Failure::invalid_params("`policies` goes with `serverIR`; a graph brings its own"));
@@ -136,6 +138,6 @@ fn check_state(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     ))
 }
 
-pub(super) fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Compiled, Failure> {
-    Compiled::of(session.graph()?.current()?, transaction)
+pub(super) fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Arc<Compiled>, Failure> {
+    session.graph()?.compile(transaction)
 }

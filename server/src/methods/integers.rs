@@ -1,0 +1,37 @@
+//! Refusing an integer that would be rounded, and saying where it is.
+
+use axiom_schema::json::{self, pointer_step};
+use serde_json::value::RawValue;
+
+use crate::failure::Failure;
+
+/// Each step of a pointer reads its part of the text again.
+const MAX_STEPS: usize = 32;
+
+/// `text` is JSON, and lies at the pointer `within`.
+pub(crate) fn check_integers(text: &str, within: &str) -> Result<(), Failure> {
+    json::check_integers(text).map_err(|error| {
+        let pointer = format!("{within}{}", pointer_to(text, error.offset));
+        Failure::invalid_params(format!("{pointer}: {}", error.message)).with("pointer", pointer)
+    })
+}
+
+/// The pointer to the value of `text` that holds the byte at `offset`.
+fn pointer_to(text: &str, offset: usize) -> String {
+    let byte = text[offset..].as_ptr();
+    let holds_it = |part: &str| part.as_bytes().as_ptr_range().contains(&byte);
+    let (mut pointer, mut value) = (String::new(), text);
+    for _ in 0..MAX_STEPS {
+        let found = if let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(value) {
+            let item = items.into_iter().map(RawValue::get).enumerate().find(|(_, item)| holds_it(item));
+            item.map(|(index, item)| (format!("/{index}"), item))
+        } else {
+            let member = json::members(value).unwrap_or_default().into_iter().find(|(_, member)| holds_it(member));
+            member.map(|(key, member)| (pointer_step(&key), member))
+        };
+        let Some((step, part)) = found else { break };
+        pointer += &step;
+        value = part;
+    }
+    pointer
+}
