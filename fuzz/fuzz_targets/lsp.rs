@@ -64,6 +64,8 @@ impl Editor {
             "workspace": {"diagnostic": {"refreshSupport": true}, "workspaceEdit": {"documentChanges": is_rich}},
             "textDocument": {
                 "diagnostic": {},
+                "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
+                "publishDiagnostics": {"relatedInformation": true, "tagSupport": {"valueSet": [1]}},
                 "completion": {"completionItem": {"snippetSupport": is_rich}},
                 "definition": {"linkSupport": is_rich},
                 "documentSymbol": {"hierarchicalDocumentSymbolSupport": is_rich},

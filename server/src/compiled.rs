@@ -26,6 +26,7 @@ impl Compiled {
     /// Of the committed graph or a staged one, which must be valid with its policies.
     pub(crate) fn of(workspace: &mut Workspace, transaction: Option<&TransactionId>) -> Result<Self, Failure> {
         let ir = to_raw_value(&workspace.compile(transaction, CompileTarget::Server)?)?;
+        tracing::debug!(bytes = ir.get().len(), "compiled for an authority");
         Ok(Self::new(ir, workspace.graph(transaction)?.policies_text()))
     }
 

@@ -21,6 +21,7 @@ const TABLES: &[Table] = &[
     ("readers", graphs::readers::run, &[10_000, 100_000]),
     ("transactions", graphs::transactions::run, &[10_000, 100_000]),
     ("check", graphs::check::run, &[1_000, 10_000, 100_000]),
+    ("scenarios", graphs::scenarios::run, &[1_000, 10_000]),
     ("commits", graphs::commits::run, &[100_000, 1_000_000]),
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 
 use axiom_agent_api::ChangeSet;
 
+use super::access::{Model, create_like};
 use super::history::{Journal, Replaces};
 use super::pending::{self, Rewrite, Staged};
 use super::policies;
@@ -86,6 +87,10 @@ impl Lock {
         Ok(())
     }
 
+    fn model<'a>(&'a self, metadata: &'a Metadata) -> Model<'a> {
+        Model { path: &self.target, metadata }
+    }
+
     fn journal(&self, like: &Metadata, replaces: Replaces, changes: &[ChangeSet]) -> io::Result<Option<Journal>> {
         (!changes.is_empty()).then(|| Journal::begin(&self.target, like, replaces, changes)).transpose()
     }
@@ -118,10 +123,11 @@ impl Lock {
         let old = writable(&self.target)?;
         self.recover(changes)?;
         let temporary = temporary_of(&self.target);
-        let replaced = write_unflushed(&temporary, content, old.as_ref()).and_then(|(file, digest)| {
+        let model = old.as_ref().map(|metadata| self.model(metadata));
+        let replaced = write_unflushed(&temporary, content, model).and_then(|(file, digest)| {
             let written = file.metadata()?;
             let replaces = expected.map(|version| hex(version.digest)).or_else(|| digest_on_disk(&self.target));
-            let mut policies = policies.map(|rewrite| Staged::new(rewrite, &written)).transpose()?;
+            let mut policies = policies.map(|rewrite| Staged::new(rewrite, self.model(&written))).transpose()?;
             if let Some(staged) = &mut policies {
                 file.sync_all()?;
                 staged.tie_to(&self.target, replaces.clone())?;
@@ -152,7 +158,7 @@ impl Lock {
         let _whole = interrupt::postpone();
         self.recover(changes)?;
         let graph = fs::metadata(&self.target)?;
-        let mut staged = Staged::new(policies, &graph)?;
+        let mut staged = Staged::new(policies, self.model(&graph))?;
         let journal = self.journal(&graph, Replaces::Policies(staged.old_digest()), changes)?;
         self.check_untouched(Some(expected), Some(&staged))?;
         staged.put_in_place()?;
@@ -177,18 +183,7 @@ pub(super) fn flush_folder_of(target: &Path) {
     }
 }
 
-pub(super) fn create_like(path: &Path, like: Option<&Metadata>) -> io::Result<File> {
-    let file = OpenOptions::new().write(true).create_new(true).mode(like.map_or(0o666, |_| 0o600)).open(path)?;
-    if let Some(old) = like {
-        // Only root may give a file away; others can still keep its group.
-        let _ = fchown(&file, None, Some(old.gid()));
-        let _ = fchown(&file, Some(old.uid()), None);
-        file.set_permissions(old.permissions())?;
-    }
-    Ok(file)
-}
-
-pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<()> {
+pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<Model>) -> io::Result<()> {
     write_unflushed(path, content, like)?.0.sync_all()
 }
 
@@ -202,7 +197,7 @@ fn while_flushing<T>(file: &File, work: impl FnOnce() -> io::Result<T>) -> io::R
 }
 
 /// The new file, and the digest of its content.
-fn write_unflushed(path: &Path, content: &impl Display, like: Option<&Metadata>) -> io::Result<(File, u128)> {
+fn write_unflushed(path: &Path, content: &impl Display, like: Option<Model>) -> io::Result<(File, u128)> {
     let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
     write!(writer, "{content}")?;

@@ -1,5 +1,6 @@
 //! A graph's file and its policies, shared with other processes and with editors.
 
+mod access;
 mod compared;
 pub(crate) mod fence;
 mod history;

@@ -4,13 +4,14 @@
 //! on the note says that the policies are those in their temporary file, until a holder of the lock has renamed that too.
 //! It holds no text and no path, so one that came with a checkout can bring nothing into a file.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::access::Model;
 use super::lock::{beside, flush_folder_of, follow_links, temporary_of, writable, write_new};
 use super::policies::{self, Content, Seen};
 use super::version::{digest_on_disk, hex};
@@ -45,7 +46,7 @@ pub(super) struct Staged<'a> {
 
 impl<'a> Staged<'a> {
     /// A new file is as private as `graph`.
-    pub(super) fn new(rewrite: Rewrite<'a>, graph: &Metadata) -> io::Result<Self> {
+    pub(super) fn new(rewrite: Rewrite<'a>, graph: Model) -> io::Result<Self> {
         let mut staged = Self { rewrite, made: Vec::new() };
         let mut write = || {
             fence::check(rewrite.path)?;
@@ -53,7 +54,8 @@ impl<'a> Staged<'a> {
             let (old, temporary) = (writable(&target)?, staged.made.push_mut(temporary_of(&target)));
             let _ = fs::remove_file(&temporary);
             if let Some(text) = rewrite.new {
-                write_new(temporary, &text, old.as_ref().or(Some(graph)))?;
+                let model = old.as_ref().map_or(graph, |metadata| Model { path: &target, metadata });
+                write_new(temporary, &text, Some(model))?;
                 flush_folder_of(&target);
             }
             Ok(())

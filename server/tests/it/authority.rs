@@ -209,3 +209,18 @@ fn a_dry_run_keeps_nothing() {
     let tried = on(&mut client, &authority, "invoke", merged(record(4), json!({"dryRun": true, "source": "system"})));
     assert_eq!((&tried["changes"], state(&mut client, &authority, "last")), (&json!({"last": 4}), json!(0)));
 }
+
+#[test]
+fn a_start_after_a_commit_or_an_outside_change_runs_the_new_graph() {
+    let folder = feed();
+    let mut client = folder.serve();
+    let seed = |client: &mut Client| {
+        let authority = start(client, json!({}));
+        client.call("authority/getState", merged(authority, json!({"stateId": "last"})))
+    };
+    let (original, first) = (folder.read(GRAPH), seed(&mut client));
+    client.commit(json!({"op": "patchNode", "id": "last", "pointer": "/initialValue", "value": 77}));
+    assert_eq!(seed(&mut client), 77);
+    folder.write(GRAPH, original);
+    assert_eq!(seed(&mut client), first);
+}

@@ -150,6 +150,9 @@ fn github_and_sarif_carry_the_place() {
     let place = json!({"artifactLocation": {"uri": "a%2C%20b.axiom.json"}, "region": {"startLine": line, "startColumn": column}});
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
     assert_eq!(run["results"][0]["ruleId"], run["tool"]["driver"]["rules"][0]["id"]);
+    let text = |key: &str| run["tool"]["driver"]["rules"][0][key]["text"].as_str().unwrap();
+    assert!(text("fullDescription").starts_with(text("shortDescription")) && !text("fullDescription").contains("```"));
+    assert_has(text("fullDescription"), "To mend it");
 }
 
 #[test]

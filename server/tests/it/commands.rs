@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use axiom_agent_api::Rule;
+use axiom_schema::protocol::{Request, SnapshotRequest};
 use serde_json::json;
 
 use crate::support::{AXIOM, Folder, GRAPH, STARTER, assert_has};
@@ -78,4 +79,23 @@ fn wrong_usage_exits_2() {
     for arguments in [&[][..], &["chek"], &["schema", "nothing"], &["check", "--format", "xml"], &["rpc", "missing"]] {
         assert_eq!(Folder::empty().run(arguments).exits(2).stdout, "");
     }
+}
+
+#[test]
+fn the_protocol_schema_describes_rows_and_takes_null_for_an_optional_key() {
+    let schema = jsonschema::validator_for(&Folder::empty().run(&["schema", "protocol"]).json()).unwrap();
+    let protocol = "axiom.protocol.v1";
+    let request =
+        |changes| json!({"protocol": protocol, "kind": "snapshot", "changes": changes, "sinceRevision": null});
+    assert!(schema.is_valid(&request(json!("rows"))) && schema.is_valid(&request(json!(null))));
+    assert!(!schema.is_valid(&request(json!("columns"))));
+    let parsed = Request::<serde_json::Value>::parse(&request(json!(null)).to_string());
+    assert!(matches!(parsed, Ok(Request::Snapshot(SnapshotRequest { since_revision: None, .. }))));
+
+    let answer = |put, stale| {
+        json!({"kind": "snapshot", "protocol": protocol, "snapshot": {"revision": 1, "states": {}}, "stale": stale,
+            "rows": {"state_tasks": {"replace": true, "put": put, "delete": []}}})
+    };
+    assert!(schema.is_valid(&answer(json!([[7, {}]]), json!(["state_open"]))));
+    assert!(!schema.is_valid(&answer(json!([{}]), json!([]))) && !schema.is_valid(&answer(json!([]), json!([1]))));
 }

@@ -245,3 +245,50 @@ fn a_manual_save_never_overwrites_what_others_saved() {
     assert_has(&folder.read(GRAPH), "Theirs");
     assert_has(&folder.read("copy.json"), "Ours");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_save_keeps_the_access_list_and_gives_it_to_the_history() {
+    const ACCESS_LIST: &str = "system.posix_acl_access";
+    // The owner and user 1234 may write. The group may do nothing, though the mode's bits for it say `rw`.
+    let entries =
+        [(0x01_u16, 6_u16, u32::MAX), (0x02, 6, 1234), (0x04, 0, u32::MAX), (0x10, 6, u32::MAX), (0x20, 0, u32::MAX)];
+    let mut list = 2_u32.to_le_bytes().to_vec();
+    for (tag, rights, id) in entries {
+        list.extend([&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+    }
+    let folder = Folder::with(STARTER);
+    match rustix::fs::setxattr(folder.path(GRAPH), ACCESS_LIST, &list, rustix::fs::XattrFlags::empty()) {
+        Err(rustix::io::Errno::NOTSUP) => return eprintln!("this file system has no access lists"),
+        set => set.unwrap(),
+    }
+    folder.serve().commit(addition("added"));
+    for name in [GRAPH, HISTORY] {
+        let mut kept = [0; 100];
+        let length = rustix::fs::getxattr(folder.path(name), ACCESS_LIST, &mut kept).unwrap();
+        assert_eq!(kept[..length], list, "{name}");
+    }
+}
+
+#[test]
+fn another_file_is_replaced_only_with_overwrite() {
+    for opening in [json!({"path": GRAPH}), json!({"document": parse(STARTER)})] {
+        let folder = Folder::with(STARTER);
+        folder.write("other.axiom.json", "another application");
+        folder.write("moved.policies.json", "{}");
+        let mut client = folder.serve();
+        client.call("graph/open", opening);
+        for (path, in_the_way) in
+            [("other.axiom.json", "other.axiom.json"), ("moved.axiom.json", "moved.policies.json")]
+        {
+            let refusal = client.refused("SAVE_FAILED", "graph/save", json!({"path": path}));
+            assert_has(refusal["message"].as_str().unwrap(), &format!("{in_the_way} exists already"));
+            assert_has(refusal["message"].as_str().unwrap(), "`overwrite: true`");
+            client.refused("SAVE_FAILED", "graph/new", json!({"id": "new", "path": path}));
+        }
+        assert_eq!(folder.names(), [GRAPH, "moved.policies.json", "other.axiom.json"]);
+        assert_eq!(folder.read("other.axiom.json"), "another application");
+        client.call("graph/save", json!({"path": "other.axiom.json", "overwrite": true}));
+        assert_eq!(parse(&folder.read("other.axiom.json")), parse(STARTER));
+    }
+}

@@ -113,3 +113,17 @@ fn it_stops_where_a_replay_could_not_follow_and_says_so() {
     assert_has(scenario["description"].as_str().unwrap(), "It stops after call 1: the recording was full");
     run(&folder, &scenario, 0);
 }
+
+#[test]
+fn the_access_rules_of_a_server_are_kept() {
+    let folder = Folder::empty();
+    folder.run(&["init"]).exits(0);
+    assert_eq!(parse(&folder.read("tasks.axiom-test.json"))["requiresPrincipal"], true);
+    let mut client = folder.serve();
+    let authority = client.call("authority/start", json!({"requiresPrincipal": true}));
+    assert_eq!(on(&mut client, &authority, "snapshot", json!({}))["kind"], "error");
+    let mut scenario = on(&mut client, &authority, "record", json!({}));
+    run(&folder, &scenario, 0);
+    assert_eq!(std::mem::replace(&mut scenario["requiresPrincipal"], false.into()), true);
+    run(&folder, &scenario, 1);
+}

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::feed::{feed, merged};
-use crate::support::{Folder, GRAPH, assert_has, parse, repository};
+use crate::support::{AXIOM, Folder, GRAPH, Ran, STARTER, assert_has, parse, repository};
 
 const FILE: &str = "it.axiom-test.json";
 
@@ -275,4 +275,27 @@ fn the_starter_scenario_fits_the_schema() {
     let schema = jsonschema::validator_for(&Folder::empty().run(&["schema", "scenario"]).json()).unwrap();
     schema.validate(&parse(&fs::read_to_string(repository("server/starter/tasks.axiom-test.json")).unwrap())).unwrap();
     assert!(!schema.is_valid(&json!({"steps": [{"kind": "invoke", "actionId": "a", "expects": {}}]})));
+}
+
+#[test]
+fn scenarios_share_a_compiled_graph_but_no_state() {
+    let (folder, steps) = (feed(), [record(3, json!({"ok": true, "changedStates": ["last"], "failedStates": []}))]);
+    folder.write("other/app.axiom.json", STARTER);
+    for (name, graph) in [("a", GRAPH), ("other/b", "../app.axiom.json"), ("z", GRAPH)] {
+        folder.write(&format!("{name}.axiom-test.json"), json!({"graph": graph, "steps": steps}).to_string());
+    }
+    folder.write("other/c.axiom-test.json", json!({"graph": GRAPH}).to_string());
+    let mut command = folder.command(AXIOM, &["test"]);
+    command.env("AXIOM_LOG", "debug");
+    let ran = Ran::of(command, b"").exits(0);
+    assert_has(&ran.stdout, "4 passed");
+    assert_eq!(ran.stderr.matches("compiled for an authority").count(), 2, "{}", ran.stderr);
+}
+
+#[test]
+fn a_state_that_does_not_fail_is_a_miss_of_failed_states() {
+    check(
+        json!({"steps": [record(3, json!({"failedStates": ["last"]}))]}),
+        &["it step 0: invoke record: `failedStates` differs"],
+    );
 }

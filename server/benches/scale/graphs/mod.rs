@@ -4,6 +4,7 @@ pub mod check;
 pub mod commits;
 pub mod readers;
 pub mod saves;
+pub mod scenarios;
 pub mod transactions;
 
 use std::collections::HashSet;

@@ -8,7 +8,8 @@ use std::path::Path;
 use axiom_agent_api::{ChangeSet, StoredChange};
 
 use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
-use crate::store::lock::{beside, create_like, flush_folder_of};
+use crate::store::access::{Model, create_like};
+use crate::store::lock::{beside, flush_folder_of};
 
 /// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is written.
 const MAX_BYTES: u64 = 16 << 20;
@@ -107,7 +108,7 @@ fn with_room(graph: &Path, like: &Metadata) -> io::Result<File> {
     let lines = memchr::memchr(b'\n', &kept).map_or(&[][..], |at| &kept[at + 1..]);
     let temporary = beside(graph, "history.tmp");
     let _ = fs::remove_file(&temporary);
-    let written = create_like(&temporary, Some(like)).and_then(|mut file| {
+    let written = create_like(&temporary, Some(Model { path: graph, metadata: like })).and_then(|mut file| {
         writeln!(file, "{}", serde_json::to_string(&Header { format: FORMAT.to_owned() })?)?;
         file.write_all(lines)?;
         file.sync_all()?;

@@ -2,6 +2,7 @@
 
 mod chains;
 mod endings;
+mod memory;
 mod refusals;
 mod shapes;
 

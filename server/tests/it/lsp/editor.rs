@@ -28,6 +28,11 @@ pub fn uri(folder: &Folder, name: &str) -> String {
     format!("file://{}", folder.path(name).display())
 }
 
+/// The capabilities of a client that takes code actions with their edits.
+pub fn takes_fixes() -> Value {
+    json!({"textDocument": {"codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}}}})
+}
+
 pub fn codes(diagnostics: &[Value]) -> Vec<&str> {
     diagnostics.iter().map(|diagnostic| diagnostic["code"].as_str().unwrap_or("none")).collect()
 }

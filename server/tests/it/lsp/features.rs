@@ -1,20 +1,25 @@
 //! Each feature once, for a client that declares nothing and for one that takes everything.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::editor::{Editor, codes, items};
+use super::editor::{Editor, codes, items, takes_fixes};
 use crate::support::{STARTER, assert_has, broken, parse};
 
 const FEED: &str = include_str!("../../../../fixtures/device-feed.axiom.json");
 
 fn everything() -> Value {
     json!({
-        "workspace": {"workspaceEdit": {"documentChanges": true}},
+        "workspace": {"workspaceEdit": {"documentChanges": true}, "symbol": {"symbolKind": {"valueSet": [24]}}},
         "textDocument": {
-            "completion": {"completionItem": {"snippetSupport": true, "documentationFormat": ["markdown"]}},
+            "completion": {"completionItem": {"snippetSupport": true, "documentationFormat": ["markdown"]},
+                "completionItemKind": {"valueSet": [22]}},
             "hover": {"contentFormat": ["markdown", "plaintext"]},
             "definition": {"linkSupport": true},
-            "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+            "documentSymbol": {"hierarchicalDocumentSymbolSupport": true, "symbolKind": {"valueSet": [23]}},
+            "publishDiagnostics": {"relatedInformation": true, "tagSupport": {"valueSet": [1]}},
+            "rename": {"prepareSupport": true},
             "foldingRange": {"lineFoldingOnly": true, "rangeLimit": 30},
         },
     })
@@ -38,7 +43,7 @@ fn whole(editor: &Editor, uri: &str) -> Value {
 
 #[test]
 fn a_diagnostic_has_help_and_a_fix_that_clears_it() {
-    let (mut editor, uri, diagnostics) = Editor::with(&broken(), json!({}));
+    let (mut editor, uri, diagnostics) = Editor::with(&broken(), takes_fixes());
     assert_eq!((&diagnostics[0]["severity"], &diagnostics[0]["source"]), (&json!(1), &json!("axiom")));
     assert_has(diagnostics[0]["message"].as_str().unwrap().split_once("\nhelp: ").unwrap().1, "action_add_task");
     let mut params = json!({"range": diagnostics[0]["range"], "context": {"diagnostics": diagnostics}});
@@ -54,7 +59,7 @@ fn a_diagnostic_has_help_and_a_fix_that_clears_it() {
 fn a_syntax_error_hides_nothing_else_and_a_repeat_points_to_the_first() {
     let text = broken().replacen("\"name\": \"User\",", "\"name\": \"User\"", 1);
     let text = text.replacen("\"id\": \"field_task_done\"", "\"id\": \"field_user_role\"", 1);
-    let (editor, uri, diagnostics) = Editor::with(&text, json!({}));
+    let (editor, uri, diagnostics) = Editor::with(&text, everything());
     assert!(codes(&diagnostics).contains(&"INVALID_JSON") && codes(&diagnostics).contains(&"INVALID_ACTION_REF"));
     let repeat = named(&json!(diagnostics), "code", "DUPLICATE_FIELD_ID").clone();
     let other = &repeat["relatedInformation"][0]["location"]["range"];
@@ -225,4 +230,56 @@ fn formatting_uses_the_clients_indent() {
         assert_eq!(parse(editor.text(&uri)), parse(STARTER));
         assert_eq!(editor.about(&uri, "formatting", options), json!([]));
     }
+}
+
+#[test]
+fn options_and_newer_kinds_go_only_to_a_client_that_declares_them() {
+    let (mut plain, mut rich, uri) = both(FEED);
+    assert_eq!(
+        json!([plain.offered["renameProvider"], rich.offered["renameProvider"]]),
+        json!([true, {"prepareProvider": true}])
+    );
+    let newer = |list: &Value| {
+        let kinds = items(list).iter().map(|item| item["kind"].as_u64().unwrap());
+        kinds.filter(|kind| *kind > 18).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    };
+    let kinds = |editor: &mut Editor| {
+        json!([
+            newer(&editor.about(&uri, "documentSymbol", json!({}))),
+            newer(&editor.call("workspace/symbol", json!({"query": ""}))),
+            newer(&editor.at(&uri, "prepareCallHierarchy", "\"id\": \"|subscription_readings\"")),
+            newer(&editor.at(&uri, "completion", "\"entityId\": \"|")["items"]),
+        ])
+    };
+    assert_eq!(kinds(&mut plain), json!([[], [], [], []]));
+    assert_eq!(kinds(&mut rich), json!([[23], [24], [], [22]]));
+}
+
+#[test]
+fn tags_and_related_places_go_only_to_a_client_that_declares_them() {
+    let mut graph = parse(&STARTER.replacen("\"id\": \"field_task_done\"", "\"id\": \"field_user_role\"", 1));
+    graph["nodes"]["text_lost"] = json!({"id": "text_lost", "kind": "text", "value": "Lost"});
+    for (capabilities, is_declared) in [(json!({}), false), (everything(), true)] {
+        let diagnostics = Editor::with(&graph.to_string(), capabilities).2;
+        for key in ["tags", "relatedInformation"] {
+            assert_eq!(diagnostics.iter().any(|it| it.get(key).is_some()), is_declared, "{key}");
+        }
+    }
+}
+
+#[test]
+fn without_code_action_literals_a_fix_is_a_command_or_is_not_offered() {
+    let (mut editor, uri, diagnostics) = Editor::with(&broken(), json!({}));
+    let params = json!({"range": diagnostics[0]["range"], "context": {"diagnostics": diagnostics}});
+    assert_eq!(editor.about(&uri, "codeAction", params.clone()), json!([]));
+    assert_eq!(editor.offered["codeActionProvider"], false);
+
+    let (mut editor, uri, _) = Editor::with(&broken(), json!({"workspace": {"applyEdit": true}}));
+    let command = editor.about(&uri, "codeAction", params)[0].take();
+    assert_eq!(editor.offered["codeActionProvider"], true);
+    assert_eq!(editor.offered["executeCommandProvider"]["commands"], json!([command["command"]]));
+    editor.call("workspace/executeCommand", command);
+    let edit = editor.expect("workspace/applyEdit")["edit"].take();
+    editor.apply(&uri, &edit["changes"][&uri]);
+    assert_eq!((editor.diagnostics(&uri), editor.text(&uri)), (Vec::new(), STARTER));
 }

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::editor::{Editor, codes, items, uri};
+use super::editor::{Editor, codes, items, takes_fixes, uri};
 use crate::policies::{FILE, POLICIES, application};
 use crate::support::{Folder, GRAPH, STARTER, assert_has, repository};
 
 fn opened(folder: &Folder, name: &str, text: &str) -> (Editor, String, Vec<Value>) {
-    let (mut editor, uri) = (Editor::start(folder, json!({})), uri(folder, name));
+    let (mut editor, uri) = (Editor::start(folder, takes_fixes()), uri(folder, name));
     editor.open(&uri, text);
     let diagnostics = editor.diagnostics(&uri);
     (editor, uri, diagnostics)
@@ -38,8 +38,8 @@ fn findings_are_in_their_own_file_and_follow_the_graph() {
 }
 
 #[test]
-fn without_a_graph_they_are_not_judged() {
-    assert_eq!(codes(&opened(&Folder::empty(), FILE, POLICIES).2), ["NO_GRAPH"]);
+fn without_a_graph_they_are_an_error() {
+    assert_eq!(codes(&opened(&Folder::empty(), FILE, POLICIES).2), ["POLICIES_WITHOUT_GRAPH"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::{AXIOM, Client, Folder, parse};
 
-const MAX_ANSWER_BYTES: usize = 40_000;
+const MAX_ANSWER_BYTES: usize = 10_000;
 
 pub fn greeting() -> Value {
     json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}})
@@ -39,7 +39,7 @@ impl Agent {
     }
 
     #[track_caller]
-    fn json(&mut self, tool: &str, arguments: Value) -> Value {
+    pub fn json(&mut self, tool: &str, arguments: Value) -> Value {
         let (text, is_error) = self.call(tool, arguments);
         assert!(!is_error, "{tool}: {text}");
         parse(&text)
@@ -52,7 +52,7 @@ impl Agent {
 
     /// The refusal, which must have this code and say what to do next.
     #[track_caller]
-    fn refused(&mut self, code: &str, tool: &str, arguments: Value) -> Value {
+    pub fn refused(&mut self, code: &str, tool: &str, arguments: Value) -> Value {
         let (text, is_error) = self.call(tool, arguments);
         let refusal = parse(&text);
         assert!(is_error && refusal["code"] == code && refusal["next"].is_string(), "{tool}: {text}");
@@ -61,9 +61,14 @@ impl Agent {
 
     #[track_caller]
     fn page(&mut self, topic: &str) -> String {
-        let (text, is_error) = self.call("reference", json!({"topic": topic}));
-        assert!(!is_error, "{text}");
-        text
+        let (mut whole, mut page) = (String::new(), self.call("reference", json!({"topic": topic})));
+        loop {
+            let (text, is_error) = page;
+            assert!(!is_error, "{text}");
+            let Some((text, footer)) = text.rsplit_once("\n[Page ") else { return whole + &text };
+            whole += text;
+            page = self.call("next_page", json!({"page": footer.split('"').nth(1)}));
+        }
     }
 }
 

@@ -113,3 +113,20 @@ fn a_long_refusal_is_paged_and_old_pages_are_let_go() {
         agent.refused("UNKNOWN_PAGE", "next_page", json!({"page": page}));
     }
 }
+
+#[test]
+fn a_caller_may_ask_for_larger_pages() {
+    let mut document = parse(STARTER);
+    document["metadata"] = json!({"numbers": (0..10_000).collect::<Vec<_>>()});
+    let folder = Folder::with(document.to_string());
+    let mut agent = Agent::start(&folder, &[GRAPH]);
+    let mut ask = |bytes: Value| {
+        let arguments = json!({"method": "graph/document", "pageBytes": bytes});
+        let answer = agent.0.ask("tools/call", json!({"name": "inspect", "arguments": arguments}));
+        (answer.to_string().len(), parse(text(&answer["result"]["content"][0]["text"])))
+    };
+    assert!((20_000..=30_000).contains(&ask(json!(30_000)).0));
+    assert_eq!(ask(json!("100000")).1, document);
+    assert!(ask(json!(0)).0 <= 10_000 && ask(json!("")).1["page"] == 1);
+    assert_eq!(ask(json!("many")).1["code"], "INVALID_PARAMS");
+}

@@ -109,7 +109,8 @@ fn a_refusal_says_what_to_do_next() {
     let refusal = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getServerActions"}));
     assert_eq!(refusal["graphFiles"], json!([GRAPH]));
     agent.json("open_graph", json!({"path": GRAPH}));
-    assert_eq!(agent.refused("UNKNOWN_METHOD", "quary", json!({}))["suggestion"], "query");
+    let unknown = agent.0.ask("tools/call", json!({"name": "quary", "arguments": {}}))["error"].take();
+    assert_eq!((&unknown["code"], &unknown["data"]["suggestion"]), (&json!(-32602), &json!("query")));
     assert_eq!(agent.refused("UNKNOWN_METHOD", "query", json!({"method": "getNod"}))["suggestion"], "query/getNode");
     assert_has(text(&agent.refused("WRONG_TOOL", "query", json!({"method": "renameId"}))["next"]), "`change`");
     assert_has(text(&agent.refused("WRONG_TOOL", "inspect", json!({"method": "save"}))["next"]), "`write`");
@@ -184,4 +185,48 @@ fn a_saved_scenario_passes_from_any_folder_and_fails_once_the_graph_differs() {
     let (verdicts, is_error) = agent.call("run_scenarios", json!({"path": "tests"}));
     assert!(is_error);
     assert_eq!(parse(&verdicts)["failed"][0]["path"], "tests/deep/a.axiom-test.json");
+}
+
+#[test]
+fn a_blank_optional_argument_is_absent_unless_it_is_data() {
+    let folder = Folder::with(STARTER);
+    let mut agent = Agent::start(&folder, &[]);
+    agent.json("open_graph", json!({"path": GRAPH, "document": {}, "policies": "{}", "autosave": ""}));
+    let found = agent.query(
+        "findNodes",
+        json!({"text": "state_tasks", "kind": "", "cursor": "", "transactionId": "", "detail": ""}),
+    );
+    assert_eq!(found, agent.query("findNodes", json!({"text": "state_tasks"})));
+    assert_eq!(agent.call("reference", json!({"topic": {}})), agent.call("reference", json!({})));
+
+    let operations = json!([
+        {"op": "patchNode", "id": "state_tasks", "pointer": "/name", "value": ""},
+        {"op": "patchNode", "id": "state_tasks", "pointer": "/metadata", "value": {}},
+        {"op": "moveNode", "id": "state_tasks", "before": ""},
+    ]);
+    agent.json("change", json!({"operations": operations, "gate": "", "dryRun": {}}));
+    let graph = parse(&folder.read(GRAPH));
+    let (id, last) = graph["nodes"].as_object().unwrap().iter().next_back().unwrap();
+    assert_eq!(json!([id, last["name"], last["metadata"]]), json!(["state_tasks", "", {}]));
+    let diff = json!({"from": {"revision": 0, "path": "", "document": {}}, "to": {}});
+    assert!(!items(&agent.json("inspect", json!({"method": "graph/diff", "params": diff}))["changes"]).is_empty());
+    assert_eq!(agent.json("write", json!({"method": "graph/save", "path": ""}))["path"], GRAPH);
+    agent.refused("INVALID_PARAMS", "change", json!({"operations": ""}));
+}
+
+#[test]
+fn an_authority_takes_blank_scripts_and_an_empty_upload() {
+    let folder = crate::feed::feed();
+    let mut agent = Agent::start(&folder, &[GRAPH]);
+    let world =
+        json!({"serverIR": {}, "externalAdapters": {}, "externalSubscriptions": {}, "blobStores": "", "clock": ""});
+    let id = agent.json("authority", json!({"method": "start", "params": world}))["authorityId"].clone();
+    for (text, base64, size) in [("", "", 0), ("ab", "", 2), ("", "YQ==", 1)] {
+        let upload =
+            json!({"authorityId": id, "storageId": "files", "mediaType": "text/plain", "text": text, "base64": base64});
+        let staged = agent.json("authority", json!({"method": "stageBlob", "params": upload}));
+        assert_eq!(staged["ref"]["field_blob_size"], size);
+    }
+    agent.json("save_scenario", json!({"authorityId": id, "path": "a.axiom-test.json", "overwrite": ""}));
+    assert_eq!(agent.json("run_scenarios", json!({"path": ""}))["passed"], 1);
 }

@@ -64,3 +64,37 @@ fn a_cancelled_call_does_not_keep_the_server_alive() {
     let answers = answers(&Folder::with(STARTER), &lines);
     assert_eq!(answers.iter().map(|answer| &answer["id"]).collect::<Vec<_>>(), [1]);
 }
+
+/// The lines that answer `batches` in a session of this version of the protocol.
+fn batch_answers(version: &str, batches: &[&[&str]]) -> Vec<Value> {
+    let mut hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": greeting()});
+    hello["params"]["protocolVersion"] = version.into();
+    let lines: String = batches.iter().map(|batch| format!("\n[{}]", batch.join(","))).collect();
+    let ran = Folder::with(STARTER).pipe(&["mcp", GRAPH], format!("{hello}{lines}")).exits(0);
+    ran.stdout.lines().skip(1).map(parse).collect()
+}
+
+#[test]
+fn a_batch_gets_one_answer_in_the_version_that_has_batches() {
+    let notification = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+    let change = call(1, "change", &json!({"operations": [addition("added")]}).to_string());
+    let query = call(2, "query", r#"{"method":"getNode","id":"added"}"#);
+    let lines = batch_answers("2025-03-26", &[&[notification], &[], &[&change, notification, "7", &query, &query]]);
+    let [empty, Value::Array(answers)] = &lines[..] else { panic!("{lines:?}") };
+    assert_eq!(empty["error"]["code"], -32600);
+    let (refusals, results): (Vec<_>, Vec<_>) = answers.iter().cloned().partition(|it| it["error"]["code"] == -32600);
+    assert_eq!((refusals.len(), results.len()), (2, 2));
+    assert_eq!((&result(&results, 1)["committed"], &result(&results, 2)["id"]), (&json!(true), &json!("added")));
+
+    let refused = batch_answers("2025-06-18", &[&[&change]]);
+    assert_has(text(&refused[0]["error"]["message"]), "2025-03-26");
+}
+
+#[test]
+fn a_cancelled_call_does_not_hold_up_its_batch() {
+    let start = call(1, "authority", r#"{"method":"start","clock":"real"}"#);
+    let wait = call(2, "authority", r#"{"method":"advance","authorityId":"authority_1","ms":600000}"#);
+    let cancel = r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}"#;
+    let lines = batch_answers("2025-03-26", &[&[&start, &wait], &[cancel]]);
+    assert_eq!((lines.len(), &lines[0][0]["id"], &lines[0][1]), (1, &json!(1), &Value::Null));
+}

@@ -103,3 +103,26 @@ fn a_scenario_has_the_policies_of_its_graph_or_its_own() {
     folder.write(FILE, misspelt());
     assert_has(&run(json!({"graph": GRAPH}), 1), "state_tsks");
 }
+
+#[test]
+fn policies_that_a_renamed_graph_left_behind_are_reported() {
+    const CODE: &str = "POLICIES_WITHOUT_GRAPH";
+    let folder = application();
+    std::fs::rename(folder.path(GRAPH), folder.path("shop.axiom.json")).unwrap();
+    for path in [".", FILE, "shop.axiom.json"] {
+        for format in ["human", "json", "github", "sarif"] {
+            let shown = folder.run(&["check", path, "--format", format]).exits(1).stdout;
+            [CODE, FILE, "no app.axiom.json beside it"].into_iter().for_each(|part| assert_has(&shown, part));
+        }
+    }
+    let sarif = folder.run(&["check", "--format", "sarif"]).json();
+    assert_eq!(sarif["runs"][0]["tool"]["driver"]["rules"][0]["id"], CODE);
+    assert_has(&folder.run(&["explain", CODE]).exits(0).stdout, "To mend it");
+    assert_has(&folder.run(&["check", "--allow", CODE]).exits(0).stdout, "1 file: no findings");
+    assert_has(&folder.run(&["init"]).exits(2).stderr, "app.policies.json already exists");
+
+    std::fs::rename(folder.path(FILE), folder.path("shop.policies.json")).unwrap();
+    folder.write("plain.json", STARTER);
+    folder.write("plain.json.policies.json", "{}");
+    assert_has(&folder.run(&["check"]).exits(0).stdout, "1 file: no findings");
+}

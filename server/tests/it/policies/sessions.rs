@@ -63,7 +63,7 @@ fn a_document_brings_its_policies_to_its_file_and_to_a_copy() {
     client.call("graph/open", json!({"document": parse(STARTER), "policies": {}}));
     client.call("graph/save", json!({"path": "bare.axiom.json"}));
     assert!(!folder.path("bare.policies.json").exists());
-    client.call("graph/save", json!({"path": "copy.axiom.json"}));
+    client.call("graph/save", json!({"path": "copy.axiom.json", "overwrite": true}));
     assert_eq!(folder.read("copy.policies.json"), folder.read(FILE));
 }
 
@@ -78,4 +78,16 @@ fn unsaved_commits_are_carried_onto_changed_policies() {
     client.call("graph/save", json!({}));
     ["/news", "maxSeries"].into_iter().for_each(|part| assert_has(&folder.read(FILE), part));
     assert!(folder.has_node(GRAPH, "a"));
+}
+
+#[test]
+fn a_deleted_graph_is_written_anew_beside_its_own_policies() {
+    let folder = application();
+    let mut client = folder.serve();
+    std::fs::remove_file(folder.path(GRAPH)).unwrap();
+    folder.write(FILE, POLICIES.replace("/feed", "/news"));
+    client.refused("SAVE_FAILED", "graph/save", json!({"path": GRAPH}));
+    folder.write(FILE, POLICIES);
+    client.call("graph/save", json!({"path": GRAPH}));
+    assert_eq!((folder.read(GRAPH), folder.read(FILE)), (STARTER.to_owned(), POLICIES.to_owned()));
 }
