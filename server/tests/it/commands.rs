@@ -83,7 +83,11 @@ fn wrong_usage_exits_2() {
 
 #[test]
 fn the_protocol_schema_describes_rows_and_takes_null_for_an_optional_key() {
-    let schema = jsonschema::validator_for(&Folder::empty().run(&["schema", "protocol"]).json()).unwrap();
+    let definitions = Folder::empty().run(&["schema", "protocol"]).json()["$defs"].take();
+    let schema_of = |name: &str| {
+        jsonschema::validator_for(&json!({"$defs": definitions, "$ref": format!("#/$defs/{name}")})).unwrap()
+    };
+    let schema = schema_of("Request");
     let protocol = "axiom.protocol.v1";
     let request =
         |changes| json!({"protocol": protocol, "kind": "snapshot", "changes": changes, "sinceRevision": null});
@@ -92,6 +96,7 @@ fn the_protocol_schema_describes_rows_and_takes_null_for_an_optional_key() {
     let parsed = Request::<serde_json::Value>::parse(&request(json!(null)).to_string());
     assert!(matches!(parsed, Ok(Request::Snapshot(SnapshotRequest { since_revision: None, .. }))));
 
+    let schema = schema_of("Response");
     let answer = |put, stale| {
         json!({"kind": "snapshot", "protocol": protocol, "snapshot": {"revision": 1, "states": {}}, "stale": stale,
             "rows": {"state_tasks": {"replace": true, "put": put, "delete": []}}})

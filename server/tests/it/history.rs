@@ -80,7 +80,7 @@ fn a_document_brings_its_history_to_its_first_file() {
     let mut client = folder.serve();
     client.call("graph/open", json!({"document": parse(STARTER)}));
     client.commit(addition("a"));
-    client.call("graph/save", json!({"path": GRAPH}));
+    client.call("graph/save", json!({"path": GRAPH, "overwrite": true}));
     client.call("graph/save", json!({"path": "copy.json"}));
     assert_eq!(all(&folder), ["a"]);
     assert_eq!(folder.names(), [HISTORY, GRAPH, "copy.json"]);

@@ -8,11 +8,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axiom_schema::json::MAX_DEPTH;
 
-// The costliest use of a message is a transaction that is decoded, indented, validated, saved and logged. These three
-// are upper bounds of what that was measured to take.
+// The costliest use of a message is a transaction that is decoded, indented, validated, saved and logged. These are
+// upper bounds of what that was measured to take.
 const COST_OF_A_BYTE: usize = 14;
 const COST_OF_A_VALUE: usize = 640;
-const COST_OF_AN_INDENT: usize = 16;
+const COST_OF_AN_INDENT: usize = 48;
+/// The cost of a value covers this many.
+const USUAL_INDENTS: usize = 8;
+/// In compact text, where each operator becomes several objects, and may nest all that came before it.
+const COST_OF_AN_OPERATOR: usize = 4_000;
+const INDENTS_OF_AN_OPERATOR: usize = 3;
+
+const COMPACT_KEYS: [&[u8]; 3] = [b"$expr", b"$loc", b"$type"];
 
 /// A process that cannot spare this much cannot write a refusal either.
 const NEGLIGIBLE_BYTES: usize = 4 << 20;
@@ -69,15 +76,30 @@ fn is_available(bytes: usize) -> bool {
 /// Punctuation counts inside strings too, since a string may hold a document, compact text or more JSON.
 fn cost(message: &[u8]) -> usize {
     let (mut cost, mut depth) = (message.len().saturating_mul(COST_OF_A_BYTE), 0_usize);
-    for &byte in message {
+    // How many operators the compact text that is being read has had.
+    let mut operators = None;
+    for (offset, &byte) in message.iter().enumerate() {
         match byte {
             b'[' | b'{' => depth = MAX_DEPTH.min(depth + 1),
             b']' | b'}' => depth = depth.saturating_sub(1),
+            b'$' if COMPACT_KEYS.iter().any(|key| message[offset..].starts_with(key)) => operators = Some(0),
             _ => {}
         }
-        if matches!(byte, b'[' | b'{' | b',' | b':') {
-            cost = cost.saturating_add(COST_OF_A_VALUE + depth * COST_OF_AN_INDENT);
-        }
+        let indents = depth.saturating_sub(USUAL_INDENTS);
+        let more = match (byte, &mut operators) {
+            (b'}', Some(_)) if message[..offset].trim_ascii_end().ends_with(b"\"") => {
+                operators = None;
+                0
+            }
+            (b'_' | b'"' | b'\\' | b'$' | b':' | b')' | b']', Some(_)) => 0,
+            (_, Some(count)) if byte.is_ascii_punctuation() => {
+                *count = MAX_DEPTH.min(*count + 1);
+                COST_OF_AN_OPERATOR + (indents + *count * INDENTS_OF_AN_OPERATOR) * COST_OF_AN_INDENT
+            }
+            (b'[' | b'{' | b',' | b':', _) => COST_OF_A_VALUE + indents * COST_OF_AN_INDENT,
+            _ => 0,
+        };
+        cost = cost.saturating_add(more);
     }
     cost
 }

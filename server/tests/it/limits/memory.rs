@@ -9,9 +9,11 @@ use crate::support::{Client, Folder, GRAPH, Ran, STARTER, assert_has, parse};
 
 const CAPS: [&str; 2] = ["ulimit -c 0; ulimit -v 2000000", "ulimit -c 0; ulimit -d 1000000"];
 
-/// One that is too long to hold, and one that is short but decodes into millions of values.
-fn large_values() -> [String; 2] {
-    [format!("\"{}\"", "x".repeat(150 << 20)), format!("[{}0]", "0,".repeat(5 << 20))]
+/// One that is too long to hold, one that decodes into millions of values, and a short one that expands.
+fn large_values() -> [String; 3] {
+    let sums = vec![["1"; 100].join("+"); 5_000].join(",");
+    let compact = json!({"$expr": format!("concat({sums})")}).to_string();
+    [format!("\"{}\"", "x".repeat(150 << 20)), format!("[{}0]", "0,".repeat(5 << 20)), compact]
 }
 
 #[test]

@@ -95,8 +95,9 @@ fn json_inside_a_string_is_read_where_no_string_belongs() {
     ]);
     let outcome = agent.json("change", json!({"operations": operations, "reason": "[1]"}));
     assert_eq!(outcome["change"]["reason"], "[1]");
-    let document = agent.json("inspect", json!({"method": "graph/document"}));
-    assert_eq!([&document["name"], &document["nodes"]["s"]["initialValue"]], [looks_like_json; 2]);
+    assert_eq!(agent.query("getNode", json!({"id": "s"}))["initialValue"], looks_like_json);
+    let renamed = agent.json("inspect", json!({"method": "graph/history", "limit": 1, "report": "full"}));
+    assert_eq!(renamed[0]["operations"][0]["after"], looks_like_json);
 
     let refusal = agent.refused("INVALID_PARAMS", "change", json!({"operations": "[{\"op\": }]"}));
     assert_has(text(&refusal["message"]), "/operations: this string is not JSON");
