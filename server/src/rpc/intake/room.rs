@@ -1,8 +1,9 @@
 //! Whether the process has the memory for a message.
 //!
 //! A failed allocation aborts the process, and a message is decoded by many small ones. So under a cap, the most
-//! that a message may need is asked for beforehand, in one allocation that is allowed to fail.
+//! that a message may need is estimated beforehand, and held against what is left.
 
+use std::fs::read_to_string;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -27,11 +28,12 @@ const NEGLIGIBLE_BYTES: usize = 4 << 20;
 /// The sum of all rooms. A message may be read while earlier ones have yet to take their memory.
 static PROMISED: AtomicUsize = AtomicUsize::new(0);
 
-/// The estimates are generous, so they must not refuse anything where there is no cap. Only Linux says so in a file.
-static MAY_BE_CAPPED: LazyLock<bool> = LazyLock::new(|| {
-    let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
-    let soft_limit = |name| limits.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
-    soft_limit("Max data size") != Some("unlimited") || soft_limit("Max address space") != Some("unlimited")
+/// Each cap on this process in bytes, with the line of `/proc/self/status` that counts against it. Only Linux has
+/// these files, so elsewhere it is `None`.
+static CAPS: LazyLock<Option<Vec<(usize, &str)>>> = LazyLock::new(|| {
+    let limits = read_to_string("/proc/self/limits").ok()?;
+    let kinds = [("Max address space", "VmSize:"), ("Max data size", "VmData:")];
+    Some(kinds.into_iter().filter_map(|(limit, usage)| Some((number_after(limit, &limits)?, usage))).collect())
 });
 
 /// Memory that is promised to one message, until this is dropped.
@@ -40,7 +42,7 @@ pub(crate) struct Room(usize);
 
 impl Room {
     pub(super) fn for_message(message: &[u8]) -> Option<Self> {
-        let bytes = if *MAY_BE_CAPPED { cost(message) } else { 0 };
+        let bytes = if may_be_capped() { cost(message) } else { 0 };
         if bytes < NEGLIGIBLE_BYTES {
             return Some(Self::default());
         }
@@ -61,16 +63,39 @@ impl Drop for Room {
 pub(super) fn grow(buffer: &mut Vec<u8>, more: usize) -> bool {
     let length = buffer.len() + more;
     let least_cost = length.saturating_mul(COST_OF_A_BYTE);
-    let is_in_doubt = length > buffer.capacity() && least_cost >= NEGLIGIBLE_BYTES && *MAY_BE_CAPPED;
+    let is_in_doubt = length > buffer.capacity() && least_cost >= NEGLIGIBLE_BYTES && may_be_capped();
     (!is_in_doubt || is_available(least_cost)) && buffer.try_reserve(more).is_ok()
 }
 
+/// The estimates are generous, so they must not refuse anything where there is no cap.
+fn may_be_capped() -> bool {
+    CAPS.as_ref().is_none_or(|caps| !caps.is_empty())
+}
+
 fn is_available(bytes: usize) -> bool {
+    let bytes = bytes.saturating_add(PROMISED.load(Ordering::Relaxed));
+    // This is asked first, because the allocator keeps what it maps, and an authority's stack could not use that.
+    if left_to_map().is_some_and(|left| left >= bytes) {
+        return true;
+    }
+    // The allocator may have that much in what it has mapped already.
     let mut probe = Vec::<u8>::new();
-    let is_granted = probe.try_reserve_exact(bytes.saturating_add(PROMISED.load(Ordering::Relaxed))).is_ok();
+    let is_granted = probe.try_reserve_exact(bytes).is_ok();
     // The optimiser would remove an allocation that nothing uses.
     std::hint::black_box(&mut probe);
     is_granted
+}
+
+/// In bytes, under the tighter cap.
+fn left_to_map() -> Option<usize> {
+    let status = read_to_string("/proc/self/status").ok()?;
+    let left = |&(cap, usage): &(usize, &str)| Some(cap.saturating_sub(number_after(usage, &status)? * 1024));
+    CAPS.as_ref()?.iter().map(left).min()?
+}
+
+/// The number that follows `name` at the start of a line. `None` for `unlimited`.
+fn number_after(name: &str, lines: &str) -> Option<usize> {
+    lines.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
 /// Punctuation counts inside strings too, since a string may hold a document, compact text or more JSON.

@@ -43,11 +43,12 @@ fn the_refusal_has_the_id_even_if_that_comes_last() {
 #[test]
 fn what_fits_is_still_taken_after_a_refusal() {
     let folder = Folder::with(STARTER);
-    for cap in CAPS {
+    for cap in ["ulimit -c 0; ulimit -v 3000000", "ulimit -c 0; ulimit -d 3000000"] {
         let mut client = Client::start(under(cap, &folder, &["rpc", GRAPH]));
         let naming = |bytes| json!({"op": "setGraphProperty", "key": "name", "value": "x".repeat(bytes)});
         client.refused("LIMIT_EXCEEDED", "transaction/run", json!({"operations": [naming(150 << 20)]}));
         client.commit(naming(2 << 20));
+        client.call("authority/start", json!({}));
     }
 }
 
