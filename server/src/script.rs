@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::locate::{self, Position};
-use crate::methods::diagnose;
+use crate::methods::{check_wide_integers, diagnose};
 
 /// Operations that are validated and committed together.
 #[derive(Deserialize, JsonSchema)]
@@ -59,6 +59,10 @@ impl Script {
         let is_list = value.is_array();
         if let Some(message) = axiom_schema::with_stack(|| other_document(value)) {
             return Err((Failure::invalid_params(message), Position::START));
+        }
+        if let Err(failure) = check_wide_integers(text) {
+            let position = position(text, failure.data["pointer"].as_str().unwrap_or_default());
+            return Err((failure, position));
         }
         let transactions = if is_list { json::parse(text) } else { json::parse(text).map(|only| vec![only]) };
         transactions.map(|transactions| Self { transactions, is_list }).map_err(|error| {

@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     /// Which half of the application, or its plan
     #[arg(long, value_enum)]
     target: TargetName,
-    /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK or DEPENDENCY_CYCLE
+    /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }

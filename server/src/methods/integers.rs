@@ -10,10 +10,26 @@ const MAX_STEPS: usize = 32;
 
 /// `text` is JSON, and lies at the pointer `within`.
 pub(crate) fn check_integers(text: &str, within: &str) -> Result<(), Failure> {
-    json::check_integers(text).map_err(|error| {
-        let pointer = format!("{within}{}", pointer_to(text, error.offset));
-        Failure::invalid_params(format!("{pointer}: {}", error.message)).with("pointer", pointer)
-    })
+    json::check_integers(text).map_err(|error| refusal(text, error.offset, within))
+}
+
+/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one already rounded.
+pub(crate) fn check_wide_integers(text: &str) -> Result<(), Failure> {
+    let mut from = 0;
+    while let Err(error) = json::check_integers(&text[from..]) {
+        let start = from + error.offset;
+        from = start + text[start..].bytes().take_while(|byte| matches!(byte, b'-' | b'0'..=b'9')).count();
+        let literal = &text[start..from];
+        if literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err() {
+            return Err(refusal(text, start, ""));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(text: &str, offset: usize, within: &str) -> Failure {
+    let pointer = format!("{within}{}", pointer_to(text, offset));
+    Failure::invalid_params(format!("{pointer}: {}", json::ROUNDED_INTEGER)).with("pointer", pointer)
 }
 
 /// The pointer to the value of `text` that holds the byte at `offset`.

@@ -24,7 +24,7 @@ use crate::failure::{Failure, Kind, quoted};
 use crate::session::Session;
 pub(crate) use access::writes;
 pub(crate) use describe::{open_rpc, reference_page};
-pub(crate) use integers::check_integers;
+pub(crate) use integers::{check_integers, check_wide_integers};
 pub(crate) use mismatch::{diagnose, diagnose_file};
 
 /// A method's result. The call has already taken its turn on the session; a reply that waits must not need it again.
@@ -77,7 +77,24 @@ impl Table {
         P: DeserializeOwned + JsonSchema + 'static,
         R: Serialize + JsonSchema + 'static,
     {
-        let answer = move |session: &mut Session, params: &str| Ok(to_raw_value(&run(session, parse(params)?)?)?);
+        self.add_checked(name, |_| Ok(()), run);
+    }
+
+    /// As [`Self::add`], with a `check` of what only the text of the parameters shows.
+    fn add_checked<P, R>(
+        &mut self,
+        name: &'static str,
+        check: fn(&str) -> Result<(), Failure>,
+        run: fn(&mut Session, P) -> Result<R, Failure>,
+    ) where
+        P: DeserializeOwned + JsonSchema + 'static,
+        R: Serialize + JsonSchema + 'static,
+    {
+        let answer = move |session: &mut Session, params: &str| {
+            let parsed = parse(params)?;
+            check(params)?;
+            Ok(to_raw_value(&run(session, parsed)?)?)
+        };
         self.0.push(Method {
             name,
             handler: Box::new(move |session, params| Box::pin(ready(answer(session, params)))),

@@ -7,17 +7,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Table;
+use super::{Table, check_wide_integers};
 use crate::failure::Failure;
 use crate::session::{Save, Session};
 
 pub(super) fn register(table: &mut Table) {
     table.add("graph/revert", revert);
     table.add("transaction/begin", begin);
-    table.add("transaction/apply", apply);
+    table.add_checked("transaction/apply", check_wide_integers, apply);
     table.add("transaction/commit", commit);
     table.add("transaction/rollback", rollback);
-    table.add("transaction/run", run);
+    table.add_checked("transaction/run", check_wide_integers, run);
 }
 
 /// Parameters that end with the options of a commit. serde's `flatten` would let unknown keys through.

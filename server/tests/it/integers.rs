@@ -86,3 +86,16 @@ fn in_a_request_to_a_server_but_not_in_its_unknown_keys() {
     assert_has(&refusal.diagnostics[0].message, ADVICE);
     assert!(request("sentAt").is_ok());
 }
+
+#[test]
+fn in_an_operation_if_it_is_past_64_bits() {
+    let folder = feed();
+    let (before, value) = (folder.read(GRAPH), format!("[{ROUNDED}, -123456789012345678901234567890]"));
+    let script =
+        format!(r#"{{"operations": [{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {value}}}}}]}}"#);
+    let request = format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": {script}}}"#);
+    let refusal = format!("/operations/0/value/a/1: {}", axiom_schema::json::ROUNDED_INTEGER);
+    assert_eq!(folder.pipe(&["rpc", GRAPH], request).json()["error"]["message"], refusal);
+    assert_has(&folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stderr, &format!("<stdin>:1:97: {refusal}"));
+    assert_eq!(folder.read(GRAPH), before);
+}
