@@ -129,12 +129,17 @@ impl Lines {
 
 /// The message, or the answer that refuses it. A notification that cannot be read gets neither.
 fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, String> {
+    let arguments = member(text, "params").and_then(|params| member(params, "arguments"));
+    // Some clients write an empty map as null, which rmcp refuses.
+    if let Some(null @ "null") = arguments {
+        let (before, rest) = text.split_at(null.as_ptr().addr() - text.as_ptr().addr());
+        return decode(&[before, "{}", &rest[null.len()..]].concat(), room);
+    }
     let error = match json::parse::<ClientJsonRpcMessage>(text) {
         Ok(mut message) => {
             if let JsonRpcMessage::Request(request) = &mut message {
                 let extensions = request.request.extensions_mut();
                 extensions.insert(Arc::clone(room));
-                let arguments = member(text, "params").and_then(|params| member(params, "arguments"));
                 if let Some(Err(failure)) = arguments.map(|arguments| check_integers(arguments, "")) {
                     extensions.insert(RoundedArgument(failure));
                 }

@@ -198,7 +198,9 @@ fn a_blank_optional_argument_is_absent_unless_it_is_data() {
         json!({"text": "state_tasks", "kind": "", "cursor": "", "transactionId": "", "detail": ""}),
     );
     assert_eq!(found, agent.query("findNodes", json!({"text": "state_tasks"})));
-    assert_eq!(agent.call("reference", json!({"topic": {}})), agent.call("reference", json!({})));
+    for blank in [json!({"topic": {}}), json!(null)] {
+        assert_eq!(agent.call("reference", blank), agent.call("reference", json!({})));
+    }
 
     let operations = json!([
         {"op": "patchNode", "id": "state_tasks", "pointer": "/name", "value": ""},
