@@ -1,0 +1,53 @@
+//! Refusing an integer that would be rounded, and saying where it is.
+
+use axiom_schema::json::{self, pointer_step};
+use serde_json::value::RawValue;
+
+use crate::failure::Failure;
+
+/// Each step of a pointer reads its part of the text again.
+const MAX_STEPS: usize = 32;
+
+/// `text` is JSON, and lies at the pointer `within`.
+pub(crate) fn check_integers(text: &str, within: &str) -> Result<(), Failure> {
+    json::check_integers(text).map_err(|error| refusal(text, error.offset, within))
+}
+
+/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one already rounded.
+pub(crate) fn check_wide_integers(text: &str) -> Result<(), Failure> {
+    let mut from = 0;
+    while let Err(error) = json::check_integers(&text[from..]) {
+        let start = from + error.offset;
+        from = start + text[start..].bytes().take_while(|byte| matches!(byte, b'-' | b'0'..=b'9')).count();
+        let literal = &text[start..from];
+        if literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err() {
+            return Err(refusal(text, start, ""));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(text: &str, offset: usize, within: &str) -> Failure {
+    let pointer = format!("{within}{}", pointer_to(text, offset));
+    Failure::invalid_params(format!("{pointer}: {}", json::ROUNDED_INTEGER)).with("pointer", pointer)
+}
+
+/// The pointer to the value of `text` that holds the byte at `offset`.
+fn pointer_to(text: &str, offset: usize) -> String {
+    let byte = text[offset..].as_ptr();
+    let holds_it = |part: &str| part.as_bytes().as_ptr_range().contains(&byte);
+    let (mut pointer, mut value) = (String::new(), text);
+    for _ in 0..MAX_STEPS {
+        let found = if let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(value) {
+            let item = items.into_iter().map(RawValue::get).enumerate().find(|(_, item)| holds_it(item));
+            item.map(|(index, item)| (format!("/{index}"), item))
+        } else {
+            let member = json::members(value).unwrap_or_default().into_iter().find(|(_, member)| holds_it(member));
+            member.map(|(key, member)| (pointer_step(&key), member))
+        };
+        let Some((step, part)) = found else { break };
+        pointer += &step;
+        value = part;
+    }
+    pointer
+}
