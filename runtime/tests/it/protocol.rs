@@ -12,7 +12,7 @@ fn a_malformed_request_is_refused_with_its_cause() {
         (json!({"kind": "snapshot", "protocol": "axiom.protocol.v2"}), v1),
         (json!({"kind": "delete", "protocol": v1}), "delete"),
         (json!({"kind": "invoke", "protocol": v1}), "actionId"),
-        (json!({"kind": "snapshot", "protocol": v1, "sinceRevision": null}), "sinceRevision"),
+        (json!({"kind": "snapshot", "protocol": v1, "sinceRevision": "1"}), "sinceRevision"),
         (json!({"kind": "snapshot", "protocol": v1, "sinceRevision": 1.5}), "sinceRevision"),
         (json!({"kind": "snapshot", "protocol": v1, "sinceRevision": 1_u64 << 53}), "sinceRevision"),
     ] {

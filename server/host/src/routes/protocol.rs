@@ -2,7 +2,7 @@
 
 use axiom_runtime::Value;
 use axiom_schema::json;
-use axiom_schema::protocol::{self, ErrorResponse, Request};
+use axiom_schema::protocol::{self, Request};
 use axum::extract::{self, State};
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -46,9 +46,6 @@ pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Re
     let (action_id, is_partial) = match &mut request {
         Request::Invoke(invocation) => {
             invocation.credential = credentials.with(invocation.credential.take())?.into_credential();
-            if let Err(why) = check_integers(&text) {
-                return Ok(answer::json(StatusCode::OK, &ErrorResponse::malformed(why)));
-            }
             (Some(invocation.action_id.as_str()), false)
         }
         Request::Snapshot(snapshot) => {
@@ -67,22 +64,6 @@ pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Re
         let response = host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply)).await?;
         share.send(line, status(&response), response)
     })
-}
-
-/// Refuses an invocation, given as its JSON, if a number would round an integer among its arguments.
-pub(super) fn check_integers(invocation: &str) -> Result<(), String> {
-    if json::check_integers(invocation).is_ok() {
-        return Ok(());
-    }
-    let members = json::members(invocation.trim_start_matches('\u{feff}')).unwrap_or_default();
-    for (_, arguments) in members.into_iter().filter(|(key, _)| key == "arguments") {
-        for (parameter, argument) in json::members(arguments).unwrap_or_default() {
-            if json::check_integers(argument).is_err() {
-                return Err(format!("In the argument `{parameter:.200}`, {}.", json::ROUNDED_INTEGER));
-            }
-        }
-    }
-    Ok(())
 }
 
 pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {

@@ -21,7 +21,6 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::Refusal;
 use super::listener::{End, Listener, Output};
 use crate::connections::{Impatient, Line};
-use crate::routes::protocol::check_integers;
 
 const SUBPROTOCOL: &str = "axiom.json";
 const PROOF: &str = "axiom.csrf.";
@@ -156,7 +155,7 @@ async fn receive(socket: &mut Socket<'_>, deadline: Option<Instant>) -> Result<M
 async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     listener.authorize().await?;
     let response = match Request::<Value>::parse(&json::well_formed(text)) {
-        Ok(Request::Invoke(request)) => invoke(listener, request, text).await?,
+        Ok(Request::Invoke(request)) => invoke(listener, request).await?,
         Ok(_) => protocol::Response::Error(ErrorResponse::malformed("A stream takes only invocations.")),
         Err(error) => protocol::Response::Error(error),
     };
@@ -166,13 +165,9 @@ async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
 }
 
 /// `text` is the request's JSON. What the action changed comes as frames.
-async fn invoke(
-    listener: &Listener,
-    mut request: InvokeRequest<Value>,
-    text: &str,
-) -> Result<protocol::Response<Value>, Close> {
+async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Result<protocol::Response<Value>, Close> {
     let route = &listener.route;
-    if let Err(why) = admit(listener, &mut request, text) {
+    if let Err(why) = admit(listener, &mut request) {
         let mut result = InvokeResult::new(false, vec![why], Vec::new(), listener.revision());
         result.request_id = request.request_id;
         return Ok(protocol::Response::Result(result));
@@ -189,13 +184,13 @@ async fn invoke(
 }
 
 /// Gives the request its caller, who is the connection's unless that has none.
-fn admit(listener: &Listener, request: &mut InvokeRequest<Value>, text: &str) -> Result<(), Diagnostic> {
+fn admit(listener: &Listener, request: &mut InvokeRequest<Value>) -> Result<(), Diagnostic> {
     if listener.route.policy.action_ids.iter().all(|id| id.as_str() != request.action_id) {
         return Err(Diagnostic::error("UNKNOWN_SERVER_ACTION", "This stream does not take that action."));
     }
     let credentials = listener.credentials.clone().with(request.credential.take()).map_err(|Refusal(_, why)| why)?;
     request.credential = credentials.into_credential();
-    check_integers(&json::well_formed(text)).map_err(|why| Diagnostic::error("MALFORMED_REQUEST", why))
+    Ok(())
 }
 
 fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
