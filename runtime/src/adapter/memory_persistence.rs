@@ -47,7 +47,8 @@ impl Contents {
         if write.replace {
             rows.by_id = FxHashMap::with_capacity_and_hasher(write.rows.len(), FxBuildHasher);
         }
-        for (id, value) in &write.rows {
+        // Each row comes with its long lists in it.
+        for (id, value) in write.rows.iter().filter(|(id, _)| !id.is_member()) {
             match value {
                 Some(value) => rows.by_id.insert(id.0, value.clone()),
                 None => rows.by_id.remove(&id.0),

@@ -6,6 +6,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::{Authority, InvokeOptions, public_response};
+use crate::rows::Apart;
 use crate::{List, Program, RowId, StateWrite, Value};
 
 /// A response without its whole collections, and what stands for them.
@@ -22,7 +23,7 @@ pub struct RowResponse {
 pub(crate) struct Lists {
     /// Of the stored collections.
     rows: States<Rows>,
-    /// The collections that may have changed, and that only a snapshot tells.
+    /// The states that may have changed, and that only a snapshot tells.
     stale: Vec<Id>,
 }
 
@@ -64,8 +65,21 @@ impl Serialize for Rows {
 }
 
 impl Lists {
-    pub(super) fn new(written: impl IntoIterator<Item = StateWrite>, stale: Vec<Id>) -> Self {
-        Self { rows: States(written.into_iter().map(|write| (write.state_id, Rows::Written(write))).collect()), stale }
+    /// A state is stale if a row that was written holds a long list, since the row would be far bigger than the change.
+    pub(super) fn new(written: impl IntoIterator<Item = StateWrite>, mut stale: Vec<Id>) -> Self {
+        let is_huge = |(row, value): &(RowId, Option<Value>)| {
+            value.as_ref().is_some_and(|value| !Apart::all_in(*row, value).is_empty())
+        };
+        let mut rows = Vec::new();
+        for mut write in written {
+            write.rows.retain(|(row, _)| !row.is_member());
+            if write.rows.iter().any(is_huge) {
+                stale.push(write.state_id);
+            } else {
+                rows.push((write.state_id, Rows::Written(write)));
+            }
+        }
+        Self { rows: States(rows), stale }
     }
 
     pub(super) fn state_ids(&self) -> impl Iterator<Item = Id> {

@@ -30,6 +30,12 @@ impl Run<'_> {
         if let Err(limit) = self.attempt(action) {
             self.transaction.errors.push(about(action.id, limit.into_diagnostic()));
             self.roll_back();
+        } else if self.transaction.errors.is_empty() {
+            // It comes last, so that any other refusal keeps its own diagnostics.
+            self.judge_writes();
+            if !self.transaction.errors.is_empty() {
+                self.roll_back();
+            }
         }
         let mut stale = if detail == Detail::Rows { self.stale_lists(set_aside) } else { Vec::new() };
         let (Some(transaction_id), true) = (self.transaction.id.clone(), self.transaction.errors.is_empty()) else {
@@ -38,11 +44,15 @@ impl Run<'_> {
         let (writes, first_persisted) = self.writes();
         let is_commit = !(writes.is_empty() && self.transaction.intents.is_empty());
         let changes = if reads_views && is_commit { self.changes(detail) } else { Vec::new() };
+        let failed = if reads_views { self.failed_views(detail) } else { Vec::new() };
         stale.retain(|_| is_commit);
+        if detail == Detail::Rows {
+            stale.extend(self.huge_records());
+        }
         let transaction = std::mem::take(&mut self.transaction);
         let undo = Undo { entry: transaction.entry, first_persisted };
         let (intents, invoked) = (transaction.intents, transaction.invoked);
-        Ok(Applied { transaction_id, writes, intents, changes, failed: Vec::new(), stale, invoked, undo })
+        Ok(Applied { transaction_id, writes, intents, changes, failed, stale, invoked, undo })
     }
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {

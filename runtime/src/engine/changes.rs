@@ -2,8 +2,9 @@
 
 use axiom_schema::Id;
 
-use super::Detail;
-use super::run::{Fault, Outcome, Run};
+use super::run::Run;
+use super::{Detail, Shown};
+use crate::rows::{Apart, changed_members};
 use crate::{RowId, StateWrite, Value};
 
 impl Run<'_> {
@@ -18,15 +19,21 @@ impl Run<'_> {
                 first_persisted.push(state);
                 current.iter().map(|(row, value)| (row, Some(value.clone()))).collect()
             } else {
-                let is_unchanged = |old: Option<&Value>, new: Option<&Value>| match (old, new) {
-                    (Some(old), Some(new)) => old.is_identical(new),
-                    _ => old.is_none() && new.is_none(),
-                };
-                let touched = self.touched(state).map(|(row, old)| (row, old, current.get(row)));
-                touched
-                    .filter(|(_, old, new)| !is_unchanged(*old, *new))
-                    .map(|(row, _, new)| (row, new.cloned()))
-                    .collect()
+                let mut rows = Vec::new();
+                for (row, old) in self.touched(state) {
+                    let new = current.get(row);
+                    let members = changed_members(row, old, new);
+                    let is_unchanged = members.is_empty()
+                        && match (old, new) {
+                            (Some(old), Some(new)) => old.is_identical(new),
+                            _ => old.is_none() && new.is_none(),
+                        };
+                    if !is_unchanged {
+                        rows.push((row, new.cloned()));
+                        rows.extend(members);
+                    }
+                }
+                rows
             };
             writes.push(StateWrite { state_id: self.program.ir().states[state].id, replace, rows });
         }
@@ -37,15 +44,35 @@ impl Run<'_> {
     pub(super) fn changes(&mut self, detail: Detail) -> Vec<(Id, Value)> {
         let states = &self.program.states;
         let mut changed = self.refresh_views(detail);
-        let is_told = |state: &&usize| detail != Detail::Rows || self.store.states[**state].rows.whole.is_some();
-        let written = self.transaction.written.iter().filter(is_told);
+        let is_small = |state: usize| self.store.states[state].rows.whole.is_some() && !self.is_huge_record(state);
+        let written = self.transaction.written.iter().filter(|&&state| detail != Detail::Rows || is_small(state));
         changed.extend(written.filter(|&&state| states[state].observable.is_some() && self.differs(state)));
         changed.sort_by_key(|&state| states[state].observable);
         let value = |state: usize| match states[state].derivation {
             Some(_) => self.store.states[state].shown.clone(),
-            None => self.store.states[state].rows.value(),
+            None => Some(self.store.states[state].rows.value()),
         };
-        changed.into_iter().map(|state| (self.program.ir().states[state].id, value(state))).collect()
+        changed.into_iter().filter_map(|state| Some((self.program.ir().states[state].id, value(state)?))).collect()
+    }
+
+    /// The observable derived states that had no value when they were last read for a caller.
+    pub(super) fn failed_views(&self, detail: Detail) -> Vec<Id> {
+        let is_read = |state: &usize| detail != Detail::Rows || !self.program.is_list(*state);
+        let mut failed: Vec<_> = self.store.failed_views.iter().copied().filter(is_read).collect();
+        failed.sort_by_key(|&state| self.program.states[state].observable);
+        failed.into_iter().map(|state| self.program.ir().states[state].id).collect()
+    }
+
+    /// The observable states that were written, and that are a record with a long list in it.
+    pub(super) fn huge_records(&self) -> impl Iterator<Item = Id> {
+        let is_told =
+            |state: &&usize| self.program.states[**state].observable.is_some() && self.is_huge_record(**state);
+        self.transaction.written.iter().filter(is_told).map(|&state| self.program.ir().states[state].id)
+    }
+
+    fn is_huge_record(&self, state: usize) -> bool {
+        let whole = self.store.states[state].rows.whole.as_ref();
+        whole.is_some_and(|record| !Apart::all_in(RowId::WHOLE, record).is_empty())
     }
 
     /// Reads the observable derived states that may have changed since the last call, and returns those that did.
@@ -57,33 +84,41 @@ impl Run<'_> {
         self.renew_budget();
         let mut room = self.room_to_show();
         stale.retain(|&state| {
-            let value = Some(self.shown(state)).filter(|value| value.weight() <= room);
-            if value.is_none() || self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
+            let value = self.derived(state).ok();
+            let is_too_big = value.as_ref().is_some_and(|value| value.weight() > room);
+            if is_too_big || self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
                 self.store.stale_views.insert(state);
             }
-            let value = value.inspect(|value| room -= value.weight()).unwrap_or_default();
+            let value = value.filter(|_| !is_too_big).inspect(|value| room -= value.weight());
+            match value {
+                Some(_) => self.store.failed_views.remove(&state),
+                None => self.store.failed_views.insert(state),
+            };
             std::mem::replace(&mut self.store.states[state].shown, value.clone()) != value
         });
         self.renew_budget();
         stale
     }
 
-    /// Reads each state as if it were the only one, but for a bound on the work and the weight of all of them.
-    pub(super) fn snapshot(&mut self, ids: impl Iterator<Item = Id>) -> Outcome<Vec<(Id, Value)>> {
-        let (program, mut states) = (self.program, Vec::new());
-        let (mut steps, mut room) = (self.snapshot_budget(), self.room_to_show());
+    /// Reads each state as if it were the only one. A derived state that would pass the bound on the work or the weight
+    /// of all of them counts as failed.
+    pub(super) fn snapshot(&mut self, ids: impl Iterator<Item = Id>) -> Shown {
+        let (program, mut room) = (self.program, self.room_to_show());
+        let mut shown = Shown { values: Vec::new(), failed: Vec::new() };
         for (id, state) in ids.filter_map(|id| Some((id, program.state_position(id.as_str())?))) {
             self.store.drop_volatile();
-            self.renew_budget();
-            let value = self.shown(state);
-            let weight = if program.states[state].derivation.is_some() { value.weight() } else { 0 };
-            steps = steps
-                .checked_sub(self.steps_taken())
-                .ok_or(Fault::Limit("the work of one snapshot passed its limit"))?;
-            room = room.checked_sub(weight).ok_or(Fault::Limit("the derived states are too big for one snapshot"))?;
-            states.push((id, value));
+            // A volatile state is computed anew for each of its readers, and each time on a budget of its own.
+            self.store.period += 1;
+            let weight = |value: &Value| if program.states[state].derivation.is_some() { value.weight() } else { 0 };
+            match self.state_value(state) {
+                Ok(value) if weight(&value) <= room => {
+                    room -= weight(&value);
+                    shown.values.push((id, value));
+                }
+                _ => shown.failed.push(id),
+            }
         }
-        Ok(states)
+        shown
     }
 
     /// Empties `stale_views`, of the collections, so that it shows which of them the action disturbs. Each comes with

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::run::{Outcome, Run, detail, within_limits};
 use super::watch::Subject;
+use super::{Breach, Dependence};
 use crate::{RowId, Value};
 
 /// A record to check, and the row that holds it.
@@ -33,19 +34,26 @@ impl Run<'_> {
         self.check_transitions()
     }
 
+    /// Clears every suspect that is valid, and reports nothing. The next action is left with those that are not.
+    pub(super) fn settle(&mut self) {
+        self.settling_since = Some(self.store.period);
+        // While settling, a limit is reported for the one row that passes it.
+        _ = self.check_suspects();
+    }
+
     /// Suspects are cleared only at the end, so that passing a limit on the way clears none.
     fn check_suspects(&mut self) -> Outcome<()> {
         let program = self.program;
         let mut instances = SmallVec::<[Instance; 4]>::new();
         for &row in &self.store.suspect_rows {
             self.store.watches.forget(Subject::Row(row.0 as u32, row.1));
-            let value = self.store.states[row.0].rows.get(row.1).unwrap_or(&Value::Null);
+            let value = self.store.states[row.0].rows.get(row.1.owner()).unwrap_or(&Value::Null);
             program.for_each_instance_in_row(row, value, |entity, record| {
                 instances.push(Instance { entity, row, record: record.clone() });
             });
         }
         self.spend(instances.len() as u64)?;
-        instances.sort_by_key(|instance| instance.entity);
+        instances.sort_by_key(|Instance { entity, row, .. }| (*entity, row.0, row.1.in_document_order()));
 
         let (mut rows_in_doubt, mut rules_in_doubt) = (BTreeSet::new(), BTreeSet::new());
         for instance in &instances {
@@ -77,32 +85,58 @@ impl Run<'_> {
     }
 
     /// Unlike `check`, it remembers nothing and has no bound on how much it reports.
-    pub(super) fn find_breaches(&mut self, found: &mut impl FnMut(Option<(Id, RowId)>, Diagnostic)) -> Outcome<()> {
+    pub(super) fn find_breaches(&mut self, found: &mut impl FnMut(Breach)) {
+        self.settling_since = Some(self.store.period);
         let (program, mut instances) = (self.program, Vec::new());
-        for (state, row) in self.store.suspect_rows.clone() {
-            let value = self.store.states[state].rows.get(row).unwrap_or(&Value::Null);
+        let mut rows = Vec::from_iter(self.store.suspect_rows.iter().copied());
+        rows.sort_by_key(|(state, row)| (*state, row.in_document_order()));
+        for (state, row) in rows {
+            let value = self.store.states[state].rows.get(row.owner()).unwrap_or(&Value::Null);
             program.for_each_instance_in_row((state, row), value, |entity, it| instances.push((entity, it.clone())));
+            let place = Some((program.ir().states[state].id, row.owner()));
             for (entity, record) in instances.drain(..) {
                 self.meets_schema(&program.ir().entities[entity], &record);
+                self.tell_breaches(place, Dependence::Data, found);
                 for &rule in &program.entities[entity].constraints {
-                    self.check_constraint(rule, Some(&record))?;
+                    let dependence = self.check_stored(rule, Some(&record));
+                    self.tell_breaches(place, dependence, found);
                 }
             }
-            let place = (program.ir().states[state].id, row);
-            self.transaction.errors.drain(..).for_each(|breach| found(Some(place), breach));
         }
         for rule in self.store.suspect_rules.clone() {
-            self.check_constraint(rule, None)?;
-            self.transaction.errors.drain(..).for_each(|breach| found(None, breach));
+            let dependence = self.check_stored(rule, None);
+            self.tell_breaches(None, dependence, found);
         }
-        Ok(())
+    }
+
+    fn tell_breaches(&mut self, row: Option<(Id, RowId)>, dependence: Dependence, found: &mut impl FnMut(Breach)) {
+        self.transaction.errors.drain(..).for_each(|diagnostic| found(Breach { row, dependence, diagnostic }));
+    }
+
+    /// Checks a constraint on a budget of its own, and says what the verdict turned on.
+    fn check_stored(&mut self, rule: usize, record: Option<&Value>) -> Dependence {
+        self.renew_budget();
+        self.was_volatile = false;
+        if let Err(limit) = self.check_constraint(rule, record) {
+            let id = self.program.ir().constraints[rule].id;
+            self.report(|| about_rule(id, limit.into_diagnostic()));
+        }
+        match (self.was_volatile, self.program.asks_who_calls[rule]) {
+            (false, _) => Dependence::Data,
+            (true, false) => Dependence::Moment,
+            (true, true) => Dependence::Caller,
+        }
     }
 
     /// Checks a constraint, and says whether it will report nothing until something that it read changes.
     fn holds_for_good(&mut self, rule: usize, subject: Subject, record: Option<&Value>) -> Outcome<bool> {
         let errors_before = self.transaction.error_count;
         self.was_volatile = false;
-        self.on_behalf_of(Some(subject), |run| run.check_constraint(rule, record))?;
+        if self.settling_since.is_some() {
+            self.on_behalf_of(Some(subject), |run| run.check_stored(rule, record));
+        } else {
+            self.on_behalf_of(Some(subject), |run| run.check_constraint(rule, record))?;
+        }
         Ok(!self.was_volatile && self.transaction.error_count == errors_before)
     }
 

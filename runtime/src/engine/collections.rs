@@ -4,13 +4,11 @@ use std::cmp::Ordering;
 
 use axiom_schema::{Diagnostic, reserved};
 use indexmap::IndexMap;
-use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::run::{Fault, Outcome, Run, detail, within_limits};
-use super::watch::Source;
-use crate::program::{Code, Each, EachKind, Probe};
-use crate::{List, Record, RowId, Value};
+use super::run::{Fault, Outcome, Run, detail};
+use crate::program::{Code, Each, EachKind};
+use crate::{List, Record, Value};
 
 pub(super) fn list_for<'v>(operator: &str, value: &'v Value) -> Outcome<&'v List> {
     value.as_list().ok_or_else(|| {
@@ -23,27 +21,12 @@ pub(super) fn list_for<'v>(operator: &str, value: &'v Value) -> Outcome<&'v List
 impl Run<'_> {
     pub(super) fn each(&mut self, each: &Each) -> Outcome {
         if let Some(probe) = &each.probe
-            && let Some((state, rows)) = self.candidates(each, probe)?
+            && let Some(members) = self.candidates(each, probe)?
         {
-            let table = self.store.states[state].rows.table.clone();
-            return self.over(each, rows.iter().filter_map(|row| table.rows().get(row)));
+            return self.over(each, members.iter());
         }
         let source = self.evaluate(&each.source)?;
         self.over(each, list_for(each.kind.name(), &source)?.iter())
-    }
-
-    /// The only rows that can matter to a search. `None` if the search must be made in full to fail as it should.
-    fn candidates(&mut self, each: &Each, probe: &Probe) -> Outcome<Option<(usize, SmallVec<[RowId; 4]>)>> {
-        let state = self.program.shortcuts.indexes[probe.index].0;
-        let key = probe.key_path.iter().try_fold(&each.body, |code, &operand| code.operands().nth(operand));
-        let (Some(key), None) = (key, &self.store.states[state].rows.whole) else { return Ok(None) };
-        let Ok(key) = within_limits(self.with_local(Value::Null, |run| run.evaluate(key)))? else { return Ok(None) };
-        let fingerprint = key.fingerprint();
-        self.depend_on(Source::Key(probe.index as u32, fingerprint));
-        self.depend_on(Source::Shape(probe.index as u32));
-        let rows: SmallVec<_> = self.store.look_up(probe.index, fingerprint).collect();
-        self.spend(key.weight() + rows.len() as u64)?;
-        Ok(Some((state, rows)))
     }
 
     fn over<'v>(&mut self, each: &Each, members: impl Iterator<Item = &'v Value>) -> Outcome {

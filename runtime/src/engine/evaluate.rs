@@ -42,6 +42,12 @@ impl Run<'_> {
                 run.evaluate(&parts[branch])
             }
             Code::Call(function, arguments) => run.call(*function, arguments),
+            Code::Contains(via, arguments) => run.contains(*via, arguments),
+            Code::InUtc(value, declared) => {
+                let value = run.evaluate(value)?;
+                run.spend(value.weight())?;
+                Ok(run.program.in_utc(value, declared))
+            }
             Code::Each(each) => run.each(each),
             Code::Flatten(source) => run.flatten(source),
             Code::Use(definition, arguments) => run.use_definition(*definition, arguments),

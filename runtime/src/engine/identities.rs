@@ -9,8 +9,9 @@ use crate::{Program, RowId, Value};
 
 /// An entity's position, and the text of its identity field.
 pub(super) type Identity = (usize, SmolStr);
-/// A state, a row, and a position among the row's records: the order in which instances are counted.
-type Place = (usize, RowId, usize);
+/// A state, a row, a member row or else the whole row's id, and a position among its records: the order in which
+/// instances are counted.
+type Place = (usize, (RowId, RowId), usize);
 
 #[derive(Default)]
 pub(super) struct Identities {
@@ -37,7 +38,8 @@ pub(super) fn for_each_identified(
 }
 
 fn all_places(identity: &Identity) -> RangeInclusive<(Identity, Place)> {
-    (identity.clone(), (0, RowId::WHOLE, 0))..=(identity.clone(), (usize::MAX, RowId::LAST, 0))
+    (identity.clone(), (0, (RowId::WHOLE, RowId::WHOLE), 0))
+        ..=(identity.clone(), (usize::MAX, (RowId::LAST, RowId::LAST), 0))
 }
 
 impl Identities {
@@ -51,7 +53,7 @@ impl Identities {
         for (value, is_new) in [(old, false), (new, true)] {
             let mut position = 0;
             for_each_identified(program, row, value.unwrap_or(&Value::Null), |identity, record| {
-                let place = (row.0, row.1, position);
+                let place = (row.0, row.1.in_document_order(), position);
                 position += 1;
                 if !is_new {
                     self.records.remove(&(identity, place));
@@ -77,7 +79,9 @@ impl Identities {
             let last = records.next_back().map(|(_, record)| record);
             let mut differing = records.filter(|(_, record)| Some(*record) != last).peekable();
             let is_contested = differing.peek().is_some();
-            rows.extend(differing.map(|((_, (state, row, _)), _)| (*state, *row)));
+            for ((_, (state, (row, member), _)), _) in differing {
+                rows.insert((*state, if member.is_member() { *member } else { *row }));
+            }
             is_contested
         });
         rows

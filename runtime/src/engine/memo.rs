@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axiom_schema::graph::Function;
 use rustc_hash::FxHashMap;
 
-use super::run::{Fault, Outcome, Run, within_limits};
+use super::run::{Fault, Outcome, Run, TOO_DEEP, within_limits};
 use super::watch::{Source, Subject};
 use crate::program::{Code, EachKind};
 use crate::{RowId, Value};
@@ -87,14 +87,14 @@ impl Tally {
 }
 
 impl Run<'_> {
-    /// A state as a client sees it.
-    pub(super) fn shown(&mut self, state: usize) -> Value {
+    pub(super) fn state_value(&mut self, state: usize) -> Outcome {
         match self.program.states[state].derivation {
-            Some(_) => self.derived(state).unwrap_or_default(),
-            None => self.store.states[state].rows.value(),
+            Some(_) => self.derived(state),
+            None => Ok(self.store.states[state].rows.value()),
         }
     }
 
+    /// Its first computation in a call has a budget of its own, so whether it fails does not turn on who reads it first.
     pub(super) fn derived(&mut self, state: usize) -> Outcome {
         let code = &self.program.states[state];
         if code.is_volatile {
@@ -102,19 +102,29 @@ impl Run<'_> {
         } else {
             self.depend_on(Source::State(state as u32));
         }
-        let (None, Some(derivation)) = (&self.store.states[state].cached, &code.derivation) else {
-            return self.store.states[state].cached.clone().unwrap_or(Ok(Value::Null));
-        };
+        let Some(derivation) = &code.derivation else { return Ok(Value::Null) };
+        let held = &mut self.store.states[state];
+        match &held.cached {
+            // Checking stored data has more steps than the reader that met this limit.
+            Some(Err(Fault::Limit(_))) if self.settling_since.is_some_and(|period| held.computed_in < period) => {}
+            Some(outcome) => return outcome.clone(),
+            None => {}
+        }
         // This is what the state reads as during its own computation.
-        self.store.states[state].cached = Some(Ok(Value::Null));
+        held.cached = Some(Ok(Value::Null));
+        let is_first = std::mem::replace(&mut held.computed_in, self.store.period) != self.store.period;
+        let has_own_budget = is_first && self.has_budget_for_derived();
         let subject = (!code.is_volatile).then_some(Subject::Derived(state as u32));
-        let mut outcome = self.on_behalf_of(subject, |run| run.in_frame([], |run| run.evaluate(derivation)));
+        let compute =
+            |run: &mut Self| run.on_behalf_of(subject, |run| run.in_frame([], |run| run.evaluate(derivation)));
+        let mut outcome = if has_own_budget { self.on_own_budget(compute) } else { compute(self) };
         if let Err(Fault::Failed(diagnostic)) = &mut outcome
             && diagnostic.state_id.is_none()
         {
             Arc::make_mut(diagnostic).state_id = Some(self.program.ir().states[state].id);
         }
-        self.store.states[state].cached = within_limits(outcome.clone()).ok();
+        let is_readers_limit = matches!(outcome, Err(Fault::Limit(limit)) if !has_own_budget || limit == TOO_DEEP);
+        self.store.states[state].cached = (!is_readers_limit).then(|| outcome.clone());
         if code.is_volatile {
             self.store.volatile.push(state);
         }
@@ -133,13 +143,17 @@ impl Run<'_> {
             self.store.tallies[tally] = Some(Tally { unknown_rows, ..Tally::default() });
             stored.tallies.push(tally);
         }
+        self.depend_on(Source::Tally(tally as u32));
         while let Some(&row) = self.store.tallies[tally].as_ref().and_then(|tally| tally.unknown_rows.first()) {
             let value = self.store.states[state].rows.get(row).cloned().unwrap_or_default();
             let subject = Subject::Share(tally as u32, row);
+            if self.settling_since.is_some() {
+                // The total may have grown over many actions, each of which paid for its own rows.
+                self.renew_budget();
+            }
             let share = within_limits(self.on_behalf_of(Some(subject), |run| run.share(total, value)))?;
             self.store.tallies[tally].get_or_insert_default().deposit(row, share.unwrap_or(Share::Irregular));
         }
-        self.depend_on(Source::Tally(tally as u32));
         match (self.store.tallies[tally].as_ref().and_then(Tally::exact_total), total) {
             (None, _) => self.evaluate(total),
             (Some(deciding), Code::Each(each)) => Ok(((deciding == 0.0) == (each.kind == EachKind::Every)).into()),

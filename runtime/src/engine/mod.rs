@@ -10,6 +10,8 @@ mod collections;
 mod evaluate;
 mod functions;
 mod identities;
+mod judge;
+mod lookup;
 mod memo;
 mod mutate;
 mod run;
@@ -64,9 +66,9 @@ pub(crate) struct Applied {
     pub intents: Vec<Intent>,
     /// The observable states that differ, if the caller asked.
     pub changes: Vec<(Id, Value)>,
-    /// The observable derived states that now fail, if the caller asked.
+    /// The observable derived states that have no value after it, if the caller asked.
     pub failed: Vec<Id>,
-    /// For `Detail::Rows`: the observable derived collections that may differ.
+    /// For `Detail::Rows`: the observable derived collections that may differ, and the records with long lists.
     pub stale: Vec<Id>,
     /// The actions that ran within it.
     pub invoked: FxHashSet<Id>,
@@ -78,6 +80,40 @@ pub(crate) struct Shown {
     pub values: Vec<(Id, Value)>,
     /// The derived states that have no value.
     pub failed: Vec<Id>,
+}
+
+/// A way in which stored data breaks a rule.
+pub(crate) struct Breach {
+    pub row: Option<(Id, RowId)>,
+    pub dependence: Dependence,
+    pub diagnostic: Diagnostic,
+}
+
+/// What the verdict of a rule turned on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dependence {
+    Data,
+    /// On `now` or `uuid` too.
+    Moment,
+    /// Perhaps on the principal too.
+    Caller,
+}
+
+/// Serves a check that discards every verdict that drew, so that the host's own draws stay as they were.
+struct NoDraws;
+
+impl Draws for NoDraws {
+    fn now(&mut self) -> SmolStr {
+        SmolStr::default()
+    }
+
+    fn uuid(&mut self) -> SmolStr {
+        SmolStr::default()
+    }
+
+    fn transaction_id(&mut self) -> SmolStr {
+        SmolStr::default()
+    }
 }
 
 /// Takes back one action. Several must be undone newest first.
@@ -126,12 +162,25 @@ impl Engine {
         Self { store: with_stack(|| Store::new(program.clone())), program }
     }
 
-    /// Takes in rows that persistence holds, unchecked: rules judge them with the next action.
+    /// Takes in rows that persistence holds, unchecked: rules judge them when the engine next settles.
     pub(crate) fn apply(&mut self, write: &StateWrite) {
         let state = self.program.state_position(write.state_id.as_str());
         if let Some(state) = state.filter(|&state| self.program.states[state].derivation.is_none()) {
             with_stack(|| self.store.load(state, write));
         }
+    }
+
+    /// Checks the rows that no action has checked yet, and builds the indexes that every write needs. It reports
+    /// nothing: a broken rule fails each action that leaves it broken. An action does this first, outside its budget, so
+    /// calling it after a load only spares the first caller the wait.
+    pub(crate) fn settle(&mut self) {
+        if !std::mem::take(&mut self.store.is_unsettled) || !self.program.shortcuts.are_taken {
+            return;
+        }
+        for index in self.program.states.iter().filter_map(|state| state.identity_index) {
+            self.store.built_index(index);
+        }
+        self.with_run(Caller { principal: &Value::Null, draws: &mut NoDraws }, &[], |run| run.settle());
     }
 
     pub(crate) fn undo(&mut self, undo: Undo) {
@@ -142,16 +191,12 @@ impl Engine {
     /// `None` if there is no such state, and an error if its derivation fails.
     pub(crate) fn read(&mut self, state_id: &str, caller: Caller) -> Option<Result<Value, Diagnostic>> {
         let state = self.program.state_position(state_id)?;
-        Some(self.with_run(caller, &[], |run| match run.program.states[state].derivation {
-            Some(_) => run.derived(state).map_err(Fault::into_diagnostic),
-            None => Ok(run.shown(state)),
-        }))
+        Some(self.with_run(caller, &[], |run| run.state_value(state)).map_err(Fault::into_diagnostic))
     }
 
-    /// As [`read`](Self::read) for each, or a limit if together they are too much.
+    /// As [`read`](Self::read) for each. It names those that fail, and does not fail itself.
     pub(crate) fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Result<Shown, Diagnostic> {
-        let values = self.with_run(caller, &[], |run| run.snapshot(ids)).map_err(Fault::into_diagnostic)?;
-        Ok(Shown { values, failed: Vec::new() })
+        Ok(self.with_run(caller, &[], |run| run.snapshot(ids)))
     }
 
     /// Whether this is an observable stored state that holds a collection now.
@@ -187,14 +232,13 @@ impl Engine {
         caller: Caller,
         detail: Detail,
     ) -> Result<Applied, Vec<Diagnostic>> {
+        self.settle();
         self.with_run(caller, &locals, |run| run.outermost(action, detail))
     }
 
-    /// Tells of each rule that the state breaks, and of the row that breaks it if there is one.
-    pub(crate) fn find_breaches(&mut self, caller: Caller, mut found: impl FnMut(Option<(Id, RowId)>, Diagnostic)) {
-        if let Err(limit) = self.with_run(caller, &[], |run| run.find_breaches(&mut found)) {
-            found(None, limit.into_diagnostic());
-        }
+    /// Tells of each rule that the state breaks.
+    pub(crate) fn find_breaches(&mut self, caller: Caller, mut found: impl FnMut(Breach)) {
+        self.with_run(caller, &[], |run| run.find_breaches(&mut found));
     }
 
     fn with_run<T>(&mut self, caller: Caller, locals: &[Value], work: impl FnOnce(&mut Run) -> T) -> T {

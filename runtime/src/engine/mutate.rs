@@ -6,6 +6,8 @@ use smol_str::SmolStr;
 
 use super::run::{Fault, Outcome, Run};
 use crate::program::{Code, Place, Root, Step};
+use crate::rows::keeping_lists_apart;
+use crate::value::LONG;
 use crate::{List, Record, RowId, Value};
 
 const UNRESOLVED: &str = "LOCATION_RESOLUTION_FAILED";
@@ -65,11 +67,10 @@ impl Run<'_> {
             self.count_as_written(&value)?;
             return self.put(state, row, Some(value));
         }
-        let mut members = self.members_at(target.root, &hops)?;
+        let list = self.list_at(target.root, &hops)?;
         let value = in_mutation(self.evaluate(value))?;
         self.count_as_written(&value)?;
-        members.insert(if at_start { 0 } else { members.len() }, value);
-        self.replace(target.root, &hops, members.into())
+        self.replace(target.root, &hops, list.with_new(value, at_start).into())
     }
 
     pub(super) fn remove(&mut self, collection: &Place, selector: &Step) -> Outcome<()> {
@@ -84,27 +85,55 @@ impl Run<'_> {
             let Some(row) = self.find_row(state, &hop)? else { return Ok(()) };
             self.put(state, row, None)?;
         } else {
-            let mut members = self.members_at(collection.root, &hops)?;
-            let Some(position) = self.find_removed(&members, selector)? else { return Ok(()) };
-            members.remove(position);
-            self.replace(collection.root, &hops, members.into())?;
+            let list = self.list_at(collection.root, &hops)?;
+            let Some(key) = self.find_removed(&list, selector)? else { return Ok(()) };
+            self.replace(collection.root, &hops, list.with(key, None).into())?;
         }
         // The language evaluates an identity once more, which can fail or draw.
         if let Step::Identity { .. } = selector { self.hop(selector).map(drop) } else { Ok(()) }
     }
 
-    /// An identity is evaluated for each record that is examined.
-    fn find_removed(&mut self, members: &[Value], selector: &Step) -> Outcome<Option<usize>> {
-        if let Step::Position(_) = selector {
-            let hop = self.hop(selector)?;
-            return Ok((0..members.len()).find(|&position| hop.selects(position, &members[position])));
-        }
-        for (position, member) in members.iter().enumerate().filter(|(_, member)| member.as_record().is_some()) {
-            if self.hop(selector)?.selects(position, member) {
-                return Ok(Some(position));
+    /// An identity is evaluated for each record that is examined, which only one that draws can tell from once.
+    fn find_removed(&mut self, list: &List, selector: &Step) -> Outcome<Option<i64>> {
+        let mut records = list.keyed().filter(|(_, member)| member.as_record().is_some());
+        match selector {
+            Step::Identity { draws: true, .. } => {
+                for (key, member) in records {
+                    if self.hop(selector)?.selects(0, member) {
+                        return Ok(Some(key));
+                    }
+                }
+                Ok(None)
+            }
+            Step::Identity { .. } if records.next().is_none() => Ok(None),
+            _ => {
+                let hop = self.hop(selector)?;
+                Ok(self.find_member(list, &hop)?.map(|(key, _)| key))
             }
         }
-        Ok(None)
+    }
+
+    /// The member of a list that a hop selects, with its key.
+    fn find_member<'v>(&mut self, list: &'v List, hop: &Hop) -> Outcome<Option<(i64, &'v Value)>> {
+        if let Some(long) = list.as_long() {
+            let member = |key| Some((key, long.get(key)?));
+            match hop {
+                Hop::Position(position) => {
+                    let (key, steps) = position.and_then(|position| long.key_at(position)).unzip();
+                    self.spend(steps.unwrap_or(0) as u64)?;
+                    return Ok(key.and_then(member));
+                }
+                Hop::Identity { field, value, .. } => {
+                    if let Some(candidates) = long.candidates(field, value) {
+                        self.spend(value.weight())?;
+                        return Ok(candidates.filter_map(member).find(|(_, member)| hop.selects(0, member)));
+                    }
+                }
+                Hop::Field(_) => {}
+            }
+        }
+        self.spend(list.len() as u64)?;
+        Ok(list.keyed().enumerate().find(|(at, (_, member))| hop.selects(*at, member)).map(|(_, found)| found))
     }
 
     fn resolve<'c>(&mut self, place: &'c Place) -> Outcome<SmallVec<[Hop<'c>; 4]>> {
@@ -158,8 +187,8 @@ impl Run<'_> {
         }
     }
 
-    /// The members of the collection at a location; none if there is no such thing.
-    fn members_at(&mut self, root: Root, hops: &[Hop]) -> Outcome<Vec<Value>> {
+    /// The collection at a location; an empty one if there is no such thing.
+    fn list_at(&mut self, root: Root, hops: &[Hop]) -> Outcome<List> {
         let (start, hops) = match (self.table_at(root), hops) {
             (Some(state), [first, rest @ ..]) => {
                 let row = self.find_row(state, first)?;
@@ -167,13 +196,18 @@ impl Run<'_> {
             }
             _ => (self.root_value(root)?, hops),
         };
-        let found = hops.iter().try_fold(&start, |value, hop| match hop {
-            Hop::Field(field) => value.get(field),
-            _ => value.as_list()?.iter().enumerate().find(|(at, member)| hop.selects(*at, member)).map(|found| found.1),
-        });
-        let members: Vec<_> = found.and_then(Value::as_list).into_iter().flat_map(List::iter).cloned().collect();
-        self.spend(members.len() as u64)?;
-        Ok(members)
+        let mut found = &start;
+        for hop in hops {
+            found = match (hop, found) {
+                (Hop::Field(field), _) => found.field(field),
+                (_, Value::List(list)) => self.find_member(list, hop)?.map_or(&Value::Null, |(_, member)| member),
+                _ => &Value::Null,
+            };
+        }
+        let list = found.as_list().cloned().unwrap_or_else(|| Vec::new().into());
+        // Any other list is about to be copied.
+        self.spend(if list.as_long().is_some() { 0 } else { list.len() as u64 })?;
+        Ok(list)
     }
 
     fn write(&mut self, root: Root, hops: &[Hop], value: Value) -> Outcome<()> {
@@ -217,11 +251,9 @@ impl Run<'_> {
             self.spend(record.len() as u64)?;
             return Ok(record.with(field, member).into());
         }
-        let mut members: Vec<_> = old.as_list().into_iter().flat_map(List::iter).cloned().collect();
-        self.spend(members.len() as u64)?;
-        let position = (0..members.len()).find(|&at| hop.selects(at, &members[at])).ok_or_else(|| hop.missed())?;
-        members[position] = self.rebuilt(&members[position], rest, value)?;
-        Ok(members.into())
+        let list = old.as_list().ok_or_else(|| hop.missed())?;
+        let (key, member) = self.find_member(list, hop)?.ok_or_else(|| hop.missed())?;
+        Ok(list.with(key, Some(self.rebuilt(member, rest, value)?)).into())
     }
 
     /// Keeps as many rows as it easily can: all that are in place, or else those that a filter would have left.
@@ -257,7 +289,13 @@ impl Run<'_> {
         /// Changing a row costs about as much as this many expressions.
         const STEPS: u64 = 10;
         self.spend(STEPS)?;
-        let value = value.map(|value| self.built(value)).transpose()?;
+        let mut value = value.map(|value| self.built(value)).transpose()?;
+        // A long list is kept apart from the start, so that the first append is cheap too. One that is then replaced as
+        // a whole stays in its row, where that is cheaper.
+        let is_heavy = |value: Option<&Value>| value.is_some_and(|value| value.weight() > LONG as u64);
+        if is_heavy(value.as_ref()) && !is_heavy(self.store.states[state].rows.get(row)) {
+            value = value.map(|value| keeping_lists_apart(row, value));
+        }
         self.mark_written(state);
         let old = self.store.put(state, row, value);
         self.transaction.entry.entry((state, row)).or_insert(old);

@@ -18,6 +18,8 @@ use crate::{Program, RowId, Value};
 const BASE_STEPS: u64 = 20_000_000;
 /// What it may take besides for each unit of stored weight, so that a few passes over all state always fit.
 const STEPS_PER_STORED_WEIGHT: u64 = 32;
+/// How many budgets the derived states of one call may use up between them, besides that of the call.
+const BUDGETS_OF_DERIVED: u64 = 4;
 /// The weight of the derived states in one answer, besides the same share of the stored weight. Values share their
 /// parts, so a few steps can make many that are too big to send.
 const BASE_SHOWN_WEIGHT: u64 = 2_000_000;
@@ -30,13 +32,15 @@ const MAX_VALUE_DEPTH: u32 = 1024;
 const MAX_DIAGNOSTICS: usize = 1000;
 const MAX_INTENTS: usize = 10_000;
 
+pub(super) const TOO_DEEP: &str = "invocations, derivations or named expressions nest too deep, or without end";
+
 /// Why there is no value.
 #[derive(Clone)]
 pub(super) enum Fault {
     /// An access rule turns on something that is not known about the caller.
     Unknown,
     Failed(Arc<Diagnostic>),
-    /// It ends the whole call, and is never remembered.
+    /// It ends the whole call. Only a derived state that had a whole budget to itself remembers one.
     Limit(&'static str),
 }
 
@@ -99,8 +103,13 @@ pub(super) struct Run<'a> {
     /// Set by whatever can change while no state does.
     pub was_volatile: bool,
     pub transaction: Transaction,
+    /// The period since which stored data is being checked, if it is. That is no invocation's work, so each rule has a
+    /// budget for each row.
+    pub settling_since: Option<u64>,
     budget: u64,
     steps_left: u64,
+    /// What derived states may still take on budgets of their own.
+    steps_for_derived: u64,
     nesting: u32,
 }
 
@@ -112,6 +121,7 @@ impl<'a> Run<'a> {
         locals: &[Value],
     ) -> Self {
         store.drop_volatile();
+        store.period += 1;
         let budget = BASE_STEPS + STEPS_PER_STORED_WEIGHT * store.weight;
         Self {
             program,
@@ -126,23 +136,31 @@ impl<'a> Run<'a> {
             transaction: Transaction::default(),
             budget,
             steps_left: budget,
+            steps_for_derived: BUDGETS_OF_DERIVED * budget,
+            settling_since: None,
             nesting: 0,
         }
     }
 
     pub(super) fn spend(&mut self, steps: u64) -> Outcome<()> {
+        #[cfg(test)]
+        (self.store.steps_spent += steps);
         let left = self.steps_left.checked_sub(steps);
         self.steps_left = left.unwrap_or(0);
         left.map(drop).ok_or(Fault::Limit("the work of one invocation passed its limit"))
     }
 
-    pub(super) fn steps_taken(&self) -> u64 {
-        self.budget - self.steps_left
+    pub(super) fn has_budget_for_derived(&self) -> bool {
+        self.steps_for_derived > 0
     }
 
-    /// The steps of all the derived states of a snapshot together.
-    pub(super) fn snapshot_budget(&self) -> u64 {
-        4 * self.budget
+    /// Runs the `work` of a derived state on a whole budget, which takes nothing from that of its reader.
+    pub(super) fn on_own_budget<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let of_reader = std::mem::replace(&mut self.steps_left, self.budget);
+        let result = work(self);
+        self.steps_for_derived = self.steps_for_derived.saturating_sub(self.budget - self.steps_left);
+        self.steps_left = of_reader;
+        result
     }
 
     pub(super) fn room_to_show(&self) -> u64 {
@@ -150,7 +168,8 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn renew_budget(&mut self) {
-        self.steps_left = self.budget;
+        (self.steps_left, self.steps_for_derived) = (self.budget, BUDGETS_OF_DERIVED * self.budget);
+        self.store.period += 1;
     }
 
     /// Runs `work` one step and `levels` of nesting further on.
@@ -158,7 +177,7 @@ impl<'a> Run<'a> {
     pub(super) fn nested<T>(&mut self, levels: u32, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         self.spend(1)?;
         if self.nesting + levels > MAX_NESTING {
-            return Err(Fault::Limit("invocations, derivations or named expressions nest too deep, or without end"));
+            return Err(Fault::Limit(TOO_DEEP));
         }
         self.nesting += levels;
         let outcome = work(self);

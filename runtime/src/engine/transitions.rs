@@ -7,6 +7,7 @@ use super::checks::about_rule;
 use super::identities::for_each_identified;
 use super::run::{Outcome, Run, detail, within_limits};
 use crate::Value;
+use crate::rows::changed_members;
 
 impl Run<'_> {
     pub(super) fn check_transitions(&mut self) -> Outcome<()> {
@@ -15,12 +16,19 @@ impl Run<'_> {
             return Ok(());
         }
         let mut rows = self.store.identities.contested_rows();
-        rows.extend(self.transaction.entry.keys());
+        for (&(state, row), old) in &self.transaction.entry {
+            let members = changed_members(row, old.as_ref(), self.store.states[state].rows.get(row));
+            rows.insert((state, row));
+            rows.extend(members.into_iter().map(|(member, _)| (state, member)));
+        }
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_by_key(|(state, row)| (*state, row.in_document_order()));
         self.spend(rows.len() as u64)?;
         let mut transitions = Vec::new();
         for row in rows {
-            let entry = self.transaction.entry.get(&row).map(Option::as_ref);
-            let Some(value) = entry.unwrap_or_else(|| self.store.states[row.0].rows.get(row.1)) else { continue };
+            let owner = row.1.owner();
+            let entry = self.transaction.entry.get(&(row.0, owner)).map(Option::as_ref);
+            let Some(value) = entry.unwrap_or_else(|| self.store.states[row.0].rows.get(owner)) else { continue };
             for_each_identified(program, row, value, |identity, previous| {
                 let proposed = self.store.identities.last(&identity).unwrap_or(&Value::Null);
                 if proposed != previous {

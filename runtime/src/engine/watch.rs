@@ -16,6 +16,7 @@ pub(super) enum Source {
     /// That the state under an index is a collection.
     Shape(u32),
     Tally(u32),
+    Lookup(u32),
 }
 
 /// A result that is remembered.
@@ -28,6 +29,7 @@ pub(super) enum Subject {
     Derived(u32),
     /// What one row adds to a tally.
     Share(u32, RowId),
+    Lookup(u32),
 }
 
 const FIRST_SOURCE: Source = Source::State(0);

@@ -1,9 +1,14 @@
 //! Taking a value in: from a client, or from an outside system.
 
-use axiom_schema::graph::Type;
+use axiom_schema::graph::{Primitive, Type};
+use axiom_schema::shape::Path;
+use axiom_schema::{Id, reserved, with_stack};
 
-use super::{Misfit, Program};
-use crate::Value;
+use super::fit::{Found, MisfitKind, TypeCheck};
+use super::{Program, times};
+use crate::{Record, Value};
+
+const MAX_MISFITS: usize = 100;
 
 /// Who wrote a value that enters the authority.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,10 +19,117 @@ pub(crate) enum Sender {
     Outside,
 }
 
+/// A part of a value that is not of its type. The message quotes no value.
+#[derive(Debug)]
+pub(crate) struct Misfit {
+    pub pointer: String,
+    pub message: String,
+    /// Set if a record has the wrong keys, or is no record.
+    pub entity_id: Option<Id>,
+}
+
 impl Program {
     /// The value as the authority keeps it, or the first hundred ways in which it is not of its type.
-    pub(crate) fn accept(&self, value: &Value, declared: &Type, _sender: Sender) -> Result<Value, Vec<Misfit>> {
-        let misfits = self.misfits(value, declared);
-        if misfits.is_empty() { Ok(value.clone()) } else { Err(misfits) }
+    pub(crate) fn accept(&self, value: &Value, declared: &Type, sender: Sender) -> Result<Value, Vec<Misfit>> {
+        let (mut misfits, mut is_untidy) = (Vec::new(), false);
+        let mut note = |Found { kind, at, message, entity_id, .. }: Found| match kind {
+            MisfitKind::TimeSpelling => is_untidy = true,
+            MisfitKind::UndeclaredKey if sender == Sender::Outside => is_untidy = true,
+            _ if misfits.len() == MAX_MISFITS => {}
+            _ => misfits.push(Misfit { pointer: at.to_string(), message: message.to_string(), entity_id }),
+        };
+        TypeCheck::of_entering(self, &mut note).value(value, declared, Path::Root);
+        if !misfits.is_empty() {
+            return Err(misfits);
+        }
+        let tidied = if is_untidy { self.tidied(value, declared, sender) } else { None };
+        Ok(tidied.unwrap_or_else(|| value.clone()))
+    }
+
+    /// Why [`accept`](Self::accept) would refuse the value from a client.
+    pub(crate) fn misfits(&self, value: &Value, declared: &Type) -> Vec<Misfit> {
+        self.accept(value, declared, Sender::Client).err().unwrap_or_default()
+    }
+
+    /// The caller as rules see it, or each way in which it is not a record of the principal entity with its identity.
+    /// None of those quotes a value.
+    pub fn accept_principal(&self, principal: &Value) -> Result<Value, Vec<String>> {
+        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else {
+            return Ok(principal.clone());
+        };
+        match self.accept(principal, &Type::Entity { entity_id: entity.id }, Sender::Client) {
+            Err(misfits) => Err(misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect()),
+            Ok(_) if entity.identity_field_id.is_some_and(|id| principal.field(id.as_str()).is_blank()) => {
+                Err(vec!["principal has no identity".into()])
+            }
+            Ok(accepted) => Ok(accepted),
+        }
+    }
+
+    /// Why [`accept_principal`](Self::accept_principal) would refuse the caller.
+    pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
+        self.accept_principal(principal).err().unwrap_or_default()
+    }
+
+    /// A value for a state, with each valid time in it spelled as `now()` spells it. Nothing is refused.
+    pub fn state_in_utc(&self, state_id: &str, value: &Value) -> Value {
+        let Some(state) = self.state_position(state_id) else { return value.clone() };
+        with_stack(|| self.in_utc(value.clone(), &self.ir.states[state].value_type))
+    }
+
+    pub(crate) fn in_utc(&self, value: Value, declared: &Type) -> Value {
+        self.tidied(&value, declared, Sender::Client).unwrap_or(value)
+    }
+
+    /// The value with its times in UTC, and without the undeclared keys of an outside sender. `None` if it is so already.
+    fn tidied(&self, value: &Value, declared: &Type, sender: Sender) -> Option<Value> {
+        match (declared.bare(), value) {
+            (Type::Primitive { primitive: Primitive::Datetime }, Value::Text(text)) => {
+                times::in_utc(text).filter(|spelled| spelled != text).map(Value::Text)
+            }
+            (Type::Collection { item_type }, Value::List(list)) => {
+                let mut members: Option<Vec<Value>> = None;
+                for (position, member) in list.iter().enumerate() {
+                    if let Some(tidied) = self.tidied(member, item_type, sender) {
+                        members.get_or_insert_with(|| list.iter().cloned().collect())[position] = tidied;
+                    }
+                }
+                members.map(Value::from)
+            }
+            (Type::Entity { entity_id }, Value::Record(record)) => {
+                let fields = &self.entity(*entity_id)?.1.fields;
+                let type_of = |key: &str| fields.iter().find(|it| it.id.as_str() == key).map(|it| &it.value_type);
+                self.tidied_record(record, type_of, sender)
+            }
+            (Type::Group { key_type, item_type }, Value::Record(record)) => {
+                let items_type = Type::Collection { item_type: item_type.clone() };
+                let type_of = |key: &str| match key {
+                    reserved::GROUP_KEY => Some(&**key_type),
+                    reserved::GROUP_ITEMS => Some(&items_type),
+                    _ => None,
+                };
+                self.tidied_record(record, type_of, sender)
+            }
+            _ => None,
+        }
+    }
+
+    fn tidied_record<'t>(
+        &self,
+        record: &Record,
+        type_of: impl Fn(&str) -> Option<&'t Type>,
+        sender: Sender,
+    ) -> Option<Value> {
+        let mut changed: Option<Record> = None;
+        if sender == Sender::Outside && record.iter().any(|(key, _)| type_of(key).is_none()) {
+            let declared = record.iter().filter(|(key, _)| type_of(key).is_some());
+            changed = Some(declared.map(|(key, member)| (key.clone(), member.clone())).collect());
+        }
+        for (key, member) in record.iter() {
+            if let Some(tidied) = type_of(key).and_then(|declared| self.tidied(member, declared, sender)) {
+                changed = Some(changed.as_ref().unwrap_or(record).with(key, tidied));
+            }
+        }
+        changed.map(Value::Record)
     }
 }

@@ -1,6 +1,6 @@
 //! Expressions and operations as the engine runs them: every name is resolved to a position.
 
-use axiom_schema::graph::{BinaryOperator, FailureMode, Function, OutcomeEvents, Parameter};
+use axiom_schema::graph::{BinaryOperator, FailureMode, Function, OutcomeEvents, Parameter, Type};
 use axiom_schema::{Diagnostic, Id};
 use smol_str::SmolStr;
 
@@ -23,6 +23,10 @@ pub(crate) enum Code {
     Binary(BinaryOperator, Box<[Code; 2]>),
     Conditional(Box<[Code; 3]>),
     Call(Function, Vec<Code>),
+    /// A call of `contains` on a list that need not be read through.
+    Contains(Via, Box<[Code; 2]>),
+    /// A value that is about to be written, with the times in it put into UTC. The type is that of its place.
+    InUtc(Box<Code>, Box<Type>),
     Each(Box<Each>),
     Flatten(Box<Code>),
     /// A named expression, with one argument for each of its parameters.
@@ -66,11 +70,20 @@ impl EachKind {
     }
 }
 
-/// Says that a search need only look at the rows whose indexed field equals a key.
+/// Says that a search need only look at the members for which one comparison finds its two sides equal.
 pub(crate) struct Probe {
-    pub index: usize,
-    /// The way from the predicate to the key: which operand to take at each step.
-    pub key_path: Vec<usize>,
+    pub via: Via,
+    /// The way from the predicate to the comparison: which operand to take at each step.
+    pub comparison_path: Vec<usize>,
+    /// The side that does not depend on the member.
+    pub key_side: usize,
+}
+
+/// What finds the members with a key, by its position among the shortcuts of its kind.
+#[derive(Clone, Copy)]
+pub(crate) enum Via {
+    Index(usize),
+    Lookup(usize),
 }
 
 impl Code {
@@ -80,8 +93,9 @@ impl Code {
             | Self::Not(only)
             | Self::Negate(only)
             | Self::Flatten(only)
+            | Self::InUtc(only, _)
             | Self::Tally(_, only) => (std::slice::from_ref(only), None, &[]),
-            Self::Binary(_, operands) => (&operands[..], None, &[]),
+            Self::Binary(_, operands) | Self::Contains(_, operands) => (&operands[..], None, &[]),
             Self::Conditional(operands) => (&operands[..], None, &[]),
             Self::Call(_, operands) | Self::Use(_, operands) | Self::Failure(operands, _) => (operands, None, &[]),
             Self::Each(each) => (&[], Some([&each.source, &each.body]), &[]),

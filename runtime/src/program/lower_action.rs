@@ -1,11 +1,11 @@
 //! From the IR's actions and triggers to code.
 
-use axiom_schema::graph::{BlobEffect, InsertPosition, InvocationSource, Location, Op, Selector};
+use axiom_schema::graph::{BlobEffect, Expr, InsertPosition, InvocationSource, Location, Op, Selector, Type};
 use axiom_schema::ir::{ActionNode, TriggerNode};
 use axiom_schema::{Diagnostic, Id};
 
 use super::lower_expression::Lowering;
-use super::{ActionCode, Instruction, Place, QueryCode, Root, Step, TriggerCode, key_of};
+use super::{ActionCode, Code, Instruction, Place, QueryCode, Root, Step, TriggerCode, key_of};
 use crate::engine::StorageOperation;
 
 impl Lowering<'_> {
@@ -63,11 +63,11 @@ impl Lowering<'_> {
     fn instruction(&mut self, op: &Op) -> Option<Instruction> {
         Some(match op {
             Op::Set { target, value } => {
-                Instruction::Set { target: self.place(target)?, value: self.expression(value) }
+                Instruction::Set { target: self.place(target)?, value: self.written(value, self.type_at(target)) }
             }
             Op::Insert { target, value, position } => Instruction::Insert {
                 target: self.place(target)?,
-                value: self.expression(value),
+                value: self.written(value, self.type_at(target).and_then(Type::item)),
                 at_start: *position == Some(InsertPosition::Start),
             },
             Op::Remove { target } => {
@@ -100,6 +100,15 @@ impl Lowering<'_> {
         })
     }
 
+    /// A value for a place of the `declared` type.
+    fn written(&mut self, value: &Expr, declared: Option<&Type>) -> Code {
+        let mut code = self.expression(value);
+        if let Some(declared) = declared {
+            self.put_in_utc(&mut code, declared, &mut vec![None; self.scope.len()]);
+        }
+        code
+    }
+
     fn blob(&mut self, operation: StorageOperation, effect: &BlobEffect) -> Instruction {
         let (storage_id, key, outcome) = (effect.storage_id, self.expression(&effect.blob_key), effect.outcome.clone());
         Instruction::Blob { storage_id, operation, key, outcome }
@@ -123,9 +132,9 @@ impl Lowering<'_> {
                 Step::Position(self.expression(index))
             }
             Location::CollectionItem { selector: Selector::Identity { field_id, value }, .. } => {
-                let (field, value) = (key_of(*field_id), self.expression(value));
+                let (field, value) = (key_of(*field_id), self.given((*field_id).into(), value));
                 let index = match place.root {
-                    Root::Stored(state) if place.steps.is_empty() => self.index(state, &field),
+                    Root::Stored(state) if place.steps.is_empty() => self.index(state, Some(&field)),
                     _ => None,
                 };
                 Step::Identity { draws: self.purity.of_code(&value).draws, field, value, index }

@@ -3,12 +3,15 @@
 mod accept;
 mod admission;
 mod code;
+mod fit;
 mod lower_action;
 mod lower_expression;
+mod lower_times;
 mod purity;
 mod shortcut;
 #[cfg(test)]
 mod tests;
+mod times;
 mod types;
 
 use axiom_schema::graph::{Primitive, Type};
@@ -18,20 +21,20 @@ use axiom_schema::{Diagnostic, Id, with_stack};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-pub(crate) use accept::Sender;
+pub(crate) use accept::{Misfit, Sender};
 pub(crate) use code::*;
+pub(crate) use fit::{Fields, Found, MisfitKind, TypeCheck};
 use lower_expression::Lowering;
 use shortcut::Shortcuts;
-pub(crate) use types::Misfit;
 
-use crate::objections::data_digest;
+use crate::objections::Digests;
 use crate::{KeyOrder, Value};
 
 /// An application that is ready to run. Any number of authorities may share one.
 pub struct Program {
     ir: ServerIr,
     policies: Policies,
-    pub(crate) data_digest: u128,
+    pub(crate) digests: Digests,
     pub(crate) keys: KeyOrder,
     names: Names,
     actions: FxHashMap<&'static str, ActionCode>,
@@ -40,6 +43,8 @@ pub struct Program {
     pub(crate) entities: Vec<EntityRules>,
     pub(crate) definitions: Vec<Code>,
     pub(crate) constraints: Vec<Code>,
+    /// For each constraint, whether it can read the principal.
+    pub(crate) asks_who_calls: Vec<bool>,
     pub(crate) transition_constraints: Vec<Code>,
     pub(crate) triggers: Vec<TriggerCode>,
     pub(crate) subscription_arguments: Vec<Arguments>,
@@ -57,6 +62,9 @@ pub(crate) struct StateCode {
     pub observable: Option<usize>,
     /// Whether it can hold records that rules check.
     pub has_instances: bool,
+    /// For a stored collection of records that have an identity: their entity, and that field.
+    pub identity: Option<(Id, &'static str)>,
+    pub identity_index: Option<usize>,
 }
 
 /// Positions of the rules over one entity.
@@ -83,7 +91,7 @@ impl Program {
     pub fn admit_with_policies(ir_text: &str, policies_text: &str, keys: KeyOrder) -> Result<Self, Vec<Diagnostic>> {
         with_stack(|| {
             let (ir, policies) = (admission::read(ir_text)?, admission::read_policies(policies_text)?);
-            Ok(Self::lower(ir, policies, data_digest(ir_text), keys, true))
+            Ok(Self::lower(ir, policies, Digests::of(ir_text), keys, true))
         })
     }
 
@@ -109,6 +117,22 @@ impl Program {
         matches!(self.ir.states[state].value_type.bare(), axiom_schema::graph::Type::Collection { .. })
     }
 
+    /// What a stored state holds before anything is written to it.
+    pub(crate) fn initial(&self, state: usize) -> Value {
+        let state = &self.ir.states[state];
+        match &state.initial_value {
+            Some(seed) => self.in_utc(seed.into(), &state.value_type),
+            None => unset_value(state),
+        }
+    }
+
+    /// Whether a state holds what its type gives it for lack of an initial value, which may not be of that type.
+    pub(crate) fn is_unset(&self, state: usize, value: &Value) -> bool {
+        let state = &self.ir.states[state];
+        let is_blank = value.is_null() || value.as_text() == Some("");
+        is_blank && *value == state.initial_value.as_ref().map_or_else(|| unset_value(state), Value::from)
+    }
+
     pub(crate) fn state_position(&self, id: &str) -> Option<usize> {
         self.names.states.get(id).copied()
     }
@@ -116,10 +140,10 @@ impl Program {
     /// The same application with no index, tally or lasting cache, to hold the engine against.
     #[cfg(test)]
     pub(crate) fn naive(&self) -> Self {
-        Self::lower(self.ir.clone(), self.policies.clone(), self.data_digest, self.keys, false)
+        Self::lower(self.ir.clone(), self.policies.clone(), self.digests.clone(), self.keys, false)
     }
 
-    fn lower(ir: ServerIr, policies: Policies, data_digest: u128, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    fn lower(ir: ServerIr, policies: Policies, digests: Digests, keys: KeyOrder, takes_shortcuts: bool) -> Self {
         let named = || ir.expression_defs.iter().flat_map(|definitions| definitions.iter());
         let names = Names {
             states: ir.states.iter().map(|state| state.id.as_str()).zip(0..).collect(),
@@ -128,18 +152,28 @@ impl Program {
         };
         let mut lower = Lowering::new(&ir, &names, keys, takes_shortcuts);
         let observable: FxHashMap<Id, usize> = ir.observable_state_ids.iter().copied().zip(0..).collect();
-        let states = (ir.states.iter().enumerate())
-            .map(|(position, state)| StateCode {
+        let mut states = Vec::new();
+        for (position, state) in ir.states.iter().enumerate() {
+            let members = state.value_type.item().filter(|_| state.derivation.is_none() && !state.draft);
+            let entity =
+                members.and_then(|item| names.entities.get(&item.bare().entity()?)).map(|&at| &ir.entities[at]);
+            let identity = entity.and_then(|entity| Some((entity.id, entity.identity_field_id?.as_str())));
+            states.push(StateCode {
                 derivation: state.derivation.as_ref().map(|derivation| lower.root([], derivation)),
                 is_volatile: !takes_shortcuts || lower.purity.of_state(position).is_volatile(),
                 observable: observable.get(&state.id).copied(),
                 has_instances: state.is_canonical() && state.value_type.core().entity().is_some(),
-            })
-            .collect();
+                identity,
+                identity_index: identity
+                    .and_then(|(_, field)| lower.index(position, Some(&SmolStr::new_static(field)))),
+            });
+        }
         let definitions =
             named().map(|(_, def)| lower.root(def.parameters.iter().map(|each| each.id), &def.expression)).collect();
         let actions = ir.actions.iter().map(|(id, action)| (id.as_str(), lower.action(action))).collect();
-        let constraints = ir.constraints.iter().map(|rule| lower.root(rule.entity_id, &rule.expression)).collect();
+        let constraints: Vec<_> =
+            ir.constraints.iter().map(|rule| lower.root(rule.entity_id, &rule.expression)).collect();
+        let asks_who_calls = constraints.iter().map(|code| lower.purity.of_code(code).reads_principal).collect();
         let transition_constraints = (ir.transition_constraints.iter())
             .map(|rule| lower.root([rule.previous_scope_id, rule.proposed_scope_id], &rule.expression))
             .collect();
@@ -160,13 +194,14 @@ impl Program {
             entities: rules_by_entity(&ir, &names),
             ir,
             policies,
-            data_digest,
+            digests,
             keys,
             names,
             actions,
             states,
             definitions,
             constraints,
+            asks_who_calls,
             transition_constraints,
             triggers,
             subscription_arguments,
@@ -193,16 +228,15 @@ fn rules_by_entity(ir: &ServerIr, names: &Names) -> Vec<EntityRules> {
     entities
 }
 
-/// What a stored state holds before anything is written to it.
-pub(crate) fn initial_value(state: &StateNode) -> Value {
-    match (&state.initial_value, &state.value_type) {
-        (Some(seed), _) => seed.into(),
-        (None, Type::Collection { .. }) => Vec::new().into(),
-        (None, Type::Primitive { primitive: Primitive::Number }) => 0.0.into(),
-        (None, Type::Primitive { primitive: Primitive::Boolean }) => false.into(),
-        (None, Type::Primitive { .. }) => "".into(),
-        (None, Type::Enum { values }) => values.first().map_or("", String::as_str).into(),
-        (None, _) => Value::Null,
+/// What a state without an initial value starts as.
+fn unset_value(state: &StateNode) -> Value {
+    match &state.value_type {
+        Type::Collection { .. } => Vec::new().into(),
+        Type::Primitive { primitive: Primitive::Number } => 0.0.into(),
+        Type::Primitive { primitive: Primitive::Boolean } => false.into(),
+        Type::Primitive { .. } => "".into(),
+        Type::Enum { values } => values.first().map_or("", String::as_str).into(),
+        _ => Value::Null,
     }
 }
 

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use axiom_schema::{Diagnostic, Id};
+use axiom_schema::{Diagnostic, Id, with_stack};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Testbed;
-use crate::adapter::VirtualClock;
+use crate::adapter::{Clock, VirtualClock};
 use crate::authority::Counters;
-use crate::engine::{Detail, Engine};
-use crate::program::{ActionCode, initial_value};
-use crate::{Program, StateWrite, Value};
+use crate::objections::{StoredMisfit, Verdict};
+use crate::{Program, RowId, StateWrite, Value};
 
-const MAX_VIOLATIONS: usize = 100;
+/// For each state, and for the rules together.
+const MAX_LISTED: usize = 100;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -23,6 +23,9 @@ pub struct StateCheck {
     pub problems: Vec<StateProblem>,
     /// The rules that the data breaks, so that every action would fail. They are checked once the types fit.
     pub violations: Vec<Diagnostic>,
+    /// The values that no action could write, such as a repeated identity, but that stop neither a start nor an import.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tolerated: Vec<StateProblem>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -36,66 +39,63 @@ pub struct StateProblem {
 }
 
 impl Testbed {
-    /// Judges the current data by the types and rules of `against`.
+    /// Judges the current data by the types and rules of `against`, as its start on this data would.
     pub fn check_state(&mut self, against: &Arc<Program>) -> StateCheck {
-        let (running, mut engine, mut problems) =
-            (Arc::clone(self.program()), Engine::new(Arc::clone(against)), Vec::new());
-        for state in running.ir().states.iter().filter(|state| state.derivation.is_none()) {
-            let (state_id, value) = (state.id, self.authority.state(state.id.as_str()).unwrap_or_default());
-            let successor = against.state_position(state_id.as_str()).map(|at| &against.ir().states[at]);
-            let is_untouched = value == initial_value(state);
-            match successor.filter(|successor| successor.derivation.is_none()) {
-                // A draft need not be whole, and an entity's state starts as null.
-                Some(successor) if successor.draft || (is_untouched && value.is_null()) => {}
-                Some(successor) => {
-                    problems.extend(against.misfits(&value, &successor.value_type).into_iter().map(|misfit| {
-                        let message = format!("`{state_id}{}` {}.", misfit.pointer, misfit.message);
-                        StateProblem { state_id, pointer: misfit.pointer, message }
-                    }));
-                    engine.apply(&StateWrite::whole(state_id, &value));
-                }
-                None if is_untouched => {}
-                None => {
-                    let message = format!("`{state_id}` holds data, but is no longer a stored state of the server.");
-                    problems.push(StateProblem { state_id, pointer: String::new(), message });
-                }
+        with_stack(|| {
+            let (writes, changes) = (self.held_data(against), against.changes_since(&self.program().seal_text()));
+            let (mut problems, mut tolerated, mut violations) = (Vec::new(), Vec::new(), Vec::new());
+            for write in &writes {
+                let (mut refused, mut odd) = (Vec::new(), Vec::new());
+                against.judge_types(write, changes.as_ref(), |misfit| {
+                    let list = if misfit.verdict == Verdict::Refused { &mut refused } else { &mut odd };
+                    if list.len() < MAX_LISTED {
+                        list.push(StateProblem::new(write, misfit));
+                    }
+                });
+                problems.append(&mut refused);
+                tolerated.append(&mut odd);
             }
-        }
-        let violations = if problems.is_empty() { self.violations(&mut engine) } else { Vec::new() };
-        StateCheck { fits: problems.is_empty() && violations.is_empty(), problems, violations }
+            if problems.is_empty() {
+                let (writes, mut counters) = (Vec::from_iter(&writes), Counters::new(self.spare_clock()));
+                against.judge_rules(&writes, changes.as_ref(), counters.caller(&Value::Null), |breach, verdict| {
+                    if verdict == Verdict::Refused && violations.len() < MAX_LISTED {
+                        violations.push(breach.diagnostic);
+                    }
+                });
+            }
+            StateCheck { fits: problems.is_empty() && violations.is_empty(), problems, violations, tolerated }
+        })
     }
 
-    /// Every action ends with a check of all the rules, so an empty one is run.
-    fn violations(&self, engine: &mut Engine) -> Vec<Diagnostic> {
-        let (parameters, allows_client, allows_system, authorization, queries, guards, body, postconditions) =
-            Default::default();
-        let id = Id::new("");
-        let nothing = ActionCode {
-            id,
-            parameters,
-            allows_client,
-            allows_system,
-            authorization,
-            queries,
-            guards,
-            body,
-            postconditions,
-        };
-        // A clock of its own, so that the check draws no id from the authority's.
-        let clock = match &self.stage.virtual_clock {
-            Some(_) => {
-                let copy = VirtualClock::default();
-                copy.move_to(self.stage.adapters.timers.clock().elapsed_ms());
-                Arc::new(copy)
+    /// Every stored state, except one that is untouched and that `against` lacks or gives a first value.
+    fn held_data(&mut self, against: &Program) -> Vec<StateWrite> {
+        let (running, mut writes) = (Arc::clone(self.program()), Vec::new());
+        for id in running.ir().states.iter().map(|state| state.id) {
+            let Some(initial) = running.initial_value(id) else { continue };
+            let value = self.authority.state(id.as_str()).unwrap_or_default();
+            if value != initial || !value.is_null() && against.initial_value(id).is_some() {
+                writes.push(StateWrite::whole(id, &value));
             }
-            None => Arc::clone(self.stage.adapters.timers.clock()),
-        };
-        let mut violations = engine
-            .run(&nothing, Vec::new(), Counters::new(clock).caller(&Value::Null), Detail::Nothing)
-            .err()
-            .unwrap_or_default();
-        violations.truncate(MAX_VIOLATIONS);
-        violations.iter_mut().for_each(|violation| (violation.action_id, violation.transaction_id) = (None, None));
-        violations
+        }
+        writes
+    }
+
+    /// A clock that shows the authority's time, so that the check draws no id from the authority's own.
+    fn spare_clock(&self) -> Arc<dyn Clock> {
+        let clock = self.stage.adapters.timers.clock();
+        if self.stage.virtual_clock.is_none() {
+            return Arc::clone(clock);
+        }
+        let copy = VirtualClock::default();
+        copy.move_to(clock.elapsed_ms());
+        Arc::new(copy)
+    }
+}
+
+impl StateProblem {
+    fn new(write: &StateWrite, StoredMisfit { position, pointer, message, .. }: StoredMisfit) -> Self {
+        let member = position.filter(|&position| write.rows[position].0 != RowId::WHOLE);
+        let pointer = member.map(|position| format!("/{position}")).unwrap_or_default() + &pointer;
+        Self { state_id: write.state_id, message: format!("`{}{pointer}` {message}.", write.state_id), pointer }
     }
 }

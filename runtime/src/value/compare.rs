@@ -50,7 +50,22 @@ fn fingerprint(value: impl Hash) -> u64 {
 
 impl List {
     fn matches(&self, other: &Self, is_match: impl Fn(&Value, &Value) -> bool) -> bool {
-        self.shares(other) || self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| is_match(a, b))
+        if self.shares(other) || self.len() != other.len() {
+            return self.len() == other.len();
+        }
+        if let (Some(one), Some(other)) = (self.as_long(), other.as_long()) {
+            let mut differences = one.differences(other);
+            // Members can be paired by key only as far as both lists have the same keys.
+            loop {
+                match differences.next() {
+                    None => return true,
+                    Some((_, [Some(one), Some(other)])) if is_match(one, other) => {}
+                    Some((_, [Some(_), Some(_)])) => return false,
+                    Some(_) => break,
+                }
+            }
+        }
+        self.iter().zip(other.iter()).all(|(a, b)| is_match(a, b))
     }
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use either::Either;
 use imbl::OrdMap;
 
-use super::{Size, Value};
+use super::{LONG, LongList, Size, Value};
 use crate::RowId;
 
 /// An ordered collection.
@@ -15,6 +15,8 @@ enum Members {
     Computed(Arc<[Value]>, Size),
     /// The rows of a state, shared with the engine.
     Stored(Arc<Table>),
+    /// A list within a row that has at least `LONG` members, or a placeholder, which has none.
+    Long(Arc<LongList>),
 }
 
 impl List {
@@ -22,6 +24,7 @@ impl List {
         match &self.0 {
             Members::Computed(members, _) => members.len(),
             Members::Stored(table) => table.rows.len(),
+            Members::Long(long) => long.len(),
         }
     }
 
@@ -32,14 +35,15 @@ impl List {
     pub fn iter(&self) -> impl Iterator<Item = &Value> {
         match &self.0 {
             Members::Computed(members, _) => Either::Left(members.iter()),
-            Members::Stored(table) => Either::Right(table.rows.values()),
+            Members::Stored(table) => Either::Right(Either::Left(table.rows.values())),
+            Members::Long(long) => Either::Right(Either::Right(long.iter().map(|(_, member)| member))),
         }
     }
 
     /// The members under their ids, if this is a state's own collection.
     pub(crate) fn stored_rows(&self) -> Option<&OrdMap<RowId, Value>> {
         match &self.0 {
-            Members::Computed(..) => None,
+            Members::Computed(..) | Members::Long(_) => None,
             Members::Stored(table) => Some(&table.rows),
         }
     }
@@ -48,11 +52,63 @@ impl List {
         Self(Members::Stored(table))
     }
 
+    /// Stands in a stored row for a long list whose members are rows of their own.
+    pub fn placeholder() -> Self {
+        Self::of_long(LongList::default())
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.as_long().is_some_and(|long| long.len() == 0)
+    }
+
+    pub(crate) fn of_long(members: LongList) -> Self {
+        Self(Members::Long(members.into()))
+    }
+
+    pub(crate) fn as_long(&self) -> Option<&LongList> {
+        if let Members::Long(long) = &self.0 { Some(long) } else { None }
+    }
+
+    /// A list in which changing one member is cheap.
+    pub(crate) fn editable(members: Vec<Value>) -> Self {
+        if members.len() < LONG { members.into() } else { Self::of_long(LongList::of(members.into_iter())) }
+    }
+
+    /// Each member with its key, which is its position unless the list is long.
+    pub(crate) fn keyed(&self) -> impl Iterator<Item = (i64, &Value)> {
+        match self.as_long() {
+            Some(long) => Either::Left(long.iter()),
+            None => Either::Right((0..).zip(self.iter())),
+        }
+    }
+
+    /// This list with one more member.
+    pub(crate) fn with_new(&self, member: Value, at_start: bool) -> Self {
+        if let Some(key) = self.as_long().and_then(|long| long.outer_key(at_start)) {
+            return self.with(key, Some(member));
+        }
+        let mut members: Vec<_> = self.iter().cloned().collect();
+        members.insert(if at_start { 0 } else { members.len() }, member);
+        Self::editable(members)
+    }
+
+    /// This list with the member under one of its [keys](Self::keyed) replaced or removed.
+    pub(crate) fn with(&self, key: i64, member: Option<Value>) -> Self {
+        if let Some(long) = self.as_long().filter(|long| member.is_some() || long.len() > LONG) {
+            let mut long = long.clone();
+            long.put(key, member);
+            return Self::of_long(long);
+        }
+        let kept = self.keyed().filter_map(|(own, held)| if own == key { member.clone() } else { Some(held.clone()) });
+        Self::editable(kept.collect())
+    }
+
     /// Whether both are the very same allocation, and so equal.
     pub(crate) fn shares(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Members::Computed(one, _), Members::Computed(other, _)) => Arc::ptr_eq(one, other),
             (Members::Stored(one), Members::Stored(other)) => Arc::ptr_eq(one, other),
+            (Members::Long(one), Members::Long(other)) => Arc::ptr_eq(one, other),
             _ => false,
         }
     }
@@ -60,6 +116,7 @@ impl List {
     pub(super) fn size(&self) -> Size {
         match &self.0 {
             Members::Computed(_, size) => *size,
+            Members::Long(long) => long.size(),
             Members::Stored(table) => {
                 Size { weight: u32::try_from(table.weight + 1).unwrap_or(u32::MAX), depth: table.deepest + 1 }
             }

@@ -3,6 +3,7 @@
 mod compare;
 mod json;
 mod list;
+mod long;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use smol_str::SmolStr;
 
 pub use list::List;
 pub(crate) use list::Table;
+pub(crate) use long::{KEY_BOUND, LONG, LongList};
 pub use record::Record;
 pub use text::KeyOrder;
 

@@ -20,7 +20,7 @@ impl Persisted {
     fn write(&mut self, write: &StateWrite) {
         let rows = self.0.entry(write.state_id).or_default();
         rows.retain(|_, _| !write.replace);
-        for (row, value) in &write.rows {
+        for (row, value) in &write.taken_apart() {
             match value {
                 Some(value) => rows.insert(*row, value.clone()),
                 None => rows.remove(row),
@@ -30,7 +30,13 @@ impl Persisted {
 
     fn value(&self, state: &str) -> Option<Value> {
         let rows = self.0.get(&Id::new(state))?;
-        Some(rows.get(&RowId::WHOLE).cloned().unwrap_or_else(|| rows.values().cloned().collect::<Vec<_>>().into()))
+        let rows = rows.iter().map(|(row, value)| (*row, Some(value.clone()))).collect();
+        let mut write = StateWrite { state_id: Id::new(state), replace: true, rows };
+        write.put_together().unwrap();
+        match &write.rows[..] {
+            [(RowId::WHOLE, value)] => value.clone(),
+            rows => Some(rows.iter().filter_map(|(_, value)| value.clone()).collect::<Vec<_>>().into()),
+        }
     }
 }
 
@@ -54,15 +60,18 @@ fn hold_equal(seed: u64) -> usize {
         let principal = Value::from(&author.row());
         apps.iter_mut().for_each(|app| app.principal = principal.clone());
         let draws_before = apps[0].counter.0;
-        let before = OBSERVABLE.map(|state| apps[0].read(state));
+        let before = OBSERVABLE.map(|state| apps[0].try_read(state));
         apps[1].counter.0 = apps[0].counter.0;
         match apps.each_mut().map(|app| app.run(&action, argument.clone())) {
             [Ok(naive), Ok(real)] => {
                 assert_eq!((&naive.writes, &naive.changes), (&real.writes, &real.changes), "{at}");
+                assert_eq!(naive.failed, real.failed, "{at}");
                 if apps[0].counter.0 == draws_before {
-                    let after = OBSERVABLE.map(|state| (Id::new(state), apps[0].read(state)));
+                    let after = OBSERVABLE.map(|state| (Id::new(state), apps[0].try_read(state)));
+                    let failed: Vec<_> = after.iter().filter(|(_, value)| value.is_none()).map(|it| it.0).collect();
                     let differing = after.into_iter().zip(before).filter(|(after, before)| after.1 != *before);
-                    assert_eq!(real.changes, differing.map(|it| it.0).collect::<Vec<_>>(), "{at}");
+                    let changes: Vec<_> = differing.filter_map(|((id, value), _)| Some((id, value?))).collect();
+                    assert_eq!((&real.changes, &real.failed), (&changes, &failed), "{at}");
                     apps[1].counter.0 = apps[0].counter.0;
                 }
                 let earlier = persisted.clone();

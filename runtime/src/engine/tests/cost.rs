@@ -36,11 +36,10 @@ fn busy_app(rows: usize) -> App {
 }
 
 fn steps(app: &mut App, action: &str, id: &str) -> u64 {
-    let program = app.engine.program.clone();
-    app.engine.with_run(Caller { principal: &app.principal, draws: &mut app.counter }, &[id.into()], |run| {
-        assert_eq!(run.outermost(program.action(action).unwrap(), Detail::Nothing).err(), None);
-        run.steps_taken()
-    })
+    let (program, before) = (app.engine.program.clone(), app.engine.store.steps_spent);
+    let caller = Caller { principal: &app.principal, draws: &mut app.counter };
+    assert_eq!(app.engine.run(program.action(action).unwrap(), vec![id.into()], caller, Detail::Nothing).err(), None);
+    app.engine.store.steps_spent - before
 }
 
 #[test]

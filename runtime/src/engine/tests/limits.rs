@@ -42,7 +42,10 @@ fn a_value_that_doubles_at_each_level_is_refused() {
 
 #[test]
 fn state_cannot_be_nested_without_end() {
-    let mut app = Ir::new().does("wrap", [set(whole("limit"), object([("a", get("limit"))]))]).start();
+    let mut ir = Ir::new().does("wrap", [set(whole("limit"), object([("a", get("limit"))]))]);
+    // Only a draft may hold what is not of its type.
+    ir.0["states"][3]["draft"] = true.into();
+    let mut app = ir.start();
     assert_eq!((0..2000).position(|_| app.codes("wrap", 0) == LIMIT), Some(1024));
 }
 

@@ -62,12 +62,28 @@ impl Author {
     }
 
     pub(super) fn row(&mut self) -> Json {
-        let parts: Vec<_> = (0..self.random.usize(0..3)).map(|_| json!({"id": self.id(), "n": self.n()})).collect();
+        let parts: Vec<_> = self.ids(5).into_iter().map(|id| json!({"id": id, "n": self.n()})).collect();
         one_of!(self: 40 => json!({"id": self.id(), "n": self.n(), "parts": parts}), 1 => json!({}), 1 => json!(3),)
     }
 
     pub(super) fn rows(&mut self) -> Json {
-        (0..self.random.usize(0..6)).map(|_| self.row()).collect()
+        let ids = self.ids(6);
+        let row = |id: Json| {
+            let mut row = self.row();
+            row.get_mut("id").into_iter().for_each(|own| own.clone_from(&id));
+            row
+        };
+        ids.into_iter().map(row).collect()
+    }
+
+    /// Fewer than `bound`. They seldom repeat, since no write to a row with a twin commits.
+    fn ids(&mut self, bound: usize) -> Vec<Json> {
+        let mut ids: Vec<_> = (0..self.random.usize(0..bound)).map(|_| self.id()).collect();
+        if self.random.u8(0..8) > 0 {
+            let mut seen = std::collections::HashSet::new();
+            ids.retain(|id| seen.insert(id.clone()));
+        }
+        ids
     }
 
     fn id(&mut self) -> Json {
@@ -151,12 +167,16 @@ impl Author {
                 3 => op(field(self.member(), "id"), equality, self.key()),
                 1 => op(self.number(0), equality, field(self.member(), "n")),
                 2 => op(self.number(0), "lte", self.number(0)),
+                1 => op(call("concat", [field(self.member(), "id"), lit("!")]), equality, call("concat", [self.key(), lit("!")])),
+                1 => op(op(field(self.member(), "n"), "add", self.number(0)), equality, self.number(0)),
             );
         }
         one_of!(self:
             4 => self.condition(0),
             3 => op(self.number(depth), "lte", self.number(0)),
             1 => not(self.condition(deeper)),
+            1 => call("contains", [self.list(deeper), self.member()]),
+            1 => call("contains", [self.over("map", deeper, Self::number), self.number(0)]),
             2 => op(self.condition(deeper), "and", self.condition(deeper)),
             2 => op(self.condition(deeper), "or", self.condition(deeper)),
             2 => self.over("every", deeper, Self::condition),
@@ -168,6 +188,10 @@ impl Author {
         one_of!(self: 3 => by_id(collection, self.key()), 1 => at(collection, lit(self.random.i8(-1..4))),)
     }
 
+    fn parts(&mut self, row: Json) -> Json {
+        part(one_of!(self: 3 => row, 1 => whole("one"),), "parts")
+    }
+
     fn operation(&mut self, action: usize) -> Json {
         let state = one_of!(self: 5 => whole("rows"), 1 => whole("spare"),);
         let row = self.item(state.clone());
@@ -177,7 +201,9 @@ impl Author {
             8 => set(part(row, "n"), self.number(1)),
             3 => set(part(row, "id"), self.key()),
             3 => set(row, get("x")),
-            2 => insert(part(row, "parts"), object([("id", self.key())])),
+            6 => json!({"kind": "insert", "target": self.parts(row), "value": object([("id", self.key())]), "position": one_of!(self: 1 => "start", 2 => "end",)}),
+            1 => set(self.parts(row), field(self.member(), "parts")),
+            2 => remove(self.item(part(whole("one"), "parts"))),
             2 => remove(self.item(part(row, "parts"))),
             2 => set(part(self.item(part(row, "parts")), "n"), self.number(0)),
             4 => set(state, self.list(2)),

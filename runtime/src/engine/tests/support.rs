@@ -86,13 +86,20 @@ pub(super) fn invoke(action: &str) -> Json {
     json!({"kind": "invoke", "actionId": action, "arguments": {"x": get("x")}})
 }
 
+pub(super) fn primitive(name: &str) -> Json {
+    json!({"kind": "primitive", "primitive": name})
+}
+
+pub(super) fn list_of(item: Json) -> Json {
+    json!({"kind": "collection", "itemType": item})
+}
+
 /// An application with a collection `rows` of `row` records, each with `parts`, and a number `limit`.
 pub(super) struct Ir(pub Json);
 
 impl Ir {
     pub(super) fn new() -> Self {
-        let primitive = |name| json!({"kind": "primitive", "primitive": name});
-        let list = |id| json!({"kind": "collection", "itemType": {"kind": "entity", "entityId": id}});
+        let list = |id| list_of(json!({"kind": "entity", "entityId": id}));
         let id = json!({"id": "id", "valueType": primitive("string"), "required": true});
         let n = json!({"id": "n", "valueType": primitive("number")});
         Self(json!({
@@ -123,6 +130,10 @@ impl Ir {
         (keys["id"], keys["parameters"]) = (id.into(), json!([{"id": "x"}]));
         self.0["actions"][id] = keys;
         self
+    }
+
+    pub(super) fn state(self, id: &str, value_type: Json) -> Self {
+        self.push("states", json!({"id": id, "valueType": value_type}))
     }
 
     pub(super) fn does<const N: usize>(self, id: &str, operations: [Json; N]) -> Self {
@@ -206,11 +217,20 @@ impl App {
         self.run(action, x).err().unwrap_or_default().into_iter().map(|it| it.code.into_owned()).collect()
     }
 
+    /// The steps that `work` takes, which stand for its time.
+    pub(super) fn steps(&mut self, work: impl FnOnce(&mut Self)) -> u64 {
+        let before = self.engine.store.steps_spent;
+        work(self);
+        self.engine.store.steps_spent - before
+    }
+
+    /// `None` if its derivation fails.
+    pub(super) fn try_read(&mut self, state: &str) -> Option<Value> {
+        self.engine.read(state, Caller { principal: &self.principal, draws: &mut self.counter }).unwrap().ok()
+    }
+
     pub(super) fn read(&mut self, state: &str) -> Value {
-        self.engine
-            .read(state, Caller { principal: &self.principal, draws: &mut self.counter })
-            .unwrap()
-            .unwrap_or_default()
+        self.try_read(state).unwrap_or_default()
     }
 
     pub(super) fn json(&mut self, state: &str) -> Json {

@@ -90,7 +90,7 @@ fn logged(commit: &Commit) -> Logged {
         id: write.state_id,
         revision: *revision,
         replace: write.replace,
-        rows: write.rows.iter().map(|(row, value)| (row.0, value.as_ref().map(|value| [raw(&Exact(value))]))).collect(),
+        rows: write.taken_apart().into_iter().map(|(row, value)| (row.0, value.map(|it| [raw(&Exact(&it))]))).collect(),
     };
     let entry = |(key, entry): &(EntryKey, Option<Entry>)| {
         (Key(key.table, key.scope.clone(), key.key.clone()), entry.as_ref().map(raw))
@@ -142,13 +142,19 @@ pub(crate) struct Loader {
     positions: HashMap<String, usize>,
 }
 
-pub(crate) fn decode_stored<E>(version: Version, fill: impl FnOnce(&mut Loader) -> Result<(), E>) -> Result<Stored, E> {
+pub(crate) fn decode_stored<E: From<Failure>>(
+    version: Version,
+    fill: impl FnOnce(&mut Loader) -> Result<(), E>,
+) -> Result<Stored, E> {
     with_stack(|| {
         let mut loader = Loader::default();
         fill(&mut loader)?;
         let mut stored = loader.stored;
         stored.version = version;
-        stored.states.iter_mut().for_each(|state| state.write.rows.sort_unstable_by_key(|(row, _)| *row));
+        for RevisedState { write, .. } in &mut stored.states {
+            write.rows.sort_unstable_by_key(|(row, _)| *row);
+            write.put_together().map_err(|row| damaged(format_args!("row {} of `{}`", row.0, write.state_id)))?;
+        }
         Ok(stored)
     })
 }
