@@ -1,7 +1,7 @@
 //! The verdict on stored data at a start or an import.
 
 use axiom_runtime::StateWrite;
-use axiom_runtime::adapter::{Fact, RevisedState, Stored};
+use axiom_runtime::adapter::{RevisedState, Stored};
 use axiom_schema::Id;
 
 use crate::support::*;
@@ -96,8 +96,10 @@ fn a_misfit_stops_the_start_only_if_its_declaration_changed() {
 #[test]
 fn a_seal_of_the_first_format_still_vouches_for_its_graph() {
     let mut stored = sealed(holding(json!({"mood": "cross"})), &shop());
-    let Fact::Seal(seal) = &mut stored.entries[0].1.fact else { panic!("this is no seal") };
-    *seal = seal[..32].into();
+    let seal = serde_json::to_string(&stored.entries[0].1).unwrap();
+    let (digest_of_the_whole, declarations) = seal.split_once(' ').unwrap();
+    let closing = &declarations[declarations.find('"').unwrap()..];
+    stored.entries[0].1 = serde_json::from_str(&format!("{digest_of_the_whole}{closing}")).unwrap();
     assert!(!program(&shop()).has_sealed(&stored));
     assert_eq!(verdict(&shop(), &stored).unwrap().len(), 1);
 }

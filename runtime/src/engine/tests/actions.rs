@@ -77,7 +77,9 @@ fn a_commit_carries_the_changed_rows_alone() {
 
 #[test]
 fn a_row_that_is_removed_and_put_back_is_no_change() {
-    let ir = Ir::new().does("again", [remove(at(whole("rows"), lit(0))), insert(whole("rows"), get("x"))]);
+    let mut ir = Ir::new().does("again", [remove(at(whole("rows"), lit(0))), insert(whole("rows"), get("x"))]);
+    // Only rows without an identity can be equal.
+    ir.0["entities"][1]["identityFieldId"].take();
     let mut app = ir.start().holding("rows", json!([{"id": "a"}, {"id": "a"}]));
     assert_eq!(app.run("again", json!({"id": "a"})).unwrap().changes, []);
     assert_eq!(app.run("again", json!({"id": "b"})).unwrap().changes.len(), 1);
@@ -104,7 +106,7 @@ fn a_sum_of_fractions_is_added_from_left_to_right() {
         [([0.1, 0.2, 0.3], 0.1 + 0.2 + 0.3), ([2_f64.powi(53) - 1.0, 2.0, -2.0], 2_f64.powi(53) - 2.0)]
     {
         let mut app = ir.start();
-        numbers.iter().for_each(|n| _ = app.run("add", json!({"id": "a", "n": n})).unwrap());
+        numbers.iter().for_each(|n| _ = app.run("add", json!({"id": n.to_string(), "n": n})).unwrap());
         assert_eq!(app.json("total").as_f64(), Some(expected));
     }
 }
