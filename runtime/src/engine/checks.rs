@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::run::{Outcome, Run, detail, within_limits};
 use super::watch::Subject;
 use super::{Breach, Dependence};
+use crate::rows::Apart;
 use crate::{RowId, Value};
 
 /// A record to check, and the row that holds it.
@@ -37,8 +38,24 @@ impl Run<'_> {
     /// Clears every suspect that is valid, and reports nothing. The next action is left with those that are not.
     pub(super) fn settle(&mut self) {
         self.settling_since = Some(self.store.period);
+        self.index_long_lists();
         // While settling, a limit is reported for the one row that passes it.
         _ = self.check_suspects();
+    }
+
+    /// The next write to a long list looks for a repeated identity in it, and need not wait for the index.
+    fn index_long_lists(&self) {
+        let members = self.store.suspect_rows.iter().filter(|(_, row)| row.is_member());
+        let owners: BTreeSet<_> = members.map(|(state, member)| (*state, member.owner())).collect();
+        for (state, row) in owners {
+            let (value, declared) = (self.store.states[state].rows.get(row), self.program.row_type(state, row));
+            for apart in Apart::all_in(row, value.unwrap_or(&Value::Null)) {
+                let declared = declared.and_then(|declared| self.program.member_type(declared, &apart));
+                if let Some((_, field)) = declared.and_then(|declared| self.program.identity_of(declared)) {
+                    apart.members.index_by(field);
+                }
+            }
+        }
     }
 
     /// Suspects are cleared only at the end, so that passing a limit on the way clears none.

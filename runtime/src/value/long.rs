@@ -99,13 +99,18 @@ impl LongList {
         Some((*key?, position.min(from_end)))
     }
 
-    /// In order, the keys of the members whose `field` may equal `sought`. `None` if another field has the index.
-    pub(crate) fn candidates(&self, field: &str, sought: &Value) -> Option<impl Iterator<Item = i64> + use<'_>> {
+    /// The index, which is built now if there is none. `None` if it is over another field.
+    pub(crate) fn index_by(&self, field: &str) -> Option<&OrdSet<(u64, i64)>> {
         let (indexed, index) = self.index.get_or_init(|| {
             (field.into(), self.iter().map(|(key, member)| (member.field(field).fingerprint(), key)).collect())
         });
+        (indexed == field).then_some(index)
+    }
+
+    /// In order, the keys of the members whose `field` may equal `sought`. `None` if another field has the index.
+    pub(crate) fn candidates(&self, field: &str, sought: &Value) -> Option<impl Iterator<Item = i64> + use<'_>> {
         let fingerprint = sought.fingerprint();
-        (indexed == field).then(|| index.range((fingerprint, i64::MIN)..=(fingerprint, i64::MAX)).map(|entry| entry.1))
+        Some(self.index_by(field)?.range((fingerprint, i64::MIN)..=(fingerprint, i64::MAX)).map(|entry| entry.1))
     }
 
     /// Each key under which the two differ, with what `self` and `newer` hold there.
