@@ -9,7 +9,6 @@ use std::sync::Arc;
 use axiom_schema::{Id, with_stack};
 
 pub(crate) use judge::{StoredMisfit, Verdict};
-use seal::seal_in;
 pub(crate) use seal::{Changes, Digests};
 
 use crate::adapter::{EffectRecord, Stored, SystemClock};
@@ -53,7 +52,7 @@ impl Program {
     /// Judges the data by the types, and once they fit, by the rules. Data that is taken comes with its odd rows: those
     /// that no action could write, but that an application may have committed in the past.
     pub fn judge_stored(self: &Arc<Self>, stored: &Stored) -> Result<Objections, Objections> {
-        let (seal, mut judgement) = (seal_in(stored), Judgement::default());
+        let (seal, mut judgement) = (stored.seal(), Judgement::default());
         let changes = seal.and_then(|seal| self.changes_since(seal));
         with_stack(|| {
             self.check_types(stored, changes.as_ref(), &mut judgement);
@@ -70,11 +69,6 @@ impl Program {
             }
         }
         if refused.count == 0 { Ok(tolerated) } else { Err(refused) }
-    }
-
-    /// As [`judge_stored`](Self::judge_stored), without the odd rows.
-    pub fn check_stored(self: &Arc<Self>, stored: &Stored) -> Result<(), Objections> {
-        self.judge_stored(stored).map(drop)
     }
 
     /// The odd rows of a store that this application [has sealed](Self::has_sealed). No rule is evaluated.

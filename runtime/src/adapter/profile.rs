@@ -42,7 +42,7 @@ impl Profile {
         })
     }
 
-    pub(crate) fn key() -> EntryKey {
+    pub fn key() -> EntryKey {
         EntryKey { table: Table::Seal, scope: SmolStr::new_static("profile"), key: SmolStr::default() }
     }
 

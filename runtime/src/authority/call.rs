@@ -201,7 +201,15 @@ impl Authority {
         let (locals, invoker) = (std::mem::take(&mut call.locals), &call.invoker);
         let applied = match self.engine.run(action, locals, self.counters.caller(&invoker.principal), invoker.detail) {
             Ok(applied) => applied,
-            Err(diagnostics) => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
+            // Whether the written rows can be stored is judged last of all, and may tell of a row that holds the blob.
+            Err(diagnostics) => match bad_claim.filter(|_| diagnostics.iter().all(crate::engine::is_about_stored_data))
+            {
+                Some(mut refusal) => {
+                    refusal.action_id = Some(action.id);
+                    return Ending::refusal(vec![*refusal]);
+                }
+                None => return Ending { is_final: true, ..Ending::refusal(diagnostics) },
+            },
         };
         let refusal = bad_claim.or_else(|| self.refuse_intents(&applied, invoker));
         let Applied { transaction_id, writes, intents, changes, failed, stale, invoked, undo } = applied;

@@ -201,7 +201,8 @@ impl Authority {
                         true => stopped(),
                         false => Diagnostic::error(AUTHENTICATION_FAILED, format!("Authentication failed: {failure}")),
                     };
-                    let principal = principal.map_err(refusal);
+                    let principal =
+                        principal.map(|principal| authority.program.principal_in_utc(principal)).map_err(refusal);
                     then(authority, principal);
                 },
             ),

@@ -345,6 +345,7 @@ impl Authority {
         self.pipeline.freshness = Freshness::Current;
         self.counters.transactions += states.len() as u64;
         self.take_in(version, &states, entries.into_iter().map(|(key, entry)| (key, Some(entry))).collect());
+        self.engine.settle();
     }
 
     fn take_in(&mut self, version: Version, states: &[RevisedState], entries: Vec<(EntryKey, Option<Entry>)>) {

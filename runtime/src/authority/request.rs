@@ -189,8 +189,9 @@ impl Authority {
             reply(answer.map_or_else(|why| Response::Error(ErrorResponse::new(why)), Response::Snapshot))
         };
         let read = move |authority: &mut Self, is_admitted: Result<bool, Diagnostic>| match is_admitted {
-            Ok(true) => authority
-                .chore(move |authority| authority.observe(since_revision), |_, snapshot| reply(snapshot.flatten())),
+            Ok(true) => {
+                authority.chore(move |authority| authority.observe(since_revision), |_, snapshot| reply(snapshot))
+            }
             Ok(false) => {
                 reply(Err(Diagnostic::error("AUTHORIZATION_DENIED", "An anonymous caller may not read state.")))
             }
@@ -210,7 +211,7 @@ impl Authority {
         });
     }
 
-    pub(crate) fn observe(&mut self, since_revision: Option<u64>) -> Result<SnapshotResult<Value>, Diagnostic> {
+    pub(crate) fn observe(&mut self, since_revision: Option<u64>) -> SnapshotResult<Value> {
         let (program, revision) = (Arc::clone(&self.program), self.pipeline.revision);
         let since_revision = since_revision.filter(|since| *since <= revision);
         let wanted = program.ir().observable_state_ids.iter().copied().filter(|id| {
@@ -219,8 +220,8 @@ impl Authority {
             let written_in = self.pipeline.state_revisions.get(id).copied().unwrap_or(0);
             is_derived || since_revision.is_none_or(|since| written_in > since)
         });
-        let Shown { values, failed } = self.engine.snapshot(wanted, self.counters.caller(&Value::Null))?;
+        let Shown { values, failed } = self.engine.snapshot(wanted, self.counters.caller(&Value::Null));
         self.stage_report(|_| Report { kind: ReportKind::Snapshot, revision: Some(revision), ..Report::default() });
-        Ok(SnapshotResult::new(revision, values, failed, since_revision.is_some()))
+        SnapshotResult::new(revision, values, failed, since_revision.is_some())
     }
 }

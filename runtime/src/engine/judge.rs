@@ -106,6 +106,11 @@ fn judge_member(
     }
 }
 
+/// Whether a diagnostic of an action is one of this check's. No other has one state as both its node and its state.
+pub(crate) fn is_about_stored_data(diagnostic: &Diagnostic) -> bool {
+    diagnostic.state_id.is_some() && diagnostic.state_id == diagnostic.node_id
+}
+
 /// It names no identity, which may be a value that the caller is not to see.
 fn refusal(program: &Program, state: usize, row: RowId, found: &Found) -> Diagnostic {
     let code = match found.kind {

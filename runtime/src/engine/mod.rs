@@ -29,6 +29,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+pub(crate) use judge::is_about_stored_data;
 use run::{Entry, Fault, Run};
 use store::Store;
 
@@ -194,9 +195,9 @@ impl Engine {
         Some(self.with_run(caller, &[], |run| run.state_value(state)).map_err(Fault::into_diagnostic))
     }
 
-    /// As [`read`](Self::read) for each. It names those that fail, and does not fail itself.
-    pub(crate) fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Result<Shown, Diagnostic> {
-        Ok(self.with_run(caller, &[], |run| run.snapshot(ids)))
+    /// As [`read`](Self::read) for each. It names those that fail.
+    pub(crate) fn snapshot(&mut self, ids: impl Iterator<Item = Id>, caller: Caller) -> Shown {
+        self.with_run(caller, &[], |run| run.snapshot(ids))
     }
 
     /// Whether this is an observable stored state that holds a collection now.

@@ -60,11 +60,17 @@ fn seal_key() -> EntryKey {
     EntryKey { table: Table::Seal, scope: SmolStr::default(), key: SmolStr::default() }
 }
 
-pub(super) fn seal_in(stored: &Stored) -> Option<&str> {
-    let key = seal_key();
-    match &stored.entries.iter().find(|(other, _)| *other == key)?.1.fact {
-        Fact::Seal(text) => Some(text),
-        _ => None,
+impl Stored {
+    pub fn seal(&self) -> Option<&str> {
+        let key = seal_key();
+        match &self.entries.iter().find(|(other, _)| *other == key)?.1.fact {
+            Fact::Seal(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn add_seal(&mut self, seal: &str) {
+        self.entries.push((seal_key(), Entry { serial: 0, fact: Fact::Seal(seal.into()) }));
     }
 }
 
@@ -76,7 +82,12 @@ impl Program {
     }
 
     pub fn has_sealed(&self, stored: &Stored) -> bool {
-        seal_in(stored).is_some_and(|seal| seal == self.seal_text())
+        stored.seal().is_some_and(|seal| seal == self.seal_text())
+    }
+
+    /// Whether the store was last used under these very entities, states, rules and storages, by any release.
+    pub fn is_unchanged_for(&self, stored: &Stored) -> bool {
+        stored.seal().is_some_and(|seal| self.is_sealed_by(seal))
     }
 
     /// The digest of the whole, and then that of each declaration. A store of format 1 has the first alone.

@@ -51,28 +51,26 @@ impl Program {
         self.accept(value, declared, Sender::Client).err().unwrap_or_default()
     }
 
-    /// The caller as rules see it, or each way in which it is not a record of the principal entity with its identity.
-    /// None of those quotes a value.
-    pub fn accept_principal(&self, principal: &Value) -> Result<Value, Vec<String>> {
-        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else {
-            return Ok(principal.clone());
-        };
+    /// Each way in which a caller is not a record of the principal entity, with its identity. None quotes a value.
+    pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
+        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else { return Vec::new() };
         match self.accept(principal, &Type::Entity { entity_id: entity.id }, Sender::Client) {
-            Err(misfits) => Err(misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect()),
+            Err(misfits) => misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect(),
             Ok(_) if entity.identity_field_id.is_some_and(|id| principal.field(id.as_str()).is_blank()) => {
-                Err(vec!["principal has no identity".into()])
+                vec!["principal has no identity".into()]
             }
-            Ok(accepted) => Ok(accepted),
+            Ok(_) => Vec::new(),
         }
     }
 
-    /// Why [`accept_principal`](Self::accept_principal) would refuse the caller.
-    pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
-        self.accept_principal(principal).err().unwrap_or_default()
+    /// The caller as rules see it: with each valid time spelled as `now()` spells it.
+    pub(crate) fn principal_in_utc(&self, principal: Value) -> Value {
+        let Some(entity_id) = self.ir.principal_entity_id else { return principal };
+        self.in_utc(principal, &Type::Entity { entity_id })
     }
 
     /// A value for a state, with each valid time in it spelled as `now()` spells it. Nothing is refused.
-    pub fn state_in_utc(&self, state_id: &str, value: &Value) -> Value {
+    pub(crate) fn state_in_utc(&self, state_id: &str, value: &Value) -> Value {
         let Some(state) = self.state_position(state_id) else { return value.clone() };
         with_stack(|| self.in_utc(value.clone(), &self.ir.states[state].value_type))
     }

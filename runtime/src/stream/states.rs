@@ -110,7 +110,8 @@ impl Touched {
     pub(crate) fn after(revision: u64, commits: &[Commit]) -> Self {
         let mut touched = FxHashMap::<_, BTreeSet<_>>::default();
         for state in commits.iter().flat_map(|commit| &commit.states).filter(|state| state.revision > revision) {
-            let rows = state.write.rows.iter().map(|(id, _)| *id).chain(state.write.replace.then_some(RowId::WHOLE));
+            let rows = state.write.rows.iter().map(|(id, _)| *id).filter(|id| !id.is_member());
+            let rows = rows.chain(state.write.replace.then_some(RowId::WHOLE));
             touched.entry(state.write.state_id).or_default().extend(rows);
         }
         touched.retain(|_, rows| !rows.contains(&RowId::WHOLE));

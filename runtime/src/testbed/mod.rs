@@ -9,7 +9,7 @@ mod world;
 
 use std::sync::Arc;
 
-use axiom_schema::protocol::{ErrorResponse, InvokeRequest, InvokeResult, Response, SnapshotRequest};
+use axiom_schema::protocol::{InvokeRequest, InvokeResult, Response, SnapshotRequest};
 use axiom_schema::{Diagnostic, Id};
 use parking_lot::Mutex;
 
@@ -72,7 +72,7 @@ impl Testbed {
         world: World,
         clock: Clock,
     ) -> Result<Self, Error> {
-        let stage = Stage::new(store, program.ir(), world, clock).map_err(Error::StartFailed)?;
+        let stage = Stage::new(store, &program, world, clock).map_err(Error::StartFailed)?;
         let mut testbed = Self { authority: authority_on(&stage, program, clock)?, stage, clock, queued: Vec::new() };
         testbed.start_authority()?;
         Ok(testbed)
@@ -125,8 +125,7 @@ impl Testbed {
 
     pub fn snapshot(&mut self, request: SnapshotRequest) -> Result<Response<Value>, Error> {
         if self.authority.is_stopped() {
-            let observed = self.authority.observe(request.since_revision);
-            return Ok(observed.map_or_else(|why| Response::Error(ErrorResponse::new(why)), Response::Snapshot));
+            return Ok(Response::Snapshot(self.authority.observe(request.since_revision)));
         }
         self.call(|authority, reply| authority.snapshot(request, reply))
     }

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axiom_schema::ir::{ServerIr, SubscriptionNode};
+use axiom_schema::ir::SubscriptionNode;
 use axiom_schema::{Diagnostic, Id};
 
 use super::drive::Slot;
 use super::world::{BlobScript, BlobSeed, InitialState, World};
 use super::{Clock, ScriptedIntegration, ScriptedSource};
-use crate::StateWrite;
 use crate::adapter::{
     self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, KnownCredentials, MemoryBlobStore, Persistence,
     RevisedState, SystemClock, Timers, Version, VirtualClock,
 };
 use crate::authority::missing_source;
+use crate::{Program, StateWrite};
 
 const MAX_REVISION: u64 = (1 << 53) - 1;
 
@@ -31,10 +31,11 @@ pub(super) struct Stage {
 impl Stage {
     pub(super) fn new(
         store: Arc<dyn Persistence>,
-        ir: &ServerIr,
+        program: &Program,
         world: World,
         clock: Clock,
     ) -> Result<Self, Vec<Diagnostic>> {
+        let ir = program.ir();
         let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores, .. } = world;
         let virtual_clock = match clock {
             Clock::Virtual => Some(Arc::new(VirtualClock::default())),
@@ -44,7 +45,7 @@ impl Stage {
         let time: Arc<dyn adapter::Clock> =
             virtual_clock.clone().map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
         let timers = Timers::new(Arc::clone(&time));
-        seed(&*store, initial_state).map_err(|why| vec![why])?;
+        seed(&*store, program, initial_state).map_err(|why| vec![why])?;
         let mut adapters = Adapters::new(store, timers.clone());
         let principals: HashMap<_, _> = principals.into_iter().collect();
         adapters.authenticator = Some(match world.requires_principal && ir.principal_entity_id.is_some() {
@@ -89,7 +90,7 @@ impl Stage {
     }
 }
 
-fn seed(store: &dyn Persistence, states: Vec<InitialState>) -> Result<(), Diagnostic> {
+fn seed(store: &dyn Persistence, program: &Program, states: Vec<InitialState>) -> Result<(), Diagnostic> {
     let mut commit = Commit::default();
     for InitialState { state_id, value, revision } in states {
         if revision > MAX_REVISION {
@@ -97,6 +98,7 @@ fn seed(store: &dyn Persistence, states: Vec<InitialState>) -> Result<(), Diagno
             return Err(Diagnostic::error("LIMIT_EXCEEDED", message));
         }
         commit.version = Version { revision: commit.version.revision.max(revision), sequence: 1 };
+        let value = program.state_in_utc(&state_id, &value);
         commit.states.push(RevisedState { revision, write: StateWrite::whole(Id::new(&state_id), &value) });
     }
     let slot = Slot::new();

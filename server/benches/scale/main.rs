@@ -26,6 +26,8 @@ const TABLES: &[Table] = &[
     ("references", references::run, &[1_000, 100_000]),
     ("feed", feed::run, &[100, 10_000, 100_000]),
     ("rows", rows::run, &[100, 100_000, 1_000_000]),
+    ("lists", rows::served::lists, &[1_000, 100_000]),
+    ("joins", rows::served::joins, &[20_000]),
     ("reads", serve::reads::run, &[1_000]),
     ("editor", editor::run, &[1_000, 10_000]),
     ("serve", serve::run, &[1_000, 1_000_000]),

@@ -1,5 +1,7 @@
 //! Deliveries that each touch one row, under the guards and rules that could make them read all the others.
 
+pub mod served;
+
 use serde_json::{Value, json};
 
 use crate::client::{Client, median};

@@ -12,9 +12,11 @@ use crate::support::*;
 /// An export of format 1, with a receipt for ann's request `r-1`.
 const SAMPLE: &str = include_str!("data/v1.json");
 
-/// The [`SAMPLE`] as this axiom exports it.
-fn sample_as_exported() -> String {
-    SAMPLE.replace("data.v1", "data.v2").replace("receipt.v1", "receipt.v2")
+#[track_caller]
+fn assert_holds_the_sample(exported: &str) {
+    let mut exported = parse(exported);
+    assert!(exported.as_object_mut().unwrap().remove("seal").is_some());
+    assert_eq!(exported, parse(&SAMPLE.replace("data.v1", "data.v2").replace("receipt.v1", "receipt.v2")));
 }
 
 fn add_task(title: &str, request_id: &str) -> Value {
@@ -88,15 +90,34 @@ fn an_export_of_a_running_server_carries_its_rows_and_receipts() {
 #[test]
 fn the_sample_of_format_1_is_imported_however_it_was_saved() {
     let folder = with_sample();
-    assert_eq!(export(&folder), sample_as_exported());
+    assert_holds_the_sample(&export(&folder));
     let server = Server::development(&folder);
     assert_eq!(server.ask(&add_task("Water the plants", "r-1"))["replayed"], true);
     assert_eq!(titles(&server), ["Make this application your own", "Water the plants"]);
     for saved in [format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")), parse(SAMPLE).to_string()] {
         let folder = Folder::with(STARTER);
         import(&folder, &saved, &[]).exits(0);
-        assert_eq!(export(&folder), sample_as_exported());
+        assert_holds_the_sample(&export(&folder));
     }
+}
+
+#[test]
+fn the_sample_of_format_2_is_imported_with_its_dead_letter_its_timer_and_its_receipt() {
+    let (folder, sample) = (Folder::with(STARTER), include_str!("data/v2.json"));
+    import(&folder, sample, &[]).exits(0);
+    let (exported, sample) = (parse(&export(&folder)), parse(sample));
+    assert_eq!((&exported["states"], &exported["bookkeeping"]), (&sample["states"], &sample["bookkeeping"]));
+    let letters = folder.run(&["data", "dead-letters", "list", "--data", "data"]).exits(0).json();
+    assert_eq!(letters[0]["payload"], "not JSON");
+    assert_eq!(Server::development(&folder).ask(&add_task("Water the plants", "r-1"))["replayed"], true);
+}
+
+#[test]
+fn a_receipt_of_format_1_is_dated_by_the_first_start() {
+    let folder = with_sample();
+    assert!(!export(&folder).contains("atUnixMs"));
+    Server::development(&folder).stop();
+    assert_has(&export(&folder), "atUnixMs");
 }
 
 #[test]
@@ -147,6 +168,24 @@ fn an_older_export_replaces_later_commits_only_when_told_to() {
     assert_eq!(export(&folder), newer);
     import(&folder, SAMPLE, &["--replace", "--discard-newer"]).exits(0);
     assert_eq!(titles(&Server::development(&folder)).len(), 2);
+}
+
+#[test]
+fn what_an_earlier_release_let_in_is_named_and_restored_but_the_same_edit_is_refused() {
+    let (folder, copy) = (with_sample(), Folder::with(STARTER));
+    let edited = export(&folder).replacen("false", "\"no\"", 1);
+    assert_has(&import(&copy, &edited, &[]).exits(1).stderr, "`field_task_done` should be");
+
+    let database = rusqlite::Connection::open(folder.path("data/state.sqlite")).unwrap();
+    database.execute("UPDATE rows SET value = replace(value, 'false', '\"no\"') WHERE id = 0", []).unwrap();
+    let named = "state_tasks/0 (field_task_id \"task-1\"): `field_task_done` should be";
+    let reformatted = format!("{:#}", parse(&export(&folder)));
+    assert_has(&import(&copy, &reformatted, &[]).exits(0).stderr, named);
+    for folder in [folder, copy] {
+        let server = Server::development(&folder);
+        assert_has(&server.log(), &named.replace('"', "\\\""));
+        assert_eq!(server.ask(&add_task("Third", "r-2"))["ok"], true);
+    }
 }
 
 #[test]
@@ -258,6 +297,6 @@ fn postgres_takes_an_export_and_the_examples() {
     folder.write("deployment.json", json!({"version": 1, "persistence": persistence}).to_string());
     folder.write("export.json", SAMPLE);
     run(&["data", "import", GRAPH, "export.json", "--deployment", "deployment.json"]);
-    assert_eq!(run(&["data", "export", "--deployment", "deployment.json"]), sample_as_exported());
+    assert_holds_the_sample(&run(&["data", "export", "--deployment", "deployment.json"]));
     assert_eq!(postgres.sql("SELECT count(*) FROM axiom.rows").trim(), "2");
 }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use axiom_providers::{Context, Export, PersistenceConfig, adopt, wait};
-use axiom_runtime::adapter::{Adapters, Persistence, SystemClock, Timers};
+use axiom_providers::{Context, Export, PersistenceConfig, Replacing, adopt, wait};
+use axiom_runtime::adapter::{Adapters, Persistence, Purpose, SystemClock, Timers};
 use axiom_runtime::authority::{Authority, InvokeOptions, Settings};
 use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::protocol::InvokeRequest;
@@ -184,9 +184,10 @@ fn answer<T: Send + 'static>(
 }
 
 fn start(store: &Arc<dyn Persistence>, program: &Arc<Program>) -> Authority {
-    adopt(&**store, program).unwrap();
     let adapters = Adapters::new(Arc::clone(store), Timers::new(Arc::new(SystemClock::default())));
+    let adopted = adopt(&adapters, program, Purpose::Deployment).unwrap();
     let mut authority = Authority::new(Arc::clone(program), adapters, Settings::default()).unwrap();
+    authority.preload(adopted.stored);
     answer(&mut authority, |authority, reply| authority.start(reply)).unwrap();
     authority
 }
@@ -221,12 +222,14 @@ fn restore(seed: u64) -> (usize, usize) {
     let logged_rows = log.iter().flat_map(|commit| &commit.states).flat_map(|state| &state.write.rows);
     let members = logged_rows.filter(|(row, _)| row.is_member()).count();
 
-    let (expected, stored) = (states(&mut authority), wait(|done| store.load(done)).unwrap());
+    let (expected, mut stored) = (states(&mut authority), wait(|done| store.load(done)).unwrap());
     assert_eq!(program.odd_rows(&stored).listed, [""; 0], "seed {seed}");
+    // Without its seal, which would spare it the rules.
+    stored.entries.clear();
     let export = Export::parse(&Export::of(stored).to_json()).unwrap();
     export.check(&program).unwrap_or_else(|error| panic!("seed {seed}: {error:?}"));
     let (copy, _copy_folder) = sqlite();
-    export.import(&*copy, &program, false).unwrap();
+    export.import(&*copy, &program, Replacing::Nothing, None).unwrap();
     ir["states"][0]["name"] = "Another label".into();
     for store in [&copy, &store] {
         assert!(states(&mut start(store, &admit(&ir))) == expected, "seed {seed}: the data was not restored");

@@ -41,6 +41,8 @@ pub enum DataError {
 pub struct Adopted {
     /// What it held before the adoption.
     pub stored: Stored,
+    /// The rows that no action could write, but that an earlier release may have stored.
+    pub odd_rows: Objections,
     /// Whether a development server must leave the unfinished effects alone, since a deployment may have asked for them.
     pub has_foreign_effects: bool,
 }
@@ -57,15 +59,19 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
     }
     let retired_state_ids = set_retired_aside(&mut stored, program);
     let mut commit = Commit::default();
-    let is_sealed = program.has_sealed(&stored);
-    if !is_sealed {
-        program.check_stored(&stored).map_err(DataError::Unfit)?;
+    let odd_rows = if program.has_sealed(&stored) {
+        program.odd_rows(&stored)
+    } else {
         let (key, seal) = program.seal();
         commit.entries.push((key, Some(seal)));
-    }
+        program.judge_stored(&stored).map_err(DataError::Unfit)?
+    };
     let storage_ids = storage_ids(program);
     // A store of format 1 has no profile, but its seal covers the storages.
-    let earlier_storage_ids = earlier.as_ref().map(|it| &it.storage_ids[..]).or(is_sealed.then_some(&storage_ids[..]));
+    let earlier_storage_ids = earlier
+        .as_ref()
+        .map(|it| &it.storage_ids[..])
+        .or_else(|| program.is_unchanged_for(&stored).then_some(&storage_ids[..]));
     references::check(&stored, earlier_storage_ids, &storage_ids, &adapters.blob_stores)?;
 
     let has_foreign_effects =
@@ -86,7 +92,7 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
     if let Err(failure) = commit_on_top(store, commit, stored.version) {
         tracing::warn!("cannot store the seeds, or record that the data fits the graph: {failure}");
     }
-    Ok(Adopted { stored, has_foreign_effects })
+    Ok(Adopted { stored, odd_rows, has_foreign_effects })
 }
 
 pub(super) fn storage_ids(program: &Program) -> Vec<Id> {

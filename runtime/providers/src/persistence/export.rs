@@ -6,11 +6,12 @@ use std::sync::Arc;
 use axiom_runtime::adapter::{
     Commit, CommitOutcome, Entry, EntryKey, Persistence, Profile, Purpose, RevisedState, Stored, Table, Version,
 };
-use axiom_runtime::{Program, RowId, StateWrite, Value};
+use axiom_runtime::{Objections, Program, RowId, StateWrite, Value};
 use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::{Id, with_stack};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::adopt::{UNWRITTEN, drop_retired, storage_ids};
 use super::codec::text;
@@ -18,7 +19,7 @@ use super::codec::value::{Exact, without_markers};
 use super::{DataError, wait};
 
 const FORMAT: &str = "axiom.data.v2";
-/// It differs only in having fewer kinds of bookkeeping.
+/// It differs in having no seal, and fewer kinds of bookkeeping.
 const FIRST_FORMAT: &str = "axiom.data.v1";
 /// A client holds a revision in a double, and the application needs room to go on.
 const MAX_REVISION: u64 = 1 << 52;
@@ -34,6 +35,29 @@ struct File<'a> {
     states: &'a RawValue,
     #[serde(default)]
     bookkeeping: Vec<(EntryKey, Entry)>,
+    seal: Option<Seal>,
+}
+
+/// Says under which declarations a store accepted these very states. An import takes them as that store's next start
+/// would, so whatever committed can be restored. States that were edited are judged afresh.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Seal {
+    states: String,
+    declarations: String,
+}
+
+/// It is of the values, so that saving the file with another layout does not change it.
+fn digest(states: &[RevisedState]) -> String {
+    let mut digest = Xxh3::new();
+    for RevisedState { write, .. } in states {
+        digest.update(text(&write.state_id).as_bytes());
+        for (row, value) in &write.rows {
+            digest.update(if *row == RowId::WHOLE { b"=" } else { b"," });
+            digest.update(text(&value.as_ref().map(Exact)).as_bytes());
+        }
+    }
+    format!("{:032x}", digest.digest128())
 }
 
 /// State, unfinished effects, dead letters, delivery keys, receipts and timers.
@@ -46,6 +70,10 @@ pub enum Replacing {
     /// What the store holds, unless it has gained anything since the export was made.
     Older,
     Anything,
+}
+
+fn is_seal(key: &EntryKey) -> bool {
+    key.table == Table::Seal && *key != Profile::key()
 }
 
 /// A JSON list or object with a line for each member.
@@ -65,9 +93,9 @@ fn lines([open, close]: [char; 2], indent: &str, members: impl Iterator<Item = S
 impl Export {
     pub fn of(mut stored: Stored) -> Self {
         drop_retired(&mut stored);
-        // The seal and the rest of the profile are about one store. The storages belong with the references.
+        // The rest of the profile is about one store. The storages belong with the references.
         let storage_ids = Profile::of(&stored).map(|profile| profile.storage_ids.clone()).unwrap_or_default();
-        stored.entries.retain(|(key, _)| key.table != Table::Seal);
+        stored.entries.retain(|(key, _)| *key != Profile::key());
         if !storage_ids.is_empty() {
             stored.entries.push(Profile { storage_ids, ..Profile::default() }.into_entry());
         }
@@ -86,12 +114,17 @@ impl Export {
             format!("{}: {value}", text(&write.state_id))
         };
         with_stack(|| {
-            let members = [
+            let bookkeeping = self.0.entries.iter().filter(|(key, _)| !is_seal(key)).map(text);
+            let mut members = vec![
                 format!(r#""format": "{FORMAT}""#),
                 format!(r#""revision": {}"#, self.0.version.revision),
                 format!(r#""states": {}"#, lines(['{', '}'], "  ", self.0.states.iter().map(state))),
-                format!(r#""bookkeeping": {}"#, lines(['[', ']'], "  ", self.0.entries.iter().map(text))),
+                format!(r#""bookkeeping": {}"#, lines(['[', ']'], "  ", bookkeeping)),
             ];
+            if let Some(declarations) = self.0.seal() {
+                let seal = Seal { states: digest(&self.0.states), declarations: declarations.into() };
+                members.push(format!(r#""seal": {}"#, text(&seal)));
+            }
             lines(['{', '}'], "", members.into_iter())
         })
     }
@@ -115,11 +148,12 @@ impl Export {
             let message = format!("unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one");
             return Err(at(format, message));
         }
-        let File { revision, states, bookkeeping, .. } = json::parse(source)?;
+        let File { revision, states, mut bookkeeping, seal, .. } = json::parse(source)?;
         if revision > MAX_REVISION {
             return Err(at(member("revision").unwrap_or(source), "the revision is above the limit of 2^52".into()));
         }
         let (mut stored, mut seen) = (Stored::default(), HashSet::new());
+        bookkeeping.retain(|(key, _)| !is_seal(key));
         (stored.version.revision, stored.entries) = (revision, bookkeeping);
         for (id, part) in json::members(states.get()).map_err(|error| within(states.get(), error))? {
             if !seen.insert(id.clone()) {
@@ -129,11 +163,16 @@ impl Export {
             let write = with_stack(|| StateWrite::whole(Id::new(&id), &without_markers(&value)));
             stored.states.push(RevisedState { revision, write });
         }
-        Ok(Self::of(stored))
+        let Self(mut stored) = Self::of(stored);
+        if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states) {
+            stored.add_seal(&seal.declarations);
+        }
+        Ok(Self(stored))
     }
 
-    pub fn check(&self, program: &Arc<Program>) -> Result<(), DataError> {
-        program.check_stored(&self.0).map_err(DataError::Unfit)
+    /// Gives the odd rows of data that is taken.
+    pub fn check(&self, program: &Arc<Program>) -> Result<Objections, DataError> {
+        program.judge_stored(&self.0).map_err(DataError::Unfit)
     }
 
     /// How many states, and how many rows.

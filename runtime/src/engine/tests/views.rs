@@ -60,7 +60,7 @@ fn a_failure_is_named_and_costs_other_actions_nothing() {
             with_rows(Ir::new().derived("it", derivation).derived("its_size", call("count", [get("it")])), 6000);
         let failed = ["it", "its_size"].map(Id::new);
         let caller = Caller { principal: &app.principal, draws: &mut app.counter };
-        let shown = app.engine.snapshot(["limit", "it"].map(Id::new).into_iter(), caller).unwrap();
+        let shown = app.engine.snapshot(["limit", "it"].map(Id::new).into_iter(), caller);
         assert_eq!((shown.values, shown.failed), (vec![(Id::new("limit"), 0.0.into())], vec![Id::new("it")]));
 
         let applied = app.run("other", "a").unwrap();
@@ -82,6 +82,6 @@ fn a_state_that_is_too_big_for_an_answer_is_named() {
     let applied = app.run("raise", 0).unwrap();
     assert_eq!((applied.changes.len(), applied.failed), (1, vec![Id::new("it")]));
     let caller = Caller { principal: &app.principal, draws: &mut app.counter };
-    let shown = app.engine.snapshot(["it", "limit"].map(Id::new).into_iter(), caller).unwrap();
+    let shown = app.engine.snapshot(["it", "limit"].map(Id::new).into_iter(), caller);
     assert_eq!((shown.values.len(), shown.failed), (1, vec![Id::new("it")]));
 }

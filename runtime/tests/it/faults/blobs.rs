@@ -51,12 +51,14 @@ fn a_reference_must_describe_an_object_that_exists() {
 
 #[test]
 fn a_reference_must_be_to_an_object_that_the_caller_uploaded_or_may_read() {
-    let mut host = Ir::new().action("unlink", [set(state("files"), lit(json!([])))]).start();
+    let unlink = || set(state("files"), lit(json!([])));
+    let ir = Ir::new().action("unlink", [unlink()]).action("relink", [unlink(), push("files", get("x"))]);
+    let mut host = ir.with("/actions/relink/parameters/0/valueType", entity("blob")).start();
     let bobs = host.upload("bob", "text");
     assert_eq!(host.invoke_as("ann", "attach", bobs.clone()).code(), DENIED);
     assert_eq!(host.invoke_as("bob", "attach", bobs.clone()).code(), "ok");
     assert_eq!(host.invoke_as("eve", "attach", bobs.clone()).code(), DENIED);
-    assert_eq!(host.invoke_as("ann", "attach", bobs.clone()).code(), "ok");
+    assert_eq!(host.invoke_as("ann", "relink", bobs.clone()).code(), "ok");
 
     // Attaching it would satisfy the rule that lets `ann` read what is attached.
     host.invoke("unlink", "");

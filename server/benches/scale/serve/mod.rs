@@ -6,7 +6,7 @@ mod connection;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod peer;
 pub mod reads;
-mod server;
+pub mod server;
 pub mod streams;
 mod transfers;
 
@@ -20,7 +20,7 @@ pub fn run(sizes: &[usize]) {
     transfers::run((rows * MIB_PER_MILLION_ROWS).div_ceil(1_000_000) as u64);
 }
 
-fn is_installed(service: &str, program: &str) -> bool {
+pub fn is_installed(service: &str, program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_found = std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
     if !is_found {

@@ -63,6 +63,12 @@ impl Server {
         Connection::open(&self.address)
     }
 
+    /// What it has written to files so far. Not a number where there is no `/proc`.
+    pub fn written_bytes(&self) -> f64 {
+        let counts = fs::read_to_string(format!("/proc/{}/io", self.process.id())).unwrap_or_default();
+        counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(f64::NAN)
+    }
+
     pub fn memory_mib(&self, key: &str) -> f64 {
         memory_mib(&self.process, key)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axiom_providers::{Adopted, Context, DataError, Export, PersistenceConfig, Replacing};
 use axiom_runtime::adapter::{Adapters, Purpose};
-use axiom_runtime::{KeyOrder, Program};
+use axiom_runtime::{KeyOrder, Objections, Program};
 use clap::Subcommand;
 
 use super::terminal::{complain, counted, print, print_json_text};
@@ -82,7 +82,9 @@ fn import(Import { graph, file, place, replace, discard_newer, dry_run, allow }:
     let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
     let export = read(file)?;
     let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
-    export.check(&program).map_err(refuse)?;
+    for warning in odd_row_warnings(&export.check(&program).map_err(refuse)?) {
+        complain("warning", &warning);
+    }
     let (states, rows) = export.size();
     let size = format!("{} in {}", counted(rows, "row"), counted(states, "state"));
     let replacing = match (replace, discard_newer) {
@@ -117,7 +119,19 @@ fn read(path: &Path) -> Result<Export, Stop> {
 /// Refuses a store whose data does not fit the application.
 pub(super) fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> Result<Adopted, Stop> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
-    axiom_providers::adopt(adapters, program, purpose).map_err(|error| refusal(error, way_out))
+    let adopted = axiom_providers::adopt(adapters, program, purpose).map_err(|error| refusal(error, way_out))?;
+    odd_row_warnings(&adopted.odd_rows).iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(adopted)
+}
+
+/// Names each row, and then says what follows from them.
+fn odd_row_warnings(odd_rows: &Objections) -> Vec<String> {
+    let mut warnings = odd_rows.listed.clone();
+    if odd_rows.count > 0 {
+        let oddities = counted(odd_rows.count, "problem");
+        warnings.push(format!("the data is taken with {oddities}; an action that writes such a row must mend it"));
+    }
+    warnings
 }
 
 /// Shows the rows at fault.

@@ -212,7 +212,7 @@ fn derived_values_that_double_are_too_big_for_an_answer() {
     let folder = Folder::with(shape.text());
     let mut client = rpc(&folder);
     let authority = client.call("authority/start", json!({}))["authorityId"].clone();
-    let refusal = client.call("authority/snapshot", json!({"authorityId": authority}));
-    assert_has(&refusal.to_string(), "too big for one snapshot");
+    let answer = client.call("authority/snapshot", json!({"authorityId": authority}));
+    assert_has(&answer["snapshot"]["failed"].to_string(), "value_top");
     assert_eq!(client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}))["ok"], true);
 }

@@ -115,7 +115,7 @@ fn an_invocation_whose_work_doubles() {
     let authority = client.call("authority/start", json!({}))["authorityId"].clone();
     let result = client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}));
     assert_eq!(result["diagnostics"][0]["code"], "LIMIT_EXCEEDED");
-    let refusal = client.call("authority/snapshot", json!({"authorityId": authority}));
-    assert_has(&refusal.to_string(), "the work of one snapshot");
+    let answer = client.call("authority/snapshot", json!({"authorityId": authority}));
+    assert_has(&answer["snapshot"]["failed"].to_string(), "derived_top");
     assert_eq!(client.call("authority/getState", json!({"authorityId": authority, "stateId": "base"})), 1);
 }

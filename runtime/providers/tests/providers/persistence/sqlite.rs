@@ -141,7 +141,7 @@ fn a_commit_writes_a_few_pages_however_many_rows_there_are() {
     }
 }
 
-/// What the sample holds: every form of value and of entry.
+/// What the sample of format 1 holds: every form of value and of entry.
 pub fn sample_commits() -> [Commit; 2] {
     let record = json!({
         "id": "e-1", "transactionId": "tx_1", "actionId": "action", "outcome": "committed", "operationId": "files",
@@ -173,21 +173,69 @@ pub fn sample_commits() -> [Commit; 2] {
     [first, second]
 }
 
-#[test]
-fn the_sample_of_format_1_opens() {
-    let sample = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/providers/persistence/v1.sqlite");
-    let (folder, model, commits) = (tempdir().unwrap(), MemoryPersistence::default(), sample_commits());
+/// What the sample of format 2 holds: those, a seed, a long list within a row, and the kinds of entries that it adds.
+pub fn sample_commits_2() -> [Commit; 3] {
+    let [first, second] = sample_commits();
+    let record = json!({
+        "id": "e-2", "transactionId": "tx_2", "actionId": "action", "outcome": "committed", "operationId": "send",
+        "arguments": {"to": 1}, "status": "running", "attempts": 1, "dispatchDepth": 0
+    });
+    let lease = json!({"holder": "me", "untilUnixMs": 9});
+    let message = json!({"subscriptionId": "feed", "eventId": "heard", "text": "{\"n\": \"x\"}", "passed": ["t"], "depth": 0,
+        "mark": [{"table": "deliveries", "scope": "feed", "key": "k"}, 512]});
+    let letter = |subject: serde_json::Value| {
+        let cause = json!({"code": "EVENT_PAYLOAD_INVALID", "pointer": "/n", "message": "no"});
+        json!({"dead-letter.v1": {"failedUnixMs": 5, "cause": cause, "subject": subject, "isRetryAsked": true, "bytes": 600}})
+    };
+    let receipt = json!({"atUnixMs": 5, "requestHash": "ab", "ok": true, "diagnostics": [], "revision": 1, "changedStateIds": []});
+    let facts = json!([
+        ["effects", {"effect.v1": {"record": record, "lease": lease, "fired": [], "notBeforeUnixMs": 7}}],
+        ["receipts", {"receipt.v2": [receipt]}],
+        ["timers", {"schedule.v1": {"sinceUnixMs": 5.5, "isSpent": true, "lease": lease}}],
+        ["seal", {"profile.v1": {"storeId": "id", "purpose": "deployment", "storageIds": ["files"], "retiredStateIds": ["old"]}}],
+        ["dead-letters", letter(json!({"message": message}))],
+        ["dead-letters", letter(json!({"effect": record}))],
+        ["sources", "session.v1"],
+        ["sources", {"bookmark.v1": {"stream": "ab", "position": "7"}}]
+    ]);
+    let entries = facts.as_array().unwrap().iter().zip(2..).map(|(fact, serial)| {
+        let key = json!({"table": fact[0], "scope": "s", "key": format!("k{serial}")});
+        serde_json::from_value(json!([key, {"serial": serial, "fact": fact[1]}])).unwrap()
+    });
+    let rows = json!([{"name": "long", "members": (0..300).collect::<Vec<_>>()}]);
+    let writes =
+        vec![StateWrite::whole(Id::new("seed"), &1.0.into()), StateWrite::whole(Id::new("nested"), &(&rows).into())];
+    let mut third = commit(second.version, writes, entries.collect());
+    third.states[0].revision = 0;
+    [first, second, third]
+}
+
+/// Opens a copy of a sample, and holds it against the commits that made it.
+fn assert_opens_whole(name: &str, commits: &[Commit], format: i32) {
+    let sample = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/providers/persistence").join(name);
+    let (folder, model) = (tempdir().unwrap(), MemoryPersistence::default());
     commits.iter().for_each(|commit| _ = apply(&model, commit.clone()));
     fs::copy(sample, folder.path().join(FILE)).unwrap();
     let store = &*open(folder.path()).unwrap();
     assert_eq!(contents(store), contents(&model));
     let logged = wait(|done| store.changes_since(Version::default(), done)).unwrap().unwrap();
-    assert_eq!(format!("{logged:?}"), format!("{commits:?}"));
-    let format =
-        || Connection::open(folder.path().join(FILE)).unwrap().query_row("PRAGMA user_version", [], |row| row.get(0));
-    assert_eq!(format(), Ok(1));
-    let next = commit(commits[1].version, vec![row("list", 99, true)], vec![]);
+    assert_eq!((format!("{:?}", &logged[..2]), logged.len()), (format!("{:?}", &commits[..2]), commits.len()));
+
+    let database = Connection::open(folder.path().join(FILE)).unwrap();
+    let stored_format = || database.query_row("PRAGMA user_version", [], |row| row.get(0));
+    assert_eq!(stored_format(), Ok(format));
+    let next = commit(contents(&model).0, vec![row("list", 99, true)], vec![]);
     apply(store, next.clone());
     apply(&model, next);
-    assert_eq!((format(), contents(store)), (Ok(2), contents(&model)));
+    assert_eq!((stored_format(), contents(store)), (Ok(2), contents(&model)));
+}
+
+#[test]
+fn the_sample_of_format_1_opens_and_becomes_format_2_at_its_first_commit() {
+    assert_opens_whole("v1.sqlite", &sample_commits(), 1);
+}
+
+#[test]
+fn the_sample_of_format_2_opens() {
+    assert_opens_whole("v2.sqlite", &sample_commits_2(), 2);
 }
