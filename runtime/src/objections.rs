@@ -95,8 +95,11 @@ impl Program {
     }
 
     fn check_types(&self, stored: &Stored, changes: Option<&Changes>, judgement: &mut Judgement) {
+        // Only a seal of format 1 fails to tell what has changed.
+        let is_of_first_format = changes.is_none() && stored.seal().is_some();
         for write in stored.states.iter().map(|state| &state.write) {
-            self.judge_types(write, changes, |StoredMisfit { position, pointer, message, verdict }| {
+            self.judge_types(write, changes, |StoredMisfit { position, pointer, message, verdict, is_loose_word }| {
+                let verdict = if is_loose_word && is_of_first_format { Verdict::Tolerated } else { verdict };
                 let row = position.map_or_else(|| write.state_id.to_string(), |at| self.row_name(write, at));
                 match pointer.strip_prefix('/') {
                     Some(part) => judgement.add(verdict, format_args!("{row}: `{part}` {message}")),

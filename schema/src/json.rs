@@ -181,11 +181,13 @@ pub fn holds_rounded_integer(value: &Value) -> bool {
 /// Why [`check_integers`] refuses a text.
 pub const ROUNDED_INTEGER: &str = "this integer is past 2^53, and a number would round it; send it as text";
 
-/// Whether `literal` is written as an integer, and the nearest double is another one.
+/// Whether `literal` is written as an integer, with at most zeros after a point, and the nearest double is another one.
 pub fn is_rounded_integer(literal: &str) -> bool {
     /// Every integer with fewer digits than 2^53 is exact.
     const EXACT_DIGITS: usize = 15;
-    let digits = literal.strip_prefix(['-', '+']).unwrap_or(literal).trim_start_matches('0');
+    let whole = literal.split_once('.').filter(|(_, rest)| rest.bytes().all(|byte| byte == b'0'));
+    let whole = whole.map_or(literal, |(whole, _)| whole);
+    let digits = whole.strip_prefix(['-', '+']).unwrap_or(whole).trim_start_matches('0');
     digits.len() > EXACT_DIGITS
         && digits.bytes().all(|byte| byte.is_ascii_digit())
         && digits.parse::<f64>().is_ok_and(|number| format!("{number:.0}") != digits)
@@ -280,7 +282,9 @@ mod tests {
         let exact = r#"[9007199254740992, -9007199254740994, 100000000000000000000, 1.2345678901234567891e18,
             0.12345678901234567891, "1234567890123456781", "\\\"1234567890123456781", {"1234567890123456781": 0}]"#;
         assert_eq!(check_integers(exact), Ok(()));
-        for rounded in ["9007199254740993", "-1234567890123456781", "123456789012345678901234567890"] {
+        for rounded in
+            ["9007199254740993", "9007199254740993.0", "-1234567890123456781", "123456789012345678901234567890"]
+        {
             let refusal = check_integers(&format!(r#"{{"a\\": {rounded}}}"#)).unwrap_err();
             assert_eq!(refusal.column, 9, "{rounded}");
         }

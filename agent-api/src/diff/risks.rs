@@ -134,9 +134,7 @@ impl Judge<'_> {
             self.report(AccessWidened, "only the system could invoke it, and now clients can");
         }
         match (&old.authorization, &new.authorization) {
-            (Some(_), None) => {
-                self.report(AccessWidened, "its `authorization` is gone, so no rule limits who may run it")
-            }
+            (Some(_), None) => self.report(AccessWidened, "its `authorization` is gone, so anyone may run it"),
             (Some(old), Some(new)) => self.access_rule("authorization", old, new),
             (None, Some(rule)) if is_public(new) && self.opens_to_anonymous(rule) => {
                 self.report(

@@ -1,4 +1,4 @@
-//! Text that stands where a `date` or a `datetime` belongs. Both are compared as text, so only one form works.
+//! Text that stands where a `date` or a `datetime` belongs.
 
 use axiom_schema::graph::{Expr, Primitive, Type};
 use axiom_schema::shape::Shape;
@@ -8,8 +8,6 @@ use crate::check::Check;
 use crate::rule::Flaw;
 
 const DATE: &str = "0000-00-00";
-/// How `now()` spells an instant, and so how the authority keeps one.
-const KEPT_DATETIME: &str = "0000-00-00T00:00:00.000Z";
 
 /// Reports `text` if `wanted` is a date or a datetime, and `text` is not of that form.
 pub(super) fn form<'c>(cx: &'c mut Check, part: &impl Shape, text: &str, wanted: &Type) -> Option<&'c mut Flaw> {
@@ -25,10 +23,24 @@ pub(super) fn form<'c>(cx: &'c mut Check, part: &impl Shape, text: &str, wanted:
     Some(cx.report(&INVALID_DATE, part, format!("expected {wanted_form}, but this is {}", quoted(text))))
 }
 
-/// Checks a literal that is tested for equality with a value of the type `other`.
-pub(super) fn equal_to(cx: &mut Check, expr: &Expr, other: &Type) {
-    if text_of(expr).is_some_and(|text| is_datetime(text) && !has_shape(text, KEPT_DATETIME)) {
-        other_spelling(cx, expr, other);
+/// Reports empty text that is stored as a field or a member. Only a whole state may have nothing chosen yet.
+pub(super) fn blank(cx: &mut Check, part: &impl Shape, wanted: &Type) {
+    if let Type::Primitive { primitive: Primitive::Date | Primitive::Datetime } = wanted.bare() {
+        cx.report(&INVALID_DATE, part, format!("empty text is no {}, so the server refuses this write", wanted.bare()))
+            .help("Write null, in a field that is not required.");
+    }
+}
+
+/// Reports a datetime that is stored as a date, and the reverse.
+pub(super) fn other_kind(cx: &mut Check, expr: &Expr, wanted: &Type) {
+    let is_dated =
+        |it: &Type| matches!(it.bare(), Type::Primitive { primitive: Primitive::Date | Primitive::Datetime });
+    if !is_dated(wanted) {
+        return;
+    }
+    if let Some(found) = cx.infer_precisely(expr).filter(|found| is_dated(found) && found.bare() != wanted.bare()) {
+        let message = format!("a {} is no {}, so the server refuses this write", found.bare(), wanted.bare());
+        cx.report(&INVALID_DATE, expr, message).help(format!("Declare the place as a {}.", found.bare()));
     }
 }
 
@@ -37,18 +49,8 @@ pub(super) fn equal_to(cx: &mut Check, expr: &Expr, other: &Type) {
 pub(super) fn ordered_against(cx: &mut Check, expr: &Expr, other: &Type) {
     let Some(text) = text_of(expr) else { return };
     let starts_with_date = text.get(..DATE.len()).is_some_and(is_date);
-    if is_datetime(text) && !(text.contains('T') && text.ends_with('Z')) {
-        other_spelling(cx, expr, other);
-    } else if !starts_with_date && !has_shape(text, "0000") && !is_date(&format!("{text}-01")) {
+    if !starts_with_date && !has_shape(text, "0000") && !is_date(&format!("{text}-01")) {
         form(cx, expr, text, other);
-    }
-}
-
-fn other_spelling(cx: &mut Check, expr: &Expr, other: &Type) {
-    if *other.bare() == (Type::Primitive { primitive: Primitive::Datetime }) {
-        cx.report(&INVALID_DATE, expr, "this is compared as text, and the server spells the same instant otherwise")
-            .warning()
-            .help("Write it in UTC as `now()` does, such as `2030-12-31T23:59:00.000Z`.");
     }
 }
 

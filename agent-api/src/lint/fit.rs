@@ -15,9 +15,17 @@ use crate::rule::Flaw;
 pub(super) enum Slot {
     /// In canonical state, where every record must be complete.
     Canonical,
+    /// As `Canonical`, in a state of the server, which also judges the form of dates.
+    Judged,
     Loose,
     /// Converted or never read, so a misfit is only a warning.
     Lenient,
+}
+
+impl Slot {
+    pub(super) fn is_canonical(self) -> bool {
+        matches!(self, Self::Canonical | Self::Judged)
+    }
 }
 
 pub(super) fn node(cx: &mut Check) {
@@ -97,10 +105,10 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
         {
             cx.note_record(expr, *entity_id);
             // An object that names its entity has its entries checked wherever it stands.
-            if named.is_none() || slot == Slot::Canonical {
+            if named.is_none() || slot.is_canonical() {
                 records::entries(cx, *entity_id, entries, slot);
             }
-            if slot == Slot::Canonical {
+            if slot.is_canonical() {
                 records::complete_object(cx, expr, *entity_id, entries);
             }
         }
@@ -112,7 +120,12 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
         }
         _ => match cx.infer_precisely(expr).filter(|found| differ(found, wanted)) {
             Some(found) => _ = mismatch(cx, expr, wanted, &found.to_string()),
-            None if slot == Slot::Canonical => records::complete_named(cx, expr, wanted),
+            None if slot.is_canonical() => {
+                records::complete_named(cx, expr, wanted);
+                if slot == Slot::Judged {
+                    dates::other_kind(cx, expr, wanted);
+                }
+            }
             None => {}
         },
     }
@@ -145,7 +158,7 @@ fn constant(cx: &mut Check, value: &Value, wanted: &Type, slot: Slot) {
                         .suggest(key, entity.fields.iter().map(|field| field.id.as_str()));
                 }
             }
-            if slot == Slot::Canonical {
+            if slot.is_canonical() {
                 records::complete(cx, value, *entity_id, |id| !value[id.as_str()].is_null());
             }
         }
@@ -172,6 +185,7 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
         (Value::String(text), Type::Primitive { primitive: Primitive::Binary }) if outside::is_raw_content(text) => {
             cx.report(&BYTES_IN_STATE, part, "this literal holds binary content")
         }
+        (Value::String(text), _) if text.is_empty() && slot == Slot::Judged => return dates::blank(cx, part, wanted),
         (Value::String(text), _) => match dates::form(cx, part, text, wanted) {
             Some(flaw) => flaw,
             None => return,

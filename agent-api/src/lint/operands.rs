@@ -98,10 +98,7 @@ fn equality(cx: &mut Check, left: &Expr, right: &Expr) {
 
 fn comparable(cx: &mut Check, expr: &Expr, wanted: &Type) {
     match expr {
-        Expr::Literal { .. } => {
-            fit::expression(cx, expr, wanted, Slot::Loose);
-            dates::equal_to(cx, expr, wanted);
-        }
+        Expr::Literal { .. } => fit::expression(cx, expr, wanted, Slot::Loose),
         _ => {
             if let Some(found) = known_type(cx, expr).filter(|found| fit::differ(found, wanted)) {
                 cx.report(&TYPE_CONFUSION, expr, format!("this is {found}, which never equals {wanted}"))

@@ -13,7 +13,7 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
             let wanted = cx.location_type(target);
             match target {
                 Location::Field { field_id, .. } if fit::is_null(value) => {
-                    if slot(cx, target) == Slot::Canonical
+                    if slot(cx, target).is_canonical()
                         && cx.read.field(*field_id).is_some_and(|field| field.required)
                         && !records::is_filled_in(cx, *field_id)
                     {
@@ -56,8 +56,11 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
 }
 
 fn slot(cx: &Check, target: &Location) -> Slot {
-    let root = target.root().and_then(|id| cx.read.state(*id));
-    if root.is_some_and(|state| state.is_canonical) { Slot::Canonical } else { Slot::Loose }
+    match target.root().and_then(|id| cx.read.state(*id)).filter(|state| state.is_canonical) {
+        Some(state) if state.is_server => Slot::Judged,
+        Some(_) => Slot::Canonical,
+        None => Slot::Loose,
+    }
 }
 
 fn assignment(cx: &mut Check, target: &Location, wanted: Option<&Type>, value: &Expr) {
@@ -65,7 +68,10 @@ fn assignment(cx: &mut Check, target: &Location, wanted: Option<&Type>, value: &
     if fit::is_null(value) {
         fit::null(cx, value, wanted);
     } else if cx.infer(value).is_none_or(|found| !found.clashes_with(wanted)) {
-        fit::expression(cx, value, wanted, slot(cx, target));
+        // A whole state may go back to the empty text that it started with.
+        let is_reset = matches!((target, value), (Location::State { .. }, Expr::Literal { value }) if **value == "")
+            && cx.location_type(target).is_some_and(|whole| whole.item().is_none());
+        fit::expression(cx, value, wanted, if is_reset { Slot::Loose } else { slot(cx, target) });
     }
 }
 

@@ -316,8 +316,19 @@ fn a_date_has_one_form() {
     }
     check(compared("gt", "31/12/2020"), &["error INVALID_DATE /text/value/right"]);
     check(compared("eq", "2024-06-01"), &["error INVALID_DATE /text/value/right"]);
-    check(compared("gt", "2024-06-01T08:00:00+09:00"), &["warning INVALID_DATE /text/value/right"]);
-    check(compared("eq", "2024-06-01T00:00:00Z"), &["warning INVALID_DATE /text/value/right"]);
+    check(compared("gt", "2024-06-01T08:00:00+09:00"), &[]);
+    check(compared("eq", "2024-06-01T00:00:00Z"), &[]);
+}
+
+#[test]
+fn a_write_of_a_date_that_the_server_would_refuse_is_an_error() {
+    let (refused, now) = (&["error INVALID_DATE /act/operations/0/value"][..], call("now", &[]));
+    let date = json!({"kind": "primitive", "primitive": "date"});
+    let stored = |value_type: &Value, seed: Value| json!({"id": "days", "kind": "state", "authority": "server", "valueType": value_type, "initialValue": seed});
+    check(json!([stored(&date, json!("")), action(&[set("days", now)])]), refused);
+    check(json!([stored(&date, json!("")), action(&[set("days", literal(""))])]), &[]);
+    let insert = json!({"kind": "insert", "target": {"kind": "state", "stateId": "days"}, "value": literal("")});
+    check(json!([stored(&json!({"kind": "collection", "itemType": date}), json!([])), action(&[insert])]), refused);
 }
 
 #[test]

@@ -149,6 +149,9 @@ pub(crate) struct Outbound {
     /// The service has asked that no attempt be made before then.
     #[serde(default, rename = "notBeforeUnixMs", skip_serializing_if = "Option::is_none")]
     pub not_before_unix_ms: Option<u64>,
+    /// It was a dead letter, so the service may have seen its key.
+    #[serde(default, rename = "isRetried", skip_serializing_if = "std::ops::Not::not")]
+    pub is_retried: bool,
     /// The step of the action that asked for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Span>,
@@ -156,7 +159,7 @@ pub(crate) struct Outbound {
 
 impl Outbound {
     pub(crate) fn new(record: EffectRecord, lease: Lease, trace: Option<Span>) -> Self {
-        Self { record, lease, fired: Vec::new(), not_before_unix_ms: None, trace }
+        Self { record, lease, fired: Vec::new(), not_before_unix_ms: None, is_retried: false, trace }
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) use insert::MAX_INSERT_BYTES;
 pub use memory_blobs::{BlobFailures, MemoryBlobStore};
 pub use memory_persistence::MemoryPersistence;
 pub use persistence::{Commit, CommitOutcome, Persistence, RevisedState, Stored, Version};
-pub use profile::{Profile, Purpose};
+pub use profile::{Import, Profile, Purpose};
 pub use report::{Report, ReportKind, ReportSink};
 pub use source::{Bookmark, Connection, Offer, Session, Source, SourceRequest, Unreadable};
 pub use timers::{Timer, Timers};

@@ -17,6 +17,14 @@ pub enum Purpose {
     Deployment,
 }
 
+/// An import never lowers a store's revision, so the same data has one revision in its file and another in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Import {
+    pub file_revision: u64,
+    pub store_revision: u64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
@@ -25,8 +33,10 @@ pub struct Profile {
     pub store_id: Option<SmolStr>,
     /// `None` while the store holds unfinished effects that an unknown kind of server asked for.
     pub purpose: Option<Purpose>,
-    /// The storages that hold the files which the states refer to.
-    pub storage_ids: Vec<Id>,
+    /// The storages that hold the files which the states refer to. `None` for imported data that did not say.
+    pub storage_ids: Option<Vec<Id>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_import: Option<Import>,
     /// The states that the graph lost before any action wrote them. A store cannot forget a state, so these stay, and
     /// do not count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -197,6 +197,6 @@ impl Authority {
         }
         let record = EffectRecord { status: EffectStatus::Pending, attempts: 0, last_error: None, ..failed.clone() };
         self.stage_fact(key.clone(), None);
-        self.stage_outbound(Outbound::new(record, self.lease(0.0), None));
+        self.stage_outbound(Outbound { is_retried: true, ..Outbound::new(record, self.lease(0.0), None) });
     }
 }

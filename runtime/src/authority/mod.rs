@@ -26,6 +26,7 @@ mod query;
 mod reads;
 mod receipts;
 mod request;
+mod results;
 mod round;
 mod sessions;
 mod slots;

@@ -322,7 +322,8 @@ impl Authority {
                 let declared_key = record.idempotency_key.clone().filter(|key| !key.is_empty());
                 let idempotency_key = declared_key.or_else(|| Some(record.id.clone()));
                 let call = OperationCall::new(record.operation_id, arguments, timeout_ms);
-                let call = OperationCall { is_resumed, is_repeat: is_resumed || attempts > 1, is_result_read, ..call };
+                let is_repeat = is_resumed || outbound.is_retried || attempts > 1;
+                let call = OperationCall { is_resumed, is_repeat, is_result_read, ..call };
                 integration.effect(OperationCall { idempotency_key, trace, cancellation, ..call }, done);
             }
             (None, None) => done.fail(unknown_operation(record.operation_id)),

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use axiom_schema::{Diagnostic, FieldId, Id};
+use axiom_schema::{Diagnostic, Id};
 
 use super::Authority;
 use super::blobs::OPERATION_FAILED;
 use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict, pointer_of};
 use super::outbox::effect_report;
 use super::pipeline::RECHECK_MS;
+use super::results::RESULT;
 use crate::Value;
 use crate::adapter::{
     Cause, DeadLetter, EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind, Undelivered,
 };
-
-const RESULT: &str = "field_effect_result";
 
 fn outcome_event_id(record: &EffectRecord) -> Option<Id> {
     if record.status == EffectStatus::Succeeded { record.succeeded_event_id } else { record.failed_event_id }
@@ -87,11 +86,8 @@ impl Authority {
         self.outbox.tasks.remove(key);
     }
 
-    /// Whether the event of the effect's success declares a field for its result.
     pub(super) fn is_result_read(&self, record: &EffectRecord) -> bool {
-        let event = record.succeeded_event_id.and_then(|id| self.wiring.events.get(id.as_str()));
-        let entity = event.and_then(|event| self.program.entity(event.payload_type.as_ref()?.bare().entity()?));
-        entity.is_some_and(|(_, entity)| entity.field(FieldId::new(RESULT)).is_some())
+        record.succeeded_event_id.is_some_and(|id| self.wiring.result_readers.contains(&id))
     }
 
     /// With every field that an outcome has. The event takes those that its entity declares.

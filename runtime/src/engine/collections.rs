@@ -8,6 +8,7 @@ use smol_str::SmolStr;
 
 use super::run::{Fault, Outcome, Run, detail};
 use crate::program::{Code, Each, EachKind};
+use crate::value::Key;
 use crate::{List, Record, Value};
 
 pub(super) fn list_for<'v>(operator: &str, value: &'v Value) -> Outcome<&'v List> {
@@ -78,15 +79,15 @@ impl Run<'_> {
     }
 
     fn group<'v>(&mut self, members: impl Iterator<Item = &'v Value>, by: &Code) -> Outcome {
-        let mut groups = IndexMap::<Value, Vec<Value>>::new();
+        let mut groups = IndexMap::<Key, Vec<Value>>::new();
         for member in members {
             let key = self.apply(by, member)?;
             self.spend(key.weight())?;
-            groups.entry(key).or_default().push(member.clone());
+            groups.entry(Key(key)).or_default().push(member.clone());
         }
         let fields = [reserved::GROUP_KEY, reserved::GROUP_ITEMS].map(SmolStr::new_static);
         let record =
-            |(key, items): (_, Vec<_>)| fields.clone().into_iter().zip([key, items.into()]).collect::<Record>();
+            |(Key(key), items): (_, Vec<_>)| fields.clone().into_iter().zip([key, items.into()]).collect::<Record>();
         self.built(groups.into_iter().map(|group| record(group).into()).collect::<List>())
     }
 

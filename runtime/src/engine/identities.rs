@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use smol_str::SmolStr;
 
+use crate::value::times;
 use crate::{Program, RowId, Value};
 
 /// An entity's position, and the text of its identity field.
@@ -32,7 +33,8 @@ pub(super) fn for_each_identified(
         if !program.entities[entity].transition_constraints.is_empty()
             && let Some(field) = program.ir().entities[entity].identity_field_id
         {
-            visit((entity, record.field(field.as_str()).text_in(program.keys)), record);
+            let text = record.field(field.as_str()).text_in(program.keys);
+            visit((entity, times::comparable(&text).into_owned()), record);
         }
     });
 }

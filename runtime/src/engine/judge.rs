@@ -22,7 +22,7 @@ impl Run<'_> {
             let mut refusals = Vec::new();
             let mut refuse = |found: Found| {
                 // What an action writes is put into UTC, so such a time was there before, and it is a valid one.
-                if found.kind != MisfitKind::TimeSpelling && refusals.len() < MAX_PER_ROW {
+                if !matches!(found.kind, MisfitKind::TimeSpelling { .. }) && refusals.len() < MAX_PER_ROW {
                     refusals.push(refusal(program, state, row, &found));
                 }
             };
@@ -71,11 +71,11 @@ impl Run<'_> {
         }
         let Some(index) = self.program.states[state].identity_index else {
             let mut others = self.store.states[state].rows.iter().filter(|(other, _)| *other != row);
-            return others.any(|(_, other)| other.field(field) == identity);
+            return others.any(|(_, other)| other.field(field).is_same(identity));
         };
         let table = self.store.states[state].rows.table.clone();
         let mut others = self.store.look_up(index, identity.fingerprint()).filter(|other| *other != row);
-        others.any(|other| table.rows().get(&other).is_some_and(|other| other.field(field) == identity))
+        others.any(|other| table.rows().get(&other).is_some_and(|other| other.field(field).is_same(identity)))
     }
 }
 
@@ -95,7 +95,7 @@ fn judge_member(
     check.value(member, declared, at.key("-"));
     let Some(identity @ (_, field)) = program.identity_of(declared) else { return };
     let own = member.field(field);
-    let is_twin = |other: i64| other != key && apart.members.get(other).is_some_and(|it| it.field(field) == own);
+    let is_twin = |other: i64| other != key && apart.members.get(other).is_some_and(|it| it.field(field).is_same(own));
     let has_twin = !own.is_null()
         && match apart.members.candidates(field, own) {
             Some(mut candidates) => candidates.any(is_twin),

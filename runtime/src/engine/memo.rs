@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::run::{Fault, Outcome, Run, TOO_DEEP, within_limits};
 use super::watch::{Source, Subject};
 use crate::program::{Code, EachKind};
+use crate::value::Key;
 use crate::{RowId, Value};
 
 /// Doubles add without rounding, and so in any order, while they are whole and their magnitudes total less than this.
@@ -18,7 +19,7 @@ const EXACT_BELOW: u64 = 1 << f64::MANTISSA_DIGITS;
 enum Share {
     Whole(i64),
     /// To a count of groups it adds one, unless another row has the same key.
-    Key(Value),
+    Key(Key),
     /// The row fails, or adds what is not a small whole number.
     Irregular,
 }
@@ -40,7 +41,7 @@ pub(super) struct Tally {
     magnitude: i128,
     irregular: i64,
     /// How many rows have each key. Callers choose the keys, so the hash is the keyed one.
-    groups: HashMap<Value, i64>,
+    groups: HashMap<Key, i64>,
 }
 
 impl Tally {
@@ -174,7 +175,7 @@ impl Run<'_> {
             (Code::Call(Function::Sum, _), _) => Share::Irregular,
             (_, key) if matches!(members, Code::Each(stage) if stage.kind == EachKind::Group) => {
                 self.spend(key.weight())?;
-                Share::Key(key)
+                Share::Key(Key(key))
             }
             _ => Share::Whole(1),
         })

@@ -9,6 +9,7 @@ use axiom_schema::shape::Path;
 use super::Changes;
 use crate::engine::{Breach, Caller, Dependence, Engine};
 use crate::program::{Found, MisfitKind, TypeCheck};
+use crate::value::Key;
 use crate::{Program, RowId, StateWrite, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,13 +27,15 @@ pub(crate) struct StoredMisfit {
     pub pointer: String,
     pub message: String,
     pub verdict: Verdict,
+    /// A foreign word in an enum that is no field's own type. Stores of format 1 took those.
+    pub is_loose_word: bool,
 }
 
 /// `is_redeclared` is `None` if it is not known under which declarations the data was written.
 fn verdict_on(kind: MisfitKind, is_redeclared: Option<bool>) -> Verdict {
     use MisfitKind::*;
     match (kind, is_redeclared) {
-        (NotFinite | NoTime | TimeSpelling | RepeatedIdentity, _) | (Null, None) | (_, Some(false)) => {
+        (NotFinite | NoTime | TimeSpelling { .. } | RepeatedIdentity, _) | (Null, None) | (_, Some(false)) => {
             Verdict::Tolerated
         }
         _ => Verdict::Refused,
@@ -50,7 +53,8 @@ impl Program {
         let Some(state) = self.stored_state(write.state_id) else {
             if !matches!(write.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))]) {
                 let message = "holds data, but is not a stored state of the server".into();
-                tell(StoredMisfit { position: None, pointer: String::new(), message, verdict: Verdict::Refused });
+                let (pointer, verdict) = (String::new(), Verdict::Refused);
+                tell(StoredMisfit { position: None, pointer, message, verdict, is_loose_word: false });
             }
             return;
         };
@@ -62,9 +66,13 @@ impl Program {
         let position = std::cell::Cell::new(None);
         let is_state_redeclared = changes.map(|changes| changes.states.contains(&node.id));
         let mut note = |Found { kind, at, message, is_redeclared, .. }: Found| {
+            if kind == (MisfitKind::TimeSpelling { is_too_fine: false }) {
+                return;
+            }
+            let is_loose_word = kind == MisfitKind::OtherWord && !matches!(at, Path::Key(..));
             let verdict = verdict_on(kind, is_state_redeclared.map(|of_state| of_state || is_redeclared));
             let (pointer, message) = (at.to_string(), message.to_string());
-            tell(StoredMisfit { position: position.get(), pointer, message, verdict });
+            tell(StoredMisfit { position: position.get(), pointer, message, verdict, is_loose_word });
         };
         let mut check = TypeCheck::of_stored(self, &mut note);
         check.redeclared = changes.map(|changes| &changes.fields);
@@ -79,7 +87,7 @@ impl Program {
             check.row(state, *row, value);
             if let Some(identity @ (_, field)) = self.states[state].identity
                 && !value.field(field).is_null()
-                && !identities.insert(value.field(field))
+                && !identities.insert(Key(value.field(field)))
             {
                 check.repeated_identity(identity, Path::Root);
             }

@@ -85,11 +85,6 @@ impl Program {
         stored.seal().is_some_and(|seal| seal == self.seal_text())
     }
 
-    /// Whether the store was last used under these very entities, states, rules and storages, by any release.
-    pub fn is_unchanged_for(&self, stored: &Stored) -> bool {
-        stored.seal().is_some_and(|seal| self.is_sealed_by(seal))
-    }
-
     /// The digest of the whole, and then that of each declaration. A store of format 1 has the first alone.
     pub(crate) fn seal_text(&self) -> String {
         let mut words = vec![format!("{:032x}", self.digests.whole)];

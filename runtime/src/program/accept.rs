@@ -4,8 +4,9 @@ use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::shape::Path;
 use axiom_schema::{Id, reserved, with_stack};
 
+use super::Program;
 use super::fit::{Found, MisfitKind, TypeCheck};
-use super::{Program, times};
+use crate::value::times;
 use crate::{Record, Value};
 
 const MAX_MISFITS: usize = 100;
@@ -33,7 +34,7 @@ impl Program {
     pub(crate) fn accept(&self, value: &Value, declared: &Type, sender: Sender) -> Result<Value, Vec<Misfit>> {
         let (mut misfits, mut is_untidy) = (Vec::new(), false);
         let mut note = |Found { kind, at, message, entity_id, .. }: Found| match kind {
-            MisfitKind::TimeSpelling => is_untidy = true,
+            MisfitKind::TimeSpelling { .. } => is_untidy = true,
             MisfitKind::UndeclaredKey if sender == Sender::Outside => is_untidy = true,
             _ if misfits.len() == MAX_MISFITS => {}
             _ => misfits.push(Misfit { pointer: at.to_string(), message: message.to_string(), entity_id }),

@@ -9,7 +9,8 @@ use axiom_schema::shape::Path;
 use axiom_schema::{Id, reserved};
 use rustc_hash::FxHashSet;
 
-use super::{Program, times};
+use super::Program;
+use crate::value::{Key, times};
 use crate::{List, Record, RowId, Value};
 
 /// The ways in which a part of a value can be wrong.
@@ -24,7 +25,9 @@ pub(crate) enum MisfitKind {
     NotFinite,
     NoTime,
     /// A valid time that is not spelled as `now()` spells it.
-    TimeSpelling,
+    TimeSpelling {
+        is_too_fine: bool,
+    },
     RepeatedIdentity,
 }
 
@@ -130,8 +133,8 @@ impl<'a> TypeCheck<'a> {
         match times::in_utc(text) {
             Some(spelled) if spelled == *text => {}
             Some(_) => {
-                let message = format_args!("is not spelled as `now()` spells a time, so it may compare wrongly");
-                self.report(MisfitKind::TimeSpelling, at, None, message);
+                let kind = MisfitKind::TimeSpelling { is_too_fine: times::is_finer_than_kept(text) };
+                self.report(kind, at, None, format_args!("is finer than a millisecond, so no new time equals it"));
             }
             None => self.report(MisfitKind::NoTime, at, None, format_args!("should be {}", times::DATETIME_FORM)),
         }
@@ -150,7 +153,7 @@ impl<'a> TypeCheck<'a> {
             self.value(member, item_type, at.index(index));
             if let Some(identity @ (_, field)) = identity
                 && !member.field(field).is_null()
-                && !seen.insert(member.field(field))
+                && !seen.insert(Key(member.field(field)))
             {
                 self.repeated_identity(identity, at.index(index));
             }

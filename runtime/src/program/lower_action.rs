@@ -132,7 +132,7 @@ impl Lowering<'_> {
                 Step::Position(self.expression(index))
             }
             Location::CollectionItem { selector: Selector::Identity { field_id, value }, .. } => {
-                let (field, value) = (key_of(*field_id), self.given((*field_id).into(), value));
+                let (field, value) = (key_of(*field_id), self.expression(value));
                 let index = match place.root {
                     Root::Stored(state) if place.steps.is_empty() => self.index(state, Some(&field)),
                     _ => None,

@@ -3,9 +3,7 @@
 use axiom_schema::graph::{self, BinaryOperator, Direction, Expr, Function, UnaryOperator};
 use axiom_schema::ir::{ExpressionNode, ServerIr};
 use axiom_schema::{Diagnostic, Id, reserved};
-use rustc_hash::FxHashSet;
 
-use super::lower_times::{literal_in_utc, names_of_times};
 use super::purity::Purity;
 use super::{Arguments, Code, Each, EachKind, Names, Shortcuts, key_of};
 use crate::KeyOrder;
@@ -17,7 +15,6 @@ pub(super) struct Lowering<'a> {
     pub shortcuts: Shortcuts,
     /// The name of each local. A later one shadows an earlier one.
     pub scope: Vec<Id>,
-    pub names_of_times: FxHashSet<Id>,
     definitions: Vec<&'a ExpressionNode>,
     keys: KeyOrder,
 }
@@ -30,7 +27,6 @@ impl<'a> Lowering<'a> {
             purity: Purity::of(ir, names),
             shortcuts: Shortcuts { are_taken: takes_shortcuts, ..Shortcuts::default() },
             scope: Vec::new(),
-            names_of_times: names_of_times(ir),
             definitions: ir.expression_defs.iter().flat_map(|definitions| definitions.values()).collect(),
             keys,
         }
@@ -54,18 +50,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn arguments(&mut self, arguments: &graph::Arguments) -> Arguments {
-        let mut lowered: Arguments = arguments.iter().map(|(id, expr)| (key_of(*id), self.given(*id, expr))).collect();
+        let mut lowered: Arguments = arguments.iter().map(|(id, expr)| (key_of(*id), self.expression(expr))).collect();
         lowered.sort_by_key(|(key, _)| self.keys.rank(key));
         lowered
-    }
-
-    /// The value for a parameter or a field.
-    pub(super) fn given(&mut self, name: Id, expr: &Expr) -> Code {
-        let mut code = self.expression(expr);
-        if self.names_of_times.contains(&name) {
-            literal_in_utc(&mut code);
-        }
-        code
     }
 
     pub(super) fn expression(&mut self, expr: &Expr) -> Code {
@@ -79,10 +66,7 @@ impl<'a> Lowering<'a> {
             Expr::Unary { operator: UnaryOperator::Not, operand } => Code::Not(self.expression(operand).into()),
             Expr::Unary { operand, .. } => Code::Negate(self.expression(operand).into()),
             Expr::Binary { operator, left, right } => {
-                let mut sides = [self.expression(left), self.expression(right)];
-                if self.is_time(left) || self.is_time(right) {
-                    sides.iter_mut().for_each(literal_in_utc);
-                }
+                let sides = [self.expression(left), self.expression(right)];
                 match operator {
                     BinaryOperator::Unknown(word) => unsupported(sides.into(), "operator", *word),
                     _ => Code::Binary(*operator, sides.into()),
@@ -92,12 +76,7 @@ impl<'a> Lowering<'a> {
                 Code::Conditional([condition, when_true, when_false].map(|part| self.expression(part)).into())
             }
             Expr::Call { function, arguments } => {
-                let is_about_times = matches!(function, Function::OneOf | Function::Coalesce)
-                    && arguments.iter().any(|argument| self.is_time(argument));
-                let mut arguments: Vec<_> = arguments.iter().map(|argument| self.expression(argument)).collect();
-                if is_about_times {
-                    arguments.iter_mut().for_each(literal_in_utc);
-                }
+                let arguments: Vec<_> = arguments.iter().map(|argument| self.expression(argument)).collect();
                 match function {
                     Function::Contains => self.contains(arguments),
                     Function::Unknown(word) => unsupported(arguments, "function", *word),
@@ -160,7 +139,7 @@ impl<'a> Lowering<'a> {
                 let failure = failure(format!("`{id}` needs an argument for `{}`", parameter.id));
                 return Code::Failure(lowered, failure.with("parameterId", parameter.id).into());
             };
-            lowered.push(self.given(parameter.id, argument));
+            lowered.push(self.expression(argument));
         }
         Code::Use(position, lowered)
     }

@@ -1,53 +1,13 @@
-//! Finds where a time that the graph spells, or that an action computes, must be put into UTC.
+//! Finds where a time that an action writes must be put into UTC.
 
-use axiom_schema::Id;
-use axiom_schema::graph::{Expr, Function, Location, Primitive, Type};
-use axiom_schema::ir::ServerIr;
+use axiom_schema::graph::{Function, Location, Primitive, Type};
 use rustc_hash::FxHashSet;
 
 use super::lower_expression::Lowering;
-use super::{Code, EachKind, times};
+use super::{Code, EachKind};
 use crate::Value;
 
-/// The fields, states and parameters that are declared to be a `datetime`.
-pub(super) fn names_of_times(ir: &ServerIr) -> FxHashSet<Id> {
-    let is_time = |declared: &Type| matches!(declared.bare(), Type::Primitive { primitive: Primitive::Datetime });
-    let mut names = FxHashSet::default();
-    for field in ir.entities.iter().flat_map(|entity| &entity.fields).filter(|field| is_time(&field.value_type)) {
-        names.insert(field.id.into());
-    }
-    names.extend(ir.states.iter().filter(|state| is_time(&state.value_type)).map(|state| state.id));
-    for parameter in ir.actions.values().flat_map(|action| action.parameters.iter()) {
-        names.extend(parameter.value_type.as_ref().filter(|declared| is_time(declared)).map(|_| parameter.id));
-    }
-    let named = ir.expression_defs.iter().flat_map(|definitions| definitions.values());
-    for parameter in named.flat_map(|definition| definition.parameters.iter()) {
-        names.extend(parameter.value_type.as_ref().filter(|declared| is_time(declared)).map(|_| parameter.id));
-    }
-    names
-}
-
-/// Puts a literal that is a valid time into UTC, and leaves any other code as it is.
-pub(super) fn literal_in_utc(code: &mut Code) {
-    if let Code::Constant(Value::Text(text)) = code
-        && let Some(spelled) = times::in_utc(text)
-    {
-        *text = spelled;
-    }
-}
-
 impl<'a> Lowering<'a> {
-    /// Whether the declarations show that the expression gives a `datetime`.
-    pub(super) fn is_time(&self, expr: &Expr) -> bool {
-        match expr {
-            Expr::Call { function: Function::Now, .. } => true,
-            Expr::Call { function: Function::Coalesce, arguments } => arguments.iter().any(|it| self.is_time(it)),
-            Expr::Ref { target_id } => self.names_of_times.contains(target_id),
-            Expr::Field { field_id, .. } => self.names_of_times.contains(&Id::from(*field_id)),
-            _ => false,
-        }
-    }
-
     pub(super) fn type_at(&self, location: &Location) -> Option<&'a Type> {
         match location {
             Location::State { state_id } => {

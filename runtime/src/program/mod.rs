@@ -11,7 +11,6 @@ mod purity;
 mod shortcut;
 #[cfg(test)]
 mod tests;
-mod times;
 mod types;
 
 use axiom_schema::graph::{Primitive, Type};

@@ -1,16 +1,28 @@
 //! Equality, hashing and order.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::record::FEW_KEYS;
+use super::times::comparable;
 use super::{KeyOrder, List, Record, Value};
 
 impl Value {
-    /// The language's `eq`: as `==`, except that a bare NaN equals nothing.
+    /// The language's `eq`: as [`is_same`](Self::is_same), except that a bare NaN equals nothing.
     pub(crate) fn equals(&self, other: &Self) -> bool {
-        if let (Self::Number(one), Self::Number(other)) = (self, other) { one == other } else { self == other }
+        if let (Self::Number(one), Self::Number(other)) = (self, other) { one == other } else { self.is_same(other) }
+    }
+
+    /// As `==`, except that two spellings of one time are the same.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(one), Self::Text(other)) => comparable(one) == comparable(other),
+            (Self::List(one), Self::List(other)) => one.matches(other, Self::is_same),
+            (Self::Record(one), Self::Record(other)) => one.matches(other, Self::is_same),
+            _ => self == other,
+        }
     }
 
     /// Whether no program can tell the two apart: key order and the sign of zero count.
@@ -31,12 +43,12 @@ impl Value {
     pub(crate) fn compare(&self, other: &Self, keys: KeyOrder) -> Ordering {
         match (self, other) {
             (Self::Number(one), Self::Number(other)) => one.partial_cmp(other).unwrap_or(Ordering::Greater),
-            (Self::Text(one), Self::Text(other)) => one.cmp(other),
+            (Self::Text(one), Self::Text(other)) => comparable(one).cmp(&comparable(other)),
             _ => self.text_in(keys).cmp(&other.text_in(keys)),
         }
     }
 
-    /// The same for equal values. SipHash, because callers choose what is hashed.
+    /// One for all values that are the same. SipHash, because callers choose what is hashed.
     pub(crate) fn fingerprint(&self) -> u64 {
         fingerprint(self)
     }
@@ -91,16 +103,40 @@ impl PartialEq for List {
     }
 }
 
-impl PartialEq for Record {
-    fn eq(&self, other: &Self) -> bool {
+impl Record {
+    fn matches(&self, other: &Self, is_match: impl Fn(&Value, &Value) -> bool) -> bool {
         if self.shares(other) || self.len() != other.len() {
             return self.len() == other.len();
         }
         if self.len() <= FEW_KEYS {
-            return self.iter().all(|(key, value)| other.get(key) == Some(value));
+            return self.iter().all(|(key, value)| other.get(key).is_some_and(|other| is_match(value, other)));
         }
         let other: HashMap<_, _> = other.iter().collect();
-        self.iter().all(|(key, value)| other.get(key) == Some(&value))
+        self.iter().all(|(key, value)| other.get(key).is_some_and(|other| is_match(value, other)))
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.matches(other, Value::eq)
+    }
+}
+
+/// A value as the key of a group or the identity of a row, where those that are [the same](Value::is_same) are one.
+#[derive(Clone)]
+pub(crate) struct Key<V = Value>(pub V);
+
+impl<V: Borrow<Value>> PartialEq for Key<V> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.borrow().is_same(other.0.borrow())
+    }
+}
+
+impl<V: Borrow<Value>> Eq for Key<V> {}
+
+impl<V: Borrow<Value>> Hash for Key<V> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.borrow().hash(state);
     }
 }
 
@@ -112,7 +148,7 @@ impl Hash for Value {
             Self::Bool(flag) => flag.hash(state),
             Self::Number(number) if number.is_nan() || *number == 0.0 => number.is_nan().hash(state),
             Self::Number(number) => number.to_bits().hash(state),
-            Self::Text(text) => text.hash(state),
+            Self::Text(text) => comparable(text).hash(state),
             Self::List(list) => {
                 list.len().hash(state);
                 list.iter().for_each(|member| member.hash(state));

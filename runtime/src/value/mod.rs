@@ -8,9 +8,11 @@ mod record;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod times;
 
 use smol_str::SmolStr;
 
+pub(crate) use compare::Key;
 pub use list::List;
 pub(crate) use list::Table;
 pub(crate) use long::{KEY_BOUND, LONG, LongList};

@@ -54,12 +54,12 @@ fn verdict(ir: &Json, stored: &Stored) -> Result<Vec<String>, Vec<String>> {
 
 #[test]
 fn odd_rows_are_named_and_taken() {
-    let orders =
-        json!([{"code": "a", "due": "31/12/2020"}, {"code": "b"}, {"code": "b", "paid": "2026-01-01T00:00:00Z"}]);
+    let orders = json!([{"code": "a", "due": "31/12/2020"}, {"code": "b", "paid": "2026-01-01T00:00:00Z"},
+        {"code": "b", "paid": "2026-01-01T00:00:00.0001Z"}]);
     let stored = holding(json!({"orders": orders, "tags": ["x", null]}));
     let odd = [
         r#"orders/0 (code "a"): `due` should be a real date as YYYY-MM-DD, such as 2026-01-31"#,
-        r#"orders/2 (code "b"): `paid` is not spelled as `now()` spells a time, so it may compare wrongly"#,
+        r#"orders/2 (code "b"): `paid` is finer than a millisecond, so no new time equals it"#,
         r#"orders/2 (code "b") has the same `code` as another member of its collection"#,
         "tags/1 should be string, but is null",
     ];
@@ -102,6 +102,8 @@ fn a_seal_of_the_first_format_still_vouches_for_its_graph() {
     stored.entries[0].1 = serde_json::from_str(&format!("{digest_of_the_whole}{closing}")).unwrap();
     assert!(!program(&shop()).has_sealed(&stored));
     assert_eq!(verdict(&shop(), &stored).unwrap().len(), 1);
+    let labelled = shop_with("/states/2", |state| state["name"] = "Mood".into());
+    assert_eq!(verdict(&labelled, &stored).unwrap().len(), 1);
 }
 
 #[test]

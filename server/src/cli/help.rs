@@ -41,6 +41,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("serve", "With real providers", "axiom serve app.axiom.json --deployment deployment.json --listen 0.0.0.0:8080"),
     ("data", "Back up what a server holds", "axiom data export > backup.json"),
     ("data", "Put it back", "axiom data import app.axiom.json backup.json --replace"),
+    ("data", "See what could not be carried through", "axiom data dead-letters list"),
     ("rpc", "List every method", r#"echo '{"jsonrpc": "2.0", "id": 1, "method": "rpc.discover"}' | axiom rpc"#),
     ("lsp", "The command to give your editor", "axiom lsp"),
     ("mcp", "Let an agent look and try, but not write", "axiom mcp --read-only"),

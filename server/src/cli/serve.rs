@@ -61,7 +61,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         None => development(arguments, &compiled, &context)?,
     };
     let purpose = if arguments.deployment.is_some() { Purpose::Deployment } else { Purpose::Development };
-    let adopted = data::adopt(&setup.adapters, &setup.program, purpose)?;
+    let adopted = data::adopt(&setup.adapters, &setup.program, purpose, &arguments.data)?;
     if adopted.has_foreign_effects {
         tracing::warn!("the store holds unfinished effects that a deployment may have asked for, so they wait for one");
     }

@@ -59,6 +59,10 @@ fn a_renamed_storage_starts_only_once_its_files_have_moved() {
             "`state_devices` refers to files that no storage of the graph holds",
         );
     }
+    // As a store of format 1, it then does not say which storages it had.
+    let database = rusqlite::Connection::open(folder.path("data/state.sqlite")).unwrap();
+    assert_eq!(database.execute("DELETE FROM entries WHERE entry LIKE '%storageIds%'", []).unwrap(), 1);
+    assert_has(&refusal_of_development(&folder), "the storage `storage_files` is gone");
     fs::remove_dir_all(folder.path("data/blobs/storage_papers")).unwrap();
     fs::rename(folder.path("data/blobs/storage_files"), folder.path("data/blobs/storage_papers")).unwrap();
     let key = upload["ref"]["field_blob_key"].as_str().unwrap();

@@ -167,18 +167,22 @@ fn an_older_export_replaces_later_commits_only_when_told_to() {
     import(&folder, &newer, &["--replace", "--dry-run"]).exits(0);
     assert_eq!(export(&folder), newer);
     import(&folder, SAMPLE, &["--replace", "--discard-newer"]).exits(0);
+    import(&folder, SAMPLE, &["--replace"]).exits(0);
+    Server::development(&folder).ask(&add_task("Later", "r-later"));
+    assert_has(&import(&folder, SAMPLE, &["--replace"]).exits(1).stderr, "1 later commit");
+    import(&folder, SAMPLE, &["--replace", "--discard-newer"]).exits(0);
     assert_eq!(titles(&Server::development(&folder)).len(), 2);
 }
 
 #[test]
 fn what_an_earlier_release_let_in_is_named_and_restored_but_the_same_edit_is_refused() {
     let (folder, copy) = (with_sample(), Folder::with(STARTER));
-    let edited = export(&folder).replacen("false", "\"no\"", 1);
-    assert_has(&import(&copy, &edited, &[]).exits(1).stderr, "`field_task_done` should be");
+    let edited = export(&folder).replacen("\"field_task_done\"", "\"extra\":1,\"field_task_done\"", 1);
+    assert_has(&import(&copy, &edited, &[]).exits(1).stderr, "`extra` is not a field");
 
     let database = rusqlite::Connection::open(folder.path("data/state.sqlite")).unwrap();
-    database.execute("UPDATE rows SET value = replace(value, 'false', '\"no\"') WHERE id = 0", []).unwrap();
-    let named = "state_tasks/0 (field_task_id \"task-1\"): `field_task_done` should be";
+    database.execute("UPDATE rows SET value = json_set(value, '$.extra', 1) WHERE id = 0", []).unwrap();
+    let named = "state_tasks/0 (field_task_id \"task-1\"): `extra` is not a field";
     let reformatted = format!("{:#}", parse(&export(&folder)));
     assert_has(&import(&copy, &reformatted, &[]).exits(0).stderr, named);
     for folder in [folder, copy] {
@@ -213,6 +217,7 @@ fn an_edit_of_a_seed_changes_no_live_data_and_an_unwritten_state_may_go() {
     drop(Server::development(&folder));
     assert_eq!(with_motto(json!("first"), "string"), "first");
     assert_eq!(with_motto(json!("second"), "string"), "first");
+    assert_has(&import(&Folder::with(STARTER), &export(&folder), &[]).exits(0).stdout, "in 1 state");
     folder.write(GRAPH, STARTER);
     drop(Server::development(&folder));
     assert!(!export(&folder).contains("motto"));

@@ -83,7 +83,7 @@ fn an_encoded_body_and_a_rounded_integer_are_refused() {
 
     let refused = server.invoke(&token("tess"), "action_attach", json!({"param_attach_file": {"size": [ROUNDED]}}));
     assert_eq!(code(&refused), "MALFORMED_REQUEST");
-    assert_has(&refused.to_string(), "In the argument `param_attach_file`, this integer is past 2^53");
+    assert_has(&refused.to_string(), "in `arguments`, at line 1 column 158: this integer is past 2^53");
     for field in ["field_reading_celsius", "delivery"] {
         let mut payload = reading("r1", 20);
         payload["delivery"] = json!(1);
@@ -98,6 +98,8 @@ fn an_encoded_body_and_a_rounded_integer_are_refused() {
         assert_has(&server.log(), &format!("body/{field}"));
     }
     assert_eq!(server.ask(&snapshot)["snapshot"]["revision"], 0);
+    let letters = folder.run(&["data", "dead-letters", "list", "--data", "data"]).exits(0).stdout;
+    assert_eq!(letters.matches(&ROUNDED.to_string()).count(), 2, "{letters}");
 }
 
 #[test]

@@ -185,7 +185,7 @@ fn answer<T: Send + 'static>(
 
 fn start(store: &Arc<dyn Persistence>, program: &Arc<Program>) -> Authority {
     let adapters = Adapters::new(Arc::clone(store), Timers::new(Arc::new(SystemClock::default())));
-    let adopted = adopt(&adapters, program, Purpose::Deployment).unwrap();
+    let adopted = adopt(&adapters, program, Purpose::Deployment, std::path::Path::new("no-blobs")).unwrap();
     let mut authority = Authority::new(Arc::clone(program), adapters, Settings::default()).unwrap();
     authority.preload(adopted.stored);
     answer(&mut authority, |authority, reply| authority.start(reply)).unwrap();

@@ -42,7 +42,7 @@ fn a_mirror_that_is_kept_by_rows_agrees_with_every_snapshot() {
     let folder = Folder::with(with_views());
     let (mut server, mut random) = (Server::development(&folder), fastrand::Rng::with_seed(7));
     let mut mirror = BTreeMap::new();
-    let first = by_rows(&server, json!({"protocol": PROTOCOL, "kind": "snapshot"}));
+    let first = by_rows(&server, json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": "ann"}));
     apply(&mut mirror, &first);
     let mut views = first["snapshot"]["states"].clone();
     assert_eq!(views, json!({"state_done": [], "state_done_count": 0}));
@@ -58,7 +58,7 @@ fn a_mirror_that_is_kept_by_rows_agrees_with_every_snapshot() {
             1 => invocation("root", "action_delete_task", json!({"param_delete_task": task})),
             _ => add_task(&format!("Task {step}")),
         };
-        let (answer, states) = (by_rows(&server, request), server.snapshot("")["states"].take());
+        let (answer, states) = (by_rows(&server, request), server.snapshot("ann")["states"].take());
         assert!(mirror.len() < 5 || answer.to_string().len() < 400, "{answer}");
         apply(&mut mirror, &answer);
         answer["changes"].as_object().unwrap().iter().for_each(|(id, value)| views[id] = value.clone());

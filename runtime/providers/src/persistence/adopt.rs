@@ -1,6 +1,7 @@
 //! Taking over a store, whose data another version of the application may have written.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
@@ -48,8 +49,8 @@ pub struct Adopted {
 }
 
 /// To call before an authority starts. It judges the data, and stores the seeds of the states that the store lacks, so
-/// that a later edit of a seed changes no live data.
-pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> Result<Adopted, DataError> {
+/// that a later edit of a seed changes no live data. `data` is the data folder.
+pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose, data: &Path) -> Result<Adopted, DataError> {
     let store = &*adapters.persistence;
     let mut stored = wait(|done| store.load(done))?;
     let earlier = Profile::of(&stored).cloned();
@@ -66,19 +67,22 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
         commit.entries.push((key, Some(seal)));
         program.judge_stored(&stored).map_err(DataError::Unfit)?
     };
-    let storage_ids = storage_ids(program);
-    // A store of format 1 has no profile, but its seal covers the storages.
-    let earlier_storage_ids = earlier
-        .as_ref()
-        .map(|it| &it.storage_ids[..])
-        .or_else(|| program.is_unchanged_for(&stored).then_some(&storage_ids[..]));
-    references::check(&stored, earlier_storage_ids, &storage_ids, &adapters.blob_stores)?;
+    let storage_ids: Vec<_> = program.ir().storages.iter().map(|storage| storage.id).collect();
+    match earlier.as_ref().and_then(|it| it.storage_ids.as_deref()) {
+        Some(earlier_ids) => references::check(&stored, earlier_ids, &storage_ids, &adapters.blob_stores)?,
+        None => references::check_folder(&stored, data, &storage_ids, &adapters.blob_stores)?,
+    }
 
     let has_foreign_effects =
         purpose == Purpose::Development && earlier_purpose.is_none() && awaits_integration(&stored);
     let store_id = earlier.as_ref().and_then(|it| it.store_id.clone()).or_else(|| Some(adapters.timers.clock().uuid()));
-    let profile =
-        Profile { store_id, purpose: (!has_foreign_effects).then_some(purpose), storage_ids, retired_state_ids };
+    let profile = Profile {
+        store_id,
+        purpose: (!has_foreign_effects).then_some(purpose),
+        storage_ids: Some(storage_ids),
+        last_import: earlier.as_ref().and_then(|it| it.last_import),
+        retired_state_ids,
+    };
     if earlier.as_ref() != Some(&profile) {
         let (key, entry) = profile.into_entry();
         commit.entries.push((key, Some(entry)));
@@ -95,10 +99,6 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> R
     Ok(Adopted { stored, odd_rows, has_foreign_effects })
 }
 
-pub(super) fn storage_ids(program: &Program) -> Vec<Id> {
-    program.ir().storages.iter().map(|storage| storage.id).collect()
-}
-
 fn awaits_integration(stored: &Stored) -> bool {
     stored.entries.iter().filter_map(|(_, entry)| entry.effect()).any(|effect| effect.awaits_integration())
 }
@@ -112,7 +112,7 @@ pub(super) fn drop_retired(stored: &mut Stored) -> Vec<Id> {
 
 /// Takes out the states that the graph lacks and that hold only a seed, and gives the ids of all such. A retired state
 /// that the graph has gained again is no longer among them, and gets its new seed.
-fn set_retired_aside(stored: &mut Stored, program: &Program) -> Vec<Id> {
+pub(super) fn set_retired_aside(stored: &mut Stored, program: &Program) -> Vec<Id> {
     let is_lost = |id: Id| program.initial_value(id).is_none();
     let mut retired = drop_retired(stored);
     retired.retain(|id| is_lost(*id));

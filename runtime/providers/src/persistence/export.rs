@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Commit, CommitOutcome, Entry, EntryKey, Persistence, Profile, Purpose, RevisedState, Stored, Table, Version,
+    Commit, CommitOutcome, Entry, EntryKey, Import, Persistence, Profile, Purpose, RevisedState, Stored, Table, Version,
 };
 use axiom_runtime::{Objections, Program, RowId, StateWrite, Value};
 use axiom_schema::json::{self, SyntaxError};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::adopt::{UNWRITTEN, drop_retired, storage_ids};
+use super::adopt::{UNWRITTEN, drop_retired, set_retired_aside};
 use super::codec::text;
 use super::codec::value::{Exact, without_markers};
 use super::{DataError, wait};
@@ -21,6 +21,8 @@ use super::{DataError, wait};
 const FORMAT: &str = "axiom.data.v2";
 /// It differs in having no seal, and fewer kinds of bookkeeping.
 const FIRST_FORMAT: &str = "axiom.data.v1";
+/// Stands for the seal that a store of format 1 had, of a graph that is not known.
+const FIRST_FORMAT_SEAL: &str = "unknown";
 /// A client holds a revision in a double, and the application needs room to go on.
 const MAX_REVISION: u64 = 1 << 52;
 
@@ -45,6 +47,9 @@ struct File<'a> {
 struct Seal {
     states: String,
     declarations: String,
+    /// The states that hold only their seed, which a graph may still drop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unwritten: Vec<Id>,
 }
 
 /// It is of the values, so that saving the file with another layout does not change it.
@@ -94,9 +99,9 @@ impl Export {
     pub fn of(mut stored: Stored) -> Self {
         drop_retired(&mut stored);
         // The rest of the profile is about one store. The storages belong with the references.
-        let storage_ids = Profile::of(&stored).map(|profile| profile.storage_ids.clone()).unwrap_or_default();
+        let storage_ids = Profile::of(&stored).and_then(|it| it.storage_ids.clone()).filter(|ids| !ids.is_empty());
         stored.entries.retain(|(key, _)| *key != Profile::key());
-        if !storage_ids.is_empty() {
+        if storage_ids.is_some() {
             stored.entries.push(Profile { storage_ids, ..Profile::default() }.into_entry());
         }
         stored.entries.sort_by_cached_key(|(key, _)| text(key));
@@ -122,7 +127,9 @@ impl Export {
                 format!(r#""bookkeeping": {}"#, lines(['[', ']'], "  ", bookkeeping)),
             ];
             if let Some(declarations) = self.0.seal() {
-                let seal = Seal { states: digest(&self.0.states), declarations: declarations.into() };
+                let unwritten = self.0.states.iter().filter(|state| state.revision == UNWRITTEN);
+                let unwritten = unwritten.map(|state| state.write.state_id).collect();
+                let seal = Seal { states: digest(&self.0.states), declarations: declarations.into(), unwritten };
                 members.push(format!(r#""seal": {}"#, text(&seal)));
             }
             lines(['{', '}'], "", members.into_iter())
@@ -144,7 +151,8 @@ impl Export {
                 format!("this is not what `axiom data export` writes: it lacks `\"format\": \"{FORMAT}\"`"),
             ));
         };
-        if !json::parse_shallow::<String>(format).is_ok_and(|format| format == FORMAT || format == FIRST_FORMAT) {
+        let name = json::parse_shallow::<String>(format).unwrap_or_default();
+        if name != FORMAT && name != FIRST_FORMAT {
             let message = format!("unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one");
             return Err(at(format, message));
         }
@@ -161,13 +169,24 @@ impl Export {
             }
             let value: Value = json::parse_exact(part).map_err(|error| within(part, error))?;
             let write = with_stack(|| StateWrite::whole(Id::new(&id), &without_markers(&value)));
-            stored.states.push(RevisedState { revision, write });
+            stored.states.push(RevisedState { revision: revision.max(UNWRITTEN + 1), write });
         }
         let Self(mut stored) = Self::of(stored);
         if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states) {
             stored.add_seal(&seal.declarations);
+            let unwritten = stored.states.iter_mut().filter(|state| seal.unwritten.contains(&state.write.state_id));
+            unwritten.for_each(|state| state.revision = UNWRITTEN);
+        } else if name == FIRST_FORMAT && member("revision").and(member("bookkeeping")).is_some() {
+            // A store wrote it, and not a person.
+            stored.add_seal(FIRST_FORMAT_SEAL);
         }
         Ok(Self(stored))
+    }
+
+    /// Without the seeds of states that the graph lacks.
+    pub fn for_program(mut self, program: &Program) -> Self {
+        set_retired_aside(&mut self.0, program);
+        self
     }
 
     /// Gives the odd rows of data that is taken.
@@ -182,7 +201,11 @@ impl Export {
 
     /// Refuses to discard more of what a store holds than `replacing` allows.
     pub fn may_replace(&self, held: &Stored, replacing: Replacing) -> Result<(), DataError> {
-        let commits = held.version.revision.saturating_sub(self.0.version.revision);
+        let (own, latest) = (self.0.version.revision, held.version.revision);
+        let commits = match Profile::of(held).and_then(|it| it.last_import).filter(|it| own < it.store_revision) {
+            Some(import) => latest.saturating_sub(import.store_revision) + import.file_revision.saturating_sub(own),
+            None => latest.saturating_sub(own),
+        };
         let exported: HashSet<_> = self.0.entries.iter().map(|(key, _)| key).collect();
         let is_new_letter = |key: &EntryKey| key.table == Table::DeadLetters && !exported.contains(key);
         let dead_letters = held.entries.iter().filter(|(key, _)| is_new_letter(key)).count();
@@ -210,12 +233,16 @@ impl Export {
         let Self(after) = self;
         let Profile { store_id, purpose: earlier_purpose, .. } = Profile::of(&before).cloned().unwrap_or_default();
         let was_deployed = earlier_purpose.filter(|it| *it == Purpose::Deployment);
-        let storage_ids = Profile::of(&after).map_or_else(|| storage_ids(program), |it| it.storage_ids.clone());
-        let mut profile =
-            Profile { store_id, purpose: purpose.or(was_deployed), storage_ids, retired_state_ids: Vec::new() };
-
         // Clients take a lower revision for old news.
         let revision = after.version.revision.max(before.version.revision + 1);
+        let mut profile = Profile {
+            store_id,
+            purpose: purpose.or(was_deployed),
+            storage_ids: Profile::of(&after).and_then(|it| it.storage_ids.clone()),
+            last_import: Some(Import { file_revision: after.version.revision, store_revision: revision }),
+            retired_state_ids: Vec::new(),
+        };
+
         let given: HashSet<_> = after.states.iter().map(|state| state.write.state_id).collect();
         let mut states = Vec::new();
         for id in before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id)) {
@@ -227,7 +254,11 @@ impl Export {
                 }
             });
         }
-        states.extend(after.states.into_iter().map(|state| RevisedState { revision, write: state.write }));
+        // A client of the store that was there must learn of every state, written or not.
+        let stays_unwritten = |state: &RevisedState| state.revision == UNWRITTEN && before.states.is_empty();
+        for state in after.states {
+            states.push(if stays_unwritten(&state) { state } else { RevisedState { revision, ..state } });
+        }
         let entries = after.entries.into_iter().chain([program.seal(), profile.into_entry()]);
         let entries = entries.map(|(key, entry)| (key, Some(entry)));
 

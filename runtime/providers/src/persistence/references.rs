@@ -3,8 +3,9 @@
 //! A reference does not name its storage, and a storage keeps its objects under its id. So after a rename every
 //! reference would lead nowhere, until the operator has moved the folder or the prefix.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::Value;
@@ -12,6 +13,7 @@ use axiom_runtime::adapter::{BlobStore, Failure, Stored};
 use axiom_schema::{Id, reserved, with_stack};
 
 use super::{DataError, wait};
+use crate::storage::Strays;
 
 /// Each is a request to a bucket, so of more references than this an even sample is looked up.
 const MAX_LOOKUPS: usize = 200;
@@ -21,7 +23,6 @@ const MAX_LOOKUPS: usize = 200;
 pub struct Orphans {
     /// A state that holds one.
     state_id: Id,
-    /// Empty if the store does not say which storages it had.
     lost_storage_ids: Vec<Id>,
 }
 
@@ -32,31 +33,42 @@ impl fmt::Display for Orphans {
     }
 }
 
-/// `earlier` is `None` if the store does not say which storages it had.
-pub(super) fn check(
-    stored: &Stored,
-    earlier: Option<&[Id]>,
-    current: &[Id],
-    stores: &HashMap<Id, Arc<dyn BlobStore>>,
-) -> Result<(), DataError> {
-    let lost_storage_ids: Vec<_> =
-        earlier.unwrap_or_default().iter().copied().filter(|id| !current.contains(id)).collect();
-    if lost_storage_ids.is_empty() && (earlier.is_some() || current.is_empty()) {
+type Stores = HashMap<Id, Arc<dyn BlobStore>>;
+
+pub(super) fn check(stored: &Stored, earlier: &[Id], current: &[Id], stores: &Stores) -> Result<(), DataError> {
+    let lost_storage_ids: Vec<_> = earlier.iter().copied().filter(|id| !current.contains(id)).collect();
+    if lost_storage_ids.is_empty() {
         return Ok(());
     }
-    let (references, mut orphan) = (references_in(stored), None);
+    let (references, mut orphan, mut new_holders) = (references_in(stored), None, HashSet::new());
     for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1)) {
         match holder_of(key, stores)? {
-            // The files have been moved. Any that are missing were deleted by the application.
-            Some(holder) if !earlier.unwrap_or_default().contains(&holder) => return Ok(()),
-            Some(_) => {}
+            Some(holder) => new_holders.extend((!earlier.contains(&holder)).then_some(holder)),
             None => orphan = orphan.or(Some(*state_id)),
+        }
+        // The files have been moved. Any that are missing were deleted by the application.
+        if new_holders.len() == lost_storage_ids.len() {
+            return Ok(());
         }
     }
     orphan.map_or(Ok(()), |state_id| Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })))
 }
 
-fn holder_of(key: &str, stores: &HashMap<Id, Arc<dyn BlobStore>>) -> Result<Option<Id>, Failure> {
+/// For a store that does not say which storages it had. A missing file may have been deleted by the application, so
+/// only one that lies in the data folder under another storage's name counts.
+pub(super) fn check_folder(stored: &Stored, data: &Path, current: &[Id], stores: &Stores) -> Result<(), DataError> {
+    let Some(strays) = Strays::find(data, current) else { return Ok(()) };
+    let references = references_in(stored);
+    let left_behind = references.iter().filter_map(|(state_id, key)| Some((*state_id, key, strays.holder_of(key)?)));
+    for (state_id, key, lost) in left_behind.take(MAX_LOOKUPS) {
+        if holder_of(key, stores)?.is_none() {
+            return Err(DataError::Orphans(Orphans { state_id, lost_storage_ids: vec![lost] }));
+        }
+    }
+    Ok(())
+}
+
+fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, Failure> {
     for (id, store) in stores {
         match wait(|done| store.metadata(key, done)) {
             Ok(_) => return Ok(Some(*id)),

@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 use super::object::{Intake, Key, Record, checked, damaged, is_not_found, listed, logged, not_found, unavailable};
 use super::root::{Folder, PART, sync_folder};
 
-const DATA: &str = ".data";
+pub(super) const DATA: &str = ".data";
 const CHUNK_BYTES: usize = 256 << 10;
 /// The record's length is ten decimal digits on a line of their own.
 const FOOTER_BYTES: usize = 12;

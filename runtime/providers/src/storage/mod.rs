@@ -5,6 +5,7 @@ mod local;
 mod object;
 mod root;
 mod s3;
+mod strays;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use s3::S3Config;
+pub(crate) use strays::Strays;
 
 use crate::{Context, Env, SetupError};
 

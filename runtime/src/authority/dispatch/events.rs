@@ -49,6 +49,27 @@ impl Authority {
         key: Option<EventKey>,
         reply: impl FnOnce(EventOutcome) + Send + 'static,
     ) {
+        self.raise(event_id, (payload, None), key, reply);
+    }
+
+    /// Keeps as a dead letter the text of a verified event that cannot be read. `why` quotes nothing of it.
+    pub fn unreadable_event(
+        &mut self,
+        event_id: &str,
+        (text, why): (&str, &str),
+        key: EventKey,
+        reply: impl FnOnce(EventOutcome) + Send + 'static,
+    ) {
+        self.raise(event_id, (text.into(), Some(why.into())), Some(key), reply);
+    }
+
+    fn raise(
+        &mut self,
+        event_id: &str,
+        (payload, unreadable): (Value, Option<Box<str>>),
+        key: Option<EventKey>,
+        reply: impl FnOnce(EventOutcome) + Send + 'static,
+    ) {
         let event = self.wiring.events.get(event_id).cloned().ok_or_else(|| {
             let hint = axiom_schema::nearest(event_id, self.wiring.events.keys().copied());
             let hint = hint.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
@@ -64,6 +85,7 @@ impl Authority {
             Ok(event) => {
                 let mut dispatch = Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
                 (dispatch.trace, dispatch.mark) = (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
+                dispatch.unreadable = unreadable;
                 authority.enqueue(Box::new(dispatch));
             }
             Err(verdict) => reply(event_outcome(verdict, Vec::new())),

@@ -107,6 +107,25 @@ fn a_stored_time_in_another_spelling_is_not_changed_by_being_copied() {
     assert_eq!(app.codes("count", 0), NONE);
 }
 
+#[test]
+fn stored_times_in_any_spelling_compare_as_moments() {
+    let ids = |rows: Json| each("map", rows, "r", get("r.id"));
+    let due_at = |operator, time| ids(each("filter", get("rows"), "r", op(get("r.due"), operator, lit(time))));
+    let rows = json!([
+        {"id": "finer", "due": "2025-12-31T23:00:00.0001Z"}, {"id": "later", "due": "2025-12-31 23:30:00Z"},
+        {"id": "tokyo", "due": "2026-01-01T08:00:00+09:00"}, {"id": "utc", "due": "2025-12-31T23:00:00.000Z"}
+    ]);
+    let mut app = with_times()
+        .derived("same", due_at("eq", "2025-12-31T18:00:00-05:00"))
+        .derived("after", due_at("gt", "2025-12-31T23:00:00Z"))
+        .derived("sorted", ids(each("sort", get("rows"), "r", get("r.due"))))
+        .derived("moments", call("count", [each("group", get("rows"), "r", get("r.due"))]))
+        .start()
+        .holding("rows", rows);
+    assert_eq!([app.json("same"), app.json("after")], [json!(["tokyo", "utc"]), json!(["finer", "later"])]);
+    assert_eq!([app.json("sorted"), app.json("moments")], [json!(["tokyo", "utc", "finer", "later"]), json!(3)]);
+}
+
 /// Each row costs 10,000 steps to check, so 3,000 of them cost more than one invocation may.
 fn costly(row: &str) -> Json {
     let text = lit("x".repeat(80_000));

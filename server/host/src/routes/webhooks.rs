@@ -74,25 +74,35 @@ impl Webhook {
         }
     }
 
-    /// The sender may never read the answer, so the operator is told too. `cause` quotes nothing.
-    fn rounded(&self, cause: &str) -> Refusal {
-        tracing::warn!(eventId = self.event_id.as_str(), cause, "a webhook's body was refused");
-        Refusal::malformed(format!("The delivery cannot be read: {cause}."))
+    /// The payload and the key of its id, or why it has none. The cause quotes nothing.
+    fn read(&self, headers: &HeaderMap, body: &[u8], integers: &IntegerCheck) -> Result<(Value, EventKey), String> {
+        let text = json::well_formed(text(body).map_err(|_| "it is not UTF-8")?);
+        let payload: Value = json::parse(&text).map_err(|error| error.to_string())?;
+        integers.check(&text)?;
+        let key = self.key_of(self.delivery_id(headers, &text, &payload)?);
+        Ok((payload, key))
     }
 
     /// A digest, so that an id of any length and any bytes can be stored.
-    fn delivery_key(&self, headers: &HeaderMap, text: &str, payload: &Value) -> Result<String, Refusal> {
+    fn key_of(&self, id: &[u8]) -> EventKey {
+        EventKey { channel: self.path.clone(), key: hex::encode(digest::digest(&digest::SHA256, id)) }
+    }
+
+    fn id_header<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
+        let (DeliveryId::Header(name) | DeliveryId::SignedHeader(name)) = &self.delivery_id else { return None };
+        headers.get(name).map(|id| id.as_bytes()).filter(|id| !id.is_empty())
+    }
+
+    fn delivery_id<'a>(&self, headers: &'a HeaderMap, text: &'a str, payload: &'a Value) -> Result<&'a [u8], String> {
         let (id, kind, name) = match &self.delivery_id {
-            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => {
-                (headers.get(name).map(|id| id.as_bytes()), "header", name)
-            }
+            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => (self.id_header(headers), "header", name),
             DeliveryId::Field(name) => {
                 let id = match payload.get(name) {
                     Some(Value::Number(_)) => {
                         let written = json::members(text).into_iter().flatten().rfind(|(key, _)| key == name);
                         let digits = written.map(|(_, digits)| digits);
                         if digits.is_some_and(json::is_rounded_integer) {
-                            return Err(self.rounded(&format!("at `body/{name}`, {}", json::ROUNDED_INTEGER)));
+                            return Err(format!("at `body/{name}`, {}", json::ROUNDED_INTEGER));
                         }
                         digits
                     }
@@ -101,8 +111,7 @@ impl Webhook {
                 (id.map(str::as_bytes), "field", name)
             }
         };
-        let missing = || Refusal::malformed(format!("The {kind} `{name}` must hold the delivery's id."));
-        Ok(hex::encode(digest::digest(&digest::SHA256, id.filter(|id| !id.is_empty()).ok_or_else(missing)?)))
+        id.filter(|id| !id.is_empty()).ok_or_else(|| format!("the {kind} `{name}` must hold the delivery's id"))
     }
 }
 
@@ -122,12 +131,24 @@ pub(super) async fn receive(
         let message = "The signature is missing or wrong.";
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, "WEBHOOK_VERIFICATION_FAILED", message));
     }
-    let text = json::well_formed(text(&bytes)?);
-    let payload: Value = json::parse(&text).map_err(|error| Refusal::malformed(error.to_string()))?;
-    integers.check(&text).map_err(|cause| webhook.rounded(&cause))?;
-    let key = EventKey { channel: webhook.path.clone(), key: webhook.delivery_key(&headers, &text, &payload)? };
-    let outcome = host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply));
-    let EventOutcome { mut result, status, .. } = outcome.await?;
+    let EventOutcome { mut result, status, .. } = match webhook.read(&headers, &bytes, integers) {
+        Ok((payload, key)) => {
+            host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply)).await?
+        }
+        Err(why) => {
+            tracing::warn!(eventId = event_id, cause = why, "a webhook's body cannot be read");
+            let key = webhook.key_of(webhook.id_header(&headers).unwrap_or(&bytes));
+            let (text, refusal) =
+                (String::from_utf8_lossy(&bytes).into_owned(), format!("The delivery cannot be read: {why}."));
+            let kept = host
+                .gate
+                .ask(room, move |authority, reply| authority.unreadable_event(event_id, (&text, &why), key, reply));
+            match kept.await? {
+                EventOutcome { status: DeliveryStatus::Rejected, .. } => return Err(Refusal::malformed(refusal)),
+                outcome => outcome,
+            }
+        }
+    };
     let status = match status {
         DeliveryStatus::Applied | DeliveryStatus::Duplicate => StatusCode::OK,
         DeliveryStatus::Rejected => StatusCode::BAD_REQUEST,

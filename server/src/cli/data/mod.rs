@@ -80,7 +80,7 @@ impl Place {
 
 fn import(Import { graph, file, place, replace, discard_newer, dry_run, allow }: &Import) -> Result<Status, Stop> {
     let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
-    let export = read(file)?;
+    let export = read(file)?.for_program(&program);
     let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
     for warning in odd_row_warnings(&export.check(&program).map_err(refuse)?) {
         complain("warning", &warning);
@@ -117,9 +117,14 @@ fn read(path: &Path) -> Result<Export, Stop> {
 }
 
 /// Refuses a store whose data does not fit the application.
-pub(super) fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose) -> Result<Adopted, Stop> {
+pub(super) fn adopt(
+    adapters: &Adapters,
+    program: &Arc<Program>,
+    purpose: Purpose,
+    data: &Path,
+) -> Result<Adopted, Stop> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
-    let adopted = axiom_providers::adopt(adapters, program, purpose).map_err(|error| refusal(error, way_out))?;
+    let adopted = axiom_providers::adopt(adapters, program, purpose, data).map_err(|error| refusal(error, way_out))?;
     odd_row_warnings(&adopted.odd_rows).iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(adopted)
 }

@@ -123,7 +123,7 @@ fn a_scaffolded_client_needs_only_its_variables() {
     ];
     let refusal = Server::try_spawn(&mut Server::deployed_command(&folder, &[])).err().unwrap();
     variables.iter().for_each(|(name, _)| assert_has(&refusal, &format!("export {name}=")));
-    assert!(Server::deployed(&folder, &variables).snapshot("")["states"].is_object());
+    assert_eq!(Server::deployed(&folder, &variables).get("/readyz").send().unwrap().status(), 200);
 }
 
 #[test]

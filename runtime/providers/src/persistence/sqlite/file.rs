@@ -5,14 +5,16 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::tables;
 
 /// "AXIO", in the header of the file.
 const APPLICATION_ID: i32 = 0x4158_494F;
 const FORMAT: i32 = 2;
 /// It has the same tables. Format 2 adds kinds of rows and entries, which a reader of format 1 must not meet.
 const FIRST_FORMAT: i32 = 1;
-/// Says that the folder has held a store. Its name is unlike the database's, so that they are not deleted together.
+/// Says that the folder's store has had a commit. Its name is unlike the database's, so that they are not deleted together.
 const MARKER: &str = "axiom-store";
 
 #[derive(Debug, thiserror::Error)]
@@ -34,16 +36,29 @@ pub(super) enum Refusal {
          `axiom data import`. To start afresh, give another --data folder"
     )]
     Lost,
+    #[error("{0}; put a copy back, or move the file away and restore an export with `axiom data import`")]
+    Damaged(rusqlite::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
+    Sqlite(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Refusal {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error),
+            _ => Self::Sqlite(error),
+        }
+    }
 }
 
 /// The one connection that writes. The lock is released after the connection has closed.
 pub(super) struct Writer {
     pub database: Connection,
     is_of_first_format: bool,
+    /// The folder, until it has the marker.
+    unmarked: Option<PathBuf>,
     _lock: File,
 }
 
@@ -57,6 +72,20 @@ impl Writer {
         }
         Ok(&mut self.database)
     }
+
+    /// To call after a commit. If it fails, the next call tries again.
+    pub(super) fn mark_folder(&mut self) {
+        self.unmarked.take_if(|folder| {
+            let marked = private().open(folder.join(MARKER)).and_then(|_| File::open(&folder)?.sync_all());
+            marked.inspect_err(|cause| tracing::warn!("cannot write `{MARKER}` in the data folder: {cause}")).is_ok()
+        });
+    }
+}
+
+fn private() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.write(true).create(true).mode(0o600);
+    options
 }
 
 /// What to do if the folder has held a store, and the database is missing or empty.
@@ -78,9 +107,8 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
         create(folder, &path)?;
     }
     // A lock of our own, and not SQLite's exclusive mode, so that a backup can read while the server runs.
-    let (path, mut private) = (path.canonicalize()?, File::options());
-    private.write(true).create(true).mode(0o600);
-    let lock = private.open(path.with_added_extension("lock"))?;
+    let path = path.canonicalize()?;
+    let lock = private().open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Refusal::InUse,
         TryLockError::Error(error) => error.into(),
@@ -92,7 +120,9 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
 
     let database = connect(&path)?;
     let format = format_of(&database)?;
-    if format.is_none() && if_lost == IfLost::Refuse {
+    let is_marked = folder.join(MARKER).try_exists()?;
+    // A file without commits is what is left when the log was deleted after a crash.
+    if if_lost == IfLost::Refuse && (format.is_none() || is_marked && !tables::has_commits(&database)?) {
         return Err(Refusal::Lost);
     }
     database.execute_batch(
@@ -102,11 +132,8 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
     if format.is_none() {
         make_tables(&database)?;
     }
-    if !folder.join(MARKER).try_exists()? {
-        private.open(folder.join(MARKER))?;
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(Writer { database, is_of_first_format: format == Some(FIRST_FORMAT), _lock: lock })
+    let unmarked = (!is_marked).then(|| folder.to_owned());
+    Ok(Writer { database, is_of_first_format: format == Some(FIRST_FORMAT), unmarked, _lock: lock })
 }
 
 /// A folder of format 1 has no marker, but has the lock file, the log or stored blobs.

@@ -69,7 +69,11 @@ impl Sqlite {
 }
 
 fn write(writer: &mut file::Writer, commit: &Commit) -> Result<CommitOutcome, tables::Error> {
-    tables::commit(writer.for_commit()?, commit)
+    let outcome = tables::commit(writer.for_commit()?, commit)?;
+    if outcome == CommitOutcome::Durable {
+        writer.mark_folder();
+    }
+    Ok(outcome)
 }
 
 impl Persistence for Sqlite {

@@ -34,6 +34,10 @@ fn head(database: &Connection) -> rusqlite::Result<Head> {
     Ok(database.prepare_cached(last)?.query_row([], read).optional()?.unwrap_or_default())
 }
 
+pub(super) fn has_commits(database: &Connection) -> rusqlite::Result<bool> {
+    Ok(head(database)?.version != Version::default())
+}
+
 fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }

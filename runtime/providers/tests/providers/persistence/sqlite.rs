@@ -61,7 +61,8 @@ fn a_second_writer_is_refused_under_any_name_and_a_reader_is_not() {
 fn only_its_owner_can_read_a_store() {
     let parent = tempdir().unwrap();
     let folder = parent.path().join("data");
-    let _store = open(&folder).unwrap();
+    let store = open(&folder).unwrap();
+    apply(&*store, commit(Version::default(), vec![row("a", 7, "kept")], vec![]));
     let paths: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(paths.contains(&folder.join("state.sqlite-wal")));
     for path in paths.iter().chain([&folder]) {
@@ -85,7 +86,13 @@ fn a_file_that_is_not_ours_to_write_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_folder_that_has_held_a_store_never_starts_empty() {
-    let losses: [&dyn Fn(&Path); 4] = [
+    let losses: [&dyn Fn(&Path); 5] = [
+        // As when all commits were in a log that has been deleted.
+        &|folder| {
+            let fresh = tempdir().unwrap();
+            drop(open(fresh.path()).unwrap());
+            fs::copy(fresh.path().join(FILE), folder.join(FILE)).unwrap();
+        },
         &|folder| fs::write(folder.join(FILE), "").unwrap(),
         &|folder| fs::write(folder.join(FILE), "S").unwrap(),
         &|folder| [FILE, "state.sqlite.lock"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap()),
@@ -98,8 +105,10 @@ fn a_folder_that_has_held_a_store_never_starts_empty() {
         for _ in 0..2 {
             assert!(refusal(folder.path()).contains("this folder has held a store"));
         }
-        drop(PersistenceConfig::Sqlite {}.open_to_restore(&context(folder.path())).unwrap());
-        assert_eq!(contents(&*open(folder.path()).unwrap()).0, Version::default());
+        let restored = PersistenceConfig::Sqlite {}.open_to_restore(&context(folder.path())).unwrap();
+        let version = apply(&*restored, commit(Version::default(), vec![row("a", 7, "restored")], vec![]));
+        drop(restored);
+        assert_eq!(contents(&*open(folder.path()).unwrap()).0, version);
     }
 }
 
