@@ -12,7 +12,7 @@ fn plan(server: &Http) -> Plan {
 /// As `plan`, with an event that passes on the result of the effect.
 fn plan_that_reads_results(server: &Http) -> Plan {
     let mut plan = plan(server);
-    let result = json!({"id": "field_effect_result", "valueType": {"kind": "primitive", "primitive": "string"}});
+    let result = json!({"id": "field_effect_result", "required": true, "valueType": {"kind": "primitive", "primitive": "string"}});
     plan.ir["entities"] = json!([{"id": "outcome", "fields": [result]}]);
     let event = json!({"id": "sent", "payloadType": {"kind": "entity", "entityId": "outcome"}});
     plan.ir["events"].as_array_mut().unwrap().push(event);
