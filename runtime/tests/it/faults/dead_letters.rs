@@ -80,6 +80,7 @@ fn an_effect_that_is_out_of_attempts_is_retried_under_its_key() {
     assert_eq!(host.outside.effect_keys(), NONE);
     retry_all(&mut host);
     assert_eq!((host.outside.effect_keys(), host.outside.stored().entries.len()), (vec!["a".into()], 0));
+    assert!(host.outside.effects.lock()[0].is_repeat);
 }
 
 #[test]

@@ -108,6 +108,27 @@ fn an_outcome_takes_the_fields_that_its_event_declares() {
 }
 
 #[test]
+fn a_result_is_needed_only_if_something_can_read_it() {
+    let given_whole = |ir: Ir, used: Json| {
+        let when = json!({"kind": "event", "eventId": "ended"});
+        ir.action("look", [push("copies", used)])
+            .with("/actions/look/parameters", json!([{"id": "y", "valueType": entity("outcome")}]))
+            .add("triggers", json!({"id": "whole", "actionId": "look", "when": when, "arguments": {"y": get("whole")}}))
+    };
+    for (ir, is_read) in [
+        (Ir::new(), false),
+        (Ir::new().with("/entities/3/fields/3/required", json!(true)), true),
+        (Ir::new().on("ended", "record", "field_effect_result"), true),
+        (given_whole(Ir::new(), get("y.field_effect_id")), false),
+        (given_whole(Ir::new(), call("to-string", get("y"))), true),
+    ] {
+        let mut host = ir.start();
+        host.invoke("order", "a");
+        assert_eq!(host.outside.effects.lock()[0].is_result_read, is_read);
+    }
+}
+
+#[test]
 fn a_server_tries_a_storage_effect_until_the_store_is_back() {
     let mut host = Ir::new().start_with(|settings| settings.retries_storage_effects = true);
     host.port.set(Call::BlobCommit, Mode::Fail);
