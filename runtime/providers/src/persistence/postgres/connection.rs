@@ -1,9 +1,12 @@
 //! One connection to the database, used from one thread. Every wait on it has a limit.
 //!
 //! Behind a pooler each transaction may run in another session, which other clients use too. So nothing may outlive a
-//! transaction: names carry their schema, settings are `LOCAL`, and statements are unnamed. Of the driver's methods
-//! that take parameters, only the `query_typed` ones leave a statement unnamed.
+//! transaction: names carry their schema, settings are `LOCAL`, and statements are unnamed, unless the connection
+//! is known to be direct. Of the driver's methods that take parameters, only the `query_typed` ones leave a statement
+//! unnamed.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::error::Error as _;
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, Error, Row};
+use tokio_postgres::{Client, Error, Row, RowStream, Statement};
 
 use super::Target;
 
@@ -27,6 +30,9 @@ pub(super) struct Connection {
     pub schema_name: String,
     /// The same in quotes, for SQL.
     pub schema: String,
+    pub is_direct: bool,
+    /// By their text, on a direct connection.
+    prepared: RefCell<HashMap<String, Statement>>,
     socket: JoinHandle<Result<(), Error>>,
     runtime: Arc<Runtime>,
 }
@@ -67,7 +73,8 @@ impl Connection {
         Target { schema, timeout, .. }: &Target,
     ) -> Self {
         let (schema_name, schema) = (schema.clone(), format!("\"{schema}\""));
-        Self { client, timeout: *timeout, schema_name, schema, socket, runtime: Arc::clone(runtime) }
+        let (timeout, prepared, runtime) = (*timeout, RefCell::default(), Arc::clone(runtime));
+        Self { client, timeout, schema_name, schema, is_direct: false, prepared, socket, runtime }
     }
 
     pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
@@ -90,6 +97,25 @@ impl Connection {
         self.wait(self.client.query_typed_opt(query, parameters))
     }
 
+    /// For the store's own few statements, whose planning would be a tenth of an action's time.
+    async fn query(&self, query: &str, parameters: &Parameters<'_>) -> Result<RowStream, Error> {
+        if !self.is_direct {
+            return self.client.query_typed_raw(query, parameters.iter().cloned()).await;
+        }
+        if !self.prepared.borrow().contains_key(query) {
+            let types: Vec<_> = parameters.iter().map(|(_, declared)| declared.clone()).collect();
+            let statement = self.client.prepare_typed(query, &types).await?;
+            self.prepared.borrow_mut().insert(query.into(), statement);
+        }
+        let statement = self.prepared.borrow()[query].clone();
+        self.client.query_raw(&statement, parameters.iter().map(|(value, _)| *value)).await
+    }
+
+    /// The row of one of the store's functions, once its transaction has ended.
+    pub(super) async fn call(&self, query: &str, parameters: &Parameters<'_>) -> Result<Option<Row>, Error> {
+        Ok(self.query(query, parameters).await?.try_collect::<Vec<_>>().await?.pop())
+    }
+
     /// The time limit is on each wait for more rows, so a big store can be read.
     pub(super) fn for_each(
         &self,
@@ -97,7 +123,7 @@ impl Connection {
         parameters: &Parameters,
         mut visit: impl FnMut(&Row) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let rows = self.wait(self.client.query_typed_raw(query, parameters.iter().cloned()))?;
+        let rows = self.wait(self.query(query, parameters))?;
         let mut chunks = pin!(rows.ready_chunks(1024).map(|chunk| chunk.into_iter().collect::<Result<Vec<_>, _>>()));
         while let Some(chunk) = self.wait(chunks.try_next())? {
             chunk.iter().try_for_each(&mut visit)?;

@@ -53,7 +53,8 @@ impl Seen {
 
 impl Connection {
     pub(super) fn head(&self) -> Result<Mark, Failure> {
-        Mark::of(&self.wait(self.client.query_typed_one(&format!("SELECT * FROM {}.read_head()", self.schema), &[]))?)
+        let row = self.wait(self.call(&format!("SELECT * FROM {}.read_head()", self.schema), &[]))?;
+        Mark::of(&row.ok_or_else(incomplete)?)
     }
 
     /// Whether the log shows that this commit is lost. One that is older than the log may be lost unnoticed.

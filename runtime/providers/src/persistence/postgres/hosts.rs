@@ -1,16 +1,21 @@
 //! Goes through the hosts of a URL as libpq does, until one is of the kind that is wanted.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axiom_runtime::adapter::Failure;
+use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
+use tokio_postgres::tls::MakeTlsConnect;
 use uuid::Uuid;
 
-use super::Target;
 use super::address::{Host, SessionKind};
 use super::connection::{Connection, column, failure, wait};
 use super::tls::advice;
+use super::{Target, socket};
+
+const ABOUT_SESSION: &str = "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only') = 'on',
+    pg_catalog.inet_client_addr(), pg_catalog.inet_client_port(), pg_catalog.inet_server_addr(), pg_catalog.inet_server_port()";
 
 /// A connection, and what kind of session it has.
 struct Session {
@@ -104,17 +109,33 @@ fn connect(runtime: &Arc<Runtime>, target: &Target, host: &Host, address: Option
     let (tls, limit) = (&target.address.tls, target.connect_timeout());
     let mut config = target.address.config.clone();
     config.host(&host.name).port(host.port).ssl_mode(tls.mode(host));
-    if let Some(address) = address {
-        config.hostaddr(address);
-    }
     // A pooler may let a client in while its database is silent, so the first query shares the limit.
     let open = async {
-        let (client, socket) = config.connect(tls.connector.clone()).await?;
-        let connection = Connection::new(client, runtime.spawn(socket), runtime, target);
-        let kind = "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only') = 'on'";
-        let row = connection.client.query_typed_one(kind, &[]).await?;
-        Ok((connection, row))
+        let (client, task, ends) = match address {
+            Some(address) => {
+                let (stream, ends) = match socket::open(&config, (address, host.port).into()).await {
+                    Ok(opened) => opened,
+                    Err(cause) => return Ok(Err(failure(format!("error connecting to server: {cause}")))),
+                };
+                let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.connector.clone(), &host.name);
+                let (client, socket) = config.connect_raw(stream, tls).await?;
+                (client, runtime.spawn(socket), Some(ends))
+            }
+            None => {
+                let (client, socket) = config.connect(tls.connector.clone()).await?;
+                (client, runtime.spawn(socket), None)
+            }
+        };
+        let connection = Connection::new(client, task, runtime, target);
+        let row = connection.client.query_typed_one(ABOUT_SESSION, &[]).await?;
+        Ok(Ok((connection, row, ends)))
     };
-    let (connection, row) = wait(runtime, limit, open)?;
+    let (mut connection, row, ends) = wait(runtime, limit, open)??;
+    let end_at = |index| {
+        let (address, port) = (row.try_get::<_, IpAddr>(index).ok()?, row.try_get::<_, i32>(index + 1).ok()?);
+        Some(SocketAddr::new(address.to_canonical(), port.try_into().ok()?))
+    };
+    // If the database sees the very same connection, nothing stands between, and the session is ours alone.
+    connection.is_direct = ends.is_some_and(|ends| ends.map(Some) == [2, 4].map(end_at));
     Ok(Session { connection, is_standby: column(&row, 0)?, is_read_only: column(&row, 1)? })
 }

@@ -8,6 +8,7 @@ mod format;
 mod history;
 mod hosts;
 mod inserts;
+mod socket;
 mod tables;
 mod tls;
 mod url;

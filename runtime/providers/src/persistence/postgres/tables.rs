@@ -222,10 +222,10 @@ impl Tables {
             self.connection.schema
         );
         let written = async {
-            match self.connection.client.query_typed_one(&call, parameters).await {
+            match self.connection.call(&call, parameters).await {
                 // It runs at the role's isolation level. Above `read committed`, a conflict is this error.
                 Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => Ok(false),
-                answer => answer?.try_get(0),
+                answer => answer?.map_or(Ok(false), |row| row.try_get(0)),
             }
         };
         // A big commit, such as an import, gets a second more for each megabyte or 5,000 rows.

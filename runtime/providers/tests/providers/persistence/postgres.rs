@@ -187,4 +187,6 @@ fn a_lone_commit_or_read_is_one_statement() {
     let version = (0..5).fold(EMPTY, |base, _| write(store, base));
     apply(store, commit(version, vec![], vec![]));
     assert_eq!(statements() - before, 6, "{}", database.log());
+    let is_prepared = |line: &str| line.contains("write_commit(") && line.contains("execute s");
+    assert_eq!(database.log().lines().filter(|line| is_prepared(line)).count(), 5, "{}", database.log());
 }
