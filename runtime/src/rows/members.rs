@@ -69,6 +69,7 @@ pub(crate) struct Apart<'v> {
 
 impl<'v> Apart<'v> {
     /// The lists that a row keeps apart.
+    #[inline]
     pub(crate) fn all_in(row: RowId, value: &'v Value) -> Vec<Self> {
         let mut found = Vec::new();
         if value.weight() > LONG as u64 {
@@ -112,11 +113,14 @@ impl<'v> Apart<'v> {
 }
 
 /// The member rows that differ between two values of a row. `None` is one that is gone.
+#[inline]
 pub(crate) fn changed_members(row: RowId, old: Option<&Value>, new: Option<&Value>) -> Vec<(RowId, Option<Value>)> {
+    let is_small = |value: Option<&Value>| value.is_none_or(|value| value.weight() <= LONG as u64);
+    if is_small(old) && is_small(new) { Vec::new() } else { differing_members(row, old, new) }
+}
+
+fn differing_members(row: RowId, old: Option<&Value>, new: Option<&Value>) -> Vec<(RowId, Option<Value>)> {
     let [old, new] = [old, new].map(|value| value.map(|value| Apart::all_in(row, value)).unwrap_or_default());
-    if old.is_empty() && new.is_empty() {
-        return Vec::new();
-    }
     let is_same_place = |one: &Apart, other: &Apart| one.origin == other.origin && one.path == other.path;
     let mut changes = BTreeMap::new();
     for gone in old.iter().filter(|before| !new.iter().any(|after| is_same_place(before, after))) {
