@@ -26,7 +26,6 @@ mod query;
 mod reads;
 mod receipts;
 mod request;
-mod results;
 mod round;
 mod sessions;
 mod slots;

@@ -9,11 +9,11 @@ use super::blobs::OPERATION_FAILED;
 use super::dispatch::{Dispatch, Origin, PAYLOAD_INVALID, Verdict, pointer_of};
 use super::outbox::effect_report;
 use super::pipeline::RECHECK_MS;
-use super::results::RESULT;
 use crate::Value;
 use crate::adapter::{
     Cause, DeadLetter, EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind, Undelivered,
 };
+use crate::program::RESULT;
 
 fn outcome_event_id(record: &EffectRecord) -> Option<Id> {
     if record.status == EffectStatus::Succeeded { record.succeeded_event_id } else { record.failed_event_id }
@@ -87,7 +87,7 @@ impl Authority {
     }
 
     pub(super) fn is_result_read(&self, record: &EffectRecord) -> bool {
-        record.succeeded_event_id.is_some_and(|id| self.wiring.result_readers.contains(&id))
+        record.succeeded_event_id.is_some_and(|id| self.program.reads_result(id))
     }
 
     /// With every field that an outcome has. The event takes those that its entity declares.

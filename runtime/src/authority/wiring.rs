@@ -30,8 +30,6 @@ pub(super) struct Wiring {
     /// By operation id.
     pub outbound: FxHashMap<Id, Rule>,
     pub startup_triggers: Vec<usize>,
-    /// The events that need an effect's result.
-    pub result_readers: FxHashSet<Id>,
     pub identity_field_id: Option<FieldId>,
     /// The entities whose records are, or may hold, references to blobs.
     blob_holders: FxHashSet<Id>,
@@ -50,7 +48,6 @@ impl Wiring {
             storages: ir.storages.iter().map(|storage| storage.id.as_str()).zip(0..).collect(),
             operations: ir.integration_operations.iter().map(|(id, _)| *id).zip(0..).collect(),
             outbound: Rule::all(program),
-            result_readers: super::results::readers(program),
             startup_triggers: fired_at(LifecycleEvent::ApplicationStart)
                 .chain(fired_at(LifecycleEvent::RuntimeReady))
                 .collect(),

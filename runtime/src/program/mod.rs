@@ -8,22 +8,26 @@ mod lower_action;
 mod lower_expression;
 mod lower_times;
 mod purity;
+mod results;
 mod shortcut;
 #[cfg(test)]
 mod tests;
 mod types;
 
+use std::sync::OnceLock;
+
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::{ServerIr, StateNode};
 use axiom_schema::policy::Policies;
 use axiom_schema::{Diagnostic, Id, with_stack};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 pub(crate) use accept::{Misfit, Sender};
 pub(crate) use code::*;
 pub(crate) use fit::{Fields, Found, MisfitKind, TypeCheck};
 use lower_expression::Lowering;
+pub(crate) use results::RESULT;
 use shortcut::Shortcuts;
 
 use crate::objections::Digests;
@@ -46,6 +50,7 @@ pub struct Program {
     pub(crate) asks_who_calls: Vec<bool>,
     pub(crate) transition_constraints: Vec<Code>,
     pub(crate) triggers: Vec<TriggerCode>,
+    result_readers: OnceLock<FxHashSet<Id>>,
     pub(crate) subscription_arguments: Vec<Arguments>,
     pub(crate) storages: Vec<StorageCode>,
     /// In the order of the policies' streams.
@@ -203,6 +208,7 @@ impl Program {
             asks_who_calls,
             transition_constraints,
             triggers,
+            result_readers: OnceLock::new(),
             subscription_arguments,
             storages,
             stream_rules,

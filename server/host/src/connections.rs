@@ -81,6 +81,12 @@ impl Line {
         }
     }
 
+    /// With megabytes waiting in the kernel, a slow reader could not be told from one that has stalled.
+    pub(crate) fn keep_little_unsent(&self) {
+        #[cfg(target_os = "linux")]
+        drop(socket2::SockRef::from(&*self.socket.lock()).set_tcp_notsent_lowat(256 << 10));
+    }
+
     pub(crate) fn set_patience(&self, patience: Duration) {
         *self.patience.lock() = patience;
     }
@@ -141,17 +147,10 @@ impl Connections {
     }
 }
 
-fn tune(socket: &TcpStream) -> io::Result<()> {
-    // With megabytes waiting in the kernel, a slow reader could not be told from one that has stalled.
-    #[cfg(target_os = "linux")]
-    socket2::SockRef::from(socket).set_tcp_notsent_lowat(256 << 10)?;
-    socket.set_nodelay(true)
-}
-
 async fn next_socket(listener: &TcpListener) -> TcpStream {
     loop {
         match listener.accept().await {
-            Ok((socket, _)) if tune(&socket).is_ok() => return socket,
+            Ok((socket, _)) if socket.set_nodelay(true).is_ok() => return socket,
             Ok(_) => {}
             Err(error) => {
                 // Most often the process is out of file descriptors, until a connection ends.

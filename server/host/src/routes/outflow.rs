@@ -176,6 +176,7 @@ impl Share {
         if self.bytes == 0 {
             self.settle(LARGEST_SHARE_BYTES);
         }
+        line.keep_little_unsent();
         let (chunks, mut arriving) = mpsc::channel(1);
         let writers_line = Arc::clone(&line);
         tokio::task::spawn_blocking(move || {
