@@ -16,6 +16,7 @@ pub mod policy;
 pub mod protocol;
 pub mod shape;
 mod spelling;
+pub mod times;
 
 pub use diagnostic::Diagnostic;
 pub use finding::{DeltaReport, Finding, Report, Severity};

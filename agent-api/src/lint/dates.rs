@@ -2,6 +2,7 @@
 
 use axiom_schema::graph::{Expr, Primitive, Type};
 use axiom_schema::shape::Shape;
+use axiom_schema::times::{has_form, in_utc, is_date};
 
 use super::INVALID_DATE;
 use crate::check::Check;
@@ -15,7 +16,7 @@ pub(super) fn form<'c>(cx: &'c mut Check, part: &impl Shape, text: &str, wanted:
         // Empty text is how a form says "nothing chosen yet".
         _ if text.is_empty() => return None,
         Type::Primitive { primitive: Primitive::Date } if !is_date(text) => "a real date as `YYYY-MM-DD`",
-        Type::Primitive { primitive: Primitive::Datetime } if !is_datetime(text) => {
+        Type::Primitive { primitive: Primitive::Datetime } if in_utc(&text.into()).is_none() => {
             "an RFC 3339 datetime, such as `2030-12-31T23:59:00.000Z`"
         }
         _ => return None,
@@ -49,7 +50,7 @@ pub(super) fn other_kind(cx: &mut Check, expr: &Expr, wanted: &Type) {
 pub(super) fn ordered_against(cx: &mut Check, expr: &Expr, other: &Type) {
     let Some(text) = text_of(expr) else { return };
     let starts_with_date = text.get(..DATE.len()).is_some_and(is_date);
-    if !starts_with_date && !has_shape(text, "0000") && !is_date(&format!("{text}-01")) {
+    if !starts_with_date && !has_form(text, "0000") && !is_date(&format!("{text}-01")) {
         form(cx, expr, text, other);
     }
 }
@@ -60,50 +61,4 @@ fn text_of(expr: &Expr) -> Option<&str> {
 
 fn quoted(text: &str) -> String {
     serde_json::Value::from(axiom_schema::shortened(text, 60)).to_string()
-}
-
-/// Whether `text` has a digit for each `0` of `shape`, and otherwise equals it.
-fn has_shape(text: &str, shape: &str) -> bool {
-    let fits = |(byte, wanted): (u8, u8)| if wanted == b'0' { byte.is_ascii_digit() } else { byte == wanted };
-    text.len() == shape.len() && text.bytes().zip(shape.bytes()).all(fits)
-}
-
-fn number(digits: &str) -> u32 {
-    digits.parse().unwrap_or_default()
-}
-
-fn is_date(text: &str) -> bool {
-    if !has_shape(text, DATE) {
-        return false;
-    }
-    let (year, month, day) = (number(&text[..4]), number(&text[5..7]), number(&text[8..]));
-    let is_leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    let days = match month {
-        2 => 28 + u32::from(is_leap_year),
-        4 | 6 | 9 | 11 => 30,
-        1..=12 => 31,
-        _ => 0,
-    };
-    (1..=days).contains(&day)
-}
-
-fn is_hours_and_minutes(text: &str) -> bool {
-    has_shape(text, "00:00") && number(&text[..2]) < 24 && number(&text[3..]) < 60
-}
-
-fn is_datetime(text: &str) -> bool {
-    if !text.is_ascii() || text.len() < "0000-00-00T00:00:00Z".len() {
-        return false;
-    }
-    let (date, separator, time, seconds) = (&text[..10], &text[10..11], &text[11..16], &text[16..19]);
-    let mut offset = &text[19..];
-    if let Some(fraction) = offset.strip_prefix('.').filter(|rest| rest.starts_with(|it: char| it.is_ascii_digit())) {
-        offset = fraction.trim_start_matches(|it: char| it.is_ascii_digit());
-    }
-    is_date(date)
-        && matches!(separator, "T" | "t" | " ")
-        && is_hours_and_minutes(time)
-        && has_shape(seconds, ":00")
-        && number(&seconds[1..]) <= 60
-        && (matches!(offset, "Z" | "z") || offset.strip_prefix(['+', '-']).is_some_and(is_hours_and_minutes))
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use axiom_schema::times;
 use smol_str::SmolStr;
 
-use crate::value::times;
 use crate::{Program, RowId, Value};
 
 /// An entity's position, and the text of its identity field.

@@ -2,11 +2,10 @@
 
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::shape::Path;
-use axiom_schema::{Id, reserved, with_stack};
+use axiom_schema::{Id, reserved, times, with_stack};
 
 use super::Program;
 use super::fit::{Found, MisfitKind, TypeCheck};
-use crate::value::times;
 use crate::{Record, Value};
 
 const MAX_MISFITS: usize = 100;

@@ -6,11 +6,11 @@ use std::fmt::Arguments;
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::EntityNode;
 use axiom_schema::shape::Path;
-use axiom_schema::{Id, reserved};
+use axiom_schema::{Id, reserved, times};
 use rustc_hash::FxHashSet;
 
 use super::Program;
-use crate::value::{Key, times};
+use crate::value::Key;
 use crate::{List, Record, RowId, Value};
 
 /// The ways in which a part of a value can be wrong.

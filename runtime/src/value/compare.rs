@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use axiom_schema::times::comparable;
+
 use super::record::FEW_KEYS;
-use super::times::comparable;
 use super::{KeyOrder, List, Record, Value};
 
 impl Value {

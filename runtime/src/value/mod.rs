@@ -8,7 +8,6 @@ mod record;
 #[cfg(test)]
 mod tests;
 mod text;
-pub(crate) mod times;
 
 use smol_str::SmolStr;
 

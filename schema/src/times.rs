@@ -6,33 +6,33 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime};
 use smol_str::{SmolStr, format_smolstr};
 
-pub(crate) const DATE_FORM: &str = "a real date as YYYY-MM-DD, such as 2026-01-31";
-pub(crate) const DATETIME_FORM: &str = "an RFC 3339 time with its offset, such as 2026-01-31T09:30:00Z";
+pub const DATE_FORM: &str = "a real date as YYYY-MM-DD, such as 2026-01-31";
+pub const DATETIME_FORM: &str = "an RFC 3339 time with its offset, such as 2026-01-31T09:30:00Z";
 
 /// Whether the text has a digit wherever the pattern has a 0, and the pattern's own characters elsewhere. jiff reads
 /// many more forms than RFC 3339 has, so the form is checked first.
-fn has_form(text: &str, pattern: &str) -> bool {
+pub fn has_form(text: &str, pattern: &str) -> bool {
     let fits = |(found, wanted): (u8, u8)| if wanted == b'0' { found.is_ascii_digit() } else { found == wanted };
     text.len() == pattern.len() && text.bytes().zip(pattern.bytes()).all(fits)
 }
 
-pub(crate) fn is_date(text: &str) -> bool {
+pub fn is_date(text: &str) -> bool {
     has_form(text, "0000-00-00") && text.parse::<Date>().is_ok()
 }
 
 /// The moment as `now()` spells it, in UTC and to the millisecond. `None` if the text is not RFC 3339.
-pub(crate) fn in_utc(text: &SmolStr) -> Option<SmolStr> {
+pub fn in_utc(text: &SmolStr) -> Option<SmolStr> {
     to_the_millisecond(text).map(|(spelled, _)| spelled)
 }
 
 /// Whether a valid time loses digits when it is put into UTC.
-pub(crate) fn is_finer_than_kept(text: &SmolStr) -> bool {
+pub fn is_finer_than_kept(text: &SmolStr) -> bool {
     to_the_millisecond(text).is_some_and(|(_, finer_digits)| !finer_digits.is_empty())
 }
 
 /// What a text is compared by. For a valid time that is its moment, so the graph and stored data may spell one freely.
 #[inline]
-pub(crate) fn comparable(text: &SmolStr) -> Cow<'_, SmolStr> {
+pub fn comparable(text: &SmolStr) -> Cow<'_, SmolStr> {
     let bytes = text.as_bytes();
     let may_be_time = bytes.len() >= 20 && bytes[13] == b':' && bytes[4] == b'-';
     if !may_be_time || (bytes.len() == 24 && bytes[10] == b'T' && bytes[23] == b'Z') {
