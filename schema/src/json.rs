@@ -263,6 +263,11 @@ pub fn members(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>, SyntaxError> {
     parse_shallow::<Members>(text).map(|members| members.0)
 }
 
+/// The text of the object's member `key`. Of two with that key the last counts, as it does in parsing.
+pub fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    members(object).ok()?.into_iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+}
+
 /// The keys and indexes that a JSON pointer passes.
 pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
     pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))

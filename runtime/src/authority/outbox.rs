@@ -306,7 +306,7 @@ impl Authority {
         let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
-        let outbound_record = record.clone();
+        let attempted = Arc::clone(&outbound);
         let is_result_read = self.is_result_read(record);
         let (cancellation, interest) = Cancellation::new();
         let call = |done: Completion<Value>| match (store, integration) {
@@ -347,7 +347,8 @@ impl Authority {
                         task.repeatable_attempts = attempts;
                     }
                     if let Err(failure) = &answer {
-                        authority.report(|| failure_report(ReportKind::EffectAttemptFailed, &outbound_record, failure));
+                        authority
+                            .report(|| failure_report(ReportKind::EffectAttemptFailed, &attempted.record, failure));
                     }
                     authority.wait_with(key, delay_ms, Self::queue_attempt);
                 }

@@ -129,7 +129,7 @@ impl Lines {
 
 /// The message, or the answer that refuses it. A notification that cannot be read gets neither.
 fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, String> {
-    let arguments = member(text, "params").and_then(|params| member(params, "arguments"));
+    let arguments = json::member(text, "params").and_then(|params| json::member(params, "arguments"));
     // Some clients write an empty map as null, which rmcp refuses.
     if let Some(null @ "null") = arguments {
         let (before, rest) = text.split_at(null.as_ptr().addr() - text.as_ptr().addr());
@@ -152,14 +152,10 @@ fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, 
     if let Err(error) = json::parse_shallow::<IgnoredAny>(text) {
         return Err(refusal(ErrorData::parse_error(format!("not JSON: {error}"), None), None));
     }
-    match member(text, "id") {
-        None if member(text, "method").is_some() => Ok(None),
+    match json::member(text, "id") {
+        None if json::member(text, "method").is_some() => Ok(None),
         id => Err(invalid(&error.message, id.and_then(|id| json::parse_shallow(id).ok()))),
     }
-}
-
-fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
-    json::members(object).ok()?.into_iter().rfind(|(key, _)| key == name).map(|(_, value)| value)
 }
 
 fn invalid(cause: &str, id: Option<RequestId>) -> String {

@@ -160,7 +160,7 @@ fn member<'a>(parent: &'a str, key: &str) -> Option<&'a str> {
         let items: Vec<&RawValue> = json::parse_shallow(parent).ok()?;
         return Some(items.get(key.parse::<usize>().ok()?)?.get());
     }
-    json::members(parent).ok()?.into_iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+    json::member(parent, key)
 }
 
 /// The library's own messages can quote the token.

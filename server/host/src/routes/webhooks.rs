@@ -99,8 +99,7 @@ impl Webhook {
             DeliveryId::Field(name) => {
                 let id = match payload.get(name) {
                     Some(Value::Number(_)) => {
-                        let written = json::members(text).into_iter().flatten().rfind(|(key, _)| key == name);
-                        let digits = written.map(|(_, digits)| digits);
+                        let digits = json::member(text, name);
                         if digits.is_some_and(json::is_rounded_integer) {
                             return Err(format!("at `body/{name}`, {}", json::ROUNDED_INTEGER));
                         }

@@ -29,9 +29,7 @@ pub(crate) struct Skipped {
 impl Skipped {
     /// The text of its `id`. A client that gets an error without one goes on waiting.
     pub(crate) fn id(&self) -> Option<&str> {
-        let members = json::members(without_bom(&self.outline)).ok()?;
-        let (_, id) = members.into_iter().rfind(|(key, _)| key == "id")?;
-        Some(id).filter(|id| !id.starts_with(['{', 't', 'f']))
+        json::member(without_bom(&self.outline), "id").filter(|id| !id.starts_with(['{', 't', 'f']))
     }
 }
 

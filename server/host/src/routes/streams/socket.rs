@@ -164,7 +164,7 @@ async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     if text.len() as u64 > listener.route.policy.max_frame_bytes() { Err(Close::too_large()) } else { Ok(text.into()) }
 }
 
-/// `text` is the request's JSON. What the action changed comes as frames.
+/// What the action changed comes as frames.
 async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Result<protocol::Response<Value>, Close> {
     let route = &listener.route;
     if let Err(why) = admit(listener, &mut request) {
