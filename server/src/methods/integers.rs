@@ -13,18 +13,12 @@ pub(crate) fn check_integers(text: &str, within: &str) -> Result<(), Failure> {
     json::check_integers(text).map_err(|error| refusal(text, error.offset, within))
 }
 
-/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one already rounded.
+/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one, or one with
+/// a point, already rounded.
 pub(crate) fn check_wide_integers(text: &str) -> Result<(), Failure> {
-    let mut from = 0;
-    while let Err(error) = json::check_integers(&text[from..]) {
-        let start = from + error.offset;
-        from = start + text[start..].bytes().take_while(|byte| matches!(byte, b'-' | b'0'..=b'9')).count();
-        let literal = &text[start..from];
-        if literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err() {
-            return Err(refusal(text, start, ""));
-        }
-    }
-    Ok(())
+    let is_wide = |literal: &str| literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err();
+    let found = json::number_literals(text).find(|(_, literal)| json::is_rounded_integer(literal) && is_wide(literal));
+    found.map_or(Ok(()), |(offset, _)| Err(refusal(text, offset, "")))
 }
 
 fn refusal(text: &str, offset: usize, within: &str) -> Failure {

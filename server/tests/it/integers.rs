@@ -99,3 +99,10 @@ fn in_an_operation_if_it_is_past_64_bits() {
     assert_has(&folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stderr, &format!("<stdin>:1:97: {refusal}"));
     assert_eq!(folder.read(GRAPH), before);
 }
+
+#[test]
+fn in_an_operation_if_it_has_a_point() {
+    let operation = format!(r#"{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {ROUNDED}.0}}}}"#);
+    let refused = feed().pipe(&["apply", GRAPH, "-"], format!(r#"{{"operations": [{operation}]}}"#)).exits(1);
+    assert_has(&refused.stderr, &format!("/operations/0/value/a: {}", axiom_schema::json::ROUNDED_INTEGER));
+}
