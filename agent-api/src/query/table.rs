@@ -232,7 +232,7 @@ pub enum Query {
         action_id: Id,
     },
     /// The server actions that have no `authorization`, and so admit every known caller. A server opens them to anonymous
-    /// callers only if the graph has no principal entity, or `requiresPrincipal` is `false`.
+    /// callers only if the graph has no principal entity.
     GetUnauthorizedServerActions {},
     /// A state's `persistence` as it is declared, or `null`.
     GetPersistenceForState {
