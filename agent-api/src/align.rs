@@ -15,17 +15,20 @@ use crate::graph::Graph;
 /// Past this many pairs, items that were both edited and shifted count as removed and added.
 const MAX_COMPARISONS: usize = 10_000;
 
-/// Key order is ignored, and `1.0` is `1`. Two integers differ even if they round to the same double.
+/// Key order is ignored, and `1.0` is `1`. Two integers differ even if they round to the same
+/// double.
 pub(crate) fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Object(one), Value::Object(other)) => {
-            one.len() == other.len() && one.iter().all(|(key, a)| other.get(key).is_some_and(|b| is_same(a, b)))
+            one.len() == other.len()
+                && one.iter().all(|(key, a)| other.get(key).is_some_and(|b| is_same(a, b)))
         }
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_same(a, b))
         }
         (Value::Number(one), Value::Number(other)) => {
-            let whole = |number: &Number| number.as_i128().or(number.as_f64().map(|double| double as i128));
+            let whole =
+                |number: &Number| number.as_i128().or(number.as_f64().map(|double| double as i128));
             one.as_f64() == other.as_f64() && whole(one) == whole(other)
         }
         _ => one == other,
@@ -37,7 +40,8 @@ pub(crate) fn agree(one: Option<&Value>, other: Option<&Value>) -> bool {
     one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| is_same(one, other))
 }
 
-/// The keys of objects of different kinds mean different things, so they are not compared one by one.
+/// The keys of objects of different kinds mean different things, so they are not compared one by
+/// one.
 pub(crate) fn is_same_kind(one: &Value, other: &Value) -> bool {
     one.get("kind") == other.get("kind")
 }
@@ -47,11 +51,15 @@ pub(crate) fn hunks<T: Hash + Eq>(
     old: impl Iterator<Item = T>,
     new: impl Iterator<Item = T>,
 ) -> Vec<(Range<usize>, Range<usize>)> {
-    let mut input = InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(0) };
+    let mut input =
+        InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(0) };
     input.update_before(old);
     input.update_after(new);
     let widened = |range: Range<u32>| range.start as usize..range.end as usize;
-    Diff::compute(Algorithm::Myers, &input).hunks().map(|hunk| (widened(hunk.before), widened(hunk.after))).collect()
+    Diff::compute(Algorithm::Myers, &input)
+        .hunks()
+        .map(|hunk| (widened(hunk.before), widened(hunk.after)))
+        .collect()
 }
 
 /// The items of `new` that were added or moved. The rest are in the order of `old`.
@@ -84,7 +92,9 @@ impl Hash for Identity<'_> {
             }
             Value::Array(items) => items.iter().for_each(|item| Identity(None, item).hash(state)),
             // Adding zero turns -0 into 0.
-            Value::Number(number) => number.as_f64().map(|number| (number + 0.0).to_bits()).hash(state),
+            Value::Number(number) => {
+                number.as_f64().map(|number| (number + 0.0).to_bits()).hash(state)
+            }
             scalar => scalar.hash(state),
         }
     }
@@ -111,13 +121,16 @@ impl Aligner {
     }
 
     pub(crate) fn identity<'a>(&self, item: &'a Value) -> Identity<'a> {
-        // With a `kind`, an object that has a `fieldId` is an expression, not the entry of a constructor.
+        // With a `kind`, an object that has a `fieldId` is an expression, not the entry of a
+        // constructor.
         let entry = item.get("kind").is_none().then_some("fieldId");
         let mut keys = self.identity_fields.iter().copied().chain(["id"]).chain(entry);
-        keys.find_map(|key| Some(Identity(Some(key), item.get(key)?))).unwrap_or(Identity(None, item))
+        keys.find_map(|key| Some(Identity(Some(key), item.get(key)?)))
+            .unwrap_or(Identity(None, item))
     }
 
-    /// For each item of `new`, the position in `old` of the item that it was. A moved item is found too.
+    /// For each item of `new`, the position in `old` of the item that it was. A moved item is found
+    /// too.
     pub(crate) fn origins(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
         let identity = |item| self.identity(item);
         let hunks = hunks(old.iter().map(identity), new.iter().map(identity));
@@ -128,7 +141,8 @@ impl Aligner {
             loose.entry(identity(&old[at])).or_default().push(at);
         }
         let mut is_taken: Vec<_> = kept.iter().map(Option::is_some).collect();
-        let (mut origins, mut kept) = (Vec::with_capacity(new.len()), kept.into_iter().filter(Option::is_some));
+        let (mut origins, mut kept) =
+            (Vec::with_capacity(new.len()), kept.into_iter().filter(Option::is_some));
         for (_, added) in &hunks {
             origins.extend(kept.by_ref().take(added.start - origins.len()));
             for item in &new[added.clone()] {
@@ -138,10 +152,14 @@ impl Aligner {
         }
         origins.extend(kept);
 
-        // What is left was edited or replaced. An item with an id of its own is never taken for another.
+        // What is left was edited or replaced. An item with an id of its own is never taken for
+        // another.
         for (removed, added) in hunks {
-            let removed: Vec<_> = removed.filter(|at| !is_taken[*at] && identity(&old[*at]).0.is_none()).collect();
-            let added: Vec<_> = added.filter(|at| origins[*at].is_none() && identity(&new[*at]).0.is_none()).collect();
+            let removed: Vec<_> =
+                removed.filter(|at| !is_taken[*at] && identity(&old[*at]).0.is_none()).collect();
+            let added: Vec<_> = added
+                .filter(|at| origins[*at].is_none() && identity(&new[*at]).0.is_none())
+                .collect();
             for (from, to) in edited(old, &removed, new, &added) {
                 origins[to] = Some(from);
             }
@@ -160,8 +178,10 @@ fn edited(old: &[Value], removed: &[usize], new: &[Value], added: &[usize]) -> V
     }
     let all = removed.iter().flat_map(|from| added.iter().map(move |to| (*from, *to)));
     let mut pairs: Vec<_> = all.filter(|(from, to)| resembles(&old[*from], &new[*to])).collect();
-    // An item that resembles two could be either, and a wrong guess would merge an edit into the wrong one.
-    let (mut froms, mut tos) = (FxHashMap::<usize, usize>::default(), FxHashMap::<usize, usize>::default());
+    // An item that resembles two could be either, and a wrong guess would merge an edit into the
+    // wrong one.
+    let (mut froms, mut tos) =
+        (FxHashMap::<usize, usize>::default(), FxHashMap::<usize, usize>::default());
     for (from, to) in &pairs {
         *froms.entry(*from).or_default() += 1;
         *tos.entry(*to).or_default() += 1;
@@ -172,8 +192,15 @@ fn edited(old: &[Value], removed: &[usize], new: &[Value], added: &[usize]) -> V
 
 /// Two operations on one target, or two guards with one failure mode.
 fn resembles(one: &Value, other: &Value) -> bool {
-    const SUBJECTS: [&str; 7] =
-        ["target", "actionId", "operationId", "storageId", "scopeId", "implementationId", "failureMode"];
+    const SUBJECTS: [&str; 7] = [
+        "target",
+        "actionId",
+        "operationId",
+        "storageId",
+        "scopeId",
+        "implementationId",
+        "failureMode",
+    ];
     let shares = |key: &&str| one.get(key).zip(other.get(key)).is_some_and(|(a, b)| is_same(a, b));
     is_same_kind(one, other) && SUBJECTS.iter().any(shares)
 }

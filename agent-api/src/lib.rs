@@ -1,4 +1,5 @@
-//! Validation, queries, transactions and compilers over an Axiom graph, at a cost that follows the change.
+//! Validation, queries, transactions and compilers over an Axiom graph, at a cost that follows the
+//! change.
 //!
 //! This crate knows no files, no wire and no async, and it never runs an application.
 
@@ -38,7 +39,7 @@ pub use query::{Answer, Detail, Query};
 pub use references::Reference;
 pub use rule::Rule;
 pub use transaction::{
-    AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome, Refusal, ReportForm,
-    RunOptions, StoredChange, TransactionId,
+    AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome,
+    ReportForm, RunOptions, StoredChange, TransactionId, WorkspaceError,
 };
 pub use workspace::{Unsaved, Workspace};

@@ -1,4 +1,5 @@
-//! Git's conflict markers in a JSON text. No line of JSON starts as one does, so markers of any length are recognised.
+//! Git's conflict markers in a JSON text. No line of JSON starts as one does, so markers of any
+//! length are recognised.
 
 use crate::syntax::Span;
 
@@ -21,7 +22,8 @@ pub struct Block {
     pub theirs: Span,
 }
 
-/// The complete, outermost blocks. The ancestor's lines, which the `diff3` style adds, belong to neither side.
+/// The complete, outermost blocks. The ancestor's lines, which the `diff3` style adds, belong to
+/// neither side.
 pub fn find(text: &str) -> Vec<Block> {
     let (mut blocks, mut block) = (Vec::new(), Block::default());
     let (mut our_end, mut their_start) = (None, None);
@@ -40,7 +42,8 @@ pub fn find(text: &str) -> Vec<Block> {
             (b'>', 1) => {
                 depth = 0;
                 if let (Some(our_end), Some(their_start)) = (our_end, their_start) {
-                    (block.span.end, block.ours.end, block.theirs) = (end, our_end, their_start..start);
+                    (block.span.end, block.ours.end, block.theirs) =
+                        (end, our_end, their_start..start);
                     blocks.push(block.clone());
                 }
             }

@@ -13,7 +13,7 @@ use crate::db::{Index, List};
 use crate::graph::{Listed, PolicyId, StoredEdge, StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
 use crate::syntax::{Tree, escaped};
-use crate::transaction::Objection;
+use crate::transaction::OperationError;
 
 /// A mention of an id, other than its declaration.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -33,18 +33,34 @@ impl Reference {
     }
 
     pub(crate) fn in_policy(listed: &Listed, mention: &Mention) -> Self {
-        Self { node_id: None, pointer: format!("{}{}", listed.pointer(), mention.path), role: mention.role }
+        Self {
+            node_id: None,
+            pointer: format!("{}{}", listed.pointer(), mention.path),
+            role: mention.role,
+        }
     }
 
     /// The place of a finding. If no id is written there, the role is `node`.
     pub(crate) fn of_finding(index: &Index, finding: &Finding) -> Self {
-        let inside = |id: Id| finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(id.as_str())));
-        let Some((node, pointer)) = finding.node_id.and_then(|id| index.node(id).zip(inside(id))) else {
+        let inside =
+            |id: Id| finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(id.as_str())));
+        let Some((node, pointer)) = finding.node_id.and_then(|id| index.node(id).zip(inside(id)))
+        else {
             return Self { node_id: None, pointer: finding.pointer.clone(), role: Role::Node };
         };
         let mut found = Vec::new();
-        Self::collect(&***node, Some(node.key()), "", |mention| mention.path.to_string() == pointer, &mut found);
-        found.pop().unwrap_or_else(|| Self { node_id: Some(node.key()), pointer: pointer.to_owned(), role: Role::Node })
+        Self::collect(
+            &***node,
+            Some(node.key()),
+            "",
+            |mention| mention.path.to_string() == pointer,
+            &mut found,
+        );
+        found.pop().unwrap_or_else(|| Self {
+            node_id: Some(node.key()),
+            pointer: pointer.to_owned(),
+            role: Role::Node,
+        })
     }
 
     pub(crate) fn in_header(header: &Header, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Self> {
@@ -74,7 +90,11 @@ impl Reference {
     ) {
         part.for_each_mention(|mention| {
             if is_wanted(&mention) {
-                found.push(Self { node_id, pointer: format!("{prefix}{}", mention.path), role: mention.role });
+                found.push(Self {
+                    node_id,
+                    pointer: format!("{prefix}{}", mention.path),
+                    role: mention.role,
+                });
             }
         });
     }
@@ -98,7 +118,10 @@ pub(crate) fn is_declaration(role: Role) -> bool {
 fn binding_policy(index: &Index, id: Id) -> Option<PolicyId> {
     index.declarations_mentioning(id).find_map(|(policy, listed)| {
         let mut binds = false;
-        listed.declaration.policy.for_each_mention(|mention| binds |= mention.id == id && mention.role == Role::Binder);
+        listed
+            .declaration
+            .policy
+            .for_each_mention(|mention| binds |= mention.id == id && mention.role == Role::Binder);
         binds.then_some(policy)
     })
 }
@@ -116,15 +139,21 @@ impl Name {
         let is_declared = index.node(id).is_some()
             || index.list(List::Declaring(id)).len() > 0
             || binding_policy(index, id).is_some();
-        Self { id, is_declared, is_field: index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0 }
+        Self {
+            id,
+            is_declared,
+            is_field: index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0,
+        }
     }
 
     /// The key of a record can only mean a field, even if something else has that id.
     pub(crate) fn is_meant(self, mention: &Mention) -> bool {
-        mention.id == self.id && (mention.role != Role::RecordKey || self.is_field || !self.is_declared)
+        mention.id == self.id
+            && (mention.role != Role::RecordKey || self.is_field || !self.is_declared)
     }
 
-    /// `text` with `to` for each mention of this name, if it has any. `mentions` walks the typed view of `text`.
+    /// `text` with `to` for each mention of this name, if it has any. `mentions` walks the typed
+    /// view of `text`.
     pub(crate) fn respelled(
         self,
         text: &str,
@@ -148,16 +177,19 @@ impl Name {
 
     /// The nodes that may declare or mention it, in document order.
     pub(crate) fn holders(self, index: &Index) -> Vec<Arc<StoredNode>> {
-        let listed =
-            [List::Declaring(self.id), List::Mentioning(self.id)].into_iter().flat_map(|list| index.list(list));
-        let mut nodes: Vec<_> = listed.chain([self.id]).filter_map(|id| index.node(id)).cloned().collect();
+        let listed = [List::Declaring(self.id), List::Mentioning(self.id)]
+            .into_iter()
+            .flat_map(|list| index.list(list));
+        let mut nodes: Vec<_> =
+            listed.chain([self.id]).filter_map(|id| index.node(id)).cloned().collect();
         nodes.sort_by_key(|node| index.order(node.key()));
         nodes.dedup_by_key(|node| node.key());
         nodes
     }
 
     pub(crate) fn references(self, index: &Index) -> Vec<Reference> {
-        let is_reference = |mention: &Mention| self.is_meant(mention) && !is_declaration(mention.role);
+        let is_reference =
+            |mention: &Mention| self.is_meant(mention) && !is_declaration(mention.role);
         let frame = index.graph().frame();
         let mut found = Reference::in_header(&frame.header, is_reference);
         for node in self.holders(index) {
@@ -166,7 +198,8 @@ impl Name {
         found.extend(Reference::in_edges(index.stored_edges_mentioning(self.id), is_reference));
         for (_, listed) in index.declarations_mentioning(self.id) {
             listed.declaration.policy.for_each_mention(|mention| {
-                found.extend(is_reference(&mention).then(|| Reference::in_policy(listed, &mention)));
+                found
+                    .extend(is_reference(&mention).then(|| Reference::in_policy(listed, &mention)));
             });
         }
         found
@@ -191,13 +224,16 @@ impl Name {
         Some(format!("a {sort} of `{}`", owner.key()))
     }
 
-    pub(crate) fn check_renamable(self, index: &Index) -> Result<(), Objection> {
+    pub(crate) fn check_renamable(self, index: &Index) -> Result<(), OperationError> {
         let id = self.id;
         check_unreserved(id.as_str())?;
         if !self.is_declared {
             let nearest = |wanted| Presenter::new(index).nearest(id, wanted);
             let suggestion = nearest(Wanted::Node).or_else(|| nearest(Wanted::Field));
-            return Err(Objection::suggesting(format!("no node, field or parameter has the id `{id}`"), suggestion));
+            return Err(OperationError::suggesting(
+                format!("no node, field or parameter has the id `{id}`"),
+                suggestion,
+            ));
         }
         // Mentions in policies that cannot be read would be left behind.
         index.graph().policies_page()?;
@@ -205,13 +241,18 @@ impl Name {
             node.has_repeated_key() || index.graph().frame().repeated_ids.contains(&node.key())
         };
         match self.holders(index).iter().find(is_ambiguous) {
-            Some(node) => Err(format!("`{}` is written twice, or has a key twice; mend that first", node.key()).into()),
+            Some(node) => Err(format!(
+                "`{}` is written twice, or has a key twice; mend that first",
+                node.key()
+            )
+            .into()),
             None => Ok(()),
         }
     }
 
-    /// An id that is only mentioned is taken too: renaming to it would join two things that could not be parted again.
-    pub(crate) fn check_free(self, index: &Index) -> Result<(), Objection> {
+    /// An id that is only mentioned is taken too: renaming to it would join two things that could
+    /// not be parted again.
+    pub(crate) fn check_free(self, index: &Index) -> Result<(), OperationError> {
         let id = self.id;
         check_unreserved(id.as_str())?;
         if let Some(description) = self.description(index) {
@@ -221,16 +262,20 @@ impl Name {
             Some(Reference { node_id: Some(node), pointer, .. }) => {
                 Err(format!("the id `{id}` is taken: `{node}` mentions it at {pointer}").into())
             }
-            Some(Reference { pointer, .. }) => Err(format!("the id `{id}` is taken: {pointer} mentions it").into()),
+            Some(Reference { pointer, .. }) => {
+                Err(format!("the id `{id}` is taken: {pointer} mentions it").into())
+            }
             None => Ok(()),
         }
     }
 }
 
-pub(crate) fn check_unreserved(id: &str) -> Result<(), Objection> {
+pub(crate) fn check_unreserved(id: &str) -> Result<(), OperationError> {
     match id {
         "" => Err("an id cannot be empty".to_owned().into()),
-        id if reserved::contains(id) => Err(format!("`{id}` is reserved: the runtime goes by its spelling").into()),
+        id if reserved::contains(id) => {
+            Err(format!("`{id}` is reserved: the runtime goes by its spelling").into())
+        }
         _ => Ok(()),
     }
 }

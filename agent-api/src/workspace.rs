@@ -12,8 +12,8 @@ use crate::merge::Merge;
 use crate::query::{self, Answer, Detail, Query};
 use crate::revisions::Revisions;
 use crate::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Conflict, Draft, Operation, Outcome, Refusal, ReportForm, RunOptions,
-    TransactionId, errors_of_neither,
+    AnyReport, ChangeSet, CommitOptions, Conflict, Draft, Operation, Outcome, ReportForm,
+    RunOptions, TransactionId, WorkspaceError, errors_of_neither,
 };
 
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
@@ -22,7 +22,8 @@ const MAX_OPEN_TRANSACTIONS: usize = 100_000;
 const MAX_HISTORY: usize = 10_000;
 const FORGOTTEN_AT_ONCE: usize = 100;
 
-/// Makes a graph durable. It is called once the gate has passed, and if it fails nothing is committed.
+/// Makes a graph durable. It is called once the gate has passed, and if it fails nothing is
+/// committed.
 type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
 
 /// What there is to save.
@@ -39,10 +40,12 @@ struct Transaction {
     base: u64,
 }
 
-/// A graph that is being worked on. Methods that take an optional transaction answer from its staged graph.
+/// A graph that is being worked on. Methods that take an optional transaction answer from its
+/// staged graph.
 pub struct Workspace {
     graph: Graph,
-    /// About `graph`, once someone has needed it. A commit is compared with it, and so costs only what it changes.
+    /// About `graph`, once someone has needed it. A commit is compared with it, and so costs only
+    /// what it changes.
     verdict: Option<Verdict>,
     revision: u64,
     earlier: Revisions,
@@ -73,12 +76,12 @@ impl Workspace {
         }
     }
 
-    pub fn graph(&self, transaction: Option<&TransactionId>) -> Result<&Graph, Refusal> {
+    pub fn graph(&self, transaction: Option<&TransactionId>) -> Result<&Graph, WorkspaceError> {
         transaction.map_or(Ok(&self.graph), |id| Ok(self.transaction(id)?.draft.graph()))
     }
 
     /// The committed graph as it was. Only the latest revisions are kept.
-    pub fn graph_at(&self, revision: u64) -> Result<&Graph, Refusal> {
+    pub fn graph_at(&self, revision: u64) -> Result<&Graph, WorkspaceError> {
         self.earlier.find(revision, &self.graph)
     }
 
@@ -109,7 +112,8 @@ impl Workspace {
         Unsaved { graph: &self.graph, changes: &self.history }
     }
 
-    /// Takes in a change that was made elsewhere. This is cheapest with a graph from [`Graph::reparse`].
+    /// Takes in a change that was made elsewhere. This is cheapest with a graph from
+    /// [`Graph::reparse`].
     pub fn adopt(&mut self, graph: Graph) {
         let unshared = self.graph.node_count();
         with_stack(|| {
@@ -118,16 +122,17 @@ impl Workspace {
         });
     }
 
-    /// Takes in a graph that lacks the `unsaved` latest commits, and carries those onto it. Nothing changes if they
-    /// conflict with it, or if the two together have an error that neither has alone.
-    pub fn adopt_beneath(&mut self, graph: Graph, unsaved: usize) -> Result<(), Refusal> {
+    /// Takes in a graph that lacks the `unsaved` latest commits, and carries those onto it. Nothing
+    /// changes if they conflict with it, or if the two together have an error that neither has
+    /// alone.
+    pub fn adopt_beneath(&mut self, graph: Graph, unsaved: usize) -> Result<(), WorkspaceError> {
         with_stack(|| {
             let (combined, errors) = match self.has_forgotten && unsaved >= self.history.len() {
                 true => self.merged_with(&graph)?,
                 false => self.replayed_onto(&graph, unsaved)?,
             };
             if let Some(Finding { code, pointer, message, .. }) = errors.first() {
-                return Err(Refusal::SaveFailed(format!(
+                return Err(WorkspaceError::SaveFailed(format!(
                     "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
                 )));
             }
@@ -138,28 +143,50 @@ impl Workspace {
     }
 
     /// `graph` with the `unsaved` latest commits, and the errors that only the two together have.
-    fn replayed_onto(&mut self, graph: &Graph, unsaved: usize) -> Result<(Graph, Vec<Finding>), Refusal> {
+    fn replayed_onto(
+        &mut self,
+        graph: &Graph,
+        unsaved: usize,
+    ) -> Result<(Graph, Vec<Finding>), WorkspaceError> {
         let mut draft = Draft::new(graph);
         for change in &self.history[self.history.len().saturating_sub(unsaved)..] {
             draft.append(change.redo(draft.graph())?);
         }
-        let errors = errors_of_neither(&mut self.database, [&self.graph, graph], draft.graph(), &draft.renames());
+        let errors = errors_of_neither(
+            &mut self.database,
+            [&self.graph, graph],
+            draft.graph(),
+            &draft.renames(),
+        );
         Ok((draft.graph().clone(), errors))
     }
 
     /// Likewise, where there are no longer all the records to replay.
-    fn merged_with(&self, graph: &Graph) -> Result<(Graph, Vec<Finding>), Refusal> {
-        let merge = Merge::of(&self.beneath, &self.graph, graph, None)
-            .map_err(|cause| Refusal::SaveFailed(format!("it was changed in the meantime, and {cause}")))?;
+    fn merged_with(&self, graph: &Graph) -> Result<(Graph, Vec<Finding>), WorkspaceError> {
+        let merge = Merge::of(&self.beneath, &self.graph, graph, None).map_err(|cause| {
+            WorkspaceError::SaveFailed(format!("it was changed in the meantime, and {cause}"))
+        })?;
         let mut conflict = Conflict::default();
         for clash in &merge.clashes {
-            let key = || Id::new(clash.pointer.split(['/', '#']).find(|step| !step.is_empty()).unwrap_or_default());
+            let key = || {
+                Id::new(
+                    clash
+                        .pointer
+                        .split(['/', '#'])
+                        .find(|step| !step.is_empty())
+                        .unwrap_or_default(),
+                )
+            };
             match clash.node_id {
                 Some(id) => conflict.node_ids.insert(id),
                 None => conflict.keys.insert(key()),
             };
         }
-        if merge.clashes.is_empty() { Ok((merge.graph, merge.errors)) } else { Err(Refusal::Conflict(conflict)) }
+        if merge.clashes.is_empty() {
+            Ok((merge.graph, merge.errors))
+        } else {
+            Err(WorkspaceError::Conflict(conflict))
+        }
     }
 
     pub fn validate(
@@ -167,13 +194,18 @@ impl Workspace {
         transaction: Option<&TransactionId>,
         target: Option<Target>,
         form: ReportForm,
-    ) -> Result<AnyReport, Refusal> {
+    ) -> Result<AnyReport, WorkspaceError> {
         let graph = self.graph(transaction)?.clone();
         with_stack(|| {
             let base = (form == ReportForm::Delta).then(|| self.committed_verdict());
             let verdict = self.verdict_on(&graph);
-            let renames = transaction.map(|id| self.transactions[id].draft.renames()).unwrap_or_default();
-            Ok(self.report(&verdict, base.as_ref().map(|verdict| Base { verdict, renames: &renames }), target))
+            let renames =
+                transaction.map(|id| self.transactions[id].draft.renames()).unwrap_or_default();
+            Ok(self.report(
+                &verdict,
+                base.as_ref().map(|verdict| Base { verdict, renames: &renames }),
+                target,
+            ))
         })
     }
 
@@ -182,7 +214,7 @@ impl Workspace {
         transaction: Option<&TransactionId>,
         query: &Query,
         detail: Detail,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Answer, WorkspaceError> {
         let graph = self.graph(transaction)?.clone();
         with_stack(|| {
             self.database.switch_to(&graph);
@@ -191,7 +223,11 @@ impl Workspace {
     }
 
     /// Refuses an invalid graph. Lints refuse nothing here: see [`Ir::hazards`].
-    pub fn compile(&mut self, transaction: Option<&TransactionId>, target: CompileTarget) -> Result<Ir, Refusal> {
+    pub fn compile(
+        &mut self,
+        transaction: Option<&TransactionId>,
+        target: CompileTarget,
+    ) -> Result<Ir, WorkspaceError> {
         let graph = self.graph(transaction)?.clone();
         with_stack(|| {
             self.database.switch_to(&graph);
@@ -199,39 +235,62 @@ impl Workspace {
         })
     }
 
-    /// Starts a transaction on the committed graph. It sees no later commit until it tries to commit itself.
-    pub fn begin(&mut self) -> Result<TransactionId, Refusal> {
+    /// Starts a transaction on the committed graph. It sees no later commit until it tries to
+    /// commit itself.
+    pub fn begin(&mut self) -> Result<TransactionId, WorkspaceError> {
         self.check_room()?;
         Ok(self.keep(Draft::new(&self.graph)))
     }
 
     /// Stages all of the operations or none. Returns what each returns.
-    pub fn apply(&mut self, id: &TransactionId, operations: Vec<Operation>) -> Result<Vec<Value>, Refusal> {
-        let transaction = self.transactions.get_mut(id).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))?;
+    pub fn apply(
+        &mut self,
+        id: &TransactionId,
+        operations: Vec<Operation>,
+    ) -> Result<Vec<Value>, WorkspaceError> {
+        let transaction = self
+            .transactions
+            .get_mut(id)
+            .ok_or_else(|| WorkspaceError::UnknownTransaction(id.clone()))?;
         with_stack(|| transaction.draft.apply(operations, &mut self.database))
     }
 
-    pub fn rollback(&mut self, id: &TransactionId) -> Result<(), Refusal> {
-        with_stack(|| self.transactions.remove(id).map(drop)).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))
+    pub fn rollback(&mut self, id: &TransactionId) -> Result<(), WorkspaceError> {
+        with_stack(|| self.transactions.remove(id).map(drop))
+            .ok_or_else(|| WorkspaceError::UnknownTransaction(id.clone()))
     }
 
-    /// Carries the transaction onto the committed graph, and commits it if the gate passes. Otherwise it stays open.
-    pub fn commit(&mut self, id: &TransactionId, options: &CommitOptions, save: Save) -> Result<Outcome, Refusal> {
+    /// Carries the transaction onto the committed graph, and commits it if the gate passes.
+    /// Otherwise it stays open.
+    pub fn commit(
+        &mut self,
+        id: &TransactionId,
+        options: &CommitOptions,
+        save: Save,
+    ) -> Result<Outcome, WorkspaceError> {
         with_stack(|| {
             let Transaction { draft, base } = self.transaction(id)?;
-            let draft = if *base == self.revision { draft.clone() } else { draft.rebase(&self.graph)? };
+            let draft =
+                if *base == self.revision { draft.clone() } else { draft.rebase(&self.graph)? };
             let outcome = self.settle(&draft, options, Some(save))?;
             // The findings are about the rebased graph, so that is the one to repair.
             match outcome.committed {
                 true => self.transactions.remove(id),
-                false => self.transactions.insert(id.clone(), Transaction { draft, base: self.revision }),
+                false => {
+                    self.transactions.insert(id.clone(), Transaction { draft, base: self.revision })
+                }
             };
             Ok(outcome)
         })
     }
 
     /// Begins, applies and commits.
-    pub fn run(&mut self, operations: Vec<Operation>, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+    pub fn run(
+        &mut self,
+        operations: Vec<Operation>,
+        options: &RunOptions,
+        save: Save,
+    ) -> Result<Outcome, WorkspaceError> {
         with_stack(|| {
             let mut draft = Draft::new(&self.graph);
             let results = draft.apply(operations, &mut self.database)?;
@@ -240,13 +299,27 @@ impl Workspace {
     }
 
     /// Commits the inverse of a change in the history, unless what it would undo has changed since.
-    pub fn revert(&mut self, change_id: &str, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+    pub fn revert(
+        &mut self,
+        change_id: &str,
+        options: &RunOptions,
+        save: Save,
+    ) -> Result<Outcome, WorkspaceError> {
         let change = self.history.iter().rfind(|change| change.id == change_id).cloned();
-        self.undo(&change.ok_or_else(|| Refusal::UnknownChange(change_id.to_owned()))?, options, save)
+        self.undo(
+            &change.ok_or_else(|| WorkspaceError::UnknownChange(change_id.to_owned()))?,
+            options,
+            save,
+        )
     }
 
     /// Like [`Self::revert`], for a change that may have been made anywhere.
-    pub fn undo(&mut self, change: &ChangeSet, options: &RunOptions, save: Save) -> Result<Outcome, Refusal> {
+    pub fn undo(
+        &mut self,
+        change: &ChangeSet,
+        options: &RunOptions,
+        save: Save,
+    ) -> Result<Outcome, WorkspaceError> {
         let mut options = options.clone();
         options.commit.reason.get_or_insert_with(|| format!("Revert {}", change.id));
         with_stack(|| self.finish(change.undo(&self.graph)?, Vec::new(), &options, save))
@@ -258,8 +331,9 @@ impl Workspace {
         results: Vec<Value>,
         options: &RunOptions,
         save: Save,
-    ) -> Result<Outcome, Refusal> {
-        let mut outcome = self.settle(&draft, &options.commit, (!options.dry_run).then_some(save))?;
+    ) -> Result<Outcome, WorkspaceError> {
+        let mut outcome =
+            self.settle(&draft, &options.commit, (!options.dry_run).then_some(save))?;
         outcome.results = Some(results);
         if options.keep_open && !outcome.committed {
             self.check_room()?;
@@ -268,19 +342,27 @@ impl Workspace {
         Ok(outcome)
     }
 
-    /// Judges a draft of the committed graph, and commits it if it passes. Without `save` it is a dry run.
-    fn settle(&mut self, draft: &Draft, options: &CommitOptions, save: Option<Save>) -> Result<Outcome, Refusal> {
+    /// Judges a draft of the committed graph, and commits it if it passes. Without `save` it is a
+    /// dry run.
+    fn settle(
+        &mut self,
+        draft: &Draft,
+        options: &CommitOptions,
+        save: Option<Save>,
+    ) -> Result<Outcome, WorkspaceError> {
         let base = Base { verdict: &self.committed_verdict(), renames: &draft.renames() };
         let verdict = self.verdict_on(draft.graph());
         let blocking = options.gate.blocking(&verdict, base, self.database.index());
-        let result = self.report(&verdict, (options.report == ReportForm::Delta).then_some(base), None);
+        let result =
+            self.report(&verdict, (options.report == ReportForm::Delta).then_some(base), None);
         let accepted = blocking.is_empty();
         let mut change = None;
         if let Some(save) = save.filter(|_| accepted) {
-            change = Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
+            change =
+                Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
             if let Err(cause) = save(Unsaved { graph: draft.graph(), changes: &self.history }) {
                 self.history.pop();
-                return Err(Refusal::SaveFailed(cause));
+                return Err(WorkspaceError::SaveFailed(cause));
             }
             self.advance(draft.graph().clone(), Some(verdict), 0);
             if self.history.len() > MAX_HISTORY {
@@ -289,7 +371,16 @@ impl Workspace {
             }
         }
         let (committed, revision) = (change.is_some(), self.revision);
-        Ok(Outcome { committed, accepted, results: None, change, result, blocking, revision, transaction_id: None })
+        Ok(Outcome {
+            committed,
+            accepted,
+            results: None,
+            change,
+            result,
+            blocking,
+            revision,
+            transaction_id: None,
+        })
     }
 
     fn advance(&mut self, graph: Graph, verdict: Option<Verdict>, unshared_nodes: usize) {
@@ -298,14 +389,14 @@ impl Workspace {
         self.revision += 1;
     }
 
-    fn transaction(&self, id: &TransactionId) -> Result<&Transaction, Refusal> {
-        self.transactions.get(id).ok_or_else(|| Refusal::UnknownTransaction(id.clone()))
+    fn transaction(&self, id: &TransactionId) -> Result<&Transaction, WorkspaceError> {
+        self.transactions.get(id).ok_or_else(|| WorkspaceError::UnknownTransaction(id.clone()))
     }
 
-    fn check_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), WorkspaceError> {
         match self.transactions.len() < MAX_OPEN_TRANSACTIONS {
             true => Ok(()),
-            false => Err(Refusal::TooManyTransactions(MAX_OPEN_TRANSACTIONS)),
+            false => Err(WorkspaceError::TooManyTransactions(MAX_OPEN_TRANSACTIONS)),
         }
     }
 

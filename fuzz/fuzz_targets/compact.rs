@@ -1,4 +1,5 @@
-//! One text, read as an expression, a location and a type. What is read prints as text that reads the same.
+//! One text, read as an expression, a location and a type. What is read prints as text that reads
+//! the same.
 
 #![no_main]
 
@@ -9,18 +10,24 @@ use serde_json::{Value, json};
 libfuzzer_sys::fuzz_target!(|text: &str| with_stack(|| run(text)));
 
 fn run(text: &str) {
-    let set = json!({"kind": "set", "target": {"$loc": text}, "value": {"kind": "literal", "value": 1}});
+    let set =
+        json!({"kind": "set", "target": {"$loc": text}, "value": {"kind": "literal", "value": 1}});
     let nodes = [
-        (json!({"id": "it", "kind": "constraint", "expression": {"$expr": text}}), "/expression/$expr"),
+        (
+            json!({"id": "it", "kind": "constraint", "expression": {"$expr": text}}),
+            "/expression/$expr",
+        ),
         (json!({"id": "it", "kind": "action", "operations": [set]}), "/operations/0/target/$loc"),
         (json!({"id": "it", "kind": "state", "valueType": {"$type": text}}), "/valueType/$type"),
     ];
     let mut workspace = Workspace::new(Graph::blank());
     for (node, pointer) in nodes {
         let Some((plain, compact)) = stored(&mut workspace, &node) else { continue };
-        let printed = compact.pointer(pointer).and_then(Value::as_str).expect("what was text can be text");
+        let printed =
+            compact.pointer(pointer).and_then(Value::as_str).expect("what was text can be text");
         assert!(!printed.contains(char::is_control), "it is one line: {printed:?}");
-        let again = stored(&mut workspace, &compact).unwrap_or_else(|| panic!("{printed:?} cannot be read"));
+        let again = stored(&mut workspace, &compact)
+            .unwrap_or_else(|| panic!("{printed:?} cannot be read"));
         assert_eq!(again, (plain, compact.clone()), "printing loses nothing");
     }
 }

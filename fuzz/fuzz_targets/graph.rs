@@ -1,4 +1,5 @@
-//! A graph and its policies, through the loader, validation, queries, diff, merge and the compilers.
+//! A graph and its policies, through the loader, validation, queries, diff, merge and the
+//! compilers.
 
 #![no_main]
 
@@ -6,7 +7,8 @@ use std::sync::LazyLock;
 
 use axiom_agent_api::picture::Picture;
 use axiom_agent_api::{
-    AnyReport, CompileTarget, Detail, Diff, Graph, Merge, Query, ReportForm, Target, Workspace, editor, validate,
+    AnyReport, CompileTarget, Detail, Diff, Graph, Merge, Query, ReportForm, Target, Workspace,
+    editor, validate,
 };
 use axiom_fuzz::{json_target, mutate_value, sections, text};
 use axiom_runtime::{KeyOrder, Program};
@@ -33,11 +35,16 @@ fn run(input: &[u8]) -> Option<()> {
     if document["edges"].as_object().is_some_and(Map::is_empty) {
         assert_eq!(saved, source, "saving gives the bytes that were read");
     } else {
-        assert_eq!(Graph::parse(&saved).unwrap().to_string(), saved, "a second save changes nothing");
+        assert_eq!(
+            Graph::parse(&saved).unwrap().to_string(),
+            saved,
+            "a second save changes nothing"
+        );
     }
 
     let cold = validate(&graph, Some(Target::Browser));
-    for span in editor::spans(&source, cold.errors.iter().chain(&cold.warnings).chain(&cold.lints)) {
+    for span in editor::spans(&source, cold.errors.iter().chain(&cold.warnings).chain(&cold.lints))
+    {
         assert!(source.get(span).is_some(), "a finding has a place in the text");
     }
 
@@ -46,7 +53,9 @@ fn run(input: &[u8]) -> Option<()> {
     let mut workspace = Workspace::new(earlier.clone());
     workspace.validate(None, None, ReportForm::Full).unwrap();
     workspace.adopt(earlier.reparse(&source).expect("it was read once").with_policies(policies));
-    let Ok(AnyReport::Full(warm)) = workspace.validate(None, Some(Target::Browser), ReportForm::Full) else {
+    let Ok(AnyReport::Full(warm)) =
+        workspace.validate(None, Some(Target::Browser), ReportForm::Full)
+    else {
         panic!("a full report was asked for")
     };
     assert_eq!(warm, cold, "an incremental check equals a cold one");
@@ -71,10 +80,15 @@ fn earlier_version(document: &Value, policies: Option<&str>, rng: &mut Rng) -> G
 
 /// Asks some queries, with a node's id for each parameter that they require.
 fn ask(workspace: &mut Workspace, document: &Value, rng: &mut Rng) {
-    let (Some(nodes), Some(queries)) = (document["nodes"].as_object(), QUERIES["oneOf"].as_array()) else { return };
+    let (Some(nodes), Some(queries)) = (document["nodes"].as_object(), QUERIES["oneOf"].as_array())
+    else {
+        return;
+    };
     for query in rng.choose_multiple(queries, 8) {
         let Some((id, _)) = rng.choice(nodes) else { return };
-        let Some((name, parameters)) = query["properties"].as_object().and_then(|it| it.iter().next()) else {
+        let Some((name, parameters)) =
+            query["properties"].as_object().and_then(|it| it.iter().next())
+        else {
             continue;
         };
         let argument = |key: &str| match key {
@@ -82,10 +96,13 @@ fn ask(workspace: &mut Workspace, document: &Value, rng: &mut Rng) {
             "expression" => json!({"kind": "ref", "targetId": id}),
             _ => json!(id),
         };
-        let required = parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required =
+            parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let arguments: Map<_, _> = required.map(|key| (key.to_owned(), argument(key))).collect();
         let query = serde_json::from_value::<Query>(json!({name: arguments})).ok();
-        if let Some(answer) = query.and_then(|query| workspace.query(None, &query, Detail::Compact).ok()) {
+        if let Some(answer) =
+            query.and_then(|query| workspace.query(None, &query, Detail::Compact).ok())
+        {
             serde_json::to_string(&answer).unwrap();
         }
     }
@@ -97,6 +114,10 @@ fn compile(workspace: &mut Workspace, policies: Option<&str>) {
     }
     let Ok(server) = workspace.compile(None, CompileTarget::Server) else { return };
     let ir = serde_json::to_string(&server).unwrap();
-    let refusal = Program::admit_with_policies(&ir, policies.unwrap_or("{}"), KeyOrder::Written).err();
-    assert!(refusal.is_none() || !server.hazards().is_empty(), "what compiles is admitted: {refusal:?}");
+    let refusal =
+        Program::admit_with_policies(&ir, policies.unwrap_or("{}"), KeyOrder::Written).err();
+    assert!(
+        refusal.is_none() || !server.hazards().is_empty(),
+        "what compiles is admitted: {refusal:?}"
+    );
 }

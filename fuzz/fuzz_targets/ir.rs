@@ -1,4 +1,5 @@
-//! A Server IR with its policies, a world, and calls. What is admitted must run, and keep the promises of a commit.
+//! A Server IR with its policies, a world, and calls. What is admitted must run, and keep the
+//! promises of a commit.
 
 #![no_main]
 
@@ -24,8 +25,11 @@ fn run(input: &[u8]) -> Option<()> {
             return Some(());
         }
     };
-    let (world, calls): (World, Vec<Value>) = (serde_json::from_str(&world).ok()?, serde_json::from_str(&calls).ok()?);
-    let Ok(testbed) = Testbed::start(Arc::clone(&program), world, Clock::Virtual) else { return Some(()) };
+    let (world, calls): (World, Vec<Value>) =
+        (serde_json::from_str(&world).ok()?, serde_json::from_str(&calls).ok()?);
+    let Ok(testbed) = Testbed::start(Arc::clone(&program), world, Clock::Virtual) else {
+        return Some(());
+    };
     let mut trial = Trial { testbed, ir: serde_json::from_str(&ir).ok()? };
     for call in calls.iter().take(MAX_CALLS) {
         // Work that reaches a limit is slow, and the next call would only go on with it.
@@ -34,8 +38,15 @@ fn run(input: &[u8]) -> Option<()> {
         }
     }
     let testbed = &mut trial.testbed;
-    _ = testbed.snapshot(SnapshotRequest { since_revision: None, credential: None }).map(|it| json!(it));
-    _ = json!([testbed.check_state(&program), testbed.effect_log(), testbed.mutation_log(), testbed.telemetry()]);
+    _ = testbed
+        .snapshot(SnapshotRequest { since_revision: None, credential: None })
+        .map(|it| json!(it));
+    _ = json!([
+        testbed.check_state(&program),
+        testbed.effect_log(),
+        testbed.mutation_log(),
+        testbed.telemetry()
+    ]);
     let before = trial.stored();
     if trial.testbed.restart().is_ok() && trial.is_self_contained() {
         assert_eq!(trial.stored(), before, "a restart loses nothing");
@@ -56,12 +67,22 @@ impl Trial {
             self.invoke(action_id, call)
         } else if let Some(event_id) = word("eventId") {
             testbed.event(event_id, (&call["payload"]).into()).map(drop)
-        } else if let (Some(id), Some(payloads)) = (word("subscriptionId"), call["payloads"].as_array()) {
-            let outcomes = testbed.deliver(id, payloads.iter().map(Into::into).collect(), call["burst"] == true)?;
+        } else if let (Some(id), Some(payloads)) =
+            (word("subscriptionId"), call["payloads"].as_array())
+        {
+            let outcomes = testbed.deliver(
+                id,
+                payloads.iter().map(Into::into).collect(),
+                call["burst"] == true,
+            )?;
             assert_eq!(outcomes.len(), payloads.len(), "each payload has an outcome");
             Ok(())
         } else if let Some(id) = word("subscriptionId") {
-            if call["method"] == "authority/disconnect" { testbed.disconnect(id) } else { testbed.activate(id) }
+            if call["method"] == "authority/disconnect" {
+                testbed.disconnect(id)
+            } else {
+                testbed.activate(id)
+            }
         } else if let Some(ms) = call["ms"].as_f64() {
             // A few hundred timers reach all that a quarter of a million do.
             testbed.advance(ms.min(200.0 * shortest_ms(&self.ir))).map(drop)
@@ -80,8 +101,14 @@ impl Trial {
             credential: call["credential"].as_str().map(Into::into),
             request_id: call["requestId"].as_str().map(Into::into),
         };
-        let result = self.testbed.invoke(request, InvokeOptions { as_system: call["source"] == "system", dry_run })?;
-        assert!(result.ok || !result.diagnostics.is_empty(), "a refusal has a cause: {}", json!(result));
+        let result = self
+            .testbed
+            .invoke(request, InvokeOptions { as_system: call["source"] == "system", dry_run })?;
+        assert!(
+            result.ok || !result.diagnostics.is_empty(),
+            "a refusal has a cause: {}",
+            json!(result)
+        );
         if (dry_run || !result.ok) && self.is_self_contained() {
             assert_eq!(self.stored(), before, "a refusal or a dry run changes nothing");
         }
@@ -90,7 +117,9 @@ impl Trial {
 
     /// Whether nothing but an invocation writes state.
     fn is_self_contained(&self) -> bool {
-        ["triggers", "integrations", "storages"].iter().all(|key| self.ir[key].as_array().is_none_or(Vec::is_empty))
+        ["triggers", "integrations", "storages"]
+            .iter()
+            .all(|key| self.ir[key].as_array().is_none_or(Vec::is_empty))
     }
 
     /// Reads every state, and gives those that persistence holds.
@@ -105,8 +134,9 @@ impl Trial {
 }
 
 fn shortest_ms(value: &Value) -> f64 {
-    let own =
-        |(key, it): (&String, &Value)| it.as_f64().filter(|_| key.ends_with("Ms")).unwrap_or_else(|| shortest_ms(it));
+    let own = |(key, it): (&String, &Value)| {
+        it.as_f64().filter(|_| key.ends_with("Ms")).unwrap_or_else(|| shortest_ms(it))
+    };
     match value {
         Value::Array(items) => items.iter().map(shortest_ms).fold(1000.0, f64::min),
         Value::Object(members) => members.iter().map(own).fold(1000.0, f64::min),

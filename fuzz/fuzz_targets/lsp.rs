@@ -1,5 +1,5 @@
-//! An editor's session: four documents, then edits and questions. At its end the server says what a new one says
-//! about the same texts.
+//! An editor's session: four documents, then edits and questions. At its end the server says what a
+//! new one says about the same texts.
 
 #![no_main]
 
@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 json_target!(run);
 
-const FILES: [&str; 4] = ["app.axiom.json", "app.policies.json", "app.axiom-tx.json", "app.axiom-test.json"];
+const FILES: [&str; 4] =
+    ["app.axiom.json", "app.policies.json", "app.axiom-tx.json", "app.axiom-test.json"];
 const SCENARIO: usize = 3;
 const MAX_STEPS: usize = 12;
 
@@ -57,7 +58,8 @@ struct Editor {
 impl Editor {
     fn open(folder: &Path, flags: u8, texts: [String; 4]) -> Option<Self> {
         let root = format!("file://{}", folder.display());
-        let mut editor = Self { root, counts_bytes: flags & 1 > 0, texts, sent: Vec::new(), requests: 0 };
+        let mut editor =
+            Self { root, counts_bytes: flags & 1 > 0, texts, sent: Vec::new(), requests: 0 };
         let is_rich = flags & 2 > 0;
         let capabilities = json!({
             "general": {"positionEncodings": [if editor.counts_bytes { "utf-8" } else { "utf-16" }]},
@@ -75,7 +77,8 @@ impl Editor {
         editor.request("initialize", json!({"rootUri": editor.root, "capabilities": capabilities}));
         for file in 0..FILES.len() {
             let mut document = editor.document(file);
-            (document["languageId"], document["text"]) = ("json".into(), editor.texts[file].clone().into());
+            (document["languageId"], document["text"]) =
+                ("json".into(), editor.texts[file].clone().into());
             editor.notify("textDocument/didOpen", json!({"textDocument": document}));
         }
         // A text is followed edit by edit only once it has been asked about.
@@ -105,8 +108,15 @@ impl Editor {
         };
         let (range, new) = (self.range(file, &span), new.to_owned());
         self.texts[file].replace_range(span.clone(), &new);
-        let change = if edit < 224 { json!({"range": range, "text": new}) } else { json!({"text": self.texts[file]}) };
-        self.notify("textDocument/didChange", json!({"textDocument": self.document(file), "contentChanges": [change]}));
+        let change = if edit < 224 {
+            json!({"range": range, "text": new})
+        } else {
+            json!({"text": self.texts[file]})
+        };
+        self.notify(
+            "textDocument/didChange",
+            json!({"textDocument": self.document(file), "contentChanges": [change]}),
+        );
         let cursor = boundary(&self.texts[file], span.start + new.len());
         let seen = cursor..boundary(&self.texts[file], cursor + size);
         self.ask(QUESTIONS[usize::from(question) % QUESTIONS.len()], file, seen, &new);
@@ -121,13 +131,18 @@ impl Editor {
         }
         self.ask("semanticTokens/full", 0, 0..0, "");
         self.ask("documentSymbol", 0, 0..0, "");
-        let messages = lsp_answers(&self.sent).into_iter().map(|body| serde_json::from_str::<Value>(&body).unwrap());
-        let mut answers: Vec<_> = messages.filter(|message| message.get("method").is_none()).collect();
+        let messages = lsp_answers(&self.sent)
+            .into_iter()
+            .map(|body| serde_json::from_str::<Value>(&body).unwrap());
+        let mut answers: Vec<_> =
+            messages.filter(|message| message.get("method").is_none()).collect();
         assert_eq!(answers.len(), self.requests, "each request has one answer");
         for (id, answer) in answers.iter().enumerate() {
             assert!(answer["id"] == id && answer["error"]["code"] != -32603, "{answer}");
         }
-        let result = |mut answer: Value| answer.get_mut("result").expect("these questions are never refused").take();
+        let result = |mut answer: Value| {
+            answer.get_mut("result").expect("these questions are never refused").take()
+        };
         answers.drain(first..).map(result).collect()
     }
 
@@ -153,14 +168,18 @@ impl Editor {
         let position = |offset: usize| {
             let before = self.texts[file][..offset].replace("\r\n", "\n");
             let last = before.rsplit(['\n', '\r']).next().unwrap_or_default();
-            let character = if self.counts_bytes { last.len() } else { last.encode_utf16().count() };
+            let character =
+                if self.counts_bytes { last.len() } else { last.encode_utf16().count() };
             json!({"line": before.matches(['\n', '\r']).count(), "character": character})
         };
         json!({"start": position(span.start), "end": position(span.end)})
     }
 
     fn request(&mut self, method: &str, params: Value) {
-        self.sent.push(json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params}).to_string());
+        self.sent.push(
+            json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params})
+                .to_string(),
+        );
         self.requests += 1;
     }
 

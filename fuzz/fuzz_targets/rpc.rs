@@ -1,5 +1,5 @@
-//! The standard input of `axiom rpc`. Each line that is owed an answer gets one, and none is an internal error.
-//! The same bytes go through the framing of `axiom lsp`.
+//! The standard input of `axiom rpc`. Each line that is owed an answer gets one, and none is an
+//! internal error. The same bytes go through the framing of `axiom lsp`.
 
 #![no_main]
 
@@ -17,7 +17,11 @@ fn run(input: &[u8]) -> Option<()> {
     if !lines().flatten().flat_map(requests).all(is_confined) {
         return None;
     }
-    assert_eq!(lsp_frames(input, 3), lsp_frames(input, 8192), "it does not matter how the input is cut");
+    assert_eq!(
+        lsp_frames(input, 3),
+        lsp_frames(input, 8192),
+        "it does not matter how the input is cut"
+    );
 
     // Saving to `.` would put a temporary file in the folder above.
     let (home, outer) = (current_dir().unwrap(), tempfile::tempdir().unwrap());
@@ -25,7 +29,9 @@ fn run(input: &[u8]) -> Option<()> {
     let answers = rpc_answers(input);
     set_current_dir(home).unwrap();
 
-    let owed = lines().filter(|line| !line.is_ok_and(|line| line.is_empty() || requests(line).all(is_notification)));
+    let owed = lines().filter(|line| {
+        !line.is_ok_and(|line| line.is_empty() || requests(line).all(is_notification))
+    });
     assert_eq!(answers.len(), owed.count(), "one line answers one line");
     for line in &answers {
         assert!(!line.contains(['\n', '\r']), "an answer is one line");
@@ -58,12 +64,17 @@ fn is_notification(request: &str) -> bool {
     let Ok(members) = json::members(request) else { return false };
     let last = |name| members.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value);
     let string = |name| serde_json::from_str::<String>(last(name)?).ok();
-    last("id").is_none() && string("jsonrpc").as_deref() == Some("2.0") && string("method").is_some()
+    last("id").is_none()
+        && string("jsonrpc").as_deref() == Some("2.0")
+        && string("method").is_some()
 }
 
 /// Whether a request can neither name a file outside the current folder nor wait on the real clock.
 fn is_confined(request: &str) -> bool {
-    json::members(request).into_iter().flatten().all(|(key, value)| key != "params" || is_harmless(value))
+    json::members(request)
+        .into_iter()
+        .flatten()
+        .all(|(key, value)| key != "params" || is_harmless(value))
 }
 
 /// Any string counts as a path unless it is known not to be one, so a new parameter is covered too.
@@ -71,7 +82,9 @@ fn is_harmless(value: &str) -> bool {
     const NO_FILES: [&str; 5] = ["document", "policies", "operations", "serverIR", "pointer"];
     match value.as_bytes().first() {
         Some(b'{') => json::members(value).is_ok_and(|members| {
-            members.iter().all(|(key, it)| NO_FILES.contains(&&**key) || (key != "real" && is_harmless(it)))
+            members
+                .iter()
+                .all(|(key, it)| NO_FILES.contains(&&**key) || (key != "real" && is_harmless(it)))
         }),
         Some(b'[') => items(value).is_some_and(|items| items.into_iter().all(is_harmless)),
         Some(b'"') => serde_json::from_str::<String>(value)

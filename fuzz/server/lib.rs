@@ -1,4 +1,5 @@
-//! The binary's own sources for JSON-RPC and LSP. Its host and providers are left out: they take most of a build.
+//! The binary's own sources for JSON-RPC and LSP. Its host and providers are left out: they take
+//! most of a build.
 
 #![allow(dead_code, unused_imports, reason = "the command line is left out too")]
 
@@ -58,7 +59,8 @@ const STACK_BYTES: usize = 256 << 20;
 pub fn rpc_answers(input: &[u8]) -> Vec<String> {
     let (sender, lines) = mpsc::channel();
     let send = move |line| sender.send(line).map_err(std::io::Error::other);
-    rpc::serve(methods::Table::new(), session::Session::default(), input, send).expect("no input ends the server");
+    rpc::serve(methods::Table::new(), session::Session::default(), input, send)
+        .expect("no input ends the server");
     lines.try_iter().collect()
 }
 
@@ -75,7 +77,8 @@ pub fn lsp_answers(bodies: &[String]) -> Vec<String> {
     answers
 }
 
-/// How many messages `axiom lsp` finds in an input that arrives `chunk` bytes at a time. None of them is run.
+/// How many messages `axiom lsp` finds in an input that arrives `chunk` bytes at a time. None of
+/// them is run.
 pub fn lsp_frames(input: &[u8], chunk: usize) -> usize {
     let mut input = BufReader::with_capacity(chunk, input);
     std::iter::from_fn(|| frame::read(&mut input)).count()

@@ -1,4 +1,5 @@
-//! What the targets share. An input is a few texts with `SEPARATOR` between them, and most of those are JSON.
+//! What the targets share. An input is a few texts with `SEPARATOR` between them, and most of those
+//! are JSON.
 
 mod mutate;
 

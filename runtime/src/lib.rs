@@ -15,7 +15,7 @@ pub mod testbed;
 mod value;
 
 pub use engine::StorageOperation;
-pub use objections::Objections;
+pub use objections::StoredDataReport;
 pub use program::Program;
 pub use rows::{RowId, StateWrite};
 pub use value::{KeyOrder, List, Record, Value};

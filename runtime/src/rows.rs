@@ -24,15 +24,17 @@ pub struct StateWrite {
     pub state_id: Id,
     /// Whether every earlier row is dropped first. A state with no rows is an empty collection.
     pub replace: bool,
-    /// `None` deletes the row. A write that does not replace also lists the [members](RowId::is_member) that changed in
-    /// the long lists of these rows. If it was read from a store's log, a placeholder stands for each such list.
+    /// `None` deletes the row. A write that does not replace also lists the
+    /// [members](RowId::is_member) that changed in the long lists of these rows. If it was read
+    /// from a store's log, a placeholder stands for each such list.
     pub rows: Vec<(RowId, Option<Value>)>,
 }
 
 impl StateWrite {
     /// The write that gives a state this value, whatever it held.
     pub fn whole(state_id: Id, value: &Value) -> Self {
-        let row = |(row, value): (RowId, &Value)| (row, Some(keeping_lists_apart(row, value.clone())));
+        let row =
+            |(row, value): (RowId, &Value)| (row, Some(keeping_lists_apart(row, value.clone())));
         let rows = match value {
             Value::List(list) => (0..).map(RowId).zip(list.iter()).map(row).collect(),
             _ => vec![row((RowId::WHOLE, value))],

@@ -35,14 +35,28 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        let (node_id, field_id, action_id, constraint_id, state_id, transaction_id, details) = Default::default();
+        let (node_id, field_id, action_id, constraint_id, state_id, transaction_id, details) =
+            Default::default();
         let (code, message, severity) = (code.into(), message.into(), Severity::Error);
-        Self { code, message, severity, node_id, field_id, action_id, constraint_id, state_id, transaction_id, details }
+        Self {
+            code,
+            message,
+            severity,
+            node_id,
+            field_id,
+            action_id,
+            constraint_id,
+            state_id,
+            transaction_id,
+            details,
+        }
     }
 
     /// Adds one key to `details`.
     pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
-        self.details.get_or_insert_default().insert(key.into(), serde_json::to_value(value).unwrap_or_default());
+        self.details
+            .get_or_insert_default()
+            .insert(key.into(), serde_json::to_value(value).unwrap_or_default());
         self
     }
 }

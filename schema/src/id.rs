@@ -10,7 +10,8 @@ use dashmap::DashMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Each distinct id is stored once for the life of the process, so run-time data must never be turned into ids.
+/// Each distinct id is stored once for the life of the process, so run-time data must never be
+/// turned into ids.
 static INTERNED: LazyLock<DashMap<&'static str, Id, BuildHasherDefault<DefaultHasher>>> =
     LazyLock::new(DashMap::default);
 
@@ -27,7 +28,8 @@ impl Id {
         *INTERNED.entry(text).or_insert_with(|| Self(Box::leak(Box::new(text))))
     }
 
-    /// The id with this text, if one was ever made. Unlike `new`, it is safe to call with run-time data.
+    /// The id with this text, if one was ever made. Unlike `new`, it is safe to call with run-time
+    /// data.
     pub fn existing(text: &str) -> Option<Self> {
         INTERNED.get(text).map(|known| *known)
     }
@@ -36,7 +38,8 @@ impl Id {
         self.0
     }
 
-    /// A number that no other id has in this process. It orders ids cheaply, but differently in every run.
+    /// A number that no other id has in this process. It orders ids cheaply, but differently in
+    /// every run.
     pub fn address(self) -> usize {
         std::ptr::from_ref(self.0).addr()
     }
@@ -143,7 +146,8 @@ pub mod reserved {
     pub const BLOB_FILENAME: &str = "field_blob_filename";
     pub const BLOB_CHECKSUM: &str = "field_blob_checksum";
     /// What a storage's entity must declare.
-    pub const BLOB_FIELDS: [&str; 5] = [BLOB_KEY, BLOB_MEDIA_TYPE, BLOB_SIZE, BLOB_FILENAME, BLOB_CHECKSUM];
+    pub const BLOB_FIELDS: [&str; 5] =
+        [BLOB_KEY, BLOB_MEDIA_TYPE, BLOB_SIZE, BLOB_FILENAME, BLOB_CHECKSUM];
     /// What the payload of an effect's outcome event may hold.
     const EFFECT_FIELDS: [&str; 9] = [
         "field_effect_id",
@@ -158,6 +162,10 @@ pub mod reserved {
     ];
 
     pub fn contains(id: &str) -> bool {
-        [PRINCIPAL, GROUP_KEY, GROUP_ITEMS].iter().chain(&BLOB_FIELDS).chain(&EFFECT_FIELDS).any(|known| *known == id)
+        [PRINCIPAL, GROUP_KEY, GROUP_ITEMS]
+            .iter()
+            .chain(&BLOB_FIELDS)
+            .chain(&EFFECT_FIELDS)
+            .any(|known| *known == id)
     }
 }

@@ -1,5 +1,6 @@
-//! Finds the integers of an outside system's JSON that a number would round. Those under undeclared keys do not count,
-//! since the authority drops them: many services send a long id both as a number and as text.
+//! Finds the integers of an outside system's JSON that a number would round. Those under undeclared
+//! keys do not count, since the authority drops them: many services send a long id both as a number
+//! and as text.
 
 use std::collections::HashMap;
 
@@ -20,7 +21,8 @@ impl IntegerCheck {
     pub fn new(ir: &ServerIr, declared: &Type) -> Self {
         let (mut fields, mut unvisited) = (HashMap::new(), vec![declared]);
         while let Some(reached) = unvisited.pop() {
-            let entity = ir.entities.iter().find(|entity| Some(entity.id) == reached.core().entity());
+            let entity =
+                ir.entities.iter().find(|entity| Some(entity.id) == reached.core().entity());
             if let Some(entity) = entity.filter(|entity| !fields.contains_key(&entity.id)) {
                 fields.insert(entity.id, entity.fields.to_vec());
                 unvisited.extend(entity.fields.iter().map(|field| &field.value_type));
@@ -40,7 +42,9 @@ impl IntegerCheck {
             return Ok(());
         }
         for (index, item) in items(text).enumerate() {
-            for (_, value) in json::members(item).into_iter().flatten().filter(|(key, _)| key == "value") {
+            for (_, value) in
+                json::members(item).into_iter().flatten().filter(|(key, _)| key == "value")
+            {
                 self.check_at(format!("/{index}/value"), value)?;
             }
         }
@@ -56,7 +60,11 @@ impl IntegerCheck {
             match declared.bare() {
                 Type::Collection { item_type } if text.trim_start().starts_with('[') => {
                     let members = items(text).enumerate();
-                    unvisited.extend(members.map(|(index, item)| (format!("{pointer}/{index}"), item, &**item_type)));
+                    unvisited.extend(
+                        members.map(|(index, item)| {
+                            (format!("{pointer}/{index}"), item, &**item_type)
+                        }),
+                    );
                 }
                 Type::Entity { entity_id } if text.trim_start().starts_with('{') => {
                     let fields = self.fields.get(entity_id).map_or(&[][..], Vec::as_slice);

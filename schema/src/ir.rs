@@ -2,8 +2,9 @@
 
 use crate::Id;
 use crate::graph::{
-    Action, Constraint, Entity, Event, Expr, ExpressionDef, Field, IntegrationOperation, InvocationSource, NodeKind,
-    OperationMode, State, Storage, Subscription, TransitionConstraint, Trigger, records,
+    Action, Constraint, Entity, Event, Expr, ExpressionDef, Field, IntegrationOperation,
+    InvocationSource, NodeKind, OperationMode, State, Storage, Subscription, TransitionConstraint,
+    Trigger, records,
 };
 use crate::shape::{Entries, Opaque};
 
@@ -22,7 +23,13 @@ impl Contract {
     pub const ALL: &[Self] = &[Self::V1, Self::V2, Self::V3, Self::V4, Self::V5];
 
     pub fn label(self) -> &'static str {
-        ["axiom.server.v1", "axiom.server.v2", "axiom.server.v3", "axiom.server.v4", "axiom.server.v5"][self as usize]
+        [
+            "axiom.server.v1",
+            "axiom.server.v2",
+            "axiom.server.v3",
+            "axiom.server.v4",
+            "axiom.server.v5",
+        ][self as usize]
     }
 }
 
@@ -81,7 +88,8 @@ records! {
         pub field: Field,
     }
 
-    /// The server half of an application. It holds no user interface, and is never sent to a client.
+    /// The server half of an application. It holds no user interface, and is never sent to a
+    /// client.
     #[schemars(title = "Axiom Server IR")]
     pub struct ServerIr {
         /// What a runtime must know to run this document.
@@ -135,19 +143,27 @@ impl ServerIr {
     /// The label that a compiler gives this document.
     pub fn contract_to_declare(&self) -> Contract {
         let actions = || self.actions.values();
-        let is_restricted =
-            |action: &ActionNode| !(action.allows(InvocationSource::Client) && action.allows(InvocationSource::System));
+        let is_restricted = |action: &ActionNode| {
+            !(action.allows(InvocationSource::Client) && action.allows(InvocationSource::System))
+        };
         let by_sources = if actions().any(is_restricted) { Contract::V4 } else { Contract::V1 };
         self.contract_needed(actions().flat_map(|action| action.expressions())).max(by_sources)
     }
 
-    /// The lowest label that a runtime accepts. It can be lower than ours: Axiom 0.9 overlooks selectors, and counts a
-    /// source that is listed twice as two.
+    /// The lowest label that a runtime accepts. It can be lower than ours: Axiom 0.9 overlooks
+    /// selectors, and counts a source that is listed twice as two.
     pub fn lowest_contract(&self) -> Contract {
         self.contract_needed(self.actions.values().flat_map(|action| {
-            let rules = action.conditions().chain(&action.postconditions).chain(&action.authorization);
-            let selector_count = |op: &crate::graph::Op| op.target().map_or(0, |target| target.expressions().count());
-            rules.chain(action.all_operations().flat_map(move |op| op.expressions().skip(selector_count(op))))
+            let rules =
+                action.conditions().chain(&action.postconditions).chain(&action.authorization);
+            let selector_count = |op: &crate::graph::Op| {
+                op.target().map_or(0, |target| target.expressions().count())
+            };
+            rules.chain(
+                action
+                    .all_operations()
+                    .flat_map(move |op| op.expressions().skip(selector_count(op))),
+            )
         }))
     }
 
@@ -160,8 +176,12 @@ impl ServerIr {
         {
             return Contract::V5;
         }
-        if invocations().any(|invocation| invocation.allowed_sources.as_ref().is_some_and(|sources| sources.len() < 2))
-            || self.integration_operations.values().any(|operation| operation.mode == OperationMode::Effect)
+        if invocations().any(|invocation| {
+            invocation.allowed_sources.as_ref().is_some_and(|sources| sources.len() < 2)
+        }) || self
+            .integration_operations
+            .values()
+            .any(|operation| operation.mode == OperationMode::Effect)
         {
             return Contract::V4;
         }
@@ -180,7 +200,9 @@ impl ServerIr {
             .map(|rule| &rule.expression)
             .chain(self.transition_constraints.iter().map(|rule| &rule.expression));
         for root in of_actions.chain(derivations).chain(rules) {
-            root.for_each(&mut |expr| needs_v2 |= matches!(expr, Expr::Group { .. } | Expr::ExpressionRef { .. }));
+            root.for_each(&mut |expr| {
+                needs_v2 |= matches!(expr, Expr::Group { .. } | Expr::ExpressionRef { .. })
+            });
         }
         if needs_v2 { Contract::V2 } else { Contract::V1 }
     }

@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 /// How deep arrays and objects may nest. A chain of `and`s takes one level per term.
 pub const MAX_DEPTH: usize = 2048;
 
-/// Runs `work` with enough stack to recurse over values nested `MAX_DEPTH` deep. It costs nothing on a thread that
-/// already has that much.
+/// Runs `work` with enough stack to recurse over values nested `MAX_DEPTH` deep. It costs nothing
+/// on a thread that already has that much.
 pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(48 << 20, 96 << 20, work)
 }
@@ -36,7 +36,8 @@ impl SyntaxError {
         let offset = text.floor_char_boundary(offset);
         let before = &text[..offset];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let (line, column) = (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
+        let (line, column) =
+            (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
         Self { offset, line, column, message: message.into() }
     }
 
@@ -49,7 +50,8 @@ impl SyntaxError {
             };
             return Self::at(text, text.trim_end().len(), message);
         }
-        let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let line_start: usize =
+            text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
         // serde_json words this differently when it skips a value than when it reads one.
         let before = text[..offset].trim_end();
@@ -57,8 +59,13 @@ impl SyntaxError {
             return Self::at(text, before.len() - 1, "trailing comma");
         }
         let message = error.to_string();
-        let message = message.trim_end_matches(&format!(" at line {} column {}", error.line(), error.column()));
-        // It places a control character one early when it skips, and a line break on the next line when it reads.
+        let message = message.trim_end_matches(&format!(
+            " at line {} column {}",
+            error.line(),
+            error.column()
+        ));
+        // It places a control character one early when it skips, and a line break on the next line
+        // when it reads.
         let offset = match message.starts_with("control character") {
             true if error.column() == 0 => offset.saturating_sub(1),
             true => offset + text[offset..].find(|it| it < ' ').unwrap_or(0),
@@ -73,36 +80,49 @@ impl SyntaxError {
 pub const UNRESOLVED_CONFLICT: &str =
     "a merge conflict is not resolved: keep one side, and remove the conflict markers";
 
-/// The likely cause of the error at `offset`, where serde_json's `message` only says what it wanted instead.
+/// The likely cause of the error at `offset`, where serde_json's `message` only says what it wanted
+/// instead.
 fn slip(text: &str, offset: usize, message: &str) -> Option<String> {
     let (before, rest) = text.split_at(offset);
     let starts_with = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
     let found = rest.chars().next()?;
     let cause = match found {
-        _ if message.contains("hex escape") => "a `\\u` escape is half of a character (a lone surrogate)",
+        _ if message.contains("hex escape") => {
+            "a `\\u` escape is half of a character (a lone surrogate)"
+        }
         _ if message == "invalid escape" => "invalid escape; a backslash is written `\\\\`",
         _ if message.starts_with("control character") => {
             "a string is not closed, or holds a raw line break or tab; write `\\n` or `\\t`"
         }
         _ if starts_with(&["//", "/*", "#"]) => "JSON has no comments",
-        _ if starts_with(&["<<<", "|||", ">>>"]) || (starts_with(&["==="]) && before.ends_with('\n')) => {
+        _ if starts_with(&["<<<", "|||", ">>>"])
+            || (starts_with(&["==="]) && before.ends_with('\n')) =>
+        {
             UNRESOLVED_CONFLICT
         }
         _ if starts_with(&["```"]) => "a Markdown code fence is no part of JSON",
         _ if starts_with(&["NaN", "Infinity"]) => "JSON has only finite numbers",
-        _ if starts_with(&["True", "False", "None", "undefined"]) => "JSON's words are `true`, `false` and `null`",
-        '\'' | '‘' | '’' | '“' | '”' | '„' => "strings and keys take straight double quotes",
-        '"' | '{' | '[' if message.starts_with("expected `,`") && before.ends_with(char::is_whitespace) => {
+        _ if starts_with(&["True", "False", "None", "undefined"]) => {
+            "JSON's words are `true`, `false` and `null`"
+        }
+        '\'' | '‘' | '’' | '“' | '”' | '„' => {
+            "strings and keys take straight double quotes"
+        }
+        '"' | '{' | '['
+            if message.starts_with("expected `,`") && before.ends_with(char::is_whitespace) =>
+        {
             "a comma is missing before this"
         }
-        _ if !found.is_ascii() => return Some(format!("{message}, found U+{:04X}", u32::from(found))),
+        _ if !found.is_ascii() => {
+            return Some(format!("{message}, found U+{:04X}", u32::from(found)));
+        }
         _ => return None,
     };
     Some(cause.to_owned())
 }
 
-/// `text` with U+FFFD for each escape of a lone surrogate, which JavaScript writes for a string cut inside an emoji
-/// and a Rust string cannot hold. Offsets stay the same.
+/// `text` with U+FFFD for each escape of a lone surrogate, which JavaScript writes for a string cut
+/// inside an emoji and a Rust string cannot hold. Offsets stay the same.
 pub fn well_formed(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let (mut mended, mut next) = (Cow::Borrowed(text), 0);
@@ -130,7 +150,8 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxError> {
 pub fn parse_shallow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxError> {
     let mut deserializer = serde_json::Deserializer::from_str(text);
     deserializer.disable_recursion_limit();
-    let parsed = T::deserialize(&mut deserializer).and_then(|value| deserializer.end().map(|()| value));
+    let parsed =
+        T::deserialize(&mut deserializer).and_then(|value| deserializer.end().map(|()| value));
     parsed.map_err(|error| SyntaxError::from_serde(text, &error))
 }
 
@@ -139,8 +160,8 @@ pub fn parse_exact<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SyntaxErr
     parse(text).and_then(|value| check_integers(text).map(|()| value))
 }
 
-/// Refuses the first integer literal of the JSON `text` that a double cannot hold. Two such ids would otherwise be
-/// read as one number. The message does not quote it.
+/// Refuses the first integer literal of the JSON `text` that a double cannot hold. Two such ids
+/// would otherwise be read as one number. The message does not quote it.
 pub fn check_integers(text: &str) -> Result<(), SyntaxError> {
     match number_literals(text).find(|(_, literal)| is_rounded_integer(literal)) {
         Some((offset, _)) => Err(SyntaxError::at(text, offset, ROUNDED_INTEGER)),
@@ -157,7 +178,8 @@ pub fn number_literals(text: &str) -> impl Iterator<Item = (usize, &str)> {
             match rest.first()? {
                 b'"' => offset += string_length(rest),
                 b'-' | b'0'..=b'9' => {
-                    let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+                    let is_part =
+                        |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
                     offset += rest.iter().take_while(is_part).count();
                     return Some((start, &text[start..offset]));
                 }
@@ -167,11 +189,13 @@ pub fn number_literals(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Whether `value` has, at any depth, an integer that a double cannot hold. One past 64 bits was rounded when it was
-/// parsed, so only [`check_integers`] finds those.
+/// Whether `value` has, at any depth, an integer that a double cannot hold. One past 64 bits was
+/// rounded when it was parsed, so only [`check_integers`] finds those.
 pub fn holds_rounded_integer(value: &Value) -> bool {
     match value {
-        Value::Number(number) => number.as_i128().is_some_and(|integer| integer as f64 as i128 != integer),
+        Value::Number(number) => {
+            number.as_i128().is_some_and(|integer| integer as f64 as i128 != integer)
+        }
         Value::Array(items) => items.iter().any(holds_rounded_integer),
         Value::Object(members) => members.values().any(holds_rounded_integer),
         _ => false,
@@ -179,9 +203,11 @@ pub fn holds_rounded_integer(value: &Value) -> bool {
 }
 
 /// Why [`check_integers`] refuses a text.
-pub const ROUNDED_INTEGER: &str = "this integer is past 2^53, and a number would round it; send it as text";
+pub const ROUNDED_INTEGER: &str =
+    "this integer is past 2^53, and a number would round it; send it as text";
 
-/// Whether `literal` is written as an integer, with at most zeros after a point, and the nearest double is another one.
+/// Whether `literal` is written as an integer, with at most zeros after a point, and the nearest
+/// double is another one.
 pub fn is_rounded_integer(literal: &str) -> bool {
     /// Every integer with fewer digits than 2^53 is exact.
     const EXACT_DIGITS: usize = 15;
@@ -208,7 +234,9 @@ fn string_length(text: &[u8]) -> usize {
 
 fn check_depth(text: &str) -> Result<(), SyntaxError> {
     // Nearly every text has too few brackets to be too deep, and counting them is quick.
-    if text.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none() {
+    if text.len() <= MAX_DEPTH
+        || memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none()
+    {
         return Ok(());
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
@@ -219,7 +247,11 @@ fn check_depth(text: &str) -> Result<(), SyntaxError> {
             b'"' => in_string = !in_string,
             _ if in_string => {}
             b'[' | b'{' if depth == MAX_DEPTH => {
-                return Err(SyntaxError::at(text, offset, format!("values nest deeper than the limit of {MAX_DEPTH}")));
+                return Err(SyntaxError::at(
+                    text,
+                    offset,
+                    format!("values nest deeper than the limit of {MAX_DEPTH}"),
+                ));
             }
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
@@ -258,12 +290,14 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
-/// The members of the object that `text` holds: each key with the slice of `text` that is its value.
+/// The members of the object that `text` holds: each key with the slice of `text` that is its
+/// value.
 pub fn members(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>, SyntaxError> {
     parse_shallow::<Members>(text).map(|members| members.0)
 }
 
-/// The text of the object's member `key`. Of two with that key the last counts, as it does in parsing.
+/// The text of the object's member `key`. Of two with that key the last counts, as it does in
+/// parsing.
 pub fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
     members(object).ok()?.into_iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
 }
@@ -287,9 +321,12 @@ mod tests {
         let exact = r#"[9007199254740992, -9007199254740994, 100000000000000000000, 1.2345678901234567891e18,
             0.12345678901234567891, "1234567890123456781", "\\\"1234567890123456781", {"1234567890123456781": 0}]"#;
         assert_eq!(check_integers(exact), Ok(()));
-        for rounded in
-            ["9007199254740993", "9007199254740993.0", "-1234567890123456781", "123456789012345678901234567890"]
-        {
+        for rounded in [
+            "9007199254740993",
+            "9007199254740993.0",
+            "-1234567890123456781",
+            "123456789012345678901234567890",
+        ] {
             let refusal = check_integers(&format!(r#"{{"a\\": {rounded}}}"#)).unwrap_err();
             assert_eq!(refusal.column, 9, "{rounded}");
         }

@@ -12,11 +12,11 @@ mod integers;
 pub mod ir;
 pub mod json;
 mod mention;
-pub mod policy;
 pub mod protocol;
 pub mod shape;
 mod spelling;
 pub mod times;
+pub mod transport;
 
 pub use diagnostic::Diagnostic;
 pub use finding::{DeltaReport, Finding, Report, Severity};
@@ -39,5 +39,5 @@ pub fn server_ir_schema() -> serde_json::Value {
 
 /// The JSON Schema of a policies file.
 pub fn policies_schema() -> serde_json::Value {
-    schemars::schema_for!(policy::Policies).to_value()
+    schemars::schema_for!(transport::Policies).to_value()
 }

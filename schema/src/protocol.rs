@@ -57,9 +57,14 @@ pub struct SnapshotRequest {
 }
 
 fn revision<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let Some(number) = Option::<f64>::deserialize(deserializer).transpose() else { return Ok(None) };
-    let whole = number.ok().filter(|number| number.fract() == 0.0 && (0.0..=MAX_REVISION as f64).contains(number));
-    let refusal = || serde::de::Error::custom("sinceRevision must be an integer from 0 to 2^53 - 1");
+    let Some(number) = Option::<f64>::deserialize(deserializer).transpose() else {
+        return Ok(None);
+    };
+    let whole = number
+        .ok()
+        .filter(|number| number.fract() == 0.0 && (0.0..=MAX_REVISION as f64).contains(number));
+    let refusal =
+        || serde::de::Error::custom("sinceRevision must be an integer from 0 to 2^53 - 1");
     whole.map(|number| Some(number as u64)).ok_or_else(refusal)
 }
 
@@ -106,7 +111,8 @@ struct Envelope<V> {
 enum ChangeForm {
     /// The whole of each state.
     States,
-    /// Stored collections row by row, in `rows`. An invocation only names the derived ones, in `stale`.
+    /// Stored collections row by row, in `rows`. An invocation only names the derived ones, in
+    /// `stale`.
     Rows,
 }
 
@@ -114,13 +120,15 @@ impl<V: DeserializeOwned + Default> Request<V> {
     /// Reads a request, or gives the answer to a malformed one.
     pub fn parse(text: &str) -> Result<Self, ErrorResponse> {
         let text = text.trim_start_matches('\u{feff}');
-        let envelope = json::parse::<Envelope<V>>(text).map_err(|error| ErrorResponse::malformed(error.to_string()))?;
+        let envelope = json::parse::<Envelope<V>>(text)
+            .map_err(|error| ErrorResponse::malformed(error.to_string()))?;
         check_values(text)?;
         Ok(envelope.request)
     }
 }
 
-/// Refuses an argument or a payload with an integer that would be rounded. Unknown keys may hold any.
+/// Refuses an argument or a payload with an integer that would be rounded. Unknown keys may hold
+/// any.
 fn check_values(request: &str) -> Result<(), ErrorResponse> {
     if json::check_integers(request).is_ok() {
         return Ok(());
@@ -129,8 +137,11 @@ fn check_values(request: &str) -> Result<(), ErrorResponse> {
     for (key, values) in members.iter().filter(|(key, _)| key == "arguments" || key == "payload") {
         if let Err(error) = json::check_integers(values) {
             let offset = values.as_ptr().addr() - request.as_ptr().addr() + error.offset;
-            let json::SyntaxError { line, column, message, .. } = json::SyntaxError::at(request, offset, error.message);
-            return Err(ErrorResponse::malformed(format!("in `{key}`, at line {line} column {column}: {message}")));
+            let json::SyntaxError { line, column, message, .. } =
+                json::SyntaxError::at(request, offset, error.message);
+            return Err(ErrorResponse::malformed(format!(
+                "in `{key}`, at line {line} column {column}: {message}"
+            )));
         }
     }
     Ok(())
@@ -169,7 +180,12 @@ pub struct InvokeResult<V> {
 }
 
 impl<V> InvokeResult<V> {
-    pub fn new(ok: bool, diagnostics: Vec<Diagnostic>, changes: Vec<(Id, V)>, revision: u64) -> Self {
+    pub fn new(
+        ok: bool,
+        diagnostics: Vec<Diagnostic>,
+        changes: Vec<(Id, V)>,
+        revision: u64,
+    ) -> Self {
         let (kind, protocol, changes) = (ResultKind::Only, Protocol::Only, States(changes));
         Self {
             kind,
@@ -225,7 +241,12 @@ pub struct EventResult {
 
 impl EventResult {
     pub fn new(diagnostics: Vec<Diagnostic>) -> Self {
-        Self { kind: EventResultKind::Only, protocol: Protocol::Only, ok: diagnostics.is_empty(), diagnostics }
+        Self {
+            kind: EventResultKind::Only,
+            protocol: Protocol::Only,
+            ok: diagnostics.is_empty(),
+            diagnostics,
+        }
     }
 }
 
@@ -263,11 +284,13 @@ pub enum Response<V> {
 struct RowKeys {
     /// With `"changes": "rows"`: the stored collections, by state id.
     rows: BTreeMap<String, RowChanges>,
-    /// With `"changes": "rows"`: the collections that may have changed, and that only a snapshot tells.
+    /// With `"changes": "rows"`: the collections that may have changed, and that only a snapshot
+    /// tells.
     stale: Vec<Id>,
 }
 
-/// How to bring a copy of a collection up to date. The collection is its rows in the order of their ids.
+/// How to bring a copy of a collection up to date. The collection is its rows in the order of their
+/// ids.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct RowChanges {

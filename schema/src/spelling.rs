@@ -3,7 +3,8 @@
 /// Comparing is quadratic in length, and nobody mistypes a word this long.
 const LONGEST_WORD: usize = 200;
 
-/// The candidate that `word` is most likely a slip for, if any is close. A tie goes to the first in text order.
+/// The candidate that `word` is most likely a slip for, if any is close. A tie goes to the first in
+/// text order.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > LONGEST_WORD {
         return None;
@@ -22,14 +23,17 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
             continue;
         }
         let distance = strsim::osa_distance(&folded, &candidate.to_lowercase());
-        if distance < tolerance || (distance == tolerance && best.is_none_or(|best| candidate < best)) {
+        if distance < tolerance
+            || (distance == tolerance && best.is_none_or(|best| candidate < best))
+        {
             (tolerance, best) = (distance, Some(candidate));
         }
     }
     best
 }
 
-/// How often each letter occurs in a word of ASCII, whatever its case. Other characters share the letters' counts.
+/// How often each letter occurs in a word of ASCII, whatever its case. Other characters share the
+/// letters' counts.
 fn letter_counts(word: &str) -> Option<[u8; 32]> {
     let mut counts = [0_u8; 32];
     for count in word.bytes().map(|byte| usize::from(byte % 32)) {
@@ -44,5 +48,7 @@ fn difference(one: &[u8; 32], other: &[u8; 32]) -> usize {
 
 /// The first `most` characters, and an ellipsis if there were more.
 pub fn shortened(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(most)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -1,4 +1,5 @@
-//! The authorities of one connection. Each lives on a thread of its own, so none can hold up the graph or another.
+//! The authorities of one connection. Each lives on a thread of its own, so none can hold up the
+//! graph or another.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,7 +16,8 @@ use crate::scenario::Recording;
 
 const MAX_AUTHORITIES: usize = 1_000;
 
-/// How much may wait for one authority: the text of each request, and `REQUEST_BYTES` for its place in the queues.
+/// How much may wait for one authority: the text of each request, and `REQUEST_BYTES` for its place
+/// in the queues.
 const MAX_WAITING_BYTES: usize = 1 << 30;
 const REQUEST_BYTES: usize = 512;
 
@@ -44,14 +46,17 @@ struct Gauges {
 }
 
 impl Authorities {
-    /// Gives the id once `start` has succeeded on the new thread. Requests for that id may be sent at once.
+    /// Gives the id once `start` has succeeded on the new thread. Requests for that id may be sent
+    /// at once.
     pub(crate) fn start<F: FnOnce(&mut Recording) -> Result<Testbed, Failure> + Send + 'static>(
         &mut self,
         start: F,
     ) -> Result<impl Future<Output = Result<String, Failure>> + use<F>, Failure> {
         self.running.retain(|_, handle| !handle.gauges.has_ended.load(Ordering::Acquire));
         if self.running.len() >= MAX_AUTHORITIES {
-            let message = format!("{MAX_AUTHORITIES} authorities are running, which is the limit; dispose of some");
+            let message = format!(
+                "{MAX_AUTHORITIES} authorities are running, which is the limit; dispose of some"
+            );
             return Err(Failure::refused("LIMIT_EXCEEDED", message).with("limit", MAX_AUTHORITIES));
         }
         let id = format!("authority_{}", self.started + 1);
@@ -74,15 +79,22 @@ impl Authorities {
         };
         let thread = std::thread::Builder::new().name(id.clone()).stack_size(crate::STACK_BYTES);
         thread.spawn(live).map_err(|error| {
-            Failure::refused("LIMIT_EXCEEDED", format!("the system has no room for another authority: {error}"))
+            Failure::refused(
+                "LIMIT_EXCEEDED",
+                format!("the system has no room for another authority: {error}"),
+            )
         })?;
         self.started += 1;
         self.running.insert(id.clone(), Handle { jobs, gauges, recording });
         Ok(received(answered, id))
     }
 
-    /// Queues `work` behind all that the authority was sent before. `bytes` is the size of what it holds meanwhile.
-    pub(crate) fn submit<T: Send + 'static, F: FnOnce(&mut Testbed) -> Result<T, Failure> + Send + 'static>(
+    /// Queues `work` behind all that the authority was sent before. `bytes` is the size of what it
+    /// holds meanwhile.
+    pub(crate) fn submit<
+        T: Send + 'static,
+        F: FnOnce(&mut Testbed) -> Result<T, Failure> + Send + 'static,
+    >(
         &self,
         id: &str,
         bytes: usize,
@@ -129,7 +141,10 @@ impl Authorities {
 }
 
 /// A thread that ends drops the jobs that it has not done.
-async fn received<T>(answer: oneshot::Receiver<Result<T, Failure>>, id: String) -> Result<T, Failure> {
+async fn received<T>(
+    answer: oneshot::Receiver<Result<T, Failure>>,
+    id: String,
+) -> Result<T, Failure> {
     answer.await.unwrap_or_else(|_| Err(unknown(&id)))
 }
 
@@ -152,9 +167,15 @@ fn serve(mut testbed: Testbed, queue: &Receiver<Job>) {
             return;
         }
         let fire = |testbed: &mut Testbed| {
-            guarded(|| testbed.poll().unwrap_or_else(|error| tracing::warn!("a timer's work failed: {error}"))).is_err()
+            guarded(|| {
+                testbed
+                    .poll()
+                    .unwrap_or_else(|error| tracing::warn!("a timer's work failed: {error}"))
+            })
+            .is_err()
         };
-        // A panic may leave an action half done in memory. What was committed is whole, so start again from that.
+        // A panic may leave an action half done in memory. What was committed is whole, so start
+        // again from that.
         let recover = |testbed: &mut Testbed| matches!(guarded(|| testbed.restart()), Ok(Ok(())));
         if fire(&mut testbed) && !recover(&mut testbed) {
             return;
@@ -176,7 +197,9 @@ mod tests {
     const IR: &str = r#"{"contract": "axiom.server.v1", "actions": {}, "states": [{"id": "count", "kind": "state",
         "valueType": {"kind": "primitive", "primitive": "number"}, "authority": "server", "initialValue": 7}]}"#;
 
-    fn wait<T>(answer: Result<impl Future<Output = Result<T, Failure>>, Failure>) -> Result<T, Failure> {
+    fn wait<T>(
+        answer: Result<impl Future<Output = Result<T, Failure>>, Failure>,
+    ) -> Result<T, Failure> {
         tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(answer?)
     }
 
@@ -192,7 +215,10 @@ mod tests {
     #[test]
     fn a_panic_costs_its_request_alone() {
         let mut authorities = Authorities::default();
-        assert_eq!(wait(authorities.start(|_| panic!("on purpose"))).unwrap_err().kind, Kind::Internal);
+        assert_eq!(
+            wait(authorities.start(|_| panic!("on purpose"))).unwrap_err().kind,
+            Kind::Internal
+        );
         let id = start(&mut authorities).unwrap();
         let panicked = authorities.submit::<(), _>(&id, 0, |_| panic!("on purpose"));
         assert_eq!(wait(authorities.submit(&id, 0, count)).unwrap(), 7.0.into());
@@ -204,10 +230,14 @@ mod tests {
         let mut authorities = Authorities::default();
         let stuck = start(&mut authorities).unwrap();
         let (release, released) = mpsc::channel::<()>();
-        let blocked = authorities.submit(&stuck, MAX_WAITING_BYTES, move |_| Ok(released.recv().is_err()));
+        let blocked =
+            authorities.submit(&stuck, MAX_WAITING_BYTES, move |_| Ok(released.recv().is_err()));
         let other = start(&mut authorities).unwrap();
         assert_eq!(wait(authorities.submit(&other, 0, count)).unwrap(), 7.0.into());
-        assert_eq!(wait(authorities.submit(&stuck, 0, count)).unwrap_err().kind, Kind::Refused("LIMIT_EXCEEDED"));
+        assert_eq!(
+            wait(authorities.submit(&stuck, 0, count)).unwrap_err().kind,
+            Kind::Refused("LIMIT_EXCEEDED")
+        );
         drop(release);
         assert!(wait(blocked).unwrap());
         assert_eq!(wait(authorities.submit(&stuck, 0, count)).unwrap(), 7.0.into());

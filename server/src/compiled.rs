@@ -20,11 +20,18 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub(crate) fn new(ir: Box<RawValue>, policies: Option<&str>) -> Self {
-        Self { ir, policies: policies.map_or("{}", without_bom).to_owned(), programs: Mutex::default() }
+        Self {
+            ir,
+            policies: policies.map_or("{}", without_bom).to_owned(),
+            programs: Mutex::default(),
+        }
     }
 
     /// Of the committed graph or a staged one, which must be valid with its policies.
-    pub(crate) fn of(workspace: &mut Workspace, transaction: Option<&TransactionId>) -> Result<Self, Failure> {
+    pub(crate) fn of(
+        workspace: &mut Workspace,
+        transaction: Option<&TransactionId>,
+    ) -> Result<Self, Failure> {
         let ir = to_raw_value(&workspace.compile(transaction, CompileTarget::Server)?)?;
         tracing::debug!(bytes = ir.get().len(), "compiled for an authority");
         Ok(Self::new(ir, workspace.graph(transaction)?.policies_text()))

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use axiom_agent_api::Refusal;
+use axiom_agent_api::WorkspaceError;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -43,8 +43,14 @@ impl Failure {
     }
 
     pub(crate) fn panicked(panic: &(dyn Any + Send)) -> Self {
-        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Self::new(Kind::Internal, format!("a bug in axiom stopped this request: {}", cause.unwrap_or("no details")))
+        let cause = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Self::new(
+            Kind::Internal,
+            format!("a bug in axiom stopped this request: {}", cause.unwrap_or("no details")),
+        )
     }
 
     pub(crate) fn with(mut self, key: &str, value: impl Serialize) -> Self {
@@ -59,8 +65,8 @@ impl Failure {
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<WorkspaceError> for Failure {
+    fn from(refusal: WorkspaceError) -> Self {
         let mut failure = Self::refused(refusal.code(), refusal.to_string());
         failure.data.extend(refusal.data());
         failure

@@ -14,7 +14,8 @@ use signal_hook::{flag, low_level};
 static UNFINISHED: RwLock<()> = RwLock::new(());
 static LITTER: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// The process still dies of the signal, which is how a shell knows to stop its script. A second one does not wait.
+/// The process still dies of the signal, which is how a shell knows to stop its script. A second
+/// one does not wait.
 pub(crate) fn handle() -> io::Result<()> {
     let was_signalled = Arc::new(AtomicBool::new(false));
     let mut signals = Signals::new([SIGINT, SIGTERM])?;

@@ -40,13 +40,17 @@ impl Place {
     /// The character at which reading stopped. `text` has no BOM.
     pub(crate) fn at(text: &str, offset: usize) -> Self {
         let start = text.floor_char_boundary(offset);
-        let width = text[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
+        let width = text[start..]
+            .chars()
+            .next()
+            .filter(|next| !next.is_whitespace())
+            .map_or(0, char::len_utf8);
         Self { span: start..start + width, start: Position::START.after(&text[..start]) }
     }
 }
 
-/// The place of each of the findings of `graph`: in `text`, which is its own, or in that of its policies. Neither
-/// counts a BOM.
+/// The place of each of the findings of `graph`: in `text`, which is its own, or in that of its
+/// policies. Neither counts a BOM.
 pub(crate) fn places_in_both<'a>(
     graph: &Graph,
     text: &str,
@@ -59,7 +63,10 @@ pub(crate) fn places_in_both<'a>(
     let policies = without_bom(whole);
     let beside = match graph.unreadable_policies() {
         Some(cause) => {
-            vec![Place::at(policies, cause.offset.saturating_sub(whole.len() - policies.len())); of(true).count()]
+            vec![
+                Place::at(policies, cause.offset.saturating_sub(whole.len() - policies.len()));
+                of(true).count()
+            ]
         }
         None => places(policies, of(true)),
     };
@@ -67,10 +74,15 @@ pub(crate) fn places_in_both<'a>(
     findings.iter().filter_map(|finding| found[usize::from(is_beside(finding))].next()).collect()
 }
 
-/// The place of each finding in `text`, which is JSON without a BOM. No part of the text is scanned once per finding.
-pub(crate) fn places<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Place> {
+/// The place of each finding in `text`, which is JSON without a BOM. No part of the text is scanned
+/// once per finding.
+pub(crate) fn places<'a>(
+    text: &str,
+    findings: impl IntoIterator<Item = &'a Finding>,
+) -> Vec<Place> {
     let spans = editor::spans(text, findings);
-    let mut places: Vec<_> = spans.into_iter().map(|span| Place { span, start: Position::START }).collect();
+    let mut places: Vec<_> =
+        spans.into_iter().map(|span| Place { span, start: Position::START }).collect();
     let mut in_text_order: Vec<_> = places.iter_mut().collect();
     in_text_order.sort_by_key(|place| place.span.start);
     let (mut offset, mut position) = (0, Position::START);

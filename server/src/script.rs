@@ -2,7 +2,7 @@
 
 use axiom_agent_api::{Gate, Operation, RunOptions};
 use axiom_schema::json::{self, SyntaxError};
-use axiom_schema::shape::{self, ProblemKind};
+use axiom_schema::shape::{self, ShapeErrorKind};
 use axiom_schema::{Finding, Severity};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
@@ -47,14 +47,20 @@ pub(crate) struct Script {
 impl Script {
     /// `text` has no BOM.
     pub(crate) fn parse(text: &str) -> Result<Self, (Failure, Position)> {
-        let (value, problems) =
-            shape::decode::<Value>(text).map_err(|SyntaxError { message, line, column, .. }| {
+        let (value, problems) = shape::decode::<Value>(text).map_err(
+            |SyntaxError { message, line, column, .. }| {
                 (Failure::invalid_params(message), Position { line, column })
-            })?;
+            },
+        )?;
         // Reading on would silently drop one of the two values.
-        if let Some(repeat) = problems.into_iter().find(|problem| problem.kind == ProblemKind::DuplicateKey) {
+        if let Some(repeat) =
+            problems.into_iter().find(|problem| problem.kind == ShapeErrorKind::DuplicateKey)
+        {
             let position = position(text, &repeat.pointer);
-            return Err((Failure::invalid_params(repeat.message).with("pointer", repeat.pointer), position));
+            return Err((
+                Failure::invalid_params(repeat.message).with("pointer", repeat.pointer),
+                position,
+            ));
         }
         let is_list = value.is_array();
         if let Some(message) = axiom_schema::with_stack(|| other_document(value)) {
@@ -64,7 +70,8 @@ impl Script {
             let position = position(text, failure.data["pointer"].as_str().unwrap_or_default());
             return Err((failure, position));
         }
-        let transactions = if is_list { json::parse(text) } else { json::parse(text).map(|only| vec![only]) };
+        let transactions =
+            if is_list { json::parse(text) } else { json::parse(text).map(|only| vec![only]) };
         transactions.map(|transactions| Self { transactions, is_list }).map_err(|error| {
             let failure = diagnose(text, &error, |generator| form_schema(is_list, generator));
             let position = match failure.data.get("pointer").and_then(Value::as_str) {
@@ -88,12 +95,17 @@ fn other_document(value: Value) -> Option<&'static str> {
 
 /// Where `pointer` leads in a script's text.
 pub(crate) fn position(text: &str, pointer: &str) -> Position {
-    locate::places(text, [&Finding::new("", Severity::Error, String::new(), pointer.to_owned())])[0].start
+    locate::places(text, [&Finding::new("", Severity::Error, String::new(), pointer.to_owned())])[0]
+        .start
 }
 
 fn form_schema(is_list: bool, generator: &mut SchemaGenerator) -> Value {
-    if is_list { generator.subschema_for::<Vec<Transaction>>() } else { generator.subschema_for::<Transaction>() }
-        .into()
+    if is_list {
+        generator.subschema_for::<Vec<Transaction>>()
+    } else {
+        generator.subschema_for::<Transaction>()
+    }
+    .into()
 }
 
 /// The JSON Schema of a script file.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axiom_agent_api::{Graph, Refusal, TransactionId, Unsaved, Workspace};
+use axiom_agent_api::{Graph, TransactionId, Unsaved, Workspace, WorkspaceError};
 
 use crate::authorities::Authorities;
 use crate::compiled::Compiled;
@@ -35,12 +35,15 @@ impl Session {
     }
 
     pub(crate) fn graph(&mut self) -> Result<&mut OpenGraph, Failure> {
-        self.open.as_mut().ok_or_else(|| Failure::refused("NO_GRAPH_OPEN", "no graph is open; call graph/open first"))
+        self.open.as_mut().ok_or_else(|| {
+            Failure::refused("NO_GRAPH_OPEN", "no graph is open; call graph/open first")
+        })
     }
 }
 
 pub(crate) struct OpenGraph {
-    /// Its history is the commits that the file lacks. Simply adopting the file's content would lose them.
+    /// Its history is the commits that the file lacks. Simply adopting the file's content would
+    /// lose them.
     workspace: Workspace,
     file: Option<GraphFile>,
     autosave: bool,
@@ -51,12 +54,22 @@ pub(crate) struct OpenGraph {
 impl OpenGraph {
     pub(crate) fn from_file(path: &Path, autosave: bool) -> Result<Self, Failure> {
         let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
-        Ok(Self { workspace: Workspace::new(file.graph().clone()), file: Some(file), autosave, compiled: None })
+        Ok(Self {
+            workspace: Workspace::new(file.graph().clone()),
+            file: Some(file),
+            autosave,
+            compiled: None,
+        })
     }
 
-    pub(crate) fn from_document(text: &str, policies: Option<&str>, autosave: bool) -> Result<Self, Failure> {
-        let graph = Graph::parse(text)
-            .map_err(|cause| unreadable(ReadError::at(text, cause.offset, *cause.finding), "document"))?;
+    pub(crate) fn from_document(
+        text: &str,
+        policies: Option<&str>,
+        autosave: bool,
+    ) -> Result<Self, Failure> {
+        let graph = Graph::parse(text).map_err(|cause| {
+            unreadable(ReadError::at(text, cause.offset, *cause.finding), "document")
+        })?;
         Ok(Self::in_memory(graph.reformatted().with_policies(policies), autosave))
     }
 
@@ -74,7 +87,8 @@ impl OpenGraph {
         let document = serde_json::json!({"id": id, "name": name, "version": "0.1.0", "nodes": {}, "edges": {}});
         let unsaved = Self::from_document(&document.to_string(), None, true)?;
         let Some(path) = path else { return Ok(unsaved) };
-        GraphFile::write_new(path, unsaved.workspace.graph(None)?).map_err(|error| not_saved(path, error))?;
+        GraphFile::write_new(path, unsaved.workspace.graph(None)?)
+            .map_err(|error| not_saved(path, error))?;
         Self::from_file(path, true)
     }
 
@@ -83,7 +97,8 @@ impl OpenGraph {
         &mut self.workspace
     }
 
-    /// The workspace, with any outside change to the file taken in. Commits go through [`Self::commit`].
+    /// The workspace, with any outside change to the file taken in. Commits go through
+    /// [`Self::commit`].
     pub(crate) fn current(&mut self) -> Result<&mut Workspace, Failure> {
         if let Some(file) = self.file.as_mut().filter(|_| self.workspace.history().is_empty()) {
             match file.poll() {
@@ -93,15 +108,21 @@ impl OpenGraph {
                 }
                 Ok(None) => {}
                 // With the file gone, ours is the only copy left, so it stays readable.
-                Err(ReadError::Io(error)) => tracing::info!("cannot read {:?}: {error}", file.path()),
+                Err(ReadError::Io(error)) => {
+                    tracing::info!("cannot read {:?}: {error}", file.path())
+                }
                 Err(error) => return Err(unreadable(error, file.path().display())),
             }
         }
         Ok(&mut self.workspace)
     }
 
-    /// The newest graph or a staged one, for an authority. The authorities of one revision share it.
-    pub(crate) fn compile(&mut self, transaction: Option<&TransactionId>) -> Result<Arc<Compiled>, Failure> {
+    /// The newest graph or a staged one, for an authority. The authorities of one revision share
+    /// it.
+    pub(crate) fn compile(
+        &mut self,
+        transaction: Option<&TransactionId>,
+    ) -> Result<Arc<Compiled>, Failure> {
         let revision = self.current()?.revision();
         if transaction.is_some() {
             return Compiled::of(&mut self.workspace, transaction).map(Arc::new);
@@ -114,16 +135,18 @@ impl OpenGraph {
         Ok(compiled)
     }
 
-    /// Runs `work` on the newest graph. With autosave, no other process saves between that reading and `work`'s save.
+    /// Runs `work` on the newest graph. With autosave, no other process saves between that reading
+    /// and `work`'s save.
     pub(crate) fn commit<T>(
         &mut self,
-        work: impl FnOnce(&mut Workspace, Save) -> Result<T, Refusal>,
+        work: impl FnOnce(&mut Workspace, Save) -> Result<T, WorkspaceError>,
     ) -> Result<T, Failure> {
         let Some(file) = self.file.as_mut().filter(|_| self.autosave) else {
             self.current()?;
             return Ok(work(&mut self.workspace, &mut |_| Ok(()))?);
         };
-        // Trouble here is told only if it comes to a save: a gate can refuse in a read-only folder too.
+        // Trouble here is told only if it comes to a save: a gate can refuse in a read-only folder
+        // too.
         let mut lock = file.lock().map_err(|error| error.to_string());
         match file.compare() {
             Ok(Some(update)) => {
@@ -149,8 +172,13 @@ impl OpenGraph {
         Ok(done?)
     }
 
-    /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet takes `path` as its own.
-    pub(crate) fn save(&mut self, path: Option<PathBuf>, overwrite: bool) -> Result<PathBuf, Failure> {
+    /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet
+    /// takes `path` as its own.
+    pub(crate) fn save(
+        &mut self,
+        path: Option<PathBuf>,
+        overwrite: bool,
+    ) -> Result<PathBuf, Failure> {
         let Some(path) = path else { return self.save_in_place() };
         let is_own = self.file.as_ref().is_none_or(|file| file.is_at(&path));
         if is_own && self.file.is_some() && path.exists() {
@@ -162,9 +190,13 @@ impl OpenGraph {
         }
         let unsaved = self.workspace.unsaved();
         // A deleted file may have left its policies, as they were when it was last read.
-        let last_saved = self.file.as_ref().filter(|_| is_own).map_or(unsaved.graph, GraphFile::graph);
-        let existing =
-            if overwrite { Existing::Replaced } else { Existing::Refused { own_policies: last_saved.policies_text() } };
+        let last_saved =
+            self.file.as_ref().filter(|_| is_own).map_or(unsaved.graph, GraphFile::graph);
+        let existing = if overwrite {
+            Existing::Replaced
+        } else {
+            Existing::Refused { own_policies: last_saved.policies_text() }
+        };
         let changes = if is_own { unsaved.changes } else { &[] };
         let file = GraphFile::create(&path, Unsaved { changes, ..unsaved }, existing)
             .map_err(|error| not_saved(&path, error))?;
@@ -177,13 +209,17 @@ impl OpenGraph {
 
     fn save_in_place(&mut self) -> Result<PathBuf, Failure> {
         let Some(file) = &mut self.file else {
-            return Err(Failure::refused("SAVE_FAILED", "the graph was opened from a document, so give a `path`"));
+            return Err(Failure::refused(
+                "SAVE_FAILED",
+                "the graph was opened from a document, so give a `path`",
+            ));
         };
         let path = file.path().to_owned();
         let lock = file.lock().map_err(|error| not_saved(&path, error))?;
         match file.compare() {
             Ok(Some(update)) => {
-                self.workspace.adopt_beneath(update.graph.clone(), self.workspace.history().len())?;
+                self.workspace
+                    .adopt_beneath(update.graph.clone(), self.workspace.history().len())?;
                 file.accept(update);
             }
             Ok(None) => {}
@@ -206,7 +242,9 @@ fn not_saved(path: &Path, cause: impl Display) -> Failure {
 
 fn lost(error: &std::io::Error) -> String {
     match error.kind() {
-        std::io::ErrorKind::NotFound => "it was deleted or moved; graph/save with a `path` writes it anew".to_owned(),
+        std::io::ErrorKind::NotFound => {
+            "it was deleted or moved; graph/save with a `path` writes it anew".to_owned()
+        }
         _ => error.to_string(),
     }
 }

@@ -1,7 +1,8 @@
 //! What belongs to the server, what to the client, and what may cross.
 
 use axiom_schema::graph::{
-    Action, Def, Expr, Form, LifecycleEvent, Node, NodeKind, State, Subscription, Trigger, Ui, When, Widget,
+    Action, Def, Expr, Form, LifecycleEvent, Node, NodeKind, State, Subscription, Trigger, Ui,
+    When, Widget,
 };
 use axiom_schema::{Id, reserved};
 use rustc_hash::FxHashSet;
@@ -27,7 +28,8 @@ impl Check<'_> {
         let flow = self.read.flow(self.id);
         if let Some(authorization) = &action.authorization {
             if self.read.principal_entity_id().is_none() {
-                let message = "this action has `authorization`, but the graph does not say what a caller is";
+                let message =
+                    "this action has `authorization`, but the graph does not say what a caller is";
                 self.report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, authorization, message);
             }
             if !flow.is_server_action {
@@ -37,7 +39,9 @@ impl Check<'_> {
                     "this action runs on the client, where `authorization` is not enforced",
                 )
                 .details(json!({"scope": reserved::PRINCIPAL}))
-                .help("Remove the rule, or give the state that the action writes server authority.");
+                .help(
+                    "Remove the rule, or give the state that the action writes server authority.",
+                );
             }
         }
         if flow.is_server_action && flow.reads_client_state {
@@ -45,7 +49,8 @@ impl Check<'_> {
         }
     }
 
-    /// Reports each client state that this server action reads, at the mention that first leads to it.
+    /// Reports each client state that this server action reads, at the mention that first leads to
+    /// it.
     fn client_reads(&mut self) {
         let mut seen = FxHashSet::from_iter([self.id]);
         for mention in self.read_links(self.node) {
@@ -55,7 +60,11 @@ impl Check<'_> {
                     continue;
                 }
                 if self.read.state(id).is_some_and(|state| !state.is_server) {
-                    let way = if id == *mention { String::new() } else { format!(", through `{mention}`") };
+                    let way = if id == *mention {
+                        String::new()
+                    } else {
+                        format!(", through `{mention}`")
+                    };
                     self.report(
                         &rule::SERVER_DEPENDS_ON_CLIENT_STATE,
                         mention,
@@ -64,7 +73,9 @@ impl Check<'_> {
                     .details(json!({"stateId": id, "authority": "server"}));
                 }
                 if self.read.flow(id).reads_client_state {
-                    pending.extend(self.read.body(id).into_iter().flat_map(|node| self.read_links(node)));
+                    pending.extend(
+                        self.read.body(id).into_iter().flat_map(|node| self.read_links(node)),
+                    );
                 }
             }
         }
@@ -76,14 +87,19 @@ impl Check<'_> {
         for root in node.expressions() {
             root.for_each(&mut |expr| match expr {
                 Expr::Ref { target_id: id } if self.read.state(*id).is_some() => links.push(id),
-                Expr::ExpressionRef { expression_id: id, .. } if self.read.kind(*id) == Some(NodeKind::Expression) => {
+                Expr::ExpressionRef { expression_id: id, .. }
+                    if self.read.kind(*id) == Some(NodeKind::Expression) =>
+                {
                     links.push(id)
                 }
                 _ => {}
             });
         }
         links.extend(
-            node.as_action().into_iter().flat_map(Action::callees).filter(|id| self.read.action(**id).is_some()),
+            node.as_action()
+                .into_iter()
+                .flat_map(Action::callees)
+                .filter(|id| self.read.action(**id).is_some()),
         );
         links
     }
@@ -109,7 +125,9 @@ impl Check<'_> {
     fn no_principal<'e>(&mut self, all: impl IntoIterator<Item = &'e Expr>) {
         let mut first = None;
         for expr in all {
-            expr.for_each_ref(|id| first = first.or((id.as_str() == reserved::PRINCIPAL).then_some(id)));
+            expr.for_each_ref(|id| {
+                first = first.or((id.as_str() == reserved::PRINCIPAL).then_some(id))
+            });
         }
         if let Some(id) = first {
             self.report(
@@ -138,14 +156,21 @@ impl Check<'_> {
 
     /// Axiom 0.9 looks at some of a node's expressions only. The lints cover the rest.
     fn ui_authority(&mut self, ui: &Ui) {
-        let (shown, read_from) = match &ui.widget {
-            Widget::Text { value } => (value.expression(), None),
-            Widget::Repeat { source: expr, .. } | Widget::Conditional { condition: expr, .. } => (Some(expr), None),
-            Widget::FieldDisplay { source: expr, .. } | Widget::Form(Form { target: expr, .. }) => (None, Some(expr)),
-            _ => (None, None),
-        };
+        let (shown, read_from) =
+            match &ui.widget {
+                Widget::Text { value } => (value.expression(), None),
+                Widget::Repeat { source: expr, .. }
+                | Widget::Conditional { condition: expr, .. } => (Some(expr), None),
+                Widget::FieldDisplay { source: expr, .. }
+                | Widget::Form(Form { target: expr, .. }) => (None, Some(expr)),
+                _ => (None, None),
+            };
         self.no_principal(ui.visible_when.iter().chain(shown));
-        ui.visible_when.iter().chain(shown).chain(read_from).for_each(|expr| self.no_hidden_state(expr));
+        ui.visible_when
+            .iter()
+            .chain(shown)
+            .chain(read_from)
+            .for_each(|expr| self.no_hidden_state(expr));
         if let Widget::Input(input) = &ui.widget
             && let Some(root) = input.location().and_then(|location| location.root())
         {
@@ -166,18 +191,25 @@ impl Check<'_> {
         let Some(action) = self.read.action(*id) else { return };
         let is_server = self.read.flow(*id).is_server_action;
         let (kind, wrong_side) = match trigger.when {
-            When::Event { .. } => ("event", (!is_server).then_some(("client", "events are raised on the server"))),
-            When::Lifecycle { event: LifecycleEvent::RouteEnter | LifecycleEvent::RouteLeave, .. } => {
-                ("lifecycle", is_server.then_some(("server", "routes change on the client")))
+            When::Event { .. } => {
+                ("event", (!is_server).then_some(("client", "events are raised on the server")))
             }
+            When::Lifecycle {
+                event: LifecycleEvent::RouteEnter | LifecycleEvent::RouteLeave,
+                ..
+            } => ("lifecycle", is_server.then_some(("server", "routes change on the client"))),
             When::Lifecycle { .. } => ("lifecycle", None),
             When::Interval { .. } => ("interval", None),
             When::Delay { .. } => ("delay", None),
             When::Unknown(kind) => (kind.as_str(), None),
         };
         if let Some((authority, reason)) = wrong_side {
-            self.report(&rule::TRIGGER_WRONG_AUTHORITY, id, format!("`{id}` is a {authority} action, but {reason}"))
-                .details(json!({"actionId": id, "authority": authority}));
+            self.report(
+                &rule::TRIGGER_WRONG_AUTHORITY,
+                id,
+                format!("`{id}` is a {authority} action, but {reason}"),
+            )
+            .details(json!({"actionId": id, "authority": authority}));
         }
         if !action.allows_system {
             self.report(
@@ -189,7 +221,8 @@ impl Check<'_> {
         }
         if !is_server {
             let browser_only = !matches!(trigger.when, When::Unknown(_));
-            let (target, host) = if browser_only { ("browser", "a browser") } else { ("any", "a client") };
+            let (target, host) =
+                if browser_only { ("browser", "a browser") } else { ("any", "a client") };
             self.report(
                 &rule::CLIENT_TRIGGER_UNSUPPORTED,
                 &trigger.when,

@@ -17,11 +17,16 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<Flaw> {
     // A pointer cannot tell one repeat from another, so each id gets one finding, on its last.
     let mut reported = rustc_hash::FxHashSet::default();
     for id in frame.repeated_ids.iter().filter(|id| reported.insert(**id)) {
-        let flaw = flaws.report(&rule::DUPLICATE_NODE_ID, header, format!("there is already a node `{id}`"));
+        let flaw = flaws.report(
+            &rule::DUPLICATE_NODE_ID,
+            header,
+            format!("there is already a node `{id}`"),
+        );
         flaw.below("/nodes").below(&pointer_step(id.as_str())).finding.node_id = Some(*id);
     }
     for id in frame.repeated_edge_ids() {
-        let flaw = flaws.report(&rule::DUPLICATE_KEY, header, format!("there is already an edge `{id}`"));
+        let flaw =
+            flaws.report(&rule::DUPLICATE_KEY, header, format!("there is already an edge `{id}`"));
         flaw.below("/edges").below(&pointer_step(id.as_str())).finding.edge_id = Some(id);
     }
     if let Some(id) = &header.principal_entity_id
@@ -55,7 +60,11 @@ fn stored_edge(read: &Reader, stored: &StoredEdge) -> Vec<Flaw> {
     if !stored.is_malformed() {
         if let EdgeKind::Unknown(kind) = edge.kind {
             flaws
-                .report(&rule::INVALID_EDGE_KIND, &edge.kind, format!("`{kind}` is not a kind of edge"))
+                .report(
+                    &rule::INVALID_EDGE_KIND,
+                    &edge.kind,
+                    format!("`{kind}` is not a kind of edge"),
+                )
                 .suggest(kind.as_str(), EdgeKind::WORDS.iter().copied());
         }
         for end in [&edge.from, &edge.to].into_iter().filter(|end| read.kind(**end).is_none()) {
@@ -64,7 +73,8 @@ fn stored_edge(read: &Reader, stored: &StoredEdge) -> Vec<Flaw> {
                 .unknown(*end, Wanted::Node);
         }
     }
-    let mut located = flaws.locate(edge, || format!("/edges{}", pointer_step(stored.key().as_str())));
+    let mut located =
+        flaws.locate(edge, || format!("/edges{}", pointer_step(stored.key().as_str())));
     located.iter_mut().for_each(|flaw| flaw.finding.edge_id = Some(stored.key()));
     located
 }

@@ -20,7 +20,8 @@ impl Check<'_> {
         lint::expression(self, expr);
         if let Some(each) = expr.iteration() {
             return self.iterate(each.source, each.scope_id, |cx| {
-                if matches!(expr, Expr::Filter(_) | Expr::Find(_) | Expr::Every(_) | Expr::Some(_)) {
+                if matches!(expr, Expr::Filter(_) | Expr::Find(_) | Expr::Every(_) | Expr::Some(_))
+                {
                     lint::predicate(cx, each.body);
                 }
                 cx.expression(each.body);
@@ -30,13 +31,19 @@ impl Check<'_> {
             Expr::Ref { target_id } => self.reference(target_id),
             Expr::Field { source, field_id } => self.field_read(source, field_id),
             Expr::Object { entity_id, entries } => {
-                entity_id.iter().for_each(|id| _ = self.expect_kind(id, NodeKind::Entity, &rule::DANGLING_NODE_REF));
+                entity_id.iter().for_each(|id| {
+                    _ = self.expect_kind(id, NodeKind::Entity, &rule::DANGLING_NODE_REF)
+                });
                 entries.iter().for_each(|entry| _ = self.expect_field(&entry.field_id));
             }
             Expr::Call { function: function @ Function::Unknown(name), .. } => {
-                self.report(&rule::UNSUPPORTED_EXPRESSION, function, format!("there is no function `{name}`"))
-                    .help(format!("Use one of {}.", Function::WORDS.join(", ")))
-                    .suggest(name.as_str(), Function::WORDS.iter().copied());
+                self.report(
+                    &rule::UNSUPPORTED_EXPRESSION,
+                    function,
+                    format!("there is no function `{name}`"),
+                )
+                .help(format!("Use one of {}.", Function::WORDS.join(", ")))
+                .suggest(name.as_str(), Function::WORDS.iter().copied());
                 return;
             }
             Expr::Call { function: Function::Sum, arguments } => self.sum(expr, arguments.first()),
@@ -61,11 +68,19 @@ impl Check<'_> {
                     .help("Give both branches the same type.");
                 }
             }
-            Expr::ExpressionRef { expression_id, arguments } if !self.named_expression(expression_id, arguments) => {
+            Expr::ExpressionRef { expression_id, arguments }
+                if !self.named_expression(expression_id, arguments) =>
+            {
                 return;
             }
             Expr::Unknown(kind) => {
-                _ = self.unknown_kind(&rule::UNSUPPORTED_EXPRESSION, expr, "expression", *kind, Expr::KINDS)
+                _ = self.unknown_kind(
+                    &rule::UNSUPPORTED_EXPRESSION,
+                    expr,
+                    "expression",
+                    *kind,
+                    Expr::KINDS,
+                )
             }
             _ => {}
         }
@@ -85,7 +100,11 @@ impl Check<'_> {
     /// Brings a name into scope, even if it is reported.
     pub(super) fn bind(&mut self, binder: &Id, local: Local) {
         if self.is_local(*binder) {
-            self.report(&rule::SCOPE_SHADOWING, binder, format!("`{binder}` is already in scope here"));
+            self.report(
+                &rule::SCOPE_SHADOWING,
+                binder,
+                format!("`{binder}` is already in scope here"),
+            );
         }
         if let Some(kind) = self.read.kind(*binder) {
             self.report(
@@ -102,7 +121,11 @@ impl Check<'_> {
     fn member_type(&mut self, source: &Expr) -> Option<Type> {
         let found = self.infer(source)?;
         if found.item().is_none() {
-            self.report(&rule::NOT_A_COLLECTION, source, format!("expected a collection, but this is {found}"));
+            self.report(
+                &rule::NOT_A_COLLECTION,
+                source,
+                format!("expected a collection, but this is {found}"),
+            );
         }
         found.item().cloned()
     }
@@ -126,7 +149,9 @@ impl Check<'_> {
             self.id,
             match kind {
                 _ if in_definition => {
-                    format!("`{id}` is not in scope: a named expression sees only its parameters and states")
+                    format!(
+                        "`{id}` is not in scope: a named expression sees only its parameters and states"
+                    )
                 }
                 Some(kind) => format!("`{id}` is {}, which has no value here", a_kind(kind)),
                 None => format!("nothing named `{id}` is in scope here"),
@@ -139,10 +164,16 @@ impl Check<'_> {
         let source = self.infer(source);
         let is_group = source.as_ref().map(|source| matches!(source.bare(), Type::Group { .. }));
         let message = match (field_id.is_group_field(), is_group, source) {
-            (true, Some(false), Some(source)) => format!("only a group has `{field_id}`, and this is {source}"),
+            (true, Some(false), Some(source)) => {
+                format!("only a group has `{field_id}`, and this is {source}")
+            }
             (true, ..) => return,
             (false, Some(true), _) => {
-                format!("a group has `{}` and `{}`, not `{field_id}`", reserved::GROUP_KEY, reserved::GROUP_ITEMS)
+                format!(
+                    "a group has `{}` and `{}`, not `{field_id}`",
+                    reserved::GROUP_KEY,
+                    reserved::GROUP_ITEMS
+                )
             }
             (false, ..) => {
                 self.expect_field(field_id);
@@ -154,10 +185,16 @@ impl Check<'_> {
 
     fn sum(&mut self, call: &Expr, argument: Option<&Expr>) {
         let Some(argument) = argument else {
-            self.report(&rule::INVALID_AGGREGATION, call, "`sum` needs a collection of numbers, and has no argument");
+            self.report(
+                &rule::INVALID_AGGREGATION,
+                call,
+                "`sum` needs a collection of numbers, and has no argument",
+            );
             return;
         };
-        if let Some(found) = self.infer(argument).filter(|found| found.item().map(Type::bare) != Some(&Type::NUMBER)) {
+        if let Some(found) =
+            self.infer(argument).filter(|found| found.item().map(Type::bare) != Some(&Type::NUMBER))
+        {
             self.report(
                 &rule::INVALID_AGGREGATION,
                 argument,
@@ -173,9 +210,17 @@ impl Check<'_> {
             flaw.map(|flaw| flaw.details(json!({"expressionId": id})));
             return false;
         };
-        for missing in parameters.iter().map(|parameter| parameter.id).filter(|id| arguments.get(*id).is_none()) {
-            self.report(&rule::MISSING_EXPRESSION_ARGUMENT, id, format!("`{id}` needs an argument for `{missing}`"))
-                .details(json!({"expressionId": id, "parameterId": missing}));
+        for missing in parameters
+            .iter()
+            .map(|parameter| parameter.id)
+            .filter(|id| arguments.get(*id).is_none())
+        {
+            self.report(
+                &rule::MISSING_EXPRESSION_ARGUMENT,
+                id,
+                format!("`{id}` needs an argument for `{missing}`"),
+            )
+            .details(json!({"expressionId": id, "parameterId": missing}));
         }
         for key in stray_arguments(parameters, arguments) {
             self.stray_argument(&rule::UNKNOWN_EXPRESSION_ARGUMENT, *id, parameters, key)

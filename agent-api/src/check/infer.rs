@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use axiom_schema::graph::{
-    Arguments, BinaryOperator, Expr, Function, Iteration, Location, Primitive, Search, Type, UnaryOperator, Widget,
+    Arguments, BinaryOperator, Expr, Function, Iteration, Location, Primitive, Search, Type,
+    UnaryOperator, Widget,
 };
 use axiom_schema::{FieldId, Id, reserved, with_stack};
 use rustc_hash::FxHashMap;
@@ -12,19 +13,20 @@ use serde_json::Value;
 
 use crate::db::{Reader, Signature};
 
-/// How deep named expressions and repeats are followed, and how many for one node. Past that a type is unknown, so
-/// that a chain which doubles at every step cannot stall a check.
+/// How deep named expressions and repeats are followed, and how many for one node. Past that a type
+/// is unknown, so that a chain which doubles at every step cannot stall a check.
 const EXPANSION_DEPTH: usize = 256;
 const EXPANSIONS: usize = 20_000;
-/// A larger type that an expression builds is unknown: each `group` can double it, and comparing or printing it
-/// visits every part.
+/// A larger type that an expression builds is unknown: each `group` can double it, and comparing or
+/// printing it visits every part.
 const TYPE_PARTS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Precision {
     /// Exactly what Axiom 0.9 infers.
     Compatible,
-    /// Also knows repeat members, the principal and `non-empty`, and never takes one parameter's type for another's.
+    /// Also knows repeat members, the principal and `non-empty`, and never takes one parameter's
+    /// type for another's.
     Best,
 }
 
@@ -58,7 +60,10 @@ impl<'a> Scope<'a> {
                 Self::Inner(outer, ..) => self = *outer,
                 Self::Outer(locals) => {
                     let local = locals.iter().rfind(|local| local.id == wanted)?;
-                    return Some(if precision == Precision::Best { &local.best } else { &local.compatible }.as_ref());
+                    return Some(
+                        if precision == Precision::Best { &local.best } else { &local.compatible }
+                            .as_ref(),
+                    );
                 }
             }
         }
@@ -80,7 +85,9 @@ fn common_type(alternatives: impl IntoIterator<Item = Option<Type>>) -> Option<T
 fn left_after(found: &Type, budget: usize) -> Option<usize> {
     let budget = budget.checked_sub(1)?;
     match found {
-        Type::Collection { item_type: inner } | Type::Optional { value_type: inner } => left_after(inner, budget),
+        Type::Collection { item_type: inner } | Type::Optional { value_type: inner } => {
+            left_after(inner, budget)
+        }
         Type::Group { key_type, item_type } => left_after(item_type, left_after(key_type, budget)?),
         _ => Some(budget),
     }
@@ -99,7 +106,12 @@ pub(crate) struct Inference<'a> {
 
 impl<'a> Inference<'a> {
     pub(crate) fn new(read: &'a Reader<'a>) -> Self {
-        Self { read, expanding: RefCell::default(), expanded: RefCell::default(), expansions: Default::default() }
+        Self {
+            read,
+            expanding: RefCell::default(),
+            expanded: RefCell::default(),
+            expansions: Default::default(),
+        }
     }
 
     pub(crate) fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
@@ -113,7 +125,9 @@ impl<'a> Inference<'a> {
                 Some(parent) if matches!(parent.bare(), Type::Group { .. }) => None,
                 parent => self.field(parent.as_ref(), *field_id),
             },
-            Location::CollectionItem { collection, .. } => self.of_location(collection)?.item().cloned(),
+            Location::CollectionItem { collection, .. } => {
+                self.of_location(collection)?.item().cloned()
+            }
             Location::Unknown(_) => None,
         }
     }
@@ -124,7 +138,9 @@ impl<'a> Inference<'a> {
             Expr::Conditional { when_true, when_false, .. } if precision == Precision::Best => {
                 common_type([infer(when_true), infer(when_false)])
             }
-            Expr::Call { function: Function::Coalesce, arguments } if precision == Precision::Best => {
+            Expr::Call { function: Function::Coalesce, arguments }
+                if precision == Precision::Best =>
+            {
                 common_type(arguments.iter().map(|it| Some(infer(it)?.less_one_optional().clone())))
             }
             Expr::Literal { value } => match **value {
@@ -141,21 +157,33 @@ impl<'a> Inference<'a> {
             Expr::Object { entity_id, .. } => entity_id.map(|entity_id| Type::Entity { entity_id }),
             Expr::Binary { operator, .. } => {
                 use BinaryOperator::{Add, Divide, Multiply, Subtract};
-                Some(if matches!(operator, Add | Subtract | Multiply | Divide) { Type::NUMBER } else { Type::BOOLEAN })
+                Some(if matches!(operator, Add | Subtract | Multiply | Divide) {
+                    Type::NUMBER
+                } else {
+                    Type::BOOLEAN
+                })
             }
-            Expr::Unary { operator: UnaryOperator::Not, .. } | Expr::Every(_) | Expr::Some(_) => Some(Type::BOOLEAN),
+            Expr::Unary { operator: UnaryOperator::Not, .. } | Expr::Every(_) | Expr::Some(_) => {
+                Some(Type::BOOLEAN)
+            }
             Expr::Unary { .. } => Some(Type::NUMBER),
             Expr::Call { function, arguments } => match function {
-                Function::Required | Function::IsEmpty | Function::Contains | Function::OneOf => Some(Type::BOOLEAN),
+                Function::Required | Function::IsEmpty | Function::Contains | Function::OneOf => {
+                    Some(Type::BOOLEAN)
+                }
                 Function::NonEmpty => (precision == Precision::Best).then_some(Type::BOOLEAN),
                 Function::Length | Function::Count | Function::Sum => Some(Type::NUMBER),
-                Function::Concat | Function::Lowercase | Function::ToString | Function::Uuid => Some(Type::STRING),
+                Function::Concat | Function::Lowercase | Function::ToString | Function::Uuid => {
+                    Some(Type::STRING)
+                }
                 Function::Now => Some(Type::Primitive { primitive: Primitive::Datetime }),
                 Function::Coalesce => Some(infer(arguments.first()?)?.less_one_optional().clone()),
                 Function::Unknown(_) => None,
             },
             Expr::Filter(Search { source, .. }) | Expr::Sort { source, .. } => infer(source),
-            Expr::Find(search) => Some(Type::Optional { value_type: Arc::new(infer(&search.source)?.item()?.clone()) }),
+            Expr::Find(search) => Some(Type::Optional {
+                value_type: Arc::new(infer(&search.source)?.item()?.clone()),
+            }),
             Expr::Flatten { source } => infer(source)?.item().cloned(),
             Expr::Map { .. } | Expr::Group { .. } => {
                 let Iteration { source, scope_id, body } = expr.iteration()?;
@@ -164,12 +192,18 @@ impl<'a> Inference<'a> {
                 let body = self.infer(body, Scope::Inner(&scope, *scope_id, item), precision)?;
                 let built = Type::collection_of(match expr {
                     Expr::Map { .. } => body,
-                    _ => Type::Group { key_type: Arc::new(body), item_type: Arc::new(item?.clone()) },
+                    _ => {
+                        Type::Group { key_type: Arc::new(body), item_type: Arc::new(item?.clone()) }
+                    }
                 });
                 left_after(&built, TYPE_PARTS).map(|_| built)
             }
-            Expr::Conditional { when_true, when_false, .. } => infer(when_true).or_else(|| infer(when_false)),
-            Expr::ExpressionRef { expression_id, arguments } => self.named(*expression_id, arguments, scope, precision),
+            Expr::Conditional { when_true, when_false, .. } => {
+                infer(when_true).or_else(|| infer(when_false))
+            }
+            Expr::ExpressionRef { expression_id, arguments } => {
+                self.named(*expression_id, arguments, scope, precision)
+            }
             Expr::Unknown(_) => None,
         }
     }
@@ -179,12 +213,18 @@ impl<'a> Inference<'a> {
             Some(Signature::State(state)) => Some(state.value_type.clone()),
             Some(Signature::Entity { .. }) => Some(Type::Entity { entity_id: id }),
             Some(Signature::Ui(_)) if precision == Precision::Best => {
-                let Widget::Repeat { source, .. } = self.read.body(id)?.as_widget()? else { return None };
+                let Widget::Repeat { source, .. } = self.read.body(id)?.as_widget()? else {
+                    return None;
+                };
                 self.expand((id, precision, Vec::new()), source)?.item().cloned()
             }
-            _ if precision == Precision::Best && id.as_str() == reserved::PRINCIPAL => Some(Type::Optional {
-                value_type: Arc::new(Type::Entity { entity_id: self.read.principal_entity_id()? }),
-            }),
+            _ if precision == Precision::Best && id.as_str() == reserved::PRINCIPAL => {
+                Some(Type::Optional {
+                    value_type: Arc::new(Type::Entity {
+                        entity_id: self.read.principal_entity_id()?,
+                    }),
+                })
+            }
             _ => self.read.parameter(id)?.value_type.clone(),
         }
     }
@@ -192,7 +232,9 @@ impl<'a> Inference<'a> {
     fn field(&self, source: Option<&Type>, id: FieldId) -> Option<Type> {
         match source.map(Type::bare) {
             None => Some(self.read.field(id)?.value_type.clone()),
-            Some(Type::Entity { entity_id }) => Some(self.read.field_of(*entity_id, id)?.value_type.clone()),
+            Some(Type::Entity { entity_id }) => {
+                Some(self.read.field_of(*entity_id, id)?.value_type.clone())
+            }
             Some(Type::Group { key_type, item_type }) => match id.as_str() {
                 reserved::GROUP_KEY => Some(Type::clone(key_type)),
                 reserved::GROUP_ITEMS => Some(Type::Collection { item_type: item_type.clone() }),
@@ -202,8 +244,16 @@ impl<'a> Inference<'a> {
         }
     }
 
-    fn named(&self, id: Id, arguments: &Arguments, scope: Scope, precision: Precision) -> Option<Type> {
-        let Signature::Expression { parameters, value_type } = self.read.signature(id)? else { return None };
+    fn named(
+        &self,
+        id: Id,
+        arguments: &Arguments,
+        scope: Scope,
+        precision: Precision,
+    ) -> Option<Type> {
+        let Signature::Expression { parameters, value_type } = self.read.signature(id)? else {
+            return None;
+        };
         if value_type.is_some() {
             return value_type.cloned();
         }
@@ -211,7 +261,10 @@ impl<'a> Inference<'a> {
             let supplied = || self.infer(arguments.get(parameter.id)?, scope, precision);
             Local::new(parameter.id, parameter.value_type.clone().or_else(supplied))
         });
-        self.expand((id, precision, bound.collect()), &self.read.body(id)?.as_expression()?.expression)
+        self.expand(
+            (id, precision, bound.collect()),
+            &self.read.body(id)?.as_expression()?.expression,
+        )
     }
 
     fn expand(&self, expansion: Expansion, body: &Expr) -> Option<Type> {
@@ -221,7 +274,10 @@ impl<'a> Inference<'a> {
         let (id, precision, ref locals) = expansion;
         let expansions = &self.expansions[precision as usize];
         let mut expanding = self.expanding.borrow_mut();
-        if expanding.contains(&id) || expanding.len() == EXPANSION_DEPTH || expansions.get() == EXPANSIONS {
+        if expanding.contains(&id)
+            || expanding.len() == EXPANSION_DEPTH
+            || expansions.get() == EXPANSIONS
+        {
             return None;
         }
         expansions.set(expansions.get() + 1);

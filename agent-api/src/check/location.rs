@@ -14,7 +14,11 @@ impl Check<'_> {
             && let Some(root) = location.root()
             && self.read.state(*root).is_some_and(|state| state.is_derived)
         {
-            self.report(&rule::DERIVED_STATE_WRITE, root, format!("`{root}` is derived, so it cannot be written"));
+            self.report(
+                &rule::DERIVED_STATE_WRITE,
+                root,
+                format!("`{root}` is derived, so it cannot be written"),
+            );
         }
         self.expressions(location.expressions());
     }
@@ -26,10 +30,16 @@ impl Check<'_> {
         let parent = parent.as_ref().map(Type::less_one_optional);
         self.note_step(location, parent);
         let is_sound = match location {
-            Location::State { state_id } => self.expect_kind(state_id, NodeKind::State, &rule::UNKNOWN_STATE_REF),
-            Location::Field { field_id, .. } => self.expect_field(field_id) && self.field_step(parent, field_id),
+            Location::State { state_id } => {
+                self.expect_kind(state_id, NodeKind::State, &rule::UNKNOWN_STATE_REF)
+            }
+            Location::Field { field_id, .. } => {
+                self.expect_field(field_id) && self.field_step(parent, field_id)
+            }
             Location::CollectionItem { collection, selector } => match parent {
-                Some(Type::Collection { item_type }) => self.selector(selector, item_type.less_one_optional().entity()),
+                Some(Type::Collection { item_type }) => {
+                    self.selector(selector, item_type.less_one_optional().entity())
+                }
                 None => self.selector(selector, None),
                 Some(other) => {
                     self.report(
@@ -41,7 +51,13 @@ impl Check<'_> {
                 }
             },
             Location::Unknown(kind) => {
-                self.unknown_kind(&rule::UNKNOWN_STATE_REF, location, "location", *kind, Location::KINDS);
+                self.unknown_kind(
+                    &rule::UNKNOWN_STATE_REF,
+                    location,
+                    "location",
+                    *kind,
+                    Location::KINDS,
+                );
                 false
             }
         };
@@ -51,9 +67,12 @@ impl Check<'_> {
     fn field_step(&mut self, parent: Option<&Type>, field_id: &FieldId) -> bool {
         match parent {
             None => true,
-            Some(Type::Entity { entity_id }) => self.expect_field_of(*entity_id, field_id, &rule::FIELD_NOT_ON_ENTITY),
+            Some(Type::Entity { entity_id }) => {
+                self.expect_field_of(*entity_id, field_id, &rule::FIELD_NOT_ON_ENTITY)
+            }
             Some(other) => {
-                let message = format!("only a record has fields, but `{field_id}` is taken from {other}");
+                let message =
+                    format!("only a record has fields, but `{field_id}` is taken from {other}");
                 self.report(&rule::FIELD_ON_NON_ENTITY, field_id, message).field(*field_id);
                 false
             }
@@ -87,11 +106,19 @@ impl Check<'_> {
     }
 
     fn expect_field_of(&mut self, entity_id: Id, field_id: &FieldId, rule: &'static Rule) -> bool {
-        let other = self.read.field(*field_id).map(|field| field.entity_id).filter(|owner| *owner != entity_id);
+        let other = self
+            .read
+            .field(*field_id)
+            .map(|field| field.entity_id)
+            .filter(|owner| *owner != entity_id);
         other
             .map(|owner| {
-                self.report(rule, field_id, format!("`{field_id}` belongs to `{owner}`, not to `{entity_id}`"))
-                    .field(*field_id)
+                self.report(
+                    rule,
+                    field_id,
+                    format!("`{field_id}` belongs to `{owner}`, not to `{entity_id}`"),
+                )
+                .field(*field_id)
             })
             .is_none()
     }

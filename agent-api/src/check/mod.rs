@@ -1,7 +1,7 @@
 //! Validation: the findings that Axiom 0.9 gives, one node at a time.
 //!
-//! Every rule, even one about the whole graph, is asked from the side of one node and reads the rest through a
-//! [`Reader`]. That is what lets an edit recheck only the nodes that it can affect.
+//! Every rule, even one about the whole graph, is asked from the side of one node and reads the
+//! rest through a [`Reader`]. That is what lets an edit recheck only the nodes that it can affect.
 
 mod authority;
 mod document;
@@ -43,7 +43,8 @@ pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<Flaw> {
         presentation::check_node(&mut cx);
         lint::node(&mut cx);
     }
-    let mut flaws = cx.flaws.locate(node, || format!("/nodes{}", json::pointer_step(stored.key().as_str())));
+    let mut flaws =
+        cx.flaws.locate(node, || format!("/nodes{}", json::pointer_step(stored.key().as_str())));
     lint::drop_repeats(&mut flaws);
     flaws.iter_mut().for_each(|flaw| _ = flaw.finding.node_id.get_or_insert(stored.key()));
     flaws
@@ -68,7 +69,17 @@ impl<'a> Check<'a> {
     fn new(read: &'a Reader<'a>, stored: &'a StoredNode) -> Self {
         let (locals, flaws, notes) = Default::default();
         let text = stored.member().value();
-        Self { read, stored, node: stored, text, id: stored.key(), locals, flaws, types: Inference::new(read), notes }
+        Self {
+            read,
+            stored,
+            node: stored,
+            text,
+            id: stored.key(),
+            locals,
+            flaws,
+            types: Inference::new(read),
+            notes,
+        }
     }
 
     fn definition_or_ui(&mut self) {
@@ -79,7 +90,12 @@ impl<'a> Check<'a> {
     }
 
     /// `part` must be a reference into the node, not to a copy: its address gives the pointer.
-    pub(crate) fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
+    pub(crate) fn report(
+        &mut self,
+        rule: &'static Rule,
+        part: &impl Shape,
+        message: impl Into<String>,
+    ) -> &mut Flaw {
         self.flaws.report(rule, part, message)
     }
 
@@ -134,8 +150,9 @@ impl<'a> Check<'a> {
     /// The finding, if `id` does not name a node of this kind.
     fn wrong_kind(&mut self, id: &Id, kind: NodeKind, rule: &'static Rule) -> Option<&mut Flaw> {
         let found = self.read.kind(*id);
-        (found != Some(kind))
-            .then(|| self.report(rule, id, not_a(*id, found, &a_kind(kind))).unknown(*id, Wanted::Kind(kind)))
+        (found != Some(kind)).then(|| {
+            self.report(rule, id, not_a(*id, found, &a_kind(kind))).unknown(*id, Wanted::Kind(kind))
+        })
     }
 
     /// Whether some entity declares the field. Reports it if none does.
@@ -162,13 +179,18 @@ impl<'a> Check<'a> {
             kind => (format!("`{kind}` is not a kind of {what}"), "/kind"),
         };
         let help = format!("Use one of {}.", known.join(", "));
-        self.report(rule, part, message).below(below).help(help).suggest(kind.as_str(), known.iter().copied())
+        self.report(rule, part, message)
+            .below(below)
+            .help(help)
+            .suggest(kind.as_str(), known.iter().copied())
     }
 
     /// Reports, once, the required parameters of the action that `arguments` leaves out.
     fn required_arguments(&mut self, action_id: &Id, arguments: &Arguments) {
-        let missing =
-            missing_arguments(self.read.action(*action_id).map_or(&[], |action| action.parameters), arguments);
+        let missing = missing_arguments(
+            self.read.action(*action_id).map_or(&[], |action| action.parameters),
+            arguments,
+        );
         if !missing.is_empty() {
             self.report(
                 &rule::MISSING_ACTION_ARGUMENT,
@@ -194,20 +216,30 @@ impl<'a> Check<'a> {
         key: &Id,
     ) -> &mut Flaw {
         let known: Vec<_> = parameters.iter().map(|parameter| parameter.id).collect();
-        let help =
-            if known.is_empty() { "Remove it.".into() } else { format!("Remove it, or use {}.", listed(&known)) };
+        let help = if known.is_empty() {
+            "Remove it.".into()
+        } else {
+            format!("Remove it, or use {}.", listed(&known))
+        };
         let flaw = self.report(rule, key, format!("`{owner}` has no parameter `{key}`"));
         flaw.help(help).suggest(key.as_str(), known.iter().map(|id| id.as_str()))
     }
 }
 
 pub(crate) fn missing_arguments(parameters: &[Parameter], arguments: &Arguments) -> Vec<Id> {
-    let required = parameters.iter().filter(|parameter| parameter.required).map(|parameter| parameter.id);
+    let required =
+        parameters.iter().filter(|parameter| parameter.required).map(|parameter| parameter.id);
     required.filter(|id| arguments.get(*id).is_none()).collect()
 }
 
-pub(crate) fn stray_arguments<'a>(parameters: &[Parameter], arguments: &'a Arguments) -> impl Iterator<Item = &'a Id> {
-    arguments.iter().map(|(key, _)| key).filter(|key| parameters.iter().all(|parameter| parameter.id != **key))
+pub(crate) fn stray_arguments<'a>(
+    parameters: &[Parameter],
+    arguments: &'a Arguments,
+) -> impl Iterator<Item = &'a Id> {
+    arguments
+        .iter()
+        .map(|(key, _)| key)
+        .filter(|key| parameters.iter().all(|parameter| parameter.id != **key))
 }
 
 /// "`a`, `b`", for a message.

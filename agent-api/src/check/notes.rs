@@ -1,4 +1,5 @@
-//! What a check knows at each part of a node, kept for the editor, which thus needs no rules of scope or type.
+//! What a check knows at each part of a node, kept for the editor, which thus needs no rules of
+//! scope or type.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Expr, Location, Selector, Type, Widget};
@@ -29,9 +30,17 @@ impl Notes {
         let mut cx = Check { notes: Some(Self::default()), ..Check::new(read, node) };
         cx.definition_or_ui();
         let holder = match node.as_widget() {
-            Some(Widget::FieldDisplay { source, field_id, .. }) if is_cursor(*field_id) => cx.infer_precisely(source),
+            Some(Widget::FieldDisplay { source, field_id, .. }) if is_cursor(*field_id) => {
+                cx.infer_precisely(source)
+            }
             Some(Widget::Input(input)) => (input.options.as_ref())
-                .filter(|options| options.label_field_id.into_iter().chain([options.value_field_id]).any(is_cursor))
+                .filter(|options| {
+                    options
+                        .label_field_id
+                        .into_iter()
+                        .chain([options.value_field_id])
+                        .any(is_cursor)
+                })
                 .and_then(|options| cx.infer_precisely(&options.source)?.item().cloned()),
             _ => None,
         };
@@ -60,11 +69,15 @@ impl Check<'_> {
         let Some(mut notes) = self.notes.take() else { return };
         notes.expressions.push((Part::of(expr), self.infer_precisely(expr)));
         match expr {
-            Expr::Ref { target_id } if is_cursor(*target_id) => notes.locals_at_cursor = self.locals.clone(),
+            Expr::Ref { target_id } if is_cursor(*target_id) => {
+                notes.locals_at_cursor = self.locals.clone()
+            }
             Expr::Field { source, field_id } if is_cursor(*field_id) => {
                 notes.holder_at_cursor = self.infer_precisely(source);
             }
-            Expr::Object { entity_id, entries } if entries.iter().any(|entry| is_cursor(entry.field_id)) => {
+            Expr::Object { entity_id, entries }
+                if entries.iter().any(|entry| is_cursor(entry.field_id)) =>
+            {
                 notes.holder_at_cursor = entity_id.map(|entity_id| Type::Entity { entity_id });
             }
             _ => {}
@@ -90,8 +103,12 @@ impl Check<'_> {
             notes.expressions.push((Part::of(location), self.types.of_location(location)));
         }
         match location {
-            Location::Field { field_id, .. } if is_cursor(*field_id) => self.note_holder(parent.cloned()),
-            Location::CollectionItem { selector: Selector::Identity { field_id, .. }, .. } if is_cursor(*field_id) => {
+            Location::Field { field_id, .. } if is_cursor(*field_id) => {
+                self.note_holder(parent.cloned())
+            }
+            Location::CollectionItem { selector: Selector::Identity { field_id, .. }, .. }
+                if is_cursor(*field_id) =>
+            {
                 self.note_holder(parent.and_then(Type::item).cloned());
             }
             _ => {}

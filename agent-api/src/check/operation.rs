@@ -13,12 +13,16 @@ impl Check<'_> {
     pub(super) fn operation(&mut self, op: &Op) {
         lint::operation(self, op);
         op.target().into_iter().for_each(|target| self.location(target));
-        op.storage_id().into_iter().for_each(|id| _ = self.expect_kind(id, NodeKind::Storage, &rule::UNKNOWN_STORAGE));
+        op.storage_id()
+            .into_iter()
+            .for_each(|id| _ = self.expect_kind(id, NodeKind::Storage, &rule::UNKNOWN_STORAGE));
         for event_id in op.outcome_events().into_iter().flat_map(|outcome| outcome.ids()) {
             self.expect_kind(event_id, NodeKind::Event, &rule::UNKNOWN_EVENT);
         }
         match op {
-            Op::Set { target, value } => self.assignment(self.location_type(target).as_ref(), value),
+            Op::Set { target, value } => {
+                self.assignment(self.location_type(target).as_ref(), value)
+            }
             Op::Insert { target, value, .. } => {
                 let found = self.location_type(target);
                 if let Some(found) = found.as_ref().filter(|found| found.item().is_none()) {
@@ -33,7 +37,11 @@ impl Check<'_> {
             Op::Remove { .. } => {}
             Op::ForEach { collection, scope_id, operations } => {
                 if operations.is_empty() {
-                    let flaw = self.report(&rule::UNSUPPORTED_OPERATION, op, "this `for-each` has no operations");
+                    let flaw = self.report(
+                        &rule::UNSUPPORTED_OPERATION,
+                        op,
+                        "this `for-each` has no operations",
+                    );
                     flaw.warning().help("Give it something to do, or remove it.");
                 }
                 self.iterate(collection, scope_id, |cx| {
@@ -46,7 +54,9 @@ impl Check<'_> {
                 self.no_stray_arguments(*action_id, arguments);
             }
             Op::Navigate { route_id, path, parameters } => {
-                route_id.iter().for_each(|id| _ = self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF));
+                route_id.iter().for_each(|id| {
+                    _ = self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF)
+                });
                 if route_id.is_none() && path.as_ref().is_none_or(String::is_empty) {
                     self.report(&rule::DANGLING_NODE_REF, op, "this `navigate` leads nowhere")
                         .help("Give it a `routeId` or a `path`.");
@@ -58,7 +68,8 @@ impl Check<'_> {
                 declared_effects.iter().for_each(|effect| self.declared_effect(effect));
             }
             Op::IntegrationQuery { operation_id, arguments, bind_as, .. } => {
-                let result_type = self.integration_call(operation_id, OperationMode::Query, arguments);
+                let result_type =
+                    self.integration_call(operation_id, OperationMode::Query, arguments);
                 self.bind(bind_as, Local::new(*bind_as, result_type));
             }
             Op::IntegrationEffect { operation_id, arguments, idempotency_key, .. } => {
@@ -68,13 +79,17 @@ impl Check<'_> {
             Op::BlobMetadata { storage_id, blob_key, bind_as } => {
                 self.expression(blob_key);
                 let record = match self.read.signature(*storage_id) {
-                    Some(Signature::Storage { blob_entity_id }) => Some(Type::Entity { entity_id: blob_entity_id }),
+                    Some(Signature::Storage { blob_entity_id }) => {
+                        Some(Type::Entity { entity_id: blob_entity_id })
+                    }
                     _ => None,
                 };
                 self.bind(bind_as, Local::new(*bind_as, record));
             }
             Op::BlobCommit(effect) | Op::BlobDelete(effect) => self.expression(&effect.blob_key),
-            Op::Unknown(kind) => _ = self.unknown_kind(&rule::DANGLING_NODE_REF, op, "operation", *kind, Op::KINDS),
+            Op::Unknown(kind) => {
+                _ = self.unknown_kind(&rule::DANGLING_NODE_REF, op, "operation", *kind, Op::KINDS)
+            }
         }
     }
 
@@ -82,8 +97,12 @@ impl Check<'_> {
         if op.is_mutation() {
             self.operation(op);
         } else {
-            self.report(&rule::UNSUPPORTED_OPERATION, op, "a `for-each` may hold only `set`, `insert` and `remove`")
-                .help("Move this operation out of the loop.");
+            self.report(
+                &rule::UNSUPPORTED_OPERATION,
+                op,
+                "a `for-each` may hold only `set`, `insert` and `remove`",
+            )
+            .help("Move this operation out of the loop.");
         }
     }
 
@@ -107,27 +126,45 @@ impl Check<'_> {
             }
             DeclaredEffect::External { .. } => {}
             DeclaredEffect::Unknown(kind) => {
-                _ = self.unknown_kind(&rule::INVALID_STATE_REF, effect, "effect", *kind, DeclaredEffect::KINDS)
+                _ = self.unknown_kind(
+                    &rule::INVALID_STATE_REF,
+                    effect,
+                    "effect",
+                    *kind,
+                    DeclaredEffect::KINDS,
+                )
             }
         }
     }
 
     /// Returns the type of the result.
-    fn integration_call(&mut self, id: &Id, wanted: OperationMode, arguments: &Arguments) -> Option<Type> {
+    fn integration_call(
+        &mut self,
+        id: &Id,
+        wanted: OperationMode,
+        arguments: &Arguments,
+    ) -> Option<Type> {
         self.expressions(arguments.values());
         self.expect_kind(id, NodeKind::IntegrationOperation, &rule::UNKNOWN_INTEGRATION_OPERATION);
-        let Signature::IntegrationOperation { mode, parameters, result_type } = self.read.signature(*id)? else {
+        let Signature::IntegrationOperation { mode, parameters, result_type } =
+            self.read.signature(*id)?
+        else {
             return None;
         };
         if mode != wanted {
-            let message =
-                format!("`integration-{wanted}` needs an operation of mode `{wanted}`, but `{id}` has mode `{mode}`");
+            let message = format!(
+                "`integration-{wanted}` needs an operation of mode `{wanted}`, but `{id}` has mode `{mode}`"
+            );
             self.report(&rule::INTEGRATION_OPERATION_MODE_MISMATCH, id, message);
         }
         let missing = missing_arguments(parameters, arguments);
         if !missing.is_empty() {
-            self.report(&rule::INTEGRATION_ARGUMENT_MISMATCH, id, format!("`{id}` requires {}", listed(&missing)))
-                .details(json!({"operationId": id, "missing": missing}));
+            self.report(
+                &rule::INTEGRATION_ARGUMENT_MISMATCH,
+                id,
+                format!("`{id}` requires {}", listed(&missing)),
+            )
+            .details(json!({"operationId": id, "missing": missing}));
         }
         for key in stray_arguments(parameters, arguments) {
             self.stray_argument(&rule::INTEGRATION_ARGUMENT_MISMATCH, *id, parameters, key)

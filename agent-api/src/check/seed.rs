@@ -62,7 +62,8 @@ impl Check<'_> {
             }
             (Type::Enum { values }, _) if values.iter().any(|allowed| value == allowed) => {}
             (Type::Enum { values }, _) => {
-                let found = value.as_str().map_or_else(|| description(value).into(), |_| value.to_string());
+                let found =
+                    value.as_str().map_or_else(|| description(value).into(), |_| value.to_string());
                 self.seed_mismatch(value, &found, declared, path)
                     .details(json!({"expected": values, "value": value}))
                     .suggest(value.as_str().unwrap_or_default(), values.iter().map(String::as_str));
@@ -74,7 +75,9 @@ impl Check<'_> {
             }
             (Type::Group { key_type, item_type }, Value::Object(members)) => {
                 let items_type = Type::Collection { item_type: item_type.clone() };
-                for (key, member_type) in [(reserved::GROUP_KEY, &**key_type), (reserved::GROUP_ITEMS, &items_type)] {
+                for (key, member_type) in
+                    [(reserved::GROUP_KEY, &**key_type), (reserved::GROUP_ITEMS, &items_type)]
+                {
                     let path = SeedPath::Field(&path, key);
                     match members.get(key) {
                         Some(member) => self.seed_part(member, member_type, path),
@@ -91,14 +94,26 @@ impl Check<'_> {
         }
     }
 
-    fn seed_mismatch(&mut self, at: &Value, actual: &str, declared: &Type, path: SeedPath) -> &mut Flaw {
-        self.report(&rule::INITIAL_VALUE_TYPE_MISMATCH, at, format!("`{path}` should be {declared}, but is {actual}"))
-            .path(path)
-            .details(json!({"expected": declared.to_string(), "actual": actual}))
+    fn seed_mismatch(
+        &mut self,
+        at: &Value,
+        actual: &str,
+        declared: &Type,
+        path: SeedPath,
+    ) -> &mut Flaw {
+        self.report(
+            &rule::INITIAL_VALUE_TYPE_MISMATCH,
+            at,
+            format!("`{path}` should be {declared}, but is {actual}"),
+        )
+        .path(path)
+        .details(json!({"expected": declared.to_string(), "actual": actual}))
     }
 
     fn seed_record(&mut self, value: &Value, entity_id: Id, path: SeedPath) {
-        let Some(entity) = self.read.body(entity_id).and_then(|node| node.as_entity()) else { return };
+        let Some(entity) = self.read.body(entity_id).and_then(|node| node.as_entity()) else {
+            return;
+        };
         let Some::<&Map<_, _>>(record) = value.as_object() else {
             let actual = description(value);
             self.report(
@@ -123,7 +138,11 @@ impl Check<'_> {
         let is_draft = self.node.as_state().is_some_and(|state| state.draft);
         for field in &entity.fields {
             match record.get(field.id.as_str()) {
-                Some(member) => self.seed_part(member, &field.value_type, SeedPath::Field(&path, field.id.as_str())),
+                Some(member) => self.seed_part(
+                    member,
+                    &field.value_type,
+                    SeedPath::Field(&path, field.id.as_str()),
+                ),
                 None if field.required && !field.value_type.is_optional() && !is_draft => {
                     self.report(
                         &rule::INITIAL_VALUE_MISSING_REQUIRED_FIELD,

@@ -1,8 +1,8 @@
 //! The kinds of node that are not part of the user interface.
 
 use axiom_schema::graph::{
-    Action, Backpressure, Def, Delivery, Entity, Expr, ExpressionDef, NodeKind, Parameter, Persistence, Route, State,
-    Storage, TransitionConstraint, Trigger, Type, When,
+    Action, Backpressure, Def, Delivery, Entity, Expr, ExpressionDef, NodeKind, Parameter,
+    Persistence, Route, State, Storage, TransitionConstraint, Trigger, Type, When,
 };
 use axiom_schema::{FieldId, Id, reserved};
 use rustc_hash::FxHashSet;
@@ -12,8 +12,8 @@ use super::{Check, Local, listed};
 use crate::db::{List, Signature};
 use crate::rule::{self, Rule, Wanted};
 
-/// Each definition on a cycle reports all of it. One that is not closed within this many definitions is left to the
-/// leader of its tangle, so that it does not cost its square.
+/// Each definition on a cycle reports all of it. One that is not closed within this many
+/// definitions is left to the leader of its tangle, so that it does not cost its square.
 const DEFINITIONS_SEARCHED: usize = 64;
 
 impl Check<'_> {
@@ -34,21 +34,38 @@ impl Check<'_> {
             Def::Route(route) => self.route(route),
             Def::Expression(definition) => self.definition(definition),
             Def::IntegrationOperation(operation) => {
-                self.expect_kind(&operation.integration_id, NodeKind::Integration, &rule::UNKNOWN_INTEGRATION);
+                self.expect_kind(
+                    &operation.integration_id,
+                    NodeKind::Integration,
+                    &rule::UNKNOWN_INTEGRATION,
+                );
                 self.parameter_types(&operation.parameters);
                 self.declared_type(&operation.result_type, None);
             }
             Def::Event(event) => self.declared_type(&event.payload_type, None),
             Def::Trigger(trigger) => self.trigger(trigger),
             Def::Subscription(subscription) => {
-                self.expect_kind(&subscription.integration_id, NodeKind::Integration, &rule::UNKNOWN_INTEGRATION);
+                self.expect_kind(
+                    &subscription.integration_id,
+                    NodeKind::Integration,
+                    &rule::UNKNOWN_INTEGRATION,
+                );
                 self.expect_kind(&subscription.event_id, NodeKind::Event, &rule::UNKNOWN_EVENT);
                 self.expressions(subscription.arguments.values());
-                subscription.delivery.iter().for_each(|delivery| self.delivery(delivery, subscription.event_id));
+                subscription
+                    .delivery
+                    .iter()
+                    .for_each(|delivery| self.delivery(delivery, subscription.event_id));
             }
             Def::Storage(storage) => self.storage(storage),
             Def::Unknown(kind) => {
-                _ = self.unknown_kind(&rule::DANGLING_NODE_REF, self.node, "node", *kind, NodeKind::WORDS)
+                _ = self.unknown_kind(
+                    &rule::DANGLING_NODE_REF,
+                    self.node,
+                    "node",
+                    *kind,
+                    NodeKind::WORDS,
+                )
             }
             Def::Integration | Def::Ui(_) => {}
         }
@@ -56,7 +73,8 @@ impl Check<'_> {
 
     /// The type of the entity's records. Reports an id that is not an entity's.
     fn record_type(&mut self, entity_id: &Id, rule: &'static Rule) -> Option<Type> {
-        self.expect_kind(entity_id, NodeKind::Entity, rule).then_some(Type::Entity { entity_id: *entity_id })
+        self.expect_kind(entity_id, NodeKind::Entity, rule)
+            .then_some(Type::Entity { entity_id: *entity_id })
     }
 
     pub(super) fn payload_type(&self, event_id: Id) -> Option<Type> {
@@ -68,22 +86,35 @@ impl Check<'_> {
     }
 
     fn bind_parameters(&mut self, parameters: &[Parameter]) {
-        self.locals.extend(parameters.iter().map(|parameter| Local::new(parameter.id, parameter.value_type.clone())));
+        self.locals.extend(
+            parameters
+                .iter()
+                .map(|parameter| Local::new(parameter.id, parameter.value_type.clone())),
+        );
     }
 
     fn entity(&mut self, entity: &Entity) {
         let mut seen = FxHashSet::default();
         for field in &entity.fields {
             let id = field.id;
-            let first = self.read.field_declarations(id).first().map_or(self.id, |first| first.entity_id);
+            let first =
+                self.read.field_declarations(id).first().map_or(self.id, |first| first.entity_id);
             if !seen.insert(id) || first != self.id {
-                self.report(&rule::DUPLICATE_FIELD_ID, &field.id, format!("`{first}` already has a field `{id}`"))
-                    .field(id);
+                self.report(
+                    &rule::DUPLICATE_FIELD_ID,
+                    &field.id,
+                    format!("`{first}` already has a field `{id}`"),
+                )
+                .field(id);
             }
             if id.is_group_field() {
-                self.report(&rule::RESERVED_FIELD_ID, &field.id, format!("`{id}` is reserved for groups"))
-                    .field(id)
-                    .details(json!({"reserved": [reserved::GROUP_KEY, reserved::GROUP_ITEMS]}));
+                self.report(
+                    &rule::RESERVED_FIELD_ID,
+                    &field.id,
+                    format!("`{id}` is reserved for groups"),
+                )
+                .field(id)
+                .details(json!({"reserved": [reserved::GROUP_KEY, reserved::GROUP_ITEMS]}));
             }
             self.declared_type(&field.value_type, Some(id));
         }
@@ -114,21 +145,30 @@ impl Check<'_> {
                 Persistence::Remote { .. } => "remote",
                 Persistence::Unknown(kind) => kind.as_str(),
             };
-            self.report(&rule::EPHEMERAL_STATE_PERSISTED, persistence, "an ephemeral state cannot have `persistence`")
-                .details(json!({"persistence": kind}));
+            self.report(
+                &rule::EPHEMERAL_STATE_PERSISTED,
+                persistence,
+                "an ephemeral state cannot have `persistence`",
+            )
+            .details(json!({"persistence": kind}));
         }
         if let Persistence::Remote { source_id } = persistence
             && self.read.kind(*source_id).is_none()
         {
-            self.report(&rule::DANGLING_NODE_REF, source_id, format!("there is no node `{source_id}`"))
-                .unknown(*source_id, Wanted::Node);
+            self.report(
+                &rule::DANGLING_NODE_REF,
+                source_id,
+                format!("there is no node `{source_id}`"),
+            )
+            .unknown(*source_id, Wanted::Node);
         }
     }
 
     fn action(&mut self, action: &Action) {
         self.expressions(&action.authorization);
         self.parameter_types(&action.parameters);
-        let sources = action.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
+        let sources =
+            action.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
         if let Some(sources) = sources.filter(|sources| sources.is_empty()) {
             self.report(
                 &rule::INVALID_INVOCATION_SOURCE,
@@ -151,25 +191,36 @@ impl Check<'_> {
     }
 
     fn transition_constraint(&mut self, constraint: &TransitionConstraint) {
-        let TransitionConstraint { entity_id, previous_scope_id, proposed_scope_id, .. } = constraint;
+        let TransitionConstraint { entity_id, previous_scope_id, proposed_scope_id, .. } =
+            constraint;
         let record = self.record_type(entity_id, &rule::DANGLING_NODE_REF);
         if self.read.signature(*entity_id) == Some(Signature::Entity { identity: None }) {
-            let message =
-                format!("`{entity_id}` has no identity field, so a record cannot be matched with its earlier self");
+            let message = format!(
+                "`{entity_id}` has no identity field, so a record cannot be matched with its earlier self"
+            );
             self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, entity_id, message)
                 .help("Give the entity an `identityFieldId`.");
         }
         if previous_scope_id == proposed_scope_id {
-            let message = format!("`{proposed_scope_id}` names both the previous record and the proposed one");
-            self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, proposed_scope_id, message).help("Use two different ids.");
+            let message = format!(
+                "`{proposed_scope_id}` names both the previous record and the proposed one"
+            );
+            self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, proposed_scope_id, message)
+                .help("Use two different ids.");
         }
-        [previous_scope_id, proposed_scope_id].into_iter().for_each(|id| self.note_binder(id, record.as_ref()));
-        self.locals.extend([previous_scope_id, proposed_scope_id].map(|id| Local::new(*id, record.clone())));
+        [previous_scope_id, proposed_scope_id]
+            .into_iter()
+            .for_each(|id| self.note_binder(id, record.as_ref()));
+        self.locals.extend(
+            [previous_scope_id, proposed_scope_id].map(|id| Local::new(*id, record.clone())),
+        );
         self.expression(&constraint.expression);
     }
 
     fn route(&mut self, route: &Route) {
-        if let Some(first) = self.read.first(List::RoutesAt(Id::new(&route.path))).filter(|first| *first != self.id) {
+        if let Some(first) =
+            self.read.first(List::RoutesAt(Id::new(&route.path))).filter(|first| *first != self.id)
+        {
             self.report(
                 &rule::DUPLICATE_ROUTE_PATH,
                 &route.path,
@@ -179,9 +230,15 @@ impl Check<'_> {
         self.expect_kind(&route.view_id, NodeKind::View, &rule::INVALID_ROUTE_VIEW);
         let placeholders = || route.segments().filter_map(|segment| segment.strip_prefix(':'));
         let names = || route.parameters.iter().filter_map(|parameter| parameter.name.as_deref());
-        for placeholder in placeholders().filter(|placeholder| names().all(|name| name != *placeholder)) {
-            self.report(&rule::INVALID_ROUTE_PARAMETER, &route.path, format!("no parameter is named `{placeholder}`"))
-                .suggest(placeholder, names());
+        for placeholder in
+            placeholders().filter(|placeholder| names().all(|name| name != *placeholder))
+        {
+            self.report(
+                &rule::INVALID_ROUTE_PARAMETER,
+                &route.path,
+                format!("no parameter is named `{placeholder}`"),
+            )
+            .suggest(placeholder, names());
         }
         for unbound in route
             .parameters
@@ -222,7 +279,8 @@ impl Check<'_> {
         }
     }
 
-    /// The first path, depth first, from this definition back to itself through `expression-ref`s alone.
+    /// The first path, depth first, from this definition back to itself through `expression-ref`s
+    /// alone.
     fn definition_cycle(&self) -> Option<Vec<Id>> {
         let uses = |id| {
             let mut used = Vec::new();
@@ -238,9 +296,13 @@ impl Check<'_> {
         let mut seen = FxHashSet::default();
         let mut path = vec![(self.id, uses(self.id))];
         let (is_leader, mut searched) = (self.read.flow(self.id).leads_cycle, 0);
-        while let Some((_, rest)) = path.last_mut().filter(|_| is_leader || searched < DEFINITIONS_SEARCHED) {
+        while let Some((_, rest)) =
+            path.last_mut().filter(|_| is_leader || searched < DEFINITIONS_SEARCHED)
+        {
             match rest.next() {
-                Some(next) if next == self.id => return Some(path.iter().map(|(id, _)| *id).chain([next]).collect()),
+                Some(next) if next == self.id => {
+                    return Some(path.iter().map(|(id, _)| *id).chain([next]).collect());
+                }
                 Some(next) if seen.insert(next) && self.read.flow(next).is_on_cycle => {
                     searched += 1;
                     path.push((next, uses(next)));
@@ -253,7 +315,8 @@ impl Check<'_> {
     }
 
     fn trigger(&mut self, trigger: &Trigger) {
-        let has_action = self.expect_kind(&trigger.action_id, NodeKind::Action, &rule::TRIGGER_ACTION_NOT_FOUND);
+        let has_action =
+            self.expect_kind(&trigger.action_id, NodeKind::Action, &rule::TRIGGER_ACTION_NOT_FOUND);
         match &trigger.when {
             When::Interval { every_ms: ms, .. } | When::Delay { after_ms: ms } if *ms <= 0.0 => {
                 self.report(
@@ -281,17 +344,24 @@ impl Check<'_> {
 
     fn delivery(&mut self, delivery: &Delivery, event_id: Id) {
         let rule = &rule::SUBSCRIPTION_INVALID_POLICY;
-        for (key, limit) in [("maxQueued", &delivery.max_queued), ("maxAttempts", &delivery.max_attempts)] {
+        for (key, limit) in
+            [("maxQueued", &delivery.max_queued), ("maxAttempts", &delivery.max_attempts)]
+        {
             if let Some(limit) = limit.as_ref().filter(|limit| **limit < 1.0) {
-                let written = if limit.fract() == 0.0 { json!(*limit as i64) } else { json!(limit) };
+                let written =
+                    if limit.fract() == 0.0 { json!(*limit as i64) } else { json!(limit) };
                 self.report(rule, limit, format!("`{key}` must be at least 1, not {limit}"))
                     .details(json!({key: written}));
             }
         }
         if let Some(policy @ Backpressure::Unknown(word)) = &delivery.backpressure {
-            self.report(rule, policy, format!("`{word}` is not one of {}", listed(Backpressure::WORDS)))
-                .details(json!({"known": Backpressure::WORDS}))
-                .suggest(word.as_str(), Backpressure::WORDS.iter().copied());
+            self.report(
+                rule,
+                policy,
+                format!("`{word}` is not one of {}", listed(Backpressure::WORDS)),
+            )
+            .details(json!({"known": Backpressure::WORDS}))
+            .suggest(word.as_str(), Backpressure::WORDS.iter().copied());
         }
         if let Some(id) = &delivery.deduplicate_by {
             let entity_id = self.payload_type(event_id).and_then(|payload| payload.bare().entity());
@@ -306,11 +376,17 @@ impl Check<'_> {
     fn storage(&mut self, storage: &Storage) {
         let entity_id = &storage.blob_entity_id;
         let record = self.record_type(entity_id, &rule::UNKNOWN_STORAGE);
-        let lacks = |field: &&str| record.is_some() && self.read.field_of(*entity_id, FieldId::new(field)).is_none();
+        let lacks = |field: &&str| {
+            record.is_some() && self.read.field_of(*entity_id, FieldId::new(field)).is_none()
+        };
         let missing: Vec<_> = reserved::BLOB_FIELDS.into_iter().filter(lacks).collect();
         if !missing.is_empty() {
-            self.report(&rule::INVALID_BLOB_ENTITY, entity_id, format!("`{entity_id}` lacks {}", listed(&missing)))
-                .details(json!({"missing": missing}));
+            self.report(
+                &rule::INVALID_BLOB_ENTITY,
+                entity_id,
+                format!("`{entity_id}` lacks {}", listed(&missing)),
+            )
+            .details(json!({"missing": missing}));
         }
         self.expressions(&storage.upload_authorization);
         self.locals.push(Local::new(self.id, record));

@@ -13,7 +13,9 @@ impl Check<'_> {
         match declared {
             Type::Primitive { .. } => {}
             Type::Entity { entity_id } => {
-                if let Some(flaw) = self.wrong_kind(entity_id, NodeKind::Entity, &rule::INVALID_TYPE_REF) {
+                if let Some(flaw) =
+                    self.wrong_kind(entity_id, NodeKind::Entity, &rule::INVALID_TYPE_REF)
+                {
                     flaw.finding.field_id = field;
                 }
             }
@@ -28,7 +30,9 @@ impl Check<'_> {
                 self.declared_type(key_type, field);
                 self.item_type(item_type, field);
             }
-            Type::Unknown(kind) => _ = self.unknown_kind(&rule::INVALID_TYPE_REF, declared, "type", *kind, Type::KINDS),
+            Type::Unknown(kind) => {
+                _ = self.unknown_kind(&rule::INVALID_TYPE_REF, declared, "type", *kind, Type::KINDS)
+            }
         }
     }
 
@@ -36,8 +40,10 @@ impl Check<'_> {
         if let Some(entity_id) = item.bare().entity()
             && self.read.signature(entity_id) == Some(Signature::Entity { identity: None })
         {
-            let message = format!("`{entity_id}` is held in a collection, but has no identity field");
-            self.report(&rule::MISSING_IDENTITY_FIELD, item, message).finding.node_id = Some(entity_id);
+            let message =
+                format!("`{entity_id}` is held in a collection, but has no identity field");
+            self.report(&rule::MISSING_IDENTITY_FIELD, item, message).finding.node_id =
+                Some(entity_id);
         }
         self.declared_type(item, field);
     }

@@ -12,7 +12,11 @@ use crate::rule::{self, Wanted};
 impl Check<'_> {
     pub(super) fn ui(&mut self, ui: &Ui) {
         if !self.read.flow(self.id).is_reachable {
-            self.report(&rule::UNREACHABLE_UI_NODE, &self.node.id, format!("no route shows `{}`", self.id));
+            self.report(
+                &rule::UNREACHABLE_UI_NODE,
+                &self.node.id,
+                format!("no route shows `{}`", self.id),
+            );
         }
         for child in ui.children() {
             let found = self.read.kind(*child);
@@ -52,8 +56,12 @@ impl Check<'_> {
 
     fn input(&mut self, input: &Input) {
         let Some(location) = input.location() else {
-            self.report(&rule::UNKNOWN_STATE_REF, self.node, "this input has no `binding.location`")
-                .help("Bind it to a location in client state.");
+            self.report(
+                &rule::UNKNOWN_STATE_REF,
+                self.node,
+                "this input has no `binding.location`",
+            )
+            .help("Bind it to a location in client state.");
             return;
         };
         self.location(location);

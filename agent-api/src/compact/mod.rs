@@ -1,4 +1,5 @@
-//! Compact text: expressions, locations and types on one line. `docs/reference/compact.md` gives the grammar.
+//! Compact text: expressions, locations and types on one line. `docs/reference/compact.md` gives
+//! the grammar.
 
 mod parameter;
 mod parse;
@@ -69,20 +70,24 @@ impl Form {
     }
 }
 
-/// An expression on one line without control characters: as compact text, or as JSON where the text would lose
-/// something. `None` if the value has no `kind` of an expression.
+/// An expression on one line without control characters: as compact text, or as JSON where the text
+/// would lose something. `None` if the value has no `kind` of an expression.
 pub(crate) fn expression(value: &Value) -> Option<String> {
     Form::Expression.line(value)
 }
 
-/// Any JSON on one line, with text for whatever looks like an expression, a location or a type. It is for people, and
-/// cannot be parsed again.
+/// Any JSON on one line, with text for whatever looks like an expression, a location or a type. It
+/// is for people, and cannot be parsed again.
 pub(crate) fn readable(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(readable).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(readable).collect::<Vec<_>>().join(", "))
+        }
         Value::Object(members) => {
             Form::ALL.into_iter().find_map(|form| print::print(form, value)).unwrap_or_else(|| {
-                let shown = members.iter().map(|(key, value)| format!("{}: {}", Value::from(&**key), readable(value)));
+                let shown = members
+                    .iter()
+                    .map(|(key, value)| format!("{}: {}", Value::from(&**key), readable(value)));
                 format!("{{{}}}", shown.collect::<Vec<_>>().join(", "))
             })
         }

@@ -43,7 +43,8 @@ impl<T: JsonSchema> JsonSchema for Expanded<T> {
         T::schema_name()
     }
 
-    /// The definitions refer to each other, so one more choice in each admits its form at any depth.
+    /// The definitions refer to each other, so one more choice in each admits its form at any
+    /// depth.
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let schema = generator.subschema_for::<T>();
         for form in Form::ALL {
@@ -55,7 +56,8 @@ impl<T: JsonSchema> JsonSchema for Expanded<T> {
                 "additionalProperties": false,
             });
             let definition = generator.definitions_mut().get_mut(form.schema_name().as_ref());
-            let choices = definition.and_then(|definition| definition.get_mut("oneOf")?.as_array_mut());
+            let choices =
+                definition.and_then(|definition| definition.get_mut("oneOf")?.as_array_mut());
             if let Some(choices) = choices.filter(|choices| !choices.contains(&choice)) {
                 choices.push(choice);
             }

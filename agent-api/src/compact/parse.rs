@@ -1,4 +1,5 @@
-//! From text to JSON, in one pass: locations, types and constants here, and expressions in a file of their own.
+//! From text to JSON, in one pass: locations, types and constants here, and expressions in a file
+//! of their own.
 
 mod expression;
 
@@ -17,7 +18,11 @@ const MAX_RECURSION: usize = 2 * MAX_DEPTH;
 
 /// `enclosing` is how many arrays and objects the result will stand in.
 pub(super) fn parse(form: Form, text: &str, enclosing: usize) -> Read<Value> {
-    let mut parser = Parser { text: Scanner::new(text), room: MAX_DEPTH.saturating_sub(enclosing), recursion: 0 };
+    let mut parser = Parser {
+        text: Scanner::new(text),
+        room: MAX_DEPTH.saturating_sub(enclosing),
+        recursion: 0,
+    };
     with_stack(|| {
         let (tree, sequel) = match form {
             Form::Expression => (parser.expression()?, "an operator"),
@@ -43,8 +48,14 @@ impl Parser<'_> {
         self.text.slip(format!("values nest deeper than the limit of {MAX_DEPTH}"))
     }
 
-    fn tagged(&self, kind: &str, members: impl IntoIterator<Item = (&'static str, Tree)>) -> Read<Tree> {
-        Some(Tree::tagged(kind, members)).filter(|tree| tree.depth <= self.room).ok_or_else(|| self.too_deep())
+    fn tagged(
+        &self,
+        kind: &str,
+        members: impl IntoIterator<Item = (&'static str, Tree)>,
+    ) -> Read<Tree> {
+        Some(Tree::tagged(kind, members))
+            .filter(|tree| tree.depth <= self.room)
+            .ok_or_else(|| self.too_deep())
     }
 
     /// Every cycle of calls passes through here.
@@ -63,7 +74,12 @@ impl Parser<'_> {
     }
 
     /// Adds to `items` up to `close`, and takes that too.
-    fn list(&mut self, mut items: Vec<Tree>, close: &str, item: fn(&mut Self) -> Read<Tree>) -> Read<Tree> {
+    fn list(
+        &mut self,
+        mut items: Vec<Tree>,
+        close: &str,
+        item: fn(&mut Self) -> Read<Tree>,
+    ) -> Read<Tree> {
         let known = items.len();
         while self.text.has_item(items.len() == known, close)? {
             items.push(item(self)?);
@@ -72,13 +88,20 @@ impl Parser<'_> {
     }
 
     /// `key: value` pairs up to `close`, as one object.
-    fn members(&mut self, wanted: &str, close: &str, value: fn(&mut Self) -> Read<Tree>) -> Read<Tree> {
+    fn members(
+        &mut self,
+        wanted: &str,
+        close: &str,
+        value: fn(&mut Self) -> Read<Tree>,
+    ) -> Read<Tree> {
         let mut members = IndexMap::new();
         while self.text.has_item(members.is_empty(), close)? {
             let start = self.text;
             let key = self.label(wanted)?;
             if members.contains_key(&key) {
-                return Err(start.slip(format!("expected each key once, found {} again", shown(&key))));
+                return Err(
+                    start.slip(format!("expected each key once, found {} again", shown(&key)))
+                );
             }
             members.insert(key, value(self)?);
         }
@@ -96,7 +119,9 @@ impl Parser<'_> {
 
     /// JSON, with single quotes and bare keys allowed.
     fn constant(&mut self) -> Read<Tree> {
-        let mut words = [("true", Value::Bool(true)), ("false", Value::Bool(false)), ("null", Value::Null)].into_iter();
+        let mut words =
+            [("true", Value::Bool(true)), ("false", Value::Bool(false)), ("null", Value::Null)]
+                .into_iter();
         if let Some((_, value)) = words.find(|(word, _)| self.text.eat(word)) {
             Ok(Tree::scalar(value))
         } else if self.text.sees_string() {
@@ -133,7 +158,9 @@ impl Parser<'_> {
         if self.text.sees_id() {
             let start = self.text;
             let field = self.id("a field's id")?;
-            if !self.text.sees("=>") && ["===", "==", "="].into_iter().any(|equals| self.text.eat(equals)) {
+            if !self.text.sees("=>")
+                && ["===", "==", "="].into_iter().any(|equals| self.text.eat(equals))
+            {
                 let value = self.expression()?;
                 return self.tagged("identity", [("fieldId", field), ("value", value)]);
             }
@@ -165,7 +192,9 @@ impl Parser<'_> {
         let (word, id) = (self.text.word(), self.id("a type")?);
         match word {
             "enum" if self.text.eat("(") => {
-                let values = self.list(Vec::new(), ")", |parser| parser.text.key("a string").map(Tree::scalar))?;
+                let values = self.list(Vec::new(), ")", |parser| {
+                    parser.text.key("a string").map(Tree::scalar)
+                })?;
                 self.tagged("enum", [("values", values)])
             }
             "group" if self.text.eat("(") => {

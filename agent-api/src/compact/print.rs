@@ -1,4 +1,5 @@
-//! From JSON to text. It reads the JSON rather than the typed view, which hides what the text would lose.
+//! From JSON to text. It reads the JSON rather than the typed view, which hides what the text would
+//! lose.
 
 use std::fmt::Write;
 
@@ -29,7 +30,11 @@ pub(super) fn plain(value: &Value) -> String {
 }
 
 /// The values of `keys`, if the object has these, `others` more and no unknown one.
-fn members<'a, const N: usize>(value: &'a Value, keys: [&str; N], others: usize) -> Option<[&'a Value; N]> {
+fn members<'a, const N: usize>(
+    value: &'a Value,
+    keys: [&str; N],
+    others: usize,
+) -> Option<[&'a Value; N]> {
     let object = value.as_object()?;
     let is_exact = object.len() == N + others && keys.iter().all(|key| object.contains_key(*key));
     is_exact.then(|| keys.map(|key| &object[key]))
@@ -113,7 +118,8 @@ impl Printer {
 
     /// `is_taken` says whether the bare word would mean something else here.
     fn name(&mut self, id: &str, is_taken: bool) -> &mut Self {
-        let is_bare = !id.is_empty() && leading_word(id) == id && !KEYWORDS.contains(&id) && !is_taken;
+        let is_bare =
+            !id.is_empty() && leading_word(id) == id && !KEYWORDS.contains(&id) && !is_taken;
         if is_bare { self.put(id) } else { self.quoted(id, '`') }
     }
 
@@ -125,9 +131,9 @@ impl Printer {
         match value {
             Value::String(text) => Some(self.quoted(text, '"')),
             Value::Array(items) => self.list(["[", "]"], items, Self::constant),
-            Value::Object(members) => {
-                self.list(["{", "}"], members, |out, (key, value)| out.quoted(key, '"').put(": ").constant(value))
-            }
+            Value::Object(members) => self.list(["{", "}"], members, |out, (key, value)| {
+                out.quoted(key, '"').put(": ").constant(value)
+            }),
             scalar => Some(self.put(&scalar.to_string())),
         }
     }
@@ -138,13 +144,19 @@ impl Printer {
 
     /// In parentheses if it is looser than `loosest`.
     fn expression(&mut self, value: &Value, loosest: Level) -> Option<&mut Self> {
-        if level(value)? < loosest { Some(self.put("(").bare(value)?.put(")")) } else { self.bare(value) }
+        if level(value)? < loosest {
+            Some(self.put("(").bare(value)?.put(")"))
+        } else {
+            self.bare(value)
+        }
     }
 
     fn bare(&mut self, value: &Value) -> Option<&mut Self> {
         match kind(value)? {
             "literal" => match tagged(value, ["value"])? {
-                [record @ Value::Object(_)] => Some(self.put("literal(").constant(record)?.put(")")),
+                [record @ Value::Object(_)] => {
+                    Some(self.put("literal(").constant(record)?.put(")"))
+                }
                 [constant] => self.constant(constant),
             },
             "ref" => self.id(tagged(value, ["targetId"])?[0]),
@@ -166,12 +178,19 @@ impl Printer {
                 let [name, left, right] = tagged(value, ["operator", "left", "right"])?;
                 let operator = OPERATORS.iter().find(|operator| name == operator.name)?;
                 // Comparisons do not chain.
-                self.expression(left, if operator.level == Level::Comparison { Level::Sum } else { operator.level })?;
+                self.expression(
+                    left,
+                    if operator.level == Level::Comparison { Level::Sum } else { operator.level },
+                )?;
                 self.put(" ").put(operator.spellings[0]).put(" ").expression(right, operator.right)
             }
             "unary" => match tagged(value, ["operator", "operand"])? {
-                [operator, operand] if operator == "not" => self.put("!").expression(operand, Level::Prefix),
-                [operator, operand] if operator == "negate" => self.put("-").expression(operand, Level::Postfix),
+                [operator, operand] if operator == "not" => {
+                    self.put("!").expression(operand, Level::Prefix)
+                }
+                [operator, operand] if operator == "negate" => {
+                    self.put("-").expression(operand, Level::Postfix)
+                }
                 _ => None,
             },
             "call" => {
@@ -184,8 +203,11 @@ impl Printer {
             }
             "flatten" => self.list(["flatten(", ")"], tagged(value, ["source"])?, Self::whole),
             "conditional" => {
-                let [condition, when_true, when_false] = tagged(value, ["condition", "whenTrue", "whenFalse"])?;
-                self.expression(condition, Level::Or)?.put(" ? ").expression(when_true, Level::Or)?;
+                let [condition, when_true, when_false] =
+                    tagged(value, ["condition", "whenTrue", "whenFalse"])?;
+                self.expression(condition, Level::Or)?
+                    .put(" ? ")
+                    .expression(when_true, Level::Or)?;
                 self.put(" : ").whole(when_false)
             }
             "expression-ref" => self.named_expression(value),
@@ -200,12 +222,15 @@ impl Printer {
         let Some(arguments) = arguments else { return Some(self.put("()")) };
         let arguments = arguments.as_object()?;
         let brackets = if arguments.is_empty() { ["({", "})"] } else { ["(", ")"] };
-        self.list(brackets, arguments, |out, (parameter, value)| out.name(parameter, false).put(": ").whole(value))
+        self.list(brackets, arguments, |out, (parameter, value)| {
+            out.name(parameter, false).put(": ").whole(value)
+        })
     }
 
     fn iteration(&mut self, kind: &str, value: &Value) -> Option<&mut Self> {
         let (_, body) = ITERATIONS.into_iter().find(|(found, _)| *found == kind)?;
-        let ([source, scope, body], direction) = with_optional(value, ["source", "scopeId", body], "direction")?;
+        let ([source, scope, body], direction) =
+            with_optional(value, ["source", "scopeId", body], "direction")?;
         self.put(kind).put("(").whole(source)?.put(", ").id(scope)?.put(" => ").whole(body)?;
         if let Some(direction) = direction {
             self.put(", ").put(word_among(direction, Direction::WORDS).filter(|_| kind == "sort")?);
@@ -242,7 +267,9 @@ impl Printer {
 
     fn value_type(&mut self, value: &Value) -> Option<&mut Self> {
         match kind(value)? {
-            "primitive" => Some(self.put(word_among(tagged(value, ["primitive"])?[0], Primitive::WORDS)?)),
+            "primitive" => {
+                Some(self.put(word_among(tagged(value, ["primitive"])?[0], Primitive::WORDS)?))
+            }
             "entity" => {
                 let id = tagged(value, ["entityId"])?[0].as_str()?;
                 Some(self.name(id, Primitive::WORDS.contains(&id)))
@@ -251,9 +278,15 @@ impl Printer {
             "optional" => Some(self.value_type(tagged(value, ["valueType"])?[0])?.put("?")),
             "enum" => {
                 let values = tagged(value, ["values"])?[0].as_array()?;
-                self.list(["enum(", ")"], values, |out, value| Some(out.quoted(value.as_str()?, '"')))
+                self.list(["enum(", ")"], values, |out, value| {
+                    Some(out.quoted(value.as_str()?, '"'))
+                })
             }
-            "group" => self.list(["group(", ")"], tagged(value, ["keyType", "itemType"])?, Self::value_type),
+            "group" => self.list(
+                ["group(", ")"],
+                tagged(value, ["keyType", "itemType"])?,
+                Self::value_type,
+            ),
             _ => None,
         }
     }

@@ -85,7 +85,8 @@ impl<'a> Scanner<'a> {
         self.slip(format!("expected {wanted}, found {found}{hint}"))
     }
 
-    /// Whether an item of a list follows, having taken the comma before it or the `close` of the list.
+    /// Whether an item of a list follows, having taken the comma before it or the `close` of the
+    /// list.
     pub(super) fn has_item(&mut self, is_first: bool, close: &str) -> Read<bool> {
         if !is_first && !self.sees(close) && !self.eat(",") {
             return Err(self.expected(&format!("`,` or `{close}`")));
@@ -125,7 +126,11 @@ impl<'a> Scanner<'a> {
         loop {
             let here = Self { rest: chars.as_str(), ..*self };
             match chars.next() {
-                None => return Err(self.slip("expected a closing quote for the one here, found the end of the text")),
+                None => {
+                    return Err(self.slip(
+                        "expected a closing quote for the one here, found the end of the text",
+                    ));
+                }
                 Some('\\') => text.push(escape(&mut chars).ok_or_else(|| here.slip(BAD_ESCAPE))?),
                 found if found == quote => break,
                 Some(found) => text.push(found),
@@ -136,7 +141,10 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn sees_number(&self) -> bool {
-        self.rest.strip_prefix('-').unwrap_or(self.rest).starts_with(|found: char| found.is_ascii_digit())
+        self.rest
+            .strip_prefix('-')
+            .unwrap_or(self.rest)
+            .starts_with(|found: char| found.is_ascii_digit())
     }
 
     pub(super) fn number(&mut self) -> Read<Number> {
@@ -148,18 +156,24 @@ impl<'a> Scanner<'a> {
         };
         let written = &self.rest[..1 + (1..bytes.len()).take_while(continues).count()];
         if json::is_rounded_integer(written) {
-            return Err(self.slip(format!("expected an exact number, but {}", json::ROUNDED_INTEGER)));
+            return Err(
+                self.slip(format!("expected an exact number, but {}", json::ROUNDED_INTEGER))
+            );
         }
         let number = written.parse().map_err(|_| {
             let hint = "an id that starts with a digit goes in backticks";
-            self.slip(format!("expected a finite number as JSON writes it, found {}; {hint}", shown(written)))
+            self.slip(format!(
+                "expected a finite number as JSON writes it, found {}; {hint}",
+                shown(written)
+            ))
         })?;
         self.skip(written.len());
         Ok(number)
     }
 }
 
-const BAD_ESCAPE: &str = "expected one of JSON's escapes, for a whole character; a backslash is written `\\\\`";
+const BAD_ESCAPE: &str =
+    "expected one of JSON's escapes, for a whole character; a backslash is written `\\\\`";
 
 /// The character that follows a backslash.
 fn escape(chars: &mut std::str::Chars) -> Option<char> {
@@ -170,7 +184,8 @@ fn escape(chars: &mut std::str::Chars) -> Option<char> {
         Some(unit)
     };
     if let Some(first) = unit("u") {
-        return char::from_u32(first.into()).or_else(|| char::decode_utf16([first, unit("\\u")?]).next()?.ok());
+        return char::from_u32(first.into())
+            .or_else(|| char::decode_utf16([first, unit("\\u")?]).next()?.ok());
     }
     Some(match chars.next()? {
         'b' => '\u{8}',

@@ -1,5 +1,5 @@
-//! JSON that knows its depth. A chain such as `a + b + c` deepens without the parser recursing, so it is the result
-//! that has to be measured.
+//! JSON that knows its depth. A chain such as `a + b + c` deepens without the parser recursing, so
+//! it is the result that has to be measured.
 
 use serde_json::{Map, Value};
 
@@ -28,7 +28,10 @@ impl Tree {
         Self { value: object.into(), depth }
     }
 
-    pub(super) fn tagged(kind: &str, members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+    pub(super) fn tagged(
+        kind: &str,
+        members: impl IntoIterator<Item = (&'static str, Self)>,
+    ) -> Self {
         Self::object([("kind", Self::scalar(kind))].into_iter().chain(members))
     }
 }

@@ -26,7 +26,12 @@ pub(super) struct Operator {
     pub right: Level,
 }
 
-const fn operator(name: &'static str, spellings: &'static [&'static str], level: Level, right: Level) -> Operator {
+const fn operator(
+    name: &'static str,
+    spellings: &'static [&'static str],
+    level: Level,
+    right: Level,
+) -> Operator {
     Operator { name, spellings, level, right }
 }
 
@@ -82,7 +87,8 @@ pub(super) enum Builtin {
 impl Builtin {
     fn all() -> impl Iterator<Item = (&'static str, Self)> {
         let functions = Function::WORDS.iter().map(|name| (*name, Self::Function(name)));
-        let iterations = ITERATIONS.into_iter().map(|(kind, body)| (kind, Self::Iteration { kind, body }));
+        let iterations =
+            ITERATIONS.into_iter().map(|(kind, body)| (kind, Self::Iteration { kind, body }));
         functions.chain(iterations).chain([("flatten", Self::Flatten), ("literal", Self::Literal)])
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::db::{Database, Index, Target};
 use crate::lint::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
 use crate::rule::Presenter;
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 use part::Part;
 
 /// Which half of an application to compile.
@@ -26,7 +26,8 @@ pub enum CompileTarget {
     Client,
 }
 
-/// A compiled document. It shares the graph's nodes and copies them only as it is serialized, which any thread can do.
+/// A compiled document. It shares the graph's nodes and copies them only as it is serialized, which
+/// any thread can do.
 pub struct Ir {
     document: Part,
     hazards: Vec<Finding>,
@@ -46,16 +47,20 @@ impl Serialize for Ir {
 }
 
 /// Compiles the graph that the database is switched to.
-pub(crate) fn compile(database: &mut Database, target: CompileTarget) -> Result<Ir, Refusal> {
+pub(crate) fn compile(
+    database: &mut Database,
+    target: CompileTarget,
+) -> Result<Ir, WorkspaceError> {
     let (verdict, index) = (database.verdict(), database.index());
     let host = (target == CompileTarget::Client).then_some(Target::Browser);
     if verdict.error_count(host) > 0 {
-        return Err(Refusal::Invalid(verdict.report(index, host).errors));
+        return Err(WorkspaceError::Invalid(verdict.report(index, host).errors));
     }
     let mut presenter = Presenter::new(index);
     let hazards = verdict.flaws(index, host).filter(|flaw| {
         flaw.finding.severity == Severity::Error
-            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &ROUNDED_INTEGER, &SERVER_ONLY_LEAK].contains(&flaw.rule)
+            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &ROUNDED_INTEGER, &SERVER_ONLY_LEAK]
+                .contains(&flaw.rule)
     });
     let hazards = hazards.map(|flaw| presenter.show(flaw)).collect();
     let members = match target {
@@ -68,5 +73,6 @@ pub(crate) fn compile(database: &mut Database, target: CompileTarget) -> Result<
 /// The keys that both documents take from the graph's header.
 fn identity(index: &Index) -> [(&'static str, Part); 3] {
     let header = index.graph().header();
-    [("id", &header.id), ("name", &header.name), ("version", &header.version)].map(|(key, text)| (key, Part::of(text)))
+    [("id", &header.id), ("name", &header.name), ("version", &header.version)]
+        .map(|(key, text)| (key, Part::of(text)))
 }

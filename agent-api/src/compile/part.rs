@@ -80,7 +80,8 @@ impl Copied {
             Form::Whole => {}
             Form::Without(keys) => members.retain(|key, _| !keys.contains(&key.as_str())),
             Form::Stub => {
-                let declared = STUB_KEYS.into_iter().filter_map(|key| members.shift_remove_entry(key));
+                let declared =
+                    STUB_KEYS.into_iter().filter_map(|key| members.shift_remove_entry(key));
                 let kept = declared.filter(|(_, value)| !value.is_null() && value != "");
                 return kept.chain([("operations".to_owned(), json!([]))]).collect();
             }
@@ -93,14 +94,22 @@ impl Copied {
 fn normalize_guards(action: &mut Map<String, Value>) {
     let list = |key| action.get(key).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let mode = |declared: Option<&Value>| {
-        declared.filter(|mode| !mode.is_null()).cloned().unwrap_or_else(|| json!({"code": "precondition-failed"}))
+        declared
+            .filter(|mode| !mode.is_null())
+            .cloned()
+            .unwrap_or_else(|| json!({"code": "precondition-failed"}))
     };
     let (conditions, modes): (Vec<_>, Vec<_>) = match list("guards") {
         [] => {
-            let paired = |(at, condition): (usize, &Value)| (condition.clone(), mode(list("failureModes").get(at)));
+            let paired = |(at, condition): (usize, &Value)| {
+                (condition.clone(), mode(list("failureModes").get(at)))
+            };
             list("preconditions").iter().enumerate().map(paired).unzip()
         }
-        guards => guards.iter().map(|guard| (guard["condition"].clone(), mode(guard.get("failureMode")))).unzip(),
+        guards => guards
+            .iter()
+            .map(|guard| (guard["condition"].clone(), mode(guard.get("failureMode"))))
+            .unzip(),
     };
     action.insert("preconditions".to_owned(), conditions.into());
     action.insert("failureModes".to_owned(), modes.into());
@@ -117,16 +126,25 @@ impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Value(value) => value.serialize(serializer),
-            Self::Record(members) => serializer.collect_map(members.iter().map(|(key, part)| (key, part))),
+            Self::Record(members) => {
+                serializer.collect_map(members.iter().map(|(key, part)| (key, part)))
+            }
             Self::List(nodes) => serializer.collect_seq(nodes.iter().map(Copied::members)),
-            Self::Map(nodes) => serializer.collect_map(nodes.iter().map(|copy| (copy.node.key(), copy.members()))),
+            Self::Map(nodes) => {
+                serializer.collect_map(nodes.iter().map(|copy| (copy.node.key(), copy.members())))
+            }
             Self::Edges(edges) => edges.serialize(serializer),
-            Self::Looks(looks) => serializer.collect_map(looks.iter().map(|look| (look.node_id, look))),
+            Self::Looks(looks) => {
+                serializer.collect_map(looks.iter().map(|look| (look.node_id, look)))
+            }
             Self::Fields(entities) => {
                 let mut map = serializer.serialize_map(None)?;
                 for Copied { node, .. } in entities {
                     for field in node.to_value()["fields"].as_array().into_iter().flatten() {
-                        map.serialize_entry(&field["id"], &IndexedField { entity_id: node.key(), field })?;
+                        map.serialize_entry(
+                            &field["id"],
+                            &IndexedField { entity_id: node.key(), field },
+                        )?;
                     }
                 }
                 map.end()

@@ -36,7 +36,8 @@ enum Segment<'a> {
 impl<'a> Segment<'a> {
     fn new(piece: &'a str, route: &Route) -> Self {
         let Some(value) = piece.strip_prefix(':') else { return Self::Static { value: piece } };
-        let parameter = route.parameters.iter().find(|parameter| parameter.name.as_deref() == Some(value));
+        let parameter =
+            route.parameters.iter().find(|parameter| parameter.name.as_deref() == Some(value));
         Self::Parameter { value, parameter_id: parameter.map(|parameter| parameter.id) }
     }
 }
@@ -49,14 +50,24 @@ pub(super) fn compile(index: &Index) -> Vec<CompiledRoute<'_>> {
             id: node.key(),
             path: &route.path,
             view_id: route.view_id,
-            parameters: if route.parameters.is_empty() { json!([]) } else { node.to_value()["parameters"].take() },
-            specificity: segments.iter().filter(|segment| matches!(segment, Segment::Parameter { .. })).count(),
+            parameters: if route.parameters.is_empty() {
+                json!([])
+            } else {
+                node.to_value()["parameters"].take()
+            },
+            specificity: segments
+                .iter()
+                .filter(|segment| matches!(segment, Segment::Parameter { .. }))
+                .count(),
             segments,
         })
     });
     let mut routes: Vec<_> = compiled.collect();
-    // Punctuation counts, and paths that collate alike keep their order: JavaScript's `localeCompare`.
+    // Punctuation counts, and paths that collate alike keep their order: JavaScript's
+    // `localeCompare`.
     let mut collator = Collator::new(Tailoring::default(), false, false);
-    routes.sort_by(|a, b| a.specificity.cmp(&b.specificity).then_with(|| collator.collate(a.path, b.path)));
+    routes.sort_by(|a, b| {
+        a.specificity.cmp(&b.specificity).then_with(|| collator.collate(a.path, b.path))
+    });
     routes
 }

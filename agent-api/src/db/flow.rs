@@ -1,7 +1,8 @@
 //! Facts that flow along chains: through derivations, named expressions, `invoke`s and UI children.
 //!
-//! Chains can be long and can loop, so these are not recursive queries. After a change, the nodes downstream of it
-//! are settled in dependency order, and each result becomes an input like any other.
+//! Chains can be long and can loop, so these are not recursive queries. After a change, the nodes
+//! downstream of it are settled in dependency order, and each result becomes an input like any
+//! other.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, Expr, NodeKind, Op};
@@ -16,8 +17,8 @@ use crate::graph::StoredNode;
 pub(crate) struct Flow {
     /// A state, named expression or action reads a client state, however indirectly.
     pub reads_client_state: bool,
-    /// It names a `serverOnly` state, itself or through named expressions. A derivation stops this: deriving is how a
-    /// server chooses to reveal something.
+    /// It names a `serverOnly` state, itself or through named expressions. A derivation stops this:
+    /// deriving is how a server chooses to reveal something.
     pub names_hidden_state: bool,
     /// An action writes a server state, itself or through `invoke`.
     pub writes_server_state: bool,
@@ -68,11 +69,16 @@ impl Links {
             kind: node.kind(),
             is_server_state: node.as_state().is_some_and(|state| state.is_server()),
             is_hidden_state: node.as_state().is_some_and(|state| state.server_only),
-            has_external_operation: action.is_some_and(|action| action.operations.iter().any(Op::is_external)),
-            has_removal: action.is_some_and(|action| action.all_operations().any(|op| matches!(op, Op::Remove { .. }))),
+            has_external_operation: action
+                .is_some_and(|action| action.operations.iter().any(Op::is_external)),
+            has_removal: action.is_some_and(|action| {
+                action.all_operations().any(|op| matches!(op, Op::Remove { .. }))
+            }),
             refs: as_set(refs),
             expressions: as_set(expressions),
-            callees: as_set(action.into_iter().flat_map(|action| action.callees()).copied().collect()),
+            callees: as_set(
+                action.into_iter().flat_map(|action| action.callees()).copied().collect(),
+            ),
             writes: as_set(operations.flat_map(Op::written_states).copied().collect()),
         })
     }
@@ -94,12 +100,18 @@ pub(super) fn has_flow(node: &StoredNode) -> bool {
 
 /// The ids that a route or a UI node shows directly.
 fn shown_by(node: Option<&StoredNode>) -> FxHashSet<Id> {
-    let children = node.and_then(|node| node.as_ui()).into_iter().flat_map(|ui| ui.children().copied());
+    let children =
+        node.and_then(|node| node.as_ui()).into_iter().flat_map(|ui| ui.children().copied());
     children.chain(node.and_then(|node| node.as_route()).map(|route| route.view_id)).collect()
 }
 
 /// Adds the nodes whose flow this change may alter directly. Most edits add none.
-pub(super) fn add_seeds(id: Id, before: Option<&StoredNode>, after: Option<&StoredNode>, seeds: &mut Vec<Id>) {
+pub(super) fn add_seeds(
+    id: Id,
+    before: Option<&StoredNode>,
+    after: Option<&StoredNode>,
+    seeds: &mut Vec<Id>,
+) {
     let (shown_before, shown_after) = (shown_by(before), shown_by(after));
     let is_same_kind = before.map(|node| node.kind()) == after.map(|node| node.kind());
     if is_same_kind {
@@ -135,7 +147,9 @@ impl Equation {
         let Some(node) = index.node(id) else { return equation };
         if node.as_ui().is_some() {
             equation.own.is_reachable = index.list(List::RoutesShowing(id)).len() > 0;
-            equation.inputs.extend(index.list(List::Parents(id)).map(|parent| (parent, Input::Parent)));
+            equation
+                .inputs
+                .extend(index.list(List::Parents(id)).map(|parent| (parent, Input::Parent)));
         }
         let Some(links) = Links::of(node) else { return equation };
         let state = |id: &Id| index.node(*id).and_then(|node| node.as_state());
@@ -148,10 +162,13 @@ impl Equation {
             (links.expressions, NodeKind::Expression, Input::Expression),
             (links.callees, NodeKind::Action, Input::Callee),
         ] {
-            let found = ids.into_iter().filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
+            let found = ids
+                .into_iter()
+                .filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
             equation.inputs.extend(found.map(|id| (id, inherits)));
         }
-        equation.own.writes_server_state = links.writes.iter().filter_map(state).any(|state| state.is_server());
+        equation.own.writes_server_state =
+            links.writes.iter().filter_map(state).any(|state| state.is_server());
         equation.own.reaches_outside = links.has_external_operation;
         equation.own.removes_members = links.has_removal;
         equation.has_external_operation = links.has_external_operation;
@@ -167,14 +184,16 @@ impl Equation {
             flow.reaches_outside |= input.reaches_outside;
             flow.removes_members |= input.removes_members;
             flow.is_reachable |= input.is_reachable;
-            flow.names_hidden_state |= input.names_hidden_state && matches!(inherits, Input::Expression);
+            flow.names_hidden_state |=
+                input.names_hidden_state && matches!(inherits, Input::Expression);
         }
         flow.is_server_action = self.has_external_operation || flow.writes_server_state;
         flow
     }
 }
 
-/// The seeds and all that inherits from them, each with its position. Every cycle through one of them lies inside.
+/// The seeds and all that inherits from them, each with its position. Every cycle through one of
+/// them lies inside.
 fn downstream(index: &Index, seeds: Vec<Id>) -> (Vec<Id>, FxHashMap<Id, usize>) {
     let mut region = Vec::with_capacity(seeds.len());
     let mut positions = FxHashMap::with_capacity_and_hasher(seeds.len(), Default::default());
@@ -184,8 +203,15 @@ fn downstream(index: &Index, seeds: Vec<Id>) -> (Vec<Id>, FxHashMap<Id, usize>) 
             continue;
         }
         region.push(id);
-        pending.extend(index.node(id).and_then(|node| node.as_ui()).into_iter().flat_map(|ui| ui.children()));
-        pending.extend(index.nodes_on(List::Mentioning(id)).filter(|node| is_linked(node)).map(|node| node.key()));
+        pending.extend(
+            index.node(id).and_then(|node| node.as_ui()).into_iter().flat_map(|ui| ui.children()),
+        );
+        pending.extend(
+            index
+                .nodes_on(List::Mentioning(id))
+                .filter(|node| is_linked(node))
+                .map(|node| node.key()),
+        );
     }
     (region, positions)
 }
@@ -209,15 +235,20 @@ pub(super) fn settle(index: &mut Index, seeds: Vec<Id>) -> Vec<Id> {
         component.iter().for_each(|member| is_open[member.index()] = true);
         let mut pending: SmallVec<[_; 2]> = component.iter().copied().collect();
         while let Some(member) = pending.pop() {
-            let flow_of = |id| positions.get(&id).map_or_else(|| index.flow(id), |position| flows[*position]);
+            let flow_of =
+                |id| positions.get(&id).map_or_else(|| index.flow(id), |position| flows[*position]);
             let flow = equations[member.index()].solve(flow_of);
             if std::mem::replace(&mut flows[member.index()], flow) != flow {
-                pending
-                    .extend(inputs.neighbors_directed(member, petgraph::Incoming).filter(|heir| is_open[heir.index()]));
+                pending.extend(
+                    inputs
+                        .neighbors_directed(member, petgraph::Incoming)
+                        .filter(|heir| is_open[heir.index()]),
+                );
             }
         }
         let is_cycle = component.len() > 1 || inputs.contains_edge(component[0], component[0]);
-        let leader = component.iter().map(|member| region[member.index()]).min().filter(|_| is_cycle);
+        let leader =
+            component.iter().map(|member| region[member.index()]).min().filter(|_| is_cycle);
         for member in component.iter().map(|member| member.index()) {
             is_open[member] = false;
             flows[member].is_on_cycle = is_cycle;
@@ -227,7 +258,11 @@ pub(super) fn settle(index: &mut Index, seeds: Vec<Id>) -> Vec<Id> {
 
     let mut changed = Vec::new();
     for (id, flow) in region.into_iter().zip(flows) {
-        let old = if flow == Flow::default() { index.flows.remove(&id) } else { index.flows.insert(id, flow) };
+        let old = if flow == Flow::default() {
+            index.flows.remove(&id)
+        } else {
+            index.flows.insert(id, flow)
+        };
         let old = old.unwrap_or_default();
         index.server_action_count += usize::from(flow.is_server_action);
         index.server_action_count -= usize::from(old.is_server_action);

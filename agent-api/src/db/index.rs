@@ -1,4 +1,5 @@
-//! Who mentions, declares or contains what, kept up as the database moves from one graph to another.
+//! Who mentions, declares or contains what, kept up as the database moves from one graph to
+//! another.
 
 use std::sync::Arc;
 
@@ -10,7 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flow::{self, Flow};
 use super::key::Key;
 use super::members::{Members, Turnover};
-use crate::graph::{Graph, Listed, NodeChange, Order, Placed, PolicyChange, PolicyId, StoredEdge, StoredNode};
+use crate::graph::{
+    Graph, Listed, NodeChange, Order, Placed, PolicyChange, PolicyId, StoredEdge, StoredNode,
+};
 use crate::references::is_declaration;
 
 /// A list of nodes, in document order. Whether a node is on a list depends on that node alone.
@@ -66,7 +69,11 @@ impl List {
         join(Self::Kind(node.kind()));
         node.for_each_mention(|mention| {
             if mention.id != node.key() {
-                join(if is_declaration(mention.role) { Self::Declaring } else { Self::Mentioning }(mention.id));
+                join(
+                    if is_declaration(mention.role) { Self::Declaring } else { Self::Mentioning }(
+                        mention.id,
+                    ),
+                );
             }
         });
         let parameters = node.parameters().iter().map(|parameter| parameter.id);
@@ -74,17 +81,31 @@ impl List {
             Def::Entity(entity) => {
                 for field in &entity.fields {
                     join(Self::EntitiesDeclaring(field.id));
-                    field.value_type.core().entity().map(Self::TypedBy).into_iter().for_each(&mut join);
+                    field
+                        .value_type
+                        .core()
+                        .entity()
+                        .map(Self::TypedBy)
+                        .into_iter()
+                        .for_each(&mut join);
                 }
             }
             Def::State(state) => {
                 let typed_by = state.value_type.core().entity().map(Self::TypedBy);
-                typed_by.into_iter().chain(state.is_server().then_some(Self::ServerStates)).for_each(join);
+                typed_by
+                    .into_iter()
+                    .chain(state.is_server().then_some(Self::ServerStates))
+                    .for_each(join);
             }
             Def::Action(action) => {
-                let opaque = action.operations.iter().any(Op::is_opaque).then_some(Self::OpaqueActions);
+                let opaque =
+                    action.operations.iter().any(Op::is_opaque).then_some(Self::OpaqueActions);
                 let authorized = action.authorization.is_some().then_some(Self::AuthorizedActions);
-                parameters.map(Self::ActionsDeclaring).chain(opaque).chain(authorized).for_each(join);
+                parameters
+                    .map(Self::ActionsDeclaring)
+                    .chain(opaque)
+                    .chain(authorized)
+                    .for_each(join);
             }
             Def::Constraint(rule) => rule.entity_id.map(Self::RulesOn).into_iter().for_each(join),
             Def::TransitionConstraint(rule) => join(Self::RulesOn(rule.entity_id)),
@@ -99,8 +120,9 @@ impl List {
             }
             Def::Expression(_) => parameters.map(Self::ExpressionsDeclaring).for_each(join),
             Def::Trigger(trigger) => {
-                let lists =
-                    trigger.event_id().map(|id| [Self::TriggersOn(id), Self::EventTriggersOf(trigger.action_id)]);
+                let lists = trigger
+                    .event_id()
+                    .map(|id| [Self::TriggersOn(id), Self::EventTriggersOf(trigger.action_id)]);
                 lists.into_iter().flatten().for_each(join);
             }
             Def::Ui(ui) => {
@@ -122,7 +144,8 @@ impl List {
     }
 }
 
-/// The facts of one graph, as plain data. Queries read it freely; checks read it through a `Reader`, which records.
+/// The facts of one graph, as plain data. Queries read it freely; checks read it through a
+/// `Reader`, which records.
 pub(crate) struct Index {
     graph: Graph,
     /// The graph's nodes again, in a map that is faster to read than a persistent one.
@@ -159,11 +182,19 @@ impl Index {
             });
         }
         index.index_edges();
-        let all = graph.declarations().map(|(id, listed)| PolicyChange { id, before: None, after: Some(listed) });
+        let all = graph.declarations().map(|(id, listed)| PolicyChange {
+            id,
+            before: None,
+            after: Some(listed),
+        });
         index.update_policies(&all.collect::<Vec<_>>(), &mut Vec::new());
         flow::settle(
             &mut index,
-            graph.nodes().filter(|(_, node)| flow::has_flow(node)).map(|(_, node)| node.key()).collect(),
+            graph
+                .nodes()
+                .filter(|(_, node)| flow::has_flow(node))
+                .map(|(_, node)| node.key())
+                .collect(),
         );
         index
     }
@@ -182,8 +213,15 @@ impl Index {
             }
             touched.extend([Key::Node(id), Key::Body(id), Key::Signature(id), Key::Children(id)]);
             let entities = before.iter().chain(&after).filter_map(|placed| placed.node.as_entity());
-            touched.extend(entities.flat_map(|entity| &entity.fields).map(|field| Key::Field(field.id)));
-            flow::add_seeds(id, before.map(|placed| &*placed.node), after.map(|placed| &*placed.node), &mut seeds);
+            touched.extend(
+                entities.flat_map(|entity| &entity.fields).map(|field| Key::Field(field.id)),
+            );
+            flow::add_seeds(
+                id,
+                before.map(|placed| &*placed.node),
+                after.map(|placed| &*placed.node),
+                &mut seeds,
+            );
             match after {
                 Some(placed) => self.nodes.insert(id, placed.clone()),
                 None => self.nodes.remove(&id),
@@ -237,7 +275,9 @@ impl Index {
                     edges.push(edge.clone());
                 }
             });
-            for end in [Some(edge.from), (edge.to != edge.from).then_some(edge.to)].into_iter().flatten() {
+            for end in
+                [Some(edge.from), (edge.to != edge.from).then_some(edge.to)].into_iter().flatten()
+            {
                 self.edges_at.entry(end).or_default().push(edge.clone());
             }
         }
@@ -256,7 +296,10 @@ impl Index {
         self.nodes.get(&id).map(|placed| placed.order)
     }
 
-    pub(crate) fn list(&self, list: List) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<'_> {
+    pub(crate) fn list(
+        &self,
+        list: List,
+    ) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<'_> {
         self.lists.get(&list).map_or(&[][..], |members| members).iter().map(|(_, id)| *id)
     }
 
@@ -264,7 +307,10 @@ impl Index {
         self.list(list).filter_map(|id| self.node(id))
     }
 
-    pub(crate) fn nodes_of(&self, kind: NodeKind) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
+    pub(crate) fn nodes_of(
+        &self,
+        kind: NodeKind,
+    ) -> impl DoubleEndedIterator<Item = &Arc<StoredNode>> {
         self.nodes_on(List::Kind(kind))
     }
 
@@ -277,9 +323,13 @@ impl Index {
     }
 
     /// The declarations in which this id is written anywhere, in the order of their file.
-    pub(crate) fn declarations_mentioning(&self, id: Id) -> impl Iterator<Item = (PolicyId, &Listed)> {
+    pub(crate) fn declarations_mentioning(
+        &self,
+        id: Id,
+    ) -> impl Iterator<Item = (PolicyId, &Listed)> {
         let holders = self.policies_mentioning.get(&id).into_iter().flatten();
-        let mut found: Vec<_> = holders.filter_map(|id| Some((*id, self.graph.declaration(*id)?))).collect();
+        let mut found: Vec<_> =
+            holders.filter_map(|id| Some((*id, self.graph.declaration(*id)?))).collect();
         found.sort_by_key(|(_, listed)| listed.offset());
         found.into_iter()
     }

@@ -59,7 +59,8 @@ impl Inputs {
         self.slots.borrow().len()
     }
 
-    /// Brings the input for `key` up to the index. Returns its number if there is one and it changed.
+    /// Brings the input for `key` up to the index. Returns its number if there is one and it
+    /// changed.
     pub(super) fn refresh(&mut self, key: Key) -> Option<SlotNumber> {
         let (number, input) = *self.slots.get_mut().get(&key)?;
         let fact = key.fact(&self.index);
@@ -80,7 +81,8 @@ impl Inputs {
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Analysis {
     pub flaws: Option<Arc<[Flaw]>>,
-    /// Part of the memoised value, so that it is right even when salsa does not run the query again.
+    /// Part of the memoised value, so that it is right even when salsa does not run the query
+    /// again.
     pub reads: Arc<[SlotNumber]>,
 }
 
@@ -98,7 +100,9 @@ pub(super) fn flaws_of(read: &Reader, subject: &Fact) -> Option<Arc<[Flaw]>> {
         Fact::Node(Some(node)) => check::node(read, node),
         Fact::Frame(frame) => check::document(read, frame),
         Fact::PolicyFile(Some(file)) => check::policy_file(file),
-        Fact::Policy(Some((repeat, it))) => check::policy(read, PolicyId { repeat: *repeat, ..it.id() }, it),
+        Fact::Policy(Some((repeat, it))) => {
+            check::policy(read, PolicyId { repeat: *repeat, ..it.id() }, it)
+        }
         _ => Vec::new(),
     };
     (!flaws.is_empty()).then(|| flaws.into())

@@ -41,8 +41,8 @@ pub(crate) struct FieldDeclaration {
     pub required: bool,
 }
 
-/// The value under a key. A body, a signature or a list of children is held as some version of its node that has it, so the
-/// `Reader` must hand out nothing else of that node.
+/// The value under a key. A body, a signature or a list of children is held as some version of its
+/// node that has it, so the `Reader` must hand out nothing else of that node.
 pub(super) enum Fact {
     Node(Option<Arc<StoredNode>>),
     Flow(Flow),
@@ -82,9 +82,9 @@ impl Key {
             Self::Principal => Fact::Id(index.graph().header().principal_entity_id),
             Self::ServerActionCount => Fact::Count(index.server_action_count),
             Self::PolicyFile => Fact::PolicyFile(index.graph().policy_file().cloned()),
-            Self::Policy(id) => {
-                Fact::Policy(index.graph().declaration(id).map(|it| (id.repeat, it.declaration.clone())))
-            }
+            Self::Policy(id) => Fact::Policy(
+                index.graph().declaration(id).map(|it| (id.repeat, it.declaration.clone())),
+            ),
             Self::InPolicies(id) => Fact::Count(index.is_in_policies(id).into()),
         }
     }
@@ -95,7 +95,9 @@ impl Key {
             (Fact::Node(Some(old)), Fact::Node(Some(new))) => match self {
                 Self::Body(_) => old.def == new.def,
                 Self::Signature(_) => Signature::of(old) == Signature::of(new),
-                Self::Children(_) => old.as_ui().map(|ui| ui.child_lists()) == new.as_ui().map(|ui| ui.child_lists()),
+                Self::Children(_) => {
+                    old.as_ui().map(|ui| ui.child_lists()) == new.as_ui().map(|ui| ui.child_lists())
+                }
                 _ => Arc::ptr_eq(old, new),
             },
             (Fact::Node(None), Fact::Node(None)) => true,
@@ -104,7 +106,9 @@ impl Key {
             (Fact::Ids(old), Fact::Ids(new)) => old == new,
             (Fact::Id(old), Fact::Id(new)) => old == new,
             (Fact::Count(old), Fact::Count(new)) => old == new,
-            (Fact::Frame(old), Fact::Frame(new)) if self == Self::Theme => old.header.theme == new.header.theme,
+            (Fact::Frame(old), Fact::Frame(new)) if self == Self::Theme => {
+                old.header.theme == new.header.theme
+            }
             (Fact::Frame(old), Fact::Frame(new)) => Arc::ptr_eq(old, new),
             (Fact::Policy(Some((_, old))), Fact::Policy(Some((_, new)))) => old.text == new.text,
             _ => false,

@@ -15,11 +15,13 @@ pub(super) struct Turnover {
 }
 
 impl Turnover {
-    /// However many come and go, those that stay are shifted at most twice. A node that takes the place of another, as
-    /// in a rename, is written over it and shifts none.
+    /// However many come and go, those that stay are shifted at most twice. A node that takes the
+    /// place of another, as in a rename, is written over it and shifts none.
     pub(super) fn apply(self, members: &mut Members) {
         let Self { mut left, mut joined } = self;
-        let position = |members: &[(Order, Id)], order| members.binary_search_by_key(&order, |member| member.0);
+        let position = |members: &[(Order, Id)], order| {
+            members.binary_search_by_key(&order, |member| member.0)
+        };
         left.sort_unstable();
         joined.sort_unstable_by_key(|member| member.0);
         left.retain(|order| position(&joined, *order).is_err());

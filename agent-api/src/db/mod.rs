@@ -1,8 +1,8 @@
 //! The incremental database.
 //!
-//! Salsa cannot fork, so one database is switched between snapshots by setting the inputs that differ. Asking salsa
-//! about every node would cost the size of the graph, so a reverse index from inputs to their readers picks the nodes
-//! to ask about again.
+//! Salsa cannot fork, so one database is switched between snapshots by setting the inputs that
+//! differ. Asking salsa about every node would cost the size of the graph, so a reverse index from
+//! inputs to their readers picks the nodes to ask about again.
 
 mod audience;
 mod flow;
@@ -67,7 +67,8 @@ impl Subject {
         }
     }
 
-    /// A declaration's findings point from the declaration, whose place in its list is no input of theirs.
+    /// A declaration's findings point from the declaration, whose place in its list is no input of
+    /// theirs.
     fn place(self, graph: &Graph, flaws: Arc<[Flaw]>) -> Arc<[Flaw]> {
         let Self::Policy(id) = self else { return flaws };
         let pointer = graph.declaration(id).map(|listed| listed.pointer()).unwrap_or_default();
@@ -83,11 +84,15 @@ pub fn validate(graph: &Graph, target: Option<Target>) -> Report {
     let found = in_chunks(&Subject::all_of(graph), |subjects| {
         let inputs = Inputs::new(index.clone());
         let read = Reader::unrecorded(&inputs);
-        let check = |subject: &Subject| Some((*subject, inputs::flaws_of(&read, &subject.key().fact(&index))?));
+        let check = |subject: &Subject| {
+            Some((*subject, inputs::flaws_of(&read, &subject.key().fact(&index))?))
+        };
         subjects.iter().filter_map(check).collect()
     });
     let mut verdict = Verdict::default();
-    found.into_iter().for_each(|(subject, flaws)| verdict.set(subject, Some(subject.place(graph, flaws))));
+    found
+        .into_iter()
+        .for_each(|(subject, flaws)| verdict.set(subject, Some(subject.place(graph, flaws))));
     verdict.report(&index, target)
 }
 
@@ -101,7 +106,8 @@ pub(crate) struct Database {
     /// The subjects to ask about again; `None` until all have been asked about once.
     stale: Option<FxHashSet<Subject>>,
     verdict: Verdict,
-    /// Set while the parts above disagree. A panic leaves it set, and the next switch starts afresh.
+    /// Set while the parts above disagree. A panic leaves it set, and the next switch starts
+    /// afresh.
     is_torn: bool,
 }
 
@@ -130,18 +136,21 @@ impl Database {
         with_stack(|| {
             let frame_changed = !Arc::ptr_eq(current.frame(), graph.frame());
             let policy_changes = current.policy_changes_to(graph);
-            let index = Arc::get_mut(&mut self.inputs.index).expect("a database shares its index with nobody");
+            let index = Arc::get_mut(&mut self.inputs.index)
+                .expect("a database shares its index with nobody");
             let mut touched = index.update(graph, &changes);
             index.update_policies(&policy_changes, &mut touched);
             let file_changed = !current.shares_policies_with(graph);
             touched.extend(file_changed.then_some(Key::PolicyFile));
-            let changed: Vec<_> = touched.into_iter().filter_map(|key| self.inputs.refresh(key)).collect();
+            let changed: Vec<_> =
+                touched.into_iter().filter_map(|key| self.inputs.refresh(key)).collect();
             if let Some(stale) = &mut self.stale {
                 stale.extend(changes.iter().map(|change| Subject::Node(change.id)));
                 stale.extend(policy_changes.iter().map(|change| Subject::Policy(change.id)));
                 stale.extend(frame_changed.then_some(Subject::Document));
                 stale.extend(file_changed.then_some(Subject::PolicyFile));
-                let audiences = changed.into_iter().filter_map(|number| self.readers.get(number as usize));
+                let audiences =
+                    changed.into_iter().filter_map(|number| self.readers.get(number as usize));
                 audiences.for_each(|readers| readers.add_to(stale));
             }
         });
@@ -151,7 +160,8 @@ impl Database {
     /// Salsa never frees an input. Queries other than checks keep a few alive for each node.
     fn is_mostly_dead(&self) -> bool {
         let graph = self.index().graph();
-        let subjects = graph.node_count() + graph.policy_file().map_or(0, |file| file.declarations.len());
+        let subjects =
+            graph.node_count() + graph.policy_file().map_or(0, |file| file.declarations.len());
         self.inputs.slot_count() > 2 * (self.live_inputs + 4 * subjects) + 4096
     }
 
@@ -169,7 +179,8 @@ impl Database {
         inputs::links(&self.inputs, self.inputs.subject(Subject::Node(id))).as_deref()
     }
 
-    /// All findings about the current graph. The result is cheap to keep, and to compare with a later one.
+    /// All findings about the current graph. The result is cheap to keep, and to compare with a
+    /// later one.
     pub(crate) fn verdict(&mut self) -> Verdict {
         self.is_torn = true;
         let subjects: Vec<_> = match self.stale.replace(FxHashSet::default()) {
@@ -184,9 +195,14 @@ impl Database {
 
     fn ask_about(&mut self, subject: Subject) {
         let analysis = inputs::analyse(&self.inputs, self.inputs.subject(subject)).clone();
-        self.verdict.set(subject, analysis.flaws.map(|flaws| subject.place(self.index().graph(), flaws)));
+        self.verdict
+            .set(subject, analysis.flaws.map(|flaws| subject.place(self.index().graph(), flaws)));
         let new = analysis.reads;
-        let old = if new.is_empty() { self.reads.remove(&subject) } else { self.reads.insert(subject, new.clone()) };
+        let old = if new.is_empty() {
+            self.reads.remove(&subject)
+        } else {
+            self.reads.insert(subject, new.clone())
+        };
         let old = old.as_deref().unwrap_or_default();
         self.readers.resize_with(self.inputs.slot_count(), Audience::default);
         for dropped in old.iter().filter(|number| new.binary_search(number).is_err()) {

@@ -14,7 +14,8 @@ use super::key::{Fact, FieldDeclaration, Key};
 use super::signature::{ActionSignature, Signature, StateSignature};
 use crate::graph::{Policy, PolicyId, PolicyKey, StoredNode};
 
-/// Ask for the least that answers the question: a node is checked again whenever an answer that it got changes.
+/// Ask for the least that answers the question: a node is checked again whenever an answer that it
+/// got changes.
 pub(crate) struct Reader<'db> {
     db: &'db dyn Db,
     reads: RefCell<Vec<SlotNumber>>,
@@ -61,7 +62,8 @@ impl<'db> Reader<'db> {
         self.direct.map_or_else(|| read!(self, key(id), Node).as_ref(), |index| index.node(id))
     }
 
-    /// A node, for its `def` alone: any edit to that checks the reader again, and the rest may be out of date.
+    /// A node, for its `def` alone: any edit to that checks the reader again, and the rest may be
+    /// out of date.
     pub(crate) fn body(&self, id: Id) -> Option<&'db Node> {
         self.node(Key::Body, id).map(|node| &***node)
     }
@@ -107,7 +109,8 @@ impl<'db> Reader<'db> {
 
     /// The declaration that counts when a parameter is looked up by its id alone.
     pub(crate) fn parameter(&self, id: Id) -> Option<&'db Parameter> {
-        let lists = [List::ExpressionsDeclaring(id), List::RoutesDeclaring(id), List::ActionsDeclaring(id)];
+        let lists =
+            [List::ExpressionsDeclaring(id), List::RoutesDeclaring(id), List::ActionsDeclaring(id)];
         let owner = lists.into_iter().find_map(|list| self.last(list))?;
         self.signature(owner)?.parameters().iter().rfind(|parameter| parameter.id == id)
     }
@@ -117,15 +120,19 @@ impl<'db> Reader<'db> {
     }
 
     pub(crate) fn any(&self, list: List) -> bool {
-        self.direct.map_or_else(|| *read!(self, Key::Any(list), Count), |index| index.list(list).len()) > 0
+        self.direct
+            .map_or_else(|| *read!(self, Key::Any(list), Count), |index| index.list(list).len())
+            > 0
     }
 
     pub(crate) fn first(&self, list: List) -> Option<Id> {
-        self.direct.map_or_else(|| *read!(self, Key::First(list), Id), |index| index.list(list).next())
+        self.direct
+            .map_or_else(|| *read!(self, Key::First(list), Id), |index| index.list(list).next())
     }
 
     pub(crate) fn last(&self, list: List) -> Option<Id> {
-        self.direct.map_or_else(|| *read!(self, Key::Last(list), Id), |index| index.list(list).next_back())
+        self.direct
+            .map_or_else(|| *read!(self, Key::Last(list), Id), |index| index.list(list).next_back())
     }
 
     /// The theme as declared.
@@ -143,15 +150,21 @@ impl<'db> Reader<'db> {
 
     /// The first declaration with this key and target.
     pub(crate) fn policy(&self, key: PolicyKey, target: Id) -> Option<&'db Policy> {
-        read!(self, Key::Policy(PolicyId::new(key, target)), Policy).as_ref().map(|(_, it)| &it.policy)
+        read!(self, Key::Policy(PolicyId::new(key, target)), Policy)
+            .as_ref()
+            .map(|(_, it)| &it.policy)
     }
 
     /// Whether a declaration mentions the id.
     pub(crate) fn is_in_policies(&self, id: Id) -> bool {
-        self.direct.map_or_else(|| *read!(self, Key::InPolicies(id), Count) > 0, |index| index.is_in_policies(id))
+        self.direct.map_or_else(
+            || *read!(self, Key::InPolicies(id), Count) > 0,
+            |index| index.is_in_policies(id),
+        )
     }
 
-    /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is asked to.
+    /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is
+    /// asked to.
     pub(crate) fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
         let mut seen = FxHashSet::from_iter([id]);
         let (mut found, mut expanded, mut given) = (vec![id], 0, 1);

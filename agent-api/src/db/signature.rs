@@ -1,6 +1,8 @@
 //! What one node may know of another without depending on its body.
 
-use axiom_schema::graph::{Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Type};
+use axiom_schema::graph::{
+    Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Type,
+};
 use axiom_schema::{FieldId, Id};
 
 use crate::presentation::Outline;
@@ -60,10 +62,13 @@ impl<'a> Signature<'a> {
                 is_destructive: action.destructive
                     || action.operations.iter().any(|op| matches!(op, Op::Remove { .. })),
             }),
-            Def::Route(route) => Self::Route { parameters: &route.parameters, view_id: route.view_id },
-            Def::Expression(def) => {
-                Self::Expression { parameters: &def.parameters, value_type: def.value_type.as_ref() }
+            Def::Route(route) => {
+                Self::Route { parameters: &route.parameters, view_id: route.view_id }
             }
+            Def::Expression(def) => Self::Expression {
+                parameters: &def.parameters,
+                value_type: def.value_type.as_ref(),
+            },
             Def::IntegrationOperation(operation) => Self::IntegrationOperation {
                 mode: operation.mode,
                 parameters: &operation.parameters,

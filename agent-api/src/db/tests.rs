@@ -1,4 +1,5 @@
-//! That an edit checks few nodes again. Whether the answers are right is tested through the public API.
+//! That an edit checks few nodes again. Whether the answers are right is tested through the public
+//! API.
 
 use std::cell::Cell;
 
@@ -27,8 +28,10 @@ fn setter(id: &str, value: usize) -> Value {
 
 /// One state, and many actions that write it.
 fn checked() -> (Graph, Database) {
-    let nodes = (0..READERS).map(|n| setter(&format!("set{n}"), n)).chain([counter("number", "Count")]);
-    let nodes: Map<_, _> = nodes.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let nodes =
+        (0..READERS).map(|n| setter(&format!("set{n}"), n)).chain([counter("number", "Count")]);
+    let nodes: Map<_, _> =
+        nodes.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
     let graph = Graph::parse(&json!({"nodes": nodes}).to_string()).unwrap();
     let mut database = Database::new(&graph);
     assert_eq!(analyses(&mut database, &graph), READERS + 2, "every node and the document");
@@ -71,7 +74,8 @@ fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
     let (mut graph, mut database) = checked();
     for n in 0..READERS {
         let mut reader = setter(&format!("set{n}"), n);
-        reader["operations"][0]["value"] = json!({"kind": "expression-ref", "expressionId": "limit"});
+        reader["operations"][0]["value"] =
+            json!({"kind": "expression-ref", "expressionId": "limit"});
         graph = with(&graph, &reader);
     }
     analyses(&mut database, &with(&graph, &limit("Limit", 1)));
@@ -80,13 +84,18 @@ fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
     assert_eq!(analyses(&mut database, &graph), READERS + 1);
     let graph = with(&graph, &setter("set7", 7));
     assert_eq!(analyses(&mut database, &graph), 1);
-    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 3))), READERS, "one reader has left");
+    assert_eq!(
+        analyses(&mut database, &with(&graph, &limit("Most", 3))),
+        READERS,
+        "one reader has left"
+    );
 }
 
 #[test]
 fn drafts_that_are_asked_about_in_turn_check_only_what_they_change() {
     let (graph, mut database) = checked();
-    let drafts: Vec<_> = (0..READERS).map(|n| with(&graph, &setter(&format!("set{n}"), 100))).collect();
+    let drafts: Vec<_> =
+        (0..READERS).map(|n| with(&graph, &setter(&format!("set{n}"), 100))).collect();
     analyses(&mut database, &drafts[READERS - 1]);
     for draft in &drafts {
         assert_eq!(analyses(&mut database, draft), 2, "the last one's node and its own");
@@ -109,7 +118,8 @@ fn a_check_on_every_core_agrees_with_the_database() {
 #[test]
 fn an_outside_edit_checks_only_the_node_whose_text_changed() {
     let (graph, mut database) = checked();
-    let edited = graph.reparse(&graph.to_string().replace(r#""value":49"#, r#""value":-1"#)).unwrap();
+    let edited =
+        graph.reparse(&graph.to_string().replace(r#""value":49"#, r#""value":-1"#)).unwrap();
     assert_eq!(analyses(&mut database, &edited), 2, "the node and the document");
 }
 
@@ -130,9 +140,17 @@ fn a_declaration_is_checked_again_only_when_what_it_reads_changes() {
     closed["invocation"] = json!({"allowedSources": ["system"]});
     assert_eq!(analyses(&mut database, &with(&graph, &closed)), 2, "the action and its stream");
     analyses(&mut database, &graph);
-    assert_eq!(analyses(&mut database, &graph.with_policies(Some(&policies(0, 2)))), 2, "one stream and the file");
+    assert_eq!(
+        analyses(&mut database, &graph.with_policies(Some(&policies(0, 2)))),
+        2,
+        "one stream and the file"
+    );
     let shifted = graph.with_policies(Some(&policies(1, 1)));
-    assert_eq!(analyses(&mut database, &shifted), 4, "the stream that went, its action, one stream and the file");
+    assert_eq!(
+        analyses(&mut database, &shifted),
+        4,
+        "the stream that went, its action, one stream and the file"
+    );
     assert_eq!(database.verdict().report(database.index(), None), crate::validate(&shifted, None));
 }
 

@@ -72,16 +72,22 @@ impl Verdict {
         if self.flaws.get(&subject) == flaws.as_ref() {
             return;
         }
-        flaws.iter().flat_map(|flaws| flaws.iter()).for_each(|flaw| self.counts[flaw.class() as usize] += 1);
+        flaws
+            .iter()
+            .flat_map(|flaws| flaws.iter())
+            .for_each(|flaw| self.counts[flaw.class() as usize] += 1);
         let old = match flaws {
             Some(flaws) => self.flaws.insert(subject, flaws),
             None => self.flaws.remove(&subject),
         };
-        old.iter().flat_map(|flaws| flaws.iter()).for_each(|flaw| self.counts[flaw.class() as usize] -= 1);
+        old.iter()
+            .flat_map(|flaws| flaws.iter())
+            .for_each(|flaw| self.counts[flaw.class() as usize] -= 1);
     }
 
     pub(crate) fn error_count(&self, target: Option<Target>) -> usize {
-        self.counts[Class::Error as usize] + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
+        self.counts[Class::Error as usize]
+            + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
     }
 
     pub(crate) fn warning_count(&self) -> usize {
@@ -97,16 +103,26 @@ impl Verdict {
         self.flaws.get(&subject.into()).map_or(&[], |flaws| flaws)
     }
 
-    /// Every finding in document order, the policies' last. `index` is that of the graph that this verdict is about.
-    pub(crate) fn flaws(&self, index: &Index, target: Option<Target>) -> impl Iterator<Item = &Flaw> + use<'_> {
+    /// Every finding in document order, the policies' last. `index` is that of the graph that this
+    /// verdict is about.
+    pub(crate) fn flaws(
+        &self,
+        index: &Index,
+        target: Option<Target>,
+    ) -> impl Iterator<Item = &Flaw> + use<'_> {
         let mut subjects: Vec<_> = self.flaws.iter().collect();
         subjects.sort_by_cached_key(|(subject, _)| match **subject {
             Subject::Document => (false, None),
             Subject::Node(id) => (false, index.order(id)),
             Subject::PolicyFile => (true, None),
-            Subject::Policy(id) => (true, index.graph().declaration(id).map(|listed| listed.offset() as u64)),
+            Subject::Policy(id) => {
+                (true, index.graph().declaration(id).map(|listed| listed.offset() as u64))
+            }
         });
-        subjects.into_iter().flat_map(|(_, flaws)| flaws.iter()).filter(move |flaw| flaw.applies_to(target))
+        subjects
+            .into_iter()
+            .flat_map(|(_, flaws)| flaws.iter())
+            .filter(move |flaw| flaw.applies_to(target))
     }
 
     pub(crate) fn report(&self, index: &Index, target: Option<Target>) -> Report {
@@ -123,8 +139,9 @@ impl Verdict {
         report
     }
 
-    /// How this differs from `base`. Findings are matched as a multiset by code, severity, subject and field, so that one
-    /// which merely moved, was reworded or follows a rename is neither introduced nor resolved.
+    /// How this differs from `base`. Findings are matched as a multiset by code, severity, subject
+    /// and field, so that one which merely moved, was reworded or follows a rename is neither
+    /// introduced nor resolved.
     pub(crate) fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for item in base.verdict.flaws.diff(&self.flaws) {
@@ -141,14 +158,22 @@ impl Verdict {
         };
         let (mut old, mut new) = (identified(old, base.renames), identified(new, &[]));
         // Closer matches cancel first, so that what remains is the finding that really is new.
-        cancel(&mut old, &mut new, |(identity, flaw)| (identity, &flaw.finding.message, &flaw.finding.pointer));
+        cancel(&mut old, &mut new, |(identity, flaw)| {
+            (identity, &flaw.finding.message, &flaw.finding.pointer)
+        });
         cancel(&mut old, &mut new, |(identity, flaw)| (identity, &flaw.finding.message));
         cancel(&mut old, &mut new, |(identity, _)| identity);
-        let [introduced, resolved] = [new, old].map(|flaws| flaws.into_iter().map(|(_, flaw)| flaw).collect());
+        let [introduced, resolved] =
+            [new, old].map(|flaws| flaws.into_iter().map(|(_, flaw)| flaw).collect());
         Delta { introduced, resolved }
     }
 
-    pub(crate) fn delta_report(&self, base: Base, index: &Index, target: Option<Target>) -> DeltaReport {
+    pub(crate) fn delta_report(
+        &self,
+        base: Base,
+        index: &Index,
+        target: Option<Target>,
+    ) -> DeltaReport {
         let Delta { introduced, resolved } = self.delta(base, target);
         let mut presenter = Presenter::new(index);
         DeltaReport {
@@ -177,7 +202,11 @@ fn identity(flaw: &Flaw, renames: &[(Id, Id)]) -> Identity {
 }
 
 /// Removes from both lists each pair with the same key.
-fn cancel<T: Copy, K: Eq + std::hash::Hash>(old: &mut Vec<T>, new: &mut Vec<T>, key: impl Fn(T) -> K) {
+fn cancel<T: Copy, K: Eq + std::hash::Hash>(
+    old: &mut Vec<T>,
+    new: &mut Vec<T>,
+    key: impl Fn(T) -> K,
+) {
     let tally = |flaws: &[T]| {
         let mut counts = FxHashMap::<K, usize>::default();
         flaws.iter().for_each(|flaw| *counts.entry(key(*flaw)).or_default() += 1);
@@ -185,6 +214,12 @@ fn cancel<T: Copy, K: Eq + std::hash::Hash>(old: &mut Vec<T>, new: &mut Vec<T>, 
     };
     let (in_old, in_new) = (tally(old), tally(new));
     for (flaws, mut others) in [(old, in_new), (new, in_old)] {
-        flaws.retain(|flaw| others.get_mut(&key(*flaw)).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
+        flaws.retain(|flaw| {
+            others
+                .get_mut(&key(*flaw))
+                .filter(|count| **count > 0)
+                .map(|count| *count -= 1)
+                .is_none()
+        });
     }
 }

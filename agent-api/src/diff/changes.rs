@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_schema::shape::{Path, ProblemKind};
+use axiom_schema::shape::{Path, ShapeErrorKind};
 use axiom_schema::{Id, with_stack};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -30,8 +30,8 @@ pub struct Change {
     /// Null in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
     pub kind: ChangeKind,
-    /// From the node, or without one from the document. It leads into the old graph if the value was removed, and
-    /// otherwise into the new. In the policies it starts with `policies#`.
+    /// From the node, or without one from the document. It leads into the old graph if the value
+    /// was removed, and otherwise into the new. In the policies it starts with `policies#`.
     pub pointer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Value>,
@@ -40,7 +40,8 @@ pub struct Change {
 }
 
 impl Change {
-    /// A value of a change on one line, for people: JSON, with compact text for expressions, locations and types.
+    /// A value of a change on one line, for people: JSON, with compact text for expressions,
+    /// locations and types.
     pub fn show(value: &Value) -> String {
         with_stack(|| compact::readable(value))
     }
@@ -57,8 +58,8 @@ pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change>
         if before.is_some() && after.is_some() {
             walk.aligner = Aligner::for_node(new, id);
         }
-        let [before, after] =
-            [before, after].map(|placed| placed.map(|Placed { node, .. }| node.member().to_exact_value()));
+        let [before, after] = [before, after]
+            .map(|placed| placed.map(|Placed { node, .. }| node.member().to_exact_value()));
         walk.value(&Path::Root, &Path::Root, before.as_ref(), after.as_ref());
     }
     if !old.shares_policies_with(new) {
@@ -75,22 +76,30 @@ struct Walk {
 }
 
 impl Walk {
-    /// The order of declarations means nothing, so each is compared with the one that has its key and target.
+    /// The order of declarations means nothing, so each is compared with the one that has its key
+    /// and target.
     fn policies(&mut self, old: &Graph, new: &Graph) {
         let whole = || [POLICIES.to_owned(), POLICIES.to_owned()];
         let is_broken = |graph: &Graph| {
             graph.policy_file().is_some_and(|file| {
-                file.unreadable.is_some() || file.problems.iter().any(|it| it.kind != ProblemKind::MisspeltKey)
+                file.unreadable.is_some()
+                    || file.problems.iter().any(|it| it.kind != ShapeErrorKind::MisspeltKey)
             })
         };
         if is_broken(old) || is_broken(new) {
-            return self.below(whole(), [old, new].map(|graph| graph.policies_text().map(Value::from)));
+            return self
+                .below(whole(), [old, new].map(|graph| graph.policies_text().map(Value::from)));
         }
-        let others = [old, new].map(|graph| graph.policy_file().map(|file| file.other_members.clone()));
+        let others =
+            [old, new].map(|graph| graph.policy_file().map(|file| file.other_members.clone()));
         self.below(whole(), others.map(|members| Some(members.unwrap_or_default().into())));
         for PolicyChange { before, after, .. } in old.policy_changes_to(new) {
-            let pointers = [before, after].map(|listed| listed.map(Listed::pointer).unwrap_or_default());
-            self.below(pointers, [before, after].map(|listed| Some(exact::parse(&listed?.declaration.text))));
+            let pointers =
+                [before, after].map(|listed| listed.map(Listed::pointer).unwrap_or_default());
+            self.below(
+                pointers,
+                [before, after].map(|listed| Some(exact::parse(&listed?.declaration.text))),
+            );
         }
     }
 
@@ -101,26 +110,44 @@ impl Walk {
             self.value(&Path::Root, &Path::Root, before.as_ref(), after.as_ref());
         }
         for change in &mut self.changes[earlier..] {
-            change.pointer.insert_str(0, if change.kind == ChangeKind::Removed { &old_at } else { &new_at });
+            change
+                .pointer
+                .insert_str(0, if change.kind == ChangeKind::Removed { &old_at } else { &new_at });
         }
     }
 
-    fn value(&mut self, old_at: &Path, new_at: &Path, before: Option<&Value>, after: Option<&Value>) {
+    fn value(
+        &mut self,
+        old_at: &Path,
+        new_at: &Path,
+        before: Option<&Value>,
+        after: Option<&Value>,
+    ) {
         let (kind, at) = match before.zip(after) {
-            Some((one @ Value::Object(old), other @ Value::Object(new))) if is_same_kind(one, other) => {
+            Some((one @ Value::Object(old), other @ Value::Object(new)))
+                if is_same_kind(one, other) =>
+            {
                 for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
                     self.value(&old_at.key(key), &new_at.key(key), old.get(key), new.get(key));
                 }
                 return;
             }
             Some((old, new)) if is_same(old, new) => return,
-            Some((Value::Array(old), Value::Array(new))) => return self.items(old_at, new_at, old, new),
+            Some((Value::Array(old), Value::Array(new))) => {
+                return self.items(old_at, new_at, old, new);
+            }
             Some(_) => (ChangeKind::Changed, new_at),
             None if after.is_some() => (ChangeKind::Added, new_at),
             None => (ChangeKind::Removed, old_at),
         };
         let (before, after) = (before.map(exact::reported), after.map(exact::reported));
-        self.changes.push(Change { node_id: self.node_id, kind, pointer: at.to_string(), before, after });
+        self.changes.push(Change {
+            node_id: self.node_id,
+            kind,
+            pointer: at.to_string(),
+            before,
+            after,
+        });
     }
 
     /// A moved item is removed in one place and added in another.
@@ -137,7 +164,12 @@ impl Walk {
         }
         for (to, origin) in origins.into_iter().enumerate() {
             let from = origin.filter(|from| stays[*from]);
-            self.value(&old_at.index(from.unwrap_or(to)), &new_at.index(to), from.map(|at| &old[at]), Some(&new[to]));
+            self.value(
+                &old_at.index(from.unwrap_or(to)),
+                &new_at.index(to),
+                from.map(|at| &old[at]),
+                Some(&new[to]),
+            );
         }
     }
 }

@@ -21,14 +21,17 @@ pub use changes::{Change, ChangeKind};
 pub use risks::{Risk, RiskCode};
 use successors::Successors;
 
-/// The difference between two graphs. Layout, key order and the spelling of numbers are no part of it.
+/// The difference between two graphs. Layout, key order and the spelling of numbers are no part of
+/// it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Diff {
-    /// Those outside the nodes, then those to old nodes in their order, then the added nodes, then the policies.
+    /// Those outside the nodes, then those to old nodes in their order, then the added nodes, then
+    /// the policies.
     pub changes: Vec<Change>,
     pub risks: Vec<Risk>,
-    /// The triggers and routes that moved past others of their kind, which changes which comes first.
+    /// The triggers and routes that moved past others of their kind, which changes which comes
+    /// first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reordered: Vec<Id>,
 }
@@ -42,17 +45,25 @@ impl Diff {
     pub(crate) fn through(database: &mut Database, old: &Graph, new: &Graph) -> Self {
         with_stack(|| {
             let mut nodes: Vec<_> = old.changes_to(new).collect();
-            nodes.sort_by_key(|node| (node.before.is_none(), node.before.or(node.after).map(|placed| placed.order)));
+            nodes.sort_by_key(|node| {
+                (node.before.is_none(), node.before.or(node.after).map(|placed| placed.order))
+            });
             let moved: Vec<_> = nodes.iter().filter_map(moved_kind).collect();
-            let kinds = [NodeKind::Trigger, NodeKind::Route].into_iter().filter(|kind| moved.contains(kind));
-            nodes.retain(|node| !node.before.zip(node.after).is_some_and(|(old, new)| old.node.same_as(&new.node)));
+            let kinds = [NodeKind::Trigger, NodeKind::Route]
+                .into_iter()
+                .filter(|kind| moved.contains(kind));
+            nodes.retain(|node| {
+                !node.before.zip(node.after).is_some_and(|(old, new)| old.node.same_as(&new.node))
+            });
 
             database.switch_to(old);
             let affected = Affected::by(&nodes, database.index());
-            let orders: Vec<_> = kinds.map(|kind| (kind, in_both(database.index(), kind, new))).collect();
+            let orders: Vec<_> =
+                kinds.map(|kind| (kind, in_both(database.index(), kind, new))).collect();
             database.switch_to(new);
-            let reordered =
-                orders.iter().flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
+            let reordered = orders
+                .iter()
+                .flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
             let changes = changes::all(old, new, &nodes);
             let risks = risks::all(old, database.index(), &affected, &Successors::among(&changes));
             Self { changes, risks, reordered: reordered.collect() }
@@ -65,9 +76,15 @@ impl Diff {
 }
 
 fn moved_kind(node: &NodeChange) -> Option<NodeKind> {
-    node.before.zip(node.after).filter(|(old, new)| old.order != new.order).map(|(_, new)| new.node.kind())
+    node.before
+        .zip(node.after)
+        .filter(|(old, new)| old.order != new.order)
+        .map(|(_, new)| new.node.kind())
 }
 
 fn in_both(index: &Index, kind: NodeKind, other: &Graph) -> Vec<Id> {
-    index.list(List::Kind(kind)).filter(|id| other.node(*id).is_some_and(|node| node.kind() == kind)).collect()
+    index
+        .list(List::Kind(kind))
+        .filter(|id| other.node(*id).is_some_and(|node| node.kind() == kind))
+        .collect()
 }

@@ -1,5 +1,5 @@
-//! The risks to what outside systems send or hold: payloads, feeds and stored files. None of them is deployed with the
-//! graph.
+//! The risks to what outside systems send or hold: payloads, feeds and stored files. None of them
+//! is deployed with the graph.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Backpressure, Def, Node, Op, Storage, Subscription, Type};
@@ -17,14 +17,21 @@ impl Judge<'_> {
     /// Any event counts, since a deployment can give any of them a webhook.
     pub(super) fn payload(&mut self, noun: &str, old: &Type, new: &Type) {
         if let Some(reason) = self.types.clash(old, new, Use::Received) {
-            self.report(DeliveryWeakened, format!("{noun} that was accepted may be refused: {reason}"));
+            self.report(
+                DeliveryWeakened,
+                format!("{noun} that was accepted may be refused: {reason}"),
+            );
         }
     }
 
     pub(super) fn subscription(&mut self, old_id: Id, old: &Subscription, new: &Subscription) {
         let key = |subscription: &Subscription| subscription.delivery.as_ref()?.deduplicate_by;
         let window = |subscription: &Subscription| {
-            subscription.delivery.as_ref().and_then(|delivery| delivery.deduplication_window).unwrap_or(USUAL_WINDOW)
+            subscription
+                .delivery
+                .as_ref()
+                .and_then(|delivery| delivery.deduplication_window)
+                .unwrap_or(USUAL_WINDOW)
         };
         match (key(old), key(new)) {
             (Some(field), None) => {
@@ -34,28 +41,39 @@ impl Judge<'_> {
                 );
             }
             (Some(before), Some(after)) if before != after => {
-                let message = format!("it remembers values of `{before}`, so by `{after}` a repeat runs twice");
+                let message = format!(
+                    "it remembers values of `{before}`, so by `{after}` a repeat runs twice"
+                );
                 self.report(DeliveryWeakened, message);
             }
             (Some(_), Some(_)) if window(new) < window(old) => {
-                let message = format!("it remembers only {} deliveries, so a later repeat runs twice", window(new));
+                let message = format!(
+                    "it remembers only {} deliveries, so a later repeat runs twice",
+                    window(new)
+                );
                 self.report(DeliveryWeakened, message);
             }
             _ => {}
         }
         let lossy = |subscription: &Subscription| {
             let policy = subscription.delivery.as_ref()?.backpressure;
-            policy.filter(|policy| matches!(policy, Backpressure::DropOldest | Backpressure::DropNewest))
+            policy.filter(|policy| {
+                matches!(policy, Backpressure::DropOldest | Backpressure::DropNewest)
+            })
         };
         if let (None, Some(policy)) = (lossy(old), lossy(new)) {
-            self.report(DeliveryWeakened, format!("with `{policy}`, a full queue loses deliveries"));
+            self.report(
+                DeliveryWeakened,
+                format!("with `{policy}`, a full queue loses deliveries"),
+            );
         }
         // A new id is reported by itself, and loses the session anyway.
         if old_id == self.id
             && let Some(key) = self.change_of_feed(old, new)
         {
-            let message =
-                format!("its `{key}` differs, so what waits in its old session at a broker may not be delivered");
+            let message = format!(
+                "its `{key}` differs, so what waits in its old session at a broker may not be delivered"
+            );
             self.report(DeliveryWeakened, message);
         }
         if self.successors.of(old.event_id) != new.event_id
@@ -68,7 +86,8 @@ impl Judge<'_> {
 
     /// The key that makes it ask for another feed, if one does.
     fn change_of_feed(&self, old: &Subscription, new: &Subscription) -> Option<&'static str> {
-        let [old_source, new_source] = [old, new].map(|it| it.source.as_deref().unwrap_or(self.id.as_str()));
+        let [old_source, new_source] =
+            [old, new].map(|it| it.source.as_deref().unwrap_or(self.id.as_str()));
         let is_argument_kept = |(id, value): &(Id, _)| new.arguments.get(*id) == Some(value);
         if self.successors.of(old.integration_id) != new.integration_id {
             Some("integrationId")
@@ -90,7 +109,9 @@ impl Judge<'_> {
                 "it is gone, so what waits in its session at a broker is not delivered".to_owned()
             }
             new => {
-                format!("as `{new}` it forgets which deliveries it has seen, and what waits in its session at a broker")
+                format!(
+                    "as `{new}` it forgets which deliveries it has seen, and what waits in its session at a broker"
+                )
             }
         };
         self.report(DeliveryWeakened, message);
@@ -102,8 +123,7 @@ impl Judge<'_> {
         for (_, node) in old.nodes().filter(|(_, node)| node.as_subscription().is_some()) {
             if new.node(node.key()).is_some_and(|node| node.as_subscription().is_some()) {
                 self.id = node.key();
-                let message =
-                    "the application's id differs, so what waits in its old session at a broker is not delivered";
+                let message = "the application's id differs, so what waits in its old session at a broker is not delivered";
                 self.report(DeliveryWeakened, message);
             }
         }
@@ -118,7 +138,10 @@ impl Judge<'_> {
             same if same == self.id => "it is gone".to_owned(),
             new => format!("it is now `{new}`"),
         };
-        self.report(StoredStateIncompatible, format!("stored references name this storage, and {cause}"));
+        self.report(
+            StoredStateIncompatible,
+            format!("stored references name this storage, and {cause}"),
+        );
     }
 }
 
@@ -126,7 +149,8 @@ fn payload_type(graph: &Graph, event_id: Id) -> Option<&Type> {
     Some(&graph.node(event_id)?.as_event()?.payload_type)
 }
 
-/// A stored state may hold whole references. It may also hold bare keys, of which the sign is an action that commits.
+/// A stored state may hold whole references. It may also hold bare keys, of which the sign is an
+/// action that commits.
 fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
     let mut stored_entities = Vec::new();
     for (_, node) in graph.nodes() {
@@ -145,7 +169,10 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
         }
     }
     let nested = |id: Id| -> Vec<Id> {
-        let fields = graph.node(id).and_then(|node| Node::as_entity(node)).map_or(&[][..], |entity| &entity.fields);
+        let fields = graph
+            .node(id)
+            .and_then(|node| Node::as_entity(node))
+            .map_or(&[][..], |entity| &entity.fields);
         fields.iter().filter_map(|field| field.value_type.core().entity()).collect()
     };
     closure(stored_entities, nested).contains(&storage.blob_entity_id)

@@ -1,7 +1,7 @@
 //! The risks in a change of the policies. Each is told of the node that the declaration is about.
 
 use axiom_schema::Id;
-use axiom_schema::policy::{Isolation, Multipart, Safety, ServerCache, StreamPolicy};
+use axiom_schema::transport::{Isolation, Multipart, Safety, ServerCache, StreamPolicy};
 
 use super::RiskCode::*;
 use super::risks::Judge;
@@ -18,14 +18,20 @@ impl Judge<'_> {
             let id = PolicyId { target: self.successors.of(id.target), ..id };
             kept.insert(id);
             self.id = id.target;
-            match (&listed.declaration.policy, new.declaration(id).map(|listed| &listed.declaration.policy)) {
+            match (
+                &listed.declaration.policy,
+                new.declaration(id).map(|listed| &listed.declaration.policy),
+            ) {
                 (Policy::Outbound(old), Some(Policy::Outbound(new)))
                     if old.safety == Safety::Unsafe && new.safety != Safety::Unsafe =>
                 {
-                    let message = format!("it was never sent twice, and as `{}` it may be", new.safety);
+                    let message =
+                        format!("it was never sent twice, and as `{}` it may be", new.safety);
                     self.report(DeliveryWeakened, message);
                 }
-                (Policy::ServerCache(old), Some(Policy::ServerCache(after))) => self.cache(Some(old), after, new),
+                (Policy::ServerCache(old), Some(Policy::ServerCache(after))) => {
+                    self.cache(Some(old), after, new)
+                }
                 (Policy::InsertBatch(old), None) if new.node(id.target).is_some() => {
                     self.report(
                         DeliveryWeakened,
@@ -33,7 +39,9 @@ impl Judge<'_> {
                     );
                 }
                 (Policy::Multipart(old), Some(Policy::Multipart(new))) => self.form(old, new),
-                (Policy::StreamPolicy(old), Some(Policy::StreamPolicy(new))) => self.stream(old, new),
+                (Policy::StreamPolicy(old), Some(Policy::StreamPolicy(new))) => {
+                    self.stream(old, new)
+                }
                 (Policy::Multipart(old), None) => self.route_gone(old.action_id, &old.path),
                 (Policy::StreamPolicy(old), None) => self.route_gone(source(old), &old.path),
                 _ => {}
@@ -55,14 +63,23 @@ impl Judge<'_> {
     }
 
     fn cache(&mut self, old: Option<&ServerCache>, new: &ServerCache, graph: &Graph) {
-        let reach = |isolation| [Isolation::Tenant, Isolation::Public].iter().position(|it| *it == isolation);
+        let reach = |isolation| {
+            [Isolation::Tenant, Isolation::Public].iter().position(|it| *it == isolation)
+        };
         if reach(new.isolation) > old.and_then(|old| reach(old.isolation)) {
-            self.report(AccessWidened, format!("with `{}` isolation, more callers share one answer", new.isolation));
+            self.report(
+                AccessWidened,
+                format!("with `{}` isolation, more callers share one answer", new.isolation),
+            );
         }
         let Some(old) = old else { return };
-        if let Some((before, after)) = old.tenant_field_id.zip(new.tenant_field_id).filter(|(one, other)| one != other)
+        if let Some((before, after)) =
+            old.tenant_field_id.zip(new.tenant_field_id).filter(|(one, other)| one != other)
         {
-            self.report(AccessChanged, format!("its cache tells tenants apart by `{after}`, in place of `{before}`"));
+            self.report(
+                AccessChanged,
+                format!("its cache tells tenants apart by `{after}`, in place of `{before}`"),
+            );
         }
         for action in old.invalidate_on.iter().map(|id| self.successors.of(*id)) {
             if graph.node(action).is_some() && !new.invalidate_on.contains(&action) {
@@ -75,10 +92,16 @@ impl Judge<'_> {
         self.id = new.action_id;
         let path = &new.path;
         if old.file_field != new.file_field {
-            self.report(ClientBreaking, format!("`{path}` no longer takes the file as `{}`", old.file_field));
+            self.report(
+                ClientBreaking,
+                format!("`{path}` no longer takes the file as `{}`", old.file_field),
+            );
         }
         if new.max_bytes() < old.max_bytes() {
-            self.report(ClientBreaking, format!("`{path}` now refuses files over {} bytes", new.max_bytes()));
+            self.report(
+                ClientBreaking,
+                format!("`{path}` now refuses files over {} bytes", new.max_bytes()),
+            );
         }
         for media_type in old.media_types.iter().filter(|it| !new.media_types.contains(it)) {
             self.report(ClientBreaking, format!("`{path}` no longer takes `{media_type}`"));
@@ -89,14 +112,19 @@ impl Judge<'_> {
         self.id = source(new);
         let path = &new.path;
         match (&old.authorization, &new.authorization) {
-            (Some(_), None) => {
-                self.report(AccessWidened, format!("`{path}` loses its rule, so none limits who may listen"))
+            (Some(_), None) => self.report(
+                AccessWidened,
+                format!("`{path}` loses its rule, so none limits who may listen"),
+            ),
+            (Some(old), Some(new)) => {
+                self.access_rule(&format!("authorization` at `{path}"), old, new)
             }
-            (Some(old), Some(new)) => self.access_rule(&format!("authorization` at `{path}"), old, new),
             (None, Some(rule)) if self.opens_to_anonymous(rule) => {
                 self.report(
                     AccessWidened,
-                    format!("`{path}` needed a known caller, and its new rule may admit anonymous ones"),
+                    format!(
+                        "`{path}` needed a known caller, and its new rule may admit anonymous ones"
+                    ),
                 );
             }
             (None, _) => {}
@@ -105,10 +133,16 @@ impl Judge<'_> {
             self.report(AccessWidened, format!("pages of `{origin}` may now connect to `{path}`"));
         }
         for origin in old.origins.iter().filter(|origin| !new.origins.contains(origin)) {
-            self.report(ClientBreaking, format!("pages of `{origin}` may no longer connect to `{path}`"));
+            self.report(
+                ClientBreaking,
+                format!("pages of `{origin}` may no longer connect to `{path}`"),
+            );
         }
         if old.transport != new.transport {
-            self.report(ClientBreaking, format!("`{path}` is now `{}`, not `{}`", new.transport, old.transport));
+            self.report(
+                ClientBreaking,
+                format!("`{path}` is now `{}`, not `{}`", new.transport, old.transport),
+            );
         }
         for id in carried(old).filter(|id| carried(new).all(|kept| kept != *id)) {
             self.report(ClientBreaking, format!("`{path}` no longer carries `{id}`"));
@@ -121,9 +155,16 @@ impl Judge<'_> {
     /// Clients can read observable states anyway, but an event leaves the server in no other way.
     fn event_exposed(&mut self, stream: &StreamPolicy) {
         let Some(id) = stream.event_id else { return };
-        let readers = if stream.authorization.is_some() { "those whom its rule admits" } else { "every listener" };
+        let readers = if stream.authorization.is_some() {
+            "those whom its rule admits"
+        } else {
+            "every listener"
+        };
         self.id = id;
-        self.report(AccessWidened, format!("`{}` now sends its payloads to {readers}", stream.path));
+        self.report(
+            AccessWidened,
+            format!("`{}` now sends its payloads to {readers}", stream.path),
+        );
     }
 }
 

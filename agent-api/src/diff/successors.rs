@@ -1,4 +1,5 @@
-//! Which added node took the place of a removed one. Without this, a new id would hide that a protection went too.
+//! Which added node took the place of a removed one. Without this, a new id would hide that a
+//! protection went too.
 
 use axiom_schema::Id;
 use rustc_hash::FxHashMap;
@@ -11,23 +12,31 @@ type Nodes<'a> = FxHashMap<&'static str, (Id, &'a Value)>;
 pub(super) struct Successors(FxHashMap<Id, Id>);
 
 impl Successors {
-    /// The surest sign counts: mentions that were turned to it, then the same content, then the same name.
+    /// The surest sign counts: mentions that were turned to it, then the same content, then the
+    /// same name.
     pub(super) fn among(changes: &[Change]) -> Self {
         let whole = || changes.iter().filter(|change| change.pointer.is_empty());
         let entry = |id: Option<Id>, node| id.zip(node).map(|(id, node)| (id.as_str(), (id, node)));
-        let removed: Nodes =
-            whole().filter(|it| it.after.is_none()).filter_map(|it| entry(it.node_id, it.before.as_ref())).collect();
-        let added: Nodes =
-            whole().filter(|it| it.before.is_none()).filter_map(|it| entry(it.node_id, it.after.as_ref())).collect();
+        let removed: Nodes = whole()
+            .filter(|it| it.after.is_none())
+            .filter_map(|it| entry(it.node_id, it.before.as_ref()))
+            .collect();
+        let added: Nodes = whole()
+            .filter(|it| it.before.is_none())
+            .filter_map(|it| entry(it.node_id, it.after.as_ref()))
+            .collect();
         let mut found = FxHashMap::default();
         if removed.is_empty() || added.is_empty() {
             return Self(found);
         }
 
         let turned = changes.iter().filter_map(|change| {
-            removed.get(change.before.as_ref()?.as_str()?).zip(added.get(change.after.as_ref()?.as_str()?))
+            removed
+                .get(change.before.as_ref()?.as_str()?)
+                .zip(added.get(change.after.as_ref()?.as_str()?))
         });
-        for ((old, _), (new, _)) in turned.filter(|((_, old), (_, new))| old["kind"] == new["kind"]) {
+        for ((old, _), (new, _)) in turned.filter(|((_, old), (_, new))| old["kind"] == new["kind"])
+        {
             found.entry(*old).or_insert(*new);
         }
         for sign in [content, name] {
@@ -36,7 +45,10 @@ impl Successors {
             for (sign, id) in added.values().filter_map(|(id, node)| Some((sign(node)?, *id))) {
                 bearers.entry(sign).and_modify(|bearer| *bearer = None).or_insert(Some(id));
             }
-            for (old, new) in removed.values().filter_map(|(id, node)| Some((*id, (*bearers.get(&sign(node)?)?)?))) {
+            for (old, new) in removed
+                .values()
+                .filter_map(|(id, node)| Some((*id, (*bearers.get(&sign(node)?)?)?)))
+            {
                 found.entry(old).or_insert(new);
             }
         }
@@ -50,7 +62,8 @@ impl Successors {
 }
 
 fn content(node: &Value) -> Option<String> {
-    let members = node.as_object()?.iter().filter(|(key, _)| !matches!(key.as_str(), "id" | "name"));
+    let members =
+        node.as_object()?.iter().filter(|(key, _)| !matches!(key.as_str(), "id" | "name"));
     let mut content: Value = members.map(|(key, value)| (key.clone(), value.clone())).collect();
     content.sort_all_objects();
     Some(content.to_string())

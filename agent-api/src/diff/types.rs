@@ -1,4 +1,5 @@
-//! Whether a type of the old graph and one of the new get along. Entities are compared by their fields, not their ids.
+//! Whether a type of the old graph and one of the new get along. Entities are compared by their
+//! fields, not their ids.
 
 use axiom_schema::graph::{Entity, Field, Primitive, Type};
 use axiom_schema::{FieldId, Id};
@@ -14,9 +15,11 @@ pub(super) enum Use {
     Stored,
     /// An old client sends them, and the new type must take them.
     Sent,
-    /// An outside system sends them, and the new type must take them. Keys that it does not declare are dropped.
+    /// An outside system sends them, and the new type must take them. Keys that it does not declare
+    /// are dropped.
     Received,
-    /// They have the new type, and an old client reads them. It ignores fields and words that it does not know.
+    /// They have the new type, and an old client reads them. It ignores fields and words that it
+    /// does not know.
     Read,
 }
 
@@ -52,7 +55,12 @@ impl Types<'_> {
     }
 }
 
-fn records_clash(old: &Entity, new: &Entity, usage: Use, pending: &mut Vec<(Id, Id)>) -> Option<String> {
+fn records_clash(
+    old: &Entity,
+    new: &Entity,
+    usage: Use,
+    pending: &mut Vec<(Id, Id)>,
+) -> Option<String> {
     fn by_id(entity: &Entity) -> FxHashMap<FieldId, &Field> {
         entity.fields.iter().map(|field| (field.id, field)).collect()
     }
@@ -63,21 +71,30 @@ fn records_clash(old: &Entity, new: &Entity, usage: Use, pending: &mut Vec<(Id, 
             None if usage == Use::Received => continue,
             None => return Some(format!("the field `{id}` is gone")),
         };
-        // Null fits any field that is not required, so for what is received, the test of that below covers null.
+        // Null fits any field that is not required, so for what is received, the test of that below
+        // covers null.
         let before = if usage == Use::Received { value_type.bare() } else { value_type };
         if !agree(before, &after.value_type, usage, pending) {
-            return Some(format!("the field `{id}` changes from `{value_type}` to `{}`", after.value_type));
+            return Some(format!(
+                "the field `{id}` changes from `{value_type}` to `{}`",
+                after.value_type
+            ));
         }
     }
     let is_needed = |field: &Field| field.required && !field.value_type.is_optional();
-    for Field { id, .. } in new.fields.iter().filter(|field| usage != Use::Read && is_needed(field)) {
+    for Field { id, .. } in new.fields.iter().filter(|field| usage != Use::Read && is_needed(field))
+    {
         match old_fields.get(id) {
             None => return Some(format!("the new field `{id}` is required")),
-            Some(before) if !is_needed(before) => return Some(format!("the field `{id}` becomes required")),
+            Some(before) if !is_needed(before) => {
+                return Some(format!("the field `{id}` becomes required"));
+            }
             Some(_) => {}
         }
     }
-    let identity = new.identity_field_id.filter(|id| usage == Use::Stored && old.identity_field_id != Some(*id));
+    let identity = new
+        .identity_field_id
+        .filter(|id| usage == Use::Stored && old.identity_field_id != Some(*id));
     identity.map(|id| format!("`{id}` becomes the identity, and may repeat"))
 }
 
@@ -92,10 +109,13 @@ fn agree(old: &Type, new: &Type, usage: Use, pending: &mut Vec<(Id, Id)>) -> boo
             pending.push((*old, *new));
             true
         }
-        (Type::Collection { item_type: old }, Type::Collection { item_type: new }) => agree(old, new, usage, pending),
-        (Type::Group { key_type, item_type }, Type::Group { key_type: new_key, item_type: new_item }) => {
-            agree(key_type, new_key, usage, pending) && agree(item_type, new_item, usage, pending)
+        (Type::Collection { item_type: old }, Type::Collection { item_type: new }) => {
+            agree(old, new, usage, pending)
         }
+        (
+            Type::Group { key_type, item_type },
+            Type::Group { key_type: new_key, item_type: new_item },
+        ) => agree(key_type, new_key, usage, pending) && agree(item_type, new_item, usage, pending),
         (Type::Enum { values: old }, Type::Enum { values: new }) => {
             let allowed: FxHashSet<_> = new.iter().collect();
             usage == Use::Read || old.iter().all(|word| allowed.contains(word))
@@ -106,5 +126,8 @@ fn agree(old: &Type, new: &Type, usage: Use, pending: &mut Vec<(Id, Id)>) -> boo
 
 fn is_text(value_type: &Type) -> bool {
     use Primitive::{Binary, Date, Datetime};
-    matches!(value_type, Type::Enum { .. } | Type::Primitive { primitive: Date | Datetime | Binary })
+    matches!(
+        value_type,
+        Type::Enum { .. } | Type::Primitive { primitive: Date | Datetime | Binary }
+    )
 }

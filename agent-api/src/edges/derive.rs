@@ -1,9 +1,12 @@
 //! The edges that follow from one node.
 
 use axiom_schema::graph::EdgeKind::{
-    Binds, Constrains, Contains, DependsOn, DerivesFrom, Invokes, Reads, References, Renders, RoutesTo, Writes,
+    Binds, Constrains, Contains, DependsOn, DerivesFrom, Invokes, Reads, References, Renders,
+    RoutesTo, Writes,
 };
-use axiom_schema::graph::{Action, DeclaredEffect, Def, EdgeKind, Expr, Location, NodeKind, Op, Ui, When, Widget};
+use axiom_schema::graph::{
+    Action, DeclaredEffect, Def, EdgeKind, Expr, Location, NodeKind, Op, Ui, When, Widget,
+};
 use axiom_schema::{FieldId, Id};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
@@ -15,13 +18,22 @@ use crate::db::{List, Reader};
 use crate::graph::StoredNode;
 
 /// With `only`, the links to other nodes may be incomplete.
-pub(super) fn links(read: &Reader, definitions: &mut Definitions, node: &StoredNode, only: Option<Id>) -> Box<[Link]> {
+pub(super) fn links(
+    read: &Reader,
+    definitions: &mut Definitions,
+    node: &StoredNode,
+    only: Option<Id>,
+) -> Box<[Link]> {
     let mut tracer = Tracer::new(read, definitions, node.kind() != NodeKind::Expression);
     tracer.only = only;
     let mut emitter = Emitter { read, tracer, emitted: IndexMap::default() };
     emitter.node(node);
-    let kept = emitter.emitted.into_iter().filter(|((_, to), _)| *to != node.key() && read.kind(*to).is_some());
-    kept.map(|((kind, to), fields)| Link { kind, to, fields: fields.into_iter().collect() }).collect()
+    let kept = emitter
+        .emitted
+        .into_iter()
+        .filter(|((_, to), _)| *to != node.key() && read.kind(*to).is_some());
+    kept.map(|((kind, to), fields)| Link { kind, to, fields: fields.into_iter().collect() })
+        .collect()
 }
 
 struct Emitter<'a, 'db> {
@@ -48,7 +60,12 @@ impl Emitter<'_, '_> {
         exprs.into_iter().for_each(|expr| self.read_as(Reads, expr));
     }
 
-    fn write(&mut self, kind: EdgeKind, location: &Location, extra: impl IntoIterator<Item = FieldId>) {
+    fn write(
+        &mut self,
+        kind: EdgeKind,
+        location: &Location,
+        extra: impl IntoIterator<Item = FieldId>,
+    ) {
         let Some(&root) = location.root() else { return };
         self.emit(kind, root, location.written_fields().chain(extra));
         self.read(location.expressions());
@@ -66,7 +83,10 @@ impl Emitter<'_, '_> {
             }
             Def::State(state) => {
                 self.link(References, state.value_type.core().entity());
-                state.derivation.iter().for_each(|derivation| self.read_as(DerivesFrom, derivation));
+                state
+                    .derivation
+                    .iter()
+                    .for_each(|derivation| self.read_as(DerivesFrom, derivation));
             }
             Def::Action(action) => self.action(action),
             Def::Constraint(rule) => match rule.entity_id {
@@ -74,11 +94,17 @@ impl Emitter<'_, '_> {
                 None => self.read([&rule.expression]),
             },
             Def::TransitionConstraint(rule) => {
-                self.rule(rule.entity_id, &[rule.previous_scope_id, rule.proposed_scope_id], &rule.expression);
+                self.rule(
+                    rule.entity_id,
+                    &[rule.previous_scope_id, rule.proposed_scope_id],
+                    &rule.expression,
+                );
             }
             Def::Route(route) => self.link(RoutesTo, [route.view_id]),
             Def::Expression(def) => self.read([&def.expression]),
-            Def::IntegrationOperation(operation) => self.link(References, [operation.integration_id]),
+            Def::IntegrationOperation(operation) => {
+                self.link(References, [operation.integration_id])
+            }
             Def::Trigger(trigger) => {
                 self.link(Invokes, [trigger.action_id]);
                 self.link(References, trigger.event_id());
@@ -110,37 +136,51 @@ impl Emitter<'_, '_> {
         let mut watched = Vec::new();
         for root in std::iter::once(expression).chain(used.into_iter().filter_map(body)) {
             root.for_each(&mut |expr| match expr {
-                Expr::Field { field_id, .. } if !field_id.is_group_field() => watched.push(*field_id),
-                Expr::Object { entries, .. } => watched.extend(entries.iter().map(|entry| entry.field_id)),
+                Expr::Field { field_id, .. } if !field_id.is_group_field() => {
+                    watched.push(*field_id)
+                }
+                Expr::Object { entries, .. } => {
+                    watched.extend(entries.iter().map(|entry| entry.field_id))
+                }
                 _ => {}
             });
         }
         self.emit(Constrains, entity, watched);
 
         let typed_by = |id| read.all(List::TypedBy(id)).iter().copied();
-        let entities = closure([entity], |id| typed_by(id).filter(|id| read.kind(*id) == Some(NodeKind::Entity)));
-        let is_holder = |id: &Id| read.state(*id).is_some_and(|state| !state.is_draft && !state.is_derived);
-        let holders: Origin = entities.into_iter().flat_map(typed_by).filter(is_holder).map(Source::State).collect();
+        let entities = closure([entity], |id| {
+            typed_by(id).filter(|id| read.kind(*id) == Some(NodeKind::Entity))
+        });
+        let is_holder =
+            |id: &Id| read.state(*id).is_some_and(|state| !state.is_draft && !state.is_derived);
+        let holders: Origin =
+            entities.into_iter().flat_map(typed_by).filter(is_holder).map(Source::State).collect();
         self.tracer.scope.extend(names.iter().map(|name| (*name, holders.clone())));
         self.read([expression]);
     }
 
     fn action(&mut self, action: &Action) {
         self.read(action.guards.iter().map(|guard| &guard.condition));
-        self.read(action.preconditions.iter().chain(&action.postconditions).chain(&action.authorization));
+        self.read(
+            action.preconditions.iter().chain(&action.postconditions).chain(&action.authorization),
+        );
         action.operations.iter().for_each(|op| self.operation(op));
     }
 
     fn operation(&mut self, op: &Op) {
         if let Some(target) = op.target() {
-            let entries =
-                if let Op::Insert { value: Expr::Object { entries, .. }, .. } = op { &entries[..] } else { &[] };
+            let entries = if let Op::Insert { value: Expr::Object { entries, .. }, .. } = op {
+                &entries[..]
+            } else {
+                &[]
+            };
             self.write(Writes, target, entries.iter().map(|entry| entry.field_id));
         }
         match op {
             Op::Invoke { action_id, .. } => self.link(DependsOn, [*action_id]),
             Op::Navigate { route_id, .. } => self.link(DependsOn, *route_id),
-            Op::IntegrationQuery { operation_id, .. } | Op::IntegrationEffect { operation_id, .. } => {
+            Op::IntegrationQuery { operation_id, .. }
+            | Op::IntegrationEffect { operation_id, .. } => {
                 self.link(References, [*operation_id]);
             }
             Op::Native { declared_effects, .. } => {
@@ -155,7 +195,10 @@ impl Emitter<'_, '_> {
             _ => self.link(References, op.storage_id().copied()),
         }
         self.read(op.expressions());
-        self.link(References, op.outcome_events().into_iter().flat_map(|events| events.ids().copied()));
+        self.link(
+            References,
+            op.outcome_events().into_iter().flat_map(|events| events.ids().copied()),
+        );
         if let Op::ForEach { collection, scope_id, operations } = op {
             let origin = self.tracer.shallow_origin(collection);
             self.tracer.scope.push((*scope_id, origin));
@@ -173,7 +216,8 @@ impl Emitter<'_, '_> {
             Widget::Dialog(dialog) => self.link(Invokes, [dialog.close_action_id]),
             Widget::Diagnostic { action_id, .. } => self.link(References, [*action_id]),
             Widget::FieldDisplay { source, field_id, .. } => {
-                let states = self.tracer.shallow_origin(source).into_iter().filter_map(Source::state);
+                let states =
+                    self.tracer.shallow_origin(source).into_iter().filter_map(Source::state);
                 states.for_each(|state| self.emit(Reads, state, [*field_id]));
             }
             Widget::Input(input) => {

@@ -1,7 +1,7 @@
 //! How nodes relate: the edges that follow from the nodes, merged with those that are stored.
 //!
-//! Only outgoing edges are derived, and only when asked for. The edges into a node are found by asking the few nodes
-//! that the index says could have one.
+//! Only outgoing edges are derived, and only when asked for. The edges into a node are found by
+//! asking the few nodes that the index says could have one.
 
 mod derive;
 #[cfg(test)]
@@ -29,8 +29,8 @@ use walk::{Ids, closure};
 /// The kinds of edge by which a node depends on a state's value.
 pub(crate) const READ: &[EdgeKind] = &[EdgeKind::Reads, EdgeKind::Binds, EdgeKind::DerivesFrom];
 
-/// A node that reaches more named expressions than this is not memoised: along a chain, each memo would have to record
-/// all the rest of the chain.
+/// A node that reaches more named expressions than this is not memoised: along a chain, each memo
+/// would have to record all the rest of the chain.
 const MEMOISED_DEFINITIONS: usize = 8;
 
 /// Applications have one or two for each node.
@@ -75,7 +75,8 @@ impl Edge {
     }
 
     pub(crate) fn stored(edge: &Arc<StoredEdge>) -> Self {
-        let fields = edge.metadata.iter().flat_map(|metadata| &metadata.field_ids).copied().collect();
+        let fields =
+            edge.metadata.iter().flat_map(|metadata| &metadata.field_ids).copied().collect();
         Self { from: edge.from, to: edge.to, kind: edge.kind, fields, stored: Some(edge.clone()) }
     }
 }
@@ -86,8 +87,11 @@ impl Serialize for Edge {
         if let Some(stored) = stored {
             return stored.serialize(serializer);
         }
-        let metadata =
-            if fields.is_empty() { json!({"derived": true}) } else { json!({"derived": true, "fieldIds": fields}) };
+        let metadata = if fields.is_empty() {
+            json!({"derived": true})
+        } else {
+            json!({"derived": true, "fieldIds": fields})
+        };
         json!({"id": format!("{from}:{kind}:{to}"), "from": from, "to": to, "kind": kind, "metadata": metadata})
             .serialize(serializer)
     }
@@ -99,7 +103,8 @@ pub(crate) fn merged(edges: impl IntoIterator<Item = Edge>) -> Vec<Edge> {
     keyed.collect::<IndexMap<_, _, FxBuildHasher>>().into_values().collect()
 }
 
-/// The effective edges of the database's current graph. Wherever `kinds` is `None`, every kind is meant.
+/// The effective edges of the database's current graph. Wherever `kinds` is `None`, every kind is
+/// meant.
 pub(crate) struct Edges<'db> {
     database: &'db Database,
     pub index: &'db Index,
@@ -109,25 +114,50 @@ pub(crate) struct Edges<'db> {
 
 impl<'db> Edges<'db> {
     pub(crate) fn new(database: &'db Database) -> Self {
-        Self { database, index: database.index(), definitions: RefCell::new(Definitions::up_to(usize::MAX)) }
+        Self {
+            database,
+            index: database.index(),
+            definitions: RefCell::new(Definitions::up_to(usize::MAX)),
+        }
     }
 
-    fn add_derived(&self, from: Id, to: Option<Id>, kinds: Option<&[EdgeKind]>, edges: &mut Vec<Edge>) {
+    fn add_derived(
+        &self,
+        from: Id,
+        to: Option<Id>,
+        kinds: Option<&[EdgeKind]>,
+        edges: &mut Vec<Edge>,
+    ) {
         let Some(node) = self.index.node(from) else { return };
-        let is_wanted = |link: &&Link| to.is_none_or(|to| link.to == to) && is_among(link.kind, kinds);
+        let is_wanted =
+            |link: &&Link| to.is_none_or(|to| link.to == to) && is_among(link.kind, kinds);
         let mut add = |links: &[Link]| {
             edges.extend(links.iter().filter(is_wanted).map(|link| Edge::derived(from, link)));
         };
         match self.database.links(from) {
             Some(links) => add(links),
-            None => add(&derive::links(&self.database.reader(), &mut self.definitions.borrow_mut(), node, to)),
+            None => add(&derive::links(
+                &self.database.reader(),
+                &mut self.definitions.borrow_mut(),
+                node,
+                to,
+            )),
         }
     }
 
-    fn with_stored(&self, derived: Vec<Edge>, at: Id, is_wanted: impl Fn(&StoredEdge) -> bool) -> Vec<Edge> {
+    fn with_stored(
+        &self,
+        derived: Vec<Edge>,
+        at: Id,
+        is_wanted: impl Fn(&StoredEdge) -> bool,
+    ) -> Vec<Edge> {
         match self.index.stored_edges_at(at) {
             [] => derived,
-            stored => merged(derived.into_iter().chain(stored.iter().filter(|edge| is_wanted(edge)).map(Edge::stored))),
+            stored => merged(
+                derived
+                    .into_iter()
+                    .chain(stored.iter().filter(|edge| is_wanted(edge)).map(Edge::stored)),
+            ),
         }
     }
 
@@ -181,11 +211,13 @@ impl<'db> Edges<'db> {
         let Some(state) = state.filter(|_| READ.iter().any(|kind| is_among(*kind, kinds))) else {
             return index.list(List::Mentioning(to)).collect();
         };
-        // A state is also read without being named: through a named expression, as a repeat's member, or as the holder
-        // of the records that a rule is about.
-        let passes_on = |id| id == to || matches!(self.kind(id), Some(NodeKind::Expression | NodeKind::Repeat));
-        let mut found =
-            closure([to], |id| passes_on(id).then(|| index.list(List::Mentioning(id))).into_iter().flatten());
+        // A state is also read without being named: through a named expression, as a repeat's
+        // member, or as the holder of the records that a rule is about.
+        let passes_on =
+            |id| id == to || matches!(self.kind(id), Some(NodeKind::Expression | NodeKind::Repeat));
+        let mut found = closure([to], |id| {
+            passes_on(id).then(|| index.list(List::Mentioning(id))).into_iter().flatten()
+        });
         if !state.draft && state.derivation.is_none() {
             let held = self.entities_within(state.value_type.core().entity());
             found.extend(held.into_iter().flat_map(|entity| index.list(List::RulesOn(entity))));
@@ -198,7 +230,8 @@ impl<'db> Edges<'db> {
     }
 
     pub(crate) fn in_order(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
-        let mut placed: Vec<_> = ids.into_iter().filter_map(|id| Some((self.index.order(id)?, id))).collect();
+        let mut placed: Vec<_> =
+            ids.into_iter().filter_map(|id| Some((self.index.order(id)?, id))).collect();
         placed.sort_unstable_by_key(|(order, _)| *order);
         placed.into_iter().map(|(_, id)| id).collect()
     }
@@ -206,7 +239,12 @@ impl<'db> Edges<'db> {
     /// These entities, and those whose records lie inside theirs at any depth.
     pub(crate) fn entities_within(&self, entities: impl IntoIterator<Item = Id>) -> Ids {
         closure(entities, |id| {
-            let fields = self.index.node(id).and_then(|node| node.as_entity()).into_iter().flat_map(|def| &def.fields);
+            let fields = self
+                .index
+                .node(id)
+                .and_then(|node| node.as_entity())
+                .into_iter()
+                .flat_map(|def| &def.fields);
             fields.filter_map(|field| field.value_type.core().entity())
         })
     }
@@ -225,7 +263,10 @@ impl<'db> Edges<'db> {
 
     /// The views among these nodes, and those that show one of them.
     pub(crate) fn enclosing_views(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
-        self.with_ancestors(ids).into_iter().filter(|id| self.kind(*id) == Some(NodeKind::View)).collect()
+        self.with_ancestors(ids)
+            .into_iter()
+            .filter(|id| self.kind(*id) == Some(NodeKind::View))
+            .collect()
     }
 }
 

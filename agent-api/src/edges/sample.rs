@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::Graph;
 
 pub(crate) fn graph(nodes: impl IntoIterator<Item = Value>, edges: Value) -> Graph {
-    let nodes: Map<_, _> = nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let nodes: Map<_, _> =
+        nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
     Graph::parse(&json!({"nodes": nodes, "edges": edges}).to_string()).unwrap()
 }
 
@@ -75,7 +76,8 @@ pub(crate) fn location(path: &str) -> Value {
     })
 }
 
-/// The state `orders`, of `order {number, status, lines}`, whose lines are `line {sku, qty}`; then `more`.
+/// The state `orders`, of `order {number, status, lines}`, whose lines are `line {sku, qty}`; then
+/// `more`.
 pub(crate) fn shop(more: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let plain = |id| json!({"id": id, "valueType": {"kind": "primitive", "primitive": "string"}});
     let lines = json!({"id": "lines", "valueType": list_of("line")});

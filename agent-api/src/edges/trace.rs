@@ -1,7 +1,8 @@
 //! Which states, and which of their fields, an expression reads.
 //!
-//! A named expression is never expanded where it is used. It is summarized once in terms of its parameters, so that
-//! chains, cycles and definitions that double at each step cost what they are long.
+//! A named expression is never expanded where it is used. It is summarized once in terms of its
+//! parameters, so that chains, cycles and definitions that double at each step cost what they are
+//! long.
 
 use std::collections::VecDeque;
 
@@ -47,12 +48,20 @@ impl Summary {
         let is_parameter = |source: Source| source.parameter().is_some();
         let of_parameters = self.reads.iter().take_while(|(source, _)| is_parameter(*source));
         let of_state = self.reads.range((state, None)..).take_while(|(source, _)| *source == state);
-        let origin = self.origin.iter().take_while(|source| is_parameter(**source)).chain(self.origin.get(&state));
-        Self { origin: origin.copied().collect(), reads: of_parameters.chain(of_state).copied().collect() }
+        let origin = self
+            .origin
+            .iter()
+            .take_while(|source| is_parameter(**source))
+            .chain(self.origin.get(&state));
+        Self {
+            origin: origin.copied().collect(),
+            reads: of_parameters.chain(of_state).copied().collect(),
+        }
     }
 }
 
-/// The summaries of the named expressions met so far. None depends on the order in which they were met.
+/// The summaries of the named expressions met so far. None depends on the order in which they were
+/// met.
 pub(super) struct Definitions {
     summaries: FxHashMap<Id, Summary>,
     limit: usize,
@@ -75,12 +84,14 @@ impl Definitions {
         self.summaries.get(&id).cloned().unwrap_or_default()
     }
 
-    /// Summarizes `root` and all that it uses. Summaries only grow, so a cycle is gone round until none does.
+    /// Summarizes `root` and all that it uses. Summaries only grow, so a cycle is gone round until
+    /// none does.
     fn solve(&mut self, read: &Reader, root: Id) {
         let mut users = FxHashMap::<Id, Vec<Id>>::default();
         let order = post_order([root], |id| {
             self.summaries.insert(id, Summary::default());
-            let mut used = definition(read, id).map(|def| definitions_in(&def.expression)).unwrap_or_default();
+            let mut used =
+                definition(read, id).map(|def| definitions_in(&def.expression)).unwrap_or_default();
             used.iter().for_each(|used| users.entry(*used).or_default().push(id));
             used.retain(|used| !self.summaries.contains_key(used) && !self.is_over_limit());
             used
@@ -100,7 +111,9 @@ impl Definitions {
             let size = (origin.len(), reads.len());
             let old = self.summaries.insert(id, Summary { origin, reads }).unwrap_or_default();
             if size != (old.origin.len(), old.reads.len()) {
-                queue.extend(users.get(&id).into_iter().flatten().filter(|user| queued.insert(**user)));
+                queue.extend(
+                    users.get(&id).into_iter().flatten().filter(|user| queued.insert(**user)),
+                );
             }
         }
     }
@@ -117,7 +130,8 @@ pub(super) struct Tracer<'a, 'db> {
     pub scope: Vec<(Id, Origin)>,
     sees_repeats: bool,
     sees_definitions: bool,
-    /// The one node that is of interest, if not all are. What named expressions read of other states is left out.
+    /// The one node that is of interest, if not all are. What named expressions read of other
+    /// states is left out.
     pub only: Option<Id>,
     noted: Vec<Read>,
     /// What the bodies of named expressions read, shared with their summaries.
@@ -125,15 +139,32 @@ pub(super) struct Tracer<'a, 'db> {
 }
 
 impl<'a, 'db> Tracer<'a, 'db> {
-    pub(super) fn new(read: &'a Reader<'db>, definitions: &'a mut Definitions, sees_repeats: bool) -> Self {
+    pub(super) fn new(
+        read: &'a Reader<'db>,
+        definitions: &'a mut Definitions,
+        sees_repeats: bool,
+    ) -> Self {
         let (scope, noted, inherited) = Default::default();
-        Self { read, definitions, scope, sees_repeats, sees_definitions: true, only: None, noted, inherited }
+        Self {
+            read,
+            definitions,
+            scope,
+            sees_repeats,
+            sees_definitions: true,
+            only: None,
+            noted,
+            inherited,
+        }
     }
 
     /// Each state that `expr` reads, alone or with a field. There may be repeats.
-    pub(super) fn reads(&mut self, expr: &Expr) -> impl Iterator<Item = (Id, Option<FieldId>)> + use<> {
+    pub(super) fn reads(
+        &mut self,
+        expr: &Expr,
+    ) -> impl Iterator<Item = (Id, Option<FieldId>)> + use<> {
         self.walk(expr);
-        let reads = std::mem::take(&mut self.noted).into_iter().chain(std::mem::take(&mut self.inherited));
+        let reads =
+            std::mem::take(&mut self.noted).into_iter().chain(std::mem::take(&mut self.inherited));
         reads.filter_map(|(source, field)| Some((source.state()?, field)))
     }
 
@@ -153,7 +184,11 @@ impl<'a, 'db> Tracer<'a, 'db> {
             self.scope.push((*each.scope_id, origin.clone()));
             self.walk(each.body);
             self.scope.pop();
-            return if matches!(expr, Expr::Every(_) | Expr::Some(_)) { Origin::new() } else { origin };
+            return if matches!(expr, Expr::Every(_) | Expr::Some(_)) {
+                Origin::new()
+            } else {
+                origin
+            };
         }
         match expr {
             Expr::Ref { target_id } => {
@@ -165,7 +200,10 @@ impl<'a, 'db> Tracer<'a, 'db> {
                 let start = self.noted.len();
                 let origin = self.walk(source);
                 if !field_id.is_group_field() {
-                    self.noted.splice(start..start, origin.iter().map(|source| (*source, Some(*field_id))));
+                    self.noted.splice(
+                        start..start,
+                        origin.iter().map(|source| (*source, Some(*field_id))),
+                    );
                 }
                 origin
             }
@@ -174,7 +212,9 @@ impl<'a, 'db> Tracer<'a, 'db> {
                 self.walk(condition);
                 self.walk(when_true).union(self.walk(when_false))
             }
-            Expr::Call { arguments, .. } => Origin::unions(arguments.iter().map(|argument| self.walk(argument))),
+            Expr::Call { arguments, .. } => {
+                Origin::unions(arguments.iter().map(|argument| self.walk(argument)))
+            }
             Expr::ExpressionRef { expression_id, arguments } if self.sees_definitions => {
                 self.apply(*expression_id, arguments)
             }
@@ -191,27 +231,39 @@ impl<'a, 'db> Tracer<'a, 'db> {
         }
         match self.read.kind(id) {
             Some(NodeKind::State) => Origin::unit(Source::State(id)),
-            Some(NodeKind::Repeat) if self.sees_repeats => match self.read.body(id).and_then(|node| node.as_widget()) {
-                Some(Widget::Repeat { source, .. }) => Tracer::new(self.read, self.definitions, false).walk(source),
-                _ => Origin::new(),
-            },
+            Some(NodeKind::Repeat) if self.sees_repeats => {
+                match self.read.body(id).and_then(|node| node.as_widget()) {
+                    Some(Widget::Repeat { source, .. }) => {
+                        Tracer::new(self.read, self.definitions, false).walk(source)
+                    }
+                    _ => Origin::new(),
+                }
+            }
             _ => Origin::new(),
         }
     }
 
     /// Puts the origins of the arguments in place of the parameters in a definition's summary.
     fn apply(&mut self, id: Id, arguments: &Arguments) -> Origin {
-        let supplied: FxHashMap<Id, Origin> = arguments.iter().map(|(id, value)| (*id, self.walk(value))).collect();
+        let supplied: FxHashMap<Id, Origin> =
+            arguments.iter().map(|(id, value)| (*id, self.walk(value))).collect();
         let summary = self.definitions.summary(self.read, id).about(self.only);
         let Summary { mut origin, mut reads } = summary.clone();
-        for (parameter, field) in summary.reads.iter().map_while(|(source, field)| Some((source.parameter()?, *field)))
+        for (parameter, field) in
+            summary.reads.iter().map_while(|(source, field)| Some((source.parameter()?, *field)))
         {
             reads.remove(&(Source::Parameter(parameter), field));
-            self.noted.extend(supplied.get(&parameter).into_iter().flatten().map(|source| (*source, field)));
+            self.noted.extend(
+                supplied.get(&parameter).into_iter().flatten().map(|source| (*source, field)),
+            );
         }
         self.inherited = std::mem::take(&mut self.inherited).union(reads);
-        let parameters: Vec<_> = summary.origin.iter().map_while(|source| source.parameter()).collect();
+        let parameters: Vec<_> =
+            summary.origin.iter().map_while(|source| source.parameter()).collect();
         parameters.iter().for_each(|parameter| _ = origin.remove(&Source::Parameter(*parameter)));
-        parameters.iter().filter_map(|parameter| supplied.get(parameter).cloned()).fold(origin, Origin::union)
+        parameters
+            .iter()
+            .filter_map(|parameter| supplied.get(parameter).cloned())
+            .fold(origin, Origin::union)
     }
 }

@@ -23,7 +23,10 @@ pub(crate) fn closure<I: IntoIterator<Item = Id>>(
 }
 
 /// The seeds and all that `next` leads to. Cycles aside, each comes after those that it leads to.
-pub(crate) fn post_order(seeds: impl IntoIterator<Item = Id>, mut next: impl FnMut(Id) -> Vec<Id>) -> Vec<Id> {
+pub(crate) fn post_order(
+    seeds: impl IntoIterator<Item = Id>,
+    mut next: impl FnMut(Id) -> Vec<Id>,
+) -> Vec<Id> {
     let (mut seen, mut order) = (FxHashSet::default(), Vec::new());
     let mut pending: Vec<_> = seeds.into_iter().map(|id| (id, false)).collect();
     while let Some((id, is_expanded)) = pending.pop() {
@@ -48,9 +51,13 @@ pub(crate) fn definitions_in(root: &Expr) -> Vec<Id> {
     found
 }
 
-/// Whether any expression written in the node, at any depth, passes the test. Overridden preconditions count.
+/// Whether any expression written in the node, at any depth, passes the test. Overridden
+/// preconditions count.
 pub(crate) fn has_expression(node: &Node, test: impl Fn(&Expr) -> bool) -> bool {
-    let overridden = node.as_action().filter(|action| !action.guards.is_empty()).map(|action| &action.preconditions);
+    let overridden = node
+        .as_action()
+        .filter(|action| !action.guards.is_empty())
+        .map(|action| &action.preconditions);
     let mut is_found = false;
     for root in node.expressions().into_iter().chain(overridden.into_iter().flatten()) {
         root.for_each(&mut |expr| is_found |= test(expr));

@@ -1,7 +1,8 @@
-//! Finds where nodes start without parsing what lies before them, so that a mistake in one node stays in that node.
+//! Finds where nodes start without parsing what lies before them, so that a mistake in one node
+//! stays in that node.
 //!
-//! An anchor is a guess from the look of the text. A wrong guess makes the pieces fail to parse; it never makes a valid
-//! file read differently.
+//! An anchor is a guess from the look of the text. A wrong guess makes the pieces fail to parse; it
+//! never makes a valid file read differently.
 
 use memchr::memmem;
 
@@ -44,10 +45,13 @@ impl Opening {
                 {
                     let Some(rest) = after(&text[token.span.end..], &[":", "{"]) else { continue };
                     let anchors = match token.starts_line && token.indent > 0 {
-                        true => Anchors::Indented(text[token.span.start - token.indent..token.span.start].to_owned()),
+                        true => Anchors::Indented(
+                            text[token.span.start - token.indent..token.span.start].to_owned(),
+                        ),
                         false => Anchors::Ids,
                     };
-                    let opening = Self { offset: text.len() - rest.len(), anchors, is_certain: depth == 1 };
+                    let opening =
+                        Self { offset: text.len() - rest.len(), anchors, is_certain: depth == 1 };
                     if opening.is_certain {
                         return Some(opening);
                     }
@@ -66,21 +70,25 @@ impl Opening {
             return Boundary::End(text.len() - beyond.len() - 1);
         }
         let found = match &self.anchors {
-            Anchors::Indented(indent) => memchr::memchr_iter(b'\n', rest.as_bytes()).find_map(|line_break| {
-                let line = rest[line_break + 1..].strip_prefix(indent)?;
-                if line.starts_with('}') {
-                    return Some(Boundary::End(text.len() - line.len()));
-                }
-                let key = line.strip_prefix(indent)?;
-                after_key(key).map(|_| Boundary::Node(text.len() - key.len()))
-            }),
+            Anchors::Indented(indent) => {
+                memchr::memchr_iter(b'\n', rest.as_bytes()).find_map(|line_break| {
+                    let line = rest[line_break + 1..].strip_prefix(indent)?;
+                    if line.starts_with('}') {
+                        return Some(Boundary::End(text.len() - line.len()));
+                    }
+                    let key = line.strip_prefix(indent)?;
+                    after_key(key).map(|_| Boundary::Node(text.len() - key.len()))
+                })
+            }
             Anchors::Ids => {
-                let mut keys = memmem::find_iter(rest.as_bytes(), "\"id\"").filter_map(|at| key_before_id(rest, at));
+                let mut keys = memmem::find_iter(rest.as_bytes(), "\"id\"")
+                    .filter_map(|at| key_before_id(rest, at));
                 let node = keys.find(|key| *key > 0);
                 let piece = &rest[..node.unwrap_or(rest.len())];
-                let end =
-                    memmem::find_iter(piece.as_bytes(), "\"edges\"").find_map(|at| before(&piece[..at], &["}", ","]));
-                end.map(|before| Boundary::End(start + before.len())).or(node.map(|key| Boundary::Node(start + key)))
+                let end = memmem::find_iter(piece.as_bytes(), "\"edges\"")
+                    .find_map(|at| before(&piece[..at], &["}", ","]));
+                end.map(|before| Boundary::End(start + before.len()))
+                    .or(node.map(|key| Boundary::Node(start + key)))
             }
         };
         found.unwrap_or_else(|| Boundary::End(unmatched_closer(text, start)))

@@ -1,4 +1,5 @@
-//! A graph file that is being typed in. What it reads as depends on its text alone, never on the edits that led there.
+//! A graph file that is being typed in. What it reads as depends on its text alone, never on the
+//! edits that led there.
 
 use axiom_schema::{Id, with_stack};
 use rustc_hash::FxHashMap;
@@ -33,9 +34,11 @@ fn empty_graph() -> Graph {
 
 impl Buffer {
     pub fn new(text: String) -> Self {
-        let (shell, (opening, nodes, pieces, places, shell_error)) = (empty_graph(), Default::default());
+        let (shell, (opening, nodes, pieces, places, shell_error)) =
+            (empty_graph(), Default::default());
         let database = Database::new(&shell);
-        let mut buffer = Self { text, opening, nodes, pieces, places, shell, shell_error, database };
+        let mut buffer =
+            Self { text, opening, nodes, pieces, places, shell, shell_error, database };
         with_stack(|| buffer.read(&(0..0), 0));
         buffer
     }
@@ -44,7 +47,8 @@ impl Buffer {
         &self.text
     }
 
-    /// With its broken nodes repaired. It is for asking about and for trying changes on, not for saving.
+    /// With its broken nodes repaired. It is for asking about and for trying changes on, not for
+    /// saving.
     pub fn graph(&self) -> &Graph {
         self.index().graph()
     }
@@ -75,12 +79,14 @@ impl Buffer {
     fn read(&mut self, replaced: &Span, length: usize) {
         let shift = |offset: usize| offset + length - replaced.len();
         let (old_opening, old_nodes) = (self.opening.clone(), self.nodes.clone());
-        let is_opening_kept = old_opening.as_ref().is_some_and(|old| old.is_certain && old.offset <= replaced.start);
+        let is_opening_kept =
+            old_opening.as_ref().is_some_and(|old| old.is_certain && old.offset <= replaced.start);
         if !is_opening_kept {
             self.opening = Opening::find(&self.text);
         }
         // An anchor at the edit may be gone, and then its piece joins the one before.
-        let first = if is_opening_kept { self.piece_at(replaced.start).saturating_sub(1) } else { 0 };
+        let first =
+            if is_opening_kept { self.piece_at(replaced.start).saturating_sub(1) } else { 0 };
         let (mut spans, mut kept) = (Vec::new(), self.pieces.len());
         self.nodes = self.text.len()..self.text.len();
         if let Some(opening) = &self.opening {
@@ -91,7 +97,8 @@ impl Buffer {
                     Boundary::End(end) => break spans.push_mut((start..end, true)).0.end,
                     Boundary::Node(next) => spans.push_mut((start..next, false)).0.end,
                 };
-                let was = (are_anchors_kept && next >= replaced.start + length).then(|| next + replaced.len() - length);
+                let was = (are_anchors_kept && next >= replaced.start + length)
+                    .then(|| next + replaced.len() - length);
                 match was.map(|was| self.pieces.binary_search_by_key(&was, |piece| piece.start)) {
                     Some(Ok(same @ 1..)) => {
                         kept = same;
@@ -106,7 +113,9 @@ impl Buffer {
         let mut are_keys_kept = self.replace_pieces(first..kept, &spans);
 
         let first_error = self.pieces.iter().find_map(|piece| piece.error.as_ref());
-        if let Some(nodes) = first_error.filter(|error| !error.is_certain).and_then(|_| nodes_span(&self.text)) {
+        if let Some(nodes) =
+            first_error.filter(|error| !error.is_certain).and_then(|_| nodes_span(&self.text))
+        {
             (self.opening, self.nodes, are_keys_kept) = (None, nodes.clone(), false);
             self.replace_pieces(0..self.pieces.len(), &[(nodes, true)]);
         }
@@ -129,8 +138,10 @@ impl Buffer {
     /// Returns whether the new pieces hold the same keys in the same places.
     fn replace_pieces(&mut self, old: Span, spans: &[(Span, bool)]) -> bool {
         let (text, graph) = (&self.text, self.graph());
-        let new = in_parallel(spans, |(span, is_last)| Piece::read(text, span.clone(), *is_last, graph));
-        let keys = |piece: &Piece| piece.nodes.iter().map(|held| held.node.key()).collect::<Vec<_>>();
+        let new =
+            in_parallel(spans, |(span, is_last)| Piece::read(text, span.clone(), *is_last, graph));
+        let keys =
+            |piece: &Piece| piece.nodes.iter().map(|held| held.node.key()).collect::<Vec<_>>();
         let are_keys_kept = self.pieces[old.clone()].iter().map(keys).eq(new.iter().map(keys));
         self.pieces.splice(old, new);
         are_keys_kept
@@ -153,7 +164,10 @@ impl Buffer {
             Ok(shell) => (shell, None),
             Err(error) => {
                 let tree = Tree::value(&self.text, &self.shell_tokens());
-                (Graph::parse(&tree.repaired(&tree.root)).unwrap_or_else(|_| empty_graph()), Some(error))
+                (
+                    Graph::parse(&tree.repaired(&tree.root)).unwrap_or_else(|_| empty_graph()),
+                    Some(error),
+                )
             }
         };
     }
@@ -168,7 +182,9 @@ impl Buffer {
     }
 
     pub(super) fn shell_tokens(&self) -> Vec<Token> {
-        tokens(&self.text, 0..self.nodes.start).chain(tokens(&self.text, self.nodes.end..self.text.len())).collect()
+        tokens(&self.text, 0..self.nodes.start)
+            .chain(tokens(&self.text, self.nodes.end..self.text.len()))
+            .collect()
     }
 
     /// The last piece that starts at or before `offset`; failing that, the first.

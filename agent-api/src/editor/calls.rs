@@ -1,4 +1,5 @@
-//! What sets what in motion: a subscription its event, that its triggers, those their actions, and so on.
+//! What sets what in motion: a subscription its event, that its triggers, those their actions, and
+//! so on.
 
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, Role, with_stack};
@@ -21,9 +22,14 @@ fn call(node: Id, kind: NodeKind, id: Id, role: Role) -> Option<[Id; 2]> {
     match (kind, role) {
         (NodeKind::Trigger, Role::Event) => Some([id, node]),
         (NodeKind::Diagnostic, _) => None,
-        (_, Role::Action | Role::Event | Role::Expression | Role::IntegrationOperation | Role::Storage) => {
-            Some([node, id])
-        }
+        (
+            _,
+            Role::Action
+            | Role::Event
+            | Role::Expression
+            | Role::IntegrationOperation
+            | Role::Storage,
+        ) => Some([node, id]),
         _ => None,
     }
 }
@@ -31,7 +37,10 @@ fn call(node: Id, kind: NodeKind, id: Id, role: Role) -> Option<[Id; 2]> {
 impl Buffer {
     /// The node that the id under the cursor names, or else the node that the cursor is in.
     pub fn callable_at(&self, offset: usize) -> Option<Symbol> {
-        let named = self.definition(offset).map(|link| link.target).filter(|it| matches!(it.sort, Sort::Node(_)));
+        let named = self
+            .definition(offset)
+            .map(|link| link.target)
+            .filter(|it| matches!(it.sort, Sort::Node(_)));
         named.or_else(|| self.node_symbol(with_stack(|| self.site_at(offset)?.node())?.key()))
     }
 
@@ -49,15 +58,22 @@ impl Buffer {
         let mut spans = IndexMap::<Id, Vec<Span>>::new();
         let holders = std::iter::once(id).chain(self.index().list(List::Mentioning(id)));
         with_stack(|| {
-            for (node, site) in holders.filter_map(|holder| self.index().node(holder).zip(self.site_of(holder))) {
+            for (node, site) in
+                holders.filter_map(|holder| self.index().node(holder).zip(self.site_of(holder)))
+            {
                 for written in site.written(|mention| node.key() == id || mention.id == id) {
                     match call(node.key(), node.kind(), written.id, written.role).map(turn) {
-                        Some([own, other]) if own == id => spans.entry(other).or_default().push(written.span),
+                        Some([own, other]) if own == id => {
+                            spans.entry(other).or_default().push(written.span)
+                        }
                         _ => {}
                     }
                 }
             }
         });
-        spans.into_iter().filter_map(|(other, spans)| Some(Call { other: self.node_symbol(other)?, spans })).collect()
+        spans
+            .into_iter()
+            .filter_map(|(other, spans)| Some(Call { other: self.node_symbol(other)?, spans }))
+            .collect()
     }
 }

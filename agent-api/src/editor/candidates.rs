@@ -65,8 +65,12 @@ impl Candidate<'_> {
     /// Its sort, its detail and its name.
     pub(super) fn description(&self) -> (Sort, Option<String>, Option<&str>) {
         match self {
-            Self::Node(node) => (Sort::Node(node.kind()), Some(node_detail(node)), node.name.as_deref()),
-            Self::Inner(declared) => (declared.sort, declared.value_type.map(Type::to_string), declared.name),
+            Self::Node(node) => {
+                (Sort::Node(node.kind()), Some(node_detail(node)), node.name.as_deref())
+            }
+            Self::Inner(declared) => {
+                (declared.sort, declared.value_type.map(Type::to_string), declared.name)
+            }
             Self::Other(_, sort, found) => (*sort, found.as_ref().map(Type::to_string), None),
         }
     }
@@ -88,34 +92,48 @@ impl Buffer {
             Slot::Kind(kind) => Box::new(of_kind(*kind)),
             Slot::Ui => Box::new(all.filter(|node| node.kind().is_ui()).map(Candidate::Node)),
             Slot::Node => Box::new(all.map(Candidate::Node)),
-            Slot::Field(holder) => match holder.as_ref().map(Type::bare) {
-                Some(Type::Entity { entity_id }) => {
-                    Box::new(index.node(*entity_id).into_iter().flat_map(|node| inner(node)))
+            Slot::Field(holder) => {
+                match holder.as_ref().map(Type::bare) {
+                    Some(Type::Entity { entity_id }) => {
+                        Box::new(index.node(*entity_id).into_iter().flat_map(|node| inner(node)))
+                    }
+                    Some(Type::Group { key_type, item_type }) => {
+                        let items = Type::Collection { item_type: item_type.clone() };
+                        let fields = [
+                            (reserved::GROUP_KEY, Type::clone(key_type)),
+                            (reserved::GROUP_ITEMS, items),
+                        ];
+                        Box::new(fields.into_iter().map(|(id, found)| {
+                            Candidate::Other(Id::new(id), Sort::Field, Some(found))
+                        }))
+                    }
+                    Some(_) => Box::new(std::iter::empty()),
+                    None => Box::new(index.nodes_of(NodeKind::Entity).flat_map(|node| inner(node))),
                 }
-                Some(Type::Group { key_type, item_type }) => {
-                    let items = Type::Collection { item_type: item_type.clone() };
-                    let fields = [(reserved::GROUP_KEY, Type::clone(key_type)), (reserved::GROUP_ITEMS, items)];
-                    Box::new(
-                        fields.into_iter().map(|(id, found)| Candidate::Other(Id::new(id), Sort::Field, Some(found))),
-                    )
-                }
-                Some(_) => Box::new(std::iter::empty()),
-                None => Box::new(index.nodes_of(NodeKind::Entity).flat_map(|node| inner(node))),
-            },
-            Slot::ParameterOf(callee) => Box::new(index.node(*callee).into_iter().flat_map(|node| inner(node))),
-            Slot::AccessRule => Box::new(self.principal().into_iter().chain(of_kind(NodeKind::State))),
+            }
+            Slot::ParameterOf(callee) => {
+                Box::new(index.node(*callee).into_iter().flat_map(|node| inner(node)))
+            }
+            Slot::AccessRule => {
+                Box::new(self.principal().into_iter().chain(of_kind(NodeKind::State)))
+            }
             Slot::Value(locals, owner) => {
                 let owner = owner.and_then(|id| index.node(id));
                 let local = |local: &Local| {
-                    let is_parameter = owner.is_some_and(|node| node.parameters().iter().any(|it| it.id == local.id));
+                    let is_parameter = owner
+                        .is_some_and(|node| node.parameters().iter().any(|it| it.id == local.id));
                     Candidate::Other(
                         local.id,
                         if is_parameter { Sort::Parameter } else { Sort::Scope },
                         local.best.clone(),
                     )
                 };
-                let near: Vec<_> =
-                    locals.iter().rev().map(local).chain(owner.into_iter().flat_map(|it| self.around(it))).collect();
+                let near: Vec<_> = locals
+                    .iter()
+                    .rev()
+                    .map(local)
+                    .chain(owner.into_iter().flat_map(|it| self.around(it)))
+                    .collect();
                 Box::new(near.into_iter().chain(of_kind(NodeKind::State)))
             }
         }
@@ -123,20 +141,33 @@ impl Buffer {
 
     fn principal(&self) -> Option<Candidate<'_>> {
         let entity_id = self.graph().header().principal_entity_id?;
-        Some(Candidate::Other(Id::new(reserved::PRINCIPAL), Sort::Scope, Some(Type::Entity { entity_id })))
+        Some(Candidate::Other(
+            Id::new(reserved::PRINCIPAL),
+            Sort::Scope,
+            Some(Type::Entity { entity_id }),
+        ))
     }
 
-    /// The names that a node has from its place: the members of repeats, the parameters of routes, the principal.
+    /// The names that a node has from its place: the members of repeats, the parameters of routes,
+    /// the principal.
     fn around(&self, node: &StoredNode) -> Vec<Candidate<'_>> {
         let (index, read) = (self.index(), self.database.reader());
         if !node.kind().is_ui() {
-            return self.principal().filter(|_| node.as_expression().is_none()).into_iter().collect();
+            return self
+                .principal()
+                .filter(|_| node.as_expression().is_none())
+                .into_iter()
+                .collect();
         }
         let mut found = Vec::new();
         for outer in std::iter::once(node.key()).chain(read.ancestors(node.key())).take(ANCESTORS) {
             let is_template = |parent: &&std::sync::Arc<StoredNode>| matches!(parent.as_widget(), Some(Widget::Repeat { template_id, .. }) if *template_id == outer);
-            found
-                .extend(index.nodes_on(List::Parents(outer)).filter(is_template).map(|repeat| Candidate::Node(repeat)));
+            found.extend(
+                index
+                    .nodes_on(List::Parents(outer))
+                    .filter(is_template)
+                    .map(|repeat| Candidate::Node(repeat)),
+            );
             found.extend(index.nodes_on(List::RoutesShowing(outer)).flat_map(|route| inner(route)));
         }
         found

@@ -1,5 +1,5 @@
-//! Files that speak of a graph without being one. But for policies they have no typed view, so a key's name
-//! tells what its value is.
+//! Files that speak of a graph without being one. But for policies they have no typed view, so a
+//! key's name tells what its value is.
 
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Finding, Id, Severity, nearest, with_stack};
@@ -19,8 +19,16 @@ use crate::syntax::{Form, Step, Tree, tokens};
 const MOST_UNKNOWN_IDS: usize = 50;
 
 /// The values of these hold users' data, whatever their keys are called.
-const DATA: [&str; 8] =
-    ["arguments", "payload", "payloads", "principals", "expectedState", "initialValue", "result", "metadata"];
+const DATA: [&str; 8] = [
+    "arguments",
+    "payload",
+    "payloads",
+    "principals",
+    "expectedState",
+    "initialValue",
+    "result",
+    "metadata",
+];
 
 /// A scenario, a transaction script or the like, valid or not.
 pub struct Companion<'a> {
@@ -67,7 +75,10 @@ pub(super) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         ("trigger", NodeKind::Trigger),
         ("view", NodeKind::View),
     ];
-    let kind = kinds.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, kind)| Slot::Kind(kind));
+    let kind = kinds
+        .into_iter()
+        .find(|(ending, _)| name.ends_with(ending))
+        .map(|(_, kind)| Slot::Kind(kind));
     kind.or(name.ends_with("field").then_some(Slot::Field(None)))
 }
 
@@ -97,7 +108,8 @@ impl<'a> Companion<'a> {
                 let is_record_key = step.is_on_key(typing.at) && typing.found.items.is_empty();
                 let slot = match self.is_policies {
                     true => graph.policy_slot(&tree, &trail, typing.at),
-                    false => slot_by_key(&tree, &trail, typing.at).or(is_record_key.then_some(Slot::Field(None))),
+                    false => slot_by_key(&tree, &trail, typing.at)
+                        .or(is_record_key.then_some(Slot::Field(None))),
                 };
                 slot.iter().for_each(|slot| typing.add_ids(graph, slot, &tree, step));
             }
@@ -112,7 +124,9 @@ impl<'a> Companion<'a> {
         let id = self.tree.string(part);
         let target = match slot_by_key(&self.tree, &trail, offset) {
             _ if self.is_policies => with_stack(|| graph.policy_target(&self.tree, &trail, offset)),
-            Some(Slot::ParameterOf(callee)) => with_stack(|| graph.symbol_in(callee, Id::existing(&id)?)),
+            Some(Slot::ParameterOf(callee)) => {
+                with_stack(|| graph.symbol_in(callee, Id::existing(&id)?))
+            }
             _ => graph.symbol(&id),
         };
         Some(Link { origin: part.inside(), target: target? })
@@ -121,9 +135,15 @@ impl<'a> Companion<'a> {
     pub fn hover(&self, offset: usize) -> Option<Hover> {
         let trail = self.tree.root.trail(offset);
         let span = trail.last().map(|step| step.part(step.is_on_key(offset)))?.inside();
-        let about_id =
-            self.definition(offset).zip(self.graph).map(|(link, graph)| with_stack(|| graph.about(&link.target)));
-        joined(span, [about_id.or_else(|| documentation(Guide::new(self.schema), &self.tree, &trail, offset))])
+        let about_id = self
+            .definition(offset)
+            .zip(self.graph)
+            .map(|(link, graph)| with_stack(|| graph.about(&link.target)));
+        joined(
+            span,
+            [about_id
+                .or_else(|| documentation(Guide::new(self.schema), &self.tree, &trail, offset))],
+        )
     }
 
     pub fn folds(&self, limit: usize) -> Vec<Span> {
@@ -133,7 +153,8 @@ impl<'a> Companion<'a> {
         folds
     }
 
-    /// The ids that the graph lacks. They are warnings, since a scenario may ask for something unknown on purpose.
+    /// The ids that the graph lacks. They are warnings, since a scenario may ask for something
+    /// unknown on purpose.
     pub fn unknown_ids(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         let mut check = |trail: &[Step]| {
@@ -143,10 +164,17 @@ impl<'a> Companion<'a> {
                 !is_in_data(&self.tree, &outer[..outer.len().saturating_sub(usize::from(is_key))])
                     && (is_key || key != "id")
             };
-            for part in [true, false].into_iter().filter(|is_key| is_checked(*is_key)).map(|is_key| step.part(is_key)) {
-                let is_id = matches!(part.form, Form::Text { is_closed: true }) && found.len() < MOST_UNKNOWN_IDS;
+            for part in [true, false]
+                .into_iter()
+                .filter(|is_key| is_checked(*is_key))
+                .map(|is_key| step.part(is_key))
+            {
+                let is_id = matches!(part.form, Form::Text { is_closed: true })
+                    && found.len() < MOST_UNKNOWN_IDS;
                 let slot = is_id.then(|| slot_by_key(&self.tree, trail, part.span.start)).flatten();
-                found.extend(slot.and_then(|slot| self.unknown(&self.tree.string(part), &slot, part.span.clone())));
+                found.extend(slot.and_then(|slot| {
+                    self.unknown(&self.tree.string(part), &slot, part.span.clone())
+                }));
             }
         };
         with_stack(|| self.tree.root.walk(&mut Vec::new(), &mut check));
@@ -158,16 +186,22 @@ impl<'a> Companion<'a> {
         let graph = self.graph?;
         let node = |id| graph.index().node(id);
         let message = match *slot {
-            Slot::Kind(kind) if Id::existing(id).and_then(node).is_none_or(|node| node.kind() != kind) => {
+            Slot::Kind(kind)
+                if Id::existing(id).and_then(node).is_none_or(|node| node.kind() != kind) =>
+            {
                 format!("the graph has no {kind} `{id}`")
             }
-            Slot::ParameterOf(callee) if node(callee)?.parameters().iter().all(|it| it.id.as_str() != id) => {
+            Slot::ParameterOf(callee)
+                if node(callee)?.parameters().iter().all(|it| it.id.as_str() != id) =>
+            {
                 format!("`{callee}` has no parameter `{id}`")
             }
             _ => return None,
         };
-        let mut finding = Finding::new(rule::DANGLING_NODE_REF.code(), Severity::Warning, message, String::new());
-        finding.help = nearest(id, graph.candidates(slot).map(|it| it.id().as_str())).map(did_you_mean);
+        let mut finding =
+            Finding::new(rule::DANGLING_NODE_REF.code(), Severity::Warning, message, String::new());
+        finding.help =
+            nearest(id, graph.candidates(slot).map(|it| it.id().as_str())).map(did_you_mean);
         Some(Diagnostic { finding, span, related: Vec::new() })
     }
 }

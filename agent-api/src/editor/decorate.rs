@@ -36,15 +36,22 @@ fn spans_lines(tree: &Tree, part: &Syntax) -> bool {
 
 pub(super) fn add_folds(tree: &Tree, from: &Syntax, folds: &mut Vec<Span>) {
     from.walk(&mut Vec::new(), &mut |trail| {
-        folds.extend(trail.last().filter(|step| spans_lines(tree, step.value)).map(|step| step.value.span.clone()));
+        folds.extend(
+            trail
+                .last()
+                .filter(|step| spans_lines(tree, step.value))
+                .map(|step| step.value.span.clone()),
+        );
     });
 }
 
 impl Buffer {
-    /// The type of each scope, and the gist of each outermost expression or location that takes several lines. In text order.
+    /// The type of each scope, and the gist of each outermost expression or location that takes
+    /// several lines. In text order.
     pub fn hints(&self, span: Span) -> Vec<Hint> {
-        let mut hints =
-            with_stack(|| self.sites_in(span.clone()).flat_map(|site| self.hints_in(&site)).collect::<Vec<_>>());
+        let mut hints = with_stack(|| {
+            self.sites_in(span.clone()).flat_map(|site| self.hints_in(&site)).collect::<Vec<_>>()
+        });
         hints.retain(|hint| meet(&span, &(hint.offset..hint.offset)));
         hints.sort_by_key(|hint| hint.offset);
         hints
@@ -57,13 +64,16 @@ impl Buffer {
             label: axiom_schema::shortened(&label, LONGEST_HINT).replace(['\r', '\n'], " "),
             is_type,
         };
-        let mut hints: Vec<_> =
-            binders.filter_map(|(part, found)| Some(hint(part.span.end, format!(": {}", found?), true))).collect();
+        let mut hints: Vec<_> = binders
+            .filter_map(|(part, found)| Some(hint(part.span.end, format!(": {}", found?), true)))
+            .collect();
         let mut expressions = site.typed(self, |notes| notes.expressions);
         expressions.sort_by_key(|(part, _)| part.span.start);
         expressions.dedup_by(|(inner, _), (outer, _)| inner.span.start < outer.span.end);
         for (part, _) in expressions.into_iter().filter(|(part, _)| spans_lines(&site.tree, part)) {
-            hints.extend(one_line(&site.tree, part).map(|form| hint(part.span.start + 1, form, false)));
+            hints.extend(
+                one_line(&site.tree, part).map(|form| hint(part.span.start + 1, form, false)),
+            );
         }
         hints
     }
@@ -73,8 +83,13 @@ impl Buffer {
         let in_site = |site: Site| {
             let all = site.written(|_| true);
             let token = |written: &Written| {
-                let sort = self.sort(&site, &all, written).filter(|_| meet(&written.span, &span))?;
-                Some(Token { span: written.span.clone(), sort, is_declaration: is_declaration(written.role) })
+                let sort =
+                    self.sort(&site, &all, written).filter(|_| meet(&written.span, &span))?;
+                Some(Token {
+                    span: written.span.clone(),
+                    sort,
+                    is_declaration: is_declaration(written.role),
+                })
             };
             all.iter().filter_map(token).collect::<Vec<_>>()
         };
@@ -84,7 +99,8 @@ impl Buffer {
     /// Goes by the index alone: finding each declaration in the text would take far longer.
     fn sort(&self, site: &Site, all: &[Written], written: &Written) -> Option<Sort> {
         let (index, id): (_, Id) = (self.index(), written.id);
-        let is_field = index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0 || FieldId(id).is_group_field();
+        let is_field = index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0
+            || FieldId(id).is_group_field();
         let is_declared = index.list(List::Declaring(id)).len() > 0;
         match written.role {
             Role::Field | Role::RecordKey => is_field.then_some(Sort::Field),
@@ -97,12 +113,18 @@ impl Buffer {
         }
     }
 
-    /// The objects and arrays that take several lines, in text order. If not all fit, whole nodes come first.
+    /// The objects and arrays that take several lines, in text order. If not all fit, whole nodes
+    /// come first.
     pub fn folds(&self, limit: usize) -> Vec<Span> {
-        let nodes = self.pieces.iter().flat_map(|piece| piece.nodes.iter().map(|held| piece.in_text(&held.value)));
-        let mut folds: Vec<_> = nodes.filter(|span| self.text[span.clone()].contains('\n')).take(limit).collect();
+        let nodes = self
+            .pieces
+            .iter()
+            .flat_map(|piece| piece.nodes.iter().map(|held| piece.in_text(&held.value)));
+        let mut folds: Vec<_> =
+            nodes.filter(|span| self.text[span.clone()].contains('\n')).take(limit).collect();
         with_stack(|| {
-            for site in std::iter::once(self.shell_site()).chain(self.sites_in(self.nodes.clone())) {
+            for site in std::iter::once(self.shell_site()).chain(self.sites_in(self.nodes.clone()))
+            {
                 if folds.len() >= limit {
                     break;
                 }

@@ -1,4 +1,5 @@
-//! Lays JSON out anew. Only whitespace changes: every number, escape and repeated key stays as it is spelled.
+//! Lays JSON out anew. Only whitespace changes: every number, escape and repeated key stays as it
+//! is spelled.
 
 use axiom_schema::json;
 use serde::de::IgnoredAny;
@@ -6,8 +7,8 @@ use serde::de::IgnoredAny;
 use super::Edit;
 use crate::syntax::{Kind, tokens};
 
-/// The edit that puts one member on each line, with the line ends that `text` has. None if it is not JSON, or is laid
-/// out so already.
+/// The edit that puts one member on each line, with the line ends that `text` has. None if it is
+/// not JSON, or is laid out so already.
 pub fn format(text: &str, indent: &str) -> Option<Edit> {
     let body = text.trim_start_matches('\u{feff}');
     json::parse::<IgnoredAny>(body).ok()?;

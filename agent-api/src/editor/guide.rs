@@ -1,4 +1,5 @@
-//! What a JSON Schema allows at a place. Keys, words and their documentation all come from the generated schemas.
+//! What a JSON Schema allows at a place. Keys, words and their documentation all come from the
+//! generated schemas.
 
 use std::sync::LazyLock;
 
@@ -53,12 +54,22 @@ impl<'s> Guide<'s> {
 
     /// These schemas and those that they refer to or choose from, outermost first.
     fn unfolded(&self, is_chosen: &dyn Fn(&Value) -> bool) -> Vec<&'s Value> {
-        let (mut found, mut pending) = (Vec::<&Value>::new(), self.schemas.iter().rev().copied().collect::<Vec<_>>());
+        let (mut found, mut pending) =
+            (Vec::<&Value>::new(), self.schemas.iter().rev().copied().collect::<Vec<_>>());
         while let Some(schema) = pending.pop() {
             if is_chosen(schema) && !found.iter().any(|known| std::ptr::eq(*known, schema)) {
                 found.push(schema);
-                pending.extend(["anyOf", "oneOf", "allOf"].into_iter().flat_map(|key| list(&schema[key])).rev());
-                pending.extend(schema["$ref"].as_str().and_then(|path| self.root.pointer(path.strip_prefix('#')?)));
+                pending.extend(
+                    ["anyOf", "oneOf", "allOf"]
+                        .into_iter()
+                        .flat_map(|key| list(&schema[key]))
+                        .rev(),
+                );
+                pending.extend(
+                    schema["$ref"]
+                        .as_str()
+                        .and_then(|path| self.root.pointer(path.strip_prefix('#')?)),
+                );
             }
         }
         found
@@ -66,7 +77,9 @@ impl<'s> Guide<'s> {
 
     /// Without the forms whose tag `object` does not have.
     fn fitting(&self, tree: &Tree, object: &Syntax) -> Vec<&'s Value> {
-        self.unfolded(&|schema| has_form(schema, &|key, word| tree.string_at(object, key).is_some_and(|it| it == word)))
+        self.unfolded(&|schema| {
+            has_form(schema, &|key, word| tree.string_at(object, key).is_some_and(|it| it == word))
+        })
     }
 
     fn with(&self, schemas: Vec<&'s Value>) -> Self {
@@ -97,9 +110,14 @@ impl<'s> Guide<'s> {
 
     fn keys_in(&self, schemas: &[&'s Value]) -> Vec<Key<'s>> {
         let mut keys = Vec::<Key>::new();
-        for (name, property) in schemas.iter().filter_map(|schema| schema["properties"].as_object()).flatten() {
+        for (name, property) in
+            schemas.iter().filter_map(|schema| schema["properties"].as_object()).flatten()
+        {
             if keys.iter().all(|key| key.name != name) {
-                let is_required = schemas.iter().flat_map(|schema| list(&schema["required"])).any(|key| key == name);
+                let is_required = schemas
+                    .iter()
+                    .flat_map(|schema| list(&schema["required"]))
+                    .any(|key| key == name);
                 keys.push(Key { name, is_required, guide: self.with(vec![property]) });
             }
         }
@@ -121,18 +139,30 @@ impl<'s> Guide<'s> {
         let mut words = Vec::new();
         for schema in self.unfolded(&|_| true) {
             words.extend(
-                list(&schema["enum"]).iter().chain(schema.get("const")).filter(|word| !word.is_null()).cloned(),
+                list(&schema["enum"])
+                    .iter()
+                    .chain(schema.get("const"))
+                    .filter(|word| !word.is_null())
+                    .cloned(),
             );
-            words.extend(has_type(schema, "boolean").then_some([true, false].map(Value::from)).into_iter().flatten());
+            words.extend(
+                has_type(schema, "boolean")
+                    .then_some([true, false].map(Value::from))
+                    .into_iter()
+                    .flatten(),
+            );
         }
         words
     }
 
     pub(super) fn description(&self) -> Option<&'s str> {
-        self.unfolded(&|schema| tag(schema).is_none()).into_iter().find_map(|schema| schema["description"].as_str())
+        self.unfolded(&|schema| tag(schema).is_none())
+            .into_iter()
+            .find_map(|schema| schema["description"].as_str())
     }
 
-    /// The tag and the required members of one form, as the lines of a snippet. `stops` counts its tab stops.
+    /// The tag and the required members of one form, as the lines of a snippet. `stops` counts its
+    /// tab stops.
     pub(super) fn snippet(&self, form: &str, stops: &mut usize) -> Vec<String> {
         let schemas = self.unfolded(&|schema| has_form(schema, &|_, word| word == form));
         let required = self.keys_in(&schemas).into_iter().filter(|key| key.is_required);

@@ -10,10 +10,16 @@ use super::Span;
 use crate::graph::{Slice, in_policies, offset_in, split_document};
 
 /// The findings that are about a key, whatever its value.
-const ABOUT_KEYS: [&str; 5] =
-    ["UNKNOWN_POLICY_KEY", "DUPLICATE_KEY", "DUPLICATE_NODE_ID", "MISSPELT_KEY", "INITIAL_VALUE_UNKNOWN_FIELD"];
+const ABOUT_KEYS: [&str; 5] = [
+    "UNKNOWN_POLICY_KEY",
+    "DUPLICATE_KEY",
+    "DUPLICATE_NODE_ID",
+    "MISSPELT_KEY",
+    "INITIAL_VALUE_UNKNOWN_FIELD",
+];
 
-/// The token that each finding is about in `text`, which is JSON. No part of the text is scanned once per finding.
+/// The token that each finding is about in `text`, which is JSON. No part of the text is scanned
+/// once per finding.
 pub fn spans<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Span> {
     let mut locator = Locator::new(text);
     findings.into_iter().map(|finding| locator.span(finding)).collect()
@@ -29,7 +35,8 @@ struct Part<'a> {
 /// The first and the last part under each step.
 type Parts<'a> = FxHashMap<Cow<'a, str>, (Part<'a>, Part<'a>)>;
 
-/// Splits only the containers that a pointer passes, since a tree of a whole file would take many times its size.
+/// Splits only the containers that a pointer passes, since a tree of a whole file would take many
+/// times its size.
 pub(super) struct Locator<'a> {
     text: &'a str,
     /// By the offset at which each starts.
@@ -52,7 +59,8 @@ impl<'a> Locator<'a> {
     /// One pass for both, since `nodes` is nearly all of a graph.
     fn split_with_nodes(&mut self, root: &'a str) {
         let Ok(((top, _), (nodes, _))) = split_document(root) else { return };
-        let nodes = top.iter().rfind(|member| member.key == "nodes").map(|member| (member.value, nodes));
+        let nodes =
+            top.iter().rfind(|member| member.key == "nodes").map(|member| (member.value, nodes));
         for (object, slices) in nodes.into_iter().chain([(root, top)]) {
             let members = slices.into_iter().map(|Slice { key, value, .. }| (key, value));
             self.containers.insert(offset_in(self.text, object), keyed(object, members));
@@ -66,12 +74,20 @@ impl<'a> Locator<'a> {
 
     /// A scalar is marked whole, a container by its key or its opening bracket.
     fn below(&mut self, mut part: Part<'a>, steps_taken: usize, finding: &Finding) -> Span {
-        let steps: Vec<_> = json::pointer_keys(in_policies(&finding.pointer).unwrap_or(&finding.pointer)).collect();
+        let steps: Vec<_> =
+            json::pointer_keys(in_policies(&finding.pointer).unwrap_or(&finding.pointer)).collect();
         for (depth, step) in steps.iter().enumerate().skip(steps_taken) {
-            let parts = self.containers.entry(offset_in(self.text, part.value)).or_insert_with(|| parts(part.value));
+            let parts = self
+                .containers
+                .entry(offset_in(self.text, part.value))
+                .or_insert_with(|| parts(part.value));
             let Some(&(first, last)) = parts.get(step.as_str()) else { break };
             // Of two nodes under one key the first counts; anywhere else the last does.
-            part = if depth == 1 && steps[0] == "nodes" && !is_repeated_node(finding) { first } else { last };
+            part = if depth == 1 && steps[0] == "nodes" && !is_repeated_node(finding) {
+                first
+            } else {
+                last
+            };
         }
         let is_container = part.value.starts_with(['{', '[']);
         let marked = match part.key {
@@ -98,11 +114,15 @@ fn parts(container: &str) -> Parts<'_> {
     parts.enumerate().map(|(index, part)| (index.to_string().into(), (part, part))).collect()
 }
 
-fn keyed<'a>(object: &'a str, members: impl IntoIterator<Item = (Cow<'a, str>, &'a str)>) -> Parts<'a> {
+fn keyed<'a>(
+    object: &'a str,
+    members: impl IntoIterator<Item = (Cow<'a, str>, &'a str)>,
+) -> Parts<'a> {
     let (mut parts, mut previous_end) = (Parts::default(), 0);
     for (name, value) in members {
         let start = offset_in(object, value);
-        let part = Part { key: Some(object[previous_end..start].trim_matches(|c| c != '"')), value };
+        let part =
+            Part { key: Some(object[previous_end..start].trim_matches(|c| c != '"')), value };
         parts.entry(name).or_insert((part, part)).1 = part;
         previous_end = start + value.len();
     }

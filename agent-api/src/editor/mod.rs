@@ -1,5 +1,5 @@
-//! What an editor asks about a file that is being typed in. Everything is in byte offsets; lines, columns and the
-//! protocol are the server's business.
+//! What an editor asks about a file that is being typed in. Everything is in byte offsets; lines,
+//! columns and the protocol are the server's business.
 
 mod anchors;
 mod buffer;
@@ -59,14 +59,24 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// The smallest edit that turns `old`, which stands at `start`, into `new`. It never parts a CR from its LF.
+    /// The smallest edit that turns `old`, which stands at `start`, into `new`. It never parts a CR
+    /// from its LF.
     fn between(old: &str, new: &str, start: usize) -> Self {
-        let is_whole = |text: &str, at: usize| text.is_char_boundary(at) && !text[..at].ends_with('\r');
+        let is_whole =
+            |text: &str, at: usize| text.is_char_boundary(at) && !text[..at].ends_with('\r');
         let same = old.bytes().zip(new.bytes()).take_while(|(one, other)| one == other).count();
         let head = (0..=same).rfind(|at| is_whole(old, *at)).unwrap_or_default();
-        let same = old[head..].bytes().rev().zip(new[head..].bytes().rev()).take_while(|(a, b)| a == b).count();
+        let same = old[head..]
+            .bytes()
+            .rev()
+            .zip(new[head..].bytes().rev())
+            .take_while(|(a, b)| a == b)
+            .count();
         let tail = (0..=same).rfind(|tail| is_whole(old, old.len() - tail)).unwrap_or_default();
-        Self { span: start + head..start + old.len() - tail, text: new[head..new.len() - tail].to_owned() }
+        Self {
+            span: start + head..start + old.len() - tail,
+            text: new[head..new.len() - tail].to_owned(),
+        }
     }
 }
 

@@ -47,7 +47,9 @@ impl Buffer {
         match written.role {
             Role::Declaration if own.is_some() => site.inner_symbol(written),
             Role::Field | Role::RecordKey => declarer(List::EntitiesDeclaring(FieldId(id))),
-            Role::Parameter => self.symbol_in(callee(&site.tree, &site.trail(written.span.start))?, id),
+            Role::Parameter => {
+                self.symbol_in(callee(&site.tree, &site.trail(written.span.start))?, id)
+            }
             Role::Value if id.as_str() == reserved::PRINCIPAL => {
                 self.node_symbol(self.graph().header().principal_entity_id?)
             }
@@ -59,13 +61,15 @@ impl Buffer {
         }
     }
 
-    /// Every place where the id under the cursor is written. A scope has only those within its reach.
+    /// Every place where the id under the cursor is written. A scope has only those within its
+    /// reach.
     pub fn occurrences(&self, offset: usize) -> Vec<Occurrence> {
         let all = with_stack(|| {
             let (site, written) = self.written_at(offset)?;
             Some(scope(&site, &written).unwrap_or_else(|| self.everywhere(written.id)))
         });
-        let occurrence = |it: Written| Occurrence { span: it.span, is_declaration: is_declaration(it.role) };
+        let occurrence =
+            |it: Written| Occurrence { span: it.span, is_declaration: is_declaration(it.role) };
         all.into_iter().flatten().map(occurrence).collect()
     }
 
@@ -78,10 +82,13 @@ impl Buffer {
     /// Derived edges count too: Axiom 0.9 reads those that a file holds.
     fn everywhere(&self, id: Id) -> Vec<Written> {
         let name = Name::new(self.index(), id);
-        let sites = name.holders(self.index()).into_iter().filter_map(|node| self.site_of(node.key()));
+        let sites =
+            name.holders(self.index()).into_iter().filter_map(|node| self.site_of(node.key()));
         let shell = self.shell_text().contains(&escaped(id.as_str())).then(|| self.shell_site());
-        let mut all: Vec<_> =
-            sites.chain(shell).flat_map(|site| site.written(|mention| name.is_meant(mention))).collect();
+        let mut all: Vec<_> = sites
+            .chain(shell)
+            .flat_map(|site| site.written(|mention| name.is_meant(mention)))
+            .collect();
         all.sort_by_key(|written| written.span.start);
         all
     }
@@ -97,13 +104,18 @@ impl Buffer {
             return Err("mend the syntax error first: it may hide a mention".to_owned());
         }
         if self.graph().unreadable_policies().is_some() {
-            return Err("mend the syntax error in the policies first: it may hide a mention".to_owned());
+            return Err(
+                "mend the syntax error in the policies first: it may hide a mention".to_owned()
+            );
         }
-        Name::new(self.index(), written.id).check_renamable(self.index()).map_err(|objection| objection.to_string())?;
+        Name::new(self.index(), written.id)
+            .check_renamable(self.index())
+            .map_err(|objection| objection.to_string())?;
         Ok((site, written))
     }
 
-    /// The edits that `renameId` would make in this text, but that a scope is renamed within its reach alone.
+    /// The edits that `renameId` would make in this text, but that a scope is renamed within its
+    /// reach alone.
     pub fn rename(&self, offset: usize, to: &str) -> Result<Vec<Edit>, String> {
         with_stack(|| {
             let (site, written) = self.renamable(offset)?;
@@ -112,16 +124,21 @@ impl Buffer {
             }
             let (index, local) = (self.index(), scope(&site, &written));
             let name = Name::new(index, Id::new(to));
-            // Scopes and parameters of other nodes are out of a scope's sight, but for those of routes.
+            // Scopes and parameters of other nodes are out of a scope's sight, but for those of
+            // routes.
             let is_unseen = local.is_some()
                 && index.node(name.id).is_none()
                 && index
                     .nodes_on(List::Declaring(name.id))
                     .all(|it| !matches!(it.kind(), NodeKind::Entity | NodeKind::Route))
                 && site.written(|mention| mention.id == name.id).is_empty();
-            if is_unseen { check_unreserved(to) } else { name.check_free(index) }.map_err(|it| it.to_string())?;
+            if is_unseen { check_unreserved(to) } else { name.check_free(index) }
+                .map_err(|it| it.to_string())?;
             let all = local.unwrap_or_else(|| self.everywhere(written.id));
-            Ok(all.into_iter().map(|written| Edit { span: written.span, text: escaped(to) }).collect())
+            Ok(all
+                .into_iter()
+                .map(|written| Edit { span: written.span, text: escaped(to) })
+                .collect())
         })
     }
 }

@@ -39,7 +39,15 @@ impl Piece {
             Ok(nodes) => {
                 let in_body = |span: Span| span.start - 1..span.end - 1;
                 let held = nodes.into_iter().filter(|(_, key, _)| key.start <= body.len());
-                (held.map(|(node, key, value)| Held { node, key: in_body(key), value: in_body(value) }).collect(), None)
+                (
+                    held.map(|(node, key, value)| Held {
+                        node,
+                        key: in_body(key),
+                        value: in_body(value),
+                    })
+                    .collect(),
+                    None,
+                )
             }
             Err(error) => (recovered(text, span.clone(), graph), Some(Break::new(body, error))),
         };
@@ -59,7 +67,11 @@ impl Break {
         match error.message.as_str() {
             "trailing characters" => {
                 let offset = body[..offset.min(body.len())].rfind('}').unwrap_or(last);
-                Self { offset, cause: "this node has a closing brace too many".to_owned(), is_certain: false }
+                Self {
+                    offset,
+                    cause: "this node has a closing brace too many".to_owned(),
+                    is_certain: false,
+                }
             }
             _ if offset > body.len() => Self {
                 offset: last,
@@ -89,7 +101,9 @@ pub(super) fn repaired_node(tree: &Tree, entry: &Entry, graph: &Graph) -> Option
     let Form::Object(_) = entry.value.form else { return None };
     let key = tree.string(&entry.key);
     // While a quote of the key is missing, the id is the better guess.
-    let id = tree.string_at(&entry.value, "id").filter(|_| entry.key.form != Form::Text { is_closed: true });
+    let id = tree
+        .string_at(&entry.value, "id")
+        .filter(|_| entry.key.form != Form::Text { is_closed: true });
     let object = format!("{{{}:{}}}", quoted(&id.unwrap_or(key)), tree.repaired(&entry.value));
     Some(graph.read_nodes(&object).ok()?.pop()?.0)
 }

@@ -1,8 +1,9 @@
-//! The policies file beside a graph. Its text is a part of the graph's snapshot, and its spans are offsets in that text.
+//! The policies file beside a graph. Its text is a part of the graph's snapshot, and its spans are
+//! offsets in that text.
 
 use axiom_schema::graph::Type;
-use axiom_schema::policy::Policies;
 use axiom_schema::shape::{self, Shape};
+use axiom_schema::transport::Policies;
 use axiom_schema::{Id, Mention, Role, reserved, with_stack};
 
 use super::candidates::Slot;
@@ -19,7 +20,9 @@ fn for_each_id(tree: &Tree, mut visit: impl FnMut(&Mention, &Syntax)) {
     shape::decode_value::<Policies>(&tree.to_value(&tree.root)).0.for_each_mention(|mention| {
         let part = tree.follow(&tree.root, mention.path).map(|step| step.part(mention.is_key));
         // A placeholder is written nowhere.
-        if let Some(part) = part.filter(|part| !part.is_container() && tree.string(part) == mention.id.as_str()) {
+        if let Some(part) =
+            part.filter(|part| !part.is_container() && tree.string(part) == mention.id.as_str())
+        {
             visit(&mention, part);
         }
     });
@@ -58,20 +61,33 @@ impl Buffer {
             let shown = vec![unreadable(text, (*cause.finding).clone(), cause.offset)];
             return conflicts(text, POLICIES, limit).unwrap_or(Diagnostics { shown, omitted: 0 });
         }
-        let mut flaws: Vec<_> =
-            verdict.flaws(self.index(), None).filter(|flaw| in_policies(&flaw.finding.pointer).is_some()).collect();
+        let mut flaws: Vec<_> = verdict
+            .flaws(self.index(), None)
+            .filter(|flaw| in_policies(&flaw.finding.pointer).is_some())
+            .collect();
         flaws.sort_by_key(|flaw| flaw.finding.severity != axiom_schema::Severity::Error);
         let (mut presenter, mut locator) = (Presenter::new(self.index()), Locator::new(text));
         let placed = flaws.iter().take(limit).map(|flaw| {
             let finding = presenter.show(flaw);
-            Diagnostic { span: locator.span(&finding), related: self.related(&finding, None), finding }
+            Diagnostic {
+                span: locator.span(&finding),
+                related: self.related(&finding, None),
+                finding,
+            }
         });
-        Diagnostics { shown: with_stack(|| placed.collect()), omitted: flaws.len().saturating_sub(limit) }
+        Diagnostics {
+            shown: with_stack(|| placed.collect()),
+            omitted: flaws.len().saturating_sub(limit),
+        }
     }
 
     /// The fixes for the findings that meet `span` in the policies.
     pub fn policy_fixes(&mut self, span: Span) -> Vec<Fix> {
-        let found = self.policy_diagnostics(usize::MAX).shown.into_iter().filter(|it| meet(&it.span, &span));
+        let found = self
+            .policy_diagnostics(usize::MAX)
+            .shown
+            .into_iter()
+            .filter(|it| meet(&it.span, &span));
         let text = self.graph().policies_text().unwrap_or_default();
         let fix = |diagnostic: Diagnostic| {
             let (title, edits) = super::fixes::respelling(text, &diagnostic)?;
@@ -84,7 +100,10 @@ impl Buffer {
     pub fn occurrences_in_policies(&self, offset: usize) -> Vec<Span> {
         let mut found = Vec::new();
         with_stack(|| {
-            let (text, name) = (self.graph().policies_text()?, Name::new(self.index(), self.shared_id_at(offset)?));
+            let (text, name) = (
+                self.graph().policies_text()?,
+                Name::new(self.index(), self.shared_id_at(offset)?),
+            );
             for_each_id(&Tree::parse(text), |mention, part| {
                 found.extend(name.is_meant(mention).then(|| part.inside()))
             });
@@ -102,7 +121,12 @@ impl Buffer {
     }
 
     /// The declaration of the id at `offset` in `tree`, which is that of the policies.
-    pub(super) fn policy_target(&self, tree: &Tree, trail: &[Step], offset: usize) -> Option<Symbol> {
+    pub(super) fn policy_target(
+        &self,
+        tree: &Tree,
+        trail: &[Step],
+        offset: usize,
+    ) -> Option<Symbol> {
         match role_at(tree, offset)? {
             (id, Role::Parameter) => self.symbol_in(subject(tree, trail)?, id),
             (id, Role::Value) if id.as_str() == reserved::PRINCIPAL => {
@@ -130,16 +154,23 @@ impl Buffer {
         let node = |key| self.index().node(named(tree, trail, key)?);
         let member = |list: &Type| Some(list.item().unwrap_or(list).clone());
         let around = trail.last()?.container;
-        let is_principal = |it: &Syntax| tree.string_at(it, "targetId").is_some_and(|id| id == reserved::PRINCIPAL);
-        let principal = || Some(Type::Entity { entity_id: self.graph().header().principal_entity_id? });
+        let is_principal = |it: &Syntax| {
+            tree.string_at(it, "targetId").is_some_and(|id| id == reserved::PRINCIPAL)
+        };
+        let principal =
+            || Some(Type::Entity { entity_id: self.graph().header().principal_entity_id? });
         match &*tree.key(trail.get(2)?)? {
             "tenantFieldId" => principal(),
             "idField" => Some(node("eventId")?.as_event()?.payload_type.clone()),
             "fields" => member(&node("operationId")?.as_integration_operation()?.result_type),
-            "values" if tree.string_at(around, "kind").is_some_and(|kind| kind == "principal") => principal(),
+            "values" if tree.string_at(around, "kind").is_some_and(|kind| kind == "principal") => {
+                principal()
+            }
             "values" => {
                 let (operation, input) = (node("operationId")?, named(tree, trail, "inputField")?);
-                member(operation.parameters().iter().find(|it| it.id == input)?.value_type.as_ref()?)
+                member(
+                    operation.parameters().iter().find(|it| it.id == input)?.value_type.as_ref()?,
+                )
             }
             _ => principal().filter(|_| around.steps().any(|step| is_principal(step.value))),
         }

@@ -11,7 +11,8 @@ impl Buffer {
     /// A title, and edits in the order of the text.
     pub(super) fn removal(&self, id: Id) -> Option<(String, Vec<Edit>)> {
         let Removal { nodes, trims, .. } = Removal::plan(self.index(), id).ok()?;
-        let mut members = nodes.iter().map(|id| Some(self.node_symbol(*id)?.span)).collect::<Option<Vec<_>>>()?;
+        let mut members =
+            nodes.iter().map(|id| Some(self.node_symbol(*id)?.span)).collect::<Option<Vec<_>>>()?;
         members.extend(self.edges_touching(&nodes));
         let mut edits = self.deletions(members);
         for trim in trims {
@@ -36,7 +37,9 @@ impl Buffer {
         let ids: FxHashSet<_> = nodes.iter().map(|id| id.as_str()).collect();
         let tree = self.shell_site().tree;
         let touches = |edge: &&Entry| {
-            ["from", "to"].into_iter().any(|end| tree.string_at(&edge.value, end).is_some_and(|id| ids.contains(&*id)))
+            ["from", "to"]
+                .into_iter()
+                .any(|end| tree.string_at(&edge.value, end).is_some_and(|id| ids.contains(&*id)))
         };
         let edges = tree.member(&tree.root, "edges").map_or(&[][..], |edges| edges.value.entries());
         edges.iter().filter(touches).map(|edge| edge.key.span.start..edge.value.span.end).collect()

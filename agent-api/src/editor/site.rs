@@ -1,4 +1,5 @@
-//! One node, or the shell around the nodes, with the place of each of its parts. It lives for one request.
+//! One node, or the shell around the nodes, with the place of each of its parts. It lives for one
+//! request.
 
 use std::sync::Arc;
 
@@ -34,11 +35,20 @@ impl Buffer {
         let piece = &self.pieces[at];
         let held = &piece.nodes[position];
         // A broken node is read with its whole piece, as it was when it was repaired.
-        let range =
-            if piece.error.is_some() { self.piece_span(at) } else { piece.in_text(&(held.key.start..held.value.end)) };
-        let tree = Tree::members(&self.text, &tokens(&self.text, range.clone()).collect::<Vec<_>>(), range);
-        let entry =
-            tree.root.entries().partition_point(|entry| entry.value.span.start < piece.start + held.value.start);
+        let range = if piece.error.is_some() {
+            self.piece_span(at)
+        } else {
+            piece.in_text(&(held.key.start..held.value.end))
+        };
+        let tree = Tree::members(
+            &self.text,
+            &tokens(&self.text, range.clone()).collect::<Vec<_>>(),
+            range,
+        );
+        let entry = tree
+            .root
+            .entries()
+            .partition_point(|entry| entry.value.span.start < piece.start + held.value.start);
         Site { tree, node: Some((&held.node, entry)) }
     }
 
@@ -51,17 +61,24 @@ impl Buffer {
     }
 
     pub(super) fn site_at(&self, offset: usize) -> Option<Site<'_>> {
-        if self.nodes.contains(&offset) { self.sites_in(offset..offset).next() } else { Some(self.shell_site()) }
+        if self.nodes.contains(&offset) {
+            self.sites_in(offset..offset).next()
+        } else {
+            Some(self.shell_site())
+        }
     }
 
     /// The nodes that meet `span`, in order.
     pub(super) fn sites_in(&self, span: Span) -> impl Iterator<Item = Site<'_>> {
         let pieces = self.pieces.iter().enumerate().skip(self.piece_at(span.start));
-        let held = pieces.take_while(move |(_, piece)| piece.start <= span.end).flat_map(|(at, piece)| {
-            let spans = piece.nodes.iter().map(|held| piece.in_text(&(held.key.start..held.value.end)));
-            spans.enumerate().map(move |(position, span)| (at, position, span))
-        });
-        held.filter(move |(.., held)| meet(held, &span)).map(|(at, position, _)| self.site(at, position))
+        let held =
+            pieces.take_while(move |(_, piece)| piece.start <= span.end).flat_map(|(at, piece)| {
+                let spans =
+                    piece.nodes.iter().map(|held| piece.in_text(&(held.key.start..held.value.end)));
+                spans.enumerate().map(move |(position, span)| (at, position, span))
+            });
+        held.filter(move |(.., held)| meet(held, &span))
+            .map(|(at, position, _)| self.site(at, position))
     }
 
     /// The id under the cursor, which may also stand on either quote.
@@ -70,7 +87,10 @@ impl Buffer {
         let step = *site.tree.root.trail(offset).last()?;
         let part = step.part(step.is_on_key(offset));
         let id = Id::existing(&site.tree.string(part))?;
-        let written = site.written(|mention| mention.id == id).into_iter().find(|it| it.span == part.inside())?;
+        let written = site
+            .written(|mention| mention.id == id)
+            .into_iter()
+            .find(|it| it.span == part.inside())?;
         Some((site, written))
     }
 }
@@ -98,23 +118,41 @@ impl<'b> Site<'b> {
     pub(super) fn written(&self, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Written> {
         let mut found = Vec::new();
         let mut add = |from: &Syntax, mention: Mention| {
-            let Some(step) = is_wanted(&mention).then(|| self.tree.follow(from, mention.path)).flatten() else {
+            let Some(step) =
+                is_wanted(&mention).then(|| self.tree.follow(from, mention.path)).flatten()
+            else {
                 return;
             };
             let (part, container) = (step.part(mention.is_key), step.container.span.clone());
-            // Of a repeated key only the last can be told apart, and a placeholder is written nowhere.
-            if self.tree.string(part) == mention.id.as_str() && !part.inside().is_empty() && !part.is_container() {
-                found.push(Written { id: mention.id, role: mention.role, span: part.inside(), container });
+            // Of a repeated key only the last can be told apart, and a placeholder is written
+            // nowhere.
+            if self.tree.string(part) == mention.id.as_str()
+                && !part.inside().is_empty()
+                && !part.is_container()
+            {
+                found.push(Written {
+                    id: mention.id,
+                    role: mention.role,
+                    span: part.inside(),
+                    container,
+                });
             }
         };
         match self.node() {
             Some(node) => {
-                add(&self.tree.root, Mention::declaring_key(node.key(), &Path::Root.key(node.key().as_str())));
+                add(
+                    &self.tree.root,
+                    Mention::declaring_key(node.key(), &Path::Root.key(node.key().as_str())),
+                );
                 node.for_each_mention(|mention| add(self.body(), mention));
             }
             None => {
-                let edges = self.tree.member(self.body(), "edges").map_or(&[][..], |edges| edges.value.entries());
-                self.decoded::<Header>(self.body()).for_each_mention(|mention| add(self.body(), mention));
+                let edges = self
+                    .tree
+                    .member(self.body(), "edges")
+                    .map_or(&[][..], |edges| edges.value.entries());
+                self.decoded::<Header>(self.body())
+                    .for_each_mention(|mention| add(self.body(), mention));
                 for edge in edges.iter().map(|entry| &entry.value) {
                     self.decoded::<Edge>(edge).for_each_mention(|mention| {
                         if !is_declaration(mention.role) {
@@ -133,8 +171,13 @@ impl<'b> Site<'b> {
         shape::decode_value(&self.tree.to_value(part)).0
     }
 
-    /// The `scopeId` or `bindAs` that `written` is or refers to. `same_id` is all in this node that has its id.
-    pub(super) fn binder<'w>(&self, same_id: &'w [Written], written: &Written) -> Option<&'w Written> {
+    /// The `scopeId` or `bindAs` that `written` is or refers to. `same_id` is all in this node that
+    /// has its id.
+    pub(super) fn binder<'w>(
+        &self,
+        same_id: &'w [Written],
+        written: &Written,
+    ) -> Option<&'w Written> {
         let is_in_reach = |binder: &&Written| {
             let lasts = self
                 .trail(binder.span.start)
@@ -162,7 +205,9 @@ impl<'b> Site<'b> {
         let Some(node) = self.node() else { return Vec::new() };
         let parts = pick(Notes::of(&buffer.database.reader(), node));
         let pointers = node.pointers(parts.iter().map(|(part, _)| *part));
-        let placed = |(part, found)| Some((self.tree.follow_pointer(self.body(), pointers.get(&part)?)?, found));
+        let placed = |(part, found)| {
+            Some((self.tree.follow_pointer(self.body(), pointers.get(&part)?)?, found))
+        };
         parts.into_iter().filter_map(placed).collect()
     }
 }
@@ -170,7 +215,8 @@ impl<'b> Site<'b> {
 /// The node whose parameters are the keys of the object that `trail` ends in.
 pub(super) fn callee(tree: &Tree, trail: &[Step]) -> Option<Id> {
     let call = trail.iter().nth_back(1)?.container;
-    let named =
-        ["actionId", "expressionId", "operationId", "routeId"].into_iter().find_map(|key| tree.string_at(call, key));
+    let named = ["actionId", "expressionId", "operationId", "routeId"]
+        .into_iter()
+        .find_map(|key| tree.string_at(call, key));
     Id::existing(&named?)
 }

@@ -55,13 +55,14 @@ pub(super) struct Declared<'a> {
 }
 
 pub(super) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
-    let fields = node.as_entity().into_iter().flat_map(|entity| &entity.fields).map(|field| Declared {
-        id: field.id.0,
-        sort: Sort::Field,
-        name: field.name.as_deref(),
-        value_type: Some(&field.value_type),
-        is_required: field.required,
-    });
+    let fields =
+        node.as_entity().into_iter().flat_map(|entity| &entity.fields).map(|field| Declared {
+            id: field.id.0,
+            sort: Sort::Field,
+            name: field.name.as_deref(),
+            value_type: Some(&field.value_type),
+            is_required: field.required,
+        });
     fields.chain(node.parameters().iter().map(|parameter| Declared {
         id: parameter.id,
         sort: Sort::Parameter,
@@ -83,8 +84,12 @@ impl Site<'_> {
     /// `written` is a declaration or a binder in this node, and not its id.
     pub(super) fn inner_symbol(&self, written: &Written) -> Option<Symbol> {
         let node = self.node()?;
-        let declared = declared_in(node).find(|it| it.id == written.id).filter(|_| written.role != Role::Binder);
-        let (sort, span) = declared.as_ref().map_or((Sort::Scope, &written.span), |it| (it.sort, &written.container));
+        let declared = declared_in(node)
+            .find(|it| it.id == written.id)
+            .filter(|_| written.role != Role::Binder);
+        let (sort, span) = declared
+            .as_ref()
+            .map_or((Sort::Scope, &written.span), |it| (it.sort, &written.container));
         Some(Symbol {
             id: written.id,
             sort,
@@ -100,25 +105,37 @@ impl Site<'_> {
 impl Buffer {
     /// Every node in the order of the text, with its fields or parameters.
     pub fn outline(&self) -> Vec<Symbol> {
-        let nodes = self.graph().nodes().filter_map(|(_, node)| Some((node, self.node_symbol(node.key())?)));
-        with_stack(|| nodes.map(|(node, symbol)| Symbol { children: self.children(node), ..symbol }).collect())
+        let nodes = self
+            .graph()
+            .nodes()
+            .filter_map(|(_, node)| Some((node, self.node_symbol(node.key())?)));
+        with_stack(|| {
+            nodes.map(|(node, symbol)| Symbol { children: self.children(node), ..symbol }).collect()
+        })
     }
 
     fn children(&self, node: &StoredNode) -> Vec<Symbol> {
-        let Some(site) = declared_in(node).next().and_then(|_| self.site_of(node.key())) else { return Vec::new() };
-        let declarations =
-            site.written(|mention| mention.role == Role::Declaration && mention.id != node.id && !mention.is_key);
+        let Some(site) = declared_in(node).next().and_then(|_| self.site_of(node.key())) else {
+            return Vec::new();
+        };
+        let declarations = site.written(|mention| {
+            mention.role == Role::Declaration && mention.id != node.id && !mention.is_key
+        });
         declarations.iter().filter_map(|written| site.inner_symbol(written)).collect()
     }
 
-    /// The nodes, fields and parameters whose id or name holds `query`. One with that very id comes first.
+    /// The nodes, fields and parameters whose id or name holds `query`. One with that very id comes
+    /// first.
     pub fn find_symbols(&self, query: &str, limit: usize) -> Vec<Symbol> {
         let lowercase = query.to_lowercase();
         let is_found = |id: Id, name: Option<&str>| {
-            id.as_str() != query && name.into_iter().chain([id.as_str()]).any(|text| matches(text, &lowercase))
+            id.as_str() != query
+                && name.into_iter().chain([id.as_str()]).any(|text| matches(text, &lowercase))
         };
         let found = self.graph().nodes().flat_map(|(_, node)| {
-            let own = is_found(node.key(), node.name.as_deref()).then(|| self.node_symbol(node.key())).flatten();
+            let own = is_found(node.key(), node.name.as_deref())
+                .then(|| self.node_symbol(node.key()))
+                .flatten();
             let inner = declared_in(node).filter(|it| is_found(it.id, it.name));
             own.into_iter().chain(inner.filter_map(|it| self.symbol_in(node.key(), it.id)))
         });
@@ -128,8 +145,9 @@ impl Buffer {
     /// The node with this id, or else the first field, parameter or scope.
     pub fn symbol(&self, id: &str) -> Option<Symbol> {
         let id = Id::existing(id)?;
-        self.node_symbol(id)
-            .or_else(|| with_stack(|| self.symbol_in(self.index().list(List::Declaring(id)).next()?, id)))
+        self.node_symbol(id).or_else(|| {
+            with_stack(|| self.symbol_in(self.index().list(List::Declaring(id)).next()?, id))
+        })
     }
 
     pub(super) fn node_symbol(&self, id: Id) -> Option<Symbol> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axiom_schema::Id;
 use axiom_schema::graph::{Edge, Header};
 use axiom_schema::json::SyntaxError;
-use axiom_schema::shape::{self, Problem, ProblemKind};
+use axiom_schema::shape::{self, ShapeError, ShapeErrorKind};
 use serde_json::Value;
 
 use super::layout::{Closing, Member, Style};
@@ -17,7 +17,7 @@ pub(crate) type StoredEdge = Stored<Edge>;
 #[derive(Clone)]
 pub(crate) struct Frame {
     pub header: Arc<Header>,
-    pub header_problems: Vec<Problem>,
+    pub header_problems: Vec<ShapeError>,
     /// Only edges that were written by hand; derived ones are dropped on load.
     pub edges: Vec<Arc<StoredEdge>>,
     /// One entry for each key of `nodes` that repeats an earlier one.
@@ -37,8 +37,9 @@ pub(crate) fn is_hollow(key: &str) -> bool {
     matches!(key, "nodes" | "edges")
 }
 
-pub(super) fn decode_header(members: &[Member]) -> Result<(Header, Vec<Problem>), SyntaxError> {
-    let texts: Vec<_> = members.iter().filter(|member| !is_hollow(member.key.as_str())).map(Member::text).collect();
+pub(super) fn decode_header(members: &[Member]) -> Result<(Header, Vec<ShapeError>), SyntaxError> {
+    let texts: Vec<_> =
+        members.iter().filter(|member| !is_hollow(member.key.as_str())).map(Member::text).collect();
     shape::decode(&format!("{{{}}}", texts.join(",")))
 }
 
@@ -47,19 +48,28 @@ impl Frame {
         &self.members
     }
 
-    /// Each top-level member with this key, and its position. There is more than one only in a broken file.
+    /// Each top-level member with this key, and its position. There is more than one only in a
+    /// broken file.
     pub(crate) fn properties(&self, key: Id) -> impl Iterator<Item = (usize, &Member)> {
         self.members.iter().enumerate().filter(move |(_, member)| member.key == key)
     }
 
     /// A top-level value other than `nodes` and `edges`, as it is written.
     pub(crate) fn property(&self, key: &str) -> Option<Value> {
-        self.members.iter().rfind(|member| member.key.as_str() == key && !is_hollow(key)).map(Member::to_value)
+        self.members
+            .iter()
+            .rfind(|member| member.key.as_str() == key && !is_hollow(key))
+            .map(Member::to_value)
     }
 
     /// The document without its `nodes`, with every digit of its numbers.
     pub(crate) fn to_exact_value(&self) -> Value {
-        let edges = || self.edges.iter().map(|edge| (edge.key().as_str(), edge.member().to_exact_value())).collect();
+        let edges = || {
+            self.edges
+                .iter()
+                .map(|edge| (edge.key().as_str(), edge.member().to_exact_value()))
+                .collect()
+        };
         let members = self.members.iter().filter_map(|member| match member.key.as_str() {
             "nodes" => None,
             "edges" => Some(("edges", edges())),
@@ -68,8 +78,14 @@ impl Frame {
         members.collect()
     }
 
-    /// Sets or removes a top-level member other than `nodes` and `edges`. Fails only if it nests too deep.
-    pub(crate) fn put_property(&mut self, key: Id, member: Option<Member>, position: usize) -> Result<(), SyntaxError> {
+    /// Sets or removes a top-level member other than `nodes` and `edges`. Fails only if it nests
+    /// too deep.
+    pub(crate) fn put_property(
+        &mut self,
+        key: Id,
+        member: Option<Member>,
+        position: usize,
+    ) -> Result<(), SyntaxError> {
         assert!(!is_hollow(key.as_str()), "`{key}` is not a property");
         let mut members = self.members.clone();
         members.retain(|member| member.key != key);
@@ -94,7 +110,10 @@ impl Frame {
 
     pub(super) fn has_repeated_key(&self) -> bool {
         !self.repeated_ids.is_empty()
-            || self.header_problems.iter().any(|problem| problem.kind == ProblemKind::DuplicateKey)
+            || self
+                .header_problems
+                .iter()
+                .any(|problem| problem.kind == ShapeErrorKind::DuplicateKey)
             || self.edges.iter().any(|edge| edge.has_repeated_key())
             || self.repeated_edge_ids().next().is_some()
     }
@@ -110,7 +129,9 @@ impl Frame {
             write!(out, "{}{before}", if index == 0 { '{' } else { ',' })?;
             match member.key.as_str() {
                 "nodes" => self.nodes_closing.write_object(out, &mut nodes)?,
-                "edges" => self.edges_closing.write_object(out, self.edges.iter().map(|edge| edge.member()))?,
+                "edges" => self
+                    .edges_closing
+                    .write_object(out, self.edges.iter().map(|edge| edge.member()))?,
                 _ => out.write_str(member.value())?,
             }
             out.write_str(after)?;

@@ -40,7 +40,8 @@ impl Member {
     }
 
     pub(crate) fn to_value(&self) -> Value {
-        json::parse(&json::well_formed(self.value())).expect("a member's text is parsed before it is stored")
+        json::parse(&json::well_formed(self.value()))
+            .expect("a member's text is parsed before it is stored")
     }
 
     /// With a stand-in for each number that [`Self::to_value`] would round.
@@ -56,10 +57,16 @@ impl Member {
     pub(super) fn with_text(&self, key: Id, value: &str) -> Self {
         let (before, after) = self.surroundings();
         let mut text = before.to_owned();
-        if let Some((open, close)) = before.find('"').zip(before.rfind('"')).filter(|_| key != self.key) {
+        if let Some((open, close)) =
+            before.find('"').zip(before.rfind('"')).filter(|_| key != self.key)
+        {
             text.replace_range(open..=close, &quoted(key.as_str()));
         }
-        Self { key, value: text.len()..text.len() + value.len(), text: (text + value + after).into() }
+        Self {
+            key,
+            value: text.len()..text.len() + value.len(),
+            text: (text + value + after).into(),
+        }
     }
 
     /// The text before the value and after it.
@@ -78,7 +85,11 @@ pub(crate) struct Slice<'a> {
 impl Slice<'_> {
     pub(super) fn to_member(&self) -> Member {
         let start = offset_in(self.text, self.value);
-        Member { key: Id::new(&self.key), text: self.text.into(), value: start..start + self.value.len() }
+        Member {
+            key: Id::new(&self.key),
+            text: self.text.into(),
+            value: start..start + self.value.len(),
+        }
     }
 
     /// The member with its value cut out.
@@ -105,14 +116,16 @@ pub(super) fn split(text: &str) -> Result<Split<'_>, SyntaxError> {
 pub(crate) fn split_document(text: &str) -> Result<(Split<'_>, Split<'_>), SyntaxError> {
     let (mut top, mut nodes) = (Vec::new(), Split::default());
     let end_of = |value: &str| offset_in(text, value) + value.len();
-    let next = |brace, from: usize| from + text[from..].find(brace).expect("the parser saw this brace");
+    let next =
+        |brace, from: usize| from + text[from..].find(brace).expect("the parser saw this brace");
     let mut position = 0;
     for (key, value) in json::parse_shallow::<TopLevel>(text)?.0 {
         let value = match value {
             TopValue::Text(value) => value,
             TopValue::Nodes(json::Members(members)) => {
                 let open = next('{', position.max(next('{', 0) + 1));
-                let object = &text[open..=next('}', members.last().map_or(open, |(_, last)| end_of(last)))];
+                let object =
+                    &text[open..=next('}', members.last().map_or(open, |(_, last)| end_of(last)))];
                 nodes = cut(object, members);
                 object
             }
@@ -172,7 +185,8 @@ fn cut<'a>(text: &'a str, members: Vec<(Cow<'a, str>, &'a str)>) -> Split<'a> {
     (slices.collect(), &inside[content.len()..])
 }
 
-/// The whitespace before an object's closing brace, for when it has members and for when it has none.
+/// The whitespace before an object's closing brace, for when it has members and for when it has
+/// none.
 #[derive(Clone)]
 pub(super) struct Closing {
     filled: String,
@@ -237,17 +251,21 @@ impl Style {
         if *self == Self::OneLine { "" } else { " " }
     }
 
-    /// A value that starts on `line`, which is a line break and its indentation. Without one it takes no more lines.
+    /// A value that starts on `line`, which is a line break and its indentation. Without one it
+    /// takes no more lines.
     pub(crate) fn print(&self, value: &Value, line: Option<&str>) -> String {
         let (Self::Indented { indent, .. }, Some(line)) = (self, line) else {
             return exact::with_numbers(value.to_string());
         };
         let mut printed = Vec::new();
         let formatter = PrettyFormatter::with_indent(indent.as_bytes());
-        let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter));
+        let written =
+            value.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter));
         written.expect("writing to memory cannot fail");
         // A line break in printed JSON is never inside a string.
-        exact::with_numbers(String::from_utf8(printed).expect("serde_json writes UTF-8").replace('\n', line))
+        exact::with_numbers(
+            String::from_utf8(printed).expect("serde_json writes UTF-8").replace('\n', line),
+        )
     }
 
     /// A member of an object, `depth` levels into the document.
@@ -271,12 +289,15 @@ impl Style {
     fn rewritten_from(&self, old: &Member, old_value: &Value, value: &Value) -> Member {
         let (before, after) = old.surroundings();
         let mut text = before.to_owned();
-        axiom_schema::with_stack(|| rewrite(&mut text, self, line_of(before), old.value(), old_value, value));
+        axiom_schema::with_stack(|| {
+            rewrite(&mut text, self, line_of(before), old.value(), old_value, value)
+        });
         Member { key: old.key, value: before.len()..text.len(), text: (text + after).into() }
     }
 
     pub(crate) fn hollow_member(&self, key: Id) -> Member {
         let member = self.member(key, &Value::Null, 1);
-        Slice { key: key.as_str().into(), text: &member.text, value: member.value() }.to_hollow_member()
+        Slice { key: key.as_str().into(), text: &member.text, value: member.value() }
+            .to_hollow_member()
     }
 }

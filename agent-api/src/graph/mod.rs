@@ -1,7 +1,7 @@
 //! One version of a document: an immutable snapshot that shares all that it can with its relatives.
 //!
-//! Each node keeps the text it was read from, so printing a graph gives back its file, and an edit changes the lines
-//! of one node.
+//! Each node keeps the text it was read from, so printing a graph gives back its file, and an edit
+//! changes the lines of one node.
 
 mod frame;
 mod layout;
@@ -27,21 +27,26 @@ pub(crate) use layout::{Member, Slice, Style, offset_in, split_document};
 pub(crate) use node::StoredNode;
 pub use parse::Unreadable;
 pub(crate) use parse::{in_chunks, in_parallel, nodes_span};
-pub(crate) use policies::{Declaration, Listed, POLICIES, Policy, PolicyChange, PolicyFile, PolicyId, Splice};
+pub(crate) use policies::{
+    Declaration, Listed, POLICIES, Policy, PolicyChange, PolicyFile, PolicyId, Splice,
+};
 pub use policies::{PolicyKey, in_policies};
 pub(crate) use rewrite::line_of;
 
 use crate::exact;
 
-/// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no other.
+/// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no
+/// other.
 pub(crate) type Order = u64;
 
 const ORDER_GAP: Order = 1 << 24;
 
-/// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the gap to the rest.
+/// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the
+/// gap to the rest.
 const MAX_INSERTION_STEP: Order = 1 << 7;
 
-/// A node and its place. Two are equal only if they are the same allocation, which is all that a diff needs.
+/// A node and its place. Two are equal only if they are the same allocation, which is all that a
+/// diff needs.
 #[derive(Clone)]
 pub(crate) struct Placed {
     pub order: Order,
@@ -61,8 +66,8 @@ pub(crate) struct NodeChange<'a> {
     pub after: Option<&'a Placed>,
 }
 
-/// An application graph with its policies, valid or not. Cloning it is cheap, and `Display` gives the text of the
-/// graph's file.
+/// An application graph with its policies, valid or not. Cloning it is cheap, and `Display` gives
+/// the text of the graph's file.
 #[derive(Clone)]
 pub struct Graph {
     /// By [`Id::address`]. Of a repeated key, this holds the first.
@@ -105,8 +110,10 @@ impl Graph {
 
     /// Every node in document order.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = (Order, &Arc<StoredNode>)> {
-        let is_first =
-            |order, id| self.frame.repeated_ids.is_empty() || self.placed(id).is_some_and(|first| first.order == order);
+        let is_first = |order, id| {
+            self.frame.repeated_ids.is_empty()
+                || self.placed(id).is_some_and(|first| first.order == order)
+        };
         self.in_order
             .iter()
             .map(|(order, node)| (*order, node))
@@ -119,26 +126,40 @@ impl Graph {
     }
 
     /// The nodes that differ, in no useful order. Between related graphs this costs what differs.
-    pub(crate) fn changes_to<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = NodeChange<'a>> {
+    pub(crate) fn changes_to<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = NodeChange<'a>> {
         self.by_id.diff(&other.by_id).map(|item| match item {
-            DiffItem::Add(_, new) => NodeChange { id: new.node.key(), before: None, after: Some(new) },
-            DiffItem::Remove(_, old) => NodeChange { id: old.node.key(), before: Some(old), after: None },
+            DiffItem::Add(_, new) => {
+                NodeChange { id: new.node.key(), before: None, after: Some(new) }
+            }
+            DiffItem::Remove(_, old) => {
+                NodeChange { id: old.node.key(), before: Some(old), after: None }
+            }
             DiffItem::Update { old: (_, old), new: (_, new) } => {
                 NodeChange { id: new.node.key(), before: Some(old), after: Some(new) }
             }
         })
     }
 
-    /// A node written in this document's form, to be stored under `id`. Fails only if it nests too deep.
+    /// A node written in this document's form, to be stored under `id`. Fails only if it nests too
+    /// deep.
     pub(crate) fn write_node(&self, id: Id, value: &Value) -> Result<Arc<StoredNode>, SyntaxError> {
         StoredNode::new(self.frame.style.member(id, value, 2)).map(Arc::new)
     }
 
     /// Like [`Self::write_node`], but what `node` already has keeps its text.
-    pub(crate) fn rewrite_node(&self, node: &StoredNode, value: &Value) -> Result<Arc<StoredNode>, SyntaxError> {
+    pub(crate) fn rewrite_node(
+        &self,
+        node: &StoredNode,
+        value: &Value,
+    ) -> Result<Arc<StoredNode>, SyntaxError> {
         match node.has_repeated_key() {
             true => self.write_node(node.key(), value),
-            false => StoredNode::new(self.frame.style.rewritten(node.member(), value)).map(Arc::new),
+            false => {
+                StoredNode::new(self.frame.style.rewritten(node.member(), value)).map(Arc::new)
+            }
         }
     }
 
@@ -157,21 +178,24 @@ impl Graph {
         };
         let previous = self.in_order.get_prev(&(next - 1)).map_or(0, |(order, _)| *order);
         // Where the gap is used up, each follower in the way moves along by one.
-        let (mut order, mut moving) = (next - ((next - previous) / 2).min(MAX_INSERTION_STEP), Some(node));
+        let (mut order, mut moving) =
+            (next - ((next - previous) / 2).min(MAX_INSERTION_STEP), Some(node));
         let mut is_first = true;
         while let Some(node) = moving {
             if is_first {
                 self.by_id.insert(node.key().address(), Placed { order, node: node.clone() });
             }
             moving = self.in_order.insert(order, node);
-            is_first =
-                moving.as_ref().and_then(|node| self.placed(node.key())).is_some_and(|first| first.order == order);
+            is_first = moving
+                .as_ref()
+                .and_then(|node| self.placed(node.key()))
+                .is_some_and(|first| first.order == order);
             order += 1;
         }
     }
 
-    /// Puts a removed node back ahead of `next`, or failing that about where it stood. It regains its old `order` if
-    /// that still fits, so undoing many removals moves no other node.
+    /// Puts a removed node back ahead of `next`, or failing that about where it stood. It regains
+    /// its old `order` if that still fits, so undoing many removals moves no other node.
     pub(crate) fn restore_node(&mut self, node: Arc<StoredNode>, order: Order, next: Option<Id>) {
         let follower = self.in_order.get_next(&order).map(|(_, node)| node.key());
         let next = next.filter(|next| self.placed(*next).is_some()).or(follower);
@@ -204,10 +228,11 @@ impl Graph {
         self.frame.has_repeated_key() || self.in_order.values().any(|node| node.has_repeated_key())
     }
 
-    /// The same document, indented by two spaces. One with a repeated key is left as it is, since printing it anew
-    /// would drop a value.
+    /// The same document, indented by two spaces. One with a repeated key is left as it is, since
+    /// printing it anew would drop a value.
     pub fn reformatted(&self) -> Self {
-        let pretty = |graph: &Self| axiom_schema::with_stack(|| serde_json::to_string_pretty(graph)).ok();
+        let pretty =
+            |graph: &Self| axiom_schema::with_stack(|| serde_json::to_string_pretty(graph)).ok();
         let reprinted = || {
             let text = match exact::with_stand_ins(&self.to_string()) {
                 Cow::Borrowed(_) => pretty(self)?,
@@ -215,7 +240,8 @@ impl Graph {
             };
             Self::parse(&text).ok()
         };
-        let graph = (!self.has_repeated_key()).then(reprinted).flatten().unwrap_or_else(|| self.clone());
+        let graph =
+            (!self.has_repeated_key()).then(reprinted).flatten().unwrap_or_else(|| self.clone());
         Self { policies: self.policies.clone(), ..graph }
     }
 }

@@ -1,4 +1,5 @@
-//! From the text of a file to a [`Graph`], node by node. The document is never held as one JSON value.
+//! From the text of a file to a [`Graph`], node by node. The document is never held as one JSON
+//! value.
 
 use std::sync::Arc;
 use std::thread;
@@ -34,7 +35,8 @@ pub struct Unreadable {
 
 impl Unreadable {
     pub(super) fn new(rule: &Rule, offset: usize, pointer: &str, message: &str) -> Self {
-        let mut finding = Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
+        let mut finding =
+            Finding::new(rule.code(), rule.severity(), message.into(), pointer.into());
         finding.help = Some(rule.mend());
         Self { finding: Box::new(finding), offset, cause: None }
     }
@@ -42,7 +44,8 @@ impl Unreadable {
     pub(crate) fn not_json(text: &str, offset: usize, pointer: &str, cause: &str) -> Self {
         let body = text.trim_start_matches('\u{feff}');
         let placed = SyntaxError::at(body, offset.saturating_sub(offset_in(text, body)), cause);
-        let unreadable = Self::new(&rule::INVALID_JSON, offset, pointer, &format!("not JSON: {placed}"));
+        let unreadable =
+            Self::new(&rule::INVALID_JSON, offset, pointer, &format!("not JSON: {placed}"));
         Self { cause: Some(cause.to_owned()), ..unreadable }
     }
 }
@@ -58,16 +61,24 @@ impl<'a> Source<'a> {
 
     /// `error` is about `part`, a slice of the text.
     fn not_json(self, part: &str, pointer: &str, error: &SyntaxError) -> Unreadable {
-        Unreadable::not_json(self.0, offset_in(self.0, part) + error.offset, pointer, &error.message)
+        Unreadable::not_json(
+            self.0,
+            offset_in(self.0, part) + error.offset,
+            pointer,
+            &error.message,
+        )
     }
 
     /// Why `body` could not be split: it is not JSON, not an object, or its `nodes` is not one.
     fn explain(self, body: &'a str, error: &SyntaxError) -> Unreadable {
         match json::parse_shallow::<IgnoredAny>(body) {
             Err(error) => self.not_json(body, "", &error),
-            Ok(_) if !body.trim_start().starts_with('{') => {
-                self.refuse(&rule::INVALID_SHAPE, body, "", "not a graph: expected an object with `nodes`")
-            }
+            Ok(_) if !body.trim_start().starts_with('{') => self.refuse(
+                &rule::INVALID_SHAPE,
+                body,
+                "",
+                "not a graph: expected an object with `nodes`",
+            ),
             Ok(_) => layout::split(body)
                 .ok()
                 .and_then(|(top, _)| self.collection(&top, "nodes").err())
@@ -77,14 +88,22 @@ impl<'a> Source<'a> {
 
     /// The text of `nodes` or of `edges`, which must be one object.
     fn collection(self, top: &[Slice<'a>], key: &str) -> Result<&'a str, Unreadable> {
-        let refuse = |rule, at, message: String| Err(self.refuse(rule, at, &json::pointer_step(key), &message));
+        let refuse = |rule, at, message: String| {
+            Err(self.refuse(rule, at, &json::pointer_step(key), &message))
+        };
         let mut found = top.iter().filter(|member| member.key == key);
         match (found.next().map_or("{}", |first| first.value), found.next()) {
-            (_, Some(again)) => {
-                refuse(&rule::DUPLICATE_KEY, again.text.trim_start(), format!("the key `{key}` is written twice"))
-            }
+            (_, Some(again)) => refuse(
+                &rule::DUPLICATE_KEY,
+                again.text.trim_start(),
+                format!("the key `{key}` is written twice"),
+            ),
             (text, _) if text.starts_with('{') => Ok(text),
-            (text, _) => refuse(&rule::INVALID_SHAPE, text, format!("expected `{key}` to be an object keyed by id")),
+            (text, _) => refuse(
+                &rule::INVALID_SHAPE,
+                text,
+                format!("expected `{key}` to be an object keyed by id"),
+            ),
         }
     }
 
@@ -92,8 +111,14 @@ impl<'a> Source<'a> {
         self.not_json(slice.value, &format!("{parent}{}", json::pointer_step(&slice.key)), error)
     }
 
-    fn nodes(self, slices: &[Slice], old: Option<&Graph>) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
-        let node = |slice: &Slice| node(slice, old).map_err(|error| self.bad_member("/nodes", slice, &error));
+    fn nodes(
+        self,
+        slices: &[Slice],
+        old: Option<&Graph>,
+    ) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
+        let node = |slice: &Slice| {
+            node(slice, old).map_err(|error| self.bad_member("/nodes", slice, &error))
+        };
         in_parallel(slices, node).into_iter().collect()
     }
 
@@ -124,11 +149,12 @@ impl<'a> Source<'a> {
             .map_err(|error| self.refuse(&rule::INVALID_JSON, body, "", &error.message))?;
 
         let edges_text = self.collection(&top, "edges")?;
-        let (edge_slices, edges_closing) =
-            layout::split(edges_text).map_err(|error| self.not_json(edges_text, "/edges", &error))?;
+        let (edge_slices, edges_closing) = layout::split(edges_text)
+            .map_err(|error| self.not_json(edges_text, "/edges", &error))?;
         let mut edges = Vec::new();
         for slice in &edge_slices {
-            let edge = StoredEdge::new(slice.to_member()).map_err(|error| self.bad_member("/edges", slice, &error))?;
+            let edge = StoredEdge::new(slice.to_member())
+                .map_err(|error| self.bad_member("/edges", slice, &error))?;
             if !edge.metadata.as_ref().is_some_and(|metadata| metadata.derived) {
                 edges.push(Arc::new(edge));
             }
@@ -158,12 +184,18 @@ fn node(slice: &Slice, old: Option<&Graph>) -> Result<Arc<StoredNode>, SyntaxErr
 }
 
 /// Decodes nodes on every core, if there are enough of them.
-pub(crate) fn in_parallel<T: Sync, U: Send>(items: &[T], decode: impl Fn(&T) -> U + Sync) -> Vec<U> {
+pub(crate) fn in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    decode: impl Fn(&T) -> U + Sync,
+) -> Vec<U> {
     in_chunks(items, |chunk| chunk.iter().map(&decode).collect())
 }
 
 /// Gives each core a run of the nodes, if there are enough of them. The results keep their order.
-pub(crate) fn in_chunks<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<U> + Sync) -> Vec<U> {
+pub(crate) fn in_chunks<T: Sync, U: Send>(
+    items: &[T],
+    work: impl Fn(&[T]) -> Vec<U> + Sync,
+) -> Vec<U> {
     let work = |chunk: &[T]| with_stack(|| work(chunk));
     if items.len() < 2 * NODES_PER_THREAD {
         return work(items);
@@ -180,7 +212,9 @@ pub(crate) fn in_chunks<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> Ve
         let mut results = work(first);
         for worker in workers {
             results.extend(match worker {
-                Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Ok(worker) => {
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                }
                 Err(unstarted) => work(unstarted),
             });
         }
@@ -190,7 +224,8 @@ pub(crate) fn in_chunks<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> Ve
 
 /// What lies between the braces of `nodes`, if `text` is JSON and has them.
 pub(crate) fn nodes_span(text: &str) -> Option<Span> {
-    let ((top, _), _) = layout::split_document(text.strip_prefix('\u{feff}').unwrap_or(text)).ok()?;
+    let ((top, _), _) =
+        layout::split_document(text.strip_prefix('\u{feff}').unwrap_or(text)).ok()?;
     let nodes = top.iter().find(|member| member.key == "nodes")?.value;
     Some(offset_in(text, nodes) + 1..offset_in(text, nodes) + nodes.len() - 1)
 }
@@ -203,7 +238,9 @@ fn other_document(top: &[Slice]) -> Option<&'static str> {
             "this is a compiled client IR, not a graph; give the graph it was compiled from"
         }
         () if has("nodes") => return None,
-        () if has("contract") => "this is a compiled Server IR, not a graph; give the graph it was compiled from",
+        () if has("contract") => {
+            "this is a compiled Server IR, not a graph; give the graph it was compiled from"
+        }
         () if has("serverIR") || has("steps") => "this is a test scenario, not a graph",
         () if has("operations") => "this is a transaction script, not a graph",
         () => "not a graph: it has no `nodes`",
@@ -221,7 +258,8 @@ fn assemble(mut frame: Frame, nodes: Vec<Arc<StoredNode>>, old: Option<&Graph>) 
         let id = node.key();
         let before = old.and_then(|old| old.placed(id));
         let step = if order < last_old_order { 1 } else { ORDER_GAP };
-        order = before.map(|placed| placed.order).filter(|kept| *kept > order).unwrap_or(order + step);
+        order =
+            before.map(|placed| placed.order).filter(|kept| *kept > order).unwrap_or(order + step);
         in_order.insert(order, node.clone());
         let placed = Placed { order, node };
         if !seen.insert(id) {
@@ -230,14 +268,22 @@ fn assemble(mut frame: Frame, nodes: Vec<Arc<StoredNode>>, old: Option<&Graph>) 
             by_id.insert(id.address(), placed);
         }
     }
-    for (_, gone) in old.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !seen.contains(&node.key())) {
+    for (_, gone) in
+        old.into_iter().flat_map(Graph::nodes).filter(|(_, node)| !seen.contains(&node.key()))
+    {
         by_id.remove(&gone.key().address());
     }
-    Graph { by_id, in_order, frame: Arc::new(frame), policies: old.and_then(|old| old.policies.clone()) }
+    Graph {
+        by_id,
+        in_order,
+        frame: Arc::new(frame),
+        policies: old.and_then(|old| old.policies.clone()),
+    }
 }
 
 impl Graph {
-    /// Reads the text of a graph file. A graph with mistakes is read all the same; validation reports them.
+    /// Reads the text of a graph file. A graph with mistakes is read all the same; validation
+    /// reports them.
     pub fn parse(text: &str) -> Result<Self, Unreadable> {
         with_stack(|| Source(text).graph(None))
     }
@@ -247,27 +293,39 @@ impl Graph {
         Self::parse(r#"{"nodes":{}}"#).expect("this is a graph")
     }
 
-    /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither decoded nor checked again.
-    /// The policies stay.
+    /// Reads a later version of this graph's file. Nodes whose text is unchanged are neither
+    /// decoded nor checked again. The policies stay.
     pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
         with_stack(|| Source(text).graph(Some(self)))
     }
 
-    /// The nodes that are the members of `object`, each with the span of its key and that of its value. Those that this
-    /// graph has with the same text are shared with it.
-    pub(crate) fn read_nodes(&self, object: &str) -> Result<Vec<(Arc<StoredNode>, Span, Span)>, SyntaxError> {
+    /// The nodes that are the members of `object`, each with the span of its key and that of its
+    /// value. Those that this graph has with the same text are shared with it.
+    pub(crate) fn read_nodes(
+        &self,
+        object: &str,
+    ) -> Result<Vec<(Arc<StoredNode>, Span, Span)>, SyntaxError> {
         let span = |part: &str| offset_in(object, part)..offset_in(object, part) + part.len();
         let read = |slice: &Slice| {
             let value = span(slice.value);
-            let node = node(slice, Some(self))
-                .map_err(|error| SyntaxError::at(object, value.start + error.offset, error.message))?;
-            Ok((node, span(object[span(slice.text).start..value.start].trim_matches(|it| it != '"')), value))
+            let node = node(slice, Some(self)).map_err(|error| {
+                SyntaxError::at(object, value.start + error.offset, error.message)
+            })?;
+            Ok((
+                node,
+                span(object[span(slice.text).start..value.start].trim_matches(|it| it != '"')),
+                value,
+            ))
         };
         layout::split(object)?.0.iter().map(read).collect()
     }
 
     /// A relative of this graph with these nodes, and all else as in `around`.
     pub(crate) fn with_nodes(&self, around: &Self, nodes: Vec<Arc<StoredNode>>) -> Self {
-        assemble(Frame { repeated_ids: Vec::new(), ..Frame::clone(&around.frame) }, nodes, Some(self))
+        assemble(
+            Frame { repeated_ids: Vec::new(), ..Frame::clone(&around.frame) },
+            nodes,
+            Some(self),
+        )
     }
 }

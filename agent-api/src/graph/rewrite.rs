@@ -1,5 +1,5 @@
-//! Writes a changed value over its old text. What did not change keeps its spelling: layout, escapes, and numbers that
-//! a double cannot hold.
+//! Writes a changed value over its old text. What did not change keeps its spelling: layout,
+//! escapes, and numbers that a double cannot hold.
 
 use axiom_schema::json;
 use serde_json::value::RawValue;
@@ -8,14 +8,26 @@ use serde_json::{Map, Value};
 use super::layout::{Style, WHITESPACE, offset_in};
 use crate::align::is_same;
 
-/// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a line with its siblings.
-pub(super) fn rewrite(out: &mut String, style: &Style, line: Option<&str>, text: &str, old: &Value, new: &Value) {
+/// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a
+/// line with its siblings.
+pub(super) fn rewrite(
+    out: &mut String,
+    style: &Style,
+    line: Option<&str>,
+    text: &str,
+    old: &Value,
+    new: &Value,
+) {
     if is_identical(old, new) {
         return out.push_str(text);
     }
     let done = match (old, new) {
-        (Value::Object(old), Value::Object(new)) if !new.is_empty() => object(out, style, text, old, new),
-        (Value::Array(old), Value::Array(new)) if !new.is_empty() => array(out, style, text, old, new),
+        (Value::Object(old), Value::Object(new)) if !new.is_empty() => {
+            object(out, style, text, old, new)
+        }
+        (Value::Array(old), Value::Array(new)) if !new.is_empty() => {
+            array(out, style, text, old, new)
+        }
         _ => None,
     };
     done.unwrap_or_else(|| out.push_str(&style.print(new, line)));
@@ -25,7 +37,8 @@ pub(super) fn rewrite(out: &mut String, style: &Style, line: Option<&str>, text:
 fn is_identical(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Object(one), Value::Object(other)) => {
-            one.len() == other.len() && one.iter().zip(other).all(|(a, b)| a.0 == b.0 && is_identical(a.1, b.1))
+            one.len() == other.len()
+                && one.iter().zip(other).all(|(a, b)| a.0 == b.0 && is_identical(a.1, b.1))
         }
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_identical(a, b))
@@ -45,7 +58,10 @@ fn object(
     let container = Container::of(text, members.iter().map(|(_, value)| *value), style)?;
     let positions: rustc_hash::FxHashMap<_, _> =
         old.iter().enumerate().map(|(at, (key, old))| (key, (at, old))).collect();
-    container.write(out, new.iter().map(|(key, value)| (Some(key.as_str()), value, positions.get(key).copied())));
+    container.write(
+        out,
+        new.iter().map(|(key, value)| (Some(key.as_str()), value, positions.get(key).copied())),
+    );
     Some(())
 }
 
@@ -60,7 +76,12 @@ fn array(out: &mut String, style: &Style, text: &str, old: &[Value], new: &[Valu
         true => Some(at).filter(|at| *at < old.len() - same_end),
         false => Some(at + old.len() - new.len()),
     };
-    container.write(out, new.iter().enumerate().map(|(at, value)| (None, value, paired(at).map(|at| (at, &old[at])))));
+    container.write(
+        out,
+        new.iter()
+            .enumerate()
+            .map(|(at, value)| (None, value, paired(at).map(|at| (at, &old[at])))),
+    );
     Some(())
 }
 

@@ -21,12 +21,12 @@ pub(super) fn node(cx: &mut Check) {
 }
 
 pub(super) fn admits_anonymous(cx: &mut Check, rule: &Expr) {
-    // A named expression gets the principal as an argument, so the `ref` is always in the rule itself.
+    // A named expression gets the principal as an argument, so the `ref` is always in the rule
+    // itself.
     let mut reads_principal = false;
     rule.for_each_ref(|id| reads_principal |= id.as_str() == reserved::PRINCIPAL);
     if reads_principal && verdict_without_principal(cx.read, rule) == Some(true) {
-        let message =
-            "this rule reads the caller, yet holds when the caller is null: Axiom 0.9 lets anonymous callers in";
+        let message = "this rule reads the caller, yet holds when the caller is null: Axiom 0.9 lets anonymous callers in";
         cx.report(&AUTHORIZATION_ADMITS_ANONYMOUS, rule, message);
     }
 }
@@ -35,11 +35,16 @@ fn forgeable(cx: &mut Check, action: &Action) {
     if action.allows(InvocationSource::Client)
         && cx.read.flow(cx.id).is_server_action
         && let Some(trigger_id) = cx.read.first(List::EventTriggersOf(cx.id))
-        && action.authorization.as_ref().is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
+        && action
+            .authorization
+            .as_ref()
+            .is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
     {
-        let message =
-            format!("`{trigger_id}` runs this action on an event, but a client can run it with made-up arguments");
-        cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message).details(json!({"triggerId": trigger_id}));
+        let message = format!(
+            "`{trigger_id}` runs this action on an event, but a client can run it with made-up arguments"
+        );
+        cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message)
+            .details(json!({"triggerId": trigger_id}));
     }
 }
 
@@ -51,11 +56,21 @@ fn store(cx: &mut Check, storage: &Storage) {
     ] {
         match rule {
             None => {
-                cx.report(lint, &cx.node.id, format!("this store has no `{key}`, so it {verb} nothing"))
-                    .help(format!("Add `{key}`. The literal `true` admits everyone."));
+                cx.report(
+                    lint,
+                    &cx.node.id,
+                    format!("this store has no `{key}`, so it {verb} nothing"),
+                )
+                .help(format!("Add `{key}`. The literal `true` admits everyone."));
             }
-            Some(rule @ Expr::Literal { .. }) if verdict_without_principal(cx.read, rule) == Some(false) => {
-                cx.report(lint, rule, format!("`{key}` is never true, so this store {verb} nothing"));
+            Some(rule @ Expr::Literal { .. })
+                if verdict_without_principal(cx.read, rule) == Some(false) =>
+            {
+                cx.report(
+                    lint,
+                    rule,
+                    format!("`{key}` is never true, so this store {verb} nothing"),
+                );
             }
             Some(rule) => admits_anonymous(cx, rule),
         }

@@ -1,8 +1,11 @@
-//! What Axiom 0.9 makes of a rule when the principal is null, as far as that holds whatever the state is.
+//! What Axiom 0.9 makes of a rule when the principal is null, as far as that holds whatever the
+//! state is.
 
 use std::cmp::Ordering;
 
-use axiom_schema::graph::{Arguments, BinaryOperator, Expr, Function, Type, UnaryOperator, is_blank};
+use axiom_schema::graph::{
+    Arguments, BinaryOperator, Expr, Function, Type, UnaryOperator, is_blank,
+};
 use axiom_schema::{Id, reserved};
 use serde_json::Value;
 
@@ -83,7 +86,9 @@ impl Known {
     fn equals(&self, other: &Self) -> Option<bool> {
         match (self, other) {
             (Exactly(Value::Null), other) | (other, Exactly(Value::Null)) => other.is_null(),
-            (Exactly(Value::Number(one)), Exactly(Value::Number(other))) => Some(one.as_f64() == other.as_f64()),
+            (Exactly(Value::Number(one)), Exactly(Value::Number(other))) => {
+                Some(one.as_f64() == other.as_f64())
+            }
             (Exactly(one), Exactly(other)) => Some(one == other),
             _ => None,
         }
@@ -98,7 +103,9 @@ impl Known {
 
     fn contains(&self, part: &Self) -> Option<bool> {
         match self {
-            Exactly(Value::Array(items)) => any(items.iter().map(|item| Exactly(item.clone()).equals(part))),
+            Exactly(Value::Array(items)) => {
+                any(items.iter().map(|item| Exactly(item.clone()).equals(part)))
+            }
             ListWithoutNull => part.is_null()?.then_some(false),
             NotNull => part.text()?.is_empty().then_some(true),
             _ => Some(self.text()?.to_lowercase().contains(&part.text()?.to_lowercase())),
@@ -139,29 +146,41 @@ impl Evaluation<'_> {
             Expr::Literal { value } => Exactly(Value::clone(value)),
             Expr::Ref { target_id } => match self.scope.iter().rfind(|(id, _)| id == target_id) {
                 Some((_, known)) => known.clone(),
-                None => self.read.state(*target_id).map_or(Nothing, |state| Known::of_type(state.value_type)),
+                None => self
+                    .read
+                    .state(*target_id)
+                    .map_or(Nothing, |state| Known::of_type(state.value_type)),
             },
-            Expr::Field { source, field_id } => match (self.of(source), self.read.field(*field_id)) {
+            Expr::Field { source, field_id } => match (self.of(source), self.read.field(*field_id))
+            {
                 (Exactly(record), _) => Exactly(record[field_id.as_str()].clone()),
                 (_, Some(field)) if field.required => Known::of_type(&field.value_type),
                 _ => Nothing,
             },
-            Expr::Unary { operator: UnaryOperator::Not, operand } => Known::boolean(not(self.of(operand).truth())),
+            Expr::Unary { operator: UnaryOperator::Not, operand } => {
+                Known::boolean(not(self.of(operand).truth()))
+            }
             Expr::Binary { operator, left, right } => {
                 Known::boolean(binary(*operator, &self.of(left), &self.of(right)))
             }
             Expr::Call { function, arguments } => {
-                let arguments: Vec<_> = arguments.iter().map(|argument| self.of(argument)).collect();
+                let arguments: Vec<_> =
+                    arguments.iter().map(|argument| self.of(argument)).collect();
                 call(*function, &arguments).unwrap_or(Nothing)
             }
-            Expr::Conditional { condition, when_true, when_false } => match self.of(condition).truth() {
-                Some(truth) => self.of(if truth { when_true } else { when_false }),
-                None => match (self.of(when_true), self.of(when_false)) {
-                    (one, other) if one.equals(&other) == Some(true) => one,
-                    _ => Nothing,
-                },
-            },
-            Expr::Some(search) | Expr::Every(search) | Expr::Find(search) | Expr::Filter(search) => {
+            Expr::Conditional { condition, when_true, when_false } => {
+                match self.of(condition).truth() {
+                    Some(truth) => self.of(if truth { when_true } else { when_false }),
+                    None => match (self.of(when_true), self.of(when_false)) {
+                        (one, other) if one.equals(&other) == Some(true) => one,
+                        _ => Nothing,
+                    },
+                }
+            }
+            Expr::Some(search)
+            | Expr::Every(search)
+            | Expr::Find(search)
+            | Expr::Filter(search) => {
                 let member = match self.of(&search.source) {
                     ListWithoutNull => NotNull,
                     // Searching null fails, and a rule that fails refuses.
@@ -172,19 +191,25 @@ impl Evaluation<'_> {
                 let truth = self.of(&search.predicate).truth();
                 self.scope.pop();
                 match (expr, truth) {
-                    (Expr::Some(_), Some(false)) | (Expr::Every(_), Some(true)) => Known::boolean(truth),
+                    (Expr::Some(_), Some(false)) | (Expr::Every(_), Some(true)) => {
+                        Known::boolean(truth)
+                    }
                     (Expr::Find(_), Some(false)) => Exactly(Value::Null),
                     (Expr::Filter(_), Some(false)) => Exactly(Value::Array(Vec::new())),
                     _ => Nothing,
                 }
             }
-            Expr::ExpressionRef { expression_id, arguments } => self.named(*expression_id, arguments),
+            Expr::ExpressionRef { expression_id, arguments } => {
+                self.named(*expression_id, arguments)
+            }
             _ => Nothing,
         }
     }
 
     fn named(&mut self, id: Id, arguments: &Arguments) -> Known {
-        let Some(definition) = self.read.body(id).and_then(|node| node.as_expression()) else { return Nothing };
+        let Some(definition) = self.read.body(id).and_then(|node| node.as_expression()) else {
+            return Nothing;
+        };
         let inner = arguments.iter().map(|(id, argument)| (*id, self.of(argument))).collect();
         let outer = std::mem::replace(&mut self.scope, inner);
         let known = self.of(&definition.expression);
@@ -214,11 +239,17 @@ fn call(function: Function, arguments: &[Known]) -> Option<Known> {
         (Function::IsEmpty, _) => Known::boolean(first.is_empty()),
         (Function::NonEmpty, _) => Known::boolean(not(first.is_empty())),
         (Function::Contains, _) => Known::boolean(first.contains(rest.first()?)),
-        (Function::OneOf, _) => Known::boolean(any(rest.iter().map(|candidate| first.equals(candidate)))),
-        (Function::Coalesce, _) => {
-            arguments.iter().find(|argument| argument.is_null() != Some(true)).unwrap_or(first).clone()
+        (Function::OneOf, _) => {
+            Known::boolean(any(rest.iter().map(|candidate| first.equals(candidate))))
         }
-        (Function::Length | Function::Count, Exactly(Value::Array(items))) => Exactly(items.len().into()),
+        (Function::Coalesce, _) => arguments
+            .iter()
+            .find(|argument| argument.is_null() != Some(true))
+            .unwrap_or(first)
+            .clone(),
+        (Function::Length | Function::Count, Exactly(Value::Array(items))) => {
+            Exactly(items.len().into())
+        }
         (Function::Length, _) => Exactly(first.text()?.encode_utf16().count().into()),
         (Function::Lowercase, _) => Exactly(first.text()?.to_lowercase().into()),
         (Function::ToString, _) => Exactly(first.text()?.into()),

@@ -14,7 +14,8 @@ pub(super) fn node(cx: &mut Check) {
         Def::Ui(ui) => match &ui.widget {
             Widget::Button(button) => types(cx, button.action_id, &button.arguments),
             Widget::Dialog(dialog) => {
-                let help = "A dialog passes no arguments: close it with an action that requires none.";
+                let help =
+                    "A dialog passes no arguments: close it with an action that requires none.";
                 required(cx, &dialog.close_action_id, &Arguments::default(), help);
             }
             _ => {}
@@ -26,14 +27,21 @@ pub(super) fn node(cx: &mut Check) {
 pub(super) fn operation(cx: &mut Check, op: &Op) {
     match op {
         Op::Invoke { action_id, arguments } => {
-            required(cx, action_id, arguments, "Add each to `arguments`, under the parameter's id.");
+            required(
+                cx,
+                action_id,
+                arguments,
+                "Add each to `arguments`, under the parameter's id.",
+            );
             types(cx, *action_id, arguments);
         }
         Op::IntegrationQuery { operation_id, arguments, .. }
         | Op::IntegrationEffect { operation_id, arguments, .. } => {
             types(cx, *operation_id, arguments);
         }
-        Op::BlobMetadata { blob_key, .. } => fit::expression(cx, blob_key, &Type::STRING, Slot::Loose),
+        Op::BlobMetadata { blob_key, .. } => {
+            fit::expression(cx, blob_key, &Type::STRING, Slot::Loose)
+        }
         Op::BlobCommit(effect) | Op::BlobDelete(effect) => {
             fit::expression(cx, &effect.blob_key, &Type::STRING, Slot::Loose)
         }
@@ -45,9 +53,13 @@ fn required(cx: &mut Check, action_id: &Id, arguments: &Arguments, help: &str) {
     let Some(action) = cx.read.action(*action_id) else { return };
     let missing = missing_arguments(action.parameters, arguments);
     if !missing.is_empty() {
-        cx.report(&MISSING_ARGUMENT, action_id, format!("`{action_id}` requires {}", listed(&missing)))
-            .details(json!({"actionId": action_id, "missing": missing}))
-            .help(help);
+        cx.report(
+            &MISSING_ARGUMENT,
+            action_id,
+            format!("`{action_id}` requires {}", listed(&missing)),
+        )
+        .details(json!({"actionId": action_id, "missing": missing}))
+        .help(help);
     }
 }
 
@@ -73,9 +85,13 @@ pub(super) fn types(cx: &mut Check, callee: Id, arguments: &Arguments) {
 
 /// A value that becomes a segment of a path. Any scalar does, as text.
 pub(super) fn segment(cx: &mut Check, value: &Expr, parameter: &Parameter) {
-    let is_scalar = |found: Type| matches!(found.bare(), Type::Primitive { .. } | Type::Enum { .. });
+    let is_scalar =
+        |found: Type| matches!(found.bare(), Type::Primitive { .. } | Type::Enum { .. });
     match &parameter.value_type {
-        Some(wanted) if cx.infer_precisely(value).is_some_and(is_scalar) && matches!(value, Expr::Literal { .. }) => {
+        Some(wanted)
+            if cx.infer_precisely(value).is_some_and(is_scalar)
+                && matches!(value, Expr::Literal { .. }) =>
+        {
             fit::expression(cx, value, wanted, Slot::Lenient);
         }
         _ if cx.infer_precisely(value).is_some_and(is_scalar) => {}

@@ -5,7 +5,8 @@ use axiom_schema::{Id, reserved};
 use serde_json::json;
 
 use super::{
-    AUTHORITY_MISMATCH, CLIENT_STATE_ON_SERVER, PRINCIPAL_READ_ON_CLIENT, SERVER_ONLY_CLIENT_STATE, SERVER_ONLY_LEAK,
+    AUTHORITY_MISMATCH, CLIENT_STATE_ON_SERVER, PRINCIPAL_READ_ON_CLIENT, SERVER_ONLY_CLIENT_STATE,
+    SERVER_ONLY_LEAK,
 };
 use crate::check::Check;
 use crate::db::List;
@@ -62,13 +63,20 @@ fn client_reads(cx: &mut Check) {
     // Validation refuses the whole `authorization` of a client action.
     let rule = cx.node.as_action().and_then(|action| action.authorization.as_ref());
     let mut principal = None;
-    for root in cx.node.expressions().into_iter().filter(|root| rule.is_none_or(|rule| !std::ptr::eq(rule, *root))) {
+    for root in cx
+        .node
+        .expressions()
+        .into_iter()
+        .filter(|root| rule.is_none_or(|rule| !std::ptr::eq(rule, *root)))
+    {
         root.for_each(&mut |expr| match expr {
             Expr::Ref { target_id } if target_id.as_str() == reserved::PRINCIPAL => {
                 _ = principal.get_or_insert(target_id)
             }
             Expr::Ref { target_id } if !cx.is_local(*target_id) => hidden_state(cx, target_id),
-            Expr::ExpressionRef { expression_id: id, .. } if cx.read.flow(*id).names_hidden_state => {
+            Expr::ExpressionRef { expression_id: id, .. }
+                if cx.read.flow(*id).names_hidden_state =>
+            {
                 cx.report(
                     &SERVER_ONLY_LEAK,
                     id,
@@ -80,14 +88,22 @@ fn client_reads(cx: &mut Check) {
         });
     }
     if let Some(id) = principal {
-        cx.report(&PRINCIPAL_READ_ON_CLIENT, id, "this runs on the client, which has no `axiom_principal`");
+        cx.report(
+            &PRINCIPAL_READ_ON_CLIENT,
+            id,
+            "this runs on the client, which has no `axiom_principal`",
+        );
     }
 }
 
 fn hidden_state(cx: &mut Check, id: &Id) {
     if cx.read.state(*id).is_some_and(|state| state.is_server_only) {
-        cx.report(&SERVER_ONLY_LEAK, id, format!("this runs on the client, and `{id}` is `serverOnly`"))
-            .details(json!({"stateId": id}));
+        cx.report(
+            &SERVER_ONLY_LEAK,
+            id,
+            format!("this runs on the client, and `{id}` is `serverOnly`"),
+        )
+        .details(json!({"stateId": id}));
     }
 }
 
@@ -119,9 +135,14 @@ fn control(cx: &mut Check, id: &Id) {
     // With no source at all, validation has already refused the action.
     if cx.read.action(*id).is_some_and(|action| !action.allows_client && action.allows_system) {
         let is_enforced = cx.read.flow(*id).is_server_action;
-        let flaw =
-            cx.report(&AUTHORITY_MISMATCH, id, format!("this control runs `{id}`, which does not allow clients"));
-        flaw.help("Add `client` to the action's `allowedSources`, or aim the control at another action.");
+        let flaw = cx.report(
+            &AUTHORITY_MISMATCH,
+            id,
+            format!("this control runs `{id}`, which does not allow clients"),
+        );
+        flaw.help(
+            "Add `client` to the action's `allowedSources`, or aim the control at another action.",
+        );
         if !is_enforced {
             flaw.warning();
         }
@@ -133,8 +154,9 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
     if is_server {
         for id in op.written_states() {
             if cx.read.state(*id).is_some_and(|state| !state.is_server && !state.is_derived) {
-                let message =
-                    format!("this server action writes the client state `{id}`, and no client sees that write");
+                let message = format!(
+                    "this server action writes the client state `{id}`, and no client sees that write"
+                );
                 cx.report(&CLIENT_STATE_ON_SERVER, id, message).details(json!({"stateId": id}));
             }
         }
@@ -143,14 +165,17 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
         Op::Invoke { action_id: id, .. } if cx.read.action(*id).is_some() => {
             let callee = cx.read.flow(*id);
             if is_server && !callee.is_server_action {
-                let message =
-                    format!("this server action invokes the client action `{id}`, which the server does not have");
+                let message = format!(
+                    "this server action invokes the client action `{id}`, which the server does not have"
+                );
                 cx.report(&AUTHORITY_MISMATCH, id, message)
                     .help("Move the callee's operations here, or run it from the client.");
             } else if !is_server && callee.reaches_outside {
-                let message = format!("this client action reaches an integration or a store through `{id}`");
-                cx.report(&AUTHORITY_MISMATCH, id, message)
-                    .help(format!("Run `{id}` directly, or move its operations here to make this a server action."));
+                let message =
+                    format!("this client action reaches an integration or a store through `{id}`");
+                cx.report(&AUTHORITY_MISMATCH, id, message).help(format!(
+                    "Run `{id}` directly, or move its operations here to make this a server action."
+                ));
             }
         }
         Op::Native { declared_effects, .. } if !is_server => {

@@ -28,25 +28,35 @@ pub(super) fn node(cx: &mut Check) {
         return;
     }
     let Some(cycle) = shortest_cycle(cx.read, cx.id) else { return };
-    let Some(first_link) = links(cx.read, cx.node).into_iter().find(|id| **id == cycle[1]) else { return };
+    let Some(first_link) = links(cx.read, cx.node).into_iter().find(|id| **id == cycle[1]) else {
+        return;
+    };
     let mut names: Vec<_> = cycle.iter().take(NAMED).map(|id| format!("`{id}`")).collect();
     names.extend((cycle.len() > NAMED).then(|| format!("{} more", cycle.len() - NAMED)));
-    cx.report(&DEPENDENCY_CYCLE, first_link, format!("`{}` {verb} itself: {}", cx.id, names.join(" → ")))
-        .details(json!({"cycle": cycle}))
-        .help(help);
+    cx.report(
+        &DEPENDENCY_CYCLE,
+        first_link,
+        format!("`{}` {verb} itself: {}", cx.id, names.join(" → ")),
+    )
+    .details(json!({"cycle": cycle}))
+    .help(help);
 }
 
 /// The mentions by which a cycle can leave this node.
 fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
     match &node.def {
-        Def::Ui(ui) => ui.children().filter(|id| read.kind(**id).is_some_and(NodeKind::is_ui)).collect(),
+        Def::Ui(ui) => {
+            ui.children().filter(|id| read.kind(**id).is_some_and(NodeKind::is_ui)).collect()
+        }
         Def::Action(action) => action.callees().filter(|id| read.action(**id).is_some()).collect(),
         _ => {
             let mut found = Vec::new();
             for root in node.expressions() {
                 root.for_each(&mut |expr| match expr {
                     Expr::Ref { target_id: id } if read.state(*id).is_some() => found.push(id),
-                    Expr::ExpressionRef { expression_id: id, .. } if read.kind(*id) == Some(NodeKind::Expression) => {
+                    Expr::ExpressionRef { expression_id: id, .. }
+                        if read.kind(*id) == Some(NodeKind::Expression) =>
+                    {
                         found.push(id)
                     }
                     _ => {}
@@ -57,8 +67,8 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
     }
 }
 
-/// From `start` back to it. A cycle of named expressions alone is validation's, so each step of the search also
-/// remembers whether it has passed any other node.
+/// From `start` back to it. A cycle of named expressions alone is validation's, so each step of the
+/// search also remembers whether it has passed any other node.
 fn shortest_cycle(read: &Reader, start: Id) -> Option<Vec<Id>> {
     let (origin, goal) = ((start, false), (start, true));
     let mut came_from = FxHashMap::default();
@@ -76,7 +86,8 @@ fn shortest_cycle(read: &Reader, start: Id) -> Option<Vec<Id>> {
             }
         }
     }
-    let mut cycle: Vec<_> = std::iter::successors(Some(&goal), |step| came_from.get(step)).map(|step| step.0).collect();
+    let mut cycle: Vec<_> =
+        std::iter::successors(Some(&goal), |step| came_from.get(step)).map(|step| step.0).collect();
     cycle.reverse();
     Some(cycle)
 }

@@ -30,15 +30,22 @@ impl Slot {
 
 pub(super) fn node(cx: &mut Check) {
     match &cx.node.def {
-        Def::State(state) => {
-            state.derivation.iter().for_each(|body| expression(cx, body, &state.value_type, Slot::Loose))
-        }
+        Def::State(state) => state
+            .derivation
+            .iter()
+            .for_each(|body| expression(cx, body, &state.value_type, Slot::Loose)),
         Def::Expression(definition) => {
-            definition.value_type.iter().for_each(|wanted| expression(cx, &definition.expression, wanted, Slot::Loose));
+            definition
+                .value_type
+                .iter()
+                .for_each(|wanted| expression(cx, &definition.expression, wanted, Slot::Loose));
         }
         Def::Entity(entity) => {
             for field in &entity.fields {
-                field.default_value.iter().for_each(|value| constant(cx, value, &field.value_type, Slot::Lenient));
+                field
+                    .default_value
+                    .iter()
+                    .for_each(|value| constant(cx, value, &field.value_type, Slot::Lenient));
             }
         }
         Def::Storage(storage) => blob_fields(cx, &storage.blob_entity_id),
@@ -50,10 +57,16 @@ fn blob_fields(cx: &mut Check, entity_id: &Id) {
     for name in reserved::BLOB_FIELDS {
         let wanted = if name == reserved::BLOB_SIZE { Type::NUMBER } else { Type::STRING };
         let id = FieldId::new(name);
-        if let Some(field) = cx.read.field_of(*entity_id, id).filter(|field| differ(&field.value_type, &wanted)) {
-            let message =
-                format!("a store fills `{id}` with a {wanted}, but `{entity_id}` declares {}", field.value_type);
-            cx.report(&TYPE_CONFUSION, entity_id, message).field(id).help(format!("Declare the field as a {wanted}."));
+        if let Some(field) =
+            cx.read.field_of(*entity_id, id).filter(|field| differ(&field.value_type, &wanted))
+        {
+            let message = format!(
+                "a store fills `{id}` with a {wanted}, but `{entity_id}` declares {}",
+                field.value_type
+            );
+            cx.report(&TYPE_CONFUSION, entity_id, message)
+                .field(id)
+                .help(format!("Declare the field as a {wanted}."));
         }
     }
 }
@@ -74,7 +87,9 @@ pub(super) fn is_unknown(found: &Type) -> bool {
 /// Whether no value has both types. Unlike a clash, this lets any text stand for any other.
 pub(super) fn differ(one: &Type, other: &Type) -> bool {
     let is_text = |found: &Type| match found.bare() {
-        Type::Primitive { primitive } => !matches!(primitive, Primitive::Number | Primitive::Boolean),
+        Type::Primitive { primitive } => {
+            !matches!(primitive, Primitive::Number | Primitive::Boolean)
+        }
         found => matches!(found, Type::Enum { .. }),
     };
     match (one.item(), other.item()) {
@@ -86,10 +101,14 @@ pub(super) fn differ(one: &Type, other: &Type) -> bool {
 
 pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot) {
     match (expr, wanted.bare()) {
-        (Expr::Literal { value }, _) if value.is_array() || value.is_object() => constant(cx, value, wanted, slot),
+        (Expr::Literal { value }, _) if value.is_array() || value.is_object() => {
+            constant(cx, value, wanted, slot)
+        }
         (Expr::Literal { value }, _) => scalar(cx, expr, value, wanted, slot),
         (Expr::Conditional { when_true, when_false, .. }, _) => {
-            [when_true, when_false].into_iter().for_each(|branch| expression(cx, branch, wanted, slot));
+            [when_true, when_false]
+                .into_iter()
+                .for_each(|branch| expression(cx, branch, wanted, slot));
         }
         (Expr::Call { function: Function::Coalesce, arguments }, _) => {
             arguments.iter().for_each(|argument| expression(cx, argument, wanted, slot));
@@ -147,15 +166,21 @@ fn constant(cx: &mut Check, value: &Value, wanted: &Type, slot: Slot) {
             }
         }
         (Value::Object(members), Type::Entity { entity_id }) => {
-            let Some(entity) = cx.read.body(*entity_id).and_then(|node| node.as_entity()) else { return };
+            let Some(entity) = cx.read.body(*entity_id).and_then(|node| node.as_entity()) else {
+                return;
+            };
             cx.note_record(value, *entity_id);
             for (key, member) in members {
                 if let Some(field) = entity.field(FieldId::new(key)) {
                     constant(cx, member, &field.value_type, slot);
                 } else if slot != Slot::Lenient {
-                    cx.report(&FIELD_OF_OTHER_ENTITY, value, format!("`{entity_id}` has no field `{key}`"))
-                        .below(&pointer_step(key))
-                        .suggest(key, entity.fields.iter().map(|field| field.id.as_str()));
+                    cx.report(
+                        &FIELD_OF_OTHER_ENTITY,
+                        value,
+                        format!("`{entity_id}` has no field `{key}`"),
+                    )
+                    .below(&pointer_step(key))
+                    .suggest(key, entity.fields.iter().map(|field| field.id.as_str()));
                 }
             }
             if slot.is_canonical() {
@@ -178,14 +203,21 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
     };
     let flaw = match (value, wanted.bare()) {
         _ if !has_type => mismatch(cx, part, wanted, found),
-        (Value::String(word), Type::Enum { values }) if !values.is_empty() && !values.contains(word) => cx
-            .report(&TYPE_CONFUSION, part, format!("{value} is not a value of {}", wanted.bare()))
-            .help("Use one of the enum's values, or add this one to it.")
-            .suggest(word, values.iter().map(String::as_str)),
-        (Value::String(text), Type::Primitive { primitive: Primitive::Binary }) if outside::is_raw_content(text) => {
+        (Value::String(word), Type::Enum { values })
+            if !values.is_empty() && !values.contains(word) =>
+        {
+            cx.report(&TYPE_CONFUSION, part, format!("{value} is not a value of {}", wanted.bare()))
+                .help("Use one of the enum's values, or add this one to it.")
+                .suggest(word, values.iter().map(String::as_str))
+        }
+        (Value::String(text), Type::Primitive { primitive: Primitive::Binary })
+            if outside::is_raw_content(text) =>
+        {
             cx.report(&BYTES_IN_STATE, part, "this literal holds binary content")
         }
-        (Value::String(text), _) if text.is_empty() && slot == Slot::Judged => return dates::blank(cx, part, wanted),
+        (Value::String(text), _) if text.is_empty() && slot == Slot::Judged => {
+            return dates::blank(cx, part, wanted);
+        }
         (Value::String(text), _) => match dates::form(cx, part, text, wanted) {
             Some(flaw) => flaw,
             None => return,
@@ -198,9 +230,12 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
     }
 }
 
-/// Reports a null where the type promises a value. A record's place starts as null, so it promises nothing.
+/// Reports a null where the type promises a value. A record's place starts as null, so it promises
+/// nothing.
 pub(super) fn null(cx: &mut Check, part: &impl Shape, wanted: &Type) {
     if matches!(wanted, Type::Primitive { .. } | Type::Enum { .. } | Type::Collection { .. }) {
-        mismatch(cx, part, wanted, "null").warning().help("Give a value, or make the type `optional`.");
+        mismatch(cx, part, wanted, "null")
+            .warning()
+            .help("Give a value, or make the type `optional`.");
     }
 }

@@ -1,7 +1,7 @@
 //! What is written down and does nothing.
 
 use axiom_schema::graph::{Def, Persistence, Widget};
-use axiom_schema::shape::{Problem, ProblemKind, Shape, Unknown};
+use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind, Unknown};
 
 use super::{INEFFECTIVE_SETTING, MISSPELT_KEY, TYPE_CONFUSION, UNKNOWN_WORD, UNUSED_NODE};
 use crate::check::Check;
@@ -22,12 +22,12 @@ pub(super) fn node(cx: &mut Check) {
 }
 
 /// Reports the keys and words that decoding `root` did not know, and that validation lets pass.
-pub(crate) fn spelling(flaws: &mut Flaws, root: &impl Shape, problems: &[Problem]) {
+pub(crate) fn spelling(flaws: &mut Flaws, root: &impl Shape, problems: &[ShapeError]) {
     for problem in problems {
         let lint = match problem.kind {
-            ProblemKind::MisspeltKey => &MISSPELT_KEY,
-            ProblemKind::UnknownWord(Unknown::Linted) => &UNKNOWN_WORD,
-            ProblemKind::UnknownWord(Unknown::Untypable) => &TYPE_CONFUSION,
+            ShapeErrorKind::MisspeltKey => &MISSPELT_KEY,
+            ShapeErrorKind::UnknownWord(Unknown::Linted) => &UNKNOWN_WORD,
+            ShapeErrorKind::UnknownWord(Unknown::Untypable) => &TYPE_CONFUSION,
             _ => continue,
         };
         let help = &mut flaws.report_problem(lint, root, problem).finding.help;
@@ -76,8 +76,12 @@ fn settings(cx: &mut Check) {
                 && !cx.read.flow(cx.id).is_server_action
                 && cx.read.action(cx.id).is_some_and(|own| own.allows_client != own.allows_system)
             {
-                cx.report(lint, invocation, "only a server enforces `invocation`, and this is a client action")
-                    .help("Remove it, or give the state that the action writes server authority.");
+                cx.report(
+                    lint,
+                    invocation,
+                    "only a server enforces `invocation`, and this is a client action",
+                )
+                .help("Remove it, or give the state that the action writes server authority.");
             }
         }
         Def::IntegrationOperation(operation) if operation.client_safe => {
@@ -89,9 +93,14 @@ fn settings(cx: &mut Check) {
         }
         Def::Ui(ui) => {
             if let Widget::Input(input) = &ui.widget
-                && let Some(id) = input.options.as_ref().and_then(|options| options.scope_id.as_ref())
+                && let Some(id) =
+                    input.options.as_ref().and_then(|options| options.scope_id.as_ref())
             {
-                cx.report(lint, id, format!("`{id}` is never bound: options have no expression that could read it"));
+                cx.report(
+                    lint,
+                    id,
+                    format!("`{id}` is never bound: options have no expression that could read it"),
+                );
             }
         }
         _ => {}

@@ -1,6 +1,7 @@
 //! Mistakes that Axiom 0.9 accepts. Validation's one walk over a node calls in here.
 //!
-//! The default commit gate refuses a new error, so a lint is an error only where the graph is certainly wrong.
+//! The default commit gate refuses a new error, so a lint is an error only where the graph is
+//! certainly wrong.
 
 mod access;
 mod anonymous;
@@ -91,7 +92,9 @@ pub(crate) fn expression(cx: &mut Check, expr: &Expr) {
         Expr::Ref { target_id } => scope::reference(cx, target_id),
         Expr::Field { source, field_id } => records::read(cx, source, field_id),
         Expr::Object { entity_id, entries } => records::object(cx, *entity_id, entries),
-        Expr::ExpressionRef { expression_id, arguments } => arguments::types(cx, *expression_id, arguments),
+        Expr::ExpressionRef { expression_id, arguments } => {
+            arguments::types(cx, *expression_id, arguments)
+        }
         _ => operands::expression(cx, expr),
     }
 }
@@ -125,7 +128,9 @@ pub(crate) fn drop_repeats(flaws: &mut Vec<Flaw>) {
     if flaws.len() < 2 {
         return;
     }
-    let errors = flaws.iter().filter(|flaw| !flaw.rule.is_lint() && flaw.finding.severity == Severity::Error);
+    let errors = flaws
+        .iter()
+        .filter(|flaw| !flaw.rule.is_lint() && flaw.finding.severity == Severity::Error);
     let refused: FxHashSet<_> = errors.map(|flaw| flaw.finding.pointer.clone()).collect();
     let mut seen = FxHashSet::default();
     flaws.retain(|Flaw { rule, finding, .. }| {

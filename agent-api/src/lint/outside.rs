@@ -14,14 +14,18 @@ fn for_each_string<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value, &'v s
     match value {
         Value::String(text) => visit(value, text),
         Value::Array(items) => items.iter().for_each(|item| for_each_string(item, visit)),
-        Value::Object(members) => members.values().for_each(|member| for_each_string(member, visit)),
+        Value::Object(members) => {
+            members.values().for_each(|member| for_each_string(member, visit))
+        }
         _ => {}
     }
 }
 
 fn is_data_url(text: &str) -> bool {
     text.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"))
-        && text.split_once(',').is_some_and(|(head, data)| !data.is_empty() && head.to_lowercase().ends_with(";base64"))
+        && text.split_once(',').is_some_and(|(head, data)| {
+            !data.is_empty() && head.to_lowercase().ends_with(";base64")
+        })
 }
 
 /// Whether a `binary` value holds bytes that [`data_urls`] does not report.
@@ -32,7 +36,11 @@ pub(super) fn is_raw_content(text: &str) -> bool {
 pub(super) fn data_urls(cx: &mut Check, value: &Value) {
     for_each_string(value, &mut |part, text| {
         if is_data_url(text) {
-            cx.report(&BYTES_IN_STATE, part, format!("this data URL puts {} bytes of base64 in the graph", text.len()));
+            cx.report(
+                &BYTES_IN_STATE,
+                part,
+                format!("this data URL puts {} bytes of base64 in the graph", text.len()),
+            );
         }
     });
 }
@@ -44,7 +52,11 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
             let Expr::Literal { value } = expr else { return };
             for_each_string(value, &mut |part, text| {
                 if let Some(what) = raw_io(key.as_str(), text) {
-                    cx.report(&RAW_IO_IN_GRAPH, part, format!("the input `{key}` of this native operation is {what}"));
+                    cx.report(
+                        &RAW_IO_IN_GRAPH,
+                        part,
+                        format!("the input `{key}` of this native operation is {what}"),
+                    );
                 }
             });
         });
@@ -53,13 +65,26 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
 
 fn raw_io(key: &str, text: &str) -> Option<&'static str> {
     const PATH_STARTS: &[&str] = &[
-        "./", "../", "~/", "\\\\", "file:/", "/dev/", "/etc/", "/var/", "/tmp/", "/usr/", "/bin/", "/opt/", "/mnt/",
-        "/srv/", "/home/", "/Users/", "/proc/", "/sys/",
+        "./", "../", "~/", "\\\\", "file:/", "/dev/", "/etc/", "/var/", "/tmp/", "/usr/", "/bin/",
+        "/opt/", "/mnt/", "/srv/", "/home/", "/Users/", "/proc/", "/sys/",
     ];
-    const SOCKET_STARTS: &[&str] =
-        &["tcp://", "udp://", "unix:", "tls://", "ws://", "wss://", "mqtt://", "mqtts://", "serial:"];
-    const PROGRAMS: &[&str] =
-        &["sh", "bash", "cmd", "powershell", "sudo", "rm", "curl", "wget", "ssh", "ls", "chmod", "systemctl"];
+    const SOCKET_STARTS: &[&str] = &[
+        "tcp://", "udp://", "unix:", "tls://", "ws://", "wss://", "mqtt://", "mqtts://", "serial:",
+    ];
+    const PROGRAMS: &[&str] = &[
+        "sh",
+        "bash",
+        "cmd",
+        "powershell",
+        "sudo",
+        "rm",
+        "curl",
+        "wget",
+        "ssh",
+        "ls",
+        "chmod",
+        "systemctl",
+    ];
     let key = key.to_lowercase();
     let starts_with = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
     let is_host = |host: &str| {
@@ -68,24 +93,31 @@ fn raw_io(key: &str, text: &str) -> Option<&'static str> {
                 && host.contains(char::is_alphabetic)
                 && host.chars().all(|c| c.is_alphanumeric() || ".-".contains(c)))
     };
-    let has_port = text.rsplit_once(':').is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
+    let has_port = text
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
     let is_command = text.split_once(' ').is_some_and(|(program, rest)| {
-        let has_flag = rest.trim_start_matches('-').starts_with(char::is_alphabetic) && rest.starts_with('-');
+        let has_flag =
+            rest.trim_start_matches('-').starts_with(char::is_alphabetic) && rest.starts_with('-');
         PROGRAMS.contains(&program)
             || has_flag
             || rest.contains(" && ")
             || ["command", "cmd", "shell", "exec"].contains(&key.as_str())
     });
     let extension = std::path::Path::new(text).extension().and_then(|extension| extension.to_str());
-    let has_extension = extension.is_some_and(|extension| extension.starts_with(char::is_alphabetic));
+    let has_extension =
+        extension.is_some_and(|extension| extension.starts_with(char::is_alphabetic));
     let names_a_place = ["file", "dir", "folder"].iter().any(|word| key.contains(word));
     // Without an extension a path may as well be a route, and without a slash it is only a name.
     let is_file = match text.split_once('/') {
         Some(("", _)) => names_a_place || extension.is_some(),
-        Some((first, _)) => !first.contains([':', ' ']) && has_extension && (names_a_place || key.contains("path")),
+        Some((first, _)) => {
+            !first.contains([':', ' ']) && has_extension && (names_a_place || key.contains("path"))
+        }
         None => false,
     };
-    let has_drive = matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
+    let has_drive =
+        matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
     if is_command {
         Some("a shell command")
     } else if starts_with(SOCKET_STARTS) || has_port || text.parse::<SocketAddr>().is_ok() {
@@ -97,7 +129,8 @@ fn raw_io(key: &str, text: &str) -> Option<&'static str> {
 
 pub(super) fn node(cx: &mut Check) {
     let Some(action) = cx.node.as_action() else { return };
-    let is_blob = |entity_id| cx.read.field_of(entity_id, FieldId::new(reserved::BLOB_KEY)).is_some();
+    let is_blob =
+        |entity_id| cx.read.field_of(entity_id, FieldId::new(reserved::BLOB_KEY)).is_some();
     let blobs = action
         .parameters
         .iter()
@@ -119,14 +152,16 @@ pub(super) fn node(cx: &mut Check) {
     }
 }
 
-/// Where `op` puts the blob `id` into canonical state, or each member of it if it is a list of blobs.
+/// Where `op` puts the blob `id` into canonical state, or each member of it if it is a list of
+/// blobs.
 fn stored_reference<'o>(cx: &Check, op: &'o Op, id: Id) -> Option<&'o Id> {
     match op {
         Op::Set { target, value } | Op::Insert { target, value, .. } => {
             cx.read.state(*target.root()?)?.is_canonical.then(|| kept_reference(value, id))?
         }
         Op::ForEach { collection, scope_id, operations } => {
-            let member = matches!(collection, Expr::Ref { target_id } if *target_id == id).then_some(*scope_id);
+            let member = matches!(collection, Expr::Ref { target_id } if *target_id == id)
+                .then_some(*scope_id);
             let mut names = member.into_iter().chain([id]);
             names.find_map(|id| operations.iter().find_map(|op| stored_reference(cx, op, id)))
         }

@@ -20,7 +20,11 @@ pub(super) fn node(cx: &mut Check) {
             if let Some(options) = &input.options
                 && let Some(member) = operands::member_type(cx, &options.source)
             {
-                options.label_field_id.iter().chain([&options.value_field_id]).for_each(|id| field_of(cx, &member, id));
+                options
+                    .label_field_id
+                    .iter()
+                    .chain([&options.value_field_id])
+                    .for_each(|id| field_of(cx, &member, id));
             }
         }
         _ => {}
@@ -40,8 +44,12 @@ pub(super) fn field_of(cx: &mut Check, holder: &Type, id: &FieldId) {
             cx.read.field_of(*entity_id, *id).is_some() || !is_entity(cx, *entity_id),
             "Use one of that entity's own fields.",
         ),
-        Type::Group { .. } => (id.is_group_field(), "Read `field_group_key` or `field_group_items`."),
-        Type::Collection { .. } => (false, "Pick one member with `find`, or read the field of each with `map`."),
+        Type::Group { .. } => {
+            (id.is_group_field(), "Read `field_group_key` or `field_group_items`.")
+        }
+        Type::Collection { .. } => {
+            (false, "Pick one member with `find`, or read the field of each with `map`.")
+        }
         _ => (fit::is_unknown(holder), "Read the field from a record."),
     };
     if has_it {
@@ -52,9 +60,13 @@ pub(super) fn field_of(cx: &mut Check, holder: &Type, id: &FieldId) {
         None if id.is_group_field() => "a group".into(),
         None => return,
     };
-    cx.report(&FIELD_OF_OTHER_ENTITY, id, format!("`{id}` belongs to {owner}, but the value is {holder}"))
-        .field(*id)
-        .help(help);
+    cx.report(
+        &FIELD_OF_OTHER_ENTITY,
+        id,
+        format!("`{id}` belongs to {owner}, but the value is {holder}"),
+    )
+    .field(*id)
+    .help(help);
 }
 
 fn is_entity(cx: &Check, id: Id) -> bool {
@@ -64,7 +76,8 @@ fn is_entity(cx: &Check, id: Id) -> bool {
 pub(super) fn object(cx: &mut Check, entity_id: Option<Id>, all: &[ObjectEntry]) {
     let mut seen = FxHashSet::default();
     for id in all.iter().rev().map(|entry| &entry.field_id).filter(|id| !seen.insert(**id)) {
-        cx.report(&REPEATED_ENTRY, id, format!("a later entry for `{id}` replaces this one")).field(*id);
+        cx.report(&REPEATED_ENTRY, id, format!("a later entry for `{id}` replaces this one"))
+            .field(*id);
     }
     entity_id.into_iter().for_each(|entity_id| entries(cx, entity_id, all, Slot::Loose));
 }
@@ -79,7 +92,9 @@ pub(super) fn entries(cx: &mut Check, entity_id: Id, all: &[ObjectEntry], slot: 
 }
 
 pub(super) fn complete_object(cx: &mut Check, part: &Expr, entity_id: Id, all: &[ObjectEntry]) {
-    complete(cx, part, entity_id, |id| all.iter().any(|entry| entry.field_id == id && !fit::is_null(&entry.value)));
+    complete(cx, part, entity_id, |id| {
+        all.iter().any(|entry| entry.field_id == id && !fit::is_null(&entry.value))
+    });
 }
 
 /// A use of a named expression whose body is an `object`.
@@ -87,7 +102,9 @@ pub(super) fn complete_named(cx: &mut Check, part: &Expr, wanted: &Type) {
     let Some(entity_id) = wanted.bare().entity() else { return };
     let read = cx.read;
     let bodies = std::iter::successors(Some(part), |expr| match expr {
-        Expr::ExpressionRef { expression_id, .. } => Some(&read.body(*expression_id)?.as_expression()?.expression),
+        Expr::ExpressionRef { expression_id, .. } => {
+            Some(&read.body(*expression_id)?.as_expression()?.expression)
+        }
         _ => None,
     });
     if let Some(Expr::Object { entries, .. }) = bodies.take(NAMED_DEPTH).last() {
@@ -96,23 +113,33 @@ pub(super) fn complete_named(cx: &mut Check, part: &Expr, wanted: &Type) {
 }
 
 /// Reports the required fields that a record bound for canonical state lacks.
-pub(super) fn complete(cx: &mut Check, part: &impl Shape, entity_id: Id, has: impl Fn(FieldId) -> bool) {
+pub(super) fn complete(
+    cx: &mut Check,
+    part: &impl Shape,
+    entity_id: Id,
+    has: impl Fn(FieldId) -> bool,
+) {
     let Some(entity) = cx.read.body(entity_id).and_then(|node| node.as_entity()) else { return };
     let required = entity.fields.iter().filter(|field| field.required).map(|field| field.id);
     let missing: Vec<_> = required.filter(|id| !has(*id) && !is_filled_in(cx, *id)).collect();
     if let Some(first) = missing.first() {
-        let message =
-            format!("this record of `{entity_id}` lacks the required {}, so the action is refused", listed(&missing));
+        let message = format!(
+            "this record of `{entity_id}` lacks the required {}, so the action is refused",
+            listed(&missing)
+        );
         cx.report(&INCOMPLETE_RECORD, part, message)
             .field(*first)
             .details(json!({"entityId": entity_id, "missing": missing}));
     }
 }
 
-/// Records are checked when the action ends, so another of its operations may still supply the field.
+/// Records are checked when the action ends, so another of its operations may still supply the
+/// field.
 pub(super) fn is_filled_in(cx: &Check, id: FieldId) -> bool {
     // Clearing a form's draft sets the same field, and completes nothing.
-    let is_canonical = |at: &Location| at.root().and_then(|id| cx.read.state(*id)).is_some_and(|it| it.is_canonical);
+    let is_canonical = |at: &Location| {
+        at.root().and_then(|id| cx.read.state(*id)).is_some_and(|it| it.is_canonical)
+    };
     let sets_field = |op: &Op| {
         matches!(op.target(), Some(at @ Location::Field { field_id, .. }) if *field_id == id && is_canonical(at))
             && !matches!(op, Op::Set { value, .. } if fit::is_null(value))

@@ -1,4 +1,5 @@
-//! Names that validation takes for global although they have a value in one place only, and names declared twice.
+//! Names that validation takes for global although they have a value in one place only, and names
+//! declared twice.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, NodeKind};
@@ -10,8 +11,8 @@ use crate::check::Check;
 use crate::db::List;
 use crate::graph::a_kind;
 
-/// How many enclosing nodes are searched for a repeat or a route. Past that a name counts as in scope, so that deep
-/// nesting does not cost its square.
+/// How many enclosing nodes are searched for a repeat or a route. Past that a name counts as in
+/// scope, so that deep nesting does not cost its square.
 const ANCESTORS: usize = 256;
 
 pub(super) fn reference(cx: &mut Check, id: &Id) {
@@ -38,11 +39,20 @@ pub(super) fn reference(cx: &mut Check, id: &Id) {
             )
         }
         _ if read.any(List::RoutesDeclaring(*id)) => {
-            let declares =
-                |route: &Id| read.signature(*route).is_some_and(|it| it.parameters().iter().any(|it| it.id == *id));
+            let declares = |route: &Id| {
+                read.signature(*route)
+                    .is_some_and(|it| it.parameters().iter().any(|it| it.id == *id))
+            };
             if side(cx) == Some(Side::Server) {
-                ("is a route parameter, which the server never sees".into(), "Pass it to the action as an argument.")
-            } else if is_ui && !may_be_within(cx, |outer| read.all(List::RoutesShowing(outer)).iter().any(declares)) {
+                (
+                    "is a route parameter, which the server never sees".into(),
+                    "Pass it to the action as an argument.",
+                )
+            } else if is_ui
+                && !may_be_within(cx, |outer| {
+                    read.all(List::RoutesShowing(outer)).iter().any(declares)
+                })
+            {
                 (
                     "is a parameter of a route that never shows this node".into(),
                     "Read a parameter of a route that shows this node.",
@@ -51,9 +61,10 @@ pub(super) fn reference(cx: &mut Check, id: &Id) {
                 return;
             }
         }
-        _ if cx.node.parameters().iter().any(|parameter| parameter.id == *id) => {
-            ("is a parameter, and `authorization` is checked without them".into(), "Move this test into a guard.")
-        }
+        _ if cx.node.parameters().iter().any(|parameter| parameter.id == *id) => (
+            "is a parameter, and `authorization` is checked without them".into(),
+            "Move this test into a guard.",
+        ),
         _ => match read.first(List::ActionsDeclaring(*id)) {
             Some(owner) => (
                 format!("is a parameter of `{owner}`, and has a value only there"),
@@ -90,10 +101,12 @@ pub(super) fn node(cx: &mut Check) {
     for (index, parameter) in parameters.iter().enumerate() {
         let id = parameter.id;
         let is_repeated = parameters[..index].iter().any(|earlier| earlier.id == id);
-        let hidden_route = || cx.node.as_action().and_then(|_| cx.read.first(List::RoutesDeclaring(id)));
+        let hidden_route =
+            || cx.node.as_action().and_then(|_| cx.read.first(List::RoutesDeclaring(id)));
         // Two actions may well share a name, as long as it means one thing.
         let differing_action = || {
-            let first = cx.node.as_action().and_then(|_| cx.read.first(List::ActionsDeclaring(id)))?;
+            let first =
+                cx.node.as_action().and_then(|_| cx.read.first(List::ActionsDeclaring(id)))?;
             let other = cx.read.action(first)?.parameters.iter().find(|other| other.id == id)?;
             fit::differ(other.value_type.as_ref()?, parameter.value_type.as_ref()?).then_some(first)
         };

@@ -46,8 +46,12 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
                 if let DeclaredEffect::WritesState { state_id: id } = effect
                     && cx.read.state(*id).is_some_and(|state| state.is_derived)
                 {
-                    cx.report(&IMPOSSIBLE_WRITE, id, format!("`{id}` is derived, so nothing can write it"))
-                        .help("Name the stored state that it is derived from.");
+                    cx.report(
+                        &IMPOSSIBLE_WRITE,
+                        id,
+                        format!("`{id}` is derived, so nothing can write it"),
+                    )
+                    .help("Name the stored state that it is derived from.");
                 }
             }
         }
@@ -81,17 +85,21 @@ pub(super) fn selectors(cx: &mut Check, location: &Location) {
             Location::CollectionItem { selector: Selector::Index { index }, .. } => {
                 fit::expression(cx, index, &Type::NUMBER, Slot::Loose);
             }
-            Location::CollectionItem { selector: Selector::Identity { field_id, value }, .. } => {
+            Location::CollectionItem {
+                selector: Selector::Identity { field_id, value }, ..
+            } => {
                 let Some(member) = cx.location_type(step) else { continue };
                 records::field_of(cx, &member, field_id);
                 let Some(entity_id) = member.bare().entity() else { continue };
                 let Some(field) = cx.read.field_of(entity_id, *field_id) else { continue };
                 fit::expression(cx, value, &field.value_type, Slot::Loose);
-                if let Some(Signature::Entity { identity: Some(identity) }) = cx.read.signature(entity_id)
+                if let Some(Signature::Entity { identity: Some(identity) }) =
+                    cx.read.signature(entity_id)
                     && identity != *field_id
                 {
-                    let message =
-                        format!("`{field_id}` is not the identity of `{entity_id}`, so only the first match is taken");
+                    let message = format!(
+                        "`{field_id}` is not the identity of `{entity_id}`, so only the first match is taken"
+                    );
                     cx.report(&SELECTOR_NOT_IDENTITY, field_id, message)
                         .field(*field_id)
                         .help(format!("Select by `{identity}`, or reach every match with `for-each` over a `filter`."));

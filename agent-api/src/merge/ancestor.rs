@@ -1,7 +1,7 @@
 //! What a value was before the branches parted, when the ancestor is not one known version.
 //!
-//! A part that is not known becomes a stand-in which equals nothing. Both sides then count as having changed it, so
-//! neither wins over the other by seeming to be the only one that did.
+//! A part that is not known becomes a stand-in which equals nothing. Both sides then count as
+//! having changed it, so neither wins over the other by seeming to be the only one that did.
 
 use serde_json::{Map, Value};
 
@@ -28,10 +28,14 @@ pub(super) fn agreed(versions: impl Iterator<Item = Option<Value>>) -> Option<Va
 fn common(one: Option<&Value>, other: Option<&Value>) -> Option<Value> {
     match (one, other) {
         _ if agree(one, other) => one.cloned(),
-        (Some(one @ Value::Object(first)), Some(other @ Value::Object(second))) if is_same_kind(one, other) => {
+        (Some(one @ Value::Object(first)), Some(other @ Value::Object(second)))
+            if is_same_kind(one, other) =>
+        {
             let mut members = Map::new();
             for key in first.keys().chain(second.keys().filter(|key| !first.contains_key(*key))) {
-                members.extend(common(first.get(key), second.get(key)).map(|value| (key.clone(), value)));
+                members.extend(
+                    common(first.get(key), second.get(key)).map(|value| (key.clone(), value)),
+                );
             }
             Some(members.into())
         }

@@ -1,7 +1,7 @@
 //! Turns the stand-ins of a merged text into conflict markers.
 //!
-//! One block holds all of a value, so that no choice of blocks blends it. A member that one side lacks takes its comma
-//! into the block, so that every choice gives JSON.
+//! One block holds all of a value, so that no choice of blocks blends it. A member that one side
+//! lacks takes its comma into the block, so that every choice gives JSON.
 
 use serde_json::Value;
 
@@ -54,7 +54,11 @@ impl<'a> Marking<'a> {
         let mut entries = Vec::new();
         for step in container.steps() {
             let is_text = matches!(step.value.form, Form::Text { .. });
-            let choice = if is_text { choice_at(&self.tree.text[step.value.inside()], self.open) } else { None };
+            let choice = if is_text {
+                choice_at(&self.tree.text[step.value.inside()], self.open)
+            } else {
+                None
+            };
             entries.push(Entry { start: step.part(true).span.start, value: step.value, choice });
         }
         entries
@@ -62,7 +66,8 @@ impl<'a> Marking<'a> {
 
     fn find_forks(&mut self, container: &'a Syntax) {
         let entries = self.entries(container);
-        let tail_start = entries.iter().rposition(|entry| !entry.may_be_absent()).map_or(0, |last| last + 1);
+        let tail_start =
+            entries.iter().rposition(|entry| !entry.may_be_absent()).map_or(0, |last| last + 1);
         let (body, tail) = entries.split_at(tail_start);
         for entry in body {
             match entry.choice {
@@ -71,7 +76,8 @@ impl<'a> Marking<'a> {
             }
         }
         if let Some(last) = tail.last() {
-            let start = body.last().map_or(container.span.start + 1, |previous| previous.value.span.end);
+            let start =
+                body.last().map_or(container.span.start + 1, |previous| previous.value.span.end);
             let sides = [0, 1].map(|side| self.tail_text(tail, side, !body.is_empty()));
             self.forks.push(Fork { span: start..last.value.span.end, sides });
         }
@@ -81,24 +87,32 @@ impl<'a> Marking<'a> {
         let value = &entry.value.span;
         let mut span = entry.start..value.end;
         if entry.may_be_absent() {
-            span.end += self.text[value.end..].find(',').expect("an entry that is always there follows") + 1;
+            span.end +=
+                self.text[value.end..].find(',').expect("an entry that is always there follows")
+                    + 1;
             // Taking its lines along spares the other side an empty one.
             let lines = self.line_start(span.start)..self.line_end(span.end);
             if self.text[lines.clone()].trim_ascii() == &self.text[span.clone()] {
                 span = lines;
             }
         }
-        let (before, after) = (&self.text[span.start..value.start], &self.text[value.end..span.end]);
+        let (before, after) =
+            (&self.text[span.start..value.start], &self.text[value.end..span.end]);
         let text = |value: &Value| [before, &self.printed(entry, value), after].concat();
-        Fork { sides: choice.each_ref().map(|value| value.as_ref().map(text).unwrap_or_default()), span }
+        Fork {
+            sides: choice.each_ref().map(|value| value.as_ref().map(text).unwrap_or_default()),
+            span,
+        }
     }
 
-    /// The last entries of a container, if each may be absent. Whether a comma precedes one depends on the others, so
-    /// they share a block.
+    /// The last entries of a container, if each may be absent. Whether a comma precedes one depends
+    /// on the others, so they share a block.
     fn tail_text(&self, tail: &[Entry], side: usize, follows_an_entry: bool) -> String {
         let mut text = String::new();
         for entry in tail {
-            let Some(value) = entry.choice.and_then(|choice| choice[side].as_ref()) else { continue };
+            let Some(value) = entry.choice.and_then(|choice| choice[side].as_ref()) else {
+                continue;
+            };
             if follows_an_entry || !text.is_empty() {
                 text.push(',');
             }
@@ -120,7 +134,9 @@ impl<'a> Marking<'a> {
     fn line_start(&self, offset: usize) -> usize {
         match self.style {
             Style::OneLine => offset,
-            Style::Indented { .. } => self.text[..offset].rfind('\n').map_or(0, |newline| newline + 1),
+            Style::Indented { .. } => {
+                self.text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
+            }
         }
     }
 
@@ -136,8 +152,12 @@ impl<'a> Marking<'a> {
     fn write(&self, marker_size: usize) -> String {
         let line_end = markers::line_end_of(self.text);
         let (mut out, mut done) = (String::new(), 0);
-        for forks in self.forks.chunk_by(|one, next| self.line_start(next.span.start) < self.line_end(one.span.end)) {
-            let lines = self.line_start(forks[0].span.start)..self.line_end(forks[forks.len() - 1].span.end);
+        for forks in self
+            .forks
+            .chunk_by(|one, next| self.line_start(next.span.start) < self.line_end(one.span.end))
+        {
+            let lines = self.line_start(forks[0].span.start)
+                ..self.line_end(forks[forks.len() - 1].span.end);
             let [ours, theirs] = [0, 1].map(|side| {
                 let (mut text, mut at) = (String::new(), lines.start);
                 for fork in forks {

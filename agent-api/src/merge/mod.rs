@@ -52,12 +52,18 @@ pub struct Merge {
 
 impl Merge {
     /// The usual case of [`Branches::merge`], with one ancestor.
-    pub fn of(base: &Graph, ours: &Graph, theirs: &Graph, prefer: Option<Side>) -> Result<Self, Unmergeable> {
+    pub fn of(
+        base: &Graph,
+        ours: &Graph,
+        theirs: &Graph,
+        prefer: Option<Side>,
+    ) -> Result<Self, Unmergeable> {
         Branches { ancestors: std::slice::from_ref(base), ours, theirs, prefer }.merge()
     }
 }
 
-/// The texts of a merge that is not finished: all that merged, and conflict markers around the rest.
+/// The texts of a merge that is not finished: all that merged, and conflict markers around the
+/// rest.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Marked {
@@ -68,8 +74,9 @@ pub struct Marked {
 /// What is to be merged.
 #[derive(Clone, Copy)]
 pub struct Branches<'a> {
-    /// Each version that the common ancestor may be. After a criss-cross it is itself in conflict, and so there are
-    /// two; if it cannot be read, there is none. Where they do not settle what a value was, the sides must agree on it.
+    /// Each version that the common ancestor may be. After a criss-cross it is itself in conflict,
+    /// and so there are two; if it cannot be read, there is none. Where they do not settle what a
+    /// value was, the sides must agree on it.
     pub ancestors: &'a [Graph],
     pub ours: &'a Graph,
     pub theirs: &'a Graph,
@@ -83,25 +90,35 @@ impl Branches<'_> {
             let disputes = Disputes::decided_for(self.prefer.unwrap_or(Side::Ours));
             let mut run = Run { branches: self, disputes, blamed: Blamed::default() };
             let graph = run.graph()?;
-            let errors = errors_of_neither(&mut Database::new(self.ours), [self.ours, self.theirs], &graph, &[]);
+            let errors = errors_of_neither(
+                &mut Database::new(self.ours),
+                [self.ours, self.theirs],
+                &graph,
+                &[],
+            );
             Ok(Merge { graph, clashes: run.disputes.clashes, errors })
         })
     }
 
-    /// Marks the clashes that no preferred side decides, and whatever holds one of the errors of `merge`, which must
-    /// come from [`Self::merge`]. Any choice between the sides of the markers gives JSON.
+    /// Marks the clashes that no preferred side decides, and whatever holds one of the errors of
+    /// `merge`, which must come from [`Self::merge`]. Any choice between the sides of the markers
+    /// gives JSON.
     pub fn marked(self, merge: &Merge, marker_size: usize) -> Result<Marked, Unmergeable> {
         with_stack(|| {
             let disputes = self.prefer.map_or_else(Disputes::left_open, Disputes::decided_for);
             let mut run = Run { branches: self, disputes, blamed: Blamed::for_errors_of(merge) };
             let graph = run.graph()?;
             let mark = |text: &str| marking::with_markers(text, &run.disputes.open, marker_size);
-            Ok(Marked { graph: mark(&graph.to_string()), policies: graph.policies_text().map(mark) })
+            Ok(Marked {
+                graph: mark(&graph.to_string()),
+                policies: graph.policies_text().map(mark),
+            })
         })
     }
 }
 
-/// The parts that hold an error which only the two sides together have. Each is left open as a whole.
+/// The parts that hold an error which only the two sides together have. Each is left open as a
+/// whole.
 #[derive(Default)]
 struct Blamed {
     nodes: FxHashSet<Id>,
@@ -117,13 +134,16 @@ impl Blamed {
             if in_policies(pointer).is_some() {
                 let place = format!("{pointer}/");
                 let mut declarations = merge.graph.declarations();
-                let holder = declarations.find(|(_, listed)| place.starts_with(&(listed.pointer() + "/")));
+                let holder =
+                    declarations.find(|(_, listed)| place.starts_with(&(listed.pointer() + "/")));
                 blamed.declarations.extend(holder.map(|(id, _)| id));
                 continue;
             }
             let mut keys = pointer_keys(pointer);
             match (keys.next(), keys.next()) {
-                (Some(key), id) if key == "nodes" => blamed.nodes.extend(id.as_deref().map(Id::new)),
+                (Some(key), id) if key == "nodes" => {
+                    blamed.nodes.extend(id.as_deref().map(Id::new))
+                }
                 (Some(key), id) if key == "edges" => blamed.edges.extend(id),
                 (key, _) => blamed.header_keys.extend(key),
             }
@@ -161,20 +181,27 @@ impl Run<'_> {
         let Branches { ancestors, ours: our_graph, theirs: their_graph, .. } = self.branches;
         let (ours, theirs) = (our_graph.node(id), their_graph.node(id));
         let is_blamed = self.blamed.nodes.contains(&id);
-        let is_as_theirs =
-            |graph: &Graph| graph.node(id).zip(theirs).is_some_and(|(node, theirs)| node.same_as(theirs));
+        let is_as_theirs = |graph: &Graph| {
+            graph.node(id).zip(theirs).is_some_and(|(node, theirs)| node.same_as(theirs))
+        };
         let is_unchanged_by_them = !ancestors.is_empty() && ancestors.iter().all(is_as_theirs);
         if !is_blamed && (is_unchanged_by_them || is_as_theirs(our_graph)) {
             return Ok(ours.cloned());
         }
         let value_in = |graph: &Graph| graph.node(id).map(|node| node.member().to_exact_value());
-        let values = [ancestor::agreed(ancestors.iter().map(value_in)), value_in(our_graph), value_in(their_graph)];
+        let values = [
+            ancestor::agreed(ancestors.iter().map(value_in)),
+            value_in(our_graph),
+            value_in(their_graph),
+        ];
         let versions = values.each_ref().map(Option::as_ref);
         let merged = if is_blamed {
             Some(self.disputes.leave_open([values[1].clone(), values[2].clone()]))
         } else {
-            let (aligner, wholes) = (&Aligner::for_node(our_graph, id), &Wholes::of::<Node>(versions));
-            Merger { node_id: Some(id), aligner, wholes, disputes: &mut self.disputes }.root(versions)
+            let (aligner, wholes) =
+                (&Aligner::for_node(our_graph, id), &Wholes::of::<Node>(versions));
+            Merger { node_id: Some(id), aligner, wholes, disputes: &mut self.disputes }
+                .root(versions)
         };
         let Some(merged) = merged else { return Ok(None) };
         let member = match ours {
@@ -193,19 +220,23 @@ impl Run<'_> {
             object.as_object().into_iter().flatten().map(|(key, value)| (Id::new(key), value))
         }
         let Branches { ancestors, ours: our_graph, theirs: their_graph, .. } = self.branches;
-        let base = ancestor::agreed(ancestors.iter().map(|graph| Some(graph.frame().to_exact_value())));
+        let base =
+            ancestor::agreed(ancestors.iter().map(|graph| Some(graph.frame().to_exact_value())));
         let [ours, theirs] = [our_graph, their_graph].map(|graph| graph.frame().to_exact_value());
         let (aligner, wholes) = (&Aligner::default(), &Wholes::default());
         let mut merger = Merger { node_id: None, aligner, wholes, disputes: &mut self.disputes };
         let mut merged = merger.object(&Path::Root, base.as_ref(), &ours, &theirs);
         for key in &self.blamed.header_keys {
             if merged.get(key).is_some() {
-                merged[key] = self.disputes.leave_open([&ours, &theirs].map(|side| side.get(key).cloned()));
+                merged[key] =
+                    self.disputes.leave_open([&ours, &theirs].map(|side| side.get(key).cloned()));
             }
         }
         for id in &self.blamed.edges {
             if let Some(edge) = merged["edges"].get_mut(id) {
-                *edge = self.disputes.leave_open([&ours, &theirs].map(|side| side["edges"].get(id).cloned()));
+                *edge = self
+                    .disputes
+                    .leave_open([&ours, &theirs].map(|side| side["edges"].get(id).cloned()));
             }
         }
 
@@ -223,7 +254,9 @@ impl Run<'_> {
         }
         let old: FxHashMap<_, _> = frame.edges.iter().map(|edge| (edge.key(), edge)).collect();
         let edges = members(&merged["edges"]).map(|(id, value)| match old.get(&id) {
-            Some(edge) if is_same(&edge.member().to_exact_value(), value) => Ok(Arc::<StoredEdge>::clone(edge)),
+            Some(edge) if is_same(&edge.member().to_exact_value(), value) => {
+                Ok(Arc::<StoredEdge>::clone(edge))
+            }
             _ => frame.write_edge(id, value),
         });
         frame.edges = edges.collect::<Result<_, _>>()?;

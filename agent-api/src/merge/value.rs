@@ -28,8 +28,11 @@ pub(super) struct Merger<'a> {
 impl Merger<'_> {
     /// Merges a node or a policy.
     pub(super) fn root(&mut self, versions: Versions) -> Option<Value> {
-        let Some(keys) = self.keys_that_would_blend(versions) else { return self.value(&Path::Root, versions) };
-        // One choice must cover all of these keys, so it is between two whole nodes. Each has the rest merged.
+        let Some(keys) = self.keys_that_would_blend(versions) else {
+            return self.value(&Path::Root, versions);
+        };
+        // One choice must cover all of these keys, so it is between two whole nodes. Each has the
+        // rest merged.
         let choice = [(Side::Ours, versions[1]), (Side::Theirs, versions[2])].map(|(side, own)| {
             let mut merged = self.trial(side, &Path::Root, versions).0?;
             for key in keys {
@@ -48,34 +51,49 @@ impl Merger<'_> {
     }
 
     fn keys_that_would_blend(&self, versions: Versions) -> Option<&'static [&'static str]> {
-        let [Some(base), Some(ours @ Value::Object(_)), Some(theirs @ Value::Object(_))] = versions else {
+        let [Some(base), Some(ours @ Value::Object(_)), Some(theirs @ Value::Object(_))] = versions
+        else {
             return None;
         };
         let differing = |keys: &[&str], one: &Value, other: &Value| {
-            keys.iter().filter(|key| !agree(ancestor::member(Some(one), key), other.get(key))).count()
+            keys.iter()
+                .filter(|key| !agree(ancestor::member(Some(one), key), other.get(key)))
+                .count()
         };
-        let are_changed_by_both = |keys: &[&str]| differing(keys, base, ours) > 0 && differing(keys, base, theirs) > 0;
+        let are_changed_by_both =
+            |keys: &[&str]| differing(keys, base, ours) > 0 && differing(keys, base, theirs) > 0;
         if are_changed_by_both(&PAIRED_KEYS) && self.would_mispair_guards(base, ours, theirs) {
             return Some(&PAIRED_KEYS);
         }
-        BOUND_KEYS.into_iter().find(|keys| are_changed_by_both(keys) && differing(keys, ours, theirs) > 1)
+        BOUND_KEYS
+            .into_iter()
+            .find(|keys| are_changed_by_both(keys) && differing(keys, ours, theirs) > 1)
     }
 
-    /// Whether merging each list by itself could give a condition a failure mode that neither side gave it.
+    /// Whether merging each list by itself could give a condition a failure mode that neither side
+    /// gave it.
     fn would_mispair_guards(&self, base: &Value, ours: &Value, theirs: &Value) -> bool {
-        let [conditions, modes] =
-            PAIRED_KEYS.map(|key| [ancestor::member(Some(base), key), ours.get(key), theirs.get(key)]);
-        if [conditions, modes].iter().any(|[_, ours, theirs]| items(*ours).is_empty() && items(*theirs).is_empty()) {
+        let [conditions, modes] = PAIRED_KEYS
+            .map(|key| [ancestor::member(Some(base), key), ours.get(key), theirs.get(key)]);
+        if [conditions, modes]
+            .iter()
+            .any(|[_, ours, theirs]| items(*ours).is_empty() && items(*theirs).is_empty())
+        {
             return false;
         }
-        let written: Vec<_> = pairs(conditions[1], modes[1]).chain(pairs(conditions[2], modes[2])).collect();
+        let written: Vec<_> =
+            pairs(conditions[1], modes[1]).chain(pairs(conditions[2], modes[2])).collect();
         for side in [Side::Ours, Side::Theirs] {
             let (merged_conditions, clashes) = self.trial(side, &Path::Root, conditions);
             let (merged_modes, mode_clashes) = self.trial(side, &Path::Root, modes);
-            let is_written = |(condition, mode)| written.iter().any(|it| is_same(it.0, condition) && agree(it.1, mode));
-            // Clashes are settled one by one, so none may shift a list or depend on how another is settled.
-            let is_entangled =
-                |clash: &Clash| !agree(modes[1], modes[2]) || clash.ours.is_none() || clash.theirs.is_none();
+            let is_written = |(condition, mode)| {
+                written.iter().any(|it| is_same(it.0, condition) && agree(it.1, mode))
+            };
+            // Clashes are settled one by one, so none may shift a list or depend on how another is
+            // settled.
+            let is_entangled = |clash: &Clash| {
+                !agree(modes[1], modes[2]) || clash.ours.is_none() || clash.theirs.is_none()
+            };
             if !mode_clashes.is_empty()
                 || clashes.iter().any(is_entangled)
                 || !pairs(merged_conditions.as_ref(), merged_modes.as_ref()).all(is_written)
@@ -105,13 +123,22 @@ impl Merger<'_> {
     /// `None` if the versions do not have parts that correspond.
     fn parts(&mut self, at: &Path, [base, ours, theirs]: Versions) -> Option<Value> {
         match (base, ours?, theirs?) {
-            (Some(Value::Array(base)), Value::Array(ours), Value::Array(theirs)) => self.list(at, base, ours, theirs),
-            (None, Value::Array(ours), Value::Array(theirs)) if !is_choice(at) => self.list(at, &[], ours, theirs),
-            (_, ours @ Value::Object(_), theirs @ Value::Object(_)) if is_same_kind(ours, theirs) => {
+            (Some(Value::Array(base)), Value::Array(ours), Value::Array(theirs)) => {
+                self.list(at, base, ours, theirs)
+            }
+            (None, Value::Array(ours), Value::Array(theirs)) if !is_choice(at) => {
+                self.list(at, &[], ours, theirs)
+            }
+            (_, ours @ Value::Object(_), theirs @ Value::Object(_))
+                if is_same_kind(ours, theirs) =>
+            {
                 let is_thing = |object: &Value| object.get("kind").or(object.get("id")).is_some();
                 let keys_correspond = match base {
-                    Some(base) => ancestor::is_unknown(base) || (base.is_object() && is_same_kind(base, ours)),
-                    // Both sides began a group of settings. Two new things with a kind or an id are not blended.
+                    Some(base) => {
+                        ancestor::is_unknown(base) || (base.is_object() && is_same_kind(base, ours))
+                    }
+                    // Both sides began a group of settings. Two new things with a kind or an id are
+                    // not blended.
                     None => matches!(at, Path::Key(..)) && !is_thing(ours) && !is_thing(theirs),
                 };
                 keys_correspond.then(|| self.object(at, base, ours, theirs))
@@ -122,12 +149,22 @@ impl Merger<'_> {
 
     fn clash(&mut self, at: &Path, versions: Versions, choice: Choice) -> Option<Value> {
         let [base, ours, theirs] = versions.map(|version| version.map(exact::reported));
-        self.disputes.settle(Clash { node_id: self.node_id, pointer: at.to_string(), base, ours, theirs }, choice)
+        self.disputes.settle(
+            Clash { node_id: self.node_id, pointer: at.to_string(), base, ours, theirs },
+            choice,
+        )
     }
 
-    pub(super) fn object(&mut self, at: &Path, base: Option<&Value>, ours: &Value, theirs: &Value) -> Value {
-        let [base_keys, our_keys, their_keys] = [base, Some(ours), Some(theirs)]
-            .map(|side| side.and_then(Value::as_object).into_iter().flat_map(Map::keys).collect::<Vec<_>>());
+    pub(super) fn object(
+        &mut self,
+        at: &Path,
+        base: Option<&Value>,
+        ours: &Value,
+        theirs: &Value,
+    ) -> Value {
+        let [base_keys, our_keys, their_keys] = [base, Some(ours), Some(theirs)].map(|side| {
+            side.and_then(Value::as_object).into_iter().flat_map(Map::keys).collect::<Vec<_>>()
+        });
         let mut merged = Map::new();
         for key in order::merged(&base_keys, &our_keys, &their_keys) {
             let versions = [ancestor::member(base, key), ours.get(key), theirs.get(key)];
@@ -136,38 +173,52 @@ impl Merger<'_> {
         merged.into()
     }
 
-    fn list(&mut self, at: &Path, base: &[Value], ours: &[Value], theirs: &[Value]) -> Option<Value> {
+    fn list(
+        &mut self,
+        at: &Path,
+        base: &[Value],
+        ours: &[Value],
+        theirs: &[Value],
+    ) -> Option<Value> {
         // Each item of any side gets a number: its place in here.
         let mut items: Vec<Versions> = base.iter().map(|item| [Some(item), None, None]).collect();
         let mut added_by_us = FxHashMap::<_, Vec<usize>>::default();
         let [our_order, their_order] = [(1, ours), (2, theirs)].map(|(side, list)| {
-            let numbers = self.aligner.origins(base, list).into_iter().zip(list).map(|(origin, item)| {
-                let number = origin.unwrap_or_else(|| {
-                    let twins = added_by_us.entry(self.aligner.identity(item)).or_default();
-                    twins.extend((side == 1).then_some(items.len()));
-                    let twin = (side == 2).then(|| twins.pop()).flatten();
-                    twin.unwrap_or_else(|| {
-                        items.push([None; 3]);
-                        items.len() - 1
-                    })
+            let numbers =
+                self.aligner.origins(base, list).into_iter().zip(list).map(|(origin, item)| {
+                    let number = origin.unwrap_or_else(|| {
+                        let twins = added_by_us.entry(self.aligner.identity(item)).or_default();
+                        twins.extend((side == 1).then_some(items.len()));
+                        let twin = (side == 2).then(|| twins.pop()).flatten();
+                        twin.unwrap_or_else(|| {
+                            items.push([None; 3]);
+                            items.len() - 1
+                        })
+                    });
+                    items[number][side] = Some(item);
+                    number
                 });
-                items[number][side] = Some(item);
-                number
-            });
             numbers.collect::<Vec<_>>()
         });
         let base_order: Vec<_> = (0..base.len()).collect();
-        if order::is_disputed(&base_order, &our_order, &their_order) || self.has_rival_additions(&items) {
+        if order::is_disputed(&base_order, &our_order, &their_order)
+            || self.has_rival_additions(&items)
+        {
             return None;
         }
         let positions: FxHashMap<_, _> =
             [&their_order, &our_order].into_iter().flat_map(|it| it.iter().zip(0..)).collect();
         let order = order::merged(&base_order, &our_order, &their_order);
-        Some(order.iter().filter_map(|number| self.value(&at.index(positions[number]), items[*number])).collect())
+        Some(
+            order
+                .iter()
+                .filter_map(|number| self.value(&at.index(positions[number]), items[*number]))
+                .collect(),
+        )
     }
 
-    /// Whether both sides added operations or conditions for one purpose, so that keeping all would do it twice, or let
-    /// one side overwrite the other.
+    /// Whether both sides added operations or conditions for one purpose, so that keeping all would
+    /// do it twice, or let one side overwrite the other.
     fn has_rival_additions(&self, items: &[Versions]) -> bool {
         let (mut ours, mut theirs, mut is_one_replaced) = (Vec::new(), Vec::new(), false);
         for item in items.iter().filter(|item| self.wholes.has_any(**item)) {
@@ -179,13 +230,17 @@ impl Merger<'_> {
             }
         }
         let set_one_place = |one: &Value, other: &Value| {
-            one["kind"] == "set" && other["kind"] == "set" && is_same(&one["target"], &other["target"])
+            one["kind"] == "set"
+                && other["kind"] == "set"
+                && is_same(&one["target"], &other["target"])
         };
-        ours.iter().any(|one| theirs.iter().any(|other| is_one_replaced || set_one_place(one, other)))
+        ours.iter()
+            .any(|one| theirs.iter().any(|other| is_one_replaced || set_one_place(one, other)))
     }
 }
 
-/// Lists that allow everything when left out. Joining two new ones would allow what each side meant to forbid.
+/// Lists that allow everything when left out. Joining two new ones would allow what each side meant
+/// to forbid.
 fn is_choice(at: &Path) -> bool {
     matches!(at, Path::Key(_, "allowedSources" | "acceptedMediaTypes"))
 }
@@ -199,7 +254,10 @@ fn pairs<'a>(
     conditions: Option<&'a Value>,
     modes: Option<&'a Value>,
 ) -> impl Iterator<Item = (&'a Value, Option<&'a Value>)> {
-    items(conditions).iter().enumerate().map(move |(at, condition)| (condition, items(modes).get(at)))
+    items(conditions)
+        .iter()
+        .enumerate()
+        .map(move |(at, condition)| (condition, items(modes).get(at)))
 }
 
 /// Sets or removes a member.

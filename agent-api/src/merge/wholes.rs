@@ -13,12 +13,14 @@ use super::value::Versions;
 pub(super) const BOUND_KEYS: [&[&str]; 2] =
     [&["previousScopeId", "proposedScopeId", "expression"], &["method", "path"]];
 
-/// They are known by their addresses in the versions, since their pointers differ from one version to the next.
+/// They are known by their addresses in the versions, since their pointers differ from one version
+/// to the next.
 #[derive(Default)]
 pub(super) struct Wholes(FxHashSet<*const Value>);
 
 impl Wholes {
-    /// The typed view finds them, so a seed or metadata that only looks like an expression is not taken for one.
+    /// The typed view finds them, so a seed or metadata that only looks like an expression is not
+    /// taken for one.
     pub(super) fn of<T: Shape>(versions: Versions) -> Self {
         let mut wholes = Self::default();
         // With a side absent, there is nothing to blend.

@@ -19,7 +19,8 @@ fn name_of(index: &Index, id: Id) -> &str {
 /// `is_reached` says whether any arrow of the whole view ends at it.
 pub(super) fn card(index: &Index, view: View, end: End, is_reached: bool) -> Card {
     let node = end.id().and_then(|id| index.node(id));
-    let (sort, mut caption) = node.map_or((Sort::Outside, "caller".to_owned()), |node| described(index, node));
+    let (sort, mut caption) =
+        node.map_or((Sort::Outside, "caller".to_owned()), |node| described(index, node));
     if view == View::Flow && sort == Sort::Event && !is_reached {
         caption += " from the host";
     }
@@ -32,8 +33,19 @@ pub(super) fn card(index: &Index, view: View, end: End, is_reached: bool) -> Car
         End::AuthorizedClient => "Authorized client",
         End::Interface => "User interface",
     };
-    let fields = node.and_then(|node| node.as_entity()).map(|entity| fields(index, entity)).unwrap_or_default();
-    Card { id: end.id(), sort, title: title.to_owned(), caption, fields, is_focus: false, hidden_arrows: 0 }
+    let fields = node
+        .and_then(|node| node.as_entity())
+        .map(|entity| fields(index, entity))
+        .unwrap_or_default();
+    Card {
+        id: end.id(),
+        sort,
+        title: title.to_owned(),
+        caption,
+        fields,
+        is_focus: false,
+        hidden_arrows: 0,
+    }
 }
 
 fn described(index: &Index, node: &StoredNode) -> (Sort, String) {
@@ -44,11 +56,17 @@ fn described(index: &Index, node: &StoredNode) -> (Sort, String) {
         }
         Def::Entity(_) => (Sort::Entity, "entity".to_owned()),
         Def::State(state) => (Sort::State, format!("{} state", state_word(state))),
-        Def::Action(_) if index.flow(node.key()).is_server_action => (Sort::Action, "server action".to_owned()),
+        Def::Action(_) if index.flow(node.key()).is_server_action => {
+            (Sort::Action, "server action".to_owned())
+        }
         Def::Action(_) => (Sort::Action, "client action".to_owned()),
         Def::Event(_) => (Sort::Event, "event".to_owned()),
-        Def::Subscription(feed) => outside(format!("feed · {}", name_of(index, feed.integration_id))),
-        Def::IntegrationOperation(call) => outside(format!("{} · {}", call.mode, name_of(index, call.integration_id))),
+        Def::Subscription(feed) => {
+            outside(format!("feed · {}", name_of(index, feed.integration_id)))
+        }
+        Def::IntegrationOperation(call) => {
+            outside(format!("{} · {}", call.mode, name_of(index, call.integration_id)))
+        }
         Def::Storage(_) => outside("blob store".to_owned()),
         Def::Trigger(trigger) => outside(match trigger.when {
             When::Interval { every_ms, .. } => format!("trigger · every {}", duration(every_ms)),
@@ -74,7 +92,8 @@ fn state_word(state: &State) -> &'static str {
 /// In the largest unit that divides it.
 fn duration(ms: f64) -> String {
     let units = [(3_600_000.0, "h"), (60_000.0, "min"), (1000.0, "s")];
-    let (size, unit) = units.into_iter().find(|(size, _)| ms >= *size && ms % size == 0.0).unwrap_or((1.0, "ms"));
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| ms >= *size && ms % size == 0.0).unwrap_or((1.0, "ms"));
     format!("{} {unit}", ms / size)
 }
 

@@ -1,4 +1,5 @@
-//! What a picture of a graph shows: cards, and arrows between them. Placing and drawing them is the caller's business.
+//! What a picture of a graph shows: cards, and arrows between them. Placing and drawing them is the
+//! caller's business.
 
 mod cards;
 mod relations;
@@ -97,20 +98,26 @@ pub enum Undrawable {
 }
 
 impl Picture {
-    /// Draws invalid graphs too, less what points at nothing. Without a `view` it is the flow, unless the focus is an
-    /// entity or a field.
+    /// Draws invalid graphs too, less what points at nothing. Without a `view` it is the flow,
+    /// unless the focus is an entity or a field.
     pub fn of(graph: &Graph, view: Option<View>, focus: Option<Focus>) -> Result<Self, Undrawable> {
         with_stack(|| {
             let database = Database::new(graph);
             let edges = Edges::new(&database);
-            let is_data = |focus: Focus| edges.kind(focus.id).is_none_or(|kind| kind == NodeKind::Entity);
-            let view = view.unwrap_or(if focus.is_some_and(is_data) { View::Data } else { View::Flow });
+            let is_data =
+                |focus: Focus| edges.kind(focus.id).is_none_or(|kind| kind == NodeKind::Entity);
+            let view =
+                view.unwrap_or(if focus.is_some_and(is_data) { View::Data } else { View::Flow });
             let relations = Relations { edges, view };
             match focus {
                 None => assemble(&relations, everything(&relations)?, &[]),
                 Some(Focus { id, depth }) => {
                     let roots = stand_ins(&relations, id)?;
-                    assemble(&relations, along_arrows(&relations, &roots, depth.unwrap_or(usize::MAX))?, &roots)
+                    assemble(
+                        &relations,
+                        along_arrows(&relations, &roots, depth.unwrap_or(usize::MAX))?,
+                        &roots,
+                    )
                 }
             }
         })
@@ -123,7 +130,8 @@ fn check_size(cards: usize, arrows: usize) -> Result<(), Undrawable> {
 
 fn everything(relations: &Relations) -> Result<IndexSet<End>, Undrawable> {
     let mut ends = IndexSet::new();
-    for (_, node) in relations.edges.index.graph().nodes().filter(|(_, node)| relations.shows(node)) {
+    for (_, node) in relations.edges.index.graph().nodes().filter(|(_, node)| relations.shows(node))
+    {
         ends.insert(End::Node(node.key()));
         ends.extend(relations.around(node.key()).iter().map(|relation| relation.from));
         check_size(ends.len(), 0)?;
@@ -139,15 +147,22 @@ fn stand_ins(relations: &Relations, id: Id) -> Result<Vec<End>, Undrawable> {
         Some(node) => {
             let candidates = match node.as_trigger() {
                 Some(trigger) if relations.view == View::Flow => vec![trigger.action_id],
-                _ if node.kind() == NodeKind::Integration => index.list(List::Mentioning(id)).collect(),
+                _ if node.kind() == NodeKind::Integration => {
+                    index.list(List::Mentioning(id)).collect()
+                }
                 _ => Vec::new(),
             };
             (a_kind(node.kind()), candidates)
         }
         None => ("a field".to_owned(), entities_declaring(index, id)?),
     };
-    let roots: Vec<_> = candidates.into_iter().map(End::Node).filter(|end| relations.is_shown(*end)).collect();
-    if roots.is_empty() { Err(Undrawable::NotShown { id, what, view: relations.view }) } else { Ok(roots) }
+    let roots: Vec<_> =
+        candidates.into_iter().map(End::Node).filter(|end| relations.is_shown(*end)).collect();
+    if roots.is_empty() {
+        Err(Undrawable::NotShown { id, what, view: relations.view })
+    } else {
+        Ok(roots)
+    }
 }
 
 fn entities_declaring(index: &Index, id: Id) -> Result<Vec<Id>, Undrawable> {
@@ -156,11 +171,19 @@ fn entities_declaring(index: &Index, id: Id) -> Result<Vec<Id>, Undrawable> {
         return Ok(entities);
     }
     let nearest = |wanted| Presenter::new(index).nearest(id, wanted);
-    Err(Undrawable::UnknownFocus { id, suggestion: nearest(Wanted::Node).or_else(|| nearest(Wanted::Field)) })
+    Err(Undrawable::UnknownFocus {
+        id,
+        suggestion: nearest(Wanted::Node).or_else(|| nearest(Wanted::Field)),
+    })
 }
 
-/// Walks with the arrows, and then against them. Turning round on the way would soon take in the whole graph.
-fn along_arrows(relations: &Relations, roots: &[End], depth: usize) -> Result<IndexSet<End>, Undrawable> {
+/// Walks with the arrows, and then against them. Turning round on the way would soon take in the
+/// whole graph.
+fn along_arrows(
+    relations: &Relations,
+    roots: &[End],
+    depth: usize,
+) -> Result<IndexSet<End>, Undrawable> {
     let mut ends = IndexSet::new();
     for is_forward in [true, false] {
         let mut distances: IndexMap<End, usize> = roots.iter().map(|root| (*root, 0)).collect();
@@ -181,19 +204,33 @@ fn along_arrows(relations: &Relations, roots: &[End], depth: usize) -> Result<In
     check_size(ends.len(), 0).map(|()| ends)
 }
 
-fn assemble(relations: &Relations, mut ends: IndexSet<End>, roots: &[End]) -> Result<Picture, Undrawable> {
+fn assemble(
+    relations: &Relations,
+    mut ends: IndexSet<End>,
+    roots: &[End],
+) -> Result<Picture, Undrawable> {
     let index = relations.edges.index;
     ends.sort_by_key(|end| end.id().and_then(|id| index.order(id)));
     let (mut cards, mut arrows) = (Vec::new(), Vec::new());
     for &end in &ends {
         let around = end.id().map(|id| relations.around(id)).unwrap_or_default();
-        let mut card = cards::card(index, relations.view, end, around.iter().any(|relation| relation.to == end));
+        let mut card = cards::card(
+            index,
+            relations.view,
+            end,
+            around.iter().any(|relation| relation.to == end),
+        );
         card.is_focus = roots.contains(&end);
         for Relation { from, to, words, is_deferred } in around {
             match (ends.get_index_of(&from), ends.get_index_of(&to)) {
                 // Both ends know of an arrow; its head adds it.
                 (Some(from), Some(head)) if to == end => {
-                    arrows.push(Arrow { from, to: head, label: Vec::from_iter(words).join(", "), is_deferred });
+                    arrows.push(Arrow {
+                        from,
+                        to: head,
+                        label: Vec::from_iter(words).join(", "),
+                        is_deferred,
+                    });
                 }
                 (Some(_), Some(_)) => {}
                 _ => card.hidden_arrows += 1,

@@ -66,8 +66,16 @@ impl<'db> Relations<'db> {
     pub(super) fn shows(&self, node: &StoredNode) -> bool {
         match (self.view, &node.def) {
             (_, Def::State(_) | Def::Storage(_)) | (View::Data, Def::Entity(_)) => true,
-            (View::Data, _) => carried_type(node).is_some_and(|carried| !entities_in(carried).is_empty()),
-            (View::Flow, Def::Action(_) | Def::Event(_) | Def::Subscription(_) | Def::IntegrationOperation(_)) => true,
+            (View::Data, _) => {
+                carried_type(node).is_some_and(|carried| !entities_in(carried).is_empty())
+            }
+            (
+                View::Flow,
+                Def::Action(_)
+                | Def::Event(_)
+                | Def::Subscription(_)
+                | Def::IntegrationOperation(_),
+            ) => true,
             // A trigger on an event is drawn as the arrow from the event to the action.
             (View::Flow, Def::Trigger(trigger)) => trigger.event_id().is_none(),
             (View::Flow, _) => false,
@@ -78,11 +86,15 @@ impl<'db> Relations<'db> {
         end.id().is_none_or(|id| self.edges.index.node(id).is_some_and(|node| self.shows(node)))
     }
 
-    /// The relations from and to a node. Only the node itself, and those that name or derive from it, can give one.
+    /// The relations from and to a node. Only the node itself, and those that name or derive from
+    /// it, can give one.
     pub(super) fn around(&self, id: Id) -> Vec<Relation<'db>> {
         let index = self.edges.index;
         let is_state = self.view == View::Flow && self.edges.kind(id) == Some(NodeKind::State);
-        let derived = is_state.then(|| self.edges.sources(id, &[EdgeKind::DerivesFrom])).into_iter().flatten();
+        let derived = is_state
+            .then(|| self.edges.sources(id, &[EdgeKind::DerivesFrom]))
+            .into_iter()
+            .flatten();
         let mut found = Found { at: End::Node(id), relations: IndexMap::new() };
         let givers = [id].into_iter().chain(index.list(List::Mentioning(id))).chain(derived);
         for node in givers.filter_map(|id| index.node(id)) {
@@ -92,7 +104,9 @@ impl<'db> Relations<'db> {
             }
         }
         let relations = found.relations.into_values();
-        relations.filter(|relation| self.is_shown(relation.from) && self.is_shown(relation.to)).collect()
+        relations
+            .filter(|relation| self.is_shown(relation.from) && self.is_shown(relation.to))
+            .collect()
     }
 
     fn add_flow(&self, node: &'db StoredNode, found: &mut Found<'db>) {
@@ -102,12 +116,21 @@ impl<'db> Relations<'db> {
             Def::Subscription(subscription) => found.plain(this, [subscription.event_id]),
             Def::Trigger(trigger) => {
                 let condition = trigger.enabled_when.as_ref().map(|_| "if enabled");
-                found.add(trigger.event_id().map_or(this, End::Node), trigger.action_id, condition, false);
+                found.add(
+                    trigger.event_id().map_or(this, End::Node),
+                    trigger.action_id,
+                    condition,
+                    false,
+                );
             }
             Def::Action(action) => {
                 if is_on_server(id) && action.allows(InvocationSource::Client) {
                     found.plain(
-                        if action.authorization.is_some() { End::AuthorizedClient } else { End::AnyClient },
+                        if action.authorization.is_some() {
+                            End::AuthorizedClient
+                        } else {
+                            End::AnyClient
+                        },
                         [id],
                     );
                 }
@@ -136,16 +159,24 @@ fn add_operations(id: Id, action: &Action, found: &mut Found) {
         found.plain(this, op.written_states().copied());
         match op {
             Op::Invoke { action_id, .. } => found.plain(this, [*action_id]),
-            Op::IntegrationQuery { operation_id, .. } => found.plain(End::Node(*operation_id), [id]),
-            Op::IntegrationEffect { operation_id, .. } => found.add(this, *operation_id, None, true),
-            Op::BlobMetadata { storage_id, .. } => found.add(this, *storage_id, Some("reads"), false),
+            Op::IntegrationQuery { operation_id, .. } => {
+                found.plain(End::Node(*operation_id), [id])
+            }
+            Op::IntegrationEffect { operation_id, .. } => {
+                found.add(this, *operation_id, None, true)
+            }
+            Op::BlobMetadata { storage_id, .. } => {
+                found.add(this, *storage_id, Some("reads"), false)
+            }
             Op::BlobCommit(effect) => found.add(this, effect.storage_id, Some("commits"), true),
             Op::BlobDelete(effect) => found.add(this, effect.storage_id, Some("deletes"), true),
             _ => {}
         }
         // From the action rather than the effect, which other actions may use with other outcomes.
         let Some(outcome) = op.outcome_events() else { continue };
-        for (event, word) in [(outcome.succeeded_event_id, "success"), (outcome.failed_event_id, "failure")] {
+        for (event, word) in
+            [(outcome.succeeded_event_id, "success"), (outcome.failed_event_id, "failure")]
+        {
             event.into_iter().for_each(|event| found.add(this, event, Some(word), true));
         }
     }
@@ -174,7 +205,9 @@ pub(super) fn carried_type(node: &StoredNode) -> Option<&Type> {
 
 fn entities_in(value_type: &Type) -> Vec<Id> {
     match value_type.core() {
-        Type::Group { key_type, item_type } => [entities_in(key_type), entities_in(item_type)].concat(),
+        Type::Group { key_type, item_type } => {
+            [entities_in(key_type), entities_in(item_type)].concat()
+        }
         core => core.entity().into_iter().collect(),
     }
 }

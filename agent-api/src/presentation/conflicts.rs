@@ -30,15 +30,24 @@ pub(super) fn check(cx: &mut Check, ui: &Ui) {
 fn check_label(cx: &mut Check, ui: &Ui) {
     let (rule, label) = match &ui.widget {
         Widget::Input(input) => (&rule::FORM_INPUT_MISSING_LABEL, input.label.as_deref()),
-        Widget::Button(Button { label: None, .. }) => (&rule::INTERACTIVE_ELEMENT_MISSING_LABEL, None),
+        Widget::Button(Button { label: None, .. }) => {
+            (&rule::INTERACTIVE_ELEMENT_MISSING_LABEL, None)
+        }
         Widget::Button(Button { label: Some(Text::Plain(label)), .. }) => {
             (&rule::INTERACTIVE_ELEMENT_MISSING_LABEL, Some(label.as_str()))
         }
         _ => return,
     };
-    let spoken = ui.presentation.as_ref().and_then(|declared| declared.layer.style.accessible_label.as_ref()?.known());
+    let spoken = ui
+        .presentation
+        .as_ref()
+        .and_then(|declared| declared.layer.style.accessible_label.as_ref()?.known());
     if label.is_none_or(is_blank) && spoken.is_none_or(|label| is_blank(label)) {
-        cx.report(rule, &cx.node.id, format!("`{}` has neither a `label` nor an `accessibleLabel`", cx.id));
+        cx.report(
+            rule,
+            &cx.node.id,
+            format!("`{}` has neither a `label` nor an `accessibleLabel`", cx.id),
+        );
     }
 }
 
@@ -50,7 +59,13 @@ struct Declared<'a, 'db> {
 }
 
 impl Declared<'_, '_> {
-    fn report(&mut self, rule: &'static Rule, pointer: &str, message: String, details: Value) -> &mut Flaw {
+    fn report(
+        &mut self,
+        rule: &'static Rule,
+        pointer: &str,
+        message: String,
+        details: Value,
+    ) -> &mut Flaw {
         self.cx.report(rule, &self.ui.presentation, message).below(pointer).details(details)
     }
 
@@ -67,21 +82,33 @@ impl Declared<'_, '_> {
     }
 
     fn overrides(&mut self, presentation: &Presentation) {
-        if let Some(overrides) = presentation.renderer_overrides.as_ref().and_then(|all| all.value().as_object()) {
+        if let Some(overrides) =
+            presentation.renderer_overrides.as_ref().and_then(|all| all.value().as_object())
+        {
             let renderers: Vec<_> = overrides.keys().collect();
-            let message = format!("nothing can check or query what this node tells {}", listed(&renderers));
-            self.report(&rule::OPAQUE_PRESENTATION, "/rendererOverrides", message, json!({"renderers": renderers}));
+            let message =
+                format!("nothing can check or query what this node tells {}", listed(&renderers));
+            self.report(
+                &rule::OPAQUE_PRESENTATION,
+                "/rendererOverrides",
+                message,
+                json!({"renderers": renderers}),
+            );
         }
     }
 
     fn widths(&mut self, presentation: &Presentation) {
         let sizing = &presentation.layer.sizing;
         let Some(Token::Known(least)) = sizing.min_width else { return };
-        let greatest = sizing.max_width.clone().or_else(|| layers::of_purpose(self.ux_role()?).sizing.max_width);
+        let greatest = sizing
+            .max_width
+            .clone()
+            .or_else(|| layers::of_purpose(self.ux_role()?).sizing.max_width);
         if let Some(Token::Known(greatest)) = greatest
             && least > greatest
         {
-            let message = format!("the least width, `{least}`, is more than the greatest, `{greatest}`");
+            let message =
+                format!("the least width, `{least}`, is more than the greatest, `{greatest}`");
             let details = json!({"minWidth": least, "maxWidth": greatest});
             self.report(&rule::CONFLICTING_SIZING, "/sizing/minWidth", message, details);
         }
@@ -98,19 +125,39 @@ impl Declared<'_, '_> {
             self.report(&rule::DESTRUCTIVE_ACTION_PRESENTED_AS_SUCCESS, "/role", message, details);
         }
         if self.ux_role() == Some(UxRole::DestructiveAction) && !tree.is_destructive(&outline) {
-            let message = format!("this button looks destructive, but neither it nor `{action_id}` is marked so");
-            self.report(conflict, "/uxRole", message, json!({"actionId": action_id, "uxRole": self.ux_role()}))
-                .help("Set `destructive` on the action, or choose another `uxRole`.");
+            let message = format!(
+                "this button looks destructive, but neither it nor `{action_id}` is marked so"
+            );
+            self.report(
+                conflict,
+                "/uxRole",
+                message,
+                json!({"actionId": action_id, "uxRole": self.ux_role()}),
+            )
+            .help("Set `destructive` on the action, or choose another `uxRole`.");
         }
-        if self.style.role == Some(Role::Muted) && tree.serves_as(self.cx.id, &outline, UxRole::PrimaryAction) {
+        if self.style.role == Some(Role::Muted)
+            && tree.serves_as(self.cx.id, &outline, UxRole::PrimaryAction)
+        {
             let details = json!({"uxRole": UxRole::PrimaryAction, "role": Role::Muted});
-            self.report(conflict, "/role", "this button is the primary action, but is muted".into(), details)
-                .help("Remove `role`, or give the button another `uxRole`.");
+            self.report(
+                conflict,
+                "/role",
+                "this button is the primary action, but is muted".into(),
+                details,
+            )
+            .help("Remove `role`, or give the button another `uxRole`.");
         }
-        if self.ux_role() == Some(UxRole::NavigationAction) && navigates(self.cx.read, *action_id) == Some(false) {
+        if self.ux_role() == Some(UxRole::NavigationAction)
+            && navigates(self.cx.read, *action_id) == Some(false)
+        {
             let details = json!({"uxRole": UxRole::NavigationAction, "actionId": action_id});
-            self.misplaced("/uxRole", &format!("shown as navigation, but `{action_id}` does not navigate"), details)
-                .help("Add a `navigate` to the action, or choose another `uxRole`.");
+            self.misplaced(
+                "/uxRole",
+                &format!("shown as navigation, but `{action_id}` does not navigate"),
+                details,
+            )
+            .help("Add a `navigate` to the action, or choose another `uxRole`.");
         }
     }
 
@@ -120,11 +167,13 @@ impl Declared<'_, '_> {
         let Some(role) = self.ux_role() else { return };
         let kind = self.cx.node.kind();
         let suits = match role {
-            PrimaryAction | SecondaryAction | DestructiveAction | NavigationAction if kind != NodeKind::Button => {
+            PrimaryAction | SecondaryAction | DestructiveAction | NavigationAction
+                if kind != NodeKind::Button =>
+            {
                 "a button"
             }
-            FormSection | ActionGroup | NavigationGroup | Toolbar | Sidebar | ContentRegion | HeaderRegion
-            | FooterRegion
+            FormSection | ActionGroup | NavigationGroup | Toolbar | Sidebar | ContentRegion
+            | HeaderRegion | FooterRegion
                 if !matches!(kind, View | Container | Form | Conditional | Repeat) =>
             {
                 "a view, container, form, conditional or repeat"
@@ -150,30 +199,43 @@ impl Declared<'_, '_> {
                 let reason = "but only a text or a field display takes a `format`";
                 self.misplaced("/format", reason, json!({"format": written}));
             } else if let Widget::FieldDisplay { field_id, .. } = &self.ui.widget
-                && let Some(field) = self.cx.read.field(*field_id).filter(|field| !fits(format, &field.value_type))
+                && let Some(field) =
+                    self.cx.read.field(*field_id).filter(|field| !fits(format, &field.value_type))
             {
-                let reason = format!("whose format does not fit `{field_id}`, of type {}", field.value_type);
+                let reason =
+                    format!("whose format does not fit `{field_id}`, of type {}", field.value_type);
                 self.misplaced("/format", &reason, json!({"format": written, "fieldId": field_id}))
                     .help("Choose a format for the field's type, or remove it.");
             }
         }
         if let Some(control) = style.control.as_ref().filter(|_| kind != NodeKind::Input) {
-            self.misplaced("/control", "but only an input takes a `control`", json!({"control": control}));
+            self.misplaced(
+                "/control",
+                "but only an input takes a `control`",
+                json!({"control": control}),
+            );
         }
         if let Some(Token::Known(HeadingLevel::Level(level))) = &style.heading_level
             && kind != NodeKind::Text
         {
-            self.misplaced("/headingLevel", "but only a text can be a heading", json!({"headingLevel": level}));
+            self.misplaced(
+                "/headingLevel",
+                "but only a text can be a heading",
+                json!({"headingLevel": level}),
+            );
         }
     }
 }
 
-/// Whether the action has a top-level `navigate`, or invokes one that has. Nothing if there is no such action.
+/// Whether the action has a top-level `navigate`, or invokes one that has. Nothing if there is no
+/// such action.
 fn navigates(read: &Reader, id: Id) -> Option<bool> {
     let operations = |id| Some(&read.body(id)?.as_action()?.operations);
     let is_navigation = |op: &Op| matches!(op, Op::Navigate { .. });
     Some(operations(id)?.iter().any(|op| match op {
-        Op::Invoke { action_id, .. } => operations(*action_id).is_some_and(|inner| inner.iter().any(is_navigation)),
+        Op::Invoke { action_id, .. } => {
+            operations(*action_id).is_some_and(|inner| inner.iter().any(is_navigation))
+        }
         _ => is_navigation(op),
     }))
 }
@@ -183,7 +245,9 @@ fn fits(format: &Format, value_type: &Type) -> bool {
     match (value_type.less_one_optional(), format.kind) {
         (Type::Collection { .. } | Type::Entity { .. }, kind) => kind == Some(FormatKind::Text),
         (Type::Enum { .. }, kind) => matches!(kind, Some(FormatKind::Text | Boolean)),
-        (Type::Primitive { primitive }, Some(Number | Currency | Percentage)) => *primitive == Primitive::Number,
+        (Type::Primitive { primitive }, Some(Number | Currency | Percentage)) => {
+            *primitive == Primitive::Number
+        }
         (Type::Primitive { primitive }, Some(Boolean)) => *primitive == Primitive::Boolean,
         (Type::Primitive { primitive }, Some(Date | Datetime)) => {
             matches!(primitive, Primitive::Date | Primitive::Datetime)

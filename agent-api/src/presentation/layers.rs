@@ -1,7 +1,8 @@
 //! The look that a kind of node, or a purpose, brings with it.
 
 use axiom_schema::graph::presentation::{
-    Align, Bounded, Emphasis, Icon, Justify, Layer, Layout, LayoutKind, Padding, Role, Size, Spacing, Surface, UxRole,
+    Align, Bounded, Emphasis, Icon, Justify, Layer, Layout, LayoutKind, Padding, Role, Size,
+    Spacing, Surface, UxRole,
 };
 use axiom_schema::graph::{ContainerLayout, Widget};
 
@@ -34,7 +35,8 @@ impl Row {
     }
 
     fn padding(mut self, horizontal: Spacing, vertical: Spacing) -> Self {
-        self.0.style.padding = Some(Padding { horizontal: horizontal.into(), vertical: vertical.into() });
+        self.0.style.padding =
+            Some(Padding { horizontal: horizontal.into(), vertical: vertical.into() });
         self
     }
 
@@ -91,19 +93,24 @@ pub(super) fn of_purpose(purpose: UxRole) -> Layer {
         UxRole::DestructiveAction => blank.role(Role::Destructive),
         UxRole::NavigationAction => blank.role(Role::Tertiary),
         UxRole::ContentRegion => Row::column(Large),
-        UxRole::Toolbar => Row::line(Small).justify(Justify::Start).padding(Small, Small).surface(Surface::Base),
+        UxRole::Toolbar => {
+            Row::line(Small).justify(Justify::Start).padding(Small, Small).surface(Surface::Base)
+        }
         UxRole::ActionGroup => Row::line(Small).justify(Justify::End),
         UxRole::NavigationGroup => Row::line(Small).justify(Justify::Start),
         UxRole::FormSection => Row::column(Small).surface(Surface::Transparent),
-        UxRole::HeaderRegion => {
-            Row::line(Medium).justify(Justify::Between).padding(Large, Medium).surface(Surface::Base)
-        }
-        UxRole::FooterRegion => {
-            Row::line(Medium).justify(Justify::Start).padding(Medium, Medium).emphasis(Emphasis::Subtle)
-        }
-        UxRole::Sidebar => {
-            Row::column(Small).padding(Medium, Medium).surface(Surface::Subtle).max_width(Bounded::Narrow)
-        }
+        UxRole::HeaderRegion => Row::line(Medium)
+            .justify(Justify::Between)
+            .padding(Large, Medium)
+            .surface(Surface::Base),
+        UxRole::FooterRegion => Row::line(Medium)
+            .justify(Justify::Start)
+            .padding(Medium, Medium)
+            .emphasis(Emphasis::Subtle),
+        UxRole::Sidebar => Row::column(Small)
+            .padding(Medium, Medium)
+            .surface(Surface::Subtle)
+            .max_width(Bounded::Narrow),
         UxRole::EmptyState => Row::column(Small)
             .align(Align::Center)
             .justify(Justify::Center)

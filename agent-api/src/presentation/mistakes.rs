@@ -10,7 +10,11 @@ use crate::{lint, rule};
 
 pub(super) fn report(flaws: &mut Flaws, owner: &impl Shape, mistakes: &[Mistake]) {
     for Mistake { kind, is_tolerated, path, pointer, value, allowed, .. } in mistakes {
-        let rule = if *is_tolerated { &lint::INVALID_PRESENTATION_VALUE } else { &rule::UNKNOWN_PRESENTATION_TOKEN };
+        let rule = if *is_tolerated {
+            &lint::INVALID_PRESENTATION_VALUE
+        } else {
+            &rule::UNKNOWN_PRESENTATION_TOKEN
+        };
         let found = match value {
             None => "missing".into(),
             Some(Value::Array(_)) => "an array".into(),
@@ -18,17 +22,21 @@ pub(super) fn report(flaws: &mut Flaws, owner: &impl Shape, mistakes: &[Mistake]
             Some(scalar) => scalar.to_string(),
         };
         let (message, help) = match kind {
-            MistakeKind::Key => (format!("`{path}` is not a known key"), format!("Use one of {}.", listed(allowed))),
-            MistakeKind::Token => {
-                (format!("`{path}` is {found}; expected a token"), format!("Use one of {}.", listed(allowed)))
+            MistakeKind::Key => {
+                (format!("`{path}` is not a known key"), format!("Use one of {}.", listed(allowed)))
             }
+            MistakeKind::Token => (
+                format!("`{path}` is {found}; expected a token"),
+                format!("Use one of {}.", listed(allowed)),
+            ),
             MistakeKind::NotAnObject => (
                 format!("`{path}` is {found}; expected an object"),
                 format!("Write an object with any of {}.", listed(allowed)),
             ),
-            MistakeKind::NoCurrency => {
-                ("this currency format names no currency".into(), "Set `currency` to a code such as \"EUR\".".into())
-            }
+            MistakeKind::NoCurrency => (
+                "this currency format names no currency".into(),
+                "Set `currency` to a code such as \"EUR\".".into(),
+            ),
             _ => (format!("`{path}` cannot be {found}"), format!("Use {}.", allowed.join(" or "))),
         };
         let details = match value {
@@ -36,7 +44,12 @@ pub(super) fn report(flaws: &mut Flaws, owner: &impl Shape, mistakes: &[Mistake]
             Some(value) => json!({"value": value, "allowed": allowed}),
             None => json!({"allowed": allowed}),
         };
-        let flaw = flaws.report(rule, owner, message).below(pointer).path(path).details(details).help(help);
+        let flaw = flaws
+            .report(rule, owner, message)
+            .below(pointer)
+            .path(path)
+            .details(details)
+            .help(help);
         if let (MistakeKind::Key | MistakeKind::Token, Some(Value::String(word))) = (kind, value) {
             flaw.suggest(word, allowed.iter().copied());
         }

@@ -76,7 +76,10 @@ fn check_marking(cx: &mut Check, action: &Action) {
         cx.report(
             rule,
             op,
-            format!("a button runs `{}`, which removes data{how} and is not marked destructive", cx.id),
+            format!(
+                "a button runs `{}`, which removes data{how} and is not marked destructive",
+                cx.id
+            ),
         );
     }
 }

@@ -2,8 +2,8 @@
 
 use axiom_schema::Id;
 use axiom_schema::graph::presentation::{
-    Adaptation, Align, Control, Density, FormatKind, HeadingLevel, Justify, Layer, Layout, LayoutKind, Size, Sizing,
-    Style, Token, Treatment, UxRole, Verbatim,
+    Adaptation, Align, Control, Density, FormatKind, HeadingLevel, Justify, Layer, Layout,
+    LayoutKind, Size, Sizing, Style, Token, Treatment, UxRole, Verbatim,
 };
 use axiom_schema::graph::{Primitive, Theme, Type, Ui, Widget};
 use indexmap::{IndexMap, IndexSet};
@@ -40,7 +40,10 @@ pub(crate) struct Resolved {
     origins: Origins,
 }
 
-fn as_map<S: Serializer>(entries: &[(Box<str>, Adaptation)], serializer: S) -> Result<S::Ok, S::Error> {
+fn as_map<S: Serializer>(
+    entries: &[(Box<str>, Adaptation)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_map(entries.iter().map(|(device, adaptation)| (device, adaptation)))
 }
 
@@ -53,8 +56,10 @@ struct Origins {
 
 impl Serialize for Origins {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let members = self.members.iter().map(|((prefix, key), origin)| (format!("{prefix}{key}"), *origin));
-        let devices = self.devices.iter().map(|device| (format!("responsive.{device}"), Origin::Responsive));
+        let members =
+            self.members.iter().map(|((prefix, key), origin)| (format!("{prefix}{key}"), *origin));
+        let devices =
+            self.devices.iter().map(|device| (format!("responsive.{device}"), Origin::Responsive));
         serializer.collect_map(members.chain(devices))
     }
 }
@@ -64,7 +69,8 @@ impl Serialize for Origins {
 struct Stack {
     look: Layer,
     origins: Origins,
-    /// Once a layer above the theme has stated `wrap`, a later layout kind no longer brings its own.
+    /// Once a layer above the theme has stated `wrap`, a later layout kind no longer brings its
+    /// own.
     is_wrap_stated: bool,
 }
 
@@ -87,11 +93,13 @@ impl Stack {
 
 /// The `wrap` that comes with the layout's kind, if it states one.
 fn default_wrap(layout: &Layout) -> Layout {
-    let wraps = |kind: &Token<_>| matches!(kind.known(), Some(LayoutKind::Horizontal | LayoutKind::Grid));
+    let wraps =
+        |kind: &Token<_>| matches!(kind.known(), Some(LayoutKind::Horizontal | LayoutKind::Grid));
     Layout { wrap: layout.kind.as_ref().map(|kind| wraps(kind).into()), ..Layout::default() }
 }
 
-/// Resolves nodes of one graph. It remembers what they inherit, so resolving all of them takes linear time.
+/// Resolves nodes of one graph. It remembers what they inherit, so resolving all of them takes
+/// linear time.
 pub(crate) struct Resolver<'a> {
     tree: Tree<'a>,
     index: &'a Index,
@@ -122,10 +130,14 @@ impl<'a> Resolver<'a> {
         let ui = self.ui(id)?;
         let declared = ui.presentation.as_deref();
         let mut stack = self.base.clone();
-        stack.style(Style { density: self.inherited_density(id), ..Style::default() }, Origin::Inherited);
+        stack.style(
+            Style { density: self.inherited_density(id), ..Style::default() },
+            Origin::Inherited,
+        );
         stack.apply(&layers::of_kind(&ui.widget, &self.buttons), Origin::Inferred);
         let inferred = self.inferred(id, ui);
-        let purpose = declared.and_then(|own| own.layer.style.ux_role.as_ref()).or(inferred.ux_role.as_ref());
+        let purpose =
+            declared.and_then(|own| own.layer.style.ux_role.as_ref()).or(inferred.ux_role.as_ref());
         if let Some(Token::Known(purpose)) = purpose {
             stack.apply(&layers::of_purpose(*purpose), Origin::Inferred);
         }
@@ -134,15 +146,20 @@ impl<'a> Resolver<'a> {
             stack.apply(&declared.layer, Origin::Node);
         }
         if declared.is_none_or(|own| own.layer.style.heading_level.is_none())
-            && let Some(level @ HeadingLevel::Level(_)) = stack.look.style.text_role.as_ref().map(heading_level_of)
+            && let Some(level @ HeadingLevel::Level(_)) =
+                stack.look.style.text_role.as_ref().map(heading_level_of)
         {
-            stack.style(Style { heading_level: Some(level.into()), ..Style::default() }, Origin::Inferred);
+            stack.style(
+                Style { heading_level: Some(level.into()), ..Style::default() },
+                Origin::Inferred,
+            );
         }
 
         let Stack { look, mut origins, .. } = stack;
         let devices = declared.map_or(&[][..], |own| &own.responsive).iter();
         origins.devices.extend(devices.clone().map(|(device, _)| device.clone()));
-        let responsive = devices.map(|(device, change)| (device.clone(), adapted(&look, change))).collect();
+        let responsive =
+            devices.map(|(device, change)| (device.clone(), adapted(&look, change))).collect();
         let renderer_overrides = declared.and_then(|own| own.renderer_overrides.clone());
         let opaque = renderer_overrides.is_some();
         Some(Resolved { node_id: id, look, responsive, renderer_overrides, opaque, origins })
@@ -192,7 +209,8 @@ impl<'a> Resolver<'a> {
         self.inherited[&id].clone()
     }
 
-    /// Settles `chain`, in which each node is followed by its parent, and the last is a child of `parent`.
+    /// Settles `chain`, in which each node is followed by its parent, and the last is a child of
+    /// `parent`.
     fn hand_down(
         &mut self,
         mut parent: Option<Id>,
@@ -200,7 +218,11 @@ impl<'a> Resolver<'a> {
     ) {
         for id in chain.into_iter().rev() {
             let density = parent.and_then(|parent| {
-                let declared = self.ui(parent)?.presentation.as_ref().and_then(|own| own.layer.style.density.clone());
+                let declared = self
+                    .ui(parent)?
+                    .presentation
+                    .as_ref()
+                    .and_then(|own| own.layer.style.density.clone());
                 declared.or_else(|| self.inherited[&parent].clone())
             });
             self.inherited.insert(id, density);
@@ -208,8 +230,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Where the first node in document order at or below a cycle of parents climbs into it. The cycle is cut just
-    /// below that place, so the answer for a node does not depend on which nodes were resolved before it.
+    /// Where the first node in document order at or below a cycle of parents climbs into it. The
+    /// cycle is cut just below that place, so the answer for a node does not depend on which nodes
+    /// were resolved before it.
     fn entry_to(&self, cycle: &[Id]) -> usize {
         let mut seen: FxHashSet<Id> = cycle.iter().copied().collect();
         let earliest_below = |position: &usize| {
@@ -217,7 +240,9 @@ impl<'a> Resolver<'a> {
             let mut expanded = 0;
             while let Some(&id) = below.get(expanded) {
                 let children = self.ui(id).into_iter().flat_map(Ui::children).copied();
-                let own = children.filter(|child| self.ui(*child).is_some() && self.tree.parent(*child) == Some(id));
+                let own = children.filter(|child| {
+                    self.ui(*child).is_some() && self.tree.parent(*child) == Some(id)
+                });
                 below.extend(own.filter(|child| seen.insert(*child)));
                 expanded += 1;
             }
@@ -242,7 +267,11 @@ fn renderer_defaults() -> Layer {
             justify: Some(Justify::Start.into()),
             ..Layout::default()
         },
-        sizing: Sizing { width: Some(Size::Fill.into()), height: Some(Size::Content.into()), ..Sizing::default() },
+        sizing: Sizing {
+            width: Some(Size::Fill.into()),
+            height: Some(Size::Content.into()),
+            ..Sizing::default()
+        },
     }
 }
 

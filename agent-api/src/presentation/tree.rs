@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::db::{List, Reader, Signature};
 
-/// A region is a node that is judged by all that it contains. One with this many others nested in it is not judged,
-/// so that a chain of them does not cost its square.
+/// A region is a node that is judged by all that it contains. One with this many others nested in
+/// it is not judged, so that a chain of them does not cost its square.
 pub(crate) const NESTED_REGIONS: usize = 16;
 
-/// What the checks of other nodes may know of a UI node. It holds conclusions, not declarations, so that most edits
-/// of a node's look recheck nothing else.
+/// What the checks of other nodes may know of a UI node. It holds conclusions, not declarations, so
+/// that most edits of a node's look recheck nothing else.
 #[derive(PartialEq)]
 pub(crate) struct Outline {
     /// A button's action.
@@ -35,26 +35,35 @@ impl Outline {
         let mut outline = Self {
             action_id: None,
             is_marked_destructive: false,
-            ux_role: style.and_then(|style| style.ux_role.clone()).or_else(|| severity_role(ui).map(Token::Known)),
+            ux_role: style
+                .and_then(|style| style.ux_role.clone())
+                .or_else(|| severity_role(ui).map(Token::Known)),
             heading_level: style.and_then(|style| match &style.heading_level {
                 Some(level) => Some(level.known().cloned().unwrap_or(HeadingLevel::None)),
                 None => style.text_role.as_ref().map(heading_level_of),
             }),
             submission: None,
             is_branch: false,
-            is_region: matches!(ui.widget, Widget::View { .. } | Widget::Form(_) | Widget::Dialog(_))
-                || matches!(
-                    style.and_then(|style| style.ux_role.as_ref()?.known()),
-                    Some(UxRole::ActionGroup | UxRole::EmptyState | UxRole::FormSection)
-                ),
+            is_region: matches!(
+                ui.widget,
+                Widget::View { .. } | Widget::Form(_) | Widget::Dialog(_)
+            ) || matches!(
+                style.and_then(|style| style.ux_role.as_ref()?.known()),
+                Some(UxRole::ActionGroup | UxRole::EmptyState | UxRole::FormSection)
+            ),
         };
         match &ui.widget {
             Widget::Button(button) => {
-                (outline.action_id, outline.is_marked_destructive) = (Some(button.action_id), button.destructive);
+                (outline.action_id, outline.is_marked_destructive) =
+                    (Some(button.action_id), button.destructive);
             }
-            Widget::Text { .. } | Widget::FieldDisplay { .. } | Widget::Input(_) | Widget::Diagnostic { .. } => {}
+            Widget::Text { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Input(_)
+            | Widget::Diagnostic { .. } => {}
             Widget::Form(form) => {
-                (outline.submission, outline.is_branch) = (Some((form.submit_action_id, form.submit_button_id)), true);
+                (outline.submission, outline.is_branch) =
+                    (Some((form.submit_action_id, form.submit_button_id)), true);
             }
             _ => outline.is_branch = true,
         }
@@ -65,7 +74,11 @@ impl Outline {
 /// The purpose of a diagnostic node.
 pub(super) fn severity_role(ui: &Ui) -> Option<UxRole> {
     let Widget::Diagnostic { severity, .. } = &ui.widget else { return None };
-    Some(if *severity == Some(RuleSeverity::Warning) { UxRole::WarningState } else { UxRole::ErrorState })
+    Some(if *severity == Some(RuleSeverity::Warning) {
+        UxRole::WarningState
+    } else {
+        UxRole::ErrorState
+    })
 }
 
 pub(super) fn heading_level_of(text_role: &Token<TextRole>) -> HeadingLevel {
@@ -105,35 +118,52 @@ impl<'a> Tree<'a> {
         self.read.first(List::Parents(id))
     }
 
-    /// Depth first, each UI node once, without `id` itself, and with the number of regions between the two.
-    /// It reads no further than it is asked to.
-    fn walk(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline, usize)> + use<'a> {
+    /// Depth first, each UI node once, without `id` itself, and with the number of regions between
+    /// the two. It reads no further than it is asked to.
+    fn walk(
+        &self,
+        id: Id,
+        which: Children,
+    ) -> impl Iterator<Item = (Id, Outline, usize)> + use<'a> {
         let read = self.read;
-        let (mut seen, mut pending, mut branch) = (FxHashSet::from_iter([id]), Vec::new(), Some((id, 0)));
+        let (mut seen, mut pending, mut branch) =
+            (FxHashSet::from_iter([id]), Vec::new(), Some((id, 0)));
         std::iter::from_fn(move || {
             if let Some((id, regions)) = branch.take()
                 && let Some((primary, alternative)) = read.children(id)
             {
-                let children = primary.iter().chain(alternative.iter().filter(|_| which == Children::All));
+                let children =
+                    primary.iter().chain(alternative.iter().filter(|_| which == Children::All));
                 pending.extend(children.rev().map(|child| (*child, regions)));
             }
             loop {
                 let (id, regions) = pending.pop()?;
                 if let Some(outline) = seen.insert(id).then(|| outline(read, id)).flatten() {
-                    branch = outline.is_branch.then_some((id, regions + usize::from(outline.is_region)));
+                    branch =
+                        outline.is_branch.then_some((id, regions + usize::from(outline.is_region)));
                     return Some((id, outline, regions));
                 }
             }
         })
     }
 
-    pub(crate) fn descendants(&self, id: Id, which: Children) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
+    pub(crate) fn descendants(
+        &self,
+        id: Id,
+        which: Children,
+    ) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
         self.walk(id, which).map(|(id, outline, _)| (id, outline))
     }
 
-    /// The descendants, for a question that is asked of every region. One that lies too deep is `None`: stop there.
-    pub(crate) fn contents(&self, id: Id, which: Children) -> impl Iterator<Item = Option<(Id, Outline)>> + use<'a> {
-        self.walk(id, which).map(|(id, outline, regions)| (regions < NESTED_REGIONS).then_some((id, outline)))
+    /// The descendants, for a question that is asked of every region. One that lies too deep is
+    /// `None`: stop there.
+    pub(crate) fn contents(
+        &self,
+        id: Id,
+        which: Children,
+    ) -> impl Iterator<Item = Option<(Id, Outline)>> + use<'a> {
+        self.walk(id, which)
+            .map(|(id, outline, regions)| (regions < NESTED_REGIONS).then_some((id, outline)))
     }
 
     /// `None` if the region is too deep to tell.
@@ -144,7 +174,10 @@ impl<'a> Tree<'a> {
 
     /// Nothing unless `id` is a UI node.
     pub(crate) fn with_descendants(&self, id: Id) -> impl Iterator<Item = (Id, Outline)> + use<'a> {
-        self.outline(id).map(|outline| (id, outline)).into_iter().chain(self.descendants(id, Children::All))
+        self.outline(id)
+            .map(|outline| (id, outline))
+            .into_iter()
+            .chain(self.descendants(id, Children::All))
     }
 
     /// Nothing for any node but a form.
@@ -178,7 +211,10 @@ impl<'a> Tree<'a> {
 
     pub(crate) fn is_destructive(&self, button: &Outline) -> bool {
         button.is_marked_destructive
-            || button.action_id.and_then(|id| self.read.action(id)).is_some_and(|action| action.is_destructive)
+            || button
+                .action_id
+                .and_then(|id| self.read.action(id))
+                .is_some_and(|action| action.is_destructive)
     }
 
     /// The resolved `uxRole`.
@@ -194,7 +230,8 @@ impl<'a> Tree<'a> {
         self.ux_role(id, outline) == Some(role.into())
     }
 
-    /// The distinct actions of `first`, then of those of `nodes` that are buttons with this purpose.
+    /// The distinct actions of `first`, then of those of `nodes` that are buttons with this
+    /// purpose.
     pub(crate) fn actions(
         &mut self,
         first: Option<Id>,
@@ -202,7 +239,8 @@ impl<'a> Tree<'a> {
         role: UxRole,
     ) -> indexmap::IndexSet<Id> {
         let buttons = nodes.into_iter();
-        let found = buttons.filter_map(|(id, node)| node.action_id.filter(|_| self.serves_as(id, &node, role)));
+        let found = buttons
+            .filter_map(|(id, node)| node.action_id.filter(|_| self.serves_as(id, &node, role)));
         first.into_iter().chain(found).collect()
     }
 }

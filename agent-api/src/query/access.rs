@@ -14,7 +14,7 @@ use super::ways::{Way, Ways};
 use crate::db::List;
 use crate::edges::walk::{Ids, closure};
 use crate::graph::{StoredNode, a_kind};
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,10 +83,12 @@ struct StorageAccess {
 
 fn writes(node: &StoredNode, state: Id) -> bool {
     match node.as_widget() {
-        Some(Widget::Input(input)) => input.location().and_then(|location| location.root()) == Some(&state),
-        _ => node
-            .as_action()
-            .is_some_and(|def| def.all_operations().any(|op| op.written_states().any(|id| *id == state))),
+        Some(Widget::Input(input)) => {
+            input.location().and_then(|location| location.root()) == Some(&state)
+        }
+        _ => node.as_action().is_some_and(|def| {
+            def.all_operations().any(|op| op.written_states().any(|id| *id == state))
+        }),
     }
 }
 
@@ -96,11 +98,12 @@ impl Inquiry<'_> {
         only: Option<Id>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, WorkspaceError> {
         let all = match only {
             Some(id) => self.edges.in_order([id]),
             None => {
-                let held = [List::ServerStates, List::Kind(NodeKind::Storage)].map(|list| self.index.list(list));
+                let held = [List::ServerStates, List::Kind(NodeKind::Storage)]
+                    .map(|list| self.index.list(list));
                 self.edges.in_order(self.server_actions().chain(held.into_iter().flatten()))
             }
         };
@@ -109,11 +112,17 @@ impl Inquiry<'_> {
         for node in page.ids.iter().filter_map(|id| self.index.node(*id)) {
             let id = node.key();
             match &node.def {
-                Def::Action(_) => matrix.actions.push(self.row(id, |ways| self.action_access(id, ways))),
-                Def::State(state) => matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways))),
-                Def::Storage(_) => matrix.storages.push(self.row(id, |ways| self.storage_access(id, ways))),
+                Def::Action(_) => {
+                    matrix.actions.push(self.row(id, |ways| self.action_access(id, ways)))
+                }
+                Def::State(state) => {
+                    matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways)))
+                }
+                Def::Storage(_) => {
+                    matrix.storages.push(self.row(id, |ways| self.storage_access(id, ways)))
+                }
                 _ => {
-                    return Err(Refusal::Query(format!(
+                    return Err(WorkspaceError::Query(format!(
                         "`{id}` is {}, and the access matrix has rows for actions, states and stores; \
                          getReach tells what a subscription, event or trigger leads to",
                         a_kind(node.kind())
@@ -152,7 +161,10 @@ impl Inquiry<'_> {
             let readers = derived.iter().flat_map(|id| self.edges.sources(*id, &[EdgeKind::Reads]));
             // A trigger hands what it reads to its action, and a subscription to its provider.
             let can_pass_it_on = |id: &Id| {
-                matches!(self.edges.kind(*id), Some(NodeKind::Action | NodeKind::Trigger | NodeKind::Subscription))
+                matches!(
+                    self.edges.kind(*id),
+                    Some(NodeKind::Action | NodeKind::Trigger | NodeKind::Subscription)
+                )
             };
             let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
             Visibility::ServerOnly {
@@ -160,7 +172,8 @@ impl Inquiry<'_> {
                 revealed_by: derived.into_iter().filter(is_observable).collect(),
             }
         };
-        let writers = origins.into_iter().flat_map(|id| self.mentioning(id, move |node| writes(node, id)));
+        let writers =
+            origins.into_iter().flat_map(|id| self.mentioning(id, move |node| writes(node, id)));
         StateAccess { visibility, written_by: ways.to(Ids::from_iter(writers)) }
     }
 
@@ -178,6 +191,10 @@ impl Inquiry<'_> {
     }
 
     fn hidden_among(&self, states: &Ids) -> Vec<Id> {
-        states.iter().copied().filter(|id| self.state(*id).is_some_and(|state| state.server_only)).collect()
+        states
+            .iter()
+            .copied()
+            .filter(|id| self.state(*id).is_some_and(|state| state.server_only))
+            .collect()
     }
 }

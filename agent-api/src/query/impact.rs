@@ -27,7 +27,8 @@ fn overlap(one: &[FieldId], other: &[FieldId]) -> bool {
     one.iter().any(|field| other.contains(field))
 }
 
-/// Whether a constraint does anything with its record but pick fields from it, and so may depend on them all.
+/// Whether a constraint does anything with its record but pick fields from it, and so may depend on
+/// them all.
 fn uses_whole_record(node: &Node) -> bool {
     let record = node.as_constraint().and_then(|rule| rule.entity_id);
     has_expression(node, |expr| {
@@ -68,11 +69,15 @@ impl Inquiry<'_> {
     }
 
     fn spread(&self, root: Id) -> Spread {
-        const KINDS: &[EdgeKind] = &[EdgeKind::Reads, EdgeKind::Binds, EdgeKind::DerivesFrom, EdgeKind::Writes];
+        const KINDS: &[EdgeKind] =
+            &[EdgeKind::Reads, EdgeKind::Binds, EdgeKind::DerivesFrom, EdgeKind::Writes];
         let (mut direct, mut indirect) = (Vec::new(), Vec::new());
         let mut derived_states = closure([root], |state| {
             let edges = self.edges.incoming(state, Some(KINDS));
-            let derived = edges.iter().filter(|edge| edge.kind == EdgeKind::DerivesFrom).map(|edge| edge.from);
+            let derived = edges
+                .iter()
+                .filter(|edge| edge.kind == EdgeKind::DerivesFrom)
+                .map(|edge| edge.from);
             let derived: Vec<_> = self.of_kind(NodeKind::State, derived).collect();
             if state == root { &mut direct } else { &mut indirect }.extend(edges);
             derived
@@ -81,7 +86,8 @@ impl Inquiry<'_> {
         Spread { direct, derived_states, indirect }
     }
 
-    /// An edge merges all of a node's writes to a state, so one that names other fields may still hide a wider write.
+    /// An edge merges all of a node's writes to a state, so one that names other fields may still
+    /// hide a wider write.
     fn other_writers(&self, write: &Write, spread: &Spread) -> Ids {
         let collides = |other: &Write| {
             other.root == write.root
@@ -89,21 +95,28 @@ impl Inquiry<'_> {
                     || overlap(&other.path, &write.trailing)
                     || overlap(&other.trailing, &write.path))
         };
-        let writers = spread.direct.iter().filter(|edge| edge.kind == EdgeKind::Writes).filter(|edge| {
-            write.trailing.is_empty()
-                || edge.fields.is_empty()
-                || overlap(&edge.fields, &write.trailing)
-                || self.index.node(edge.from).is_some_and(|node| Write::all_by(node).iter().any(collides))
-        });
+        let writers =
+            spread.direct.iter().filter(|edge| edge.kind == EdgeKind::Writes).filter(|edge| {
+                write.trailing.is_empty()
+                    || edge.fields.is_empty()
+                    || overlap(&edge.fields, &write.trailing)
+                    || self
+                        .index
+                        .node(edge.from)
+                        .is_some_and(|node| Write::all_by(node).iter().any(collides))
+            });
         self.with_callers(writers.map(|edge| edge.from))
     }
 
     /// The constraints, then the transition constraints.
     fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> (Reply, Reply) {
-        let rules_on =
-            |entities: &Ids| Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))));
+        let rules_on = |entities: &Ids| {
+            Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))))
+        };
         let named_fields = write.trailing.iter().copied().chain(location.selector_fields());
-        let mut addressed = Ids::from_iter(named_fields.flat_map(|id| self.index.list(List::EntitiesDeclaring(id))));
+        let mut addressed = Ids::from_iter(
+            named_fields.flat_map(|id| self.index.list(List::EntitiesDeclaring(id))),
+        );
         if addressed.is_empty() {
             addressed.extend(self.edges.targets(write.root, &[EdgeKind::References]));
         }
@@ -111,7 +124,8 @@ impl Inquiry<'_> {
 
         // No rule checks the records inside a draft.
         let checked = self.state(write.root).filter(|state| !state.draft);
-        let held = self.edges.entities_within(checked.and_then(|state| state.value_type.core().entity()));
+        let held =
+            self.edges.entities_within(checked.and_then(|state| state.value_type.core().entity()));
         let replaced = self.edges.entities_within(checked.and_then(|_| self.entity_written(write)));
 
         let watches_write = |rule: &Id| {

@@ -1,4 +1,5 @@
-//! Questions about a graph. One that names an id costs what its answer holds, not what the graph does.
+//! Questions about a graph. One that names an id costs what its answer holds, not what the graph
+//! does.
 
 mod access;
 mod actions;
@@ -34,11 +35,16 @@ use crate::edges::walk::Ids;
 use crate::edges::{Edges, READ};
 use crate::graph::StoredNode;
 use crate::references::Name;
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 
 /// Answers from the graph that the database is switched to.
-pub(crate) fn answer(database: &mut Database, query: &Query, detail: Detail) -> Result<Answer, Refusal> {
-    let needs_checking = matches!(query, Query::GetOverview {} | Query::GetPresentationWarnings { .. });
+pub(crate) fn answer(
+    database: &mut Database,
+    query: &Query,
+    detail: Detail,
+) -> Result<Answer, WorkspaceError> {
+    let needs_checking =
+        matches!(query, Query::GetOverview {} | Query::GetPresentationWarnings { .. });
     let verdict = if needs_checking { database.verdict() } else { Verdict::default() };
     let reply = with_stack(|| {
         let read = &database.reader();
@@ -52,7 +58,9 @@ pub(crate) fn readers_and_writers(database: &Database, id: Id) -> [Vec<Id>; 2] {
     let (read, edges, index) = (&database.reader(), Edges::new(database), database.index());
     let inquiry = Inquiry { edges, index, read, verdict: Verdict::default() };
     let found = match inquiry.state(id) {
-        Some(_) => [READ, &[EdgeKind::Writes]].map(|kinds| inquiry.edges.sources(id, kinds).collect()),
+        Some(_) => {
+            [READ, &[EdgeKind::Writes]].map(|kinds| inquiry.edges.sources(id, kinds).collect())
+        }
         None => [inquiry.field_readers(FieldId(id)), inquiry.field_writers(FieldId(id))],
     };
     found.map(|ids| inquiry.edges.in_order(ids))
@@ -67,7 +75,7 @@ struct Inquiry<'db> {
 }
 
 impl<'db> Inquiry<'db> {
-    fn reply(&self, query: &Query) -> Result<Reply, Refusal> {
+    fn reply(&self, query: &Query) -> Result<Reply, WorkspaceError> {
         use NodeKind as Kind;
         let Self { edges, index, .. } = self;
         Ok(match *query {
@@ -76,12 +84,20 @@ impl<'db> Inquiry<'db> {
                 self.find_nodes(text.as_deref(), kind.as_deref().copied(), limit, cursor)?
             }
             Query::GetReach { id } => Reply::Value(self.reach(id)?),
-            Query::GetAccessMatrix { id, limit, cursor } => Reply::Value(self.access_matrix(id, limit, cursor)?),
-            Query::GetNode { id, ref pointer } => self.part(id, pointer.as_deref().unwrap_or_default())?,
+            Query::GetAccessMatrix { id, limit, cursor } => {
+                Reply::Value(self.access_matrix(id, limit, cursor)?)
+            }
+            Query::GetNode { id, ref pointer } => {
+                self.part(id, pointer.as_deref().unwrap_or_default())?
+            }
             Query::GetField { id } => Reply::value(self.field(id)),
-            Query::FindReferences { id } => Reply::Value(json!(Name::new(index, id).references(index))),
+            Query::FindReferences { id } => {
+                Reply::Value(json!(Name::new(index, id).references(index)))
+            }
             Query::GetPolicies { key, id } => Reply::Value(self.policies(key, id)),
-            Query::GetEdges { id, ref kinds } => Reply::Edges(edges.around(id, plain(kinds).as_deref())),
+            Query::GetEdges { id, ref kinds } => {
+                Reply::Edges(edges.around(id, plain(kinds).as_deref()))
+            }
             Query::GetDependencies { id, ref kinds } => {
                 self.nodes(edges.outgoing(id, plain(kinds).as_deref()).iter().map(|edge| edge.to))
             }
@@ -89,7 +105,9 @@ impl<'db> Inquiry<'db> {
                 self.nodes(edges.incoming(id, plain(kinds).as_deref()).iter().map(|edge| edge.from))
             }
             Query::GetReaders { state_id } => self.nodes(edges.sources(state_id, READ)),
-            Query::GetWriters { state_id } => self.only(Kind::Action, edges.sources(state_id, &[EdgeKind::Writes])),
+            Query::GetWriters { state_id } => {
+                self.only(Kind::Action, edges.sources(state_id, &[EdgeKind::Writes]))
+            }
             Query::GetFieldReaders { field_id } => self.sorted(self.field_readers(field_id)),
             Query::GetFieldWriters { field_id } => self.sorted(self.field_writers(field_id)),
             Query::GetStatesForEntity { entity_id } => self.sorted(self.states_for(entity_id)),
@@ -101,23 +119,29 @@ impl<'db> Inquiry<'db> {
             }
             Query::GetActionsForEntity { entity_id } => self.sorted(self.actions_for(entity_id)),
             Query::GetUiNodesForEntity { entity_id } => self.nodes(self.ui_nodes_for(entity_id)),
-            Query::GetViewsForEntity { entity_id } => self.nodes(edges.enclosing_views(self.ui_nodes_for(entity_id))),
-            Query::GetFormsForEntity { entity_id } => {
-                self.only(Kind::Form, edges.with_ancestors(self.of_kind(Kind::Input, self.ui_nodes_for(entity_id))))
+            Query::GetViewsForEntity { entity_id } => {
+                self.nodes(edges.enclosing_views(self.ui_nodes_for(entity_id)))
             }
+            Query::GetFormsForEntity { entity_id } => self.only(
+                Kind::Form,
+                edges.with_ancestors(self.of_kind(Kind::Input, self.ui_nodes_for(entity_id))),
+            ),
             Query::FindDestructiveActions {} => self.sorted(self.destructive_actions()),
             Query::GetSubgraph { root, depth, ref edge_kinds } => {
                 self.subgraph(root, depth.unwrap_or(1), plain(edge_kinds).as_deref())?
             }
             Query::ReferencedBy { ref expression } => Reply::ids(self.referenced_by(expression)),
             Query::ListExpressionDefinitions {} => self.all(Kind::Expression),
-            Query::GetExpressionDefinition { id } => Reply::node(self.node_of(Kind::Expression, id)),
-            Query::GetExpressionConsumers { id } => {
-                self.nodes(edges.sources(id, &[EdgeKind::References]).filter(|consumer| *consumer != id))
+            Query::GetExpressionDefinition { id } => {
+                Reply::node(self.node_of(Kind::Expression, id))
             }
-            Query::GetExpressionDependencies { id } => {
-                self.only(Kind::State, self.of_kind(Kind::Expression, [id]).flat_map(|id| edges.targets(id, READ)))
-            }
+            Query::GetExpressionConsumers { id } => self.nodes(
+                edges.sources(id, &[EdgeKind::References]).filter(|consumer| *consumer != id),
+            ),
+            Query::GetExpressionDependencies { id } => self.only(
+                Kind::State,
+                self.of_kind(Kind::Expression, [id]).flat_map(|id| edges.targets(id, READ)),
+            ),
             Query::GetMutationImpact { ref location } => self.mutation_impact(location),
             Query::GetRulesProtecting { ref location } => self.rules_protecting(location),
 
@@ -126,31 +150,47 @@ impl<'db> Inquiry<'db> {
                 side(self.action(action_id).map(|_| index.flow(action_id).is_server_action))
             }
             Query::GetServerActions {} => self.nodes(self.server_actions()),
-            Query::GetClientWritableStates {} => self.states(|state| state.derivation.is_none() && !state.is_server()),
-            Query::GetServerWritableStates {} => self.states(|state| state.derivation.is_none() && state.is_server()),
+            Query::GetClientWritableStates {} => {
+                self.states(|state| state.derivation.is_none() && !state.is_server())
+            }
+            Query::GetServerWritableStates {} => {
+                self.states(|state| state.derivation.is_none() && state.is_server())
+            }
             Query::GetServerOnlyStates {} => self.states(|state| state.server_only),
             Query::GetEphemeralStates {} => self.states(|state| state.ephemeral),
             Query::GetActionsAffectingServerState {} => self.actions_affecting_server_state()?,
-            Query::GetAuthorizationForAction { action_id } => self.property(action_id, "authorization"),
+            Query::GetAuthorizationForAction { action_id } => {
+                self.property(action_id, "authorization")
+            }
             Query::GetUnauthorizedServerActions {} => self.nodes(
-                self.server_actions().filter(|id| self.action(*id).is_some_and(|def| def.authorization.is_none())),
+                self.server_actions()
+                    .filter(|id| self.action(*id).is_some_and(|def| def.authorization.is_none())),
             ),
             Query::GetPersistenceForState { state_id } => self.property(state_id, "persistence"),
             Query::IsClientInvocable { action_id } => {
                 Reply::value(self.action(action_id).is_some_and(|action| action.allows(Client)))
             }
             Query::IsSystemOnly { action_id } => Reply::value(self.is_system_only(action_id)),
-            Query::GetSystemOnlyActions {} => self.matching(Kind::Action, |node| self.is_system_only(node.key())),
-            Query::GetTriggersTargetingClientOnlyActions {} => self.matching(Kind::Trigger, |node| {
-                let action = node.as_trigger().and_then(|trigger| self.action(trigger.action_id));
-                action.is_some_and(|action| !action.allows(System))
-            }),
+            Query::GetSystemOnlyActions {} => {
+                self.matching(Kind::Action, |node| self.is_system_only(node.key()))
+            }
+            Query::GetTriggersTargetingClientOnlyActions {} => {
+                self.matching(Kind::Trigger, |node| {
+                    let action =
+                        node.as_trigger().and_then(|trigger| self.action(trigger.action_id));
+                    action.is_some_and(|action| !action.allows(System))
+                })
+            }
 
             Query::ListIntegrations {} => self.all(Kind::Integration),
             Query::ListSubscriptions {} => self.all(Kind::Subscription),
             Query::ListStorages {} => self.all(Kind::Storage),
-            Query::ListIntegrationOperations { integration_id } => self.nodes(self.operations_of(integration_id)),
-            Query::GetIntegrationOperation { id } => Reply::node(self.node_of(Kind::IntegrationOperation, id)),
+            Query::ListIntegrationOperations { integration_id } => {
+                self.nodes(self.operations_of(integration_id))
+            }
+            Query::GetIntegrationOperation { id } => {
+                Reply::node(self.node_of(Kind::IntegrationOperation, id))
+            }
             Query::GetActionsUsingIntegration { integration_id } => {
                 self.sorted(self.actions_using_integration(integration_id))
             }
@@ -160,46 +200,73 @@ impl<'db> Inquiry<'db> {
                 ("operations", self.all(Kind::IntegrationOperation)),
                 ("storages", self.all(Kind::Storage)),
             ]),
-            Query::GetTriggersForAction { action_id } => self.nodes(
-                self.mentioning(action_id, |node| node.as_trigger().is_some_and(|def| def.action_id == action_id)),
-            ),
-            Query::GetTimedTriggers {} => self.matching(Kind::Trigger, |node| {
-                node.as_trigger().is_some_and(|def| matches!(def.when, When::Interval { .. } | When::Delay { .. }))
-            }),
-            Query::GetActionsTriggeredByEvent { event_id } => self.nodes(self.triggered_by(event_id)),
-            Query::GetTriggeredEvents {} | Query::GetWebhookEvents {} => {
-                self.matching(Kind::Event, |event| index.list(List::TriggersOn(event.key())).len() > 0)
+            Query::GetTriggersForAction { action_id } => {
+                self.nodes(self.mentioning(action_id, |node| {
+                    node.as_trigger().is_some_and(|def| def.action_id == action_id)
+                }))
             }
-            Query::GetSubscriptionsForIntegration { integration_id: id } => self
-                .nodes(self.mentioning(id, |node| node.as_subscription().is_some_and(|def| def.integration_id == id))),
-            Query::GetEventForSubscription { subscription_id } => Reply::node(self.event_of(subscription_id)),
+            Query::GetTimedTriggers {} => self.matching(Kind::Trigger, |node| {
+                node.as_trigger().is_some_and(|def| {
+                    matches!(def.when, When::Interval { .. } | When::Delay { .. })
+                })
+            }),
+            Query::GetActionsTriggeredByEvent { event_id } => {
+                self.nodes(self.triggered_by(event_id))
+            }
+            Query::GetTriggeredEvents {} | Query::GetWebhookEvents {} => self
+                .matching(Kind::Event, |event| index.list(List::TriggersOn(event.key())).len() > 0),
+            Query::GetSubscriptionsForIntegration { integration_id: id } => {
+                self.nodes(self.mentioning(id, |node| {
+                    node.as_subscription().is_some_and(|def| def.integration_id == id)
+                }))
+            }
+            Query::GetEventForSubscription { subscription_id } => {
+                Reply::node(self.event_of(subscription_id))
+            }
             Query::GetActionsReachableFromSubscription { subscription_id } => {
                 self.nodes(self.reachable_from(subscription_id))
             }
             Query::GetExternalEventSources {} => self.external_event_sources(),
-            Query::GetActionsUsingStorage { storage_id } => self.sorted(self.actions_using_storage(storage_id)),
+            Query::GetActionsUsingStorage { storage_id } => {
+                self.sorted(self.actions_using_storage(storage_id))
+            }
             Query::GetStoragesWithoutAccessRules {} => self.matching(Kind::Storage, |node| {
-                node.as_storage()
-                    .is_some_and(|def| def.read_authorization.is_none() && def.upload_authorization.is_none())
+                node.as_storage().is_some_and(|def| {
+                    def.read_authorization.is_none() && def.upload_authorization.is_none()
+                })
             }),
 
-            Query::GetTheme {} => Reply::Value(Theme::completed(index.graph().header().theme.as_ref())),
+            Query::GetTheme {} => {
+                Reply::Value(Theme::completed(index.graph().header().theme.as_ref()))
+            }
             Query::GetPresentation { node_id } => self.declared_presentation(node_id),
             Query::ResolvePresentation { node_id } => self.resolved(node_id),
             Query::ResolveAllPresentation {} => self.all_resolved(),
             Query::GetUxRole { node_id } => self.ux_role(node_id),
             Query::GetResponsiveBehavior { node_id } => self.responsive_behavior(node_id),
-            Query::FindNodesByUxRole { ref ux_role } => self.nodes(self.styled(ux_role, |style| style.ux_role)),
-            Query::FindNodesByRole { ref role } => self.nodes(self.styled(role, |style| style.role)),
-            Query::FindNodesByDensity { ref density } => self.nodes(self.styled(density, |style| style.density)),
+            Query::FindNodesByUxRole { ref ux_role } => {
+                self.nodes(self.styled(ux_role, |style| style.ux_role))
+            }
+            Query::FindNodesByRole { ref role } => {
+                self.nodes(self.styled(role, |style| style.role))
+            }
+            Query::FindNodesByDensity { ref density } => {
+                self.nodes(self.styled(density, |style| style.density))
+            }
             Query::GetViewsUsingRole { ref role } => {
                 self.nodes(edges.enclosing_views(self.styled(role, |style| style.role)))
             }
-            Query::GetDestructiveActions { view_id } => self.actions_serving(view_id, UxRole::DestructiveAction),
-            Query::GetPrimaryActions { view_id } => self.actions_serving(view_id, UxRole::PrimaryAction),
+            Query::GetDestructiveActions { view_id } => {
+                self.actions_serving(view_id, UxRole::DestructiveAction)
+            }
+            Query::GetPrimaryActions { view_id } => {
+                self.actions_serving(view_id, UxRole::PrimaryAction)
+            }
             Query::GetFormsWithoutPrimaryAction {} => self.forms_without_primary_action(),
             Query::GetOpaquePresentationNodes {} => self.opaque_nodes(),
-            Query::GetDiagnosticPresentations { action_id } => self.nodes(self.diagnostics_for(action_id)),
+            Query::GetDiagnosticPresentations { action_id } => {
+                self.nodes(self.diagnostics_for(action_id))
+            }
             Query::GetActionsWithoutDiagnosticPresentation {} => self.actions_without_diagnostic(),
             Query::GetPresentationWarnings { view_id } => self.presentation_warnings(view_id),
             Query::GetFormStructure { form_id } => self.form_structure(form_id)?,
@@ -214,13 +281,20 @@ impl<'db> Inquiry<'db> {
         self.index.node(id).filter(|node| node.kind() == kind)
     }
 
-    fn of_kind(&self, kind: NodeKind, ids: impl IntoIterator<Item = Id>) -> impl Iterator<Item = Id> {
+    fn of_kind(
+        &self,
+        kind: NodeKind,
+        ids: impl IntoIterator<Item = Id>,
+    ) -> impl Iterator<Item = Id> {
         ids.into_iter().filter(move |id| self.edges.kind(*id) == Some(kind))
     }
 
     /// The nodes that mention `id` and pass the test, in document order.
     fn mentioning(&self, id: Id, test: impl Fn(&StoredNode) -> bool) -> impl Iterator<Item = Id> {
-        self.index.nodes_on(List::Mentioning(id)).filter(move |node| test(node)).map(|node| node.key())
+        self.index
+            .nodes_on(List::Mentioning(id))
+            .filter(move |node| test(node))
+            .map(|node| node.key())
     }
 
     /// Each node once, in the order given.
@@ -251,7 +325,9 @@ impl<'db> Inquiry<'db> {
 
     /// One key of a node, as it is written.
     fn property(&self, id: Id, key: &str) -> Reply {
-        Reply::value(self.index.node(id).and_then(|node| node.to_value().get_mut(key).map(Value::take)))
+        Reply::value(
+            self.index.node(id).and_then(|node| node.to_value().get_mut(key).map(Value::take)),
+        )
     }
 }
 

@@ -34,14 +34,18 @@ fn label(text: &str) -> String {
     end.map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// The most that a value takes on lines of its own, indented to `depth`, so that the limit holds for a printed answer.
+/// The most that a value takes on lines of its own, indented to `depth`, so that the limit holds
+/// for a printed answer.
 fn bytes(value: &Value, depth: usize) -> usize {
     let text = |text: &str| 2 + text.chars().take(MOST_BYTES).map(width).sum::<usize>();
     let line = 2 * depth + 2;
     line + match value {
         Value::String(string) => text(string),
         Value::Object(members) => {
-            line + members.iter().map(|(key, member)| text(key) + 2 + bytes(member, depth + 1)).sum::<usize>()
+            line + members
+                .iter()
+                .map(|(key, member)| text(key) + 2 + bytes(member, depth + 1))
+                .sum::<usize>()
         }
         other => other.to_string().len(),
     }
@@ -105,18 +109,24 @@ impl Inquiry<'_> {
         let (mut sections, mut omitted) = (self.surface(), Map::new());
 
         // The entities cannot crowd out the surface, and it gets what they leave.
-        let wanted: usize = sections.iter().flat_map(|it| &it.candidates).map(|id| listed_bytes(*id)).sum();
+        let wanted: usize =
+            sections.iter().flat_map(|it| &it.candidates).map(|id| listed_bytes(*id)).sum();
         let set_aside = wanted.min(room.0 * 2 / 5);
         room.0 -= set_aside;
         overview["entities"] = self.entities(&mut room, &mut omitted).into();
         room.0 += set_aside;
         for turn in 0..MOST_CANDIDATES {
             for section in &mut sections {
-                section.shown.extend(section.candidates.get(turn).filter(|id| room.take(listed_bytes(**id))));
+                section.shown.extend(
+                    section.candidates.get(turn).filter(|id| room.take(listed_bytes(**id))),
+                );
             }
         }
-        overview["surface"] = sections.iter().map(|section| (section.key, json!(section.shown))).collect();
-        omitted.extend(sections.iter().map(|it| (it.key.to_owned(), json!(it.total - it.shown.len()))));
+        overview["surface"] =
+            sections.iter().map(|section| (section.key, json!(section.shown))).collect();
+        omitted.extend(
+            sections.iter().map(|it| (it.key.to_owned(), json!(it.total - it.shown.len()))),
+        );
         omitted.retain(|_, count| *count != 0);
         overview["omitted"] = omitted.into();
         overview
@@ -127,7 +137,11 @@ impl Inquiry<'_> {
         let mut counts: Vec<_> = NodeKind::WORDS.iter().map(|word| (*word, count(word))).collect();
         let known: usize = counts.iter().map(|(_, count)| count).sum();
         counts.push(("unknown", self.index.graph().node_count() - known));
-        counts.into_iter().filter(|(_, count)| *count > 0).map(|(word, count)| (word.into(), count.into())).collect()
+        counts
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(word, count)| (word.into(), count.into()))
+            .collect()
     }
 
     fn entities(&self, room: &mut Room, omitted: &mut Map<String, Value>) -> Vec<Value> {
@@ -150,17 +164,25 @@ impl Inquiry<'_> {
             shown.push(entry);
         }
         let total = self.index.list(List::Kind(NodeKind::Entity)).len();
-        omitted.extend([("entities".into(), (total - shown.len()).into()), ("fields".into(), omitted_fields.into())]);
+        omitted.extend([
+            ("entities".into(), (total - shown.len()).into()),
+            ("fields".into(), omitted_fields.into()),
+        ]);
         shown
     }
 
     fn surface(&self) -> [Section; 8] {
         let all = |key, kind| Section::new(key, self.index.list(List::Kind(kind)));
-        let is_open = |id: &Id| self.action(*id).is_some_and(|action| action.allows(InvocationSource::Client));
+        let is_open = |id: &Id| {
+            self.action(*id).is_some_and(|action| action.allows(InvocationSource::Client))
+        };
         let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
         [
             Section::new("clientInvocableActions", self.server_actions().filter(is_open)),
-            Section::new("observableStates", self.index.list(List::ServerStates).filter(is_observable)),
+            Section::new(
+                "observableStates",
+                self.index.list(List::ServerStates).filter(is_observable),
+            ),
             all("subscriptions", NodeKind::Subscription),
             all("events", NodeKind::Event),
             all("triggers", NodeKind::Trigger),

@@ -12,13 +12,23 @@ impl Inquiry<'_> {
             Some(id) => self.index.declarations_mentioning(id).collect(),
             None => self.index.graph().declarations().collect(),
         };
-        found.into_iter().filter(|(id, _)| key.is_none_or(|key| key == id.key)).map(described).collect()
+        found
+            .into_iter()
+            .filter(|(id, _)| key.is_none_or(|key| key == id.key))
+            .map(described)
+            .collect()
     }
 }
 
 fn described((id, listed): (PolicyId, &Listed)) -> Value {
-    let left_out = listed.declaration.policy.settings().into_iter().filter(|setting| setting.written.is_none());
-    let defaults: Map<_, _> = left_out.map(|setting| (setting.key.to_owned(), setting.bound.default.into())).collect();
+    let left_out = listed
+        .declaration
+        .policy
+        .settings()
+        .into_iter()
+        .filter(|setting| setting.written.is_none());
+    let defaults: Map<_, _> =
+        left_out.map(|setting| (setting.key.to_owned(), setting.bound.default.into())).collect();
     json!({
         "key": id.key,
         "target": id.key.target_key().map(|_| id.target),

@@ -12,7 +12,7 @@ use crate::db::List;
 use crate::graph::StoredNode;
 use crate::presentation::{self, Children, Resolver, Tree};
 use crate::rule::Presenter;
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 
 fn data(value: impl Serialize) -> Reply {
     Reply::Value(json!(value))
@@ -50,28 +50,35 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn responsive_behavior(&self, id: Id) -> Reply {
-        let devices = self.resolver().resolve(id).into_iter().flat_map(|resolved| resolved.responsive);
+        let devices =
+            self.resolver().resolve(id).into_iter().flat_map(|resolved| resolved.responsive);
         Reply::Value(devices.map(|(device, adaptation)| (device, json!(adaptation))).collect())
     }
 
     /// The UI nodes for which this member of the resolved style is `word`.
     pub(super) fn styled<T: Serialize>(&self, word: &str, member: impl Fn(Style) -> T) -> Vec<Id> {
         let mut resolver = self.resolver();
-        let looks = self.ui_nodes().filter_map(|(id, _)| Some((id, resolver.resolve(id)?.look.style)));
+        let looks =
+            self.ui_nodes().filter_map(|(id, _)| Some((id, resolver.resolve(id)?.look.style)));
         looks.filter_map(|(id, style)| (json!(member(style)) == word).then_some(id)).collect()
     }
 
     pub(super) fn opaque_nodes(&self) -> Reply {
-        let is_opaque = |ui: &Ui| ui.presentation.as_ref().is_some_and(|own| own.renderer_overrides.is_some());
+        let is_opaque =
+            |ui: &Ui| ui.presentation.as_ref().is_some_and(|own| own.renderer_overrides.is_some());
         self.nodes(self.ui_nodes().filter(|(_, ui)| is_opaque(ui)).map(|(id, _)| id))
     }
 
-    /// The actions of the buttons with this purpose at or below a node; for primary ones, those of its forms too.
+    /// The actions of the buttons with this purpose at or below a node; for primary ones, those of
+    /// its forms too.
     pub(super) fn actions_serving(&self, id: Id, purpose: UxRole) -> Reply {
         let mut tree = Tree::new(self.read);
         let mut actions = tree.actions(None, tree.with_descendants(id), purpose);
         if purpose == UxRole::PrimaryAction {
-            actions.extend(tree.with_descendants(id).filter_map(|(id, _)| submit_action_id(self.index.node(id)?)));
+            actions.extend(
+                tree.with_descendants(id)
+                    .filter_map(|(id, _)| submit_action_id(self.index.node(id)?)),
+            );
         }
         self.only(NodeKind::Action, actions)
     }
@@ -80,8 +87,9 @@ impl<'db> Inquiry<'db> {
         let mut tree = Tree::new(self.read);
         self.nodes(self.index.list(List::Kind(NodeKind::Form)).filter(|&form| {
             tree.outline(form).and_then(|outline| tree.submit_action(&outline)).is_none()
-                && (tree.contents(form, Children::Primary).collect::<Option<Vec<_>>>())
-                    .is_some_and(|contents| tree.actions(None, contents, UxRole::PrimaryAction).is_empty())
+                && (tree.contents(form, Children::Primary).collect::<Option<Vec<_>>>()).is_some_and(
+                    |contents| tree.actions(None, contents, UxRole::PrimaryAction).is_empty(),
+                )
         }))
     }
 
@@ -93,12 +101,16 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn actions_without_diagnostic(&self) -> Reply {
-        let can_refuse = |action: &Action| action.conditions().next().is_some() || !action.postconditions.is_empty();
+        let can_refuse = |action: &Action| {
+            action.conditions().next().is_some() || !action.postconditions.is_empty()
+        };
         self.matching(NodeKind::Action, |node| {
             let id = node.key();
             let is_offered = self.index.list(List::ButtonsFor(id)).len() > 0
                 || self.mentioning(id, |form| submit_action_id(form) == Some(id)).next().is_some();
-            is_offered && node.as_action().is_some_and(can_refuse) && self.diagnostics_for(id).next().is_none()
+            is_offered
+                && node.as_action().is_some_and(can_refuse)
+                && self.diagnostics_for(id).next().is_none()
         })
     }
 
@@ -108,8 +120,11 @@ impl<'db> Inquiry<'db> {
         let mut flaws: Vec<_> = match within.filter(|id| !id.as_str().is_empty()) {
             None => verdict.flaws(index, None).collect(),
             Some(id) => {
-                let mut ids: Vec<_> =
-                    Tree::new(read).descendants(id, Children::All).map(|(id, _)| id).chain([id]).collect();
+                let mut ids: Vec<_> = Tree::new(read)
+                    .descendants(id, Children::All)
+                    .map(|(id, _)| id)
+                    .chain([id])
+                    .collect();
                 ids.sort_by_key(|id| index.order(*id));
                 ids.into_iter().flat_map(|id| verdict.flaws_of(Some(id))).collect()
             }
@@ -120,22 +135,24 @@ impl<'db> Inquiry<'db> {
         data(flaws.into_iter().map(|flaw| presenter.show(flaw)).collect::<Vec<_>>())
     }
 
-    pub(super) fn form_structure(&self, id: Id) -> Result<Reply, Refusal> {
+    pub(super) fn form_structure(&self, id: Id) -> Result<Reply, WorkspaceError> {
         let Some(Widget::Form(form)) = self.ui(id).map(|ui| &ui.widget) else {
-            return Err(Refusal::Query(format!("{id} is not a form")));
+            return Err(WorkspaceError::Query(format!("{id} is not a form")));
         };
         let (mut resolver, mut tree) = (self.resolver(), Tree::new(self.read));
         let walk = Tree::new(self.read);
         if walk.contents(id, Children::Primary).any(|found| found.is_none()) {
             let regions = presentation::NESTED_REGIONS;
-            return Err(Refusal::Query(format!(
+            return Err(WorkspaceError::Query(format!(
                 "{id} nests {regions} sections, groups or forms, which is past the limit"
             )));
         }
         let below = |id| walk.descendants(id, Children::Primary);
-        let inputs = |id| self.of_kind(NodeKind::Input, below(id).map(|(id, _)| id)).collect::<Vec<_>>();
+        let inputs =
+            |id| self.of_kind(NodeKind::Input, below(id).map(|(id, _)| id)).collect::<Vec<_>>();
         let mut serving = |purposes: &[UxRole]| {
-            let found = below(id).filter(|(id, node)| purposes.iter().any(|role| tree.serves_as(*id, node, *role)));
+            let found = below(id)
+                .filter(|(id, node)| purposes.iter().any(|role| tree.serves_as(*id, node, *role)));
             found.map(|(id, _)| id).collect::<Vec<_>>()
         };
         let (section_ids, action_groups) =
@@ -143,10 +160,14 @@ impl<'db> Inquiry<'db> {
 
         let mut grouped = FxHashSet::default();
         let sections = section_ids.into_iter().map(|section| {
-            let headings: Vec<_> = below(section).filter_map(|(id, _)| self.heading(&mut resolver, id)).collect();
-            let (name, inputs) = (self.index.node(section).and_then(|node| node.name.as_ref()), inputs(section));
+            let headings: Vec<_> =
+                below(section).filter_map(|(id, _)| self.heading(&mut resolver, id)).collect();
+            let (name, inputs) =
+                (self.index.node(section).and_then(|node| node.name.as_ref()), inputs(section));
             grouped.extend(inputs.iter().copied());
-            without_nulls(json!({"nodeId": section, "name": name, "headings": headings, "inputIds": inputs}))
+            without_nulls(
+                json!({"nodeId": section, "name": name, "headings": headings, "inputIds": inputs}),
+            )
         });
         let sections: Vec<_> = sections.collect();
         let submit_action = tree.outline(id).and_then(|outline| tree.submit_action(&outline));

@@ -1,4 +1,5 @@
-//! How work spreads: from a subscription to its event, a trigger, an action, its callees and its effects' outcomes.
+//! How work spreads: from a subscription to its event, a trigger, an action, its callees and its
+//! effects' outcomes.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, InvocationSource, NodeKind, Op};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use super::Inquiry;
 use crate::db::List;
 use crate::graph::a_kind;
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 
 /// Whole paths along a chain would grow with the square of its length.
 const LONGEST_PATH: usize = 32;
@@ -51,7 +52,8 @@ pub(super) struct Reach {
 impl Reach {
     /// A long path loses its start, which the caller knows.
     fn path_through(&self, position: usize) -> Path {
-        let positions = std::iter::successors(Some(position), |at| (*at > 0).then(|| self.nodes[*at]));
+        let positions =
+            std::iter::successors(Some(position), |at| (*at > 0).then(|| self.nodes[*at]));
         let steps = positions.filter_map(|at| self.nodes.get_index(at)).map(|(id, _)| *id);
         let mut path = Path::cut(steps, self.lengths[position]);
         path.path.reverse();
@@ -59,7 +61,10 @@ impl Reach {
     }
 
     fn with_paths(&self, found: Found) -> Vec<Reached> {
-        found.into_iter().map(|(id, position)| Reached { id, path: self.path_through(position) }).collect()
+        found
+            .into_iter()
+            .map(|(id, position)| Reached { id, path: self.path_through(position) })
+            .collect()
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = Id> {
@@ -76,17 +81,23 @@ fn query_of(op: &Op) -> Option<Id> {
 }
 
 impl Inquiry<'_> {
-    /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger does not.
+    /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger
+    /// does not.
     pub(super) fn sets_off(&self, id: Id) -> Vec<Id> {
         match self.index.node(id).map(|node| &node.def) {
             Some(Def::Subscription(def)) => self.of_kind(NodeKind::Event, [def.event_id]).collect(),
             Some(Def::Event(_)) => self.index.list(List::TriggersOn(id)).collect(),
             Some(Def::Trigger(def)) => {
-                let action = self.action(def.action_id).filter(|action| action.allows(InvocationSource::System));
+                let action = self
+                    .action(def.action_id)
+                    .filter(|action| action.allows(InvocationSource::System));
                 action.map(|_| def.action_id).into_iter().collect()
             }
             Some(Def::Action(_)) => {
-                let outcomes = self.operations(id).filter_map(Op::outcome_events).flat_map(|events| events.ids());
+                let outcomes = self
+                    .operations(id)
+                    .filter_map(Op::outcome_events)
+                    .flat_map(|events| events.ids());
                 self.callees(id).chain(self.of_kind(NodeKind::Event, outcomes.copied())).collect()
             }
             _ => Vec::new(),
@@ -94,9 +105,12 @@ impl Inquiry<'_> {
     }
 
     pub(super) fn reach_from(&self, start: Id) -> Reach {
-        let (mut reach, mut expanded) = (Reach { nodes: Found::from_iter([(start, 0)]), lengths: vec![1] }, 0);
+        let (mut reach, mut expanded) =
+            (Reach { nodes: Found::from_iter([(start, 0)]), lengths: vec![1] }, 0);
         while let Some((&id, _)) = reach.nodes.get_index(expanded) {
-            self.sets_off(id).into_iter().for_each(|next| _ = reach.nodes.entry(next).or_insert(expanded));
+            self.sets_off(id)
+                .into_iter()
+                .for_each(|next| _ = reach.nodes.entry(next).or_insert(expanded));
             reach.lengths.resize(reach.nodes.len(), reach.lengths[expanded] + 1);
             expanded += 1;
         }
@@ -104,19 +118,25 @@ impl Inquiry<'_> {
     }
 
     /// What the operations of the reached actions name.
-    pub(super) fn touched<I: IntoIterator<Item = Id>>(&self, reach: &Reach, named: impl Fn(&Op) -> I) -> Found {
+    pub(super) fn touched<I: IntoIterator<Item = Id>>(
+        &self,
+        reach: &Reach,
+        named: impl Fn(&Op) -> I,
+    ) -> Found {
         let mut found = Found::default();
         for (position, action) in reach.ids().enumerate() {
-            self.operations(action).flat_map(&named).for_each(|id| _ = found.entry(id).or_insert(position));
+            self.operations(action)
+                .flat_map(&named)
+                .for_each(|id| _ = found.entry(id).or_insert(position));
         }
         found
     }
 
-    pub(super) fn reach(&self, start: Id) -> Result<Value, Refusal> {
+    pub(super) fn reach(&self, start: Id) -> Result<Value, WorkspaceError> {
         use NodeKind::{Action, Event, Subscription, Trigger};
         let Some(kind) = self.edges.kind(start) else { return Ok(Value::Null) };
         if !matches!(kind, Subscription | Event | Trigger | Action) {
-            return Err(Refusal::Query(format!(
+            return Err(WorkspaceError::Query(format!(
                 "`{start}` is {}, and getReach starts from a subscription, event, trigger or action; \
                  getAccessMatrix tells who reaches a state or a store",
                 a_kind(kind)

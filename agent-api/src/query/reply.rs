@@ -83,16 +83,25 @@ impl Serialize for Detailed<'_, Reply> {
             Reply::Node(node) => Detailed(&**node, detail).serialize(serializer),
             Reply::Part(node, pointer) => {
                 let node = node.to_value();
-                let node = if detail == Detail::Compact { crate::compact::node_open_at(&node, pointer) } else { node };
+                let node = if detail == Detail::Compact {
+                    crate::compact::node_open_at(&node, pointer)
+                } else {
+                    node
+                };
                 node.pointer(pointer).serialize(serializer)
             }
-            Reply::Nodes(nodes) => serializer.collect_seq(nodes.iter().map(|node| Detailed(&**node, detail))),
-            Reply::Edges(edges) => edges.serialize(serializer),
-            Reply::Looks(looks) => serializer.collect_map(looks.iter().map(|look| (look.node_id, look))),
-            Reply::List(items) => serializer.collect_seq(items.iter().map(|item| Detailed(item, detail))),
-            Reply::Record(members) => {
-                serializer.collect_map(members.iter().map(|(key, member)| (key, Detailed(member, detail))))
+            Reply::Nodes(nodes) => {
+                serializer.collect_seq(nodes.iter().map(|node| Detailed(&**node, detail)))
             }
+            Reply::Edges(edges) => edges.serialize(serializer),
+            Reply::Looks(looks) => {
+                serializer.collect_map(looks.iter().map(|look| (look.node_id, look)))
+            }
+            Reply::List(items) => {
+                serializer.collect_seq(items.iter().map(|item| Detailed(item, detail)))
+            }
+            Reply::Record(members) => serializer
+                .collect_map(members.iter().map(|(key, member)| (key, Detailed(member, detail)))),
         }
     }
 }

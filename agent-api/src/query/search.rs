@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Inquiry, Reply};
 use crate::db::Index;
 use crate::graph::StoredNode;
-use crate::transaction::Refusal;
+use crate::transaction::WorkspaceError;
 
 const USUAL_LIMIT: u32 = 50;
 
@@ -19,9 +19,19 @@ pub(super) struct Page<'a> {
 
 impl<'a> Page<'a> {
     /// `all` is in document order.
-    pub(super) fn of(index: &Index, all: &'a [Id], limit: Option<u32>, cursor: Option<Id>) -> Result<Self, Refusal> {
-        let gone = |cursor| Refusal::Query(format!("the cursor `{cursor}` is at no node; start again without one"));
-        let first = cursor.map(|cursor| index.order(cursor).ok_or_else(|| gone(cursor))).transpose()?;
+    pub(super) fn of(
+        index: &Index,
+        all: &'a [Id],
+        limit: Option<u32>,
+        cursor: Option<Id>,
+    ) -> Result<Self, WorkspaceError> {
+        let gone = |cursor| {
+            WorkspaceError::Query(format!(
+                "the cursor `{cursor}` is at no node; start again without one"
+            ))
+        };
+        let first =
+            cursor.map(|cursor| index.order(cursor).ok_or_else(|| gone(cursor))).transpose()?;
         let rest = &all[all.partition_point(|id| index.order(*id) < first)..];
         let (ids, later) = rest.split_at(rest.len().min(limit.unwrap_or(USUAL_LIMIT) as usize));
         Ok(Self { ids, next_cursor: later.first().copied() })
@@ -60,33 +70,41 @@ impl Inquiry<'_> {
         kind: Option<NodeKind>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<Reply, WorkspaceError> {
         if let Some(kind @ NodeKind::Unknown(word)) = kind
             && self.index.nodes_of(kind).next().is_none()
         {
-            return Err(Refusal::Query(match nearest(word.as_str(), NodeKind::WORDS.iter().copied()) {
-                Some(near) => format!("`{word}` is no kind of node; did you mean `{near}`?"),
-                None => format!("`kind` must be one of {}", NodeKind::WORDS.join(", ")),
-            }));
+            return Err(WorkspaceError::Query(
+                match nearest(word.as_str(), NodeKind::WORDS.iter().copied()) {
+                    Some(near) => format!("`{word}` is no kind of node; did you mean `{near}`?"),
+                    None => format!("`kind` must be one of {}", NodeKind::WORDS.join(", ")),
+                },
+            ));
         }
         let needle = text.filter(|text| !text.is_empty()).map(|text| Needle(folded(text)));
-        let matching = |node: &StoredNode| needle.as_ref().is_none_or(|it| it.matches(node)).then_some(node.key());
+        let matching = |node: &StoredNode| {
+            needle.as_ref().is_none_or(|it| it.matches(node)).then_some(node.key())
+        };
         let all: Vec<_> = match kind {
             Some(kind) => self.index.nodes_of(kind).filter_map(|node| matching(node)).collect(),
             None => self.index.graph().nodes().filter_map(|(_, node)| matching(node)).collect(),
         };
         let page = Page::of(self.index, &all, limit, cursor)?;
         let nodes = || page.ids.iter().filter_map(|id| self.index.node(*id));
-        let fields: Vec<_> = needle.iter().flat_map(|it| nodes().flat_map(|node| it.fields_of(node))).collect();
-        let mut members = vec![("nodes", Reply::nodes(nodes())), ("total", Reply::value(all.len()))];
+        let fields: Vec<_> =
+            needle.iter().flat_map(|it| nodes().flat_map(|node| it.fields_of(node))).collect();
+        let mut members =
+            vec![("nodes", Reply::nodes(nodes())), ("total", Reply::value(all.len()))];
         members.extend((!fields.is_empty()).then(|| ("fieldIds", Reply::ids(fields))));
         members.extend(page.next_cursor.map(|id| ("nextCursor", Reply::Value(json!(id)))));
         Ok(Reply::Record(members))
     }
 
-    pub(super) fn part(&self, id: Id, pointer: &str) -> Result<Reply, Refusal> {
+    pub(super) fn part(&self, id: Id, pointer: &str) -> Result<Reply, WorkspaceError> {
         if !pointer.is_empty() && !pointer.starts_with('/') {
-            return Err(Refusal::Query("`pointer` must start with `/`, as in `/guards/0/condition`".to_owned()));
+            return Err(WorkspaceError::Query(
+                "`pointer` must start with `/`, as in `/guards/0/condition`".to_owned(),
+            ));
         }
         Ok(match self.index.node(id) {
             None => Reply::Value(Value::Null),

@@ -23,19 +23,29 @@ impl Inquiry<'_> {
     }
 
     pub(super) fn ui_nodes_for(&self, entity: Id) -> Vec<Id> {
-        let fields = self.index.node(entity).and_then(|node| node.as_entity()).into_iter().flat_map(|def| &def.fields);
+        let fields = self
+            .index
+            .node(entity)
+            .and_then(|node| node.as_entity())
+            .into_iter()
+            .flat_map(|def| &def.fields);
         self.edges.in_order(fields.flat_map(|field| {
             self.mentioning(field.id.into(), |node| match node.as_widget() {
                 Some(Widget::FieldDisplay { field_id, .. }) => *field_id == field.id,
-                Some(Widget::Input(input)) => {
-                    input.location().is_some_and(|location| location.written_fields().any(|id| id == field.id))
-                }
+                Some(Widget::Input(input)) => input
+                    .location()
+                    .is_some_and(|location| location.written_fields().any(|id| id == field.id)),
                 _ => false,
             })
         }))
     }
 
-    pub(super) fn subgraph(&self, root: Id, depth: u32, kinds: Option<&[EdgeKind]>) -> Result<Reply, TooManyEdges> {
+    pub(super) fn subgraph(
+        &self,
+        root: Id,
+        depth: u32,
+        kinds: Option<&[EdgeKind]>,
+    ) -> Result<Reply, TooManyEdges> {
         let mut nodes = Ids::from_iter(self.index.node(root).map(|_| root));
         let (mut edges, mut expanded) = (Vec::new(), 0);
         for _ in 0..depth {
@@ -52,7 +62,10 @@ impl Inquiry<'_> {
                 self.edges.check_count(edges.len() / 2)?;
             }
         }
-        Ok(Reply::Record(vec![("nodes", self.nodes(nodes)), ("edges", Reply::Edges(merged(edges)))]))
+        Ok(Reply::Record(vec![
+            ("nodes", self.nodes(nodes)),
+            ("edges", Reply::Edges(merged(edges))),
+        ]))
     }
 
     /// A named expression's body counts at its first use, ahead of that use's arguments.
@@ -63,7 +76,8 @@ impl Inquiry<'_> {
             match expr {
                 Expr::Ref { target_id } => found.push(*target_id),
                 Expr::ExpressionRef { expression_id, .. } if entered.insert(*expression_id) => {
-                    let definition = self.index.node(*expression_id).and_then(|node| node.as_expression());
+                    let definition =
+                        self.index.node(*expression_id).and_then(|node| node.as_expression());
                     pending.extend(definition.map(|def| &def.expression));
                 }
                 _ => {}

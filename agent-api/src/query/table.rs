@@ -15,11 +15,13 @@ use crate::whole::whole;
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Query {
-    /// A first look, in under 8 KB: counts of nodes, policies and findings, the entities, and the external surface.
+    /// A first look, in under 8 KB: counts of nodes, policies and findings, the entities, and the
+    /// external surface.
     ///
     /// `omitted` counts what did not fit.
     GetOverview {},
-    /// The nodes whose id or name, or that of one of their fields, holds a text, as `{nodes, total, nextCursor?}`.
+    /// The nodes whose id or name, or that of one of their fields, holds a text, as
+    /// `{nodes, total, nextCursor?}`.
     ///
     /// `fieldIds` lists the fields on this page that match.
     FindNodes {
@@ -33,17 +35,20 @@ pub enum Query {
         /// The `nextCursor` of the page before.
         cursor: Option<Id>,
     },
-    /// All that a subscription, event, trigger or action may set off, through `invoke` and effect outcomes too.
+    /// All that a subscription, event, trigger or action may set off, through `invoke` and effect
+    /// outcomes too.
     ///
-    /// The answer is `{actions, states, effects, queries, storages, analysisComplete}`, with lists of `{id, path}`.
-    /// `states` are those written.
+    /// The answer is `{actions, states, effects, queries, storages,
+    /// analysisComplete}`, with lists of `{id, path}`. `states` are those written.
     GetReach {
         /// The node to start from.
         id: Id,
     },
-    /// Who may reach each server action, server state and store, and what they can then write or learn.
+    /// Who may reach each server action, server state and store, and what they can then write or
+    /// learn.
     ///
-    /// The answer is `{actions, states, storages, nextCursor?}`. Each way in is `{source, path, rules}`.
+    /// The answer is `{actions, states, storages, nextCursor?}`. Each way in is
+    /// `{source, path, rules}`.
     GetAccessMatrix {
         /// Keeps only the row of this action, state or store.
         id: Option<Id>,
@@ -65,15 +70,18 @@ pub enum Query {
         /// The field's id.
         id: FieldId,
     },
-    /// Every mention of a node, field or parameter apart from its declaration, as `[{nodeId, pointer, role}]`.
+    /// Every mention of a node, field or parameter apart from its declaration, as
+    /// `[{nodeId, pointer, role}]`.
     ///
-    /// The pointer leads from the node; in the header and the stored edges, `nodeId` is `null` and it leads from the
-    /// document. Keys of arguments, seeds and record literals count. Free text does not.
+    /// The pointer leads from the node; in the header and the stored edges, `nodeId` is `null` and
+    /// it leads from the document. Keys of arguments, seeds and record literals count. Free text
+    /// does not.
     FindReferences {
         /// Any id, declared or not.
         id: Id,
     },
-    /// The declarations in the policies, in the order of their file, each as `{key, target, pointer, value, defaults}`.
+    /// The declarations in the policies, in the order of their file, each as
+    /// `{key, target, pointer, value, defaults}`.
     ///
     /// `defaults` gives the numbers that `value` leaves out.
     GetPolicies {
@@ -113,12 +121,14 @@ pub enum Query {
         /// The state's id.
         state_id: Id,
     },
-    /// The nodes that read a field of any record, themselves or through named expressions and `invoke`.
+    /// The nodes that read a field of any record, themselves or through named expressions and
+    /// `invoke`.
     GetFieldReaders {
         /// The field's id.
         field_id: FieldId,
     },
-    /// The actions and inputs that may change a field: by name, with a whole record, or through `invoke`.
+    /// The actions and inputs that may change a field: by name, with a whole record, or through
+    /// `invoke`.
     GetFieldWriters {
         /// The field's id.
         field_id: FieldId,
@@ -138,7 +148,8 @@ pub enum Query {
         /// The entity's id.
         entity_id: Id,
     },
-    /// The actions that build, change or remove an entity's records, nested ones too, themselves or through `invoke`.
+    /// The actions that build, change or remove an entity's records, nested ones too, themselves or
+    /// through `invoke`.
     GetActionsForEntity {
         /// The entity's id.
         entity_id: Id,
@@ -158,7 +169,8 @@ pub enum Query {
         /// The entity's id.
         entity_id: Id,
     },
-    /// The actions that are marked destructive or remove a member, in a `for-each` or through `invoke` too.
+    /// The actions that are marked destructive or remove a member, in a `for-each` or through
+    /// `invoke` too.
     FindDestructiveActions {},
     /// The neighbourhood of a node, along edges in both directions, as `{nodes, edges}`.
     GetSubgraph {
@@ -170,7 +182,8 @@ pub enum Query {
         /// The kinds of edge to follow; all if left out.
         edge_kinds: Option<Vec<Parsed<EdgeKind>>>,
     },
-    /// The target of every `ref` in an expression and in the named expressions that it uses, repeats kept.
+    /// The target of every `ref` in an expression and in the named expressions that it uses,
+    /// repeats kept.
     ReferencedBy {
         /// Any expression; it need not be in the graph.
         expression: Expanded<Expr>,
@@ -194,7 +207,8 @@ pub enum Query {
     },
     /// What a write to a location touches: its other writers, derived states, rules and views.
     ///
-    /// `analysisComplete` is false while any native operation declares no effects; `analysisGaps` names those.
+    /// `analysisComplete` is false while any native operation declares no effects; `analysisGaps`
+    /// names those.
     GetMutationImpact {
         /// The place that would be written.
         location: Expanded<Location>,
@@ -214,7 +228,8 @@ pub enum Query {
         /// The action's id.
         action_id: Id,
     },
-    /// The actions that run on the server, because they write its state or reach an integration or a store.
+    /// The actions that run on the server, because they write its state or reach an integration or
+    /// a store.
     GetServerActions {},
     /// The stored states that the client owns.
     GetClientWritableStates {},
@@ -224,15 +239,16 @@ pub enum Query {
     GetServerOnlyStates {},
     /// The states that belong to the interface alone.
     GetEphemeralStates {},
-    /// Each server action with the stored server states that it writes, through `invoke` too, as `{action, stateIds}`.
+    /// Each server action with the stored server states that it writes, through `invoke` too, as
+    /// `{action, stateIds}`.
     GetActionsAffectingServerState {},
     /// An action's `authorization` expression, or `null`.
     GetAuthorizationForAction {
         /// The action's id.
         action_id: Id,
     },
-    /// The server actions that have no `authorization`, and so admit every known caller. A server opens them to anonymous
-    /// callers only if the graph has no principal entity.
+    /// The server actions that have no `authorization`, and so admit every known caller. A server
+    /// opens them to anonymous callers only if the graph has no principal entity.
     GetUnauthorizedServerActions {},
     /// A state's `persistence` as it is declared, or `null`.
     GetPersistenceForState {
@@ -279,7 +295,8 @@ pub enum Query {
         /// The action's id.
         action_id: Id,
     },
-    /// All that the application declares of the outside world, as `{integrations, operations, storages}`.
+    /// All that the application declares of the outside world, as
+    /// `{integrations, operations, storages}`.
     GetExternalDependencies {},
     /// The triggers that run an action.
     GetTriggersForAction {
@@ -307,14 +324,16 @@ pub enum Query {
         /// The subscription's id.
         subscription_id: Id,
     },
-    /// The actions that one delivery may run: through triggers, `invoke`, and the outcome events of their effects.
+    /// The actions that one delivery may run: through triggers, `invoke`, and the outcome events of
+    /// their effects.
     GetActionsReachableFromSubscription {
         /// The subscription's id.
         subscription_id: Id,
     },
     /// Where outside data comes in, as `{subscriptions, events, integrations, storages}`.
     GetExternalEventSources {},
-    /// The actions that look up, commit or delete an object of a store, themselves or through `invoke`.
+    /// The actions that look up, commit or delete an object of a store, themselves or through
+    /// `invoke`.
     GetActionsUsingStorage {
         /// The store's id.
         storage_id: Id,

@@ -61,7 +61,8 @@ fn derived(id: &str, derivation: Value) -> Value {
 #[test]
 fn detail_applies_to_every_node_of_an_answer() {
     let mut shop = Shop::with([]);
-    let mut nodes = |detail| shop.ask_in(detail, "getSubgraph", json!({"root": "orders"}))["nodes"].take();
+    let mut nodes =
+        |detail| shop.ask_in(detail, "getSubgraph", json!({"root": "orders"}))["nodes"].take();
     assert_eq!(nodes(Detail::Id), json!(["orders", "order"]));
     let summaries = json!([{"id": "orders", "kind": "state"}, {"id": "order", "kind": "entity", "name": "Order"}]);
     assert_eq!(nodes(Detail::Summary), summaries);
@@ -73,16 +74,22 @@ fn an_unknown_id_has_an_empty_answer_and_a_misspelt_kind_is_refused() {
     let mut shop = Shop::with([]);
     assert_eq!(shop.ask("getNode", json!({"id": "nothing"})), Value::Null);
     assert_eq!(shop.ask("isClientInvocable", json!({"actionId": "nothing"})), false);
-    assert_eq!(shop.ask("getSubgraph", json!({"root": "nothing"})), json!({"nodes": [], "edges": []}));
+    assert_eq!(
+        shop.ask("getSubgraph", json!({"root": "nothing"})),
+        json!({"nodes": [], "edges": []})
+    );
     assert_eq!(shop.impact("nothing")["directWriters"], json!([]));
-    let error = serde_json::from_value::<Query>(json!({"getEdges": {"id": "orders", "kinds": ["raeds"]}})).unwrap_err();
+    let error =
+        serde_json::from_value::<Query>(json!({"getEdges": {"id": "orders", "kinds": ["raeds"]}}))
+            .unwrap_err();
     assert!(error.to_string().contains("reads"), "{error}");
 }
 
 #[test]
 fn referenced_by_enters_a_definition_once_ahead_of_its_arguments() {
     let expression = either(using("d", named("a")), using("d", named("a")));
-    let found = Shop::with([definition("d", named("orders"))]).ask("referencedBy", json!({"expression": expression}));
+    let found = Shop::with([definition("d", named("orders"))])
+        .ask("referencedBy", json!({"expression": expression}));
     assert_eq!(found, json!(["orders", "a", "a"]));
 }
 
@@ -101,7 +108,8 @@ fn field_readers_include_reads_through_named_expressions_and_projections() {
     let all = || using("all", named("x"));
     let mut sweep = for_each(set("other", field(named("one"), "status")));
     sweep["collection"] = all();
-    let projected = json!({"kind": "map", "source": named("x"), "scopeId": "m", "projection": named("orders")});
+    let projected =
+        json!({"kind": "map", "source": named("x"), "scopeId": "m", "projection": named("orders")});
     let mut shop = Shop::with([
         definition("all", named("orders")),
         definition("status_of", field(named("it"), "status")),
@@ -148,7 +156,10 @@ fn field_writers_include_whole_records_at_any_depth() {
         action("with_lines", [insert("orders", record("order", "lines"))]),
         action("bare", [insert("orders", record("order", "number"))]),
         action("drop", [remove("orders.[number].lines.[sku]")]),
-        action("native", [json!({"kind": "native", "implementationId": "n", "declaredEffects": [effect]})]),
+        action(
+            "native",
+            [json!({"kind": "native", "implementationId": "n", "declaredEffects": [effect]})],
+        ),
     ]);
     assert_eq!(shop.writers("qty"), json!(["replace", "copy", "with_lines", "drop", "native"]));
     assert_eq!(shop.writers("status"), json!(["replace", "copy", "native"]));
@@ -197,7 +208,10 @@ fn impact_finds_writers_that_a_merged_edge_hides() {
         action("unrelated", [status()]),
         action("caller", [invoke("both")]),
     ]);
-    assert_eq!(shop.impact("orders.[number].lines.[sku].qty")["directWriters"], json!(["both", "container", "caller"]));
+    assert_eq!(
+        shop.impact("orders.[number].lines.[sku].qty")["directWriters"],
+        json!(["both", "container", "caller"])
+    );
 }
 
 #[test]
@@ -228,26 +242,39 @@ fn rules_of_nested_and_enclosing_records_protect_a_location() {
         transition("order_moves", "order"),
         transition("unrelated", "other"),
     ]);
-    let expected =
-        json!({"constraints": ["has_lines", "has_qty"], "transitionConstraints": ["line_moves", "order_moves"]});
+    let expected = json!({"constraints": ["has_lines", "has_qty"], "transitionConstraints": ["line_moves", "order_moves"]});
     for path in ["orders", "orders.[number].lines", "orders.[number].lines.[sku].qty"] {
-        assert_eq!(shop.ask("getRulesProtecting", json!({"location": location(path)})), expected, "{path}");
+        assert_eq!(
+            shop.ask("getRulesProtecting", json!({"location": location(path)})),
+            expected,
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn a_constraint_that_compares_whole_records_watches_every_field() {
-    let whole = json!({"kind": "binary", "operator": "neq", "left": named("order"), "right": named("x")});
-    let mut shop = Shop::with([constraint("differs", Some("order"), either(field(named("order"), "number"), whole))]);
+    let whole =
+        json!({"kind": "binary", "operator": "neq", "left": named("order"), "right": named("x")});
+    let mut shop = Shop::with([constraint(
+        "differs",
+        Some("order"),
+        either(field(named("order"), "number"), whole),
+    )]);
     assert_eq!(shop.impact("orders.[number].status")["affectedConstraints"], json!(["differs"]));
 }
 
 #[test]
 fn a_native_operation_without_effects_is_a_gap() {
     assert_eq!(Shop::with([]).impact("orders")["analysisComplete"], true);
-    let impact = Shop::with([action("sync", [json!({"kind": "native", "implementationId": "crm"})])]).impact("orders");
+    let impact =
+        Shop::with([action("sync", [json!({"kind": "native", "implementationId": "crm"})])])
+            .impact("orders");
     assert_eq!(impact["analysisComplete"], false);
-    assert_eq!(impact["analysisGaps"], json!(["sync runs the native operation \"crm\" without declaring its effects"]));
+    assert_eq!(
+        impact["analysisGaps"],
+        json!(["sync runs the native operation \"crm\" without declaring its effects"])
+    );
 }
 
 #[test]
@@ -261,15 +288,30 @@ fn the_outside_world_is_reached_through_invoke() {
         json!({"id": "inbox", "kind": "subscription", "integrationId": "mail", "eventId": "arrived"}),
         on("on_arrived", "arrived", "caller"),
         on("on_sent", "sent", "settle"),
-        action("notify", [json!({"kind": "integration-effect", "operationId": "send", "succeededEventId": "sent"})]),
-        action("keep", [json!({"kind": "blob-commit", "storageId": "files", "blobKey": named("x")})]),
+        action(
+            "notify",
+            [
+                json!({"kind": "integration-effect", "operationId": "send", "succeededEventId": "sent"}),
+            ],
+        ),
+        action(
+            "keep",
+            [json!({"kind": "blob-commit", "storageId": "files", "blobKey": named("x")})],
+        ),
         action("caller", [invoke("notify"), invoke("keep")]),
         action("settle", []),
     ]);
     assert_eq!(shop.ask("getEffectsForAction", json!({"actionId": "caller"})), json!(["send"]));
-    assert_eq!(shop.ask("getActionsUsingIntegration", json!({"integrationId": "mail"})), json!(["notify", "caller"]));
-    assert_eq!(shop.ask("getActionsUsingStorage", json!({"storageId": "files"})), json!(["keep", "caller"]));
-    let reached = shop.ask("getActionsReachableFromSubscription", json!({"subscriptionId": "inbox"}));
+    assert_eq!(
+        shop.ask("getActionsUsingIntegration", json!({"integrationId": "mail"})),
+        json!(["notify", "caller"])
+    );
+    assert_eq!(
+        shop.ask("getActionsUsingStorage", json!({"storageId": "files"})),
+        json!(["keep", "caller"])
+    );
+    let reached =
+        shop.ask("getActionsReachableFromSubscription", json!({"subscriptionId": "inbox"}));
     assert_eq!(reached, json!(["caller", "notify", "keep", "settle"]));
     assert_eq!(shop.ask("getExternalDependencies", json!({}))["storages"], json!(["files"]));
     assert_eq!(shop.ask("getExternalEventSources", json!({}))["storages"], json!(["files"]));
@@ -293,7 +335,10 @@ fn long_cycles_of_invokes_derivations_and_children_are_walked_whole() {
     ]));
     let impact = shop.impact("s0");
     let count = |key: &str| impact[key].as_array().unwrap().len();
-    assert_eq!(["directWriters", "dependentDerivedStates", "affectedViews"].map(count), [LENGTH, LENGTH - 1, LENGTH]);
+    assert_eq!(
+        ["directWriters", "dependentDerivedStates", "affectedViews"].map(count),
+        [LENGTH, LENGTH - 1, LENGTH]
+    );
     let entries = (0..LENGTH).map(|n| json!({"action": format!("a{n}"), "stateIds": ["s0"]}));
     assert_eq!(shop.ask("getActionsAffectingServerState", json!({})), Value::from_iter(entries));
 }

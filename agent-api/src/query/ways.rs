@@ -77,7 +77,8 @@ impl<'a, 'db> Ways<'a, 'db> {
         self.rule_text(store, key).map(way).into_iter().collect()
     }
 
-    /// Those with the fewest rules come first, so a limit never hides an open way behind guarded ones.
+    /// Those with the fewest rules come first, so a limit never hides an open way behind guarded
+    /// ones.
     pub(super) fn to(&mut self, goals: impl IntoIterator<Item = Id>) -> Vec<Way> {
         let mut ways = Vec::new();
         for goal in goals {
@@ -91,39 +92,52 @@ impl<'a, 'db> Ways<'a, 'db> {
 
     fn leading_to(&mut self, goal: Id) -> Vec<Way> {
         let steps = self.steps_back_from(goal);
-        let mut starts: Vec<_> = steps.iter().filter_map(|step| Some((self.source(step.id)?, step))).collect();
+        let mut starts: Vec<_> =
+            steps.iter().filter_map(|step| Some((self.source(step.id)?, step))).collect();
         if starts.is_empty() {
             // Events that only raise each other are still the host's to start.
-            let events = steps.iter().filter(|step| self.inquiry.edges.kind(step.id) == Some(NodeKind::Event));
+            let events = steps
+                .iter()
+                .filter(|step| self.inquiry.edges.kind(step.id) == Some(NodeKind::Event));
             starts.extend(events.map(|step| (Source::Event, step)));
         }
         let rule = |id: &Id| Some((*id, self.rule_text(*id, self.rule_key(*id)?)?));
         let way = |(source, start): (Source, &Step)| {
-            let ids = successors(Some(start), |step| step.next.map(|next| &steps[next])).map(|step| step.id);
+            let ids = successors(Some(start), |step| step.next.map(|next| &steps[next]))
+                .map(|step| step.id);
             let rules = start.guarded.iter().rev().filter_map(rule).collect();
             Way { source, path: Path::cut(ids, start.length), rules }
         };
         starts.into_iter().take(MOST_WAYS + 1).map(way).collect()
     }
 
-    /// Fewest rules first. A node is passed again only with rules that admit someone whom no earlier step there does.
+    /// Fewest rules first. A node is passed again only with rules that admit someone whom no
+    /// earlier step there does.
     fn steps_back_from(&mut self, goal: Id) -> Vec<Step> {
         let (mut steps, mut at_node) = (Vec::<Step>::new(), FxHashMap::<Id, Vec<usize>>::default());
-        let (mut pending, mut with_one_more) = (VecDeque::from([(goal, None::<usize>)]), VecDeque::new());
+        let (mut pending, mut with_one_more) =
+            (VecDeque::from([(goal, None::<usize>)]), VecDeque::new());
         while let Some((id, next)) = pending.pop_front() {
             let (length, mut guarded) =
                 next.map_or((0, Vec::new()), |at| (steps[at].length, steps[at].guarded.clone()));
             guarded.extend(self.rule_key(id).map(|_| id));
             let earlier = at_node.entry(id).or_default();
-            let is_new = !earlier.iter().any(|at| steps[*at].guarded.iter().all(|rule| guarded.contains(rule)));
-            let fits = earlier.len() < MOST_RULE_SETS_AT_A_NODE && guarded.len() <= MOST_RULES_ON_A_WAY;
+            let is_new = !earlier
+                .iter()
+                .any(|at| steps[*at].guarded.iter().all(|rule| guarded.contains(rule)));
+            let fits =
+                earlier.len() < MOST_RULE_SETS_AT_A_NODE && guarded.len() <= MOST_RULES_ON_A_WAY;
             self.is_cut |= is_new && !fits;
             if is_new && fits {
                 earlier.push(steps.len());
                 let is_spent = self.links_followed > MOST_LINKS_FOLLOWED;
                 self.is_cut |= is_spent;
                 for before in if is_spent { Vec::new() } else { self.set_off_by(id) } {
-                    let queue = if self.rule_key(before).is_some() { &mut with_one_more } else { &mut pending };
+                    let queue = if self.rule_key(before).is_some() {
+                        &mut with_one_more
+                    } else {
+                        &mut pending
+                    };
                     queue.push_back((before, Some(steps.len())));
                 }
                 steps.push(Step { id, next, length: length + 1, guarded });
@@ -143,7 +157,10 @@ impl<'a, 'db> Ways<'a, 'db> {
         let mentioning = inquiry.index.list(List::Mentioning(id));
         self.links_followed += mentioning.len();
         let leads_here = |from: &Id| {
-            self.successors.entry(*from).or_insert_with(|| Ids::from_iter(inquiry.sets_off(*from))).contains(&id)
+            self.successors
+                .entry(*from)
+                .or_insert_with(|| Ids::from_iter(inquiry.sets_off(*from)))
+                .contains(&id)
         };
         mentioning.filter(leads_here).collect()
     }
@@ -152,7 +169,9 @@ impl<'a, 'db> Ways<'a, 'db> {
     fn source(&mut self, id: Id) -> Option<Source> {
         let inquiry = self.inquiry;
         match &inquiry.index.node(id)?.def {
-            Def::Action(action) => action.allows(InvocationSource::Client).then_some(Source::Client),
+            Def::Action(action) => {
+                action.allows(InvocationSource::Client).then_some(Source::Client)
+            }
             Def::Ui(ui) => matches!(ui.widget, Widget::Input(_)).then_some(Source::Client),
             Def::Subscription(_) => Some(Source::Subscription),
             Def::Event(_) => self.set_off_by(id).is_empty().then_some(Source::Event),

@@ -1,7 +1,7 @@
 //! A finding as a check raises it.
 
 use axiom_schema::graph::NodeKind;
-use axiom_schema::shape::{Part, Problem, ProblemKind, Shape};
+use axiom_schema::shape::{Part, Shape, ShapeError, ShapeErrorKind};
 use axiom_schema::{FieldId, Finding, Id, Severity};
 use serde_json::{Value, json};
 
@@ -19,7 +19,8 @@ pub(crate) enum Wanted {
     Value(Id),
 }
 
-/// A finding that still lacks its help. Finding the nearest id reads every id, so it waits until the finding is shown.
+/// A finding that still lacks its help. Finding the nearest id reads every id, so it waits until
+/// the finding is shown.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Flaw {
     pub rule: &'static Rule,
@@ -53,8 +54,13 @@ impl Flaw {
     }
 
     /// Offers the nearest of a few known words, if one is close.
-    pub(crate) fn suggest<'a>(&mut self, word: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
-        self.finding.help = axiom_schema::nearest(word, known).map(did_you_mean).or(self.finding.help.take());
+    pub(crate) fn suggest<'a>(
+        &mut self,
+        word: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> &mut Self {
+        self.finding.help =
+            axiom_schema::nearest(word, known).map(did_you_mean).or(self.finding.help.take());
         self
     }
 
@@ -91,41 +97,64 @@ pub(crate) fn suggested(finding: &Finding) -> Option<&str> {
 pub(crate) struct Flaws(Vec<(Part, Flaw)>);
 
 impl Flaws {
-    /// `part` must be a reference into the value being checked, not to a copy: its address gives the pointer.
-    pub(crate) fn report(&mut self, rule: &'static Rule, part: &impl Shape, message: impl Into<String>) -> &mut Flaw {
+    /// `part` must be a reference into the value being checked, not to a copy: its address gives
+    /// the pointer.
+    pub(crate) fn report(
+        &mut self,
+        rule: &'static Rule,
+        part: &impl Shape,
+        message: impl Into<String>,
+    ) -> &mut Flaw {
         let finding = Finding::new(rule.code, rule.severity, message.into(), String::new());
         &mut self
             .0
-            .push_mut((Part::of(part), Flaw { rule, finding, unknown: None, browser_only: false, policy: None }))
+            .push_mut((
+                Part::of(part),
+                Flaw { rule, finding, unknown: None, browser_only: false, policy: None },
+            ))
             .1
     }
 
     /// Reports what decoding `root` noticed.
-    pub(crate) fn report_problem(&mut self, rule: &'static Rule, root: &impl Shape, problem: &Problem) -> &mut Flaw {
+    pub(crate) fn report_problem(
+        &mut self,
+        rule: &'static Rule,
+        root: &impl Shape,
+        problem: &ShapeError,
+    ) -> &mut Flaw {
         let flaw = self.report(rule, root, &problem.message);
         flaw.finding.help = problem.suggestion.map(did_you_mean);
         flaw.below(&problem.pointer).details(json!({"expected": problem.expected}))
     }
 
     /// Reports the problems of `root` that make a graph invalid.
-    pub(crate) fn report_shape(&mut self, root: &impl Shape, problems: &[Problem]) {
+    pub(crate) fn report_shape(&mut self, root: &impl Shape, problems: &[ShapeError]) {
         for problem in problems {
             match problem.kind {
-                ProblemKind::Malformed => self.report_problem(&super::INVALID_SHAPE, root, problem),
-                ProblemKind::DuplicateKey => self.report_problem(&super::DUPLICATE_KEY, root, problem),
+                ShapeErrorKind::Malformed => {
+                    self.report_problem(&super::INVALID_SHAPE, root, problem)
+                }
+                ShapeErrorKind::DuplicateKey => {
+                    self.report_problem(&super::DUPLICATE_KEY, root, problem)
+                }
                 _ => continue,
             };
         }
     }
 
-    /// Gives each finding its pointer. `root` is the value that was checked, and `prefix` gives the pointer to it.
+    /// Gives each finding its pointer. `root` is the value that was checked, and `prefix` gives the
+    /// pointer to it.
     pub(crate) fn locate(self, root: &impl Shape, prefix: impl FnOnce() -> String) -> Vec<Flaw> {
         if self.0.is_empty() {
             return Vec::new();
         }
         let (prefix, pointers) = (prefix(), root.pointers(self.0.iter().map(|(part, _)| *part)));
         let located = self.0.into_iter().map(|(part, mut flaw)| {
-            debug_assert!(pointers.contains_key(&part), "{} names a part outside its node", flaw.rule.code);
+            debug_assert!(
+                pointers.contains_key(&part),
+                "{} names a part outside its node",
+                flaw.rule.code
+            );
             let within = pointers.get(&part).map_or("", String::as_str);
             flaw.finding.pointer = format!("{prefix}{within}{}", flaw.finding.pointer);
             flaw

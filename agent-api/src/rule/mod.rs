@@ -1,4 +1,5 @@
-//! The catalogue of findings. A rule is one row here and one page in `rules/`, whose examples run as tests.
+//! The catalogue of findings. A rule is one row here and one page in `rules/`, whose examples run
+//! as tests.
 
 mod flaw;
 mod show;
@@ -57,17 +58,27 @@ impl Rule {
         self.paragraph("")
     }
 
-    /// The page's paragraph that starts with `To mend it:`, which is the help of a finding that has no better.
+    /// The page's paragraph that starts with `To mend it:`, which is the help of a finding that has
+    /// no better.
     pub(crate) fn mend(&self) -> String {
         self.paragraph("To mend it: ")
     }
 
     fn paragraph(&self, opening: &str) -> String {
-        let lines = self.page.lines().skip_while(|line| !line.starts_with(opening)).take_while(|line| !line.is_empty());
+        let lines = self
+            .page
+            .lines()
+            .skip_while(|line| !line.starts_with(opening))
+            .take_while(|line| !line.is_empty());
         lines.map(|line| line.strip_prefix(opening).unwrap_or(line)).collect::<Vec<_>>().join(" ")
     }
 
-    pub(crate) const fn new(code: &'static str, severity: Severity, is_lint: bool, page: &'static str) -> Self {
+    pub(crate) const fn new(
+        code: &'static str,
+        severity: Severity,
+        is_lint: bool,
+        page: &'static str,
+    ) -> Self {
         Self { code, severity, is_lint, page }
     }
 }

@@ -9,7 +9,8 @@ use super::flaw::did_you_mean;
 use super::{Flaw, Wanted};
 use crate::db::{Index, List};
 
-/// How many ids one report may compare. Past it, a graph with thousands of unknown ids gets the general advice.
+/// How many ids one report may compare. Past it, a graph with thousands of unknown ids gets the
+/// general advice.
 const COMPARISONS: usize = 500_000;
 
 pub(crate) struct Presenter<'a> {
@@ -25,7 +26,8 @@ impl<'a> Presenter<'a> {
 
     pub(crate) fn show(&mut self, flaw: &Flaw) -> Finding {
         let mut finding = flaw.finding.clone();
-        let suggestion = flaw.unknown.and_then(|(id, wanted)| self.nearest(id, wanted)).map(did_you_mean);
+        let suggestion =
+            flaw.unknown.and_then(|(id, wanted)| self.nearest(id, wanted)).map(did_you_mean);
         finding.help = suggestion.or(finding.help).or_else(|| Some(flaw.rule.mend()));
         finding
     }
@@ -35,7 +37,8 @@ impl<'a> Presenter<'a> {
         if !self.suggestions.contains_key(&(id, wanted)) && self.comparisons < COMPARISONS {
             let candidates = axiom_schema::with_stack(|| self.candidates(wanted));
             self.comparisons += candidates.len();
-            self.suggestions.insert((id, wanted), nearest(id.as_str(), candidates.into_iter().map(Id::as_str)));
+            self.suggestions
+                .insert((id, wanted), nearest(id.as_str(), candidates.into_iter().map(Id::as_str)));
         }
         *self.suggestions.get(&(id, wanted))?
     }
@@ -54,10 +57,15 @@ impl<'a> Presenter<'a> {
             Wanted::Value(owner) => {
                 let mut found = vec![Id::new(reserved::PRINCIPAL)];
                 found.extend(
-                    [NodeKind::State, NodeKind::Repeat].into_iter().flat_map(|kind| index.list(List::Kind(kind))),
+                    [NodeKind::State, NodeKind::Repeat]
+                        .into_iter()
+                        .flat_map(|kind| index.list(List::Kind(kind))),
                 );
                 found.extend(
-                    index.nodes_of(NodeKind::Route).flat_map(|route| route.parameters()).map(|parameter| parameter.id),
+                    index
+                        .nodes_of(NodeKind::Route)
+                        .flat_map(|route| route.parameters())
+                        .map(|parameter| parameter.id),
                 );
                 if let Some(owner) = index.node(owner) {
                     owner.for_each_mention(|mention| {

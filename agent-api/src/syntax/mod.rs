@@ -1,4 +1,5 @@
-//! Where each part of a JSON text stands. Unlike serde, this reads text that someone is in the middle of typing.
+//! Where each part of a JSON text stands. Unlike serde, this reads text that someone is in the
+//! middle of typing.
 
 mod lexer;
 mod parser;
@@ -58,7 +59,11 @@ impl Syntax {
     pub(crate) fn steps(&self) -> impl Iterator<Item = Step<'_>> {
         let items = if let Form::Array(items) = &self.form { &items[..] } else { &[] };
         let keyed = self.entries().iter().map(|entry| (Some(&entry.key), &entry.value));
-        keyed.chain(items.iter().map(|item| (None, item))).map(|(key, value)| Step { container: self, key, value })
+        keyed.chain(items.iter().map(|item| (None, item))).map(|(key, value)| Step {
+            container: self,
+            key,
+            value,
+        })
     }
 
     pub(crate) fn is_container(&self) -> bool {
@@ -76,15 +81,23 @@ impl Syntax {
     /// The members that hold `offset` in their key or their value, outermost first.
     pub(crate) fn trail(&self, offset: usize) -> Vec<Step<'_>> {
         fn holding(container: &Syntax, offset: usize) -> Option<Step<'_>> {
-            container.steps().find(|step| step.is_on_key(offset) || step.value.span.contains(&offset))
+            container
+                .steps()
+                .find(|step| step.is_on_key(offset) || step.value.span.contains(&offset))
         }
         let deeper = |step: &Step<'_>| !step.is_on_key(offset);
-        std::iter::successors(holding(self, offset), |step| holding(step.value, offset).filter(|_| deeper(step)))
-            .collect()
+        std::iter::successors(holding(self, offset), |step| {
+            holding(step.value, offset).filter(|_| deeper(step))
+        })
+        .collect()
     }
 
     /// Visits each member at any depth, with those around it, outermost first.
-    pub(crate) fn walk<'t>(&'t self, trail: &mut Vec<Step<'t>>, visit: &mut impl FnMut(&[Step<'t>])) {
+    pub(crate) fn walk<'t>(
+        &'t self,
+        trail: &mut Vec<Step<'t>>,
+        visit: &mut impl FnMut(&[Step<'t>]),
+    ) {
         for step in self.steps() {
             trail.push(step);
             visit(trail);
@@ -184,11 +197,16 @@ impl<'a> Tree<'a> {
             Form::Object(_) => ['{', '}'],
             Form::Array(_) => ['[', ']'],
             Form::Text { .. } | Form::Cursor => return out.push_str(&quoted(&self.string(part))),
-            // After an inserted cursor, its span may lie past the end of the text, or inside a character.
+            // After an inserted cursor, its span may lie past the end of the text, or inside a
+            // character.
             Form::Missing => return out.push_str("null"),
             Form::Word => {
                 let word = &self.text[part.span.clone()];
-                return out.push_str(if serde_json::from_str::<Value>(word).is_ok() { word } else { "null" });
+                return out.push_str(if serde_json::from_str::<Value>(word).is_ok() {
+                    word
+                } else {
+                    "null"
+                });
             }
         };
         out.push(brackets[0]);
@@ -208,8 +226,9 @@ fn item(container: &Syntax, index: usize) -> Option<Step<'_>> {
 
 /// What the inside of a string says. One with a broken escape is taken as it stands.
 pub(crate) fn unescaped(inside: &str) -> Cow<'_, str> {
-    let decoded =
-        inside.contains('\\').then(|| serde_json::from_str(&json::well_formed(&format!("\"{inside}\""))).ok());
+    let decoded = inside
+        .contains('\\')
+        .then(|| serde_json::from_str(&json::well_formed(&format!("\"{inside}\""))).ok());
     decoded.flatten().map_or(Cow::Borrowed(inside), Cow::Owned)
 }
 

@@ -13,7 +13,8 @@ pub(super) struct Parser<'a> {
     end: usize,
     /// The brackets of the containers around the next token.
     open: Vec<u8>,
-    /// Opening brackets less closing ones. Until it is zero, indentation tells where a bracket is missing or extra.
+    /// Opening brackets less closing ones. Until it is zero, indentation tells where a bracket is
+    /// missing or extra.
     unclosed: isize,
 }
 
@@ -28,7 +29,8 @@ impl<'a> Parser<'a> {
     }
 
     fn take(&mut self) -> &'a Token {
-        let token = self.tokens.split_off_first().expect("a token is taken only once it has been seen");
+        let token =
+            self.tokens.split_off_first().expect("a token is taken only once it has been seen");
         self.end = self.end.max(token.span.end);
         token
     }
@@ -57,7 +59,11 @@ impl<'a> Parser<'a> {
             Some(Kind::Open(bracket)) if self.open.len() < MAX_DEPTH => {
                 let opener = self.take();
                 self.open.push(bracket);
-                let form = if bracket == b'{' { Form::Object(self.entries(Some(opener))) } else { self.items(opener) };
+                let form = if bracket == b'{' {
+                    Form::Object(self.entries(Some(opener)))
+                } else {
+                    self.items(opener)
+                };
                 self.open.pop();
                 Syntax { span: opener.span.start..self.end, form }
             }
@@ -69,15 +75,24 @@ impl<'a> Parser<'a> {
     pub(super) fn entries(&mut self, opener: Option<&Token>) -> Vec<Entry> {
         let mut entries = Vec::new();
         while self.reach_member(opener) {
-            let key = if matches!(self.kind(0), Some(Kind::Open(_))) { self.missing() } else { self.leaf() };
+            let key = if matches!(self.kind(0), Some(Kind::Open(_))) {
+                self.missing()
+            } else {
+                self.leaf()
+            };
             let has_colon = self.kind(0) == Some(Kind::Colon);
             if has_colon {
                 self.take();
             }
-            let is_key = self.kind(1) == Some(Kind::Colon) && !matches!(self.kind(0), Some(Kind::Open(_)));
-            let is_apart =
-                !has_colon && key.form != Form::Missing && self.tokens.first().is_some_and(|it| it.starts_line);
-            entries.push(Entry { key, value: if is_key || is_apart { self.missing() } else { self.value() } });
+            let is_key =
+                self.kind(1) == Some(Kind::Colon) && !matches!(self.kind(0), Some(Kind::Open(_)));
+            let is_apart = !has_colon
+                && key.form != Form::Missing
+                && self.tokens.first().is_some_and(|it| it.starts_line);
+            entries.push(Entry {
+                key,
+                value: if is_key || is_apart { self.missing() } else { self.value() },
+            });
         }
         entries
     }
@@ -93,7 +108,8 @@ impl<'a> Parser<'a> {
     /// Moves to the next member of a container, or past its end.
     fn reach_member(&mut self, opener: Option<&Token>) -> bool {
         while let Some(token) = self.tokens.first() {
-            let depth = opener.filter(|_| token.starts_line).map(|opener| token.indent.cmp(&opener.indent));
+            let depth =
+                opener.filter(|_| token.starts_line).map(|opener| token.indent.cmp(&opener.indent));
             let is_outside = match token.kind {
                 Kind::Close(_) => depth == Some(Ordering::Less),
                 _ => depth.is_some_and(Ordering::is_le) && token.indent > 0,
@@ -104,7 +120,9 @@ impl<'a> Parser<'a> {
                     self.unclosed -= 1;
                     return false;
                 }
-                Kind::Close(_) if self.unclosed < 0 && depth == Some(Ordering::Greater) => self.unclosed += 1,
+                Kind::Close(_) if self.unclosed < 0 && depth == Some(Ordering::Greater) => {
+                    self.unclosed += 1
+                }
                 Kind::Close(bracket) if self.open.last() == Some(&bracket) => {
                     self.take();
                     return false;

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::record::{DeclaredField, PolicyEdit, Record};
-use super::{CommitOptions, Draft, Refusal, ReportForm, random_id};
+use super::{CommitOptions, Draft, ReportForm, WorkspaceError, random_id};
 use crate::graph::{Declaration, Graph, Member, PolicyKey, StoredNode, Style};
 
 /// One commit.
@@ -36,7 +36,11 @@ impl ChangeSet {
         Self {
             id: random_id("change"),
             timestamp: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
-            operations: Records { records, style: draft.graph().style().clone(), form: ReportForm::Full },
+            operations: Records {
+                records,
+                style: draft.graph().style().clone(),
+                form: ReportForm::Full,
+            },
             reason: given(&options.reason),
             actor: given(&options.actor),
         }
@@ -49,19 +53,20 @@ impl ChangeSet {
         change
     }
 
-    /// Whether its stored form has a step for the policies, which a reader from before them does not know.
+    /// Whether its stored form has a step for the policies, which a reader from before them does
+    /// not know.
     pub fn changes_policies(&self) -> bool {
         self.operations.records.iter().any(|record| matches!(record, Record::EditPolicy(_)))
     }
 
     /// `graph` with this change made to it.
-    pub(crate) fn redo(&self, graph: &Graph) -> Result<Draft, Refusal> {
+    pub(crate) fn redo(&self, graph: &Graph) -> Result<Draft, WorkspaceError> {
         let Records { records, style, .. } = &self.operations;
         Draft::replay(graph, records.iter().cloned(), style)
     }
 
     /// `graph` with this change undone.
-    pub(crate) fn undo(&self, graph: &Graph) -> Result<Draft, Refusal> {
+    pub(crate) fn undo(&self, graph: &Graph) -> Result<Draft, WorkspaceError> {
         let Records { records, style, .. } = &self.operations;
         Draft::replay(graph, records.iter().rev().filter_map(Record::inverse), style)
     }
@@ -83,7 +88,10 @@ impl fmt::Debug for Records {
 
 impl Serialize for Records {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        with_stack(|| serializer.collect_seq(self.records.iter().map(|record| Written::new(record, self.form))))
+        with_stack(|| {
+            serializer
+                .collect_seq(self.records.iter().map(|record| Written::new(record, self.form)))
+        })
     }
 }
 
@@ -187,37 +195,71 @@ impl Written {
         let is_full = form == ReportForm::Full;
         let json = |node: &StoredNode| is_full.then(|| node.to_value());
         let whole_field = |DeclaredField { entity, id }: &DeclaredField| {
-            let declared =
-                |entity: Value| entity["fields"].as_array()?.iter().rfind(|field| field["id"] == id.as_str()).cloned();
-            WholeField { entity_id: entity.key(), field_id: *id, field: json(entity).and_then(declared) }
+            let declared = |entity: Value| {
+                entity["fields"]
+                    .as_array()?
+                    .iter()
+                    .rfind(|field| field["id"] == id.as_str())
+                    .cloned()
+            };
+            WholeField {
+                entity_id: entity.key(),
+                field_id: *id,
+                field: json(entity).and_then(declared),
+            }
         };
         match record {
             Record::AddNode { node, place } | Record::RemoveNode { node, place } => {
                 let before_id = place.and_then(|place| place.next);
                 let whole = WholeNode { node_id: node.key(), node: json(node), before_id };
-                if matches!(record, Record::AddNode { .. }) { Self::AddNode(whole) } else { Self::RemoveNode(whole) }
+                if matches!(record, Record::AddNode { .. }) {
+                    Self::AddNode(whole)
+                } else {
+                    Self::RemoveNode(whole)
+                }
             }
-            Record::UpdateNode { before, after } => {
-                Self::UpdateNode { node_id: after.key(), values: Values { before: json(before), after: json(after) } }
-            }
+            Record::UpdateNode { before, after } => Self::UpdateNode {
+                node_id: after.key(),
+                values: Values { before: json(before), after: json(after) },
+            },
             Record::AddField(field) => Self::AddField(whole_field(field)),
             Record::RemoveField(field) => Self::RemoveField(whole_field(field)),
             &Record::Rename { from, to } => Self::RenameId { from, to },
-            Record::AddEdge { edge, .. } | Record::KeepEdge(edge) | Record::RemoveEdge { edge, .. } => {
-                let whole = WholeEdge { edge_id: edge.key(), edge: is_full.then(|| edge.to_value()) };
-                if matches!(record, Record::RemoveEdge { .. }) { Self::RemoveEdge(whole) } else { Self::AddEdge(whole) }
+            Record::AddEdge { edge, .. }
+            | Record::KeepEdge(edge)
+            | Record::RemoveEdge { edge, .. } => {
+                let whole =
+                    WholeEdge { edge_id: edge.key(), edge: is_full.then(|| edge.to_value()) };
+                if matches!(record, Record::RemoveEdge { .. }) {
+                    Self::RemoveEdge(whole)
+                } else {
+                    Self::AddEdge(whole)
+                }
             }
             Record::EditPolicy(PolicyEdit { before, after, .. }) => {
-                let json = |it: &Option<Arc<Declaration>>| it.as_ref().filter(|_| is_full).map(|it| it.to_value());
-                let id = after.as_ref().or(before.as_ref()).expect("an edit has a declaration").id();
+                let json = |it: &Option<Arc<Declaration>>| {
+                    it.as_ref().filter(|_| is_full).map(|it| it.to_value())
+                };
+                let id =
+                    after.as_ref().or(before.as_ref()).expect("an edit has a declaration").id();
                 let values = Values { before: json(before), after: json(after) };
-                let whole = WholePolicy { key: id.key, target: id.key.target_key().map(|_| id.target), values };
+                let whole = WholePolicy {
+                    key: id.key,
+                    target: id.key.target_key().map(|_| id.target),
+                    values,
+                };
                 if after.is_some() { Self::SetPolicy(whole) } else { Self::RemovePolicy(whole) }
             }
             Record::SetProperty { key, before, after, .. } => {
-                let json = |member: &Option<Member>| member.as_ref().filter(|_| is_full).map(Member::to_value);
+                let json = |member: &Option<Member>| {
+                    member.as_ref().filter(|_| is_full).map(Member::to_value)
+                };
                 let values = Values { before: json(before), after: json(after) };
-                if key.as_str() == "theme" { Self::SetTheme(values) } else { Self::SetProperty { key: *key, values } }
+                if key.as_str() == "theme" {
+                    Self::SetTheme(values)
+                } else {
+                    Self::SetProperty { key: *key, values }
+                }
             }
         }
     }

@@ -25,16 +25,20 @@ pub enum Gate {
 }
 
 impl Gate {
-    /// The findings that stand in the way of going from `base` to `verdict`, which is about the graph of `index`.
+    /// The findings that stand in the way of going from `base` to `verdict`, which is about the
+    /// graph of `index`.
     pub(crate) fn blocking(self, verdict: &Verdict, base: Base, index: &Index) -> Vec<Finding> {
         let is_error = |flaw: &&Flaw| flaw.finding.severity == Severity::Error;
         let mut flaws = Vec::new();
         if self != Self::NoNewErrors && verdict.error_count(None) > 0 {
-            flaws.extend(verdict.flaws(index, None).filter(is_error).filter(|flaw| !flaw.rule.is_lint()));
+            flaws.extend(
+                verdict.flaws(index, None).filter(is_error).filter(|flaw| !flaw.rule.is_lint()),
+            );
         }
         if self != Self::Valid {
             let introduced = verdict.delta(base, None).introduced.into_iter().filter(is_error);
-            flaws.extend(introduced.filter(|flaw| self == Self::NoNewErrors || flaw.rule.is_lint()));
+            flaws
+                .extend(introduced.filter(|flaw| self == Self::NoNewErrors || flaw.rule.is_lint()));
         }
         let mut presenter = Presenter::new(index);
         flaws.into_iter().map(|flaw| presenter.show(flaw)).collect()
@@ -52,8 +56,9 @@ pub(crate) fn errors_of_neither(
         database.switch_to(graph);
         database.verdict()
     });
-    let [mut errors, not_in_other] = [one, other]
-        .map(|side| Gate::NoNewErrors.blocking(&verdict, Base { verdict: &side, renames }, database.index()));
+    let [mut errors, not_in_other] = [one, other].map(|side| {
+        Gate::NoNewErrors.blocking(&verdict, Base { verdict: &side, renames }, database.index())
+    });
     errors.retain(|finding| not_in_other.contains(finding));
     errors
 }

@@ -32,7 +32,9 @@ impl Draft {
 
     /// The ids that it has renamed, in order, each with its new spelling.
     pub(crate) fn renames(&self) -> Vec<(Id, Id)> {
-        let rename = |record: &Record| if let Record::Rename { from, to } = record { Some((*from, *to)) } else { None };
+        let rename = |record: &Record| {
+            if let Record::Rename { from, to } = record { Some((*from, *to)) } else { None }
+        };
         self.records.iter().filter_map(rename).collect()
     }
 
@@ -41,7 +43,8 @@ impl Draft {
         self.graph.frame().repeated_ids.contains(&id)
     }
 
-    /// Each stored edge with this id, and its position. There is more than one only in a broken file.
+    /// Each stored edge with this id, and its position. There is more than one only in a broken
+    /// file.
     pub(super) fn edges_named(&self, id: Id) -> impl Iterator<Item = (usize, &Arc<StoredEdge>)> {
         self.graph.frame().edges.iter().enumerate().filter(move |(_, edge)| edge.key() == id)
     }
@@ -66,7 +69,9 @@ impl Draft {
     }
 
     pub(super) fn place_of(&self, id: Id) -> Option<Place> {
-        self.graph.placed(id).map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
+        self.graph
+            .placed(id)
+            .map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
     }
 
     /// Puts a node with another id where this one stands.
@@ -79,13 +84,16 @@ impl Draft {
     /// Puts a node just ahead of another, or at the end.
     pub(super) fn move_node(&mut self, node: Arc<StoredNode>, next: Option<Id>) {
         self.remove_node(node.key());
-        let place = next.and_then(|id| self.graph.placed(id)).map(|placed| Place { order: placed.order, next });
+        let place = next
+            .and_then(|id| self.graph.placed(id))
+            .map(|placed| Place { order: placed.order, next });
         self.add_node(node, place);
     }
 
     pub(super) fn remove_node(&mut self, id: Id) {
         let place = self.place_of(id);
-        self.records.extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
+        self.records
+            .extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
     }
 
     pub(super) fn add_edge(&mut self, edge: Arc<StoredEdge>, position: Option<usize>) {
@@ -112,8 +120,13 @@ impl Draft {
         after: Option<Member>,
         position: Option<usize>,
     ) -> Result<(), SyntaxError> {
-        let (found, before) =
-            self.graph.frame().properties(key).next().map(|(at, member)| (at, member.clone())).unzip();
+        let (found, before) = self
+            .graph
+            .frame()
+            .properties(key)
+            .next()
+            .map(|(at, member)| (at, member.clone()))
+            .unzip();
         let position = found.or(position);
         self.graph.frame_mut().put_property(key, after.clone(), position.unwrap_or(usize::MAX))?;
         self.records.push(Record::SetProperty { key, before, after, position });

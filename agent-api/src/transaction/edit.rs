@@ -1,35 +1,39 @@
-//! Carries out operations. Places are found through the typed view, and the edit is made to the node's JSON.
+//! Carries out operations. Places are found through the typed view, and the edit is made to the
+//! node's JSON.
 
 use std::sync::Arc;
 
 use axiom_schema::graph::Theme;
 use axiom_schema::graph::{Expr, NodeKind, Op};
 use axiom_schema::json::{self, pointer_step};
-use axiom_schema::shape::{Part, ProblemKind, Shape};
+use axiom_schema::shape::{Part, Shape, ShapeErrorKind};
 use axiom_schema::{FieldId, Id};
 use serde_json::{Value, json};
 
 use super::operation::Object;
 use super::record::{DeclaredField, Record};
-use super::refusal::Objection;
-use super::{Draft, Operation, Refusal, random_id};
+use super::refusal::OperationError;
+use super::{Draft, Operation, WorkspaceError, random_id};
 use crate::compact::{expand, plain_node};
 use crate::db::{Database, Index, List};
 use crate::graph::{StoredNode, a_kind};
 use crate::rule::{Presenter, Wanted};
 
-pub(super) type Edited<T = Value> = Result<T, Objection>;
+pub(super) type Edited<T = Value> = Result<T, OperationError>;
 
 const ENTITY_KEYS: [&str; 5] = ["id", "kind", "name", "fields", "identityFieldId"];
 
 impl Draft {
     /// Stages all of the operations or none. Returns what each returns.
-    pub(crate) fn apply(&mut self, operations: Vec<Operation>, database: &mut Database) -> Result<Vec<Value>, Refusal> {
+    pub(crate) fn apply(
+        &mut self,
+        operations: Vec<Operation>,
+        database: &mut Database,
+    ) -> Result<Vec<Value>, WorkspaceError> {
         let mut editor = Editor { draft: Self::new(self.graph()), database };
-        let results = operations
-            .into_iter()
-            .enumerate()
-            .map(|(index, operation)| editor.perform(operation).map_err(|objection| objection.refusing(index)));
+        let results = operations.into_iter().enumerate().map(|(index, operation)| {
+            editor.perform(operation).map_err(|objection| objection.refusing(index))
+        });
         let results = results.collect::<Result<_, _>>()?;
         self.append(editor.draft);
         Ok(results)
@@ -62,14 +66,20 @@ impl Editor<'_> {
             AddText { text } => self.add_as(NodeKind::Text, text).map(id),
             AddRepeat { repeat } => self.add_as(NodeKind::Repeat, repeat).map(id),
             AddForm { form } => self.add_as(NodeKind::Form, form).map(id),
-            AddConditional { conditional } => self.add_as(NodeKind::Conditional, conditional).map(id),
+            AddConditional { conditional } => {
+                self.add_as(NodeKind::Conditional, conditional).map(id)
+            }
             AddInput { input } => self.add_as(NodeKind::Input, input).map(id),
             AddButton { button } => self.add_as(NodeKind::Button, button).map(id),
             AddFieldDisplay { display } => self.add_as(NodeKind::FieldDisplay, display).map(id),
             UpdateNode { node } => self.update_node(node).map(nothing),
-            PatchNode { id, pointer, value, expect } => self.patch(id, &pointer, value, expect).map(nothing),
+            PatchNode { id, pointer, value, expect } => {
+                self.patch(id, &pointer, value, expect).map(nothing)
+            }
             MoveNode { id, before } => self.move_node(id, before).map(nothing),
-            RemoveNode { id, cascade: Some(true) } => self.remove_with_dependents(id).map(|removed| json!(removed)),
+            RemoveNode { id, cascade: Some(true) } => {
+                self.remove_with_dependents(id).map(|removed| json!(removed))
+            }
             RemoveNode { id, .. } => self.remove_node(id).map(nothing),
             RenameId { from, to } => self.rename(from, to),
             AddField { entity_id, field, seed_value, constructor_value } => {
@@ -108,13 +118,21 @@ impl Editor<'_> {
             RemoveEdge { id } => self.remove_edge(id).map(nothing),
             SetPresentation { node_id, presentation } => {
                 let node = self.ui_node(node_id)?;
-                let set = |node: &mut Value| object_at(node, "").map(|node| put(node, "presentation", presentation));
+                let set = |node: &mut Value| {
+                    object_at(node, "").map(|node| put(node, "presentation", presentation))
+                };
                 self.edit(node, set).map(nothing)
             }
             MergePresentation { node_id, patch } => self.present(node_id, "", patch).map(nothing),
-            SetUxRole { node_id, ux_role } => self.present(node_id, "", [("uxRole", ux_role)]).map(nothing),
-            SetDensity { node_id, density } => self.present(node_id, "", [("density", density)]).map(nothing),
-            SetValueFormat { node_id, format } => self.present(node_id, "", [("format", format)]).map(nothing),
+            SetUxRole { node_id, ux_role } => {
+                self.present(node_id, "", [("uxRole", ux_role)]).map(nothing)
+            }
+            SetDensity { node_id, density } => {
+                self.present(node_id, "", [("density", density)]).map(nothing)
+            }
+            SetValueFormat { node_id, format } => {
+                self.present(node_id, "", [("format", format)]).map(nothing)
+            }
             SetResponsiveBehavior { node_id, device, r#override } => {
                 self.present(node_id, "/responsive", [(device, r#override)]).map(nothing)
             }
@@ -136,8 +154,8 @@ impl Editor<'_> {
         self.database().index()
     }
 
-    fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> Objection {
-        Objection::suggesting(reason, Presenter::new(self.index()).nearest(id, wanted))
+    fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {
+        OperationError::suggesting(reason, Presenter::new(self.index()).nearest(id, wanted))
     }
 
     fn existing(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
@@ -155,7 +173,10 @@ impl Editor<'_> {
     /// A node that is about to change.
     pub(super) fn target(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
         if self.draft.is_repeated(id) {
-            return Err(format!("the file has two nodes `{id}`; remove or rename one of them there").into());
+            return Err(format!(
+                "the file has two nodes `{id}`; remove or rename one of them there"
+            )
+            .into());
         }
         let node = self.existing(id, wanted)?;
         let needed = match wanted {
@@ -183,16 +204,26 @@ impl Editor<'_> {
         change: impl FnOnce(&mut Value) -> Edited<()>,
     ) -> Edited<Arc<StoredNode>> {
         let id = node.key();
-        if let Some(repeat) = node.problems().iter().find(|problem| problem.kind == ProblemKind::DuplicateKey) {
-            let reason = format!("`{id}` has the key at {} twice, and an edit would lose one value", repeat.pointer);
+        if let Some(repeat) =
+            node.problems().iter().find(|problem| problem.kind == ShapeErrorKind::DuplicateKey)
+        {
+            let reason = format!(
+                "`{id}` has the key at {} twice, and an edit would lose one value",
+                repeat.pointer
+            );
             return Err(format!("{reason}; replace the node with updateNode").into());
         }
         let mut json = node.to_value();
-        change(&mut json).map_err(|it| Objection { reason: format!("in `{id}`, {}", it.reason), ..it })?;
+        change(&mut json)
+            .map_err(|it| OperationError { reason: format!("in `{id}`, {}", it.reason), ..it })?;
         self.rewritten(node, &json)
     }
 
-    pub(super) fn edit(&mut self, node: Arc<StoredNode>, change: impl FnOnce(&mut Value) -> Edited<()>) -> Edited<()> {
+    pub(super) fn edit(
+        &mut self,
+        node: Arc<StoredNode>,
+        change: impl FnOnce(&mut Value) -> Edited<()>,
+    ) -> Edited<()> {
         let after = self.edited(&node, change)?;
         self.draft.update_node(node, after);
         Ok(())
@@ -202,11 +233,14 @@ impl Editor<'_> {
         let prefix = node.get("kind").and_then(Value::as_str).unwrap_or("node").to_owned();
         let id = ensure_id(&mut node, &prefix)?;
         if let Some(taken) = self.draft.graph().node(id) {
-            return Err(
-                format!("the id `{id}` is taken by {}; updateNode replaces a node", a_kind(taken.kind())).into()
-            );
+            return Err(format!(
+                "the id `{id}` is taken by {}; updateNode replaces a node",
+                a_kind(taken.kind())
+            )
+            .into());
         }
-        self.draft.add_node(self.draft.graph().write_node(id, &*plain_node(id, &node.into())?)?, None);
+        self.draft
+            .add_node(self.draft.graph().write_node(id, &*plain_node(id, &node.into())?)?, None);
         Ok(id)
     }
 
@@ -219,7 +253,10 @@ impl Editor<'_> {
     fn add_entity(&mut self, mut entity: Object) -> Edited<Id> {
         if let Some(key) = entity.keys().find(|key| !ENTITY_KEYS.contains(&key.as_str())) {
             let reason = format!("addEntity takes no `{key}` (addNode stores any key)");
-            return Err(Objection::suggesting(reason, axiom_schema::nearest(key, ENTITY_KEYS)));
+            return Err(OperationError::suggesting(
+                reason,
+                axiom_schema::nearest(key, ENTITY_KEYS),
+            ));
         }
         entity.retain(|_, value| !value.is_null());
         entity.entry("fields").or_insert_with(|| json!([]));
@@ -240,7 +277,8 @@ impl Editor<'_> {
     }
 
     fn update_node(&mut self, node: Object) -> Edited<()> {
-        let id = given_id(&node)?.ok_or_else(|| "the node has no `id` to say which one it replaces".to_owned())?;
+        let id = given_id(&node)?
+            .ok_or_else(|| "the node has no `id` to say which one it replaces".to_owned())?;
         let before = self.target(id, Wanted::Node)?;
         let after = self.rewritten(&before, &node.into())?;
         self.draft.update_node(before, after);
@@ -249,12 +287,19 @@ impl Editor<'_> {
 
     pub(super) fn remove_node(&mut self, id: Id) -> Edited<()> {
         self.target(id, Wanted::Node)?;
-        // Switching the database for each of many removals would cost more than it saves. Its list of edges holds as
-        // long as it has the same frame.
+        // Switching the database for each of many removals would cost more than it saves. Its list
+        // of edges holds as long as it has the same frame.
         let (index, frame) = (self.database.index(), self.draft.graph().frame());
-        let edges = if Arc::ptr_eq(index.graph().frame(), frame) { index.stored_edges_at(id) } else { &frame.edges };
-        let touching: Vec<_> =
-            edges.iter().filter(|edge| edge.from == id || edge.to == id).map(|edge| edge.key()).collect();
+        let edges = if Arc::ptr_eq(index.graph().frame(), frame) {
+            index.stored_edges_at(id)
+        } else {
+            &frame.edges
+        };
+        let touching: Vec<_> = edges
+            .iter()
+            .filter(|edge| edge.from == id || edge.to == id)
+            .map(|edge| edge.key())
+            .collect();
         touching.into_iter().try_for_each(|edge| self.remove_edge(edge))?;
         self.draft.remove_node(id);
         Ok(())
@@ -268,13 +313,22 @@ impl Editor<'_> {
         self.draft.records.push(Record::RemoveField(DeclaredField { entity: entity.clone(), id }));
         self.edit(entity, |entity| {
             list_at(entity, "/fields")?.retain(|field| field["id"] != id.as_str());
-            object_at(entity, "")?.retain(|key, value| key != "identityFieldId" || value != id.as_str());
+            object_at(entity, "")?
+                .retain(|key, value| key != "identityFieldId" || value != id.as_str());
             Ok(())
         })
     }
 
-    fn add_to_constructors(&mut self, entity: Id, field: FieldId, value: Object) -> Edited<Vec<Id>> {
-        let entry = Object::from_iter([("fieldId".to_owned(), json!(field)), ("value".to_owned(), value.into())]);
+    fn add_to_constructors(
+        &mut self,
+        entity: Id,
+        field: FieldId,
+        value: Object,
+    ) -> Edited<Vec<Id>> {
+        let entry = Object::from_iter([
+            ("fieldId".to_owned(), json!(field)),
+            ("value".to_owned(), value.into()),
+        ]);
         let lacks_field = |op: &Op| match op {
             Op::Set { value, .. } | Op::Insert { value, .. } => match value {
                 Expr::Object { entity_id, entries } if *entity_id == Some(entity) => {
@@ -285,7 +339,8 @@ impl Editor<'_> {
             _ => None,
         };
         let actions = self.index().nodes_on(List::Mentioning(entity)).filter_map(|node| {
-            let parts: Vec<_> = node.as_action()?.all_operations().filter_map(lacks_field).collect();
+            let parts: Vec<_> =
+                node.as_action()?.all_operations().filter_map(lacks_field).collect();
             (!parts.is_empty()).then(|| (node.key(), node.pointers(parts)))
         });
         let actions: Vec<_> = actions.collect();
@@ -293,7 +348,8 @@ impl Editor<'_> {
             let node = self.target(*id, Wanted::Node)?;
             self.edit(node, |action| {
                 pointers.values().try_for_each(|pointer| {
-                    list_at(action, &format!("{pointer}/entries")).map(|entries| entries.push(entry.clone().into()))
+                    list_at(action, &format!("{pointer}/entries"))
+                        .map(|entries| entries.push(entry.clone().into()))
                 })
             })?;
         }
@@ -303,16 +359,20 @@ impl Editor<'_> {
     fn append_child(&mut self, parent: Id, child: Id, position: Option<i64>) -> Edited<()> {
         let node = self.ui_node(parent)?;
         let kind = node.kind();
-        if !matches!(kind, NodeKind::View | NodeKind::Container | NodeKind::Form | NodeKind::Dialog) {
-            let reason =
-                format!("`{parent}` is {}; only a view, container, form or dialog has `children`", a_kind(kind));
+        if !matches!(kind, NodeKind::View | NodeKind::Container | NodeKind::Form | NodeKind::Dialog)
+        {
+            let reason = format!(
+                "`{parent}` is {}; only a view, container, form or dialog has `children`",
+                a_kind(kind)
+            );
             return Err(reason.into());
         }
         self.edit(node, |node| {
             let children = node.get_mut("children").and_then(Value::as_array_mut);
             let children = children.ok_or_else(|| "there is no list at /children".to_owned())?;
             let length = children.len() as i64;
-            let index = position.map_or(length, |position| if position < 0 { length + position } else { position });
+            let index = position
+                .map_or(length, |position| if position < 0 { length + position } else { position });
             children.insert(index.clamp(0, length) as usize, json!(child));
             Ok(())
         })
@@ -322,8 +382,11 @@ impl Editor<'_> {
         self.existing(from, Wanted::Node)?;
         self.existing(to, Wanted::Node)?;
         let id = Id::new(&random_id("edge"));
-        let edge =
-            self.draft.graph().frame().write_edge(id, &json!({"id": id, "from": from, "to": to, "kind": kind}))?;
+        let edge = self
+            .draft
+            .graph()
+            .frame()
+            .write_edge(id, &json!({"id": id, "from": from, "to": to, "kind": kind}))?;
         let Some(stored) = self.draft.edge_like(&edge).cloned() else {
             self.draft.add_edge(edge, None);
             return Ok(id);
@@ -337,7 +400,12 @@ impl Editor<'_> {
         match positions[..] {
             [] => {}
             [position] => self.draft.remove_edge(position),
-            _ => return Err(format!("the file has two edges `{id}`; remove or rename one of them there").into()),
+            _ => {
+                return Err(format!(
+                    "the file has two edges `{id}`; remove or rename one of them there"
+                )
+                .into());
+            }
         }
         Ok(())
     }
@@ -361,12 +429,18 @@ impl Editor<'_> {
     fn has_repeat_within(&self, key: &str) -> bool {
         let inside = format!("{}/", pointer_step(key));
         let mut problems = self.draft.graph().frame().header_problems.iter();
-        problems.any(|problem| problem.kind == ProblemKind::DuplicateKey && problem.pointer.starts_with(&inside))
+        problems.any(|problem| {
+            problem.kind == ShapeErrorKind::DuplicateKey && problem.pointer.starts_with(&inside)
+        })
     }
 
     fn merge_theme(&mut self, patch: Object) -> Edited<()> {
         if self.has_repeat_within("theme") {
-            return Err("the theme has a key twice, and merging would lose one value; use setTheme".to_owned().into());
+            return Err(
+                "the theme has a key twice, and merging would lose one value; use setTheme"
+                    .to_owned()
+                    .into(),
+            );
         }
         let mut theme = self.draft.graph().frame().property("theme").unwrap_or_default();
         Theme::merge(&mut theme, &patch.into());
@@ -378,7 +452,9 @@ impl Editor<'_> {
         let mut written = graph.frame().properties(key).map(|(_, member)| member);
         let current = written.next().filter(|_| !self.has_repeat_within(name));
         if written.next().is_some() {
-            return Err(format!("the file has the key `{key}` twice; remove one of them there").into());
+            return Err(
+                format!("the file has the key `{key}` twice; remove one of them there").into()
+            );
         }
         drop(written);
         let after = value.map(|value| match current {
@@ -407,7 +483,9 @@ pub(super) fn ensure_id(object: &mut Object, prefix: &str) -> Edited<Id> {
 /// Expanded at once, so that a mistake in it is refused even if no node would take it.
 pub(super) fn plain_expression(parameter: &str, written: Option<Object>) -> Edited<Option<Value>> {
     let Some(written) = written.map(Value::from) else { return Ok(None) };
-    Ok(Some(expand::<Expr>(&written).map_err(|bad| format!("in `{parameter}`, {bad}"))?.into_owned()))
+    Ok(Some(
+        expand::<Expr>(&written).map_err(|bad| format!("in `{parameter}`, {bad}"))?.into_owned(),
+    ))
 }
 
 /// Sets a key where it stands, or with `null` removes it.

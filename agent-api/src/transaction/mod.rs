@@ -1,7 +1,8 @@
 //! Changes to a graph: the operations, the records that they leave, and the terms of a commit.
 //!
-//! Operations come down to a few primitive edits of a [`Draft`], each of which logs a record. Rebasing plays those
-//! records onto a newer graph, and reverting plays their inverses, so a new operation needs code for neither.
+//! Operations come down to a few primitive edits of a [`Draft`], each of which logs a record.
+//! Rebasing plays those records onto a newer graph, and reverting plays their inverses, so a new
+//! operation needs code for neither.
 
 mod cascade;
 mod change;
@@ -34,8 +35,8 @@ pub(crate) use edit::object_at;
 pub(crate) use fields::Spelling;
 pub use operation::{GraphProperty, Operation};
 pub(crate) use parameters::supply_argument;
-pub(crate) use refusal::Objection;
-pub use refusal::{Conflict, Refusal};
+pub(crate) use refusal::OperationError;
+pub use refusal::{Conflict, WorkspaceError};
 pub use stored::StoredChange;
 
 /// Names an open transaction.
@@ -55,7 +56,8 @@ impl fmt::Display for TransactionId {
     }
 }
 
-/// Random rather than counted, so that an id from another workspace or another process names nothing here.
+/// Random rather than counted, so that an id from another workspace or another process names
+/// nothing here.
 fn random_id(prefix: &str) -> String {
     format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
 }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use crate::graph::PolicyKey;
 use crate::whole::whole;
 
-/// JSON on its way into the document. It is not typed here, so that unknown keys and key order survive, and so that
-/// its mistakes are reported by validation, with their places.
+/// JSON on its way into the document. It is not typed here, so that unknown keys and key order
+/// survive, and so that its mistakes are reported by validation, with their places.
 pub(super) type Object = Map<String, Value>;
 
 /// For the parameters where `null` is a value, and not the same as leaving them out.
@@ -39,8 +39,9 @@ impl GraphProperty {
     }
 }
 
-/// One edit of a graph. An `id` that is left out of a new node or field is generated. Any expression, location or
-/// type may be compact text: `{"$expr": TEXT}`, `{"$loc": TEXT}` or `{"$type": TEXT}`.
+/// One edit of a graph. An `id` that is left out of a new node or field is generated. Any
+/// expression, location or type may be compact text: `{"$expr": TEXT}`, `{"$loc": TEXT}` or
+/// `{"$type": TEXT}`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -89,7 +90,8 @@ pub enum Operation {
     /// Sets one part of a node, or with no value deletes it.
     PatchNode {
         id: Id,
-        /// A JSON pointer from the node, such as `/guards/0/condition`. A last step of `-` appends to a list.
+        /// A JSON pointer from the node, such as `/guards/0/condition`. A last step of `-` appends
+        /// to a list.
         pointer: String,
         /// `null` is stored.
         #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
@@ -104,16 +106,20 @@ pub enum Operation {
         /// The node that is to follow it. Last if left out.
         before: Option<Id>,
     },
-    /// Removes a node and the stored edges that touch it. Without `cascade`, other nodes keep their mentions of it.
+    /// Removes a node and the stored edges that touch it. Without `cascade`, other nodes keep their
+    /// mentions of it.
     RemoveNode {
         id: Id,
-        /// Also removes what cannot exist without it, drops it from lists of children, and returns the removed ids.
-        /// Mentions that need a decision refuse it, and are listed in `references`.
+        /// Also removes what cannot exist without it, drops it from lists of children, and returns
+        /// the removed ids. Mentions that need a decision refuse it, and are listed in
+        /// `references`.
         cascade: Option<bool>,
     },
-    /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a taken or reserved id.
+    /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a
+    /// taken or reserved id.
     ///
-    /// Returns `{references, note?}`: how many mentions changed, and a warning if a default followed the old id.
+    /// Returns `{references, note?}`: how many mentions changed, and a warning if a default
+    /// followed the old id.
     RenameId { from: Id, to: Id },
     /// Appends a field to an entity. Returns the field's id.
     AddField {
@@ -125,7 +131,8 @@ pub enum Operation {
         /// An expression: the field's value in every `object` that builds such a record.
         constructor_value: Option<Object>,
     },
-    /// Appends a parameter to an action, a named expression or an integration operation. Returns the parameter's id.
+    /// Appends a parameter to an action, a named expression or an integration operation. Returns
+    /// the parameter's id.
     AddParameter {
         action_id: Id,
         parameter: Object,
@@ -134,8 +141,8 @@ pub enum Operation {
     },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
     RemoveField { field_id: FieldId },
-    /// Gives a field a value in each record of the entity that a `set` or `insert` builds without it, inside `for-each`
-    /// too. Returns the ids of the changed actions.
+    /// Gives a field a value in each record of the entity that a `set` or `insert` builds without
+    /// it, inside `for-each` too. Returns the ids of the changed actions.
     AddFieldToConstructors {
         entity_id: Id,
         field_id: FieldId,
@@ -209,7 +216,8 @@ pub enum Operation {
     MergeTheme { patch: Object },
     /// Sets a top-level key of the document, or with no value removes it.
     SetGraphProperty { key: GraphProperty, value: Option<Value> },
-    /// Adds a declaration to the policies, or replaces the one with the same `operationId` or `path`.
+    /// Adds a declaration to the policies, or replaces the one with the same `operationId` or
+    /// `path`.
     SetPolicy {
         key: PolicyKey,
         /// The whole declaration, as `axiom schema policies` describes it.
@@ -254,11 +262,15 @@ impl Operation {
             | SetValueFormat { format: object, .. }
             | SetResponsiveBehavior { r#override: object, .. }
             | SetTheme { theme: object } => ([object.as_ref(), None], None),
-            PatchNode { value, .. } | SetGraphProperty { value, .. } => ([None, None], value.as_ref()),
+            PatchNode { value, .. } | SetGraphProperty { value, .. } => {
+                ([None, None], value.as_ref())
+            }
             AddField { field, seed_value, constructor_value, .. } => {
                 ([Some(field), constructor_value.as_ref()], seed_value.as_ref())
             }
-            AddParameter { parameter, argument, .. } => ([Some(parameter), argument.as_ref()], None),
+            AddParameter { parameter, argument, .. } => {
+                ([Some(parameter), argument.as_ref()], None)
+            }
             MoveNode { .. }
             | RemoveNode { .. }
             | RenameId { .. }

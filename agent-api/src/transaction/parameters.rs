@@ -5,14 +5,19 @@ use axiom_schema::shape::Shape;
 use axiom_schema::{Id, Role};
 use serde_json::Value;
 
-use super::Objection;
+use super::OperationError;
 use super::edit::{Edited, Editor, ensure_id, list_at, object_at, plain_expression};
 use super::operation::Object;
 use crate::references::{Name, Reference};
 use crate::rule::Wanted;
 
 impl Editor<'_> {
-    pub(super) fn add_parameter(&mut self, owner: Id, mut parameter: Object, argument: Option<Object>) -> Edited<Id> {
+    pub(super) fn add_parameter(
+        &mut self,
+        owner: Id,
+        mut parameter: Object,
+        argument: Option<Object>,
+    ) -> Edited<Id> {
         let wanted = match self.draft.graph().node(owner).map(|node| node.kind()) {
             Some(kind @ (NodeKind::Expression | NodeKind::IntegrationOperation)) => kind,
             _ => NodeKind::Action,
@@ -23,14 +28,22 @@ impl Editor<'_> {
             return Err(format!("`{owner}` already has a parameter `{id}`").into());
         }
         let is_required = parameter.get("required") == Some(&Value::Bool(true));
-        self.edit(callee, |node| list_at(node, "/parameters").map(|list| list.push(parameter.into())))?;
+        self.edit(callee, |node| {
+            list_at(node, "/parameters").map(|list| list.push(parameter.into()))
+        })?;
         if let Some(argument) = plain_expression("argument", argument)? {
             self.pass_to(owner, id, &argument, is_required)?;
         }
         Ok(id)
     }
 
-    fn pass_to(&mut self, callee: Id, parameter: Id, argument: &Value, is_required: bool) -> Edited<()> {
+    fn pass_to(
+        &mut self,
+        callee: Id,
+        parameter: Id,
+        argument: &Value,
+        is_required: bool,
+    ) -> Edited<()> {
         let index = self.index();
         let mut without_arguments = Vec::new();
         for holder in Name::new(index, callee).holders(index) {
@@ -45,15 +58,18 @@ impl Editor<'_> {
                 _ => {
                     let caller = self.target(holder.key(), Wanted::Node)?;
                     self.edit(caller, |json| {
-                        calls.iter().try_for_each(|call| supply_argument(json, &call.pointer, parameter, argument))
+                        calls.iter().try_for_each(|call| {
+                            supply_argument(json, &call.pointer, parameter, argument)
+                        })
                     })?;
                 }
             }
         }
         if is_required && !without_arguments.is_empty() {
-            let reason =
-                format!("`{parameter}` is required, but a dialog, or a form without a button, passes no argument");
-            return Err(Objection::about(&reason, without_arguments));
+            let reason = format!(
+                "`{parameter}` is required, but a dialog, or a form without a button, passes no argument"
+            );
+            return Err(OperationError::about(&reason, without_arguments));
         }
         Ok(())
     }
@@ -62,7 +78,8 @@ impl Editor<'_> {
 fn calls_in(node: &Node, key: Id, callee: Id) -> Vec<Reference> {
     let mut calls = Vec::new();
     node.for_each_mention(|mention| {
-        if mention.id == callee && matches!(mention.role, Role::Action | Role::Expression | Role::IntegrationOperation)
+        if mention.id == callee
+            && matches!(mention.role, Role::Action | Role::Expression | Role::IntegrationOperation)
         {
             calls.push(Reference::new(key, &mention));
         }
@@ -70,8 +87,14 @@ fn calls_in(node: &Node, key: Id, callee: Id) -> Vec<Reference> {
     calls
 }
 
-/// Gives a call an argument, unless it has one for that parameter. `pointer` leads to the id of the callee.
-pub(crate) fn supply_argument(node: &mut Value, pointer: &str, parameter: Id, argument: &Value) -> Edited<()> {
+/// Gives a call an argument, unless it has one for that parameter. `pointer` leads to the id of the
+/// callee.
+pub(crate) fn supply_argument(
+    node: &mut Value,
+    pointer: &str,
+    parameter: Id,
+    argument: &Value,
+) -> Edited<()> {
     let arguments = match pointer.rsplit_once('/') {
         Some((call, "actionId" | "expressionId" | "operationId")) => format!("{call}/arguments"),
         Some((call, "routeId")) => format!("{call}/parameters"),

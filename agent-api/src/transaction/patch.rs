@@ -4,7 +4,7 @@ use axiom_schema::Id;
 use axiom_schema::json::pointer_keys;
 use serde_json::Value;
 
-use super::Objection;
+use super::OperationError;
 use super::edit::{Edited, Editor};
 use crate::align::is_same;
 use crate::compact::plain_node;
@@ -14,7 +14,13 @@ use crate::rule::Wanted;
 const QUOTED: usize = 300;
 
 impl Editor<'_> {
-    pub(super) fn patch(&mut self, id: Id, pointer: &str, value: Option<Value>, expect: Option<Value>) -> Edited<()> {
+    pub(super) fn patch(
+        &mut self,
+        id: Id,
+        pointer: &str,
+        value: Option<Value>,
+        expect: Option<Value>,
+    ) -> Edited<()> {
         let node = self.target(id, Wanted::Node)?;
         if !pointer.is_empty() && !pointer.starts_with('/') {
             return Err(format!("a pointer starts with a slash, as in `/{pointer}`").into());
@@ -29,8 +35,15 @@ impl Editor<'_> {
                 None => delete(json, pointer)?,
             }
             match json.get("id") {
-                new_id if new_id == old_id.as_ref() || new_id.is_some_and(|new| new == id.as_str()) => Ok(()),
-                _ => Err("the `id` has to stay; renameId changes it with its mentions".to_owned().into()),
+                new_id
+                    if new_id == old_id.as_ref()
+                        || new_id.is_some_and(|new| new == id.as_str()) =>
+                {
+                    Ok(())
+                }
+                _ => Err("the `id` has to stay; renameId changes it with its mentions"
+                    .to_owned()
+                    .into()),
             }
         })
     }
@@ -42,7 +55,8 @@ fn check_expectation(id: Id, mut node: Value, pointer: &str, expected: Value) ->
     let is_met = match &found {
         Some(found) => {
             set(&mut node, pointer, expected)?;
-            let plain = plain_node(id, &node).map_err(|reason| format!("`expect` is unreadable: {reason}"))?;
+            let plain = plain_node(id, &node)
+                .map_err(|reason| format!("`expect` is unreadable: {reason}"))?;
             plain.pointer(pointer).is_some_and(|expected| is_same(found, expected))
         }
         None => expected.is_null(),
@@ -50,7 +64,8 @@ fn check_expectation(id: Id, mut node: Value, pointer: &str, expected: Value) ->
     if is_met {
         return Ok(());
     }
-    let found = found.map_or("nothing".to_owned(), |found| axiom_schema::shortened(&found.to_string(), QUOTED));
+    let found = found
+        .map_or("nothing".to_owned(), |found| axiom_schema::shortened(&found.to_string(), QUOTED));
     Err(format!("`expect` differs from what `{id}` has at {pointer}, which is {found}").into())
 }
 
@@ -62,7 +77,9 @@ fn set(root: &mut Value, pointer: &str, value: Value) -> Edited<()> {
     }
     match parent_of(root, pointer) {
         Some((Value::Object(members), key)) => _ = members.insert(key, value),
-        Some((Value::Array(items), key)) if key == "-" || key == items.len().to_string() => items.push(value),
+        Some((Value::Array(items), key)) if key == "-" || key == items.len().to_string() => {
+            items.push(value)
+        }
         _ => return Err(nothing_at(root, pointer)),
     }
     Ok(())
@@ -74,8 +91,14 @@ pub(super) fn delete(root: &mut Value, pointer: &str) -> Edited<()> {
     }
     match parent_of(root, pointer) {
         Some((Value::Object(members), key)) => _ = members.shift_remove(&key),
-        Some((Value::Array(items), key)) => _ = items.remove(key.parse().expect("it led to an item")),
-        _ => return Err("the empty pointer is the whole node; removeNode removes that".to_owned().into()),
+        Some((Value::Array(items), key)) => {
+            _ = items.remove(key.parse().expect("it led to an item"))
+        }
+        _ => {
+            return Err("the empty pointer is the whole node; removeNode removes that"
+                .to_owned()
+                .into());
+        }
     }
     Ok(())
 }
@@ -86,7 +109,7 @@ fn parent_of<'a>(root: &'a mut Value, pointer: &str) -> Option<(&'a mut Value, S
 }
 
 /// Names the first step that leads nowhere.
-fn nothing_at(mut value: &Value, pointer: &str) -> Objection {
+fn nothing_at(mut value: &Value, pointer: &str) -> OperationError {
     let (mut end, mut missing) = (0, "");
     for step in pointer.split('/').skip(1) {
         let start = end;
@@ -98,9 +121,11 @@ fn nothing_at(mut value: &Value, pointer: &str) -> Objection {
     match value {
         Value::Object(members) => {
             let nearest = axiom_schema::nearest(missing, members.keys().map(String::as_str));
-            Objection::suggesting(reason, nearest.map(|key| Id::new(key).as_str()))
+            OperationError::suggesting(reason, nearest.map(|key| Id::new(key).as_str()))
         }
-        Value::Array(items) => format!("{reason}: the list has a length of {}, and `-` appends", items.len()).into(),
+        Value::Array(items) => {
+            format!("{reason}: the list has a length of {}, and `-` appends", items.len()).into()
+        }
         _ => format!("{reason}: its parent is neither an object nor a list").into(),
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use axiom_schema::policy::StreamPolicy;
-use axiom_schema::shape::{Path, ProblemKind};
+use axiom_schema::shape::{Path, ShapeErrorKind};
+use axiom_schema::transport::StreamPolicy;
 use axiom_schema::{Id, Mention};
 use serde_json::Value;
 
 use super::edit::{Edited, Editor};
 use super::operation::Object;
 use super::record::{PolicyEdit, Record};
-use super::{Draft, Objection, patch};
+use super::{Draft, OperationError, patch};
 use crate::compact::expand;
 use crate::db::Index;
 use crate::graph::{Declaration, Graph, Listed, Policy, PolicyId, PolicyKey, Splice};
@@ -19,32 +19,51 @@ use crate::references::{Name, Reference};
 /// The declaration that is about to change, if there is one.
 fn editable(graph: &Graph, id: PolicyId) -> Edited<Option<&Listed>> {
     match graph.declaration(PolicyId { repeat: 1, ..id }) {
-        Some(_) => Err(format!("the policies file declares {id} twice; remove one of them there").into()),
+        Some(_) => {
+            Err(format!("the policies file declares {id} twice; remove one of them there").into())
+        }
         None => Ok(graph.declaration(id)),
     }
 }
 
 impl Draft {
     /// `after` names what the splice writes, if it writes a declaration.
-    fn splice_policies(&mut self, before: Option<PolicyId>, after: Option<PolicyId>, splice: Splice) -> Edited<()> {
+    fn splice_policies(
+        &mut self,
+        before: Option<PolicyId>,
+        after: Option<PolicyId>,
+        splice: Splice,
+    ) -> Edited<()> {
         let graph = self.graph().spliced(&splice).expect("the splice was made for this text");
-        if let Some(cause) = graph.unreadable_policies().and_then(|unreadable| unreadable.cause.clone()) {
+        if let Some(cause) =
+            graph.unreadable_policies().and_then(|unreadable| unreadable.cause.clone())
+        {
             return Err(cause.into());
         }
-        let sides = [before.and_then(|id| self.graph().declaration(id)), after.and_then(|id| graph.declaration(id))];
-        let Some(position) = sides[0].or(sides[1]).map(|listed| listed.position) else { return Ok(()) };
+        let sides = [
+            before.and_then(|id| self.graph().declaration(id)),
+            after.and_then(|id| graph.declaration(id)),
+        ];
+        let Some(position) = sides[0].or(sides[1]).map(|listed| listed.position) else {
+            return Ok(());
+        };
         let [before, after] = sides.map(|listed| listed.map(|listed| listed.declaration.clone()));
-        self.set_policies(graph, Record::EditPolicy(PolicyEdit { before, after, position, splice }));
+        self.set_policies(
+            graph,
+            Record::EditPolicy(PolicyEdit { before, after, position, splice }),
+        );
         Ok(())
     }
 
     /// Fails unless the edit finds what it found the first time. A new layout alone is no conflict.
     pub(super) fn replay_policy(&mut self, edit: &PolicyEdit) -> Edited<()> {
-        let (graph, [old_id, new_id]) = (self.graph(), [&edit.before, &edit.after].map(|it| Some(it.as_ref()?.id())));
+        let (graph, [old_id, new_id]) =
+            (self.graph(), [&edit.before, &edit.after].map(|it| Some(it.as_ref()?.id())));
         let page = graph.policies_page()?;
         let current = old_id.map(|id| editable(graph, id)).transpose()?.flatten();
         let is_taken = new_id != old_id && new_id.is_some_and(|id| graph.declaration(id).is_some());
-        let is_expected = |it: &Arc<Declaration>| current.is_some_and(|current| current.declaration.same_as(it));
+        let is_expected =
+            |it: &Arc<Declaration>| current.is_some_and(|current| current.declaration.same_as(it));
         if is_taken || !edit.before.as_ref().is_none_or(is_expected) {
             return Err("it has changed".to_owned().into());
         }
@@ -54,7 +73,8 @@ impl Draft {
             (None, Some(after)) => page.adding(after.key, &after.to_value(), edit.position)?,
             (None, None) => return Ok(()),
         };
-        // Where the recorded splice still comes to the same, it also restores the layout, an empty key, or no file.
+        // Where the recorded splice still comes to the same, it also restores the layout, an empty
+        // key, or no file.
         let outcomes = graph.spliced(&edit.splice).zip(graph.spliced(&splice));
         let is_exact = outcomes.is_some_and(|(exact, meant)| exact.has_same_policies(&meant));
         self.splice_policies(old_id, new_id, if is_exact { edit.splice.clone() } else { splice })
@@ -65,10 +85,14 @@ impl Editor<'_> {
     pub(super) fn set_policy(&mut self, key: PolicyKey, value: Object) -> Edited<()> {
         let mut value = Value::from(value);
         if key == PolicyKey::StreamPolicy {
-            value = expand::<StreamPolicy>(&value).map_err(|bad| format!("in `value`, {bad}"))?.into_owned();
+            value = expand::<StreamPolicy>(&value)
+                .map_err(|bad| format!("in `value`, {bad}"))?
+                .into_owned();
         }
         let target = key.target_key().map_or(Ok(""), |member| {
-            value[member].as_str().ok_or_else(|| format!("`{key}` needs a string `{member}`, to say what it is for"))
+            value[member]
+                .as_str()
+                .ok_or_else(|| format!("`{key}` needs a string `{member}`, to say what it is for"))
         })?;
         let (graph, id) = (self.draft.graph(), PolicyId::new(key, Id::new(target)));
         let (page, current) = (graph.policies_page()?, editable(graph, id)?);
@@ -81,8 +105,12 @@ impl Editor<'_> {
 
     pub(super) fn remove_policy(&mut self, key: PolicyKey, target: Option<Id>) -> Edited<()> {
         let target = match (key.target_key(), target) {
-            (Some(member), None) => return Err(format!("`target` must be the `{member}` of a declaration").into()),
-            (None, Some(_)) => return Err(format!("there is only one `{key}`, so leave `target` out").into()),
+            (Some(member), None) => {
+                return Err(format!("`target` must be the `{member}` of a declaration").into());
+            }
+            (None, Some(_)) => {
+                return Err(format!("there is only one `{key}`, so leave `target` out").into());
+            }
             (_, target) => target.unwrap_or(Id::new("")),
         };
         self.remove_declaration(PolicyId::new(key, target))
@@ -92,15 +120,22 @@ impl Editor<'_> {
         let graph = self.draft.graph();
         let page = graph.policies_page()?;
         let Some(listed) = editable(graph, id)? else {
-            let known = graph.declarations().filter(|(it, _)| it.key == id.key).map(|(it, _)| it.target.as_str());
+            let known = graph
+                .declarations()
+                .filter(|(it, _)| it.key == id.key)
+                .map(|(it, _)| it.target.as_str());
             let nearest = axiom_schema::nearest(id.target.as_str(), known);
-            return Err(Objection::suggesting(format!("the policies declare no {id}"), nearest));
+            return Err(OperationError::suggesting(
+                format!("the policies declare no {id}"),
+                nearest,
+            ));
         };
         self.draft.splice_policies(Some(id), None, page.removing(listed))
     }
 
     pub(super) fn rename_in_policies(&mut self, name: Name, to: Id) -> Edited<()> {
-        let holders: Vec<_> = self.index().declarations_mentioning(name.id).map(|(id, _)| id).collect();
+        let holders: Vec<_> =
+            self.index().declarations_mentioning(name.id).map(|(id, _)| id).collect();
         for id in holders {
             let Some(listed) = editable(self.draft.graph(), id)? else { continue };
             let Declaration { text, policy, .. } = &*listed.declaration;
@@ -117,8 +152,11 @@ impl Editor<'_> {
         let (Some(pointers), Some(listed)) = (pointers, editable(graph, id)?) else {
             return self.remove_declaration(id);
         };
-        if listed.declaration.has_problem(ProblemKind::DuplicateKey) {
-            return Err(format!("{id} has a key twice, and an edit would lose one value; use setPolicy").into());
+        if listed.declaration.has_problem(ShapeErrorKind::DuplicateKey) {
+            return Err(format!(
+                "{id} has a key twice, and an edit would lose one value; use setPolicy"
+            )
+            .into());
         }
         let mut value = listed.declaration.to_value();
         pointers.iter().rev().try_for_each(|pointer| patch::delete(&mut value, pointer))?;
@@ -135,7 +173,8 @@ pub(super) struct PolicyTrim {
 }
 
 impl PolicyTrim {
-    /// Adds to `undecided` the mentions that can neither be dropped nor take their declaration along.
+    /// Adds to `undecided` the mentions that can neither be dropped nor take their declaration
+    /// along.
     pub(super) fn plan(
         index: &Index,
         mut lost: impl Iterator<Item = Id>,
@@ -146,10 +185,13 @@ impl PolicyTrim {
             return Vec::new();
         }
         let plans = index.graph().declarations().filter_map(|(id, listed)| {
-            let (mut goes, mut pointers, mut open, mut lost_states) = (false, Vec::new(), Vec::new(), 0);
+            let (mut goes, mut pointers, mut open, mut lost_states) =
+                (false, Vec::new(), Vec::new(), 0);
             listed.declaration.policy.for_each_mention(|mention| match mention.path {
                 _ if !is_lost(&mention) => {}
-                Path::Key(Path::Root, "operationId" | "actionId" | "storageId" | "eventId") => goes = true,
+                Path::Key(Path::Root, "operationId" | "actionId" | "storageId" | "eventId") => {
+                    goes = true
+                }
                 Path::Index(Path::Key(Path::Root, list), _) => {
                     lost_states += usize::from(*list == "stateIds");
                     pointers.push(mention.path.to_string());

@@ -1,4 +1,5 @@
-//! What a transaction logs. Records share their nodes with the graphs, and keep their text, so undoing is exact.
+//! What a transaction logs. Records share their nodes with the graphs, and keep their text, so
+//! undoing is exact.
 
 use std::sync::Arc;
 
@@ -93,7 +94,12 @@ impl Record {
                 return None;
             }
             Self::EditPolicy(PolicyEdit { before, after, position, splice }) => {
-                Self::EditPolicy(PolicyEdit { before: after, after: before, position, splice: splice.inverse() })
+                Self::EditPolicy(PolicyEdit {
+                    before: after,
+                    after: before,
+                    position,
+                    splice: splice.inverse(),
+                })
             }
             Self::SetProperty { before, after, .. }
                 if before.as_ref().map(Member::value) == after.as_ref().map(Member::value) =>

@@ -15,14 +15,21 @@ const LISTED_REFERENCES: usize = 100;
 /// Why a request was not carried out. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-pub enum Refusal {
-    #[error("there is no open transaction `{0}`: it was committed or rolled back, or the graph was opened anew")]
+pub enum WorkspaceError {
+    #[error(
+        "there is no open transaction `{0}`: it was committed or rolled back, or the graph was opened anew"
+    )]
     UnknownTransaction(TransactionId),
     #[error("there is no change `{0}` in the history; graph/history lists those that are kept")]
     UnknownChange(String),
     #[error("operation {index} was refused: {reason}{}", did_you_mean(*suggestion))]
     #[non_exhaustive]
-    Operation { index: usize, reason: String, suggestion: Option<&'static str>, references: Vec<Reference> },
+    Operation {
+        index: usize,
+        reason: String,
+        suggestion: Option<&'static str>,
+        references: Vec<Reference>,
+    },
     #[error("{0} changed in the meantime; start again from the current graph")]
     Conflict(Conflict),
     #[error("nothing was committed, because the graph could not be saved: {0}")]
@@ -41,7 +48,7 @@ pub enum Refusal {
     Invalid(Vec<Finding>),
 }
 
-impl Refusal {
+impl WorkspaceError {
     /// What a program matches on.
     pub fn code(&self) -> &'static str {
         match self {
@@ -64,28 +71,43 @@ impl Refusal {
                 let mut facts = vec![("index", json!(index)), ("suggestion", json!(suggestion))];
                 if !references.is_empty() {
                     let listed = &references[..references.len().min(LISTED_REFERENCES)];
-                    facts.extend([("references", json!(listed)), ("referenceCount", json!(references.len()))]);
+                    facts.extend([
+                        ("references", json!(listed)),
+                        ("referenceCount", json!(references.len())),
+                    ]);
                 }
                 facts
             }
             Self::Conflict(Conflict { node_ids, edge_ids, keys, policies }) => {
-                let mut facts = vec![("nodeIds", json!(node_ids)), ("edgeIds", json!(edge_ids)), ("keys", json!(keys))];
-                let named = policies
-                    .iter()
-                    .map(|(key, target)| json!({"key": key, "target": key.target_key().map(|_| target)}));
+                let mut facts = vec![
+                    ("nodeIds", json!(node_ids)),
+                    ("edgeIds", json!(edge_ids)),
+                    ("keys", json!(keys)),
+                ];
+                let named = policies.iter().map(
+                    |(key, target)| json!({"key": key, "target": key.target_key().map(|_| target)}),
+                );
                 facts.extend((!policies.is_empty()).then(|| ("policies", named.collect())));
                 facts
             }
-            Self::TooManyTransactions(limit) | Self::TooManyEdges(limit) => vec![("limit", json!(limit))],
-            Self::UnknownRevision { oldest, newest, .. } => vec![("oldest", json!(oldest)), ("newest", json!(newest))],
+            Self::TooManyTransactions(limit) | Self::TooManyEdges(limit) => {
+                vec![("limit", json!(limit))]
+            }
+            Self::UnknownRevision { oldest, newest, .. } => {
+                vec![("oldest", json!(oldest)), ("newest", json!(newest))]
+            }
             Self::Invalid(errors) => vec![("errors", json!(errors))],
             _ => Vec::new(),
         };
-        facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
+        facts
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 }
 
-impl From<TooManyEdges> for Refusal {
+impl From<TooManyEdges> for WorkspaceError {
     fn from(TooManyEdges(limit): TooManyEdges) -> Self {
         Self::TooManyEdges(limit)
     }
@@ -96,7 +118,9 @@ fn did_you_mean(suggestion: Option<&str>) -> String {
 }
 
 fn first_of(errors: &[Finding]) -> String {
-    let Some((Finding { code, pointer, message, .. }, rest)) = errors.split_first() else { return String::new() };
+    let Some((Finding { code, pointer, message, .. }, rest)) = errors.split_first() else {
+        return String::new();
+    };
     let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
     format!(": {code} at {pointer}: {message}{more}")
 }
@@ -116,9 +140,14 @@ pub struct Conflict {
 impl fmt::Display for Conflict {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         const NAMED: usize = 5;
-        let groups = [("node", &self.node_ids), ("edge", &self.edge_ids), ("the document's", &self.keys)];
-        let all = groups.into_iter().flat_map(|(noun, ids)| ids.iter().map(move |id| format!("{noun} `{id}`")));
-        let mut all = all.chain(self.policies.iter().map(|(key, target)| PolicyId::new(*key, *target).to_string()));
+        let groups =
+            [("node", &self.node_ids), ("edge", &self.edge_ids), ("the document's", &self.keys)];
+        let all = groups
+            .into_iter()
+            .flat_map(|(noun, ids)| ids.iter().map(move |id| format!("{noun} `{id}`")));
+        let mut all = all.chain(
+            self.policies.iter().map(|(key, target)| PolicyId::new(*key, *target).to_string()),
+        );
         formatter.write_str(&all.by_ref().take(NAMED).collect::<Vec<_>>().join(", "))?;
         match all.count() {
             0 => Ok(()),
@@ -128,14 +157,14 @@ impl fmt::Display for Conflict {
 }
 
 /// Why one operation cannot be carried out.
-pub(crate) struct Objection {
+pub(crate) struct OperationError {
     pub reason: String,
     pub suggestion: Option<&'static str>,
     /// The places that stand in the way.
     pub references: Vec<Reference>,
 }
 
-impl Objection {
+impl OperationError {
     pub(crate) fn suggesting(reason: String, suggestion: Option<&'static str>) -> Self {
         Self { reason, suggestion, references: Vec::new() }
     }
@@ -144,30 +173,37 @@ impl Objection {
     pub(crate) fn about(cause: &str, references: Vec<Reference>) -> Self {
         const NAMED: usize = 3;
         let named: Vec<_> = references.iter().take(NAMED).map(Reference::to_string).collect();
-        let more =
-            if references.len() > NAMED { format!(" and {} more", references.len() - NAMED) } else { String::new() };
-        Self { reason: format!("{cause}; first change {}{more}", named.join(", ")), suggestion: None, references }
+        let more = if references.len() > NAMED {
+            format!(" and {} more", references.len() - NAMED)
+        } else {
+            String::new()
+        };
+        Self {
+            reason: format!("{cause}; first change {}{more}", named.join(", ")),
+            suggestion: None,
+            references,
+        }
     }
 
-    pub(super) fn refusing(self, index: usize) -> Refusal {
+    pub(super) fn refusing(self, index: usize) -> WorkspaceError {
         let Self { reason, suggestion, references } = self;
-        Refusal::Operation { index, reason, suggestion, references }
+        WorkspaceError::Operation { index, reason, suggestion, references }
     }
 }
 
-impl fmt::Display for Objection {
+impl fmt::Display for OperationError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}{}", self.reason, did_you_mean(self.suggestion))
     }
 }
 
-impl From<String> for Objection {
+impl From<String> for OperationError {
     fn from(reason: String) -> Self {
         Self::suggesting(reason, None)
     }
 }
 
-impl From<axiom_schema::json::SyntaxError> for Objection {
+impl From<axiom_schema::json::SyntaxError> for OperationError {
     fn from(error: axiom_schema::json::SyntaxError) -> Self {
         error.message.into()
     }

@@ -26,13 +26,16 @@ impl Editor<'_> {
         self.draft.records.push(Record::Rename { from, to });
         for before in holders {
             let is_itself = before.key() == from;
-            match before.renamed(name, if is_itself { to } else { before.key() }, to)?.map(Arc::new) {
+            match before.renamed(name, if is_itself { to } else { before.key() }, to)?.map(Arc::new)
+            {
                 Some(after) if is_itself => self.draft.replace_node(from, after),
                 Some(after) => self.draft.update_node(before, after),
                 None => {}
             }
         }
-        if references.iter().any(|reference| reference.node_id.is_none() && in_policies(&reference.pointer).is_none()) {
+        if references.iter().any(|reference| {
+            reference.node_id.is_none() && in_policies(&reference.pointer).is_none()
+        }) {
             self.rename_in_frame(name, to)?;
         }
         self.rename_in_policies(name, to)?;
@@ -44,7 +47,9 @@ impl Editor<'_> {
         if frame.header.principal_entity_id == Some(name.id) {
             self.set_property("principalEntityId", Some(Value::from(to.as_str())))?;
         }
-        for (position, edge) in frame.edges.iter().enumerate().filter(|(_, edge)| edge.key() != name.id) {
+        for (position, edge) in
+            frame.edges.iter().enumerate().filter(|(_, edge)| edge.key() != name.id)
+        {
             if let Some(after) = edge.renamed(name, edge.key(), to)? {
                 self.draft.remove_edge(position);
                 self.draft.add_edge(Arc::new(after), Some(position));

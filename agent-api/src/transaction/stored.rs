@@ -1,6 +1,8 @@
-//! A commit in a form that outlives its process. It holds the text of what changed, so undoing stays exact.
+//! A commit in a form that outlives its process. It holds the text of what changed, so undoing
+//! stays exact.
 //!
-//! This is a stored format: whoever keeps it must raise their version when a step is added or changed.
+//! This is a stored format: whoever keeps it must raise their version when a step is added or
+//! changed.
 
 use std::sync::Arc;
 
@@ -11,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::change::Records;
 use super::record::{DeclaredField, Place, PolicyEdit, Record};
 use super::{ChangeSet, ReportForm};
-use crate::graph::{Declaration, Member, Order, PolicyKey, Splice, StoredEdge, StoredNode, Style, is_hollow};
+use crate::graph::{
+    Declaration, Member, Order, PolicyKey, Splice, StoredEdge, StoredNode, Style, is_hollow,
+};
 
 /// Above any order key that a graph reaches, and far from overflowing.
 const MAX_ORDER: Order = 1 << 60;
@@ -40,23 +44,61 @@ type Text = usize;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 enum Step {
-    AddNode { node: Text, place: Option<(Order, Option<Id>)> },
-    RemoveNode { node: Text, place: Option<(Order, Option<Id>)> },
-    UpdateNode { before: Text, after: Text },
-    AddField { entity: Text, id: FieldId },
-    RemoveField { entity: Text, id: FieldId },
-    Rename { from: Id, to: Id },
-    AddEdge { edge: Text, position: Option<usize> },
-    KeepEdge { edge: Text },
-    RemoveEdge { edge: Text, position: Option<usize> },
-    SetProperty { key: Id, before: Option<Text>, after: Option<Text>, position: Option<usize> },
-    EditPolicy { key: PolicyKey, before: Option<String>, after: Option<String>, position: usize, splice: Splice },
+    AddNode {
+        node: Text,
+        place: Option<(Order, Option<Id>)>,
+    },
+    RemoveNode {
+        node: Text,
+        place: Option<(Order, Option<Id>)>,
+    },
+    UpdateNode {
+        before: Text,
+        after: Text,
+    },
+    AddField {
+        entity: Text,
+        id: FieldId,
+    },
+    RemoveField {
+        entity: Text,
+        id: FieldId,
+    },
+    Rename {
+        from: Id,
+        to: Id,
+    },
+    AddEdge {
+        edge: Text,
+        position: Option<usize>,
+    },
+    KeepEdge {
+        edge: Text,
+    },
+    RemoveEdge {
+        edge: Text,
+        position: Option<usize>,
+    },
+    SetProperty {
+        key: Id,
+        before: Option<Text>,
+        after: Option<Text>,
+        position: Option<usize>,
+    },
+    EditPolicy {
+        key: PolicyKey,
+        before: Option<String>,
+        after: Option<String>,
+        position: usize,
+        splice: Splice,
+    },
 }
 
 impl From<&ChangeSet> for StoredChange {
     fn from(change: &ChangeSet) -> Self {
         let mut texts = IndexSet::new();
-        let steps = change.operations.records.iter().map(|record| Step::new(record, &mut texts)).collect();
+        let steps =
+            change.operations.records.iter().map(|record| Step::new(record, &mut texts)).collect();
         Self {
             id: change.id.clone(),
             timestamp: change.timestamp,
@@ -76,8 +118,10 @@ impl StoredChange {
         with_stack(|| {
             let members = texts.iter().map(|text| Member::parse(text)).collect::<Option<_>>()?;
             let mut texts = Texts { members, nodes: vec![None; texts.len()] };
-            let records = steps.into_iter().map(|step| step.record(&mut texts)).collect::<Option<_>>()?;
-            let operations = Records { records, style: Style::of_line(&layout), form: ReportForm::Full };
+            let records =
+                steps.into_iter().map(|step| step.record(&mut texts)).collect::<Option<_>>()?;
+            let operations =
+                Records { records, style: Style::of_line(&layout), form: ReportForm::Full };
             Some(ChangeSet { id, timestamp, operations, reason, actor })
         })
     }
@@ -103,7 +147,9 @@ impl Texts {
     }
 
     fn property(&self, key: Id, text: Option<Text>) -> Option<Option<Member>> {
-        text.map_or(Some(None), |text| self.members.get(text).filter(|member| member.key == key).cloned().map(Some))
+        text.map_or(Some(None), |text| {
+            self.members.get(text).filter(|member| member.key == key).cloned().map(Some)
+        })
     }
 }
 
@@ -112,22 +158,34 @@ impl Step {
         let mut text = |member: &'a Member| texts.insert_full(member.text()).0;
         let stored = |place: &Option<Place>| place.map(|Place { order, next }| (order, next));
         match record {
-            Record::AddNode { node, place } => Self::AddNode { node: text(node.member()), place: stored(place) },
-            Record::RemoveNode { node, place } => Self::RemoveNode { node: text(node.member()), place: stored(place) },
+            Record::AddNode { node, place } => {
+                Self::AddNode { node: text(node.member()), place: stored(place) }
+            }
+            Record::RemoveNode { node, place } => {
+                Self::RemoveNode { node: text(node.member()), place: stored(place) }
+            }
             Record::UpdateNode { before, after } => {
                 Self::UpdateNode { before: text(before.member()), after: text(after.member()) }
             }
-            Record::AddField(field) => Self::AddField { entity: text(field.entity.member()), id: field.id },
-            Record::RemoveField(field) => Self::RemoveField { entity: text(field.entity.member()), id: field.id },
+            Record::AddField(field) => {
+                Self::AddField { entity: text(field.entity.member()), id: field.id }
+            }
+            Record::RemoveField(field) => {
+                Self::RemoveField { entity: text(field.entity.member()), id: field.id }
+            }
             &Record::Rename { from, to } => Self::Rename { from, to },
-            Record::AddEdge { edge, position } => Self::AddEdge { edge: text(edge.member()), position: *position },
+            Record::AddEdge { edge, position } => {
+                Self::AddEdge { edge: text(edge.member()), position: *position }
+            }
             Record::KeepEdge(edge) => Self::KeepEdge { edge: text(edge.member()) },
             Record::RemoveEdge { edge, position } => {
                 Self::RemoveEdge { edge: text(edge.member()), position: *position }
             }
             Record::EditPolicy(PolicyEdit { before, after, position, splice }) => {
-                let key = before.as_ref().or(after.as_ref()).expect("an edit has a declaration").key;
-                let [before, after] = [before, after].map(|it| it.as_ref().map(|it| it.text.to_string()));
+                let key =
+                    before.as_ref().or(after.as_ref()).expect("an edit has a declaration").key;
+                let [before, after] =
+                    [before, after].map(|it| it.as_ref().map(|it| it.text.to_string()));
                 Self::EditPolicy { key, before, after, position: *position, splice: splice.clone() }
             }
             Record::SetProperty { key, before, after, position } => {
@@ -138,30 +196,43 @@ impl Step {
     }
 
     fn record(self, texts: &mut Texts) -> Option<Record> {
-        // Each process numbers the nodes anew, so an order key is only a hint for when `next` is gone. The last node
-        // has no `next`, and its key must not put it ahead of any other.
+        // Each process numbers the nodes anew, so an order key is only a hint for when `next` is
+        // gone. The last node has no `next`, and its key must not put it ahead of any other.
         let placed = |place: Option<(Order, Option<Id>)>| {
             place
                 .filter(|(_, next)| next.is_some())
                 .map(|(order, next)| Place { order: order.clamp(1, MAX_ORDER), next })
         };
         Some(match self {
-            Self::AddNode { node, place } => Record::AddNode { node: texts.node(node)?, place: placed(place) },
-            Self::RemoveNode { node, place } => Record::RemoveNode { node: texts.node(node)?, place: placed(place) },
+            Self::AddNode { node, place } => {
+                Record::AddNode { node: texts.node(node)?, place: placed(place) }
+            }
+            Self::RemoveNode { node, place } => {
+                Record::RemoveNode { node: texts.node(node)?, place: placed(place) }
+            }
             Self::UpdateNode { before, after } => {
                 let (before, after) = (texts.node(before)?, texts.node(after)?);
                 (before.key() == after.key()).then_some(Record::UpdateNode { before, after })?
             }
-            Self::AddField { entity, id } => Record::AddField(DeclaredField { entity: texts.node(entity)?, id }),
-            Self::RemoveField { entity, id } => Record::RemoveField(DeclaredField { entity: texts.node(entity)?, id }),
+            Self::AddField { entity, id } => {
+                Record::AddField(DeclaredField { entity: texts.node(entity)?, id })
+            }
+            Self::RemoveField { entity, id } => {
+                Record::RemoveField(DeclaredField { entity: texts.node(entity)?, id })
+            }
             Self::Rename { from, to } => Record::Rename { from, to },
-            Self::AddEdge { edge, position } => Record::AddEdge { edge: texts.edge(edge)?, position },
+            Self::AddEdge { edge, position } => {
+                Record::AddEdge { edge: texts.edge(edge)?, position }
+            }
             Self::KeepEdge { edge } => Record::KeepEdge(texts.edge(edge)?),
-            Self::RemoveEdge { edge, position } => Record::RemoveEdge { edge: texts.edge(edge)?, position },
+            Self::RemoveEdge { edge, position } => {
+                Record::RemoveEdge { edge: texts.edge(edge)?, position }
+            }
             Self::EditPolicy { before: None, after: None, .. } => return None,
             Self::EditPolicy { key, before, after, position, splice } => {
-                let read =
-                    |text: Option<String>| text.map(|text| Declaration::new(key, &text).map(Arc::new)).transpose();
+                let read = |text: Option<String>| {
+                    text.map(|text| Declaration::new(key, &text).map(Arc::new)).transpose()
+                };
                 Record::EditPolicy(PolicyEdit {
                     before: read(before).ok()?,
                     after: read(after).ok()?,

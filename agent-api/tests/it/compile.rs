@@ -1,12 +1,13 @@
 //! What each compiled document holds, and what it must not.
 
 use axiom_agent_api::CompileTarget::{self, Client, Server};
-use axiom_agent_api::{Graph, Ir, Refusal, Workspace};
+use axiom_agent_api::{Graph, Ir, Workspace, WorkspaceError};
 use serde_json::{Map, Value, json};
 
 use crate::build::{literal, named, primitive, read, set};
 
-/// Adds `nodes` to three states: `total` on the server, `secret` hidden there, and `search` on the client.
+/// Adds `nodes` to three states: `total` on the server, `secret` hidden there, and `search` on the
+/// client.
 fn workspace(nodes: Value) -> Workspace {
     let base = json!([
         state("total", json!({"authority": "server", "initialValue": 1234})),
@@ -14,7 +15,8 @@ fn workspace(nodes: Value) -> Workspace {
         state("search", json!({"initialValue": 9})),
     ]);
     let all = [base, nodes].into_iter().flat_map(|list| list.as_array().unwrap().clone());
-    let nodes: Map<_, _> = all.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let nodes: Map<_, _> =
+        all.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
     Workspace::new(Graph::parse(&json!({"id": "app", "nodes": nodes}).to_string()).unwrap())
 }
 
@@ -59,7 +61,10 @@ fn no_initial_value_of_the_server_reaches_the_client() {
     let client = compile(Client, json!([]));
     assert_eq!(client["nodes"]["search"]["initialValue"], 9);
     assert_eq!(client["nodes"]["total"], state("total", json!({"authority": "server"})));
-    assert!(["1234", "5678", "secret"].iter().all(|word| !client.to_string().contains(word)), "{client}");
+    assert!(
+        ["1234", "5678", "secret"].iter().all(|word| !client.to_string().contains(word)),
+        "{client}"
+    );
     assert_eq!(compile(Server, json!([]))["states"][0]["initialValue"], 1234);
 }
 
@@ -67,13 +72,17 @@ fn no_initial_value_of_the_server_reaches_the_client() {
 fn authoring_metadata_leaves_both_documents_and_all_else_stays() {
     let nodes = json!([
         state("a", json!({"authority": "server", "metadata": {"axiomAuthoring": {"x": 1}}})),
-        state("b", json!({"authority": "server", "metadata": {"z": 1, "axiomAuthoring": 2, "y": 3}, "own": [4]})),
+        state(
+            "b",
+            json!({"authority": "server", "metadata": {"z": 1, "axiomAuthoring": 2, "y": 3}, "own": [4]})
+        ),
         state("c", json!({"authority": "server", "metadata": {}})),
     ]);
     for target in [Server, Client] {
         let states = compile(target, nodes.clone())["states"].take();
         assert_eq!(states[2], state("a", json!({"authority": "server"})));
-        let expected = state("b", json!({"authority": "server", "metadata": {"z": 1, "y": 3}, "own": [4]}));
+        let expected =
+            state("b", json!({"authority": "server", "metadata": {"z": 1, "y": 3}, "own": [4]}));
         assert_eq!(states[3].to_string(), expected.to_string());
         assert_eq!(states[4]["metadata"], json!({}));
     }
@@ -83,8 +92,7 @@ fn authoring_metadata_leaves_both_documents_and_all_else_stays() {
 fn a_named_expression_in_a_selector_is_shipped_and_raises_the_contract() {
     let list_type = json!({"kind": "collection", "itemType": primitive("number")});
     let selector = json!({"kind": "index", "index": named("first")});
-    let target =
-        json!({"kind": "collection-item", "collection": {"kind": "state", "stateId": "list"}, "selector": selector});
+    let target = json!({"kind": "collection-item", "collection": {"kind": "state", "stateId": "list"}, "selector": selector});
     let nodes = json!([
         state("list", json!({"authority": "server", "valueType": list_type})),
         definition("unused", literal(1)),
@@ -125,17 +133,30 @@ fn the_server_gets_the_states_that_triggers_subscriptions_and_storage_rules_read
         {"id": "files", "kind": "storage", "blobEntityId": "blob", "uploadAuthorization": named("rule")},
     ]);
     let server = compile(Server, nodes.clone());
-    assert_eq!(ids(&server["states"]), ["total", "secret", "by_trigger", "by_feed", "by_derivation", "by_rule"]);
-    assert_eq!((&server["observableStateIds"], &server["contract"]), (&json!(["total"]), &json!("axiom.server.v5")));
+    assert_eq!(
+        ids(&server["states"]),
+        ["total", "secret", "by_trigger", "by_feed", "by_derivation", "by_rule"]
+    );
+    assert_eq!(
+        (&server["observableStateIds"], &server["contract"]),
+        (&json!(["total"]), &json!("axiom.server.v5"))
+    );
     let client = compile(Client, nodes);
-    assert!(["broker", "ping", "on_ping", "feed", "files"].iter().all(|id| client["nodes"].get(id).is_none()));
+    assert!(
+        ["broker", "ping", "on_ping", "feed", "files"]
+            .iter()
+            .all(|id| client["nodes"].get(id).is_none())
+    );
 }
 
 #[test]
 fn an_invoke_across_the_two_sides_is_a_hazard() {
     let invoke = |id| json!({"kind": "invoke", "actionId": id});
     let save = json!({"id": "save", "kind": "action", "operations": [set("total", literal(1)), invoke("clear")]});
-    assert_eq!(hazards(json!([save, action("clear", set("search", literal(0)))])), ["AUTHORITY_MISMATCH"]);
+    assert_eq!(
+        hazards(json!([save, action("clear", set("search", literal(0)))])),
+        ["AUTHORITY_MISMATCH"]
+    );
     assert_eq!(hazards(json!([save, action("clear", set("total", literal(0)))])), [""; 0]);
     let nodes = json!([
         {"id": "mail", "kind": "integration"},
@@ -190,17 +211,25 @@ fn the_server_gets_paired_guards_and_the_client_a_stub() {
 #[test]
 fn routes_sort_by_specificity_and_then_by_root_collation() {
     let punctuation = r#"_-,;!?.'"()[]{}@*\&#%`^+<=>|~$09"#.chars().map(|mark| format!("/{mark}"));
-    let words = ["/a", "/A", "/a-b", "/a/b", "/ab", "/Ab", "/e", "/é", "/f", "/я", "/:id"].map(String::from);
+    let words = ["/a", "/A", "/a-b", "/a/b", "/ab", "/Ab", "/e", "/é", "/f", "/я", "/:id"]
+        .map(String::from);
     let paths: Vec<_> = punctuation.chain(words).collect();
     let route = |(at, path): (usize, &String)| {
-        let parameters = if path == "/:id" { json!([{"id": "id", "name": "id"}]) } else { json!([]) };
+        let parameters =
+            if path == "/:id" { json!([{"id": "id", "name": "id"}]) } else { json!([]) };
         json!({"id": format!("r{at}"), "kind": "route", "path": path, "viewId": "view", "parameters": parameters})
     };
     let view = json!({"id": "view", "kind": "view", "children": []});
-    let routes = compile(Client, paths.iter().enumerate().rev().map(route).chain([view]).collect())["routes"].take();
-    let sorted: Vec<_> = routes.as_array().unwrap().iter().map(|route| route["path"].as_str().unwrap()).collect();
+    let routes = compile(Client, paths.iter().enumerate().rev().map(route).chain([view]).collect())
+        ["routes"]
+        .take();
+    let sorted: Vec<_> =
+        routes.as_array().unwrap().iter().map(|route| route["path"].as_str().unwrap()).collect();
     assert_eq!(sorted, paths);
-    assert_eq!(routes[paths.len() - 1]["segments"], json!([{"kind": "parameter", "value": "id", "parameterId": "id"}]));
+    assert_eq!(
+        routes[paths.len() - 1]["segments"],
+        json!([{"kind": "parameter", "value": "id", "parameterId": "id"}])
+    );
 }
 
 #[test]
@@ -216,11 +245,15 @@ fn chains_of_ten_thousand_compile() {
         nodes.push(state(&link("s", at), json!({"derivation": read(&link("s", at - 1))})));
         nodes.push(definition(&link("e", at), named(&link("e", at - 1))));
         nodes.last_mut().unwrap()["valueType"] = primitive("number");
-        nodes.push(action(&link("a", at), json!({"kind": "invoke", "actionId": link("a", at - 1)})));
+        nodes
+            .push(action(&link("a", at), json!({"kind": "invoke", "actionId": link("a", at - 1)})));
     }
     let mut workspace = workspace(nodes.into());
     let server = json!(workspace.compile(None, Server).unwrap());
-    assert_eq!(["states", "expressionDefs", "actions"].map(|key| ids(&server[key]).len()), [10_003, 10_001, 10_001]);
+    assert_eq!(
+        ["states", "expressionDefs", "actions"].map(|key| ids(&server[key]).len()),
+        [10_003, 10_001, 10_001]
+    );
     let client = json!(workspace.compile(None, Client).unwrap());
     assert_eq!(client["remoteActionIds"].as_array().unwrap().len(), 10_001);
 }
@@ -228,10 +261,13 @@ fn chains_of_ten_thousand_compile() {
 #[test]
 fn an_invalid_graph_is_refused_and_a_browser_runs_no_triggers() {
     let codes = |target, nodes| match workspace(nodes).compile(None, target) {
-        Err(Refusal::Invalid(errors)) => errors.iter().map(|error| error.code).collect(),
+        Err(WorkspaceError::Invalid(errors)) => errors.iter().map(|error| error.code).collect(),
         _ => Vec::new(),
     };
-    assert_eq!(codes(Server, json!([definition("lost", named("nothing"))])), ["UNKNOWN_EXPRESSION_DEF"]);
+    assert_eq!(
+        codes(Server, json!([definition("lost", named("nothing"))])),
+        ["UNKNOWN_EXPRESSION_DEF"]
+    );
     let timed = json!([
         action("clear", set("search", literal(0))),
         {"id": "tick", "kind": "trigger", "actionId": "clear", "when": {"kind": "delay", "afterMs": 5}},

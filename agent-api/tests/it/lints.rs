@@ -6,12 +6,15 @@ use serde_json::{Map, Value, json};
 
 use crate::build::{binary, call, field, literal, named, primitive, read, set};
 
-/// Adds `nodes` to a small shop, and requires exactly these findings, each written `severity CODE /node/pointer`.
+/// Adds `nodes` to a small shop, and requires exactly these findings, each written
+/// `severity CODE /node/pointer`.
 #[track_caller]
 fn check(nodes: Value, expected: &[&str]) {
     let all = [shop(), nodes].into_iter().flat_map(|list| list.as_array().unwrap().clone());
-    let nodes: Map<_, _> = all.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
-    let graph = Graph::parse(&json!({"nodes": nodes, "principalEntityId": "user"}).to_string()).unwrap();
+    let nodes: Map<_, _> =
+        all.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let graph =
+        Graph::parse(&json!({"nodes": nodes, "principalEntityId": "user"}).to_string()).unwrap();
     let report = validate(&graph, None);
     let ignored = ["UNUSED_NODE", "UNREACHABLE_UI_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
     let findings = report.errors.iter().chain(&report.warnings).chain(&report.lints);
@@ -54,11 +57,19 @@ fn text(value: Value) -> Value {
 #[test]
 fn fields_are_judged_by_the_known_type() {
     for source in ["current", "orders", "search"] {
-        check(json!([text(field(source, "role"))]), &["error FIELD_OF_OTHER_ENTITY /text/value/fieldId"]);
+        check(
+            json!([text(field(source, "role"))]),
+            &["error FIELD_OF_OTHER_ENTITY /text/value/fieldId"],
+        );
     }
-    check(json!([text(field("current", "none"))]), &["error DANGLING_FIELD_REF /text/value/fieldId"]);
-    let list = json!({"id": "list", "kind": "repeat", "source": read("orders"), "templateId": "cell"});
-    let cell = |id| json!({"id": "cell", "kind": "field-display", "source": read("list"), "fieldId": id});
+    check(
+        json!([text(field("current", "none"))]),
+        &["error DANGLING_FIELD_REF /text/value/fieldId"],
+    );
+    let list =
+        json!({"id": "list", "kind": "repeat", "source": read("orders"), "templateId": "cell"});
+    let cell =
+        |id| json!({"id": "cell", "kind": "field-display", "source": read("list"), "fieldId": id});
     check(json!([list, cell("role")]), &["error FIELD_OF_OTHER_ENTITY /cell/fieldId"]);
     check(json!([list, cell("code")]), &[]);
     let input = json!({"id": "pick", "kind": "input", "label": "Order", "binding": {"location": {"kind": "state", "stateId": "search"}},
@@ -81,8 +92,14 @@ fn only_canonical_state_needs_complete_records() {
     check(json!([action(&[set("current", empty.clone()), set_code(literal("a"))])]), &[]);
     let mut clear_draft = set_code(literal(""));
     clear_draft["target"]["target"]["stateId"] = json!("draft");
-    check(json!([action(&[set("current", empty), clear_draft])]), &["error INCOMPLETE_RECORD /act/operations/0/value"]);
-    check(json!([action(&[set_code(literal(Value::Null))])]), &["error INCOMPLETE_RECORD /act/operations/0/value"]);
+    check(
+        json!([action(&[set("current", empty), clear_draft])]),
+        &["error INCOMPLETE_RECORD /act/operations/0/value"],
+    );
+    check(
+        json!([action(&[set_code(literal(Value::Null))])]),
+        &["error INCOMPLETE_RECORD /act/operations/0/value"],
+    );
 }
 
 #[test]
@@ -92,10 +109,16 @@ fn each_kind_of_cycle_is_reported_once() {
         &["error DEPENDENCY_CYCLE /act/operations/0/actionId"],
     );
     let container = |id, child| json!({"id": id, "kind": "container", "children": [child]});
-    check(json!([container("a", "b"), container("b", "a")]), &["error DEPENDENCY_CYCLE /a/children/0"]);
+    check(
+        json!([container("a", "b"), container("b", "a")]),
+        &["error DEPENDENCY_CYCLE /a/children/0"],
+    );
     let definition = |body| json!({"id": "a", "kind": "expression", "expression": body});
     let derived = json!({"id": "b", "kind": "state", "valueType": primitive("number"), "derivation": named("a")});
-    check(json!([definition(read("b")), derived]), &["error DEPENDENCY_CYCLE /a/expression/targetId"]);
+    check(
+        json!([definition(read("b")), derived]),
+        &["error DEPENDENCY_CYCLE /a/expression/targetId"],
+    );
     check(json!([definition(named("a"))]), &["error EXPRESSION_DEF_CYCLE /a/expression"]);
 }
 
@@ -105,17 +128,35 @@ fn a_name_has_a_value_in_its_own_scope_only() {
     let detail = json!({"id": "detail", "kind": "route", "path": "/:id", "viewId": "page", "parameters": [{"id": "id", "name": "id"}]});
     let home = json!({"id": "home", "kind": "route", "path": "/", "viewId": "start"});
     let out_of_scope = ["error REF_OUT_OF_SCOPE /text/value/targetId"];
-    check(json!([detail, view("page", &["text"]), text(read("id")), action(&[set("search", read("id"))])]), &[]);
-    check(json!([detail, home, view("page", &[]), view("start", &["text"]), text(read("id"))]), &out_of_scope);
+    check(
+        json!([
+            detail,
+            view("page", &["text"]),
+            text(read("id")),
+            action(&[set("search", read("id"))])
+        ]),
+        &[],
+    );
+    check(
+        json!([detail, home, view("page", &[]), view("start", &["text"]), text(read("id"))]),
+        &out_of_scope,
+    );
     check(
         json!([detail, view("page", &[]), action(&[set("total", read("id"))])]),
         &["error REF_OUT_OF_SCOPE /act/operations/0/value/targetId"],
     );
     check(json!([text(read("order"))]), &out_of_scope);
-    let list = json!({"id": "list", "kind": "repeat", "source": read("orders"), "templateId": "row"});
+    let list =
+        json!({"id": "list", "kind": "repeat", "source": read("orders"), "templateId": "row"});
     let row = json!({"id": "row", "kind": "text", "value": field("list", "code")});
-    check(json!([home, view("start", &["list", "text"]), list, row, text(read("list"))]), &out_of_scope);
-    check(json!([list, row, text(read("list"))]), &["warning REF_OUT_OF_SCOPE /text/value/targetId"]);
+    check(
+        json!([home, view("start", &["list", "text"]), list, row, text(read("list"))]),
+        &out_of_scope,
+    );
+    check(
+        json!([list, row, text(read("list"))]),
+        &["warning REF_OUT_OF_SCOPE /text/value/targetId"],
+    );
 }
 
 #[test]
@@ -133,7 +174,14 @@ fn operands_are_errors_only_when_they_cannot_work() {
     ] {
         check(json!([text(value)]), &[&format!("{severity} TYPE_CONFUSION /text/value{pointer}")]);
     }
-    check(json!([text(binary(call("coalesce", &[status(), literal("none")]), "eq", literal("none")))]), &[]);
+    check(
+        json!([text(binary(
+            call("coalesce", &[status(), literal("none")]),
+            "eq",
+            literal("none")
+        ))]),
+        &[],
+    );
     check(json!([text(binary(status(), "eq", literal(Value::Null)))]), &[]);
     let shown = json!({"kind": "map", "source": read("orders"), "scopeId": "each", "projection": call("coalesce", &[field("each", "status"), literal("none")])});
     check(json!([text(call("contains", &[shown, literal("none")]))]), &[]);
@@ -145,13 +193,22 @@ fn values_are_judged_against_their_target() {
         json!([action(&[set("search", literal(json!([])))])]),
         &["error TYPE_CONFUSION /act/operations/0/value/value"],
     );
-    check(json!([action(&[set("search", literal(Value::Null))])]), &["warning TYPE_CONFUSION /act/operations/0/value"]);
+    check(
+        json!([action(&[set("search", literal(Value::Null))])]),
+        &["warning TYPE_CONFUSION /act/operations/0/value"],
+    );
     check(json!([action(&[set("current", literal(Value::Null))])]), &[]);
-    check(json!([action(&[set("search", literal(1))])]), &["error ASSIGNMENT_TYPE_MISMATCH /act/operations/0/value"]);
-    let callee =
-        json!({"id": "callee", "kind": "action", "parameters": [{"id": "amount", "valueType": primitive("number")}]});
-    let invoke = json!({"kind": "invoke", "actionId": "callee", "arguments": {"amount": read("search")}});
-    check(json!([callee, action(&[invoke])]), &["error TYPE_CONFUSION /act/operations/0/arguments/amount"]);
+    check(
+        json!([action(&[set("search", literal(1))])]),
+        &["error ASSIGNMENT_TYPE_MISMATCH /act/operations/0/value"],
+    );
+    let callee = json!({"id": "callee", "kind": "action", "parameters": [{"id": "amount", "valueType": primitive("number")}]});
+    let invoke =
+        json!({"kind": "invoke", "actionId": "callee", "arguments": {"amount": read("search")}});
+    check(
+        json!([callee, action(&[invoke])]),
+        &["error TYPE_CONFUSION /act/operations/0/arguments/amount"],
+    );
 }
 
 #[test]
@@ -160,9 +217,13 @@ fn hidden_state_is_revealed_only_by_a_server_derivation() {
         json!([action(&[set("search", read("secret"))])]),
         &["error SERVER_ONLY_LEAK /act/operations/0/value/targetId"],
     );
-    let button = json!({"id": "button", "kind": "button", "label": read("secret"), "actionId": "act"});
+    let button =
+        json!({"id": "button", "kind": "button", "label": read("secret"), "actionId": "act"});
     check(json!([action(&[]), button]), &["error SERVER_ONLY_LEAK /button/label/targetId"]);
-    check(json!([text(read("secret"))]), &["error SERVER_ONLY_STATE_OBSERVED /text/value/targetId"]);
+    check(
+        json!([text(read("secret"))]),
+        &["error SERVER_ONLY_STATE_OBSERVED /text/value/targetId"],
+    );
     let hint = json!({"id": "hint", "kind": "state", "valueType": primitive("number"), "authority": "server", "derivation": call("length", &[read("secret")])});
     check(json!([hint, text(read("hint"))]), &[]);
 }
@@ -193,7 +254,12 @@ fn a_navigation_supplies_what_its_path_binds() {
         navigate(json!({"kind": "navigate", "routeId": "detail"})),
         &["error MISSING_ARGUMENT /act/operations/0/routeId"],
     );
-    check(navigate(json!({"kind": "navigate", "routeId": "detail", "parameters": {"id": literal(7)}})), &[]);
+    check(
+        navigate(
+            json!({"kind": "navigate", "routeId": "detail", "parameters": {"id": literal(7)}}),
+        ),
+        &[],
+    );
     check(navigate(json!({"kind": "navigate", "path": "/orders/7?tab=lines"})), &[]);
 }
 
@@ -203,17 +269,24 @@ fn a_rule_is_tried_without_a_caller() {
     let not_banned = |role| binary(role, "neq", literal("banned"));
     let allowed = json!({"id": "allowed", "kind": "expression", "parameters": [{"id": "who"}], "expression": not_banned(read("who"))});
     for (rule, admits) in [
-        (json!({"kind": "expression-ref", "expressionId": "allowed", "arguments": {"who": role()}}), true),
+        (
+            json!({"kind": "expression-ref", "expressionId": "allowed", "arguments": {"who": role()}}),
+            true,
+        ),
         (binary(role(), "neq", read("secret")), true),
         (binary(role(), "lt", literal("m")), true),
-        (json!({"kind": "unary", "operator": "not", "operand": call("one-of", &[role(), literal("guest")])}), true),
+        (
+            json!({"kind": "unary", "operator": "not", "operand": call("one-of", &[role(), literal("guest")])}),
+            true,
+        ),
         (binary(call("required", &[read("axiom_principal")]), "and", not_banned(role())), false),
         (binary(role(), "eq", read("secret")), false),
         (literal(true), false),
     ] {
         let mut guarded = action(&[set("total", literal(1))]);
         guarded["authorization"] = rule;
-        let expected = admits.then_some("warning AUTHORIZATION_ADMITS_ANONYMOUS /act/authorization");
+        let expected =
+            admits.then_some("warning AUTHORIZATION_ADMITS_ANONYMOUS /act/authorization");
         check(json!([allowed, guarded]), expected.as_slice());
     }
 }
@@ -221,22 +294,41 @@ fn a_rule_is_tried_without_a_caller() {
 #[test]
 fn raw_io_is_told_from_ordinary_text() {
     let native = |input| {
-        json!([action(&[json!({"kind": "native", "implementationId": "run", "inputs": {"path": literal(input)}})])])
+        json!([action(&[
+            json!({"kind": "native", "implementationId": "run", "inputs": {"path": literal(input)}})
+        ])])
     };
     let files = ["/data/report.csv", "C:\\logs", "C:/logs", "/home/ops/out", "data/report.csv"];
-    for raw in files.into_iter().chain(["10.0.0.5:502", "plc.example.org:502", "tar -xf backup", "cd out && make"]) {
+    for raw in files.into_iter().chain([
+        "10.0.0.5:502",
+        "plc.example.org:502",
+        "tar -xf backup",
+        "cd out && make",
+    ]) {
         check(native(raw), &["warning RAW_IO_IN_GRAPH /act/operations/0/inputs/path/value"]);
     }
-    for ordinary in ["/orders", "12:30", "text/csv", "Paid - thank you", "é", "order.total", "https://a.test/b.png"] {
+    for ordinary in [
+        "/orders",
+        "12:30",
+        "text/csv",
+        "Paid - thank you",
+        "é",
+        "order.total",
+        "https://a.test/b.png",
+    ] {
         check(native(ordinary), &[]);
     }
 }
 
 #[test]
 fn a_literal_list_is_held_against_what_is_sought_in_it() {
-    let is_among = |values| json!([text(call("contains", &[literal(values), field("current", "status")]))]);
+    let is_among =
+        |values| json!([text(call("contains", &[literal(values), field("current", "status")]))]);
     check(is_among(json!(["open", "paid"])), &[]);
-    check(is_among(json!(["open", "payed"])), &["error TYPE_CONFUSION /text/value/arguments/0/value/1"]);
+    check(
+        is_among(json!(["open", "payed"])),
+        &["error TYPE_CONFUSION /text/value/arguments/0/value/1"],
+    );
 }
 
 #[test]
@@ -264,8 +356,7 @@ fn only_a_commit_commits_a_blob() {
         graph(&blob, &keep_and_invoke, "blob-delete"),
         &["warning BLOB_NEVER_COMMITTED /act/operations/0/value/targetId"],
     );
-    let keep_each =
-        json!({"kind": "for-each", "collection": read("upload"), "scopeId": "one", "operations": [keep("one")]});
+    let keep_each = json!({"kind": "for-each", "collection": read("upload"), "scopeId": "one", "operations": [keep("one")]});
     check(
         graph(&blobs, &[keep_each], "blob-commit"),
         &["warning BLOB_NEVER_COMMITTED /act/operations/0/operations/0/value/targetId"],
@@ -278,23 +369,35 @@ fn seeded(value_type: &str, seed: impl Into<Value>) -> Value {
 
 #[test]
 fn an_integer_must_survive_as_a_double() {
-    check(json!([seeded("number", 9_007_199_254_740_993_u64)]), &["error ROUNDED_INTEGER /seeded/initialValue"]);
+    check(
+        json!([seeded("number", 9_007_199_254_740_993_u64)]),
+        &["error ROUNDED_INTEGER /seeded/initialValue"],
+    );
     check(json!([seeded("number", 9_007_199_254_740_994_u64), text(literal(1e30))]), &[]);
     let ids = literal(json!([1, -1_234_567_890_123_456_781_i64]));
     check(json!([text(ids)]), &["error ROUNDED_INTEGER /text/value/value/1"]);
 
     let file = json!({"nodes": {"seeded": seeded("number", 7)}}).to_string();
-    for (number, count) in [("123456789012345678901234567890", 1), ("1.2345678901234567890123e29", 0)] {
+    for (number, count) in
+        [("123456789012345678901234567890", 1), ("1.2345678901234567890123e29", 0)]
+    {
         let report = validate(&Graph::parse(&file.replace('7', number)).unwrap(), None);
         assert!(report.valid);
-        assert_eq!(report.lints.iter().filter(|lint| lint.code == "ROUNDED_INTEGER").count(), count);
+        assert_eq!(
+            report.lints.iter().filter(|lint| lint.code == "ROUNDED_INTEGER").count(),
+            count
+        );
     }
 }
 
 #[test]
 fn a_date_has_one_form() {
     for (value_type, right, wrong) in [
-        ("date", ["2024-02-29", "2000-02-29", ""], ["1900-02-29", "31/12/2020", "2024-01-01T00:00:00Z", "2024-1-1"]),
+        (
+            "date",
+            ["2024-02-29", "2000-02-29", ""],
+            ["1900-02-29", "31/12/2020", "2024-01-01T00:00:00Z", "2024-1-1"],
+        ),
         (
             "datetime",
             ["2024-01-01T08:00:00+09:00", "2024-01-01 23:59:60.5z", "2024-01-01T00:00:00.000Z"],
@@ -310,7 +413,8 @@ fn a_date_has_one_form() {
             check(written, &["error INVALID_DATE /act/operations/0/value"]);
         }
     }
-    let compared = |operator, other: &str| json!([text(binary(call("now", &[]), operator, literal(other)))]);
+    let compared =
+        |operator, other: &str| json!([text(binary(call("now", &[]), operator, literal(other)))]);
     for bound in ["2024", "2024-06", "2024-06-01", "2024-06-01T00:00:00Z"] {
         check(compared("gt", bound), &[]);
     }
@@ -328,7 +432,13 @@ fn a_write_of_a_date_that_the_server_would_refuse_is_an_error() {
     check(json!([stored(&date, json!("")), action(&[set("days", now)])]), refused);
     check(json!([stored(&date, json!("")), action(&[set("days", literal(""))])]), &[]);
     let insert = json!({"kind": "insert", "target": {"kind": "state", "stateId": "days"}, "value": literal("")});
-    check(json!([stored(&json!({"kind": "collection", "itemType": date}), json!([])), action(&[insert])]), refused);
+    check(
+        json!([
+            stored(&json!({"kind": "collection", "itemType": date}), json!([])),
+            action(&[insert])
+        ]),
+        refused,
+    );
 }
 
 #[test]
@@ -336,6 +446,9 @@ fn a_repeated_identity_is_an_error_where_the_server_stores_it() {
     for (authority, severity) in [("server", "error"), ("client", "warning")] {
         let twice = json!({"id": "twice", "kind": "state", "authority": authority, "initialValue": [{"code": "a"}, {"code": "a"}],
             "valueType": {"kind": "collection", "itemType": {"kind": "entity", "entityId": "order"}}});
-        check(json!([twice]), &[&format!("{severity} DUPLICATE_IDENTITY /twice/initialValue/1/code")]);
+        check(
+            json!([twice]),
+            &[&format!("{severity} DUPLICATE_IDENTITY /twice/initialValue/1/code")],
+        );
     }
 }

@@ -1,8 +1,8 @@
 //! The wrong and the right example on each rule's page.
 //!
-//! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that set top-level keys.
-//! The key `policies` holds the policies file.
-//! The right list is applied on top of the wrong one, where `{"id": ..}` alone removes a node.
+//! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that
+//! set top-level keys. The key `policies` holds the policies file. The right list is applied on top
+//! of the wrong one, where `{"id": ..}` alone removes a node.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,8 @@ use axiom_agent_api::{Graph, Rule, Target, validate};
 use serde_json::{Value, json};
 
 /// Examples are too small to have routes, users and uses.
-const INCIDENTAL: [&str; 3] = ["UNREACHABLE_UI_NODE", "UNUSED_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
+const INCIDENTAL: [&str; 3] =
+    ["UNREACHABLE_UI_NODE", "UNUSED_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
 
 fn examples(page: &str) -> Vec<String> {
     let mut document = json!({"nodes": {}});
@@ -21,7 +22,9 @@ fn examples(page: &str) -> Vec<String> {
         }
         for item in serde_json::from_str::<Vec<serde_json::Map<_, _>>>(text).unwrap() {
             match item.get("id").and_then(Value::as_str) {
-                Some(id) if item.len() == 1 => _ = document["nodes"].as_object_mut().unwrap().shift_remove(id),
+                Some(id) if item.len() == 1 => {
+                    _ = document["nodes"].as_object_mut().unwrap().shift_remove(id)
+                }
                 Some(id) => document["nodes"][id] = item.clone().into(),
                 None => document.as_object_mut().unwrap().extend(item),
             }
@@ -33,7 +36,9 @@ fn examples(page: &str) -> Vec<String> {
 }
 
 fn codes(rule: &Rule, text: &str) -> BTreeSet<&'static str> {
-    let policies = serde_json::from_str::<Value>(text).ok().and_then(|it| Some(it.get("policies")?.to_string()));
+    let policies = serde_json::from_str::<Value>(text)
+        .ok()
+        .and_then(|it| Some(it.get("policies")?.to_string()));
     let graph = Graph::parse(text).map(|graph| graph.with_policies(policies.as_deref()));
     let findings = match graph.map(|graph| validate(&graph, Some(Target::Browser))) {
         Ok(report) => [report.errors, report.warnings, report.lints].concat(),
@@ -54,7 +59,8 @@ fn each_wrong_example_raises_its_code_alone_and_each_right_one_nothing() {
     let failures = Rule::all().filter_map(|rule| {
         assert!(rule.page().contains("\nTo mend it: "), "{} says how to mend it", rule.code());
         let found: Vec<_> = examples(rule.page()).iter().map(|text| codes(rule, text)).collect();
-        (found != [BTreeSet::from([rule.code()]), BTreeSet::new()]).then(|| format!("{}: {found:?}", rule.code()))
+        (found != [BTreeSet::from([rule.code()]), BTreeSet::new()])
+            .then(|| format!("{}: {found:?}", rule.code()))
     });
     assert_eq!(failures.collect::<Vec<_>>(), [""; 0]);
 }

@@ -4,8 +4,13 @@ use axiom_agent_api::{Detail, Graph, Workspace, validate};
 use serde_json::{Map, Value, json};
 
 fn graph(theme: Value, nodes: Value) -> Graph {
-    let nodes = nodes.as_array().unwrap().iter().map(|node| (node["id"].as_str().unwrap().into(), node.clone()));
-    Graph::parse(&json!({"id": "app", "theme": theme, "nodes": Map::from_iter(nodes)}).to_string()).unwrap()
+    let nodes = nodes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|node| (node["id"].as_str().unwrap().into(), node.clone()));
+    Graph::parse(&json!({"id": "app", "theme": theme, "nodes": Map::from_iter(nodes)}).to_string())
+        .unwrap()
 }
 
 fn ask(graph: &Graph, query: Value) -> Value {
@@ -40,13 +45,23 @@ fn error_paths(graph: &Graph) -> Vec<String> {
 }
 
 fn lints(graph: &Graph, code: &str) -> Vec<String> {
-    validate(graph, None).lints.into_iter().filter(|lint| lint.code == code).map(|lint| lint.pointer).collect()
+    validate(graph, None)
+        .lints
+        .into_iter()
+        .filter(|lint| lint.code == code)
+        .map(|lint| lint.pointer)
+        .collect()
 }
 
 /// The details of each finding about presentation, under its code.
 fn warnings(graph: &Graph) -> Value {
     let found = ask(graph, json!({"getPresentationWarnings": {}}));
-    found.as_array().unwrap().iter().map(|finding| json!([finding["code"], finding["details"]])).collect()
+    found
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| json!([finding["code"], finding["details"]]))
+        .collect()
 }
 
 #[test]
@@ -76,20 +91,28 @@ fn any_json_in_a_presentation_is_an_unknown_token_at_its_path() {
 fn a_mistaken_token_is_located_and_gets_the_nearest_one() {
     let error = validate(&styled(json!({"emphasis": "strnog"})), None).errors.remove(0);
     assert_eq!(error.pointer, "/nodes/text/presentation/emphasis");
-    assert_eq!(error.details, Some(json!({"value": "strnog", "allowed": ["subtle", "normal", "strong"]})));
+    assert_eq!(
+        error.details,
+        Some(json!({"value": "strnog", "allowed": ["subtle", "normal", "strong"]}))
+    );
     assert_eq!(error.help.as_deref(), Some("Did you mean `strong`?"));
 }
 
 #[test]
 fn keys_are_reported_first_then_tokens_then_parts() {
     let graph = styled(json!({"layout": "x", "gap": "x", "role": "x", "x": 1}));
-    assert_eq!(error_paths(&graph), ["x", "role", "gap", "layout"].map(|key| format!("presentation.{key}")));
+    assert_eq!(
+        error_paths(&graph),
+        ["x", "role", "gap", "layout"].map(|key| format!("presentation.{key}"))
+    );
 }
 
 #[test]
 fn values_that_validation_leaves_unchecked_are_lints() {
-    let theme = json!({"surfaces": {"base": {"radius": "round"}}, "spacing": 4, "radius": {"huge": 40}});
-    let graph = graph(theme, json!([text("text", json!({"format": {"kind": "date", "style": "tiny"}}))]));
+    let theme =
+        json!({"surfaces": {"base": {"radius": "round"}}, "spacing": 4, "radius": {"huge": 40}});
+    let graph =
+        graph(theme, json!([text("text", json!({"format": {"kind": "date", "style": "tiny"}}))]));
     assert_eq!(error_paths(&graph), ["theme.radius.huge"]);
     assert_eq!(
         lints(&graph, "INVALID_PRESENTATION_VALUE"),
@@ -114,17 +137,28 @@ fn aliases_are_expanded_and_only_an_unknown_role_or_density_is_dropped() {
     let graph = graph(json!({"defaults": {"density": "normal"}}), nodes);
     let (alias, odd) = (resolve(&graph, "alias"), resolve(&graph, "odd"));
     assert_eq!(json!([alias["role"], alias["density"]]), json!(["destructive", "comfortable"]));
-    assert_eq!(json!([odd["role"], odd["origins"]["density"], odd["surface"]]), json!([null, "theme", ["x"]]));
+    assert_eq!(
+        json!([odd["role"], odd["origins"]["density"], odd["surface"]]),
+        json!([null, "theme", ["x"]])
+    );
 }
 
 #[test]
 fn a_layout_kind_brings_its_wrap_unless_one_was_stated() {
-    let adaptive = json!({"layout": "grid", "responsive": {"compact": {"layout": "vertical", "gap": "none"}}});
+    let adaptive =
+        json!({"layout": "grid", "responsive": {"compact": {"layout": "vertical", "gap": "none"}}});
     let bar = json!({"uxRole": "toolbar", "layout": "vertical"});
-    let graph = graph(Value::Null, json!([container("grid", &[], adaptive), container("bar", &[], bar)]));
+    let graph =
+        graph(Value::Null, json!([container("grid", &[], adaptive), container("bar", &[], bar)]));
     let (grid, bar) = (resolve(&graph, "grid"), resolve(&graph, "bar"));
-    assert_eq!(json!([grid["layout"]["wrap"], grid["origins"]["layout.wrap"]]), json!([true, "node"]));
-    assert_eq!(json!([bar["layout"]["wrap"], bar["origins"]["layout.wrap"]]), json!([true, "inferred"]));
+    assert_eq!(
+        json!([grid["layout"]["wrap"], grid["origins"]["layout.wrap"]]),
+        json!([true, "node"])
+    );
+    assert_eq!(
+        json!([bar["layout"]["wrap"], bar["origins"]["layout.wrap"]]),
+        json!([true, "inferred"])
+    );
     let compact = json!({"kind": "vertical", "gap": "none", "align": "stretch", "justify": "start", "wrap": false});
     assert_eq!(grid["responsive"], json!({"compact": {"layout": compact}}));
 }
@@ -188,11 +222,9 @@ fn headings_are_counted_along_the_primary_path() {
 fn a_removal_is_found_behind_loops_and_chains_of_invokes() {
     let list = json!({"kind": "state", "stateId": "list"});
     let first = json!({"kind": "index", "index": {"kind": "literal", "value": 0}});
-    let remove =
-        json!({"kind": "remove", "target": {"kind": "collection-item", "collection": list, "selector": first}});
+    let remove = json!({"kind": "remove", "target": {"kind": "collection-item", "collection": list, "selector": first}});
     let each = json!({"kind": "for-each", "collection": {"kind": "ref", "targetId": "list"}, "scopeId": "item", "operations": [remove]});
-    let invoking =
-        |id, callee| json!({"id": id, "kind": "action", "operations": [{"kind": "invoke", "actionId": callee}]});
+    let invoking = |id, callee| json!({"id": id, "kind": "action", "operations": [{"kind": "invoke", "actionId": callee}]});
     let nodes = json!([
         {"id": "looping", "kind": "action", "operations": [each]},
         invoking("middle", "looping"),
@@ -227,7 +259,11 @@ fn one_node_resolves_as_it_does_among_all_even_in_cycles() {
     for _ in 0..60 {
         let nodes = ids.map(|id| {
             let children: Vec<_> = ids.into_iter().filter(|_| random.usize(..4) == 0).collect();
-            container(id, &children, json!({"density": (["compact", "spacious", "x", "x"][random.usize(..4)])}))
+            container(
+                id,
+                &children,
+                json!({"density": (["compact", "spacious", "x", "x"][random.usize(..4)])}),
+            )
         });
         let graph = graph(Value::Null, json!(nodes));
         let all = ask(&graph, json!({"resolveAllPresentation": {}}));

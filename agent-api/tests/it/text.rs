@@ -3,7 +3,8 @@
 use axiom_agent_api::{Graph, validate};
 use axiom_schema::json::MAX_DEPTH;
 
-const STATE: &str = r#"{"id":"a","kind":"state","valueType":{"kind":"primitive","primitive":"number"}}"#;
+const STATE: &str =
+    r#"{"id":"a","kind":"state","valueType":{"kind":"primitive","primitive":"number"}}"#;
 
 fn refusal(text: &str) -> (&'static str, String) {
     let unreadable = Graph::parse(text).unwrap_err();
@@ -12,7 +13,11 @@ fn refusal(text: &str) -> (&'static str, String) {
 }
 
 fn errors(text: &str) -> Vec<(&'static str, String)> {
-    validate(&Graph::parse(text).unwrap(), None).errors.into_iter().map(|error| (error.code, error.pointer)).collect()
+    validate(&Graph::parse(text).unwrap(), None)
+        .errors
+        .into_iter()
+        .map(|error| (error.code, error.pointer))
+        .collect()
 }
 
 #[test]
@@ -35,7 +40,10 @@ fn derived_edges_are_dropped_and_missing_edges_are_added() {
     let derived = r#"{"id":"e","from":"a","to":"gone","kind":"reads","metadata":{"derived":true}}"#;
     let text = format!("{{\n  \"nodes\": {{}},\n  \"edges\": {{\n    \"e\": {derived}\n  }}\n}}");
     for text in [&text, "{\n  \"nodes\": {}\n}"] {
-        assert_eq!(Graph::parse(text).unwrap().to_string(), "{\n  \"nodes\": {},\n  \"edges\": {}\n}");
+        assert_eq!(
+            Graph::parse(text).unwrap().to_string(),
+            "{\n  \"nodes\": {},\n  \"edges\": {}\n}"
+        );
     }
 }
 
@@ -91,7 +99,8 @@ fn one_broken_node_hides_nothing_about_the_others() {
 #[test]
 fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     let negated = |times: usize| {
-        let (open, close) = (r#"{"kind":"unary","operator":"not","operand":"#.repeat(times), "}".repeat(times));
+        let (open, close) =
+            (r#"{"kind":"unary","operator":"not","operand":"#.repeat(times), "}".repeat(times));
         format!(
             r#"{{"nodes":{{"c":{{"id":"c","kind":"constraint","expression":{open}{{"kind":"ref","targetId":"x"}}{close}}}}}}}"#
         )
@@ -104,8 +113,9 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
 #[test]
 fn a_lone_surrogate_loads_as_the_replacement_character() {
     let name = r#""\ud83d \ud83d\ude00 \\ud83d \ude00""#;
-    let text =
-        format!(r#"{{"name":{name},"nodes":{{"i":{{"id":"i","kind":"integration","name":{name}}}}},"edges":{{}}}}"#);
+    let text = format!(
+        r#"{{"name":{name},"nodes":{{"i":{{"id":"i","kind":"integration","name":{name}}}}},"edges":{{}}}}"#
+    );
     let graph = Graph::parse(&text).unwrap();
     assert_eq!(graph.name(), "\u{fffd} 😀 \\ud83d \u{fffd}");
     assert_eq!(serde_json::json!(graph)["nodes"]["i"]["name"], graph.name());
@@ -114,23 +124,35 @@ fn a_lone_surrogate_loads_as_the_replacement_character() {
 
 #[test]
 fn a_node_of_no_known_kind_is_named_as_that() {
-    for (kind, named) in [("", "a node without a kind"), (r#","kind":"View""#, "a node of the unknown kind `View`")] {
+    for (kind, named) in
+        [("", "a node without a kind"), (r#","kind":"View""#, "a node of the unknown kind `View`")]
+    {
         let text = format!(
             r#"{{"nodes":{{"r":{{"id":"r","kind":"route","path":"/","viewId":"v"}},"v":{{"id":"v"{kind}}}}}}}"#
         );
         let errors = validate(&Graph::parse(&text).unwrap(), None).errors;
-        assert!(errors.iter().any(|error| error.message.starts_with(&format!("`v` is {named}, not"))), "{errors:?}");
+        assert!(
+            errors.iter().any(|error| error.message.starts_with(&format!("`v` is {named}, not"))),
+            "{errors:?}"
+        );
     }
 }
 
 #[test]
 fn a_malformed_type_leaves_no_blank_in_a_message() {
-    for item in ["{}", r#"{"kind":"primitive","primitive":""}"#, r#"{"kind":"entity","entityId":""}"#] {
+    for item in
+        ["{}", r#"{"kind":"primitive","primitive":""}"#, r#"{"kind":"entity","entityId":""}"#]
+    {
         let state = format!(
             r#"{{"id":"s","kind":"state","initialValue":1,"valueType":{{"kind":"collection","itemType":{item}}}}}"#
         );
-        let errors = validate(&Graph::parse(&format!(r#"{{"nodes":{{"s":{state}}}}}"#)).unwrap(), None).errors;
-        assert!(errors.iter().any(|error| error.message.contains("should be (malformed type)[]")), "{errors:?}");
+        let errors =
+            validate(&Graph::parse(&format!(r#"{{"nodes":{{"s":{state}}}}}"#)).unwrap(), None)
+                .errors;
+        assert!(
+            errors.iter().any(|error| error.message.contains("should be (malformed type)[]")),
+            "{errors:?}"
+        );
     }
 }
 

@@ -1,6 +1,8 @@
-//! Real databases, object stores, brokers and identities, behind the adapter traits of `axiom_runtime`.
+//! Real databases, object stores, brokers and identities, behind the adapter traits of
+//! `axiom_runtime`.
 //!
-//! Each kind of adapter has one enum of settings, as a deployment file writes them, whose `open` makes the adapter.
+//! Each kind of adapter has one enum of settings, as a deployment file writes them, whose `open`
+//! makes the adapter.
 
 #![warn(unreachable_pub)]
 
@@ -16,8 +18,8 @@ mod storage;
 pub use authentication::AuthenticationConfig;
 pub use integration::IntegrationConfig;
 pub use persistence::{
-    Adopted, DataError, Export, PersistenceConfig, PostgresConfig, Replacing, ScratchStore, adopt, dead_letters,
-    handle_dead_letters, wait,
+    Adopted, DataError, Export, PersistenceConfig, PostgresConfig, Replacing, ScratchStore, adopt,
+    dead_letters, handle_dead_letters, wait,
 };
 pub use setup::{Context, Env, SetupError};
 pub use source::SourceConfig;

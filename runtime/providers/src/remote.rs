@@ -1,4 +1,5 @@
-//! Where a provider connects to, whom it trusts there, and how it tells of a failure without giving either away.
+//! Where a provider connects to, whom it trusts there, and how it tells of a failure without giving
+//! either away.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -66,11 +67,12 @@ impl Remote {
             && [url.password(), url.query(), url.fragment()] == [None; 3];
         let host = url.host_str().filter(|_| is_bare && [secure, plain].contains(&url.scheme()));
         // `Url` reads addresses only under the schemes of the web.
-        let (host, is_loopback) = match host.and_then(|host| Host::parse(host).ok()).ok_or_else(malformed)? {
-            Host::Domain(name) => (name.clone(), name == "localhost"),
-            Host::Ipv4(address) => (address.to_string(), address.is_loopback()),
-            Host::Ipv6(address) => (address.to_string(), address.is_loopback()),
-        };
+        let (host, is_loopback) =
+            match host.and_then(|host| Host::parse(host).ok()).ok_or_else(malformed)? {
+                Host::Domain(name) => (name.clone(), name == "localhost"),
+                Host::Ipv4(address) => (address.to_string(), address.is_loopback()),
+                Host::Ipv6(address) => (address.to_string(), address.is_loopback()),
+            };
         let is_secure = url.scheme() == secure;
         let otherwise = match plaintext {
             _ if is_secure => None,
@@ -95,20 +97,26 @@ impl Remote {
             return Ok(Box::new(socket));
         }
         let name = ServerName::try_from(self.host.clone()).map_err(std::io::Error::other)?;
-        Ok(Box::new(tokio_rustls::TlsConnector::from(Arc::clone(&self.tls)).connect(name, socket).await?))
+        Ok(Box::new(
+            tokio_rustls::TlsConnector::from(Arc::clone(&self.tls)).connect(name, socket).await?,
+        ))
     }
 
     /// Follows no redirect and looks for no proxy, so `headers` reach this origin alone.
     pub(crate) fn http_client(&self, headers: HeaderMap) -> Result<reqwest::Client, SetupError> {
-        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let builder =
+            reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         let builder = builder.user_agent("axiom").default_headers(headers);
         let client = builder.tls_backend_preconfigured(ClientConfig::clone(&self.tls)).build();
-        client.map_err(|error| SetupError(format!("the HTTP client cannot start: {}", cause(&error))))
+        client
+            .map_err(|error| SetupError(format!("the HTTP client cannot start: {}", cause(&error))))
     }
 }
 
 pub(crate) fn tls(roots: RootCertStore) -> Result<ClientConfig, SetupError> {
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let builder = ClientConfig::builder_with_provider(Arc::new(
+        rustls::crypto::aws_lc_rs::default_provider(),
+    ));
     let builder = builder.with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| SetupError(format!("TLS cannot start: {error}")))?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
@@ -124,22 +132,36 @@ fn trusted(context: &Context, ca_file: Option<&Env>) -> Result<RootCertStore, Se
 /// The authorities in a PEM file, or else the system's. `setting` is what names the file.
 pub(crate) fn roots(path: Option<&str>, setting: &str) -> Result<RootCertStore, SetupError> {
     let (certificates, place) = match path {
-        None => (rustls_native_certs::load_native_certs().certs, format!("this system's store; set {setting}")),
+        None => (
+            rustls_native_certs::load_native_certs().certs,
+            format!("this system's store; set {setting}"),
+        ),
         Some(path) => {
             let place = format!("the file that {setting} names");
-            let pem = std::fs::read(path).map_err(|error| SetupError(format!("cannot read {place}: {error}")))?;
+            let pem = std::fs::read(path)
+                .map_err(|error| SetupError(format!("cannot read {place}: {error}")))?;
             (CertificateDer::pem_slice_iter(without_bom(&pem)).flatten().collect(), place)
         }
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    if roots.is_empty() { Err(SetupError(format!("there is no PEM certificate in {place}"))) } else { Ok(roots) }
+    if roots.is_empty() {
+        Err(SetupError(format!("there is no PEM certificate in {place}")))
+    } else {
+        Ok(roots)
+    }
 }
 
 /// The Authorization header, unless the variable is empty.
-pub(crate) fn authorization(context: &Context, credential: Option<&Env>) -> Result<HeaderMap, SetupError> {
-    let is_empty = |variable: &&Env| context.variables.get(&variable.env).is_some_and(String::is_empty);
-    let Some(variable) = credential.filter(|variable| !is_empty(variable)) else { return Ok(HeaderMap::new()) };
+pub(crate) fn authorization(
+    context: &Context,
+    credential: Option<&Env>,
+) -> Result<HeaderMap, SetupError> {
+    let is_empty =
+        |variable: &&Env| context.variables.get(&variable.env).is_some_and(String::is_empty);
+    let Some(variable) = credential.filter(|variable| !is_empty(variable)) else {
+        return Ok(HeaderMap::new());
+    };
     let unfit = |_| {
         SetupError(format!(
             "the credential in {} holds a line break, a control character or a letter outside ASCII",
@@ -155,15 +177,18 @@ pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// JSON as its sender meant it: JavaScript writes half a surrogate pair for a string that was cut inside an emoji.
+/// JSON as its sender meant it: JavaScript writes half a surrogate pair for a string that was cut
+/// inside an emoji.
 pub(crate) fn json_text(bytes: &[u8]) -> serde_json::Result<Cow<'_, str>> {
     str::from_utf8(without_bom(bytes)).map(json::well_formed).map_err(serde::de::Error::custom)
 }
 
-/// The innermost cause. The layers around it quote the URL, and a certificate's faults quote the host.
+/// The innermost cause. The layers around it quote the URL, and a certificate's faults quote the
+/// host.
 pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
     if let Some(rustls::Error::InvalidCertificate(_)) = error.downcast_ref() {
-        return "the server's certificate is not trusted, has expired, or is for another name".into();
+        return "the server's certificate is not trusted, has expired, or is for another name"
+            .into();
     }
     // `io::Error::source` skips the error that it wraps.
     let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref());

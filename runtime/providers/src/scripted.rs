@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::{
-    Completion, Connection, Feed, Integration, OperationCall, Source, SourceRequest, SystemClock, Timers,
+    Completion, Connection, Feed, Integration, OperationCall, Source, SourceRequest, SystemClock,
+    Timers,
 };
 use tokio::sync::watch;
 
@@ -20,12 +21,14 @@ pub(crate) struct Clocked<A> {
 
 impl<A> Clocked<A> {
     pub(crate) fn new(context: &Context, adapter: impl FnOnce(Timers) -> A) -> Self {
-        let (timers, (calls, mut called)) = (Timers::new(Arc::new(SystemClock::default())), watch::channel(()));
+        let (timers, (calls, mut called)) =
+            (Timers::new(Arc::new(SystemClock::default())), watch::channel(()));
         let adapter = adapter(timers.clone());
         context.tokio.spawn(async move {
             loop {
                 timers.fire_due();
-                let wait_ms = timers.next_due_ms().unwrap_or(f64::INFINITY) - timers.clock().elapsed_ms();
+                let wait_ms =
+                    timers.next_due_ms().unwrap_or(f64::INFINITY) - timers.clock().elapsed_ms();
                 let wait = Duration::from_millis(wait_ms.ceil() as u64);
                 if let Ok(Err(_dropped)) = tokio::time::timeout(wait, called.changed()).await {
                     break;

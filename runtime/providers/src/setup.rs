@@ -24,7 +24,8 @@ pub struct Env {
     pub env: String,
 }
 
-/// The process that providers run in. They are opened from outside `tokio`'s threads, so opening may block.
+/// The process that providers run in. They are opened from outside `tokio`'s threads, so opening
+/// may block.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Context {
@@ -40,12 +41,13 @@ impl Context {
     /// Reads the environment, once.
     pub fn new(tokio: tokio::runtime::Handle, data: PathBuf) -> Self {
         let text = std::ffi::OsString::into_string;
-        let variables = std::env::vars_os().filter_map(|(name, value)| Some((text(name).ok()?, text(value).ok()?)));
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((text(name).ok()?, text(value).ok()?)));
         Self { tokio, data, variables: variables.collect(), connections: TaskTracker::new() }
     }
 
-    /// Waits briefly for the sources of a stopped authority. A process that ended first would be sent again what it has
-    /// committed and not yet acknowledged.
+    /// Waits briefly for the sources of a stopped authority. A process that ended first would be
+    /// sent again what it has committed and not yet acknowledged.
     pub async fn sources_closed(&self) {
         self.connections.close();
         if tokio::time::timeout(FAREWELL, self.connections.wait()).await.is_err() {
@@ -55,6 +57,8 @@ impl Context {
 
     pub fn read(&self, Env { env }: &Env) -> Result<&str, SetupError> {
         let value = self.variables.get(env).map(String::as_str).filter(|value| !value.is_empty());
-        value.ok_or_else(|| SetupError(format!("the environment variable {env} is not set; run `export {env}=...`")))
+        value.ok_or_else(|| {
+            SetupError(format!("the environment variable {env} is not set; run `export {env}=...`"))
+        })
     }
 }

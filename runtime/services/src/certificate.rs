@@ -23,17 +23,23 @@ impl Certificate {
     /// One that is its own authority, as `openssl req -x509` makes it.
     pub fn self_signed(common_name: &str, names: Option<&str>) -> Self {
         let this = Self::empty();
-        let extension = names.map(|names| format!("-addext subjectAltName={names}")).unwrap_or_default();
-        this.request(&format!("-subj /O=axiom/CN={common_name} -keyout server.key -out server.pem {extension}"));
+        let extension =
+            names.map(|names| format!("-addext subjectAltName={names}")).unwrap_or_default();
+        this.request(&format!(
+            "-subj /O=axiom/CN={common_name} -keyout server.key -out server.pem {extension}"
+        ));
         std::fs::copy(this.chain(), this.authority()).expect("a writable folder");
         this
     }
 
-    /// As PostgreSQL's manual makes it: with a common name alone, and before OpenSSL 3.2 of X.509 version 1.
+    /// As PostgreSQL's manual makes it: with a common name alone, and before OpenSSL 3.2 of X.509
+    /// version 1.
     pub fn of_version_1(common_name: &str) -> Self {
         let this = Self::empty();
         this.request("-subj /CN=authority -keyout authority.key -out authority.pem");
-        this.openssl(&format!("req -new -nodes -subj /CN={common_name} -keyout server.key -out server.csr"));
+        this.openssl(&format!(
+            "req -new -nodes -subj /CN={common_name} -keyout server.key -out server.csr"
+        ));
         this.openssl("x509 -req -days 2 -in server.csr -CA authority.pem -CAkey authority.key -out server.pem");
         this
     }
@@ -43,7 +49,9 @@ impl Certificate {
     }
 
     fn request(&self, arguments: &str) {
-        self.openssl(&format!("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 {arguments}"));
+        self.openssl(&format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 {arguments}"
+        ));
     }
 
     fn openssl(&self, arguments: &str) {

@@ -12,8 +12,9 @@ use tempfile::TempDir;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
-/// A free TCP port that stays free while its server is down. It is below those that the kernel hands out, and holding
-/// the UDP port of the same number keeps other tests, in any process, from choosing it.
+/// A free TCP port that stays free while its server is down. It is below those that the kernel
+/// hands out, and holding the UDP port of the same number keeps other tests, in any process, from
+/// choosing it.
 pub(crate) struct Port {
     pub number: u16,
     _claim: UdpSocket,
@@ -39,7 +40,11 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn new(name: &str, halt: Signal) -> Self {
-        Self { process: None, halt, folder: TempDir::with_prefix(format!("axiom-{name}-")).expect("a folder") }
+        Self {
+            process: None,
+            halt,
+            folder: TempDir::with_prefix(format!("axiom-{name}-")).expect("a folder"),
+        }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -53,17 +58,28 @@ impl Daemon {
     }
 
     pub(crate) fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.folder().join("log")).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&std::fs::read(self.folder().join("log")).unwrap_or_default())
+            .into_owned()
     }
 
     pub(crate) fn spawn(&mut self, command: &mut Command, mut is_ready: impl FnMut() -> bool) {
-        let log = || File::options().create(true).append(true).open(self.folder().join("log")).expect("a log");
+        let log = || {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.folder().join("log"))
+                .expect("a log")
+        };
         command.current_dir(self.folder()).stdin(Stdio::null()).stdout(log()).stderr(log());
         self.process = Some(command.spawn().unwrap_or_else(|error| missing(command, &error)));
         let deadline = Instant::now() + START_LIMIT;
         while !is_ready() {
             self.process.take_if(|process| !matches!(process.try_wait(), Ok(None)));
-            assert!(self.process.is_some() && Instant::now() < deadline, "{command:?} did not start:\n{}", self.log());
+            assert!(
+                self.process.is_some() && Instant::now() < deadline,
+                "{command:?} did not start:\n{}",
+                self.log()
+            );
             std::thread::sleep(Duration::from_millis(50));
         }
     }

@@ -19,9 +19,13 @@ impl Mosquitto {
     /// Adds lines to `mosquitto.conf`.
     pub fn start_with(settings: &str) -> Self {
         let (daemon, port) = (Daemon::new("mosquitto", Signal::KILL), Port::reserve());
-        // Started as root, the broker would become a user who cannot write the folder. Others ignore `user`.
+        // Started as root, the broker would become a user who cannot write the folder. Others
+        // ignore `user`.
         let common = "user root\npersistence true\nmax_queued_messages 0\nallow_anonymous true\nset_tcp_nodelay true";
-        daemon.write("mosquitto.conf", format!("{common}\nlistener {} 127.0.0.1\n{settings}\n", port.number));
+        daemon.write(
+            "mosquitto.conf",
+            format!("{common}\nlistener {} 127.0.0.1\n{settings}\n", port.number),
+        );
         let mut broker = Self { daemon, port };
         broker.restart();
         broker

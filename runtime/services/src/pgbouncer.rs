@@ -6,7 +6,8 @@ use crate::Postgres;
 use crate::daemon::{Daemon, Port, run};
 use crate::postgres::{give_away, psql, unprivileged};
 
-/// A pooler in transaction mode, and otherwise as it comes: each transaction of a client may get another session.
+/// A pooler in transaction mode, and otherwise as it comes: each transaction of a client may get
+/// another session.
 pub struct PgBouncer {
     daemon: Daemon,
     port: Port,
@@ -16,12 +17,18 @@ pub struct PgBouncer {
 impl PgBouncer {
     /// All clients share this many sessions of the database.
     pub fn start(database: &Postgres, sessions: usize) -> Self {
-        let mut pooler = Self { daemon: Daemon::new("pgbouncer", Signal::KILL), port: Port::reserve(), sessions };
+        let mut pooler = Self {
+            daemon: Daemon::new("pgbouncer", Signal::KILL),
+            port: Port::reserve(),
+            sessions,
+        };
         give_away(pooler.daemon.folder());
         give_away(&pooler.daemon.write("users", "\"axiom\" \"\"\n"));
         pooler.configure(database);
         let address = (Ipv4Addr::LOCALHOST, pooler.port.number);
-        pooler.daemon.spawn(unprivileged("pgbouncer").arg("pgbouncer.ini"), || TcpStream::connect(address).is_ok());
+        pooler.daemon.spawn(unprivileged("pgbouncer").arg("pgbouncer.ini"), || {
+            TcpStream::connect(address).is_ok()
+        });
         pooler
     }
 
@@ -45,7 +52,12 @@ impl PgBouncer {
     /// Sends later transactions to another database. The clients stay connected.
     pub fn switch_to(&self, database: &Postgres) {
         self.configure(database);
-        run(psql(&self.url_of("pgbouncer")).args(["--command", "RELOAD", "--command", "WAIT_CLOSE"]));
+        run(psql(&self.url_of("pgbouncer")).args([
+            "--command",
+            "RELOAD",
+            "--command",
+            "WAIT_CLOSE",
+        ]));
     }
 
     fn url_of(&self, database: &str) -> String {

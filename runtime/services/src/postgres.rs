@@ -29,10 +29,13 @@ impl Postgres {
     fn create(certificate: Option<&Certificate>) -> Self {
         let daemon = Daemon::new("postgres", Signal::QUIT);
         give_away(daemon.folder());
-        let options = "--pgdata=data --username=axiom --auth=trust --encoding=UTF8 --no-locale --no-sync";
+        let options =
+            "--pgdata=data --username=axiom --auth=trust --encoding=UTF8 --no-locale --no-sync";
         run(unprivileged("initdb").current_dir(daemon.folder()).args(options.split(' ')));
         if let Some(certificate) = certificate {
-            for (from, name) in [(certificate.chain(), "data/server.crt"), (certificate.key(), "data/server.key")] {
+            for (from, name) in
+                [(certificate.chain(), "data/server.crt"), (certificate.key(), "data/server.key")]
+            {
                 let to = daemon.folder().join(name);
                 std::fs::copy(from, &to).expect("a copy of the certificate");
                 give_away(&to);
@@ -43,7 +46,8 @@ impl Postgres {
         database
     }
 
-    /// A standby that holds what this database holds at present, and never gets more. `SELECT pg_promote()` ends that.
+    /// A standby that holds what this database holds at present, and never gets more.
+    /// `SELECT pg_promote()` ends that.
     pub fn lagging_standby(&self) -> Self {
         let daemon = Daemon::new("postgres", Signal::QUIT);
         give_away(daemon.folder());
@@ -104,7 +108,16 @@ impl Postgres {
     pub fn restart(&mut self) {
         self.stop();
         let mut command = unprivileged("postgres");
-        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.number.to_string()]);
+        command.args([
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            &self.port.number.to_string(),
+        ]);
         command.arg(format!("--ssl={}", self.has_tls));
         let status = self.daemon.folder().join("data/postmaster.pid");
         let is_ready = |status: String| status.lines().any(|line| line.trim_end() == "ready");
@@ -129,6 +142,7 @@ pub(crate) fn unprivileged(program: &str) -> Command {
 
 pub(crate) fn give_away(path: &Path) {
     if geteuid().is_root() {
-        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
+        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY))
+            .expect("root may give files away");
     }
 }

@@ -26,8 +26,13 @@ impl S3 {
 
     pub fn start() -> Self {
         let daemon = Daemon::new("s3", Signal::KILL);
-        let keys = format!(r#"{{"accessKey": "{}", "secretKey": "{}"}}"#, Self::ACCESS_KEY_ID, Self::SECRET_ACCESS_KEY);
-        let identity = format!(r#"{{"name": "test", "credentials": [{keys}], "actions": ["Admin"]}}"#);
+        let keys = format!(
+            r#"{{"accessKey": "{}", "secretKey": "{}"}}"#,
+            Self::ACCESS_KEY_ID,
+            Self::SECRET_ACCESS_KEY
+        );
+        let identity =
+            format!(r#"{{"name": "test", "credentials": [{keys}], "actions": ["Admin"]}}"#);
         daemon.write("s3.json", format!(r#"{{"identities": [{identity}]}}"#));
         let mut server = Self { daemon, ports: PARTS.map(|_| (Port::reserve(), Port::reserve())) };
         server.restart();
@@ -56,10 +61,16 @@ impl S3 {
             -filer.localSocket=filer.sock -s3 -s3.config=s3.json -s3.localSocket=s3.sock -s3.port.iceberg=0";
         let mut command = Command::new("weed");
         // It would take settings and credentials from the environment and the home folder.
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", self.daemon.folder());
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", self.daemon.folder());
         command.args(options.split(' '));
         for (part, (http, grpc)) in PARTS.iter().zip(&self.ports) {
-            command.args([format!("-{part}.port={}", http.number), format!("-{part}.port.grpc={}", grpc.number)]);
+            command.args([
+                format!("-{part}.port={}", http.number),
+                format!("-{part}.port.grpc={}", grpc.number),
+            ]);
         }
         let is_ready = || self.ports.iter().all(|(http, _)| status(http, "GET /healthz").is_some());
         self.daemon.spawn(&mut command, is_ready);

@@ -38,8 +38,8 @@ pub struct BlobInfo {
     /// Stands for the caller who uploaded it. Only they may claim it while it is staged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
-    /// When its upload ended. Every answer about an object gives the same time, which tells it from an earlier object
-    /// under its key.
+    /// When its upload ended. Every answer about an object gives the same time, which tells it from
+    /// an earlier object under its key.
     pub created_unix_ms: u64,
 }
 
@@ -72,7 +72,13 @@ pub struct Upload {
 
 impl Upload {
     pub fn new(media_type: impl Into<String>, body: impl Read + Send + 'static) -> Self {
-        Self { media_type: media_type.into(), filename: None, size: None, owner: None, body: Box::new(body) }
+        Self {
+            media_type: media_type.into(),
+            filename: None,
+            size: None,
+            owner: None,
+            body: Box::new(body),
+        }
     }
 }
 
@@ -107,8 +113,9 @@ pub trait BlobStore: Send + Sync {
 
     fn read(&self, key: &str, done: Completion<Download>);
 
-    /// As `read`, with a body of these bytes alone. The range is not empty, and lies within the object. A store that
-    /// can seek replaces this default, which reads the bytes before the range and drops them.
+    /// As `read`, with a body of these bytes alone. The range is not empty, and lies within the
+    /// object. A store that can seek replaces this default, which reads the bytes before the range
+    /// and drops them.
     fn read_range(&self, key: &str, range: Range<u64>, done: Completion<Download>) {
         let narrow = move |Download { info, body }| {
             let rest = Skipping { body, unskipped: range.start };

@@ -28,7 +28,8 @@ pub struct OperationCall {
     pub is_resumed: bool,
     /// For an effect: an earlier attempt, by any process, bore the same idempotency key.
     pub is_repeat: bool,
-    /// False for an effect whose result no event passes on, so that any answer which says "done" will do.
+    /// False for an effect whose result no event passes on, so that any answer which says "done"
+    /// will do.
     pub is_result_read: bool,
     /// What the other side should take as its parent. There is none without `serverTelemetry`.
     pub trace: Option<Span>,
@@ -67,13 +68,16 @@ impl Budget {
 
     /// Pays for one attempt, if there is one left.
     pub(crate) fn spend(&self) -> bool {
-        self.0.fetch_update(Relaxed, Relaxed, |spent| (spent < Self::ATTEMPTS).then_some(spent + 1)).is_ok()
+        self.0
+            .fetch_update(Relaxed, Relaxed, |spent| (spent < Self::ATTEMPTS).then_some(spent + 1))
+            .is_ok()
     }
 }
 
 type Listeners = Vec<Box<dyn FnOnce() + Send>>;
 
-/// Tells an adapter that nobody waits for its answer any longer, which is also so once the answer has come.
+/// Tells an adapter that nobody waits for its answer any longer, which is also so once the answer
+/// has come.
 #[derive(Clone, Default)]
 pub struct Cancellation(Option<Arc<Mutex<Option<Listeners>>>>);
 

@@ -33,7 +33,8 @@ impl fmt::Display for Timestamp {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.0 {
             Moment::UnixMs(ms) => {
-                humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(ms)).fmt(formatter)
+                humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(ms))
+                    .fmt(formatter)
             }
             Moment::Draw(count) => write!(formatter, "2026-01-01T00:00:{count:02}.000Z"),
         }

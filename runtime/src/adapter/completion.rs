@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 #[error("{code}: {message}")]
 #[non_exhaustive]
-pub struct Failure {
+#[schemars(rename = "Failure")]
+pub struct AdapterError {
     pub code: Cow<'static, str>,
     /// For authors and operators. It never reaches a client.
     #[serde(default)]
@@ -23,7 +24,7 @@ pub struct Failure {
     pub retry_after_ms: Option<f64>,
 }
 
-impl Failure {
+impl AdapterError {
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into(), retryable: None, retry_after_ms: None }
     }
@@ -44,18 +45,18 @@ impl Failure {
     }
 }
 
-type Receiver<T> = Box<dyn FnOnce(Result<T, Failure>) + Send>;
+type Receiver<T> = Box<dyn FnOnce(Result<T, AdapterError>) + Send>;
 
 /// The one answer to a call. Dropping it answers with a failure.
 pub struct Completion<T>(Option<Receiver<T>>);
 
 impl<T> Completion<T> {
     /// For an adapter that wraps another.
-    pub fn new(receive: impl FnOnce(Result<T, Failure>) + Send + 'static) -> Self {
+    pub fn new(receive: impl FnOnce(Result<T, AdapterError>) + Send + 'static) -> Self {
         Self(Some(Box::new(receive)))
     }
 
-    pub fn complete(mut self, answer: Result<T, Failure>) {
+    pub fn complete(mut self, answer: Result<T, AdapterError>) {
         if let Some(receive) = self.0.take() {
             receive(answer);
         }
@@ -65,7 +66,7 @@ impl<T> Completion<T> {
         self.complete(Ok(value));
     }
 
-    pub fn fail(self, failure: Failure) {
+    pub fn fail(self, failure: AdapterError) {
         self.complete(Err(failure));
     }
 
@@ -79,14 +80,14 @@ impl<T> Completion<T> {
     where
         T: 'static,
     {
-        Completion::new(|answer: Result<U, Failure>| self.complete(answer.map(convert)))
+        Completion::new(|answer: Result<U, AdapterError>| self.complete(answer.map(convert)))
     }
 }
 
 impl<T> Drop for Completion<T> {
     fn drop(&mut self) {
         if let Some(receive) = self.0.take() {
-            receive(Err(Failure::abandoned()));
+            receive(Err(AdapterError::abandoned()));
         }
     }
 }

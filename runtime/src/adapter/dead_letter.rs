@@ -1,4 +1,5 @@
-//! A message or an effect that could not be carried through. The store keeps it until an operator retries or drops it.
+//! A message or an effect that could not be carried through. The store keeps it until an operator
+//! retries or drops it.
 
 use std::sync::Arc;
 
@@ -47,7 +48,8 @@ pub(crate) struct Message {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription_id: Option<Id>,
     pub event_id: Id,
-    /// The payload with all its keys, since a later graph may declare more of them. It need not be JSON.
+    /// The payload with all its keys, since a later graph may declare more of them. It need not be
+    /// JSON.
     pub text: String,
     /// The entry that tells a repeat of it, and how many of that kind are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -116,7 +118,9 @@ impl DeadLetter {
     /// Without its contents.
     pub(crate) fn record(&self, key: &EntryKey) -> DeadLetterRecord {
         let (subscription_id, event_id, operation_id) = match &self.subject {
-            Undelivered::Message(message) => (message.subscription_id, Some(message.event_id), None),
+            Undelivered::Message(message) => {
+                (message.subscription_id, Some(message.event_id), None)
+            }
             Undelivered::Effect(record) => (None, None, Some(record.operation_id)),
         };
         DeadLetterRecord {

@@ -1,4 +1,5 @@
-//! The bookkeeping that is committed with the state. A store keeps entries by key, and need not look inside.
+//! The bookkeeping that is committed with the state. A store keeps entries by key, and need not
+//! look inside.
 
 use std::sync::{Arc, Weak};
 
@@ -7,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Bookmark, DeadLetter, Failure, Profile};
+use super::{AdapterError, Bookmark, DeadLetter, Profile};
 use crate::authority::ExactAnswer;
 use crate::telemetry::Span;
 use crate::{StorageOperation, Value};
@@ -62,11 +63,13 @@ impl Entry {
         self.serial
     }
 
-    /// A receipt of the format that had no time, as if it had been given at `unix_ms`. `None` for any other entry.
+    /// A receipt of the format that had no time, as if it had been given at `unix_ms`. `None` for
+    /// any other entry.
     pub fn with_missing_time(&self, unix_ms: u64) -> Option<Self> {
         let Fact::Receipt(receipt, _) = &self.fact else { return None };
         let dated = || Receipt { at_unix_ms: Some(unix_ms), ..Receipt::clone(receipt) };
-        let entry = || Self { serial: self.serial, fact: Fact::Receipt(Arc::new(dated()), Weak::new()) };
+        let entry =
+            || Self { serial: self.serial, fact: Fact::Receipt(Arc::new(dated()), Weak::new()) };
         receipt.at_unix_ms.is_none().then(entry)
     }
 }
@@ -77,7 +80,8 @@ pub(crate) enum Fact {
     Effect(Arc<Outbound>),
     #[serde(rename = "dispatch.v1")]
     Dispatch(Progress),
-    /// The second part is the exact answer, which the instance that gave it holds while it has room.
+    /// The second part is the exact answer, which the instance that gave it holds while it has
+    /// room.
     #[serde(rename = "receipt.v2", alias = "receipt.v1")]
     Receipt(Arc<Receipt>, #[serde(skip)] Weak<ExactAnswer>),
     #[serde(rename = "schedule.v1")]
@@ -101,7 +105,8 @@ pub(crate) enum Fact {
     Bookmark(Bookmark),
 }
 
-/// Where a timed trigger stands. It is due one period after `since_unix_ms`, so an edit of the period applies at once.
+/// Where a timed trigger stands. It is due one period after `since_unix_ms`, so an edit of the
+/// period applies at once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Schedule {
@@ -159,7 +164,14 @@ pub(crate) struct Outbound {
 
 impl Outbound {
     pub(crate) fn new(record: EffectRecord, lease: Lease, trace: Option<Span>) -> Self {
-        Self { record, lease, fired: Vec::new(), not_before_unix_ms: None, is_retried: false, trace }
+        Self {
+            record,
+            lease,
+            fired: Vec::new(),
+            not_before_unix_ms: None,
+            is_retried: false,
+            trace,
+        }
     }
 }
 
@@ -237,7 +249,7 @@ pub struct EffectRecord {
     pub result: Option<Value>,
     /// Why it failed for good.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_error: Option<Failure>,
+    pub last_error: Option<AdapterError>,
 }
 
 impl EffectRecord {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use axiom_schema::Id;
 use axiom_schema::graph::Type;
 
-use super::{Commit, Entry, EntryKey, Fact, Failure};
+use super::{AdapterError, Commit, Entry, EntryKey, Fact};
 use crate::program::Sender;
 use crate::{Program, Value};
 
@@ -21,7 +21,7 @@ pub struct Insert {
     pub(crate) program: Arc<Program>,
     /// Its effect, which has an entry in the commit if an event waits for the result.
     pub(crate) key: EntryKey,
-    pub(crate) answer: Arc<OnceLock<Result<Value, Failure>>>,
+    pub(crate) answer: Arc<OnceLock<Result<Value, AdapterError>>>,
 }
 
 impl std::fmt::Debug for Insert {
@@ -31,20 +31,32 @@ impl std::fmt::Debug for Insert {
 }
 
 impl Insert {
-    fn result(&self, mut returned: Vec<Value>) -> Result<Value, Failure> {
-        let invalid = |why: String| Err(Failure::new("INSERT_RESULT_INVALID", why));
-        let declared = self.program.ir().integration_operations.get(self.operation_id).map(|it| &it.result_type);
-        let Some(declared) = declared.filter(|it| matches!(it.bare(), Type::Collection { .. })) else {
+    fn result(&self, mut returned: Vec<Value>) -> Result<Value, AdapterError> {
+        let invalid = |why: String| Err(AdapterError::new("INSERT_RESULT_INVALID", why));
+        let declared = self
+            .program
+            .ir()
+            .integration_operations
+            .get(self.operation_id)
+            .map(|it| &it.result_type);
+        let Some(declared) = declared.filter(|it| matches!(it.bare(), Type::Collection { .. }))
+        else {
             return Ok(Value::Null);
         };
-        if self.program.insert_batch(self.operation_id).is_some_and(|policy| policy.fields.is_empty()) {
+        if self
+            .program
+            .insert_batch(self.operation_id)
+            .is_some_and(|policy| policy.fields.is_empty())
+        {
             returned.clear();
         }
         // `RETURNING` promises no order.
         returned.sort_by_cached_key(Value::canonical);
         let result = Value::from(returned);
         match self.program.accept(&result, declared, Sender::Outside) {
-            Err(misfits) => invalid(format!("the returned `rows{}` {}", misfits[0].pointer, misfits[0].message)),
+            Err(misfits) => {
+                invalid(format!("the returned `rows{}` {}", misfits[0].pointer, misfits[0].message))
+            }
             Ok(result) if result.canonical().len() > MAX_INSERT_BYTES => {
                 invalid(format!("the returned rows take more than {MAX_INSERT_BYTES} bytes"))
             }
@@ -54,13 +66,20 @@ impl Insert {
 }
 
 impl Commit {
-    /// Takes what the database made of the insert at this position: a record for each row, or a refusal in words that
-    /// a client may read. The result enters this commit's entries. If this says `false`, the store must write nothing
-    /// and answer [`Conflict`](super::CommitOutcome::Conflict).
+    /// Takes what the database made of the insert at this position: a record for each row, or a
+    /// refusal in words that a client may read. The result enters this commit's entries. If this
+    /// says `false`, the store must write nothing and answer
+    /// [`Conflict`](super::CommitOutcome::Conflict).
     #[must_use]
-    pub fn answer_insert(&mut self, position: usize, returned: Result<Vec<Value>, Failure>) -> bool {
+    pub fn answer_insert(
+        &mut self,
+        position: usize,
+        returned: Result<Vec<Value>, AdapterError>,
+    ) -> bool {
         let insert = &self.inserts[position];
-        let Ok(result) = insert.answer.get_or_init(|| insert.result(returned?)) else { return false };
+        let Ok(result) = insert.answer.get_or_init(|| insert.result(returned?)) else {
+            return false;
+        };
         if let Some((_, Some(Entry { fact: Fact::Effect(outbound), .. }))) =
             self.entries.iter_mut().find(|(key, _)| *key == insert.key)
         {

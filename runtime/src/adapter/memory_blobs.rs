@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BlobInfo, BlobLifecycle, BlobStore, Clock, Completion, Download, Failure, Upload};
+use super::{
+    AdapterError, BlobInfo, BlobLifecycle, BlobStore, Clock, Completion, Download, Upload,
+};
 
 /// For each operation, the failure that every call of it gets.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -14,18 +16,19 @@ use super::{BlobInfo, BlobLifecycle, BlobStore, Clock, Completion, Download, Fai
 #[non_exhaustive]
 pub struct BlobFailures {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stage: Option<Failure>,
+    pub stage: Option<AdapterError>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<Failure>,
+    pub commit: Option<AdapterError>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Failure>,
+    pub metadata: Option<AdapterError>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub read: Option<Failure>,
+    pub read: Option<AdapterError>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub delete: Option<Failure>,
+    pub delete: Option<AdapterError>,
 }
 
-/// A store for tests. Its keys are `blob-1`, `blob-2` and so on, and it reads a body before it returns.
+/// A store for tests. Its keys are `blob-1`, `blob-2` and so on, and it reads a body before it
+/// returns.
 pub struct MemoryBlobStore {
     clock: Arc<dyn Clock>,
     failures: BlobFailures,
@@ -45,8 +48,9 @@ impl MemoryBlobStore {
 
     /// Puts an object there. Its size, checksum and age are worked out.
     pub(crate) fn seed(&self, mut info: BlobInfo, bytes: &[u8]) -> BlobInfo {
-        let fnv1a =
-            bytes.iter().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
+        let fnv1a = bytes.iter().fold(0x811c_9dc5_u32, |hash, byte| {
+            (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193)
+        });
         (info.size, info.checksum) = (bytes.len() as u64, Some(format!("{fnv1a:08x}")));
         info.created_unix_ms = self.clock.unix_ms();
         self.contents.lock().objects.insert(info.key.clone(), (info.clone(), bytes.into()));
@@ -60,28 +64,42 @@ impl MemoryBlobStore {
 
     fn with_object<T>(
         &self,
-        failure: &Option<Failure>,
+        failure: &Option<AdapterError>,
         key: &str,
         work: impl FnOnce(&mut BlobInfo, &Arc<[u8]>) -> T,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, AdapterError> {
         fail_with(failure)?;
-        let missing = || Failure::new("BLOB_NOT_FOUND", format!("No stored object {key}")).retryable(false);
-        self.contents.lock().objects.get_mut(key).map(|(info, bytes)| work(info, bytes)).ok_or_else(missing)
+        let missing = || {
+            AdapterError::new("BLOB_NOT_FOUND", format!("No stored object {key}")).retryable(false)
+        };
+        self.contents
+            .lock()
+            .objects
+            .get_mut(key)
+            .map(|(info, bytes)| work(info, bytes))
+            .ok_or_else(missing)
     }
 
-    fn take_in(&self, Upload { media_type, filename, owner, mut body, .. }: Upload) -> Result<BlobInfo, Failure> {
+    fn take_in(
+        &self,
+        Upload { media_type, filename, owner, mut body, .. }: Upload,
+    ) -> Result<BlobInfo, AdapterError> {
         fail_with(&self.failures.stage)?;
         let mut bytes = Vec::new();
-        body.read_to_end(&mut bytes).map_err(|error| Failure::new("BLOB_BODY_UNREADABLE", error.to_string()))?;
+        body.read_to_end(&mut bytes)
+            .map_err(|error| AdapterError::new("BLOB_BODY_UNREADABLE", error.to_string()))?;
         let mut contents = self.contents.lock();
         contents.stagings += 1;
         let (key, lifecycle) = (format!("blob-{}", contents.stagings), BlobLifecycle::Staged);
         drop(contents);
-        Ok(self.seed(BlobInfo { key, media_type, filename, owner, lifecycle, ..BlobInfo::default() }, &bytes))
+        Ok(self.seed(
+            BlobInfo { key, media_type, filename, owner, lifecycle, ..BlobInfo::default() },
+            &bytes,
+        ))
     }
 }
 
-fn fail_with(failure: &Option<Failure>) -> Result<(), Failure> {
+fn fail_with(failure: &Option<AdapterError>) -> Result<(), AdapterError> {
     failure.clone().map_or(Ok(()), Err)
 }
 
@@ -109,10 +127,18 @@ impl BlobStore for MemoryBlobStore {
     }
 
     fn delete(&self, key: &str, done: Completion<()>) {
-        done.complete(fail_with(&self.failures.delete).map(|()| drop(self.contents.lock().objects.shift_remove(key))));
+        done.complete(
+            fail_with(&self.failures.delete)
+                .map(|()| drop(self.contents.lock().objects.shift_remove(key))),
+        );
     }
 
     fn list_staged(&self, done: Completion<Vec<BlobInfo>>) {
-        done.succeed(self.list().into_iter().filter(|info| info.lifecycle == BlobLifecycle::Staged).collect());
+        done.succeed(
+            self.list()
+                .into_iter()
+                .filter(|info| info.lifecycle == BlobLifecycle::Staged)
+                .collect(),
+        );
     }
 }

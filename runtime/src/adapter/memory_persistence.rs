@@ -5,7 +5,9 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Commit, CommitOutcome, Completion, Entry, EntryKey, Persistence, RevisedState, Stored, Version};
+use super::{
+    Commit, CommitOutcome, Completion, Entry, EntryKey, Persistence, RevisedState, Stored, Version,
+};
 use crate::{RowId, StateWrite, Value};
 
 /// The log keeps about this many rows and entries.
@@ -83,18 +85,24 @@ impl Contents {
 }
 
 fn weight(commit: &Commit) -> usize {
-    commit.entries.len() + commit.states.iter().map(|state| 1 + state.write.rows.len()).sum::<usize>()
+    commit.entries.len()
+        + commit.states.iter().map(|state| 1 + state.write.rows.len()).sum::<usize>()
 }
 
 impl Persistence for MemoryPersistence {
     fn load(&self, done: Completion<Stored>) {
         let contents = self.contents.lock();
         let states = contents.states.iter().map(|(&state_id, stored)| {
-            let mut rows: Vec<_> = stored.by_id.iter().map(|(id, value)| (RowId(*id), Some(value.clone()))).collect();
+            let mut rows: Vec<_> =
+                stored.by_id.iter().map(|(id, value)| (RowId(*id), Some(value.clone()))).collect();
             rows.sort_unstable_by_key(|(id, _)| id.0);
-            RevisedState { revision: stored.revision, write: StateWrite { state_id, replace: true, rows } }
+            RevisedState {
+                revision: stored.revision,
+                write: StateWrite { state_id, replace: true, rows },
+            }
         });
-        let entries = contents.entries.iter().map(|(key, entry)| (key.clone(), entry.clone())).collect();
+        let entries =
+            contents.entries.iter().map(|(key, entry)| (key.clone(), entry.clone())).collect();
         let stored = Stored { version: contents.version, states: states.collect(), entries };
         drop(contents);
         done.succeed(stored);
@@ -115,7 +123,13 @@ impl Persistence for MemoryPersistence {
     }
 
     fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
-        let base = self.contents.lock().log.iter().map(|commit| commit.base).rfind(|base| base.revision <= revision);
+        let base = self
+            .contents
+            .lock()
+            .log
+            .iter()
+            .map(|commit| commit.base)
+            .rfind(|base| base.revision <= revision);
         self.changes_since(base.unwrap_or_default(), done);
     }
 

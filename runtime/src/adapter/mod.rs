@@ -1,6 +1,7 @@
 //! What an authority needs from the outside world, and implementations that live in memory.
 //!
-//! No method may block. One that takes a [`Completion`] answers through it, at once or later and from any thread.
+//! No method may block. One that takes a [`Completion`] answers through it, at once or later and
+//! from any thread.
 
 mod blob;
 mod call;
@@ -26,11 +27,13 @@ pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
 pub(crate) use call::{Budget, Interest};
 pub use call::{Cancellation, OperationCall};
 pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
-pub use completion::{Completion, Failure};
+pub use completion::{AdapterError, Completion};
 pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
 pub use dead_letter::{Contents, DeadLetterRecord};
 pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
-pub(crate) use entry::{Fact, Lease, Outbound, Progress, Receipt, Schedule, SweepMark, TransactionOutcome};
+pub(crate) use entry::{
+    Fact, Lease, Outbound, Progress, Receipt, Schedule, SweepMark, TransactionOutcome,
+};
 pub use insert::Insert;
 pub(crate) use insert::MAX_INSERT_BYTES;
 pub use memory_blobs::{BlobFailures, MemoryBlobStore};
@@ -61,7 +64,8 @@ pub trait Integration: Send + Sync {
 
 /// Tells who a caller is.
 pub trait Authenticator: Send + Sync {
-    /// Answers a record keyed by field id, or null for an anonymous caller. A failure refuses the request.
+    /// Answers a record keyed by field id, or null for an anonymous caller. A failure refuses the
+    /// request.
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>);
 }
 
@@ -79,13 +83,17 @@ pub struct KnownCredentials(pub HashMap<String, Value>);
 impl Authenticator for KnownCredentials {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
         match credential.filter(|text| !text.is_empty() && !self.0.contains_key(*text)) {
-            Some(_) => done.fail(Failure::new("UNKNOWN_CREDENTIAL", "The credential is none of the principals'.")),
+            Some(_) => done.fail(AdapterError::new(
+                "UNKNOWN_CREDENTIAL",
+                "The credential is none of the principals'.",
+            )),
             None => self.0.authenticate(credential, done),
         }
     }
 }
 
-/// The whole outside world of one authority. A clone shares it, which is how an authority is restarted.
+/// The whole outside world of one authority. A clone shares it, which is how an authority is
+/// restarted.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Adapters {
@@ -109,7 +117,18 @@ pub struct Adapters {
 
 impl Adapters {
     pub fn new(persistence: Arc<dyn Persistence>, timers: Timers) -> Self {
-        let (authenticator, reports, integrations, sources, blob_stores, waker, telemetry) = Default::default();
-        Self { persistence, timers, authenticator, reports, integrations, sources, blob_stores, waker, telemetry }
+        let (authenticator, reports, integrations, sources, blob_stores, waker, telemetry) =
+            Default::default();
+        Self {
+            persistence,
+            timers,
+            authenticator,
+            reports,
+            integrations,
+            sources,
+            blob_stores,
+            waker,
+            telemetry,
+        }
     }
 }

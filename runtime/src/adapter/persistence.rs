@@ -1,4 +1,5 @@
-//! The durable store: rows of state and the authority's bookkeeping, changed together by compare-and-set.
+//! The durable store: rows of state and the authority's bookkeeping, changed together by
+//! compare-and-set.
 
 use serde::{Deserialize, Serialize};
 
@@ -27,13 +28,15 @@ pub struct RevisedState {
 pub struct Commit {
     /// Where the store must be.
     pub base: Version,
-    /// Where it is afterwards. It equals `base` in an empty commit, which only compares and is not logged.
+    /// Where it is afterwards. It equals `base` in an empty commit, which only compares and is not
+    /// logged.
     pub version: Version,
     /// To apply in order.
     pub states: Vec<RevisedState>,
     /// To apply in order. `None` deletes.
     pub entries: Vec<(EntryKey, Option<Entry>)>,
-    /// To carry out first and in order, each followed by [`answer_insert`](Self::answer_insert). They are not logged.
+    /// To carry out first and in order, each followed by [`answer_insert`](Self::answer_insert).
+    /// They are not logged.
     pub inserts: Vec<Insert>,
 }
 
@@ -65,32 +68,35 @@ pub struct Stored {
 pub trait Persistence: Send + Sync {
     fn load(&self, done: Completion<Stored>);
 
-    /// Compares `commit.base` and writes, in one transaction. A failure may leave open whether the commit was stored:
-    /// the authority asks `changes_since` afterwards.
+    /// Compares `commit.base` and writes, in one transaction. A failure may leave open whether the
+    /// commit was stored: the authority asks `changes_since` afterwards.
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>);
 
-    /// As [`commit`](Self::commit), when the authority has nothing else to do. This call may block, which spares it two
-    /// switches between threads.
+    /// As [`commit`](Self::commit), when the authority has nothing else to do. This call may block,
+    /// which spares it two switches between threads.
     fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
         self.commit(commit, done);
     }
 
-    /// The commits after `version`, oldest first, or `None` if the log no longer reaches back that far.
+    /// The commits after `version`, oldest first, or `None` if the log no longer reaches back that
+    /// far.
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>);
 
-    /// At least the commits that hold a later revision, or `None` if the log cannot tell. It lets a stream resume with
-    /// the rows that it missed, in place of whole collections. It may come while another call is open.
+    /// At least the commits that hold a later revision, or `None` if the log cannot tell. It lets a
+    /// stream resume with the rows that it missed, in place of whole collections. It may come while
+    /// another call is open.
     fn changes_after_revision(&self, _revision: u64, done: Completion<Option<Vec<Commit>>>) {
         done.succeed(None);
     }
 
-    /// Called at a clean stop. It leaves the store's files such that a plain copy of them holds every commit.
+    /// Called at a clean stop. It leaves the store's files such that a plain copy of them holds
+    /// every commit.
     fn checkpoint(&self, done: Completion<()>) {
         done.succeed(());
     }
 
-    /// Whether other authorities write to this store too. If so, even a read is compared with the store before it is
-    /// answered, and effects and timers are leased.
+    /// Whether other authorities write to this store too. If so, even a read is compared with the
+    /// store before it is answered, and effects and timers are leased.
     fn is_shared(&self) -> bool {
         false
     }

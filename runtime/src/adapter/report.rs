@@ -86,7 +86,8 @@ report! {
     operation_id: Id,
     effect_id: SmolStr,
     dead_letter_id: SmolStr,
-    /// The part of a value from outside that does not fit. It is made of field ids and positions alone.
+    /// The part of a value from outside that does not fit. It is made of field ids and positions
+    /// alone.
     pointer: String,
     request_id: String,
     /// The caller's identity alone.

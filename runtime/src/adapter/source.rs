@@ -16,7 +16,8 @@ pub struct SourceRequest {
     /// The feed's name, which the adapter maps to a topic or an address.
     pub source: String,
     pub arguments: Record,
-    /// A source that keeps no more deliveries than this unanswered never meets the backpressure policy.
+    /// A source that keeps no more deliveries than this unanswered never meets the backpressure
+    /// policy.
     pub max_queued: usize,
     /// That of the last delivery that was settled, in this process or an earlier one.
     pub bookmark: Option<Bookmark>,
@@ -48,7 +49,8 @@ pub struct Bookmark {
     pub position: String,
 }
 
-/// What a broker has said of the session in which it keeps messages for a subscription that is away.
+/// What a broker has said of the session in which it keeps messages for a subscription that is
+/// away.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Session {
     pub name: String,

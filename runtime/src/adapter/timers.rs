@@ -1,4 +1,5 @@
-//! Timers that fire when the host says so. An authority and its scripted adapters share them, so they have one order.
+//! Timers that fire when the host says so. An authority and its scripted adapters share them, so
+//! they have one order.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -58,7 +59,10 @@ impl Drop for Timer {
     fn drop(&mut self) {
         let Some(schedule) = self.schedule.upgrade() else { return };
         let mut schedule = schedule.lock();
-        let armed = schedule.due_bits.remove(&self.id).and_then(|due| schedule.armed.remove(&(due, self.id)));
+        let armed = schedule
+            .due_bits
+            .remove(&self.id)
+            .and_then(|due| schedule.armed.remove(&(due, self.id)));
         // The callback may own other timers.
         drop(schedule);
         drop(armed);
@@ -78,14 +82,28 @@ impl Timers {
         self.once(delay_ms, false, fire)
     }
 
-    /// `is_awaited` says that some caller's answer waits for this timer, so a virtual clock should jump to it.
-    pub(crate) fn once(&self, delay_ms: f64, is_awaited: bool, fire: impl FnOnce() + Send + 'static) -> Timer {
+    /// `is_awaited` says that some caller's answer waits for this timer, so a virtual clock should
+    /// jump to it.
+    pub(crate) fn once(
+        &self,
+        delay_ms: f64,
+        is_awaited: bool,
+        fire: impl FnOnce() + Send + 'static,
+    ) -> Timer {
         self.arm(delay_ms, Armed { callback: Callback::Once(Box::new(fire)), is_awaited })
     }
 
     /// Fires after `first_ms`, and then once in each period.
-    pub(crate) fn every(&self, first_ms: f64, period_ms: f64, fire: impl Fn() + Send + Sync + 'static) -> Timer {
-        self.arm(first_ms, Armed { callback: Callback::Every(period_ms, Arc::new(fire)), is_awaited: false })
+    pub(crate) fn every(
+        &self,
+        first_ms: f64,
+        period_ms: f64,
+        fire: impl Fn() + Send + Sync + 'static,
+    ) -> Timer {
+        self.arm(
+            first_ms,
+            Armed { callback: Callback::Every(period_ms, Arc::new(fire)), is_awaited: false },
+        )
     }
 
     fn arm(&self, delay_ms: f64, armed: Armed) -> Timer {
@@ -103,33 +121,48 @@ impl Timers {
     }
 
     pub(crate) fn next_awaited_ms(&self) -> Option<f64> {
-        self.schedule.lock().armed.iter().find(|(_, armed)| armed.is_awaited).map(|((due, _), _)| f64::from_bits(*due))
+        self.schedule
+            .lock()
+            .armed
+            .iter()
+            .find(|(_, armed)| armed.is_awaited)
+            .map(|((due, _), _)| f64::from_bits(*due))
     }
 
     /// How often the repeating timers fire from now until `until_ms`.
     pub(crate) fn ticks_until(&self, until_ms: f64) -> f64 {
         let ticks = |((due, _), armed): (&(u64, u64), &Armed)| match armed.callback {
-            Callback::Every(period_ms, _) => ((until_ms - f64::from_bits(*due)) / period_ms).floor() + 1.0,
+            Callback::Every(period_ms, _) => {
+                ((until_ms - f64::from_bits(*due)) / period_ms).floor() + 1.0
+            }
             Callback::Once(_) => 0.0,
         };
         self.schedule.lock().armed.range(..=(until_ms.to_bits(), u64::MAX)).map(ticks).sum()
     }
 
-    /// Fires the earliest timer that is due by `until_ms`, the oldest on a tie, and says whether there was one.
+    /// Fires the earliest timer that is due by `until_ms`, the oldest on a tie, and says whether
+    /// there was one.
     pub fn fire_next(&self, until_ms: f64) -> bool {
         self.fire(until_ms, |due_ms, period_ms| due_ms + period_ms)
     }
 
-    /// Fires every timer that is due now. A repeating timer fires once, however many periods it has missed.
+    /// Fires every timer that is due now. A repeating timer fires once, however many periods it has
+    /// missed.
     pub fn fire_due(&self) {
         let now_ms = self.clock.elapsed_ms();
-        let following = |due_ms: f64, period_ms: f64| now_ms + (period_ms - (now_ms - due_ms) % period_ms);
-        while self.fire(now_ms, |due_ms, period_ms| following(due_ms, period_ms).max(now_ms.next_up())) {}
+        let following =
+            |due_ms: f64, period_ms: f64| now_ms + (period_ms - (now_ms - due_ms) % period_ms);
+        while self
+            .fire(now_ms, |due_ms, period_ms| following(due_ms, period_ms).max(now_ms.next_up()))
+        {
+        }
     }
 
     fn fire(&self, until_ms: f64, next_due_ms: impl Fn(f64, f64) -> f64) -> bool {
         let mut schedule = self.schedule.lock();
-        let Some(first) = schedule.armed.first_entry().filter(|first| f64::from_bits(first.key().0) <= until_ms) else {
+        let Some(first) =
+            schedule.armed.first_entry().filter(|first| f64::from_bits(first.key().0) <= until_ms)
+        else {
             return false;
         };
         let ((due, id), armed) = first.remove_entry();

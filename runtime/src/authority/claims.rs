@@ -1,5 +1,5 @@
-//! A reference to a blob among an action's arguments is a claim: that the object exists, is as described, and is the
-//! caller's to use.
+//! A reference to a blob among an action's arguments is a claim: that the object exists, is as
+//! described, and is the caller's to use.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
@@ -64,14 +64,23 @@ impl Authority {
     ) -> Result<Vec<Claim>, Vec<Diagnostic>> {
         let (storages, mut claims) = (&self.program.ir().storages, Vec::new());
         for (parameter, argument) in action.parameters.iter().zip(arguments) {
-            let Some(declared) = parameter.value_type.as_ref().filter(|it| self.wiring.may_hold_blobs(it)) else {
+            let Some(declared) =
+                parameter.value_type.as_ref().filter(|it| self.wiring.may_hold_blobs(it))
+            else {
                 continue;
             };
             self.program.for_each_record(argument, declared, &mut |entity: Id, record: &Value| {
-                let unasked: Vec<_> = (0..storages.len()).filter(|&at| storages[at].blob_entity_id == entity).collect();
+                let unasked: Vec<_> = (0..storages.len())
+                    .filter(|&at| storages[at].blob_entity_id == entity)
+                    .collect();
                 if !unasked.is_empty() && claims.len() <= MAX_CLAIMS {
                     let key = self.pins.pin(record.field(reserved::BLOB_KEY).text());
-                    claims.push(Claim { key, reference: record.clone(), unasked, found: Vec::new() });
+                    claims.push(Claim {
+                        key,
+                        reference: record.clone(),
+                        unasked,
+                        found: Vec::new(),
+                    });
                 }
             });
         }
@@ -84,11 +93,13 @@ impl Authority {
 
     pub(super) fn look_up_claims(&mut self, mut call: Call, first: usize, then: Resumption) {
         let mut later = call.claims.iter_mut().enumerate().skip(first);
-        let Some((position, storage)) = later.find_map(|(position, claim)| Some((position, claim.unasked.pop()?)))
+        let Some((position, storage)) =
+            later.find_map(|(position, claim)| Some((position, claim.unasked.pop()?)))
         else {
             return then(self, call);
         };
-        let (storage_id, key) = (self.program.ir().storages[storage].id, Arc::clone(&call.claims[position].key));
+        let (storage_id, key) =
+            (self.program.ir().storages[storage].id, Arc::clone(&call.claims[position].key));
         self.ask_metadata(storage_id, &key, move |authority, answer| {
             match answer {
                 Ok(info) => call.claims[position].found.push((storage, info)),
@@ -105,20 +116,19 @@ impl Authority {
     /// A missing object, a forbidden one and one that is described wrongly all get the same answer.
     pub(super) fn judge_claims(&mut self, call: &Call) -> Result<(), Box<Diagnostic>> {
         let mut holds = |claim: &Claim| {
-            claim
-                .found
-                .iter()
-                .any(|(storage, info)| describes(&claim.reference, info) && self.may_use(*storage, info, &call.invoker))
+            claim.found.iter().any(|(storage, info)| {
+                describes(&claim.reference, info) && self.may_use(*storage, info, &call.invoker)
+            })
         };
         if call.claims.iter().all(&mut holds) {
             return Ok(());
         }
-        let message =
-            "A blob reference must name an object that the caller uploaded or may read, with its media type and size.";
+        let message = "A blob reference must name an object that the caller uploaded or may read, with its media type and size.";
         Err(Box::new(Diagnostic::error(DENIED, message)))
     }
 
-    /// A trigger has no principal for a rule to judge, so for the system it is enough that the object exists.
+    /// A trigger has no principal for a rule to judge, so for the system it is enough that the
+    /// object exists.
     fn may_use(&mut self, storage: usize, info: &BlobInfo, invoker: &Invoker) -> bool {
         !self.is_swept(self.storage_id(storage), info)
             && (invoker.is_system

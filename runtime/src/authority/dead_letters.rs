@@ -1,6 +1,8 @@
-//! Keeping the messages and effects that could not be carried through, and trying them again when an operator asks.
+//! Keeping the messages and effects that could not be carried through, and trying them again when
+//! an operator asks.
 //!
-//! Asking is a change to the stored letter. So it outlives a crash, and `axiom data` can ask while no server runs.
+//! Asking is a change to the stored letter. So it outlives a crash, and `axiom data` can ask while
+//! no server runs.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,8 +17,8 @@ use super::ledger::Group;
 use super::outbox::effect_key;
 use crate::Value;
 use crate::adapter::{
-    Cause, DeadLetter, DeadLetterRecord, EffectRecord, EffectStatus, EntryKey, Fact, Message, Outbound, Report,
-    ReportKind, Undelivered,
+    Cause, DeadLetter, DeadLetterRecord, EffectRecord, EffectStatus, EntryKey, Fact, Message,
+    Outbound, Report, ReportKind, Undelivered,
 };
 
 /// What an operator can have done with a dead letter.
@@ -42,15 +44,28 @@ pub(super) fn new_letter_key() -> EntryKey {
 }
 
 fn letter_report(kind: ReportKind, key: &EntryKey, letter: &DeadLetter) -> Report {
-    let DeadLetterRecord { id, code, pointer, subscription_id, event_id, operation_id, .. } = letter.record(key);
+    let DeadLetterRecord { id, code, pointer, subscription_id, event_id, operation_id, .. } =
+        letter.record(key);
     let diagnostics = vec![Diagnostic::error(code, letter.cause.message.clone())];
     let dead_letter_id = Some(id);
-    Report { kind, dead_letter_id, pointer, subscription_id, event_id, operation_id, diagnostics, ..Report::default() }
+    Report {
+        kind,
+        dead_letter_id,
+        pointer,
+        subscription_id,
+        event_id,
+        operation_id,
+        diagnostics,
+        ..Report::default()
+    }
 }
 
 impl Authority {
     /// Every dead letter in the store, oldest first and without its contents.
-    pub fn dead_letters(&mut self, reply: impl FnOnce(Result<Vec<DeadLetterRecord>, Diagnostic>) + Send + 'static) {
+    pub fn dead_letters(
+        &mut self,
+        reply: impl FnOnce(Result<Vec<DeadLetterRecord>, Diagnostic>) + Send + 'static,
+    ) {
         let list = |authority: &mut Self| {
             let keys = authority.ledger.group(Group::DeadLetters);
             keys.filter_map(|key| Some(authority.dead_letter(key)?.record(key))).collect()
@@ -61,8 +76,9 @@ impl Authority {
         });
     }
 
-    /// Retries or drops the dead letter with this id, or all of them, and answers how many there were. The answer to a
-    /// retry comes once the asking is durable. A letter that fails again stays, under its id.
+    /// Retries or drops the dead letter with this id, or all of them, and answers how many there
+    /// were. The answer to a retry comes once the asking is durable. A letter that fails again
+    /// stays, under its id.
     pub fn handle_dead_letters(
         &mut self,
         id: Option<&str>,
@@ -114,18 +130,22 @@ impl Authority {
             && let Some(oldest) = self.ledger.oldest(Group::DeadLetters)
         {
             if let Some(evicted) = self.dead_letter(&oldest).cloned() {
-                self.stage_report(|_| letter_report(ReportKind::DeadLetterEvicted, &oldest, &evicted));
+                self.stage_report(|_| {
+                    letter_report(ReportKind::DeadLetterEvicted, &oldest, &evicted)
+                });
             }
             self.stage_fact(oldest, None);
         }
     }
 
-    /// Records the triggers of a letter's message that have committed, so that no later attempt fires them.
+    /// Records the triggers of a letter's message that have committed, so that no later attempt
+    /// fires them.
     pub(super) fn stage_passed(&mut self, key: &EntryKey, letter: &DeadLetter, passed: &[Id]) {
         if let Undelivered::Message(message) = &letter.subject
             && message.passed.len() < passed.len()
         {
-            let subject = Undelivered::Message(Message { passed: passed.to_vec(), ..message.clone() });
+            let subject =
+                Undelivered::Message(Message { passed: passed.to_vec(), ..message.clone() });
             let letter = DeadLetter { subject, cause: letter.cause.clone(), ..*letter };
             self.stage_fact(key.clone(), Some(Fact::DeadLetter(Arc::new(letter))));
         }
@@ -136,7 +156,8 @@ impl Authority {
         if !self.is_serving() {
             return;
         }
-        let waiting: Vec<_> = self.ledger.retries().filter(|key| !self.retries.0.contains(key)).cloned().collect();
+        let waiting: Vec<_> =
+            self.ledger.retries().filter(|key| !self.retries.0.contains(key)).cloned().collect();
         for key in waiting {
             let Some(letter) = self.dead_letter(&key).cloned() else { continue };
             self.retries.0.insert(key.clone());
@@ -149,8 +170,10 @@ impl Authority {
 
     fn retry_message(&mut self, key: EntryKey, message: &Message) {
         // The subscription may raise another event by now.
-        let subscription = message.subscription_id.and_then(|id| self.subscription_index(id.as_str()));
-        let event_id = subscription.map_or(message.event_id, |index| self.subscriptions[index].record.event_id);
+        let subscription =
+            message.subscription_id.and_then(|id| self.subscription_index(id.as_str()));
+        let event_id = subscription
+            .map_or(message.event_id, |index| self.subscriptions[index].record.event_id);
         let event = self.wiring.event(event_id);
         let read = || {
             let payload = json::parse::<Value>(&message.text).map_err(|error| error.to_string())?;
@@ -164,14 +187,17 @@ impl Authority {
             Err(why) => (message.text.as_str().into(), Some(why.into())),
         };
         let mut dispatch = Dispatch::of_event(event, payload, Origin::Retry(key));
-        (dispatch.unreadable, dispatch.mark, dispatch.depth) = (unreadable, message.mark.clone(), message.depth);
+        (dispatch.unreadable, dispatch.mark, dispatch.depth) =
+            (unreadable, message.mark.clone(), message.depth);
         self.enqueue(Box::new(dispatch));
     }
 
     pub(super) fn end_retry(&mut self, key: &EntryKey, verdict: &Verdict) {
         self.retries.0.remove(key);
         // It was cut short, or it was asked for again while it ran.
-        if matches!(verdict, Verdict::Aborted(_)) || self.dead_letter(key).is_some_and(|it| it.is_retry_asked) {
+        if matches!(verdict, Verdict::Aborted(_))
+            || self.dead_letter(key).is_some_and(|it| it.is_retry_asked)
+        {
             self.recheck_later();
         }
     }
@@ -181,22 +207,34 @@ impl Authority {
         self.chore(
             move |authority| authority.stage_effect_anew(&letter_key),
             move |authority, staged| {
-                authority.end_retry(&key, &staged.map_or_else(Verdict::Aborted, |()| Verdict::Applied))
+                authority
+                    .end_retry(&key, &staged.map_or_else(Verdict::Aborted, |()| Verdict::Applied))
             },
         );
     }
 
-    /// Moves a letter back to the outbox, with its id and its idempotency key, and all its attempts to make.
+    /// Moves a letter back to the outbox, with its id and its idempotency key, and all its attempts
+    /// to make.
     fn stage_effect_anew(&mut self, key: &EntryKey) {
         let letter = self.dead_letter(key).filter(|letter| letter.is_retry_asked);
-        let Some(Undelivered::Effect(failed)) = letter.map(|letter| &letter.subject) else { return };
+        let Some(Undelivered::Effect(failed)) = letter.map(|letter| &letter.subject) else {
+            return;
+        };
         // Its place in the outbox is taken until the event of its failure has run.
         let place = effect_key(failed);
         if self.outbound(&place).is_some() {
             return;
         }
-        let record = EffectRecord { status: EffectStatus::Pending, attempts: 0, last_error: None, ..failed.clone() };
+        let record = EffectRecord {
+            status: EffectStatus::Pending,
+            attempts: 0,
+            last_error: None,
+            ..failed.clone()
+        };
         self.stage_fact(key.clone(), None);
-        self.stage_outbound(Outbound { is_retried: true, ..Outbound::new(record, self.lease(0.0), None) });
+        self.stage_outbound(Outbound {
+            is_retried: true,
+            ..Outbound::new(record, self.lease(0.0), None)
+        });
     }
 }

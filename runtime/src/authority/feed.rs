@@ -26,7 +26,8 @@ pub enum DeliveryStatus {
     Failed,
     /// Discarded under a lossy policy.
     Dropped,
-    /// Not taken this time: the queue is full, or the store failed. The source should offer it again.
+    /// Not taken this time: the queue is full, or the store failed. The source should offer it
+    /// again.
     Refused,
     /// The subscription, or this connection of it, has ended.
     Stopped,
@@ -56,7 +57,11 @@ pub(super) struct Acknowledgement(pub Option<Box<dyn FnOnce(DeliveryOutcome) + S
 
 impl Acknowledgement {
     pub(super) fn send(&mut self, outcome: impl FnOnce() -> DeliveryOutcome) {
-        if self.0.take().is_some_and(|send| catch_unwind(AssertUnwindSafe(|| send(outcome()))).is_err()) {
+        if self
+            .0
+            .take()
+            .is_some_and(|send| catch_unwind(AssertUnwindSafe(|| send(outcome()))).is_err())
+        {
             tracing::error!("a source panicked while it acknowledged a delivery");
         }
     }
@@ -79,7 +84,8 @@ pub(super) struct Delivery {
     pub acknowledgement: Acknowledgement,
 }
 
-/// Deliveries that must be applied in their order. It remembers whether one of them has been refused.
+/// Deliveries that must be applied in their order. It remembers whether one of them has been
+/// refused.
 #[derive(Clone, Default)]
 pub(super) struct Sequence(Arc<AtomicBool>);
 
@@ -103,21 +109,24 @@ impl Feed {
         Self { handle, index, generation, sequence: None }
     }
 
-    /// A feed that refuses every delivery after one that it has refused, so that none overtakes it. The source then
-    /// takes another such feed, and offers them again in their order.
+    /// A feed that refuses every delivery after one that it has refused, so that none overtakes it.
+    /// The source then takes another such feed, and offers them again in their order.
     pub fn in_order(&self) -> Self {
         Self { sequence: Some(Sequence::default()), ..self.clone() }
     }
 
-    /// Hands over a delivery. `key` identifies it if the payload's own field does not. `acknowledge` is called once,
-    /// when its fate is durable, and must not block.
+    /// Hands over a delivery. `key` identifies it if the payload's own field does not.
+    /// `acknowledge` is called once, when its fate is durable, and must not block.
     pub fn deliver(
         &self,
         payload: Value,
         key: Option<&str>,
         acknowledge: impl FnOnce(DeliveryOutcome) + Send + 'static,
     ) {
-        self.offer(Offer { payload: Ok(payload), key: key.map(Into::into), bookmark: None }, acknowledge);
+        self.offer(
+            Offer { payload: Ok(payload), key: key.map(Into::into), bookmark: None },
+            acknowledge,
+        );
     }
 
     /// As [`deliver`](Self::deliver), for any message.
@@ -126,19 +135,27 @@ impl Feed {
             Ok(payload) => (payload, None),
             Err(Unreadable { text, why }) => (text.into(), Some(why.into())),
         };
-        let (key, sequence, watched) = (offer.key.map(SmolStr::from), self.sequence.clone(), self.sequence.clone());
+        let (key, sequence, watched) =
+            (offer.key.map(SmolStr::from), self.sequence.clone(), self.sequence.clone());
         let acknowledgement = Acknowledgement(Some(Box::new(move |outcome| {
             if let Some(sequence) = watched.filter(|_| outcome.status == DeliveryStatus::Refused) {
                 sequence.0.store(true, Relaxed);
             }
             acknowledge(outcome);
         })));
-        let delivery =
-            Delivery { payload, key, unreadable, sequence, bookmark: offer.bookmark.map(Box::new), acknowledgement };
+        let delivery = Delivery {
+            payload,
+            key,
+            unreadable,
+            sequence,
+            bookmark: offer.bookmark.map(Box::new),
+            acknowledgement,
+        };
         self.while_current(|authority, index| authority.receive(index, delivery));
     }
 
-    /// Tells what the broker has said of its session, so that one which it has lost or shortened is noticed.
+    /// Tells what the broker has said of its session, so that one which it has lost or shortened is
+    /// noticed.
     pub fn session_began(&self, session: Session) {
         self.while_current(|authority, index| authority.note_session(index, session));
     }

@@ -21,7 +21,8 @@ pub struct FormPass {
 }
 
 impl Authority {
-    /// Judges whether the caller may upload to the storage and invoke the action. The invocation is judged again.
+    /// Judges whether the caller may upload to the storage and invoke the action. The invocation is
+    /// judged again.
     pub fn admit_form(
         &mut self,
         action_id: Id,
@@ -29,20 +30,33 @@ impl Authority {
         credential: Option<String>,
         reply: impl FnOnce(Result<FormPass, Diagnostic>) + Send + 'static,
     ) {
-        self.admit_to_storage(storage_id.as_str(), credential, move |authority, admission| match admission {
-            Ok((storage, principal)) => authority.chore(
-                move |authority| authority.judge_form(action_id, storage, &principal),
-                |_, verdict| reply(verdict.and_then(|verdict| verdict.map_err(|why| *why))),
-            ),
-            Err(why) => reply(Err(why)),
+        self.admit_to_storage(storage_id.as_str(), credential, move |authority, admission| {
+            match admission {
+                Ok((storage, principal)) => authority.chore(
+                    move |authority| authority.judge_form(action_id, storage, &principal),
+                    |_, verdict| reply(verdict.and_then(|verdict| verdict.map_err(|why| *why))),
+                ),
+                Err(why) => reply(Err(why)),
+            }
         });
     }
 
-    fn judge_form(&mut self, action_id: Id, storage: usize, principal: &Value) -> Result<FormPass, Box<Diagnostic>> {
+    fn judge_form(
+        &mut self,
+        action_id: Id,
+        storage: usize,
+        principal: &Value,
+    ) -> Result<FormPass, Box<Diagnostic>> {
         let program = Arc::clone(&self.program);
-        let action = program.action(action_id.as_str()).filter(|action| action.allows_client).ok_or_else(|| {
-            Diagnostic::error("INVOCATION_SOURCE_NOT_ALLOWED", format!("The client may not invoke `{action_id}`."))
-        })?;
+        let action = program
+            .action(action_id.as_str())
+            .filter(|action| action.allows_client)
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    "INVOCATION_SOURCE_NOT_ALLOWED",
+                    format!("The client may not invoke `{action_id}`."),
+                )
+            })?;
         self.admit_if_anonymous(action, principal)?;
         self.authorize(action, principal)?;
         if let Some(denial) = self.refuse_uploader(storage, principal) {

@@ -7,10 +7,10 @@ use std::sync::{Arc, mpsc};
 
 use super::Authority;
 use super::lifecycle::STOPPED;
-use crate::adapter::{Completion, Failure, Timer};
+use crate::adapter::{AdapterError, Completion, Timer};
 
 pub(super) type Job = Box<dyn FnOnce(&mut Authority) + Send>;
-type Answer = Result<Box<dyn Any + Send>, Failure>;
+type Answer = Result<Box<dyn Any + Send>, AdapterError>;
 type Continuation = Box<dyn FnOnce(&mut Authority, Answer) + Send>;
 
 /// Reaches an authority from any thread.
@@ -21,7 +21,8 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Has the authority's host run `job` when it next settles. If the authority is gone, the job is dropped.
+    /// Has the authority's host run `job` when it next settles. If the authority is gone, the job
+    /// is dropped.
     pub fn post(&self, job: impl FnOnce(&mut Authority) + Send + 'static) {
         if self.sender.send(Box::new(job)).is_ok()
             && let Some(wake) = &self.waker
@@ -77,18 +78,22 @@ impl Authority {
         self.inbox.handle.clone()
     }
 
-    pub(super) fn after(&self, delay_ms: f64, job: impl FnOnce(&mut Self) + Send + 'static) -> Timer {
+    pub(super) fn after(
+        &self,
+        delay_ms: f64,
+        job: impl FnOnce(&mut Self) + Send + 'static,
+    ) -> Timer {
         let handle = self.handle();
         self.adapters.timers.after(delay_ms, move || handle.post(job))
     }
 
-    /// Calls an adapter. `then` runs once and never within this call, with the first of: the answer, the deadline, a
-    /// panic, a stop.
+    /// Calls an adapter. `then` runs once and never within this call, with the first of: the
+    /// answer, the deadline, a panic, a stop.
     pub(super) fn ask<T: Send + 'static>(
         &mut self,
         patience: Patience,
         call: impl FnOnce(Completion<T>),
-        then: impl FnOnce(&mut Self, Result<T, Failure>) + Send + 'static,
+        then: impl FnOnce(&mut Self, Result<T, AdapterError>) + Send + 'static,
     ) {
         let handle = self.handle();
         if self.is_stopped() && patience != Patience::Store {
@@ -99,19 +104,29 @@ impl Authority {
         let then: Continuation = Box::new(|authority, answer| {
             then(
                 authority,
-                answer.and_then(|any| any.downcast().map(|value| *value).map_err(|_| Failure::abandoned())),
+                answer.and_then(|any| {
+                    any.downcast().map(|value| *value).map_err(|_| AdapterError::abandoned())
+                }),
             );
         });
         let _deadline = self.deadline(id, patience);
         self.inbox.calls.insert(id, OpenCall { then, patience, _deadline });
-        // In lockstep an operation's answer yields to all that the same advance fired, its own deadline included.
+        // In lockstep an operation's answer yields to all that the same advance fired, its own
+        // deadline included.
         let yields = self.settings.is_lockstep && matches!(patience, Patience::Operation { .. });
-        let done = Completion::new(move |answer: Result<T, Failure>| {
-            let close = move |authority: &mut Self| authority.close_call(id, answer.map(|value| Box::new(value) as _));
-            handle.post(move |authority| if yields { authority.inbox.handle.post(close) } else { close(authority) });
-        });
+        let done =
+            Completion::new(move |answer: Result<T, AdapterError>| {
+                let close = move |authority: &mut Self| {
+                    authority.close_call(id, answer.map(|value| Box::new(value) as _))
+                };
+                handle.post(move |authority| {
+                    if yields { authority.inbox.handle.post(close) } else { close(authority) }
+                });
+            });
         if catch_unwind(AssertUnwindSafe(|| call(done))).is_err() {
-            self.inbox.handle.post(move |authority| authority.close_call(id, Err(Failure::abandoned())));
+            self.inbox
+                .handle
+                .post(move |authority| authority.close_call(id, Err(AdapterError::abandoned())));
         }
     }
 
@@ -123,8 +138,11 @@ impl Authority {
         };
         let handle = self.handle();
         Some(self.adapters.timers.once(timeout_ms, is_awaited, move || {
-            let failure =
-                Failure::new(Failure::TIMED_OUT, format!("No answer came within {timeout_ms} ms.")).retryable(true);
+            let failure = AdapterError::new(
+                AdapterError::TIMED_OUT,
+                format!("No answer came within {timeout_ms} ms."),
+            )
+            .retryable(true);
             handle.post(move |authority| authority.close_call(id, Err(failure)));
         }))
     }
@@ -136,13 +154,14 @@ impl Authority {
     }
 
     pub(super) fn give_up_calls(&mut self) {
-        let calls: Vec<_> = self.inbox.calls.extract_if(.., |_, call| call.patience != Patience::Store).collect();
+        let calls: Vec<_> =
+            self.inbox.calls.extract_if(.., |_, call| call.patience != Patience::Store).collect();
         for (_, call) in calls {
             (call.then)(self, Err(stopped()));
         }
     }
 }
 
-fn stopped() -> Failure {
-    Failure::new(STOPPED, "The authority has stopped.")
+fn stopped() -> AdapterError {
+    AdapterError::new(STOPPED, "The authority has stopped.")
 }

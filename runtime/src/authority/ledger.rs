@@ -6,7 +6,8 @@ use smol_str::SmolStr;
 
 use crate::adapter::{Entry, EntryKey, Fact, Table};
 
-/// The kinds of entries whose number the application does not bound, so that each kind is bounded as a whole.
+/// The kinds of entries whose number the application does not bound, so that each kind is bounded
+/// as a whole.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Group {
     Effects,
@@ -52,7 +53,8 @@ impl Filing {
             Fact::Effect(_) => (Some(Group::Effects), 0),
             Fact::DeadLetter(letter) => (Some(Group::DeadLetters), letter.bytes),
             Fact::Receipt(receipt, _) => {
-                let diagnostics: usize = receipt.diagnostics.iter().map(|it| DIAGNOSTIC_BYTES + it.message.len()).sum();
+                let diagnostics: usize =
+                    receipt.diagnostics.iter().map(|it| DIAGNOSTIC_BYTES + it.message.len()).sum();
                 let lists = diagnostics + size_of_val(&receipt.changed_state_ids[..]);
                 let group = if receipt.ok { Group::Receipts } else { Group::Refusals };
                 (Some(group), RECEIPT_BYTES + key.scope.len() + key.key.len() + lists)
@@ -71,7 +73,10 @@ impl Ledger {
 
     /// The entry that would hold this fact. One that replaces another keeps its age.
     pub(super) fn entry_for(&self, key: &EntryKey, fact: Fact) -> Entry {
-        Entry { serial: self.entries.get(key).map_or(self.last_serial + 1, |entry| entry.serial), fact }
+        Entry {
+            serial: self.entries.get(key).map_or(self.last_serial + 1, |entry| entry.serial),
+            fact,
+        }
     }
 
     /// Returns what was there.
@@ -96,7 +101,10 @@ impl Ledger {
     fn file(&mut self, key: &EntryKey, Filing { serial, group, bytes, is_retry }: Filing) {
         self.last_serial = self.last_serial.max(serial);
         if group != Some(Group::Receipts) {
-            self.scopes.entry((key.table, key.scope.clone())).or_default().insert(serial, key.key.clone());
+            self.scopes
+                .entry((key.table, key.scope.clone()))
+                .or_default()
+                .insert(serial, key.key.clone());
         }
         if let Some(group) = group {
             let index = &mut self.groups[group as usize];
@@ -109,7 +117,9 @@ impl Ledger {
     }
 
     fn unfile(&mut self, key: &EntryKey, Filing { serial, group, bytes, is_retry }: Filing) {
-        if let hash_map::Entry::Occupied(mut scope) = self.scopes.entry((key.table, key.scope.clone())) {
+        if let hash_map::Entry::Occupied(mut scope) =
+            self.scopes.entry((key.table, key.scope.clone()))
+        {
             scope.get_mut().remove(&serial);
             if scope.get().is_empty() {
                 scope.remove();
@@ -126,8 +136,15 @@ impl Ledger {
     }
 
     /// The keys that share a scope with this one, oldest first.
-    pub(super) fn scope_of<'a>(&'a self, key: &'a EntryKey) -> impl ExactSizeIterator<Item = EntryKey> + 'a {
-        let keys = self.scopes.get(&(key.table, key.scope.clone())).map(BTreeMap::values).unwrap_or_default();
+    pub(super) fn scope_of<'a>(
+        &'a self,
+        key: &'a EntryKey,
+    ) -> impl ExactSizeIterator<Item = EntryKey> + 'a {
+        let keys = self
+            .scopes
+            .get(&(key.table, key.scope.clone()))
+            .map(BTreeMap::values)
+            .unwrap_or_default();
         keys.map(|name| EntryKey { key: name.clone(), ..key.clone() })
     }
 

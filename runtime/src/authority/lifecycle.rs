@@ -42,8 +42,9 @@ pub(super) fn stopped() -> Diagnostic {
 }
 
 impl Authority {
-    /// Loads the state, resumes unfinished effects, fires the startup triggers, arms the timers and connects the
-    /// subscriptions. Requests wait until then. A start that fails leaves the authority stopped.
+    /// Loads the state, resumes unfinished effects, fires the startup triggers, arms the timers and
+    /// connects the subscriptions. Requests wait until then. A start that fails leaves the
+    /// authority stopped.
     pub fn start(&mut self, reply: impl FnOnce(Result<(), Vec<Diagnostic>>) + Send + 'static) {
         match self.life.phase {
             Phase::Serving => reply(Ok(())),
@@ -52,7 +53,9 @@ impl Authority {
             Phase::New => {
                 self.life.phase = Phase::Starting;
                 self.life.starters.push(Box::new(reply));
-                self.resume_effects(|authority, outcome| authority.fire_startup_trigger(0, outcome));
+                self.resume_effects(|authority, outcome| {
+                    authority.fire_startup_trigger(0, outcome)
+                });
             }
         }
     }
@@ -63,7 +66,8 @@ impl Authority {
             return self.fail_start(why);
         }
         if let Some(&trigger) = self.wiring.startup_triggers.get(position) {
-            return self.enqueue(Box::new(Dispatch::of_trigger(trigger, Origin::Startup(position))));
+            return self
+                .enqueue(Box::new(Dispatch::of_trigger(trigger, Origin::Startup(position))));
         }
         if !self.is_stopped() {
             self.arm_triggers();
@@ -72,7 +76,8 @@ impl Authority {
     }
 
     fn connect_from(&mut self, first: usize) {
-        let Some(index) = (first..self.subscriptions.len()).find(|&index| self.subscriptions[index].starts_itself)
+        let Some(index) = (first..self.subscriptions.len())
+            .find(|&index| self.subscriptions[index].starts_itself)
         else {
             return self.serve();
         };
@@ -85,7 +90,8 @@ impl Authority {
         self.life.phase == Phase::Connecting(index)
     }
 
-    /// A connection attempt has ended. The start waits out the retries of a required subscription only.
+    /// A connection attempt has ended. The start waits out the retries of a required subscription
+    /// only.
     pub(super) fn note_attempt(&mut self, index: usize) {
         if !self.is_connecting(index) {
             return;
@@ -122,8 +128,9 @@ impl Authority {
         starters.into_iter().for_each(|reply| reply(Err(vec![why.clone()])));
     }
 
-    /// Refuses all that has not had its turn, cancels every timer and closes every connection. `reply` is called once
-    /// the turns that have ended are durable and answered. Unfinished effects stay in the store for the next start.
+    /// Refuses all that has not had its turn, cancels every timer and closes every connection.
+    /// `reply` is called once the turns that have ended are durable and answered. Unfinished
+    /// effects stay in the store for the next start.
     pub fn stop(&mut self, reply: impl FnOnce() + Send + 'static) {
         self.life.stoppers.push(Box::new(reply));
         if self.is_stopped() {
@@ -154,23 +161,37 @@ impl Authority {
     }
 
     /// Lets a request in once the authority is serving, or refuses it.
-    fn when_serving(&mut self, then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static) {
+    fn when_serving(
+        &mut self,
+        then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static,
+    ) {
         let limit = self.settings.max_pending_requests;
         if self.is_stopped() {
             then(self, Err(stopped()));
         } else if self.pending() >= limit {
-            then(self, Err(Diagnostic::error(BUSY, format!("{limit} requests are waiting already. Try again later."))));
+            then(
+                self,
+                Err(Diagnostic::error(
+                    BUSY,
+                    format!("{limit} requests are waiting already. Try again later."),
+                )),
+            );
         } else if self.is_serving() {
             then(self, Ok(()));
         } else {
-            let job =
-                |authority: &mut Self| then(authority, if authority.is_stopped() { Err(stopped()) } else { Ok(()) });
+            let job = |authority: &mut Self| {
+                then(authority, if authority.is_stopped() { Err(stopped()) } else { Ok(()) })
+            };
             self.life.early.push(Box::new(job));
         }
     }
 
-    /// Lets in a request that has no caller. Like any other it passes through the inbox once, which keeps their order.
-    pub(super) fn admit_trusted(&mut self, then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static) {
+    /// Lets in a request that has no caller. Like any other it passes through the inbox once, which
+    /// keeps their order.
+    pub(super) fn admit_trusted(
+        &mut self,
+        then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static,
+    ) {
         self.when_serving(|authority, admission| match admission {
             Ok(()) => authority.ask(
                 Patience::Transfer,
@@ -190,7 +211,9 @@ impl Authority {
         then: impl FnOnce(&mut Self, Result<Value, Diagnostic>) + Send + 'static,
     ) {
         let Some(authenticator) = self.adapters.authenticator.as_ref().map(Arc::clone) else {
-            return self.admit_trusted(|authority, admission| then(authority, admission.map(|()| Value::Null)));
+            return self.admit_trusted(|authority, admission| {
+                then(authority, admission.map(|()| Value::Null))
+            });
         };
         self.when_serving(move |authority, admission| match admission {
             Ok(()) => authority.ask(
@@ -199,10 +222,14 @@ impl Authority {
                 |authority, principal| {
                     let refusal = |failure| match authority.is_stopped() {
                         true => stopped(),
-                        false => Diagnostic::error(AUTHENTICATION_FAILED, format!("Authentication failed: {failure}")),
+                        false => Diagnostic::error(
+                            AUTHENTICATION_FAILED,
+                            format!("Authentication failed: {failure}"),
+                        ),
                     };
-                    let principal =
-                        principal.map(|principal| authority.program.principal_in_utc(principal)).map_err(refusal);
+                    let principal = principal
+                        .map(|principal| authority.program.principal_in_utc(principal))
+                        .map_err(refusal);
                     then(authority, principal);
                 },
             ),

@@ -1,4 +1,5 @@
-//! Collections row by row, for a caller whose answers should be as big as the change and not as the state.
+//! Collections row by row, for a caller whose answers should be as big as the change and not as the
+//! state.
 
 use axiom_schema::Id;
 use axiom_schema::protocol::{Request, Response, States};
@@ -56,8 +57,14 @@ impl Serialize for Rows {
                 // The whole row goes when a state that was null becomes a collection.
                 let members = || rows.iter().filter(|(id, _)| *id != RowId::WHOLE);
                 map.serialize_entry("replace", &(*replace || members().count() < rows.len()))?;
-                map.serialize_entry("put", &Each(|| members().filter_map(|(id, it)| Some((id.0, it.as_ref()?)))))?;
-                map.serialize_entry("delete", &Each(|| members().filter(|row| row.1.is_none()).map(|row| row.0.0)))?;
+                map.serialize_entry(
+                    "put",
+                    &Each(|| members().filter_map(|(id, it)| Some((id.0, it.as_ref()?)))),
+                )?;
+                map.serialize_entry(
+                    "delete",
+                    &Each(|| members().filter(|row| row.1.is_none()).map(|row| row.0.0)),
+                )?;
             }
         }
         map.end()
@@ -65,7 +72,8 @@ impl Serialize for Rows {
 }
 
 impl Lists {
-    /// A state is stale if a row that was written holds a long list, since the row would be far bigger than the change.
+    /// A state is stale if a row that was written holds a long list, since the row would be far
+    /// bigger than the change.
     pub(super) fn new(written: impl IntoIterator<Item = StateWrite>, mut stale: Vec<Id>) -> Self {
         let is_huge = |(row, value): &(RowId, Option<Value>)| {
             value.as_ref().is_some_and(|value| !Apart::all_in(*row, value).is_empty())
@@ -90,8 +98,9 @@ impl Lists {
     fn take_from(states: &mut States<Value>, program: &Program) -> Self {
         let mut rows = Vec::new();
         states.0.retain(|(id, value)| {
-            let is_stored =
-                program.state_position(id.as_str()).is_some_and(|at| program.states[at].derivation.is_none());
+            let is_stored = program
+                .state_position(id.as_str())
+                .is_some_and(|at| program.states[at].derivation.is_none());
             let list = value.as_list().filter(|_| is_stored);
             rows.extend(list.map(|list| (*id, Rows::All(list.clone()))));
             list.is_none()
@@ -101,9 +110,13 @@ impl Lists {
 }
 
 impl Authority {
-    /// As [`request`](Self::request), but a stored collection comes as rows under their ids, and an invocation works
-    /// out no derived collection.
-    pub fn request_rows(&mut self, request: Request<Value>, reply: impl FnOnce(RowResponse) + Send + 'static) {
+    /// As [`request`](Self::request), but a stored collection comes as rows under their ids, and an
+    /// invocation works out no derived collection.
+    pub fn request_rows(
+        &mut self,
+        request: Request<Value>,
+        reply: impl FnOnce(RowResponse) + Send + 'static,
+    ) {
         if let Request::Invoke(request) = request {
             return self.invoke_for(request, InvokeOptions::default(), true, |result, lists| {
                 let lists = lists.or_else(|| Some(Lists::new([], Vec::new())));
@@ -113,7 +126,9 @@ impl Authority {
         let program = self.program.clone();
         self.request(request, move |mut response| {
             let lists = match &mut response {
-                Response::Snapshot(result) => Some(Lists::take_from(&mut result.snapshot.states, &program)),
+                Response::Snapshot(result) => {
+                    Some(Lists::take_from(&mut result.snapshot.states, &program))
+                }
                 _ => None,
             };
             reply(RowResponse { response, lists });

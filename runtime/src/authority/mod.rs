@@ -1,7 +1,8 @@
 //! The authority: the only way into and out of an application's state.
 //!
-//! It is a state machine with no thread of its own. A host submits work, fires timers and calls [`Authority::settle`];
-//! every answer comes through a callback, from within `settle` or the call that submitted the work.
+//! It is a state machine with no thread of its own. A host submits work, fires timers and calls
+//! [`Authority::settle`]; every answer comes through a callback, from within `settle` or the call
+//! that submitted the work.
 
 mod blobs;
 mod call;
@@ -79,8 +80,8 @@ const MUTATION_LOG_LENGTH: usize = 1000;
 pub struct Settings {
     /// Withholds snapshots and `changes` from anonymous callers.
     pub requires_principal: bool,
-    /// In a graph with a principal entity, anonymous callers reach only an action or an event's stream whose own rule
-    /// admits them.
+    /// In a graph with a principal entity, anonymous callers reach only an action or an event's
+    /// stream whose own rule admits them.
     pub anonymous_needs_rule: bool,
     /// Beyond this many unanswered requests, the next gets `AUTHORITY_BUSY`.
     pub max_pending_requests: usize,
@@ -100,20 +101,25 @@ pub struct Settings {
     pub max_pending_effects: usize,
     /// How often a turn is run again because another instance committed first.
     pub conflict_retries: u32,
-    /// How long an instance that has gone quiet keeps its effects. It must cover the skew between instances' clocks.
+    /// How long an instance that has gone quiet keeps its effects. It must cover the skew between
+    /// instances' clocks.
     pub lease_ms: f64,
     /// The order of conformance fixtures: a turn lasts through its queries and its commit.
     pub is_lockstep: bool,
-    /// Whether a store may block the host's thread for a commit while the authority has nothing else to do.
+    /// Whether a store may block the host's thread for a commit while the authority has nothing
+    /// else to do.
     pub may_block: bool,
-    /// How long a subscription that is out of attempts waits before it starts anew, if it is required or declares no
-    /// `reconnect`. Without it, it stays failed.
+    /// How long a subscription that is out of attempts waits before it starts anew, if it is
+    /// required or declares no `reconnect`. Without it, it stays failed.
     pub restart_subscriptions_after_ms: Option<f64>,
-    /// Whether timed triggers go on across a restart. If not, each start arms them anew, as Axiom 0.9 does.
+    /// Whether timed triggers go on across a restart. If not, each start arms them anew, as Axiom
+    /// 0.9 does.
     pub stores_timers: bool,
-    /// Whether the effects of a storage without `retry` are tried until they succeed or the store refuses for good.
+    /// Whether the effects of a storage without `retry` are tried until they succeed or the store
+    /// refuses for good.
     pub retries_storage_effects: bool,
-    /// Leaves the integrations' unfinished effects in the store, for a host whose integrations are stubs.
+    /// Leaves the integrations' unfinished effects in the store, for a host whose integrations are
+    /// stubs.
     pub holds_earlier_effects: bool,
 }
 
@@ -205,7 +211,8 @@ impl Counters {
 
 /// One running application. Deep values recurse, so drive it inside `axiom_schema::with_stack`.
 ///
-/// Dropping it is a crash: nothing more is stored, deliveries are answered `stopped`, and requests not at all.
+/// Dropping it is a crash: nothing more is stored, deliveries are answered `stopped`, and requests
+/// not at all.
 pub struct Authority {
     program: Arc<Program>,
     wiring: Arc<wiring::Wiring>,
@@ -238,7 +245,11 @@ pub struct Authority {
 
 impl Authority {
     /// Fails if an adapter is missing. Nothing happens until [`start`](Self::start).
-    pub fn new(program: Arc<Program>, mut adapters: Adapters, settings: Settings) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(
+        program: Arc<Program>,
+        mut adapters: Adapters,
+        settings: Settings,
+    ) -> Result<Self, Vec<Diagnostic>> {
         wiring::check_adapters(&program, &adapters)?;
         if !adapters.telemetry.is_on() {
             adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
@@ -282,8 +293,8 @@ impl Authority {
         &self.program
     }
 
-    /// Any state, server-only ones too, or why its derivation fails. It includes the turns whose commit is still on
-    /// its way to the store.
+    /// Any state, server-only ones too, or why its derivation fails. It includes the turns whose
+    /// commit is still on its way to the store.
     pub fn read_state(&mut self, state_id: &str) -> Option<Result<Value, Diagnostic>> {
         self.engine.read(state_id, self.counters.caller(&Value::Null))
     }

@@ -1,4 +1,5 @@
-//! Effects, from the commit that asks for one to its last attempt. Each attempt is recorded before it is made.
+//! Effects, from the commit that asks for one to its last attempt. Each attempt is recorded before
+//! it is made.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use super::query::unknown_operation;
 use super::slots::{LaneId, Slots};
 use super::wiring::Backoff;
 use crate::adapter::{
-    BlobInfo, Cancellation, Completion, EffectRecord, EffectStatus, EntryKey, Fact, Failure, OperationCall, Outbound,
-    Report, ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
+    AdapterError, BlobInfo, Cancellation, Completion, EffectRecord, EffectStatus, EntryKey, Fact,
+    OperationCall, Outbound, Report, ReportKind, StorageTarget, Table, Timer, TransactionOutcome,
 };
 use crate::engine::Intent;
 use crate::policy::outbound::indeterminate;
@@ -52,7 +53,8 @@ impl Outbox {
     }
 
     pub(super) fn update_log(&mut self, key: &EntryKey, record: &EffectRecord) {
-        let position = self.tasks.get(key).and_then(|task| task.log_position.checked_sub(self.pruned));
+        let position =
+            self.tasks.get(key).and_then(|task| task.log_position.checked_sub(self.pruned));
         if let Some(logged) = position.and_then(|position| self.log.get_mut(position)) {
             logged.clone_from(record);
         }
@@ -107,7 +109,12 @@ impl Authority {
         self.outbox.log.iter().filter(|record| record.storage.is_some()).cloned().collect()
     }
 
-    pub(super) fn stage_effect(&mut self, intent: Intent, transaction_id: &SmolStr, invoker: &Invoker) {
+    pub(super) fn stage_effect(
+        &mut self,
+        intent: Intent,
+        transaction_id: &SmolStr,
+        invoker: &Invoker,
+    ) {
         let rows = self.rows_to_insert(&intent, &invoker.principal);
         let storage = intent.storage.map(|storage| StorageTarget {
             storage_id: storage.storage_id,
@@ -134,7 +141,9 @@ impl Authority {
         self.stage_report(|_| effect_report(ReportKind::EffectRequested, &record));
         let outbound = Outbound::new(record, self.lease(0.0), invoker.trace);
         match rows {
-            Some(rows) => self.stage_insert(effect_key(&outbound.record), outbound, rows, invoker.trigger_id),
+            Some(rows) => {
+                self.stage_insert(effect_key(&outbound.record), outbound, rows, invoker.trigger_id)
+            }
             None => self.stage_outbound(outbound),
         }
     }
@@ -151,27 +160,40 @@ impl Authority {
     }
 
     /// Takes up every effect in the store that nobody is working on.
-    pub(super) fn resume_effects(&mut self, then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static) {
+    pub(super) fn resume_effects(
+        &mut self,
+        then: impl FnOnce(&mut Self, Result<(), Diagnostic>) + Send + 'static,
+    ) {
         let is_unattended = |authority: &Self, key: &EntryKey| {
             let task = authority.outbox.tasks.get(key);
             let is_free = |outbound: &Arc<Outbound>| {
-                let is_held =
-                    authority.settings.holds_earlier_effects && task.is_none() && outbound.record.awaits_integration();
+                let is_held = authority.settings.holds_earlier_effects
+                    && task.is_none()
+                    && outbound.record.awaits_integration();
                 !is_held && !authority.is_anothers(&outbound.lease)
             };
             task.is_none_or(|task| task.is_idle) && authority.outbound(key).is_some_and(is_free)
         };
         let find = move |authority: &mut Self| -> Vec<_> {
-            let keys = authority.ledger.group(Group::Effects).filter(|key| is_unattended(authority, key));
-            keys.filter_map(|key| Some((key.clone(), Arc::clone(authority.outbound(key)?)))).collect()
+            let keys =
+                authority.ledger.group(Group::Effects).filter(|key| is_unattended(authority, key));
+            keys.filter_map(|key| Some((key.clone(), Arc::clone(authority.outbound(key)?))))
+                .collect()
         };
         self.chore(find, move |authority, found| {
             let outcome = found.map(|found| {
                 let ledger = &authority.ledger;
-                authority.outbox.tasks.retain(|key, task| !task.is_idle || ledger.get(key).is_some());
+                authority
+                    .outbox
+                    .tasks
+                    .retain(|key, task| !task.is_idle || ledger.get(key).is_some());
                 for (key, outbound) in found {
                     if is_unattended(authority, &key) {
-                        authority.take_up_effect(key, &outbound.record, outbound.record.attempts > 0);
+                        authority.take_up_effect(
+                            key,
+                            &outbound.record,
+                            outbound.record.attempts > 0,
+                        );
                     }
                 }
             });
@@ -180,7 +202,12 @@ impl Authority {
     }
 
     /// Moves on an effect whose record is durable.
-    pub(super) fn take_up_effect(&mut self, key: EntryKey, record: &EffectRecord, is_resumed: bool) {
+    pub(super) fn take_up_effect(
+        &mut self,
+        key: EntryKey,
+        record: &EffectRecord,
+        is_resumed: bool,
+    ) {
         let outbox = &mut self.outbox;
         let task = outbox.tasks.entry(key.clone()).or_insert_with(|| {
             if outbox.log.len() == LOG_LENGTH {
@@ -207,11 +234,14 @@ impl Authority {
         }
     }
 
-    /// Stores a wait that the service has asked for, so that a restart or another instance keeps to it too.
+    /// Stores a wait that the service has asked for, so that a restart or another instance keeps to
+    /// it too.
     fn store_wait(&mut self, key: EntryKey, wait_ms: f64) {
         let not_before_unix_ms = Some(self.counters.clock.unix_ms().saturating_add(wait_ms as u64));
         let stage = move |authority: &mut Self| {
-            if let Some(outbound) = authority.outbound(&key).filter(|it| !authority.is_anothers(&it.lease)) {
+            if let Some(outbound) =
+                authority.outbound(&key).filter(|it| !authority.is_anothers(&it.lease))
+            {
                 let outbound = Outbound { not_before_unix_ms, ..Outbound::clone(outbound) };
                 authority.stage_fact(key.clone(), Some(Fact::Effect(Arc::new(outbound))));
             }
@@ -220,7 +250,9 @@ impl Authority {
     }
 
     fn queue_attempt(&mut self, key: EntryKey) {
-        let rule = self.outbound(&key).and_then(|outbound| self.wiring.outbound.get(&outbound.record.operation_id));
+        let rule = self
+            .outbound(&key)
+            .and_then(|outbound| self.wiring.outbound.get(&outbound.record.operation_id));
         let lane_id = rule.map(|rule| rule.integration_id);
         self.outbox.slots.queue(key, lane_id);
         self.fill_slots();
@@ -228,17 +260,19 @@ impl Authority {
 
     fn fill_slots(&mut self) {
         while !self.is_stopped()
-            && let Some((key, lane_id)) = self.outbox.slots.take(self.settings.max_concurrent_effects)
+            && let Some((key, lane_id)) =
+                self.outbox.slots.take(self.settings.max_concurrent_effects)
         {
             let subject = key.clone();
             self.chore(
                 move |authority| authority.stage_attempt(&subject),
                 move |authority, attempt| {
                     match attempt {
-                        Ok(Attempt::Begun(outbound)) => return authority.attempt(key, outbound, lane_id),
-                        Ok(Attempt::Indeterminate) => {
-                            authority.finish_effect(key, Err(indeterminate("An attempt was cut short.")))
+                        Ok(Attempt::Begun(outbound)) => {
+                            return authority.attempt(key, outbound, lane_id);
                         }
+                        Ok(Attempt::Indeterminate) => authority
+                            .finish_effect(key, Err(indeterminate("An attempt was cut short."))),
                         Ok(Attempt::Gone) => drop(authority.outbox.tasks.remove(&key)),
                         Ok(Attempt::Blocked) | Err(_) => authority.outbox.set_idle(&key),
                     }
@@ -255,15 +289,22 @@ impl Authority {
 
     /// The effect that is next on the object which `key`'s effect is about.
     pub(super) fn first_unfinished(&self, key: &EntryKey) -> Option<EntryKey> {
-        self.ledger.scope_of(key).find(|key| self.outbound(key).is_some_and(|outbound| !outbound.record.is_finished()))
+        self.ledger
+            .scope_of(key)
+            .find(|key| self.outbound(key).is_some_and(|outbound| !outbound.record.is_finished()))
     }
 
     fn backoff(&self, record: &EffectRecord) -> Option<Backoff> {
         let retry = match &record.storage {
-            Some(target) => &self.program.ir().storages[*self.wiring.storages.get(target.storage_id.as_str())?].retry,
+            Some(target) => {
+                &self.program.ir().storages
+                    [*self.wiring.storages.get(target.storage_id.as_str())?]
+                .retry
+            }
             None => &self.operation(record.operation_id)?.retry,
         };
-        // The caller has been told that the file is kept, and nobody can download it until its commit succeeds.
+        // The caller has been told that the file is kept, and nobody can download it until its
+        // commit succeeds.
         if retry.is_none() && record.storage.is_some() && self.settings.retries_storage_effects {
             return Some(Backoff::ENDLESS);
         }
@@ -271,7 +312,9 @@ impl Authority {
     }
 
     fn stage_attempt(&mut self, key: &EntryKey) -> Attempt {
-        let Some(outbound) = self.outbound(key).filter(|it| !it.record.is_finished() && !self.is_anothers(&it.lease))
+        let Some(outbound) = self
+            .outbound(key)
+            .filter(|it| !it.record.is_finished() && !self.is_anothers(&it.lease))
         else {
             return Attempt::Gone;
         };
@@ -280,13 +323,17 @@ impl Authority {
         }
         let operation_id = outbound.record.operation_id;
         if self.wiring.outbound.get(&operation_id).is_some_and(|rule| rule.is_unsafe)
-            && outbound.record.attempts > self.outbox.tasks.get(key).map_or(0, |task| task.repeatable_attempts)
+            && outbound.record.attempts
+                > self.outbox.tasks.get(key).map_or(0, |task| task.repeatable_attempts)
         {
             return Attempt::Indeterminate;
         }
-        let Some(backoff) = self.backoff(&outbound.record) else { return Attempt::Begun(Arc::clone(outbound)) };
+        let Some(backoff) = self.backoff(&outbound.record) else {
+            return Attempt::Begun(Arc::clone(outbound));
+        };
         let mut outbound = Outbound::clone(outbound);
-        // A last attempt that a crash cut short may never have been made, so it is made again under the same number.
+        // A last attempt that a crash cut short may never have been made, so it is made again under
+        // the same number.
         let attempts = outbound.record.attempts.saturating_add(1).min(backoff.max_attempts);
         (outbound.record.status, outbound.record.attempts) = (EffectStatus::Running, attempts);
         let timeout_ms = self.safety_net_ms(operation_id, self.settings.effect_timeout_ms);
@@ -299,11 +346,16 @@ impl Authority {
     fn attempt(&mut self, key: EntryKey, outbound: Arc<Outbound>, lane_id: LaneId) {
         let (record, operation_id) = (&outbound.record, outbound.record.operation_id);
         let timeout_ms = self.safety_net_ms(operation_id, self.settings.effect_timeout_ms);
-        let (trace, started_ms) = (self.adapters.telemetry.span(outbound.trace), self.counters.clock.elapsed_ms());
+        let (trace, started_ms) =
+            (self.adapters.telemetry.span(outbound.trace), self.counters.clock.elapsed_ms());
         self.outbox.update_log(&key, record);
         self.report(|| effect_report(ReportKind::EffectAttempted, record));
-        let (backoff, attempts, action_id) = (self.backoff(record), record.attempts, record.action_id);
-        let store = record.storage.as_ref().and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
+        let (backoff, attempts, action_id) =
+            (self.backoff(record), record.attempts, record.action_id);
+        let store = record
+            .storage
+            .as_ref()
+            .and_then(|target| Some((self.blob_store(target.storage_id).ok()?, target)));
         let integration = self.integration(record.operation_id);
         let is_resumed = self.outbox.tasks.get(&key).is_some_and(|task| task.is_resumed);
         let attempted = Arc::clone(&outbound);
@@ -324,38 +376,61 @@ impl Authority {
                 let call = OperationCall::new(record.operation_id, arguments, timeout_ms);
                 let is_repeat = is_resumed || outbound.is_retried || attempts > 1;
                 let call = OperationCall { is_resumed, is_repeat, is_result_read, ..call };
-                integration.effect(OperationCall { idempotency_key, trace, cancellation, ..call }, done);
+                integration
+                    .effect(OperationCall { idempotency_key, trace, cancellation, ..call }, done);
             }
             (None, None) => done.fail(unknown_operation(record.operation_id)),
         };
-        self.ask(Patience::Operation { timeout_ms, is_declared: false }, call, move |authority, answer| {
-            drop(interest);
-            authority.invalidate_after_effect(action_id);
-            let answer = answer.map_err(|failure| authority.conclude_failure(operation_id, failure));
-            let outcome = if answer.is_ok() { "ok" } else { "failed" };
-            let duration_ms = authority.counters.clock.elapsed_ms() - started_ms;
-            authority.adapters.telemetry.end(trace, "effect.attempt", operation_id.as_str(), outcome, duration_ms);
-            let may_retry = answer.as_ref().is_err_and(|failure: &Failure| failure.retryable != Some(false));
-            match backoff.and_then(|backoff| backoff.delay_after(attempts)).filter(|_| may_retry) {
-                Some(delay_ms) => {
-                    let asked_ms = answer.as_ref().err().and_then(|failure| failure.retry_after_ms);
-                    if let Some(asked_ms) = asked_ms {
-                        authority.store_wait(key.clone(), asked_ms);
+        self.ask(
+            Patience::Operation { timeout_ms, is_declared: false },
+            call,
+            move |authority, answer| {
+                drop(interest);
+                authority.invalidate_after_effect(action_id);
+                let answer =
+                    answer.map_err(|failure| authority.conclude_failure(operation_id, failure));
+                let outcome = if answer.is_ok() { "ok" } else { "failed" };
+                let duration_ms = authority.counters.clock.elapsed_ms() - started_ms;
+                authority.adapters.telemetry.end(
+                    trace,
+                    "effect.attempt",
+                    operation_id.as_str(),
+                    outcome,
+                    duration_ms,
+                );
+                let may_retry = answer
+                    .as_ref()
+                    .is_err_and(|failure: &AdapterError| failure.retryable != Some(false));
+                match backoff
+                    .and_then(|backoff| backoff.delay_after(attempts))
+                    .filter(|_| may_retry)
+                {
+                    Some(delay_ms) => {
+                        let asked_ms =
+                            answer.as_ref().err().and_then(|failure| failure.retry_after_ms);
+                        if let Some(asked_ms) = asked_ms {
+                            authority.store_wait(key.clone(), asked_ms);
+                        }
+                        let delay_ms = delay_ms.max(asked_ms.unwrap_or(0.0));
+                        if let Some(task) = authority.outbox.tasks.get_mut(&key) {
+                            task.repeatable_attempts = attempts;
+                        }
+                        if let Err(failure) = &answer {
+                            authority.report(|| {
+                                failure_report(
+                                    ReportKind::EffectAttemptFailed,
+                                    &attempted.record,
+                                    failure,
+                                )
+                            });
+                        }
+                        authority.wait_with(key, delay_ms, Self::queue_attempt);
                     }
-                    let delay_ms = delay_ms.max(asked_ms.unwrap_or(0.0));
-                    if let Some(task) = authority.outbox.tasks.get_mut(&key) {
-                        task.repeatable_attempts = attempts;
-                    }
-                    if let Err(failure) = &answer {
-                        authority
-                            .report(|| failure_report(ReportKind::EffectAttemptFailed, &attempted.record, failure));
-                    }
-                    authority.wait_with(key, delay_ms, Self::queue_attempt);
+                    None => authority.finish_effect(key, answer),
                 }
-                None => authority.finish_effect(key, answer),
-            }
-            authority.free_slot(lane_id);
-        });
+                authority.free_slot(lane_id);
+            },
+        );
     }
 
     pub(super) fn wait_with(
@@ -365,7 +440,8 @@ impl Authority {
         then: impl FnOnce(&mut Self, EntryKey) + Send + 'static,
     ) {
         let subject = key.clone();
-        let timer = (!self.is_stopped()).then(|| self.after(delay_ms, |authority| then(authority, subject)));
+        let timer = (!self.is_stopped())
+            .then(|| self.after(delay_ms, |authority| then(authority, subject)));
         if let Some(task) = self.outbox.tasks.get_mut(&key) {
             task.timer = timer;
         }

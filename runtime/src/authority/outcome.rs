@@ -11,16 +11,21 @@ use super::outbox::effect_report;
 use super::pipeline::RECHECK_MS;
 use crate::Value;
 use crate::adapter::{
-    Cause, DeadLetter, EffectRecord, EffectStatus, EntryKey, Fact, Failure, Outbound, Report, ReportKind, Undelivered,
+    AdapterError, Cause, DeadLetter, EffectRecord, EffectStatus, EntryKey, Fact, Outbound, Report,
+    ReportKind, Undelivered,
 };
 use crate::program::RESULT;
 
 fn outcome_event_id(record: &EffectRecord) -> Option<Id> {
-    if record.status == EffectStatus::Succeeded { record.succeeded_event_id } else { record.failed_event_id }
+    if record.status == EffectStatus::Succeeded {
+        record.succeeded_event_id
+    } else {
+        record.failed_event_id
+    }
 }
 
 impl Authority {
-    pub(super) fn finish_effect(&mut self, key: EntryKey, answer: Result<Value, Failure>) {
+    pub(super) fn finish_effect(&mut self, key: EntryKey, answer: Result<Value, AdapterError>) {
         let (subject, result) = (key.clone(), answer.clone());
         self.chore(
             move |authority| authority.stage_finish(&subject, result.clone()),
@@ -39,32 +44,52 @@ impl Authority {
                     authority.recheck();
                 }
                 // The answer is known, so the attempt need not be made again.
-                Err(_) => authority.wait_with(key, RECHECK_MS, |authority, key| authority.finish_effect(key, answer)),
+                Err(_) => authority.wait_with(key, RECHECK_MS, |authority, key| {
+                    authority.finish_effect(key, answer)
+                }),
             },
         );
     }
 
-    fn stage_finish(&mut self, key: &EntryKey, answer: Result<Value, Failure>) -> Option<EffectRecord> {
+    fn stage_finish(
+        &mut self,
+        key: &EntryKey,
+        answer: Result<Value, AdapterError>,
+    ) -> Option<EffectRecord> {
         let outbound = self.outbound(key).filter(|outbound| !outbound.record.is_finished())?;
         let (mut record, trace) = (outbound.record.clone(), outbound.trace);
         match answer {
             Ok(result) => (record.status, record.result) = (EffectStatus::Succeeded, Some(result)),
-            Err(failure) => (record.status, record.last_error) = (EffectStatus::Failed, Some(failure)),
+            Err(failure) => {
+                (record.status, record.last_error) = (EffectStatus::Failed, Some(failure))
+            }
         }
-        let kept = || Outbound::new(record.clone(), self.lease(self.settings.call_timeout_ms), trace);
+        let kept =
+            || Outbound::new(record.clone(), self.lease(self.settings.call_timeout_ms), trace);
         let fact = outcome_event_id(&record).map(|_| Fact::Effect(Arc::new(kept())));
         self.stage_fact(key.clone(), fact);
         if let Some(failure) = &record.last_error {
-            let cause = Cause { code: failure.code.to_string(), pointer: None, message: failure.message.clone() };
-            self.stage_dead_letter(DeadLetter::key(record.id.clone()), cause, Undelivered::Effect(record.clone()));
+            let cause = Cause {
+                code: failure.code.to_string(),
+                pointer: None,
+                message: failure.message.clone(),
+            };
+            self.stage_dead_letter(
+                DeadLetter::key(record.id.clone()),
+                cause,
+                Undelivered::Effect(record.clone()),
+            );
         }
         Some(record)
     }
 
     pub(super) fn dispatch_outcome(&mut self, key: EntryKey, record: &EffectRecord) {
-        let Some(event_id) = outcome_event_id(record) else { return drop(self.outbox.tasks.remove(&key)) };
+        let Some(event_id) = outcome_event_id(record) else {
+            return drop(self.outbox.tasks.remove(&key));
+        };
         let payload = self.outcome_payload(record);
-        let mut dispatch = Dispatch::of_event(self.wiring.event(event_id), payload, Origin::Outcome);
+        let mut dispatch =
+            Dispatch::of_event(self.wiring.event(event_id), payload, Origin::Outcome);
         dispatch.trace = self.outbound(&key).and_then(|outbound| outbound.trace);
         (dispatch.depth, dispatch.mark) = (record.dispatch_depth + 1, Some((key, usize::MAX)));
         self.enqueue(Box::new(dispatch));
@@ -107,7 +132,10 @@ impl Authority {
             (RESULT, failure.is_none().then(|| record.result.clone().unwrap_or_default())),
             ("field_effect_code", failure.map(|failure| (*failure.code).into())),
             ("field_effect_message", failure.map(|failure| failure.message.as_str().into())),
-            ("field_effect_retryable", failure.map(|failure| (failure.retryable == Some(true)).into())),
+            (
+                "field_effect_retryable",
+                failure.map(|failure| (failure.retryable == Some(true)).into()),
+            ),
         ];
         Value::Record(fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
     }
@@ -120,8 +148,13 @@ fn final_report(record: &EffectRecord) -> Report {
     }
 }
 
-pub(super) fn failure_report(kind: ReportKind, record: &EffectRecord, failure: &Failure) -> Report {
+pub(super) fn failure_report(
+    kind: ReportKind,
+    record: &EffectRecord,
+    failure: &AdapterError,
+) -> Report {
     let code = if record.storage.is_some() { OPERATION_FAILED } else { "EFFECT_FAILED" };
-    let diagnostics = vec![Diagnostic::error(code, failure.message.clone()).with("code", &failure.code)];
+    let diagnostics =
+        vec![Diagnostic::error(code, failure.message.clone()).with("code", &failure.code)];
     Report { code: Some(code), diagnostics, ..effect_report(kind, record) }
 }

@@ -1,5 +1,5 @@
-//! Whose a staged object is. `BlobInfo::owner` is `[store:ID:][form:INSTANCE:]CALLER`, and no caller's name begins
-//! like either of those parts.
+//! Whose a staged object is. `BlobInfo::owner` is `[store:ID:][form:INSTANCE:]CALLER`, and no
+//! caller's name begins like either of those parts.
 
 use super::Authority;
 use crate::Value;
@@ -30,7 +30,11 @@ impl<'a> Owner<'a> {
 
 impl Authority {
     fn store_id(&self) -> Option<&str> {
-        if let Some(Fact::Profile(it)) = self.ledger.get(&Profile::key()) { it.store_id.as_deref() } else { None }
+        if let Some(Fact::Profile(it)) = self.ledger.get(&Profile::key()) {
+            it.store_id.as_deref()
+        } else {
+            None
+        }
     }
 
     fn store_label(&self) -> String {

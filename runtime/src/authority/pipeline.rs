@@ -1,5 +1,6 @@
-//! The way from a decision to the store. One commit is in flight at a time, and the turns that end meanwhile form the
-//! next. If it is not stored, they are all undone, and the authority catches up with the store before it decides again.
+//! The way from a decision to the store. One commit is in flight at a time, and the turns that end
+//! meanwhile form the next. If it is not stored, they are all undone, and the authority catches up
+//! with the store before it decides again.
 
 use std::mem::take;
 use std::sync::{Arc, Weak};
@@ -13,8 +14,8 @@ use super::turns::Ticket;
 use super::{Authority, MutationRecord};
 use crate::StateWrite;
 use crate::adapter::{
-    Commit, CommitOutcome, Entry, EntryKey, Fact, Failure, Insert, Outbound, Report, ReportKind, RevisedState, Stored,
-    Timer, Version,
+    AdapterError, Commit, CommitOutcome, Entry, EntryKey, Fact, Insert, Outbound, Report,
+    ReportKind, RevisedState, Stored, Timer, Version,
 };
 use crate::engine::{Engine, Undo};
 use crate::policy::cache::Cache;
@@ -94,7 +95,8 @@ impl Pipeline {
 
     pub(super) fn has_room(&self) -> bool {
         let Batch { tickets, inserts, .. } = &self.open;
-        // A refused turn ends its commit, so that later refusals cannot undo the turns before it again and again.
+        // A refused turn ends its commit, so that later refusals cannot undo the turns before it
+        // again and again.
         tickets.len() < MAX_TURNS_PER_COMMIT
             && inserts.len() < MAX_INSERTS_PER_COMMIT
             && tickets.last().is_none_or(|last| last.refused.is_empty())
@@ -187,10 +189,18 @@ impl Authority {
         let store = Arc::clone(&self.adapters.persistence);
         // The first of a crowd is alone too, but the commit before it was not.
         let is_alone = self.pending() == 1;
-        let in_place = std::mem::replace(&mut self.pipeline.was_alone, is_alone) && is_alone && self.settings.may_block;
+        let in_place = std::mem::replace(&mut self.pipeline.was_alone, is_alone)
+            && is_alone
+            && self.settings.may_block;
         self.ask(
             Patience::Store,
-            |done| if in_place { store.commit_in_place(commit, done) } else { store.commit(commit, done) },
+            |done| {
+                if in_place {
+                    store.commit_in_place(commit, done)
+                } else {
+                    store.commit(commit, done)
+                }
+            },
             move |authority, outcome| match outcome {
                 Ok(CommitOutcome::Durable) => authority.conclude_sent(version),
                 Ok(CommitOutcome::Conflict) => authority.retry_undone(),
@@ -228,7 +238,9 @@ impl Authority {
             match reversal {
                 Reversal::Action(undo) => self.engine.undo(undo),
                 Reversal::Entry(key, entry) => drop(self.ledger.set(&key, entry)),
-                Reversal::StateRevision(id, Some(revision)) => drop(pipeline.state_revisions.insert(id, revision)),
+                Reversal::StateRevision(id, Some(revision)) => {
+                    pipeline.state_revisions.insert(id, revision);
+                }
                 Reversal::StateRevision(id, None) => drop(pipeline.state_revisions.remove(&id)),
             }
         }
@@ -238,7 +250,8 @@ impl Authority {
         sent.tickets
     }
 
-    /// The turns up to the refused one count as having lost a conflict, which keeps them in one commit.
+    /// The turns up to the refused one count as having lost a conflict, which keeps them in one
+    /// commit.
     fn retry_refused(&mut self, turn: usize, refused: Refused) {
         let mut tickets = self.undo_all();
         tickets[turn].refused.push(refused);
@@ -248,31 +261,46 @@ impl Authority {
 
     fn retry_undone(&mut self) {
         let mut inserts = self.pipeline.sent.iter().flat_map(|batch| &batch.inserts);
-        if let Some((turn, refused)) = inserts.find_map(|staged| Some((staged.turn, staged.refused()?))) {
+        if let Some((turn, refused)) =
+            inserts.find_map(|staged| Some((staged.turn, staged.refused()?)))
+        {
             return self.retry_refused(turn, refused);
         }
-        let conflict = Diagnostic::error("CONCURRENCY_CONFLICT", "Other instances kept committing first. Try again.");
-        let (ok, revision, code) = (Some(false), Some(self.revision()), Some("CONCURRENCY_CONFLICT"));
-        self.report(|| Report { kind: ReportKind::Conflict, ok, revision, code, ..Report::default() });
+        let conflict = Diagnostic::error(
+            "CONCURRENCY_CONFLICT",
+            "Other instances kept committing first. Try again.",
+        );
+        let (ok, revision, code) =
+            (Some(false), Some(self.revision()), Some("CONCURRENCY_CONFLICT"));
+        self.report(|| Report {
+            kind: ReportKind::Conflict,
+            ok,
+            revision,
+            code,
+            ..Report::default()
+        });
         let retries = self.settings.conflict_retries;
-        let (again, spent): (Vec<_>, _) = self.undo_all().into_iter().partition(|ticket| ticket.conflicts < retries);
+        let (again, spent): (Vec<_>, _) =
+            self.undo_all().into_iter().partition(|ticket| ticket.conflicts < retries);
         for ticket in again.into_iter().rev() {
-            // A refusal may have been due to a neighbour's row, which may not be inserted this time.
+            // A refusal may have been due to a neighbour's row, which may not be inserted this
+            // time.
             self.requeue(Ticket { conflicts: ticket.conflicts + 1, refused: Vec::new(), ..ticket });
         }
-        // The commit that won may be a failed one that was stored late, with effects that nobody else will start.
+        // The commit that won may be a failed one that was stored late, with effects that nobody
+        // else will start.
         self.recheck_later();
         spent.into_iter().for_each(|ticket| ticket.work.abort(self, conflict.clone()));
     }
 
-    fn fail_undone(&mut self, failure: &Failure) {
+    fn fail_undone(&mut self, failure: &AdapterError) {
         let why = self.note_store_failure(failure);
         self.undo_all().into_iter().for_each(|ticket| ticket.work.abort(self, why.clone()));
         // The commit may have been stored after all, with effects that nobody else will start.
         if self.pipeline.failures_in_a_row == 1 { self.recheck() } else { self.recheck_later() }
     }
 
-    fn note_store_failure(&mut self, failure: &Failure) -> Diagnostic {
+    fn note_store_failure(&mut self, failure: &AdapterError) -> Diagnostic {
         self.pipeline.failures_in_a_row = self.pipeline.failures_in_a_row.saturating_add(1);
         let why = Diagnostic::error(PERSISTENCE_FAILED, format!("The store failed: {failure}"));
         let (kind, code) = (ReportKind::PersistenceFailed, Some(PERSISTENCE_FAILED));
@@ -280,7 +308,8 @@ impl Authority {
         why
     }
 
-    /// Catches up with the store, and takes up the effects and the retries that nobody is working on.
+    /// Catches up with the store, and takes up the effects and the retries that nobody is working
+    /// on.
     pub(super) fn recheck(&mut self) {
         self.pipeline.recheck = None;
         self.resume_effects(|authority, outcome| {
@@ -297,7 +326,8 @@ impl Authority {
         }
     }
 
-    /// Asks the store for what this instance lacks, unless it has asked already. Says whether it did.
+    /// Asks the store for what this instance lacks, unless it has asked already. Says whether it
+    /// did.
     pub(super) fn catch_up(&mut self) -> bool {
         let (store, durable) = (Arc::clone(&self.adapters.persistence), self.pipeline.durable);
         match std::mem::replace(&mut self.pipeline.freshness, Freshness::CatchingUp) {
@@ -311,25 +341,31 @@ impl Authority {
                 },
             ),
             Freshness::Behind | Freshness::Current => {
-                self.ask(Patience::Store, |done| store.changes_since(durable, done), Self::take_in_changes);
+                self.ask(
+                    Patience::Store,
+                    |done| store.changes_since(durable, done),
+                    Self::take_in_changes,
+                );
             }
         }
         true
     }
 
-    fn take_in_changes(&mut self, changes: Result<Option<Vec<Commit>>, Failure>) {
+    fn take_in_changes(&mut self, changes: Result<Option<Vec<Commit>>, AdapterError>) {
         match changes {
             Ok(Some(commits)) => {
                 self.pipeline.freshness = Freshness::Current;
-                commits.into_iter().for_each(|commit| self.take_in(commit.version, &commit.states, commit.entries));
+                commits.into_iter().for_each(|commit| {
+                    self.take_in(commit.version, &commit.states, commit.entries)
+                });
             }
             Ok(None) => self.pipeline.freshness = Freshness::Unloaded,
             Err(failure) => self.fail_catching_up(Freshness::Behind, &failure),
         }
     }
 
-    /// Takes what the host has read of the store, so that the start asks only for what has changed since. It does
-    /// nothing once the authority has begun to read for itself.
+    /// Takes what the host has read of the store, so that the start asks only for what has changed
+    /// since. It does nothing once the authority has begun to read for itself.
     pub fn preload(&mut self, stored: Stored) {
         if self.pipeline.freshness == Freshness::Unloaded {
             self.load(stored);
@@ -344,11 +380,20 @@ impl Authority {
         self.reads.caches.values_mut().for_each(Cache::invalidate);
         self.pipeline.freshness = Freshness::Current;
         self.counters.transactions += states.len() as u64;
-        self.take_in(version, &states, entries.into_iter().map(|(key, entry)| (key, Some(entry))).collect());
+        self.take_in(
+            version,
+            &states,
+            entries.into_iter().map(|(key, entry)| (key, Some(entry))).collect(),
+        );
         self.engine.settle();
     }
 
-    fn take_in(&mut self, version: Version, states: &[RevisedState], entries: Vec<(EntryKey, Option<Entry>)>) {
+    fn take_in(
+        &mut self,
+        version: Version,
+        states: &[RevisedState],
+        entries: Vec<(EntryKey, Option<Entry>)>,
+    ) {
         for RevisedState { revision, write } in states {
             self.engine.apply(write);
             self.pipeline.state_revisions.insert(write.state_id, *revision);
@@ -360,7 +405,7 @@ impl Authority {
         self.pipeline.epoch += 1;
     }
 
-    fn fail_catching_up(&mut self, freshness: Freshness, failure: &Failure) {
+    fn fail_catching_up(&mut self, freshness: Freshness, failure: &AdapterError) {
         self.pipeline.freshness = freshness;
         let why = self.note_store_failure(failure);
         self.abort_queued(&why);

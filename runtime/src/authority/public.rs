@@ -27,11 +27,14 @@ const PUBLIC_DETAILS: &[&str] = &[
 
 /// The diagnostic without any value of the application, and without any provider's words.
 pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
-    let has_detail = |key| diagnostic.details.as_ref().is_some_and(|details| details.contains_key(key));
+    let has_detail =
+        |key| diagnostic.details.as_ref().is_some_and(|details| details.contains_key(key));
     let fixed_message = match &*diagnostic.code {
         _ if has_detail("operationId") => Some("A query to an outside system failed."),
         METADATA_FAILED | OPERATION_FAILED => Some("The blob store could not do what was asked."),
-        PERSISTENCE_FAILED => Some("The store failed. Repeat the request with the same request id."),
+        PERSISTENCE_FAILED => {
+            Some("The store failed. Repeat the request with the same request id.")
+        }
         AUTHENTICATION_FAILED => Some("The credential could not be verified."),
         _ => None,
     };
@@ -40,7 +43,9 @@ pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
     }
     if let Some(details) = &mut diagnostic.details {
         let is_of_blobs = diagnostic.code.starts_with("BLOB_");
-        details.retain(|key, _| PUBLIC_DETAILS.contains(&key.as_str()) || (is_of_blobs && key == "storageId"));
+        details.retain(|key, _| {
+            PUBLIC_DETAILS.contains(&key.as_str()) || (is_of_blobs && key == "storageId")
+        });
         if let Some(identity) = details.get_mut("identity") {
             *identity = "(withheld)".into();
         }

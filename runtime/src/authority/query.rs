@@ -10,7 +10,9 @@ use super::Authority;
 use super::call::Call;
 use super::fetch::Terms;
 use super::round::Answer;
-use crate::adapter::{BlobInfo, BlobLifecycle, Cancellation, Failure, Integration, Report, ReportKind};
+use crate::adapter::{
+    AdapterError, BlobInfo, BlobLifecycle, Cancellation, Integration, Report, ReportKind,
+};
 use crate::policy::outbound;
 use crate::program::{ActionCode, QueryCode, Sender};
 use crate::{Record, Value};
@@ -54,15 +56,22 @@ impl Authority {
             Some(&QueryCode::Integration { operation_id, ref arguments, timeout_ms }) => {
                 let arguments = self.engine.evaluate_arguments(arguments, &call.locals, caller)?;
                 let is_batched = self.reads.batchers.contains_key(&operation_id);
-                let companions =
-                    if is_batched { self.companions(action, call, (operation_id, timeout_ms)) } else { Vec::new() };
+                let companions = if is_batched {
+                    self.companions(action, call, (operation_id, timeout_ms))
+                } else {
+                    Vec::new()
+                };
                 Some(Question::Integration { operation_id, arguments, timeout_ms, companions })
             }
-            Some(&QueryCode::BlobMetadata { storage_id, ref key }) => Some(Question::BlobMetadata {
-                storage_id,
-                key: self.engine.evaluate(key, &call.locals, caller)?.text(),
-            }),
-            None => call.claims.iter().any(|claim| !claim.is_looked_up()).then_some(Question::Claims),
+            Some(&QueryCode::BlobMetadata { storage_id, ref key }) => {
+                Some(Question::BlobMetadata {
+                    storage_id,
+                    key: self.engine.evaluate(key, &call.locals, caller)?.text(),
+                })
+            }
+            None => {
+                call.claims.iter().any(|claim| !claim.is_looked_up()).then_some(Question::Claims)
+            }
         })
     }
 
@@ -75,20 +84,36 @@ impl Authority {
         self.suspend();
         match question {
             Question::Integration { operation_id, arguments, timeout_ms: declared, companions } => {
-                let timeout_ms =
-                    declared.unwrap_or_else(|| self.safety_net_ms(operation_id, self.settings.call_timeout_ms));
-                let (budget, trace) = (call.budget.get_or_insert_default().clone(), call.invoker.trace);
-                let terms = Terms { operation_id, timeout_ms, is_declared: declared.is_some(), budget, trace };
-                if !self.reads.caches.contains_key(&operation_id) && !self.reads.batchers.contains_key(&operation_id) {
+                let timeout_ms = declared.unwrap_or_else(|| {
+                    self.safety_net_ms(operation_id, self.settings.call_timeout_ms)
+                });
+                let (budget, trace) =
+                    (call.budget.get_or_insert_default().clone(), call.invoker.trace);
+                let terms = Terms {
+                    operation_id,
+                    timeout_ms,
+                    is_declared: declared.is_some(),
+                    budget,
+                    trace,
+                };
+                if !self.reads.caches.contains_key(&operation_id)
+                    && !self.reads.batchers.contains_key(&operation_id)
+                {
                     let (cancellation, interest) = Cancellation::new();
-                    return self.send_query(terms, (arguments, None), cancellation, move |authority, answer| {
-                        drop(interest);
-                        call.take_answer(authority.check_answer(operation_id, answer));
-                        then(authority, call);
-                    });
+                    return self.send_query(
+                        terms,
+                        (arguments, None),
+                        cancellation,
+                        move |authority, answer| {
+                            drop(interest);
+                            call.take_answer(authority.check_answer(operation_id, answer));
+                            then(authority, call);
+                        },
+                    );
                 }
                 let (locals, later): (Vec<_>, Vec<_>) = companions.into_iter().unzip();
-                let (principal, queries) = (call.invoker.principal.clone(), [arguments].into_iter().chain(later));
+                let (principal, queries) =
+                    (call.invoker.principal.clone(), [arguments].into_iter().chain(later));
                 self.put_round(terms, &principal, queries, move |authority, answers| {
                     let mut answers = answers.into_iter();
                     let first = answers.next().expect("a round gives an answer or a failure");
@@ -118,22 +143,32 @@ impl Authority {
 
     /// The deadline of a call that declares none. It leaves an `outbound` policy all of its time.
     pub(super) fn safety_net_ms(&self, operation_id: Id, least_ms: f64) -> f64 {
-        self.wiring.outbound.get(&operation_id).map_or(least_ms, |rule| rule.safety_net_ms().max(least_ms))
+        self.wiring
+            .outbound
+            .get(&operation_id)
+            .map_or(least_ms, |rule| rule.safety_net_ms().max(least_ms))
     }
 
     /// The authority's own deadline, or a panic, ends a call behind its policy's back.
-    pub(super) fn conclude_failure(&self, operation_id: Id, failure: Failure) -> Failure {
-        self.wiring.outbound.get(&operation_id).into_iter().fold(failure, |failure, rule| rule.conclude(failure))
+    pub(super) fn conclude_failure(&self, operation_id: Id, failure: AdapterError) -> AdapterError {
+        self.wiring
+            .outbound
+            .get(&operation_id)
+            .into_iter()
+            .fold(failure, |failure, rule| rule.conclude(failure))
     }
 
-    pub(super) fn check_answer(&self, id: Id, answer: Result<Value, Failure>) -> Answer {
-        let (diagnostic, retryable) = match answer.map_err(|failure| self.conclude_failure(id, failure)) {
+    pub(super) fn check_answer(&self, id: Id, answer: Result<Value, AdapterError>) -> Answer {
+        let (diagnostic, retryable) = match answer
+            .map_err(|failure| self.conclude_failure(id, failure))
+        {
             Ok(value) => {
                 let Some(operation) = self.operation(id) else { return Ok(value) };
-                let misfit = match self.program.accept(&value, &operation.result_type, Sender::Outside) {
-                    Ok(accepted) => return Ok(accepted),
-                    Err(mut misfits) => misfits.swap_remove(0),
-                };
+                let misfit =
+                    match self.program.accept(&value, &operation.result_type, Sender::Outside) {
+                        Ok(accepted) => return Ok(accepted),
+                        Err(mut misfits) => misfits.swap_remove(0),
+                    };
                 self.report(|| Report {
                     kind: ReportKind::AnswerRejected,
                     operation_id: Some(id),
@@ -144,12 +179,18 @@ impl Authority {
                     "The answer of `{id}` does not fit its type: `answer{}` {}.",
                     misfit.pointer, misfit.message
                 );
-                (Diagnostic::error("INTEGRATION_RESULT_INVALID", message).with("pointer", misfit.pointer), false)
+                (
+                    Diagnostic::error("INTEGRATION_RESULT_INVALID", message)
+                        .with("pointer", misfit.pointer),
+                    false,
+                )
             }
-            Err(Failure { code, message, retryable, .. }) => {
-                let ours = EXECUTION_CODES.split(' ').find(|ours| *ours == code).unwrap_or(QUERY_FAILED);
+            Err(AdapterError { code, message, retryable, .. }) => {
+                let ours =
+                    EXECUTION_CODES.split(' ').find(|ours| *ours == code).unwrap_or(QUERY_FAILED);
                 let public = outbound::CODES.into_iter().filter(|public| *public == code);
-                let diagnostic = public.fold(Diagnostic::error(ours, message), |it, code| it.with("code", code));
+                let diagnostic =
+                    public.fold(Diagnostic::error(ours, message), |it, code| it.with("code", code));
                 (diagnostic.with("providerCode", code), retryable == Some(true))
             }
         };
@@ -157,19 +198,33 @@ impl Authority {
     }
 }
 
-pub(super) fn unknown_operation(id: Id) -> Failure {
-    Failure::new("UNKNOWN_INTEGRATION_OPERATION", format!("No adapter carries out `{id}`.")).retryable(false)
+pub(super) fn unknown_operation(id: Id) -> AdapterError {
+    AdapterError::new("UNKNOWN_INTEGRATION_OPERATION", format!("No adapter carries out `{id}`."))
+        .retryable(false)
 }
 
-fn stored_ref(storage_id: Id, answer: Result<BlobInfo, Failure>) -> Result<Value, Box<Diagnostic>> {
+fn stored_ref(
+    storage_id: Id,
+    answer: Result<BlobInfo, AdapterError>,
+) -> Result<Value, Box<Diagnostic>> {
     match answer {
         Ok(info) if info.lifecycle == BlobLifecycle::Stored => Ok(info.blob_ref()),
-        Ok(_) => Err(metadata_failure(storage_id, Failure::new("BLOB_NOT_FOUND", "The object is only staged."))),
+        Ok(_) => Err(metadata_failure(
+            storage_id,
+            AdapterError::new("BLOB_NOT_FOUND", "The object is only staged."),
+        )),
         Err(failure) => Err(metadata_failure(storage_id, failure)),
     }
 }
 
-pub(super) fn metadata_failure(storage_id: Id, Failure { code, message, .. }: Failure) -> Box<Diagnostic> {
-    let code = if code == Failure::ABANDONED { METADATA_FAILED } else { &code };
-    Box::new(Diagnostic::error(METADATA_FAILED, message).with("storageId", storage_id).with("code", code))
+pub(super) fn metadata_failure(
+    storage_id: Id,
+    AdapterError { code, message, .. }: AdapterError,
+) -> Box<Diagnostic> {
+    let code = if code == AdapterError::ABANDONED { METADATA_FAILED } else { &code };
+    Box::new(
+        Diagnostic::error(METADATA_FAILED, message)
+            .with("storageId", storage_id)
+            .with("code", code),
+    )
 }

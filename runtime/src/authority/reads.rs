@@ -92,7 +92,9 @@ fn with_invoked(ir: &ServerIr, actions: &[Id]) -> FxHashSet<Id> {
     let (mut reached, mut unvisited) = (FxHashSet::default(), actions.to_vec());
     while let Some(id) = unvisited.pop() {
         if let Some(action) = nodes.get(&id).filter(|_| reached.insert(id)) {
-            let callee = |op: &Op| if let Op::Invoke { action_id, .. } = op { Some(*action_id) } else { None };
+            let callee = |op: &Op| {
+                if let Op::Invoke { action_id, .. } = op { Some(*action_id) } else { None }
+            };
             unvisited.extend(action.all_operations().filter_map(callee));
         }
     }
@@ -113,13 +115,17 @@ impl Authority {
 
     /// Empties the caches that name one of these actions, once their success is certain.
     pub(super) fn stage_invalidation(&mut self, actions: impl IntoIterator<Item = Id>) {
-        let emptied = actions.into_iter().filter_map(|action| self.reads.emptied_by_success.get(&action)).flatten();
+        let emptied = actions
+            .into_iter()
+            .filter_map(|action| self.reads.emptied_by_success.get(&action))
+            .flatten();
         for operation_id in emptied.collect::<FxHashSet<_>>() {
             self.pipeline.stage_sequel(Sequel::Invalidation(*operation_id));
         }
     }
 
-    /// An action changes the outside only after its commit, so what was read in between is out of date too.
+    /// An action changes the outside only after its commit, so what was read in between is out of
+    /// date too.
     pub(super) fn invalidate_after_effect(&mut self, action_id: Id) {
         let emptied = self.reads.emptied_by_effects.get(&action_id).cloned();
         emptied.into_iter().flatten().for_each(|operation_id| self.invalidate(operation_id));

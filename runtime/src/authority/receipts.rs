@@ -35,15 +35,22 @@ pub(crate) struct ExactAnswer(Box<(InvokeResult<Value>, Option<Lists>)>);
 /// What this instance knows of receipts, beyond the ledger.
 #[derive(Default)]
 pub(super) struct Receipts {
-    /// The newest answers, each with its size. A replay of any other gives the states' current values.
+    /// The newest answers, each with its size. A replay of any other gives the states' current
+    /// values.
     exact: VecDeque<(Arc<ExactAnswer>, u64)>,
     exact_bytes: u64,
     eviction_reported_ms: Option<f64>,
 }
 
 impl Receipts {
-    fn remember(&mut self, result: &InvokeResult<Value>, lists: Option<&Lists>, weight: u64) -> Weak<ExactAnswer> {
-        let bytes = ANSWER_BYTES * (1 + result.diagnostics.len() as u64) + BYTES_PER_WEIGHT * weight;
+    fn remember(
+        &mut self,
+        result: &InvokeResult<Value>,
+        lists: Option<&Lists>,
+        weight: u64,
+    ) -> Weak<ExactAnswer> {
+        let bytes =
+            ANSWER_BYTES * (1 + result.diagnostics.len() as u64) + BYTES_PER_WEIGHT * weight;
         if bytes > MAX_EXACT_BYTES {
             return Weak::new();
         }
@@ -81,13 +88,22 @@ impl Authority {
     }
 
     /// `None` for a request without an id.
-    pub(super) fn fingerprint(&self, invoker: &Invoker, action_id: &str, arguments: &Value) -> Option<Fingerprint> {
+    pub(super) fn fingerprint(
+        &self,
+        invoker: &Invoker,
+        action_id: &str,
+        arguments: &Value,
+    ) -> Option<Fingerprint> {
         let key = invoker.request_id.as_deref()?.into();
         // The system has no principal either, but no client may replay its answers or take its ids.
-        let scope =
-            if invoker.is_system { SmolStr::new_static("system") } else { self.caller_name(&invoker.principal) };
+        let scope = if invoker.is_system {
+            SmolStr::new_static("system")
+        } else {
+            self.caller_name(&invoker.principal)
+        };
         let key = EntryKey { table: Table::Receipts, scope, key };
-        let arguments = if arguments.is_null() { Value::Record(Default::default()) } else { arguments.clone() };
+        let arguments =
+            if arguments.is_null() { Value::Record(Default::default()) } else { arguments.clone() };
         Some(Fingerprint { key, hash: digest(&vec![action_id.into(), arguments].into()) })
     }
 
@@ -97,11 +113,16 @@ impl Authority {
         request: &Fingerprint,
         detail: Detail,
     ) -> Option<(InvokeResult<Value>, Option<Lists>)> {
-        let Some(Fact::Receipt(receipt, exact)) = self.ledger.get(&request.key).cloned() else { return None };
+        let Some(Fact::Receipt(receipt, exact)) = self.ledger.get(&request.key).cloned() else {
+            return None;
+        };
         if receipt.request_hash != request.hash {
             let message = "This request id was used before, for another action or other arguments.";
             let refusal = vec![Diagnostic::error("REQUEST_ID_REUSED", message)];
-            return Some((InvokeResult::new(false, refusal, Vec::new(), self.pipeline.revision), None));
+            return Some((
+                InvokeResult::new(false, refusal, Vec::new(), self.pipeline.revision),
+                None,
+            ));
         }
         let exact = exact.upgrade().filter(|exact| exact.0.1.is_some() == (detail == Detail::Rows));
         let (mut result, lists) = match exact {
@@ -113,17 +134,28 @@ impl Authority {
     }
 
     /// The receipt's answer, with the current values of the states that it names.
-    fn answer_from(&mut self, receipt: &Receipt, detail: Detail) -> (InvokeResult<Value>, Option<Lists>) {
+    fn answer_from(
+        &mut self,
+        receipt: &Receipt,
+        detail: Detail,
+    ) -> (InvokeResult<Value>, Option<Lists>) {
         let (program, wants_rows) = (Arc::clone(&self.program), detail == Detail::Rows);
-        let mut result = InvokeResult::new(receipt.ok, receipt.diagnostics.clone(), Vec::new(), receipt.revision);
+        let mut result = InvokeResult::new(
+            receipt.ok,
+            receipt.diagnostics.clone(),
+            Vec::new(),
+            receipt.revision,
+        );
         let mut stale = Vec::new();
         for &id in &receipt.changed_state_ids {
-            // The receipt may be older than the application, and name a state that has since been hidden: from
-            // everyone, or from this caller.
+            // The receipt may be older than the application, and name a state that has since been
+            // hidden: from everyone, or from this caller.
             if detail == Detail::Nothing || !program.ir().observable_state_ids.contains(&id) {
                 continue;
             }
-            if wants_rows && program.state_position(id.as_str()).is_some_and(|at| program.is_list(at)) {
+            if wants_rows
+                && program.state_position(id.as_str()).is_some_and(|at| program.is_list(at))
+            {
                 stale.push(id);
                 continue;
             }
@@ -171,7 +203,10 @@ impl Authority {
         for _ in 0..EXPIRED_PER_RECEIPT {
             let Some(oldest) = self.ledger.oldest(Group::Receipts) else { return };
             let Some(Fact::Receipt(receipt, _)) = self.ledger.get(&oldest) else { return };
-            if receipt.at_unix_ms.is_none_or(|at_ms| now_ms.saturating_sub(at_ms) <= RECEIPT_LIFE_MS) {
+            if receipt
+                .at_unix_ms
+                .is_none_or(|at_ms| now_ms.saturating_sub(at_ms) <= RECEIPT_LIFE_MS)
+            {
                 return;
             }
             self.stage_fact(oldest, None);
@@ -191,7 +226,11 @@ impl Authority {
 
     fn report_eviction(&mut self) {
         let now_ms = self.counters.clock.elapsed_ms();
-        if self.receipts.eviction_reported_ms.is_some_and(|at_ms| now_ms - at_ms < EVICTION_REPORT_MS) {
+        if self
+            .receipts
+            .eviction_reported_ms
+            .is_some_and(|at_ms| now_ms - at_ms < EVICTION_REPORT_MS)
+        {
             return;
         }
         self.receipts.eviction_reported_ms = Some(now_ms);
@@ -200,6 +239,10 @@ impl Authority {
             self.settings.max_receipt_bytes
         );
         let diagnostics = vec![Diagnostic::error("LIMIT_EXCEEDED", message)];
-        self.report(|| Report { kind: ReportKind::ReceiptsEvicted, diagnostics, ..Report::default() });
+        self.report(|| Report {
+            kind: ReportKind::ReceiptsEvicted,
+            diagnostics,
+            ..Report::default()
+        });
     }
 }

@@ -52,7 +52,9 @@ impl Work for Invocation {
 
     fn decide(&mut self, authority: &mut Authority) {
         let detail = self.invoker.detail;
-        if let Some((result, lists)) = self.fingerprint.as_ref().and_then(|request| authority.replay(request, detail)) {
+        if let Some((result, lists)) =
+            self.fingerprint.as_ref().and_then(|request| authority.replay(request, detail))
+        {
             authority.stage_report(|authority| Report {
                 kind: if result.replayed { ReportKind::Replay } else { ReportKind::Reject },
                 action_id: authority.program.action(&self.action_id).map(|action| action.id),
@@ -71,13 +73,24 @@ impl Work for Invocation {
         self.draft = Some(match step {
             Step::Waits(waiting) => Draft::Waits(waiting),
             Step::Ended(ending) => {
-                let mut result =
-                    InvokeResult::new(ending.ok, ending.diagnostics, ending.changes, authority.pipeline.revision);
+                let mut result = InvokeResult::new(
+                    ending.ok,
+                    ending.diagnostics,
+                    ending.changes,
+                    authority.pipeline.revision,
+                );
                 result.failed = ending.failed;
-                if let Some(fingerprint) =
-                    self.fingerprint.as_ref().filter(|_| ending.is_final && !self.invoker.is_dry_run)
+                if let Some(fingerprint) = self
+                    .fingerprint
+                    .as_ref()
+                    .filter(|_| ending.is_final && !self.invoker.is_dry_run)
                 {
-                    authority.stage_receipt(fingerprint, &result, ending.lists.as_ref(), ending.weight);
+                    authority.stage_receipt(
+                        fingerprint,
+                        &result,
+                        ending.lists.as_ref(),
+                        ending.weight,
+                    );
                 }
                 Draft::Answer(result, ending.lists)
             }
@@ -100,13 +113,18 @@ impl Work for Invocation {
 }
 
 impl Authority {
-    /// The entry for anyone: it takes no event, and its answers are filtered by [`public_response`].
-    pub fn request(&mut self, request: Request<Value>, reply: impl FnOnce(Response<Value>) + Send + 'static) {
+    /// The entry for anyone: it takes no event, and its answers are filtered by
+    /// [`public_response`].
+    pub fn request(
+        &mut self,
+        request: Request<Value>,
+        reply: impl FnOnce(Response<Value>) + Send + 'static,
+    ) {
         let reply = |response| reply(public_response(response));
         match request {
-            Request::Invoke(request) => {
-                self.invoke(request, InvokeOptions::default(), |result| reply(Response::Result(result)))
-            }
+            Request::Invoke(request) => self.invoke(request, InvokeOptions::default(), |result| {
+                reply(Response::Result(result))
+            }),
             Request::Snapshot(request) => self.snapshot(request, reply),
             _ => reply(Response::Error(ErrorResponse::malformed(
                 "A client may only invoke an action or ask for a snapshot.",
@@ -154,7 +172,15 @@ impl Authority {
                 true => Detail::States,
                 false => Detail::Nothing,
             };
-            let invoker = Invoker { principal, is_system, request_id, detail, is_dry_run, trace, ..Invoker::default() };
+            let invoker = Invoker {
+                principal,
+                is_system,
+                request_id,
+                detail,
+                is_dry_run,
+                trace,
+                ..Invoker::default()
+            };
             let fingerprint = authority.fingerprint(&invoker, &action_id, &arguments);
             let reply = Box::new(reply);
             authority.enqueue(Box::new(Invocation {
@@ -168,7 +194,9 @@ impl Authority {
             }));
         };
         if options.as_system {
-            self.admit_trusted(|authority, admission| enqueue(authority, admission.map(|()| Value::Null)));
+            self.admit_trusted(|authority, admission| {
+                enqueue(authority, admission.map(|()| Value::Null))
+            });
         } else {
             self.admit(credential, enqueue);
         }
@@ -182,28 +210,41 @@ impl Authority {
         !self.settings.requires_principal || !principal.is_null()
     }
 
-    /// Reads the observable states, without waiting behind turns. The answer is a snapshot or an error.
-    pub fn snapshot(&mut self, request: SnapshotRequest, reply: impl FnOnce(Response<Value>) + Send + 'static) {
+    /// Reads the observable states, without waiting behind turns. The answer is a snapshot or an
+    /// error.
+    pub fn snapshot(
+        &mut self,
+        request: SnapshotRequest,
+        reply: impl FnOnce(Response<Value>) + Send + 'static,
+    ) {
         let SnapshotRequest { since_revision, credential } = request;
-        let reply = |answer: Result<_, _>| {
-            reply(answer.map_or_else(|why| Response::Error(ErrorResponse::new(why)), Response::Snapshot))
-        };
-        let read = move |authority: &mut Self, is_admitted: Result<bool, Diagnostic>| match is_admitted {
-            Ok(true) => {
-                authority.chore(move |authority| authority.observe(since_revision), |_, snapshot| reply(snapshot))
-            }
-            Ok(false) => {
-                reply(Err(Diagnostic::error("AUTHORIZATION_DENIED", "An anonymous caller may not read state.")))
-            }
-            Err(why) => reply(Err(why)),
-        };
+        let reply =
+            |answer: Result<_, _>| {
+                reply(answer.map_or_else(
+                    |why| Response::Error(ErrorResponse::new(why)),
+                    Response::Snapshot,
+                ))
+            };
+        let read =
+            move |authority: &mut Self, is_admitted: Result<bool, Diagnostic>| match is_admitted {
+                Ok(true) => authority.chore(
+                    move |authority| authority.observe(since_revision),
+                    |_, snapshot| reply(snapshot),
+                ),
+                Ok(false) => reply(Err(Diagnostic::error(
+                    "AUTHORIZATION_DENIED",
+                    "An anonymous caller may not read state.",
+                ))),
+                Err(why) => reply(Err(why)),
+            };
         self.admit(credential, |authority, principal| {
             let is_admitted = principal.map(|principal| authority.may_observe(&principal));
             read(authority, is_admitted)
         });
     }
 
-    /// Answers once a read would: the authority is serving and has room, and a shared store has been reached.
+    /// Answers once a read would: the authority is serving and has room, and a shared store has
+    /// been reached.
     pub fn probe(&mut self, reply: impl FnOnce(Result<(), Diagnostic>) + Send + 'static) {
         self.admit_trusted(|authority, admission| match admission {
             Ok(()) => authority.chore(|_| (), |_, outcome| reply(outcome)),
@@ -215,13 +256,19 @@ impl Authority {
         let (program, revision) = (Arc::clone(&self.program), self.pipeline.revision);
         let since_revision = since_revision.filter(|since| *since <= revision);
         let wanted = program.ir().observable_state_ids.iter().copied().filter(|id| {
-            let is_derived =
-                program.state_position(id.as_str()).is_some_and(|at| program.states[at].derivation.is_some());
+            let is_derived = program
+                .state_position(id.as_str())
+                .is_some_and(|at| program.states[at].derivation.is_some());
             let written_in = self.pipeline.state_revisions.get(id).copied().unwrap_or(0);
             is_derived || since_revision.is_none_or(|since| written_in > since)
         });
-        let Shown { values, failed } = self.engine.snapshot(wanted, self.counters.caller(&Value::Null));
-        self.stage_report(|_| Report { kind: ReportKind::Snapshot, revision: Some(revision), ..Report::default() });
+        let Shown { values, failed } =
+            self.engine.snapshot(wanted, self.counters.caller(&Value::Null));
+        self.stage_report(|_| Report {
+            kind: ReportKind::Snapshot,
+            revision: Some(revision),
+            ..Report::default()
+        });
         SnapshotResult::new(revision, values, failed, since_revision.is_some())
     }
 }

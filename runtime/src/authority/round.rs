@@ -1,4 +1,5 @@
-//! The queries of one invocation that are put together, because their operation has a cache or takes batches.
+//! The queries of one invocation that are put together, because their operation has a cache or
+//! takes batches.
 
 use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashMap;
@@ -41,8 +42,8 @@ pub(super) struct Rounds {
 }
 
 impl Authority {
-    /// The queries after the next that can share its batch, each with the local that it binds. They have its
-    /// operation and its deadline, and need no answer that is yet to come.
+    /// The queries after the next that can share its batch, each with the local that it binds. They
+    /// have its operation and its deadline, and need no answer that is yet to come.
     pub(super) fn companions(
         &mut self,
         action: &ActionCode,
@@ -52,8 +53,11 @@ impl Authority {
         let (mut locals, mut companions) = (call.locals.clone(), Vec::new());
         let next = locals.len();
         let is_known = |local: usize| local < next || matches!(call.early.get(&local), Some(Ok(_)));
-        for (local, query) in (action.parameters.len()..).zip(&action.queries).skip_while(|(local, _)| *local < next) {
-            let is_unknown = |code: &Code| matches!(*code, Code::Local(read) if read < local && !is_known(read));
+        for (local, query) in
+            (action.parameters.len()..).zip(&action.queries).skip_while(|(local, _)| *local < next)
+        {
+            let is_unknown =
+                |code: &Code| matches!(*code, Code::Local(read) if read < local && !is_known(read));
             let early = call.early.get(&local);
             match (query, early) {
                 (_, Some(Err(_))) => break,
@@ -64,7 +68,10 @@ impl Authority {
                 {
                     let caller = self.counters.caller(&call.invoker.principal);
                     // It will fail again in its turn, and no later answer will be needed.
-                    let Ok(arguments) = self.engine.evaluate_arguments(arguments, &locals, caller) else { break };
+                    let Ok(arguments) = self.engine.evaluate_arguments(arguments, &locals, caller)
+                    else {
+                        break;
+                    };
                     companions.push((local, arguments));
                 }
                 _ => {}
@@ -75,7 +82,8 @@ impl Authority {
         companions
     }
 
-    /// `then` gets the answers in order, up to the first failure or the first query that the cache has no room for.
+    /// `then` gets the answers in order, up to the first failure or the first query that the cache
+    /// has no room for.
     pub(super) fn put_round(
         &mut self,
         mut terms: Terms,
@@ -99,8 +107,10 @@ impl Authority {
         if done.is_none() {
             return;
         }
-        let namespace = self.reads.caches.get(&operation_id).map(|cache| cache.namespace(principal));
-        let (mut seats, mut wanted, now_ms) = (Vec::new(), Vec::new(), self.counters.clock.elapsed_ms());
+        let namespace =
+            self.reads.caches.get(&operation_id).map(|cache| cache.namespace(principal));
+        let (mut seats, mut wanted, now_ms) =
+            (Vec::new(), Vec::new(), self.counters.clock.elapsed_ms());
         for (position, arguments) in queries.enumerate() {
             let seat = Seat { round, position };
             let cache = self.reads.caches.get_mut(&operation_id).zip(namespace.as_deref());
@@ -108,7 +118,8 @@ impl Authority {
             if position > 0 && cache.as_ref().is_some_and(|(cache, _)| cache.is_full()) {
                 break;
             }
-            let Some(lookup) = cache.map(|(cache, namespace)| cache.look_up(namespace, &arguments, seat, now_ms))
+            let Some(lookup) =
+                cache.map(|(cache, namespace)| cache.look_up(namespace, &arguments, seat, now_ms))
             else {
                 seats.push(Progress::Fetching);
                 wanted.push((Asker::Seat(seat), arguments));
@@ -131,16 +142,24 @@ impl Authority {
         if namespace.is_some() {
             terms.timeout_ms = terms.timeout_ms.min(MAX_FILL_MS);
         }
-        self.rounds.open.entry(round).insert_entry(Round { operation_id, seats, done }).get_mut().end_if_answered();
+        self.rounds
+            .open
+            .entry(round)
+            .insert_entry(Round { operation_id, seats, done })
+            .get_mut()
+            .end_if_answered();
         self.fetch(terms, wanted);
     }
 
     pub(super) fn answer_seat(&mut self, seat: Seat, answer: Answer) {
-        let Some(round) = self.rounds.open.get_mut(&seat.round).filter(|it| seat.position < it.seats.len()) else {
+        let Some(round) =
+            self.rounds.open.get_mut(&seat.round).filter(|it| seat.position < it.seats.len())
+        else {
             return;
         };
         let next = Seat { position: seat.position + 1, ..seat };
-        let unneeded = if answer.is_err() { round.seats.split_off(next.position) } else { Vec::new() };
+        let unneeded =
+            if answer.is_err() { round.seats.split_off(next.position) } else { Vec::new() };
         round.seats[seat.position] = Progress::Answered(answer);
         round.end_if_answered();
         let operation_id = round.operation_id;
@@ -149,7 +168,9 @@ impl Authority {
 
     /// The answers up to the first that is missing.
     fn close_round(&mut self, round: u64) -> Vec<Answer> {
-        let Some(Round { operation_id, seats, .. }) = self.rounds.open.remove(&round) else { return Vec::new() };
+        let Some(Round { operation_id, seats, .. }) = self.rounds.open.remove(&round) else {
+            return Vec::new();
+        };
         self.vacate(operation_id, Seat { round, position: 0 }, &seats);
         seats
             .into_iter()
@@ -164,7 +185,12 @@ impl Authority {
             match *progress {
                 Progress::Fetching => self.reads.cancel(operation_id, Asker::Seat(seat)),
                 Progress::Filling(fill) => {
-                    if self.reads.caches.get_mut(&operation_id).is_some_and(|cache| cache.leave(fill, &seat)) {
+                    if self
+                        .reads
+                        .caches
+                        .get_mut(&operation_id)
+                        .is_some_and(|cache| cache.leave(fill, &seat))
+                    {
                         self.reads.cancel(operation_id, Asker::Fill(fill));
                     }
                 }
@@ -176,7 +202,8 @@ impl Authority {
 
 impl Round {
     fn end_if_answered(&mut self) {
-        let is_answered = self.seats.iter().all(|progress| matches!(progress, Progress::Answered(_)));
+        let is_answered =
+            self.seats.iter().all(|progress| matches!(progress, Progress::Answered(_)));
         if let Some(done) = self.done.take_if(|_| is_answered) {
             done.succeed(());
         }

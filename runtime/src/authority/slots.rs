@@ -17,7 +17,8 @@ pub(super) struct Slots {
     lanes: HashMap<Id, Lane>,
 }
 
-/// The effects beyond an integration's places wait here, where no deadline runs and no attempt is on record.
+/// The effects beyond an integration's places wait here, where no deadline runs and no attempt is
+/// on record.
 #[derive(Default)]
 struct Lane {
     busy: usize,

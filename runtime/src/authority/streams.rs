@@ -1,10 +1,12 @@
-//! What a host needs to serve the `streamPolicy` declarations. A stream is named by its position among them.
+//! What a host needs to serve the `streamPolicy` declarations. A stream is named by its position
+//! among them.
 //!
-//! Every answer here comes through a chore, so it tells only what is durable, and on a shared store all that is.
+//! Every answer here comes through a chore, so it tells only what is durable, and on a shared store
+//! all that is.
 
 use std::sync::Arc;
 
-use axiom_schema::policy::StreamPolicy;
+use axiom_schema::transport::StreamPolicy;
 use axiom_schema::{Diagnostic, Id};
 
 use super::Authority;
@@ -27,13 +29,16 @@ struct Watcher {
 pub(super) fn of(program: &Program, clock: &dyn Clock) -> Vec<Stream> {
     // Beyond those of an authority whose place this one takes, so that its listeners see a gap.
     let first_serial = (clock.elapsed_ms() * 1000.0) as u64;
-    let stream = |policy: &StreamPolicy| Stream { recent: Recent::new(policy.id_field, first_serial), watcher: None };
+    let stream = |policy: &StreamPolicy| Stream {
+        recent: Recent::new(policy.id_field, first_serial),
+        watcher: None,
+    };
     program.policies().stream_policy.iter().map(stream).collect()
 }
 
 impl Authority {
-    /// Verifies the credential and judges the stream's rule, both afresh. The answer says whether the credential names
-    /// a principal; with `needs_principal`, one that does not is refused.
+    /// Verifies the credential and judges the stream's rule, both afresh. The answer says whether
+    /// the credential names a principal; with `needs_principal`, one that does not is refused.
     pub fn admit_listener(
         &mut self,
         stream: usize,
@@ -45,16 +50,23 @@ impl Authority {
             let program = Arc::clone(&authority.program);
             let is_admitted = match &program.stream_rules[stream] {
                 _ if needs_principal && principal.is_null() => false,
-                Some(rule) => authority.engine.admits(rule, &[], authority.counters.caller(principal)).unwrap_or(false),
-                // A stream of states shows no more than a snapshot does. No snapshot shows the payloads of an event.
+                Some(rule) => authority
+                    .engine
+                    .admits(rule, &[], authority.counters.caller(principal))
+                    .unwrap_or(false),
+                // A stream of states shows no more than a snapshot does. No snapshot shows the
+                // payloads of an event.
                 None => {
                     let is_of_states = program.policies().stream_policy[stream].event_id.is_none();
-                    authority.may_observe(principal) && (is_of_states || !authority.needs_rule(principal))
+                    authority.may_observe(principal)
+                        && (is_of_states || !authority.needs_rule(principal))
                 }
             };
             is_admitted.then(|| !principal.is_null())
         };
-        let denial = || Diagnostic::error("AUTHORIZATION_DENIED", "The caller may not listen to this stream.");
+        let denial = || {
+            Diagnostic::error("AUTHORIZATION_DENIED", "The caller may not listen to this stream.")
+        };
         self.admit(credential, move |authority, principal| match principal {
             Ok(principal) => authority.chore(
                 move |authority| judge(authority, &principal),
@@ -64,8 +76,8 @@ impl Authority {
         });
     }
 
-    /// The stream as it is now, and the frames that bring a new listener there. `last_id` is that of the last frame
-    /// that it had on another connection.
+    /// The stream as it is now, and the frames that bring a new listener there. `last_id` is that
+    /// of the last frame that it had on another connection.
     pub fn open_stream(
         &mut self,
         stream: usize,
@@ -77,7 +89,9 @@ impl Authority {
                 Ok(view) => view,
                 Err(why) => return reply(Err(why)),
             };
-            let since = view.resumes_from(last_id.as_deref()).filter(|&since| view.has_rows_written_after(since));
+            let since = view
+                .resumes_from(last_id.as_deref())
+                .filter(|&since| view.has_rows_written_after(since));
             let answer = move |touched: Touched| {
                 let frames = view.opening(last_id.as_deref(), &touched);
                 reply(Ok((view, frames)));
@@ -88,13 +102,16 @@ impl Authority {
             authority.ask(
                 Patience::Lookup,
                 |done| store.changes_after_revision(since, done),
-                move |_, commits| answer(Touched::after(since, &commits.ok().flatten().unwrap_or_default())),
+                move |_, commits| {
+                    answer(Touched::after(since, &commits.ok().flatten().unwrap_or_default()))
+                },
             );
         });
     }
 
-    /// The stream as it is now. `wake` is called once when this instance has committed something later, unless another
-    /// call takes its place. Only another call finds what other instances have committed.
+    /// The stream as it is now. `wake` is called once when this instance has committed something
+    /// later, unless another call takes its place. Only another call finds what other instances
+    /// have committed.
     pub fn watch_stream(
         &mut self,
         stream: usize,
@@ -104,7 +121,11 @@ impl Authority {
         self.take_view(stream, move |authority, view| {
             let Stream { recent, watcher } = &mut authority.streams[stream];
             *watcher = view.as_ref().ok().map(|view| {
-                let payloads = if let Subject::Event(seen) = &view.subject { seen.end() } else { recent.end() };
+                let payloads = if let Subject::Event(seen) = &view.subject {
+                    seen.end()
+                } else {
+                    recent.end()
+                };
                 Watcher { revision: view.revision, payloads, wake: Box::new(wake) }
             });
             reply(view);
@@ -116,7 +137,11 @@ impl Authority {
         self.pipeline.is_shared
     }
 
-    fn take_view(&mut self, stream: usize, then: impl FnOnce(&mut Self, Result<View, Diagnostic>) + Send + 'static) {
+    fn take_view(
+        &mut self,
+        stream: usize,
+        then: impl FnOnce(&mut Self, Result<View, Diagnostic>) + Send + 'static,
+    ) {
         self.admit_trusted(move |authority, admission| match admission {
             Ok(()) => authority.chore(move |authority| authority.view(stream), then),
             Err(why) => then(authority, Err(why)),
@@ -129,14 +154,23 @@ impl Authority {
         // The policies may be unchecked, and a state that is not observable must never leave.
         let shown = |&id: &Id| {
             let code = &program.states[program.state_position(id.as_str())?];
-            let written_in = self.pipeline.state_revisions.get(&id).copied().filter(|_| code.derivation.is_none());
+            let written_in = self
+                .pipeline
+                .state_revisions
+                .get(&id)
+                .copied()
+                .filter(|_| code.derivation.is_none());
             code.observable.map(|_| ShownState { id, value: self.state(id.as_str()), written_in })
         };
         let subject = match policy.event_id {
             None => Subject::States(policy.state_ids.iter().filter_map(shown).collect()),
             Some(_) => Subject::Event(self.streams[stream].recent.clone()),
         };
-        View { revision: self.pipeline.revision, subject, max_frame_bytes: policy.max_frame_bytes() as usize }
+        View {
+            revision: self.pipeline.revision,
+            subject,
+            max_frame_bytes: policy.max_frame_bytes() as usize,
+        }
     }
 
     /// For an event whose triggers have all committed.
@@ -150,7 +184,9 @@ impl Authority {
     pub(super) fn wake_streams(&mut self) {
         let revision = self.revision();
         for Stream { recent, watcher } in &mut self.streams {
-            if let Some(watcher) = watcher.take_if(|it| (it.revision, it.payloads) != (revision, recent.end())) {
+            if let Some(watcher) =
+                watcher.take_if(|it| (it.revision, it.payloads) != (revision, recent.end()))
+            {
                 (watcher.wake)();
             }
         }

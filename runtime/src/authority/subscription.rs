@@ -82,7 +82,8 @@ pub(super) struct Subscription {
     declares_reconnect: bool,
     pub intake: Intake,
     backoff: Backoff,
-    /// Rises when a connection or an attempt ends, which makes its feed, its answer and its timer void.
+    /// Rises when a connection or an attempt ends, which makes its feed, its answer and its timer
+    /// void.
     pub generation: u64,
     /// Counted from the activation, or from the last loss.
     attempt: u32,
@@ -117,7 +118,9 @@ impl Subscription {
             is_required: lifecycle.is_some_and(|lifecycle| lifecycle.required),
             declares_reconnect: lifecycle.is_some_and(|lifecycle| lifecycle.reconnect.is_some()),
             intake: Intake::new(node, wiring),
-            backoff: Backoff::of_reconnects(lifecycle.and_then(|lifecycle| lifecycle.reconnect.as_ref())),
+            backoff: Backoff::of_reconnects(
+                lifecycle.and_then(|lifecycle| lifecycle.reconnect.as_ref()),
+            ),
             generation: 0,
             attempt: 0,
             connection: None,
@@ -128,14 +131,17 @@ impl Subscription {
     pub(super) fn start_failure(&self) -> Diagnostic {
         let (id, failure) = (self.record.subscription_id, self.record.last_failure.as_ref());
         let cause = failure.map_or("", |failure| &failure.message);
-        let mut diagnostic =
-            Diagnostic::error(START_FAILED, format!("The required subscription `{id}` is down: {cause}"));
+        let mut diagnostic = Diagnostic::error(
+            START_FAILED,
+            format!("The required subscription `{id}` is down: {cause}"),
+        );
         diagnostic.node_id = Some(id);
         diagnostic
     }
 
     pub(super) fn report(&self, kind: ReportKind, code: Option<&'static str>) -> Report {
-        let (subscription_id, event_id) = (Some(self.record.subscription_id), Some(self.record.event_id));
+        let (subscription_id, event_id) =
+            (Some(self.record.subscription_id), Some(self.record.event_id));
         Report { kind, code, subscription_id, event_id, ..Report::default() }
     }
 
@@ -165,14 +171,22 @@ impl Authority {
     }
 
     pub(super) fn subscription_index(&self, id: &str) -> Option<usize> {
-        self.subscriptions.iter().position(|subscription| subscription.record.subscription_id.as_str() == id)
+        self.subscriptions
+            .iter()
+            .position(|subscription| subscription.record.subscription_id.as_str() == id)
     }
 
-    /// Connects a subscription that is inactive or has failed; any other is left as it is. Returns false if there is
-    /// no such subscription, or the authority is not serving.
+    /// Connects a subscription that is inactive or has failed; any other is left as it is. Returns
+    /// false if there is no such subscription, or the authority is not serving.
     pub fn activate(&mut self, subscription_id: &str) -> bool {
-        let Some(index) = self.subscription_index(subscription_id).filter(|_| self.is_serving()) else { return false };
-        if matches!(self.subscriptions[index].record.state, SubscriptionState::Inactive | SubscriptionState::Failed) {
+        let Some(index) = self.subscription_index(subscription_id).filter(|_| self.is_serving())
+        else {
+            return false;
+        };
+        if matches!(
+            self.subscriptions[index].record.state,
+            SubscriptionState::Inactive | SubscriptionState::Failed
+        ) {
             self.subscriptions[index].hang_up();
             self.connect(index, 1);
         }
@@ -180,25 +194,34 @@ impl Authority {
     }
 
     pub(super) fn connect(&mut self, index: usize, attempt: u32) {
-        self.enter(index, if attempt == 1 { SubscriptionState::Starting } else { SubscriptionState::Reconnecting });
+        self.enter(
+            index,
+            if attempt == 1 {
+                SubscriptionState::Starting
+            } else {
+                SubscriptionState::Reconnecting
+            },
+        );
         let bookmark = self.bookmark(index);
         let subscription = &mut self.subscriptions[index];
-        (subscription.attempt, subscription.record.attempts) = (attempt, subscription.record.attempts + 1);
+        (subscription.attempt, subscription.record.attempts) =
+            (attempt, subscription.record.attempts + 1);
         let (generation, record) = (subscription.generation, &subscription.record);
         let code = &self.program.subscription_arguments[index];
-        let request = match self.engine.evaluate_arguments(code, &[], self.counters.caller(&Value::Null)) {
-            Ok(arguments) => SourceRequest {
-                subscription_id: record.subscription_id,
-                source: record.source.clone(),
-                arguments,
-                max_queued: subscription.intake.max_queued,
-                bookmark,
-            },
-            Err(failure) => {
-                self.note_failure(index, START_FAILED, failure.message);
-                return self.give_up(index);
-            }
-        };
+        let request =
+            match self.engine.evaluate_arguments(code, &[], self.counters.caller(&Value::Null)) {
+                Ok(arguments) => SourceRequest {
+                    subscription_id: record.subscription_id,
+                    source: record.source.clone(),
+                    arguments,
+                    max_queued: subscription.intake.max_queued,
+                    bookmark,
+                },
+                Err(failure) => {
+                    self.note_failure(index, START_FAILED, failure.message);
+                    return self.give_up(index);
+                }
+            };
         let source = Arc::clone(&self.adapters.sources[&record.integration_id]);
         let feed = Feed::new(self.handle(), index, generation);
         self.ask(
@@ -237,9 +260,13 @@ impl Authority {
 
     fn give_up(&mut self, index: usize) {
         let Subscription { is_required, declares_reconnect, .. } = self.subscriptions[index];
-        // The start fails without a required one. For any other, a declared `reconnect` says when to give up.
-        let is_restarted = if is_required { !self.is_connecting(index) } else { !declares_reconnect };
-        if let Some(delay_ms) = self.settings.restart_subscriptions_after_ms.filter(|_| is_restarted) {
+        // The start fails without a required one. For any other, a declared `reconnect` says when
+        // to give up.
+        let is_restarted =
+            if is_required { !self.is_connecting(index) } else { !declares_reconnect };
+        if let Some(delay_ms) =
+            self.settings.restart_subscriptions_after_ms.filter(|_| is_restarted)
+        {
             self.connect_later(index, 1, delay_ms);
         }
         self.enter(index, SubscriptionState::Failed);
@@ -268,12 +295,17 @@ impl Authority {
         let subscription = &self.subscriptions[index];
         let code = subscription.record.last_failure.as_ref().map(|failure| failure.code);
         let with_cause = |kind| {
-            let causes =
-                subscription.record.last_failure.iter().map(|it| Diagnostic::error(it.code, it.message.clone()));
+            let causes = subscription
+                .record
+                .last_failure
+                .iter()
+                .map(|it| Diagnostic::error(it.code, it.message.clone()));
             Report { diagnostics: causes.collect(), ..subscription.report(kind, code) }
         };
         self.report(|| match state {
-            SubscriptionState::Starting => subscription.report(ReportKind::SubscriptionStarting, None),
+            SubscriptionState::Starting => {
+                subscription.report(ReportKind::SubscriptionStarting, None)
+            }
             SubscriptionState::Active => subscription.report(ReportKind::SubscriptionActive, None),
             SubscriptionState::Reconnecting => with_cause(ReportKind::SubscriptionReconnecting),
             SubscriptionState::Failed => with_cause(ReportKind::SubscriptionFailed),

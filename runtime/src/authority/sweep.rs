@@ -1,7 +1,7 @@
 //! Removing the uploads that no action claimed.
 //!
-//! A sweep commits its choice before it deletes. Commits are serial, so either it sees an action's claim and spares the
-//! object, or the action sees the sweep and is refused.
+//! A sweep commits its choice before it deletes. Commits are serial, so either it sees an action's
+//! claim and spares the object, or the action sees the sweep and is refused.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::Authority;
 use super::blobs::{DENIED, store_failure};
 use super::inbox::Patience;
 use super::outbox::object_scope;
-use crate::adapter::{BlobInfo, BlobLifecycle, EntryKey, Fact, Failure, SweepMark, Table};
+use crate::adapter::{AdapterError, BlobInfo, BlobLifecycle, EntryKey, Fact, SweepMark, Table};
 use crate::engine::{Intent, StorageOperation};
 
 /// How many objects one commit chooses.
@@ -31,13 +31,17 @@ struct Sweep {
 }
 
 fn swept_key(storage_id: Id, key: &str) -> EntryKey {
-    EntryKey { table: Table::Swept, scope: SmolStr::new_static(storage_id.as_str()), key: key.into() }
+    EntryKey {
+        table: Table::Swept,
+        scope: SmolStr::new_static(storage_id.as_str()),
+        key: key.into(),
+    }
 }
 
 impl Authority {
-    /// Deletes the objects that have been staged for `older_than_ms` or longer, and the files of abandoned forms, and
-    /// answers their keys. It spares any that state refers to, that has an unfinished effect, or that is an argument of
-    /// an invocation in progress.
+    /// Deletes the objects that have been staged for `older_than_ms` or longer, and the files of
+    /// abandoned forms, and answers their keys. It spares any that state refers to, that has an
+    /// unfinished effect, or that is an argument of an invocation in progress.
     pub fn sweep_staged(
         &mut self,
         storage_id: &str,
@@ -71,7 +75,9 @@ impl Authority {
                             reply: Box::new(reply),
                         });
                     }
-                    Err(failure) => reply(Err(store_failure(authority.storage_id(storage), failure))),
+                    Err(failure) => {
+                        reply(Err(store_failure(authority.storage_id(storage), failure)))
+                    }
                 },
             );
         });
@@ -98,8 +104,11 @@ impl Authority {
     fn choose(&mut self, storage_id: Id, candidates: &[BlobInfo]) -> Vec<BlobInfo> {
         let (pinned, program) = (self.pins.keys(), Arc::clone(&self.program));
         let has_effect = |key| {
-            let any_effect =
-                EntryKey { table: Table::Effects, scope: object_scope(storage_id, key), key: SmolStr::default() };
+            let any_effect = EntryKey {
+                table: Table::Effects,
+                scope: object_scope(storage_id, key),
+                key: SmolStr::default(),
+            };
             self.ledger.scope_of(&any_effect).len() > 0
         };
         let mut unclaimed: HashSet<_> = candidates
@@ -118,17 +127,24 @@ impl Authority {
                 );
             }
         }
-        let chosen: Vec<_> = candidates.iter().filter(|info| unclaimed.contains(info.key.as_str())).cloned().collect();
+        let chosen: Vec<_> = candidates
+            .iter()
+            .filter(|info| unclaimed.contains(info.key.as_str()))
+            .cloned()
+            .collect();
         for info in &chosen {
             self.stage_sweeps(storage_id, info, self.sweeps_of(storage_id, info).saturating_add(1));
         }
         chosen
     }
 
-    /// The listing is older than the choice, and a commit of the object may have finished in between.
+    /// The listing is older than the choice, and a commit of the object may have finished in
+    /// between.
     fn delete_if_staged(&mut self, mut sweep: Sweep, listed: BlobInfo) {
         let (id, store) = (self.storage_id(sweep.storage), self.store_of(sweep.storage));
-        let give_up = move |sweep: Sweep, failure: Failure| (sweep.reply)(Err(store_failure(id, failure)));
+        let give_up = move |sweep: Sweep, failure: AdapterError| {
+            (sweep.reply)(Err(store_failure(id, failure)))
+        };
         self.ask_metadata(id, &listed.key.clone(), move |authority, info| match info {
             Ok(info) if info.lifecycle == BlobLifecycle::Staged => {
                 authority.ask(
@@ -150,21 +166,34 @@ impl Authority {
     }
 
     fn mark_of(&self, storage_id: Id, key: &str) -> Option<SweepMark> {
-        if let Some(Fact::Swept(mark)) = self.ledger.get(&swept_key(storage_id, key)) { Some(*mark) } else { None }
+        if let Some(Fact::Swept(mark)) = self.ledger.get(&swept_key(storage_id, key)) {
+            Some(*mark)
+        } else {
+            None
+        }
     }
 
     fn sweeps_of(&self, storage_id: Id, info: &BlobInfo) -> u32 {
-        let mark = self.mark_of(storage_id, &info.key).filter(|mark| mark.created_unix_ms == info.created_unix_ms);
+        let mark = self
+            .mark_of(storage_id, &info.key)
+            .filter(|mark| mark.created_unix_ms == info.created_unix_ms);
         mark.map_or(0, |mark| mark.sweeps)
     }
 
     fn stage_sweeps(&mut self, storage_id: Id, info: &BlobInfo, sweeps: u32) {
-        let (key, mark) =
-            (swept_key(storage_id, &info.key), SweepMark { created_unix_ms: info.created_unix_ms, sweeps });
-        if sweeps == 0 { self.stage_fact(key, None) } else { self.stage_within(WINDOW, &key, Fact::Swept(mark)) }
+        let (key, mark) = (
+            swept_key(storage_id, &info.key),
+            SweepMark { created_unix_ms: info.created_unix_ms, sweeps },
+        );
+        if sweeps == 0 {
+            self.stage_fact(key, None)
+        } else {
+            self.stage_within(WINDOW, &key, Fact::Swept(mark))
+        }
     }
 
-    /// True of a stored object too: a commit that was given up can take effect while the delete is on its way.
+    /// True of a stored object too: a commit that was given up can take effect while the delete is
+    /// on its way.
     pub(super) fn is_swept(&self, storage_id: Id, info: &BlobInfo) -> bool {
         self.sweeps_of(storage_id, info) > 0
     }
@@ -180,8 +209,8 @@ impl Authority {
         self.chore(take_back, |authority, _| authority.go_on_sweeping(sweep));
     }
 
-    /// Drops the mark of an earlier object under a new upload's key. The upload's own mark stays: a sweep can list and
-    /// choose an object before the store has answered for it.
+    /// Drops the mark of an earlier object under a new upload's key. The upload's own mark stays: a
+    /// sweep can list and choose an object before the store has answered for it.
     pub(super) fn unmark_reused_key(
         &mut self,
         storage_id: Id,
@@ -201,8 +230,13 @@ impl Authority {
     }
 
     pub(super) fn refuse_swept(&self, intent: &Intent) -> Option<Box<Diagnostic>> {
-        let target = intent.storage.as_ref().filter(|target| matches!(target.operation, StorageOperation::Commit))?;
-        let refusal = || Diagnostic::error(DENIED, "The upload was swept before this action claimed it.");
-        self.mark_of(target.storage_id, &target.key).map(|_| Box::new(refusal().with("storageId", target.storage_id)))
+        let target = intent
+            .storage
+            .as_ref()
+            .filter(|target| matches!(target.operation, StorageOperation::Commit))?;
+        let refusal =
+            || Diagnostic::error(DENIED, "The upload was swept before this action claimed it.");
+        self.mark_of(target.storage_id, &target.key)
+            .map(|_| Box::new(refusal().with("storageId", target.storage_id)))
     }
 }

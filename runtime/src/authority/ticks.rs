@@ -1,7 +1,8 @@
-//! Triggers that a timer fires. The store says where each stands, so a restart neither starves one nor repeats it.
+//! Triggers that a timer fires. The store says where each stands, so a restart neither starves one
+//! nor repeats it.
 //!
-//! A tick moves its schedule on in the commit that holds its action's writes. On a shared store every instance ticks,
-//! and the first to commit takes the period.
+//! A tick moves its schedule on in the commit that holds its action's writes. On a shared store
+//! every instance ticks, and the first to commit takes the period.
 
 use axiom_schema::graph::{Overlap, When};
 use rustc_hash::FxHashMap;
@@ -27,7 +28,8 @@ pub(super) struct Ticks {
 #[derive(Clone, Copy)]
 pub(super) struct Tick {
     at_unix_ms: f64,
-    /// It may have been begun before, by this process or the last, and that commit may have been stored after all.
+    /// It may have been begun before, by this process or the last, and that commit may have been
+    /// stored after all.
     is_repeat: bool,
 }
 
@@ -50,11 +52,19 @@ impl Authority {
 
     fn schedule_key(&self, position: usize) -> EntryKey {
         let trigger_id = self.program.ir().triggers[position].id;
-        EntryKey { table: Table::Timers, scope: SmolStr::default(), key: SmolStr::new_static(trigger_id.as_str()) }
+        EntryKey {
+            table: Table::Timers,
+            scope: SmolStr::default(),
+            key: SmolStr::new_static(trigger_id.as_str()),
+        }
     }
 
     fn schedule(&self, position: usize) -> Option<&Schedule> {
-        if let Some(Fact::Schedule(it)) = self.ledger.get(&self.schedule_key(position)) { Some(it) } else { None }
+        if let Some(Fact::Schedule(it)) = self.ledger.get(&self.schedule_key(position)) {
+            Some(it)
+        } else {
+            None
+        }
     }
 
     fn unix_ms(&self) -> f64 {
@@ -92,21 +102,28 @@ impl Authority {
         }
     }
 
-    /// The start does not wait for this, since a full disk should not keep a server from answering reads.
+    /// The start does not wait for this, since a full disk should not keep a server from answering
+    /// reads.
     fn save_first_schedules(&mut self, positions: Vec<usize>, since_unix_ms: f64) {
         let own_positions = positions.clone();
         let stage = move |authority: &mut Self| {
             for &position in &own_positions {
-                let is_of_an_earlier_start = |it: &Schedule| it.is_spent && it.since_unix_ms <= since_unix_ms;
+                let is_of_an_earlier_start =
+                    |it: &Schedule| it.is_spent && it.since_unix_ms <= since_unix_ms;
                 if authority.schedule(position).is_none_or(is_of_an_earlier_start) {
                     let schedule = Schedule { since_unix_ms, is_spent: false, lease: None };
-                    authority.stage_fact(authority.schedule_key(position), Some(Fact::Schedule(schedule)));
+                    authority.stage_fact(
+                        authority.schedule_key(position),
+                        Some(Fact::Schedule(schedule)),
+                    );
                 }
             }
         };
         self.chore(stage, move |authority, saved| {
             if saved.is_err() && !authority.is_stopped() {
-                let again = move |authority: &mut Self| authority.save_first_schedules(positions, since_unix_ms);
+                let again = move |authority: &mut Self| {
+                    authority.save_first_schedules(positions, since_unix_ms)
+                };
                 authority.ticks.saving = Some(authority.after(RECHECK_MS, again));
             }
         });
@@ -117,13 +134,19 @@ impl Authority {
     }
 
     fn fire_tick(&mut self, position: usize, tick: Tick) {
-        let queues =
-            matches!(self.program.ir().triggers[position].when, When::Interval { overlap: Some(Overlap::Queue), .. });
+        let queues = matches!(
+            self.program.ir().triggers[position].when,
+            When::Interval { overlap: Some(Overlap::Queue), .. }
+        );
         match self.ticks.in_flight.get_mut(&position) {
             Some(_) if tick.is_repeat => {}
             Some(follows) if queues => *follows = true,
             Some(_) => self.report(|| {
-                self.trigger_report(position, ReportKind::TriggerSkippedOverlap, Some("TRIGGER_OVERLAP_SKIPPED"))
+                self.trigger_report(
+                    position,
+                    ReportKind::TriggerSkippedOverlap,
+                    Some("TRIGGER_OVERLAP_SKIPPED"),
+                )
             }),
             None => {
                 self.ticks.in_flight.insert(position, false);
@@ -135,17 +158,23 @@ impl Authority {
     /// Whether the tick's period has had its firing, or another instance is making that.
     pub(super) fn is_tick_taken(&self, position: usize, tick: Tick) -> bool {
         (self.pipeline.is_shared || tick.is_repeat)
-            && (self.has_fired(position, tick) || self.schedule(position).is_some_and(|it| self.is_leased(it)))
+            && (self.has_fired(position, tick)
+                || self.schedule(position).is_some_and(|it| self.is_leased(it)))
     }
 
     fn has_fired(&self, position: usize, tick: Tick) -> bool {
-        let (Some(schedule), Some(period)) = (self.schedule(position), self.period(position)) else { return false };
+        let (Some(schedule), Some(period)) = (self.schedule(position), self.period(position))
+        else {
+            return false;
+        };
         if !period.repeats {
             return schedule.is_spent;
         }
-        // Timers and clocks differ a little between instances, so a tick counts for the period that it is nearest to.
+        // Timers and clocks differ a little between instances, so a tick counts for the period that
+        // it is nearest to.
         let is_early = tick.at_unix_ms < schedule.since_unix_ms + period.ms / 2.0;
-        let was_clock_set_back = schedule.since_unix_ms > self.unix_ms() + period.ms + self.settings.lease_ms;
+        let was_clock_set_back =
+            schedule.since_unix_ms > self.unix_ms() + period.ms + self.settings.lease_ms;
         is_early && !was_clock_set_back
     }
 
@@ -153,13 +182,19 @@ impl Authority {
         schedule.lease.as_ref().is_some_and(|lease| self.is_anothers(lease))
     }
 
-    /// Moves the schedule on if the tick has ended. One that waits for an adapter only keeps other instances away.
+    /// Moves the schedule on if the tick has ended. One that waits for an adapter only keeps other
+    /// instances away.
     pub(super) fn stage_tick(&mut self, position: usize, tick: Tick, has_ended: bool) {
-        let Some(period) = self.period(position).filter(|_| self.settings.stores_timers) else { return };
-        let due_unix_ms = self.schedule(position).map_or(tick.at_unix_ms, |it| it.since_unix_ms + period.ms);
+        let Some(period) = self.period(position).filter(|_| self.settings.stores_timers) else {
+            return;
+        };
+        let due_unix_ms =
+            self.schedule(position).map_or(tick.at_unix_ms, |it| it.since_unix_ms + period.ms);
         let schedule = if has_ended {
-            // Counting from when it was due keeps several instances from firing more often than one would.
-            let is_on_time = self.pipeline.is_shared && (tick.at_unix_ms - due_unix_ms).abs() <= period.ms / 2.0;
+            // Counting from when it was due keeps several instances from firing more often than one
+            // would.
+            let is_on_time =
+                self.pipeline.is_shared && (tick.at_unix_ms - due_unix_ms).abs() <= period.ms / 2.0;
             let since_unix_ms = if is_on_time { due_unix_ms } else { tick.at_unix_ms };
             let lease = (self.pipeline.is_shared && !period.repeats).then(|| self.lease(0.0));
             Schedule { since_unix_ms, is_spent: !period.repeats, lease }
@@ -176,15 +211,22 @@ impl Authority {
         if self.ticks.in_flight.remove(&position) == Some(true) {
             return self.tick(position);
         }
-        // The store has failed, or the instance that is firing the trigger may die. A daily job must not miss its day.
+        // The store has failed, or the instance that is firing the trigger may die. A daily job
+        // must not miss its day.
         let is_unsettled = match verdict {
             Verdict::Aborted(_) => !self.is_stopped(),
             Verdict::Duplicate => !self.has_fired(position, tick),
             _ => false,
         };
         let waited_ms = self.unix_ms() + RECHECK_MS - tick.at_unix_ms;
-        if is_unsettled && self.period(position).is_some_and(|period| !period.repeats || waited_ms < period.ms / 2.0) {
-            let repeat = move |authority: &mut Self| authority.fire_tick(position, Tick { is_repeat: true, ..tick });
+        if is_unsettled
+            && self
+                .period(position)
+                .is_some_and(|period| !period.repeats || waited_ms < period.ms / 2.0)
+        {
+            let repeat = move |authority: &mut Self| {
+                authority.fire_tick(position, Tick { is_repeat: true, ..tick })
+            };
             let timer = self.after(RECHECK_MS, repeat);
             self.ticks.repeats.insert(position, timer);
         }
@@ -192,11 +234,14 @@ impl Authority {
 
     /// A lease for work that should take `busy_ms`.
     pub(super) fn lease(&self, busy_ms: f64) -> Lease {
-        let until_unix_ms = self.counters.clock.unix_ms().saturating_add((busy_ms + self.settings.lease_ms) as u64);
+        let until_unix_ms =
+            self.counters.clock.unix_ms().saturating_add((busy_ms + self.settings.lease_ms) as u64);
         Lease { holder: self.instance.clone(), until_unix_ms }
     }
 
     pub(super) fn is_anothers(&self, lease: &Lease) -> bool {
-        self.pipeline.is_shared && lease.holder != self.instance && lease.until_unix_ms > self.counters.clock.unix_ms()
+        self.pipeline.is_shared
+            && lease.holder != self.instance
+            && lease.until_unix_ms > self.counters.clock.unix_ms()
     }
 }

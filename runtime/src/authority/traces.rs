@@ -31,7 +31,13 @@ impl Authority {
                     _ => "failed",
                 };
                 let duration_ms = report.duration_ms.unwrap_or(0.0);
-                return telemetry.end(report.trace, "action", text(report.action_id), outcome, duration_ms);
+                return telemetry.end(
+                    report.trace,
+                    "action",
+                    text(report.action_id),
+                    outcome,
+                    duration_ms,
+                );
             }
             Conflict => ("commit", None, "conflict"),
             PersistenceFailed => ("commit", None, "failed"),
@@ -44,9 +50,13 @@ impl Authority {
             SubscriptionActive => ("subscription", report.subscription_id, "connected"),
             SubscriptionFailed => ("subscription", report.subscription_id, "failed"),
             SubscriptionSessionLost => ("subscription", report.subscription_id, "session_lost"),
-            SubscriptionSessionShortened => ("subscription", report.subscription_id, "session_shortened"),
+            SubscriptionSessionShortened => {
+                ("subscription", report.subscription_id, "session_shortened")
+            }
             DeadLetterKept => ("dead_letter", report.event_id.or(report.operation_id), "kept"),
-            DeadLetterEvicted => ("dead_letter", report.event_id.or(report.operation_id), "evicted"),
+            DeadLetterEvicted => {
+                ("dead_letter", report.event_id.or(report.operation_id), "evicted")
+            }
             SubscriptionDelivery => ("delivery", report.subscription_id, "applied"),
             SubscriptionDeliveryRejected => ("delivery", report.subscription_id, "rejected"),
             SubscriptionDeliveryFailed => ("delivery", report.subscription_id, "failed"),

@@ -11,12 +11,15 @@ use super::lifecycle::stopped;
 /// How much mail is read between two turns, so that a flood of it cannot starve them.
 const JOBS_PER_TURN: usize = 4096;
 
-/// Something that reads or changes state. Whatever it decides is a draft until the store has confirmed it.
+/// Something that reads or changes state. Whatever it decides is a draft until the store has
+/// confirmed it.
 pub(super) trait Work: Send {
-    /// Whether it waits in the one queue of requests, firings and deliveries. Other work goes ahead of that.
+    /// Whether it waits in the one queue of requests, firings and deliveries. Other work goes ahead
+    /// of that.
     fn is_turn(&self) -> bool;
 
-    /// Reads state and stages changes, and does nothing else that lasts: after a conflict it runs again.
+    /// Reads state and stages changes, and does nothing else that lasts: after a conflict it runs
+    /// again.
     fn decide(&mut self, authority: &mut Authority);
 
     /// All that the last `decide` read and staged is durable.
@@ -52,7 +55,9 @@ impl Queues {
     }
 
     fn has_undone(&self) -> bool {
-        [&self.chores, &self.turns].iter().any(|queue| queue.front().is_some_and(|ticket| ticket.conflicts > 0))
+        [&self.chores, &self.turns]
+            .iter()
+            .any(|queue| queue.front().is_some_and(|ticket| ticket.conflicts > 0))
     }
 
     fn of(&mut self, work: &dyn Work) -> &mut VecDeque<Ticket> {
@@ -95,8 +100,8 @@ impl Authority {
         while self.step() {}
     }
 
-    /// Reads the inbox and runs one turn, so that a host can do its own work between turns. Returns false once there is
-    /// nothing left to do.
+    /// Reads the inbox and runs one turn, so that a host can do its own work between turns. Returns
+    /// false once there is nothing left to do.
     pub fn step(&mut self) -> bool {
         let limit = if self.settings.is_lockstep { usize::MAX } else { JOBS_PER_TURN };
         let mut jobs = 0;
@@ -113,7 +118,8 @@ impl Authority {
         jobs > 0 || has_run || has_sent
     }
 
-    /// How much work is queued, or waits for an adapter. A host that drains waits for 0 before it stops.
+    /// How much work is queued, or waits for an adapter. A host that drains waits for 0 before it
+    /// stops.
     pub fn pending(&self) -> usize {
         self.queues.len() + self.pipeline.len() + self.inbox.open_calls() + self.life.early.len()
     }
@@ -125,9 +131,14 @@ impl Authority {
         if self.pipeline.is_stale() {
             return self.catch_up();
         }
-        let is_blocked = self.settings.is_lockstep && (self.queues.is_held || self.pipeline.len() > 0);
+        let is_blocked =
+            self.settings.is_lockstep && (self.queues.is_held || self.pipeline.len() > 0);
         let takes_turns = self.is_serving() && !is_blocked;
-        let next = self.queues.chores.pop_front().or_else(|| self.queues.turns.pop_front_if(|_| takes_turns));
+        let next = self
+            .queues
+            .chores
+            .pop_front()
+            .or_else(|| self.queues.turns.pop_front_if(|_| takes_turns));
         let Some(mut ticket) = next else { return false };
         self.pipeline.refused = std::mem::take(&mut ticket.refused);
         ticket.work.decide(self);
@@ -157,7 +168,11 @@ impl Authority {
     }
 
     pub(super) fn resume(&mut self, work: Box<dyn Work>) {
-        if std::mem::take(&mut self.queues.is_held) { self.requeue(Ticket::new(work)) } else { self.enqueue(work) }
+        if std::mem::take(&mut self.queues.is_held) {
+            self.requeue(Ticket::new(work))
+        } else {
+            self.enqueue(work)
+        }
     }
 
     /// Work outside the queue of turns, as two closures: `decide`, and `conclude` or `abort`.
@@ -170,7 +185,8 @@ impl Authority {
     }
 
     pub(super) fn abort_queued(&mut self, why: &Diagnostic) {
-        let (chores, turns) = (std::mem::take(&mut self.queues.chores), std::mem::take(&mut self.queues.turns));
+        let (chores, turns) =
+            (std::mem::take(&mut self.queues.chores), std::mem::take(&mut self.queues.turns));
         chores.into_iter().chain(turns).for_each(|ticket| ticket.work.abort(self, why.clone()));
     }
 }

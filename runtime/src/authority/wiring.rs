@@ -13,7 +13,8 @@ use crate::policy::outbound::Rule;
 
 pub(super) struct EventWiring {
     pub id: Id,
-    /// `None` if the graph lacks the event, which something that was stored under an earlier graph may still name.
+    /// `None` if the graph lacks the event, which something that was stored under an earlier graph
+    /// may still name.
     pub payload_type: Option<Type>,
     /// Positions in the IR's triggers.
     pub triggers: Vec<usize>,
@@ -60,20 +61,32 @@ impl Wiring {
         }
         for event in &ir.events {
             let triggers = bound.remove(&Some(event.id)).unwrap_or_default();
-            let may_wait =
-                triggers.iter().filter_map(|&at| program.action(ir.triggers[at].action_id.as_str())).any(|action| {
-                    let mut types = action.parameters.iter().filter_map(|parameter| parameter.value_type.as_ref());
-                    !action.queries.is_empty() || types.any(|declared| wiring.may_hold_blobs(declared))
+            let may_wait = triggers
+                .iter()
+                .filter_map(|&at| program.action(ir.triggers[at].action_id.as_str()))
+                .any(|action| {
+                    let mut types = action
+                        .parameters
+                        .iter()
+                        .filter_map(|parameter| parameter.value_type.as_ref());
+                    !action.queries.is_empty()
+                        || types.any(|declared| wiring.may_hold_blobs(declared))
                 });
-            let wired =
-                EventWiring { id: event.id, payload_type: Some(event.payload_type.clone()), triggers, may_wait };
+            let wired = EventWiring {
+                id: event.id,
+                payload_type: Some(event.payload_type.clone()),
+                triggers,
+                may_wait,
+            };
             wiring.events.insert(event.id.as_str(), Arc::new(wired));
         }
         wiring
     }
 
     pub(super) fn event(&self, id: Id) -> Arc<EventWiring> {
-        let lost = || Arc::new(EventWiring { id, payload_type: None, triggers: Vec::new(), may_wait: false });
+        let lost = || {
+            Arc::new(EventWiring { id, payload_type: None, triggers: Vec::new(), may_wait: false })
+        };
         self.events.get(id.as_str()).cloned().unwrap_or_else(lost)
     }
 
@@ -98,14 +111,18 @@ fn blob_holders(ir: &ServerIr) -> FxHashSet<Id> {
     holders
 }
 
-pub(super) fn check_adapters(program: &Program, adapters: &Adapters) -> Result<(), Vec<Diagnostic>> {
+pub(super) fn check_adapters(
+    program: &Program,
+    adapters: &Adapters,
+) -> Result<(), Vec<Diagnostic>> {
     let ir = program.ir();
     let missing = |code: &'static str, id: Id, message: String| {
         let mut diagnostic = Diagnostic::error(code, message);
         diagnostic.node_id = Some(id);
         diagnostic
     };
-    let is_inserted = |id| adapters.persistence.takes_inserts() && program.insert_batch(id).is_some();
+    let is_inserted =
+        |id| adapters.persistence.takes_inserts() && program.insert_batch(id).is_some();
     let used: FxHashSet<_> = ir
         .integration_operations
         .values()
@@ -114,22 +131,50 @@ pub(super) fn check_adapters(program: &Program, adapters: &Adapters) -> Result<(
         .collect();
     let integrations = (ir.integrations.iter().map(|integration| integration.id))
         .filter(|id| used.contains(id) && !adapters.integrations.contains_key(id))
-        .map(|id| missing("INTEGRATION_ADAPTER_MISSING", id, format!("The integration `{id}` has no adapter.")));
-    let sources = (ir.subscriptions.iter().filter(|node| !adapters.sources.contains_key(&node.integration_id)))
-        .map(|node| missing_source(node.id));
-    let stores = (ir.storages.iter().map(|storage| storage.id).filter(|id| !adapters.blob_stores.contains_key(id)))
-        .map(|id| missing("BLOB_STORE_MISSING", id, format!("The storage `{id}` has no store.")));
+        .map(|id| {
+            missing(
+                "INTEGRATION_ADAPTER_MISSING",
+                id,
+                format!("The integration `{id}` has no adapter."),
+            )
+        });
+    let sources = (ir
+        .subscriptions
+        .iter()
+        .filter(|node| !adapters.sources.contains_key(&node.integration_id)))
+    .map(|node| missing_source(node.id));
+    let stores = (ir
+        .storages
+        .iter()
+        .map(|storage| storage.id)
+        .filter(|id| !adapters.blob_stores.contains_key(id)))
+    .map(|id| missing("BLOB_STORE_MISSING", id, format!("The storage `{id}` has no store.")));
     let batches = (ir.integration_operations.values())
-        .filter(|node| program.policies().batch_policy.iter().any(|policy| policy.operation_id == node.id))
-        .filter(|node| adapters.integrations.get(&node.integration_id).is_some_and(|adapter| !adapter.takes_batches()))
-        .map(|node| missing("BATCH_UNSUPPORTED", node.id, format!("The adapter of `{}` takes no batches.", node.id)));
+        .filter(|node| {
+            program.policies().batch_policy.iter().any(|policy| policy.operation_id == node.id)
+        })
+        .filter(|node| {
+            adapters
+                .integrations
+                .get(&node.integration_id)
+                .is_some_and(|adapter| !adapter.takes_batches())
+        })
+        .map(|node| {
+            missing(
+                "BATCH_UNSUPPORTED",
+                node.id,
+                format!("The adapter of `{}` takes no batches.", node.id),
+            )
+        });
     let diagnostics: Vec<_> = integrations.chain(sources).chain(stores).chain(batches).collect();
     if diagnostics.is_empty() { Ok(()) } else { Err(diagnostics) }
 }
 
 pub(crate) fn missing_source(id: Id) -> Diagnostic {
-    let mut diagnostic =
-        Diagnostic::error("SUBSCRIPTION_ADAPTER_MISSING", format!("The subscription `{id}` has no source."));
+    let mut diagnostic = Diagnostic::error(
+        "SUBSCRIPTION_ADAPTER_MISSING",
+        format!("The subscription `{id}` has no source."),
+    );
     diagnostic.node_id = Some(id);
     diagnostic
 }
@@ -160,7 +205,11 @@ impl Backoff {
         let policy = retry.map_or(policy, |retry| retry.policy);
         let max_attempts = retry.and_then(|retry| retry.max_attempts).unwrap_or(max_attempts);
         Self {
-            max_attempts: if policy == RetryPolicy::None { 1 } else { (max_attempts.ceil() as u32).max(1) },
+            max_attempts: if policy == RetryPolicy::None {
+                1
+            } else {
+                (max_attempts.ceil() as u32).max(1)
+            },
             delay_ms: retry.and_then(|retry| retry.delay_ms).unwrap_or(1000.0),
             doubles: policy == RetryPolicy::Exponential,
             longest_ms: f64::INFINITY,
@@ -170,6 +219,7 @@ impl Backoff {
     /// The wait after this attempt has failed, or `None` if it was the last.
     pub(super) fn delay_after(self, attempt: u32) -> Option<f64> {
         let factor = if self.doubles { 2_f64.powf(f64::from(attempt) - 1.0) } else { 1.0 };
-        (attempt < self.max_attempts).then(|| (self.delay_ms * factor).max(0.0).min(self.longest_ms))
+        (attempt < self.max_attempts)
+            .then(|| (self.delay_ms * factor).max(0.0).min(self.longest_ms))
     }
 }

@@ -20,7 +20,11 @@ fn about(action: Id, mut diagnostic: Diagnostic) -> Diagnostic {
 }
 
 impl Run<'_> {
-    pub(super) fn outermost(&mut self, action: &ActionCode, detail: Detail) -> Result<Applied, Vec<Diagnostic>> {
+    pub(super) fn outermost(
+        &mut self,
+        action: &ActionCode,
+        detail: Detail,
+    ) -> Result<Applied, Vec<Diagnostic>> {
         // A fixture counts on the draws that observable derived states make, whoever invokes.
         let reads_views = detail != Detail::Nothing || self.program.keys == KeyOrder::JavaScript;
         if reads_views {
@@ -37,8 +41,11 @@ impl Run<'_> {
                 self.roll_back();
             }
         }
-        let mut stale = if detail == Detail::Rows { self.stale_lists(set_aside) } else { Vec::new() };
-        let (Some(transaction_id), true) = (self.transaction.id.clone(), self.transaction.errors.is_empty()) else {
+        let mut stale =
+            if detail == Detail::Rows { self.stale_lists(set_aside) } else { Vec::new() };
+        let (Some(transaction_id), true) =
+            (self.transaction.id.clone(), self.transaction.errors.is_empty())
+        else {
             return Err(self.stamped_errors(action.id));
         };
         let (writes, first_persisted) = self.writes();
@@ -59,7 +66,8 @@ impl Run<'_> {
         let mut errors = std::mem::take(&mut self.transaction.errors);
         if let Some(transaction_id) = &self.transaction.id {
             for error in &mut errors {
-                (error.action_id, error.transaction_id) = (Some(action), Some(transaction_id.to_string()));
+                (error.action_id, error.transaction_id) =
+                    (Some(action), Some(transaction_id.to_string()));
             }
         }
         errors
@@ -78,7 +86,9 @@ impl Run<'_> {
             let value = self.evaluate(condition);
             if !self.or_report(action.id, value)?.is_some_and(|value| value.is_truthy()) {
                 let message = format!("postcondition {index} of `{}` does not hold", action.id);
-                self.report(|| about(action.id, Diagnostic::error("POSTCONDITION_FAILED", message)));
+                self.report(|| {
+                    about(action.id, Diagnostic::error("POSTCONDITION_FAILED", message))
+                });
             }
         }
         if self.transaction.error_count > errors_before {
@@ -90,7 +100,9 @@ impl Run<'_> {
     fn may_start(&mut self, action: &ActionCode) -> Outcome<bool> {
         let errors_before = self.transaction.error_count;
         for (slot, parameter) in action.parameters.iter().enumerate() {
-            if parameter.required && self.stack[self.frame + slot].as_ref().is_none_or(|value| value.is_null()) {
+            if parameter.required
+                && self.stack[self.frame + slot].as_ref().is_none_or(|value| value.is_null())
+            {
                 let message = format!("`{}` needs an argument for `{}`", action.id, parameter.id);
                 self.report(|| about(action.id, Diagnostic::error("PARAMETER_MISSING", message)));
             }
@@ -102,8 +114,10 @@ impl Run<'_> {
             let value = self.evaluate(condition);
             if self.or_report(action.id, value)?.is_some_and(|value| !value.is_truthy()) {
                 let message = failure_mode.as_ref().and_then(|mode| mode.message.clone());
-                let message = message.unwrap_or_else(|| format!("guard {index} of `{}` does not hold", action.id));
-                let mut refusal = Diagnostic::error("PRECONDITION_FAILED", message).with("preconditionIndex", index);
+                let message = message
+                    .unwrap_or_else(|| format!("guard {index} of `{}` does not hold", action.id));
+                let mut refusal = Diagnostic::error("PRECONDITION_FAILED", message)
+                    .with("preconditionIndex", index);
                 if let Some(mode) = failure_mode.as_ref().filter(|mode| !mode.code.is_empty()) {
                     refusal = refusal.with("failureMode", &mode.code);
                 }
@@ -121,7 +135,9 @@ impl Run<'_> {
     }
 
     fn or_report<T>(&mut self, action: Id, outcome: Outcome<T>) -> Outcome<Option<T>> {
-        Ok(within_limits(outcome)?.map_err(|fault| self.report(|| about(action, fault.into_diagnostic()))).ok())
+        Ok(within_limits(outcome)?
+            .map_err(|fault| self.report(|| about(action, fault.into_diagnostic())))
+            .ok())
     }
 
     /// A failure does not stop the operations after it.
@@ -135,7 +151,9 @@ impl Run<'_> {
     fn perform(&mut self, action: Id, instruction: &Instruction) -> Outcome<()> {
         match instruction {
             Instruction::Set { target, value } => self.set(target, value),
-            Instruction::Insert { target, value, at_start } => self.insert(target, value, *at_start),
+            Instruction::Insert { target, value, at_start } => {
+                self.insert(target, value, *at_start)
+            }
             Instruction::Remove { collection, selector } => self.remove(collection, selector),
             Instruction::ForEach { collection, body } => {
                 let members = self.evaluate(collection)?;
@@ -150,19 +168,24 @@ impl Run<'_> {
             Instruction::Effect { operation_id, arguments, idempotency_key, outcome } => {
                 let arguments = self.record(arguments)?;
                 let intent = self.intent(action, *operation_id, arguments, outcome);
-                let idempotency_key = idempotency_key.as_ref().map(|key| self.key(key)).transpose()?;
+                let idempotency_key =
+                    idempotency_key.as_ref().map(|key| self.key(key)).transpose()?;
                 self.intend(Intent { idempotency_key, ..intent })
             }
             Instruction::Blob { storage_id, operation, key, outcome } => {
                 let intent = self.intent(action, *storage_id, Record::default(), outcome);
-                let storage = StorageIntent { storage_id: *storage_id, operation: *operation, key: self.key(key)? };
+                let storage = StorageIntent {
+                    storage_id: *storage_id,
+                    operation: *operation,
+                    key: self.key(key)?,
+                };
                 self.intend(Intent { storage: Some(storage), ..intent })
             }
             Instruction::Navigate => {
                 self.store.drop_volatile();
                 Ok(())
             }
-            Instruction::Failure(diagnostic) => Err((**diagnostic).clone().into()),
+            Instruction::AdapterError(diagnostic) => Err((**diagnostic).clone().into()),
         }
     }
 
@@ -172,7 +195,8 @@ impl Run<'_> {
             Diagnostic::error(code, format!("`{id}` {problem}")).with("actionId", id).into()
         };
         let callee = self.program.action(id.as_str());
-        let callee = callee.ok_or_else(|| refusal("ACTION_NOT_FOUND", "is no action of this authority"))?;
+        let callee =
+            callee.ok_or_else(|| refusal("ACTION_NOT_FOUND", "is no action of this authority"))?;
         if let Some(rule) = &callee.authorization
             && !within_limits(self.in_frame([], |run| run.admits(rule)))?.unwrap_or(false)
         {
@@ -184,7 +208,9 @@ impl Run<'_> {
         }
         self.transaction.invoked.insert(id);
         let argument = |id: Id| Some(arguments.get(id.as_str()).cloned().unwrap_or_default());
-        self.in_frame(callee.parameters.iter().map(|parameter| argument(parameter.id)), |run| run.attempt(callee))
+        self.in_frame(callee.parameters.iter().map(|parameter| argument(parameter.id)), |run| {
+            run.attempt(callee)
+        })
     }
 
     fn key(&mut self, code: &Code) -> Outcome<SmolStr> {
@@ -192,7 +218,13 @@ impl Run<'_> {
         self.text(&key)
     }
 
-    fn intent(&mut self, action_id: Id, operation_id: Id, arguments: Record, outcome: &OutcomeEvents) -> Intent {
+    fn intent(
+        &mut self,
+        action_id: Id,
+        operation_id: Id,
+        arguments: Record,
+        outcome: &OutcomeEvents,
+    ) -> Intent {
         Intent {
             id: self.draws.uuid(),
             action_id,

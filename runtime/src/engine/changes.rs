@@ -40,19 +40,31 @@ impl Run<'_> {
         (writes, first_persisted)
     }
 
-    /// The observable states that differ from before the action, in the order in which they are observed.
+    /// The observable states that differ from before the action, in the order in which they are
+    /// observed.
     pub(super) fn changes(&mut self, detail: Detail) -> Vec<(Id, Value)> {
         let states = &self.program.states;
         let mut changed = self.refresh_views(detail);
-        let is_small = |state: usize| self.store.states[state].rows.whole.is_some() && !self.is_huge_record(state);
-        let written = self.transaction.written.iter().filter(|&&state| detail != Detail::Rows || is_small(state));
-        changed.extend(written.filter(|&&state| states[state].observable.is_some() && self.differs(state)));
+        let is_small = |state: usize| {
+            self.store.states[state].rows.whole.is_some() && !self.is_huge_record(state)
+        };
+        let written = self
+            .transaction
+            .written
+            .iter()
+            .filter(|&&state| detail != Detail::Rows || is_small(state));
+        changed.extend(
+            written.filter(|&&state| states[state].observable.is_some() && self.differs(state)),
+        );
         changed.sort_by_key(|&state| states[state].observable);
         let value = |state: usize| match states[state].derivation {
             Some(_) => self.store.states[state].shown.clone(),
             None => Some(self.store.states[state].rows.value()),
         };
-        changed.into_iter().filter_map(|state| Some((self.program.ir().states[state].id, value(state)?))).collect()
+        changed
+            .into_iter()
+            .filter_map(|state| Some((self.program.ir().states[state].id, value(state)?)))
+            .collect()
     }
 
     /// The observable derived states that had no value when they were last read for a caller.
@@ -65,9 +77,14 @@ impl Run<'_> {
 
     /// The observable states that were written, and that are a record with a long list in it.
     pub(super) fn huge_records(&self) -> impl Iterator<Item = Id> {
-        let is_told =
-            |state: &&usize| self.program.states[**state].observable.is_some() && self.is_huge_record(**state);
-        self.transaction.written.iter().filter(is_told).map(|&state| self.program.ir().states[state].id)
+        let is_told = |state: &&usize| {
+            self.program.states[**state].observable.is_some() && self.is_huge_record(**state)
+        };
+        self.transaction
+            .written
+            .iter()
+            .filter(is_told)
+            .map(|&state| self.program.ir().states[state].id)
     }
 
     fn is_huge_record(&self, state: usize) -> bool {
@@ -75,8 +92,8 @@ impl Run<'_> {
         whole.is_some_and(|record| !Apart::all_in(RowId::WHOLE, record).is_empty())
     }
 
-    /// Reads the observable derived states that may have changed since the last call, and returns those that did.
-    /// That work has a budget of its own, so that it takes nothing from the action.
+    /// Reads the observable derived states that may have changed since the last call, and returns
+    /// those that did. That work has a budget of its own, so that it takes nothing from the action.
     pub(super) fn refresh_views(&mut self, detail: Detail) -> Vec<usize> {
         let is_read = |state: &usize| detail != Detail::Rows || !self.program.is_list(*state);
         let mut stale: Vec<_> = self.store.stale_views.extract_if(.., is_read).collect();
@@ -86,7 +103,10 @@ impl Run<'_> {
         stale.retain(|&state| {
             let value = self.derived(state).ok();
             let is_too_big = value.as_ref().is_some_and(|value| value.weight() > room);
-            if is_too_big || self.program.states[state].is_volatile || self.store.states[state].cached.is_none() {
+            if is_too_big
+                || self.program.states[state].is_volatile
+                || self.store.states[state].cached.is_none()
+            {
                 self.store.stale_views.insert(state);
             }
             let value = value.filter(|_| !is_too_big).inspect(|value| room -= value.weight());
@@ -100,16 +120,19 @@ impl Run<'_> {
         stale
     }
 
-    /// Reads each state as if it were the only one. A derived state that would pass the bound on the work or the weight
-    /// of all of them counts as failed.
+    /// Reads each state as if it were the only one. A derived state that would pass the bound on
+    /// the work or the weight of all of them counts as failed.
     pub(super) fn snapshot(&mut self, ids: impl Iterator<Item = Id>) -> Shown {
         let (program, mut room) = (self.program, self.room_to_show());
         let mut shown = Shown { values: Vec::new(), failed: Vec::new() };
         for (id, state) in ids.filter_map(|id| Some((id, program.state_position(id.as_str())?))) {
             self.store.drop_volatile();
-            // A volatile state is computed anew for each of its readers, and each time on a budget of its own.
+            // A volatile state is computed anew for each of its readers, and each time on a budget
+            // of its own.
             self.store.period += 1;
-            let weight = |value: &Value| if program.states[state].derivation.is_some() { value.weight() } else { 0 };
+            let weight = |value: &Value| {
+                if program.states[state].derivation.is_some() { value.weight() } else { 0 }
+            };
             match self.state_value(state) {
                 Ok(value) if weight(&value) <= room => {
                     room -= weight(&value);
@@ -121,11 +144,12 @@ impl Run<'_> {
         shown
     }
 
-    /// Empties `stale_views`, of the collections, so that it shows which of them the action disturbs. Each comes with
-    /// whether it was being watched.
+    /// Empties `stale_views`, of the collections, so that it shows which of them the action
+    /// disturbs. Each comes with whether it was being watched.
     pub(super) fn set_lists_aside(&mut self) -> Vec<(usize, bool)> {
         let (program, states) = (self.program, &self.store.states);
-        let is_watched = |state: usize| !program.states[state].is_volatile && states[state].cached.is_some();
+        let is_watched =
+            |state: usize| !program.states[state].is_volatile && states[state].cached.is_some();
         let lists = self.store.stale_views.extract_if(.., |&state| program.is_list(state));
         lists.map(|state| (state, is_watched(state))).collect()
     }
@@ -133,8 +157,12 @@ impl Run<'_> {
     /// The observable derived collections that the action may have changed.
     pub(super) fn stale_lists(&mut self, set_aside: Vec<(usize, bool)>) -> Vec<Id> {
         let (program, views) = (self.program, &mut self.store.stale_views);
-        views.extend(set_aside.iter().filter(|(_, is_watched)| !is_watched).map(|(state, _)| state));
-        let stale = views.iter().filter(|&&state| program.is_list(state)).map(|&state| program.ir().states[state].id);
+        views
+            .extend(set_aside.iter().filter(|(_, is_watched)| !is_watched).map(|(state, _)| state));
+        let stale = views
+            .iter()
+            .filter(|&&state| program.is_list(state))
+            .map(|&state| program.ir().states[state].id);
         let stale = stale.collect();
         views.extend(set_aside.iter().map(|(state, _)| state));
         stale

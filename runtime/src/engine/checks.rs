@@ -35,7 +35,8 @@ impl Run<'_> {
         self.check_transitions()
     }
 
-    /// Clears every suspect that is valid, and reports nothing. The next action is left with those that are not.
+    /// Clears every suspect that is valid, and reports nothing. The next action is left with those
+    /// that are not.
     pub(super) fn settle(&mut self) {
         self.settling_since = Some(self.store.period);
         self.index_long_lists();
@@ -43,15 +44,20 @@ impl Run<'_> {
         _ = self.check_suspects();
     }
 
-    /// The next write to a long list looks for a repeated identity in it, and need not wait for the index.
+    /// The next write to a long list looks for a repeated identity in it, and need not wait for the
+    /// index.
     fn index_long_lists(&self) {
         let members = self.store.suspect_rows.iter().filter(|(_, row)| row.is_member());
         let owners: BTreeSet<_> = members.map(|(state, member)| (*state, member.owner())).collect();
         for (state, row) in owners {
-            let (value, declared) = (self.store.states[state].rows.get(row), self.program.row_type(state, row));
+            let (value, declared) =
+                (self.store.states[state].rows.get(row), self.program.row_type(state, row));
             for apart in Apart::all_in(row, value.unwrap_or(&Value::Null)) {
-                let declared = declared.and_then(|declared| self.program.member_type(declared, &apart));
-                if let Some((_, field)) = declared.and_then(|declared| self.program.identity_of(declared)) {
+                let declared =
+                    declared.and_then(|declared| self.program.member_type(declared, &apart));
+                if let Some((_, field)) =
+                    declared.and_then(|declared| self.program.identity_of(declared))
+                {
                     apart.members.index_by(field);
                 }
             }
@@ -70,7 +76,9 @@ impl Run<'_> {
             });
         }
         self.spend(instances.len() as u64)?;
-        instances.sort_by_key(|Instance { entity, row, .. }| (*entity, row.0, row.1.in_document_order()));
+        instances.sort_by_key(|Instance { entity, row, .. }| {
+            (*entity, row.0, row.1.in_document_order())
+        });
 
         let (mut rows_in_doubt, mut rules_in_doubt) = (BTreeSet::new(), BTreeSet::new());
         for instance in &instances {
@@ -81,7 +89,9 @@ impl Run<'_> {
         let mut rules: SmallVec<[(usize, &[Instance]); 8]> =
             self.store.suspect_rules.iter().map(|&rule| (rule, &[][..])).collect();
         for records in instances.chunk_by(|one, other| one.entity == other.entity) {
-            rules.extend(program.entities[records[0].entity].constraints.iter().map(|&rule| (rule, records)));
+            rules.extend(
+                program.entities[records[0].entity].constraints.iter().map(|&rule| (rule, records)),
+            );
         }
         rules.sort_by_key(|(rule, _)| *rule);
         for (rule, records) in rules {
@@ -109,7 +119,9 @@ impl Run<'_> {
         rows.sort_by_key(|(state, row)| (*state, row.in_document_order()));
         for (state, row) in rows {
             let value = self.store.states[state].rows.get(row.owner()).unwrap_or(&Value::Null);
-            program.for_each_instance_in_row((state, row), value, |entity, it| instances.push((entity, it.clone())));
+            program.for_each_instance_in_row((state, row), value, |entity, it| {
+                instances.push((entity, it.clone()))
+            });
             let place = Some((program.ir().states[state].id, row.owner()));
             for (entity, record) in instances.drain(..) {
                 self.meets_schema(&program.ir().entities[entity], &record);
@@ -126,8 +138,16 @@ impl Run<'_> {
         }
     }
 
-    fn tell_breaches(&mut self, row: Option<(Id, RowId)>, dependence: Dependence, found: &mut impl FnMut(Breach)) {
-        self.transaction.errors.drain(..).for_each(|diagnostic| found(Breach { row, dependence, diagnostic }));
+    fn tell_breaches(
+        &mut self,
+        row: Option<(Id, RowId)>,
+        dependence: Dependence,
+        found: &mut impl FnMut(Breach),
+    ) {
+        self.transaction
+            .errors
+            .drain(..)
+            .for_each(|diagnostic| found(Breach { row, dependence, diagnostic }));
     }
 
     /// Checks a constraint on a budget of its own, and says what the verdict turned on.
@@ -145,8 +165,14 @@ impl Run<'_> {
         }
     }
 
-    /// Checks a constraint, and says whether it will report nothing until something that it read changes.
-    fn holds_for_good(&mut self, rule: usize, subject: Subject, record: Option<&Value>) -> Outcome<bool> {
+    /// Checks a constraint, and says whether it will report nothing until something that it read
+    /// changes.
+    fn holds_for_good(
+        &mut self,
+        rule: usize,
+        subject: Subject,
+        record: Option<&Value>,
+    ) -> Outcome<bool> {
         let errors_before = self.transaction.error_count;
         self.was_volatile = false;
         if self.settling_since.is_some() {
@@ -166,10 +192,14 @@ impl Run<'_> {
         }
         if node.severity != Some(RuleSeverity::Warning) {
             self.report(|| {
-                let message = node.message.clone().unwrap_or_else(|| format!("`{}` does not hold", node.id));
-                let violation = about_rule(node.id, Diagnostic::error("CONSTRAINT_VIOLATION", message));
+                let message =
+                    node.message.clone().unwrap_or_else(|| format!("`{}` does not hold", node.id));
+                let violation =
+                    about_rule(node.id, Diagnostic::error("CONSTRAINT_VIOLATION", message));
                 match record {
-                    Some(record) => violation.with("entityId", node.entity_id).with("instance", detail(record)),
+                    Some(record) => {
+                        violation.with("entityId", node.entity_id).with("instance", detail(record))
+                    }
                     None => violation,
                 }
             });
@@ -186,7 +216,9 @@ impl Run<'_> {
                 (_, Value::Null)
                 | (Type::Primitive { primitive: Primitive::Number }, Value::Number(_))
                 | (Type::Primitive { primitive: Primitive::Boolean }, Value::Bool(_)) => continue,
-                (Type::Primitive { primitive: Primitive::Number | Primitive::Boolean }, _) => "TYPE_MISMATCH",
+                (Type::Primitive { primitive: Primitive::Number | Primitive::Boolean }, _) => {
+                    "TYPE_MISMATCH"
+                }
                 (Type::Enum { values }, value) => match value.text_in(self.program.keys) {
                     text if values.iter().any(|allowed| *allowed == text) => continue,
                     _ => "ENUM_VALUE_INVALID",
@@ -194,7 +226,8 @@ impl Run<'_> {
                 _ => continue,
             };
             self.report(|| {
-                let message = format!("`{}` of a record of `{}` must be {declared}", field.id, entity.id);
+                let message =
+                    format!("`{}` of a record of `{}` must be {declared}", field.id, entity.id);
                 let mut violation = Diagnostic::error(code, message);
                 (violation.node_id, violation.field_id) = (Some(entity.id), Some(field.id));
                 violation

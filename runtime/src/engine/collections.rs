@@ -13,7 +13,8 @@ use crate::{List, Record, Value};
 
 pub(super) fn list_for<'v>(operator: &str, value: &'v Value) -> Outcome<&'v List> {
     value.as_list().ok_or_else(|| {
-        let message = format!("`{operator}` needs a collection, but was given {}", value.description());
+        let message =
+            format!("`{operator}` needs a collection, but was given {}", value.description());
         let failure = Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message);
         failure.with("collectionOperator", operator).with("received", detail(value)).into()
     })
@@ -56,10 +57,13 @@ impl Run<'_> {
                 if is_unknown { Err(Fault::Unknown) } else { Ok((!deciding).into()) }
             }
             EachKind::Map => {
-                let projections = members.map(|member| self.apply(body, member)).collect::<Outcome<List>>()?;
+                let projections =
+                    members.map(|member| self.apply(body, member)).collect::<Outcome<List>>()?;
                 self.built(projections)
             }
-            EachKind::Sort { is_descending, draws } => self.sort(members.collect(), body, is_descending, draws),
+            EachKind::Sort { is_descending, draws } => {
+                self.sort(members.collect(), body, is_descending, draws)
+            }
             EachKind::Group => self.group(members, body),
         }
     }
@@ -86,13 +90,21 @@ impl Run<'_> {
             groups.entry(Key(key)).or_default().push(member.clone());
         }
         let fields = [reserved::GROUP_KEY, reserved::GROUP_ITEMS].map(SmolStr::new_static);
-        let record =
-            |(Key(key), items): (_, Vec<_>)| fields.clone().into_iter().zip([key, items.into()]).collect::<Record>();
+        let record = |(Key(key), items): (_, Vec<_>)| {
+            fields.clone().into_iter().zip([key, items.into()]).collect::<Record>()
+        };
         self.built(groups.into_iter().map(|group| record(group).into()).collect::<List>())
     }
 
-    /// A key that draws is evaluated at every comparison, as the language has it; any other only once.
-    fn sort(&mut self, members: Vec<&Value>, by: &Code, is_descending: bool, draws: bool) -> Outcome {
+    /// A key that draws is evaluated at every comparison, as the language has it; any other only
+    /// once.
+    fn sort(
+        &mut self,
+        members: Vec<&Value>,
+        by: &Code,
+        is_descending: bool,
+        draws: bool,
+    ) -> Outcome {
         let mut keys = vec![None; members.len()];
         let mut order: Vec<_> = (0..members.len()).collect();
         stable_sort(&mut order, &mut |one, other| {
@@ -101,7 +113,8 @@ impl Run<'_> {
                     keys[position] = Some(self.apply(by, members[position])?);
                 }
             }
-            let [one, other] = [one, other].map(|position| keys[position].as_ref().unwrap_or(&Value::Null));
+            let [one, other] =
+                [one, other].map(|position| keys[position].as_ref().unwrap_or(&Value::Null));
             self.spend(one.weight().max(other.weight()))?;
             let before = if is_descending { Ordering::Greater } else { Ordering::Less };
             Ok(one.compare(other, self.program.keys) == before)
@@ -110,9 +123,12 @@ impl Run<'_> {
     }
 }
 
-/// The comparison may fail, and need not be a total order, so the standard sort will not do. Below 64 members the
-/// result for such an order is specified: it is that of this very binary insertion.
-fn stable_sort(items: &mut [usize], is_before: &mut impl FnMut(usize, usize) -> Outcome<bool>) -> Outcome<()> {
+/// The comparison may fail, and need not be a total order, so the standard sort will not do. Below
+/// 64 members the result for such an order is specified: it is that of this very binary insertion.
+fn stable_sort(
+    items: &mut [usize],
+    is_before: &mut impl FnMut(usize, usize) -> Outcome<bool>,
+) -> Outcome<()> {
     if items.len() >= 64 {
         let middle = items.len() / 2;
         stable_sort(&mut items[..middle], is_before)?;
@@ -138,7 +154,11 @@ fn stable_sort(items: &mut [usize], is_before: &mut impl FnMut(usize, usize) -> 
             let (mut low, mut high) = (0, next);
             while low < high {
                 let middle = (low + high) / 2;
-                if is_before(items[next], items[middle])? { high = middle } else { low = middle + 1 }
+                if is_before(items[next], items[middle])? {
+                    high = middle
+                } else {
+                    low = middle + 1
+                }
             }
             items[low..=next].rotate_right(1);
         }

@@ -52,8 +52,10 @@ impl Run<'_> {
             Code::Flatten(source) => run.flatten(source),
             Code::Use(definition, arguments) => run.use_definition(*definition, arguments),
             Code::Tally(tally, total) => run.tally(*tally, total),
-            Code::Failure(operands, diagnostic) => {
-                operands.iter().try_for_each(|operand| if_known(run.evaluate(operand)).map(drop))?;
+            Code::AdapterError(operands, diagnostic) => {
+                operands
+                    .iter()
+                    .try_for_each(|operand| if_known(run.evaluate(operand)).map(drop))?;
                 Err((**diagnostic).clone().into())
             }
         })
@@ -90,14 +92,17 @@ impl Run<'_> {
 
     fn field(&self, source: &Value, field: &str) -> Outcome {
         let value = source.field(field);
-        let is_unknown =
-            self.is_rule && value.is_null() && source.as_record().is_some_and(|record| holds(self.principal, record));
+        let is_unknown = self.is_rule
+            && value.is_null()
+            && source.as_record().is_some_and(|record| holds(self.principal, record));
         if is_unknown { Err(Fault::Unknown) } else { Ok(value.clone()) }
     }
 
     fn use_definition(&mut self, definition: usize, arguments: &[Code]) -> Outcome {
-        let arguments: SmallVec<[_; 4]> =
-            arguments.iter().map(|argument| if_known(self.evaluate(argument))).collect::<Outcome<_>>()?;
+        let arguments: SmallVec<[_; 4]> = arguments
+            .iter()
+            .map(|argument| if_known(self.evaluate(argument)))
+            .collect::<Outcome<_>>()?;
         let body = &self.program.definitions[definition];
         self.in_frame(arguments, |run| run.evaluate(body))
     }
@@ -109,7 +114,12 @@ impl Run<'_> {
                 let deciding = operator == Or;
                 let left = self.verdict(left)?;
                 let right = if left == Some(deciding) { left } else { self.verdict(right)? };
-                if right == Some(deciding) { deciding } else { left.and(right).ok_or(Fault::Unknown)? }.into()
+                if right == Some(deciding) {
+                    deciding
+                } else {
+                    left.and(right).ok_or(Fault::Unknown)?
+                }
+                .into()
             }
             Eq | Neq => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
@@ -118,7 +128,8 @@ impl Run<'_> {
             Gt | Gte | Lt | Lte => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
                 self.spend(left.weight() + right.weight())?;
-                let is_ordered = |value: &Value| !matches!(value, Value::Number(number) if !number.is_finite());
+                let is_ordered =
+                    |value: &Value| !matches!(value, Value::Number(number) if !number.is_finite());
                 let order = left.compare(&right, self.program.keys);
                 let holds = match operator {
                     Gt => order.is_gt(),
@@ -142,7 +153,9 @@ impl Run<'_> {
 /// Whether `record` is the principal's own, or one within it.
 fn holds(principal: &Value, record: &Record) -> bool {
     match principal {
-        Value::Record(own) => own.shares(record) || own.iter().any(|(_, member)| holds(member, record)),
+        Value::Record(own) => {
+            own.shares(record) || own.iter().any(|(_, member)| holds(member, record))
+        }
         Value::List(members) => members.iter().any(|member| holds(member, record)),
         _ => false,
     }

@@ -18,7 +18,11 @@ impl Run<'_> {
         let mut values = SmallVec::<[Value; 4]>::new();
         for argument in arguments {
             let value = self.evaluate(argument);
-            values.push(if sees_unknown_as_null { if_known(value)?.unwrap_or_default() } else { value? });
+            values.push(if sees_unknown_as_null {
+                if_known(value)?.unwrap_or_default()
+            } else {
+                value?
+            });
         }
         let [first, second] = [0, 1].map(|position| values.get(position).unwrap_or(&Value::Null));
         Ok(match function {
@@ -33,9 +37,18 @@ impl Run<'_> {
             Sum => self.sum(first)?.into(),
             Contains => match first {
                 Value::List(list) => self.is_among(second, list.iter())?.into(),
-                _ => self.text(first)?.to_lowercase().contains(&self.text(second)?.to_lowercase()).into(),
+                _ => self
+                    .text(first)?
+                    .to_lowercase()
+                    .contains(&self.text(second)?.to_lowercase())
+                    .into(),
             },
-            Concat => values.iter().map(|value| self.text(value)).collect::<Outcome<Vec<_>>>()?.concat().into(),
+            Concat => values
+                .iter()
+                .map(|value| self.text(value))
+                .collect::<Outcome<Vec<_>>>()?
+                .concat()
+                .into(),
             Coalesce => values.iter().find(|value| !value.is_null()).cloned().unwrap_or_default(),
             OneOf => self.is_among(first, values.iter().skip(1))?.into(),
             Lowercase => self.text(first)?.to_lowercase().into(),
@@ -48,7 +61,11 @@ impl Run<'_> {
         })
     }
 
-    fn is_among<'v>(&mut self, sought: &Value, members: impl Iterator<Item = &'v Value>) -> Outcome<bool> {
+    fn is_among<'v>(
+        &mut self,
+        sought: &Value,
+        members: impl Iterator<Item = &'v Value>,
+    ) -> Outcome<bool> {
         for member in members {
             if self.equals(sought, member)? {
                 return Ok(true);
@@ -63,8 +80,11 @@ impl Run<'_> {
         members.iter().try_fold(0.0, |total, member| match member {
             Value::Number(number) if number.is_finite() => Ok(total + number),
             _ => {
-                let message = format!("`sum` adds finite numbers, but a member is {}", member.description());
-                Err(Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message).with("member", detail(member)).into())
+                let message =
+                    format!("`sum` adds finite numbers, but a member is {}", member.description());
+                Err(Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message)
+                    .with("member", detail(member))
+                    .into())
             }
         })
     }

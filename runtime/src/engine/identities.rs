@@ -1,4 +1,5 @@
-//! The records of entities with transition constraints, by identity. Identities may repeat or be missing.
+//! The records of entities with transition constraints, by identity. Identities may repeat or be
+//! missing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -10,15 +11,15 @@ use crate::{Program, RowId, Value};
 
 /// An entity's position, and the text of its identity field.
 pub(super) type Identity = (usize, SmolStr);
-/// A state, a row, a member row or else the whole row's id, and a position among its records: the order in which
-/// instances are counted.
+/// A state, a row, a member row or else the whole row's id, and a position among its records: the
+/// order in which instances are counted.
 type Place = (usize, (RowId, RowId), usize);
 
 #[derive(Default)]
 pub(super) struct Identities {
     records: BTreeMap<(Identity, Place), Value>,
-    /// Covers every identity whose records are not all equal. To a transition constraint such records look changed by
-    /// every action, since each is compared with the last.
+    /// Covers every identity whose records are not all equal. To a transition constraint such
+    /// records look changed by every action, since each is compared with the last.
     contested: BTreeSet<Identity>,
 }
 

@@ -1,4 +1,5 @@
-//! The last check of an action: each row that it wrote must be one that a start and an import would take.
+//! The last check of an action: each row that it wrote must be one that a start and an import would
+//! take.
 
 use axiom_schema::Diagnostic;
 use axiom_schema::graph::Type;
@@ -17,12 +18,17 @@ impl Run<'_> {
     pub(super) fn judge_writes(&mut self) {
         let program = self.program;
         let entry = std::mem::take(&mut self.transaction.entry);
-        for (&(state, row), old) in entry.iter().filter(|((state, _), _)| !program.ir().states[*state].draft) {
+        for (&(state, row), old) in
+            entry.iter().filter(|((state, _), _)| !program.ir().states[*state].draft)
+        {
             let Some(new) = self.store.states[state].rows.get(row).cloned() else { continue };
             let mut refusals = Vec::new();
             let mut refuse = |found: Found| {
-                // What an action writes is put into UTC, so such a time was there before, and it is a valid one.
-                if !matches!(found.kind, MisfitKind::TimeSpelling { .. }) && refusals.len() < MAX_PER_ROW {
+                // What an action writes is put into UTC, so such a time was there before, and it is
+                // a valid one.
+                if !matches!(found.kind, MisfitKind::TimeSpelling { .. })
+                    && refusals.len() < MAX_PER_ROW
+                {
                     refusals.push(refusal(program, state, row, &found));
                 }
             };
@@ -36,7 +42,14 @@ impl Run<'_> {
                     if let Some((apart, key)) = Apart::holding(member, &new)
                         && let Some(declared) = program.member_type(declared, &apart)
                     {
-                        judge_member(&mut check, program, (&apart, key), declared, &apart.path, Path::Root);
+                        judge_member(
+                            &mut check,
+                            program,
+                            (&apart, key),
+                            declared,
+                            &apart.path,
+                            Path::Root,
+                        );
                     }
                 }
             }
@@ -59,7 +72,8 @@ impl Run<'_> {
         let (program, mut refusals) = (self.program, Vec::new());
         let node = &program.ir().states[state];
         if self.store.states[state].rows.whole.is_none() && !program.is_list(state) && !node.draft {
-            let mut refuse = |found: Found| refusals.push(refusal(program, state, RowId::WHOLE, &found));
+            let mut refuse =
+                |found: Found| refusals.push(refusal(program, state, RowId::WHOLE, &found));
             TypeCheck::of_stored(program, &mut refuse).list_in_place_of(&node.value_type);
         }
         refusals.into_iter().for_each(|refusal| self.report(|| refusal));
@@ -70,16 +84,21 @@ impl Run<'_> {
             return false;
         }
         let Some(index) = self.program.states[state].identity_index else {
-            let mut others = self.store.states[state].rows.iter().filter(|(other, _)| *other != row);
+            let mut others =
+                self.store.states[state].rows.iter().filter(|(other, _)| *other != row);
             return others.any(|(_, other)| other.field(field).is_same(identity));
         };
         let table = self.store.states[state].rows.table.clone();
-        let mut others = self.store.look_up(index, identity.fingerprint()).filter(|other| *other != row);
-        others.any(|other| table.rows().get(&other).is_some_and(|other| other.field(field).is_same(identity)))
+        let mut others =
+            self.store.look_up(index, identity.fingerprint()).filter(|other| *other != row);
+        others.any(|other| {
+            table.rows().get(&other).is_some_and(|other| other.field(field).is_same(identity))
+        })
     }
 }
 
-/// Its position would take a walk to find, so the pointer has `-` in its place. `path` is the rest of the way to the list.
+/// Its position would take a walk to find, so the pointer has `-` in its place. `path` is the rest
+/// of the way to the list.
 fn judge_member(
     check: &mut TypeCheck,
     program: &Program,
@@ -95,7 +114,9 @@ fn judge_member(
     check.value(member, declared, at.key("-"));
     let Some(identity @ (_, field)) = program.identity_of(declared) else { return };
     let own = member.field(field);
-    let is_twin = |other: i64| other != key && apart.members.get(other).is_some_and(|it| it.field(field).is_same(own));
+    let is_twin = |other: i64| {
+        other != key && apart.members.get(other).is_some_and(|it| it.field(field).is_same(own))
+    };
     let has_twin = !own.is_null()
         && match apart.members.candidates(field, own) {
             Some(mut candidates) => candidates.any(is_twin),
@@ -106,7 +127,8 @@ fn judge_member(
     }
 }
 
-/// Whether a diagnostic of an action is one of this check's. No other has one state as both its node and its state.
+/// Whether a diagnostic of an action is one of this check's. No other has one state as both its
+/// node and its state.
 pub(crate) fn is_about_stored_data(diagnostic: &Diagnostic) -> bool {
     diagnostic.state_id.is_some() && diagnostic.state_id == diagnostic.node_id
 }
@@ -120,9 +142,13 @@ fn refusal(program: &Program, state: usize, row: RowId, found: &Found) -> Diagno
         _ => "TYPE_MISMATCH",
     };
     let (id, pointer) = (program.ir().states[state].id, found.at.to_string());
-    let holder = if row == RowId::WHOLE { format!("`{id}`") } else { format!("a member of `{id}`") };
+    let holder =
+        if row == RowId::WHOLE { format!("`{id}`") } else { format!("a member of `{id}`") };
     let place = pointer.strip_prefix('/').map(|part| format!("`{part}` of ")).unwrap_or_default();
     let mut refusal = Diagnostic::error(code, format!("{place}{holder} {}", found.message));
     (refusal.node_id, refusal.state_id) = (Some(id), Some(id));
-    found.entity_id.into_iter().fold(refusal, |refusal, entity_id| refusal.with("entityId", entity_id))
+    found
+        .entity_id
+        .into_iter()
+        .fold(refusal, |refusal, entity_id| refusal.with("entityId", entity_id))
 }

@@ -1,8 +1,8 @@
 //! Searches that look only at the members with a key.
 //!
-//! The store keeps up an index over a field of a state's rows as they change. A *lookup* serves any other list that
-//! depends on state alone, and any key that can be computed from a member. It is built whole, and dropped when anything
-//! that it read changes.
+//! The store keeps up an index over a field of a state's rows as they change. A *lookup* serves any
+//! other list that depends on state alone, and any key that can be computed from a member. It is
+//! built whole, and dropped when anything that it read changes.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ use super::watch::{Source, Subject};
 use crate::Value;
 use crate::program::{Code, Each, Probe, Via};
 
-/// Building a lookup costs about as much as this many searches, so the first few after a change are made in full.
+/// Building a lookup costs about as much as this many searches, so the first few after a change are
+/// made in full.
 const SEARCHES_BEFORE_BUILDING: u8 = 3;
 
 #[derive(Clone)]
@@ -41,12 +42,19 @@ fn operand_at<'c>(code: &'c Code, path: &[usize]) -> Option<&'c Code> {
 }
 
 impl Run<'_> {
-    /// The only members that can matter to a search. `None` if it must be made in full, perhaps to fail as it should.
+    /// The only members that can matter to a search. `None` if it must be made in full, perhaps to
+    /// fail as it should.
     pub(super) fn candidates(&mut self, each: &Each, probe: &Probe) -> Outcome<Option<Candidates>> {
-        let Some(Code::Binary(_, sides)) = operand_at(&each.body, &probe.comparison_path) else { return Ok(None) };
+        let Some(Code::Binary(_, sides)) = operand_at(&each.body, &probe.comparison_path) else {
+            return Ok(None);
+        };
         let (key, member_key) = (&sides[probe.key_side], &sides[1 - probe.key_side]);
-        let Some(finder) = self.finder(probe.via, &each.source, Some(member_key))? else { return Ok(None) };
-        let Ok(key) = within_limits(self.with_local(Value::Null, |run| run.evaluate(key)))? else { return Ok(None) };
+        let Some(finder) = self.finder(probe.via, &each.source, Some(member_key))? else {
+            return Ok(None);
+        };
+        let Ok(key) = within_limits(self.with_local(Value::Null, |run| run.evaluate(key)))? else {
+            return Ok(None);
+        };
         self.members_with(&finder, &key, usize::MAX).map(Some)
     }
 
@@ -55,7 +63,8 @@ impl Run<'_> {
             return self.call(Function::Contains, arguments);
         };
         let sought = self.evaluate(&arguments[1])?;
-        // A list may hold one value many times, and the first with its fingerprint nearly always is that value.
+        // A list may hold one value many times, and the first with its fingerprint nearly always is
+        // that value.
         for limit in [1, usize::MAX] {
             let members = self.members_with(&finder, &sought, limit)?;
             if members.is_empty() || members.iter().any(|member| sought.equals(member)) {
@@ -66,11 +75,20 @@ impl Run<'_> {
     }
 
     /// Without a `member_key`, each member is its own key.
-    fn finder(&mut self, via: Via, source: &Code, member_key: Option<&Code>) -> Outcome<Option<Finder>> {
+    fn finder(
+        &mut self,
+        via: Via,
+        source: &Code,
+        member_key: Option<&Code>,
+    ) -> Outcome<Option<Finder>> {
         let lookup = match via {
             Via::Index(index) => {
                 let state = self.program.shortcuts.indexes[index].0;
-                return Ok(self.store.states[state].rows.whole.is_none().then_some(Finder::Index(index)));
+                return Ok(self.store.states[state]
+                    .rows
+                    .whole
+                    .is_none()
+                    .then_some(Finder::Index(index)));
             }
             Via::Lookup(lookup) => lookup,
         };
@@ -78,14 +96,17 @@ impl Run<'_> {
         match self.store.lookups[lookup].clone() {
             Lookup::Searched(times) if times < SEARCHES_BEFORE_BUILDING => {
                 self.store.lookups[lookup] = Lookup::Searched(times + 1);
-                // The count starts anew when the list changes, or one search after each change would build every time.
+                // The count starts anew when the list changes, or one search after each change
+                // would build every time.
                 self.on_behalf_of(Some(subject), |run| run.depend_on_states_in(source));
                 Ok(None)
             }
             Lookup::Searched(_) => {
                 self.depend_on(Source::Lookup(lookup as u32));
                 self.store.watches.forget(subject);
-                let keyed = within_limits(self.on_behalf_of(Some(subject), |run| run.keyed(source, member_key)))?;
+                let keyed = within_limits(
+                    self.on_behalf_of(Some(subject), |run| run.keyed(source, member_key)),
+                )?;
                 let keyed = keyed.ok().flatten().map(Arc::new);
                 self.store.lookups[lookup] = keyed.clone().map_or(Lookup::Unusable, Lookup::Built);
                 Ok(keyed.map(Finder::Lookup))
@@ -134,13 +155,15 @@ impl Run<'_> {
             Finder::Index(index) => {
                 self.depend_on(Source::Key(*index as u32, fingerprint));
                 self.depend_on(Source::Shape(*index as u32));
-                let table = self.store.states[self.program.shortcuts.indexes[*index].0].rows.table.clone();
+                let table =
+                    self.store.states[self.program.shortcuts.indexes[*index].0].rows.table.clone();
                 let rows = self.store.look_up(*index, fingerprint).take(limit);
                 rows.filter_map(|row| table.rows().get(&row).cloned()).collect()
             }
             Finder::Lookup(keyed) => {
                 let rest = &keyed.0[keyed.0.partition_point(|(other, _)| *other < fingerprint)..];
-                let matching = rest.iter().take_while(|(other, _)| *other == fingerprint).take(limit);
+                let matching =
+                    rest.iter().take_while(|(other, _)| *other == fingerprint).take(limit);
                 matching.map(|(_, member)| member.clone()).collect()
             }
         };

@@ -12,7 +12,8 @@ use crate::program::{Code, EachKind};
 use crate::value::Key;
 use crate::{RowId, Value};
 
-/// Doubles add without rounding, and so in any order, while they are whole and their magnitudes total less than this.
+/// Doubles add without rounding, and so in any order, while they are whole and their magnitudes
+/// total less than this.
 const EXACT_BELOW: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// What one row adds to a tally.
@@ -95,7 +96,8 @@ impl Run<'_> {
         }
     }
 
-    /// Its first computation in a call has a budget of its own, so whether it fails does not turn on who reads it first.
+    /// Its first computation in a call has a budget of its own, so whether it fails does not turn
+    /// on who reads it first.
     pub(super) fn derived(&mut self, state: usize) -> Outcome {
         let code = &self.program.states[state];
         if code.is_volatile {
@@ -107,24 +109,28 @@ impl Run<'_> {
         let held = &mut self.store.states[state];
         match &held.cached {
             // Checking stored data has more steps than the reader that met this limit.
-            Some(Err(Fault::Limit(_))) if self.settling_since.is_some_and(|period| held.computed_in < period) => {}
+            Some(Err(Fault::Limit(_)))
+                if self.settling_since.is_some_and(|period| held.computed_in < period) => {}
             Some(outcome) => return outcome.clone(),
             None => {}
         }
         // This is what the state reads as during its own computation.
         held.cached = Some(Ok(Value::Null));
-        let is_first = std::mem::replace(&mut held.computed_in, self.store.period) != self.store.period;
+        let is_first =
+            std::mem::replace(&mut held.computed_in, self.store.period) != self.store.period;
         let has_own_budget = is_first && self.has_budget_for_derived();
         let subject = (!code.is_volatile).then_some(Subject::Derived(state as u32));
-        let compute =
-            |run: &mut Self| run.on_behalf_of(subject, |run| run.in_frame([], |run| run.evaluate(derivation)));
+        let compute = |run: &mut Self| {
+            run.on_behalf_of(subject, |run| run.in_frame([], |run| run.evaluate(derivation)))
+        };
         let mut outcome = if has_own_budget { self.on_own_budget(compute) } else { compute(self) };
         if let Err(Fault::Failed(diagnostic)) = &mut outcome
             && diagnostic.state_id.is_none()
         {
             Arc::make_mut(diagnostic).state_id = Some(self.program.ir().states[state].id);
         }
-        let is_readers_limit = matches!(outcome, Err(Fault::Limit(limit)) if !has_own_budget || limit == TOO_DEEP);
+        let is_readers_limit =
+            matches!(outcome, Err(Fault::Limit(limit)) if !has_own_budget || limit == TOO_DEEP);
         self.store.states[state].cached = (!is_readers_limit).then(|| outcome.clone());
         if code.is_volatile {
             self.store.volatile.push(state);
@@ -145,19 +151,26 @@ impl Run<'_> {
             stored.tallies.push(tally);
         }
         self.depend_on(Source::Tally(tally as u32));
-        while let Some(&row) = self.store.tallies[tally].as_ref().and_then(|tally| tally.unknown_rows.first()) {
+        while let Some(&row) =
+            self.store.tallies[tally].as_ref().and_then(|tally| tally.unknown_rows.first())
+        {
             let value = self.store.states[state].rows.get(row).cloned().unwrap_or_default();
             let subject = Subject::Share(tally as u32, row);
             if self.settling_since.is_some() {
                 // The total may have grown over many actions, each of which paid for its own rows.
                 self.renew_budget();
             }
-            let share = within_limits(self.on_behalf_of(Some(subject), |run| run.share(total, value)))?;
-            self.store.tallies[tally].get_or_insert_default().deposit(row, share.unwrap_or(Share::Irregular));
+            let share =
+                within_limits(self.on_behalf_of(Some(subject), |run| run.share(total, value)))?;
+            self.store.tallies[tally]
+                .get_or_insert_default()
+                .deposit(row, share.unwrap_or(Share::Irregular));
         }
         match (self.store.tallies[tally].as_ref().and_then(Tally::exact_total), total) {
             (None, _) => self.evaluate(total),
-            (Some(deciding), Code::Each(each)) => Ok(((deciding == 0.0) == (each.kind == EachKind::Every)).into()),
+            (Some(deciding), Code::Each(each)) => {
+                Ok(((deciding == 0.0) == (each.kind == EachKind::Every)).into())
+            }
             (Some(total), _) => Ok(total.into()),
         }
     }
@@ -181,7 +194,8 @@ impl Run<'_> {
         })
     }
 
-    /// What a chain of filters and maps makes of one row. A grouping at its end makes the row's key.
+    /// What a chain of filters and maps makes of one row. A grouping at its end makes the row's
+    /// key.
     fn member_from(&mut self, members: &Code, row: Value) -> Outcome<Option<Value>> {
         if let Code::Derived(state) = members
             && let Some(derivation) = &self.program.states[*state].derivation
@@ -191,6 +205,10 @@ impl Run<'_> {
         let Code::Each(stage) = members else { return Ok(Some(row)) };
         let Some(member) = self.member_from(&stage.source, row)? else { return Ok(None) };
         let result = self.with_local(member.clone(), |run| run.evaluate(&stage.body))?;
-        Ok(if stage.kind == EachKind::Filter { result.is_truthy().then_some(member) } else { Some(result) })
+        Ok(if stage.kind == EachKind::Filter {
+            result.is_truthy().then_some(member)
+        } else {
+            Some(result)
+        })
     }
 }

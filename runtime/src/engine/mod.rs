@@ -1,7 +1,8 @@
-//! Holds an application's state, and runs one action at a time on it, at a cost that follows what the action touches.
+//! Holds an application's state, and runs one action at a time on it, at a cost that follows what
+//! the action touches.
 //!
-//! `store` keeps the rows and all that is known about them; every change goes through `Store::put`. A `Run` is one
-//! call into the engine, with its caller, its locals and its budget.
+//! `store` keeps the rows and all that is known about them; every change goes through `Store::put`.
+//! A `Run` is one call into the engine, with its caller, its locals and its budget.
 
 mod action;
 mod changes;
@@ -62,14 +63,16 @@ pub(crate) enum Detail {
 /// An action that succeeded. The engine's state already shows it.
 pub(crate) struct Applied {
     pub transaction_id: SmolStr,
-    /// In the order of first writes. A state that was written with the value it had is listed without rows.
+    /// In the order of first writes. A state that was written with the value it had is listed
+    /// without rows.
     pub writes: Vec<StateWrite>,
     pub intents: Vec<Intent>,
     /// The observable states that differ, if the caller asked.
     pub changes: Vec<(Id, Value)>,
     /// The observable derived states that have no value after it, if the caller asked.
     pub failed: Vec<Id>,
-    /// For `Detail::Rows`: the observable derived collections that may differ, and the records with long lists.
+    /// For `Detail::Rows`: the observable derived collections that may differ, and the records with
+    /// long lists.
     pub stale: Vec<Id>,
     /// The actions that ran within it.
     pub invoked: FxHashSet<Id>,
@@ -100,7 +103,8 @@ pub(crate) enum Dependence {
     Caller,
 }
 
-/// Serves a check that discards every verdict that drew, so that the host's own draws stay as they were.
+/// Serves a check that discards every verdict that drew, so that the host's own draws stay as they
+/// were.
 struct NoDraws;
 
 impl Draws for NoDraws {
@@ -163,17 +167,20 @@ impl Engine {
         Self { store: with_stack(|| Store::new(program.clone())), program }
     }
 
-    /// Takes in rows that persistence holds, unchecked: rules judge them when the engine next settles.
+    /// Takes in rows that persistence holds, unchecked: rules judge them when the engine next
+    /// settles.
     pub(crate) fn apply(&mut self, write: &StateWrite) {
         let state = self.program.state_position(write.state_id.as_str());
-        if let Some(state) = state.filter(|&state| self.program.states[state].derivation.is_none()) {
+        if let Some(state) = state.filter(|&state| self.program.states[state].derivation.is_none())
+        {
             with_stack(|| self.store.load(state, write));
         }
     }
 
-    /// Checks the rows that no action has checked yet, and builds the indexes that every write needs. It reports
-    /// nothing: a broken rule fails each action that leaves it broken. An action does this first, outside its budget, so
-    /// calling it after a load only spares the first caller the wait.
+    /// Checks the rows that no action has checked yet, and builds the indexes that every write
+    /// needs. It reports nothing: a broken rule fails each action that leaves it broken. An action
+    /// does this first, outside its budget, so calling it after a load only spares the first caller
+    /// the wait.
     pub(crate) fn settle(&mut self) {
         if !std::mem::take(&mut self.store.is_unsettled) || !self.program.shortcuts.are_taken {
             return;
@@ -181,18 +188,29 @@ impl Engine {
         for index in self.program.states.iter().filter_map(|state| state.identity_index) {
             self.store.built_index(index);
         }
-        self.with_run(Caller { principal: &Value::Null, draws: &mut NoDraws }, &[], |run| run.settle());
+        self.with_run(Caller { principal: &Value::Null, draws: &mut NoDraws }, &[], |run| {
+            run.settle()
+        });
     }
 
     pub(crate) fn undo(&mut self, undo: Undo) {
         with_stack(|| self.store.restore(undo.entry));
-        undo.first_persisted.into_iter().for_each(|state| self.store.states[state].is_persisted = false);
+        undo.first_persisted
+            .into_iter()
+            .for_each(|state| self.store.states[state].is_persisted = false);
     }
 
     /// `None` if there is no such state, and an error if its derivation fails.
-    pub(crate) fn read(&mut self, state_id: &str, caller: Caller) -> Option<Result<Value, Diagnostic>> {
+    pub(crate) fn read(
+        &mut self,
+        state_id: &str,
+        caller: Caller,
+    ) -> Option<Result<Value, Diagnostic>> {
         let state = self.program.state_position(state_id)?;
-        Some(self.with_run(caller, &[], |run| run.state_value(state)).map_err(Fault::into_diagnostic))
+        Some(
+            self.with_run(caller, &[], |run| run.state_value(state))
+                .map_err(Fault::into_diagnostic),
+        )
     }
 
     /// As [`read`](Self::read) for each. It names those that fail.
@@ -203,11 +221,17 @@ impl Engine {
     /// Whether this is an observable stored state that holds a collection now.
     pub(crate) fn shows_rows(&self, state_id: Id) -> bool {
         self.program.state_position(state_id.as_str()).is_some_and(|state| {
-            self.program.states[state].observable.is_some() && self.store.states[state].rows.whole.is_none()
+            self.program.states[state].observable.is_some()
+                && self.store.states[state].rows.whole.is_none()
         })
     }
 
-    pub(crate) fn evaluate(&mut self, code: &Code, locals: &[Value], caller: Caller) -> Result<Value, Diagnostic> {
+    pub(crate) fn evaluate(
+        &mut self,
+        code: &Code,
+        locals: &[Value],
+        caller: Caller,
+    ) -> Result<Value, Diagnostic> {
         self.with_run(caller, locals, |run| run.evaluate(code)).map_err(Fault::into_diagnostic)
     }
 
@@ -220,12 +244,19 @@ impl Engine {
         self.with_run(caller, locals, |run| run.record(arguments)).map_err(Fault::into_diagnostic)
     }
 
-    /// Whether an access rule lets the caller in. One that turns on something unknown about the caller does not.
-    pub(crate) fn admits(&mut self, rule: &Code, locals: &[Value], caller: Caller) -> Result<bool, Diagnostic> {
+    /// Whether an access rule lets the caller in. One that turns on something unknown about the
+    /// caller does not.
+    pub(crate) fn admits(
+        &mut self,
+        rule: &Code,
+        locals: &[Value],
+        caller: Caller,
+    ) -> Result<bool, Diagnostic> {
         self.with_run(caller, locals, |run| run.admits(rule)).map_err(Fault::into_diagnostic)
     }
 
-    /// Runs an action whose caller was admitted and whose queries were answered. If it fails, nothing has changed.
+    /// Runs an action whose caller was admitted and whose queries were answered. If it fails,
+    /// nothing has changed.
     pub(crate) fn run(
         &mut self,
         action: &ActionCode,
@@ -242,7 +273,12 @@ impl Engine {
         self.with_run(caller, &[], |run| run.find_breaches(&mut found));
     }
 
-    fn with_run<T>(&mut self, caller: Caller, locals: &[Value], work: impl FnOnce(&mut Run) -> T) -> T {
+    fn with_run<T>(
+        &mut self,
+        caller: Caller,
+        locals: &[Value],
+        work: impl FnOnce(&mut Run) -> T,
+    ) -> T {
         with_stack(|| work(&mut Run::new(&self.program, &mut self.store, caller, locals)))
     }
 }

@@ -1,4 +1,5 @@
-//! `set`, `insert` and `remove`. A location that leads through a row of a state changes that row alone.
+//! `set`, `insert` and `remove`. A location that leads through a row of a state changes that row
+//! alone.
 
 use axiom_schema::Diagnostic;
 use smallvec::SmallVec;
@@ -28,7 +29,9 @@ impl Hop<'_> {
     fn selects(&self, position: usize, member: &Value) -> bool {
         match self {
             Self::Field(_) => false,
-            Self::Identity { field, value, .. } => member.as_record().is_some() && member.field(field).equals(value),
+            Self::Identity { field, value, .. } => {
+                member.as_record().is_some() && member.field(field).equals(value)
+            }
             Self::Position(sought) => *sought == Some(position),
         }
     }
@@ -36,7 +39,9 @@ impl Hop<'_> {
     /// It names no identity, which may be a value that the caller is not to see.
     fn missed(&self) -> Fault {
         let message = match self {
-            Self::Identity { field, .. } => format!("no member of the collection has that `{field}`"),
+            Self::Identity { field, .. } => {
+                format!("no member of the collection has that `{field}`")
+            }
             _ => "the collection has no member at that index".into(),
         };
         Diagnostic::error(UNRESOLVED, message).into()
@@ -77,7 +82,8 @@ impl Run<'_> {
         let hops = self.resolve(collection)?;
         let draws = matches!(selector, Step::Identity { draws: true, .. });
         if let Some(state) = self.table_at(collection.root).filter(|_| hops.is_empty() && !draws) {
-            let has_records = self.store.states[state].rows.iter().any(|(_, row)| row.as_record().is_some());
+            let has_records =
+                self.store.states[state].rows.iter().any(|(_, row)| row.as_record().is_some());
             if !has_records && matches!(selector, Step::Identity { .. }) {
                 return Ok(());
             }
@@ -93,7 +99,8 @@ impl Run<'_> {
         if let Step::Identity { .. } = selector { self.hop(selector).map(drop) } else { Ok(()) }
     }
 
-    /// An identity is evaluated for each record that is examined, which only one that draws can tell from once.
+    /// An identity is evaluated for each record that is examined, which only one that draws can
+    /// tell from once.
     fn find_removed(&mut self, list: &List, selector: &Step) -> Outcome<Option<i64>> {
         let mut records = list.keyed().filter(|(_, member)| member.as_record().is_some());
         match selector {
@@ -126,14 +133,20 @@ impl Run<'_> {
                 Hop::Identity { field, value, .. } => {
                     if let Some(candidates) = long.candidates(field, value) {
                         self.spend(value.weight())?;
-                        return Ok(candidates.filter_map(member).find(|(_, member)| hop.selects(0, member)));
+                        return Ok(candidates
+                            .filter_map(member)
+                            .find(|(_, member)| hop.selects(0, member)));
                     }
                 }
                 Hop::Field(_) => {}
             }
         }
         self.spend(list.len() as u64)?;
-        Ok(list.keyed().enumerate().find(|(at, (_, member))| hop.selects(*at, member)).map(|(_, found)| found))
+        Ok(list
+            .keyed()
+            .enumerate()
+            .find(|(at, (_, member))| hop.selects(*at, member))
+            .map(|(_, found)| found))
     }
 
     fn resolve<'c>(&mut self, place: &'c Place) -> Outcome<SmallVec<[Hop<'c>; 4]>> {
@@ -149,7 +162,9 @@ impl Run<'_> {
             Step::Position(index) => {
                 let index = in_mutation(self.number(index))?;
                 if index != index.trunc() {
-                    return Err(Diagnostic::error(UNRESOLVED, "the index is not a whole number").into());
+                    return Err(
+                        Diagnostic::error(UNRESOLVED, "the index is not a whole number").into()
+                    );
                 }
                 Hop::Position((index >= 0.0).then_some(index as usize))
             }
@@ -167,8 +182,13 @@ impl Run<'_> {
         let (row, steps) = match hop {
             Hop::Position(position) => position.and_then(|position| table.at(position)).unzip(),
             Hop::Identity { value, index: Some(index), .. } => {
-                let is_selected = |row: &RowId| table.rows().get(row).is_some_and(|member| hop.selects(0, member));
-                (self.store.look_up(*index, value.fingerprint()).find(is_selected), Some(value.weight() as usize))
+                let is_selected = |row: &RowId| {
+                    table.rows().get(row).is_some_and(|member| hop.selects(0, member))
+                };
+                (
+                    self.store.look_up(*index, value.fingerprint()).find(is_selected),
+                    Some(value.weight() as usize),
+                )
             }
             _ => (
                 table.rows().iter().find(|(_, member)| hop.selects(0, member)).map(|(row, _)| *row),
@@ -192,7 +212,12 @@ impl Run<'_> {
         let (start, hops) = match (self.table_at(root), hops) {
             (Some(state), [first, rest @ ..]) => {
                 let row = self.find_row(state, first)?;
-                (row.and_then(|row| self.store.states[state].rows.get(row)).cloned().unwrap_or_default(), rest)
+                (
+                    row.and_then(|row| self.store.states[state].rows.get(row))
+                        .cloned()
+                        .unwrap_or_default(),
+                    rest,
+                )
             }
             _ => (self.root_value(root)?, hops),
         };
@@ -200,7 +225,9 @@ impl Run<'_> {
         for hop in hops {
             found = match (hop, found) {
                 (Hop::Field(field), _) => found.field(field),
-                (_, Value::List(list)) => self.find_member(list, hop)?.map_or(&Value::Null, |(_, member)| member),
+                (_, Value::List(list)) => {
+                    self.find_member(list, hop)?.map_or(&Value::Null, |(_, member)| member)
+                }
                 _ => &Value::Null,
             };
         }
@@ -234,10 +261,13 @@ impl Run<'_> {
         };
         let (code, id, problem) = match root {
             Root::Stored(state) => return self.replace_state(state, value),
-            Root::Derived(state) => ("DERIVED_STATE_WRITE", self.program.ir().states[state].id, "is derived"),
+            Root::Derived(state) => {
+                ("DERIVED_STATE_WRITE", self.program.ir().states[state].id, "is derived")
+            }
             Root::Unknown(id) => ("UNKNOWN_STATE", id, "is no state of this authority"),
         };
-        let mut refusal = Diagnostic::error(code, format!("`{id}` {problem}, and cannot be written"));
+        let mut refusal =
+            Diagnostic::error(code, format!("`{id}` {problem}, and cannot be written"));
         refusal.node_id = Some(id);
         Err(refusal.into())
     }
@@ -256,7 +286,8 @@ impl Run<'_> {
         Ok(list.with(key, Some(self.rebuilt(member, rest, value)?)).into())
     }
 
-    /// Keeps as many rows as it easily can: all that are in place, or else those that a filter would have left.
+    /// Keeps as many rows as it easily can: all that are in place, or else those that a filter
+    /// would have left.
     fn replace_state(&mut self, state: usize, value: Value) -> Outcome<()> {
         self.mark_written(state);
         let old = self.store.states[state].rows.clone();
@@ -268,7 +299,8 @@ impl Run<'_> {
         let is_positional = old.whole.is_none() && old.table.rows().len() == list.len();
         let mut members = list.iter().peekable();
         for (row, held) in old.iter() {
-            if row == RowId::WHOLE || members.next_if(|member| member.is_identical(held)).is_none() {
+            if row == RowId::WHOLE || members.next_if(|member| member.is_identical(held)).is_none()
+            {
                 let member = members.next_if(|_| is_positional).cloned();
                 member.iter().try_for_each(|member| self.count_as_written(member))?;
                 self.put(state, row, member)?;
@@ -290,9 +322,10 @@ impl Run<'_> {
         const STEPS: u64 = 10;
         self.spend(STEPS)?;
         let mut value = value.map(|value| self.built(value)).transpose()?;
-        // A long list is kept apart from the start, so that the first append is cheap too. One that is then replaced as
-        // a whole stays in its row, where that is cheaper.
-        let is_heavy = |value: Option<&Value>| value.is_some_and(|value| value.weight() > LONG as u64);
+        // A long list is kept apart from the start, so that the first append is cheap too. One that
+        // is then replaced as a whole stays in its row, where that is cheaper.
+        let is_heavy =
+            |value: Option<&Value>| value.is_some_and(|value| value.weight() > LONG as u64);
         if is_heavy(value.as_ref()) && !is_heavy(self.store.states[state].rows.get(row)) {
             value = value.map(|value| keeping_lists_apart(row, value));
         }

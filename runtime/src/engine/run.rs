@@ -16,23 +16,28 @@ use crate::{Program, RowId, Value};
 
 /// The steps that any call may take. A step is one expression, or one unit of a value's weight.
 const BASE_STEPS: u64 = 20_000_000;
-/// What it may take besides for each unit of stored weight, so that a few passes over all state always fit.
+/// What it may take besides for each unit of stored weight, so that a few passes over all state
+/// always fit.
 const STEPS_PER_STORED_WEIGHT: u64 = 32;
-/// How many budgets the derived states of one call may use up between them, besides that of the call.
+/// How many budgets the derived states of one call may use up between them, besides that of the
+/// call.
 const BUDGETS_OF_DERIVED: u64 = 4;
-/// The weight of the derived states in one answer, besides the same share of the stored weight. Values share their
-/// parts, so a few steps can make many that are too big to send.
+/// The weight of the derived states in one answer, besides the same share of the stored weight.
+/// Values share their parts, so a few steps can make many that are too big to send.
 const BASE_SHOWN_WEIGHT: u64 = 2_000_000;
-/// The weight that one action may write. It does not grow with the state, or the state could double with each action.
+/// The weight that one action may write. It does not grow with the state, or the state could double
+/// with each action.
 const MAX_WRITTEN_WEIGHT: u64 = 16_000_000;
 /// How deep expressions may nest, counting through named expressions, derivations and invocations.
 const MAX_NESTING: u32 = 100_000;
-/// Half of what JSON text may have, so that a value can be read back from any message or record that holds it.
+/// Half of what JSON text may have, so that a value can be read back from any message or record
+/// that holds it.
 const MAX_VALUE_DEPTH: u32 = 1024;
 const MAX_DIAGNOSTICS: usize = 1000;
 const MAX_INTENTS: usize = 10_000;
 
-pub(super) const TOO_DEEP: &str = "invocations, derivations or named expressions nest too deep, or without end";
+pub(super) const TOO_DEEP: &str =
+    "invocations, derivations or named expressions nest too deep, or without end";
 
 /// Why there is no value.
 #[derive(Clone)]
@@ -40,7 +45,8 @@ pub(super) enum Fault {
     /// An access rule turns on something that is not known about the caller.
     Unknown,
     Failed(Arc<Diagnostic>),
-    /// It ends the whole call. Only a derived state that had a whole budget to itself remembers one.
+    /// It ends the whole call. Only a derived state that had a whole budget to itself remembers
+    /// one.
     Limit(&'static str),
 }
 
@@ -103,8 +109,8 @@ pub(super) struct Run<'a> {
     /// Set by whatever can change while no state does.
     pub was_volatile: bool,
     pub transaction: Transaction,
-    /// The period since which stored data is being checked, if it is. That is no invocation's work, so each rule has a
-    /// budget for each row.
+    /// The period since which stored data is being checked, if it is. That is no invocation's work,
+    /// so each rule has a budget for each row.
     pub settling_since: Option<u64>,
     budget: u64,
     steps_left: u64,
@@ -154,11 +160,13 @@ impl<'a> Run<'a> {
         self.steps_for_derived > 0
     }
 
-    /// Runs the `work` of a derived state on a whole budget, which takes nothing from that of its reader.
+    /// Runs the `work` of a derived state on a whole budget, which takes nothing from that of its
+    /// reader.
     pub(super) fn on_own_budget<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let of_reader = std::mem::replace(&mut self.steps_left, self.budget);
         let result = work(self);
-        self.steps_for_derived = self.steps_for_derived.saturating_sub(self.budget - self.steps_left);
+        self.steps_for_derived =
+            self.steps_for_derived.saturating_sub(self.budget - self.steps_left);
         self.steps_left = of_reader;
         result
     }
@@ -174,7 +182,11 @@ impl<'a> Run<'a> {
 
     /// Runs `work` one step and `levels` of nesting further on.
     #[inline]
-    pub(super) fn nested<T>(&mut self, levels: u32, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+    pub(super) fn nested<T>(
+        &mut self,
+        levels: u32,
+        work: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
         self.spend(1)?;
         if self.nesting + levels > MAX_NESTING {
             return Err(Fault::Limit(TOO_DEEP));
@@ -185,7 +197,8 @@ impl<'a> Run<'a> {
         outcome
     }
 
-    /// Runs `work` with these locals alone. Chains of frames are as long as the graph's, so the stack grows on demand.
+    /// Runs `work` with these locals alone. Chains of frames are as long as the graph's, so the
+    /// stack grows on demand.
     pub(super) fn in_frame<T>(
         &mut self,
         locals: impl IntoIterator<Item = Option<Value>>,
@@ -208,7 +221,11 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `work`, recording what it reads as what `subject` depends on.
-    pub(super) fn on_behalf_of<T>(&mut self, subject: Option<Subject>, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn on_behalf_of<T>(
+        &mut self,
+        subject: Option<Subject>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let outer = std::mem::replace(&mut self.subject, subject);
         let result = work(self);
         self.subject = outer;
@@ -227,7 +244,11 @@ impl<'a> Run<'a> {
         if value.size().depth > MAX_VALUE_DEPTH {
             return Err(Fault::Limit("a value nests deeper than the limit of 1024"));
         }
-        if value.weight() > self.budget { Err(Fault::Limit("a value is bigger than the limit")) } else { Ok(value) }
+        if value.weight() > self.budget {
+            Err(Fault::Limit("a value is bigger than the limit"))
+        } else {
+            Ok(value)
+        }
     }
 
     pub(super) fn count_as_written(&mut self, value: &Value) -> Outcome<()> {

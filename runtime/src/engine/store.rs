@@ -69,10 +69,12 @@ pub(super) struct Store {
     pub tallies: Vec<Option<Tally>>,
     pub lookups: Vec<Lookup>,
     pub identities: Identities,
-    /// Every row and every constraint without an entity that is not known to be valid. What is invalid stays here.
+    /// Every row and every constraint without an entity that is not known to be valid. What is
+    /// invalid stays here.
     pub suspect_rows: BTreeSet<(usize, RowId)>,
     pub suspect_rules: BTreeSet<usize>,
-    /// Whether something is suspect for a reason other than the next action: a start, a rollback, or another instance.
+    /// Whether something is suspect for a reason other than the next action: a start, a rollback,
+    /// or another instance.
     pub is_unsettled: bool,
     /// Counts the budgets that have been granted.
     pub period: u64,
@@ -93,8 +95,10 @@ fn indexed_key<'v>(row: &'v Value, field: &Option<SmolStr>) -> &'v Value {
 impl Store {
     pub(super) fn new(program: Arc<Program>) -> Self {
         let (ir, shortcuts) = (program.ir(), &program.shortcuts);
-        let is_view =
-            |state: &usize| program.states[*state].derivation.is_some() && program.states[*state].observable.is_some();
+        let is_view = |state: &usize| {
+            program.states[*state].derivation.is_some()
+                && program.states[*state].observable.is_some()
+        };
         let mut store = Self {
             program: program.clone(),
             states: ir.states.iter().map(|_| State::default()).collect(),
@@ -110,11 +114,15 @@ impl Store {
             steps_spent: 0,
             failed_views: BTreeSet::new(),
             suspect_rows: BTreeSet::new(),
-            suspect_rules: (0..ir.constraints.len()).filter(|&rule| ir.constraints[rule].entity_id.is_none()).collect(),
+            suspect_rules: (0..ir.constraints.len())
+                .filter(|&rule| ir.constraints[rule].entity_id.is_none())
+                .collect(),
             stale_views: (0..ir.states.len()).filter(is_view).collect(),
             volatile: Vec::new(),
         };
-        for (position, state) in ir.states.iter().enumerate().filter(|(_, state)| state.derivation.is_none()) {
+        for (position, state) in
+            ir.states.iter().enumerate().filter(|(_, state)| state.derivation.is_none())
+        {
             for (row, value) in StateWrite::whole(state.id, &program.initial(position)).rows {
                 store.put(position, row, value);
             }
@@ -130,7 +138,9 @@ impl Store {
         }
         let members = MemberRows::of(write);
         for (row, value) in write.rows.iter().filter(|(row, _)| !row.is_member()) {
-            let value = value.as_ref().map(|value| members.fill(*row, value, self.states[state].rows.get(*row)));
+            let value = value
+                .as_ref()
+                .map(|value| members.fill(*row, value, self.states[state].rows.get(*row)));
             self.put(state, *row, value);
         }
         (self.states[state].is_persisted, self.is_unsettled) = (true, true);
@@ -149,7 +159,8 @@ impl Store {
         // First, because a cache that shares the table would have the write copy part of it.
         self.wake(Source::State(state as u32));
         let old = self.states[state].rows.put(row, new.clone());
-        self.weight = self.weight + new.as_ref().map_or(0, Value::weight) - old.as_ref().map_or(0, Value::weight);
+        self.weight = self.weight + new.as_ref().map_or(0, Value::weight)
+            - old.as_ref().map_or(0, Value::weight);
         if self.program.states[state].has_instances {
             let values = [old.as_ref(), new.as_ref()];
             self.suspect((state, row), new.is_some(), values);
@@ -169,7 +180,8 @@ impl Store {
         old
     }
 
-    /// Notes that a row or a member row has changed. The values are those of the row, or of the member's owner.
+    /// Notes that a row or a member row has changed. The values are those of the row, or of the
+    /// member's owner.
     fn suspect(&mut self, row: (usize, RowId), exists: bool, [old, new]: [Option<&Value>; 2]) {
         self.watches.forget(Subject::Row(row.0 as u32, row.1));
         match exists {
@@ -183,7 +195,8 @@ impl Store {
 
     fn update_index(&mut self, index: usize, row: RowId, old: Option<&Value>, new: Option<&Value>) {
         if row == RowId::WHOLE {
-            // The state stops or starts being a collection, which concerns even searches that found nothing.
+            // The state stops or starts being a collection, which concerns even searches that found
+            // nothing.
             return self.wake(Source::Shape(index as u32));
         }
         let field = &self.program.shortcuts.indexes[index].1;
@@ -211,7 +224,13 @@ impl Store {
         self.indexes[index].get_or_insert_with(|| {
             let state = &mut self.states[*state];
             state.indexes.push(index);
-            state.rows.table.rows().iter().map(|(row, value)| (indexed_key(value, field).fingerprint(), *row)).collect()
+            state
+                .rows
+                .table
+                .rows()
+                .iter()
+                .map(|(row, value)| (indexed_key(value, field).fingerprint(), *row))
+                .collect()
         })
     }
 

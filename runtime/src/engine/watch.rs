@@ -1,4 +1,5 @@
-//! Who read what. A watch fires once: its subject is computed again, and then watches whatever it reads that time.
+//! Who read what. A watch fires once: its subject is computed again, and then watches whatever it
+//! reads that time.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +50,8 @@ impl Watches {
     }
 
     pub(super) fn forget(&mut self, subject: Subject) {
-        let watched = self.by_subject.range((subject, FIRST_SOURCE)..).take_while(|watch| watch.0 == subject);
+        let watched =
+            self.by_subject.range((subject, FIRST_SOURCE)..).take_while(|watch| watch.0 == subject);
         for source in watched.map(|watch| watch.1).collect::<SmallVec<[_; 4]>>() {
             self.by_subject.remove(&(subject, source));
             self.by_source.remove(&(source, subject));
@@ -58,7 +60,11 @@ impl Watches {
 
     /// One subject that watches `source`, which from now on watches nothing.
     pub(super) fn take_one(&mut self, source: Source) -> Option<Subject> {
-        let (_, subject) = *self.by_source.range((source, FIRST_SUBJECT)..).next().filter(|watch| watch.0 == source)?;
+        let (_, subject) = *self
+            .by_source
+            .range((source, FIRST_SUBJECT)..)
+            .next()
+            .filter(|watch| watch.0 == source)?;
         self.forget(subject);
         Some(subject)
     }

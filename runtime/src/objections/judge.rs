@@ -1,5 +1,5 @@
-//! The verdict on whole states, for a start, an import and a testbed alike. An action's own rows pass the same
-//! [`TypeCheck`] and the same rules.
+//! The verdict on whole states, for a start, an import and a testbed alike. An action's own rows
+//! pass the same [`TypeCheck`] and the same rules.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -35,9 +35,9 @@ pub(crate) struct StoredMisfit {
 fn verdict_on(kind: MisfitKind, is_redeclared: Option<bool>) -> Verdict {
     use MisfitKind::*;
     match (kind, is_redeclared) {
-        (NotFinite | NoTime | TimeSpelling { .. } | RepeatedIdentity, _) | (Null, None) | (_, Some(false)) => {
-            Verdict::Tolerated
-        }
+        (NotFinite | NoTime | TimeSpelling { .. } | RepeatedIdentity, _)
+        | (Null, None)
+        | (_, Some(false)) => Verdict::Tolerated,
         _ => Verdict::Refused,
     }
 }
@@ -54,7 +54,13 @@ impl Program {
             if !matches!(write.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))]) {
                 let message = "holds data, but is not a stored state of the server".into();
                 let (pointer, verdict) = (String::new(), Verdict::Refused);
-                tell(StoredMisfit { position: None, pointer, message, verdict, is_loose_word: false });
+                tell(StoredMisfit {
+                    position: None,
+                    pointer,
+                    message,
+                    verdict,
+                    is_loose_word: false,
+                });
             }
             return;
         };
@@ -70,16 +76,26 @@ impl Program {
                 return;
             }
             let is_loose_word = kind == MisfitKind::OtherWord && !matches!(at, Path::Key(..));
-            let verdict = verdict_on(kind, is_state_redeclared.map(|of_state| of_state || is_redeclared));
+            let verdict =
+                verdict_on(kind, is_state_redeclared.map(|of_state| of_state || is_redeclared));
             let (pointer, message) = (at.to_string(), message.to_string());
-            tell(StoredMisfit { position: position.get(), pointer, message, verdict, is_loose_word });
+            tell(StoredMisfit {
+                position: position.get(),
+                pointer,
+                message,
+                verdict,
+                is_loose_word,
+            });
         };
         let mut check = TypeCheck::of_stored(self, &mut note);
         check.redeclared = changes.map(|changes| &changes.fields);
         if !self.is_list(state) && !matches!(write.rows[..], [(RowId::WHOLE, _)]) {
             return check.list_in_place_of(&node.value_type);
         }
-        #[expect(clippy::mutable_key_type, reason = "the index of a long list has no part in its hash")]
+        #[expect(
+            clippy::mutable_key_type,
+            reason = "the index of a long list has no part in its hash"
+        )]
         let mut identities = HashSet::new();
         for (at, (row, value)) in write.rows.iter().enumerate() {
             let Some(value) = value else { continue };
@@ -105,13 +121,16 @@ impl Program {
         let mut engine = Engine::new(Arc::clone(self));
         writes.iter().for_each(|write| engine.apply(write));
         engine.find_breaches(caller, |breach| {
-            let is_new =
-                |changes: &Changes| changes.constraints.iter().any(|id| breach.diagnostic.constraint_id == Some(*id));
+            let is_new = |changes: &Changes| {
+                changes.constraints.iter().any(|id| breach.diagnostic.constraint_id == Some(*id))
+            };
             match breach.dependence {
                 // Nobody is calling, so such a verdict says nothing about the data.
                 Dependence::Caller => {}
                 // The rule may have held when the data was committed.
-                Dependence::Moment if !changes.is_some_and(is_new) => tell(breach, Verdict::Tolerated),
+                Dependence::Moment if !changes.is_some_and(is_new) => {
+                    tell(breach, Verdict::Tolerated)
+                }
                 _ => tell(breach, Verdict::Refused),
             }
         });

@@ -1,7 +1,8 @@
 //! The seal of a store says under which declarations its data was last accepted.
 //!
-//! A misfit under a declaration that has not changed since was let in by a release that checked less, and must not stop
-//! the start. The same misfit under one that has changed shows that the graph no longer suits the data.
+//! A misfit under a declaration that has not changed since was let in by a release that checked
+//! less, and must not stop the start. The same misfit under one that has changed shows that the
+//! graph no longer suits the data.
 
 use std::collections::HashSet;
 
@@ -24,8 +25,14 @@ pub(crate) struct Digests {
 
 impl Digests {
     pub(crate) fn of(ir_text: &str) -> Self {
-        const PARTS: [&str; 6] =
-            ["entities", "states", "constraints", "expressionDefs", "integrationOperations", "storages"];
+        const PARTS: [&str; 6] = [
+            "entities",
+            "states",
+            "constraints",
+            "expressionDefs",
+            "integrationOperations",
+            "storages",
+        ];
         let (mut whole, mut constraints) = (Xxh3::new(), Vec::new());
         for (key, part) in json::members(ir_text).unwrap_or_default() {
             if PARTS.contains(&key.as_ref()) {
@@ -33,7 +40,8 @@ impl Digests {
             }
             if key == "constraints" {
                 for rule in json::parse::<Vec<Value>>(part).unwrap_or_default() {
-                    let demand = ["entityId", "expression", "severity"].map(|key| rule.field(key).canonical());
+                    let demand = ["entityId", "expression", "severity"]
+                        .map(|key| rule.field(key).canonical());
                     constraints.push(xxh3_64(demand.concat().as_bytes()));
                 }
             }
@@ -75,8 +83,8 @@ impl Stored {
 }
 
 impl Program {
-    /// The entry which says that a store's data was accepted under these types and rules. What such an application
-    /// then writes is not judged by the rules again.
+    /// The entry which says that a store's data was accepted under these types and rules. What such
+    /// an application then writes is not judged by the rules again.
     pub fn seal(&self) -> (EntryKey, Entry) {
         (seal_key(), Entry { serial: 0, fact: Fact::Seal(self.seal_text().into()) })
     }
@@ -85,7 +93,8 @@ impl Program {
         stored.seal().is_some_and(|seal| seal == self.seal_text())
     }
 
-    /// The digest of the whole, and then that of each declaration. A store of format 1 has the first alone.
+    /// The digest of the whole, and then that of each declaration. A store of format 1 has the
+    /// first alone.
     pub(crate) fn seal_text(&self) -> String {
         let mut words = vec![format!("{:032x}", self.digests.whole)];
         words.extend(self.declarations().iter().map(|(_, digest)| format!("{digest:016x}")));
@@ -105,7 +114,9 @@ impl Program {
         }
         let sealed: HashSet<_> =
             seal.split_once(' ')?.1.split(' ').map(|it| u64::from_str_radix(it, 16).ok()).collect();
-        for (declaration, _) in self.declarations().into_iter().filter(|(_, it)| !sealed.contains(&Some(*it))) {
+        for (declaration, _) in
+            self.declarations().into_iter().filter(|(_, it)| !sealed.contains(&Some(*it)))
+        {
             match declaration {
                 Declaration::State(id) => changes.states.insert(id),
                 Declaration::Field(entity, field) => changes.fields.insert((entity, field)),
@@ -115,20 +126,29 @@ impl Program {
         Some(changes)
     }
 
-    /// Each with a digest that leaves out names, messages and initial values. Stores keep these digests, so if the text
-    /// under one is spelled otherwise, its declaration counts as changed.
+    /// Each with a digest that leaves out names, messages and initial values. Stores keep these
+    /// digests, so if the text under one is spelled otherwise, its declaration counts as changed.
     fn declarations(&self) -> Vec<(Declaration, u64)> {
         let (ir, mut all) = (self.ir(), Vec::new());
         let mut add = |declaration, text: String| all.push((declaration, xxh3_64(text.as_bytes())));
         for state in ir.states.iter().filter(|state| state.derivation.is_none()) {
-            add(Declaration::State(state.id), format!("state {} {} {}", state.id, state.value_type, state.draft));
+            add(
+                Declaration::State(state.id),
+                format!("state {} {} {}", state.id, state.value_type, state.draft),
+            );
         }
         for entity in &ir.entities {
             let mut keys: Vec<_> = entity.fields.iter().map(|field| field.id.as_str()).collect();
             keys.sort_unstable();
-            add(Declaration::Field(entity.id, entity.id), format!("entity {} {}", entity.id, keys.join(" ")));
+            add(
+                Declaration::Field(entity.id, entity.id),
+                format!("entity {} {}", entity.id, keys.join(" ")),
+            );
             for field in &entity.fields {
-                let text = format!("field {} {} {} {}", entity.id, field.id, field.value_type, field.required);
+                let text = format!(
+                    "field {} {} {} {}",
+                    entity.id, field.id, field.value_type, field.required
+                );
                 add(Declaration::Field(entity.id, field.id.into()), text);
             }
         }

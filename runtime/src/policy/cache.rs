@@ -1,21 +1,23 @@
-//! `serverCache`: the answers that are kept for one operation, and the fills under way. It does no I/O.
+//! `serverCache`: the answers that are kept for one operation, and the fills under way. It does no
+//! I/O.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use axiom_schema::FieldId;
-use axiom_schema::policy::{Isolation, ServerCache};
+use axiom_schema::transport::{Isolation, ServerCache};
 use hashlink::{LinkedHashMap, LinkedHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::adapter::Failure;
+use crate::adapter::AdapterError;
 use crate::{Record, Value};
 
 pub(crate) const MAX_FILL_MS: f64 = 30_000.0;
 const MAX_WAITERS: usize = 4096;
 
-/// Who shares the answer, then the arguments, as canonical JSON. It is whole, so two keys never collide.
+/// Who shares the answer, then the arguments, as canonical JSON. It is whole, so two keys never
+/// collide.
 type Key = Arc<str>;
 
 pub(crate) type FillId = u64;
@@ -47,7 +49,7 @@ pub(crate) enum Lookup {
     /// The caller must fetch the answer, and `finish` the fill.
     Miss(FillId),
     Shared(FillId),
-    Refused(Failure),
+    Refused(AdapterError),
 }
 
 impl Lookup {
@@ -80,7 +82,8 @@ pub(crate) struct Cache<W> {
     entries: LinkedHashMap<Key, Entry>,
     by_use: LinkedHashSet<Key>,
     fills: HashMap<FillId, Fill<W>>,
-    /// The fills of this generation. An older one still answers its waiters, but takes no more and is not kept.
+    /// The fills of this generation. An older one still answers its waiters, but takes no more and
+    /// is not kept.
     current: HashMap<Key, FillId>,
     serial: u64,
     status: CacheStatus,
@@ -94,20 +97,29 @@ impl<W: Ord> Cache<W> {
 
     /// The part of a key that says who shares the answer.
     pub(crate) fn namespace(&self, principal: &Value) -> String {
-        let tenant = self.policy.tenant_field_id.filter(|id| !principal.field(id.as_str()).is_blank());
+        let tenant =
+            self.policy.tenant_field_id.filter(|id| !principal.field(id.as_str()).is_blank());
         match (self.policy.isolation, principal.as_record(), tenant) {
             (Isolation::Public, ..) => String::new(),
             (Isolation::Tenant, Some(record), Some(tenant)) => {
                 let identity = self.identity_field_id.filter(|id| *id != tenant);
-                let claims = record.iter().filter(|(key, _)| identity.is_none_or(|id| id.as_str() != *key));
-                Value::Record(claims.map(|(key, value)| (key.clone(), value.clone())).collect()).canonical()
+                let claims =
+                    record.iter().filter(|(key, _)| identity.is_none_or(|id| id.as_str() != *key));
+                Value::Record(claims.map(|(key, value)| (key.clone(), value.clone())).collect())
+                    .canonical()
             }
             // Callers without a tenant are not one tenant.
             _ => principal.canonical(),
         }
     }
 
-    pub(crate) fn look_up(&mut self, namespace: &str, arguments: &Record, waiter: W, now_ms: f64) -> Lookup {
+    pub(crate) fn look_up(
+        &mut self,
+        namespace: &str,
+        arguments: &Record,
+        waiter: W,
+        now_ms: f64,
+    ) -> Lookup {
         self.expire(now_ms);
         let key = Key::from(format!("{namespace}{}", Value::Record(arguments.clone()).canonical()));
         self.serial += 1;
@@ -116,14 +128,21 @@ impl<W: Ord> Cache<W> {
             self.status.hits += 1;
             return Lookup::Hit(entry.value.clone());
         }
-        let (current, max_fills) = (self.current.get(&key).copied(), self.policy.max_entries() as usize);
+        let (current, max_fills) =
+            (self.current.get(&key).copied(), self.policy.max_entries() as usize);
         if self.status.waiters >= MAX_WAITERS {
             return self.refuse(format!("{MAX_WAITERS} calls are waiting for the cache already."));
         } else if current.is_none() && self.fills.len() >= max_fills {
-            return self.refuse(format!("The cache has as many fills under way as `maxEntries` allows, {max_fills}."));
+            return self.refuse(format!(
+                "The cache has as many fills under way as `maxEntries` allows, {max_fills}."
+            ));
         }
         let id = *self.current.entry(Arc::clone(&key)).or_insert(self.serial);
-        self.fills.entry(id).or_insert_with(|| Fill { key, waiters: BTreeSet::new() }).waiters.insert(waiter);
+        self.fills
+            .entry(id)
+            .or_insert_with(|| Fill { key, waiters: BTreeSet::new() })
+            .waiters
+            .insert(waiter);
         self.status.waiters += 1;
         if current.is_some() {
             self.status.shared += 1;
@@ -141,7 +160,7 @@ impl<W: Ord> Cache<W> {
 
     fn refuse(&mut self, why: String) -> Lookup {
         self.status.refused += 1;
-        Lookup::Refused(Failure::new("CACHE_BUSY", why).retryable(true))
+        Lookup::Refused(AdapterError::new("CACHE_BUSY", why).retryable(true))
     }
 
     /// Says whether that was the fill's last waiter, which ends the fill.
@@ -156,7 +175,12 @@ impl<W: Ord> Cache<W> {
     }
 
     /// Ends a fill, with its answer if that is a success of the right type. Returns its waiters.
-    pub(crate) fn finish(&mut self, id: FillId, answer: Option<&Value>, now_ms: f64) -> BTreeSet<W> {
+    pub(crate) fn finish(
+        &mut self,
+        id: FillId,
+        answer: Option<&Value>,
+        now_ms: f64,
+    ) -> BTreeSet<W> {
         let Some(Fill { key, waiters }) = self.fills.remove(&id) else { return BTreeSet::new() };
         self.status.waiters -= waiters.len();
         if self.current.get(&key) == Some(&id) {
@@ -169,24 +193,29 @@ impl<W: Ord> Cache<W> {
     }
 
     fn keep(&mut self, key: Key, value: Value, now_ms: f64) {
-        let (bytes, max_bytes) = (key.len() + value.canonical().len(), self.policy.max_bytes() as usize);
+        let (bytes, max_bytes) =
+            (key.len() + value.canonical().len(), self.policy.max_bytes() as usize);
         if bytes > max_bytes {
             return;
         }
         self.expire(now_ms);
-        while (self.entries.len() >= self.policy.max_entries() as usize || self.status.bytes + bytes > max_bytes)
+        while (self.entries.len() >= self.policy.max_entries() as usize
+            || self.status.bytes + bytes > max_bytes)
             && let Some(coldest) = self.by_use.pop_front()
         {
             self.forget(&coldest);
             self.status.evictions += 1;
         }
         self.by_use.insert(Arc::clone(&key));
-        self.entries.insert(key, Entry { value, bytes, expires_ms: now_ms + self.policy.ttl_ms() as f64 });
+        self.entries
+            .insert(key, Entry { value, bytes, expires_ms: now_ms + self.policy.ttl_ms() as f64 });
         self.status.bytes += bytes;
     }
 
     fn expire(&mut self, now_ms: f64) {
-        while let Some((oldest, _)) = self.entries.front().filter(|(_, entry)| entry.expires_ms <= now_ms) {
+        while let Some((oldest, _)) =
+            self.entries.front().filter(|(_, entry)| entry.expires_ms <= now_ms)
+        {
             self.forget(&Arc::clone(oldest));
         }
     }

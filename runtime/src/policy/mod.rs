@@ -1,4 +1,5 @@
-//! The policies that stand between an authority and its integrations. They do no I/O, and wait only on `Timers`.
+//! The policies that stand between an authority and its integrations. They do no I/O, and wait only
+//! on `Timers`.
 
 pub(crate) mod batch;
 pub(crate) mod cache;
@@ -19,15 +20,25 @@ pub(crate) struct Surroundings {
 
 impl Surroundings {
     pub(crate) fn of(adapters: &Adapters) -> Self {
-        Self { timers: adapters.timers.clone(), waker: adapters.waker.clone(), telemetry: adapters.telemetry.clone() }
+        Self {
+            timers: adapters.timers.clone(),
+            waker: adapters.waker.clone(),
+            telemetry: adapters.telemetry.clone(),
+        }
     }
 
     pub(crate) fn now_ms(&self) -> f64 {
         self.timers.clock().elapsed_ms()
     }
 
-    /// Arms a timer from any thread. `is_awaited` says that a caller waits for it, so a virtual clock jumps there.
-    pub(crate) fn after(&self, delay_ms: f64, is_awaited: bool, fire: impl FnOnce() + Send + 'static) -> Timer {
+    /// Arms a timer from any thread. `is_awaited` says that a caller waits for it, so a virtual
+    /// clock jumps there.
+    pub(crate) fn after(
+        &self,
+        delay_ms: f64,
+        is_awaited: bool,
+        fire: impl FnOnce() + Send + 'static,
+    ) -> Timer {
         let timer = self.timers.once(delay_ms, is_awaited, fire);
         // The host may be asleep until a later timer.
         self.waker.iter().for_each(|wake| wake());

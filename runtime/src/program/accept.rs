@@ -29,14 +29,24 @@ pub(crate) struct Misfit {
 }
 
 impl Program {
-    /// The value as the authority keeps it, or the first hundred ways in which it is not of its type.
-    pub(crate) fn accept(&self, value: &Value, declared: &Type, sender: Sender) -> Result<Value, Vec<Misfit>> {
+    /// The value as the authority keeps it, or the first hundred ways in which it is not of its
+    /// type.
+    pub(crate) fn accept(
+        &self,
+        value: &Value,
+        declared: &Type,
+        sender: Sender,
+    ) -> Result<Value, Vec<Misfit>> {
         let (mut misfits, mut is_untidy) = (Vec::new(), false);
         let mut note = |Found { kind, at, message, entity_id, .. }: Found| match kind {
             MisfitKind::TimeSpelling { .. } => is_untidy = true,
             MisfitKind::UndeclaredKey if sender == Sender::Outside => is_untidy = true,
             _ if misfits.len() == MAX_MISFITS => {}
-            _ => misfits.push(Misfit { pointer: at.to_string(), message: message.to_string(), entity_id }),
+            _ => misfits.push(Misfit {
+                pointer: at.to_string(),
+                message: message.to_string(),
+                entity_id,
+            }),
         };
         TypeCheck::of_entering(self, &mut note).value(value, declared, Path::Root);
         if !misfits.is_empty() {
@@ -51,12 +61,21 @@ impl Program {
         self.accept(value, declared, Sender::Client).err().unwrap_or_default()
     }
 
-    /// Each way in which a caller is not a record of the principal entity, with its identity. None quotes a value.
+    /// Each way in which a caller is not a record of the principal entity, with its identity. None
+    /// quotes a value.
     pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
-        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else { return Vec::new() };
+        let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else {
+            return Vec::new();
+        };
         match self.accept(principal, &Type::Entity { entity_id: entity.id }, Sender::Client) {
-            Err(misfits) => misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect(),
-            Ok(_) if entity.identity_field_id.is_some_and(|id| principal.field(id.as_str()).is_blank()) => {
+            Err(misfits) => {
+                misfits.iter().map(|it| format!("principal{} {}", it.pointer, it.message)).collect()
+            }
+            Ok(_)
+                if entity
+                    .identity_field_id
+                    .is_some_and(|id| principal.field(id.as_str()).is_blank()) =>
+            {
                 vec!["principal has no identity".into()]
             }
             Ok(_) => Vec::new(),
@@ -69,7 +88,8 @@ impl Program {
         self.in_utc(principal, &Type::Entity { entity_id })
     }
 
-    /// A value for a state, with each valid time in it spelled as `now()` spells it. Nothing is refused.
+    /// A value for a state, with each valid time in it spelled as `now()` spells it. Nothing is
+    /// refused.
     pub(crate) fn state_in_utc(&self, state_id: &str, value: &Value) -> Value {
         let Some(state) = self.state_position(state_id) else { return value.clone() };
         with_stack(|| self.in_utc(value.clone(), &self.ir.states[state].value_type))
@@ -79,7 +99,8 @@ impl Program {
         self.tidied(&value, declared, Sender::Client).unwrap_or(value)
     }
 
-    /// The value with its times in UTC, and without the undeclared keys of an outside sender. `None` if it is so already.
+    /// The value with its times in UTC, and without the undeclared keys of an outside sender.
+    /// `None` if it is so already.
     fn tidied(&self, value: &Value, declared: &Type, sender: Sender) -> Option<Value> {
         match (declared.bare(), value) {
             (Type::Primitive { primitive: Primitive::Datetime }, Value::Text(text)) => {
@@ -89,14 +110,17 @@ impl Program {
                 let mut members: Option<Vec<Value>> = None;
                 for (position, member) in list.iter().enumerate() {
                     if let Some(tidied) = self.tidied(member, item_type, sender) {
-                        members.get_or_insert_with(|| list.iter().cloned().collect())[position] = tidied;
+                        members.get_or_insert_with(|| list.iter().cloned().collect())[position] =
+                            tidied;
                     }
                 }
                 members.map(Value::from)
             }
             (Type::Entity { entity_id }, Value::Record(record)) => {
                 let fields = &self.entity(*entity_id)?.1.fields;
-                let type_of = |key: &str| fields.iter().find(|it| it.id.as_str() == key).map(|it| &it.value_type);
+                let type_of = |key: &str| {
+                    fields.iter().find(|it| it.id.as_str() == key).map(|it| &it.value_type)
+                };
                 self.tidied_record(record, type_of, sender)
             }
             (Type::Group { key_type, item_type }, Value::Record(record)) => {
@@ -124,7 +148,9 @@ impl Program {
             changed = Some(declared.map(|(key, member)| (key.clone(), member.clone())).collect());
         }
         for (key, member) in record.iter() {
-            if let Some(tidied) = type_of(key).and_then(|declared| self.tidied(member, declared, sender)) {
+            if let Some(tidied) =
+                type_of(key).and_then(|declared| self.tidied(member, declared, sender))
+            {
                 changed = Some(changed.as_ref().unwrap_or(record).with(key, tidied));
             }
         }

@@ -1,9 +1,10 @@
-//! Whether a document is a Server IR that this runtime can run. Arity and operand types are judged when it runs.
+//! Whether a document is a Server IR that this runtime can run. Arity and operand types are judged
+//! when it runs.
 
 use axiom_schema::ir::{Contract, ServerIr};
 use axiom_schema::json::pointer_step;
-use axiom_schema::policy::Policies;
-use axiom_schema::shape::{self, ProblemKind, Shape, Unknown};
+use axiom_schema::shape::{self, Shape, ShapeErrorKind, Unknown};
+use axiom_schema::transport::Policies;
 use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashSet;
 
@@ -19,15 +20,24 @@ pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
 }
 
 pub(super) fn read_policies(text: &str) -> Result<Policies, Vec<Diagnostic>> {
-    decode(text, "the text of the policies", |pointer, message| refusal("INVALID_POLICIES", pointer, message))
+    decode(text, "the text of the policies", |pointer, message| {
+        refusal("INVALID_POLICIES", pointer, message)
+    })
 }
 
-fn decode<T: Shape>(text: &str, name: &str, refuse: fn(&str, String) -> Diagnostic) -> Result<T, Vec<Diagnostic>> {
-    let (decoded, problems) =
-        shape::decode(text).map_err(|error| vec![refuse("", format!("{name} is not JSON: {error}"))])?;
+fn decode<T: Shape>(
+    text: &str,
+    name: &str,
+    refuse: fn(&str, String) -> Diagnostic,
+) -> Result<T, Vec<Diagnostic>> {
+    let (decoded, problems) = shape::decode(text)
+        .map_err(|error| vec![refuse("", format!("{name} is not JSON: {error}"))])?;
     let is_fatal = |kind| {
-        use ProblemKind::{DuplicateKey, Malformed, UnknownWord};
-        matches!(kind, Malformed | DuplicateKey | UnknownWord(Unknown::Validated | Unknown::Malformed))
+        use ShapeErrorKind::{DuplicateKey, Malformed, UnknownWord};
+        matches!(
+            kind,
+            Malformed | DuplicateKey | UnknownWord(Unknown::Validated | Unknown::Malformed)
+        )
     };
     let refusals: Vec<_> = (problems.into_iter().filter(|problem| is_fatal(problem.kind)))
         .map(|problem| refuse(&problem.pointer, problem.message))
@@ -49,7 +59,11 @@ fn check_contract(ir: &ServerIr) -> Option<Diagnostic> {
     let needed = ir.lowest_contract();
     let message = match Contract::ALL.iter().find(|contract| contract.label() == ir.contract) {
         Some(declared) if *declared >= needed => return None,
-        Some(_) => format!("the document declares the contract `{}`, but needs `{}`", ir.contract, needed.label()),
+        Some(_) => format!(
+            "the document declares the contract `{}`, but needs `{}`",
+            ir.contract,
+            needed.label()
+        ),
         None => {
             let known: Vec<_> = Contract::ALL.iter().map(|contract| contract.label()).collect();
             format!("the contract `{}` is not one of {}", ir.contract, known.join(", "))
@@ -61,7 +75,8 @@ fn check_contract(ir: &ServerIr) -> Option<Diagnostic> {
 fn check_actions(ir: &ServerIr, refusals: &mut Vec<Diagnostic>) {
     for (key, action) in ir.actions.iter() {
         let mut refuse = |part: &str, message| {
-            refusals.push(invalid(&format!("/actions{}/{part}", pointer_step(key.as_str())), message));
+            refusals
+                .push(invalid(&format!("/actions{}/{part}", pointer_step(key.as_str())), message));
         };
         if *key != action.id {
             refuse("id", format!("the action `{}` is listed under another id", action.id));
@@ -77,7 +92,8 @@ fn check_ids(ir: &ServerIr, refusals: &mut Vec<Diagnostic>) {
     let mut declared = |list: &str, ids: &mut dyn Iterator<Item = Id>| {
         let mut seen = FxHashSet::default();
         for (index, id) in ids.enumerate().filter(|(_, id)| !seen.insert(*id)) {
-            refusals.push(invalid(&format!("/{list}/{index}/id"), format!("`{id}` is declared twice")));
+            refusals
+                .push(invalid(&format!("/{list}/{index}/id"), format!("`{id}` is declared twice")));
         }
         seen
     };
@@ -86,8 +102,10 @@ fn check_ids(ir: &ServerIr, refusals: &mut Vec<Diagnostic>) {
             declared(stringify!($list), &mut ir.$list.iter().map(|node| node.id))
         };
     }
-    let (states, events, integrations) = (declared!(states), declared!(events), declared!(integrations));
-    let _ = (declared!(entities), declared!(triggers), declared!(subscriptions), declared!(storages));
+    let (states, events, integrations) =
+        (declared!(states), declared!(events), declared!(integrations));
+    let _ =
+        (declared!(entities), declared!(triggers), declared!(subscriptions), declared!(storages));
     let actions = ir.actions.iter().map(|(id, _)| *id).collect();
     let mut require = |known: &FxHashSet<Id>, kind: &str, id: Id, pointer: std::fmt::Arguments| {
         if !known.contains(&id) {

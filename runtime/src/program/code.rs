@@ -25,16 +25,18 @@ pub(crate) enum Code {
     Call(Function, Vec<Code>),
     /// A call of `contains` on a list that need not be read through.
     Contains(Via, Box<[Code; 2]>),
-    /// A value that is about to be written, with the times in it put into UTC. The type is that of its place.
+    /// A value that is about to be written, with the times in it put into UTC. The type is that of
+    /// its place.
     InUtc(Box<Code>, Box<Type>),
     Each(Box<Each>),
     Flatten(Box<Code>),
     /// A named expression, with one argument for each of its parameters.
     Use(usize, Vec<Code>),
-    /// A total over the rows of a state, which is kept up as they change. The code computes it from scratch.
+    /// A total over the rows of a state, which is kept up as they change. The code computes it from
+    /// scratch.
     Tally(usize, Box<Code>),
     /// What cannot be evaluated. It fails once its operands have been.
-    Failure(Vec<Code>, Box<Diagnostic>),
+    AdapterError(Vec<Code>, Box<Diagnostic>),
 }
 
 /// An expression that binds each member of `source` as the next local of `body`.
@@ -70,7 +72,8 @@ impl EachKind {
     }
 }
 
-/// Says that a search need only look at the members for which one comparison finds its two sides equal.
+/// Says that a search need only look at the members for which one comparison finds its two sides
+/// equal.
 pub(crate) struct Probe {
     pub via: Via,
     /// The way from the predicate to the comparison: which operand to take at each step.
@@ -97,7 +100,9 @@ impl Code {
             | Self::Tally(_, only) => (std::slice::from_ref(only), None, &[]),
             Self::Binary(_, operands) | Self::Contains(_, operands) => (&operands[..], None, &[]),
             Self::Conditional(operands) => (&operands[..], None, &[]),
-            Self::Call(_, operands) | Self::Use(_, operands) | Self::Failure(operands, _) => (operands, None, &[]),
+            Self::Call(_, operands) | Self::Use(_, operands) | Self::AdapterError(operands, _) => {
+                (operands, None, &[])
+            }
             Self::Each(each) => (&[], Some([&each.source, &each.body]), &[]),
             Self::Object(entries) => (&[], None, entries),
             _ => (&[], None, &[]),
@@ -172,7 +177,7 @@ pub(crate) enum Instruction {
     },
     /// A `navigate`, which on an authority only has `now` and `uuid` drawn anew by derived states.
     Navigate,
-    Failure(Box<Diagnostic>),
+    AdapterError(Box<Diagnostic>),
 }
 
 /// An action's locals are its parameters, then the answers to its queries.

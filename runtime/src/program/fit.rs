@@ -1,4 +1,5 @@
-//! Whether a value is of its type. What enters, what commits and what a store holds are all judged by this one walk.
+//! Whether a value is of its type. What enters, what commits and what a store holds are all judged
+//! by this one walk.
 
 use std::collections::HashSet;
 use std::fmt::Arguments;
@@ -42,7 +43,8 @@ pub(crate) struct Found<'a> {
     pub is_redeclared: bool,
 }
 
-/// Fields by their entity's id and their own. An entity's id twice stands for the list of its fields.
+/// Fields by their entity's id and their own. An entity's id twice stands for the list of its
+/// fields.
 pub(crate) type Fields = FxHashSet<(Id, Id)>;
 
 pub(crate) struct TypeCheck<'a> {
@@ -58,14 +60,22 @@ pub(crate) struct TypeCheck<'a> {
 
 impl<'a> TypeCheck<'a> {
     pub(super) fn of_entering(program: &'a Program, found: &'a mut dyn FnMut(Found)) -> Self {
-        Self { program, found, is_stored: false, skipped: &[], redeclared: None, is_redeclared: false }
+        Self {
+            program,
+            found,
+            is_stored: false,
+            skipped: &[],
+            redeclared: None,
+            is_redeclared: false,
+        }
     }
 
     pub(crate) fn of_stored(program: &'a Program, found: &'a mut dyn FnMut(Found)) -> Self {
         Self { is_stored: true, ..Self::of_entering(program, found) }
     }
 
-    /// Judges one row of a state that is no draft. Whether its identity repeats that of another row is not known here.
+    /// Judges one row of a state that is no draft. Whether its identity repeats that of another row
+    /// is not known here.
     pub(crate) fn row(&mut self, state: usize, row: RowId, value: &Value) {
         let declared = &self.program.ir.states[state].value_type;
         match declared.item() {
@@ -89,29 +99,50 @@ impl<'a> TypeCheck<'a> {
                 (Primitive::Boolean, Value::Bool(_)) => return,
                 (Primitive::Number | Primitive::Boolean, _) => OtherType,
                 (Primitive::Date, Value::Text(text)) if !times::is_date(text) => {
-                    return self.report(NoTime, at, None, format_args!("should be {}", times::DATE_FORM));
+                    return self.report(
+                        NoTime,
+                        at,
+                        None,
+                        format_args!("should be {}", times::DATE_FORM),
+                    );
                 }
                 (Primitive::Datetime, Value::Text(text)) => return self.datetime(text, at),
                 (_, Value::Text(_)) => return,
                 _ => OtherType,
             },
-            (Type::Enum { values }, Value::Text(text)) if values.iter().any(|allowed| allowed == text) => return,
+            (Type::Enum { values }, Value::Text(text))
+                if values.iter().any(|allowed| allowed == text) =>
+            {
+                return;
+            }
             (Type::Enum { .. }, _) => OtherWord,
-            (Type::Collection { item_type }, Value::List(list)) => return self.list(list, item_type, at),
+            (Type::Collection { item_type }, Value::List(list)) => {
+                return self.list(list, item_type, at);
+            }
             (Type::Group { key_type, item_type }, Value::Record(_)) => {
                 let items_type = Type::Collection { item_type: item_type.clone() };
                 self.value(value.field(reserved::GROUP_KEY), key_type, at.key(reserved::GROUP_KEY));
-                return self.value(value.field(reserved::GROUP_ITEMS), &items_type, at.key(reserved::GROUP_ITEMS));
+                return self.value(
+                    value.field(reserved::GROUP_ITEMS),
+                    &items_type,
+                    at.key(reserved::GROUP_ITEMS),
+                );
             }
             (Type::Collection { .. } | Type::Group { .. }, _) => OtherType,
             (Type::Entity { entity_id }, _) => match (self.program.entity(*entity_id), value) {
-                (Some((_, entity)), Value::Record(record)) => return self.record(record, entity, at),
+                (Some((_, entity)), Value::Record(record)) => {
+                    return self.record(record, entity, at);
+                }
                 (Some(_), _) => OtherType,
                 (None, _) => return,
             },
             (Type::Unknown(_), _) => return,
         };
-        let found = if kind == OtherWord && value.as_text().is_some() { "another string" } else { value.description() };
+        let found = if kind == OtherWord && value.as_text().is_some() {
+            "another string"
+        } else {
+            value.description()
+        };
         let entity_id = declared.entity().filter(|_| !value.is_null());
         self.report(kind, at, entity_id, format_args!("should be {declared}, but is {found}"));
     }
@@ -122,7 +153,12 @@ impl<'a> TypeCheck<'a> {
     }
 
     pub(crate) fn list_in_place_of(&mut self, declared: &Type) {
-        self.report(MisfitKind::OtherType, Path::Root, None, format_args!("should be {declared}, but is a list"));
+        self.report(
+            MisfitKind::OtherType,
+            Path::Root,
+            None,
+            format_args!("should be {declared}, but is a list"),
+        );
     }
 
     fn report(&mut self, kind: MisfitKind, at: Path, entity_id: Option<Id>, message: Arguments) {
@@ -133,10 +169,21 @@ impl<'a> TypeCheck<'a> {
         match times::in_utc(text) {
             Some(spelled) if spelled == *text => {}
             Some(_) => {
-                let kind = MisfitKind::TimeSpelling { is_too_fine: times::is_finer_than_kept(text) };
-                self.report(kind, at, None, format_args!("is finer than a millisecond, so no new time equals it"));
+                let kind =
+                    MisfitKind::TimeSpelling { is_too_fine: times::is_finer_than_kept(text) };
+                self.report(
+                    kind,
+                    at,
+                    None,
+                    format_args!("is finer than a millisecond, so no new time equals it"),
+                );
             }
-            None => self.report(MisfitKind::NoTime, at, None, format_args!("should be {}", times::DATETIME_FORM)),
+            None => self.report(
+                MisfitKind::NoTime,
+                at,
+                None,
+                format_args!("should be {}", times::DATETIME_FORM),
+            ),
         }
     }
 
@@ -144,10 +191,15 @@ impl<'a> TypeCheck<'a> {
         if self.skipped.iter().any(|skipped| std::ptr::eq(*skipped, list)) {
             return;
         }
-        // A record that keeps a list apart may be shared with a member of this list, where it keeps none apart.
+        // A record that keeps a list apart may be shared with a member of this list, where it keeps
+        // none apart.
         let skipped = std::mem::take(&mut self.skipped);
-        let identity = self.program.identity_of(item_type).filter(|_| self.is_stored && list.len() > 1);
-        #[expect(clippy::mutable_key_type, reason = "the index of a long list has no part in its hash")]
+        let identity =
+            self.program.identity_of(item_type).filter(|_| self.is_stored && list.len() > 1);
+        #[expect(
+            clippy::mutable_key_type,
+            reason = "the index of a long list has no part in its hash"
+        )]
         let mut seen = HashSet::new();
         for (index, member) in list.iter().enumerate() {
             self.value(member, item_type, at.index(index));
@@ -163,10 +215,18 @@ impl<'a> TypeCheck<'a> {
 
     fn record(&mut self, record: &Record, entity: &EntityNode, at: Path) {
         let (id, outer, redeclared) = (entity.id, self.is_redeclared, self.redeclared);
-        let is_redeclared = |part: Id| outer || redeclared.is_some_and(|fields| fields.contains(&(id, part)));
-        for (key, _) in record.iter().filter(|(key, _)| entity.fields.iter().all(|it| it.id.as_str() != *key)) {
+        let is_redeclared =
+            |part: Id| outer || redeclared.is_some_and(|fields| fields.contains(&(id, part)));
+        for (key, _) in
+            record.iter().filter(|(key, _)| entity.fields.iter().all(|it| it.id.as_str() != *key))
+        {
             self.is_redeclared = is_redeclared(id);
-            self.report(MisfitKind::UndeclaredKey, at.key(key), Some(id), format_args!("is not a field of `{id}`"));
+            self.report(
+                MisfitKind::UndeclaredKey,
+                at.key(key),
+                Some(id),
+                format_args!("is not a field of `{id}`"),
+            );
         }
         for field in &entity.fields {
             self.is_redeclared = is_redeclared(field.id.into());

@@ -20,14 +20,23 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(ir: &'a ServerIr, names: &'a Names, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    pub(super) fn new(
+        ir: &'a ServerIr,
+        names: &'a Names,
+        keys: KeyOrder,
+        takes_shortcuts: bool,
+    ) -> Self {
         Self {
             ir,
             names,
             purity: Purity::of(ir, names),
             shortcuts: Shortcuts { are_taken: takes_shortcuts, ..Shortcuts::default() },
             scope: Vec::new(),
-            definitions: ir.expression_defs.iter().flat_map(|definitions| definitions.values()).collect(),
+            definitions: ir
+                .expression_defs
+                .iter()
+                .flat_map(|definitions| definitions.values())
+                .collect(),
             keys,
         }
     }
@@ -50,7 +59,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn arguments(&mut self, arguments: &graph::Arguments) -> Arguments {
-        let mut lowered: Arguments = arguments.iter().map(|(id, expr)| (key_of(*id), self.expression(expr))).collect();
+        let mut lowered: Arguments =
+            arguments.iter().map(|(id, expr)| (key_of(*id), self.expression(expr))).collect();
         lowered.sort_by_key(|(key, _)| self.keys.rank(key));
         lowered
     }
@@ -59,11 +69,18 @@ impl<'a> Lowering<'a> {
         let code = match expr {
             Expr::Literal { value } => Code::Constant((&**value).into()),
             Expr::Ref { target_id } => self.reference(*target_id),
-            Expr::Field { source, field_id } => Code::Field(self.expression(source).into(), key_of(*field_id)),
-            Expr::Object { entries, .. } => {
-                Code::Object(entries.iter().map(|it| (key_of(it.field_id), self.expression(&it.value))).collect())
+            Expr::Field { source, field_id } => {
+                Code::Field(self.expression(source).into(), key_of(*field_id))
             }
-            Expr::Unary { operator: UnaryOperator::Not, operand } => Code::Not(self.expression(operand).into()),
+            Expr::Object { entries, .. } => Code::Object(
+                entries
+                    .iter()
+                    .map(|it| (key_of(it.field_id), self.expression(&it.value)))
+                    .collect(),
+            ),
+            Expr::Unary { operator: UnaryOperator::Not, operand } => {
+                Code::Not(self.expression(operand).into())
+            }
             Expr::Unary { operand, .. } => Code::Negate(self.expression(operand).into()),
             Expr::Binary { operator, left, right } => {
                 let sides = [self.expression(left), self.expression(right)];
@@ -72,11 +89,12 @@ impl<'a> Lowering<'a> {
                     _ => Code::Binary(*operator, sides.into()),
                 }
             }
-            Expr::Conditional { condition, when_true, when_false } => {
-                Code::Conditional([condition, when_true, when_false].map(|part| self.expression(part)).into())
-            }
+            Expr::Conditional { condition, when_true, when_false } => Code::Conditional(
+                [condition, when_true, when_false].map(|part| self.expression(part)).into(),
+            ),
             Expr::Call { function, arguments } => {
-                let arguments: Vec<_> = arguments.iter().map(|argument| self.expression(argument)).collect();
+                let arguments: Vec<_> =
+                    arguments.iter().map(|argument| self.expression(argument)).collect();
                 match function {
                     Function::Contains => self.contains(arguments),
                     Function::Unknown(word) => unsupported(arguments, "function", *word),
@@ -87,14 +105,23 @@ impl<'a> Lowering<'a> {
             Expr::Find(it) => self.each(EachKind::Find, &it.source, it.scope_id, &it.predicate),
             Expr::Every(it) => self.each(EachKind::Every, &it.source, it.scope_id, &it.predicate),
             Expr::Some(it) => self.each(EachKind::Some, &it.source, it.scope_id, &it.predicate),
-            Expr::Map { source, scope_id, projection } => self.each(EachKind::Map, source, *scope_id, projection),
-            Expr::Group { source, scope_id, by } => self.each(EachKind::Group, source, *scope_id, by),
+            Expr::Map { source, scope_id, projection } => {
+                self.each(EachKind::Map, source, *scope_id, projection)
+            }
+            Expr::Group { source, scope_id, by } => {
+                self.each(EachKind::Group, source, *scope_id, by)
+            }
             Expr::Sort { source, scope_id, by, direction } => {
-                let kind = EachKind::Sort { is_descending: *direction == Some(Direction::Desc), draws: false };
+                let kind = EachKind::Sort {
+                    is_descending: *direction == Some(Direction::Desc),
+                    draws: false,
+                };
                 self.each(kind, source, *scope_id, by)
             }
             Expr::Flatten { source } => Code::Flatten(self.expression(source).into()),
-            Expr::ExpressionRef { expression_id, arguments } => self.named(*expression_id, arguments),
+            Expr::ExpressionRef { expression_id, arguments } => {
+                self.named(*expression_id, arguments)
+            }
             Expr::Unknown(kind) => unsupported(Vec::new(), "kind", *kind),
         };
         self.tally(code)
@@ -111,8 +138,9 @@ impl<'a> Lowering<'a> {
             Some(&state) if self.ir.states[state].derivation.is_some() => Code::Derived(state),
             Some(&state) => Code::Stored(state),
             None => {
-                let failure = Diagnostic::error("UNRESOLVED_REFERENCE", format!("`{id}` has no value here"));
-                Code::Failure(Vec::new(), failure.with("targetId", id).into())
+                let failure =
+                    Diagnostic::error("UNRESOLVED_REFERENCE", format!("`{id}` has no value here"));
+                Code::AdapterError(Vec::new(), failure.with("targetId", id).into())
             }
         }
     }
@@ -129,15 +157,23 @@ impl<'a> Lowering<'a> {
     }
 
     fn named(&mut self, id: Id, arguments: &graph::Arguments) -> Code {
-        let failure = |message| Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message).with("expressionId", id);
+        let failure = |message| {
+            Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message).with("expressionId", id)
+        };
         let Some(&position) = self.names.definitions.get(&id) else {
-            return Code::Failure(Vec::new(), failure(format!("there is no named expression `{id}`")).into());
+            return Code::AdapterError(
+                Vec::new(),
+                failure(format!("there is no named expression `{id}`")).into(),
+            );
         };
         let mut lowered = Vec::new();
         for parameter in self.definitions[position].parameters.iter() {
             let Some(argument) = arguments.get(parameter.id) else {
                 let failure = failure(format!("`{id}` needs an argument for `{}`", parameter.id));
-                return Code::Failure(lowered, failure.with("parameterId", parameter.id).into());
+                return Code::AdapterError(
+                    lowered,
+                    failure.with("parameterId", parameter.id).into(),
+                );
             };
             lowered.push(self.expression(argument));
         }
@@ -146,6 +182,7 @@ impl<'a> Lowering<'a> {
 }
 
 fn unsupported(operands: Vec<Code>, what: &str, word: Id) -> Code {
-    let failure = Diagnostic::error("UNSUPPORTED_EXPRESSION", format!("there is no {what} `{word}`"));
-    Code::Failure(operands, failure.with(what, word).into())
+    let failure =
+        Diagnostic::error("UNSUPPORTED_EXPRESSION", format!("there is no {what} `{word}`"));
+    Code::AdapterError(operands, failure.with(what, word).into())
 }

@@ -13,16 +13,25 @@ impl<'a> Lowering<'a> {
             Location::State { state_id } => {
                 Some(&self.ir.states[*self.names.states.get(state_id.as_str())?].value_type)
             }
-            Location::Field { field_id, .. } => self.field_type(self.type_at(location.parent()?)?, field_id.as_str()),
+            Location::Field { field_id, .. } => {
+                self.field_type(self.type_at(location.parent()?)?, field_id.as_str())
+            }
             _ => self.type_at(location.parent()?)?.item(),
         }
     }
 
-    /// Makes code whose value is written to a place of the `declared` type give its times in UTC. A time that is only
-    /// copied from stored data is left as it is, or an old spelling would make a row look changed to the rules.
-    /// `locals` has the type of each local that is known to be stored data.
-    pub(super) fn put_in_utc(&self, code: &mut Code, declared: &Type, locals: &mut Vec<Option<&'a Type>>) {
-        if !self.holds_times(declared) || self.stored_type(code, locals).is_some_and(|it| it.bare() == declared.bare())
+    /// Makes code whose value is written to a place of the `declared` type give its times in UTC. A
+    /// time that is only copied from stored data is left as it is, or an old spelling would make a
+    /// row look changed to the rules. `locals` has the type of each local that is known to be
+    /// stored data.
+    pub(super) fn put_in_utc(
+        &self,
+        code: &mut Code,
+        declared: &Type,
+        locals: &mut Vec<Option<&'a Type>>,
+    ) {
+        if !self.holds_times(declared)
+            || self.stored_type(code, locals).is_some_and(|it| it.bare() == declared.bare())
         {
             return;
         }
@@ -81,8 +90,14 @@ impl<'a> Lowering<'a> {
                 Type::Primitive { primitive: Primitive::Datetime } => return true,
                 Type::Group { key_type, item_type } => pending.extend([&**key_type, &**item_type]),
                 Type::Entity { entity_id } if seen.insert(*entity_id) => {
-                    let entity = self.names.entities.get(entity_id).map(|&entity| &self.ir.entities[entity]);
-                    pending.extend(entity.iter().flat_map(|entity| &entity.fields).map(|field| &field.value_type));
+                    let entity =
+                        self.names.entities.get(entity_id).map(|&entity| &self.ir.entities[entity]);
+                    pending.extend(
+                        entity
+                            .iter()
+                            .flat_map(|entity| &entity.fields)
+                            .map(|field| &field.value_type),
+                    );
                 }
                 _ => {}
             }

@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::{ServerIr, StateNode};
-use axiom_schema::policy::Policies;
+use axiom_schema::transport::Policies;
 use axiom_schema::{Diagnostic, Id, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
@@ -91,10 +91,16 @@ impl Program {
         Self::admit_with_policies(ir_text, "{}", keys)
     }
 
-    /// Also reads the text of a policies file. Whether its declarations suit the application is not checked here.
-    pub fn admit_with_policies(ir_text: &str, policies_text: &str, keys: KeyOrder) -> Result<Self, Vec<Diagnostic>> {
+    /// Also reads the text of a policies file. Whether its declarations suit the application is not
+    /// checked here.
+    pub fn admit_with_policies(
+        ir_text: &str,
+        policies_text: &str,
+        keys: KeyOrder,
+    ) -> Result<Self, Vec<Diagnostic>> {
         with_stack(|| {
-            let (ir, policies) = (admission::read(ir_text)?, admission::read_policies(policies_text)?);
+            let (ir, policies) =
+                (admission::read(ir_text)?, admission::read_policies(policies_text)?);
             Ok(Self::lower(ir, policies, Digests::of(ir_text), keys, true))
         })
     }
@@ -104,7 +110,7 @@ impl Program {
     }
 
     /// The policy by which the store carries out this effect operation, if it has one.
-    pub fn insert_batch(&self, operation_id: Id) -> Option<&axiom_schema::policy::InsertBatch> {
+    pub fn insert_batch(&self, operation_id: Id) -> Option<&axiom_schema::transport::InsertBatch> {
         self.policies.insert_batch.iter().find(|policy| policy.operation_id == operation_id)
     }
 
@@ -118,7 +124,10 @@ impl Program {
 
     /// Whether the state at this position is declared a collection.
     pub(crate) fn is_list(&self, state: usize) -> bool {
-        matches!(self.ir.states[state].value_type.bare(), axiom_schema::graph::Type::Collection { .. })
+        matches!(
+            self.ir.states[state].value_type.bare(),
+            axiom_schema::graph::Type::Collection { .. }
+        )
     }
 
     /// What a stored state holds before anything is written to it.
@@ -130,11 +139,14 @@ impl Program {
         }
     }
 
-    /// Whether a state holds what its type gives it for lack of an initial value, which may not be of that type.
+    /// Whether a state holds what its type gives it for lack of an initial value, which may not be
+    /// of that type.
     pub(crate) fn is_unset(&self, state: usize, value: &Value) -> bool {
         let state = &self.ir.states[state];
         let is_blank = value.is_null() || value.as_text() == Some("");
-        is_blank && *value == state.initial_value.as_ref().map_or_else(|| unset_value(state), Value::from)
+        is_blank
+            && *value
+                == state.initial_value.as_ref().map_or_else(|| unset_value(state), Value::from)
     }
 
     pub(crate) fn state_position(&self, id: &str) -> Option<usize> {
@@ -147,7 +159,13 @@ impl Program {
         Self::lower(self.ir.clone(), self.policies.clone(), self.digests.clone(), self.keys, false)
     }
 
-    fn lower(ir: ServerIr, policies: Policies, digests: Digests, keys: KeyOrder, takes_shortcuts: bool) -> Self {
+    fn lower(
+        ir: ServerIr,
+        policies: Policies,
+        digests: Digests,
+        keys: KeyOrder,
+        takes_shortcuts: bool,
+    ) -> Self {
         let named = || ir.expression_defs.iter().flat_map(|definitions| definitions.iter());
         let names = Names {
             states: ir.states.iter().map(|state| state.id.as_str()).zip(0..).collect(),
@@ -155,38 +173,57 @@ impl Program {
             definitions: named().map(|(id, _)| *id).zip(0..).collect(),
         };
         let mut lower = Lowering::new(&ir, &names, keys, takes_shortcuts);
-        let observable: FxHashMap<Id, usize> = ir.observable_state_ids.iter().copied().zip(0..).collect();
+        let observable: FxHashMap<Id, usize> =
+            ir.observable_state_ids.iter().copied().zip(0..).collect();
         let mut states = Vec::new();
         for (position, state) in ir.states.iter().enumerate() {
-            let members = state.value_type.item().filter(|_| state.derivation.is_none() && !state.draft);
-            let entity =
-                members.and_then(|item| names.entities.get(&item.bare().entity()?)).map(|&at| &ir.entities[at]);
-            let identity = entity.and_then(|entity| Some((entity.id, entity.identity_field_id?.as_str())));
+            let members =
+                state.value_type.item().filter(|_| state.derivation.is_none() && !state.draft);
+            let entity = members
+                .and_then(|item| names.entities.get(&item.bare().entity()?))
+                .map(|&at| &ir.entities[at]);
+            let identity =
+                entity.and_then(|entity| Some((entity.id, entity.identity_field_id?.as_str())));
             states.push(StateCode {
                 derivation: state.derivation.as_ref().map(|derivation| lower.root([], derivation)),
                 is_volatile: !takes_shortcuts || lower.purity.of_state(position).is_volatile(),
                 observable: observable.get(&state.id).copied(),
                 has_instances: state.is_canonical() && state.value_type.core().entity().is_some(),
                 identity,
-                identity_index: identity
-                    .and_then(|(_, field)| lower.index(position, Some(&SmolStr::new_static(field)))),
+                identity_index: identity.and_then(|(_, field)| {
+                    lower.index(position, Some(&SmolStr::new_static(field)))
+                }),
             });
         }
-        let definitions =
-            named().map(|(_, def)| lower.root(def.parameters.iter().map(|each| each.id), &def.expression)).collect();
-        let actions = ir.actions.iter().map(|(id, action)| (id.as_str(), lower.action(action))).collect();
-        let constraints: Vec<_> =
-            ir.constraints.iter().map(|rule| lower.root(rule.entity_id, &rule.expression)).collect();
-        let asks_who_calls = constraints.iter().map(|code| lower.purity.of_code(code).reads_principal).collect();
+        let definitions = named()
+            .map(|(_, def)| lower.root(def.parameters.iter().map(|each| each.id), &def.expression))
+            .collect();
+        let actions =
+            ir.actions.iter().map(|(id, action)| (id.as_str(), lower.action(action))).collect();
+        let constraints: Vec<_> = ir
+            .constraints
+            .iter()
+            .map(|rule| lower.root(rule.entity_id, &rule.expression))
+            .collect();
+        let asks_who_calls =
+            constraints.iter().map(|code| lower.purity.of_code(code).reads_principal).collect();
         let transition_constraints = (ir.transition_constraints.iter())
-            .map(|rule| lower.root([rule.previous_scope_id, rule.proposed_scope_id], &rule.expression))
+            .map(|rule| {
+                lower.root([rule.previous_scope_id, rule.proposed_scope_id], &rule.expression)
+            })
             .collect();
         let triggers = ir.triggers.iter().map(|trigger| lower.trigger(trigger)).collect();
-        let subscription_arguments =
-            ir.subscriptions.iter().map(|feed| lower.within([]).arguments(&feed.arguments)).collect();
+        let subscription_arguments = ir
+            .subscriptions
+            .iter()
+            .map(|feed| lower.within([]).arguments(&feed.arguments))
+            .collect();
         let storages = (ir.storages.iter())
             .map(|storage| StorageCode {
-                read: storage.read_authorization.as_ref().map(|rule| lower.root([storage.id], rule)),
+                read: storage
+                    .read_authorization
+                    .as_ref()
+                    .map(|rule| lower.root([storage.id], rule)),
                 upload: storage.upload_authorization.as_ref().map(|rule| lower.root([], rule)),
             })
             .collect();

@@ -8,7 +8,8 @@ use super::{Code, Names};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Impurity {
-    /// It matters how often and in what order this is evaluated: it reaches `now`, `uuid` or a cycle.
+    /// It matters how often and in what order this is evaluated: it reaches `now`, `uuid` or a
+    /// cycle.
     pub draws: bool,
     pub reads_principal: bool,
 }
@@ -19,7 +20,10 @@ impl Impurity {
     }
 
     fn or(self, other: Self) -> Self {
-        Self { draws: self.draws || other.draws, reads_principal: self.reads_principal || other.reads_principal }
+        Self {
+            draws: self.draws || other.draws,
+            reads_principal: self.reads_principal || other.reads_principal,
+        }
     }
 }
 
@@ -30,7 +34,8 @@ pub(super) struct Purity {
 }
 
 impl Purity {
-    /// Ignores that a scope may shadow a state, which can only make a node seem less pure than it is.
+    /// Ignores that a scope may shadow a state, which can only make a node seem less pure than it
+    /// is.
     pub(super) fn of(ir: &ServerIr, names: &Names) -> Self {
         let state_count = ir.states.len();
         let named = ir.expression_defs.iter().flat_map(|definitions| definitions.values());
@@ -44,7 +49,9 @@ impl Purity {
             let Some(body) = body else { continue };
             body.for_each(&mut |expr| {
                 let used = match expr {
-                    Expr::Call { function: Function::Now | Function::Uuid, .. } => return nodes[user].draws = true,
+                    Expr::Call { function: Function::Now | Function::Uuid, .. } => {
+                        return nodes[user].draws = true;
+                    }
                     Expr::Ref { target_id } => {
                         nodes[user].reads_principal |= target_id.as_str() == reserved::PRINCIPAL;
                         names.states.get(target_id.as_str()).copied()
@@ -60,7 +67,8 @@ impl Purity {
                 }
             });
         }
-        let mut settled: Vec<_> = (0..nodes.len()).filter(|&node| unsettled_uses[node] == 0).collect();
+        let mut settled: Vec<_> =
+            (0..nodes.len()).filter(|&node| unsettled_uses[node] == 0).collect();
         while let Some(used) = settled.pop() {
             for &user in &users[used] {
                 nodes[user] = nodes[user].or(nodes[used]);
@@ -81,7 +89,9 @@ impl Purity {
 
     pub(super) fn of_code(&self, code: &Code) -> Impurity {
         let own = match code {
-            Code::Call(Function::Now | Function::Uuid, _) => Impurity { draws: true, reads_principal: false },
+            Code::Call(Function::Now | Function::Uuid, _) => {
+                Impurity { draws: true, reads_principal: false }
+            }
             Code::Principal => Impurity { draws: false, reads_principal: true },
             Code::Derived(state) => self.nodes[*state],
             Code::Use(definition, _) => self.nodes[self.state_count + definition],

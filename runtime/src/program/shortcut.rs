@@ -1,4 +1,5 @@
-//! Finds the expressions whose cost need not follow the number of rows: searches by one key, and totals.
+//! Finds the expressions whose cost need not follow the number of rows: searches by one key, and
+//! totals.
 
 use axiom_schema::graph::{BinaryOperator, Expr, Function};
 use indexmap::IndexSet;
@@ -32,7 +33,9 @@ struct Comparison<'c> {
 
 impl Lowering<'_> {
     pub(super) fn index(&mut self, state: usize, field: Option<&SmolStr>) -> Option<usize> {
-        self.shortcuts.are_taken.then(|| self.shortcuts.indexes.insert_full((state, field.cloned())).0)
+        self.shortcuts
+            .are_taken
+            .then(|| self.shortcuts.indexes.insert_full((state, field.cloned())).0)
     }
 
     /// A lookup into a list that depends on state alone.
@@ -44,9 +47,11 @@ impl Lowering<'_> {
         Some(Via::Lookup(self.shortcuts.lookups - 1))
     }
 
-    /// Whether the code uses no local that is in scope here, and keeps its value while no state changes.
+    /// Whether the code uses no local that is in scope here, and keeps its value while no state
+    /// changes.
     fn is_closed(&self, code: &Code) -> bool {
-        let is_outer_local = |code: &Code| matches!(code, Code::Local(slot) if *slot < self.scope.len());
+        let is_outer_local =
+            |code: &Code| matches!(code, Code::Local(slot) if *slot < self.scope.len());
         !code.has(&is_outer_local) && !self.purity.of_code(code).is_volatile()
     }
 
@@ -55,21 +60,26 @@ impl Lowering<'_> {
         matches!(code, Code::Local(slot) if *slot == self.scope.len())
     }
 
-    /// A probe for a search whose member is the next local. An index is preferred, since a write does not drop it.
+    /// A probe for a search whose member is the next local. An index is preferred, since a write
+    /// does not drop it.
     pub(super) fn probe(&mut self, each: &Each) -> Option<Probe> {
         let ignored_verdict = match each.kind {
             EachKind::Filter | EachKind::Find | EachKind::Some => false,
             EachKind::Every => true,
             _ => return None,
         };
-        let is_plain = |code: &Code| self.is_member(if let Code::Field(source, _) = code { source } else { code });
+        let is_plain = |code: &Code| {
+            self.is_member(if let Code::Field(source, _) = code { source } else { code })
+        };
         let (via, mut found) = if let Code::Stored(state) = each.source
             && let Some(found) = self.deciding_comparison(&each.body, ignored_verdict, &is_plain)
         {
-            let field = if let Code::Field(_, field) = found.member_key { Some(field) } else { None };
+            let field =
+                if let Code::Field(_, field) = found.member_key { Some(field) } else { None };
             (Via::Index(self.index(state, field)?), found)
         } else {
-            let is_computed = |code: &Code| code.has(&|part| self.is_member(part)) && self.is_closed(code);
+            let is_computed =
+                |code: &Code| code.has(&|part| self.is_member(part)) && self.is_closed(code);
             let found = self.deciding_comparison(&each.body, ignored_verdict, &is_computed)?;
             (self.lookup(&each.source)?, found)
         };
@@ -77,8 +87,8 @@ impl Lowering<'_> {
         Some(Probe { via, comparison_path: found.path, key_side: found.key_side })
     }
 
-    /// A comparison of a key of the member with another key, such that `predicate` gives `verdict`, and neither fails
-    /// nor draws, whenever the two differ.
+    /// A comparison of a key of the member with another key, such that `predicate` gives `verdict`,
+    /// and neither fails nor draws, whenever the two differ.
     fn deciding_comparison<'c>(
         &self,
         predicate: &'c Code,
@@ -95,20 +105,30 @@ impl Lowering<'_> {
             (Code::Not(operand), _) => below(0, operand, !verdict),
             (Code::Binary(And, sides), false) | (Code::Binary(Or, sides), true) => {
                 let first = below(0, &sides[0], verdict);
-                if first.as_ref().is_some_and(|first| !first.has_constant_key) || !is_inert(&sides[0]) {
+                if first.as_ref().is_some_and(|first| !first.has_constant_key)
+                    || !is_inert(&sides[0])
+                {
                     return first;
                 }
                 // A constant, as in `done == false`, seldom singles out few members.
                 let second = below(1, &sides[1], verdict);
-                if second.as_ref().is_some_and(|second| !second.has_constant_key) { second } else { first.or(second) }
+                if second.as_ref().is_some_and(|second| !second.has_constant_key) {
+                    second
+                } else {
+                    first.or(second)
+                }
             }
-            (Code::Binary(Eq, sides), false) | (Code::Binary(Neq, sides), true) => (0..2).find_map(|key_side| {
-                let (member_key, key) = (&sides[1 - key_side], &sides[key_side]);
-                let is_fixed = !key.has(&|part| self.is_member(part)) && !self.purity.of_code(key).draws;
-                let has_constant_key = matches!(key, Code::Constant(_));
-                let found = Comparison { member_key, key_side, has_constant_key, path: Vec::new() };
-                (is_fixed && is_member_key(member_key)).then_some(found)
-            }),
+            (Code::Binary(Eq, sides), false) | (Code::Binary(Neq, sides), true) => {
+                (0..2).find_map(|key_side| {
+                    let (member_key, key) = (&sides[1 - key_side], &sides[key_side]);
+                    let is_fixed =
+                        !key.has(&|part| self.is_member(part)) && !self.purity.of_code(key).draws;
+                    let has_constant_key = matches!(key, Code::Constant(_));
+                    let found =
+                        Comparison { member_key, key_side, has_constant_key, path: Vec::new() };
+                    (is_fixed && is_member_key(member_key)).then_some(found)
+                })
+            }
             _ => None,
         }
     }
@@ -142,7 +162,9 @@ impl Lowering<'_> {
                 [members] => members,
                 _ => return code,
             },
-            Code::Each(each) if matches!(each.kind, EachKind::Every | EachKind::Some) => &each.source,
+            Code::Each(each) if matches!(each.kind, EachKind::Every | EachKind::Some) => {
+                &each.source
+            }
             _ => return code,
         };
         while let Code::Each(stage) = members
@@ -161,14 +183,18 @@ impl Lowering<'_> {
 
     /// The stored state that this one is, or that it is derived from by filters and maps alone.
     fn origin(&self, state: usize) -> Option<usize> {
-        let Some(mut members) = self.ir.states[state].derivation.as_ref() else { return Some(state) };
+        let Some(mut members) = self.ir.states[state].derivation.as_ref() else {
+            return Some(state);
+        };
         for _ in 0..MAX_DERIVED_STAGES {
             members = match members {
                 Expr::Filter(stage) => &stage.source,
                 Expr::Map { source, .. } => source,
                 Expr::Ref { target_id } => {
                     let state = *self.names.states.get(target_id.as_str())?;
-                    let Some(derivation) = &self.ir.states[state].derivation else { return Some(state) };
+                    let Some(derivation) = &self.ir.states[state].derivation else {
+                        return Some(state);
+                    };
                     derivation
                 }
                 _ => return None,
@@ -181,8 +207,14 @@ impl Lowering<'_> {
 /// Whether skipping the code can make no difference, because it neither fails nor draws.
 fn is_inert(code: &Code) -> bool {
     !code.has(&|part| match part {
-        Code::Call(function, _) => matches!(function, Function::Count | Function::Sum | Function::Now | Function::Uuid),
-        Code::Derived(_) | Code::Each(_) | Code::Flatten(_) | Code::Use(..) | Code::Failure(..) => true,
+        Code::Call(function, _) => {
+            matches!(function, Function::Count | Function::Sum | Function::Now | Function::Uuid)
+        }
+        Code::Derived(_)
+        | Code::Each(_)
+        | Code::Flatten(_)
+        | Code::Use(..)
+        | Code::AdapterError(..) => true,
         _ => false,
     })
 }

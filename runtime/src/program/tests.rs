@@ -10,7 +10,9 @@ fn refusals(patch: Json) -> Vec<String> {
     let refusals = Program::admit(&ir.to_string(), KeyOrder::Written).err().unwrap_or_default();
     refusals
         .iter()
-        .map(|it| format!("{} {}", it.code, it.details.as_ref().unwrap()["pointer"].as_str().unwrap()))
+        .map(|it| {
+            format!("{} {}", it.code, it.details.as_ref().unwrap()["pointer"].as_str().unwrap())
+        })
         .collect()
 }
 
@@ -22,7 +24,10 @@ fn admission_names_the_place_of_a_broken_structure() {
     for (patch, pointer) in [
         (json!({"states": {}}), "/states"),
         (json!({"states": [state, state]}), "/states/1/id"),
-        (json!({"actions": {"a": {"id": "a", "operations": [{"kind": "explode"}]}}}), "/actions/a/operations/0/kind"),
+        (
+            json!({"actions": {"a": {"id": "a", "operations": [{"kind": "explode"}]}}}),
+            "/actions/a/operations/0/kind",
+        ),
         (json!({"actions": {"a": {"id": "b"}}}), "/actions/a/id"),
         (json!({"actions": {"a": {"id": "a", "guards": [guard]}}}), "/actions/a/guards"),
         (json!({"observableStateIds": ["gone"]}), "/observableStateIds/0"),
@@ -36,7 +41,10 @@ fn admission_names_the_place_of_a_broken_structure() {
 fn a_contract_may_be_higher_than_needed_but_not_lower() {
     assert_eq!(refusals(json!({"expressionDefs": {}})), [""; 0]);
     for contract in ["axiom.server.v1", "axiom.server.v6"] {
-        assert_eq!(refusals(json!({"contract": contract, "expressionDefs": {}})), ["UNSUPPORTED_CONTRACT /contract"]);
+        assert_eq!(
+            refusals(json!({"contract": contract, "expressionDefs": {}})),
+            ["UNSUPPORTED_CONTRACT /contract"]
+        );
     }
 }
 
@@ -63,7 +71,8 @@ fn the_type_check_points_at_each_misfit_and_quotes_no_value() {
 }
 
 fn accepted(declared: Json, value: Json, sender: Sender) -> Result<String, String> {
-    let [text, time] = ["string", "datetime"].map(|name| json!({"kind": "primitive", "primitive": name}));
+    let [text, time] =
+        ["string", "datetime"].map(|name| json!({"kind": "primitive", "primitive": name}));
     let children = json!({"kind": "collection", "itemType": {"kind": "entity", "entityId": "e"}});
     let fields = json!([
         {"id": "name", "valueType": text, "required": true},
@@ -89,7 +98,10 @@ fn only_an_outside_sender_may_add_keys_and_either_may_send_null() {
         accepted(entity.clone(), more.clone(), Sender::Outside).unwrap(),
         r#"{"name":"a","children":[{"name":"b","at":"2026-01-01T00:00:00.000Z"}]}"#
     );
-    assert_eq!(accepted(entity.clone(), more, Sender::Client).unwrap_err(), "/children/0/more is not a field of `e`");
+    assert_eq!(
+        accepted(entity.clone(), more, Sender::Client).unwrap_err(),
+        "/children/0/more is not a field of `e`"
+    );
     for sender in [Sender::Client, Sender::Outside] {
         assert_eq!(
             accepted(entity.clone(), json!({"name": "a", "at": null}), sender).unwrap(),
@@ -104,10 +116,19 @@ fn only_an_outside_sender_may_add_keys_and_either_may_send_null() {
 
 #[test]
 fn dates_and_times_have_one_form() {
-    let accept =
-        |name, text: &str| accepted(json!({"kind": "primitive", "primitive": name}), text.into(), Sender::Client);
+    let accept = |name, text: &str| {
+        accepted(json!({"kind": "primitive", "primitive": name}), text.into(), Sender::Client)
+    };
     assert_eq!(accept("date", "2024-02-29").unwrap(), "2024-02-29");
-    for text in ["", "31/12/2020", "2023-02-29", "2026-1-1", "20260101", "2026-01-01T00:00:00Z", "+002026-01-01"] {
+    for text in [
+        "",
+        "31/12/2020",
+        "2023-02-29",
+        "2026-1-1",
+        "20260101",
+        "2026-01-01T00:00:00Z",
+        "+002026-01-01",
+    ] {
         assert!(accept("date", text).unwrap_err().contains("YYYY-MM-DD"), "{text}");
     }
     for (text, utc) in [

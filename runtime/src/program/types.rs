@@ -10,19 +10,29 @@ use crate::{RowId, Value};
 
 impl Program {
     /// Visits every record of an entity within the value, depth first.
-    pub(crate) fn for_each_record(&self, value: &Value, declared: &Type, visit: &mut dyn FnMut(Id, &Value)) {
-        self.for_each_instance(value, declared, &[], &mut |entity, record| visit(self.ir.entities[entity].id, record));
+    pub(crate) fn for_each_record(
+        &self,
+        value: &Value,
+        declared: &Type,
+        visit: &mut dyn FnMut(Id, &Value),
+    ) {
+        self.for_each_instance(value, declared, &[], &mut |entity, record| {
+            visit(self.ir.entities[entity].id, record)
+        });
     }
 
-    /// Visits the records that rules check in one row of a state, each with its entity's position. Those in a list that
-    /// is kept apart belong to its member rows, for which `value` is that of the row that owns them.
+    /// Visits the records that rules check in one row of a state, each with its entity's position.
+    /// Those in a list that is kept apart belong to its member rows, for which `value` is that of
+    /// the row that owns them.
     pub(crate) fn for_each_instance_in_row(
         &self,
         (state, row): (usize, RowId),
         value: &Value,
         mut visit: impl FnMut(usize, &Value),
     ) {
-        let Some(declared) = self.row_type(state, row.owner()).filter(|_| self.states[state].has_instances) else {
+        let Some(declared) =
+            self.row_type(state, row.owner()).filter(|_| self.states[state].has_instances)
+        else {
             return;
         };
         if !row.is_member() {
@@ -30,7 +40,8 @@ impl Program {
         }
         if let Some((apart, key)) = Apart::holding(row, value)
             && !apart.path.iter().any(|field| *field == reserved::GROUP_ITEMS)
-            && let (Some(member), Some(declared)) = (apart.members.get(key), self.member_type(declared, &apart))
+            && let (Some(member), Some(declared)) =
+                (apart.members.get(key), self.member_type(declared, &apart))
         {
             self.for_each_instance(member, declared, &[], &mut visit);
         }
@@ -44,15 +55,25 @@ impl Program {
         visit: &mut impl FnMut(usize, &Value),
     ) {
         match (declared.bare(), value) {
-            (_, Value::List(list)) if skipped.iter().any(|apart| std::ptr::eq(apart.list, list)) => {}
-            (Type::Collection { item_type }, Value::List(list)) if item_type.core().entity().is_some() => {
+            (_, Value::List(list))
+                if skipped.iter().any(|apart| std::ptr::eq(apart.list, list)) => {}
+            (Type::Collection { item_type }, Value::List(list))
+                if item_type.core().entity().is_some() =>
+            {
                 list.iter().for_each(|item| self.for_each_instance(item, item_type, &[], visit));
             }
             (Type::Entity { entity_id }, Value::Record(_)) => {
                 let Some((position, entity)) = self.entity(*entity_id) else { return };
                 visit(position, value);
-                for field in entity.fields.iter().filter(|field| field.value_type.core().entity().is_some()) {
-                    self.for_each_instance(value.field(field.id.as_str()), &field.value_type, skipped, visit);
+                for field in
+                    entity.fields.iter().filter(|field| field.value_type.core().entity().is_some())
+                {
+                    self.for_each_instance(
+                        value.field(field.id.as_str()),
+                        &field.value_type,
+                        skipped,
+                        visit,
+                    );
                 }
             }
             _ => {}

@@ -29,7 +29,9 @@ impl Recent {
         self.weight += payload.weight();
         self.payloads.insert(self.end, payload);
         self.end += 1;
-        while self.payloads.len() > MAX_PAYLOADS || (self.weight > MAX_WEIGHT && self.payloads.len() > 1) {
+        while self.payloads.len() > MAX_PAYLOADS
+            || (self.weight > MAX_WEIGHT && self.payloads.len() > 1)
+        {
             self.weight -= self.payloads.remove(&self.start()).map_or(0, |oldest| oldest.weight());
         }
     }
@@ -51,12 +53,19 @@ impl Recent {
     pub(crate) fn id_of(&self, payload: &Value) -> Option<SmolStr> {
         let id = Some(payload.field(self.id_field?.as_str()));
         let id = id.filter(|id| matches!(id, Value::Text(_) | Value::Number(_)))?.text();
-        ((1..=MAX_ID_BYTES).contains(&id.len()) && id.trim() == id && !id.contains(char::is_control)).then_some(id)
+        ((1..=MAX_ID_BYTES).contains(&id.len())
+            && id.trim() == id
+            && !id.contains(char::is_control))
+        .then_some(id)
     }
 
-    /// Where a listener goes on that last saw this id. If ids repeat, it gets too much rather than too little.
+    /// Where a listener goes on that last saw this id. If ids repeat, it gets too much rather than
+    /// too little.
     pub(crate) fn after(&self, id: &str) -> Option<u64> {
-        let found = self.payloads.iter().find(|(_, payload)| self.id_of(payload).is_some_and(|own| own == id));
+        let found = self
+            .payloads
+            .iter()
+            .find(|(_, payload)| self.id_of(payload).is_some_and(|own| own == id));
         found.map(|(serial, _)| serial + 1)
     }
 }

@@ -50,7 +50,10 @@ impl Frames {
     /// The first frame of a connection tells the revision, even if nothing has changed.
     pub(super) fn of_states(view: &View, changes: VecDeque<Change>, is_first: bool) -> Self {
         let is_due = is_first || !changes.is_empty();
-        Self { limit: view.max_frame_bytes, rest: Rest::States { revision: view.revision, changes, is_due } }
+        Self {
+            limit: view.max_frame_bytes,
+            rest: Rest::States { revision: view.revision, changes, is_due },
+        }
     }
 
     pub(super) fn of_events(view: &View, recent: &Recent, next: Option<u64>) -> Self {
@@ -142,7 +145,9 @@ impl Rows {
     fn write(&self, out: &mut Vec<u8>) {
         write_json(out, &self.state_id);
         _ = write!(out, r#":{{"replace":{},"put":["#, self.replace);
-        [&self.put[..], br#"],"delete":["#, &self.delete, b"]}"].iter().for_each(|part| out.extend_from_slice(part));
+        [&self.put[..], br#"],"delete":["#, &self.delete, b"]}"]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part));
     }
 }
 
@@ -156,14 +161,20 @@ impl Draft {
 
     fn json(&self, has_more: bool) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.length);
-        _ = write!(out, r#"{{"kind":"changes","revision":{},"more":{has_more},"changes":{{"#, self.revision);
+        _ = write!(
+            out,
+            r#"{{"kind":"changes","revision":{},"more":{has_more},"changes":{{"#,
+            self.revision
+        );
         out.extend_from_slice(&self.changes);
         out.extend_from_slice(br#"},"rows":{"#);
         for (position, rows) in self.rows.iter().enumerate() {
             out.extend((position > 0).then_some(b','));
             rows.write(&mut out);
         }
-        [br#"},"stale":["#, &self.stale[..], b"]"].iter().for_each(|part| out.extend_from_slice(part));
+        [br#"},"stale":["#, &self.stale[..], b"]"]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part));
         if !self.failed.is_empty() {
             [FAILED_KEY, &self.failed, b"]"].iter().for_each(|part| out.extend_from_slice(part));
         }
@@ -172,13 +183,17 @@ impl Draft {
     }
 
     fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.rows.is_empty() && self.stale.is_empty() && self.failed.is_empty()
+        self.changes.is_empty()
+            && self.rows.is_empty()
+            && self.stale.is_empty()
+            && self.failed.is_empty()
     }
 
     /// Says whether all of the change went in. If not, the change goes on from what did not.
     fn take_all(&mut self, change: &mut Change) -> bool {
         let state_id = change.state_id;
-        let left = change.items().find(|(_, item)| !self.take(state_id, item) && !self.give_up(state_id));
+        let left =
+            change.items().find(|(_, item)| !self.take(state_id, item) && !self.give_up(state_id));
         left.map(|(next, _)| next).inspect(|next| change.next = *next).is_none()
     }
 
@@ -196,7 +211,9 @@ impl Draft {
         let text = &mut self.scratch;
         text.clear();
         match item {
-            Item::Value(value) | Item::Put(_, value) if !may_fit(value, self.limit) => return false,
+            Item::Value(value) | Item::Put(_, value) if !may_fit(value, self.limit) => {
+                return false;
+            }
             Item::Value(value) => {
                 write_json(text, &state_id);
                 text.push(b':');

@@ -1,7 +1,8 @@
 //! What a stream tells its listeners.
 //!
-//! A commit does nothing for a stream. A listener holds the [`View`] that it was last told of, which shares its rows
-//! with the engine, and its next [`Frames`] are the difference to a later one: however many commits lie between.
+//! A commit does nothing for a stream. A listener holds the [`View`] that it was last told of,
+//! which shares its rows with the engine, and its next [`Frames`] are the difference to a later
+//! one: however many commits lie between.
 
 mod events;
 mod frames;
@@ -59,9 +60,15 @@ impl View {
                 let changed = |(new, old): (&ShownState, &ShownState)| {
                     Change::between(new.id, old.value.as_ref(), new.value.as_ref())
                 };
-                Frames::of_states(self, states.iter().zip(earlier).filter_map(changed).collect(), false)
+                Frames::of_states(
+                    self,
+                    states.iter().zip(earlier).filter_map(changed).collect(),
+                    false,
+                )
             }
-            (Subject::Event(recent), Subject::Event(earlier)) => Frames::of_events(self, recent, Some(earlier.end())),
+            (Subject::Event(recent), Subject::Event(earlier)) => {
+                Frames::of_events(self, recent, Some(earlier.end()))
+            }
             _ => self.opening(None, &Touched::default()),
         }
     }
@@ -76,19 +83,24 @@ impl View {
         match &self.subject {
             Subject::States(states) => {
                 let since = self.resumes_from(last_id);
-                let missed = states.iter().filter(|state| state.written_in.is_none_or(|at| Some(at) > since));
+                let missed = states
+                    .iter()
+                    .filter(|state| state.written_in.is_none_or(|at| Some(at) > since));
                 Frames::of_states(self, missed.map(|state| touched.change(state)).collect(), true)
             }
-            Subject::Event(recent) => {
-                Frames::of_events(self, recent, last_id.map_or(Some(recent.end()), |id| recent.after(id)))
-            }
+            Subject::Event(recent) => Frames::of_events(
+                self,
+                recent,
+                last_id.map_or(Some(recent.end()), |id| recent.after(id)),
+            ),
         }
     }
 
     /// Whether the store's log could spare a listener at this revision a whole collection.
     pub(crate) fn has_rows_written_after(&self, revision: u64) -> bool {
         let is_written = |state: &ShownState| {
-            state.written_in > Some(revision) && state.value.as_ref().is_some_and(|value| value.as_list().is_some())
+            state.written_in > Some(revision)
+                && state.value.as_ref().is_some_and(|value| value.as_list().is_some())
         };
         matches!(&self.subject, Subject::States(states) if states.iter().any(is_written))
     }

@@ -54,23 +54,32 @@ impl Change {
         Self { state_id, kind: Kind::Rows(rows), next: 0 }
     }
 
-    /// For a stored collection this costs what was written, since the parts that both share are skipped.
+    /// For a stored collection this costs what was written, since the parts that both share are
+    /// skipped.
     pub(super) fn between(state_id: Id, old: Option<&Value>, new: Option<&Value>) -> Option<Self> {
-        let (Some(old_list), Some(new_list)) = (old.and_then(Value::as_list), new.and_then(Value::as_list)) else {
+        let (Some(old_list), Some(new_list)) =
+            (old.and_then(Value::as_list), new.and_then(Value::as_list))
+        else {
             return (old != new).then(|| Self::whole(state_id, new));
         };
         let rows: Arc<[_]> = match (old_list.stored_rows(), new_list.stored_rows()) {
             _ if old_list.shares(new_list) => return None,
             (Some(old), Some(new)) => (old.diff(new))
                 .map(|difference| match difference {
-                    DiffItem::Add(id, row) | DiffItem::Update { new: (id, row), .. } => (*id, Some(row.clone())),
+                    DiffItem::Add(id, row) | DiffItem::Update { new: (id, row), .. } => {
+                        (*id, Some(row.clone()))
+                    }
                     DiffItem::Remove(id, _) => (*id, None),
                 })
                 .collect(),
             (None, None) => {
                 let (mut old, mut new) = (old_list.iter(), new_list.iter());
-                let pairs = (0..old_list.len().max(new_list.len())).map(|at| (at, old.next(), new.next()));
-                pairs.filter(|(_, old, new)| old != new).map(|(at, _, new)| (RowId(at as i64), new.cloned())).collect()
+                let pairs =
+                    (0..old_list.len().max(new_list.len())).map(|at| (at, old.next(), new.next()));
+                pairs
+                    .filter(|(_, old, new)| old != new)
+                    .map(|(at, _, new)| (RowId(at as i64), new.cloned()))
+                    .collect()
             }
             _ => return Some(Self::whole(state_id, new)),
         };
@@ -85,31 +94,40 @@ impl Change {
             Kind::Failed => Box::new([(self.next, Item::Failed)].into_iter()),
             Kind::Members(list) => {
                 let members = match list.stored_rows() {
-                    Some(rows) => Either::Left(rows.range(RowId(self.next)..).map(|(id, row)| (id.0, row))),
+                    Some(rows) => {
+                        Either::Left(rows.range(RowId(self.next)..).map(|(id, row)| (id.0, row)))
+                    }
                     None => Either::Right((skipped..).zip(list.iter().skip(skipped as usize))),
                 };
                 let clear = (self.next == i64::MIN).then_some((i64::MIN, Item::Clear));
-                Box::new(clear.into_iter().chain(members.map(|(id, row)| (id, Item::Put(RowId(id), row)))))
+                Box::new(
+                    clear
+                        .into_iter()
+                        .chain(members.map(|(id, row)| (id, Item::Put(RowId(id), row)))),
+                )
             }
-            Kind::Rows(rows) => Box::new(
-                (skipped..).zip(
-                    rows[skipped as usize..]
-                        .iter()
-                        .map(|(id, row)| row.as_ref().map_or(Item::Delete(*id), |it| Item::Put(*id, it))),
-                ),
-            ),
+            Kind::Rows(rows) => {
+                Box::new((skipped..).zip(rows[skipped as usize..].iter().map(|(id, row)| {
+                    row.as_ref().map_or(Item::Delete(*id), |it| Item::Put(*id, it))
+                })))
+            }
         }
     }
 }
 
-/// The rows that the store's log names after some revision. A state that is absent must be told whole.
+/// The rows that the store's log names after some revision. A state that is absent must be told
+/// whole.
 #[derive(Default)]
 pub(crate) struct Touched(FxHashMap<Id, BTreeSet<RowId>>);
 
 impl Touched {
     pub(crate) fn after(revision: u64, commits: &[Commit]) -> Self {
         let mut touched = FxHashMap::<_, BTreeSet<_>>::default();
-        for state in commits.iter().flat_map(|commit| &commit.states).filter(|state| state.revision > revision) {
+        for state in commits
+            .iter()
+            .flat_map(|commit| &commit.states)
+            .filter(|state| state.revision > revision)
+        {
             let rows = state.write.rows.iter().map(|(id, _)| *id).filter(|id| !id.is_member());
             let rows = rows.chain(state.write.replace.then_some(RowId::WHOLE));
             touched.entry(state.write.state_id).or_default().extend(rows);
@@ -121,8 +139,13 @@ impl Touched {
     /// The values are the view's, so it does no harm if the log has gone further.
     pub(super) fn change(&self, ShownState { id, value, written_in }: &ShownState) -> Change {
         let value = value.as_ref();
-        match (value.and_then(Value::as_list).and_then(List::stored_rows), written_in.and(self.0.get(id))) {
-            (Some(rows), Some(ids)) => Change::rows(*id, ids.iter().map(|id| (*id, rows.get(id).cloned())).collect()),
+        match (
+            value.and_then(Value::as_list).and_then(List::stored_rows),
+            written_in.and(self.0.get(id)),
+        ) {
+            (Some(rows), Some(ids)) => {
+                Change::rows(*id, ids.iter().map(|id| (*id, rows.get(id).cloned())).collect())
+            }
             _ => Change::whole(*id, value),
         }
     }

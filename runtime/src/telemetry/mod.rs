@@ -1,7 +1,8 @@
 //! Bounded counters and recent traces, for the operator.
 //!
-//! A series is a `name`, a `subject` and an `outcome`. The subject is an id or a path of the plan, and the other two are
-//! our own words: nothing that a caller or an outside system wrote is ever a label.
+//! A series is a `name`, a `subject` and an `outcome`. The subject is an id or a path of the plan,
+//! and the other two are our own words: nothing that a caller or an outside system wrote is ever a
+//! label.
 
 mod snapshot;
 mod span;
@@ -9,7 +10,7 @@ mod span;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use axiom_schema::policy::Policies;
+use axiom_schema::transport::Policies;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -41,8 +42,14 @@ impl Telemetry {
     /// On if the policies declare `serverTelemetry`.
     pub fn new(policies: &Policies, clock: &Arc<dyn Clock>) -> Self {
         Self(policies.server_telemetry.as_ref().map(|policy| {
-            let (max_series, max_events) = (policy.max_series() as usize, policy.max_events() as usize);
-            Arc::new(Recorder { max_series, max_events, clock: Arc::clone(clock), seen: Mutex::default() })
+            let (max_series, max_events) =
+                (policy.max_series() as usize, policy.max_events() as usize);
+            Arc::new(Recorder {
+                max_series,
+                max_events,
+                clock: Arc::clone(clock),
+                seen: Mutex::default(),
+            })
         }))
     }
 
@@ -56,7 +63,13 @@ impl Telemetry {
     }
 
     /// Something happened once, and took this long.
-    pub fn observe(&self, name: &'static str, subject: &str, outcome: &'static str, duration_ms: f64) {
+    pub fn observe(
+        &self,
+        name: &'static str,
+        subject: &str,
+        outcome: &'static str,
+        duration_ms: f64,
+    ) {
         self.update(name, subject, outcome, |measure| {
             measure.count_one();
             measure.durations.get_or_insert_default().add(duration_ms);
@@ -74,19 +87,37 @@ impl Telemetry {
     }
 
     /// Observes a step that has ended, and keeps it among the newest.
-    pub fn end(&self, span: Option<Span>, name: &'static str, subject: &str, outcome: &'static str, duration_ms: f64) {
+    pub fn end(
+        &self,
+        span: Option<Span>,
+        name: &'static str,
+        subject: &str,
+        outcome: &'static str,
+        duration_ms: f64,
+    ) {
         self.observe(name, subject, outcome, duration_ms);
         let (Some(recorder), Some(span)) = (&self.0, span) else { return };
         // `Clock::now` may be a draw, which the application would notice.
         let ended_at = Timestamp::from_unix_ms(recorder.clock.unix_ms());
         let events = &mut recorder.seen.lock().events;
-        events.push_back((span, Labels { name, subject: SmolStr::new(subject), outcome }, ended_at, duration_ms));
+        events.push_back((
+            span,
+            Labels { name, subject: SmolStr::new(subject), outcome },
+            ended_at,
+            duration_ms,
+        ));
         if events.len() > recorder.max_events {
             events.pop_front();
         }
     }
 
-    fn update(&self, name: &'static str, subject: &str, outcome: &'static str, change: impl FnOnce(&mut Measure)) {
+    fn update(
+        &self,
+        name: &'static str,
+        subject: &str,
+        outcome: &'static str,
+        change: impl FnOnce(&mut Measure),
+    ) {
         let Some(recorder) = &self.0 else { return };
         let labels = Labels { name, subject: SmolStr::new(subject), outcome };
         let seen = &mut *recorder.seen.lock();
@@ -102,7 +133,8 @@ impl Telemetry {
         let seen = self.0.as_ref()?.seen.lock();
         let (series, overflow, events) = (seen.series.clone(), seen.overflow, seen.events.clone());
         drop(seen);
-        let mut series: Vec<_> = series.into_iter().map(|(labels, measure)| Series { labels, measure }).collect();
+        let mut series: Vec<_> =
+            series.into_iter().map(|(labels, measure)| Series { labels, measure }).collect();
         series.sort_by(|left, right| left.labels.cmp(&right.labels));
         let events = events.into_iter().map(|(span, labels, ended_at, duration_ms)| TraceEvent {
             trace_id: span.trace_id(),

@@ -19,7 +19,12 @@ impl Span {
         let id = fastrand::u64(1..);
         match parent {
             Some(parent) => Self { id, parent_id: Some(parent.id), ..parent },
-            None => Self { trace_id: uuid::Uuid::new_v4().as_u128(), id, parent_id: None, is_sampled: true },
+            None => Self {
+                trace_id: uuid::Uuid::new_v4().as_u128(),
+                id,
+                parent_id: None,
+                is_sampled: true,
+            },
         }
     }
 
@@ -27,11 +32,17 @@ impl Span {
     pub fn parse(traceparent: &str) -> Option<Self> {
         let mut parts = traceparent.split('-');
         let mut hex = |digits: usize| {
-            let is_hex = |part: &&str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-            u128::from_str_radix(parts.next().filter(|part| part.len() == digits).filter(is_hex)?, 16).ok()
+            let is_hex =
+                |part: &&str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+            u128::from_str_radix(
+                parts.next().filter(|part| part.len() == digits).filter(is_hex)?,
+                16,
+            )
+            .ok()
         };
         let (version, trace_id, id, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
-        let is_valid = version != 0xff && trace_id != 0 && id != 0 && (version != 0 || parts.next().is_none());
+        let is_valid =
+            version != 0xff && trace_id != 0 && id != 0 && (version != 0 || parts.next().is_none());
         is_valid.then_some(Self { trace_id, id, parent_id: None, is_sampled: flags & 1 == 1 })
     }
 
@@ -50,7 +61,13 @@ impl Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "00-{:032x}-{:016x}-{:02x}", self.trace_id, self.id, u8::from(self.is_sampled))
+        write!(
+            formatter,
+            "00-{:032x}-{:016x}-{:02x}",
+            self.trace_id,
+            self.id,
+            u8::from(self.is_sampled)
+        )
     }
 }
 
@@ -62,6 +79,7 @@ impl Serialize for Span {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a traceparent"))
+        Self::parse(&String::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a traceparent"))
     }
 }

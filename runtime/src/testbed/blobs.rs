@@ -23,7 +23,11 @@ pub struct BlobAnswer {
 
 impl BlobAnswer {
     fn new<T>(answer: Result<T, Diagnostic>, blob_ref: impl FnOnce(&T) -> Option<Value>) -> Self {
-        Self { ok: answer.is_ok(), blob_ref: answer.as_ref().ok().and_then(blob_ref), diagnostic: answer.err() }
+        Self {
+            ok: answer.is_ok(),
+            blob_ref: answer.as_ref().ok().and_then(blob_ref),
+            diagnostic: answer.err(),
+        }
     }
 }
 
@@ -46,8 +50,9 @@ impl Testbed {
     ) -> Result<BlobAnswer, Error> {
         let (size, filename) = (Some(bytes.len() as u64), filename.map(Into::into));
         let upload = Upload { size, filename, ..Upload::new(media_type, Cursor::new(bytes)) };
-        let staged =
-            self.call(|authority, reply| authority.stage_blob(storage_id, credential.map(Into::into), upload, reply))?;
+        let staged = self.call(|authority, reply| {
+            authority.stage_blob(storage_id, credential.map(Into::into), upload, reply)
+        })?;
         Ok(BlobAnswer::new(staged, |info| Some(info.blob_ref())))
     }
 
@@ -72,8 +77,9 @@ impl Testbed {
         credential: Option<&str>,
     ) -> Result<BlobAnswer, Error> {
         let credential = credential.map(Into::into);
-        let verdict =
-            self.call(|authority, reply| authority.authorize_blob_read(storage_id, key, credential, reply))?;
+        let verdict = self.call(|authority, reply| {
+            authority.authorize_blob_read(storage_id, key, credential, reply)
+        })?;
         Ok(BlobAnswer::new(verdict, |_| None))
     }
 
@@ -85,10 +91,13 @@ impl Testbed {
         credential: Option<&str>,
     ) -> Result<(BlobAnswer, Option<Vec<u8>>), Error> {
         let credential = credential.map(Into::into);
-        let mut download = self.call(|authority, reply| authority.read_blob(storage_id, key, credential, reply))?;
+        let mut download =
+            self.call(|authority, reply| authority.read_blob(storage_id, key, credential, reply))?;
         let read = |Download { body, .. }: &mut Download| {
             let mut bytes = Vec::new();
-            body.read_to_end(&mut bytes).map(|_| bytes).map_err(|error| Error::Refused(error.to_string()))
+            body.read_to_end(&mut bytes)
+                .map(|_| bytes)
+                .map_err(|error| Error::Refused(error.to_string()))
         };
         let bytes = download.as_mut().ok().map(read).transpose()?;
         Ok((BlobAnswer::new(download, |download| Some(download.info.blob_ref())), bytes))
@@ -109,7 +118,8 @@ impl Testbed {
         if older_than_ms.is_nan() || older_than_ms < 0.0 {
             return Err(Error::Refused("`olderThanMs` should be 0 or more.".into()));
         }
-        let swept = self.call(|authority, reply| authority.sweep_staged(storage_id, older_than_ms, reply))?;
+        let swept =
+            self.call(|authority, reply| authority.sweep_staged(storage_id, older_than_ms, reply))?;
         swept.map(|deleted| Swept { deleted }).map_err(|why| Error::Refused(why.message))
     }
 

@@ -76,9 +76,11 @@ pub struct Advanced {
 pub(super) fn stalled(clock: Clock) -> Error {
     Error::Stalled(match clock {
         Clock::Conformance => {
-            "No answer came: it waits for a query that never answers, or for the clock to advance.".into()
+            "No answer came: it waits for a query that never answers, or for the clock to advance."
+                .into()
         }
-        _ => "No answer can come: it waits for a query that never answers and has no `timeoutMs`.".into(),
+        _ => "No answer can come: it waits for a query that never answers and has no `timeoutMs`."
+            .into(),
     })
 }
 
@@ -95,19 +97,26 @@ impl Testbed {
 
     /// On the real clock, how long until `poll` has something to do.
     pub fn until_next_timer(&self) -> Option<Duration> {
-        let due_ms = self.stage.adapters.timers.next_due_ms().filter(|_| self.clock == Clock::Real)?;
-        Some(Duration::from_secs_f64((due_ms - self.elapsed_ms()).clamp(0.0, MAX_REAL_WAIT_MS) / 1000.0))
+        let due_ms =
+            self.stage.adapters.timers.next_due_ms().filter(|_| self.clock == Clock::Real)?;
+        Some(Duration::from_secs_f64(
+            (due_ms - self.elapsed_ms()).clamp(0.0, MAX_REAL_WAIT_MS) / 1000.0,
+        ))
     }
 
     /// Lets time pass, by the rule of the clock.
     pub fn advance(&mut self, ms: f64) -> Result<Advanced, Error> {
         if ms.is_nan() || ms < 0.0 {
-            return Err(Error::Refused("`ms` should be 0 or more: the clock does not go back.".into()));
+            return Err(Error::Refused(
+                "`ms` should be 0 or more: the clock does not go back.".into(),
+            ));
         }
         let allowance = &mut Allowance::default();
         self.settle_within(allowance)?;
         self.pass_time(self.elapsed_ms() + ms, allowance)?;
-        Ok(Advanced { now: Timestamp::from_unix_ms(self.stage.adapters.timers.clock().unix_ms()).to_string() })
+        Ok(Advanced {
+            now: Timestamp::from_unix_ms(self.stage.adapters.timers.clock().unix_ms()).to_string(),
+        })
     }
 
     fn elapsed_ms(&self) -> f64 {
@@ -129,7 +138,9 @@ impl Testbed {
     fn pass_time(&mut self, target_ms: f64, allowance: &mut Allowance) -> Result<(), Error> {
         let timers = self.stage.adapters.timers.clone();
         if self.clock == Clock::Real && target_ms - self.elapsed_ms() > MAX_REAL_WAIT_MS {
-            return Err(Error::Limit(format!("On the real clock, one call waits at most {MAX_REAL_WAIT_MS} ms.")));
+            return Err(Error::Limit(format!(
+                "On the real clock, one call waits at most {MAX_REAL_WAIT_MS} ms."
+            )));
         } else if target_ms > VirtualClock::MAX_ELAPSED_MS {
             return Err(Error::Limit("The clock cannot pass the year 9999.".into()));
         } else if timers.ticks_until(target_ms) > allowance.timers as f64 {
@@ -152,11 +163,14 @@ impl Testbed {
     fn reach(&self, elapsed_ms: f64) {
         match &self.stage.virtual_clock {
             Some(clock) => clock.move_to(elapsed_ms),
-            None => std::thread::sleep(Duration::from_secs_f64((elapsed_ms - self.elapsed_ms()).max(0.0) / 1000.0)),
+            None => std::thread::sleep(Duration::from_secs_f64(
+                (elapsed_ms - self.elapsed_ms()).max(0.0) / 1000.0,
+            )),
         }
     }
 
-    /// Settles, and lets time pass up to each timer that an answer waits for, until `answer` gives one.
+    /// Settles, and lets time pass up to each timer that an answer waits for, until `answer` gives
+    /// one.
     pub(super) fn wait_for<T>(
         &mut self,
         allowance: &mut Allowance,
@@ -167,7 +181,12 @@ impl Testbed {
             if let Some(answer) = answer() {
                 return Ok(answer);
             }
-            let awaited_ms = self.stage.adapters.timers.next_awaited_ms().filter(|_| self.clock != Clock::Conformance);
+            let awaited_ms = self
+                .stage
+                .adapters
+                .timers
+                .next_awaited_ms()
+                .filter(|_| self.clock != Clock::Conformance);
             self.pass_time(awaited_ms.ok_or_else(|| stalled(self.clock))?, allowance)?;
         }
     }

@@ -20,18 +20,20 @@ const MAX_LISTED: usize = 100;
 pub struct StateCheck {
     pub fits: bool,
     /// The values that are not of their type, or have no state to hold them.
-    pub problems: Vec<StateProblem>,
-    /// The rules that the data breaks, so that every action would fail. They are checked once the types fit.
+    pub problems: Vec<StateError>,
+    /// The rules that the data breaks, so that every action would fail. They are checked once the
+    /// types fit.
     pub violations: Vec<Diagnostic>,
-    /// The values that no action could write, such as a repeated identity, but that stop neither a start nor an import.
+    /// The values that no action could write, such as a repeated identity, but that stop neither a
+    /// start nor an import.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tolerated: Vec<StateProblem>,
+    pub tolerated: Vec<StateError>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct StateProblem {
+pub struct StateError {
     pub state_id: Id,
     /// Within the state's value.
     pub pointer: String,
@@ -39,35 +41,51 @@ pub struct StateProblem {
 }
 
 impl Testbed {
-    /// Judges the current data by the types and rules of `against`, as its start on this data would.
+    /// Judges the current data by the types and rules of `against`, as its start on this data
+    /// would.
     pub fn check_state(&mut self, against: &Arc<Program>) -> StateCheck {
         with_stack(|| {
-            let (writes, changes) = (self.held_data(against), against.changes_since(&self.program().seal_text()));
-            let (mut problems, mut tolerated, mut violations) = (Vec::new(), Vec::new(), Vec::new());
+            let (writes, changes) =
+                (self.held_data(against), against.changes_since(&self.program().seal_text()));
+            let (mut problems, mut tolerated, mut violations) =
+                (Vec::new(), Vec::new(), Vec::new());
             for write in &writes {
                 let (mut refused, mut odd) = (Vec::new(), Vec::new());
                 against.judge_types(write, changes.as_ref(), |misfit| {
-                    let list = if misfit.verdict == Verdict::Refused { &mut refused } else { &mut odd };
+                    let list =
+                        if misfit.verdict == Verdict::Refused { &mut refused } else { &mut odd };
                     if list.len() < MAX_LISTED {
-                        list.push(StateProblem::new(write, misfit));
+                        list.push(StateError::new(write, misfit));
                     }
                 });
                 problems.append(&mut refused);
                 tolerated.append(&mut odd);
             }
             if problems.is_empty() {
-                let (writes, mut counters) = (Vec::from_iter(&writes), Counters::new(self.spare_clock()));
-                against.judge_rules(&writes, changes.as_ref(), counters.caller(&Value::Null), |breach, verdict| {
-                    if verdict == Verdict::Refused && violations.len() < MAX_LISTED {
-                        violations.push(breach.diagnostic);
-                    }
-                });
+                let (writes, mut counters) =
+                    (Vec::from_iter(&writes), Counters::new(self.spare_clock()));
+                against.judge_rules(
+                    &writes,
+                    changes.as_ref(),
+                    counters.caller(&Value::Null),
+                    |breach, verdict| {
+                        if verdict == Verdict::Refused && violations.len() < MAX_LISTED {
+                            violations.push(breach.diagnostic);
+                        }
+                    },
+                );
             }
-            StateCheck { fits: problems.is_empty() && violations.is_empty(), problems, violations, tolerated }
+            StateCheck {
+                fits: problems.is_empty() && violations.is_empty(),
+                problems,
+                violations,
+                tolerated,
+            }
         })
     }
 
-    /// Every stored state, except one that is untouched and that `against` lacks or gives a first value.
+    /// Every stored state, except one that is untouched and that `against` lacks or gives a first
+    /// value.
     fn held_data(&mut self, against: &Program) -> Vec<StateWrite> {
         let (running, mut writes) = (Arc::clone(self.program()), Vec::new());
         for id in running.ir().states.iter().map(|state| state.id) {
@@ -80,7 +98,8 @@ impl Testbed {
         writes
     }
 
-    /// A clock that shows the authority's time, so that the check draws no id from the authority's own.
+    /// A clock that shows the authority's time, so that the check draws no id from the authority's
+    /// own.
     fn spare_clock(&self) -> Arc<dyn Clock> {
         let clock = self.stage.adapters.timers.clock();
         if self.stage.virtual_clock.is_none() {
@@ -92,10 +111,17 @@ impl Testbed {
     }
 }
 
-impl StateProblem {
-    fn new(write: &StateWrite, StoredMisfit { position, pointer, message, .. }: StoredMisfit) -> Self {
+impl StateError {
+    fn new(
+        write: &StateWrite,
+        StoredMisfit { position, pointer, message, .. }: StoredMisfit,
+    ) -> Self {
         let member = position.filter(|&position| write.rows[position].0 != RowId::WHOLE);
         let pointer = member.map(|position| format!("/{position}")).unwrap_or_default() + &pointer;
-        Self { state_id: write.state_id, message: format!("`{}{pointer}` {message}.", write.state_id), pointer }
+        Self {
+            state_id: write.state_id,
+            message: format!("`{}{pointer}` {message}.", write.state_id),
+            pointer,
+        }
     }
 }

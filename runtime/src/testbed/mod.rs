@@ -1,4 +1,5 @@
-//! An authority in a scripted world, driven one call at a time: for trying a change, and for scenarios.
+//! An authority in a scripted world, driven one call at a time: for trying a change, and for
+//! scenarios.
 
 mod blobs;
 mod drive;
@@ -15,14 +16,14 @@ use parking_lot::Mutex;
 
 pub use blobs::{BlobAnswer, Swept};
 pub use drive::Advanced;
-pub use fit::{StateCheck, StateProblem};
+pub use fit::{StateCheck, StateError};
 pub use scripted::{ScriptedIntegration, ScriptedSource};
 pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
 
 use crate::adapter::{EffectRecord, MemoryPersistence, Persistence};
 use crate::authority::{
-    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord, OperationStatus, Settings,
-    SubscriptionRecord,
+    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord,
+    OperationStatus, Settings, SubscriptionRecord,
 };
 use crate::{Program, Value};
 use drive::{Allowance, Slot};
@@ -30,7 +31,8 @@ use setup::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clock {
-    /// Moves only in `advance`, or to a timer that an answer waits for. Each timer's work ends before the next fires.
+    /// Moves only in `advance`, or to a timer that an answer waits for. Each timer's work ends
+    /// before the next fires.
     Virtual,
     Real,
     /// The clock, the id counter and the order of conformance fixtures.
@@ -52,7 +54,8 @@ pub enum Error {
     Refused(String),
 }
 
-/// Unless it says otherwise, a method that takes `&mut self` answers after all work that is due has finished.
+/// Unless it says otherwise, a method that takes `&mut self` answers after all work that is due has
+/// finished.
 pub struct Testbed {
     authority: Authority,
     stage: Stage,
@@ -73,7 +76,12 @@ impl Testbed {
         clock: Clock,
     ) -> Result<Self, Error> {
         let stage = Stage::new(store, &program, world, clock).map_err(Error::StartFailed)?;
-        let mut testbed = Self { authority: authority_on(&stage, program, clock)?, stage, clock, queued: Vec::new() };
+        let mut testbed = Self {
+            authority: authority_on(&stage, program, clock)?,
+            stage,
+            clock,
+            queued: Vec::new(),
+        };
         testbed.start_authority()?;
         Ok(testbed)
     }
@@ -130,7 +138,8 @@ impl Testbed {
         self.call(|authority, reply| authority.snapshot(request, reply))
     }
 
-    /// Any state, server-only ones too. It runs no work, so it answers after a limit was passed as well.
+    /// Any state, server-only ones too. It runs no work, so it answers after a limit was passed as
+    /// well.
     pub fn get_state(&mut self, state_id: &str) -> Result<Value, Error> {
         match self.authority.read_state(state_id) {
             Some(Ok(value)) => Ok(value),
@@ -140,7 +149,11 @@ impl Testbed {
                     "`{state_id}` has no value, since its derivation fails: {message} ({code})"
                 )))
             }
-            None => Err(unknown("state", state_id, self.program().ir().states.iter().map(|state| state.id))),
+            None => Err(unknown(
+                "state",
+                state_id,
+                self.program().ir().states.iter().map(|state| state.id),
+            )),
         }
     }
 
@@ -153,7 +166,9 @@ impl Testbed {
     ) -> Result<Vec<DeliveryOutcome>, Error> {
         self.subscription_status(subscription_id)?;
         if burst && payloads.len() > MAX_HELD_BACK {
-            return Err(Error::Limit(format!("A burst may have at most {MAX_HELD_BACK} payloads.")));
+            return Err(Error::Limit(format!(
+                "A burst may have at most {MAX_HELD_BACK} payloads."
+            )));
         }
         let (count, allowance) = (payloads.len(), &mut Allowance::default());
         allowance.add_inputs(count);
@@ -161,7 +176,9 @@ impl Testbed {
         let outcomes = Arc::new(Mutex::new(Vec::with_capacity(count)));
         for (position, payload) in payloads.into_iter().enumerate() {
             let answered = Arc::clone(&outcomes);
-            self.authority.deliver(subscription_id, payload, move |outcome| answered.lock().push((position, outcome)));
+            self.authority.deliver(subscription_id, payload, move |outcome| {
+                answered.lock().push((position, outcome))
+            });
             if !burst || position + 1 == count {
                 self.wait_for(allowance, || (outcomes.lock().len() > position).then_some(()))?;
             }
@@ -204,7 +221,8 @@ impl Testbed {
 
     pub fn operation_status(&mut self, operation_id: &str) -> Result<OperationStatus, Error> {
         let status = self.authority.operation_status(operation_id);
-        let known = self.program().ir().integration_operations.values().map(|operation| operation.id);
+        let known =
+            self.program().ir().integration_operations.values().map(|operation| operation.id);
         status.ok_or_else(|| unknown("integration operation", operation_id, known))
     }
 
@@ -223,13 +241,15 @@ impl Testbed {
     /// Sends an invocation, and neither waits nor settles. `drain` gives its answer.
     pub fn queue_invoke(&mut self, request: InvokeRequest<Value>) {
         let reply = self.next_in_queue();
-        self.authority.invoke(request, InvokeOptions::default(), |result| reply(Response::Result(result)));
+        self.authority
+            .invoke(request, InvokeOptions::default(), |result| reply(Response::Result(result)));
     }
 
     /// Sends an event, and neither waits nor settles. `drain` gives its answer.
     pub fn queue_event(&mut self, event_id: &str, payload: Value) {
         let reply = self.next_in_queue();
-        self.authority.event(event_id, payload, None, |outcome| reply(Response::Event(outcome.result)));
+        self.authority
+            .event(event_id, payload, None, |outcome| reply(Response::Event(outcome.result)));
     }
 
     fn next_in_queue(&mut self) -> impl FnOnce(Response<Value>) + Send + use<> {
@@ -265,6 +285,7 @@ fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Au
 }
 
 fn unknown(kind: &str, id: &str, known: impl Iterator<Item = Id>) -> Error {
-    let hint = axiom_schema::nearest(id, known.map(Id::as_str)).map(|id| format!(" Did you mean `{id}`?"));
+    let hint =
+        axiom_schema::nearest(id, known.map(Id::as_str)).map(|id| format!(" Did you mean `{id}`?"));
     Error::Refused(format!("The authority has no {kind} `{id:.200}`.{}", hint.unwrap_or_default()))
 }

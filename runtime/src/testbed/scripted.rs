@@ -8,10 +8,13 @@ use axiom_schema::Id;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::world::{IntegrationScript, ScriptedResponse, ScriptedResult, SourceEntry, SourceScript};
+use super::world::{
+    IntegrationScript, ScriptedResponse, ScriptedResult, SourceEntry, SourceScript,
+};
 use crate::Value;
 use crate::adapter::{
-    Batch, Completion, Connection, Failure, Feed, Integration, OperationCall, Source, SourceRequest, Timer, Timers,
+    AdapterError, Batch, Completion, Connection, Feed, Integration, OperationCall, Source,
+    SourceRequest, Timer, Timers,
 };
 
 const SCRIPTED_DISCONNECT: &str = "scripted disconnect";
@@ -36,25 +39,40 @@ impl ScriptedIntegration {
         for item in &batch.items {
             let response = next(&self.script.query, &self.queries)?;
             never_settle |= response.never_settle;
-            resolve_after_ms = resolve_after_ms.into_iter().chain(response.resolve_after_ms).reduce(f64::max);
+            resolve_after_ms =
+                resolve_after_ms.into_iter().chain(response.resolve_after_ms).reduce(f64::max);
             items.extend(response.result.map(|result| match result.into() {
-                Ok::<Value, Failure>(value) => json!({"itemId": item.item_id, "value": value}),
+                Ok::<Value, AdapterError>(value) => json!({"itemId": item.item_id, "value": value}),
                 Err(failure) => json!({"itemId": item.item_id, "failure": failure}),
             }));
         }
         let value = Some(Value::from(&json!(items)));
-        let result = Some(ScriptedResult { ok: true, value, code: None, message: None, retryable: None });
+        let result =
+            Some(ScriptedResult { ok: true, value, code: None, message: None, retryable: None });
         Some(ScriptedResponse { result, never_settle, resolve_after_ms })
     }
 
-    fn respond(&self, response: Option<ScriptedResponse>, is_awaited: bool, done: Completion<Value>) {
-        let unscripted = |message| Failure::new("NOT_IMPLEMENTED", message);
+    fn respond(
+        &self,
+        response: Option<ScriptedResponse>,
+        is_awaited: bool,
+        done: Completion<Value>,
+    ) {
+        let unscripted = |message| AdapterError::new("NOT_IMPLEMENTED", message);
         match response {
             None => done.fail(unscripted("no scripted response registered")),
             Some(ScriptedResponse { never_settle: true, .. }) => done.stay_silent(),
-            Some(ScriptedResponse { result: None, .. }) => done.fail(unscripted("no result scripted")),
-            Some(ScriptedResponse { result: Some(result), resolve_after_ms: None, .. }) => done.complete(result.into()),
-            Some(ScriptedResponse { result: Some(result), resolve_after_ms: Some(delay_ms), .. }) => {
+            Some(ScriptedResponse { result: None, .. }) => {
+                done.fail(unscripted("no result scripted"))
+            }
+            Some(ScriptedResponse { result: Some(result), resolve_after_ms: None, .. }) => {
+                done.complete(result.into())
+            }
+            Some(ScriptedResponse {
+                result: Some(result),
+                resolve_after_ms: Some(delay_ms),
+                ..
+            }) => {
                 self.timers.once(delay_ms, is_awaited, || done.complete(result.into())).detach();
             }
         }
@@ -65,13 +83,13 @@ fn next(responses: &[ScriptedResponse], calls: &AtomicUsize) -> Option<ScriptedR
     responses.get(calls.fetch_add(1, Relaxed)).or(responses.last()).cloned()
 }
 
-impl From<ScriptedResult> for Result<Value, Failure> {
+impl From<ScriptedResult> for Result<Value, AdapterError> {
     fn from(ScriptedResult { ok, value, code, message, retryable }: ScriptedResult) -> Self {
         let code = code.unwrap_or_else(|| "SCRIPTED_FAILURE".into());
         if ok {
             Ok(value.unwrap_or_default())
         } else {
-            Err(Failure { retryable, ..Failure::new(code, message.unwrap_or_default()) })
+            Err(AdapterError { retryable, ..AdapterError::new(code, message.unwrap_or_default()) })
         }
     }
 }
@@ -80,7 +98,9 @@ impl Integration for ScriptedIntegration {
     fn query(&self, call: OperationCall, done: Completion<Value>) {
         match call.batch {
             None => self.respond(next(&self.script.query, &self.queries), true, done),
-            Some(batch) if self.script.batch.is_empty() => self.respond(self.itemwise(&batch), true, done),
+            Some(batch) if self.script.batch.is_empty() => {
+                self.respond(self.itemwise(&batch), true, done)
+            }
             Some(_) => self.respond(next(&self.script.batch, &self.batches), true, done),
         }
     }
@@ -118,8 +138,8 @@ struct History {
     line: std::sync::Weak<Line>,
 }
 
-/// A source whose failures and deliveries are listed beforehand. It never redelivers, and a restart of the authority
-/// does not rewind it.
+/// A source whose failures and deliveries are listed beforehand. It never redelivers, and a restart
+/// of the authority does not rewind it.
 pub struct ScriptedSource {
     /// By subscription id, or else by source name.
     scripts: HashMap<String, SourceScript>,
@@ -135,18 +155,26 @@ impl ScriptedSource {
 
     /// Loses the subscription's connection, if it has one.
     pub(crate) fn disconnect(&self, subscription_id: Id) {
-        let line = self.histories.lock().get(&subscription_id).and_then(|history| history.line.upgrade());
+        let line =
+            self.histories.lock().get(&subscription_id).and_then(|history| history.line.upgrade());
         line.inspect(|line| line.lose(SCRIPTED_DISCONNECT));
     }
 
     fn schedule(&self, entry: &SourceEntry, connection: usize, line: &Arc<Line>) -> Option<Timer> {
-        let (line, applies) = (Arc::clone(line), |attempt: Option<usize>| attempt.is_none_or(|it| it == connection));
+        let (line, applies) =
+            (Arc::clone(line), |attempt: Option<usize>| attempt.is_none_or(|it| it == connection));
         match entry.clone() {
-            SourceEntry::Deliver { payload, delivery_key, after_ms, attempt } if applies(attempt) => {
-                Some(self.timers.after(after_ms, move || line.feed.deliver(payload, delivery_key.as_deref(), drop)))
+            SourceEntry::Deliver { payload, delivery_key, after_ms, attempt }
+                if applies(attempt) =>
+            {
+                Some(self.timers.after(after_ms, move || {
+                    line.feed.deliver(payload, delivery_key.as_deref(), drop)
+                }))
             }
             SourceEntry::Disconnect { reason, after_ms, attempt } if applies(attempt) => {
-                Some(self.timers.after(after_ms, move || line.lose(reason.as_deref().unwrap_or(SCRIPTED_DISCONNECT))))
+                Some(self.timers.after(after_ms, move || {
+                    line.lose(reason.as_deref().unwrap_or(SCRIPTED_DISCONNECT))
+                }))
             }
             _ => None,
         }
@@ -155,10 +183,19 @@ impl ScriptedSource {
 
 impl Source for ScriptedSource {
     fn connect(&self, request: SourceRequest, feed: Feed, done: Completion<Connection>) {
-        let script = self.scripts.get(request.subscription_id.as_str()).or_else(|| self.scripts.get(&request.source));
+        let script = self
+            .scripts
+            .get(request.subscription_id.as_str())
+            .or_else(|| self.scripts.get(&request.source));
         let entries = script.map_or(&[][..], |script| &script.entries);
         let failures: Vec<_> = (entries.iter())
-            .filter_map(|entry| if let SourceEntry::ConnectFailure { message } = entry { Some(message) } else { None })
+            .filter_map(|entry| {
+                if let SourceEntry::ConnectFailure { message } = entry {
+                    Some(message)
+                } else {
+                    None
+                }
+            })
             .collect();
         let line = Arc::new(Line { feed, timers: Mutex::default() });
         let mut histories = self.histories.lock();
@@ -167,13 +204,15 @@ impl Source for ScriptedSource {
         *history = History { attempts, line: Arc::downgrade(&line) };
         drop(histories);
         if let Some(message) = failures.get(attempts - 1) {
-            return done.fail(Failure::new(
+            return done.fail(AdapterError::new(
                 "SUBSCRIPTION_START_FAILED",
                 message.as_deref().unwrap_or("scripted connect failure"),
             ));
         }
-        *line.timers.lock() =
-            entries.iter().filter_map(|entry| self.schedule(entry, attempts - failures.len(), &line)).collect();
+        *line.timers.lock() = entries
+            .iter()
+            .filter_map(|entry| self.schedule(entry, attempts - failures.len(), &line))
+            .collect();
         done.succeed(Connection::new(move || line.close()));
     }
 }

@@ -10,8 +10,8 @@ use super::drive::Slot;
 use super::world::{BlobScript, BlobSeed, InitialState, World};
 use super::{Clock, ScriptedIntegration, ScriptedSource};
 use crate::adapter::{
-    self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, KnownCredentials, MemoryBlobStore, Persistence,
-    RevisedState, SystemClock, Timers, Version, VirtualClock,
+    self, Adapters, BlobInfo, Commit, CommitOutcome, Completion, KnownCredentials, MemoryBlobStore,
+    Persistence, RevisedState, SystemClock, Timers, Version, VirtualClock,
 };
 use crate::authority::missing_source;
 use crate::{Program, StateWrite};
@@ -36,31 +36,43 @@ impl Stage {
         clock: Clock,
     ) -> Result<Self, Vec<Diagnostic>> {
         let ir = program.ir();
-        let World { principals, initial_state, external_adapters, external_subscriptions, blob_stores, .. } = world;
+        let World {
+            principals,
+            initial_state,
+            external_adapters,
+            external_subscriptions,
+            blob_stores,
+            ..
+        } = world;
         let virtual_clock = match clock {
             Clock::Virtual => Some(Arc::new(VirtualClock::default())),
             Clock::Conformance => Some(Arc::new(VirtualClock::conformance())),
             Clock::Real => None,
         };
-        let time: Arc<dyn adapter::Clock> =
-            virtual_clock.clone().map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
+        let time: Arc<dyn adapter::Clock> = virtual_clock
+            .clone()
+            .map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
         let timers = Timers::new(Arc::clone(&time));
         seed(&*store, program, initial_state).map_err(|why| vec![why])?;
         let mut adapters = Adapters::new(store, timers.clone());
         let principals: HashMap<_, _> = principals.into_iter().collect();
-        adapters.authenticator = Some(match world.requires_principal && ir.principal_entity_id.is_some() {
-            true => Arc::new(KnownCredentials(principals)),
-            false => Arc::new(principals),
-        });
+        adapters.authenticator =
+            Some(match world.requires_principal && ir.principal_entity_id.is_some() {
+                true => Arc::new(KnownCredentials(principals)),
+                false => Arc::new(principals),
+            });
 
         // A conformance fixture names every integration, and need name no subscription or store.
         let is_fixture = clock == Clock::Conformance;
         let scripts = external_adapters.or_else(|| is_fixture.then(Default::default));
         for id in ir.integrations.iter().map(|integration| integration.id) {
-            if let Some(script) =
-                scripts.as_ref().map_or_else(|| Some(Default::default()), |all| all.get(id.as_str()).cloned())
+            if let Some(script) = scripts
+                .as_ref()
+                .map_or_else(|| Some(Default::default()), |all| all.get(id.as_str()).cloned())
             {
-                adapters.integrations.insert(id, Arc::new(ScriptedIntegration::new(script, timers.clone())));
+                adapters
+                    .integrations
+                    .insert(id, Arc::new(ScriptedIntegration::new(script, timers.clone())));
             }
         }
 
@@ -69,37 +81,59 @@ impl Stage {
                 !scripts.contains_key(node.id.as_str())
                     && !node.source.as_ref().is_some_and(|name| scripts.contains_key(name))
             };
-            let missing: Vec<_> =
-                ir.subscriptions.iter().filter(is_unscripted).map(|node| missing_source(node.id)).collect();
+            let missing: Vec<_> = ir
+                .subscriptions
+                .iter()
+                .filter(is_unscripted)
+                .map(|node| missing_source(node.id))
+                .collect();
             if !missing.is_empty() {
                 return Err(missing);
             }
         }
-        let source = Arc::new(ScriptedSource::new(external_subscriptions.unwrap_or_default(), timers));
-        adapters.sources.extend(ir.subscriptions.iter().map(|node| (node.integration_id, Arc::clone(&source) as _)));
+        let source =
+            Arc::new(ScriptedSource::new(external_subscriptions.unwrap_or_default(), timers));
+        adapters.sources.extend(
+            ir.subscriptions.iter().map(|node| (node.integration_id, Arc::clone(&source) as _)),
+        );
 
         let mut stores = HashMap::new();
         for id in ir.storages.iter().map(|storage| storage.id) {
             let script = blob_stores.as_ref().and_then(|all| all.get(id.as_str()).cloned());
-            if let Some(script) = script.or_else(|| (is_fixture || blob_stores.is_none()).then(Default::default)) {
+            if let Some(script) =
+                script.or_else(|| (is_fixture || blob_stores.is_none()).then(Default::default))
+            {
                 stores.insert(id, Arc::new(stocked(script, Arc::clone(&time))));
             }
         }
         adapters.blob_stores.extend(stores.iter().map(|(id, store)| (*id, Arc::clone(store) as _)));
-        Ok(Self { adapters, requires_principal: world.requires_principal, virtual_clock, source, stores })
+        Ok(Self {
+            adapters,
+            requires_principal: world.requires_principal,
+            virtual_clock,
+            source,
+            stores,
+        })
     }
 }
 
-fn seed(store: &dyn Persistence, program: &Program, states: Vec<InitialState>) -> Result<(), Diagnostic> {
+fn seed(
+    store: &dyn Persistence,
+    program: &Program,
+    states: Vec<InitialState>,
+) -> Result<(), Diagnostic> {
     let mut commit = Commit::default();
     for InitialState { state_id, value, revision } in states {
         if revision > MAX_REVISION {
-            let message = format!("The revision of `{state_id}` in `initialState` is above 2^53 - 1.");
+            let message =
+                format!("The revision of `{state_id}` in `initialState` is above 2^53 - 1.");
             return Err(Diagnostic::error("LIMIT_EXCEEDED", message));
         }
         commit.version = Version { revision: commit.version.revision.max(revision), sequence: 1 };
         let value = program.state_in_utc(&state_id, &value);
-        commit.states.push(RevisedState { revision, write: StateWrite::whole(Id::new(&state_id), &value) });
+        commit
+            .states
+            .push(RevisedState { revision, write: StateWrite::whole(Id::new(&state_id), &value) });
     }
     let slot = Slot::new();
     store.commit(commit, Completion::new(slot.filler()));
@@ -115,7 +149,10 @@ fn seed(store: &dyn Persistence, program: &Program, states: Vec<InitialState>) -
 fn stocked(script: BlobScript, clock: Arc<dyn adapter::Clock>) -> MemoryBlobStore {
     let store = MemoryBlobStore::new(clock, script.fail_on.unwrap_or_default());
     for BlobSeed { key, media_type, filename, text, lifecycle } in script.objects {
-        store.seed(BlobInfo { key, media_type, filename, lifecycle, ..BlobInfo::default() }, text.as_bytes());
+        store.seed(
+            BlobInfo { key, media_type, filename, lifecycle, ..BlobInfo::default() },
+            text.as_bytes(),
+        );
     }
     store
 }

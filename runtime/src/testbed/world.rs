@@ -10,8 +10,8 @@ use crate::adapter::{BlobFailures, BlobLifecycle};
 /// Each credential's principal. Any other credential is anonymous.
 pub type Principals = IndexMap<String, Value>;
 
-/// Where one of the three adapter keys is left out, everything of that class gets an idle adapter. Where it is given,
-/// it must name them all.
+/// Where one of the three adapter keys is left out, everything of that class gets an idle adapter.
+/// Where it is given, it must name them all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct World {
@@ -93,9 +93,15 @@ pub struct SourceScript {
     pub(super) entries: Vec<SourceEntry>,
 }
 
-/// `afterMs` counts from the connection. `attempt` picks one successful connection, from 1; without it, every one.
+/// `afterMs` counts from the connection. `attempt` picks one successful connection, from 1; without
+/// it, every one.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
 pub(super) enum SourceEntry {
     /// Fails one of the first attempts to connect.
     ConnectFailure {

@@ -13,7 +13,11 @@ use super::{KeyOrder, List, Record, Value};
 impl Value {
     /// The language's `eq`: as [`is_same`](Self::is_same), except that a bare NaN equals nothing.
     pub(crate) fn equals(&self, other: &Self) -> bool {
-        if let (Self::Number(one), Self::Number(other)) = (self, other) { one == other } else { self.is_same(other) }
+        if let (Self::Number(one), Self::Number(other)) = (self, other) {
+            one == other
+        } else {
+            self.is_same(other)
+        }
     }
 
     /// As `==`, except that two spellings of one time are the same.
@@ -34,7 +38,10 @@ impl Value {
             (Self::Record(one), Self::Record(other)) => {
                 one.shares(other)
                     || one.len() == other.len()
-                        && one.iter().zip(other.iter()).all(|(a, b)| a.0 == b.0 && a.1.is_identical(b.1))
+                        && one
+                            .iter()
+                            .zip(other.iter())
+                            .all(|(a, b)| a.0 == b.0 && a.1.is_identical(b.1))
             }
             _ => self == other,
         }
@@ -43,7 +50,9 @@ impl Value {
     /// The language's order. It is not total where NaN is involved, or numbers meet other types.
     pub(crate) fn compare(&self, other: &Self, keys: KeyOrder) -> Ordering {
         match (self, other) {
-            (Self::Number(one), Self::Number(other)) => one.partial_cmp(other).unwrap_or(Ordering::Greater),
+            (Self::Number(one), Self::Number(other)) => {
+                one.partial_cmp(other).unwrap_or(Ordering::Greater)
+            }
             (Self::Text(one), Self::Text(other)) => comparable(one).cmp(&comparable(other)),
             _ => self.text_in(keys).cmp(&other.text_in(keys)),
         }
@@ -87,7 +96,9 @@ impl PartialEq for Value {
         match (self, other) {
             (Self::Null, Self::Null) => true,
             (Self::Bool(one), Self::Bool(other)) => one == other,
-            (Self::Number(one), Self::Number(other)) => one == other || one.is_nan() && other.is_nan(),
+            (Self::Number(one), Self::Number(other)) => {
+                one == other || one.is_nan() && other.is_nan()
+            }
             (Self::Text(one), Self::Text(other)) => one == other,
             (Self::List(one), Self::List(other)) => one == other,
             (Self::Record(one), Self::Record(other)) => one == other,
@@ -110,7 +121,9 @@ impl Record {
             return self.len() == other.len();
         }
         if self.len() <= FEW_KEYS {
-            return self.iter().all(|(key, value)| other.get(key).is_some_and(|other| is_match(value, other)));
+            return self
+                .iter()
+                .all(|(key, value)| other.get(key).is_some_and(|other| is_match(value, other)));
         }
         let other: HashMap<_, _> = other.iter().collect();
         self.iter().all(|(key, value)| other.get(key).is_some_and(|other| is_match(value, other)))
@@ -123,7 +136,8 @@ impl PartialEq for Record {
     }
 }
 
-/// A value as the key of a group or the identity of a row, where those that are [the same](Value::is_same) are one.
+/// A value as the key of a group or the identity of a row, where those that are [the
+/// same](Value::is_same) are one.
 #[derive(Clone)]
 pub(crate) struct Key<V = Value>(pub V);
 
@@ -147,14 +161,18 @@ impl Hash for Value {
         match self {
             Self::Null => {}
             Self::Bool(flag) => flag.hash(state),
-            Self::Number(number) if number.is_nan() || *number == 0.0 => number.is_nan().hash(state),
+            Self::Number(number) if number.is_nan() || *number == 0.0 => {
+                number.is_nan().hash(state)
+            }
             Self::Number(number) => number.to_bits().hash(state),
             Self::Text(text) => comparable(text).hash(state),
             Self::List(list) => {
                 list.len().hash(state);
                 list.iter().for_each(|member| member.hash(state));
             }
-            Self::Record(record) => record.iter().map(fingerprint).fold(0, u64::wrapping_add).hash(state),
+            Self::Record(record) => {
+                record.iter().map(fingerprint).fold(0, u64::wrapping_add).hash(state)
+            }
         }
     }
 }

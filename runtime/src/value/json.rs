@@ -78,7 +78,9 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| members.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
+        std::iter::from_fn(|| members.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Value, A::Error> {
@@ -104,7 +106,8 @@ impl<'de> Visitor<'de> for AnyRecord {
     }
 }
 
-/// Nearly every key is a field id. One too long to be stored inline points at the id, and is not copied for each row.
+/// Nearly every key is a field id. One too long to be stored inline points at the id, and is not
+/// copied for each row.
 fn shared_key(key: &str) -> SmolStr {
     const INLINE_BYTES: usize = 23;
     let id = if key.len() > INLINE_BYTES { Id::existing(key) } else { None };

@@ -36,7 +36,9 @@ impl List {
         match &self.0 {
             Members::Computed(members, _) => Either::Left(members.iter()),
             Members::Stored(table) => Either::Right(Either::Left(table.rows.values())),
-            Members::Long(long) => Either::Right(Either::Right(long.iter().map(|(_, member)| member))),
+            Members::Long(long) => {
+                Either::Right(Either::Right(long.iter().map(|(_, member)| member)))
+            }
         }
     }
 
@@ -71,7 +73,11 @@ impl List {
 
     /// A list in which changing one member is cheap.
     pub(crate) fn editable(members: Vec<Value>) -> Self {
-        if members.len() < LONG { members.into() } else { Self::of_long(LongList::of(members.into_iter())) }
+        if members.len() < LONG {
+            members.into()
+        } else {
+            Self::of_long(LongList::of(members.into_iter()))
+        }
     }
 
     /// Each member with its key, which is its position unless the list is long.
@@ -99,7 +105,9 @@ impl List {
             long.put(key, member);
             return Self::of_long(long);
         }
-        let kept = self.keyed().filter_map(|(own, held)| if own == key { member.clone() } else { Some(held.clone()) });
+        let kept = self
+            .keyed()
+            .filter_map(|(own, held)| if own == key { member.clone() } else { Some(held.clone()) });
         Self::editable(kept.collect())
     }
 
@@ -117,9 +125,10 @@ impl List {
         match &self.0 {
             Members::Computed(_, size) => *size,
             Members::Long(long) => long.size(),
-            Members::Stored(table) => {
-                Size { weight: u32::try_from(table.weight + 1).unwrap_or(u32::MAX), depth: table.deepest + 1 }
-            }
+            Members::Stored(table) => Size {
+                weight: u32::try_from(table.weight + 1).unwrap_or(u32::MAX),
+                depth: table.deepest + 1,
+            },
         }
     }
 }
@@ -144,8 +153,8 @@ impl std::fmt::Debug for List {
     }
 }
 
-/// The members of a state's collection. Changing one row copies only the path to it, and only if a reader still holds
-/// the old table.
+/// The members of a state's collection. Changing one row copies only the path to it, and only if a
+/// reader still holds the old table.
 #[derive(Clone, Default)]
 pub(crate) struct Table {
     rows: OrdMap<RowId, Value>,

@@ -1,5 +1,5 @@
-//! A long list inside a row. Changing one member copies only the path to it, and two versions are compared in the time
-//! of their difference.
+//! A long list inside a row. Changing one member copies only the path to it, and two versions are
+//! compared in the time of their difference.
 
 use std::sync::OnceLock;
 
@@ -9,7 +9,8 @@ use smol_str::SmolStr;
 
 use super::{Size, Value};
 
-/// A list with this many members is long. Unit tests use few, so that their small random lists cross the line.
+/// A list with this many members is long. Unit tests use few, so that their small random lists
+/// cross the line.
 pub(crate) const LONG: usize = if cfg!(test) { 3 } else { 256 };
 /// The key of a member is at least the negative of this, and less than this.
 pub(crate) const KEY_BOUND: i64 = 1 << 27;
@@ -31,7 +32,8 @@ pub(crate) struct LongList {
     weight: u64,
     /// The depth of the deepest member that it has ever had.
     deepest: u32,
-    /// The first field that was searched by, and each member's key under the fingerprint of that field.
+    /// The first field that was searched by, and each member's key under the fingerprint of that
+    /// field.
     index: OnceLock<(SmolStr, OrdSet<(u64, i64)>)>,
 }
 
@@ -81,9 +83,11 @@ impl LongList {
         }
     }
 
-    /// The key that puts a new member before or after all others, unless the keys on that side are used up.
+    /// The key that puts a new member before or after all others, unless the keys on that side are
+    /// used up.
     pub(super) fn outer_key(&self, at_start: bool) -> Option<i64> {
-        let key = if at_start { self.members.get_min()?.0 - 1 } else { self.members.get_max()?.0 + 1 };
+        let key =
+            if at_start { self.members.get_min()?.0 - 1 } else { self.members.get_max()?.0 + 1 };
         (-KEY_BOUND..KEY_BOUND).contains(&key).then_some(key)
     }
 
@@ -102,22 +106,39 @@ impl LongList {
     /// The index, which is built now if there is none. `None` if it is over another field.
     pub(crate) fn index_by(&self, field: &str) -> Option<&OrdSet<(u64, i64)>> {
         let (indexed, index) = self.index.get_or_init(|| {
-            (field.into(), self.iter().map(|(key, member)| (member.field(field).fingerprint(), key)).collect())
+            (
+                field.into(),
+                self.iter().map(|(key, member)| (member.field(field).fingerprint(), key)).collect(),
+            )
         });
         (indexed == field).then_some(index)
     }
 
-    /// In order, the keys of the members whose `field` may equal `sought`. `None` if another field has the index.
-    pub(crate) fn candidates(&self, field: &str, sought: &Value) -> Option<impl Iterator<Item = i64> + use<'_>> {
+    /// In order, the keys of the members whose `field` may equal `sought`. `None` if another field
+    /// has the index.
+    pub(crate) fn candidates(
+        &self,
+        field: &str,
+        sought: &Value,
+    ) -> Option<impl Iterator<Item = i64> + use<'_>> {
         let fingerprint = sought.fingerprint();
-        Some(self.index_by(field)?.range((fingerprint, i64::MIN)..=(fingerprint, i64::MAX)).map(|entry| entry.1))
+        Some(
+            self.index_by(field)?
+                .range((fingerprint, i64::MIN)..=(fingerprint, i64::MAX))
+                .map(|entry| entry.1),
+        )
     }
 
     /// Each key under which the two differ, with what `self` and `newer` hold there.
-    pub(crate) fn differences<'a>(&'a self, newer: &'a Self) -> impl Iterator<Item = (i64, [Option<&'a Value>; 2])> {
+    pub(crate) fn differences<'a>(
+        &'a self,
+        newer: &'a Self,
+    ) -> impl Iterator<Item = (i64, [Option<&'a Value>; 2])> {
         self.members.diff(&newer.members).map(|difference| match difference {
             DiffItem::Add(key, new) => (*key, [None, Some(&new.0)]),
-            DiffItem::Update { old: (key, old), new: (_, new) } => (*key, [Some(&old.0), Some(&new.0)]),
+            DiffItem::Update { old: (key, old), new: (_, new) } => {
+                (*key, [Some(&old.0), Some(&new.0)])
+            }
             DiffItem::Remove(key, old) => (*key, [Some(&old.0), None]),
         })
     }

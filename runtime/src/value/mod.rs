@@ -1,4 +1,5 @@
-//! The values that an application computes with. They are immutable and shared, so a clone costs nothing.
+//! The values that an application computes with. They are immutable and shared, so a clone costs
+//! nothing.
 
 mod compare;
 mod json;
@@ -18,7 +19,8 @@ pub(crate) use long::{KEY_BOUND, LONG, LongList};
 pub use record::Record;
 pub use text::KeyOrder;
 
-/// A JSON value, except that a number may be NaN or infinite. `==` compares structure and ignores key order.
+/// A JSON value, except that a number may be NaN or infinite. `==` compares structure and ignores
+/// key order.
 #[derive(Clone, Default)]
 pub enum Value {
     #[default]
@@ -30,8 +32,8 @@ pub enum Value {
     Record(Record),
 }
 
-/// How big a value would be if nothing in it were shared. Sharing lets a few steps build a value too big to print or
-/// too deep to drop, so every container knows this without being walked.
+/// How big a value would be if nothing in it were shared. Sharing lets a few steps build a value
+/// too big to print or too deep to drop, so every container knows this without being walked.
 #[derive(Clone, Copy)]
 pub(crate) struct Size {
     /// One for each value, and one for every eight bytes of text.
@@ -101,7 +103,9 @@ impl Value {
 
     pub(crate) fn size(&self) -> Size {
         match self {
-            Self::Text(text) => Size { weight: u32::try_from(text.len() / 8 + 1).unwrap_or(u32::MAX), depth: 0 },
+            Self::Text(text) => {
+                Size { weight: u32::try_from(text.len() / 8 + 1).unwrap_or(u32::MAX), depth: 0 }
+            }
             Self::List(list) => list.size(),
             Self::Record(record) => record.size(),
             _ => Size { weight: 1, depth: 0 },

@@ -70,7 +70,8 @@ impl<K: Into<SmolStr>> FromIterator<(K, Value)> for Record {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
         let entries: SmallVec<[(SmolStr, Value); 8]> =
             entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        let is_repeat = |at: usize| entries[..at].iter().any(|(earlier, _)| *earlier == entries[at].0);
+        let is_repeat =
+            |at: usize| entries[..at].iter().any(|(earlier, _)| *earlier == entries[at].0);
         if entries.len() <= FEW_KEYS && !(1..entries.len()).any(is_repeat) {
             return Self::of_distinct(entries);
         }

@@ -10,7 +10,8 @@ use super::Value;
 #[non_exhaustive]
 pub enum KeyOrder {
     Written,
-    /// Keys that look like array indexes come first, ascending. Conformance fixtures were recorded so.
+    /// Keys that look like array indexes come first, ascending. Conformance fixtures were recorded
+    /// so.
     JavaScript,
 }
 
@@ -43,7 +44,9 @@ impl Value {
             Self::Text(text) => text.clone(),
             Self::List(_) | Self::Record(_) => {
                 let mut json = String::new();
-                self.write_json(&mut json, &|entries| entries.sort_by_key(|(key, _)| keys.rank(key)));
+                self.write_json(&mut json, &|entries| {
+                    entries.sort_by_key(|(key, _)| keys.rank(key))
+                });
                 json.into()
             }
         }
@@ -114,7 +117,9 @@ fn parse_number(text: &str) -> f64 {
         [b'0', b'o' | b'O', _, ..] => parse_bits(&text[2..], 3),
         [b'0', b'b' | b'B', _, ..] => parse_bits(&text[2..], 1),
         // Rust would also take `inf` and `nan`.
-        bytes if bytes.iter().all(|byte| b"0123456789+-.eE".contains(byte)) => text.parse().unwrap_or(f64::NAN),
+        bytes if bytes.iter().all(|byte| b"0123456789+-.eE".contains(byte)) => {
+            text.parse().unwrap_or(f64::NAN)
+        }
         _ => f64::NAN,
     }
 }

@@ -12,7 +12,8 @@ fn key_of(reference: &Json) -> &str {
     reference["field_blob_key"].as_str().unwrap()
 }
 
-/// A delivery is an event like any other: the same type check, triggers and actions. No client can forge one.
+/// A delivery is an event like any other: the same type check, triggers and actions. No client can
+/// forge one.
 #[test]
 fn subscription_invariant() {
     let mut host = Ir::new().start();
@@ -20,7 +21,8 @@ fn subscription_invariant() {
     let payload = (&message("from the host")).into();
     let raised = host.ask(|authority, reply| authority.event("heard", payload, None, reply)).get();
     assert_eq!((delivered.status, raised.status), (Applied, Applied));
-    let firings = json!([{"triggerId": "heard_record", "actionId": "record", "ok": true, "diagnostics": []}]);
+    let firings =
+        json!([{"triggerId": "heard_record", "actionId": "record", "ok": true, "diagnostics": []}]);
     assert_eq!([as_json(delivered.firings), as_json(raised.firings)], [firings.clone(), firings]);
 
     let misfit = host.burst([json!({"text": 7})])[0].get();
@@ -32,7 +34,8 @@ fn subscription_invariant() {
     assert_eq!(host.log(), ["from the source", "from the host"]);
 }
 
-/// The IR has no word for a file, a socket or a process. A source is a name that only the adapter understands.
+/// The IR has no word for a file, a socket or a process. A source is a name that only the adapter
+/// understands.
 #[test]
 fn raw_io_invariant() {
     let with_operation = |operation| Ir::new().action("reach_out", [operation]).admit();
@@ -42,7 +45,8 @@ fn raw_io_invariant() {
         let as_operation = with_operation(json!({"kind": word, "path": lit("notes.txt")}));
         let as_expression = with_expression(json!({"kind": word, "path": lit("notes.txt")}));
         let as_function = with_expression(call(word, lit("notes.txt")));
-        for refusal in [as_operation, as_expression, as_function].map(|admission| as_json(admission.err().expect(word)))
+        for refusal in [as_operation, as_expression, as_function]
+            .map(|admission| as_json(admission.err().expect(word)))
         {
             assert!(refusal.to_string().contains(word), "{refusal}");
         }
@@ -53,7 +57,8 @@ fn raw_io_invariant() {
     assert_eq!(*host.port.calls.lock(), [Call::Load, Call::Connect]);
 }
 
-/// At least once; once where there is a key, across a restart too; and in order within a subscription.
+/// At least once; once where there is a key, across a restart too; and in order within a
+/// subscription.
 #[test]
 fn delivery_invariant() {
     let mut keyless = Ir::new().start();
@@ -71,7 +76,10 @@ fn delivery_invariant() {
     host.port.set(Call::Commit, Mode::FailAfter);
     assert_eq!(host.deliver("c").get().status, Refused);
     host.crash();
-    assert_eq!(statuses(&host.burst(["c", "b", "d"].map(message))), [Duplicate, Duplicate, Applied]);
+    assert_eq!(
+        statuses(&host.burst(["c", "b", "d"].map(message))),
+        [Duplicate, Duplicate, Applied]
+    );
     assert_eq!(host.log(), ["a", "b", "c", "d"]);
 
     // The newest query is answered first, so a delivery that could overtake would.
@@ -87,7 +95,8 @@ fn delivery_invariant() {
 
 /// A host whose every delivery waits for a query that is held.
 fn waiting_on_queries(policy: Json) -> Host {
-    let host = Ir::new().action("record", [query(), push("log", get("x"))]).delivery(policy).start();
+    let host =
+        Ir::new().action("record", [query(), push("log", get("x"))]).delivery(policy).start();
     host.port.set(Call::Query, Mode::Hold);
     host
 }
@@ -110,11 +119,17 @@ fn backpressure_invariant() {
         ("drop-newest", [Applied, Applied, Applied, Dropped, Dropped], "abc"),
         ("drop-oldest", [Applied, Dropped, Dropped, Applied, Applied], "ade"),
     ] {
-        let mut host = waiting_on_queries(json!({"maxQueued": 2, "backpressure": policy, "deduplicateBy": "key"}));
+        let mut host = waiting_on_queries(
+            json!({"maxQueued": 2, "backpressure": policy, "deduplicateBy": "key"}),
+        );
         let acks = host.burst(["a", "b", "c", "d", "e"].map(message));
         assert_eq!(host.subscription().queued, 2, "{policy}");
         host.release(Call::Query);
-        assert_eq!((statuses(&acks), host.log().concat()), (expected.into(), log.into()), "{policy}");
+        assert_eq!(
+            (statuses(&acks), host.log().concat()),
+            (expected.into(), log.into()),
+            "{policy}"
+        );
         let losses = expected.iter().filter(|status| **status == Dropped).count();
         let reported = host.reported(ReportKind::SubscriptionDeliveryDropped);
         assert_eq!(reported, vec!["SUBSCRIPTION_DELIVERY_DROPPED"; losses], "{policy}");
@@ -125,7 +140,8 @@ fn backpressure_invariant() {
     }
 }
 
-/// Once `stop` has answered, nothing reaches state: not a delivery in dispatch, queued, blocked, repeated or new.
+/// Once `stop` has answered, nothing reaches state: not a delivery in dispatch, queued, blocked,
+/// repeated or new.
 #[test]
 fn shutdown_invariant() {
     let mut host = waiting_on_queries(json!({"maxQueued": 1, "deduplicateBy": "key"}));
@@ -133,17 +149,26 @@ fn shutdown_invariant() {
     assert!(acks.iter().all(Ack::is_waiting));
     host.stop().get();
     acks.push(host.deliver("late"));
-    acks.push(host.ask(|authority, reply| authority.deliver("feed", (&message("by hand")).into(), reply)));
+    acks.push(
+        host.ask(|authority, reply| authority.deliver("feed", (&message("by hand")).into(), reply)),
+    );
     host.release(Call::Query);
     host.advance(3_600_000.0);
     assert_eq!(statuses(&acks), [Stopped; 6]);
-    assert_eq!((host.port.count(Call::Commit), as_json(host.authority.state("log"))), (0, json!([])));
-    assert_eq!((host.subscription().state, host.port.open_connections()), (SubscriptionState::Stopped, 0));
+    assert_eq!(
+        (host.port.count(Call::Commit), as_json(host.authority.state("log"))),
+        (0, json!([]))
+    );
+    assert_eq!(
+        (host.subscription().state, host.port.open_connections()),
+        (SubscriptionState::Stopped, 0)
+    );
 
     // A commit cannot be called back, so `stop` waits for it.
     let mut host = Ir::new().start();
     host.port.set(Call::Commit, Mode::Hold);
-    let (committing, stopping, late) = (host.deliver("committing"), host.stop(), host.deliver("late"));
+    let (committing, stopping, late) =
+        (host.deliver("committing"), host.stop(), host.deliver("late"));
     assert!(stopping.is_waiting());
     host.release(Call::Commit);
     stopping.get();
@@ -160,7 +185,8 @@ fn blob_invariant() {
     upload.filename = Some("minutes.txt".into());
     let info = host.stage(Some("ann"), upload).get().unwrap();
     host.port.set(Call::BlobCommit, Mode::Hold);
-    let answer = host.send(request(Some("ann"), Some("first"), "attach", as_json(info.blob_ref()))).get();
+    let answer =
+        host.send(request(Some("ann"), Some("first"), "attach", as_json(info.blob_ref()))).get();
     let reference = json!({
         "field_blob_key": info.key, "field_blob_media_type": "text/plain", "field_blob_size": BYTES.len(),
         "field_blob_filename": "minutes.txt", "field_blob_checksum": info.checksum,
@@ -168,8 +194,17 @@ fn blob_invariant() {
     assert_eq!(as_json(host.outside.rows("files")), json!([reference]));
 
     let stored = format!("{:?}", host.outside.stored());
-    let logs = as_json((host.authority.blob_log(), host.authority.mutation_log(), &*host.port.reports.lock()));
-    for seen in [stored, logs.to_string(), as_json(answer).to_string(), host.snapshot(Some("ann")).to_string()] {
+    let logs = as_json((
+        host.authority.blob_log(),
+        host.authority.mutation_log(),
+        &*host.port.reports.lock(),
+    ));
+    for seen in [
+        stored,
+        logs.to_string(),
+        as_json(answer).to_string(),
+        host.snapshot(Some("ann")).to_string(),
+    ] {
         assert!(seen.contains(&info.key) && !seen.contains(BYTES), "{seen}");
     }
     host.release(Call::BlobCommit);
@@ -185,7 +220,11 @@ fn blob_authorization_invariant() {
     let missing = host.download(Some("bob"), "no such key").unwrap_err();
     assert_eq!(missing.code, DENIED);
     for (user, reference) in [(Some("bob"), &attached), (None, &attached), (Some("ann"), &staged)] {
-        assert_eq!(as_json(host.download(user, key_of(reference)).unwrap_err()), as_json(&missing), "{user:?}");
+        assert_eq!(
+            as_json(host.download(user, key_of(reference)).unwrap_err()),
+            as_json(&missing),
+            "{user:?}"
+        );
     }
     assert_eq!(host.port.count(Call::BlobRead), 1);
     for reference in [&attached, &staged] {
@@ -204,8 +243,8 @@ fn blob_authorization_invariant() {
     assert_eq!(host.download(Some("ann"), key_of(&attached)).unwrap_err().code, DENIED);
 }
 
-/// An object is promoted only after its action is durable. A refusal or a failed delete leaves an orphan, and correct
-/// state.
+/// An object is promoted only after its action is durable. A refusal or a failed delete leaves an
+/// orphan, and correct state.
 #[test]
 fn staged_commit_invariant() {
     let mut host = Ir::new().only_while_open("attach").start();
@@ -229,6 +268,9 @@ fn staged_commit_invariant() {
     assert_eq!(host.invoke_as("ann", "detach", key_of(&kept)).code(), "ok");
     assert!(host.outside.rows("files").is_empty());
     let orphan = host.authority.blob_log().pop().unwrap();
-    assert_eq!((orphan.status, orphan.storage.unwrap().key.as_str()), (EffectStatus::Failed, key_of(&kept)));
+    assert_eq!(
+        (orphan.status, orphan.storage.unwrap().key.as_str()),
+        (EffectStatus::Failed, key_of(&kept))
+    );
     assert_eq!(host.outside.lifecycle(key_of(&kept)), Some(BlobLifecycle::Stored));
 }

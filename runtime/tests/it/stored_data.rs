@@ -38,7 +38,10 @@ fn shop_with(pointer: &str, change: impl FnOnce(&mut Json)) -> Json {
 fn holding(states: Json) -> Stored {
     let mut stored = Stored::default();
     for (id, held) in states.as_object().unwrap() {
-        stored.states.push(RevisedState { revision: 1, write: StateWrite::whole(Id::new(id), &held.into()) });
+        stored.states.push(RevisedState {
+            revision: 1,
+            write: StateWrite::whole(Id::new(id), &held.into()),
+        });
     }
     stored
 }
@@ -66,20 +69,41 @@ fn odd_rows_are_named_and_taken() {
     assert_eq!(verdict(&shop(), &stored).unwrap(), odd);
     assert_eq!(program(&shop()).odd_rows(&stored).listed, odd);
     let longer = shop_with("/entities/0/fields", |fields| {
-        fields.as_array_mut().unwrap().push(json!({"id": "note", "valueType": primitive("string")}));
+        fields
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"id": "note", "valueType": primitive("string")}));
     });
     assert_eq!(verdict(&longer, &sealed(stored, &shop())).unwrap(), odd);
 }
 
 #[test]
 fn a_misfit_stops_the_start_only_if_its_declaration_changed() {
-    let stored = sealed(holding(json!({"orders": [{"code": "a"}], "tags": [null], "mood": "cross"})), &shop());
+    let stored = sealed(
+        holding(json!({"orders": [{"code": "a"}], "tags": [null], "mood": "cross"})),
+        &shop(),
+    );
     let labelled = shop_with("/states/2", |state| state["name"] = "Mood".into());
     assert_eq!(verdict(&labelled, &stored).unwrap().len(), 2);
     for (pointer, key, changed, objection) in [
-        ("/states/2/valueType", "values", json!(["calm"]), "mood should be enum(calm), but is another string"),
-        ("/states/1/valueType", "itemType", primitive("number"), "tags/0 should be number, but is null"),
-        ("/entities/0/fields/1", "required", json!(true), r#"orders/0 (code "a") lacks the required field `due`"#),
+        (
+            "/states/2/valueType",
+            "values",
+            json!(["calm"]),
+            "mood should be enum(calm), but is another string",
+        ),
+        (
+            "/states/1/valueType",
+            "itemType",
+            primitive("number"),
+            "tags/0 should be number, but is null",
+        ),
+        (
+            "/entities/0/fields/1",
+            "required",
+            json!(true),
+            r#"orders/0 (code "a") lacks the required field `due`"#,
+        ),
         (
             "/entities/0/fields/0",
             "valueType",
@@ -87,7 +111,10 @@ fn a_misfit_stops_the_start_only_if_its_declaration_changed() {
             r#"orders/0 (code "a"): `code` should be number, but is a string"#,
         ),
     ] {
-        assert_eq!(verdict(&shop_with(pointer, |part| part[key] = changed), &stored).unwrap_err(), [objection]);
+        assert_eq!(
+            verdict(&shop_with(pointer, |part| part[key] = changed), &stored).unwrap_err(),
+            [objection]
+        );
     }
     // Without a seal, a foreign word cannot be told from a narrowed enum.
     assert!(verdict(&shop(), &holding(json!({"mood": "cross"}))).is_err());
@@ -108,15 +135,21 @@ fn a_seal_of_the_first_format_still_vouches_for_its_graph() {
 
 #[test]
 fn a_rule_that_reads_the_clock_or_the_caller_keeps_out_nothing_that_committed() {
-    let field = |of, id| json!({"kind": "field", "source": {"kind": "ref", "targetId": of}, "fieldId": id});
+    let field =
+        |of, id| json!({"kind": "field", "source": {"kind": "ref", "targetId": of}, "fieldId": id});
     let ruled = |left: Json, operator: &str, right: Json| {
-        let expression = json!({"kind": "binary", "operator": operator, "left": left, "right": right});
+        let expression =
+            json!({"kind": "binary", "operator": operator, "left": left, "right": right});
         shop_with("/constraints", |rules| {
             *rules = json!([{"id": "rule", "entityId": "order", "expression": expression}])
         })
     };
     let stored = holding(json!({"orders": [{"code": "a", "due": "2001-01-01"}]}));
-    let is_ahead = ruled(field("order", "due"), "gt", json!({"kind": "call", "function": "now", "arguments": []}));
+    let is_ahead = ruled(
+        field("order", "due"),
+        "gt",
+        json!({"kind": "call", "function": "now", "arguments": []}),
+    );
     assert_eq!(verdict(&is_ahead, &stored).unwrap().len(), 1);
     assert!(verdict(&is_ahead, &sealed(stored.clone(), &shop())).is_err(), "a new rule must hold");
     let is_own = ruled(field("order", "code"), "eq", field("axiom_principal", "code"));
@@ -129,8 +162,7 @@ fn the_rows_do_not_share_one_budget() {
     // The comparison spends 10,000 steps in little time.
     let text = json!({"kind": "literal", "value": "x".repeat(80_000)});
     let costly = json!({"kind": "binary", "operator": "eq", "left": text, "right": text});
-    let every =
-        json!({"kind": "every", "source": {"kind": "ref", "targetId": "orders"}, "scopeId": "it", "predicate": costly});
+    let every = json!({"kind": "every", "source": {"kind": "ref", "targetId": "orders"}, "scopeId": "it", "predicate": costly});
     let rules = json!([{"id": "each", "entityId": "order", "expression": costly}, {"id": "all", "expression": every}]);
     let orders: Json = (0..3000).map(|code| json!({"code": code.to_string()})).collect();
     assert_eq!(

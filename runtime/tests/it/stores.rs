@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Commit, CommitOutcome, Completion, EffectStatus, Failure, MemoryPersistence, Persistence, Stored, Version,
-    VirtualClock,
+    AdapterError, Commit, CommitOutcome, Completion, EffectStatus, MemoryPersistence, Persistence,
+    Stored, Version, VirtualClock,
 };
 use axiom_runtime::authority::{Authority, DeliveryStatus, Settings};
 use axiom_runtime::{KeyOrder, Program};
@@ -26,7 +26,8 @@ impl SlowStore {
     fn finish_all(&self, authority: &mut Authority) -> usize {
         let commits = std::iter::from_fn(|| {
             let (mut commit, done) = self.waiting.lock().pop_front()?;
-            commit.entries = serde_json::from_str(&serde_json::to_string(&commit.entries).unwrap()).unwrap();
+            commit.entries =
+                serde_json::from_str(&serde_json::to_string(&commit.entries).unwrap()).unwrap();
             self.inner.commit(commit, done);
             authority.settle();
             Some(())
@@ -73,11 +74,18 @@ fn turns_that_end_during_a_commit_share_the_next_and_wait_for_it() {
     });
     let outcomes: Vec<_> = outcomes.collect();
     authority.settle();
-    assert!(answers.iter().all(|it| it.try_recv().is_err()) && outcomes.iter().all(|it| it.try_recv().is_err()));
+    assert!(
+        answers.iter().all(|it| it.try_recv().is_err())
+            && outcomes.iter().all(|it| it.try_recv().is_err())
+    );
 
     assert_eq!(store.finish_all(&mut authority), 2);
     assert!(answers.iter().map(|answer| answer.try_recv().unwrap().revision).eq(1..=20));
-    assert!(outcomes.iter().all(|outcome| outcome.try_recv().unwrap().status == DeliveryStatus::Applied));
+    assert!(
+        outcomes
+            .iter()
+            .all(|outcome| outcome.try_recv().unwrap().status == DeliveryStatus::Applied)
+    );
     assert_eq!((count(&mut authority), authority.pending()), (json!(40), 0));
 }
 
@@ -86,13 +94,18 @@ fn only_a_caller_who_stays_alone_commits_in_place() {
     let queued_commits = |may_block| {
         let (store, mut settings) = (Arc::new(SlowStore::default()), Settings::default());
         settings.may_block = may_block;
-        let mut authority =
-            Authority::new(program(&counter()), adapters(store.clone(), &Arc::default(), succeeds()), settings)
-                .unwrap();
+        let mut authority = Authority::new(
+            program(&counter()),
+            adapters(store.clone(), &Arc::default(), succeeds()),
+            settings,
+        )
+        .unwrap();
         authority.start(drop);
         authority.settle();
         [1, 1, 1, 5, 1, 5, 1, 1].map(|callers| {
-            (0..callers).for_each(|_| authority.invoke(request("bump"), Default::default(), |it| assert!(it.ok)));
+            (0..callers).for_each(|_| {
+                authority.invoke(request("bump"), Default::default(), |it| assert!(it.ok))
+            });
             authority.settle();
             store.finish_all(&mut authority)
         })
@@ -105,7 +118,8 @@ fn only_a_caller_who_stays_alone_commits_in_place() {
 fn entries_mean_the_same_after_being_text() {
     let (store, clock) = (Arc::new(SlowStore::default()), Arc::default());
     let named = || InvokeRequest { request_id: Some("once".into()), ..request("bump") };
-    let mut first = started(&counter(), &adapters(store.clone(), &clock, json!({"neverSettle": true})));
+    let mut first =
+        started(&counter(), &adapters(store.clone(), &clock, json!({"neverSettle": true})));
     first.deliver("feed", value(json!({"serial": 7})), drop);
     for request in [named(), request("mail")] {
         send(&mut first, request);
@@ -120,7 +134,10 @@ fn entries_mean_the_same_after_being_text() {
     store.finish_all(&mut second);
     assert_eq!(outcome.try_recv().unwrap().status, DeliveryStatus::Duplicate);
     assert!(answer.try_recv().unwrap().replayed);
-    assert_eq!((second.effect_log()[0].status, count(&mut second)), (EffectStatus::Succeeded, json!(3)));
+    assert_eq!(
+        (second.effect_log()[0].status, count(&mut second)),
+        (EffectStatus::Succeeded, json!(3))
+    );
 }
 
 #[test]
@@ -146,7 +163,8 @@ fn one_instance_fires_each_tick_and_holds_an_effect_until_it_goes_quiet() {
         let adapters = adapters(store.clone(), &clock, effect);
         (started(&ir, &adapters), adapters.timers)
     }));
-    let run = |fleet: &mut Vec<(Authority, axiom_runtime::adapter::Timers)>, seconds: std::ops::RangeInclusive<u32>| {
+    let run = |fleet: &mut Vec<(Authority, axiom_runtime::adapter::Timers)>,
+               seconds: std::ops::RangeInclusive<u32>| {
         for second in seconds {
             clock.move_to(f64::from(second) * 1000.0);
             for (authority, timers) in &mut *fleet {
@@ -164,7 +182,10 @@ fn one_instance_fires_each_tick_and_holds_an_effect_until_it_goes_quiet() {
     run(&mut fleet, 21..=69);
     assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log().len()), (json!(69), 0));
     run(&mut fleet, 70..=70);
-    assert_eq!((count(&mut fleet[0].0), fleet[0].0.effect_log()[0].status), (json!(71), EffectStatus::Succeeded));
+    assert_eq!(
+        (count(&mut fleet[0].0), fleet[0].0.effect_log()[0].status),
+        (json!(71), EffectStatus::Succeeded)
+    );
 }
 
 #[test]
@@ -178,7 +199,9 @@ fn a_stream_tells_only_what_is_durable_and_observable() {
         {"path": "/count", "transport": "sse", "stateIds": ["count", "secret", "unknown"]},
         {"path": "/readings", "transport": "sse", "eventId": "reading"},
     ]});
-    let program = Program::admit_with_policies(&ir.to_string(), &policies.to_string(), KeyOrder::Written).unwrap();
+    let program =
+        Program::admit_with_policies(&ir.to_string(), &policies.to_string(), KeyOrder::Written)
+            .unwrap();
     let adapters = adapters(store.clone(), &Arc::default(), succeeds());
     let mut authority = Authority::new(Arc::new(program), adapters, Settings::default()).unwrap();
     authority.start(|started| started.unwrap());
@@ -194,7 +217,13 @@ fn a_stream_tells_only_what_is_durable_and_observable() {
     authority.settle();
     let (undone, _) = watch(&mut authority, 0);
     assert!(undone.try_recv().is_err() && count(&mut authority) == 1);
-    store.waiting.lock().pop_front().unwrap().1.fail(Failure::new("FULL", "The disk is full."));
+    store
+        .waiting
+        .lock()
+        .pop_front()
+        .unwrap()
+        .1
+        .fail(AdapterError::new("FULL", "The disk is full."));
     authority.settle();
     assert!(undone.try_recv().unwrap().is_err() && of_events.1.try_recv().is_err());
 
@@ -214,5 +243,8 @@ fn a_stream_tells_only_what_is_durable_and_observable() {
     authority.open_stream(0, None, reply);
     authority.settle();
     let first = opened.try_recv().unwrap().unwrap().1.next().unwrap();
-    assert_eq!(serde_json::from_slice::<Json>(&first.json).unwrap()["changes"], json!({"count": 1}));
+    assert_eq!(
+        serde_json::from_slice::<Json>(&first.json).unwrap()["changes"],
+        json!({"count": 1})
+    );
 }

@@ -22,15 +22,15 @@ pub fn send_mail() -> Json {
     json!({"kind": "integration-effect", "operationId": "send", "succeededEventId": "sent"})
 }
 
-/// `count` goes up by one with the action `bump`, with each `reading` from `feed`, and with each mail that was `sent`.
-/// `mail` asks for that effect, and `ask` makes a query.
+/// `count` goes up by one with the action `bump`, with each `reading` from `feed`, and with each
+/// mail that was `sent`. `mail` asks for that effect, and `ask` makes a query.
 pub fn counter() -> Json {
-    let [number, text] = ["number", "string"].map(|name| json!({"kind": "primitive", "primitive": name}));
+    let [number, text] =
+        ["number", "string"].map(|name| json!({"kind": "primitive", "primitive": name}));
     let entity = |id| json!({"kind": "entity", "entityId": id});
     let one_more = json!({"kind": "binary", "operator": "add",
         "left": {"kind": "ref", "targetId": "count"}, "right": {"kind": "literal", "value": 1}});
-    let bump_on =
-        |event| json!({"id": format!("on_{event}"), "actionId": "bump", "when": {"kind": "event", "eventId": event}});
+    let bump_on = |event| json!({"id": format!("on_{event}"), "actionId": "bump", "when": {"kind": "event", "eventId": event}});
     let outcome_fields = ["id", "operation_id", "integration_id", "correlation_id", "result"]
         .map(|name| json!({"id": format!("field_effect_{name}"), "valueType": text}));
     json!({
@@ -81,10 +81,15 @@ pub fn reply<T: Send + 'static>() -> (impl FnOnce(T) + Send + 'static, mpsc::Rec
 }
 
 /// Adapters for `counter`, whose effects all get `effect`.
-pub fn adapters(persistence: Arc<dyn Persistence>, clock: &Arc<VirtualClock>, effect: Json) -> Adapters {
+pub fn adapters(
+    persistence: Arc<dyn Persistence>,
+    clock: &Arc<VirtualClock>,
+    effect: Json,
+) -> Adapters {
     let (timers, post) = (Timers::new(clock.clone()), Id::new("post"));
     let mut adapters = Adapters::new(persistence, timers.clone());
-    let integration = ScriptedIntegration::new(from_json(json!({"effect": [effect]})), timers.clone());
+    let integration =
+        ScriptedIntegration::new(from_json(json!({"effect": [effect]})), timers.clone());
     adapters.integrations.insert(post, Arc::new(integration));
     adapters.sources.insert(post, Arc::new(ScriptedSource::new([], timers)));
     adapters
@@ -99,7 +104,10 @@ pub fn started(ir: &Json, adapters: &Adapters) -> Authority {
 }
 
 /// Sends a request and settles. The answer may be yet to come.
-pub fn send(authority: &mut Authority, request: InvokeRequest<Value>) -> mpsc::Receiver<InvokeResult<Value>> {
+pub fn send(
+    authority: &mut Authority,
+    request: InvokeRequest<Value>,
+) -> mpsc::Receiver<InvokeResult<Value>> {
     let (reply, answer) = reply();
     authority.invoke(request, InvokeOptions::default(), reply);
     authority.settle();

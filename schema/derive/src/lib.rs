@@ -1,17 +1,24 @@
-//! `#[derive(Shape)]`: one declaration of a type gives its decoder and its part in the walk over mentions.
+//! `#[derive(Shape)]`: one declaration of a type gives its decoder and its part in the walk over
+//! mentions.
 //!
-//! Keys are camelCase and kinds are kebab-case. The `serde` attributes that shape the JSON Schema (`tag`, `default`,
-//! `flatten`, `skip`, `untagged`) are read here too, so that the schema and the decoder cannot drift apart.
+//! Keys are camelCase and kinds are kebab-case. The `serde` attributes that shape the JSON Schema
+//! (`tag`, `default`, `flatten`, `skip`, `untagged`) are read here too, so that the schema and the
+//! decoder cannot drift apart.
 //!
-//! - `#[shape(names = Role)]` on a member: what the ids inside it name. An `Id` or a `FieldId` must have one.
+//! - `#[shape(names = Role)]` on a member: what the ids inside it name. An `Id` or a `FieldId` must
+//!   have one.
 //! - `#[shape(verbatim)]` on an optional member: `null` and `""` are values, not absence.
-//! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say so too.
-//! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in its `Unknown` variant.
+//! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say
+//!   so too.
+//! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in
+//!   its `Unknown` variant.
 
 use heck::{ToKebabCase, ToLowerCamelCase, ToTitleCase};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use syn::{Attribute, Data, DataEnum, DeriveInput, Field, Fields, Ident, Variant, parse_macro_input};
+use syn::{
+    Attribute, Data, DataEnum, DeriveInput, Field, Fields, Ident, Variant, parse_macro_input,
+};
 
 #[proc_macro_derive(Shape, attributes(shape, serde))]
 pub fn derive_shape(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
@@ -26,7 +33,8 @@ pub fn derive_shape(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 }
 
 fn words(attrs: &[Attribute]) -> impl Iterator<Item = Ident> {
-    let lists = attrs.iter().filter(|attr| attr.path().is_ident("serde") || attr.path().is_ident("shape"));
+    let lists =
+        attrs.iter().filter(|attr| attr.path().is_ident("serde") || attr.path().is_ident("shape"));
     lists
         .filter_map(|attr| attr.meta.require_list().ok())
         .flat_map(|list| list.tokens.clone())
@@ -38,7 +46,10 @@ fn has(attrs: &[Attribute], word: &str) -> bool {
 }
 
 fn setting(attrs: &[Attribute], name: &str, default: &str) -> Ident {
-    words(attrs).skip_while(|word| word != name).nth(1).unwrap_or_else(|| format_ident!("{default}"))
+    words(attrs)
+        .skip_while(|word| word != name)
+        .nth(1)
+        .unwrap_or_else(|| format_ident!("{default}"))
 }
 
 fn holds_id(Field { ty, .. }: &Field) -> bool {
@@ -50,7 +61,11 @@ fn holds_id(Field { ty, .. }: &Field) -> bool {
 
 fn spelling(variant: &Variant) -> String {
     let name = variant.ident.to_string();
-    if has(&variant.attrs, "camel_case") { name.to_lower_camel_case() } else { name.to_kebab_case() }
+    if has(&variant.attrs, "camel_case") {
+        name.to_lower_camel_case()
+    } else {
+        name.to_kebab_case()
+    }
 }
 
 /// The code for the members of a struct or of a variant.
@@ -61,21 +76,33 @@ struct Members {
 }
 
 fn members(fields: &Fields) -> Members {
-    let (mut pattern, mut decode, mut walk) = (TokenStream::new(), TokenStream::new(), TokenStream::new());
+    let (mut pattern, mut decode, mut walk) =
+        (TokenStream::new(), TokenStream::new(), TokenStream::new());
     for field in fields {
         let binding = field.ident.clone().unwrap_or_else(|| format_ident!("inner"));
         let member = field.ident.as_ref().map_or_else(|| quote!(0), |name| quote!(#name));
-        pattern.extend(if field.ident.is_some() { quote!(#binding,) } else { quote!(0: #binding,) });
+        pattern.extend(if field.ident.is_some() {
+            quote!(#binding,)
+        } else {
+            quote!(0: #binding,)
+        });
         if field.ident.is_none() || has(&field.attrs, "flatten") {
             decode.extend(quote!(#member: crate::shape::Record::from_members(members),));
-            walk.extend(quote!(crate::shape::Shape::visit(#binding, at, crate::Role::Nothing, visitor);));
+            walk.extend(
+                quote!(crate::shape::Shape::visit(#binding, at, crate::Role::Nothing, visitor);),
+            );
             continue;
         }
         let key = binding.to_string().to_lower_camel_case();
-        let read = ["default", "verbatim"].into_iter().find(|mode| has(&field.attrs, mode)).unwrap_or("member");
+        let read = ["default", "verbatim"]
+            .into_iter()
+            .find(|mode| has(&field.attrs, mode))
+            .unwrap_or("member");
         let read = format_ident!("read_{read}");
         if holds_id(field) && !has(&field.attrs, "names") {
-            let message = format!("`{binding}` needs `#[shape(names = …)]`, or references and renames would miss it");
+            let message = format!(
+                "`{binding}` needs `#[shape(names = …)]`, or references and renames would miss it"
+            );
             walk.extend(syn::Error::new_spanned(&binding, message).into_compile_error());
         }
         let role = setting(&field.attrs, "names", "Nothing");
@@ -122,14 +149,17 @@ fn record(name: &Ident, fields: &Fields) -> TokenStream {
 fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     let name = &input.ident;
     let unknown = setting(&input.attrs, "unknown", "Linted");
-    let (mut kinds, mut decode_arms, mut walk_arms) = (Vec::new(), TokenStream::new(), TokenStream::new());
+    let (mut kinds, mut decode_arms, mut walk_arms) =
+        (Vec::new(), TokenStream::new(), TokenStream::new());
     for variant in data.variants.iter().filter(|variant| !has(&variant.attrs, "skip")) {
         let Members { pattern, decode, walk } = members(&variant.fields);
         let (case, kind) = (&variant.ident, spelling(variant));
         walk_arms.extend(quote!(Self::#case { #pattern } => { #walk }));
         if has(&variant.attrs, "untagged") {
             let inner = variant.fields.iter().map(|field| &field.ty);
-            decode_arms.extend(quote!(kind if #(<#inner as crate::shape::Record>::KINDS)*.contains(&kind) =>));
+            decode_arms.extend(
+                quote!(kind if #(<#inner as crate::shape::Record>::KINDS)*.contains(&kind) =>),
+            );
         } else {
             decode_arms.extend(quote!(#kind =>));
             kinds.push(kind);
@@ -159,7 +189,8 @@ fn keyword(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     let name = &input.ident;
     let unknown = setting(&input.attrs, "unknown", "Linted");
     let known = data.variants.iter().filter(|variant| !has(&variant.attrs, "skip"));
-    let (cases, spellings): (Vec<_>, Vec<_>) = known.map(|variant| (&variant.ident, spelling(variant))).unzip();
+    let (cases, spellings): (Vec<_>, Vec<_>) =
+        known.map(|variant| (&variant.ident, spelling(variant))).unzip();
     let expected = format!("one of the strings {}", spellings.join(", "));
     quote! {
         impl crate::shape::Shape for #name {

@@ -63,7 +63,8 @@ records! {
         /// Checked in order; the first that fails refuses the action.
         #[serde(default)]
         pub guards: Vec<Guard>,
-        /// The other spelling of guards, paired by position with `failureModes`. Use one spelling only.
+        /// The other spelling of guards, paired by position with `failureModes`. Use one spelling
+        /// only.
         #[serde(default)]
         pub preconditions: Vec<Expr>,
         #[serde(default)]
@@ -74,8 +75,8 @@ records! {
         /// Must hold after the operations, or all is rolled back.
         #[serde(default)]
         pub postconditions: Vec<Expr>,
-        /// Who may run a server action. It sees `axiom_principal` and state, not parameters. If left out, every known
-        /// caller may; the literal `true` admits anonymous ones too.
+        /// Who may run a server action. It sees `axiom_principal` and state, not parameters. If
+        /// left out, every known caller may; the literal `true` admits anonymous ones too.
         pub authorization: Option<Expr>,
         pub invocation: Option<Invocation>,
         /// Marks an action that loses data.
@@ -97,7 +98,8 @@ impl Action {
     }
 
     pub fn allows(&self, source: InvocationSource) -> bool {
-        let sources = self.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
+        let sources =
+            self.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
         sources.is_none_or(|sources| sources.contains(&source))
     }
 
@@ -120,8 +122,9 @@ impl Action {
 
     /// The actions that it invokes itself.
     pub fn callees(&self) -> impl Iterator<Item = &Id> {
-        self.all_operations()
-            .filter_map(|op| if let Op::Invoke { action_id, .. } = op { Some(action_id) } else { None })
+        self.all_operations().filter_map(|op| {
+            if let Op::Invoke { action_id, .. } = op { Some(action_id) } else { None }
+        })
     }
 
     /// Every expression that running it may evaluate.

@@ -66,7 +66,8 @@ records! {
     /// A named value, stored or derived.
     pub struct State {
         pub value_type: Type,
-        /// The type's default if left out. A server stores it at its first start, so a later edit changes no data.
+        /// The type's default if left out. A server stores it at its first start, so a later edit
+        /// changes no data.
         #[shape(verbatim, names = RecordKey)]
         pub initial_value: Option<Value>,
         /// Makes the state computed and read-only.

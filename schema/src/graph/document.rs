@@ -53,10 +53,14 @@ records! {
     }
 }
 
-/// An Axiom application: one typed graph. Unknown keys are allowed everywhere, and survive every edit.
+/// An Axiom application: one typed graph. Unknown keys are allowed everywhere, and survive every
+/// edit.
 #[derive(JsonSchema)]
 #[schemars(title = "Axiom graph")]
-#[expect(dead_code, reason = "it gives the JSON Schema; a document is read node by node, never whole")]
+#[expect(
+    dead_code,
+    reason = "it gives the JSON Schema; a document is read node by node, never whole"
+)]
 pub(crate) struct Document {
     #[serde(flatten)]
     header: Header,

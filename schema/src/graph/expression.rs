@@ -150,15 +150,20 @@ impl Expr {
             | Self::Some(Search { source, scope_id, predicate: body })
             | Self::Map { source, scope_id, projection: body }
             | Self::Sort { source, scope_id, by: body, .. }
-            | Self::Group { source, scope_id, by: body } => Some(Iteration { source, scope_id, body }),
+            | Self::Group { source, scope_id, by: body } => {
+                Some(Iteration { source, scope_id, body })
+            }
             _ => None,
         }
     }
 
-    /// Visits the direct sub-expressions in order. The body that an `expression-ref` names is not one.
+    /// Visits the direct sub-expressions in order. The body that an `expression-ref` names is not
+    /// one.
     pub fn for_each_operand<'a>(&'a self, mut visit: impl FnMut(&'a Self)) {
         match self {
-            Self::Field { source: operand, .. } | Self::Flatten { source: operand } | Self::Unary { operand, .. } => {
+            Self::Field { source: operand, .. }
+            | Self::Flatten { source: operand }
+            | Self::Unary { operand, .. } => {
                 visit(operand);
             }
             Self::Object { entries, .. } => entries.iter().for_each(|entry| visit(&entry.value)),
@@ -168,7 +173,11 @@ impl Expr {
                 [&**condition, when_true, when_false].into_iter().for_each(visit);
             }
             Self::ExpressionRef { arguments, .. } => arguments.values().for_each(visit),
-            _ => self.iteration().into_iter().flat_map(|each| [each.source, each.body]).for_each(visit),
+            _ => self
+                .iteration()
+                .into_iter()
+                .flat_map(|each| [each.source, each.body])
+                .for_each(visit),
         }
     }
 

@@ -26,7 +26,8 @@ keywords! {
 }
 
 keywords! {
-    /// What a full queue does with one more delivery; `block` if left out. The two `drop` policies lose data.
+    /// What a full queue does with one more delivery; `block` if left out. The two `drop` policies
+    /// lose data.
     #[shape(unknown = Validated)]
     Backpressure { Block, Reject, DropOldest, DropNewest }
 }
@@ -109,7 +110,8 @@ records! {
         /// Whether the authority refuses to start without it.
         #[serde(default)]
         pub required: bool,
-        /// Exponential, 5 attempts, 1000 ms if left out; a server then starts the subscription again.
+        /// Exponential, 5 attempts, 1000 ms if left out; a server then starts the subscription
+        /// again.
         pub reconnect: Option<Retry>,
     }
 
@@ -148,7 +150,8 @@ records! {
         /// The entity of a reference, with the five `field_blob_*` fields.
         #[shape(names = Entity)]
         pub blob_entity_id: Id,
-        /// Who may download; nobody if left out. A `ref` to the storage's own id is the object's record.
+        /// Who may download; nobody if left out. A `ref` to the storage's own id is the object's
+        /// record.
         pub read_authorization: Option<Expr>,
         /// Who may upload; nobody if left out.
         pub upload_authorization: Option<Expr>,
@@ -156,7 +159,8 @@ records! {
         pub accepted_media_types: Option<Vec<String>>,
         /// No limit if left out.
         pub max_size_bytes: Option<f64>,
-        /// For commits and deletions. If left out, a server tries until one succeeds or the store refuses it for good.
+        /// For commits and deletions. If left out, a server tries until one succeeds or the store
+        /// refuses it for good.
         pub retry: Option<Retry>,
     }
 }

@@ -49,7 +49,8 @@ impl Location {
     /// The location that this one is a step into.
     pub fn parent(&self) -> Option<&Self> {
         match self {
-            Self::Field { target: parent, .. } | Self::CollectionItem { collection: parent, .. } => Some(parent),
+            Self::Field { target: parent, .. }
+            | Self::CollectionItem { collection: parent, .. } => Some(parent),
             Self::State { .. } | Self::Unknown(_) => None,
         }
     }
@@ -61,19 +62,23 @@ impl Location {
 
     /// The state at the bottom. Only a location of unknown kind has none.
     pub fn root(&self) -> Option<&Id> {
-        self.steps().find_map(|step| if let Self::State { state_id } = step { Some(state_id) } else { None })
+        self.steps().find_map(|step| {
+            if let Self::State { state_id } = step { Some(state_id) } else { None }
+        })
     }
 
     /// The fields of the trailing `field` steps, last step first.
     pub fn written_fields(&self) -> impl Iterator<Item = FieldId> {
-        self.steps().map_while(|step| if let Self::Field { field_id, .. } = step { Some(*field_id) } else { None })
+        self.steps().map_while(|step| {
+            if let Self::Field { field_id, .. } = step { Some(*field_id) } else { None }
+        })
     }
 
     /// The selectors, root first.
     pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
-        let selectors = self
-            .steps()
-            .filter_map(|step| if let Self::CollectionItem { selector, .. } = step { Some(selector) } else { None });
+        let selectors = self.steps().filter_map(|step| {
+            if let Self::CollectionItem { selector, .. } = step { Some(selector) } else { None }
+        });
         selectors.collect::<Vec<_>>().into_iter().rev()
     }
 

@@ -1,7 +1,7 @@
 //! The application graph as Rust types. Their doc comments are the descriptions in the JSON Schema.
 //!
-//! Every enum has an `Unknown` variant for a word that it lacks, so that a mistaken graph can still be read, queried
-//! and repaired.
+//! Every enum has an `Unknown` variant for a word that it lacks, so that a mistaken graph can still
+//! be read, queried and repaired.
 
 mod action;
 mod data;

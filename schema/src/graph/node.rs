@@ -1,11 +1,13 @@
 use super::{
-    Action, Constraint, Entity, Event, Expr, ExpressionDef, IntegrationOperation, Parameter, Route, State, Storage,
-    Subscription, TransitionConstraint, Trigger, Ui, Widget, keywords, records, tagged,
+    Action, Constraint, Entity, Event, Expr, ExpressionDef, IntegrationOperation, Parameter, Route,
+    State, Storage, Subscription, TransitionConstraint, Trigger, Ui, Widget, keywords, records,
+    tagged,
 };
 use crate::Id;
 use crate::shape::Opaque;
 
-/// Declares `NodeKind`, whose variants are named as those of `Def` and of `Widget`. One that is left out does not compile.
+/// Declares `NodeKind`, whose variants are named as those of `Def` and of `Widget`. One that is
+/// left out does not compile.
 macro_rules! kinds {
     (semantic: $($def:ident),*; ui: $($widget:ident),*;) => {
         keywords! {
@@ -138,9 +140,13 @@ impl Node {
             Def::Constraint(Constraint { expression, .. })
             | Def::TransitionConstraint(TransitionConstraint { expression, .. })
             | Def::Expression(ExpressionDef { expression, .. }) => vec![expression],
-            Def::Trigger(trigger) => trigger.arguments.values().chain(&trigger.enabled_when).collect(),
+            Def::Trigger(trigger) => {
+                trigger.arguments.values().chain(&trigger.enabled_when).collect()
+            }
             Def::Subscription(subscription) => subscription.arguments.values().collect(),
-            Def::Storage(storage) => storage.read_authorization.iter().chain(&storage.upload_authorization).collect(),
+            Def::Storage(storage) => {
+                storage.read_authorization.iter().chain(&storage.upload_authorization).collect()
+            }
             Def::Ui(ui) => ui.expressions(),
             Def::Entity(_)
             | Def::Route(_)

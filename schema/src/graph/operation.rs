@@ -146,7 +146,8 @@ impl Op {
 
     /// Whether it reaches an integration or a store.
     pub fn is_external(&self) -> bool {
-        matches!(self, Self::IntegrationQuery { .. } | Self::IntegrationEffect { .. }) || self.storage_id().is_some()
+        matches!(self, Self::IntegrationQuery { .. } | Self::IntegrationEffect { .. })
+            || self.storage_id().is_some()
     }
 
     /// Whether it is native and declares no effects, so that it may do anything.
@@ -173,7 +174,9 @@ impl Op {
     /// The location that it writes.
     pub fn target(&self) -> Option<&Location> {
         match self {
-            Self::Set { target, .. } | Self::Insert { target, .. } | Self::Remove { target } => Some(target),
+            Self::Set { target, .. } | Self::Insert { target, .. } | Self::Remove { target } => {
+                Some(target)
+            }
             Self::Native { result_target, .. } => result_target.as_ref(),
             _ => None,
         }
@@ -181,9 +184,17 @@ impl Op {
 
     /// The states that it writes itself: its target's root, then those that it declares.
     pub fn written_states(&self) -> impl Iterator<Item = &Id> {
-        let effects = if let Self::Native { declared_effects, .. } = self { &declared_effects[..] } else { &[] };
+        let effects = if let Self::Native { declared_effects, .. } = self {
+            &declared_effects[..]
+        } else {
+            &[]
+        };
         let declared = effects.iter().filter_map(|effect| {
-            if let DeclaredEffect::WritesState { state_id } = effect { Some(state_id) } else { None }
+            if let DeclaredEffect::WritesState { state_id } = effect {
+                Some(state_id)
+            } else {
+                None
+            }
         });
         self.target().and_then(Location::root).into_iter().chain(declared)
     }
@@ -197,7 +208,9 @@ impl Op {
             | Self::Navigate { parameters: arguments, .. }
             | Self::Native { inputs: arguments, .. }
             | Self::IntegrationQuery { arguments, .. } => (Some(arguments), None),
-            Self::IntegrationEffect { arguments, idempotency_key, .. } => (Some(arguments), idempotency_key.as_ref()),
+            Self::IntegrationEffect { arguments, idempotency_key, .. } => {
+                (Some(arguments), idempotency_key.as_ref())
+            }
             Self::BlobMetadata { blob_key, .. } => (None, Some(blob_key)),
             Self::BlobCommit(effect) | Self::BlobDelete(effect) => (None, Some(&effect.blob_key)),
             Self::Remove { .. } | Self::Unknown(_) => (None, None),

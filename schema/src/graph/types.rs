@@ -5,7 +5,8 @@ use super::{keywords, tagged};
 use crate::Id;
 
 keywords! {
-    /// A scalar. A `date` is text as `YYYY-MM-DD`, a `datetime` is RFC 3339 text, and `binary` content is any text.
+    /// A scalar. A `date` is text as `YYYY-MM-DD`, a `datetime` is RFC 3339 text, and `binary`
+    /// content is any text.
     #[shape(unknown = Untypable)]
     Primitive { String, Number, Boolean, Date, Datetime, Binary }
 }
@@ -28,7 +29,8 @@ tagged! {
         Optional { value_type: Arc<Type> },
         /// One of a fixed list of strings.
         Enum { values: Arc<[String]> },
-        /// One result of a `group` expression, with the fields `field_group_key` and `field_group_items`.
+        /// One result of a `group` expression, with the fields `field_group_key` and
+        /// `field_group_items`.
         Group { key_type: Arc<Type>, item_type: Arc<Type> },
     }
 }
@@ -79,19 +81,26 @@ impl Type {
         matches!(self, Self::Optional { .. })
     }
 
-    /// Whether a value of one type can never stand for the other. Being optional makes no difference.
+    /// Whether a value of one type can never stand for the other. Being optional makes no
+    /// difference.
     pub fn clashes_with(&self, other: &Self) -> bool {
         use Primitive::{Date, Datetime, String};
         match (self.bare(), other.bare()) {
             (Self::Primitive { primitive: one }, Self::Primitive { primitive: other }) => {
-                one != other && ![one, other].iter().all(|primitive| matches!(primitive, String | Date | Datetime))
+                one != other
+                    && ![one, other]
+                        .iter()
+                        .all(|primitive| matches!(primitive, String | Date | Datetime))
             }
             (Self::Enum { .. }, Self::Enum { .. } | Self::Primitive { primitive: String })
             | (Self::Primitive { primitive: String }, Self::Enum { .. }) => false,
-            (Self::Collection { item_type: one }, Self::Collection { item_type: other }) => one.clashes_with(other),
-            (Self::Group { key_type, item_type }, Self::Group { key_type: other_key, item_type: other_item }) => {
-                key_type.clashes_with(other_key) || item_type.clashes_with(other_item)
+            (Self::Collection { item_type: one }, Self::Collection { item_type: other }) => {
+                one.clashes_with(other)
             }
+            (
+                Self::Group { key_type, item_type },
+                Self::Group { key_type: other_key, item_type: other_item },
+            ) => key_type.clashes_with(other_key) || item_type.clashes_with(other_item),
             (one, other) => one != other,
         }
     }
@@ -100,14 +109,18 @@ impl Type {
 impl fmt::Display for Type {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         // What stands in for a part that is missing or malformed has no name.
-        let mut named = |name: &str| formatter.write_str(if name.is_empty() { "(malformed type)" } else { name });
+        let mut named = |name: &str| {
+            formatter.write_str(if name.is_empty() { "(malformed type)" } else { name })
+        };
         match self {
             Self::Primitive { primitive } => named(primitive.as_str()),
             Self::Entity { entity_id } => named(entity_id.as_str()),
             Self::Collection { item_type } => write!(formatter, "{item_type}[]"),
             Self::Optional { value_type } => write!(formatter, "{value_type}?"),
             Self::Enum { values } => write!(formatter, "enum({})", values.join(", ")),
-            Self::Group { key_type, item_type } => write!(formatter, "group({key_type}, {item_type})"),
+            Self::Group { key_type, item_type } => {
+                write!(formatter, "group({key_type}, {item_type})")
+            }
             Self::Unknown(kind) => named(kind.as_str()),
         }
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 
-use super::{Arguments, Expr, Location, Parameter, Presentation, RuleSeverity, keywords, records, tagged};
+use super::{
+    Arguments, Expr, Location, Parameter, Presentation, RuleSeverity, keywords, records, tagged,
+};
 use crate::shape::{Decoder, Json, Path, Shape, Visitor};
 use crate::{FieldId, Id, Role};
 
@@ -168,7 +170,8 @@ tagged! {
         },
         /// Text.
         Text { value: Text },
-        /// A template shown once for each member. Inside it, a `ref` to the repeat's own id is the member.
+        /// A template shown once for each member. Inside it, a `ref` to the repeat's own id is the
+        /// member.
         Repeat {
             source: Expr,
             #[shape(names = Child)]
@@ -230,9 +233,9 @@ impl Ui {
     /// The children that are shown in the ordinary case, and those shown instead of them.
     pub fn child_lists(&self) -> (&[Id], &[Id]) {
         match &self.widget {
-            Widget::View { children } | Widget::Container { children, .. } | Widget::Form(Form { children, .. }) => {
-                (children, &[])
-            }
+            Widget::View { children }
+            | Widget::Container { children, .. }
+            | Widget::Form(Form { children, .. }) => (children, &[]),
             Widget::Dialog(dialog) => (&dialog.children, &[]),
             Widget::Repeat { template_id, empty_template_id, .. } => {
                 (std::slice::from_ref(template_id), empty_template_id.as_slice())
@@ -271,9 +274,16 @@ impl Ui {
             }
             Widget::Dialog(dialog) => {
                 found.push(&dialog.open_when);
-                found.extend(std::iter::once(&dialog.title).chain(&dialog.description).filter_map(Text::expression));
+                found.extend(
+                    std::iter::once(&dialog.title)
+                        .chain(&dialog.description)
+                        .filter_map(Text::expression),
+                );
             }
-            Widget::View { .. } | Widget::Container { .. } | Widget::Diagnostic { .. } | Widget::Unknown(_) => {}
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => {}
         }
         found
     }

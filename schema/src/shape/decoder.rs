@@ -9,8 +9,8 @@ use crate::{Id, nearest};
 /// Something about the shape of a value that its author should hear of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Problem {
-    pub kind: ProblemKind,
+pub struct ShapeError {
+    pub kind: ShapeErrorKind,
     /// A JSON pointer from the decoded value.
     pub pointer: String,
     pub message: String,
@@ -22,8 +22,9 @@ pub struct Problem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum ProblemKind {
-    /// A member is missing or has the wrong JSON type. The decoded value holds a placeholder for it.
+pub enum ShapeErrorKind {
+    /// A member is missing or has the wrong JSON type. The decoded value holds a placeholder for
+    /// it.
     Malformed,
     DuplicateKey,
     /// A key that means nothing here, and is spelled almost like one that does.
@@ -48,20 +49,26 @@ pub enum Unknown {
 
 #[derive(Default)]
 pub struct Decoder {
-    problems: Vec<Problem>,
+    problems: Vec<ShapeError>,
     /// The keys that the open objects asked for and did not have, innermost last.
     missed_keys: Vec<&'static str>,
 }
 
 impl Decoder {
-    pub(super) fn run<T: Shape>(json: &Json) -> (T, Vec<Problem>) {
+    pub(super) fn run<T: Shape>(json: &Json) -> (T, Vec<ShapeError>) {
         let mut decoder = Self::default();
         decoder.find_duplicate_keys(json, &Path::Root);
         (T::decode(json, &Path::Root, &mut decoder), decoder.problems)
     }
 
-    fn note(&mut self, kind: ProblemKind, at: &Path, message: String, expected: &str) -> &mut Problem {
-        self.problems.push_mut(Problem {
+    fn note(
+        &mut self,
+        kind: ShapeErrorKind,
+        at: &Path,
+        message: String,
+        expected: &str,
+    ) -> &mut ShapeError {
+        self.problems.push_mut(ShapeError {
             kind,
             pointer: at.to_string(),
             message,
@@ -88,7 +95,12 @@ impl Decoder {
                     };
                     if repeated {
                         let message = format!("the key `{key}` is written twice in one object");
-                        self.note(ProblemKind::DuplicateKey, &at.key(key), message, "each key once");
+                        self.note(
+                            ShapeErrorKind::DuplicateKey,
+                            &at.key(key),
+                            message,
+                            "each key once",
+                        );
                     }
                     self.find_duplicate_keys(value, &at.key(key));
                 }
@@ -99,14 +111,24 @@ impl Decoder {
 
     pub(crate) fn mismatch<T: Shape>(&mut self, json: &Json, at: &Path) -> T {
         let message = format!("expected {}, found {}", T::EXPECTED, json.description());
-        self.note(ProblemKind::Malformed, at, message, T::EXPECTED);
+        self.note(ShapeErrorKind::Malformed, at, message, T::EXPECTED);
         T::fallback()
     }
 
-    pub(crate) fn unknown_word(&mut self, word: &str, at: &Path, known: &[&'static str], who: Unknown) -> Id {
+    pub(crate) fn unknown_word(
+        &mut self,
+        word: &str,
+        at: &Path,
+        known: &[&'static str],
+        who: Unknown,
+    ) -> Id {
         let expected = format!("one of {}", known.join(", "));
         let message = format!("`{word}` is not {expected}");
-        let kind = if who == Unknown::Malformed { ProblemKind::Malformed } else { ProblemKind::UnknownWord(who) };
+        let kind = if who == Unknown::Malformed {
+            ShapeErrorKind::Malformed
+        } else {
+            ShapeErrorKind::UnknownWord(who)
+        };
         self.note(kind, at, message, &expected).suggestion = nearest(word, known.iter().copied());
         Id::new(word)
     }
@@ -117,10 +139,13 @@ impl Decoder {
         let mut reader = Members { members, at, decoder: self, read: 0 };
         let record = T::from_members(&mut reader);
         let read = reader.read;
-        for (_, (key, _)) in members.iter().enumerate().take(64).filter(|(index, _)| read & (1 << index) == 0) {
+        for (_, (key, _)) in
+            members.iter().enumerate().take(64).filter(|(index, _)| read & (1 << index) == 0)
+        {
             if let Some(meant) = nearest(key, self.missed_keys[first_missed..].iter().copied()) {
                 let message = format!("the key `{key}` means nothing here, and is ignored");
-                self.note(ProblemKind::MisspeltKey, &at.key(key), message, meant).suggestion = Some(meant);
+                self.note(ShapeErrorKind::MisspeltKey, &at.key(key), message, meant).suggestion =
+                    Some(meant);
             }
         }
         self.missed_keys.truncate(first_missed);
@@ -170,7 +195,12 @@ impl<'a, 'text> Members<'a, 'text> {
             (None, Some(absent)) => absent,
             (None, None) => {
                 let message = format!("`{key}` is missing; expected {}", T::EXPECTED);
-                self.decoder.note(ProblemKind::Malformed, self.at, message, &format!("`{key}`: {}", T::EXPECTED));
+                self.decoder.note(
+                    ShapeErrorKind::Malformed,
+                    self.at,
+                    message,
+                    &format!("`{key}`: {}", T::EXPECTED),
+                );
                 T::fallback()
             }
         }

@@ -223,7 +223,12 @@ impl<T: Shape> Shape for Entries<T> {
 
     fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self {
         let Json::Object(members) = json else { return decoder.mismatch(json, at) };
-        Self(members.iter().map(|(key, value)| (Id::new(key), T::decode(value, &at.key(key), decoder))).collect())
+        Self(
+            members
+                .iter()
+                .map(|(key, value)| (Id::new(key), T::decode(value, &at.key(key), decoder)))
+                .collect(),
+        )
     }
 
     fn fallback() -> Self {

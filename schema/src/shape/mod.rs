@@ -1,9 +1,11 @@
 //! From JSON to the graph's types, and back to places in the JSON.
 //!
-//! Decoding never fails: a part of the wrong shape becomes a placeholder and a [`Problem`], so the rest of a broken
-//! node stays usable. serde's derive cannot do that, and loses the path inside tagged enums.
+//! Decoding never fails: a part of the wrong shape becomes a placeholder and a [`ShapeError`], so
+//! the rest of a broken node stays usable. serde's derive cannot do that, and loses the path inside
+//! tagged enums.
 //!
-//! A typed value is a view. What must survive a save (unknown keys, key order) lives in the text it was read from.
+//! A typed value is a view. What must survive a save (unknown keys, key order) lives in the text it
+//! was read from.
 
 mod decoder;
 mod leaves;
@@ -19,7 +21,7 @@ use serde_json::Value;
 pub(crate) use axiom_schema_derive::Shape;
 #[doc(hidden)]
 pub use decoder::{Decoder, Members};
-pub use decoder::{Problem, ProblemKind, Unknown};
+pub use decoder::{ShapeError, ShapeErrorKind, Unknown};
 pub use leaves::{Entries, Opaque};
 pub use parsed::Parsed;
 pub use path::Path;
@@ -64,7 +66,8 @@ pub trait Shape: Any + Sized {
         }
     }
 
-    /// Calls `visit` with this value and its place, and likewise with the parts of each value for which it returns true.
+    /// Calls `visit` with this value and its place, and likewise with the parts of each value for
+    /// which it returns true.
     fn for_each_part(&self, visit: impl FnMut(&dyn Any, &Path) -> bool) {
         self.visit(&Path::Root, Role::Nothing, &mut Parts(visit));
     }
@@ -106,8 +109,8 @@ impl<F: FnMut(&dyn Any, &Path) -> bool> Visitor for Parts<F> {
     }
 }
 
-/// Which part of a decoded value is meant, by its address. Checks name the part at fault this way, so they carry no
-/// paths while all is well. The type tells a struct from its first member.
+/// Which part of a decoded value is meant, by its address. Checks name the part at fault this way,
+/// so they carry no paths while all is well. The type tells a struct from its first member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Part(usize, TypeId);
 
@@ -128,11 +131,11 @@ impl Visitor for Search {
 }
 
 /// Reads a `T` from JSON text, with all that is wrong with its shape.
-pub fn decode<T: Shape>(text: &str) -> Result<(T, Vec<Problem>), SyntaxError> {
+pub fn decode<T: Shape>(text: &str) -> Result<(T, Vec<ShapeError>), SyntaxError> {
     json::with_stack(|| Ok(Decoder::run(&json::parse(&json::well_formed(text))?)))
 }
 
 /// Reads a `T` from a JSON value, with all that is wrong with its shape.
-pub fn decode_value<T: Shape>(value: &Value) -> (T, Vec<Problem>) {
+pub fn decode_value<T: Shape>(value: &Value) -> (T, Vec<ShapeError>) {
     json::with_stack(|| Decoder::run(&Json::from(value)))
 }

@@ -6,9 +6,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Problem, ProblemKind, Shape, Unknown, decode_value};
+use super::{Shape, ShapeError, ShapeErrorKind, Unknown, decode_value};
 
-/// A well-formed `T` with the JSON it was read from, which is also what it serializes to: unknown keys survive.
+/// A well-formed `T` with the JSON it was read from, which is also what it serializes to: unknown
+/// keys survive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parsed<T> {
     json: Value,
@@ -17,10 +18,13 @@ pub struct Parsed<T> {
 
 impl<T: Shape> Parsed<T> {
     /// Refuses a malformed value, and one with a kind that does not exist.
-    pub fn new(json: Value) -> Result<Self, Problem> {
+    pub fn new(json: Value) -> Result<Self, ShapeError> {
         let (typed, problems) = decode_value(&json);
-        let is_fatal = |problem: &Problem| {
-            matches!(problem.kind, ProblemKind::Malformed | ProblemKind::UnknownWord(Unknown::Validated))
+        let is_fatal = |problem: &ShapeError| {
+            matches!(
+                problem.kind,
+                ShapeErrorKind::Malformed | ShapeErrorKind::UnknownWord(Unknown::Validated)
+            )
         };
         problems.into_iter().find(is_fatal).map_or(Ok(Self { json, typed }), Err)
     }
@@ -47,8 +51,15 @@ impl<T> Serialize for Parsed<T> {
 impl<'de, T: Shape> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(Value::deserialize(deserializer)?).map_err(|problem| {
-            let place = if problem.pointer.is_empty() { String::new() } else { format!("at {}: ", problem.pointer) };
-            let hint = problem.suggestion.map(|word| format!("; did you mean `{word}`?")).unwrap_or_default();
+            let place = if problem.pointer.is_empty() {
+                String::new()
+            } else {
+                format!("at {}: ", problem.pointer)
+            };
+            let hint = problem
+                .suggestion
+                .map(|word| format!("; did you mean `{word}`?"))
+                .unwrap_or_default();
             D::Error::custom(format!("{place}{}{hint}", problem.message))
         })
     }

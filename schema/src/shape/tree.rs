@@ -51,7 +51,9 @@ impl Json<'_> {
             Self::Number(number) => Value::Number(number.clone()),
             Self::String(text) => Value::String(text.to_string()),
             Self::Array(items) => items.iter().map(Self::to_value).collect(),
-            Self::Object(members) => members.iter().map(|(key, value)| (key.as_ref(), value.to_value())).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(key, value)| (key.as_ref(), value.to_value())).collect()
+            }
         }
     }
 }
@@ -64,7 +66,9 @@ impl<'a> From<&'a Value> for Json<'a> {
             Value::Number(number) => Self::Number(number.clone()),
             Value::String(text) => Self::String(text.into()),
             Value::Array(items) => Self::Array(items.iter().map(Self::from).collect()),
-            Value::Object(map) => Self::Object(map.iter().map(|(key, value)| (key.into(), value.into())).collect()),
+            Value::Object(map) => {
+                Self::Object(map.iter().map(|(key, value)| (key.into(), value.into())).collect())
+            }
         }
     }
 }

@@ -12,13 +12,15 @@ pub struct Client {
 impl Client {
     pub fn start() -> Self {
         let mut command = crate::axiom();
-        let mut server = command.arg("rpc").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut server =
+            command.arg("rpc").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { answers: BufReader::new(server.stdout.take().unwrap()), server }
     }
 
     /// The result, and the milliseconds from sending the request to receiving the answer.
     pub fn call(&mut self, method: &str, params: Value) -> (Value, f64) {
-        let request = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let request =
+            format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let (mut line, start) = (String::new(), Instant::now());
         self.server.stdin.as_mut().unwrap().write_all(request.as_bytes()).unwrap();
         self.answers.read_line(&mut line).unwrap();
@@ -43,8 +45,11 @@ impl Drop for Client {
 
 /// A line of the process's status. Not a number where there is no `/proc`.
 pub fn memory_mib(process: &Child, key: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap_or_default();
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
     kib.unwrap_or(f64::NAN) / 1024.0
 }
 

@@ -24,12 +24,15 @@ impl Editor {
     /// With the milliseconds from sending `text` to receiving its diagnostics.
     fn open(text: &str) -> (Self, f64) {
         let mut command = crate::axiom();
-        let mut server = command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut editor = Self { output: BufReader::new(server.stdout.take().unwrap()), server, version: 0 };
+        let mut server =
+            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut editor =
+            Self { output: BufReader::new(server.stdout.take().unwrap()), server, version: 0 };
         editor.exchange(json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}));
         let document = json!({"uri": URI, "languageId": "json", "version": 0, "text": text});
-        let (_, elapsed) =
-            editor.exchange(json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}));
+        let (_, elapsed) = editor.exchange(
+            json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}),
+        );
         (editor, elapsed)
     }
 
@@ -41,7 +44,8 @@ impl Editor {
         let (mut header, start) = (String::new(), Instant::now());
         self.server.stdin.as_mut().unwrap().write_all(framed.as_bytes()).unwrap();
         self.output.read_line(&mut header).unwrap();
-        let mut body = vec![0; 2 + header["Content-Length:".len()..].trim().parse::<usize>().unwrap()];
+        let mut body =
+            vec![0; 2 + header["Content-Length:".len()..].trim().parse::<usize>().unwrap()];
         self.output.read_exact(&mut body).unwrap();
         let elapsed = start.elapsed().as_secs_f64() * 1000.0;
         (serde_json::from_slice(&body).unwrap(), elapsed)
@@ -51,15 +55,18 @@ impl Editor {
     fn edit(&mut self, (line, column): Place, removed: usize, text: &str) -> (usize, f64) {
         self.version += 1;
         let at = |column| json!({"line": line, "character": column});
-        let change = json!({"range": {"start": at(column), "end": at(column + removed)}, "text": text});
+        let change =
+            json!({"range": {"start": at(column), "end": at(column + removed)}, "text": text});
         let params = json!({"textDocument": {"uri": URI, "version": self.version}, "contentChanges": [change]});
-        let (published, elapsed) = self.exchange(json!({"method": "textDocument/didChange", "params": params}));
+        let (published, elapsed) =
+            self.exchange(json!({"method": "textDocument/didChange", "params": params}));
         assert_eq!(published["params"]["version"], self.version);
         let diagnostics = published["params"]["diagnostics"].as_array().unwrap();
         (diagnostics.iter().filter(|diagnostic| diagnostic["severity"] == 1).count(), elapsed)
     }
 
-    /// Types `word` at each place, a key at a time, and takes it out again. Returns the median keystroke.
+    /// Types `word` at each place, a key at a time, and takes it out again. Returns the median
+    /// keystroke.
     fn typing(&mut self, places: &[Place], word: &str, is_wrong: bool) -> f64 {
         let mut times = Vec::new();
         for &(line, column) in places {
@@ -73,8 +80,15 @@ impl Editor {
         median(times)
     }
 
-    /// The median answer, each straight after a keystroke elsewhere, so none can be left over from the last.
-    fn asking(&mut self, method: &str, places: &[Place], elsewhere: Place, is_answer: fn(&Value) -> bool) -> f64 {
+    /// The median answer, each straight after a keystroke elsewhere, so none can be left over from
+    /// the last.
+    fn asking(
+        &mut self,
+        method: &str,
+        places: &[Place],
+        elsewhere: Place,
+        is_answer: fn(&Value) -> bool,
+    ) -> f64 {
         median(places.iter().enumerate().map(|(serial, (line, column))| {
             self.edit(elsewhere, 1, ["A", "B"][serial % 2]);
             let params = json!({"textDocument": {"uri": URI}, "position": {"line": line, "character": column}});
@@ -85,7 +99,8 @@ impl Editor {
         }))
     }
 
-    /// Resident memory after so many more edits. Every other one makes an id that was never seen before.
+    /// Resident memory after so many more edits. Every other one makes an id that was never seen
+    /// before.
     fn resident_after(&mut self, edits: usize, places: &[Place]) -> f64 {
         for &place in places.iter().cycle().take(edits / 2) {
             let word = format!("n{}", self.version);
@@ -109,9 +124,11 @@ type Place = (usize, usize);
 /// Just after `start`, on lines that begin with it.
 fn places(text: &str, start: &str) -> Vec<Place> {
     // A route's path spells this parameter's name, so typing in it is an error.
-    let is_wanted = |line: &str| line.trim_start().starts_with(start) && !line.contains("\"shipmentId\"");
+    let is_wanted =
+        |line: &str| line.trim_start().starts_with(start) && !line.contains("\"shipmentId\"");
     let lines = text.lines().enumerate().filter(|(_, line)| is_wanted(line));
-    let all: Vec<_> = lines.map(|(number, line)| (number, line.find(start).unwrap() + start.len())).collect();
+    let all: Vec<_> =
+        lines.map(|(number, line)| (number, line.find(start).unwrap() + start.len())).collect();
     all.iter().copied().step_by(all.len().div_ceil(PLACES)).collect()
 }
 
@@ -139,8 +156,10 @@ pub fn run(sizes: &[usize]) {
             editor.asking("completion", &mentions, names[1], |list| list["items"][0].is_object()),
             editor.asking("definition", &mentions, names[1], |locations| locations[0].is_object()),
         ];
-        let (early, late) = (editor.resident_after(1_000, &mentions), editor.resident_after(10_000, &mentions));
-        let (count, mib) = (graph["nodes"].as_object().unwrap().len(), text.len() as f64 / f64::from(1 << 20));
+        let (early, late) =
+            (editor.resident_after(1_000, &mentions), editor.resident_after(10_000, &mentions));
+        let (count, mib) =
+            (graph["nodes"].as_object().unwrap().len(), text.len() as f64 / f64::from(1 << 20));
         let times = times.map(|time| format!("{time:.2}")).join(" | ");
         println!("| {count} | {mib:.1} | {open:.0} | {times} | {early:.1} | {late:.1} |");
     }

@@ -1,4 +1,5 @@
-//! Deliveries to the device feed example: each is deduplicated, passes a guard, and sets one field of one row.
+//! Deliveries to the device feed example: each is deduplicated, passes a guard, and sets one field
+//! of one row.
 
 use serde_json::{Value, json};
 
@@ -16,11 +17,11 @@ struct Feed {
 impl Feed {
     fn start(rows: usize) -> Self {
         let mut client = Client::start();
-        let graph: Value = serde_json::from_str(include_str!("../../../fixtures/device-feed.axiom.json")).unwrap();
+        let graph: Value =
+            serde_json::from_str(include_str!("../../../fixtures/device-feed.axiom.json")).unwrap();
         client.call("graph/open", json!({"document": graph}));
         let device = |row| json!({"field_device_id": format!("d{row}"), "field_device_files": []});
-        let devices =
-            json!({"stateId": "state_devices", "value": (0..rows).map(device).collect::<Value>(), "revision": 1});
+        let devices = json!({"stateId": "state_devices", "value": (0..rows).map(device).collect::<Value>(), "revision": 1});
         let (mut started, _) = client.call("authority/start", json!({"initialState": [devices]}));
         Self { client, authority: started["authorityId"].take(), rows, sent: 0 }
     }
@@ -33,16 +34,23 @@ impl Feed {
         };
         let payloads: Value = (self.sent..self.sent + BATCH).map(reading).collect();
         self.sent += BATCH;
-        let params =
-            json!({"authorityId": self.authority, "subscriptionId": "subscription_readings", "payloads": payloads});
+        let params = json!({"authorityId": self.authority, "subscriptionId": "subscription_readings", "payloads": payloads});
         let (answer, elapsed) = self.client.call("authority/deliver", params);
-        assert!(answer["outcomes"].as_array().unwrap().iter().all(|outcome| outcome["status"] == "applied"));
+        assert!(
+            answer["outcomes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|outcome| outcome["status"] == "applied")
+        );
         elapsed * 1000.0 / BATCH as f64
     }
 }
 
 pub fn run(sizes: &[usize]) {
-    println!("| Rows | Delivery, µs | Peak after 100,000 deliveries, MiB | Peak after 1,000,000, MiB |");
+    println!(
+        "| Rows | Delivery, µs | Peak after 100,000 deliveries, MiB | Peak after 1,000,000, MiB |"
+    );
     println!("|--:|--:|--:|--:|");
     for &rows in sizes {
         let mut feed = Feed::start(rows);

@@ -1,7 +1,8 @@
-//! How cost grows with the graph and with the data, measured through `axiom rpc`, `lsp` and `serve` as a client sees it.
+//! How cost grows with the graph and with the data, measured through `axiom rpc`, `lsp` and `serve`
+//! as a client sees it.
 //!
-//! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one size.
-//! `AXIOM_BINARY` names another build to measure.
+//! `cargo bench -p axiom` prints every table; `cargo bench -p axiom -- feed 100` prints one, at one
+//! size. `AXIOM_BINARY` names another build to measure.
 
 mod client;
 mod editor;
@@ -35,14 +36,18 @@ const TABLES: &[Table] = &[
 ];
 
 fn axiom() -> Command {
-    Command::new(std::env::var_os("AXIOM_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_axiom").into()))
+    Command::new(
+        std::env::var_os("AXIOM_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_axiom").into()),
+    )
 }
 
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
     let is_named = |table: &Table| arguments.iter().any(|argument| argument == table.0);
-    for (_, run, usual) in TABLES.iter().filter(|table| is_named(table) || !TABLES.iter().any(is_named)) {
+    for (_, run, usual) in
+        TABLES.iter().filter(|table| is_named(table) || !TABLES.iter().any(is_named))
+    {
         run(if sizes.is_empty() { usual } else { &sizes });
         println!();
     }

@@ -13,7 +13,8 @@ const ROUNDS: usize = 500;
 
 fn rename(client: &mut Client, from: &str, to: &str) -> f64 {
     let operations = json!([{"op": "renameId", "from": from, "to": to}]);
-    let (outcome, elapsed) = client.call("transaction/run", json!({"operations": operations, "report": "delta"}));
+    let (outcome, elapsed) =
+        client.call("transaction/run", json!({"operations": operations, "report": "delta"}));
     assert_eq!(outcome["committed"], true);
     elapsed
 }
@@ -25,7 +26,9 @@ pub fn run(sizes: &[usize]) {
         let (folder, mut client) = (tempfile::tempdir().unwrap(), Client::start());
         let path = folder.path().join("scaled.axiom.json");
         std::fs::write(&path, format!("{:#}", scaled(size))).unwrap();
-        let count = client.call("graph/open", json!({"path": path, "autosave": false})).0["nodeCount"].take();
+        let count =
+            client.call("graph/open", json!({"path": path, "autosave": false})).0["nodeCount"]
+                .take();
         // With a commit unsaved, no query stops to look at the file that was just written.
         rename(&mut client, NODE, "renamed");
         rename(&mut client, "renamed", NODE);
@@ -33,7 +36,8 @@ pub fn run(sizes: &[usize]) {
             let mut find = || client.call("query/findReferences", json!({"id": id}));
             let mentions = find().0.as_array().unwrap().len();
             let finding = median((0..ROUNDS).map(|_| find().1));
-            let there_and_back = [(id, "renamed"), ("renamed", id)].into_iter().cycle().take(ROUNDS);
+            let there_and_back =
+                [(id, "renamed"), ("renamed", id)].into_iter().cycle().take(ROUNDS);
             let renaming = median(there_and_back.map(|(from, to)| rename(&mut client, from, to)));
             println!("| {count} | {sort} | {mentions} | {finding:.3} | {renaming:.3} |");
         }

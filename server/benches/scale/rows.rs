@@ -1,4 +1,5 @@
-//! Deliveries that each touch one row, under the guards and rules that could make them read all the others.
+//! Deliveries that each touch one row, under the guards and rules that could make them read all the
+//! others.
 
 pub mod served;
 
@@ -40,7 +41,8 @@ fn primitive(name: &str) -> Value {
     json!({"kind": "primitive", "primitive": name})
 }
 
-/// A derived state is worked out only when it is read, so a constraint reads it after every delivery.
+/// A derived state is worked out only when it is read, so a constraint reads it after every
+/// delivery.
 fn watched(derivation: Value) -> Vec<Value> {
     vec![
         json!({"id": "total", "kind": "state", "authority": "server", "valueType": primitive("number"), "derivation": derivation}),
@@ -48,9 +50,11 @@ fn watched(derivation: Value) -> Vec<Value> {
     ]
 }
 
-/// The subscription `name`, and the action that each of its deliveries runs on the parameter `name_item`.
+/// The subscription `name`, and the action that each of its deliveries runs on the parameter
+/// `name_item`.
 fn feed(name: &str, guards: &[Value], operation: Value) -> [Value; 4] {
-    let [event, action, trigger, parameter] = ["event", "action", "trigger", "item"].map(|it| format!("{name}_{it}"));
+    let [event, action, trigger, parameter] =
+        ["event", "action", "trigger", "item"].map(|it| format!("{name}_{it}"));
     let item = json!({"kind": "entity", "entityId": "item"});
     [
         json!({"id": name, "kind": "subscription", "integrationId": "gateway", "eventId": event, "source": name}),
@@ -78,9 +82,17 @@ fn graph(guards: &[Value], rules: Vec<Value>) -> Value {
             "valueType": {"kind": "collection", "itemType": {"kind": "entity", "entityId": "item"}}}),
     ];
     let feeds = [
-        feed("insert", &[], json!({"kind": "insert", "target": items, "value": get("insert_item")})),
+        feed(
+            "insert",
+            &[],
+            json!({"kind": "insert", "target": items, "value": get("insert_item")}),
+        ),
         feed("remove", &[], json!({"kind": "remove", "target": row_of("remove_item")})),
-        feed("set", guards, json!({"kind": "set", "target": amount, "value": field("set_item", "amount")})),
+        feed(
+            "set",
+            guards,
+            json!({"kind": "set", "target": amount, "value": field("set_item", "amount")}),
+        ),
     ];
     let nodes = data.into_iter().chain(feeds.into_iter().flatten()).chain(rules);
     let nodes: Value = nodes.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
@@ -103,10 +115,14 @@ impl Case {
     fn start(graph: &Value, rows: usize) -> Self {
         let mut client = Client::start();
         client.call("graph/open", json!({"document": graph}));
-        let items =
-            json!({"stateId": "items", "value": (0..rows).map(|key| item(key, key)).collect::<Value>(), "revision": 1});
+        let items = json!({"stateId": "items", "value": (0..rows).map(|key| item(key, key)).collect::<Value>(), "revision": 1});
         let (mut started, _) = client.call("authority/start", json!({"initialState": [items]}));
-        Self { client, authority: started["authorityId"].take(), keys: (0..rows).collect(), changes: 0 }
+        Self {
+            client,
+            authority: started["authorityId"].take(),
+            keys: (0..rows).collect(),
+            changes: 0,
+        }
     }
 
     /// The microseconds of an insert, a remove and a set, at places spread over the table.
@@ -115,7 +131,10 @@ impl Case {
         let rows = self.keys.len();
         for change in self.changes..self.changes + BATCH {
             inserted.push(item(rows + change, rows + 2 * change));
-            removed.push(item(std::mem::replace(&mut self.keys[change * 7919 % rows], rows + change), 0));
+            removed.push(item(
+                std::mem::replace(&mut self.keys[change * 7919 % rows], rows + change),
+                0,
+            ));
         }
         for change in self.changes..self.changes + BATCH {
             set.push(item(self.keys[change * 104_729 % rows], rows + 2 * change + 1));
@@ -130,39 +149,59 @@ impl Case {
     }
 }
 
-/// For each size, the medians of a round's figures. The sizes take turns, so that a slow spell falls on them all.
+/// For each size, the medians of a round's figures. The sizes take turns, so that a slow spell
+/// falls on them all.
 fn measure(graph: &Value, sizes: &[usize]) -> Vec<[f64; 3]> {
     let mut cases: Vec<_> = sizes.iter().map(|&rows| Case::start(graph, rows)).collect();
-    let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
-    (0..sizes.len()).map(|case| [0, 1, 2].map(|figure| median(rounds.iter().map(|it| it[case][figure])))).collect()
+    let rounds: Vec<Vec<_>> =
+        (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
+    (0..sizes.len())
+        .map(|case| [0, 1, 2].map(|figure| median(rounds.iter().map(|it| it[case][figure]))))
+        .collect()
 }
 
 fn report(work: &str, times: impl Iterator<Item = f64>) {
     let times: Vec<_> = times.collect();
-    let cells: Vec<_> = times.iter().map(|time| format!("{time:.1} ({:.2})", time / times[0])).collect();
+    let cells: Vec<_> =
+        times.iter().map(|time| format!("{time:.1} ({:.2})", time / times[0])).collect();
     println!("| {work} | {} |", cells.join(" | "));
 }
 
 pub fn run(sizes: &[usize]) {
     let heads: Vec<_> = sizes.iter().map(|rows| format!("{rows} rows")).collect();
-    println!("| A delivery, µs (times the first size; the target is {TARGET}) | {} |", heads.join(" | "));
+    println!(
+        "| A delivery, µs (times the first size; the target is {TARGET}) | {} |",
+        heads.join(" | ")
+    );
     println!("|---|{}", "--:|".repeat(sizes.len()));
 
-    let found = call("required", search("find", compare(field("row", "key"), "eq", field("set_item", "key"))));
+    let found = call(
+        "required",
+        search("find", compare(field("row", "key"), "eq", field("set_item", "key"))),
+    );
     let times = measure(&graph(&[json!({"condition": found})], Vec::new()), sizes);
-    for (figure, work) in ["Insert", "Remove", "Set, after a `find` in a guard"].into_iter().enumerate() {
+    for (figure, work) in
+        ["Insert", "Remove", "Set, after a `find` in a guard"].into_iter().enumerate()
+    {
         report(work, times.iter().map(|it| it[figure]));
     }
 
     let count = call("count", search("filter", compare(field("row", "amount"), "gt", literal(50))));
-    let amounts =
-        json!({"kind": "map", "source": get("items"), "scopeId": "row", "projection": field("row", "amount")});
-    let twins = call("count", search("filter", compare(field("row", "amount"), "eq", field("item", "amount"))));
+    let amounts = json!({"kind": "map", "source": get("items"), "scopeId": "row", "projection": field("row", "amount")});
+    let twins = call(
+        "count",
+        search("filter", compare(field("row", "amount"), "eq", field("item", "amount"))),
+    );
     let is_unique = compare(twins, "eq", literal(1));
     for (rule, nodes) in [
         ("a `count` of a filter", watched(count)),
         ("a `sum`", watched(call("sum", amounts))),
-        ("uniqueness", vec![json!({"id": "rule", "kind": "constraint", "entityId": "item", "expression": is_unique})]),
+        (
+            "uniqueness",
+            vec![
+                json!({"id": "rule", "kind": "constraint", "entityId": "item", "expression": is_unique}),
+            ],
+        ),
     ] {
         let times = measure(&graph(&[], nodes), sizes);
         for (figure, work) in ["Insert", "Remove", "Set"].into_iter().enumerate() {

@@ -26,7 +26,8 @@ use crate::HttpSettings;
 
 /// It bounds the head of a request too.
 const BUFFER_BYTES: usize = 128 << 10;
-/// Closing a socket with unread input resets it, and the sender of a refused body would lose the refusal.
+/// Closing a socket with unread input resets it, and the sender of a refused body would lose the
+/// refusal.
 const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
@@ -37,7 +38,8 @@ pub(crate) struct Connections {
 
 type Successor = Box<dyn for<'a> FnOnce(&'a mut Impatient) -> BoxFuture<'a, ()> + Send>;
 
-/// What a route may ask of the connection that its request came by. It is an extension of each request.
+/// What a route may ask of the connection that its request came by. It is an extension of each
+/// request.
 pub(crate) struct Line {
     pub closing: CancellationToken,
     socket: Mutex<TcpStream>,
@@ -73,15 +75,18 @@ impl Line {
         self.hung_up.is_cancelled()
     }
 
-    /// Waits until the peer has ended its side of the connection. Bytes that it sent before that hide the end.
+    /// Waits until the peer has ended its side of the connection. Bytes that it sent before that
+    /// hide the end.
     pub(crate) async fn input_ended(&self) {
-        let peeked = poll_fn(|cx| self.socket.lock().poll_peek(cx, &mut ReadBuf::new(&mut [0]))).await;
+        let peeked =
+            poll_fn(|cx| self.socket.lock().poll_peek(cx, &mut ReadBuf::new(&mut [0]))).await;
         if peeked.is_ok_and(|count| count > 0) {
             pending().await
         }
     }
 
-    /// With megabytes waiting in the kernel, a slow reader could not be told from one that has stalled.
+    /// With megabytes waiting in the kernel, a slow reader could not be told from one that has
+    /// stalled.
     pub(crate) fn keep_little_unsent(&self) {
         #[cfg(target_os = "linux")]
         drop(socket2::SockRef::from(&*self.socket.lock()).set_tcp_notsent_lowat(256 << 10));
@@ -91,9 +96,12 @@ impl Line {
         *self.patience.lock() = patience;
     }
 
-    /// Has the socket after the answer 101. Unlike with hyper's upgrade, the connection keeps its place, a drain waits
-    /// for it, and it lingers.
-    pub(crate) fn take_over(&self, successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static) {
+    /// Has the socket after the answer 101. Unlike with hyper's upgrade, the connection keeps its
+    /// place, a drain waits for it, and it lingers.
+    pub(crate) fn take_over(
+        &self,
+        successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static,
+    ) {
         *self.successor.lock() = Some(Box::new(successor));
     }
 }
@@ -101,14 +109,17 @@ impl Line {
 impl Connections {
     pub(crate) fn accept(listener: TcpListener, router: Router, settings: &HttpSettings) -> Self {
         let mut http = http1::Builder::new();
-        // hyper's timeout starts when the last answer ends, so it is the one for an idle connection.
-        http.timer(TokioTimer::new()).header_read_timeout(settings.keep_alive_timeout.max(settings.header_timeout));
+        // hyper's timeout starts when the last answer ends, so it is the one for an idle
+        // connection.
+        http.timer(TokioTimer::new())
+            .header_read_timeout(settings.keep_alive_timeout.max(settings.header_timeout));
         // A client may end its side once it has sent its request, and still wait for the answer.
         http.half_close(true).max_buf_size(BUFFER_BYTES);
         // The buffer alone would let a longer head through, if one read brought all of it.
         http.max_header_size(BUFFER_BYTES);
         let places = Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
-        let (connections, patience, head_timeout) = (Self::default(), settings.idle_timeout, settings.header_timeout);
+        let (connections, patience, head_timeout) =
+            (Self::default(), settings.idle_timeout, settings.header_timeout);
         let own = connections.clone();
         let accept_all = async move {
             while let Ok(place) = Arc::clone(&places).acquire_owned().await {
@@ -124,7 +135,8 @@ impl Connections {
                         patience: patience.into(),
                         successor: None.into(),
                     });
-                    let mut socket = Impatient { line, head_timeout, head_deadline: None, deadline: None };
+                    let mut socket =
+                        Impatient { line, head_timeout, head_deadline: None, deadline: None };
                     converse(&http, &mut socket, router).await;
                     drop(open);
                     _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
@@ -187,8 +199,8 @@ async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router)
     _ = tokio::io::AsyncWriteExt::shutdown(socket).await;
 }
 
-/// A socket whose writes fail once the peer has read nothing for a while, and whose reads fail once the head of a
-/// request has taken too long.
+/// A socket whose writes fail once the peer has read nothing for a while, and whose reads fail once
+/// the head of a request has taken too long.
 pub(crate) struct Impatient {
     line: Arc<Line>,
     head_timeout: Duration,
@@ -198,14 +210,26 @@ pub(crate) struct Impatient {
 }
 
 impl AsyncRead for Impatient {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         let Self { line, head_timeout, head_deadline, .. } = &mut *self;
-        let (read, mut phase) = (Pin::new(&mut *line.socket.lock()).poll_read(cx, buffer), line.phase.lock());
+        let (read, mut phase) =
+            (Pin::new(&mut *line.socket.lock()).poll_read(cx, buffer), line.phase.lock());
         match (*phase, &read) {
-            (Phase::Idle, Poll::Ready(_)) => *phase = Phase::Head { due: Instant::now() + *head_timeout },
+            (Phase::Idle, Poll::Ready(_)) => {
+                *phase = Phase::Head { due: Instant::now() + *head_timeout }
+            }
             (Phase::Head { due }, Poll::Pending) => {
                 head_deadline.take_if(|timer| timer.deadline() != due);
-                ready!(head_deadline.get_or_insert_with(|| Box::pin(sleep_until(due))).as_mut().poll(cx));
+                ready!(
+                    head_deadline
+                        .get_or_insert_with(|| Box::pin(sleep_until(due)))
+                        .as_mut()
+                        .poll(cx)
+                );
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
             _ => {}
@@ -219,13 +243,24 @@ impl AsyncWrite for Impatient {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
-    fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
         let Self { line, deadline, .. } = &mut *self;
-        if let Poll::Ready(written) = Pin::new(&mut *line.socket.lock()).poll_write_vectored(cx, slices) {
+        if let Poll::Ready(written) =
+            Pin::new(&mut *line.socket.lock()).poll_write_vectored(cx, slices)
+        {
             *deadline = None;
             return Poll::Ready(written);
         }
-        ready!(deadline.get_or_insert_with(|| Box::pin(sleep(*line.patience.lock()))).as_mut().poll(cx));
+        ready!(
+            deadline
+                .get_or_insert_with(|| Box::pin(sleep(*line.patience.lock())))
+                .as_mut()
+                .poll(cx)
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -12,14 +12,23 @@ use crate::Setup;
 
 impl Setup {
     /// State and blobs are kept in the data folder, and no outside system is reached.
-    pub fn development(program: Arc<Program>, context: &Context, principals: Principals) -> Result<Self, SetupError> {
+    pub fn development(
+        program: Arc<Program>,
+        context: &Context,
+        principals: Principals,
+    ) -> Result<Self, SetupError> {
         let (ir, timers) = (program.ir(), Timers::new(Arc::new(SystemClock::default())));
-        let mut adapters = Adapters::new(PersistenceConfig::default().open_for(context, &program)?, timers.clone());
+        let mut adapters = Adapters::new(
+            PersistenceConfig::default().open_for(context, &program)?,
+            timers.clone(),
+        );
         for id in ir.storages.iter().map(|storage| storage.id) {
             adapters.blob_stores.insert(id, StorageConfig::default().open(context, id)?);
         }
         for id in ir.integrations.iter().map(|integration| integration.id) {
-            adapters.integrations.insert(id, Arc::new(ScriptedIntegration::new(Default::default(), timers.clone())));
+            adapters
+                .integrations
+                .insert(id, Arc::new(ScriptedIntegration::new(Default::default(), timers.clone())));
             adapters.sources.insert(id, Arc::new(ScriptedSource::new([], timers.clone())));
         }
         tracing::warn!(
@@ -30,9 +39,12 @@ impl Setup {
         );
         if ir.principal_entity_id.is_some() {
             if principals.is_empty() {
-                tracing::warn!("anonymous callers read no state, and there is no other caller; add --principals");
+                tracing::warn!(
+                    "anonymous callers read no state, and there is no other caller; add --principals"
+                );
             }
-            adapters.authenticator = Some(Arc::new(KnownCredentials(principals.into_iter().collect())));
+            adapters.authenticator =
+                Some(Arc::new(KnownCredentials(principals.into_iter().collect())));
         }
         let mut setup = Self::new(program, adapters);
         setup.settings = Settings::for_server(&setup.program);

@@ -1,7 +1,7 @@
 //! Serves an authority over HTTP, as a deployment says.
 //!
-//! `driver` owns the authority's thread, `routes` turns requests into its jobs, `connections` owns the sockets, and
-//! `lifecycle` starts and ends them all.
+//! `driver` owns the authority's thread, `routes` turns requests into its jobs, `connections` owns
+//! the sockets, and `lifecycle` starts and ends them all.
 
 #![warn(unreachable_pub)]
 

@@ -22,7 +22,8 @@ use crate::{Setup, SweepSettings, logs};
 /// Enough to read, write and drop the deepest value. Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
 const BACKLOG: u32 = 4096;
-/// A live feed never runs dry, so effects and deliveries in progress get no longer than this to finish.
+/// A live feed never runs dry, so effects and deliveries in progress get no longer than this to
+/// finish.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the last commit, and again for the answers that it releases.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,17 +35,25 @@ pub fn runtime() -> Result<Runtime, SetupError> {
         .map_err(|error| SetupError(format!("cannot start threads: {error}")))
 }
 
-/// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are taken.
-pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(SocketAddr)) -> Result<(), SetupError> {
+/// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are
+/// taken.
+pub async fn serve(
+    setup: Setup,
+    address: SocketAddr,
+    on_ready: impl FnOnce(SocketAddr),
+) -> Result<(), SetupError> {
     let Setup { program, mut adapters, settings, http, sweep, admin, loaded } = setup;
-    let mut signals = Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
+    let mut signals =
+        Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // All that can be refused comes before the start, which fires triggers.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
     let forms = Forms::new(&program, &http)?;
     let streams = routes::Streams::new(&program)?;
     let origins = routes::origins(&http.allowed_origins)?;
     let (listener, address) = listen(address).map_err(|error| {
-        SetupError(format!("cannot listen on {address}: {error}; choose another address with --listen"))
+        SetupError(format!(
+            "cannot listen on {address}: {error}; choose another address with --listen"
+        ))
     })?;
 
     adapters.reports.get_or_insert_with(|| Arc::new(logs::log_report));
@@ -52,14 +61,19 @@ pub async fn serve(setup: Setup, address: SocketAddr, on_ready: impl FnOnce(Sock
     let storages = program.ir().storages.iter().map(|storage| storage.id).collect();
     let max_waiting = settings.max_pending_requests;
     let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings, loaded)?;
-    let router = routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
+    let router =
+        routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
     let router = crate::traces::traced(router, &driver.telemetry, program.policies());
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 
     let mut sweeper = None;
     let on_started = || {
-        sweeper = Some(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(Arc::clone(&driver), storages, sweep))));
+        sweeper = Some(AbortOnDropHandle::new(tokio::spawn(sweep_on_schedule(
+            Arc::clone(&driver),
+            storages,
+            sweep,
+        ))));
         on_ready(address);
     };
     let outcome = tokio::select! {
@@ -96,7 +110,10 @@ async fn checkpoint(store: &dyn Persistence) {
         Ok(Ok(Err(failure))) => failure.message,
         _ => "it did not end in time".into(),
     };
-    tracing::warn!(cause, "the checkpoint failed, so the latest commits are in the store's write-ahead log");
+    tracing::warn!(
+        cause,
+        "the checkpoint failed, so the latest commits are in the store's write-ahead log"
+    );
 }
 
 fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
@@ -122,7 +139,11 @@ async fn watch(mut starts: Starts, on_started: impl FnOnce()) -> SetupError {
 async fn drain(connections: &Connections, driver: &Driver) {
     connections.closed().await;
     let settle = async {
-        while driver.ask(|authority, reply| reply(authority.pending())).await.is_some_and(|pending| pending > 0) {
+        while driver
+            .ask(|authority, reply| reply(authority.pending()))
+            .await
+            .is_some_and(|pending| pending > 0)
+        {
             sleep(Duration::from_millis(10)).await;
         }
     };
@@ -135,11 +156,18 @@ async fn sweep_on_schedule(driver: Arc<Driver>, storages: Vec<Id>, settings: Swe
     let older_than_ms = settings.older_than.as_secs_f64() * 1000.0;
     loop {
         for storage_id in storages.iter().map(|id| id.as_str()) {
-            match driver.ask(move |authority, reply| authority.sweep_staged(storage_id, older_than_ms, reply)).await {
+            match driver
+                .ask(move |authority, reply| {
+                    authority.sweep_staged(storage_id, older_than_ms, reply)
+                })
+                .await
+            {
                 Some(Ok(keys)) if !keys.is_empty() => {
                     tracing::info!(storageId = storage_id, count = keys.len(), "swept")
                 }
-                Some(Err(why)) => tracing::warn!(storageId = storage_id, cause = why.message, "a sweep failed"),
+                Some(Err(why)) => {
+                    tracing::warn!(storageId = storage_id, cause = why.message, "a sweep failed")
+                }
                 _ => {}
             }
         }

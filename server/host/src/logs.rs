@@ -1,4 +1,5 @@
-//! What the operator is told: the graph's ids, codes and numbers. Nothing that a caller wrote is logged.
+//! What the operator is told: the graph's ids, codes and numbers. Nothing that a caller wrote is
+//! logged.
 
 use std::time::Instant;
 
@@ -37,7 +38,9 @@ pub(crate) fn log_report(report: Report) {
         };
     }
     match report.kind {
-        PersistenceFailed | SubscriptionFailed | SubscriptionSessionLost | DeadLetterEvicted => log!(error),
+        PersistenceFailed | SubscriptionFailed | SubscriptionSessionLost | DeadLetterEvicted => {
+            log!(error)
+        }
         TriggerInvocationFailed
         | EffectFailed
         | EffectOutcomeRejected
@@ -65,9 +68,10 @@ fn cause(report: &Report) -> Option<&str> {
     let first = report.diagnostics.first()?;
     match report.kind {
         PersistenceFailed | ReceiptsEvicted => Some(&first.message),
-        SubscriptionFailed | SubscriptionReconnecting | SubscriptionSessionLost | SubscriptionSessionShortened => {
-            Some(&first.message)
-        }
+        SubscriptionFailed
+        | SubscriptionReconnecting
+        | SubscriptionSessionLost
+        | SubscriptionSessionShortened => Some(&first.message),
         // That names a place in the message, and quotes nothing.
         DeadLetterKept if first.code == "MESSAGE_UNREADABLE" => Some(&first.message),
         EffectFailed | EffectAttemptFailed => first.details.as_ref()?.get("code")?.as_str(),
@@ -79,7 +83,8 @@ fn cause(report: &Report) -> Option<&str> {
 pub(crate) async fn log_request(request: Request, next: Next) -> Response {
     let (route, started) = (route_name(request.uri().path()), Instant::now());
     let response = next.run(request).await;
-    let (status, duration_ms) = (response.status().as_u16(), started.elapsed().as_micros() as f64 / 1000.0);
+    let (status, duration_ms) =
+        (response.status().as_u16(), started.elapsed().as_micros() as f64 / 1000.0);
     match status {
         ..400 => tracing::debug!(route, status, durationMs = duration_ms, "request"),
         400..500 => tracing::info!(route, status, durationMs = duration_ms, "request"),

@@ -8,7 +8,8 @@ use axiom_runtime::adapter::{Adapters, Stored};
 use axiom_runtime::authority::Settings;
 use axiom_schema::Id;
 
-/// An application and its world. The host sets the adapters' `waker`, and `reports` unless they have one.
+/// An application and its world. The host sets the adapters' `waker`, and `reports` unless they
+/// have one.
 #[non_exhaustive]
 pub struct Setup {
     pub program: Arc<Program>,
@@ -52,7 +53,8 @@ pub struct HttpSettings {
     pub allowed_origins: Vec<String>,
     /// The HTML that is served at `/`.
     pub page: Option<String>,
-    /// Refuses a `Host` header that is not a loopback name, so that no web page can reach the port by rebinding its own.
+    /// Refuses a `Host` header that is not a loopback name, so that no web page can reach the port
+    /// by rebinding its own.
     pub is_loopback_only: bool,
     /// For a protocol request or a webhook. An upload's limit is its storage's.
     pub max_body_bytes: usize,
@@ -62,8 +64,9 @@ pub struct HttpSettings {
     pub max_transfers: usize,
     /// For the head of a request, from its first byte, or from the start of a new connection.
     pub header_timeout: Duration,
-    /// How long a connection may be idle between requests, unless `header_timeout` is longer. A load balancer must give
-    /// a connection up first, or it may send a request just as that is closed.
+    /// How long a connection may be idle between requests, unless `header_timeout` is longer. A
+    /// load balancer must give a connection up first, or it may send a request just as that is
+    /// closed.
     pub keep_alive_timeout: Duration,
     /// For the whole body of a protocol request or a webhook.
     pub body_timeout: Duration,
@@ -94,7 +97,8 @@ impl Default for HttpSettings {
 
 /// A path at which an outside system raises an event. The JSON body is the event's payload.
 ///
-/// The host refuses to start with a path, a header name or an event that cannot work, and says which.
+/// The host refuses to start with a path, a header name or an event that cannot work, and says
+/// which.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Webhook {
@@ -111,7 +115,13 @@ impl Webhook {
     const SIGNATURE_HEADER: &str = "x-axiom-signature";
 
     pub fn new(path: String, secret: Vec<u8>, event_id: Id, delivery_id: DeliveryId) -> Self {
-        Self { path, secret, event_id, delivery_id, signature_header: Self::SIGNATURE_HEADER.into() }
+        Self {
+            path,
+            secret,
+            event_id,
+            delivery_id,
+            signature_header: Self::SIGNATURE_HEADER.into(),
+        }
     }
 }
 
@@ -119,7 +129,8 @@ impl Webhook {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum DeliveryId {
-    /// A header, where the sender signs the body alone. Whoever has seen a delivery can send it again under another id.
+    /// A header, where the sender signs the body alone. Whoever has seen a delivery can send it
+    /// again under another id.
     Header(String),
     /// A header, where the sender signs its value, a dot and the body.
     SignedHeader(String),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axiom_runtime::telemetry::{Span, Telemetry};
-use axiom_schema::policy::Policies;
+use axiom_schema::transport::Policies;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::HeaderName;
@@ -40,15 +40,26 @@ pub(crate) fn traced(router: Router, telemetry: &Telemetry, policies: &Policies)
         return router;
     }
     let forms = policies.multipart.iter().map(|form| form.path.clone());
-    let paths = forms.chain(policies.stream_policy.iter().map(|stream| stream.path.clone())).collect();
-    router.layer(from_fn_with_state(Arc::new(Tracer { telemetry: telemetry.clone(), paths }), trace_request))
+    let paths =
+        forms.chain(policies.stream_policy.iter().map(|stream| stream.path.clone())).collect();
+    router.layer(from_fn_with_state(
+        Arc::new(Tracer { telemetry: telemetry.clone(), paths }),
+        trace_request,
+    ))
 }
 
 /// The time is that until the head of the answer.
-async fn trace_request(State(tracer): State<Arc<Tracer>>, request: Request, next: Next) -> Response {
-    let (Tracer { telemetry, paths }, path, started) = (&*tracer, request.uri().path(), Instant::now());
-    let route = paths.iter().find(|declared| *declared == path).map_or(route_name(path), String::as_str);
-    let parent = request.headers().get(TRACEPARENT).and_then(|header| Span::parse(header.to_str().ok()?));
+async fn trace_request(
+    State(tracer): State<Arc<Tracer>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (Tracer { telemetry, paths }, path, started) =
+        (&*tracer, request.uri().path(), Instant::now());
+    let route =
+        paths.iter().find(|declared| *declared == path).map_or(route_name(path), String::as_str);
+    let parent =
+        request.headers().get(TRACEPARENT).and_then(|header| Span::parse(header.to_str().ok()?));
     // Probes would crowd all else out of the ring.
     let span = telemetry.span(parent).filter(|_| !matches!(route, "health" | "readiness"));
     let response = REQUEST.scope(span, next.run(request)).await;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::{Graph, Outcome, Refusal, Workspace};
+use axiom_agent_api::{Graph, Outcome, Workspace, WorkspaceError};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
@@ -74,7 +74,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
 fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
     let name = arguments.script.to_str().filter(|path| *path == "-").map(|_| "<stdin>".into());
     let name = name.unwrap_or_else(|| arguments.script.to_string_lossy());
-    let text = read_text(&arguments.script).map_err(|error| error.refusal("SCRIPT_UNREADABLE", &name))?;
+    let text =
+        read_text(&arguments.script).map_err(|error| error.refusal("SCRIPT_UNREADABLE", &name))?;
     let text = without_bom(&text);
     let placed = |mut failure: Failure, Position { line, column }| {
         failure.message = format!("{name}:{line}:{column}: {}", failure.message);
@@ -87,31 +88,33 @@ fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
     })?;
 
     let untested = |stop: Stop| Failure::refused("SCENARIOS_UNREADABLE", stop.message);
-    let trial =
-        (!arguments.tests.is_empty()).then(|| Trial::new(&arguments.tests, &arguments.graph, &arguments.deadline));
+    let trial = (!arguments.tests.is_empty())
+        .then(|| Trial::new(&arguments.tests, &arguments.graph, &arguments.deadline));
     let trial = trial.transpose().map_err(untested)?;
 
     let mut progress = Progress { outcomes: Vec::new(), refused: None, verdicts: None, is_list };
     // The transactions commit in memory, one by one, and the file is written once at the end.
-    let done = OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
-        progress.advance(workspace, transactions)?;
-        // Under the lock, so that what is tested is what is saved.
-        if let Some(trial) = trial.filter(|_| progress.is_accepted()) {
-            match trial.run(workspace.graph(None)?) {
-                Ok(verdicts) => progress.verdicts = Some(verdicts),
-                Err(stop) => return Ok(Err(untested(stop))),
+    let done =
+        OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
+            progress.advance(workspace, transactions)?;
+            // Under the lock, so that what is tested is what is saved.
+            if let Some(trial) = trial.filter(|_| progress.is_accepted()) {
+                match trial.run(workspace.graph(None)?) {
+                    Ok(verdicts) => progress.verdicts = Some(verdicts),
+                    Err(stop) => return Ok(Err(untested(stop))),
+                }
             }
-        }
-        if progress.is_accepted() {
-            save(workspace.unsaved()).map_err(Refusal::SaveFailed)?;
-        }
-        Ok(Ok(()))
-    });
+            if progress.is_accepted() {
+                save(workspace.unsaved()).map_err(WorkspaceError::SaveFailed)?;
+            }
+            Ok(Ok(()))
+        });
     match done.flatten() {
         Ok(()) => Ok(progress),
         Err(failure) => Err(match failure.data.get("index") {
             Some(index) => {
-                let transaction = if is_list { format!("/{}", progress.outcomes.len()) } else { String::new() };
+                let transaction =
+                    if is_list { format!("/{}", progress.outcomes.len()) } else { String::new() };
                 let pointer = format!("{transaction}/operations/{index}");
                 placed(failure, script::position(text, &pointer)).with("pointer", pointer)
             }
@@ -125,7 +128,11 @@ impl Progress {
         self.refused.is_none() && self.verdicts.iter().flatten().all(|verdict| verdict.ok)
     }
 
-    fn advance(&mut self, workspace: &mut Workspace, transactions: Vec<Transaction>) -> Result<(), Refusal> {
+    fn advance(
+        &mut self,
+        workspace: &mut Workspace,
+        transactions: Vec<Transaction>,
+    ) -> Result<(), WorkspaceError> {
         for (operations, mut options) in transactions.into_iter().map(Transaction::into_parts) {
             options.keep_open = true;
             let mut outcome = workspace.run(operations, &options, &mut |_| Ok(()))?;
@@ -144,7 +151,8 @@ impl Progress {
 fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure> {
     let accepted = progress.is_accepted();
     let committed = accepted && !arguments.dry_run;
-    let mut outcomes: Vec<Value> = progress.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+    let mut outcomes: Vec<Value> =
+        progress.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
     for outcome in outcomes.iter_mut().filter_map(Value::as_object_mut) {
         outcome.insert("committed".into(), committed.into());
         // A revision means something only within one process.
@@ -155,7 +163,8 @@ fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure>
         false => outcomes.remove(0),
     };
     if let Some(verdicts) = &progress.verdicts {
-        (answer["accepted"], answer["scenarios"]) = (accepted.into(), serde_json::to_value(verdicts)?);
+        (answer["accepted"], answer["scenarios"]) =
+            (accepted.into(), serde_json::to_value(verdicts)?);
     }
     Ok(answer)
 }
@@ -166,15 +175,23 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
         let text = graph.to_string();
         let places = locate::places_in_both(graph, &text, &outcome.blocking);
         let located = outcome.blocking.iter().zip(&places);
-        let excerpts = excerpt::render_all(graph, (&arguments.graph, &text), " (after the script)", located);
-        let which =
-            if progress.is_list { format!("transaction {}", progress.outcomes.len()) } else { "the script".into() };
+        let excerpts =
+            excerpt::render_all(graph, (&arguments.graph, &text), " (after the script)", located);
+        let which = if progress.is_list {
+            format!("transaction {}", progress.outcomes.len())
+        } else {
+            "the script".into()
+        };
         let errors = counted(outcome.blocking.len(), "error");
-        return Ok(format!("{excerpts}Refused: {which} would leave {errors}. {path} is unchanged.\n"));
+        return Ok(format!(
+            "{excerpts}Refused: {which} would leave {errors}. {path} is unchanged.\n"
+        ));
     }
     let tested = progress.verdicts.as_deref().map(described).unwrap_or_default();
     if !progress.is_accepted() {
-        return Ok(format!("{tested}Refused: not every scenario passes after the script. {path} is unchanged.\n"));
+        return Ok(format!(
+            "{tested}Refused: not every scenario passes after the script. {path} is unchanged.\n"
+        ));
     }
     let mut lines = String::new();
     let mut count = 0;
@@ -184,10 +201,14 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
             lines += &format!("{}\n", opening(reason));
         }
         for record in change["operations"].as_array().into_iter().flatten() {
-            let subject =
-                ["/fieldId", "/nodeId", "/edgeId", "/key"].iter().find_map(|key| record.pointer(key)?.as_str());
-            let line =
-                format!("  {:13}{}", record["kind"].as_str().unwrap_or_default(), inert(subject.unwrap_or_default()));
+            let subject = ["/fieldId", "/nodeId", "/edgeId", "/key"]
+                .iter()
+                .find_map(|key| record.pointer(key)?.as_str());
+            let line = format!(
+                "  {:13}{}",
+                record["kind"].as_str().unwrap_or_default(),
+                inert(subject.unwrap_or_default())
+            );
             lines += &format!("{}\n", line.trim_end());
             count += 1;
         }

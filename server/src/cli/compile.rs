@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{CompileTarget, Graph, Ir, Refusal, Workspace};
+use axiom_agent_api::{CompileTarget, Graph, Ir, Workspace, WorkspaceError};
 use axiom_host::deployment::Plan;
 use axiom_schema::Finding;
 use clap::ValueEnum;
@@ -22,7 +22,8 @@ pub(super) struct Arguments {
     /// Which half of the application, or its plan
     #[arg(long, value_enum)]
     target: TargetName,
-    /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
+    /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or
+    /// ROUNDED_INTEGER
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }
@@ -51,7 +52,8 @@ pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop
 }
 
 pub(super) fn plan(Compiled { ir, policies, .. }: &Compiled) -> Result<Plan, Stop> {
-    Plan::new(ir.get(), policies).map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
+    Plan::new(ir.get(), policies)
+        .map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
 }
 
 /// Shows the findings that refuse it.
@@ -64,15 +66,22 @@ fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<(Ir, 
     let graph = texts.parse(None).map_err(unreadable)?;
     let refuse = |findings: Vec<&Finding>, way_out: &str| {
         let places = locate::places_in_both(&graph, &texts.graph, findings.iter().copied());
-        print_to_stderr(&excerpt::render_all(&graph, (path, &texts.graph), "", findings.iter().copied().zip(&places)));
-        let message = format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error"));
+        print_to_stderr(&excerpt::render_all(
+            &graph,
+            (path, &texts.graph),
+            "",
+            findings.iter().copied().zip(&places),
+        ));
+        let message =
+            format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error"));
         Err(Stop { status: Status::Wrong, message })
     };
     let ir = match Workspace::new(graph.clone()).compile(None, target) {
-        Err(Refusal::Invalid(errors)) => return refuse(errors.iter().collect(), ""),
+        Err(WorkspaceError::Invalid(errors)) => return refuse(errors.iter().collect(), ""),
         compiled => compiled.map_err(Failure::from)?,
     };
-    let hazards: Vec<_> = ir.hazards().iter().filter(|finding| !allowed.contains(&finding.code)).collect();
+    let hazards: Vec<_> =
+        ir.hazards().iter().filter(|finding| !allowed.contains(&finding.code)).collect();
     let mut codes: Vec<_> = hazards.iter().map(|finding| finding.code).collect();
     codes.sort_unstable();
     codes.dedup();

@@ -27,7 +27,8 @@ pub(super) struct Arguments {
     /// The deployment file to write, update or check
     #[arg(long, value_name = "FILE", default_value = USUAL_FILE)]
     deployment: PathBuf,
-    /// Carry the file over to the graph's present plan, and show what changed. Settles a merge conflict in `planHash`
+    /// Carry the file over to the graph's present plan, and show what changed. Settles a merge
+    /// conflict in `planHash`
     #[arg(long)]
     update: bool,
     /// Grant all that the plan needs of an integration, a storage or the cache, or one operation
@@ -45,7 +46,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let (plan, program) = (compile::plan(&compiled)?, compiled.admit(KeyOrder::Written)?);
     let path = &arguments.deployment;
-    let mut file = File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
+    let mut file =
+        File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
     let name = inert(&path.to_string_lossy());
     if arguments.check {
         let problems = file.read()?.check(&plan, &program, None);
@@ -60,9 +62,14 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         let had_conflict = file.drop_derived_conflicts()?;
         let mut deployment = file.parse()?;
         let old = if had_conflict { String::new() } else { deployment.text() };
-        let mut changes = deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
+        let mut changes =
+            deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
         if had_conflict {
-            changes.insert(0, "settled the merge conflict, which was only in what follows from the plan".to_owned());
+            changes.insert(
+                0,
+                "settled the merge conflict, which was only in what follows from the plan"
+                    .to_owned(),
+            );
         }
         (deployment, changes, Some(old))
     } else if path.symlink_metadata().is_ok() {
@@ -78,10 +85,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         format!("{name} is up to date.\n")
     } else {
         file.text = deployment.text();
-        write_text(path, &file.text).map_err(|error| Stop::not_done(format!("cannot write {name}: {error}")))?;
-        format!("{} {name}. Review it before you serve.\n", if old.is_some() { "Updated" } else { "Wrote" })
+        write_text(path, &file.text)
+            .map_err(|error| Stop::not_done(format!("cannot write {name}: {error}")))?;
+        format!(
+            "{} {name}. Review it before you serve.\n",
+            if old.is_some() { "Updated" } else { "Wrote" }
+        )
     };
-    print(&(changes.iter().map(|change| format!("- {}\n", inert(change))).collect::<String>() + &outcome))?;
+    print(
+        &(changes.iter().map(|change| format!("- {}\n", inert(change))).collect::<String>()
+            + &outcome),
+    )?;
     file.tell("warning", &deployment.check(&plan, &program, None));
     Ok(Status::Success)
 }
@@ -105,11 +119,17 @@ pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
     file.read()?.persistence().map_err(|problems| file.refuse(problems))
 }
 
-/// Collects the pointers at which two versions of a deployment differ, apart from what follows from the plan. It gives
-/// no values, since a secret may have been written into the file.
-fn differences(at: &JsonPath, ours: Option<&Value>, theirs: Option<&Value>, places: &mut Vec<String>) {
+/// Collects the pointers at which two versions of a deployment differ, apart from what follows from
+/// the plan. It gives no values, since a secret may have been written into the file.
+fn differences(
+    at: &JsonPath,
+    ours: Option<&Value>,
+    theirs: Option<&Value>,
+    places: &mut Vec<String>,
+) {
     match (ours, theirs) {
-        _ if ours == theirs || matches!(at, JsonPath::Key(JsonPath::Root, "planHash" | "grantsNeeded")) => {}
+        _ if ours == theirs
+            || matches!(at, JsonPath::Key(JsonPath::Root, "planHash" | "grantsNeeded")) => {}
         (Some(Value::Object(ours)), Some(Value::Object(theirs))) => {
             for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
                 differences(&at.key(key), ours.get(key), theirs.get(key), places);
@@ -132,7 +152,9 @@ impl File<'_> {
         self.load()?;
         if self.drop_derived_conflicts()? {
             let (name, command) = (self.path.display(), self.command());
-            let message = format!("{name} has a merge conflict over its plan; to settle it, run `{command} --update`");
+            let message = format!(
+                "{name} has a merge conflict over its plan; to settle it, run `{command} --update`"
+            );
             return Err(Stop { status: Status::Wrong, message });
         }
         self.parse()
@@ -151,15 +173,19 @@ impl File<'_> {
         Ok(())
     }
 
-    /// Takes our side of the text's merge conflicts, if the sides differ only in keys that an update writes anew.
-    /// Any other difference is for a person to settle, and is refused by name. Returns whether there was a conflict.
+    /// Takes our side of the text's merge conflicts, if the sides differ only in keys that an
+    /// update writes anew. Any other difference is for a person to settle, and is refused by name.
+    /// Returns whether there was a conflict.
     fn drop_derived_conflicts(&mut self) -> Result<bool, Stop> {
         let Some(first) = markers::find(&self.text).into_iter().next() else { return Ok(false) };
-        let [ours, theirs] = [Side::Ours, Side::Theirs].map(|side| markers::resolved(&self.text, side));
+        let [ours, theirs] =
+            [Side::Ours, Side::Theirs].map(|side| markers::resolved(&self.text, side));
         let disputed = match [&ours, &theirs].map(|text| json::parse::<Value>(text)) {
             [Ok(ours), Ok(theirs)] => {
                 let mut places = Vec::new();
-                with_stack(|| differences(&JsonPath::Root, Some(&ours), Some(&theirs), &mut places));
+                with_stack(|| {
+                    differences(&JsonPath::Root, Some(&ours), Some(&theirs), &mut places)
+                });
                 if places.is_empty() {
                     None
                 } else {
@@ -173,7 +199,8 @@ impl File<'_> {
         };
         if let Some(disputed) = disputed {
             let (name, command) = (self.path.display(), self.command());
-            let message = format!("{name}: {disputed}; settle that by hand, then run `{command} --update`");
+            let message =
+                format!("{name}: {disputed}; settle that by hand, then run `{command} --update`");
             return Err(Stop { status: Status::Wrong, message });
         }
         self.text = ours;
@@ -197,17 +224,25 @@ impl File<'_> {
 
     /// Shows no excerpt, since a secret may have been written into the file.
     fn tell(&self, level: &str, problems: &[Problem]) {
-        let at = |problem: &Problem| Finding::new("", Severity::Error, String::new(), problem.pointer.clone());
+        let at = |problem: &Problem| {
+            Finding::new("", Severity::Error, String::new(), problem.pointer.clone())
+        };
         let findings: Vec<_> = problems.iter().map(at).collect();
         for (problem, place) in problems.iter().zip(locate::places(&self.text, &findings)) {
             let Position { line, column } = place.start;
-            complain(level, &format!("{}:{line}:{column}: {}", self.path.display(), problem.message));
+            complain(
+                level,
+                &format!("{}:{line}:{column}: {}", self.path.display(), problem.message),
+            );
             let help = match &problem.mend {
                 Mend::AsSaid => continue,
-                Mend::Edit => "edit the file; `axiom schema deployment` describes every key".to_owned(),
+                Mend::Edit => {
+                    "edit the file; `axiom schema deployment` describes every key".to_owned()
+                }
                 Mend::Update => format!("run `{} --update`, and review the change", self.command()),
                 Mend::Grant(words) => {
-                    let options: String = words.iter().map(|word| format!(" --grant {}", shell_word(word))).collect();
+                    let options: String =
+                        words.iter().map(|word| format!(" --grant {}", shell_word(word))).collect();
                     format!("to allow it, run `{} --update{options}`", self.command())
                 }
                 Mend::Export(name) => format!("run `export {name}=...`"),
@@ -222,6 +257,8 @@ impl File<'_> {
         if self.path != Path::new(USUAL_FILE) {
             command += &format!(" --deployment {}", word(self.path));
         }
-        self.allow.iter().fold(command, |command, code| format!("{command} --allow {}", shell_word(code)))
+        self.allow
+            .iter()
+            .fold(command, |command, code| format!("{command} --allow {}", shell_word(code)))
     }
 }

@@ -11,13 +11,15 @@ use super::terminal::inert;
 use crate::locate::{Place, Position};
 use crate::store::{policies, without_bom};
 
-/// How many characters are shown before the mark, within it and after it. A minified file is all one line.
+/// How many characters are shown before the mark, within it and after it. A minified file is all
+/// one line.
 const REACH: usize = 60;
 
 /// How many more lines are shown of a value that goes on past its first.
 const FOLLOWING_LINES: usize = 2;
 
-/// Each finding of `graph` in its own file. `text` is that of the graph at `path`, and `remark` follows a file's name.
+/// Each finding of `graph` in its own file. `text` is that of the graph at `path`, and `remark`
+/// follows a file's name.
 pub(super) fn render_all<'a>(
     graph: &Graph,
     (path, text): (&Path, &str),
@@ -26,7 +28,11 @@ pub(super) fn render_all<'a>(
 ) -> String {
     let beside = (policies::path_beside(path), graph.policies_text().unwrap_or_default());
     let one = |(finding, place): (&Finding, &Place)| {
-        let (path, text) = if in_policies(&finding.pointer).is_some() { (&*beside.0, beside.1) } else { (path, text) };
+        let (path, text) = if in_policies(&finding.pointer).is_some() {
+            (&*beside.0, beside.1)
+        } else {
+            (path, text)
+        };
         render(finding, &format!("{}{remark}", path.display()), Some(without_bom(text)), place)
     };
     located.into_iter().map(one).collect()
@@ -41,8 +47,13 @@ pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &
         Some(text) => {
             let [before, marked, after] = window(text, place);
             let label = finding.node_id.map(|id| format!("in {}", inert(id.as_str())));
-            let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len()).label(label);
-            let snippet = Snippet::source(format!("{before}{marked}{after}")).path(&path).line_start(line).fold(false);
+            let mark = AnnotationKind::Primary
+                .span(before.len()..before.len() + marked.len())
+                .label(label);
+            let snippet = Snippet::source(format!("{before}{marked}{after}"))
+                .path(&path)
+                .line_start(line)
+                .fold(false);
             (title.element(snippet.annotation(mark)), before.chars().count() + 1)
         }
         None => (title.element(Origin::path(&path).line(line).char_column(column)), column),
@@ -51,15 +62,18 @@ pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &
     let is_plain = AutoStream::choice(&std::io::stdout()) == ColorChoice::Never;
     let renderer = if is_plain { Renderer::plain() } else { Renderer::styled() };
     // The renderer counts columns in the text it is given, and cannot be told that a line was cut.
-    let (counted, actual) = (format!(":{line}:{column_in_window}\n"), format!(":{line}:{column}\n"));
+    let (counted, actual) =
+        (format!(":{line}:{column_in_window}\n"), format!(":{line}:{column}\n"));
     renderer.render(&[group]).replacen(&counted, &actual, 1) + "\n\n"
 }
 
 /// The text before, in and after the place, found without walking a long line.
 fn window(text: &str, place: &Place) -> [String; 3] {
-    let before: Vec<_> = text[..place.span.start].chars().rev().take_while(|&c| c != '\n').take(REACH + 1).collect();
+    let before: Vec<_> =
+        text[..place.span.start].chars().rev().take_while(|&c| c != '\n').take(REACH + 1).collect();
     let ellipsis = if before.len() > REACH { "…" } else { "" };
-    let before = inert(&ellipsis.chars().chain(before.into_iter().take(REACH).rev()).collect::<String>());
+    let before =
+        inert(&ellipsis.chars().chain(before.into_iter().take(REACH).rev()).collect::<String>());
     let (marked, _) = line_start(&text[place.span.clone()]);
     let (mut after, mut rest) = line_start(&text[place.span.end..]);
     if marked.ends_with(['{', '[']) && after.is_empty() || after.ends_with(['{', '[']) {
@@ -71,12 +85,18 @@ fn window(text: &str, place: &Place) -> [String; 3] {
     [before, marked, after]
 }
 
-/// The first line, cut at `REACH` characters past its indentation; and the other lines, if it was not cut.
+/// The first line, cut at `REACH` characters past its indentation; and the other lines, if it was
+/// not cut.
 fn line_start(text: &str) -> (String, Option<&str>) {
-    let indentation = text.bytes().take(REACH).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-    let head = &text[..text.char_indices().nth(indentation + REACH).map_or(text.len(), |(end, _)| end)];
+    let indentation =
+        text.bytes().take(REACH).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    let head =
+        &text[..text.char_indices().nth(indentation + REACH).map_or(text.len(), |(end, _)| end)];
     match head.split_once('\n') {
         Some((line, _)) => (inert(line.trim_end_matches('\r')), Some(&text[line.len() + 1..])),
-        None => (inert(head.trim_end_matches('\r')) + if head.len() < text.len() { "…" } else { "" }, None),
+        None => (
+            inert(head.trim_end_matches('\r')) + if head.len() < text.len() { "…" } else { "" },
+            None,
+        ),
     }
 }

@@ -27,7 +27,8 @@ removes one.
 |---|---|---|
 ";
 
-/// A kind of finding: a rule about a graph, or one about the files around it, of which the agent API knows nothing.
+/// A kind of finding: a rule about a graph, or one about the files around it, of which the agent
+/// API knows nothing.
 pub(super) struct Entry {
     pub code: &'static str,
     pub severity: Severity,
@@ -63,7 +64,10 @@ impl Entry {
 
     /// All that the page says before its examples, on one line.
     pub(super) fn description(&self) -> String {
-        let prose = self.page.lines().take_while(|line| !line.starts_with("Wrong") && !line.starts_with("```"));
+        let prose = self
+            .page
+            .lines()
+            .take_while(|line| !line.starts_with("Wrong") && !line.starts_with("```"));
         prose.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
     }
 }
@@ -102,6 +106,7 @@ pub(super) fn find(code: &str) -> Result<Entry, Failure> {
     Entry::all().find(|entry| entry.code == spelt).ok_or_else(|| {
         let suggestion = nearest(&spelt, Entry::all().map(|entry| entry.code));
         let hint = if suggestion.is_none() { "; `axiom explain` lists them all" } else { "" };
-        Failure::invalid_params(format!("unknown code {}{hint}", quoted(code))).suggesting(suggestion)
+        Failure::invalid_params(format!("unknown code {}{hint}", quoted(code)))
+            .suggesting(suggestion)
     })
 }

@@ -7,36 +7,62 @@ use ignore::{DirEntry, Walk, WalkBuilder};
 
 use super::Stop;
 
-/// Each file once, in the order given; a folder's by name. A folder that holds no wanted file, which the message
-/// calls a `kind`, is an error.
-pub(super) fn find(paths: &[PathBuf], kind: &str, is_wanted: fn(&Path) -> bool) -> Vec<Result<PathBuf, Stop>> {
+/// Each file once, in the order given; a folder's by name. A folder that holds no wanted file,
+/// which the message calls a `kind`, is an error.
+pub(super) fn find(
+    paths: &[PathBuf],
+    kind: &str,
+    is_wanted: fn(&Path) -> bool,
+) -> Vec<Result<PathBuf, Stop>> {
     let mut files: Vec<_> = paths
         .iter()
-        .flat_map(|path| if path.is_dir() { below(path, None, kind, is_wanted) } else { vec![Ok(path.clone())] })
+        .flat_map(|path| {
+            if path.is_dir() { below(path, None, kind, is_wanted) } else { vec![Ok(path.clone())] }
+        })
         .collect();
     let mut seen = HashSet::new();
     files.retain(|file| {
-        file.as_ref().ok().and_then(|path| path.canonicalize().ok()).is_none_or(|path| seen.insert(path))
+        file.as_ref()
+            .ok()
+            .and_then(|path| path.canonicalize().ok())
+            .is_none_or(|path| seen.insert(path))
     });
     files
 }
 
 /// The wanted files below `folder`, passing over what cannot be read.
-pub(crate) fn found_below(folder: &Path, is_wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn found_below(
+    folder: &Path,
+    is_wanted: fn(&Path) -> bool,
+) -> impl Iterator<Item = PathBuf> + use<> {
     below(folder, None, "", is_wanted).into_iter().flatten()
 }
 
 /// As [`found_below`], but not in its subfolders. The empty path is the current folder.
-pub(super) fn found_in(folder: &Path, is_wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn found_in(
+    folder: &Path,
+    is_wanted: fn(&Path) -> bool,
+) -> impl Iterator<Item = PathBuf> + use<> {
     below(&Path::new(".").join(folder), Some(1), "", is_wanted).into_iter().flatten()
 }
 
-fn below(folder: &Path, depth: Option<usize>, kind: &str, is_wanted: fn(&Path) -> bool) -> Vec<Result<PathBuf, Stop>> {
-    // Git stops at the top of a repository. Outside one, nothing says how far up the rules are this project's.
-    let is_in_repository = folder.canonicalize().is_ok_and(|real| real.ancestors().any(|it| it.join(".git").exists()));
+fn below(
+    folder: &Path,
+    depth: Option<usize>,
+    kind: &str,
+    is_wanted: fn(&Path) -> bool,
+) -> Vec<Result<PathBuf, Stop>> {
+    // Git stops at the top of a repository. Outside one, nothing says how far up the rules are this
+    // project's.
+    let is_in_repository =
+        folder.canonicalize().is_ok_and(|real| real.ancestors().any(|it| it.join(".git").exists()));
     let rules = match is_in_repository {
-        // A folder that is named outright is searched even if a rule above it hides all that it holds.
-        true if walk(folder, depth, Rules::OfRepository).flatten().any(|entry| entry.depth() > 0) => {
+        // A folder that is named outright is searched even if a rule above it hides all that it
+        // holds.
+        true if walk(folder, depth, Rules::OfRepository)
+            .flatten()
+            .any(|entry| entry.depth() > 0) =>
+        {
             Rules::OfRepository
         }
         _ => Rules::Within,
@@ -44,7 +70,10 @@ fn below(folder: &Path, depth: Option<usize>, kind: &str, is_wanted: fn(&Path) -
     let mut files = Vec::new();
     for entry in walk(folder, depth, rules) {
         match entry {
-            Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && is_wanted(entry.path()) => {
+            Ok(entry)
+                if entry.file_type().is_some_and(|kind| !kind.is_dir())
+                    && is_wanted(entry.path()) =>
+            {
                 files.push(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).into()))
             }
             Err(error) if error.is_io() => files.push(Err(Stop::not_done(error.to_string()))),

@@ -17,7 +17,11 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("axiom", "Run it over HTTP", "axiom serve my-app/app.axiom.json"),
     ("init", "Start in a new folder", "axiom init my-app"),
     ("check", "Check every graph below this folder", "axiom check"),
-    ("check", "In CI: annotate, and fail on warnings too", "axiom check --format github --deny warnings"),
+    (
+        "check",
+        "In CI: annotate, and fail on warnings too",
+        "axiom check --format github --deny warnings",
+    ),
     ("query", "Which actions destroy data?", "axiom query app.axiom.json findDestructiveActions"),
     (
         "query",
@@ -25,33 +29,85 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
         r#"axiom query app.axiom.json getWriters '{"stateId": "state_tasks", "detail": "id"}'"#,
     ),
     ("graph", "Draw the flow as an image", "axiom graph app.axiom.json --format svg > flow.svg"),
-    ("graph", "Draw the neighbours of one state", "axiom graph app.axiom.json --focus state_tasks --depth 1"),
-    ("apply", "See what a script would do", "axiom apply app.axiom.json add-notes.axiom-tx.json --dry-run"),
-    ("apply", "Save only if the scenarios still pass", "axiom apply app.axiom.json add-notes.axiom-tx.json --test ."),
+    (
+        "graph",
+        "Draw the neighbours of one state",
+        "axiom graph app.axiom.json --focus state_tasks --depth 1",
+    ),
+    (
+        "apply",
+        "See what a script would do",
+        "axiom apply app.axiom.json add-notes.axiom-tx.json --dry-run",
+    ),
+    (
+        "apply",
+        "Save only if the scenarios still pass",
+        "axiom apply app.axiom.json add-notes.axiom-tx.json --test .",
+    ),
     ("diff", "Compare two versions", "axiom diff old.axiom.json app.axiom.json"),
-    ("diff", "In CI: fail on any risk", "axiom diff old.axiom.json app.axiom.json --format markdown --deny-risks"),
-    ("merge", "Bring their changes into ours", "axiom merge old.axiom.json app.axiom.json theirs.axiom.json"),
-    ("compile", "Write what an authority runs", "axiom compile app.axiom.json --target server > server-ir.json"),
+    (
+        "diff",
+        "In CI: fail on any risk",
+        "axiom diff old.axiom.json app.axiom.json --format markdown --deny-risks",
+    ),
+    (
+        "merge",
+        "Bring their changes into ours",
+        "axiom merge old.axiom.json app.axiom.json theirs.axiom.json",
+    ),
+    (
+        "compile",
+        "Write what an authority runs",
+        "axiom compile app.axiom.json --target server > server-ir.json",
+    ),
     ("deployment", "Write deployment.json", "axiom deployment app.axiom.json"),
-    ("deployment", "Carry it over after a change to the graph", "axiom deployment app.axiom.json --update"),
+    (
+        "deployment",
+        "Carry it over after a change to the graph",
+        "axiom deployment app.axiom.json --update",
+    ),
     ("deployment", "In CI: fail if it no longer fits", "axiom deployment app.axiom.json --check"),
     ("test", "Run every scenario below this folder", "axiom test"),
-    ("test", "In CI: on SQLite, with a report", "axiom test --store sqlite --format junit > junit.xml"),
+    (
+        "test",
+        "In CI: on SQLite, with a report",
+        "axiom test --store sqlite --format junit > junit.xml",
+    ),
     ("serve", "A development server on 127.0.0.1:8080", "axiom serve app.axiom.json"),
-    ("serve", "With real providers", "axiom serve app.axiom.json --deployment deployment.json --listen 0.0.0.0:8080"),
+    (
+        "serve",
+        "With real providers",
+        "axiom serve app.axiom.json --deployment deployment.json --listen 0.0.0.0:8080",
+    ),
     ("data", "Back up what a server holds", "axiom data export > backup.json"),
     ("data", "Put it back", "axiom data import app.axiom.json backup.json --replace"),
     ("data", "See what could not be carried through", "axiom data dead-letters list"),
-    ("rpc", "List every method", r#"echo '{"jsonrpc": "2.0", "id": 1, "method": "rpc.discover"}' | axiom rpc"#),
+    (
+        "rpc",
+        "List every method",
+        r#"echo '{"jsonrpc": "2.0", "id": 1, "method": "rpc.discover"}' | axiom rpc"#,
+    ),
     ("lsp", "The command to give your editor", "axiom lsp"),
     ("mcp", "Let an agent look and try, but not write", "axiom mcp --read-only"),
     ("explain", "List the rules", "axiom explain"),
     ("explain", "Show one, with a wrong and a right example", "axiom explain DANGLING_NODE_REF"),
     ("schema", "For an editor or a validator", "axiom schema graph > graph.schema.json"),
     ("reference", "Look up a query", "axiom reference | grep getWriters"),
-    ("completions", "For this bash; add the line to ~/.bashrc to keep it", r#"eval "$(axiom completions bash)""#),
-    ("completions", "For zsh; move the file to a folder of $fpath", "axiom completions zsh > _axiom"),
-    ("completions", "For fish; move the file to ~/.config/fish/completions", "axiom completions fish > axiom.fish"),
+    (
+        "completions",
+        "For this bash; add the line to ~/.bashrc to keep it",
+        r#"eval "$(axiom completions bash)""#,
+    ),
+    (
+        "completions",
+        "For zsh; move the file to a folder of $fpath",
+        "axiom completions zsh > _axiom",
+    ),
+    (
+        "completions",
+        "For fish; move the file to ~/.config/fish/completions",
+        "axiom completions fish > axiom.fish",
+    ),
 ];
 
 pub(super) fn with_examples(axiom: Command) -> Command {
@@ -67,7 +123,9 @@ pub(super) fn with_examples(axiom: Command) -> Command {
 /// Those of a command's examples that begin with `start`.
 fn examples(command: &str, start: &str) -> String {
     let mut text = "Examples:\n".to_owned();
-    for (_, purpose, line) in EXAMPLES.iter().filter(|(name, _, line)| *name == command && line.starts_with(start)) {
+    for (_, purpose, line) in
+        EXAMPLES.iter().filter(|(name, _, line)| *name == command && line.starts_with(start))
+    {
         let _ = writeln!(text, "  # {purpose}\n  {line}");
     }
     text

@@ -17,13 +17,19 @@ const FILES: [(&str, &str); 3] = [
 const IGNORED: &str = ".*.axiom.json.*";
 
 pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
-    let paths = FILES.map(|(name, _)| if folder == Path::new(".") { name.into() } else { folder.join(name) });
+    let paths = FILES
+        .map(|(name, _)| if folder == Path::new(".") { name.into() } else { folder.join(name) });
     // Policies that are left from another application would apply to this one.
     let beside = crate::store::policies::path_beside(&paths[0]);
-    if let Some(taken) = paths.iter().chain([&beside]).find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Stop::not_done(format!("{} already exists, so nothing was written", taken.display())));
+    if let Some(taken) = paths.iter().chain([&beside]).find(|path| path.symlink_metadata().is_ok())
+    {
+        return Err(Stop::not_done(format!(
+            "{} already exists, so nothing was written",
+            taken.display()
+        )));
     }
-    let cannot_create = |path: &Path, error| Stop::not_done(format!("cannot create {}: {error}", path.display()));
+    let cannot_create =
+        |path: &Path, error| Stop::not_done(format!("cannot create {}: {error}", path.display()));
     let whole = crate::interrupt::postpone();
     fs::create_dir_all(folder).map_err(|error| cannot_create(folder, error))?;
     let mut created = Vec::new();
@@ -38,8 +44,8 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
             return Err(cannot_create(path, error));
         }
     }
-    let ignored =
-        File::create_new(folder.join(".gitignore")).and_then(|mut file| writeln!(file, "{IGNORED}\n.axiom-data/"));
+    let ignored = File::create_new(folder.join(".gitignore"))
+        .and_then(|mut file| writeln!(file, "{IGNORED}\n.axiom-data/"));
     drop(whole);
     let git = match ignored {
         Ok(()) => "a new .gitignore keeps it out of git".to_owned(),
@@ -60,6 +66,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, Stop> {
 
 /// The suggested commands can be pasted.
 pub(super) fn shell_word(word: &str) -> String {
-    let is_plain = word.chars().all(|character| character.is_alphanumeric() || "/._-:".contains(character));
+    let is_plain =
+        word.chars().all(|character| character.is_alphanumeric() || "/._-:".contains(character));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

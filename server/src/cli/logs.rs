@@ -6,7 +6,9 @@ use super::progress;
 
 /// salsa logs a line for each node that is checked, so it is heard only when it is named.
 fn filter(default: &str) -> EnvFilter {
-    let wanted = std::env::var("AXIOM_LOG").ok().and_then(|it| EnvFilter::try_new(format!("salsa=off,{it}")).ok());
+    let wanted = std::env::var("AXIOM_LOG")
+        .ok()
+        .and_then(|it| EnvFilter::try_new(format!("salsa=off,{it}")).ok());
     wanted.unwrap_or_else(|| EnvFilter::new(default))
 }
 
@@ -17,11 +19,15 @@ pub(super) fn as_text() {
 
 /// One object a line.
 pub(super) fn as_json() {
-    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter("warn,axiom=info"));
+    let logs = tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_env_filter(filter("warn,axiom=info"));
     logs.with_writer(|| progress::Stderr).log_internal_errors(false).init();
     std::panic::set_hook(Box::new(|panic| {
         // A formatted message may quote a value of the application.
-        let (cause, place) = (panic.payload().downcast_ref::<&str>(), panic.location().map(ToString::to_string));
+        let (cause, place) =
+            (panic.payload().downcast_ref::<&str>(), panic.location().map(ToString::to_string));
         tracing::error!(cause, place, "a thread panicked");
     }));
 }

@@ -21,18 +21,23 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let folder = env::set_current_dir(&arguments.folder).and_then(|()| env::current_dir()?.canonicalize());
     let folder =
-        folder.map_err(|error| Stop::not_done(format!("cannot enter {}: {error}", arguments.folder.display())))?;
+        env::set_current_dir(&arguments.folder).and_then(|()| env::current_dir()?.canonicalize());
+    let folder = folder.map_err(|error| {
+        Stop::not_done(format!("cannot enter {}: {error}", arguments.folder.display()))
+    })?;
     // Desktop clients start their servers there.
     if folder.parent().is_none() {
-        return Err(Stop::not_done("started in /, which would open every file to the agent; give --folder DIR"));
+        return Err(Stop::not_done(
+            "started in /, which would open every file to the agent; give --folder DIR",
+        ));
     }
     fence::put_up(folder);
     let mut session = Session::default();
     if let Some(path) = &arguments.graph {
         session.open(OpenGraph::from_file(path, true)?);
     }
-    mcp::serve_stdio(session, arguments.read_only).map_err(|error| Stop::not_done(format!("cannot serve: {error}")))?;
+    mcp::serve_stdio(session, arguments.read_only)
+        .map_err(|error| Stop::not_done(format!("cannot serve: {error}")))?;
     Ok(Status::Success)
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use axiom_agent_api::{
-    Branches, Change, Clash, Graph, Marked, PolicyKey, Side, Unsaved, in_policies, markers, validate,
+    Branches, Change, Clash, Graph, Marked, PolicyKey, Side, Unsaved, in_policies, markers,
+    validate,
 };
 use axiom_schema::{Finding, json};
 use clap::ValueEnum;
@@ -44,12 +45,18 @@ enum SideName {
 pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let base = read("base", &arguments.base)?;
     let theirs = read("theirs", &arguments.theirs)?;
-    let ours = Texts::of_file(&arguments.ours).map_err(|error| unreadable("ours", &arguments.ours, error))?;
+    let ours = Texts::of_file(&arguments.ours)
+        .map_err(|error| unreadable("ours", &arguments.ours, error))?;
     let give_up = |reason: String| {
-        // Git keeps whatever its temporary file holds after a failure, so that must not be left looking merged.
-        // A JSON file that was named by hand is left alone, as the cause may be a mistyped argument.
+        // Git keeps whatever its temporary file holds after a failure, so that must not be left
+        // looking merged. A JSON file that was named by hand is left alone, as the cause may be a
+        // mistyped argument.
         if arguments.ours.extension().is_none_or(|extension| extension != "json") {
-            write_marked(&arguments.ours, &ours, &both_whole(&ours, &theirs, arguments.marker_size.into()))?;
+            write_marked(
+                &arguments.ours,
+                &ours,
+                &both_whole(&ours, &theirs, arguments.marker_size.into()),
+            )?;
         }
         Err(Stop { status: Status::Wrong, message: format!("nothing was merged: {reason}") })
     };
@@ -62,7 +69,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         SideName::Ours => Side::Ours,
         SideName::Theirs => Side::Theirs,
     });
-    let branches = Branches { ancestors: &inputs.ancestors, ours: &inputs.ours, theirs: &inputs.theirs, prefer };
+    let branches = Branches {
+        ancestors: &inputs.ancestors,
+        ours: &inputs.ours,
+        theirs: &inputs.theirs,
+        prefer,
+    };
     let mut merge = match branches.merge() {
         Ok(merge) => merge,
         Err(cause) => return give_up(cause.to_string()),
@@ -70,11 +82,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     if inputs.file.is_none() {
         // Without their graph every id is unknown, so only a new kind of error tells anything.
         let sides = [branches.ours, branches.theirs];
-        let known: Vec<_> = sides.into_iter().flat_map(|side| validate(side, None).errors).collect();
+        let known: Vec<_> =
+            sides.into_iter().flat_map(|side| validate(side, None).errors).collect();
         merge.errors.retain(|error| known.iter().all(|known| known.code != error.code));
     }
 
-    merge.clashes.iter().for_each(|clash| tell(if prefer.is_some() { "resolved" } else { "conflict" }, clash));
+    merge
+        .clashes
+        .iter()
+        .for_each(|clash| tell(if prefer.is_some() { "resolved" } else { "conflict" }, clash));
     let has_open_clashes = prefer.is_none() && !merge.clashes.is_empty();
     if has_open_clashes {
         // Which errors remain depends on how the clashes are settled.
@@ -94,7 +110,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
 
     let marked = match branches.marked(&merge, arguments.marker_size.into()) {
         Ok(Marked { graph, policies, .. }) if inputs.file.is_some() => Texts { graph, policies },
-        Ok(Marked { policies, .. }) => Texts { graph: policies.unwrap_or_default(), policies: ours.policies.clone() },
+        Ok(Marked { policies, .. }) => {
+            Texts { graph: policies.unwrap_or_default(), policies: ours.policies.clone() }
+        }
         Err(cause) => return give_up(cause.to_string()),
     };
     // An error about a file as a whole has no part to mark.
@@ -102,8 +120,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         return give_up(summary);
     }
     write_marked(&arguments.ours, &ours, &marked)?;
-    let message =
-        format!("{summary}. All else is merged: settle what the conflict markers hold, then run `axiom check`");
+    let message = format!(
+        "{summary}. All else is merged: settle what the conflict markers hold, then run `axiom check`"
+    );
     Err(Stop { status: Status::Wrong, message })
 }
 
@@ -117,7 +136,12 @@ struct Inputs {
 }
 
 impl Inputs {
-    fn parse(arguments: &Arguments, base: &Texts, ours: &Texts, theirs: &Texts) -> Result<Self, Stop> {
+    fn parse(
+        arguments: &Arguments,
+        base: &Texts,
+        ours: &Texts,
+        theirs: &Texts,
+    ) -> Result<Self, Stop> {
         let of_ours = |error| unreadable("ours", &arguments.ours, error);
         let file = match GraphFile::open(&arguments.ours) {
             Err(ReadError::Content(..)) if holds_policies(&ours.graph) => None,
@@ -131,40 +155,58 @@ impl Inputs {
             Some(_) => Ok(Compared::at(path, texts.parse(Some(&ours.graph))?)),
             None => Compared::policies_alone(&texts.graph),
         };
-        let theirs =
-            parse(&arguments.theirs, theirs).map_err(|error| unreadable("theirs", &arguments.theirs, error))?;
-        let mut all = ancestors(base, |texts| parse(&arguments.base, texts)).unwrap_or_else(|error| {
-            let cause = unreadable("base", &arguments.base, error).message;
-            complain("warning", &format!("every difference counts as a conflict, for want of an ancestor: {cause}"));
-            Vec::new()
-        });
+        let theirs = parse(&arguments.theirs, theirs)
+            .map_err(|error| unreadable("theirs", &arguments.theirs, error))?;
+        let mut all =
+            ancestors(base, |texts| parse(&arguments.base, texts)).unwrap_or_else(|error| {
+                let cause = unreadable("base", &arguments.base, error).message;
+                complain(
+                    "warning",
+                    &format!(
+                        "every difference counts as a conflict, for want of an ancestor: {cause}"
+                    ),
+                );
+                Vec::new()
+            });
         all.extend([theirs, ours]);
         Compared::make_alike(&mut all);
         let mut ancestors: Vec<_> = all.into_iter().map(|version| version.graph).collect();
-        let [theirs, ours] = ancestors.split_off(ancestors.len() - 2).try_into().expect("two were split off");
+        let [theirs, ours] =
+            ancestors.split_off(ancestors.len() - 2).try_into().expect("two were split off");
         Ok(Self { file, ancestors, ours, theirs })
     }
 }
 
-/// In a criss-cross merge git first merges the ancestors, and hands over the result with its conflict markers.
-fn ancestors(base: &Texts, parse: impl Fn(&Texts) -> Result<Compared, ReadError>) -> Result<Vec<Compared>, ReadError> {
+/// In a criss-cross merge git first merges the ancestors, and hands over the result with its
+/// conflict markers.
+fn ancestors(
+    base: &Texts,
+    parse: impl Fn(&Texts) -> Result<Compared, ReadError>,
+) -> Result<Vec<Compared>, ReadError> {
     if base.graph.is_empty() {
         return Ok(vec![Compared::whole(Graph::blank())]);
     }
     if markers::find(&base.graph).is_empty() {
         return Ok(vec![parse(base)?]);
     }
-    let resolved = |side| Texts { graph: markers::resolved(&base.graph, side), policies: base.policies.clone() };
+    let resolved = |side| Texts {
+        graph: markers::resolved(&base.graph, side),
+        policies: base.policies.clone(),
+    };
     Ok(vec![parse(&resolved(Side::Ours))?, parse(&resolved(Side::Theirs))?])
 }
 
-/// A version that is not UTF-8 is read as far as can be, behind a line that keeps it from being taken for JSON.
+/// A version that is not UTF-8 is read as far as can be, behind a line that keeps it from being
+/// taken for JSON.
 fn read(side: &str, path: &Path) -> Result<Texts, Stop> {
     match Texts::read(path) {
         Err(ReadError::Content(finding, _)) if path.is_file() => {
             let bytes = fs::read(path).map_err(|error| unreadable(side, path, error.into()))?;
             complain("warning", &format!("({side}) {}: {}", path.display(), finding.message));
-            Ok(Texts { graph: format!("({})\n{}", finding.message, String::from_utf8_lossy(&bytes)), policies: None })
+            Ok(Texts {
+                graph: format!("({})\n{}", finding.message, String::from_utf8_lossy(&bytes)),
+                policies: None,
+            })
         }
         texts => texts.map_err(|error| unreadable(side, path, error)),
     }
@@ -178,8 +220,10 @@ fn unreadable(side: &str, path: &Path, error: ReadError) -> Stop {
 /// Git's temporary files are known by their keys alone.
 fn holds_policies(text: &str) -> bool {
     json::members(without_bom(text)).is_ok_and(|members| {
-        let mut keys = members.iter().map(|(key, _)| key).filter(|key| *key != "$schema").peekable();
-        keys.peek().is_none() || keys.any(|key| serde_json::from_value::<PolicyKey>(key.as_ref().into()).is_ok())
+        let mut keys =
+            members.iter().map(|(key, _)| key).filter(|key| *key != "$schema").peekable();
+        keys.peek().is_none()
+            || keys.any(|key| serde_json::from_value::<PolicyKey>(key.as_ref().into()).is_ok())
     })
 }
 
@@ -190,10 +234,16 @@ fn has_markers(texts: &Texts) -> bool {
 /// Each file in which the sides differ, as one conflict.
 fn both_whole(ours: &Texts, theirs: &Texts, marker_size: usize) -> Texts {
     let both = |ours: &str, theirs: &str| {
-        if ours == theirs { ours.to_owned() } else { markers::around_files(ours, theirs, marker_size) }
+        if ours == theirs {
+            ours.to_owned()
+        } else {
+            markers::around_files(ours, theirs, marker_size)
+        }
     };
     let policies = match &theirs.policies {
-        Some(their_policies) => Some(both(ours.policies.as_deref().unwrap_or(NO_POLICIES), their_policies)),
+        Some(their_policies) => {
+            Some(both(ours.policies.as_deref().unwrap_or(NO_POLICIES), their_policies))
+        }
         None => ours.policies.clone(),
     };
     Texts { graph: both(&ours.graph, &theirs.graph), policies }
@@ -201,13 +251,16 @@ fn both_whole(ours: &Texts, theirs: &Texts, marker_size: usize) -> Texts {
 
 fn save(path: &Path, file: Option<&mut GraphFile>, graph: &Graph) -> Result<Status, Stop> {
     let saved = match file {
-        Some(file) => file.lock().and_then(|lock| file.save(&lock, Unsaved { graph, changes: &[] })),
+        Some(file) => {
+            file.lock().and_then(|lock| file.save(&lock, Unsaved { graph, changes: &[] }))
+        }
         None => write_text(path, graph.policies_text().unwrap_or(NO_POLICIES)),
     };
     saved.map(|()| Status::Success).map_err(|error| not_saved(path, &error))
 }
 
-/// A file with markers is written first, so that a failure in between leaves nothing that looks merged.
+/// A file with markers is written first, so that a failure in between leaves nothing that looks
+/// merged.
 fn write_marked(path: &Path, old: &Texts, new: &Texts) -> Result<(), Stop> {
     let beside = policies::path_beside(path);
     let mut files = Vec::new();
@@ -229,11 +282,14 @@ fn not_saved(path: &Path, error: &std::io::Error) -> Stop {
 }
 
 fn tell(level: &str, Clash { node_id, pointer, base, ours, theirs, .. }: &Clash) {
-    let (file, pointer) = in_policies(pointer).map_or(("the document", &**pointer), |it| ("the policies", it));
+    let (file, pointer) =
+        in_policies(pointer).map_or(("the document", &**pointer), |it| ("the policies", it));
     let owner = node_id.map_or_else(|| file.to_owned(), |id| format!("`{id}`"));
     complain(level, &if pointer.is_empty() { owner } else { format!("{owner} at {pointer}") });
     for (side, value) in [("base:  ", base), ("ours:  ", ours), ("theirs:", theirs)] {
-        let shown = value.as_ref().map_or_else(|| "(none)".to_owned(), |value| shortened(&Change::show(value)));
+        let shown = value
+            .as_ref()
+            .map_or_else(|| "(none)".to_owned(), |value| shortened(&Change::show(value)));
         print_to_stderr(&format!("    {side} {}\n", inert(&shown)));
     }
 }

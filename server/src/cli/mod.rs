@@ -110,7 +110,8 @@ enum Command {
 }
 
 impl Command {
-    /// What to show while it takes long. Servers on stdin and stdout never end, and the rest are instant.
+    /// What to show while it takes long. Servers on stdin and stdout never end, and the rest are
+    /// instant.
     fn activity(&self) -> Option<&'static str> {
         Some(match self {
             Self::Check(_) => "Checking",
@@ -184,7 +185,9 @@ impl From<SetupError> for Stop {
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
         let status = match failure.kind {
-            Kind::Refused("GRAPH_UNREADABLE" | "SCRIPT_UNREADABLE") if !failure.data.contains_key("line") => {
+            Kind::Refused("GRAPH_UNREADABLE" | "SCRIPT_UNREADABLE")
+                if !failure.data.contains_key("line") =>
+            {
                 Status::NotDone
             }
             Kind::Refused("SAVE_FAILED" | "SCENARIOS_UNREADABLE")
@@ -199,7 +202,8 @@ impl From<Failure> for Stop {
 
 pub(crate) fn run() -> Status {
     let matches = help::with_examples(Arguments::command()).get_matches();
-    let Arguments { command } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Arguments { command } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if matches!(command, Command::Serve(_)) {
         logs::as_json()
     } else {
@@ -230,11 +234,19 @@ pub(crate) fn run() -> Status {
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
-        Command::Schema { name: SchemaName::ServerIr } => print_json(&axiom_schema::server_ir_schema()),
+        Command::Schema { name: SchemaName::ServerIr } => {
+            print_json(&axiom_schema::server_ir_schema())
+        }
         Command::Schema { name: SchemaName::Scenario } => print_json(&scenario::schema()),
-        Command::Schema { name: SchemaName::Protocol } => print_json(&axiom_schema::protocol_schema()),
-        Command::Schema { name: SchemaName::Policies } => print_json(&axiom_schema::policies_schema()),
-        Command::Schema { name: SchemaName::Deployment } => print_json(&axiom_host::deployment::schema()),
+        Command::Schema { name: SchemaName::Protocol } => {
+            print_json(&axiom_schema::protocol_schema())
+        }
+        Command::Schema { name: SchemaName::Policies } => {
+            print_json(&axiom_schema::policies_schema())
+        }
+        Command::Schema { name: SchemaName::Deployment } => {
+            print_json(&axiom_host::deployment::schema())
+        }
         Command::Reference { findings: true } => print(&explain::reference_page()),
         Command::Reference { findings: false } => print(&methods::reference_page()),
         Command::Completions { shell } => completions(shell),
@@ -259,7 +271,9 @@ fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {
         session.open(OpenGraph::from_file(&path, true)?);
     }
     match rpc::serve_stdio(session) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot serve: {error}"))),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Stop::not_done(format!("cannot serve: {error}")))
+        }
         _ => Ok(Status::Success),
     }
 }
@@ -267,7 +281,9 @@ fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {
 fn serve_editor() -> Result<Status, Stop> {
     match lsp::serve_stdio() {
         Ok(lsp::Ending::ExitWithoutShutdown) => Ok(Status::Wrong),
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot serve: {error}"))),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Stop::not_done(format!("cannot serve: {error}")))
+        }
         _ => Ok(Status::Success),
     }
 }

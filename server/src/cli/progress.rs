@@ -24,7 +24,11 @@ impl Line {
     fn draw(&mut self) {
         if self.silent_since.elapsed() >= PATIENCE {
             self.is_shown = true;
-            write(&format!("{ERASE_LINE}{}... {} s", self.activity, self.started.elapsed().as_secs()));
+            write(&format!(
+                "{ERASE_LINE}{}... {} s",
+                self.activity,
+                self.started.elapsed().as_secs()
+            ));
         }
     }
 
@@ -43,11 +47,15 @@ fn write(text: &str) {
 /// `activity` is our own text, and short enough never to wrap.
 pub(super) fn start(activity: &str) {
     let is_typed_into = io::stdin().is_terminal() && env::args_os().any(|word| word == "-");
-    if !io::stderr().is_terminal() || is_typed_into || env::var_os("TERM").is_some_and(|term| term == "dumb") {
+    if !io::stderr().is_terminal()
+        || is_typed_into
+        || env::var_os("TERM").is_some_and(|term| term == "dumb")
+    {
         return;
     }
     let now = Instant::now();
-    *LINE.lock() = Some(Line { activity: activity.into(), started: now, silent_since: now, is_shown: false });
+    *LINE.lock() =
+        Some(Line { activity: activity.into(), started: now, silent_since: now, is_shown: false });
     // Without the thread, there is only no line.
     let _ = thread::Builder::new().name("progress".into()).spawn(|| {
         while LINE.lock().as_mut().map(Line::draw).is_some() {

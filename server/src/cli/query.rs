@@ -27,9 +27,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let table = Table::new();
     let name = arguments.name.trim_start_matches("query/");
     let method = table.find(&format!("query/{name}")).map_err(|failure| {
-        let suggestion = failure.data.get("suggestion").and_then(|method| method.as_str()?.strip_prefix("query/"));
+        let suggestion = failure
+            .data
+            .get("suggestion")
+            .and_then(|method| method.as_str()?.strip_prefix("query/"));
         let hint = if suggestion.is_none() { "; `axiom reference` lists them all" } else { "" };
-        Failure::invalid_params(format!("unknown query {}{hint}", quoted(name))).suggesting(suggestion)
+        Failure::invalid_params(format!("unknown query {}{hint}", quoted(name)))
+            .suggesting(suggestion)
     })?;
     let params = json::parse_shallow::<&RawValue>(&arguments.params)
         .map_err(|error| Stop::not_done(format!("the parameters are not JSON: {error}")))?;
@@ -38,5 +42,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let runtime = tokio::runtime::Builder::new_current_thread().build();
     let runtime = runtime.map_err(|error| Stop::not_done(error.to_string()))?;
     let answer = runtime.block_on(method.call(&mut session, Some(params.get())))?;
-    print_json(&json::parse_shallow::<Value>(answer.get()).map_err(|error| Stop::not_done(error.to_string()))?)
+    print_json(
+        &json::parse_shallow::<Value>(answer.get())
+            .map_err(|error| Stop::not_done(error.to_string()))?,
+    )
 }

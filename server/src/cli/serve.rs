@@ -23,16 +23,19 @@ pub(super) struct Arguments {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
-    /// Opens a second port, for metrics, subscriptions and dead letters. Beyond loopback it needs AXIOM_ADMIN_TOKEN
+    /// Opens a second port, for metrics, subscriptions and dead letters. Beyond loopback it needs
+    /// AXIOM_ADMIN_TOKEN
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     admin: Option<SocketAddr>,
     /// The folder of the SQLite file and of local blobs
     #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
     data: PathBuf,
-    /// Binds real providers; `axiom deployment` writes one. Without it, this is a development server
+    /// Binds real providers; `axiom deployment` writes one. Without it, this is a development
+    /// server
     #[arg(long, value_name = "FILE", conflicts_with = "principals")]
     deployment: Option<PathBuf>,
-    /// For development: a JSON object from bearer token to principal, like a scenario's `principals`
+    /// For development: a JSON object from bearer token to principal, like a scenario's
+    /// `principals`
     #[arg(long, value_name = "FILE")]
     principals: Option<PathBuf>,
     /// An HTML file to serve at /
@@ -44,7 +47,8 @@ pub(super) struct Arguments {
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
-    let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:8080"))?;
+    let addresses =
+        text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:8080"))?;
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "this name has no address".into())
 }
 
@@ -54,18 +58,28 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let runtime = axiom_host::runtime().map_err(not_done)?;
     let context = Context::new(runtime.handle().clone(), arguments.data.clone());
     let token = context.variables.get(Admin::TOKEN_VARIABLE).map(String::as_str);
-    let admin = arguments.admin.map(|address| Admin::bind(address, token)).transpose().map_err(not_done)?;
-    let admin_line = admin.as_ref().map(|admin| format!("admin on http://{}\n", admin.address())).unwrap_or_default();
+    let admin =
+        arguments.admin.map(|address| Admin::bind(address, token)).transpose().map_err(not_done)?;
+    let admin_line = admin
+        .as_ref()
+        .map(|admin| format!("admin on http://{}\n", admin.address()))
+        .unwrap_or_default();
     let mut setup = match &arguments.deployment {
-        Some(path) => deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?,
+        Some(path) => {
+            deployment::setup(path, &arguments.graph, &arguments.allow, &compiled, &context)?
+        }
         None => development(arguments, &compiled, &context)?,
     };
-    let purpose = if arguments.deployment.is_some() { Purpose::Deployment } else { Purpose::Development };
+    let purpose =
+        if arguments.deployment.is_some() { Purpose::Deployment } else { Purpose::Development };
     let adopted = data::adopt(&setup.adapters, &setup.program, purpose, &arguments.data)?;
     if adopted.has_foreign_effects {
-        tracing::warn!("the store holds unfinished effects that a deployment may have asked for, so they wait for one");
+        tracing::warn!(
+            "the store holds unfinished effects that a deployment may have asked for, so they wait for one"
+        );
     }
-    (setup.loaded, setup.settings.holds_earlier_effects) = (Some(adopted.stored), adopted.has_foreign_effects);
+    (setup.loaded, setup.settings.holds_earlier_effects) =
+        (Some(adopted.stored), adopted.has_foreign_effects);
     (setup.http.page, setup.admin) = (page, admin);
     progress::end();
     // Nobody need be reading stdout.
@@ -76,7 +90,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     served.map(|()| Status::Success).map_err(not_done)
 }
 
-fn development(arguments: &Arguments, compiled: &Compiled, context: &Context) -> Result<Setup, Stop> {
+fn development(
+    arguments: &Arguments,
+    compiled: &Compiled,
+    context: &Context,
+) -> Result<Setup, Stop> {
     if !arguments.listen.ip().is_loopback() {
         return Err(Stop::not_done(format!(
             "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
@@ -85,18 +103,25 @@ fn development(arguments: &Arguments, compiled: &Compiled, context: &Context) ->
         )));
     }
     let program = compiled.admit(KeyOrder::Written)?;
-    let principals = arguments.principals.as_deref().map(|path| principals(path, &program)).transpose()?;
+    let principals =
+        arguments.principals.as_deref().map(|path| principals(path, &program)).transpose()?;
     Setup::development(program, context, principals.unwrap_or_default()).map_err(not_done)
 }
 
 fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
     let wrong = |why: String| Stop {
         status: Status::Wrong,
-        message: format!("{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}", path.display()),
+        message: format!(
+            "{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}",
+            path.display()
+        ),
     };
-    let principals: Principals = json::parse_exact(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
+    let principals: Principals =
+        json::parse_exact(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
     // By number, since its token is a secret.
-    for (number, principal) in (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null()) {
+    for (number, principal) in
+        (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null())
+    {
         if principal.as_record().is_none() {
             return Err(wrong(format!("principal number {number} is not an object")));
         }
@@ -109,8 +134,9 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
 }
 
 fn text_of(path: &Path) -> Result<String, Stop> {
-    let text =
-        read_text(path).map_err(|error| Stop::not_done(error.refusal("FILE_UNREADABLE", path.display()).message))?;
+    let text = read_text(path).map_err(|error| {
+        Stop::not_done(error.refusal("FILE_UNREADABLE", path.display()).message)
+    })?;
     Ok(without_bom(&text).to_owned())
 }
 

@@ -9,8 +9,12 @@ use crate::failure::Failure;
 
 /// A reader that has seen enough, such as `head`, is no failure.
 pub(super) fn print(text: &str) -> Result<Status, Stop> {
-    match progress::aside(|| io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Stop::not_done(format!("cannot print: {error}"))),
+    match progress::aside(|| {
+        io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
+    }) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Stop::not_done(format!("cannot print: {error}")))
+        }
         _ => Ok(Status::Success),
     }
 }
@@ -50,7 +54,9 @@ pub(super) fn inert(text: &str) -> String {
     for character in text.chars() {
         match character {
             '\t' => shown.push(character),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown.extend(character.escape_unicode())
+            }
             _ if character.is_control() => shown.extend(character.escape_default()),
             _ => shown.push(character),
         }
@@ -58,12 +64,14 @@ pub(super) fn inert(text: &str) -> String {
     without_runner_commands(&shown, r"\u{23}")
 }
 
-/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write `#`.
+/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write
+/// `#`.
 fn without_runner_commands(text: &str, hash: &str) -> String {
     text.replace("##[", &format!("#{hash}[")).replace("##vso[", &format!("#{hash}vso["))
 }
 
-/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it is indented.
+/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it
+/// is indented.
 pub(super) fn opening(text: &str) -> String {
     let text = inert(text);
     if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }

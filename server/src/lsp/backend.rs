@@ -47,32 +47,50 @@ impl LanguageServer for Backend {
         self.state().change_folders(params.event);
     }
 
-    // The disk is looked at in the pause after any message, so these have done their work by arriving.
+    // The disk is looked at in the pause after any message, so these have done their work by
+    // arriving.
     async fn did_save(&self, _: DidSaveTextDocumentParams) {}
     async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {}
     async fn did_change_configuration(&self, _: DidChangeConfigurationParams) {}
 
-    async fn diagnostic(&self, params: DocumentDiagnosticParams) -> Result<DocumentDiagnosticReportResult> {
+    async fn diagnostic(
+        &self,
+        params: DocumentDiagnosticParams,
+    ) -> Result<DocumentDiagnosticReportResult> {
         Ok(self.state().pull(&params.text_document.uri))
     }
 
-    async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
+    async fn goto_definition(
+        &self,
+        params: GotoDefinitionParams,
+    ) -> Result<Option<GotoDefinitionResponse>> {
         Ok(self.state().definition(params.text_document_position_params))
     }
 
     async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
-        Ok(self.state().references(params.text_document_position, params.context.include_declaration))
+        Ok(self
+            .state()
+            .references(params.text_document_position, params.context.include_declaration))
     }
 
-    async fn document_highlight(&self, params: DocumentHighlightParams) -> Result<Option<Vec<DocumentHighlight>>> {
+    async fn document_highlight(
+        &self,
+        params: DocumentHighlightParams,
+    ) -> Result<Option<Vec<DocumentHighlight>>> {
         Ok(self.state().highlights(params.text_document_position_params))
     }
 
-    async fn document_symbol(&self, params: DocumentSymbolParams) -> Result<Option<DocumentSymbolResponse>> {
+    async fn document_symbol(
+        &self,
+        params: DocumentSymbolParams,
+    ) -> Result<Option<DocumentSymbolResponse>> {
         Ok(self.state().outline(&params.text_document.uri))
     }
 
-    async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<Vec<SymbolInformation>>> {
+    async fn symbol(
+        &self,
+        params: WorkspaceSymbolParams,
+    ) -> Result<Option<Vec<SymbolInformation>>> {
         Ok(Some(self.state().find_symbols(&params.query)))
     }
 
@@ -105,7 +123,10 @@ impl LanguageServer for Backend {
         Ok(self.state().complete(params.text_document_position))
     }
 
-    async fn prepare_rename(&self, params: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
+    async fn prepare_rename(
+        &self,
+        params: TextDocumentPositionParams,
+    ) -> Result<Option<PrepareRenameResponse>> {
         self.state().prepare_rename(params)
     }
 
@@ -117,7 +138,10 @@ impl LanguageServer for Backend {
         Ok(self.state().fixes(params))
     }
 
-    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<serde_json::Value>> {
+    async fn execute_command(
+        &self,
+        params: ExecuteCommandParams,
+    ) -> Result<Option<serde_json::Value>> {
         self.state().apply_fix(params).map(|()| None)
     }
 
@@ -129,7 +153,10 @@ impl LanguageServer for Backend {
         Ok(self.state().hints(&params.text_document.uri, params.range))
     }
 
-    async fn semantic_tokens_full(&self, params: SemanticTokensParams) -> Result<Option<SemanticTokensResult>> {
+    async fn semantic_tokens_full(
+        &self,
+        params: SemanticTokensParams,
+    ) -> Result<Option<SemanticTokensResult>> {
         Ok(self.state().tokens(&params.text_document.uri, None).map(Into::into))
     }
 

@@ -11,7 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tower_lsp::lsp_types::Url;
 
-use super::documents::{Documents, FileType, GRAPH_EXTENSION, SCRIPT_EXTENSION, Source, is_graph_file};
+use super::documents::{
+    Documents, FileType, GRAPH_EXTENSION, SCRIPT_EXTENSION, Source, is_graph_file,
+};
 use super::text::Text;
 use crate::store::{policies, without_bom};
 use crate::{scenario, script};
@@ -35,11 +37,19 @@ pub(super) struct Reading<'a> {
 
 impl Documents {
     /// `None` if the document is not open.
-    pub(super) fn read<T>(&mut self, uri: &Url, ask: impl FnOnce(Reading) -> Option<T>) -> Option<T> {
+    pub(super) fn read<T>(
+        &mut self,
+        uri: &Url,
+        ask: impl FnOnce(Reading) -> Option<T>,
+    ) -> Option<T> {
         let schema: Option<&Value> = match self.open.get(uri)?.file_type {
             FileType::Graph => {
                 let text = &*self.open_graph(uri)?;
-                return ask(Reading { reader: Reader::Graph(text.buffer()?), text, graph: Some((uri, text)) });
+                return ask(Reading {
+                    reader: Reader::Graph(text.buffer()?),
+                    text,
+                    graph: Some((uri, text)),
+                });
             }
             FileType::Policies => None,
             FileType::Scenario => Some(&SCENARIO_SCHEMA),
@@ -58,34 +68,44 @@ impl Documents {
         ask(Reading { reader: Reader::Companion(&companion), text, graph })
     }
 
-    /// The graph of a document that is none, or why it cannot be read. `None` if the document points to none.
+    /// The graph of a document that is none, or why it cannot be read. `None` if the document
+    /// points to none.
     pub(super) fn graph_of(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let document = self.open.get(uri)?;
         let path = document.path.clone()?;
         let graph = match document.file_type {
             FileType::Graph => return None,
             FileType::Policies => policies::graph_beside(&path)?,
-            FileType::Scenario => path.parent()?.join(named_graph(without_bom(document.text.as_str()))?),
+            FileType::Scenario => {
+                path.parent()?.join(named_graph(without_bom(document.text.as_str()))?)
+            }
             FileType::Script => self.graph_for_script(uri, &path)?,
         };
         Some(self.load(&graph))
     }
 
-    /// Of the graphs in the nearest folder that has any: the namesake, or the one that declares most of the words in
-    /// the script.
+    /// Of the graphs in the nearest folder that has any: the namesake, or the one that declares
+    /// most of the words in the script.
     fn graph_for_script(&mut self, uri: &Url, script: &Path) -> Option<PathBuf> {
         let mut graphs = Vec::new();
         for folder in script.ancestors().skip(1) {
             graphs = self.graphs_in(folder);
-            if !graphs.is_empty() || self.folders.iter().any(|root| root == folder) || folder.join(".git").exists() {
+            if !graphs.is_empty()
+                || self.folders.iter().any(|root| root == folder)
+                || folder.join(".git").exists()
+            {
                 break;
             }
         }
-        let namesake = script.file_name()?.to_string_lossy().replace(SCRIPT_EXTENSION, GRAPH_EXTENSION);
-        if let Some(graph) = graphs.iter().find(|graph| graphs.len() == 1 || graph.ends_with(&namesake)) {
+        let namesake =
+            script.file_name()?.to_string_lossy().replace(SCRIPT_EXTENSION, GRAPH_EXTENSION);
+        if let Some(graph) =
+            graphs.iter().find(|graph| graphs.len() == 1 || graph.ends_with(&namesake))
+        {
             return Some(graph.clone());
         }
-        let words: HashSet<String> = self.open[uri].text.as_str().split('"').map(str::to_owned).collect();
+        let words: HashSet<String> =
+            self.open[uri].text.as_str().split('"').map(str::to_owned).collect();
         graphs.into_iter().min_by_key(|graph| {
             Reverse(self.load(graph).ok().map(|source| {
                 let buffer = self.text_mut(&source).analyse();
@@ -97,9 +117,16 @@ impl Documents {
     /// Saved or not, by name.
     fn graphs_in(&self, folder: &Path) -> Vec<PathBuf> {
         let saved = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let open = self.open.values().filter_map(|it| it.path.clone()).filter(|path| path.parent() == Some(folder));
-        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let mut graphs: Vec<_> = saved.chain(open).filter(|path| is_graph_file(path) && !is_hidden(path)).collect();
+        let open = self
+            .open
+            .values()
+            .filter_map(|it| it.path.clone())
+            .filter(|path| path.parent() == Some(folder));
+        let is_hidden = |path: &Path| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        let mut graphs: Vec<_> =
+            saved.chain(open).filter(|path| is_graph_file(path) && !is_hidden(path)).collect();
         graphs.sort();
         graphs.dedup();
         graphs
@@ -108,9 +135,13 @@ impl Documents {
 
 /// A scenario's `graph`. Completion needs it while the JSON is unfinished too.
 fn named_graph(text: &str) -> Option<String> {
-    let string_at = |rest: &str| String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok();
+    let string_at =
+        |rest: &str| String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok();
     match json::members(text) {
         Ok(members) => string_at(members.iter().find(|(key, _)| key == "graph")?.1),
-        Err(_) => text.split("\"graph\"").skip(1).find_map(|rest| string_at(rest.trim_start().strip_prefix(':')?)),
+        Err(_) => text
+            .split("\"graph\"")
+            .skip(1)
+            .find_map(|rest| string_at(rest.trim_start().strip_prefix(':')?)),
     }
 }

@@ -5,7 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use axiom_agent_api::editor::{self, Span};
 use axiom_schema::{Finding, Severity};
 use tower_lsp::lsp_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, Location, NumberOrString, Range, Url,
+    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, Location,
+    NumberOrString, Range, Url,
 };
 
 use super::companion::Reader;
@@ -35,7 +36,9 @@ impl From<editor::Diagnostic> for Found {
 impl Documents {
     /// Nothing, for a document that is not open.
     pub(super) fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
-        let Some(file_type) = self.open.get(uri).map(|document| document.file_type) else { return Vec::new() };
+        let Some(file_type) = self.open.get(uri).map(|document| document.file_type) else {
+            return Vec::new();
+        };
         let found = catch_unwind(AssertUnwindSafe(|| match file_type {
             FileType::Graph => {
                 self.attach_policies(&Source::Open(uri.clone()));
@@ -48,18 +51,29 @@ impl Documents {
         }));
         let (found, omitted) = found.unwrap_or_else(|panic| {
             self.forget_analyses();
-            capped(vec![at(0..0, error("INTERNAL_ERROR", Failure::panicked(&*panic).message, String::new()))])
+            capped(vec![at(
+                0..0,
+                error("INTERNAL_ERROR", Failure::panicked(&*panic).message, String::new()),
+            )])
         });
-        let graph = found.iter().any(|it| !it.related.is_empty()).then(|| self.graph_of(uri)?.ok()).flatten();
+        let graph = found
+            .iter()
+            .any(|it| !it.related.is_empty())
+            .then(|| self.graph_of(uri)?.ok())
+            .flatten();
         let text = &self.open[uri].text;
         let graph = graph.as_ref().map_or((uri, text), |source| self.text(source));
-        let mut shown: Vec<_> = found.into_iter().map(|diagnostic| converted(diagnostic, text, graph)).collect();
+        let mut shown: Vec<_> =
+            found.into_iter().map(|diagnostic| converted(diagnostic, text, graph)).collect();
         if omitted > 0 {
             let findings = if omitted == 1 { "finding is" } else { "findings are" };
             shown.push(Diagnostic {
                 severity: Some(DiagnosticSeverity::INFORMATION),
                 source: Some("axiom".into()),
-                ..Diagnostic::new_simple(Range::default(), format!("{omitted} more {findings} not shown"))
+                ..Diagnostic::new_simple(
+                    Range::default(),
+                    format!("{omitted} more {findings} not shown"),
+                )
             });
         }
         shown
@@ -68,23 +82,29 @@ impl Documents {
     /// Looks for the graph of a document that is none, and notes it as the document's basis.
     pub(super) fn rebase(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let graph = self.graph_of(uri);
-        self.open[uri].basis = graph.clone().map(|graph| graph.map(|source| self.text(&source).1.generation()));
+        self.open[uri].basis =
+            graph.clone().map(|graph| graph.map(|source| self.text(&source).1.generation()));
         graph
     }
 
     fn of_policies(&mut self, uri: &Url) -> (Vec<Found>, usize) {
         let unchecked = |cause: String| {
             let message = format!("the policies are not checked: {cause}");
-            capped(vec![at(0..0, Finding::new("NO_GRAPH", Severity::Warning, message, String::new()))])
+            capped(vec![at(
+                0..0,
+                Finding::new("NO_GRAPH", Severity::Warning, message, String::new()),
+            )])
         };
         match self.rebase(uri) {
             Some(Ok(graph)) if self.policies_of(&graph) == Some(Ok(Source::Open(uri.clone()))) => {
                 listed(self.text_mut(&graph).analyse().policy_diagnostics(LIMIT))
             }
-            Some(Err(unreadable)) => match self.open[uri].path.as_deref().filter(|path| policies::lack_graph(path)) {
-                Some(path) => capped(vec![at(0..0, policies::without_graph(path))]),
-                None => unchecked(unreadable),
-            },
+            Some(Err(unreadable)) => {
+                match self.open[uri].path.as_deref().filter(|path| policies::lack_graph(path)) {
+                    Some(path) => capped(vec![at(0..0, policies::without_graph(path))]),
+                    None => unchecked(unreadable),
+                }
+            }
             _ => unchecked("no graph has them beside it".to_owned()),
         }
     }
@@ -99,8 +119,12 @@ impl Documents {
         });
         let text = self.open[uri].text.as_str();
         let mut found = match (scenario::load_error(without_bom(text)), &obstacle) {
-            (Some((message, position)), _) => vec![unreadable("SCENARIO_UNREADABLE", message, text, position)],
-            (None, Some(obstacle)) => placed(text, vec![error("GRAPH_UNUSABLE", obstacle.clone(), "/graph".into())]),
+            (Some((message, position)), _) => {
+                vec![unreadable("SCENARIO_UNREADABLE", message, text, position)]
+            }
+            (None, Some(obstacle)) => {
+                placed(text, vec![error("GRAPH_UNUSABLE", obstacle.clone(), "/graph".into())])
+            }
             (None, None) => Vec::new(),
         };
         let unknown = self.read(uri, |reading| match reading.reader {
@@ -116,7 +140,9 @@ impl Documents {
         let text = self.open[uri].text.as_str().to_owned();
         let script = match Script::parse(without_bom(&text)) {
             Ok(script) => script,
-            Err((cause, position)) => return vec![unreadable("SCRIPT_UNREADABLE", cause.message, &text, position)],
+            Err((cause, position)) => {
+                return vec![unreadable("SCRIPT_UNREADABLE", cause.message, &text, position)];
+            }
         };
         let findings = match graph {
             Some(Ok(source)) => {
@@ -156,24 +182,37 @@ fn at(span: Span, finding: Finding) -> Found {
 fn placed(text: &str, findings: Vec<Finding>) -> Vec<Found> {
     let json = without_bom(text);
     let (spans, bom) = (editor::spans(json, &findings), text.len() - json.len());
-    spans.into_iter().zip(findings).map(|(span, finding)| at(span.start + bom..span.end + bom, finding)).collect()
+    spans
+        .into_iter()
+        .zip(findings)
+        .map(|(span, finding)| at(span.start + bom..span.end + bom, finding))
+        .collect()
 }
 
 /// On the string, word or character at a position as the command line counts them.
 fn unreadable(code: &'static str, message: String, text: &str, position: Position) -> Found {
     let line = without_bom(text).splitn(position.line, '\n').last().unwrap_or_default();
-    let rest = line.char_indices().nth(position.column.saturating_sub(1)).map_or("", |(at, _)| &line[at..]);
+    let rest = line
+        .char_indices()
+        .nth(position.column.saturating_sub(1))
+        .map_or("", |(at, _)| &line[at..]);
     let mut tokens = serde_json::Deserializer::from_str(rest).into_iter::<serde::de::IgnoredAny>();
     let length = match rest.chars().next() {
         None | Some('\r' | '\n') => 0,
         Some(first) if first.is_whitespace() || matches!(first, '{' | '[') => first.len_utf8(),
-        Some(first) => tokens.next().and_then(Result::ok).map_or(first.len_utf8(), |_| tokens.byte_offset()),
+        Some(first) => {
+            tokens.next().and_then(Result::ok).map_or(first.len_utf8(), |_| tokens.byte_offset())
+        }
     };
     let start = text.len() - rest.len();
     at(start..start + length, error(code, message, String::new()))
 }
 
-fn converted(Found { finding, span, related }: Found, text: &Text, (uri, graph): (&Url, &Text)) -> Diagnostic {
+fn converted(
+    Found { finding, span, related }: Found,
+    text: &Text,
+    (uri, graph): (&Url, &Text),
+) -> Diagnostic {
     let related = related.into_iter().map(|related| DiagnosticRelatedInformation {
         location: Location::new(uri.clone(), graph.range(&related.span)),
         message: related.message,
@@ -190,8 +229,10 @@ fn converted(Found { finding, span, related }: Found, text: &Text, (uri, graph):
             Some(help) => format!("{}\nhelp: {help}", finding.message),
             None => finding.message,
         },
-        related_information: Some(related.collect::<Vec<_>>()).filter(|related| !related.is_empty()),
-        tags: matches!(finding.code, "UNUSED_NODE" | "UNREACHABLE_UI_NODE").then(|| vec![DiagnosticTag::UNNECESSARY]),
+        related_information: Some(related.collect::<Vec<_>>())
+            .filter(|related| !related.is_empty()),
+        tags: matches!(finding.code, "UNUSED_NODE" | "UNREACHABLE_UI_NODE")
+            .then(|| vec![DiagnosticTag::UNNECESSARY]),
         ..Diagnostic::default()
     }
 }

@@ -1,4 +1,5 @@
-//! The documents that are open in the editor, and the graphs on disk that stand in for those that are not.
+//! The documents that are open in the editor, and the graphs on disk that stand in for those that
+//! are not.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,8 @@ pub(super) enum FileType {
 }
 
 impl FileType {
-    /// An editor sends only what it holds to be ours, so a buffer without a telling name is a graph.
+    /// An editor sends only what it holds to be ours, so a buffer without a telling name is a
+    /// graph.
     fn of(uri: &Url) -> Self {
         match uri.path() {
             name if name.ends_with(scenario::EXTENSION) => Self::Scenario,
@@ -93,7 +95,8 @@ impl Documents {
     /// Also lets go of the graphs on disk that no open document is judged against.
     pub(super) fn remove(&mut self, uri: &Url) -> Option<Document> {
         let closed = self.open.shift_remove(uri);
-        let is_basis = |text: &Text| self.open.values().any(|it| it.basis == Some(Ok(text.generation())));
+        let is_basis =
+            |text: &Text| self.open.values().any(|it| it.basis == Some(Ok(text.generation())));
         self.on_disk.retain(|_, graph| is_basis(&graph.text));
         closed
     }
@@ -106,20 +109,24 @@ impl Documents {
     /// The open buffer for `path`, or else what the file holds now.
     pub(super) fn load_as(&mut self, file_type: FileType, path: &Path) -> Result<Source, String> {
         let real = real_path(path);
-        let is_it = |it: &Document| it.file_type == file_type && it.real_path.as_ref() == Some(&real);
+        let is_it =
+            |it: &Document| it.file_type == file_type && it.real_path.as_ref() == Some(&real);
         if let Some((uri, _)) = self.open.iter().find(|(_, document)| is_it(document)) {
             return Ok(Source::Open(uri.clone()));
         }
         let mut graph = match self.on_disk.remove(&real) {
             Some(known) => known,
             None => OnDisk {
-                uri: file_uri(path, &real).ok_or_else(|| format!("{} has no URI", path.display()))?,
+                uri: file_uri(path, &real)
+                    .ok_or_else(|| format!("{} has no URI", path.display()))?,
                 watch: Watch::default(),
                 text: Text::new(String::new(), self.encoding),
             },
         };
-        let news =
-            graph.watch.poll(&real).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()).message)?;
+        let news = graph
+            .watch
+            .poll(&real)
+            .map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()).message)?;
         if let Some(text) = news {
             // An editor that opens the file will not count a BOM.
             graph.text.replace_all(without_bom(&text).to_owned());
@@ -172,7 +179,8 @@ fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }
 
-/// By way of `path` if possible: an editor takes the real path of a file in a linked folder for another file.
+/// By way of `path` if possible: an editor takes the real path of a file in a linked folder for
+/// another file.
 fn file_uri(path: &Path, real: &Path) -> Option<Url> {
     let without_dots = Url::from_file_path(path).ok().and_then(|uri| Url::parse(uri.as_str()).ok());
     let leads_there = |uri: &Url| file_path(uri).is_some_and(|path| real_path(&path) == real);

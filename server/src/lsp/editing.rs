@@ -21,7 +21,10 @@ const MAX_INDENT: u32 = 16;
 pub(super) const APPLY_FIX: &str = "axiom.applyFix";
 
 impl State {
-    pub(super) fn complete(&mut self, at: TextDocumentPositionParams) -> Option<CompletionResponse> {
+    pub(super) fn complete(
+        &mut self,
+        at: TextDocumentPositionParams,
+    ) -> Option<CompletionResponse> {
         self.documents.read(&at.text_document.uri, |reading| {
             let offset = reading.text.offset(at.position);
             let found = match reading.reader {
@@ -29,29 +32,42 @@ impl State {
                 Reader::Companion(companion) => companion.complete(offset),
             };
             let ranked = found.items.into_iter().enumerate();
-            let items = ranked.map(|(rank, it)| completion_item(it, rank, reading.text, &self.client)).collect();
+            let items = ranked
+                .map(|(rank, it)| completion_item(it, rank, reading.text, &self.client))
+                .collect();
             Some(CompletionList { is_incomplete: found.is_incomplete, items }.into())
         })
     }
 
-    pub(super) fn prepare_rename(&mut self, at: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
+    pub(super) fn prepare_rename(
+        &mut self,
+        at: TextDocumentPositionParams,
+    ) -> Result<Option<PrepareRenameResponse>> {
         let (graph, offset) = self.renamable(&at)?;
-        let span = self.documents.text_mut(&graph).analyse().prepare_rename(offset).map_err(refusal)?;
+        let span =
+            self.documents.text_mut(&graph).analyse().prepare_rename(offset).map_err(refusal)?;
         let range = self.documents.read(&at.text_document.uri, |reading| {
             Some(reading.text.range(&match reading.reader {
                 Reader::Graph(_) => span,
-                Reader::Companion(companion) => companion.definition(reading.text.offset(at.position))?.origin,
+                Reader::Companion(companion) => {
+                    companion.definition(reading.text.offset(at.position))?.origin
+                }
             }))
         });
         Ok(range.map(PrepareRenameResponse::Range))
     }
 
-    pub(super) fn rename(&mut self, at: TextDocumentPositionParams, to: &str) -> Result<Option<WorkspaceEdit>> {
+    pub(super) fn rename(
+        &mut self,
+        at: TextDocumentPositionParams,
+        to: &str,
+    ) -> Result<Option<WorkspaceEdit>> {
         let (graph, offset) = self.renamable(&at)?;
         let policies = self.documents.policies_of(&graph).transpose().map_err(refusal)?;
         let buffer = self.documents.text_mut(&graph).analyse();
         let own = buffer.rename(offset, to).map_err(refusal)?;
-        let beside = Some(buffer.rename_in_policies(offset, to)).filter(|edits| !edits.is_empty() && !own.is_empty());
+        let beside = Some(buffer.rename_in_policies(offset, to))
+            .filter(|edits| !edits.is_empty() && !own.is_empty());
         Ok(Some(self.workspace_edit([(graph, own)].into_iter().chain(policies.zip(beside)))))
     }
 
@@ -65,8 +81,11 @@ impl State {
     }
 
     pub(super) fn fixes(&mut self, params: CodeActionParams) -> Option<CodeActionResponse> {
-        let (uri, CodeActionContext { diagnostics, only, .. }) = (&params.text_document.uri, params.context);
-        let covers_fixes = |kind: &CodeActionKind| [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind);
+        let (uri, CodeActionContext { diagnostics, only, .. }) =
+            (&params.text_document.uri, params.context);
+        let covers_fixes = |kind: &CodeActionKind| {
+            [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind)
+        };
         let takes_fixes = self.client.code_action_literals || self.client.takes_fixes_as_commands();
         if !takes_fixes || only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
             return Some(Vec::new());
@@ -75,7 +94,10 @@ impl State {
         let span = document.text.span(params.range);
         let fixes = if document.file_type == FileType::Policies {
             let graph = self.documents.graph_of(uri)?.ok()?;
-            self.documents.policies_of(&graph).filter(|own| *own == Ok(Source::Open(uri.clone())))?.ok()?;
+            self.documents
+                .policies_of(&graph)
+                .filter(|own| *own == Ok(Source::Open(uri.clone())))?
+                .ok()?;
             self.documents.text_mut(&graph).analyse().policy_fixes(span)
         } else {
             self.documents.open_graph(uri)?.analyse().fixes(span)
@@ -87,8 +109,11 @@ impl State {
             }
             let range = self.documents.open[uri].text.range(&fix.span);
             let code = Some(NumberOrString::String(fix.code.into()));
-            let mended: Vec<_> =
-                diagnostics.iter().filter(|it| it.range == range && it.code == code).cloned().collect();
+            let mended: Vec<_> = diagnostics
+                .iter()
+                .filter(|it| it.range == range && it.code == code)
+                .cloned()
+                .collect();
             CodeActionOrCommand::CodeAction(CodeAction {
                 title: fix.title,
                 kind: Some(CodeActionKind::QUICKFIX),
@@ -106,20 +131,26 @@ impl State {
                 self.request(Request::build("workspace/applyEdit").params(json!({"edit": edit})));
                 Ok(())
             }
-            _ => Err(Error::invalid_params(format!("the only command is `{APPLY_FIX}`, as a code action gives it"))),
+            _ => Err(Error::invalid_params(format!(
+                "the only command is `{APPLY_FIX}`, as a code action gives it"
+            ))),
         }
     }
 
     pub(super) fn format(&self, uri: &Url, options: &FormattingOptions) -> Option<Vec<TextEdit>> {
         let text = &self.documents.open.get(uri)?.text;
         let spaces = " ".repeat(options.tab_size.clamp(1, MAX_INDENT) as usize);
-        let edit = editor::format(text.as_str(), if options.insert_spaces { &spaces } else { "\t" });
+        let edit =
+            editor::format(text.as_str(), if options.insert_spaces { &spaces } else { "\t" });
         Some(edit.into_iter().map(|edit| text.edit(edit)).collect())
     }
 
-    /// With the version of an open document if the client takes one, so that it refuses the edit once the text has
-    /// moved on.
-    fn workspace_edit(&self, files: impl IntoIterator<Item = (Source, Vec<Edit>)>) -> WorkspaceEdit {
+    /// With the version of an open document if the client takes one, so that it refuses the edit
+    /// once the text has moved on.
+    fn workspace_edit(
+        &self,
+        files: impl IntoIterator<Item = (Source, Vec<Edit>)>,
+    ) -> WorkspaceEdit {
         let files = files.into_iter().map(|(source, edits)| {
             let (uri, text) = self.documents.text(&source);
             (uri.clone(), edits.into_iter().map(|edit| text.edit(edit)).collect::<Vec<_>>())
@@ -132,7 +163,10 @@ impl State {
             let text_document = OptionalVersionedTextDocumentIdentifier { uri, version };
             TextDocumentEdit { text_document, edits: edits.into_iter().map(OneOf::Left).collect() }
         });
-        WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(edits.collect())), ..Default::default() }
+        WorkspaceEdit {
+            document_changes: Some(DocumentChanges::Edits(edits.collect())),
+            ..Default::default()
+        }
     }
 }
 
@@ -140,7 +174,12 @@ fn refusal(message: String) -> Error {
     Error { code: ErrorCode::ServerError(REQUEST_FAILED), message: message.into(), data: None }
 }
 
-fn completion_item(mut completion: Completion, rank: usize, text: &Text, client: &Client) -> CompletionItem {
+fn completion_item(
+    mut completion: Completion,
+    rank: usize,
+    text: &Text,
+    client: &Client,
+) -> CompletionItem {
     if completion.is_snippet && !client.snippets {
         completion.edit.text = without_placeholders(&completion.edit.text);
     }
@@ -151,12 +190,17 @@ fn completion_item(mut completion: Completion, rank: usize, text: &Text, client:
         label: completion.label,
         kind: Some(completion_kind(completion.sort, &client.completion_kinds)),
         detail: completion.detail,
-        documentation: completion.documentation.map(|markdown| match markup(markdown, client.markdown_completion) {
-            MarkupContent { kind: MarkupKind::PlainText, value } => Documentation::String(value),
-            content => Documentation::MarkupContent(content),
+        documentation: completion.documentation.map(|markdown| {
+            match markup(markdown, client.markdown_completion) {
+                MarkupContent { kind: MarkupKind::PlainText, value } => {
+                    Documentation::String(value)
+                }
+                content => Documentation::MarkupContent(content),
+            }
         }),
         sort_text: Some(format!("{rank:05}")),
-        insert_text_format: (completion.is_snippet && client.snippets).then_some(InsertTextFormat::SNIPPET),
+        insert_text_format: (completion.is_snippet && client.snippets)
+            .then_some(InsertTextFormat::SNIPPET),
         text_edit: Some(text.edit(completion.edit).into()),
         ..Default::default()
     }
@@ -167,14 +211,17 @@ fn without_placeholders(snippet: &str) -> String {
     let (mut plain, mut depth, mut characters) = (String::new(), 0, snippet.chars().peekable());
     while let Some(next) = characters.next() {
         match next {
-            '\\' => plain.push(characters.next_if(|it| matches!(it, '$' | '}' | '\\')).unwrap_or('\\')),
+            '\\' => {
+                plain.push(characters.next_if(|it| matches!(it, '$' | '}' | '\\')).unwrap_or('\\'))
+            }
             '$' => {
                 let is_braced = characters.next_if_eq(&'{').is_some();
                 while characters.next_if(char::is_ascii_digit).is_some() {}
                 match is_braced.then(|| characters.next()).flatten() {
                     Some(':') => depth += 1,
                     Some('|') => {
-                        let choices: String = characters.by_ref().take_while(|it| *it != '}').collect();
+                        let choices: String =
+                            characters.by_ref().take_while(|it| *it != '}').collect();
                         plain.extend(choices.split([',', '|']).next());
                     }
                     _ => {}

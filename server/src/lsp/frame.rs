@@ -65,17 +65,35 @@ fn read_headers(input: &mut impl BufRead) -> Option<Option<u64>> {
 }
 
 fn decode(body: &[u8]) -> Incoming {
-    // An editor's buffer can hold bytes that are not UTF-8, or half an emoji. Dropping the edit would lose the text.
-    let message: Value = match serde_json::from_str(&json::well_formed(&String::from_utf8_lossy(body))) {
-        Ok(message) => message,
-        Err(error) => return unreadable(Id::Null, Error::parse_error(), format!("the message is not JSON: {error}")),
-    };
+    // An editor's buffer can hold bytes that are not UTF-8, or half an emoji. Dropping the edit
+    // would lose the text.
+    let message: Value =
+        match serde_json::from_str(&json::well_formed(&String::from_utf8_lossy(body))) {
+            Ok(message) => message,
+            Err(error) => {
+                return unreadable(
+                    Id::Null,
+                    Error::parse_error(),
+                    format!("the message is not JSON: {error}"),
+                );
+            }
+        };
     let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
     match message.get("method") {
         None if message.get("result").or(message.get("error")).is_some() => Incoming::Answer,
-        None => unreadable(id, Error::invalid_request(), "a message is an object with a `method`".into()),
+        None => unreadable(
+            id,
+            Error::invalid_request(),
+            "a message is an object with a `method`".into(),
+        ),
         Some(_) => serde_json::from_value(message).map_or_else(
-            |error| unreadable(id, Error::invalid_request(), format!("the message is not JSON-RPC 2.0: {error}")),
+            |error| {
+                unreadable(
+                    id,
+                    Error::invalid_request(),
+                    format!("the message is not JSON-RPC 2.0: {error}"),
+                )
+            },
             Incoming::Call,
         ),
     }

@@ -1,7 +1,7 @@
 //! Between byte offsets and the protocol's positions.
 //!
-//! The index holds the position of every few hundredth byte, not the start of every line, so a minified file costs
-//! no more than any other. A line ends with LF, CRLF or CR.
+//! The index holds the position of every few hundredth byte, not the start of every line, so a
+//! minified file costs no more than any other. A line ends with LF, CRLF or CR.
 
 use axiom_agent_api::editor::Span;
 use tower_lsp::lsp_types::Position;
@@ -78,16 +78,20 @@ impl Lines {
         self.advance(text, mark, offset).position
     }
 
-    /// A position past the end of its line or of the text is that end. One inside a character is its start.
+    /// A position past the end of its line or of the text is that end. One inside a character is
+    /// its start.
     pub(super) fn offset(&self, text: &str, wanted: Position) -> usize {
         // Strictly before, since the two halves of a CRLF have one position.
-        let mut mark = self.marks[self.marks.partition_point(|mark| mark.position < wanted).saturating_sub(1)];
+        let mut mark =
+            self.marks[self.marks.partition_point(|mark| mark.position < wanted).saturating_sub(1)];
         if mark.offset > 0 && text.as_bytes()[mark.offset - 1..].starts_with(b"\r\n") {
             mark.offset -= 1;
         }
         while let Some(next) = text[mark.offset..].chars().next() {
             let after = self.advance(text, mark, mark.offset + next.len_utf8());
-            if mark.position.line == wanted.line && (matches!(next, '\r' | '\n') || after.position > wanted) {
+            if mark.position.line == wanted.line
+                && (matches!(next, '\r' | '\n') || after.position > wanted)
+            {
                 break;
             }
             mark = after;
@@ -97,7 +101,9 @@ impl Lines {
 
     fn advance(&self, text: &str, from: Mark, offset: usize) -> Mark {
         let (bytes, mut position, mut start) = (text.as_bytes(), from.position, from.offset);
-        for at in memchr::memchr2_iter(b'\n', b'\r', &bytes[from.offset..offset]).map(|at| from.offset + at) {
+        for at in memchr::memchr2_iter(b'\n', b'\r', &bytes[from.offset..offset])
+            .map(|at| from.offset + at)
+        {
             if !bytes[at..].starts_with(b"\r\n") {
                 (position, start) = (Position::new(position.line + 1, 0), at + 1);
             }
@@ -139,17 +145,27 @@ mod tests {
             for _ in 0..40 {
                 let start = text.floor_char_boundary(random.usize(..=text.len()));
                 let span = start..text.floor_char_boundary(start + random.usize(..12));
-                let new: String = (0..random.usize(..6)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+                let new: String =
+                    (0..random.usize(..6)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
                 text.replace_range(span.clone(), &new);
                 lines.edited(&text, span, new.len());
 
                 let places = places(&text, encoding);
                 for &(offset, position) in &places {
-                    assert_eq!(lines.position(&text, offset), position, "seed {seed}: {text:?} at {offset}");
+                    assert_eq!(
+                        lines.position(&text, offset),
+                        position,
+                        "seed {seed}: {text:?} at {offset}"
+                    );
                     for extra in [0, 1, 1000] {
                         let wanted = Position::new(position.line, position.character + extra);
-                        let nearest = places[places.partition_point(|place| place.1 <= wanted) - 1].0;
-                        assert_eq!(lines.offset(&text, wanted), nearest, "seed {seed}: {text:?} at {wanted:?}");
+                        let nearest =
+                            places[places.partition_point(|place| place.1 <= wanted) - 1].0;
+                        assert_eq!(
+                            lines.offset(&text, wanted),
+                            nearest,
+                            "seed {seed}: {text:?} at {wanted:?}"
+                        );
                     }
                 }
                 assert_eq!(lines.offset(&text, Position::new(u32::MAX, 0)), text.len());

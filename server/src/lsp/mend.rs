@@ -41,7 +41,9 @@ fn clamp_positions(value: &mut Value) {
         Value::Object(members) => {
             for (key, member) in members {
                 match (key.as_str(), member.as_f64()) {
-                    ("line" | "character" | "rangeLength", Some(number)) => *member = (number as u32).into(),
+                    ("line" | "character" | "rangeLength", Some(number)) => {
+                        *member = (number as u32).into()
+                    }
                     _ => clamp_positions(member),
                 }
             }
@@ -50,12 +52,14 @@ fn clamp_positions(value: &mut Value) {
     }
 }
 
-/// How the client wrote each open document's URI, where [`Url`] writes it otherwise. Clients compare URIs as text.
+/// How the client wrote each open document's URI, where [`Url`] writes it otherwise. Clients
+/// compare URIs as text.
 #[derive(Default)]
 pub(super) struct Spellings(HashMap<String, String>);
 
 impl Spellings {
-    /// Learns from a call that opens a document. For one that closes it, returns what to forget afterwards.
+    /// Learns from a call that opens a document. For one that closes it, returns what to forget
+    /// afterwards.
     pub(super) fn note(&mut self, call: &Request) -> Option<String> {
         let is_opening = match call.method() {
             "textDocument/didOpen" => true,
@@ -95,9 +99,14 @@ impl Spellings {
             Value::Object(members) => {
                 for (key, member) in members {
                     match (key.as_str(), member) {
-                        ("uri" | "targetUri", Value::String(uri)) => *uri = theirs(std::mem::take(uri)),
+                        ("uri" | "targetUri", Value::String(uri)) => {
+                            *uri = theirs(std::mem::take(uri))
+                        }
                         ("changes", Value::Object(edits)) => {
-                            *edits = std::mem::take(edits).into_iter().map(|(uri, it)| (theirs(uri), it)).collect();
+                            *edits = std::mem::take(edits)
+                                .into_iter()
+                                .map(|(uri, it)| (theirs(uri), it))
+                                .collect();
                         }
                         (_, member) => self.respell(member),
                     }

@@ -1,8 +1,9 @@
 //! `axiom lsp`: the wire between an editor and `axiom_agent_api::editor`.
 //!
-//! tower-lsp gives the lifecycle, the routing and the types. Its transport is not used: it ends at the first message
-//! that it cannot decode, and outlives `exit`. Here one thread reads, and one runs each handler to its end, so
-//! messages take effect in order and nothing that is sent can overtake anything else.
+//! tower-lsp gives the lifecycle, the routing and the types. Its transport is not used: it ends at
+//! the first message that it cannot decode, and outlives `exit`. Here one thread reads, and one
+//! runs each handler to its end, so messages take effect in order and nothing that is sent can
+//! overtake anything else.
 
 mod backend;
 mod capabilities;
@@ -45,8 +46,8 @@ const READ_AHEAD: usize = 256;
 /// Diagnostics wait for a pause in the input, but no longer than this.
 const LONGEST_DELAY: Duration = Duration::from_millis(250);
 
-/// The pause after which scenarios and scripts are compared with their graphs. That can cost the size of a graph, so
-/// it is kept from between keystrokes.
+/// The pause after which scenarios and scripts are compared with their graphs. That can cost the
+/// size of a graph, so it is kept from between keystrokes.
 const QUIET: Duration = Duration::from_millis(100);
 
 #[derive(Debug, PartialEq)]
@@ -69,9 +70,9 @@ pub(crate) fn serve(
 ) -> io::Result<Ending> {
     let (sender, input) = mpsc::sync_channel(READ_AHEAD);
     // Never joined: after `exit` it may still be waiting for input.
-    std::thread::Builder::new()
-        .name("input".into())
-        .spawn(move || std::iter::from_fn(|| frame::read(&mut source)).try_for_each(|message| sender.send(message)))?;
+    std::thread::Builder::new().name("input".into()).spawn(move || {
+        std::iter::from_fn(|| frame::read(&mut source)).try_for_each(|message| sender.send(message))
+    })?;
     let (service, _) = LspService::new(|_| Backend::default());
     Worker::new(service, write).run(&input)
 }
@@ -87,7 +88,13 @@ struct Worker<W> {
 
 impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
     fn new(service: LspService<Backend>, write: W) -> Self {
-        Self { service, write, spellings: Spellings::default(), queue: VecDeque::new(), rooms: Vec::new() }
+        Self {
+            service,
+            write,
+            spellings: Spellings::default(),
+            queue: VecDeque::new(),
+            rooms: Vec::new(),
+        }
     }
 
     fn run(mut self, input: &Receiver<(Incoming, Room)>) -> io::Result<Ending> {
@@ -111,7 +118,11 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
             match message {
                 Incoming::Call(call) if call.method() == "exit" => {
                     let is_shut_down = self.service.inner().state().is_shut_down;
-                    return Ok(if is_shut_down { Ending::Orderly } else { Ending::ExitWithoutShutdown });
+                    return Ok(if is_shut_down {
+                        Ending::Orderly
+                    } else {
+                        Ending::ExitWithoutShutdown
+                    });
                 }
                 Incoming::Call(call) => self.handle(call)?,
                 Incoming::Unreadable(response) => self.send(response)?,
@@ -137,14 +148,18 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
             return self.send(Response::from_error(id.clone(), Error::request_cancelled()));
         }
         let closed = self.spellings.note(&call);
-        let handled = catch_unwind(AssertUnwindSafe(|| block_on(self.service.call(mend::mended(call)))));
+        let handled =
+            catch_unwind(AssertUnwindSafe(|| block_on(self.service.call(mend::mended(call)))));
         let response = match handled {
             Ok(Ok(Some(response))) => Some(response),
             // tower-lsp leaves a request for an unknown `$/` method unanswered.
             Ok(_) => id.map(|id| Response::from_error(id, Error::method_not_found())),
             Err(panic) => {
                 self.service.inner().state().documents.forget_analyses();
-                let error = Error { message: Failure::panicked(&*panic).message.into(), ..Error::internal_error() };
+                let error = Error {
+                    message: Failure::panicked(&*panic).message.into(),
+                    ..Error::internal_error()
+                };
                 id.map(|id| {
                     self.release(&id);
                     Response::from_error(id, error)
@@ -158,19 +173,27 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
 
     fn refuse(&mut self, skipped: Skipped) -> io::Result<()> {
         let outline: serde_json::Value = serde_json::from_str(&skipped.outline).unwrap_or_default();
-        if matches!(outline["method"].as_str(), Some("textDocument/didOpen" | "textDocument/didChange"))
-            && let Ok(uri) = serde_json::from_value(outline["params"]["textDocument"]["uri"].clone())
+        if matches!(
+            outline["method"].as_str(),
+            Some("textDocument/didOpen" | "textDocument/didChange")
+        ) && let Ok(uri) =
+            serde_json::from_value(outline["params"]["textDocument"]["uri"].clone())
         {
             self.service.inner().state().lose_track_of(uri, &skipped.cause);
             self.flush()?;
         }
         let id = skipped.id().and_then(|id| serde_json::from_str(id).ok()).unwrap_or(Id::Null);
-        self.send(Response::from_error(id, Error { message: skipped.cause.into(), ..Error::invalid_request() }))
+        self.send(Response::from_error(
+            id,
+            Error { message: skipped.cause.into(), ..Error::invalid_request() },
+        ))
     }
 
-    /// tower-lsp would hold a request that panicked for still running, and refuse its id from then on.
+    /// tower-lsp would hold a request that panicked for still running, and refuse its id from then
+    /// on.
     fn release(&mut self, id: &Id) {
-        let cancel = Request::build("$/cancelRequest").params(serde_json::json!({"id": id})).finish();
+        let cancel =
+            Request::build("$/cancelRequest").params(serde_json::json!({"id": id})).finish();
         block_on(self.service.call(cancel)).ok();
     }
 

@@ -13,7 +13,10 @@ use crate::cli::files;
 const MAX_WORKSPACE_SYMBOLS: usize = 256;
 
 impl State {
-    pub(super) fn definition(&mut self, at: TextDocumentPositionParams) -> Option<GotoDefinitionResponse> {
+    pub(super) fn definition(
+        &mut self,
+        at: TextDocumentPositionParams,
+    ) -> Option<GotoDefinitionResponse> {
         self.documents.read(&at.text_document.uri, |reading| {
             let offset = reading.text.offset(at.position);
             let link = match reading.reader {
@@ -34,17 +37,34 @@ impl State {
         })
     }
 
-    pub(super) fn references(&mut self, at: TextDocumentPositionParams, declarations: bool) -> Option<Vec<Location>> {
-        let wanted = self.occurrences(&at)?.into_iter().filter(|(_, is_declaration)| declarations || !is_declaration);
+    pub(super) fn references(
+        &mut self,
+        at: TextDocumentPositionParams,
+        declarations: bool,
+    ) -> Option<Vec<Location>> {
+        let wanted = self
+            .occurrences(&at)?
+            .into_iter()
+            .filter(|(_, is_declaration)| declarations || !is_declaration);
         Some(wanted.map(|(location, _)| location).collect())
     }
 
-    pub(super) fn highlights(&mut self, at: TextDocumentPositionParams) -> Option<Vec<DocumentHighlight>> {
+    pub(super) fn highlights(
+        &mut self,
+        at: TextDocumentPositionParams,
+    ) -> Option<Vec<DocumentHighlight>> {
         let highlight = |(Location { range, .. }, is_declaration)| {
-            let kind = if is_declaration { DocumentHighlightKind::WRITE } else { DocumentHighlightKind::READ };
+            let kind = if is_declaration {
+                DocumentHighlightKind::WRITE
+            } else {
+                DocumentHighlightKind::READ
+            };
             DocumentHighlight { range, kind: Some(kind) }
         };
-        let here = self.occurrences(&at)?.into_iter().filter(|(location, _)| location.uri == at.text_document.uri);
+        let here = self
+            .occurrences(&at)?
+            .into_iter()
+            .filter(|(location, _)| location.uri == at.text_document.uri);
         Some(here.map(highlight).collect())
     }
 
@@ -57,9 +77,15 @@ impl State {
             let (uri, text) = self.documents.text(source);
             Location::new(uri.clone(), text.range(&span))
         };
-        let own = buffer.occurrences(offset).into_iter().map(|it| (located(&graph, it.span), it.is_declaration));
+        let own = buffer
+            .occurrences(offset)
+            .into_iter()
+            .map(|it| (located(&graph, it.span), it.is_declaration));
         let beside = policies.iter().flat_map(|source| {
-            buffer.occurrences_in_policies(offset).into_iter().map(move |span| (located(source, span), false))
+            buffer
+                .occurrences_in_policies(offset)
+                .into_iter()
+                .map(move |span| (located(source, span), false))
         });
         Some(own.chain(beside).collect())
     }
@@ -68,7 +94,9 @@ impl State {
         let text = &*self.documents.open_graph(uri)?;
         let (mut symbols, kinds) = (text.buffer()?.outline(), &self.client.document_symbol_kinds);
         if self.client.nested_symbols {
-            return Some(DocumentSymbolResponse::Nested(symbols.iter().map(|it| nested(it, text, kinds)).collect()));
+            return Some(DocumentSymbolResponse::Nested(
+                symbols.iter().map(|it| nested(it, text, kinds)).collect(),
+            ));
         }
         let mut listed = Vec::new();
         symbols.reverse();
@@ -79,12 +107,15 @@ impl State {
         Some(DocumentSymbolResponse::Flat(listed))
     }
 
-    /// From the open graphs and those in the workspace's folders: each one's best match, then each one's second.
+    /// From the open graphs and those in the workspace's folders: each one's best match, then each
+    /// one's second.
     pub(super) fn find_symbols(&mut self, query: &str) -> Vec<SymbolInformation> {
         let (documents, kinds) = (&mut self.documents, &self.client.workspace_symbol_kinds);
-        let open = documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
+        let open =
+            documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
         let mut sources: Vec<_> = open.map(|(uri, _)| Source::Open(uri.clone())).collect();
-        let paths: Vec<_> = documents.folders.iter().flat_map(|it| files::found_below(it, is_graph_file)).collect();
+        let paths: Vec<_> =
+            documents.folders.iter().flat_map(|it| files::found_below(it, is_graph_file)).collect();
         for source in paths.iter().filter_map(|path| documents.load(path).ok()) {
             if !sources.contains(&source) {
                 sources.push(source);
@@ -92,27 +123,48 @@ impl State {
         }
         let mut ranked = Vec::new();
         for source in &sources {
-            let found = documents.text_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
+            let found =
+                documents.text_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
             let (uri, text) = documents.text(source);
-            let located = found.iter().map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span)), kinds));
+            let located = found
+                .iter()
+                .map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span)), kinds));
             ranked.extend(located.enumerate());
         }
         ranked.sort_by_key(|(rank, symbol)| (symbol.name != query, *rank));
         ranked.into_iter().take(MAX_WORKSPACE_SYMBOLS).map(|(_, symbol)| symbol).collect()
     }
 
-    pub(super) fn callable(&mut self, at: TextDocumentPositionParams) -> Option<Vec<CallHierarchyItem>> {
+    pub(super) fn callable(
+        &mut self,
+        at: TextDocumentPositionParams,
+    ) -> Option<Vec<CallHierarchyItem>> {
         let text = &*self.documents.open_graph(&at.text_document.uri)?;
         let symbol = text.buffer()?.callable_at(text.offset(at.position))?;
-        Some(vec![call_item(&symbol, &at.text_document.uri, text, &self.client.document_symbol_kinds)])
+        Some(vec![call_item(
+            &symbol,
+            &at.text_document.uri,
+            text,
+            &self.client.document_symbol_kinds,
+        )])
     }
 
-    pub(super) fn callers(&mut self, of: &CallHierarchyItem) -> Option<Vec<CallHierarchyIncomingCall>> {
+    pub(super) fn callers(
+        &mut self,
+        of: &CallHierarchyItem,
+    ) -> Option<Vec<CallHierarchyIncomingCall>> {
         let calls = self.calls(of, Buffer::callers)?.into_iter();
-        Some(calls.map(|(from, from_ranges)| CallHierarchyIncomingCall { from, from_ranges }).collect())
+        Some(
+            calls
+                .map(|(from, from_ranges)| CallHierarchyIncomingCall { from, from_ranges })
+                .collect(),
+        )
     }
 
-    pub(super) fn callees(&mut self, of: &CallHierarchyItem) -> Option<Vec<CallHierarchyOutgoingCall>> {
+    pub(super) fn callees(
+        &mut self,
+        of: &CallHierarchyItem,
+    ) -> Option<Vec<CallHierarchyOutgoingCall>> {
         let calls = self.calls(of, Buffer::callees)?.into_iter();
         Some(calls.map(|(to, from_ranges)| CallHierarchyOutgoingCall { to, from_ranges }).collect())
     }
@@ -131,7 +183,12 @@ impl State {
         let calls = ask(text.analyse(), &of.name);
         let ranges = |call: &Call| call.spans.iter().map(|span| text.range(span)).collect();
         let kinds = &self.client.document_symbol_kinds;
-        Some(calls.iter().map(|call| (call_item(&call.other, &of.uri, text, kinds), ranges(call))).collect())
+        Some(
+            calls
+                .iter()
+                .map(|call| (call_item(&call.other, &of.uri, text, kinds), ranges(call)))
+                .collect(),
+        )
     }
 }
 
@@ -158,8 +215,16 @@ fn nested(symbol: &Symbol, text: &Text, kinds: &[SymbolKind]) -> DocumentSymbol 
 
 #[expect(deprecated, reason = "the field has to be given")]
 fn flat(symbol: &Symbol, location: Location, kinds: &[SymbolKind]) -> SymbolInformation {
-    let (kind, container_name) = (symbol_kind(symbol.sort, kinds), symbol.container.map(|id| id.as_str().to_owned()));
-    SymbolInformation { name: name(symbol), kind, tags: None, deprecated: None, location, container_name }
+    let (kind, container_name) =
+        (symbol_kind(symbol.sort, kinds), symbol.container.map(|id| id.as_str().to_owned()));
+    SymbolInformation {
+        name: name(symbol),
+        kind,
+        tags: None,
+        deprecated: None,
+        location,
+        container_name,
+    }
 }
 
 fn call_item(symbol: &Symbol, uri: &Url, text: &Text, kinds: &[SymbolKind]) -> CallHierarchyItem {

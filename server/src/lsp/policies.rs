@@ -25,18 +25,23 @@ impl Documents {
         }
     }
 
-    /// The graph, analysed, and the offset in it that stands for a position in an open document. For an id in the
-    /// policies, that is its declaration.
+    /// The graph, analysed, and the offset in it that stands for a position in an open document.
+    /// For an id in the policies, that is its declaration.
     pub(super) fn in_graph(&mut self, uri: &Url, position: Position) -> Option<(Source, usize)> {
         match self.open.get(uri)?.file_type {
-            FileType::Graph => Some((Source::Open(uri.clone()), self.open_graph(uri)?.offset(position))),
+            FileType::Graph => {
+                Some((Source::Open(uri.clone()), self.open_graph(uri)?.offset(position)))
+            }
             FileType::Policies => {
                 let link = self.read(uri, |reading| match reading.reader {
-                    Reader::Companion(companion) => companion.definition(reading.text.offset(position)),
+                    Reader::Companion(companion) => {
+                        companion.definition(reading.text.offset(position))
+                    }
                     Reader::Graph(_) => None,
                 })?;
                 // The principal leads to its entity, which is another id.
-                let is_same = self.open[uri].text.as_str()[link.origin] != *axiom_schema::reserved::PRINCIPAL;
+                let is_same =
+                    self.open[uri].text.as_str()[link.origin] != *axiom_schema::reserved::PRINCIPAL;
                 Some((self.graph_of(uri).filter(|_| is_same)?.ok()?, link.target.name_span.start))
             }
             FileType::Scenario | FileType::Script => None,

@@ -22,22 +22,31 @@ impl State {
     pub(super) fn initialize(&mut self, params: InitializeParams) -> InitializeResult {
         self.client = Client::new(params.capabilities);
         self.documents.encoding = self.client.encoding;
-        let folders = params.workspace_folders.into_iter().flatten().map(|folder| folder.uri).collect::<Vec<_>>();
+        let folders = params
+            .workspace_folders
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.uri)
+            .collect::<Vec<_>>();
         let root = params.root_uri.filter(|_| folders.is_empty());
         self.documents.folders = folders.iter().chain(&root).filter_map(file_path).collect();
         InitializeResult {
             capabilities: capabilities::offered(&self.client),
-            server_info: Some(ServerInfo { name: "axiom".into(), version: Some(env!("CARGO_PKG_VERSION").into()) }),
+            server_info: Some(ServerInfo {
+                name: "axiom".into(),
+                version: Some(env!("CARGO_PKG_VERSION").into()),
+            }),
         }
     }
 
     pub(super) fn watch_files(&mut self) {
         if self.client.watches_files {
-            let watchers = [GRAPH_EXTENSION, policies::EXTENSION].map(|it| json!({"globPattern": format!("**/*{it}")}));
+            let watchers = [GRAPH_EXTENSION, policies::EXTENSION]
+                .map(|it| json!({"globPattern": format!("**/*{it}")}));
             let options = json!({"watchers": watchers});
-            let watch =
-                json!({"id": "graphs", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
-            let request = Request::build("client/registerCapability").params(json!({"registrations": [watch]}));
+            let watch = json!({"id": "graphs", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
+            let request = Request::build("client/registerCapability")
+                .params(json!({"registrations": [watch]}));
             self.request(request);
         }
     }
@@ -47,7 +56,9 @@ impl State {
         WorkspaceFoldersChangeEvent { added, removed }: WorkspaceFoldersChangeEvent,
     ) {
         let folders = &mut self.documents.folders;
-        folders.retain(|path| !removed.iter().any(|folder| file_path(&folder.uri).as_ref() == Some(path)));
+        folders.retain(|path| {
+            !removed.iter().any(|folder| file_path(&folder.uri).as_ref() == Some(path))
+        });
         folders.extend(added.iter().filter_map(|folder| file_path(&folder.uri)));
     }
 
@@ -70,7 +81,8 @@ impl State {
         }
     }
 
-    /// For a document whose change was refused. Later changes would land on the wrong text, and so would our edits.
+    /// For a document whose change was refused. Later changes would land on the wrong text, and so
+    /// would our edits.
     pub(super) fn lose_track_of(&mut self, uri: Url, cause: &str) {
         let message = format!("{uri} is not checked until it is opened again: {cause}");
         let params = ShowMessageParams { typ: MessageType::ERROR, message };
@@ -78,21 +90,31 @@ impl State {
         self.close(uri);
     }
 
-    /// A client shows pushed and pulled diagnostics side by side, so each document gets one or the other. One that
-    /// cannot be told to pull again would never learn that a scenario's or a script's graph has changed.
+    /// A client shows pushed and pulled diagnostics side by side, so each document gets one or the
+    /// other. One that cannot be told to pull again would never learn that a scenario's or a
+    /// script's graph has changed.
     fn is_pushed(&self, file_type: FileType) -> bool {
-        !self.client.pulls_diagnostics || (file_type != FileType::Graph && !self.client.refreshes_diagnostics)
+        !self.client.pulls_diagnostics
+            || (file_type != FileType::Graph && !self.client.refreshes_diagnostics)
     }
 
     pub(super) fn pull(&mut self, uri: &Url) -> DocumentDiagnosticReportResult {
-        let is_pushed = self.documents.open.get(uri).is_some_and(|document| self.is_pushed(document.file_type));
-        let items = if is_pushed && self.client.pulls_diagnostics { Vec::new() } else { self.diagnostics(uri) };
+        let is_pushed =
+            self.documents.open.get(uri).is_some_and(|document| self.is_pushed(document.file_type));
+        let items = if is_pushed && self.client.pulls_diagnostics {
+            Vec::new()
+        } else {
+            self.diagnostics(uri)
+        };
         if let Some(document) = self.documents.open.get_mut(uri).filter(|_| !is_pushed) {
             document.is_stale = false;
         }
         DocumentDiagnosticReport::Full(RelatedFullDocumentDiagnosticReport {
             related_documents: None,
-            full_document_diagnostic_report: FullDocumentDiagnosticReport { result_id: None, items },
+            full_document_diagnostic_report: FullDocumentDiagnosticReport {
+                result_id: None,
+                items,
+            },
         })
         .into()
     }
@@ -102,15 +124,19 @@ impl State {
         let mut diagnostics = self.documents.diagnostics(uri);
         for diagnostic in &mut diagnostics {
             diagnostic.related_information.take_if(|_| !self.client.related_information);
-            diagnostic.tags.take_if(|tags| !tags.iter().all(|tag| self.client.diagnostic_tags.contains(tag)));
+            diagnostic
+                .tags
+                .take_if(|tags| !tags.iter().all(|tag| self.client.diagnostic_tags.contains(tag)));
         }
         diagnostics
     }
 
-    /// Pushes the diagnostics of each stale document's latest version, unless the client has just those.
+    /// Pushes the diagnostics of each stale document's latest version, unless the client has just
+    /// those.
     pub(super) fn publish(&mut self) {
         let is_due = |(_, it): &(_, &Document)| it.is_stale && self.is_pushed(it.file_type);
-        let due: Vec<Url> = self.documents.open.iter().filter(is_due).map(|(uri, _)| uri).cloned().collect();
+        let due: Vec<Url> =
+            self.documents.open.iter().filter(is_due).map(|(uri, _)| uri).cloned().collect();
         for uri in due {
             let diagnostics = self.diagnostics(&uri);
             let document = &mut self.documents.open[&uri];
@@ -123,11 +149,18 @@ impl State {
         }
     }
 
-    /// Renews the diagnostics of the documents whose graph or policies have changed, in the editor or on disk.
+    /// Renews the diagnostics of the documents whose graph or policies have changed, in the editor
+    /// or on disk.
     pub(super) fn catch_up(&mut self) {
-        let companions = self.documents.open.iter().filter(|(_, document)| document.file_type != FileType::Graph);
+        let companions = self
+            .documents
+            .open
+            .iter()
+            .filter(|(_, document)| document.file_type != FileType::Graph);
         let mut has_changed = false;
-        for (uri, basis) in companions.map(|(uri, it)| (uri.clone(), it.basis.clone())).collect::<Vec<_>>() {
+        for (uri, basis) in
+            companions.map(|(uri, it)| (uri.clone(), it.basis.clone())).collect::<Vec<_>>()
+        {
             self.documents.rebase(&uri);
             let document = &mut self.documents.open[&uri];
             // A client that has yet to pull this version needs no reminder.
@@ -135,7 +168,11 @@ impl State {
                 (document.is_stale, has_changed) = (true, true);
             }
         }
-        let graphs = self.documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
+        let graphs = self
+            .documents
+            .open
+            .iter()
+            .filter(|(_, document)| document.file_type == FileType::Graph);
         for uri in graphs.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
             self.documents.attach_policies(&Source::Open(uri.clone()));
             let document = &mut self.documents.open[&uri];
@@ -155,7 +192,8 @@ impl State {
     }
 
     fn push(&mut self, params: PublishDiagnosticsParams) {
-        self.outbox.push(Request::build("textDocument/publishDiagnostics").params(json!(params)).finish());
+        self.outbox
+            .push(Request::build("textDocument/publishDiagnostics").params(json!(params)).finish());
     }
 
     pub(super) fn request(&mut self, request: tower_lsp::jsonrpc::RequestBuilder) {

@@ -1,4 +1,5 @@
-//! What cannot be brought about from outside: a panic, and a queue that is full before the first message runs.
+//! What cannot be brought about from outside: a panic, and a queue that is full before the first
+//! message runs.
 
 use serde_json::{Value, json};
 
@@ -15,7 +16,8 @@ impl Backend {
     }
 }
 
-/// What is sent after the answer to `initialize`, when `calls` are already waiting behind the opening of a graph.
+/// What is sent after the answer to `initialize`, when `calls` are already waiting behind the
+/// opening of a graph.
 fn served(calls: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let document = json!({"uri": URI, "languageId": "json", "version": 0, "text": GRAPH});
     let opening = [
@@ -25,13 +27,18 @@ fn served(calls: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let (sender, input) = mpsc::channel();
     for mut call in opening.into_iter().chain(calls) {
         call["jsonrpc"] = "2.0".into();
-        sender.send((Incoming::Call(serde_json::from_value(call).unwrap()), Room::default())).unwrap();
+        sender
+            .send((Incoming::Call(serde_json::from_value(call).unwrap()), Room::default()))
+            .unwrap();
     }
     drop(sender);
-    let (service, _) = LspService::build(|_| Backend::default()).custom_method("panic", Backend::panic).finish();
+    let (service, _) =
+        LspService::build(|_| Backend::default()).custom_method("panic", Backend::panic).finish();
     let mut sent = Vec::new();
     let write = |bytes: Vec<u8>| {
-        sent.push(serde_json::from_str(String::from_utf8(bytes).unwrap().split_once("\r\n\r\n").unwrap().1)?);
+        sent.push(serde_json::from_str(
+            String::from_utf8(bytes).unwrap().split_once("\r\n\r\n").unwrap().1,
+        )?);
         Ok(())
     };
     axiom_schema::with_stack(|| Worker::new(service, write).run(&input)).unwrap();
@@ -45,19 +52,31 @@ fn symbols(id: u32) -> Value {
 fn new_line(version: u32) -> Value {
     let start = json!({"line": 0, "character": 0});
     let changes = json!([{"range": {"start": start, "end": start}, "text": "\n"}]);
-    let params = json!({"textDocument": {"uri": URI, "version": version}, "contentChanges": changes});
+    let params =
+        json!({"textDocument": {"uri": URI, "version": version}, "contentChanges": changes});
     json!({"method": "textDocument/didChange", "params": params})
 }
 
 #[test]
 fn a_panic_costs_one_request_and_no_edit() {
-    let sent = served([symbols(1), new_line(1), json!({"id": 2, "method": "panic"}), new_line(2), symbols(2)]);
+    let sent = served([
+        symbols(1),
+        new_line(1),
+        json!({"id": 2, "method": "panic"}),
+        new_line(2),
+        symbols(2),
+    ]);
     let answers: Vec<_> = sent.iter().filter(|message| message.get("id").is_some()).collect();
     assert_eq!(answers[1]["error"]["code"], -32603);
     assert!(answers[1]["error"]["message"].as_str().unwrap().contains("on purpose"));
-    let first_line = |answer: &Value| answer["result"][0]["location"]["range"]["start"]["line"].as_u64().unwrap();
+    let first_line = |answer: &Value| {
+        answer["result"][0]["location"]["range"]["start"]["line"].as_u64().unwrap()
+    };
     assert_eq!(first_line(answers[2]), first_line(answers[0]) + 2);
-    assert_eq!(sent.last().unwrap()["params"], json!({"uri": URI, "diagnostics": [], "version": 2}));
+    assert_eq!(
+        sent.last().unwrap()["params"],
+        json!({"uri": URI, "diagnostics": [], "version": 2})
+    );
 }
 
 #[test]

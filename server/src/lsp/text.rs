@@ -105,9 +105,12 @@ impl Text {
     }
 
     pub(super) fn replace_all(&mut self, new: String) {
-        (self.lines, self.generation) = (Lines::new(&new, self.lines.encoding()), Generation::next());
+        (self.lines, self.generation) =
+            (Lines::new(&new, self.lines.encoding()), Generation::next());
         let is_taken = match &mut self.content {
-            Content::Analysed(buffer) => catch_unwind(AssertUnwindSafe(|| buffer.set_text(&new))).is_ok(),
+            Content::Analysed(buffer) => {
+                catch_unwind(AssertUnwindSafe(|| buffer.set_text(&new))).is_ok()
+            }
             Content::Plain(_) => false,
         };
         if !is_taken {

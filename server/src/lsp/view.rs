@@ -7,7 +7,8 @@ use tower_lsp::lsp_types::*;
 use super::companion::Reader;
 use super::state::State;
 
-/// Editors ask for all tokens after every edit. Past this size they get those of the range that they show.
+/// Editors ask for all tokens after every edit. Past this size they get those of the range that
+/// they show.
 const MAX_FULLY_COLOURED_BYTES: usize = 4 << 20;
 
 /// VS Code's own limit, for clients that state none.
@@ -28,7 +29,10 @@ const TOKEN_TYPES: [SemanticTokenType; 11] = [
 ];
 
 pub(super) fn legend() -> SemanticTokensLegend {
-    SemanticTokensLegend { token_types: TOKEN_TYPES.into(), token_modifiers: vec![SemanticTokenModifier::DECLARATION] }
+    SemanticTokensLegend {
+        token_types: TOKEN_TYPES.into(),
+        token_modifiers: vec![SemanticTokenModifier::DECLARATION],
+    }
 }
 
 /// The icons and the colour of a sort of thing.
@@ -46,7 +50,9 @@ fn look(sort: Sort) -> Look {
         Sort::Node(N::Action | N::Expression) => (S::FUNCTION, C::FUNCTION, T::FUNCTION),
         Sort::Node(N::IntegrationOperation) => (S::METHOD, C::METHOD, T::METHOD),
         Sort::Node(N::Event | N::Trigger | N::Subscription) => (S::EVENT, C::EVENT, T::EVENT),
-        Sort::Node(N::Constraint | N::TransitionConstraint) => (S::INTERFACE, C::INTERFACE, T::INTERFACE),
+        Sort::Node(N::Constraint | N::TransitionConstraint) => {
+            (S::INTERFACE, C::INTERFACE, T::INTERFACE)
+        }
         Sort::Node(N::Route | N::Integration | N::Storage) => (S::MODULE, C::MODULE, T::NAMESPACE),
         Sort::Node(_) => (S::CLASS, C::CLASS, T::CLASS),
         Sort::Field => (S::FIELD, C::FIELD, T::PROPERTY),
@@ -96,7 +102,8 @@ impl State {
                 Reader::Graph(buffer) => buffer.hover(offset),
                 Reader::Companion(companion) => companion.hover(offset),
             }?;
-            let contents = HoverContents::Markup(markup(hover.markdown, self.client.markdown_hover));
+            let contents =
+                HoverContents::Markup(markup(hover.markdown, self.client.markdown_hover));
             Some(Hover { contents, range: Some(reading.text.range(&hover.span)) })
         })
     }
@@ -118,10 +125,12 @@ impl State {
 
     pub(super) fn tokens(&mut self, uri: &Url, range: Option<Range>) -> Option<SemanticTokens> {
         let text = &*self.documents.open_graph(uri)?;
-        let whole = Some(0..text.as_str().len()).filter(|whole| whole.end <= MAX_FULLY_COLOURED_BYTES);
+        let whole =
+            Some(0..text.as_str().len()).filter(|whole| whole.end <= MAX_FULLY_COLOURED_BYTES);
         let (mut data, mut previous) = (Vec::new(), Range::default());
         for token in text.buffer()?.tokens(range.map(|range| text.span(range)).or(whole)?) {
-            let (range @ Range { start, end }, token_type) = (text.range(&token.span), look(token.sort).token);
+            let (range @ Range { start, end }, token_type) =
+                (text.range(&token.span), look(token.sort).token);
             // The encoding has no way to say these.
             if start.line != end.line || start == end || start < previous.end {
                 continue;
@@ -129,7 +138,8 @@ impl State {
             let delta_line = start.line - previous.start.line;
             data.push(SemanticToken {
                 delta_line,
-                delta_start: start.character - if delta_line == 0 { previous.start.character } else { 0 },
+                delta_start: start.character
+                    - if delta_line == 0 { previous.start.character } else { 0 },
                 length: end.character - start.character,
                 token_type: TOKEN_TYPES.iter().position(|known| *known == token_type)? as u32,
                 token_modifiers_bitset: token.is_declaration.into(),
@@ -147,11 +157,15 @@ impl State {
                 Reader::Companion(companion) => companion.folds(limit),
             };
             // The brackets stay in sight.
-            let inside = spans.iter().map(|span| reading.text.range(&(span.start + 1..span.end.saturating_sub(1))));
+            let inside = spans
+                .iter()
+                .map(|span| reading.text.range(&(span.start + 1..span.end.saturating_sub(1))));
             let folds = inside.map(|Range { start, end }| match self.client.folds_whole_lines {
-                true => {
-                    FoldingRange { start_line: start.line, end_line: end.line.saturating_sub(1), ..Default::default() }
-                }
+                true => FoldingRange {
+                    start_line: start.line,
+                    end_line: end.line.saturating_sub(1),
+                    ..Default::default()
+                },
                 false => FoldingRange {
                     start_line: start.line,
                     start_character: Some(start.character),

@@ -12,11 +12,18 @@ use crate::methods::mismatch::{choices, referenced, required, types};
 use crate::methods::{check_integers, parse};
 
 /// The queries that ask for one thing by its id, which a summary would only repeat.
-const LOOKUPS: [&str; 5] =
-    ["getNode", "getField", "getExpressionDefinition", "getIntegrationOperation", "getAuthorizationForAction"];
+const LOOKUPS: [&str; 5] = [
+    "getNode",
+    "getField",
+    "getExpressionDefinition",
+    "getIntegrationOperation",
+    "getAuthorizationForAction",
+];
 
 /// The arguments of a tool that stands for no method.
-pub(super) fn own<P: DeserializeOwned + JsonSchema>(arguments: Map<String, Value>) -> Result<P, Failure> {
+pub(super) fn own<P: DeserializeOwned + JsonSchema>(
+    arguments: Map<String, Value>,
+) -> Result<P, Failure> {
     let mut arguments = arguments.into();
     tidy(&mut arguments, schemars::schema_for!(P).as_value(), &Value::Null, "")?;
     parse(&arguments.to_string())
@@ -29,12 +36,15 @@ pub(super) fn take_page_size(arguments: &mut Map<String, Value>) -> Result<PageS
         Some(Value::String(text)) => text.trim().parse().ok(),
         Some(given) => given.as_f64(),
     };
-    let not_a_number = || Failure::invalid_params(format!("/{}: expected an integer", PageSize::ARGUMENT));
+    let not_a_number =
+        || Failure::invalid_params(format!("/{}: expected an integer", PageSize::ARGUMENT));
     bytes.map(|bytes| PageSize::nearest_to(bytes as usize)).ok_or_else(not_a_number)
 }
 
 /// Splits `{method, params}`. Parameters that stand beside `params` count too.
-pub(super) fn routed(mut arguments: Map<String, Value>) -> Result<(String, Map<String, Value>), Failure> {
+pub(super) fn routed(
+    mut arguments: Map<String, Value>,
+) -> Result<(String, Map<String, Value>), Failure> {
     let Some(Value::String(method)) = arguments.shift_remove("method") else {
         return Err(Failure::invalid_params("give `method`, a string"));
     };
@@ -52,9 +62,15 @@ pub(super) fn routed(mut arguments: Map<String, Value>) -> Result<(String, Map<S
 }
 
 /// The parameters as JSON text, with the defaults that keep an answer small.
-pub(super) fn for_method(method: &Entry, params: Map<String, Value>, catalog: &Catalog) -> Result<String, Failure> {
+pub(super) fn for_method(
+    method: &Entry,
+    params: Map<String, Value>,
+    catalog: &Catalog,
+) -> Result<String, Failure> {
     let is_empty_upload = method.name == "authority/stageBlob"
-        && ["text", "base64"].iter().any(|key| params.get(*key).is_some_and(|content| content == ""));
+        && ["text", "base64"]
+            .iter()
+            .any(|key| params.get(*key).is_some_and(|content| content == ""));
     let mut params = Value::from(params);
     tidy(&mut params, &method.params, &catalog.definitions, "")?;
     // An upload needs one of its two optional forms of content, so there an empty one is meant.
@@ -73,9 +89,14 @@ pub(super) fn for_method(method: &Entry, params: Map<String, Value>, catalog: &C
     Ok(params.to_string())
 }
 
-/// Mends two habits of models. A string is read as JSON wherever the schema rules out a string, and an optional
-/// argument that is blank is left out.
-fn tidy(value: &mut Value, schema: &Value, definitions: &Value, pointer: &str) -> Result<(), Failure> {
+/// Mends two habits of models. A string is read as JSON wherever the schema rules out a string, and
+/// an optional argument that is blank is left out.
+fn tidy(
+    value: &mut Value,
+    schema: &Value,
+    definitions: &Value,
+    pointer: &str,
+) -> Result<(), Failure> {
     let forms = forms(schema, definitions);
     let allows_text = |form: &&Value| types(form).is_empty() || types(form).contains(&"string");
     if let Value::String(text) = value
@@ -90,24 +111,40 @@ fn tidy(value: &mut Value, schema: &Value, definitions: &Value, pointer: &str) -
     }
     match value {
         Value::Array(items) => {
-            let Some(schema) = forms.iter().find_map(|form| form.get("items")) else { return Ok(()) };
+            let Some(schema) = forms.iter().find_map(|form| form.get("items")) else {
+                return Ok(());
+            };
             let mut items = items.iter_mut().enumerate();
-            items.try_for_each(|(index, item)| tidy(item, schema, definitions, &format!("{pointer}/{index}")))
+            items.try_for_each(|(index, item)| {
+                tidy(item, schema, definitions, &format!("{pointer}/{index}"))
+            })
         }
         Value::Object(members) => {
             // The graph's own objects are open, and are passed on as they are.
             let fitting: Vec<_> = (forms.into_iter())
-                .filter(|form| form.get("additionalProperties").is_some_and(|others| others != true))
-                .filter(|form| form.pointer("/properties/op/const").is_none_or(|op| members.get("op") == Some(op)))
+                .filter(|form| {
+                    form.get("additionalProperties").is_some_and(|others| others != true)
+                })
+                .filter(|form| {
+                    form.pointer("/properties/op/const")
+                        .is_none_or(|op| members.get("op") == Some(op))
+                })
                 .collect();
             let mut blank_keys = Vec::new();
             for (key, member) in members.iter_mut() {
                 let owner = fitting.iter().find(|form| form["properties"].get(key).is_some());
                 let named = owner.map(|form| &form["properties"][key]);
-                let Some(schema) = named.or(fitting.first().map(|form| &form["additionalProperties"])) else {
+                let Some(schema) =
+                    named.or(fitting.first().map(|form| &form["additionalProperties"]))
+                else {
                     continue;
                 };
-                tidy(member, schema, definitions, &format!("{pointer}{}", json::pointer_step(key)))?;
+                tidy(
+                    member,
+                    schema,
+                    definitions,
+                    &format!("{pointer}{}", json::pointer_step(key)),
+                )?;
                 let is_optional = owner.is_some_and(|form| !required(form).any(|name| name == key));
                 if is_optional && is_blank(member) && !takes_any_value(schema) {
                     blank_keys.push(key.clone());
@@ -124,7 +161,8 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value == "" || value.as_object().is_some_and(Map::is_empty)
 }
 
-/// Where any JSON goes, as in the `value` of `patchNode`, a blank is data. Leaving that one out would delete the part.
+/// Where any JSON goes, as in the `value` of `patchNode`, a blank is data. Leaving that one out
+/// would delete the part.
 fn takes_any_value(schema: &Value) -> bool {
     let is_annotation = |key: &String| matches!(key.as_str(), "description" | "default");
     schema.as_object().is_none_or(|keywords| keywords.keys().all(is_annotation))
@@ -134,14 +172,17 @@ fn takes_any_value(schema: &Value) -> bool {
 fn forms<'a>(schema: &'a Value, definitions: &'a Value) -> Vec<&'a Value> {
     match (referenced(schema), choices(schema)) {
         (Some(name), _) => forms(&definitions[name], definitions),
-        (_, Some(choices)) => choices.iter().flat_map(|choice| forms(choice, definitions)).collect(),
+        (_, Some(choices)) => {
+            choices.iter().flat_map(|choice| forms(choice, definitions)).collect()
+        }
         _ => vec![schema],
     }
 }
 
 fn from_text(text: &str, pointer: &str) -> Result<Value, Failure> {
-    let value = json::parse(&json::well_formed(text))
-        .map_err(|error| Failure::invalid_params(format!("{pointer}: this string is not JSON: {error}")))?;
+    let value = json::parse(&json::well_formed(text)).map_err(|error| {
+        Failure::invalid_params(format!("{pointer}: this string is not JSON: {error}"))
+    })?;
     check_integers(text, pointer)?;
     Ok(value)
 }

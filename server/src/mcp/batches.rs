@@ -1,4 +1,5 @@
-//! JSON-RPC batches, which rmcp does not know. It gets their messages one by one, and their answers are collected here.
+//! JSON-RPC batches, which rmcp does not know. It gets their messages one by one, and their answers
+//! are collected here.
 
 use std::collections::HashMap;
 
@@ -18,8 +19,13 @@ struct Batch {
 }
 
 impl Batches {
-    /// Begins a batch that has `answers` already, and waits for those to `requests`. Gives its line if it is complete.
-    pub(super) fn begin(&mut self, answers: Vec<String>, requests: Vec<RequestId>) -> Option<String> {
+    /// Begins a batch that has `answers` already, and waits for those to `requests`. Gives its line
+    /// if it is complete.
+    pub(super) fn begin(
+        &mut self,
+        answers: Vec<String>,
+        requests: Vec<RequestId>,
+    ) -> Option<String> {
         if requests.is_empty() {
             return line(&answers);
         }
@@ -29,8 +35,9 @@ impl Batches {
         None
     }
 
-    /// Takes the answer to a request, or none if it was cancelled. Gives the line that can be written: the answer itself
-    /// if the request came alone, and otherwise the batch once it is complete.
+    /// Takes the answer to a request, or none if it was cancelled. Gives the line that can be
+    /// written: the answer itself if the request came alone, and otherwise the batch once it is
+    /// complete.
     pub(super) fn settle(&mut self, id: &RequestId, answer: Option<String>) -> Option<String> {
         let Some(number) = self.awaited.remove(id) else { return answer };
         let batch = self.open.get_mut(&number)?;

@@ -21,16 +21,25 @@ pub(super) enum Answer {
 }
 
 impl Server {
-    pub(super) async fn call(&self, tool: Tool, arguments: Map<String, Value>) -> Result<Answer, Failure> {
+    pub(super) async fn call(
+        &self,
+        tool: Tool,
+        arguments: Map<String, Value>,
+    ) -> Result<Answer, Failure> {
         if self.is_read_only && tool.writes() {
             return Err(read_only(tool.name()));
         }
         match tool {
             Tool::Reference => {
                 let Reference { topic } = arguments::own(arguments)?;
-                Ok(Answer::Prose(reference::page(topic.as_deref().unwrap_or_default(), &self.catalog)?))
+                Ok(Answer::Prose(reference::page(
+                    topic.as_deref().unwrap_or_default(),
+                    &self.catalog,
+                )?))
             }
-            Tool::NextPage => Ok(Answer::Page(self.shelf.lock().page(&arguments::own::<NextPage>(arguments)?.page)?)),
+            Tool::NextPage => Ok(Answer::Page(
+                self.shelf.lock().page(&arguments::own::<NextPage>(arguments)?.page)?,
+            )),
             Tool::SaveScenario => self.save_scenario(arguments::own(arguments)?).await,
             Tool::RunScenarios => scenarios::run(arguments::own(arguments)?).await,
             _ => {
@@ -43,17 +52,32 @@ impl Server {
         }
     }
 
-    /// Any tool takes any method that is no more than it is marked for, which saves a confused model a call.
-    async fn call_method(&self, tool: Tool, name: &str, params: Map<String, Value>) -> Result<Answer, Failure> {
+    /// Any tool takes any method that is no more than it is marked for, which saves a confused
+    /// model a call.
+    async fn call_method(
+        &self,
+        tool: Tool,
+        name: &str,
+        params: Map<String, Value>,
+    ) -> Result<Answer, Failure> {
         let method = self.catalog.method_called(name).ok_or_else(|| self.unknown_method(name))?;
         let name = method.name.as_str();
         if writes(name) && !tool.writes() {
-            return Err(if self.is_read_only { read_only(name) } else { elsewhere(name, Tool::of(name)) });
+            return Err(if self.is_read_only {
+                read_only(name)
+            } else {
+                elsewhere(name, Tool::of(name))
+            });
         }
-        let answer = async { self.ask(name, &arguments::for_method(method, params, &self.catalog)?).await };
+        let answer =
+            async { self.ask(name, &arguments::for_method(method, params, &self.catalog)?).await };
         let answer = answer.await.map_err(|failure| refusal::about(failure, name))?;
         if writes(name) && json::parse_shallow(&answer).is_ok_and(|Gated { accepted }| !accepted) {
-            return Ok(Answer::Setback(format!(r#"{{"next":{},{}"#, json!(refusal::BLOCKED), &answer[1..])));
+            return Ok(Answer::Setback(format!(
+                r#"{{"next":{},{}"#,
+                json!(refusal::BLOCKED),
+                &answer[1..]
+            )));
         }
         Ok(Answer::Json(answer))
     }
@@ -67,7 +91,8 @@ impl Server {
         if self.catalog.operations.iter().any(|operation| operation.name == name) {
             return if self.is_read_only { read_only(name) } else { elsewhere(name, Tool::Change) };
         }
-        let mut failure = methods::unknown(name, self.catalog.methods.iter().map(|method| method.name.as_str()));
+        let mut failure =
+            methods::unknown(name, self.catalog.methods.iter().map(|method| method.name.as_str()));
         if !failure.data.contains_key("suggestion") {
             failure.message = format!("unknown method {}", quoted(name));
         }
@@ -82,10 +107,15 @@ struct Gated {
 }
 
 fn read_only(name: &str) -> Failure {
-    Failure::refused("READ_ONLY", format!("`{name}` writes, and this server was started with --read-only"))
+    Failure::refused(
+        "READ_ONLY",
+        format!("`{name}` writes, and this server was started with --read-only"),
+    )
 }
 
 fn elsewhere(name: &str, tool: Tool) -> Failure {
-    Failure::refused("WRONG_TOOL", format!("`{name}` belongs to another tool"))
-        .with("next", format!("Use the tool `{}`. `reference` with topic `{name}` shows how.", tool.name()))
+    Failure::refused("WRONG_TOOL", format!("`{name}` belongs to another tool")).with(
+        "next",
+        format!("Use the tool `{}`. `reference` with topic `{name}` shows how.", tool.name()),
+    )
 }

@@ -39,12 +39,13 @@ impl Catalog {
                 result: Some(method["result"]["schema"].clone()),
             }
         });
-        let operations = choices(&definitions["Operation"]).unwrap_or_default().iter().map(|operation| Entry {
-            name: text(&operation["properties"]["op"]["const"]),
-            about: text(&operation["description"]),
-            params: operation.clone(),
-            result: None,
-        });
+        let operations =
+            choices(&definitions["Operation"]).unwrap_or_default().iter().map(|operation| Entry {
+                name: text(&operation["properties"]["op"]["const"]),
+                about: text(&operation["description"]),
+                params: operation.clone(),
+                result: None,
+            });
         Self { methods: methods.collect(), operations: operations.collect(), definitions }
     }
 
@@ -74,9 +75,14 @@ impl Entry {
             Some(("authority", name)) => (name, &["authorityId"]),
             _ => (self.name.as_str(), &["op"]),
         };
-        let own = properties(&self.params).map(|(key, _)| key).filter(|key| !common.contains(&key.as_str()));
+        let own = properties(&self.params)
+            .map(|(key, _)| key)
+            .filter(|key| !common.contains(&key.as_str()));
         let mark = |key: &str| if required(&self.params).any(|it| it == key) { "" } else { "?" };
-        format!("{name}({})", own.map(|key| format!("{key}{}", mark(key))).collect::<Vec<_>>().join(","))
+        format!(
+            "{name}({})",
+            own.map(|key| format!("{key}{}", mark(key))).collect::<Vec<_>>().join(",")
+        )
     }
 }
 

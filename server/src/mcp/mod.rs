@@ -20,10 +20,10 @@ use axiom_schema::nearest;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData, Implementation,
-    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ResourceTemplate,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData,
+    Implementation, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
+    Resource, ResourceContents, ResourceTemplate, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ServerHandler, ServiceExt};
@@ -56,10 +56,12 @@ struct Server {
 /// Serves until the input ends and every request has its answer.
 pub(crate) fn serve_stdio(session: Session, is_read_only: bool) -> io::Result<()> {
     let (table, catalog) = (Table::new(), Catalog::new());
-    let server = Server { table, catalog, session: session.into(), shelf: Mutex::default(), is_read_only };
+    let server =
+        Server { table, catalog, session: session.into(), shelf: Mutex::default(), is_read_only };
     let output = Output::stdout()?;
     let lines = transport::Lines::from_stdin(Arc::clone(&output))?;
-    // On this thread alone: it has the stack for deep JSON, and calls take effect in the order they arrive.
+    // On this thread alone: it has the stack for deep JSON, and calls take effect in the order they
+    // arrive.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {
         match server.serve(lines).await {
@@ -101,7 +103,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools().map(|tool| tool.listing(&self.catalog)).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools().map(|tool| tool.listing(&self.catalog)).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -123,12 +127,18 @@ impl ServerHandler for Server {
         let content = |page: String| vec![ContentBlock::text(page)];
         let result = match answer {
             Ok(Answer::Page(page)) => CallToolResult::success(content(page)),
-            Ok(Answer::Prose(text)) => CallToolResult::success(content(shelf.first_page_of_prose(text, size))),
-            Ok(Answer::Json(json)) => CallToolResult::success(content(shelf.first_page(&json, size))),
-            Ok(Answer::Setback(json)) => CallToolResult::error(content(shelf.first_page(&json, size))),
-            Err(failure) => {
-                CallToolResult::error(content(shelf.first_page(&refusal::explained(failure, tool.name()), size)))
+            Ok(Answer::Prose(text)) => {
+                CallToolResult::success(content(shelf.first_page_of_prose(text, size)))
             }
+            Ok(Answer::Json(json)) => {
+                CallToolResult::success(content(shelf.first_page(&json, size)))
+            }
+            Ok(Answer::Setback(json)) => {
+                CallToolResult::error(content(shelf.first_page(&json, size)))
+            }
+            Err(failure) => CallToolResult::error(content(
+                shelf.first_page(&refusal::explained(failure, tool.name()), size),
+            )),
         };
         Ok(result.into())
     }
@@ -164,6 +174,9 @@ impl ServerHandler for Server {
         let topic = request.uri.strip_prefix(REFERENCE_URI).unwrap_or(&request.uri);
         let page = reference::page(topic, &self.catalog)
             .map_err(|failure| ErrorData::resource_not_found(failure.message, None))?;
-        Ok(ReadResourceResult::new(vec![ResourceContents::text(page, &request.uri).with_mime_type(MARKDOWN)]).into())
+        Ok(ReadResourceResult::new(vec![
+            ResourceContents::text(page, &request.uri).with_mime_type(MARKDOWN),
+        ])
+        .into())
     }
 }

@@ -1,7 +1,9 @@
-//! Cutting any JSON answer into pages that are JSON themselves, and the reference into pages of whole lines.
+//! Cutting any JSON answer into pages that are JSON themselves, and the reference into pages of
+//! whole lines.
 //!
-//! A page holds parts, each with the pointer `at` which it belongs. A `value` is some members of an object, or the
-//! items of a list `from` an index. A `text` is a stretch of the JSON text of what cannot be cut that way.
+//! A page holds parts, each with the pointer `at` which it belongs. A `value` is some members of an
+//! object, or the items of a list `from` an index. A `text` is a stretch of the JSON text of what
+//! cannot be cut that way.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -12,9 +14,11 @@ use serde_json::value::RawValue;
 
 use crate::failure::{Failure, quoted};
 
-/// What a message holds beside the parts of its page: the JSON-RPC envelope, the page's numbers and a note.
+/// What a message holds beside the parts of its page: the JSON-RPC envelope, the page's numbers and
+/// a note.
 const ENVELOPE_BYTES: usize = 500;
-/// Escaping twice makes a text four times as long at worst, and it must fit the smallest page with its pointer.
+/// Escaping twice makes a text four times as long at worst, and it must fit the smallest page with
+/// its pointer.
 const TEXT_BYTES: usize = 1_500;
 const MAX_KEY_BYTES: usize = 200;
 /// Each level reads its text again.
@@ -41,7 +45,8 @@ impl PageSize {
     }
 }
 
-/// The latest long answers. They are kept because a call may not be repeatable, and the graph may move on.
+/// The latest long answers. They are kept because a call may not be repeatable, and the graph may
+/// move on.
 #[derive(Default)]
 pub(super) struct Shelf {
     answers: VecDeque<Vec<String>>,
@@ -76,7 +81,9 @@ impl Shelf {
         }
         for (page, text) in (1..count).zip(&mut pages) {
             let next = page + 1;
-            *text += &format!("\n[Page {page} of {count}. Call next_page with page \"{number}.{next}\" for more.]");
+            *text += &format!(
+                "\n[Page {page} of {count}. Call next_page with page \"{number}.{next}\" for more.]"
+            );
         }
         self.keep(pages)
     }
@@ -89,7 +96,9 @@ impl Shelf {
     fn keep(&mut self, pages: Vec<String>) -> String {
         let first = pages[0].clone();
         self.answers.push_back(pages);
-        while self.answers.len() > 1 && (self.answers.len() > MAX_KEPT_ANSWERS || self.bytes() > MAX_KEPT_BYTES) {
+        while self.answers.len() > 1
+            && (self.answers.len() > MAX_KEPT_ANSWERS || self.bytes() > MAX_KEPT_BYTES)
+        {
             self.answers.pop_front();
             self.dropped += 1;
         }
@@ -98,12 +107,16 @@ impl Shelf {
 
     pub(super) fn page(&self, name: &str) -> Result<String, Failure> {
         let page = name.split_once('.').and_then(|(answer, page)| {
-            let pages = self.answers.get(answer.parse::<usize>().ok()?.checked_sub(self.dropped + 1)?)?;
+            let pages =
+                self.answers.get(answer.parse::<usize>().ok()?.checked_sub(self.dropped + 1)?)?;
             pages.get(page.parse::<usize>().ok()?.checked_sub(1)?).cloned()
         });
         page.ok_or_else(|| {
-            Failure::refused("UNKNOWN_PAGE", format!("there is no page {}; only recent answers are kept", quoted(name)))
-                .with("next", "Ask again, and pass on that answer's `nextPage`.")
+            Failure::refused(
+                "UNKNOWN_PAGE",
+                format!("there is no page {}; only recent answers are kept", quoted(name)),
+            )
+            .with("next", "Ask again, and pass on that answer's `nextPage`.")
         })
     }
 
@@ -148,7 +161,8 @@ struct Cutter {
 impl Cutter {
     fn cut(&mut self, at: &str, text: &str, depth: usize) {
         let is_shallow = depth < MAX_DEPTH;
-        // A larger member is cut up. A smaller one always fits an empty page, with its key and pointer.
+        // A larger member is cut up. A smaller one always fits an empty page, with its key and
+        // pointer.
         let whole_bytes = self.capacity / 2;
         let is_whole = |text: &str| text.len() <= whole_bytes && size(text) <= whole_bytes;
         if is_shallow && let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(text) {
@@ -166,9 +180,14 @@ impl Cutter {
             && members.iter().all(|(key, _)| size(&json!(key).to_string()) <= MAX_KEY_BYTES)
         {
             // The small members come first, since they tell how the call went.
-            let (small, mut large): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, value)| is_whole(value));
+            let (small, mut large): (Vec<_>, Vec<_>) =
+                members.into_iter().partition(|(_, value)| is_whole(value));
             large.sort_by_key(|(_, value)| value.len());
-            self.fill(at, None, small.into_iter().map(|(key, value)| format!("{}:{value}", json!(key))));
+            self.fill(
+                at,
+                None,
+                small.into_iter().map(|(key, value)| format!("{}:{value}", json!(key))),
+            );
             for (key, value) in large {
                 self.cut(&format!("{at}{}", pointer_step(&key)), value, depth + 1);
             }
@@ -179,7 +198,8 @@ impl Cutter {
         }
     }
 
-    /// Adds a list's items, starting at the index `from`, or an object's members, with as many as fit in each part.
+    /// Adds a list's items, starting at the index `from`, or an object's members, with as many as
+    /// fit in each part.
     fn fill(&mut self, at: &str, mut from: Option<usize>, members: impl Iterator<Item = String>) {
         let at = json!(at).to_string();
         let mut members = members.peekable();
@@ -190,7 +210,9 @@ impl Cutter {
             };
             let (mut bytes, mut count) = (size(&part) + "]},".len(), 1);
             self.make_room(bytes);
-            while let Some(member) = members.next_if(|member| self.used + bytes + size(member) < self.capacity) {
+            while let Some(member) =
+                members.next_if(|member| self.used + bytes + size(member) < self.capacity)
+            {
                 (bytes, count) = (bytes + size(&member) + 1, count + 1);
                 part.extend([",", &member]);
             }

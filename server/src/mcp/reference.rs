@@ -1,4 +1,5 @@
-//! The manual that a model reads a page at a time. All but the guides is made from the tables and the schemas.
+//! The manual that a model reads a page at a time. All but the guides is made from the tables and
+//! the schemas.
 
 use std::sync::LazyLock;
 
@@ -26,8 +27,16 @@ pub(super) struct Topic {
 }
 
 pub(super) const TOPICS: [Topic; 10] = [
-    Topic { name: "tutorial", about: "Build an application, try it, and save a test.", page: |_| TUTORIAL.into() },
-    Topic { name: "editing", about: "Find your way in an application, and change it.", page: |_| EDITING.into() },
+    Topic {
+        name: "tutorial",
+        about: "Build an application, try it, and save a test.",
+        page: |_| TUTORIAL.into(),
+    },
+    Topic {
+        name: "editing",
+        about: "Find your way in an application, and change it.",
+        page: |_| EDITING.into(),
+    },
     Topic {
         name: "compact",
         about: "The syntax of expressions, locations and types.",
@@ -36,21 +45,37 @@ pub(super) const TOPICS: [Topic; 10] = [
     Topic {
         name: "kinds",
         about: "Every kind of node.",
-        page: |_| lines(kinds().map(|kind| (kind_name(kind).to_owned(), text(&kind["description"])))),
+        page: |_| {
+            lines(kinds().map(|kind| (kind_name(kind).to_owned(), text(&kind["description"]))))
+        },
     },
     Topic {
         name: "queries",
         about: "Every method of `query`.",
-        page: |catalog| entries(catalog.methods.iter().filter(|method| Tool::of(&method.name) == Tool::Query)),
+        page: |catalog| {
+            entries(catalog.methods.iter().filter(|method| Tool::of(&method.name) == Tool::Query))
+        },
     },
-    Topic { name: "operations", about: "Every operation of `change`.", page: |it| entries(it.operations.iter()) },
-    Topic { name: "methods", about: "The methods of `inspect`, `write` and `authority`.", page: methods },
+    Topic {
+        name: "operations",
+        about: "Every operation of `change`.",
+        page: |it| entries(it.operations.iter()),
+    },
+    Topic {
+        name: "methods",
+        about: "The methods of `inspect`, `write` and `authority`.",
+        page: methods,
+    },
     Topic {
         name: "scenarios",
         about: "Test files, and scripting the outside world for an authority.",
         page: |_| include_str!("../../../docs/reference/scenarios.md").into(),
     },
-    Topic { name: "policies", about: "HTTP calls, caches, batches, uploads, streams and telemetry.", page: policies },
+    Topic {
+        name: "policies",
+        about: "HTTP calls, caches, batches, uploads, streams and telemetry.",
+        page: policies,
+    },
     Topic {
         name: "findings",
         about: "Every error, warning and lint.",
@@ -61,13 +86,19 @@ pub(super) const TOPICS: [Topic; 10] = [
 pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, Failure> {
     let (topic, definitions) = (topic.trim(), &GRAPH_SCHEMA["$defs"]);
     if topic.is_empty() {
-        return Ok(lines(TOPICS.iter().map(|topic| (topic.name.to_owned(), topic.about.to_owned()))));
+        return Ok(lines(
+            TOPICS.iter().map(|topic| (topic.name.to_owned(), topic.about.to_owned())),
+        ));
     }
     // `event` is a kind of node and a method, and a reader may mean either.
     let pages = [
         TOPICS.iter().find(|it| it.name == topic).map(|topic| (topic.page)(catalog)),
         kinds().find(|kind| kind_name(kind) == topic).map(kind_page),
-        catalog.operations.iter().find(|it| it.name == topic).map(|operation| entry_page(operation, catalog)),
+        catalog
+            .operations
+            .iter()
+            .find(|it| it.name == topic)
+            .map(|operation| entry_page(operation, catalog)),
         catalog.method_called(topic).map(|method| entry_page(method, catalog)),
         definitions.get(topic).map(|schema| type_page(topic, schema)),
         Rule::find(topic).map(|rule| rule.page().to_owned()),
@@ -76,7 +107,13 @@ pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, Failure> {
         let kind_names: Vec<&str> = kinds().map(kind_name).collect();
         let names = (TOPICS.iter().map(|topic| topic.name))
             .chain(kind_names)
-            .chain(catalog.operations.iter().chain(&catalog.methods).flat_map(|it| [it.last_word(), &it.name]))
+            .chain(
+                catalog
+                    .operations
+                    .iter()
+                    .chain(&catalog.methods)
+                    .flat_map(|it| [it.last_word(), &it.name]),
+            )
             .chain(Rule::all().map(|rule| rule.code()));
         let topics = TOPICS.map(|topic| topic.name).join("`, `");
         Failure::refused("UNKNOWN_TOPIC", format!("unknown topic {}", quoted(topic)))
@@ -104,7 +141,10 @@ fn methods(catalog: &Catalog) -> String {
 fn policies(_: &Catalog) -> String {
     let mut shapes = Shapes::new(&POLICIES_SCHEMA["$defs"]);
     let types = format!("{}\n{}", shapes.shape(&POLICIES_SCHEMA, 0), shapes.glossary());
-    format!("{}\n## Keys\n\n```ts\n{types}```\n", include_str!("../../../docs/reference/policies.md"))
+    format!(
+        "{}\n## Keys\n\n```ts\n{types}```\n",
+        include_str!("../../../docs/reference/policies.md")
+    )
 }
 
 fn entry_page(entry: &Entry, catalog: &Catalog) -> String {
@@ -114,7 +154,8 @@ fn entry_page(entry: &Entry, catalog: &Catalog) -> String {
         Some(result) => {
             let tool = Tool::of(name);
             let is_call = |(called, arguments): &(&str, Value)| {
-                let method = arguments["method"].as_str().and_then(|method| catalog.method_called(method));
+                let method =
+                    arguments["method"].as_str().and_then(|method| catalog.method_called(method));
                 *called == tool.name() && method.is_none_or(|method| method.name == name)
             };
             let types = format!("params = {params}\nresult = {}\n", shapes.shape(result, 0));
@@ -124,9 +165,11 @@ fn entry_page(entry: &Entry, catalog: &Catalog) -> String {
                 examples().filter(is_call).map(|it| it.1).min_by_key(length),
             )
         }
-        None => {
-            ("An operation of `change`.".to_owned(), params + "\n", operation_examples().find(|it| it["op"] == name))
-        }
+        None => (
+            "An operation of `change`.".to_owned(),
+            params + "\n",
+            operation_examples().find(|it| it["op"] == name),
+        ),
     };
     document(name, &format!("{} {usage}", entry.about), &(types + &shapes.glossary()), example)
 }
@@ -144,8 +187,15 @@ fn kind_name(kind: &Value) -> &str {
 fn kind_page(kind: &'static Value) -> String {
     let (name, definitions) = (kind_name(kind), &GRAPH_SCHEMA["$defs"]);
     let is_ui = choices(&definitions["Ui"]).unwrap_or_default().contains(kind);
-    let common = if is_ui { "`name`, `metadata`, `visibleWhen` and `presentation`" } else { "`name` and `metadata`" };
-    let about = format!("{} A kind of node: it has an `id`, and may have {common}.", text(&kind["description"]));
+    let common = if is_ui {
+        "`name`, `metadata`, `visibleWhen` and `presentation`"
+    } else {
+        "`name` and `metadata`"
+    };
+    let about = format!(
+        "{} A kind of node: it has an `id`, and may have {common}.",
+        text(&kind["description"])
+    );
     let mut shapes = Shapes::new(definitions);
     let types = format!("{}\n{}", shapes.shape(kind, 0), shapes.glossary());
     document(name, &about, &types, operation_examples().find(|it| it["node"]["kind"] == name))
@@ -158,7 +208,9 @@ fn type_page(name: &str, schema: &'static Value) -> String {
 }
 
 fn document(name: &str, about: &str, types: &str, example: Option<Value>) -> String {
-    let example = example.map(|example| format!("\nExample:\n\n```json\n{example}\n```\n")).unwrap_or_default();
+    let example = example
+        .map(|example| format!("\nExample:\n\n```json\n{example}\n```\n"))
+        .unwrap_or_default();
     format!("# {name}\n\n{about}\n\n```ts\n{types}```\n{example}")
 }
 
@@ -171,7 +223,8 @@ fn examples() -> impl Iterator<Item = (&'static str, Value)> {
 }
 
 fn operation_examples() -> impl Iterator<Item = Value> {
-    examples().flat_map(|(_, arguments)| arguments["operations"].as_array().cloned().unwrap_or_default())
+    examples()
+        .flat_map(|(_, arguments)| arguments["operations"].as_array().cloned().unwrap_or_default())
 }
 
 fn length(example: &Value) -> usize {

@@ -19,7 +19,10 @@ pub(super) fn about(failure: Failure, method: &str) -> Failure {
         true => "the operation's name as topic".to_owned(),
         false => format!("topic `{method}`"),
     };
-    failure.with("next", format!("Correct that and call again. `reference` with {topic} gives the parameters."))
+    failure.with(
+        "next",
+        format!("Correct that and call again. `reference` with {topic} gives the parameters."),
+    )
 }
 
 /// As JSON text. A failure may bring its own `next`.
@@ -33,8 +36,10 @@ pub(super) fn explained(mut failure: Failure, tool: &str) -> String {
     let next = failure.data.shift_remove("next").unwrap_or_else(|| next(code, tool).into());
     let mut answer = json!({"code": code, "message": failure.message, "next": next});
     if matches!(code, "NO_GRAPH_OPEN" | "GRAPH_UNREADABLE") {
-        let graphs = found_below(Path::new("."), |path| path.to_string_lossy().ends_with(".axiom.json"));
-        answer["graphFiles"] = graphs.take(20).map(|path| path.to_string_lossy().into_owned()).collect();
+        let graphs =
+            found_below(Path::new("."), |path| path.to_string_lossy().ends_with(".axiom.json"));
+        answer["graphFiles"] =
+            graphs.take(20).map(|path| path.to_string_lossy().into_owned()).collect();
     }
     for (key, value) in *failure.data {
         answer[key] = value;
@@ -44,32 +49,52 @@ pub(super) fn explained(mut failure: Failure, tool: &str) -> String {
 
 fn next(code: &str, tool: &str) -> String {
     let advice = match code {
-        "INVALID_PARAMS" => return format!("Correct the arguments to fit the schema of `{tool}`, and call again."),
+        "INVALID_PARAMS" => {
+            return format!("Correct the arguments to fit the schema of `{tool}`, and call again.");
+        }
         "UNKNOWN_METHOD" => "`reference` with topic `queries` or `methods` lists them all.",
         "INTERNAL_ERROR" => "Tell the user about this bug. Other calls still work.",
         "READ_ONLY" => {
             "Tell the user what you would change. To try it first, stage it with `inspect` (transaction/begin, \
              transaction/apply) and pass the transactionId to queries, graph/validate and `authority`."
         }
-        "NO_GRAPH_OPEN" => "Call `open_graph` with one of `graphFiles`, or `write` with method graph/new.",
-        "GRAPH_UNREADABLE" => "Give one of `graphFiles`. If the message has a line number, mend the file's text there.",
-        "GRAPH_INVALID" => "Mend `errors` with `change`, using gate `no-new-errors` to go step by step.",
+        "NO_GRAPH_OPEN" => {
+            "Call `open_graph` with one of `graphFiles`, or `write` with method graph/new."
+        }
+        "GRAPH_UNREADABLE" => {
+            "Give one of `graphFiles`. If the message has a line number, mend the file's text there."
+        }
+        "GRAPH_INVALID" => {
+            "Mend `errors` with `change`, using gate `no-new-errors` to go step by step."
+        }
         "SAVE_FAILED" => {
             "Give a path that mends the cause, in an existing folder inside the server's, or tell the user."
         }
         "QUERY_REFUSED" => "Check the id and its kind with the query `findNodes`.",
         "UNKNOWN_TRANSACTION" => "Start again with `inspect`, method transaction/begin.",
         "UNKNOWN_CHANGE" => "Take an id from `inspect`, method graph/history.",
-        "UNKNOWN_REVISION" => "Give a revision in that range, or compare with a `path`. Opening a graph starts at 0.",
-        "HISTORY_UNREADABLE" => "Tell the user the cause. To undo a change without its record, use `change`.",
+        "UNKNOWN_REVISION" => {
+            "Give a revision in that range, or compare with a `path`. Opening a graph starts at 0."
+        }
+        "HISTORY_UNREADABLE" => {
+            "Tell the user the cause. To undo a change without its record, use `change`."
+        }
         "OPERATION_REFUSED" => {
             "No operation was applied. Correct the one at `index`, counting from 0, and send them all again. If there \
              are `references`, change those first, in the same call. `reference` has a topic for each operation."
         }
-        "TRANSACTION_CONFLICT" => "Read those nodes again with the query `getNode`, and make the change anew.",
-        "UNKNOWN_AUTHORITY" => "Call `authority` with method `start`, and use the authorityId that it gives.",
-        "AUTHORITY_START_FAILED" => "Mend what `diagnostics` says. `reference` with topic `scenarios` has the scripts.",
-        "AUTHORITY_STALLED" => "Start an authority whose `externalAdapters` answer; see the topic `scenarios`.",
+        "TRANSACTION_CONFLICT" => {
+            "Read those nodes again with the query `getNode`, and make the change anew."
+        }
+        "UNKNOWN_AUTHORITY" => {
+            "Call `authority` with method `start`, and use the authorityId that it gives."
+        }
+        "AUTHORITY_START_FAILED" => {
+            "Mend what `diagnostics` says. `reference` with topic `scenarios` has the scripts."
+        }
+        "AUTHORITY_STALLED" => {
+            "Start an authority whose `externalAdapters` answer; see the topic `scenarios`."
+        }
         "LIMIT_EXCEEDED" => "Ask for less at once, or free what you no longer need.",
         _ => "Mend what the message says, and call again.",
     };

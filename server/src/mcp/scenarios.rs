@@ -23,19 +23,25 @@ const DEADLINE: Duration = Duration::from_secs(30);
 impl Server {
     pub(super) async fn save_scenario(&self, arguments: SaveScenario) -> Result<Answer, Failure> {
         let SaveScenario { authority_id, path, overwrite } = arguments;
-        let not_saved = |error| Failure::refused("SAVE_FAILED", format!("cannot save {}: {error}", path.display()));
+        let not_saved = |error| {
+            Failure::refused("SAVE_FAILED", format!("cannot save {}: {error}", path.display()))
+        };
         if !is_scenario(&path) {
-            return Err(Failure::invalid_params(format!("/path: `axiom test` finds only names ending in {EXTENSION}")));
+            return Err(Failure::invalid_params(format!(
+                "/path: `axiom test` finds only names ending in {EXTENSION}"
+            )));
         }
         fence::check(&path).map_err(not_saved)?;
         if overwrite != Some(true) && path.symlink_metadata().is_ok() {
             let next = "Give another path, or `overwrite: true`.";
             return Err(not_saved(io::Error::other("it exists")).with("next", next));
         }
-        let graph = self.session.lock().graph().ok().and_then(|graph| graph.saved_at().map(Path::to_owned));
-        let recorded = self.ask("authority/record", &json!({"authorityId": authority_id}).to_string()).await?;
-        let mut scenario: Value =
-            json::parse(&recorded).map_err(|error| Failure::refused("LIMIT_EXCEEDED", error.message))?;
+        let graph =
+            self.session.lock().graph().ok().and_then(|graph| graph.saved_at().map(Path::to_owned));
+        let recorded =
+            self.ask("authority/record", &json!({"authorityId": authority_id}).to_string()).await?;
+        let mut scenario: Value = json::parse(&recorded)
+            .map_err(|error| Failure::refused("LIMIT_EXCEEDED", error.message))?;
         fs::create_dir_all(folder_of(&path)).map_err(not_saved)?;
         // As recorded, it names the graph as a neighbour.
         if let Some((named, graph)) = scenario.get_mut("graph").zip(graph) {
@@ -53,7 +59,8 @@ impl Server {
 pub(super) async fn run(RunScenarios { path }: RunScenarios) -> Result<Answer, Failure> {
     let (path, (answer, answered)) = (path.unwrap_or_else(|| ".".into()), oneshot::channel());
     // A runner has a runtime of its own, and may take long.
-    let thread = std::thread::Builder::new().name("scenarios".into()).stack_size(crate::STACK_BYTES);
+    let thread =
+        std::thread::Builder::new().name("scenarios".into()).stack_size(crate::STACK_BYTES);
     thread.spawn(move || answer.send(verdicts(&path)).is_ok()).map_err(no_room)?;
     answered.await.unwrap_or_else(|_| Err(Failure::panicked(&"a scenario's thread ended")))
 }
@@ -66,9 +73,16 @@ fn verdicts(path: &Path) -> Result<Answer, Failure> {
         )
     };
     fence::check(path).map_err(|error| unreadable(path, error))?;
-    let files: Vec<_> = if path.is_dir() { found_below(path, is_scenario).collect() } else { vec![path.to_owned()] };
+    let files: Vec<_> = if path.is_dir() {
+        found_below(path, is_scenario).collect()
+    } else {
+        vec![path.to_owned()]
+    };
     if files.is_empty() {
-        return Err(unreadable(path, io::Error::other(format!("the folder holds no *{EXTENSION} file"))));
+        return Err(unreadable(
+            path,
+            io::Error::other(format!("the folder holds no *{EXTENSION} file")),
+        ));
     }
     let mut runner = Runner::new(DEADLINE).map_err(no_room)?;
     let (mut passed, mut failed) = (0, Vec::new());
@@ -77,13 +91,15 @@ fn verdicts(path: &Path) -> Result<Answer, Failure> {
             Ok(verdict) if verdict.ok => passed += 1,
             Ok(verdict) => failed.push(json!({"path": verdict.path, "failures": verdict.failures})),
             Err(error) if file == path => return Err(unreadable(path, error)),
-            Err(error) => failed.push(json!({"path": file.to_string_lossy(), "unreadable": error.to_string()})),
+            Err(error) => failed
+                .push(json!({"path": file.to_string_lossy(), "unreadable": error.to_string()})),
         }
     }
     if failed.is_empty() {
         return Ok(Answer::Json(json!({"passed": passed, "failed": failed}).to_string()));
     }
-    let next = "Mend the graph with `change`. If the new behaviour is meant, record the scenario again.";
+    let next =
+        "Mend the graph with `change`. If the new behaviour is meant, record the scenario again.";
     Ok(Answer::Setback(json!({"next": next, "passed": passed, "failed": failed}).to_string()))
 }
 

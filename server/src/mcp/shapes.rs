@@ -53,7 +53,9 @@ impl<'a> Shapes<'a> {
         if let Some(choices) = choices(schema) {
             parts.push(self.union(choices, depth));
         }
-        parts.extend(schema["allOf"].as_array().into_iter().flatten().map(|part| self.shape(part, depth)));
+        parts.extend(
+            schema["allOf"].as_array().into_iter().flatten().map(|part| self.shape(part, depth)),
+        );
         if parts.is_empty() { self.leaf(schema, depth) } else { parts.join(" & ") }
     }
 
@@ -64,20 +66,32 @@ impl<'a> Shapes<'a> {
         });
         let members: Vec<_> = members.collect();
         if members.iter().all(|(member, comment)| comment.is_empty() && !member.contains('\n')) {
-            return format!("{{{}}}", members.into_iter().map(|it| it.0).collect::<Vec<_>>().join(", "));
+            return format!(
+                "{{{}}}",
+                members.into_iter().map(|it| it.0).collect::<Vec<_>>().join(", ")
+            );
         }
         let indent = "  ".repeat(depth);
-        let lines: String = members.iter().map(|(member, comment)| format!("{indent}  {member}{comment}\n")).collect();
+        let lines: String = members
+            .iter()
+            .map(|(member, comment)| format!("{indent}  {member}{comment}\n"))
+            .collect();
         format!("{{\n{lines}{indent}}}")
     }
 
     fn union(&mut self, choices: &'a [Value], depth: usize) -> String {
         let choices: Vec<_> = choices.iter().filter(|choice| choice["type"] != "null").collect();
         if choices.iter().all(|choice| comment(choice).is_empty()) {
-            return choices.into_iter().map(|choice| self.shape(choice, depth)).collect::<Vec<_>>().join(" | ");
+            return choices
+                .into_iter()
+                .map(|choice| self.shape(choice, depth))
+                .collect::<Vec<_>>()
+                .join(" | ");
         }
         let indent = "  ".repeat(depth + 1);
-        let lines = choices.into_iter().map(|it| format!("\n{indent}| {}{}", self.shape(it, depth + 1), comment(it)));
+        let lines = choices
+            .into_iter()
+            .map(|it| format!("\n{indent}| {}{}", self.shape(it, depth + 1), comment(it)));
         lines.collect()
     }
 
@@ -105,5 +119,9 @@ impl<'a> Shapes<'a> {
 }
 
 fn comment(schema: &Value) -> String {
-    if schema["description"].is_string() { format!(" // {}", text(&schema["description"])) } else { String::new() }
+    if schema["description"].is_string() {
+        format!(" // {}", text(&schema["description"]))
+    } else {
+        String::new()
+    }
 }

@@ -114,7 +114,9 @@ impl Tool {
                  {\"$expr\": \"count(state_orders) > 0\"}, {\"$loc\": \"state_orders[field_id = param_id].field_status\"} \
                  and {\"$type\": \"entity_order[]\"}."
             }
-            Self::Write => "Creates or saves a graph file, commits a staged transaction, or reverts an earlier change.",
+            Self::Write => {
+                "Creates or saves a graph file, commits a staged transaction, or reverts an earlier change."
+            }
             Self::Authority => {
                 "Runs the application in memory against test adapters; nothing real is touched. `start` gives the \
                  `authorityId` that all other methods take in `params`; start with `requiresPrincipal: true` to treat \
@@ -125,7 +127,9 @@ impl Tool {
                 "Writes an authority's calls so far, with their outcomes as expectations, to a scenario file that \
                  `axiom test` runs."
             }
-            Self::RunScenarios => "Runs scenario files, *.axiom-test.json, against the graph files that they name.",
+            Self::RunScenarios => {
+                "Runs scenario files, *.axiom-test.json, against the graph files that they name."
+            }
             Self::NextPage => "Continues an answer that was too long for one page.",
         }
     }
@@ -155,8 +159,12 @@ impl Tool {
     }
 
     pub(super) fn listing(self, catalog: &Catalog) -> model::Tool {
-        let annotations = ToolAnnotations::new().read_only(!self.writes()).destructive(self.writes()).open_world(false);
-        model::Tool::new(self.name(), self.about(), self.input_schema(catalog)).annotate(annotations)
+        let annotations = ToolAnnotations::new()
+            .read_only(!self.writes())
+            .destructive(self.writes())
+            .open_world(false);
+        model::Tool::new(self.name(), self.about(), self.input_schema(catalog))
+            .annotate(annotations)
     }
 
     fn input_schema(self, catalog: &Catalog) -> Map<String, Value> {
@@ -167,17 +175,22 @@ impl Tool {
             (Self::RunScenarios, _) => schemars::schema_for!(RunScenarios).into(),
             (Self::NextPage, _) => schemars::schema_for!(NextPage).into(),
             _ => {
-                let methods = catalog.methods.iter().filter(|method| Self::of(&method.name) == self);
+                let methods =
+                    catalog.methods.iter().filter(|method| Self::of(&method.name) == self);
                 json!({"required": ["method"], "properties": {
                     "method": {"type": "string", "description": format!("The name of one of: {}", signatures(methods))},
                     "params": {"type": "object", "description": "The method's parameters, by name."},
                 }})
             }
         };
-        let mut members: Map<_, _> = properties(&schema).map(|(name, it)| (name.clone(), plain(it, catalog))).collect();
+        let mut members: Map<_, _> =
+            properties(&schema).map(|(name, it)| (name.clone(), plain(it, catalog))).collect();
         if !matches!(self, Self::NextPage | Self::SaveScenario | Self::OpenGraph) {
             let about = "A longer answer comes in pages. From 10000, the default, to 1000000.";
-            members.insert(PageSize::ARGUMENT.to_owned(), json!({"type": "integer", "description": about}));
+            members.insert(
+                PageSize::ARGUMENT.to_owned(),
+                json!({"type": "integer", "description": about}),
+            );
         }
         Map::from_iter([
             ("type".to_owned(), "object".into()),
@@ -191,7 +204,8 @@ fn signatures<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
     entries.map(Entry::signature).collect::<Vec<_>>().join(" ")
 }
 
-/// A parameter's schema in the subset that every model's API takes: one type, no references and no unions.
+/// A parameter's schema in the subset that every model's API takes: one type, no references and no
+/// unions.
 fn plain(schema: &Value, catalog: &Catalog) -> Value {
     let mut plain = match (referenced(schema), words(schema), choices(schema)) {
         (Some("Operation"), ..) => json!({

@@ -1,7 +1,8 @@
 //! One message per line, as for `axiom rpc`.
 //!
-//! rmcp's own transport passes over a line that nests deeper than 128 or holds half a surrogate pair, which leaves the
-//! client waiting, and gives up on answers a few seconds after the input ends.
+//! rmcp's own transport passes over a line that nests deeper than 128 or holds half a surrogate
+//! pair, which leaves the client waiting, and gives up on answers a few seconds after the input
+//! ends.
 
 use std::collections::{HashSet, VecDeque};
 use std::future::ready;
@@ -10,8 +11,8 @@ use std::sync::Arc;
 
 use axiom_schema::json;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorData, GetExtensions, JsonRpcMessage, ProtocolVersion,
-    RequestId, ServerJsonRpcMessage, ServerResult,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorData, GetExtensions,
+    JsonRpcMessage, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::RoleServer;
 use rmcp::transport::Transport;
@@ -30,7 +31,8 @@ use crate::store::without_bom;
 /// The one version of the protocol that has batches. A server of that version must take them.
 const VERSION_WITH_BATCHES: ProtocolVersion = ProtocolVersion::V_2025_03_26;
 
-/// Goes with a call whose arguments hold an integer that would be rounded. Only their text shows that.
+/// Goes with a call whose arguments hold an integer that would be rounded. Only their text shows
+/// that.
 #[derive(Clone)]
 pub(super) struct RoundedArgument(pub Failure);
 
@@ -49,7 +51,11 @@ impl Lines {
         let (lines, input) = mpsc::channel(1);
         std::thread::Builder::new().name("input".into()).spawn(move || {
             let mut stdin = io::stdin().lock();
-            while read_line(&mut stdin).ok().flatten().is_some_and(|line| lines.blocking_send(line).is_ok()) {}
+            while read_line(&mut stdin)
+                .ok()
+                .flatten()
+                .is_some_and(|line| lines.blocking_send(line).is_ok())
+            {}
         })?;
         let (decoded, unanswered, batches) = Default::default();
         Ok(Self { input, output, decoded, unanswered, takes_batches: false, batches })
@@ -66,7 +72,12 @@ impl Lines {
     fn take_in(&mut self, Message { bytes, room }: Message) -> Option<String> {
         let text = match std::str::from_utf8(&bytes) {
             Ok(text) => json::well_formed(without_bom(text).trim_ascii()),
-            Err(error) => return Some(refusal(ErrorData::parse_error(format!("not UTF-8: {error}"), None), None)),
+            Err(error) => {
+                return Some(refusal(
+                    ErrorData::parse_error(format!("not UTF-8: {error}"), None),
+                    None,
+                ));
+            }
         };
         let room = Arc::new(room);
         if text.starts_with('[')
@@ -79,7 +90,10 @@ impl Lines {
 
     fn take_in_batch(&mut self, items: &[&RawValue], room: &Arc<Room>) -> Option<String> {
         if !self.takes_batches {
-            return Some(invalid(&format!("a batch needs a session of version {VERSION_WITH_BATCHES}"), None));
+            return Some(invalid(
+                &format!("a batch needs a session of version {VERSION_WITH_BATCHES}"),
+                None,
+            ));
         } else if items.is_empty() || items.len() > MAX_BATCH {
             return Some(invalid(&format!("a batch holds from 1 to {MAX_BATCH} messages"), None));
         }
@@ -92,10 +106,14 @@ impl Lines {
             if let Some(JsonRpcMessage::Request(request)) = &message {
                 let id = &request.id;
                 if matches!(request.request, ClientRequest::InitializeRequest(_)) {
-                    answers.push(invalid("`initialize` cannot be part of a batch", Some(id.clone())));
+                    answers
+                        .push(invalid("`initialize` cannot be part of a batch", Some(id.clone())));
                     continue;
                 } else if self.unanswered.borrow().contains(id) || !requests.insert(id.clone()) {
-                    answers.push(invalid("another request that has no answer yet has this id", Some(id.clone())));
+                    answers.push(invalid(
+                        "another request that has no answer yet has this id",
+                        Some(id.clone()),
+                    ));
                     continue;
                 }
             }
@@ -129,7 +147,8 @@ impl Lines {
 
 /// The message, or the answer that refuses it. A notification that cannot be read gets neither.
 fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, String> {
-    let arguments = json::member(text, "params").and_then(|params| json::member(params, "arguments"));
+    let arguments =
+        json::member(text, "params").and_then(|params| json::member(params, "arguments"));
     // Some clients write an empty map as null, which rmcp refuses.
     if let Some(null @ "null") = arguments {
         let (before, rest) = text.split_at(null.as_ptr().addr() - text.as_ptr().addr());
@@ -140,7 +159,8 @@ fn decode(text: &str, room: &Arc<Room>) -> Result<Option<ClientJsonRpcMessage>, 
             if let JsonRpcMessage::Request(request) = &mut message {
                 let extensions = request.request.extensions_mut();
                 extensions.insert(Arc::clone(room));
-                if let Some(Err(failure)) = arguments.map(|arguments| check_integers(arguments, "")) {
+                if let Some(Err(failure)) = arguments.map(|arguments| check_integers(arguments, ""))
+                {
                     extensions.insert(RoundedArgument(failure));
                 }
             }
@@ -169,10 +189,15 @@ fn refusal(error: ErrorData, id: Option<RequestId>) -> String {
 impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         // A client that has hung up is no failure: the closed input ends the server.
         let written = self.answer(&message).inspect_err(|_| self.input.close());
-        ready(written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }))
+        ready(written.or_else(|error| {
+            if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+        }))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -180,9 +205,10 @@ impl Transport<RoleServer> for Lines {
             let Some(message) = self.decoded.pop_front() else {
                 let line = match self.input.recv().await {
                     Some(Ok(message)) => self.take_in(message),
-                    Some(Err(skipped)) => {
-                        Some(invalid(&skipped.cause, skipped.id().and_then(|id| json::parse_shallow(id).ok())))
-                    }
+                    Some(Err(skipped)) => Some(invalid(
+                        &skipped.cause,
+                        skipped.id().and_then(|id| json::parse_shallow(id).ok()),
+                    )),
                     None => break,
                 };
                 self.write(line);
@@ -193,7 +219,8 @@ impl Transport<RoleServer> for Lines {
                     self.unanswered.send_modify(|ids| _ = ids.insert(request.id.clone()));
                 }
                 JsonRpcMessage::Notification(sent) => {
-                    if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
+                    if let ClientNotification::CancelledNotification(cancelled) = &sent.notification
+                    {
                         let line = self.settle(cancelled.params.request_id.as_ref(), None);
                         self.write(line);
                     }

@@ -16,7 +16,10 @@ const READING: &[&str] = &[
     "transaction/rollback",
 ];
 
-/// A method writes unless it is listed, so one that is forgotten is withheld from read-only clients.
+/// A method writes unless it is listed, so one that is forgotten is withheld from read-only
+/// clients.
 pub(crate) fn writes(method: &str) -> bool {
-    !READING.iter().any(|&listed| method == listed || listed.ends_with('/') && method.starts_with(listed))
+    !READING
+        .iter()
+        .any(|&listed| method == listed || listed.ends_with('/') && method.starts_with(listed))
 }

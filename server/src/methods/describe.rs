@@ -8,10 +8,13 @@ use super::{Method, Table, queries};
 
 pub(crate) fn open_rpc() -> Value {
     // OpenRPC 1.3 is written against draft 7.
-    let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut inputs, mut outputs) = (settings.clone().into_generator(), settings.for_serialize().into_generator());
+    let settings = SchemaSettings::draft07()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
+    let (mut inputs, mut outputs) =
+        (settings.clone().into_generator(), settings.for_serialize().into_generator());
     let describe = |method: Method| {
-        let (schema, result) = ((method.params)(method.name, &mut inputs), (method.result)(&mut outputs));
+        let (schema, result) =
+            ((method.params)(method.name, &mut inputs), (method.result)(&mut outputs));
         let mut params: Vec<_> = properties(&schema)
             .map(|(name, param)| {
                 let required = required(&schema).any(|required| required == name);
@@ -40,7 +43,12 @@ pub(crate) fn open_rpc() -> Value {
 }
 
 fn description(schema: &Value) -> String {
-    schema["description"].as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The text of `docs/reference/methods.md`.
@@ -56,9 +64,15 @@ pub(crate) fn reference_page() -> String {
     for method in document["methods"].as_array().into_iter().flatten() {
         let (name, summary) = (text(&method["name"]), text(&method["summary"]));
         let params = method["params"].as_array().into_iter().flatten();
-        let params = params.map(|param| (text(&param["name"]), param["required"] == true, &param["schema"]));
+        let params =
+            params.map(|param| (text(&param["name"]), param["required"] == true, &param["schema"]));
         if let Some(query) = name.strip_prefix("query/") {
-            query_rows += &row(query, params.filter(|(name, ..)| !queries::COMMON.contains(name)), summary, schemas);
+            query_rows += &row(
+                query,
+                params.filter(|(name, ..)| !queries::COMMON.contains(name)),
+                summary,
+                schemas,
+            );
             continue;
         }
         page += &format!("\n## `{name}`\n\n{summary}\n\n");
@@ -81,8 +95,15 @@ pub(crate) fn reference_page() -> String {
         | Operation | Parameters | Effect |\n|---|---|---|\n";
     for operation in choices(&schemas["Operation"]).unwrap_or_default() {
         let params = properties(operation).filter(|(name, _)| *name != "op");
-        let params = params.map(|(name, schema)| (name.as_str(), required(operation).any(|it| it == name), schema));
-        page += &row(text(&operation["properties"]["op"]["const"]), params, &description(operation), schemas);
+        let params = params.map(|(name, schema)| {
+            (name.as_str(), required(operation).any(|it| it == name), schema)
+        });
+        page += &row(
+            text(&operation["properties"]["op"]["const"]),
+            params,
+            &description(operation),
+            schemas,
+        );
     }
     page
 }
@@ -110,7 +131,9 @@ fn type_name(schema: &Value, schemas: &Value) -> String {
     }
     let mut names: Vec<_> = match choices(schema) {
         Some(choices) => choices.iter().map(|choice| type_name(choice, schemas)).collect(),
-        None if schema.get("items").is_some() => vec![format!("list of {}", type_name(&schema["items"], schemas))],
+        None if schema.get("items").is_some() => {
+            vec![format!("list of {}", type_name(&schema["items"], schemas))]
+        }
         None => types(schema).into_iter().map(str::to_owned).collect(),
     };
     if names.len() > 1 {
@@ -122,10 +145,15 @@ fn type_name(schema: &Value, schemas: &Value) -> String {
 fn result_shape(schema: &Value, schemas: &Value) -> String {
     let shape = resolved(schema, schemas);
     if let Some(choices) = choices(shape) {
-        return choices.iter().map(|choice| result_shape(choice, schemas)).collect::<Vec<_>>().join(" or ");
+        return choices
+            .iter()
+            .map(|choice| result_shape(choice, schemas))
+            .collect::<Vec<_>>()
+            .join(" or ");
     }
-    let key =
-        |(name, _): (&String, _)| format!("{name}{}", if required(shape).any(|it| it == name) { "" } else { "?" });
+    let key = |(name, _): (&String, _)| {
+        format!("{name}{}", if required(shape).any(|it| it == name) { "" } else { "?" })
+    };
     let keys: Vec<_> = properties(shape).map(key).collect();
     if keys.is_empty() { type_name(schema, schemas) } else { format!("`{{{}}}`", keys.join(", ")) }
 }

@@ -42,18 +42,27 @@ struct Version {
 }
 
 impl Version {
-    fn graph(self, key: &str, session: &mut Session, relative: Option<&Graph>) -> Result<Compared, Failure> {
+    fn graph(
+        self,
+        key: &str,
+        session: &mut Session,
+        relative: Option<&Graph>,
+    ) -> Result<Compared, Failure> {
         match (self.path, self.document, self.revision) {
             (_, None, _) if self.policies.is_some() => {
                 Err(Failure::invalid_params(format!("in `{key}`, {OWN_POLICIES}")))
             }
             (Some(path), None, None) => {
                 let graph = Texts::of_file(&path).and_then(|texts| texts.parse(relative));
-                Ok(Compared::at(&path, graph.map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?))
+                Ok(Compared::at(
+                    &path,
+                    graph.map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?,
+                ))
             }
             (None, Some(document), None) => {
-                let graph = parse_graph(document.get(), relative)
-                    .map_err(|error| error.refusal("GRAPH_UNREADABLE", format_args!("{key}.document")))?;
+                let graph = parse_graph(document.get(), relative).map_err(|error| {
+                    error.refusal("GRAPH_UNREADABLE", format_args!("{key}.document"))
+                })?;
                 let policies = self.policies.as_deref().map(policies_file).transpose()?;
                 Ok(Compared {
                     tells_policies: policies.is_some(),
@@ -63,12 +72,17 @@ impl Version {
             (None, None, Some(revision)) => {
                 Ok(Compared::whole(session.graph()?.workspace().graph_at(revision)?.clone()))
             }
-            _ => Err(Failure::invalid_params(format!("in `{key}`, give one of `path`, `document` and `revision`"))),
+            _ => Err(Failure::invalid_params(format!(
+                "in `{key}`, give one of `path`, `document` and `revision`"
+            ))),
         }
     }
 }
 
-pub(super) fn diff(session: &mut Session, Compare { from, to, transaction_id }: Compare) -> Result<Diff, Failure> {
+pub(super) fn diff(
+    session: &mut Session,
+    Compare { from, to, transaction_id }: Compare,
+) -> Result<Diff, Failure> {
     if to.is_some() && transaction_id.is_some() {
         return Err(Failure::invalid_params("give either `to` or `transactionId`"));
     }
@@ -83,7 +97,10 @@ pub(super) fn diff(session: &mut Session, Compare { from, to, transaction_id }: 
         to => (session.graph()?.current()?.graph(transaction_id.as_ref())?.clone(), to),
     };
     let old = from.graph("from", session, Some(&open))?;
-    let new = to.map_or_else(|| Ok(Compared::whole(open.clone())), |to| to.graph("to", session, Some(&open)))?;
+    let new = to.map_or_else(
+        || Ok(Compared::whole(open.clone())),
+        |to| to.graph("to", session, Some(&open)),
+    )?;
     let [old, new] = Compared::alike([old, new]);
     Ok(session.graph()?.workspace().diff(&old, &new))
 }

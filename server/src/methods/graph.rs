@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use axiom_agent_api::editor::{self, Edit};
-use axiom_agent_api::{AnyReport, ChangeSet, CompileTarget, Graph, Ir, ReportForm, Target, TransactionId};
+use axiom_agent_api::{
+    AnyReport, ChangeSet, CompileTarget, Graph, Ir, ReportForm, Target, TransactionId,
+};
 use axiom_schema::json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,8 @@ use super::Table;
 use crate::failure::Failure;
 use crate::session::{OpenGraph, Session};
 
-pub(super) const OWN_POLICIES: &str = "`policies` goes with `document`; a file brings those beside it";
+pub(super) const OWN_POLICIES: &str =
+    "`policies` goes with `document`; a file brings those beside it";
 
 pub(super) fn register(table: &mut Table) {
     table.add("graph/open", open);
@@ -55,7 +58,9 @@ struct Opened {
 fn open(session: &mut Session, params: Open) -> Result<Opened, Failure> {
     let autosave = params.autosave.unwrap_or(true);
     let opened = match (params.path, params.document) {
-        (Some(_), None) if params.policies.is_some() => return Err(Failure::invalid_params(OWN_POLICIES)),
+        (Some(_), None) if params.policies.is_some() => {
+            return Err(Failure::invalid_params(OWN_POLICIES));
+        }
         (Some(path), None) => OpenGraph::from_file(&path, autosave)?,
         (None, Some(document)) => {
             let policies = params.policies.as_deref().map(policies_file).transpose()?.flatten();
@@ -69,7 +74,8 @@ fn open(session: &mut Session, params: Open) -> Result<Opened, Failure> {
 /// The text of a file that holds these policies, or `None` if they call for no file.
 pub(super) fn policies_file(policies: &RawValue) -> Result<Option<String>, Failure> {
     let text = policies.get();
-    let members = json::members(text).map_err(|_| Failure::invalid_params("`policies` must be an object"))?;
+    let members =
+        json::members(text).map_err(|_| Failure::invalid_params("`policies` must be an object"))?;
     let mut file = text.to_owned() + "\n";
     if let Some(Edit { span, text }) = editor::format(&file, "  ") {
         file.replace_range(span, &text);
@@ -85,7 +91,8 @@ struct New {
     id: String,
     /// Its name; the id if left out.
     name: Option<String>,
-    /// A file to create, which each commit then saves. It must not exist yet. If left out, the graph has no file.
+    /// A file to create, which each commit then saves. It must not exist yet. If left out, the
+    /// graph has no file.
     path: Option<PathBuf>,
 }
 
@@ -172,20 +179,27 @@ struct Compile {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(transparent)]
-#[schemars(rename = "IR", description = "A compiled document. `axiom schema server-ir` describes the server's.")]
+#[schemars(
+    rename = "IR",
+    description = "A compiled document. `axiom schema server-ir` describes the server's."
+)]
 struct Compiled(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] Ir);
 
 fn compile(session: &mut Session, params: Compile) -> Result<Compiled, Failure> {
-    Ok(Compiled(session.graph()?.current()?.compile(params.transaction_id.as_ref(), params.target)?))
+    Ok(Compiled(
+        session.graph()?.current()?.compile(params.transaction_id.as_ref(), params.target)?,
+    ))
 }
 
-/// The committed changes, oldest first: those that any process saved to the file, then any unsaved ones.
+/// The committed changes, oldest first: those that any process saved to the file, then any unsaved
+/// ones.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct History {
     /// Gives only the newest so many.
     limit: Option<usize>,
-    /// Gives only those older than the change with this id. The first id of one page leads to the page before.
+    /// Gives only those older than the change with this id. The first id of one page leads to the
+    /// page before.
     before: Option<String>,
     /// `delta` gives the change records without their nodes.
     report: Option<ReportForm>,

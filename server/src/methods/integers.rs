@@ -13,17 +13,20 @@ pub(crate) fn check_integers(text: &str, within: &str) -> Result<(), Failure> {
     json::check_integers(text).map_err(|error| refusal(text, error.offset, within))
 }
 
-/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one, or one with
-/// a point, already rounded.
+/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one, or
+/// one with a point, already rounded.
 pub(crate) fn check_wide_integers(text: &str) -> Result<(), Failure> {
-    let is_wide = |literal: &str| literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err();
-    let found = json::number_literals(text).find(|(_, literal)| json::is_rounded_integer(literal) && is_wide(literal));
+    let is_wide =
+        |literal: &str| literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err();
+    let found = json::number_literals(text)
+        .find(|(_, literal)| json::is_rounded_integer(literal) && is_wide(literal));
     found.map_or(Ok(()), |(offset, _)| Err(refusal(text, offset, "")))
 }
 
 fn refusal(text: &str, offset: usize, within: &str) -> Failure {
     let pointer = format!("{within}{}", pointer_to(text, offset));
-    Failure::invalid_params(format!("{pointer}: {}", json::ROUNDED_INTEGER)).with("pointer", pointer)
+    Failure::invalid_params(format!("{pointer}: {}", json::ROUNDED_INTEGER))
+        .with("pointer", pointer)
 }
 
 /// The pointer to the value of `text` that holds the byte at `offset`.
@@ -33,10 +36,14 @@ fn pointer_to(text: &str, offset: usize) -> String {
     let (mut pointer, mut value) = (String::new(), text);
     for _ in 0..MAX_STEPS {
         let found = if let Ok(items) = json::parse_shallow::<Vec<&RawValue>>(value) {
-            let item = items.into_iter().map(RawValue::get).enumerate().find(|(_, item)| holds_it(item));
+            let item =
+                items.into_iter().map(RawValue::get).enumerate().find(|(_, item)| holds_it(item));
             item.map(|(index, item)| (format!("/{index}"), item))
         } else {
-            let member = json::members(value).unwrap_or_default().into_iter().find(|(_, member)| holds_it(member));
+            let member = json::members(value)
+                .unwrap_or_default()
+                .into_iter()
+                .find(|(_, member)| holds_it(member));
             member.map(|(key, member)| (pointer_step(&key), member))
         };
         let Some((step, part)) = found else { break };

@@ -1,4 +1,5 @@
-//! The one table of methods. Dispatch, `rpc.discover`, `axiom query` and the reference page all come from it.
+//! The one table of methods. Dispatch, `rpc.discover`, `axiom query` and the reference page all
+//! come from it.
 
 mod access;
 mod authority;
@@ -27,7 +28,8 @@ pub(crate) use describe::{open_rpc, reference_page};
 pub(crate) use integers::{check_integers, check_wide_integers};
 pub(crate) use mismatch::{diagnose, diagnose_file};
 
-/// A method's result. The call has already taken its turn on the session; a reply that waits must not need it again.
+/// A method's result. The call has already taken its turn on the session; a reply that waits must
+/// not need it again.
 pub(crate) type Reply = Pin<Box<dyn Future<Output = Result<Box<RawValue>, Failure>> + Send>>;
 
 type Handler = Box<dyn Fn(&mut Session, &str) -> Reply + Send + Sync>;
@@ -35,8 +37,8 @@ type Handler = Box<dyn Fn(&mut Session, &str) -> Reply + Send + Sync>;
 pub(crate) struct Method {
     pub(crate) name: &'static str,
     handler: Handler,
-    /// Makes, from the method's name, an object's schema whose description is the method's. Schemas are slow to
-    /// make, so they wait until someone asks.
+    /// Makes, from the method's name, an object's schema whose description is the method's. Schemas
+    /// are slow to make, so they wait until someone asks.
     params: fn(&str, &mut SchemaGenerator) -> Value,
     result: fn(&mut SchemaGenerator) -> Value,
 }
@@ -47,8 +49,12 @@ impl Method {
         match params {
             None | Some("null") => (self.handler)(session, "{}"),
             Some(object) if object.starts_with('{') => (self.handler)(session, object),
-            Some(list) if json::parse_shallow::<[IgnoredAny; 0]>(list).is_ok() => (self.handler)(session, "{}"),
-            Some(_) => Box::pin(ready(Err(Failure::invalid_params("parameters go by name, in an object")))),
+            Some(list) if json::parse_shallow::<[IgnoredAny; 0]>(list).is_ok() => {
+                (self.handler)(session, "{}")
+            }
+            Some(_) => {
+                Box::pin(ready(Err(Failure::invalid_params("parameters go by name, in an object"))))
+            }
         }
     }
 }
@@ -109,7 +115,12 @@ impl Table {
         name: &'static str,
         handler: impl Fn(&mut Session, &str) -> Reply + Send + Sync + 'static,
     ) {
-        self.0.push(Method { name, handler: Box::new(handler), params: |_, _| true.into(), result: |_| true.into() });
+        self.0.push(Method {
+            name,
+            handler: Box::new(handler),
+            params: |_, _| true.into(),
+            result: |_| true.into(),
+        });
     }
 }
 
@@ -128,7 +139,8 @@ impl IntoIterator for Table {
 struct Discover {}
 
 pub(crate) fn parse<P: DeserializeOwned + JsonSchema>(params: &str) -> Result<P, Failure> {
-    json::parse(params).map_err(|error| diagnose(params, &error, |generator| P::json_schema(generator).to_value()))
+    json::parse(params)
+        .map_err(|error| diagnose(params, &error, |generator| P::json_schema(generator).to_value()))
 }
 
 /// As [`parse`], for parameters that hold an application's values.
@@ -151,5 +163,6 @@ pub(crate) fn unknown<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> F
         .or_else(|| nearest(name, names.iter().copied()))
         .or_else(|| ending_in(nearest(last_word(name), names.iter().copied().map(last_word))?));
     let hint = if suggestion.is_none() { "; rpc.discover lists them all" } else { "" };
-    Failure::new(Kind::UnknownMethod, format!("unknown method {}{hint}", quoted(name))).suggesting(suggestion)
+    Failure::new(Kind::UnknownMethod, format!("unknown method {}{hint}", quoted(name)))
+        .suggesting(suggestion)
 }

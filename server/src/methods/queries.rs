@@ -44,10 +44,14 @@ struct Common {
 pub(super) const COMMON: [&str; 2] = ["transactionId", "detail"];
 
 fn answer(session: &mut Session, name: &str, params: &str) -> Result<Box<RawValue>, Failure> {
-    let (common, query) =
-        parse(name, params).map_err(|error| diagnose(params, &error, |generator| params_schema(name, generator)))?;
+    let (common, query) = parse(name, params)
+        .map_err(|error| diagnose(params, &error, |generator| params_schema(name, generator)))?;
     let workspace = session.graph()?.current()?;
-    let answer = workspace.query(common.transaction_id.as_ref(), &query, common.detail.unwrap_or(Detail::Full))?;
+    let answer = workspace.query(
+        common.transaction_id.as_ref(),
+        &query,
+        common.detail.unwrap_or(Detail::Full),
+    )?;
     Ok(to_raw_value(&answer)?)
 }
 
@@ -60,7 +64,8 @@ fn parse(name: &str, params: &str) -> Result<(Common, Query), SyntaxError> {
 fn params_schema(name: &str, generator: &mut SchemaGenerator) -> Value {
     generator.subschema_for::<Query>();
     let variants = generator.definitions()[Query::schema_name().as_ref()]["oneOf"].as_array();
-    let variant = variants.into_iter().flatten().find(|variant| variant["properties"].get(name).is_some());
+    let variant =
+        variants.into_iter().flatten().find(|variant| variant["properties"].get(name).is_some());
     let variant = variant.expect("the schema of an enum has each of its variants");
     let mut params = variant["properties"][name].clone();
     params["description"] = variant["description"].clone();

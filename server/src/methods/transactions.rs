@@ -1,7 +1,8 @@
 //! `transaction/*` and `graph/revert`: everything that changes the graph.
 
 use axiom_agent_api::{
-    CommitOptions, Gate, Operation, Outcome, Refusal, ReportForm, RunOptions, TransactionId, Workspace,
+    CommitOptions, Gate, Operation, Outcome, ReportForm, RunOptions, TransactionId, Workspace,
+    WorkspaceError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,8 @@ pub(super) fn register(table: &mut Table) {
     table.add_checked("transaction/run", check_wide_integers, run);
 }
 
-/// Parameters that end with the options of a commit. serde's `flatten` would let unknown keys through.
+/// Parameters that end with the options of a commit. serde's `flatten` would let unknown keys
+/// through.
 macro_rules! committing {
     ($(#[$doc:meta])* struct $name:ident { $($fields:tt)* }) => {
         $(#[$doc])*
@@ -34,7 +36,8 @@ macro_rules! committing {
             actor: Option<String>,
             /// What the result must satisfy; `strict` if left out.
             gate: Option<Gate>,
-            /// `delta` keeps the answer small: only the findings that changed, and change records without their nodes.
+            /// `delta` keeps the answer small: only the findings that changed, and change records
+            /// without their nodes.
             report: Option<ReportForm>,
         }
 
@@ -81,11 +84,14 @@ struct Applied {
 }
 
 fn apply(session: &mut Session, params: Apply) -> Result<Applied, Failure> {
-    Ok(Applied { results: session.graph()?.workspace().apply(&params.transaction_id, params.operations)? })
+    Ok(Applied {
+        results: session.graph()?.workspace().apply(&params.transaction_id, params.operations)?,
+    })
 }
 
 committing! {
-    /// Validates a transaction on the newest graph, and commits it if the gate passes. Otherwise it stays open.
+    /// Validates a transaction on the newest graph, and commits it if the gate passes. Otherwise it
+    /// stays open.
     struct Commit {
         /// From `transaction/begin`.
         transaction_id: TransactionId,
@@ -94,7 +100,9 @@ committing! {
 
 fn commit(session: &mut Session, mut params: Commit) -> Result<Outcome, Failure> {
     let options = params.commit_options();
-    session.graph()?.commit(|workspace, save| workspace.commit(&params.transaction_id, &options, save))
+    session
+        .graph()?
+        .commit(|workspace, save| workspace.commit(&params.transaction_id, &options, save))
 }
 
 /// Discards a transaction.
@@ -144,9 +152,14 @@ fn revert(session: &mut Session, mut params: Revert) -> Result<Outcome, Failure>
     attempt(session, &options, |workspace, save| workspace.undo(&change, &options, save))
 }
 
-fn run_options(commit: CommitOptions, dry_run: Option<bool>, keep_open: Option<bool>) -> RunOptions {
+fn run_options(
+    commit: CommitOptions,
+    dry_run: Option<bool>,
+    keep_open: Option<bool>,
+) -> RunOptions {
     let mut options = RunOptions::default();
-    (options.commit, options.dry_run, options.keep_open) = (commit, dry_run == Some(true), keep_open == Some(true));
+    (options.commit, options.dry_run, options.keep_open) =
+        (commit, dry_run == Some(true), keep_open == Some(true));
     options
 }
 
@@ -154,7 +167,7 @@ fn run_options(commit: CommitOptions, dry_run: Option<bool>, keep_open: Option<b
 fn attempt(
     session: &mut Session,
     options: &RunOptions,
-    work: impl FnOnce(&mut Workspace, Save) -> Result<Outcome, Refusal>,
+    work: impl FnOnce(&mut Workspace, Save) -> Result<Outcome, WorkspaceError>,
 ) -> Result<Outcome, Failure> {
     let graph = session.graph()?;
     if options.dry_run {

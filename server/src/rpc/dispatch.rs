@@ -1,7 +1,7 @@
 //! From one message to its answer.
 //!
-//! jsonrpsee routes a call and encodes its response. The envelope is read here, because its own reader knows no
-//! batches or notifications, and only some ids.
+//! jsonrpsee routes a call and encodes its response. The envelope is read here, because its own
+//! reader knows no batches or notifications, and only some ids.
 
 use std::future::{poll_fn, ready};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,7 +12,9 @@ use std::task::Poll;
 use axiom_schema::json;
 use jsonrpsee::types::error::{CALL_EXECUTION_FAILED_CODE, ErrorCode};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Id, Params};
-use jsonrpsee::{ConnectionId, Extensions, MethodCallback, MethodResponse, Methods, ResponsePayload};
+use jsonrpsee::{
+    ConnectionId, Extensions, MethodCallback, MethodResponse, Methods, ResponsePayload,
+};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
@@ -36,7 +38,9 @@ impl Dispatcher {
         let mut methods = Methods::new();
         for method in table {
             let name = method.name;
-            methods.verify_and_insert(name, callback(method, Arc::clone(&session))).expect("method names are distinct");
+            methods
+                .verify_and_insert(name, callback(method, Arc::clone(&session)))
+                .expect("method names are distinct");
         }
         Self { methods }
     }
@@ -55,12 +59,16 @@ impl Dispatcher {
         let batch = match json::parse_shallow::<Vec<&RawValue>>(text) {
             Ok(batch) if batch.is_empty() => return invalid_request("null", "the batch is empty"),
             Ok(batch) if batch.len() > MAX_BATCH => {
-                return over_limit("null", &format!("the batch holds more than the limit of {MAX_BATCH} requests"));
+                return over_limit(
+                    "null",
+                    &format!("the batch holds more than the limit of {MAX_BATCH} requests"),
+                );
             }
             Ok(batch) => batch,
             Err(error) => return not_json(error.to_string()),
         };
-        let started: Vec<_> = batch.into_iter().map(|request| self.request(request.get())).collect();
+        let started: Vec<_> =
+            batch.into_iter().map(|request| self.request(request.get())).collect();
         Box::pin(async move {
             let mut answers = Vec::new();
             for pending in started {
@@ -77,7 +85,8 @@ impl Dispatcher {
                 Err(error) => not_json(error.to_string()),
             };
         };
-        let member = |name| members.iter().rev().find(|(key, _)| key == name).map(|&(_, value)| value);
+        let member =
+            |name| members.iter().rev().find(|(key, _)| key == name).map(|&(_, value)| value);
         let string = |name| member(name).and_then(|text| serde_json::from_str::<String>(text).ok());
         let id = member("id");
         if id.is_some_and(|id| id.starts_with(['{', '[', 't', 'f'])) {
@@ -95,7 +104,10 @@ impl Dispatcher {
                 let params = Params::new(member("params")).into_owned();
                 call(Id::Null, params, ConnectionId(0), usize::MAX, Extensions::new())
             }
-            _ => Box::pin(ready(MethodResponse::error(Id::Null, methods::unknown(&name, self.methods.method_names())))),
+            _ => Box::pin(ready(MethodResponse::error(
+                Id::Null,
+                methods::unknown(&name, self.methods.method_names()),
+            ))),
         };
         let id = id.map(str::to_owned);
         Box::pin(async move {
@@ -108,29 +120,35 @@ impl Dispatcher {
     }
 }
 
-/// The method runs when the callback is called, not when its future is polled: that is what keeps arrival order.
+/// The method runs when the callback is called, not when its future is polled: that is what keeps
+/// arrival order.
 fn callback(method: Method, session: Arc<Mutex<Session>>) -> MethodCallback {
     MethodCallback::Async(Arc::new(move |id, params, _, max_response_size, _| {
-        let started = catch_unwind(AssertUnwindSafe(|| method.call(&mut session.lock(), params.as_str())));
-        let mut reply: Reply = started.unwrap_or_else(|panic| Box::pin(ready(Err(Failure::panicked(&*panic)))));
+        let started =
+            catch_unwind(AssertUnwindSafe(|| method.call(&mut session.lock(), params.as_str())));
+        let mut reply: Reply =
+            started.unwrap_or_else(|panic| Box::pin(ready(Err(Failure::panicked(&*panic)))));
         Box::pin(async move {
             let result = poll_fn(|context| {
                 let polled = catch_unwind(AssertUnwindSafe(|| reply.as_mut().poll(context)));
                 polled.unwrap_or_else(|panic| Poll::Ready(Err(Failure::panicked(&*panic))))
             });
-            let payload = result.await.map_or_else(ResponsePayload::error, ResponsePayload::success);
+            let payload =
+                result.await.map_or_else(ResponsePayload::error, ResponsePayload::success);
             MethodResponse::response(id, payload, max_response_size)
         })
     }))
 }
 
-/// Puts the id's own text in place of `null`. jsonrpsee's ids cannot hold `-1`, `1.50` or `"\u0041"` as they were sent.
+/// Puts the id's own text in place of `null`. jsonrpsee's ids cannot hold `-1`, `1.50` or
+/// `"\u0041"` as they were sent.
 fn addressed(response: MethodResponse, id: &str) -> String {
     const BEFORE_ID: &str = r#"{"jsonrpc":"2.0","id":"#;
     let mut line = String::from(Box::<str>::from(response.into_json()));
     debug_assert!(line.strip_prefix(BEFORE_ID).is_some_and(|rest| rest.starts_with("null")));
     line.replace_range(BEFORE_ID.len()..BEFORE_ID.len() + "null".len(), id);
-    // A result may hold slices of the graph's file. In JSON, a raw line end is never more than white space.
+    // A result may hold slices of the graph's file. In JSON, a raw line end is never more than
+    // white space.
     if line.as_bytes().contains(&b'\n') || line.as_bytes().contains(&b'\r') {
         line.retain(|character| !matches!(character, '\n' | '\r'));
     }
@@ -142,11 +160,21 @@ fn error(id: &str, error: ErrorObjectOwned) -> Pending {
 }
 
 fn not_json(cause: String) -> Pending {
-    error("null", ErrorObject::owned(ErrorCode::ParseError.code(), format!("not JSON: {cause}"), None::<()>))
+    error(
+        "null",
+        ErrorObject::owned(ErrorCode::ParseError.code(), format!("not JSON: {cause}"), None::<()>),
+    )
 }
 
 fn invalid_request(id: &str, cause: &str) -> Pending {
-    error(id, ErrorObject::owned(ErrorCode::InvalidRequest.code(), format!("invalid request: {cause}"), None::<()>))
+    error(
+        id,
+        ErrorObject::owned(
+            ErrorCode::InvalidRequest.code(),
+            format!("invalid request: {cause}"),
+            None::<()>,
+        ),
+    )
 }
 
 pub(super) fn over_limit(id: &str, message: &str) -> Pending {

@@ -1,7 +1,7 @@
 //! JSON-RPC 2.0 over standard input and output, one message per line.
 //!
-//! One thread reads a request, runs it and writes its answer, so requests take effect in order and a round trip
-//! crosses no threads. Only an answer that is not ready yet moves to a second thread.
+//! One thread reads a request, runs it and writes its answer, so requests take effect in order and
+//! a round trip crosses no threads. Only an answer that is not ready yet moves to a second thread.
 
 mod dispatch;
 pub(crate) mod intake;
@@ -41,13 +41,16 @@ pub(crate) fn serve(
     let (postponed, queue) = mpsc::unbounded_channel();
     let send_later = send.clone();
     std::thread::scope(move |scope| {
-        let thread = std::thread::Builder::new().name("late answers".into()).stack_size(crate::STACK_BYTES);
+        let thread =
+            std::thread::Builder::new().name("late answers".into()).stack_size(crate::STACK_BYTES);
         thread.spawn_scoped(scope, move || runtime.block_on(answer_later(queue, send_later)))?;
         while let Some(mut pending) = next_message(&mut input, dispatcher)? {
             match pending.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(Some(line)) => send(line)?,
                 Poll::Ready(None) => {}
-                Poll::Pending => postponed.send(pending).map_err(|_| io::Error::other("cannot postpone an answer"))?,
+                Poll::Pending => postponed
+                    .send(pending)
+                    .map_err(|_| io::Error::other("cannot postpone an answer"))?,
             }
         }
         Ok(())
@@ -58,7 +61,9 @@ pub(crate) fn serve(
 fn next_message(input: &mut impl BufRead, dispatcher: &Dispatcher) -> io::Result<Option<Pending>> {
     let Message { bytes, room } = match intake::read_line(input)? {
         None => return Ok(None),
-        Some(Err(skipped)) => return Ok(Some(dispatch::over_limit(skipped.id().unwrap_or("null"), &skipped.cause))),
+        Some(Err(skipped)) => {
+            return Ok(Some(dispatch::over_limit(skipped.id().unwrap_or("null"), &skipped.cause)));
+        }
         Some(Ok(message)) => message,
     };
     let pending = dispatcher.message(&bytes);
@@ -91,7 +96,8 @@ mod tests {
 
     use super::*;
 
-    /// Serves `input` with three more methods: `panic`, `wait`, and `wake`, which lets a `wait` answer.
+    /// Serves `input` with three more methods: `panic`, `wait`, and `wake`, which lets a `wait`
+    /// answer.
     fn answers(input: &[Value]) -> Vec<Value> {
         let woken = Arc::new(Notify::new());
         let waker = Arc::clone(&woken);
@@ -131,8 +137,13 @@ mod tests {
 
     #[test]
     fn a_panic_costs_one_request() {
-        let answers = answers(&[json!([request(1, "panic"), request(2, "panic-later"), request(3, "graph/history")])]);
-        let codes: Vec<_> = answers[0].as_array().unwrap().iter().map(|answer| &answer["error"]["code"]).collect();
+        let answers = answers(&[json!([
+            request(1, "panic"),
+            request(2, "panic-later"),
+            request(3, "graph/history")
+        ])]);
+        let codes: Vec<_> =
+            answers[0].as_array().unwrap().iter().map(|answer| &answer["error"]["code"]).collect();
         assert_eq!(codes, [-32603, -32603, -32000]);
     }
 

@@ -1,6 +1,7 @@
 //! Writing answers without waiting for the client to read them.
 //!
-//! A client may write all its requests before it reads any answer. Were we to block on a full pipe, so would it.
+//! A client may write all its requests before it reads any answer. Were we to block on a full pipe,
+//! so would it.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -47,12 +48,17 @@ impl Output {
     /// Writes what fits at once, and leaves the rest to the output thread.
     pub(crate) fn send_bytes(&self, mut line: Vec<u8>) -> io::Result<()> {
         let mut backlog = self.backlog.lock();
-        self.changed.wait_while(&mut backlog, |backlog| backlog.bytes > MAX_BACKLOG_BYTES && backlog.failed.is_none());
+        self.changed.wait_while(&mut backlog, |backlog| {
+            backlog.bytes > MAX_BACKLOG_BYTES && backlog.failed.is_none()
+        });
         if let Some(kind) = backlog.failed {
             return Err(kind.into());
         }
         let mut written = 0;
-        while backlog.bytes == 0 && written < line.len() && self.has_room(Some(&Timespec::default())) {
+        while backlog.bytes == 0
+            && written < line.len()
+            && self.has_room(Some(&Timespec::default()))
+        {
             written += (&self.file).write(&line[written..line.len().min(written + PIPE_BUF)])?;
         }
         if written < line.len() {
@@ -66,7 +72,9 @@ impl Output {
 
     /// Waits until all is written, or cannot be.
     pub(crate) fn finish(&self) {
-        self.changed.wait_while(&mut self.backlog.lock(), |backlog| backlog.bytes > 0 && backlog.failed.is_none());
+        self.changed.wait_while(&mut self.backlog.lock(), |backlog| {
+            backlog.bytes > 0 && backlog.failed.is_none()
+        });
     }
 
     fn has_room(&self, timeout: Option<&Timespec>) -> bool {
@@ -92,7 +100,12 @@ impl Output {
         while !bytes.is_empty() {
             match (&self.file).write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
-                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) =>
+                {
                     self.has_room(None);
                 }
                 Err(error) => return Err(error),

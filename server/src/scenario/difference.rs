@@ -25,19 +25,36 @@ pub(super) struct Miss {
 }
 
 impl Miss {
-    pub fn new(pointer: impl Into<String>, subject: &str, expected: impl Serialize, actual: impl Serialize) -> Self {
+    pub fn new(
+        pointer: impl Into<String>,
+        subject: &str,
+        expected: impl Serialize,
+        actual: impl Serialize,
+    ) -> Self {
         Self::of_texts(pointer.into(), subject, &text(expected), &text(actual))
     }
 
     fn of_texts(pointer: String, subject: &str, expected: &str, actual: &str) -> Self {
-        let alike = expected.chars().zip(actual.chars()).take_while(|(one, other)| one == other).count();
+        let alike =
+            expected.chars().zip(actual.chars()).take_while(|(one, other)| one == other).count();
         let skipped = if alike < SHOWN / 2 { 0 } else { alike - SHOWN / 10 };
         let shown = |text: &str| {
             let mut rest = text.chars().skip(skipped);
             let middle: String = rest.by_ref().take(SHOWN).collect();
-            format!("{}{middle}{}", if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" })
+            format!(
+                "{}{middle}{}",
+                if skipped > 0 { "…" } else { "" },
+                if rest.next().is_some() { "…" } else { "" }
+            )
         };
-        Self { pointer, message: format!("{subject}\nexpected: {}\nactual:   {}", shown(expected), shown(actual)) }
+        Self {
+            pointer,
+            message: format!(
+                "{subject}\nexpected: {}\nactual:   {}",
+                shown(expected),
+                shown(actual)
+            ),
+        }
     }
 }
 
@@ -46,10 +63,20 @@ fn text(value: impl Serialize) -> String {
 }
 
 /// `pointer` leads to `expected`, and the message calls it `name`.
-pub(super) fn compare(pointer: &str, name: &str, expected: &Value, actual: &Value, keys: Keys) -> Option<Miss> {
+pub(super) fn compare(
+    pointer: &str,
+    name: &str,
+    expected: &Value,
+    actual: &Value,
+    keys: Keys,
+) -> Option<Miss> {
     let Difference { steps, parts } = first_difference(expected, actual, keys)?;
     let within: String = steps.iter().rev().map(|step| pointer_step(step)).collect();
-    let subject = if within.is_empty() { format!("{name} differs") } else { format!("{name} differs at {within}") };
+    let subject = if within.is_empty() {
+        format!("{name} differs")
+    } else {
+        format!("{name} differs at {within}")
+    };
     let mut texts = [expected, actual].map(text);
     if texts.iter().any(|text| text.len() > SMALL) {
         texts = parts.map(|part| part.map_or_else(|| "nothing".to_owned(), text));
@@ -64,7 +91,11 @@ struct Difference<'a> {
     parts: [Option<&'a Value>; 2],
 }
 
-fn first_difference<'a>(expected: &'a Value, actual: &'a Value, keys: Keys) -> Option<Difference<'a>> {
+fn first_difference<'a>(
+    expected: &'a Value,
+    actual: &'a Value,
+    keys: Keys,
+) -> Option<Difference<'a>> {
     let below = |step: &dyn ToString, parts: [Option<&'a Value>; 2]| {
         let mut found = match parts {
             [Some(expected), Some(actual)] => first_difference(expected, actual, keys)?,
@@ -79,16 +110,19 @@ fn first_difference<'a>(expected: &'a Value, actual: &'a Value, keys: Keys) -> O
             let (mut expected, mut actual) = (expected.iter(), actual.iter());
             (0..length).find_map(|index| below(&index, [expected.next(), actual.next()]))
         }
-        (Value::Record(expected), Value::Record(actual)) => {
-            expected.iter().find_map(|(key, value)| below(key, [Some(value), actual.get(key)])).or_else(|| {
+        (Value::Record(expected), Value::Record(actual)) => expected
+            .iter()
+            .find_map(|(key, value)| below(key, [Some(value), actual.get(key)]))
+            .or_else(|| {
                 let is_closed = keys == Keys::All || expected.is_empty();
-                let (key, value) = actual.iter().find(|(key, _)| is_closed && expected.get(key).is_none())?;
+                let (key, value) =
+                    actual.iter().find(|(key, _)| is_closed && expected.get(key).is_none())?;
                 below(key, [None, Some(value)])
-            })
-        }
+            }),
         // JSON has no other way to write it.
         (Value::Null, Value::Number(number)) if !number.is_finite() => None,
-        _ => (expected != actual).then(|| Difference { steps: Vec::new(), parts: [Some(expected), Some(actual)] }),
+        _ => (expected != actual)
+            .then(|| Difference { steps: Vec::new(), parts: [Some(expected), Some(actual)] }),
     }
 }
 
@@ -98,19 +132,30 @@ mod tests {
 
     use super::*;
 
-    fn message(expected: serde_json::Value, actual: serde_json::Value, keys: Keys) -> Option<String> {
-        compare("", "it", &Value::from(&expected), &Value::from(&actual), keys).map(|miss| miss.message)
+    fn message(
+        expected: serde_json::Value,
+        actual: serde_json::Value,
+        keys: Keys,
+    ) -> Option<String> {
+        compare("", "it", &Value::from(&expected), &Value::from(&actual), keys)
+            .map(|miss| miss.message)
     }
 
     #[test]
     fn small_values_are_shown_whole_and_big_ones_where_they_differ() {
         let small = message(json!({"a/b": [1, 2]}), json!({"a/b": [1]}), Keys::All);
-        assert_eq!(small.unwrap(), "it differs at /a~1b/1\nexpected: {\"a/b\":[1,2]}\nactual:   {\"a/b\":[1]}");
+        assert_eq!(
+            small.unwrap(),
+            "it differs at /a~1b/1\nexpected: {\"a/b\":[1,2]}\nactual:   {\"a/b\":[1]}"
+        );
         let big = message((0..99).collect(), (0..100).collect(), Keys::All);
         assert_eq!(big.unwrap(), "it differs at /99\nexpected: nothing\nactual:   99");
         let long = |middle| json!(format!("{0}{middle}{0}", "é".repeat(1000)));
         let shown = message(long("one"), long("two"), Keys::All).unwrap();
-        assert!(shown.contains("éoneé") && shown.contains("étwoé") && shown.chars().count() < 700, "{shown}");
+        assert!(
+            shown.contains("éoneé") && shown.contains("étwoé") && shown.chars().count() < 700,
+            "{shown}"
+        );
     }
 
     #[test]
@@ -120,7 +165,10 @@ mod tests {
             assert!(message(json!({"a": null}), json!({}), keys).is_some());
             assert!(message(json!({}), json!({"a": null}), keys).is_some());
             assert!(message(json!(1), json!(true), keys).is_some());
-            assert_eq!(message(json!([{"a": 1}]), json!([{"a": 1, "b": 2}]), keys).is_some(), keys == Keys::All);
+            assert_eq!(
+                message(json!([{"a": 1}]), json!([{"a": 1, "b": 2}]), keys).is_some(),
+                keys == Keys::All
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Holding answers against expectations. None of these is ever skipped: what cannot be compared is a miss.
+//! Holding answers against expectations. None of these is ever skipped: what cannot be compared is
+//! a miss.
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::BlobInfo;
@@ -21,7 +22,10 @@ pub(super) fn response(expected: &ExpectedResponse, response: &Response<Value>) 
         Response::Event(result) => (result.ok, &result.diagnostics, None),
         other => return vec![Miss::new("", "the answer is not a result", "a result", other)],
     };
-    let modes = diagnostics.iter().filter_map(|it| it.details.as_ref()?.get("failureMode")?.as_str()).collect();
+    let modes = diagnostics
+        .iter()
+        .filter_map(|it| it.details.as_ref()?.get("failureMode")?.as_str())
+        .collect();
     let changed = result.map(|result| sorted(result.changes.0.iter().map(|(id, _)| id.as_str())));
     let failed = result.map(|result| sorted(result.failed.iter().map(|id| id.as_str())));
     let misses = [
@@ -35,26 +39,40 @@ pub(super) fn response(expected: &ExpectedResponse, response: &Response<Value>) 
     explained(misses, diagnostics)
 }
 
-pub(super) fn access(expected: &ExpectedAccess, key: Option<&str>, answer: &BlobAnswer) -> Vec<Miss> {
+pub(super) fn access(
+    expected: &ExpectedAccess,
+    key: Option<&str>,
+    answer: &BlobAnswer,
+) -> Vec<Miss> {
     let diagnostics = answer.diagnostic.as_slice();
-    let actual_key = answer.blob_ref.as_ref().and_then(|record| record.get(reserved::BLOB_KEY)?.as_text());
+    let actual_key =
+        answer.blob_ref.as_ref().and_then(|record| record.get(reserved::BLOB_KEY)?.as_text());
     let misses = [
         equal("ok", expected.ok, answer.ok),
         among("diagnosticCodes", expected.diagnostic_codes.as_deref(), codes(diagnostics)),
-        (key.is_some() && key != actual_key).then(|| Miss::new("/expectKey", "the key differs", key, actual_key)),
+        (key.is_some() && key != actual_key)
+            .then(|| Miss::new("/expectKey", "the key differs", key, actual_key)),
     ];
     explained(misses, diagnostics)
 }
 
 pub(super) fn blob(expected: &ExpectedBlob, held: Option<&BlobInfo>) -> Vec<Miss> {
     let present = equal("present", Some(expected.present), held.is_some());
-    let lifecycle = equal("lifecycle", expected.lifecycle.map(Some), held.map(|held| held.lifecycle));
+    let lifecycle =
+        equal("lifecycle", expected.lifecycle.map(Some), held.map(|held| held.lifecycle));
     present.into_iter().chain(lifecycle).collect()
 }
 
-pub(super) fn subscription(expected: &ExpectedSubscription, record: &SubscriptionRecord) -> Vec<Miss> {
+pub(super) fn subscription(
+    expected: &ExpectedSubscription,
+    record: &SubscriptionRecord,
+) -> Vec<Miss> {
     let (expected, actual) = (Value::from(&json!(expected)), Value::from(&json!(record)));
-    let given = expected.as_record().into_iter().flat_map(|record| record.iter()).filter(|(_, it)| !it.is_null());
+    let given = expected
+        .as_record()
+        .into_iter()
+        .flat_map(|record| record.iter())
+        .filter(|(_, it)| !it.is_null());
     let miss = |key: &str, expected| {
         let actual = actual.get(key).cloned().unwrap_or_default();
         compare(&format!("/expect/{key}"), &format!("`{key}`"), expected, &actual, Keys::Expected)
@@ -78,7 +96,8 @@ fn same_states(key: &str, expected: Option<&[String]>, actual: Option<Vec<&str>>
 /// Each expected word is an actual one. Expecting none demands none.
 fn among(key: &str, expected: Option<&[String]>, actual: Vec<&str>) -> Option<Miss> {
     let expected = expected?;
-    let holds = expected.is_empty() == actual.is_empty() && expected.iter().all(|word| actual.contains(&word.as_str()));
+    let holds = expected.is_empty() == actual.is_empty()
+        && expected.iter().all(|word| actual.contains(&word.as_str()));
     (!holds).then(|| differs(key, expected, actual))
 }
 
@@ -97,10 +116,18 @@ fn sorted<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 /// Ends the last miss with what the authority said.
-fn explained(misses: impl IntoIterator<Item = Option<Miss>>, diagnostics: &[Diagnostic]) -> Vec<Miss> {
+fn explained(
+    misses: impl IntoIterator<Item = Option<Miss>>,
+    diagnostics: &[Diagnostic],
+) -> Vec<Miss> {
     let mut misses: Vec<_> = misses.into_iter().flatten().collect();
     if let Some(last) = misses.last_mut() {
-        last.message.extend(diagnostics.iter().take(EXPLANATIONS).map(|it| format!("\n{}: {}", it.code, it.message)));
+        last.message.extend(
+            diagnostics
+                .iter()
+                .take(EXPLANATIONS)
+                .map(|it| format!("\n{}: {}", it.code, it.message)),
+        );
     }
     misses
 }

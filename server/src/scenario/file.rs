@@ -1,20 +1,25 @@
-//! What a scenario says. Every object is closed, since a misspelt key would be a check that never runs.
+//! What a scenario says. Every object is closed, since a misspelt key would be a check that never
+//! runs.
 
 use std::path::PathBuf;
 
 use axiom_runtime::adapter::BlobLifecycle;
-use axiom_runtime::testbed::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript};
+use axiom_runtime::testbed::{
+    BlobScript, InitialState, IntegrationScript, Principals, SourceScript,
+};
 use axiom_runtime::{Record, Value};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub(super) const FORMATS: [&str; 3] = ["axiom.conformance.v1", "axiom.conformance.v2", "axiom.conformance.v3"];
+pub(super) const FORMATS: [&str; 3] =
+    ["axiom.conformance.v1", "axiom.conformance.v2", "axiom.conformance.v3"];
 
 pub(super) const ONE_APPLICATION: &str = "give either `graph` or `serverIR`";
 
-pub(super) const OWN_POLICIES: &str = "`policies` goes with `serverIR`; a graph brings those beside it";
+pub(super) const OWN_POLICIES: &str =
+    "`policies` goes with `serverIR`; a graph brings those beside it";
 
 macro_rules! closed {
     ($($(#[$meta:meta])* struct $name:ident $fields:tt)*) => {$(
@@ -55,7 +60,8 @@ closed! {
         /// The principal record of each credential. Any other credential is anonymous.
         #[serde(default)]
         pub principals: Principals,
-        /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule opens to it.
+        /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule
+        /// opens to it.
         #[serde(default)]
         pub requires_principal: bool,
         /// What persistence holds at the start.
@@ -151,7 +157,12 @@ closed! {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(tag = "kind", deny_unknown_fields, rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
 pub(super) enum Step {
     /// Queues a request to run an action.
     Invoke(Invocation),
@@ -174,7 +185,12 @@ pub(super) enum Step {
     /// Stages an object.
     UploadBlob(Upload),
     /// Asks whether a caller may read an object.
-    ReadBlob { storage_id: String, blob_key: String, credential: Option<String>, expect: Option<ExpectedAccess> },
+    ReadBlob {
+        storage_id: String,
+        blob_key: String,
+        credential: Option<String>,
+        expect: Option<ExpectedAccess>,
+    },
     /// Checks what a store holds.
     ExpectBlob { storage_id: String, blob_key: String, expect: ExpectedBlob },
     /// Calls an `authority/…` method, as over JSON-RPC.
@@ -188,7 +204,9 @@ pub(super) enum Step {
     },
 }
 
-fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+fn even_if_null<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }
 
@@ -199,10 +217,16 @@ impl Step {
             Self::Invoke(invocation) => format!("invoke {}", invocation.action_id),
             Self::Event { event_id, .. } => format!("event {event_id}"),
             Self::Advance { ms } => format!("advance {ms}"),
-            Self::ExpectSubscription { subscription_id, .. } => format!("expect-subscription {subscription_id}"),
+            Self::ExpectSubscription { subscription_id, .. } => {
+                format!("expect-subscription {subscription_id}")
+            }
             Self::UploadBlob(upload) => format!("upload-blob {}", upload.storage_id),
-            Self::ReadBlob { storage_id, blob_key, .. } => format!("read-blob {storage_id} {blob_key}"),
-            Self::ExpectBlob { storage_id, blob_key, .. } => format!("expect-blob {storage_id} {blob_key}"),
+            Self::ReadBlob { storage_id, blob_key, .. } => {
+                format!("read-blob {storage_id} {blob_key}")
+            }
+            Self::ExpectBlob { storage_id, blob_key, .. } => {
+                format!("expect-blob {storage_id} {blob_key}")
+            }
             Self::Call { method, .. } => format!("call {method}"),
         }
     }

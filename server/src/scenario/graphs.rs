@@ -1,4 +1,5 @@
-//! The graphs that scenarios name. Each is read, validated and compiled once, however many scenarios run on it.
+//! The graphs that scenarios name. Each is read, validated and compiled once, however many
+//! scenarios run on it.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,8 @@ const MAX_KEPT_NODES: usize = 200_000;
 
 #[derive(Default)]
 pub(super) struct Graphs {
-    /// With their node counts, the one that was used last at the end. A scenario takes its graph out while it runs.
+    /// With their node counts, the one that was used last at the end. A scenario takes its graph
+    /// out while it runs.
     kept: IndexMap<PathBuf, (OpenGraph, usize)>,
     /// Stands in for every file.
     staged: Option<Graph>,
@@ -46,8 +48,10 @@ impl Graphs {
     }
 }
 
-/// The same for each way to a file's folder. A link to the file is not followed, since it may have its own policies.
+/// The same for each way to a file's folder. A link to the file is not followed, since it may have
+/// its own policies.
 fn identity(path: &Path) -> PathBuf {
-    let in_real_folder = || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+    let in_real_folder =
+        || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
     in_real_folder().unwrap_or_else(|| path.to_owned())
 }

@@ -77,13 +77,18 @@ impl Runner {
         self.graphs = Graphs::staged(staged);
     }
 
-    /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario that fails.
+    /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario
+    /// that fails.
     pub(crate) fn run(&mut self, path: &Path) -> io::Result<Verdict> {
         self.judge(path, Run::default())
     }
 
     /// `store` is as `Testbed::start_on` takes it.
-    pub(crate) fn run_in(&mut self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
+    pub(crate) fn run_in(
+        &mut self,
+        path: &Path,
+        store: Arc<dyn Persistence>,
+    ) -> io::Result<Verdict> {
         self.judge(path, Run::in_store(store))
     }
 
@@ -92,9 +97,13 @@ impl Runner {
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
         let failures = match read_text(path) {
-            Ok(text) => self.faults(without_bom(&text), path, run, &mut name).unwrap_or_else(|fault| vec![fault]),
+            Ok(text) => self
+                .faults(without_bom(&text), path, run, &mut name)
+                .unwrap_or_else(|fault| vec![fault]),
             Err(ReadError::Io(error)) => return Err(error),
-            Err(error @ ReadError::Policies(..)) => return Err(io::Error::other(error.refusal("", "").message)),
+            Err(error @ ReadError::Policies(..)) => {
+                return Err(io::Error::other(error.refusal("", "").message));
+            }
             Err(ReadError::Content(finding, position)) => {
                 let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
                 vec![Fault { place: name.clone(), message: finding.message + &help, position }]
@@ -105,28 +114,45 @@ impl Runner {
     }
 
     /// Replaces `name` if the scenario gives one.
-    fn faults(&mut self, text: &str, path: &Path, mut run: Run, name: &mut String) -> Result<Vec<Fault>, Fault> {
+    fn faults(
+        &mut self,
+        text: &str,
+        path: &Path,
+        mut run: Run,
+        name: &mut String,
+    ) -> Result<Vec<Fault>, Fault> {
         let scenario = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
         let all = run.all(scenario, &folder, &self.table, &mut self.graphs);
         let all = async { tokio::time::timeout(self.deadline, all).await };
         if self.runtime.block_on(all).is_err() {
-            let message = format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
+            let message =
+                format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
             run.record(Err(Failure::invalid_params(message)));
         }
         let misses = run.end(&mut self.graphs);
-        let pointers = misses.iter().map(|(stage, miss)| format!("{}{}", stage.pointer, miss.pointer));
-        let findings: Vec<_> = pointers.map(|at| Finding::new("", Severity::Error, String::new(), at)).collect();
-        let faults = misses.into_iter().zip(locate::places(text, &findings)).map(|((stage, miss), place)| Fault {
-            place: if stage.label.is_empty() { name.clone() } else { format!("{name} {}", stage.label) },
-            message: stage.summary.map(|summary| summary + ": ").unwrap_or_default() + &miss.message,
-            position: place.start,
-        });
+        let pointers =
+            misses.iter().map(|(stage, miss)| format!("{}{}", stage.pointer, miss.pointer));
+        let findings: Vec<_> =
+            pointers.map(|at| Finding::new("", Severity::Error, String::new(), at)).collect();
+        let faults = misses.into_iter().zip(locate::places(text, &findings)).map(
+            |((stage, miss), place)| Fault {
+                place: if stage.label.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{name} {}", stage.label)
+                },
+                message: stage.summary.map(|summary| summary + ": ").unwrap_or_default()
+                    + &miss.message,
+                position: place.start,
+            },
+        );
         Ok(faults.collect())
     }
 }
 
-/// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so that it is reported.
+/// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so
+/// that it is reported.
 pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
     let scenario = match read_text(path) {
         Err(ReadError::Io(error)) => return Err(error),
@@ -158,24 +184,40 @@ pub(crate) fn load_error(text: &str) -> Option<(String, Position)> {
 
 fn load(text: &str, name: &mut String) -> Result<Scenario, Fault> {
     let at = |error: &json::SyntaxError| Position { line: error.line, column: error.column };
-    let unreadable = |error| Fault { place: name.clone(), position: at(&error), message: error.message };
+    let unreadable =
+        |error| Fault { place: name.clone(), position: at(&error), message: error.message };
     json::parse::<IgnoredAny>(text).map_err(unreadable)?;
     let members = json::members(text).map_err(unreadable)?;
-    let string = |key| members.iter().find(|it| it.0 == key).and_then(|it| json::parse_shallow::<String>(it.1).ok());
+    let string = |key| {
+        members
+            .iter()
+            .find(|it| it.0 == key)
+            .and_then(|it| json::parse_shallow::<String>(it.1).ok())
+    };
     if let Some(given) = string("name").filter(|given| !given.is_empty()) {
         *name = given;
     }
     // A later format may have keys that this one does not.
-    if let Some(format) = string("conformance").filter(|format| !FORMATS.contains(&format.as_str())) {
-        let message = format!("unknown format {}; expected one of `{}`", quoted(&format), FORMATS.join("`, `"));
-        return Err(Fault { place: "conformance".to_owned(), message, position: position(text, "/conformance") });
+    if let Some(format) = string("conformance").filter(|format| !FORMATS.contains(&format.as_str()))
+    {
+        let message = format!(
+            "unknown format {}; expected one of `{}`",
+            quoted(&format),
+            FORMATS.join("`, `")
+        );
+        return Err(Fault {
+            place: "conformance".to_owned(),
+            message,
+            position: position(text, "/conformance"),
+        });
     }
     if let Err(failure) = check_integers(text, "") {
         let position = position(text, failure.data["pointer"].as_str().unwrap_or_default());
         return Err(Fault { place: name.clone(), message: failure.message, position });
     }
     json::parse(text).map_err(|error| {
-        let failure = diagnose_file(text, &error, |generator| Scenario::json_schema(generator).to_value());
+        let failure =
+            diagnose_file(text, &error, |generator| Scenario::json_schema(generator).to_value());
         let pointer = failure.data.get("pointer").and_then(|pointer| pointer.as_str());
         let position = pointer.map_or_else(|| at(&error), |pointer| position(text, pointer));
         Fault { place: name.clone(), message: failure.message, position }

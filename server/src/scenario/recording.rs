@@ -18,8 +18,14 @@ const MAX_BYTES: usize = 16 << 20;
 /// A larger answer or state is not made an expectation.
 const MAX_EXPECTED_BYTES: usize = 1 << 20;
 
-const WORLD_KEYS: [&str; 6] =
-    ["requiresPrincipal", "principals", "initialState", "externalAdapters", "externalSubscriptions", "blobStores"];
+const WORLD_KEYS: [&str; 6] = [
+    "requiresPrincipal",
+    "principals",
+    "initialState",
+    "externalAdapters",
+    "externalSubscriptions",
+    "blobStores",
+];
 
 /// Holds text until it is asked for, so that a call pays only for a copy.
 #[derive(Default)]
@@ -75,9 +81,11 @@ impl Recording {
                 self.ending = None;
             }
         })?;
-        let expected = Some(gist.as_ref().unwrap_or(&answer)).filter(|it| it.get().len() <= MAX_EXPECTED_BYTES);
+        let expected = Some(gist.as_ref().unwrap_or(&answer))
+            .filter(|it| it.get().len() <= MAX_EXPECTED_BYTES);
         self.bytes += params.len() + expected.map_or(0, |it| it.get().len());
-        self.ending = (self.calls.len() == MAX_CALLS || self.bytes > MAX_BYTES).then_some("the recording was full");
+        self.ending = (self.calls.len() == MAX_CALLS || self.bytes > MAX_BYTES)
+            .then_some("the recording was full");
         if self.ending.is_none() {
             self.calls.push(Call { method, params, answer: expected.cloned() });
         }
@@ -92,8 +100,14 @@ impl Recording {
         application: Application,
     ) -> Result<Map<String, Value>, Failure> {
         let Some(Start { params, compiled }) = &self.start else {
-            let causes = format!("it runs on the real clock, or was started with more than {} MiB", MAX_BYTES >> 20);
-            return Err(Failure::refused("QUERY_REFUSED", format!("this authority is not recorded: {causes}")));
+            let causes = format!(
+                "it runs on the real clock, or was started with more than {} MiB",
+                MAX_BYTES >> 20
+            );
+            return Err(Failure::refused(
+                "QUERY_REFUSED",
+                format!("this authority is not recorded: {causes}"),
+            ));
         };
         let mut notes = Vec::new();
         let application = match application {
@@ -101,21 +115,32 @@ impl Recording {
             Application::FileIfSame(path, saved) if saved == *compiled => ("graph", path.into()),
             _ => {
                 let advice = "give `graph` in place of `serverIR` to test a file";
-                notes.push(format!("No saved graph was the one that ran, so this holds a compiled copy; {advice}."));
+                notes.push(format!(
+                    "No saved graph was the one that ran, so this holds a compiled copy; {advice}."
+                ));
                 ("serverIR", read(compiled.ir.get())?)
             }
         };
-        notes.extend(self.ending.map(|why| format!("It stops after call {}: {why}.", self.calls.len())));
+        notes.extend(
+            self.ending.map(|why| format!("It stops after call {}: {why}.", self.calls.len())),
+        );
 
         let mut scenario = Map::from_iter(name.map(|name| ("name".to_owned(), name.into())));
-        scenario.extend((!notes.is_empty()).then(|| ("description".to_owned(), notes.join(" ").into())));
+        scenario.extend(
+            (!notes.is_empty()).then(|| ("description".to_owned(), notes.join(" ").into())),
+        );
         scenario.insert(application.0.to_owned(), application.1);
         if application.0 == "serverIR" && compiled.policies != "{}" {
             scenario.insert("policies".to_owned(), read(&compiled.policies)?);
         }
         let world = read::<Map<String, Value>>(params)?.into_iter();
-        scenario.extend(world.filter(|(key, value)| WORLD_KEYS.contains(&key.as_str()) && !value.is_null()));
-        scenario.insert("steps".to_owned(), self.calls.iter().map(Call::step).collect::<Result<_, _>>()?);
+        scenario.extend(
+            world.filter(|(key, value)| WORLD_KEYS.contains(&key.as_str()) && !value.is_null()),
+        );
+        scenario.insert(
+            "steps".to_owned(),
+            self.calls.iter().map(Call::step).collect::<Result<_, _>>()?,
+        );
         if self.ending.is_none() {
             scenario.insert("expectedState".to_owned(), changed_states(testbed)?.into());
         }
@@ -124,13 +149,15 @@ impl Recording {
 }
 
 impl Call {
-    /// Always a `call` step: an `invoke` step only queues, so the work would not run in the same order.
+    /// Always a `call` step: an `invoke` step only queues, so the work would not run in the same
+    /// order.
     fn step(&self) -> Result<Value, Failure> {
         let mut step = json!({"kind": "call", "method": self.method});
         if self.params != "{}" {
             step["params"] = read(&self.params)?;
         }
-        let mut expected = self.answer.as_ref().map(|answer| read::<Value>(answer.get())).transpose()?;
+        let mut expected =
+            self.answer.as_ref().map(|answer| read::<Value>(answer.get())).transpose()?;
         if self.method != "authority/getState" {
             expected.iter_mut().for_each(keep_outcome);
             expected.take_if(|expected| expected.is_null());
@@ -142,7 +169,8 @@ impl Call {
     }
 }
 
-/// Drops the envelope and the wording of an answer, which may change while the application stays right.
+/// Drops the envelope and the wording of an answer, which may change while the application stays
+/// right.
 fn keep_outcome(answer: &mut Value) {
     let Value::Object(answer) = answer else { return };
     if answer.shift_remove("protocol").is_some() {
@@ -150,8 +178,12 @@ fn keep_outcome(answer: &mut Value) {
     }
     for (key, part) in answer {
         match (key.as_str(), part) {
-            ("outcomes" | "firings", Value::Array(parts)) => parts.iter_mut().for_each(keep_outcome),
-            ("diagnostics", Value::Array(diagnostics)) => diagnostics.iter_mut().for_each(keep_cause),
+            ("outcomes" | "firings", Value::Array(parts)) => {
+                parts.iter_mut().for_each(keep_outcome)
+            }
+            ("diagnostics", Value::Array(diagnostics)) => {
+                diagnostics.iter_mut().for_each(keep_cause)
+            }
             ("diagnostic", diagnostic @ Value::Object(_)) => keep_cause(diagnostic),
             _ => {}
         }

@@ -1,4 +1,5 @@
-//! Running a scenario, as a client of an authority on another thread. That is what lets a deadline end the wait.
+//! Running a scenario, as a client of an authority on another thread. That is what lets a deadline
+//! end the wait.
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::difference::{Keys, Miss, compare};
 use super::expect;
-use super::file::{ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, Scenario, Step, Upload};
+use super::file::{
+    ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, Scenario, Step, Upload,
+};
 use super::graphs::Graphs;
 use crate::compiled::Compiled;
 use crate::failure::{Failure, quoted};
@@ -49,7 +52,13 @@ impl Run {
     }
 
     /// `folder` holds the scenario's file. A failed check does not stop the run.
-    pub async fn all(&mut self, mut scenario: Scenario, folder: &Path, table: &Table, graphs: &mut Graphs) {
+    pub async fn all(
+        &mut self,
+        mut scenario: Scenario,
+        folder: &Path,
+        table: &Table,
+        graphs: &mut Graphs,
+    ) {
         if let Err(failure) = self.start(&mut scenario, folder, graphs).await {
             return self.record(Err(failure));
         }
@@ -81,7 +90,12 @@ impl Run {
         self.misses
     }
 
-    async fn start(&mut self, scenario: &mut Scenario, folder: &Path, graphs: &mut Graphs) -> Result<(), Failure> {
+    async fn start(
+        &mut self,
+        scenario: &mut Scenario,
+        folder: &Path,
+        graphs: &mut Graphs,
+    ) -> Result<(), Failure> {
         let compiled = match (&scenario.graph, scenario.server_ir.take()) {
             (Some(_), None) if scenario.policies.is_some() => {
                 self.stage.pointer = "/policies".to_owned();
@@ -92,7 +106,9 @@ impl Run {
                 self.graph_path = folder.join(graph);
                 self.session.open(graphs.take(&self.graph_path)?).compile(None)?
             }
-            (None, Some(ir)) => Arc::new(Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get))),
+            (None, Some(ir)) => {
+                Arc::new(Compiled::new(ir, scenario.policies.as_deref().map(RawValue::get)))
+            }
             _ => return Err(Failure::invalid_params(ONE_APPLICATION)),
         };
         self.stage = Stage::default();
@@ -109,7 +125,8 @@ impl Run {
             None => (KeyOrder::Written, Clock::Virtual),
         };
         let store = self.store.take().unwrap_or_else(|| Arc::new(MemoryPersistence::default()));
-        let start = move |_: &mut _| Ok(Testbed::start_on(store, compiled.admit(keys)?, world, clock)?);
+        let start =
+            move |_: &mut _| Ok(Testbed::start_on(store, compiled.admit(keys)?, world, clock)?);
         self.authority_id = self.session.authorities.start(start)?.await?;
         Ok(())
     }
@@ -137,11 +154,22 @@ impl Run {
             Step::Event { event_id, payload, expect, .. } => {
                 self.queue(expect, move |testbed| testbed.queue_event(&event_id, payload)).await?
             }
-            Step::Advance { ms } => self.ask(move |testbed| testbed.advance(ms)).await.map(|_| Vec::new())?,
-            Step::ExpectSubscription { subscription_id, expect } => {
-                expect::subscription(&expect, &self.ask(move |it| it.subscription_status(&subscription_id)).await?)
+            Step::Advance { ms } => {
+                self.ask(move |testbed| testbed.advance(ms)).await.map(|_| Vec::new())?
             }
-            Step::UploadBlob(Upload { storage_id, media_type, text, filename, credential, expect, expect_key }) => {
+            Step::ExpectSubscription { subscription_id, expect } => expect::subscription(
+                &expect,
+                &self.ask(move |it| it.subscription_status(&subscription_id)).await?,
+            ),
+            Step::UploadBlob(Upload {
+                storage_id,
+                media_type,
+                text,
+                filename,
+                credential,
+                expect,
+                expect_key,
+            }) => {
                 let answer = self.ask(move |testbed| {
                     testbed.stage_blob(
                         &storage_id,
@@ -154,26 +182,43 @@ impl Run {
                 expect::access(&expect.unwrap_or_default(), expect_key.as_deref(), &answer.await?)
             }
             Step::ReadBlob { storage_id, blob_key, credential, expect } => {
-                let answer = self.ask(move |it| it.authorize_blob_read(&storage_id, &blob_key, credential.as_deref()));
+                let answer = self.ask(move |it| {
+                    it.authorize_blob_read(&storage_id, &blob_key, credential.as_deref())
+                });
                 expect::access(&expect.unwrap_or_default(), None, &answer.await?)
             }
-            Step::ExpectBlob { storage_id, blob_key, expect } => {
-                expect::blob(&expect, self.ask(move |it| Ok(it.blob_metadata(&storage_id, &blob_key))).await?.as_ref())
-            }
+            Step::ExpectBlob { storage_id, blob_key, expect } => expect::blob(
+                &expect,
+                self.ask(move |it| Ok(it.blob_metadata(&storage_id, &blob_key))).await?.as_ref(),
+            ),
             Step::Call { method, params, expect } => {
                 let result = self.call(&method, params, table).await?;
-                Vec::from_iter(expect.and_then(|it| compare("/expect", "the result", &it, &result, Keys::Expected)))
+                Vec::from_iter(
+                    expect.and_then(|it| {
+                        compare("/expect", "the result", &it, &result, Keys::Expected)
+                    }),
+                )
             }
         })
     }
 
-    async fn call(&mut self, name: &str, params: Option<Record>, table: &Table) -> Result<Value, Failure> {
+    async fn call(
+        &mut self,
+        name: &str,
+        params: Option<Record>,
+        table: &Table,
+    ) -> Result<Value, Failure> {
         let method = table.find(name)?;
         if !name.starts_with("authority/") {
-            return Err(Failure::invalid_params(format!("{} is not an `authority/…` method", quoted(name))));
+            return Err(Failure::invalid_params(format!(
+                "{} is not an `authority/…` method",
+                quoted(name)
+            )));
         }
-        let own_id = (name != "authority/start").then(|| ("authorityId".into(), self.authority_id.as_str().into()));
-        let given = params.iter().flat_map(Record::iter).map(|(key, value)| (key.clone(), value.clone()));
+        let own_id = (name != "authority/start")
+            .then(|| ("authorityId".into(), self.authority_id.as_str().into()));
+        let given =
+            params.iter().flat_map(Record::iter).map(|(key, value)| (key.clone(), value.clone()));
         let params = to_raw_value(&own_id.into_iter().chain(given).collect::<Record>())?;
         let result = method.call(&mut self.session, Some(params.get())).await?;
         json::parse(result.get()).map_err(|error| Failure::refused("LIMIT_EXCEEDED", error.message))
@@ -196,16 +241,20 @@ impl Run {
     /// Finishes all work that is due, and checks the answers to the queued requests.
     async fn drain(&mut self) -> Result<(), Failure> {
         let outstanding = take(&mut self.outstanding);
-        let (settled, responses) = self.ask(|testbed| Ok((testbed.settle(), testbed.drain()))).await?;
+        let (settled, responses) =
+            self.ask(|testbed| Ok((testbed.settle(), testbed.drain()))).await?;
         let mut responses = responses.into_iter();
         for (stage, expected) in outstanding {
             let misses = match responses.next() {
                 Some(Ok(response)) => {
-                    self.committed += u32::from(matches!(&response, Response::Result(result) if result.ok));
+                    self.committed +=
+                        u32::from(matches!(&response, Response::Result(result) if result.ok));
                     expect::response(&expected, &response)
                 }
                 Some(Err(error)) => vec![Failure::from(error).into()],
-                None => vec![Miss { pointer: String::new(), message: "it got no answer".to_owned() }],
+                None => {
+                    vec![Miss { pointer: String::new(), message: "it got no answer".to_owned() }]
+                }
             };
             self.misses.extend(misses.into_iter().map(|miss| (stage.clone(), miss)));
         }
@@ -228,7 +277,12 @@ impl Run {
         }
         let expected = scenario.expect.as_ref().and_then(|totals| totals.committed_count);
         if let Some(expected) = expected.filter(|expected| *expected != self.committed) {
-            let miss = Miss::new("/expect/committedCount", "`committedCount` differs", expected, self.committed);
+            let miss = Miss::new(
+                "/expect/committedCount",
+                "`committedCount` differs",
+                expected,
+                self.committed,
+            );
             self.record(Ok(vec![miss]));
         }
         self.check_state(scenario).await;

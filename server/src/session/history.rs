@@ -1,6 +1,7 @@
-//! The open graph's history: the commits that are only in memory, and before them those beside its file.
+//! The open graph's history: the commits that are only in memory, and before them those beside its
+//! file.
 
-use axiom_agent_api::{ChangeSet, Refusal, StoredChange};
+use axiom_agent_api::{ChangeSet, StoredChange, WorkspaceError};
 
 use super::OpenGraph;
 use crate::failure::Failure;
@@ -36,7 +37,11 @@ impl Change<'_> {
 
 impl OpenGraph {
     /// The newest `limit` changes that are older than the change `before`, oldest first.
-    pub(crate) fn history(&self, limit: Option<usize>, before: Option<&str>) -> Result<Vec<ChangeSet>, Failure> {
+    pub(crate) fn history(
+        &self,
+        limit: Option<usize>,
+        before: Option<&str>,
+    ) -> Result<Vec<ChangeSet>, Failure> {
         let mut changes = self.newest_first()?;
         if let Some(id) = before {
             find(&mut changes, id)?;
@@ -49,19 +54,32 @@ impl OpenGraph {
 
     pub(crate) fn change(&self, id: &str) -> Result<ChangeSet, Failure> {
         let change = find(&mut self.newest_first()?, id)?.restore();
-        change.ok_or_else(|| Failure::refused("HISTORY_UNREADABLE", format!("the record of `{id}` is damaged")))
+        change.ok_or_else(|| {
+            Failure::refused("HISTORY_UNREADABLE", format!("the record of `{id}` is damaged"))
+        })
     }
 
     fn newest_first(&self) -> Result<impl Iterator<Item = Result<Change<'_>, Failure>>, Failure> {
-        let unsaved = self.workspace.history().iter().rev().map(|change| Ok(Change::Unsaved(change)));
-        let saved = self.file.as_ref().map(|file| saved_changes(file.path())).transpose().map_err(unreadable)?;
-        Ok(unsaved.chain(saved.into_iter().flatten().map(|change| change.map(Change::Saved).map_err(unreadable))))
+        let unsaved =
+            self.workspace.history().iter().rev().map(|change| Ok(Change::Unsaved(change)));
+        let saved = self
+            .file
+            .as_ref()
+            .map(|file| saved_changes(file.path()))
+            .transpose()
+            .map_err(unreadable)?;
+        Ok(unsaved.chain(
+            saved.into_iter().flatten().map(|change| change.map(Change::Saved).map_err(unreadable)),
+        ))
     }
 }
 
-fn find<'a>(changes: &mut impl Iterator<Item = Result<Change<'a>, Failure>>, id: &str) -> Result<Change<'a>, Failure> {
+fn find<'a>(
+    changes: &mut impl Iterator<Item = Result<Change<'a>, Failure>>,
+    id: &str,
+) -> Result<Change<'a>, Failure> {
     let found = changes.find(|change| change.as_ref().map_or(true, |change| change.id() == id));
-    found.unwrap_or_else(|| Err(Refusal::UnknownChange(id.to_owned()).into()))
+    found.unwrap_or_else(|| Err(WorkspaceError::UnknownChange(id.to_owned()).into()))
 }
 
 fn unreadable(error: std::io::Error) -> Failure {

@@ -22,7 +22,11 @@ pub(super) struct Model<'a> {
 }
 
 pub(super) fn create_like(path: &Path, model: Option<Model>) -> io::Result<File> {
-    let file = OpenOptions::new().write(true).create_new(true).mode(model.map_or(0o666, |_| 0o600)).open(path)?;
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(model.map_or(0o666, |_| 0o600))
+        .open(path)?;
     if let Some(Model { path, metadata }) = model {
         // Only root may give a file away; others can still keep its group.
         let _ = fchown(&file, None, Some(metadata.gid()));
@@ -33,8 +37,8 @@ pub(super) fn create_like(path: &Path, model: Option<Model>) -> io::Result<File>
     Ok(file)
 }
 
-/// Under an access control list, the group's bits of the mode are the most that anyone on the list may do. The mode
-/// without the list would grant all that to the file's group.
+/// Under an access control list, the group's bits of the mode are the most that anyone on the list
+/// may do. The mode without the list would grant all that to the file's group.
 fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
     let (mut names, mut value) = (vec![0; MAX_ATTRIBUTE_BYTES], vec![0; MAX_ATTRIBUTE_BYTES]);
     let Ok(length) = listxattr(from, &mut names[..]) else { return Ok(()) };
@@ -42,7 +46,8 @@ fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
     let _ = fremovexattr(to, ACCESS_LIST);
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
         let length = getxattr(from, name, &mut value[..]);
-        let copied = length.and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+        let copied =
+            length.and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
         // Some attributes only the system may set, and a save should not fail over those.
         if name == ACCESS_LIST {
             copied?;

@@ -9,7 +9,8 @@ use super::policies::is_named_as_graph;
 
 pub(crate) struct Compared {
     pub(crate) graph: Graph,
-    /// A pipe, a document or a temporary file comes without policies, which does not say that there are none.
+    /// A pipe, a document or a temporary file comes without policies, which does not say that there
+    /// are none.
     pub(crate) tells_policies: bool,
 }
 

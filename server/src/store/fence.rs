@@ -1,6 +1,7 @@
 //! Keeps a whole process inside one folder.
 //!
-//! The check is made where files are opened, so it also covers a path that a file names, and a link that changes later.
+//! The check is made where files are opened, so it also covers a path that a file names, and a link
+//! that changes later.
 
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
@@ -26,17 +27,20 @@ pub(crate) fn check(path: &Path) -> io::Result<()> {
     let is_inside = path.ancestors().find_map(|known| {
         let place = known.canonicalize().or_else(|_| follow_links(known)).ok()?;
         // What does not exist yet may be created, and could then climb out.
-        let climbs = path.strip_prefix(known).ok()?.components().any(|step| step == Component::ParentDir);
+        let climbs =
+            path.strip_prefix(known).ok()?.components().any(|step| step == Component::ParentDir);
         Some(place.starts_with(folder) && !climbs)
     });
     if is_inside == Some(true) {
         return Ok(());
     }
-    let message = format!("it leads outside {}, the only folder that this server may use", folder.display());
+    let message =
+        format!("it leads outside {}, the only folder that this server may use", folder.display());
     Err(io::Error::new(ErrorKind::PermissionDenied, message))
 }
 
-/// For a graph's new file. Under any other name it could replace the project's own files, or pass for a tool's settings.
+/// For a graph's new file. Under any other name it could replace the project's own files, or pass
+/// for a tool's settings.
 pub(super) fn check_new_graph(path: &Path) -> io::Result<()> {
     check(path)?;
     if is_up() && !follow_links(path)?.to_string_lossy().ends_with(".axiom.json") {

@@ -48,16 +48,25 @@ impl Lock {
         loop {
             let held = match File::create_new(&lock_path) {
                 // Reading is enough to lock, and the file may be another user's.
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => match File::open(&lock_path) {
-                    Err(error) if error.kind() == ErrorKind::NotFound && !lock_path.is_symlink() => continue,
-                    opened => opened?,
-                },
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    match File::open(&lock_path) {
+                        Err(error)
+                            if error.kind() == ErrorKind::NotFound && !lock_path.is_symlink() =>
+                        {
+                            continue;
+                        }
+                        opened => opened?,
+                    }
+                }
                 created => created?,
             };
             lock(&held)?;
-            // A holder deletes the lock file before it lets go, and a lock on a deleted file excludes nobody.
+            // A holder deletes the lock file before it lets go, and a lock on a deleted file
+            // excludes nobody.
             let ours = held.metadata()?;
-            if fs::metadata(&lock_path).is_ok_and(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino())) {
+            if fs::metadata(&lock_path)
+                .is_ok_and(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino()))
+            {
                 return Ok(Self {
                     target,
                     policies: policies::path_beside(path),
@@ -91,12 +100,23 @@ impl Lock {
         Model { path: &self.target, metadata }
     }
 
-    fn journal(&self, like: &Metadata, replaces: Replaces, changes: &[ChangeSet]) -> io::Result<Option<Journal>> {
-        (!changes.is_empty()).then(|| Journal::begin(&self.target, like, replaces, changes)).transpose()
+    fn journal(
+        &self,
+        like: &Metadata,
+        replaces: Replaces,
+        changes: &[ChangeSet],
+    ) -> io::Result<Option<Journal>> {
+        (!changes.is_empty())
+            .then(|| Journal::begin(&self.target, like, replaces, changes))
+            .transpose()
     }
 
     /// Editors take no lock, so this is asked at the last moment.
-    fn check_untouched(&self, expected: Option<Version>, policies: Option<&Staged>) -> io::Result<()> {
+    fn check_untouched(
+        &self,
+        expected: Option<Version>,
+        policies: Option<&Staged>,
+    ) -> io::Result<()> {
         if let Some(expected) = expected
             && expected.stamp != Stamp::of(&fs::metadata(&self.target)?)
         {
@@ -104,13 +124,15 @@ impl Lock {
         }
         match policies.is_none_or(Staged::is_current) {
             true => Ok(()),
-            false => Err(io::Error::other("another program wrote its policies during the save; try again")),
+            false => Err(io::Error::other(
+                "another program wrote its policies during the save; try again",
+            )),
         }
     }
 
-    /// Replaces the target, or creates it. A crash leaves the old content or the new; an error leaves the old.
-    /// With `expected`, the target must still be that file.
-    /// `changes` enter its history, and `policies` take effect, if and only if it is replaced. With `policies`, the
+    /// Replaces the target, or creates it. A crash leaves the old content or the new; an error
+    /// leaves the old. With `expected`, the target must still be that file. `changes` enter its
+    /// history, and `policies` take effect, if and only if it is replaced. With `policies`, the
     /// content must differ from the old, since that is how recovery tells.
     pub(super) fn replace(
         &self,
@@ -126,13 +148,18 @@ impl Lock {
         let model = old.as_ref().map(|metadata| self.model(metadata));
         let replaced = write_unflushed(&temporary, content, model).and_then(|(file, digest)| {
             let written = file.metadata()?;
-            let replaces = expected.map(|version| hex(version.digest)).or_else(|| digest_on_disk(&self.target));
-            let mut policies = policies.map(|rewrite| Staged::new(rewrite, self.model(&written))).transpose()?;
+            let replaces = expected
+                .map(|version| hex(version.digest))
+                .or_else(|| digest_on_disk(&self.target));
+            let mut policies =
+                policies.map(|rewrite| Staged::new(rewrite, self.model(&written))).transpose()?;
             if let Some(staged) = &mut policies {
                 file.sync_all()?;
                 staged.tie_to(&self.target, replaces.clone())?;
             }
-            let journal = while_flushing(&file, || self.journal(&written, Replaces::Graph(replaces), changes))?;
+            let journal = while_flushing(&file, || {
+                self.journal(&written, Replaces::Graph(replaces), changes)
+            })?;
             let retired = super::open_regular(&self.target);
             self.check_untouched(expected, policies.as_ref())?;
             fs::rename(&temporary, &self.target)?;
@@ -141,7 +168,8 @@ impl Lock {
             flush_folder_of(&self.target);
             policies.into_iter().for_each(|staged| staged.follow(&self.target));
             journal.into_iter().for_each(Journal::confirm);
-            // Freeing the old file's blocks can take as long as writing the new. It happens at the last close.
+            // Freeing the old file's blocks can take as long as writing the new. It happens at the
+            // last close.
             let _ = thread::Builder::new().spawn(move || drop(retired));
             Ok(version)
         });
@@ -167,7 +195,8 @@ impl Lock {
     }
 }
 
-/// What is at `target`, if anything. A rename would go straight past the file's own write protection.
+/// What is at `target`, if anything. A rename would go straight past the file's own write
+/// protection.
 pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
     let old = match fs::metadata(target) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -178,12 +207,18 @@ pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
 }
 
 pub(super) fn flush_folder_of(target: &Path) {
-    if let Err(error) = File::open(target.parent().unwrap_or(target)).and_then(|folder| folder.sync_all()) {
+    if let Err(error) =
+        File::open(target.parent().unwrap_or(target)).and_then(|folder| folder.sync_all())
+    {
         tracing::warn!("cannot flush the folder of {target:?}: {error}");
     }
 }
 
-pub(super) fn write_new(path: &Path, content: &impl Display, like: Option<Model>) -> io::Result<()> {
+pub(super) fn write_new(
+    path: &Path,
+    content: &impl Display,
+    like: Option<Model>,
+) -> io::Result<()> {
     write_unflushed(path, content, like)?.0.sync_all()
 }
 
@@ -197,7 +232,11 @@ fn while_flushing<T>(file: &File, work: impl FnOnce() -> io::Result<T>) -> io::R
 }
 
 /// The new file, and the digest of its content.
-fn write_unflushed(path: &Path, content: &impl Display, like: Option<Model>) -> io::Result<(File, u128)> {
+fn write_unflushed(
+    path: &Path,
+    content: &impl Display,
+    like: Option<Model>,
+) -> io::Result<(File, u128)> {
     let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
     write!(writer, "{content}")?;

@@ -58,28 +58,44 @@ pub(crate) enum Existing<'a> {
 impl GraphFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
         let Snapshot { text, version, policies } = Snapshot::take(path, None)?;
-        let graph = Texts { graph: text.unwrap_or_default(), policies: policies.text }.parse(None)?;
+        let graph =
+            Texts { graph: text.unwrap_or_default(), policies: policies.text }.parse(None)?;
         Ok(Self { path: path.to_owned(), graph, version, policies: policies.seen })
     }
 
     /// Writes the graph to `path` and its policies beside that. If it has none, any there are left.
-    pub(crate) fn create(path: &Path, Unsaved { graph, changes }: Unsaved, existing: Existing) -> io::Result<Self> {
+    pub(crate) fn create(
+        path: &Path,
+        Unsaved { graph, changes }: Unsaved,
+        existing: Existing,
+    ) -> io::Result<Self> {
         fence::check_new_graph(path)?;
         let lock = Lock::acquire(path)?;
         lock.settle()?;
         if let Existing::Refused { own_policies } = existing
             && let Some(taken) = in_the_way(path, own_policies)
         {
-            let message = format!("{} exists already; give another `path`, or `overwrite: true`", taken.display());
+            let message = format!(
+                "{} exists already; give another `path`, or `overwrite: true`",
+                taken.display()
+            );
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, message));
         }
         let beside = policies::path_beside(path);
         let old = graph.policies_text().map(|_| policies::read(&beside)).transpose();
-        let old = old.map_err(|error| io::Error::other(error.refusal("SAVE_FAILED", beside.display()).message))?;
-        let rewrite =
-            Rewrite { path: &beside, old: old.as_ref().and_then(|it| it.text.as_deref()), new: graph.policies_text() };
-        let present = open_regular(path).and_then(|file| Ok(Version::new(&file.metadata()?, digest_of(&file)?)));
-        let version = write(&lock, Unsaved { graph, changes }, present.ok(), rewrite, || digest_of_text(graph))?;
+        let old = old.map_err(|error| {
+            io::Error::other(error.refusal("SAVE_FAILED", beside.display()).message)
+        })?;
+        let rewrite = Rewrite {
+            path: &beside,
+            old: old.as_ref().and_then(|it| it.text.as_deref()),
+            new: graph.policies_text(),
+        };
+        let present = open_regular(path)
+            .and_then(|file| Ok(Version::new(&file.metadata()?, digest_of(&file)?)));
+        let version = write(&lock, Unsaved { graph, changes }, present.ok(), rewrite, || {
+            digest_of_text(graph)
+        })?;
         Ok(Self { path: path.to_owned(), graph: graph.clone(), version, policies: Seen::Unsure })
     }
 
@@ -91,7 +107,8 @@ impl GraphFile {
             return Err(io::Error::other("it exists already; graph/open opens it"));
         }
         if let Some(policies) = in_the_way(path, None) {
-            let message = format!("{} exists already, and would apply to the new graph", policies.display());
+            let message =
+                format!("{} exists already, and would apply to the new graph", policies.display());
             return Err(io::Error::other(message));
         }
         lock.replace(graph, None, &[], None).map(drop)
@@ -127,8 +144,13 @@ impl GraphFile {
             (self.version, self.policies) = (version, policies.seen);
             return Ok(None);
         }
-        let graph = text.map_or_else(|| Ok(self.graph.clone()), |text| parse_graph(&text, Some(&self.graph)))?;
-        Ok(Some(Update { graph: graph.with_policies(policies.text.as_deref()), version, policies: policies.seen }))
+        let graph = text
+            .map_or_else(|| Ok(self.graph.clone()), |text| parse_graph(&text, Some(&self.graph)))?;
+        Ok(Some(Update {
+            graph: graph.with_policies(policies.text.as_deref()),
+            version,
+            policies: policies.seen,
+        }))
     }
 
     pub(crate) fn accept(&mut self, update: Update) {
@@ -137,9 +159,15 @@ impl GraphFile {
 
     pub(crate) fn save(&mut self, lock: &Lock, unsaved: Unsaved) -> io::Result<()> {
         let (graph, beside) = (unsaved.graph, policies::path_beside(&self.path));
-        let rewrite = Rewrite { path: &beside, old: self.graph.policies_text(), new: graph.policies_text() };
-        let digest =
-            || if graph.shares_document_with(&self.graph) { Ok(self.version.digest) } else { digest_of_text(graph) };
+        let rewrite =
+            Rewrite { path: &beside, old: self.graph.policies_text(), new: graph.policies_text() };
+        let digest = || {
+            if graph.shares_document_with(&self.graph) {
+                Ok(self.version.digest)
+            } else {
+                digest_of_text(graph)
+            }
+        };
         self.version = write(lock, unsaved, Some(self.version), rewrite, digest)?;
         if rewrite.old != rewrite.new {
             self.policies = Seen::Unsure;
@@ -149,15 +177,16 @@ impl GraphFile {
     }
 }
 
-/// The file that a new graph at `path` would replace, or the policies that it would replace or take for its own.
+/// The file that a new graph at `path` would replace, or the policies that it would replace or take
+/// for its own.
 fn in_the_way(path: &Path, own_policies: Option<&str>) -> Option<PathBuf> {
     // A link that leads nowhere holds nothing to lose.
     if path.exists() {
         return Some(path.to_owned());
     }
     let beside = policies::path_beside(path);
-    let is_free =
-        policies::read(&beside).is_ok_and(|found| found.text.is_none() || found.text.as_deref() == own_policies);
+    let is_free = policies::read(&beside)
+        .is_ok_and(|found| found.text.is_none() || found.text.as_deref() == own_policies);
     (!is_free).then_some(beside)
 }
 
@@ -192,7 +221,9 @@ fn open_regular(path: &Path) -> io::Result<File> {
 fn regular(file: Metadata) -> io::Result<Metadata> {
     match file.file_type() {
         kind if kind.is_file() => Ok(file),
-        kind if kind.is_dir() => Err(io::Error::other("it is a folder (directory), not a graph file")),
+        kind if kind.is_dir() => {
+            Err(io::Error::other("it is a folder (directory), not a graph file"))
+        }
         _ => Err(io::Error::other("it is not a regular file")),
     }
 }

@@ -1,8 +1,9 @@
 //! `.NAME.pending`: what makes one step of replacing both a graph and its policies.
 //!
-//! Both new texts are flushed to their temporary files, and then this note. The graph's rename is the commit. From then
-//! on the note says that the policies are those in their temporary file, until a holder of the lock has renamed that too.
-//! It holds no text and no path, so one that came with a checkout can bring nothing into a file.
+//! Both new texts are flushed to their temporary files, and then this note. The graph's rename is
+//! the commit. From then on the note says that the policies are those in their temporary file,
+//! until a holder of the lock has renamed that too. It holds no text and no path, so one that came
+//! with a checkout can bring nothing into a file.
 
 use std::fs;
 use std::io;
@@ -51,10 +52,12 @@ impl<'a> Staged<'a> {
         let mut write = || {
             fence::check(rewrite.path)?;
             let target = follow_links(rewrite.path)?;
-            let (old, temporary) = (writable(&target)?, staged.made.push_mut(temporary_of(&target)));
+            let (old, temporary) =
+                (writable(&target)?, staged.made.push_mut(temporary_of(&target)));
             let _ = fs::remove_file(&temporary);
             if let Some(text) = rewrite.new {
-                let model = old.as_ref().map_or(graph, |metadata| Model { path: &target, metadata });
+                let model =
+                    old.as_ref().map_or(graph, |metadata| Model { path: &target, metadata });
                 write_new(temporary, &text, Some(model))?;
                 flush_folder_of(&target);
             }
@@ -68,10 +71,16 @@ impl<'a> Staged<'a> {
         digest(self.rewrite.old)
     }
 
-    /// Makes the policies follow `graph`, whose new text is in its temporary file, once that is renamed.
+    /// Makes the policies follow `graph`, whose new text is in its temporary file, once that is
+    /// renamed.
     pub(super) fn tie_to(&mut self, graph: &Path, old_graph: Option<String>) -> io::Result<()> {
         let (old_policies, new_policies) = (self.old_digest(), digest(self.rewrite.new));
-        let note = serde_json::to_string(&Note { format: FORMAT.to_owned(), old_graph, old_policies, new_policies })?;
+        let note = serde_json::to_string(&Note {
+            format: FORMAT.to_owned(),
+            old_graph,
+            old_policies,
+            new_policies,
+        })?;
         // A power cut must not leave the note without that temporary file.
         flush_folder_of(graph);
         write_new(self.made.push_mut(path_of(graph)), &note, None)?;
@@ -115,7 +124,9 @@ fn put_in_place(policies: &Path, has_text: bool) -> io::Result<()> {
     match has_text {
         true => fs::rename(temporary_of(&target), &target).map(|()| flush_folder_of(&target)),
         // A link goes, and what it leads to stays.
-        false => fs::remove_file(policies).and_then(|()| follow_links(policies)).map(|gone| flush_folder_of(&gone)),
+        false => fs::remove_file(policies)
+            .and_then(|()| follow_links(policies))
+            .map(|gone| flush_folder_of(&gone)),
     }
 }
 
@@ -137,14 +148,17 @@ impl Note {
         };
         match serde_json::from_str(&text) {
             Ok(Header { format }) if format != FORMAT => {
-                let cause = format!("its format is {format:?}, and this version of axiom knows only {FORMAT:?}");
+                let cause = format!(
+                    "its format is {format:?}, and this version of axiom knows only {FORMAT:?}"
+                );
                 Err(named(&path, io::Error::other(cause)))
             }
             _ => Ok(serde_json::from_str(&text).ok()),
         }
     }
 
-    /// The policies that the save has committed and not yet put in place. An edit made since then wins over them.
+    /// The policies that the save has committed and not yet put in place. An edit made since then
+    /// wins over them.
     fn owed(&self, graph: &Path, graph_digest: Option<String>, policies: &Path) -> Option<Content> {
         let is_committed = !temporary_of(graph).exists() && self.old_graph != graph_digest;
         if !is_committed || digest_on_disk(policies) != self.old_policies {
@@ -154,11 +168,13 @@ impl Note {
             Some(_) => policies::read(&temporary_of(&follow_links(policies).ok()?)).ok()?.text,
             None => None,
         };
-        (digest(text.as_deref()) == self.new_policies).then_some(Content { text, seen: Seen::Unsure })
+        (digest(text.as_deref()) == self.new_policies)
+            .then_some(Content { text, seen: Seen::Unsure })
     }
 }
 
-/// The policies that go with the text of `graph` that has this digest. It takes no lock, and writes nothing.
+/// The policies that go with the text of `graph` that has this digest. It takes no lock, and writes
+/// nothing.
 pub(super) fn policies_of(graph: &Path, graph_digest: u128) -> Result<Content, ReadError> {
     let (path, target) = (policies::path_beside(graph), follow_links(graph)?);
     let note = Note::read(&target).map_err(ReadError::from);
@@ -171,13 +187,16 @@ pub(super) fn is_left_beside(graph: &Path) -> bool {
     follow_links(graph).is_ok_and(|target| path_of(&target).exists())
 }
 
-/// Under the lock: finishes or takes back what a killed process left. The graph's temporary file is cleared only after.
+/// Under the lock: finishes or takes back what a killed process left. The graph's temporary file is
+/// cleared only after.
 pub(super) fn settle(graph: &Path, policies: &Path) -> io::Result<()> {
     if !path_of(graph).exists() {
         return Ok(());
     }
     match Note::read(graph)?.and_then(|note| note.owed(graph, digest_on_disk(graph), policies)) {
-        Some(owed) => put_in_place(policies, owed.text.is_some()).map_err(|error| named(policies, error))?,
+        Some(owed) => {
+            put_in_place(policies, owed.text.is_some()).map_err(|error| named(policies, error))?
+        }
         None => clear_temporary(policies),
     }
     remove_note(graph)

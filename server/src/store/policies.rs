@@ -14,16 +14,24 @@ pub(crate) const EXTENSION: &str = ".policies.json";
 
 pub(crate) const WITHOUT_GRAPH: &str = "POLICIES_WITHOUT_GRAPH";
 
-/// For a link, they are beside the file that it leads to, unless there are some beside the link itself.
+/// For a link, they are beside the file that it leads to, unless there are some beside the link
+/// itself.
 pub(crate) fn path_beside(graph: &Path) -> PathBuf {
     let near = named_after(graph);
     let is_elsewhere = graph.is_symlink() && near.symlink_metadata().is_err();
-    is_elsewhere.then(|| follow_links(graph).ok()).flatten().map_or(near, |target| named_after(&target))
+    is_elsewhere
+        .then(|| follow_links(graph).ok())
+        .flatten()
+        .map_or(near, |target| named_after(&target))
 }
 
 /// Any other name is kept whole, so that no two graphs share a policies file.
 fn named_after(graph: &Path) -> PathBuf {
-    let mut name = if is_named_as_graph(graph) { graph.with_extension("").with_extension("") } else { graph.into() };
+    let mut name = if is_named_as_graph(graph) {
+        graph.with_extension("").with_extension("")
+    } else {
+        graph.into()
+    };
     name.as_mut_os_string().push(EXTENSION);
     name
 }
@@ -36,13 +44,15 @@ pub(super) fn is_named_as_graph(path: &Path) -> bool {
 /// The graph that the file at `path` belongs to, if its name is that of a policies file.
 pub(crate) fn graph_beside(path: &Path) -> Option<PathBuf> {
     let name = path.file_name()?.to_str()?.strip_suffix(EXTENSION)?;
-    let (usual, other) = (path.with_file_name(format!("{name}.axiom.json")), path.with_file_name(name));
+    let (usual, other) =
+        (path.with_file_name(format!("{name}.axiom.json")), path.with_file_name(name));
     Some(if !usual.exists() && other.is_file() { other } else { usual })
 }
 
 /// Whether `path` is named as a policies file, and no graph would read it.
 pub(crate) fn lack_graph(path: &Path) -> bool {
-    graph_beside(path).is_some_and(|graph| graph.symlink_metadata().is_err() || named_after(&graph) != path)
+    graph_beside(path)
+        .is_some_and(|graph| graph.symlink_metadata().is_err() || named_after(&graph) != path)
 }
 
 /// The finding for policies that [`lack_graph`].
@@ -51,7 +61,10 @@ pub(crate) fn without_graph(path: &Path) -> Finding {
     let graph = format!("{}.axiom.json", name.strip_suffix(EXTENSION).unwrap_or(&name));
     let message = format!("{name} applies to nothing, because there is no {graph} beside it");
     let mut finding = Finding::new(WITHOUT_GRAPH, Severity::Error, message, String::new());
-    finding.help = Some("if the graph was renamed or moved, do the same to this file; otherwise delete it".to_owned());
+    finding.help = Some(
+        "if the graph was renamed or moved, do the same to this file; otherwise delete it"
+            .to_owned(),
+    );
     finding
 }
 
@@ -90,7 +103,9 @@ fn is_absent(path: &Path, error: &io::Error) -> bool {
 
 pub(super) fn read(path: &Path) -> Result<Content, ReadError> {
     let file = match open_regular(path) {
-        Err(error) if is_absent(path, &error) => return Ok(Content { text: None, seen: Seen::Absent }),
+        Err(error) if is_absent(path, &error) => {
+            return Ok(Content { text: None, seen: Seen::Absent });
+        }
         file => file?,
     };
     let (text, version) = text::read_stamped(&file)?;

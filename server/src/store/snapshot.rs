@@ -24,7 +24,9 @@ impl Snapshot {
     pub(super) fn take(path: &Path, known: Option<Version>) -> Result<Self, ReadError> {
         if pending::is_left_beside(path) {
             // Git and editors know nothing of the note. What is read here is right without this.
-            if let Err(error) = Lock::acquire_if_free(path).and_then(|lock| lock.map_or(Ok(()), |it| it.settle())) {
+            if let Err(error) =
+                Lock::acquire_if_free(path).and_then(|lock| lock.map_or(Ok(()), |it| it.settle()))
+            {
                 tracing::info!("cannot finish an interrupted save of {path:?}: {error}");
             }
         }
@@ -39,7 +41,10 @@ impl Snapshot {
     }
 }
 
-fn read_unless_known(mut file: File, known: Option<Version>) -> Result<(Option<String>, Version), ReadError> {
+fn read_unless_known(
+    mut file: File,
+    known: Option<Version>,
+) -> Result<(Option<String>, Version), ReadError> {
     let metadata = file.metadata()?;
     if let Some(known) = known.filter(|known| known.stamp.size == metadata.len()) {
         let version = Version::new(&metadata, known.digest);
@@ -60,7 +65,9 @@ pub(crate) struct Texts {
 impl Texts {
     /// A pipe, or `-` for standard input, has no policies.
     pub(crate) fn read(path: &Path) -> Result<Self, ReadError> {
-        let is_descriptor = path == Path::new("-") || path.starts_with("/dev/fd") || path == Path::new("/dev/stdin");
+        let is_descriptor = path == Path::new("-")
+            || path.starts_with("/dev/fd")
+            || path == Path::new("/dev/stdin");
         if is_descriptor || !path.is_file() {
             return Ok(Self { graph: read_text(path)?, policies: None });
         }

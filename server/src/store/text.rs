@@ -39,7 +39,9 @@ impl ReadError {
     /// Refuses policies that are not even broken ones.
     pub(crate) fn check_policies(graph: &Graph) -> Result<(), Self> {
         match graph.unreadable_policies().zip(graph.policies_text()) {
-            Some((cause, text)) => Err(Self::at(text, cause.offset, Finding::clone(&cause.finding))),
+            Some((cause, text)) => {
+                Err(Self::at(text, cause.offset, Finding::clone(&cause.finding)))
+            }
             None => Ok(()),
         }
     }
@@ -52,7 +54,8 @@ impl ReadError {
             }
             Self::Io(error) => Failure::refused(code, format!("cannot read {name}: {error}")),
             Self::Content(finding, Position { line, column }) => {
-                let help = finding.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
+                let help =
+                    finding.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
                 Failure::refused(code, format!("{name}:{line}:{column}: {}{help}", finding.message))
                     .with("finding", finding)
                     .with("line", line)
@@ -62,8 +65,8 @@ impl ReadError {
     }
 }
 
-/// Nodes that `relative` has with the same text are shared with it, which makes the two cheap to compare.
-/// So are its policies.
+/// Nodes that `relative` has with the same text are shared with it, which makes the two cheap to
+/// compare. So are its policies.
 pub(crate) fn parse_graph(text: &str, relative: Option<&Graph>) -> Result<Graph, ReadError> {
     let parsed = relative.map_or_else(|| Graph::parse(text), |relative| relative.reparse(text));
     parsed.map_err(|cause| ReadError::at(text, cause.offset, *cause.finding))
@@ -79,7 +82,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
         // Standard input is the client's, and a pipe could wait forever.
         return decode(read_all(&super::open_regular(path)?)?);
     }
-    if path == Path::new("-") { decode(read_limited(io::stdin(), 0)?) } else { decode(read_all(&File::open(path)?)?) }
+    if path == Path::new("-") {
+        decode(read_limited(io::stdin(), 0)?)
+    } else {
+        decode(read_all(&File::open(path)?)?)
+    }
 }
 
 pub(super) fn read_stamped(file: &File) -> Result<(String, Version), ReadError> {
@@ -107,11 +114,15 @@ fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
 
 fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
     let finding = |message: &str| {
-        let mut finding = Finding::new("INVALID_JSON", Severity::Error, message.to_owned(), String::new());
+        let mut finding =
+            Finding::new("INVALID_JSON", Severity::Error, message.to_owned(), String::new());
         finding.help = Some("save it as UTF-8".to_owned());
         finding
     };
-    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{' | b'[', 0, ..] | [0, b'{' | b'[', ..]) {
+    if matches!(
+        bytes[..],
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{' | b'[', 0, ..] | [0, b'{' | b'[', ..]
+    ) {
         return Err(ReadError::at("", 0, finding("the text is UTF-16")));
     }
     String::from_utf8(bytes).map_err(|error| {

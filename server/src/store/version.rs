@@ -47,7 +47,8 @@ impl Version {
     pub(super) fn new(file: &Metadata, digest: u128) -> Self {
         let stamp = Stamp::of(file);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let settled = stamp.size > QUICKLY_WRITTEN_BYTES || now.abs_diff(stamp.changed) > CLOCK_TICK;
+        let settled =
+            stamp.size > QUICKLY_WRITTEN_BYTES || now.abs_diff(stamp.changed) > CLOCK_TICK;
         Self { stamp, digest, settled }
     }
 

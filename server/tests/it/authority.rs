@@ -41,15 +41,27 @@ fn every_method_answers_as_discovery_says() {
         let (name, authority) = (method["name"].as_str().unwrap(), start(&mut client, json!({})));
         let upload = json!({"storageId": "files", "mediaType": "text/plain", "text": "x"});
         on(&mut client, &authority, "stageBlob", upload);
-        on(&mut client, &authority, "invoke", json!({"actionId": "keep", "arguments": {"key": "blob-1"}}));
-        let mut params = if name == "authority/stageBlob" { json!({"text": ""}) } else { json!({}) };
-        for param in method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true) {
+        on(
+            &mut client,
+            &authority,
+            "invoke",
+            json!({"actionId": "keep", "arguments": {"key": "blob-1"}}),
+        );
+        let mut params =
+            if name == "authority/stageBlob" { json!({"text": ""}) } else { json!({}) };
+        for param in
+            method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true)
+        {
             let key = param["name"].as_str().unwrap();
             params[key] = authority.get(key).unwrap_or(&examples[key]).clone();
         }
-        let schema = json!({"allOf": [method["result"]["schema"]], "components": document["components"]});
+        let schema =
+            json!({"allOf": [method["result"]["schema"]], "components": document["components"]});
         let result = client.call(name, params);
-        jsonschema::draft7::new(&schema).unwrap().validate(&result).unwrap_or_else(|error| panic!("{name}: {error}"));
+        jsonschema::draft7::new(&schema)
+            .unwrap()
+            .validate(&result)
+            .unwrap_or_else(|error| panic!("{name}: {error}"));
     }
 }
 
@@ -60,7 +72,9 @@ fn answers_fit_the_schema_of_the_protocol() {
     let mut client = folder.serve();
     let authority = start(&mut client, json!({}));
     let event = json!({"eventId": "reading", "payload": "x"});
-    for (method, params) in [("invoke", record(1)), ("invoke", record(0)), ("snapshot", json!({})), ("event", event)] {
+    for (method, params) in
+        [("invoke", record(1)), ("invoke", record(0)), ("snapshot", json!({})), ("event", event)]
+    {
         schema.validate(&on(&mut client, &authority, method, params)).unwrap();
     }
     assert!(!schema.is_valid(&json!({"kind": "result", "protocol": "axiom.protocol.v1"})));
@@ -83,12 +97,19 @@ fn a_staged_graph_runs_beside_the_committed_one() {
 fn data_is_held_against_a_staged_graph() {
     let folder = feed();
     let mut client = folder.serve();
-    let authority = start(&mut client, json!({"initialState": [{"stateId": "label", "value": "old", "revision": 1}]}));
-    let narrowed = merged(client.node("label"), json!({"valueType": {"kind": "enum", "values": ["new"]}}));
+    let authority = start(
+        &mut client,
+        json!({"initialState": [{"stateId": "label", "value": "old", "revision": 1}]}),
+    );
+    let narrowed =
+        merged(client.node("label"), json!({"valueType": {"kind": "enum", "values": ["new"]}}));
     let transaction = client.stage(json!({"op": "updateNode", "node": narrowed}));
     assert_eq!(on(&mut client, &authority, "checkState", json!({}))["fits"], true);
     let check = on(&mut client, &authority, "checkState", json!({"transactionId": transaction}));
-    assert_eq!((&check["fits"], &check["problems"][0]["stateId"]), (&json!(false), &json!("label")));
+    assert_eq!(
+        (&check["fits"], &check["problems"][0]["stateId"]),
+        (&json!(false), &json!("label"))
+    );
 }
 
 #[test]
@@ -99,11 +120,16 @@ fn requests_sent_without_waiting_keep_their_order_and_outlive_the_input() {
         requests.push(("authority/invoke", addressed(record(value))));
         requests.push(("authority/getState", addressed(json!({"stateId": "last"}))));
     }
-    requests.extend([("authority/dispose", addressed(json!({}))), ("authority/stop", addressed(json!({})))]);
+    requests.extend([
+        ("authority/dispose", addressed(json!({}))),
+        ("authority/stop", addressed(json!({}))),
+    ]);
     let line = |(id, (method, params))| {
         format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
     };
-    let ran = feed().pipe(&["rpc", GRAPH], requests.into_iter().enumerate().map(line).collect::<String>()).exits(0);
+    let ran = feed()
+        .pipe(&["rpc", GRAPH], requests.into_iter().enumerate().map(line).collect::<String>())
+        .exits(0);
     let mut answers: Vec<_> = ran.stdout.lines().map(parse).collect();
     answers.sort_by_key(|answer| answer["id"].as_u64());
     assert!((1..=100).all(|value| answers[2 * value]["result"] == value), "{}", ran.stdout);
@@ -117,8 +143,15 @@ fn a_stalled_or_waiting_authority_holds_up_nothing_else() {
     let mut client = folder.serve();
     let waiting = start(&mut client, json!({"clock": "real"}));
     client.send("authority/advance", merged(waiting, json!({"ms": 500_000})));
-    let stalled = start(&mut client, json!({"externalAdapters": {"broker": {"query": [{"neverSettle": true}]}}}));
-    client.refused("AUTHORITY_STALLED", "authority/invoke", merged(stalled.clone(), json!({"actionId": "ask"})));
+    let stalled = start(
+        &mut client,
+        json!({"externalAdapters": {"broker": {"query": [{"neverSettle": true}]}}}),
+    );
+    client.refused(
+        "AUTHORITY_STALLED",
+        "authority/invoke",
+        merged(stalled.clone(), json!({"actionId": "ask"})),
+    );
     assert_eq!(on(&mut client, &stalled, "invoke", record(3))["ok"], true);
     assert_eq!(client.node("last")["kind"], "state");
 }
@@ -127,7 +160,8 @@ fn a_stalled_or_waiting_authority_holds_up_nothing_else() {
 fn the_real_clock_fires_timers_without_being_told() {
     let folder = feed();
     let mut client = folder.serve();
-    let (frozen, real) = (start(&mut client, json!({})), start(&mut client, json!({"clock": "real"})));
+    let (frozen, real) =
+        (start(&mut client, json!({})), start(&mut client, json!({"clock": "real"})));
     let has_rung = |_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
         state(&mut client, &real, "alarms") == 1
@@ -152,8 +186,14 @@ fn a_start_that_fails_says_why() {
     let ir = folder.serve().call("graph/compile", json!({"target": "server"}));
     let mut client = Client::start(folder.command(crate::support::AXIOM, &["rpc"]));
     client.refused("NO_GRAPH_OPEN", "authority/start", json!({}));
-    assert_eq!(client.ask("authority/start", json!({"serverIr": ir}))["error"]["data"]["suggestion"], "serverIR");
-    for params in [json!({"serverIR": {"contract": "axiom.server.v9"}}), json!({"serverIR": ir, "blobStores": {}})] {
+    assert_eq!(
+        client.ask("authority/start", json!({"serverIr": ir}))["error"]["data"]["suggestion"],
+        "serverIR"
+    );
+    for params in [
+        json!({"serverIR": {"contract": "axiom.server.v9"}}),
+        json!({"serverIR": ir, "blobStores": {}}),
+    ] {
         let error = client.refused("AUTHORITY_START_FAILED", "authority/start", params);
         assert!(error["data"]["diagnostics"][0]["message"].is_string(), "{error}");
     }
@@ -175,18 +215,30 @@ fn wrong_parameters_are_named_with_their_place() {
         ("stop", json!({"authorityID": id}), "did you mean `authorityId`"),
         ("stop", json!({"authorityId": 1}), "/authorityId: expected string"),
         ("dispose", json!({"authorityId": id, "force": true}), "unknown parameter `force`"),
-        ("invoke", json!({"authorityId": id, "actionId": "ask", "argument": {}}), "did you mean `arguments`"),
+        (
+            "invoke",
+            json!({"authorityId": id, "actionId": "ask", "argument": {}}),
+            "did you mean `arguments`",
+        ),
         ("advance", json!({"authorityId": id, "ms": -1}), "/ms: expected at least 0"),
         ("event", json!({"authorityId": id, "eventId": "reading"}), "missing parameter `payload`"),
         ("stageBlob", merged(upload.clone(), json!({"base64": "a!"})), "/base64: "),
         ("stageBlob", upload, "either `text` or `base64`"),
-        ("start", json!({"blobStores": {"files": {"object": []}}}), "/blobStores/files: unknown parameter `object`"),
+        (
+            "start",
+            json!({"blobStores": {"files": {"object": []}}}),
+            "/blobStores/files: unknown parameter `object`",
+        ),
     ] {
         let error = client.ask(&format!("authority/{method}"), params)["error"].take();
         assert_eq!(error["code"], -32602, "{method}: {error}");
         assert_has(error["message"].as_str().unwrap(), message);
     }
-    client.refused("QUERY_REFUSED", "authority/getState", json!({"authorityId": id, "stateId": "nothing"}));
+    client.refused(
+        "QUERY_REFUSED",
+        "authority/getState",
+        json!({"authorityId": id, "stateId": "nothing"}),
+    );
 }
 
 #[test]
@@ -196,8 +248,14 @@ fn bytes_go_in_and_come_back_as_base64() {
     let authority = start(&mut client, json!({}));
     let upload = json!({"storageId": "files", "mediaType": "text/plain", "base64": "AP/+\r\nAQ=="});
     assert_eq!(on(&mut client, &authority, "stageBlob", upload)["ref"]["field_blob_size"], 4);
-    on(&mut client, &authority, "invoke", json!({"actionId": "keep", "arguments": {"key": "blob-1"}}));
-    let read = on(&mut client, &authority, "readBlob", json!({"storageId": "files", "key": "blob-1"}));
+    on(
+        &mut client,
+        &authority,
+        "invoke",
+        json!({"actionId": "keep", "arguments": {"key": "blob-1"}}),
+    );
+    let read =
+        on(&mut client, &authority, "readBlob", json!({"storageId": "files", "key": "blob-1"}));
     assert_eq!((&read["ok"], &read["base64"]), (&json!(true), &json!("AP/+AQ==")));
 }
 
@@ -206,8 +264,16 @@ fn a_dry_run_keeps_nothing() {
     let folder = feed();
     let mut client = folder.serve();
     let authority = start(&mut client, json!({}));
-    let tried = on(&mut client, &authority, "invoke", merged(record(4), json!({"dryRun": true, "source": "system"})));
-    assert_eq!((&tried["changes"], state(&mut client, &authority, "last")), (&json!({"last": 4}), json!(0)));
+    let tried = on(
+        &mut client,
+        &authority,
+        "invoke",
+        merged(record(4), json!({"dryRun": true, "source": "system"})),
+    );
+    assert_eq!(
+        (&tried["changes"], state(&mut client, &authority, "last")),
+        (&json!({"last": 4}), json!(0))
+    );
 }
 
 #[test]
@@ -219,7 +285,8 @@ fn a_start_after_a_commit_or_an_outside_change_runs_the_new_graph() {
         client.call("authority/getState", merged(authority, json!({"stateId": "last"})))
     };
     let (original, first) = (folder.read(GRAPH), seed(&mut client));
-    client.commit(json!({"op": "patchNode", "id": "last", "pointer": "/initialValue", "value": 77}));
+    client
+        .commit(json!({"op": "patchNode", "id": "last", "pointer": "/initialValue", "value": 77}));
     assert_eq!(seed(&mut client), 77);
     folder.write(GRAPH, original);
     assert_eq!(seed(&mut client), first);

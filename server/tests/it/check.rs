@@ -28,7 +28,10 @@ fn a_finding_is_shown_under_its_source() {
     assert_has(&ran.stdout, "error[INVALID_ACTION_REF]");
     assert_has(&ran.stdout, &format!("--> {GRAPH}:{line}:{column}\n"));
     let lines: Vec<_> = ran.stdout.lines().skip_while(|line| !line.contains(SLIP)).collect();
-    assert_eq!((lines[1].find('^'), lines[1].matches('^').count()), (lines[0].find(SLIP), SLIP.len()));
+    assert_eq!(
+        (lines[1].find('^'), lines[1].matches('^').count()),
+        (lines[0].find(SLIP), SLIP.len())
+    );
     assert_has(&ran.stdout, "action_add_task");
     assert!(!ran.stdout.contains('\x1b'));
 }
@@ -36,15 +39,26 @@ fn a_finding_is_shown_under_its_source() {
 #[test]
 fn colour_can_be_forced() {
     let folder = Folder::with(broken());
-    assert!(folder.command(AXIOM, &["check"]).env("CLICOLOR_FORCE", "1").output().unwrap().stdout.contains(&0x1b));
+    assert!(
+        folder
+            .command(AXIOM, &["check"])
+            .env("CLICOLOR_FORCE", "1")
+            .output()
+            .unwrap()
+            .stdout
+            .contains(&0x1b)
+    );
 }
 
 #[test]
 fn positions_hold_in_every_form_and_a_long_line_is_cut() {
     let wide = broken().replace("Add task", "追加🙂");
-    for text in [format!("\u{feff}{}", parse(&wide)), wide.replace('\n', "\r\n"), wide.replace("  ", "\t")] {
+    for text in
+        [format!("\u{feff}{}", parse(&wide)), wide.replace('\n', "\r\n"), wide.replace("  ", "\t")]
+    {
         let (folder, (line, column)) = (Folder::with(&text), position(&text, SLIP));
-        let finding = &folder.run(&["check", "--format", "json"]).exits(1).json()["files"][0]["errors"][0];
+        let finding =
+            &folder.run(&["check", "--format", "json"]).exits(1).json()["files"][0]["errors"][0];
         assert_eq!((&finding["line"], &finding["column"]), (&json!(line), &json!(column)));
         let human = folder.run(&["check"]).stdout;
         assert_has(&human, &format!("{GRAPH}:{line}:{column}\n"));
@@ -55,7 +69,8 @@ fn positions_hold_in_every_form_and_a_long_line_is_cut() {
 
 #[test]
 fn what_is_no_graph_gets_its_cause_named() {
-    let utf16: Vec<u8> = format!("\u{feff}{STARTER}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{STARTER}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let cases: [(&[u8], &str); 7] = [
         (b"", "empty"),
         (&STARTER.as_bytes()[..500], "cut short"),
@@ -68,7 +83,10 @@ fn what_is_no_graph_gets_its_cause_named() {
     for (content, cause) in cases {
         let folder = Folder::with(content);
         assert_has(&folder.run(&["check", GRAPH]).exits(1).stdout, cause);
-        assert_eq!(folder.run(&["check", "--format", "json"]).exits(1).json()["files"][0]["valid"], false);
+        assert_eq!(
+            folder.run(&["check", "--format", "json"]).exits(1).json()["files"][0]["valid"],
+            false
+        );
         assert_has(&folder.run(&["query", GRAPH, "listStorages"]).exits(1).stderr, cause);
     }
 }
@@ -93,7 +111,8 @@ fn a_folder_is_searched_for_graphs_each_checked_once() {
     for skipped in ["b/c.axiom-tx.json", ".git/x.axiom.json", "node_modules/x.axiom.json"] {
         folder.write(skipped, "not JSON");
     }
-    let clean = |path| json!({"path": path, "valid": true, "errors": [], "warnings": [], "lints": []});
+    let clean =
+        |path| json!({"path": path, "valid": true, "errors": [], "warnings": [], "lints": []});
     let report = folder.run(&["check", ".", GRAPH, "--format", "json"]).exits(0).json();
     assert_eq!(report, json!({"files": [clean(GRAPH), clean("b/c.axiom.json")]}));
     assert_eq!(
@@ -106,11 +125,17 @@ fn a_folder_is_searched_for_graphs_each_checked_once() {
 fn allow_and_deny_set_what_fails() {
     let folder = Folder::with(with_warning());
     assert_has(&folder.run(&["check"]).exits(0).stdout, "warning[UNREACHABLE_UI_NODE]");
-    assert_has(&folder.run(&["check", "--deny", "warnings"]).exits(1).stdout, "error[UNREACHABLE_UI_NODE]");
+    assert_has(
+        &folder.run(&["check", "--deny", "warnings"]).exits(1).stdout,
+        "error[UNREACHABLE_UI_NODE]",
+    );
     folder.run(&["check", "--deny", "UNREACHABLE_UI_NODE"]).exits(1);
     folder.run(&["check", "--deny", "INVALID_JSON"]).exits(0);
     assert_has(
-        &folder.run(&["check", "--deny", "warnings", "--allow", "UNREACHABLE_UI_NODE"]).exits(0).stdout,
+        &folder
+            .run(&["check", "--deny", "warnings", "--allow", "UNREACHABLE_UI_NODE"])
+            .exits(0)
+            .stdout,
         "no findings",
     );
     assert_has(
@@ -127,11 +152,13 @@ fn allow_and_deny_set_what_fails() {
 fn a_target_adds_its_own_rules() {
     let mut graph = parse(STARTER);
     graph["nodes"]["idle"] = json!({"id": "idle", "kind": "action", "operations": []});
-    graph["nodes"]["t"] =
-        json!({"id": "t", "kind": "trigger", "actionId": "idle", "when": {"kind": "delay", "afterMs": 5}});
+    graph["nodes"]["t"] = json!({"id": "t", "kind": "trigger", "actionId": "idle", "when": {"kind": "delay", "afterMs": 5}});
     let folder = Folder::with(graph.to_string());
     folder.run(&["check"]).exits(0);
-    assert_has(&folder.run(&["check", "--target", "browser"]).exits(1).stdout, "CLIENT_TRIGGER_UNSUPPORTED");
+    assert_has(
+        &folder.run(&["check", "--target", "browser"]).exits(1).stdout,
+        "CLIENT_TRIGGER_UNSUPPORTED",
+    );
 }
 
 #[test]
@@ -140,28 +167,33 @@ fn github_and_sarif_carry_the_place() {
     folder.write("a, b.axiom.json", broken());
     let (line, column) = position(&broken(), SLIP);
     let github = folder.run(&["check", "--format", "github"]).exits(1).stdout;
-    assert!(
-        github.starts_with(&format!(
-            "::error file=a%2C b.axiom.json,line={line},col={column},title=INVALID_ACTION_REF::"
-        ))
-    );
+    assert!(github.starts_with(&format!(
+        "::error file=a%2C b.axiom.json,line={line},col={column},title=INVALID_ACTION_REF::"
+    )));
 
     let run: Value = folder.run(&["check", "--format", "sarif"]).exits(1).json()["runs"][0].take();
     let place = json!({"artifactLocation": {"uri": "a%2C%20b.axiom.json"}, "region": {"startLine": line, "startColumn": column}});
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
     assert_eq!(run["results"][0]["ruleId"], run["tool"]["driver"]["rules"][0]["id"]);
     let text = |key: &str| run["tool"]["driver"]["rules"][0][key]["text"].as_str().unwrap();
-    assert!(text("fullDescription").starts_with(text("shortDescription")) && !text("fullDescription").contains("```"));
+    assert!(
+        text("fullDescription").starts_with(text("shortDescription"))
+            && !text("fullDescription").contains("```")
+    );
     assert_has(text("fullDescription"), "To mend it");
 }
 
 #[test]
 fn text_from_the_graph_stays_text() {
-    let folder = Folder::with(broken().replace("action_add_tsk", "\\u001b[2J\u{9b}\\n::error::forged"));
+    let folder =
+        Folder::with(broken().replace("action_add_tsk", "\\u001b[2J\u{9b}\\n::error::forged"));
     for format in ["human", "json", "github", "sarif"] {
         let output = folder.run(&["check", "--format", format]).exits(1).stdout;
         assert_has(&output, "forged");
-        assert!(!output.contains(['\x1b', '\u{9b}']) && !output.contains("\n::error::forged"), "{output:?}");
+        assert!(
+            !output.contains(['\x1b', '\u{9b}']) && !output.contains("\n::error::forged"),
+            "{output:?}"
+        );
     }
 }
 
@@ -182,13 +214,18 @@ fn an_id_is_no_link_or_placeholder_in_sarif() {
     let folder = Folder::with(broken().replace(SLIP, r#""[a](b) {0} ##[error]""#));
     let ran = folder.run(&["check", "--format", "sarif"]).exits(1);
     assert!(!ran.stdout.contains("##["));
-    assert_has(ran.json()["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(), "[a] (b) {{0}} ##[error]");
+    assert_has(
+        ran.json()["runs"][0]["results"][0]["message"]["text"].as_str().unwrap(),
+        "[a] (b) {{0}} ##[error]",
+    );
 }
 
 #[test]
 fn a_repeated_node_is_shown_where_it_repeats() {
-    let text = STARTER.replace("\"text_no_tasks\": {", "\"text_heading\" : {}, \"text_no_tasks\": {");
-    let finding = &Folder::with(&text).run(&["check", "--format", "json"]).exits(1).json()["files"][0]["errors"][0];
+    let text =
+        STARTER.replace("\"text_no_tasks\": {", "\"text_heading\" : {}, \"text_no_tasks\": {");
+    let finding = &Folder::with(&text).run(&["check", "--format", "json"]).exits(1).json()["files"]
+        [0]["errors"][0];
     assert_eq!(finding["code"], "DUPLICATE_NODE_ID");
     assert_eq!(finding["line"], position(&text, "\"text_heading\" :").0);
 }

@@ -17,7 +17,13 @@ fn init_suggests_commands_that_work_and_leave_no_findings() {
     assert_eq!(commands.len(), 5);
     for command in commands {
         assert!(
-            folder.command("sh", &["-c", command]).env("PATH", &path).output().unwrap().status.success(),
+            folder
+                .command("sh", &["-c", command])
+                .env("PATH", &path)
+                .output()
+                .unwrap()
+                .status
+                .success(),
             "{command}"
         );
         assert_eq!(folder.run(&["check"]).exits(0).stdout, "Checked 1 file: no findings.\n");
@@ -32,14 +38,20 @@ fn init_keeps_the_history_out_of_git_or_says_how() {
     folder.run(&["init"]).exits(0);
     folder.run(&["apply", GRAPH, "add-notes.axiom-tx.json"]).exits(0);
     folder.write(".axiom-data/state.sqlite", "");
-    let status = folder.command("sh", &["-c", "git init -q && git status --short --ignored"]).output().unwrap();
+    let status = folder
+        .command("sh", &["-c", "git init -q && git status --short --ignored"])
+        .output()
+        .unwrap();
     let status = String::from_utf8(status.stdout).unwrap();
     assert_has(&status, "?? app.axiom.json\n");
     assert_has(&status, "!! .app.axiom.json.history\n");
     assert_has(&status, "!! .axiom-data/\n");
 
     folder.write("other/.gitignore", "mine");
-    assert_has(&folder.run(&["init", "other"]).exits(0).stdout, "the line `.*.axiom.json.*` in .gitignore");
+    assert_has(
+        &folder.run(&["init", "other"]).exits(0).stdout,
+        "the line `.*.axiom.json.*` in .gitignore",
+    );
     assert_eq!(folder.read("other/.gitignore"), "mine");
 }
 
@@ -54,9 +66,15 @@ fn init_overwrites_nothing() {
 fn query_prints_the_answer_or_the_cause() {
     let folder = Folder::with(STARTER);
     let query = |name, params| folder.run(&["query", GRAPH, name, params]);
-    assert_eq!(query("findDestructiveActions", r#" {"detail": "id"}"#).exits(0).json(), json!(["action_delete_task"]));
+    assert_eq!(
+        query("findDestructiveActions", r#" {"detail": "id"}"#).exits(0).json(),
+        json!(["action_delete_task"])
+    );
     assert_eq!(folder.run(&["query", GRAPH, "query/listStorages"]).exits(0).stdout, "[]\n");
-    assert_has(&query("getFormStructure", r#"{"formId": "view_tasks"}"#).exits(1).stderr, "not a form");
+    assert_has(
+        &query("getFormStructure", r#"{"formId": "view_tasks"}"#).exits(1).stderr,
+        "not a form",
+    );
     assert_has(&query("getNod", "{}").exits(2).stderr, "did you mean `getNode`");
     assert_has(&query("getNode", "{id: 1}").exits(2).stderr, "not JSON");
     assert_has(&query("getNode", "{}").exits(2).stderr, "missing parameter `id`");
@@ -66,17 +84,29 @@ fn query_prints_the_answer_or_the_cause() {
 fn explain_lists_rules_and_shows_one() {
     let folder = Folder::empty();
     let list = folder.run(&["explain"]).exits(0).stdout;
-    assert!(list.lines().any(|line| line.starts_with("INVALID_JSON ") && line.contains(" error ")), "{list}");
+    assert!(
+        list.lines().any(|line| line.starts_with("INVALID_JSON ") && line.contains(" error ")),
+        "{list}"
+    );
     assert_has(
         &folder.run(&["explain", "invalid-json"]).exits(0).stdout,
         Rule::find("INVALID_JSON").unwrap().page().trim_end(),
     );
-    assert_has(&folder.run(&["explain", "INVALID_JSNO"]).exits(2).stderr, "did you mean `INVALID_JSON`");
+    assert_has(
+        &folder.run(&["explain", "INVALID_JSNO"]).exits(2).stderr,
+        "did you mean `INVALID_JSON`",
+    );
 }
 
 #[test]
 fn wrong_usage_exits_2() {
-    for arguments in [&[][..], &["chek"], &["schema", "nothing"], &["check", "--format", "xml"], &["rpc", "missing"]] {
+    for arguments in [
+        &[][..],
+        &["chek"],
+        &["schema", "nothing"],
+        &["check", "--format", "xml"],
+        &["rpc", "missing"],
+    ] {
         assert_eq!(Folder::empty().run(arguments).exits(2).stdout, "");
     }
 }
@@ -85,12 +115,12 @@ fn wrong_usage_exits_2() {
 fn the_protocol_schema_describes_rows_and_takes_null_for_an_optional_key() {
     let definitions = Folder::empty().run(&["schema", "protocol"]).json()["$defs"].take();
     let schema_of = |name: &str| {
-        jsonschema::validator_for(&json!({"$defs": definitions, "$ref": format!("#/$defs/{name}")})).unwrap()
+        jsonschema::validator_for(&json!({"$defs": definitions, "$ref": format!("#/$defs/{name}")}))
+            .unwrap()
     };
     let schema = schema_of("Request");
     let protocol = "axiom.protocol.v1";
-    let request =
-        |changes| json!({"protocol": protocol, "kind": "snapshot", "changes": changes, "sinceRevision": null});
+    let request = |changes| json!({"protocol": protocol, "kind": "snapshot", "changes": changes, "sinceRevision": null});
     assert!(schema.is_valid(&request(json!("rows"))) && schema.is_valid(&request(json!(null))));
     assert!(!schema.is_valid(&request(json!("columns"))));
     let parsed = Request::<serde_json::Value>::parse(&request(json!(null)).to_string());
@@ -102,5 +132,8 @@ fn the_protocol_schema_describes_rows_and_takes_null_for_an_optional_key() {
             "rows": {"state_tasks": {"replace": true, "put": put, "delete": []}}})
     };
     assert!(schema.is_valid(&answer(json!([[7, {}]]), json!(["state_open"]))));
-    assert!(!schema.is_valid(&answer(json!([{}]), json!([]))) && !schema.is_valid(&answer(json!([]), json!([1]))));
+    assert!(
+        !schema.is_valid(&answer(json!([{}]), json!([])))
+            && !schema.is_valid(&answer(json!([]), json!([1])))
+    );
 }

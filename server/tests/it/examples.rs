@@ -16,7 +16,11 @@ fn the_examples_have_no_findings_and_pass_their_scenarios() {
 #[test]
 fn the_tour_gives_the_answers_that_the_readme_quotes() {
     let tour = repository("fixtures/tour.jsonl");
-    let ran = Command::new(AXIOM).arg("rpc").current_dir(repository("")).stdin(File::open(&tour).unwrap()).output();
+    let ran = Command::new(AXIOM)
+        .arg("rpc")
+        .current_dir(repository(""))
+        .stdin(File::open(&tour).unwrap())
+        .output();
     let answers = String::from_utf8(ran.unwrap().stdout).unwrap();
     let readme = fs::read_to_string(repository("README.md")).unwrap();
     for request in fs::read_to_string(tour).unwrap().lines().map(parse) {

@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use crate::support::Folder;
 
-/// `record` and each reading set `last`, `ask` sets `label` to the answer of a query, and `keep` commits a blob. `starts`
-/// counts starts, and `alarms` the times that 20 ms have passed since one.
+/// `record` and each reading set `last`, `ask` sets `label` to the answer of a query, and `keep`
+/// commits a blob. `starts` counts starts, and `alarms` the times that 20 ms have passed since one.
 pub fn feed() -> Folder {
     let primitive = |name| json!({"kind": "primitive", "primitive": name});
     let literal = |value: Value| json!({"kind": "literal", "value": value});
@@ -17,7 +17,8 @@ pub fn feed() -> Folder {
         json!({"id": action, "kind": "action", "operations": [set(id, next)]})
     };
     let parameter = |id, name| json!([{"id": id, "valueType": primitive(name), "required": true}]);
-    let field = |id, name, required| json!({"id": id, "valueType": primitive(name), "required": required});
+    let field =
+        |id, name, required| json!({"id": id, "valueType": primitive(name), "required": required});
     let is_positive = json!({"kind": "binary", "operator": "gt", "left": read("value"), "right": literal(0.into())});
     let nodes = [
         state("last", "number"),
@@ -50,7 +51,8 @@ pub fn feed() -> Folder {
         json!({"id": "keep", "kind": "action", "parameters": parameter("key", "string"),
             "operations": [{"kind": "blob-commit", "storageId": "files", "blobKey": read("key")}]}),
     ];
-    let nodes: Map<_, _> = nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let nodes: Map<_, _> =
+        nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
     Folder::with(json!({"id": "feed", "name": "Feed", "version": "1", "nodes": nodes}).to_string())
 }
 

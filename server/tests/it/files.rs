@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Value, json};
 
-use crate::support::{AXIOM, Client, Folder, GRAPH, HISTORY, STARTER, addition, assert_has, broken, parse};
+use crate::support::{
+    AXIOM, Client, Folder, GRAPH, HISTORY, STARTER, addition, assert_has, broken, parse,
+};
 
 fn heading(value: &str) -> Value {
     let mut node = parse(STARTER)["nodes"]["text_heading"].take();
@@ -21,10 +23,20 @@ fn with_heading(text: &str, value: &str) -> String {
 
 #[track_caller]
 fn assert_history_is_the_additions(folder: &Folder) {
-    let (graph, history) =
-        (parse(&folder.read(GRAPH)), folder.serve().call("graph/history", json!({"report": "delta"})));
-    let added = graph["nodes"].as_object().unwrap().keys().skip(parse(STARTER)["nodes"].as_object().unwrap().len());
-    let logged = history.as_array().unwrap().iter().map(|change| change["operations"][0]["nodeId"].as_str().unwrap());
+    let (graph, history) = (
+        parse(&folder.read(GRAPH)),
+        folder.serve().call("graph/history", json!({"report": "delta"})),
+    );
+    let added = graph["nodes"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .skip(parse(STARTER)["nodes"].as_object().unwrap().len());
+    let logged = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| change["operations"][0]["nodeId"].as_str().unwrap());
     assert_eq!(logged.collect::<Vec<_>>(), added.collect::<Vec<_>>());
 }
 
@@ -35,7 +47,9 @@ fn two_processes_lose_none_of_their_commits() {
     std::thread::scope(|scope| {
         for name in [GRAPH, "link"] {
             let mut client = Client::start(folder.command(AXIOM, &["rpc", name]));
-            scope.spawn(move || (0..200).for_each(|n| drop(client.commit(addition(&format!("{name}{n}"))))));
+            scope.spawn(move || {
+                (0..200).for_each(|n| drop(client.commit(addition(&format!("{name}{n}")))))
+            });
         }
     });
     let count = |text: &str| parse(text)["nodes"].as_object().unwrap().len();
@@ -73,10 +87,20 @@ fn a_kill_leaves_a_whole_file_with_every_answered_commit() {
 #[test]
 fn a_failed_save_commits_nothing() {
     let folder = Folder::with(STARTER);
-    let mut client = Client::start(folder.command("sh", &["-c", "ulimit -f 4; exec \"$0\" rpc \"$1\"", AXIOM, GRAPH]));
+    let mut client = Client::start(
+        folder.command("sh", &["-c", "ulimit -f 4; exec \"$0\" rpc \"$1\"", AXIOM, GRAPH]),
+    );
     let staged = json!({"transactionId": client.stage(addition("c"))});
-    assert_has(client.refused("SAVE_FAILED", "transaction/commit", staged.clone())["message"].as_str().unwrap(), GRAPH);
-    assert_eq!((client.node("c"), client.call("graph/history", json!({}))), (Value::Null, json!([])));
+    assert_has(
+        client.refused("SAVE_FAILED", "transaction/commit", staged.clone())["message"]
+            .as_str()
+            .unwrap(),
+        GRAPH,
+    );
+    assert_eq!(
+        (client.node("c"), client.call("graph/history", json!({}))),
+        (Value::Null, json!([]))
+    );
     assert_eq!(client.call("graph/document", staged)["nodes"]["c"]["id"], "c");
     assert_eq!((folder.read(GRAPH), folder.names()), (STARTER.to_owned(), vec![GRAPH.to_owned()]));
 }
@@ -87,7 +111,8 @@ fn where_no_lock_can_be_made_reading_works_and_saving_is_refused() {
     symlink("nowhere/at/all", folder.path(".app.axiom.json.lock")).unwrap();
     let mut client = folder.serve();
     assert_eq!(
-        client.call("transaction/run", json!({"operations": [addition("c")], "dryRun": true}))["result"]["valid"],
+        client.call("transaction/run", json!({"operations": [addition("c")], "dryRun": true}))["result"]
+            ["valid"],
         true
     );
     client.refused("SAVE_FAILED", "transaction/run", json!({"operations": [addition("c")]}));
@@ -115,7 +140,10 @@ fn every_form_of_a_file_gives_the_same_findings_and_is_kept() {
     let indented = |value: &Value, indent: &[u8]| {
         let mut text = Vec::new();
         value
-            .serialize(&mut serde_json::Serializer::with_formatter(&mut text, PrettyFormatter::with_indent(indent)))
+            .serialize(&mut serde_json::Serializer::with_formatter(
+                &mut text,
+                PrettyFormatter::with_indent(indent),
+            ))
             .unwrap();
         String::from_utf8(text).unwrap()
     };
@@ -147,7 +175,8 @@ fn every_form_of_a_file_gives_the_same_findings_and_is_kept() {
 
 #[test]
 fn a_save_rewrites_only_the_node_that_changed() {
-    let by_hand = STARTER.replace("\"path\": \"/\",\n      ", "\"path\" : \"\\/\", \"x-weight\": 1.50,  ");
+    let by_hand =
+        STARTER.replace("\"path\": \"/\",\n      ", "\"path\" : \"\\/\", \"x-weight\": 1.50,  ");
     assert_ne!(by_hand, STARTER);
     let folder = Folder::with(&by_hand);
     folder.serve().commit(heading("Chores"));
@@ -178,9 +207,16 @@ fn a_commit_is_carried_over_an_outside_edit_unless_both_changed_one_node() {
     let mut client = folder.serve();
     let (apart, clashing) = (client.stage(addition("c")), client.stage(heading("Ours")));
     folder.write(GRAPH, with_heading(STARTER, "Theirs"));
-    let error = client.refused("TRANSACTION_CONFLICT", "transaction/commit", json!({"transactionId": clashing}));
+    let error = client.refused(
+        "TRANSACTION_CONFLICT",
+        "transaction/commit",
+        json!({"transactionId": clashing}),
+    );
     assert_eq!(error["data"]["nodeIds"], json!(["text_heading"]));
-    assert_eq!(client.call("transaction/commit", json!({"transactionId": apart}))["committed"], true);
+    assert_eq!(
+        client.call("transaction/commit", json!({"transactionId": apart}))["committed"],
+        true
+    );
     assert!(folder.has_node(GRAPH, "c") && folder.read(GRAPH).contains("Theirs"));
 }
 
@@ -194,7 +230,10 @@ fn an_unreadable_file_is_not_overwritten() {
     client.refused("GRAPH_UNREADABLE", "transaction/commit", staged.clone());
     client.refused("GRAPH_UNREADABLE", "graph/save", json!({"path": GRAPH}));
     client.call("graph/save", json!({"path": "rescued.json"}));
-    assert_eq!((folder.read(GRAPH), folder.read("rescued.json")), ("<<<<<<< HEAD".to_owned(), STARTER.to_owned()));
+    assert_eq!(
+        (folder.read(GRAPH), folder.read("rescued.json")),
+        ("<<<<<<< HEAD".to_owned(), STARTER.to_owned())
+    );
     folder.write(GRAPH, STARTER);
     assert_eq!(client.call("transaction/commit", staged)["committed"], true);
 }
@@ -232,7 +271,10 @@ fn a_manual_save_never_overwrites_what_others_saved() {
     other.commit(json!({"op": "addText", "text": {"id": "spare", "value": "Spare"}}));
     manual.commit(json!({"op": "addView", "view": {"id": "page", "children": ["spare"]}}));
     other.commit(json!({"op": "removeNode", "id": "spare"}));
-    assert_has(manual.refused("SAVE_FAILED", "graph/save", json!({}))["message"].as_str().unwrap(), "INVALID_UI_CHILD");
+    assert_has(
+        manual.refused("SAVE_FAILED", "graph/save", json!({}))["message"].as_str().unwrap(),
+        "INVALID_UI_CHILD",
+    );
     manual.commit(json!({"op": "removeNode", "id": "page"}));
     manual.call("graph/save", json!({}));
 
@@ -250,15 +292,26 @@ fn a_manual_save_never_overwrites_what_others_saved() {
 #[cfg(target_os = "linux")]
 fn a_save_keeps_the_access_list_and_gives_it_to_the_history() {
     const ACCESS_LIST: &str = "system.posix_acl_access";
-    // The owner and user 1234 may write. The group may do nothing, though the mode's bits for it say `rw`.
-    let entries =
-        [(0x01_u16, 6_u16, u32::MAX), (0x02, 6, 1234), (0x04, 0, u32::MAX), (0x10, 6, u32::MAX), (0x20, 0, u32::MAX)];
+    // The owner and user 1234 may write. The group may do nothing, though the mode's bits for it
+    // say `rw`.
+    let entries = [
+        (0x01_u16, 6_u16, u32::MAX),
+        (0x02, 6, 1234),
+        (0x04, 0, u32::MAX),
+        (0x10, 6, u32::MAX),
+        (0x20, 0, u32::MAX),
+    ];
     let mut list = 2_u32.to_le_bytes().to_vec();
     for (tag, rights, id) in entries {
         list.extend([&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
     }
     let folder = Folder::with(STARTER);
-    match rustix::fs::setxattr(folder.path(GRAPH), ACCESS_LIST, &list, rustix::fs::XattrFlags::empty()) {
+    match rustix::fs::setxattr(
+        folder.path(GRAPH),
+        ACCESS_LIST,
+        &list,
+        rustix::fs::XattrFlags::empty(),
+    ) {
         Err(rustix::io::Errno::NOTSUP) => return eprintln!("this file system has no access lists"),
         set => set.unwrap(),
     }
@@ -282,7 +335,10 @@ fn another_file_is_replaced_only_with_overwrite() {
             [("other.axiom.json", "other.axiom.json"), ("moved.axiom.json", "moved.policies.json")]
         {
             let refusal = client.refused("SAVE_FAILED", "graph/save", json!({"path": path}));
-            assert_has(refusal["message"].as_str().unwrap(), &format!("{in_the_way} exists already"));
+            assert_has(
+                refusal["message"].as_str().unwrap(),
+                &format!("{in_the_way} exists already"),
+            );
             assert_has(refusal["message"].as_str().unwrap(), "`overwrite: true`");
             client.refused("SAVE_FAILED", "graph/new", json!({"id": "new", "path": path}));
         }

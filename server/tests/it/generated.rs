@@ -23,11 +23,21 @@ fn generated_files_are_fresh() {
         (&["schema", "policies"], "schema/json/policies.schema.json"),
         (&["schema", "deployment"], "schema/json/deployment.schema.json"),
         (
-            &["graph", COLD_CHAIN, "--focus", "event_reading_received", "--depth", "2", "--format", "svg"],
+            &[
+                "graph",
+                COLD_CHAIN,
+                "--focus",
+                "event_reading_received",
+                "--depth",
+                "2",
+                "--format",
+                "svg",
+            ],
             "docs/cold-chain.svg",
         ),
     ] {
-        if fs::read_to_string(repository(path)).ok() != Some(folder.run(arguments).exits(0).stdout) {
+        if fs::read_to_string(repository(path)).ok() != Some(folder.run(arguments).exits(0).stdout)
+        {
             mends += &format!("cargo run -q -- {} > {path}\n", arguments.join(" "));
         }
     }
@@ -41,8 +51,14 @@ fn every_object_of_a_deployment_is_closed_and_in_camel_case() {
     let (mut pending, mut objects) = (vec![&schema], 0);
     while let Some(part) = pending.pop() {
         if let Some(keys) = part["properties"].as_object() {
-            assert!(part["additionalProperties"] == false, "needs `#[serde(deny_unknown_fields)]`: {part:#}");
-            assert!(keys.keys().all(|key| !key.contains('_')), "needs `rename_all = \"camelCase\"`: {part:#}");
+            assert!(
+                part["additionalProperties"] == false,
+                "needs `#[serde(deny_unknown_fields)]`: {part:#}"
+            );
+            assert!(
+                keys.keys().all(|key| !key.contains('_')),
+                "needs `rename_all = \"camelCase\"`: {part:#}"
+            );
             objects += 1;
         }
         pending.extend(part.as_object().into_iter().flat_map(|members| members.values()));
@@ -53,14 +69,17 @@ fn every_object_of_a_deployment_is_closed_and_in_camel_case() {
 
 #[test]
 fn examples_fit_their_schemas_before_and_after_their_scripts() {
-    let validator = |name| jsonschema::validator_for(&Folder::empty().run(&["schema", name]).json()).unwrap();
+    let validator =
+        |name| jsonschema::validator_for(&Folder::empty().run(&["schema", name]).json()).unwrap();
     let (graphs, scripts) = (validator("graph"), validator("transaction"));
     for (graph, script) in [
         ("fixtures/cold-chain.axiom.json", "fixtures/limit-parcels.axiom-tx.json"),
         ("server/starter/app.axiom.json", "server/starter/add-notes.axiom-tx.json"),
     ] {
-        let (folder, script) =
-            (Folder::with(fs::read(repository(graph)).unwrap()), fs::read_to_string(repository(script)).unwrap());
+        let (folder, script) = (
+            Folder::with(fs::read(repository(graph)).unwrap()),
+            fs::read_to_string(repository(script)).unwrap(),
+        );
         graphs.validate(&parse(&folder.read(GRAPH))).unwrap();
         scripts.validate(&parse(&script)).unwrap();
         folder.pipe(&["apply", GRAPH, "-"], script).exits(0);

@@ -9,11 +9,17 @@ use crate::support::{AXIOM, Folder, GRAPH, STARTER, assert_has, broken};
 
 /// The lines of a help text under `heading`, up to the next blank line.
 pub fn section<'a>(help: &'a str, heading: &'a str) -> impl Iterator<Item = &'a str> {
-    help.lines().skip_while(move |line| *line != heading).skip(1).take_while(|line| !line.is_empty()).map(str::trim)
+    help.lines()
+        .skip_while(move |line| *line != heading)
+        .skip(1)
+        .take_while(|line| !line.is_empty())
+        .map(str::trim)
 }
 
 pub fn commands(help: &str) -> impl Iterator<Item = &str> {
-    section(help, "Commands:").filter_map(|line| line.split(' ').next()).filter(|name| *name != "help")
+    section(help, "Commands:")
+        .filter_map(|line| line.split(' ').next())
+        .filter(|name| *name != "help")
 }
 
 fn with_axiom(folder: &Folder, program: &str, arguments: &[&str]) -> Command {
@@ -35,21 +41,34 @@ fn every_command_has_examples_that_work() {
         folder.run(&["init"]).exits(0);
         ["old.axiom.json", "theirs.axiom.json"].iter().for_each(|name| folder.write(name, STARTER));
         if command == "data" {
-            folder.pipe(&["data", "import", GRAPH, "-"], r#"{"format": "axiom.data.v1", "states": {}}"#).exits(0);
+            folder
+                .pipe(
+                    &["data", "import", GRAPH, "-"],
+                    r#"{"format": "axiom.data.v1", "states": {}}"#,
+                )
+                .exits(0);
         }
-        let help = String::from_utf8(bash(&folder, &format!("axiom {command} --help")).stdout).unwrap();
-        let examples: Vec<_> = section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
+        let help =
+            String::from_utf8(bash(&folder, &format!("axiom {command} --help")).stdout).unwrap();
+        let examples: Vec<_> =
+            section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
         assert!(!examples.is_empty(), "`axiom {command}` has no example");
         for inner in commands(&help).filter(|_| !command.is_empty()) {
             let help = folder.run(&[command, inner, "--help"]).exits(0).stdout;
-            let own: Vec<_> = section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
+            let own: Vec<_> =
+                section(&help, "Examples:").filter(|line| !line.starts_with('#')).collect();
             let is_own = |line: &&str| examples.contains(line) && line.contains(inner);
             assert!(!own.is_empty() && own.iter().all(is_own), "{help}");
         }
         for example in examples {
-            // A server would wait for its client, or take a fixed port, so only its arguments are read.
-            let is_server = ["axiom serve", "axiom lsp", "axiom mcp"].iter().any(|it| example.starts_with(it));
-            let ran = bash(&folder, &if is_server { format!("{example} --help") } else { example.into() });
+            // A server would wait for its client, or take a fixed port, so only its arguments are
+            // read.
+            let is_server =
+                ["axiom serve", "axiom lsp", "axiom mcp"].iter().any(|it| example.starts_with(it));
+            let ran = bash(
+                &folder,
+                &if is_server { format!("{example} --help") } else { example.into() },
+            );
             assert!(ran.status.success(), "{example}: {}", String::from_utf8_lossy(&ran.stderr));
         }
     }
@@ -57,17 +76,25 @@ fn every_command_has_examples_that_work() {
 
 #[test]
 fn the_version_is_the_package_s() {
-    assert_eq!(Folder::empty().run(&["--version"]).exits(0).stdout, format!("axiom {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        Folder::empty().run(&["--version"]).exits(0).stdout,
+        format!("axiom {}\n", env!("CARGO_PKG_VERSION"))
+    );
 }
 
 #[test]
 fn bash_completes_commands_options_and_their_values() {
-    for (typed, expected) in [("dep", "deployment"), ("apply --dr", "--dry-run"), ("check --format sa", "sarif")] {
+    for (typed, expected) in
+        [("dep", "deployment"), ("apply --dr", "--dry-run"), ("check --format sa", "sarif")]
+    {
         let script = format!(
             r#"eval "$(axiom completions bash)"; COMP_WORDS=(axiom {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
             _axiom axiom "${{COMP_WORDS[COMP_CWORD]}}" "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo "${{COMPREPLY[*]}}""#
         );
-        assert_eq!(String::from_utf8(bash(&Folder::empty(), &script).stdout).unwrap().trim(), expected);
+        assert_eq!(
+            String::from_utf8(bash(&Folder::empty(), &script).stdout).unwrap().trim(),
+            expected
+        );
     }
 }
 
@@ -88,10 +115,18 @@ fn screen(mut child: Child) -> String {
 #[ignore = "needs util-linux's script"]
 fn a_terminal_gets_colours_unless_no_color_is_set() {
     let folder = Folder::with(broken());
-    for line in ["axiom check", "axiom compile app.axiom.json --target server", "axiom --help", "axiom chek"] {
+    for line in [
+        "axiom check",
+        "axiom compile app.axiom.json --target server",
+        "axiom --help",
+        "axiom chek",
+    ] {
         assert_has(&screen(on_a_terminal(&folder, line)), "\x1b[0m");
         let plain = screen(on_a_terminal(&folder, &format!("NO_COLOR=1 {line}")));
-        assert!(plain.contains("axiom") && !plain.replace("\x1b[2K", "").contains('\x1b'), "{plain:?}");
+        assert!(
+            plain.contains("axiom") && !plain.replace("\x1b[2K", "").contains('\x1b'),
+            "{plain:?}"
+        );
     }
 }
 

@@ -26,18 +26,28 @@ fn all(folder: &Folder) -> Vec<String> {
 
 #[test]
 fn other_processes_list_a_change_and_revert_it_to_the_byte() {
-    for text in [STARTER.to_owned(), format!("\u{feff}{}", STARTER.replace('\n', "\r\n")), parse(STARTER).to_string()] {
+    for text in [
+        STARTER.to_owned(),
+        format!("\u{feff}{}", STARTER.replace('\n', "\r\n")),
+        parse(STARTER).to_string(),
+    ] {
         let folder = Folder::with(&text);
         let mut early = folder.serve();
         let script = json!([
             {"operations": [{"op": "renameId", "from": "entity_task", "to": "\"<b>|\n::error::"}], "reason": "a\nb"},
             {"operations": [{"op": "setGraphProperty", "key": "name", "value": "名"}, addition("c")], "actor": "me"},
         ]);
-        let applied = folder.pipe(&["apply", GRAPH, "-", "--format", "json"], script.to_string()).exits(0).json();
+        let applied = folder
+            .pipe(&["apply", GRAPH, "-", "--format", "json"], script.to_string())
+            .exits(0)
+            .json();
         let changes = [0, 1].map(|index| &applied["transactions"][index]["change"]);
         assert_eq!(early.call("graph/history", json!({})), json!(changes));
         for change in changes.iter().rev() {
-            assert_eq!(folder.serve().call("graph/revert", json!({"changeId": change["id"]}))["committed"], true);
+            assert_eq!(
+                folder.serve().call("graph/revert", json!({"changeId": change["id"]}))["committed"],
+                true
+            );
         }
         assert_eq!(folder.read(GRAPH), text);
         assert_eq!(early.call("graph/history", json!({})).as_array().unwrap().len(), 4);
@@ -52,14 +62,18 @@ fn undoing_a_rename_of_the_last_node_leaves_it_ahead_of_later_ones() {
     folder.serve().commit(addition("later"));
     folder.serve().call("graph/revert", rename);
     let graph = parse(&folder.read(GRAPH));
-    assert_eq!(graph["nodes"].as_object().unwrap().keys().rev().take(2).collect::<Vec<_>>(), ["later", "old"]);
+    assert_eq!(
+        graph["nodes"].as_object().unwrap().keys().rev().take(2).collect::<Vec<_>>(),
+        ["later", "old"]
+    );
 }
 
 #[test]
 fn pages_run_across_saved_and_unsaved_changes() {
     let folder = Folder::with(STARTER);
     let mut client = folder.serve();
-    let mut ids = Vec::from(["a", "b", "c"].map(|id| commit(&mut client, addition(id))["changeId"].take()));
+    let mut ids =
+        Vec::from(["a", "b", "c"].map(|id| commit(&mut client, addition(id))["changeId"].take()));
     client.call("graph/open", json!({"path": GRAPH, "autosave": false}));
     ids.extend(["d", "e"].map(|id| commit(&mut client, addition(id))["changeId"].take()));
     assert_eq!(all(&folder), ["a", "b", "c"]);
@@ -123,15 +137,22 @@ fn after_a_checkout_a_revert_conflicts_and_writes_nothing() {
     let change = commit(&mut folder.serve(), addition("a"));
     let history = folder.read(HISTORY);
     folder.write(GRAPH, STARTER);
-    assert_eq!(folder.serve().refused("TRANSACTION_CONFLICT", "graph/revert", change)["data"]["nodeIds"], json!(["a"]));
+    assert_eq!(
+        folder.serve().refused("TRANSACTION_CONFLICT", "graph/revert", change)["data"]["nodeIds"],
+        json!(["a"])
+    );
     assert_eq!((folder.read(GRAPH), folder.read(HISTORY)), (STARTER.to_owned(), history));
 }
 
 #[test]
 fn damage_costs_only_its_own_line() {
     let folder = Folder::with(STARTER);
-    let [_, second, _, _] = ["a", "b", "c", "d"].map(|id| commit(&mut folder.serve(), addition(id)));
-    let damaged = folder.read(HISTORY).replace(r#"\"b\": {"#, r#"\"b\": 1, \"x\": {"#).replace(r#"\"c\": {"#, "\"");
+    let [_, second, _, _] =
+        ["a", "b", "c", "d"].map(|id| commit(&mut folder.serve(), addition(id)));
+    let damaged = folder
+        .read(HISTORY)
+        .replace(r#"\"b\": {"#, r#"\"b\": 1, \"x\": {"#)
+        .replace(r#"\"c\": {"#, "\"");
     folder.write(HISTORY, format!("\u{feff}{}", damaged.replace('\n', "\r\n")));
     folder.serve().refused("HISTORY_UNREADABLE", "graph/revert", second);
     folder.serve().commit(addition("e"));
@@ -140,18 +161,29 @@ fn damage_costs_only_its_own_line() {
 
 #[test]
 fn a_newer_format_or_another_file_is_refused_and_left_alone() {
-    for (text, cause) in [("{\"format\":\"axiom.history.v2\",\"more\":1}\nunended", "history.v2"), ("notes", "header")]
-    {
+    for (text, cause) in [
+        ("{\"format\":\"axiom.history.v2\",\"more\":1}\nunended", "history.v2"),
+        ("notes", "header"),
+    ] {
         let folder = Folder::with(STARTER);
         folder.write(HISTORY, text);
         let mut client = folder.serve();
         assert_eq!(client.call("graph/validate", json!({}))["valid"], true);
         let read = client.refused("HISTORY_UNREADABLE", "graph/history", json!({}));
-        let written = client.refused("SAVE_FAILED", "transaction/run", json!({"operations": [addition("a")]}));
+        let written = client.refused(
+            "SAVE_FAILED",
+            "transaction/run",
+            json!({"operations": [addition("a")]}),
+        );
         for error in [read, written] {
-            [HISTORY, cause].iter().for_each(|part| assert_has(error["message"].as_str().unwrap(), part));
+            [HISTORY, cause]
+                .iter()
+                .for_each(|part| assert_has(error["message"].as_str().unwrap(), part));
         }
-        assert_eq!((folder.read(GRAPH), folder.read(HISTORY)), (STARTER.to_owned(), text.to_owned()));
+        assert_eq!(
+            (folder.read(GRAPH), folder.read(HISTORY)),
+            (STARTER.to_owned(), text.to_owned())
+        );
         fs::remove_file(folder.path(HISTORY)).unwrap();
         client.commit(addition("a"));
         assert_eq!(all(&folder), ["a"]);

@@ -23,9 +23,17 @@ fn in_the_parameters_of_an_authority() {
             "/arguments/value",
         ),
         ("event", json!({"authorityId": id, "eventId": "reading", "payload": ROUNDED}), "/payload"),
-        ("deliver", json!({"authorityId": id, "subscriptionId": "readings", "payloads": [1, ROUNDED]}), "/payloads/1"),
+        (
+            "deliver",
+            json!({"authorityId": id, "subscriptionId": "readings", "payloads": [1, ROUNDED]}),
+            "/payloads/1",
+        ),
         ("start", json!({"principals": {"a/b": {"id": ROUNDED}}}), "/principals/a~1b/id"),
-        ("start", json!({"initialState": [{"stateId": "last", "value": ROUNDED}]}), "/initialState/0/value"),
+        (
+            "start",
+            json!({"initialState": [{"stateId": "last", "value": ROUNDED}]}),
+            "/initialState/0/value",
+        ),
         (
             "start",
             json!({"externalAdapters": {"broker": {"query": [response]}}}),
@@ -47,16 +55,21 @@ fn in_the_parameters_of_an_authority() {
 #[test]
 fn in_a_scenario() {
     let folder = feed();
-    folder
-        .write("a.axiom-test.json", format!("{{\"graph\": \"{GRAPH}\",\n\"expectedState\": {{\"last\": {ROUNDED}}}}}"));
+    folder.write(
+        "a.axiom-test.json",
+        format!("{{\"graph\": \"{GRAPH}\",\n\"expectedState\": {{\"last\": {ROUNDED}}}}}"),
+    );
     let shown = folder.run(&["test"]).exits(1).stdout;
-    ["a.axiom-test.json:2:27", "/expectedState/last", ADVICE].into_iter().for_each(|part| assert_has(&shown, part));
+    ["a.axiom-test.json:2:27", "/expectedState/last", ADVICE]
+        .into_iter()
+        .for_each(|part| assert_has(&shown, part));
 }
 
 #[test]
 fn in_the_arguments_of_a_tool_but_not_in_the_id_of_a_request() {
     let folder = feed();
-    let quoted = json!({"method": "start", "params": json!({"principals": {"a": ROUNDED}}).to_string()});
+    let quoted =
+        json!({"method": "start", "params": json!({"principals": {"a": ROUNDED}}).to_string()});
     let refusal = Agent::start(&folder, &[GRAPH]).refused("INVALID_PARAMS", "authority", quoted);
     assert_eq!(refusal["pointer"], "/params/principals/a");
 
@@ -70,7 +83,10 @@ fn in_the_arguments_of_a_tool_but_not_in_the_id_of_a_request() {
         );
         parse(folder.pipe(&["mcp", GRAPH], lines).stdout.lines().last().unwrap())
     };
-    assert_has(&call(arguments).to_string(), &format!("/principals/a: {}", axiom_schema::json::ROUNDED_INTEGER));
+    assert_has(
+        &call(arguments).to_string(),
+        &format!("/principals/a: {}", axiom_schema::json::ROUNDED_INTEGER),
+    );
     let started = call(r#"{"method": "start"}"#);
     assert_eq!((&started["id"], &started["result"]["isError"]), (&json!(ROUNDED), &json!(false)));
 }
@@ -90,19 +106,32 @@ fn in_a_request_to_a_server_but_not_in_its_unknown_keys() {
 #[test]
 fn in_an_operation_if_it_is_past_64_bits() {
     let folder = feed();
-    let (before, value) = (folder.read(GRAPH), format!("[{ROUNDED}, -123456789012345678901234567890]"));
-    let script =
-        format!(r#"{{"operations": [{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {value}}}}}]}}"#);
-    let request = format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": {script}}}"#);
+    let (before, value) =
+        (folder.read(GRAPH), format!("[{ROUNDED}, -123456789012345678901234567890]"));
+    let script = format!(
+        r#"{{"operations": [{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {value}}}}}]}}"#
+    );
+    let request = format!(
+        r#"{{"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": {script}}}"#
+    );
     let refusal = format!("/operations/0/value/a/1: {}", axiom_schema::json::ROUNDED_INTEGER);
     assert_eq!(folder.pipe(&["rpc", GRAPH], request).json()["error"]["message"], refusal);
-    assert_has(&folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stderr, &format!("<stdin>:1:97: {refusal}"));
+    assert_has(
+        &folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stderr,
+        &format!("<stdin>:1:97: {refusal}"),
+    );
     assert_eq!(folder.read(GRAPH), before);
 }
 
 #[test]
 fn in_an_operation_if_it_has_a_point() {
-    let operation = format!(r#"{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {ROUNDED}.0}}}}"#);
-    let refused = feed().pipe(&["apply", GRAPH, "-"], format!(r#"{{"operations": [{operation}]}}"#)).exits(1);
-    assert_has(&refused.stderr, &format!("/operations/0/value/a: {}", axiom_schema::json::ROUNDED_INTEGER));
+    let operation = format!(
+        r#"{{"op": "setGraphProperty", "key": "metadata", "value": {{"a": {ROUNDED}.0}}}}"#
+    );
+    let refused =
+        feed().pipe(&["apply", GRAPH, "-"], format!(r#"{{"operations": [{operation}]}}"#)).exits(1);
+    assert_has(
+        &refused.stderr,
+        &format!("/operations/0/value/a: {}", axiom_schema::json::ROUNDED_INTEGER),
+    );
 }

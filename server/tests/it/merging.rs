@@ -32,8 +32,11 @@ impl Repository {
     /// Makes `branch` a merge of `parents`, settled as `text`.
     fn settled(&self, branch: &str, parents: &[&str], text: &str) {
         let others = parents[1..].join(" ");
-        self.shell(&format!("git checkout -qB {branch} {}; git merge -qs ours --no-commit {others}", parents[0]))
-            .exits(0);
+        self.shell(&format!(
+            "git checkout -qB {branch} {}; git merge -qs ours --no-commit {others}",
+            parents[0]
+        ))
+        .exits(0);
         self.0.write(GRAPH, text);
         self.shell("git commit -qam settled").exits(0);
     }
@@ -50,11 +53,17 @@ fn a_merge_a_rebase_and_a_cherry_pick_each_mark_the_rule_and_keep_the_rest() {
         let repository = Repository::new();
         repository.branch("first", "main", &first);
         repository.branch("second", "main", &second);
-        assert_has(&repository.shell(command).exits(1).stderr, "conflict: `action_delete_task` at /authorization\n");
+        assert_has(
+            &repository.shell(command).exits(1).stderr,
+            "conflict: `action_delete_task` at /authorization\n",
+        );
         for (side, text) in [(Side::Ours, ours), (Side::Theirs, theirs)] {
             let chosen = repository.side(side);
             assert_eq!(chosen.pointer(RULE), parse(text).pointer(RULE), "{command}");
-            assert!(chosen["nodes"]["first"].is_object() && chosen["nodes"]["second"].is_object(), "{command}");
+            assert!(
+                chosen["nodes"]["first"].is_object() && chosen["nodes"]["second"].is_object(),
+                "{command}"
+            );
         }
         assert_has(&repository.shell("axiom check").exits(1).stdout, "remove the conflict markers");
     }
@@ -73,7 +82,11 @@ fn a_rebase_of_separate_changes_is_clean() {
 #[test]
 fn the_marker_size_is_gits() {
     let repository = Repository::new();
-    repository.shell("echo '*.axiom.json conflict-marker-size=12' >> .gitattributes; git commit -qam size").exits(0);
+    repository
+        .shell(
+            "echo '*.axiom.json conflict-marker-size=12' >> .gitattributes; git commit -qam size",
+        )
+        .exits(0);
     repository.merge(GRAPH, &version("neq", "admin", "a"), &version("eq", "member", "b")).exits(1);
     assert_has(&repository.0.read(GRAPH), "\n<<<<<<<<<<<< ours\n");
 }
@@ -91,11 +104,21 @@ fn a_criss_cross_makes_no_rule_vanish() {
             for (branch, text) in [("guarded", &guarded), ("open", &open), ("third", &third)] {
                 repository.branch(branch, "main", text);
             }
-            repository.settled("theirs", &parents.iter().rev().copied().collect::<Vec<_>>(), theirs);
+            repository.settled(
+                "theirs",
+                &parents.iter().rev().copied().collect::<Vec<_>>(),
+                theirs,
+            );
             repository.settled("ours", parents, ours);
-            assert_eq!(repository.shell("git merge-base --all ours theirs").stdout.lines().count(), parents.len());
+            assert_eq!(
+                repository.shell("git merge-base --all ours theirs").stdout.lines().count(),
+                parents.len()
+            );
             repository.shell("git merge --no-edit theirs").exits(i32::from(ours != theirs));
-            assert_eq!((repository.side(Side::Ours), repository.side(Side::Theirs)), (parse(ours), parse(theirs)));
+            assert_eq!(
+                (repository.side(Side::Ours), repository.side(Side::Theirs)),
+                (parse(ours), parse(theirs))
+            );
         }
     }
 }
@@ -106,10 +129,20 @@ fn a_criss_cross_that_both_sides_settled_alike_merges_their_later_changes() {
     repository.branch("one", "main", &version("neq", "admin", "shared"));
     repository.branch("other", "main", &version("eq", "member", "shared"));
     let settled = version("eq", "member", "shared");
-    repository.settled("theirs", &["other", "one"], &settled.replace("Nothing to do.", "All done."));
-    repository.settled("ours", &["one", "other"], &settled.replace("\"value\": \"Tasks\"", "\"value\": \"Jobs\""));
+    repository.settled(
+        "theirs",
+        &["other", "one"],
+        &settled.replace("Nothing to do.", "All done."),
+    );
+    repository.settled(
+        "ours",
+        &["one", "other"],
+        &settled.replace("\"value\": \"Tasks\"", "\"value\": \"Jobs\""),
+    );
     repository.shell("git merge --no-edit theirs").exits(0);
-    let both = settled.replace("Nothing to do.", "All done.").replace("\"value\": \"Tasks\"", "\"value\": \"Jobs\"");
+    let both = settled
+        .replace("Nothing to do.", "All done.")
+        .replace("\"value\": \"Tasks\"", "\"value\": \"Jobs\"");
     assert_eq!(repository.0.read(GRAPH), both);
 }
 
@@ -118,7 +151,10 @@ fn a_side_that_is_not_json_is_kept_whole() {
     let (repository, ours) = (Repository::new(), version("eq", "admin", "a"));
     let theirs = version("eq", "member", "b").replace("\"b\": {", "\"b\" {");
     assert_has(&repository.merge(GRAPH, &ours, &theirs).exits(1).stderr, "(theirs)");
-    assert_eq!(repository.0.read(GRAPH), format!("<<<<<<< ours\n{ours}=======\n{theirs}>>>>>>> theirs\n"));
+    assert_eq!(
+        repository.0.read(GRAPH),
+        format!("<<<<<<< ours\n{ours}=======\n{theirs}>>>>>>> theirs\n")
+    );
 }
 
 #[test]
@@ -152,8 +188,14 @@ fn an_update_mends_a_deployment_in_which_both_branches_changed_the_plan() {
             repository.branch(branch, "main", &text);
             repository.shell(&format!("{update}; git commit -qam plan")).exits(0);
         }
-        assert_has(&repository.shell("git merge first").exits(1).stdout, "Merge conflict in deployment.json");
-        assert_has(&repository.shell("axiom deployment app.axiom.json --check").exits(1).stderr, update);
+        assert_has(
+            &repository.shell("git merge first").exits(1).stdout,
+            "Merge conflict in deployment.json",
+        );
+        assert_has(
+            &repository.shell("axiom deployment app.axiom.json --check").exits(1).stderr,
+            update,
+        );
         repository.shell(&format!("{update}; axiom deployment app.axiom.json --check")).exits(0);
     }
 }

@@ -13,7 +13,8 @@ fn cold_chain() -> Folder {
 }
 
 fn with_nodes(name: &str, nodes: impl IntoIterator<Item = Value>) -> Folder {
-    let nodes: Map<_, _> = nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let nodes: Map<_, _> =
+        nodes.into_iter().map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
     Folder::with(json!({"id": "app", "name": name, "version": "1", "nodes": nodes}).to_string())
 }
 
@@ -26,7 +27,8 @@ fn arrows(folder: &Folder, options: &[&str]) -> Vec<String> {
     let chart = draw(folder, options).exits(0).stdout;
     let named = |line: &str| {
         let (key, rest) = line.trim().split_once(' ').unwrap();
-        let title = || chart.split_once(&format!(" {key}(\"<b>")).unwrap().1.split_once('<').unwrap().0;
+        let title =
+            || chart.split_once(&format!(" {key}(\"<b>")).unwrap().1.split_once('<').unwrap().0;
         format!("{} {}", key.strip_prefix("n_").unwrap_or_else(title), rest.replace(" n_", " "))
     };
     chart.lines().filter(|line| line.contains("->")).map(named).collect()
@@ -51,7 +53,11 @@ fn the_flow_runs_from_every_kind_of_source_to_state() {
         "User interface --> action_ask_cancel",
         "User interface --> state_shipment_draft",
     ] {
-        assert_eq!(arrows.iter().filter(|drawn| *drawn == arrow).count(), 1, "{arrow} in {arrows:#?}");
+        assert_eq!(
+            arrows.iter().filter(|drawn| *drawn == arrow).count(),
+            1,
+            "{arrow} in {arrows:#?}"
+        );
     }
     assert!(!arrows.iter().any(|arrow| arrow.starts_with("Any client")), "{arrows:#?}");
 }
@@ -76,8 +82,13 @@ fn a_focus_follows_arrows_each_way_and_says_what_it_hides() {
     assert_has(&draw(&folder, &near).stdout, "<b>Record reading</b><br>server action · 2 hidden\"");
     assert_eq!(arrows(&folder, &near[..2]).len(), 3);
     assert_eq!(arrows(&folder, &["--focus", "state_readings", "--depth", "0"]).len(), 0);
-    for (id, stand_in) in [("trigger_send_alert", "action_send_alert"), ("field_parcel_label", "entity_parcel")] {
-        assert_eq!(draw(&folder, &["--focus", id]).exits(0).stdout, draw(&folder, &["--focus", stand_in]).stdout);
+    for (id, stand_in) in
+        [("trigger_send_alert", "action_send_alert"), ("field_parcel_label", "entity_parcel")]
+    {
+        assert_eq!(
+            draw(&folder, &["--focus", id]).exits(0).stdout,
+            draw(&folder, &["--focus", stand_in]).stdout
+        );
     }
 }
 
@@ -88,7 +99,10 @@ fn the_data_view_shows_fields_and_what_holds_each_entity() {
         arrows(&folder, &["--focus", "entity_parcel", "--depth", "1"]),
         ["entity_shipment -->|\"Parcels\"| entity_parcel", "state_parcel_draft --> entity_parcel"]
     );
-    assert!(arrows(&folder, &["--view", "data"]).contains(&"state_shipments_by_status --> entity_shipment".to_owned()));
+    assert!(
+        arrows(&folder, &["--view", "data"])
+            .contains(&"state_shipments_by_status --> entity_shipment".to_owned())
+    );
     assert_has(&draw(&folder, &["--view", "data"]).stdout, "<br>Parcels: <i>Parcel[]</i>");
 }
 
@@ -97,7 +111,10 @@ fn a_focus_that_cannot_be_drawn_is_explained() {
     let folder = cold_chain();
     for (options, message) in [
         (&["--focus", "state_shipmnts"][..], "did you mean `state_shipments`?"),
-        (&["--focus", "action_send_alert", "--view", "data"], "is an action, which the data view does not show"),
+        (
+            &["--focus", "action_send_alert", "--view", "data"],
+            "is an action, which the data view does not show",
+        ),
         (&["--depth", "1"], "--focus <ID>"),
     ] {
         assert_has(&draw(&folder, options).exits(2).stderr, message);
@@ -142,10 +159,13 @@ fn empty_and_invalid_graphs_are_drawn() {
 fn names_stay_text_in_every_format() {
     const NAME: &str = "\"]<b>|&\\N\n::error::`\u{1b}\u{ffff}";
     let folder = |name: &str| {
-        let own_type = json!({"kind": "optional", "valueType": {"kind": "entity", "entityId": name}});
-        let entity =
-            json!({"id": name, "kind": "entity", "fields": [{"id": "f", "name": name, "valueType": own_type}]});
-        with_nodes(name, [entity, json!({"id": "s", "kind": "state", "name": name, "valueType": own_type})])
+        let own_type =
+            json!({"kind": "optional", "valueType": {"kind": "entity", "entityId": name}});
+        let entity = json!({"id": name, "kind": "entity", "fields": [{"id": "f", "name": name, "valueType": own_type}]});
+        with_nodes(
+            name,
+            [entity, json!({"id": "s", "kind": "state", "name": name, "valueType": own_type})],
+        )
     };
     for (format, escaped) in [
         ("svg", "&quot;]&lt;b&gt;|&amp;\\N\\n::error::`\\u{1b}\u{fffd}"),
@@ -155,8 +175,9 @@ fn names_stay_text_in_every_format() {
             "#34;]#60;b#62;#124;#38;#92;#8288;N#92;#8288;n#58;#58;error#58;#58;#96;#92;#8288;u#123;1b#125;#65533;",
         ),
     ] {
-        let [plain, odd] = ["plain name", NAME]
-            .map(|name| draw(&folder(name), &["--view", "data", "--format", format]).exits(0).stdout);
+        let [plain, odd] = ["plain name", NAME].map(|name| {
+            draw(&folder(name), &["--view", "data", "--format", format]).exits(0).stdout
+        });
         assert_has(&odd, escaped);
         match format {
             "svg" => assert_eq!(elements(&odd), elements(&plain)),
@@ -169,7 +190,10 @@ fn names_stay_text_in_every_format() {
 fn long_names_and_long_entities_are_cut() {
     let field = |at| json!({"id": format!("f{at}"), "valueType": {"kind": "primitive", "primitive": "string"}});
     let fields: Vec<_> = (0..100).map(field).collect();
-    let folder = with_nodes("", [json!({"id": "e", "kind": "entity", "name": "冷".repeat(5000), "fields": fields})]);
+    let folder = with_nodes(
+        "",
+        [json!({"id": "e", "kind": "entity", "name": "冷".repeat(5000), "fields": fields})],
+    );
     let chart = draw(&folder, &["--view", "data"]).exits(0).stdout;
     assert_has(&chart, &format!("<b>{}…</b>", "冷".repeat(22)));
     assert_has(&chart, "f22: <i>string</i><br>…: <i>77 more fields</i>");

@@ -7,7 +7,13 @@ use serde_json::{Value, json};
 use crate::support::{AXIOM, Folder, GRAPH, STARTER, addition, assert_has, parse};
 
 fn exchange(input: impl AsRef<[u8]>) -> Vec<String> {
-    Folder::with(STARTER).pipe(&["rpc", GRAPH], input).exits(0).stdout.lines().map(str::to_owned).collect()
+    Folder::with(STARTER)
+        .pipe(&["rpc", GRAPH], input)
+        .exits(0)
+        .stdout
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 fn history(id: &str) -> String {
@@ -16,7 +22,17 @@ fn history(id: &str) -> String {
 
 #[test]
 fn an_id_comes_back_as_it_was_sent() {
-    let ids = ["0", "-1", "1.50", "1e3", "123456789012345678901234567890", "null", r#""\u0041""#, r#""ключ""#, r#""""#];
+    let ids = [
+        "0",
+        "-1",
+        "1.50",
+        "1e3",
+        "123456789012345678901234567890",
+        "null",
+        r#""\u0041""#,
+        r#""ключ""#,
+        r#""""#,
+    ];
     let answers = exchange(ids.map(|id| history(id) + "\n").concat());
     assert_eq!(answers, ids.map(|id| format!(r#"{{"jsonrpc":"2.0","id":{id},"result":[]}}"#)));
 }
@@ -55,8 +71,7 @@ fn a_bom_crlf_and_blank_lines_are_passed_over() {
 fn notifications_take_effect_unanswered_and_batches_keep_their_order() {
     let add = json!({"jsonrpc": "2.0", "method": "transaction/run", "params": {"operations": [addition("c")]}});
     let wrong = json!({"jsonrpc": "2.0", "method": "nothing"});
-    let get =
-        |id| json!({"jsonrpc": "2.0", "id": id, "method": "query/getNode", "params": {"id": "c", "detail": "id"}});
+    let get = |id| json!({"jsonrpc": "2.0", "id": id, "method": "query/getNode", "params": {"id": "c", "detail": "id"}});
     let answers = exchange(format!("{wrong}\n[{wrong}]\n{}\n", json!([get(1), add, 5, get(2)])));
     assert_eq!(answers.len(), 1);
     let batch = parse(&answers[0]);
@@ -67,15 +82,15 @@ fn notifications_take_effect_unanswered_and_batches_keep_their_order() {
 
 #[test]
 fn a_client_may_send_everything_before_it_reads() {
-    let request =
-        |id| json!({"jsonrpc": "2.0", "id": id, "method": "query/getNode", "params": {"id": "action_add_task"}});
+    let request = |id| json!({"jsonrpc": "2.0", "id": id, "method": "query/getNode", "params": {"id": "action_add_task"}});
     let answers = exchange((0..3000).map(|id| format!("{}\n", request(id))).collect::<String>());
     assert!(answers.iter().map(|line| parse(line)["id"].as_u64().unwrap()).eq(0..3000));
 }
 
 #[test]
 fn a_message_past_the_size_limit_is_refused() {
-    let answers = exchange([&vec![b'x'; (256 << 20) + 5], &b"\n"[..], history("1").as_bytes()].concat());
+    let answers =
+        exchange([&vec![b'x'; (256 << 20) + 5], &b"\n"[..], history("1").as_bytes()].concat());
     assert_eq!(parse(&answers[0])["error"]["data"]["code"], "LIMIT_EXCEEDED");
     assert_eq!(answers[1..], [r#"{"jsonrpc":"2.0","id":1,"result":[]}"#]);
 }
@@ -85,9 +100,15 @@ fn deep_expressions_pass_up_to_the_limit() {
     let run = |depth: usize| {
         let not = r#"{"kind":"unary","operator":"not","operand":"#.repeat(depth);
         let expression = format!(r#"{not}{{"kind":"literal","value":true}}{}"#, "}".repeat(depth));
-        let operation = format!(r#"{{"op":"addConstraint","constraint":{{"id":"c","expression":{expression}}}}}"#);
+        let operation = format!(
+            r#"{{"op":"addConstraint","constraint":{{"id":"c","expression":{expression}}}}}"#
+        );
         let params = format!(r#"{{"report":"delta","operations":[{operation}]}}"#);
-        parse(&exchange(format!(r#"{{"jsonrpc":"2.0","id":1,"method":"transaction/run","params":{params}}}"#))[0])
+        parse(
+            &exchange(format!(
+                r#"{{"jsonrpc":"2.0","id":1,"method":"transaction/run","params":{params}}}"#
+            ))[0],
+        )
     };
     assert_eq!(run(2000)["result"]["committed"], true);
     assert_eq!(run(100_000)["error"]["data"]["code"], "LIMIT_EXCEEDED");
@@ -138,11 +159,36 @@ fn a_wrong_call_names_the_place_and_the_nearest_spelling() {
         ("query/listStorages", json!({"detail": "sumary"}), -32602, "did you mean `summary`"),
         ("query/getSubgraph", json!({"root": "a", "depth": "2"}), -32602, "/depth: expected"),
         ("query/getEdges", json!({"id": "a", "kinds": ["reeds"]}), -32602, "did you mean `reads`"),
-        ("transaction/run", json!({"operations": [], "dryrun": true}), -32602, "did you mean `dryRun`"),
-        ("transaction/run", run(json!({"op": "removeNod", "id": "a"})), -32602, "did you mean `removeNode`"),
-        ("transaction/run", run(json!({"op": "removeField", "feildId": "a"})), -32602, "did you mean `fieldId`"),
-        ("transaction/run", run(json!({"op": "removeNode", "id": 1})), -32602, "/operations/1/id: expected string"),
-        ("transaction/run", run(json!({"id": "a"})), -32602, "/operations/1: missing parameter `op`"),
+        (
+            "transaction/run",
+            json!({"operations": [], "dryrun": true}),
+            -32602,
+            "did you mean `dryRun`",
+        ),
+        (
+            "transaction/run",
+            run(json!({"op": "removeNod", "id": "a"})),
+            -32602,
+            "did you mean `removeNode`",
+        ),
+        (
+            "transaction/run",
+            run(json!({"op": "removeField", "feildId": "a"})),
+            -32602,
+            "did you mean `fieldId`",
+        ),
+        (
+            "transaction/run",
+            run(json!({"op": "removeNode", "id": 1})),
+            -32602,
+            "/operations/1/id: expected string",
+        ),
+        (
+            "transaction/run",
+            run(json!({"id": "a"})),
+            -32602,
+            "/operations/1: missing parameter `op`",
+        ),
     ];
     let folder = Folder::with(STARTER);
     let mut client = folder.serve();
@@ -162,7 +208,8 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
     let methods = document["methods"].as_array().unwrap();
     assert!(methods.len() > 60);
     let validator = |schema: &Value| {
-        jsonschema::draft7::new(&json!({"allOf": [schema], "components": document["components"]})).unwrap()
+        jsonschema::draft7::new(&json!({"allOf": [schema], "components": document["components"]}))
+            .unwrap()
     };
     for method in methods {
         let name = method["name"].as_str().unwrap();
@@ -172,7 +219,9 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
             continue;
         }
         let mut params = json!({});
-        for param in method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true) {
+        for param in
+            method["params"].as_array().unwrap().iter().filter(|param| param["required"] == true)
+        {
             params[param["name"].as_str().unwrap()] = match param["name"].as_str().unwrap() {
                 "transactionId" => client.stage(json!({"op": "setTheme", "theme": {"name": name}})),
                 "changeId" => client.commit(addition("reverted"))["change"]["id"].clone(),
@@ -193,7 +242,8 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
                 _ => json!("state_tasks"),
             };
         }
-        let result = client.call(name, if name == "graph/open" { json!({"path": GRAPH}) } else { params });
+        let result =
+            client.call(name, if name == "graph/open" { json!({"path": GRAPH}) } else { params });
         if let Err(error) = validator(&method["result"]["schema"]).validate(&result) {
             panic!("{name}: {error}");
         }

@@ -44,7 +44,8 @@ fn any_calls_give_a_scenario_that_passes() {
     let folder = feed();
     let mut client = folder.serve();
     for seed in 0..12 {
-        let (mut rng, authority) = (fastrand::Rng::with_seed(seed), client.call("authority/start", world()));
+        let (mut rng, authority) =
+            (fastrand::Rng::with_seed(seed), client.call("authority/start", world()));
         for _ in 0..60 {
             let call = rng.choice(calls.as_array().unwrap()).unwrap();
             on(&mut client, &authority, call[0].as_str().unwrap(), call[1].clone());
@@ -62,7 +63,12 @@ fn it_expects_outcomes_and_not_wording() {
     let mut client = folder.serve();
     let authority = client.call("authority/start", json!({}));
     for value in [0, 4] {
-        on(&mut client, &authority, "invoke", json!({"actionId": "record", "arguments": {"value": value}}));
+        on(
+            &mut client,
+            &authority,
+            "invoke",
+            json!({"actionId": "record", "arguments": {"value": value}}),
+        );
     }
     let scenario = on(&mut client, &authority, "record", json!({"name": "\"<b>|\n::error::"}));
     let refusal = json!({"code": "PRECONDITION_FAILED", "details": {"failureMode": "too-low"}});
@@ -79,7 +85,8 @@ fn what_is_in_no_file_is_embedded_unless_a_graph_is_named() {
     let folder = feed();
     let mut client = folder.serve();
     let changed = merged(client.node("last"), json!({"initialValue": 5}));
-    let transaction = json!({"transactionId": client.stage(json!({"op": "updateNode", "node": changed}))});
+    let transaction =
+        json!({"transactionId": client.stage(json!({"op": "updateNode", "node": changed}))});
     let authority = client.call("authority/start", transaction.clone());
     on(&mut client, &authority, "getState", json!({"stateId": "last"}));
     let embedded = on(&mut client, &authority, "record", json!({}));
@@ -101,7 +108,10 @@ fn it_stops_where_a_replay_could_not_follow_and_says_so() {
     let folder = feed();
     let mut client = folder.serve();
     let real = client.call("authority/start", json!({"clock": "real"}));
-    assert_has(client.refused("QUERY_REFUSED", "authority/record", real)["message"].as_str().unwrap(), "real clock");
+    assert_has(
+        client.refused("QUERY_REFUSED", "authority/record", real)["message"].as_str().unwrap(),
+        "real clock",
+    );
 
     let authority = client.call("authority/start", json!({}));
     let huge = json!({"storageId": "files", "mediaType": "none", "text": "x".repeat(16 << 20)});
@@ -110,7 +120,10 @@ fn it_stops_where_a_replay_could_not_follow_and_says_so() {
         on(&mut client, &authority, method, params);
     }
     let scenario = on(&mut client, &authority, "record", json!({}));
-    assert_has(scenario["description"].as_str().unwrap(), "It stops after call 1: the recording was full");
+    assert_has(
+        scenario["description"].as_str().unwrap(),
+        "It stops after call 1: the recording was full",
+    );
     run(&folder, &scenario, 0);
 }
 

@@ -27,7 +27,8 @@ fn a_refactoring_and_its_answer_take_under_two_kilobytes() {
     ] {
         let params = json!({"operations": [operation], "report": "delta"});
         let answer = client.ask("transaction/run", params.clone());
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": params});
+        let request =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": params});
         assert_eq!(answer["result"]["committed"], true, "{answer}");
         assert!(request.to_string().len() + answer.to_string().len() < 2000, "{answer}");
         assert!(folder.read(GRAPH) != original);
@@ -42,7 +43,8 @@ fn a_refused_cascade_names_its_references_whatever_they_are_called() {
     let mut client = folder.serve();
     let name = "\"<a>|/~\n::error::";
     client.commit(json!({"op": "renameId", "from": "text_total_weight", "to": name}));
-    let operations = json!({"operations": [{"op": "removeNode", "id": "state_total_weight", "cascade": true}]});
+    let operations =
+        json!({"operations": [{"op": "removeNode", "id": "state_total_weight", "cascade": true}]});
     let error = client.ask("transaction/run", operations)["error"].take();
     assert_eq!(error["data"]["references"][0]["nodeId"], name);
     assert_has(error["message"].as_str().unwrap(), "need a decision");

@@ -15,7 +15,9 @@ pub fn starter_with(edit: impl FnOnce(&mut Value)) -> String {
 }
 
 fn unguarded() -> String {
-    starter_with(|nodes| _ = nodes["action_delete_task"].as_object_mut().unwrap().shift_remove("authorization"))
+    starter_with(|nodes| {
+        _ = nodes["action_delete_task"].as_object_mut().unwrap().shift_remove("authorization")
+    })
 }
 
 fn with_child(id: &str) -> String {
@@ -29,7 +31,11 @@ const GUIDE: &str = include_str!("../../../docs/guides/ci.md");
 
 /// The guide's block of commands that holds `part`.
 fn commands_with(part: &str) -> &'static str {
-    GUIDE.split("```").filter_map(|block| block.strip_prefix("sh\n")).find(|block| block.contains(part)).unwrap()
+    GUIDE
+        .split("```")
+        .filter_map(|block| block.strip_prefix("sh\n"))
+        .find(|block| block.contains(part))
+        .unwrap()
 }
 
 /// With the set-up that the manual gives, and none of the user's.
@@ -39,22 +45,35 @@ impl Repository {
     pub fn new() -> Self {
         let repository = Self(Folder::with(starter_with(|_| {})));
         let setup = commands_with(".gitattributes");
-        repository.shell(&format!("git init -qb main\n{setup}git add .\ngit commit -qm base")).exits(0);
+        repository
+            .shell(&format!("git init -qb main\n{setup}git add .\ngit commit -qm base"))
+            .exits(0);
         repository
     }
 
     pub fn shell(&self, script: &str) -> Ran {
-        let path = format!("{}:{}", Path::new(AXIOM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(AXIOM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = self.0.command("sh", &["-ec", script]);
         command.env_clear().env("PATH", path).env("GIT_CONFIG_NOSYSTEM", "1");
         command.envs(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "EMAIL"].map(|name| (name, "test")));
         let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
-        Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ran {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     pub fn merge(&self, name: &str, ours: &str, theirs: &str) -> Ran {
         self.0.write(name, theirs);
-        self.shell("git checkout -qb theirs; git add .; git commit -qm theirs; git checkout -q main").exits(0);
+        self.shell(
+            "git checkout -qb theirs; git add .; git commit -qm theirs; git checkout -q main",
+        )
+        .exits(0);
         self.0.write(name, ours);
         self.shell("git add .; git commit -qm ours; git merge --no-edit theirs")
     }
@@ -64,14 +83,21 @@ impl Repository {
 fn a_diff_prints_as_the_manual_shows_and_can_deny_risks() {
     let folder = Folder::with(unguarded());
     folder.write("old", STARTER);
-    assert_has(GUIDE, &format!("```text\n{}```", folder.run(&["diff", "old", GRAPH]).exits(0).stdout));
-    let denied = folder.run(&["diff", "old", GRAPH, "--deny-risks", "--format", "json"]).exits(1).json();
+    assert_has(
+        GUIDE,
+        &format!("```text\n{}```", folder.run(&["diff", "old", GRAPH]).exits(0).stdout),
+    );
+    let denied =
+        folder.run(&["diff", "old", GRAPH, "--deny-risks", "--format", "json"]).exits(1).json();
     assert_eq!(
         (&denied["risks"][0]["code"], &denied["changes"][0]["kind"]),
         (&json!("ACCESS_WIDENED"), &json!("removed"))
     );
     assert_eq!(
-        folder.pipe(&["diff", "--deny-risks", "-", "old"], parse(STARTER).to_string()).exits(0).stdout,
+        folder
+            .pipe(&["diff", "--deny-risks", "-", "old"], parse(STARTER).to_string())
+            .exits(0)
+            .stdout,
         "No changes.\n"
     );
 
@@ -97,12 +123,18 @@ fn a_hostile_name_stays_text() {
     folder.write("ours", folder.read(GRAPH));
     let (markdown, conflict) =
         (diff("markdown").stdout, folder.run(&["merge", "old", "ours", "theirs"]).exits(1).stderr);
-    for text in [&diff("human").stdout, &folder.run(&["diff", "/dev/null", GRAPH]).stdout, &markdown, &conflict] {
+    for text in [
+        &diff("human").stdout,
+        &folder.run(&["diff", "/dev/null", GRAPH]).stdout,
+        &markdown,
+        &conflict,
+    ] {
         assert!(text.contains("boom") && !text.contains(['\u{1b}', '\u{2028}']), "{text}");
         assert!(!text.lines().any(|line| line.trim_start().starts_with("::")), "{text}");
     }
     assert!(!markdown.contains("<img") && !markdown.contains("@all"), "{markdown}");
-    let bars: Vec<_> = markdown.lines().map(|line| line.matches('|').count()).filter(|count| *count > 0).collect();
+    let bars: Vec<_> =
+        markdown.lines().map(|line| line.matches('|').count()).filter(|count| *count > 0).collect();
     assert_eq!(bars, [4, 4, 4, 6, 6, 6, 6], "{markdown}");
 }
 
@@ -132,18 +164,34 @@ fn any_two_versions_are_compared_over_rpc() {
             .collect::<Vec<_>>()
     };
     assert_eq!(changed(json!({"from": {"revision": 0}})), ["added first"]);
-    assert_eq!(changed(json!({"from": {"path": GRAPH}, "transactionId": staged})), ["added second"]);
-    assert_eq!(changed(json!({"from": {"revision": 1}, "to": {"document": parse(STARTER)}})), ["removed first"]);
+    assert_eq!(
+        changed(json!({"from": {"path": GRAPH}, "transactionId": staged})),
+        ["added second"]
+    );
+    assert_eq!(
+        changed(json!({"from": {"revision": 1}, "to": {"document": parse(STARTER)}})),
+        ["removed first"]
+    );
     folder.write(GRAPH, STARTER);
     assert_eq!(changed(json!({"from": {"revision": 1}})), ["removed first"]);
 
-    assert_eq!(client.refused("UNKNOWN_REVISION", "graph/diff", json!({"from": {"revision": 3}}))["data"]["newest"], 2);
+    assert_eq!(
+        client.refused("UNKNOWN_REVISION", "graph/diff", json!({"from": {"revision": 3}}))["data"]
+            ["newest"],
+        2
+    );
     client.refused("GRAPH_UNREADABLE", "graph/diff", json!({"from": {"path": "-"}}));
     client.refused("GRAPH_UNREADABLE", "graph/diff", json!({"from": {"document": {}}}));
-    assert_eq!(client.ask("graph/diff", json!({"from": {"path": GRAPH, "revision": 0}}))["error"]["code"], -32602);
+    assert_eq!(
+        client.ask("graph/diff", json!({"from": {"path": GRAPH, "revision": 0}}))["error"]["code"],
+        -32602
+    );
 
     let mut unopened = Client::start(folder.command(AXIOM, &["rpc"]));
-    let diff = unopened.call("graph/diff", json!({"from": {"path": GRAPH}, "to": {"document": parse(&unguarded())}}));
+    let diff = unopened.call(
+        "graph/diff",
+        json!({"from": {"path": GRAPH}, "to": {"document": parse(&unguarded())}}),
+    );
     assert_eq!(diff["risks"][0]["nodeId"], "action_delete_task");
     unopened.refused("NO_GRAPH_OPEN", "graph/diff", json!({"from": {"path": GRAPH}}));
 }
@@ -173,21 +221,26 @@ fn branches_that_each_append_a_node_and_a_child_merge_cleanly() {
         }
     });
     assert_eq!(repository.0.read(GRAPH), both);
-    assert_eq!(repository.shell("git status --porcelain; axiom check >/dev/null").exits(0).stdout, "");
+    assert_eq!(
+        repository.shell("git status --porcelain; axiom check >/dev/null").exits(0).stdout,
+        ""
+    );
 }
 
 #[test]
 fn a_file_that_both_branches_add_merges_without_a_base() {
-    let (repository, with) =
-        (Repository::new(), |id: &str| starter_with(|nodes| nodes[id] = json!({"id": id, "kind": "integration"})));
+    let (repository, with) = (Repository::new(), |id: &str| {
+        starter_with(|nodes| nodes[id] = json!({"id": id, "kind": "integration"}))
+    });
     repository.merge("new.axiom.json", &with("a"), &with("b")).exits(0);
     assert!(["a", "b"].iter().all(|id| repository.0.has_node("new.axiom.json", id)));
 }
 
 #[test]
 fn branches_that_change_one_value_conflict_by_name_until_a_side_is_chosen() {
-    let (repository, titled) =
-        (Repository::new(), |title: &str| starter_with(|nodes| nodes["text_heading"]["value"] = title.into()));
+    let (repository, titled) = (Repository::new(), |title: &str| {
+        starter_with(|nodes| nodes["text_heading"]["value"] = title.into())
+    });
     let ours = titled("Jobs").replace("Nothing to do.", "All done.");
     let stderr = repository.merge(GRAPH, &ours, &titled("Chores")).exits(1).stderr;
     assert_has(
@@ -196,7 +249,10 @@ fn branches_that_change_one_value_conflict_by_name_until_a_side_is_chosen() {
     );
     let marked = "<<<<<<< ours\n      \"value\": \"Jobs\",\n=======\n      \"value\": \"Chores\",\n>>>>>>> theirs\n";
     assert_eq!(repository.0.read(GRAPH), ours.replace("      \"value\": \"Jobs\",\n", marked));
-    assert_has(&repository.shell("git diff --cached").exits(0).stdout, "Unmerged path app.axiom.json");
+    assert_has(
+        &repository.shell("git diff --cached").exits(0).stdout,
+        "Unmerged path app.axiom.json",
+    );
 
     let recipe = commands_with("--prefer theirs");
     repository.shell(&format!("{recipe}git commit -q --no-edit")).exits(0);
@@ -211,15 +267,22 @@ fn a_new_error_is_a_conflict_unless_it_is_allowed() {
     folder.write(
         "theirs",
         starter_with(|nodes| {
-            nodes["extra"] = json!({"id": "extra", "kind": "diagnostic", "actionId": "action_add_task"})
+            nodes["extra"] =
+                json!({"id": "extra", "kind": "diagnostic", "actionId": "action_add_task"})
         }),
     );
-    assert_has(&folder.run(&["merge", "base", GRAPH, "theirs"]).exits(1).stderr, "at /nodes/extra/actionId");
+    assert_has(
+        &folder.run(&["merge", "base", GRAPH, "theirs"]).exits(1).stderr,
+        "at /nodes/extra/actionId",
+    );
     assert_has(&folder.read(GRAPH), "=======\n    },\n    \"extra\": {");
     folder.write(GRAPH, &ours);
     folder.write("cut", &STARTER[..900]);
     assert_has(&folder.run(&["merge", "base", GRAPH, "cut"]).exits(1).stderr, "(theirs) cut:");
-    assert_has(&folder.run(&["merge", "missing", GRAPH, "theirs"]).exits(2).stderr, "(base) missing");
+    assert_has(
+        &folder.run(&["merge", "missing", GRAPH, "theirs"]).exits(2).stderr,
+        "(base) missing",
+    );
     assert_eq!(folder.read(GRAPH), ours);
     folder.run(&["merge", "base", GRAPH, "theirs", "--allow-errors"]).exits(0);
     assert!(folder.has_node(GRAPH, "extra"));

@@ -9,15 +9,21 @@ use crate::support::{AXIOM, Folder, GRAPH, Ran, STARTER, assert_has, parse, repo
 
 const FILE: &str = "it.axiom-test.json";
 
-/// Runs a scenario on the feed, and requires one failure that starts with each of `expected`, as `where: message`.
+/// Runs a scenario on the feed, and requires one failure that starts with each of `expected`, as
+/// `where: message`.
 #[track_caller]
 fn check(scenario: Value, expected: &[&str]) {
     let folder = feed();
     folder.write(FILE, format!("{:#}", merged(json!({"graph": GRAPH}), scenario)));
-    let result = folder.run(&["test", "--format", "json"]).exits(i32::from(!expected.is_empty())).json();
-    let line = |it: &Value| format!("{}: {}", it["where"].as_str().unwrap(), it["message"].as_str().unwrap());
-    let failures: Vec<_> = result["results"][0]["failures"].as_array().unwrap().iter().map(line).collect();
-    let is_as_expected = failures.iter().zip(expected).all(|(failure, start)| failure.starts_with(start));
+    let result =
+        folder.run(&["test", "--format", "json"]).exits(i32::from(!expected.is_empty())).json();
+    let line = |it: &Value| {
+        format!("{}: {}", it["where"].as_str().unwrap(), it["message"].as_str().unwrap())
+    };
+    let failures: Vec<_> =
+        result["results"][0]["failures"].as_array().unwrap().iter().map(line).collect();
+    let is_as_expected =
+        failures.iter().zip(expected).all(|(failure, start)| failure.starts_with(start));
     assert!(is_as_expected && failures.len() == expected.len(), "{failures:#?}");
 }
 
@@ -40,10 +46,15 @@ fn advance(ms: u32) -> Value {
 #[test]
 fn a_restart_happens_after_steps_too() {
     let scenario = |expected| {
-        fixture(json!({"steps": [record(3, json!({}))], "expectedState": expected, "restartAndReassert": true}))
+        fixture(
+            json!({"steps": [record(3, json!({}))], "expectedState": expected, "restartAndReassert": true}),
+        )
     };
     check(scenario(json!({"last": 3})), &[]);
-    check(scenario(json!({"starts": 1})), &["it after restart: `starts` differs\nexpected: 1\nactual:   2"]);
+    check(
+        scenario(json!({"starts": 1})),
+        &["it after restart: `starts` differs\nexpected: 1\nactual:   2"],
+    );
 }
 
 #[test]
@@ -64,8 +75,13 @@ fn a_key_or_a_lifecycle_is_checked_even_when_there_is_no_object() {
     let upload = |media_type| json!({"kind": "upload-blob", "storageId": "files", "mediaType": media_type, "text": "", "expectKey": "blob-1"});
     let held = |present| json!({"kind": "expect-blob", "storageId": "files", "blobKey": "blob-1", "expect": {"present": present, "lifecycle": "staged"}});
     check(
-        fixture(json!({"steps": [upload("image/png"), held(false), upload("text/plain"), held(true)]})),
-        &["it step 0: upload-blob files: the key differs", "it step 1: expect-blob files blob-1: `lifecycle` differs"],
+        fixture(
+            json!({"steps": [upload("image/png"), held(false), upload("text/plain"), held(true)]}),
+        ),
+        &[
+            "it step 0: upload-blob files: the key differs",
+            "it step 1: expect-blob files blob-1: `lifecycle` differs",
+        ],
     );
 }
 
@@ -77,7 +93,8 @@ fn a_failing_store_hides_no_object_and_its_reads_can_be_tried() {
     };
     let held = json!({"kind": "expect-blob", "storageId": "files", "blobKey": "a", "expect": {"present": true}});
     check(fixture(json!({"blobStores": store("metadata"), "steps": [held]})), &[]);
-    let allowed = json!({"kind": "read-blob", "storageId": "files", "blobKey": "a", "expect": {"ok": true}});
+    let allowed =
+        json!({"kind": "read-blob", "storageId": "files", "blobKey": "a", "expect": {"ok": true}});
     let read = call("readBlob", json!({"storageId": "files", "key": "a"}), json!({"ok": false}));
     check(fixture(json!({"blobStores": store("read"), "steps": [allowed, read]})), &[]);
 }
@@ -87,7 +104,10 @@ fn an_empty_list_of_codes_demands_that_there_are_none() {
     let none = json!({"diagnosticCodes": [], "failureModes": []});
     check(
         fixture(json!({"steps": [record(1, none.clone()), record(0, none)]})),
-        &["it step 1: invoke record: `diagnosticCodes` differs", "it step 1: invoke record: `failureModes` differs"],
+        &[
+            "it step 1: invoke record: `diagnosticCodes` differs",
+            "it step 1: invoke record: `failureModes` differs",
+        ],
     );
 }
 
@@ -95,16 +115,15 @@ fn an_empty_list_of_codes_demands_that_there_are_none() {
 fn each_key_of_an_expectation_can_fail() {
     let right = json!({"ok": true, "changedStates": ["last"], "replayed": false});
     let wrong = json!({"ok": true, "diagnosticCodes": ["X"], "failureModes": ["x"], "changedStates": ["last"], "replayed": true});
-    let event =
-        json!({"kind": "event", "eventId": "reading", "payload": 1, "expect": {"ok": true, "changedStates": []}});
+    let event = json!({"kind": "event", "eventId": "reading", "payload": 1, "expect": {"ok": true, "changedStates": []}});
     let counted = json!({"kind": "expect-subscription", "subscriptionId": "readings", "expect": {"state": "active", "applied": 1}});
     let keys = ["ok", "diagnosticCodes", "failureModes", "changedStates", "replayed"];
-    let mut expected = keys.map(|key| format!("it step 1: invoke record: `{key}` differs")).to_vec();
+    let mut expected =
+        keys.map(|key| format!("it step 1: invoke record: `{key}` differs")).to_vec();
     expected.push("it step 2: event reading: `changedStates` differs".to_owned());
     expected.push("it step 3: expect-subscription readings: `applied` differs".to_owned());
     expected.push("it: QUERY_REFUSED".to_owned());
-    let scenario =
-        json!({"steps": [record(1, right), record(0, wrong), event, counted], "expectedState": {"lost": null}});
+    let scenario = json!({"steps": [record(1, right), record(0, wrong), event, counted], "expectedState": {"lost": null}});
     check(scenario, &expected.iter().map(String::as_str).collect::<Vec<_>>());
 }
 
@@ -112,16 +131,37 @@ fn each_key_of_an_expectation_can_fail() {
 fn an_unknown_word_is_refused_with_its_place_and_the_nearest_spelling() {
     let status = json!({"kind": "expect-subscription", "subscriptionId": "readings", "expect": {"aplied": 1}});
     for (scenario, message) in [
-        (json!({"steps": [{"kind": "invok"}]}), "/steps/0/kind: unknown value `invok`; did you mean `invoke`?"),
-        (json!({"steps": [record(1, json!({"Ok": 1}))]}), "/steps/0/expect: unknown key `Ok`; did you mean `ok`?"),
-        (json!({"steps": [advance(0), status]}), "/steps/1/expect: unknown key `aplied`; did you mean `applied`?"),
-        (json!({"steps": [{"kind": "advance", "ms": 1, "expect": {}}]}), "/steps/0: unknown key `expect`"),
-        (json!({"expectedStates": {}}), "unknown key `expectedStates`; did you mean `expectedState`?"),
-        (json!({"externalAdapters": {"broker": {"querry": []}}}), "/externalAdapters/broker: unknown key `querry`"),
+        (
+            json!({"steps": [{"kind": "invok"}]}),
+            "/steps/0/kind: unknown value `invok`; did you mean `invoke`?",
+        ),
+        (
+            json!({"steps": [record(1, json!({"Ok": 1}))]}),
+            "/steps/0/expect: unknown key `Ok`; did you mean `ok`?",
+        ),
+        (
+            json!({"steps": [advance(0), status]}),
+            "/steps/1/expect: unknown key `aplied`; did you mean `applied`?",
+        ),
+        (
+            json!({"steps": [{"kind": "advance", "ms": 1, "expect": {}}]}),
+            "/steps/0: unknown key `expect`",
+        ),
+        (
+            json!({"expectedStates": {}}),
+            "unknown key `expectedStates`; did you mean `expectedState`?",
+        ),
+        (
+            json!({"externalAdapters": {"broker": {"querry": []}}}),
+            "/externalAdapters/broker: unknown key `querry`",
+        ),
     ] {
         check(scenario, &[&format!("it: {message}")]);
     }
-    check(json!({"conformance": "axiom.conformance.v4", "novel": 1}), &["conformance: unknown format"]);
+    check(
+        json!({"conformance": "axiom.conformance.v4", "novel": 1}),
+        &["conformance: unknown format"],
+    );
 }
 
 #[test]
@@ -129,21 +169,24 @@ fn key_order_does_not_count_in_the_final_state() {
     let folder = Folder::empty();
     folder.run(&["init"]).exits(0);
     let task = json!({"field_task_done": false, "field_task_title": "Make this application your own", "field_task_id": "task-1"});
-    let scenario =
-        json!({"conformance": "axiom.conformance.v1", "graph": GRAPH, "expectedState": {"state_tasks": [task]}});
+    let scenario = json!({"conformance": "axiom.conformance.v1", "graph": GRAPH, "expectedState": {"state_tasks": [task]}});
     folder.pipe(&["test", "-"], scenario.to_string()).exits(0);
 }
 
 #[test]
 fn a_delay_without_a_result_is_ignored() {
     let ask = json!({"kind": "invoke", "actionId": "ask", "expect": {"ok": false}});
-    check(fixture(json!({"externalAdapters": {"broker": {"query": [{"resolveAfterMs": 5}]}}, "steps": [ask]})), &[]);
+    check(
+        fixture(
+            json!({"externalAdapters": {"broker": {"query": [{"resolveAfterMs": 5}]}}, "steps": [ask]}),
+        ),
+        &[],
+    );
 }
 
 #[test]
 fn a_restart_does_not_rewind_the_script_of_a_source() {
-    let status =
-        |state| json!({"kind": "expect-subscription", "subscriptionId": "readings", "expect": {"state": state}});
+    let status = |state| json!({"kind": "expect-subscription", "subscriptionId": "readings", "expect": {"state": state}});
     let steps = [status("reconnecting"), call("restart", json!({}), json!(null)), status("active")];
     let script = json!({"readings": {"entries": [{"kind": "connect-failure"}]}});
     check(fixture(json!({"externalSubscriptions": script, "steps": steps})), &[]);
@@ -156,7 +199,10 @@ fn a_query_that_waits_fails_its_step_unless_the_clock_moves() {
     let scenario = |steps| json!({"externalAdapters": slow, "steps": steps});
     check(fixture(scenario(json!([ask]))), &["it step 0: invoke ask: AUTHORITY_STALLED"]);
     check(fixture(scenario(json!([ask, advance(5)]))), &[]);
-    check(fixture(scenario(json!([ask, call("advance", json!({"ms": 5}), json!({"now": "x"}))]))), &["it step 1"]);
+    check(
+        fixture(scenario(json!([ask, call("advance", json!({"ms": 5}), json!({"now": "x"}))]))),
+        &["it step 1"],
+    );
     // The virtual clock jumps by itself.
     check(scenario(json!([ask])), &[]);
 }
@@ -202,7 +248,10 @@ fn a_call_runs_as_over_json_rpc() {
 
 #[test]
 fn a_scenario_that_cannot_start_fails() {
-    check(json!({"graph": "nothing.axiom.json"}), &["it: GRAPH_UNREADABLE: cannot read nothing.axiom.json"]);
+    check(
+        json!({"graph": "nothing.axiom.json"}),
+        &["it: GRAPH_UNREADABLE: cannot read nothing.axiom.json"],
+    );
     check(json!({"serverIR": {}}), &["it: give either `graph` or `serverIR`"]);
     check(json!({"externalAdapters": {}}), &["it: AUTHORITY_START_FAILED"]);
 }
@@ -210,7 +259,10 @@ fn a_scenario_that_cannot_start_fails() {
 #[test]
 fn a_failure_shows_its_place_and_its_step_however_the_file_was_saved() {
     let folder = feed();
-    let text = format!("{:#}", json!({"graph": format!("../{GRAPH}"), "steps": [record(0, json!({"ok": true}))]}));
+    let text = format!(
+        "{:#}",
+        json!({"graph": format!("../{GRAPH}"), "steps": [record(0, json!({"ok": true}))]})
+    );
     for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
         folder.write("tests/low.axiom-test.json", saved);
         assert_has(
@@ -230,7 +282,9 @@ fn a_failure_shows_its_place_and_its_step_however_the_file_was_saved() {
 fn a_folder_gives_its_scenarios_and_fixtures_broken_ones_too() {
     let folder = feed();
     assert_has(&folder.run(&["test"]).exits(2).stderr, "holds no *.axiom-test.json file");
-    let whole = fixture(json!({"serverIR": folder.run(&["compile", GRAPH, "--target", "server"]).json()})).to_string();
+    let whole =
+        fixture(json!({"serverIR": folder.run(&["compile", GRAPH, "--target", "server"]).json()}))
+            .to_string();
     for (name, text) in [
         ("a.axiom-test.json", "{\n\"steps\": [],\n}"),
         ("cut.json", &whole[..100]),
@@ -241,10 +295,18 @@ fn a_folder_gives_its_scenarios_and_fixtures_broken_ones_too() {
     ] {
         folder.write(name, text);
     }
-    let results = folder.run(&["test", ".", "missing", "--format", "json"]).exits(2).json()["results"].take();
-    let outcomes: Vec<_> = results.as_array().unwrap().iter().map(|it| json!([it["name"], it["ok"]])).collect();
-    assert_eq!(json!(outcomes), json!([["a", false], ["cut", false], ["empty", false], ["whole", true]]));
-    assert_eq!(results[0]["failures"], json!([{"where": "a", "message": "trailing comma", "line": 2, "column": 12}]));
+    let results =
+        folder.run(&["test", ".", "missing", "--format", "json"]).exits(2).json()["results"].take();
+    let outcomes: Vec<_> =
+        results.as_array().unwrap().iter().map(|it| json!([it["name"], it["ok"]])).collect();
+    assert_eq!(
+        json!(outcomes),
+        json!([["a", false], ["cut", false], ["empty", false], ["whole", true]])
+    );
+    assert_eq!(
+        results[0]["failures"],
+        json!([{"where": "a", "message": "trailing comma", "line": 2, "column": 12}])
+    );
     folder.run(&["test", "suite/manifest.json", "whole.json"]).exits(0);
     folder.run(&["test", "suite/manifest.json"]).exits(2);
 }
@@ -253,7 +315,11 @@ fn a_folder_gives_its_scenarios_and_fixtures_broken_ones_too() {
 fn junit_keeps_text_as_text() {
     let folder = feed();
     let name = "<a b=\"&\">\u{1b}\u{ffff}";
-    folder.write(FILE, json!({"name": name, "graph": GRAPH, "expectedState": {"label": "]]></failure>"}}).to_string());
+    folder.write(
+        FILE,
+        json!({"name": name, "graph": GRAPH, "expectedState": {"label": "]]></failure>"}})
+            .to_string(),
+    );
     folder.write("ok.axiom-test.json", json!({"graph": GRAPH}).to_string());
     let xml = folder.run(&["test", "--format", "junit"]).exits(1).stdout;
     assert_has(&xml, r#"<testsuite name="axiom test" tests="2" failures="1""#);
@@ -272,17 +338,28 @@ fn junit_keeps_text_as_text() {
 
 #[test]
 fn the_starter_scenario_fits_the_schema() {
-    let schema = jsonschema::validator_for(&Folder::empty().run(&["schema", "scenario"]).json()).unwrap();
-    schema.validate(&parse(&fs::read_to_string(repository("server/starter/tasks.axiom-test.json")).unwrap())).unwrap();
-    assert!(!schema.is_valid(&json!({"steps": [{"kind": "invoke", "actionId": "a", "expects": {}}]})));
+    let schema =
+        jsonschema::validator_for(&Folder::empty().run(&["schema", "scenario"]).json()).unwrap();
+    schema
+        .validate(&parse(
+            &fs::read_to_string(repository("server/starter/tasks.axiom-test.json")).unwrap(),
+        ))
+        .unwrap();
+    assert!(
+        !schema.is_valid(&json!({"steps": [{"kind": "invoke", "actionId": "a", "expects": {}}]}))
+    );
 }
 
 #[test]
 fn scenarios_share_a_compiled_graph_but_no_state() {
-    let (folder, steps) = (feed(), [record(3, json!({"ok": true, "changedStates": ["last"], "failedStates": []}))]);
+    let (folder, steps) =
+        (feed(), [record(3, json!({"ok": true, "changedStates": ["last"], "failedStates": []}))]);
     folder.write("other/app.axiom.json", STARTER);
     for (name, graph) in [("a", GRAPH), ("other/b", "../app.axiom.json"), ("z", GRAPH)] {
-        folder.write(&format!("{name}.axiom-test.json"), json!({"graph": graph, "steps": steps}).to_string());
+        folder.write(
+            &format!("{name}.axiom-test.json"),
+            json!({"graph": graph, "steps": steps}).to_string(),
+        );
     }
     folder.write("other/c.axiom-test.json", json!({"graph": GRAPH}).to_string());
     let mut command = folder.command(AXIOM, &["test"]);

@@ -50,7 +50,10 @@ impl Ran {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
         let output = child.wait_with_output().unwrap();
-        let status = output.status.code().unwrap_or_else(|| panic!("{command:?} ended with {}", output.status));
+        let status = output
+            .status
+            .code()
+            .unwrap_or_else(|| panic!("{command:?} ended with {}", output.status));
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
     }
@@ -97,7 +100,8 @@ impl Folder {
 
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.0).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
@@ -141,7 +145,8 @@ impl Client {
 
     pub fn send(&mut self, method: &str, params: Value) {
         self.last_id += 1;
-        let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
+        let request =
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
         self.process.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
     }
 
@@ -179,7 +184,8 @@ impl Client {
 
     #[track_caller]
     pub fn commit(&mut self, operation: Value) -> Value {
-        let outcome = self.call("transaction/run", json!({"operations": [operation], "report": "delta"}));
+        let outcome =
+            self.call("transaction/run", json!({"operations": [operation], "report": "delta"}));
         assert_eq!(outcome["committed"], true, "{outcome}");
         outcome
     }

@@ -9,13 +9,20 @@ fn a_transaction_is_staged_queried_committed_and_reverted() {
     let folder = Folder::with(STARTER);
     let mut client = folder.serve();
     let id = client.stage(addition("c"));
-    assert_eq!(client.call("query/getNode", json!({"id": "c", "transactionId": id, "detail": "id"})), "c");
-    assert_eq!(client.call("graph/document", json!({"transactionId": id}))["nodes"]["c"]["kind"], "constraint");
+    assert_eq!(
+        client.call("query/getNode", json!({"id": "c", "transactionId": id, "detail": "id"})),
+        "c"
+    );
+    assert_eq!(
+        client.call("graph/document", json!({"transactionId": id}))["nodes"]["c"]["kind"],
+        "constraint"
+    );
     assert_eq!((client.node("c"), folder.read(GRAPH)), (Value::Null, STARTER.to_owned()));
 
-    let change =
-        client.call("transaction/commit", json!({"transactionId": id, "reason": "why", "actor": "who"}))["change"]
-            .take();
+    let change = client
+        .call("transaction/commit", json!({"transactionId": id, "reason": "why", "actor": "who"}))
+        ["change"]
+        .take();
     assert_eq!((&change["reason"], &change["actor"]), (&json!("why"), &json!("who")));
     assert!(folder.has_node(GRAPH, "c"));
     assert_eq!(client.call("graph/history", json!({})), json!([change]));
@@ -29,16 +36,23 @@ fn a_transaction_is_staged_queried_committed_and_reverted() {
 fn what_does_not_commit_leaves_the_file_alone() {
     let folder = Folder::with(STARTER);
     let mut client = folder.serve();
-    let dry = client.call("transaction/run", json!({"operations": [addition("c")], "dryRun": true}));
+    let dry =
+        client.call("transaction/run", json!({"operations": [addition("c")], "dryRun": true}));
     assert_eq!((&dry["committed"], &dry["result"]["valid"]), (&json!(false), &json!(true)));
 
     let breaking = json!({"op": "removeNode", "id": "state_tasks"});
     let kept = client.call("transaction/run", json!({"operations": [breaking], "keepOpen": true}));
     assert_eq!(kept["committed"], false);
-    assert_eq!(client.call("graph/validate", json!({"transactionId": kept["transactionId"]}))["valid"], false);
+    assert_eq!(
+        client.call("graph/validate", json!({"transactionId": kept["transactionId"]}))["valid"],
+        false
+    );
 
     let operations = json!({"operations": [addition("c"), {"op": "removeNode", "id": "nothing"}]});
-    assert_eq!(client.refused("OPERATION_REFUSED", "transaction/run", operations)["data"]["index"], 1);
+    assert_eq!(
+        client.refused("OPERATION_REFUSED", "transaction/run", operations)["data"]["index"],
+        1
+    );
     assert_eq!((folder.read(GRAPH), folder.names()), (STARTER.to_owned(), vec![GRAPH.to_owned()]));
 }
 
@@ -55,7 +69,11 @@ fn opening_drops_transactions_unless_it_fails() {
 
     let old = json!({"transactionId": client.stage(addition("c"))});
     client.refused("GRAPH_UNREADABLE", "graph/open", json!({"path": "missing.axiom.json"}));
-    client.refused("GRAPH_UNREADABLE", "graph/open", json!({"document": {"contract": "axiom.server.v1"}}));
+    client.refused(
+        "GRAPH_UNREADABLE",
+        "graph/open",
+        json!({"document": {"contract": "axiom.server.v1"}}),
+    );
     assert_eq!(client.call("graph/validate", old.clone())["valid"], true);
 
     client.call("graph/open", json!({"document": parse(STARTER)}));

@@ -29,7 +29,10 @@ fn ignored_files_are_passed_over_unless_they_are_named() {
             assert_has(&folder.run(&["check", path]).exits(0).stdout, "Checked 1 file:");
             assert_has(&folder.run(&["test", path]).exits(0).stdout, "Ran 1 scenario:");
         }
-        assert_has(&folder.run(&["check", ".", "out/app.axiom.json"]).exits(0).stdout, "Checked 2 files:");
+        assert_has(
+            &folder.run(&["check", ".", "out/app.axiom.json"]).exits(0).stdout,
+            "Checked 2 files:",
+        );
     }
 }
 
@@ -48,6 +51,7 @@ fn agents_and_editors_pass_over_them_too() {
     assert_eq!(agent.json("run_scenarios", json!({}))["passed"], 1);
     let refusal = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getOverview"}));
     assert_eq!(refusal["graphFiles"], json!(["app/app.axiom.json"]));
-    let symbols = Editor::start(&folder, json!({})).call("workspace/symbol", json!({"query": "state_tasks"}));
+    let symbols =
+        Editor::start(&folder, json!({})).call("workspace/symbol", json!({"query": "state_tasks"}));
     assert_eq!(items(&symbols).iter().filter(|symbol| symbol["name"] == "state_tasks").count(), 1);
 }

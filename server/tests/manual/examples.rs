@@ -17,24 +17,29 @@ pub fn check_all(pages: &[Page]) {
     let mut faults = Vec::new();
     for page in pages {
         for (index, block) in page.blocks.iter().enumerate() {
-            faults.extend(check(page, index).err().map(|fault| format!("{}: {fault}", block.place)));
+            faults
+                .extend(check(page, index).err().map(|fault| format!("{}: {fault}", block.place)));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 fn check(page: &Page, index: usize) -> Result<(), String> {
-    let (before, block, after) = (&page.blocks[..index], &page.blocks[index], &page.blocks[index + 1..]);
+    let (before, block, after) =
+        (&page.blocks[..index], &page.blocks[index], &page.blocks[index + 1..]);
     let is_command = |block: &Block| block.info == "sh";
     match block.words()[..] {
         ["sh"] | ["text", "diagram"] => Ok(()),
         ["text"] => demand(before.last().is_some_and(is_command), "this output follows no command"),
-        ["json", "file", name] => {
-            demand(after.iter().any(|it| is_command(it) && it.text.contains(name)), "no later command uses this file")
-        }
-        ["json", ref kind @ ..] => {
-            example(&page.root, kind, serde_json::from_str(&block.text).map_err(|it| it.to_string())?)
-        }
+        ["json", "file", name] => demand(
+            after.iter().any(|it| is_command(it) && it.text.contains(name)),
+            "no later command uses this file",
+        ),
+        ["json", ref kind @ ..] => example(
+            &page.root,
+            kind,
+            serde_json::from_str(&block.text).map_err(|it| it.to_string())?,
+        ),
         _ => Err(format!("nothing checks a block of {:?}", block.info)),
     }
 }
@@ -42,7 +47,9 @@ fn check(page: &Page, index: usize) -> Result<(), String> {
 fn example(root: &Path, kind: &[&str], value: Value) -> Result<(), String> {
     let application = |fixture: &[&str]| application(root, fixture);
     match *kind {
-        ["script", ref fixture @ ..] => succeeds(application(fixture).pipe(&["apply", GRAPH, "-"], value.to_string())),
+        ["script", ref fixture @ ..] => {
+            succeeds(application(fixture).pipe(&["apply", GRAPH, "-"], value.to_string()))
+        }
         ["policies", fixture] => {
             let folder = application(&[fixture]);
             folder.write("app.policies.json", value.to_string());
@@ -56,14 +63,18 @@ fn example(root: &Path, kind: &[&str], value: Value) -> Result<(), String> {
         ["truths"] => value.as_array().unwrap().iter().try_for_each(is_true),
         ["mcp"] => {
             let server = &value["mcpServers"]["axiom"];
-            let arguments = server["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
-            let arguments: Vec<_> = arguments.map(|it| if it.starts_with("/path/to/") { "." } else { it }).collect();
+            let arguments =
+                server["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+            let arguments: Vec<_> =
+                arguments.map(|it| if it.starts_with("/path/to/") { "." } else { it }).collect();
             demand(server["command"] == "axiom", "it does not start axiom")?;
             succeeds(Folder::empty().run(&arguments))
         }
         ["schema", name, ref definition @ ..] => {
-            let mut schema =
-                parse(&fs::read_to_string(repository(&format!("schema/json/{name}.schema.json"))).unwrap());
+            let mut schema = parse(
+                &fs::read_to_string(repository(&format!("schema/json/{name}.schema.json")))
+                    .unwrap(),
+            );
             if let [definition] = definition {
                 schema = json!({"$ref": format!("#/$defs/{definition}"), "$defs": schema["$defs"]});
             }
@@ -71,11 +82,14 @@ fn example(root: &Path, kind: &[&str], value: Value) -> Result<(), String> {
             validator.validate(&value).map_err(|it| it.to_string())
         }
         ["message", source] => {
-            let code = fs::read_to_string(repository(source)).map_err(|it| format!("{source}: {it}"))?;
+            let code =
+                fs::read_to_string(repository(source)).map_err(|it| format!("{source}: {it}"))?;
             let code = code.replace('_', "").to_lowercase();
             let messages = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
             let mut keys = messages.iter().flat_map(|it| it.as_object().unwrap().keys());
-            keys.try_for_each(|key| demand(code.contains(&key.to_lowercase()), &format!("{source} has no `{key}`")))
+            keys.try_for_each(|key| {
+                demand(code.contains(&key.to_lowercase()), &format!("{source} has no `{key}`"))
+            })
         }
         _ => Err(format!("nothing checks JSON of the kind {kind:?}")),
     }
@@ -88,7 +102,8 @@ fn is_true(expression: &Value) -> Result<(), String> {
     // Lints rightly object to mixing types, which is what the examples show.
     let script = json!({"gate": "valid", "operations": [{"op": "addState", "state": state}]});
     succeeds(folder.pipe(&["apply", GRAPH, "-"], script.to_string()))?;
-    let scenario = json!({"name": expression, "graph": GRAPH, "expectedState": {"state_truth": true}});
+    let scenario =
+        json!({"name": expression, "graph": GRAPH, "expectedState": {"state_truth": true}});
     succeeds(folder.pipe(&["test", "-"], scenario.to_string()))
 }
 

@@ -18,7 +18,8 @@ fn every_link_and_anchor_leads_somewhere() {
     for page in &pages {
         for link in page.links.iter().filter(|link| !link.contains("://")) {
             let (target, anchor) = follow(page, link);
-            let has_anchor = |it: &Page| Some(it.path()) == target && it.anchors.iter().any(|it| it == anchor);
+            let has_anchor =
+                |it: &Page| Some(it.path()) == target && it.anchors.iter().any(|it| it == anchor);
             if target.is_none() || !(anchor.is_empty() || pages.iter().any(has_anchor)) {
                 faults.push(format!("{}: the link {link} leads nowhere", page.name));
             }
@@ -37,16 +38,32 @@ fn every_link_and_anchor_leads_somewhere() {
 
 #[test]
 fn every_named_file_exists() {
-    const FOLDERS: [&str; 9] =
-        [".ci/", "agent-api/", "docs/", "editors/", "examples/", "fixtures/", "runtime/", "schema/", "server/"];
+    const FOLDERS: [&str; 9] = [
+        ".ci/",
+        "agent-api/",
+        "docs/",
+        "editors/",
+        "examples/",
+        "fixtures/",
+        "runtime/",
+        "schema/",
+        "server/",
+    ];
     let mut faults = Vec::new();
     for page in manual() {
         // Capitals and `*` stand for a name, and a `.vsix` is built.
-        let is_exact =
-            |path: &&str| !path.contains(|it: char| it.is_uppercase() || it == '*') && !path.ends_with(".vsix");
+        let is_exact = |path: &&str| {
+            !path.contains(|it: char| it.is_uppercase() || it == '*') && !path.ends_with(".vsix")
+        };
         let paths = page.spans.iter().flat_map(|span| span.split(' '));
-        let paths = paths.filter(|path| FOLDERS.iter().any(|folder| path.starts_with(folder))).filter(is_exact);
-        faults.extend(paths.filter(|path| !repository(path).exists()).map(|path| format!("{}: no {path}", page.name)));
+        let paths = paths
+            .filter(|path| FOLDERS.iter().any(|folder| path.starts_with(folder)))
+            .filter(is_exact);
+        faults.extend(
+            paths
+                .filter(|path| !repository(path).exists())
+                .map(|path| format!("{}: no {path}", page.name)),
+        );
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
@@ -56,6 +73,10 @@ fn the_readme_links_to_every_page() {
     let pages = manual();
     let (readme, others) = pages.split_first().unwrap();
     let linked: Vec<_> = readme.links.iter().filter_map(|link| follow(readme, link).0).collect();
-    let missing: Vec<_> = others.iter().filter(|page| !linked.contains(&page.path())).map(|page| &page.name).collect();
+    let missing: Vec<_> = others
+        .iter()
+        .filter(|page| !linked.contains(&page.path()))
+        .map(|page| &page.name)
+        .collect();
     assert!(missing.is_empty(), "{missing:?}");
 }

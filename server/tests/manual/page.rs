@@ -37,7 +37,9 @@ impl Block {
 
 pub fn manual() -> Vec<Page> {
     let mut pages = users_pages(&repository(""));
-    pages.extend(["CONTRIBUTING.md", "CHANGELOG.md"].map(|name| Page::read(&repository(""), name.into())));
+    pages.extend(
+        ["CONTRIBUTING.md", "CHANGELOG.md"].map(|name| Page::read(&repository(""), name.into())),
+    );
     pages
 }
 
@@ -45,14 +47,16 @@ pub fn manual() -> Vec<Page> {
 pub fn users_pages(root: &Path) -> Vec<Page> {
     let below = WalkDir::new(root.join("docs")).sort_by_file_name().into_iter();
     let paths = below.map(|entry| entry.unwrap().path().strip_prefix(root).unwrap().to_owned());
-    let names = paths.map(|path| path.to_str().unwrap().to_owned()).filter(|name| name.ends_with(".md"));
+    let names =
+        paths.map(|path| path.to_str().unwrap().to_owned()).filter(|name| name.ends_with(".md"));
     ["README.md".to_owned()].into_iter().chain(names).map(|name| Page::read(root, name)).collect()
 }
 
 impl Page {
     pub fn read(root: &Path, name: String) -> Self {
         let text = fs::read_to_string(root.join(&name)).unwrap();
-        let (mut blocks, mut links, mut anchors, mut spans) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut blocks, mut links, mut anchors, mut spans) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         // The text since the start of the last heading or block.
         let mut inner = String::new();
         let mut info = String::new();
@@ -62,7 +66,11 @@ impl Page {
                 Event::End(TagEnd::Heading(_)) => anchors.push(anchor(&inner)),
                 Event::Start(Tag::CodeBlock(kind)) => {
                     inner.clear();
-                    info = if let CodeBlockKind::Fenced(info) = kind { info.into_string() } else { String::new() };
+                    info = if let CodeBlockKind::Fenced(info) = kind {
+                        info.into_string()
+                    } else {
+                        String::new()
+                    };
                 }
                 Event::End(TagEnd::CodeBlock) => {
                     let place = format!("{name}:{}", text[..range.start].matches('\n').count() + 1);

@@ -1,5 +1,5 @@
-//! A program that follows the released manual keeps working: its examples run on this binary, with the fixtures that
-//! were released with them, apart from those that the changelog names.
+//! A program that follows the released manual keeps working: its examples run on this binary, with
+//! the fixtures that were released with them, apart from those that the changelog names.
 
 use std::process::Command;
 
@@ -17,20 +17,25 @@ fn the_released_examples_run_unless_the_changelog_names_them() {
     let unpack = format!("git archive {RELEASE} README.md docs fixtures | tar -x -C \"$0\"");
     let mut git = Command::new("bash");
     git.args(["-o", "pipefail", "-c", &unpack]).arg(folder.path("")).current_dir(repository(""));
-    assert!(git.status().unwrap().success(), "a shallow clone lacks {RELEASE}; run `git fetch --unshallow`");
+    assert!(
+        git.status().unwrap().success(),
+        "a shallow clone lacks {RELEASE}; run `git fetch --unshallow`"
+    );
 
     // The changelog names an example as `RELEASE:PAGE:LINE`.
     let changelog = Page::read(&repository(""), "CHANGELOG.md".into());
     let prefix = format!("{RELEASE}:");
-    let mut named: Vec<_> = changelog.spans.iter().filter_map(|span| span.strip_prefix(&prefix)).collect();
+    let mut named: Vec<_> =
+        changelog.spans.iter().filter_map(|span| span.strip_prefix(&prefix)).collect();
     let mut pages = users_pages(&folder.path(""));
     for page in &mut pages {
         let mut is_left_out = false;
         page.blocks.retain(|block| {
             let position = named.iter().position(|place| *place == block.place);
-            // The output of a command goes with it. A `json message` is held against sources, and runs nothing.
-            is_left_out =
-                position.map(|position| named.remove(position)).is_some() || (is_left_out && block.info == "text");
+            // The output of a command goes with it. A `json message` is held against sources, and
+            // runs nothing.
+            is_left_out = position.map(|position| named.remove(position)).is_some()
+                || (is_left_out && block.info == "text");
             !is_left_out && !block.info.starts_with("json message")
         });
     }

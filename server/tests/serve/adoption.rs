@@ -20,7 +20,9 @@ fn a_development_server_refuses_a_deployed_store_and_takes_a_copy() {
     assert_has(&refusal_of_development(&folder), "a deployment has used this store");
 
     let exported = folder.run(&["data", "export", "--data", "data"]).exits(0).stdout;
-    folder.pipe(&["data", "import", GRAPH, "-", "--data", "data", "--replace"], exported.clone()).exits(0);
+    folder
+        .pipe(&["data", "import", GRAPH, "-", "--data", "data", "--replace"], exported.clone())
+        .exits(0);
     assert_has(&refusal_of_development(&folder), "a deployment has used this store");
     copy.pipe(&["data", "import", GRAPH, "-", "--data", "data"], exported).exits(0);
     Server::development(&copy).stop();
@@ -32,7 +34,8 @@ fn a_development_server_leaves_effects_of_unknown_origin_alone() {
     let record = json!({"id": "e-1", "transactionId": "tx_1", "actionId": "action", "outcome": "committed",
         "operationId": "operation_page", "arguments": {}, "status": "pending", "attempts": 0, "dispatchDepth": 0});
     let fact = json!({"effect.v1": {"record": record, "lease": {"holder": "gone", "untilUnixMs": 0}, "fired": []}});
-    let entry = json!([{"table": "effects", "scope": "", "key": "e-1"}, {"serial": 1, "fact": fact}]);
+    let entry =
+        json!([{"table": "effects", "scope": "", "key": "e-1"}, {"serial": 1, "fact": fact}]);
     let export = json!({"format": "axiom.data.v1", "states": {}, "bookkeeping": [entry]});
     folder.pipe(&["data", "import", GRAPH, "-", "--data", "data"], export.to_string()).exits(0);
     for _ in 0..2 {
@@ -40,14 +43,19 @@ fn a_development_server_leaves_effects_of_unknown_origin_alone() {
         server.stop();
         assert_has(&server.log(), "they wait for one");
     }
-    assert_has(&folder.run(&["data", "export", "--data", "data"]).stdout, r#""status":"pending","attempts":0"#);
+    assert_has(
+        &folder.run(&["data", "export", "--data", "data"]).stdout,
+        r#""status":"pending","attempts":0"#,
+    );
 }
 
 #[test]
 fn a_renamed_storage_starts_only_once_its_files_have_moved() {
     let folder = Folder::with(DEVICE_FEED);
     let mut server = Server::development(&folder);
-    let (_, upload) = status_and_json(server.upload("tess", "storage_files", "text/plain").body("log").send().unwrap());
+    let (_, upload) = status_and_json(
+        server.upload("tess", "storage_files", "text/plain").body("log").send().unwrap(),
+    );
     let arguments = json!({"param_attach_device": "boiler", "param_attach_file": upload["ref"]});
     assert_eq!(server.invoke("tess", "action_attach", arguments)["ok"], true);
     server.stop();
@@ -61,12 +69,19 @@ fn a_renamed_storage_starts_only_once_its_files_have_moved() {
     }
     // As a store of format 1, it then does not say which storages it had.
     let database = rusqlite::Connection::open(folder.path("data/state.sqlite")).unwrap();
-    assert_eq!(database.execute("DELETE FROM entries WHERE entry LIKE '%storageIds%'", []).unwrap(), 1);
+    assert_eq!(
+        database.execute("DELETE FROM entries WHERE entry LIKE '%storageIds%'", []).unwrap(),
+        1
+    );
     assert_has(&refusal_of_development(&folder), "the storage `storage_files` is gone");
     fs::remove_dir_all(folder.path("data/blobs/storage_papers")).unwrap();
-    fs::rename(folder.path("data/blobs/storage_files"), folder.path("data/blobs/storage_papers")).unwrap();
+    fs::rename(folder.path("data/blobs/storage_files"), folder.path("data/blobs/storage_papers"))
+        .unwrap();
     let key = upload["ref"]["field_blob_key"].as_str().unwrap();
-    assert_eq!(Server::development(&folder).download("tess", "storage_papers", key).text().unwrap(), "log");
+    assert_eq!(
+        Server::development(&folder).download("tess", "storage_papers", key).text().unwrap(),
+        "log"
+    );
 }
 
 #[test]
@@ -74,8 +89,12 @@ fn a_sweep_spares_the_uploads_of_another_store() {
     let (blobs, folders) = (Folder::empty(), [(); 2].map(|()| Folder::with(DEVICE_FEED)));
     let root = blobs.path("").canonicalize().unwrap().join("blobs");
     let start = |folder, older_than_ms: u32| {
-        let storages = json!({"storage_files": {"provider": "localDirectory", "root": {"env": "ROOT"}}});
-        deploy(folder, json!({"storages": storages, "sweep": {"everyMs": 20, "olderThanMs": older_than_ms}}));
+        let storages =
+            json!({"storage_files": {"provider": "localDirectory", "root": {"env": "ROOT"}}});
+        deploy(
+            folder,
+            json!({"storages": storages, "sweep": {"everyMs": 20, "olderThanMs": older_than_ms}}),
+        );
         Server::deployed(folder, &[("ROOT", root.to_str().unwrap())])
     };
     let upload = |server: &Server| {

@@ -37,11 +37,15 @@ impl Service {
     pub fn start() -> Self {
         let (replies, requests, stalled) = Default::default();
         let service = Self { origin: String::new(), replies, requests, stalled };
-        let (replies, requests, stalled) = (service.replies.clone(), service.requests.clone(), service.stalled.clone());
+        let (replies, requests, stalled) =
+            (service.replies.clone(), service.requests.clone(), service.stalled.clone());
         let port = listen(None, move |_, mut line| {
             let mut script = replies.lock();
-            let reply =
-                if script.len() > 1 { script.remove(0) } else { script.first().cloned().unwrap_or(Reply::Reset) };
+            let reply = if script.len() > 1 {
+                script.remove(0)
+            } else {
+                script.first().cloned().unwrap_or(Reply::Reset)
+            };
             drop(script);
             let request = if let Reply::Reset = reply {
                 line.read(&mut [0]).ok().map(|_| "reset".into())
@@ -54,7 +58,9 @@ impl Service {
             requests.lock().push(request);
             _ = match reply {
                 Reply::Bytes(bytes) => line.write_all(&bytes),
-                Reply::Stall(start) => line.write_all(start.as_bytes()).and_then(|()| line.read(&mut [0]).map(drop)),
+                Reply::Stall(start) => {
+                    line.write_all(start.as_bytes()).and_then(|()| line.read(&mut [0]).map(drop))
+                }
                 Reply::Reset => Ok(()),
             };
             stalled.fetch_sub(is_stall, SeqCst);
@@ -79,8 +85,8 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// Unless `edit` says otherwise, nothing times out however slow the machine, and no circuit opens. It gets the
-    /// graph's nodes and the policies of quote, book, cancel and tip.
+    /// Unless `edit` says otherwise, nothing times out however slow the machine, and no circuit
+    /// opens. It gets the graph's nodes and the policies of quote, book, cancel and tip.
     pub fn new(edit: impl FnOnce(&mut Value, &mut Value)) -> Self {
         let mut graph = parse(include_str!("../../../fixtures/courier.axiom.json"));
         let mut policies = parse(include_str!("../../../fixtures/courier.policies.json"));
@@ -88,7 +94,8 @@ impl Courier {
             (policy["timeoutMs"], policy["backoffMs"], policy["circuitThreshold"]) =
                 (json!(300_000), json!(1), json!(1000));
         }
-        policies["streamPolicy"] = json!([{"path": "/failures", "transport": "sse", "stateIds": ["state_failures"]}]);
+        policies["streamPolicy"] =
+            json!([{"path": "/failures", "transport": "sse", "stateIds": ["state_failures"]}]);
         edit(&mut graph["nodes"], &mut policies["outbound"]);
         let folder = Folder::with(graph.to_string());
         folder.write(&GRAPH.replace(".axiom.", ".policies."), policies.to_string());
@@ -136,7 +143,11 @@ pub fn order(server: &Server, name: &str, argument: impl Into<Value>) {
         "cancel" => "param_cancel_pickup",
         _ => "param_tip_cents",
     };
-    let answer = server.invoke(&token("ann"), &format!("action_{name}"), json!({parameter: argument.into()}));
+    let answer = server.invoke(
+        &token("ann"),
+        &format!("action_{name}"),
+        json!({parameter: argument.into()}),
+    );
     assert_eq!(answer["ok"], true, "{answer}");
 }
 

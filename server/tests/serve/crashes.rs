@@ -1,4 +1,5 @@
-//! Whatever was acknowledged is there exactly once, whatever was killed meanwhile. `AXIOM_KILLS` makes a run longer.
+//! Whatever was acknowledged is there exactly once, whatever was killed meanwhile. `AXIOM_KILLS`
+//! makes a run longer.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -14,7 +15,8 @@ use crate::support::*;
 const WRITERS: usize = 4;
 const BURST: usize = 16;
 
-/// Callers who repeat what they began until it is acknowledged, as they should, on whichever instance is up.
+/// Callers who repeat what they began until it is acknowledged, as they should, on whichever
+/// instance is up.
 #[derive(Default)]
 struct Load {
     instances: Mutex<Vec<Option<Client>>>,
@@ -27,7 +29,9 @@ struct Load {
 impl Load {
     fn insist(&self, mut attempt: impl FnMut(&Client) -> bool) {
         wait_until("a request is acknowledged", || {
-            let Some(client) = fastrand::choice(self.instances.lock().clone()).flatten() else { return false };
+            let Some(client) = fastrand::choice(self.instances.lock().clone()).flatten() else {
+                return false;
+            };
             let is_done = attempt(&client);
             self.repeats.fetch_add(usize::from(!is_done), SeqCst);
             is_done
@@ -54,18 +58,27 @@ impl Load {
                 file = upload(client, name).unwrap_or_default();
                 !file.is_null()
             });
-            self.insist(|client| is_acknowledged(client, &request(name, "action_attach", json!({"param_file": file}))));
+            self.insist(|client| {
+                is_acknowledged(
+                    client,
+                    &request(name, "action_attach", json!({"param_file": file})),
+                )
+            });
             self.uploads.fetch_add(1, SeqCst);
         })
     }
 
     fn feed(&self, port: u16) -> Vec<String> {
-        let burst = |prefix: &str| (0..BURST).map(|number| format!("{prefix}-{number}")).collect::<Vec<_>>();
+        let burst = |prefix: &str| {
+            (0..BURST).map(|number| format!("{prefix}-{number}")).collect::<Vec<_>>()
+        };
         let bursts = self.repeat("message", |prefix| {
             let writes = self.writes.load(SeqCst);
             wait_until("the broker acknowledges", || publish(port, &burst(prefix)));
             // It keeps pace with the writers, or a slow machine would never work off the backlog.
-            wait_until("the writers move on", || self.writes.load(SeqCst) > writes + 4 || self.is_over.load(SeqCst));
+            wait_until("the writers move on", || {
+                self.writes.load(SeqCst) > writes + 4 || self.is_over.load(SeqCst)
+            });
         });
         bursts.iter().flat_map(|prefix| burst(prefix)).collect()
     }
@@ -105,24 +118,40 @@ fn upload(client: &Client, name: &str) -> Option<Value> {
 fn assert_has_files(client: &Client, names: &[String]) {
     let files = read_states(client)["state_files"].as_array().unwrap().clone();
     let text = |file: &Value, field| file[field].as_str().unwrap().to_owned();
-    assert_once_each("attached", files.iter().map(|file| text(file, "field_blob_filename")).collect(), names);
+    assert_once_each(
+        "attached",
+        files.iter().map(|file| text(file, "field_blob_filename")).collect(),
+        names,
+    );
     for file in &files {
         let download = || client.download("", "storage_files", &text(file, "field_blob_key"));
         wait_until("the file is committed", || download().status() == 200);
-        assert!(download().text().unwrap() == contents(&text(file, "field_blob_filename")), "{file} has changed");
+        assert!(
+            download().text().unwrap() == contents(&text(file, "field_blob_filename")),
+            "{file} has changed"
+        );
     }
 }
 
-/// Kills a random instance again and again under load. `disturb` is called with the count while the instance is down.
-fn survive_kills(journal: &Journal, instances: usize, broker_port: u16, mut disturb: impl FnMut(usize, &Load)) {
-    let kills = std::env::var("AXIOM_KILLS").map_or(6, |kills| kills.parse().expect("AXIOM_KILLS is a number"));
+/// Kills a random instance again and again under load. `disturb` is called with the count while the
+/// instance is down.
+fn survive_kills(
+    journal: &Journal,
+    instances: usize,
+    broker_port: u16,
+    mut disturb: impl FnMut(usize, &Load),
+) {
+    let kills = std::env::var("AXIOM_KILLS")
+        .map_or(6, |kills| kills.parse().expect("AXIOM_KILLS is a number"));
     let mut fleet: Vec<_> = (0..instances).map(|instance| Some(journal.start(instance))).collect();
     let load = &Load::default();
     *load.instances.lock() = fleet.iter().map(|server| server.as_deref().cloned()).collect();
     let (written, fed, files) = thread::scope(|scope| {
         let running = Running(load);
-        let writers: Vec<_> = (0..WRITERS).map(|writer| scope.spawn(move || load.write(writer))).collect();
-        let (feeder, uploader) = (scope.spawn(|| load.feed(broker_port)), scope.spawn(|| load.upload()));
+        let writers: Vec<_> =
+            (0..WRITERS).map(|writer| scope.spawn(move || load.write(writer))).collect();
+        let (feeder, uploader) =
+            (scope.spawn(|| load.feed(broker_port)), scope.spawn(|| load.upload()));
         for kill in 1..=kills {
             load.wait_for_progress();
             let victim = fastrand::usize(..instances);
@@ -135,7 +164,8 @@ fn survive_kills(journal: &Journal, instances: usize, broker_port: u16, mut dist
         }
         load.wait_for_progress();
         drop(running);
-        let written: Vec<_> = writers.into_iter().flat_map(|writer| writer.join().unwrap()).collect();
+        let written: Vec<_> =
+            writers.into_iter().flat_map(|writer| writer.join().unwrap()).collect();
         (written, feeder.join().unwrap(), uploader.join().unwrap())
     });
     let (entries, repeats) = ([&written[..], &fed].concat(), load.repeats.load(SeqCst));

@@ -16,7 +16,10 @@ const SAMPLE: &str = include_str!("data/v1.json");
 fn assert_holds_the_sample(exported: &str) {
     let mut exported = parse(exported);
     assert!(exported.as_object_mut().unwrap().remove("seal").is_some());
-    assert_eq!(exported, parse(&SAMPLE.replace("data.v1", "data.v2").replace("receipt.v1", "receipt.v2")));
+    assert_eq!(
+        exported,
+        parse(&SAMPLE.replace("data.v1", "data.v2").replace("receipt.v1", "receipt.v2"))
+    );
 }
 
 fn add_task(title: &str, request_id: &str) -> Value {
@@ -27,7 +30,12 @@ fn add_task(title: &str, request_id: &str) -> Value {
 
 fn titles(server: &Server) -> Vec<String> {
     let tasks = server.snapshot("ann")["states"]["state_tasks"].take();
-    tasks.as_array().unwrap().iter().map(|task| task["field_task_title"].as_str().unwrap().into()).collect()
+    tasks
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| task["field_task_title"].as_str().unwrap().into())
+        .collect()
 }
 
 fn export(folder: &Folder) -> String {
@@ -51,8 +59,12 @@ fn with_field(is_required: bool) -> String {
     let fields = graph["nodes"]["entity_task"]["fields"].as_array_mut().unwrap();
     fields.push(json!({"id": "field_task_owner", "valueType": text, "required": is_required}));
     graph["nodes"]["state_tasks"]["initialValue"] = json!([]);
-    let entries = graph["nodes"]["action_add_task"]["operations"][0]["value"]["entries"].as_array_mut().unwrap();
-    entries.push(json!({"fieldId": "field_task_owner", "value": {"kind": "literal", "value": "nobody"}}));
+    let entries = graph["nodes"]["action_add_task"]["operations"][0]["value"]["entries"]
+        .as_array_mut()
+        .unwrap();
+    entries.push(
+        json!({"fieldId": "field_task_owner", "value": {"kind": "literal", "value": "nobody"}}),
+    );
     graph.to_string()
 }
 
@@ -76,9 +88,15 @@ fn an_export_of_a_running_server_carries_its_rows_and_receipts() {
     let server = Server::development(&folder);
     let request = add_task("日本語 \"quoted\" \u{9b} ##[", "once");
     server.ask(&request);
-    assert_has(&Server::try_spawn(&mut Server::command(&folder, &[])).err().unwrap(), "another axiom process");
+    assert_has(
+        &Server::try_spawn(&mut Server::command(&folder, &[])).err().unwrap(),
+        "another axiom process",
+    );
     let exported = export(&folder);
-    assert_has(&import(&folder, &exported, &["--replace"]).exits(2).stderr, "another axiom process");
+    assert_has(
+        &import(&folder, &exported, &["--replace"]).exits(2).stderr,
+        "another axiom process",
+    );
 
     import(&other, &exported, &[]).exits(0);
     assert_eq!(export(&other), exported);
@@ -106,10 +124,16 @@ fn the_sample_of_format_2_is_imported_with_its_dead_letter_its_timer_and_its_rec
     let (folder, sample) = (Folder::with(STARTER), include_str!("data/v2.json"));
     import(&folder, sample, &[]).exits(0);
     let (exported, sample) = (parse(&export(&folder)), parse(sample));
-    assert_eq!((&exported["states"], &exported["bookkeeping"]), (&sample["states"], &sample["bookkeeping"]));
+    assert_eq!(
+        (&exported["states"], &exported["bookkeeping"]),
+        (&sample["states"], &sample["bookkeeping"])
+    );
     let letters = folder.run(&["data", "dead-letters", "list", "--data", "data"]).exits(0).json();
     assert_eq!(letters[0]["payload"], "not JSON");
-    assert_eq!(Server::development(&folder).ask(&add_task("Water the plants", "r-1"))["replayed"], true);
+    assert_eq!(
+        Server::development(&folder).ask(&add_task("Water the plants", "r-1"))["replayed"],
+        true
+    );
 }
 
 #[test]
@@ -139,11 +163,13 @@ fn a_later_graph_names_the_rows_that_do_not_fit_and_changes_nothing() {
         (with_field(true), "lacks the required field `field_task_owner`"),
     ] {
         folder.write(GRAPH, graph);
-        let refusal = Server::try_spawn(&mut Server::command(&folder, &[])).err().expect("it started");
+        let refusal =
+            Server::try_spawn(&mut Server::command(&folder, &[])).err().expect("it started");
         assert_has(&refusal, &format!("state_tasks/0 (field_task_id \"task-1\") {cause}"));
         assert!(stored() == before);
     }
-    let mended = export(&folder).replace("\"field_task_done\"", "\"field_task_owner\":\"ann\",\"field_task_done\"");
+    let mended = export(&folder)
+        .replace("\"field_task_done\"", "\"field_task_owner\":\"ann\",\"field_task_done\"");
     assert_has(&import(&folder, &mended, &[]).exits(2).stderr, "--replace");
     import(&folder, &mended, &["--dry-run"]).exits(0);
     assert!(stored() == before);
@@ -161,7 +187,10 @@ fn an_older_export_replaces_later_commits_only_when_told_to() {
     server.stop();
     let newer = export(&folder);
     for options in [&["--replace"][..], &["--replace", "--dry-run"]] {
-        assert_has(&import(&folder, SAMPLE, options).exits(1).stderr, "would discard 2 later commits");
+        assert_has(
+            &import(&folder, SAMPLE, options).exits(1).stderr,
+            "would discard 2 later commits",
+        );
     }
     import(&folder, SAMPLE, &["--replace", "--discard-newer", "--dry-run"]).exits(0);
     import(&folder, &newer, &["--replace", "--dry-run"]).exits(0);
@@ -177,11 +206,14 @@ fn an_older_export_replaces_later_commits_only_when_told_to() {
 #[test]
 fn what_an_earlier_release_let_in_is_named_and_restored_but_the_same_edit_is_refused() {
     let (folder, copy) = (with_sample(), Folder::with(STARTER));
-    let edited = export(&folder).replacen("\"field_task_done\"", "\"extra\":1,\"field_task_done\"", 1);
+    let edited =
+        export(&folder).replacen("\"field_task_done\"", "\"extra\":1,\"field_task_done\"", 1);
     assert_has(&import(&copy, &edited, &[]).exits(1).stderr, "`extra` is not a field");
 
     let database = rusqlite::Connection::open(folder.path("data/state.sqlite")).unwrap();
-    database.execute("UPDATE rows SET value = json_set(value, '$.extra', 1) WHERE id = 0", []).unwrap();
+    database
+        .execute("UPDATE rows SET value = json_set(value, '$.extra', 1) WHERE id = 0", [])
+        .unwrap();
     let named = "state_tasks/0 (field_task_id \"task-1\"): `extra` is not a field";
     let reformatted = format!("{:#}", parse(&export(&folder)));
     assert_has(&import(&copy, &reformatted, &[]).exits(0).stderr, named);
@@ -217,7 +249,10 @@ fn an_edit_of_a_seed_changes_no_live_data_and_an_unwritten_state_may_go() {
     drop(Server::development(&folder));
     assert_eq!(with_motto(json!("first"), "string"), "first");
     assert_eq!(with_motto(json!("second"), "string"), "first");
-    assert_has(&import(&Folder::with(STARTER), &export(&folder), &[]).exits(0).stdout, "in 1 state");
+    assert_has(
+        &import(&Folder::with(STARTER), &export(&folder), &[]).exits(0).stdout,
+        "in 1 state",
+    );
     folder.write(GRAPH, STARTER);
     drop(Server::development(&folder));
     assert!(!export(&folder).contains("motto"));
@@ -234,15 +269,31 @@ fn a_bad_file_is_refused_with_its_cause_before_a_store_is_made() {
         (SAMPLE.replace("data.v1", "data.v3"), "export.json:2:13: unknown format"),
         (SAMPLE[..SAMPLE.len() / 2].into(), "cut short"),
         (STARTER.into(), "not what `axiom data export` writes"),
-        (SAMPLE.replace("state_tasks\":", "state_taks\":"), "state_taks holds data, but is not a stored state"),
-        (SAMPLE.replacen("false", "\"no\"", 1), "state_tasks/0 (field_task_id \"task-1\"): `field_task_done`"),
+        (
+            SAMPLE.replace("state_tasks\":", "state_taks\":"),
+            "state_taks holds data, but is not a stored state",
+        ),
+        (
+            SAMPLE.replacen("false", "\"no\"", 1),
+            "state_tasks/0 (field_task_id \"task-1\"): `field_task_done`",
+        ),
         (states(r#"{"state_tasks": [], "state_tasks": []}"#), "given twice"),
         (states(r#"{"state_tasks": {}}"#), "state_tasks should be"),
-        (states(&format!(r#"{{"state_tasks": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000))), "2048"),
+        (
+            states(&format!(
+                r#"{{"state_tasks": {}{}}}"#,
+                "[".repeat(100_000),
+                "]".repeat(100_000)
+            )),
+            "2048",
+        ),
     ] {
         assert_has(&import(&folder, &text, &[]).exits(1).stderr, cause);
     }
-    assert_has(&folder.run(&["data", "export", "--data", "data"]).exits(2).stderr, "there is no store there");
+    assert_has(
+        &folder.run(&["data", "export", "--data", "data"]).exits(2).stderr,
+        "there is no store there",
+    );
     assert!(!folder.path("data").exists());
 }
 
@@ -254,8 +305,11 @@ fn a_full_disk_gives_errors_and_loses_nothing_acknowledged() {
 
     let folder = with_sample();
     folder.write("principals.json", principals().to_string());
-    let serve = format!("trap '' XFSZ; exec \"$0\" serve {GRAPH} --listen 127.0.0.1:0 --data data \"$@\"");
-    let server = Server::spawn(&mut folder.command("sh", &["-c", &serve, AXIOM, "--principals", "principals.json"]));
+    let serve =
+        format!("trap '' XFSZ; exec \"$0\" serve {GRAPH} --listen 127.0.0.1:0 --data data \"$@\"");
+    let server = Server::spawn(
+        &mut folder.command("sh", &["-c", &serve, AXIOM, "--principals", "principals.json"]),
+    );
     let (process, usual) = (Pid::from_raw(server.id() as i32), getrlimit(Resource::Fsize));
     let (mut expected, mut serials) = (titles(&server), 0..1000);
     for limit in [200_000, 500_001] {
@@ -284,7 +338,10 @@ fn the_examples_pass_on_sqlite_and_leave_no_file() {
     let folder = Folder::empty();
     let mut test = test_on(&folder, "sqlite");
     test.env("TMPDIR", folder.path("scratch"));
-    assert_has(&String::from_utf8_lossy(&test.output().unwrap().stderr), "cannot make a temporary folder");
+    assert_has(
+        &String::from_utf8_lossy(&test.output().unwrap().stderr),
+        "cannot make a temporary folder",
+    );
     fs::create_dir(folder.path("scratch")).unwrap();
     stdout_of(&mut test);
     assert_eq!(fs::read_dir(folder.path("scratch")).unwrap().count(), 0);
@@ -294,9 +351,14 @@ fn the_examples_pass_on_sqlite_and_leave_no_file() {
 #[ignore = "needs PostgreSQL"]
 fn postgres_takes_an_export_and_the_examples() {
     let (folder, postgres) = (Folder::with(STARTER), Postgres::start());
-    let run = |words: &[&str]| stdout_of(folder.command(AXIOM, words).env("AXIOM_TEST_DATABASE", postgres.url()));
+    let run = |words: &[&str]| {
+        stdout_of(folder.command(AXIOM, words).env("AXIOM_TEST_DATABASE", postgres.url()))
+    };
     stdout_of(test_on(&folder, "postgres").env("AXIOM_TEST_DATABASE", postgres.url()));
-    assert_eq!(postgres.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'axiom%'").trim(), "0");
+    assert_eq!(
+        postgres.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'axiom%'").trim(),
+        "0"
+    );
 
     let persistence = json!({"provider": "postgres", "url": {"env": "AXIOM_TEST_DATABASE"}});
     folder.write("deployment.json", json!({"version": 1, "persistence": persistence}).to_string());

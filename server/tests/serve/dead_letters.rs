@@ -10,11 +10,18 @@ use crate::support::*;
 
 fn publish(broker: &Mosquitto, text: &str) {
     let url = format!("mqtt://127.0.0.1:{}/readings", broker.port());
-    assert!(Command::new("mosquitto_pub").args(["-L", &url, "-q", "1", "-m", text]).status().unwrap().success());
+    assert!(
+        Command::new("mosquitto_pub")
+            .args(["-L", &url, "-q", "1", "-m", text])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 fn listed(server: &Server) -> Vec<Value> {
-    let (_, letters) = status_and_json(server.admin.as_ref().unwrap().get("/dead-letters").send().unwrap());
+    let (_, letters) =
+        status_and_json(server.admin.as_ref().unwrap().get("/dead-letters").send().unwrap());
     letters.as_array().unwrap().clone()
 }
 
@@ -24,17 +31,26 @@ fn outlive_a_kill_and_are_retried_under_a_mended_graph(persistence: Value, datab
     let variables = [("BROKER", broker_url.as_str()), ("DATABASE", database_url)];
     let start = |graph: &Value| {
         folder.write(GRAPH, graph.to_string());
-        let sources = json!({"integration_gateway": {"provider": "mqtt", "origin": {"env": "BROKER"}}});
+        let sources =
+            json!({"integration_gateway": {"provider": "mqtt", "origin": {"env": "BROKER"}}});
         deploy(&folder, json!({"persistence": persistence, "sources": sources}));
-        Server::spawn(Server::deployed_command(&folder, &variables).args(["--admin", "127.0.0.1:0"]))
+        Server::spawn(
+            Server::deployed_command(&folder, &variables).args(["--admin", "127.0.0.1:0"]),
+        )
     };
     let offline = |words: &[&str]| {
-        let words = [&["data", "dead-letters"], words, &["--data", "data", "--deployment", DEPLOYMENT]].concat();
+        let words =
+            [&["data", "dead-letters"], words, &["--data", "data", "--deployment", DEPLOYMENT]]
+                .concat();
         let output = folder.command(AXIOM, &words).envs(variables).output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
     };
-    let celsius =
-        |server: &Server| server.snapshot(&token("tess"))["states"]["state_devices"][0]["field_device_celsius"].take();
+    let celsius = |server: &Server| {
+        server.snapshot(&token("tess"))["states"]["state_devices"][0]["field_device_celsius"].take()
+    };
 
     let mut too_strict = parse(DEVICE_FEED);
     let unit = json!({"id": "field_unit", "valueType": {"kind": "primitive", "primitive": "string"}, "required": true});
@@ -50,11 +66,26 @@ fn outlive_a_kill_and_are_retried_under_a_mended_graph(persistence: Value, datab
     wait_until("all are dead letters", || listed(&server).len() == 4);
     let letters = listed(&server);
     let codes: Vec<_> = letters.iter().map(|letter| letter["code"].as_str().unwrap()).collect();
-    assert_eq!(codes, ["EVENT_PAYLOAD_INVALID", "EVENT_PAYLOAD_INVALID", "MESSAGE_UNREADABLE", "MESSAGE_UNREADABLE"]);
+    assert_eq!(
+        codes,
+        [
+            "EVENT_PAYLOAD_INVALID",
+            "EVENT_PAYLOAD_INVALID",
+            "MESSAGE_UNREADABLE",
+            "MESSAGE_UNREADABLE"
+        ]
+    );
     assert!(!json!(letters).to_string().contains("boiler") && !server.log().contains("boiler"));
     assert_has(&server.log(), "dead-letter-kept");
     let whole = parse(&offline(&["list"]).1);
-    assert!(whole.as_array().unwrap().iter().map(|letter| letter["payload"].as_str().unwrap()).eq(&messages));
+    assert!(
+        whole
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|letter| letter["payload"].as_str().unwrap())
+            .eq(&messages)
+    );
     assert_has(whole[3]["message"].as_str().unwrap(), "send it as text");
     drop(server);
 
@@ -65,11 +96,16 @@ fn outlive_a_kill_and_are_retried_under_a_mended_graph(persistence: Value, datab
     let server = start(&parse(DEVICE_FEED));
     wait_until("the first is applied", || celsius(&server) == 61);
     let admin = server.admin.as_ref().unwrap();
-    let retry = |id: &str| status_and_json(admin.post(&format!("/dead-letters/{id}/retry")).send().unwrap());
+    let retry = |id: &str| {
+        status_and_json(admin.post(&format!("/dead-letters/{id}/retry")).send().unwrap())
+    };
     assert_eq!(retry(id(1)), (200, json!({"count": 1})));
     wait_until("the second is applied", || celsius(&server) == 62);
     assert_eq!(admin.post(&format!("/dead-letters/{}/retry", id(1))).send().unwrap().status(), 404);
-    assert_eq!(admin.http.delete(format!("{}/dead-letters", admin.url)).send().unwrap().status(), 200);
+    assert_eq!(
+        admin.http.delete(format!("{}/dead-letters", admin.url)).send().unwrap().status(),
+        200
+    );
     assert!(listed(&server).is_empty());
 }
 

@@ -14,8 +14,9 @@ pub fn token(name: &str) -> String {
     format!("the-static-token-of-{name}")
 }
 
-/// Writes a [`DEPLOYMENT`] for the folder's [`GRAPH`], with every grant, a [`token`] for each principal whose role the
-/// graph has, and idle integrations. Each key of `bindings` replaces the file's.
+/// Writes a [`DEPLOYMENT`] for the folder's [`GRAPH`], with every grant, a [`token`] for each
+/// principal whose role the graph has, and idle integrations. Each key of `bindings` replaces the
+/// file's.
 #[track_caller]
 pub fn deploy(folder: &Folder, bindings: Value) {
     _ = std::fs::remove_file(folder.path(DEPLOYMENT));
@@ -53,7 +54,13 @@ impl Server {
 
     pub fn deployed_command(folder: &Folder, variables: &[(&str, &str)]) -> Command {
         let mut command = Self::command(folder, &["--deployment", DEPLOYMENT]);
-        command.envs(principals().as_object().unwrap().keys().map(|name| (format!("TOKEN_{name}"), token(name))));
+        command.envs(
+            principals()
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(|name| (format!("TOKEN_{name}"), token(name))),
+        );
         command.envs(variables.iter().copied());
         command
     }

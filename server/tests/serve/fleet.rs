@@ -19,7 +19,8 @@ fn ids(prefix: &str, count: usize) -> Vec<String> {
 fn together<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let work = &work;
     thread::scope(|scope| {
-        let threads: Vec<_> = (0..threads).map(|number| scope.spawn(move || work(number))).collect();
+        let threads: Vec<_> =
+            (0..threads).map(|number| scope.spawn(move || work(number))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
@@ -60,21 +61,39 @@ fn a_request_a_webhook_or_a_message_that_every_instance_gets_is_applied_once() {
     let (database, broker) = (Postgres::start(), Mosquitto::start());
     let journal = Journal::new().on(&database).fed_by(&broker).patient().deployed();
     let fleet = together(3, |instance| journal.start(instance));
-    let (requests, webhooks, messages) = (ids("request", 10), ids("webhook", 10), ids("message", 10));
+    let (requests, webhooks, messages) =
+        (ids("request", 10), ids("webhook", 10), ids("message", 10));
     for id in &requests {
         let answers = together(3, |instance| fleet[instance].ask(&record(id)));
-        assert_eq!(answers.iter().filter(|answer| answer["replayed"] == true).count(), 2, "{answers:?}");
-        assert!(answers.iter().all(|answer| answer["ok"] == true && answer["revision"] == answers[0]["revision"]));
+        assert_eq!(
+            answers.iter().filter(|answer| answer["replayed"] == true).count(),
+            2,
+            "{answers:?}"
+        );
+        assert!(
+            answers
+                .iter()
+                .all(|answer| answer["ok"] == true && answer["revision"] == answers[0]["revision"])
+        );
     }
     let reuse = request(&requests[0], "action_record", json!({"param_id": "another"}));
     fleet.iter().for_each(|server| assert_eq!(code(&server.ask(&reuse)), "REQUEST_ID_REUSED"));
     for id in &webhooks {
         let body = json!({"field_entry_id": id}).to_string();
-        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, WEBHOOK_SECRET.as_bytes()), body.as_bytes());
-        let signed = |server: &Server| server.post("/entries").header("x-axiom-signature", BASE64_STANDARD.encode(tag));
-        assert_eq!(together(3, |it| signed(&fleet[it]).body(body.clone()).send().unwrap().status()), [200; 3]);
+        let tag = hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, WEBHOOK_SECRET.as_bytes()),
+            body.as_bytes(),
+        );
+        let signed = |server: &Server| {
+            server.post("/entries").header("x-axiom-signature", BASE64_STANDARD.encode(tag))
+        };
+        assert_eq!(
+            together(3, |it| signed(&fleet[it]).body(body.clone()).send().unwrap().status()),
+            [200; 3]
+        );
     }
-    // The broker deals messages out in turn, so each instance gets a copy, and then one of the last three.
+    // The broker deals messages out in turn, so each instance gets a copy, and then one of the last
+    // three.
     let last = ids("last", 3);
     let thrice: Vec<_> = messages.iter().flat_map(|id| [id; 3]).chain(&last).cloned().collect();
     assert!(publish(broker.port(), &thrice));

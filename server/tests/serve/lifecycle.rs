@@ -22,7 +22,9 @@ fn a_start_that_cannot_work_says_what_mends_it() {
         ("127.0.0.1:0", &["--principals", "list.json"], 1, "list.json"),
         ("127.0.0.1:0", &["--principals", "text.json"], 1, "principal number 1"),
     ] {
-        let ran = folder.run(&[&["serve", GRAPH, "--data", "other", "--listen", listen], more].concat()).exits(status);
+        let ran = folder
+            .run(&[&["serve", GRAPH, "--data", "other", "--listen", listen], more].concat())
+            .exits(status);
         assert_has(&ran.stderr, cause);
         assert!(ran.stdout.is_empty() && !ran.stderr.contains("SECRET"), "{}", ran.stderr);
     }

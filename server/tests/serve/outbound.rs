@@ -34,7 +34,10 @@ fn each_method_carries_its_arguments() {
             _ => ("", r#"{"param_pickup":"../a b&c=é#\r\n"}"#),
         };
         let request = courier.service.requests().remove(0);
-        assert!(request.starts_with(&format!("{} /pickups{query} HTTP", method.to_uppercase())), "{request}");
+        assert!(
+            request.starts_with(&format!("{} /pickups{query} HTTP", method.to_uppercase())),
+            "{request}"
+        );
         assert_eq!(request.split_once("\r\n\r\n").unwrap().1, body);
         assert_eq!(header(&request, "authorization"), Some("Bearer s3cret"));
     }
@@ -44,9 +47,12 @@ fn each_method_carries_its_arguments() {
 fn only_passing_failures_of_a_safe_call_are_retried() {
     let (courier, elsewhere) = (Courier::new(|_, _| ()), Service::start());
     let proxies = ["HTTP_PROXY", "http_proxy", "ALL_PROXY"].map(|name| (name, &elsewhere.origin));
-    let server = Server::spawn(courier.command().envs(proxies).env_remove("NO_PROXY").env_remove("no_proxy"));
+    let server = Server::spawn(
+        courier.command().envs(proxies).env_remove("NO_PROXY").env_remove("no_proxy"),
+    );
     let (failed, invalid) = ("INTEGRATION_QUERY_FAILED", "INTEGRATION_RESULT_INVALID");
-    let endless = format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n401\r\n{QUOTE:1025}\r\n");
+    let endless =
+        format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n401\r\n{QUOTE:1025}\r\n");
     for (reply, code, attempts) in [
         (status("500 s3cret", "s3cret"), failed, 3),
         (status("429 Slow", ""), failed, 3),
@@ -65,23 +71,31 @@ fn only_passing_failures_of_a_safe_call_are_retried() {
         (status("200 OK", r#"{"field_quote_cents": 1, "field_quote_cents": 2}"#), invalid, 1),
     ] {
         courier.service.will([reply]);
-        assert_eq!((quote(&server, "s3cret").as_str(), courier.service.requests().len()), (code, attempts));
+        assert_eq!(
+            (quote(&server, "s3cret").as_str(), courier.service.requests().len()),
+            (code, attempts)
+        );
     }
     courier.service.will([status("429 Slow", ""), Reply::Reset, status("200 OK", QUOTE)]);
     assert_eq!(server.ask(&quote_request("Ghent"))["ok"], true);
     assert_eq!((courier.service.requests().len(), elsewhere.requests().len()), (3, 0));
     let log = server.log();
-    assert!(["s3cret", "/quote", &courier.service.origin].iter().all(|it| !log.contains(it)), "{log}");
+    assert!(
+        ["s3cret", "/quote", &courier.service.origin].iter().all(|it| !log.contains(it)),
+        "{log}"
+    );
 }
 
 #[test]
 fn the_next_attempt_waits_as_long_as_the_service_asks() {
     let courier = Courier::new(|nodes, policies| {
-        nodes["operation_cancel"]["retry"] = json!({"policy": "fixed", "maxAttempts": 9, "delayMs": 1});
+        nodes["operation_cancel"]["retry"] =
+            json!({"policy": "fixed", "maxAttempts": 9, "delayMs": 1});
         policies[2]["timeoutMs"] = json!(900);
     });
     let server = courier.serve();
-    let calls: [&dyn Fn() -> String; 2] = [&|| quote(&server, "Ghent"), &|| outcome(&server, "cancel", "p1")];
+    let calls: [&dyn Fn() -> String; 2] =
+        [&|| quote(&server, "Ghent"), &|| outcome(&server, "cancel", "p1")];
     // The pause passes the deadline of the second call, so the effect's own retry observes it.
     for call in calls {
         courier.service.will([status("429 Slow\r\nretry-after: 1", ""), status("200 OK", QUOTE)]);
@@ -93,13 +107,16 @@ fn the_next_attempt_waits_as_long_as_the_service_asks() {
 
 #[test]
 fn a_deadline_closes_the_connection() {
-    let courier = Courier::new(|_, policies| [0, 3].into_iter().for_each(|at| policies[at]["timeoutMs"] = json!(200)));
+    let courier = Courier::new(|_, policies| {
+        [0, 3].into_iter().for_each(|at| policies[at]["timeoutMs"] = json!(200))
+    });
     let server = courier.serve();
     for start in ["", HALF_AN_ANSWER] {
         courier.service.will([Reply::Stall(start)]);
         // A slow machine may run out of time before it has connected.
         wait_until("a quote has stalled", || {
-            quote(&server, "Ghent") == "INTEGRATION_TIMEOUT" && !courier.service.requests().is_empty()
+            quote(&server, "Ghent") == "INTEGRATION_TIMEOUT"
+                && !courier.service.requests().is_empty()
         });
         // Nothing reads the answer to a tip, so its head is enough.
         let expected = if start.is_empty() { INDETERMINATE } else { "ok" };
@@ -112,7 +129,8 @@ fn a_deadline_closes_the_connection() {
 fn an_open_circuit_sends_nothing_until_its_probe() {
     let start = |reset_after_ms: u32| {
         let courier = Courier::new(|_, policies| {
-            (policies[0]["circuitThreshold"], policies[0]["resetAfterMs"]) = (json!(2), json!(reset_after_ms));
+            (policies[0]["circuitThreshold"], policies[0]["resetAfterMs"]) =
+                (json!(2), json!(reset_after_ms));
         });
         courier.service.will([status("500 Oops", "")]);
         let server = courier.serve();
@@ -120,7 +138,10 @@ fn an_open_circuit_sends_nothing_until_its_probe() {
         (server, courier)
     };
     let (server, courier) = start(3_600_000);
-    assert_eq!((quote(&server, "Ghent").as_str(), courier.service.requests().len()), ("outbound_circuit_open", 6));
+    assert_eq!(
+        (quote(&server, "Ghent").as_str(), courier.service.requests().len()),
+        ("outbound_circuit_open", 6)
+    );
 
     let (server, courier) = start(50);
     wait_until("a probe has failed", || quote(&server, "Ghent") != "outbound_circuit_open");
@@ -128,7 +149,10 @@ fn an_open_circuit_sends_nothing_until_its_probe() {
     courier.service.will([status("200 OK", QUOTE)]);
     wait_until("a probe has succeeded", || quote(&server, "Ghent") == "ok");
     assert_eq!((quote(&server, "Ghent").as_str(), courier.service.requests().len()), ("ok", 2));
-    assert_eq!(["opened", "closed"].map(|it| server.log().matches(&format!("a circuit {it}")).count()), [1, 1]);
+    assert_eq!(
+        ["opened", "closed"].map(|it| server.log().matches(&format!("a circuit {it}")).count()),
+        [1, 1]
+    );
 }
 
 #[test]
@@ -144,7 +168,10 @@ fn retries_count_against_the_sixteen_attempts_of_an_invocation() {
     courier.service.will([oops.clone(), fine.clone()]);
     assert_eq!((quote(&server, "Ghent").as_str(), courier.service.requests().len()), ("ok", 16));
     courier.service.will([oops.clone(), oops, fine]);
-    assert_eq!((quote(&server, "Ghent").as_str(), courier.service.requests().len()), ("outbound_budget_exhausted", 16));
+    assert_eq!(
+        (quote(&server, "Ghent").as_str(), courier.service.requests().len()),
+        ("outbound_budget_exhausted", 16)
+    );
 }
 
 #[test]
@@ -160,12 +187,25 @@ fn a_key_is_checked_and_borne_by_every_attempt() {
         ]);
         assert_eq!(outcome(&server, "book", &*key), "ok");
         let requests = courier.service.requests();
-        assert_eq!(requests.iter().map(|it| header(it, "idempotency-key")).collect::<Vec<_>>(), [Some(&*key); 4]);
+        assert_eq!(
+            requests.iter().map(|it| header(it, "idempotency-key")).collect::<Vec<_>>(),
+            [Some(&*key); 4]
+        );
     }
-    courier.service.will([Reply::Bytes(Vec::new()), status("409 In progress", ""), status("200 OK", "\"p1\"")]);
-    assert_eq!((outcome(&server, "book", "in-progress").as_str(), courier.service.requests().len()), ("ok", 3));
+    courier.service.will([
+        Reply::Bytes(Vec::new()),
+        status("409 In progress", ""),
+        status("200 OK", "\"p1\""),
+    ]);
+    assert_eq!(
+        (outcome(&server, "book", "in-progress").as_str(), courier.service.requests().len()),
+        ("ok", 3)
+    );
     courier.service.will([status("409 Taken", "")]);
-    assert_eq!((outcome(&server, "book", "conflicting").as_str(), courier.service.requests().len()), ("HTTP_409", 1));
+    assert_eq!(
+        (outcome(&server, "book", "conflicting").as_str(), courier.service.requests().len()),
+        ("HTTP_409", 1)
+    );
     courier.service.will([status("200 OK", "booked")]);
     for key in ["k".repeat(7), "k".repeat(129), "é".repeat(8)] {
         assert_eq!(outcome(&server, "book", key), "outbound_key_invalid");
@@ -186,7 +226,10 @@ fn the_start_refuses_an_unconfirmed_key_and_an_unfit_origin() {
         ("LOOPBACK", "false", "is not encrypted"),
         ("COURIER", &format!("{}/path", courier.service.origin), "with no path"),
     ] {
-        assert_has(&Server::try_spawn(courier.command().env(variable, value)).err().unwrap(), cause);
+        assert_has(
+            &Server::try_spawn(courier.command().env(variable, value)).err().unwrap(),
+            cause,
+        );
     }
 }
 
@@ -205,11 +248,15 @@ fn an_unsafe_request_is_sent_once_whatever_comes_back() {
         (cut_short(), "ok"),
     ] {
         courier.service.will([reply]);
-        assert_eq!((outcome(&server, "tip", 5).as_str(), courier.service.requests().len()), (code, 1));
+        assert_eq!(
+            (outcome(&server, "tip", 5).as_str(), courier.service.requests().len()),
+            (code, 1)
+        );
     }
 }
 
-/// HTTP libraries tend to repeat a request that met the end of a connection which they had kept open.
+/// HTTP libraries tend to repeat a request that met the end of a connection which they had kept
+/// open.
 #[test]
 fn an_unsafe_request_on_a_kept_connection_is_sent_once() {
     let (sender, received) = std::sync::mpsc::channel();
@@ -220,7 +267,8 @@ fn an_unsafe_request_on_a_kept_connection_is_sent_once() {
         }
     });
     let courier = Courier::new(retrying_tips);
-    let server = Server::spawn(courier.command().env("COURIER", format!("http://127.0.0.1:{port}")));
+    let server =
+        Server::spawn(courier.command().env("COURIER", format!("http://127.0.0.1:{port}")));
     let tips = (1..20).find(|cents| outcome(&server, "tip", *cents) == INDETERMINATE);
     assert_eq!(tips, Some(received.try_iter().count()));
 }
@@ -237,10 +285,15 @@ fn a_kill_replays_no_unsafe_request_and_loses_none_that_waited() {
 
     courier.service.will([status("200 OK", "\"thanks\"")]);
     let server = courier.serve();
-    wait_until("all have ended", || failures(&server).len() == 16 && server.log().contains("effect-succeeded"));
+    wait_until("all have ended", || {
+        failures(&server).len() == 16 && server.log().contains("effect-succeeded")
+    });
     assert_eq!(failures(&server), [INDETERMINATE; 16]);
     let requests = courier.service.requests();
-    assert!(matches!(&requests[..], [last] if last.ends_with(r#"{"param_cents":16}"#)), "{requests:?}");
+    assert!(
+        matches!(&requests[..], [last] if last.ends_with(r#"{"param_cents":16}"#)),
+        "{requests:?}"
+    );
 }
 
 #[test]
@@ -256,10 +309,14 @@ fn an_instance_that_takes_over_replays_no_unsafe_request() {
         file["authority"] = json!({"leaseMs": 1000, "effectTimeoutMs": 1000});
     });
     courier.service.will([Reply::Stall("")]);
-    let [first, second] = [(); 2].map(|()| Server::spawn(courier.command().env("DATABASE_URL", database.url())));
+    let [first, second] =
+        [(); 2].map(|()| Server::spawn(courier.command().env("DATABASE_URL", database.url())));
     order(&first, "tip", 5);
     wait_until("the tip has gone out", || !courier.service.requests().is_empty());
     drop(first);
     wait_until("the other has taken over", || !failures(&second).is_empty());
-    assert_eq!((failures(&second), courier.service.requests().len()), (vec![INDETERMINATE.into()], 1));
+    assert_eq!(
+        (failures(&second), courier.service.requests().len()),
+        (vec![INDETERMINATE.into()], 1)
+    );
 }

@@ -16,22 +16,33 @@ const CREDENTIAL: &str = "Bearer s3cret";
 /// The device feed, which pages above 120 °C. The pager is busy once.
 fn start(provider: &str, origin: &str) -> (Folder, Server, Http) {
     let folder = Folder::with(DEVICE_FEED);
-    let pager = Http::answering(None, vec![answer("503 Busy", "s3cret"), answer("200 OK", "\"sent\"")]);
+    let pager =
+        Http::answering(None, vec![answer("503 Busy", "s3cret"), answer("200 OK", "\"sent\"")]);
     let (credential, yes) = (json!({"env": "CREDENTIAL"}), json!({"env": "YES"}));
-    let source = json!({"provider": provider, "origin": {"env": "GATEWAY"}, "credential": credential});
-    let client =
-        json!({"provider": "httpClient", "origin": {"env": "PAGER"}, "credential": credential, "allowLoopback": yes});
-    deploy(&folder, json!({"sources": {"integration_gateway": source}, "integrations": {"integration_pager": client}}));
+    let source =
+        json!({"provider": provider, "origin": {"env": "GATEWAY"}, "credential": credential});
+    let client = json!({"provider": "httpClient", "origin": {"env": "PAGER"}, "credential": credential, "allowLoopback": yes});
+    deploy(
+        &folder,
+        json!({"sources": {"integration_gateway": source}, "integrations": {"integration_pager": client}}),
+    );
     let settings = [("CREDENTIAL", CREDENTIAL), ("YES", "true"), ("AXIOM_LOG", "warn,axiom=debug")];
-    let server = Server::deployed(&folder, &[&settings[..], &[("GATEWAY", origin), ("PAGER", &pager.origin)]].concat());
+    let server = Server::deployed(
+        &folder,
+        &[&settings[..], &[("GATEWAY", origin), ("PAGER", &pager.origin)]].concat(),
+    );
     (folder, server, pager)
 }
 
-/// What two connections send. The second repeats a reading, and ends with one whose id was cut inside an emoji.
+/// What two connections send. The second repeats a reading, and ends with one whose id was cut
+/// inside an emoji.
 fn connections() -> [Vec<String>; 2] {
     let hot = reading("s3cret-hot", 130).to_string();
     let cut = reading("CUT", 64).to_string().replace("CUT", r"\ud83d");
-    [vec!["s3cret is not JSON".into(), json!({"s3cret": 1}).to_string(), hot.clone()], vec![hot, cut]]
+    [
+        vec!["s3cret is not JSON".into(), json!({"s3cret": 1}).to_string(), hot.clone()],
+        vec![hot, cut],
+    ]
 }
 
 fn boiler(server: &Server) -> Value {
@@ -53,13 +64,17 @@ fn assert_paged_once(mut server: Server, pager: &Http, origin: &str) {
     for told in ["it is not JSON", "EVENT_PAYLOAD_INVALID", "a source lost its connection"] {
         assert_has(&log, told);
     }
-    assert!(["s3cret", "overheating\"}", origin, &pager.origin].iter().all(|it| !log.contains(it)), "{log}");
+    assert!(
+        ["s3cret", "overheating\"}", origin, &pager.origin].iter().all(|it| !log.contains(it)),
+        "{log}"
+    );
 }
 
 #[test]
 fn server_sent_events_reach_a_service() {
     let streams = connections().map(|messages| {
-        let events = messages.iter().enumerate().map(|(id, data)| format!("id: {id}\ndata: {data}\n\n"));
+        let events =
+            messages.iter().enumerate().map(|(id, data)| format!("id: {id}\ndata: {data}\n\n"));
         answer("200 OK\r\ncontent-type: text/event-stream", events.collect::<String>())
     });
     let gateway = Http::answering(None, streams.into());
@@ -67,14 +82,19 @@ fn server_sent_events_reach_a_service() {
     assert_paged_once(server, &pager, &gateway.origin);
     let resumed = gateway.request(1).unwrap();
     assert!(resumed.starts_with("GET /readings?") && resumed.contains("unit=celsius"), "{resumed}");
-    assert_eq!(["authorization", "last-event-id"].map(|name| header(&resumed, name)), [Some(CREDENTIAL), Some("2")]);
+    assert_eq!(
+        ["authorization", "last-event-id"].map(|name| header(&resumed, name)),
+        [Some(CREDENTIAL), Some("2")]
+    );
 }
 
 #[test]
 fn a_required_feed_outlasts_its_attempts() {
     let stream = |events: String| answer("200 OK\r\ncontent-type: text/event-stream", events);
-    let (down, back) = (answer("503 Busy", ""), stream(format!("data: {}\n\n", reading("late", 64))));
-    let gateway = Http::answering(None, [vec![stream(String::new())], vec![down; 3], vec![back]].concat());
+    let (down, back) =
+        (answer("503 Busy", ""), stream(format!("data: {}\n\n", reading("late", 64))));
+    let gateway =
+        Http::answering(None, [vec![stream(String::new())], vec![down; 3], vec![back]].concat());
     let (_folder, server, _pager) = start("sse", &gateway.origin);
     wait_until("the reading shows", || boiler(&server) == 64);
     assert_has(&server.log(), "subscription-failed");
@@ -85,8 +105,11 @@ fn a_websocket_reaches_a_service() {
     let (end, ended) = mpsc::channel();
     let port = listen(None, move |number, line| {
         let Ok(mut line) = accept(line) else { return };
-        let messages = connections().into_iter().nth(number).into_iter().flatten().map(Message::text);
-        messages.chain((number == 0).then_some(Message::Close(None))).for_each(|message| _ = line.send(message));
+        let messages =
+            connections().into_iter().nth(number).into_iter().flatten().map(Message::text);
+        messages
+            .chain((number == 0).then_some(Message::Close(None)))
+            .for_each(|message| _ = line.send(message));
         while line.read().is_ok() {}
         _ = end.send(number);
     });
@@ -99,11 +122,15 @@ fn a_websocket_reaches_a_service() {
 #[test]
 #[ignore = "needs Mosquitto"]
 fn a_restart_under_a_feed_repeats_nothing_even_without_deduplication() {
-    let (broker, mut graph) = (Mosquitto::start(), parse(include_str!("journal/journal.axiom.json")));
+    let (broker, mut graph) =
+        (Mosquitto::start(), parse(include_str!("journal/journal.axiom.json")));
     graph["nodes"]["subscription_entries"]["delivery"] = json!({"maxQueued": 32});
     let folder = Folder::with(graph.to_string());
     let source = json!({"provider": "mqtt", "origin": {"env": "BROKER"}});
-    deploy(&folder, json!({"sources": {"integration_feed": source}, "limits": {"drainTimeoutMs": 100}}));
+    deploy(
+        &folder,
+        json!({"sources": {"integration_feed": source}, "limits": {"drainTimeoutMs": 100}}),
+    );
     let origin = format!("mqtt://127.0.0.1:{}", broker.port());
     let start = || Server::deployed(&folder, &[("BROKER", &origin)]);
     start().stop();

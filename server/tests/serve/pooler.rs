@@ -8,7 +8,10 @@ use crate::support::*;
 
 fn tasks_in(schema: &str) -> Folder {
     let folder = Folder::with(STARTER);
-    deploy(&folder, json!({"persistence": {"provider": "postgres", "url": {"env": "DATABASE_URL"}, "schema": schema}}));
+    deploy(
+        &folder,
+        json!({"persistence": {"provider": "postgres", "url": {"env": "DATABASE_URL"}, "schema": schema}}),
+    );
     folder
 }
 
@@ -36,7 +39,8 @@ fn titles(server: &Client) -> Vec<String> {
 fn applications_that_share_one_session_keep_their_own_data() {
     let database = Postgres::start();
     let pooler = PgBouncer::start(&database, 1);
-    let (url, shop, blog, copy) = (&pooler.url(), tasks_in("shop"), tasks_in("blog"), tasks_in("copy"));
+    let (url, shop, blog, copy) =
+        (&pooler.url(), tasks_in("shop"), tasks_in("blog"), tasks_in("copy"));
     let servers = [serve(&shop, url), serve(&blog, url), serve(&shop, url)];
     let initial = titles(&servers[0]);
     std::thread::scope(|scope| {
@@ -58,7 +62,12 @@ fn applications_that_share_one_session_keep_their_own_data() {
     copy.write("export.json", data(&blog, &["export"]));
     data(&copy, &["import", GRAPH, "export.json"]);
     assert_eq!(titles(&serve(&copy, url)), expected("blog", 20));
-    assert_eq!(pooler.sql("SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'"), "");
+    assert_eq!(
+        pooler.sql(
+            "SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'"
+        ),
+        ""
+    );
 }
 
 #[test]
@@ -79,8 +88,7 @@ fn a_server_reloads_after_a_restore_and_its_clients_get_every_state_again() {
     assert_eq!(other.snapshot(&token("ann"))["revision"], lost_revision);
     server.signal("CONT");
 
-    let since =
-        json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": token("ann"), "sinceRevision": lost_revision});
+    let since = json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": token("ann"), "sinceRevision": lost_revision});
     let snapshot = &server.ask(&since)["snapshot"];
     assert_eq!(titles_in(snapshot), [&saved[..], &["other".into()]].concat());
     assert!(snapshot["revision"].as_u64().unwrap() > lost_revision);

@@ -21,7 +21,8 @@ const LONG: usize = 257;
 /// Writes random applications, whose actions often try to store what is not of its type.
 struct Author {
     random: Rng,
-    /// The types of the fields `f0`, `f1` and so on of the entities `e0` and `e1`, which also have an `id`.
+    /// The types of the fields `f0`, `f1` and so on of the entities `e0` and `e1`, which also have
+    /// an `id`.
     entities: Vec<Vec<Value>>,
 }
 
@@ -44,7 +45,9 @@ impl Author {
 
     fn any_type(&mut self, depth: u8) -> Value {
         match self.random.u8(..if depth == 0 { 3 } else { 9 }) {
-            0 | 1 => primitive(self.random.choice(["string", "number", "boolean", "date", "datetime"]).unwrap()),
+            0 | 1 => primitive(
+                self.random.choice(["string", "number", "boolean", "date", "datetime"]).unwrap(),
+            ),
             2 => json!({"kind": "enum", "values": ["a", "b"]}),
             3 => json!({"kind": "optional", "valueType": self.any_type(depth - 1)}),
             4 | 5 if !self.entities.is_empty() => {
@@ -68,7 +71,9 @@ impl Author {
             (_, Some("number")) => self.pick(json!([0, -0.0, 0.1, 1e300, 9007199254740994.0])),
             (_, Some("boolean")) => self.random.bool().into(),
             (_, Some("date")) => "2024-02-29".into(),
-            (_, Some("datetime")) => self.pick(json!(["2026-01-01 08:00:00+09:00", "9999-12-31T23:59:59Z"])),
+            (_, Some("datetime")) => {
+                self.pick(json!(["2026-01-01 08:00:00+09:00", "9999-12-31T23:59:59Z"]))
+            }
             (_, Some(_)) => self.pick(json!(["", "a", "\u{0}\"", r#"{"$":"list"}"#])),
             ("enum", _) => self.pick(json!(["a", "b"])),
             ("optional", _) if self.random.u8(..4) == 0 => Value::Null,
@@ -76,7 +81,9 @@ impl Author {
             ("collection", _) if may_be_long && self.random.bool() => {
                 let mut members: Vec<_> =
                     (0..LONG).map(|_| self.value(&declared["itemType"], u32::MAX, false)).collect();
-                for (position, member) in members.iter_mut().enumerate().filter(|(_, it)| it.get("id").is_some()) {
+                for (position, member) in
+                    members.iter_mut().enumerate().filter(|(_, it)| it.get("id").is_some())
+                {
                     member["id"] = format!("i{position}").into();
                 }
                 members.into()
@@ -114,13 +121,15 @@ impl Author {
             ("optional", 1..) => self.operation(target, &declared["valueType"]),
             ("entity", 2..) => {
                 let field = self.random.usize(..FIELDS);
-                let target = json!({"kind": "field", "target": target, "fieldId": format!("f{field}")});
+                let target =
+                    json!({"kind": "field", "target": target, "fieldId": format!("f{field}")});
                 self.operation(target, &self.fields_of(declared)[field])
             }
             ("collection", 1 | 2) => self.operation(member, &declared["itemType"]),
             ("collection", 3) => json!({"kind": "remove", "target": member}),
             ("collection", 4..) => {
-                let (value, position) = (self.expression(&declared["itemType"]), self.pick(json!(["start", "end"])));
+                let (value, position) =
+                    (self.expression(&declared["itemType"]), self.pick(json!(["start", "end"])));
                 json!({"kind": "insert", "target": target, "value": value, "position": position})
             }
             _ => json!({"kind": "set", "target": target, "value": self.expression(declared)}),
@@ -131,7 +140,8 @@ impl Author {
         let mut entities = Vec::new();
         for entity in ["e0", "e1"] {
             let types: Vec<_> = (0..FIELDS).map(|_| self.any_type(2)).collect();
-            let mut fields = vec![json!({"id": "id", "valueType": primitive("string"), "required": true})];
+            let mut fields =
+                vec![json!({"id": "id", "valueType": primitive("string"), "required": true})];
             for (position, declared) in types.iter().enumerate() {
                 fields.push(
                     json!({"id": format!("f{position}"), "valueType": declared, "required": self.random.u8(..4) == 0}),
@@ -142,14 +152,16 @@ impl Author {
         }
         let record = json!({"kind": "entity", "entityId": "e1"});
         let types = [record.clone(), list_of(record), self.any_type(1), self.any_type(2)];
-        let state = |(position, declared)| json!({"id": format!("s{position}"), "valueType": declared});
+        let state =
+            |(position, declared)| json!({"id": format!("s{position}"), "valueType": declared});
         let mut ir = json!({
             "contract": "axiom.server.v5", "entities": entities, "actions": {},
             "states": types.iter().enumerate().map(state).collect::<Value>(),
         });
         for id in (0..ACTIONS).map(|action| format!("a{action}")) {
             let state = self.random.usize(..STATES);
-            let operation = self.operation(json!({"kind": "state", "stateId": format!("s{state}")}), &types[state]);
+            let operation = self
+                .operation(json!({"kind": "state", "stateId": format!("s{state}")}), &types[state]);
             ir["actions"][&id] = json!({"id": id, "operations": [operation]});
         }
         ir
@@ -161,8 +173,10 @@ fn admit(ir: &Value) -> Arc<Program> {
 }
 
 fn sqlite() -> (Arc<dyn Persistence>, TempDir) {
-    let (folder, tokio) =
-        (tempfile::tempdir().unwrap(), tokio::runtime::Builder::new_current_thread().build().unwrap());
+    let (folder, tokio) = (
+        tempfile::tempdir().unwrap(),
+        tokio::runtime::Builder::new_current_thread().build().unwrap(),
+    );
     let context = Context::new(tokio.handle().clone(), folder.path().join("data"));
     (PersistenceConfig::Sqlite {}.open(&context).unwrap(), folder)
 }
@@ -185,7 +199,8 @@ fn answer<T: Send + 'static>(
 
 fn start(store: &Arc<dyn Persistence>, program: &Arc<Program>) -> Authority {
     let adapters = Adapters::new(Arc::clone(store), Timers::new(Arc::new(SystemClock::default())));
-    let adopted = adopt(&adapters, program, Purpose::Deployment, std::path::Path::new("no-blobs")).unwrap();
+    let adopted =
+        adopt(&adapters, program, Purpose::Deployment, std::path::Path::new("no-blobs")).unwrap();
     let mut authority = Authority::new(Arc::clone(program), adapters, Settings::default()).unwrap();
     authority.preload(adopted.stored);
     answer(&mut authority, |authority, reply| authority.start(reply)).unwrap();
@@ -194,12 +209,15 @@ fn start(store: &Arc<dyn Persistence>, program: &Arc<Program>) -> Authority {
 
 fn commits(authority: &mut Authority, action_id: &str) -> bool {
     let request = InvokeRequest { action_id: action_id.into(), ..InvokeRequest::default() };
-    answer(authority, |authority, reply| authority.invoke(request, InvokeOptions::default(), reply)).ok
+    answer(authority, |authority, reply| authority.invoke(request, InvokeOptions::default(), reply))
+        .ok
 }
 
 /// The debug form shows key order and the sign of zero.
 fn states(authority: &mut Authority) -> Vec<String> {
-    (0..STATES).map(|state| format!("{:?}", authority.state(&format!("s{state}")).unwrap())).collect()
+    (0..STATES)
+        .map(|state| format!("{:?}", authority.state(&format!("s{state}")).unwrap()))
+        .collect()
 }
 
 /// Returns how many actions committed, and how many of their rows were members of long lists.
@@ -211,7 +229,8 @@ fn restore(seed: u64) -> (usize, usize) {
     let mut behind = start(&store, &program);
     let first_version = wait(|done| store.load(done)).unwrap().version;
     for step in 0..60 {
-        committed += usize::from(commits(&mut authority, &format!("a{}", author.random.usize(..ACTIONS))));
+        committed +=
+            usize::from(commits(&mut authority, &format!("a{}", author.random.usize(..ACTIONS))));
         if step % 30 == 29 {
             let before = states(&mut authority);
             authority = start(&store, &program);
@@ -219,7 +238,8 @@ fn restore(seed: u64) -> (usize, usize) {
         }
     }
     let log = wait(|done| store.changes_since(first_version, done)).unwrap().unwrap_or_default();
-    let logged_rows = log.iter().flat_map(|commit| &commit.states).flat_map(|state| &state.write.rows);
+    let logged_rows =
+        log.iter().flat_map(|commit| &commit.states).flat_map(|state| &state.write.rows);
     let members = logged_rows.filter(|(row, _)| row.is_member()).count();
 
     let (expected, mut stored) = (states(&mut authority), wait(|done| store.load(done)).unwrap());
@@ -232,13 +252,20 @@ fn restore(seed: u64) -> (usize, usize) {
     export.import(&*copy, &program, Replacing::Nothing, None).unwrap();
     ir["states"][0]["name"] = "Another label".into();
     for store in [&copy, &store] {
-        assert!(states(&mut start(store, &admit(&ir))) == expected, "seed {seed}: the data was not restored");
+        assert!(
+            states(&mut start(store, &admit(&ir))) == expected,
+            "seed {seed}: the data was not restored"
+        );
     }
 
     // Its first commit conflicts, so it catches up through the log.
-    (0..ACTIONS)
-        .find(|action| commits(&mut behind, &format!("a{action}")) && behind.revision() >= authority.revision());
-    assert!(states(&mut behind) == states(&mut start(&store, &program)), "seed {seed}: the log misled an instance");
+    (0..ACTIONS).find(|action| {
+        commits(&mut behind, &format!("a{action}")) && behind.revision() >= authority.revision()
+    });
+    assert!(
+        states(&mut behind) == states(&mut start(&store, &program)),
+        "seed {seed}: the log misled an instance"
+    );
     (committed, members)
 }
 
@@ -246,7 +273,11 @@ fn restore(seed: u64) -> (usize, usize) {
 fn whatever_commits_can_be_exported_imported_and_restarted() {
     let seeds = std::env::var("AXIOM_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     let (committed, members): (Vec<_>, Vec<_>) = (0..seeds).map(restore).unzip();
-    let [committed, members] = [committed, members].map(|counts| counts.iter().sum::<usize>() as u64);
-    assert!((10 * seeds..55 * seeds).contains(&committed), "{committed} actions committed, which shows little");
+    let [committed, members] =
+        [committed, members].map(|counts| counts.iter().sum::<usize>() as u64);
+    assert!(
+        (10 * seeds..55 * seeds).contains(&committed),
+        "{committed} actions committed, which shows little"
+    );
     assert!(members > 0, "no long list was written");
 }

@@ -20,18 +20,29 @@ fn apply(mirror: &mut BTreeMap<u64, Value>, answer: &Value) {
     for id in rows["delete"].as_array().unwrap() {
         mirror.remove(&id.as_u64().unwrap()).unwrap();
     }
-    mirror.extend(rows["put"].as_array().unwrap().iter().map(|row| (row[0].as_u64().unwrap(), row[1].clone())));
+    mirror.extend(
+        rows["put"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| (row[0].as_u64().unwrap(), row[1].clone())),
+    );
 }
 
 /// The starter, with the finished tasks and their count as derived states.
 fn with_views() -> String {
     let (mut graph, of) = (parse(STARTER), |id| json!({"kind": "ref", "targetId": id}));
-    let is_done = json!({"kind": "field", "source": of("scope_seen"), "fieldId": "field_task_done"});
+    let is_done =
+        json!({"kind": "field", "source": of("scope_seen"), "fieldId": "field_task_done"});
     let done = json!({"kind": "filter", "source": of("state_tasks"), "scopeId": "scope_seen", "predicate": is_done});
     let count = json!({"kind": "call", "function": "count", "arguments": [of("state_done")]});
-    let (tasks, number) =
-        (graph["nodes"]["state_tasks"]["valueType"].clone(), json!({"kind": "primitive", "primitive": "number"}));
-    for (id, value_type, derivation) in [("state_done", tasks, done), ("state_done_count", number, count)] {
+    let (tasks, number) = (
+        graph["nodes"]["state_tasks"]["valueType"].clone(),
+        json!({"kind": "primitive", "primitive": "number"}),
+    );
+    for (id, value_type, derivation) in
+        [("state_done", tasks, done), ("state_done_count", number, count)]
+    {
         graph["nodes"][id] = json!({"id": id, "kind": "state", "authority": "server", "valueType": value_type, "derivation": derivation});
     }
     graph.to_string()
@@ -42,7 +53,8 @@ fn a_mirror_that_is_kept_by_rows_agrees_with_every_snapshot() {
     let folder = Folder::with(with_views());
     let (mut server, mut random) = (Server::development(&folder), fastrand::Rng::with_seed(7));
     let mut mirror = BTreeMap::new();
-    let first = by_rows(&server, json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": "ann"}));
+    let first =
+        by_rows(&server, json!({"protocol": PROTOCOL, "kind": "snapshot", "credential": "ann"}));
     apply(&mut mirror, &first);
     let mut views = first["snapshot"]["states"].clone();
     assert_eq!(views, json!({"state_done": [], "state_done_count": 0}));
@@ -51,8 +63,9 @@ fn a_mirror_that_is_kept_by_rows_agrees_with_every_snapshot() {
             drop(server);
             server = Server::development(&folder);
         }
-        let task =
-            random.choice(mirror.values().collect::<Vec<_>>()).map_or(json!("none"), |it| it["field_task_id"].clone());
+        let task = random
+            .choice(mirror.values().collect::<Vec<_>>())
+            .map_or(json!("none"), |it| it["field_task_id"].clone());
         let request = match random.u8(..4) {
             0 => invocation("ann", "action_complete_task", json!({"param_complete_task": task})),
             1 => invocation("root", "action_delete_task", json!({"param_delete_task": task})),
@@ -61,7 +74,11 @@ fn a_mirror_that_is_kept_by_rows_agrees_with_every_snapshot() {
         let (answer, states) = (by_rows(&server, request), server.snapshot("ann")["states"].take());
         assert!(mirror.len() < 5 || answer.to_string().len() < 400, "{answer}");
         apply(&mut mirror, &answer);
-        answer["changes"].as_object().unwrap().iter().for_each(|(id, value)| views[id] = value.clone());
+        answer["changes"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(id, value)| views[id] = value.clone());
         for id in answer["stale"].as_array().unwrap().iter().map(|id| id.as_str().unwrap()) {
             views[id] = states[id].clone();
         }

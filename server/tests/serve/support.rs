@@ -17,12 +17,19 @@ pub const DEVICE_FEED: &str = include_str!("../../../fixtures/device-feed.axiom.
 pub const PROTOCOL: &str = "axiom.protocol.v1";
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-/// `ann` is a member and `root` an admin of the starter; `tess` and `tom` are technicians of the device feed, and
-/// `vic` a viewer.
+/// `ann` is a member and `root` an admin of the starter; `tess` and `tom` are technicians of the
+/// device feed, and `vic` a viewer.
 pub fn principals() -> Value {
-    let users =
-        [("ann", "member"), ("root", "admin"), ("tess", "technician"), ("tom", "technician"), ("vic", "viewer")];
-    let user = |(name, role)| (name, json!({"field_user_id": format!("user-{name}"), "field_user_role": role}));
+    let users = [
+        ("ann", "member"),
+        ("root", "admin"),
+        ("tess", "technician"),
+        ("tom", "technician"),
+        ("vic", "viewer"),
+    ];
+    let user = |(name, role)| {
+        (name, json!({"field_user_id": format!("user-{name}"), "field_user_role": role}))
+    };
     users.map(user).into_iter().collect()
 }
 
@@ -77,12 +84,16 @@ impl Server {
 
     /// Serves the folder's [`GRAPH`] on a free port, with its data in `data`.
     pub fn command(folder: &Folder, arguments: &[&str]) -> Command {
-        folder.command(AXIOM, &[&["serve", GRAPH, "--listen", "127.0.0.1:0", "--data", "data"], arguments].concat())
+        folder.command(
+            AXIOM,
+            &[&["serve", GRAPH, "--listen", "127.0.0.1:0", "--data", "data"], arguments].concat(),
+        )
     }
 
     #[track_caller]
     pub fn spawn(command: &mut Command) -> Self {
-        Self::try_spawn(command).unwrap_or_else(|stderr| panic!("the server did not start:\n{stderr}"))
+        Self::try_spawn(command)
+            .unwrap_or_else(|stderr| panic!("the server did not start:\n{stderr}"))
     }
 
     /// Waits until it listens, or gives its stderr once it has ended.
@@ -93,7 +104,10 @@ impl Server {
         let mut stdout = BufReader::new(process.stdout.as_mut().unwrap());
         stdout.read_line(&mut line).unwrap();
         // Both lines come in one write.
-        let admin = String::from_utf8_lossy(stdout.buffer()).trim_end().strip_prefix("admin on ").map(Client::new);
+        let admin = String::from_utf8_lossy(stdout.buffer())
+            .trim_end()
+            .strip_prefix("admin on ")
+            .map(Client::new);
         let url = line.trim_end().strip_prefix("listening on ");
         let server = Self { process, log, admin, client: Client::new(url.unwrap_or_default()) };
         if url.is_some() { Ok(server) } else { Err(server.log()) }
@@ -154,7 +168,8 @@ pub struct Client {
 impl Client {
     pub fn new(url: &str) -> Self {
         // Loading the system's certificates takes longer than most tests.
-        let http = reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().timeout(PATIENCE);
+        let http =
+            reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().timeout(PATIENCE);
         Self { url: url.into(), http: http.build().unwrap() }
     }
 
@@ -192,7 +207,9 @@ impl Client {
     }
 
     pub fn upload(&self, credential: &str, storage_id: &str, media_type: &str) -> RequestBuilder {
-        self.post(&format!("/axiom/blob/{storage_id}")).bearer_auth(credential).header("content-type", media_type)
+        self.post(&format!("/axiom/blob/{storage_id}"))
+            .bearer_auth(credential)
+            .header("content-type", media_type)
     }
 
     pub fn download(&self, credential: &str, storage_id: &str, key: &str) -> Response {
@@ -207,7 +224,8 @@ impl Client {
         socket
     }
 
-    /// The whole answer to a body of text that does not announce its length. reqwest would lose an early one.
+    /// The whole answer to a body of text that does not announce its length. reqwest would lose an
+    /// early one.
     pub fn post_chunked(&self, path: &str, credential: &str, body: &str) -> String {
         rest_of(self.raw(&format!(
             "POST {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {credential}\r\nconnection: close\r\n\

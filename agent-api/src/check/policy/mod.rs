@@ -1,4 +1,5 @@
-//! The findings about the policies, one declaration at a time. Like a node, each reads the rest through a [`Reader`].
+//! The findings about the policies, one declaration at a time. Like a node, each reads the rest
+//! through a [`Reader`].
 
 mod calls;
 mod inserts;
@@ -10,18 +11,21 @@ use std::sync::LazyLock;
 
 use axiom_schema::graph::{NodeKind, OperationMode, Parameter, Type};
 use axiom_schema::json::pointer_step;
-use axiom_schema::policy::Setting;
-use axiom_schema::shape::{Problem, ProblemKind, Shape};
+use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind};
+use axiom_schema::transport::Setting;
 use axiom_schema::{FieldId, Id};
 use serde_json::{Value, json};
 
 use super::{Check, listed};
 use crate::db::{Reader, Signature};
-use crate::graph::{Declaration, POLICIES, Policy, PolicyFile, PolicyId, PolicyKey, StoredNode, Style};
+use crate::graph::{
+    Declaration, POLICIES, Policy, PolicyFile, PolicyId, PolicyKey, StoredNode, Style,
+};
 use crate::lint;
 use crate::rule::{self, Flaw, Flaws, Wanted};
 
-/// What the rules for expressions take a declaration for: a node of the server's that has no names of its own.
+/// What the rules for expressions take a declaration for: a node of the server's that has no names
+/// of its own.
 static STAND_IN: LazyLock<StoredNode> = LazyLock::new(|| {
     let member = Style::OneLine.member(Id::new(""), &json!({"kind": "storage"}), 0);
     StoredNode::new(member).expect("this is JSON")
@@ -31,7 +35,8 @@ static STAND_IN: LazyLock<StoredNode> = LazyLock::new(|| {
 pub(crate) fn policy_file(file: &PolicyFile) -> Vec<Flaw> {
     let (root, mut flaws) = (&Id::new(""), Flaws::default());
     if let Some(unreadable) = &file.unreadable {
-        let rule = if unreadable.cause.is_some() { &rule::INVALID_JSON } else { &rule::INVALID_SHAPE };
+        let rule =
+            if unreadable.cause.is_some() { &rule::INVALID_JSON } else { &rule::INVALID_SHAPE };
         flaws.report(rule, root, &unreadable.finding.message);
     }
     flaws.report_shape(root, &file.problems);
@@ -40,7 +45,8 @@ pub(crate) fn policy_file(file: &PolicyFile) -> Vec<Flaw> {
     flaws.locate(root, || POLICIES.to_owned())
 }
 
-/// All findings about one declaration. Their pointers start at it, so that moving it changes none of them.
+/// All findings about one declaration. Their pointers start at it, so that moving it changes none
+/// of them.
 pub(crate) fn policy(read: &Reader, id: PolicyId, declaration: &Declaration) -> Vec<Flaw> {
     let cx = Check { text: &declaration.text, ..Check::new(read, &STAND_IN) };
     let mut flaws = match &declaration.policy {
@@ -66,7 +72,11 @@ fn unknown_keys<'w, 'k>(
 ) {
     for key in written.filter(|key| known.clone().all(|known| known != *key)) {
         flaws
-            .report(&rule::UNKNOWN_POLICY_KEY, object, format!("the key `{key}` means nothing here"))
+            .report(
+                &rule::UNKNOWN_POLICY_KEY,
+                object,
+                format!("the key `{key}` means nothing here"),
+            )
             .below(&pointer_step(key))
             .help(format!("Remove it. The keys are {}.", listed(known.clone())))
             .suggest(key, known.clone());
@@ -95,12 +105,16 @@ impl<'a> Check<'a> {
         self.flaws.report_shape(typed, &declaration.problems);
         unknown_keys(&mut self.flaws, typed, keys(&json), keys_of(id.key));
         // The placeholders in a malformed declaration would only raise false findings.
-        if !declaration.has_problem(ProblemKind::Malformed) {
+        if !declaration.has_problem(ShapeErrorKind::Malformed) {
             if id.repeat > 0 {
-                let flaw = self.report(&rule::DUPLICATE_POLICY, typed, format!("{id} is declared already"));
+                let flaw = self.report(
+                    &rule::DUPLICATE_POLICY,
+                    typed,
+                    format!("{id} is declared already"),
+                );
                 flaw.below(&id.key.target_key().map(pointer_step).unwrap_or_default());
             }
-            let in_rule = |problem: &&Problem| problem.pointer.starts_with("/authorization/");
+            let in_rule = |problem: &&ShapeError| problem.pointer.starts_with("/authorization/");
             let problems: Vec<_> = declaration.problems.iter().filter(in_rule).cloned().collect();
             lint::spelling(&mut self.flaws, typed, &problems);
             if let Policy::InsertBatch(insert) = &declaration.policy {
@@ -117,28 +131,48 @@ impl<'a> Check<'a> {
 
     fn setting(&mut self, setting @ Setting { key, bound, .. }: Setting) {
         if let Some(number) = setting.written.filter(|_| !setting.is_in_bounds()) {
-            let message = format!("`{key}` is a whole number from {} to {}, not {number}", bound.least, bound.most);
+            let message = format!(
+                "`{key}` is a whole number from {} to {}, not {number}",
+                bound.least, bound.most
+            );
             self.report(&rule::POLICY_OUT_OF_BOUNDS, number, message)
                 .details(json!({"least": bound.least, "most": bound.most}))
                 .help(format!("Keep within the bounds, or leave it out for {}.", bound.default));
         }
     }
 
-    /// The parameters and the result type of the integration operation. Reports another kind of node, or another mode.
-    fn policy_operation(&mut self, id: &Id, needed: Option<OperationMode>) -> Option<(&'a [Parameter], &'a Type)> {
-        let Some(Signature::IntegrationOperation { mode, parameters, result_type }) = self.read.signature(*id) else {
-            self.expect_kind(id, NodeKind::IntegrationOperation, &rule::UNKNOWN_INTEGRATION_OPERATION);
+    /// The parameters and the result type of the integration operation. Reports another kind of
+    /// node, or another mode.
+    fn policy_operation(
+        &mut self,
+        id: &Id,
+        needed: Option<OperationMode>,
+    ) -> Option<(&'a [Parameter], &'a Type)> {
+        let Some(Signature::IntegrationOperation { mode, parameters, result_type }) =
+            self.read.signature(*id)
+        else {
+            self.expect_kind(
+                id,
+                NodeKind::IntegrationOperation,
+                &rule::UNKNOWN_INTEGRATION_OPERATION,
+            );
             return None;
         };
         if let Some(needed) = needed.filter(|needed| *needed != mode) {
-            let message = format!("this policy is for the mode `{needed}`, and `{id}` has the mode `{mode}`");
+            let message =
+                format!("this policy is for the mode `{needed}`, and `{id}` has the mode `{mode}`");
             self.report(&rule::INTEGRATION_OPERATION_MODE_MISMATCH, id, message)
                 .help("Name an operation of the right mode, or remove the policy.");
         }
         Some((parameters, result_type))
     }
 
-    fn policy_parameter(&mut self, id: &Id, owner: Id, parameters: &'a [Parameter]) -> Option<&'a Parameter> {
+    fn policy_parameter(
+        &mut self,
+        id: &Id,
+        owner: Id,
+        parameters: &'a [Parameter],
+    ) -> Option<&'a Parameter> {
         let found = parameters.iter().find(|parameter| parameter.id == *id);
         if found.is_none() {
             self.report(&rule::DANGLING_NODE_REF, id, format!("`{owner}` has no parameter `{id}`"))
@@ -148,37 +182,58 @@ impl<'a> Check<'a> {
         found
     }
 
-    /// The field's type, and whether every record has a value for it. `part` is where `id` is written.
-    fn policy_field(&mut self, part: &impl Shape, id: FieldId, entity_id: Id) -> Option<(&'a Type, bool)> {
+    /// The field's type, and whether every record has a value for it. `part` is where `id` is
+    /// written.
+    fn policy_field(
+        &mut self,
+        part: &impl Shape,
+        id: FieldId,
+        entity_id: Id,
+    ) -> Option<(&'a Type, bool)> {
         let found = self.read.field_of(entity_id, id);
         if found.is_none() {
-            self.report(&rule::FIELD_NOT_ON_ENTITY, part, format!("`{entity_id}` has no field `{id}`"))
-                .field(id)
-                .unknown(id.0, Wanted::Field);
+            self.report(
+                &rule::FIELD_NOT_ON_ENTITY,
+                part,
+                format!("`{entity_id}` has no field `{id}`"),
+            )
+            .field(id)
+            .unknown(id.0, Wanted::Field);
         }
         found.map(|field| (&field.value_type, field.required && !field.value_type.is_optional()))
     }
 
     fn principal_field(&mut self, id: &FieldId) -> Option<(&'a Type, bool)> {
         let Some(entity_id) = self.read.principal_entity_id() else {
-            let message = format!("`{id}` is read from the caller, but the graph does not say what a caller is");
+            let message = format!(
+                "`{id}` is read from the caller, but the graph does not say what a caller is"
+            );
             self.report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, id, message);
             return None;
         };
         self.policy_field(id, *id, entity_id)
     }
 
-    /// Reports what is not an action that the server runs, or with `by_clients` one that clients may not invoke.
+    /// Reports what is not an action that the server runs, or with `by_clients` one that clients
+    /// may not invoke.
     fn server_action(&mut self, id: &Id, by_clients: bool) -> Option<&'a [Parameter]> {
         let Some(action) = self.read.action(*id) else {
             self.expect_kind(id, NodeKind::Action, &rule::INVALID_ACTION_REF);
             return None;
         };
         if !self.read.flow(*id).is_server_action {
-            self.report(&rule::POLICY_WRONG_AUTHORITY, id, format!("`{id}` runs on the client, not on the server"));
+            self.report(
+                &rule::POLICY_WRONG_AUTHORITY,
+                id,
+                format!("`{id}` runs on the client, not on the server"),
+            );
         } else if by_clients && !action.allows_client {
-            self.report(&rule::POLICY_WRONG_AUTHORITY, id, format!("clients would invoke `{id}`, which allows none"))
-                .help("Add `client` to the action's `allowedSources`, or name another action.");
+            self.report(
+                &rule::POLICY_WRONG_AUTHORITY,
+                id,
+                format!("clients would invoke `{id}`, which allows none"),
+            )
+            .help("Add `client` to the action's `allowedSources`, or name another action.");
         }
         Some(action.parameters)
     }

@@ -1,7 +1,7 @@
 //! `multipart` and `streamPolicy`: the routes that policies add to a server.
 
 use axiom_schema::graph::{Expr, NodeKind, Op, Parameter, Storage};
-use axiom_schema::policy::{Multipart, StreamPolicy, Transport};
+use axiom_schema::transport::{Multipart, StreamPolicy, Transport};
 use axiom_schema::{Id, reserved};
 use serde_json::json;
 
@@ -30,11 +30,16 @@ impl<'a> Check<'a> {
         self.expect_kind(&form.storage_id, NodeKind::Storage, &rule::UNKNOWN_STORAGE);
         let storage = self.read.body(form.storage_id).and_then(|node| node.as_storage());
         self.media_types(form, storage);
-        if let Some((written, limit)) = form.max_bytes.as_ref().zip(storage.and_then(|storage| storage.max_size_bytes))
+        if let Some((written, limit)) =
+            form.max_bytes.as_ref().zip(storage.and_then(|storage| storage.max_size_bytes))
             && *written > limit
         {
-            self.report(&INEFFECTIVE_SETTING, written, format!("`{}` takes at most {limit} bytes", form.storage_id))
-                .help("Lower `maxBytes`, or raise the store's `maxSizeBytes`.");
+            self.report(
+                &INEFFECTIVE_SETTING,
+                written,
+                format!("`{}` takes at most {limit} bytes", form.storage_id),
+            )
+            .help("Lower `maxBytes`, or raise the store's `maxSizeBytes`.");
         }
         if form.file_field.is_empty() {
             self.report(&INVALID_POLICY_VALUE, &form.file_field, "the file part needs a name")
@@ -52,41 +57,67 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// The first operation with an `insertBatch` that the action, or one that it invokes, carries out.
+    /// The first operation with an `insertBatch` that the action, or one that it invokes, carries
+    /// out.
     fn batch_insert_of(&self, action_id: Id) -> Option<Id> {
         let action = |id| self.read.body(id).and_then(|node| node.as_action());
-        let reached = closure([action_id], |id| action(id).into_iter().flat_map(|it| it.callees()).copied());
-        reached.into_iter().filter_map(action).flat_map(|it| it.all_operations()).find_map(|op| match *op {
-            Op::IntegrationEffect { operation_id: id, .. } => self.read.policy(PolicyKey::InsertBatch, id).map(|_| id),
-            _ => None,
+        let reached =
+            closure([action_id], |id| action(id).into_iter().flat_map(|it| it.callees()).copied());
+        reached.into_iter().filter_map(action).flat_map(|it| it.all_operations()).find_map(|op| {
+            match *op {
+                Op::IntegrationEffect { operation_id: id, .. } => {
+                    self.read.policy(PolicyKey::InsertBatch, id).map(|_| id)
+                }
+                _ => None,
+            }
         })
     }
 
-    fn media_types(&mut self, Multipart { media_types, storage_id, .. }: &Multipart, storage: Option<&Storage>) {
+    fn media_types(
+        &mut self,
+        Multipart { media_types, storage_id, .. }: &Multipart,
+        storage: Option<&Storage>,
+    ) {
         let help = || format!("List some of {}.", listed(MEDIA_TYPES));
         if media_types.is_empty() {
-            self.report(&INVALID_POLICY_VALUE, media_types, "no media type is listed, so no file would pass")
-                .help(help());
+            self.report(
+                &INVALID_POLICY_VALUE,
+                media_types,
+                "no media type is listed, so no file would pass",
+            )
+            .help(help());
         }
         let accepted = storage.and_then(|storage| storage.accepted_media_types.as_ref());
         for it in media_types {
             if !MEDIA_TYPES.contains(&it.as_str()) {
-                self.report(&INVALID_POLICY_VALUE, it, format!("the content of `{it}` cannot be checked"))
-                    .help(help())
-                    .suggest(it, MEDIA_TYPES);
-            } else if accepted.is_some_and(|accepted| !accepted.iter().any(|known| is_media_type(known, it))) {
+                self.report(
+                    &INVALID_POLICY_VALUE,
+                    it,
+                    format!("the content of `{it}` cannot be checked"),
+                )
+                .help(help())
+                .suggest(it, MEDIA_TYPES);
+            } else if accepted
+                .is_some_and(|accepted| !accepted.iter().any(|known| is_media_type(known, it)))
+            {
                 self.report(&POLICY_CONFLICT, it, format!("`{storage_id}` does not accept `{it}`"))
                     .help("Add it to the store's `acceptedMediaTypes`, or remove it here.");
             }
         }
     }
 
-    fn form_fields(&mut self, form: &Multipart, parameters: &'a [Parameter], blob_entity_id: Option<Id>) {
+    fn form_fields(
+        &mut self,
+        form: &Multipart,
+        parameters: &'a [Parameter],
+        blob_entity_id: Option<Id>,
+    ) {
         let Multipart { action_id, file_parameter_id: file, file_field, .. } = form;
         if parameters.len() > MAX_FORM_FIELDS {
             let count = parameters.len();
-            let message =
-                format!("a form has at most {MAX_FORM_FIELDS} fields, and `{action_id}` has {count} parameters");
+            let message = format!(
+                "a form has at most {MAX_FORM_FIELDS} fields, and `{action_id}` has {count} parameters"
+            );
             self.report(&rule::POLICY_OUT_OF_BOUNDS, action_id, message)
                 .details(json!({"least": 1, "most": MAX_FORM_FIELDS}));
         }
@@ -98,8 +129,12 @@ impl<'a> Check<'a> {
             self.report(&POLICY_TYPE_MISMATCH, file, message);
         }
         if parameters.iter().any(|other| other.id != *file && other.id.as_str() == file_field) {
-            self.report(&POLICY_CONFLICT, file_field, format!("`{file_field}` is also a text field of this form"))
-                .help("Give the file part a name that no other parameter of the action has.");
+            self.report(
+                &POLICY_CONFLICT,
+                file_field,
+                format!("`{file_field}` is also a text field of this form"),
+            )
+            .help("Give the file part a name that no other parameter of the action has.");
         }
     }
 
@@ -107,12 +142,17 @@ impl<'a> Check<'a> {
         let StreamPolicy { path, transport, action_ids, .. } = stream;
         self.route_path(path);
         if self.read.policy(PolicyKey::Multipart, Id::new(path)).is_some() {
-            self.report(&rule::DUPLICATE_POLICY, path, format!("a `multipart` already has the path `{path}`"));
+            self.report(
+                &rule::DUPLICATE_POLICY,
+                path,
+                format!("a `multipart` already has the path `{path}`"),
+            );
         }
         self.stream_source(stream);
         action_ids.iter().for_each(|id| _ = self.server_action(id, true));
         if !action_ids.is_empty() && *transport != Transport::Websocket {
-            let message = format!("only a `websocket` takes invocations, and this is `{transport}`");
+            let message =
+                format!("only a `websocket` takes invocations, and this is `{transport}`");
             self.report(&POLICY_CONFLICT, action_ids, message);
         }
         for origin in stream.origins.iter().filter(|origin| !spelling::is_origin(origin)) {
@@ -125,9 +165,19 @@ impl<'a> Check<'a> {
     fn stream_source(&mut self, stream: &StreamPolicy) {
         let StreamPolicy { state_ids, event_id, id_field, .. } = stream;
         match (state_ids.is_empty(), event_id) {
-            (true, None) => _ = self.report(&POLICY_CONFLICT, stream, "a stream needs `stateIds` or an `eventId`"),
+            (true, None) => {
+                _ = self.report(
+                    &POLICY_CONFLICT,
+                    stream,
+                    "a stream needs `stateIds` or an `eventId`",
+                )
+            }
             (false, Some(id)) => {
-                _ = self.report(&POLICY_CONFLICT, id, "a stream has `stateIds` or an `eventId`, not both")
+                _ = self.report(
+                    &POLICY_CONFLICT,
+                    id,
+                    "a stream has `stateIds` or an `eventId`, not both",
+                )
             }
             _ => {}
         }
@@ -135,7 +185,13 @@ impl<'a> Check<'a> {
             match self.read.state(*id) {
                 None => _ = self.expect_kind(id, NodeKind::State, &rule::UNKNOWN_STATE_REF),
                 Some(state) if state.is_server => self.not_hidden(id),
-                Some(_) => _ = self.report(&rule::POLICY_WRONG_AUTHORITY, id, format!("`{id}` is the client's state")),
+                Some(_) => {
+                    _ = self.report(
+                        &rule::POLICY_WRONG_AUTHORITY,
+                        id,
+                        format!("`{id}` is the client's state"),
+                    )
+                }
             }
         }
         if let Some(id) = event_id {
@@ -144,7 +200,11 @@ impl<'a> Check<'a> {
         }
         let Some(field) = id_field else { return };
         let Some(event_id) = event_id else {
-            self.report(&POLICY_CONFLICT, field, "`idField` is for an event: the frames of states go by the revision");
+            self.report(
+                &POLICY_CONFLICT,
+                field,
+                "`idField` is for an event: the frames of states go by the revision",
+            );
             return;
         };
         let Some(payload) = self.payload_type(*event_id) else { return };
@@ -156,8 +216,14 @@ impl<'a> Check<'a> {
             );
             return;
         };
-        if let Some((found, _)) = self.policy_field(field, *field, entity_id).filter(|(found, _)| !is_scalar(found)) {
-            self.report(&POLICY_TYPE_MISMATCH, field, format!("an id is a scalar, and `{field}` is {found}"));
+        if let Some((found, _)) =
+            self.policy_field(field, *field, entity_id).filter(|(found, _)| !is_scalar(found))
+        {
+            self.report(
+                &POLICY_TYPE_MISMATCH,
+                field,
+                format!("an id is a scalar, and `{field}` is {found}"),
+            );
         }
     }
 
@@ -196,11 +262,16 @@ impl<'a> Check<'a> {
                 .and_then(|node| node.as_trigger())
                 .is_some_and(|it| read.flow(it.action_id).is_server_action),
             Some(
-                NodeKind::Constraint | NodeKind::TransitionConstraint | NodeKind::Subscription | NodeKind::Storage,
+                NodeKind::Constraint
+                | NodeKind::TransitionConstraint
+                | NodeKind::Subscription
+                | NodeKind::Storage,
             ) => true,
             _ => false,
         };
-        let named = closure([expression_id], |id| users(id).filter(|id| read.kind(*id) == Some(NodeKind::Expression)));
+        let named = closure([expression_id], |id| {
+            users(id).filter(|id| read.kind(*id) == Some(NodeKind::Expression))
+        });
         named.into_iter().flat_map(users).any(is_servers)
     }
 }

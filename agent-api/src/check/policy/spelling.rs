@@ -19,14 +19,20 @@ pub(super) fn route_path(path: &str) -> Result<(), String> {
 
 fn segments<'a>(path: &'a str, punctuation: &str) -> Result<impl Iterator<Item = &'a str>, String> {
     let segments = path.strip_prefix('/').ok_or("does not start with `/`")?.split('/');
-    if let Some(odd) = path.chars().find(|it| !it.is_ascii_alphanumeric() && *it != '/' && !punctuation.contains(*it)) {
+    if let Some(odd) = path
+        .chars()
+        .find(|it| !it.is_ascii_alphanumeric() && *it != '/' && !punctuation.contains(*it))
+    {
         return Err(format!("cannot hold {odd:?}"));
     }
-    let is_escape = |rest: &str| rest.get(..2).is_some_and(|code| code.bytes().all(|it| it.is_ascii_hexdigit()));
+    let is_escape = |rest: &str| {
+        rest.get(..2).is_some_and(|code| code.bytes().all(|it| it.is_ascii_hexdigit()))
+    };
     if !path.split('%').skip(1).all(is_escape) {
         return Err("has a `%` without two hexadecimal digits".into());
     }
-    let is_dots = |segment: &str| matches!(&*segment.to_ascii_lowercase().replace("%2e", "."), "." | "..");
+    let is_dots =
+        |segment: &str| matches!(&*segment.to_ascii_lowercase().replace("%2e", "."), "." | "..");
     if path.contains("//") || segments.clone().any(is_dots) {
         return Err("has a segment that is empty, `.` or `..`".into());
     }
@@ -39,7 +45,10 @@ pub(super) fn is_origin(origin: &str) -> bool {
     let port = authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']'));
     let host = port.map_or(authority, |(host, _)| host);
     let is_made_of = |text: &str, punctuation: &str| {
-        !text.is_empty() && text.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9') || punctuation.contains(it))
+        !text.is_empty()
+            && text
+                .chars()
+                .all(|it| matches!(it, 'a'..='z' | '0'..='9') || punctuation.contains(it))
     };
     let is_port = |port: &str| {
         port.parse::<u16>().is_ok_and(|number| number.to_string() == port)
@@ -47,7 +56,9 @@ pub(super) fn is_origin(origin: &str) -> bool {
     };
     let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
     is_made_of(scheme, "+-.")
-        && address.map_or(is_made_of(host, "-._"), |address| address.parse::<std::net::Ipv6Addr>().is_ok())
+        && address.map_or(is_made_of(host, "-._"), |address| {
+            address.parse::<std::net::Ipv6Addr>().is_ok()
+        })
         && port.is_none_or(|(_, port)| is_port(port))
 }
 

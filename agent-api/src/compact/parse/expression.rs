@@ -38,9 +38,15 @@ impl Parser<'_> {
     fn infixes(&mut self, mut left: Tree, loosest: Level) -> Read<Tree> {
         let mut previous = None;
         loop {
-            if let Some((operator, spelling)) = self.operator().filter(|(operator, _)| operator.level >= loosest) {
-                if previous.replace(operator.level) == Some(operator.level) && operator.level == Level::Comparison {
-                    return Err(self.text.slip("expected `&&` or `||` between two comparisons, which do not chain"));
+            if let Some((operator, spelling)) =
+                self.operator().filter(|(operator, _)| operator.level >= loosest)
+            {
+                if previous.replace(operator.level) == Some(operator.level)
+                    && operator.level == Level::Comparison
+                {
+                    return Err(self.text.slip(
+                        "expected `&&` or `||` between two comparisons, which do not chain",
+                    ));
                 }
                 self.text.skip(spelling.len());
                 let right = self.operand(operator.right)?;
@@ -57,12 +63,19 @@ impl Parser<'_> {
     }
 
     fn operator(&self) -> Option<(&'static Operator, &'static str)> {
-        let spellings = OPERATORS.iter().flat_map(|operator| operator.spellings.iter().map(move |it| (operator, *it)));
-        spellings.filter(|(_, spelling)| self.text.sees(spelling)).max_by_key(|(_, spelling)| spelling.len())
+        let spellings = OPERATORS
+            .iter()
+            .flat_map(|operator| operator.spellings.iter().map(move |it| (operator, *it)));
+        spellings
+            .filter(|(_, spelling)| self.text.sees(spelling))
+            .max_by_key(|(_, spelling)| spelling.len())
     }
 
     fn binary(&self, operator: &Operator, left: Tree, right: Tree) -> Read<Tree> {
-        self.tagged("binary", [("operator", Tree::scalar(operator.name)), ("left", left), ("right", right)])
+        self.tagged(
+            "binary",
+            [("operator", Tree::scalar(operator.name)), ("left", left), ("right", right)],
+        )
     }
 
     fn call(&self, function: &str, arguments: Tree) -> Read<Tree> {
@@ -73,7 +86,10 @@ impl Parser<'_> {
         let when_true = self.expression()?;
         self.text.expect(":")?;
         let when_false = self.expression()?;
-        self.tagged("conditional", [("condition", condition), ("whenTrue", when_true), ("whenFalse", when_false)])
+        self.tagged(
+            "conditional",
+            [("condition", condition), ("whenTrue", when_true), ("whenFalse", when_false)],
+        )
     }
 
     fn postfixes(&mut self, mut source: Tree) -> Read<Tree> {
@@ -93,7 +109,9 @@ impl Parser<'_> {
             };
         }
         if self.text.sees("[") {
-            return Err(self.text.slip("expected an operator; only a location takes `[…]`, so use `find(xs, x => …)`"));
+            return Err(self.text.slip(
+                "expected an operator; only a location takes `[…]`, so use `find(xs, x => …)`",
+            ));
         }
         Ok(source)
     }
@@ -148,7 +166,10 @@ impl Parser<'_> {
         }
         let mut ahead = self.text;
         if ahead.key(WANTED).is_err() || !ahead.rest().starts_with([':', '=']) || ahead.sees("==") {
-            return Err(unknown_function(callee, "; a named expression takes `(parameter: value)`"));
+            return Err(unknown_function(
+                callee,
+                "; a named expression takes `(parameter: value)`",
+            ));
         }
         self.members(WANTED, ")", Self::expression).map(Some)
     }
@@ -158,13 +179,18 @@ impl Parser<'_> {
             let field = Tree::scalar(parser.label("a field's id")?);
             Ok(Tree::object([("fieldId", field), ("value", parser.expression()?)]))
         })?;
-        self.tagged("object", entity.map(|id| ("entityId", id)).into_iter().chain([("entries", entries)]))
+        self.tagged(
+            "object",
+            entity.map(|id| ("entityId", id)).into_iter().chain([("entries", entries)]),
+        )
     }
 
     /// Takes the name of a built-in with its `(`, if they come next.
     fn builtin(&mut self) -> Option<Builtin> {
         let mut ahead = self.text;
-        let hyphenated = Function::WORDS.iter().find(|name| name.contains('-') && ahead.rest().starts_with(**name));
+        let hyphenated = Function::WORDS
+            .iter()
+            .find(|name| name.contains('-') && ahead.rest().starts_with(**name));
         let name = hyphenated.copied().unwrap_or(ahead.word());
         ahead.skip(name.len());
         let builtin = ahead.eat("(").then(|| Builtin::named(name))??;
@@ -190,14 +216,22 @@ impl Parser<'_> {
         self.text.expect(")").map(|()| tree)
     }
 
-    fn iteration(&mut self, kind: &str, body_key: &'static str, receiver: Option<Tree>) -> Read<Tree> {
+    fn iteration(
+        &mut self,
+        kind: &str,
+        body_key: &'static str,
+        receiver: Option<Tree>,
+    ) -> Read<Tree> {
         let source = match receiver {
             Some(source) => source,
             None => self.expression().and_then(|source| self.text.expect(",").map(|()| source))?,
         };
         let (scope, body) = (self.binder()?, self.expression()?);
         let direction = if kind == "sort" { self.direction()? } else { None };
-        self.tagged(kind, [("source", source), ("scopeId", scope), (body_key, body)].into_iter().chain(direction))
+        self.tagged(
+            kind,
+            [("source", source), ("scopeId", scope), (body_key, body)].into_iter().chain(direction),
+        )
     }
 
     /// `x =>` or `(x) =>`.
@@ -228,6 +262,7 @@ impl Parser<'_> {
 
 fn unknown_function(name: Scanner, otherwise: &str) -> Slip {
     let word = Scanner::clone(&name).id("").unwrap_or_default();
-    let guess = Builtin::nearest(&word).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+    let guess =
+        Builtin::nearest(&word).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
     name.slip(format!("expected a built-in function, found {}{otherwise}{guess}", shown(&word)))
 }

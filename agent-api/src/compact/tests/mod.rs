@@ -22,8 +22,12 @@ fn printing_then_parsing_gives_the_same_json() {
         let form = [Expression, Expression, Location, Type][seed % 4];
         let value = Random(Rng::with_seed(seed as u64)).any(form, 5);
         let text = print(form, &value).unwrap_or_else(|| panic!("seed {seed}: {value}"));
-        assert!(!text.contains(|found: char| found.is_control() || found == '\u{2028}'), "seed {seed}: {text}");
-        let parsed = parse(form, &text, 0).unwrap_or_else(|slip| panic!("seed {seed}: {text}: {slip}"));
+        assert!(
+            !text.contains(|found: char| found.is_control() || found == '\u{2028}'),
+            "seed {seed}: {text}"
+        );
+        let parsed =
+            parse(form, &text, 0).unwrap_or_else(|slip| panic!("seed {seed}: {text}: {slip}"));
         assert_eq!(parsed.to_string(), value.to_string(), "seed {seed}: {text}");
     }
 }
@@ -37,12 +41,20 @@ fn damaged_text_gives_a_place_or_a_value_that_prints() {
         match random.0.u8(..3) {
             0 => chars.truncate(at),
             1 => drop(chars.remove(at)),
-            _ => chars.insert(at, random.0.choice("()[]{}`'\"\\.,:?=-!1é🙂".chars().collect::<Vec<_>>()).unwrap()),
+            _ => chars.insert(
+                at,
+                random.0.choice("()[]{}`'\"\\.,:?=-!1é🙂".chars().collect::<Vec<_>>()).unwrap(),
+            ),
         }
         let text = String::from_iter(&chars);
         match parse(form, &text, 0) {
-            Ok(value) => assert_eq!(parse(form, &print(form, &value).unwrap(), 0).unwrap(), value, "{text}"),
-            Err(slip) => assert!(slip.0.column <= chars.len() + 1 && slip.0.message.starts_with("expected"), "{text}"),
+            Ok(value) => {
+                assert_eq!(parse(form, &print(form, &value).unwrap(), 0).unwrap(), value, "{text}")
+            }
+            Err(slip) => assert!(
+                slip.0.column <= chars.len() + 1 && slip.0.message.starts_with("expected"),
+                "{text}"
+            ),
         }
     }
 }
@@ -52,8 +64,13 @@ fn text_means_what_a_programmer_would_guess() {
     let read = |id: &str| json!({"kind": "ref", "targetId": id});
     let binary = |left: Value, operator: &str, right: Value| json!({"kind": "binary", "operator": operator, "left": left, "right": right});
     let symbols = "== != > >= < <= && || + - * /".split(' ');
-    for (symbol, name) in symbols.zip("eq neq gt gte lt lte and or add subtract multiply divide".split(' ')) {
-        assert_eq!(parse(Expression, &format!("a{symbol}b"), 0).unwrap(), binary(read("a"), name, read("b")));
+    for (symbol, name) in
+        symbols.zip("eq neq gt gte lt lte and or add subtract multiply divide".split(' '))
+    {
+        assert_eq!(
+            parse(Expression, &format!("a{symbol}b"), 0).unwrap(),
+            binary(read("a"), name, read("b"))
+        );
     }
     for (text, grouped) in [
         ("a || b && c == d + e * -f.g", "a || (b && (c == (d + (e * (-(f.g))))))"),
@@ -80,16 +97,32 @@ fn variants_are_read() {
     for (form, variant, printed) in [
         (Expression, "a and not b == 1 or order", "a && !(b == 1) || order"),
         (Expression, r#"a === 'it\'s' && b !== "\ud83d\ude42""#, r#"a == "it's" && b != "🙂""#),
-        (Expression, "xs.filter((x) => x?.ok).map(x -> x.n).sum()", "sum(map(filter(xs, x => x.ok), x => x.n))"),
-        (Expression, "xs.sortBy(x => x, 'desc').flat().any(x => x)", "some(flatten(sort(xs, x => x, desc)), x => x)"),
-        (Expression, "is-empty(a) || is_empty(b) || is-empty", "isEmpty(a) || isEmpty(b) || is - empty"),
+        (
+            Expression,
+            "xs.filter((x) => x?.ok).map(x -> x.n).sum()",
+            "sum(map(filter(xs, x => x.ok), x => x.n))",
+        ),
+        (
+            Expression,
+            "xs.sortBy(x => x, 'desc').flat().any(x => x)",
+            "some(flatten(sort(xs, x => x, desc)), x => x)",
+        ),
+        (
+            Expression,
+            "is-empty(a) || is_empty(b) || is-empty",
+            "isEmpty(a) || isEmpty(b) || is - empty",
+        ),
         (
             Expression,
             "a.one-of(1, 2,) ?? s.toLowerCase().includes('x')",
             r#"coalesce(oneOf(a, 1, 2), contains(lowercase(s), "x"))"#,
         ),
         (Expression, "total({of: a}) + total(of = a)-1", "total(of: a) + total(of: a) - 1"),
-        (Expression, "\u{feff} {'a': [{b: 1}],\r\n\tc:\u{a0}1e2,}\n", r#"{a: [{"b": 1}], c: 100.0}"#),
+        (
+            Expression,
+            "\u{feff} {'a': [{b: 1}],\r\n\tc:\u{a0}1e2,}\n",
+            r#"{a: [{"b": 1}], c: 100.0}"#,
+        ),
         (Location, "xs [ id == 'a' ] . n", r#"xs[id = "a"].n"#),
         (Type, "(enum(open, 'paid')?)[ ]", r#"enum("open", "paid")?[]"#),
     ] {
@@ -101,14 +134,22 @@ fn variants_are_read() {
 fn a_mistake_gives_its_column_and_what_was_expected() {
     for (form, text, start) in [
         (Expression, "", "column 1: expected an expression, found the end"),
-        (Expression, "größe = 1", "column 7: expected an operator or the end of the text, found `=`; equality is `==`"),
+        (
+            Expression,
+            "größe = 1",
+            "column 7: expected an operator or the end of the text, found `=`; equality is `==`",
+        ),
         (Expression, "a &&\r\n  and", "line 2, column 3: expected an expression, found `and`"),
         (Expression, "count(a b)", "column 9: expected `,` or `)`, found `b`"),
         (Expression, "(a", "column 3: expected `)`"),
         (Expression, "a ? b", "column 6: expected `:`"),
         (Expression, "1 < a < 3", "column 7: expected `&&` or `||` between two comparisons"),
         (Expression, "a == 'b", "column 6: expected a closing quote"),
-        (Expression, "a == “b”", "column 6: expected an expression, found U+201C; strings take straight quotes"),
+        (
+            Expression,
+            "a == “b”",
+            "column 6: expected an expression, found U+201C; strings take straight quotes",
+        ),
         (Expression, r"'a\ud83d'", "column 3: expected one of JSON's escapes"),
         (Expression, r"'\uZZZZn'", "column 2: expected one of JSON's escapes"),
         (Expression, "1e999", "column 1: expected a finite number"),
@@ -117,13 +158,21 @@ fn a_mistake_gives_its_column_and_what_was_expected() {
             "xs.fliter(x => x)",
             "column 4: expected a built-in function, found `fliter`; did you mean `filter`?",
         ),
-        (Expression, "total(a)", "column 1: expected a built-in function, found `total`; a named expression takes"),
+        (
+            Expression,
+            "total(a)",
+            "column 1: expected a built-in function, found `total`; a named expression takes",
+        ),
         (Expression, "total(a: 1, a: 2)", "column 13: expected each key once, found `a` again"),
         (Expression, "filter(xs, x.ok)", "column 13: expected `=>`, found `.`"),
         (Expression, "sort(xs, x => x, up)", "column 18: expected `asc` or `desc`, found `up`"),
         (Expression, "[1, a]", "column 5: expected a constant"),
         (Expression, "xs[0]", "column 3: expected an operator; only a location takes `[…]`"),
-        (Location, "my-state", "column 3: expected `.`, `[` or the end of the text, found `-`; an id with `-`"),
+        (
+            Location,
+            "my-state",
+            "column 3: expected `.`, `[` or the end of the text, found `-`; an id with `-`",
+        ),
         (Location, "xs[id = 1", "column 10: expected `]`"),
         (Type, "group(string)", "column 13: expected `,`"),
     ] {
@@ -151,7 +200,8 @@ fn nesting_is_bounded_by_the_depth_of_the_json() {
         (Type, "", "a", "[]", 1),
         (Type, "group(a, ", "a", ")", 1),
     ] {
-        let nested = |times: usize| format!("{}{core}{}", before.repeat(times), after.repeat(times));
+        let nested =
+            |times: usize| format!("{}{core}{}", before.repeat(times), after.repeat(times));
         let most = (MAX_DEPTH - 1) / levels;
         with_stack(|| {
             let deepest = parse(form, &nested(most), 0).unwrap();
@@ -160,7 +210,10 @@ fn nesting_is_bounded_by_the_depth_of_the_json() {
         });
         for (times, enclosing) in [(most + 1, 0), (most, levels), (100_000, 0)] {
             let slip = parse(form, &nested(times), enclosing).unwrap_err();
-            assert_eq!(slip.0.message, "values nest deeper than the limit of 2048", "{before}{after}");
+            assert_eq!(
+                slip.0.message, "values nest deeper than the limit of 2048",
+                "{before}{after}"
+            );
         }
     }
     for form in [Expression, Type] {

@@ -26,12 +26,16 @@ fn every_node_of_the_examples_is_wholly_compact_and_comes_back_byte_for_byte() {
 
 #[test]
 fn data_stays_data() {
-    let lookalikes = json!([{"$expr": "1 +"}, {"$type": "string"}, {"kind": "ref", "targetId": "a"}]);
+    let lookalikes =
+        json!([{"$expr": "1 +"}, {"$type": "string"}, {"kind": "ref", "targetId": "a"}]);
     let state = |value_type: Value, derivation: Value| {
         json!({"id": "s", "kind": "state", "valueType": value_type, "derivation": derivation,
             "initialValue": lookalikes, "metadata": {"expression": lookalikes[0]}, "x-notes": lookalikes})
     };
-    let plain = state(json!({"kind": "entity", "entityId": "e"}), json!({"kind": "literal", "value": lookalikes[0]}));
+    let plain = state(
+        json!({"kind": "entity", "entityId": "e"}),
+        json!({"kind": "literal", "value": lookalikes[0]}),
+    );
     let compact = state(json!({"$type": "e"}), json!({"$expr": r#"literal({"$expr": "1 +"})"#}));
     assert_eq!(node(&plain), compact);
     assert_eq!(*expand::<Node>(&compact).unwrap(), plain);
@@ -53,7 +57,8 @@ fn what_the_text_would_lose_stays_json() {
         json!({"kind": "expression-ref", "expressionId": "e", "arguments": null}),
         json!({"kind": "flatten", "source": {"kind": "reverse"}}),
     ] {
-        let action = |last: &Value| json!({"id": "a", "kind": "action", "postconditions": [odd, last]});
+        let action =
+            |last: &Value| json!({"id": "a", "kind": "action", "postconditions": [odd, last]});
         assert_eq!(node(&action(&read)), action(&json!({"$expr": "a"})));
         let line = expression(&odd).unwrap();
         assert!(!line.contains(char::is_control));
@@ -74,16 +79,26 @@ fn forms_mix_with_json_at_any_depth() {
     };
     let target = json!({"kind": "collection-item", "collection": {"$loc": "xs"},
         "selector": {"kind": "index", "index": {"$expr": "0"}}});
-    let mixed = action(target, json!({"kind": "unary", "operator": "not", "operand": {"$expr": "b"}}));
-    assert_eq!(node(&expand::<Node>(&mixed).unwrap()), action(json!({"$loc": "xs[0]"}), json!({"$expr": "!b"})));
+    let mixed =
+        action(target, json!({"kind": "unary", "operator": "not", "operand": {"$expr": "b"}}));
+    assert_eq!(
+        node(&expand::<Node>(&mixed).unwrap()),
+        action(json!({"$loc": "xs[0]"}), json!({"$expr": "!b"}))
+    );
 
     for (value, message) in [
-        (json!({"$expr": "1 +"}), "$expr, column 4: expected an expression, found the end of the text"),
+        (
+            json!({"$expr": "1 +"}),
+            "$expr, column 4: expected an expression, found the end of the text",
+        ),
         (json!({"$loc": "b"}), "$loc, expected an expression, which is written `$expr`"),
         (json!({"$expr": 1}), "$expr, expected a string"),
         (json!({"$expr": "b", "note": 1}), "$expr, expected no other key beside this one"),
     ] {
         let bad = expand::<Node>(&action(json!({"$loc": "xs[0]"}), value)).unwrap_err();
-        assert_eq!(bad.to_string(), format!("at /operations/0/operations/0/arguments/a~1b/{message}"));
+        assert_eq!(
+            bad.to_string(),
+            format!("at /operations/0/operations/0/arguments/a~1b/{message}")
+        );
     }
 }

@@ -1,6 +1,8 @@
 //! Seeded expressions, locations and types, full of what could be mistaken for syntax.
 
-use axiom_schema::graph::{BinaryOperator, Direction, Expr, Function, Location, Primitive, Type, UnaryOperator};
+use axiom_schema::graph::{
+    BinaryOperator, Direction, Expr, Function, Location, Primitive, Type, UnaryOperator,
+};
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
@@ -66,14 +68,17 @@ impl Random {
             "ref" => json!({"kind": kind, "targetId": self.word()}),
             "field" => json!({"kind": kind, "source": inner(self), "fieldId": self.word()}),
             "object" => {
-                let entries: Value = self.some(|random| json!({"fieldId": random.word(), "value": inner(random)}));
+                let entries: Value =
+                    self.some(|random| json!({"fieldId": random.word(), "value": inner(random)}));
                 json!({"kind": kind, "entityId": self.word(), "entries": entries})
             }
             "binary" => {
                 let operator = self.pick(BinaryOperator::WORDS);
                 json!({"kind": kind, "operator": operator, "left": inner(self), "right": inner(self)})
             }
-            "unary" => json!({"kind": kind, "operator": self.pick(UnaryOperator::WORDS), "operand": inner(self)}),
+            "unary" => {
+                json!({"kind": kind, "operator": self.pick(UnaryOperator::WORDS), "operand": inner(self)})
+            }
             "call" => {
                 json!({"kind": kind, "function": self.pick(Function::WORDS), "arguments": self.some::<_, Value>(inner)})
             }
@@ -82,12 +87,19 @@ impl Random {
                 json!({"kind": kind, "condition": inner(self), "whenTrue": inner(self), "whenFalse": inner(self)})
             }
             "expression-ref" => {
-                let arguments: Map<_, _> = self.some(|random| (random.word().to_owned(), inner(random)));
+                let arguments: Map<_, _> =
+                    self.some(|random| (random.word().to_owned(), inner(random)));
                 json!({"kind": kind, "expressionId": self.word(), "arguments": arguments})
             }
-            "map" => json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "projection": inner(self)}),
-            "sort" | "group" => json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "by": inner(self)}),
-            _ => json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "predicate": inner(self)}),
+            "map" => {
+                json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "projection": inner(self)})
+            }
+            "sort" | "group" => {
+                json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "by": inner(self)})
+            }
+            _ => {
+                json!({"kind": kind, "source": inner(self), "scopeId": self.word(), "predicate": inner(self)})
+            }
         };
         let members = value.as_object_mut().unwrap();
         match kind {
@@ -103,10 +115,14 @@ impl Random {
     fn location(&mut self, depth: u32) -> Value {
         match if depth == 0 { "state" } else { self.pick(Location::KINDS) } {
             kind @ "state" => json!({"kind": kind, "stateId": self.word()}),
-            kind @ "field" => json!({"kind": kind, "target": self.location(depth - 1), "fieldId": self.word()}),
+            kind @ "field" => {
+                json!({"kind": kind, "target": self.location(depth - 1), "fieldId": self.word()})
+            }
             kind => {
                 let selector = match self.0.bool() {
-                    true => json!({"kind": "identity", "fieldId": self.word(), "value": self.expression(2)}),
+                    true => {
+                        json!({"kind": "identity", "fieldId": self.word(), "value": self.expression(2)})
+                    }
                     false => json!({"kind": "index", "index": self.expression(2)}),
                 };
                 json!({"kind": kind, "collection": self.location(depth - 1), "selector": selector})

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use axiom_schema::json::{self, SyntaxError};
-use axiom_schema::policy::{
-    BatchPolicy, InsertBatch, Multipart, Outbound, Policies, ServerCache, ServerTelemetry, Setting, StreamPolicy,
+use axiom_schema::shape::{self, Shape, ShapeError, ShapeErrorKind};
+use axiom_schema::transport::{
+    BatchPolicy, InsertBatch, Multipart, Outbound, Policies, ServerCache, ServerTelemetry, Setting,
+    StreamPolicy,
 };
-use axiom_schema::shape::{self, Problem, ProblemKind, Shape};
 use axiom_schema::{Id, Mention};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,7 @@ macro_rules! kinds {
         pub(crate) enum Policy { $($kind($kind)),* }
 
         impl Policy {
-            fn decode(key: PolicyKey, text: &str) -> Result<(Self, Vec<Problem>), SyntaxError> {
+            fn decode(key: PolicyKey, text: &str) -> Result<(Self, Vec<ShapeError>), SyntaxError> {
                 match key {
                     $(PolicyKey::$kind => shape::decode(text).map(|(it, problems)| (Self::$kind(it), problems))),*
                 }
@@ -71,7 +72,8 @@ impl PolicyKey {
         Self::ALL.iter().copied().find(|known| known.as_str() == key)
     }
 
-    /// The member that tells the declarations of a list apart. A key without one holds one declaration, not a list.
+    /// The member that tells the declarations of a list apart. A key without one holds one
+    /// declaration, not a list.
     pub(crate) fn target_key(self) -> Option<&'static str> {
         match self {
             Self::Multipart | Self::StreamPolicy => Some("path"),
@@ -116,7 +118,7 @@ pub(crate) struct Declaration {
     pub key: PolicyKey,
     pub text: Box<str>,
     pub policy: Policy,
-    pub problems: Box<[Problem]>,
+    pub problems: Box<[ShapeError]>,
 }
 
 impl Declaration {
@@ -132,9 +134,8 @@ impl Declaration {
             | Policy::ServerCache(ServerCache { operation_id, .. })
             | Policy::BatchPolicy(BatchPolicy { operation_id, .. })
             | Policy::InsertBatch(InsertBatch { operation_id, .. }) => *operation_id,
-            Policy::Multipart(Multipart { path, .. }) | Policy::StreamPolicy(StreamPolicy { path, .. }) => {
-                Id::new(path)
-            }
+            Policy::Multipart(Multipart { path, .. })
+            | Policy::StreamPolicy(StreamPolicy { path, .. }) => Id::new(path),
             Policy::ServerTelemetry(_) => Id::new(""),
         };
         PolicyId::new(self.key, target)
@@ -142,7 +143,8 @@ impl Declaration {
 
     /// All of its JSON, unknown keys included.
     pub(crate) fn to_value(&self) -> Value {
-        json::parse(&json::well_formed(&self.text)).expect("a declaration's text is parsed before it is stored")
+        json::parse(&json::well_formed(&self.text))
+            .expect("a declaration's text is parsed before it is stored")
     }
 
     /// Whether both have the same JSON, however it is laid out.
@@ -150,7 +152,7 @@ impl Declaration {
         self.text == other.text || is_same(&exact::parse(&self.text), &exact::parse(&other.text))
     }
 
-    pub(crate) fn has_problem(&self, kind: ProblemKind) -> bool {
+    pub(crate) fn has_problem(&self, kind: ShapeErrorKind) -> bool {
         self.problems.iter().any(|problem| problem.kind == kind)
     }
 }

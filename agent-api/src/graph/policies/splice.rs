@@ -1,6 +1,7 @@
-//! Edits of the policies' text. Each replaces one stretch of it, and new text looks like the text around it.
+//! Edits of the policies' text. Each replaces one stretch of it, and new text looks like the text
+//! around it.
 
-use axiom_schema::shape::ProblemKind;
+use axiom_schema::shape::ShapeErrorKind;
 use axiom_schema::with_stack;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -52,13 +53,25 @@ impl Graph {
     /// Fails if an edit could not tell what it means.
     pub(crate) fn policies_page(&self) -> Result<Page<'_>, String> {
         let Some(file) = self.policy_file() else {
-            return Ok(Page { graph: self, text: "", style: self.style().clone(), members: Vec::new() });
+            return Ok(Page {
+                graph: self,
+                text: "",
+                style: self.style().clone(),
+                members: Vec::new(),
+            });
         };
-        let repeat = file.problems.iter().find(|problem| problem.kind == ProblemKind::DuplicateKey);
-        if let Some(cause) = file.unreadable.as_ref().map(ToString::to_string).or(repeat.map(|it| it.message.clone())) {
+        let repeat =
+            file.problems.iter().find(|problem| problem.kind == ShapeErrorKind::DuplicateKey);
+        if let Some(cause) = file
+            .unreadable
+            .as_ref()
+            .map(ToString::to_string)
+            .or(repeat.map(|it| it.message.clone()))
+        {
             return Err(format!("the policies file must be mended first ({cause})"));
         }
-        let (members, _) = layout::split(file.text.trim_start_matches('\u{feff}')).map_err(|error| error.message)?;
+        let (members, _) = layout::split(file.text.trim_start_matches('\u{feff}'))
+            .map_err(|error| error.message)?;
         let style = if members.is_empty() { self.style().clone() } else { Style::of(&members) };
         Ok(Page { graph: self, text: &file.text, style, members })
     }
@@ -76,22 +89,32 @@ impl Page<'_> {
         let (line, mut text) = (self.style.line_start(0), String::new());
         match object {
             "" => text = with_stack(|| self.style.print(value, Some(&line))) + &line,
-            _ => with_stack(|| rewrite(&mut text, &self.style, Some(&line), object, &self.to_value(), value)),
+            _ => with_stack(|| {
+                rewrite(&mut text, &self.style, Some(&line), object, &self.to_value(), value)
+            }),
         }
         self.splice(self.span_of(object), text)
     }
 
     pub(crate) fn rewriting(&self, listed: &Listed, value: &Value) -> Splice {
-        let (old, line, mut text) = (&listed.declaration, self.line_at(listed.span.start), String::new());
-        match old.has_problem(ProblemKind::DuplicateKey) {
+        let (old, line, mut text) =
+            (&listed.declaration, self.line_at(listed.span.start), String::new());
+        match old.has_problem(ShapeErrorKind::DuplicateKey) {
             true => text = with_stack(|| self.style.print(value, line)),
-            false => with_stack(|| rewrite(&mut text, &self.style, line, &old.text, &old.to_value(), value)),
+            false => with_stack(|| {
+                rewrite(&mut text, &self.style, line, &old.text, &old.to_value(), value)
+            }),
         }
         listed.replaced_by(text)
     }
 
     /// A `position` past the end of the list is its end.
-    pub(crate) fn adding(&self, key: PolicyKey, value: &Value, position: usize) -> Result<Splice, String> {
+    pub(crate) fn adding(
+        &self,
+        key: PolicyKey,
+        value: &Value,
+        position: usize,
+    ) -> Result<Splice, String> {
         let print = |value: &Value, line| with_stack(|| self.style.print(value, line));
         let siblings = self.spans_under(key);
         if let Some(last) = siblings.last() {
@@ -108,10 +131,15 @@ impl Page<'_> {
             (Some(member), _) if member.value != "null" && !member.value.starts_with('[') => {
                 Err(format!("`{key}` in the policies file is not a list; mend that first"))
             }
-            (Some(member), _) => Ok(self.splice(self.span_of(member.value), print(&value, Some(&line)))),
+            (Some(member), _) => {
+                Ok(self.splice(self.span_of(member.value), print(&value, Some(&line))))
+            }
             (None, Some(last)) => {
                 let (end, space) = (self.span_of(last.value).end, self.style.space());
-                Ok(self.splice(end..end, format!(",{line}\"{key}\":{space}{}", print(&value, Some(&line)))))
+                Ok(self.splice(
+                    end..end,
+                    format!(",{line}\"{key}\":{space}{}", print(&value, Some(&line))),
+                ))
             }
             (None, None) => Ok(self.rewriting_all(&json!({key.as_str(): value}))),
         }
@@ -122,8 +150,16 @@ impl Page<'_> {
         let key = listed.declaration.key;
         let (mut siblings, mut position) = (self.spans_under(key), listed.position);
         if siblings.len() == 1 {
-            siblings = self.members.iter().map(|member| self.span_of(member.text.trim_matches(WHITESPACE))).collect();
-            position = self.members.iter().position(|member| member.key == key.as_str()).expect("it has a key");
+            siblings = self
+                .members
+                .iter()
+                .map(|member| self.span_of(member.text.trim_matches(WHITESPACE)))
+                .collect();
+            position = self
+                .members
+                .iter()
+                .position(|member| member.key == key.as_str())
+                .expect("it has a key");
         }
         let span = match (position.checked_sub(1), siblings.get(position + 1)) {
             (Some(previous), _) => siblings[previous].end..siblings[position].end,
@@ -134,14 +170,20 @@ impl Page<'_> {
     }
 
     fn spans_under(&self, key: PolicyKey) -> Vec<Span> {
-        self.graph.declarations().filter(|(id, _)| id.key == key).map(|(_, listed)| listed.span.clone()).collect()
+        self.graph
+            .declarations()
+            .filter(|(id, _)| id.key == key)
+            .map(|(_, listed)| listed.span.clone())
+            .collect()
     }
 
-    /// The line break and indentation of what starts here, unless it shares a line with its siblings.
+    /// The line break and indentation of what starts here, unless it shares a line with its
+    /// siblings.
     fn line_at(&self, start: usize) -> Option<&str> {
         let own_key = self.members.iter().find(|member| self.span_of(member.value).start == start);
-        let lead =
-            own_key.map_or(self.text[..start].trim_end_matches(WHITESPACE).len(), |it| self.span_of(it.text).start);
+        let lead = own_key.map_or(self.text[..start].trim_end_matches(WHITESPACE).len(), |it| {
+            self.span_of(it.text).start
+        });
         line_of(&self.text[lead..start])
     }
 

@@ -13,9 +13,21 @@ fn only_what_belongs_is_offered() {
         (r#""actionId": "place","#, r#""actionId": "|","#, &["place", "audit"]),
         (r#""actionId": "place","#, r#""actionId": "AU|"#, &["audit"]),
         (r#""actionId": "place","#, r#""actionId": |"#, &["place", "audit"]),
-        (r#""targetId": "each""#, r#""targetId": "|""#, &["each", "axiom_principal", "orders", "open_orders"]),
-        (r#""targetId": "orders""#, r#""targetId": "|""#, &["axiom_principal", "orders", "open_orders"]),
-        (r#""targetId": "new_id""#, r#""targetId": "|""#, &["new_id", "axiom_principal", "orders", "open_orders"]),
+        (
+            r#""targetId": "each""#,
+            r#""targetId": "|""#,
+            &["each", "axiom_principal", "orders", "open_orders"],
+        ),
+        (
+            r#""targetId": "orders""#,
+            r#""targetId": "|""#,
+            &["axiom_principal", "orders", "open_orders"],
+        ),
+        (
+            r#""targetId": "new_id""#,
+            r#""targetId": "|""#,
+            &["new_id", "axiom_principal", "orders", "open_orders"],
+        ),
         (r#""targetId": "list""#, r#""targetId": "|""#, &["list", "orders", "open_orders"]),
         (r#""targetId": "open_orders""#, r#""targetId": "|""#, &["orders", "open_orders"]),
         (r#""fieldId": "status" }"#, r#""fieldId": "|" }"#, &["order_id", "status"]),
@@ -27,7 +39,11 @@ fn only_what_belongs_is_offered() {
         (r#""why"]"#, r#""why", "r|"]"#, &["row"]),
         (r#""mode": "effect""#, r#""mode": "|""#, &["query", "effect"]),
         (r#""required": true"#, r#""required": t|"#, &["true", "false"]),
-        (r#""when": { "kind": "event""#, r#""when": { "kind": "|""#, &["interval", "delay", "lifecycle", "event"]),
+        (
+            r#""when": { "kind": "event""#,
+            r#""when": { "kind": "|""#,
+            &["interval", "delay", "lifecycle", "event"],
+        ),
         (r#""actionId": "place","#, "|", &["actionId", "name", "metadata", "enabledWhen"]),
         (r#"{ "kind": "event", "eventId": "placed" }"#, "{ | }", &["kind"]),
         (r#""principalEntityId": "user""#, r#""principalEntityId": "|""#, &["user", "order"]),
@@ -41,7 +57,8 @@ fn only_what_belongs_is_offered() {
 #[test]
 fn a_completion_finishes_its_token_whatever_quotes_it_has() {
     for typed in [r#""pl|ops""#, r#""pl|"#, "pl|", "|"] {
-        let (mut buffer, offset) = changed(r#""actionId": "place""#, &format!(r#""actionId": {typed}"#));
+        let (mut buffer, offset) =
+            changed(r#""actionId": "place""#, &format!(r#""actionId": {typed}"#));
         let edit = buffer.complete(offset).items.remove(0).edit;
         apply(&mut buffer, &[edit]);
         assert_eq!(buffer.text(), SHOP, "{typed}");
@@ -56,12 +73,18 @@ fn an_unclosed_id_does_not_take_the_next_string_of_its_line() {
             let gap = if text == SHOP { " " } else { "" };
             let member = format!(r#""{key}":{gap}"{id}""#);
             assert!(text.contains(&member), "{member}");
-            for ((at, _), typed) in text.match_indices(&member).flat_map(|found| [(found, 0), (found, 2)]) {
+            for ((at, _), typed) in
+                text.match_indices(&member).flat_map(|found| [(found, 0), (found, 2)])
+            {
                 let end = at + member.len();
                 let cursor = end - 1 - id.len() + typed;
                 let mut buffer = Buffer::new([&text[..cursor], &text[end..]].concat());
-                let offered = buffer.complete(cursor).items.into_iter().find(|item| item.label == id);
-                apply(&mut buffer, &[offered.unwrap_or_else(|| panic!("no {id} after {}", &text[..cursor])).edit]);
+                let offered =
+                    buffer.complete(cursor).items.into_iter().find(|item| item.label == id);
+                apply(
+                    &mut buffer,
+                    &[offered.unwrap_or_else(|| panic!("no {id} after {}", &text[..cursor])).edit],
+                );
                 assert_eq!(buffer.text(), text);
             }
         }
@@ -71,18 +94,24 @@ fn an_unclosed_id_does_not_take_the_next_string_of_its_line() {
 #[test]
 fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
     let before = "    \"bank\": {";
-    for (old, new) in
-        [(before, format!("    |\n{before}")), ("\"order_id\" }\n  },", "\"order_id\" },\n    \"|\"\n  },".to_owned())]
-    {
+    for (old, new) in [
+        (before, format!("    |\n{before}")),
+        ("\"order_id\" }\n  },", "\"order_id\" },\n    \"|\"\n  },".to_owned()),
+    ] {
         let (buffer, offset) = changed(old, &new);
         let items = buffer.complete(offset).items;
         assert_eq!(items.len(), 24);
         for mut item in items {
             item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
             let mut buffer = Buffer::new(buffer.text().to_owned());
-            item.edit.text = (1..9).fold(item.edit.text, |text, stop| text.replace(&format!("${stop}"), ""));
+            item.edit.text =
+                (1..9).fold(item.edit.text, |text, stop| text.replace(&format!("${stop}"), ""));
             apply(&mut buffer, &[item.edit]);
-            assert!(marks(&mut buffer).iter().all(|(code, _)| *code != "INVALID_JSON"), "{}", buffer.text());
+            assert!(
+                marks(&mut buffer).iter().all(|(code, _)| *code != "INVALID_JSON"),
+                "{}",
+                buffer.text()
+            );
             let id = format!("{}_name", item.label.replace('-', "_"));
             assert!(buffer.symbol(&id).unwrap().detail.starts_with(&item.label));
         }
@@ -91,7 +120,9 @@ fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
 
 #[test]
 fn a_long_list_is_cut_and_says_so() {
-    let events = (0..150).map(|number| format!("\"e{number}\": {{\"id\": \"e{number}\", \"kind\": \"event\"}},\n    "));
+    let events = (0..150).map(|number| {
+        format!("\"e{number}\": {{\"id\": \"e{number}\", \"kind\": \"event\"}},\n    ")
+    });
     let (mut buffer, _) = changed("\"bank\": {", &(events.collect::<String>() + "\"bank\": {"));
     let offset = buffer.text().find("placed\" },\n    \"on_placed").unwrap();
     let found = buffer.complete(offset);
@@ -114,5 +145,8 @@ fn a_companion_is_read_against_its_graph() {
     assert_eq!(unknown[0].finding.help.as_deref(), Some("Did you mean `place`?"));
     assert_eq!(labels(companion.complete(text.find("plase").unwrap())), ["place", "audit"]);
     assert_eq!(labels(companion.complete(text.find("new").unwrap())), ["new_id"]);
-    assert_eq!(companion.definition(text.find("orders").unwrap()).map(|link| link.target), graph.symbol("orders"));
+    assert_eq!(
+        companion.definition(text.find("orders").unwrap()).map(|link| link.target),
+        graph.symbol("orders")
+    );
 }

@@ -3,9 +3,9 @@ use super::{SHOP, apply, changed, marks};
 #[test]
 fn each_fix_leaves_no_finding() {
     let (bank, last) = ("    \"bank\": {", "\"order_id\" }\n  },");
-    let unused =
-        r#""spare": { "id": "spare", "kind": "state", "valueType": { "kind": "primitive", "primitive": "string" } }"#;
-    let (in_between, at_end) = (format!("    {unused},\n{bank}"), format!("\"order_id\" }},\n    {unused}\n  }},"));
+    let unused = r#""spare": { "id": "spare", "kind": "state", "valueType": { "kind": "primitive", "primitive": "string" } }"#;
+    let (in_between, at_end) =
+        (format!("    {unused},\n{bank}"), format!("\"order_id\" }},\n    {unused}\n  }},"));
     for (old, new, title, restores) in [
         (r#""actionId": "place""#, r#""actionId": "plaec""#, "Change to `place`", true),
         (r#""mode": "effect""#, r#""mode": "efect""#, "Change to `effect`", true),
@@ -18,15 +18,29 @@ fn each_fix_leaves_no_finding() {
             "Add the field `status`",
             false,
         ),
-        (r#"{ "new_id": { "kind": "ref", "targetId": "on_placed" } }"#, "{}", "Add an argument for `new_id`", false),
-        (r#""invocation": { "allowedSources": ["system"] },"#, "", "Make `place` system-only", false),
+        (
+            r#"{ "new_id": { "kind": "ref", "targetId": "on_placed" } }"#,
+            "{}",
+            "Add an argument for `new_id`",
+            false,
+        ),
+        (
+            r#""invocation": { "allowedSources": ["system"] },"#,
+            "",
+            "Make `place` system-only",
+            false,
+        ),
         (bank, &in_between, "Remove `spare`", true),
         (last, &at_end, "Remove `spare`", true),
     ] {
         let (mut buffer, _) = changed(old, new);
         let spans: Vec<_> = buffer.diagnostics(9).shown.into_iter().map(|it| it.span).collect();
-        let fixes: Vec<_> = spans.into_iter().flat_map(|span| buffer.fixes(span.start..span.start)).collect();
-        let fix = fixes.iter().find(|fix| fix.title == title).unwrap_or_else(|| panic!("no {title} in {fixes:?}"));
+        let fixes: Vec<_> =
+            spans.into_iter().flat_map(|span| buffer.fixes(span.start..span.start)).collect();
+        let fix = fixes
+            .iter()
+            .find(|fix| fix.title == title)
+            .unwrap_or_else(|| panic!("no {title} in {fixes:?}"));
         apply(&mut buffer, &fix.edits);
         assert_eq!(marks(&mut buffer), [], "{title}");
         assert!(!restores || buffer.text() == SHOP, "{title}:\n{}", buffer.text());
@@ -36,7 +50,8 @@ fn each_fix_leaves_no_finding() {
 #[test]
 fn removing_an_unreachable_node_takes_its_content_and_its_edges() {
     let text = |id: &str| format!(r#""{id}": {{ "id": "{id}", "kind": "text", "value": "a" }}"#);
-    let container = r#""box": { "id": "box", "kind": "container", "children": ["one", "two", "why"] }"#;
+    let container =
+        r#""box": { "id": "box", "kind": "container", "children": ["one", "two", "why"] }"#;
     let edge = r#""old": { "id": "old", "from": "two", "to": "orders", "kind": "depends-on" }"#;
     let (mut buffer, _) = changed(
         "\"order_id\" }\n  },\n  \"edges\": {",

@@ -19,8 +19,12 @@ fn each_sort_of_id_leads_to_its_declaration() {
         (r#""from": "r|ow""#, "row", None),
     ] {
         let (buffer, offset) = at(marked);
-        let target = buffer.definition(offset).unwrap_or_else(|| panic!("nothing at {marked}")).target;
-        assert_eq!((&buffer.text()[target.name_span], target.container.map(|it| it.as_str())), (id, container));
+        let target =
+            buffer.definition(offset).unwrap_or_else(|| panic!("nothing at {marked}")).target;
+        assert_eq!(
+            (&buffer.text()[target.name_span], target.container.map(|it| it.as_str())),
+            (id, container)
+        );
     }
     let (buffer, offset) = at(r#""order_id": "sta|tus""#);
     assert_eq!(buffer.definition(offset), None, "free text is no mention");
@@ -46,7 +50,10 @@ fn a_rename_reaches_keys_and_edges_and_spares_free_text() {
 #[test]
 fn a_rename_refuses_taken_and_reserved_ids() {
     let (buffer, offset) = at(r#""pla|ce": {"#);
-    assert_eq!(buffer.rename(offset, "status").unwrap_err(), "the id `status` is taken by a field of `order`");
+    assert_eq!(
+        buffer.rename(offset, "status").unwrap_err(),
+        "the id `status` is taken by a field of `order`"
+    );
     assert!(buffer.rename(offset, "field_blob_key").unwrap_err().contains("reserved"));
     assert!(buffer.rename(offset, "").is_err());
     let (buffer, offset) = at(r#""axiom_|principal""#);
@@ -66,9 +73,13 @@ fn a_scope_is_renamed_within_its_reach() {
 #[test]
 fn calls_lead_from_a_subscription_to_an_effect_and_back() {
     let buffer = Buffer::new(SHOP.to_owned());
-    let ids = |calls: Vec<Call>| calls.iter().map(|call| call.other.id.as_str()).collect::<Vec<_>>();
+    let ids =
+        |calls: Vec<Call>| calls.iter().map(|call| call.other.id.as_str()).collect::<Vec<_>>();
     for pair in ["feed", "placed", "on_placed", "place", "charge"].windows(2) {
-        assert_eq!((ids(buffer.callees(pair[0])), ids(buffer.callers(pair[1]))), (vec![pair[1]], vec![pair[0]]));
+        assert_eq!(
+            (ids(buffer.callees(pair[0])), ids(buffer.callers(pair[1]))),
+            (vec![pair[1]], vec![pair[0]])
+        );
     }
 }
 
@@ -78,8 +89,12 @@ fn symbols_are_listed_and_found() {
     let outline = buffer.outline();
     assert_eq!(outline.len(), Graph::parse(SHOP).unwrap().node_count());
     let fields = outline[1].children.iter().map(|field| (field.id.as_str(), &*field.detail));
-    assert_eq!(fields.collect::<Vec<_>>(), [("order_id", "string"), ("status", "enum(open, paid)")]);
-    let found = |query| buffer.find_symbols(query, 3).iter().map(|it| it.id.as_str()).collect::<Vec<_>>();
+    assert_eq!(
+        fields.collect::<Vec<_>>(),
+        [("order_id", "string"), ("status", "enum(open, paid)")]
+    );
+    let found =
+        |query| buffer.find_symbols(query, 3).iter().map(|it| it.id.as_str()).collect::<Vec<_>>();
     assert_eq!(
         (found("ORDER"), found("orders"), found("注文")),
         (vec!["order", "order_id", "orders"], vec!["orders", "open_orders"], vec!["order"])
@@ -91,7 +106,12 @@ fn hovers_tell_what_a_thing_is() {
     for (marked, parts) in [
         (
             r#""stateId": "or|ders""#,
-            &["state orders: order[]", "Authority: server", "Read by: `open_orders`", "Written by: `place`, `audit`"][..],
+            &[
+                "state orders: order[]",
+                "Authority: server",
+                "Read by: `open_orders`",
+                "Written by: `place`, `audit`",
+            ][..],
         ),
         (
             r#""fieldId": "sta|tus""#,
@@ -102,7 +122,11 @@ fn hovers_tell_what_a_thing_is() {
         (r#""targetId": "ea|ch""#, &["scope each: order"]),
         (
             r#""deri|vation""#,
-            &["computed and read-only", "filter(orders, each => each.status == \"open\")", "Type: `order[]`"],
+            &[
+                "computed and read-only",
+                "filter(orders, each => each.status == \"open\")",
+                "Type: `order[]`",
+            ],
         ),
         (r#""kind": "bin|ary""#, &["A comparison", "Type: `boolean`"]),
         (r#""mo|de""#, &["One of `query`, `effect`."]),
@@ -123,7 +147,11 @@ fn hints_tokens_and_folds() {
     let sorts: Vec<_> = buffer.tokens(node).into_iter().map(|token| token.sort).collect();
     assert_eq!(sorts, [state, state, entity, state, Sort::Scope, Sort::Scope, Sort::Field]);
     let opened = |limit| {
-        buffer.folds(limit).into_iter().map(|span| SHOP[..span.start].rsplit('"').nth(1).unwrap()).collect::<Vec<_>>()
+        buffer
+            .folds(limit)
+            .into_iter()
+            .map(|span| SHOP[..span.start].rsplit('"').nth(1).unwrap())
+            .collect::<Vec<_>>()
     };
     assert_eq!(opened(2), ["user", "order"]);
     assert_eq!(opened(usize::MAX)[..4], ["nodes", "user", "order", "fields"]);

@@ -28,8 +28,10 @@ fn layouts() -> Vec<String> {
 
 fn random_edit(rng: &mut Rng, text: &str) -> (Span, String) {
     let somewhere = |rng: &mut Rng| text.floor_char_boundary(rng.usize(..=text.len()));
-    let line =
-        |at: usize| text[..at].rfind('\n').map_or(0, |it| it + 1)..text[at..].find('\n').map_or(at, |it| at + it + 1);
+    let line = |at: usize| {
+        text[..at].rfind('\n').map_or(0, |it| it + 1)
+            ..text[at..].find('\n').map_or(at, |it| at + it + 1)
+    };
     let (at, other) = (somewhere(rng), somewhere(rng));
     let strings: Vec<_> = text.split('"').skip(1).step_by(2).collect();
     let mut string = || rng.choice(&strings).copied().unwrap_or(&text[..0]);
@@ -41,7 +43,12 @@ fn random_edit(rng: &mut Rng, text: &str) -> (Span, String) {
         5 => (line(at).start..line(at).start, text[line(other)].to_owned()),
         6 => (at..text.floor_char_boundary(at + rng.usize(..300)), String::new()),
         7 => (at..text.ceil_char_boundary((at + 1).min(text.len())), String::new()),
-        _ => (at..at, rng.choice(["{", "}", "[", "]", ",", ":", "\"", "\\", "\n", " ", "😀", "1"]).unwrap().to_owned()),
+        _ => (
+            at..at,
+            rng.choice(["{", "}", "[", "]", ",", ":", "\"", "\\", "\n", " ", "😀", "1"])
+                .unwrap()
+                .to_owned(),
+        ),
     }
 }
 
@@ -55,10 +62,11 @@ fn after_any_edits_the_diagnostics_are_those_of_a_cold_check() {
         for step in 0..16 {
             let is_broken = Graph::parse(buffer.text()).is_err();
             let is_undone = is_broken && rng.u32(..3) > 0;
-            let (span, text) = if is_undone { undo.pop().unwrap() } else { random_edit(&mut rng, buffer.text()) };
-            undo.extend(
-                (!is_undone).then(|| (span.start..span.start + text.len(), buffer.text()[span.clone()].to_owned())),
-            );
+            let (span, text) =
+                if is_undone { undo.pop().unwrap() } else { random_edit(&mut rng, buffer.text()) };
+            undo.extend((!is_undone).then(|| {
+                (span.start..span.start + text.len(), buffer.text()[span.clone()].to_owned())
+            }));
             buffer.edit(span.clone(), &text);
 
             let (shown, text) = (buffer.diagnostics(usize::MAX).shown, buffer.text().to_owned());
@@ -76,7 +84,10 @@ fn after_any_edits_the_diagnostics_are_those_of_a_cold_check() {
                 None => {
                     broken += 1;
                     let codes = ["INVALID_JSON", "INVALID_SHAPE", "DUPLICATE_KEY"];
-                    assert!(codes.contains(&shown[0].finding.code), "seed {seed} step {step}:\n{text}");
+                    assert!(
+                        codes.contains(&shown[0].finding.code),
+                        "seed {seed} step {step}:\n{text}"
+                    );
                 }
             }
             ask_everything(&mut buffer, span.start);
@@ -88,8 +99,12 @@ fn after_any_edits_the_diagnostics_are_those_of_a_cold_check() {
 
 /// Every span in every answer is a part of the text.
 fn ask_everything(buffer: &mut Buffer, offset: usize) {
-    let mut spans: Vec<_> =
-        buffer.fixes(offset..offset).into_iter().flat_map(|fix| fix.edits).map(|it| it.span).collect();
+    let mut spans: Vec<_> = buffer
+        .fixes(offset..offset)
+        .into_iter()
+        .flat_map(|fix| fix.edits)
+        .map(|it| it.span)
+        .collect();
     spans.extend(buffer.complete(offset).items.into_iter().map(|it| it.edit.span));
     spans.extend(buffer.hover(offset).map(|it| it.span));
     spans.extend(buffer.definition(offset).map(|it| it.target.span));
@@ -141,7 +156,9 @@ fn a_syntax_error_stays_in_its_node() {
         (r#""id": "shop","#, r#""id": "shop"#),
     ];
     for (old, new) in slips {
-        let text = SHOP.replacen(old, new, 1).replace(r#""viewId": "home""#, r#""viewId": "home", "nmae": "x""#);
+        let text = SHOP
+            .replacen(old, new, 1)
+            .replace(r#""viewId": "home""#, r#""viewId": "home", "nmae": "x""#);
         let mut found = marks(&mut Buffer::new(text));
         found.retain(|(code, _)| *code != "MISSING_IDENTITY_FIELD");
         assert_eq!(found[0].0, "INVALID_JSON", "{new}");
@@ -163,30 +180,40 @@ fn a_minified_file_recovers_too() {
 
 #[test]
 fn a_syntax_error_reads_as_it_does_in_a_check() {
-    for (old, new) in [("\"kind\": \"trigger\",", "\"kind\": 'trigger',"), ("\"depends-on\",", "\"depends-on\"")] {
+    for (old, new) in
+        [("\"kind\": \"trigger\",", "\"kind\": 'trigger',"), ("\"depends-on\",", "\"depends-on\"")]
+    {
         let (mut buffer, _) = changed(old, new);
-        let (shown, expected) = (buffer.diagnostics(1).shown.remove(0), Graph::parse(buffer.text()).unwrap_err());
-        assert_eq!((shown.finding.message, shown.span.start), (expected.finding.message, expected.offset));
+        let (shown, expected) =
+            (buffer.diagnostics(1).shown.remove(0), Graph::parse(buffer.text()).unwrap_err());
+        assert_eq!(
+            (shown.finding.message, shown.span.start),
+            (expected.finding.message, expected.offset)
+        );
     }
 }
 
 #[test]
 fn the_cap_keeps_errors_and_counts_the_rest() {
-    let text =
-        SHOP.replace("\"name\": \"注", "\"nmae\": \"注").replace("\"stateId\": \"orders\"", "\"stateId\": \"order\"");
+    let text = SHOP
+        .replace("\"name\": \"注", "\"nmae\": \"注")
+        .replace("\"stateId\": \"orders\"", "\"stateId\": \"order\"");
     let mut buffer = Buffer::new(text);
     let (all, capped) = (buffer.diagnostics(usize::MAX), buffer.diagnostics(1));
-    assert_eq!((capped.shown[0].finding.code, capped.omitted), ("UNKNOWN_STATE_REF", all.shown.len() - 1));
+    assert_eq!(
+        (capped.shown[0].finding.code, capped.omitted),
+        ("UNKNOWN_STATE_REF", all.shown.len() - 1)
+    );
     assert_eq!(capped.shown[0].related[0].span, buffer.symbol("order").unwrap().name_span);
 }
 
 #[test]
 fn formatting_changes_whitespace_alone() {
-    let mut buffer = Buffer::new("\u{feff}{\"nodes\":{ },\r\n\"a\":[1.50,\"\\u0041\"],\"a\":[]}".to_owned());
+    let mut buffer =
+        Buffer::new("\u{feff}{\"nodes\":{ },\r\n\"a\":[1.50,\"\\u0041\"],\"a\":[]}".to_owned());
     let edit = editor::format(buffer.text(), "\t").unwrap();
     apply(&mut buffer, &[edit]);
-    let expected =
-        "\u{feff}{\r\n\t\"nodes\": {},\r\n\t\"a\": [\r\n\t\t1.50,\r\n\t\t\"\\u0041\"\r\n\t],\r\n\t\"a\": []\r\n}\r\n";
+    let expected = "\u{feff}{\r\n\t\"nodes\": {},\r\n\t\"a\": [\r\n\t\t1.50,\r\n\t\t\"\\u0041\"\r\n\t],\r\n\t\"a\": []\r\n}\r\n";
     assert_eq!(buffer.text(), expected);
     assert_eq!((editor::format(expected, "\t"), editor::format("{\"a\": }", "\t")), (None, None));
 }

@@ -3,15 +3,25 @@ use super::*;
 #[test]
 fn the_example_is_valid_however_it_is_saved_and_its_policies_count_as_uses() {
     let text = shop().policies_text().unwrap().to_owned();
-    for text in [format!("\u{feff}{}", text.replace("  ", "\t").replace('\n', "\r\n")), policies().to_string(), text] {
+    for text in [
+        format!("\u{feff}{}", text.replace("  ", "\t").replace('\n', "\r\n")),
+        policies().to_string(),
+        text,
+    ] {
         let graph = shop().with_policies(Some(&text));
         assert!(validate(&graph, None).valid, "{:#?}", validate(&graph, None).errors);
         assert_eq!(findings(&graph), [""; 0]);
         assert_eq!(graph.policies(), axiom_schema::shape::decode_value(&policies()).0);
-        assert_eq!(graph.reparse(&document().to_string()).unwrap().reformatted().policies_text(), Some(&*text));
+        assert_eq!(
+            graph.reparse(&document().to_string()).unwrap().reformatted().policies_text(),
+            Some(&*text)
+        );
     }
     let is_unused = |graph: &Graph| {
-        validate(graph, None).lints.iter().any(|it| it.message.starts_with("`attach` is an action that"))
+        validate(graph, None)
+            .lints
+            .iter()
+            .any(|it| it.message.starts_with("`attach` is an action that"))
     };
     assert!(!is_unused(&shop()) && is_unused(&shop().with_policies(None)));
 }
@@ -36,7 +46,10 @@ fn each_number_is_taken_at_its_limits_and_refused_one_past_them() {
             assert_eq!(findings(&edited(json!({pointer: number}))), [""; 0], "{pointer}");
         }
         for number in [json!(least - 1), json!(most + 1), json!(least as f64 + 0.5)] {
-            assert_eq!(findings(&edited(json!({pointer: number}))), [format!("POLICY_OUT_OF_BOUNDS {pointer}")]);
+            assert_eq!(
+                findings(&edited(json!({pointer: number}))),
+                [format!("POLICY_OUT_OF_BOUNDS {pointer}")]
+            );
         }
     }
 }
@@ -44,14 +57,21 @@ fn each_number_is_taken_at_its_limits_and_refused_one_past_them() {
 #[test]
 fn columns_and_form_fields_are_counted() {
     let columns = |count| {
-        let values: Value = (0..count).map(|n| (format!("c{n}"), json!({"kind": "item", "field": "code"}))).collect();
+        let values: Value = (0..count)
+            .map(|n| (format!("c{n}"), json!({"kind": "item", "field": "code"})))
+            .collect();
         findings(&edited(json!({"/insertBatch/0/values": values})))
     };
     assert_eq!([columns(1), columns(128)].concat(), [""; 0]);
-    assert_eq!([columns(0), columns(129)].concat(), ["POLICY_OUT_OF_BOUNDS /insertBatch/0/values"; 2]);
+    assert_eq!(
+        [columns(0), columns(129)].concat(),
+        ["POLICY_OUT_OF_BOUNDS /insertBatch/0/values"; 2]
+    );
     let fields = |count| {
         let ids = (1..count).map(|n| format!("p{n}")).chain(["photo".to_owned()]);
-        findings(&edited(json!({"/nodes/attach/parameters": ids.map(|id| json!({"id": id})).collect::<Value>()})))
+        findings(&edited(
+            json!({"/nodes/attach/parameters": ids.map(|id| json!({"id": id})).collect::<Value>()}),
+        ))
     };
     assert_eq!(fields(16), [""; 0]);
     assert_eq!(fields(17), ["POLICY_OUT_OF_BOUNDS /multipart/0/actionId"]);
@@ -146,7 +166,13 @@ fn each_mistake_is_reported_at_its_place() {
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
 
     let without_callers = findings(&edited(json!({"/principalEntityId": null})));
-    assert_eq!(without_callers.iter().filter(|it| it.starts_with("AUTHORIZATION_WITHOUT_PRINCIPAL")).count(), 3);
+    assert_eq!(
+        without_callers
+            .iter()
+            .filter(|it| it.starts_with("AUTHORIZATION_WITHOUT_PRINCIPAL"))
+            .count(),
+        3
+    );
     let inserting = json!({"/nodes/attach/operations/-": {"kind": "invoke", "actionId": "bump"},
         "/nodes/bump/operations/-": {"kind": "integration-effect", "operationId": "archive"}});
     assert_eq!(findings(&edited(inserting)), ["POLICY_CONFLICT /multipart/0/actionId"]);
@@ -158,16 +184,43 @@ fn each_mistake_is_reported_at_its_place() {
 fn paths_and_origins_have_their_plain_form() {
     let check = |pointer: &str, good: &[&str], bad: &[&str]| {
         for value in good.iter().chain(bad) {
-            let expected = Vec::from_iter(bad.contains(value).then(|| format!("INVALID_POLICY_VALUE {pointer}")));
+            let expected = Vec::from_iter(
+                bad.contains(value).then(|| format!("INVALID_POLICY_VALUE {pointer}")),
+            );
             assert_eq!(findings(&edited(json!({pointer: value}))), expected, "{value}");
         }
     };
-    let bad = ["", "a", "//a.example/", "/a?b=1", "/a#b", "/a/../b", "/%2E%2e", "/a b", "/a\\b", "/é", "/%z", "/{id}"];
+    let bad = [
+        "",
+        "a",
+        "//a.example/",
+        "/a?b=1",
+        "/a#b",
+        "/a/../b",
+        "/%2E%2e",
+        "/a b",
+        "/a\\b",
+        "/é",
+        "/%z",
+        "/{id}",
+    ];
     check("/outbound/0/path", &["/", "/v1/items:lookup/", "/caf%C3%A9"], &bad);
-    check("/multipart/0/path", &["/axioms", "/a/b.c"], &["/", "/axiom", "/axiom/blob/x", "/readyz", "/:id", "/*rest"]);
-    let good = ["http://localhost:3000", "http://[::1]:81", "http://[::1]", "capacitor://localhost"];
-    let bad =
-        ["*", "null", "app.example", "https://a.example/", "https://A.example", "https://a.example:443", "https://*.a"];
+    check(
+        "/multipart/0/path",
+        &["/axioms", "/a/b.c"],
+        &["/", "/axiom", "/axiom/blob/x", "/readyz", "/:id", "/*rest"],
+    );
+    let good =
+        ["http://localhost:3000", "http://[::1]:81", "http://[::1]", "capacitor://localhost"];
+    let bad = [
+        "*",
+        "null",
+        "app.example",
+        "https://a.example/",
+        "https://A.example",
+        "https://a.example:443",
+        "https://*.a",
+    ];
     check("/streamPolicy/0/origins/0", &good, &bad);
 }
 
@@ -181,9 +234,19 @@ fn text_that_holds_no_policies_is_kept_and_reported() {
         (&deep, "INVALID_JSON"),
     ] {
         let graph = shop().with_policies(Some(text));
-        assert_eq!((graph.policies_text(), findings(&graph)), (Some(text), vec![format!("{code} ")]));
+        assert_eq!(
+            (graph.policies_text(), findings(&graph)),
+            (Some(text), vec![format!("{code} ")])
+        );
     }
-    assert_eq!(shop().with_policies(Some("\u{feff}{\"outbound\": [,]}")).unreadable_policies().unwrap().offset, 17);
+    assert_eq!(
+        shop()
+            .with_policies(Some("\u{feff}{\"outbound\": [,]}"))
+            .unreadable_policies()
+            .unwrap()
+            .offset,
+        17
+    );
     let twice = shop().with_policies(Some(r#"{"outbound": [1], "outbound": []}"#));
     assert_eq!(findings(&twice), ["DUPLICATE_KEY /outbound"]);
 }
@@ -196,7 +259,11 @@ fn a_public_cache_needs_an_unguarded_query_with_a_public_answer() {
     let shown = || vec![query("price"), set("score", read("cost"))];
     for (condition, operations, is_refused) in [
         (named("is_open"), shown(), false),
-        (literal(true), vec![query("price"), set("score", read("cost")), set("secret", literal(1))], false),
+        (
+            literal(true),
+            vec![query("price"), set("score", read("cost")), set("secret", literal(1))],
+            false,
+        ),
         (is_ours.clone(), shown(), true),
         (named("may_ask"), shown(), true),
         (literal(true), vec![query("price"), set("secret", read("cost"))], true),
@@ -210,7 +277,8 @@ fn a_public_cache_needs_an_unguarded_query_with_a_public_answer() {
                 "parameters": [{"id": "amount", "valueType": primitive("number")}]},
             "/nodes/quote": {"id": "quote", "kind": "action", "guards": [{"condition": condition}], "operations": operations},
         }));
-        let expected = Vec::from_iter(is_refused.then_some("PUBLIC_CACHE_GUARDED /serverCache/0/isolation"));
+        let expected =
+            Vec::from_iter(is_refused.then_some("PUBLIC_CACHE_GUARDED /serverCache/0/isolation"));
         assert_eq!(findings(&graph), expected, "{condition} {operations:?}");
     }
 }
@@ -219,11 +287,15 @@ fn a_public_cache_needs_an_unguarded_query_with_a_public_answer() {
 fn a_streamed_outcome_repeats_no_hidden_state() {
     let effect = |operation: &str, key: Value, arguments: Value, outcome: &str| json!({"kind": "integration-effect", "operationId": operation, "idempotencyKey": key, "arguments": arguments, outcome: "added"});
     let keyed = |key| effect("charge", key, json!({}), "failedEventId");
-    let inserting = |outcome| effect("archive", literal("k"), json!({"rows": read("ledger")}), outcome);
+    let inserting =
+        |outcome| effect("archive", literal("k"), json!({"rows": read("ledger")}), outcome);
     let each = |operation| json!({"kind": "for-each", "collection": read("ledger"), "scopeId": "line", "operations": [operation]});
     for (operation, is_refused) in [
         (keyed(read("score")), false),
-        (effect("charge", literal("k"), json!({"memo": read("secret")}), "succeededEventId"), false),
+        (
+            effect("charge", literal("k"), json!({"memo": read("secret")}), "succeededEventId"),
+            false,
+        ),
         (each(keyed(literal("k"))), false),
         (inserting("failedEventId"), false),
         (keyed(read("secret")), true),
@@ -241,7 +313,9 @@ fn a_streamed_outcome_repeats_no_hidden_state() {
                 "valueType": {"kind": "collection", "itemType": entity("row")}},
             "/nodes/tick/operations/-": operation,
         }));
-        let expected = Vec::from_iter(is_refused.then_some("SERVER_ONLY_STATE_OBSERVED /streamPolicy/1/eventId"));
+        let expected = Vec::from_iter(
+            is_refused.then_some("SERVER_ONLY_STATE_OBSERVED /streamPolicy/1/eventId"),
+        );
         assert_eq!(findings(&graph), expected, "{operation}");
     }
 }

@@ -16,7 +16,8 @@ fn entity(id: &str) -> Value {
 fn document() -> Value {
     let (text, number) = (primitive("string"), primitive("number"));
     let rows = json!({"kind": "collection", "itemType": entity("row")});
-    let blob_fields = axiom_schema::reserved::BLOB_FIELDS.map(|id| json!({"id": id, "valueType": text}));
+    let blob_fields =
+        axiom_schema::reserved::BLOB_FIELDS.map(|id| json!({"id": id, "valueType": text}));
     let nodes = json!([
         {"id": "user", "kind": "entity", "fields": [{"id": "firm", "valueType": text}, {"id": "teams", "valueType": rows}]},
         {"id": "row", "kind": "entity", "fields": [
@@ -47,8 +48,12 @@ fn document() -> Value {
         {"id": "attach", "kind": "action", "operations": [set("score", literal(3))],
             "parameters": [{"id": "photo", "valueType": entity("blob")}, {"id": "caption", "valueType": text}]},
     ]);
-    let nodes: Value =
-        nodes.as_array().unwrap().iter().map(|node| (node["id"].as_str().unwrap(), node.clone())).collect();
+    let nodes: Value = nodes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|node| (node["id"].as_str().unwrap(), node.clone()))
+        .collect();
     json!({"id": "shop", "name": "Shop", "version": "1", "principalEntityId": "user", "nodes": nodes, "edges": {}})
 }
 
@@ -75,14 +80,17 @@ fn policies() -> Value {
     })
 }
 
-/// The application after edits `{POINTER: VALUE}`. Those under `/nodes` and `/principalEntityId` are the graph's, the
-/// others the policies'. Null removes, and the step `-` appends.
+/// The application after edits `{POINTER: VALUE}`. Those under `/nodes` and `/principalEntityId`
+/// are the graph's, the others the policies'. Null removes, and the step `-` appends.
 fn edited(edits: Value) -> Graph {
     let (mut document, mut policies) = (document(), policies());
     for (pointer, value) in edits.as_object().unwrap() {
         let is_graphs = pointer.starts_with("/nodes") || pointer == "/principalEntityId";
         let (parent, key) = pointer.rsplit_once('/').unwrap();
-        match (if is_graphs { &mut document } else { &mut policies }.pointer_mut(parent).unwrap(), value.clone()) {
+        match (
+            if is_graphs { &mut document } else { &mut policies }.pointer_mut(parent).unwrap(),
+            value.clone(),
+        ) {
             (Value::Array(items), Value::Null) => _ = items.remove(key.parse().unwrap()),
             (Value::Array(items), value) if key == "-" => items.push(value),
             (Value::Array(items), value) => items[key.parse::<usize>().unwrap()] = value,
@@ -105,5 +113,7 @@ fn written(graph: &Graph) -> Value {
 fn findings(graph: &Graph) -> Vec<String> {
     let report = validate(graph, None);
     let all = [report.errors, report.warnings, report.lints].concat();
-    all.iter().filter_map(|finding| Some(format!("{} {}", finding.code, in_policies(&finding.pointer)?))).collect()
+    all.iter()
+        .filter_map(|finding| Some(format!("{} {}", finding.code, in_policies(&finding.pointer)?)))
+        .collect()
 }

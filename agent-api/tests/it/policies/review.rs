@@ -4,7 +4,11 @@ use super::*;
 use crate::transactions::commit;
 
 fn risks(old: &Graph, new: &Graph) -> Vec<String> {
-    Diff::between(old, new).risks.iter().map(|risk| format!("{} {}", risk.code, risk.node_id)).collect()
+    Diff::between(old, new)
+        .risks
+        .iter()
+        .map(|risk| format!("{} {}", risk.code, risk.node_id))
+        .collect()
 }
 
 #[test]
@@ -12,7 +16,9 @@ fn a_diff_goes_by_declaration_and_ignores_layout_and_order() {
     let swapped = json!({"/outbound": [policies()["outbound"][1], policies()["outbound"][0]]});
     let minified = shop().with_policies(Some(&written(&edited(swapped)).to_string()));
     assert!(Diff::between(&shop(), &minified).is_empty());
-    let new = edited(json!({"/outbound/1/attempts": 2, "/outbound/0": null, "/serverTelemetry/maxSeries": 9}));
+    let new = edited(
+        json!({"/outbound/1/attempts": 2, "/outbound/0": null, "/serverTelemetry/maxSeries": 9}),
+    );
     assert_eq!(
         json!(Diff::between(&shop(), &new).changes),
         json!([
@@ -21,7 +27,10 @@ fn a_diff_goes_by_declaration_and_ignores_layout_and_order() {
             {"nodeId": null, "kind": "changed", "pointer": "policies#/serverTelemetry/maxSeries", "before": 8, "after": 9},
         ])
     );
-    assert_eq!(Diff::between(&shop(), &shop().with_policies(Some("{"))).changes[0].pointer, "policies#");
+    assert_eq!(
+        Diff::between(&shop(), &shop().with_policies(Some("{"))).changes[0].pointer,
+        "policies#"
+    );
 }
 
 #[test]
@@ -39,22 +48,34 @@ fn risks_are_told_of_the_node_that_a_policy_is_about() {
         ["/multipart/0/fileField", "upload", ["CLIENT_BREAKING attach"]],
         ["/multipart/0/mediaTypes/0", null, ["CLIENT_BREAKING attach"]],
         ["/streamPolicy/0/authorization", null, ["ACCESS_WIDENED score"]],
-        ["/streamPolicy/0/origins/0", "https://b.example", ["ACCESS_WIDENED score", "CLIENT_BREAKING score"]],
+        [
+            "/streamPolicy/0/origins/0",
+            "https://b.example",
+            ["ACCESS_WIDENED score", "CLIENT_BREAKING score"]
+        ],
         ["/streamPolicy/0/stateIds/1", null, ["CLIENT_BREAKING score"]],
         ["/streamPolicy/1/transport", "ndjson", ["CLIENT_BREAKING added"]],
         ["/streamPolicy/1/path", "/new", ["CLIENT_BREAKING added", "ACCESS_WIDENED added"]],
         ["/nodes/is_open/expression", literal(true), ["ACCESS_CHANGED score"]],
     ]);
     for case in cases.as_array().unwrap() {
-        assert_eq!(json!(risks(&shop(), &edited(json!({case[0].as_str().unwrap(): case[1]})))), case[2], "{case}");
+        assert_eq!(
+            json!(risks(&shop(), &edited(json!({case[0].as_str().unwrap(): case[1]})))),
+            case[2],
+            "{case}"
+        );
     }
-    let once = edited(json!({"/outbound/1/safety": "unsafe", "/outbound/1/idempotencyField": null}));
+    let once =
+        edited(json!({"/outbound/1/safety": "unsafe", "/outbound/1/idempotencyField": null}));
     assert_eq!(risks(&once, &shop()), ["DELIVERY_WEAKENED charge"]);
 
     let mut workspace = Workspace::new(shop());
     commit(
         &mut workspace,
-        json!(["price", "archive", "tick"].map(|id| json!({"op": "renameId", "from": id, "to": format!("{id}2")}))),
+        json!(
+            ["price", "archive", "tick"]
+                .map(|id| json!({"op": "renameId", "from": id, "to": format!("{id}2")}))
+        ),
     );
     assert_eq!(risks(&shop(), workspace.graph(None).unwrap()), [""; 0]);
 }
@@ -62,10 +83,15 @@ fn risks_are_told_of_the_node_that_a_policy_is_about() {
 #[test]
 fn a_merge_joins_declarations_and_their_keys_over_our_text() {
     let stream = |path| json!({"path": path, "transport": "sse", "stateIds": ["score"]});
-    let ours = json!({"/outbound/1/attempts": 2, "/outbound/0": null, "/streamPolicy/-": stream("/ours")});
+    let ours =
+        json!({"/outbound/1/attempts": 2, "/outbound/0": null, "/streamPolicy/-": stream("/ours")});
     let theirs = json!({"/outbound/1/backoffMs": 1, "/serverTelemetry": null, "/streamPolicy/-": stream("/theirs")});
     let merge = Merge::of(&shop(), &edited(ours), &edited(theirs), None).unwrap();
-    let streams = [&policies()["streamPolicy"].as_array().unwrap()[..], &[stream("/ours"), stream("/theirs")]].concat();
+    let streams = [
+        &policies()["streamPolicy"].as_array().unwrap()[..],
+        &[stream("/ours"), stream("/theirs")],
+    ]
+    .concat();
     let both = json!({"/outbound/1/attempts": 2, "/outbound/1/backoffMs": 1, "/outbound/0": null, "/serverTelemetry": null,
         "/streamPolicy": streams});
     assert_eq!(
@@ -75,7 +101,10 @@ fn a_merge_joins_declarations_and_their_keys_over_our_text() {
 
     let [ours, theirs] = [2, 3].map(|count| edited(json!({"/outbound/1/attempts": count})));
     let merge = Merge::of(&shop(), &ours, &theirs, Some(Side::Theirs)).unwrap();
-    assert_eq!(Vec::from_iter(merge.clashes.iter().map(|it| &it.pointer)), ["policies#/outbound/1/attempts"]);
+    assert_eq!(
+        Vec::from_iter(merge.clashes.iter().map(|it| &it.pointer)),
+        ["policies#/outbound/1/attempts"]
+    );
     assert_eq!(merge.graph.policies_text(), theirs.policies_text());
 
     let unreadable = Merge::of(&shop(), &ours, &shop().with_policies(Some("{")), None).unwrap_err();
@@ -84,10 +113,16 @@ fn a_merge_joins_declarations_and_their_keys_over_our_text() {
 
 #[test]
 fn a_merge_reports_what_the_graph_of_one_side_does_to_the_policies_of_the_other() {
-    let (base, hidden) = (shop().with_policies(None), edited(json!({"/nodes/score/serverOnly": true})));
+    let (base, hidden) =
+        (shop().with_policies(None), edited(json!({"/nodes/score/serverOnly": true})));
     let merge = Merge::of(&base, &hidden.with_policies(None), &shop(), None).unwrap();
-    assert_eq!(Vec::from_iter(merge.errors.iter().map(|it| &it.pointer)), ["policies#/streamPolicy/0/stateIds/0"]);
-    let text = crate::review::conflicts::marked(&[base], &hidden.with_policies(None), &shop()).policies.unwrap();
+    assert_eq!(
+        Vec::from_iter(merge.errors.iter().map(|it| &it.pointer)),
+        ["policies#/streamPolicy/0/stateIds/0"]
+    );
+    let text = crate::review::conflicts::marked(&[base], &hidden.with_policies(None), &shop())
+        .policies
+        .unwrap();
     let [block] = &markers::find(&text)[..] else { panic!("{text}") };
     assert!(block.ours.is_empty() && text[block.theirs.clone()].contains("/scores"), "{text}");
 }
@@ -100,7 +135,11 @@ fn a_rule_or_a_request_comes_from_one_side() {
             json!({"/streamPolicy/1/authorization/right/value": "x"}),
             "policies#/streamPolicy/1/authorization",
         ),
-        (json!({"/outbound/0/method": "head"}), json!({"/outbound/0/path": "/cost"}), "policies#/outbound/0"),
+        (
+            json!({"/outbound/0/method": "head"}),
+            json!({"/outbound/0/path": "/cost"}),
+            "policies#/outbound/0",
+        ),
     ] {
         let ours = edited(ours);
         let merge = Merge::of(&shop(), &ours, &edited(theirs), Some(Side::Ours)).unwrap();

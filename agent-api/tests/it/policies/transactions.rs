@@ -12,7 +12,10 @@ fn ask(workspace: &mut Workspace, query: Value) -> Value {
 }
 
 fn refusal(graph: Graph, operation: Value) -> String {
-    Workspace::new(graph).run(operations(json!([operation])), &gated(Gate::Valid), &mut saved).unwrap_err().to_string()
+    Workspace::new(graph)
+        .run(operations(json!([operation])), &gated(Gate::Valid), &mut saved)
+        .unwrap_err()
+        .to_string()
 }
 
 fn batch(items: u8) -> Value {
@@ -30,7 +33,10 @@ fn the_first_policy_makes_the_file_in_the_graphs_style_and_a_revert_removes_it()
     let change = commit(&mut workspace, json!([batch(2), telemetry(1), batch(3)]));
     let expected = json!({"batchPolicy": [batch(3)["value"]], "serverTelemetry": {"maxSeries": 1}});
     assert_eq!(graph(&workspace).policies_text().unwrap(), format!("{expected:#}\n"));
-    assert!(graph(&workspace).shares_document_with(&before) && workspace.history()[0].changes_policies());
+    assert!(
+        graph(&workspace).shares_document_with(&before)
+            && workspace.history()[0].changes_policies()
+    );
     assert_eq!(
         json!(workspace.history()[0].in_form(ReportForm::Delta))["operations"][0],
         json!({"kind": "set-policy", "key": "batchPolicy", "target": "price"})
@@ -42,9 +48,11 @@ fn the_first_policy_makes_the_file_in_the_graphs_style_and_a_revert_removes_it()
 #[test]
 fn policies_are_read_back_with_their_defaults_and_take_compact_text() {
     let mut workspace = Workspace::new(shop());
-    let stream =
-        json!({"path": "/rows", "transport": "ndjson", "eventId": "added", "authorization": {"$expr": "true"}});
-    commit(&mut workspace, json!([batch(2), {"op": "setPolicy", "key": "streamPolicy", "value": stream}]));
+    let stream = json!({"path": "/rows", "transport": "ndjson", "eventId": "added", "authorization": {"$expr": "true"}});
+    commit(
+        &mut workspace,
+        json!([batch(2), {"op": "setPolicy", "key": "streamPolicy", "value": stream}]),
+    );
     assert_eq!(written(graph(&workspace))["streamPolicy"][1]["authorization"], literal(true));
     assert_eq!(
         ask(&mut workspace, json!({"getPolicies": {"key": "batchPolicy"}})),
@@ -52,7 +60,10 @@ fn policies_are_read_back_with_their_defaults_and_take_compact_text() {
             "defaults": {"maxBytes": 65_536, "windowMs": 100}}])
     );
     let about_bump = ask(&mut workspace, json!({"getPolicies": {"id": "bump"}}));
-    assert_eq!(Vec::from_iter(about_bump.as_array().unwrap().iter().map(|it| &it["target"])), ["price", "/scores"]);
+    assert_eq!(
+        Vec::from_iter(about_bump.as_array().unwrap().iter().map(|it| &it["target"])),
+        ["price", "/scores"]
+    );
     assert_eq!(ask(&mut workspace, json!({"getOverview": {}}))["policies"]["outbound"], 2);
     assert_eq!(
         ask(&mut workspace, json!({"findReferences": {"id": "token"}})),
@@ -63,12 +74,18 @@ fn policies_are_read_back_with_their_defaults_and_take_compact_text() {
 #[test]
 fn the_gate_covers_both_files_and_tells_declarations_apart() {
     let blocking = |graph: Graph, list: Value| {
-        let outcome = Workspace::new(graph).run(operations(list), &gated(Gate::NoNewErrors), &mut saved).unwrap();
+        let outcome = Workspace::new(graph)
+            .run(operations(list), &gated(Gate::NoNewErrors), &mut saved)
+            .unwrap();
         Vec::from_iter(outcome.blocking.into_iter().map(|finding| finding.pointer))
     };
-    assert_eq!(blocking(shop(), json!([{"op": "removeNode", "id": "charge"}])), ["policies#/outbound/1/operationId"]);
+    assert_eq!(
+        blocking(shop(), json!([{"op": "removeNode", "id": "charge"}])),
+        ["policies#/outbound/1/operationId"]
+    );
     let broken = || edited(json!({"/outbound/1/attempts": 9}));
-    // An old error that moves up its list, or follows a rename, is not new. The same error elsewhere is.
+    // An old error that moves up its list, or follows a rename, is not new. The same error
+    // elsewhere is.
     let moved = json!([{"op": "removePolicy", "key": "outbound", "target": "price"}, {"op": "renameId", "from": "charge", "to": "pay"}]);
     assert_eq!(blocking(broken(), moved), [""; 0]);
     let swapped = json!([{"op": "removePolicy", "key": "outbound", "target": "charge"}, batch(33)]);
@@ -78,7 +95,10 @@ fn the_gate_covers_both_files_and_tells_declarations_apart() {
 #[test]
 fn a_rename_reaches_every_mention_and_no_column() {
     let mut workspace = Workspace::new(shop());
-    let ids = ["price", "token", "firm", "code", "bump", "rows", "photo", "files", "level", "added", "is_open"];
+    let ids = [
+        "price", "token", "firm", "code", "bump", "rows", "photo", "files", "level", "added",
+        "is_open",
+    ];
     let renames = |pairs: [(String, String); 11]| {
         json!(pairs.map(|(from, to)| json!({"op": "renameId", "from": from, "to": to})))
     };
@@ -106,13 +126,21 @@ fn a_cascade_takes_declarations_along_trims_lists_and_leaves_rules_to_a_person()
         ("attach", json!({"/multipart": null})),
         ("files", json!({"/multipart": null})),
         ("added", json!({"/streamPolicy/1": null})),
-        ("bump", json!({"/serverCache/0/invalidateOn/0": null, "/streamPolicy/0/actionIds/0": null})),
+        (
+            "bump",
+            json!({"/serverCache/0/invalidateOn/0": null, "/streamPolicy/0/actionIds/0": null}),
+        ),
     ] {
         assert_eq!(after(shop(), id), written(&edited(edits)), "{id}");
     }
-    let alone = edited(json!({"/streamPolicy/0/stateIds": ["level"], "/nodes/is_open/expression": literal(true)}));
+    let alone = edited(
+        json!({"/streamPolicy/0/stateIds": ["level"], "/nodes/is_open/expression": literal(true)}),
+    );
     assert_eq!(after(alone, "level"), written(&edited(json!({"/streamPolicy/0": null}))));
-    assert!(refusal(shop(), cascade("is_open")).ends_with(", policies#/streamPolicy/0/authorization/expressionId"));
+    assert!(
+        refusal(shop(), cascade("is_open"))
+            .ends_with(", policies#/streamPolicy/0/authorization/expressionId")
+    );
 }
 
 #[test]
@@ -124,7 +152,11 @@ fn what_cannot_be_told_or_would_be_lost_is_refused() {
     for (graph, operation, reason) in [
         (shop(), remove(json!("prize")), "no `outbound` for `prize`; did you mean `price`?"),
         (shop(), remove(Value::Null), "`target` must be the `operationId`"),
-        (shop(), json!({"op": "setPolicy", "key": "multipart", "value": {}}), "needs a string `path`"),
+        (
+            shop(),
+            json!({"op": "setPolicy", "key": "multipart", "value": {}}),
+            "needs a string `path`",
+        ),
         (edited(json!({"/batchPolicy": 1})), batch(1), "is not a list"),
         (
             edited(json!({"/outbound/1/operationId": "gone"})),
@@ -144,7 +176,8 @@ fn what_cannot_be_told_or_would_be_lost_is_refused() {
 #[test]
 fn transactions_conflict_only_over_one_declaration() {
     let mut workspace = Workspace::new(shop());
-    let [first, second, third] = [batch(2), telemetry(3), batch(4)].map(|it| stage(&mut workspace, json!([it])));
+    let [first, second, third] =
+        [batch(2), telemetry(3), batch(4)].map(|it| stage(&mut workspace, json!([it])));
     let change = finish(&mut workspace, &first).unwrap().change.unwrap().id;
     workspace.adopt(graph(&workspace).with_policies(Some(&written(graph(&workspace)).to_string())));
     assert!(finish(&mut workspace, &second).unwrap().committed);
@@ -163,14 +196,16 @@ fn random_edits_give_what_they_say_and_their_stored_form_undoes_them_exactly() {
     };
     let pretty = shop().policies_text().unwrap().to_owned();
     let odd = "\u{feff} { \"outbound\" : [ ] ,\r\n\t\"serverTelemetry\":null, \"batchPolicy\": null }\r\n";
-    let files =
-        [None, Some("{ }"), Some(odd), Some(&*pretty), Some(&*policies().to_string())].map(|it| it.map(str::to_owned));
+    let files = [None, Some("{ }"), Some(odd), Some(&*pretty), Some(&*policies().to_string())]
+        .map(|it| it.map(str::to_owned));
     let all = ask(&mut Workspace::new(shop()), json!({"getPolicies": {}}));
     for (seed, file) in files.iter().enumerate() {
         let mut rng = fastrand::Rng::with_seed(seed as u64);
-        let (mut workspace, mut undo) = (Workspace::new(shop().with_policies(file.as_deref())), Vec::new());
+        let (mut workspace, mut undo) =
+            (Workspace::new(shop().with_policies(file.as_deref())), Vec::new());
         for _ in 0..60 {
-            let (before, chosen) = (graph(&workspace).clone(), rng.choice(all.as_array().unwrap()).unwrap());
+            let (before, chosen) =
+                (graph(&workspace).clone(), rng.choice(all.as_array().unwrap()).unwrap());
             let listed = |workspace: &mut Workspace| -> serde_json::Map<_, _> {
                 let listed = ask(workspace, json!({"getPolicies": {}}));
                 listed
@@ -180,13 +215,16 @@ fn random_edits_give_what_they_say_and_their_stored_form_undoes_them_exactly() {
                     .map(|it| (format!("{}{}", it["key"], it["target"]), it["value"].clone()))
                     .collect()
             };
-            let (mut expected, name) = (listed(&mut workspace), format!("{}{}", chosen["key"], chosen["target"]));
+            let (mut expected, name) =
+                (listed(&mut workspace), format!("{}{}", chosen["key"], chosen["target"]));
             let mut value = chosen["value"].clone();
             if let Some((key, default)) = rng.choice(chosen["defaults"].as_object().unwrap()) {
                 value[key] = default.clone();
             }
             let operation = match rng.bool() && expected.remove(&name).is_some() {
-                true => json!({"op": "removePolicy", "key": chosen["key"], "target": chosen["target"]}),
+                true => {
+                    json!({"op": "removePolicy", "key": chosen["key"], "target": chosen["target"]})
+                }
                 false => {
                     json!({"op": "setPolicy", "key": chosen["key"], "value": *expected.entry(name).and_modify(|old| *old = value.clone()).or_insert(value)})
                 }

@@ -10,7 +10,9 @@ fn changes(edits: Value) -> Value {
 fn a_change_is_reported_at_its_leaf() {
     let rule = document()["nodes"]["positive"].clone();
     assert_eq!(
-        changes(json!({"is_admin/expression/right/value": "root", "positive": null, "title/a~b": 1, "/name": "Store"})),
+        changes(
+            json!({"is_admin/expression/right/value": "root", "positive": null, "title/a~b": 1, "/name": "Store"})
+        ),
         json!([
             {"nodeId": null, "kind": "changed", "pointer": "/name", "before": "Shop", "after": "Store"},
             {"nodeId": "is_admin", "kind": "changed", "pointer": "/expression/right/value", "before": "admin", "after": "root"},
@@ -26,8 +28,13 @@ fn a_change_is_reported_at_its_leaf() {
 
 #[test]
 fn items_are_followed_through_insertions_and_moves() {
-    let places =
-        |edits| diff(edits).changes.iter().map(|it| format!("{:?} {}", it.kind, it.pointer)).collect::<Vec<_>>();
+    let places = |edits| {
+        diff(edits)
+            .changes
+            .iter()
+            .map(|it| format!("{:?} {}", it.kind, it.pointer))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(
         places(json!({"order/fields/+0": {"id": "x"}, "order/fields/1/name": "No."})),
         ["Added /fields/0", "Added /fields/1/name"]
@@ -60,8 +67,14 @@ fn only_the_latest_revisions_are_kept() {
     for revision in 1..=1002 {
         workspace.adopt(graph(&json!({"name": revision.to_string(), "nodes": {}})));
     }
-    assert_eq!([2, 1002].map(|revision| workspace.graph_at(revision).unwrap().name()), ["2", "1002"]);
+    assert_eq!(
+        [2, 1002].map(|revision| workspace.graph_at(revision).unwrap().name()),
+        ["2", "1002"]
+    );
     for revision in [1, 1003] {
-        assert_eq!(json!(workspace.graph_at(revision).unwrap_err().data()), json!({"oldest": 2, "newest": 1002}));
+        assert_eq!(
+            json!(workspace.graph_at(revision).unwrap_err().data()),
+            json!({"oldest": 2, "newest": 1002})
+        );
     }
 }

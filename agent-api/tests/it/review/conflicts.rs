@@ -22,9 +22,13 @@ fn marked_edits(ours: Value, theirs: Value) -> String {
 pub fn chosen(text: &str, mut choose: impl FnMut() -> Side) -> Value {
     let mut resolved = text.to_owned();
     for block in markers::find(text).into_iter().rev() {
-        resolved.replace_range(block.span, &text[if choose() == Side::Ours { block.ours } else { block.theirs }]);
+        resolved.replace_range(
+            block.span,
+            &text[if choose() == Side::Ours { block.ours } else { block.theirs }],
+        );
     }
-    serde_json::from_str(resolved.trim_start_matches('\u{feff}')).unwrap_or_else(|error| panic!("{error}: {text}"))
+    serde_json::from_str(resolved.trim_start_matches('\u{feff}'))
+        .unwrap_or_else(|error| panic!("{error}: {text}"))
 }
 
 #[test]
@@ -35,9 +39,14 @@ fn markers_hold_whole_values_and_all_else_is_merged() {
     let [block] = &markers::find(&text)[..] else { panic!("{text}") };
     for side in [&block.ours, &block.theirs] {
         let lines = &text[side.clone()];
-        assert!(lines.starts_with("      \"expression\": {\n") && lines.ends_with("\n      }\n"), "{lines}");
+        assert!(
+            lines.starts_with("      \"expression\": {\n") && lines.ends_with("\n      }\n"),
+            "{lines}"
+        );
     }
-    for (side, key, value) in [(Side::Ours, "operator", "neq"), (Side::Theirs, "right/value", "guest")] {
+    for (side, key, value) in
+        [(Side::Ours, "operator", "neq"), (Side::Theirs, "right/value", "guest")]
+    {
         let both = json!({"/name": "Store", "note/value": "Empty", format!("is_admin/expression/{key}"): value});
         assert_eq!(markers::resolved(&text, side), format!("{:#}", edited(both)));
     }
@@ -55,8 +64,16 @@ fn a_member_that_one_side_lacks_takes_its_comma_along() {
     ] {
         let (ours, theirs) = (json!({removed: null}), json!({changed: "other"}));
         let text = marked_edits(ours.clone(), theirs.clone());
-        assert_eq!(markers::resolved(&text, Side::Ours), format!("{:#}", edited(ours)), "{removed}");
-        assert_eq!(markers::resolved(&text, Side::Theirs), format!("{:#}", edited(theirs)), "{removed}");
+        assert_eq!(
+            markers::resolved(&text, Side::Ours),
+            format!("{:#}", edited(ours)),
+            "{removed}"
+        );
+        assert_eq!(
+            markers::resolved(&text, Side::Theirs),
+            format!("{:#}", edited(theirs)),
+            "{removed}"
+        );
     }
 }
 
@@ -65,8 +82,10 @@ fn every_mix_of_choices_is_json_in_every_layout() {
     let mut rng = fastrand::Rng::with_seed(5);
     for round in 0..300 {
         let versions: [Value; 3] = std::array::from_fn(|version| {
-            let kept: Vec<_> = ["a", "b", "c", "d"].into_iter().filter(|_| version == 0 || rng.bool()).collect();
-            let members: Value = kept.iter().map(|key| (*key, json!({"id": key, "by": version}))).collect();
+            let kept: Vec<_> =
+                ["a", "b", "c", "d"].into_iter().filter(|_| version == 0 || rng.bool()).collect();
+            let members: Value =
+                kept.iter().map(|key| (*key, json!({"id": key, "by": version}))).collect();
             json!({"items": members.as_object().unwrap().values().collect::<Vec<_>>(), "nodes": members, "edges": {}})
         });
         let [base, ours, theirs] = versions.map(|document| {
@@ -80,7 +99,10 @@ fn every_mix_of_choices_is_json_in_every_layout() {
         });
         let text = marked(std::slice::from_ref(&base), &ours, &theirs).graph;
         for side in [Side::Ours, Side::Theirs] {
-            assert_eq!(chosen(&text, || side), json!(Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph));
+            assert_eq!(
+                chosen(&text, || side),
+                json!(Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph)
+            );
         }
         assert_eq!(
             Buffer::new(text.clone())
@@ -102,7 +124,10 @@ fn every_mix_of_choices_is_json_in_every_layout() {
 #[test]
 fn the_node_with_a_new_error_is_marked() {
     let view = json!({"id": "other", "kind": "view", "children": ["note"]});
-    let text = marked_edits(json!({"note": null, "home/children/1": null}), json!({"other": view, "/name": "B"}));
+    let text = marked_edits(
+        json!({"note": null, "home/children/1": null}),
+        json!({"other": view, "/name": "B"}),
+    );
     let ours = json!({"note": null, "home/children/1": null, "/name": "B"});
     assert_eq!(chosen(&text, || Side::Ours), edited(ours));
     assert_eq!(chosen(&text, || Side::Theirs)["nodes"]["other"], view);
@@ -113,7 +138,9 @@ fn keys_that_belong_together_are_chosen_together() {
     let guarded = |conditions: &[u8], codes: &[&str], name: &str| {
         let conditions: Vec<_> = conditions.iter().map(|number| literal(*number)).collect();
         let modes: Vec<_> = codes.iter().map(|code| json!({"code": code})).collect();
-        graph(&edited(json!({"wipe/preconditions": conditions, "wipe/failureModes": modes, "wipe/name": name})))
+        graph(&edited(
+            json!({"wipe/preconditions": conditions, "wipe/failureModes": modes, "wipe/name": name}),
+        ))
     };
     let base = guarded(&[1, 2], &["one", "two"], "Wipe");
     let ours = guarded(&[5, 2], &["one", "two"], "Wipe");
@@ -124,27 +151,41 @@ fn keys_that_belong_together_are_chosen_together() {
     assert_eq!(chosen(&text, || Side::Theirs), json!(theirs));
 
     // Our condition has no failure mode, and would take theirs.
-    let [ours, theirs] =
-        [guarded(&[1, 2, 3], &["one", "two"], "Wipe"), guarded(&[1, 2, 4], &["one", "two", "four"], "Wipe")];
+    let [ours, theirs] = [
+        guarded(&[1, 2, 3], &["one", "two"], "Wipe"),
+        guarded(&[1, 2, 4], &["one", "two", "four"], "Wipe"),
+    ];
     assert_eq!(Merge::of(&base, &ours, &theirs, None).unwrap().clashes.len(), 1);
 
     let appended = guarded(&[1, 2, 4], &["one", "two", "four"], "Wipe");
-    let merged = Merge::of(&base, &appended, &guarded(&[0, 1, 2], &["zero", "one", "two"], "Clear"), None).unwrap();
+    let merged =
+        Merge::of(&base, &appended, &guarded(&[0, 1, 2], &["zero", "one", "two"], "Clear"), None)
+            .unwrap();
     assert_eq!(merged.clashes, []);
-    assert_eq!(json!(merged.graph), json!(guarded(&[0, 1, 2, 4], &["zero", "one", "two", "four"], "Clear")));
+    assert_eq!(
+        json!(merged.graph),
+        json!(guarded(&[0, 1, 2, 4], &["zero", "one", "two", "four"], "Clear"))
+    );
 }
 
 #[test]
 fn ancestors_that_disagree_let_neither_side_win() {
-    let (open, strict) = (json!({"reset/authorization": null}), json!({"reset/authorization": named("is_admin")}));
+    let (open, strict) =
+        (json!({"reset/authorization": null}), json!({"reset/authorization": named("is_admin")}));
     let (fewer, none) = (json!({"reset/guards/0": null}), json!({"positive": null}));
-    for (one, other, place) in [(open, strict, "/authorization"), (fewer, json!({}), "/guards"), (none, json!({}), "")]
+    for (one, other, place) in
+        [(open, strict, "/authorization"), (fewer, json!({}), "/guards"), (none, json!({}), "")]
     {
         let ancestors = [graph(&edited(one)), graph(&edited(other))];
         let [ours, theirs] = &ancestors;
         for ancestors in [&ancestors[..], &[]] {
-            let merge = |ours, theirs| Branches { ancestors, ours, theirs, prefer: None }.merge().unwrap().clashes;
-            assert_eq!(merge(ours, theirs).iter().map(|it| &it.pointer).collect::<Vec<_>>(), [place]);
+            let merge = |ours, theirs| {
+                Branches { ancestors, ours, theirs, prefer: None }.merge().unwrap().clashes
+            };
+            assert_eq!(
+                merge(ours, theirs).iter().map(|it| &it.pointer).collect::<Vec<_>>(),
+                [place]
+            );
             assert_eq!(merge(ours, ours), []);
         }
     }
@@ -154,7 +195,11 @@ fn ancestors_that_disagree_let_neither_side_win() {
 fn numbers_keep_every_digit() {
     for [one, two, three] in [
         ["1234567890123456781", "1234567890123456782", "1234567890123456783"],
-        ["123456789012345678901234567891", "123456789012345678901234567892", "123456789012345678901234567893"],
+        [
+            "123456789012345678901234567891",
+            "123456789012345678901234567892",
+            "123456789012345678901234567893",
+        ],
         ["9007199254740992.0", "9007199254740993", "9007199254740995"],
         ["0.10000000000000000001", "0.1", "0.10000000000000000002"],
     ] {
@@ -176,14 +221,23 @@ fn numbers_keep_every_digit() {
 
 #[test]
 fn the_editor_names_each_conflict_and_nothing_else() {
-    let text =
-        marked_edits(json!({"title/value": "A", "positive": null}), json!({"title/value": "B", "positive/name": "B"}));
-    assert!(Graph::parse(&text).unwrap_err().to_string().contains("a merge conflict is not resolved"));
+    let text = marked_edits(
+        json!({"title/value": "A", "positive": null}),
+        json!({"title/value": "B", "positive/name": "B"}),
+    );
+    assert!(
+        Graph::parse(&text).unwrap_err().to_string().contains("a merge conflict is not resolved")
+    );
     let mut buffer = Buffer::new(text.clone());
     buffer.set_policies(Some(&markers::around_files("{}", "{\"outbound\": []}", 3)));
     let shown = buffer.diagnostics(usize::MAX).shown;
-    assert_eq!(shown.iter().map(|it| &text[it.span.clone()]).collect::<Vec<_>>(), ["<<<<<<< ours"; 2]);
+    assert_eq!(
+        shown.iter().map(|it| &text[it.span.clone()]).collect::<Vec<_>>(),
+        ["<<<<<<< ours"; 2]
+    );
     let in_policies = buffer.policy_diagnostics(usize::MAX).shown;
     assert_eq!(in_policies[0].span, 0.."<<< ours".len());
-    assert!(shown.iter().chain(&in_policies).all(|it| it.finding.message.contains("conflict markers")));
+    assert!(
+        shown.iter().chain(&in_policies).all(|it| it.finding.message.contains("conflict markers"))
+    );
 }

@@ -12,8 +12,10 @@ fn gives(ours: Value, theirs: Value, both: Value) {
 #[track_caller]
 fn clashes(ours: Value, theirs: Value, place: &str) {
     for merged in [merge(ours.clone(), theirs.clone()), merge(theirs, ours)] {
-        let places =
-            merged.clashes.iter().map(|it| format!("{}{}", it.node_id.map_or("", |id| id.as_str()), it.pointer));
+        let places = merged
+            .clashes
+            .iter()
+            .map(|it| format!("{}{}", it.node_id.map_or("", |id| id.as_str()), it.pointer));
         assert_eq!(places.collect::<Vec<_>>(), [place]);
     }
 }
@@ -78,8 +80,7 @@ fn a_true_conflict_is_named() {
     );
     let only = |source| json!({"wipe/invocation": {"allowedSources": [source]}});
     clashes(only("client"), only("system"), "wipe/invocation/allowedSources");
-    let fields =
-        |order: [usize; 3]| json!({"order/fields": order.map(|at| document()["nodes"]["order"]["fields"][at].clone())});
+    let fields = |order: [usize; 3]| json!({"order/fields": order.map(|at| document()["nodes"]["order"]["fields"][at].clone())});
     clashes(fields([1, 0, 2]), fields([0, 2, 1]), "order/fields");
 }
 
@@ -90,17 +91,29 @@ fn two_edits_of_one_rule_type_or_operation_are_never_blended() {
         (json!({"operator": "neq"}), json!({"right/value": "guest"}), "is_admin/expression"),
         (json!({"values/0": null}), json!({"values/+2": "lost"}), "order/fields/1/valueType"),
         (json!({"target/stateId": "zoom"}), json!({"value": literal(0)}), "reset/operations/0"),
-        (json!({"condition/operator": "neq"}), json!({"failureMode/code": "tiny"}), "reset/guards/0"),
+        (
+            json!({"condition/operator": "neq"}),
+            json!({"failureMode/code": "tiny"}),
+            "reset/guards/0",
+        ),
         (json!({"kind": "interval"}), json!({"afterMs": 2}), "early/when"),
     ] {
         let below = |edits: Value| -> Value {
-            edits.as_object().unwrap().iter().map(|(key, value)| (format!("{place}/{key}"), value.clone())).collect()
+            edits
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(key, value)| (format!("{place}/{key}"), value.clone()))
+                .collect()
         };
         let (ours, theirs) = (below(ours), below(theirs));
         clashes(ours.clone(), theirs.clone(), place);
         let [base, ours, theirs] = [json!({}), ours, theirs].map(|edits| graph(&edited(edits)));
         for (side, whole) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
-            assert_eq!(json!(Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph), json!(whole));
+            assert_eq!(
+                json!(Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph),
+                json!(whole)
+            );
         }
     }
     let swapped = json!({"final/previousScopeId": "is", "final/proposedScopeId": "was"});
@@ -112,7 +125,9 @@ fn two_edits_of_one_rule_type_or_operation_are_never_blended() {
 
     let input = |state, field| {
         let location = json!({"kind": "field", "target": {"kind": "state", "stateId": state}, "fieldId": field});
-        graph(&edited(json!({"edit": {"id": "edit", "kind": "input", "binding": {"location": location}}})))
+        graph(&edited(
+            json!({"edit": {"id": "edit", "kind": "input", "binding": {"location": location}}}),
+        ))
     };
     let merged = Merge::of(&input("a", "x"), &input("b", "x"), &input("a", "y"), None).unwrap();
     assert_eq!(merged.clashes[0].pointer, "/binding/location");
@@ -132,43 +147,70 @@ fn an_edit_does_not_land_on_an_expression_that_was_put_around_its_own() {
     let (p, q, r) = (read("p"), read("q"), read("r"));
     let narrow = binary(p.clone(), "and", q.clone());
     let wide = binary(narrow.clone(), "and", r.clone());
-    for rules in [[narrow.clone(), wide.clone(), binary(p, "or", q)], [wide, narrow.clone(), binary(narrow, "or", r)]] {
-        let [base, one, other] = rules.map(|rule| graph(&edited(json!({"reset/authorization": rule}))));
+    for rules in [
+        [narrow.clone(), wide.clone(), binary(p, "or", q)],
+        [wide, narrow.clone(), binary(narrow, "or", r)],
+    ] {
+        let [base, one, other] =
+            rules.map(|rule| graph(&edited(json!({"reset/authorization": rule}))));
         for (ours, theirs) in [(&one, &other), (&other, &one)] {
             let clashes = Merge::of(&base, ours, theirs, None).unwrap().clashes;
-            assert_eq!(clashes.iter().map(|it| &it.pointer).collect::<Vec<_>>(), ["/authorization"]);
+            assert_eq!(
+                clashes.iter().map(|it| &it.pointer).collect::<Vec<_>>(),
+                ["/authorization"]
+            );
         }
     }
 }
 
 #[test]
 fn a_preferred_side_decides_only_the_conflict() {
-    let [base, ours, theirs] =
-        [json!({}), json!({"title/value": "A", "note/value": "A"}), json!({"title/value": "B", "/name": "B"})]
-            .map(|edits| graph(&edited(edits)));
+    let [base, ours, theirs] = [
+        json!({}),
+        json!({"title/value": "A", "note/value": "A"}),
+        json!({"title/value": "B", "/name": "B"}),
+    ]
+    .map(|edits| graph(&edited(edits)));
     for (side, title) in [(Side::Ours, "A"), (Side::Theirs, "B")] {
         let merged = Merge::of(&base, &ours, &theirs, Some(side)).unwrap().graph;
-        assert_eq!(json!(merged), edited(json!({"title/value": title, "note/value": "A", "/name": "B"})));
+        assert_eq!(
+            json!(merged),
+            edited(json!({"title/value": title, "note/value": "A", "/name": "B"}))
+        );
     }
 }
 
 #[test]
 fn only_errors_of_neither_side_count() {
     let removal = json!({"note": null, "home/children/1": null});
-    let merged = merge(removal.clone(), json!({"other": {"id": "other", "kind": "view", "children": ["note"]}}));
-    assert_eq!(merged.errors.iter().map(|error| &error.pointer).collect::<Vec<_>>(), ["/nodes/other/children/0"]);
+    let merged = merge(
+        removal.clone(),
+        json!({"other": {"id": "other", "kind": "view", "children": ["note"]}}),
+    );
+    assert_eq!(
+        merged.errors.iter().map(|error| &error.pointer).collect::<Vec<_>>(),
+        ["/nodes/other/children/0"]
+    );
     assert_eq!(merge(removal, json!({"root/viewId": "missing"})).errors, []);
 }
 
 #[test]
 fn our_text_and_their_node_order_are_kept() {
     let windows = |document: Value| {
-        format!("\u{feff}{document:#}\n").replace("  ", "\t").replace('\n', "\r\n").replace(": 9", ": 9.00")
+        format!("\u{feff}{document:#}\n")
+            .replace("  ", "\t")
+            .replace('\n', "\r\n")
+            .replace(": 9", ": 9.00")
     };
     let ours = Graph::parse(&windows(edited(json!({"/name": "Store"})))).unwrap();
     let theirs = moved_first(edited(json!({"reset/name": "Reset", "a": text("a")})), "late");
-    let merged = Merge::of(&graph(&document()), &ours, &Graph::parse(&theirs.to_string()).unwrap(), None).unwrap();
-    let both = moved_first(edited(json!({"/name": "Store", "reset/name": "Reset", "a": text("a")})), "late");
+    let merged =
+        Merge::of(&graph(&document()), &ours, &Graph::parse(&theirs.to_string()).unwrap(), None)
+            .unwrap();
+    let both = moved_first(
+        edited(json!({"/name": "Store", "reset/name": "Reset", "a": text("a")})),
+        "late",
+    );
     assert_eq!(merged.graph.to_string(), windows(both));
 }
 
@@ -176,5 +218,10 @@ fn our_text_and_their_node_order_are_kept() {
 fn a_repeated_key_is_refused_rather_than_dropped() {
     let base = graph(&document());
     let twice = Graph::parse(&base.to_string().replace("\"note\": {", "\"title\": {")).unwrap();
-    assert!(Merge::of(&base, &base, &twice, None).unwrap_err().to_string().starts_with("their graph has a key twice"));
+    assert!(
+        Merge::of(&base, &base, &twice, None)
+            .unwrap_err()
+            .to_string()
+            .starts_with("their graph has a key twice")
+    );
 }

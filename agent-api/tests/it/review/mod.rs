@@ -60,13 +60,17 @@ fn document() -> Value {
         {"id": "home", "kind": "view", "children": ["title", "note"]},
         {"id": "root", "kind": "route", "path": "/", "viewId": "home"},
     ]);
-    let nodes: Value =
-        nodes.as_array().unwrap().iter().map(|node| (node["id"].as_str().unwrap(), node.clone())).collect();
+    let nodes: Value = nodes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|node| (node["id"].as_str().unwrap(), node.clone()))
+        .collect();
     json!({"id": "shop", "name": "Shop", "version": "1", "principalEntityId": "user", "nodes": nodes, "edges": {}})
 }
 
-/// The document after edits `{PATH: VALUE}`. A path starts inside `nodes` unless it starts with a slash. Null removes,
-/// and the step `+N` inserts into a list.
+/// The document after edits `{PATH: VALUE}`. A path starts inside `nodes` unless it starts with a
+/// slash. Null removes, and the step `+N` inserts into a list.
 fn edited(edits: Value) -> Value {
     let mut document = document();
     for (path, value) in edits.as_object().unwrap() {
@@ -74,7 +78,9 @@ fn edited(edits: Value) -> Value {
         let (parent, key) = path.rsplit_once('/').unwrap();
         match (document.pointer_mut(parent).unwrap(), value.clone()) {
             (Value::Array(items), Value::Null) => _ = items.remove(key.parse().unwrap()),
-            (Value::Array(items), value) if key.starts_with('+') => items.insert(key.parse().unwrap(), value),
+            (Value::Array(items), value) if key.starts_with('+') => {
+                items.insert(key.parse().unwrap(), value)
+            }
             (Value::Array(items), value) => items[key.parse::<usize>().unwrap()] = value,
             (object, Value::Null) => _ = object.as_object_mut().unwrap().shift_remove(key).unwrap(),
             (object, value) => object[key] = value,

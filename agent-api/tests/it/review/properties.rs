@@ -31,7 +31,9 @@ fn an_incremental_diff_equals_a_cold_one_and_points_at_its_values() {
         assert_eq!(diff.changes.is_empty(), documents[0] == documents[1]);
         for change in &diff.changes {
             match change.kind {
-                ChangeKind::Removed => assert_eq!(value_at(&documents[0], change), change.before.as_ref()),
+                ChangeKind::Removed => {
+                    assert_eq!(value_at(&documents[0], change), change.before.as_ref())
+                }
                 _ => assert_eq!(value_at(&documents[1], change), change.after.as_ref()),
             }
         }
@@ -51,12 +53,17 @@ fn a_merge_keeps_what_only_one_side_changed() {
         assert_eq!(merged(&ours, &ours, Side::Theirs).graph.to_string(), ours.to_string());
         assert!(Diff::between(&merged(&base, &theirs, Side::Ours).graph, &theirs).is_empty());
 
-        let (one, other) = (merged(&ours, &theirs, Side::Ours), merged(&theirs, &ours, Side::Theirs));
+        let (one, other) =
+            (merged(&ours, &theirs, Side::Ours), merged(&theirs, &ours, Side::Theirs));
         assert_eq!(one.clashes.len(), other.clashes.len());
         let [result, ours, theirs] =
             [&Graph::parse(&one.graph.to_string()).unwrap(), &ours, &theirs].map(|it| json!(it));
-        for id in [&old, &ours, &theirs].into_iter().flat_map(|it| it["nodes"].as_object().unwrap().keys()) {
-            let [old, ours, theirs, result] = [&old, &ours, &theirs, &result].map(|it| &it["nodes"][id]);
+        for id in [&old, &ours, &theirs]
+            .into_iter()
+            .flat_map(|it| it["nodes"].as_object().unwrap().keys())
+        {
+            let [old, ours, theirs, result] =
+                [&old, &ours, &theirs, &result].map(|it| &it["nodes"][id]);
             assert!(old != ours || result == theirs, "{id}");
             assert!(old != theirs || result == ours, "{id}");
         }
@@ -66,8 +73,11 @@ fn a_merge_keeps_what_only_one_side_changed() {
 #[test]
 fn lists_merge_as_sets_and_keep_one_sides_order() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let wrapped =
-        |ids: &[u32]| graph(&json!({"list": ids.iter().map(|id| json!({"id": id})).collect::<Vec<_>>(), "nodes": {}}));
+    let wrapped = |ids: &[u32]| {
+        graph(
+            &json!({"list": ids.iter().map(|id| json!({"id": id})).collect::<Vec<_>>(), "nodes": {}}),
+        )
+    };
     for _ in 0..300 {
         let base: Vec<u32> = (0..rng.u32(..7)).collect();
         let [mut ours, mut theirs] = [10, 20].map(|first| {
@@ -80,13 +90,18 @@ fn lists_merge_as_sets_and_keep_one_sides_order() {
         let merged = Merge::of(&wrapped(&base), &wrapped(&ours), &wrapped(&theirs), None).unwrap();
         assert_eq!(merged.clashes, []);
         let list = json!(merged.graph)["list"].take();
-        let result: Vec<_> = list.as_array().unwrap().iter().map(|it| it["id"].as_u64().unwrap() as u32).collect();
+        let result: Vec<_> =
+            list.as_array().unwrap().iter().map(|it| it["id"].as_u64().unwrap() as u32).collect();
         let is_kept = |id: &u32| *id >= 10 || (ours.contains(id) && theirs.contains(id));
         let (leader, follower) = if shuffles_ours { (&ours, &theirs) } else { (&theirs, &ours) };
-        let kept =
-            |ids: &[u32]| ids.iter().copied().filter(|id| leader.contains(id) && is_kept(id)).collect::<Vec<_>>();
+        let kept = |ids: &[u32]| {
+            ids.iter().copied().filter(|id| leader.contains(id) && is_kept(id)).collect::<Vec<_>>()
+        };
         assert_eq!(kept(&result), kept(leader), "{base:?} {ours:?} {theirs:?}");
-        assert_eq!(result.len(), kept(leader).len() + follower.iter().filter(|id| **id >= 10).count());
+        assert_eq!(
+            result.len(),
+            kept(leader).len() + follower.iter().filter(|id| **id >= 10).count()
+        );
     }
 }
 
@@ -104,7 +119,9 @@ fn formulas(node: &Value) -> Vec<String> {
 /// Respells one leaf, and leaves every `kind`, so that two such edits could be joined key by key.
 fn edit_a_leaf(value: &mut Value, rng: &mut fastrand::Rng) {
     let parts: Vec<_> = match value {
-        Value::Object(members) => members.iter_mut().filter(|(key, _)| *key != "kind").map(|(_, part)| part).collect(),
+        Value::Object(members) => {
+            members.iter_mut().filter(|(key, _)| *key != "kind").map(|(_, part)| part).collect()
+        }
         Value::Array(items) => items.iter_mut().collect(),
         leaf => return *leaf = format!("edit_{}", rng.u32(..)).into(),
     };
@@ -133,7 +150,8 @@ fn each_expression_of_a_merge_is_whole_from_one_version() {
         });
         let [ours, theirs] = sides.each_ref().map(graph);
         let text = marked(std::slice::from_ref(&base), &ours, &theirs).graph;
-        let mut results = vec![chosen(&text, || if rng.bool() { Side::Ours } else { Side::Theirs })];
+        let mut results =
+            vec![chosen(&text, || if rng.bool() { Side::Ours } else { Side::Theirs })];
         for side in [Side::Ours, Side::Theirs] {
             let merge = Merge::of(&base, &ours, &theirs, Some(side)).unwrap();
             clashes += merge.clashes.len();
@@ -142,8 +160,10 @@ fn each_expression_of_a_merge_is_whole_from_one_version() {
         }
         for (id, node) in results.iter().flat_map(|result| result["nodes"].as_object().unwrap()) {
             let versions = [&old, &sides[0], &sides[1]].map(|document| &document["nodes"][id]);
-            let written: Vec<_> =
-                versions.iter().flat_map(|it| formulas(it).into_iter().map(|pointer| it.pointer(&pointer))).collect();
+            let written: Vec<_> = versions
+                .iter()
+                .flat_map(|it| formulas(it).into_iter().map(|pointer| it.pointer(&pointer)))
+                .collect();
             for pointer in formulas(node) {
                 assert!(written.contains(&node.pointer(&pointer)), "{id}{pointer}");
             }

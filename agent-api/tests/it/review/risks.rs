@@ -3,7 +3,8 @@ use super::*;
 #[track_caller]
 fn check(edits: Value, expected: &[&str]) {
     let risks = diff(edits).risks;
-    let found: Vec<_> = risks.iter().map(|risk| format!("{} {}", risk.code, risk.node_id)).collect();
+    let found: Vec<_> =
+        risks.iter().map(|risk| format!("{} {}", risk.code, risk.node_id)).collect();
     assert_eq!(found, expected, "{risks:#?}");
 }
 
@@ -15,12 +16,18 @@ fn access() {
     check(json!({"tick/invocation": null}), &["ACCESS_WIDENED tick"]);
     check(json!({"files/uploadAuthorization": literal(true)}), &["ACCESS_WIDENED files"]);
     check(json!({"reset/authorization": literal(true)}), &["ACCESS_CHANGED reset"]);
-    check(json!({"is_admin/expression/operator": "neq"}), &["ACCESS_CHANGED reset", "ACCESS_CHANGED files"]);
+    check(
+        json!({"is_admin/expression/operator": "neq"}),
+        &["ACCESS_CHANGED reset", "ACCESS_CHANGED files"],
+    );
     check(json!({"wipe/authorization": literal(true)}), &["ACCESS_WIDENED wipe"]);
     check(json!({"tick/authorization": literal(true), "wipe/authorization": literal(false)}), &[]);
     check(json!({"/principalEntityId": null}), &["ACCESS_WIDENED user"]);
     check(json!({"/principalEntityId": "line"}), &["ACCESS_CHANGED line"]);
-    check(json!({"is_admin/name": "Admin", "files/readAuthorization": null, "wipe/authorization": is_admin}), &[]);
+    check(
+        json!({"is_admin/name": "Admin", "files/readAuthorization": null, "wipe/authorization": is_admin}),
+        &[],
+    );
 }
 
 #[test]
@@ -29,9 +36,15 @@ fn rules() {
     check(json!({"reset/guards/0": {"condition": literal(true)}}), &["RULE_REMOVED reset"]);
     check(json!({"reset/guards/0/condition": literal(true)}), &["RULE_REMOVED reset"]);
     check(json!({"positive/expression": literal(true)}), &["RULE_REMOVED positive"]);
-    check(json!({"positive": null, "final": null}), &["RULE_REMOVED positive", "RULE_REMOVED final"]);
+    check(
+        json!({"positive": null, "final": null}),
+        &["RULE_REMOVED positive", "RULE_REMOVED final"],
+    );
     check(json!({"positive/severity": "warning"}), &["RULE_REMOVED positive"]);
-    check(json!({"reset/guards/0/condition/operator": "gte", "reset/guards/1/failureMode/code": "big"}), &[]);
+    check(
+        json!({"reset/guards/0/condition/operator": "gte", "reset/guards/1/failureMode/code": "big"}),
+        &[],
+    );
 
     let nodes = &document()["nodes"];
     let conditions = [0, 1].map(|at| &nodes["reset"]["guards"][at]["condition"]);
@@ -41,7 +54,8 @@ fn rules() {
 
 #[test]
 fn a_warning_that_is_gone_counts_too() {
-    let [old, new] = [json!({"positive/severity": "warning"}), json!({"positive": null})].map(|it| graph(&edited(it)));
+    let [old, new] = [json!({"positive/severity": "warning"}), json!({"positive": null})]
+        .map(|it| graph(&edited(it)));
     assert_eq!(json!(Diff::between(&old, &new).risks)[0]["code"], "RULE_REMOVED");
 }
 
@@ -50,10 +64,16 @@ fn a_new_id_neither_raises_a_risk_nor_hides_one() {
     let after_renaming = |id: &str, edits: Value| {
         let old = edited(json!({"feed/name": "Feed", "files/name": "Files"}));
         let mut new = edited(edits);
-        ["feed", "files"].iter().for_each(|id| new["nodes"][id]["name"] = old["nodes"][id]["name"].clone());
+        ["feed", "files"]
+            .iter()
+            .for_each(|id| new["nodes"][id]["name"] = old["nodes"][id]["name"].clone());
         let new = Graph::parse(&new.to_string().replace(&format!("\"{id}\""), "\"new\"")).unwrap();
         let risks = Diff::between(&graph(&old), &new).risks;
-        risks.iter().map(|risk| format!("{} {}", risk.code, risk.node_id)).collect::<Vec<_>>().join(", ")
+        risks
+            .iter()
+            .map(|risk| format!("{} {}", risk.code, risk.node_id))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     for id in ["order", "user", "tick", "ordered", "final"] {
         assert_eq!(after_renaming(id, json!({})), "", "{id}");
@@ -61,7 +81,11 @@ fn a_new_id_neither_raises_a_risk_nor_hides_one() {
     for (id, edits, expected) in [
         ("tick", json!({"tick/invocation": null}), "ACCESS_WIDENED new"),
         ("reset", json!({"reset/guards/0": null}), "RULE_REMOVED new, CLIENT_BREAKING reset"),
-        ("secret", json!({"secret/serverOnly": null}), "ACCESS_WIDENED new, STORED_STATE_INCOMPATIBLE secret"),
+        (
+            "secret",
+            json!({"secret/serverOnly": null}),
+            "ACCESS_WIDENED new, STORED_STATE_INCOMPATIBLE secret",
+        ),
         ("zoom", json!({}), "STORED_STATE_INCOMPATIBLE zoom"),
         ("zoom", json!({"zoom/persistence/key": "shop:zoom"}), ""),
         ("feed", json!({}), "DELIVERY_WEAKENED feed"),
@@ -94,11 +118,20 @@ fn stored_state() {
     check(json!({"line/fields/0/valueType": primitive("string")}), &[stored, read, sent]);
     check(json!({"orders": null}), &[stored, read]);
     check(json!({"zoom/persistence/key": "other"}), &["STORED_STATE_INCOMPATIBLE zoom"]);
-    check(json!({"zoom/persistence/key": "shop:zoom", "secret/valueType": optional(primitive("number"))}), &[]);
-    check(json!({"order/fields/1/valueType/values/+2": "lost", "user/fields/0/required": true}), &[]);
+    check(
+        json!({"zoom/persistence/key": "shop:zoom", "secret/valueType": optional(primitive("number"))}),
+        &[],
+    );
+    check(
+        json!({"order/fields/1/valueType/values/+2": "lost", "user/fields/0/required": true}),
+        &[],
+    );
     // An entity that holds itself, and one under another id.
     check(json!({"line/fields/+1": {"id": "next", "valueType": optional(entity("line"))}}), &[]);
-    check(json!({"row": document()["nodes"]["line"], "order/fields/2/valueType/valueType/entityId": "row"}), &[]);
+    check(
+        json!({"row": document()["nodes"]["line"], "order/fields/2/valueType/valueType/entityId": "row"}),
+        &[],
+    );
 }
 
 #[test]
@@ -135,7 +168,10 @@ fn a_subscription_that_forgets_or_starts_another_session() {
     ] {
         check(edits, &["DELIVERY_WEAKENED feed"]);
     }
-    check(json!({"feed/source": "feed", "feed/name": "Feed", "feed/delivery/deduplicationWindow": 9999}), &[]);
+    check(
+        json!({"feed/source": "feed", "feed/name": "Feed", "feed/delivery/deduplicationWindow": 9999}),
+        &[],
+    );
 }
 
 #[test]
@@ -151,9 +187,14 @@ fn what_comes_from_outside_may_only_widen() {
                     "resultType": entity("outer")},
             })))
         });
-        Diff::between(&old, &new).risks.iter().map(|it| format!("{} {}", it.code, it.node_id)).collect::<Vec<_>>()
+        Diff::between(&old, &new)
+            .risks
+            .iter()
+            .map(|it| format!("{} {}", it.code, it.node_id))
+            .collect::<Vec<_>>()
     };
-    let one = |value_type, required| json!([{"id": "a", "valueType": value_type, "required": required}]);
+    let one =
+        |value_type, required| json!([{"id": "a", "valueType": value_type, "required": required}]);
     let text = || primitive("string");
     for (wide, narrow) in [
         (one(text(), false), one(text(), true)),
@@ -161,7 +202,10 @@ fn what_comes_from_outside_may_only_widen() {
         (one(text(), true), one(primitive("date"), true)),
         (json!([]), one(text(), true)),
     ] {
-        assert_eq!(risks(wide.clone(), narrow.clone()), ["DELIVERY_WEAKENED hooked", "DELIVERY_WEAKENED ask"]);
+        assert_eq!(
+            risks(wide.clone(), narrow.clone()),
+            ["DELIVERY_WEAKENED hooked", "DELIVERY_WEAKENED ask"]
+        );
         assert_eq!(risks(narrow, wide), [""; 0]);
     }
     assert_eq!(risks(one(optional(text()), false), one(text(), false)), [""; 0]);
@@ -174,7 +218,8 @@ fn a_storage_may_go_only_if_nothing_stored_refers_to_it() {
     check(json!({"files": null}), &["STORED_STATE_INCOMPATIBLE files"]);
     let commit = json!({"kind": "blob-commit", "storageId": "files", "blobKey": literal("key")});
     for (operation, count) in [(set("zoom", literal(1)), 0), (commit, 1)] {
-        let mut document = edited(json!({"files/blobEntityId": "user", "tick/operations/+1": operation}));
+        let mut document =
+            edited(json!({"files/blobEntityId": "user", "tick/operations/+1": operation}));
         let old = graph(&document);
         document["nodes"].as_object_mut().unwrap().shift_remove("files");
         assert_eq!(Diff::between(&old, &graph(&document)).risks.len(), count);

@@ -5,7 +5,9 @@ use super::*;
 fn blocked_by(workspace: &mut Workspace, gate: Gate, list: Value) -> Vec<&'static str> {
     let mut options = gated(gate);
     options.dry_run = true;
-    let outcome = workspace.run(operations(list), &options, &mut |_| panic!("a dry run saves nothing")).unwrap();
+    let outcome = workspace
+        .run(operations(list), &options, &mut |_| panic!("a dry run saves nothing"))
+        .unwrap();
     assert_eq!((outcome.committed, outcome.accepted), (false, outcome.blocking.is_empty()));
     outcome.blocking.iter().map(|finding| finding.code).collect()
 }
@@ -16,7 +18,8 @@ fn node_ids(workspace: &Workspace) -> Vec<String> {
 
 #[test]
 fn only_no_new_errors_lets_a_broken_graph_change() {
-    let mut workspace = open(&document().to_string().replace(r#""viewId":"home""#, r#""viewId":"gone""#));
+    let mut workspace =
+        open(&document().to_string().replace(r#""viewId":"home""#, r#""viewId":"gone""#));
     let harmless = json!([add_state("count")]);
     assert_eq!(blocked_by(&mut workspace, Gate::Strict, harmless.clone()).len(), 1);
     assert_eq!(blocked_by(&mut workspace, Gate::Valid, harmless.clone()).len(), 1);
@@ -41,9 +44,12 @@ fn a_refused_run_can_be_kept_open_and_repaired() {
     let mut options = RunOptions::default();
     options.keep_open = true;
     let dangling = json!([{"op": "appendChild", "parentId": "home", "childId": "hint"}]);
-    let id = workspace.run(operations(dangling), &options, &mut saved).unwrap().transaction_id.unwrap();
+    let id =
+        workspace.run(operations(dangling), &options, &mut saved).unwrap().transaction_id.unwrap();
     assert!(!finish(&mut workspace, &id).unwrap().committed);
-    workspace.apply(&id, operations(json!([{"op": "addText", "text": {"id": "hint", "value": "Hi"}}]))).unwrap();
+    workspace
+        .apply(&id, operations(json!([{"op": "addText", "text": {"id": "hint", "value": "Hi"}}])))
+        .unwrap();
     assert_eq!(finish(&mut workspace, &id).unwrap().revision, 1);
     assert_eq!(workspace.apply(&id, Vec::new()).unwrap_err().code(), "UNKNOWN_TRANSACTION");
 }
@@ -54,10 +60,16 @@ fn a_failed_save_commits_nothing_and_can_be_retried() {
     let id = stage(&mut workspace, json!([add_state("count")]));
     commit(&mut workspace, json!([retitle("Theirs")]));
     let state = |workspace: &Workspace| {
-        (text_of(workspace, None), text_of(workspace, Some(&id)), workspace.revision(), workspace.history().len())
+        (
+            text_of(workspace, None),
+            text_of(workspace, Some(&id)),
+            workspace.revision(),
+            workspace.history().len(),
+        )
     };
     let before = state(&workspace);
-    let refusal = workspace.commit(&id, &Default::default(), &mut |_| Err("disk full".into())).unwrap_err();
+    let refusal =
+        workspace.commit(&id, &Default::default(), &mut |_| Err("disk full".into())).unwrap_err();
     assert_eq!((refusal.code(), state(&workspace)), ("SAVE_FAILED", before));
     assert!(finish(&mut workspace, &id).unwrap().committed);
 }
@@ -90,7 +102,10 @@ fn changing_the_same_thing_twice_is_a_conflict() {
         let change = commit(&mut workspace, json!([theirs]));
         let before = text_of(&workspace, None);
         let refusal = finish(&mut workspace, &id).unwrap_err();
-        assert_eq!((refusal.code(), refusal.data()[list].as_array().unwrap().len()), ("TRANSACTION_CONFLICT", 1));
+        assert_eq!(
+            (refusal.code(), refusal.data()[list].as_array().unwrap().len()),
+            ("TRANSACTION_CONFLICT", 1)
+        );
         assert_eq!(text_of(&workspace, None), before);
         revert(&mut workspace, &change).unwrap();
         assert!(finish(&mut workspace, &id).is_ok(), "it stayed open");
@@ -115,7 +130,8 @@ fn a_reformatted_file_is_no_conflict_and_sets_the_form_of_new_text() {
     let edits = json!([retitle("Ours"), add_state("a"), {"op": "mergeTheme", "patch": {"id": "dark"}},
         {"op": "addEdge", "from": "a", "to": "draft", "kind": "depends-on"}]);
     let id = stage(&mut workspace, edits);
-    let (outside, expected) = (restyled(text_of(&workspace, None)), restyled(text_of(&workspace, Some(&id))));
+    let (outside, expected) =
+        (restyled(text_of(&workspace, None)), restyled(text_of(&workspace, Some(&id))));
     adopt(&mut workspace, &outside);
     assert_eq!(finish(&mut workspace, &id).unwrap().revision, 2);
     assert_eq!(text_of(&workspace, None), expected);
@@ -130,7 +146,10 @@ fn a_revert_keeps_later_work_or_refuses() {
     assert_eq!(revert(&mut workspace, &first).unwrap_err().data()["nodeIds"], json!(["title"]));
     assert!(revert(&mut workspace, &second).unwrap().committed);
     let nodes = &json_of(&workspace, None)["nodes"];
-    assert_eq!((&nodes["title"]["value"], &nodes["later"]["id"]), (&json!("First"), &json!("later")));
+    assert_eq!(
+        (&nodes["title"]["value"], &nodes["later"]["id"]),
+        (&json!("First"), &json!("later"))
+    );
 }
 
 #[test]
@@ -138,7 +157,8 @@ fn removed_neighbours_return_to_their_places_in_either_order() {
     let mut workspace = notes();
     commit(&mut workspace, json!([add_state("a"), add_state("b"), add_state("c")]));
     let before = node_ids(&workspace);
-    let changes = ["a", "b"].map(|id| commit(&mut workspace, json!([{"op": "removeNode", "id": id}])));
+    let changes =
+        ["a", "b"].map(|id| commit(&mut workspace, json!([{"op": "removeNode", "id": id}])));
     changes.iter().for_each(|change| assert!(revert(&mut workspace, change).unwrap().committed));
     assert_eq!(node_ids(&workspace), before);
 }
@@ -146,8 +166,8 @@ fn removed_neighbours_return_to_their_places_in_either_order() {
 #[test]
 fn ids_mean_nothing_after_a_reopen() {
     let [mut old, mut new] = [notes(), notes()];
-    let [(change, transaction), _] =
-        [&mut old, &mut new].map(|workspace| (commit(workspace, json!([])), workspace.begin().unwrap()));
+    let [(change, transaction), _] = [&mut old, &mut new]
+        .map(|workspace| (commit(workspace, json!([])), workspace.begin().unwrap()));
     assert_eq!(new.rollback(&transaction).unwrap_err().code(), "UNKNOWN_TRANSACTION");
     assert_eq!(revert(&mut new, &change).unwrap_err().code(), "UNKNOWN_CHANGE");
 }
@@ -168,12 +188,18 @@ fn a_delta_answer_has_bare_records_and_the_history_whole_ones() {
         {"kind": "update-node", "nodeId": "note"},
         {"kind": "set-property", "key": "version"},
     ]);
-    assert_eq!((&outcome["change"]["operations"], &outcome["result"]["errorCount"]), (&bare, &json!(0)));
+    assert_eq!(
+        (&outcome["change"]["operations"], &outcome["result"]["errorCount"]),
+        (&bare, &json!(0))
+    );
     let change = json!(workspace.history()[0]);
     assert_eq!((&change["reason"], change.get("actor")), (&json!("Tidy"), None));
     assert_eq!(change["operations"][0]["node"], document()["nodes"]["draft"]);
     assert_eq!(change["operations"][1]["field"], field);
-    assert_eq!(change["operations"][3], json!({"kind": "set-property", "key": "version", "before": "1", "after": "2"}));
+    assert_eq!(
+        change["operations"][3],
+        json!({"kind": "set-property", "key": "version", "before": "1", "after": "2"})
+    );
 }
 
 #[test]
@@ -197,12 +223,21 @@ fn a_long_history_loses_its_oldest_commits_and_none_of_their_work() {
     assert!((9_900..=10_000).contains(&kept), "{kept}");
     assert_eq!(revert(&mut workspace, &first).unwrap_err().code(), "UNKNOWN_CHANGE");
 
-    let edited = |file: &Graph, from: &str, to: &str| file.reparse(&file.to_string().replace(from, to)).unwrap();
-    let clash = workspace.adopt_beneath(edited(&file, r#""value": "Notes""#, r#""value": "Theirs""#), kept);
-    assert!(matches!(&clash, Err(Refusal::Conflict(it)) if json!(it.node_ids) == json!(["title"])), "{clash:?}");
+    let edited = |file: &Graph, from: &str, to: &str| {
+        file.reparse(&file.to_string().replace(from, to)).unwrap()
+    };
+    let clash =
+        workspace.adopt_beneath(edited(&file, r#""value": "Notes""#, r#""value": "Theirs""#), kept);
+    assert!(
+        matches!(&clash, Err(WorkspaceError::Conflict(it)) if json!(it.node_ids) == json!(["title"])),
+        "{clash:?}"
+    );
     let file = edited(&file, r#""path": "/""#, r#""path": "/a""#);
     workspace.adopt_beneath(file.clone(), kept).unwrap();
     workspace.adopt_beneath(edited(&file, r#""/a""#, r#""/b""#), kept).unwrap();
     let nodes = &json_of(&workspace, None)["nodes"];
-    assert_eq!([&nodes["early"]["id"], &nodes["title"]["value"], &nodes["root"]["path"]], ["early", "9999", "/b"]);
+    assert_eq!(
+        [&nodes["early"]["id"], &nodes["title"]["value"], &nodes["root"]["path"]],
+        ["early", "9999", "/b"]
+    );
 }

@@ -9,7 +9,9 @@ mod refactorings;
 mod renames;
 mod spelling;
 
-use axiom_agent_api::{Gate, Graph, Operation, Outcome, Refusal, RunOptions, TransactionId, Unsaved, Workspace};
+use axiom_agent_api::{
+    Gate, Graph, Operation, Outcome, RunOptions, TransactionId, Unsaved, Workspace, WorkspaceError,
+};
 use serde_json::{Value, json};
 
 fn document() -> Value {
@@ -66,11 +68,11 @@ pub fn stage(workspace: &mut Workspace, list: Value) -> TransactionId {
     id
 }
 
-pub fn finish(workspace: &mut Workspace, id: &TransactionId) -> Result<Outcome, Refusal> {
+pub fn finish(workspace: &mut Workspace, id: &TransactionId) -> Result<Outcome, WorkspaceError> {
     workspace.commit(id, &Default::default(), &mut saved)
 }
 
-pub fn revert(workspace: &mut Workspace, change: &str) -> Result<Outcome, Refusal> {
+pub fn revert(workspace: &mut Workspace, change: &str) -> Result<Outcome, WorkspaceError> {
     workspace.revert(change, &gated(Gate::NoNewErrors), &mut saved)
 }
 

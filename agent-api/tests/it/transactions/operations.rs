@@ -9,7 +9,7 @@ fn staged(list: Value) -> (Value, Value) {
 }
 
 #[track_caller]
-fn refusal(workspace: &mut Workspace, list: Value) -> Refusal {
+fn refusal(workspace: &mut Workspace, list: Value) -> WorkspaceError {
     let id = workspace.begin().unwrap();
     let refusal = workspace.apply(&id, operations(list)).unwrap_err();
     assert_eq!(text_of(workspace, Some(&id)), text_of(workspace, None), "a refusal stages nothing");
@@ -20,7 +20,10 @@ fn refusal(workspace: &mut Workspace, list: Value) -> Refusal {
 fn a_refusal_names_its_operation_and_the_nearest_id() {
     let bind = json!({"op": "bindField", "parentId": "hmoe", "location": {"kind": "state", "stateId": "draft"}});
     let refusal = refusal(&mut notes(), json!([add_state("count"), bind]));
-    assert_eq!(refusal.to_string(), "operation 1 was refused: there is no node `hmoe`; did you mean `home`?");
+    assert_eq!(
+        refusal.to_string(),
+        "operation 1 was refused: there is no node `hmoe`; did you mean `home`?"
+    );
     assert_eq!(
         (refusal.code(), json!(refusal.data())),
         ("OPERATION_REFUSED", json!({"index": 1, "suggestion": "home"}))
@@ -35,10 +38,16 @@ fn operations_refuse_what_they_cannot_do() {
         (json!({"op": "addEntity", "entity": {"feilds": []}}), "did you mean `fields`?"),
         (json!({"op": "updateNode", "node": {"kind": "text"}}), "no `id`"),
         (json!({"op": "removeNode", "id": "nothing"}), "no node `nothing`"),
-        (json!({"op": "addField", "entityId": "notes", "field": {}}), "a state, not an entity; did you mean `note`?"),
+        (
+            json!({"op": "addField", "entityId": "notes", "field": {}}),
+            "a state, not an entity; did you mean `note`?",
+        ),
         (json!({"op": "removeField", "fieldId": "note_di"}), "did you mean `note_id`?"),
         (json!({"op": "appendChild", "parentId": "title", "childId": "x"}), "has `children`"),
-        (json!({"op": "addEdge", "from": "notes", "to": "drat", "kind": "reads"}), "did you mean `draft`?"),
+        (
+            json!({"op": "addEdge", "from": "notes", "to": "drat", "kind": "reads"}),
+            "did you mean `draft`?",
+        ),
         (json!({"op": "setDensity", "nodeId": "draft"}), "not a UI node"),
     ] {
         let message = refusal(&mut notes(), json!([operation])).to_string();
@@ -48,7 +57,9 @@ fn operations_refuse_what_they_cannot_do() {
 
 #[test]
 fn an_unknown_parameter_is_named() {
-    let error = serde_json::from_value::<Operation>(json!({"op": "removeNode", "id": "a", "force": true})).unwrap_err();
+    let error =
+        serde_json::from_value::<Operation>(json!({"op": "removeNode", "id": "a", "force": true}))
+            .unwrap_err();
     assert!(error.to_string().contains("`force`"), "{error}");
 }
 
@@ -92,12 +103,16 @@ fn constructors_are_reached_inside_for_each_and_filled_once() {
         "value": {"kind": "object", "entityId": "note", "entries": []}});
     let each = json!({"kind": "for-each", "scopeId": "one", "collection": {"kind": "ref", "targetId": "notes"}, "operations": [insert]});
     let fill = json!({"op": "addFieldToConstructors", "entityId": "note", "fieldId": "note_id", "value": {"kind": "literal", "value": "x"}});
-    let (results, document) =
-        staged(json!([{"op": "addAction", "action": {"id": "copy", "operations": [insert, each]}}, fill, fill]));
+    let (results, document) = staged(
+        json!([{"op": "addAction", "action": {"id": "copy", "operations": [insert, each]}}, fill, fill]),
+    );
     assert_eq!(results, json!(["copy", ["copy"], []]));
     let entries = json!([{"fieldId": "note_id", "value": fill["value"]}]);
     let steps = &document["nodes"]["copy"]["operations"];
-    assert_eq!((&steps[0]["value"]["entries"], &steps[1]["operations"][0]["value"]["entries"]), (&entries, &entries));
+    assert_eq!(
+        (&steps[0]["value"]["entries"], &steps[1]["operations"][0]["value"]["entries"]),
+        (&entries, &entries)
+    );
 }
 
 #[test]
@@ -176,9 +191,15 @@ fn replacing_a_node_mends_its_repeated_key() {
 #[test]
 fn a_value_nested_past_the_limit_is_refused() {
     axiom_schema::with_stack(|| {
-        let deep = (0..axiom_schema::json::MAX_DEPTH).fold(json!(0), |inner, _| Value::Array(vec![inner]));
-        let set = Operation::SetGraphProperty { key: axiom_agent_api::GraphProperty::Metadata, value: Some(deep) };
-        let refusal = open(&document().to_string()).run(vec![set], &RunOptions::default(), &mut saved).unwrap_err();
+        let deep =
+            (0..axiom_schema::json::MAX_DEPTH).fold(json!(0), |inner, _| Value::Array(vec![inner]));
+        let set = Operation::SetGraphProperty {
+            key: axiom_agent_api::GraphProperty::Metadata,
+            value: Some(deep),
+        };
+        let refusal = open(&document().to_string())
+            .run(vec![set], &RunOptions::default(), &mut saved)
+            .unwrap_err();
         assert!(refusal.to_string().contains("nest deeper"), "{refusal}");
     });
 }
@@ -196,5 +217,8 @@ fn a_whole_number_may_be_written_with_a_point() {
 fn a_field_given_for_a_node_is_named_as_a_field() {
     let removal = operations(json!([{"op": "removeNode", "id": "note_id"}]));
     let refusal = notes().run(removal, &Default::default(), &mut saved).unwrap_err();
-    assert_eq!(refusal.to_string(), "operation 0 was refused: `note_id` is a field of `note`, not a node");
+    assert_eq!(
+        refusal.to_string(),
+        "operation 0 was refused: `note_id` is a field of `note`, not a node"
+    );
 }

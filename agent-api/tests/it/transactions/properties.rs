@@ -28,9 +28,15 @@ fn queries(editor: &mut Editor) -> Vec<Query> {
     serde_json::from_value(queries).unwrap()
 }
 
-fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, editor: &mut Editor, at: &str) {
+fn assert_as_if_cold(
+    workspace: &mut Workspace,
+    id: Option<&TransactionId>,
+    editor: &mut Editor,
+    at: &str,
+) {
     let policies = workspace.graph(id).unwrap().policies_text();
-    let mut cold = Workspace::new(Graph::parse(&text_of(workspace, id)).unwrap().with_policies(policies));
+    let mut cold =
+        Workspace::new(Graph::parse(&text_of(workspace, id)).unwrap().with_policies(policies));
     let target = editor.rng.bool().then_some(Target::Browser);
     let report = json!(cold.validate(None, target, ReportForm::Full).unwrap());
     let warm = json!(workspace.validate(id, target, ReportForm::Full).unwrap());
@@ -38,9 +44,15 @@ fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, edit
     let committed = json!(workspace.validate(None, target, ReportForm::Full).unwrap());
     let list = |report: &Value, key| report[key].as_array().unwrap().clone();
     let (mut before, mut after) = (0, 0);
-    for (key, count) in [("errors", "errorCount"), ("warnings", "warningCount"), ("lints", "lintCount")] {
+    for (key, count) in
+        [("errors", "errorCount"), ("warnings", "warningCount"), ("lints", "lintCount")]
+    {
         let (warm, cold) = (list(&warm, key), list(&report, key));
-        let odd: Vec<_> = warm.iter().chain(&cold).filter(|one| warm.contains(one) != cold.contains(one)).collect();
+        let odd: Vec<_> = warm
+            .iter()
+            .chain(&cold)
+            .filter(|one| warm.contains(one) != cold.contains(one))
+            .collect();
         assert!(
             warm == cold,
             "{at}: {} {key}, but {} when cold; only one side has {:#}",
@@ -51,10 +63,15 @@ fn assert_as_if_cold(workspace: &mut Workspace, id: Option<&TransactionId>, edit
         assert_eq!(delta[count], cold.len(), "{at}");
         (before, after) = (before + list(&committed, key).len(), after + cold.len());
     }
-    assert_eq!(before + list(&delta, "introduced").len(), after + list(&delta, "resolved").len(), "{at}");
+    assert_eq!(
+        before + list(&delta, "introduced").len(),
+        after + list(&delta, "resolved").len(),
+        "{at}"
+    );
     for query in queries(editor) {
-        let answer =
-            |workspace: &mut Workspace, id| workspace.query(id, &query, Detail::Id).map(|answer| json!(answer));
+        let answer = |workspace: &mut Workspace, id| {
+            workspace.query(id, &query, Detail::Id).map(|answer| json!(answer))
+        };
         assert_eq!(answer(workspace, id), answer(&mut cold, None), "{at}: {query:?}");
     }
 }
@@ -80,12 +97,18 @@ fn incremental_answers_equal_cold_ones() {
                 // No gate lets most of these edits in, but an editor's save does.
                 3 => {
                     let text = editor.reordered(json_of(&workspace, Some(id)));
-                    let policies = editor.retyped(workspace.graph(Some(id)).unwrap().policies_text());
-                    workspace.adopt(workspace.graph(None).unwrap().with_policies(policies.as_deref()));
+                    let policies =
+                        editor.retyped(workspace.graph(Some(id)).unwrap().policies_text());
+                    workspace
+                        .adopt(workspace.graph(None).unwrap().with_policies(policies.as_deref()));
                     adopt(&mut workspace, &text);
                 }
                 4 => {
-                    let run = workspace.run(operations(editor.edit()), &gated(Gate::NoNewErrors), &mut saved);
+                    let run = workspace.run(
+                        operations(editor.edit()),
+                        &gated(Gate::NoNewErrors),
+                        &mut saved,
+                    );
                     commits += usize::from(run.is_ok_and(|outcome| outcome.committed));
                 }
                 _ => editor.stage(&mut workspace, id),
@@ -95,7 +118,12 @@ fn incremental_answers_equal_cold_ones() {
                 _ = workspace.apply(id, operations(editor.policy_edit()));
             }
             let asked = (editor.rng.u8(..5) > 0).then_some(&*id);
-            assert_as_if_cold(&mut workspace, asked, &mut editor, &format!("seed {seed}, step {step}"));
+            assert_as_if_cold(
+                &mut workspace,
+                asked,
+                &mut editor,
+                &format!("seed {seed}, step {step}"),
+            );
         }
     }
     assert!(commits > 0);
@@ -111,7 +139,8 @@ fn reverts_restore_the_text() {
         for _ in 0..40 {
             let (before, id) = (text_of(&workspace, None), workspace.begin().unwrap());
             editor.stage(&mut workspace, &id);
-            let change = workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
+            let change =
+                workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
             undo.extend(change.map(|change| (change.id, before)));
         }
         // The reverts are changes too, so the second round redoes everything.
@@ -119,7 +148,11 @@ fn reverts_restore_the_text() {
             for (change, expected) in std::mem::take(&mut undo).into_iter().rev() {
                 let before = text_of(&workspace, None);
                 let outcome = workspace.revert(&change, &gated(Gate::Valid), &mut saved).unwrap();
-                assert!(text_of(&workspace, None) == expected, "seed {seed}: {}", json!(outcome.change));
+                assert!(
+                    text_of(&workspace, None) == expected,
+                    "seed {seed}: {}",
+                    json!(outcome.change)
+                );
                 undo.push((outcome.change.unwrap().id, before));
                 reverted += 1;
             }
@@ -144,7 +177,8 @@ fn a_stored_change_reads_the_same_and_is_undone_exactly_by_another_workspace() {
         for _ in 0..30 {
             let (before, id) = (text_of(&workspace, None), workspace.begin().unwrap());
             editor.stage(&mut workspace, &id);
-            let change = workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
+            let change =
+                workspace.commit(&id, &gated(Gate::Valid).commit, &mut saved).unwrap().change;
             undo.extend(change.map(|change| (stored(&change), before)));
         }
         for _ in 0..2 {
@@ -152,7 +186,11 @@ fn a_stored_change_reads_the_same_and_is_undone_exactly_by_another_workspace() {
                 let before = text_of(&workspace, None);
                 workspace = open(&before);
                 let outcome = workspace.undo(&change, &gated(Gate::Valid), &mut saved).unwrap();
-                assert!(text_of(&workspace, None) == expected, "seed {seed}: {}", json!(outcome.change));
+                assert!(
+                    text_of(&workspace, None) == expected,
+                    "seed {seed}: {}",
+                    json!(outcome.change)
+                );
                 undo.push((stored(&outcome.change.unwrap()), before));
                 reverted += 1;
             }

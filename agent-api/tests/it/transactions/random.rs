@@ -16,14 +16,20 @@ pub struct Editor {
 /// The pointer to everything inside `value` that satisfies `wanted`.
 fn places(value: &Value, at: &str, wanted: &impl Fn(&Value) -> bool) -> Vec<String> {
     let inside: Vec<_> = match value {
-        Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), member)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key.clone(), member)).collect()
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
         _ => Vec::new(),
     };
-    let found = inside.into_iter().filter(|(key, _)| !at.is_empty() || key != "id").flat_map(|(key, inner)| {
-        let pointer = format!("{at}{}", axiom_schema::json::pointer_step(&key));
-        places(inner, &pointer, wanted).into_iter().chain(wanted(inner).then_some(pointer))
-    });
+    let found = inside.into_iter().filter(|(key, _)| !at.is_empty() || key != "id").flat_map(
+        |(key, inner)| {
+            let pointer = format!("{at}{}", axiom_schema::json::pointer_step(&key));
+            places(inner, &pointer, wanted).into_iter().chain(wanted(inner).then_some(pointer))
+        },
+    );
     found.collect()
 }
 
@@ -32,7 +38,11 @@ impl Editor {
         let document: Value = serde_json::from_str(APPLICATION).unwrap();
         let nodes: Vec<_> = document["nodes"].as_object().unwrap().values().cloned().collect();
         let fields = nodes.iter().filter_map(|node| node["fields"].as_array()).flatten();
-        Self { rng: Rng::with_seed(seed), field_ids: fields.map(|field| field["id"].clone()).collect(), nodes }
+        Self {
+            rng: Rng::with_seed(seed),
+            field_ids: fields.map(|field| field["id"].clone()).collect(),
+            nodes,
+        }
     }
 
     /// The application, saved in one of the ways that people do.
@@ -67,18 +77,29 @@ impl Editor {
 
     /// Replaces one part of a node with a part of another. Returns the operation.
     fn graft(&mut self, mut node: Value, wanted: impl Fn(&Value) -> bool) -> Value {
-        let donor = if self.rng.bool() { self.node(&[]) } else { self.node(&[node["kind"].as_str().unwrap()]) };
-        let (to, from) = (self.rng.choice(places(&node, "", &wanted)), self.rng.choice(places(&donor, "", &wanted)));
+        let donor = if self.rng.bool() {
+            self.node(&[])
+        } else {
+            self.node(&[node["kind"].as_str().unwrap()])
+        };
+        let (to, from) = (
+            self.rng.choice(places(&node, "", &wanted)),
+            self.rng.choice(places(&donor, "", &wanted)),
+        );
         if let Some((to, from)) = to.zip(from) {
             *node.pointer_mut(&to).unwrap() = donor.pointer(&from).unwrap().clone();
         }
         json!({"op": "updateNode", "node": node})
     }
 
-    /// Makes one mention name another node of the same kind, which is how cycles and leaks come about.
+    /// Makes one mention name another node of the same kind, which is how cycles and leaks come
+    /// about.
     fn retarget(&mut self, mut node: Value) -> Value {
-        let kind_of = |id: &Value| self.nodes.iter().find(|node| node["id"] == *id).map(|node| node["kind"].clone());
-        if let Some(pointer) = self.rng.choice(places(&node, "", &|value| kind_of(value).is_some())) {
+        let kind_of = |id: &Value| {
+            self.nodes.iter().find(|node| node["id"] == *id).map(|node| node["kind"].clone())
+        };
+        if let Some(pointer) = self.rng.choice(places(&node, "", &|value| kind_of(value).is_some()))
+        {
             let mention = node.pointer_mut(&pointer).unwrap();
             let kind = kind_of(mention).unwrap();
             *mention = self.id(&[kind.as_str().unwrap()]);
@@ -110,7 +131,8 @@ impl Editor {
                 json!({"op": "updateNode", "node": node})
             }
             5..=8 => self.retarget(node),
-            9 | 10 => self.graft(node, |value| value.as_str().is_some_and(|text| text.contains('_'))),
+            9 | 10 =>
+                self.graft(node, |value| value.as_str().is_some_and(|text| text.contains('_'))),
             11 => self.graft(node, |value| value.get("kind").is_some()),
             12 => self.graft(node, |_| true),
             13 => {
@@ -129,7 +151,8 @@ impl Editor {
                 let pair = [self.node(&["expression"]), self.node(&["expression"])];
                 let calls = [0, 1].map(|index| {
                     let mut node = pair[index].clone();
-                    node["expression"] = json!({"kind": "expression-ref", "expressionId": pair[1 - index]["id"]});
+                    node["expression"] =
+                        json!({"kind": "expression-ref", "expressionId": pair[1 - index]["id"]});
                     json!({"op": "updateNode", "node": node})
                 });
                 return json!(calls);
@@ -143,8 +166,10 @@ impl Editor {
             }
             19 => json!({"op": "removeField", "fieldId": self.field_id()}),
             20 => {
-                let (entity, id) =
-                    (self.id(&["entity"]), if self.rng.bool() { self.field_id() } else { "extra".into() });
+                let (entity, id) = (
+                    self.id(&["entity"]),
+                    if self.rng.bool() { self.field_id() } else { "extra".into() },
+                );
                 let field = json!({"id": id, "valueType": {"kind": "primitive", "primitive": "number"}, "required": self.rng.bool()});
                 return json!([
                     {"op": "addField", "entityId": entity, "field": field},
@@ -169,11 +194,11 @@ impl Editor {
             26 =>
                 json!({"op": "setGraphProperty", "key": self.word(&["name", "metadata"]), "value": self.rng.bool().then_some("x")}),
             27 | 28 => json!({"op": "removeNode", "id": node["id"], "cascade": true}),
-            29 | 30 => json!({"op": "moveNode", "id": node["id"], "before": self.rng.bool().then(|| self.id(&[]))}),
+            29 | 30 =>
+                json!({"op": "moveNode", "id": node["id"], "before": self.rng.bool().then(|| self.id(&[]))}),
             31 | 32 => {
                 let pointer = self.rng.choice(places(&node, "", &|_| true)).unwrap();
-                let mut patch =
-                    json!({"op": "patchNode", "id": node["id"], "pointer": pointer, "expect": node.pointer(&pointer)});
+                let mut patch = json!({"op": "patchNode", "id": node["id"], "pointer": pointer, "expect": node.pointer(&pointer)});
                 if self.rng.bool() {
                     patch["value"] = self.id(&[]);
                 }
@@ -244,7 +269,8 @@ impl Editor {
         }
     }
 
-    /// The policies as an editor might save them: with a list reversed, a declaration doubled, cut short, or deleted.
+    /// The policies as an editor might save them: with a list reversed, a declaration doubled, cut
+    /// short, or deleted.
     pub fn retyped(&mut self, policies: Option<&str>) -> Option<String> {
         let mut file: Value = serde_json::from_str(policies?).ok()?;
         for list in file.as_object_mut()?.values_mut().filter_map(Value::as_array_mut) {

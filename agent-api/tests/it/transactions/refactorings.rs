@@ -9,8 +9,10 @@ fn order(workspace: &Workspace) -> Vec<String> {
 }
 
 #[track_caller]
-fn refusal(workspace: &mut Workspace, operation: Value) -> Refusal {
-    workspace.run(operations(json!([operation])), &gated(Gate::NoNewErrors), &mut saved).unwrap_err()
+fn refusal(workspace: &mut Workspace, operation: Value) -> WorkspaceError {
+    workspace
+        .run(operations(json!([operation])), &gated(Gate::NoNewErrors), &mut saved)
+        .unwrap_err()
 }
 
 /// The nodes that the operation leaves, once it is known to revert exactly.
@@ -25,24 +27,36 @@ fn nodes_after(workspace: &mut Workspace, operation: Value) -> Value {
 }
 
 fn add_nodes(workspace: &mut Workspace, nodes: Value) {
-    commit(workspace, nodes.as_array().unwrap().iter().map(|node| json!({"op": "addNode", "node": node})).collect());
+    commit(
+        workspace,
+        nodes
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|node| json!({"op": "addNode", "node": node}))
+            .collect(),
+    );
 }
 
 #[test]
 fn a_node_moves_between_any_two_places_and_back() {
     let mut workspace = notes();
     let ids = order(&workspace);
-    for (id, before) in ids.iter().flat_map(|id| ids.iter().map(Some).chain([None]).map(move |before| (id, before))) {
+    for (id, before) in
+        ids.iter().flat_map(|id| ids.iter().map(Some).chain([None]).map(move |before| (id, before)))
+    {
         let mut expected = ids.clone();
         if before != Some(id) {
             expected.retain(|other| other != id);
             let position = expected.iter().position(|other| Some(other) == before);
             expected.insert(position.unwrap_or(expected.len()), id.clone());
         }
-        let nodes = nodes_after(&mut workspace, json!({"op": "moveNode", "id": id, "before": before}));
+        let nodes =
+            nodes_after(&mut workspace, json!({"op": "moveNode", "id": id, "before": before}));
         assert!(nodes.as_object().unwrap().keys().eq(&expected), "{id} before {before:?}");
     }
-    let refused = refusal(&mut workspace, json!({"op": "moveNode", "id": "root", "before": "drafd"}));
+    let refused =
+        refusal(&mut workspace, json!({"op": "moveNode", "id": "root", "before": "drafd"}));
     assert_eq!(refused.data()["suggestion"], "draft");
 }
 
@@ -66,10 +80,22 @@ fn a_patch_sets_appends_and_deletes() {
     let mut workspace = notes();
     let read = json!({"kind": "ref", "targetId": "draft"});
     for (id, pointer, rest, key, expected) in [
-        ("title", "/value", json!({"value": {"$expr": "draft"}, "expect": "Notes"}), "value", Some(read)),
+        (
+            "title",
+            "/value",
+            json!({"value": {"$expr": "draft"}, "expect": "Notes"}),
+            "value",
+            Some(read),
+        ),
         ("title", "/a~1b", json!({"value": null, "expect": null}), "a/b", Some(Value::Null)),
         ("title", "/x-owner", json!({}), "x-owner", None),
-        ("title", "/x-owner", json!({"value": {"$expr": "1"}}), "x-owner", Some(json!({"$expr": "1"}))),
+        (
+            "title",
+            "/x-owner",
+            json!({"value": {"$expr": "1"}}),
+            "x-owner",
+            Some(json!({"$expr": "1"})),
+        ),
         ("home", "/children/0", json!({"expect": "title"}), "children", Some(json!([]))),
         (
             "notes",
@@ -93,7 +119,11 @@ fn a_patch_sets_appends_and_deletes() {
             Some(json!("notes")),
         ),
     ] {
-        assert_eq!(nodes_after(&mut workspace, patch(id, pointer, rest))[id].get(key), expected.as_ref(), "{pointer}");
+        assert_eq!(
+            nodes_after(&mut workspace, patch(id, pointer, rest))[id].get(key),
+            expected.as_ref(),
+            "{pointer}"
+        );
     }
 }
 
@@ -132,7 +162,8 @@ fn a_patch_is_refused_with_its_cause() {
 #[test]
 fn a_new_field_reaches_records_however_they_are_written() {
     let mut workspace = notes();
-    let built = json!({"kind": "object", "entries": [{"fieldId": "note_id", "value": {"$expr": "draft"}}]});
+    let built =
+        json!({"kind": "object", "entries": [{"fieldId": "note_id", "value": {"$expr": "draft"}}]});
     let set = |target: &str, value: Value| json!({"kind": "set", "target": {"$loc": target}, "value": value});
     add_nodes(
         &mut workspace,
@@ -150,21 +181,29 @@ fn a_new_field_reaches_records_however_they_are_written() {
         ]),
     );
     let field = json!({"id": "stars", "valueType": {"$type": "number"}, "required": true});
-    let mut operation =
-        json!({"op": "addField", "entityId": "note", "field": field, "constructorValue": {"$expr": "2"}});
+    let mut operation = json!({"op": "addField", "entityId": "note", "field": field, "constructorValue": {"$expr": "2"}});
     let nodes = nodes_after(&mut workspace, operation.clone());
     assert_eq!(nodes["kept"], json_of(&workspace, None)["nodes"]["kept"]);
-    assert_eq!(nodes["reset"]["operations"][1]["value"]["value"], json!({"inside": [{"stars": 2}]}));
+    assert_eq!(
+        nodes["reset"]["operations"][1]["value"]["value"],
+        json!({"inside": [{"stars": 2}]})
+    );
 
     operation["seedValue"] = 1.into();
     let nodes = nodes_after(&mut workspace, operation);
     let entry = json!({"fieldId": "stars", "value": {"kind": "literal", "value": 2}});
-    assert_eq!(nodes["kept"]["initialValue"], json!({"inside": [{"note_id": "a", "stars": 1}, null, {"stars": 1}]}));
+    assert_eq!(
+        nodes["kept"]["initialValue"],
+        json!({"inside": [{"note_id": "a", "stars": 1}, null, {"stars": 1}]})
+    );
     assert_eq!(nodes["kept"]["metadata"], json!({"note_id": "free"}));
     assert_eq!(nodes["first"]["expression"]["whenTrue"]["entries"][1], entry);
     let values = [0, 1, 2].map(|index| &nodes["reset"]["operations"][index]["value"]);
     assert_eq!(values[0]["entries"], json!([entry]));
-    assert_eq!([&values[1]["value"], &values[2]["value"]], [&json!({"inside": [{"stars": 1}]}), &json!({})]);
+    assert_eq!(
+        [&values[1]["value"], &values[2]["value"]],
+        [&json!({"inside": [{"stars": 1}]}), &json!({})]
+    );
 }
 
 #[test]
@@ -185,7 +224,8 @@ fn every_entity_takes_a_required_field_and_every_callee_a_required_parameter() {
         };
         let nodes = nodes_after(&mut workspace, operation);
         assert!(nodes[id].to_string().contains("\"extra\""));
-        let mut diagnostics = nodes.as_object().unwrap().values().filter(|node| node["kind"] == "diagnostic");
+        let mut diagnostics =
+            nodes.as_object().unwrap().values().filter(|node| node["kind"] == "diagnostic");
         assert!(diagnostics.all(|node| node.get("arguments").is_none()));
     }
 }

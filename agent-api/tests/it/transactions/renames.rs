@@ -23,7 +23,10 @@ fn references(workspace: &mut Workspace, id: &str) -> Value {
 fn declared_ids(text: &str) -> BTreeSet<&str> {
     let nodes = &text[text.find("\"nodes\"").unwrap()..text.rfind("\"edges\"").unwrap()];
     let after = |key| nodes.split(key).skip(1).map(|rest: &str| rest.split('"').next().unwrap());
-    after("\"id\": \"").chain(after("\"scopeId\": \"")).filter(|id| !axiom_schema::reserved::contains(id)).collect()
+    after("\"id\": \"")
+        .chain(after("\"scopeId\": \""))
+        .filter(|id| !axiom_schema::reserved::contains(id))
+        .collect()
 }
 
 #[test]
@@ -39,7 +42,9 @@ fn any_rename_keeps_the_findings_and_is_undone_byte_for_byte() {
             assert_eq!(references(&mut workspace, "new \"id\"").as_array().unwrap().len(), before);
             match number % 2 {
                 0 => _ = commit(&mut workspace, rename("new \"id\"", id)),
-                _ => assert!(workspace.revert(&change, &gated(Gate::Strict), &mut saved).unwrap().committed),
+                _ => assert!(
+                    workspace.revert(&change, &gated(Gate::Strict), &mut saved).unwrap().committed
+                ),
             }
             assert!(text(&workspace) == original, "{id}");
         }
@@ -60,7 +65,10 @@ fn references_count_keys_and_edges_and_no_free_text() {
 #[test]
 fn a_finding_follows_its_node_and_its_field_through_a_rename() {
     let mut workspace = open(&SHOP.replace(", \"status\": \"open\" }]", " }]"));
-    commit(&mut workspace, json!([rename("orders", "a")[0], rename("a", "b")[0], rename("status", "c")[0]]));
+    commit(
+        &mut workspace,
+        json!([rename("orders", "a")[0], rename("a", "b")[0], rename("status", "c")[0]]),
+    );
     assert!(!text(&workspace).contains("\"orders\""));
 }
 
@@ -75,13 +83,17 @@ fn a_rename_is_refused_with_its_cause() {
         ("axiom_principal", "me", "reserved"),
         ("ordders", "x", "did you mean `orders`?"),
     ] {
-        let refusal = workspace.run(operations(rename(from, to)), &gated(Gate::NoNewErrors), &mut saved).unwrap_err();
+        let refusal = workspace
+            .run(operations(rename(from, to)), &gated(Gate::NoNewErrors), &mut saved)
+            .unwrap_err();
         assert!(refusal.to_string().contains(cause), "{refusal}");
     }
 }
 
 #[test]
 fn a_default_that_followed_the_id_is_told() {
-    let outcome = open(SHOP).run(operations(rename("feed", "inbox")), &gated(Gate::Strict), &mut saved).unwrap();
+    let outcome = open(SHOP)
+        .run(operations(rename("feed", "inbox")), &gated(Gate::Strict), &mut saved)
+        .unwrap();
     assert!(outcome.results.unwrap()[0]["note"].as_str().unwrap().contains("set it to `feed`"));
 }

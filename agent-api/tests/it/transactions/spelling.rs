@@ -25,19 +25,34 @@ fn an_edit_to_a_node_laid_out_by_hand_changes_only_what_differs() {
     let field = json!({"id": "b", "valueType": {"kind": "entity", "entityId": "note"}});
     let metadata = json!({"build": 12345678901234567890123.0, "by": "you"});
     for (operation, before, after) in [
-        (json!({"op": "addField", "entityId": "note", "field": field}), "\"string\"}}\n", new_field),
-        (json!({"op": "appendChild", "parentId": "home", "childId": "one"}), r#"["one"]"#, r#"["one", "one"]"#),
+        (
+            json!({"op": "addField", "entityId": "note", "field": field}),
+            "\"string\"}}\n",
+            new_field,
+        ),
+        (
+            json!({"op": "appendChild", "parentId": "home", "childId": "one"}),
+            r#"["one"]"#,
+            r#"["one", "one"]"#,
+        ),
         (
             json!({"op": "setDensity", "nodeId": "one", "density": "compact"}),
             r#""1""#,
             r#""1", "presentation": {"density":"compact"}"#,
         ),
-        (json!({"op": "setGraphProperty", "key": "metadata", "value": metadata}), r#""me""#, r#""you""#),
+        (
+            json!({"op": "setGraphProperty", "key": "metadata", "value": metadata}),
+            r#""me""#,
+            r#""you""#,
+        ),
     ] {
         for line_end in ["\n", "\r\n"] {
             let mut workspace = open(&BY_HAND.replace('\n', line_end));
             let id = stage(&mut workspace, json!([operation]));
-            assert_eq!(text_of(&workspace, Some(&id)), BY_HAND.replace(before, after).replace('\n', line_end));
+            assert_eq!(
+                text_of(&workspace, Some(&id)),
+                BY_HAND.replace(before, after).replace('\n', line_end)
+            );
         }
     }
 }
@@ -48,7 +63,9 @@ fn any_value(random: &mut fastrand::Rng, depth: usize) -> Value {
         0 => json!(random.u8(..2)),
         1 => json!(["", "\"],\n"][random.usize(..2)]),
         2 | 3 => (0..size).map(|_| any_value(random, depth - 1)).collect(),
-        _ => (0..size).map(|_| (["a", "b", "\",{"][random.usize(..3)], any_value(random, depth - 1))).collect(),
+        _ => (0..size)
+            .map(|_| (["a", "b", "\",{"][random.usize(..3)], any_value(random, depth - 1)))
+            .collect(),
     }
 }
 
@@ -71,15 +88,16 @@ fn rewriting_printed_text_equals_printing_anew() {
 #[test]
 fn an_integer_that_would_be_rounded_is_refused_in_json_and_in_compact_text() {
     let patch = |pointer, value| json!({"op": "patchNode", "id": "title", "pointer": pointer, "value": value});
-    let state =
-        json!({"id": "ids", "valueType": {"$type": "number[]"}, "initialValue": [1_234_567_890_123_456_781_u64]});
+    let state = json!({"id": "ids", "valueType": {"$type": "number[]"}, "initialValue": [1_234_567_890_123_456_781_u64]});
     for operation in [
         json!({"op": "addState", "state": state}),
         patch("/value", json!({"kind": "literal", "value": 9_007_199_254_740_993_u64})),
         patch("/value", json!({"$expr": "-9007199254740993"})),
         patch("/value", json!({"$expr": "[123456789012345678901234567890]"})),
     ] {
-        let refusal = notes().run(operations(json!([operation])), &gated(Gate::Valid), &mut saved).unwrap_err();
+        let refusal = notes()
+            .run(operations(json!([operation])), &gated(Gate::Valid), &mut saved)
+            .unwrap_err();
         assert!(refusal.to_string().ends_with("send it as text"), "{refusal}");
     }
     commit(&mut notes(), json!([patch("/value", json!({"$expr": "9007199254740992"}))]));

@@ -1,4 +1,5 @@
-//! JSON Web Tokens. The deployment chooses the algorithm and the keys; a token's header chooses nothing.
+//! JSON Web Tokens. The deployment chooses the algorithm and the keys; a token's header chooses
+//! nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,7 +19,8 @@ use super::refusals::{Refusal, RefusalLog};
 use crate::{Context, Env, SetupError};
 
 const LONGEST_TOKEN: usize = 64 << 10;
-/// Issuers set `nbf` to the moment of issue, so without leeway a clock that is a little behind refuses new tokens.
+/// Issuers set `nbf` to the moment of issue, so without leeway a clock that is a little behind
+/// refuses new tokens.
 const LEAST_NBF_LEEWAY_SECONDS: u64 = 60;
 const EXPIRED: &str = "the token has expired";
 
@@ -30,7 +32,8 @@ pub struct JwtConfig {
         "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"
     ]))]
     algorithm: Algorithm,
-    /// For `HS…`, a secret of at least 32 bytes. Otherwise public keys in PEM, or a JSON Web Key Set.
+    /// For `HS…`, a secret of at least 32 bytes. Otherwise public keys in PEM, or a JSON Web Key
+    /// Set.
     key: Env,
     /// What `iss` must be.
     #[schemars(length(min = 1))]
@@ -38,16 +41,22 @@ pub struct JwtConfig {
     /// What `aud` must be or hold.
     #[schemars(length(min = 1))]
     audience: String,
-    /// For each field of the principal, by id: the name of a claim, or a JSON pointer such as `/realm/role`.
+    /// For each field of the principal, by id: the name of a claim, or a JSON pointer such as
+    /// `/realm/role`.
     claims: BTreeMap<String, String>,
-    /// How far the issuer's clock may be from ours, for `exp` and `nbf`. For `nbf`, 60 s are always allowed.
+    /// How far the issuer's clock may be from ours, for `exp` and `nbf`. For `nbf`, 60 s are always
+    /// allowed.
     #[serde(default)]
     #[schemars(range(max = 300))]
     leeway_seconds: u16,
 }
 
 impl JwtConfig {
-    pub(super) fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Jwt, SetupError> {
+    pub(super) fn open(
+        &self,
+        context: &Context,
+        program: &Arc<Program>,
+    ) -> Result<Jwt, SetupError> {
         let keys = keys::read(context.read(&self.key)?, self.algorithm);
         let keys = keys.map_err(|cause| SetupError(format!("{} {cause}", self.key.env)))?;
         let mut validation = Validation::new(self.algorithm);
@@ -56,18 +65,27 @@ impl JwtConfig {
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&[&self.audience]);
         let expiry_leeway = u64::from(self.leeway_seconds);
-        (validation.leeway, validation.validate_nbf) = (expiry_leeway.max(LEAST_NBF_LEEWAY_SECONDS), true);
-        let (claims, program, refusals) = (self.claims.clone(), Arc::clone(program), RefusalLog::default());
+        (validation.leeway, validation.validate_nbf) =
+            (expiry_leeway.max(LEAST_NBF_LEEWAY_SECONDS), true);
+        let (claims, program, refusals) =
+            (self.claims.clone(), Arc::clone(program), RefusalLog::default());
         let verifier = Verifier { keys, validation, expiry_leeway, claims, program, refusals };
         Ok(Jwt { verifier: Arc::new(verifier), tokio: context.tokio.clone() })
     }
 
     pub(super) fn unmapped(&self, principal: &EntityNode) -> Vec<String> {
-        let unknown = (self.claims.keys().filter(|id| principal.fields.iter().all(|field| field.id.as_str() != *id)))
-            .map(|id| format!("`claims` names `{id}`, which is no field of `{}`", principal.id));
-        let missing = (principal.fields.iter().filter(|field| !self.claims.contains_key(field.id.as_str())))
-            .filter(|it| it.required && !it.value_type.is_optional() || Some(it.id) == principal.identity_field_id)
-            .map(|field| format!("`claims` must name a claim for `{}`", field.id));
+        let unknown = (self
+            .claims
+            .keys()
+            .filter(|id| principal.fields.iter().all(|field| field.id.as_str() != *id)))
+        .map(|id| format!("`claims` names `{id}`, which is no field of `{}`", principal.id));
+        let missing =
+            (principal.fields.iter().filter(|field| !self.claims.contains_key(field.id.as_str())))
+                .filter(|it| {
+                    it.required && !it.value_type.is_optional()
+                        || Some(it.id) == principal.identity_field_id
+                })
+                .map(|field| format!("`claims` must name a claim for `{}`", field.id));
         unknown.chain(missing).collect()
     }
 }
@@ -85,10 +103,13 @@ impl Authenticator for Jwt {
                 done.fail(self.verifier.refusals.record("the token is longer than 64 KiB"));
             }
             Some(token) => {
-                // Checking a signature can take longer than a turn, so the authority's thread is spared it.
+                // Checking a signature can take longer than a turn, so the authority's thread is
+                // spared it.
                 let (verifier, token) = (Arc::clone(&self.verifier), token.to_owned());
                 self.tokio.spawn(async move {
-                    done.complete(verifier.principal(&token).map_err(|why| verifier.refusals.record(why)));
+                    done.complete(
+                        verifier.principal(&token).map_err(|why| verifier.refusals.record(why)),
+                    );
                 });
             }
         }
@@ -109,8 +130,12 @@ impl Verifier {
     fn principal(&self, token: &str) -> Result<Value, Refusal> {
         let claims = self.verified_claims(token)?;
         let claims = json::well_formed(claims.get());
-        let expiry = claim(&claims, "exp").and_then(|seconds| seconds.parse::<f64>().ok()).unwrap_or_default();
-        if expiry.round() + (self.expiry_leeway as f64) < jsonwebtoken::get_current_timestamp() as f64 {
+        let expiry = claim(&claims, "exp")
+            .and_then(|seconds| seconds.parse::<f64>().ok())
+            .unwrap_or_default();
+        if expiry.round() + (self.expiry_leeway as f64)
+            < jsonwebtoken::get_current_timestamp() as f64
+        {
             return Err(EXPIRED.into());
         }
         let mut fields = Vec::new();
@@ -118,7 +143,10 @@ impl Verifier {
             let Some(text) = claim(&claims, name).filter(|text| *text != "null") else { continue };
             // Two callers whose ids round to one number would be one principal.
             let value = json::parse_exact::<Value>(text).map_err(|error| {
-                Refusal::with_detail("a claim cannot be read", format!("in `{name}`, {}", error.message))
+                Refusal::with_detail(
+                    "a claim cannot be read",
+                    format!("in `{name}`, {}", error.message),
+                )
             })?;
             fields.push((field.as_str(), value));
         }
@@ -132,7 +160,9 @@ impl Verifier {
     /// The claims as they were written.
     fn verified_claims(&self, token: &str) -> Result<Box<RawValue>, &'static str> {
         for key in &self.keys {
-            match jsonwebtoken::decode(token, &key.decoding, &self.validation).map_err(|error| error.into_kind()) {
+            match jsonwebtoken::decode(token, &key.decoding, &self.validation)
+                .map_err(|error| error.into_kind())
+            {
                 Ok(token) => return Ok(token.claims),
                 Err(ErrorKind::InvalidSignature) => {}
                 Err(kind) => return Err(cause(&kind)),
@@ -171,12 +201,14 @@ fn cause(kind: &ErrorKind) -> &'static str {
         ErrorKind::InvalidAlgorithm => "the token is signed with another algorithm",
         ErrorKind::InvalidIssuer => "the token has another issuer",
         ErrorKind::InvalidAudience => "the token is for another audience",
-        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => match claim.as_str() {
-            "iss" => "the token has no valid `iss`, which names its issuer",
-            "aud" => "the token has no valid `aud`, which names its audience",
-            "exp" => "the token has no valid `exp`, which says when it expires",
-            _ => "the token has no valid `nbf`",
-        },
+        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
+            match claim.as_str() {
+                "iss" => "the token has no valid `iss`, which names its issuer",
+                "aud" => "the token has no valid `aud`, which names its audience",
+                "exp" => "the token has no valid `exp`, which says when it expires",
+                _ => "the token has no valid `nbf`",
+            }
+        }
         _ => "the credential is not a signed JSON Web Token, or its algorithm is unknown",
     }
 }

@@ -1,9 +1,11 @@
-//! The keys that verify JSON Web Tokens. The library takes nearly any bytes for a key, and then finds every signature
-//! wrong, so each key is tried here first.
+//! The keys that verify JSON Web Tokens. The library takes nearly any bytes for a key, and then
+//! finds every signature wrong, so each key is tried here first.
 
 use std::ops::RangeInclusive;
 
-use aws_lc_rs::signature::{self, ParsedPublicKey, RsaParameters, RsaPublicKeyComponents, VerificationAlgorithm};
+use aws_lc_rs::signature::{
+    self, ParsedPublicKey, RsaParameters, RsaPublicKeyComponents, VerificationAlgorithm,
+};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, DecodingKeyKind};
 use serde::Deserialize;
@@ -24,12 +26,18 @@ pub(super) fn read(text: &str, algorithm: Algorithm) -> Result<Vec<Key>, String>
     if algorithm.family() != AlgorithmFamily::Hmac {
         return if is_json { read_set(text, algorithm) } else { read_bundle(text, algorithm) };
     }
-    if text.contains(PEM_START) || is_json && (text.contains("\"keys\"") || text.contains("\"kty\"")) {
-        return Err(format!("holds a key, but {algorithm:?} takes a shared secret; set `algorithm` to the key's"));
+    if text.contains(PEM_START)
+        || is_json && (text.contains("\"keys\"") || text.contains("\"kty\""))
+    {
+        return Err(format!(
+            "holds a key, but {algorithm:?} takes a shared secret; set `algorithm` to the key's"
+        ));
     }
     match DecodingKey::from_secret(text.as_bytes()) {
         Ok(decoding) if text.len() >= SHORTEST_SECRET => Ok(vec![Key { id: None, decoding }]),
-        _ => Err(format!("is shorter than {SHORTEST_SECRET} bytes; `openssl rand -hex 32` makes a secret")),
+        _ => Err(format!(
+            "is shorter than {SHORTEST_SECRET} bytes; `openssl rand -hex 32` makes a secret"
+        )),
     }
 }
 
@@ -61,22 +69,36 @@ fn read_set(text: &str, algorithm: Algorithm) -> Result<Vec<Key>, String> {
     struct Set {
         keys: Vec<serde_json::Value>,
     }
-    let set: Set = serde_json::from_str(text).map_err(|_| r#"is not a JSON Web Key Set, {"keys": […]}"#)?;
+    let set: Set =
+        serde_json::from_str(text).map_err(|_| r#"is not a JSON Web Key Set, {"keys": […]}"#)?;
     let mut keys = Vec::new();
     for (number, member) in (1..).zip(&set.keys) {
         if member.get("d").is_some() {
-            return Err(format!("holds a private key, as key {number} of its set; give the issuer's public set"));
+            return Err(format!(
+                "holds a private key, as key {number} of its set; give the issuer's public set"
+            ));
         }
-        let Some(key) = Jwk::deserialize(member).ok().filter(|key| is_meant_for(key, algorithm)) else { continue };
-        let decoding = usable(DecodingKey::from_jwk(&key).ok(), algorithm, &format!("key {number} of its set"))?;
+        let Some(key) = Jwk::deserialize(member).ok().filter(|key| is_meant_for(key, algorithm))
+        else {
+            continue;
+        };
+        let decoding = usable(
+            DecodingKey::from_jwk(&key).ok(),
+            algorithm,
+            &format!("key {number} of its set"),
+        )?;
         keys.push(Key { id: key.common.key_id, decoding });
     }
     if keys.is_empty() { Err(format!("holds no signing key for {algorithm:?}")) } else { Ok(keys) }
 }
 
 fn is_meant_for(Jwk { common, algorithm: parameters }: &Jwk, algorithm: Algorithm) -> bool {
-    let is_for_signatures = common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature)
-        && common.key_operations.as_ref().is_none_or(|operations| operations.contains(&KeyOperations::Verify));
+    let is_for_signatures =
+        common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature)
+            && common
+                .key_operations
+                .as_ref()
+                .is_none_or(|operations| operations.contains(&KeyOperations::Verify));
     let fits = match (&common.key_algorithm, parameters) {
         (Some(own), _) => own.to_string().parse() == Ok(algorithm),
         (None, AlgorithmParameters::RSA(_)) => algorithm.family() == AlgorithmFamily::Rsa,
@@ -91,29 +113,54 @@ fn is_meant_for(Jwk { common, algorithm: parameters }: &Jwk, algorithm: Algorith
 }
 
 /// `place` says where the key stands, for the error.
-fn usable(key: Option<DecodingKey>, algorithm: Algorithm, place: &str) -> Result<DecodingKey, String> {
+fn usable(
+    key: Option<DecodingKey>,
+    algorithm: Algorithm,
+    place: &str,
+) -> Result<DecodingKey, String> {
     let key = key.filter(|key| key.family() == algorithm.family());
     let (key, wanted) = match algorithm {
-        Algorithm::ES256 => (on_curve(key, &signature::ECDSA_P256_SHA256_FIXED), "a public key on the curve P-256"),
-        Algorithm::ES384 => (on_curve(key, &signature::ECDSA_P384_SHA384_FIXED), "a public key on the curve P-384"),
-        Algorithm::EdDSA => (on_curve(key, &signature::ED25519), "a public key on the curve Ed25519"),
+        Algorithm::ES256 => {
+            (on_curve(key, &signature::ECDSA_P256_SHA256_FIXED), "a public key on the curve P-256")
+        }
+        Algorithm::ES384 => {
+            (on_curve(key, &signature::ECDSA_P384_SHA384_FIXED), "a public key on the curve P-384")
+        }
+        Algorithm::EdDSA => {
+            (on_curve(key, &signature::ED25519), "a public key on the curve Ed25519")
+        }
         _ => (key.and_then(strong_rsa), "a public RSA key of 2048 to 8192 bits"),
     };
-    key.ok_or_else(|| format!("has a key that can verify nothing, as {place}: {algorithm:?} needs {wanted}"))
+    key.ok_or_else(|| {
+        format!("has a key that can verify nothing, as {place}: {algorithm:?} needs {wanted}")
+    })
 }
 
-fn on_curve(key: Option<DecodingKey>, curve: &'static dyn VerificationAlgorithm) -> Option<DecodingKey> {
-    key.filter(|key| key.try_get_as_bytes().is_ok_and(|point| ParsedPublicKey::new(curve, point).is_ok()))
+fn on_curve(
+    key: Option<DecodingKey>,
+    curve: &'static dyn VerificationAlgorithm,
+) -> Option<DecodingKey> {
+    key.filter(|key| {
+        key.try_get_as_bytes().is_ok_and(|point| ParsedPublicKey::new(curve, point).is_ok())
+    })
 }
 
 fn strong_rsa(key: DecodingKey) -> Option<DecodingKey> {
     let (bits, key) = match key.kind() {
-        DecodingKeyKind::SecretOrDer(der) => (RsaParameters::public_modulus_len(der).ok()? as usize, key.clone()),
+        DecodingKeyKind::SecretOrDer(der) => {
+            (RsaParameters::public_modulus_len(der).ok()? as usize, key.clone())
+        }
         DecodingKeyKind::RsaModulusExponent { n, e } => {
-            // Some issuers write a zero before the modulus, as a sign, which the verifier would refuse.
+            // Some issuers write a zero before the modulus, as a sign, which the verifier would
+            // refuse.
             let (n, e) = (n.strip_prefix(&[0]).unwrap_or(n), e.as_slice());
-            RsaPublicKeyComponents { n, e }.to_parsed_public_key(&signature::RSA_PKCS1_2048_8192_SHA256).ok()?;
-            (n.len() * 8 - n.first()?.leading_zeros() as usize, DecodingKey::from_rsa_raw_components(n, e))
+            RsaPublicKeyComponents { n, e }
+                .to_parsed_public_key(&signature::RSA_PKCS1_2048_8192_SHA256)
+                .ok()?;
+            (
+                n.len() * 8 - n.first()?.leading_zeros() as usize,
+                DecodingKey::from_rsa_raw_components(n, e),
+            )
         }
     };
     RSA_BITS.contains(&bits).then_some(key)

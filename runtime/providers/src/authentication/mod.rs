@@ -29,20 +29,30 @@ impl AuthenticationConfig {
     pub fn misfits(&self, program: &Program) -> Vec<String> {
         let ir = program.ir();
         match (self, ir.entities.iter().find(|entity| Some(entity.id) == ir.principal_entity_id)) {
-            (_, None) => vec!["the graph has no `principalEntityId`; remove `authentication`".into()],
+            (_, None) => {
+                vec!["the graph has no `principalEntityId`; remove `authentication`".into()]
+            }
             (Self::Jwt(config), Some(entity)) => config.unmapped(entity),
-            (Self::StaticTokens { tokens }, _) => tokens.iter().flat_map(|token| token.misfits(program)).collect(),
+            (Self::StaticTokens { tokens }, _) => {
+                tokens.iter().flat_map(|token| token.misfits(program)).collect()
+            }
         }
     }
 
-    pub fn open(&self, context: &Context, program: &Arc<Program>) -> Result<Arc<dyn Authenticator>, SetupError> {
+    pub fn open(
+        &self,
+        context: &Context,
+        program: &Arc<Program>,
+    ) -> Result<Arc<dyn Authenticator>, SetupError> {
         let misfits = self.misfits(program);
         if !misfits.is_empty() {
             return Err(SetupError(misfits.join("; ")));
         }
         Ok(match self {
             Self::Jwt(config) => Arc::new(config.open(context, program)?),
-            Self::StaticTokens { tokens } => Arc::new(static_tokens::StaticTokens::open(tokens, context)?),
+            Self::StaticTokens { tokens } => {
+                Arc::new(static_tokens::StaticTokens::open(tokens, context)?)
+            }
         })
     }
 }

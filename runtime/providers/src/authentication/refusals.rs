@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use axiom_runtime::adapter::Failure;
+use axiom_runtime::adapter::AdapterError;
 use parking_lot::Mutex;
 
 /// Each cause is logged at most once in this time, so a flood of one cannot hide another.
@@ -33,13 +33,14 @@ pub(super) struct RefusalLog(Mutex<HashMap<&'static str, (Instant, u64)>>);
 
 impl RefusalLog {
     /// Logs the refusal if its cause is due, and gives the authenticator's answer.
-    pub(super) fn record(&self, refusal: impl Into<Refusal>) -> Failure {
+    pub(super) fn record(&self, refusal: impl Into<Refusal>) -> AdapterError {
         let Refusal { cause, detail } = refusal.into();
-        let message = detail.map_or_else(|| cause.to_owned(), |detail| format!("{cause}: {detail}"));
+        let message =
+            detail.map_or_else(|| cause.to_owned(), |detail| format!("{cause}: {detail}"));
         if let Some(count) = self.count_if_due(cause, Instant::now()) {
             tracing::warn!(cause = message, count, "a credential was refused");
         }
-        Failure::new("CREDENTIAL_REFUSED", message).retryable(false)
+        AdapterError::new("CREDENTIAL_REFUSED", message).retryable(false)
     }
 
     /// How many refusals a line stands for, or `None` if the last line is too recent.
@@ -63,7 +64,8 @@ mod tests {
     fn a_line_counts_the_refusals_since_the_last_of_its_cause() {
         let (log, start) = (RefusalLog::default(), Instant::now());
         let refusals = [("a", 0), ("a", 1), ("b", 1), ("a", 9), ("a", 10), ("b", 10), ("a", 25)];
-        let lines = refusals.map(|(cause, second)| log.count_if_due(cause, start + Duration::from_secs(second)));
+        let lines = refusals
+            .map(|(cause, second)| log.count_if_due(cause, start + Duration::from_secs(second)));
         assert_eq!(lines, [Some(1), None, Some(1), None, Some(3), None, Some(1)]);
     }
 }

@@ -25,7 +25,10 @@ pub struct StaticToken {
 impl StaticToken {
     pub(super) fn misfits(&self, program: &Program) -> Vec<String> {
         let misfits = program.principal_misfits(&Value::Record(self.principal.clone()));
-        misfits.iter().map(|misfit| format!("for the token in {}, {misfit}", self.token.env)).collect()
+        misfits
+            .iter()
+            .map(|misfit| format!("for the token in {}, {misfit}", self.token.env))
+            .collect()
     }
 }
 
@@ -41,11 +44,16 @@ impl StaticTokens {
         for StaticToken { token, principal } in tokens {
             // A secret that was read from a file ends in a line break, which no header can carry.
             let (name, secret) = (&token.env, context.read(token)?.trim());
-            let (hash, principal) = (digest(&SHA256, secret.as_bytes()), Value::Record(principal.clone()));
+            let (hash, principal) =
+                (digest(&SHA256, secret.as_bytes()), Value::Record(principal.clone()));
             if secret.len() < SHORTEST_TOKEN {
                 let mend = format!("run `export {name}=$(openssl rand -hex 32)`");
-                problems.push(format!("the token in {name} is shorter than {SHORTEST_TOKEN} bytes; {mend}"));
-            } else if let Some(at) = known.iter().position(|(other, _)| other.as_ref() == hash.as_ref()) {
+                problems.push(format!(
+                    "the token in {name} is shorter than {SHORTEST_TOKEN} bytes; {mend}"
+                ));
+            } else if let Some(at) =
+                known.iter().position(|(other, _)| other.as_ref() == hash.as_ref())
+            {
                 problems.push(format!("{} and {name} hold the same token", tokens[at].token.env));
             }
             known.push((hash, principal));
@@ -60,7 +68,9 @@ impl StaticTokens {
 
 impl Authenticator for StaticTokens {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
-        let Some(token) = credential.filter(|token| !token.is_empty()) else { return done.succeed(Value::Null) };
+        let Some(token) = credential.filter(|token| !token.is_empty()) else {
+            return done.succeed(Value::Null);
+        };
         let (offered, mut found) = (digest(&SHA256, token.as_bytes()), None);
         // No early exit: the time must not tell which token matched.
         for (known, principal) in &self.known {
@@ -68,6 +78,10 @@ impl Authenticator for StaticTokens {
                 found = Some(principal);
             }
         }
-        done.complete(found.cloned().ok_or_else(|| self.refusals.record("the token is not one of the deployment's")));
+        done.complete(
+            found
+                .cloned()
+                .ok_or_else(|| self.refusals.record("the token is not one of the deployment's")),
+        );
     }
 }

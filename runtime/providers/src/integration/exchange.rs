@@ -1,10 +1,11 @@
-//! One HTTP request and its answer. It is never repeated here, and a failure holds no URL, header or body.
+//! One HTTP request and its answer. It is never repeated here, and a failure holds no URL, header
+//! or body.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axiom_runtime::Value;
-use axiom_runtime::adapter::Failure;
+use axiom_runtime::adapter::AdapterError;
 use axiom_runtime::telemetry::Span;
 use axiom_schema::IntegerCheck;
 use headers::{Date, Header, HeaderMapExt};
@@ -19,9 +20,11 @@ use crate::remote::{cause, json_text};
 /// With `%` among them, two keys never share a spelling.
 const UNFIT_FOR_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 const JSON: &str = "application/json";
-/// A service that asks for a longer pause is asked again after this one, so a wrong header parks no effect for good.
+/// A service that asks for a longer pause is asked again after this one, so a wrong header parks no
+/// effect for good.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
-/// How long an answer that nothing reads may take to end, before its connection is closed rather than kept.
+/// How long an answer that nothing reads may take to end, before its connection is closed rather
+/// than kept.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Exchange {
@@ -73,21 +76,28 @@ impl From<reqwest::Error> for Fault {
     }
 }
 
-impl From<Fault> for Failure {
+impl From<Fault> for AdapterError {
     fn from(fault: Fault) -> Self {
         let unavailable = |message| Self::new(Self::UNAVAILABLE, message).retryable(true);
         match fault {
-            Fault::Unreachable(why) => unavailable(format!("The service cannot be reached: {why}.")),
+            Fault::Unreachable(why) => {
+                unavailable(format!("The service cannot be reached: {why}."))
+            }
             Fault::Interrupted(why) => unavailable(format!("The service broke off: {why}.")),
-            Fault::TimedOut => Self::new(Self::TIMED_OUT, "The service did not answer in time.").retryable(true),
+            Fault::TimedOut => {
+                Self::new(Self::TIMED_OUT, "The service did not answer in time.").retryable(true)
+            }
             Fault::Status { status, is_passing, pause } => {
-                let mut failure =
-                    Self::new(format!("HTTP_{}", status.as_u16()), format!("The service answered {status}."));
+                let mut failure = Self::new(
+                    format!("HTTP_{}", status.as_u16()),
+                    format!("The service answered {status}."),
+                );
                 failure.retry_after_ms = pause.map(|pause| pause.as_secs_f64() * 1000.0);
                 failure.retryable(is_passing)
             }
             Fault::Unreadable(why) => {
-                Self::new("INTEGRATION_RESULT_INVALID", format!("The service's answer is {why}.")).retryable(false)
+                Self::new("INTEGRATION_RESULT_INVALID", format!("The service's answer is {why}."))
+                    .retryable(false)
             }
         }
     }
@@ -95,10 +105,11 @@ impl From<Fault> for Failure {
 
 impl Fault {
     /// An `outbound` policy must know whether the service may have seen the request.
-    pub(super) fn under_policy(self) -> Failure {
-        let (is_interrupted, mut failure) = (matches!(self, Self::Interrupted(_)), Failure::from(self));
+    pub(super) fn under_policy(self) -> AdapterError {
+        let (is_interrupted, mut failure) =
+            (matches!(self, Self::Interrupted(_)), AdapterError::from(self));
         if is_interrupted {
-            failure.code = Failure::INTERRUPTED.into();
+            failure.code = AdapterError::INTERRUPTED.into();
         }
         failure
     }
@@ -107,12 +118,14 @@ impl Fault {
 impl Exchange {
     /// An empty answer is null. Dropping the future closes the connection.
     pub(super) async fn perform(self, client: &Client) -> Result<Value, Fault> {
-        let mut request = client.request(self.method, self.url).timeout(self.timeout).header(ACCEPT, JSON);
+        let mut request =
+            client.request(self.method, self.url).timeout(self.timeout).header(ACCEPT, JSON);
         if let Some(body) = self.body {
             request = request.header(CONTENT_TYPE, JSON).body(body);
         }
         if let Some(key) = &self.idempotency_key {
-            request = request.header("idempotency-key", utf8_percent_encode(key, UNFIT_FOR_HEADER).to_string());
+            request = request
+                .header("idempotency-key", utf8_percent_encode(key, UNFIT_FOR_HEADER).to_string());
         }
         if let Some(trace) = self.trace {
             request = request.header("traceparent", trace.to_string());
@@ -120,10 +133,18 @@ impl Exchange {
         let mut response = request.send().await?;
         let status = response.status();
         if !status.is_success() {
-            // A service answers 409 while it is still working on an earlier request with the same key.
-            let is_in_progress = status == StatusCode::CONFLICT && self.is_repeat && self.idempotency_key.is_some();
-            let is_passing = is_in_progress || status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-            return Err(Fault::Status { status, is_passing, pause: asked_pause(response.headers()) });
+            // A service answers 409 while it is still working on an earlier request with the same
+            // key.
+            let is_in_progress =
+                status == StatusCode::CONFLICT && self.is_repeat && self.idempotency_key.is_some();
+            let is_passing = is_in_progress
+                || status.is_server_error()
+                || status == StatusCode::TOO_MANY_REQUESTS;
+            return Err(Fault::Status {
+                status,
+                is_passing,
+                pause: asked_pause(response.headers()),
+            });
         }
         let (Expected::Value(integers) | Expected::Batch(integers)) = &self.expected else {
             tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, discard(response)));
@@ -132,11 +153,15 @@ impl Exchange {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > self.max_response_bytes {
-                return Err(Fault::Unreadable(format!("larger than {} bytes", self.max_response_bytes)));
+                return Err(Fault::Unreadable(format!(
+                    "larger than {} bytes",
+                    self.max_response_bytes
+                )));
             }
             body.extend_from_slice(&chunk);
         }
-        let unusable = |error: &dyn std::fmt::Display| Fault::Unreadable(format!("not usable JSON: {error}"));
+        let unusable =
+            |error: &dyn std::fmt::Display| Fault::Unreadable(format!("not usable JSON: {error}"));
         let text = json_text(&body).map_err(|error| unusable(&error))?;
         if text.trim_ascii().is_empty() {
             return Ok(Value::Null);
@@ -159,7 +184,9 @@ async fn discard(mut response: Response) {
 fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?;
     let pause = match value.to_str().ok()?.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE.as_secs_f64())).ok()?,
+        Ok(seconds) => {
+            Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE.as_secs_f64())).ok()?
+        }
         Err(_) => {
             // The date is by the service's clock, which may differ from ours.
             let now = headers.typed_get::<Date>().map_or_else(SystemTime::now, SystemTime::from);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axiom_runtime::Value;
-use axiom_runtime::adapter::{Completion, Failure, Integration, OperationCall};
+use axiom_runtime::adapter::{AdapterError, Completion, Integration, OperationCall};
 use axiom_schema::graph::RetryPolicy;
 use axiom_schema::ir::ServerIr;
-use axiom_schema::policy::{Policies, Safety};
+use axiom_schema::transport::{Policies, Safety};
 use axiom_schema::{Id, IntegerCheck};
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
@@ -55,10 +55,14 @@ impl HttpClientConfig {
         let is_idempotent = flag(context, self.idempotency_supported.as_ref())?;
         let max_response_bytes = self.max_response_bytes.map_or(1 << 20, NonZeroUsize::get);
         let (mut routes, mut results) = (HashMap::<Id, Route>::new(), HashMap::new());
-        for node in ir.integration_operations.values().filter(|node| node.integration_id == integration) {
+        for node in
+            ir.integration_operations.values().filter(|node| node.integration_id == integration)
+        {
             let operation = node.id;
             results.insert(operation, Arc::new(IntegerCheck::new(ir, &node.result_type)));
-            if let Some(policy) = policies.outbound.iter().find(|policy| policy.operation_id == operation) {
+            if let Some(policy) =
+                policies.outbound.iter().find(|policy| policy.operation_id == operation)
+            {
                 if policy.safety == Safety::IdempotencyKey && !is_idempotent {
                     let mend = match &self.idempotency_supported {
                         Some(Env { env }) => format!("run `export {env}=true`"),
@@ -73,11 +77,17 @@ impl HttpClientConfig {
                 continue;
             }
             let route = Route::by_name(&remote.origin, node, max_response_bytes);
-            if let Some((other, _)) = routes.iter().find(|(_, taken)| !taken.has_policy && taken.url == route.url) {
+            if let Some((other, _)) =
+                routes.iter().find(|(_, taken)| !taken.has_policy && taken.url == route.url)
+            {
                 let path = percent_decode_str(route.url.path()).decode_utf8_lossy();
-                return Err(SetupError(format!("`{other}` and `{operation}` would both go to {path}; rename one")));
+                return Err(SetupError(format!(
+                    "`{other}` and `{operation}` would both go to {path}; rename one"
+                )));
             }
-            if !is_idempotent && node.retry.as_ref().is_some_and(|retry| retry.policy != RetryPolicy::None) {
+            if !is_idempotent
+                && node.retry.as_ref().is_some_and(|retry| retry.policy != RetryPolicy::None)
+            {
                 tracing::warn!(operationId = %operation, "a retry may be carried out twice, as `idempotencySupported` is not true");
             }
             routes.insert(operation, route);
@@ -93,7 +103,9 @@ impl HttpClientConfig {
 
 fn flag(context: &Context, variable: Option<&Env>) -> Result<bool, SetupError> {
     let Some(variable) = variable else { return Ok(false) };
-    let unfit = |_| SetupError(format!("the environment variable {} must be `true` or `false`", variable.env));
+    let unfit = |_| {
+        SetupError(format!("the environment variable {} must be `true` or `false`", variable.env))
+    };
     context.read(variable)?.trim().parse().map_err(unfit)
 }
 
@@ -106,19 +118,25 @@ pub(super) struct HttpClient {
 }
 
 impl HttpClient {
-    fn exchange(&self, call: OperationCall) -> Result<Exchange, Failure> {
-        let unfit = |code, why| Failure::new(code, format!("`{}` {why}.", call.operation_id)).retryable(false);
+    fn exchange(&self, call: OperationCall) -> Result<Exchange, AdapterError> {
+        let unfit = |code, why| {
+            AdapterError::new(code, format!("`{}` {why}.", call.operation_id)).retryable(false)
+        };
         let route = self.routes.get(&call.operation_id);
-        let route =
-            route.ok_or_else(|| unfit("INTEGRATION_OPERATION_UNCONFIGURED", "belongs to another integration"))?;
+        let route = route.ok_or_else(|| {
+            unfit("INTEGRATION_OPERATION_UNCONFIGURED", "belongs to another integration")
+        })?;
         let batch_route = call.batch.as_ref().map(|batch| route.of_batch(batch));
         let route = batch_route.as_ref().unwrap_or(route);
         let carried = match &call.batch {
-            Some(batch) => serde_json::to_vec(&batch.items).map(|body| (route.url.clone(), Some(body))),
+            Some(batch) => {
+                serde_json::to_vec(&batch.items).map(|body| (route.url.clone(), Some(body)))
+            }
             None => route.carrying(&call.arguments),
         };
-        let (url, body) =
-            carried.map_err(|_| unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON"))?;
+        let (url, body) = carried.map_err(|_| {
+            unfit("INTEGRATION_ARGUMENTS_INVALID", "has arguments that are not JSON")
+        })?;
         let result = Arc::clone(&self.results[&call.operation_id]);
         let expected = match call.batch {
             _ if !call.is_result_read => Expected::Anything,
@@ -142,8 +160,9 @@ impl HttpClient {
 impl Integration for HttpClient {
     fn query(&self, call: OperationCall, done: Completion<Value>) {
         let has_policy = self.routes.get(&call.operation_id).is_some_and(|route| route.has_policy);
-        let (client, cancellation, exchange) = (self.client.clone(), call.cancellation.clone(), self.exchange(call));
-        let failure = if has_policy { Fault::under_policy } else { Failure::from };
+        let (client, cancellation, exchange) =
+            (self.client.clone(), call.cancellation.clone(), self.exchange(call));
+        let failure = if has_policy { Fault::under_policy } else { AdapterError::from };
         let answer = async move { exchange?.perform(&client).await.map_err(failure) };
         let task = self.tokio.spawn(async { done.complete(answer.await) });
         cancellation.on_cancel(move || task.abort());

@@ -22,7 +22,8 @@ use crate::{Context, SetupError};
 #[serde(tag = "provider", rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum IntegrationConfig {
-    /// A JSON service over HTTPS. An operation is a POST of its arguments to a path made from its name.
+    /// A JSON service over HTTPS. An operation is a POST of its arguments to a path made from its
+    /// name.
     HttpClient(http_client::HttpClientConfig),
     /// Answers that are listed here, as in a scenario.
     Scripted(IntegrationScript),
@@ -40,9 +41,9 @@ impl IntegrationConfig {
             Self::HttpClient(config) => {
                 Arc::new(config.open(context, program.ir(), program.policies(), integration)?)
             }
-            Self::Scripted(script) => {
-                Arc::new(Clocked::new(context, |timers| ScriptedIntegration::new(script.clone(), timers)))
-            }
+            Self::Scripted(script) => Arc::new(Clocked::new(context, |timers| {
+                ScriptedIntegration::new(script.clone(), timers)
+            })),
         })
     }
 }

@@ -3,7 +3,7 @@
 use axiom_runtime::adapter::Batch;
 use axiom_runtime::{Record, Value};
 use axiom_schema::ir::IntegrationOperationNode;
-use axiom_schema::policy::{self, Outbound};
+use axiom_schema::transport::{self, Outbound};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use smol_str::SmolStr;
@@ -21,17 +21,26 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn by_name(origin: &Url, node: &IntegrationOperationNode, max_response_bytes: usize) -> Self {
-        Self { method: Method::POST, url: at(origin, &path_of(node)), max_response_bytes, has_policy: false }
+    pub(super) fn by_name(
+        origin: &Url,
+        node: &IntegrationOperationNode,
+        max_response_bytes: usize,
+    ) -> Self {
+        Self {
+            method: Method::POST,
+            url: at(origin, &path_of(node)),
+            max_response_bytes,
+            has_policy: false,
+        }
     }
 
     pub(super) fn declared(origin: &Url, policy: &Outbound) -> Self {
         let method = match policy.method {
-            policy::Method::Get => Method::GET,
-            policy::Method::Head => Method::HEAD,
-            policy::Method::Put => Method::PUT,
-            policy::Method::Patch => Method::PATCH,
-            policy::Method::Delete => Method::DELETE,
+            transport::Method::Get => Method::GET,
+            transport::Method::Head => Method::HEAD,
+            transport::Method::Put => Method::PUT,
+            transport::Method::Patch => Method::PATCH,
+            transport::Method::Delete => Method::DELETE,
             _ => Method::POST,
         };
         let max_response_bytes = policy.max_response_bytes() as usize;
@@ -40,20 +49,36 @@ impl Route {
 
     /// Each item's answer may be as large as if it came alone.
     pub(super) fn of_batch(&self, batch: &Batch) -> Self {
-        let max_response_bytes =
-            self.max_response_bytes.saturating_add(ITEM_FRAME_BYTES).saturating_mul(batch.items.len());
-        Self { method: Method::POST, url: at(&self.url, &batch.path), max_response_bytes, has_policy: self.has_policy }
+        let max_response_bytes = self
+            .max_response_bytes
+            .saturating_add(ITEM_FRAME_BYTES)
+            .saturating_mul(batch.items.len());
+        Self {
+            method: Method::POST,
+            url: at(&self.url, &batch.path),
+            max_response_bytes,
+            has_policy: self.has_policy,
+        }
     }
 
     /// The URL and the body that carry the arguments.
-    pub(super) fn carrying(&self, arguments: &Record) -> serde_json::Result<(Url, Option<Vec<u8>>)> {
+    pub(super) fn carrying(
+        &self,
+        arguments: &Record,
+    ) -> serde_json::Result<(Url, Option<Vec<u8>>)> {
         let mut url = self.url.clone();
         if ![Method::GET, Method::HEAD].contains(&self.method) {
             return Ok((url, Some(serde_json::to_vec(arguments)?)));
         }
         let pair = |(name, value): (&SmolStr, &Value)| {
-            let text = value.as_text().map_or_else(|| serde_json::to_string(value), |text| Ok(text.into()))?;
-            Ok(format!("{}={}", utf8_percent_encode(name, RESERVED), utf8_percent_encode(&text, RESERVED)))
+            let text = value
+                .as_text()
+                .map_or_else(|| serde_json::to_string(value), |text| Ok(text.into()))?;
+            Ok(format!(
+                "{}={}",
+                utf8_percent_encode(name, RESERVED),
+                utf8_percent_encode(&text, RESERVED)
+            ))
         };
         let pairs = arguments.iter().filter(|(_, value)| !value.is_null()).map(pair);
         let query = pairs.collect::<serde_json::Result<Vec<_>>>()?.join("&");
@@ -69,10 +94,17 @@ fn at(origin: &Url, path: &str) -> Url {
     url
 }
 
-/// "Page the technician" is `/page-the-technician`. A name of one word, such as `sendEmail`, is kept as it is.
+/// "Page the technician" is `/page-the-technician`. A name of one word, such as `sendEmail`, is
+/// kept as it is.
 fn path_of(node: &IntegrationOperationNode) -> String {
-    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
-    let name = node.name.as_deref().filter(|name| name.contains(is_letter)).unwrap_or(node.id.as_str());
-    let words: Vec<_> = name.split(|letter| !is_letter(letter)).filter(|word| !word.is_empty()).collect();
-    format!("/{}", if let [word] = words[..] { word.to_owned() } else { words.join("-").to_lowercase() })
+    let is_letter =
+        |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
+    let name =
+        node.name.as_deref().filter(|name| name.contains(is_letter)).unwrap_or(node.id.as_str());
+    let words: Vec<_> =
+        name.split(|letter| !is_letter(letter)).filter(|word| !word.is_empty()).collect();
+    format!(
+        "/{}",
+        if let [word] = words[..] { word.to_owned() } else { words.join("-").to_lowercase() }
+    )
 }

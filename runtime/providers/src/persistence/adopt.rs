@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Adapters, Commit, CommitOutcome, Failure, Persistence, Profile, Purpose, RevisedState, Stored, Version,
+    AdapterError, Adapters, Commit, CommitOutcome, Persistence, Profile, Purpose, RevisedState,
+    Stored, Version,
 };
-use axiom_runtime::{Objections, Program, StateWrite};
+use axiom_runtime::{Program, StateWrite, StoredDataReport};
 use axiom_schema::Id;
 
 use super::references::{self, Orphans};
@@ -21,10 +22,12 @@ pub(super) const UNWRITTEN: u64 = 0;
 #[derive(Debug, thiserror::Error)]
 pub enum DataError {
     #[error("the data does not fit the graph")]
-    Unfit(Objections),
+    Unfit(StoredDataReport),
     #[error("{0}")]
     Orphans(Orphans),
-    #[error("a deployment has used this store, and a development server would spend its effects on stubs")]
+    #[error(
+        "a deployment has used this store, and a development server would spend its effects on stubs"
+    )]
     Deployed,
     #[error("the store holds data already")]
     Occupied,
@@ -34,7 +37,7 @@ pub enum DataError {
     #[error("a server is writing to the store")]
     Busy,
     #[error("the store failed: {}", .0.message)]
-    Store(#[from] Failure),
+    Store(#[from] AdapterError),
 }
 
 /// A store that an authority may start on.
@@ -43,14 +46,20 @@ pub struct Adopted {
     /// What it held before the adoption.
     pub stored: Stored,
     /// The rows that no action could write, but that an earlier release may have stored.
-    pub odd_rows: Objections,
-    /// Whether a development server must leave the unfinished effects alone, since a deployment may have asked for them.
+    pub odd_rows: StoredDataReport,
+    /// Whether a development server must leave the unfinished effects alone, since a deployment may
+    /// have asked for them.
     pub has_foreign_effects: bool,
 }
 
-/// To call before an authority starts. It judges the data, and stores the seeds of the states that the store lacks, so
-/// that a later edit of a seed changes no live data. `data` is the data folder.
-pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose, data: &Path) -> Result<Adopted, DataError> {
+/// To call before an authority starts. It judges the data, and stores the seeds of the states that
+/// the store lacks, so that a later edit of a seed changes no live data. `data` is the data folder.
+pub fn adopt(
+    adapters: &Adapters,
+    program: &Arc<Program>,
+    purpose: Purpose,
+    data: &Path,
+) -> Result<Adopted, DataError> {
     let store = &*adapters.persistence;
     let mut stored = wait(|done| store.load(done))?;
     let earlier = Profile::of(&stored).cloned();
@@ -69,13 +78,18 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose, data
     };
     let storage_ids: Vec<_> = program.ir().storages.iter().map(|storage| storage.id).collect();
     match earlier.as_ref().and_then(|it| it.storage_ids.as_deref()) {
-        Some(earlier_ids) => references::check(&stored, earlier_ids, &storage_ids, &adapters.blob_stores)?,
+        Some(earlier_ids) => {
+            references::check(&stored, earlier_ids, &storage_ids, &adapters.blob_stores)?
+        }
         None => references::check_folder(&stored, data, &storage_ids, &adapters.blob_stores)?,
     }
 
     let has_foreign_effects =
         purpose == Purpose::Development && earlier_purpose.is_none() && awaits_integration(&stored);
-    let store_id = earlier.as_ref().and_then(|it| it.store_id.clone()).or_else(|| Some(adapters.timers.clock().uuid()));
+    let store_id = earlier
+        .as_ref()
+        .and_then(|it| it.store_id.clone())
+        .or_else(|| Some(adapters.timers.clock().uuid()));
     let profile = Profile {
         store_id,
         purpose: (!has_foreign_effects).then_some(purpose),
@@ -89,7 +103,9 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose, data
     }
     let now_ms = adapters.timers.clock().unix_ms();
     for (key, entry) in &stored.entries {
-        commit.entries.extend(entry.with_missing_time(now_ms).map(|dated| (key.clone(), Some(dated))));
+        commit
+            .entries
+            .extend(entry.with_missing_time(now_ms).map(|dated| (key.clone(), Some(dated))));
     }
     commit.states = missing_seeds(&stored, program);
     // The next start does all of this again, so a full disk is no reason to refuse this one.
@@ -100,23 +116,34 @@ pub fn adopt(adapters: &Adapters, program: &Arc<Program>, purpose: Purpose, data
 }
 
 fn awaits_integration(stored: &Stored) -> bool {
-    stored.entries.iter().filter_map(|(_, entry)| entry.effect()).any(|effect| effect.awaits_integration())
+    stored
+        .entries
+        .iter()
+        .filter_map(|(_, entry)| entry.effect())
+        .any(|effect| effect.awaits_integration())
 }
 
-/// Takes out the states that an earlier start retired, unless an instance of an older graph has written them since.
+/// Takes out the states that an earlier start retired, unless an instance of an older graph has
+/// written them since.
 pub(super) fn drop_retired(stored: &mut Stored) -> Vec<Id> {
-    let retired = Profile::of(stored).map(|profile| profile.retired_state_ids.clone()).unwrap_or_default();
-    let is_retired = |state: &mut RevisedState| state.revision == UNWRITTEN && retired.contains(&state.write.state_id);
+    let retired =
+        Profile::of(stored).map(|profile| profile.retired_state_ids.clone()).unwrap_or_default();
+    let is_retired = |state: &mut RevisedState| {
+        state.revision == UNWRITTEN && retired.contains(&state.write.state_id)
+    };
     stored.states.extract_if(.., is_retired).map(|state| state.write.state_id).collect()
 }
 
-/// Takes out the states that the graph lacks and that hold only a seed, and gives the ids of all such. A retired state
-/// that the graph has gained again is no longer among them, and gets its new seed.
+/// Takes out the states that the graph lacks and that hold only a seed, and gives the ids of all
+/// such. A retired state that the graph has gained again is no longer among them, and gets its new
+/// seed.
 pub(super) fn set_retired_aside(stored: &mut Stored, program: &Program) -> Vec<Id> {
     let is_lost = |id: Id| program.initial_value(id).is_none();
     let mut retired = drop_retired(stored);
     retired.retain(|id| is_lost(*id));
-    let lost = stored.states.extract_if(.., |state| state.revision == UNWRITTEN && is_lost(state.write.state_id));
+    let lost = stored
+        .states
+        .extract_if(.., |state| state.revision == UNWRITTEN && is_lost(state.write.state_id));
     retired.extend(lost.map(|state| state.write.state_id));
     retired.sort_by_key(|id| id.as_str());
     retired
@@ -131,17 +158,27 @@ fn missing_seeds(stored: &Stored, program: &Program) -> Vec<RevisedState> {
             && !held.contains(&state.id)
             && let Some(seed) = program.initial_value(state.id)
         {
-            seeds.push(RevisedState { revision: UNWRITTEN, write: StateWrite::whole(state.id, &seed) });
+            seeds.push(RevisedState {
+                revision: UNWRITTEN,
+                write: StateWrite::whole(state.id, &seed),
+            });
         }
     }
     seeds
 }
 
-/// Commits after whatever other instances commit meanwhile. A state that one of them writes is left as it wrote it.
-fn commit_on_top(store: &dyn Persistence, mut commit: Commit, mut base: Version) -> Result<(), Failure> {
+/// Commits after whatever other instances commit meanwhile. A state that one of them writes is left
+/// as it wrote it.
+fn commit_on_top(
+    store: &dyn Persistence,
+    mut commit: Commit,
+    mut base: Version,
+) -> Result<(), AdapterError> {
     for _ in 0..COMMIT_ATTEMPTS {
         (commit.base, commit.version) = (base, Version { sequence: base.sequence + 1, ..base });
-        if commit.is_empty() || wait(|done| store.commit(commit.clone(), done))? == CommitOutcome::Durable {
+        if commit.is_empty()
+            || wait(|done| store.commit(commit.clone(), done))? == CommitOutcome::Durable
+        {
             return Ok(());
         }
         let missed = wait(|done| store.changes_since(base, done))?.unwrap_or_default();
@@ -151,5 +188,5 @@ fn commit_on_top(store: &dyn Persistence, mut commit: Commit, mut base: Version)
             commit.states.retain(|seed| seed.write.state_id != written.write.state_id);
         }
     }
-    Err(Failure::new("CONCURRENCY_CONFLICT", "other instances kept committing first"))
+    Err(AdapterError::new("CONCURRENCY_CONFLICT", "other instances kept committing first"))
 }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    Commit, CommitOutcome, Entry, EntryKey, Import, Persistence, Profile, Purpose, RevisedState, Stored, Table, Version,
+    Commit, CommitOutcome, Entry, EntryKey, Import, Persistence, Profile, Purpose, RevisedState,
+    Stored, Table, Version,
 };
-use axiom_runtime::{Objections, Program, RowId, StateWrite, Value};
+use axiom_runtime::{Program, RowId, StateWrite, StoredDataReport, Value};
 use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::{Id, with_stack};
 use serde::{Deserialize, Serialize};
@@ -40,8 +41,9 @@ struct File<'a> {
     seal: Option<Seal>,
 }
 
-/// Says under which declarations a store accepted these very states. An import takes them as that store's next start
-/// would, so whatever committed can be restored. States that were edited are judged afresh.
+/// Says under which declarations a store accepted these very states. An import takes them as that
+/// store's next start would, so whatever committed can be restored. States that were edited are
+/// judged afresh.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Seal {
@@ -99,7 +101,9 @@ impl Export {
     pub fn of(mut stored: Stored) -> Self {
         drop_retired(&mut stored);
         // The rest of the profile is about one store. The storages belong with the references.
-        let storage_ids = Profile::of(&stored).and_then(|it| it.storage_ids.clone()).filter(|ids| !ids.is_empty());
+        let storage_ids = Profile::of(&stored)
+            .and_then(|it| it.storage_ids.clone())
+            .filter(|ids| !ids.is_empty());
         stored.entries.retain(|(key, _)| *key != Profile::key());
         if storage_ids.is_some() {
             stored.entries.push(Profile { storage_ids, ..Profile::default() }.into_entry());
@@ -114,7 +118,11 @@ impl Export {
         let state = |RevisedState { write, .. }: &RevisedState| {
             let value = match &write.rows[..] {
                 [(RowId::WHOLE, Some(value))] => text(&Exact(value)),
-                rows => lines(['[', ']'], "    ", rows.iter().flat_map(|row| &row.1).map(|row| text(&Exact(row)))),
+                rows => lines(
+                    ['[', ']'],
+                    "    ",
+                    rows.iter().flat_map(|row| &row.1).map(|row| text(&Exact(row))),
+                ),
             };
             format!("{}: {value}", text(&write.state_id))
         };
@@ -123,13 +131,20 @@ impl Export {
             let mut members = vec![
                 format!(r#""format": "{FORMAT}""#),
                 format!(r#""revision": {}"#, self.0.version.revision),
-                format!(r#""states": {}"#, lines(['{', '}'], "  ", self.0.states.iter().map(state))),
+                format!(
+                    r#""states": {}"#,
+                    lines(['{', '}'], "  ", self.0.states.iter().map(state))
+                ),
                 format!(r#""bookkeeping": {}"#, lines(['[', ']'], "  ", bookkeeping)),
             ];
             if let Some(declarations) = self.0.seal() {
                 let unwritten = self.0.states.iter().filter(|state| state.revision == UNWRITTEN);
                 let unwritten = unwritten.map(|state| state.write.state_id).collect();
-                let seal = Seal { states: digest(&self.0.states), declarations: declarations.into(), unwritten };
+                let seal = Seal {
+                    states: digest(&self.0.states),
+                    declarations: declarations.into(),
+                    unwritten,
+                };
                 members.push(format!(r#""seal": {}"#, text(&seal)));
             }
             lines(['{', '}'], "", members.into_iter())
@@ -144,26 +159,36 @@ impl Export {
 
         // A later format may have keys that this one does not.
         let members = json::members(source)?;
-        let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
+        let member =
+            |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
         let Some(format) = member("format") else {
             return Err(at(
                 source,
-                format!("this is not what `axiom data export` writes: it lacks `\"format\": \"{FORMAT}\"`"),
+                format!(
+                    "this is not what `axiom data export` writes: it lacks `\"format\": \"{FORMAT}\"`"
+                ),
             ));
         };
         let name = json::parse_shallow::<String>(format).unwrap_or_default();
         if name != FORMAT && name != FIRST_FORMAT {
-            let message = format!("unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one");
+            let message = format!(
+                "unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one"
+            );
             return Err(at(format, message));
         }
         let File { revision, states, mut bookkeeping, seal, .. } = json::parse(source)?;
         if revision > MAX_REVISION {
-            return Err(at(member("revision").unwrap_or(source), "the revision is above the limit of 2^52".into()));
+            return Err(at(
+                member("revision").unwrap_or(source),
+                "the revision is above the limit of 2^52".into(),
+            ));
         }
         let (mut stored, mut seen) = (Stored::default(), HashSet::new());
         bookkeeping.retain(|(key, _)| !is_seal(key));
         (stored.version.revision, stored.entries) = (revision, bookkeeping);
-        for (id, part) in json::members(states.get()).map_err(|error| within(states.get(), error))? {
+        for (id, part) in
+            json::members(states.get()).map_err(|error| within(states.get(), error))?
+        {
             if !seen.insert(id.clone()) {
                 return Err(at(part, format!("the state `{id:.100}` is given twice")));
             }
@@ -172,9 +197,13 @@ impl Export {
             stored.states.push(RevisedState { revision: revision.max(UNWRITTEN + 1), write });
         }
         let Self(mut stored) = Self::of(stored);
-        if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states) {
+        if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states)
+        {
             stored.add_seal(&seal.declarations);
-            let unwritten = stored.states.iter_mut().filter(|state| seal.unwritten.contains(&state.write.state_id));
+            let unwritten = stored
+                .states
+                .iter_mut()
+                .filter(|state| seal.unwritten.contains(&state.write.state_id));
             unwritten.for_each(|state| state.revision = UNWRITTEN);
         } else if name == FIRST_FORMAT && member("revision").and(member("bookkeeping")).is_some() {
             // A store wrote it, and not a person.
@@ -190,7 +219,7 @@ impl Export {
     }
 
     /// Gives the odd rows of data that is taken.
-    pub fn check(&self, program: &Arc<Program>) -> Result<Objections, DataError> {
+    pub fn check(&self, program: &Arc<Program>) -> Result<StoredDataReport, DataError> {
         program.judge_stored(&self.0).map_err(DataError::Unfit)
     }
 
@@ -202,25 +231,36 @@ impl Export {
     /// Refuses to discard more of what a store holds than `replacing` allows.
     pub fn may_replace(&self, held: &Stored, replacing: Replacing) -> Result<(), DataError> {
         let (own, latest) = (self.0.version.revision, held.version.revision);
-        let commits = match Profile::of(held).and_then(|it| it.last_import).filter(|it| own < it.store_revision) {
-            Some(import) => latest.saturating_sub(import.store_revision) + import.file_revision.saturating_sub(own),
+        let commits = match Profile::of(held)
+            .and_then(|it| it.last_import)
+            .filter(|it| own < it.store_revision)
+        {
+            Some(import) => {
+                latest.saturating_sub(import.store_revision)
+                    + import.file_revision.saturating_sub(own)
+            }
             None => latest.saturating_sub(own),
         };
         let exported: HashSet<_> = self.0.entries.iter().map(|(key, _)| key).collect();
-        let is_new_letter = |key: &EntryKey| key.table == Table::DeadLetters && !exported.contains(key);
+        let is_new_letter =
+            |key: &EntryKey| key.table == Table::DeadLetters && !exported.contains(key);
         let dead_letters = held.entries.iter().filter(|(key, _)| is_new_letter(key)).count();
         // A server that has only started has stored nothing that a new store would lack.
-        let is_work = |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Timers | Table::Sources);
-        let is_occupied = held.version.revision > UNWRITTEN || held.entries.iter().any(|(key, _)| is_work(key));
+        let is_work =
+            |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Timers | Table::Sources);
+        let is_occupied =
+            held.version.revision > UNWRITTEN || held.entries.iter().any(|(key, _)| is_work(key));
         match replacing {
             Replacing::Nothing if is_occupied => Err(DataError::Occupied),
-            Replacing::Older if commits > 0 || dead_letters > 0 => Err(DataError::Newer { commits, dead_letters }),
+            Replacing::Older if commits > 0 || dead_letters > 0 => {
+                Err(DataError::Newer { commits, dead_letters })
+            }
             _ => Ok(()),
         }
     }
 
-    /// Makes this all that the store holds, in one commit, and seals it for `program` without a check. `purpose` is
-    /// what the store is for, if the caller knows.
+    /// Makes this all that the store holds, in one commit, and seals it for `program` without a
+    /// check. `purpose` is what the store is for, if the caller knows.
     pub fn import(
         self,
         store: &dyn Persistence,
@@ -231,7 +271,8 @@ impl Export {
         let before = wait(|done| store.load(done))?;
         self.may_replace(&before, replacing)?;
         let Self(after) = self;
-        let Profile { store_id, purpose: earlier_purpose, .. } = Profile::of(&before).cloned().unwrap_or_default();
+        let Profile { store_id, purpose: earlier_purpose, .. } =
+            Profile::of(&before).cloned().unwrap_or_default();
         let was_deployed = earlier_purpose.filter(|it| *it == Purpose::Deployment);
         // Clients take a lower revision for old news.
         let revision = after.version.revision.max(before.version.revision + 1);
@@ -239,33 +280,48 @@ impl Export {
             store_id,
             purpose: purpose.or(was_deployed),
             storage_ids: Profile::of(&after).and_then(|it| it.storage_ids.clone()),
-            last_import: Some(Import { file_revision: after.version.revision, store_revision: revision }),
+            last_import: Some(Import {
+                file_revision: after.version.revision,
+                store_revision: revision,
+            }),
             retired_state_ids: Vec::new(),
         };
 
         let given: HashSet<_> = after.states.iter().map(|state| state.write.state_id).collect();
         let mut states = Vec::new();
-        for id in before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id)) {
+        for id in
+            before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id))
+        {
             states.push(match program.initial_value(id) {
                 Some(seed) => RevisedState { revision, write: StateWrite::whole(id, &seed) },
                 None => {
                     profile.retired_state_ids.push(id);
-                    RevisedState { revision: UNWRITTEN, write: StateWrite::whole(id, &Vec::new().into()) }
+                    RevisedState {
+                        revision: UNWRITTEN,
+                        write: StateWrite::whole(id, &Vec::new().into()),
+                    }
                 }
             });
         }
         // A client of the store that was there must learn of every state, written or not.
-        let stays_unwritten = |state: &RevisedState| state.revision == UNWRITTEN && before.states.is_empty();
+        let stays_unwritten =
+            |state: &RevisedState| state.revision == UNWRITTEN && before.states.is_empty();
         for state in after.states {
-            states.push(if stays_unwritten(&state) { state } else { RevisedState { revision, ..state } });
+            states.push(if stays_unwritten(&state) {
+                state
+            } else {
+                RevisedState { revision, ..state }
+            });
         }
         let entries = after.entries.into_iter().chain([program.seal(), profile.into_entry()]);
         let entries = entries.map(|(key, entry)| (key, Some(entry)));
 
         let mut commit = Commit::default();
-        (commit.base, commit.version) = (before.version, Version { revision, sequence: before.version.sequence + 1 });
+        (commit.base, commit.version) =
+            (before.version, Version { revision, sequence: before.version.sequence + 1 });
         commit.states = states;
-        commit.entries = before.entries.into_iter().map(|(key, _)| (key, None)).chain(entries).collect();
+        commit.entries =
+            before.entries.into_iter().map(|(key, _)| (key, None)).chain(entries).collect();
         match wait(|done| store.commit(commit, done))? {
             CommitOutcome::Durable => Ok(()),
             CommitOutcome::Conflict => Err(DataError::Busy),

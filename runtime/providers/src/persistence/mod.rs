@@ -12,7 +12,7 @@ mod sqlite;
 use std::sync::{Arc, mpsc};
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Completion, Failure, MemoryPersistence, Persistence, Stored};
+use axiom_runtime::adapter::{AdapterError, Completion, MemoryPersistence, Persistence, Stored};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,12 @@ pub use scratch::ScratchStore;
 
 /// The store of state, unfinished effects, delivery keys and receipts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "provider", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[serde(
+    tag = "provider",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
 pub enum PersistenceConfig {
     /// The file `state.sqlite` in the data folder, for one process.
     Sqlite {},
@@ -44,7 +49,9 @@ impl Default for PersistenceConfig {
 impl PersistenceConfig {
     pub fn open(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
         Ok(match self {
-            Self::Sqlite {} => Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Refuse)?),
+            Self::Sqlite {} => {
+                Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Refuse)?)
+            }
             Self::Postgres(config) => Arc::new(config.open(context)?),
             Self::Memory {} => Arc::new(MemoryPersistence::default()),
         })
@@ -53,14 +60,20 @@ impl PersistenceConfig {
     /// Opens the store for an import, which is how one that was lost is made anew.
     pub fn open_to_restore(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
         match self {
-            Self::Sqlite {} => Ok(Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Create)?)),
+            Self::Sqlite {} => {
+                Ok(Arc::new(sqlite::Sqlite::open(&context.data, sqlite::IfLost::Create)?))
+            }
             _ => self.open(context),
         }
     }
 
     /// Why this provider cannot serve the program, whatever the environment holds.
     pub fn misfit(&self, program: &Program) -> Option<SetupError> {
-        let policy = program.policies().insert_batch.first().filter(|_| !matches!(self, Self::Postgres(_)))?;
+        let policy = program
+            .policies()
+            .insert_batch
+            .first()
+            .filter(|_| !matches!(self, Self::Postgres(_)))?;
         Some(SetupError(format!(
             "`{}` has an `insertBatch` policy, which needs a deployment with `postgres` persistence",
             policy.operation_id
@@ -68,7 +81,11 @@ impl PersistenceConfig {
     }
 
     /// Opens the store for serving: it also carries out the program's `insertBatch` policies.
-    pub fn open_for(&self, context: &Context, program: &Arc<Program>) -> Result<Arc<dyn Persistence>, SetupError> {
+    pub fn open_for(
+        &self,
+        context: &Context,
+        program: &Arc<Program>,
+    ) -> Result<Arc<dyn Persistence>, SetupError> {
         match self {
             Self::Postgres(config) if !program.policies().insert_batch.is_empty() => {
                 let store = config.open(context)?;
@@ -98,7 +115,7 @@ impl PersistenceConfig {
 }
 
 /// Makes a call of an adapter, and blocks until it answers.
-pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, Failure> {
+pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, AdapterError> {
     let (sender, answer) = mpsc::channel();
     call(Completion::new(move |outcome| drop(sender.send(outcome))));
     answer.recv().expect("a dropped completion answers too")

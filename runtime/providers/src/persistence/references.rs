@@ -1,7 +1,9 @@
-//! Whether the files that the states refer to can still be found after the graph's storages have changed.
+//! Whether the files that the states refer to can still be found after the graph's storages have
+//! changed.
 //!
-//! A reference does not name its storage, and a storage keeps its objects under its id. So after a rename every
-//! reference would lead nowhere, until the operator has moved the folder or the prefix.
+//! A reference does not name its storage, and a storage keeps its objects under its id. So after a
+//! rename every reference would lead nowhere, until the operator has moved the folder or the
+//! prefix.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -9,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::Value;
-use axiom_runtime::adapter::{BlobStore, Failure, Stored};
+use axiom_runtime::adapter::{AdapterError, BlobStore, Stored};
 use axiom_schema::{Id, reserved, with_stack};
 
 use super::{DataError, wait};
@@ -28,20 +30,33 @@ pub struct Orphans {
 
 impl fmt::Display for Orphans {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "`{}` refers to files that no storage of the graph holds", self.state_id)?;
-        self.lost_storage_ids.iter().try_for_each(|id| write!(formatter, ", and the storage `{id}` is gone"))
+        write!(
+            formatter,
+            "`{}` refers to files that no storage of the graph holds",
+            self.state_id
+        )?;
+        self.lost_storage_ids
+            .iter()
+            .try_for_each(|id| write!(formatter, ", and the storage `{id}` is gone"))
     }
 }
 
 type Stores = HashMap<Id, Arc<dyn BlobStore>>;
 
-pub(super) fn check(stored: &Stored, earlier: &[Id], current: &[Id], stores: &Stores) -> Result<(), DataError> {
-    let lost_storage_ids: Vec<_> = earlier.iter().copied().filter(|id| !current.contains(id)).collect();
+pub(super) fn check(
+    stored: &Stored,
+    earlier: &[Id],
+    current: &[Id],
+    stores: &Stores,
+) -> Result<(), DataError> {
+    let lost_storage_ids: Vec<_> =
+        earlier.iter().copied().filter(|id| !current.contains(id)).collect();
     if lost_storage_ids.is_empty() {
         return Ok(());
     }
     let (references, mut orphan, mut new_holders) = (references_in(stored), None, HashSet::new());
-    for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1)) {
+    for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1))
+    {
         match holder_of(key, stores)? {
             Some(holder) => new_holders.extend((!earlier.contains(&holder)).then_some(holder)),
             None => orphan = orphan.or(Some(*state_id)),
@@ -51,15 +66,23 @@ pub(super) fn check(stored: &Stored, earlier: &[Id], current: &[Id], stores: &St
             return Ok(());
         }
     }
-    orphan.map_or(Ok(()), |state_id| Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })))
+    orphan
+        .map_or(Ok(()), |state_id| Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })))
 }
 
-/// For a store that does not say which storages it had. A missing file may have been deleted by the application, so
-/// only one that lies in the data folder under another storage's name counts.
-pub(super) fn check_folder(stored: &Stored, data: &Path, current: &[Id], stores: &Stores) -> Result<(), DataError> {
+/// For a store that does not say which storages it had. A missing file may have been deleted by the
+/// application, so only one that lies in the data folder under another storage's name counts.
+pub(super) fn check_folder(
+    stored: &Stored,
+    data: &Path,
+    current: &[Id],
+    stores: &Stores,
+) -> Result<(), DataError> {
     let Some(strays) = Strays::find(data, current) else { return Ok(()) };
     let references = references_in(stored);
-    let left_behind = references.iter().filter_map(|(state_id, key)| Some((*state_id, key, strays.holder_of(key)?)));
+    let left_behind = references
+        .iter()
+        .filter_map(|(state_id, key)| Some((*state_id, key, strays.holder_of(key)?)));
     for (state_id, key, lost) in left_behind.take(MAX_LOOKUPS) {
         if holder_of(key, stores)?.is_none() {
             return Err(DataError::Orphans(Orphans { state_id, lost_storage_ids: vec![lost] }));
@@ -68,7 +91,7 @@ pub(super) fn check_folder(stored: &Stored, data: &Path, current: &[Id], stores:
     Ok(())
 }
 
-fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, Failure> {
+fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, AdapterError> {
     for (id, store) in stores {
         match wait(|done| store.metadata(key, done)) {
             Ok(_) => return Ok(Some(*id)),
@@ -79,7 +102,8 @@ fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, Failure> {
     Ok(None)
 }
 
-/// The key of each reference, with its state. They are found by their shape, since their entity may be gone too.
+/// The key of each reference, with its state. They are found by their shape, since their entity may
+/// be gone too.
 fn references_in(stored: &Stored) -> Vec<(Id, &str)> {
     fn collect<'a>(value: &'a Value, found: &mut impl FnMut(&'a str)) {
         if let Some(key) = value.get(reserved::BLOB_KEY).and_then(Value::as_text) {

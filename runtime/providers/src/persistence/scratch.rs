@@ -23,9 +23,14 @@ enum Place {
 impl ScratchStore {
     /// A file in a new temporary folder.
     pub fn sqlite(context: &Context) -> Result<Self, SetupError> {
-        let folder = TempDir::new().map_err(|error| SetupError(format!("cannot make a temporary folder: {error}")))?;
-        let store = PersistenceConfig::Sqlite {}.open(&Context { data: folder.path().into(), ..context.clone() })?;
-        Ok(Self { store: Arc::new(Blocking(store)), place: Place::Folder { _kept_until_dropped: folder } })
+        let folder = TempDir::new()
+            .map_err(|error| SetupError(format!("cannot make a temporary folder: {error}")))?;
+        let store = PersistenceConfig::Sqlite {}
+            .open(&Context { data: folder.path().into(), ..context.clone() })?;
+        Ok(Self {
+            store: Arc::new(Blocking(store)),
+            place: Place::Folder { _kept_until_dropped: folder },
+        })
     }
 
     /// A new schema of the database.

@@ -1,5 +1,5 @@
-//! Topics and URLs with a subscription's arguments in them. An argument stays text: it never adds a level, a
-//! wildcard or a parameter.
+//! Topics and URLs with a subscription's arguments in them. An argument stays text: it never adds a
+//! level, a wildcard or a parameter.
 
 use axiom_runtime::{Record, Value};
 use axiom_schema::ir::SubscriptionNode;
@@ -36,9 +36,17 @@ impl Template {
     }
 
     /// `write` gives an argument's spelling, or says why it has none.
-    fn fill(&self, arguments: &Record, write: fn(&str) -> Result<String, &'static str>) -> Result<String, String> {
+    fn fill(
+        &self,
+        arguments: &Record,
+        write: fn(&str) -> Result<String, &'static str>,
+    ) -> Result<String, String> {
         self.holes.iter().try_fold(self.head.clone(), |text, (name, after)| {
-            let spelling = arguments.get(name).and_then(text_of).ok_or("is null").and_then(|value| write(&value));
+            let spelling = arguments
+                .get(name)
+                .and_then(text_of)
+                .ok_or("is null")
+                .and_then(|value| write(&value));
             Ok(text + &spelling.map_err(|why| format!("the argument `{name}` {why}"))? + after)
         })
     }
@@ -62,9 +70,15 @@ pub(super) struct Topic(Template);
 impl Topic {
     pub(super) fn new(node: &SubscriptionNode, topic: Option<&str>) -> Result<Self, String> {
         let template = Template::new(topic.unwrap_or(source_name(node)), node)?;
-        let sample = template.holes.iter().fold(template.head.clone(), |text, (_, after)| text + "x" + after);
+        let sample = template
+            .holes
+            .iter()
+            .fold(template.head.clone(), |text, (_, after)| text + "x" + after);
         if !rumqttc::valid_filter(&sample) {
-            return Err("this is no topic filter: `+` must be a whole level, and `#` the whole last one".into());
+            return Err(
+                "this is no topic filter: `+` must be a whole level, and `#` the whole last one"
+                    .into(),
+            );
         }
         Ok(Self(template))
     }
@@ -79,7 +93,9 @@ impl Topic {
 }
 
 pub(super) fn is_topic_level(text: &str) -> bool {
-    !text.is_empty() && !text.starts_with('$') && !text.contains(|it: char| "/+#".contains(it) || it.is_control())
+    !text.is_empty()
+        && !text.starts_with('$')
+        && !text.contains(|it: char| "/+#".contains(it) || it.is_control())
 }
 
 /// A path and a query.
@@ -111,9 +127,13 @@ impl Location {
     /// The arguments that it does not mention join the query.
     pub(super) fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
         let (path, query) = self.stream(arguments)?;
-        let others = arguments.iter().filter(|(name, _)| !self.path.mentions(name) && !self.query.mentions(name));
-        let others = others.filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?)));
-        let query: Vec<_> = [query].into_iter().filter(|query| !query.is_empty()).chain(others).collect();
+        let others = arguments
+            .iter()
+            .filter(|(name, _)| !self.path.mentions(name) && !self.query.mentions(name));
+        let others = others
+            .filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?)));
+        let query: Vec<_> =
+            [query].into_iter().filter(|query| !query.is_empty()).chain(others).collect();
         let mut url = origin.clone();
         url.set_path(&path);
         url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());

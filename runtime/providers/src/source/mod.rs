@@ -43,23 +43,40 @@ pub enum SourceConfig {
 
 impl SourceConfig {
     /// Checks the settings. Nothing connects until a subscription starts.
-    pub fn open(&self, context: &Context, ir: &ServerIr, integration: Id) -> Result<Arc<dyn Source>, SetupError> {
-        let nodes = Subscriptions(ir.subscriptions.iter().filter(|node| node.integration_id == integration).collect());
+    pub fn open(
+        &self,
+        context: &Context,
+        ir: &ServerIr,
+        integration: Id,
+    ) -> Result<Arc<dyn Source>, SetupError> {
+        let nodes = Subscriptions(
+            ir.subscriptions.iter().filter(|node| node.integration_id == integration).collect(),
+        );
         Ok(match self {
-            Self::Mqtt(config) => Pumped::source(context, ir, &nodes, config.open(context, &ir.id, &nodes)?),
-            Self::Websocket(config) => {
-                Pumped::source(context, ir, &nodes, websocket::Websocket::open(config, context, &nodes)?)
+            Self::Mqtt(config) => {
+                Pumped::source(context, ir, &nodes, config.open(context, &ir.id, &nodes)?)
             }
-            Self::Sse(config) => Pumped::source(context, ir, &nodes, sse::Sse::open(config, context, &nodes)?),
+            Self::Websocket(config) => Pumped::source(
+                context,
+                ir,
+                &nodes,
+                websocket::Websocket::open(config, context, &nodes)?,
+            ),
+            Self::Sse(config) => {
+                Pumped::source(context, ir, &nodes, sse::Sse::open(config, context, &nodes)?)
+            }
             Self::Scripted { scripts } => {
                 nodes.check_names("scripts", scripts)?;
-                Arc::new(Clocked::new(context, |timers| ScriptedSource::new(scripts.clone(), timers)))
+                Arc::new(Clocked::new(context, |timers| {
+                    ScriptedSource::new(scripts.clone(), timers)
+                }))
             }
         })
     }
 }
 
-/// Brokers and stores hold sessions and bookmarks under these names: a change here strands the messages behind them.
+/// Brokers and stores hold sessions and bookmarks under these names: a change here strands the
+/// messages behind them.
 fn digest(parts: &[&str]) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, parts.join("\0").as_bytes());
     hex::encode(&digest.as_ref()[..6])
@@ -78,10 +95,21 @@ fn source_name(node: &SubscriptionNode) -> &str {
 
 impl Subscriptions<'_> {
     /// A misspelt name would leave its subscription listening to the wrong place, in silence.
-    fn check_names<T>(&self, setting: &str, entries: &BTreeMap<String, T>) -> Result<(), SetupError> {
-        let is_known = |name: &str| self.0.iter().any(|node| [node.id.as_str(), source_name(node)].contains(&name));
+    fn check_names<T>(
+        &self,
+        setting: &str,
+        entries: &BTreeMap<String, T>,
+    ) -> Result<(), SetupError> {
+        let is_known = |name: &str| {
+            self.0.iter().any(|node| [node.id.as_str(), source_name(node)].contains(&name))
+        };
         let Some(name) = entries.keys().find(|name| !is_known(name)) else { return Ok(()) };
-        let known = self.0.iter().map(|node| format!("`{}`", source_name(node))).collect::<Vec<_>>().join(", ");
+        let known = self
+            .0
+            .iter()
+            .map(|node| format!("`{}`", source_name(node)))
+            .collect::<Vec<_>>()
+            .join(", ");
         Err(SetupError(format!(
             "`{setting}` names `{name}`, which is not a source of this integration; it has {known}"
         )))
@@ -97,7 +125,8 @@ impl Subscriptions<'_> {
         self.check_names(setting, entries)?;
         let prepared = self.0.iter().map(|node| {
             let entry = entries.get(node.id.as_str()).or_else(|| entries.get(source_name(node)));
-            let refuse = |why| SetupError(format!("`{setting}`, for `{}`: {why}", source_name(node)));
+            let refuse =
+                |why| SetupError(format!("`{setting}`, for `{}`: {why}", source_name(node)));
             Ok((node.id, prepare(node, entry).map_err(refuse)?))
         });
         prepared.collect()

@@ -1,4 +1,5 @@
-//! From a connection's messages to a subscription's deliveries: in order, and no faster than they are committed.
+//! From a connection's messages to a subscription's deliveries: in order, and no faster than they
+//! are committed.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -6,7 +7,8 @@ use std::time::Duration;
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::{
-    Bookmark, Completion, Connection, Failure, Feed, Offer, Session, Source, SourceRequest, Unreadable,
+    AdapterError, Bookmark, Completion, Connection, Feed, Offer, Session, Source, SourceRequest,
+    Unreadable,
 };
 use axiom_runtime::authority::DeliveryStatus;
 use axiom_schema::graph::Backpressure;
@@ -25,7 +27,8 @@ use crate::remote::json_text;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// How far past its queue a subscription that drops deliveries is fed. Held to its queue, it would never drop one.
+/// How far past its queue a subscription that drops deliveries is fed. Held to its queue, it would
+/// never drop one.
 const LOSSY_SURPLUS: usize = 1024;
 
 #[derive(Debug, PartialEq)]
@@ -53,7 +56,11 @@ pub(super) type Messages = BoxStream<'static, Result<Message, String>>;
 /// One protocol's way to connect.
 pub(super) trait Dial: Send + Sync + 'static {
     /// At most `window` messages are read and not yet acknowledged.
-    fn dial(&self, request: &SourceRequest, window: usize) -> impl Future<Output = Result<Messages, String>> + Send;
+    fn dial(
+        &self,
+        request: &SourceRequest,
+        window: usize,
+    ) -> impl Future<Output = Result<Messages, String>> + Send;
 }
 
 pub(super) struct Pumped<D> {
@@ -66,7 +73,12 @@ pub(super) struct Pumped<D> {
 }
 
 impl<D: Dial> Pumped<D> {
-    pub(super) fn source(context: &Context, ir: &ServerIr, nodes: &Subscriptions, dialer: D) -> Arc<dyn Source> {
+    pub(super) fn source(
+        context: &Context,
+        ir: &ServerIr,
+        nodes: &Subscriptions,
+        dialer: D,
+    ) -> Arc<dyn Source> {
         let lossy = nodes.0.iter().filter(|node| {
             let backpressure = node.delivery.as_ref().and_then(|delivery| delivery.backpressure);
             matches!(backpressure, Some(Backpressure::DropNewest | Backpressure::DropOldest))
@@ -100,7 +112,7 @@ impl<D: Dial> Source for Pumped<D> {
                 Ok(messages) => messages,
                 Err(reason) => {
                     tracing::warn!(subscriptionId = %subscription, cause = reason, "a source cannot connect");
-                    return done.fail(Failure::new("SUBSCRIPTION_START_FAILED", reason));
+                    return done.fail(AdapterError::new("SUBSCRIPTION_START_FAILED", reason));
                 }
             };
             let (close, closed) = oneshot::channel::<()>();
@@ -122,7 +134,8 @@ enum Fate {
 fn read(bytes: &[u8], integers: Option<&IntegerCheck>) -> Result<Value, Unreadable> {
     let parse = || {
         let text = json_text(bytes).map_err(|error| format!("it is not UTF-8: {error}"))?;
-        let payload = serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let payload =
+            serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
         integers.map_or(Ok(()), |integers| integers.check(&text))?;
         Ok(payload)
     };
@@ -162,9 +175,14 @@ struct Pump {
 }
 
 impl Pump {
-    /// Says why the connection was lost, unless the authority closed it. Either way it first sees its deliveries to
-    /// their end, so that the next connection is not sent what this one got committed.
-    async fn run(&mut self, mut messages: Messages, mut closed: oneshot::Receiver<()>) -> Option<String> {
+    /// Says why the connection was lost, unless the authority closed it. Either way it first sees
+    /// its deliveries to their end, so that the next connection is not sent what this one got
+    /// committed.
+    async fn run(
+        &mut self,
+        mut messages: Messages,
+        mut closed: oneshot::Receiver<()>,
+    ) -> Option<String> {
         let (mut is_open, mut loss, mut pause) = (true, None, FIRST_PAUSE);
         while is_open || !self.pending.is_empty() {
             let has_room = self.pending.len() < self.window;
@@ -194,33 +212,40 @@ impl Pump {
         loss
     }
 
-    /// A message that can never be read becomes a dead letter and is acknowledged, or it would come back for ever.
+    /// A message that can never be read becomes a dead letter and is acknowledged, or it would come
+    /// back for ever.
     fn take(&mut self, Message { body, key, bookmark, acknowledge }: Message) {
         let is_ignored = body == Body::Ignored;
         let payload = match body {
             Body::Bytes(bytes) => read(&bytes, self.integers.as_deref()),
-            Body::TooLarge => {
-                Err(Unreadable { text: String::new(), why: "it is larger than `maxMessageBytes`".into() })
-            }
+            Body::TooLarge => Err(Unreadable {
+                text: String::new(),
+                why: "it is larger than `maxMessageBytes`".into(),
+            }),
             Body::Ignored => Ok(Value::Null),
             Body::Session(session) => return self.feed.session_began(session),
         };
         let offer = Offer { payload, key, bookmark };
-        let mut pending = Pending { offer, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
+        let mut pending =
+            Pending { offer, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
         if !is_ignored {
             pending.offer(&self.feed);
         }
         self.pending.push_back(pending);
     }
 
-    /// The store is failing. Nothing more is read, and what it refused is offered again in its order.
+    /// The store is failing. Nothing more is read, and what it refused is offered again in its
+    /// order.
     async fn offer_again(&mut self, pause: Duration) {
         for pending in &mut self.pending {
             pending.status().await;
         }
         tokio::time::sleep(pause).await;
         self.feed = self.feed.in_order();
-        let refused = self.pending.iter_mut().filter(|it| matches!(it.fate, Fate::Known(DeliveryStatus::Refused)));
+        let refused = self
+            .pending
+            .iter_mut()
+            .filter(|it| matches!(it.fate, Fate::Known(DeliveryStatus::Refused)));
         refused.for_each(|pending| pending.offer(&self.feed));
     }
 }

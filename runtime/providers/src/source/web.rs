@@ -34,7 +34,11 @@ pub struct Server<F> {
 }
 
 impl<F> Server<F> {
-    pub(super) fn remote(&self, context: &Context, schemes: &Schemes) -> Result<(Remote, HeaderMap), SetupError> {
+    pub(super) fn remote(
+        &self,
+        context: &Context,
+        schemes: &Schemes,
+    ) -> Result<(Remote, HeaderMap), SetupError> {
         let plaintext = Plaintext::LoopbackOr(self.allow_plaintext);
         let remote = Remote::new(context, &self.origin, schemes, plaintext, self.ca_file.as_ref())?;
         Ok((remote, authorization(context, self.credential.as_ref())?))

@@ -1,4 +1,5 @@
-//! A WebSocket client. The protocol has no acknowledgement, so what is sent while it is away is missed.
+//! A WebSocket client. The protocol has no acknowledgement, so what is sent while it is away is
+//! missed.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -30,7 +31,8 @@ const MAX_SKIPPED_BYTES: usize = 64 << 20;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebsocketFeed {
-    /// With its query; `{name}` is an argument, and the other arguments join the query. `/SOURCE` if left out.
+    /// With its query; `{name}` is an argument, and the other arguments join the query. `/SOURCE`
+    /// if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
     /// Sent as JSON on every connection, for a server that waits to be asked.
@@ -64,7 +66,8 @@ impl Websocket {
         request.headers_mut().extend(self.headers.clone());
         let most = Some(self.limit.max(MAX_SKIPPED_BYTES));
         let config = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
-        let (mut line, _) = client_async_with_config(request, self.remote.connect().await?, Some(config)).await?;
+        let (mut line, _) =
+            client_async_with_config(request, self.remote.connect().await?, Some(config)).await?;
         for greeting in greetings {
             line.send(Frame::text(greeting.to_string())).await?;
         }
@@ -79,7 +82,10 @@ impl Dial for Websocket {
         let ((location, greetings), limit) = (&self.feeds[&request.subscription_id], self.limit);
         let url = location.fill(&self.remote.origin, &request.arguments)?;
         let line = self.connect(url.as_str(), greetings).await.map_err(|error| cause(&error))?;
-        Ok(stream::unfold(line, move |mut line| async move { Some((receive(&mut line, limit).await, line)) }).boxed())
+        Ok(stream::unfold(line, move |mut line| async move {
+            Some((receive(&mut line, limit).await, line))
+        })
+        .boxed())
     }
 }
 

@@ -1,18 +1,22 @@
 //! Objects in a bucket, which has no rename and which several processes share.
 //!
-//! An object is `data/KEY` and `records/KEY`, which never change, and it exists while its record does. It is staged while
-//! the empty `staged/KEY` is there, so a commit is one deletion. That mark is written first and deleted last, so whatever
-//! a crash leaves can be found from it.
+//! An object is `data/KEY` and `records/KEY`, which never change, and it exists while its record
+//! does. It is staged while the empty `staged/KEY` is there, so a commit is one deletion. That mark
+//! is written first and deleted last, so whatever a crash leaves can be found from it.
 
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::BlobLifecycle::{Staged, Stored};
-use axiom_runtime::adapter::{BlobInfo, BlobStore, Clock, Completion, Download, Failure, SystemClock, Upload};
+use axiom_runtime::adapter::{
+    AdapterError, BlobInfo, BlobStore, Clock, Completion, Download, SystemClock, Upload,
+};
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, WriteMultipart};
+use object_store::{
+    Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, WriteMultipart,
+};
 use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -53,20 +57,26 @@ impl Bucket {
         let file = Path::from(FORMAT_FILE);
         match async { self.objects.get(&file).await?.bytes().await }.await {
             Ok(found) => check_format(&found),
-            Err(Error::NotFound { .. }) => self.put(&file, FORMAT.into()).await.map_err(|failure| failure.message),
+            Err(Error::NotFound { .. }) => {
+                self.put(&file, FORMAT.into()).await.map_err(|failure| failure.message)
+            }
             Err(error) => Err(self.failure(error).message),
         }
     }
 
     /// The client's errors quote the address, and the server's answer, which may quote the request.
-    fn failure(&self, error: Error) -> Failure {
-        let text = self.hidden.iter().fold(error.to_string(), |text, (value, name)| text.replace(value, name));
+    fn failure(&self, error: Error) -> AdapterError {
+        let text = self
+            .hidden
+            .iter()
+            .fold(error.to_string(), |text, (value, name)| text.replace(value, name));
         // Where a rule lets anyone read, a key is all that guards an object.
-        let keys = text.split(|it: char| !it.is_ascii_hexdigit()).filter(|word| Key::parse(word).is_ok());
+        let keys =
+            text.split(|it: char| !it.is_ascii_hexdigit()).filter(|word| Key::parse(word).is_ok());
         unavailable(keys.fold(text.clone(), |text, key| text.replace(key, "KEY")))
     }
 
-    fn if_present<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>, Failure> {
+    fn if_present<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>, AdapterError> {
         match outcome {
             Err(Error::NotFound { .. }) => Ok(None),
             outcome => outcome.map(Some).map_err(|error| self.failure(error)),
@@ -75,53 +85,62 @@ impl Bucket {
 
     fn run<T: 'static, F>(&self, done: Completion<T>, work: impl FnOnce(Self) -> F)
     where
-        F: Future<Output = Result<T, Failure>> + Send + 'static,
+        F: Future<Output = Result<T, AdapterError>> + Send + 'static,
     {
         let work = work(self.clone());
         self.tokio.spawn(async move { done.complete(logged(work.await)) });
     }
 
-    async fn put(&self, path: &Path, payload: PutPayload) -> Result<(), Failure> {
+    async fn put(&self, path: &Path, payload: PutPayload) -> Result<(), AdapterError> {
         self.objects.put(path, payload).await.map(drop).map_err(|error| self.failure(error))
     }
 
-    async fn remove(&self, folder: &str, key: Key) -> Result<(), Failure> {
+    async fn remove(&self, folder: &str, key: Key) -> Result<(), AdapterError> {
         self.if_present(self.objects.delete(&path(folder, key)).await).map(drop)
     }
 
-    async fn remove_object(&self, key: Key) -> Result<(), Failure> {
+    async fn remove_object(&self, key: Key) -> Result<(), AdapterError> {
         for folder in [RECORDS, DATA, MARKS] {
             self.remove(folder, key).await?;
         }
         Ok(())
     }
 
-    async fn record(&self, key: Key) -> Result<Record, Failure> {
+    async fn record(&self, key: Key) -> Result<Record, AdapterError> {
         let json = async { self.objects.get(&path(RECORDS, key)).await?.bytes().await }.await;
         Record::decode(key, &self.if_present(json)?.ok_or_else(not_found)?)
     }
 
-    /// The mark is read first: the other way round, a staged object that is being deleted could pass for a stored one.
-    async fn info(&self, key: Key) -> Result<BlobInfo, Failure> {
+    /// The mark is read first: the other way round, a staged object that is being deleted could
+    /// pass for a stored one.
+    async fn info(&self, key: Key) -> Result<BlobInfo, AdapterError> {
         let mark = self.if_present(self.objects.head(&path(MARKS, key)).await)?;
         Ok(self.record(key).await?.into_info(key, if mark.is_some() { Staged } else { Stored }))
     }
 
-    async fn download(&self, key: Key, range: Option<Range<u64>>) -> Result<Download, Failure> {
+    async fn download(
+        &self,
+        key: Key,
+        range: Option<Range<u64>>,
+    ) -> Result<Download, AdapterError> {
         let info = self.info(key).await?;
         let options = GetOptions::new().with_range(range.clone());
-        let data = self.if_present(self.objects.get_opts(&path(DATA, key), options).await)?.ok_or_else(not_found)?;
+        let data = self
+            .if_present(self.objects.get_opts(&path(DATA, key), options).await)?
+            .ok_or_else(not_found)?;
         if data.meta.size != info.size {
             return Err(damaged(key));
         }
         let bucket = self.clone();
-        let chunks = data.into_stream().map_err(move |error| io::Error::other(bucket.failure(error)));
-        let body = Box::new(SyncIoBridge::new_with_handle(StreamReader::new(chunks), self.tokio.clone()));
+        let chunks =
+            data.into_stream().map_err(move |error| io::Error::other(bucket.failure(error)));
+        let body =
+            Box::new(SyncIoBridge::new_with_handle(StreamReader::new(chunks), self.tokio.clone()));
         Ok(if range.is_some() { Download { info, body } } else { checked(key, info, body) })
     }
 
     /// The body is read outside `block_on`, since reading it may itself wait on tokio.
-    fn take_in(&self, key: Key, mut intake: Intake) -> Result<BlobInfo, Failure> {
+    fn take_in(&self, key: Key, mut intake: Intake) -> Result<BlobInfo, AdapterError> {
         let first = intake.next(PART_BYTES)?;
         let stored = if first.len() < PART_BYTES {
             self.tokio.block_on(async {
@@ -145,14 +164,25 @@ impl Bucket {
         })
     }
 
-    fn put_in_parts(&self, key: Key, mut part: Vec<u8>, intake: &mut Intake) -> Result<(), Failure> {
+    fn put_in_parts(
+        &self,
+        key: Key,
+        mut part: Vec<u8>,
+        intake: &mut Intake,
+    ) -> Result<(), AdapterError> {
         let failure = |error| self.failure(error);
-        let upload = self.tokio.block_on(self.objects.put_multipart(&path(DATA, key))).map_err(failure)?;
+        let upload =
+            self.tokio.block_on(self.objects.put_multipart(&path(DATA, key))).map_err(failure)?;
         let mut writer = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
         let send = || {
             loop {
                 let is_last = part.len() < PART_BYTES;
-                let sent = async { writer.wait_for_capacity(PARTS_IN_FLIGHT).await.map(|()| writer.put(part.into())) };
+                let sent = async {
+                    writer
+                        .wait_for_capacity(PARTS_IN_FLIGHT)
+                        .await
+                        .map(|()| writer.put(part.into()))
+                };
                 self.tokio.block_on(sent).map_err(failure)?;
                 if is_last {
                     return self.tokio.block_on(self.put(&path(MARKS, key), PutPayload::new()));
@@ -174,16 +204,24 @@ impl Bucket {
         })
     }
 
-    async fn staged(&self, now_unix_ms: u64) -> Result<Vec<BlobInfo>, Failure> {
+    async fn staged(&self, now_unix_ms: u64) -> Result<Vec<BlobInfo>, AdapterError> {
         let marks = self.objects.list(Some(&MARKS.into())).map_err(|error| self.failure(error));
-        let infos = marks.map_ok(|mark| self.marked(mark, now_unix_ms)).try_buffered(LOOKUPS_IN_FLIGHT);
+        let infos =
+            marks.map_ok(|mark| self.marked(mark, now_unix_ms)).try_buffered(LOOKUPS_IN_FLIGHT);
         Ok(infos.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 
     /// The object that a mark stands for. Removes what a crash left of one.
-    async fn marked(&self, mark: ObjectMeta, now_unix_ms: u64) -> Result<Option<BlobInfo>, Failure> {
-        let Ok(key) = Key::parse(mark.location.filename().unwrap_or_default()) else { return Ok(None) };
-        let age_ms = now_unix_ms.saturating_sub(mark.last_modified.timestamp_millis().cast_unsigned());
+    async fn marked(
+        &self,
+        mark: ObjectMeta,
+        now_unix_ms: u64,
+    ) -> Result<Option<BlobInfo>, AdapterError> {
+        let Ok(key) = Key::parse(mark.location.filename().unwrap_or_default()) else {
+            return Ok(None);
+        };
+        let age_ms =
+            now_unix_ms.saturating_sub(mark.last_modified.timestamp_millis().cast_unsigned());
         match self.record(key).await {
             Err(failure) if is_not_found(&failure) && age_ms > ORPHAN_AGE_MS => {
                 self.remove_object(key).await.map(|()| None)
@@ -229,7 +267,10 @@ impl BlobStore for Bucket {
     }
 
     fn list_staged(&self, done: Completion<Vec<BlobInfo>>) {
-        self.run(done, |bucket| async move { bucket.staged(SystemClock::default().unix_ms()).await });
+        self.run(
+            done,
+            |bucket| async move { bucket.staged(SystemClock::default().unix_ms()).await },
+        );
     }
 }
 
@@ -241,14 +282,22 @@ mod tests {
 
     #[tokio::test]
     async fn what_a_crash_left_is_removed_once_it_is_old() {
-        let (bucket, key) =
-            (Bucket::new(Arc::new(InMemory::new()), Arc::default(), Handle::current()), Key::generate());
+        let (bucket, key) = (
+            Bucket::new(Arc::new(InMemory::new()), Arc::default(), Handle::current()),
+            Key::generate(),
+        );
         for folder in [MARKS, DATA] {
             bucket.put(&path(folder, key), PutPayload::new()).await.unwrap();
         }
         for (later_ms, left) in [(ORPHAN_AGE_MS / 2, 2), (ORPHAN_AGE_MS * 2, 0)] {
-            assert_eq!(bucket.staged(SystemClock::default().unix_ms() + later_ms).await.unwrap(), []);
-            assert_eq!(bucket.objects.list(None).try_collect::<Vec<_>>().await.unwrap().len(), left);
+            assert_eq!(
+                bucket.staged(SystemClock::default().unix_ms() + later_ms).await.unwrap(),
+                []
+            );
+            assert_eq!(
+                bucket.objects.list(None).try_collect::<Vec<_>>().await.unwrap().len(),
+                left
+            );
         }
     }
 }

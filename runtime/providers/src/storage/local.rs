@@ -1,7 +1,8 @@
-//! Objects as files. One file holds the bytes, then the record, then the record's length, so one rename moves it all.
+//! Objects as files. One file holds the bytes, then the record, then the record's length, so one
+//! rename moves it all.
 //!
-//! A file goes from `staged/KEY.part` to `staged/KEY.data` to `stored/KEY.data`, and never back. Whatever looks for it
-//! in that order cannot miss it, so nothing here takes a lock.
+//! A file goes from `staged/KEY.part` to `staged/KEY.data` to `stored/KEY.data`, and never back.
+//! Whatever looks for it in that order cannot miss it, so nothing here takes a lock.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -11,11 +12,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::BlobLifecycle::{self, Staged, Stored};
-use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Download, Failure, Upload};
+use axiom_runtime::adapter::{AdapterError, BlobInfo, BlobStore, Completion, Download, Upload};
 use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 
-use super::object::{Intake, Key, Record, checked, damaged, is_not_found, listed, logged, not_found, unavailable};
+use super::object::{
+    Intake, Key, Record, checked, damaged, is_not_found, listed, logged, not_found, unavailable,
+};
 use super::root::{Folder, PART, sync_folder};
 
 pub(super) const DATA: &str = ".data";
@@ -35,7 +38,11 @@ impl LocalStore {
         Self { folder: Arc::new(folder), tokio }
     }
 
-    fn run<T: 'static>(&self, done: Completion<T>, work: impl FnOnce(&Folder) -> Result<T, Failure> + Send + 'static) {
+    fn run<T: 'static>(
+        &self,
+        done: Completion<T>,
+        work: impl FnOnce(&Folder) -> Result<T, AdapterError> + Send + 'static,
+    ) {
         let folder = Arc::clone(&self.folder);
         self.tokio.spawn_blocking(move || {
             let answer = logged(work(&folder));
@@ -91,7 +98,10 @@ impl BlobStore for LocalStore {
     fn list_staged(&self, done: Completion<Vec<BlobInfo>>) {
         self.run(done, |folder| {
             let keys = folder.staged_keys(DATA).map_err(unavailable)?.into_iter();
-            keys.filter_map(|key| listed(folder.open_as(key, Staged).map(|(info, _)| info)).transpose()).collect()
+            keys.filter_map(|key| {
+                listed(folder.open_as(key, Staged).map(|(info, _)| info)).transpose()
+            })
+            .collect()
         });
     }
 }
@@ -101,10 +111,15 @@ impl Folder {
         if lifecycle == Staged { &self.staged } else { &self.stored }.join(format!("{key}{DATA}"))
     }
 
-    fn stage(&self, mut intake: Intake) -> Result<BlobInfo, Failure> {
+    fn stage(&self, mut intake: Intake) -> Result<BlobInfo, AdapterError> {
         let key = Key::generate();
         let (part, whole) = (self.staged.join(format!("{key}{PART}")), self.path(key, Staged));
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&part).map_err(unavailable)?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&part)
+            .map_err(unavailable)?;
         let write = || {
             loop {
                 let chunk = intake.next(CHUNK_BYTES)?;
@@ -117,15 +132,18 @@ impl Folder {
             let mut tail = record.encode();
             tail.extend(format!("\n{:010}\n", tail.len()).bytes());
             file.write_all(&tail).and_then(|()| file.sync_all()).map_err(unavailable)?;
-            fs::rename(&part, &whole).and_then(|()| sync_folder(&self.staged)).map_err(unavailable)?;
+            fs::rename(&part, &whole)
+                .and_then(|()| sync_folder(&self.staged))
+                .map_err(unavailable)?;
             Ok(record.into_info(key, Staged))
         };
         // What cannot be removed now goes at the next start, or in a sweep.
         write().inspect_err(|_| drop(fs::remove_file(&part).or_else(|_| fs::remove_file(&whole))))
     }
 
-    fn commit(&self, key: Key) -> Result<BlobInfo, Failure> {
-        if_present(fs::rename(self.path(key, Staged), self.path(key, Stored))).map_err(unavailable)?;
+    fn commit(&self, key: Key) -> Result<BlobInfo, AdapterError> {
+        if_present(fs::rename(self.path(key, Staged), self.path(key, Stored)))
+            .map_err(unavailable)?;
         // On a repeat too: the first attempt may have ended before this.
         sync_folder(&self.stored).and_then(|()| sync_folder(&self.staged)).map_err(unavailable)?;
         Ok(self.find(key)?.0)
@@ -137,31 +155,42 @@ impl Folder {
         sync_folder(&self.staged).and_then(|()| sync_folder(&self.stored))
     }
 
-    fn find(&self, key: Key) -> Result<(BlobInfo, File), Failure> {
+    fn find(&self, key: Key) -> Result<(BlobInfo, File), AdapterError> {
         match self.open_as(key, Staged) {
             Err(failure) if is_not_found(&failure) => self.open_as(key, Stored),
             found => found,
         }
     }
 
-    fn open_as(&self, key: Key, lifecycle: BlobLifecycle) -> Result<(BlobInfo, File), Failure> {
+    fn open_as(
+        &self,
+        key: Key,
+        lifecycle: BlobLifecycle,
+    ) -> Result<(BlobInfo, File), AdapterError> {
         let no_links = OFlags::NOFOLLOW.bits().cast_signed();
-        let file = OpenOptions::new().read(true).custom_flags(no_links).open(self.path(key, lifecycle));
+        let file =
+            OpenOptions::new().read(true).custom_flags(no_links).open(self.path(key, lifecycle));
         let file = if_present(file).map_err(unavailable)?.ok_or_else(not_found)?;
         Ok((read_record(key, &file)?.into_info(key, lifecycle), file))
     }
 }
 
-fn read_record(key: Key, file: &File) -> Result<Record, Failure> {
+fn read_record(key: Key, file: &File) -> Result<Record, AdapterError> {
     let before = |end: u64, length: u64| {
-        let start = end.checked_sub(length).filter(|_| length <= MAX_RECORD_BYTES).ok_or_else(|| damaged(key))?;
+        let start = end
+            .checked_sub(length)
+            .filter(|_| length <= MAX_RECORD_BYTES)
+            .ok_or_else(|| damaged(key))?;
         let mut bytes = vec![0; length as usize];
         file.read_exact_at(&mut bytes, start).map(|()| (start, bytes)).map_err(unavailable)
     };
-    let (record_end, footer) = before(file.metadata().map_err(unavailable)?.len(), FOOTER_BYTES as u64)?;
+    let (record_end, footer) =
+        before(file.metadata().map_err(unavailable)?.len(), FOOTER_BYTES as u64)?;
     let length = String::from_utf8_lossy(&footer).trim().parse().map_err(|_| damaged(key))?;
     let (size, json) = before(record_end, length)?;
-    Some(Record::decode(key, &json)?).filter(|record| record.size == size).ok_or_else(|| damaged(key))
+    Some(Record::decode(key, &json)?)
+        .filter(|record| record.size == size)
+        .ok_or_else(|| damaged(key))
 }
 
 fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {

@@ -27,12 +27,13 @@ use crate::{Context, Env, SetupError};
 pub enum StorageConfig {
     /// Files on this machine, for one process.
     LocalDirectory {
-        /// An absolute path free of symbolic links, to a folder of the server's user with mode 0700. Each storage gets a
-        /// folder in it. The default is `blobs` in the data folder.
+        /// An absolute path free of symbolic links, to a folder of the server's user with mode
+        /// 0700. Each storage gets a folder in it. The default is `blobs` in the data folder.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         root: Option<Env>,
     },
-    /// A bucket of Amazon S3, or of a server that speaks its protocol. Any number of processes can share it.
+    /// A bucket of Amazon S3, or of a server that speaks its protocol. Any number of processes can
+    /// share it.
     S3(S3Config),
     /// Lost when the process ends.
     Memory {},
@@ -56,16 +57,20 @@ impl StorageConfig {
     pub fn open(&self, context: &Context, storage: Id) -> Result<Arc<dyn BlobStore>, SetupError> {
         let (name, tokio) = (folder_name(storage), context.tokio.clone());
         Ok(match self {
-            Self::LocalDirectory { root } => {
-                Arc::new(local::LocalStore::new(root::Folder::open(context, root.as_ref(), &name)?, tokio))
-            }
+            Self::LocalDirectory { root } => Arc::new(local::LocalStore::new(
+                root::Folder::open(context, root.as_ref(), &name)?,
+                tokio,
+            )),
             Self::S3(config) => Arc::new(config.open(context, &name)?),
-            Self::Memory {} => Arc::new(bucket::Bucket::new(Arc::new(InMemory::new()), Arc::default(), tokio)),
+            Self::Memory {} => {
+                Arc::new(bucket::Bucket::new(Arc::new(InMemory::new()), Arc::default(), tokio))
+            }
         })
     }
 }
 
-/// One plain segment of a path, whatever the id holds. No two ids share one, even where case is ignored.
+/// One plain segment of a path, whatever the id holds. No two ids share one, even where case is
+/// ignored.
 fn folder_name(storage: Id) -> String {
     let escape = |byte: u8| match byte {
         b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),

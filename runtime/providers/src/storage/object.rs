@@ -1,12 +1,12 @@
-//! What the stores have in common: keys, the record of an object, the version of the layout, reading an upload, and
-//! checking a download.
+//! What the stores have in common: keys, the record of an object, the version of the layout,
+//! reading an upload, and checking a download.
 
 use std::fmt;
 use std::io::{self, Read};
 
 use aws_lc_rs::digest;
 use axiom_runtime::adapter::{
-    BlobInfo, BlobLifecycle, Body, Clock, Completion, Download, Failure, SystemClock, Upload,
+    AdapterError, BlobInfo, BlobLifecycle, Body, Clock, Completion, Download, SystemClock, Upload,
 };
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -19,12 +19,17 @@ pub(super) fn check_format(found: &[u8]) -> Result<(), String> {
     let version = |text: &str| text.trim().strip_prefix("axiom-blobs ")?.parse::<u32>().ok();
     match str::from_utf8(found).ok().and_then(version) {
         found if found == version(FORMAT) => Ok(()),
-        Some(other) => Err(format!("its layout has version {other}, which this axiom cannot read; upgrade axiom")),
-        None => Err(format!("its `{FORMAT_FILE}` file was not written by axiom; choose another place")),
+        Some(other) => Err(format!(
+            "its layout has version {other}, which this axiom cannot read; upgrade axiom"
+        )),
+        None => {
+            Err(format!("its `{FORMAT_FILE}` file was not written by axiom; choose another place"))
+        }
     }
 }
 
-/// 122 random bits. Names are written from the number, so no text of a caller's is ever part of a path.
+/// 122 random bits. Names are written from the number, so no text of a caller's is ever part of a
+/// path.
 #[derive(Clone, Copy)]
 pub(super) struct Key(Uuid);
 
@@ -34,8 +39,12 @@ impl Key {
     }
 
     /// Takes one spelling alone, since the authority compares keys as text.
-    pub(super) fn parse(text: &str) -> Result<Self, Failure> {
-        Uuid::try_parse(text).ok().map(Self).filter(|key| key.to_string() == text).ok_or_else(not_found)
+    pub(super) fn parse(text: &str) -> Result<Self, AdapterError> {
+        Uuid::try_parse(text)
+            .ok()
+            .map(Self)
+            .filter(|key| key.to_string() == text)
+            .ok_or_else(not_found)
     }
 }
 
@@ -47,24 +56,26 @@ impl fmt::Display for Key {
 
 const NOT_FOUND: &str = "BLOB_NOT_FOUND";
 
-pub(super) fn not_found() -> Failure {
-    Failure::new(NOT_FOUND, "There is no such object.").retryable(false)
+pub(super) fn not_found() -> AdapterError {
+    AdapterError::new(NOT_FOUND, "There is no such object.").retryable(false)
 }
 
-pub(super) fn is_not_found(failure: &Failure) -> bool {
+pub(super) fn is_not_found(failure: &AdapterError) -> bool {
     failure.code == NOT_FOUND
 }
 
-pub(super) fn unavailable(cause: impl fmt::Display) -> Failure {
-    Failure::new("BLOB_STORE_UNAVAILABLE", cause.to_string())
+pub(super) fn unavailable(cause: impl fmt::Display) -> AdapterError {
+    AdapterError::new("BLOB_STORE_UNAVAILABLE", cause.to_string())
 }
 
-pub(super) fn damaged(key: Key) -> Failure {
-    Failure::new("BLOB_DAMAGED", format!("The object {key} is not as it was written.")).retryable(false)
+pub(super) fn damaged(key: Key) -> AdapterError {
+    AdapterError::new("BLOB_DAMAGED", format!("The object {key} is not as it was written."))
+        .retryable(false)
 }
 
-/// A caller is told only that a read failed, and an effect's report has only a code, so the cause is logged here.
-pub(super) fn logged<T>(outcome: Result<T, Failure>) -> Result<T, Failure> {
+/// A caller is told only that a read failed, and an effect's report has only a code, so the cause
+/// is logged here.
+pub(super) fn logged<T>(outcome: Result<T, AdapterError>) -> Result<T, AdapterError> {
     outcome.inspect_err(|failure| {
         if !is_not_found(failure) {
             tracing::error!(code = &*failure.code, cause = failure.message, "a blob store failed");
@@ -89,13 +100,14 @@ impl Record {
         serde_json::to_vec(self).expect("texts and numbers are JSON")
     }
 
-    pub(super) fn decode(key: Key, json: &[u8]) -> Result<Self, Failure> {
+    pub(super) fn decode(key: Key, json: &[u8]) -> Result<Self, AdapterError> {
         serde_json::from_slice(json).map_err(|_| damaged(key))
     }
 
     pub(super) fn into_info(self, key: Key, lifecycle: BlobLifecycle) -> BlobInfo {
         let mut info = BlobInfo::default();
-        (info.key, info.lifecycle, info.created_unix_ms) = (key.to_string(), lifecycle, self.created_unix_ms);
+        (info.key, info.lifecycle, info.created_unix_ms) =
+            (key.to_string(), lifecycle, self.created_unix_ms);
         (info.media_type, info.filename, info.owner) = (self.media_type, self.filename, self.owner);
         (info.size, info.checksum) = (self.size, Some(self.sha256));
         info
@@ -114,20 +126,24 @@ impl Intake {
     pub(super) fn start(
         upload: Upload,
         done: Completion<BlobInfo>,
-        stage: impl FnOnce(Self) -> Result<BlobInfo, Failure> + Send + 'static,
+        stage: impl FnOnce(Self) -> Result<BlobInfo, AdapterError> + Send + 'static,
     ) {
         let intake = Self { upload, size: 0, digest: digest::Context::new(&digest::SHA256) };
         // Without a thread, `done` is dropped, which answers with a failure.
-        if let Err(error) = std::thread::Builder::new().name("upload".into()).spawn(|| done.complete(stage(intake))) {
+        if let Err(error) =
+            std::thread::Builder::new().name("upload".into()).spawn(|| done.complete(stage(intake)))
+        {
             tracing::error!(%error, "cannot start a thread for an upload");
         }
     }
 
     /// The next `length` bytes, or fewer at the end of the body.
-    pub(super) fn next(&mut self, length: usize) -> Result<Vec<u8>, Failure> {
+    pub(super) fn next(&mut self, length: usize) -> Result<Vec<u8>, AdapterError> {
         let mut bytes = Vec::with_capacity(length);
         let read = self.upload.body.by_ref().take(length as u64).read_to_end(&mut bytes);
-        self.size += read.map_err(|error| Failure::new("BLOB_BODY_UNREADABLE", error.to_string()))? as u64;
+        self.size += read
+            .map_err(|error| AdapterError::new("BLOB_BODY_UNREADABLE", error.to_string()))?
+            as u64;
         self.digest.update(&bytes);
         bytes.shrink_to_fit();
         Ok(bytes)
@@ -135,7 +151,8 @@ impl Intake {
 
     pub(super) fn finish(self) -> Record {
         let Upload { media_type, filename, owner, .. } = self.upload;
-        let (sha256, created_unix_ms) = (hex::encode(self.digest.finish()), SystemClock::default().unix_ms());
+        let (sha256, created_unix_ms) =
+            (hex::encode(self.digest.finish()), SystemClock::default().unix_ms());
         Record { media_type, filename, owner, size: self.size, sha256, created_unix_ms }
     }
 }
@@ -143,13 +160,18 @@ impl Intake {
 /// Hashing is slower than a disk or a network, so it would hold up the download of a larger object.
 const LARGEST_CHECKED_BYTES: u64 = 16 << 20;
 
-/// A whole object. If it is not as it was written, its body fails before it has given the last bytes.
+/// A whole object. If it is not as it was written, its body fails before it has given the last
+/// bytes.
 pub(super) fn checked(key: Key, info: BlobInfo, body: Body) -> Download {
-    let Some(expected) = info.checksum.clone().filter(|_| info.size <= LARGEST_CHECKED_BYTES) else {
+    let Some(expected) = info.checksum.clone().filter(|_| info.size <= LARGEST_CHECKED_BYTES)
+    else {
         return Download { info, body };
     };
     let digest = digest::Context::new(&digest::SHA256);
-    Download { body: Box::new(Checked { key, body, bytes_left: info.size, digest, expected }), info }
+    Download {
+        body: Box::new(Checked { key, body, bytes_left: info.size, digest, expected }),
+        info,
+    }
 }
 
 struct Checked {
@@ -175,7 +197,9 @@ impl Read for Checked {
 }
 
 /// For a listing. An object that has gone or is damaged must not keep the others from being swept.
-pub(super) fn listed(info: Result<BlobInfo, Failure>) -> Result<Option<BlobInfo>, Failure> {
+pub(super) fn listed(
+    info: Result<BlobInfo, AdapterError>,
+) -> Result<Option<BlobInfo>, AdapterError> {
     match info {
         Err(failure) if is_not_found(&failure) => Ok(None),
         Err(failure) if failure.retryable == Some(false) => {

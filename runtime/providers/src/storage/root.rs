@@ -18,13 +18,20 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub(super) fn open(context: &Context, root: Option<&Env>, name: &str) -> Result<Self, SetupError> {
+    pub(super) fn open(
+        context: &Context,
+        root: Option<&Env>,
+        name: &str,
+    ) -> Result<Self, SetupError> {
         // Messages name the variable, and not its value.
         let (shown, root) = match root {
-            Some(variable) => (format!("${}", variable.env), canonical(Path::new(context.read(variable)?))),
+            Some(variable) => {
+                (format!("${}", variable.env), canonical(Path::new(context.read(variable)?)))
+            }
             None => (context.data.join("blobs").display().to_string(), default_root(&context.data)),
         };
-        let refusal = |place: &str, cause| SetupError(format!("cannot keep blobs in {place}: {cause}"));
+        let refusal =
+            |place: &str, cause| SetupError(format!("cannot keep blobs in {place}: {cause}"));
         let root = root.and_then(make_private).map_err(|cause| refusal(&shown, cause))?;
         Self::claim(root.join(name)).map_err(|cause| refusal(&format!("{shown}/{name}"), cause))
     }
@@ -43,7 +50,8 @@ impl Folder {
             found => check_format(&found?).map_err(io::Error::other)?,
         }
         let inner = |name: &str| {
-            make_private(folder.join(name)).map_err(|cause| io::Error::other(format!("in `{name}`, {cause}")))
+            make_private(folder.join(name))
+                .map_err(|cause| io::Error::other(format!("in `{name}`, {cause}")))
         };
         let folder = Self { staged: inner("staged")?, stored: inner("stored")?, lock };
         for key in folder.staged_keys(PART)? {
@@ -54,13 +62,16 @@ impl Folder {
 
     /// Passes over every name that was not generated.
     pub(super) fn staged_keys(&self, suffix: &str) -> io::Result<Vec<Key>> {
-        let key = |entry: fs::DirEntry| Key::parse(entry.file_name().to_str()?.strip_suffix(suffix)?).ok();
+        let key = |entry: fs::DirEntry| {
+            Key::parse(entry.file_name().to_str()?.strip_suffix(suffix)?).ok()
+        };
         fs::read_dir(&self.staged)?.filter_map(|entry| entry.map(key).transpose()).collect()
     }
 }
 
 impl Drop for Folder {
-    /// Closing is not enough while a child process, between its fork and its exec, holds a copy of the file.
+    /// Closing is not enough while a child process, between its fork and its exec, holds a copy of
+    /// the file.
     fn drop(&mut self) {
         drop(self.lock.unlock());
     }
@@ -78,12 +89,19 @@ fn default_root(data: &Path) -> io::Result<PathBuf> {
 
 /// The root may be missing, but not its parent, which may be a volume that is not mounted.
 fn canonical(root: &Path) -> io::Result<PathBuf> {
-    let Some((parent, name)) = root.parent().zip(root.file_name()).filter(|_| root.is_absolute()) else {
-        return Err(io::Error::other("it must be the absolute path of a folder; set it to what `realpath` prints"));
+    let Some((parent, name)) = root.parent().zip(root.file_name()).filter(|_| root.is_absolute())
+    else {
+        return Err(io::Error::other(
+            "it must be the absolute path of a folder; set it to what `realpath` prints",
+        ));
     };
-    let real = parent.canonicalize().map_err(|cause| io::Error::other(format!("its parent folder: {cause}")))?;
+    let real = parent
+        .canonicalize()
+        .map_err(|cause| io::Error::other(format!("its parent folder: {cause}")))?;
     if real != parent {
-        return Err(io::Error::other("the path holds a symbolic link or `..`; set it to what `realpath` prints"));
+        return Err(io::Error::other(
+            "the path holds a symbolic link or `..`; set it to what `realpath` prints",
+        ));
     }
     Ok(real.join(name))
 }
@@ -98,7 +116,9 @@ fn make_private(folder: PathBuf) -> io::Result<PathBuf> {
     let fault = match found.mode() & 0o777 {
         _ if found.is_symlink() => "it is a symbolic link; use the folder itself".into(),
         _ if !found.is_dir() => "it is not a folder".into(),
-        _ if found.uid() != rustix::process::geteuid().as_raw() => "another user owns it; run `chown` on it".into(),
+        _ if found.uid() != rustix::process::geteuid().as_raw() => {
+            "another user owns it; run `chown` on it".into()
+        }
         0o700 => return Ok(folder),
         mode => format!("its mode is {mode:04o}; run `chmod 700` on it"),
     };

@@ -55,9 +55,10 @@ impl S3Config {
             let value = context.read(variable)?;
             // The client panics on a value that cannot be in a header.
             if !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(
-                    self.refusal(format!("${} holds a space, a line break or a letter outside ASCII", variable.env))
-                );
+                return Err(self.refusal(format!(
+                    "${} holds a space, a line break or a letter outside ASCII",
+                    variable.env
+                )));
             }
             hidden.push((value.trim_end_matches('/').to_owned(), format!("${}", variable.env)));
             Ok(value.to_owned())
@@ -68,15 +69,19 @@ impl S3Config {
             token: self.session_token.as_ref().map(&mut secret).transpose()?,
         };
         // With a provider of credentials, the builder looks for no others.
-        let mut builder = self.builder()?.with_credentials(Arc::new(StaticCredentialProvider::new(credential)));
+        let mut builder =
+            self.builder()?.with_credentials(Arc::new(StaticCredentialProvider::new(credential)));
         if let Some(variable) = &self.endpoint {
             let endpoint = self.endpoint(variable, context.read(variable)?)?;
             hidden.push((endpoint.clone(), format!("${}", variable.env)));
             builder = builder.with_endpoint(endpoint);
         }
         let prefix = Path::parse(self.prefix.as_deref().unwrap_or_default());
-        let prefix = prefix.map_err(|cause| self.refusal(format!("`prefix` is not a path: {cause}")))?.join(name);
-        let objects = PrefixStore::new(builder.build().map_err(|cause| self.refusal(cause))?, prefix);
+        let prefix = prefix
+            .map_err(|cause| self.refusal(format!("`prefix` is not a path: {cause}")))?
+            .join(name);
+        let objects =
+            PrefixStore::new(builder.build().map_err(|cause| self.refusal(cause))?, prefix);
         // One value may hold another.
         hidden.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         let bucket = Bucket::new(Arc::new(objects), hidden.into(), context.tokio.clone());
@@ -86,10 +91,14 @@ impl S3Config {
 
     fn builder(&self) -> Result<AmazonS3Builder, SetupError> {
         // Both become part of an address.
-        for (field, text, marks) in [("bucket", &self.bucket, "-._"), ("region", &self.region, "-_")] {
+        for (field, text, marks) in
+            [("bucket", &self.bucket, "-._"), ("region", &self.region, "-_")]
+        {
             let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
             if !is_plain || !text.starts_with(|it: char| it.is_ascii_alphanumeric()) {
-                return Err(self.refusal(format!("`{field}` must be a name of letters, digits and `{marks}`")));
+                return Err(self.refusal(format!(
+                    "`{field}` must be a name of letters, digits and `{marks}`"
+                )));
             }
         }
         // No limit on a whole request, since a download takes as long as its reader does.
@@ -107,17 +116,23 @@ impl S3Config {
     }
 
     fn endpoint(&self, Env { env }: &Env, text: &str) -> Result<String, SetupError> {
-        let is_origin = |url: &Url| url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization());
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_origin(url));
-        let url =
-            url.ok_or_else(|| self.refusal(format!("${env} must be an origin, such as https://s3.example.com")))?;
+        let is_origin =
+            |url: &Url| url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization());
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && is_origin(url));
+        let url = url.ok_or_else(|| {
+            self.refusal(format!("${env} must be an origin, such as https://s3.example.com"))
+        })?;
         let is_loopback = match url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(Host::Domain("localhost")),
         };
         if url.scheme() == "http" && !is_loopback && !self.allow_http {
-            return Err(self.refusal(format!("${env} is not encrypted; use https, or set `allowHttp`")));
+            return Err(
+                self.refusal(format!("${env} is not encrypted; use https, or set `allowHttp`"))
+            );
         }
         Ok(url.origin().ascii_serialization())
     }
@@ -142,6 +157,9 @@ mod tests {
             assert_eq!(config.endpoint(&variable, &format!("{origin}/\n")).unwrap(), origin);
         }
         assert!(config.endpoint(&variable, plain).unwrap_err().0.contains("set `allowHttp`"));
-        assert_eq!(S3Config { allow_http: true, ..config }.endpoint(&variable, plain).unwrap(), plain);
+        assert_eq!(
+            S3Config { allow_http: true, ..config }.endpoint(&variable, plain).unwrap(),
+            plain
+        );
     }
 }

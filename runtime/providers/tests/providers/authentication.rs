@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{
-    ECDSA_P256_SHA256_FIXED_SIGNING as P256, ECDSA_P384_SHA384_FIXED_SIGNING as P384, EcdsaKeyPair, Ed25519KeyPair,
-    KeyPair,
+    ECDSA_P256_SHA256_FIXED_SIGNING as P256, ECDSA_P384_SHA384_FIXED_SIGNING as P384, EcdsaKeyPair,
+    Ed25519KeyPair, KeyPair,
 };
 use axiom_providers::{AuthenticationConfig, Context, wait};
 use axiom_runtime::adapter::Authenticator;
@@ -19,7 +19,8 @@ use serde_json::{Value, json};
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
 fn open(config: Value, variables: &[(&str, &str)]) -> Result<Arc<dyn Authenticator>, String> {
-    static TOKIO: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    static TOKIO: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
     let text = json!({"kind": "primitive", "primitive": "string"});
     let fields = json!([
         {"id": "id", "valueType": text, "required": true},
@@ -33,8 +34,12 @@ fn open(config: Value, variables: &[(&str, &str)]) -> Result<Arc<dyn Authenticat
     });
     let program = Arc::new(Program::admit(&ir.to_string(), KeyOrder::Written).unwrap());
     let mut context = Context::new(TOKIO.handle().clone(), "unused".into());
-    context.variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    serde_json::from_value::<AuthenticationConfig>(config).unwrap().open(&context, &program).map_err(|error| error.0)
+    context.variables =
+        variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    serde_json::from_value::<AuthenticationConfig>(config)
+        .unwrap()
+        .open(&context, &program)
+        .map_err(|error| error.0)
 }
 
 fn jwt_config(algorithm: &str) -> Value {
@@ -50,8 +55,7 @@ fn jwt(algorithm: &str, key: &str) -> Arc<dyn Authenticator> {
 
 /// Good claims with `changes`, where null takes one away.
 fn claims(changes: Value) -> Value {
-    let mut claims =
-        json!({"iss": "login", "aud": "app", "exp": now() + 3600, "sub": "ada", "realm": {"role": "admin"}});
+    let mut claims = json!({"iss": "login", "aud": "app", "exp": now() + 3600, "sub": "ada", "realm": {"role": "admin"}});
     claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     claims
@@ -71,14 +75,20 @@ fn caller(authenticator: &Arc<dyn Authenticator>, credential: &str) -> Result<Va
 }
 
 fn pem(label: &str, der: &[u8]) -> String {
-    format!("-----BEGIN {label}-----\r\n{}\r\n-----END {label}-----\r\n", BASE64_STANDARD.encode(der))
+    format!(
+        "-----BEGIN {label}-----\r\n{}\r\n-----END {label}-----\r\n",
+        BASE64_STANDARD.encode(der)
+    )
 }
 
 #[test]
 fn claims_become_the_principal() {
     let (jwt, key) = (jwt("HS256", SECRET), secret(SECRET));
     let with = |changes| caller(&jwt, &sign(Algorithm::HS256, &key, changes));
-    assert_eq!(with(json!({"aud": ["other", "app"], "extra": 1})), Ok(json!({"id": "ada", "role": "admin"})));
+    assert_eq!(
+        with(json!({"aud": ["other", "app"], "extra": 1})),
+        Ok(json!({"id": "ada", "role": "admin"}))
+    );
     assert_eq!(with(json!({"https://example.com/teams": ["é"]})).unwrap()["teams"], json!(["é"]));
     assert_eq!(caller(&jwt, ""), Ok(Value::Null));
     assert!(wait(|done| jwt.authenticate(None, done)).unwrap().is_null());
@@ -112,7 +122,9 @@ fn leeway_covers_only_what_it_says() {
     let mut config = jwt_config("HS256");
     config["leewaySeconds"] = json!(300);
     let jwt = open(config, &[("KEY", SECRET)]).unwrap();
-    let expired = |seconds| caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"exp": now() - seconds})));
+    let expired = |seconds| {
+        caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"exp": now() - seconds})))
+    };
     assert!(expired(2).is_ok() && expired(302).is_err());
 }
 
@@ -126,7 +138,10 @@ fn a_token_with_a_wrong_signature_or_none_is_refused() {
         (format!("{}.{body}.", part(json!({"alg": "none"}))), "not a signed"),
         (format!("{header}.{body}."), "signature is wrong"),
         (format!("{header}.{body}"), "not a signed"),
-        (format!("{header}.{}.{signature}", part(claims(json!({"sub": "eve"})))), "signature is wrong"),
+        (
+            format!("{header}.{}.{signature}", part(claims(json!({"sub": "eve"})))),
+            "signature is wrong",
+        ),
         (sign(Algorithm::HS256, &secret("another"), json!({})), "signature is wrong"),
         (sign(Algorithm::HS512, &secret(SECRET), json!({})), "another algorithm"),
         ("é".repeat(40_000), "longer than"),
@@ -158,23 +173,49 @@ fn public_keys_are_read_from_pem_and_are_never_taken_for_secrets() {
         ),
     ] {
         let jwt = jwt(name, &public);
-        assert_eq!(caller(&jwt, &sign(name.parse().unwrap(), &signing.unwrap(), json!({}))).unwrap()["id"], "ada");
+        assert_eq!(
+            caller(&jwt, &sign(name.parse().unwrap(), &signing.unwrap(), json!({}))).unwrap()["id"],
+            "ada"
+        );
         let confused = sign(Algorithm::HS256, &secret(&public), json!({}));
         assert!(caller(&jwt, &confused).unwrap_err().contains("another algorithm"));
-        assert!(open(jwt_config("HS256"), &[("KEY", &public)]).err().unwrap().contains("takes a shared secret"));
+        assert!(
+            open(jwt_config("HS256"), &[("KEY", &public)])
+                .err()
+                .unwrap()
+                .contains("takes a shared secret")
+        );
     }
-    assert!(open(jwt_config("ES256"), &[("KEY", &ec_private)]).err().unwrap().contains("holds a private key"));
+    assert!(
+        open(jwt_config("ES256"), &[("KEY", &ec_private)])
+            .err()
+            .unwrap()
+            .contains("holds a private key")
+    );
 }
 
 #[test]
 fn any_key_of_a_set_may_sign() {
-    let generate = || EncodingKey::from_ec_der(EcdsaKeyPair::generate(&P256).unwrap().to_pkcs8v1().unwrap().as_ref());
+    let generate = || {
+        EncodingKey::from_ec_der(
+            EcdsaKeyPair::generate(&P256).unwrap().to_pkcs8v1().unwrap().as_ref(),
+        )
+    };
     let keys = [generate(), generate(), generate()];
-    let public: Vec<_> = keys[..2].iter().map(|key| Jwk::from_encoding_key(key, Algorithm::ES256).unwrap()).collect();
+    let public: Vec<_> = keys[..2]
+        .iter()
+        .map(|key| Jwk::from_encoding_key(key, Algorithm::ES256).unwrap())
+        .collect();
     let set = json!({"keys": public}).to_string();
     let jwt = jwt("ES256", &set);
-    assert_eq!(keys.map(|key| caller(&jwt, &sign(Algorithm::ES256, &key, json!({}))).is_ok()), [true, true, false]);
-    assert_eq!(open(jwt_config("RS256"), &[("KEY", &set)]).err().unwrap(), "KEY holds no signing key for RS256");
+    assert_eq!(
+        keys.map(|key| caller(&jwt, &sign(Algorithm::ES256, &key, json!({}))).is_ok()),
+        [true, true, false]
+    );
+    assert_eq!(
+        open(jwt_config("RS256"), &[("KEY", &set)]).err().unwrap(),
+        "KEY holds no signing key for RS256"
+    );
 }
 
 fn public_pem(pair: &EcdsaKeyPair) -> String {
@@ -189,7 +230,8 @@ fn signing_key(pair: &EcdsaKeyPair) -> EncodingKey {
 #[test]
 fn any_key_of_a_bundle_may_sign() {
     let pairs = [(); 3].map(|()| EcdsaKeyPair::generate(&P256).unwrap());
-    let jwt = jwt("ES256", &format!("# old\n{}# new\n{}", public_pem(&pairs[0]), public_pem(&pairs[1])));
+    let jwt =
+        jwt("ES256", &format!("# old\n{}# new\n{}", public_pem(&pairs[0]), public_pem(&pairs[1])));
     let signs = |pair| caller(&jwt, &sign(Algorithm::ES256, &signing_key(pair), json!({}))).is_ok();
     assert_eq!(pairs.each_ref().map(signs), [true, true, false]);
 }
@@ -203,8 +245,10 @@ fn a_key_that_can_verify_nothing_is_refused_at_the_start() {
         json!({"keys": [key]}).to_string()
     };
     let modulus = [0xff; 128];
-    let short_set = json!({"keys": [{"kty": "RSA", "n": BASE64_URL_SAFE_NO_PAD.encode(modulus), "e": "AQAB"}]});
-    let short_der = [&[0x30, 0x81, 0x89, 0x02, 0x81, 0x81, 0][..], &modulus, &[0x02, 0x03, 1, 0, 1]].concat();
+    let short_set =
+        json!({"keys": [{"kty": "RSA", "n": BASE64_URL_SAFE_NO_PAD.encode(modulus), "e": "AQAB"}]});
+    let short_der =
+        [&[0x30, 0x81, 0x89, 0x02, 0x81, 0x81, 0][..], &modulus, &[0x02, 0x03, 1, 0, 1]].concat();
     for (algorithm, key, cause) in [
         ("ES256", public_pem(&p384), "PEM block 1: ES256 needs a public key on the curve P-256"),
         ("ES384", public_pem(&p256), "curve P-384"),
@@ -232,12 +276,14 @@ fn a_key_that_can_verify_nothing_is_refused_at_the_start() {
 fn a_set_may_have_a_signed_modulus_and_names_a_key_id_that_it_lacks() {
     let generate = || {
         let pair = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
-        EncodingKey::from_rsa_pem(pem("PRIVATE KEY", pair.as_der().unwrap().as_ref()).as_bytes()).unwrap()
+        EncodingKey::from_rsa_pem(pem("PRIVATE KEY", pair.as_der().unwrap().as_ref()).as_bytes())
+            .unwrap()
     };
     let (known, other) = (generate(), generate());
     let mut key = json!(Jwk::from_encoding_key(&known, Algorithm::RS256).unwrap());
     let modulus = BASE64_URL_SAFE_NO_PAD.decode(key["n"].as_str().unwrap()).unwrap();
-    (key["n"], key["kid"]) = (json!(BASE64_URL_SAFE_NO_PAD.encode([&[0], &modulus[..]].concat())), json!("one"));
+    (key["n"], key["kid"]) =
+        (json!(BASE64_URL_SAFE_NO_PAD.encode([&[0], &modulus[..]].concat())), json!("one"));
     let jwt = jwt("RS256", &json!({"keys": [{"kty": "unheard of"}, key]}).to_string());
     let signed = |key, id: &str| {
         let mut header = Header::new(Algorithm::RS256);
@@ -252,7 +298,9 @@ fn a_set_may_have_a_signed_modulus_and_names_a_key_id_that_it_lacks() {
 #[test]
 fn a_token_may_start_within_a_minute() {
     let jwt = jwt("HS256", SECRET);
-    let starting = |seconds| caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"nbf": now() + seconds})));
+    let starting = |seconds| {
+        caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"nbf": now() + seconds})))
+    };
     assert!(starting(60).is_ok() && starting(90).is_err());
 }
 
@@ -261,10 +309,15 @@ fn a_mapped_claim_is_never_rounded() {
     let mut config = jwt_config("HS256");
     config["claims"]["number"] = json!("/numbers/1");
     let jwt = open(config, &[("KEY", SECRET)]).unwrap();
-    let with = |numbers: [u64; 2]| caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"numbers": numbers})));
+    let with = |numbers: [u64; 2]| {
+        caller(&jwt, &sign(Algorithm::HS256, &secret(SECRET), json!({"numbers": numbers})))
+    };
     assert_eq!(with([(1 << 53) + 1, 7]).unwrap()["number"], 7);
     let refusal = with([7, (1 << 53) + 1]).unwrap_err();
-    assert!(refusal.contains("in `/numbers/1`") && refusal.contains("send it as text"), "{refusal}");
+    assert!(
+        refusal.contains("in `/numbers/1`") && refusal.contains("send it as text"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -274,14 +327,19 @@ fn wrong_jwt_settings_are_all_named() {
     let refusal = open(config, &[("KEY", SECRET)]).err().unwrap();
     assert!(refusal.contains("names `rol`") && refusal.contains("a claim for `role`"), "{refusal}");
     let refusal = open(jwt_config("HS256"), &[("KEY", "hunter2")]).err().unwrap();
-    assert!(refusal.contains("KEY is shorter than 32 bytes") && !refusal.contains("hunter2"), "{refusal}");
+    assert!(
+        refusal.contains("KEY is shorter than 32 bytes") && !refusal.contains("hunter2"),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn static_tokens_match_whole() {
-    let entry = |name, role| json!({"token": {"env": name}, "principal": {"id": name, "role": role}});
+    let entry =
+        |name, role| json!({"token": {"env": name}, "principal": {"id": name, "role": role}});
     let config = |role| json!({"provider": "staticTokens", "tokens": [entry("A", "admin"), entry("B", role)]});
-    let tokens = open(config("member"), &[("A", SECRET), ("B", "the token of caller B\n")]).unwrap();
+    let tokens =
+        open(config("member"), &[("A", SECRET), ("B", "the token of caller B\n")]).unwrap();
     assert_eq!(caller(&tokens, SECRET), Ok(json!({"id": "A", "role": "admin"})));
     assert_eq!(caller(&tokens, "the token of caller B"), Ok(json!({"id": "B", "role": "member"})));
     assert_eq!(caller(&tokens, ""), Ok(Value::Null));

@@ -28,20 +28,25 @@ pub struct EventOutcome {
 /// Identifies an event that may be sent more than once.
 #[derive(Clone, Debug)]
 pub struct EventKey {
-    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 100,000 keys.
+    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 100,000
+    /// keys.
     pub channel: String,
     pub key: String,
 }
 
 pub(super) fn event_outcome(verdict: Verdict, firings: Vec<Firing>) -> EventOutcome {
     let status = verdict.status();
-    let diagnostics = if let Verdict::Invalid(why) | Verdict::Aborted(why) = verdict { vec![why] } else { Vec::new() };
+    let diagnostics = if let Verdict::Invalid(why) | Verdict::Aborted(why) = verdict {
+        vec![why]
+    } else {
+        Vec::new()
+    };
     EventOutcome { result: EventResult::new(diagnostics), firings, status }
 }
 
 impl Authority {
-    /// Raises an event whose origin the host has verified. With a key, a repeat fires only the triggers that have not
-    /// succeeded yet.
+    /// Raises an event whose origin the host has verified. With a key, a repeat fires only the
+    /// triggers that have not succeeded yet.
     pub fn event(
         &mut self,
         event_id: &str,
@@ -52,7 +57,8 @@ impl Authority {
         self.raise(event_id, (payload, None), key, reply);
     }
 
-    /// Keeps as a dead letter the text of a verified event that cannot be read. `why` quotes nothing of it.
+    /// Keeps as a dead letter the text of a verified event that cannot be read. `why` quotes
+    /// nothing of it.
     pub fn unreadable_event(
         &mut self,
         event_id: &str,
@@ -73,7 +79,10 @@ impl Authority {
         let event = self.wiring.events.get(event_id).cloned().ok_or_else(|| {
             let hint = axiom_schema::nearest(event_id, self.wiring.events.keys().copied());
             let hint = hint.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
-            Verdict::Invalid(Diagnostic::error(PAYLOAD_INVALID, format!("There is no event `{event_id:.200}`.{hint}")))
+            Verdict::Invalid(Diagnostic::error(
+                PAYLOAD_INVALID,
+                format!("There is no event `{event_id:.200}`.{hint}"),
+            ))
         });
         let key = key.map(|EventKey { channel, key }| EntryKey {
             table: Table::Events,
@@ -81,14 +90,18 @@ impl Authority {
             key: key.into(),
         });
         let trace = self.incoming_trace;
-        self.admit_trusted(move |authority, admission| match admission.map_err(Verdict::Aborted).and(event) {
-            Ok(event) => {
-                let mut dispatch = Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
-                (dispatch.trace, dispatch.mark) = (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
-                dispatch.unreadable = unreadable;
-                authority.enqueue(Box::new(dispatch));
+        self.admit_trusted(move |authority, admission| {
+            match admission.map_err(Verdict::Aborted).and(event) {
+                Ok(event) => {
+                    let mut dispatch =
+                        Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
+                    (dispatch.trace, dispatch.mark) =
+                        (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
+                    dispatch.unreadable = unreadable;
+                    authority.enqueue(Box::new(dispatch));
+                }
+                Err(verdict) => reply(event_outcome(verdict, Vec::new())),
             }
-            Err(verdict) => reply(event_outcome(verdict, Vec::new())),
         });
     }
 }

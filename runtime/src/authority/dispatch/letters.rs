@@ -1,10 +1,14 @@
-//! What a dispatch does about the dead letter of its message: it keeps one when it fails, and clears it when it succeeds.
+//! What a dispatch does about the dead letter of its message: it keeps one when it fails, and
+//! clears it when it succeeds.
 
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
 
-use super::{Cursor, DEPTH_EXCEEDED, Dispatch, Draft, MAX_DEPTH, Origin, PAYLOAD_INVALID, Verdict, pointer_of};
+use super::{
+    Cursor, DEPTH_EXCEEDED, Dispatch, Draft, MAX_DEPTH, Origin, PAYLOAD_INVALID, Verdict,
+    pointer_of,
+};
 use crate::adapter::{Cause, DeadLetter, EntryKey, Message, Table, Undelivered};
 use crate::authority::Authority;
 use crate::authority::dead_letters::{letter_key_of, new_letter_key};
@@ -15,7 +19,8 @@ impl Dispatch {
         self.mark.as_ref().filter(|(key, _)| key.table != Table::Effects)
     }
 
-    /// Where the dead letter of this message is kept, if that is known. All repeats of a message share one.
+    /// Where the dead letter of this message is kept, if that is known. All repeats of a message
+    /// share one.
     fn letter_key(&self) -> Option<EntryKey> {
         match &self.origin {
             Origin::Retry(key) => Some(key.clone()),
@@ -39,18 +44,25 @@ impl Dispatch {
     ) {
         let cause = match (draft, &earlier) {
             (Draft::Ends(Verdict::Invalid(why)), _) => cause_of(Some(why)),
-            (Draft::Ends(Verdict::Failed), _) => cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next()),
-            (Draft::Ends(Verdict::Applied), Some((key, _))) => return authority.stage_fact(key.clone(), None),
-            (Draft::Waits(_), Some((key, letter))) => return authority.stage_passed(key, letter, &cursor.passed),
+            (Draft::Ends(Verdict::Failed), _) => {
+                cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next())
+            }
+            (Draft::Ends(Verdict::Applied), Some((key, _))) => {
+                return authority.stage_fact(key.clone(), None);
+            }
+            (Draft::Waits(_), Some((key, letter))) => {
+                return authority.stage_passed(key, letter, &cursor.passed);
+            }
             _ => return,
         };
-        let subscription_id = match (&self.origin, earlier.as_ref().map(|(_, letter)| &letter.subject)) {
-            // Whoever raises an event without a key is at hand, and is told.
-            (Origin::Event(_), _) if self.mark.is_none() => return,
-            (Origin::Delivery(receiving), _) => Some(receiving.subscription_id),
-            (_, Some(Undelivered::Message(message))) => message.subscription_id,
-            _ => None,
-        };
+        let subscription_id =
+            match (&self.origin, earlier.as_ref().map(|(_, letter)| &letter.subject)) {
+                // Whoever raises an event without a key is at hand, and is told.
+                (Origin::Event(_), _) if self.mark.is_none() => return,
+                (Origin::Delivery(receiving), _) => Some(receiving.subscription_id),
+                (_, Some(Undelivered::Message(message))) => message.subscription_id,
+                _ => None,
+            };
         let text = match (&self.unreadable, self.payload.as_text()) {
             (Some(_), Some(text)) => text.to_owned(),
             _ => serde_json::to_string(&self.payload).expect("a value has only text keys"),

@@ -1,5 +1,5 @@
-//! Firing triggers: those of an event, or one by itself. How far an event has got is committed with what its triggers
-//! did, so neither a retry nor a redelivery fires a trigger twice.
+//! Firing triggers: those of an event, or one by itself. How far an event has got is committed with
+//! what its triggers did, so neither a retry nor a redelivery fires a trigger twice.
 
 mod events;
 mod letters;
@@ -139,7 +139,8 @@ impl Dispatch {
         if let Some(verdict) = self.yield_to_others(authority) {
             return Draft::Ends(verdict);
         }
-        // The ledger is asked on every turn: a twin of this event, or another instance, may have gone further.
+        // The ledger is asked on every turn: a twin of this event, or another instance, may have
+        // gone further.
         let letter = self.dead_letter(authority);
         match self.recorded_progress(authority) {
             Some(Progress::Complete) => {
@@ -153,8 +154,11 @@ impl Dispatch {
             None => {}
         }
         // A dead letter outlasts the key of its message, and some messages have no key.
-        if let Some(Undelivered::Message(message)) = letter.as_ref().map(|(_, letter)| &letter.subject) {
-            let others: Vec<_> = message.passed.iter().filter(|id| !cursor.passed.contains(id)).copied().collect();
+        if let Some(Undelivered::Message(message)) =
+            letter.as_ref().map(|(_, letter)| &letter.subject)
+        {
+            let others: Vec<_> =
+                message.passed.iter().filter(|id| !cursor.passed.contains(id)).copied().collect();
             cursor.passed.extend(others);
         }
         let passed_before = cursor.passed.len();
@@ -166,9 +170,15 @@ impl Dispatch {
             }
             Err(verdict) => Draft::Ends(verdict),
         };
-        self.stage_progress(authority, &draft, (cursor.passed.len() > passed_before).then_some(&cursor.passed));
+        self.stage_progress(
+            authority,
+            &draft,
+            (cursor.passed.len() > passed_before).then_some(&cursor.passed),
+        );
         match (&self.subject, &self.origin) {
-            (Subject::Event(event), _) => self.stage_letter(authority, event.id, &draft, cursor, letter),
+            (Subject::Event(event), _) => {
+                self.stage_letter(authority, event.id, &draft, cursor, letter)
+            }
             (Subject::Trigger(trigger), Origin::Tick(tick)) => {
                 authority.stage_tick(*trigger, *tick, matches!(draft, Draft::Ends(_)));
             }
@@ -184,7 +194,8 @@ impl Dispatch {
                 authority.is_tick_taken(*trigger, *tick).then_some(Verdict::Duplicate)
             }
             (Origin::Retry(key), _) => {
-                let is_asked = authority.dead_letter(key).is_some_and(|letter| letter.is_retry_asked);
+                let is_asked =
+                    authority.dead_letter(key).is_some_and(|letter| letter.is_retry_asked);
                 (!is_asked).then_some(Verdict::Duplicate)
             }
             (Origin::Delivery(receiving), _) if receiving.would_overtake() => {
@@ -215,9 +226,11 @@ impl Dispatch {
             (_, Draft::Ends(Verdict::Applied), _) => {
                 authority.stage_within(*window, key, Fact::Dispatch(Progress::Complete))
             }
-            (_, _, Some(passed)) => {
-                authority.stage_within(*window, key, Fact::Dispatch(Progress::Partial(passed.to_vec())))
-            }
+            (_, _, Some(passed)) => authority.stage_within(
+                *window,
+                key,
+                Fact::Dispatch(Progress::Partial(passed.to_vec())),
+            ),
             (_, _, None) => {}
         }
     }
@@ -229,15 +242,21 @@ impl Dispatch {
         authority.stage_report(|_| report(ReportKind::EventReceived));
         let invalid = |message: String| Diagnostic::error(PAYLOAD_INVALID, message);
         let accepted = match (&self.unreadable, &event.payload_type) {
-            (Some(why), _) => Err(Diagnostic::error(UNREADABLE, format!("The message cannot be read: {why}."))),
-            (None, None) => Err(invalid(format!("There is no event `{}`.", event.id))),
-            (None, Some(declared)) => {
-                authority.program.accept(&self.payload, declared, Sender::Outside).map_err(|misfits| {
-                    let Misfit { pointer, message, .. } = &misfits[0];
-                    let message = format!("This is not a `{}` event: `payload{pointer}` {message}.", event.id);
-                    invalid(message).with("pointer", pointer)
-                })
+            (Some(why), _) => {
+                Err(Diagnostic::error(UNREADABLE, format!("The message cannot be read: {why}.")))
             }
+            (None, None) => Err(invalid(format!("There is no event `{}`.", event.id))),
+            (None, Some(declared)) => authority
+                .program
+                .accept(&self.payload, declared, Sender::Outside)
+                .map_err(|misfits| {
+                    let Misfit { pointer, message, .. } = &misfits[0];
+                    let message = format!(
+                        "This is not a `{}` event: `payload{pointer}` {message}.",
+                        event.id
+                    );
+                    invalid(message).with("pointer", pointer)
+                }),
         };
         let payload = accepted.map_err(Verdict::Invalid)?;
         if self.depth >= MAX_DEPTH && !event.triggers.is_empty() {
@@ -273,7 +292,11 @@ impl Dispatch {
                             cursor.passed.push(trigger.id);
                         }
                         if !ok {
-                            authority.report_failed_firing(position, "TRIGGER_INVOCATION_FAILED", &diagnostics);
+                            authority.report_failed_firing(
+                                position,
+                                "TRIGGER_INVOCATION_FAILED",
+                                &diagnostics,
+                            );
                         }
                         cursor.firings.reserve_exact(self.triggers().len() - cursor.next);
                         cursor.firings.push(Firing {
@@ -288,7 +311,11 @@ impl Dispatch {
                 cursor.next += 1;
             }
             if cursor.firings.iter().all(|firing| cursor.passed.contains(&firing.trigger_id)) {
-                let is_in_doubt = cursor.firings.iter().flat_map(|firing| &firing.diagnostics).any(is_indeterminate);
+                let is_in_doubt = cursor
+                    .firings
+                    .iter()
+                    .flat_map(|firing| &firing.diagnostics)
+                    .any(is_indeterminate);
                 return Draft::Ends(if is_in_doubt { Verdict::Failed } else { Verdict::Applied });
             }
             (cursor.next, cursor.failed_attempts) = (0, cursor.failed_attempts + 1);
@@ -307,12 +334,18 @@ impl Dispatch {
         let firings = self.cursor.firings;
         match (self.origin, self.subject, self.mark) {
             (Origin::Event(reply), ..) => reply(event_outcome(verdict, firings)),
-            (Origin::Delivery(receiving), ..) => authority.end_delivery(receiving, verdict, firings),
+            (Origin::Delivery(receiving), ..) => {
+                authority.end_delivery(receiving, verdict, firings)
+            }
             (Origin::Outcome, _, Some((key, _))) => authority.end_outcome(&key, verdict),
             (Origin::Retry(key), ..) => authority.end_retry(&key, &verdict),
-            (Origin::Tick(tick), Subject::Trigger(trigger), _) => authority.end_tick(trigger, tick, &verdict),
+            (Origin::Tick(tick), Subject::Trigger(trigger), _) => {
+                authority.end_tick(trigger, tick, &verdict)
+            }
             (Origin::Startup(position), ..) => authority.fire_startup_trigger(position + 1, Ok(())),
-            (Origin::Outcome | Origin::Tick(_), ..) => unreachable!("an outcome has a mark, and a tick has a trigger"),
+            (Origin::Outcome | Origin::Tick(_), ..) => {
+                unreachable!("an outcome has a mark, and a tick has a trigger")
+            }
         }
     }
 }
@@ -358,26 +391,50 @@ pub(super) fn pointer_of(rejection: &Diagnostic) -> Option<String> {
 
 /// Such a trigger has failed, and yet must not fire again.
 fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
-    diagnostic.details.as_ref().and_then(|details| details.get("code")).is_some_and(|code| code == INDETERMINATE)
+    diagnostic
+        .details
+        .as_ref()
+        .and_then(|details| details.get("code"))
+        .is_some_and(|code| code == INDETERMINATE)
 }
 
 impl Authority {
     /// `None` if the trigger is not enabled.
-    fn fire(&mut self, position: usize, payload: &Value, depth: u32, trace: Option<Span>) -> Option<Step> {
-        let (program, locals, nobody) = (Arc::clone(&self.program), std::slice::from_ref(payload), &Value::Null);
+    fn fire(
+        &mut self,
+        position: usize,
+        payload: &Value,
+        depth: u32,
+        trace: Option<Span>,
+    ) -> Option<Step> {
+        let (program, locals, nobody) =
+            (Arc::clone(&self.program), std::slice::from_ref(payload), &Value::Null);
         let (trigger, code) = (&program.ir().triggers[position], &program.triggers[position]);
-        let condition =
-            code.enabled_when.as_ref().map(|code| self.engine.evaluate(code, locals, self.counters.caller(nobody)));
+        let condition = code
+            .enabled_when
+            .as_ref()
+            .map(|code| self.engine.evaluate(code, locals, self.counters.caller(nobody)));
         let arguments = match condition {
             Some(Ok(is_enabled)) if !is_enabled.is_truthy() => return None,
             Some(Err(failure)) => Err(failure),
-            _ => self.engine.evaluate_arguments(&code.arguments, locals, self.counters.caller(nobody)),
+            _ => self.engine.evaluate_arguments(
+                &code.arguments,
+                locals,
+                self.counters.caller(nobody),
+            ),
         };
-        self.stage_report(|authority| authority.trigger_report(position, ReportKind::TriggerFired, None));
+        self.stage_report(|authority| {
+            authority.trigger_report(position, ReportKind::TriggerFired, None)
+        });
         Some(match arguments {
             Ok(arguments) => {
-                let invoker =
-                    Invoker { is_system: true, trigger_id: Some(trigger.id), depth, trace, ..Invoker::default() };
+                let invoker = Invoker {
+                    is_system: true,
+                    trigger_id: Some(trigger.id),
+                    depth,
+                    trace,
+                    ..Invoker::default()
+                };
                 self.begin_call(trigger.action_id.as_str(), &Value::Record(arguments), invoker)
             }
             Err(mut failure) => {
@@ -387,15 +444,31 @@ impl Authority {
         })
     }
 
-    fn report_failed_firing(&mut self, position: usize, code: &'static str, diagnostics: &[Diagnostic]) {
+    fn report_failed_firing(
+        &mut self,
+        position: usize,
+        code: &'static str,
+        diagnostics: &[Diagnostic],
+    ) {
         self.stage_report(|authority| Report {
             diagnostics: diagnostics.to_vec(),
             ..authority.trigger_report(position, ReportKind::TriggerInvocationFailed, Some(code))
         });
     }
 
-    pub(super) fn trigger_report(&self, position: usize, kind: ReportKind, code: Option<&'static str>) -> Report {
+    pub(super) fn trigger_report(
+        &self,
+        position: usize,
+        kind: ReportKind,
+        code: Option<&'static str>,
+    ) -> Report {
         let trigger = &self.program.ir().triggers[position];
-        Report { kind, code, trigger_id: Some(trigger.id), action_id: Some(trigger.action_id), ..Report::default() }
+        Report {
+            kind,
+            code,
+            trigger_id: Some(trigger.id),
+            action_id: Some(trigger.action_id),
+            ..Report::default()
+        }
     }
 }

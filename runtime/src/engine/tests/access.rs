@@ -13,7 +13,9 @@ fn admits(rule: &Json, principal: Json) -> bool {
     app.read("isWelcome");
     let program = app.engine.program.clone();
     let rule = program.action("it").unwrap().authorization.as_ref().unwrap();
-    app.engine.admits(rule, &[], Caller { principal: &(&principal).into(), draws: &mut app.counter }).unwrap()
+    app.engine
+        .admits(rule, &[], Caller { principal: &(&principal).into(), draws: &mut app.counter })
+        .unwrap()
 }
 
 #[test]

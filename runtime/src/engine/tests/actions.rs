@@ -6,7 +6,8 @@ fn nan() -> Json {
 }
 
 fn three_rows(ir: Ir) -> App {
-    ir.start().holding("rows", json!([{"id": "a", "n": 1}, {"id": "b", "n": 2}, {"id": "c", "n": 3}]))
+    ir.start()
+        .holding("rows", json!([{"id": "a", "n": 1}, {"id": "b", "n": 2}, {"id": "c", "n": 3}]))
 }
 
 #[test]
@@ -27,7 +28,9 @@ fn a_failing_derivation_fails_its_reader_whether_or_not_it_is_cached() {
 fn an_index_that_is_not_a_whole_number_fails() {
     for index in [lit(0.5), lit(-0.5), nan()] {
         let item = at(whole("rows"), index);
-        let ir = Ir::new().does("set", [set(part(item.clone(), "n"), lit(9))]).does("remove", [remove(item)]);
+        let ir = Ir::new()
+            .does("set", [set(part(item.clone(), "n"), lit(9))])
+            .does("remove", [remove(item)]);
         let mut app = three_rows(ir);
         assert_eq!(app.codes("set", 0), ["LOCATION_RESOLUTION_FAILED"]);
         assert_eq!(app.codes("remove", 0), ["LOCATION_RESOLUTION_FAILED"]);
@@ -36,7 +39,10 @@ fn an_index_that_is_not_a_whole_number_fails() {
 
 #[test]
 fn removing_what_is_not_there_writes_nothing() {
-    let ir = Ir::new().does("remove", [remove(at(whole("rows"), get("x"))), remove(by_id(whole("rows"), get("x")))]);
+    let ir = Ir::new().does(
+        "remove",
+        [remove(at(whole("rows"), get("x"))), remove(by_id(whole("rows"), get("x")))],
+    );
     let mut app = three_rows(ir);
     for index in [-1, 3] {
         assert_eq!(app.run("remove", index).unwrap().writes, []);
@@ -53,10 +59,16 @@ fn a_number_that_is_not_finite_never_equals_null() {
 #[test]
 fn messages_quote_no_value_of_the_state() {
     let ir = Ir::new()
-        .action("sum", json!({"preconditions": [call("sum", [each("map", get("rows"), "r", get("r.id"))])]}))
+        .action(
+            "sum",
+            json!({"preconditions": [call("sum", [each("map", get("rows"), "r", get("r.id"))])]}),
+        )
         .action("count", json!({"preconditions": [call("count", [get("one.id")])]}))
         .does("miss", [set(part(by_id(whole("spare"), get("one.id")), "n"), lit(1))]);
-    let mut app = ir.start().holding("rows", json!([{"id": "secret"}])).holding("one", json!({"id": "secret"}));
+    let mut app = ir
+        .start()
+        .holding("rows", json!([{"id": "secret"}]))
+        .holding("one", json!({"id": "secret"}));
     for action in ["sum", "count", "miss"] {
         let message = app.run(action, 0).err().unwrap().remove(0).message;
         assert!(!message.contains("secret"), "{message}");
@@ -65,9 +77,10 @@ fn messages_quote_no_value_of_the_state() {
 
 #[test]
 fn a_commit_carries_the_changed_rows_alone() {
-    let ir = Ir::new()
-        .does("edit", [set(part(by_id(whole("rows"), get("x")), "n"), lit(9))])
-        .does("drop", [set(whole("rows"), each("filter", get("rows"), "r", op(get("r.id"), "neq", get("x"))))]);
+    let ir = Ir::new().does("edit", [set(part(by_id(whole("rows"), get("x")), "n"), lit(9))]).does(
+        "drop",
+        [set(whole("rows"), each("filter", get("rows"), "r", op(get("r.id"), "neq", get("x"))))],
+    );
     let mut app = three_rows(ir);
     let mut rows = |action, id| app.run(action, id).unwrap().writes.remove(0).rows;
     assert_eq!(rows("edit", "b"), [(RowId(1), Some((&json!({"id": "b", "n": 9})).into()))]);
@@ -77,7 +90,8 @@ fn a_commit_carries_the_changed_rows_alone() {
 
 #[test]
 fn a_row_that_is_removed_and_put_back_is_no_change() {
-    let mut ir = Ir::new().does("again", [remove(at(whole("rows"), lit(0))), insert(whole("rows"), get("x"))]);
+    let mut ir = Ir::new()
+        .does("again", [remove(at(whole("rows"), lit(0))), insert(whole("rows"), get("x"))]);
     // Only rows without an identity can be equal.
     ir.0["entities"][1]["identityFieldId"].take();
     let mut app = ir.start().holding("rows", json!([{"id": "a"}, {"id": "a"}]));
@@ -102,11 +116,14 @@ fn what_was_invalid_before_fails_every_action_until_one_mends_it() {
 fn a_sum_of_fractions_is_added_from_left_to_right() {
     let total = call("sum", [each("map", get("rows"), "r", get("r.n"))]);
     let ir = Ir::new().derived("total", total).does("add", [insert(whole("rows"), get("x"))]);
-    for (numbers, expected) in
-        [([0.1, 0.2, 0.3], 0.1 + 0.2 + 0.3), ([2_f64.powi(53) - 1.0, 2.0, -2.0], 2_f64.powi(53) - 2.0)]
-    {
+    for (numbers, expected) in [
+        ([0.1, 0.2, 0.3], 0.1 + 0.2 + 0.3),
+        ([2_f64.powi(53) - 1.0, 2.0, -2.0], 2_f64.powi(53) - 2.0),
+    ] {
         let mut app = ir.start();
-        numbers.iter().for_each(|n| _ = app.run("add", json!({"id": n.to_string(), "n": n})).unwrap());
+        numbers
+            .iter()
+            .for_each(|n| _ = app.run("add", json!({"id": n.to_string(), "n": n})).unwrap());
         assert_eq!(app.json("total").as_f64(), Some(expected));
     }
 }
@@ -125,7 +142,9 @@ fn a_long_sort_is_stable_in_both_directions() {
 
 #[test]
 fn a_search_fails_on_a_row_that_it_would_not_have_found() {
-    let predicate = op(call("count", [get("r.parts")]), "and", op(get("r.id"), "eq", lit("nobody")));
-    let ir = Ir::new().action("it", json!({"preconditions": [each("find", get("rows"), "r", predicate)]}));
+    let predicate =
+        op(call("count", [get("r.parts")]), "and", op(get("r.id"), "eq", lit("nobody")));
+    let ir = Ir::new()
+        .action("it", json!({"preconditions": [each("find", get("rows"), "r", predicate)]}));
     assert_eq!(three_rows(ir).codes("it", 0), ["EXPRESSION_EVALUATION_FAILED"]);
 }

@@ -35,7 +35,9 @@ impl Persisted {
         write.put_together().unwrap();
         match &write.rows[..] {
             [(RowId::WHOLE, value)] => value.clone(),
-            rows => Some(rows.iter().filter_map(|(_, value)| value.clone()).collect::<Vec<_>>().into()),
+            rows => {
+                Some(rows.iter().filter_map(|(_, value)| value.clone()).collect::<Vec<_>>().into())
+            }
         }
     }
 }
@@ -68,9 +70,12 @@ fn hold_equal(seed: u64) -> usize {
                 assert_eq!(naive.failed, real.failed, "{at}");
                 if apps[0].counter.0 == draws_before {
                     let after = OBSERVABLE.map(|state| (Id::new(state), apps[0].try_read(state)));
-                    let failed: Vec<_> = after.iter().filter(|(_, value)| value.is_none()).map(|it| it.0).collect();
-                    let differing = after.into_iter().zip(before).filter(|(after, before)| after.1 != *before);
-                    let changes: Vec<_> = differing.filter_map(|((id, value), _)| Some((id, value?))).collect();
+                    let failed: Vec<_> =
+                        after.iter().filter(|(_, value)| value.is_none()).map(|it| it.0).collect();
+                    let differing =
+                        after.into_iter().zip(before).filter(|(after, before)| after.1 != *before);
+                    let changes: Vec<_> =
+                        differing.filter_map(|((id, value), _)| Some((id, value?))).collect();
                     assert_eq!((&real.changes, &real.failed), (&changes, &failed), "{at}");
                     apps[1].counter.0 = apps[0].counter.0;
                 }
@@ -91,7 +96,10 @@ fn hold_equal(seed: u64) -> usize {
         for state in STORED {
             let [naive, real] = apps.each_mut().map(|app| app.read(state));
             assert!(naive.is_identical(&real), "{at}: {state}");
-            assert!(persisted.value(state).is_none_or(|stored| stored.is_identical(&real)), "{at}: stored {state}");
+            assert!(
+                persisted.value(state).is_none_or(|stored| stored.is_identical(&real)),
+                "{at}: stored {state}"
+            );
         }
     }
     commits

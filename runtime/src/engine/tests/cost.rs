@@ -8,12 +8,21 @@ fn has_id(member: &str, id: Json) -> Json {
 }
 
 fn is_unique(of: &str) -> Json {
-    op(call("count", [each("filter", get("rows"), "r", has_id("r", get(&format!("{of}.id"))))]), "eq", lit(1))
+    op(
+        call("count", [each("filter", get("rows"), "r", has_id("r", get(&format!("{of}.id"))))]),
+        "eq",
+        lit(1),
+    )
 }
 
 fn busy_app(rows: usize) -> App {
     let is_high = op(get("r.n"), "gt", get("limit"));
-    let is_known = each("find", get("rows"), "r", op(op(get("r.n"), "gte", lit(0)), "and", has_id("r", get("x"))));
+    let is_known = each(
+        "find",
+        get("rows"),
+        "r",
+        op(op(get("r.n"), "gte", lit(0)), "and", has_id("r", get("x"))),
+    );
     let is_new = each("every", get("rows"), "r", not(has_id("r", get("x"))));
     let guarded = |guard, operation| json!({"preconditions": [guard], "operations": [operation]});
     Ir::new()
@@ -22,13 +31,20 @@ fn busy_app(rows: usize) -> App {
         .derived("counted", each("filter", get("rows"), "r", op(get("r.n"), "gte", lit(0))))
         .constraint(
             None,
-            op(call("count", [each("group", get("rows"), "r", get("r.id"))]), "eq", call("count", [get("counted")])),
+            op(
+                call("count", [each("group", get("rows"), "r", get("r.id"))]),
+                "eq",
+                call("count", [get("counted")]),
+            ),
         )
         .constraint(Some("row"), is_unique("row"))
         .constraint(None, each("every", get("rows"), "each", is_unique("each")))
         .constraint(None, op(get("total"), "gte", get("high")))
         .transition("row", op(not(get("new")), "or", op(get("new.n"), "gte", get("old.n"))))
-        .action("add", guarded(is_new, insert(whole("rows"), object([("id", get("x")), ("n", lit(1))]))))
+        .action(
+            "add",
+            guarded(is_new, insert(whole("rows"), object([("id", get("x")), ("n", lit(1))]))),
+        )
         .action("edit", guarded(is_known, set(part(by_id(whole("rows"), get("x")), "n"), lit(5))))
         .does("drop", [remove(by_id(whole("rows"), get("x")))])
         .start()
@@ -38,7 +54,12 @@ fn busy_app(rows: usize) -> App {
 fn steps(app: &mut App, action: &str, id: &str) -> u64 {
     let (program, before) = (app.engine.program.clone(), app.engine.store.steps_spent);
     let caller = Caller { principal: &app.principal, draws: &mut app.counter };
-    assert_eq!(app.engine.run(program.action(action).unwrap(), vec![id.into()], caller, Detail::Nothing).err(), None);
+    assert_eq!(
+        app.engine
+            .run(program.action(action).unwrap(), vec![id.into()], caller, Detail::Nothing)
+            .err(),
+        None
+    );
     app.engine.store.steps_spent - before
 }
 
@@ -47,7 +68,8 @@ fn an_action_takes_the_same_steps_whatever_the_number_of_rows() {
     let [few, many] = [10, 3000].map(|rows| {
         let mut app = busy_app(rows);
         steps(&mut app, "edit", "1");
-        [("add", "new"), ("edit", "7"), ("drop", "8")].map(|(action, id)| steps(&mut app, action, id))
+        [("add", "new"), ("edit", "7"), ("drop", "8")]
+            .map(|(action, id)| steps(&mut app, action, id))
     });
     assert_eq!(few, many);
 }

@@ -23,7 +23,10 @@ fn a_value_that_is_not_of_its_type_does_not_commit() {
         (row.clone(), lit(json!({"id": "a", "more": 1})), "TYPE_MISMATCH"),
         (row, lit(json!({"id": "a", "parts": [{"id": "p"}, {"id": "p"}]})), "DUPLICATE_IDENTITY"),
     ] {
-        let mut app = Ir::new().state("it", declared.clone()).does("write", [set(whole("it"), value.clone())]).start();
+        let mut app = Ir::new()
+            .state("it", declared.clone())
+            .does("write", [set(whole("it"), value.clone())])
+            .start();
         let before = app.json("it");
         assert_eq!(app.codes("write", 0), [code], "{value} in {declared}");
         assert_eq!(app.json("it"), before);
@@ -86,13 +89,22 @@ fn with_times() -> Ir {
 fn a_time_from_the_graph_is_put_into_utc() {
     let (tokyo, utc) = ("2026-01-01T08:00:00+09:00", "2025-12-31T23:00:00.000Z");
     let mut ir = with_times()
-        .does("add", [insert(whole("rows"), object([("id", lit("a")), ("due", call("concat", [lit(tokyo)]))]))])
+        .does(
+            "add",
+            [insert(
+                whole("rows"),
+                object([("id", lit("a")), ("due", call("concat", [lit(tokyo)]))]),
+            )],
+        )
         .does("fill", [set(whole("spare"), lit(json!([{"id": "b", "due": tokyo}])))])
         .derived("is_same", op(get("at"), "eq", lit("2025-12-31 18:00:00-05:00")));
     ir.0["states"][4]["initialValue"] = tokyo.into();
     let mut app = ir.start();
     assert_eq!([app.codes("add", 0), app.codes("fill", 0)], [NONE, NONE]);
-    assert_eq!([&app.json("at"), &app.json("rows")[0]["due"], &app.json("spare")[0]["due"]], [utc; 3]);
+    assert_eq!(
+        [&app.json("at"), &app.json("rows")[0]["due"], &app.json("spare")[0]["due"]],
+        [utc; 3]
+    );
     assert_eq!(app.json("is_same"), true);
 }
 
@@ -110,7 +122,9 @@ fn a_stored_time_in_another_spelling_is_not_changed_by_being_copied() {
 #[test]
 fn stored_times_in_any_spelling_compare_as_moments() {
     let ids = |rows: Json| each("map", rows, "r", get("r.id"));
-    let due_at = |operator, time| ids(each("filter", get("rows"), "r", op(get("r.due"), operator, lit(time))));
+    let due_at = |operator, time| {
+        ids(each("filter", get("rows"), "r", op(get("r.due"), operator, lit(time))))
+    };
     let rows = json!([
         {"id": "finer", "due": "2025-12-31T23:00:00.0001Z"}, {"id": "later", "due": "2025-12-31 23:30:00Z"},
         {"id": "tokyo", "due": "2026-01-01T08:00:00+09:00"}, {"id": "utc", "due": "2025-12-31T23:00:00.000Z"}
@@ -122,8 +136,14 @@ fn stored_times_in_any_spelling_compare_as_moments() {
         .derived("moments", call("count", [each("group", get("rows"), "r", get("r.due"))]))
         .start()
         .holding("rows", rows);
-    assert_eq!([app.json("same"), app.json("after")], [json!(["tokyo", "utc"]), json!(["finer", "later"])]);
-    assert_eq!([app.json("sorted"), app.json("moments")], [json!(["tokyo", "utc", "finer", "later"]), json!(3)]);
+    assert_eq!(
+        [app.json("same"), app.json("after")],
+        [json!(["tokyo", "utc"]), json!(["finer", "later"])]
+    );
+    assert_eq!(
+        [app.json("sorted"), app.json("moments")],
+        [json!(["tokyo", "utc", "finer", "later"]), json!(3)]
+    );
 }
 
 /// Each row costs 10,000 steps to check, so 3,000 of them cost more than one invocation may.
@@ -138,12 +158,17 @@ fn rows_that_were_loaded_are_not_checked_on_the_budget_of_an_action() {
     for ir in [
         Ir::new().constraint(Some("row"), costly("row")),
         Ir::new().constraint(None, each("every", get("rows"), "r", costly("r"))),
-        Ir::new().derived("is_fine", each("every", get("rows"), "r", costly("r"))).constraint(None, get("is_fine")),
+        Ir::new()
+            .derived("is_fine", each("every", get("rows"), "r", costly("r")))
+            .constraint(None, get("is_fine")),
     ] {
-        let ir = ir.does("add", [insert(whole("rows"), get("x"))]).does("raise", [set(whole("limit"), lit(1))]);
+        let ir = ir
+            .does("add", [insert(whole("rows"), get("x"))])
+            .does("raise", [set(whole("limit"), lit(1))]);
         let mut app = ir.start().holding("rows", rows.clone());
         assert_eq!(app.codes("add", json!({"id": "a", "n": 0})), NONE);
-        // This one does have to check every row, and its rollback leaves them all to be checked again.
+        // This one does have to check every row, and its rollback leaves them all to be checked
+        // again.
         assert_eq!(app.codes("raise", 0), ["LIMIT_EXCEEDED"]);
         assert_eq!(app.codes("add", json!({"id": "b", "n": 0})), NONE);
         assert_eq!(app.codes("add", json!({"id": "c", "n": 1})), ["CONSTRAINT_VIOLATION"]);

@@ -21,7 +21,8 @@ fn chains_of_ten_thousand_run() {
     let mut ir = Ir::new().derived("d0", get("limit")).named("e0", get("x"));
     ir = ir.does("a0", [set(whole("limit"), use_of("e10000", get("x")))]);
     for link in 1..=10_000 {
-        let [d, e, a] = ["d", "e", "a"].map(|kind| [link, link - 1].map(|link| format!("{kind}{link}")));
+        let [d, e, a] =
+            ["d", "e", "a"].map(|kind| [link, link - 1].map(|link| format!("{kind}{link}")));
         ir = ir.derived(&d[0], op(get(&d[1]), "add", lit(1))).named(&e[0], use_of(&e[1], get("x")));
         ir = ir.does(&a[0], [invoke(&a[1])]);
     }
@@ -33,9 +34,12 @@ fn chains_of_ten_thousand_run() {
 
 #[test]
 fn a_value_that_doubles_at_each_level_is_refused() {
-    for doubled in [object([("a", get("x")), ("b", get("x"))]), call("concat", [get("x"), get("x")])] {
+    for doubled in
+        [object([("a", get("x")), ("b", get("x"))]), call("concat", [get("x"), get("x")])]
+    {
         let value = (0..60).fold(lit("eight ch"), |value, _| use_of("double", value));
-        let mut app = Ir::new().named("double", doubled).does("it", [set(whole("limit"), value)]).start();
+        let mut app =
+            Ir::new().named("double", doubled).does("it", [set(whole("limit"), value)]).start();
         assert_eq!(app.codes("it", 0), LIMIT);
     }
 }
@@ -53,7 +57,10 @@ fn state_cannot_be_nested_without_end() {
 fn work_beyond_the_budget_is_refused() {
     let text = lit("x".repeat(80_000));
     let search = each("some", lit(vec![0; 3000]), "i", op(text.clone(), "neq", text));
-    assert_eq!(Ir::new().action("it", json!({"preconditions": [search]})).start().codes("it", 0), LIMIT);
+    assert_eq!(
+        Ir::new().action("it", json!({"preconditions": [search]})).start().codes("it", 0),
+        LIMIT
+    );
 }
 
 #[test]

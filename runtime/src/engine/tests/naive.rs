@@ -8,26 +8,34 @@ impl Run<'_> {
         let ir = self.program.ir();
         let (before, after) = (self.all_instances(true), self.all_instances(false));
         let of = |instances: &[(_, Value)], entity| -> Vec<Value> {
-            instances.iter().filter(|(id, _)| *id == entity).map(|(_, record)| record.clone()).collect()
+            instances
+                .iter()
+                .filter(|(id, _)| *id == entity)
+                .map(|(_, record)| record.clone())
+                .collect()
         };
         for entity in &ir.entities {
             of(&after, entity.id).iter().for_each(|record| _ = self.meets_schema(entity, record));
         }
         for (position, rule) in ir.constraints.iter().enumerate() {
             match rule.entity_id {
-                Some(entity) => {
-                    of(&after, entity).iter().try_for_each(|it| self.check_constraint(position, Some(it)))?
-                }
+                Some(entity) => of(&after, entity)
+                    .iter()
+                    .try_for_each(|it| self.check_constraint(position, Some(it)))?,
                 None => self.check_constraint(position, None)?,
             }
         }
         for (position, rule) in ir.transition_constraints.iter().enumerate() {
-            let Some(field) = self.program.entity(rule.entity_id).and_then(|it| it.1.identity_field_id) else {
+            let Some(field) =
+                self.program.entity(rule.entity_id).and_then(|it| it.1.identity_field_id)
+            else {
                 continue;
             };
             let identity = |record: &Value| record.field(field.as_str()).text();
             for previous in of(&before, rule.entity_id) {
-                let proposed = of(&after, rule.entity_id).into_iter().rfind(|it| identity(it) == identity(&previous));
+                let proposed = of(&after, rule.entity_id)
+                    .into_iter()
+                    .rfind(|it| identity(it) == identity(&previous));
                 if proposed.as_ref() != Some(&previous) {
                     self.check_transition(position, &previous, &proposed.unwrap_or_default())?;
                 }
@@ -38,9 +46,13 @@ impl Run<'_> {
 
     fn all_instances(&self, at_entry: bool) -> Vec<(axiom_schema::Id, Value)> {
         let mut instances = Vec::new();
-        for (position, state) in self.program.ir().states.iter().enumerate().filter(|it| it.1.is_canonical()) {
+        for (position, state) in
+            self.program.ir().states.iter().enumerate().filter(|it| it.1.is_canonical())
+        {
             let mut rows = self.store.states[position].rows.clone();
-            for ((_, row), old) in self.transaction.entry.iter().filter(|it| at_entry && it.0.0 == position) {
+            for ((_, row), old) in
+                self.transaction.entry.iter().filter(|it| at_entry && it.0.0 == position)
+            {
                 rows.put(*row, old.clone());
             }
             let mut keep = |entity, record: &Value| instances.push((entity, record.clone()));

@@ -32,15 +32,23 @@ macro_rules! one_of {
 
 impl Author {
     pub(super) fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), members: Vec::new(), derived: 0, views: 0, has_argument: false }
+        Self {
+            random: Rng::with_seed(seed),
+            members: Vec::new(),
+            derived: 0,
+            views: 0,
+            has_argument: false,
+        }
     }
 
     pub(super) fn application(&mut self) -> Ir {
-        let mut ir = Ir::new().named("lookup", each("find", get("rows"), "r", op(get("r.id"), "eq", get("x"))));
+        let mut ir = Ir::new()
+            .named("lookup", each("find", get("rows"), "r", op(get("r.id"), "eq", get("x"))));
         for derived in 0..3 {
             ir = ir.derived(&format!("v{derived}"), self.list(2));
             self.views += 1;
-            let derivation = one_of!(self: 4 => self.number(3), 1 => self.list(2), 1 => self.condition(3),);
+            let derivation =
+                one_of!(self: 4 => self.number(3), 1 => self.list(2), 1 => self.condition(3),);
             ir = ir.derived(&format!("d{derived}"), derivation);
             self.derived += 1;
         }
@@ -54,15 +62,20 @@ impl Author {
         }
         self.has_argument = true;
         for action in 0..ACTIONS {
-            let operations: Vec<_> = (0..self.random.usize(1..4)).map(|_| self.operation(action)).collect();
+            let operations: Vec<_> =
+                (0..self.random.usize(1..4)).map(|_| self.operation(action)).collect();
             let guards = one_of!(self: 3 => vec![], 1 => vec![self.lenient_rule()],);
-            ir = ir.action(&format!("a{action}"), json!({"operations": operations, "preconditions": guards}));
+            ir = ir.action(
+                &format!("a{action}"),
+                json!({"operations": operations, "preconditions": guards}),
+            );
         }
         ir
     }
 
     pub(super) fn row(&mut self) -> Json {
-        let parts: Vec<_> = self.ids(5).into_iter().map(|id| json!({"id": id, "n": self.n()})).collect();
+        let parts: Vec<_> =
+            self.ids(5).into_iter().map(|id| json!({"id": id, "n": self.n()})).collect();
         one_of!(self: 40 => json!({"id": self.id(), "n": self.n(), "parts": parts}), 1 => json!({}), 1 => json!(3),)
     }
 
@@ -144,7 +157,8 @@ impl Author {
         let deeper = depth.saturating_sub(1);
         if depth == 0 {
             let derived = self.random.usize(0..=self.derived);
-            let state = if derived == self.derived { "limit".into() } else { format!("d{derived}") };
+            let state =
+                if derived == self.derived { "limit".into() } else { format!("d{derived}") };
             return one_of!(self: 12 => field(self.member(), "n"), 8 => lit(self.n()), 6 => get(&state),);
         }
         one_of!(self:

@@ -94,7 +94,8 @@ pub(super) fn list_of(item: Json) -> Json {
     json!({"kind": "collection", "itemType": item})
 }
 
-/// An application with a collection `rows` of `row` records, each with `parts`, and a number `limit`.
+/// An application with a collection `rows` of `row` records, each with `parts`, and a number
+/// `limit`.
 pub(super) struct Ir(pub Json);
 
 impl Ir {
@@ -148,7 +149,8 @@ impl Ir {
 
     /// A named expression with one parameter, `x`.
     pub(super) fn named(mut self, id: &str, expression: Json) -> Self {
-        self.0["expressionDefs"][id] = json!({"id": id, "parameters": [{"id": "x"}], "expression": expression});
+        self.0["expressionDefs"][id] =
+            json!({"id": id, "parameters": [{"id": "x"}], "expression": expression});
         self
     }
 
@@ -198,7 +200,11 @@ pub(super) struct App {
 
 impl App {
     pub(super) fn of(program: Program) -> Self {
-        Self { engine: Engine::new(Arc::new(program)), principal: Value::Null, counter: Counter::default() }
+        Self {
+            engine: Engine::new(Arc::new(program)),
+            principal: Value::Null,
+            counter: Counter::default(),
+        }
     }
 
     pub(super) fn holding(mut self, state: &str, value: Json) -> Self {
@@ -206,15 +212,29 @@ impl App {
         self
     }
 
-    pub(super) fn run(&mut self, action: &str, x: impl Into<Json>) -> Result<Applied, Vec<Diagnostic>> {
+    pub(super) fn run(
+        &mut self,
+        action: &str,
+        x: impl Into<Json>,
+    ) -> Result<Applied, Vec<Diagnostic>> {
         let program = self.engine.program.clone();
         let caller = Caller { principal: &self.principal, draws: &mut self.counter };
-        self.engine.run(program.action(action).unwrap(), vec![(&x.into()).into()], caller, Detail::States)
+        self.engine.run(
+            program.action(action).unwrap(),
+            vec![(&x.into()).into()],
+            caller,
+            Detail::States,
+        )
     }
 
     /// The codes of the diagnostics; none if the action succeeds.
     pub(super) fn codes(&mut self, action: &str, x: impl Into<Json>) -> Vec<String> {
-        self.run(action, x).err().unwrap_or_default().into_iter().map(|it| it.code.into_owned()).collect()
+        self.run(action, x)
+            .err()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|it| it.code.into_owned())
+            .collect()
     }
 
     /// The steps that `work` takes, which stand for its time.
@@ -226,7 +246,10 @@ impl App {
 
     /// `None` if its derivation fails.
     pub(super) fn try_read(&mut self, state: &str) -> Option<Value> {
-        self.engine.read(state, Caller { principal: &self.principal, draws: &mut self.counter }).unwrap().ok()
+        self.engine
+            .read(state, Caller { principal: &self.principal, draws: &mut self.counter })
+            .unwrap()
+            .ok()
     }
 
     pub(super) fn read(&mut self, state: &str) -> Value {

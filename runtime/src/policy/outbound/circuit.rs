@@ -26,7 +26,8 @@ enum Phase {
 pub(super) struct Circuit {
     phase: Phase,
     failures_in_a_row: u64,
-    /// How often it has opened. A call from before the last time says nothing about the service now.
+    /// How often it has opened. A call from before the last time says nothing about the service
+    /// now.
     openings: u64,
 }
 
@@ -77,14 +78,21 @@ impl Circuit {
         Some(Pass { is_probe, openings: self.openings })
     }
 
-    pub(super) fn hand_back(&mut self, pass: Pass, health: Health, threshold: u64, reopens_ms: f64) {
+    pub(super) fn hand_back(
+        &mut self,
+        pass: Pass,
+        health: Health,
+        threshold: u64,
+        reopens_ms: f64,
+    ) {
         match health {
             _ if pass.openings != self.openings => {}
             Health::Answering => (self.phase, self.failures_in_a_row) = (Phase::Closed, 0),
             Health::Failing => {
                 self.failures_in_a_row += 1;
                 if self.failures_in_a_row >= threshold {
-                    (self.phase, self.openings) = (Phase::Open { until_ms: reopens_ms }, self.openings + 1);
+                    (self.phase, self.openings) =
+                        (Phase::Open { until_ms: reopens_ms }, self.openings + 1);
                 }
             }
             Health::Unknown if pass.is_probe => self.phase = Phase::Open { until_ms: 0.0 },

@@ -1,6 +1,8 @@
-//! `outbound`: the attempts, the deadline, the places and the circuits of the calls to one integration.
+//! `outbound`: the attempts, the deadline, the places and the circuits of the calls to one
+//! integration.
 //!
-//! Nothing is called, completed or cancelled while the lock is held: any of those may come back here.
+//! Nothing is called, completed or cancelled while the lock is held: any of those may come back
+//! here.
 
 mod circuit;
 mod rule;
@@ -19,7 +21,8 @@ use self::rule::{BUDGET_EXHAUSTED, BUSY, CANCELLED, CIRCUIT_OPEN, outcome};
 pub(crate) use self::rule::{CODES, INDETERMINATE, Rule, indeterminate};
 use super::Surroundings;
 use crate::adapter::{
-    Adapters, Budget, Cancellation, Completion, Failure, Integration, Interest, OperationCall, Timer,
+    AdapterError, Adapters, Budget, Cancellation, Completion, Integration, Interest, OperationCall,
+    Timer,
 };
 use crate::program::Sender;
 use crate::{Program, Value};
@@ -30,7 +33,11 @@ pub(crate) const PLACES: usize = 16;
 const SAME_MOMENT_MS: f64 = 1.0;
 
 /// Puts the policies in front of the integrations that have any.
-pub(crate) fn install(program: &Arc<Program>, rules: &FxHashMap<Id, Rule>, adapters: &mut Adapters) -> Circuits {
+pub(crate) fn install(
+    program: &Arc<Program>,
+    rules: &FxHashMap<Id, Rule>,
+    adapters: &mut Adapters,
+) -> Circuits {
     let (surroundings, mut resources) = (Surroundings::of(adapters), FxHashMap::default());
     for (id, adapter) in &mut adapters.integrations {
         if rules.values().any(|rule| rule.integration_id == *id) {
@@ -55,7 +62,15 @@ impl Circuits {
     pub(crate) fn state(&self, rule: &Rule) -> Option<CircuitState> {
         let resource = self.0.get(&rule.integration_id)?;
         let now_ms = resource.surroundings.now_ms();
-        Some(resource.state.lock().circuits.entry(rule.policy.operation_id).or_default().state(now_ms))
+        Some(
+            resource
+                .state
+                .lock()
+                .circuits
+                .entry(rule.policy.operation_id)
+                .or_default()
+                .state(now_ms),
+        )
     }
 }
 
@@ -107,18 +122,30 @@ struct Call {
 }
 
 impl Resource {
-    fn submit(self: &Arc<Self>, is_query: bool, mut request: OperationCall, done: Completion<Value>) {
-        let Some(rule) = self.rules.get(&request.operation_id) else { return self.send(is_query, request, done) };
+    fn submit(
+        self: &Arc<Self>,
+        is_query: bool,
+        mut request: OperationCall,
+        done: Completion<Value>,
+    ) {
+        let Some(rule) = self.rules.get(&request.operation_id) else {
+            return self.send(is_query, request, done);
+        };
         let (started_ms, cancellation) = (self.surroundings.now_ms(), request.cancellation.clone());
         let timeout_ms = request.timeout_ms.min(rule.policy.timeout_ms() as f64);
         request.trace = self.surroundings.telemetry.span(request.trace);
         // The items of a batch carry their own keys.
-        let key = if request.batch.is_some() { Ok(None) } else { rule.idempotency_key(&request.arguments) };
+        let key = if request.batch.is_some() {
+            Ok(None)
+        } else {
+            rule.idempotency_key(&request.arguments)
+        };
         if let Ok(Some(key)) = &key {
             request.idempotency_key = Some(key.clone());
         }
         let mut state = self.state.lock();
-        let is_refused = state.circuits.get(&request.operation_id).is_some_and(|it| it.refuses(started_ms));
+        let is_refused =
+            state.circuits.get(&request.operation_id).is_some_and(|it| it.refuses(started_ms));
         let refusal = key.err().or_else(|| is_refused.then(circuit_open));
         state.last_id += 1;
         let (id, own) = (state.last_id, Arc::clone(self));
@@ -148,7 +175,11 @@ impl Resource {
     }
 
     fn send(&self, is_query: bool, request: OperationCall, done: Completion<Value>) {
-        if is_query { self.adapter.query(request, done) } else { self.adapter.effect(request, done) }
+        if is_query {
+            self.adapter.query(request, done)
+        } else {
+            self.adapter.effect(request, done)
+        }
     }
 
     /// Gives the free places to the calls that have waited longest.
@@ -162,7 +193,10 @@ impl Resource {
         {
             let (state, now_ms) = (&mut *guard, self.surroundings.now_ms());
             // A call that is out of time is left to its timer.
-            let Some(call) = state.calls.get_mut(&id).filter(|call| !call.has_waited || now_ms < call.deadline_ms)
+            let Some(call) = state
+                .calls
+                .get_mut(&id)
+                .filter(|call| !call.has_waited || now_ms < call.deadline_ms)
             else {
                 continue;
             };
@@ -186,19 +220,27 @@ impl Resource {
         if !call.request.budget.spend() {
             let health = if call.attempts > 0 { Health::Failing } else { Health::Unknown };
             drop(state);
-            let message = format!("One invocation may make {} outbound attempts.", Budget::ATTEMPTS);
-            return self.finish(id, Err(Failure::new(BUDGET_EXHAUSTED, message).retryable(false)), health);
+            let message =
+                format!("One invocation may make {} outbound attempts.", Budget::ATTEMPTS);
+            return self.finish(
+                id,
+                Err(AdapterError::new(BUDGET_EXHAUSTED, message).retryable(false)),
+                health,
+            );
         }
         let (cancellation, interest) = Cancellation::new();
         (call.attempts, call.attempt) = (call.attempts + 1, Some(interest));
-        let (trace, timeout_ms) = (self.surroundings.telemetry.span(call.request.trace), call.deadline_ms - now_ms);
+        let (trace, timeout_ms) =
+            (self.surroundings.telemetry.span(call.request.trace), call.deadline_ms - now_ms);
         let is_repeat = call.request.is_repeat || call.attempts > 1;
-        let request = OperationCall { cancellation, trace, timeout_ms, is_repeat, ..call.request.clone() };
+        let request =
+            OperationCall { cancellation, trace, timeout_ms, is_repeat, ..call.request.clone() };
         let (is_query, operation_id, own) = (call.is_query, request.operation_id, Arc::clone(self));
         drop(state);
         let cancellation = request.cancellation.clone();
         let done = Completion::new(move |answer| {
-            let (telemetry, duration_ms) = (&own.surroundings.telemetry, own.surroundings.now_ms() - now_ms);
+            let (telemetry, duration_ms) =
+                (&own.surroundings.telemetry, own.surroundings.now_ms() - now_ms);
             let outcome = if cancellation.is_cancelled() { "cancelled" } else { outcome(&answer) };
             telemetry.end(trace, "outbound.attempt", operation_id.as_str(), outcome, duration_ms);
             own.end_attempt(id, answer);
@@ -207,39 +249,50 @@ impl Resource {
         _ = catch_unwind(AssertUnwindSafe(|| self.send(is_query, request, done)));
     }
 
-    fn end_attempt(self: &Arc<Self>, id: u64, answer: Result<Value, Failure>) {
+    fn end_attempt(self: &Arc<Self>, id: u64, answer: Result<Value, AdapterError>) {
         let failure = match answer {
             Err(failure) if failure.retryable != Some(false) => failure,
             answer => return self.finish(id, answer, Health::Answering),
         };
         let mut state = self.state.lock();
         let Some(call) = state.calls.get_mut(&id) else { return };
-        let may_retry = !call.request.is_single_attempt && call.pass.is_some_and(|pass| !pass.is_probe);
+        let may_retry =
+            !call.request.is_single_attempt && call.pass.is_some_and(|pass| !pass.is_probe);
         let left_ms = call.deadline_ms - self.surroundings.now_ms();
         let delay_ms = self.rules[&call.request.operation_id].backoff_after(call.attempts);
-        // A pause that passes the deadline ends the call, and goes on with the failure to whoever repeats it.
+        // A pause that passes the deadline ends the call, and goes on with the failure to whoever
+        // repeats it.
         let delay_ms = delay_ms.map(|delay_ms| delay_ms.max(failure.retry_after_ms.unwrap_or(0.0)));
         let Some(delay_ms) = delay_ms.filter(|delay_ms| may_retry && *delay_ms < left_ms) else {
             drop(state);
             return self.finish(id, Err(failure), Health::Failing);
         };
         let (attempt, own) = (call.attempt.take(), Arc::clone(self));
-        call.backoff = Some(self.surroundings.after(delay_ms, call.is_query, move || own.attempt(id)));
+        call.backoff =
+            Some(self.surroundings.after(delay_ms, call.is_query, move || own.attempt(id)));
         drop(state);
         drop(attempt);
     }
 
     fn expire(self: &Arc<Self>, id: u64) {
-        let failure = Failure::new(Failure::TIMED_OUT, "The service did not answer in time.");
+        let failure =
+            AdapterError::new(AdapterError::TIMED_OUT, "The service did not answer in time.");
         self.finish(id, Err(failure.retryable(true)), Health::Failing);
     }
 
     fn cancel(self: &Arc<Self>, id: u64) {
-        let Some(deadline_ms) = self.state.lock().calls.get(&id).map(|call| call.deadline_ms) else { return };
+        let Some(deadline_ms) = self.state.lock().calls.get(&id).map(|call| call.deadline_ms)
+        else {
+            return;
+        };
         if self.surroundings.now_ms() + SAME_MOMENT_MS >= deadline_ms {
             return self.expire(id);
         }
-        self.close(id, Err(Failure::new(CANCELLED, "Nobody waits for the answer.")), Health::Unknown);
+        self.close(
+            id,
+            Err(AdapterError::new(CANCELLED, "Nobody waits for the answer.")),
+            Health::Unknown,
+        );
         // Not at once: a stop cancels call after call, and should send none of those that wait.
         if !self.state.lock().waiting.is_empty() {
             let own = Arc::clone(self);
@@ -247,17 +300,17 @@ impl Resource {
         }
     }
 
-    fn finish(self: &Arc<Self>, id: u64, answer: Result<Value, Failure>, health: Health) {
+    fn finish(self: &Arc<Self>, id: u64, answer: Result<Value, AdapterError>, health: Health) {
         self.close(id, answer, health);
         self.admit();
     }
 
-    fn close(&self, id: u64, answer: Result<Value, Failure>, mut health: Health) {
+    fn close(&self, id: u64, answer: Result<Value, AdapterError>, mut health: Health) {
         let (mut state, now_ms) = (self.state.lock(), self.surroundings.now_ms());
         let Some(call) = state.calls.remove(&id) else { return };
         let (operation_id, telemetry) = (call.request.operation_id, &self.surroundings.telemetry);
         let (rule, subject) = (&self.rules[&operation_id], operation_id.as_str());
-        let is_late = answer.as_ref().is_err_and(|failure| failure.code == Failure::TIMED_OUT);
+        let is_late = answer.as_ref().is_err_and(|failure| failure.code == AdapterError::TIMED_OUT);
         // Time that went by in our own queue is no fault of the service.
         if is_late && call.has_waited {
             health = Health::Unknown;
@@ -266,7 +319,8 @@ impl Resource {
         if let Some(pass) = call.pass {
             state.taken_places -= 1;
             let circuit = state.circuits.entry(operation_id).or_default();
-            let (was_closed, reopens_ms) = (circuit.is_closed(), now_ms + rule.policy.reset_after_ms() as f64);
+            let (was_closed, reopens_ms) =
+                (circuit.is_closed(), now_ms + rule.policy.reset_after_ms() as f64);
             circuit.hand_back(pass, health, rule.policy.circuit_threshold(), reopens_ms);
             telemetry.level("outbound.circuit_open", subject, usize::from(!circuit.is_closed()));
             match (was_closed, circuit.is_closed()) {
@@ -278,32 +332,46 @@ impl Resource {
         drop(state);
         drop((call.attempt, call.backoff));
         let answer = match answer {
-            Ok(value) if !call.is_query && call.request.is_result_read => self.accept_result(operation_id, value),
+            Ok(value) if !call.is_query && call.request.is_result_read => {
+                self.accept_result(operation_id, value)
+            }
             Err(_) if is_late && call.attempts == 0 => Err(busy()),
             answer => answer.map_err(|failure| rule.conclude(failure)),
         };
-        telemetry.end(call.request.trace, "outbound.call", subject, outcome(&answer), now_ms - call.started_ms);
+        telemetry.end(
+            call.request.trace,
+            "outbound.call",
+            subject,
+            outcome(&answer),
+            now_ms - call.started_ms,
+        );
         call.done.complete(answer);
     }
 
     /// The authority does the same for every query.
-    fn accept_result(&self, operation_id: Id, value: Value) -> Result<Value, Failure> {
-        let operation = self.program.ir().integration_operations.values().find(|node| node.id == operation_id);
+    fn accept_result(&self, operation_id: Id, value: Value) -> Result<Value, AdapterError> {
+        let operation =
+            self.program.ir().integration_operations.values().find(|node| node.id == operation_id);
         let Some(operation) = operation else { return Ok(value) };
         let misfit = match self.program.accept(&value, &operation.result_type, Sender::Outside) {
             Ok(accepted) => return Ok(accepted),
             Err(mut misfits) => misfits.swap_remove(0),
         };
-        let message = format!("The answer does not fit its type: `answer{}` {}.", misfit.pointer, misfit.message);
-        Err(Failure::new("INTEGRATION_RESULT_INVALID", message).retryable(false))
+        let message = format!(
+            "The answer does not fit its type: `answer{}` {}.",
+            misfit.pointer, misfit.message
+        );
+        Err(AdapterError::new("INTEGRATION_RESULT_INVALID", message).retryable(false))
     }
 }
 
-fn circuit_open() -> Failure {
-    Failure::new(CIRCUIT_OPEN, "The service keeps failing, so nothing was sent.").retryable(true)
+fn circuit_open() -> AdapterError {
+    AdapterError::new(CIRCUIT_OPEN, "The service keeps failing, so nothing was sent.")
+        .retryable(true)
 }
 
-fn busy() -> Failure {
-    let message = format!("{PLACES} other calls were under way until the deadline, so nothing was sent.");
-    Failure::new(BUSY, message).retryable(true)
+fn busy() -> AdapterError {
+    let message =
+        format!("{PLACES} other calls were under way until the deadline, so nothing was sent.");
+    AdapterError::new(BUSY, message).retryable(true)
 }

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use axiom_schema::Id;
-use axiom_schema::policy::{Method, Outbound, Safety};
+use axiom_schema::transport::{Method, Outbound, Safety};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::adapter::Failure;
+use crate::adapter::AdapterError;
 use crate::{Program, Record};
 
 pub(crate) const INDETERMINATE: &str = "outbound_indeterminate";
@@ -17,7 +17,8 @@ pub(super) const BUDGET_EXHAUSTED: &str = "outbound_budget_exhausted";
 pub(super) const KEY_INVALID: &str = "outbound_key_invalid";
 pub(super) const CANCELLED: &str = "outbound_cancelled";
 /// The codes that a client is told.
-pub(crate) const CODES: [&str; 5] = [INDETERMINATE, CIRCUIT_OPEN, BUSY, BUDGET_EXHAUSTED, KEY_INVALID];
+pub(crate) const CODES: [&str; 5] =
+    [INDETERMINATE, CIRCUIT_OPEN, BUSY, BUDGET_EXHAUSTED, KEY_INVALID];
 
 const KEY_LENGTHS: RangeInclusive<usize> = 8..=128;
 /// By how much the authority's own deadline follows the policy's.
@@ -35,7 +36,11 @@ impl Rule {
     /// By operation id.
     pub(crate) fn all(program: &Program) -> FxHashMap<Id, Self> {
         let rule = |policy: &Outbound| {
-            let operation = program.ir().integration_operations.values().find(|node| node.id == policy.operation_id)?;
+            let operation = program
+                .ir()
+                .integration_operations
+                .values()
+                .find(|node| node.id == policy.operation_id)?;
             let may_repeat = match policy.safety {
                 Safety::Safe => matches!(policy.method, Method::Get | Method::Head),
                 Safety::Idempotent => matches!(policy.method, Method::Put | Method::Delete),
@@ -43,7 +48,10 @@ impl Rule {
                 _ => false,
             };
             let integration_id = operation.integration_id;
-            Some((operation.id, Self { policy: policy.clone(), integration_id, is_unsafe: !may_repeat }))
+            Some((
+                operation.id,
+                Self { policy: policy.clone(), integration_id, is_unsafe: !may_repeat },
+            ))
         };
         // The first of two declarations counts.
         program.policies().outbound.iter().rev().filter_map(rule).collect()
@@ -60,49 +68,70 @@ impl Rule {
         has_another.then(|| (self.policy.backoff_ms() << (attempt - 1)) as f64)
     }
 
-    /// For an item of a batch that has failed: the wait before its next attempt, and the time that is then left.
-    pub(crate) fn retry_of_item(&self, attempt: u64, spent_ms: f64, timeout_ms: f64) -> Option<(f64, f64)> {
+    /// For an item of a batch that has failed: the wait before its next attempt, and the time that
+    /// is then left.
+    pub(crate) fn retry_of_item(
+        &self,
+        attempt: u64,
+        spent_ms: f64,
+        timeout_ms: f64,
+    ) -> Option<(f64, f64)> {
         let delay_ms = self.backoff_after(attempt)?;
         let left_ms = timeout_ms.min(self.policy.timeout_ms() as f64) - spent_ms - delay_ms;
         (left_ms > 0.0).then_some((delay_ms, left_ms))
     }
 
-    pub(crate) fn idempotency_key(&self, arguments: &Record) -> Result<Option<SmolStr>, Failure> {
-        let field = self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
+    pub(crate) fn idempotency_key(
+        &self,
+        arguments: &Record,
+    ) -> Result<Option<SmolStr>, AdapterError> {
+        let field =
+            self.policy.idempotency_field.filter(|_| self.policy.safety == Safety::IdempotencyKey);
         let Some(field) = field else { return Ok(None) };
         let key = arguments.get(field.as_str()).and_then(|key| key.as_text());
         let key = key.filter(|key| key.is_ascii() && KEY_LENGTHS.contains(&key.len()));
         key.map(|key| Some(key.into())).ok_or_else(|| {
-            Failure::new(KEY_INVALID, format!("`{field}` must hold 8 to 128 ASCII characters.")).retryable(false)
+            AdapterError::new(
+                KEY_INVALID,
+                format!("`{field}` must hold 8 to 128 ASCII characters."),
+            )
+            .retryable(false)
         })
     }
 
     /// The failure of a whole call. That of an unsafe one stays retryable only if nothing was sent.
-    pub(crate) fn conclude(&self, failure: Failure) -> Failure {
+    pub(crate) fn conclude(&self, failure: AdapterError) -> AdapterError {
         let code = &*failure.code;
-        let is_ambiguous = [Failure::INTERRUPTED, Failure::TIMED_OUT, Failure::ABANDONED].contains(&code)
-            || code.starts_with("HTTP_5");
+        let is_ambiguous =
+            [AdapterError::INTERRUPTED, AdapterError::TIMED_OUT, AdapterError::ABANDONED]
+                .contains(&code)
+                || code.starts_with("HTTP_5");
         match code {
-            Failure::INTERRUPTED if !self.is_unsafe => Failure { code: Failure::UNAVAILABLE.into(), ..failure },
+            AdapterError::INTERRUPTED if !self.is_unsafe => {
+                AdapterError { code: AdapterError::UNAVAILABLE.into(), ..failure }
+            }
             _ if !self.is_unsafe => failure,
-            Failure::UNAVAILABLE | CIRCUIT_OPEN | BUSY => failure,
+            AdapterError::UNAVAILABLE | CIRCUIT_OPEN | BUSY => failure,
             _ if is_ambiguous => indeterminate(&failure.message),
             _ => failure.retryable(false),
         }
     }
 }
 
-pub(crate) fn indeterminate(cause: &str) -> Failure {
+pub(crate) fn indeterminate(cause: &str) -> AdapterError {
     let message = format!("{cause} The request may have been carried out, so it is not repeated.");
-    Failure::new(INDETERMINATE, message.trim_start()).retryable(false)
+    AdapterError::new(INDETERMINATE, message.trim_start()).retryable(false)
 }
 
 /// A label, which must not be an adapter's word.
-pub(super) fn outcome<T>(answer: &Result<T, Failure>) -> &'static str {
-    let Err(Failure { code, .. }) = answer else { return "ok" };
+pub(super) fn outcome<T>(answer: &Result<T, AdapterError>) -> &'static str {
+    let Err(AdapterError { code, .. }) = answer else { return "ok" };
     match &**code {
-        Failure::TIMED_OUT => "timeout",
+        AdapterError::TIMED_OUT => "timeout",
         CANCELLED => "cancelled",
-        code => CODES.iter().find(|ours| **ours == code).map_or("failed", |ours| &ours["outbound_".len()..]),
+        code => CODES
+            .iter()
+            .find(|ours| **ours == code)
+            .map_or("failed", |ours| &ours["outbound_".len()..]),
     }
 }

@@ -4,7 +4,8 @@ use axiom_runtime::adapter::MemoryPersistence;
 
 use super::*;
 
-/// `note` has no rule, and `order` admits everyone. So it is with the two streams of states, and the two of an event.
+/// `note` has no rule, and `order` admits everyone. So it is with the two streams of states, and
+/// the two of an event.
 fn server(change: impl FnOnce(&mut Settings)) -> Host {
     let streams = json!([
         {"path": "/a", "transport": "sse", "stateIds": ["log"]},
@@ -12,8 +13,9 @@ fn server(change: impl FnOnce(&mut Settings)) -> Host {
         {"path": "/c", "transport": "sse", "eventId": "heard"},
         {"path": "/d", "transport": "sse", "eventId": "heard", "authorization": lit(true)},
     ]);
-    let program =
-        Ir::new().with("/actions/order/authorization", lit(true)).admit_with(&json!({"streamPolicy": streams}));
+    let program = Ir::new()
+        .with("/actions/order/authorization", lit(true))
+        .admit_with(&json!({"streamPolicy": streams}));
     let mut settings = Settings::for_server(&program);
     change(&mut settings);
     Host::new(program, Outside::new(MemoryPersistence::default()), settings).started()
@@ -21,7 +23,11 @@ fn server(change: impl FnOnce(&mut Settings)) -> Host {
 
 fn open_streams(host: &mut Host, user: Option<&str>) -> [bool; 4] {
     [0, 1, 2, 3].map(|stream| {
-        host.ask(|authority, reply| authority.admit_listener(stream, user.map(Into::into), false, reply)).get().is_ok()
+        host.ask(|authority, reply| {
+            authority.admit_listener(stream, user.map(Into::into), false, reply)
+        })
+        .get()
+        .is_ok()
     })
 }
 

@@ -23,7 +23,8 @@ fn a_rule_never_admits_on_state_that_is_not_stored() {
     switch(&mut host, false);
     host.port.set(Call::Commit, Mode::Hold);
     host.invoke("switch", true);
-    let reading = host.ask(|authority, reply| authority.authorize_blob_read("store", "blob-1", None, reply));
+    let reading =
+        host.ask(|authority, reply| authority.authorize_blob_read("store", "blob-1", None, reply));
     host.port.take(Call::Commit).unwrap().fail();
     host.authority.settle();
     assert!(reading.get().is_err());
@@ -38,10 +39,19 @@ fn a_reference_must_describe_an_object_that_exists() {
         reference[format!("field_blob_{field}")] = value;
         reference
     };
-    for (field, value) in [("key", json!("blob-9")), ("media_type", json!("image/png")), ("size", json!(5))] {
-        assert_eq!(host.invoke_as("ann", "attach", changed(field, value)).code(), DENIED, "{field}");
+    for (field, value) in
+        [("key", json!("blob-9")), ("media_type", json!("image/png")), ("size", json!(5))]
+    {
+        assert_eq!(
+            host.invoke_as("ann", "attach", changed(field, value)).code(),
+            DENIED,
+            "{field}"
+        );
     }
-    assert_eq!((host.outside.rows("files").len(), host.outside.lifecycle("blob-1")), (0, Some(BlobLifecycle::Staged)));
+    assert_eq!(
+        (host.outside.rows("files").len(), host.outside.lifecycle("blob-1")),
+        (0, Some(BlobLifecycle::Staged))
+    );
 
     let mut relabelled = changed("checksum", json!("0"));
     relabelled["field_blob_filename"] = json!("other.txt");
@@ -52,7 +62,9 @@ fn a_reference_must_describe_an_object_that_exists() {
 #[test]
 fn a_reference_must_be_to_an_object_that_the_caller_uploaded_or_may_read() {
     let unlink = || set(state("files"), lit(json!([])));
-    let ir = Ir::new().action("unlink", [unlink()]).action("relink", [unlink(), push("files", get("x"))]);
+    let ir = Ir::new()
+        .action("unlink", [unlink()])
+        .action("relink", [unlink(), push("files", get("x"))]);
     let mut host = ir.with("/actions/relink/parameters/0/valueType", entity("blob")).start();
     let bobs = host.upload("bob", "text");
     assert_eq!(host.invoke_as("ann", "attach", bobs.clone()).code(), DENIED);
@@ -68,7 +80,8 @@ fn a_reference_must_be_to_an_object_that_the_caller_uploaded_or_may_read() {
 #[test]
 fn a_reference_inside_a_list_is_checked_too() {
     let ir = Ir::new().action("replace", [set(state("files"), get("x"))]);
-    let mut host = ir.with("/actions/replace/parameters/0/valueType", list_of(entity("blob"))).start();
+    let mut host =
+        ir.with("/actions/replace/parameters/0/valueType", list_of(entity("blob"))).start();
     let (anns, bobs) = (host.upload("ann", "a"), host.upload("bob", "b"));
     assert_eq!(host.invoke_as("ann", "replace", json!([anns, bobs])).code(), DENIED);
     assert_eq!(host.invoke_as("ann", "replace", json!([anns])).code(), "ok");
@@ -87,9 +100,12 @@ fn a_missing_key_and_a_forbidden_one_get_the_same_answer() {
 
 /// Bytes 1 and 2 of an object, or the code of the refusal.
 fn middle(host: &mut Host, user: &str, key: &str) -> String {
-    let download =
-        host.ask(|authority, reply| authority.download_blob("store", key, Some(user.into()), |_| 1..3, reply));
-    download.get().map_or_else(|why| why.code.into(), |download| io::read_to_string(download.body).unwrap())
+    let download = host.ask(|authority, reply| {
+        authority.download_blob("store", key, Some(user.into()), |_| 1..3, reply)
+    });
+    download
+        .get()
+        .map_or_else(|why| why.code.into(), |download| io::read_to_string(download.body).unwrap())
 }
 
 #[test]
@@ -97,7 +113,8 @@ fn a_range_is_read_from_a_store_that_cannot_seek_and_an_outage_tells_nothing_of_
     let mut host = Ir::new().start();
     host.attach("text");
     let seen = |host: &mut Host| {
-        [("ann", "blob-1"), ("eve", "blob-1"), ("eve", "blob-9")].map(|(user, key)| middle(host, user, key))
+        [("ann", "blob-1"), ("eve", "blob-1"), ("eve", "blob-9")]
+            .map(|(user, key)| middle(host, user, key))
     };
     assert_eq!(seen(&mut host), ["ex", DENIED, DENIED]);
     host.port.set(Call::BlobRead, Mode::Fail);
@@ -110,7 +127,10 @@ fn a_range_is_read_from_a_store_that_cannot_seek_and_an_outage_tells_nothing_of_
 fn a_staged_object_is_as_good_as_missing() {
     let mut host = Ir::new().with("/storages/0/readAuthorization", lit(true)).start();
     let reference = host.upload("ann", "text");
-    assert_eq!(host.download(Some("ann"), "blob-1").unwrap_err(), host.download(Some("ann"), "blob-9").unwrap_err());
+    assert_eq!(
+        host.download(Some("ann"), "blob-1").unwrap_err(),
+        host.download(Some("ann"), "blob-9").unwrap_err()
+    );
     host.invoke_as("ann", "attach", reference);
     assert_eq!(host.download(None, "blob-1").unwrap(), "text");
 }
@@ -123,7 +143,10 @@ fn storage_rules_fail_closed() {
     host.attach("text");
     assert_eq!(host.download(Some("bob"), "blob-1").unwrap(), "text");
     assert_eq!(host.download(None, "blob-1").unwrap_err().code, DENIED);
-    assert_eq!(host.stage(None, Upload::new("text/plain", Untouchable)).get().unwrap_err().code, DENIED);
+    assert_eq!(
+        host.stage(None, Upload::new("text/plain", Untouchable)).get().unwrap_err().code,
+        DENIED
+    );
 }
 
 #[test]
@@ -137,7 +160,11 @@ fn an_upload_is_judged_before_it_is_read_and_cut_at_the_limit_of_its_storage() {
         (None, Upload::new("text/plain", Untouchable), DENIED),
         (Some("ann"), Upload::new("text/html", Untouchable), "BLOB_MEDIA_TYPE_REJECTED"),
         (Some("ann"), announced, "BLOB_TOO_LARGE"),
-        (Some("ann"), Upload::new("text/plain", io::repeat(0).take(limit + 1).chain(Untouchable)), "BLOB_TOO_LARGE"),
+        (
+            Some("ann"),
+            Upload::new("text/plain", io::repeat(0).take(limit + 1).chain(Untouchable)),
+            "BLOB_TOO_LARGE",
+        ),
     ] {
         assert_eq!(host.stage(user, upload).get().unwrap_err().code, code);
     }
@@ -156,6 +183,8 @@ fn the_host_can_sweep_old_uploads_that_nothing_claimed() {
     host.advance(1000.0);
     host.upload("ann", "young");
     assert_eq!(host.sweep(1000.0).get().unwrap(), ["blob-1"]);
-    assert!(host.outside.blobs.list().iter().map(|info| &info.key).eq(["blob-2", "blob-3", "blob-4"]));
+    assert!(
+        host.outside.blobs.list().iter().map(|info| &info.key).eq(["blob-2", "blob-3", "blob-4"])
+    );
     assert_eq!(host.invoke_as("ann", "attach", abandoned).code(), DENIED);
 }

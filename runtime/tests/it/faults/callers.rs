@@ -25,8 +25,10 @@ fn a_client_cannot_raise_an_event() {
 
 #[test]
 fn a_client_learns_nothing_of_the_parameters_of_a_system_action() {
-    let mut host = Ir::new().with("/actions/record/parameters/0/valueType", primitive("string")).start();
-    let (fitting, misfitting) = (as_client(&mut host, "record", "a"), as_client(&mut host, "record", 1));
+    let mut host =
+        Ir::new().with("/actions/record/parameters/0/valueType", primitive("string")).start();
+    let (fitting, misfitting) =
+        (as_client(&mut host, "record", "a"), as_client(&mut host, "record", 1));
     assert_eq!(fitting["diagnostics"][0]["code"], "INVOCATION_SOURCE_NOT_ALLOWED");
     assert_eq!(misfitting, fitting);
 }
@@ -89,14 +91,18 @@ fn a_client_never_reads_the_words_of_a_provider() {
     ] {
         let mut host = ir.start();
         host.port.set(call, Mode::Fail);
-        assert!(host.invoke(action, "a").get().diagnostics[0].message.contains(PROVIDER_WORDS), "{call:?}");
+        assert!(
+            host.invoke(action, "a").get().diagnostics[0].message.contains(PROVIDER_WORDS),
+            "{call:?}"
+        );
         let answer = as_client(&mut host, action, "a");
         assert_eq!(answer["diagnostics"][0]["code"], code);
         assert!(!answer.to_string().contains(PROVIDER_WORDS), "{answer}");
     }
     let mut host = ir.start();
     host.port.set(Call::BlobStage, Mode::Fail);
-    let refusal = host.stage(Some("ann"), Upload::new("text/plain", std::io::empty())).get().unwrap_err();
+    let refusal =
+        host.stage(Some("ann"), Upload::new("text/plain", std::io::empty())).get().unwrap_err();
     assert!(refusal.message.contains(PROVIDER_WORDS));
     assert!(!as_json(public_diagnostic(refusal)).to_string().contains(PROVIDER_WORDS));
 }

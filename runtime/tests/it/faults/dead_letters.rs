@@ -4,7 +4,10 @@ use super::*;
 
 /// `record` always commits, and then `copy` fails unless `open` is true.
 fn half_closed() -> Ir {
-    Ir::new().action("copy", [push("copies", get("x"))]).only_while_open("copy").on("heard", "copy", "text")
+    Ir::new()
+        .action("copy", [push("copies", get("x"))])
+        .only_while_open("copy")
+        .on("heard", "copy", "text")
 }
 
 fn retry_all(host: &mut Host) -> usize {
@@ -14,12 +17,19 @@ fn retry_all(host: &mut Host) -> usize {
 #[test]
 fn an_undeclared_key_is_dropped_and_a_misfit_is_kept_whole() {
     let mut host = Ir::new().start();
-    let acks = host.burst([json!({"text": "a", "key": null, "firmware": 2}), json!({"text": 5, "firmware": 2})]);
+    let acks = host.burst([
+        json!({"text": "a", "key": null, "firmware": 2}),
+        json!({"text": 5, "firmware": 2}),
+    ]);
     assert_eq!(statuses(&acks), [Applied, Rejected]);
     let letter = &host.outside.dead_letters()[0];
-    assert_eq!((&letter["pointer"], &letter["payload"]), (&json!("/text"), &json!(r#"{"text":5,"firmware":2}"#)));
+    assert_eq!(
+        (&letter["pointer"], &letter["payload"]),
+        (&json!("/text"), &json!(r#"{"text":5,"firmware":2}"#))
+    );
     let reports = host.port.reports.lock();
-    let rejection = reports.iter().find(|report| report.kind == ReportKind::SubscriptionDeliveryRejected);
+    let rejection =
+        reports.iter().find(|report| report.kind == ReportKind::SubscriptionDeliveryRejected);
     assert_eq!(rejection.unwrap().pointer.as_deref(), Some("/text"));
 }
 
@@ -79,18 +89,28 @@ fn an_effect_that_is_out_of_attempts_is_retried_under_its_key() {
     host.crash();
     assert_eq!(host.outside.effect_keys(), NONE);
     retry_all(&mut host);
-    assert_eq!((host.outside.effect_keys(), host.outside.stored().entries.len()), (vec!["a".into()], 0));
+    assert_eq!(
+        (host.outside.effect_keys(), host.outside.stored().entries.len()),
+        (vec!["a".into()], 0)
+    );
     assert!(host.outside.effects.lock()[0].is_repeat);
 }
 
 #[test]
 fn the_oldest_letters_make_room_and_each_is_reported() {
     let misfit = |number: usize, bytes| json!({"text": number, "padding": "x".repeat(bytes)});
-    let mut host =
-        Ir::new().start_with(|settings| (settings.max_dead_letters, settings.max_dead_letter_bytes) = (3, 10_000));
+    let mut host = Ir::new().start_with(|settings| {
+        (settings.max_dead_letters, settings.max_dead_letter_bytes) = (3, 10_000)
+    });
     let kept = |host: &Host| -> Vec<Json> {
-        let payload = |letter: Json| serde_json::from_str::<Json>(letter["payload"].as_str().unwrap()).unwrap();
-        host.outside.dead_letters().into_iter().map(|letter| payload(letter)["text"].take()).collect()
+        let payload = |letter: Json| {
+            serde_json::from_str::<Json>(letter["payload"].as_str().unwrap()).unwrap()
+        };
+        host.outside
+            .dead_letters()
+            .into_iter()
+            .map(|letter| payload(letter)["text"].take())
+            .collect()
     };
     host.burst((0..5).map(|number| misfit(number, 0)));
     assert_eq!(kept(&host), [2, 3, 4]);

@@ -16,13 +16,18 @@ fn slow(ir: Ir) -> Host {
 
 /// A second trigger of `heard`, which fails while `open` is false.
 fn with_copy(ir: Ir) -> Ir {
-    ir.action("copy", [push("copies", get("x"))]).only_while_open("copy").on("heard", "copy", "text")
+    ir.action("copy", [push("copies", get("x"))])
+        .only_while_open("copy")
+        .on("heard", "copy", "text")
 }
 
 #[test]
 fn a_delivery_that_found_the_queue_full_is_no_duplicate() {
-    for (policy, loser, status) in [("reject", 2, Refused), ("drop-newest", 2, Dropped), ("drop-oldest", 1, Dropped)] {
-        let (mut host, texts) = (slow(keyed(json!({"maxQueued": 1, "backpressure": policy}))), ["a", "b", "c"]);
+    for (policy, loser, status) in
+        [("reject", 2, Refused), ("drop-newest", 2, Dropped), ("drop-oldest", 1, Dropped)]
+    {
+        let (mut host, texts) =
+            (slow(keyed(json!({"maxQueued": 1, "backpressure": policy}))), ["a", "b", "c"]);
         let acks = host.burst(texts.map(message));
         host.release(Call::Query);
         assert_eq!(acks[loser].get().status, status, "{policy}");
@@ -121,7 +126,9 @@ fn one_free_slot_admits_one_blocked_delivery_in_the_order_of_arrival() {
 
 #[test]
 fn the_condition_of_a_trigger_sees_the_payload() {
-    let mut host = Ir::new().with("/triggers/0/enabledWhen", op(get("heard_record.text"), "eq", lit("b"))).start();
+    let mut host = Ir::new()
+        .with("/triggers/0/enabledWhen", op(get("heard_record.text"), "eq", lit("b")))
+        .start();
     assert_eq!(statuses(&host.burst(["a", "b"].map(message))), [Applied, Applied]);
     assert_eq!(host.log(), ["b"]);
 }
@@ -141,5 +148,8 @@ fn a_failed_delivery_and_its_trigger_are_reported_with_their_codes() {
     switch(&mut host, false);
     host.deliver("a");
     assert_eq!(host.reported(ReportKind::TriggerInvocationFailed), ["TRIGGER_INVOCATION_FAILED"]);
-    assert_eq!(host.reported(ReportKind::SubscriptionDeliveryFailed), ["SUBSCRIPTION_DELIVERY_FAILED"]);
+    assert_eq!(
+        host.reported(ReportKind::SubscriptionDeliveryFailed),
+        ["SUBSCRIPTION_DELIVERY_FAILED"]
+    );
 }

@@ -35,7 +35,10 @@ fn a_restart_keeps_the_budget_of_attempts() {
     second.port.set(Call::Effect, Mode::Fail);
     let mut second = second.started();
     second.advance(10_000.0);
-    assert_eq!((second.port.count(Call::Effect), statuses_of_effects(&second)), (1, vec![(EffectStatus::Failed, 3)]));
+    assert_eq!(
+        (second.port.count(Call::Effect), statuses_of_effects(&second)),
+        (1, vec![(EffectStatus::Failed, 3)])
+    );
 }
 
 #[test]
@@ -47,7 +50,9 @@ fn an_effect_without_a_key_sends_its_id_on_every_attempt() {
     host.advance(100.0);
     host.crash();
     assert_eq!(host.outside.effect_keys(), [host.authority.effect_log()[0].id.as_str(); 3]);
-    assert!(host.outside.effects.lock().iter().map(|call| call.is_resumed).eq([false, false, true]));
+    assert!(
+        host.outside.effects.lock().iter().map(|call| call.is_resumed).eq([false, false, true])
+    );
 }
 
 #[test]
@@ -72,17 +77,24 @@ fn a_delete_waits_for_the_retried_commit_of_its_object_alone() {
     host.attach("second");
     host.invoke("detach", "blob-2");
     host.invoke("detach", "blob-1");
-    assert_eq!(["blob-1", "blob-2"].map(|key| host.outside.lifecycle(key)), [None, Some(BlobLifecycle::Staged)]);
+    assert_eq!(
+        ["blob-1", "blob-2"].map(|key| host.outside.lifecycle(key)),
+        [None, Some(BlobLifecycle::Staged)]
+    );
     host.release(Call::BlobCommit);
     host.advance(100.0);
-    assert_eq!(statuses_of_effects(&host), [1, 2, 1, 1].map(|attempts| (EffectStatus::Succeeded, attempts)));
+    assert_eq!(
+        statuses_of_effects(&host),
+        [1, 2, 1, 1].map(|attempts| (EffectStatus::Succeeded, attempts))
+    );
     assert_eq!(host.outside.blobs.list(), []);
 }
 
 #[test]
 fn the_outcome_of_a_blob_effect_fits_the_standard_type() {
-    let mut host =
-        noting_integrations(Ir::new()).with("/actions/detach/operations/1/succeededEventId", json!("ended")).start();
+    let mut host = noting_integrations(Ir::new())
+        .with("/actions/detach/operations/1/succeededEventId", json!("ended"))
+        .start();
     host.attach("text");
     host.invoke("detach", "blob-1");
     host.invoke("order", "a");
@@ -100,7 +112,8 @@ fn an_outcome_that_does_not_fit_its_event_is_reported_and_kept() {
 
 #[test]
 fn an_outcome_takes_the_fields_that_its_event_declares() {
-    let only_key = json!([{"id": "field_effect_idempotency_key", "valueType": primitive("string")}]);
+    let only_key =
+        json!([{"id": "field_effect_idempotency_key", "valueType": primitive("string")}]);
     let mut host = Ir::new().with("/entities/3/fields", only_key).start();
     host.invoke("order", "a");
     assert_eq!(host.outside.texts("outcomes"), ["a"]);
@@ -169,7 +182,11 @@ fn a_store_that_fails_in_the_background_delays_an_outcome_and_repeats_no_effect(
         host.advance(2500.0);
         host.release(Call::Commit);
         host.advance(2500.0);
-        assert_eq!([host.outside.effect_keys(), host.outside.texts("outcomes")], [["a"], ["a"]], "{mode:?}");
+        assert_eq!(
+            [host.outside.effect_keys(), host.outside.texts("outcomes")],
+            [["a"], ["a"]],
+            "{mode:?}"
+        );
     }
 }
 
@@ -188,18 +205,30 @@ fn a_chain_of_outcomes_ends_with_a_report_of_its_depth() {
     let mut host = Ir::new().action("conclude", [push("log", get("x")), effect()]).start();
     host.invoke("order", "a");
     assert_eq!(host.log().len(), 8);
-    assert_eq!(host.reported(ReportKind::TriggerInvocationFailed), ["EVENT_DISPATCH_DEPTH_EXCEEDED"]);
+    assert_eq!(
+        host.reported(ReportKind::TriggerInvocationFailed),
+        ["EVENT_DISPATCH_DEPTH_EXCEEDED"]
+    );
 }
 
 #[test]
 fn logs_keep_the_newest_records_and_the_store_no_finished_effect() {
-    let mut host = Ir::new().action("order", [effect()]).action("conclude", [set(state("open"), lit(true))]).start();
+    let mut host = Ir::new()
+        .action("order", [effect()])
+        .action("conclude", [set(state("open"), lit(true))])
+        .start();
     for number in 1..=1100 {
         host.invoke_as("ann", "order", number.to_string());
     }
     let (effects, mutations) = (host.authority.effect_log(), host.authority.mutation_log());
-    assert_eq!((effects.len(), mutations.len(), host.outside.stored().entries.len()), (1000, 1000, 0));
-    assert_eq!((effects[999].idempotency_key.as_deref(), effects[999].status), (Some("1100"), EffectStatus::Succeeded));
+    assert_eq!(
+        (effects.len(), mutations.len(), host.outside.stored().entries.len()),
+        (1000, 1000, 0)
+    );
+    assert_eq!(
+        (effects[999].idempotency_key.as_deref(), effects[999].status),
+        (Some("1100"), EffectStatus::Succeeded)
+    );
     assert_eq!((mutations[999].revision, as_json(&mutations[998].principal)), (2200, json!("ann")));
 }
 

@@ -13,7 +13,9 @@ fn ticking(ir: Ir, action: &str) -> Ir {
 
 #[test]
 fn after_a_stop_only_the_turn_that_had_ended_changes_state() {
-    let ir = ticking(Ir::new(), "note").retrying_effects(3).delivery(json!({"deduplicateBy": "key", "maxAttempts": 3}));
+    let ir = ticking(Ir::new(), "note")
+        .retrying_effects(3)
+        .delivery(json!({"deduplicateBy": "key", "maxAttempts": 3}));
     let mut host = ir.action("record", [query(), push("log", get("x"))]).start();
     host.port.set(Call::Effect, Mode::Fail);
     host.invoke("order", "retrying");
@@ -34,7 +36,10 @@ fn after_a_stop_only_the_turn_that_had_ended_changes_state() {
     assert_eq!([ended.code(), asking.code()], ["ok", "AUTHORITY_STOPPED"]);
     assert_eq!(statuses(&acks), [Stopped; 3]);
     assert_eq!(host.invoke("note", "late").code(), "AUTHORITY_STOPPED");
-    assert_eq!([host.deliver("late").get().status, webhook(&mut host, "late").get().status], [Stopped; 2]);
+    assert_eq!(
+        [host.deliver("late").get().status, webhook(&mut host, "late").get().status],
+        [Stopped; 2]
+    );
     assert_eq!(host.log(), ["retrying", "running", "ended"]);
     assert_eq!((host.outside.texts("outcomes").len(), host.port.count(Call::Effect)), (0, 2));
 
@@ -51,7 +56,10 @@ fn a_failed_start_leaves_nothing_running_and_stays_failed() {
     let mut host = ticking(Ir::new(), "note").add("subscriptions", broken).unstarted();
     let early = host.invoke("note", "early");
     assert_eq!(host.start().get().unwrap_err()[0].code, "SUBSCRIPTION_START_FAILED");
-    assert_eq!((host.port.count(Call::Connect), host.port.open_connections(), host.timers.next_due_ms()), (1, 0, None));
+    assert_eq!(
+        (host.port.count(Call::Connect), host.port.open_connections(), host.timers.next_due_ms()),
+        (1, 0, None)
+    );
     assert!(host.start().get().is_err());
     assert_eq!(early.code(), "AUTHORITY_STOPPED");
 }
@@ -74,27 +82,37 @@ fn a_start_waits_out_the_retries_of_a_required_source() {
 
 #[test]
 fn a_required_source_that_is_out_of_attempts_starts_anew_once() {
-    for (is_required, is_activated, connects) in [(true, false, 4), (true, true, 4), (false, false, 3)] {
+    for (is_required, is_activated, connects) in
+        [(true, false, 4), (true, true, 4), (false, false, 3)]
+    {
         let ir = reconnecting(json!({"required": is_required}));
-        let mut host = ir.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
+        let mut host =
+            ir.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
         host.port.set(Call::Connect, Mode::Fail);
         host.feed().connection_lost("reset");
         host.authority.settle();
         host.advance(1000.0);
-        assert_eq!((host.subscription().state, host.port.count(Call::Connect)), (SubscriptionState::Failed, 3));
+        assert_eq!(
+            (host.subscription().state, host.port.count(Call::Connect)),
+            (SubscriptionState::Failed, 3)
+        );
         host.release(Call::Connect);
         if is_activated {
             host.authority.activate("feed");
         }
         host.advance(60_000.0);
-        assert_eq!((host.port.count(Call::Connect), host.port.open_connections()), (connects, connects - 3));
+        assert_eq!(
+            (host.port.count(Call::Connect), host.port.open_connections()),
+            (connects, connects - 3)
+        );
     }
 }
 
 #[test]
 fn a_source_without_reconnect_outlasts_any_outage_unless_it_is_paused() {
     let pausing = Ir::new().only_while_open("record").delivery(json!({"onFailure": "pause"}));
-    let mut host = pausing.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
+    let mut host =
+        pausing.start_with(|settings| settings.restart_subscriptions_after_ms = Some(5000.0));
     host.port.set(Call::Connect, Mode::Fail);
     host.feed().connection_lost("reset");
     host.authority.settle();
@@ -144,7 +162,11 @@ fn a_start_on_what_the_host_has_read_asks_only_for_the_rest() {
 
 #[test]
 fn an_early_request_waits_for_the_stored_state_and_the_startup_triggers() {
-    let ir = Ir::new().trigger("boot", "ask", json!({"kind": "lifecycle", "event": "application-start"}));
+    let ir = Ir::new().trigger(
+        "boot",
+        "ask",
+        json!({"kind": "lifecycle", "event": "application-start"}),
+    );
     let mut host = ir.start().twin();
     host.port.set(Call::Query, Mode::Hold);
     let before = host.invoke("note", "before");
@@ -162,9 +184,15 @@ fn a_connection_that_is_lost_while_it_is_made_is_made_again() {
     host.start();
     host.feed().connection_lost("reset");
     host.release(Call::Connect);
-    assert_eq!((host.subscription().state, host.port.open_connections()), (SubscriptionState::Reconnecting, 0));
+    assert_eq!(
+        (host.subscription().state, host.port.open_connections()),
+        (SubscriptionState::Reconnecting, 0)
+    );
     host.advance(100.0);
-    assert_eq!((host.subscription().state, host.port.open_connections()), (SubscriptionState::Active, 1));
+    assert_eq!(
+        (host.subscription().state, host.port.open_connections()),
+        (SubscriptionState::Active, 1)
+    );
 }
 
 #[test]
@@ -178,7 +206,10 @@ fn a_lost_connection_has_no_more_say() {
     old.connection_lost("late");
     let ack = host.ask(|_, reply| old.deliver((&message("a")).into(), None, reply));
     host.advance(1000.0);
-    assert_eq!((ack.get().status, host.port.count(Call::Connect), host.port.open_connections()), (Stopped, 2, 1));
+    assert_eq!(
+        (ack.get().status, host.port.count(Call::Connect), host.port.open_connections()),
+        (Stopped, 2, 1)
+    );
 }
 
 #[test]
@@ -192,13 +223,19 @@ fn a_pending_reconnect_does_not_revive_a_paused_subscription() {
     host.authority.settle();
     host.advance(1000.0);
     assert_eq!(ack.get().status, Failed);
-    assert_eq!((host.subscription().state, host.port.count(Call::Connect)), (SubscriptionState::Failed, 1));
+    assert_eq!(
+        (host.subscription().state, host.port.count(Call::Connect)),
+        (SubscriptionState::Failed, 1)
+    );
 }
 
 #[test]
 fn the_host_can_activate_a_subscription_that_does_not_start_itself() {
     let mut host = reconnecting(json!({"autoStart": false})).start();
-    assert_eq!((host.subscription().state, host.port.count(Call::Connect)), (SubscriptionState::Inactive, 0));
+    assert_eq!(
+        (host.subscription().state, host.port.count(Call::Connect)),
+        (SubscriptionState::Inactive, 0)
+    );
     assert!(host.authority.activate("feed") && host.authority.activate("feed"));
     assert_eq!((host.deliver("a").get().status, host.port.count(Call::Connect)), (Applied, 1));
 }

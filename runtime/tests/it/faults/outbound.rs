@@ -7,7 +7,8 @@ use super::*;
 const INDETERMINATE: &str = "outbound_indeterminate";
 
 fn policies(operation_id: &str, method: &str, safety: &str, settings: Json) -> Json {
-    let mut policy = json!({"operationId": operation_id, "method": method, "path": "/", "safety": safety});
+    let mut policy =
+        json!({"operationId": operation_id, "method": method, "path": "/", "safety": safety});
     policy.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
     json!({"outbound": [policy]})
 }
@@ -25,17 +26,25 @@ fn unsafe_send() -> Json {
 /// `ok`, or the code that the policy or the adapter gave.
 #[track_caller]
 fn cause(answer: &Answer) -> String {
-    as_json(answer.get())["diagnostics"][0]["details"]["providerCode"].as_str().unwrap_or("ok").into()
+    as_json(answer.get())["diagnostics"][0]["details"]["providerCode"]
+        .as_str()
+        .unwrap_or("ok")
+        .into()
 }
 
 fn errors(host: &Host) -> Vec<String> {
-    host.authority.effect_log().into_iter().filter_map(|record| Some(record.last_error?.code.into())).collect()
+    host.authority
+        .effect_log()
+        .into_iter()
+        .filter_map(|record| Some(record.last_error?.code.into()))
+        .collect()
 }
 
 #[test]
 fn the_wait_doubles_and_no_call_makes_a_fifth_attempt() {
     for attempts in [4, 5] {
-        let mut host = asking(Ir::new(), Mode::Fail, json!({"attempts": attempts, "backoffMs": 100}));
+        let mut host =
+            asking(Ir::new(), Mode::Fail, json!({"attempts": attempts, "backoffMs": 100}));
         let answer = host.invoke("ask", "a");
         for (ms, count) in [(99.0, 1), (1.0, 2), (199.0, 2), (1.0, 3), (399.0, 3), (1.0, 4)] {
             host.advance(ms);
@@ -48,7 +57,11 @@ fn the_wait_doubles_and_no_call_makes_a_fifth_attempt() {
 #[test]
 fn the_deadline_covers_the_waits() {
     for (timeout_ms, count) in [(300, 2), (301, 3)] {
-        let mut host = asking(Ir::new(), Mode::Fail, json!({"attempts": 4, "backoffMs": 100, "timeoutMs": timeout_ms}));
+        let mut host = asking(
+            Ir::new(),
+            Mode::Fail,
+            json!({"attempts": 4, "backoffMs": 100, "timeoutMs": timeout_ms}),
+        );
         let answer = host.invoke("ask", "a");
         host.advance(300.0);
         assert_eq!((cause(&answer).as_str(), host.port.count(Call::Query)), ("ON_FIRE", count));
@@ -81,7 +94,8 @@ fn an_invocation_has_sixteen_attempts() {
 #[test]
 fn the_seventeenth_call_waits_for_a_place_within_its_deadline() {
     let hurried = json!({"kind": "integration-query", "operationId": "look_up", "bindAs": "it", "timeoutMs": 10});
-    let mut host = asking(Ir::new().action("hurry", [hurried]), Mode::Hold, json!({"circuitThreshold": 1}));
+    let mut host =
+        asking(Ir::new().action("hurry", [hurried]), Mode::Hold, json!({"circuitThreshold": 1}));
     let answers: Vec<_> = (0..17).map(|_| host.invoke("ask", "a")).collect();
     let late = host.invoke("hurry", "a");
     host.advance(10.0);
@@ -97,7 +111,10 @@ fn a_call_that_never_gets_a_place_is_busy_and_a_stop_sends_none() {
     let mut host = asking(Ir::new(), Mode::Hold, json!({}));
     let answers: Vec<_> = (0..17).map(|_| host.invoke("ask", "a")).collect();
     host.advance(2000.0);
-    assert_eq!([cause(&answers[15]), cause(&answers[16])], ["INTEGRATION_TIMEOUT", "outbound_busy"]);
+    assert_eq!(
+        [cause(&answers[15]), cause(&answers[16])],
+        ["INTEGRATION_TIMEOUT", "outbound_busy"]
+    );
 
     let mut host = asking(Ir::new(), Mode::Hold, json!({}));
     (0..20).for_each(|_| drop(host.invoke("ask", "a")));
@@ -108,7 +125,8 @@ fn a_call_that_never_gets_a_place_is_busy_and_a_stop_sends_none() {
 
 #[test]
 fn a_circuit_opens_at_its_threshold_and_lets_one_probe_through() {
-    let settings = json!({"attempts": 2, "backoffMs": 0, "circuitThreshold": 3, "resetAfterMs": 500});
+    let settings =
+        json!({"attempts": 2, "backoffMs": 0, "circuitThreshold": 3, "resetAfterMs": 500});
     let mut host = asking(Ir::new(), Mode::Fail, settings);
     let ask = |host: &mut Host, mode| {
         host.port.set(Call::Query, mode);
@@ -117,18 +135,28 @@ fn a_circuit_opens_at_its_threshold_and_lets_one_probe_through() {
         format!("{} after {}", cause(&answer), host.port.count(Call::Query) - before)
     };
     let (failed, ok, refused) = ("ON_FIRE after 2", "ok after 1", "outbound_circuit_open after 0");
-    let modes = [Mode::Fail, Mode::Fail, Mode::Answer, Mode::Fail, Mode::Fail, Mode::Fail, Mode::Answer];
-    assert_eq!(modes.map(|mode| ask(&mut host, mode)), [failed, failed, ok, failed, failed, failed, refused]);
+    let modes =
+        [Mode::Fail, Mode::Fail, Mode::Answer, Mode::Fail, Mode::Fail, Mode::Fail, Mode::Answer];
+    assert_eq!(
+        modes.map(|mode| ask(&mut host, mode)),
+        [failed, failed, ok, failed, failed, failed, refused]
+    );
     host.advance(499.0);
     assert_eq!(ask(&mut host, Mode::Answer), refused);
     host.advance(1.0);
-    assert_eq!([Mode::Fail, Mode::Answer].map(|mode| ask(&mut host, mode)), ["ON_FIRE after 1", refused]);
+    assert_eq!(
+        [Mode::Fail, Mode::Answer].map(|mode| ask(&mut host, mode)),
+        ["ON_FIRE after 1", refused]
+    );
     host.advance(500.0);
     host.port.set(Call::Query, Mode::Hold);
     let probe = host.invoke("ask", "a");
     assert_eq!(ask(&mut host, Mode::Answer), refused);
     host.release(Call::Query);
-    assert_eq!([cause(&probe), ask(&mut host, Mode::Fail), ask(&mut host, Mode::Answer)], ["ok", failed, ok]);
+    assert_eq!(
+        [cause(&probe), ask(&mut host, Mode::Fail), ask(&mut host, Mode::Answer)],
+        ["ok", failed, ok]
+    );
 }
 
 #[test]
@@ -154,7 +182,9 @@ fn a_querys_own_deadline_counts_against_the_circuit() {
 fn an_unsafe_effect_is_sent_once_whatever_the_graph_retries() {
     // A POST that claims to be safe is not believed.
     for policies in [unsafe_send(), policies("send", "post", "safe", json!({"attempts": 4}))] {
-        for (mode, code) in [(Mode::Hold, INDETERMINATE), (Mode::Panic, INDETERMINATE), (Mode::Fail, "ON_FIRE")] {
+        for (mode, code) in
+            [(Mode::Hold, INDETERMINATE), (Mode::Panic, INDETERMINATE), (Mode::Fail, "ON_FIRE")]
+        {
             let mut host = Ir::new().retrying_effects(3).start_under(policies.clone());
             host.port.set(Call::Effect, mode);
             host.invoke("order", "a");
@@ -167,19 +197,27 @@ fn an_unsafe_effect_is_sent_once_whatever_the_graph_retries() {
 #[test]
 fn an_unsafe_effect_that_was_not_sent_is_retried_as_the_graph_says() {
     let settings = json!({"timeoutMs": 10, "circuitThreshold": 1, "resetAfterMs": 150});
-    let mut host = Ir::new().retrying_effects(3).start_under(policies("send", "post", "unsafe", settings));
+    let mut host =
+        Ir::new().retrying_effects(3).start_under(policies("send", "post", "unsafe", settings));
     host.port.set(Call::Effect, Mode::Drop);
     host.invoke("order", "a");
     host.release(Call::Effect);
     host.invoke("order", "b");
     host.advance(200.0);
-    assert_eq!((host.outside.effect_keys(), host.authority.effect_log()[1].attempts), (vec!["b".into()], 3));
+    assert_eq!(
+        (host.outside.effect_keys(), host.authority.effect_log()[1].attempts),
+        (vec!["b".into()], 3)
+    );
 }
 
 #[test]
 fn no_crash_stop_or_takeover_replays_an_unsafe_effect() {
     for end in ["crash", "stop", "takeover"] {
-        let store = if end == "takeover" { MemoryPersistence::shared() } else { MemoryPersistence::default() };
+        let store = if end == "takeover" {
+            MemoryPersistence::shared()
+        } else {
+            MemoryPersistence::default()
+        };
         let program = Ir::new().retrying_effects(3).admit_with(&unsafe_send());
         let mut first = Host::new(program, Outside::new(store), Settings::default()).started();
         first.port.set(Call::Effect, Mode::Hold);
@@ -229,7 +267,10 @@ fn every_call_ends_within_its_places_and_no_unsafe_effect_is_repeated() {
                     answers.clear();
                 }
                 1..4 => host.advance(f64::from(random.u16(..1500))),
-                4..12 => host.port.set(call, [Mode::Hold, Mode::Hold, Mode::FailAfter, Mode::Drop][random.usize(..4)]),
+                4..12 => host.port.set(
+                    call,
+                    [Mode::Hold, Mode::Hold, Mode::FailAfter, Mode::Drop][random.usize(..4)],
+                ),
                 12..18 => host.port.take(call).into_iter().for_each(Held::finish),
                 _ if call == Call::Query => answers.push(host.invoke("ask", "a")),
                 _ => {
@@ -242,7 +283,11 @@ fn every_call_ends_within_its_places_and_no_unsafe_effect_is_repeated() {
         assert!(answers.iter().all(|answer| !answer.is_waiting()), "seed {seed}");
         host.release(Call::Effect);
         let sent = host.outside.effect_keys();
-        assert_eq!(sent.iter().collect::<std::collections::HashSet<_>>().len(), sent.len(), "seed {seed}");
+        assert_eq!(
+            sent.iter().collect::<std::collections::HashSet<_>>().len(),
+            sent.len(),
+            "seed {seed}"
+        );
         assert_eq!(host.outside.texts("outcomes").len(), orders, "seed {seed}");
         // No place and no probe was lost.
         host.release(Call::Query);

@@ -37,7 +37,8 @@ fn a_receipt_is_stored_with_its_change() {
 
 #[test]
 fn refusals_evict_only_the_refusals_of_their_caller() {
-    let mut host = Ir::new().only_while_open("note").start_with(|settings| settings.refusals_per_caller = 2);
+    let mut host =
+        Ir::new().only_while_open("note").start_with(|settings| settings.refusals_per_caller = 2);
     note(&mut host, "bob", "commit", "a");
     switch(&mut host, false);
     note(&mut host, "ann", "1", "a");
@@ -54,7 +55,9 @@ fn refusals_evict_only_the_refusals_of_their_caller() {
 fn the_receipt_of_a_commit_lasts_a_day_however_many_follow() {
     const DAY_MS: f64 = 24.0 * 3_600_000.0;
     let mut host = Ir::new().start();
-    let flip = |host: &mut Host, id: &str| host.send(request(Some("ann"), Some(id), "switch", true)).get().replayed;
+    let flip = |host: &mut Host, id: &str| {
+        host.send(request(Some("ann"), Some(id), "switch", true)).get().replayed
+    };
     flip(&mut host, "mine");
     host.advance(DAY_MS);
     (0..1000).for_each(|number| _ = flip(&mut host, &number.to_string()));
@@ -70,8 +73,12 @@ fn the_receipt_of_a_commit_lasts_a_day_however_many_follow() {
 fn receipts_past_their_bytes_go_oldest_first_and_that_is_reported_once_a_minute() {
     let mut host = Ir::new().start_with(|settings| settings.max_receipt_bytes = 2000);
     (0..10).for_each(|number| drop(note(&mut host, "ann", &number.to_string(), "a")));
-    let kept: Vec<_> = host.outside.stored().entries.into_iter().map(|(key, _)| key.key.to_string()).collect();
-    assert!(kept.len() == 3 && kept.iter().all(|id| ["7", "8", "9"].contains(&id.as_str())), "{kept:?}");
+    let kept: Vec<_> =
+        host.outside.stored().entries.into_iter().map(|(key, _)| key.key.to_string()).collect();
+    assert!(
+        kept.len() == 3 && kept.iter().all(|id| ["7", "8", "9"].contains(&id.as_str())),
+        "{kept:?}"
+    );
     assert_eq!(host.reported(ReportKind::ReceiptsEvicted).len(), 1);
 }
 
@@ -81,8 +88,9 @@ fn the_values_that_receipts_hold_are_bounded() {
     let long = "x".repeat(1 << 20);
     (0..3).for_each(|number| drop(note(&mut host, "ann", &number.to_string(), &long)));
     host.invoke("note", "later");
-    let replayed_rows =
-        |host: &mut Host, id| as_json(note(host, "ann", id, &long).get().changes)["log"].as_array().unwrap().len();
+    let replayed_rows = |host: &mut Host, id| {
+        as_json(note(host, "ann", id, &long).get().changes)["log"].as_array().unwrap().len()
+    };
     assert_eq!((replayed_rows(&mut host, "0"), replayed_rows(&mut host, "2")), (4, 3));
 }
 
@@ -91,10 +99,16 @@ fn the_system_shares_no_request_id_with_anonymous_callers() {
     let mut host = Ir::new().start();
     let as_system = |host: &mut Host, id, action| {
         let options = InvokeOptions { as_system: true, ..InvokeOptions::default() };
-        host.ask(|authority, reply| authority.invoke(request(None, Some(id), action, "a"), options, reply)).get()
+        host.ask(|authority, reply| {
+            authority.invoke(request(None, Some(id), action, "a"), options, reply)
+        })
+        .get()
     };
     assert!(as_system(&mut host, "1", "record").ok);
-    assert_eq!(host.send(request(None, Some("1"), "record", "a")).code(), "INVOCATION_SOURCE_NOT_ALLOWED");
+    assert_eq!(
+        host.send(request(None, Some("1"), "record", "a")).code(),
+        "INVOCATION_SOURCE_NOT_ALLOWED"
+    );
     host.send(request(None, Some("2"), "note", "squatter"));
     assert!(as_system(&mut host, "2", "record").ok);
     assert!(as_system(&mut host, "2", "record").replayed);
@@ -106,7 +120,10 @@ fn an_id_is_refused_for_another_action_or_other_arguments() {
     note(&mut host, "ann", "r", "a");
     for _ in 0..2 {
         assert_eq!(note(&mut host, "ann", "r", "b").code(), "REQUEST_ID_REUSED");
-        assert_eq!(host.send(request(Some("ann"), Some("r"), "order", "a")).code(), "REQUEST_ID_REUSED");
+        assert_eq!(
+            host.send(request(Some("ann"), Some("r"), "order", "a")).code(),
+            "REQUEST_ID_REUSED"
+        );
         host.crash();
     }
     assert_eq!(host.log(), ["a"]);

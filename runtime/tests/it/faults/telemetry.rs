@@ -21,11 +21,17 @@ fn series_and_events_stay_within_their_bounds() {
     for action in ["note", "ask", "note"] {
         host.invoke(action, "a");
     }
-    assert_eq!((column(&seen(&host)["series"], "count"), &seen(&host)["overflow"]), (json!([1, 2]), &json!(0)));
+    assert_eq!(
+        (column(&seen(&host)["series"], "count"), &seen(&host)["overflow"]),
+        (json!([1, 2]), &json!(0))
+    );
     host.invoke("switch", true);
     host.invoke("s3cret", "s3cret");
     let seen = seen(&host);
-    assert_eq!((column(&seen["series"], "subject"), &seen["overflow"]), (json!(["ask", "note"]), &json!(2)));
+    assert_eq!(
+        (column(&seen["series"], "subject"), &seen["overflow"]),
+        (json!(["ask", "note"]), &json!(2))
+    );
     assert_eq!(column(&seen["events"], "subject"), json!(["note", "switch", ""]));
 }
 
@@ -41,7 +47,10 @@ fn a_trace_follows_an_effect_across_a_crash_to_its_outcome() {
     let mut host = Ir::new().start_under(json!({"serverTelemetry": {}}));
     host.port.set(Call::Effect, Mode::Hold);
     let order = request(None, None, "order", "a");
-    host.ask(|it, reply| it.traced(Span::parse(PARENT), |it| it.invoke(order, Default::default(), reply))).get();
+    host.ask(|it, reply| {
+        it.traced(Span::parse(PARENT), |it| it.invoke(order, Default::default(), reply))
+    })
+    .get();
     let action = seen(&host)["events"][0].take();
     assert_eq!(action["parentSpanId"], PARENT[36..52]);
     host.crash();

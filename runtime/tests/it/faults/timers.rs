@@ -43,7 +43,8 @@ fn missed_ticks_fire_once_at_the_start() {
 
 #[test]
 fn a_delay_goes_on_across_a_restart_and_begins_anew_once_it_has_fired() {
-    let mut host = Ir::new().trigger("later", "record", json!({"kind": "delay", "afterMs": 1000})).start();
+    let mut host =
+        Ir::new().trigger("later", "record", json!({"kind": "delay", "afterMs": 1000})).start();
     host.advance(600.0);
     host.crash();
     host.advance(400.0);
@@ -58,7 +59,9 @@ fn a_delay_goes_on_across_a_restart_and_begins_anew_once_it_has_fired() {
 fn a_shorter_period_applies_at_once() {
     let mut host = every(86_400_000).start();
     host.advance(400.0);
-    let mut host = Host::new(every(1000).admit().unwrap(), host.outside.clone(), Settings::default()).started();
+    let mut host =
+        Host::new(every(1000).admit().unwrap(), host.outside.clone(), Settings::default())
+            .started();
     host.advance(600.0);
     assert_eq!(host.log().len(), 1);
 }

@@ -12,7 +12,11 @@ fn a_commit_that_fails_leaves_nothing_in_memory() {
         assert_eq!(host.invoke("order", "lost").code(), "PERSISTENCE_FAILED");
         host.release(Call::Commit);
         let answer = host.invoke("note", "kept").get();
-        assert_eq!((as_json(answer.changes), answer.revision), (json!({"log": ["kept"]}), 1), "{mode:?}");
+        assert_eq!(
+            (as_json(answer.changes), answer.revision),
+            (json!({"log": ["kept"]}), 1),
+            "{mode:?}"
+        );
         assert_eq!(host.port.count(Call::Effect), 0);
     }
 }
@@ -73,7 +77,9 @@ fn what_follows_an_endless_recursion_is_stored() {
 
 #[test]
 fn a_slow_query_or_authenticator_holds_up_nobody_else_and_has_a_deadline() {
-    for (call, code) in [(Call::Query, "INTEGRATION_TIMEOUT"), (Call::Authenticate, "AUTHENTICATION_FAILED")] {
+    for (call, code) in
+        [(Call::Query, "INTEGRATION_TIMEOUT"), (Call::Authenticate, "AUTHENTICATION_FAILED")]
+    {
         let mut host = Ir::new().start();
         host.port.set(call, Mode::Hold);
         let slow = host.invoke("ask", "slow");

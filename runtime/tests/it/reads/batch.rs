@@ -26,7 +26,9 @@ impl Rig {
     /// The keys of each request so far.
     fn batches(&self) -> Json {
         let keys = |call: OperationCall| match call.batch {
-            Some(batch) => batch.items.iter().map(|item| json!(item.input)["about"].take()).collect(),
+            Some(batch) => {
+                batch.items.iter().map(|item| json!(item.input)["about"].take()).collect()
+            }
             None => json!(call.arguments)["about"].take(),
         };
         (0..self.calls()).map(|number| keys(self.call(number))).collect()
@@ -38,7 +40,10 @@ fn ids_tie_a_reply_in_any_order_to_its_calls_and_equal_calls_stay_apart() {
     let mut rig = Rig::new(policies(json!({})), many(["a", "b", "a"]));
     let many = rig.invoke("many", "");
     assert_eq!(rig.batches(), json!([["a", "b", "a"]]));
-    rig.answer(0, json!([item(3, "z"), item(1, "x"), {"itemId": "2", "value": "y", "failure": null}]));
+    rig.answer(
+        0,
+        json!([item(3, "z"), item(1, "x"), {"itemId": "2", "value": "y", "failure": null}]),
+    );
     assert_eq!((many.outcome().as_str(), rig.seen()), ("ok", json!(["x", "y", "z"])));
 }
 
@@ -47,7 +52,8 @@ fn a_request_holds_max_items() {
     for (count, sizes) in [(32, &[32][..]), (33, &[32, 1])] {
         let mut rig = Rig::new(policies(json!({"maxItems": 32})), many(vec!["k"; count]));
         rig.invoke("many", "");
-        let sent: Vec<_> = (0..rig.calls()).map(|number| rig.call(number).batch.unwrap().items.len()).collect();
+        let sent: Vec<_> =
+            (0..rig.calls()).map(|number| rig.call(number).batch.unwrap().items.len()).collect();
         assert_eq!(sent, sizes);
     }
 }
@@ -94,7 +100,10 @@ fn a_call_waits_for_the_answers_that_it_needs_and_no_others() {
     rig.answer(3, json!([item(1, "PP")]));
     rig.answer(4, json!([item(1, "C")]));
     assert_eq!(rig.batches(), json!([["a", "b"], ["A", "B"], "p", ["P"], ["c"]]));
-    assert_eq!((many.outcome().as_str(), rig.seen()), ("ok", json!(["A", "AA", "P", "B", "BB", "PP", "C"])));
+    assert_eq!(
+        (many.outcome().as_str(), rig.seen()),
+        ("ok", json!(["A", "AA", "P", "B", "BB", "PP", "C"]))
+    );
 }
 
 #[test]
@@ -113,8 +122,11 @@ fn invocations_never_share_a_request_and_256_may_be_under_way() {
 fn the_first_failure_in_the_order_of_the_queries_ends_the_invocation_and_cancels_the_rest() {
     let mut rig = Rig::new(policies(json!({"maxItems": 1})), many(["a", "b", "c"]));
     let many = rig.invoke("many", "");
-    rig.complete(1, Err(Failure::new("SECOND", "")));
-    assert_eq!((many.outcome().as_str(), rig.is_cancelled(0), rig.is_cancelled(2)), ("waiting", false, true));
+    rig.complete(1, Err(AdapterError::new("SECOND", "")));
+    assert_eq!(
+        (many.outcome().as_str(), rig.is_cancelled(0), rig.is_cancelled(2)),
+        ("waiting", false, true)
+    );
     rig.answer(0, json!([failed(1, false)]));
     let result = json!(many.0.try_recv().unwrap().diagnostics);
     assert_eq!(result[0]["details"]["providerCode"], "ITEM_gone");
@@ -143,11 +155,17 @@ fn a_malformed_reply_is_refused_whole_and_never_retried() {
         second(json!({"failure": {"code": "gone", "retryable": "yes"}})),
     ];
     for reply in replies {
-        let mut rig = Rig::new(with(retrying(3), json!({"serverCache": [cache(json!({}))]})), many(["a", "b"]));
+        let mut rig = Rig::new(
+            with(retrying(3), json!({"serverCache": [cache(json!({}))]})),
+            many(["a", "b"]),
+        );
         let many = rig.invoke("many", "");
         rig.answer(0, reply.clone());
         assert_eq!(many.outcome(), "INTEGRATION_RESULT_INVALID", "{reply}");
-        assert_eq!([&rig.status()["cache"]["entries"], &rig.status()["batch"]["malformed"]], [0, 1]);
+        assert_eq!(
+            [&rig.status()["cache"]["entries"], &rig.status()["batch"]["malformed"]],
+            [0, 1]
+        );
     }
 }
 
@@ -176,15 +194,20 @@ fn a_failed_item_is_retried_without_its_siblings() {
         rig.answer(1, json!([failed(1, true), item(2, "z")]));
         rig.advance(200.0);
         rig.answer(2, json!([last]));
-        assert_eq!((many.outcome().as_str(), rig.batches()), (outcome, json!([["a", "b", "c"], ["b", "c"], ["b"]])));
+        assert_eq!(
+            (many.outcome().as_str(), rig.batches()),
+            (outcome, json!([["a", "b", "c"], ["b", "c"], ["b"]]))
+        );
     }
 }
 
 #[test]
 fn a_retry_needs_a_policy_and_the_time_for_it() {
-    for (policies, spent_ms, outcome) in
-        [(policies(json!({})), 0.0, "ITEM_gone"), (retrying(2), 899.0, "waiting"), (retrying(2), 900.0, "ITEM_gone")]
-    {
+    for (policies, spent_ms, outcome) in [
+        (policies(json!({})), 0.0, "ITEM_gone"),
+        (retrying(2), 899.0, "waiting"),
+        (retrying(2), 900.0, "ITEM_gone"),
+    ] {
         let mut rig = Rig::new(policies, []);
         let read = rig.invoke("read", "k");
         rig.advance(spent_ms);
@@ -201,7 +224,10 @@ fn each_item_carries_its_own_idempotency_key() {
     let mut rig = Rig::new(policies, many(["key-0001", "key-0002", "short"]));
     let many = rig.invoke("many", "");
     rig.answer(0, json!([item(1, "x"), item(2, "y")]));
-    assert_eq!((many.outcome().as_str(), rig.batches()), ("outbound_key_invalid", json!([["key-0001", "key-0002"]])));
+    assert_eq!(
+        (many.outcome().as_str(), rig.batches()),
+        ("outbound_key_invalid", json!([["key-0001", "key-0002"]]))
+    );
 }
 
 #[test]
@@ -211,7 +237,10 @@ fn an_item_that_nobody_needs_is_not_sent_again() {
     rig.answer(0, json!([failed(1, true), failed(2, false), failed(3, true)]));
     rig.advance(100.0);
     rig.answer(1, json!([item(1, "x")]));
-    assert_eq!((many.outcome().as_str(), rig.batches()), ("ITEM_gone", json!([["a", "b", "c"], ["a"]])));
+    assert_eq!(
+        (many.outcome().as_str(), rig.batches()),
+        ("ITEM_gone", json!([["a", "b", "c"], ["a"]]))
+    );
 }
 
 #[test]
@@ -242,7 +271,8 @@ fn a_batch_takes_along_only_what_its_cache_has_room_for() {
 
 #[test]
 fn a_fill_is_retried_for_another_caller_and_its_answer_outlasts_an_open_circuit() {
-    let mut policies = with(retrying(2), json!({"serverCache": [cache(json!({"isolation": "public"}))]}));
+    let mut policies =
+        with(retrying(2), json!({"serverCache": [cache(json!({"isolation": "public"}))]}));
     policies["outbound"][0]["circuitThreshold"] = 1.into();
     let mut rig = Rig::new(policies, many(["a", "b"]));
     let (many, read) = (rig.invoke("many", ""), rig.invoke_as("dan b user", "read", "b"));
@@ -253,9 +283,12 @@ fn a_fill_is_retried_for_another_caller_and_its_answer_outlasts_an_open_circuit(
     assert_eq!(read.outcome(), "ok");
 
     let miss = rig.invoke("read", "c");
-    rig.complete(2, Err(Failure::new("HTTP_500", "")));
+    rig.complete(2, Err(AdapterError::new("HTTP_500", "")));
     rig.advance(100.0);
-    assert_eq!([miss.outcome(), rig.invoke("read", "b").outcome()], ["outbound_circuit_open", "ok"]);
+    assert_eq!(
+        [miss.outcome(), rig.invoke("read", "b").outcome()],
+        ["outbound_circuit_open", "ok"]
+    );
     assert_eq!((rig.batches(), rig.seen()), (json!([["a", "b"], ["b"], ["c"]]), json!(["B", "B"])));
 }
 
@@ -276,8 +309,12 @@ fn a_script_of_single_responses_answers_a_batch_item_by_item() {
         response(json!({"ok": true, "value": "y"}), 5),
     ];
     let world = from_json(json!({"externalAdapters": {"far": {"query": script}}}));
-    let mut testbed =
-        Testbed::start(program(&application(many(["a", "b"])), &retrying(2)), world, testbed::Clock::Virtual).unwrap();
+    let mut testbed = Testbed::start(
+        program(&application(many(["a", "b"])), &retrying(2)),
+        world,
+        testbed::Clock::Virtual,
+    )
+    .unwrap();
     assert!(testbed.invoke(request("many"), Default::default()).unwrap().ok);
     assert_eq!(json!(testbed.get_state("seen").unwrap()), json!(["x", "y"]));
     assert_eq!(testbed.advance(0.0).unwrap().now, "2026-01-01T00:00:00.135Z");

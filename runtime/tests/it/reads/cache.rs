@@ -29,11 +29,15 @@ fn action(id: &str, operations: Json) -> Json {
 
 #[test]
 fn isolation_says_who_shares_an_answer() {
-    let callers = ["ann a user", "ann a user", "bob a user", "ann a admin", "cat a admin", "dan b user"];
+    let callers =
+        ["ann a user", "ann a user", "bob a user", "ann a admin", "cat a admin", "dan b user"];
     let callers = [&callers[..], &["eve - user", "fay - user", "nobody"]].concat();
-    for (isolation, hits) in [("principal", "-h-------"), ("tenant", "-hh-h----"), ("public", "-hhhhhhhh")] {
+    for (isolation, hits) in
+        [("principal", "-h-------"), ("tenant", "-hh-h----"), ("public", "-hhhhhhhh")]
+    {
         let mut rig = rig(json!({"isolation": isolation, "tenantFieldId": "tenant"}), []);
-        let seen: String = callers.iter().map(|it| if rig.is_hit_as(it, "k", "x") { 'h' } else { '-' }).collect();
+        let seen: String =
+            callers.iter().map(|it| if rig.is_hit_as(it, "k", "x") { 'h' } else { '-' }).collect();
         assert_eq!(seen, hits, "{isolation}");
     }
 }
@@ -54,15 +58,20 @@ fn an_answer_lives_for_its_ttl_from_its_arrival_however_often_it_is_read() {
 #[test]
 fn the_least_recently_used_answer_makes_room() {
     let entry_bytes = r#"{"about":"a"}"x""#.len();
-    for mut settings in
-        [json!({"maxEntries": 2}), json!({"maxBytes": 2 * entry_bytes}), json!({"maxBytes": 3 * entry_bytes - 1})]
-    {
+    for mut settings in [
+        json!({"maxEntries": 2}),
+        json!({"maxBytes": 2 * entry_bytes}),
+        json!({"maxBytes": 3 * entry_bytes - 1}),
+    ] {
         settings["isolation"] = "public".into();
         let mut rig = rig(settings, []);
         let hits = ["a", "b", "a", "c", "a", "b"].map(|key| rig.is_hit(key));
         assert_eq!(hits, [false, false, true, false, true, false]);
         let status = rig.status()["cache"].take();
-        assert_eq!([&status["entries"], &status["bytes"], &status["evictions"]], [2, 2 * entry_bytes, 2]);
+        assert_eq!(
+            [&status["entries"], &status["bytes"], &status["evictions"]],
+            [2, 2 * entry_bytes, 2]
+        );
     }
 }
 
@@ -77,7 +86,10 @@ fn concurrent_misses_share_one_fill_up_to_4096_waiters() {
     let mut rig = rig(json!({}), []);
     assert!(!rig.is_hit("kept"));
     let waiters: Vec<_> = (0..4096).map(|_| rig.invoke("read", "k")).collect();
-    assert_eq!(["k", "other", "kept"].map(|key| rig.invoke("read", key).outcome()), ["CACHE_BUSY", "CACHE_BUSY", "ok"]);
+    assert_eq!(
+        ["k", "other", "kept"].map(|key| rig.invoke("read", key).outcome()),
+        ["CACHE_BUSY", "CACHE_BUSY", "ok"]
+    );
     rig.answer(1, "v");
     assert!(waiters.iter().all(|waiter| waiter.outcome() == "ok"));
     assert_eq!((rig.calls(), rig.is_hit("other")), (2, false));
@@ -94,7 +106,10 @@ fn max_entries_bounds_the_fills_too() {
 
 #[test]
 fn a_failure_or_a_misfit_reaches_every_waiter_and_is_not_kept() {
-    for (answer, code) in [(Err(Failure::new("DOWN", "")), "DOWN"), (Ok(1.0.into()), "INTEGRATION_RESULT_INVALID")] {
+    for (answer, code) in [
+        (Err(AdapterError::new("DOWN", "")), "DOWN"),
+        (Ok(1.0.into()), "INTEGRATION_RESULT_INVALID"),
+    ] {
         let mut rig = rig(json!({}), []);
         let waiters = [rig.invoke("read", "k"), rig.invoke("read", "k")];
         rig.complete(0, answer);
@@ -106,7 +121,10 @@ fn a_failure_or_a_misfit_reaches_every_waiter_and_is_not_kept() {
 fn timed(timeouts_ms: [u32; 2]) -> Rig {
     rig(
         json!({}),
-        ["first", "second"].into_iter().zip(timeouts_ms).map(|(id, ms)| reader(id, [within(ms, look(get("key")))])),
+        ["first", "second"]
+            .into_iter()
+            .zip(timeouts_ms)
+            .map(|(id, ms)| reader(id, [within(ms, look(get("key")))])),
     )
 }
 
@@ -123,10 +141,12 @@ fn a_waiter_that_leaves_keeps_the_others() {
 #[test]
 fn the_last_waiter_to_leave_cancels_the_fill() {
     let both = reader("both", [look(text("a")), look(text("b"))]);
-    let mut rig =
-        Rig::new(json!({"serverCache": [cache(json!({}))], "batchPolicy": [batch(json!({"maxItems": 1}))]}), [both]);
+    let mut rig = Rig::new(
+        json!({"serverCache": [cache(json!({}))], "batchPolicy": [batch(json!({"maxItems": 1}))]}),
+        [both],
+    );
     let both = rig.invoke("both", "");
-    rig.complete(0, Err(Failure::new("DOWN", "")));
+    rig.complete(0, Err(AdapterError::new("DOWN", "")));
     assert_eq!((both.outcome().as_str(), rig.is_cancelled(1)), ("DOWN", true));
     rig.answer(1, json!([{"itemId": "1", "value": "late"}]));
     let status = rig.status()["cache"].take();
@@ -148,7 +168,10 @@ fn a_fill_keeps_the_deadline_of_its_first_caller_up_to_30_seconds() {
 #[test]
 fn only_the_success_of_a_named_action_empties_the_cache_for_everyone() {
     let change = with(action("change", json!([])), json!({"preconditions": [get("key")]}));
-    let outer = action("outer", json!([{"kind": "invoke", "actionId": "change", "arguments": {"key": get("key")}}]));
+    let outer = action(
+        "outer",
+        json!([{"kind": "invoke", "actionId": "change", "arguments": {"key": get("key")}}]),
+    );
     let cases = [
         ("change", "k", true),
         ("change", "", false),
@@ -157,8 +180,10 @@ fn only_the_success_of_a_named_action_empties_the_cache_for_everyone() {
         ("other", "k", false),
     ];
     for (action_id, key, empties) in cases {
-        let mut rig =
-            rig(json!({"invalidateOn": ["change"]}), [change.clone(), outer.clone(), action("other", json!([]))]);
+        let mut rig = rig(
+            json!({"invalidateOn": ["change"]}),
+            [change.clone(), outer.clone(), action("other", json!([]))],
+        );
         rig.is_hit_as("dan b user", "k", "x");
         assert_eq!(rig.invoke(action_id, key).outcome() == "ok", !key.is_empty());
         assert_eq!(rig.is_hit_as("dan b user", "k", "x"), !empties, "{action_id} {key:?}");
@@ -179,7 +204,8 @@ fn a_dry_run_empties_nothing() {
 fn a_fill_from_before_an_invalidation_is_neither_joined_nor_kept() {
     for order in [[0, 1], [1, 0]] {
         let mut rig = rig(json!({"invalidateOn": ["change"]}), [action("change", json!([]))]);
-        let [earlier, _, later] = ["read", "change", "read"].map(|action_id| rig.invoke(action_id, "k"));
+        let [earlier, _, later] =
+            ["read", "change", "read"].map(|action_id| rig.invoke(action_id, "k"));
         order.into_iter().for_each(|number| rig.answer(number, ["old", "new"][number]));
         assert_eq!([earlier.outcome(), later.outcome()], ["ok"; 2]);
         assert!(rig.is_hit("k"));
@@ -200,11 +226,13 @@ fn what_is_read_while_the_change_is_on_its_way_is_not_kept_either() {
 
 #[test]
 fn a_hit_needs_authorization_too() {
-    let guarded = with(reader("guarded", [look(get("key"))]), json!({"authorization": get("is_open")}));
+    let guarded =
+        with(reader("guarded", [look(get("key"))]), json!({"authorization": get("is_open")}));
     let shut = json!([{"kind": "set", "target": {"kind": "state", "stateId": "is_open"}, "value": {"kind": "literal", "value": false}}]);
     let mut rig = rig(json!({}), [guarded, action("shut", shut)]);
     rig.is_hit("k");
-    let outcomes = ["guarded", "shut", "guarded"].map(|action_id| rig.invoke(action_id, "k").outcome());
+    let outcomes =
+        ["guarded", "shut", "guarded"].map(|action_id| rig.invoke(action_id, "k").outcome());
     assert_eq!(outcomes, ["ok", "ok", "AUTHORIZATION_DENIED"]);
     assert_eq!(rig.status()["cache"]["hits"], 1);
 }

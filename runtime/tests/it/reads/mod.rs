@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use axiom_runtime::adapter::{
-    Adapters, Clock, Completion, Failure, Integration, MemoryPersistence, OperationCall, Timers, VirtualClock,
+    AdapterError, Adapters, Clock, Completion, Integration, MemoryPersistence, OperationCall,
+    Timers, VirtualClock,
 };
 use axiom_runtime::authority::{Authority, Settings};
 use axiom_runtime::{KeyOrder, Program, Value};
@@ -55,7 +56,8 @@ fn within(timeout_ms: u32, mut query: Json) -> Json {
     query
 }
 
-/// An action that takes `key`, binds its queries to `a0`, `a1` and so on, and adds their answers to `seen`.
+/// An action that takes `key`, binds its queries to `a0`, `a1` and so on, and adds their answers to
+/// `seen`.
 fn reader(id: &str, queries: impl IntoIterator<Item = Json>) -> Json {
     let operations = queries.into_iter().enumerate().flat_map(|(number, mut query)| {
         let name = format!("a{number}");
@@ -67,9 +69,11 @@ fn reader(id: &str, queries: impl IntoIterator<Item = Json>) -> Json {
 
 /// `read` looks its key up. A credential is `NAME TENANT ROLE`, and a tenant of `-` is none.
 fn application(actions: impl IntoIterator<Item = Json>) -> Json {
-    let [string, boolean] = ["string", "boolean"].map(|name| json!({"kind": "primitive", "primitive": name}));
+    let [string, boolean] =
+        ["string", "boolean"].map(|name| json!({"kind": "primitive", "primitive": name}));
     let fields = ["name", "tenant", "role"].map(|id| json!({"id": id, "valueType": string}));
-    let operation = |id, mode| json!({"id": id, "integrationId": "far", "mode": mode, "resultType": string});
+    let operation =
+        |id, mode| json!({"id": id, "integrationId": "far", "mode": mode, "resultType": string});
     let actions = actions.into_iter().chain([reader("read", [look(get("key"))])]);
     json!({
         "contract": "axiom.server.v5",
@@ -89,19 +93,36 @@ fn application(actions: impl IntoIterator<Item = Json>) -> Json {
 }
 
 fn program(ir: &Json, policies: &Json) -> Arc<Program> {
-    Arc::new(Program::admit_with_policies(&ir.to_string(), &policies.to_string(), KeyOrder::Written).unwrap())
+    Arc::new(
+        Program::admit_with_policies(&ir.to_string(), &policies.to_string(), KeyOrder::Written)
+            .unwrap(),
+    )
 }
 
-fn authority(ir: &Json, policies: &Json, service: &Arc<Service>, timers: &Timers) -> Result<Authority, String> {
+fn authority(
+    ir: &Json,
+    policies: &Json,
+    service: &Arc<Service>,
+    timers: &Timers,
+) -> Result<Authority, String> {
     let principal = |credential: &str| {
         let fields = ["name", "tenant", "role"].into_iter().zip(credential.split(' '));
         (credential.to_owned(), value(fields.filter(|(_, word)| *word != "-").collect()))
     };
-    let callers = ["ann a user", "bob a user", "cat a admin", "dan b user", "ann a admin", "eve - user", "fay - user"];
+    let callers = [
+        "ann a user",
+        "bob a user",
+        "cat a admin",
+        "dan b user",
+        "ann a admin",
+        "eve - user",
+        "fay - user",
+    ];
     let mut adapters = Adapters::new(Arc::new(MemoryPersistence::default()), timers.clone());
     adapters.authenticator = Some(Arc::new(HashMap::from(callers.map(principal))));
     adapters.integrations.insert(Id::new("far"), service.clone());
-    Authority::new(program(ir, policies), adapters, Settings::default()).map_err(|why| why[0].code.to_string())
+    Authority::new(program(ir, policies), adapters, Settings::default())
+        .map_err(|why| why[0].code.to_string())
 }
 
 struct Rig {
@@ -117,8 +138,14 @@ impl Pending {
     /// `waiting`, `ok`, or the provider's code if there is one, and else ours.
     fn outcome(&self) -> String {
         let Ok(result) = self.0.try_recv() else { return "waiting".into() };
-        let Some(diagnostic) = result.diagnostics.first().map(|it| json!(it)) else { return "ok".into() };
-        diagnostic["details"]["providerCode"].as_str().or(diagnostic["code"].as_str()).unwrap().to_owned()
+        let Some(diagnostic) = result.diagnostics.first().map(|it| json!(it)) else {
+            return "ok".into();
+        };
+        diagnostic["details"]["providerCode"]
+            .as_str()
+            .or(diagnostic["code"].as_str())
+            .unwrap()
+            .to_owned()
     }
 }
 
@@ -134,7 +161,10 @@ impl Rig {
 
     fn invoke_as(&mut self, credential: &str, action_id: &str, key: &str) -> Pending {
         let (credential, arguments) = (Some(credential.into()), value(json!({"key": key})));
-        Pending(send(&mut self.authority, InvokeRequest { credential, arguments, ..request(action_id) }))
+        Pending(send(
+            &mut self.authority,
+            InvokeRequest { credential, arguments, ..request(action_id) },
+        ))
     }
 
     fn invoke(&mut self, action_id: &str, key: &str) -> Pending {
@@ -153,7 +183,7 @@ impl Rig {
         self.call(number).cancellation.is_cancelled()
     }
 
-    fn complete(&mut self, number: usize, answer: Result<Value, Failure>) {
+    fn complete(&mut self, number: usize, answer: Result<Value, AdapterError>) {
         let done = self.service.calls.lock()[number].1.take().unwrap();
         done.complete(answer);
         self.authority.settle();
@@ -202,7 +232,10 @@ fn without_a_policy_queries_go_one_by_one_and_nothing_is_kept() {
     assert_eq!(rig.calls(), 1);
     rig.answer(0, "1");
     rig.answer(1, "2");
-    assert_eq!((two.outcome().as_str(), rig.seen(), rig.status()), ("ok", json!(["1", "2"]), json!({})));
+    assert_eq!(
+        (two.outcome().as_str(), rig.seen(), rig.status()),
+        ("ok", json!(["1", "2"]), json!({}))
+    );
 }
 
 #[test]
@@ -215,7 +248,11 @@ fn a_stop_answers_every_waiter_and_cancels_every_request() {
         rig.authority.stop(|| ());
         rig.authority.settle();
         assert_eq!(waiters.map(|waiter| waiter.outcome()), ["AUTHORITY_STOPPED"; 2]);
-        assert!(rig.is_cancelled(0) && rig.authority.pending() == 0 && rig.timers.next_due_ms().is_none());
+        assert!(
+            rig.is_cancelled(0)
+                && rig.authority.pending() == 0
+                && rig.timers.next_due_ms().is_none()
+        );
     }
 }
 
@@ -224,9 +261,12 @@ fn policies_change_no_answer() {
     for seed in 0..200 {
         let random = &mut fastrand::Rng::with_seed(seed);
         let query = |number: usize| {
-            let earlier = (number > 0 && random.u8(..3) == 0).then(|| get(&format!("a{}", random.usize(..number))));
+            let earlier = (number > 0 && random.u8(..3) == 0)
+                .then(|| get(&format!("a{}", random.usize(..number))));
             let mut query =
-                look(earlier.unwrap_or_else(|| text(["a", "b", "c", "d", "e", "f", "!"][random.usize(..7)])));
+                look(earlier.unwrap_or_else(|| {
+                    text(["a", "b", "c", "d", "e", "f", "!"][random.usize(..7)])
+                }));
             query["operationId"] = ["look", "look", "peek"][random.usize(..3)].into();
             query
         };
@@ -234,34 +274,44 @@ fn policies_change_no_answer() {
         let caches = [cache(json!({"maxBytes": 200, "maxEntries": random.u8(1..8)}))];
         let batches = [batch(json!({"maxItems": random.u8(1..5)}))];
         let both = json!({"serverCache": caches, "batchPolicy": batches});
-        let outbound = json!({"operationId": "look", "method": "get", "path": "/one", "safety": "safe"});
+        let outbound =
+            json!({"operationId": "look", "method": "get", "path": "/one", "safety": "safe"});
         let all = with(both.clone(), json!({"outbound": [outbound]}));
         let [plain, others @ ..] =
-            [json!({}), json!({"serverCache": caches}), json!({"batchPolicy": batches}), both, all].map(|policies| {
-                let mut rig = Rig::new(policies, [action.clone()]);
-                let outcomes = [(); 2].map(|()| {
-                    let many = rig.invoke("many", "");
-                    rig.echo_in_any_order(random);
-                    many.outcome().replace("ITEM_", "")
+            [json!({}), json!({"serverCache": caches}), json!({"batchPolicy": batches}), both, all]
+                .map(|policies| {
+                    let mut rig = Rig::new(policies, [action.clone()]);
+                    let outcomes = [(); 2].map(|()| {
+                        let many = rig.invoke("many", "");
+                        rig.echo_in_any_order(random);
+                        many.outcome().replace("ITEM_", "")
+                    });
+                    assert_eq!(rig.authority.pending(), 0, "seed {seed}");
+                    (outcomes, rig.seen())
                 });
-                assert_eq!(rig.authority.pending(), 0, "seed {seed}");
-                (outcomes, rig.seen())
-            });
-        assert!(others.iter().all(|other| *other == plain), "seed {seed}: {plain:?}, but {others:?}");
+        assert!(
+            others.iter().all(|other| *other == plain),
+            "seed {seed}: {plain:?}, but {others:?}"
+        );
     }
 }
 
 impl Rig {
     /// Answers each key with itself and a `+`, and fails for `!`.
     fn echo_in_any_order(&mut self, random: &mut fastrand::Rng) {
-        let echo = |input: Json| input["about"].as_str().filter(|key| *key != "!").map(|key| format!("{key}+"));
+        let echo = |input: Json| {
+            input["about"].as_str().filter(|key| *key != "!").map(|key| format!("{key}+"))
+        };
         loop {
-            let open: Vec<_> =
-                (0..self.calls()).filter(|&number| self.service.calls.lock()[number].1.is_some()).collect();
+            let open: Vec<_> = (0..self.calls())
+                .filter(|&number| self.service.calls.lock()[number].1.is_some())
+                .collect();
             let Some(number) = random.choice(open) else { return };
             let call = self.call(number);
             let Some(batch) = call.batch else {
-                let answer = echo(json!(call.arguments)).map(Value::from).ok_or_else(|| Failure::new("bad", ""));
+                let answer = echo(json!(call.arguments))
+                    .map(Value::from)
+                    .ok_or_else(|| AdapterError::new("bad", ""));
                 self.complete(number, answer);
                 continue;
             };

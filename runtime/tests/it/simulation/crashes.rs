@@ -1,4 +1,5 @@
-//! Random runs in which every adapter call is slow, any may fail, and authorities crash in the middle of them.
+//! Random runs in which every adapter call is slow, any may fail, and authorities crash in the
+//! middle of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Cursor;
@@ -31,9 +32,9 @@ pub const CALLS: [Call; 13] = [
 ];
 const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
 
-/// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for a query in between.
-/// Every outcome goes to `outcomes`, and by a second trigger to `echoes`. Copying fails unless `open` is true, which makes
-/// dead letters. A timer adds to `ticks`.
+/// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for
+/// a query in between. Every outcome goes to `outcomes`, and by a second trigger to `echoes`.
+/// Copying fails unless `open` is true, which makes dead letters. A timer adds to `ticks`.
 pub fn application() -> Ir {
     let reconnect = json!({"reconnect": {"policy": "fixed", "maxAttempts": 1000, "delayMs": 50}});
     let delivery = json!({"deduplicateBy": "key", "maxQueued": 2, "maxAttempts": 2});
@@ -104,7 +105,11 @@ impl<'a> Run<'a> {
     fn new(seed: u64, program: &Arc<Program>, tally: &'a mut Tally) -> Self {
         let is_shared = seed % 3 == 2;
         tally.count("runs with two authorities", is_shared.into());
-        let outside = Outside::new(if is_shared { MemoryPersistence::shared() } else { MemoryPersistence::default() });
+        let outside = Outside::new(if is_shared {
+            MemoryPersistence::shared()
+        } else {
+            MemoryPersistence::default()
+        });
         let mut settings = Settings::default();
         (settings.max_concurrent_effects, settings.conflict_retries) = (3, 3);
         let host = |_| boot(Host::new(Arc::clone(program), Arc::clone(&outside), settings.clone()));
@@ -140,8 +145,12 @@ impl<'a> Run<'a> {
             self.hosts[at].authority.settle();
             self.read_answers();
             self.check_timer();
-            let is_hit =
-                self.hosts[at].port.held.lock().iter().any(|it| Some((it.call, it.has_taken_effect)) == target);
+            let is_hit = self.hosts[at]
+                .port
+                .held
+                .lock()
+                .iter()
+                .any(|it| Some((it.call, it.has_taken_effect)) == target);
             if is_hit {
                 target = None;
                 self.crash(at);
@@ -186,7 +195,10 @@ impl<'a> Run<'a> {
         if let Some(mut stray) = self.strays.pop() {
             let before = self.outside.stored().version;
             stray.take_effect();
-            self.tally.count("commits that landed late", (self.outside.stored().version != before).into());
+            self.tally.count(
+                "commits that landed late",
+                (self.outside.stored().version != before).into(),
+            );
             self.check_references();
         }
     }
@@ -199,7 +211,8 @@ impl<'a> Run<'a> {
         if self.rng.u32(..25) == 0 && (call != Effect || self.may_skip_effects) {
             let mut held = calls.remove(position);
             held.fail();
-            self.tally.count(if call == Commit { "failed commits" } else { "other failed calls" }, 1);
+            self.tally
+                .count(if call == Commit { "failed commits" } else { "other failed calls" }, 1);
             if !held.has_taken_effect && self.rng.bool() {
                 self.strays.push(held);
             }
@@ -221,7 +234,8 @@ impl<'a> Run<'a> {
             (21..=22, _) => self.retry_messages(at),
             (0..=5, _) => {
                 self.sent += 1;
-                let (text, way) = (format!("m{}", self.sent), SUBSCRIPTIONS.get(self.rng.usize(..3)).copied());
+                let (text, way) =
+                    (format!("m{}", self.sent), SUBSCRIPTIONS.get(self.rng.usize(..3)).copied());
                 self.unacknowledged.insert(text.clone(), way);
                 self.send(at, text, way);
             }
@@ -234,11 +248,18 @@ impl<'a> Run<'a> {
             (9..=10, _) => self.awaited.push(Awaited::Sweep(host.sweep(0.0))),
             (11..=14, Some(info)) => {
                 let action = if self.rng.bool() { "attach" } else { "keep" };
-                self.awaited.push(Awaited::Attachment(host.invoke_as("ann", action, as_json(info.blob_ref()))));
+                self.awaited.push(Awaited::Attachment(host.invoke_as(
+                    "ann",
+                    action,
+                    as_json(info.blob_ref()),
+                )));
             }
             (15..=17, Some(info)) => {
                 let rows = self.outside.rows("files");
-                let key = rows.first().and_then(|row| row.get("field_blob_key")?.as_text()).unwrap_or(&info.key);
+                let key = rows
+                    .first()
+                    .and_then(|row| row.get("field_blob_key")?.as_text())
+                    .unwrap_or(&info.key);
                 host.authority.read_blob("store", key, Some("ann".into()), drop);
             }
             (18, Some(_)) => drop(host.invoke("unlink", "")),
@@ -256,7 +277,9 @@ impl<'a> Run<'a> {
             return self.awaited.push(Awaited::Order(text, answer));
         };
         let feeds = host.port.feeds.lock();
-        if let Some((_, feed)) = feeds.iter().rfind(|(it, _)| it.subscription_id.as_str() == subscription) {
+        if let Some((_, feed)) =
+            feeds.iter().rfind(|(it, _)| it.subscription_id.as_str() == subscription)
+        {
             let ack = Later::of(|reply| feed.deliver((&message(&text)).into(), None, reply));
             self.awaited.push(Awaited::Delivery(text, ack));
         }
@@ -276,8 +299,11 @@ impl<'a> Run<'a> {
                     result if result.ok => self.acknowledge(&text, "applied requests"),
                     _ => {}
                 },
-                Awaited::Upload(answer) if !answer.is_waiting() => self.uploads.extend(answer.get()),
-                Awaited::Attachment(answer) if !answer.is_waiting() => match answer.code().as_str() {
+                Awaited::Upload(answer) if !answer.is_waiting() => {
+                    self.uploads.extend(answer.get())
+                }
+                Awaited::Attachment(answer) if !answer.is_waiting() => match answer.code().as_str()
+                {
                     "ok" => self.tally.count("attachments", 1),
                     "BLOB_ACCESS_DENIED" => self.tally.count("attachments that lost to a sweep", 1),
                     _ => {}
@@ -302,19 +328,27 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A source forgets a message that has failed, so the store must have it, unless a repeat has been applied since.
+    /// A source forgets a message that has failed, so the store must have it, unless a repeat has
+    /// been applied since.
     fn acknowledge_failure(&mut self, text: &str) {
         self.tally.count("messages that became dead letters", 1);
         let payload = message(text).to_string();
         let is_kept = self.outside.dead_letters().iter().any(|letter| letter["payload"] == payload);
-        assert!(is_kept || self.outside.texts("copies").iter().any(|it| it == text), "{text} failed, and is gone");
+        assert!(
+            is_kept || self.outside.texts("copies").iter().any(|it| it == text),
+            "{text} failed, and is gone"
+        );
         if self.rng.u32(..5) != 0 {
             self.unacknowledged.remove(text);
         }
     }
 
     fn failed_messages(&self) -> Vec<Json> {
-        self.outside.dead_letters().into_iter().filter(|letter| letter["eventId"].is_string()).collect()
+        self.outside
+            .dead_letters()
+            .into_iter()
+            .filter(|letter| letter["eventId"].is_string())
+            .collect()
     }
 
     fn retry_messages(&mut self, at: usize) {
@@ -327,7 +361,9 @@ impl<'a> Run<'a> {
     /// A tick and its schedule are stored together, and no tick is stored twice.
     fn check_timer(&mut self) {
         let entries = self.outside.stored().entries;
-        let Some((_, entry)) = entries.iter().find(|(key, _)| key.table == Table::Timers) else { return };
+        let Some((_, entry)) = entries.iter().find(|(key, _)| key.table == Table::Timers) else {
+            return;
+        };
         let since_ms = as_json(entry)["fact"]["schedule.v1"]["sinceUnixMs"].as_f64().unwrap();
         let ticks = self.outside.rows("ticks").len();
         if let Some((earlier_ms, earlier_ticks)) = self.timer.replace((since_ms, ticks)) {
@@ -342,7 +378,12 @@ impl<'a> Run<'a> {
 
     /// Every effect that was never carried out is a dead letter, and a retry carries it out.
     fn retry_failed_effects(&mut self) {
-        let failed = self.outside.dead_letters().iter().filter(|letter| letter["operationId"] == "send").count();
+        let failed = self
+            .outside
+            .dead_letters()
+            .iter()
+            .filter(|letter| letter["operationId"] == "send")
+            .count();
         self.tally.count("effects that became dead letters", failed);
         self.hosts[0].handle_letters(None, Handling::Retry).get().unwrap();
         let carried_out: BTreeSet<_> = self.outside.effect_keys().into_iter().collect();
@@ -364,11 +405,15 @@ impl<'a> Run<'a> {
     fn check_references(&self) {
         for file in self.outside.rows("files") {
             let key = file.get("field_blob_key").and_then(|key| key.as_text()).unwrap();
-            assert!(self.outside.lifecycle(key).is_some(), "state refers to {key}, which was swept");
+            assert!(
+                self.outside.lifecycle(key).is_some(),
+                "state refers to {key}, which was swept"
+            );
         }
     }
 
-    /// The world heals, and senders repeat themselves. No restart helps an authority that is running.
+    /// The world heals, and senders repeat themselves. No restart helps an authority that is
+    /// running.
     fn heal(&mut self) {
         self.strays.clear();
         for round in 0.. {
@@ -382,16 +427,26 @@ impl<'a> Run<'a> {
             self.hosts[0].invoke("switch", true);
             self.pass_time(100_000.0);
             let at = self.rng.usize(..self.hosts.len());
-            self.unacknowledged.clone().into_iter().for_each(|(text, way)| self.send(at, text, way));
+            self.unacknowledged
+                .clone()
+                .into_iter()
+                .for_each(|(text, way)| self.send(at, text, way));
             self.retry_messages(at);
             self.hosts[at].authority.settle();
             self.read_answers();
             let entries = self.outside.stored().entries;
             let effects: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.effect()).collect();
-            if effects.is_empty() && self.unacknowledged.is_empty() && self.failed_messages().is_empty() {
+            if effects.is_empty()
+                && self.unacknowledged.is_empty()
+                && self.failed_messages().is_empty()
+            {
                 break;
             }
-            assert!(round < 30, "stuck with {effects:?}, and {:?} unacknowledged", self.unacknowledged);
+            assert!(
+                round < 30,
+                "stuck with {effects:?}, and {:?} unacknowledged",
+                self.unacknowledged
+            );
         }
     }
 
@@ -400,11 +455,17 @@ impl<'a> Run<'a> {
         for state in ["log", "copies", "outcomes", "echoes"] {
             let mut texts = self.outside.texts(state);
             texts.sort();
-            assert!(texts.iter().eq(&sent), "{state} should hold {sent:?} once each, and holds {texts:?}");
+            assert!(
+                texts.iter().eq(&sent),
+                "{state} should hold {sent:?} once each, and holds {texts:?}"
+            );
         }
         let carried_out = self.outside.effect_keys();
         let distinct: BTreeSet<_> = carried_out.iter().cloned().collect();
-        assert!(distinct.is_subset(&sent) && (self.may_skip_effects || distinct == sent), "effects: {distinct:?}");
+        assert!(
+            distinct.is_subset(&sent) && (self.may_skip_effects || distinct == sent),
+            "effects: {distinct:?}"
+        );
         self.check_references();
         let durable = as_json(self.outside.texts("log"));
         for host in &mut self.hosts {

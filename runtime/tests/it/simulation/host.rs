@@ -4,7 +4,9 @@ use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{Adapters, BlobInfo, Clock, Feed, MemoryPersistence, Timers, Upload};
-use axiom_runtime::authority::{Authority, DeliveryOutcome, DeliveryStatus, Handling, SubscriptionRecord};
+use axiom_runtime::authority::{
+    Authority, DeliveryOutcome, DeliveryStatus, Handling, SubscriptionRecord,
+};
 use axiom_runtime::{Program, Value};
 use axiom_schema::protocol::{InvokeRequest, InvokeResult, Request, Response, SnapshotRequest};
 use axiom_schema::{Diagnostic, Id};
@@ -59,9 +61,19 @@ pub fn message(text: &str) -> Json {
     json!({"text": text, "key": text})
 }
 
-pub fn request(user: Option<&str>, id: Option<&str>, action: &str, x: impl Into<Json>) -> InvokeRequest<Value> {
+pub fn request(
+    user: Option<&str>,
+    id: Option<&str>,
+    action: &str,
+    x: impl Into<Json>,
+) -> InvokeRequest<Value> {
     let (credential, request_id) = (user.map(Into::into), id.map(Into::into));
-    InvokeRequest { action_id: action.into(), arguments: (&json!({"x": x.into()})).into(), credential, request_id }
+    InvokeRequest {
+        action_id: action.into(),
+        arguments: (&json!({"x": x.into()})).into(),
+        credential,
+        request_id,
+    }
 }
 
 pub struct Host {
@@ -74,7 +86,11 @@ pub struct Host {
 
 impl Ir {
     pub fn unstarted(&self) -> Host {
-        Host::new(self.admit().unwrap(), Outside::new(MemoryPersistence::default()), Settings::default())
+        Host::new(
+            self.admit().unwrap(),
+            Outside::new(MemoryPersistence::default()),
+            Settings::default(),
+        )
     }
 
     pub fn start(&self) -> Host {
@@ -82,13 +98,19 @@ impl Ir {
     }
 
     pub fn start_under(&self, policies: Json) -> Host {
-        Host::new(self.admit_with(&policies), Outside::new(MemoryPersistence::default()), Settings::default()).started()
+        Host::new(
+            self.admit_with(&policies),
+            Outside::new(MemoryPersistence::default()),
+            Settings::default(),
+        )
+        .started()
     }
 
     pub fn start_with(&self, change: impl FnOnce(&mut Settings)) -> Host {
         let mut settings = Settings::default();
         change(&mut settings);
-        Host::new(self.admit().unwrap(), Outside::new(MemoryPersistence::default()), settings).started()
+        Host::new(self.admit().unwrap(), Outside::new(MemoryPersistence::default()), settings)
+            .started()
     }
 }
 
@@ -105,7 +127,10 @@ impl Host {
         Self { authority, outside, port, timers, settings }
     }
 
-    pub fn ask<T: Send + 'static>(&mut self, ask: impl FnOnce(&mut Authority, Box<dyn FnOnce(T) + Send>)) -> Later<T> {
+    pub fn ask<T: Send + 'static>(
+        &mut self,
+        ask: impl FnOnce(&mut Authority, Box<dyn FnOnce(T) + Send>),
+    ) -> Later<T> {
         let later = Later::of(|reply| ask(&mut self.authority, reply));
         self.authority.settle();
         later
@@ -126,7 +151,11 @@ impl Host {
 
     /// Another authority in the same world, not yet started.
     pub fn twin(&self) -> Self {
-        Self::new(Arc::clone(self.authority.program()), Arc::clone(&self.outside), self.settings.clone())
+        Self::new(
+            Arc::clone(self.authority.program()),
+            Arc::clone(&self.outside),
+            self.settings.clone(),
+        )
     }
 
     /// Drops the authority with no stop, and starts another.
@@ -173,11 +202,16 @@ impl Host {
 
     /// The answer that a client gets.
     pub fn public(&mut self, request: Request<Value>) -> Json {
-        as_json(self.ask::<Response<Value>>(|authority, reply| authority.request(request, reply)).get())
+        as_json(
+            self.ask::<Response<Value>>(|authority, reply| authority.request(request, reply)).get(),
+        )
     }
 
     pub fn snapshot(&mut self, user: Option<&str>) -> Json {
-        self.public(Request::Snapshot(SnapshotRequest { credential: user.map(Into::into), since_revision: None }))
+        self.public(Request::Snapshot(SnapshotRequest {
+            credential: user.map(Into::into),
+            since_revision: None,
+        }))
     }
 
     /// The feed of the newest attempt to connect.
@@ -188,7 +222,8 @@ impl Host {
     /// Hands them all over before any is applied.
     pub fn burst(&mut self, payloads: impl IntoIterator<Item = Json>) -> Vec<Ack> {
         let feed = self.feed();
-        let deliver = |payload: Json| Later::of(|reply| feed.deliver((&payload).into(), None, reply));
+        let deliver =
+            |payload: Json| Later::of(|reply| feed.deliver((&payload).into(), None, reply));
         let acks = payloads.into_iter().map(deliver).collect();
         self.authority.settle();
         acks
@@ -202,13 +237,24 @@ impl Host {
         self.authority.subscription_status("feed").unwrap()
     }
 
-    pub fn stage(&mut self, user: Option<&str>, upload: Upload) -> Later<Result<BlobInfo, Diagnostic>> {
-        self.ask(|authority, reply| authority.stage_blob("store", user.map(Into::into), upload, reply))
+    pub fn stage(
+        &mut self,
+        user: Option<&str>,
+        upload: Upload,
+    ) -> Later<Result<BlobInfo, Diagnostic>> {
+        self.ask(|authority, reply| {
+            authority.stage_blob("store", user.map(Into::into), upload, reply)
+        })
     }
 
     /// Gives the reference.
     pub fn upload(&mut self, user: &str, text: &'static str) -> Json {
-        as_json(self.stage(Some(user), Upload::new("text/plain", Cursor::new(text))).get().unwrap().blob_ref())
+        as_json(
+            self.stage(Some(user), Upload::new("text/plain", Cursor::new(text)))
+                .get()
+                .unwrap()
+                .blob_ref(),
+        )
     }
 
     /// Uploads and attaches as `ann`, and gives the reference.
@@ -219,7 +265,8 @@ impl Host {
     }
 
     pub fn download(&mut self, user: Option<&str>, key: &str) -> Result<String, Diagnostic> {
-        let download = self.ask(|authority, reply| authority.read_blob("store", key, user.map(Into::into), reply));
+        let download = self
+            .ask(|authority, reply| authority.read_blob("store", key, user.map(Into::into), reply));
         let mut text = String::new();
         download.get()?.body.read_to_string(&mut text).unwrap();
         Ok(text)
@@ -230,7 +277,11 @@ impl Host {
     }
 
     /// Of one dead letter, or of all.
-    pub fn handle_letters(&mut self, id: Option<&str>, handling: Handling) -> Later<Result<usize, Diagnostic>> {
+    pub fn handle_letters(
+        &mut self,
+        id: Option<&str>,
+        handling: Handling,
+    ) -> Later<Result<usize, Diagnostic>> {
         self.ask(|authority, reply| authority.handle_dead_letters(id, handling, reply))
     }
 
@@ -241,6 +292,12 @@ impl Host {
 
     /// The code of each report of a kind.
     pub fn reported(&self, kind: ReportKind) -> Vec<&'static str> {
-        self.port.reports.lock().iter().filter(|it| it.kind == kind).map(|it| it.code.unwrap_or_default()).collect()
+        self.port
+            .reports
+            .lock()
+            .iter()
+            .filter(|it| it.kind == kind)
+            .map(|it| it.code.unwrap_or_default())
+            .collect()
     }
 }

@@ -77,9 +77,12 @@ pub fn list_of(item: Json) -> Json {
 }
 
 fn fields(required: &[(&str, &str)], optional: &[(&str, &str)]) -> Json {
-    let field =
-        |&(id, name): &(&str, &str), required| json!({"id": id, "valueType": primitive(name), "required": required});
-    required.iter().map(|it| field(it, true)).chain(optional.iter().map(|it| field(it, false))).collect()
+    let field = |&(id, name): &(&str, &str), required| json!({"id": id, "valueType": primitive(name), "required": required});
+    required
+        .iter()
+        .map(|it| field(it, true))
+        .chain(optional.iter().map(|it| field(it, false)))
+        .collect()
 }
 
 fn entities() -> Json {
@@ -113,16 +116,17 @@ pub struct Ir(pub Json);
 impl Ir {
     /// An application in which:
     /// - the subscription `feed` raises `heard`, which adds the message's text to `log`;
-    /// - anyone may `note` a text in `log`, `ask` before noting it, `order` an effect, or set `open` with `switch`;
+    /// - anyone may `note` a text in `log`, `ask` before noting it, `order` an effect, or set
+    ///   `open` with `switch`;
     /// - a user may upload to `store`, `attach` an upload to `files`, and `detach` it;
     /// - `ann` may read what `files` refers to.
     pub fn new() -> Self {
         let texts = |id| json!({"id": id, "valueType": list_of(primitive("string"))});
-        let operation =
-            |id, mode| json!({"id": id, "integrationId": "partner", "mode": mode, "resultType": primitive("string")});
+        let operation = |id, mode| json!({"id": id, "integrationId": "partner", "mode": mode, "resultType": primitive("string")});
         let is_requested = op(get("file.field_blob_key"), "eq", get("store.field_blob_key"));
         let is_attached = json!({"kind": "some", "source": get("files"), "scopeId": "file", "predicate": is_requested});
-        let unlink = json!({"kind": "remove", "target": member("files", "field_blob_key", get("x"))});
+        let unlink =
+            json!({"kind": "remove", "target": member("files", "field_blob_key", get("x"))});
         Self(json!({
             "contract": "axiom.server.v5",
             "principalEntityId": "user",
@@ -172,12 +176,13 @@ impl Ir {
 
     /// An action with one parameter, `x`.
     pub fn action<const N: usize>(mut self, id: &str, operations: [Json; N]) -> Self {
-        self.0["actions"][id] = json!({"id": id, "parameters": [{"id": "x"}], "operations": operations.to_vec()});
+        self.0["actions"][id] =
+            json!({"id": id, "parameters": [{"id": "x"}], "operations": operations.to_vec()});
         self
     }
 
-    /// Adds `keep`, which refers to an upload without committing it, and `unlink`, which drops every reference without
-    /// deleting anything.
+    /// Adds `keep`, which refers to an upload without committing it, and `unlink`, which drops
+    /// every reference without deleting anything.
     pub fn with_loose_references(self) -> Self {
         self.action("keep", [push("files", get("x"))])
             .with("/actions/keep/parameters/0/valueType", entity("blob"))
@@ -194,12 +199,18 @@ impl Ir {
     pub fn on(self, event: &str, action: &str, field: &str) -> Self {
         let id = format!("{event}_{action}");
         let (when, x) = (json!({"kind": "event", "eventId": event}), get(&format!("{id}.{field}")));
-        self.add("triggers", json!({"id": id, "actionId": action, "when": when, "arguments": {"x": x}}))
+        self.add(
+            "triggers",
+            json!({"id": id, "actionId": action, "when": when, "arguments": {"x": x}}),
+        )
     }
 
     /// A trigger that passes its own id.
     pub fn trigger(self, id: &str, action: &str, when: Json) -> Self {
-        self.add("triggers", json!({"id": id, "actionId": action, "when": when, "arguments": {"x": lit(id)}}))
+        self.add(
+            "triggers",
+            json!({"id": id, "actionId": action, "when": when, "arguments": {"x": lit(id)}}),
+        )
     }
 
     pub fn delivery(self, policy: Json) -> Self {
@@ -208,11 +219,19 @@ impl Ir {
 
     pub fn retrying_effects(self, attempts: u32) -> Self {
         let retry = json!({"policy": "fixed", "maxAttempts": attempts, "delayMs": 100});
-        self.with("/integrationOperations/send/retry", retry.clone()).with("/storages/0/retry", retry)
+        self.with("/integrationOperations/send/retry", retry.clone())
+            .with("/storages/0/retry", retry)
     }
 
     pub fn admit_with(&self, policies: &Json) -> Arc<Program> {
-        Arc::new(Program::admit_with_policies(&self.0.to_string(), &policies.to_string(), KeyOrder::Written).unwrap())
+        Arc::new(
+            Program::admit_with_policies(
+                &self.0.to_string(),
+                &policies.to_string(),
+                KeyOrder::Written,
+            )
+            .unwrap(),
+        )
     }
 
     pub fn admit(&self) -> Result<Arc<Program>, Vec<Diagnostic>> {

@@ -1,4 +1,5 @@
-//! An application, a world whose every call can be held or failed, and a host that drives an authority in it.
+//! An application, a world whose every call can be held or failed, and a host that drives an
+//! authority in it.
 
 mod crashes;
 mod host;

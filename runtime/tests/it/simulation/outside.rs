@@ -64,7 +64,8 @@ impl Outside {
 
     /// The durable members of a collection.
     pub fn rows(&self, state: &str) -> Vec<Value> {
-        let states = self.stored().states.into_iter().filter(|it| it.write.state_id.as_str() == state);
+        let states =
+            self.stored().states.into_iter().filter(|it| it.write.state_id.as_str() == state);
         states.flat_map(|it| it.write.rows).filter_map(|(_, value)| value).collect()
     }
 
@@ -76,11 +77,19 @@ impl Outside {
     pub fn dead_letters(&self) -> Vec<Json> {
         let mut entries = self.stored().entries;
         entries.sort_by_key(|(_, entry)| entry.serial());
-        entries.iter().filter_map(|(key, entry)| entry.dead_letter(key)).map(|letter| json!(letter)).collect()
+        entries
+            .iter()
+            .filter_map(|(key, entry)| entry.dead_letter(key))
+            .map(|letter| json!(letter))
+            .collect()
     }
 
     pub fn effect_keys(&self) -> Vec<String> {
-        self.effects.lock().iter().map(|call| call.idempotency_key.as_deref().unwrap().into()).collect()
+        self.effects
+            .lock()
+            .iter()
+            .map(|call| call.idempotency_key.as_deref().unwrap().into())
+            .collect()
     }
 
     pub fn lifecycle(&self, key: &str) -> Option<BlobLifecycle> {
@@ -89,7 +98,7 @@ impl Outside {
 }
 
 /// Memory adapters answer at once.
-fn answer_of<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, Failure> {
+fn answer_of<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, AdapterError> {
     Later::of(|reply| call(Completion::new(reply))).get()
 }
 
@@ -103,7 +112,7 @@ type Work<T> = Box<dyn FnOnce(Completion<T>) + Send>;
 
 struct Typed<T> {
     work: Option<Work<T>>,
-    result: Option<Result<T, Failure>>,
+    result: Option<Result<T, AdapterError>>,
     done: Option<Completion<T>>,
 }
 
@@ -115,11 +124,18 @@ impl<T: Send + 'static> Stages for Typed<T> {
     }
 
     fn answer(&mut self) {
-        self.done.take().zip(self.result.take()).into_iter().for_each(|(done, result)| done.complete(result));
+        self.done
+            .take()
+            .zip(self.result.take())
+            .into_iter()
+            .for_each(|(done, result)| done.complete(result));
     }
 
     fn fail(&mut self) {
-        self.done.take().into_iter().for_each(|done| done.fail(Failure::new("ON_FIRE", PROVIDER_WORDS)));
+        self.done
+            .take()
+            .into_iter()
+            .for_each(|done| done.fail(AdapterError::new("ON_FIRE", PROVIDER_WORDS)));
     }
 }
 
@@ -193,11 +209,15 @@ impl Port {
         self.calls.lock().push(call);
         let (outside, mode) = (Arc::clone(&self.outside), self.modes.lock().get(&call).copied());
         if let Some(Mode::Busy(ms)) = mode {
-            let mut failure = Failure::new("BUSY", PROVIDER_WORDS);
+            let mut failure = AdapterError::new("BUSY", PROVIDER_WORDS);
             failure.retry_after_ms = Some(ms);
             return done.fail(failure);
         }
-        let stages = Typed { work: Some(Box::new(move |done| work(&outside, done))), result: None, done: Some(done) };
+        let stages = Typed {
+            work: Some(Box::new(move |done| work(&outside, done))),
+            result: None,
+            done: Some(done),
+        };
         let mut held = Held { call, has_taken_effect: false, stages: Box::new(stages) };
         match mode.unwrap_or(Mode::Answer) {
             Mode::Answer => held.finish(),
@@ -223,7 +243,9 @@ impl Persistence for Port {
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
-        self.pass(Call::Changes, done, move |outside, done| outside.store.changes_since(version, done));
+        self.pass(Call::Changes, done, move |outside, done| {
+            outside.store.changes_since(version, done)
+        });
     }
 
     fn is_shared(&self) -> bool {
@@ -234,7 +256,8 @@ impl Persistence for Port {
 /// A credential is the name of a user.
 impl Authenticator for Port {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
-        let user = credential.map_or(Json::Null, |name| json!({"name": name, "password": "hunter2"}));
+        let user =
+            credential.map_or(Json::Null, |name| json!({"name": name, "password": "hunter2"}));
         self.pass(Call::Authenticate, done, move |_, done| done.succeed((&user).into()));
     }
 }
@@ -272,7 +295,9 @@ impl BlobStore for Port {
 
     fn metadata(&self, key: &str, done: Completion<BlobInfo>) {
         let key = key.to_owned();
-        self.pass(Call::BlobMetadata, done, move |outside, done| outside.blobs.metadata(&key, done));
+        self.pass(Call::BlobMetadata, done, move |outside, done| {
+            outside.blobs.metadata(&key, done)
+        });
     }
 
     fn read(&self, key: &str, done: Completion<Download>) {

@@ -48,7 +48,8 @@ fn an_upload_that_is_swept_before_it_is_answered_cannot_be_claimed() {
     assert_eq!(sweep.get().unwrap(), ["blob-1"]);
 }
 
-/// An upload that nothing refers to, its reference, and a commit of it that was given up and may yet take effect.
+/// An upload that nothing refers to, its reference, and a commit of it that was given up and may
+/// yet take effect.
 fn with_stray_commit() -> (Host, Json, Held) {
     let mut host = Ir::new().with_loose_references().start();
     host.port.set(Call::BlobCommit, Mode::Hold);

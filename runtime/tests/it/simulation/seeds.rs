@@ -26,7 +26,10 @@ impl Tally {
     }
 
     fn plus(mut self, other: Self) -> Self {
-        other.crash_points.into_iter().for_each(|(point, count)| *self.crash_points.entry(point).or_default() += count);
+        other
+            .crash_points
+            .into_iter()
+            .for_each(|(point, count)| *self.crash_points.entry(point).or_default() += count);
         other.events.into_iter().for_each(|(event, count)| self.count(event, count));
         self
     }
@@ -44,7 +47,9 @@ impl Drop for Seed {
 }
 
 fn number_in(variable: &str) -> Option<u64> {
-    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} should be a number")))
+    std::env::var(variable)
+        .ok()
+        .map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} should be a number")))
 }
 
 fn run(seeds: impl Iterator<Item = u64>) -> Tally {
@@ -62,8 +67,9 @@ fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_a_tick_or_a_blob() 
     let seeds = number_in("AXIOM_SEEDS").unwrap_or(0).max(SEEDS);
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let tally = thread::scope(|scope| {
-        let shares: Vec<_> =
-            (0..cores as u64).map(|first| scope.spawn(move || run((first..seeds).step_by(cores)))).collect();
+        let shares: Vec<_> = (0..cores as u64)
+            .map(|first| scope.spawn(move || run((first..seeds).step_by(cores))))
+            .collect();
         shares.into_iter().map(|share| share.join().unwrap()).fold(Tally::default(), Tally::plus)
     });
     println!("{tally:?}");
@@ -71,5 +77,9 @@ fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_a_tick_or_a_blob() 
     let missed: Vec<_> = points.filter(|point| !tally.crash_points.contains_key(point)).collect();
     assert!(missed.is_empty(), "no crash came at {missed:?}");
     let unseen: Vec<_> = tally.events.iter().filter(|(_, count)| **count == 0).collect();
-    assert!(unseen.is_empty() && tally.events.len() == EVENT_KINDS, "the runs were too tame: {:?}", tally.events);
+    assert!(
+        unseen.is_empty() && tally.events.len() == EVENT_KINDS,
+        "the runs were too tame: {:?}",
+        tally.events
+    );
 }

@@ -1,4 +1,5 @@
-//! A small grammar of JSON values. One description gives both the mistakes in a value and its JSON Schema.
+//! A small grammar of JSON values. One description gives both the mistakes in a value and its JSON
+//! Schema.
 
 use schemars::Schema;
 use serde_json::{Map, Value, json};
@@ -70,7 +71,13 @@ struct Search {
 }
 
 impl Search {
-    fn note(&mut self, kind: MistakeKind, at: &Path, value: Option<Value>, allowed: &[&'static str]) {
+    fn note(
+        &mut self,
+        kind: MistakeKind,
+        at: &Path,
+        value: Option<Value>,
+        allowed: &[&'static str],
+    ) {
         let (mut keys, mut step) = (Vec::new(), at);
         while let Path::Key(parent, key) = step {
             keys.push(*key);
@@ -79,15 +86,29 @@ impl Search {
         keys.push(self.root);
         keys.reverse();
         let (path, pointer, allowed) = (keys.join("."), at.to_string(), allowed.to_vec());
-        self.found.push(Mistake { kind, is_tolerated: self.is_tolerant, path, pointer, value, allowed });
+        self.found.push(Mistake {
+            kind,
+            is_tolerated: self.is_tolerant,
+            path,
+            pointer,
+            value,
+            allowed,
+        });
     }
 
-    fn keys(&mut self, json: &Json, at: &Path, allowed: impl Iterator<Item = &'static str> + Clone) {
+    fn keys(
+        &mut self,
+        json: &Json,
+        at: &Path,
+        allowed: impl Iterator<Item = &'static str> + Clone,
+    ) {
         let all = || allowed.clone().collect::<Vec<_>>();
         if !matches!(json, Json::Object(_)) {
             self.note(MistakeKind::NotAnObject, at, Some(json.to_value()), &all());
         }
-        for (key, _) in json.members().iter().filter(|(key, _)| allowed.clone().all(|known| known != key)) {
+        for (key, _) in
+            json.members().iter().filter(|(key, _)| allowed.clone().all(|known| known != key))
+        {
             self.note(MistakeKind::Key, &at.key(key), Some(key.as_ref().into()), &all());
         }
     }
@@ -98,7 +119,9 @@ impl Search {
         let count = if let Json::Number(number) = json { number.as_f64() } else { None };
         let count = count.filter(|count| count.fract() == 0.0 && *count >= 1.0);
         let (fits, kind, allowed): (_, _, &[_]) = match form {
-            Form::Words(words) => (json.as_str().is_some_and(|word| words.contains(&word)), Token, words),
+            Form::Words(words) => {
+                (json.as_str().is_some_and(|word| words.contains(&word)), Token, words)
+            }
             Form::Text => (json.as_str().is_some(), Type, &["a string"]),
             Form::Number => (matches!(json, Json::Number(_)), Type, &["a number"]),
             Form::Flag => (matches!(json, Json::Bool(_)), Type, &["true", "false"]),
@@ -111,9 +134,14 @@ impl Search {
             Form::Record(members, first) => return self.record(members, first, json, at),
             Form::Table(keys, entry) => {
                 self.keys(json, at, keys.iter().copied());
-                return json.members().iter().for_each(|(key, value)| self.check(entry, value, &at.key(key)));
+                return json
+                    .members()
+                    .iter()
+                    .for_each(|(key, value)| self.check(entry, value, &at.key(key)));
             }
-            Form::Either(short, object) => return self.check(if is_object { object } else { short }, json, at),
+            Form::Either(short, object) => {
+                return self.check(if is_object { object } else { short }, json, at);
+            }
             Form::Format(records) => return self.format(records, json, at),
             Form::Skippable(form) if is_object => return self.check(form, json, at),
             Form::Tolerant(form) | Form::Skippable(form) => {
@@ -149,14 +177,20 @@ impl Search {
         let written = json.member("kind");
         let Some(kind) = written.and_then(<FormatKind as super::Read>::read) else {
             let value = if matches!(json, Json::Object(_)) { written } else { Some(json) };
-            self.note(MistakeKind::Token, &at.key("kind"), value.map(Json::to_value), FormatKind::WORDS);
+            self.note(
+                MistakeKind::Token,
+                &at.key("kind"),
+                value.map(Json::to_value),
+                FormatKind::WORDS,
+            );
             if let (None, Some(mistake)) = (written, self.found.last_mut()) {
                 mistake.pointer = at.to_string();
             }
             return;
         };
         self.check(&records[kind as usize], json, at);
-        if kind == FormatKind::Currency && json.member("currency").and_then(Json::as_str).is_none() {
+        if kind == FormatKind::Currency && json.member("currency").and_then(Json::as_str).is_none()
+        {
             let pointer = at.key("currency").to_string();
             self.found.retain(|mistake| mistake.pointer != pointer);
             self.note(MistakeKind::NoCurrency, at, None, &[]);
@@ -187,18 +221,27 @@ impl Form {
             Self::AnyObject => schemars::json_schema!({"type": "object"}),
             Self::HeadingLevel => schemars::json_schema!({"enum": [1, 2, 3, 4, 5, 6, "none"]}),
             Self::ColumnCount => schemars::json_schema!({"type": "integer", "minimum": 1}),
-            Self::Record(members, _) => {
-                object(members.iter().map(|(key, text, form)| (key.to_string(), form.described(text).into())).collect())
-            }
+            Self::Record(members, _) => object(
+                members
+                    .iter()
+                    .map(|(key, text, form)| (key.to_string(), form.described(text).into()))
+                    .collect(),
+            ),
             Self::Table(keys, entry) => schemars::json_schema!({
                 "type": "object", "propertyNames": {"enum": keys}, "additionalProperties": entry.schema()
             }),
-            Self::Either(short, object) => schemars::json_schema!({"anyOf": [short.schema(), object.schema()]}),
+            Self::Either(short, object) => {
+                schemars::json_schema!({"anyOf": [short.schema(), object.schema()]})
+            }
             Self::Format(records) => {
                 let cases = records.iter().zip(FormatKind::WORDS).map(|(record, kind)| {
                     let mut case = record.schema().to_value();
                     case["properties"]["kind"]["const"] = json!(kind);
-                    case["required"] = if *kind == "currency" { json!(["kind", "currency"]) } else { json!(["kind"]) };
+                    case["required"] = if *kind == "currency" {
+                        json!(["kind", "currency"])
+                    } else {
+                        json!(["kind"])
+                    };
                     case
                 });
                 schemars::json_schema!({"oneOf": cases.collect::<Vec<_>>()})

@@ -1,13 +1,14 @@
-//! What a presentation and a theme may hold. Members are in the order that findings list them as allowed.
+//! What a presentation and a theme may hold. Members are in the order that findings list them as
+//! allowed.
 
 use super::form::Form::{
-    self, AnyObject, ColumnCount, Either, Flag, Format, HeadingLevel, Number, Record, Skippable, Table, Text, Tolerant,
-    Words,
+    self, AnyObject, ColumnCount, Either, Flag, Format, HeadingLevel, Number, Record, Skippable,
+    Table, Text, Tolerant, Words,
 };
 use super::form::Member;
 use super::{
-    Align, Bounded, Control, Density, Emphasis, Icon, Justify, LayoutKind, Role, Size, Spacing, Surface, TextRole,
-    Treatment, UxRole,
+    Align, Bounded, Control, Density, Emphasis, Icon, Justify, LayoutKind, Role, Size, Spacing,
+    Surface, TextRole, Treatment, UxRole,
 };
 
 const DEVICES: &[&str] = &["compact", "regular", "wide"];
@@ -25,13 +26,18 @@ const TEXT: Form = Tolerant(&Text);
 const NUMBER: Form = Tolerant(&Number);
 
 const EMPHASIS: Member = ("emphasis", "How much it stands out.", Words(Emphasis::WORDS));
-const DENSITY: Member =
-    ("density", "How tightly it is set; children inherit it. `normal` means `comfortable`.", Words(Density::WORDS));
+const DENSITY: Member = (
+    "density",
+    "How tightly it is set; children inherit it. `normal` means `comfortable`.",
+    Words(Density::WORDS),
+);
 const TEXT_ROLE: Member = ("textRole", "The style of its text.", Words(TextRole::WORDS));
 const SURFACE: Member = ("surface", "Its background and border.", Words(Surface::WORDS));
 const GAP: Member = ("gap", "The space between children.", SPACING);
-const ALIGN: Member = ("align", "Where children sit across the direction of the layout.", Words(Align::WORDS));
-const JUSTIFY: Member = ("justify", "Where children sit along the direction of the layout.", Words(Justify::WORDS));
+const ALIGN: Member =
+    ("align", "Where children sit across the direction of the layout.", Words(Align::WORDS));
+const JUSTIFY: Member =
+    ("justify", "Where children sit along the direction of the layout.", Words(Justify::WORDS));
 
 #[rustfmt::skip]
 const LAYOUT: Member = ("layout", "How children are arranged; a word alone is the `kind`.", Either(&Words(LayoutKind::WORDS), &Record(&[
@@ -60,8 +66,10 @@ const PADDING: Member = ("padding", "The space inside its edges; a word alone is
 
 const KIND: Member = ("kind", "What the value is shown as.", Text);
 const DECIMALS: Member = ("decimals", "How many digits follow the decimal point.", NUMBER);
-const DATE: Form =
-    Record(&[KIND, ("style", "How much is spelled out.", Tolerant(&Words(&["short", "medium", "long"])))], &[]);
+const DATE: Form = Record(
+    &[KIND, ("style", "How much is spelled out.", Tolerant(&Words(&["short", "medium", "long"])))],
+    &[],
+);
 
 #[rustfmt::skip]
 const FORMAT: Form = Format(&[

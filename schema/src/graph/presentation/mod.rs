@@ -1,7 +1,8 @@
 //! How UI nodes look. None of it affects behaviour.
 //!
-//! Any JSON may stand where a presentation or a theme belongs. Decoding keeps what it understands as typed values,
-//! passes other tokens through, and lists what is outside the grammar as [`Mistake`]s.
+//! Any JSON may stand where a presentation or a theme belongs. Decoding keeps what it understands
+//! as typed values, passes other tokens through, and lists what is outside the grammar as
+//! [`Mistake`]s.
 
 mod form;
 mod grammar;
@@ -218,9 +219,14 @@ impl Shape for Presentation {
         style.density.take_if(|density| density.known().is_none());
         let layout = Layout::within(json).unwrap_or_default();
         let devices = json.member("responsive").map_or(&[][..], Json::members).iter();
-        let overrides = json.member("rendererOverrides").filter(|overrides| !overrides.members().is_empty());
+        let overrides =
+            json.member("rendererOverrides").filter(|overrides| !overrides.members().is_empty());
         Self {
-            layer: Layer { style, layout, sizing: Read::member(json, "sizing").unwrap_or_default() },
+            layer: Layer {
+                style,
+                layout,
+                sizing: Read::member(json, "sizing").unwrap_or_default(),
+            },
             responsive: devices
                 .filter_map(|(device, json)| Some((device.as_ref().into(), Read::read(json)?)))
                 .collect(),

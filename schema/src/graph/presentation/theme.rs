@@ -22,8 +22,9 @@ pub struct Theme {
 impl Theme {
     /// The theme of an application that declares none.
     pub fn standard() -> &'static Self {
-        static STANDARD: LazyLock<Theme> =
-            LazyLock::new(|| shape::decode(include_str!("default-theme.json")).expect("the default theme is JSON").0);
+        static STANDARD: LazyLock<Theme> = LazyLock::new(|| {
+            shape::decode(include_str!("default-theme.json")).expect("the default theme is JSON").0
+        });
         &STANDARD
     }
 
@@ -36,11 +37,14 @@ impl Theme {
         theme
     }
 
-    /// Merges two objects key by key, at every depth. Any other value of `upper` replaces, null and arrays too.
+    /// Merges two objects key by key, at every depth. Any other value of `upper` replaces, null and
+    /// arrays too.
     pub fn merge(lower: &mut Value, upper: &Value) {
         match (lower, upper) {
             (Value::Object(lower), Value::Object(upper)) => {
-                upper.iter().for_each(|(key, value)| Self::merge(lower.entry(key).or_insert(Value::Null), value));
+                upper.iter().for_each(|(key, value)| {
+                    Self::merge(lower.entry(key).or_insert(Value::Null), value)
+                });
             }
             (lower, upper) => lower.clone_from(upper),
         }
@@ -51,7 +55,8 @@ impl Shape for Theme {
     const EXPECTED: &'static str = "an object";
 
     fn decode(json: &Json, _: &Path, _: &mut Decoder) -> Self {
-        let [defaults, buttons] = ["defaults", "buttons"].map(|key| json.member(key).unwrap_or(&Json::Null));
+        let [defaults, buttons] =
+            ["defaults", "buttons"].map(|key| json.member(key).unwrap_or(&Json::Null));
         let Style { density, emphasis, text_role, surface, padding, .. } = Style::of(defaults);
         let Layout { gap, align, justify, .. } = Layout::of(buttons);
         Self {
@@ -61,7 +66,13 @@ impl Shape for Theme {
                 layout: Layout { gap: Read::member(defaults, "gap"), ..Layout::default() },
                 ..Layer::default()
             }),
-            buttons: Layout { kind: Read::member(buttons, "layout"), gap, align, justify, ..Layout::default() },
+            buttons: Layout {
+                kind: Read::member(buttons, "layout"),
+                gap,
+                align,
+                justify,
+                ..Layout::default()
+            },
             mistakes: grammar::THEME.mistakes(json, "theme"),
         }
     }

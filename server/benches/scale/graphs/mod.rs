@@ -23,29 +23,40 @@ const OPENINGS: usize = 7;
 
 fn declared_ids<'a>(value: &'a Value, ids: &mut HashSet<&'a str>) {
     ids.extend(value.get("id").and_then(Value::as_str));
-    let parts = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    let parts = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(Map::values));
     parts.for_each(|part| declared_ids(part, ids));
 }
 
 fn renamed(value: &Value, ids: &HashSet<&str>, copy: usize) -> Value {
-    let name = |text: &str| if ids.contains(text) { format!("{text}_{copy}") } else { text.to_owned() };
+    let name =
+        |text: &str| if ids.contains(text) { format!("{text}_{copy}") } else { text.to_owned() };
     match value {
         Value::String(path) if path.starts_with('/') => format!("/copy{copy}{path}").into(),
         Value::String(text) => name(text).into(),
         Value::Array(items) => items.iter().map(|item| renamed(item, ids, copy)).collect(),
-        Value::Object(members) => members.iter().map(|(key, member)| (name(key), renamed(member, ids, copy))).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (name(key), renamed(member, ids, copy))).collect()
+        }
         other => other.clone(),
     }
 }
 
 pub fn scaled(node_count: usize) -> Value {
-    let mut graph: Value = serde_json::from_str(include_str!("../../../../fixtures/cold-chain.axiom.json")).unwrap();
+    let mut graph: Value =
+        serde_json::from_str(include_str!("../../../../fixtures/cold-chain.axiom.json")).unwrap();
     let all = std::mem::take(graph["nodes"].as_object_mut().unwrap());
-    let (mut nodes, own): (Map<_, _>, Map<_, _>) = all.into_iter().partition(|(id, _)| SHARED.contains(&id.as_str()));
+    let (mut nodes, own): (Map<_, _>, Map<_, _>) =
+        all.into_iter().partition(|(id, _)| SHARED.contains(&id.as_str()));
     let mut ids = HashSet::new();
     own.values().for_each(|node| declared_ids(node, &mut ids));
     for copy in 0..node_count.div_ceil(own.len()) {
-        nodes.extend(own.iter().map(|(id, node)| (format!("{id}_{copy}"), renamed(node, &ids, copy))));
+        nodes.extend(
+            own.iter().map(|(id, node)| (format!("{id}_{copy}"), renamed(node, &ids, copy))),
+        );
     }
     graph["nodes"] = nodes.into();
     graph
@@ -72,8 +83,10 @@ impl OnDisk {
     /// With the milliseconds that it took a process that had already started.
     fn open_and_validate(&self) -> (Client, f64) {
         let mut client = Client::start();
-        client
-            .call("graph/open", json!({"document": {"id": "empty", "name": "Empty", "version": "0.9.0", "nodes": {}}}));
+        client.call(
+            "graph/open",
+            json!({"document": {"id": "empty", "name": "Empty", "version": "0.9.0", "nodes": {}}}),
+        );
         let (_, opening) = client.call("graph/open", json!({"path": self.path, "autosave": false}));
         let (report, validating) = client.call("graph/validate", json!({"report": "delta"}));
         assert_eq!(report["valid"], true);
@@ -84,7 +97,10 @@ impl OnDisk {
     fn open_unsaved(&self) -> Client {
         let mut client = Client::start();
         client.call("graph/open", json!({"path": self.path, "autosave": false}));
-        committed(&mut client, json!([{"op": "setGraphProperty", "key": "name", "value": "Unsaved"}]));
+        committed(
+            &mut client,
+            json!([{"op": "setGraphProperty", "key": "name", "value": "Unsaved"}]),
+        );
         client
     }
 }
@@ -110,7 +126,11 @@ fn print_growth<const N: usize>(
     println!("|---|{}--:|", "--:|".repeat(sizes.len()));
     for (row, name) in rows.iter().enumerate() {
         let cells: Vec<_> = columns.iter().map(|column| format!("{:.1}", column[row])).collect();
-        println!("| {name} | {} | {:.2} |", cells.join(" | "), columns[sizes.len() - 1][row] / columns[0][row]);
+        println!(
+            "| {name} | {} | {:.2} |",
+            cells.join(" | "),
+            columns[sizes.len() - 1][row] / columns[0][row]
+        );
     }
 }
 
@@ -122,13 +142,16 @@ fn commit(client: &mut Client, action: &Value, serial: usize) -> f64 {
 }
 
 fn committed(client: &mut Client, operations: Value) -> f64 {
-    let (outcome, elapsed) = client.call("transaction/run", json!({"operations": operations, "report": "delta"}));
+    let (outcome, elapsed) =
+        client.call("transaction/run", json!({"operations": operations, "report": "delta"}));
     assert_eq!(outcome["committed"], true, "{}", outcome["blocking"]);
     elapsed
 }
 
 pub fn run(sizes: &[usize]) {
-    println!("| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB |");
+    println!(
+        "| Nodes | File, MiB | Open and validate, ms | Commit, ms | Impact query, ms | Peak, MiB |"
+    );
     println!("|--:|--:|--:|--:|--:|--:|");
     for &size in sizes {
         let graph = scaled(size);
@@ -138,12 +161,15 @@ pub fn run(sizes: &[usize]) {
 
         let opening = median((0..OPENINGS).map(|_| file.open_and_validate().1));
         let (mut client, _) = file.open_and_validate();
-        let committing = median(guarded().take(500).map(|(serial, action)| commit(&mut client, action, serial)));
+        let committing =
+            median(guarded().take(500).map(|(serial, action)| commit(&mut client, action, serial)));
         let impact = median(nodes().filter(|node| node["kind"] == "state").take(90).map(|state| {
             let location = json!({"kind": "state", "stateId": state["id"]});
             client.call("query/getMutationImpact", json!({"location": location, "detail": "id"})).1
         }));
         let (count, mib, peak) = (nodes().count(), file.mib(), client.peak_mib());
-        println!("| {count} | {mib:.1} | {opening:.0} | {committing:.3} | {impact:.3} | {peak:.0} |");
+        println!(
+            "| {count} | {mib:.1} | {opening:.0} | {committing:.3} | {impact:.3} | {peak:.0} |"
+        );
     }
 }

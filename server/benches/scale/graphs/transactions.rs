@@ -8,10 +8,11 @@ use crate::client::{Client, median};
 const OPERATIONS: usize = 1_000;
 const OPEN: usize = 50;
 
-const LONG: [&str; 4] = ["Edits", "Additions to containers", "Additions and cascading removals", "Renames"];
+const LONG: [&str; 4] =
+    ["Edits", "Additions to containers", "Additions and cascading removals", "Renames"];
 
-/// The same ids at every size, from the start of the graph, where a change shifts the most. The shared entities are
-/// left out, since their readers grow with the graph.
+/// The same ids at every size, from the start of the graph, where a change shifts the most. The
+/// shared entities are left out, since their readers grow with the graph.
 struct Targets {
     nodes: Vec<String>,
     containers: Vec<String>,
@@ -19,13 +20,19 @@ struct Targets {
 
 impl Targets {
     fn of(graph: &Value) -> Self {
-        let nodes = || graph["nodes"].as_object().unwrap().iter().skip(SHARED.len()).take(10 * OPERATIONS);
-        let containers = nodes().filter(|(_, node)| node["kind"] == "container").map(|(id, _)| id.clone()).collect();
+        let nodes =
+            || graph["nodes"].as_object().unwrap().iter().skip(SHARED.len()).take(10 * OPERATIONS);
+        let containers = nodes()
+            .filter(|(_, node)| node["kind"] == "container")
+            .map(|(id, _)| id.clone())
+            .collect();
         Self { nodes: nodes().map(|(id, _)| id.clone()).collect(), containers }
     }
 
     fn edit(&self, n: usize) -> Vec<Value> {
-        vec![json!({"op": "patchNode", "id": self.nodes[n % self.nodes.len()], "pointer": "/name", "value": "New"})]
+        vec![
+            json!({"op": "patchNode", "id": self.nodes[n % self.nodes.len()], "pointer": "/name", "value": "New"}),
+        ]
     }
 
     fn add(&self, n: usize) -> Vec<Value> {
@@ -37,12 +44,19 @@ impl Targets {
     }
 
     fn add_and_remove(&self, n: usize) -> Vec<Value> {
-        [self.add(n), vec![json!({"op": "removeNode", "id": format!("added_{n}"), "cascade": true})]].concat()
+        [
+            self.add(n),
+            vec![json!({"op": "removeNode", "id": format!("added_{n}"), "cascade": true})],
+        ]
+        .concat()
     }
 
     fn rename(&self, n: usize) -> Vec<Value> {
-        let id = |round: usize| format!("{}{}", self.nodes[n % self.nodes.len()], "_x".repeat(round));
-        vec![json!({"op": "renameId", "from": id(n / self.nodes.len()), "to": id(n / self.nodes.len() + 1)})]
+        let id =
+            |round: usize| format!("{}{}", self.nodes[n % self.nodes.len()], "_x".repeat(round));
+        vec![
+            json!({"op": "renameId", "from": id(n / self.nodes.len()), "to": id(n / self.nodes.len() + 1)}),
+        ]
     }
 
     /// Microseconds an operation, for each of [`LONG`].
@@ -65,7 +79,10 @@ impl Targets {
             let id = client.call("transaction/begin", json!({})).0["transactionId"].take();
             let own = 5 * serial..5 * serial + 5;
             // Renames come last, since one may be of a container that is added to.
-            let steps = own.clone().flat_map(|n| [self.edit(n), self.add(n)]).chain(own.map(|n| self.rename(n + 300)));
+            let steps = own
+                .clone()
+                .flat_map(|n| [self.edit(n), self.add(n)])
+                .chain(own.map(|n| self.rename(n + 300)));
             client.call(
                 "transaction/apply",
                 json!({"transactionId": id, "operations": steps.flatten().collect::<Value>()}),
@@ -73,7 +90,8 @@ impl Targets {
             id
         });
         let open: Vec<_> = open.collect();
-        let impact = json!({"location": {"kind": "state", "stateId": "state_sensors_0"}, "detail": "id"});
+        let impact =
+            json!({"location": {"kind": "state", "stateId": "state_sensors_0"}, "detail": "id"});
         [("query/getMutationImpact", impact), ("graph/validate", json!({"report": "delta"}))].map(
             |(method, mut params)| {
                 median(open.iter().cycle().take(10 * OPEN).map(|id| {
@@ -98,11 +116,24 @@ pub fn run(sizes: &[usize]) {
     });
     println!();
     let [edits, additions, removals, renames] = LONG;
-    let rows = [edits, additions, removals, renames, "A query, 50 transactions in turn", "A validation, likewise"];
-    print_growth(&format!("µs an operation of {OPERATIONS}, or a call"), rows, "nodes", sizes, |size| {
-        let (targets, mut client) = open(size);
-        let [edits, additions, removals, renames] = targets.long(&mut client, OPERATIONS);
-        let [query, validation] = targets.in_turn(&mut client);
-        [edits, additions, removals, renames, query, validation]
-    });
+    let rows = [
+        edits,
+        additions,
+        removals,
+        renames,
+        "A query, 50 transactions in turn",
+        "A validation, likewise",
+    ];
+    print_growth(
+        &format!("µs an operation of {OPERATIONS}, or a call"),
+        rows,
+        "nodes",
+        sizes,
+        |size| {
+            let (targets, mut client) = open(size);
+            let [edits, additions, removals, renames] = targets.long(&mut client, OPERATIONS);
+            let [query, validation] = targets.in_turn(&mut client);
+            [edits, additions, removals, renames, query, validation]
+        },
+    );
 }

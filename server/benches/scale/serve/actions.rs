@@ -1,4 +1,5 @@
-//! Durable actions that each set one field of one row, beside transactions that do so in a bare table.
+//! Durable actions that each set one field of one row, beside transactions that do so in a bare
+//! table.
 
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -42,7 +43,10 @@ fn repeat(rows: usize, mut change: impl FnMut(&str, i64)) -> (usize, Instant, In
 }
 
 fn per_second(callers: &[(usize, Instant, Instant)]) -> f64 {
-    let (start, end) = (callers.iter().map(|it| it.1).min().unwrap(), callers.iter().map(|it| it.2).max().unwrap());
+    let (start, end) = (
+        callers.iter().map(|it| it.1).min().unwrap(),
+        callers.iter().map(|it| it.2).max().unwrap(),
+    );
     callers.iter().map(|it| it.0).sum::<usize>() as f64 / (end - start).as_secs_f64()
 }
 
@@ -61,7 +65,8 @@ pub fn served(server: &Server, rows: usize, callers: usize) -> f64 {
         let (mut connection, mut last_revision) = (server.connect(), None);
         all_connected.wait();
         repeat(rows, |id, count| {
-            let answer = connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
+            let answer =
+                connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
             let revision = answer["revision"].as_u64();
             assert!(revision > last_revision, "nothing was committed: {answer}");
             last_revision = revision;
@@ -89,7 +94,8 @@ fn on_sqlite(rows: usize) -> Case {
     database.execute_batch(&format!("{settings} {}", table("items", rows))).unwrap();
     let bare = move |id: &str, count| {
         let _kept_while_in_use = &folder;
-        let mut update = database.prepare_cached("UPDATE items SET count = ?2 WHERE id = ?1").unwrap();
+        let mut update =
+            database.prepare_cached("UPDATE items SET count = ?2 WHERE id = ?1").unwrap();
         assert_eq!(update.execute((id, count)).unwrap(), 1);
     };
     Case { rows, server: Server::start(json!({}), &[], rows), bare: Box::new(bare) }
@@ -99,11 +105,15 @@ fn on_postgres(postgres: &Postgres, rows: usize) -> Case {
     let (url, name) = (postgres.url(), format!("items_{rows}"));
     postgres.sql(&table(&name, rows));
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let (client, connection) = tokio.block_on(tokio_postgres::connect(&url, tokio_postgres::NoTls)).unwrap();
+    let (client, connection) =
+        tokio.block_on(tokio_postgres::connect(&url, tokio_postgres::NoTls)).unwrap();
     tokio.spawn(connection);
-    let update = tokio.block_on(client.prepare(&format!("UPDATE {name} SET count = $2 WHERE id = $1"))).unwrap();
-    let bare =
-        move |id: &str, count: i64| assert_eq!(tokio.block_on(client.execute(&update, &[&id, &count])).unwrap(), 1);
+    let update = tokio
+        .block_on(client.prepare(&format!("UPDATE {name} SET count = $2 WHERE id = $1")))
+        .unwrap();
+    let bare = move |id: &str, count: i64| {
+        assert_eq!(tokio.block_on(client.execute(&update, &[&id, &count])).unwrap(), 1)
+    };
     let bindings = json!({"persistence": {"provider": "postgres", "url": {"env": "DATABASE"}, "schema": name}});
     let server = Server::start(bindings, &[("DATABASE", &url)], rows);
     // Or the writing of the rows would go on during the rounds.
@@ -116,8 +126,11 @@ fn on_postgres(postgres: &Postgres, rows: usize) -> Case {
 fn report(store: &str, mut cases: Vec<Case>) {
     // The first action after a start checks and indexes every row.
     cases.iter().for_each(|case| _ = served(&case.server, case.rows, 1));
-    let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
-    let rates = |case: usize| [0, 1, 2].map(|figure| median(rounds.iter().map(|round| round[case][figure])));
+    let rounds: Vec<Vec<_>> =
+        (0..ROUNDS).map(|_| cases.iter_mut().map(Case::round).collect()).collect();
+    let rates = |case: usize| {
+        [0, 1, 2].map(|figure| median(rounds.iter().map(|round| round[case][figure])))
+    };
     for (index, Case { rows, .. }) in cases.iter().enumerate() {
         let [bare, one, many] = rates(index);
         let (share, ms, growth, gain) = (one / bare, 1000.0 / one, rates(0)[1] / one, many / one);

@@ -1,4 +1,5 @@
-//! One kept-alive HTTP connection. It does as little as it can, since it shares its cores with the server.
+//! One kept-alive HTTP connection. It does as little as it can, since it shares its cores with the
+//! server.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -28,7 +29,12 @@ impl Connection {
     }
 
     /// Gives the reference to the object.
-    pub fn upload(&mut self, path: &str, length: u64, write_body: impl FnOnce(&mut TcpStream)) -> Value {
+    pub fn upload(
+        &mut self,
+        path: &str,
+        length: u64,
+        write_body: impl FnOnce(&mut TcpStream),
+    ) -> Value {
         self.send(&head(&format!("POST {path}"), "application/octet-stream", length));
         write_body(self.0.get_mut());
         self.json()["ref"].take()
@@ -44,7 +50,13 @@ impl Connection {
     /// Gives the body of a stream, with its chunks' framing. It has been admitted by then.
     pub fn listen(mut self, path: &str) -> BufReader<TcpStream> {
         self.send(&head(&format!("GET {path}"), "application/json", 0));
-        let head: Vec<_> = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<_> = self
+            .0
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect();
         assert!(head[0].starts_with("HTTP/1.1 200"), "{head:?}");
         self.0
     }
@@ -61,13 +73,18 @@ impl Connection {
     }
 
     fn answer(&mut self) -> (bool, impl Read) {
-        let mut lines = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-        let is_ok = lines.next().expect("the server closed the connection").starts_with("HTTP/1.1 200");
-        let length = lines.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
+        let mut lines =
+            self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        let is_ok =
+            lines.next().expect("the server closed the connection").starts_with("HTTP/1.1 200");
+        let length =
+            lines.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
         (is_ok, self.0.by_ref().take(length.expect("the answer has a length")))
     }
 }
 
 fn head(request: &str, media_type: &str, length: u64) -> String {
-    format!("{request} HTTP/1.1\r\nhost: localhost\r\ncontent-type: {media_type}\r\ncontent-length: {length}\r\n\r\n")
+    format!(
+        "{request} HTTP/1.1\r\nhost: localhost\r\ncontent-type: {media_type}\r\ncontent-length: {length}\r\n\r\n"
+    )
 }

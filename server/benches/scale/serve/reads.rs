@@ -43,7 +43,8 @@ fn report(name: &str, policies: &Value, callers: usize, queries: usize, delay: D
         let request = read_request(&mut line).unwrap();
         let body: Value = serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap();
         let priced = |item: &Value| json!({"itemId": item["itemId"], "value": 250});
-        let reply: Value = body.as_array().map_or(250.into(), |items| items.iter().map(priced).collect());
+        let reply: Value =
+            body.as_array().map_or(250.into(), |items| items.iter().map(priced).collect());
         counter.fetch_add(1, Relaxed);
         thread::sleep(delay);
         line.write_all(&answer("200 OK", reply.to_string())).unwrap();
@@ -51,7 +52,13 @@ fn report(name: &str, policies: &Value, callers: usize, queries: usize, delay: D
     let client = json!({"provider": "httpClient", "origin": {"env": "ORIGIN"}, "allowLoopback": {"env": "YES"}});
     let bindings = json!({"integrations": {"integration_supplier": client}, "limits": {"maxConnections": callers + 1}});
     let variables = [("ORIGIN", &*format!("http://127.0.0.1:{port}")), ("YES", "true")];
-    let server = Server::start_on(&graph(queries).to_string(), &policies.to_string(), bindings, &variables, 1);
+    let server = Server::start_on(
+        &graph(queries).to_string(),
+        &policies.to_string(),
+        bindings,
+        &variables,
+        1,
+    );
 
     let all_connected = Barrier::new(callers);
     let call = || {
@@ -74,7 +81,9 @@ fn report(name: &str, policies: &Value, callers: usize, queries: usize, delay: D
 }
 
 pub fn run(sizes: &[usize]) {
-    println!("| Policy | Callers at once | Queries each | The service takes, ms | Requests | All answered, ms |");
+    println!(
+        "| Policy | Callers at once | Queries each | The service takes, ms | Requests | All answered, ms |"
+    );
     println!("|---|--:|--:|--:|--:|--:|");
     let cache = json!({"serverCache": [{"operationId": "operation_price", "isolation": "public"}]});
     for &callers in sizes {

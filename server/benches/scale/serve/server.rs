@@ -26,12 +26,21 @@ impl Server {
     }
 
     /// `graph` is [`STOCK`] with further nodes.
-    pub fn start_on(graph: &str, policies: &str, bindings: Value, variables: &[(&str, &str)], rows: usize) -> Self {
+    pub fn start_on(
+        graph: &str,
+        policies: &str,
+        bindings: Value,
+        variables: &[(&str, &str)],
+        rows: usize,
+    ) -> Self {
         let folder = super::scratch();
         let file = |name: &str| folder.path().join(name);
         let axiom = |words: String| {
             let mut command = crate::axiom();
-            command.args(words.split(' ')).current_dir(folder.path()).envs(variables.iter().copied());
+            command
+                .args(words.split(' '))
+                .current_dir(folder.path())
+                .envs(variables.iter().copied());
             command.stdout(Stdio::piped()).stderr(File::create(file("log")).unwrap());
             command
         };
@@ -41,21 +50,32 @@ impl Server {
         fs::write(file(GRAPH), graph).unwrap();
         fs::write(file("stock.policies.json"), policies).unwrap();
         run(format!("deployment {GRAPH}"));
-        let mut deployment: Value = serde_json::from_slice(&fs::read(file("deployment.json")).unwrap()).unwrap();
+        let mut deployment: Value =
+            serde_json::from_slice(&fs::read(file("deployment.json")).unwrap()).unwrap();
         deployment["grants"] = deployment["grantsNeeded"].clone();
         deployment.as_object_mut().unwrap().extend(bindings.as_object().unwrap().clone());
         fs::write(file("deployment.json"), deployment.to_string()).unwrap();
 
-        let items: Vec<_> = (0..rows).map(|row| format!(r#"{{"field_id": "i{row}", "field_count": 0}}"#)).collect();
+        let items: Vec<_> =
+            (0..rows).map(|row| format!(r#"{{"field_id": "i{row}", "field_count": 0}}"#)).collect();
         let states = format!(r#"{{"state_items": [{}]}}"#, items.join(","));
-        fs::write(file("rows.json"), format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#)).unwrap();
+        fs::write(
+            file("rows.json"),
+            format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#),
+        )
+        .unwrap();
         let place = "--data data --deployment deployment.json";
         run(format!("data import {GRAPH} rows.json {place}"));
 
-        let mut process = axiom(format!("serve {GRAPH} --listen 127.0.0.1:0 {place}")).spawn().unwrap();
+        let mut process =
+            axiom(format!("serve {GRAPH} --listen 127.0.0.1:0 {place}")).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let address = line.trim().strip_prefix("listening on http://").unwrap_or_else(|| panic!("{}", log())).into();
+        let address = line
+            .trim()
+            .strip_prefix("listening on http://")
+            .unwrap_or_else(|| panic!("{}", log()))
+            .into();
         Self { process, address, _folder: folder }
     }
 
@@ -65,8 +85,12 @@ impl Server {
 
     /// What it has written to files so far. Not a number where there is no `/proc`.
     pub fn written_bytes(&self) -> f64 {
-        let counts = fs::read_to_string(format!("/proc/{}/io", self.process.id())).unwrap_or_default();
-        counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(f64::NAN)
+        let counts =
+            fs::read_to_string(format!("/proc/{}/io", self.process.id())).unwrap_or_default();
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+            .unwrap_or(f64::NAN)
     }
 
     pub fn memory_mib(&self, key: &str) -> f64 {

@@ -1,4 +1,5 @@
-//! Actions on a server with as many streams as it allows, one of them stalled, beside a server with none.
+//! Actions on a server with as many streams as it allows, one of them stalled, beside a server with
+//! none.
 
 use std::io::BufRead;
 use std::thread;
@@ -38,13 +39,20 @@ fn report(rows: usize, callers: usize) {
     };
     let readers: Vec<_> = (1..STREAMS).map(listen).collect();
     // The servers take turns, so that a slow spell of the machine falls on both.
-    let round = |_| ([&quiet, &streaming].map(|server| served(server, rows, callers)), streaming.memory_mib("VmRSS:"));
+    let round = |_| {
+        (
+            [&quiet, &streaming].map(|server| served(server, rows, callers)),
+            streaming.memory_mib("VmRSS:"),
+        )
+    };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
     streaming.connect().invoke("action_count", json!({"param_id": "i0", "param_count": -1}));
-    let read_mib = median(readers.into_iter().map(|reader| reader.join().unwrap() as f64)) / f64::from(1 << 20);
+    let read_mib = median(readers.into_iter().map(|reader| reader.join().unwrap() as f64))
+        / f64::from(1 << 20);
     drop(stalled);
 
-    let [without, with] = [0, 1].map(|server| median(rounds.iter().map(|(rates, _)| rates[server])));
+    let [without, with] =
+        [0, 1].map(|server| median(rounds.iter().map(|(rates, _)| rates[server])));
     let share = median(rounds.iter().map(|([without, with], _)| with / without));
     let (halfway, end) = (rounds[ROUNDS / 2].1, rounds[ROUNDS - 1].1);
     println!(

@@ -27,7 +27,8 @@ fn bare(mib: u64) {
     write_noise(&file, mib);
     file.sync_all().unwrap();
     let (up, start) = (mib_per_second(mib, start), Instant::now());
-    let mut file = BufReader::with_capacity(1 << 16, File::open(folder.path().join("bare")).unwrap());
+    let mut file =
+        BufReader::with_capacity(1 << 16, File::open(folder.path().join("bare")).unwrap());
     assert_eq!(io::copy(&mut file, &mut io::sink()).unwrap(), mib << 20);
     println!("| A bare file | {mib} | {up:.0} | {:.0} | |", mib_per_second(mib, start));
 }
@@ -36,7 +37,10 @@ fn served(store: &str, server: Server, mib: u64) {
     let mut connection = server.connect();
     let (at_rest, start) = (server.memory_mib("VmRSS:"), Instant::now());
     let file = connection.upload(STORAGE, mib << 20, |body| write_noise(body, mib));
-    let (up, path) = (mib_per_second(mib, start), format!("{STORAGE}/{}", file["field_blob_key"].as_str().unwrap()));
+    let (up, path) = (
+        mib_per_second(mib, start),
+        format!("{STORAGE}/{}", file["field_blob_key"].as_str().unwrap()),
+    );
     connection.invoke("action_keep", json!({"param_file": file}));
     // The object is committed by an effect, after the answer.
     let attempt = |_| {
@@ -46,12 +50,17 @@ fn served(store: &str, server: Server, mib: u64) {
     };
     let (length, down) = (0..300).find_map(attempt).expect("the object is committed");
     assert_eq!(length, mib << 20);
-    println!("| {store} | {mib} | {up:.0} | {down:.0} | {:.1} |", server.memory_mib("VmHWM:") - at_rest);
+    println!(
+        "| {store} | {mib} | {up:.0} | {down:.0} | {:.1} |",
+        server.memory_mib("VmHWM:") - at_rest
+    );
 }
 
 pub fn run(mib: u64) {
     let has_s3 = super::is_installed("S3", "weed");
-    println!("| Store | File, MiB | Upload, MiB a second | Download, MiB a second | Peak above rest, MiB |");
+    println!(
+        "| Store | File, MiB | Upload, MiB a second | Download, MiB a second | Peak above rest, MiB |"
+    );
     println!("|---|--:|--:|--:|--:|");
     bare(mib);
     served("Local directory", Server::start(json!({}), &[], 0), mib);
@@ -61,7 +70,15 @@ pub fn run(mib: u64) {
             "provider": "s3", "bucket": S3::BUCKET, "region": S3::REGION, "endpoint": {"env": "ORIGIN"},
             "accessKeyId": {"env": "KEY"}, "secretAccessKey": {"env": "SECRET"},
         });
-        let variables = [("ORIGIN", &*s3.endpoint()), ("KEY", S3::ACCESS_KEY_ID), ("SECRET", S3::SECRET_ACCESS_KEY)];
-        served("S3 (SeaweedFS)", Server::start(json!({"storages": {"storage_files": bucket}}), &variables, 0), mib);
+        let variables = [
+            ("ORIGIN", &*s3.endpoint()),
+            ("KEY", S3::ACCESS_KEY_ID),
+            ("SECRET", S3::SECRET_ACCESS_KEY),
+        ];
+        served(
+            "S3 (SeaweedFS)",
+            Server::start(json!({"storages": {"storage_files": bucket}}), &variables, 0),
+            mib,
+        );
     }
 }

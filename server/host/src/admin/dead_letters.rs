@@ -1,4 +1,5 @@
-//! The admin port's routes for dead letters. They show no payload: `axiom data dead-letters list` does.
+//! The admin port's routes for dead letters. They show no payload: `axiom data dead-letters list`
+//! does.
 
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use super::Refusal;
 use crate::driver::Driver;
 use crate::routes::json;
 
-const UNAVAILABLE: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "The server is stopping, or its store has failed.\n");
+const UNAVAILABLE: Refusal =
+    (StatusCode::SERVICE_UNAVAILABLE, "The server is stopping, or its store has failed.\n");
 
 pub(super) fn routes() -> Router<Arc<Driver>> {
     let for_one = |handling| move |State(driver), Path(id)| handle(driver, Some(id), handling);
@@ -30,11 +32,20 @@ async fn list(State(driver): State<Arc<Driver>>) -> Result<Response, Refusal> {
     Ok(json(StatusCode::OK, &records.and_then(Result::ok).ok_or(UNAVAILABLE)?))
 }
 
-async fn handle(driver: Arc<Driver>, id: Option<String>, handling: Handling) -> Result<Response, Refusal> {
+async fn handle(
+    driver: Arc<Driver>,
+    id: Option<String>,
+    handling: Handling,
+) -> Result<Response, Refusal> {
     let names_one = id.is_some();
-    let count = driver.ask(move |authority, reply| authority.handle_dead_letters(id.as_deref(), handling, reply)).await;
+    let count = driver
+        .ask(move |authority, reply| authority.handle_dead_letters(id.as_deref(), handling, reply))
+        .await;
     match count.and_then(Result::ok).ok_or(UNAVAILABLE)? {
-        0 if names_one => Err((StatusCode::NOT_FOUND, "There is no such dead letter. GET /dead-letters lists them.\n")),
+        0 if names_one => Err((
+            StatusCode::NOT_FOUND,
+            "There is no such dead letter. GET /dead-letters lists them.\n",
+        )),
         count => Ok(json(StatusCode::OK, &serde_json::json!({"count": count}))),
     }
 }

@@ -28,7 +28,8 @@ const MIN_TOKEN_BYTES: usize = 16;
 const MAX_CONNECTIONS: usize = 64;
 
 type Refusal = (StatusCode, &'static str);
-const NOT_SERVING: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "The server is starting or stopping.\n");
+const NOT_SERVING: Refusal =
+    (StatusCode::SERVICE_UNAVAILABLE, "The server is starting or stopping.\n");
 
 /// A bound admin port.
 pub struct Admin {
@@ -55,7 +56,9 @@ impl Admin {
             Ok(Self { address: listener.local_addr()?, listener, token })
         });
         bound.map_err(|error| {
-            SetupError(format!("cannot listen on {address}: {error}; choose another address with --admin"))
+            SetupError(format!(
+                "cannot listen on {address}: {error}; choose another address with --admin"
+            ))
         })
     }
 
@@ -73,7 +76,8 @@ impl Admin {
             .layer(from_fn_with_state(self.token, admit))
             .with_state(driver);
         let listener = tokio::net::TcpListener::from_std(self.listener);
-        let listener = listener.map_err(|error| SetupError(format!("cannot listen on {}: {error}", self.address)))?;
+        let listener = listener
+            .map_err(|error| SetupError(format!("cannot listen on {}: {error}", self.address)))?;
         Ok(Connections::accept(
             listener,
             router,
@@ -82,22 +86,41 @@ impl Admin {
     }
 }
 
-async fn admit(State(token): State<Option<Digest>>, request: Request, next: Next) -> Result<Response, Refusal> {
+async fn admit(
+    State(token): State<Option<Digest>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     let headers = request.headers();
     if let Some(token) = token {
-        let given = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-        if verify_slices_are_equal(digest(&SHA256, given.unwrap_or_default()).as_ref(), token.as_ref()).is_err() {
-            return Err((StatusCode::UNAUTHORIZED, "Send the admin token as `Authorization: Bearer TOKEN`.\n"));
+        let given =
+            headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        if verify_slices_are_equal(
+            digest(&SHA256, given.unwrap_or_default()).as_ref(),
+            token.as_ref(),
+        )
+        .is_err()
+        {
+            return Err((
+                StatusCode::UNAUTHORIZED,
+                "Send the admin token as `Authorization: Bearer TOKEN`.\n",
+            ));
         }
     // Any page that the operator visits can send a request to loopback.
     } else if headers.contains_key(ORIGIN) || !headers.get(HOST).is_none_or(names_loopback) {
-        return Err((StatusCode::FORBIDDEN, "Without a token, this port answers as localhost, and to no web page.\n"));
+        return Err((
+            StatusCode::FORBIDDEN,
+            "Without a token, this port answers as localhost, and to no web page.\n",
+        ));
     }
     Ok(next.run(request).await)
 }
 
 fn snapshot(driver: &Driver) -> Result<Snapshot, Refusal> {
-    let off = (StatusCode::NOT_FOUND, "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.\n");
+    let off = (
+        StatusCode::NOT_FOUND,
+        "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.\n",
+    );
     driver.telemetry.snapshot().ok_or(off)
 }
 
@@ -110,18 +133,26 @@ async fn telemetry(State(driver): State<Arc<Driver>>) -> Result<Response, Refusa
 }
 
 async fn subscriptions(State(driver): State<Arc<Driver>>) -> Result<Response, Refusal> {
-    let records = driver.ask(|authority, reply| reply(authority.subscription_log())).await.ok_or(NOT_SERVING)?;
+    let records = driver
+        .ask(|authority, reply| reply(authority.subscription_log()))
+        .await
+        .ok_or(NOT_SERVING)?;
     Ok(json(StatusCode::OK, &records.into_iter().map(without_payloads).collect::<Vec<_>>()))
 }
 
-async fn activate(State(driver): State<Arc<Driver>>, Path(id): Path<String>) -> Result<Response, Refusal> {
-    let asked =
-        driver.ask(move |authority, reply| reply((authority.activate(&id), authority.subscription_status(&id))));
+async fn activate(
+    State(driver): State<Arc<Driver>>,
+    Path(id): Path<String>,
+) -> Result<Response, Refusal> {
+    let asked = driver.ask(move |authority, reply| {
+        reply((authority.activate(&id), authority.subscription_status(&id)))
+    });
     match asked.await {
         Some((true, Some(record))) => Ok(json(StatusCode::OK, &without_payloads(record))),
-        Some((_, None)) => {
-            Err((StatusCode::NOT_FOUND, "There is no such subscription. GET /subscriptions lists them.\n"))
-        }
+        Some((_, None)) => Err((
+            StatusCode::NOT_FOUND,
+            "There is no such subscription. GET /subscriptions lists them.\n",
+        )),
         _ => Err(NOT_SERVING),
     }
 }
@@ -129,7 +160,9 @@ async fn activate(State(driver): State<Arc<Driver>>, Path(id): Path<String>) -> 
 /// Why a delivery failed can quote it. Why a connection did is in the log too.
 fn without_payloads(mut record: SubscriptionRecord) -> SubscriptionRecord {
     let of_connections = ["SUBSCRIPTION_START_FAILED", "SUBSCRIPTION_CONNECTION_LOST"];
-    if let Some(failure) = record.last_failure.as_mut().filter(|failure| !of_connections.contains(&failure.code)) {
+    if let Some(failure) =
+        record.last_failure.as_mut().filter(|failure| !of_connections.contains(&failure.code))
+    {
         failure.message = "(withheld)".into();
     }
     record

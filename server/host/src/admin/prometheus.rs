@@ -13,27 +13,42 @@ pub(super) fn page(snapshot: &Snapshot) -> String {
         }
     };
     for series in snapshot.series.chunk_by(|left, right| left.labels.name == right.labels.name) {
-        let name = format!("axiom_{}", series[0].labels.name.replace(|it: char| !it.is_ascii_alphanumeric(), "_"));
-        let sample = |it: &Series, value: Option<u64>| Some(format!("{{{}}} {}", labels(&it.labels), value?));
+        let name = format!(
+            "axiom_{}",
+            series[0].labels.name.replace(|it: char| !it.is_ascii_alphanumeric(), "_")
+        );
+        let sample = |it: &Series, value: Option<u64>| {
+            Some(format!("{{{}}} {}", labels(&it.labels), value?))
+        };
         family(
             format!("{name}_total"),
             "counter",
             series.iter().filter_map(|it| sample(it, it.measure.count)).collect(),
         );
         family(format!("{name}_seconds"), "histogram", series.iter().flat_map(histogram).collect());
-        family(name, "gauge", series.iter().filter_map(|it| sample(it, it.measure.level)).collect());
+        family(
+            name,
+            "gauge",
+            series.iter().filter_map(|it| sample(it, it.measure.level)).collect(),
+        );
     }
     family("axiom_overflow_total".into(), "counter", vec![format!(" {}", snapshot.overflow)]);
     page
 }
 
 fn histogram(series: &Series) -> Vec<String> {
-    let (Some(durations), Some(count)) = (&series.measure.durations, series.measure.count) else { return Vec::new() };
+    let (Some(durations), Some(count)) = (&series.measure.durations, series.measure.count) else {
+        return Vec::new();
+    };
     let labels = labels(&series.labels);
-    let bounds = Durations::BOUNDS_MS.map(|ms| (ms / 1000.0).to_string()).into_iter().zip(durations.within);
+    let bounds =
+        Durations::BOUNDS_MS.map(|ms| (ms / 1000.0).to_string()).into_iter().zip(durations.within);
     (bounds.chain([("+Inf".into(), count)]))
         .map(|(bound, count)| format!("_bucket{{{labels},le=\"{bound}\"}} {count}"))
-        .chain([format!("_sum{{{labels}}} {}", durations.total_ms / 1000.0), format!("_count{{{labels}}} {count}")])
+        .chain([
+            format!("_sum{{{labels}}} {}", durations.total_ms / 1000.0),
+            format!("_count{{{labels}}} {count}"),
+        ])
         .collect()
 }
 

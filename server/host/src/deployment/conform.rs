@@ -22,7 +22,8 @@ pub(super) fn problems(document: &Value, context: Option<&Context>) -> Vec<Probl
     let mut schema = schema();
     if let Some(context) = context {
         // Only the schema can tell a reference from data that looks like one.
-        schema["$defs"]["Env"]["properties"]["env"]["enum"] = context.variables.keys().map(String::as_str).collect();
+        schema["$defs"]["Env"]["properties"]["env"]["enum"] =
+            context.variables.keys().map(String::as_str).collect();
     }
     let validator = jsonschema::validator_for(&schema).expect("the generated schema is valid");
     let mut problems = Vec::new();
@@ -37,29 +38,42 @@ fn explain(error: &ValidationError, schema: &Value, problems: &mut Vec<Problem>)
     let edit = |message: String| Problem::new(at, format!("{} {message}", named(at)), Mend::Edit);
     match error.kind() {
         Kind::OneOfNotValid { context: forms } | Kind::AnyOf { context: forms } => {
-            let meant = forms.iter().filter(|errors| !errors.iter().any(|error| rules_out(error, at)));
+            let meant =
+                forms.iter().filter(|errors| !errors.iter().any(|error| rules_out(error, at)));
             let fewest = meant.clone().map(Vec::len).min();
             match meant.filter(|errors| Some(errors.len()) == fewest).collect::<Vec<_>>()[..] {
                 [errors] => errors.iter().for_each(|error| explain(error, schema, problems)),
-                _ => problems.push(edit(format!("must be {}", wanted(schema.pointer(owner), schema).join(", or ")))),
+                _ => problems.push(edit(format!(
+                    "must be {}",
+                    wanted(schema.pointer(owner), schema).join(", or ")
+                ))),
             }
         }
         Kind::Enum { .. } if owner == "/$defs/Env/properties/env" => {
             let Some(name) = error.instance().as_str() else { return };
-            let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            let is_name = !name.is_empty()
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             problems.push(match is_name {
-                true => {
-                    Problem::new(at, format!("the environment variable {name} is not set"), Mend::Export(name.into()))
-                }
+                true => Problem::new(
+                    at,
+                    format!("the environment variable {name} is not set"),
+                    Mend::Export(name.into()),
+                ),
                 false => edit("must be the name of an environment variable, not its value".into()),
             });
         }
-        Kind::Type { .. } if owner == "/$defs/Env" => problems.push(edit(format!("must be {REFERENCE}"))),
+        Kind::Type { .. } if owner == "/$defs/Env" => {
+            problems.push(edit(format!("must be {REFERENCE}")))
+        }
         Kind::AdditionalProperties { unexpected } => {
             let known = schema.pointer(owner).and_then(|owner| owner["properties"].as_object());
             problems.extend(unexpected.iter().map(|key| {
-                let guess = nearest(key, known.into_iter().flat_map(|known| known.keys().map(String::as_str)));
-                let guess = guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
+                let guess = nearest(
+                    key,
+                    known.into_iter().flat_map(|known| known.keys().map(String::as_str)),
+                );
+                let guess =
+                    guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
                 let message = format!("{} has no key `{key}`{guess}", named(at));
                 Problem::new(format!("{at}{}", pointer_step(key)), message, Mend::Edit)
             }));
@@ -76,7 +90,8 @@ const REFERENCE: &str = r#"a reference to an environment variable, {"env": "NAME
 /// Whether the error says that the value at `at` is of another form altogether.
 fn rules_out(error: &ValidationError, at: &str) -> bool {
     match (error.kind(), error.instance_path().as_str().strip_prefix(at)) {
-        (Kind::Type { .. } | Kind::Constant { .. }, Some("")) | (Kind::Constant { .. }, Some("/provider")) => true,
+        (Kind::Type { .. } | Kind::Constant { .. }, Some(""))
+        | (Kind::Constant { .. }, Some("/provider")) => true,
         (Kind::Required { property }, Some("")) => property == "provider",
         _ => false,
     }
@@ -88,7 +103,9 @@ fn wanted(part: Option<&Value>, schema: &Value) -> Vec<String> {
     if let Some(forms) = part["oneOf"].as_array().or(part["anyOf"].as_array()) {
         let providers = forms.iter().map(|form| form["properties"]["provider"]["const"].as_str());
         return match providers.collect::<Option<Vec<_>>>() {
-            Some(providers) => vec![format!("an object whose `provider` is one of {}", providers.join(", "))],
+            Some(providers) => {
+                vec![format!("an object whose `provider` is one of {}", providers.join(", "))]
+            }
             None => forms.iter().flat_map(|form| wanted(Some(form), schema)).collect(),
         };
     }
@@ -115,11 +132,17 @@ pub(super) fn repeated_keys(text: &str, at: &str, problems: &mut Vec<Problem>) {
     for (key, value) in json::members(text).unwrap_or_default() {
         let at = format!("{at}{}", pointer_step(&key));
         if !seen.insert(key) {
-            problems.push(Problem::new(&at, format!("{} is written twice; keep one", named(&at)), Mend::AsSaid));
+            problems.push(Problem::new(
+                &at,
+                format!("{} is written twice; keep one", named(&at)),
+                Mend::AsSaid,
+            ));
         }
         repeated_keys(value, &at, problems);
     }
-    for (index, item) in json::parse_shallow::<Vec<&RawValue>>(text).unwrap_or_default().iter().enumerate() {
+    for (index, item) in
+        json::parse_shallow::<Vec<&RawValue>>(text).unwrap_or_default().iter().enumerate()
+    {
         repeated_keys(item.get(), &format!("{at}/{index}"), problems);
     }
 }

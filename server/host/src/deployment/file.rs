@@ -1,6 +1,8 @@
 //! The shape of `deployment.json`.
 
-use axiom_providers::{AuthenticationConfig, Env, IntegrationConfig, PersistenceConfig, SourceConfig, StorageConfig};
+use axiom_providers::{
+    AuthenticationConfig, Env, IntegrationConfig, PersistenceConfig, SourceConfig, StorageConfig,
+};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,7 +47,8 @@ pub(super) struct File {
     /// What the plan would use. `axiom deployment` writes this for the reviewer; it grants nothing.
     #[serde(default)]
     grants_needed: Grants,
-    /// What the plan may use: for each integration or storage, by id, its operations and subscriptions.
+    /// What the plan may use: for each integration or storage, by id, its operations and
+    /// subscriptions.
     #[serde(default)]
     grants: Grants,
     #[serde(default)]
@@ -86,7 +89,8 @@ pub(super) struct WebhookConfig {
     pub secret: Env,
     pub event_id: String,
     pub delivery_id: DeliveryIdConfig,
-    /// Holds the signature in hex or base64, with or without `sha256=`. `x-axiom-signature` if left out.
+    /// Holds the signature in hex or base64, with or without `sha256=`. `x-axiom-signature` if left
+    /// out.
     pub signature_header: Option<String>,
 }
 
@@ -98,7 +102,8 @@ pub(super) enum DeliveryIdConfig {
     Field(String),
     /// A header, where the sender signs its value, a dot and the body.
     SignedHeader(String),
-    /// A header, where the sender signs the body alone. Whoever has seen a delivery can resend it under another id.
+    /// A header, where the sender signs the body alone. Whoever has seen a delivery can resend it
+    /// under another id.
     Header(String),
 }
 

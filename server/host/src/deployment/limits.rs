@@ -12,13 +12,13 @@ use crate::{HttpSettings, SweepSettings};
 
 macro_rules! overrides {
     ($(#[$doc:meta] $name:ident for $target:ty {
-        $(#[$field_doc:meta] $key:ident: $type:ty => $field:ident = $convert:expr,)*
+        $($(#[$field_doc:meta])* $key:ident: $type:ty => $field:ident = $convert:expr,)*
     })*) => {$(
         #[$doc]
         #[derive(Default, Deserialize, JsonSchema)]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         pub(super) struct $name {
-            $(#[$field_doc] $key: Option<$type>,)*
+            $($(#[$field_doc])* $key: Option<$type>,)*
         }
 
         impl $name {
@@ -40,7 +40,8 @@ overrides! {
         max_transfers: NonZeroU32 => max_transfers = count,
         /// For the head of a request.
         header_timeout_ms: NonZeroU32 => header_timeout = duration,
-        /// How long a connection may be idle between requests. Keep it above the idle timeout of a load balancer.
+        /// How long a connection may be idle between requests. Keep it above the idle timeout of a
+        /// load balancer.
         keep_alive_timeout_ms: NonZeroU32 => keep_alive_timeout = duration,
         /// For the whole body of a protocol request or a webhook.
         body_timeout_ms: NonZeroU32 => body_timeout = duration,
@@ -52,7 +53,8 @@ overrides! {
 
     /// The bounds and choices of the authority.
     AuthorityLimits for Settings {
-        /// Withholds every state from anonymous callers. The default is true if the graph has a principal entity.
+        /// Withholds every state from anonymous callers. The default is true if the graph has a
+        /// principal entity.
         requires_principal: bool => requires_principal = identity,
         /// Beyond this many unanswered requests, the next gets 503.
         max_pending_requests: NonZeroU32 => max_pending_requests = count,
@@ -64,7 +66,8 @@ overrides! {
         max_dead_letters: NonZeroU32 => max_dead_letters = count,
         /// Beyond this many bytes of dead letters, the oldest goes.
         max_dead_letter_bytes: NonZeroU64 => max_dead_letter_bytes = bytes,
-        /// For a query that declares no timeout, and for authenticating, connecting and looking up a blob.
+        /// For a query that declares no timeout, and for authenticating, connecting and looking up
+        /// a blob.
         call_timeout_ms: NonZeroU32 => call_timeout_ms = milliseconds,
         /// For one attempt of an effect.
         effect_timeout_ms: NonZeroU32 => effect_timeout_ms = milliseconds,
@@ -74,7 +77,8 @@ overrides! {
         max_pending_effects: NonZeroU32 => max_pending_effects = count,
         /// How often a turn is run again because another instance committed first.
         conflict_retries: u32 => conflict_retries = identity,
-        /// How long an instance that has gone quiet keeps its effects and timers. It must cover their clocks' skew.
+        /// How long an instance that has gone quiet keeps its effects and timers. It must cover
+        /// their clocks' skew.
         lease_ms: NonZeroU32 => lease_ms = milliseconds,
     }
 

@@ -23,7 +23,8 @@ pub use plan::Plan;
 use problem::pointer;
 pub use problem::{Mend, Problem};
 
-/// A deployment file of a version that we read. It is kept as written, so that an update loses nothing.
+/// A deployment file of a version that we read. It is kept as written, so that an update loses
+/// nothing.
 #[derive(Clone)]
 pub struct Deployment {
     document: Value,
@@ -33,7 +34,8 @@ impl Deployment {
     /// `document` is `text`, parsed.
     pub fn new(document: Value, text: &str) -> Result<Self, Vec<Problem>> {
         let mut problems = Vec::new();
-        let mut refuse = |message: String| problems.push(Problem::new("/version", message, Mend::AsSaid));
+        let mut refuse =
+            |message: String| problems.push(Problem::new("/version", message, Mend::AsSaid));
         match document["version"].as_u64() {
             Some(VERSION) => conform::repeated_keys(text, "", &mut problems),
             Some(newer @ VERSION..) => {
@@ -41,7 +43,9 @@ impl Deployment {
                     "the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"
                 ));
             }
-            _ => refuse(format!("this is not a deployment file: its `version` must be the number {VERSION}")),
+            _ => refuse(format!(
+                "this is not a deployment file: its `version` must be the number {VERSION}"
+            )),
         }
         if problems.is_empty() { Ok(Self { document }) } else { Err(problems) }
     }
@@ -57,11 +61,15 @@ impl Deployment {
             document["persistence"] = persistence.clone();
         }
         let problems = conform::problems(&document, None);
-        if problems.is_empty() { Ok(Self { document }.read::<File>()?.persistence) } else { Err(problems) }
+        if problems.is_empty() {
+            Ok(Self { document }.read::<File>()?.persistence)
+        } else {
+            Err(problems)
+        }
     }
 
-    /// All that would refuse a start, as far as can be told without opening a provider. Without a `context`, the
-    /// environment is not looked at.
+    /// All that would refuse a start, as far as can be told without opening a provider. Without a
+    /// `context`, the environment is not looked at.
     pub fn check(&self, plan: &Plan, program: &Program, context: Option<&Context>) -> Vec<Problem> {
         let ir = program.ir();
         let in_use = self.in_use(plan, ir);
@@ -99,8 +107,13 @@ impl Deployment {
             let at: String = keys.map(|key| pointer(&[&key])).collect();
             // What comes before "expected" quotes the value.
             let cause = error.inner().to_string();
-            let wanted = cause.rsplit_once(", expected ").map(|(_, wanted)| format!("must be {wanted}"));
-            let message = format!("{} {}", conform::named(&at), wanted.unwrap_or(format!("cannot be read: {cause}")));
+            let wanted =
+                cause.rsplit_once(", expected ").map(|(_, wanted)| format!("must be {wanted}"));
+            let message = format!(
+                "{} {}",
+                conform::named(&at),
+                wanted.unwrap_or(format!("cannot be read: {cause}"))
+            );
             vec![Problem::new(at, message, Mend::Edit)]
         })
     }
@@ -109,20 +122,27 @@ impl Deployment {
 fn mismatches(outline: &Outline, plan: &Plan, program: &Program) -> Vec<Problem> {
     let (ir, mut problems) = (program.ir(), Vec::new());
     if outline.plan_hash.as_ref().is_some_and(|reviewed| reviewed != plan.hash()) {
-        let message = format!("the deployment was reviewed for another plan; the graph's is now {}", plan.hash());
+        let message = format!(
+            "the deployment was reviewed for another plan; the graph's is now {}",
+            plan.hash()
+        );
         problems.push(Problem::new("/planHash", message, Mend::Update));
     }
     if let (Some(entity), None) = (ir.principal_entity_id, outline.authentication) {
-        let message = format!("the graph's callers are `{entity}`, and `authentication` has no provider");
+        let message =
+            format!("the graph's callers are `{entity}`, and `authentication` has no provider");
         problems.push(Problem::new("/authentication", message, Mend::Update));
     }
     if needs::has_cache(program) && outline.cache.is_none() {
-        let message = "the policies declare a `serverCache`, and `cache` has no provider".to_owned();
+        let message =
+            "the policies declare a `serverCache`, and `cache` has no provider".to_owned();
         problems.push(Problem::new("/cache", message, Mend::Update));
     }
     for section in Section::ALL {
-        let unbound =
-            section.needed(plan, ir).into_iter().filter(|id| !section.bound(outline).contains_key(id.as_str()));
+        let unbound = section
+            .needed(plan, ir)
+            .into_iter()
+            .filter(|id| !section.bound(outline).contains_key(id.as_str()));
         problems.extend(unbound.map(|id| {
             let message = format!("`{id}` has no provider in `{}`", section.key());
             Problem::new(pointer(&[section.key()]), message, Mend::Update)
@@ -133,7 +153,8 @@ fn mismatches(outline: &Outline, plan: &Plan, program: &Program) -> Vec<Problem>
     for of_one in missing.chunk_by(|one, other| one.0 == other.0) {
         let (resource, operations) = (of_one[0].0, of_one.iter().map(|(_, operation)| *operation));
         let words = operations.clone().map(|operation| format!("{resource}:{operation}")).collect();
-        let message = format!("`{resource}` lacks a grant for {}", operations.collect::<Vec<_>>().join(", "));
+        let message =
+            format!("`{resource}` lacks a grant for {}", operations.collect::<Vec<_>>().join(", "));
         problems.push(Problem::new(pointer(&["grants", resource]), message, Mend::Grant(words)));
     }
     problems

@@ -37,10 +37,13 @@ impl Section {
         match self {
             Self::Storages => ir.storages.iter().map(|storage| storage.id).collect(),
             Self::Integrations => {
-                let operations = ir.integration_operations.values().filter(|it| !plan.inserted.contains(&it.id));
+                let operations =
+                    ir.integration_operations.values().filter(|it| !plan.inserted.contains(&it.id));
                 operations.map(|it| it.integration_id).collect()
             }
-            Self::Sources => ir.subscriptions.iter().map(|subscription| subscription.integration_id).collect(),
+            Self::Sources => {
+                ir.subscriptions.iter().map(|subscription| subscription.integration_id).collect()
+            }
         }
     }
 }
@@ -48,20 +51,28 @@ impl Section {
 /// An authority can reach no operation but these, so grants are checked once, at the start.
 pub(super) fn grants(program: &Program) -> Grants {
     let ir = program.ir();
-    let operations = ir.integration_operations.values().map(|it| (it.integration_id, it.id.as_str()));
+    let operations =
+        ir.integration_operations.values().map(|it| (it.integration_id, it.id.as_str()));
     let subscriptions = ir.subscriptions.iter().map(|it| (it.integration_id, it.id.as_str()));
-    let stores = ir.storages.iter().flat_map(|storage| of_store(ir, storage).map(|name| (storage.id, name)));
+    let stores =
+        ir.storages.iter().flat_map(|storage| of_store(ir, storage).map(|name| (storage.id, name)));
     let mut grants = Grants::new();
     for (resource, operation) in operations.chain(subscriptions).chain(stores) {
         grants.entry(resource.to_string()).or_default().push(operation.to_owned());
     }
     let policies = program.policies();
     let is_batched = |id: Id| policies.batch_policy.iter().any(|policy| policy.operation_id == id);
-    for operation in ir.integration_operations.values().filter(|operation| is_batched(operation.id)) {
-        grants.entry(operation.integration_id.to_string()).or_default().push(format!("{}.batch", operation.id));
+    for operation in ir.integration_operations.values().filter(|operation| is_batched(operation.id))
+    {
+        grants
+            .entry(operation.integration_id.to_string())
+            .or_default()
+            .push(format!("{}.batch", operation.id));
     }
     let is_emptied = policies.server_cache.iter().any(|policy| !policy.invalidate_on.is_empty());
-    for (name, _) in [("lookup", has_cache(program)), ("invalidate", is_emptied)].into_iter().filter(|it| it.1) {
+    for (name, _) in
+        [("lookup", has_cache(program)), ("invalidate", is_emptied)].into_iter().filter(|it| it.1)
+    {
         grants.entry(CACHE.to_owned()).or_default().push(name.to_owned());
     }
     grants
@@ -88,8 +99,12 @@ fn of_store(ir: &ServerIr, storage: &StorageNode) -> impl Iterator<Item = &'stat
 }
 
 /// Each grant of `one` that `other` lacks, as a resource and an operation.
-pub(super) fn difference<'a>(one: &'a Grants, other: &'a Grants) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let is_in_other = |resource: &str, operation| other.get(resource).is_some_and(|all| all.contains(operation));
+pub(super) fn difference<'a>(
+    one: &'a Grants,
+    other: &'a Grants,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let is_in_other =
+        |resource: &str, operation| other.get(resource).is_some_and(|all| all.contains(operation));
     one.iter().flat_map(move |(resource, operations)| {
         let lacking = operations.iter().filter(move |operation| !is_in_other(resource, *operation));
         lacking.map(move |operation| (resource.as_str(), operation.as_str()))

@@ -21,7 +21,12 @@ use crate::{DeliveryId, Setup, Webhook};
 
 impl Deployment {
     /// Opens no provider unless [`check`](Self::check) finds nothing, and then tries them all.
-    pub fn open(&self, plan: &Plan, program: Arc<Program>, context: &Context) -> Result<Setup, Vec<Problem>> {
+    pub fn open(
+        &self,
+        plan: &Plan,
+        program: Arc<Program>,
+        context: &Context,
+    ) -> Result<Setup, Vec<Problem>> {
         let ir = program.ir();
         let problems = self.check(plan, &program, Some(context));
         if !problems.is_empty() {
@@ -29,22 +34,38 @@ impl Deployment {
         }
         let file: File = self.in_use(plan, ir).read()?;
         let mut trial = Trial(Vec::new());
-        let persistence = trial.keep(&["persistence"], file.persistence.open_for(context, &program));
-        let authenticator =
-            (file.authentication.as_ref()).and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
-        let blob_stores = trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
-        let integrations =
-            trial.bind(Section::Integrations, &file.integrations, |it, id| it.open(context, &program, id));
-        let sources = trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
-        let webhooks =
-            trial.each("webhooks", &file.webhooks, |webhook| webhook.open(context.read(&webhook.secret)?, ir));
-        let origins = trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
-        let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else { return Err(trial.0) };
+        let persistence =
+            trial.keep(&["persistence"], file.persistence.open_for(context, &program));
+        let authenticator = (file.authentication.as_ref())
+            .and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
+        let blob_stores =
+            trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
+        let integrations = trial.bind(Section::Integrations, &file.integrations, |it, id| {
+            it.open(context, &program, id)
+        });
+        let sources =
+            trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
+        let webhooks = trial.each("webhooks", &file.webhooks, |webhook| {
+            webhook.open(context.read(&webhook.secret)?, ir)
+        });
+        let origins =
+            trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
+        let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else {
+            return Err(trial.0);
+        };
 
-        for (id, _) in file.storages.iter().filter(|(_, config)| persistence.is_shared() && !config.is_shared()) {
-            tracing::warn!(storageId = id, "no other instance can see this storage's files; a fleet needs `s3`");
+        for (id, _) in file
+            .storages
+            .iter()
+            .filter(|(_, config)| persistence.is_shared() && !config.is_shared())
+        {
+            tracing::warn!(
+                storageId = id,
+                "no other instance can see this storage's files; a fleet needs `s3`"
+            );
         }
-        let mut adapters = Adapters::new(persistence, Timers::new(Arc::new(SystemClock::default())));
+        let mut adapters =
+            Adapters::new(persistence, Timers::new(Arc::new(SystemClock::default())));
         (adapters.authenticator, adapters.blob_stores) = (authenticator, blob_stores);
         (adapters.integrations, adapters.sources) = (integrations, sources);
         let mut setup = Setup::new(program, adapters);
@@ -62,7 +83,9 @@ impl File {
     pub(super) fn misfits(&self, program: &Program) -> Vec<Problem> {
         let (ir, mut trial, mut earlier) = (program.ir(), Trial(Vec::new()), Vec::new());
         trial.keep(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
-        for cause in self.authentication.iter().flat_map(|authentication| authentication.misfits(program)) {
+        for cause in
+            self.authentication.iter().flat_map(|authentication| authentication.misfits(program))
+        {
             trial.keep::<()>(&["authentication"], Err(SetupError(cause)));
         }
         trial.each("webhooks", &self.webhooks, |webhook| {
@@ -83,7 +106,8 @@ struct Trial(Vec<Problem>);
 impl Trial {
     fn keep<T>(&mut self, keys: &[&str], opened: Result<T, SetupError>) -> Option<T> {
         let at = pointer(keys);
-        let problem = |cause| Problem::new(&at, format!("{}: {cause}", conform::named(&at)), Mend::AsSaid);
+        let problem =
+            |cause| Problem::new(&at, format!("{}: {cause}", conform::named(&at)), Mend::AsSaid);
         opened.map_err(|cause| self.0.push(problem(cause))).ok()
     }
 
@@ -94,11 +118,24 @@ impl Trial {
         open: impl Fn(&C, Id) -> Result<T, SetupError>,
     ) -> HashMap<Id, T> {
         let configs = configs.iter().map(|(id, config)| (Id::new(id), config));
-        configs.filter_map(|(id, it)| Some((id, self.keep(&[section.key(), id.as_str()], open(it, id))?))).collect()
+        configs
+            .filter_map(|(id, it)| {
+                Some((id, self.keep(&[section.key(), id.as_str()], open(it, id))?))
+            })
+            .collect()
     }
 
-    fn each<C, T>(&mut self, key: &str, configs: &[C], mut open: impl FnMut(&C) -> Result<T, SetupError>) -> Vec<T> {
-        configs.iter().enumerate().filter_map(|(at, it)| self.keep(&[key, &at.to_string()], open(it))).collect()
+    fn each<C, T>(
+        &mut self,
+        key: &str,
+        configs: &[C],
+        mut open: impl FnMut(&C) -> Result<T, SetupError>,
+    ) -> Vec<T> {
+        configs
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| self.keep(&[key, &at.to_string()], open(it)))
+            .collect()
     }
 }
 
@@ -118,8 +155,10 @@ impl WebhookConfig {
             DeliveryIdConfig::SignedHeader(name) => DeliveryId::SignedHeader(name.clone()),
             DeliveryIdConfig::Header(name) => DeliveryId::Header(name.clone()),
         };
-        let mut webhook = Webhook::new(self.path.clone(), secret.into(), self.event(ir)?, delivery_id);
-        webhook.signature_header = self.signature_header.clone().unwrap_or(webhook.signature_header);
+        let mut webhook =
+            Webhook::new(self.path.clone(), secret.into(), self.event(ir)?, delivery_id);
+        webhook.signature_header =
+            self.signature_header.clone().unwrap_or(webhook.signature_header);
         Ok(webhook)
     }
 }
@@ -131,7 +170,10 @@ impl Origin {
             Self::Named(variable) => {
                 let origin = context.read(variable)?.to_owned();
                 // The host's own refusal would quote the value.
-                let cause = format!("{} must hold one exact origin, like https://app.example.com", variable.env);
+                let cause = format!(
+                    "{} must hold one exact origin, like https://app.example.com",
+                    variable.env
+                );
                 routes::origins(from_ref(&origin)).map(|_| origin).map_err(|_| SetupError(cause))
             }
         }

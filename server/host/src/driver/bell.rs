@@ -37,7 +37,8 @@ impl Bell {
         }
     }
 
-    /// Lets the thread sleep through `work`, and wakes it afterwards for a ring that `work` has not reset.
+    /// Lets the thread sleep through `work`, and wakes it afterwards for a ring that `work` has not
+    /// reset.
     pub(super) fn muffled(&self, work: impl FnOnce()) {
         self.is_muffled.store(true, SeqCst);
         work();

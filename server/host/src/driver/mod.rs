@@ -1,4 +1,5 @@
-//! The authority, on real time. It has a thread of its own, but a caller who finds it idle may run it instead.
+//! The authority, on real time. It has a thread of its own, but a caller who finds it idle may run
+//! it instead.
 
 mod bell;
 #[cfg(test)]
@@ -26,7 +27,8 @@ use bell::Bell;
 const STACK_BYTES: usize = 256 << 20;
 /// A timer that another thread arms wakes nobody, so it can be this late.
 const LONGEST_SLEEP_MS: f64 = 250.0;
-/// A request that waits for nothing takes three. A caller does no more than this of other people's work.
+/// A request that waits for nothing takes three. A caller does no more than this of other people's
+/// work.
 const MAX_STEPS_IN_PLACE: usize = 8;
 
 pub(crate) type Reply<T> = Box<dyn FnOnce(T) + Send>;
@@ -37,8 +39,8 @@ pub(crate) type Starts = mpsc::UnboundedReceiver<Result<(), SetupError>>;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Place {
     Apart,
-    /// The caller's, if the authority is idle: waking a thread and being woken in turn take longer than an action
-    /// does. No timeout can cut such a call short.
+    /// The caller's, if the authority is idle: waking a thread and being woken in turn take longer
+    /// than an action does. No timeout can cut such a call short.
     HereIfIdle,
 }
 
@@ -62,21 +64,30 @@ impl Driver {
         mut loaded: Option<Stored>,
     ) -> Result<(Arc<Self>, Starts), SetupError> {
         let (bell, timers) = (Arc::<Bell>::default(), adapters.timers.clone());
-        let (rung, telemetry) = (Arc::clone(&bell), Telemetry::new(program.policies(), timers.clock()));
+        let (rung, telemetry) =
+            (Arc::clone(&bell), Telemetry::new(program.policies(), timers.clock()));
         adapters.waker = Some(Arc::new(move || rung.ring()));
         adapters.telemetry = telemetry.clone();
         settings.may_block = true;
-        let create = move || Authority::new(Arc::clone(&program), adapters.clone(), settings.clone()).map_err(refusal);
+        let create = move || {
+            Authority::new(Arc::clone(&program), adapters.clone(), settings.clone())
+                .map_err(refusal)
+        };
         let mut next = axiom_schema::with_stack(&create)?;
-        let (handle, (authority, is_serving, has_ended)) = (RwLock::new(next.handle()), Default::default());
-        let driver = Arc::new(Self { authority, handle, bell, timers, is_serving, has_ended, telemetry });
+        let (handle, (authority, is_serving, has_ended)) =
+            (RwLock::new(next.handle()), Default::default());
+        let driver =
+            Arc::new(Self { authority, handle, bell, timers, is_serving, has_ended, telemetry });
         let (own, (started, starts)) = (Arc::clone(&driver), mpsc::unbounded_channel());
         let live = move || {
             loop {
-                _ = catch_unwind(AssertUnwindSafe(|| own.run(next, loaded.take(), started.clone())));
-                // A panic may leave an action half done in memory. What was committed is whole, so start again from that.
-                let was_serving =
-                    own.is_serving.swap(false, Ordering::AcqRel) && !own.has_ended.load(Ordering::Acquire);
+                _ = catch_unwind(AssertUnwindSafe(|| {
+                    own.run(next, loaded.take(), started.clone())
+                }));
+                // A panic may leave an action half done in memory. What was committed is whole, so
+                // start again from that.
+                let was_serving = own.is_serving.swap(false, Ordering::AcqRel)
+                    && !own.has_ended.load(Ordering::Acquire);
                 *own.authority.lock() = None;
                 let Some(Ok(created)) = was_serving.then(&create) else { return };
                 tracing::error!("the authority panicked, and starts again from what is stored");
@@ -112,7 +123,8 @@ impl Driver {
                 Some(true) => {}
                 Some(false) => {
                     let wait_ms = self.next_due_ms() - self.timers.clock().elapsed_ms();
-                    let limit = Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0);
+                    let limit =
+                        Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0);
                     MutexGuard::unlocked(&mut seat, || self.bell.sleep(limit));
                 }
             }
@@ -127,7 +139,8 @@ impl Driver {
         self.is_serving.load(Ordering::Acquire)
     }
 
-    /// Has the authority run `job`, and waits for its reply. `None` if the authority went away first.
+    /// Has the authority run `job`, and waits for its reply. `None` if the authority went away
+    /// first.
     pub(crate) async fn ask<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
@@ -141,8 +154,11 @@ impl Driver {
         job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
     ) -> Option<T> {
         let (sender, answer) = oneshot::channel();
-        let (trace, reply) = (crate::traces::current(), Box::new(move |value| drop(sender.send(value))));
-        let post = || self.handle.read().post(move |it| it.traced(trace, |authority| job(authority, reply)));
+        let (trace, reply) =
+            (crate::traces::current(), Box::new(move |value| drop(sender.send(value))));
+        let post = || {
+            self.handle.read().post(move |it| it.traced(trace, |authority| job(authority, reply)))
+        };
         match self.take_seat(place) {
             // tokio hands this thread's other tasks to another thread meanwhile.
             Some(seat) => block_in_place(|| self.run_in_place(seat, post, || !answer.is_empty())),
@@ -152,11 +168,13 @@ impl Driver {
     }
 
     fn take_seat(&self, place: Place) -> Option<MutexGuard<'_, Option<Authority>>> {
-        let seat = (place == Place::HereIfIdle && !self.bell.has_rung()).then(|| self.authority.try_lock())??;
+        let seat = (place == Place::HereIfIdle && !self.bell.has_rung())
+            .then(|| self.authority.try_lock())??;
         seat.as_ref().is_some_and(|authority| authority.pending() == 0).then_some(seat)
     }
 
-    /// Leaves to the authority's thread what must wait for an adapter, and what comes after the answer.
+    /// Leaves to the authority's thread what must wait for an adapter, and what comes after the
+    /// answer.
     fn run_in_place(
         &self,
         mut seat: MutexGuard<Option<Authority>>,
@@ -170,7 +188,9 @@ impl Driver {
             for _ in 0..MAX_STEPS_IN_PLACE {
                 self.bell.reset();
                 outcome = step(&mut seat);
-                if outcome != Some(true) || (is_answered() && seat.as_ref().is_some_and(|it| it.pending() > 0)) {
+                if outcome != Some(true)
+                    || (is_answered() && seat.as_ref().is_some_and(|it| it.pending() > 0))
+                {
                     break;
                 }
             }
@@ -197,6 +217,7 @@ fn step(seat: &mut Option<Authority>) -> Option<bool> {
 }
 
 fn refusal(diagnostics: Vec<Diagnostic>) -> SetupError {
-    let causes: Vec<_> = diagnostics.iter().map(|it| format!("{} ({})", it.message, it.code)).collect();
+    let causes: Vec<_> =
+        diagnostics.iter().map(|it| format!("{} ({})", it.message, it.code)).collect();
     SetupError(format!("the application did not start: {}", causes.join("; ")))
 }

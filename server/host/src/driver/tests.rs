@@ -8,7 +8,8 @@ use super::*;
 async fn counter() -> (Arc<Driver>, Starts) {
     let one_more = json!({"kind": "binary", "operator": "add",
         "left": {"kind": "ref", "targetId": "count"}, "right": {"kind": "literal", "value": 1}});
-    let set = json!({"kind": "set", "target": {"kind": "state", "stateId": "count"}, "value": one_more});
+    let set =
+        json!({"kind": "set", "target": {"kind": "state", "stateId": "count"}, "value": one_more});
     let ir = json!({"contract": "axiom.server.v5", "entities": [], "observableStateIds": ["count"],
         "states": [{"id": "count", "valueType": {"kind": "primitive", "primitive": "number"}}],
         "actions": {"add": {"id": "add", "operations": [set]}}});
@@ -22,7 +23,8 @@ async fn counter() -> (Arc<Driver>, Starts) {
 
 async fn add(driver: &Driver, place: Place) {
     let request = InvokeRequest { action_id: "add".into(), ..InvokeRequest::default() };
-    let result = driver.ask_at(place, |authority, reply| authority.invoke(request, Default::default(), reply));
+    let result = driver
+        .ask_at(place, |authority, reply| authority.invoke(request, Default::default(), reply));
     assert!(result.await.unwrap().ok);
 }
 
@@ -69,7 +71,12 @@ async fn other_tasks_go_on_while_a_caller_runs_the_authority() {
         ran.recv_timeout(Duration::from_secs(60)).unwrap();
     };
     let (driver, _starts) = counter().await;
-    assert!(tokio::spawn(async move { in_place(&driver, wait_for_a_task).await }).await.unwrap().is_some());
+    assert!(
+        tokio::spawn(async move { in_place(&driver, wait_for_a_task).await })
+            .await
+            .unwrap()
+            .is_some()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]

@@ -22,11 +22,19 @@ impl Refusal {
     }
 
     pub(super) fn busy(what: &str) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "AUTHORITY_BUSY", format!("{what} Try again later."))
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "AUTHORITY_BUSY",
+            format!("{what} Try again later."),
+        )
     }
 
     pub(super) fn too_slow() -> Self {
-        Self::new(StatusCode::REQUEST_TIMEOUT, "MALFORMED_REQUEST", "The body did not arrive in time.")
+        Self::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "MALFORMED_REQUEST",
+            "The body did not arrive in time.",
+        )
     }
 
     pub(super) fn cut_short() -> Self {
@@ -59,7 +67,9 @@ pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
 }
 
 pub(super) fn json_body(status: StatusCode, body: Body) -> Response {
-    let mut response = (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response();
+    let mut response =
+        (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body)
+            .into_response();
     if status == StatusCode::SERVICE_UNAVAILABLE {
         response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
     }

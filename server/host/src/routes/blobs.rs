@@ -9,7 +9,8 @@ use axiom_schema::Diagnostic;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -44,33 +45,47 @@ struct Staged {
     r#ref: Value,
 }
 
-pub(super) async fn upload(State(host): Shared, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
+pub(super) async fn upload(
+    State(host): Shared,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Refusal> {
     let (storage_id, None) = address(&uri)? else { return Ok(answer::not_found()) };
     refuse_encoded(&headers)?;
     let filename = match headers.get(ENCODED_FILENAME) {
         Some(encoded) => Some(decoded(encoded.as_bytes(), ENCODED_FILENAME.as_str())?),
         None => headers.get(FILENAME).map(header_text),
     };
-    let media_type =
-        headers.get(CONTENT_TYPE).filter(|it| !it.is_empty()).map_or_else(|| ANY_BYTES.into(), header_text);
+    let media_type = headers
+        .get(CONTENT_TYPE)
+        .filter(|it| !it.is_empty())
+        .map_or_else(|| ANY_BYTES.into(), header_text);
     let (size, has_timed_out) = (body.size_hint().exact(), Arc::<OnceLock<bool>>::default());
     let breakage = Arc::clone(&has_timed_out);
-    let chunks = TimeoutBody::new(host.gate.idle_timeout, body).into_data_stream().map_err(move |error| {
-        breakage.get_or_init(|| error.is::<TimeoutError>());
-        io::Error::other(error)
-    });
+    let chunks =
+        TimeoutBody::new(host.gate.idle_timeout, body).into_data_stream().map_err(move |error| {
+            breakage.get_or_init(|| error.is::<TimeoutError>());
+            io::Error::other(error)
+        });
     // Nothing is read, and no `100 Continue` is sent, until the store asks for bytes.
-    let mut upload = Upload::new(media_type, SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
+    let mut upload =
+        Upload::new(media_type, SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
     (upload.size, upload.filename) = (size, filename.filter(|name| !name.is_empty()));
-    let (credential, place) = (Credentials::read(&headers)?.into_credential(), host.gate.begin_transfer()?);
-    let staged =
-        host.gate.ask(place, move |authority, reply| authority.stage_blob(&storage_id, credential, upload, reply));
+    let (credential, place) =
+        (Credentials::read(&headers)?.into_credential(), host.gate.begin_transfer()?);
+    let staged = host.gate.ask(place, move |authority, reply| {
+        authority.stage_blob(&storage_id, credential, upload, reply)
+    });
     let info = staged.await?.map_err(|why| match has_timed_out.get() {
         Some(true) => Refusal::too_slow(),
         Some(false) => Refusal::cut_short(),
         None => refusal(why),
     })?;
-    Ok(answer::json(StatusCode::OK, &Staged { kind: "blob", protocol: "axiom.protocol.v1", r#ref: info.blob_ref() }))
+    Ok(answer::json(
+        StatusCode::OK,
+        &Staged { kind: "blob", protocol: "axiom.protocol.v1", r#ref: info.blob_ref() },
+    ))
 }
 
 pub(super) async fn download(
@@ -80,7 +95,9 @@ pub(super) async fn download(
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     let (storage_id, Some(key)) = address(&uri)? else { return Ok(answer::not_found()) };
-    let credential = Credentials::read(&headers)?.with(cookie_credentials(&host.origins, &headers))?.into_credential();
+    let credential = Credentials::read(&headers)?
+        .with(cookie_credentials(&host.origins, &headers))?
+        .into_credential();
     let is_head = method == Method::HEAD;
     let range = if is_head { RangeRequest::default() } else { RangeRequest::read(&headers) };
     let asked = range.clone();
@@ -90,21 +107,27 @@ pub(super) async fn download(
         _ => 0..0,
     };
     let place = host.gate.begin_transfer()?;
-    let opened = host
-        .gate
-        .ask((), move |authority, reply| authority.download_blob(&storage_id, &key, credential, choose, reply));
+    let opened = host.gate.ask((), move |authority, reply| {
+        authority.download_blob(&storage_id, &key, credential, choose, reply)
+    });
     let Download { info, body } = opened.await?.map_err(refusal)?;
     let mut headers = describe(&info);
     let (status, length) = match range.of(&info) {
         Wanted::Whole => (StatusCode::OK, info.size),
         Wanted::Part(part) => {
-            headers.typed_insert(ContentRange::bytes(part.clone(), info.size).expect("the range has both ends"));
+            headers.typed_insert(
+                ContentRange::bytes(part.clone(), info.size).expect("the range has both ends"),
+            );
             (StatusCode::PARTIAL_CONTENT, part.end - part.start)
         }
         Wanted::Unsatisfiable => {
-            let message = format!("The range starts past the end of the object, which has {} bytes.", info.size);
+            let message = format!(
+                "The range starts past the end of the object, which has {} bytes.",
+                info.size
+            );
             let mut response =
-                Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, "MALFORMED_REQUEST", message).into_response();
+                Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, "MALFORMED_REQUEST", message)
+                    .into_response();
             response.headers_mut().typed_insert(ContentRange::unsatisfied_bytes(info.size));
             return Ok(response);
         }
@@ -135,7 +158,10 @@ fn describe(info: &BlobInfo) -> HeaderMap {
 }
 
 /// A slow reader holds no thread between two chunks.
-fn chunks(body: adapter::Body, place: OwnedSemaphorePermit) -> impl Stream<Item = io::Result<Bytes>> {
+fn chunks(
+    body: adapter::Body,
+    place: OwnedSemaphorePermit,
+) -> impl Stream<Item = io::Result<Bytes>> {
     let read_one = |(mut body, place): (adapter::Body, _)| {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         let count = body.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
@@ -166,25 +192,35 @@ pub(super) fn refusal(why: Diagnostic) -> Refusal {
 
 /// The storage's id, and the key if there is one.
 fn address(uri: &Uri) -> Result<(String, Option<String>), Refusal> {
-    let segments = uri.path().strip_prefix(BLOBS).unwrap_or_default().split('/').filter(|segment| !segment.is_empty());
-    let segments = segments.map(|segment| decoded(segment.as_bytes(), "The path")).collect::<Result<Vec<_>, _>>()?;
+    let segments = uri
+        .path()
+        .strip_prefix(BLOBS)
+        .unwrap_or_default()
+        .split('/')
+        .filter(|segment| !segment.is_empty());
+    let segments = segments
+        .map(|segment| decoded(segment.as_bytes(), "The path"))
+        .collect::<Result<Vec<_>, _>>()?;
     Ok(segments.split_first().map_or_else(Default::default, |(storage_id, key)| {
         (storage_id.clone(), (!key.is_empty()).then(|| key.join("/")))
     }))
 }
 
 fn decoded(encoded: &[u8], what: &str) -> Result<String, Refusal> {
-    let is_escape = |rest: &[u8]| rest.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+    let is_escape =
+        |rest: &[u8]| rest.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
     let is_well_escaped = encoded.split(|&byte| byte == b'%').skip(1).all(is_escape);
     let text = percent_decode(encoded).decode_utf8().ok().filter(|_| is_well_escaped);
-    text.map(String::from).ok_or_else(|| Refusal::malformed(format!("{what} is not percent-encoded UTF-8.")))
+    text.map(String::from)
+        .ok_or_else(|| Refusal::malformed(format!("{what} is not percent-encoded UTF-8.")))
 }
 
 /// RFC 6266: a plain name that any reader takes, and the exact one where that differs.
 fn disposition(filename: Option<&str>) -> HeaderValue {
     let mut value = String::from("attachment");
     if let Some(name) = filename.filter(|name| !name.is_empty()) {
-        let plain = name.replace(|it| !matches!(it, ' '..='~') || matches!(it, '"' | '\\' | '%'), "_");
+        let plain =
+            name.replace(|it| !matches!(it, ' '..='~') || matches!(it, '"' | '\\' | '%'), "_");
         value += &format!("; filename=\"{plain}\"");
         if plain != name {
             value += &format!("; filename*=UTF-8''{}", utf8_percent_encode(name, ESCAPED));

@@ -7,8 +7,8 @@ use std::time::Duration;
 use axiom_providers::SetupError;
 use axum::extract::{Request, State};
 use axum::http::header::{
-    ACCEPT_RANGES, AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_RANGE, CONTENT_TYPE, COOKIE, ETAG, HOST, IF_RANGE,
-    ORIGIN, RANGE, REFERER, RETRY_AFTER,
+    ACCEPT_RANGES, AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_RANGE, CONTENT_TYPE, COOKIE, ETAG,
+    HOST, IF_RANGE, ORIGIN, RANGE, REFERER, RETRY_AFTER,
 };
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -32,13 +32,20 @@ pub(crate) fn origins(allowed: &[String]) -> Result<Vec<HeaderValue>, SetupError
 }
 
 /// Refuses what no browser would send as its `Origin`, since that would silently admit nobody.
-pub(super) fn exact_origins(allowed: &[String], place: &str) -> Result<Vec<HeaderValue>, SetupError> {
+pub(super) fn exact_origins(
+    allowed: &[String],
+    place: &str,
+) -> Result<Vec<HeaderValue>, SetupError> {
     let check = |given: &String| {
         let origin = origin_of(given);
         let exact = origin.as_ref().filter(|origin| *origin == given && !given.contains('*'));
         exact.and_then(|origin| HeaderValue::from_str(origin).ok()).ok_or_else(|| {
-            let example = origin.filter(|it| !it.contains('*')).unwrap_or_else(|| "https://app.example.com".into());
-            SetupError(format!("{given:?} in {place} is not one exact origin; write it like {example:?}"))
+            let example = origin
+                .filter(|it| !it.contains('*'))
+                .unwrap_or_else(|| "https://app.example.com".into());
+            SetupError(format!(
+                "{given:?} in {place} is not one exact origin; write it like {example:?}"
+            ))
         })
     };
     allowed.iter().map(check).collect()
@@ -70,19 +77,29 @@ pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
 }
 
 /// CORS only keeps a page from reading the answer. This keeps its request from running.
-pub(super) async fn refuse_strangers(State(host): Shared, request: Request, next: Next) -> Result<Response, Refusal> {
+pub(super) async fn refuse_strangers(
+    State(host): Shared,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     host.refuse_stranger(&host.origins, request.headers())?;
     Ok(next.run(request).await)
 }
 
 impl Host {
-    pub(super) fn refuse_stranger(&self, allowed: &[HeaderValue], headers: &HeaderMap) -> Result<(), Refusal> {
+    pub(super) fn refuse_stranger(
+        &self,
+        allowed: &[HeaderValue],
+        headers: &HeaderMap,
+    ) -> Result<(), Refusal> {
         let refuse = |why| Err(Refusal::new(StatusCode::FORBIDDEN, "ORIGIN_DENIED", why));
         if self.is_loopback_only && !headers.get(HOST).is_none_or(names_loopback) {
             return refuse("A development server answers only as localhost or a loopback address.");
         }
         if headers.get(ORIGIN).is_some_and(|origin| !trusts(allowed, origin.as_bytes(), headers)) {
-            return refuse("This origin is not in the deployment's allowedOrigins, or in the stream's own origins.");
+            return refuse(
+                "This origin is not in the deployment's allowedOrigins, or in the stream's own origins.",
+            );
         }
         Ok(())
     }
@@ -91,7 +108,8 @@ impl Host {
 pub(crate) fn names_loopback(host: &HeaderValue) -> bool {
     Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
-        name.rsplit('.').next() == Some("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        name.rsplit('.').next() == Some("localhost")
+            || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     })
 }
 
@@ -107,17 +125,26 @@ fn trusts(allowed: &[HeaderValue], origin: &[u8], headers: &HeaderMap) -> bool {
 
 /// A browser sends the cookie whichever page asks, and for an image or a link it sends no `Origin`.
 pub(super) fn cookie_credentials(allowed: &[HeaderValue], headers: &HeaderMap) -> Vec<String> {
-    let referrer = || origin_of(headers.get(REFERER)?.to_str().ok()?).map(|origin| Cow::Owned(origin.into_bytes()));
-    let is_trusted = match headers.get(ORIGIN).map(|origin| Cow::Borrowed(origin.as_bytes())).or_else(referrer) {
+    let referrer = || {
+        origin_of(headers.get(REFERER)?.to_str().ok()?)
+            .map(|origin| Cow::Owned(origin.into_bytes()))
+    };
+    let is_trusted = match headers
+        .get(ORIGIN)
+        .map(|origin| Cow::Borrowed(origin.as_bytes()))
+        .or_else(referrer)
+    {
         Some(origin) => trusts(allowed, &origin, headers),
         None => headers.get(FETCH_SITE).is_none_or(|site| site == "same-origin" || site == "none"),
     };
     if !is_trusted {
         return Vec::new();
     }
-    let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    let cookies =
+        headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     let values = cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(CREDENTIAL_COOKIE));
     // One that is not UTF-8 still counts, and is refused as any wrong credential is.
-    let values = values.map(|value| percent_decode(value).decode_utf8_lossy().trim_matches('"').to_owned());
+    let values =
+        values.map(|value| percent_decode(value).decode_utf8_lossy().trim_matches('"').to_owned());
     values.filter(|value| !value.is_empty()).collect()
 }

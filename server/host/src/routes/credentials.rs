@@ -9,7 +9,8 @@ use super::head::header_text;
 #[derive(Clone, Default)]
 pub(super) struct Credentials {
     token: Option<String>,
-    /// An `Authorization` header of another scheme, such as the `Basic` that a proxy has checked and passes on.
+    /// An `Authorization` header of another scheme, such as the `Basic` that a proxy has checked
+    /// and passes on.
     foreign: Option<String>,
 }
 
@@ -23,7 +24,8 @@ impl Credentials {
                     credentials = credentials.with(Some(token.trim_ascii().to_owned()))?;
                 }
                 Some(_) => credentials.foreign = Some(value),
-                // One word is put to the authenticator as it is, which refuses a `Bearer` that lacks its token.
+                // One word is put to the authenticator as it is, which refuses a `Bearer` that
+                // lacks its token.
                 None => credentials = credentials.with(Some(value))?,
             }
         }
@@ -31,7 +33,10 @@ impl Credentials {
     }
 
     /// Adds those of a body or of cookies. An empty one is none.
-    pub(super) fn with(mut self, others: impl IntoIterator<Item = String>) -> Result<Self, Refusal> {
+    pub(super) fn with(
+        mut self,
+        others: impl IntoIterator<Item = String>,
+    ) -> Result<Self, Refusal> {
         for other in others.into_iter().filter(|other| !other.is_empty()) {
             if self.token.as_ref().is_some_and(|token| *token != other) {
                 return Err(Refusal::malformed(
@@ -48,8 +53,8 @@ impl Credentials {
         self.token.is_some()
     }
 
-    /// What the authority is to judge. Another scheme's header is passed over beside a token. Alone it is judged, and
-    /// so refused, since its sender does not mean to be anonymous.
+    /// What the authority is to judge. Another scheme's header is passed over beside a token. Alone
+    /// it is judged, and so refused, since its sender does not mean to be anonymous.
     pub(super) fn into_credential(self) -> Option<String> {
         self.token.or(self.foreign)
     }

@@ -1,4 +1,5 @@
-//! The bounds between the network and the authority: on waiting requests, on their bytes, and on transfers.
+//! The bounds between the network and the authority: on waiting requests, on their bytes, and on
+//! transfers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,7 +36,8 @@ pub(super) type Room = Option<OwnedSemaphorePermit>;
 impl Gate {
     pub(super) fn new(driver: Arc<Driver>, settings: &HttpSettings, max_waiting: usize) -> Self {
         let bound = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
-        let HttpSettings { max_body_bytes, body_timeout, idle_timeout, max_transfers, .. } = *settings;
+        let HttpSettings { max_body_bytes, body_timeout, idle_timeout, max_transfers, .. } =
+            *settings;
         Self {
             driver,
             requests: bound(max_waiting),
@@ -47,7 +49,8 @@ impl Gate {
         }
     }
 
-    /// The job keeps its place in the queue, and `held`, until it is answered: even if its caller has hung up.
+    /// The job keeps its place in the queue, and `held`, until it is answered: even if its caller
+    /// has hung up.
     pub(super) async fn ask<T: Send + 'static>(
         &self,
         held: impl Send + 'static,
@@ -90,7 +93,11 @@ impl Gate {
     }
 
     /// Room is taken as the bytes arrive, so announcing a body holds none.
-    pub(super) async fn read(&self, headers: &HeaderMap, body: Body) -> Result<(Vec<u8>, Room), Refusal> {
+    pub(super) async fn read(
+        &self,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<(Vec<u8>, Room), Refusal> {
         refuse_encoded(headers)?;
         let limit = self.max_body_bytes;
         let too_large = || {
@@ -101,7 +108,8 @@ impl Gate {
             return Err(too_large());
         }
         let read_all = async {
-            let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), Vec::new(), Room::None);
+            let (mut chunks, mut bytes, mut room) =
+                (body.into_data_stream(), Vec::new(), Room::None);
             while let Some(chunk) = chunks.next().await {
                 let chunk = chunk.map_err(|_| Refusal::cut_short())?;
                 if bytes.len() + chunk.len() > limit {
@@ -120,7 +128,8 @@ impl Gate {
 }
 
 pub(super) fn text(body: &[u8]) -> Result<&str, Refusal> {
-    let text = str::from_utf8(body)
-        .map_err(|error| Refusal::malformed(format!("The body is not UTF-8, from byte {} on.", error.valid_up_to())))?;
+    let text = str::from_utf8(body).map_err(|error| {
+        Refusal::malformed(format!("The body is not UTF-8, from byte {} on.", error.valid_up_to()))
+    })?;
     Ok(text.trim_start_matches('\u{feff}'))
 }

@@ -5,7 +5,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 use super::answer::Refusal;
 
-/// Each header that can say a body is encoded, with the words of it that leave the bytes as they are.
+/// Each header that can say a body is encoded, with the words of it that leave the bytes as they
+/// are.
 const PLAIN_ENCODINGS: [(HeaderName, &[&str]); 3] = [
     (CONTENT_ENCODING, &["identity"]),
     (TRANSFER_ENCODING, &["identity", "chunked"]),
@@ -15,17 +16,28 @@ const PLAIN_ENCODINGS: [(HeaderName, &[&str]); 3] = [
 /// curl sends UTF-8, and browsers and Python send Latin-1.
 pub(super) fn header_text(value: &HeaderValue) -> String {
     let bytes = value.as_bytes();
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
+    str::from_utf8(bytes)
+        .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
 }
 
-/// For a request, or a part of a form. Nothing here decodes a body, so its encoded bytes would pass for its content.
+/// For a request, or a part of a form. Nothing here decodes a body, so its encoded bytes would pass
+/// for its content.
 pub(super) fn refuse_encoded(headers: &HeaderMap) -> Result<(), Refusal> {
     for (name, value) in headers {
-        let Some((_, plain)) = PLAIN_ENCODINGS.into_iter().find(|(known, _)| known == name) else { continue };
-        let is_plain = |word: &str| word.is_empty() || plain.iter().any(|it| it.eq_ignore_ascii_case(word));
+        let Some((_, plain)) = PLAIN_ENCODINGS.into_iter().find(|(known, _)| known == name) else {
+            continue;
+        };
+        let is_plain =
+            |word: &str| word.is_empty() || plain.iter().any(|it| it.eq_ignore_ascii_case(word));
         if !header_text(value).split(',').map(str::trim).all(is_plain) {
-            let message = format!("The header `{name}` says that the body is encoded. Send its bytes as they are.");
-            return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "MALFORMED_REQUEST", message));
+            let message = format!(
+                "The header `{name}` says that the body is encoded. Send its bytes as they are."
+            );
+            return Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "MALFORMED_REQUEST",
+                message,
+            ));
         }
     }
     Ok(())

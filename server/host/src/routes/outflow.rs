@@ -1,8 +1,9 @@
 //! Sending answers of any size, within a bound on the bytes that slow readers keep in memory.
 //!
-//! A large answer is written out as its reader takes it, and until then it keeps its values alive. So it takes room, by
-//! its size. An answer that exists is never refused, since its action has run. Instead, a request of a kind whose
-//! answers have been large waits for room before it runs, and while room is short, a reader that has stalled is cut off.
+//! A large answer is written out as its reader takes it, and until then it keeps its values alive.
+//! So it takes room, by its size. An answer that exists is never refused, since its action has run.
+//! Instead, a request of a kind whose answers have been large waits for room before it runs, and
+//! while room is short, a reader that has stalled is cut off.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, Hash, RandomState};
@@ -37,8 +38,8 @@ const LARGEST_SHARE_BYTES: usize = ROOM_BYTES / 4;
 const OVERHEAD_BYTES: usize = 4 * CHUNK_BYTES;
 /// A reader that takes no chunk for this long has stalled.
 const STALL: Duration = Duration::from_secs(1);
-/// Of a kind that has had no answer yet, this many requests run at once. The others wait to learn the size of the first
-/// answer, but only so long, since it may be slow in coming.
+/// Of a kind that has had no answer yet, this many requests run at once. The others wait to learn
+/// the size of the first answer, but only so long, since it may be slow in coming.
 const FIRST_REQUESTS: usize = 8;
 const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_KINDS: usize = 1024;
@@ -55,12 +56,14 @@ struct Ledger {
     taken_bytes: usize,
     /// By kind of request. It is 0 for one whose answers are small.
     expected_bytes: HashMap<u64, usize>,
-    /// For each kind that has had no answer yet: when its first request came, and how many have come.
+    /// For each kind that has had no answer yet: when its first request came, and how many have
+    /// come.
     unanswered: HashMap<u64, (Instant, usize)>,
     /// The tickets of the requests that wait for room.
     waiting: BTreeSet<u64>,
     last_ticket: u64,
-    /// The oldest and the newest take turns: nobody starves, and a crowd of stalled readers delays a newcomer little.
+    /// The oldest and the newest take turns: nobody starves, and a crowd of stalled readers delays
+    /// a newcomer little.
     is_turn_of_newest: bool,
 }
 
@@ -74,11 +77,16 @@ pub(super) struct Share {
 }
 
 impl Outflow {
-    /// Waits until there is room for the answer that is to be expected. Requests of one `kind` get similar answers.
+    /// Waits until there is room for the answer that is to be expected. Requests of one `kind` get
+    /// similar answers.
     pub(super) async fn reserve(self: &Arc<Self>, kind: impl Hash) -> Share {
         let mut share = self.unreserved(kind);
         if let Some(deadline) = self.first_answer_deadline(share.kind) {
-            _ = timeout_at(deadline, self.until(|| self.ledger.lock().expected_bytes.contains_key(&share.kind))).await;
+            _ = timeout_at(
+                deadline,
+                self.until(|| self.ledger.lock().expected_bytes.contains_key(&share.kind)),
+            )
+            .await;
         }
         self.until(|| share.try_take()).await;
         share
@@ -112,7 +120,12 @@ impl Outflow {
 
     /// A share that takes its room only once its answer is sent.
     pub(super) fn unreserved(self: &Arc<Self>, kind: impl Hash) -> Share {
-        Share { outflow: Arc::clone(self), kind: self.hasher.hash_one(kind), bytes: 0, ticket: None }
+        Share {
+            outflow: Arc::clone(self),
+            kind: self.hasher.hash_one(kind),
+            bytes: 0,
+            ticket: None,
+        }
     }
 
     fn is_short(&self) -> bool {
@@ -134,18 +147,21 @@ impl Share {
             ledger.waiting.insert(ledger.last_ticket);
             ledger.last_ticket
         });
-        let next = if ledger.is_turn_of_newest { ledger.waiting.last() } else { ledger.waiting.first() };
+        let next =
+            if ledger.is_turn_of_newest { ledger.waiting.last() } else { ledger.waiting.first() };
         if next != Some(&ticket) || ledger.taken_bytes + bytes > ROOM_BYTES {
             return false;
         }
         ledger.waiting.remove(&ticket);
-        (ledger.taken_bytes, ledger.is_turn_of_newest) = (ledger.taken_bytes + bytes, !ledger.is_turn_of_newest);
+        (ledger.taken_bytes, ledger.is_turn_of_newest) =
+            (ledger.taken_bytes + bytes, !ledger.is_turn_of_newest);
         (self.bytes, self.ticket) = (bytes, None);
         self.outflow.changed.notify_waiters();
         true
     }
 
-    /// Takes the room that the answer turns out to need, whether or not it is free. A small answer needs none.
+    /// Takes the room that the answer turns out to need, whether or not it is free. A small answer
+    /// needs none.
     fn settle(&mut self, bytes: usize) {
         let mut ledger = self.outflow.ledger.lock();
         let expected = ledger.expected_bytes.get(&self.kind).copied();
@@ -156,7 +172,9 @@ impl Share {
         self.bytes = bytes;
         // One small answer, such as a refusal, says little about the next.
         let halved = expected.map(|bytes| bytes / 2).filter(|bytes| *bytes > MAX_BUFFERED_BYTES);
-        ledger.expected_bytes.insert(self.kind, if bytes > 0 { bytes } else { halved.unwrap_or(0) });
+        ledger
+            .expected_bytes
+            .insert(self.kind, if bytes > 0 { bytes } else { halved.unwrap_or(0) });
         ledger.unanswered.remove(&self.kind);
         self.outflow.changed.notify_waiters();
     }
@@ -172,7 +190,8 @@ impl Share {
             self.settle(0);
             return json_body(status, small.writer.into());
         }
-        // Until it has been measured, it counts as one of the largest, unless there is a better guess.
+        // Until it has been measured, it counts as one of the largest, unless there is a better
+        // guess.
         if self.bytes == 0 {
             self.settle(LARGEST_SHARE_BYTES);
         }
@@ -180,10 +199,12 @@ impl Share {
         let (chunks, mut arriving) = mpsc::channel(1);
         let writers_line = Arc::clone(&line);
         tokio::task::spawn_blocking(move || {
-            let mut counter = Bounded { writer: io::sink(), bytes_left: LARGEST_SHARE_BYTES - OVERHEAD_BYTES };
+            let mut counter =
+                Bounded { writer: io::sink(), bytes_left: LARGEST_SHARE_BYTES - OVERHEAD_BYTES };
             let is_counted = serde_json::to_writer(&mut counter, &answer).is_ok();
             self.settle(LARGEST_SHARE_BYTES - if is_counted { counter.bytes_left } else { 0 });
-            let mut writer = BufWriter::with_capacity(CHUNK_BYTES, Outlet { chunks, outflow: &self.outflow });
+            let mut writer =
+                BufWriter::with_capacity(CHUNK_BYTES, Outlet { chunks, outflow: &self.outflow });
             if serde_json::to_writer(&mut writer, &answer).is_err() || writer.flush().is_err() {
                 writers_line.hang_up();
             }
@@ -192,7 +213,11 @@ impl Share {
         let body = stream::poll_fn(move |cx| {
             let chunk = ready!(arriving.poll_recv(cx));
             // A body that ended in the usual way would pass for a whole answer.
-            Poll::Ready(if line.has_hung_up() { Some(Err(io::Error::other("cut off"))) } else { chunk.map(Ok) })
+            Poll::Ready(if line.has_hung_up() {
+                Some(Err(io::Error::other("cut off")))
+            } else {
+                chunk.map(Ok)
+            })
         });
         json_body(status, Body::from_stream(body))
     }
@@ -221,7 +246,8 @@ impl<W: Write> Write for Bounded<W> {
     }
 
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes.len()).ok_or(io::ErrorKind::WriteZero)?;
+        self.bytes_left =
+            self.bytes_left.checked_sub(bytes.len()).ok_or(io::ErrorKind::WriteZero)?;
         self.writer.write_all(bytes)
     }
 
@@ -230,7 +256,8 @@ impl<W: Write> Write for Bounded<W> {
     }
 }
 
-/// Hands chunks to a connection, and fails once its reader has gone, or has stalled while room is short.
+/// Hands chunks to a connection, and fails once its reader has gone, or has stalled while room is
+/// short.
 struct Outlet<'a> {
     chunks: mpsc::Sender<Bytes>,
     outflow: &'a Outflow,
@@ -243,9 +270,13 @@ impl Write for Outlet<'_> {
         loop {
             match Handle::current().block_on(self.chunks.send_timeout(chunk, STALL)) {
                 Ok(()) => return Ok(length),
-                Err(SendTimeoutError::Timeout(unsent)) if !self.outflow.is_short() => chunk = unsent,
+                Err(SendTimeoutError::Timeout(unsent)) if !self.outflow.is_short() => {
+                    chunk = unsent
+                }
                 Err(SendTimeoutError::Timeout(_)) => {
-                    tracing::info!("a reader that had stalled was cut off, to make room for other answers");
+                    tracing::info!(
+                        "a reader that had stalled was cut off, to make room for other answers"
+                    );
                     return Err(io::ErrorKind::TimedOut.into());
                 }
                 Err(SendTimeoutError::Closed(_)) => return Err(io::ErrorKind::BrokenPipe.into()),
@@ -267,7 +298,8 @@ mod tests {
     #[tokio::test]
     async fn a_burst_of_a_new_kind_waits_to_learn_the_size_of_its_answers() {
         let outflow = Arc::<Outflow>::default();
-        let mut first: Vec<_> = (0..FIRST_REQUESTS).map(|_| outflow.reserve("new").now_or_never().unwrap()).collect();
+        let mut first: Vec<_> =
+            (0..FIRST_REQUESTS).map(|_| outflow.reserve("new").now_or_never().unwrap()).collect();
         let mut next = Box::pin(outflow.reserve("new"));
         assert!((&mut next).now_or_never().is_none());
         first[0].settle(1 << 20);

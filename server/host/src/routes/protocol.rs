@@ -29,7 +29,10 @@ enum Changes {
     Rows,
 }
 
-pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Result<Response, Refusal> {
+pub(super) async fn answer(
+    State(host): Shared,
+    request: extract::Request,
+) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
     let (bytes, room) = host.gate.read(&head.headers, body).await?;
     let text = json::well_formed(text(&bytes)?);
@@ -37,15 +40,21 @@ pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Re
         Ok(request) => request,
         Err(error) => {
             let is_json = text.is_empty() || json::parse::<IgnoredAny>(&text).is_ok();
-            return Ok(answer::json(if is_json { StatusCode::OK } else { StatusCode::BAD_REQUEST }, &error));
+            return Ok(answer::json(
+                if is_json { StatusCode::OK } else { StatusCode::BAD_REQUEST },
+                &error,
+            ));
         }
     };
     let options = json::parse_shallow::<Options>(&text);
-    let options = options.map_err(|_| Refusal::malformed("`changes` must be \"states\" or \"rows\"."))?;
-    let (credentials, wants_rows) = (Credentials::read(&head.headers)?, matches!(options.changes, Some(Changes::Rows)));
+    let options =
+        options.map_err(|_| Refusal::malformed("`changes` must be \"states\" or \"rows\"."))?;
+    let (credentials, wants_rows) =
+        (Credentials::read(&head.headers)?, matches!(options.changes, Some(Changes::Rows)));
     let (action_id, is_partial) = match &mut request {
         Request::Invoke(invocation) => {
-            invocation.credential = credentials.with(invocation.credential.take())?.into_credential();
+            invocation.credential =
+                credentials.with(invocation.credential.take())?.into_credential();
             (Some(invocation.action_id.as_str()), false)
         }
         Request::Snapshot(snapshot) => {
@@ -55,13 +64,21 @@ pub(super) async fn answer(State(host): Shared, request: extract::Request) -> Re
         _ => (None, false),
     };
     drop(bytes);
-    let (share, line) = (host.outflow.reserve((action_id, is_partial, wants_rows)).await, Line::of(&head.extensions));
+    let (share, line) = (
+        host.outflow.reserve((action_id, is_partial, wants_rows)).await,
+        Line::of(&head.extensions),
+    );
     Ok(if wants_rows {
-        let answer =
-            host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request_rows(request, reply)).await?;
+        let answer = host
+            .gate
+            .ask_at(HereIfIdle, room, |authority, reply| authority.request_rows(request, reply))
+            .await?;
         share.send(line, status(&answer.response), answer)
     } else {
-        let response = host.gate.ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply)).await?;
+        let response = host
+            .gate
+            .ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply))
+            .await?;
         share.send(line, status(&response), response)
     })
 }
@@ -72,5 +89,9 @@ pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {
         protocol::Response::Error(error) => &error.diagnostics,
         _ => &[],
     };
-    if diagnostics.iter().any(is_passing) { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK }
+    if diagnostics.iter().any(is_passing) {
+        StatusCode::SERVICE_UNAVAILABLE
+    } else {
+        StatusCode::OK
+    }
 }

@@ -31,33 +31,45 @@ pub(super) fn etag(info: &BlobInfo) -> Option<ETag> {
 pub(super) fn last_modified(info: &BlobInfo) -> Option<LastModified> {
     /// The year 10000, from which on a header cannot spell a date.
     const END_OF_DATES_MS: u64 = 253_402_300_800_000;
-    (info.created_unix_ms < END_OF_DATES_MS).then(|| (UNIX_EPOCH + Duration::from_millis(info.created_unix_ms)).into())
+    (info.created_unix_ms < END_OF_DATES_MS)
+        .then(|| (UNIX_EPOCH + Duration::from_millis(info.created_unix_ms)).into())
 }
 
 impl RangeRequest {
     pub(super) fn read(headers: &HeaderMap) -> Self {
         let condition = headers.typed_get();
         // A condition that cannot be read does not hold.
-        let range = headers.typed_get().filter(|_| condition.is_some() || !headers.contains_key(IF_RANGE));
+        let range =
+            headers.typed_get().filter(|_| condition.is_some() || !headers.contains_key(IF_RANGE));
         Self { range, condition }
     }
 
     /// A malformed range, or several, get the whole object, which a client must always expect.
     pub(super) fn of(&self, info: &BlobInfo) -> Wanted {
-        let is_stale = |it: &IfRange| it.is_modified(etag(info).as_ref(), last_modified(info).as_ref());
-        let Some(range) = self.range.as_ref().filter(|_| !self.condition.as_ref().is_some_and(is_stale)) else {
+        let is_stale =
+            |it: &IfRange| it.is_modified(etag(info).as_ref(), last_modified(info).as_ref());
+        let Some(range) =
+            self.range.as_ref().filter(|_| !self.condition.as_ref().is_some_and(is_stale))
+        else {
             return Wanted::Whole;
         };
-        // The library leaves out a suffix that is longer than the object, so the ranges are counted against the longest.
+        // The library leaves out a suffix that is longer than the object, so the ranges are counted
+        // against the longest.
         if range.satisfiable_ranges(u64::MAX).count() != 1 {
             return Wanted::Whole;
         }
         let (start, end) = match range.satisfiable_ranges(info.size).next() {
-            Some((Bound::Included(first), Bound::Included(last))) if first <= last => (first, last.saturating_add(1)),
+            Some((Bound::Included(first), Bound::Included(last))) if first <= last => {
+                (first, last.saturating_add(1))
+            }
             Some((Bound::Included(first), Bound::Unbounded)) => (first, info.size),
             None if info.size > 0 => (0, info.size),
             _ => return Wanted::Whole,
         };
-        if start < info.size { Wanted::Part(start..end.min(info.size)) } else { Wanted::Unsatisfiable }
+        if start < info.size {
+            Wanted::Part(start..end.min(info.size))
+        } else {
+            Wanted::Unsatisfiable
+        }
     }
 }

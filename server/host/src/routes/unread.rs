@@ -14,10 +14,12 @@ use axum::response::Response;
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 
-/// hyper closes such a connection, but does not say so, and a client would lose its next request on it.
+/// hyper closes such a connection, but does not say so, and a client would lose its next request on
+/// it.
 pub(super) async fn announce_close(request: Request, next: Next) -> Response {
     let has_ended = Arc::new(AtomicBool::new(request.body().is_end_stream()));
-    let request = request.map(|body| Body::new(Watched { body, has_ended: Arc::clone(&has_ended) }));
+    let request =
+        request.map(|body| Body::new(Watched { body, has_ended: Arc::clone(&has_ended) }));
     let mut response = next.run(request).await;
     if !has_ended.load(Ordering::Acquire) {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -34,7 +36,10 @@ impl HttpBody for Watched {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
         self.has_ended.store(frame.is_none() || self.body.is_end_stream(), Ordering::Release);
         Poll::Ready(frame)

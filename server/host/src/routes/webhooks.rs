@@ -28,10 +28,16 @@ impl Webhooks {
         let mut by_path = HashMap::new();
         for webhook in webhooks {
             let is_repeat = by_path.contains_key(&webhook.path);
-            if let Some(problem) = webhook.problem(ir).or_else(|| is_repeat.then(|| "is declared twice".into())) {
+            if let Some(problem) =
+                webhook.problem(ir).or_else(|| is_repeat.then(|| "is declared twice".into()))
+            {
                 return Err(SetupError(format!("the webhook {:?} {problem}", webhook.path)));
             }
-            let event = ir.events.iter().find(|event| event.id == webhook.event_id).expect("it has no problem");
+            let event = ir
+                .events
+                .iter()
+                .find(|event| event.id == webhook.event_id)
+                .expect("it has no problem");
             let integers = IntegerCheck::new(ir, &event.payload_type);
             by_path.insert(webhook.path.clone(), (webhook.clone(), integers));
         }
@@ -41,7 +47,8 @@ impl Webhooks {
 
 impl Webhook {
     fn problem(&self, ir: &ServerIr) -> Option<String> {
-        let is_plain = self.path.is_ascii() && self.path.parse::<Uri>().is_ok_and(|uri| uri.path() == self.path);
+        let is_plain = self.path.is_ascii()
+            && self.path.parse::<Uri>().is_ok_and(|uri| uri.path() == self.path);
         let id_header = match &self.delivery_id {
             DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => Some(name),
             DeliveryId::Field(_) => None,
@@ -62,20 +69,31 @@ impl Webhook {
     }
 
     fn is_signed(&self, headers: &HeaderMap, body: &[u8]) -> bool {
-        let Some(given) = headers.get(&self.signature_header).map(|value| value.as_bytes()) else { return false };
+        let Some(given) = headers.get(&self.signature_header).map(|value| value.as_bytes()) else {
+            return false;
+        };
         let given = given.strip_prefix(b"sha256=").unwrap_or(given);
-        let Some(tag) = hex::decode(given).ok().or_else(|| BASE64_STANDARD.decode(given).ok()) else { return false };
+        let Some(tag) = hex::decode(given).ok().or_else(|| BASE64_STANDARD.decode(given).ok())
+        else {
+            return false;
+        };
         let key = hmac::Key::new(hmac::HMAC_SHA256, &self.secret);
         // `verify` compares in constant time.
         match &self.delivery_id {
-            DeliveryId::SignedHeader(name) => (headers.get(name))
-                .is_some_and(|id| hmac::verify(&key, &[id.as_bytes(), b".", body].concat(), &tag).is_ok()),
+            DeliveryId::SignedHeader(name) => (headers.get(name)).is_some_and(|id| {
+                hmac::verify(&key, &[id.as_bytes(), b".", body].concat(), &tag).is_ok()
+            }),
             _ => hmac::verify(&key, body, &tag).is_ok(),
         }
     }
 
     /// The payload and the key of its id, or why it has none. The cause quotes nothing.
-    fn read(&self, headers: &HeaderMap, body: &[u8], integers: &IntegerCheck) -> Result<(Value, EventKey), String> {
+    fn read(
+        &self,
+        headers: &HeaderMap,
+        body: &[u8],
+        integers: &IntegerCheck,
+    ) -> Result<(Value, EventKey), String> {
         let text = json::well_formed(text(body).map_err(|_| "it is not UTF-8")?);
         let payload: Value = json::parse(&text).map_err(|error| error.to_string())?;
         integers.check(&text)?;
@@ -85,17 +103,29 @@ impl Webhook {
 
     /// A digest, so that an id of any length and any bytes can be stored.
     fn key_of(&self, id: &[u8]) -> EventKey {
-        EventKey { channel: self.path.clone(), key: hex::encode(digest::digest(&digest::SHA256, id)) }
+        EventKey {
+            channel: self.path.clone(),
+            key: hex::encode(digest::digest(&digest::SHA256, id)),
+        }
     }
 
     fn id_header<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
-        let (DeliveryId::Header(name) | DeliveryId::SignedHeader(name)) = &self.delivery_id else { return None };
+        let (DeliveryId::Header(name) | DeliveryId::SignedHeader(name)) = &self.delivery_id else {
+            return None;
+        };
         headers.get(name).map(|id| id.as_bytes()).filter(|id| !id.is_empty())
     }
 
-    fn delivery_id<'a>(&self, headers: &'a HeaderMap, text: &'a str, payload: &'a Value) -> Result<&'a [u8], String> {
+    fn delivery_id<'a>(
+        &self,
+        headers: &'a HeaderMap,
+        text: &'a str,
+        payload: &'a Value,
+    ) -> Result<&'a [u8], String> {
         let (id, kind, name) = match &self.delivery_id {
-            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => (self.id_header(headers), "header", name),
+            DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => {
+                (self.id_header(headers), "header", name)
+            }
             DeliveryId::Field(name) => {
                 let id = match payload.get(name) {
                     Some(Value::Number(_)) => {
@@ -110,7 +140,8 @@ impl Webhook {
                 (id.map(str::as_bytes), "field", name)
             }
         };
-        id.filter(|id| !id.is_empty()).ok_or_else(|| format!("the {kind} `{name}` must hold the delivery's id"))
+        id.filter(|id| !id.is_empty())
+            .ok_or_else(|| format!("the {kind} `{name}` must hold the delivery's id"))
     }
 }
 
@@ -121,10 +152,13 @@ pub(super) async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Some((webhook, integers)) = host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST) else {
+    let Some((webhook, integers)) =
+        host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST)
+    else {
         return Ok(answer::not_found());
     };
-    let (event_id, (bytes, room)) = (webhook.event_id.as_str(), host.gate.read(&headers, body).await?);
+    let (event_id, (bytes, room)) =
+        (webhook.event_id.as_str(), host.gate.read(&headers, body).await?);
     if !webhook.is_signed(&headers, &bytes) {
         tracing::warn!(eventId = event_id, "a webhook's signature is missing or wrong");
         let message = "The signature is missing or wrong.";
@@ -132,18 +166,26 @@ pub(super) async fn receive(
     }
     let EventOutcome { mut result, status, .. } = match webhook.read(&headers, &bytes, integers) {
         Ok((payload, key)) => {
-            host.gate.ask(room, move |authority, reply| authority.event(event_id, payload, Some(key), reply)).await?
+            host.gate
+                .ask(room, move |authority, reply| {
+                    authority.event(event_id, payload, Some(key), reply)
+                })
+                .await?
         }
         Err(why) => {
             tracing::warn!(eventId = event_id, cause = why, "a webhook's body cannot be read");
             let key = webhook.key_of(webhook.id_header(&headers).unwrap_or(&bytes));
-            let (text, refusal) =
-                (String::from_utf8_lossy(&bytes).into_owned(), format!("The delivery cannot be read: {why}."));
-            let kept = host
-                .gate
-                .ask(room, move |authority, reply| authority.unreadable_event(event_id, (&text, &why), key, reply));
+            let (text, refusal) = (
+                String::from_utf8_lossy(&bytes).into_owned(),
+                format!("The delivery cannot be read: {why}."),
+            );
+            let kept = host.gate.ask(room, move |authority, reply| {
+                authority.unreadable_event(event_id, (&text, &why), key, reply)
+            });
             match kept.await? {
-                EventOutcome { status: DeliveryStatus::Rejected, .. } => return Err(Refusal::malformed(refusal)),
+                EventOutcome { status: DeliveryStatus::Rejected, .. } => {
+                    return Err(Refusal::malformed(refusal));
+                }
                 outcome => outcome,
             }
         }
@@ -153,10 +195,13 @@ pub(super) async fn receive(
         DeliveryStatus::Rejected => StatusCode::BAD_REQUEST,
         DeliveryStatus::Failed => {
             let message = "An action failed. Send the delivery again under the same id.";
-            result = EventResult::new(vec![Diagnostic::error("TRIGGER_INVOCATION_FAILED", message)]);
+            result =
+                EventResult::new(vec![Diagnostic::error("TRIGGER_INVOCATION_FAILED", message)]);
             StatusCode::INTERNAL_SERVER_ERROR
         }
-        DeliveryStatus::Dropped | DeliveryStatus::Refused | DeliveryStatus::Stopped => StatusCode::SERVICE_UNAVAILABLE,
+        DeliveryStatus::Dropped | DeliveryStatus::Refused | DeliveryStatus::Stopped => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
     };
     Ok(answer::json(status, &public_response(protocol::Response::Event(result))))
 }

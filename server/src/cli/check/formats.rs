@@ -42,21 +42,31 @@ pub(super) fn json(files: &[Checked]) -> Value {
 }
 
 pub(super) fn github(files: &[Checked]) -> String {
-    let escaped = |text: &str| inert(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
+    let escaped =
+        |text: &str| inert(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
     let mut commands = String::new();
     for file in files {
         for (finding, place) in file.located() {
-            let path = escaped(&file.path_of(finding).to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
-            let (level, code, message) = (level(finding.severity), finding.code, escaped(&message(finding)));
+            let path = escaped(&file.path_of(finding).to_string_lossy())
+                .replace(':', "%3A")
+                .replace(',', "%2C");
+            let (level, code, message) =
+                (level(finding.severity), finding.code, escaped(&message(finding)));
             let Position { line, column } = place.start;
-            commands += &format!("::{level} file={path},line={line},col={column},title={code}::{message}\n");
+            commands += &format!(
+                "::{level} file={path},line={line},col={column},title={code}::{message}\n"
+            );
         }
     }
     commands
 }
 
 pub(super) fn sarif(files: &[Checked]) -> Value {
-    let located = || files.iter().flat_map(|file| file.located().map(move |(finding, place)| (file, finding, place)));
+    let located = || {
+        files
+            .iter()
+            .flat_map(|file| file.located().map(move |(finding, place)| (file, finding, place)))
+    };
     let results = located().map(|(file, finding, place)| {
         json!({
             "ruleId": finding.code,
@@ -95,7 +105,10 @@ fn level(severity: Severity) -> &'static str {
 }
 
 fn message(finding: &Finding) -> String {
-    finding.help.as_ref().map_or_else(|| finding.message.clone(), |help| format!("{}\nhelp: {help}", finding.message))
+    finding.help.as_ref().map_or_else(
+        || finding.message.clone(),
+        |help| format!("{}\nhelp: {help}", finding.message),
+    )
 }
 
 /// Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
@@ -105,7 +118,9 @@ fn sarif_text(text: &str) -> String {
 
 fn uri(path: &Path) -> String {
     let encoded = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) => {
+            char::from(byte).to_string()
+        }
         _ => format!("%{byte:02X}"),
     });
     format!("{}{}", if path.is_absolute() { "file://" } else { "" }, encoded.collect::<String>())

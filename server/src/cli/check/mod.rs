@@ -105,13 +105,18 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     }
     let mut errors = files.iter().flat_map(|file| &file.report.errors);
     if let Some(error) = errors.find(|error| levels.allowed.contains(error.code)) {
-        complain("note", &format!("{} makes a graph invalid, so --allow does not hide it", error.code));
+        complain(
+            "note",
+            &format!("{} makes a graph invalid, so --allow does not hide it", error.code),
+        );
     }
     let all = || files.iter().flat_map(|file| findings(&file.report));
     let errors = all().filter(|finding| finding.severity == Severity::Error).count();
     match arguments.format {
         Format::Human if files.is_empty() => Status::Success,
-        Format::Human => print(&summary(files.len(), errors, all().count() - errors, all().next()))?,
+        Format::Human => {
+            print(&summary(files.len(), errors, all().count() - errors, all().next()))?
+        }
         Format::Json => print_json(&formats::json(&files))?,
         Format::Github => print(&formats::github(&files))?,
         Format::Sarif => print_json(&formats::sarif(&files))?,
@@ -123,12 +128,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
 fn paths_to_check(named: &[PathBuf], levels: &Levels) -> Vec<Result<PathBuf, Stop>> {
     let mut paths: Vec<_> = named.iter().map(|path| graph_for(path)).collect();
     // A graph that was renamed has no policies, and its old ones lie beside it.
-    let bare_graphs =
-        paths.iter().filter(|path| is_graph(path) && path.is_file() && !policies::path_beside(path).exists());
-    let folders: BTreeSet<_> = bare_graphs.filter_map(|path| path.parent().map(PathBuf::from)).collect();
+    let bare_graphs = paths
+        .iter()
+        .filter(|path| is_graph(path) && path.is_file() && !policies::path_beside(path).exists());
+    let folders: BTreeSet<_> =
+        bare_graphs.filter_map(|path| path.parent().map(PathBuf::from)).collect();
     paths.extend(folders.iter().flat_map(|folder| files::found_in(folder, policies::lack_graph)));
-    let mut found =
-        files::find(&paths, &format!("*{EXTENSION} file"), |path| is_graph(path) || policies::lack_graph(path));
+    let mut found = files::find(&paths, &format!("*{EXTENSION} file"), |path| {
+        is_graph(path) || policies::lack_graph(path)
+    });
     if levels.allowed.contains(policies::WITHOUT_GRAPH) {
         found.retain(|path| !path.as_deref().is_ok_and(is_stray));
     }
@@ -145,18 +153,29 @@ fn is_stray(path: &Path) -> bool {
 
 /// Policies are checked with their graph.
 fn graph_for(path: &Path) -> PathBuf {
-    policies::graph_beside(path).filter(|_| path.is_file() && !is_stray(path)).unwrap_or_else(|| path.to_owned())
+    policies::graph_beside(path)
+        .filter(|_| path.is_file() && !is_stray(path))
+        .unwrap_or_else(|| path.to_owned())
 }
 
 fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>) -> String {
     let files = counted(files, "file");
-    let Some(Finding { code, .. }) = first else { return format!("Checked {files}: no findings.\n") };
+    let Some(Finding { code, .. }) = first else {
+        return format!("Checked {files}: no findings.\n");
+    };
     let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
-    format!("Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain {code}`.\n")
+    format!(
+        "Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain {code}`.\n"
+    )
 }
 
 /// The findings of a graph and its policies. With `is_shown`, also their excerpts.
-fn check(path: PathBuf, target: Option<Target>, levels: &Levels, is_shown: bool) -> Result<(Checked, String), Stop> {
+fn check(
+    path: PathBuf,
+    target: Option<Target>,
+    levels: &Levels,
+    is_shown: bool,
+) -> Result<(Checked, String), Stop> {
     if is_stray(&path) {
         let finding = policies::without_graph(&path);
         return Ok(unreadable(path, finding, Place { span: 0..0, start: Position::START }, None));
@@ -168,26 +187,46 @@ fn check(path: PathBuf, target: Option<Target>, levels: &Levels, is_shown: bool)
     let json = without_bom(&text);
     let graph = match Graph::parse(json) {
         Ok(graph) => graph.with_policies(policies.as_deref()),
-        Err(cause) => return Ok(unreadable(path, *cause.finding, Place::at(json, cause.offset), Some(json))),
+        Err(cause) => {
+            return Ok(unreadable(path, *cause.finding, Place::at(json, cause.offset), Some(json)));
+        }
     };
     let mut report = validate(&graph, target);
     levels.apply(&mut report);
-    let checked = Checked { path, places: locate::places_in_both(&graph, json, findings(&report)), report };
-    let excerpts = is_shown.then(|| excerpt::render_all(&graph, (&checked.path, json), "", checked.located()));
+    let checked =
+        Checked { path, places: locate::places_in_both(&graph, json, findings(&report)), report };
+    let excerpts =
+        is_shown.then(|| excerpt::render_all(&graph, (&checked.path, json), "", checked.located()));
     Ok((checked, excerpts.unwrap_or_default()))
 }
 
 fn not_text(path: PathBuf, error: ReadError) -> Result<(Checked, String), Stop> {
     match error {
-        ReadError::Io(error) => Err(Stop::not_done(format!("cannot read {}: {error}", path.display()))),
-        ReadError::Content(finding, start) => Ok(unreadable(path, *finding, Place { span: 0..0, start }, None)),
+        ReadError::Io(error) => {
+            Err(Stop::not_done(format!("cannot read {}: {error}", path.display())))
+        }
+        ReadError::Content(finding, start) => {
+            Ok(unreadable(path, *finding, Place { span: 0..0, start }, None))
+        }
         ReadError::Policies(path, error) => not_text(path, *error),
     }
 }
 
-fn unreadable(path: PathBuf, finding: Finding, place: Place, text: Option<&str>) -> (Checked, String) {
+fn unreadable(
+    path: PathBuf,
+    finding: Finding,
+    place: Place,
+    text: Option<&str>,
+) -> (Checked, String) {
     let excerpt = excerpt::render(&finding, &path.to_string_lossy(), text, &place);
-    (Checked { path, report: Report { errors: vec![finding], ..Report::default() }, places: vec![place] }, excerpt)
+    (
+        Checked {
+            path,
+            report: Report { errors: vec![finding], ..Report::default() },
+            places: vec![place],
+        },
+        excerpt,
+    )
 }
 
 /// `--allow` and `--deny`. Neither changes `valid` or `errors`, on which we agree with Axiom 0.9.
@@ -203,11 +242,18 @@ impl Levels {
         let code = |word: &String| explain::find(word).map(|entry| entry.code);
         let levels = Self {
             allowed: arguments.allow.iter().map(code).collect::<Result<_, _>>()?,
-            denied: arguments.deny.iter().filter(|word| !is_all(word)).map(code).collect::<Result<_, _>>()?,
+            denied: arguments
+                .deny
+                .iter()
+                .filter(|word| !is_all(word))
+                .map(code)
+                .collect::<Result<_, _>>()?,
             deny_warnings: arguments.deny.iter().any(|word| is_all(&word)),
         };
         match levels.allowed.intersection(&levels.denied).min() {
-            Some(code) => Err(Failure::invalid_params(format!("{code} is both allowed and denied"))),
+            Some(code) => {
+                Err(Failure::invalid_params(format!("{code} is both allowed and denied")))
+            }
             None => Ok(levels),
         }
     }
@@ -215,7 +261,9 @@ impl Levels {
     fn apply(&self, report: &mut Report) {
         for findings in [&mut report.warnings, &mut report.lints] {
             findings.retain(|finding| !self.allowed.contains(finding.code));
-            for finding in findings.iter_mut().filter(|it| self.deny_warnings || self.denied.contains(it.code)) {
+            for finding in
+                findings.iter_mut().filter(|it| self.deny_warnings || self.denied.contains(it.code))
+            {
                 finding.severity = Severity::Error;
             }
         }

@@ -10,7 +10,8 @@ use crate::cli::{Status, Stop};
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Command {
-    /// Print them as JSON, oldest first and with their payloads. A server may be running on the store
+    /// Print them as JSON, oldest first and with their payloads. A server may be running on the
+    /// store
     List(Place),
     /// Have a server try them again: one that shares the store, or else the next to start
     Retry(Choice),
@@ -32,7 +33,9 @@ pub(in crate::cli) struct Choice {
 
 pub(super) fn run(command: &Command) -> Result<Status, Stop> {
     match command {
-        Command::List(place) => place.with(|store, context| print_json(&dead_letters(store.read(context)?))),
+        Command::List(place) => {
+            place.with(|store, context| print_json(&dead_letters(store.read(context)?)))
+        }
         Command::Retry(choice) => handle(choice, Handling::Retry),
         Command::Drop(choice) => handle(choice, Handling::Drop),
     }
@@ -43,14 +46,19 @@ fn handle(Choice { ids, all, place }: &Choice, handling: Handling) -> Result<Sta
         // Reading first refuses a place that holds no store, where opening would make one.
         let known = dead_letters(store.read(context)?);
         if let Some(unknown) = ids.iter().find(|id| known.iter().all(|letter| letter.id != **id)) {
-            let message = format!("there is no dead letter `{unknown}`; `axiom data dead-letters list` shows them");
+            let message = format!(
+                "there is no dead letter `{unknown}`; `axiom data dead-letters list` shows them"
+            );
             return Err(Stop { status: Status::Wrong, message });
         }
         let store = store.open(context).map_err(|error| {
-            Stop::not_done(format!("{error}. While a server runs on SQLite, its --admin port handles dead letters"))
+            Stop::not_done(format!(
+                "{error}. While a server runs on SQLite, its --admin port handles dead letters"
+            ))
         })?;
         let is_chosen = |id: &str| *all || ids.iter().any(|chosen| chosen == id);
-        handle_dead_letters(&*store, is_chosen, handling).map_err(|error| refusal(error, "try again"))
+        handle_dead_letters(&*store, is_chosen, handling)
+            .map_err(|error| refusal(error, "try again"))
     })?;
     let letters = counted(handled.len(), "dead letter");
     print(&match handling {

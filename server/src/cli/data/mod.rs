@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axiom_providers::{Adopted, Context, DataError, Export, PersistenceConfig, Replacing};
 use axiom_runtime::adapter::{Adapters, Purpose};
-use axiom_runtime::{KeyOrder, Objections, Program};
+use axiom_runtime::{KeyOrder, Program, StoredDataReport};
 use clap::Subcommand;
 
 use super::terminal::{complain, counted, print, print_json_text};
@@ -59,26 +59,37 @@ pub(super) struct Import {
 
 pub(super) fn run(command: &Command) -> Result<Status, Stop> {
     match command {
-        Command::Export(place) => {
-            place.with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json()))
-        }
+        Command::Export(place) => place
+            .with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json())),
         Command::Import(arguments) => import(arguments),
         Command::DeadLetters(command) => dead_letters::run(command),
     }
 }
 
 impl Place {
-    fn with<T>(&self, work: impl FnOnce(PersistenceConfig, &Context) -> Result<T, Stop>) -> Result<T, Stop> {
-        let store = self.deployment.as_deref().map(deployment::persistence).transpose()?.unwrap_or_default();
+    fn with<T>(
+        &self,
+        work: impl FnOnce(PersistenceConfig, &Context) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let store = self
+            .deployment
+            .as_deref()
+            .map(deployment::persistence)
+            .transpose()?
+            .unwrap_or_default();
         if let PersistenceConfig::Memory {} = store {
-            return Err(Stop::not_done("the deployment's `memory` store exists only inside its server"));
+            return Err(Stop::not_done(
+                "the deployment's `memory` store exists only inside its server",
+            ));
         }
         let tokio = axiom_host::runtime()?;
         work(store, &Context::new(tokio.handle().clone(), self.data.clone()))
     }
 }
 
-fn import(Import { graph, file, place, replace, discard_newer, dry_run, allow }: &Import) -> Result<Status, Stop> {
+fn import(
+    Import { graph, file, place, replace, discard_newer, dry_run, allow }: &Import,
+) -> Result<Status, Stop> {
     let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
     let export = read(file)?.for_program(&program);
     let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
@@ -103,13 +114,16 @@ fn import(Import { graph, file, place, replace, discard_newer, dry_run, allow }:
     }
     let purpose = place.deployment.as_ref().map(|_| Purpose::Deployment);
     place.with(|store, context| {
-        export.import(&*store.open_to_restore(context)?, &program, replacing, purpose).map_err(refuse)
+        export
+            .import(&*store.open_to_restore(context)?, &program, replacing, purpose)
+            .map_err(refuse)
     })?;
     print(&format!("Imported {size}.\n"))
 }
 
 fn read(path: &Path) -> Result<Export, Stop> {
-    let text = read_text(path).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?;
+    let text =
+        read_text(path).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?;
     Export::parse(without_bom(&text)).map_err(|error| Stop {
         status: Status::Wrong,
         message: format!("{}:{}:{}: {}", path.display(), error.line, error.column, error.message),
@@ -124,17 +138,20 @@ pub(super) fn adopt(
     data: &Path,
 ) -> Result<Adopted, Stop> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
-    let adopted = axiom_providers::adopt(adapters, program, purpose, data).map_err(|error| refusal(error, way_out))?;
+    let adopted = axiom_providers::adopt(adapters, program, purpose, data)
+        .map_err(|error| refusal(error, way_out))?;
     odd_row_warnings(&adopted.odd_rows).iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(adopted)
 }
 
 /// Names each row, and then says what follows from them.
-fn odd_row_warnings(odd_rows: &Objections) -> Vec<String> {
+fn odd_row_warnings(odd_rows: &StoredDataReport) -> Vec<String> {
     let mut warnings = odd_rows.listed.clone();
     if odd_rows.count > 0 {
         let oddities = counted(odd_rows.count, "problem");
-        warnings.push(format!("the data is taken with {oddities}; an action that writes such a row must mend it"));
+        warnings.push(format!(
+            "the data is taken with {oddities}; an action that writes such a row must mend it"
+        ));
     }
     warnings
 }
@@ -145,7 +162,10 @@ fn refusal(error: DataError, way_out: &str) -> Stop {
         DataError::Unfit(objections) => {
             objections.listed.iter().for_each(|objection| complain("error", objection));
             let problems = counted(objections.count, "problem");
-            Stop { status: Status::Wrong, message: format!("{error} ({problems}), and nothing was changed; {way_out}") }
+            Stop {
+                status: Status::Wrong,
+                message: format!("{error} ({problems}), and nothing was changed; {way_out}"),
+            }
         }
         DataError::Orphans(_) => Stop {
             status: Status::Wrong,
@@ -163,8 +183,11 @@ fn refusal(error: DataError, way_out: &str) -> Stop {
         },
         DataError::Newer { commits, dead_letters } => {
             let losses = [(*commits as usize, "later commit"), (*dead_letters, "dead letter")];
-            let losses: Vec<_> =
-                losses.iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(*count, noun)).collect();
+            let losses: Vec<_> = losses
+                .iter()
+                .filter(|it| it.0 > 0)
+                .map(|(count, noun)| counted(*count, noun))
+                .collect();
             let message = format!(
                 "{error}: importing it would discard {}, so nothing was changed; export again, or add --discard-newer",
                 losses.join(" and ")
@@ -172,7 +195,9 @@ fn refusal(error: DataError, way_out: &str) -> Stop {
             Stop { status: Status::Wrong, message }
         }
         DataError::Occupied => Stop::not_done(format!("{error}; to discard it, add --replace")),
-        DataError::Busy => Stop::not_done(format!("{error}, and nothing was changed; stop it first")),
+        DataError::Busy => {
+            Stop::not_done(format!("{error}, and nothing was changed; stop it first"))
+        }
         DataError::Store(_) => Stop::not_done(error.to_string()),
     }
 }

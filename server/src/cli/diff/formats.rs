@@ -1,4 +1,5 @@
-//! A diff for people. No line starts with a user's text, so none can pass for a command to a CI runner.
+//! A diff for people. No line starts with a user's text, so none can pass for a command to a CI
+//! runner.
 
 use axiom_agent_api::{Change, ChangeKind, Diff, in_policies};
 use axiom_schema::Id;
@@ -15,39 +16,65 @@ pub(super) fn human(diff: &Diff) -> String {
     for changes in by_node(diff) {
         if let Some((sign, id, node)) = whole_node(&changes[0]) {
             lines.push(format!("{sign} {} {id}", node["kind"].as_str().unwrap_or("node")));
-            lines.extend(parts(node).into_iter().map(|(pointer, value)| format!("    {sign} {pointer}: {value}")));
+            lines.extend(
+                parts(node)
+                    .into_iter()
+                    .map(|(pointer, value)| format!("    {sign} {pointer}: {value}")),
+            );
             continue;
         }
-        lines.push(format!("~ {}", changes[0].node_id.map_or_else(|| place(&changes[0]).0, Id::as_str)));
+        lines.push(format!(
+            "~ {}",
+            changes[0].node_id.map_or_else(|| place(&changes[0]).0, Id::as_str)
+        ));
         for change in changes {
-            let values: Vec<_> = change.before.iter().chain(&change.after).map(Change::show).collect();
-            lines.push(format!("    {} {}: {}", sign(change.kind), place(change).1, values.join(" -> ")));
+            let values: Vec<_> =
+                change.before.iter().chain(&change.after).map(Change::show).collect();
+            lines.push(format!(
+                "    {} {}: {}",
+                sign(change.kind),
+                place(change).1,
+                values.join(" -> ")
+            ));
         }
     }
     lines.extend(diff.reordered.iter().map(|id| format!("~ {id} moved past others of its kind")));
     lines.extend((!diff.is_empty()).then(String::new));
-    lines.extend(diff.risks.iter().map(|risk| format!("risk[{}] {}: {}", risk.code, risk.node_id, risk.message)));
+    lines.extend(
+        diff.risks
+            .iter()
+            .map(|risk| format!("risk[{}] {}: {}", risk.code, risk.node_id, risk.message)),
+    );
     lines.push(summary(diff));
     lines.iter().map(|line| inert(line) + "\n").collect()
 }
 
 pub(super) fn markdown(diff: &Diff, name: &str) -> String {
-    let risks = diff
-        .risks
-        .iter()
-        .map(|risk| format!("| **{}** | {} | {} |\n", risk.code, code(risk.node_id.as_str()), prose(&risk.message)));
+    let risks = diff.risks.iter().map(|risk| {
+        format!(
+            "| **{}** | {} | {} |\n",
+            risk.code,
+            code(risk.node_id.as_str()),
+            prose(&risk.message)
+        )
+    });
     let changes = diff.changes.iter().map(|change| {
-        let value = |value: &Option<Value>| value.as_ref().map(|it| code(&Change::show(it))).unwrap_or_default();
+        let value = |value: &Option<Value>| {
+            value.as_ref().map(|it| code(&Change::show(it))).unwrap_or_default()
+        };
         let kind = match change.kind {
             ChangeKind::Added => "added",
             ChangeKind::Removed => "removed",
             ChangeKind::Changed => "changed",
         };
-        let node = change.node_id.map_or_else(|| place(change).0.to_owned(), |id| code(id.as_str()));
-        let (pointer, before, after) = (code(place(change).1), value(&change.before), value(&change.after));
+        let node =
+            change.node_id.map_or_else(|| place(change).0.to_owned(), |id| code(id.as_str()));
+        let (pointer, before, after) =
+            (code(place(change).1), value(&change.before), value(&change.after));
         format!("| {node} | {kind} | {pointer} | {before} | {after} |\n")
     });
-    let moves = diff.reordered.iter().map(|id| format!("| {} | moved | | | |\n", code(id.as_str())));
+    let moves =
+        diff.reordered.iter().map(|id| format!("| {} | moved | | | |\n", code(id.as_str())));
     let mut page = format!("### {}\n\n{}\n", code(name), summary(diff));
     table(&mut page, "| Risk | Node | Why |\n|---|---|---|", diff.risks.len(), risks);
     let head = "| Node | Change | Where | Before | After |\n|---|---|---|---|---|";
@@ -61,7 +88,10 @@ fn table(page: &mut String, head: &str, count: usize, rows: impl Iterator<Item =
     }
     for (shown, row) in rows.enumerate() {
         if page.len() + row.len() > MAX_MARKDOWN_BYTES {
-            return *page += &format!("\n{} left out; `axiom diff` prints all.\n", counted(count - shown, "row"));
+            return *page += &format!(
+                "\n{} left out; `axiom diff` prints all.\n",
+                counted(count - shown, "row")
+            );
         }
         *page += &row;
     }
@@ -75,12 +105,14 @@ fn summary(diff: &Diff) -> String {
 }
 
 fn by_node(diff: &Diff) -> impl Iterator<Item = &[Change]> {
-    diff.changes.chunk_by(|one, other| one.node_id == other.node_id && place(one).0 == place(other).0)
+    diff.changes
+        .chunk_by(|one, other| one.node_id == other.node_id && place(one).0 == place(other).0)
 }
 
 /// What to call the file of a change, and the pointer without that.
 fn place(change: &Change) -> (&'static str, &str) {
-    in_policies(&change.pointer).map_or(("(document)", &change.pointer), |pointer| ("(policies)", pointer))
+    in_policies(&change.pointer)
+        .map_or(("(document)", &change.pointer), |pointer| ("(policies)", pointer))
 }
 
 fn sign(kind: ChangeKind) -> char {
@@ -93,17 +125,26 @@ fn sign(kind: ChangeKind) -> char {
 
 /// The sign, id and value of a node that was added or removed.
 fn whole_node(change: &Change) -> Option<(char, Id, &Value)> {
-    let node = change.before.as_ref().xor(change.after.as_ref()).filter(|_| change.pointer.is_empty())?;
+    let node =
+        change.before.as_ref().xor(change.after.as_ref()).filter(|_| change.pointer.is_empty())?;
     Some((sign(change.kind), change.node_id?, node))
 }
 
 /// One for each key of a node, and for each item of a list of objects.
 fn parts(node: &Value) -> Vec<(String, String)> {
-    let members = node.as_object().into_iter().flatten().filter(|(key, _)| !matches!(key.as_str(), "id" | "kind"));
+    let members = node
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| !matches!(key.as_str(), "id" | "kind"));
     let parts = members.flat_map(|(key, value)| {
         let pointer = axiom_schema::json::pointer_step(key);
         match value.as_array().filter(|items| items.iter().any(Value::is_object)) {
-            Some(items) => items.iter().enumerate().map(|(at, item)| (format!("{pointer}/{at}"), item)).collect(),
+            Some(items) => items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| (format!("{pointer}/{at}"), item))
+                .collect(),
             None => vec![(pointer, value)],
         }
     });
@@ -125,20 +166,28 @@ fn code(text: &str) -> String {
         return format!("`{text}`");
     }
     let escaped = text.chars().map(|character| match character {
-        '"' | '\'' | '(' | ')' | ',' | '/' | '=' | '?' | '-' | '+' | '{' | '}' => character.to_string(),
+        '"' | '\'' | '(' | ')' | ',' | '/' | '=' | '?' | '-' | '+' | '{' | '}' => {
+            character.to_string()
+        }
         _ if character.is_ascii_punctuation() => format!("&#{};", u32::from(character)),
         _ => character.to_string(),
     });
     format!("<code>{}</code>", escaped.collect::<String>())
 }
 
-/// A message, which has users' words in backticks. Those words may hold backticks too, so the rest is not trusted.
+/// A message, which has users' words in backticks. Those words may hold backticks too, so the rest
+/// is not trusted.
 fn prose(message: &str) -> String {
     let parts: Vec<_> = message.split('`').collect();
-    let is_plain = |part: &&str| part.chars().all(|it| it.is_ascii_alphanumeric() || " ,:;".contains(it));
+    let is_plain =
+        |part: &&str| part.chars().all(|it| it.is_ascii_alphanumeric() || " ,:;".contains(it));
     // Two code spans that touch would read as one longer fence.
     if message.contains("``") || !parts.iter().step_by(2).all(is_plain) {
         return code(message);
     }
-    parts.iter().enumerate().map(|(at, part)| if at % 2 == 0 { (*part).to_owned() } else { code(part) }).collect()
+    parts
+        .iter()
+        .enumerate()
+        .map(|(at, part)| if at % 2 == 0 { (*part).to_owned() } else { code(part) })
+        .collect()
 }

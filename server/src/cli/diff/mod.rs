@@ -14,7 +14,8 @@ pub(super) use formats::shortened;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// OLD and NEW: graph files or policies files, - for stdin or /dev/null for none. Git's 7 or 9 arguments work too
+    /// OLD and NEW: graph files or policies files, - for stdin or /dev/null for none. Git's 7 or 9
+    /// arguments work too
     #[arg(required = true, value_name = "OLD NEW")]
     files: Vec<PathBuf>,
     /// How to print the result
@@ -52,10 +53,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let read = |path: &Path, name: &str, relative: Option<&Graph>| {
         let version = match path == Path::new("/dev/null") {
             true => Ok(Compared::whole(Graph::blank())),
-            false if are_policies => read_text(path).and_then(|text| Compared::policies_alone(&text)),
+            false if are_policies => {
+                read_text(path).and_then(|text| Compared::policies_alone(&text))
+            }
             // Git asks about the policies file by itself.
-            false if is_from_git => read_text(path).and_then(|text| parse_graph(&text, relative)).map(Compared::whole),
-            false => Texts::read(path).and_then(|it| it.parse(relative)).map(|it| Compared::at(path, it)),
+            false if is_from_git => {
+                read_text(path).and_then(|text| parse_graph(&text, relative)).map(Compared::whole)
+            }
+            false => {
+                Texts::read(path).and_then(|it| it.parse(relative)).map(|it| Compared::at(path, it))
+            }
         };
         version.map_err(|error| error.refusal("GRAPH_UNREADABLE", name))
     };
@@ -66,8 +73,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     });
     let diff = match compared {
         // A failing driver would end all of `git log -p` at one broken version.
-        Err(failure) if is_from_git && arguments.format == Format::Human && !arguments.deny_risks => {
-            return print(&format!("Not compared; --no-ext-diff shows the text. {}\n", inert(&failure.message)));
+        Err(failure)
+            if is_from_git && arguments.format == Format::Human && !arguments.deny_risks =>
+        {
+            return print(&format!(
+                "Not compared; --no-ext-diff shows the text. {}\n",
+                inert(&failure.message)
+            ));
         }
         compared => compared?,
     };

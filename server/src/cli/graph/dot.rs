@@ -17,12 +17,14 @@ pub(super) fn render(picture: &Picture) -> String {
         let Paint { fill, stroke, .. } = paint(card.sort);
         let corners = if matches!(card.sort, Sort::State | Sort::Entity) { "" } else { ",rounded" };
         let pen = if card.is_focus { ", penwidth=3" } else { "" };
-        let look = format!("style=\"filled{corners}\", fillcolor=\"{fill}\", color=\"{stroke}\"{pen}");
+        let look =
+            format!("style=\"filled{corners}\", fillcolor=\"{fill}\", color=\"{stroke}\"{pen}");
         text += &format!("  {} [{look}, label=<{}>]\n", key(picture, at), table(card));
     }
     for arrow in &picture.arrows {
         let label = (!arrow.label.is_empty()).then(|| format!("label=<{}>", escaped(&arrow.label)));
-        let look: Vec<_> = label.into_iter().chain(arrow.is_deferred.then(|| "style=dashed".to_owned())).collect();
+        let look: Vec<_> =
+            label.into_iter().chain(arrow.is_deferred.then(|| "style=dashed".to_owned())).collect();
         let look = if look.is_empty() { String::new() } else { format!(" [{}]", look.join(", ")) };
         text += &format!("  {} -> {}{look}\n", key(picture, arrow.from), key(picture, arrow.to));
     }
@@ -30,7 +32,8 @@ pub(super) fn render(picture: &Picture) -> String {
 }
 
 fn table(card: &Card) -> String {
-    let small = |text| format!(r#"<font point-size="10" color="{FAINT_INK}">{}</font>"#, escaped(text));
+    let small =
+        |text| format!(r#"<font point-size="10" color="{FAINT_INK}">{}</font>"#, escaped(text));
     let mut rows = format!(
         r#"<tr><td colspan="2"><b>{}</b></td></tr><tr><td colspan="2">{}</td></tr>"#,
         escaped(&card.title),
@@ -38,7 +41,8 @@ fn table(card: &Card) -> String {
     );
     for (name, type_name) in &card.fields {
         let (name, type_name) = (escaped(name), small(type_name));
-        rows += &format!(r#"<tr><td align="left">{name}  </td><td align="left">{type_name}</td></tr>"#);
+        rows +=
+            &format!(r#"<tr><td align="left">{name}  </td><td align="left">{type_name}</td></tr>"#);
     }
     format!(r#"<table border="0" cellspacing="0" cellpadding="1">{rows}</table>"#)
 }

@@ -31,7 +31,9 @@ pub(super) fn legible(mut picture: Picture) -> Picture {
 /// Never blank, since Graphviz and Mermaid refuse an empty label.
 pub(super) fn line(text: &str) -> String {
     // XML has no way to write the first two.
-    let text = inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace(['\t', '\u{2028}', '\u{2029}'], " ");
+    let text = inert(text)
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+        .replace(['\t', '\u{2028}', '\u{2029}'], " ");
     let mut columns = 0;
     let overflow = text.char_indices().find(|(_, character)| {
         columns += character.width().unwrap_or(1).max(1);
@@ -44,9 +46,12 @@ pub(super) fn line(text: &str) -> String {
     }
 }
 
-/// A name for a card that needs no quoting. It holds the id if it can, so that a small change makes a small diff.
+/// A name for a card that needs no quoting. It holds the id if it can, so that a small change makes
+/// a small diff.
 pub(super) fn key(picture: &Picture, card: usize) -> String {
-    let is_plain = |id: &&str| id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_plain = |id: &&str| {
+        id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
     match picture.cards[card].id.map(|id| id.as_str()).filter(is_plain) {
         Some(id) => format!("n_{id}"),
         None => format!("n{card}"),
@@ -65,7 +70,8 @@ pub(super) struct Paint {
     pub stroke: &'static str,
 }
 
-pub(super) const SORTS: [Sort; 5] = [Sort::Outside, Sort::Event, Sort::Action, Sort::State, Sort::Entity];
+pub(super) const SORTS: [Sort; 5] =
+    [Sort::Outside, Sort::Event, Sort::Action, Sort::State, Sort::Entity];
 
 pub(super) fn paint(sort: Sort) -> Paint {
     let (class, fill, dark_fill, stroke) = match sort {

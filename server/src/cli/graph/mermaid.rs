@@ -11,25 +11,37 @@ pub(super) fn render(picture: &Picture) -> String {
         for (name, type_name) in &card.fields {
             label += &format!("<br>{}: <i>{}</i>", escaped(name), escaped(type_name));
         }
-        let (open, close) = if matches!(card.sort, Sort::State | Sort::Entity) { ('[', ']') } else { ('(', ')') };
-        text += &format!("  {}{open}\"{label}\"{close}:::{}\n", key(picture, at), paint(card.sort).class);
+        let (open, close) =
+            if matches!(card.sort, Sort::State | Sort::Entity) { ('[', ']') } else { ('(', ')') };
+        text += &format!(
+            "  {}{open}\"{label}\"{close}:::{}\n",
+            key(picture, at),
+            paint(card.sort).class
+        );
         if card.is_focus {
             text += &format!("  style {} stroke-width:3px\n", key(picture, at));
         }
     }
     for arrow in &picture.arrows {
         let line = if arrow.is_deferred { "-.->" } else { "-->" };
-        let label = if arrow.label.is_empty() { String::new() } else { format!("|\"{}\"|", escaped(&arrow.label)) };
-        text += &format!("  {} {line}{label} {}\n", key(picture, arrow.from), key(picture, arrow.to));
+        let label = if arrow.label.is_empty() {
+            String::new()
+        } else {
+            format!("|\"{}\"|", escaped(&arrow.label))
+        };
+        text +=
+            &format!("  {} {line}{label} {}\n", key(picture, arrow.from), key(picture, arrow.to));
     }
-    for sort in SORTS.into_iter().filter(|sort| picture.cards.iter().any(|card| card.sort == *sort)) {
+    for sort in SORTS.into_iter().filter(|sort| picture.cards.iter().any(|card| card.sort == *sort))
+    {
         let Paint { class, fill, stroke, .. } = paint(sort);
         text += &format!("  classDef {class} fill:{fill},stroke:{stroke},color:{INK}\n");
     }
     text
 }
 
-/// A label is read as Mermaid, as Markdown and as HTML, so only what is harmless in all three is left as it is.
+/// A label is read as Mermaid, as Markdown and as HTML, so only what is harmless in all three is
+/// left as it is.
 fn escaped(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
@@ -45,7 +57,8 @@ fn escaped(text: &str) -> String {
         } else {
             escaped += &format!("#{};", u32::from(character));
         }
-        // Mermaid looks for `\n`, `$$` and its own placeholders after decoding, so an unseen joiner breaks them up.
+        // Mermaid looks for `\n`, `$$` and its own placeholders after decoding, so an unseen joiner
+        // breaks them up.
         if matches!(character, '\\' | '$' | 'ﬂ' | '¶') {
             escaped += "#8288;";
         }

@@ -60,7 +60,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         ViewName::Flow => View::Flow,
         ViewName::Data => View::Data,
     });
-    let focus = arguments.focus.as_deref().map(|id| Focus { id: Id::new(id), depth: arguments.depth });
+    let focus =
+        arguments.focus.as_deref().map(|id| Focus { id: Id::new(id), depth: arguments.depth });
     let picture = Picture::of(graph, view, focus).map_err(|cause| refusal(&cause, focus))?;
     let picture = look::legible(picture);
     print(&match arguments.format {
@@ -79,8 +80,12 @@ fn refusal(cause: &Undrawable, focus: Option<Focus>) -> Failure {
             "--view flow shows actions, states, events and outside sources, and --view data entities and what holds them"
         }
         (Undrawable::TooLarge, None) => "draw a part of it with --focus ID",
-        (Undrawable::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => "--focus on a node with fewer neighbours",
-        (Undrawable::TooLarge, Some(_)) => "draw less of it with a small --depth, such as --depth 1",
+        (Undrawable::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => {
+            "--focus on a node with fewer neighbours"
+        }
+        (Undrawable::TooLarge, Some(_)) => {
+            "draw less of it with a small --depth, such as --depth 1"
+        }
     };
     Failure::invalid_params(format!("{cause}; {way_out}"))
 }

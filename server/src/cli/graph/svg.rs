@@ -23,7 +23,11 @@ const SMALL: f64 = 11.0;
 
 pub(super) fn render(picture: &Picture) -> String {
     let sizes: Vec<_> = picture.cards.iter().map(size).collect();
-    let link = |arrow: &Arrow| Link { from: arrow.from, to: arrow.to, label_width: width(&arrow.label, SMALL) };
+    let link = |arrow: &Arrow| Link {
+        from: arrow.from,
+        to: arrow.to,
+        label_width: width(&arrow.label, SMALL),
+    };
     let placed = layout::place(&sizes, &picture.arrows.iter().map(link).collect::<Vec<_>>());
     let wide = (placed.size.width.max(width(&picture.title, 15.0 * BOLD)) + 2.0 * MARGIN).ceil();
     let (top, title) = (MARGIN + HEADING, escape(&picture.title));
@@ -40,7 +44,9 @@ pub(super) fn render(picture: &Picture) -> String {
 "#,
         style()
     );
-    text.extend(picture.arrows.iter().zip(&placed.routes).map(|(drawn, route)| arrow(drawn, route)));
+    text.extend(
+        picture.arrows.iter().zip(&placed.routes).map(|(drawn, route)| arrow(drawn, route)),
+    );
     text.extend(picture.cards.iter().zip(&placed.boxes).map(|(drawn, rect)| card(drawn, *rect)));
     text + "</g>\n</svg>\n"
 }
@@ -49,7 +55,9 @@ pub(super) fn render(picture: &Picture) -> String {
 fn style() -> String {
     let (mut light, mut dark) = (String::new(), String::new());
     for Paint { class, fill, dark_fill, stroke } in SORTS.map(paint) {
-        light += &format!(".axiom .{class} rect, .axiom .{class} path {{ fill: {fill}; stroke: {stroke} }}\n");
+        light += &format!(
+            ".axiom .{class} rect, .axiom .{class} path {{ fill: {fill}; stroke: {stroke} }}\n"
+        );
         dark += &format!("  .axiom .{class} rect {{ fill: {dark_fill} }}\n");
     }
     format!(
@@ -84,27 +92,38 @@ fn width(text: &str, font_size: f64) -> f64 {
 }
 
 fn size(card: &Card) -> Size {
-    let rows = card.fields.iter().map(|(name, type_name)| width(name, FIELD) + PADDING + width(type_name, SMALL));
-    let widest = rows.fold(width(&card.title, TITLE * BOLD).max(width(&card.caption, SMALL)), f64::max);
+    let rows = card
+        .fields
+        .iter()
+        .map(|(name, type_name)| width(name, FIELD) + PADDING + width(type_name, SMALL));
+    let widest =
+        rows.fold(width(&card.title, TITLE * BOLD).max(width(&card.caption, SMALL)), f64::max);
     let body = if card.fields.is_empty() { 0.0 } else { ROW * card.fields.len() as f64 + 8.0 };
     Size { width: widest + 2.0 * PADDING, height: HEAD + body }
 }
 
-fn card(card: &Card, Rect { corner: Point { x, y }, size: Size { width, height } }: Rect) -> String {
+fn card(
+    card: &Card,
+    Rect { corner: Point { x, y }, size: Size { width, height } }: Rect,
+) -> String {
     let (class, focus) = (paint(card.sort).class, if card.is_focus { " focus" } else { "" });
     let radius = if matches!(card.sort, Sort::State | Sort::Entity) { 2 } else { 9 };
     let mut text = format!(r#"<g class="{class}{focus}" transform="translate({x} {y})">"#);
     text.extend(card.id.map(|id| format!("<title>{}</title>", escape(line(id.as_str())))));
     text += &format!(r#"<rect width="{width}" height="{height}" rx="{radius}"/>"#);
     text += &format!(r#"<text class="name" x="{PADDING}" y="18">{}</text>"#, escape(&card.title));
-    text += &format!(r#"<text class="small" x="{PADDING}" y="33">{}</text>"#, escape(&card.caption));
+    text +=
+        &format!(r#"<text class="small" x="{PADDING}" y="33">{}</text>"#, escape(&card.caption));
     if !card.fields.is_empty() {
         text += &format!(r#"<path d="M0 {HEAD}H{width}"/>"#);
     }
     for (row, (name, type_name)) in (1..).zip(&card.fields) {
         let (y, right) = (HEAD + ROW * f64::from(row) - 1.0, width - PADDING);
         text += &format!("\n  <text x=\"{PADDING}\" y=\"{y}\">{}</text>", escape(name));
-        text += &format!(r#"<text class="small" x="{right}" y="{y}" text-anchor="end">{}</text>"#, escape(type_name));
+        text += &format!(
+            r#"<text class="small" x="{right}" y="{y}" text-anchor="end">{}</text>"#,
+            escape(type_name)
+        );
     }
     text + "</g>\n"
 }
@@ -123,9 +142,15 @@ fn arrow(arrow: &Arrow, route: &Route) -> String {
             false => format!("C{middle} {} {middle} {} {} {}", from.y, to.y, to.x, to.y),
         };
     }
-    let mut text = format!(r#"<path class="arrow{}" d="{path}"/>"#, if arrow.is_deferred { " deferred" } else { "" });
+    let mut text = format!(
+        r#"<path class="arrow{}" d="{path}"/>"#,
+        if arrow.is_deferred { " deferred" } else { "" }
+    );
     if let Some(Point { x, y }) = route.label {
-        text += &format!(r#"<text class="small" x="{x}" y="{y}" text-anchor="middle">{}</text>"#, escape(&arrow.label));
+        text += &format!(
+            r#"<text class="small" x="{x}" y="{y}" text-anchor="middle">{}</text>"#,
+            escape(&arrow.label)
+        );
     }
     text + "\n"
 }

@@ -10,15 +10,23 @@ use crate::locate::Position;
 use crate::scenario::{Fault, Verdict};
 
 pub(super) fn human(verdict: &Verdict) -> String {
-    let (word, name, path) = (if verdict.ok { "ok  " } else { "FAIL" }, inert(&verdict.name), inert(&verdict.path));
-    let faults: String =
-        verdict.failures.iter().map(|fault| format!("\n{}", described(fault, verdict, "     "))).collect();
+    let (word, name, path) =
+        (if verdict.ok { "ok  " } else { "FAIL" }, inert(&verdict.name), inert(&verdict.path));
+    let faults: String = verdict
+        .failures
+        .iter()
+        .map(|fault| format!("\n{}", described(fault, verdict, "     ")))
+        .collect();
     format!("{word} {name} ({path})\n{faults}{}", if verdict.ok { "" } else { "\n" })
 }
 
 pub(super) fn summary(verdicts: &[Verdict]) -> String {
     let failed = failed(verdicts);
-    format!("Ran {}: {} passed, {failed} failed.\n", counted(verdicts.len(), "scenario"), verdicts.len() - failed)
+    format!(
+        "Ran {}: {} passed, {failed} failed.\n",
+        counted(verdicts.len(), "scenario"),
+        verdicts.len() - failed
+    )
 }
 
 fn failed(verdicts: &[Verdict]) -> usize {
@@ -27,7 +35,8 @@ fn failed(verdicts: &[Verdict]) -> usize {
 
 fn described(fault: &Fault, verdict: &Verdict, indent: &str) -> String {
     let Position { line, column } = fault.position;
-    let heading = format!("{indent}{}:{line}:{column}: {}\n", opening(&verdict.path), inert(&fault.place));
+    let heading =
+        format!("{indent}{}:{line}:{column}: {}\n", opening(&verdict.path), inert(&fault.place));
     fault.message.lines().fold(heading, |text, line| format!("{text}{indent}  {}\n", opening(line)))
 }
 
@@ -35,22 +44,28 @@ pub(super) fn junit(verdicts: &[Verdict]) -> io::Result<String> {
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let (tests, failures) = (verdicts.len().to_string(), failed(verdicts).to_string());
-    let totals = [("name", "axiom test"), ("tests", &tests), ("failures", &failures), ("errors", "0")];
+    let totals =
+        [("name", "axiom test"), ("tests", &tests), ("failures", &failures), ("errors", "0")];
     writer.create_element("testsuites").with_attributes(totals).write_inner_content(|writer| {
         let suite = writer.create_element("testsuite").with_attributes(totals);
-        suite.write_inner_content(|writer| verdicts.iter().try_for_each(|it| test_case(writer, it))).map(drop)
+        suite
+            .write_inner_content(|writer| verdicts.iter().try_for_each(|it| test_case(writer, it)))
+            .map(drop)
     })?;
     // XML has no way to write these two, and `inert` has already spelt out the control codes.
-    Ok(String::from_utf8_lossy(&writer.into_inner()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}") + "\n")
+    Ok(String::from_utf8_lossy(&writer.into_inner()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+        + "\n")
 }
 
 fn test_case(writer: &mut Writer<Vec<u8>>, verdict: &Verdict) -> io::Result<()> {
-    let (name, path, time) = (inert(&verdict.name), inert(&verdict.path), format!("{:.3}", verdict.time.as_secs_f64()));
+    let (name, path, time) =
+        (inert(&verdict.name), inert(&verdict.path), format!("{:.3}", verdict.time.as_secs_f64()));
     let attributes = [("name", &*name), ("classname", &path), ("file", &path), ("time", &time)];
     let case = writer.create_element("testcase").with_attributes(attributes);
     let Some(first) = verdict.failures.first() else { return case.write_empty().map(drop) };
     // Most readers show only one `failure` of a case.
-    let message = inert(&format!("{}: {}", first.place, first.message.lines().next().unwrap_or_default()));
+    let message =
+        inert(&format!("{}: {}", first.place, first.message.lines().next().unwrap_or_default()));
     let all: String = verdict.failures.iter().map(|fault| described(fault, verdict, "")).collect();
     let failure = |writer: &mut Writer<Vec<u8>>| {
         let element = writer.create_element("failure").with_attribute(("message", &*message));

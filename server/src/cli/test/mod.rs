@@ -66,7 +66,9 @@ impl Store {
         Ok(match self {
             Self::Memory => None,
             Self::Sqlite => Some(ScratchStore::sqlite(context)?),
-            Self::Postgres => Some(ScratchStore::postgres(context, Env { env: "AXIOM_TEST_DATABASE".into() })?),
+            Self::Postgres => {
+                Some(ScratchStore::postgres(context, Env { env: "AXIOM_TEST_DATABASE".into() })?)
+            }
         })
     }
 }
@@ -80,9 +82,13 @@ fn unreadable(path: &Path, error: std::io::Error) -> Stop {
 }
 
 /// A runner, and the scenarios that `paths` lead to.
-fn prepare(paths: &[PathBuf], deadline: &Deadline) -> Result<(Runner, Vec<Result<PathBuf, Stop>>), Stop> {
+fn prepare(
+    paths: &[PathBuf],
+    deadline: &Deadline,
+) -> Result<(Runner, Vec<Result<PathBuf, Stop>>), Stop> {
     let runner = Runner::new(Duration::from_secs(deadline.timeout.into())).map_err(cannot_run)?;
-    let mut paths = files::find(paths, &format!("*{EXTENSION} file or conformance fixture"), is_scenario);
+    let mut paths =
+        files::find(paths, &format!("*{EXTENSION} file or conformance fixture"), is_scenario);
     // A shell's `suite/*.json` brings it along.
     paths.retain(|path| !path.as_ref().is_ok_and(|path| path.ends_with(MANIFEST) && path.exists()));
     if paths.is_empty() {
@@ -130,13 +136,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     Ok(status)
 }
 
-/// A fixture has no extension of its own. It is known by its keys, or by lying beside a suite's manifest.
+/// A fixture has no extension of its own. It is known by its keys, or by lying beside a suite's
+/// manifest.
 fn is_scenario(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_another_kind = name == MANIFEST || name.ends_with(".axiom.json") || name.ends_with(".axiom-tx.json");
+    let is_another_kind =
+        name == MANIFEST || name.ends_with(".axiom.json") || name.ends_with(".axiom-tx.json");
     let may_be_fixture = name.ends_with(".json") && !is_another_kind;
     name.ends_with(EXTENSION)
-        || may_be_fixture && (has_fixture_keys(&path.with_file_name(MANIFEST)) || has_fixture_keys(path))
+        || may_be_fixture
+            && (has_fixture_keys(&path.with_file_name(MANIFEST)) || has_fixture_keys(path))
 }
 
 fn has_fixture_keys(path: &Path) -> bool {
@@ -146,6 +155,9 @@ fn has_fixture_keys(path: &Path) -> bool {
     match json::members(text) {
         Ok(members) => members.iter().any(|(key, _)| KEYS.contains(&key.as_ref())),
         // A broken fixture is to be reported, not passed over.
-        Err(_) => text.trim_start().starts_with('{') && KEYS.iter().any(|key| text.contains(&format!("\"{key}\""))),
+        Err(_) => {
+            text.trim_start().starts_with('{')
+                && KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")))
+        }
     }
 }

@@ -14,8 +14,13 @@ pub(in crate::cli) struct Trial {
 }
 
 impl Trial {
-    /// The scenarios among `paths` that test the file `graph`. Finding none is an error, or nothing would be tested.
-    pub(in crate::cli) fn new(paths: &[PathBuf], graph: &Path, deadline: &Deadline) -> Result<Self, Stop> {
+    /// The scenarios among `paths` that test the file `graph`. Finding none is an error, or nothing
+    /// would be tested.
+    pub(in crate::cli) fn new(
+        paths: &[PathBuf],
+        graph: &Path,
+        deadline: &Deadline,
+    ) -> Result<Self, Stop> {
         let (runner, found) = prepare(paths, deadline)?;
         let mut own = Vec::new();
         for path in found {
@@ -25,11 +30,17 @@ impl Trial {
             } else if is_about(&path, graph).map_err(|error| unreadable(&path, error))? {
                 own.push(path);
             } else if paths.contains(&path) {
-                complain("warning", &format!("{} is left out: it tests another application", path.display()));
+                complain(
+                    "warning",
+                    &format!("{} is left out: it tests another application", path.display()),
+                );
             }
         }
         if own.is_empty() {
-            return Err(Stop::not_done(format!("no scenario under --test has {} as its `graph`", graph.display())));
+            return Err(Stop::not_done(format!(
+                "no scenario under --test has {} as its `graph`",
+                graph.display()
+            )));
         }
         Ok(Self { runner, paths: own })
     }

@@ -12,16 +12,24 @@ use crate::methods::Table;
 pub(super) fn register(table: &mut Table) {
     table.add_call("authority/stageBlob", stage);
     table.add_call("authority/authorizeBlobUpload", |testbed, it: AuthorizeUpload| {
-        Ok(testbed.authorize_blob_upload(&it.storage_id, it.credential.as_deref(), &it.media_type, it.size)?)
+        Ok(testbed.authorize_blob_upload(
+            &it.storage_id,
+            it.credential.as_deref(),
+            &it.media_type,
+            it.size,
+        )?)
     });
     table.add_call("authority/authorizeBlobRead", |testbed, it: AuthorizeRead| {
         Ok(testbed.authorize_blob_read(&it.storage_id, &it.key, it.credential.as_deref())?)
     });
     table.add_call("authority/readBlob", |testbed, it: Read| {
-        let (answer, bytes) = testbed.read_blob(&it.storage_id, &it.key, it.credential.as_deref())?;
+        let (answer, bytes) =
+            testbed.read_blob(&it.storage_id, &it.key, it.credential.as_deref())?;
         Ok(BlobContent { answer, base64: bytes.map(|bytes| BASE64_STANDARD.encode(bytes)) })
     });
-    table.add_call("authority/listBlobs", |testbed, List { storage_id }| Ok(testbed.list_blobs(&storage_id)?));
+    table.add_call("authority/listBlobs", |testbed, List { storage_id }| {
+        Ok(testbed.list_blobs(&storage_id)?)
+    });
     table.add_call("authority/sweepStaged", |testbed, Sweep { storage_id, older_than_ms }| {
         Ok(testbed.sweep_staged(&storage_id, older_than_ms)?)
     });
@@ -91,10 +99,18 @@ fn stage(testbed: &mut Testbed, params: Stage) -> Result<BlobAnswer, Failure> {
         (None, Some(mut encoded)) => {
             // The `base64` command wraps its lines.
             encoded.retain(|character| !character.is_ascii_whitespace());
-            let refuse = |error| Failure::invalid_params(format!("/base64: {error}")).with("pointer", "/base64");
+            let refuse = |error| {
+                Failure::invalid_params(format!("/base64: {error}")).with("pointer", "/base64")
+            };
             BASE64_STANDARD.decode(encoded).map_err(refuse)?
         }
         _ => return Err(Failure::invalid_params("give either `text` or `base64`")),
     };
-    Ok(testbed.stage_blob(&storage_id, credential.as_deref(), &media_type, filename.as_deref(), bytes)?)
+    Ok(testbed.stage_blob(
+        &storage_id,
+        credential.as_deref(),
+        &media_type,
+        filename.as_deref(),
+        bytes,
+    )?)
 }

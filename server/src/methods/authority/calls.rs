@@ -23,24 +23,40 @@ pub(super) fn register(table: &mut Table) {
         }
         Some(gist)
     });
-    table.add_call("authority/event", |testbed, Event { event_id, payload }| Ok(testbed.event(&event_id, payload)?));
+    table.add_call("authority/event", |testbed, Event { event_id, payload }| {
+        Ok(testbed.event(&event_id, payload)?)
+    });
     table.add_call("authority/snapshot", |testbed, Snapshot { credential, since_revision }| {
         Ok(testbed.snapshot(SnapshotRequest { since_revision, credential })?)
     });
-    table.add_call("authority/getState", |testbed, GetState { state_id }| Ok(testbed.get_state(&state_id)?));
+    table.add_call("authority/getState", |testbed, GetState { state_id }| {
+        Ok(testbed.get_state(&state_id)?)
+    });
     table.add_call("authority/advance", |testbed, Advance { ms }| match ms >= 0.0 {
         true => Ok(testbed.advance(ms)?),
-        false => Err(Failure::invalid_params(format!("/ms: expected at least 0, found {ms}")).with("pointer", "/ms")),
+        false => Err(Failure::invalid_params(format!("/ms: expected at least 0, found {ms}"))
+            .with("pointer", "/ms")),
     });
     table.add_call("authority/deliver", |testbed, Deliver { subscription_id, payloads, burst }| {
-        Ok(Delivered { outcomes: testbed.deliver(&subscription_id, payloads, burst.unwrap_or_default())? })
+        Ok(Delivered {
+            outcomes: testbed.deliver(&subscription_id, payloads, burst.unwrap_or_default())?,
+        })
     });
-    table.add_call("authority/activate", |testbed, it: Activate| Ok(testbed.activate(&it.subscription_id)?));
-    table.add_call("authority/disconnect", |testbed, it: Disconnect| Ok(testbed.disconnect(&it.subscription_id)?));
-    table.add_call("authority/subscriptionStatus", |testbed, SubscriptionStatus { subscription_id }| {
-        Ok(testbed.subscription_status(&subscription_id)?)
+    table.add_call("authority/activate", |testbed, it: Activate| {
+        Ok(testbed.activate(&it.subscription_id)?)
     });
-    table.add_call("authority/subscriptionLog", |testbed, SubscriptionLog {}| Ok(testbed.subscription_log()));
+    table.add_call("authority/disconnect", |testbed, it: Disconnect| {
+        Ok(testbed.disconnect(&it.subscription_id)?)
+    });
+    table.add_call(
+        "authority/subscriptionStatus",
+        |testbed, SubscriptionStatus { subscription_id }| {
+            Ok(testbed.subscription_status(&subscription_id)?)
+        },
+    );
+    table.add_call("authority/subscriptionLog", |testbed, SubscriptionLog {}| {
+        Ok(testbed.subscription_log())
+    });
     table.add_call("authority/operationStatus", |testbed, OperationStatus { operation_id }| {
         Ok(testbed.operation_status(&operation_id)?)
     });
@@ -48,7 +64,9 @@ pub(super) fn register(table: &mut Table) {
     table.add_call("authority/blobLog", |testbed, BlobLog {}| Ok(testbed.blob_log()));
     table.add_call("authority/mutationLog", |testbed, MutationLog {}| Ok(testbed.mutation_log()));
     // Trace ids are random, so a recording cannot expect them.
-    table.add_call_with_gist("authority/telemetry", telemetry, |snapshot| Some(json!({"overflow": snapshot.overflow})));
+    table.add_call_with_gist("authority/telemetry", telemetry, |snapshot| {
+        Some(json!({"overflow": snapshot.overflow}))
+    });
     table.add_call("authority/restart", |testbed, Restart {}| Ok(testbed.restart()?));
     table.add_call("authority/stop", |testbed, Stop {}| Ok(testbed.stop()?));
 }
@@ -65,7 +83,8 @@ macro_rules! parameters {
 pub(super) use parameters;
 
 parameters! {
-    /// Runs an action. A refusal is an answer with `ok: false`, and its diagnostics are not filtered.
+    /// Runs an action. A refusal is an answer with `ok: false`, and its diagnostics are not
+    /// filtered.
     struct Invoke {
         action_id: String,
         /// By parameter id.
@@ -96,7 +115,8 @@ parameters! {
         since_revision: Option<u64>,
     }
 
-    /// The value of one state, derived or `serverOnly` too. A derivation that fails is refused, with its cause.
+    /// The value of one state, derived or `serverOnly` too. A derivation that fails is refused,
+    /// with its cause.
     struct GetState {
         state_id: String,
     }
@@ -133,7 +153,8 @@ parameters! {
     /// The state and counters of every subscription.
     struct SubscriptionLog {}
 
-    /// The cache, the batches and the circuit of one integration operation, as far as its policies give it any.
+    /// The cache, the batches and the circuit of one integration operation, as far as its policies
+    /// give it any.
     struct OperationStatus {
         operation_id: String,
     }
@@ -167,16 +188,30 @@ struct Delivered {
     outcomes: Vec<DeliveryOutcome>,
 }
 
-fn telemetry(testbed: &mut Testbed, Telemetry {}: Telemetry) -> Result<axiom_runtime::telemetry::Snapshot, Failure> {
-    let off = || Failure::refused("QUERY_REFUSED", "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.");
+fn telemetry(
+    testbed: &mut Testbed,
+    Telemetry {}: Telemetry,
+) -> Result<axiom_runtime::telemetry::Snapshot, Failure> {
+    let off = || {
+        Failure::refused(
+            "QUERY_REFUSED",
+            "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.",
+        )
+    };
     testbed.telemetry().ok_or_else(off)
 }
 
 fn invoke(testbed: &mut Testbed, params: Invoke) -> Result<InvokeResult<Value>, Failure> {
     let Invoke { action_id, arguments, credential, request_id, source, dry_run } = params;
-    let request =
-        InvokeRequest { action_id, arguments: arguments.map(Value::from).unwrap_or_default(), credential, request_id };
-    let options =
-        InvokeOptions { as_system: source == Some(InvokeSource::System), dry_run: dry_run.unwrap_or_default() };
+    let request = InvokeRequest {
+        action_id,
+        arguments: arguments.map(Value::from).unwrap_or_default(),
+        credential,
+        request_id,
+    };
+    let options = InvokeOptions {
+        as_system: source == Some(InvokeSource::System),
+        dry_run: dry_run.unwrap_or_default(),
+    };
     Ok(testbed.invoke(request, options)?)
 }

@@ -1,7 +1,7 @@
 //! `authority/*`: trying an application against test adapters.
 //!
-//! The thread that reads requests only finds the authority that each is for. Parameters are decoded, and answers
-//! encoded, on that authority's thread.
+//! The thread that reads requests only finds the authority that each is for. Parameters are
+//! decoded, and answers encoded, on that authority's thread.
 
 mod blobs;
 mod calls;
@@ -47,7 +47,8 @@ pub(super) fn register(table: &mut Table) {
 struct Dispose {}
 
 impl Table {
-    /// Adds a method that runs on an authority's thread. `P` is its parameters other than `authorityId`.
+    /// Adds a method that runs on an authority's thread. `P` is its parameters other than
+    /// `authorityId`.
     fn add_call<P, R>(&mut self, name: &'static str, run: fn(&mut Testbed, P) -> Result<R, Failure>)
     where
         P: DeserializeOwned + JsonSchema + 'static,
@@ -72,7 +73,10 @@ impl Table {
             let call = move |testbed: &mut Testbed| {
                 recording.lock().take_down(name, own, |own| {
                     let answer = run(testbed, parse_exact(own)?)?;
-                    Ok((to_raw_value(&answer)?, gist(&answer).as_ref().map(to_raw_value).transpose()?))
+                    Ok((
+                        to_raw_value(&answer)?,
+                        gist(&answer).as_ref().map(to_raw_value).transpose()?,
+                    ))
                 })
             };
             Ok(Box::pin(session.authorities.submit(&id, params.len(), call)?))
@@ -80,7 +84,11 @@ impl Table {
         self.add_addressed::<P, R>(name, handler);
     }
 
-    fn add_addressed<P: JsonSchema, R: JsonSchema>(&mut self, name: &'static str, handler: Handler) {
+    fn add_addressed<P: JsonSchema, R: JsonSchema>(
+        &mut self,
+        name: &'static str,
+        handler: Handler,
+    ) {
         self.0.push(Method {
             name,
             handler,
@@ -91,8 +99,12 @@ impl Table {
 }
 
 /// A handler that may refuse at once, or else answers later.
-fn late(begin: impl Fn(&mut Session, &str) -> Result<Reply, Failure> + Send + Sync + 'static) -> Handler {
-    Box::new(move |session, params| begin(session, params).unwrap_or_else(|failure| Box::pin(ready(Err(failure)))))
+fn late(
+    begin: impl Fn(&mut Session, &str) -> Result<Reply, Failure> + Send + Sync + 'static,
+) -> Handler {
+    Box::new(move |session, params| {
+        begin(session, params).unwrap_or_else(|failure| Box::pin(ready(Err(failure))))
+    })
 }
 
 /// The authority's id, and the other parameters as an object.
@@ -104,7 +116,12 @@ fn addressed<P: JsonSchema>(params: &str) -> Result<(String, String), Failure> {
         if key == ID {
             id = value;
         } else {
-            own.extend([if own.len() > 1 { "," } else { "" }, to_raw_value(&key)?.get(), ":", value]);
+            own.extend([
+                if own.len() > 1 { "," } else { "" },
+                to_raw_value(&key)?.get(),
+                ":",
+                value,
+            ]);
         }
     }
     own.push('}');
@@ -115,7 +132,8 @@ fn addressed_schema<P: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
     let mut schema = P::json_schema(generator).to_value();
     let mut properties = serde_json::Map::from_iter([(ID.to_owned(), json!({"type": "string"}))]);
     properties.extend(schema["properties"].as_object().cloned().unwrap_or_default());
-    let required = [ID.into()].into_iter().chain(schema["required"].as_array().cloned().unwrap_or_default());
+    let required =
+        [ID.into()].into_iter().chain(schema["required"].as_array().cloned().unwrap_or_default());
     schema["required"] = required.collect::<Vec<Value>>().into();
     schema["properties"] = properties.into();
     schema

@@ -15,14 +15,15 @@ pub(super) fn register(table: &mut Table) {
     table.add_addressed::<Record, Recorded>("authority/record", late(record));
 }
 
-/// The calls so far as a scenario that expects their outcomes. Save it beside the graph as `NAME.axiom-test.json`.
+/// The calls so far as a scenario that expects their outcomes. Save it beside the graph as
+/// `NAME.axiom-test.json`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Record {
     /// What reports call the scenario.
     name: Option<String>,
-    /// The graph file to test, relative to the scenario. If left out, it is the open file if that is what the
-    /// authority runs; otherwise the scenario holds a compiled copy.
+    /// The graph file to test, relative to the scenario. If left out, it is the open file if that
+    /// is what the authority runs; otherwise the scenario holds a compiled copy.
     graph: Option<String>,
 }
 
@@ -35,7 +36,10 @@ fn record(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     let (id, own) = addressed::<Record>(params)?;
     let Record { name, graph } = parse(&own)?;
     let recording = session.authorities.recording(&id)?;
-    let application = graph.map(Application::File).or_else(|| open_file(session)).unwrap_or(Application::Embedded);
+    let application = graph
+        .map(Application::File)
+        .or_else(|| open_file(session))
+        .unwrap_or(Application::Embedded);
     Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
         Ok(to_raw_value(&Recorded(recording.lock().scenario(testbed, name, application)?))?)
     })?))

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axiom_agent_api::TransactionId;
 use axiom_runtime::KeyOrder;
 use axiom_runtime::testbed::{
-    BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck, Testbed, World,
+    BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck,
+    Testbed, World,
 };
 use axiom_schema::json;
 use indexmap::IndexMap;
@@ -30,7 +31,8 @@ pub(super) fn register(table: &mut Table) {
     table.add_addressed::<CheckState, StateCheck>("authority/checkState", late(check_state));
 }
 
-/// Compiles the graph and runs it against test adapters. The graph must be valid; no lint refuses it.
+/// Compiles the graph and runs it against test adapters. The graph must be valid; no lint refuses
+/// it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Start {
@@ -45,11 +47,13 @@ struct Start {
     policies: Option<Box<RawValue>>,
     /// The principal record of each credential. Any other credential is anonymous.
     principals: Option<Principals>,
-    /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule opens to it.
+    /// As under `axiom serve`: an anonymous caller reads no state, and reaches only what a rule
+    /// opens to it.
     requires_principal: Option<bool>,
     /// What persistence holds at the start.
     initial_state: Option<Vec<InitialState>>,
-    /// The scripted answers of each integration. If left out, each gets an idle adapter; if given, it must be complete.
+    /// The scripted answers of each integration. If left out, each gets an idle adapter; if given,
+    /// it must be complete.
     external_adapters: Option<IndexMap<String, IntegrationScript>>,
     /// The script of each subscription's source; likewise.
     external_subscriptions: Option<IndexMap<String, SourceScript>>,
@@ -94,12 +98,18 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
         let params: Start = parse_exact(&text)?;
         let compiled = match (params.server_ir, compiled) {
             (Some(_), _) if params.transaction_id.is_some() => {
-                return Err(Failure::invalid_params("give `serverIR` or `transactionId`, not both"));
+                return Err(Failure::invalid_params(
+                    "give `serverIR` or `transactionId`, not both",
+                ));
             }
-            (Some(ir), _) => Arc::new(Compiled::new(ir, params.policies.as_deref().map(RawValue::get))),
+            (Some(ir), _) => {
+                Arc::new(Compiled::new(ir, params.policies.as_deref().map(RawValue::get)))
+            }
             (None, Some(compiled)) if params.policies.is_none() => compiled,
             (None, _) => {
-                return Err(Failure::invalid_params("`policies` goes with `serverIR`; a graph brings its own"));
+                return Err(Failure::invalid_params(
+                    "`policies` goes with `serverIR`; a graph brings its own",
+                ));
             }
         };
         let world = World {
@@ -110,7 +120,8 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, Failure> {
             external_subscriptions: params.external_subscriptions,
             blob_stores: params.blob_stores,
         };
-        let clock = if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
+        let clock =
+            if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
         let program = compiled.admit(KeyOrder::Written)?;
         if clock == Clock::Virtual {
             recording.begin(text, compiled);
@@ -131,13 +142,14 @@ struct CheckState {
 fn check_state(session: &mut Session, params: &str) -> Result<Reply, Failure> {
     let (id, own) = addressed::<CheckState>(params)?;
     let compiled = compile(session, parse::<CheckState>(&own)?.transaction_id.as_ref())?;
-    Ok(Box::pin(
-        session.authorities.submit(&id, 0, move |testbed| {
-            Ok(to_raw_value(&testbed.check_state(&compiled.admit(KeyOrder::Written)?))?)
-        })?,
-    ))
+    Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
+        Ok(to_raw_value(&testbed.check_state(&compiled.admit(KeyOrder::Written)?))?)
+    })?))
 }
 
-pub(super) fn compile(session: &mut Session, transaction: Option<&TransactionId>) -> Result<Arc<Compiled>, Failure> {
+pub(super) fn compile(
+    session: &mut Session,
+    transaction: Option<&TransactionId>,
+) -> Result<Arc<Compiled>, Failure> {
     session.graph()?.compile(transaction)
 }

@@ -22,7 +22,8 @@ pub(crate) struct Message {
 /// A message that was read to its end, and not kept.
 pub(crate) struct Skipped {
     pub(crate) cause: String,
-    /// Its outer objects as JSON, with `null` for each large part. It is empty if even those are large.
+    /// Its outer objects as JSON, with `null` for each large part. It is empty if even those are
+    /// large.
     pub(crate) outline: String,
 }
 
@@ -71,7 +72,10 @@ impl Intake {
 
     fn push(&mut self, more: &[u8]) {
         self.length = self.length.saturating_add(more.len());
-        if self.outline.is_none() && self.length <= MAX_MESSAGE_BYTES && room::grow(&mut self.bytes, more.len()) {
+        if self.outline.is_none()
+            && self.length <= MAX_MESSAGE_BYTES
+            && room::grow(&mut self.bytes, more.len())
+        {
             self.bytes.extend_from_slice(more);
         } else {
             self.give_up().push(more);

@@ -1,12 +1,14 @@
 //! The small outer part of a JSON text that is too large to hold.
 //!
-//! serde_json can skip a value in a stream, but it buffers every key and every open bracket on the way.
+//! serde_json can skip a value in a stream, but it buffers every key and every open bracket on the
+//! way.
 
 /// Enough for an id, a method's name or a URI.
 const MAX_STRING_BYTES: usize = 4 << 10;
 const MAX_OUTLINE_BYTES: usize = 32 << 10;
 
-/// Copies a text with `null` in place of each list, each long string and each object that lies too deep.
+/// Copies a text with `null` in place of each list, each long string and each object that lies too
+/// deep.
 #[derive(Default)]
 pub(super) struct Outline {
     kept: Vec<u8>,
@@ -60,7 +62,11 @@ impl Outline {
     /// Reads up to the next quote or backslash, and returns the rest.
     fn push_in_string<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let was_escaped = std::mem::take(&mut self.is_escaped);
-        let last = if was_escaped { 0 } else { memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len() - 1) };
+        let last = if was_escaped {
+            0
+        } else {
+            memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len() - 1)
+        };
         let (read, rest) = bytes.split_at(last + 1);
         let string = self.string.get_or_insert_default();
         if self.hidden == 0 {
@@ -79,7 +85,11 @@ impl Outline {
     }
 
     pub(super) fn text(&self) -> String {
-        if self.kept.len() > MAX_OUTLINE_BYTES { String::new() } else { String::from_utf8_lossy(&self.kept).into() }
+        if self.kept.len() > MAX_OUTLINE_BYTES {
+            String::new()
+        } else {
+            String::from_utf8_lossy(&self.kept).into()
+        }
     }
 }
 
@@ -90,7 +100,9 @@ mod tests {
     #[test]
     fn the_outer_members_survive_however_the_text_is_cut() {
         let long = "x".repeat(MAX_STRING_BYTES);
-        let text = format!(r#"{{"a": {{"b": {{"id": "}}"}}, "c": [1, "]\\"], "d": "{long}"}}, "id": "q\"\\"}}"#);
+        let text = format!(
+            r#"{{"a": {{"b": {{"id": "}}"}}, "c": [1, "]\\"], "d": "{long}"}}, "id": "q\"\\"}}"#
+        );
         for size in [1, 2, 7, text.len()] {
             let mut outline = Outline::new(2);
             text.as_bytes().chunks(size).for_each(|chunk| outline.push(chunk));

@@ -37,7 +37,8 @@ impl Iterator for Backwards {
                 return Some(Ok(held));
             }
             // Doubling keeps a long line linear.
-            let length = (self.unread.end - self.unread.start).min(held.len().max(FIRST_READ_BYTES) as u64);
+            let length =
+                (self.unread.end - self.unread.start).min(held.len().max(FIRST_READ_BYTES) as u64);
             self.unread.end -= length;
             let mut earlier = vec![0; length as usize];
             match self.file.read_exact_at(&mut earlier, self.unread.end) {
@@ -63,11 +64,13 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..50 {
             let rarity = 1 << rng.u32(..15);
-            let bytes: Vec<_> =
-                (0..rng.usize(3..30_000)).map(|_| if rng.u32(..rarity) == 0 { b'\n' } else { rng.u8(32..) }).collect();
+            let bytes: Vec<_> = (0..rng.usize(3..30_000))
+                .map(|_| if rng.u32(..rarity) == 0 { b'\n' } else { rng.u8(32..) })
+                .collect();
             let mut file = tempfile::tempfile().unwrap();
             file.write_all(&bytes).unwrap();
-            let lines: Vec<_> = Backwards::new(file, 3..bytes.len() as u64).map(Result::unwrap).collect();
+            let lines: Vec<_> =
+                Backwards::new(file, 3..bytes.len() as u64).map(Result::unwrap).collect();
             assert!(lines.iter().eq(bytes[3..].rsplit(|byte| *byte == b'\n')));
         }
     }

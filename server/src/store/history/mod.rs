@@ -1,7 +1,8 @@
 //! `.NAME.history`: a header line, then a line of JSON for each save.
 //!
-//! A save's line is flushed before the graph is replaced, and gets its line break after. So only the last line can be
-//! in doubt, and [`took_effect`] decides it. Writers hold the graph's lock; readers need none.
+//! A save's line is flushed before the graph is replaced, and gets its line break after. So only
+//! the last line can be in doubt, and [`took_effect`] decides it. Writers hold the graph's lock;
+//! readers need none.
 
 mod lines;
 mod write;
@@ -54,16 +55,21 @@ impl HistoryFile {
         let path = path_of(graph);
         let file = match fs::symlink_metadata(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
+            Ok(found) if !found.is_file() => {
+                return Err(io::Error::other("it is not a regular file"));
+            }
             _ => File::open(&path)?,
         };
         let mut header = Vec::new();
-        let start = BufReader::new((&file).take(MAX_HEADER_BYTES)).read_until(b'\n', &mut header)? as u64;
-        let refuse = |cause: String| Err(io::Error::other(format!("{cause}; move it away to start a new history")));
+        let start =
+            BufReader::new((&file).take(MAX_HEADER_BYTES)).read_until(b'\n', &mut header)? as u64;
+        let refuse = |cause: String| {
+            Err(io::Error::other(format!("{cause}; move it away to start a new history")))
+        };
         match serde_json::from_str(without_bom(&String::from_utf8_lossy(&header))) {
-            Ok(Header { format }) if format != FORMAT => {
-                refuse(format!("its format is {format:?}, and this version of axiom knows only {FORMAT:?}"))
-            }
+            Ok(Header { format }) if format != FORMAT => refuse(format!(
+                "its format is {format:?}, and this version of axiom knows only {FORMAT:?}"
+            )),
             _ if start == 0 => Ok(None),
             Ok(_) if !header.ends_with(b"\n") => Ok(None),
             Ok(_) => Ok(Some(Self { end: file.metadata()?.len().max(start), file, start })),
@@ -77,8 +83,8 @@ impl HistoryFile {
     }
 }
 
-/// Whether the save of a line without a line break got as far as replacing its file. Until it does, the new text
-/// lies in the temporary file, which tells even if the file has been edited since.
+/// Whether the save of a line without a line break got as far as replacing its file. Until it does,
+/// the new text lies in the temporary file, which tells even if the file has been edited since.
 fn took_effect(graph: &Path, policies: &Path, line: &[u8]) -> bool {
     serde_json::from_slice::<Entry>(line).is_ok_and(|entry| {
         let file = if entry.policies_only { policies } else { graph };
@@ -96,7 +102,9 @@ fn named(graph: &Path, error: io::Error) -> io::Error {
 }
 
 /// The saved changes of the graph file at `path`, newest first. Only as much is read as is taken.
-pub(crate) fn saved_changes(path: &Path) -> io::Result<impl Iterator<Item = io::Result<StoredChange>> + use<>> {
+pub(crate) fn saved_changes(
+    path: &Path,
+) -> io::Result<impl Iterator<Item = io::Result<StoredChange>> + use<>> {
     super::fence::check(path).map_err(|error| named(path, error))?;
     let graph = match follow_links(path) {
         // Its folder is gone, and the history with it.
@@ -108,7 +116,12 @@ pub(crate) fn saved_changes(path: &Path) -> io::Result<impl Iterator<Item = io::
     let lines = file.into_iter().flat_map(HistoryFile::into_lines).enumerate();
     Ok(lines.flat_map(move |(number, line)| match line {
         Err(error) => vec![Err(named(&graph, error))],
-        Ok(line) if line.trim_ascii().is_empty() || number == 0 && !took_effect(&graph, &policies, &line) => vec![],
+        Ok(line)
+            if line.trim_ascii().is_empty()
+                || number == 0 && !took_effect(&graph, &policies, &line) =>
+        {
+            vec![]
+        }
         Ok(line) => match serde_json::from_slice::<Entry>(&line) {
             Ok(entry) => entry.changes.into_iter().rev().map(Ok).collect(),
             Err(error) => {

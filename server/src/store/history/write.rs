@@ -11,7 +11,8 @@ use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
 use crate::store::access::{Model, create_like};
 use crate::store::lock::{beside, flush_folder_of};
 
-/// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is written.
+/// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is
+/// written.
 const MAX_BYTES: u64 = 16 << 20;
 
 /// The file whose replacing is a save's commit, with the digest that it had before.
@@ -28,7 +29,8 @@ pub(in crate::store) struct Journal {
 }
 
 impl Journal {
-    /// Finishes or takes back what a killed process left. This must come before its temporary file is cleared.
+    /// Finishes or takes back what a killed process left. This must come before its temporary file
+    /// is cleared.
     pub(in crate::store) fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
         recover(graph, policies).map_err(|error| named(graph, error))
     }
@@ -54,7 +56,8 @@ impl Journal {
         append().map_err(|error| named(graph, error))
     }
 
-    /// The graph has been replaced. The line break needs no flush: without it, recovery comes to the same end.
+    /// The graph has been replaced. The line break needs no flush: without it, recovery comes to
+    /// the same end.
     pub(in crate::store) fn confirm(mut self) {
         self.start = None;
         if let Err(error) = self.file.write_all(b"\n") {
@@ -108,13 +111,15 @@ fn with_room(graph: &Path, like: &Metadata) -> io::Result<File> {
     let lines = memchr::memchr(b'\n', &kept).map_or(&[][..], |at| &kept[at + 1..]);
     let temporary = beside(graph, "history.tmp");
     let _ = fs::remove_file(&temporary);
-    let written = create_like(&temporary, Some(Model { path: graph, metadata: like })).and_then(|mut file| {
-        writeln!(file, "{}", serde_json::to_string(&Header { format: FORMAT.to_owned() })?)?;
-        file.write_all(lines)?;
-        file.sync_all()?;
-        fs::rename(&temporary, path_of(graph))?;
-        flush_folder_of(graph);
-        Ok(file)
-    });
+    let written = create_like(&temporary, Some(Model { path: graph, metadata: like })).and_then(
+        |mut file| {
+            writeln!(file, "{}", serde_json::to_string(&Header { format: FORMAT.to_owned() })?)?;
+            file.write_all(lines)?;
+            file.sync_all()?;
+            fs::rename(&temporary, path_of(graph))?;
+            flush_folder_of(graph);
+            Ok(file)
+        },
+    );
     written.inspect_err(|_| drop(fs::remove_file(&temporary)))
 }

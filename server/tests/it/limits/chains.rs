@@ -38,8 +38,11 @@ fn every_method_answers(folder: &Folder, length: usize) {
     let document = client.call("rpc.discover", json!({}));
     let mut answered = 0;
     for method in document["methods"].as_array().unwrap() {
-        let Some(name) = method["name"].as_str().filter(|name| name.starts_with("query/")) else { continue };
-        let required = method["params"].as_array().unwrap().iter().find(|it| it["required"] == true);
+        let Some(name) = method["name"].as_str().filter(|name| name.starts_with("query/")) else {
+            continue;
+        };
+        let required =
+            method["params"].as_array().unwrap().iter().find(|it| it["required"] == true);
         let key = required.map_or("transactionId", |it| it["name"].as_str().unwrap());
         for value in required.map_or(vec![Value::Null], |_| values_of(key)) {
             let answer = client.ask(name, json!({key: value, "detail": "id"}));
@@ -52,7 +55,8 @@ fn every_method_answers(folder: &Folder, length: usize) {
     let ir = client.call("graph/compile", json!({"target": "server"}));
     assert_eq!(ir["expressionDefs"].as_object().unwrap().len(), length + 1);
     let authority = client.call("authority/start", json!({}))["authorityId"].clone();
-    let result = client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}));
+    let result =
+        client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}));
     assert_eq!(result["changes"]["derived_top"], 2);
     client.commit(json!({"op": "removeNode", "id": "view", "cascade": true}));
     assert_eq!(client.node("button"), Value::Null);
@@ -64,7 +68,10 @@ fn every_command_ends(folder: &Folder) {
     folder.write("theirs.json", text.replace(r#""initialValue":1"#, r#""initialValue":7"#));
     let steps = json!([{"kind": "invoke", "actionId": "start", "expect": {"ok": true}}]);
     folder.write("a.axiom-test.json", json!({"graph": GRAPH, "steps": steps}).to_string());
-    folder.write("script.json", r#"{"operations": [{"op": "renameId", "from": "named0", "to": "first"}]}"#);
+    folder.write(
+        "script.json",
+        r#"{"operations": [{"op": "renameId", "from": "named0", "to": "first"}]}"#,
+    );
     for (command, printed) in [
         ("check app.axiom.json --format json", r#""valid": true"#),
         ("compile app.axiom.json --target client", "box_top"),
@@ -83,14 +90,20 @@ fn every_server_answers(folder: &Folder) {
     let mut agent = Client::start(capped(folder, &["mcp", GRAPH]));
     agent.call("initialize", greeting());
     let question = json!({"method": "getMutationImpact", "params": {"location": {"$loc": "base"}}});
-    assert_has(&agent.call("tools/call", json!({"name": "query", "arguments": question})).to_string(), "derived1");
+    assert_has(
+        &agent.call("tools/call", json!({"name": "query", "arguments": question})).to_string(),
+        "derived1",
+    );
 
     let (mut editor, uri) = (Editor::run_by(capped(folder, &["lsp"])), uri(folder, GRAPH));
     editor.call("initialize", json!({"capabilities": {"textDocument": {"diagnostic": {}}}}));
     editor.notify("initialized", json!({}));
     editor.open(&uri, &folder.read(GRAPH));
     assert_eq!(editor.about(&uri, "diagnostic", json!({}))["kind"], "full");
-    assert_has(&editor.at(&uri, "hover", r#""expressionId":"na|med_top""#).to_string(), "named_top");
+    assert_has(
+        &editor.at(&uri, "hover", r#""expressionId":"na|med_top""#).to_string(),
+        "named_top",
+    );
 
     let mut server = capped(folder, &["serve", GRAPH, "--listen", "127.0.0.1:0"]).spawn().unwrap();
     let line = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -131,7 +144,8 @@ fn long_chains_pass_through_every_command_and_server() {
 fn an_answer_that_is_the_square_of_a_chain_is_refused() {
     const LENGTH: usize = 1700;
     let own = |id: &str| format!("{id}_state");
-    let mut shape = Shape::new().with("named0", json!({"kind": "expression", "expression": literal(1)}));
+    let mut shape =
+        Shape::new().with("named0", json!({"kind": "expression", "expression": literal(1)}));
     shape = shape.chain("named", "named0", LENGTH, |id, previous| {
         let below = json!({"kind": "expression-ref", "expressionId": previous});
         json!({"kind": "expression", "expression": first_of(vec![below, read(&own(id))])})
@@ -142,18 +156,26 @@ fn an_answer_that_is_the_square_of_a_chain_is_refused() {
         json!({"kind": "action", "operations": [set, {"kind": "invoke", "actionId": previous}]})
     });
     for id in (1..LENGTH).map(|n| format!("named{n}")).chain(["named_top".into()]) {
-        shape = shape.with(&own(&id), json!({"kind": "state", "authority": "server", "valueType": number()}));
+        shape = shape.with(
+            &own(&id),
+            json!({"kind": "state", "authority": "server", "valueType": number()}),
+        );
     }
     let folder = Folder::with(shape.text());
     let mut client = rpc(&folder);
-    let readers = client.call("query/getReaders", json!({"stateId": "named1_state", "detail": "id"}));
+    let readers =
+        client.call("query/getReaders", json!({"stateId": "named1_state", "detail": "id"}));
     assert_eq!(readers.as_array().unwrap().len(), LENGTH);
     for (method, params) in [
         ("query/getActionsAffectingServerState", json!({})),
         ("query/getSubgraph", json!({"root": "named1_state", "depth": 3})),
         ("graph/compile", json!({"target": "client"})),
     ] {
-        assert_eq!(client.ask(method, params)["error"]["data"]["code"], "LIMIT_EXCEEDED", "{method}");
+        assert_eq!(
+            client.ask(method, params)["error"]["data"]["code"],
+            "LIMIT_EXCEEDED",
+            "{method}"
+        );
     }
 }
 
@@ -168,8 +190,10 @@ fn count(findings: &Value, code: &str) -> usize {
 #[test]
 fn a_type_that_doubles_becomes_unknown() {
     let confusions = |levels| {
-        let group = |x| json!({"kind": "group", "source": x, "scopeId": "member", "by": read("member")});
-        let list = json!({"kind": "state", "valueType": {"kind": "collection", "itemType": number()}});
+        let group =
+            |x| json!({"kind": "group", "source": x, "scopeId": "member", "by": read("member")});
+        let list =
+            json!({"kind": "state", "valueType": {"kind": "collection", "itemType": number()}});
         let wrong = json!({"kind": "state", "valueType": number(), "derivation": use_of("named_top", read("list"))});
         let shape = Shape::new().definitions(levels, |previous, x| use_of(previous, group(x)));
         count(&report_on(shape.with("list", list).with("wrong", wrong))["lints"], "TYPE_CONFUSION")
@@ -189,15 +213,32 @@ fn a_long_cycle_of_definitions_is_reported_once() {
 
 #[test]
 fn only_the_innermost_of_many_nested_regions_are_judged() {
-    let forms = Shape::new().with("text", json!({"kind": "text", "value": "Hello"})).showing("form_top");
     let forms =
-        forms.chain("form", "text", 1000, |_, it| json!({"kind": "form", "target": literal(1), "children": [it]}));
+        Shape::new().with("text", json!({"kind": "text", "value": "Hello"})).showing("form_top");
+    let forms = forms.chain(
+        "form",
+        "text",
+        1000,
+        |_, it| json!({"kind": "form", "target": literal(1), "children": [it]}),
+    );
     let folder = Folder::with(forms.text());
     let mut client = rpc(&folder);
-    assert_eq!(count(&client.call("graph/validate", json!({}))["warnings"], "FORM_WITHOUT_PRIMARY_ACTION"), 16);
-    assert_eq!(client.call("query/getFormsWithoutPrimaryAction", json!({})).as_array().unwrap().len(), 16);
-    assert_eq!(client.call("query/getFormStructure", json!({"formId": "form16"}))["formId"], "form16");
-    assert_has(&client.ask("query/getFormStructure", json!({"formId": "form17"})).to_string(), "past the limit");
+    assert_eq!(
+        count(&client.call("graph/validate", json!({}))["warnings"], "FORM_WITHOUT_PRIMARY_ACTION"),
+        16
+    );
+    assert_eq!(
+        client.call("query/getFormsWithoutPrimaryAction", json!({})).as_array().unwrap().len(),
+        16
+    );
+    assert_eq!(
+        client.call("query/getFormStructure", json!({"formId": "form16"}))["formId"],
+        "form16"
+    );
+    assert_has(
+        &client.ask("query/getFormStructure", json!({"formId": "form17"})).to_string(),
+        "past the limit",
+    );
 }
 
 #[test]
@@ -207,12 +248,23 @@ fn derived_values_that_double_are_too_big_for_an_answer() {
     let shape = Shape::new()
         .with("pair", json!({"kind": "entity", "fields": fields}))
         // Text is the cheapest weight to send.
-        .with("text", derived(json!({"kind": "primitive", "primitive": "string"}), literal("x".repeat(100_000))))
-        .chain("value", "text", DOUBLINGS, |_, it| derived(json!({"kind": "entity", "entityId": "pair"}), pair(it)));
+        .with(
+            "text",
+            derived(
+                json!({"kind": "primitive", "primitive": "string"}),
+                literal("x".repeat(100_000)),
+            ),
+        )
+        .chain("value", "text", DOUBLINGS, |_, it| {
+            derived(json!({"kind": "entity", "entityId": "pair"}), pair(it))
+        });
     let folder = Folder::with(shape.text());
     let mut client = rpc(&folder);
     let authority = client.call("authority/start", json!({}))["authorityId"].clone();
     let answer = client.call("authority/snapshot", json!({"authorityId": authority}));
     assert_has(&answer["snapshot"]["failed"].to_string(), "value_top");
-    assert_eq!(client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}))["ok"], true);
+    assert_eq!(
+        client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}))["ok"],
+        true
+    );
 }

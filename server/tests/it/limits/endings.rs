@@ -20,7 +20,8 @@ fn request(id: usize, method: &str, params: Value) -> String {
 fn floods() -> [(Vec<&'static str>, String); 3] {
     let many = |method, params: Value| (1..1500).map(move |id| request(id, method, params.clone()));
     let framed = |body: String| format!("Content-Length: {}\r\n\r\n{body}", body.len());
-    let for_agent = std::iter::once(request(0, "initialize", greeting())).chain(many("unknown", json!({})));
+    let for_agent =
+        std::iter::once(request(0, "initialize", greeting())).chain(many("unknown", json!({})));
     [
         (vec!["rpc", GRAPH], many("unknown", json!({})).map(|line| line + "\n").collect()),
         (vec!["mcp", GRAPH], for_agent.map(|line| line + "\n").collect()),
@@ -29,7 +30,13 @@ fn floods() -> [(Vec<&'static str>, String); 3] {
 }
 
 fn signal(process: &Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} {}", process.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[track_caller]
@@ -61,7 +68,11 @@ fn a_closed_pipe_is_no_failure_of_a_command() {
     ] {
         let closed = || std::io::pipe().unwrap().1;
         let mut process = capped(&folder, &command.split(' ').collect::<Vec<_>>());
-        assert_eq!(process.stdout(closed()).stderr(closed()).status().unwrap().code(), Some(0), "{command}");
+        assert_eq!(
+            process.stdout(closed()).stderr(closed()).status().unwrap().code(),
+            Some(0),
+            "{command}"
+        );
     }
     assert!(folder.has_node(GRAPH, "added"));
 }
@@ -71,7 +82,8 @@ fn a_server_whose_client_has_gone_before_the_first_answer_ends_quietly() {
     let folder = Folder::with(STARTER);
     for (arguments, flood) in floods() {
         let mut command = capped(&folder, &arguments);
-        let mut server = command.stdout(std::io::pipe().unwrap().1).stderr(Stdio::piped()).spawn().unwrap();
+        let mut server =
+            command.stdout(std::io::pipe().unwrap().1).stderr(Stdio::piped()).spawn().unwrap();
         // The server may end before it has read all of this.
         _ = server.stdin.take().unwrap().write_all(flood.as_bytes());
         let ended = server.wait_with_output().unwrap();
@@ -110,7 +122,8 @@ fn ctrl_c_lets_a_save_finish_and_leaves_nothing_else() {
     let mut server = capped(&folder, &["rpc", GRAPH]).stdout(Stdio::null()).spawn().unwrap();
     for id in 0..200 {
         let params = json!({"operations": [addition(&format!("added{id}"))], "report": "delta"});
-        writeln!(server.stdin.as_ref().unwrap(), "{}", request(id, "transaction/run", params)).unwrap();
+        writeln!(server.stdin.as_ref().unwrap(), "{}", request(id, "transaction/run", params))
+            .unwrap();
     }
     // From the first save on, it does little else.
     wait_until(|| folder.path(HISTORY).exists());
@@ -119,7 +132,8 @@ fn ctrl_c_lets_a_save_finish_and_leaves_nothing_else() {
     assert_eq!(server.wait().unwrap().signal(), Some(2));
     assert_eq!(folder.names(), [HISTORY, GRAPH]);
     let graph = parse(&folder.read(GRAPH));
-    let added = graph["nodes"].as_object().unwrap().keys().filter(|id| id.starts_with("added")).count();
+    let added =
+        graph["nodes"].as_object().unwrap().keys().filter(|id| id.starts_with("added")).count();
     let history = folder.read(HISTORY);
     assert_eq!((history.lines().count() - 1, history.ends_with('\n')), (added, true));
 }

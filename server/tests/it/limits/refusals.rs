@@ -44,7 +44,10 @@ fn every_reader_refuses(write: impl Fn(&Folder), cause: &str) {
 
 #[test]
 fn a_file_that_is_too_large() {
-    every_reader_refuses(|folder| File::create(folder.path("FILE")).unwrap().set_len(1 << 40).unwrap(), "1 GiB");
+    every_reader_refuses(
+        |folder| File::create(folder.path("FILE")).unwrap().set_len(1 << 40).unwrap(),
+        "1 GiB",
+    );
 }
 
 #[test]
@@ -60,14 +63,20 @@ fn a_file_that_nests_too_deep() {
 fn a_message_that_is_too_long() {
     let folder = Folder::empty();
     let body = vec![b'x'; (256 << 20) + 1];
-    let initialize = |params| json!({"jsonrpc": "2.0", "id": 7, "method": "initialize", "params": params}).to_string();
+    let initialize = |params| {
+        json!({"jsonrpc": "2.0", "id": 7, "method": "initialize", "params": params}).to_string()
+    };
     let framed = |length: usize| format!("Content-Length: {length}\r\n\r\n");
     let for_editor = initialize(json!({"capabilities": {}}));
     for (server, before, after) in [
         ("mcp", String::new(), format!("\n{}\n", initialize(greeting()))),
         ("lsp", framed(body.len()), framed(for_editor.len()) + &for_editor),
     ] {
-        let ran = Ran::of(capped(&folder, &[server]), &[before.as_bytes(), &body, after.as_bytes()].concat()).exits(0);
+        let ran = Ran::of(
+            capped(&folder, &[server]),
+            &[before.as_bytes(), &body, after.as_bytes()].concat(),
+        )
+        .exits(0);
         assert_has(&ran.stdout, "256 MiB");
         assert_has(&ran.stdout, "serverInfo");
     }
@@ -84,7 +93,10 @@ fn a_batch_that_is_too_long() {
 #[ignore = "needs ten seconds without optimisation"]
 fn one_open_transaction_too_many() {
     let begin = json!({"jsonrpc": "2.0", "id": 1, "method": "transaction/begin"});
-    let ran = Ran::of(capped(&Folder::with(STARTER), &["rpc", GRAPH]), format!("{begin}\n").repeat(100_001).as_bytes());
+    let ran = Ran::of(
+        capped(&Folder::with(STARTER), &["rpc", GRAPH]),
+        format!("{begin}\n").repeat(100_001).as_bytes(),
+    );
     assert_eq!(ran.stdout.lines().position(|line| line.contains("LIMIT_EXCEEDED")), Some(100_000));
 }
 
@@ -109,13 +121,18 @@ fn an_invocation_whose_work_doubles() {
         {"kind": "conditional", "condition": compared, "whenTrue": literal(2), "whenFalse": literal(3)}});
     let shape = Shape::new().definitions(DOUBLINGS, twice).with("named0", first);
     let shape = shape.starting([set_base(literal(5)), set_base(use_of("named_top", literal(1)))]);
-    let costly = shape.chain("derived", "base", 100, |_, _| derived(number(), use_of("named_top", literal(1))));
+    let costly = shape
+        .chain("derived", "base", 100, |_, _| derived(number(), use_of("named_top", literal(1))));
     let folder = Folder::with(costly.text());
     let mut client = rpc(&folder);
     let authority = client.call("authority/start", json!({}))["authorityId"].clone();
-    let result = client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}));
+    let result =
+        client.call("authority/invoke", json!({"authorityId": authority, "actionId": "start"}));
     assert_eq!(result["diagnostics"][0]["code"], "LIMIT_EXCEEDED");
     let answer = client.call("authority/snapshot", json!({"authorityId": authority}));
     assert_has(&answer["snapshot"]["failed"].to_string(), "derived_top");
-    assert_eq!(client.call("authority/getState", json!({"authorityId": authority, "stateId": "base"})), 1);
+    assert_eq!(
+        client.call("authority/getState", json!({"authorityId": authority, "stateId": "base"})),
+        1
+    );
 }

@@ -65,8 +65,15 @@ impl Shape {
             .with("route", json!({"kind": "route", "path": "/", "viewId": "view"}))
     }
 
-    /// `NAME1` to `NAME_top`, each made from its own id and that of the one before. `NAME1` follows `first`.
-    pub fn chain(mut self, name: &str, first: &str, length: usize, link: impl Fn(&str, &str) -> Value) -> Self {
+    /// `NAME1` to `NAME_top`, each made from its own id and that of the one before. `NAME1` follows
+    /// `first`.
+    pub fn chain(
+        mut self,
+        name: &str,
+        first: &str,
+        length: usize,
+        link: impl Fn(&str, &str) -> Value,
+    ) -> Self {
         let mut previous = first.to_owned();
         for index in 1..=length {
             let id = if index == length { format!("{name}_top") } else { format!("{name}{index}") };
@@ -79,11 +86,16 @@ impl Shape {
     /// Named expressions from `named0`, which gives its parameter back, to `named_top`.
     pub fn definitions(self, length: usize, body: impl Fn(&str, Value) -> Value) -> Self {
         let named = |id: &str, body: Value| json!({"kind": "expression", "parameters": [{"id": format!("{id}_x")}], "expression": body});
-        self.with("named0", named("named0", read("named0_x")))
-            .chain("named", "named0", length, |id, previous| named(id, body(previous, read(&format!("{id}_x")))))
+        self.with("named0", named("named0", read("named0_x"))).chain(
+            "named",
+            "named0",
+            length,
+            |id, previous| named(id, body(previous, read(&format!("{id}_x")))),
+        )
     }
 
-    /// Derivations, named expressions, invocations and containers. `start` sets `base`, and so `derived_top`, to 2.
+    /// Derivations, named expressions, invocations and containers. `start` sets `base`, and so
+    /// `derived_top`, to 2.
     pub fn of_each_kind(length: usize, uses: usize) -> Self {
         let invoke = |id: &str| json!({"kind": "invoke", "actionId": id});
         // Were it to invoke twice, it would have that much to do.
@@ -100,6 +112,7 @@ impl Shape {
     }
 
     pub fn text(self) -> String {
-        json!({"id": "app", "name": "App", "version": "1", "nodes": self.0, "edges": {}}).to_string()
+        json!({"id": "app", "name": "App", "version": "1", "nodes": self.0, "edges": {}})
+            .to_string()
     }
 }

@@ -30,7 +30,10 @@ fn a_scenario_gets_the_load_errors_of_the_command_line() {
     ] {
         let text = format!("\u{feff}{}", SCENARIO.replace(old, new).replace('\n', "\r\n"));
         folder.write(name, &text);
-        let ran = folder.run(&["test", folder.path(name).to_str().unwrap(), "--format", "json"]).exits(1).json();
+        let ran = folder
+            .run(&["test", folder.path(name).to_str().unwrap(), "--format", "json"])
+            .exits(1)
+            .json();
         editor.open(&uri, &text);
         let diagnostics = editor.diagnostics(&uri);
         assert_eq!(diagnostics.len(), 1, "{diagnostics:?}");
@@ -43,21 +46,31 @@ fn a_scenario_gets_the_load_errors_of_the_command_line() {
 fn a_scenario_knows_the_ids_of_its_graph() {
     let folder = Folder::with(STARTER);
     folder.write("tests/.keep", "");
-    let (mut editor, scenario) = (Editor::start(&folder, json!({})), uri(&folder, "tests/a.axiom-test.json"));
+    let (mut editor, scenario) =
+        (Editor::start(&folder, json!({})), uri(&folder, "tests/a.axiom-test.json"));
     editor.open(&scenario, &SCENARIO.replace("app.axiom", "../app.axiom"));
     assert_eq!(editor.diagnostics(&scenario), [] as [Value; 0]);
     let target = editor.at(&scenario, "definition", "\"action_|add_task\"")[0].take();
     assert_eq!(target["uri"], uri(&folder, GRAPH));
-    assert_eq!(STARTER[editor.span(STARTER, &target["range"])].trim_matches('"'), "action_add_task");
+    assert_eq!(
+        STARTER[editor.span(STARTER, &target["range"])].trim_matches('"'),
+        "action_add_task"
+    );
     assert_has(&editor.at(&scenario, "hover", "\"action_|add_task\"").to_string(), "Add task");
     assert!(!items(&editor.about(&scenario, "foldingRange", json!({}))).is_empty());
 
     editor.replace(&scenario, "action_delete_task", "action_del");
     let unknown = editor.diagnostics(&scenario).remove(0);
-    assert_eq!((editor.marked(&scenario, &unknown["range"]), &unknown["severity"]), ("action_del", &json!(2)));
+    assert_eq!(
+        (editor.marked(&scenario, &unknown["range"]), &unknown["severity"]),
+        ("action_del", &json!(2))
+    );
     editor.replace(&scenario, "action_del\",", "action_del");
     editor.diagnostics(&scenario);
-    assert_eq!(editor.at(&scenario, "completion", "\"action_del|\n")["items"][0]["label"], "action_delete_task");
+    assert_eq!(
+        editor.at(&scenario, "completion", "\"action_del|\n")["items"][0]["label"],
+        "action_delete_task"
+    );
 }
 
 #[test]
@@ -68,9 +81,17 @@ fn a_scripts_errors_are_on_their_operations() {
     let route = json!({"op": "addRoute", "route": {"path": "/b", "viewId": "view_none"}});
     for (script, code, marked) in [
         (after(json!({"op": "removeNode", "id": "nothing"})), "OPERATION_REFUSED", "removeNode"),
-        (after(json!({"op": "removeNode", "id": "view_tasks"})), "INVALID_ROUTE_VIEW", "removeNode"),
+        (
+            after(json!({"op": "removeNode", "id": "view_tasks"})),
+            "INVALID_ROUTE_VIEW",
+            "removeNode",
+        ),
         (after(route.clone()), "INVALID_ROUTE_VIEW", "view_none"),
-        (json!([{"operations": [addition("constraint_b")]}, after(route)]), "INVALID_ROUTE_VIEW", "view_none"),
+        (
+            json!([{"operations": [addition("constraint_b")]}, after(route)]),
+            "INVALID_ROUTE_VIEW",
+            "view_none",
+        ),
         (after(json!({"op": "removeNod", "id": "x"})), "SCRIPT_UNREADABLE", "removeNod"),
     ] {
         folder.write(name, format!("{script:#}"));
@@ -79,14 +100,21 @@ fn a_scripts_errors_are_on_their_operations() {
         for _ in 0..2 {
             editor.open(&uri, &folder.read(name));
             let diagnostics = editor.diagnostics(&uri);
-            assert_eq!((codes(&diagnostics), editor.marked(&uri, &diagnostics[0]["range"])), (vec![code], marked));
-            let cause = message(&diagnostics[0]).lines().next().unwrap().split(" (at /").next().unwrap();
+            assert_eq!(
+                (codes(&diagnostics), editor.marked(&uri, &diagnostics[0]["range"])),
+                (vec![code], marked)
+            );
+            let cause =
+                message(&diagnostics[0]).lines().next().unwrap().split(" (at /").next().unwrap();
             assert_has(&format!("{}{}", refused.stdout, refused.stderr), cause);
         }
     }
     editor.open(&uri, SCRIPT);
     assert_eq!(editor.diagnostics(&uri), [] as [Value; 0]);
-    assert_eq!(editor.at(&uri, "completion", "\"entityId\": \"entity_t|ask\"")["items"][0]["label"], "entity_task");
+    assert_eq!(
+        editor.at(&uri, "completion", "\"entityId\": \"entity_t|ask\"")["items"][0]["label"],
+        "entity_task"
+    );
     assert_eq!(folder.read(GRAPH), STARTER);
 }
 
@@ -131,7 +159,8 @@ fn a_script_follows_its_graph_on_disk_and_in_the_editor() {
     assert_eq!(codes(&editor.diagnostics(&script)), ["OPERATION_REFUSED"]);
 
     folder.serve().commit(addition("constraint_new"));
-    editor.notify("workspace/didChangeWatchedFiles", json!({"changes": [{"uri": graph, "type": 2}]}));
+    editor
+        .notify("workspace/didChangeWatchedFiles", json!({"changes": [{"uri": graph, "type": 2}]}));
     assert!(editor.diagnostics(&script).is_empty());
 
     editor.open(&graph, STARTER);
@@ -155,14 +184,20 @@ fn a_client_that_pulls_learns_of_a_changed_graph_in_one_way() {
     for can_refresh in [true, false] {
         let folder = Folder::with(STARTER);
         let workspace = json!({"diagnostics": {"refreshSupport": can_refresh}});
-        let mut editor = Editor::start(&folder, json!({"textDocument": {"diagnostic": {}}, "workspace": workspace}));
+        let mut editor = Editor::start(
+            &folder,
+            json!({"textDocument": {"diagnostic": {}}, "workspace": workspace}),
+        );
         let script = uri(&folder, "a.axiom-tx.json");
         editor.open(&script, &removal("constraint_new"));
         let pulled = items(&editor.about(&script, "diagnostic", json!({}))["items"]).len();
         let pushed = if can_refresh { 0 } else { editor.diagnostics(&script).len() };
         assert_eq!(pulled + pushed, 1);
 
-        editor.open(&uri(&folder, GRAPH), &STARTER.replace("constraint_short_title", "constraint_new"));
+        editor.open(
+            &uri(&folder, GRAPH),
+            &STARTER.replace("constraint_short_title", "constraint_new"),
+        );
         if can_refresh {
             editor.expect("workspace/diagnostic/refresh");
             assert_eq!(editor.about(&script, "diagnostic", json!({}))["items"], json!([]));

@@ -1,4 +1,5 @@
-//! An editor that keeps its own copy of each text, counts columns in its own way, and overlooks no message.
+//! An editor that keeps its own copy of each text, counts columns in its own way, and overlooks no
+//! message.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Write};
@@ -57,9 +58,19 @@ impl Editor {
 
     pub fn run_by(mut command: Command) -> Self {
         let mut process = command.spawn().unwrap();
-        let (mut output, (sender, incoming)) = (BufReader::new(process.stdout.take().unwrap()), mpsc::channel());
-        std::thread::spawn(move || std::iter::from_fn(|| read_message(&mut output)).try_for_each(|it| sender.send(it)));
-        Self { process, incoming, unread: VecDeque::new(), last_id: 0, texts: HashMap::new(), offered: Value::Null }
+        let (mut output, (sender, incoming)) =
+            (BufReader::new(process.stdout.take().unwrap()), mpsc::channel());
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| read_message(&mut output)).try_for_each(|it| sender.send(it))
+        });
+        Self {
+            process,
+            incoming,
+            unread: VecDeque::new(),
+            last_id: 0,
+            texts: HashMap::new(),
+            offered: Value::Null,
+        }
     }
 
     pub fn start(folder: &Folder, capabilities: Value) -> Self {
@@ -101,7 +112,9 @@ impl Editor {
     #[track_caller]
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.last_id += 1;
-        self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.send(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
         loop {
             let message = self.incoming.recv_timeout(PATIENCE).unwrap();
             if message.get("method").is_none() {
@@ -151,7 +164,10 @@ impl Editor {
     #[track_caller]
     pub fn diagnostics(&mut self, uri: &str) -> Vec<Value> {
         let params = self.expect("textDocument/publishDiagnostics");
-        assert_eq!((&params["uri"], &params["version"]), (&json!(uri), &json!(self.texts.get(uri).map(|it| it.0))));
+        assert_eq!(
+            (&params["uri"], &params["version"]),
+            (&json!(uri), &json!(self.texts.get(uri).map(|it| it.0)))
+        );
         items(&params["diagnostics"]).to_vec()
     }
 
@@ -174,7 +190,8 @@ impl Editor {
     pub fn change(&mut self, uri: &str, changes: Value, text: String) {
         let version = self.texts[uri].0 + 1;
         self.texts.insert(uri.to_owned(), (version, text));
-        let params = json!({"textDocument": {"uri": uri, "version": version}, "contentChanges": changes});
+        let params =
+            json!({"textDocument": {"uri": uri, "version": version}, "contentChanges": changes});
         self.notify("textDocument/didChange", params);
     }
 
@@ -205,7 +222,11 @@ impl Editor {
     }
 
     fn width(&self, text: &str) -> usize {
-        if self.offered["positionEncoding"] == "utf-8" { text.len() } else { text.encode_utf16().count() }
+        if self.offered["positionEncoding"] == "utf-8" {
+            text.len()
+        } else {
+            text.encode_utf16().count()
+        }
     }
 
     pub fn position(&self, text: &str, offset: usize) -> Value {
@@ -216,18 +237,25 @@ impl Editor {
     /// Where `place`, which last stands in the text without its `|`, has it.
     #[track_caller]
     pub fn cursor(&self, uri: &str, place: &str) -> Value {
-        let start = self.text(uri).rfind(&place.replace('|', "")).unwrap_or_else(|| panic!("no {place}"));
+        let start =
+            self.text(uri).rfind(&place.replace('|', "")).unwrap_or_else(|| panic!("no {place}"));
         self.position(self.text(uri), start + place.find('|').unwrap())
     }
 
     #[track_caller]
     pub fn span(&self, text: &str, range: &Value) -> Range<usize> {
         let offset = |position: &Value| {
-            let lines = text.split_inclusive('\n').take(position["line"].as_u64().unwrap() as usize);
+            let lines =
+                text.split_inclusive('\n').take(position["line"].as_u64().unwrap() as usize);
             let (mut offset, mut column) = (lines.map(str::len).sum::<usize>(), 0);
             while position["character"] != column {
-                let next = text[offset..].chars().next().filter(|it| *it != '\n').expect("a column within the line");
-                (offset, column) = (offset + next.len_utf8(), column + self.width(next.encode_utf8(&mut [0; 4])));
+                let next = text[offset..]
+                    .chars()
+                    .next()
+                    .filter(|it| *it != '\n')
+                    .expect("a column within the line");
+                (offset, column) =
+                    (offset + next.len_utf8(), column + self.width(next.encode_utf8(&mut [0; 4])));
             }
             offset
         };

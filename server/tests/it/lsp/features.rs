@@ -26,14 +26,18 @@ fn everything() -> Value {
 }
 
 fn both(text: &str) -> (Editor, Editor, String) {
-    let ((plain, uri, _), (mut rich, ..)) = (Editor::with(text, json!({})), Editor::with(text, everything()));
+    let ((plain, uri, _), (mut rich, ..)) =
+        (Editor::with(text, json!({})), Editor::with(text, everything()));
     rich.open(&uri, text);
     rich.diagnostics(&uri);
     (plain, rich, uri)
 }
 
 fn named<'a>(list: &'a Value, key: &str, name: &str) -> &'a Value {
-    items(list).iter().find(|item| item[key] == name).unwrap_or_else(|| panic!("no {name} in {list}"))
+    items(list)
+        .iter()
+        .find(|item| item[key] == name)
+        .unwrap_or_else(|| panic!("no {name} in {list}"))
 }
 
 fn whole(editor: &Editor, uri: &str) -> Value {
@@ -44,9 +48,16 @@ fn whole(editor: &Editor, uri: &str) -> Value {
 #[test]
 fn a_diagnostic_has_help_and_a_fix_that_clears_it() {
     let (mut editor, uri, diagnostics) = Editor::with(&broken(), takes_fixes());
-    assert_eq!((&diagnostics[0]["severity"], &diagnostics[0]["source"]), (&json!(1), &json!("axiom")));
-    assert_has(diagnostics[0]["message"].as_str().unwrap().split_once("\nhelp: ").unwrap().1, "action_add_task");
-    let mut params = json!({"range": diagnostics[0]["range"], "context": {"diagnostics": diagnostics}});
+    assert_eq!(
+        (&diagnostics[0]["severity"], &diagnostics[0]["source"]),
+        (&json!(1), &json!("axiom"))
+    );
+    assert_has(
+        diagnostics[0]["message"].as_str().unwrap().split_once("\nhelp: ").unwrap().1,
+        "action_add_task",
+    );
+    let mut params =
+        json!({"range": diagnostics[0]["range"], "context": {"diagnostics": diagnostics}});
     let fix = editor.about(&uri, "codeAction", params.clone())[0].take();
     assert_eq!((&fix["kind"], &fix["diagnostics"]), (&json!("quickfix"), &json!(diagnostics)));
     params["context"]["only"] = json!(["refactor"]);
@@ -60,7 +71,10 @@ fn a_syntax_error_hides_nothing_else_and_a_repeat_points_to_the_first() {
     let text = broken().replacen("\"name\": \"User\",", "\"name\": \"User\"", 1);
     let text = text.replacen("\"id\": \"field_task_done\"", "\"id\": \"field_user_role\"", 1);
     let (editor, uri, diagnostics) = Editor::with(&text, everything());
-    assert!(codes(&diagnostics).contains(&"INVALID_JSON") && codes(&diagnostics).contains(&"INVALID_ACTION_REF"));
+    assert!(
+        codes(&diagnostics).contains(&"INVALID_JSON")
+            && codes(&diagnostics).contains(&"INVALID_ACTION_REF")
+    );
     let repeat = named(&json!(diagnostics), "code", "DUPLICATE_FIELD_ID").clone();
     let other = &repeat["relatedInformation"][0]["location"]["range"];
     assert_eq!(editor.marked(&uri, other), "entity_user");
@@ -71,42 +85,65 @@ fn definitions_references_and_highlights() {
     let (mut plain, mut rich, uri) = both(STARTER);
     for id in ["state_tasks", "field_task_title", "param_add_title", "scope_task"] {
         let place = format!("\"|{id}\"");
-        let (location, link) = (plain.at(&uri, "definition", &place)[0].take(), rich.at(&uri, "definition", &place));
+        let (location, link) =
+            (plain.at(&uri, "definition", &place)[0].take(), rich.at(&uri, "definition", &place));
         assert_eq!(plain.marked(&uri, &location["range"]), id);
         assert_eq!(link[0]["targetSelectionRange"], location["range"]);
-        assert_eq!(link[0]["originSelectionRange"]["start"]["line"], plain.cursor(&uri, &place)["line"]);
+        assert_eq!(
+            link[0]["originSelectionRange"]["start"]["line"],
+            plain.cursor(&uri, &place)["line"]
+        );
 
-        let (all, highlights) = (plain.at(&uri, "references", &place), plain.at(&uri, "documentHighlight", &place));
+        let (all, highlights) =
+            (plain.at(&uri, "references", &place), plain.at(&uri, "documentHighlight", &place));
         assert_eq!(items(&all).len(), STARTER.matches(&format!("\"{id}\"")).count());
         assert_eq!(items(&highlights).len(), items(&all).len());
         let params = json!({"position": plain.cursor(&uri, &place), "context": {"includeDeclaration": false}});
         let uses = plain.about(&uri, "references", params);
         assert!(items(&all).contains(&location) && !items(&uses).contains(&location));
-        assert_eq!(items(&uses).len(), items(&highlights).iter().filter(|it| it["kind"] == 2).count());
+        assert_eq!(
+            items(&uses).len(),
+            items(&highlights).iter().filter(|it| it["kind"] == 2).count()
+        );
     }
 }
 
 #[test]
 fn symbols_are_nested_only_for_a_client_that_can_take_it() {
     let (mut plain, mut rich, uri) = both(STARTER);
-    let (flat, nested) =
-        (plain.about(&uri, "documentSymbol", json!({})), rich.about(&uri, "documentSymbol", json!({})));
+    let (flat, nested) = (
+        plain.about(&uri, "documentSymbol", json!({})),
+        rich.about(&uri, "documentSymbol", json!({})),
+    );
     assert_eq!(named(&flat, "name", "field_task_done")["containerName"], "entity_task");
     assert_eq!(items(&nested).len(), parse(STARTER)["nodes"].as_object().unwrap().len());
-    let field = named(&named(&nested, "name", "entity_task")["children"], "name", "field_task_done");
-    assert_eq!((rich.marked(&uri, &field["selectionRange"]), &field["kind"]), ("field_task_done", &json!(8)));
+    let field =
+        named(&named(&nested, "name", "entity_task")["children"], "name", "field_task_done");
+    assert_eq!(
+        (rich.marked(&uri, &field["selectionRange"]), &field["kind"]),
+        ("field_task_done", &json!(8))
+    );
 }
 
 #[test]
 fn calls_lead_from_a_subscription_to_an_action_and_back() {
     let (mut editor, uri, _) = Editor::with(FEED, json!({}));
-    let mut item = editor.at(&uri, "prepareCallHierarchy", "\"id\": \"|subscription_readings\"")[0].take();
+    let mut item =
+        editor.at(&uri, "prepareCallHierarchy", "\"id\": \"|subscription_readings\"")[0].take();
     for kind in ["event", "trigger", "action"] {
         let calls = editor.call("callHierarchy/outgoingCalls", json!({"item": item}));
-        let is_next = |call: &&Value| parse(FEED)["nodes"][call["to"]["name"].as_str().unwrap()]["kind"] == kind;
-        let next = items(&calls).iter().find(is_next).unwrap_or_else(|| panic!("no {kind} in {calls}"));
+        let is_next = |call: &&Value| {
+            parse(FEED)["nodes"][call["to"]["name"].as_str().unwrap()]["kind"] == kind
+        };
+        let next =
+            items(&calls).iter().find(is_next).unwrap_or_else(|| panic!("no {kind} in {calls}"));
         let back = editor.call("callHierarchy/incomingCalls", json!({"item": next["to"]}));
-        assert!(items(&back).iter().any(|call| call["from"] == item && call["fromRanges"][0].is_object()), "{back}");
+        assert!(
+            items(&back)
+                .iter()
+                .any(|call| call["from"] == item && call["fromRanges"][0].is_object()),
+            "{back}"
+        );
         item = next["to"].clone();
     }
 }
@@ -116,7 +153,10 @@ fn hover_is_markdown_only_for_a_client_that_can_take_it() {
     let (plain, rich, uri) = both(STARTER);
     for (mut editor, kind) in [(plain, "plaintext"), (rich, "markdown")] {
         let hover = editor.at(&uri, "hover", "\"state_|tasks\"");
-        assert_eq!((&hover["contents"]["kind"], editor.marked(&uri, &hover["range"])), (&json!(kind), "state_tasks"));
+        assert_eq!(
+            (&hover["contents"]["kind"], editor.marked(&uri, &hover["range"])),
+            (&json!(kind), "state_tasks")
+        );
         let value = hover["contents"]["value"].as_str().unwrap();
         assert_has(value, "server");
         assert!(kind == "markdown" || !value.contains("```"), "{value}");
@@ -132,7 +172,10 @@ fn completion_finishes_an_id_in_unfinished_json() {
     assert_eq!(items(&list["items"]).len(), 1, "{list}");
     let item = &list["items"][0];
     let typed = &editor.text(&uri)[editor.span(editor.text(&uri), &item["textEdit"]["range"])];
-    assert!(item.get("filterText").unwrap_or(&item["label"]).as_str().unwrap().starts_with(typed), "{item}");
+    assert!(
+        item.get("filterText").unwrap_or(&item["label"]).as_str().unwrap().starts_with(typed),
+        "{item}"
+    );
     editor.apply(&uri, &json!([item["textEdit"]]));
     assert_eq!((editor.diagnostics(&uri), editor.text(&uri)), (Vec::new(), STARTER));
 }
@@ -145,18 +188,26 @@ fn a_long_completion_list_is_cut_and_marked_incomplete() {
     }
     let (mut editor, uri, _) = Editor::with(&graph.to_string(), json!({}));
     let list = editor.at(&uri, "completion", "\"viewId\":\"|");
-    assert!((10..1000).contains(&items(&list["items"]).len()) && list["isIncomplete"] == true, "{list}");
+    assert!(
+        (10..1000).contains(&items(&list["items"]).len()) && list["isIncomplete"] == true,
+        "{list}"
+    );
     assert!(items(&list["items"]).is_sorted_by_key(|item| item["sortText"].as_str().unwrap()));
 }
 
 #[test]
 fn snippets_have_placeholders_only_for_a_client_that_can_take_them() {
-    let (mut plain, mut rich, uri) = both(r#"{"id": "a", "name": "A", "version": "1", "nodes": {  }}"#);
-    let (bare, full) = (plain.at(&uri, "completion", "{ | }"), rich.at(&uri, "completion", "{ | }"));
+    let (mut plain, mut rich, uri) =
+        both(r#"{"id": "a", "name": "A", "version": "1", "nodes": {  }}"#);
+    let (bare, full) =
+        (plain.at(&uri, "completion", "{ | }"), rich.at(&uri, "completion", "{ | }"));
     let snippet = items(&full["items"]).iter().find(|item| item["insertTextFormat"] == 2).unwrap();
     assert_has(snippet["textEdit"]["newText"].as_str().unwrap(), "${1");
     assert!(items(&bare["items"]).iter().all(|item| item.get("insertTextFormat").is_none()));
-    plain.apply(&uri, &json!([named(&bare["items"], "label", snippet["label"].as_str().unwrap())["textEdit"]]));
+    plain.apply(
+        &uri,
+        &json!([named(&bare["items"], "label", snippet["label"].as_str().unwrap())["textEdit"]]),
+    );
     plain.diagnostics(&uri);
     assert!(!plain.text(&uri).contains('$'));
     assert_eq!(parse(plain.text(&uri))["nodes"].as_object().unwrap().len(), 1);
@@ -184,7 +235,8 @@ fn rename_changes_every_mention_and_refuses_a_taken_id() {
 
 #[test]
 fn tokens_decode_to_ids_and_hints_keep_to_their_range() {
-    let (mut editor, uri, _) = Editor::with(&STARTER.replace("\"targetId\"", "\"😀\": 1, \"targetId\""), json!({}));
+    let (mut editor, uri, _) =
+        Editor::with(&STARTER.replace("\"targetId\"", "\"😀\": 1, \"targetId\""), json!({}));
     let tokens = editor.about(&uri, "semanticTokens/full", json!({}));
     assert_eq!(tokens, editor.about(&uri, "semanticTokens/range", whole(&editor, &uri)));
     let types = &editor.offered["semanticTokensProvider"]["legend"]["tokenTypes"];
@@ -195,7 +247,11 @@ fn tokens_decode_to_ids_and_hints_keep_to_their_range() {
         let text = editor.marked(&uri, &json!({"start": at(column), "end": at(column + token[2])}));
         decoded.push((text, types[token[3]].as_str().unwrap(), token[4]));
     }
-    for token in [("entity_task", "struct", 1), ("param_add_title", "parameter", 0), ("scope_task", "variable", 0)] {
+    for token in [
+        ("entity_task", "struct", 1),
+        ("param_add_title", "parameter", 0),
+        ("scope_task", "variable", 0),
+    ] {
         assert!(decoded.contains(&token), "no {token:?} in {decoded:?}");
     }
 
@@ -212,10 +268,15 @@ fn folds_leave_the_brackets_in_sight_and_keep_to_the_limit() {
     let (mut plain, mut rich, uri) = both(STARTER);
     let line = |editor: &Editor, place| editor.cursor(&uri, place)["line"].as_u64().unwrap();
     let (start, next) = (line(&plain, "|\"entity_user\": {"), line(&plain, "|\"entity_task\": {"));
-    let (exact, by_line) = (plain.about(&uri, "foldingRange", json!({})), rich.about(&uri, "foldingRange", json!({})));
-    let fold = json!({"startLine": start, "startCharacter": 20, "endLine": next - 1, "endCharacter": 4});
+    let (exact, by_line) =
+        (plain.about(&uri, "foldingRange", json!({})), rich.about(&uri, "foldingRange", json!({})));
+    let fold =
+        json!({"startLine": start, "startCharacter": 20, "endLine": next - 1, "endCharacter": 4});
     assert!(items(&exact).contains(&fold), "{exact}");
-    assert!(items(&by_line).contains(&json!({"startLine": start, "endLine": next - 2})), "{by_line}");
+    assert!(
+        items(&by_line).contains(&json!({"startLine": start, "endLine": next - 2})),
+        "{by_line}"
+    );
     assert!(items(&by_line).len() <= 30 && items(&exact).len() > 30);
 }
 
@@ -257,7 +318,8 @@ fn options_and_newer_kinds_go_only_to_a_client_that_declares_them() {
 
 #[test]
 fn tags_and_related_places_go_only_to_a_client_that_declares_them() {
-    let mut graph = parse(&STARTER.replacen("\"id\": \"field_task_done\"", "\"id\": \"field_user_role\"", 1));
+    let mut graph =
+        parse(&STARTER.replacen("\"id\": \"field_task_done\"", "\"id\": \"field_user_role\"", 1));
     graph["nodes"]["text_lost"] = json!({"id": "text_lost", "kind": "text", "value": "Lost"});
     for (capabilities, is_declared) in [(json!({}), false), (everything(), true)] {
         let diagnostics = Editor::with(&graph.to_string(), capabilities).2;

@@ -8,7 +8,8 @@ use crate::support::{Folder, GRAPH, STARTER, addition};
 #[test]
 fn an_agents_commit_reaches_the_editor_and_a_save_reaches_the_agent() {
     let folder = Folder::with(STARTER);
-    let (mut agent, mut editor, uri) = (folder.serve(), Editor::start(&folder, json!({})), uri(&folder, GRAPH));
+    let (mut agent, mut editor, uri) =
+        (folder.serve(), Editor::start(&folder, json!({})), uri(&folder, GRAPH));
     editor.open(&uri, STARTER);
     editor.diagnostics(&uri);
 
@@ -35,7 +36,9 @@ fn workspace_symbols_follow_the_disk_until_a_file_is_opened() {
     let files_with = |editor: &mut Editor, id: &str| {
         let found = editor.call("workspace/symbol", json!({"query": id}));
         let exact = items(&found).iter().filter(|symbol| symbol["name"] == id);
-        exact.map(|symbol| symbol["location"]["uri"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        exact
+            .map(|symbol| symbol["location"]["uri"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(files_with(&mut editor, "state_tasks"), [graph.as_str()]);
     folder.serve().commit(addition("constraint_new"));

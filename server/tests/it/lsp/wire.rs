@@ -38,30 +38,45 @@ fn a_bad_message_costs_that_message() {
     assert_eq!(editor.ask("workspace/symbol", json!({"query": ""}))["error"]["code"], -32002);
     editor.call("initialize", json!({"capabilities": {}}));
     let deep = "[".repeat(100_000);
-    for (body, code) in [("{", -32700), ("", -32700), (&deep, -32700), ("[]", -32600), (r#"{"method":1}"#, -32600)] {
+    for (body, code) in
+        [("{", -32700), ("", -32700), (&deep, -32700), ("[]", -32600), (r#"{"method":1}"#, -32600)]
+    {
         editor.send(body);
         assert_eq!(editor.receive()["error"]["code"], code);
     }
-    for bytes in [&b"Content-Length: x\r\n\r\n"[..], b"hello\xff\r\n\r\n", b"content-length: 2\r\n\r\n{\"short\":1}"] {
+    for bytes in [
+        &b"Content-Length: x\r\n\r\n"[..],
+        b"hello\xff\r\n\r\n",
+        b"content-length: 2\r\n\r\n{\"short\":1}",
+    ] {
         editor.write(bytes);
         assert_eq!(editor.receive()["error"]["code"], -32700);
     }
-    for (method, code) in [("nothing", -32601), ("$/nothing", -32601), ("textDocument/hover", -32602)] {
+    for (method, code) in
+        [("nothing", -32601), ("$/nothing", -32601), ("textDocument/hover", -32602)]
+    {
         editor.notify(method, json!({}));
         assert_eq!(editor.ask(method, json!({}))["error"]["code"], code, "{method}");
     }
     let position = json!({"line": 0, "character": 0});
-    assert_eq!(editor.about("file:///not/open.axiom.json", "hover", json!({"position": position})), Value::Null);
+    assert_eq!(
+        editor.about("file:///not/open.axiom.json", "hover", json!({"position": position})),
+        Value::Null
+    );
 }
 
 #[test]
 fn half_an_emoji_does_not_lose_an_edit() {
     let (mut editor, uri, _) = Editor::with(STARTER, json!({}));
     let text = broken().replacen("Tasks", "HALF", 1);
-    let params = json!({"textDocument": {"uri": uri, "version": 2}, "contentChanges": [{"text": text}]});
+    let params =
+        json!({"textDocument": {"uri": uri, "version": 2}, "contentChanges": [{"text": text}]});
     let message = json!({"jsonrpc": "2.0", "method": "textDocument/didChange", "params": params});
     editor.send(message.to_string().replace("HALF", "\\ud83d"));
-    assert_eq!(codes(items(&editor.expect("textDocument/publishDiagnostics")["diagnostics"])), ["INVALID_ACTION_REF"]);
+    assert_eq!(
+        codes(items(&editor.expect("textDocument/publishDiagnostics")["diagnostics"])),
+        ["INVALID_ACTION_REF"]
+    );
 }
 
 #[test]
@@ -81,8 +96,12 @@ fn a_document_is_answered_under_the_clients_spelling() {
         assert_eq!(codes(&editor.diagnostics(uri)), ["INVALID_ACTION_REF"]);
         assert_eq!(editor.at(uri, "definition", "\"state_|tasks\"")[0]["targetUri"], uri);
         assert_eq!(editor.at(uri, "references", "\"state_|tasks\"")[0]["uri"], uri);
-        assert_eq!(editor.call("workspace/symbol", json!({"query": "state_tasks"}))[0]["location"]["uri"], uri);
-        let rename = json!({"position": editor.cursor(uri, "\"state_|tasks\""), "newName": "state_all"});
+        assert_eq!(
+            editor.call("workspace/symbol", json!({"query": "state_tasks"}))[0]["location"]["uri"],
+            uri
+        );
+        let rename =
+            json!({"position": editor.cursor(uri, "\"state_|tasks\""), "newName": "state_all"});
         assert!(editor.about(uri, "rename", rename)["changes"][uri].is_array());
         editor.close(uri);
         assert!(editor.diagnostics(uri).is_empty());
@@ -132,15 +151,26 @@ fn a_client_that_pulls_is_not_pushed_to() {
 
 #[test]
 fn diagnostics_are_capped_and_say_how_many_are_left_out() {
-    let route =
-        |n| (format!("r{n}"), json!({"id": format!("r{n}"), "kind": "route", "path": format!("/{n}"), "viewId": "v"}));
+    let route = |n| {
+        (
+            format!("r{n}"),
+            json!({"id": format!("r{n}"), "kind": "route", "path": format!("/{n}"), "viewId": "v"}),
+        )
+    };
     let nodes: serde_json::Map<_, _> = (0..230).map(route).collect();
-    let folder = Folder::with(json!({"id": "a", "name": "A", "version": "1", "nodes": nodes}).to_string());
+    let folder =
+        Folder::with(json!({"id": "a", "name": "A", "version": "1", "nodes": nodes}).to_string());
     let report = folder.run(&["check", "--format", "json"]).json();
-    let total: usize = ["errors", "warnings", "lints"].iter().map(|list| items(&report["files"][0][list]).len()).sum();
+    let total: usize = ["errors", "warnings", "lints"]
+        .iter()
+        .map(|list| items(&report["files"][0][list]).len())
+        .sum();
     let (mut editor, uri) = (Editor::start(&folder, json!({})), uri(&folder, GRAPH));
     editor.open(&uri, &folder.read(GRAPH));
     let diagnostics = editor.diagnostics(&uri);
     assert_eq!(diagnostics.len(), 201);
-    assert_has(diagnostics[200]["message"].as_str().unwrap(), &format!("{} more findings", total - 200));
+    assert_has(
+        diagnostics[200]["message"].as_str().unwrap(),
+        &format!("{} more findings", total - 200),
+    );
 }

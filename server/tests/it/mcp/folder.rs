@@ -27,8 +27,16 @@ fn no_path_leads_outside() {
     let (folder, mut agent) = neighbours();
     agent.json("authority", json!({"method": "start"}));
     let absolute = folder.path("in-not/b");
-    let stems =
-        ["../in-not/b", "../in-not/no/new", "out/b", "out/new", "out/../new", "no/../../new", "link", "dangling"];
+    let stems = [
+        "../in-not/b",
+        "../in-not/no/new",
+        "out/b",
+        "out/new",
+        "out/../new",
+        "no/../../new",
+        "link",
+        "dangling",
+    ];
     for stem in stems.into_iter().chain(absolute.to_str()) {
         let path = format!("{stem}.axiom-test.json");
         folder.write("in/names.axiom-test.json", json!({"graph": path}).to_string());
@@ -37,8 +45,14 @@ fn no_path_leads_outside() {
             ("write", json!({"method": "graph/save", "path": path})),
             ("write", json!({"method": "graph/new", "id": "new", "path": path})),
             ("inspect", json!({"method": "graph/diff", "from": {"path": path}})),
-            ("inspect", json!({"method": "graph/diff", "from": {"revision": 0}, "to": {"path": path}})),
-            ("save_scenario", json!({"authorityId": "authority_1", "path": path, "overwrite": true})),
+            (
+                "inspect",
+                json!({"method": "graph/diff", "from": {"revision": 0}, "to": {"path": path}}),
+            ),
+            (
+                "save_scenario",
+                json!({"authorityId": "authority_1", "path": path, "overwrite": true}),
+            ),
             ("run_scenarios", json!({"path": path})),
             ("run_scenarios", json!({"path": "names.axiom-test.json"})),
         ] {
@@ -49,7 +63,10 @@ fn no_path_leads_outside() {
     for path in ["..", "out"] {
         assert_has(&agent.call("run_scenarios", json!({"path": path})).0, "leads outside");
     }
-    assert_eq!((folder.names().len(), fs::read_dir(folder.path("in-not")).unwrap().count()), (2, 1));
+    assert_eq!(
+        (folder.names().len(), fs::read_dir(folder.path("in-not")).unwrap().count()),
+        (2, 1)
+    );
     assert_eq!(folder.read("in-not/b.axiom-test.json"), STARTER);
 }
 
@@ -57,7 +74,9 @@ fn no_path_leads_outside() {
 fn a_path_that_ends_inside_is_taken_and_a_dash_is_not_standard_input() {
     let (folder, mut agent) = neighbours();
     symlink(GRAPH, folder.path("in/alias.json")).unwrap();
-    for path in ["alias.json", "../in/app.axiom.json", folder.path("in/app.axiom.json").to_str().unwrap()] {
+    for path in
+        ["alias.json", "../in/app.axiom.json", folder.path("in/app.axiom.json").to_str().unwrap()]
+    {
         assert_eq!(agent.json("open_graph", json!({"path": path}))["revision"], 0);
     }
     agent.refused("SCENARIO_UNREADABLE", "run_scenarios", json!({"path": "-"}));
@@ -94,8 +113,14 @@ fn a_graph_is_written_under_no_other_kind_of_name() {
     folder.write("in/README.md", "Mine");
     symlink("README.md", folder.path("in/alias.axiom.json")).unwrap();
     for path in ["README.md", "alias.axiom.json", "settings.json", "."] {
-        for call in [json!({"method": "save", "path": path}), json!({"method": "new", "id": "a", "path": path})] {
-            assert_has(super::text(&agent.refused("SAVE_FAILED", "write", call)["message"]), "ends in .axiom.json");
+        for call in [
+            json!({"method": "save", "path": path}),
+            json!({"method": "new", "id": "a", "path": path}),
+        ] {
+            assert_has(
+                super::text(&agent.refused("SAVE_FAILED", "write", call)["message"]),
+                "ends in .axiom.json",
+            );
         }
     }
     assert!(folder.read("in/README.md") == "Mine" && !folder.path("in/settings.json").exists());
@@ -106,14 +131,21 @@ fn a_graph_is_written_under_no_other_kind_of_name() {
 #[test]
 fn the_graph_of_the_command_line_is_inside_too() {
     let (folder, _) = neighbours();
-    assert_has(&folder.run(&["mcp", "--folder", "in", "out/b.axiom-test.json"]).exits(2).stderr, "leads outside");
-    assert_has(&folder.run(&["mcp", "--folder", "missing"]).exits(2).stderr, "cannot enter missing");
+    assert_has(
+        &folder.run(&["mcp", "--folder", "in", "out/b.axiom-test.json"]).exits(2).stderr,
+        "leads outside",
+    );
+    assert_has(
+        &folder.run(&["mcp", "--folder", "missing"]).exits(2).stderr,
+        "cannot enter missing",
+    );
 }
 
 #[test]
 fn policies_are_saved_inside_and_never_through_a_link_to_the_outside() {
     let (folder, mut agent) = neighbours();
-    let change = json!({"operations": [{"op": "setPolicy", "key": "serverTelemetry", "value": {}}]});
+    let change =
+        json!({"operations": [{"op": "setPolicy", "key": "serverTelemetry", "value": {}}]});
     agent.json("change", change.clone());
     fs::rename(folder.path("in/app.policies.json"), folder.path("in-not/other")).unwrap();
     symlink("../in-not/other", folder.path("in/app.policies.json")).unwrap();

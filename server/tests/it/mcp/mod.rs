@@ -33,8 +33,13 @@ impl Agent {
     #[track_caller]
     fn call(&mut self, tool: &str, arguments: Value) -> (String, bool) {
         let answer = self.0.ask("tools/call", json!({"name": tool, "arguments": arguments}));
-        assert!(answer.to_string().len() < MAX_ANSWER_BYTES, "{} bytes from {tool}", answer.to_string().len());
-        let text = answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}"));
+        assert!(
+            answer.to_string().len() < MAX_ANSWER_BYTES,
+            "{} bytes from {tool}",
+            answer.to_string().len()
+        );
+        let text =
+            answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}"));
         (text.to_owned(), answer["result"]["isError"] == true)
     }
 
@@ -55,13 +60,17 @@ impl Agent {
     pub fn refused(&mut self, code: &str, tool: &str, arguments: Value) -> Value {
         let (text, is_error) = self.call(tool, arguments);
         let refusal = parse(&text);
-        assert!(is_error && refusal["code"] == code && refusal["next"].is_string(), "{tool}: {text}");
+        assert!(
+            is_error && refusal["code"] == code && refusal["next"].is_string(),
+            "{tool}: {text}"
+        );
         refusal
     }
 
     #[track_caller]
     fn page(&mut self, topic: &str) -> String {
-        let (mut whole, mut page) = (String::new(), self.call("reference", json!({"topic": topic})));
+        let (mut whole, mut page) =
+            (String::new(), self.call("reference", json!({"topic": topic})));
         loop {
             let (text, is_error) = page;
             assert!(!is_error, "{text}");

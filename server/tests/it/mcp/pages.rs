@@ -15,11 +15,18 @@ fn whole(agent: &mut Agent, first: Value) -> Value {
         for part in items(&page["parts"]) {
             let place = place(&mut answer, text(&part["at"]));
             match (&part["value"], part["from"].as_u64()) {
-                (Value::Object(members), _) => members.iter().for_each(|(key, it)| place[key] = it.clone()),
-                (Value::Array(more), Some(from)) => {
-                    (from..).zip(more).for_each(|(index, it)| *child(place, &index.to_string()) = it.clone());
+                (Value::Object(members), _) => {
+                    members.iter().for_each(|(key, it)| place[key] = it.clone())
                 }
-                _ => texts.entry(text(&part["at"]).to_owned()).or_default().push_str(text(&part["text"])),
+                (Value::Array(more), Some(from)) => {
+                    (from..)
+                        .zip(more)
+                        .for_each(|(index, it)| *child(place, &index.to_string()) = it.clone());
+                }
+                _ => texts
+                    .entry(text(&part["at"]).to_owned())
+                    .or_default()
+                    .push_str(text(&part["text"])),
             }
         }
         let Some(next) = page.get("nextPage") else { break };
@@ -34,7 +41,8 @@ fn place<'a>(answer: &'a mut Value, pointer: &str) -> &'a mut Value {
     axiom_schema::json::pointer_keys(pointer).fold(answer, |parent, key| child(parent, &key))
 }
 
-/// No object in these tests has a number for a key. An index past the end panics, so a list's parts must be in order.
+/// No object in these tests has a number for a key. An index past the end panics, so a list's parts
+/// must be in order.
 fn child<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
     let Ok(index) = key.parse::<usize>() else { return &mut parent[key] };
     if parent.is_null() {
@@ -50,7 +58,11 @@ fn child<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
 /// About `bytes` of JSON that is awkward to cut.
 fn random(dice: &mut fastrand::Rng, bytes: usize) -> Value {
     let mut string = |length: usize| -> String {
-        (0..length).map(|_| dice.choice(['"', '\\', '\n', ' ', '/', '~', 'é', '😀', '\u{1}', 'a']).unwrap()).collect()
+        (0..length)
+            .map(|_| {
+                dice.choice(['"', '\\', '\n', ' ', '/', '~', 'é', '😀', '\u{1}', 'a']).unwrap()
+            })
+            .collect()
     };
     let (word, key) = (string(bytes.min(20_000) / 3), string(5));
     let count = dice.choice([1, 2, 3, 7, 300]).unwrap().min(bytes / 8 + 1);
@@ -58,7 +70,9 @@ fn random(dice: &mut fastrand::Rng, bytes: usize) -> Value {
         0 => word.into(),
         1 => json!({format!("k{word}"): random(dice, bytes / 2)}),
         2..5 => (0..count).map(|_| random(dice, bytes * 9 / 10 / count)).collect(),
-        _ => (0..count).map(|index| (format!("k{index}{key}"), random(dice, bytes * 9 / 10 / count))).collect(),
+        _ => (0..count)
+            .map(|index| (format!("k{index}{key}"), random(dice, bytes * 9 / 10 / count)))
+            .collect(),
     }
 }
 
@@ -82,7 +96,8 @@ fn any_answer_comes_in_small_pages_that_add_up_to_it() {
 fn a_long_outcome_starts_with_how_it_went_and_its_pages_outlast_later_changes() {
     let folder = Folder::with(STARTER);
     let mut agent = Agent::start(&folder, &[GRAPH]);
-    let operations: Vec<_> = (0..1_500).map(|index| addition(&format!("constraint_{index}"))).collect();
+    let operations: Vec<_> =
+        (0..1_500).map(|index| addition(&format!("constraint_{index}"))).collect();
     let first = agent.json("change", json!({"operations": operations}));
     assert_eq!(first["parts"][0]["value"]["committed"], true);
     agent.json("change", json!({"operations": [addition("later")]}));
@@ -106,7 +121,8 @@ fn a_long_refusal_is_paged_and_old_pages_are_let_go() {
     let folder = Folder::with(STARTER);
     let mut agent = Agent::start(&folder, &[GRAPH]);
     let rollback = json!({"method": "transaction/rollback", "transactionId": "x".repeat(50_000)});
-    let firsts: Vec<_> = (0..17).map(|_| parse(&agent.call("inspect", rollback.clone()).0)).collect();
+    let firsts: Vec<_> =
+        (0..17).map(|_| parse(&agent.call("inspect", rollback.clone()).0)).collect();
     assert_eq!(firsts[0]["parts"][0]["value"]["code"], "UNKNOWN_TRANSACTION");
     assert!(text(&whole(&mut agent, firsts[1].clone())["message"]).len() > 50_000);
     for page in [text(&firsts[0]["nextPage"]), "2.0", "2.99", "0.1", "x"] {

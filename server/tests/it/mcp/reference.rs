@@ -8,7 +8,8 @@ fn fits(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (_, Value::Object(expected)) => expected.iter().all(|(key, it)| fits(&actual[key], it)),
         (Value::Array(actual), Value::Array(expected)) => {
-            actual.len() == expected.len() && actual.iter().zip(expected).all(|(actual, it)| fits(actual, it))
+            actual.len() == expected.len()
+                && actual.iter().zip(expected).all(|(actual, it)| fits(actual, it))
         }
         _ => actual == expected,
     }
@@ -30,7 +31,8 @@ fn the_guides_do_what_they_say() {
             }
             let schema = &tools.iter().find(|it| it["name"] == tool).unwrap()["inputSchema"];
             jsonschema::validate(schema, &parse(given)).unwrap();
-            let filled = given.replace("TRANSACTION_ID", &transaction).replace("CHANGE_ID", &change);
+            let filled =
+                given.replace("TRANSACTION_ID", &transaction).replace("CHANGE_ID", &change);
             let (text, is_error) = agent.call(tool, parse(&filled));
             answer = parse(&text);
             change = answer[0]["id"].as_str().map_or(change, str::to_owned);
@@ -57,7 +59,10 @@ fn refactoring_reviewing_and_undoing_have_examples() {
         ("graph/revert", "changeId"),
         ("checkState", "authorityId"),
     ] {
-        assert_has(agent.page(topic).split_once("Example:").unwrap_or_default().1, &format!("\"{shown}\":"));
+        assert_has(
+            agent.page(topic).split_once("Example:").unwrap_or_default().1,
+            &format!("\"{shown}\":"),
+        );
     }
 }
 
@@ -70,7 +75,8 @@ fn each_resource_is_a_page_of_the_reference() {
         assert_eq!(read["contents"][0]["text"], agent.page(text(&resource["name"])));
         assert_has(&index, text(&resource["description"]));
     }
-    let read = agent.0.call("resources/read", json!({"uri": "axiom://reference/authority/deliver"}));
+    let read =
+        agent.0.call("resources/read", json!({"uri": "axiom://reference/authority/deliver"}));
     assert_has(text(&read["contents"][0]["text"]), "Example:");
     let missing = agent.0.ask("resources/read", json!({"uri": "axiom://reference/tutoral"}));
     assert_has(text(&missing["error"]["message"]), "did you mean `tutorial`?");
@@ -80,7 +86,9 @@ fn each_resource_is_a_page_of_the_reference() {
 fn every_kind_type_and_finding_has_a_page() {
     let folder = Folder::empty();
     let mut agent = Agent::start(&folder, &[]);
-    let listed = |page: String| page.lines().map(|line| line.split('`').nth(1).unwrap().to_owned()).collect::<Vec<_>>();
+    let listed = |page: String| {
+        page.lines().map(|line| line.split('`').nth(1).unwrap().to_owned()).collect::<Vec<_>>()
+    };
     for kind in listed(agent.page("kinds")) {
         assert_has(&agent.page(&kind), &format!("kind: \"{kind}\""));
     }
@@ -98,5 +106,7 @@ fn every_kind_type_and_finding_has_a_page() {
 #[test]
 fn the_page_on_policies_has_the_keys_of_each_declaration() {
     let page = Agent::start(&Folder::empty(), &[]).page("policies");
-    ["setPolicy", "circuitThreshold", "stallTimeoutMs"].into_iter().for_each(|word| assert_has(&page, word));
+    ["setPolicy", "circuitThreshold", "stallTimeoutMs"]
+        .into_iter()
+        .for_each(|word| assert_has(&page, word));
 }

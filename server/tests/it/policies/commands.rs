@@ -27,9 +27,14 @@ fn a_finding_is_shown_in_the_policies_however_they_were_saved() {
             json!([report["path"], report["valid"], error["path"], error["line"], error["column"]]),
             json!([GRAPH, false, FILE, 3, 57])
         );
-        assert_has(&folder.run(&["check", "--format", "github"]).stdout, "file=app.policies.json,line=3,col=57");
+        assert_has(
+            &folder.run(&["check", "--format", "github"]).stdout,
+            "file=app.policies.json,line=3,col=57",
+        );
         assert_has(&folder.run(&["check", "--format", "sarif"]).stdout, FILE);
-        for command in [&["compile", GRAPH, "--target", "plan"][..], &["deployment", GRAPH], &["serve", GRAPH]] {
+        for command in
+            [&["compile", GRAPH, "--target", "plan"][..], &["deployment", GRAPH], &["serve", GRAPH]]
+        {
             assert_has(&folder.run(command).exits(1).stderr, "app.policies.json:3:57");
         }
     }
@@ -88,7 +93,9 @@ fn a_refused_script_is_shown_in_the_policies_that_it_would_leave() {
     let folder = application();
     let script = json!({"operations": [super::telemetry(0)]}).to_string();
     let shown = folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stdout;
-    ["app.policies.json (after the script):", "\"maxSeries\": 0"].into_iter().for_each(|part| assert_has(&shown, part));
+    ["app.policies.json (after the script):", "\"maxSeries\": 0"]
+        .into_iter()
+        .for_each(|part| assert_has(&shown, part));
     assert_eq!((folder.read(FILE), folder.names().len()), (POLICIES.to_owned(), 2));
 }
 
@@ -96,7 +103,9 @@ fn a_refused_script_is_shown_in_the_policies_that_it_would_leave() {
 fn a_scenario_has_the_policies_of_its_graph_or_its_own() {
     let folder = application();
     let ir = plan(&folder, GRAPH)["serverIR"].take();
-    let run = |scenario: Value, status| folder.pipe(&["test", "-"], scenario.to_string()).exits(status).stdout;
+    let run = |scenario: Value, status| {
+        folder.pipe(&["test", "-"], scenario.to_string()).exits(status).stdout
+    };
     run(json!({"graph": GRAPH}), 0);
     assert_has(&run(json!({"graph": GRAPH, "policies": {}}), 1), "goes with `serverIR`");
     assert_has(&run(json!({"serverIR": ir, "policies": {"outbound": 3}}), 1), "at /outbound");
@@ -112,7 +121,9 @@ fn policies_that_a_renamed_graph_left_behind_are_reported() {
     for path in [".", FILE, "shop.axiom.json"] {
         for format in ["human", "json", "github", "sarif"] {
             let shown = folder.run(&["check", path, "--format", format]).exits(1).stdout;
-            [CODE, FILE, "no app.axiom.json beside it"].into_iter().for_each(|part| assert_has(&shown, part));
+            [CODE, FILE, "no app.axiom.json beside it"]
+                .into_iter()
+                .for_each(|part| assert_has(&shown, part));
         }
     }
     let sarif = folder.run(&["check", "--format", "sarif"]).json();

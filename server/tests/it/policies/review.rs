@@ -22,7 +22,10 @@ fn a_diff_covers_the_policies_of_the_sides_that_tell_them() {
     folder.write("temporary", STARTER);
     assert_has(&folder.pipe(&["diff", "-", GRAPH], STARTER).exits(0).stdout, "No changes");
     assert_has(&folder.run(&["diff", "temporary", GRAPH]).exits(0).stdout, "No changes");
-    assert_has(&folder.run(&["diff", GRAPH, "new.axiom.json", "0", "0", GRAPH, "0", "0"]).stdout, "No changes");
+    assert_has(
+        &folder.run(&["diff", GRAPH, "new.axiom.json", "0", "0", GRAPH, "0", "0"]).stdout,
+        "No changes",
+    );
 
     let mut client = folder.serve();
     let staged = client.stage(telemetry(9));
@@ -44,7 +47,10 @@ fn policies_merge_by_themselves_as_git_hands_them_over() {
     };
     merge(&POLICIES.replace("sse", "ndjson"), 0);
     assert_eq!(folder.read("ours"), with_origin().replace("sse", "ndjson"));
-    assert_has(&merge(&with_origin().replace("[\"https://a.example\"]", "null"), 1), "the policies at /streamPolicy/0");
+    assert_has(
+        &merge(&with_origin().replace("[\"https://a.example\"]", "null"), 1),
+        "the policies at /streamPolicy/0",
+    );
     assert_has(&merge("{", 1), "(theirs)");
     assert_eq!(
         (markers::resolved(&folder.read("ours"), Side::Ours).trim_end(), folder.names().len()),
@@ -57,7 +63,11 @@ fn graphs_merge_with_the_policies_beside_them() {
     let folder = application();
     for (side, graph, policies) in [
         ("base", STARTER.to_owned(), POLICIES.to_owned()),
-        ("theirs", STARTER.replace("state_tasks", "state_chores"), POLICIES.replace("state_tasks", "state_chores")),
+        (
+            "theirs",
+            STARTER.replace("state_tasks", "state_chores"),
+            POLICIES.replace("state_tasks", "state_chores"),
+        ),
     ] {
         folder.write(&format!("{side}.axiom.json"), graph);
         folder.write(&format!("{side}.policies.json"), policies);
@@ -79,6 +89,9 @@ fn a_conflict_in_the_policies_beside_a_graph_is_marked_there() {
     folder.write(FILE, POLICIES.replace("sse", "ndjson"));
     folder.run(&["merge", "base.axiom.json", GRAPH, "theirs.axiom.json"]).exits(1);
     assert_eq!(folder.read(GRAPH), theirs);
-    assert_eq!(markers::resolved(&folder.read(FILE), Side::Theirs), POLICIES.replace("sse", "websocket"));
+    assert_eq!(
+        markers::resolved(&folder.read(FILE), Side::Theirs),
+        POLICIES.replace("sse", "websocket")
+    );
     assert_has(&folder.run(&["check", GRAPH]).exits(1).stdout, "a merge conflict is not resolved");
 }

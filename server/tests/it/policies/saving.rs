@@ -22,12 +22,16 @@ fn planned(folder: &Folder) -> Value {
 #[test]
 fn a_save_writes_only_the_files_that_changed() {
     let folder = Folder::with(STARTER);
-    let (mut client, identity) = (folder.serve(), |name| fs::metadata(folder.path(name)).unwrap().ino());
+    let (mut client, identity) =
+        (folder.serve(), |name| fs::metadata(folder.path(name)).unwrap().ino());
     client.commit(addition("a"));
     assert_eq!(folder.names(), [HISTORY, GRAPH]);
     let graph = identity(GRAPH);
     let change = client.commit(telemetry(9))["change"]["id"].take();
-    assert_eq!((folder.names(), identity(GRAPH)), ([HISTORY, GRAPH, FILE].map(String::from).into(), graph));
+    assert_eq!(
+        (folder.names(), identity(GRAPH)),
+        ([HISTORY, GRAPH, FILE].map(String::from).into(), graph)
+    );
     let policies = identity(FILE);
     client.commit(addition("b"));
     assert_eq!(identity(FILE), policies);
@@ -37,13 +41,18 @@ fn a_save_writes_only_the_files_that_changed() {
 
 #[test]
 fn a_rename_and_its_revert_keep_the_layout_and_follow_a_link() {
-    let (folder, text) = (Folder::with(STARTER), format!("\u{feff}{}", POLICIES.replace('\n', "\r\n")));
+    let (folder, text) =
+        (Folder::with(STARTER), format!("\u{feff}{}", POLICIES.replace('\n', "\r\n")));
     folder.write("elsewhere/real.json", &text);
     symlink("elsewhere/real.json", folder.path(FILE)).unwrap();
-    let change = folder.serve().commit(rename("state_tasks", "state_chores"))["change"]["id"].take();
+    let change =
+        folder.serve().commit(rename("state_tasks", "state_chores"))["change"]["id"].take();
     assert_eq!(folder.read("elsewhere/real.json"), text.replace("tasks", "chores"));
     folder.serve().call("graph/revert", json!({"changeId": change}));
-    assert_eq!((folder.read(GRAPH), folder.read("elsewhere/real.json")), (STARTER.to_owned(), text));
+    assert_eq!(
+        (folder.read(GRAPH), folder.read("elsewhere/real.json")),
+        (STARTER.to_owned(), text)
+    );
 }
 
 #[test]
@@ -51,13 +60,18 @@ fn policies_that_cannot_be_written_stop_the_whole_save() {
     let folder = application();
     folder.write(&format!("{NEW_POLICIES}/in-the-way"), "");
     let mut client = folder.serve();
-    let error = client.refused("SAVE_FAILED", "transaction/run", json!({"operations": [rename("state_tasks", "b")]}));
+    let error = client.refused(
+        "SAVE_FAILED",
+        "transaction/run",
+        json!({"operations": [rename("state_tasks", "b")]}),
+    );
     assert_has(error["message"].as_str().unwrap(), FILE);
     assert_eq!((folder.read(GRAPH), folder.read(FILE)), (STARTER.to_owned(), POLICIES.to_owned()));
     assert_eq!((folder.names().len(), client.node("b")), (3, Value::Null));
 }
 
-/// The sample is of a save that was killed after the graph's rename. Users may have one: never regenerate it.
+/// The sample is of a save that was killed after the graph's rename. Users may have one: never
+/// regenerate it.
 fn interrupted() -> Folder {
     let folder = Folder::with(include_str!("v1/new.graph.json"));
     folder.write(FILE, include_str!("v1/old.json"));
@@ -87,11 +101,17 @@ fn a_crash_at_any_point_leaves_all_old_or_all_new() {
         crash(&folder);
         // Where nothing can be written, it is read right all the same.
         symlink("nowhere/at/all", folder.path(".app.axiom.json.lock")).unwrap();
-        assert_eq!((planned(&folder), history_length(&folder)), (parse(expected), usize::from(expected == new)));
+        assert_eq!(
+            (planned(&folder), history_length(&folder)),
+            (parse(expected), usize::from(expected == new))
+        );
         assert!(folder.path(NOTE).exists());
         fs::remove_file(folder.path(".app.axiom.json.lock")).unwrap();
         folder.run(&["check"]).exits(0);
-        assert_eq!((folder.read(FILE), history_length(&folder)), (expected.to_owned(), usize::from(expected == new)));
+        assert_eq!(
+            (folder.read(FILE), history_length(&folder)),
+            (expected.to_owned(), usize::from(expected == new))
+        );
         folder.serve().commit(addition("later"));
         assert_eq!(history_length(&folder), 1 + usize::from(expected == new));
         assert_eq!(folder.names(), [HISTORY, GRAPH, FILE]);
@@ -138,7 +158,8 @@ fn a_kill_leaves_the_three_files_in_step() {
             client.send("transaction/run", json!({"operations": operations, "report": "delta"}));
         }
         assert_eq!(client.receive()["result"]["committed"], true);
-        let _ = (0..20_000).any(|_| folder.path([NEW_GRAPH, NEW_POLICIES, NOTE][round % 3]).exists());
+        let _ =
+            (0..20_000).any(|_| folder.path([NEW_GRAPH, NEW_POLICIES, NOTE][round % 3]).exists());
         drop(client);
         done = history_length(&folder);
         assert!(folder.has_node(GRAPH, &name(done)));
@@ -156,7 +177,9 @@ fn a_reader_never_sees_one_file_ahead_of_the_other() {
                 assert_eq!(reader.call("graph/validate", json!({}))["errors"], json!([]));
             }
         });
-        let run = |n| writer.ask("transaction/run", json!({"operations": [rename(&name(n), &name(n + 1))]}));
+        let run = |n| {
+            writer.ask("transaction/run", json!({"operations": [rename(&name(n), &name(n + 1))]}))
+        };
         let answers: Vec<_> = (0..40).map(run).collect();
         is_over.store(true, Ordering::Relaxed);
         assert!(answers.iter().all(|answer| answer["result"]["committed"] == true));

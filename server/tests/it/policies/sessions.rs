@@ -17,7 +17,10 @@ fn an_outside_change_to_the_policies_is_taken_in() {
     fs::remove_file(folder.path(FILE)).unwrap();
     assert!(is_valid());
     folder.write(FILE, b"\xff");
-    assert_eq!(client.refused("GRAPH_UNREADABLE", "graph/validate", json!({}))["data"]["path"], FILE);
+    assert_eq!(
+        client.refused("GRAPH_UNREADABLE", "graph/validate", json!({}))["data"]["path"],
+        FILE
+    );
 
     let staged = {
         fs::remove_file(folder.path(FILE)).unwrap();
@@ -45,7 +48,10 @@ fn an_authority_runs_the_staged_policies_and_a_recording_keeps_them() {
     let started = client.call("authority/start", json!({}));
     let recorded = client.call("authority/record", started);
     assert_eq!((&recorded["graph"], recorded.get("policies")), (&json!(GRAPH), None));
-    assert_has(&client.ask("authority/start", json!({"policies": {}}))["error"].to_string(), "goes with `serverIR`");
+    assert_has(
+        &client.ask("authority/start", json!({"policies": {}}))["error"].to_string(),
+        "goes with `serverIR`",
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Files that users write, as the first release read them. The samples in `v1/` must never be edited.
-//! `docs/formats.md` names the samples of the files that axiom writes.
+//! Files that users write, as the first release read them. The samples in `v1/` must never be
+//! edited. `docs/formats.md` names the samples of the files that axiom writes.
 
 use std::fs;
 
@@ -9,7 +9,9 @@ use crate::support::{Folder, assert_has, parse, repository};
 
 fn samples() -> Folder {
     let folder = Folder::empty();
-    for entry in fs::read_dir(repository("server/tests/it/released/v1")).unwrap().map(Result::unwrap) {
+    for entry in
+        fs::read_dir(repository("server/tests/it/released/v1")).unwrap().map(Result::unwrap)
+    {
         folder.write(entry.file_name().to_str().unwrap(), fs::read(entry.path()).unwrap());
     }
     folder
@@ -19,8 +21,12 @@ fn samples() -> Folder {
 fn graphs_and_every_kind_of_policy_still_open() {
     let (folder, mut kinds) = (samples(), Vec::new());
     for name in folder.names().iter().filter_map(|name| name.strip_suffix(".policies.json")) {
-        let plan = folder.run(&["compile", &format!("{name}.axiom.json"), "--target", "plan"]).exits(0).json();
-        for (kind, _) in parse(&folder.read(&format!("{name}.policies.json"))).as_object().unwrap() {
+        let plan = folder
+            .run(&["compile", &format!("{name}.axiom.json"), "--target", "plan"])
+            .exits(0)
+            .json();
+        for (kind, _) in parse(&folder.read(&format!("{name}.policies.json"))).as_object().unwrap()
+        {
             assert!(!plan["policies"][kind].is_null(), "the plan of {name} has no {kind}");
             kinds.push(kind.clone());
         }
@@ -39,7 +45,8 @@ fn scenarios_and_a_server_ir_still_run() {
 #[test]
 fn a_script_still_applies() {
     let folder = samples();
-    let answer = folder.run(&["apply", "app.axiom.json", "add-notes.axiom-tx.json", "--format", "json"]);
+    let answer =
+        folder.run(&["apply", "app.axiom.json", "add-notes.axiom-tx.json", "--format", "json"]);
     assert_eq!(answer.exits(0).json()["committed"], json!(true));
     assert!(folder.has_node("app.axiom.json", "input_notes"));
 }

@@ -10,7 +10,8 @@ fn plan(folder: &Folder) -> Value {
     folder.run(&["compile", GRAPH, "--target", "plan"]).exits(0).json()
 }
 
-/// The sample is never written again: were its hash to change, an upgrade would stop every deployed server.
+/// The sample is never written again: were its hash to change, an upgrade would stop every deployed
+/// server.
 #[test]
 fn a_first_version_file_still_fits_its_graph_and_serves() {
     let folder = Folder::with(include_str!("v1.graph.json"));
@@ -30,7 +31,9 @@ fn the_hash_follows_what_the_server_runs() {
         nodes["action_add_task"].sort_all_objects();
     });
     assert_eq!(plan(&folder)["planHash"], first["planHash"]);
-    edit_graph(&folder, |nodes| nodes["action_delete_task"]["authorization"]["right"]["value"] = json!("member"));
+    edit_graph(&folder, |nodes| {
+        nodes["action_delete_task"]["authorization"]["right"]["value"] = json!("member")
+    });
     assert_ne!(plan(&folder)["planHash"], first["planHash"]);
 }
 
@@ -50,7 +53,15 @@ fn the_scaffold_fits_the_schema_and_grants_nothing() {
     assert_eq!(file["grantsNeeded"], needed);
     folder.run(&["deployment", GRAPH, "--check"]).exits(1);
     assert_has(&folder.run(&["deployment", GRAPH]).exits(2).stderr, "already exists");
-    let wrong = folder.run(&["deployment", GRAPH, "--update", "--grant", "storage_files", "--grant", "pager"]);
+    let wrong = folder.run(&[
+        "deployment",
+        GRAPH,
+        "--update",
+        "--grant",
+        "storage_files",
+        "--grant",
+        "pager",
+    ]);
     assert_has(&wrong.exits(2).stderr, "it needs integration_pager:operation_page");
     assert_eq!(folder.read(DEPLOYMENT), text);
 }
@@ -59,7 +70,9 @@ fn the_scaffold_fits_the_schema_and_grants_nothing() {
 fn an_update_keeps_what_was_reviewed_and_leaves_a_new_operation_ungranted() {
     let folder = Folder::with(DEVICE_FEED);
     deploy(&folder, json!({"limits": {"maxBodyBytes": 4096}}));
-    let update = |more: &[&str]| folder.run(&[&["deployment", GRAPH, "--update"], more].concat()).exits(0).stdout;
+    let update = |more: &[&str]| {
+        folder.run(&[&["deployment", GRAPH, "--update"], more].concat()).exits(0).stdout
+    };
     let mut expected = parse(&folder.read(DEPLOYMENT));
     assert_eq!(update(&[]), "deployment.json is up to date.\n");
 
@@ -80,14 +93,20 @@ fn an_update_keeps_what_was_reviewed_and_leaves_a_new_operation_ungranted() {
 #[test]
 fn a_check_finds_what_does_not_fit_with_no_variable_set() {
     let folder = Folder::with(DEVICE_FEED);
-    let hook =
-        |path| json!({"path": path, "secret": {"env": "S"}, "eventId": "event_reading", "deliveryId": {"field": "a"}});
+    let hook = |path| json!({"path": path, "secret": {"env": "S"}, "eventId": "event_reading", "deliveryId": {"field": "a"}});
     let webhooks = [hook("/axiom"), hook("/a"), hook("/a"), hook("/b")];
     deploy(&folder, json!({"webhooks": webhooks, "allowedOrigins": ["*", {"env": "UNSET"}]}));
-    edit_deployment(&folder, |file| file["authentication"]["tokens"][0]["principal"]["field_user_role"] = json!("x"));
+    edit_deployment(&folder, |file| {
+        file["authentication"]["tokens"][0]["principal"]["field_user_role"] = json!("x")
+    });
     let refusal = folder.run(&["deployment", GRAPH, "--check"]).exits(1).stderr;
-    for part in ["`authentication`: for the token", "`webhooks.0`", "`webhooks.2`", "`allowedOrigins.0`", "4 problems"]
-    {
+    for part in [
+        "`authentication`: for the token",
+        "`webhooks.0`",
+        "`webhooks.2`",
+        "`allowedOrigins.0`",
+        "4 problems",
+    ] {
         assert_has(&refusal, part);
     }
 }
@@ -130,7 +149,8 @@ fn a_scaffolded_client_needs_only_its_variables() {
 fn a_file_saved_on_windows_reads_the_same() {
     let folder = Folder::with(DEVICE_FEED);
     deploy(&folder, json!({}));
-    let text = format!("\u{feff}{}", folder.read(DEPLOYMENT).replace('\n', "\r\n").replace("  ", "\t"));
+    let text =
+        format!("\u{feff}{}", folder.read(DEPLOYMENT).replace('\n', "\r\n").replace("  ", "\t"));
     folder.write(DEPLOYMENT, &text);
     folder.run(&["deployment", GRAPH, "--check"]).exits(0);
     folder.run(&["deployment", GRAPH, "--update"]).exits(0);
@@ -148,14 +168,19 @@ fn no_wrong_value_anywhere_is_a_crash_or_is_quoted() {
     deploy(&folder, json!({"limits": {"maxBodyBytes": 1}, "webhooks": [], "storages": {}}));
     let (good, mut all) = (parse(&folder.read(DEPLOYMENT)), Vec::new());
     pointers(&good, String::new(), &mut all);
-    for (at, wrong) in all.iter().flat_map(|at| [(at, json!("hunter2")), (at, json!([["hunter2"]]))]) {
+    for (at, wrong) in
+        all.iter().flat_map(|at| [(at, json!("hunter2")), (at, json!([["hunter2"]]))])
+    {
         let mut file = good.clone();
         *file.pointer_mut(at).unwrap() = wrong;
         folder.write(DEPLOYMENT, file.to_string());
         let refusal = folder.run(&["deployment", GRAPH, "--check"]).exits(1).stderr;
         assert!(!refusal.contains("hunter2"), "{at}: {refusal}");
         let updated = folder.run(&["deployment", GRAPH, "--update"]);
-        assert!(updated.status <= 1 && !(updated.stdout + &updated.stderr).contains("hunter2"), "{file}");
+        assert!(
+            updated.status <= 1 && !(updated.stdout + &updated.stderr).contains("hunter2"),
+            "{file}"
+        );
     }
 }
 
@@ -167,10 +192,14 @@ fn an_update_settles_a_conflict_in_what_it_derives_and_names_any_other() {
     let ours = format!("{:#}\n", parse(&folder.read(DEPLOYMENT)));
     let mut theirs = parse(&ours);
     (theirs["planHash"], theirs["grantsNeeded"]) = (json!("sha256:0"), json!({}));
-    let conflict =
-        |theirs: &Value| format!("<<<<<<< HEAD\n{ours}||||||| base\n{{}}\n=======\n{theirs:#}\n>>>>>>> other\n");
+    let conflict = |theirs: &Value| {
+        format!("<<<<<<< HEAD\n{ours}||||||| base\n{{}}\n=======\n{theirs:#}\n>>>>>>> other\n")
+    };
     folder.write(DEPLOYMENT, conflict(&theirs));
-    assert_has(&folder.run(&["deployment", GRAPH, "--update"]).exits(0).stdout, "settled the merge conflict");
+    assert_has(
+        &folder.run(&["deployment", GRAPH, "--update"]).exits(0).stdout,
+        "settled the merge conflict",
+    );
     assert_eq!(folder.read(DEPLOYMENT), ours);
 
     theirs["grants"]["integration_pager"] = json!(["hunter2"]);

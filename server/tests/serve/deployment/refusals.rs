@@ -8,7 +8,9 @@ use crate::support::*;
 
 #[track_caller]
 fn refusal(folder: &Folder, variables: &[(&str, &str)]) -> String {
-    Server::try_spawn(&mut Server::deployed_command(folder, variables)).err().expect("the server should refuse")
+    Server::try_spawn(&mut Server::deployed_command(folder, variables))
+        .err()
+        .expect("the server should refuse")
 }
 
 #[test]
@@ -39,12 +41,21 @@ fn each_fault_is_named_and_no_secret_is() {
         (json!({"version": 2}), "install a newer axiom"),
         (json!({"storages": {}}), "`storage_files` has no provider in `storages`"),
         (json!({"authentication": null}), "`authentication` has no provider"),
-        (json!({"grants": {"storage_files": ["*"]}}), "`storage_files` lacks a grant for stage, commit"),
+        (
+            json!({"grants": {"storage_files": ["*"]}}),
+            "`storage_files` lacks a grant for stage, commit",
+        ),
         (json!({"persistance": {}}), "did you mean `persistence`?"),
         (json!({"persistence": {"provider": "mysql"}}), "`provider` is one of sqlite"),
-        (json!({"limits": {"maxBodyBytes": 0}}), "`limits.maxBodyBytes` is less than the minimum of 1"),
+        (
+            json!({"limits": {"maxBodyBytes": 0}}),
+            "`limits.maxBodyBytes` is less than the minimum of 1",
+        ),
         (json!({"limits": {"maxBodyBytes": 1e12}}), "`limits.maxBodyBytes`"),
-        (pager(json!({"provider": "httpClient"})), "`integrations.integration_pager` lacks \"origin\""),
+        (
+            pager(json!({"provider": "httpClient"})),
+            "`integrations.integration_pager` lacks \"origin\"",
+        ),
         (client(json!("hunter2")), "must be a reference to an environment variable"),
         (client(json!({"env": "user:hunter2"})), "not its value"),
         (client(json!({"env": "AXIOM_UNSET"})), "run `export AXIOM_UNSET=...`"),
@@ -55,7 +66,9 @@ fn each_fault_is_named_and_no_secret_is() {
         (hook("/healthz", "event_reading"), "a path that the server uses itself"),
     ] {
         folder.write(DEPLOYMENT, &good);
-        edit_deployment(&folder, |file| file.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone()));
+        edit_deployment(&folder, |file| {
+            file.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone())
+        });
         let refusal = refusal(&folder, &[("SET", "hunter2"), ("EMPTY", "")]);
         assert_has(&refusal, cause);
         assert!(!refusal.contains("hunter2"), "{refusal}");
@@ -65,7 +78,10 @@ fn each_fault_is_named_and_no_secret_is() {
         (good.replacen("1,", "1", 1), "deployment.json:3:3: "),
         (DEVICE_FEED.into(), "this is not a deployment file"),
         ("[".repeat(100_000), "deployment.json:1:"),
-        (good.replacen('{', &format!(r#"{{"a": {}{},"#, "[".repeat(2000), "]".repeat(2000)), 1), "deployment.json:1:"),
+        (
+            good.replacen('{', &format!(r#"{{"a": {}{},"#, "[".repeat(2000), "]".repeat(2000)), 1),
+            "deployment.json:1:",
+        ),
     ] {
         folder.write(DEPLOYMENT, text);
         assert_has(&refusal(&folder, &[]), cause);
@@ -74,6 +90,15 @@ fn each_fault_is_named_and_no_secret_is() {
 
 #[test]
 fn development_tokens_do_not_mix_with_a_deployment() {
-    let both = ["serve", GRAPH, "--listen", "127.0.0.1:0", "--deployment", DEPLOYMENT, "--principals", "p.json"];
+    let both = [
+        "serve",
+        GRAPH,
+        "--listen",
+        "127.0.0.1:0",
+        "--deployment",
+        DEPLOYMENT,
+        "--principals",
+        "p.json",
+    ];
     assert_has(&Folder::with(STARTER).run(&both).exits(2).stderr, "cannot be used with");
 }

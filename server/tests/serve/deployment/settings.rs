@@ -30,14 +30,23 @@ fn limits_and_origins_apply() {
     let folder = Folder::with(STARTER);
     let origins = json!(["https://one.example", {"env": "ORIGIN"}]);
     let authority = json!({"requiresPrincipal": false});
-    deploy(&folder, json!({"allowedOrigins": origins, "limits": {"maxBodyBytes": 500}, "authority": authority}));
+    deploy(
+        &folder,
+        json!({"allowedOrigins": origins, "limits": {"maxBodyBytes": 500}, "authority": authority}),
+    );
     let server = Server::deployed(&folder, &[("ORIGIN", "https://two.example")]);
     assert_eq!(server.post("/axiom").body(" ".repeat(501)).send().unwrap().status(), 413);
     assert!(server.snapshot(&token("ann"))["states"]["state_tasks"].is_array());
     assert!(server.snapshot("")["states"]["state_tasks"].is_array());
-    for (origin, is_allowed) in [("https://one.example", true), ("https://two.example", true), ("null", false)] {
+    for (origin, is_allowed) in
+        [("https://one.example", true), ("https://two.example", true), ("null", false)]
+    {
         let answer = server.get("/healthz").header("origin", origin).send().unwrap();
-        assert_eq!(answer.headers().contains_key("access-control-allow-origin"), is_allowed, "{origin}");
+        assert_eq!(
+            answer.headers().contains_key("access-control-allow-origin"),
+            is_allowed,
+            "{origin}"
+        );
     }
 }
 
@@ -51,9 +60,9 @@ fn only_a_live_signed_token_is_a_caller() {
     edit_deployment(&folder, |file| file["authentication"]["algorithm"] = json!("HS256"));
     let mut server = Server::deployed(&folder, &[("AXIOM_JWT_KEY", SECRET)]);
     let sign = |expiry: u64| {
-        let claims =
-            json!({"iss": "https://login.example.com", "aud": "tasks", "exp": expiry, "sub": "a", "role": "member"});
-        encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes()).unwrap()).unwrap()
+        let claims = json!({"iss": "https://login.example.com", "aud": "tasks", "exp": expiry, "sub": "a", "role": "member"});
+        encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes()).unwrap())
+            .unwrap()
     };
     let live = sign(now() + 3600);
     let [_, claims, signature] = live.split('.').collect::<Vec<_>>()[..] else { panic!() };

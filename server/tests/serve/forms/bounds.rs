@@ -62,9 +62,12 @@ fn a_file_is_as_large_as_its_policy_allows() {
 #[test]
 fn the_other_parts_are_declared_single_typed_and_small() {
     let folder = expenses(|_, _| ());
-    let (server, file) = (Server::development(&folder), || Form::default().file("text/plain", "paid"));
+    let (server, file) =
+        (Server::development(&folder), || Form::default().file("text/plain", "paid"));
     let claim = || file().text("param_purpose", "Taxi").text("param_amount", "1");
-    let named = |length| Form::claim().part(&format!("name=receipt; filename={}", "n".repeat(length)), b"paid");
+    let named = |length| {
+        Form::claim().part(&format!("name=receipt; filename={}", "n".repeat(length)), b"paid")
+    };
     for (form, status, words) in [
         (Form::claim(), 400, "lacks its file, `receipt`"),
         (claim().file("text/plain", "again"), 400, "the part `receipt` twice"),
@@ -79,7 +82,11 @@ fn the_other_parts_are_declared_single_typed_and_small() {
         (named(1025), 400, "at most 1024 bytes"),
         (Form(String::from_utf8(claim().0).unwrap().replace('\r', "").into()), 400, "CRLF"),
         (claim().text("param_billable", "1"), 200, "ARGUMENT_TYPE_MISMATCH"),
-        (file().text("param_purpose", "Taxi").text("param_amount", ""), 200, "needs the argument `param_amount`"),
+        (
+            file().text("param_purpose", "Taxi").text("param_amount", ""),
+            200,
+            "needs the argument `param_amount`",
+        ),
         (file().text("param_purpose", "Taxi").text("param_amount", "0"), 200, "nothing-spent"),
     ] {
         fails(&server, form, status, words);
@@ -88,7 +95,10 @@ fn the_other_parts_are_declared_single_typed_and_small() {
     assert_eq!(server.snapshot("ann")["revision"], 0);
     passes(
         &server,
-        file().text("param_purpose", "a".repeat(8192)).text("param_amount", "1").text("param_billable", ""),
+        file()
+            .text("param_purpose", "a".repeat(8192))
+            .text("param_amount", "1")
+            .text("param_billable", ""),
     );
     passes(&server, named(1024));
 }
@@ -102,8 +112,9 @@ fn a_form_has_at_most_sixteen_parts() {
         parameters.extend((5..=16).map(|number| json!({"id": name(number), "valueType": text})));
     });
     let (server, claim) = (Server::development(&folder), Form::claim().file("text/plain", "paid"));
-    let full =
-        (5..=16).fold(claim.text("param_billable", "false"), |form, number| form.text(&name(number), "a".repeat(8192)));
+    let full = (5..=16).fold(claim.text("param_billable", "false"), |form, number| {
+        form.text(&name(number), "a".repeat(8192))
+    });
     fails(&server, full.clone().text(&name(17), ""), 400, "at most 16 parts");
     passes(&server, full);
 }

@@ -29,7 +29,8 @@ fn expenses(edit: impl FnOnce(&mut Value, &mut Value)) -> Folder {
 
 /// The names in the storage's folder `staged` or `stored`.
 fn files(folder: &Folder, lifecycle: &str) -> Vec<String> {
-    let entries = std::fs::read_dir(folder.path(&format!("data/blobs/{STORAGE}/{lifecycle}"))).unwrap();
+    let entries =
+        std::fs::read_dir(folder.path(&format!("data/blobs/{STORAGE}/{lifecycle}"))).unwrap();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
@@ -44,7 +45,14 @@ impl Form {
 
     fn part(mut self, head: &str, bytes: &[u8]) -> Self {
         self.0.extend(
-            [b"--cut\r\nContent-Disposition: form-data; ", head.as_bytes(), b"\r\n\r\n", bytes, b"\r\n"].concat(),
+            [
+                b"--cut\r\nContent-Disposition: form-data; ",
+                head.as_bytes(),
+                b"\r\n\r\n",
+                bytes,
+                b"\r\n",
+            ]
+            .concat(),
         );
         self
     }
@@ -54,7 +62,10 @@ impl Form {
     }
 
     fn file(self, media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
-        self.part(&format!("name=\"receipt\"; filename=\"../чек.txt\"\r\nContent-Type: {media_type}"), bytes.as_ref())
+        self.part(
+            &format!("name=\"receipt\"; filename=\"../чек.txt\"\r\nContent-Type: {media_type}"),
+            bytes.as_ref(),
+        )
     }
 
     fn body(&self) -> Vec<u8> {
@@ -78,8 +89,11 @@ impl Form {
 }
 
 fn head(credential: &str, length: usize, more: &str) -> String {
-    let authorization =
-        if credential.is_empty() { String::new() } else { format!("authorization: Bearer {credential}\r\n") };
+    let authorization = if credential.is_empty() {
+        String::new()
+    } else {
+        format!("authorization: Bearer {credential}\r\n")
+    };
     format!(
         "POST /expenses HTTP/1.1\r\nhost: localhost\r\n{authorization}connection: close\r\n\
          content-type: multipart/form-data; boundary=cut\r\ncontent-length: {length}\r\n{more}\r\n"
@@ -94,7 +108,8 @@ fn answer(socket: TcpStream) -> (u16, Value) {
 
 /// A form that was admitted, and of which nothing has been sent.
 fn admitted(server: &Client, credential: &str, length: usize) -> TcpStream {
-    let (mut socket, mut interim) = (server.raw(&head(credential, length, "expect: 100-continue\r\n")), [0; 25]);
+    let (mut socket, mut interim) =
+        (server.raw(&head(credential, length, "expect: 100-continue\r\n")), [0; 25]);
     socket.read_exact(&mut interim).unwrap();
     assert_eq!(String::from_utf8_lossy(&interim), "HTTP/1.1 100 Continue\r\n\r\n");
     socket
@@ -105,9 +120,15 @@ fn one_request_stores_the_file_and_runs_the_action() {
     let folder = expenses(|_, _| ());
     let server = Server::development(&folder);
     let text = "\u{feff}Такси\t12,50\r\n--cu\r\n";
-    let form = Form::default().text("param_purpose", "Такси").file("Text/Plain; charset=utf-8", text);
-    let (status, answer) = form.text("param_amount", "12.5").text("param_billable", "on").send(&server, "ann");
-    assert_eq!((status, &answer["kind"], &answer["ok"]), (200, &json!("result"), &json!(true)), "{answer}");
+    let form =
+        Form::default().text("param_purpose", "Такси").file("Text/Plain; charset=utf-8", text);
+    let (status, answer) =
+        form.text("param_amount", "12.5").text("param_billable", "on").send(&server, "ann");
+    assert_eq!(
+        (status, &answer["kind"], &answer["ok"]),
+        (200, &json!("result"), &json!(true)),
+        "{answer}"
+    );
 
     let mut expense = server.snapshot("ann")["states"]["state_expenses"][0].take();
     expense["field_expense_id"] = json!("");
@@ -119,7 +140,10 @@ fn one_request_stores_the_file_and_runs_the_action() {
     let key = answer["ref"]["field_blob_key"].as_str().unwrap();
     wait_until("the file is stored", || server.download("vic", STORAGE, key).status() == 200);
     assert_eq!(server.download("vic", STORAGE, key).bytes().unwrap(), text.as_bytes());
-    assert_eq!((files(&folder, "staged"), files(&folder, "stored")), (vec![], vec![format!("{key}.data")]));
+    assert_eq!(
+        (files(&folder, "staged"), files(&folder, "stored")),
+        (vec![], vec![format!("{key}.data")])
+    );
 }
 
 #[test]
@@ -135,10 +159,12 @@ fn a_caller_is_refused_before_any_byte_is_asked_for() {
         ("vic", "", "BLOB_ACCESS_DENIED"),
         ("ann", "origin: https://other.example\r\n", "ORIGIN_DENIED"),
     ] {
-        let (status, answer) = answer(server.raw(&head(credential, 1000, &format!("{more}expect: 100-continue\r\n"))));
+        let (status, answer) =
+            answer(server.raw(&head(credential, 1000, &format!("{more}expect: 100-continue\r\n"))));
         assert_eq!((status, code(&answer)), (403, expected));
     }
-    let (status, answer) = status_and_json(server.post("/expenses").bearer_auth("ann").send().unwrap());
+    let (status, answer) =
+        status_and_json(server.post("/expenses").bearer_auth("ann").send().unwrap());
     assert_eq!((status, code(&answer)), (415, "MALFORMED_REQUEST"));
     assert_eq!(server.get("/expenses").send().unwrap().status(), 404);
 }
@@ -147,12 +173,19 @@ fn a_caller_is_refused_before_any_byte_is_asked_for() {
 fn a_form_that_is_sent_again_under_its_key_gets_the_first_answer() {
     let folder = expenses(|_, _| ());
     let (server, form) = (Server::development(&folder), Form::claim().file("text/plain", "paid"));
-    let send = |server: &Server, form: &Form| form.send_with(server, "ann", "idempotency-key: first\r\n").1;
+    let send = |server: &Server, form: &Form| {
+        form.send_with(server, "ann", "idempotency-key: first\r\n").1
+    };
     let first = send(&server, &form);
     for repeat in [(); 2].map(|()| send(&server, &form)) {
-        assert_eq!((&repeat["ok"], &repeat["replayed"], &repeat["ref"]), (&json!(true), &json!(true), &first["ref"]));
+        assert_eq!(
+            (&repeat["ok"], &repeat["replayed"], &repeat["ref"]),
+            (&json!(true), &json!(true), &first["ref"])
+        );
     }
-    for other in [Form::claim().file("text/plain", "other"), form.clone().text("param_billable", "on")] {
+    for other in
+        [Form::claim().file("text/plain", "other"), form.clone().text("param_billable", "on")]
+    {
         assert_eq!(code(&send(&server, &other)), "REQUEST_ID_REUSED");
     }
     wait_until("only the first file is left", || files(&folder, "staged").is_empty());
@@ -168,9 +201,16 @@ fn a_form_that_is_sent_again_under_its_key_gets_the_first_answer() {
 fn an_encoded_form_or_part_is_refused() {
     let folder = expenses(|_, _| ());
     let server = Server::development(&folder);
-    assert_eq!(Form::claim().file("text/plain", "paid").send_with(&server, "ann", "content-encoding: br\r\n").0, 415);
+    assert_eq!(
+        Form::claim()
+            .file("text/plain", "paid")
+            .send_with(&server, "ann", "content-encoding: br\r\n")
+            .0,
+        415
+    );
     for (encoding, status) in [("base64", 415), ("binary", 200)] {
-        let form = Form::claim().file(&format!("text/plain\r\nContent-Transfer-Encoding: {encoding}"), "cGFpZA==");
+        let form = Form::claim()
+            .file(&format!("text/plain\r\nContent-Transfer-Encoding: {encoding}"), "cGFpZA==");
         assert_eq!(form.send(&server, "ann").0, status);
     }
 }
@@ -205,9 +245,22 @@ fn curl_sends_a_form() {
             "120",
         ]);
         curl.args(["--oauth2-bearer", credential, "--write-out", "\n%{http_code} %{size_upload}"]);
-        curl.args(["-F", "receipt=@скан 1.png", "-F", "param_purpose=Hotel", "-F", "param_amount=90"]);
-        let output = String::from_utf8(curl.arg(format!("{}/expenses", server.url)).output().unwrap().stdout).unwrap();
-        output.split_once('\n').map(|(answer, figures)| (parse(answer), figures.to_owned())).unwrap()
+        curl.args([
+            "-F",
+            "receipt=@скан 1.png",
+            "-F",
+            "param_purpose=Hotel",
+            "-F",
+            "param_amount=90",
+        ]);
+        let output = String::from_utf8(
+            curl.arg(format!("{}/expenses", server.url)).output().unwrap().stdout,
+        )
+        .unwrap();
+        output
+            .split_once('\n')
+            .map(|(answer, figures)| (parse(answer), figures.to_owned()))
+            .unwrap()
     };
     assert_eq!(curl("vic").1, "403 0");
     let file = curl("ann").0["ref"].take();

@@ -13,17 +13,19 @@ const SCANS: &str = include_str!("../../../../fixtures/parcel-scans.axiom.json")
 const POLICIES: &str = include_str!("../../../../fixtures/parcel-scans.policies.json");
 const TABLE: &str = include_str!("../../../../fixtures/parcel-scans.sql");
 
-/// `edit` gets the graph's nodes and the policy. `ann` is of the depot `north`, `tom` of `south`, and `tess` of none.
+/// `edit` gets the graph's nodes and the policy. `ann` is of the depot `north`, `tom` of `south`,
+/// and `tess` of none.
 fn scans(edit: impl FnOnce(&mut Value, &mut Value)) -> Folder {
     let (mut graph, mut policies) = (parse(SCANS), parse(POLICIES));
     edit(&mut graph["nodes"], &mut policies["insertBatch"][0]);
     let folder = Folder::with(graph.to_string());
     folder.write("app.policies.json", policies.to_string());
-    let tokens = [("ann", Some("north")), ("tom", Some("south")), ("tess", None)].map(|(name, depot)| {
-        let mut principal = json!({"field_user_id": name, "field_user_role": "member"});
-        depot.into_iter().for_each(|depot| principal["field_user_depot"] = json!(depot));
-        json!({"token": {"env": format!("TOKEN_{name}")}, "principal": principal})
-    });
+    let tokens =
+        [("ann", Some("north")), ("tom", Some("south")), ("tess", None)].map(|(name, depot)| {
+            let mut principal = json!({"field_user_id": name, "field_user_role": "member"});
+            depot.into_iter().for_each(|depot| principal["field_user_depot"] = json!(depot));
+            json!({"token": {"env": format!("TOKEN_{name}")}, "principal": principal})
+        });
     deploy(&folder, json!({"authentication": {"provider": "staticTokens", "tokens": tokens}}));
     folder
 }
@@ -74,7 +76,9 @@ fn rows_state_and_receipt_commit_together() {
     assert_eq!(server.ask(&request)["ok"], true);
     let entries = json!([{"field_entry_barcode": "a", "field_entry_number": 2},
         {"field_entry_barcode": awkward, "field_entry_number": 1}]);
-    wait_until("the event has the rows", || server.snapshot(&token("ann"))["states"]["state_latest"] == entries);
+    wait_until("the event has the rows", || {
+        server.snapshot(&token("ann"))["states"]["state_latest"] == entries
+    });
     assert_eq!(server.ask(&handing_in("tom", "first", [scan("a", 30.0)]))["ok"], true);
     let rows = database.sql("SELECT depot, barcode, grams FROM app.scans ORDER BY number");
     assert_eq!(rows.trim(), format!("north|{awkward}|20\nnorth|a|10\nsouth|a|30"));
@@ -105,8 +109,20 @@ fn a_refused_batch_leaves_nothing() {
     for (caller, request_id, items, expected, words) in [
         ("ann", "1", vec![good(), good()], "INSERT_REFUSED", "repeats a unique key"),
         ("ann", "1", vec![good(), scan("secret", 0.0)], "INSERT_REFUSED", "breaks a constraint"),
-        ("ann", "1", vec![good(), scan("secret", 1.5)], "INSERT_REFUSED", "does not fit its column"),
-        ("ann", "1", vec![good(), scan("secret\0", 1.0)], "INSERT_REFUSED", "does not fit its column"),
+        (
+            "ann",
+            "1",
+            vec![good(), scan("secret", 1.5)],
+            "INSERT_REFUSED",
+            "does not fit its column",
+        ),
+        (
+            "ann",
+            "1",
+            vec![good(), scan("secret\0", 1.0)],
+            "INSERT_REFUSED",
+            "does not fit its column",
+        ),
         ("tom", "1", vec![good()], "INSERT_REFUSED", "refers to one that does not exist"),
         ("tess", "1", vec![good()], "AUTHORIZATION_DENIED", "no `field_user_depot`"),
         ("ann", "", vec![good()], "REQUEST_ID_REQUIRED", "needs a `requestId`"),
@@ -138,7 +154,10 @@ fn a_refused_batch_leaves_nothing() {
     assert_has(&answer.to_string(), "lacks the required field `field_entry_number`");
     assert_eq!(count(&server, &database), 65);
     database.sql("DROP TABLE app.scans");
-    assert_has(&server.ask(&handing_in("ann", "3", [good()])).to_string(), "has changed since the server started");
+    assert_has(
+        &server.ask(&handing_in("ann", "3", [good()])).to_string(),
+        "has changed since the server started",
+    );
     assert_eq!(server.get("/readyz").send().unwrap().status(), 200);
 }
 
@@ -150,7 +169,10 @@ fn without_fields_nothing_is_returned_and_items_may_take_256_kib() {
     let server = serve(&folder, &database);
     assert_eq!(server.ask(&handing_in("ann", "1", of_size(262_144)))["ok"], true);
     wait_until("the event has run", || server.snapshot(&token("ann"))["revision"] == 2);
-    assert_eq!((count(&server, &database), &server.snapshot(&token("ann"))["states"]["state_latest"]), (1, &json!([])));
+    assert_eq!(
+        (count(&server, &database), &server.snapshot(&token("ann"))["states"]["state_latest"]),
+        (1, &json!([]))
+    );
 }
 
 #[test]
@@ -159,12 +181,19 @@ fn inserts_work_behind_a_pooler_and_leave_nothing_in_its_session() {
     let (database, folder) = (database(), scans(|_, _| ()));
     let pooler = PgBouncer::start(&database, 1);
     let settings = "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'";
-    let session = || pooler.sql(&format!("{settings} UNION ALL SELECT name, statement FROM pg_prepared_statements"));
+    let session = || {
+        pooler.sql(&format!(
+            "{settings} UNION ALL SELECT name, statement FROM pg_prepared_statements"
+        ))
+    };
     let untouched = session();
     let servers = [(); 2].map(|()| Server::deployed(&folder, &[("DATABASE_URL", &pooler.url())]));
     for (server, barcode) in servers.iter().zip(["a", "b"]) {
         assert_eq!(server.ask(&handing_in("ann", barcode, [scan(barcode, 1.0)]))["ok"], true);
-        assert_eq!(code(&server.ask(&handing_in("ann", "again", [scan("a", 1.0)]))), "INSERT_REFUSED");
+        assert_eq!(
+            code(&server.ask(&handing_in("ann", "again", [scan("a", 1.0)]))),
+            "INSERT_REFUSED"
+        );
     }
     assert_eq!((count(&servers[0], &database), session()), (2, untouched));
 }

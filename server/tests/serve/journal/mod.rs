@@ -1,4 +1,5 @@
-//! An application in which whatever is lost or done twice shows, and the world that it is deployed in.
+//! An application in which whatever is lost or done twice shows, and the world that it is deployed
+//! in.
 
 mod receiver;
 
@@ -25,7 +26,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// On SQLite and a local directory, with a silent feed. What a dead instance held is taken over within seconds.
+    /// On SQLite and a local directory, with a silent feed. What a dead instance held is taken over
+    /// within seconds.
     pub fn new() -> Self {
         let receiver = Receiver::start();
         let deployment = json!({
@@ -45,13 +47,22 @@ impl Journal {
             // All the writers are one anonymous caller.
             "authority": {"leaseMs": 1000, "effectTimeoutMs": 2000, "receiptsPerCaller": 100_000},
         });
-        let variables =
-            vec![("RECEIVER", receiver.origin()), ("YES", "true".into()), ("WEBHOOK_SECRET", WEBHOOK_SECRET.into())];
-        Self { folder: Folder::with(include_str!("journal.axiom.json")), receiver, deployment, variables }
+        let variables = vec![
+            ("RECEIVER", receiver.origin()),
+            ("YES", "true".into()),
+            ("WEBHOOK_SECRET", WEBHOOK_SECRET.into()),
+        ];
+        Self {
+            folder: Folder::with(include_str!("journal.axiom.json")),
+            receiver,
+            deployment,
+            variables,
+        }
     }
 
     pub fn on(mut self, database: &Postgres) -> Self {
-        self.deployment["persistence"] = json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}});
+        self.deployment["persistence"] =
+            json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}});
         self.deployment["storages"]["storage_files"] = json!({"provider": "memory"});
         self.variables.push(("DATABASE_URL", database.url()));
         self
@@ -72,8 +83,7 @@ impl Journal {
     }
 
     pub fn fed_by(mut self, broker: &Mosquitto) -> Self {
-        self.deployment["sources"]["integration_feed"] =
-            json!({"provider": "mqtt", "origin": {"env": "BROKER"}, "clientId": {"env": "INSTANCE"}});
+        self.deployment["sources"]["integration_feed"] = json!({"provider": "mqtt", "origin": {"env": "BROKER"}, "clientId": {"env": "INSTANCE"}});
         if self.deployment.get("persistence").is_some() {
             self.deployment["sources"]["integration_feed"]["sharedGroup"] = json!("journal");
         }
@@ -97,10 +107,14 @@ impl Journal {
 
     pub fn start(&self, instance: usize) -> Server {
         let name = format!("instance-{instance}");
-        Server::spawn(Server::deployed_command(&self.folder, &[("INSTANCE", &name)]).envs(self.variables.clone()))
+        Server::spawn(
+            Server::deployed_command(&self.folder, &[("INSTANCE", &name)])
+                .envs(self.variables.clone()),
+        )
     }
 
-    /// Waits for the entries and their effects. Each must have been recorded once, sent, and confirmed once.
+    /// Waits for the entries and their effects. Each must have been recorded once, sent, and
+    /// confirmed once.
     #[track_caller]
     pub fn assert_holds(&self, client: &Client, ids: &[String]) {
         let deadline = Instant::now() + PATIENCE;
@@ -123,7 +137,8 @@ impl Journal {
 pub fn read_states(client: &Client) -> Value {
     let mut states = Value::Null;
     wait_until("a snapshot is answered", || {
-        let (_, mut answer) = client.try_ask(&json!({"protocol": PROTOCOL, "kind": "snapshot"})).unwrap();
+        let (_, mut answer) =
+            client.try_ask(&json!({"protocol": PROTOCOL, "kind": "snapshot"})).unwrap();
         states = answer["snapshot"]["states"].take();
         !states.is_null()
     });
@@ -141,7 +156,11 @@ pub fn assert_once_each(what: &str, found: Vec<String>, expected: &[String]) {
         *surplus.entry(id).or_default() += count;
     }
     surplus.retain(|_, count| *count != 0);
-    assert!(surplus.is_empty(), "of {}, these were {what} too often or too seldom: {surplus:?}", expected.len());
+    assert!(
+        surplus.is_empty(),
+        "of {}, these were {what} too often or too seldom: {surplus:?}",
+        expected.len()
+    );
 }
 
 /// A request that can be repeated.
@@ -163,12 +182,16 @@ pub fn is_acknowledged(client: &Client, request: &Value) -> bool {
     is_ok
 }
 
-/// Publishes an entry for each id, and says whether the broker took them all for a subscriber. Mosquitto forgets shared
-/// subscriptions when it restarts, and answers "no matching subscribers" until an instance is back.
+/// Publishes an entry for each id, and says whether the broker took them all for a subscriber.
+/// Mosquitto forgets shared subscriptions when it restarts, and answers "no matching subscribers"
+/// until an instance is back.
 pub fn publish(port: u16, ids: &[String]) -> bool {
-    let (client, mut connection) = v5::Client::new(MqttOptions::new("publisher", "127.0.0.1", port), ids.len());
+    let (client, mut connection) =
+        v5::Client::new(MqttOptions::new("publisher", "127.0.0.1", port), ids.len());
     for id in ids {
-        client.publish("entries", QoS::AtLeastOnce, false, json!({"field_entry_id": id}).to_string()).unwrap();
+        client
+            .publish("entries", QoS::AtLeastOnce, false, json!({"field_entry_id": id}).to_string())
+            .unwrap();
     }
     let reasons = connection.iter().map_while(Result::ok).filter_map(|event| match event {
         Event::Incoming(Packet::PubAck(answer)) => Some(answer.reason),

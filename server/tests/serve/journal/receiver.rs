@@ -21,7 +21,8 @@ struct Shared {
 
 impl Receiver {
     pub fn start() -> Self {
-        let (listener, shared) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Shared>::default());
+        let (listener, shared) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Shared>::default());
         let receiver = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {

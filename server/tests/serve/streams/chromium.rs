@@ -34,14 +34,19 @@ impl Page {
         // As root it refuses to start with its sandbox.
         let is_root = fs::metadata(profile.path("")).unwrap().uid() == 0;
         let flags: Vec<_> = FLAGS.split(' ').chain(is_root.then_some("--no-sandbox")).collect();
-        let process = profile.command("chromium", &flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let process =
+            profile.command("chromium", &flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let browser = Browser(process.expect("`chromium` is on the path"), profile);
         let find_page = || {
             let port = fs::read_to_string(browser.1.path("DevToolsActivePort")).ok()?;
             let client = Client::new(&format!("http://127.0.0.1:{}", port.split_once('\n')?.0));
             let targets = parse(&client.get("/json/list").send().ok()?.text().ok()?);
             let page = targets.as_array()?.iter().find(|target| target["type"] == "page")?;
-            Some(tungstenite::client(page["webSocketDebuggerUrl"].as_str()?, client.raw("")).unwrap().0)
+            Some(
+                tungstenite::client(page["webSocketDebuggerUrl"].as_str()?, client.raw(""))
+                    .unwrap()
+                    .0,
+            )
         };
         let mut wire = None;
         wait_until("Chromium has a page", || {
@@ -55,8 +60,11 @@ impl Page {
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {
-        self.wire.send(json!({"id": 1, "method": method, "params": params}).to_string().into()).unwrap();
-        let mut messages = std::iter::repeat_with(|| parse(self.wire.read().unwrap().to_text().unwrap()));
+        self.wire
+            .send(json!({"id": 1, "method": method, "params": params}).to_string().into())
+            .unwrap();
+        let mut messages =
+            std::iter::repeat_with(|| parse(self.wire.read().unwrap().to_text().unwrap()));
         messages.find(|message| message["id"] == 1).unwrap()["result"].take()
     }
 
@@ -67,7 +75,9 @@ impl Page {
 
     #[track_caller]
     pub fn wait_for(&mut self, expression: &str, expected: Value) {
-        wait_until(&format!("{expression} is {expected}"), || self.evaluate(expression) == expected);
+        wait_until(&format!("{expression} is {expected}"), || {
+            self.evaluate(expression) == expected
+        });
     }
 
     /// Types into a form, and presses its button.

@@ -18,7 +18,9 @@ fn a_route_and_the_host_have_only_so_many_connections() {
     sockets.iter_mut().for_each(|socket| assert_eq!(texts(&socket.frame()), ["to all"]));
 
     sockets.pop();
-    wait_until("a socket that has gone frees its place", || status(&server, "/notes.ndjson") == 200);
+    wait_until("a socket that has gone frees its place", || {
+        status(&server, "/notes.ndjson") == 200
+    });
     feeds.pop();
     wait_until("a reader that has gone frees its place", || status(&server, "/notes") == 200);
 }
@@ -36,12 +38,17 @@ fn a_connection_ends_after_its_frames() {
 #[test]
 fn a_large_change_comes_in_parts_and_a_row_beyond_the_limit_is_left_to_a_snapshot() {
     let (_folder, server) = serve(json!({"maxFrameBytes": 512, "buffer": 1, "maxFrames": 1}));
-    ["a".repeat(200), "b".repeat(512), "c".repeat(200)].iter().for_each(|text| post(&server, "ann", text));
+    ["a".repeat(200), "b".repeat(512), "c".repeat(200)]
+        .iter()
+        .for_each(|text| post(&server, "ann", text));
     let mut frames: Vec<_> = Feed::of_ann(&server, "/notes").collect();
     assert_eq!(code(&frames.pop().unwrap()), "STREAM_ENDED");
     assert!(frames.iter().all(|frame| frame.to_string().len() <= 512));
     assert_eq!(frames.iter().map(|frame| &frame["more"]).collect::<Vec<_>>(), [true, false]);
-    assert_eq!(frames.iter().flat_map(texts).collect::<Vec<_>>(), ["a".repeat(200), "c".repeat(200)]);
+    assert_eq!(
+        frames.iter().flat_map(texts).collect::<Vec<_>>(),
+        ["a".repeat(200), "c".repeat(200)]
+    );
     assert_eq!(frames[1]["stale"], json!(["state_notes"]));
 }
 
@@ -59,7 +66,8 @@ fn silence_is_broken_by_heartbeats() {
 
 #[test]
 fn a_reader_that_stalls_loses_its_place_and_holds_up_no_action() {
-    let (_folder, server) = serve(json!({"maxConnections": 1, "stallTimeoutMs": 200, "heartbeatMs": 300_000}));
+    let (_folder, server) =
+        serve(json!({"maxConnections": 1, "stallTimeoutMs": 200, "heartbeatMs": 300_000}));
     let _feed = Feed::of_ann(&server, "/notes.ndjson");
     let mut socket = Some(Socket::of_ann(&server));
     let (mut is_feed_closed, text) = (false, "x".repeat(60_000));

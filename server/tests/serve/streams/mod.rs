@@ -43,7 +43,10 @@ fn post(server: &Client, credential: &str, text: &str) {
 }
 
 fn ban_ann(server: &Client) {
-    assert_eq!(server.invoke("root", "action_ban", json!({"param_ban_user": "user-ann"}))["ok"], true);
+    assert_eq!(
+        server.invoke("root", "action_ban", json!({"param_ban_user": "user-ann"}))["ok"],
+        true
+    );
 }
 
 /// The texts of the notes that a frame puts.
@@ -79,7 +82,9 @@ impl Feed {
     /// The code of the error that comes next and last.
     #[track_caller]
     fn end(self) -> String {
-        let [last] = &self.collect::<Vec<_>>()[..] else { panic!("there should be one more frame") };
+        let [last] = &self.collect::<Vec<_>>()[..] else {
+            panic!("there should be one more frame")
+        };
         code(last).into()
     }
 }
@@ -103,14 +108,22 @@ struct Socket {
 impl Socket {
     /// Gives the status of a refusal.
     fn open(server: &Client, headers: &[(&'static str, &str)]) -> Result<Self, u16> {
-        let mut request = format!("{}/socket", server.url.replace("http", "ws")).into_client_request().unwrap();
-        headers.iter().for_each(|(name, value)| _ = request.headers_mut().insert(*name, value.parse().unwrap()));
+        let mut request =
+            format!("{}/socket", server.url.replace("http", "ws")).into_client_request().unwrap();
+        headers.iter().for_each(|(name, value)| {
+            _ = request.headers_mut().insert(*name, value.parse().unwrap())
+        });
         match tungstenite::client(request, server.raw("")) {
             Ok((wire, answer)) => {
                 let subprotocol = answer.headers().get("sec-websocket-protocol");
-                Ok(Self { wire, subprotocol: subprotocol.map(|name| name.to_str().unwrap().into()) })
+                Ok(Self {
+                    wire,
+                    subprotocol: subprotocol.map(|name| name.to_str().unwrap().into()),
+                })
             }
-            Err(HandshakeError::Failure(tungstenite::Error::Http(answer))) => Err(answer.status().as_u16()),
+            Err(HandshakeError::Failure(tungstenite::Error::Http(answer))) => {
+                Err(answer.status().as_u16())
+            }
             Err(error) => panic!("{error}"),
         }
     }
@@ -127,7 +140,9 @@ impl Socket {
     }
 
     fn message(&mut self) -> Message {
-        std::iter::repeat_with(|| self.wire.read().unwrap()).find(|message| !message.is_ping()).unwrap()
+        std::iter::repeat_with(|| self.wire.read().unwrap())
+            .find(|message| !message.is_ping())
+            .unwrap()
     }
 
     #[track_caller]

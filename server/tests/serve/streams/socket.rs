@@ -78,9 +78,13 @@ fn an_unsafe_call_that_may_have_arrived_closes_the_socket() {
     let meter = json!({"provider": "httpClient", "origin": {"env": "METER"}, "allowLoopback": {"env": "YES"}});
     deploy(&folder, json!({"integrations": {"integration_meter": meter}}));
     let port = peer::listen(None, |_, mut line| _ = line.read(&mut [0]));
-    let server = Server::deployed(&folder, &[("METER", &format!("http://127.0.0.1:{port}")), ("YES", "true")]);
+    let server = Server::deployed(
+        &folder,
+        &[("METER", &format!("http://127.0.0.1:{port}")), ("YES", "true")],
+    );
 
-    let mut socket = Socket::open(&server, &[("authorization", &format!("Bearer {}", token("ann")))]).unwrap();
+    let mut socket =
+        Socket::open(&server, &[("authorization", &format!("Bearer {}", token("ann")))]).unwrap();
     socket.frame();
     socket.send(posting("once"));
     assert_eq!(socket.end(), "1011 outbound_indeterminate");

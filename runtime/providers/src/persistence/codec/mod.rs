@@ -1,4 +1,5 @@
-//! Between what an authority commits and the text that a database keeps. No text that is written here holds a NUL.
+//! Between what an authority commits and the text that a database keeps. No text that is written
+//! here holds a NUL.
 //!
 //! A change to any of these forms is a new format of every store.
 
@@ -7,7 +8,9 @@ pub(super) mod value;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use axiom_runtime::adapter::{Commit, Entry, EntryKey, Failure, RevisedState, Stored, Table, Version};
+use axiom_runtime::adapter::{
+    AdapterError, Commit, Entry, EntryKey, RevisedState, Stored, Table, Version,
+};
 use axiom_runtime::{RowId, StateWrite};
 use axiom_schema::{Id, json, with_stack};
 use serde::{Deserialize, Serialize};
@@ -20,14 +23,16 @@ use value::Exact;
 pub(crate) const LOG_COMMITS: i64 = 1024;
 pub(crate) const LOG_BYTES: i64 = 16 << 20;
 
-/// The net effect of a commit. Each state, row and entry appears once, so one statement can write them all.
+/// The net effect of a commit. Each state, row and entry appears once, so one statement can write
+/// them all.
 #[derive(Default)]
 pub(crate) struct Encoded {
     /// By the state's stored name.
     pub states: BTreeMap<String, StateChange>,
     /// By the entry's stored key, which has no bound on its length. `None` deletes.
     pub entries: BTreeMap<String, Option<String>>,
-    /// What `decode_commit` reads. A commit that is bigger than the log has none: whoever lacks it loads afresh.
+    /// What `decode_commit` reads. A commit that is bigger than the log has none: whoever lacks it
+    /// loads afresh.
     pub log: Option<String>,
 }
 
@@ -79,9 +84,13 @@ pub(crate) fn encode(commit: &Commit) -> Encoded {
             change.rows.clear();
         }
         (change.revision, change.replace) = (revision, change.replace || replace);
-        change.rows.extend(rows.into_iter().map(|(row, value)| (row, value.map(|[value]| into_text(value)))));
+        change.rows.extend(
+            rows.into_iter().map(|(row, value)| (row, value.map(|[value]| into_text(value)))),
+        );
     }
-    encoded.entries.extend(logged.entries.into_iter().map(|(key, entry)| (text(&key), entry.map(into_text))));
+    encoded
+        .entries
+        .extend(logged.entries.into_iter().map(|(key, entry)| (text(&key), entry.map(into_text))));
     encoded
 }
 
@@ -90,12 +99,17 @@ fn logged(commit: &Commit) -> Logged {
         id: write.state_id,
         revision: *revision,
         replace: write.replace,
-        rows: write.taken_apart().into_iter().map(|(row, value)| (row.0, value.map(|it| [raw(&Exact(&it))]))).collect(),
+        rows: write
+            .taken_apart()
+            .into_iter()
+            .map(|(row, value)| (row.0, value.map(|it| [raw(&Exact(&it))])))
+            .collect(),
     };
     let entry = |(key, entry): &(EntryKey, Option<Entry>)| {
         (Key(key.table, key.scope.clone(), key.key.clone()), entry.as_ref().map(raw))
     };
-    let (states, entries) = (commit.states.iter().map(state).collect(), commit.entries.iter().map(entry).collect());
+    let (states, entries) =
+        (commit.states.iter().map(state).collect(), commit.entries.iter().map(entry).collect());
     Logged { base: commit.base, version: commit.version, states, entries }
 }
 
@@ -114,21 +128,30 @@ fn state_name(id: Id) -> String {
 }
 
 /// It leaves out the parser's message, which may quote the data.
-fn damaged(what: impl Display) -> Failure {
-    Failure::new("STORE_DAMAGED", format!("{what} cannot be read: the store is damaged, or a newer axiom wrote it"))
+fn damaged(what: impl Display) -> AdapterError {
+    AdapterError::new(
+        "STORE_DAMAGED",
+        format!("{what} cannot be read: the store is damaged, or a newer axiom wrote it"),
+    )
 }
 
-pub(crate) fn decode_commit(log: &str) -> Result<Commit, Failure> {
+pub(crate) fn decode_commit(log: &str) -> Result<Commit, AdapterError> {
     let decode = || -> Result<Commit, json::SyntaxError> {
         let (logged, mut commit) = (json::parse_shallow::<Logged>(log)?, Commit::default());
         (commit.base, commit.version) = (logged.base, logged.version);
         for LoggedState { id: state_id, revision, replace, rows } in logged.states {
-            let row = |(row, raw): LoggedRow| Ok((RowId(row), raw.map(|[raw]| value::parse(raw.get())).transpose()?));
+            let row = |(row, raw): LoggedRow| {
+                Ok((RowId(row), raw.map(|[raw]| value::parse(raw.get())).transpose()?))
+            };
             let rows = rows.into_iter().map(row).collect::<Result<_, json::SyntaxError>>()?;
-            commit.states.push(RevisedState { revision, write: StateWrite { state_id, replace, rows } });
+            commit
+                .states
+                .push(RevisedState { revision, write: StateWrite { state_id, replace, rows } });
         }
         for (key, entry) in logged.entries {
-            commit.entries.push((key.into(), entry.map(|raw| json::parse_shallow(raw.get())).transpose()?));
+            commit
+                .entries
+                .push((key.into(), entry.map(|raw| json::parse_shallow(raw.get())).transpose()?));
         }
         Ok(commit)
     };
@@ -142,7 +165,7 @@ pub(crate) struct Loader {
     positions: HashMap<String, usize>,
 }
 
-pub(crate) fn decode_stored<E: From<Failure>>(
+pub(crate) fn decode_stored<E: From<AdapterError>>(
     version: Version,
     fill: impl FnOnce(&mut Loader) -> Result<(), E>,
 ) -> Result<Stored, E> {
@@ -153,31 +176,36 @@ pub(crate) fn decode_stored<E: From<Failure>>(
         stored.version = version;
         for RevisedState { write, .. } in &mut stored.states {
             write.rows.sort_unstable_by_key(|(row, _)| *row);
-            write.put_together().map_err(|row| damaged(format_args!("row {} of `{}`", row.0, write.state_id)))?;
+            write
+                .put_together()
+                .map_err(|row| damaged(format_args!("row {} of `{}`", row.0, write.state_id)))?;
         }
         Ok(stored)
     })
 }
 
 impl Loader {
-    pub(super) fn state(&mut self, name: &str, revision: u64) -> Result<(), Failure> {
-        let state_id = json::parse_shallow(&format!("\"{name}\"")).map_err(|_| damaged("the name of a state"))?;
+    pub(super) fn state(&mut self, name: &str, revision: u64) -> Result<(), AdapterError> {
+        let state_id = json::parse_shallow(&format!("\"{name}\""))
+            .map_err(|_| damaged("the name of a state"))?;
         self.positions.insert(name.to_owned(), self.stored.states.len());
         let write = StateWrite { state_id, replace: true, rows: Vec::new() };
         self.stored.states.push(RevisedState { revision, write });
         Ok(())
     }
 
-    pub(super) fn row(&mut self, state: &str, row: i64, value: &str) -> Result<(), Failure> {
+    pub(super) fn row(&mut self, state: &str, row: i64, value: &str) -> Result<(), AdapterError> {
         let found = self.positions.get(state).zip(value::parse(value).ok());
-        let (position, value) = found.ok_or_else(|| damaged(format_args!("row {row} of `{state}`")))?;
+        let (position, value) =
+            found.ok_or_else(|| damaged(format_args!("row {row} of `{state}`")))?;
         self.stored.states[*position].write.rows.push((RowId(row), Some(value)));
         Ok(())
     }
 
-    pub(super) fn entry(&mut self, key: &str, entry: &str) -> Result<(), Failure> {
+    pub(super) fn entry(&mut self, key: &str, entry: &str) -> Result<(), AdapterError> {
         let key: Key = json::parse_shallow(key).map_err(|_| damaged("the key of an entry"))?;
-        let entry = json::parse_shallow(entry).map_err(|_| damaged(format_args!("an entry of {}", text(&key.0))))?;
+        let entry = json::parse_shallow(entry)
+            .map_err(|_| damaged(format_args!("an entry of {}", text(&key.0))))?;
         self.stored.entries.push((key.into(), entry));
         Ok(())
     }

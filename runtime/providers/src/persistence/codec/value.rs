@@ -1,7 +1,9 @@
-//! A value as JSON that reads back exactly. Plain JSON would turn NaN into null, and a restart would change the data.
+//! A value as JSON that reads back exactly. Plain JSON would turn NaN into null, and a restart
+//! would change the data.
 //!
-//! A number that JSON lacks is written as a *marker*, such as `{"$":"NaN"}`. A record that looks like a marker gets one
-//! more `$` before its text. In a store, `{"$":"list"}` stands for a long list whose members are rows of their own.
+//! A number that JSON lacks is written as a *marker*, such as `{"$":"NaN"}`. A record that looks
+//! like a marker gets one more `$` before its text. In a store, `{"$":"list"}` stands for a long
+//! list whose members are rows of their own.
 
 use axiom_runtime::{List, Record, Value};
 use axiom_schema::json::{self, SyntaxError};
@@ -9,8 +11,12 @@ use serde::{Serialize, Serializer};
 
 const KEY: &str = "$";
 const LIST: &str = "list";
-const NUMBERS: [(&str, f64); 4] =
-    [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY), ("-0", -0.0)];
+const NUMBERS: [(&str, f64); 4] = [
+    ("NaN", f64::NAN),
+    ("Infinity", f64::INFINITY),
+    ("-Infinity", f64::NEG_INFINITY),
+    ("-0", -0.0),
+];
 
 pub(crate) struct Exact<'a>(pub &'a Value);
 
@@ -25,7 +31,9 @@ impl Serialize for Exact<'_> {
             Value::List(list) => serializer.collect_seq(list.iter().map(Exact)),
             Value::Record(record) => match marker(record) {
                 Some(text) => serializer.collect_map([(KEY, format!("{KEY}{text}"))]),
-                None => serializer.collect_map(record.iter().map(|(key, value)| (key, Exact(value)))),
+                None => {
+                    serializer.collect_map(record.iter().map(|(key, value)| (key, Exact(value))))
+                }
             },
             plain => plain.serialize(serializer),
         }
@@ -33,7 +41,8 @@ impl Serialize for Exact<'_> {
 }
 
 fn name_of(number: f64) -> Option<&'static str> {
-    let is_same = |other: f64| other.to_bits() == number.to_bits() || other.is_nan() && number.is_nan();
+    let is_same =
+        |other: f64| other.to_bits() == number.to_bits() || other.is_nan() && number.is_nan();
     NUMBERS.iter().find(|(_, other)| is_same(*other)).map(|(name, _)| *name)
 }
 
@@ -60,9 +69,13 @@ fn unmarked(value: &Value, has_placeholders: bool) -> Value {
             Some(LIST) if has_placeholders => List::placeholder().into(),
             Some(text) => match NUMBERS.iter().find(|(name, _)| *name == text) {
                 Some((_, number)) => Value::Number(*number),
-                None => Record::from_iter([(KEY, text.strip_prefix(KEY).unwrap_or(text).into())]).into(),
+                None => {
+                    Record::from_iter([(KEY, text.strip_prefix(KEY).unwrap_or(text).into())]).into()
+                }
             },
-            None => Value::Record(record.iter().map(|(key, value)| (key.clone(), inner(value))).collect()),
+            None => Value::Record(
+                record.iter().map(|(key, value)| (key.clone(), inner(value))).collect(),
+            ),
         },
         plain => plain.clone(),
     }

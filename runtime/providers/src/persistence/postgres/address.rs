@@ -1,4 +1,5 @@
-//! What libpq's options mean here: where the database is, and how to connect to it. An error never quotes a value.
+//! What libpq's options mean here: where the database is, and how to connect to it. An error never
+//! quotes a value.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -47,7 +48,8 @@ const IGNORED: [&str; 14] = [
     "uselibpqcompat",
 ];
 
-/// The options of which some values ask for what axiom does anyway, and the others for what it cannot do.
+/// The options of which some values ask for what axiom does anyway, and the others for what it
+/// cannot do.
 const LIMITED: [(&str, &[(&str, ())]); 5] = [
     ("gssencmode", &[("disable", ()), ("prefer", ())]),
     ("min_protocol_version", &[("3.0", ())]),
@@ -91,7 +93,8 @@ impl Host {
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        let is_named_so = self.name == "localhost" || self.name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+        let is_named_so =
+            self.name == "localhost" || self.name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         is_named_so && self.address.is_none_or(|address| address.is_loopback())
     }
 }
@@ -114,7 +117,8 @@ impl Address {
             tls: Tls::take(options, &hosts)?,
             hosts,
             wanted: options.take_word("target_session_attrs", &kinds)?,
-            is_shuffled: options.take_word("load_balance_hosts", &[("disable", false), ("random", true)])?
+            is_shuffled: options
+                .take_word("load_balance_hosts", &[("disable", false), ("random", true)])?
                 == Some(true),
             connect_timeout: take_connect_timeout(options)?,
         };
@@ -142,11 +146,24 @@ fn take_hosts(options: &mut Options) -> Result<Vec<Host>, SetupError> {
         let is_given = |value: &&String| !value.is_empty();
         let address = addresses.get(position).filter(is_given);
         let Some(name) = names.get(position).filter(is_given).or(address) else {
-            return Err(SetupError("it lacks a host; for a Unix socket, add `?host=FOLDER`".into()));
+            return Err(SetupError(
+                "it lacks a host; for a Unix socket, add `?host=FOLDER`".into(),
+            ));
         };
-        let address = address.map(|it| it.parse()).transpose().map_err(|_| invalid("hostaddr", "an IP address"))?;
-        let port = ports.get(position).or(ports.first()).filter(is_given).map_or(Ok(5432), |port| port.parse());
-        hosts.push(Host { name: name.clone(), address, port: port.map_err(|_| invalid("port", "from 1 to 65535"))? });
+        let address = address
+            .map(|it| it.parse())
+            .transpose()
+            .map_err(|_| invalid("hostaddr", "an IP address"))?;
+        let port = ports
+            .get(position)
+            .or(ports.first())
+            .filter(is_given)
+            .map_or(Ok(5432), |port| port.parse());
+        hosts.push(Host {
+            name: name.clone(),
+            address,
+            port: port.map_err(|_| invalid("port", "from 1 to 65535"))?,
+        });
     }
     Ok(hosts)
 }
@@ -155,7 +172,8 @@ fn take_config(options: &mut Options) -> Result<Config, SetupError> {
     let mut list = String::from("application_name=axiom");
     for (name, drivers_name) in FOR_THE_DRIVER {
         if let Some(value) = options.take(name) {
-            list += &format!(" {drivers_name}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"));
+            list +=
+                &format!(" {drivers_name}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"));
         }
     }
     let mut config: Config = list.parse().map_err(|error| SetupError(describe(&error)))?;
@@ -168,18 +186,28 @@ fn take_config(options: &mut Options) -> Result<Config, SetupError> {
 /// To libpq, zero or less means no limit. Here every wait has one, so it means `timeoutMs`.
 fn take_connect_timeout(options: &mut Options) -> Result<Option<Duration>, SetupError> {
     let Some(text) = options.take("connect_timeout") else { return Ok(None) };
-    let seconds: i32 = text.parse().map_err(|_| invalid("connect_timeout", "a whole number of seconds"))?;
+    let seconds: i32 =
+        text.parse().map_err(|_| invalid("connect_timeout", "a whole number of seconds"))?;
     Ok((seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())))
 }
 
-/// To pass over one of these would drop a check, or connect elsewhere or as someone else than the URL means.
+/// To pass over one of these would drop a check, or connect elsewhere or as someone else than the
+/// URL means.
 fn refusal(name: &str) -> SetupError {
     let why = match name {
-        "sslcert" | "sslkey" | "sslpassword" => "axiom sends no client certificate, so use a password",
+        "sslcert" | "sslkey" | "sslpassword" => {
+            "axiom sends no client certificate, so use a password"
+        }
         "sslcrl" | "sslcrldir" => "axiom reads no list of revoked certificates",
-        "passfile" | "service" => "axiom reads no file of libpq's, so put the password and the host in the URL",
-        "require_auth" | "requirepeer" => "axiom cannot make that check; it has `channel_binding=require`",
-        "schema" | "currentSchema" | "search_path" => "name the schema with `schema` in the deployment",
+        "passfile" | "service" => {
+            "axiom reads no file of libpq's, so put the password and the host in the URL"
+        }
+        "require_auth" | "requirepeer" => {
+            "axiom cannot make that check; it has `channel_binding=require`"
+        }
+        "schema" | "currentSchema" | "search_path" => {
+            "name the schema with `schema` in the deployment"
+        }
         _ => return SetupError(format!("unknown option `{name:.40}`")),
     };
     SetupError(format!("the option `{name}` is not supported: {why}"))
@@ -206,8 +234,13 @@ mod tests {
             ("db.invalid/d?sslmode=allow", &[Require]),
             ("db.invalid/d?sslmode=disable", &[Disable]),
         ] {
-            let Address { hosts, config, tls, .. } = Address::parse(&format!("postgres://user:a?b@{rest}\n")).unwrap();
-            assert_eq!(hosts.iter().map(|host| tls.mode(host)).collect::<Vec<_>>(), modes, "{rest}");
+            let Address { hosts, config, tls, .. } =
+                Address::parse(&format!("postgres://user:a?b@{rest}\n")).unwrap();
+            assert_eq!(
+                hosts.iter().map(|host| tls.mode(host)).collect::<Vec<_>>(),
+                modes,
+                "{rest}"
+            );
             assert_eq!(config.get_password(), Some(&b"a?b"[..]));
         }
     }
@@ -215,10 +248,20 @@ mod tests {
     #[test]
     fn the_driver_gets_its_options_as_written() {
         let url = r"postgres://o'\@a,b:2/d?options=endpoint%3Dx%20-c&keepalives_count=3&fallback_application_name=f";
-        let Address { hosts, config, .. } = Address::parse(&format!("{url}&sslmode=disable")).unwrap();
-        assert_eq!(hosts.iter().map(|host| (&*host.name, host.port)).collect::<Vec<_>>(), [("a", 5432), ("b", 2)]);
-        assert_eq!((config.get_user(), config.get_options()), (Some(r"o'\"), Some("endpoint=x -c")));
-        assert_eq!((config.get_keepalives_retries(), config.get_application_name()), (Some(3), Some("f")));
+        let Address { hosts, config, .. } =
+            Address::parse(&format!("{url}&sslmode=disable")).unwrap();
+        assert_eq!(
+            hosts.iter().map(|host| (&*host.name, host.port)).collect::<Vec<_>>(),
+            [("a", 5432), ("b", 2)]
+        );
+        assert_eq!(
+            (config.get_user(), config.get_options()),
+            (Some(r"o'\"), Some("endpoint=x -c"))
+        );
+        assert_eq!(
+            (config.get_keepalives_retries(), config.get_application_name()),
+            (Some(3), Some("f"))
+        );
     }
 
     #[test]
@@ -230,7 +273,10 @@ mod tests {
             ("sslcrl=revoked.pem", "`sslcrl` is not supported"),
             ("schema=public", "`schema` in the deployment"),
             ("target_session_attrs=master", "`target_session_attrs` must be `any` or"),
-            ("ssl_min_protocol_version=TLSv1.3&ssl_max_protocol_version=TLSv1.2", "neither TLS 1.2 nor 1.3"),
+            (
+                "ssl_min_protocol_version=TLSv1.3&ssl_max_protocol_version=TLSv1.2",
+                "neither TLS 1.2 nor 1.3",
+            ),
             ("connect_timeout=soon", "whole number of seconds"),
             ("keepalives=yes", "invalid value for option `keepalives`"),
             ("port=1,2", "one for each host"),
@@ -238,7 +284,8 @@ mod tests {
             ("hostaddr=localhost", "an IP address"),
             ("host=", "lacks a host"),
         ] {
-            let refusal = Address::parse(&format!("postgres://localhost/d?{option}")).err().expect(option).0;
+            let refusal =
+                Address::parse(&format!("postgres://localhost/d?{option}")).err().expect(option).0;
             assert!(refusal.contains(words), "{refusal}");
         }
     }

@@ -1,9 +1,11 @@
-//! Two traits of the certificates that PostgreSQL's manual has its readers make, which rustls does not accept by
-//! itself: the host is in the common name alone, and OpenSSL before 3.2 writes X.509 version 1.
+//! Two traits of the certificates that PostgreSQL's manual has its readers make, which rustls does
+//! not accept by itself: the host is in the common name alone, and OpenSSL before 3.2 writes X.509
+//! version 1.
 
 use rustls::RootCertStore;
 use rustls::pki_types::{
-    AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName, SignatureVerificationAlgorithm,
+    AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName,
+    SignatureVerificationAlgorithm,
 };
 
 const INTEGER: u8 = 0x02;
@@ -14,8 +16,12 @@ const COMMON_NAME: [u8; 3] = [0x55, 0x04, 0x03];
 /// The contents of the first DER element, and what follows it.
 fn split_element(der: &[u8]) -> Option<(&[u8], &[u8])> {
     match der {
-        [_, length @ 0..=0x7f, rest @ ..] | [_, 0x81, length, rest @ ..] => rest.split_at_checked(usize::from(*length)),
-        [_, 0x82, high, low, rest @ ..] => rest.split_at_checked(u16::from_be_bytes([*high, *low]).into()),
+        [_, length @ 0..=0x7f, rest @ ..] | [_, 0x81, length, rest @ ..] => {
+            rest.split_at_checked(usize::from(*length))
+        }
+        [_, 0x82, high, low, rest @ ..] => {
+            rest.split_at_checked(u16::from_be_bytes([*high, *low]).into())
+        }
         _ => None,
     }
 }
@@ -50,8 +56,9 @@ fn common_name(mut subject: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// A certificate of version 1, which is one of version 3 without the version field and without extensions. With that
-/// field put in, rustls makes all its checks on it. Only the issuer's signature needs the bytes as they were.
+/// A certificate of version 1, which is one of version 3 without the version field and without
+/// extensions. With that field put in, rustls makes all its checks on it. Only the issuer's
+/// signature needs the bytes as they were.
 #[derive(Debug)]
 pub(super) struct Version1<'a> {
     pub as_version_3: CertificateDer<'static>,
@@ -82,7 +89,12 @@ pub(super) struct OnOriginal<'a> {
 }
 
 impl SignatureVerificationAlgorithm for OnOriginal<'_> {
-    fn verify_signature(&self, public_key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
+    fn verify_signature(
+        &self,
+        public_key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
         let Version1 { signed_part, rewritten_part, .. } = self.certificate;
         let message = if message == rewritten_part { signed_part } else { message };
         self.algorithm.verify_signature(public_key, message, signature)

@@ -1,9 +1,9 @@
 //! One connection to the database, used from one thread. Every wait on it has a limit.
 //!
-//! Behind a pooler each transaction may run in another session, which other clients use too. So nothing may outlive a
-//! transaction: names carry their schema, settings are `LOCAL`, and statements are unnamed, unless the connection
-//! is known to be direct. Of the driver's methods that take parameters, only the `query_typed` ones leave a statement
-//! unnamed.
+//! Behind a pooler each transaction may run in another session, which other clients use too. So
+//! nothing may outlive a transaction: names carry their schema, settings are `LOCAL`, and
+//! statements are unnamed, unless the connection is known to be direct. Of the driver's methods
+//! that take parameters, only the `query_typed` ones leave a statement unnamed.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,7 +12,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axiom_runtime::adapter::Failure;
+use axiom_runtime::adapter::AdapterError;
 use futures::{StreamExt, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -37,8 +37,8 @@ pub(super) struct Connection {
     runtime: Arc<Runtime>,
 }
 
-pub(super) fn failure(message: impl Into<String>) -> Failure {
-    Failure::new("POSTGRES_FAILED", message)
+pub(super) fn failure(message: impl Into<String>) -> AdapterError {
+    AdapterError::new("POSTGRES_FAILED", message)
 }
 
 /// Leaves out the server's detail, which may quote a row.
@@ -50,7 +50,7 @@ pub(super) fn describe(error: &Error) -> String {
     }
 }
 
-pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, Failure> {
+pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, AdapterError> {
     row.try_get(index).map_err(|error| failure(describe(&error)))
 }
 
@@ -58,10 +58,12 @@ pub(super) fn wait<T>(
     runtime: &Runtime,
     limit: Duration,
     work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Failure> {
+) -> Result<T, AdapterError> {
     match runtime.block_on(async { tokio::time::timeout(limit, work).await }) {
         Ok(answer) => answer.map_err(|error| failure(describe(&error))),
-        Err(_) => Err(failure(format!("the database did not answer within {} ms", limit.as_millis()))),
+        Err(_) => {
+            Err(failure(format!("the database did not answer within {} ms", limit.as_millis())))
+        }
     }
 }
 
@@ -77,7 +79,10 @@ impl Connection {
         Self { client, timeout, schema_name, schema, is_direct: false, prepared, socket, runtime }
     }
 
-    pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    pub(super) fn wait<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, AdapterError> {
         self.wait_longer(Duration::ZERO, work)
     }
 
@@ -85,15 +90,19 @@ impl Connection {
         &self,
         extra: Duration,
         work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, AdapterError> {
         wait(&self.runtime, self.timeout + extra, work)
     }
 
-    pub(super) fn run(&self, statements: &str) -> Result<(), Failure> {
+    pub(super) fn run(&self, statements: &str) -> Result<(), AdapterError> {
         self.wait(self.client.batch_execute(statements))
     }
 
-    pub(super) fn row(&self, query: &str, parameters: &Parameters) -> Result<Option<Row>, Failure> {
+    pub(super) fn row(
+        &self,
+        query: &str,
+        parameters: &Parameters,
+    ) -> Result<Option<Row>, AdapterError> {
         self.wait(self.client.query_typed_opt(query, parameters))
     }
 
@@ -112,7 +121,11 @@ impl Connection {
     }
 
     /// The row of one of the store's functions, once its transaction has ended.
-    pub(super) async fn call(&self, query: &str, parameters: &Parameters<'_>) -> Result<Option<Row>, Error> {
+    pub(super) async fn call(
+        &self,
+        query: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Option<Row>, Error> {
         Ok(self.query(query, parameters).await?.try_collect::<Vec<_>>().await?.pop())
     }
 
@@ -121,17 +134,20 @@ impl Connection {
         &self,
         query: &str,
         parameters: &Parameters,
-        mut visit: impl FnMut(&Row) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut visit: impl FnMut(&Row) -> Result<(), AdapterError>,
+    ) -> Result<(), AdapterError> {
         let rows = self.wait(self.query(query, parameters))?;
-        let mut chunks = pin!(rows.ready_chunks(1024).map(|chunk| chunk.into_iter().collect::<Result<Vec<_>, _>>()));
+        let mut chunks = pin!(
+            rows.ready_chunks(1024).map(|chunk| chunk.into_iter().collect::<Result<Vec<_>, _>>())
+        );
         while let Some(chunk) = self.wait(chunks.try_next())? {
             chunk.iter().try_for_each(&mut visit)?;
         }
         Ok(())
     }
 
-    /// The database gives up a wait for a lock just before this side would, and so leaves no waiter behind.
+    /// The database gives up a wait for a lock just before this side would, and so leaves no waiter
+    /// behind.
     pub(super) fn lock_limit_ms(&self) -> u128 {
         self.timeout.as_millis() * 9 / 10
     }
@@ -141,7 +157,7 @@ impl Connection {
         self.timeout.as_millis() / 2
     }
 
-    fn begin(&self, mode: &str, statements: &str) -> Result<(), Failure> {
+    fn begin(&self, mode: &str, statements: &str) -> Result<(), AdapterError> {
         let (lock_ms, frozen_ms) = (self.lock_limit_ms(), self.frozen_limit_ms());
         self.run(&format!(
             "BEGIN ISOLATION LEVEL {mode}; SET LOCAL lock_timeout = {lock_ms};
@@ -149,17 +165,26 @@ impl Connection {
         ))
     }
 
-    /// Begins a transaction, and waits in it for a lock. Later statements see all that its last holder wrote.
-    pub(super) fn begin_writing(&self, lock: &str) -> Result<(), Failure> {
-        self.begin("READ COMMITTED", &format!("SET LOCAL tcp_user_timeout = {}; {lock}", self.frozen_limit_ms()))
+    /// Begins a transaction, and waits in it for a lock. Later statements see all that its last
+    /// holder wrote.
+    pub(super) fn begin_writing(&self, lock: &str) -> Result<(), AdapterError> {
+        self.begin(
+            "READ COMMITTED",
+            &format!("SET LOCAL tcp_user_timeout = {}; {lock}", self.frozen_limit_ms()),
+        )
     }
 
-    /// Begins a transaction that sees the store at one moment. The locks come first, because a table that is emptied
-    /// or replaced after that moment would look empty.
-    pub(super) fn begin_reading(&self) -> Result<(), Failure> {
+    /// Begins a transaction that sees the store at one moment. The locks come first, because a
+    /// table that is emptied or replaced after that moment would look empty.
+    pub(super) fn begin_reading(&self) -> Result<(), AdapterError> {
         let schema = &self.schema;
-        let tables = format!("{schema}.axiom_format, {schema}.log, {schema}.states, {schema}.rows, {schema}.entries");
-        self.begin("REPEATABLE READ READ ONLY", &format!("LOCK TABLE {tables} IN ACCESS SHARE MODE"))
+        let tables = format!(
+            "{schema}.axiom_format, {schema}.log, {schema}.states, {schema}.rows, {schema}.entries"
+        );
+        self.begin(
+            "REPEATABLE READ READ ONLY",
+            &format!("LOCK TABLE {tables} IN ACCESS SHARE MODE"),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axiom_runtime::adapter::Failure;
+use axiom_runtime::adapter::AdapterError;
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio_postgres::tls::MakeTlsConnect;
@@ -39,15 +39,24 @@ impl Session {
 }
 
 /// Connects to a primary that allows writes.
-pub(super) fn connect_to_write(runtime: &Arc<Runtime>, target: &Target) -> Result<Connection, Failure> {
+pub(super) fn connect_to_write(
+    runtime: &Arc<Runtime>,
+    target: &Target,
+) -> Result<Connection, AdapterError> {
     if matches!(target.address.wanted, Some(SessionKind::ReadOnly | SessionKind::Standby)) {
-        return Err(failure("`target_session_attrs` asks for a host that cannot be written to; use `read-write`"));
+        return Err(failure(
+            "`target_session_attrs` asks for a host that cannot be written to; use `read-write`",
+        ));
     }
     Ok(find(runtime, target, SessionKind::ReadWrite, false)?.connection)
 }
 
-/// Connects as `target_session_attrs` says. Without it a primary comes first, since a standby may lag.
-pub(super) fn connect_to_read(runtime: &Arc<Runtime>, target: &Target) -> Result<Connection, Failure> {
+/// Connects as `target_session_attrs` says. Without it a primary comes first, since a standby may
+/// lag.
+pub(super) fn connect_to_read(
+    runtime: &Arc<Runtime>,
+    target: &Target,
+) -> Result<Connection, AdapterError> {
     let session = match target.address.wanted {
         Some(kind) => find(runtime, target, kind, kind == SessionKind::PreferStandby)?,
         None => find(runtime, target, SessionKind::Primary, true)?,
@@ -58,7 +67,12 @@ pub(super) fn connect_to_read(runtime: &Arc<Runtime>, target: &Target) -> Result
     Ok(session.connection)
 }
 
-fn find(runtime: &Arc<Runtime>, target: &Target, kind: SessionKind, takes_any: bool) -> Result<Session, Failure> {
+fn find(
+    runtime: &Arc<Runtime>,
+    target: &Target,
+    kind: SessionKind,
+    takes_any: bool,
+) -> Result<Session, AdapterError> {
     let mut hosts: Vec<_> = (1..).zip(&target.address.hosts).collect();
     shuffle_if_asked(target, &mut hosts);
     let (mut second_choice, mut causes) = (None, Vec::new());
@@ -94,30 +108,47 @@ fn shuffle_if_asked<T>(target: &Target, choices: &mut [T]) {
 }
 
 /// The addresses of a host, each of which gets the whole timeout. A Unix socket has `None`.
-fn look_up(runtime: &Runtime, target: &Target, host: &Host) -> Result<Vec<Option<IpAddr>>, Failure> {
+fn look_up(
+    runtime: &Runtime,
+    target: &Target,
+    host: &Host,
+) -> Result<Vec<Option<IpAddr>>, AdapterError> {
     if host.is_unix_socket() || host.address.is_some() {
         return Ok(vec![host.address]);
     }
     let lookup = async { Ok(tokio::net::lookup_host((host.name.as_str(), host.port)).await) };
-    let found = wait(runtime, target.connect_timeout(), lookup)?.map_err(|error| failure(error.to_string()))?;
+    let found = wait(runtime, target.connect_timeout(), lookup)?
+        .map_err(|error| failure(error.to_string()))?;
     let mut addresses: Vec<_> = found.map(|socket| Some(socket.ip())).collect();
     shuffle_if_asked(target, &mut addresses);
     Ok(addresses)
 }
 
-fn connect(runtime: &Arc<Runtime>, target: &Target, host: &Host, address: Option<IpAddr>) -> Result<Session, Failure> {
+fn connect(
+    runtime: &Arc<Runtime>,
+    target: &Target,
+    host: &Host,
+    address: Option<IpAddr>,
+) -> Result<Session, AdapterError> {
     let (tls, limit) = (&target.address.tls, target.connect_timeout());
     let mut config = target.address.config.clone();
     config.host(&host.name).port(host.port).ssl_mode(tls.mode(host));
-    // A pooler may let a client in while its database is silent, so the first query shares the limit.
+    // A pooler may let a client in while its database is silent, so the first query shares the
+    // limit.
     let open = async {
         let (client, task, ends) = match address {
             Some(address) => {
-                let (stream, ends) = match socket::open(&config, (address, host.port).into()).await {
+                let (stream, ends) = match socket::open(&config, (address, host.port).into()).await
+                {
                     Ok(opened) => opened,
-                    Err(cause) => return Ok(Err(failure(format!("error connecting to server: {cause}")))),
+                    Err(cause) => {
+                        return Ok(Err(failure(format!("error connecting to server: {cause}"))));
+                    }
                 };
-                let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.connector.clone(), &host.name);
+                let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(
+                    &mut tls.connector.clone(),
+                    &host.name,
+                );
                 let (client, socket) = config.connect_raw(stream, tls).await?;
                 (client, runtime.spawn(socket), Some(ends))
             }
@@ -132,10 +163,12 @@ fn connect(runtime: &Arc<Runtime>, target: &Target, host: &Host, address: Option
     };
     let (mut connection, row, ends) = wait(runtime, limit, open)??;
     let end_at = |index| {
-        let (address, port) = (row.try_get::<_, IpAddr>(index).ok()?, row.try_get::<_, i32>(index + 1).ok()?);
+        let (address, port) =
+            (row.try_get::<_, IpAddr>(index).ok()?, row.try_get::<_, i32>(index + 1).ok()?);
         Some(SocketAddr::new(address.to_canonical(), port.try_into().ok()?))
     };
-    // If the database sees the very same connection, nothing stands between, and the session is ours alone.
+    // If the database sees the very same connection, nothing stands between, and the session is
+    // ours alone.
     connection.is_direct = ends.is_some_and(|ends| ends.map(Some) == [2, 4].map(end_at));
     Ok(Session { connection, is_standby: column(&row, 0)?, is_read_only: column(&row, 1)? })
 }

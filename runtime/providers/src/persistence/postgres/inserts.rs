@@ -1,11 +1,12 @@
-//! The statements of `insertBatch` policies: held against the catalog at the start, and run inside commits.
+//! The statements of `insertBatch` policies: held against the catalog at the start, and run inside
+//! commits.
 
 use std::collections::HashMap;
 
-use axiom_runtime::adapter::{Failure, Insert};
+use axiom_runtime::adapter::{AdapterError, Insert};
 use axiom_runtime::{Program, Value};
 use axiom_schema::graph::{Primitive, Type};
-use axiom_schema::policy::{ColumnValue, InsertBatch};
+use axiom_schema::transport::{ColumnValue, InsertBatch};
 use axiom_schema::{FieldId, Id, json, nearest};
 use tokio_postgres::error::{DbError, Severity};
 use tokio_postgres::types::Type as SqlType;
@@ -13,8 +14,8 @@ use tokio_postgres::{Error, Row};
 
 use super::connection::{Connection, describe, failure};
 
-/// The application's tables, and their triggers, are written for the role's own path. Behind a pooler, another client
-/// may have left a different one.
+/// The application's tables, and their triggers, are written for the role's own path. Behind a
+/// pooler, another client may have left a different one.
 pub(super) const USERS_PATH: &str = "SET LOCAL search_path TO DEFAULT";
 const OWN_TABLES: [&str; 5] = ["axiom_format", "states", "rows", "entries", "log"];
 
@@ -46,7 +47,9 @@ fn quoted(name: &str) -> String {
 /// The column types that hold every value of a type as it is, or refuse it.
 fn codecs(declared: &Type) -> &'static [&'static str] {
     match declared.bare() {
-        Type::Primitive { primitive: Primitive::Number } => &["float8", "int2", "int4", "int8", "numeric"],
+        Type::Primitive { primitive: Primitive::Number } => {
+            &["float8", "int2", "int4", "int8", "numeric"]
+        }
         Type::Primitive { primitive: Primitive::Boolean } => &["bool"],
         Type::Primitive { primitive: Primitive::Date } => &["date", "text"],
         Type::Primitive { primitive: Primitive::Datetime } => &["timestamptz", "text"],
@@ -56,28 +59,44 @@ fn codecs(declared: &Type) -> &'static [&'static str] {
 }
 
 impl Connection {
-    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
+    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, AdapterError> {
         self.run(&format!("BEGIN; {USERS_PATH}"))?;
         let plan = |policy: &InsertBatch| {
             let InsertBatch { operation_id, table, .. } = policy;
-            let place = |why: Failure| failure(format!("`{operation_id}` cannot insert into {table}: {}", why.message));
+            let place = |why: AdapterError| {
+                failure(format!("`{operation_id}` cannot insert into {table}: {}", why.message))
+            };
             Ok((*operation_id, self.plan_insert(policy, program).map_err(place)?))
         };
-        let statements = program.policies().insert_batch.iter().map(plan).collect::<Result<_, Failure>>()?;
+        let statements = program
+            .policies()
+            .insert_batch
+            .iter()
+            .map(plan)
+            .collect::<Result<_, AdapterError>>()?;
         self.run("ROLLBACK")?;
         Ok(statements)
     }
 
-    fn plan_insert(&self, policy: &InsertBatch, program: &Program) -> Result<Statement, Failure> {
+    fn plan_insert(
+        &self,
+        policy: &InsertBatch,
+        program: &Program,
+    ) -> Result<Statement, AdapterError> {
         let (table, columns) = self.describe_table(&policy.table)?;
         let column = |name: &str, field: FieldId| {
             let found = columns.iter().find(|column| column.name == name).ok_or_else(|| {
                 let guess = nearest(name, columns.iter().map(|column| column.name.as_str()));
-                let guess = guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
+                let guess =
+                    guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
                 failure(format!("it has no column `{name}`{guess}"))
             })?;
             let declared = program.ir().entities.iter().find_map(|entity| entity.field(field));
-            let wanted = codecs(&declared.ok_or_else(|| failure(format!("there is no field `{field}`")))?.value_type);
+            let wanted = codecs(
+                &declared
+                    .ok_or_else(|| failure(format!("there is no field `{field}`")))?
+                    .value_type,
+            );
             if wanted.contains(&found.base.as_str()) {
                 return Ok(found);
             }
@@ -90,21 +109,33 @@ impl Connection {
         let (mut names, mut typed, mut returning) = (Vec::new(), Vec::new(), Vec::new());
         for (name, value) in policy.values.iter() {
             let (ColumnValue::Item { field } | ColumnValue::Principal { field }) = value else {
-                return Err(failure(format!("the value of its column `{name}` is of no known kind")));
+                return Err(failure(format!(
+                    "the value of its column `{name}` is of no known kind"
+                )));
             };
             let Column { name, declared, is_generated, .. } = column(name.as_str(), *field)?;
             if *is_generated {
-                return Err(failure(format!("its column `{name}` is generated; take it out of `values`")));
+                return Err(failure(format!(
+                    "its column `{name}` is generated; take it out of `values`"
+                )));
             }
             names.push(quoted(name));
             typed.push(format!("{} {declared}", quoted(name)));
         }
-        let is_set = |column: &Column| policy.values.iter().any(|(name, _)| name.as_str() == column.name);
-        if let Some(Column { name, .. }) = columns.iter().find(|column| column.is_needed && !is_set(column)) {
-            return Err(failure(format!("its column `{name}` is NOT NULL and has no default; add it to `values`")));
+        let is_set =
+            |column: &Column| policy.values.iter().any(|(name, _)| name.as_str() == column.name);
+        if let Some(Column { name, .. }) =
+            columns.iter().find(|column| column.is_needed && !is_set(column))
+        {
+            return Err(failure(format!(
+                "its column `{name}` is NOT NULL and has no default; add it to `values`"
+            )));
         }
         for (field, name) in policy.fields.iter() {
-            returning.push(format!("to_json({})::text", quoted(&column(name, FieldId::new(field.as_str()))?.name)));
+            returning.push(format!(
+                "to_json({})::text",
+                quoted(&column(name, FieldId::new(field.as_str()))?.name)
+            ));
         }
         // A constant gives a row for each item, and needs no right to read the table.
         returning.push("1".into());
@@ -119,7 +150,7 @@ impl Connection {
     }
 
     /// The table's whole name as SQL, and its columns.
-    fn describe_table(&self, table: &str) -> Result<(String, Vec<Column>), Failure> {
+    fn describe_table(&self, table: &str) -> Result<(String, Vec<Column>), AdapterError> {
         let written = table.split('.').map(quoted).collect::<Vec<_>>().join(".");
         let query = "SELECT nspname::text, relname::text, attname::text, format_type(atttypid, atttypmod),
               CASE base.typtype WHEN 'e' THEN 'enum' ELSE base.typname::text END,
@@ -133,10 +164,14 @@ impl Connection {
                 ON base.oid = CASE own.typtype WHEN 'd' THEN own.typbasetype ELSE own.oid END
             WHERE pg_class.oid = to_regclass($1) AND relkind IN ('r', 'p') ORDER BY attnum";
         let rows = self.wait(self.client.query_typed(query, &[(&written, SqlType::TEXT)]))?;
-        let first = rows.first().ok_or_else(|| failure("there is no such table; create it, since axiom does not"))?;
+        let first = rows
+            .first()
+            .ok_or_else(|| failure("there is no such table; create it, since axiom does not"))?;
         let (schema, name): (&str, &str) = (first.get(0), first.get(1));
         if schema == self.schema_name && OWN_TABLES.contains(&name) {
-            return Err(failure("that table is axiom's own; write `SCHEMA.TABLE` if you mean another"));
+            return Err(failure(
+                "that table is axiom's own; write `SCHEMA.TABLE` if you mean another",
+            ));
         }
         let column = |row: &Row| Column {
             name: row.get(2),
@@ -148,31 +183,38 @@ impl Connection {
         Ok((format!("{}.{}", quoted(schema), quoted(name)), rows.iter().map(column).collect()))
     }
 
-    /// The outer failure is the store's. The inner one is this insert's alone, and leaves the transaction aborted.
+    /// The outer failure is the store's. The inner one is this insert's alone, and leaves the
+    /// transaction aborted.
     pub(super) fn insert(
         &self,
         statements: &Statements,
         insert: &Insert,
-    ) -> Result<Result<Vec<Value>, Failure>, Failure> {
+    ) -> Result<Result<Vec<Value>, AdapterError>, AdapterError> {
         let Some(Statement { sql, fields }) = statements.get(&insert.operation_id) else {
             return Ok(Err(failure("the store was opened for other policies")));
         };
         let rows = &*insert.rows;
-        let answer =
-            self.wait(async { Ok::<_, Error>(self.client.query_typed(sql, &[(&rows, SqlType::TEXT)]).await) })?;
+        let answer = self.wait(async {
+            Ok::<_, Error>(self.client.query_typed(sql, &[(&rows, SqlType::TEXT)]).await)
+        })?;
         match answer {
             Ok(rows) => Ok(rows.iter().map(|row| record(row, fields)).collect()),
-            Err(error) => match error.as_db_error().filter(|it| it.parsed_severity() == Some(Severity::Error)) {
-                Some(cause) => Ok(Err(refusal(insert.operation_id, cause))),
-                None => Err(failure(describe(&error))),
-            },
+            Err(error) => {
+                match error.as_db_error().filter(|it| it.parsed_severity() == Some(Severity::Error))
+                {
+                    Some(cause) => Ok(Err(refusal(insert.operation_id, cause))),
+                    None => Err(failure(describe(&error))),
+                }
+            }
         }
     }
 }
 
 /// A NULL leaves its field out.
-fn record(row: &Row, fields: &[Id]) -> Result<Value, Failure> {
-    let unreadable = || Failure::new("INSERT_RESULT_INVALID", "a returned column cannot be read as a value");
+fn record(row: &Row, fields: &[Id]) -> Result<Value, AdapterError> {
+    let unreadable = || {
+        AdapterError::new("INSERT_RESULT_INVALID", "a returned column cannot be read as a value")
+    };
     let cells = fields.iter().enumerate().filter_map(|(at, field)| {
         let value = json::parse::<Value>(row.get::<_, Option<&str>>(at)?);
         Some(value.map(|value| (field.as_str(), value)).map_err(|_| unreadable()))
@@ -181,10 +223,16 @@ fn record(row: &Row, fields: &[Id]) -> Result<Value, Failure> {
 }
 
 /// The database's own words may quote a row, so neither the caller nor the log gets them.
-fn refusal(operation_id: Id, cause: &DbError) -> Failure {
+fn refusal(operation_id: Id, cause: &DbError) -> AdapterError {
     let code = cause.code().code();
     let (constraint, column) = (cause.constraint(), cause.column());
-    tracing::warn!(operationId = operation_id.as_str(), code, constraint, column, "the database refused an insert");
+    tracing::warn!(
+        operationId = operation_id.as_str(),
+        code,
+        constraint,
+        column,
+        "the database refused an insert"
+    );
     let why = match code {
         "23505" => "a row repeats a unique key",
         "23503" => "a row refers to one that does not exist",
@@ -193,8 +241,10 @@ fn refusal(operation_id: Id, cause: &DbError) -> Failure {
         _ if code.starts_with("22") => "a value does not fit its column",
         _ if code.starts_with("P0") => "a trigger of its table refused a row",
         "57014" | "55P03" | "40P01" => "its table was too busy, so try again",
-        _ if code.starts_with("42") => "its table, or the right to write it, has changed since the server started",
+        _ if code.starts_with("42") => {
+            "its table, or the right to write it, has changed since the server started"
+        }
         _ => "the database refused it",
     };
-    Failure::new(code.to_owned(), why)
+    AdapterError::new(code.to_owned(), why)
 }

@@ -1,5 +1,6 @@
-//! The store that several processes share. Each has one connection, on a thread of its own, and makes a new one after
-//! any failure. While all is well, a commit that nothing waits behind is made on the caller's thread.
+//! The store that several processes share. Each has one connection, on a thread of its own, and
+//! makes a new one after any failure. While all is well, a commit that nothing waits behind is made
+//! on the caller's thread.
 
 mod address;
 mod certificate;
@@ -21,7 +22,9 @@ use std::thread;
 use std::time::Duration;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Failure, Persistence, Stored, Version};
+use axiom_runtime::adapter::{
+    AdapterError, Commit, CommitOutcome, Completion, Persistence, Stored, Version,
+};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,18 +77,25 @@ impl PostgresConfig {
     }
 
     fn cannot_open(&self, why: impl Display) -> SetupError {
-        SetupError(format!("cannot open the schema {:?} of the database at ${}: {why}", self.schema(), self.url.env))
+        SetupError(format!(
+            "cannot open the schema {:?} of the database at ${}: {why}",
+            self.schema(),
+            self.url.env
+        ))
     }
 
     fn target(&self, context: &Context) -> Result<Target, SetupError> {
         let (schema, timeout_ms) = (self.schema().to_owned(), self.timeout_ms.unwrap_or(10_000));
-        if !(1..64).contains(&schema.len()) || !schema.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_')) {
+        if !(1..64).contains(&schema.len())
+            || !schema.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_'))
+        {
             return Err(self.cannot_open("`schema` must be 1 to 63 of a-z, 0-9 and _"));
         }
         if !(1000..=3_600_000).contains(&timeout_ms) {
             return Err(self.cannot_open("`timeoutMs` must be from 1000 to 3600000"));
         }
-        let address = Address::parse(context.read(&self.url)?).map_err(|why| self.cannot_open(why))?;
+        let address =
+            Address::parse(context.read(&self.url)?).map_err(|why| self.cannot_open(why))?;
         Ok(Target { address, schema, timeout: Duration::from_millis(timeout_ms.into()) })
     }
 
@@ -99,7 +109,8 @@ impl PostgresConfig {
     pub(super) fn drop_schema(&self, context: &Context) -> Result<(), SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
         let drop_schema = |Worker { runtime, target, .. }: &mut Worker| {
-            connect_to_write(runtime, target)?.run(&format!(r#"DROP SCHEMA "{}" CASCADE"#, target.schema))
+            connect_to_write(runtime, target)?
+                .run(&format!(r#"DROP SCHEMA "{}" CASCADE"#, target.schema))
         };
         wait(|done| store.send(done, drop_schema)).map_err(|why| self.cannot_open(why.message))
     }
@@ -107,7 +118,8 @@ impl PostgresConfig {
     /// Writes nothing, and holds up no writer.
     pub(super) fn read(&self, context: &Context) -> Result<Stored, SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
-        let read = |worker: &mut Worker| tables::read(&connect_to_read(&worker.runtime, &worker.target)?);
+        let read =
+            |worker: &mut Worker| tables::read(&connect_to_read(&worker.runtime, &worker.target)?);
         wait(|done| store.send(done, read)).map_err(|why| self.cannot_open(why.message))
     }
 }
@@ -124,7 +136,13 @@ impl Postgres {
     fn spawn(target: Target) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (seen, inserts) = (Seen::default(), Arc::default());
-        let owned = Arc::new(Mutex::new(Worker { target, tables: None, seen, inserts, runtime: runtime.into() }));
+        let owned = Arc::new(Mutex::new(Worker {
+            target,
+            tables: None,
+            seen,
+            inserts,
+            runtime: runtime.into(),
+        }));
         let (worker, (jobs, queue)) = (Arc::downgrade(&owned), mpsc::channel());
         let work = move || Worker::work(&owned, &queue);
         thread::Builder::new().name("postgres".into()).spawn(|| axiom_schema::with_stack(work))?;
@@ -134,7 +152,8 @@ impl Postgres {
     /// Holds the program's `insertBatch` policies against their tables.
     pub(super) fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
         let plan = move |worker: &mut Worker| {
-            worker.inserts = Arc::new(worker.with_tables(|tables, _| tables.plan_inserts(&program))?);
+            worker.inserts =
+                Arc::new(worker.with_tables(|tables, _| tables.plan_inserts(&program))?);
             Ok(())
         };
         wait(|done| self.send(done, plan)).map_err(|why| SetupError(why.message))
@@ -143,7 +162,7 @@ impl Postgres {
     fn send<T: 'static>(
         &self,
         done: Completion<T>,
-        job: impl FnOnce(&mut Worker) -> Result<T, Failure> + Send + 'static,
+        job: impl FnOnce(&mut Worker) -> Result<T, AdapterError> + Send + 'static,
     ) {
         // A job that cannot be sent is dropped, which fails its call.
         let _ = self.jobs.send(Box::new(|worker| done.complete(job(worker))));
@@ -159,22 +178,29 @@ impl Persistence for Postgres {
         self.send(done, move |worker| worker.commit(commit));
     }
 
-    /// Connecting, inserts and waiting for the turn can take long, so an outage holds the caller up once at most.
+    /// Connecting, inserts and waiting for the turn can take long, so an outage holds the caller up
+    /// once at most.
     fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
         let worker = self.worker.upgrade().filter(|_| commit.inserts.is_empty());
-        let is_calm = |worker: &Worker| worker.tables.as_ref().is_some_and(|tables| !tables.is_contending());
-        match worker.as_ref().and_then(|worker| worker.try_lock()).filter(|worker| is_calm(worker)) {
+        let is_calm =
+            |worker: &Worker| worker.tables.as_ref().is_some_and(|tables| !tables.is_contending());
+        match worker.as_ref().and_then(|worker| worker.try_lock()).filter(|worker| is_calm(worker))
+        {
             Some(mut worker) => done.complete(worker.commit(commit)),
             None => self.commit(commit, done),
         }
     }
 
     fn changes_since(&self, version: Version, done: Completion<Option<Vec<Commit>>>) {
-        self.send(done, move |worker| worker.with_tables(|tables, seen| tables.changes_since(version, seen)));
+        self.send(done, move |worker| {
+            worker.with_tables(|tables, seen| tables.changes_since(version, seen))
+        });
     }
 
     fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
-        self.send(done, move |worker| worker.with_tables(|tables, seen| tables.changes_after_revision(revision, seen)));
+        self.send(done, move |worker| {
+            worker.with_tables(|tables, seen| tables.changes_after_revision(revision, seen))
+        });
     }
 
     fn is_shared(&self) -> bool {
@@ -198,11 +224,17 @@ impl Worker {
     fn work(this: &Mutex<Self>, queue: &mpsc::Receiver<Job>) {
         loop {
             let holds_turn = this.lock().tables.as_ref().is_some_and(Tables::holds_turn);
-            let next = if holds_turn { queue.recv_timeout(TURN_LIMIT) } else { queue.recv().map_err(Into::into) };
+            let next = if holds_turn {
+                queue.recv_timeout(TURN_LIMIT)
+            } else {
+                queue.recv().map_err(Into::into)
+            };
             let mut worker = this.lock();
             match next {
                 Ok(job) => drop(catch_unwind(AssertUnwindSafe(|| job(&mut worker)))),
-                Err(RecvTimeoutError::Timeout) => drop(worker.tables.take_if(|tables| tables.end_turn().is_err())),
+                Err(RecvTimeoutError::Timeout) => {
+                    drop(worker.tables.take_if(|tables| tables.end_turn().is_err()))
+                }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if worker.tables.is_none() {
@@ -211,8 +243,9 @@ impl Worker {
         }
     }
 
-    /// The runtime stands still between calls. This has it notice a socket that the database has closed, and close
-    /// that of a dropped connection. The first yield polls for events, and the second runs the socket's task.
+    /// The runtime stands still between calls. This has it notice a socket that the database has
+    /// closed, and close that of a dropped connection. The first yield polls for events, and the
+    /// second runs the socket's task.
     fn tend_socket(&self) {
         self.runtime.block_on(async {
             yield_now().await;
@@ -220,20 +253,21 @@ impl Worker {
         });
     }
 
-    fn commit(&mut self, commit: Commit) -> Result<CommitOutcome, Failure> {
+    fn commit(&mut self, commit: Commit) -> Result<CommitOutcome, AdapterError> {
         let inserts = Arc::clone(&self.inserts);
         self.with_tables(|tables, seen| tables.commit(commit, &inserts, seen))
     }
 
-    fn connect(&mut self) -> Result<Tables, Failure> {
+    fn connect(&mut self) -> Result<Tables, AdapterError> {
         Tables::new(connect_to_write(&self.runtime, &self.target)?, &mut self.seen)
     }
 
-    /// Only a connection whose call succeeded is used again. One that ends between two calls fails neither.
+    /// Only a connection whose call succeeded is used again. One that ends between two calls fails
+    /// neither.
     fn with_tables<T>(
         &mut self,
-        call: impl FnOnce(&mut Tables, &mut Seen) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+        call: impl FnOnce(&mut Tables, &mut Seen) -> Result<T, AdapterError>,
+    ) -> Result<T, AdapterError> {
         self.tend_socket();
         let mut tables = match self.tables.take().filter(|tables| !tables.is_closed()) {
             Some(tables) => tables,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{Commit, CommitOutcome, Failure, Stored, Version};
+use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, Stored, Version};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
@@ -19,7 +19,8 @@ pub(super) struct Tables {
     turn: Turn,
 }
 
-/// The loser of a conflict catches up and commits under the writers' lock, or a busy instance would win every race.
+/// The loser of a conflict catches up and commits under the writers' lock, or a busy instance would
+/// win every race.
 #[derive(PartialEq)]
 enum Turn {
     Unneeded,
@@ -28,25 +29,32 @@ enum Turn {
 }
 
 /// All that a store of any known format holds. It needs no right to write, and a standby will do.
-pub(super) fn read(connection: &Connection) -> Result<Stored, Failure> {
+pub(super) fn read(connection: &Connection) -> Result<Stored, AdapterError> {
     // This names what is wrong with a store whose tables cannot even be locked.
     connection.format()?;
     connection.begin_reading()?;
     connection.format()?;
-    let head = format!("SELECT sequence, revision FROM {}.log ORDER BY sequence DESC LIMIT 1", connection.schema);
+    let head = format!(
+        "SELECT sequence, revision FROM {}.log ORDER BY sequence DESC LIMIT 1",
+        connection.schema
+    );
     finish_reading(connection, version(&connection.row(&head, &[])?.ok_or_else(incomplete)?)?)
 }
 
 /// Reads the states and the entries, and ends the transaction.
-fn finish_reading(connection: &Connection, version: Version) -> Result<Stored, Failure> {
+fn finish_reading(connection: &Connection, version: Version) -> Result<Stored, AdapterError> {
     let schema = &connection.schema;
     codec::decode_stored(version, |loader| {
-        connection.for_each(&format!("SELECT name, revision FROM {schema}.states"), &[], |row| {
-            loader.state(column(row, 0)?, column::<i64>(row, 1)? as u64)
-        })?;
-        connection.for_each(&format!("SELECT state, id, value FROM {schema}.rows"), &[], |row| {
-            loader.row(column(row, 0)?, column(row, 1)?, column(row, 2)?)
-        })?;
+        connection.for_each(
+            &format!("SELECT name, revision FROM {schema}.states"),
+            &[],
+            |row| loader.state(column(row, 0)?, column::<i64>(row, 1)? as u64),
+        )?;
+        connection.for_each(
+            &format!("SELECT state, id, value FROM {schema}.rows"),
+            &[],
+            |row| loader.row(column(row, 0)?, column(row, 1)?, column(row, 2)?),
+        )?;
         connection.for_each(&format!("SELECT key, entry FROM {schema}.entries"), &[], |row| {
             loader.entry(column(row, 0)?, column(row, 1)?)
         })?;
@@ -55,8 +63,9 @@ fn finish_reading(connection: &Connection, version: Version) -> Result<Stored, F
 }
 
 impl Tables {
-    /// Only an instance's first connection may make the store. If it is gone later, its data is missing, not new.
-    pub(super) fn new(connection: Connection, seen: &mut Seen) -> Result<Self, Failure> {
+    /// Only an instance's first connection may make the store. If it is gone later, its data is
+    /// missing, not new.
+    pub(super) fn new(connection: Connection, seen: &mut Seen) -> Result<Self, AdapterError> {
         let store = connection.prepare_store(seen.store.is_none())?;
         seen.store.get_or_insert(store);
         Ok(Self { connection, turn: Turn::Unneeded })
@@ -75,23 +84,24 @@ impl Tables {
         self.turn != Turn::Unneeded
     }
 
-    fn take_turn(&mut self) -> Result<(), Failure> {
+    fn take_turn(&mut self) -> Result<(), AdapterError> {
         if self.turn != Turn::Held {
             let schema = &self.connection.schema;
-            self.connection.begin_writing(&format!("LOCK TABLE {schema}.axiom_format IN EXCLUSIVE MODE"))?;
+            self.connection
+                .begin_writing(&format!("LOCK TABLE {schema}.axiom_format IN EXCLUSIVE MODE"))?;
             self.turn = Turn::Held;
         }
         Ok(())
     }
 
-    pub(super) fn end_turn(&mut self) -> Result<(), Failure> {
+    pub(super) fn end_turn(&mut self) -> Result<(), AdapterError> {
         if std::mem::replace(&mut self.turn, Turn::Unneeded) == Turn::Held {
             self.connection.run("COMMIT")?;
         }
         Ok(())
     }
 
-    pub(super) fn load(&mut self, seen: &mut Seen) -> Result<Stored, Failure> {
+    pub(super) fn load(&mut self, seen: &mut Seen) -> Result<Stored, AdapterError> {
         self.end_turn()?;
         let mut head = self.begin_loading(seen)?;
         if let Some(latest) = seen.latest
@@ -115,7 +125,7 @@ impl Tables {
         Ok(stored)
     }
 
-    fn begin_loading(&self, seen: &Seen) -> Result<Mark, Failure> {
+    fn begin_loading(&self, seen: &Seen) -> Result<Mark, AdapterError> {
         self.connection.begin_reading()?;
         self.connection.format()?;
         if seen.store != Some(self.connection.store_id()?) {
@@ -127,7 +137,7 @@ impl Tables {
         self.connection.head()
     }
 
-    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, Failure> {
+    pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, AdapterError> {
         self.connection.plan_inserts(program)
     }
 
@@ -137,7 +147,7 @@ impl Tables {
         mut commit: Commit,
         inserts: &Statements,
         seen: &mut Seen,
-    ) -> Result<CommitOutcome, Failure> {
+    ) -> Result<CommitOutcome, AdapterError> {
         let base_token = seen.token_for(commit.base);
         if !commit.inserts.is_empty() {
             self.take_turn()?;
@@ -165,14 +175,15 @@ impl Tables {
         Ok(CommitOutcome::Durable)
     }
 
-    fn is_at(&self, version: Version, token: Option<i64>) -> Result<bool, Failure> {
+    fn is_at(&self, version: Version, token: Option<i64>) -> Result<bool, AdapterError> {
         let head = self.connection.head()?;
         Ok(head.version == version && token.is_none_or(|token| token == head.token))
     }
 
     /// Says whether every insert was accepted. If not, none of them remains.
-    fn insert_all(&self, commit: &mut Commit, inserts: &Statements) -> Result<bool, Failure> {
-        // A deferred constraint would fail the whole commit, and not say for whom. So would a table that stays locked.
+    fn insert_all(&self, commit: &mut Commit, inserts: &Statements) -> Result<bool, AdapterError> {
+        // A deferred constraint would fail the whole commit, and not say for whom. So would a table
+        // that stays locked.
         let limit_ms = self.connection.timeout.as_millis() / 4;
         self.connection.run(&format!(
             "SAVEPOINT inserts; SET CONSTRAINTS ALL IMMEDIATE; {USERS_PATH}; SET LOCAL statement_timeout = {limit_ms}"
@@ -186,15 +197,29 @@ impl Tables {
         self.connection.run("SET LOCAL statement_timeout TO DEFAULT").map(|()| true)
     }
 
-    fn write(&self, commit: &Commit, base_token: Option<i64>, token: i64) -> Result<bool, Failure> {
+    fn write(
+        &self,
+        commit: &Commit,
+        base_token: Option<i64>,
+        token: i64,
+    ) -> Result<bool, AdapterError> {
         let Encoded { states, entries, log } = &codec::encode(commit);
-        let [base_sequence, base_revision, sequence, revision] =
-            [commit.base.sequence, commit.base.revision, commit.version.sequence, commit.version.revision]
-                .map(|number| number as i64);
-        let (names, revisions): (Vec<_>, Vec<_>) = states.iter().map(|(name, it)| (name, it.revision as i64)).unzip();
-        let cleared: Vec<_> = states.iter().filter(|(_, change)| change.replace).map(|(name, _)| name).collect();
-        let rows = states.iter().flat_map(|(name, it)| it.rows.iter().map(move |(id, value)| (name, id, value)));
-        let (row_states, row_ids, row_values): (Vec<&String>, Vec<&i64>, Vec<&Option<String>>) = rows.collect();
+        let [base_sequence, base_revision, sequence, revision] = [
+            commit.base.sequence,
+            commit.base.revision,
+            commit.version.sequence,
+            commit.version.revision,
+        ]
+        .map(|number| number as i64);
+        let (names, revisions): (Vec<_>, Vec<_>) =
+            states.iter().map(|(name, it)| (name, it.revision as i64)).unzip();
+        let cleared: Vec<_> =
+            states.iter().filter(|(_, change)| change.replace).map(|(name, _)| name).collect();
+        let rows = states
+            .iter()
+            .flat_map(|(name, it)| it.rows.iter().map(move |(id, value)| (name, id, value)));
+        let (row_states, row_ids, row_values): (Vec<&String>, Vec<&i64>, Vec<&Option<String>>) =
+            rows.collect();
         let (entry_keys, entry_values): (Vec<_>, Vec<_>) = entries.iter().unzip();
         let lock_limit_ms = self.connection.lock_limit_ms().to_string();
         let parameters: &Parameters = &[
@@ -223,17 +248,27 @@ impl Tables {
         );
         let written = async {
             match self.connection.call(&call, parameters).await {
-                // It runs at the role's isolation level. Above `read committed`, a conflict is this error.
-                Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => Ok(false),
+                // It runs at the role's isolation level. Above `read committed`, a conflict is this
+                // error.
+                Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => {
+                    Ok(false)
+                }
                 answer => answer?.map_or(Ok(false), |row| row.try_get(0)),
             }
         };
         // A big commit, such as an import, gets a second more for each megabyte or 5,000 rows.
-        let micros = row_values.iter().chain(&entry_values).map(|it| 200 + it.as_ref().map_or(0, String::len) as u64);
+        let micros = row_values
+            .iter()
+            .chain(&entry_values)
+            .map(|it| 200 + it.as_ref().map_or(0, String::len) as u64);
         self.connection.wait_longer(Duration::from_micros(micros.sum()), written)
     }
 
-    pub(super) fn changes_since(&mut self, since: Version, seen: &mut Seen) -> Result<Option<Vec<Commit>>, Failure> {
+    pub(super) fn changes_since(
+        &mut self,
+        since: Version,
+        seen: &mut Seen,
+    ) -> Result<Option<Vec<Commit>>, AdapterError> {
         if self.turn == Turn::Due {
             self.take_turn()?;
         }
@@ -242,18 +277,34 @@ impl Tables {
         Ok(Some(commits))
     }
 
-    pub(super) fn changes_after_revision(&self, revision: u64, seen: &Seen) -> Result<Option<Vec<Commit>>, Failure> {
+    pub(super) fn changes_after_revision(
+        &self,
+        revision: u64,
+        seen: &Seen,
+    ) -> Result<Option<Vec<Commit>>, AdapterError> {
         let schema = &self.connection.schema;
-        let last = format!("SELECT sequence, revision FROM {schema}.log WHERE revision <= $1 ORDER BY 1 DESC LIMIT 1");
-        let Some(row) = self.connection.row(&last, &[(&(revision as i64), Type::INT8)])? else { return Ok(None) };
+        let last = format!(
+            "SELECT sequence, revision FROM {schema}.log WHERE revision <= $1 ORDER BY 1 DESC LIMIT 1"
+        );
+        let Some(row) = self.connection.row(&last, &[(&(revision as i64), Type::INT8)])? else {
+            return Ok(None);
+        };
         Ok(self.logged_since(version(&row)?, seen)?.map(|(commits, _)| commits))
     }
 
-    /// The commits after `since`, and the store's last. The log must hold `since`, and the latest commit that was seen.
-    fn logged_since(&self, since: Version, seen: &Seen) -> Result<Option<(Vec<Commit>, Mark)>, Failure> {
-        let first = seen.latest.map_or(since.sequence, |latest| latest.version.sequence.min(since.sequence));
+    /// The commits after `since`, and the store's last. The log must hold `since`, and the latest
+    /// commit that was seen.
+    fn logged_since(
+        &self,
+        since: Version,
+        seen: &Seen,
+    ) -> Result<Option<(Vec<Commit>, Mark)>, AdapterError> {
+        let first = seen
+            .latest
+            .map_or(since.sequence, |latest| latest.version.sequence.min(since.sequence));
         let query = format!("SELECT * FROM {}.read_log($1, $2)", self.connection.schema);
-        let parameters: &Parameters = &[(&(first as i64), Type::INT8), (&(since.sequence as i64), Type::INT8)];
+        let parameters: &Parameters =
+            &[(&(first as i64), Type::INT8), (&(since.sequence as i64), Type::INT8)];
         let (mut is_whole, mut has_seen) = (false, seen.latest.is_none());
         let (mut commits, mut head) = (Vec::new(), None);
         self.connection.for_each(&query, parameters, |row| {

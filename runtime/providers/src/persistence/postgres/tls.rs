@@ -1,4 +1,5 @@
-//! Which connections use TLS, and how the database proves that it is the one. TLS is never left unverified.
+//! Which connections use TLS, and how the database proves that it is the one. TLS is never left
+//! unverified.
 
 use std::sync::Arc;
 
@@ -29,7 +30,8 @@ pub(super) struct Tls {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Never,
-    /// For libpq's `prefer`, whose fall back to plain text would let anyone on the way turn verification off.
+    /// For libpq's `prefer`, whose fall back to plain text would let anyone on the way turn
+    /// verification off.
     UnlessLoopback,
     Always,
     AlwaysUnderAnyName,
@@ -64,18 +66,26 @@ impl Tls {
         if hosts.iter().any(|host| mode.applies_to(host)) {
             let root_file = root_file.as_deref().filter(|path| *path != "system");
             verifier.roots = remote::roots(root_file, "`sslrootcert`")?;
-            // A public authority signs for anyone, so with the system's authorities only the name proves anything.
+            // A public authority signs for anyone, so with the system's authorities only the name
+            // proves anything.
             if let Some(path) = root_file {
                 let pem = std::fs::read(path).unwrap_or_default();
-                verifier.listed = CertificateDer::pem_slice_iter(remote::without_bom(&pem)).flatten().collect();
+                verifier.listed =
+                    CertificateDer::pem_slice_iter(remote::without_bom(&pem)).flatten().collect();
                 verifier.checks_name = mode != Mode::AlwaysUnderAnyName;
             }
         }
-        let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(&take_versions(options)?);
-        let builder = builder.map_err(|_| SetupError("its options allow neither TLS 1.2 nor 1.3".into()))?;
-        let mut config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
+        let builder = ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(&take_versions(options)?);
+        let builder =
+            builder.map_err(|_| SetupError("its options allow neither TLS 1.2 nor 1.3".into()))?;
+        let mut config = builder
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth();
         config.alpn_protocols = vec![b"postgresql".into()];
-        config.enable_sni = options.take_word("sslsni", &[("0", false), ("1", true)])?.unwrap_or(true);
+        config.enable_sni =
+            options.take_word("sslsni", &[("0", false), ("1", true)])?.unwrap_or(true);
         Ok(Self { connector: MakeRustlsConnect::new(config), mode })
     }
 
@@ -95,19 +105,24 @@ fn take_mode(options: &mut Options) -> Result<Mode, SetupError> {
     ];
     let sslmode = options.take_word("sslmode", &modes)?;
     let ssl = options.take_word("ssl", &[("true", Mode::Always)])?;
-    let requiressl = options.take_word("requiressl", &[("0", Mode::UnlessLoopback), ("1", Mode::Always)])?;
+    let requiressl =
+        options.take_word("requiressl", &[("0", Mode::UnlessLoopback), ("1", Mode::Always)])?;
     Ok(sslmode.or(ssl).or(requiressl).unwrap_or(Mode::UnlessLoopback))
 }
 
-fn take_versions(options: &mut Options) -> Result<Vec<&'static SupportedProtocolVersion>, SetupError> {
+fn take_versions(
+    options: &mut Options,
+) -> Result<Vec<&'static SupportedProtocolVersion>, SetupError> {
     let minors = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
     let least = options.take_word("ssl_min_protocol_version", &minors)?.unwrap_or(2);
     let most = options.take_word("ssl_max_protocol_version", &minors)?.unwrap_or(3);
-    let allowed = [(3, &TLS13), (2, &TLS12)].into_iter().filter(|(minor, _)| (least..=most).contains(minor));
+    let allowed =
+        [(3, &TLS13), (2, &TLS12)].into_iter().filter(|(minor, _)| (least..=most).contains(minor));
     Ok(allowed.map(|(_, version)| version).collect())
 }
 
-/// Makes the checks of rustls, with the exceptions that libpq makes for the certificates of `sslrootcert`.
+/// Makes the checks of rustls, with the exceptions that libpq makes for the certificates of
+/// `sslrootcert`.
 #[derive(Debug)]
 struct Verifier {
     roots: RootCertStore,
@@ -136,18 +151,31 @@ impl Verifier {
     ) -> Result<(), Error> {
         let verify = |certificate, algorithms: &[&dyn SignatureVerificationAlgorithm]| {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                algorithms,
+            )
         };
         let old = self.version_1(certificate);
         if let Some(certificate) = &old {
             let adapt = |&algorithm| OnOriginal { algorithm, certificate };
             let adapted: Vec<_> = self.algorithms.all.iter().map(adapt).collect();
-            return verify(&certificate.as_version_3, &adapted.iter().map(|it| it as _).collect::<Vec<_>>());
+            return verify(
+                &certificate.as_version_3,
+                &adapted.iter().map(|it| it as _).collect::<Vec<_>>(),
+            );
         }
         match verify(certificate, self.algorithms.all) {
-            // OpenSSL marks a self-signed certificate as an authority, which rustls refuses for a server. It does so
-            // after it has checked the dates, and their errors are not `Other`.
-            Err(Error::InvalidCertificate(CertificateError::Other(_))) if self.listed.contains(certificate) => Ok(()),
+            // OpenSSL marks a self-signed certificate as an authority, which rustls refuses for a
+            // server. It does so after it has checked the dates, and their errors are not `Other`.
+            Err(Error::InvalidCertificate(CertificateError::Other(_)))
+                if self.listed.contains(certificate) =>
+            {
+                Ok(())
+            }
             outcome => outcome,
         }
     }
@@ -166,8 +194,12 @@ impl ServerCertVerifier for Verifier {
         match verify_server_name(&ParsedCertificate::try_from(&self.readable(certificate))?, name) {
             Err(_) if !self.checks_name => {}
             // The common name counts only in a certificate that has no alternative names.
-            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }))
-                if presented.is_empty() && !self.listed.is_empty() && has_common_name(certificate, name) => {}
+            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+                presented,
+                ..
+            })) if presented.is_empty()
+                && !self.listed.is_empty()
+                && has_common_name(certificate, name) => {}
             outcome => outcome?,
         }
         Ok(ServerCertVerified::assertion())
@@ -179,7 +211,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, &self.readable(certificate), signature, &self.algorithms)
+        crypto::verify_tls12_signature(
+            message,
+            &self.readable(certificate),
+            signature,
+            &self.algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -188,7 +225,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, &self.readable(certificate), signature, &self.algorithms)
+        crypto::verify_tls13_signature(
+            message,
+            &self.readable(certificate),
+            signature,
+            &self.algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -202,7 +244,10 @@ pub(super) fn advice(message: &str) -> &'static str {
         ""
     } else if message.contains("not valid for name") {
         "; connect by that name, or set `sslmode=verify-ca` with an `sslrootcert` file"
-    } else if ["UnknownIssuer", "CaUsedAsEndEntity", "UnsupportedCertVersion"].iter().any(|it| message.contains(it)) {
+    } else if ["UnknownIssuer", "CaUsedAsEndEntity", "UnsupportedCertVersion"]
+        .iter()
+        .any(|it| message.contains(it))
+    {
         "; set `sslrootcert` to the file of its authority, or of the certificate itself if it is self-signed"
     } else {
         ""
@@ -220,7 +265,9 @@ mod tests {
     #[test]
     #[ignore = "needs openssl"]
     fn the_exceptions_hold_only_within_a_certificates_dates_and_for_its_own_bytes() {
-        for files in [Certificate::self_signed("localhost", None), Certificate::of_version_1("localhost")] {
+        for files in
+            [Certificate::self_signed("localhost", None), Certificate::of_version_1("localhost")]
+        {
             let verifier = Verifier {
                 roots: remote::roots(files.authority().to_str(), "the test").unwrap(),
                 listed: vec![CertificateDer::from_pem_file(files.authority()).unwrap()],
@@ -229,11 +276,19 @@ mod tests {
             };
             let is_accepted = |certificate: &[u8], days_ahead: i64| {
                 let seconds = UnixTime::now().as_secs().saturating_add_signed(days_ahead * 86_400);
-                let (name, then) = ("localhost".try_into(), UnixTime::since_unix_epoch(Duration::from_secs(seconds)));
-                verifier.verify_server_cert(&certificate.into(), &[], &name.unwrap(), &[], then).is_ok()
+                let (name, then) = (
+                    "localhost".try_into(),
+                    UnixTime::since_unix_epoch(Duration::from_secs(seconds)),
+                );
+                verifier
+                    .verify_server_cert(&certificate.into(), &[], &name.unwrap(), &[], then)
+                    .is_ok()
             };
             let mut certificate = CertificateDer::from_pem_file(files.chain()).unwrap().to_vec();
-            assert_eq!([-1, 1, 3].map(|days| is_accepted(&certificate, days)), [false, true, false]);
+            assert_eq!(
+                [-1, 1, 3].map(|days| is_accepted(&certificate, days)),
+                [false, true, false]
+            );
             assert!((0..certificate.len()).all(|length| !is_accepted(&certificate[..length], 1)));
             let name = certificate.windows(9).rposition(|bytes| bytes == b"localhost").unwrap();
             certificate[name] = b'v';

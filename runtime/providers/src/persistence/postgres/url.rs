@@ -1,6 +1,7 @@
 //! Reads the two forms in which libpq takes its options: a URL, and a list like `host=db user=app`.
 //!
-//! The driver's own parser refuses options that it does not know, and cannot give one host of a list.
+//! The driver's own parser refuses options that it does not know, and cannot give one host of a
+//! list.
 
 use std::collections::BTreeMap;
 
@@ -44,14 +45,21 @@ impl Options {
             ports.push(port);
         }
         let (hosts, ports) = (hosts.join(","), ports.join(","));
-        for (name, value) in
-            [("user", user), ("password", password), ("dbname", database), ("host", &hosts), ("port", &ports)]
-        {
+        for (name, value) in [
+            ("user", user),
+            ("password", password),
+            ("dbname", database),
+            ("host", &hosts),
+            ("port", &ports),
+        ] {
             options.set(name, percent_decode_str(value).collect())?;
         }
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').ok_or_else(malformed)?;
-            options.set(&percent_decode_str(name).decode_utf8_lossy(), percent_decode_str(value).collect())?;
+            options.set(
+                &percent_decode_str(name).decode_utf8_lossy(),
+                percent_decode_str(value).collect(),
+            )?;
         }
         Ok(options)
     }
@@ -94,7 +102,11 @@ impl Options {
     }
 
     /// The meaning of a value that must be one of a few words.
-    pub(super) fn take_word<T: Copy>(&mut self, name: &str, words: &[(&str, T)]) -> Result<Option<T>, SetupError> {
+    pub(super) fn take_word<T: Copy>(
+        &mut self,
+        name: &str,
+        words: &[(&str, T)],
+    ) -> Result<Option<T>, SetupError> {
         let Some(value) = self.take(name) else { return Ok(None) };
         if let Some((_, meaning)) = words.iter().find(|(word, _)| *word == value) {
             return Ok(Some(*meaning));
@@ -109,8 +121,8 @@ impl Options {
     }
 }
 
-/// Splits at the `@` before the host. Hosted databases hand out user names with an `@` of their own, and passwords
-/// with an unescaped `/` or `?`.
+/// Splits at the `@` before the host. Hosted databases hand out user names with an `@` of their
+/// own, and passwords with an unescaped `/` or `?`.
 fn split_credentials(url: &str) -> (&str, &str) {
     let Some(first) = url.find('@') else { return ("", url) };
     let query = url[..first].split_once('/').and_then(|(_, path)| path.split_once('?'));
@@ -124,14 +136,17 @@ fn split_credentials(url: &str) -> (&str, &str) {
 
 /// An IPv6 address is in brackets.
 fn split_port(server: &str) -> Option<(&str, &str)> {
-    let Some(rest) = server.strip_prefix('[') else { return Some(server.split_once(':').unwrap_or((server, ""))) };
+    let Some(rest) = server.strip_prefix('[') else {
+        return Some(server.split_once(':').unwrap_or((server, "")));
+    };
     match rest.split_once(']')? {
         (host, "") => Some((host, "")),
         (host, port) => Some((host, port.strip_prefix(':')?)),
     }
 }
 
-/// Splits off a value that ends at a space or is in single quotes. A backslash escapes the next character.
+/// Splits off a value that ends at a space or is in single quotes. A backslash escapes the next
+/// character.
 fn split_value(text: &str) -> Option<(String, &str)> {
     let is_quoted = text.starts_with('\'');
     let (mut value, mut characters) = (String::new(), text[usize::from(is_quoted)..].chars());
@@ -154,7 +169,9 @@ mod tests {
 
     fn read(text: &str) -> String {
         let Options(options) = Options::parse(text).unwrap();
-        let pairs = options.iter().map(|(name, value)| format!("{name}={}", String::from_utf8_lossy(value)));
+        let pairs = options
+            .iter()
+            .map(|(name, value)| format!("{name}={}", String::from_utf8_lossy(value)));
         pairs.collect::<Vec<_>>().join(" ")
     }
 
@@ -163,7 +180,10 @@ mod tests {
         for (text, options) in [
             ("postgres://u:p%40@h:1/d\n", "dbname=d host=h password=p@ port=1 user=u"),
             ("postgresql://u:a/b?c@h", "host=h password=a/b?c user=u"),
-            ("postgres://u@server:p@ss@h/d?options=a@b", "dbname=d host=h options=a@b password=p@ss user=u@server"),
+            (
+                "postgres://u@server:p@ss@h/d?options=a@b",
+                "dbname=d host=h options=a@b password=p@ss user=u@server",
+            ),
             ("postgres://h/d?user=u@server&", "dbname=d host=h user=u@server"),
             ("postgres://[::1]:1,h,[::2]/", "host=::1,h,::2 port=1,,"),
             ("postgres://u@h/d?host=/run/a:b&dbname=", "host=/run/a:b user=u"),
@@ -176,7 +196,13 @@ mod tests {
 
     #[test]
     fn other_text_is_refused_and_not_quoted() {
-        for text in ["mysql://u:secret@h/d?a=b", "postgres://[::1/d", "postgres://h?secret", "password='secret", "é"] {
+        for text in [
+            "mysql://u:secret@h/d?a=b",
+            "postgres://[::1/d",
+            "postgres://h?secret",
+            "password='secret",
+            "é",
+        ] {
             assert_eq!(Options::parse(text).err().unwrap().0, malformed().0, "{text}");
         }
     }

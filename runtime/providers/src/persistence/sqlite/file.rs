@@ -12,9 +12,11 @@ use super::tables;
 /// "AXIO", in the header of the file.
 const APPLICATION_ID: i32 = 0x4158_494F;
 const FORMAT: i32 = 2;
-/// It has the same tables. Format 2 adds kinds of rows and entries, which a reader of format 1 must not meet.
+/// It has the same tables. Format 2 adds kinds of rows and entries, which a reader of format 1 must
+/// not meet.
 const FIRST_FORMAT: i32 = 1;
-/// Says that the folder's store has had a commit. Its name is unlike the database's, so that they are not deleted together.
+/// Says that the folder's store has had a commit. Its name is unlike the database's, so that they
+/// are not deleted together.
 const MARKER: &str = "axiom-store";
 
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +38,9 @@ pub(super) enum Refusal {
          `axiom data import`. To start afresh, give another --data folder"
     )]
     Lost,
-    #[error("{0}; put a copy back, or move the file away and restore an export with `axiom data import`")]
+    #[error(
+        "{0}; put a copy back, or move the file away and restore an export with `axiom data import`"
+    )]
     Damaged(rusqlite::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -63,8 +67,8 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// The database, marked with the present format. Until the first commit it keeps its own, so that a start which is
-    /// refused leaves it to the axiom that wrote it.
+    /// The database, marked with the present format. Until the first commit it keeps its own, so
+    /// that a start which is refused leaves it to the axiom that wrote it.
     pub(super) fn for_commit(&mut self) -> rusqlite::Result<&mut Connection> {
         if self.is_of_first_format {
             self.database.pragma_update(None, "user_version", FORMAT)?;
@@ -76,8 +80,13 @@ impl Writer {
     /// To call after a commit. If it fails, the next call tries again.
     pub(super) fn mark_folder(&mut self) {
         self.unmarked.take_if(|folder| {
-            let marked = private().open(folder.join(MARKER)).and_then(|_| File::open(&folder)?.sync_all());
-            marked.inspect_err(|cause| tracing::warn!("cannot write `{MARKER}` in the data folder: {cause}")).is_ok()
+            let marked =
+                private().open(folder.join(MARKER)).and_then(|_| File::open(&folder)?.sync_all());
+            marked
+                .inspect_err(|cause| {
+                    tracing::warn!("cannot write `{MARKER}` in the data folder: {cause}")
+                })
+                .is_ok()
         });
     }
 }
@@ -98,7 +107,8 @@ pub(in crate::persistence) enum IfLost {
 pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<Writer, Refusal> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let path = folder.join(name);
-    // Asked first, since another process that is creating the store makes the database before any other trace.
+    // Asked first, since another process that is creating the store makes the database before any
+    // other trace.
     let has_traces = has_held_store(folder, &path)?;
     if !path.try_exists()? {
         if has_traces && if_lost == IfLost::Refuse {
@@ -106,7 +116,8 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
         }
         create(folder, &path)?;
     }
-    // A lock of our own, and not SQLite's exclusive mode, so that a backup can read while the server runs.
+    // A lock of our own, and not SQLite's exclusive mode, so that a backup can read while the
+    // server runs.
     let path = path.canonicalize()?;
     let lock = private().open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
@@ -122,7 +133,9 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
     let format = format_of(&database)?;
     let is_marked = folder.join(MARKER).try_exists()?;
     // A file without commits is what is left when the log was deleted after a crash.
-    if if_lost == IfLost::Refuse && (format.is_none() || is_marked && !tables::has_commits(&database)?) {
+    if if_lost == IfLost::Refuse
+        && (format.is_none() || is_marked && !tables::has_commits(&database)?)
+    {
         return Err(Refusal::Lost);
     }
     database.execute_batch(
@@ -139,12 +152,16 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
 /// A folder of format 1 has no marker, but has the lock file, the log or stored blobs.
 fn has_held_store(folder: &Path, database: &Path) -> io::Result<bool> {
     let traces = [folder.join(MARKER), database.with_added_extension("lock"), log_of(database)];
-    let has_objects =
-        |storage: fs::DirEntry| fs::read_dir(storage.path().join("stored")).is_ok_and(|mut it| it.next().is_some());
-    let has_blobs = fs::read_dir(folder.join("blobs")).is_ok_and(|storages| storages.flatten().any(has_objects));
+    let has_objects = |storage: fs::DirEntry| {
+        fs::read_dir(storage.path().join("stored")).is_ok_and(|mut it| it.next().is_some())
+    };
+    let has_blobs = fs::read_dir(folder.join("blobs"))
+        .is_ok_and(|storages| storages.flatten().any(has_objects));
     // A symbolic link that leads nowhere is a volume that is not mounted.
     let is_link = fs::symlink_metadata(database).is_ok_and(|found| found.is_symlink());
-    traces.iter().try_fold(has_blobs || is_link, |has_any, trace| Ok(has_any || trace.try_exists()?))
+    traces
+        .iter()
+        .try_fold(has_blobs || is_link, |has_any, trace| Ok(has_any || trace.try_exists()?))
 }
 
 fn log_of(database: &Path) -> PathBuf {
@@ -163,7 +180,9 @@ fn create(folder: &Path, path: &Path) -> Result<(), Refusal> {
         fs::rename(log_of(path), log_of(path).with_added_extension("lost"))?;
     }
     match draft.persist_noclobber(path) {
-        Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => return Err(refusal.error.into()),
+        Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => {
+            return Err(refusal.error.into());
+        }
         _ => {}
     }
     File::open(folder)?.sync_all()?;
@@ -171,8 +190,11 @@ fn create(folder: &Path, path: &Path) -> Result<(), Refusal> {
 }
 
 fn make_tables(database: &Connection) -> rusqlite::Result<()> {
-    let (tables, header) = (include_str!("schema.sql"), format!("PRAGMA application_id = {APPLICATION_ID}"));
-    database.execute_batch(&format!("BEGIN; {tables}; {header}; PRAGMA user_version = {FORMAT}; COMMIT;"))
+    let (tables, header) =
+        (include_str!("schema.sql"), format!("PRAGMA application_id = {APPLICATION_ID}"));
+    database.execute_batch(&format!(
+        "BEGIN; {tables}; {header}; PRAGMA user_version = {FORMAT}; COMMIT;"
+    ))
 }
 
 pub(super) fn open_reader(path: &Path) -> Result<Connection, Refusal> {
@@ -187,7 +209,10 @@ pub(super) fn open_reader(path: &Path) -> Result<Connection, Refusal> {
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+    Connection::open_with_flags(
+        path,
+        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+    )
 }
 
 /// `None` for an empty database.

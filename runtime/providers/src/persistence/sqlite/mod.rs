@@ -1,5 +1,5 @@
-//! The embedded store. It writes on a thread of its own, so the authority forms the next commit meanwhile.
-//! A commit that nothing waits behind is written on the caller's thread.
+//! The embedded store. It writes on a thread of its own, so the authority forms the next commit
+//! meanwhile. A commit that nothing waits behind is written on the caller's thread.
 
 mod file;
 mod tables;
@@ -37,14 +37,16 @@ pub(super) fn exists(folder: &Path) -> bool {
 
 /// Takes no lock.
 pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
-    let mut database = file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;
+    let mut database =
+        file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;
     tables::load(&mut database).map_err(|error| cannot_open(folder, error.0.message))
 }
 
 impl Sqlite {
     pub(super) fn open(folder: &Path, if_lost: IfLost) -> Result<Self, SetupError> {
         let writer = Arc::new(Mutex::new(
-            file::open_writer(folder, FILE_NAME, if_lost).map_err(|why| cannot_open(folder, why))?,
+            file::open_writer(folder, FILE_NAME, if_lost)
+                .map_err(|why| cannot_open(folder, why))?,
         ));
         let (shared, (jobs, queue)) = (Arc::clone(&writer), mpsc::channel::<Option<Job>>());
         let work = move || {
@@ -53,7 +55,8 @@ impl Sqlite {
                 let _ = catch_unwind(AssertUnwindSafe(|| job(&mut shared.lock())));
             }
         };
-        let thread = thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
+        let thread =
+            thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
         Ok(Self { writer, jobs, thread: Some(thread.map_err(|why| cannot_open(folder, why))?) })
     }
 
@@ -99,7 +102,9 @@ impl Persistence for Sqlite {
     }
 
     fn changes_after_revision(&self, revision: u64, done: Completion<Option<Vec<Commit>>>) {
-        self.run(done, move |writer| tables::changes_after_revision(&mut writer.database, revision));
+        self.run(done, move |writer| {
+            tables::changes_after_revision(&mut writer.database, revision)
+        });
     }
 }
 
@@ -107,7 +112,9 @@ impl Persistence for Sqlite {
 impl Drop for Sqlite {
     fn drop(&mut self) {
         let _ = self.jobs.send(None);
-        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
+        if let Some(thread) =
+            self.thread.take().filter(|thread| thread.thread().id() != thread::current().id())
+        {
             let _ = thread.join();
         }
     }

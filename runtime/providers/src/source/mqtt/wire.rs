@@ -1,7 +1,7 @@
 //! The packets of one connection.
 //!
-//! rumqttc's event loop reads whether or not there is room, and cannot get past a packet that is too large. So only
-//! its codec is used, and a PUBLISH is read here, piece by piece.
+//! rumqttc's event loop reads whether or not there is room, and cannot get past a packet that is
+//! too large. So only its codec is used, and a PUBLISH is read here, piece by piece.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,16 +40,25 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub(super) fn new(socket: Box<dyn Socket>, limit: usize, keep_alive: Duration, tasks: &TaskTracker) -> Self {
+    pub(super) fn new(
+        socket: Box<dyn Socket>,
+        limit: usize,
+        keep_alive: Duration,
+        tasks: &TaskTracker,
+    ) -> Self {
         let (reader, writer) = tokio::io::split(socket);
-        let ((outgoing, packets), (keep_alive, period)) = (mpsc::unbounded_channel(), watch::channel(keep_alive));
+        let ((outgoing, packets), (keep_alive, period)) =
+            (mpsc::unbounded_channel(), watch::channel(keep_alive));
         let rest = Arc::new(Mutex::new(BufReader::with_capacity(1 << 16, reader)));
         let reader = Arc::clone(&rest).try_lock_owned().expect("nobody else has it yet");
         tasks.spawn(async move {
             write(writer, packets, period).await;
-            // Closing a socket with unread input resets it, and the broker would lose the last acknowledgements.
-            _ = timeout(FAREWELL, async { tokio::io::copy(&mut *rest.lock().await, &mut tokio::io::sink()).await })
-                .await;
+            // Closing a socket with unread input resets it, and the broker would lose the last
+            // acknowledgements.
+            _ = timeout(FAREWELL, async {
+                tokio::io::copy(&mut *rest.lock().await, &mut tokio::io::sink()).await
+            })
+            .await;
         });
         Self { reader, outgoing, keep_alive, limit, unread: 0 }
     }
@@ -85,9 +94,15 @@ impl Wire {
         let body = packet.len();
         self.read(self.unread, Some(&mut packet)).await?;
         match (packet[0] >> 4, packet.get(body).copied().unwrap_or(0)) {
-            (DISCONNECT, 0x8e) => Err("another client took the session; give each instance its own `clientId`".into()),
-            (DISCONNECT, reason) => Err(format!("the broker ended the connection with reason {reason:#04x}")),
-            _ => Packet::read(&mut packet, None).map(Incoming::Control).map_err(|_| MALFORMED.into()),
+            (DISCONNECT, 0x8e) => {
+                Err("another client took the session; give each instance its own `clientId`".into())
+            }
+            (DISCONNECT, reason) => {
+                Err(format!("the broker ended the connection with reason {reason:#04x}"))
+            }
+            _ => {
+                Packet::read(&mut packet, None).map(Incoming::Control).map_err(|_| MALFORMED.into())
+            }
         }
     }
 
@@ -97,7 +112,11 @@ impl Wire {
         let id = match quality {
             0 => None,
             1 => Some(self.number().await?),
-            _ => return Err("the broker sent a message above the quality of service that it granted".into()),
+            _ => {
+                return Err(
+                    "the broker sent a message above the quality of service that it granted".into(),
+                );
+            }
         };
         let property_bytes = self.length(&mut BytesMut::new()).await?;
         self.read(property_bytes, None).await?;
@@ -109,7 +128,9 @@ impl Wire {
             // Packet ids are used again, so they identify nothing.
             key: None,
             bookmark: None,
-            acknowledge: Box::new(move || _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))).ok())),
+            acknowledge: Box::new(move || {
+                _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))).ok())
+            }),
         })
     }
 
@@ -134,11 +155,17 @@ impl Wire {
     }
 
     /// With nowhere to put them, the bytes are skipped.
-    async fn read(&mut self, mut count: usize, mut into: Option<&mut BytesMut>) -> Result<(), String> {
+    async fn read(
+        &mut self,
+        mut count: usize,
+        mut into: Option<&mut BytesMut>,
+    ) -> Result<(), String> {
         self.unread = self.unread.checked_sub(count).ok_or(MALFORMED)?;
         while count > 0 {
             let patience = *self.keep_alive.borrow() * 2;
-            let filled = timeout(patience, self.reader.fill_buf()).await.map_err(|_| "the broker has gone silent")?;
+            let filled = timeout(patience, self.reader.fill_buf())
+                .await
+                .map_err(|_| "the broker has gone silent")?;
             let bytes = filled.map_err(|error| cause(&error))?;
             let taken = count.min(bytes.len());
             if taken == 0 {
@@ -154,7 +181,8 @@ impl Wire {
     }
 }
 
-/// Runs beside the reader, so that pings go on while backpressure holds it. It ends after the last acknowledgement.
+/// Runs beside the reader, so that pings go on while backpressure holds it. It ends after the last
+/// acknowledgement.
 async fn write(
     mut writer: WriteHalf<Box<dyn Socket>>,
     mut packets: mpsc::UnboundedReceiver<Packet>,

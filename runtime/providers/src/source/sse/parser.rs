@@ -1,5 +1,5 @@
-//! The event stream format of the HTML standard, in bounded memory. No input is an error, since a server would send
-//! it again after every reconnect.
+//! The event stream format of the HTML standard, in bounded memory. No input is an error, since a
+//! server would send it again after every reconnect.
 
 use crate::remote::without_bom;
 use crate::source::pump::Body;
@@ -42,7 +42,9 @@ impl Parser {
             match byte {
                 b'\n' if follows_return => {}
                 b'\n' | b'\r' => events.extend(self.end_line()),
-                _ if self.line.len() < self.limit.saturating_add(LINE_ALLOWANCE) => self.line.push(byte),
+                _ if self.line.len() < self.limit.saturating_add(LINE_ALLOWANCE) => {
+                    self.line.push(byte)
+                }
                 _ => {}
             }
         }
@@ -51,7 +53,11 @@ impl Parser {
 
     fn end_line(&mut self) -> Option<Event> {
         let whole = std::mem::take(&mut self.line);
-        let line = if std::mem::replace(&mut self.is_past_first_line, true) { &whole } else { without_bom(&whole) };
+        let line = if std::mem::replace(&mut self.is_past_first_line, true) {
+            &whole
+        } else {
+            without_bom(&whole)
+        };
         if line.is_empty() {
             return self.end_event();
         }
@@ -70,7 +76,8 @@ impl Parser {
     }
 
     fn end_event(&mut self) -> Option<Event> {
-        let (kind, id, mut data) = (self.kind.take(), self.id.take(), std::mem::take(&mut self.data));
+        let (kind, id, mut data) =
+            (self.kind.take(), self.id.take(), std::mem::take(&mut self.data));
         data.pop();
         let data = match std::mem::take(&mut self.is_too_large) {
             true => Body::TooLarge,
@@ -115,7 +122,10 @@ mod tests {
         parser.push(&b"data: 0123456789".repeat(1000));
         assert!(parser.data.len() <= LIMIT + 1 && parser.line.len() <= LIMIT + LINE_ALLOWANCE);
         let events = parser.push(b"\nid: 7\n\ndata: 1\n\n");
-        assert_eq!(events, [event("message", Some("7"), &[0; LIMIT + 1]), event("message", None, b"1")]);
+        assert_eq!(
+            events,
+            [event("message", Some("7"), &[0; LIMIT + 1]), event("message", None, b"1")]
+        );
     }
 
     #[test]
@@ -123,13 +133,18 @@ mod tests {
         for seed in 0..500 {
             let mut random = fastrand::Rng::with_seed(seed);
             let newline = random.choice(["\n", "\r", "\r\n"]).unwrap();
-            let (mut text, mut expected) = (String::from(random.choice(["", "\u{feff}"]).unwrap()), Vec::new());
+            let (mut text, mut expected) =
+                (String::from(random.choice(["", "\u{feff}"]).unwrap()), Vec::new());
             for number in 0..random.usize(1..6) {
                 let pieces = ["é", "温度", "🌡", "\n", " ", ":", "data", "\u{feff}", "{}"];
-                let data: String = (0..random.usize(1..12)).map(|_| random.choice(pieces).unwrap()).collect();
-                let (kind, id) =
-                    (random.choice(["message", "tick"]).unwrap(), random.bool().then(|| number.to_string()));
-                let mut lines: Vec<_> = data.split('\n').map(|line| format!("data: {line}")).collect();
+                let data: String =
+                    (0..random.usize(1..12)).map(|_| random.choice(pieces).unwrap()).collect();
+                let (kind, id) = (
+                    random.choice(["message", "tick"]).unwrap(),
+                    random.bool().then(|| number.to_string()),
+                );
+                let mut lines: Vec<_> =
+                    data.split('\n').map(|line| format!("data: {line}")).collect();
                 for line in [format!("event:{kind}"), ": beat".into()]
                     .into_iter()
                     .chain(id.iter().map(|id| format!("id: {id}")))
@@ -139,7 +154,8 @@ mod tests {
                 text += &(lines.join(newline) + newline + newline);
                 expected.push(event(kind, id.as_deref(), data.as_bytes()));
             }
-            let (mut parser, mut rest, mut events) = (Parser::new(LIMIT), text.as_bytes(), Vec::new());
+            let (mut parser, mut rest, mut events) =
+                (Parser::new(LIMIT), text.as_bytes(), Vec::new());
             let longest = random.choice([1, 3, 20, text.len()]).unwrap();
             while !rest.is_empty() {
                 let chunk = rest.split_off(..random.usize(..=longest.min(rest.len()))).unwrap();

@@ -6,7 +6,9 @@ use super::peer::{Http, answer, header, listen, read_request};
 use super::rig::{Json, Plan, Rig, json};
 
 fn plan(server: &Http) -> Plan {
-    Plan::new("httpClient", &server.origin).env("allowLoopback", true).env("credential", "Bearer s3cret")
+    Plan::new("httpClient", &server.origin)
+        .env("allowLoopback", true)
+        .env("credential", "Bearer s3cret")
 }
 
 /// As `plan`, with an event that passes on the result of the effect.
@@ -22,7 +24,9 @@ fn plan_that_reads_results(server: &Http) -> Plan {
 
 fn tell(rig: &mut Rig, text: &str) -> EffectRecord {
     assert!(rig.invoke("tell", text).ok);
-    let has_ended = |effect: &EffectRecord| matches!(effect.status, EffectStatus::Succeeded | EffectStatus::Failed);
+    let has_ended = |effect: &EffectRecord| {
+        matches!(effect.status, EffectStatus::Succeeded | EffectStatus::Failed)
+    };
     rig.wait_for(|rig| rig.authority.effect_log().pop().filter(has_ended))
 }
 
@@ -33,8 +37,12 @@ fn a_query_is_one_post_of_its_arguments() {
     assert!(rig.invoke("ask", "a \"b\"").ok);
     assert_eq!(rig.heard(), ["found"]);
     let request = server.request(0).unwrap();
-    assert!(request.starts_with("POST /look-it-up HTTP") && request.ends_with(r#"{"about":"a \"b\""}"#), "{request}");
-    let headers = ["authorization", "content-type", "idempotency-key"].map(|name| header(&request, name));
+    assert!(
+        request.starts_with("POST /look-it-up HTTP") && request.ends_with(r#"{"about":"a \"b\""}"#),
+        "{request}"
+    );
+    let headers =
+        ["authorization", "content-type", "idempotency-key"].map(|name| header(&request, name));
     assert_eq!(headers, [Some("Bearer s3cret"), Some("application/json"), None]);
 }
 
@@ -47,9 +55,11 @@ fn an_answer_that_was_cut_inside_an_emoji_is_read() {
 
 #[test]
 fn every_attempt_of_an_effect_bears_its_key() {
-    let server = Http::answering(None, vec![answer("503 Busy", ""), vec![], answer("204 No Content", "")]);
+    let server =
+        Http::answering(None, vec![answer("503 Busy", ""), vec![], answer("204 No Content", "")]);
     let mut plan = plan(&server).env("credential", "");
-    plan.ir["integrationOperations"]["send"]["retry"] = json!({"policy": "fixed", "maxAttempts": 3, "delayMs": 1});
+    plan.ir["integrationOperations"]["send"]["retry"] =
+        json!({"policy": "fixed", "maxAttempts": 3, "delayMs": 1});
     assert_eq!(tell(&mut plan.start(), "é%\r\nx: 1").status, EffectStatus::Succeeded);
     for request in (0..3).map(|number| server.request(number).unwrap()) {
         assert!(request.starts_with("POST /sendMail HTTP"));
@@ -80,7 +90,10 @@ fn failures_say_whether_to_retry_and_give_nothing_away() {
     for (number, (_, code, is_retryable)) in cases.into_iter().enumerate() {
         let failure = tell(&mut rig, &number.to_string()).last_error.unwrap();
         assert_eq!((&*failure.code, failure.retryable), (code, Some(is_retryable)), "{failure}");
-        assert!(["s3cret", "127.0.0.1", "sendMail"].iter().all(|it| !failure.message.contains(it)), "{failure}");
+        assert!(
+            ["s3cret", "127.0.0.1", "sendMail"].iter().all(|it| !failure.message.contains(it)),
+            "{failure}"
+        );
     }
     assert_eq!(tell(&mut rig, "at the limit").status, EffectStatus::Succeeded);
     assert_eq!(elsewhere.request(0), None);
@@ -88,9 +101,13 @@ fn failures_say_whether_to_retry_and_give_nothing_away() {
 
 #[test]
 fn a_conflict_is_retried_once_the_key_has_been_sent() {
-    let server = Http::answering(None, vec![b"\r\n".to_vec(), answer("409 In progress", ""), answer("200 OK", "")]);
+    let server = Http::answering(
+        None,
+        vec![b"\r\n".to_vec(), answer("409 In progress", ""), answer("200 OK", "")],
+    );
     let mut plan = plan(&server);
-    plan.ir["integrationOperations"]["send"]["retry"] = json!({"policy": "fixed", "maxAttempts": 5, "delayMs": 1});
+    plan.ir["integrationOperations"]["send"]["retry"] =
+        json!({"policy": "fixed", "maxAttempts": 5, "delayMs": 1});
     let effect = tell(&mut plan.start(), "key");
     assert_eq!((effect.status, effect.attempts), (EffectStatus::Succeeded, 3));
 }
@@ -98,8 +115,12 @@ fn a_conflict_is_retried_once_the_key_has_been_sent() {
 #[test]
 fn an_effect_whose_result_nothing_reads_succeeds_on_any_2xx() {
     let cut_short = answer("200 OK", "x".repeat(64))[..80].to_vec();
-    let answers =
-        vec![answer("200 OK", "ok"), answer("202 Taken", b"\xff"), answer("200 OK", "1".repeat(99)), cut_short];
+    let answers = vec![
+        answer("200 OK", "ok"),
+        answer("202 Taken", b"\xff"),
+        answer("200 OK", "1".repeat(99)),
+        cut_short,
+    ];
     let mut rig = plan(&Http::answering(None, answers)).set("maxResponseBytes", 64).start();
     for key in ["a", "b", "c", "d"] {
         assert_eq!(tell(&mut rig, key).last_error, None);
@@ -127,8 +148,12 @@ fn a_failure_says_how_long_the_service_asks_to_be_left_alone() {
 
 #[test]
 fn an_answer_is_refused_for_an_integer_that_would_be_rounded_and_kept() {
-    let bodies = [r#"[{"id": 1}, {"id": 9007199254740993}]"#, r#"[{"id": 1, "other": 9007199254740993}]"#];
-    let mut plan = plan_that_reads_results(&Http::answering(None, bodies.map(|body| answer("200 OK", body)).into()));
+    let bodies =
+        [r#"[{"id": 1}, {"id": 9007199254740993}]"#, r#"[{"id": 1, "other": 9007199254740993}]"#];
+    let mut plan = plan_that_reads_results(&Http::answering(
+        None,
+        bodies.map(|body| answer("200 OK", body)).into(),
+    ));
     let row = json!({"id": "row", "fields": [{"id": "id", "valueType": {"kind": "primitive", "primitive": "number"}}]});
     plan.ir["entities"].as_array_mut().unwrap().push(row);
     plan.ir["integrationOperations"]["send"]["resultType"] =
@@ -136,7 +161,10 @@ fn an_answer_is_refused_for_an_integer_that_would_be_rounded_and_kept() {
     let mut rig = plan.start();
     let failure = tell(&mut rig, "a").last_error.unwrap();
     assert_eq!(failure.code, "INTEGRATION_RESULT_INVALID");
-    assert!(failure.message.contains("`body/1/id`") && failure.message.contains("send it as text"), "{failure}");
+    assert!(
+        failure.message.contains("`body/1/id`") && failure.message.contains("send it as text"),
+        "{failure}"
+    );
     assert_eq!(tell(&mut rig, "b").last_error, None);
 }
 
@@ -154,7 +182,8 @@ fn a_call_that_nobody_waits_for_closes_its_connection() {
         read_request(&mut line).unwrap();
         _ = (sender.send("asked"), line.read(&mut [0]), sender.send("hung up"));
     });
-    let mut plan = Plan::new("httpClient", format!("http://127.0.0.1:{port}")).env("allowLoopback", true);
+    let mut plan =
+        Plan::new("httpClient", format!("http://127.0.0.1:{port}")).env("allowLoopback", true);
     plan.ir["actions"]["ask"]["operations"][0]["timeoutMs"] = Json::from(3_600_000);
     let mut rig = plan.start();
     let arguments = (&json!({"x": ""})).into();
@@ -168,9 +197,16 @@ fn a_call_that_nobody_waits_for_closes_its_connection() {
 #[test]
 #[ignore = "needs openssl"]
 fn https_needs_a_trusted_certificate() {
-    let (certificate, stranger) = (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
+    let (certificate, stranger) =
+        (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
     let server = Http::answering(Some(&certificate), vec![answer("200 OK", "\"found\"")]);
-    let trusting = |it: &Certificate| Plan::new("httpClient", &server.origin).env("caFile", it.authority().display());
+    let trusting = |it: &Certificate| {
+        Plan::new("httpClient", &server.origin).env("caFile", it.authority().display())
+    };
     assert!(trusting(&certificate).start().invoke("ask", "").ok);
-    assert!(trusting(&stranger).start().invoke("ask", "").diagnostics[0].message.contains("is not trusted"));
+    assert!(
+        trusting(&stranger).start().invoke("ask", "").diagnostics[0]
+            .message
+            .contains("is not trusted")
+    );
 }

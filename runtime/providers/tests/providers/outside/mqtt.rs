@@ -33,7 +33,8 @@ fn what_was_not_committed_comes_again_after_a_crash() {
     plan.store.stall();
     publish(&broker, "news", &numbers(0..50));
     rig.until(|rig| rig.feed().received >= 4);
-    // The broker answers this publisher after it has read whatever the source sent on receiving those.
+    // The broker answers this publisher after it has read whatever the source sent on receiving
+    // those.
     publish(&broker, "news", &numbers(50..60));
     rig.authority.settle();
     assert_eq!(rig.feed().received, 4, "the rest waits at the broker");
@@ -108,14 +109,16 @@ fn a_session_that_was_lost_while_no_process_ran_is_counted() {
     assert_eq!(lost_at_start(&broker), 1);
 }
 
-/// Mosquitto 2.0 cannot be made to cap a session, so these bytes stand for a hosted broker that does.
+/// Mosquitto 2.0 cannot be made to cap a session, so these bytes stand for a hosted broker that
+/// does.
 #[test]
 fn a_session_that_the_broker_shortens_is_counted() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let mut rig = Plan::new("mqtt", format!("mqtt://{}", listener.local_addr().unwrap())).launch();
     rig.authority.settle();
     let (mut socket, _) = listener.accept().unwrap();
-    let (connack_with_expiry_of_60_s, suback) = ([0x20, 8, 0, 0, 5, 0x11, 0, 0, 0, 60], [0x90, 4, 0, 1, 0, 1]);
+    let (connack_with_expiry_of_60_s, suback) =
+        ([0x20, 8, 0, 0, 5, 0x11, 0, 0, 0, 60], [0x90, 4, 0, 1, 0, 1]);
     socket.write_all(&[&connack_with_expiry_of_60_s[..], &suback].concat()).unwrap();
     rig.until(|rig| rig.feed().sessions_shortened == 1);
 }
@@ -150,7 +153,11 @@ fn no_message_wedges_the_feed() {
     }
     publish_with(&broker, &["-t", "news", "-n"], b"");
     let properties = ["-D", "publish", "user-property", "a", "b", "-V", "5"];
-    publish_with(&broker, &[&["-t", "news", "-s"], &properties[..]].concat(), "\u{feff}\"é\"\r\n".as_bytes());
+    publish_with(
+        &broker,
+        &[&["-t", "news", "-s"], &properties[..]].concat(),
+        "\u{feff}\"é\"\r\n".as_bytes(),
+    );
     // A message without acknowledgement would overtake the others.
     rig.applied(2);
     publish_with(&broker, &["-t", "news", "-s", "-q", "0"], br#""end""#);
@@ -162,7 +169,8 @@ fn no_message_wedges_the_feed() {
 #[ignore = "needs Mosquitto"]
 fn a_group_divides_the_messages() {
     let broker = Mosquitto::start();
-    let mut rigs = ["a", "b"].map(|name| plan(&broker).set("sharedGroup", "fleet").env("clientId", name).start());
+    let mut rigs = ["a", "b"]
+        .map(|name| plan(&broker).set("sharedGroup", "fleet").env("clientId", name).start());
     publish(&broker, "news", &numbers(0..40));
     let [one, other] = &mut rigs;
     one.until(|one| {
@@ -192,7 +200,8 @@ fn only_the_topic_of_the_present_arguments_is_heard() {
 #[ignore = "needs Mosquitto"]
 fn a_lossy_subscription_keeps_the_latest() {
     let (broker, mut ir) = (Mosquitto::start(), application());
-    ir["subscriptions"][0]["delivery"] = json!({"maxQueued": 1, "backpressure": "drop-oldest", "onFailure": "pause"});
+    ir["subscriptions"][0]["delivery"] =
+        json!({"maxQueued": 1, "backpressure": "drop-oldest", "onFailure": "pause"});
     let plan = plan(&broker).running(ir);
     let mut rig = plan.start();
     plan.store.stall();
@@ -205,18 +214,41 @@ fn a_lossy_subscription_keeps_the_latest() {
 #[test]
 #[ignore = "needs Mosquitto"]
 fn it_logs_in_over_tls() {
-    let (certificate, stranger) = (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
-    let (authority, passwords) = (certificate.authority(), certificate.key().with_file_name("passwords"));
-    let made = Command::new("mosquitto_passwd").args(["-c", "-b"]).arg(&passwords).args(["gateway", "s3cret"]).status();
+    let (certificate, stranger) =
+        (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
+    let (authority, passwords) =
+        (certificate.authority(), certificate.key().with_file_name("passwords"));
+    let made = Command::new("mosquitto_passwd")
+        .args(["-c", "-b"])
+        .arg(&passwords)
+        .args(["gateway", "s3cret"])
+        .status();
     assert!(made.unwrap().success());
     let (chain, key) = (certificate.chain(), certificate.key());
     let files = [("certfile", &chain), ("keyfile", &key), ("password_file", &passwords)];
-    let broker = Mosquitto::start_with(&files.map(|(name, path)| format!("{name} {}\n", path.display())).concat());
+    let broker = Mosquitto::start_with(
+        &files.map(|(name, path)| format!("{name} {}\n", path.display())).concat(),
+    );
     let plan = Plan::new("mqtt", format!("mqtts://127.0.0.1:{}", broker.port()));
-    let plan = plan.env("username", "gateway").env("password", "s3cret").env("caFile", authority.display());
-    assert!(plan.clone().env("caFile", stranger.authority().display()).failure().contains("is not trusted"));
-    assert_eq!(plan.clone().env("password", "wrong").failure(), "the broker refused the connection: NotAuthorized");
+    let plan = plan
+        .env("username", "gateway")
+        .env("password", "s3cret")
+        .env("caFile", authority.display());
+    assert!(
+        plan.clone()
+            .env("caFile", stranger.authority().display())
+            .failure()
+            .contains("is not trusted")
+    );
+    assert_eq!(
+        plan.clone().env("password", "wrong").failure(),
+        "the broker refused the connection: NotAuthorized"
+    );
     let mut rig = plan.start();
-    publish_with(&broker, &["-t", "news", "-s", "--cafile", authority.to_str().unwrap()], br#""private""#);
+    publish_with(
+        &broker,
+        &["-t", "news", "-s", "--cafile", authority.to_str().unwrap()],
+        br#""private""#,
+    );
     assert_eq!(rig.applied(1), ["private"]);
 }

@@ -14,11 +14,16 @@ pub trait Line: Read + Write + Send {}
 impl<T: Read + Write + Send> Line for T {}
 
 /// Returns the port. `serve` gets each connection with its number, from 0, on a thread of its own.
-pub fn listen(certificate: Option<&Certificate>, serve: impl Fn(usize, Box<dyn Line>) + Send + Sync + 'static) -> u16 {
+pub fn listen(
+    certificate: Option<&Certificate>,
+    serve: impl Fn(usize, Box<dyn Line>) + Send + Sync + 'static,
+) -> u16 {
     let tls = certificate.map(|certificate| {
         let chain = vec![CertificateDer::from_pem_file(certificate.chain()).unwrap()];
         let key = PrivateKeyDer::from_pem_file(certificate.key()).unwrap();
-        let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let builder = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
         Arc::new(
             builder
                 .with_safe_default_protocol_versions()
@@ -33,7 +38,10 @@ pub fn listen(certificate: Option<&Certificate>, serve: impl Fn(usize, Box<dyn L
     std::thread::spawn(move || {
         for (number, socket) in listener.incoming().flatten().enumerate() {
             let line: Box<dyn Line> = match tls.clone() {
-                Some(tls) => Box::new(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), socket)),
+                Some(tls) => Box::new(rustls::StreamOwned::new(
+                    rustls::ServerConnection::new(tls).unwrap(),
+                    socket,
+                )),
                 None => Box::new(socket),
             };
             let serve = Arc::clone(&serve);
@@ -50,7 +58,8 @@ pub struct Http {
 }
 
 impl Http {
-    /// Sends connection n the nth answer and closes it. Those after the last are left open and silent.
+    /// Sends connection n the nth answer and closes it. Those after the last are left open and
+    /// silent.
     pub fn answering(certificate: Option<&Certificate>, answers: Vec<Vec<u8>>) -> Self {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let log = Arc::clone(&requests);
@@ -62,7 +71,10 @@ impl Http {
                 None => line.read(&mut [0]).map(drop),
             };
         });
-        Self { origin: format!("http{}://127.0.0.1:{port}", certificate.map_or("", |_| "s")), requests }
+        Self {
+            origin: format!("http{}://127.0.0.1:{port}", certificate.map_or("", |_| "s")),
+            requests,
+        }
     }
 
     pub fn request(&self, number: usize) -> Option<String> {
@@ -77,7 +89,8 @@ pub fn read_request(line: &mut impl Read) -> Option<String> {
         head.extend(byte);
     }
     let head = String::from_utf8(head).unwrap();
-    let mut body = vec![0; header(&head, "content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut body =
+        vec![0; header(&head, "content-length").map_or(0, |length| length.parse().unwrap())];
     line.read_exact(&mut body).ok()?;
     Some(head + &String::from_utf8(body).unwrap())
 }
@@ -88,6 +101,9 @@ pub fn header<'a>(request: &'a str, name: &str) -> Option<&'a str> {
 
 /// `head` is a status, and perhaps headers after it.
 pub fn answer(head: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    let head = format!("HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.as_ref().len());
+    let head = format!(
+        "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+        body.as_ref().len()
+    );
     [head.as_bytes(), body.as_ref()].concat()
 }

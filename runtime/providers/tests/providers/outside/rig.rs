@@ -5,17 +5,20 @@ use std::time::{Duration, Instant};
 
 use axiom_providers::{Context, IntegrationConfig, SetupError, SourceConfig};
 use axiom_runtime::adapter::{
-    Adapters, Commit, CommitOutcome, Completion, Failure, MemoryPersistence, Persistence, Stored, SystemClock, Timers,
-    Version,
+    AdapterError, Adapters, Commit, CommitOutcome, Completion, MemoryPersistence, Persistence,
+    Stored, SystemClock, Timers, Version,
 };
-use axiom_runtime::authority::{Authority, InvokeOptions, Settings, SubscriptionRecord, SubscriptionState};
+use axiom_runtime::authority::{
+    Authority, InvokeOptions, Settings, SubscriptionRecord, SubscriptionState,
+};
 use axiom_runtime::{KeyOrder, Program, Value};
 use axiom_schema::Id;
 use axiom_schema::protocol::{InvokeRequest, InvokeResult};
 use parking_lot::Mutex;
 pub use serde_json::{Value as Json, json};
 
-/// `feed` adds each text that it is sent to `heard`, and so does `ask` with its answer. `tell` asks for an effect.
+/// `feed` adds each text that it is sent to `heard`, and so does `ask` with its answer. `tell` asks
+/// for an effect.
 pub fn application() -> Json {
     let text = json!({"kind": "primitive", "primitive": "string"});
     let get = |id| json!({"kind": "ref", "targetId": id});
@@ -24,8 +27,7 @@ pub fn application() -> Json {
         json!({"id": id, "name": name, "integrationId": "partner", "mode": mode, "resultType": text,
             "parameters": [{"id": "about", "valueType": text}]})
     };
-    let action =
-        |id, operations| json!({"id": id, "parameters": [{"id": "x", "valueType": text}], "operations": operations});
+    let action = |id, operations| json!({"id": id, "parameters": [{"id": "x", "valueType": text}], "operations": operations});
     json!({
         "contract": "axiom.server.v5",
         "states": [{"id": "heard", "valueType": {"kind": "collection", "itemType": text}}],
@@ -56,7 +58,8 @@ pub fn application() -> Json {
 
 pub fn with_arguments(arguments: &[(&str, Json)]) -> Json {
     let mut ir = application();
-    let literals = arguments.iter().map(|(name, value)| (*name, json!({"kind": "literal", "value": value})));
+    let literals =
+        arguments.iter().map(|(name, value)| (*name, json!({"kind": "literal", "value": value})));
     ir["subscriptions"][0]["arguments"] = literals.collect();
     ir
 }
@@ -94,7 +97,7 @@ impl Persistence for Store {
             None if *failures_left == 0 => self.memory.commit(commit, done),
             None => {
                 *failures_left -= 1;
-                done.fail(Failure::new("FULL", "the disk is full"));
+                done.fail(AdapterError::new("FULL", "the disk is full"));
             }
         }
     }
@@ -116,7 +119,8 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(provider: &str, origin: impl Into<String>) -> Self {
-        let (mut source, mut integration) = (json!({"provider": "scripted"}), json!({"provider": "scripted"}));
+        let (mut source, mut integration) =
+            (json!({"provider": "scripted"}), json!({"provider": "scripted"}));
         if provider != "scripted" {
             let config = if provider == "httpClient" { &mut integration } else { &mut source };
             *config = json!({"provider": provider, "origin": {"env": "ORIGIN"}});
@@ -135,7 +139,11 @@ impl Plan {
     }
 
     pub fn set(mut self, key: &str, value: impl Into<Json>) -> Self {
-        let config = if self.integration["provider"] == "scripted" { &mut self.source } else { &mut self.integration };
+        let config = if self.integration["provider"] == "scripted" {
+            &mut self.source
+        } else {
+            &mut self.integration
+        };
         config[key] = value.into();
         self
     }
@@ -147,15 +155,21 @@ impl Plan {
     }
 
     pub fn open(&self) -> Result<Rig, SetupError> {
-        let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let tokio = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let mut context = Context::new(tokio.handle().clone(), "unused".into());
-        context.variables = self.variables.iter().map(|(name, value)| (name.to_string(), value.clone())).collect();
+        context.variables =
+            self.variables.iter().map(|(name, value)| (name.to_string(), value.clone())).collect();
         let program = Arc::new(Program::admit(&self.ir.to_string(), KeyOrder::Written).unwrap());
         let (timers, partner) = (Timers::new(Arc::new(SystemClock::default())), Id::new("partner"));
         let mut adapters = Adapters::new(self.store.clone(), timers.clone());
         let source: SourceConfig = serde_json::from_value(self.source.clone()).unwrap();
         adapters.sources.insert(partner, source.open(&context, program.ir(), partner)?);
-        let integration: IntegrationConfig = serde_json::from_value(self.integration.clone()).unwrap();
+        let integration: IntegrationConfig =
+            serde_json::from_value(self.integration.clone()).unwrap();
         adapters.integrations.insert(partner, integration.open(&context, &program, partner)?);
         let authority = Authority::new(program, adapters, Settings::default()).unwrap();
         Ok(Rig { tokio, context, authority, timers })
@@ -173,7 +187,9 @@ impl Plan {
 
     pub fn start(&self) -> Rig {
         let mut rig = self.launch();
-        rig.until(|rig| rig.authority.is_serving() && rig.feed().state == SubscriptionState::Active);
+        rig.until(|rig| {
+            rig.authority.is_serving() && rig.feed().state == SubscriptionState::Active
+        });
         rig
     }
 
@@ -237,9 +253,13 @@ impl Rig {
 
     pub fn invoke(&mut self, action: &str, x: &str) -> InvokeResult<Value> {
         let (reply, answer) = mpsc::channel();
-        let request =
-            InvokeRequest { action_id: action.into(), arguments: (&json!({"x": x})).into(), ..Default::default() };
-        self.authority.invoke(request, InvokeOptions::default(), move |result| drop(reply.send(result)));
+        let request = InvokeRequest {
+            action_id: action.into(),
+            arguments: (&json!({"x": x})).into(),
+            ..Default::default()
+        };
+        self.authority
+            .invoke(request, InvokeOptions::default(), move |result| drop(reply.send(result)));
         self.wait_for(|_| answer.try_recv().ok())
     }
 }

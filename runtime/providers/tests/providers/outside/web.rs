@@ -19,8 +19,12 @@ fn numbered(range: std::ops::Range<usize>) -> Vec<u8> {
 
 #[test]
 fn sse_resumes_after_the_last_whole_event() {
-    let bad =
-        [&b"id: 4\ndata: \xff\n\nevent: other\ndata: \"no\"\n\nid: 5\ndata: \""[..], &[b'x'; 99], b"\"\n\n"].concat();
+    let bad = [
+        &b"id: 4\ndata: \xff\n\nevent: other\ndata: \"no\"\n\nid: 5\ndata: \""[..],
+        &[b'x'; 99],
+        b"\"\n\n",
+    ]
+    .concat();
     let answers = vec![
         events("id: 1\ndata: \"a\"\n\ndata: \"b\"\n\nid: 2\ndata: \"cut"),
         answer("503 Busy", ""),
@@ -28,7 +32,8 @@ fn sse_resumes_after_the_last_whole_event() {
         events("id\ndata:\ndata: \"c\"\n\n"),
     ];
     let server = Http::answering(None, answers);
-    let plan = Plan::new("sse", &server.origin).set("maxMessageBytes", 100).env("credential", "Bearer t");
+    let plan =
+        Plan::new("sse", &server.origin).set("maxMessageBytes", 100).env("credential", "Bearer t");
     let mut rig = plan.set("feeds", json!({"news": {"event": "message"}})).launch();
     rig.wait_for(|_| server.request(4));
     assert_eq!(rig.heard(), ["a", "b", "c"]);
@@ -44,7 +49,8 @@ fn an_event_id_is_sent_only_to_the_stream_that_gave_it() {
     let count = json!({"kind": "call", "function": "count", "arguments": [{"kind": "ref", "targetId": "heard"}]});
     for (path, last_id) in [("/news", Some("0")), ("/news?page={page}", None)] {
         let server = Http::answering(None, vec![numbered(0..1)]);
-        let mut plan = Plan::new("sse", &server.origin).set("feeds", json!({"news": {"path": path}}));
+        let mut plan =
+            Plan::new("sse", &server.origin).set("feeds", json!({"news": {"path": path}}));
         plan.ir["subscriptions"][0]["arguments"] = json!({"page": count});
         let request = plan.launch().wait_for(|_| server.request(1));
         assert!(request.starts_with("GET /news?page=1 "), "{request}");
@@ -84,7 +90,8 @@ fn a_failing_store_loses_nothing_and_keeps_the_order() {
 #[test]
 fn a_burst_never_overfills_the_queue() {
     let (server, mut ir) = (Http::answering(None, vec![numbered(0..500)]), application());
-    ir["subscriptions"][0]["delivery"] = json!({"maxQueued": 3, "backpressure": "reject", "onFailure": "pause"});
+    ir["subscriptions"][0]["delivery"] =
+        json!({"maxQueued": 3, "backpressure": "reject", "onFailure": "pause"});
     let mut rig = Plan::new("sse", &server.origin).running(ir).launch();
     assert_eq!((rig.applied(500), rig.feed().rejected), (numbers(0..500), 0));
 }
@@ -104,16 +111,26 @@ fn sse_takes_nothing_but_an_event_stream() {
 #[test]
 fn arguments_stay_text_in_a_url() {
     let server = Http::answering(None, vec![]);
-    let arguments = [("a", json!("../é?#%")), ("b", json!("1&c=2 {a}")), ("d&", json!(2.5)), ("e", json!(null))];
+    let arguments = [
+        ("a", json!("../é?#%")),
+        ("b", json!("1&c=2 {a}")),
+        ("d&", json!(2.5)),
+        ("e", json!(null)),
+    ];
     let plan = Plan::new("sse", &server.origin).running(with_arguments(&arguments));
-    let request =
-        plan.set("feeds", json!({"feed": {"path": "/v1/{a}?b={b}"}})).launch().wait_for(|_| server.request(0));
+    let request = plan
+        .set("feeds", json!({"feed": {"path": "/v1/{a}?b={b}"}}))
+        .launch()
+        .wait_for(|_| server.request(0));
     let expected = "GET /v1/..%2F%C3%A9%3F%23%25?b=1%26c%3D2%20%7Ba%7D&d%26=2.5 HTTP/1.1";
     assert_eq!(request.lines().next(), Some(expected));
 }
 
 /// Each connection is sent back its first message, then `messages`, and is closed.
-fn websocket(certificate: Option<&Certificate>, messages: Vec<Message>) -> (Plan, mpsc::Receiver<Request>) {
+fn websocket(
+    certificate: Option<&Certificate>,
+    messages: Vec<Message>,
+) -> (Plan, mpsc::Receiver<Request>) {
     let (log, requests) = mpsc::channel();
     let port = listen(certificate, move |_, line| {
         let note = |request: &Request, response: Response| {
@@ -121,19 +138,26 @@ fn websocket(certificate: Option<&Certificate>, messages: Vec<Message>) -> (Plan
             Ok(response)
         };
         let Ok(mut line) = accept_hdr(line, note) else { return };
-        for message in line.read().into_iter().chain(messages.clone()).chain([Message::Close(None)]) {
+        for message in line.read().into_iter().chain(messages.clone()).chain([Message::Close(None)])
+        {
             _ = line.send(message);
         }
         while line.read().is_ok() {}
     });
-    let plan = Plan::new("websocket", format!("ws{}://127.0.0.1:{port}", certificate.map_or("", |_| "s")));
+    let plan =
+        Plan::new("websocket", format!("ws{}://127.0.0.1:{port}", certificate.map_or("", |_| "s")));
     (plan.set("feeds", json!({"news": {"send": ["hello"]}})), requests)
 }
 
 #[test]
 fn a_websocket_skips_what_it_cannot_read_and_asks_again_after_a_reconnect() {
     let large = Message::text(json!("x".repeat(99)).to_string());
-    let messages = vec![Message::text("{oops"), large, Message::Ping("?".into()), Message::binary(&b"\"bytes\""[..])];
+    let messages = vec![
+        Message::text("{oops"),
+        large,
+        Message::Ping("?".into()),
+        Message::binary(&b"\"bytes\""[..]),
+    ];
     let (plan, requests) = websocket(None, messages);
     let plan = plan.running(with_arguments(&[("unit", json!("°C"))])).set("maxMessageBytes", 100);
     let mut rig = plan.env("credential", "Bearer t").launch();
@@ -154,6 +178,9 @@ fn tls_checks_the_name() {
     };
     for (trusted, misnamed) in plans(&right).into_iter().zip(plans(&wrong)) {
         assert_eq!(trusted.launch().applied(1)[0], "hello");
-        assert_eq!(misnamed.failure(), "the server's certificate is not trusted, has expired, or is for another name");
+        assert_eq!(
+            misnamed.failure(),
+            "the server's certificate is not trusted, has expired, or is for another name"
+        );
     }
 }

@@ -44,7 +44,12 @@ fn read(url: &str, settings: Value) -> Result<Stored, SetupError> {
 #[track_caller]
 fn assert_refused(url: &str, settings: Value, cause: &str) {
     let refusal = open_with(url, settings).err().expect("it was opened").0;
-    assert!(refusal.contains(cause) && refusal.contains("$DATABASE_URL") && !refusal.contains("hunter2"), "{refusal}");
+    assert!(
+        refusal.contains(cause)
+            && refusal.contains("$DATABASE_URL")
+            && !refusal.contains("hunter2"),
+        "{refusal}"
+    );
 }
 
 fn write(store: &dyn Persistence, base: Version) -> Version {
@@ -52,8 +57,10 @@ fn write(store: &dyn Persistence, base: Version) -> Version {
 }
 
 fn until(database: &Postgres, condition: &str) {
-    let holds =
-        |_| database.sql(&format!("SELECT {condition}")) == "t" || (thread::sleep(Duration::from_millis(20)), false).1;
+    let holds = |_| {
+        database.sql(&format!("SELECT {condition}")) == "t"
+            || (thread::sleep(Duration::from_millis(20)), false).1
+    };
     assert!((0..3000).any(holds), "never true: {condition}");
 }
 
@@ -63,7 +70,9 @@ fn check_contract(database: &Postgres, url: &str, prefix: &str) {
         let schema = format!("{prefix}{name}");
         let store = open_with(url, json!({"schema": schema, "timeoutMs": 120_000})).unwrap();
         // Young commits are spared.
-        database.sql(&format!(r#"ALTER TABLE "{schema}".log ALTER kept_until SET DEFAULT '-infinity'"#));
+        database.sql(&format!(
+            r#"ALTER TABLE "{schema}".log ALTER kept_until SET DEFAULT '-infinity'"#
+        ));
         database.sql(&format!(r#"UPDATE "{schema}".log SET kept_until = DEFAULT"#));
         store
     });
@@ -88,7 +97,8 @@ fn instances_that_start_together_lose_no_update_and_none_is_left_behind() {
         start.wait();
         for count in 1..=200 {
             let next = |base| commit(base, vec![row("counts", id, f64::from(count))], vec![]);
-            while wait(|done| store.commit(next(version), done)).unwrap() == CommitOutcome::Conflict {
+            while wait(|done| store.commit(next(version), done)).unwrap() == CommitOutcome::Conflict
+            {
                 let commits = wait(|done| store.changes_since(version, done)).unwrap().unwrap();
                 (version, conflicts) = (commits.last().unwrap().version, conflicts + 1);
             }
@@ -97,10 +107,15 @@ fn instances_that_start_together_lose_no_update_and_none_is_left_behind() {
         conflicts
     };
     let conflicts = thread::scope(|scope| {
-        [0, 1, 2, 3, 4, 5].map(|id| scope.spawn(move || count_to_200(id))).map(|it| it.join().unwrap())
+        [0, 1, 2, 3, 4, 5]
+            .map(|id| scope.spawn(move || count_to_200(id)))
+            .map(|it| it.join().unwrap())
     });
     // A commit loses once at most, unless its thread is paused for the whole of its turn.
-    assert!(conflicts.iter().all(|count| *count <= 220) && conflicts.iter().any(|count| *count > 0), "{conflicts:?}");
+    assert!(
+        conflicts.iter().all(|count| *count <= 220) && conflicts.iter().any(|count| *count > 0),
+        "{conflicts:?}"
+    );
     assert_eq!(database.sql("SELECT count(*) FROM axiom.rows WHERE value = '200'"), "6");
     let all = wait(|done| open(&database, "axiom").changes_since(EMPTY, done)).unwrap();
     assert_eq!(all.map(|commits| commits.len()), Some(1200));
@@ -112,7 +127,10 @@ fn a_turn_that_is_not_used_is_given_up() {
     let database = Postgres::start();
     let (winner, loser) = (&*open(&database, "axiom"), &*open(&database, "axiom"));
     let first = write(winner, EMPTY);
-    assert_eq!(wait(|done| loser.commit(commit(EMPTY, vec![], vec![]), done)), Ok(CommitOutcome::Conflict));
+    assert_eq!(
+        wait(|done| loser.commit(commit(EMPTY, vec![], vec![]), done)),
+        Ok(CommitOutcome::Conflict)
+    );
     wait(|done| loser.changes_since(EMPTY, done)).unwrap();
     write(loser, write(winner, first));
     assert!(!database.log().contains("idle-in-transaction"));
@@ -145,8 +163,16 @@ fn a_commit_that_fails_or_hangs_halfway_leaves_nothing() {
     assert!(message.contains("no_room") && !message.contains("secret"), "{message}");
     database
         .sql("ALTER TABLE axiom.entries DROP CONSTRAINT no_room, ADD CONSTRAINT slow CHECK (pg_sleep(600) IS NULL)");
-    assert!(wait(|done| hasty.commit(both.clone(), done)).unwrap_err().message.contains("did not answer within"));
-    until(&database, "count(pg_terminate_backend(pid)) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+    assert!(
+        wait(|done| hasty.commit(both.clone(), done))
+            .unwrap_err()
+            .message
+            .contains("did not answer within")
+    );
+    until(
+        &database,
+        "count(pg_terminate_backend(pid)) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'",
+    );
     database.sql("ALTER TABLE axiom.entries DROP CONSTRAINT slow");
     assert_eq!(contents(patient), (EMPTY, vec![]));
     apply(patient, both);
@@ -158,7 +184,10 @@ fn a_commit_reads_a_few_rows_however_the_store_has_grown() {
     let database = Postgres::start();
     let store = open(&database, "axiom");
     let remove = |base| {
-        let removal = StateWrite { rows: vec![(axiom_runtime::RowId(base as i64), None)], ..row("big", 0, true) };
+        let removal = StateWrite {
+            rows: vec![(axiom_runtime::RowId(base as i64), None)],
+            ..row("big", 0, true)
+        };
         (vec![removal, row("big", 99, true)], vec![lease("k", None)])
     };
     let change = |base: Version, _| {
@@ -168,10 +197,16 @@ fn a_commit_reads_a_few_rows_however_the_store_has_grown() {
     database.sql("ANALYZE");
     let version = (0..10).fold(EMPTY, change);
     let rows: Vec<_> = (0..20_000).map(|row| format!("row {row}").into()).collect();
-    let version = apply(&*store, commit(version, vec![StateWrite::whole(Id::new("big"), &rows.into())], vec![]));
+    let version = apply(
+        &*store,
+        commit(version, vec![StateWrite::whole(Id::new("big"), &rows.into())], vec![]),
+    );
     (0..10).fold(version, change);
     drop(store);
-    until(&database, "n_tup_ins >= 20000 AND n_tup_del > 10 FROM pg_stat_user_tables WHERE relname = 'rows'");
+    until(
+        &database,
+        "n_tup_ins >= 20000 AND n_tup_del > 10 FROM pg_stat_user_tables WHERE relname = 'rows'",
+    );
     let read = database.sql("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables");
     assert!(read.parse::<u32>().unwrap() < 1000, "{read} rows");
 }
@@ -188,5 +223,10 @@ fn a_lone_commit_or_read_is_one_statement() {
     apply(store, commit(version, vec![], vec![]));
     assert_eq!(statements() - before, 6, "{}", database.log());
     let is_prepared = |line: &str| line.contains("write_commit(") && line.contains("execute s");
-    assert_eq!(database.log().lines().filter(|line| is_prepared(line)).count(), 5, "{}", database.log());
+    assert_eq!(
+        database.log().lines().filter(|line| is_prepared(line)).count(),
+        5,
+        "{}",
+        database.log()
+    );
 }

@@ -16,7 +16,10 @@ use super::contract::{self, apply, awkward_values, commit, contents, lease, row}
 const FILE: &str = "state.sqlite";
 
 fn context(folder: &Path) -> Context {
-    Context::new(tokio::runtime::Builder::new_current_thread().build().unwrap().handle().clone(), folder.into())
+    Context::new(
+        tokio::runtime::Builder::new_current_thread().build().unwrap().handle().clone(),
+        folder.into(),
+    )
 }
 
 fn open(folder: &Path) -> Result<Arc<dyn Persistence>, SetupError> {
@@ -33,7 +36,10 @@ fn sql(folder: &Path, statements: &str) {
 
 fn with_one_row() -> TempDir {
     let folder = tempdir().unwrap();
-    apply(&*open(folder.path()).unwrap(), commit(Version::default(), vec![row("a", 7, "secret")], vec![]));
+    apply(
+        &*open(folder.path()).unwrap(),
+        commit(Version::default(), vec![row("a", 7, "secret")], vec![]),
+    );
     folder
 }
 
@@ -52,7 +58,10 @@ fn a_second_writer_is_refused_under_any_name_and_a_reader_is_not() {
         assert!(refusal(folder.path()).contains("another axiom process has it open"));
     }
     let version = apply(&*first, commit(contents(&*first).0, vec![row("a", 8, true)], vec![]));
-    assert_eq!(PersistenceConfig::Sqlite {}.read(&context(folder.path())).unwrap().version, version);
+    assert_eq!(
+        PersistenceConfig::Sqlite {}.read(&context(folder.path())).unwrap().version,
+        version
+    );
     drop(first);
     assert_eq!(contents(&*open(other.path()).unwrap()).0, version);
 }
@@ -76,7 +85,9 @@ fn a_file_that_is_not_ours_to_write_is_refused_and_left_as_it_is() {
     sql(newer.path(), "PRAGMA user_version = 3");
     sql(foreign.path(), "CREATE TABLE bookmarks (url)");
     fs::write(text.path().join(FILE), "some notes\n".repeat(100)).unwrap();
-    for (folder, cause) in [(newer, "it has format 3"), (foreign, "another program's"), (text, "not a database")] {
+    for (folder, cause) in
+        [(newer, "it has format 3"), (foreign, "another program's"), (text, "not a database")]
+    {
         let before = fs::read(folder.path().join(FILE)).unwrap();
         let refusal = refusal(folder.path());
         assert!(refusal.contains(cause) && refusal.contains(FILE), "{refusal}");
@@ -95,9 +106,17 @@ fn a_folder_that_has_held_a_store_never_starts_empty() {
         },
         &|folder| fs::write(folder.join(FILE), "").unwrap(),
         &|folder| fs::write(folder.join(FILE), "S").unwrap(),
-        &|folder| [FILE, "state.sqlite.lock"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap()),
+        &|folder| {
+            [FILE, "state.sqlite.lock"]
+                .iter()
+                .for_each(|name| fs::remove_file(folder.join(name)).unwrap())
+        },
         // As a folder of format 1 is.
-        &|folder| [FILE, "axiom-store"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap()),
+        &|folder| {
+            [FILE, "axiom-store"]
+                .iter()
+                .for_each(|name| fs::remove_file(folder.join(name)).unwrap())
+        },
     ];
     for lose in losses {
         let folder = with_one_row();
@@ -105,8 +124,10 @@ fn a_folder_that_has_held_a_store_never_starts_empty() {
         for _ in 0..2 {
             assert!(refusal(folder.path()).contains("this folder has held a store"));
         }
-        let restored = PersistenceConfig::Sqlite {}.open_to_restore(&context(folder.path())).unwrap();
-        let version = apply(&*restored, commit(Version::default(), vec![row("a", 7, "restored")], vec![]));
+        let restored =
+            PersistenceConfig::Sqlite {}.open_to_restore(&context(folder.path())).unwrap();
+        let version =
+            apply(&*restored, commit(Version::default(), vec![row("a", 7, "restored")], vec![]));
         drop(restored);
         assert_eq!(contents(&*open(folder.path()).unwrap()).0, version);
     }
@@ -117,13 +138,19 @@ fn a_damaged_row_is_named_and_not_quoted() {
     let folder = with_one_row();
     sql(folder.path(), "UPDATE rows SET value = 'secret'");
     let failure = wait(|done| open(folder.path()).unwrap().load(done)).unwrap_err();
-    assert!(failure.message.starts_with("row 7 of `a` cannot be read") && !failure.message.contains("secret"));
+    assert!(
+        failure.message.starts_with("row 7 of `a` cannot be read")
+            && !failure.message.contains("secret")
+    );
 }
 
 #[test]
 fn a_commit_that_fails_halfway_leaves_nothing() {
     let folder = with_one_row();
-    sql(folder.path(), "CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE (ABORT, 'no room'); END");
+    sql(
+        folder.path(),
+        "CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE (ABORT, 'no room'); END",
+    );
     let store = &*open(folder.path()).unwrap();
     let before = contents(store);
     let both = commit(before.0, vec![row("a", 7, "changed")], vec![lease("k", Some("me"))]);
@@ -138,11 +165,14 @@ fn a_commit_writes_a_few_pages_however_many_rows_there_are() {
     let pages_at = |count: i32| {
         let folder = tempdir().unwrap();
         let rows: Vec<Value> = (0..count).map(|row| format!("row number {row}").into()).collect();
-        let all = commit(Version::default(), vec![StateWrite::whole(Id::new("a"), &rows.into())], vec![]);
+        let all =
+            commit(Version::default(), vec![StateWrite::whole(Id::new("a"), &rows.into())], vec![]);
         let version = apply(&*open(folder.path()).unwrap(), all);
         // Closing emptied the write-ahead log.
         let store = open(folder.path()).unwrap();
-        (0..20).fold(version, |base, at| apply(&*store, commit(base, vec![row("a", at * 3, "other")], vec![])));
+        (0..20).fold(version, |base, at| {
+            apply(&*store, commit(base, vec![row("a", at * 3, "other")], vec![]))
+        });
         folder.path().join("state.sqlite-wal").metadata().unwrap().len() as f64 / 4096.0 / 20.0
     };
     for pages in [100, 50_000].map(pages_at) {
@@ -170,19 +200,22 @@ pub fn sample_commits() -> [Commit; 2] {
         ["seal", {"seal.v1": "cd"}]
     ]);
     let entries = facts.as_array().unwrap().iter().map(|fact| {
-        let entry = json!([{"table": fact[0], "scope": "s", "key": "k"}, {"serial": 1, "fact": fact[1]}]);
+        let entry =
+            json!([{"table": fact[0], "scope": "s", "key": "k"}, {"serial": 1, "fact": fact[1]}]);
         serde_json::from_value(entry).unwrap()
     });
     let whole = |id, value: Value| StateWrite::whole(Id::new(id), &value);
     let writes = vec![whole("list", awkward_values().into()), whole("count", 2.0.into())];
-    let first = commit(Version::default(), writes, entries.chain([lease("gone", Some("me"))]).collect());
+    let first =
+        commit(Version::default(), writes, entries.chain([lease("gone", Some("me"))]).collect());
     let removal = StateWrite { rows: vec![(RowId(0), None)], ..row("list", 0, true) };
     let entries = vec![lease("gone", None), lease("kept", Some("me"))];
     let second = commit(first.version, vec![row("list", -1, "first"), removal], entries);
     [first, second]
 }
 
-/// What the sample of format 2 holds: those, a seed, a long list within a row, and the kinds of entries that it adds.
+/// What the sample of format 2 holds: those, a seed, a long list within a row, and the kinds of
+/// entries that it adds.
 pub fn sample_commits_2() -> [Commit; 3] {
     let [first, second] = sample_commits();
     let record = json!({
@@ -212,8 +245,10 @@ pub fn sample_commits_2() -> [Commit; 3] {
         serde_json::from_value(json!([key, {"serial": serial, "fact": fact[1]}])).unwrap()
     });
     let rows = json!([{"name": "long", "members": (0..300).collect::<Vec<_>>()}]);
-    let writes =
-        vec![StateWrite::whole(Id::new("seed"), &1.0.into()), StateWrite::whole(Id::new("nested"), &(&rows).into())];
+    let writes = vec![
+        StateWrite::whole(Id::new("seed"), &1.0.into()),
+        StateWrite::whole(Id::new("nested"), &(&rows).into()),
+    ];
     let mut third = commit(second.version, writes, entries.collect());
     third.states[0].revision = 0;
     [first, second, third]
@@ -221,14 +256,18 @@ pub fn sample_commits_2() -> [Commit; 3] {
 
 /// Opens a copy of a sample, and holds it against the commits that made it.
 fn assert_opens_whole(name: &str, commits: &[Commit], format: i32) {
-    let sample = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/providers/persistence").join(name);
+    let sample =
+        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/providers/persistence").join(name);
     let (folder, model) = (tempdir().unwrap(), MemoryPersistence::default());
     commits.iter().for_each(|commit| _ = apply(&model, commit.clone()));
     fs::copy(sample, folder.path().join(FILE)).unwrap();
     let store = &*open(folder.path()).unwrap();
     assert_eq!(contents(store), contents(&model));
     let logged = wait(|done| store.changes_since(Version::default(), done)).unwrap().unwrap();
-    assert_eq!((format!("{:?}", &logged[..2]), logged.len()), (format!("{:?}", &commits[..2]), commits.len()));
+    assert_eq!(
+        (format!("{:?}", &logged[..2]), logged.len()),
+        (format!("{:?}", &commits[..2]), commits.len())
+    );
 
     let database = Connection::open(folder.path().join(FILE)).unwrap();
     let stored_format = || database.query_row("PRAGMA user_version", [], |row| row.get(0));

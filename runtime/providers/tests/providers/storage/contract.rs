@@ -4,7 +4,7 @@ use std::io::{Cursor, Read};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axiom_runtime::adapter::BlobLifecycle::{Staged, Stored};
-use axiom_runtime::adapter::{Clock, Failure, SystemClock, Upload};
+use axiom_runtime::adapter::{AdapterError, Clock, SystemClock, Upload};
 use serde_json::Value;
 
 use super::{Process, Store, begin};
@@ -23,21 +23,28 @@ pub fn check(process: &Process, config: &Value) {
         clause(&process.try_open(config, &format!("storage_{index}")).unwrap());
     }
     storages_are_apart(
-        ["storage_a", "storage_A", "storage_a/staged", ".."].map(|id| process.try_open(config, id).unwrap()),
+        ["storage_a", "storage_A", "storage_a/staged", ".."]
+            .map(|id| process.try_open(config, id).unwrap()),
     );
 }
 
 #[track_caller]
 fn assert_missing(store: &Store, key: &str) {
-    for failure in [store.metadata(key).unwrap_err(), store.commit(key).unwrap_err(), store.read(key).unwrap_err()] {
+    for failure in [
+        store.metadata(key).unwrap_err(),
+        store.commit(key).unwrap_err(),
+        store.read(key).unwrap_err(),
+    ] {
         assert_eq!((&*failure.code, failure.retryable), ("BLOB_NOT_FOUND", Some(false)), "{key:?}");
     }
 }
 
 fn an_object_is_staged_stored_and_deleted(store: &Store) {
-    let (media_type, filename) = ("Text/Plain; charset=\"utf-8\"", "../отчёт \"最終\"\\\r\n\0🙂.txt");
+    let (media_type, filename) =
+        ("Text/Plain; charset=\"utf-8\"", "../отчёт \"最終\"\\\r\n\0🙂.txt");
     let mut upload = Upload::new(media_type, Cursor::new("boot ok\n"));
-    (upload.filename, upload.owner, upload.size) = (Some(filename.into()), Some("zoë".into()), Some(3));
+    (upload.filename, upload.owner, upload.size) =
+        (Some(filename.into()), Some("zoë".into()), Some(3));
     let before = SystemClock::default().unix_ms();
     let mut info = store.stage(upload).unwrap();
     assert_eq!((&*info.media_type, info.filename.as_deref()), (media_type, Some(filename)));
@@ -69,7 +76,10 @@ fn bytes_of_every_length_come_back(store: &Store) {
         let sent = &noise[..length];
         let (info, received) = store.read(&store.put(sent).key).unwrap();
         assert!(received == sent, "{length} bytes came back as {} others", received.len());
-        assert_eq!((info.size, info.checksum), (length as u64, Some(hex::encode(digest(&SHA256, sent)))));
+        assert_eq!(
+            (info.size, info.checksum),
+            (length as u64, Some(hex::encode(digest(&SHA256, sent))))
+        );
     }
 }
 
@@ -89,9 +99,17 @@ fn no_other_key_names_an_object(store: &Store) {
     let differences = key.chars().zip(next.key.chars()).filter(|(one, other)| one != other).count();
     assert!(differences >= 16, "{key} gives {} away", next.key);
     let hyphenated = uuid::Uuid::parse_str(key).unwrap().to_string();
-    let near = [format!("../staged/{key}"), format!("{key}.data"), format!("{key}/"), format!("{key}\0"), hyphenated];
+    let near = [
+        format!("../staged/{key}"),
+        format!("{key}.data"),
+        format!("{key}/"),
+        format!("{key}\0"),
+        hyphenated,
+    ];
     let far = ["", ".", "..", "../format", "blob-1", "ключ"].map(String::from);
-    for other in near.into_iter().chain(far).chain([key.to_uppercase(), "0".repeat(32), "a".repeat(100_000)]) {
+    for other in
+        near.into_iter().chain(far).chain([key.to_uppercase(), "0".repeat(32), "a".repeat(100_000)])
+    {
         assert_missing(store, &other);
         store.delete(&other);
     }
@@ -112,7 +130,13 @@ fn an_object_is_never_missing_during_its_commit(store: &Store) {
     for _ in 0..10 {
         let key = store.put(b"contended").key;
         let calls = (0..8).map(|turn| {
-            begin(|done| if turn % 4 == 2 { store.0.commit(&key, done) } else { store.0.metadata(&key, done) })
+            begin(|done| {
+                if turn % 4 == 2 {
+                    store.0.commit(&key, done)
+                } else {
+                    store.0.metadata(&key, done)
+                }
+            })
         });
         for answer in calls.collect::<Vec<_>>() {
             assert_eq!(answer().unwrap().size, 9);
@@ -126,7 +150,7 @@ fn a_delete_wins_over_a_commit(store: &Store) {
         let key = store.put(b"contended").key;
         let commit = begin(|done| store.0.commit(&key, done));
         store.delete(&key);
-        assert!(commit().err().is_none_or(|Failure { code, .. }| code == "BLOB_NOT_FOUND"));
+        assert!(commit().err().is_none_or(|AdapterError { code, .. }| code == "BLOB_NOT_FOUND"));
         assert_missing(store, &key);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use axiom_providers::{Context, StorageConfig};
-use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Failure, Upload};
+use axiom_runtime::adapter::{AdapterError, BlobInfo, BlobStore, Completion, Upload};
 use axiom_schema::Id;
 use serde_json::{Value, json};
 
@@ -22,8 +22,10 @@ struct Process {
 
 impl Process {
     fn new() -> Self {
-        let (tokio, folder) = (tokio::runtime::Runtime::new().unwrap(), tempfile::tempdir().unwrap());
-        let mut context = Context::new(tokio.handle().clone(), folder.path().canonicalize().unwrap());
+        let (tokio, folder) =
+            (tokio::runtime::Runtime::new().unwrap(), tempfile::tempdir().unwrap());
+        let mut context =
+            Context::new(tokio.handle().clone(), folder.path().canonicalize().unwrap());
         context.variables.clear();
         Self { context, _tokio: tokio, _folder: folder }
     }
@@ -33,7 +35,8 @@ impl Process {
     }
 
     fn try_open(&self, config: &Value, storage: &str) -> Result<Store, String> {
-        let config: StorageConfig = serde_json::from_value(config.clone()).map_err(|error| error.to_string())?;
+        let config: StorageConfig =
+            serde_json::from_value(config.clone()).map_err(|error| error.to_string())?;
         config.open(&self.context, Id::new(storage)).map(Store).map_err(|error| error.0)
     }
 
@@ -49,7 +52,9 @@ impl Process {
     }
 }
 
-fn begin<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Box<dyn FnOnce() -> Result<T, Failure>> {
+fn begin<T: Send + 'static>(
+    call: impl FnOnce(Completion<T>),
+) -> Box<dyn FnOnce() -> Result<T, AdapterError>> {
     let (sender, receiver) = mpsc::channel();
     call(Completion::new(move |answer| drop(sender.send(answer))));
     Box::new(move || receiver.recv_timeout(PATIENCE).unwrap())
@@ -59,7 +64,7 @@ fn begin<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Box<dyn FnOnce(
 struct Store(Arc<dyn BlobStore>);
 
 impl Store {
-    fn stage(&self, upload: Upload) -> Result<BlobInfo, Failure> {
+    fn stage(&self, upload: Upload) -> Result<BlobInfo, AdapterError> {
         begin(|done| self.0.stage(upload, done))()
     }
 
@@ -67,15 +72,15 @@ impl Store {
         self.stage(Upload::new("text/plain", Cursor::new(bytes.to_vec()))).unwrap()
     }
 
-    fn commit(&self, key: &str) -> Result<BlobInfo, Failure> {
+    fn commit(&self, key: &str) -> Result<BlobInfo, AdapterError> {
         begin(|done| self.0.commit(key, done))()
     }
 
-    fn metadata(&self, key: &str) -> Result<BlobInfo, Failure> {
+    fn metadata(&self, key: &str) -> Result<BlobInfo, AdapterError> {
         begin(|done| self.0.metadata(key, done))()
     }
 
-    fn read(&self, key: &str) -> Result<(BlobInfo, Vec<u8>), Failure> {
+    fn read(&self, key: &str) -> Result<(BlobInfo, Vec<u8>), AdapterError> {
         let (mut download, mut bytes) = (begin(|done| self.0.read(key, done))()?, Vec::new());
         download.body.read_to_end(&mut bytes).unwrap();
         Ok((download.info, bytes))
@@ -89,8 +94,9 @@ impl Store {
         begin(|done| self.0.list_staged(done))().unwrap()
     }
 
-    /// Returns once the store has read `length` bytes. The function then breaks the body off, and gives the answer.
-    fn stall(&self, length: u64) -> impl FnOnce() -> Failure {
+    /// Returns once the store has read `length` bytes. The function then breaks the body off, and
+    /// gives the answer.
+    fn stall(&self, length: u64) -> impl FnOnce() -> AdapterError {
         let ((reached, has_reached), (release, released)) = (mpsc::channel(), mpsc::channel());
         let body = io::repeat(7).take(length).chain(Stall { reached, released });
         let answer = begin(|done| self.0.stage(Upload::new("text/plain", body), done));
@@ -123,6 +129,9 @@ fn memory_keeps_the_contract() {
 #[test]
 fn a_misspelt_setting_is_refused() {
     for provider in ["memory", "localDirectory", "s3"] {
-        Process::new().assert_refuses(&json!({"provider": provider, "rot": {"env": "ROOT"}}), "unknown field `rot`");
+        Process::new().assert_refuses(
+            &json!({"provider": provider, "rot": {"env": "ROOT"}}),
+            "unknown field `rot`",
+        );
     }
 }

@@ -24,7 +24,9 @@ fn with(field: &str, value: Value) -> Value {
 
 fn process(endpoint: &str) -> Process {
     let mut process = Process::new();
-    for (name, value) in [("ORIGIN", endpoint), ("KEY", S3::ACCESS_KEY_ID), ("SECRET", S3::SECRET_ACCESS_KEY)] {
+    for (name, value) in
+        [("ORIGIN", endpoint), ("KEY", S3::ACCESS_KEY_ID), ("SECRET", S3::SECRET_ACCESS_KEY)]
+    {
         process.set(name, value);
     }
     process
@@ -34,13 +36,22 @@ fn process(endpoint: &str) -> Process {
 fn ask(process: &Process, server: &S3, method: &str, path: &str, body: &'static str) -> String {
     let (key_id, secret_key) = (S3::ACCESS_KEY_ID.into(), S3::SECRET_ACCESS_KEY.into());
     let url = format!("{}/{}{path}", server.endpoint(), S3::BUCKET);
-    let mut signed = Request::builder().method(method).uri(&url).body(HttpRequestBody::from(body.to_owned())).unwrap();
+    let mut signed = Request::builder()
+        .method(method)
+        .uri(&url)
+        .body(HttpRequestBody::from(body.to_owned()))
+        .unwrap();
     AwsAuthorizer::new(&AwsCredential { key_id, secret_key, token: None }, "s3", S3::REGION)
         .try_authorize(&mut signed, None)
         .unwrap();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let request = client.request(signed.method().clone(), url).headers(signed.headers().clone()).body(body);
-    process.context.tokio.block_on(async { request.send().await?.error_for_status()?.text().await }).unwrap()
+    let request =
+        client.request(signed.method().clone(), url).headers(signed.headers().clone()).body(body);
+    process
+        .context
+        .tokio
+        .block_on(async { request.send().await?.error_for_status()?.text().await })
+        .unwrap()
 }
 
 #[test]
@@ -61,7 +72,11 @@ fn neither_a_broken_upload_nor_a_deleted_object_leaves_anything() {
     assert_eq!(count("?uploads="), 1);
     break_off();
     store.delete(&store.put(b"brief").key);
-    assert_eq!((count("?uploads="), count("?list-type=2")), (0, 1), "the format file alone is left");
+    assert_eq!(
+        (count("?uploads="), count("?list-type=2")),
+        (0, 1),
+        "the format file alone is left"
+    );
 }
 
 #[test]
@@ -87,7 +102,9 @@ fn processes_share_a_bucket_and_outlast_its_restart() {
 fn the_first_layout_opens_and_a_later_one_or_a_wrong_secret_is_refused() {
     let server = S3::start();
     let (mut process, key) = (process(&server.endpoint()), "7f3c1e0a9b5d4c28a6e1f04b2d9c8a37");
-    let put = |name: &str, body| ask(&process, &server, "PUT", &format!("/apps/one/storage_files/{name}"), body);
+    let put = |name: &str, body| {
+        ask(&process, &server, "PUT", &format!("/apps/one/storage_files/{name}"), body)
+    };
     put("format", "axiom-blobs 1\n");
     put(&format!("staged/{key}"), "");
     put(&format!("data/{key}"), "boot ok\n");
@@ -111,16 +128,27 @@ fn bad_settings_are_refused_without_showing_a_secret() {
     listener.set_nonblocking(true).unwrap();
     let quote = async |headers: HeaderMap| (StatusCode::FORBIDDEN, format!("{headers:?}"));
     process.context.tokio.spawn(async move {
-        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), axum::Router::new().fallback(quote)).await
+        axum::serve(
+            tokio::net::TcpListener::from_std(listener).unwrap(),
+            axum::Router::new().fallback(quote),
+        )
+        .await
     });
 
     process.set("TOKEN", "short-lived");
-    process.assert_refuses(&with("sessionToken", json!({"env": "TOKEN"})), r#""x-amz-security-token": "$TOKEN""#);
+    process.assert_refuses(
+        &with("sessionToken", json!({"env": "TOKEN"})),
+        r#""x-amz-security-token": "$TOKEN""#,
+    );
     process.assert_refuses(&with("secretAccessKey", json!({"env": "UNSET"})), "UNSET is not set");
     process.assert_refuses(&with("bucket", json!("a/b")), "`bucket` must be");
     process.assert_refuses(&with("region", json!("")), "`region` must be");
     process.assert_refuses(&with("prefix", json!("a/../b")), "`prefix` is not a path");
-    for origin in [format!("{address}"), format!("http://{address}/axiom"), format!("http://me:pass@{address}")] {
+    for origin in [
+        format!("{address}"),
+        format!("http://{address}/axiom"),
+        format!("http://me:pass@{address}"),
+    ] {
         process.set("ORIGIN", origin);
         process.assert_refuses(&config(), "$ORIGIN must be an origin");
     }

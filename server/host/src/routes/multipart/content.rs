@@ -12,7 +12,9 @@ impl MediaType {
     /// Without regard to case or parameters.
     pub(super) fn named(name: &str) -> Option<Self> {
         let essence = name.split(';').next().unwrap_or_default().trim();
-        [Self::Text, Self::Png, Self::Jpeg, Self::Pdf].into_iter().find(|it| it.name().eq_ignore_ascii_case(essence))
+        [Self::Text, Self::Png, Self::Jpeg, Self::Pdf]
+            .into_iter()
+            .find(|it| it.name().eq_ignore_ascii_case(essence))
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -72,7 +74,11 @@ impl Inspection {
         }
         self.unfinished.drain(..valid);
         self.passed += valid;
-        if fault.is_some_and(|fault| fault.error_len().is_some()) { Err(self.not_utf8()) } else { Ok(()) }
+        if fault.is_some_and(|fault| fault.error_len().is_some()) {
+            Err(self.not_utf8())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn finish(self) -> Result<(), String> {
@@ -105,18 +111,28 @@ mod tests {
 
     fn passes<'a>(mut chunks: impl Iterator<Item = &'a [u8]>) -> bool {
         let mut inspection = Inspection::new(MediaType::Text);
-        chunks.try_for_each(|chunk| inspection.take(chunk)).and_then(|()| inspection.finish()).is_ok()
+        chunks
+            .try_for_each(|chunk| inspection.take(chunk))
+            .and_then(|()| inspection.finish())
+            .is_ok()
     }
 
     #[test]
     fn text_is_judged_in_chunks_as_it_would_be_whole() {
-        let pieces: [&[u8]; _] = [b"a", b"#!", b"\0", BOM, "ё".as_bytes(), "🙂".as_bytes(), b"\xf0\x9f", b"\x99"];
+        let pieces: [&[u8]; _] =
+            [b"a", b"#!", b"\0", BOM, "ё".as_bytes(), "🙂".as_bytes(), b"\xf0\x9f", b"\x99"];
         for number in 0..pieces.len().pow(4) {
             let file = [1, 8, 64, 512].map(|place| pieces[number / place % pieces.len()]).concat();
-            let is_plain =
-                |text: &str| !text.contains('\0') && !text.strip_prefix('\u{feff}').unwrap_or(text).starts_with("#!");
+            let is_plain = |text: &str| {
+                !text.contains('\0')
+                    && !text.strip_prefix('\u{feff}').unwrap_or(text).starts_with("#!")
+            };
             for size in [1, 2, 3, 5, 64] {
-                assert_eq!(passes(file.chunks(size)), str::from_utf8(&file).is_ok_and(is_plain), "{file:?} by {size}");
+                assert_eq!(
+                    passes(file.chunks(size)),
+                    str::from_utf8(&file).is_ok_and(is_plain),
+                    "{file:?} by {size}"
+                );
             }
         }
     }

@@ -49,16 +49,21 @@ impl<'a> Form<'a> {
         idle_timeout: Duration,
     ) -> Result<Self, Refusal> {
         refuse_encoded(head)?;
-        let boundary = head.get(CONTENT_TYPE).and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
+        let boundary = head
+            .get(CONTENT_TYPE)
+            .and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
         let boundary = boundary.ok_or_else(|| {
-            unsupported("MALFORMED_REQUEST", "The Content-Type must be multipart/form-data, with a boundary.".into())
+            unsupported(
+                "MALFORMED_REQUEST",
+                "The Content-Type must be multipart/form-data, with a boundary.".into(),
+            )
         })?;
         let limit = route.max_bytes + MAX_OTHER_BYTES;
         if body.size_hint().lower() > limit {
             return Err(too_large(route));
         }
-        // multer takes all that is ready before it looks at any. Given the whole body at once it would hold it all,
-        // and could meet its end before its first boundary.
+        // multer takes all that is ready before it looks at any. Given the whole body at once it
+        // would hold it all, and could meet its end before its first boundary.
         let chunks = Box::pin(TimeoutBody::new(idle_timeout, body).into_data_stream());
         let one_by_one = stream::unfold(chunks, async |mut chunks| {
             tokio::task::yield_now().await;
@@ -69,28 +74,46 @@ impl<'a> Form<'a> {
     }
 
     /// Passes the file on, and gives the other arguments.
-    pub(super) async fn read(&mut self, staging: &mut Staging) -> Result<Vec<(&'static str, Value)>, Refusal> {
+    pub(super) async fn read(
+        &mut self,
+        staging: &mut Staging,
+    ) -> Result<Vec<(&'static str, Value)>, Refusal> {
         let (route, mut names, mut arguments) = (self.route, Vec::new(), Vec::new());
-        while let Some(part) = self.parts.next_field().await.map_err(|error| broken(route, error))? {
-            let name = part.name().ok_or_else(|| Refusal::malformed("A part of the form has no name."))?.to_owned();
+        while let Some(part) =
+            self.parts.next_field().await.map_err(|error| broken(route, error))?
+        {
+            let name = part
+                .name()
+                .ok_or_else(|| Refusal::malformed("A part of the form has no name."))?
+                .to_owned();
             refuse_encoded(part.headers())?;
             if names.contains(&name) {
                 return Err(Refusal::malformed(format!("The form has the part `{name}` twice.")));
             } else if names.len() == MAX_PARTS {
-                return Err(Refusal::malformed(format!("A form may have at most {MAX_PARTS} parts.")));
+                return Err(Refusal::malformed(format!(
+                    "A form may have at most {MAX_PARTS} parts."
+                )));
             } else if name == route.policy.file_field {
                 read_file(route, part, staging).await?;
             } else {
                 let parameter = route.fields.iter().find(|it| it.id.as_str() == name);
                 let parameter = parameter.ok_or_else(|| undeclared(route, &name))?;
-                arguments.push((parameter.id.as_str(), argument(parameter, &read_text(route, part, &name).await?)?));
+                arguments.push((
+                    parameter.id.as_str(),
+                    argument(parameter, &read_text(route, part, &name).await?)?,
+                ));
             }
             names.push(name);
         }
         if !names.contains(&route.policy.file_field) {
-            return Err(Refusal::malformed(format!("The form lacks its file, `{}`.", route.policy.file_field)));
+            return Err(Refusal::malformed(format!(
+                "The form lacks its file, `{}`.",
+                route.policy.file_field
+            )));
         }
-        for parameter in route.fields.iter().filter(|it| names.iter().all(|name| name != it.id.as_str())) {
+        for parameter in
+            route.fields.iter().filter(|it| names.iter().all(|name| name != it.id.as_str()))
+        {
             arguments.extend(absent(parameter).map(|value| (parameter.id.as_str(), value)));
         }
         Ok(arguments)
@@ -98,8 +121,10 @@ impl<'a> Form<'a> {
 }
 
 fn undeclared(route: &Route, name: &str) -> Refusal {
-    let known = route.fields.iter().map(|it| it.id.as_str()).chain([route.policy.file_field.as_str()]);
-    let guess = nearest(name, known).map(|guess| format!(" Did you mean `{guess}`?")).unwrap_or_default();
+    let known =
+        route.fields.iter().map(|it| it.id.as_str()).chain([route.policy.file_field.as_str()]);
+    let guess =
+        nearest(name, known).map(|guess| format!(" Did you mean `{guess}`?")).unwrap_or_default();
     Refusal::malformed(format!("The form takes no part `{name:.200}`.{guess}"))
 }
 
@@ -109,23 +134,36 @@ fn broken(route: &Route, error: multer::Error) -> Refusal {
         multer::Error::StreamReadFailed(cause) if cause.is::<TimeoutError>() => Refusal::too_slow(),
         multer::Error::StreamReadFailed(_) => Refusal::cut_short(),
         multer::Error::IncompleteStream | multer::Error::IncompleteFieldData { .. } => {
-            Refusal::malformed("The form lacks a boundary: each is as in the Content-Type, and ends in CRLF or `--`.")
+            Refusal::malformed(
+                "The form lacks a boundary: each is as in the Content-Type, and ends in CRLF or `--`.",
+            )
         }
         _ => Refusal::malformed("The head of a part of the form cannot be read."),
     }
 }
 
-async fn read_file(route: &Route, mut part: Field<'_>, staging: &mut Staging) -> Result<(), Refusal> {
+async fn read_file(
+    route: &Route,
+    mut part: Field<'_>,
+    staging: &mut Staging,
+) -> Result<(), Refusal> {
     // A part that names no type is text, as RFC 7578 has it.
-    let declared = part.headers().get(CONTENT_TYPE).map_or(Ok("text/plain"), |value| value.to_str());
-    let media_type = declared.ok().and_then(MediaType::named).filter(|it| route.media_types.contains(it));
+    let declared =
+        part.headers().get(CONTENT_TYPE).map_or(Ok("text/plain"), |value| value.to_str());
+    let media_type =
+        declared.ok().and_then(MediaType::named).filter(|it| route.media_types.contains(it));
     let media_type = media_type.ok_or_else(|| {
         let accepted: Vec<_> = route.media_types.iter().map(|it| it.name()).collect();
-        unsupported("BLOB_MEDIA_TYPE_REJECTED", format!("The file's type must be one of: {}", accepted.join(", ")))
+        unsupported(
+            "BLOB_MEDIA_TYPE_REJECTED",
+            format!("The file's type must be one of: {}", accepted.join(", ")),
+        )
     })?;
     let filename = part.file_name().filter(|name| !name.is_empty());
     if filename.is_some_and(|name| name.len() > MAX_FILENAME_BYTES) {
-        return Err(Refusal::malformed(format!("A filename may have at most {MAX_FILENAME_BYTES} bytes.")));
+        return Err(Refusal::malformed(format!(
+            "A filename may have at most {MAX_FILENAME_BYTES} bytes."
+        )));
     }
     staging.begin(media_type, filename.map(String::from));
     let (mut inspection, mut size) = (Inspection::new(media_type), 0);
@@ -154,5 +192,6 @@ async fn read_text(route: &Route, mut part: Field<'_>, name: &str) -> Result<Str
         }
         bytes.extend_from_slice(&chunk);
     }
-    String::from_utf8(bytes).map_err(|_| Refusal::malformed(format!("The part `{name}` is not UTF-8.")))
+    String::from_utf8(bytes)
+        .map_err(|_| Refusal::malformed(format!("The part `{name}` is not UTF-8.")))
 }

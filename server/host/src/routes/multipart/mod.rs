@@ -39,7 +39,8 @@ use repeats::MAX_KEY_BYTES;
 use route::Route;
 use staging::Staging;
 
-/// A form may take this many times as long as another body, or senders that trickle would hold every place.
+/// A form may take this many times as long as another body, or senders that trickle would hold
+/// every place.
 const BODY_TIMEOUTS: u32 = 10;
 const REUSED: &str = "REQUEST_ID_REUSED";
 
@@ -69,11 +70,16 @@ impl Forms {
                 true => Err("has the path of a webhook or of another upload".into()),
                 false => Route::new(policy, program, &mut places),
             };
-            routes.push(Arc::new(route.map_err(|why| SetupError(format!("the upload {:?} {why}", policy.path)))?));
+            routes.push(Arc::new(
+                route.map_err(|why| SetupError(format!("the upload {:?} {why}", policy.path)))?,
+            ));
             taken.push(&policy.path);
         }
-        let (deadline, cut_off, running) =
-            (settings.body_timeout.saturating_mul(BODY_TIMEOUTS), CancellationToken::new(), TaskTracker::new());
+        let (deadline, cut_off, running) = (
+            settings.body_timeout.saturating_mul(BODY_TIMEOUTS),
+            CancellationToken::new(),
+            TaskTracker::new(),
+        );
         Ok(Self { routes, deadline, cut_off, running })
     }
 
@@ -85,9 +91,17 @@ impl Forms {
                 let (head, body) = request.into_parts();
                 let (line, kind) = (Line::of(&head.extensions), own.policy.action_id);
                 // In a task of its own, so that it cleans up even when its sender hangs up.
-                let work = traces::carry(forms.clone().observe(own, Arc::clone(&host), head.headers, body));
-                let answer =
-                    forms.running.spawn(work).await.map_err(|_| Refusal::busy("The upload was broken off."))??;
+                let work = traces::carry(forms.clone().observe(
+                    own,
+                    Arc::clone(&host),
+                    head.headers,
+                    body,
+                ));
+                let answer = forms
+                    .running
+                    .spawn(work)
+                    .await
+                    .map_err(|_| Refusal::busy("The upload was broken off."))??;
                 let status = super::protocol::status(&answer.response);
                 // An upload may take minutes, so no room was held for its answer meanwhile.
                 Ok::<Response, Refusal>(host.outflow.unreserved(kind).send(line, status, answer))
@@ -107,7 +121,13 @@ impl Forms {
         self.running.wait().await;
     }
 
-    async fn observe(self, route: Arc<Route>, host: Arc<Host>, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
+    async fn observe(
+        self,
+        route: Arc<Route>,
+        host: Arc<Host>,
+        head: HeaderMap,
+        body: Body,
+    ) -> Result<Answer, Refusal> {
         let started = Instant::now();
         let answer = self.receive(&route, &host, head, body).await;
         let outcome = match &answer {
@@ -115,18 +135,27 @@ impl Forms {
             Err(Refusal(status, _)) if status.is_client_error() => "refused",
             _ => "failed",
         };
-        let (action_id, duration_ms) = (route.policy.action_id.as_str(), started.elapsed().as_secs_f64() * 1000.0);
+        let (action_id, duration_ms) =
+            (route.policy.action_id.as_str(), started.elapsed().as_secs_f64() * 1000.0);
         host.gate.telemetry().observe("upload", action_id, outcome, duration_ms);
         route.report_level(host.gate.telemetry());
         answer
     }
 
-    async fn receive(self, route: &Route, host: &Host, head: HeaderMap, body: Body) -> Result<Answer, Refusal> {
+    async fn receive(
+        self,
+        route: &Route,
+        host: &Host,
+        head: HeaderMap,
+        body: Body,
+    ) -> Result<Answer, Refusal> {
         let (action_id, storage_id) = (route.policy.action_id, route.policy.storage_id);
-        let (credential, request_id) = (Credentials::read(&head)?.into_credential(), request_id(&head)?);
+        let (credential, request_id) =
+            (Credentials::read(&head)?.into_credential(), request_id(&head)?);
         let caller = credential.clone();
-        let pass =
-            host.gate.ask((), move |authority, reply| authority.admit_form(action_id, storage_id, caller, reply));
+        let pass = host.gate.ask((), move |authority, reply| {
+            authority.admit_form(action_id, storage_id, caller, reply)
+        });
         let FormPass { store, owner, .. } = pass.await?.map_err(refusal)?;
         // Nothing is read, and no `100 Continue` is sent, before this point.
         let mut form = Form::open(route, &head, body, host.gate.idle_timeout)?;
@@ -143,13 +172,17 @@ impl Forms {
         let invoke = |file: &BlobInfo| {
             let file = (route.policy.file_parameter_id.as_str(), file.blob_ref());
             let arguments = Value::Record(arguments.iter().cloned().chain([file]).collect());
-            let (action_id, credential, request_id) = (action_id.to_string(), credential.clone(), request_id.clone());
-            let request = Request::Invoke(InvokeRequest { action_id, arguments, credential, request_id });
+            let (action_id, credential, request_id) =
+                (action_id.to_string(), credential.clone(), request_id.clone());
+            let request =
+                Request::Invoke(InvokeRequest { action_id, arguments, credential, request_id });
             host.gate.ask((), |authority, reply| authority.request(request, reply))
         };
-        let earlier_files = request_id.as_ref().map(|id| route.sent_files.add(id, &file)).unwrap_or_default();
+        let earlier_files =
+            request_id.as_ref().map(|id| route.sent_files.add(id, &file)).unwrap_or_default();
         let response = invoke(&file).await;
-        // If the store or the authority failed, the action may have been committed. A sweep can tell.
+        // If the store or the authority failed, the action may have been committed. A sweep can
+        // tell.
         let is_in_doubt = match &response {
             Ok(response) => has_code(response, "PERSISTENCE_FAILED"),
             Err(Refusal(_, why)) => why.code != "AUTHORITY_BUSY",
@@ -188,7 +221,9 @@ fn has_code(response: &protocol::Response<Value>, code: &str) -> bool {
 fn request_id(head: &HeaderMap) -> Result<Option<String>, Refusal> {
     let key = head.get(IDEMPOTENCY_KEY).map(header_text).filter(|key| !key.is_empty());
     if key.as_ref().is_some_and(|key| key.len() > MAX_KEY_BYTES) {
-        return Err(Refusal::malformed(format!("An Idempotency-Key may have at most {MAX_KEY_BYTES} bytes.")));
+        return Err(Refusal::malformed(format!(
+            "An Idempotency-Key may have at most {MAX_KEY_BYTES} bytes."
+        )));
     }
     Ok(key)
 }

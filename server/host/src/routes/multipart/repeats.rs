@@ -1,8 +1,8 @@
 //! Forms that are sent again under the same `Idempotency-Key`.
 //!
-//! The key is the invocation's request id, so the authority runs no repeat. But a repeat stages its file anew, and with
-//! another reference among its arguments it is refused as another request. To get the first answer, it must bring the
-//! first reference, which is remembered here.
+//! The key is the invocation's request id, so the authority runs no repeat. But a repeat stages its
+//! file anew, and with another reference among its arguments it is refused as another request. To
+//! get the first answer, it must bring the first reference, which is remembered here.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,8 @@ use axiom_runtime::adapter::BlobInfo;
 use axum::http::HeaderName;
 use parking_lot::Mutex;
 
-pub(in crate::routes) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+pub(in crate::routes) const IDEMPOTENCY_KEY: HeaderName =
+    HeaderName::from_static("idempotency-key");
 /// The authority refuses a longer request id.
 pub(super) const MAX_KEY_BYTES: usize = 1024;
 /// For each route.

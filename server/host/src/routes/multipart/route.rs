@@ -7,7 +7,7 @@ use axiom_runtime::Program;
 use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::Id;
 use axiom_schema::graph::{Op, Parameter};
-use axiom_schema::policy::Multipart;
+use axiom_schema::transport::Multipart;
 use axum::http::Uri;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -39,13 +39,21 @@ impl Route {
     ) -> Result<Self, String> {
         let Multipart { path, action_id, storage_id, file_parameter_id, .. } = policy;
         let ir = program.ir();
-        if !path.starts_with('/') || !path.is_ascii() || !path.parse::<Uri>().is_ok_and(|uri| uri.path() == path) {
-            return Err("needs a path like \"/uploads/receipt\", in ASCII and without a query".into());
+        if !path.starts_with('/')
+            || !path.is_ascii()
+            || !path.parse::<Uri>().is_ok_and(|uri| uri.path() == path)
+        {
+            return Err(
+                "needs a path like \"/uploads/receipt\", in ASCII and without a query".into()
+            );
         }
         if route_name(path) != OTHER {
             return Err("has a path that the server uses itself".into());
         }
-        let action = ir.actions.get(*action_id).ok_or_else(|| format!("invokes `{action_id}`, no server action"))?;
+        let action = ir
+            .actions
+            .get(*action_id)
+            .ok_or_else(|| format!("invokes `{action_id}`, no server action"))?;
         let inserts = |op: &Op| matches!(op, Op::IntegrationEffect { operation_id, .. } if program.insert_batch(*operation_id).is_some());
         if action.all_operations().any(inserts) {
             return Err(format!(
@@ -53,19 +61,30 @@ impl Route {
             ));
         }
         let storage = ir.storages.iter().find(|storage| storage.id == *storage_id);
-        let storage = storage.ok_or_else(|| format!("stages in `{storage_id}`, which is no storage"))?;
-        let (file, fields): (Vec<_>, _) = action.parameters.iter().cloned().partition(|it| it.id == *file_parameter_id);
+        let storage =
+            storage.ok_or_else(|| format!("stages in `{storage_id}`, which is no storage"))?;
+        let (file, fields): (Vec<_>, _) =
+            action.parameters.iter().cloned().partition(|it| it.id == *file_parameter_id);
         if file.is_empty() {
-            return Err(format!("gives its file to `{file_parameter_id}`, which is no parameter of `{action_id}`"));
+            return Err(format!(
+                "gives its file to `{file_parameter_id}`, which is no parameter of `{action_id}`"
+            ));
         }
         let mut media_types = Vec::new();
         for name in &policy.media_types {
-            let known = MediaType::named(name).ok_or_else(|| format!("accepts {name:?}, which cannot be checked"))?;
-            let is_listed = |types: &Vec<String>| types.iter().any(|it| MediaType::named(it) == Some(known));
-            media_types.extend(storage.accepted_media_types.as_ref().is_none_or(is_listed).then_some(known));
+            let known = MediaType::named(name)
+                .ok_or_else(|| format!("accepts {name:?}, which cannot be checked"))?;
+            let is_listed =
+                |types: &Vec<String>| types.iter().any(|it| MediaType::named(it) == Some(known));
+            media_types.extend(
+                storage.accepted_media_types.as_ref().is_none_or(is_listed).then_some(known),
+            );
         }
-        let max_bytes = policy.max_bytes().min(storage.max_size_bytes.map_or(u64::MAX, |bytes| bytes as u64));
-        let places = places.entry(*storage_id).or_insert_with(|| Arc::new(Semaphore::new(MAX_ACTIVE_UPLOADS)));
+        let max_bytes =
+            policy.max_bytes().min(storage.max_size_bytes.map_or(u64::MAX, |bytes| bytes as u64));
+        let places = places
+            .entry(*storage_id)
+            .or_insert_with(|| Arc::new(Semaphore::new(MAX_ACTIVE_UPLOADS)));
         Ok(Self {
             policy: policy.clone(),
             fields,
@@ -83,6 +102,8 @@ impl Route {
 
     pub(super) fn begin_upload(&self) -> Result<OwnedSemaphorePermit, Refusal> {
         let place = Arc::clone(&self.places).try_acquire_owned();
-        place.map_err(|_| Refusal::busy(&format!("{MAX_ACTIVE_UPLOADS} uploads to this storage are in progress.")))
+        place.map_err(|_| {
+            Refusal::busy(&format!("{MAX_ACTIVE_UPLOADS} uploads to this storage are in progress."))
+        })
     }
 }

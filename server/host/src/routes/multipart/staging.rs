@@ -1,10 +1,10 @@
-//! A file on its way into a store. The store is told its end only once the whole form has passed, so until then any
-//! failure, a crash too, leaves no object.
+//! A file on its way into a store. The store is told its end only once the whole form has passed,
+//! so until then any failure, a crash too, leaves no object.
 
 use std::io;
 use std::sync::Arc;
 
-use axiom_runtime::adapter::{BlobInfo, BlobStore, Completion, Failure, Upload};
+use axiom_runtime::adapter::{AdapterError, BlobInfo, BlobStore, Completion, Upload};
 use axiom_schema::Diagnostic;
 use bytes::Bytes;
 use futures::stream;
@@ -24,7 +24,7 @@ pub(super) struct Staging {
 struct Transfer {
     /// `None` is the end. If the sender is dropped before that, the store reads an error.
     chunks: mpsc::Sender<Option<Bytes>>,
-    staged: oneshot::Receiver<Result<BlobInfo, Failure>>,
+    staged: oneshot::Receiver<Result<BlobInfo, AdapterError>>,
 }
 
 fn store_failed(cause: impl std::fmt::Display) -> Refusal {
@@ -42,13 +42,16 @@ impl Staging {
 
     pub(super) fn begin(&mut self, media_type: MediaType, filename: Option<String>) {
         let ((chunks, arriving), (answer, staged)) = (mpsc::channel(2), oneshot::channel());
-        let body = stream::unfold(Some(arriving), async |arriving: Option<mpsc::Receiver<Option<Bytes>>>| {
-            let mut arriving = arriving?;
-            match arriving.recv().await {
-                Some(chunk) => Some((Ok(chunk?), Some(arriving))),
-                None => Some((Err(io::Error::other("the form was refused")), None)),
-            }
-        });
+        let body = stream::unfold(
+            Some(arriving),
+            async |arriving: Option<mpsc::Receiver<Option<Bytes>>>| {
+                let mut arriving = arriving?;
+                match arriving.recv().await {
+                    Some(chunk) => Some((Ok(chunk?), Some(arriving))),
+                    None => Some((Err(io::Error::other("the form was refused")), None)),
+                }
+            },
+        );
         let body = StreamReader::new(Box::pin(futures::StreamExt::fuse(body)));
         let mut upload = Upload::new(media_type.name(), SyncIoBridge::new(body));
         (upload.filename, upload.owner) = (filename, Some(self.owner.clone()));
@@ -66,7 +69,10 @@ impl Staging {
     }
 
     /// Stages the file if its form was read, and otherwise waits until the store has dropped it.
-    pub(super) async fn end<T>(mut self, read: Result<T, Refusal>) -> Result<(T, BlobInfo), Refusal> {
+    pub(super) async fn end<T>(
+        mut self,
+        read: Result<T, Refusal>,
+    ) -> Result<(T, BlobInfo), Refusal> {
         let staged = self.finish(read.is_ok()).await;
         match (read, staged) {
             (Ok(read), Ok(Some(info))) => Ok((read, info)),

@@ -28,13 +28,19 @@ pub(super) fn argument(parameter: &Parameter, text: &str) -> Result<Value, Refus
         _ => json::parse(&json::well_formed(text)).map_err(|_| format!("should be {declared}, written as JSON")),
     };
     value.map_err(|why| {
-        Refusal::new(StatusCode::BAD_REQUEST, "ARGUMENT_TYPE_MISMATCH", format!("The part `{}` {why}.", parameter.id))
+        Refusal::new(
+            StatusCode::BAD_REQUEST,
+            "ARGUMENT_TYPE_MISMATCH",
+            format!("The part `{}` {why}.", parameter.id),
+        )
     })
 }
 
-/// The argument for a parameter that has no part. A browser sends none for a box that is not ticked.
+/// The argument for a parameter that has no part. A browser sends none for a box that is not
+/// ticked.
 pub(super) fn absent(parameter: &Parameter) -> Option<Value> {
-    let is_boolean = parameter.value_type.as_ref().is_some_and(|declared| *declared.bare() == Type::BOOLEAN);
+    let is_boolean =
+        parameter.value_type.as_ref().is_some_and(|declared| *declared.bare() == Type::BOOLEAN);
     (parameter.required && is_boolean).then_some(false.into())
 }
 
@@ -44,5 +50,6 @@ fn finite(text: &str) -> Option<f64> {
 
 /// Whether it is what a `datetime-local` input sends.
 fn lacks_offset(text: &str) -> bool {
-    text.split_once('T').is_some_and(|(_, time)| time.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.')))
+    text.split_once('T')
+        .is_some_and(|(_, time)| time.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.')))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axiom_runtime::stream::Frames;
-use axiom_schema::policy::{StreamPolicy, Transport};
+use axiom_schema::transport::{StreamPolicy, Transport};
 use bytes::Bytes;
 
 pub(super) struct Batch {
@@ -36,11 +36,16 @@ impl Batch {
         self.frames.is_empty()
     }
 
-    /// The frames up to the one that uses up `allowance`, and whether there is one. A change is never cut short, or a
-    /// large one could never arrive.
+    /// The frames up to the one that uses up `allowance`, and whether there is one. A change is
+    /// never cut short, or a large one could never arrive.
     pub(super) fn within(self: Arc<Self>, allowance: u64) -> (Delivery, bool) {
-        let last = (1..).zip(&self.frames).position(|(count, frame)| count >= allowance && !frame.has_more);
-        (Delivery { count: last.map_or(self.frames.len(), |last| last + 1), batch: self }, last.is_some())
+        let last = (1..)
+            .zip(&self.frames)
+            .position(|(count, frame)| count >= allowance && !frame.has_more);
+        (
+            Delivery { count: last.map_or(self.frames.len(), |last| last + 1), batch: self },
+            last.is_some(),
+        )
     }
 }
 
@@ -57,7 +62,10 @@ impl Delivery {
 
     pub(super) fn frames(&self) -> impl Iterator<Item = Bytes> {
         let ends = self.batch.frames[..self.count].iter().map(|frame| frame.end);
-        [0].into_iter().chain(ends.clone()).zip(ends).map(|(start, end)| self.batch.bytes.slice(start..end))
+        [0].into_iter()
+            .chain(ends.clone())
+            .zip(ends)
+            .map(|(start, end)| self.batch.bytes.slice(start..end))
     }
 }
 

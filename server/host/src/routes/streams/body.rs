@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axiom_schema::policy::Transport;
 use axiom_schema::protocol::ErrorResponse;
+use axiom_schema::transport::Transport;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -17,8 +17,8 @@ use crate::connections::Line;
 
 const FIRST_PROBE_PAUSE: Duration = Duration::from_millis(10);
 
-/// A peer that has ended its side of the connection may have gone, or may only have no more to say. Only a write can
-/// tell, so from then on heartbeats come early, at pauses that double.
+/// A peer that has ended its side of the connection may have gone, or may only have no more to say.
+/// Only a write can tell, so from then on heartbeats come early, at pauses that double.
 struct Probe {
     line: Arc<Line>,
     pause: Duration,
@@ -32,7 +32,8 @@ impl Probe {
     }
 }
 
-/// The body is asked for more only when the socket has taken what came before, so nothing piles up for a slow reader.
+/// The body is asked for more only when the socket has taken what came before, so nothing piles up
+/// for a slow reader.
 pub(super) fn respond(listener: Listener, line: Arc<Line>) -> Response {
     let transport = listener.route.policy.transport;
     let (media_type, greeting, heartbeat) = match transport {

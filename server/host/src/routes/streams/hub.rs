@@ -1,4 +1,5 @@
-//! Follows the authority for all the listeners of one route, at a pace that leaves the processor to actions.
+//! Follows the authority for all the listeners of one route, at a pace that leaves the processor to
+//! actions.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -11,7 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::batch::Batch;
 use super::{MAX_CONNECTIONS, Route};
 
-/// A round costs each listener a verdict and a write, so the pause after one grows with the host's listeners.
+/// A round costs each listener a verdict and a write, so the pause after one grows with the host's
+/// listeners.
 const PAUSE_PER_LISTENER: Duration = Duration::from_millis(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// How often a shared store is asked for the commits of other instances.
@@ -54,8 +56,10 @@ impl Hub {
         let mut running = route.hub.lock();
         running.upgrade().unwrap_or_else(|| {
             let (sender, rounds) = watch::channel(None);
-            let hub =
-                Arc::new(Self { rounds, _task: AbortOnDropHandle::new(tokio::spawn(follow(route.clone(), sender))) });
+            let hub = Arc::new(Self {
+                rounds,
+                _task: AbortOnDropHandle::new(tokio::spawn(follow(route.clone(), sender))),
+            });
             *running = Arc::downgrade(&hub);
             hub
         })
@@ -68,10 +72,16 @@ async fn follow(route: Arc<Route>, rounds: watch::Sender<Option<Arc<Round>>>) {
         let wake = Arc::clone(&changed);
         let read = route.host.gate.ask((), move |authority, reply| {
             let poll = if authority.shares_store() { SHARED_POLL } else { OWN_POLL };
-            authority.watch_stream(stream, move || wake.notify_one(), move |view| reply((view.ok(), poll)));
+            authority.watch_stream(
+                stream,
+                move || wake.notify_one(),
+                move |view| reply((view.ok(), poll)),
+            );
         });
         let (view, poll) = read.await.unwrap_or((None, OWN_POLL));
-        let is_news = |view: &View| rounds.borrow().as_ref().is_none_or(|last| view.is_later_than(&last.view));
+        let is_news = |view: &View| {
+            rounds.borrow().as_ref().is_none_or(|last| view.is_later_than(&last.view))
+        };
         if let Some(view) = view.filter(is_news) {
             rounds.send_replace(Some(Round::new(view)));
         }

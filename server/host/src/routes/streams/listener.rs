@@ -46,18 +46,29 @@ pub(super) enum End {
 impl End {
     pub(super) fn into_diagnostic(self) -> Diagnostic {
         match self {
-            Self::Spent => Diagnostic::error("STREAM_ENDED", "This connection has had its frames. Connect again."),
-            Self::Draining => Diagnostic::error("AUTHORITY_STOPPED", "The server is stopping. Connect again."),
+            Self::Spent => Diagnostic::error(
+                "STREAM_ENDED",
+                "This connection has had its frames. Connect again.",
+            ),
+            Self::Draining => {
+                Diagnostic::error("AUTHORITY_STOPPED", "The server is stopping. Connect again.")
+            }
             Self::Refused(Refusal(_, why)) => public_diagnostic(why),
         }
     }
 }
 
 impl Route {
-    async fn admit(&self, credentials: &Credentials, needs_principal: bool) -> Result<bool, Refusal> {
-        let (stream, gate, credential) = (self.position, &self.host.gate, credentials.clone().into_credential());
-        let verdict =
-            gate.ask((), move |authority, reply| authority.admit_listener(stream, credential, needs_principal, reply));
+    async fn admit(
+        &self,
+        credentials: &Credentials,
+        needs_principal: bool,
+    ) -> Result<bool, Refusal> {
+        let (stream, gate, credential) =
+            (self.position, &self.host.gate, credentials.clone().into_credential());
+        let verdict = gate.ask((), move |authority, reply| {
+            authority.admit_listener(stream, credential, needs_principal, reply)
+        });
         verdict.await?.map_err(refusal)
     }
 }
@@ -71,15 +82,21 @@ impl Listener {
     ) -> Result<Self, Refusal> {
         // First, so that a stranger takes no place.
         let has_principal = route.admit(&credentials, false).await?;
-        let full = |what, limit| Refusal::busy(&format!("This {what} has its {limit} connections."));
+        let full =
+            |what, limit| Refusal::busy(&format!("This {what} has its {limit} connections."));
         let places = [
             Arc::clone(&route.places)
                 .try_acquire_owned()
                 .map_err(|_| full("stream", route.policy.max_connections()))?,
-            Arc::clone(&route.host_places).try_acquire_owned().map_err(|_| full("server", MAX_CONNECTIONS as u64))?,
+            Arc::clone(&route.host_places)
+                .try_acquire_owned()
+                .map_err(|_| full("server", MAX_CONNECTIONS as u64))?,
         ];
         let (hub, stream) = (Hub::of(&route), route.position);
-        let opened = route.host.gate.ask((), move |authority, reply| authority.open_stream(stream, last_id, reply));
+        let opened = route
+            .host
+            .gate
+            .ask((), move |authority, reply| authority.open_stream(stream, last_id, reply));
         let (view, frames) = opened.await?.map_err(refusal)?;
         let listener = Self {
             credentials,
@@ -117,7 +134,8 @@ impl Listener {
             let is_later = |round: &&Arc<Round>| round.view.is_later_than(&self.round.view);
             let later = self.rounds.borrow_and_update().as_ref().filter(is_later).cloned();
             if let Some(later) = later {
-                self.waiting = Some(later.since(&self.round, &self.route).await).filter(|batch| !batch.is_empty());
+                self.waiting = Some(later.since(&self.round, &self.route).await)
+                    .filter(|batch| !batch.is_empty());
                 self.round = later;
                 continue;
             }
@@ -130,12 +148,14 @@ impl Listener {
         }
     }
 
-    /// What to write now. The verdict is later than the view, so no frame shows what came after a right was taken away.
+    /// What to write now. The verdict is later than the view, so no frame shows what came after a
+    /// right was taken away.
     pub(super) async fn next(&mut self) -> Result<Output, End> {
         self.authorize().await?;
         self.last_output = Instant::now();
         let Some(batch) = self.waiting.take() else { return Ok(Output::Heartbeat) };
-        self.waiting = (!batch.rest.is_empty()).then(|| Batch::encode(batch.rest.clone(), &self.route.policy));
+        self.waiting =
+            (!batch.rest.is_empty()).then(|| Batch::encode(batch.rest.clone(), &self.route.policy));
         let (delivery, is_last) = batch.within(self.frames_left);
         self.frames_left = self.frames_left.saturating_sub(delivery.count as u64);
         self.is_spent = is_last;
@@ -154,7 +174,11 @@ impl Listener {
 
     /// An answer to what has begun is still given while the server drains.
     pub(super) async fn authorize_output(&self) -> Result<(), End> {
-        self.route.admit(&self.credentials, self.has_principal).await.map(drop).map_err(End::Refused)
+        self.route
+            .admit(&self.credentials, self.has_principal)
+            .await
+            .map(drop)
+            .map_err(End::Refused)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The routes of the `streamPolicy` declarations.
 //!
-//! A route's `hub` takes views of the authority, each `listener` turns them into batches of frames, and `body` and
-//! `socket` carry those.
+//! A route's `hub` takes views of the authority, each `listener` turns them into batches of frames,
+//! and `body` and `socket` carry those.
 
 mod batch;
 mod body;
@@ -17,7 +17,7 @@ use axiom_providers::SetupError;
 use axiom_runtime::Program;
 use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::graph::Expr;
-use axiom_schema::policy::{StreamPolicy, Transport};
+use axiom_schema::transport::{StreamPolicy, Transport};
 use axiom_schema::{Diagnostic, Id};
 use axum::Router;
 use axum::extract::{Request, State};
@@ -60,7 +60,9 @@ impl Streams {
         let check = |policy: &StreamPolicy| {
             let path = &policy.path;
             if route_name(path) != OTHER {
-                return Err(SetupError(format!("the stream {path:?} has a path that the server uses itself")));
+                return Err(SetupError(format!(
+                    "the stream {path:?} has a path that the server uses itself"
+                )));
             }
             if let Some(id) = missing_definition(policy, program) {
                 return Err(SetupError(format!(
@@ -70,13 +72,17 @@ impl Streams {
             }
             Ok((
                 policy.clone(),
-                browser::exact_origins(&policy.origins, &format!("the origins of the stream {path:?}"))?,
+                browser::exact_origins(
+                    &policy.origins,
+                    &format!("the origins of the stream {path:?}"),
+                )?,
             ))
         };
         program.policies().stream_policy.iter().map(check).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Takes the streams' requests before `router` and its CORS see them. A path is text, and no pattern.
+    /// Takes the streams' requests before `router` and its CORS see them. A path is text, and no
+    /// pattern.
     pub(super) fn add_to<S: Clone + Send + Sync + 'static>(
         self,
         router: Router<S>,
@@ -89,9 +95,11 @@ impl Streams {
         let host_places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let service = |(position, (policy, origins)): (usize, (StreamPolicy, Vec<_>))| {
             let origins = if origins.is_empty() { host.origins.clone() } else { origins };
-            let cors =
-                browser::cors(&origins).allow_methods([Method::GET]).allow_headers([AUTHORIZATION, LAST_EVENT_ID]);
-            let (path, places) = (policy.path.clone(), Arc::new(Semaphore::new(policy.max_connections() as usize)));
+            let cors = browser::cors(&origins)
+                .allow_methods([Method::GET])
+                .allow_headers([AUTHORIZATION, LAST_EVENT_ID]);
+            let (path, places) =
+                (policy.path.clone(), Arc::new(Semaphore::new(policy.max_connections() as usize)));
             let (host, host_places) = (Arc::clone(host), Arc::clone(&host_places));
             let route = Route {
                 host,
@@ -105,13 +113,16 @@ impl Streams {
             };
             (
                 path,
-                TowerToHyperService::new(Router::new().fallback(connect).layer(cors).with_state::<()>(Arc::new(route))),
+                TowerToHyperService::new(
+                    Router::new().fallback(connect).layer(cors).with_state::<()>(Arc::new(route)),
+                ),
             )
         };
         let by_path: HashMap<_, _> = self.0.into_iter().enumerate().map(service).collect();
         let by_path = Arc::new(by_path);
         router.layer(from_fn(move |request: Request, next: Next| {
-            let stream = by_path.get(request.uri().path()).filter(|_| asks_to_get(&request)).cloned();
+            let stream =
+                by_path.get(request.uri().path()).filter(|_| asks_to_get(&request)).cloned();
             async move {
                 match stream {
                     Some(stream) => stream.call(request).await,
@@ -136,7 +147,9 @@ fn missing_definition(policy: &StreamPolicy, program: &Program) -> Option<Id> {
 }
 
 fn asks_to_get(request: &Request) -> bool {
-    let is_preflight = || request.headers().get(ACCESS_CONTROL_REQUEST_METHOD).is_some_and(|method| method == "GET");
+    let is_preflight = || {
+        request.headers().get(ACCESS_CONTROL_REQUEST_METHOD).is_some_and(|method| method == "GET")
+    };
     request.method() == Method::GET || (request.method() == Method::OPTIONS && is_preflight())
 }
 
@@ -152,13 +165,16 @@ async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Re
         _ => None,
     };
     // A browser sets the header when it reconnects by itself, and a page can only set the query.
-    let from_header = head.headers.get(LAST_EVENT_ID).map(|id| String::from_utf8_lossy(id.as_bytes()));
+    let from_header =
+        head.headers.get(LAST_EVENT_ID).map(|id| String::from_utf8_lossy(id.as_bytes()));
     let mut query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-    let last_id = from_header.or_else(|| query.find(|(key, _)| key == "lastEventId").map(|(_, id)| id));
+    let last_id =
+        from_header.or_else(|| query.find(|(key, _)| key == "lastEventId").map(|(_, id)| id));
     let last_id = last_id.filter(|id| !id.is_empty()).map(String::from);
 
     let line = Line::of(&head.extensions);
-    let listener = Listener::open(Arc::clone(&route), credentials, last_id, line.closing.clone()).await?;
+    let listener =
+        Listener::open(Arc::clone(&route), credentials, last_id, line.closing.clone()).await?;
     line.set_patience(route.stall_timeout());
     Ok(match handshake {
         Some(handshake) => handshake.accept(listener, &line),

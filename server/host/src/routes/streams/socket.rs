@@ -5,7 +5,8 @@ use axiom_runtime::Value;
 use axiom_schema::protocol::{self, ErrorResponse, InvokeRequest, InvokeResult, Request};
 use axiom_schema::{Diagnostic, json};
 use axum::http::header::{
-    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, UPGRADE,
+    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL,
+    SEC_WEBSOCKET_VERSION, UPGRADE,
 };
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -33,7 +34,8 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    /// A browser sends its cookie whichever page asks, so the page must prove that it was told the cookie's digest.
+    /// A browser sends its cookie whichever page asks, so the page must prove that it was told the
+    /// cookie's digest.
     pub(super) fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, Refusal> {
         let words = |name: HeaderName| {
             headers
@@ -43,16 +45,26 @@ impl Handshake {
                 .map(str::trim)
         };
         let has = |name, word: &str| words(name).any(|given| given.eq_ignore_ascii_case(word));
-        let is_upgrade = has(CONNECTION, "upgrade") && has(UPGRADE, "websocket") && has(SEC_WEBSOCKET_VERSION, "13");
+        let is_upgrade = has(CONNECTION, "upgrade")
+            && has(UPGRADE, "websocket")
+            && has(SEC_WEBSOCKET_VERSION, "13");
         let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_upgrade);
-        let key = key.ok_or_else(|| Refusal::malformed("This path takes a WebSocket, of version 13."))?;
+        let key =
+            key.ok_or_else(|| Refusal::malformed("This path takes a WebSocket, of version 13."))?;
         let is_proven = |cookie: &str| {
-            let expected = BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, cookie.as_bytes()));
-            let mut proofs = words(SEC_WEBSOCKET_PROTOCOL).filter_map(|word| word.strip_prefix(PROOF));
-            proofs.any(|proof| constant_time::verify_slices_are_equal(proof.as_bytes(), expected.as_bytes()).is_ok())
+            let expected =
+                BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, cookie.as_bytes()));
+            let mut proofs =
+                words(SEC_WEBSOCKET_PROTOCOL).filter_map(|word| word.strip_prefix(PROOF));
+            proofs.any(|proof| {
+                constant_time::verify_slices_are_equal(proof.as_bytes(), expected.as_bytes())
+                    .is_ok()
+            })
         };
         if !cookie.is_none_or(is_proven) {
-            let message = format!("With the cookie, offer the subprotocol `{PROOF}` and its SHA-256 in base64url.");
+            let message = format!(
+                "With the cookie, offer the subprotocol `{PROOF}` and its SHA-256 in base64url."
+            );
             return Err(Refusal::new(StatusCode::FORBIDDEN, "CSRF_PROOF_MISSING", message));
         }
         let names_subprotocol = words(SEC_WEBSOCKET_PROTOCOL).any(|word| word == SUBPROTOCOL);
@@ -61,7 +73,11 @@ impl Handshake {
 
     pub(super) fn accept(self, listener: Listener, line: &Line) -> Response {
         line.take_over(move |socket| Box::pin(converse(socket, listener)));
-        let headers = [(CONNECTION, "upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &self.accept_key)];
+        let headers = [
+            (CONNECTION, "upgrade"),
+            (UPGRADE, "websocket"),
+            (SEC_WEBSOCKET_ACCEPT, &self.accept_key),
+        ];
         let subprotocol = self.names_subprotocol.then_some([(SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)]);
         (StatusCode::SWITCHING_PROTOCOLS, subprotocol, headers).into_response()
     }
@@ -107,14 +123,19 @@ type Socket<'a> = WebSocketStream<&'a mut Impatient>;
 
 async fn converse(socket: &mut Impatient, listener: Listener) {
     let limit = Some(listener.route.policy.max_frame_bytes() as usize);
-    let config =
-        WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES).max_message_size(limit).max_frame_size(limit);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_message_size(limit)
+        .max_frame_size(limit);
     let mut socket = WebSocketStream::from_raw_socket(socket, Role::Server, Some(config)).await;
     let Err(Close(frame)) = exchange(&mut socket, listener).await;
     _ = if frame.is_some() { socket.close(frame).await } else { socket.flush().await };
 }
 
-async fn exchange(socket: &mut Socket<'_>, mut listener: Listener) -> Result<std::convert::Infallible, Close> {
+async fn exchange(
+    socket: &mut Socket<'_>,
+    mut listener: Listener,
+) -> Result<std::convert::Infallible, Close> {
     let mut pong_due = None;
     loop {
         tokio::select! {
@@ -149,30 +170,44 @@ async fn receive(socket: &mut Socket<'_>, deadline: Option<Instant>) -> Result<M
         Some(deadline) => timeout_at(deadline, socket.next()).await,
         None => Ok(socket.next().await),
     };
-    Ok(message.map_err(|_| Close::with(CloseCode::Policy, "STREAM_STALLED"))?.ok_or(Close(None))??)
+    Ok(message
+        .map_err(|_| Close::with(CloseCode::Policy, "STREAM_STALLED"))?
+        .ok_or(Close(None))??)
 }
 
 async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     listener.authorize().await?;
     let response = match Request::<Value>::parse(&json::well_formed(text)) {
         Ok(Request::Invoke(request)) => invoke(listener, request).await?,
-        Ok(_) => protocol::Response::Error(ErrorResponse::malformed("A stream takes only invocations.")),
+        Ok(_) => {
+            protocol::Response::Error(ErrorResponse::malformed("A stream takes only invocations."))
+        }
         Err(error) => protocol::Response::Error(error),
     };
     listener.authorize_output().await?;
     let text = serde_json::to_string(&response).expect("an answer has only text keys");
-    if text.len() as u64 > listener.route.policy.max_frame_bytes() { Err(Close::too_large()) } else { Ok(text.into()) }
+    if text.len() as u64 > listener.route.policy.max_frame_bytes() {
+        Err(Close::too_large())
+    } else {
+        Ok(text.into())
+    }
 }
 
 /// What the action changed comes as frames.
-async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Result<protocol::Response<Value>, Close> {
+async fn invoke(
+    listener: &Listener,
+    mut request: InvokeRequest<Value>,
+) -> Result<protocol::Response<Value>, Close> {
     let route = &listener.route;
     if let Err(why) = admit(listener, &mut request) {
         let mut result = InvokeResult::new(false, vec![why], Vec::new(), listener.revision());
         result.request_id = request.request_id;
         return Ok(protocol::Response::Result(result));
     }
-    let answer = route.host.gate.ask((), |authority, reply| authority.request_rows(Request::Invoke(request), reply));
+    let answer = route
+        .host
+        .gate
+        .ask((), |authority, reply| authority.request_rows(Request::Invoke(request), reply));
     let mut response = answer.await.map_err(End::Refused)?.response;
     if let protocol::Response::Result(result) = &mut response {
         result.changes.0.clear();
@@ -186,9 +221,16 @@ async fn invoke(listener: &Listener, mut request: InvokeRequest<Value>) -> Resul
 /// Gives the request its caller, who is the connection's unless that has none.
 fn admit(listener: &Listener, request: &mut InvokeRequest<Value>) -> Result<(), Diagnostic> {
     if listener.route.policy.action_ids.iter().all(|id| id.as_str() != request.action_id) {
-        return Err(Diagnostic::error("UNKNOWN_SERVER_ACTION", "This stream does not take that action."));
+        return Err(Diagnostic::error(
+            "UNKNOWN_SERVER_ACTION",
+            "This stream does not take that action.",
+        ));
     }
-    let credentials = listener.credentials.clone().with(request.credential.take()).map_err(|Refusal(_, why)| why)?;
+    let credentials = listener
+        .credentials
+        .clone()
+        .with(request.credential.take())
+        .map_err(|Refusal(_, why)| why)?;
     request.credential = credentials.into_credential();
     Ok(())
 }

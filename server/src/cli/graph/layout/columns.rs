@@ -19,7 +19,8 @@ pub(super) struct Slot {
     pub right: Vec<usize>,
 }
 
-/// The slots of one arrow, from left to right. Those of a loop are its box and the place where it turns.
+/// The slots of one arrow, from left to right. Those of a loop are its box and the place where it
+/// turns.
 pub(super) struct Chain {
     pub slots: Vec<usize>,
     pub is_reversed: bool,
@@ -44,9 +45,15 @@ impl Grid {
         let mut is_widened = vec![false; sizes.len()];
         for link in links {
             let (from, to) = (ranks[link.from], ranks[link.to]);
-            is_widened[from.min(to)] |= from == to || (from.abs_diff(to) == 1 && link.label_width > 0.0);
+            is_widened[from.min(to)] |=
+                from == to || (from.abs_diff(to) == 1 && link.label_width > 0.0);
         }
-        let mut grid = Self { slots: Vec::new(), box_count: sizes.len(), columns: Vec::new(), chains: Vec::new() };
+        let mut grid = Self {
+            slots: Vec::new(),
+            box_count: sizes.len(),
+            columns: Vec::new(),
+            chains: Vec::new(),
+        };
         for (size, rank) in sizes.iter().zip(ranks) {
             let column = rank + is_widened[..rank].iter().filter(|is_widened| **is_widened).count();
             grid.add_slot(column, size.width, size.height / 2.0, size.height / 2.0);
@@ -73,8 +80,17 @@ impl Grid {
         let start = self.slots[first].column + 1;
         let mut slots = vec![first];
         for column in start..if is_loop { start + 1 } else { self.slots[last].column } {
-            let (width, above) = if is_labelled && column == start { (label_width, LABEL_HEIGHT) } else { (0.0, 0.0) };
-            slots.push(self.add_slot(column, width, above, if is_loop { LOOP_HEIGHT } else { 0.0 }));
+            let (width, above) = if is_labelled && column == start {
+                (label_width, LABEL_HEIGHT)
+            } else {
+                (0.0, 0.0)
+            };
+            slots.push(self.add_slot(
+                column,
+                width,
+                above,
+                if is_loop { LOOP_HEIGHT } else { 0.0 },
+            ));
         }
         slots.extend((!is_loop).then_some(last));
         for (&left, &right) in slots.iter().zip(&slots[1..]) {
@@ -102,7 +118,8 @@ fn ranks(count: usize, links: &[Link]) -> Vec<usize> {
     }
     // A box moves right wherever that shortens at least as many arrows as it lengthens.
     for &node in order.iter().rev().filter(|node| after[**node].len() >= before[**node].len()) {
-        ranks[node] = after[node].iter().map(|other| ranks[*other] - 1).min().unwrap_or(ranks[node]);
+        ranks[node] =
+            after[node].iter().map(|other| ranks[*other] - 1).min().unwrap_or(ranks[node]);
     }
     ranks
 }
@@ -111,7 +128,10 @@ fn ranks(count: usize, links: &[Link]) -> Vec<usize> {
 fn flow_order(count: usize, links: &[Link]) -> Vec<usize> {
     fn visit(node: usize, links: &[Link], is_seen: &mut [bool], finished: &mut Vec<usize>) {
         if !std::mem::replace(&mut is_seen[node], true) {
-            links.iter().filter(|link| link.from == node).for_each(|link| visit(link.to, links, is_seen, finished));
+            links
+                .iter()
+                .filter(|link| link.from == node)
+                .for_each(|link| visit(link.to, links, is_seen, finished));
             finished.push(node);
         }
     }

@@ -1,7 +1,7 @@
 //! Places boxes in columns so that arrows run from left to right, after Sugiyama's method.
 //!
-//! An arrow has a slot of its own in each column that it passes, and bends only between columns. That is why no line
-//! runs through a box or a label.
+//! An arrow has a slot of its own in each column that it passes, and bends only between columns.
+//! That is why no line runs through a box or a label.
 
 mod columns;
 mod order;
@@ -79,7 +79,8 @@ pub(super) fn place(sizes: &[Size], links: &[Link]) -> Layout {
             whole.boxes[at] = Rect { corner: moved(rect.corner), ..rect };
         }
         for (at, Route { points, label }) in links.into_iter().zip(layout.routes) {
-            whole.routes[at] = Route { points: points.into_iter().map(moved).collect(), label: label.map(moved) };
+            whole.routes[at] =
+                Route { points: points.into_iter().map(moved).collect(), label: label.map(moved) };
         }
     }
     whole
@@ -89,13 +90,20 @@ fn parts(sizes: &[Size], links: &[Link]) -> Vec<Part> {
     let mut part_of: Vec<_> = (0..sizes.len()).collect();
     for link in links {
         let (one, other) = (part_of[link.from], part_of[link.to]);
-        part_of.iter_mut().filter(|part| **part == one.max(other)).for_each(|part| *part = one.min(other));
+        part_of
+            .iter_mut()
+            .filter(|part| **part == one.max(other))
+            .for_each(|part| *part = one.min(other));
     }
     let lay_out = |part| {
         let boxes: Vec<_> = (0..sizes.len()).filter(|at| part_of[*at] == part).collect();
         let own: Vec<_> = (0..links.len()).filter(|at| part_of[links[*at].from] == part).collect();
         let local = |whole| boxes.partition_point(|at| *at < whole);
-        let renumbered = |at: &usize| Link { from: local(links[*at].from), to: local(links[*at].to), ..links[*at] };
+        let renumbered = |at: &usize| Link {
+            from: local(links[*at].from),
+            to: local(links[*at].to),
+            ..links[*at]
+        };
         let own_sizes: Vec<_> = boxes.iter().map(|at| sizes[*at]).collect();
         let mut grid = Grid::new(&own_sizes, &own.iter().map(renumbered).collect::<Vec<_>>());
         order::untangle(&mut grid);
@@ -105,17 +113,20 @@ fn parts(sizes: &[Size], links: &[Link]) -> Vec<Part> {
     (0..sizes.len()).filter(|at| part_of[*at] == *at).map(lay_out).collect()
 }
 
-/// The corner of each part, tallest first, on the first shelf with room for it. The whole is about as wide as a page.
+/// The corner of each part, tallest first, on the first shelf with room for it. The whole is about
+/// as wide as a page.
 fn pack(sizes: &[Size]) -> Vec<Point> {
-    let area: f64 = sizes.iter().map(|size| (size.width + PART_GAP) * (size.height + PART_GAP)).sum();
+    let area: f64 =
+        sizes.iter().map(|size| (size.width + PART_GAP) * (size.height + PART_GAP)).sum();
     let limit = sizes.iter().map(|size| size.width).fold(area.sqrt().max(960.0), f64::max);
     let (mut shelves, mut bottom) = (Vec::<Point>::new(), 0.0);
     let corner = |size: &Size| {
-        let shelf = shelves.iter().position(|free| free.x + size.width <= limit).unwrap_or_else(|| {
-            shelves.push(Point { x: 0.0, y: bottom });
-            bottom += size.height + PART_GAP;
-            shelves.len() - 1
-        });
+        let shelf =
+            shelves.iter().position(|free| free.x + size.width <= limit).unwrap_or_else(|| {
+                shelves.push(Point { x: 0.0, y: bottom });
+                bottom += size.height + PART_GAP;
+                shelves.len() - 1
+            });
         let corner = shelves[shelf];
         shelves[shelf].x += size.width + PART_GAP;
         corner

@@ -36,7 +36,8 @@ struct Order<'a> {
 impl<'a> Order<'a> {
     /// In the order of a depth-first walk, which draws a tree without crossings.
     fn walked_from(grid: &'a Grid, start: usize) -> Self {
-        let (mut columns, mut rows) = (vec![Vec::new(); grid.columns.len()], vec![usize::MAX; grid.slots.len()]);
+        let (mut columns, mut rows) =
+            (vec![Vec::new(); grid.columns.len()], vec![usize::MAX; grid.slots.len()]);
         let mut pending = vec![start];
         while let Some(at) = pending.pop() {
             if rows[at] == usize::MAX {
@@ -49,17 +50,24 @@ impl<'a> Order<'a> {
         Self { slots: &grid.slots, columns, rows }
     }
 
-    /// Sorts each column by the mean row of its neighbours in the one just sorted. A slot with none stays put.
+    /// Sorts each column by the mean row of its neighbours in the one just sorted. A slot with none
+    /// stays put.
     fn sweep(&mut self, is_rightward: bool) {
         let Self { slots, columns, rows } = self;
         let count = columns.len();
         for step in 0..count {
             let column = &mut columns[if is_rightward { step } else { count - 1 - step }];
-            let neighbours = |at: usize| if is_rightward { &slots[at].left } else { &slots[at].right };
-            let mean =
-                |at| neighbours(at).iter().map(|other| rows[*other] as f64).sum::<f64>() / neighbours(at).len() as f64;
-            let mut moving: Vec<_> =
-                column.iter().filter(|at| !neighbours(**at).is_empty()).map(|at| (mean(*at), *at)).collect();
+            let neighbours =
+                |at: usize| if is_rightward { &slots[at].left } else { &slots[at].right };
+            let mean = |at| {
+                neighbours(at).iter().map(|other| rows[*other] as f64).sum::<f64>()
+                    / neighbours(at).len() as f64
+            };
+            let mut moving: Vec<_> = column
+                .iter()
+                .filter(|at| !neighbours(**at).is_empty())
+                .map(|at| (mean(*at), *at))
+                .collect();
             moving.sort_by(|one, other| one.0.total_cmp(&other.0));
             column
                 .iter_mut()
@@ -86,7 +94,12 @@ impl<'a> Order<'a> {
     fn crossings_between(&self, upper: usize, lower: usize) -> usize {
         let (upper, lower) = (&self.slots[upper], &self.slots[lower]);
         let count = |uppers: &[usize], lowers: &[usize]| -> usize {
-            uppers.iter().map(|one| lowers.iter().filter(|other| self.rows[**other] < self.rows[*one]).count()).sum()
+            uppers
+                .iter()
+                .map(|one| {
+                    lowers.iter().filter(|other| self.rows[**other] < self.rows[*one]).count()
+                })
+                .sum()
         };
         count(&upper.left, &lower.left) + count(&upper.right, &lower.right)
     }
@@ -98,7 +111,9 @@ impl<'a> Order<'a> {
             let mut ends: Vec<usize> = Vec::new();
             for at in column {
                 let rows = || self.slots[*at].right.iter().map(|other| self.rows[*other]);
-                crossings += rows().map(|row| ends.len() - ends.partition_point(|end| *end <= row)).sum::<usize>();
+                crossings += rows()
+                    .map(|row| ends.len() - ends.partition_point(|end| *end <= row))
+                    .sum::<usize>();
                 rows().for_each(|row| ends.insert(ends.partition_point(|end| *end <= row), row));
             }
         }

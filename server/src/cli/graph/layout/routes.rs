@@ -8,7 +8,12 @@ const PORT_GAP: f64 = 9.0;
 
 pub(super) fn draw(grid: &Grid, heights: &[f64]) -> Layout {
     let drawing = Drawing { grid, heights, spans: spans(grid, heights) };
-    let bottom = grid.slots.iter().zip(heights).map(|(slot, height)| height + slot.below).fold(0.0, f64::max);
+    let bottom = grid
+        .slots
+        .iter()
+        .zip(heights)
+        .map(|(slot, height)| height + slot.below)
+        .fold(0.0, f64::max);
     Layout {
         size: Size { width: drawing.spans.last().map_or(0.0, |span| span.1), height: bottom },
         boxes: (0..grid.box_count).map(|at| drawing.rect(at)).collect(),
@@ -21,7 +26,9 @@ fn spans(grid: &Grid, heights: &[f64]) -> Vec<(f64, f64)> {
     let mut left = 0.0;
     let span = |column: &Vec<usize>| {
         let right = left + column.iter().map(|at| grid.slots[*at].width).fold(0.0, f64::max);
-        let rises = column.iter().flat_map(|at| grid.slots[*at].right.iter().map(|to| heights[*to] - heights[*at]));
+        let rises = column
+            .iter()
+            .flat_map(|at| grid.slots[*at].right.iter().map(|to| heights[*to] - heights[*at]));
         let gap = (24.0 + rises.map(f64::abs).fold(0.0, f64::max) / 4.0).min(160.0).round();
         (std::mem::replace(&mut left, right + gap), right)
     };
@@ -46,11 +53,15 @@ impl Drawing<'_> {
         Rect { corner, size: Size { width: right - left, height: slot.above + slot.below } }
     }
 
-    /// Where the line to `other` meets the box `at`. The lines on one side keep their order, and so do not cross.
+    /// Where the line to `other` meets the box `at`. The lines on one side keep their order, and so
+    /// do not cross.
     fn port(&self, at: usize, other: usize) -> Point {
         let (slot, (left, right)) = (&self.grid.slots[at], self.span(at));
-        let (x, side) =
-            if self.grid.slots[other].column > slot.column { (right, &slot.right) } else { (left, &slot.left) };
+        let (x, side) = if self.grid.slots[other].column > slot.column {
+            (right, &slot.right)
+        } else {
+            (left, &slot.left)
+        };
         let higher = side.iter().filter(|each| self.heights[**each] < self.heights[other]).count();
         let gap = PORT_GAP.min((slot.above + slot.below - 10.0) / side.len() as f64);
         let level = self.heights[other] - self.heights[at];
@@ -71,13 +82,18 @@ impl Drawing<'_> {
             }
         }
         if is_loop {
-            points.extend([2, 1, 0].map(|at| Point { y: points[at].y + LOOP_HEIGHT, ..points[at] }));
+            points
+                .extend([2, 1, 0].map(|at| Point { y: points[at].y + LOOP_HEIGHT, ..points[at] }));
         }
         if is_reversed {
             points.reverse();
         }
         points.dedup();
         let (left, right) = self.span(slots[1]);
-        Route { points, label: is_labelled.then(|| Point { x: (left + right) / 2.0, y: self.heights[slots[1]] - 4.0 }) }
+        Route {
+            points,
+            label: is_labelled
+                .then(|| Point { x: (left + right) / 2.0, y: self.heights[slots[1]] - 4.0 }),
+        }
     }
 }

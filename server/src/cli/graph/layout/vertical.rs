@@ -7,7 +7,8 @@ const LINE_GAP: f64 = 10.0;
 /// How many slots all rounds together may move, so that a large picture gets fewer.
 const EFFORT: usize = 200_000;
 
-/// The height at which lines meet each slot, in whole numbers. The top of the highest slot is at zero.
+/// The height at which lines meet each slot, in whole numbers. The top of the highest slot is at
+/// zero.
 pub(super) fn heights(grid: &Grid) -> Vec<f64> {
     let mut heights = vec![0.0; grid.slots.len()];
     let rounds = (EFFORT / grid.slots.len()).clamp(4, 120);
@@ -16,11 +17,17 @@ pub(super) fn heights(grid: &Grid) -> Vec<f64> {
             settle(grid, column, round >= rounds / 2, &mut heights);
         }
     }
-    let top = grid.slots.iter().zip(&heights).map(|(slot, height)| height - slot.above).fold(f64::MAX, f64::min);
+    let top = grid
+        .slots
+        .iter()
+        .zip(&heights)
+        .map(|(slot, height)| height - slot.above)
+        .fold(f64::MAX, f64::min);
     heights.into_iter().map(|height| (height - top).round()).collect()
 }
 
-/// How much a line wants to be level. A long arrow then bends once, at the end where more arrows meet.
+/// How much a line wants to be level. A long arrow then bends once, at the end where more arrows
+/// meet.
 fn stiffness(grid: &Grid, left: usize, right: usize) -> f64 {
     match (grid.is_box(left), grid.is_box(right)) {
         (true, true) => 1.0,
@@ -56,12 +63,19 @@ fn settle(grid: &Grid, column: &[usize], straightens: bool, heights: &mut [f64])
             } else {
                 stiffness(grid, other, at)
             };
-            // A line that is nearly level pulls hardest, which trades many slight bends for a few clear ones.
-            let pull = if straightens { stiffness / ((heights[other] - heights[at]).abs() + 0.5) } else { stiffness };
+            // A line that is nearly level pulls hardest, which trades many slight bends for a few
+            // clear ones.
+            let pull = if straightens {
+                stiffness / ((heights[other] - heights[at]).abs() + 0.5)
+            } else {
+                stiffness
+            };
             block.pull += pull;
             block.moment += pull * (heights[other] - offset);
         }
-        while let Some(above) = blocks.pop_if(|above| above.moment / above.pull > block.moment / block.pull) {
+        while let Some(above) =
+            blocks.pop_if(|above| above.moment / above.pull > block.moment / block.pull)
+        {
             block = Block {
                 len: above.len + block.len,
                 pull: above.pull + block.pull,
@@ -70,6 +84,11 @@ fn settle(grid: &Grid, column: &[usize], straightens: bool, heights: &mut [f64])
         }
         blocks.push(block);
     }
-    let tops = blocks.iter().flat_map(|block| std::iter::repeat_n(block.moment / block.pull, block.len));
-    column.iter().zip(offsets).zip(tops).for_each(|((at, offset), top)| heights[*at] = top + offset);
+    let tops =
+        blocks.iter().flat_map(|block| std::iter::repeat_n(block.moment / block.pull, block.len));
+    column
+        .iter()
+        .zip(offsets)
+        .zip(tops)
+        .for_each(|((at, offset), top)| heights[*at] = top + offset);
 }

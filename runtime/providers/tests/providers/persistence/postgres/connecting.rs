@@ -25,13 +25,21 @@ fn assert_opens(url: &str) {
 fn tls_needs_a_trusted_certificate_for_the_right_name() {
     let (certificate, other) = (Certificate::new("IP:127.0.0.1"), Certificate::new("IP:127.0.0.1"));
     let (database, plain) = (Postgres::start_tls(&certificate), Postgres::start());
-    let (trusted, untrusted) = (trusting(&database.url(), &certificate), trusting(&database.url(), &other));
-    let store = open_with(&format!("{trusted}&sslmode=verify-full&ssl_max_protocol_version=TLSv1.2"), json!({}));
+    let (trusted, untrusted) =
+        (trusting(&database.url(), &certificate), trusting(&database.url(), &other));
+    let store = open_with(
+        &format!("{trusted}&sslmode=verify-full&ssl_max_protocol_version=TLSv1.2"),
+        json!({}),
+    );
     write(&**store.as_ref().unwrap(), EMPTY);
     let version = "SELECT version FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'axiom'";
     assert_eq!(database.sql(version), "TLSv1.2");
     for mode in ["prefer", "require", "verify-ca", "verify-full"] {
-        assert_refused(&format!("{untrusted}&sslmode={mode}"), json!({}), "invalid peer certificate");
+        assert_refused(
+            &format!("{untrusted}&sslmode={mode}"),
+            json!({}),
+            "invalid peer certificate",
+        );
         assert_refused(
             &format!("{}&sslmode={mode}", trusting(&plain.url(), &certificate)),
             json!({}),
@@ -39,10 +47,18 @@ fn tls_needs_a_trusted_certificate_for_the_right_name() {
         );
     }
     for mode in ["require", "verify-ca"] {
-        assert_refused(&format!("{}?sslmode={mode}", database.url()), json!({}), "set `sslrootcert`");
+        assert_refused(
+            &format!("{}?sslmode={mode}", database.url()),
+            json!({}),
+            "set `sslrootcert`",
+        );
     }
     for mode in ["prefer", "require", "verify-full"] {
-        assert_refused(&format!("{}&sslmode={mode}", renamed(&trusted)), json!({}), "not valid for name");
+        assert_refused(
+            &format!("{}&sslmode={mode}", renamed(&trusted)),
+            json!({}),
+            "not valid for name",
+        );
     }
     assert_opens(&format!("{}&sslmode=verify-ca", renamed(&trusted)));
 }
@@ -59,10 +75,15 @@ fn a_home_made_certificate_is_trusted_where_it_is_named() {
     for make in recipes {
         let (certificate, other) = (make(), make());
         let database = Postgres::start_tls(&certificate);
-        let (trusted, untrusted) = (trusting(&database.url(), &certificate), trusting(&database.url(), &other));
+        let (trusted, untrusted) =
+            (trusting(&database.url(), &certificate), trusting(&database.url(), &other));
         for mode in ["require", "verify-ca", "verify-full"] {
             assert_opens(&format!("{trusted}&sslmode={mode}"));
-            assert_refused(&format!("{untrusted}&sslmode={mode}"), json!({}), "invalid peer certificate");
+            assert_refused(
+                &format!("{untrusted}&sslmode={mode}"),
+                json!({}),
+                "invalid peer certificate",
+            );
         }
         assert_opens(&format!("{trusted}&ssl_max_protocol_version=TLSv1.2"));
         assert_refused(&(database.url() + "?sslmode=require"), json!({}), "set `sslrootcert`");
@@ -78,8 +99,12 @@ fn the_forms_that_hosted_databases_hand_out_connect() {
     let (url, address) = (database.url(), database.address());
     let (host, port) = address.split_once(':').unwrap();
     for url in [
-        format!("{url}?gssencmode=disable&sslcompression=0&sslsni=1&client_encoding=UTF8&channel_binding=prefer"),
-        format!("{url}?pgbouncer=true&connection_limit=1&supa=base-pooler.x&keepalives_count=3&connect_timeout=0"),
+        format!(
+            "{url}?gssencmode=disable&sslcompression=0&sslsni=1&client_encoding=UTF8&channel_binding=prefer"
+        ),
+        format!(
+            "{url}?pgbouncer=true&connection_limit=1&supa=base-pooler.x&keepalives_count=3&connect_timeout=0"
+        ),
         format!("{url}?options=-c%20work_mem%3D8MB&load_balance_hosts=random&sslmode=allow"),
         format!("postgresql:///postgres?hostaddr={host}&port={port}&user=axiom"),
         format!("jdbc:postgresql://{address}/postgres?user=axiom"),
@@ -96,9 +121,17 @@ fn each_host_has_its_own_timeout() {
     let silent = listener.local_addr().unwrap();
     let url = format!("postgres://axiom@{silent},{}/postgres", database.address());
     let version = write(&*open_with(&url, json!({"timeoutMs": 3000})).unwrap(), EMPTY);
-    assert_eq!(read(&format!("{url}?connect_timeout=3"), json!({"timeoutMs": 3_600_000})).unwrap().version, version);
-    let causes = "host 1: the database did not answer within 1000 ms; host 2: the database did not answer";
-    assert_refused(&format!("postgres://axiom@{silent},{silent}/postgres"), json!({"timeoutMs": 1000}), causes);
+    assert_eq!(
+        read(&format!("{url}?connect_timeout=3"), json!({"timeoutMs": 3_600_000})).unwrap().version,
+        version
+    );
+    let causes =
+        "host 1: the database did not answer within 1000 ms; host 2: the database did not answer";
+    assert_refused(
+        &format!("postgres://axiom@{silent},{silent}/postgres"),
+        json!({"timeoutMs": 1000}),
+        causes,
+    );
 }
 
 #[test]
@@ -112,9 +145,14 @@ fn an_export_reads_the_host_that_libpq_would_and_a_server_only_the_primary() {
         let hosts: Vec<_> = hosts.iter().map(|host| host.address()).collect();
         format!("postgres://axiom@{}/postgres?target_session_attrs={kind}", hosts.join(","))
     };
-    let exported = |hosts: &[&Postgres], kind| read(&url(hosts, kind), json!({})).ok().map(|stored| stored.version);
-    let (lists, newer, older): ([&[&Postgres]; 4], _, _) =
-        ([&[&primary, &standby], &[&standby, &primary], &[&primary], &[&standby]], Some(newer), Some(older));
+    let exported = |hosts: &[&Postgres], kind| {
+        read(&url(hosts, kind), json!({})).ok().map(|stored| stored.version)
+    };
+    let (lists, newer, older): ([&[&Postgres]; 4], _, _) = (
+        [&[&primary, &standby], &[&standby, &primary], &[&primary], &[&standby]],
+        Some(newer),
+        Some(older),
+    );
     for (kind, expected) in [
         ("", [newer, newer, newer, older]),
         ("any", [newer, older, newer, older]),
@@ -128,7 +166,12 @@ fn an_export_reads_the_host_that_libpq_would_and_a_server_only_the_primary() {
         if matches!(kind, "read-only" | "standby") {
             assert_refused(&url(&[&standby, &primary], kind), json!({}), "cannot be written to");
         } else {
-            assert_eq!(Some(contents(&*open_with(&url(&[&standby, &primary], kind), json!({})).unwrap()).0), newer);
+            assert_eq!(
+                Some(
+                    contents(&*open_with(&url(&[&standby, &primary], kind), json!({})).unwrap()).0
+                ),
+                newer
+            );
             assert_refused(&url(&[&standby], kind), json!({}), "it is a standby");
         }
     }
@@ -148,5 +191,9 @@ fn wrong_settings_and_a_silent_server_are_refused_without_the_password() {
     assert_refused(url, json!({"schema": "a\"; b"}), "`schema` must be");
     assert_refused(&url.replace("postgres:", "mysql:"), json!({}), "not a URL like");
     assert_refused(&format!("{url}?pool=5"), json!({}), "unknown option `pool`");
-    assert_refused(&format!("{url}?sslrootcert={}", env!("CARGO_MANIFEST_PATH")), json!({}), "no PEM certificate");
+    assert_refused(
+        &format!("{url}?sslrootcert={}", env!("CARGO_MANIFEST_PATH")),
+        json!({}),
+        "no PEM certificate",
+    );
 }

@@ -24,20 +24,28 @@ fn assert_opens_whole(sample: &str, commits: &[Commit]) {
     let store = &*open(&database, "axiom");
     assert_eq!(contents(store), contents(&model));
     let logged = wait(|done| store.changes_since(EMPTY, done)).unwrap().unwrap();
-    // A long list is logged member by member, so only the first two commits come back as they were given.
-    assert_eq!((format!("{:?}", &logged[..2]), logged.len()), (format!("{:?}", &commits[..2]), commits.len()));
+    // A long list is logged member by member, so only the first two commits come back as they were
+    // given.
+    assert_eq!(
+        (format!("{:?}", &logged[..2]), logged.len()),
+        (format!("{:?}", &commits[..2]), commits.len())
+    );
     write(store, contents(&model).0);
 }
 
-/// Dumps a new store that has taken these commits. With `AXIOM_RECORD_SAMPLE=FILE` it saves the dump, too.
+/// Dumps a new store that has taken these commits. With `AXIOM_RECORD_SAMPLE=FILE` it saves the
+/// dump, too.
 fn make_sample(commits: &[Commit]) -> String {
     let database = Postgres::start();
     let store = open(&database, "axiom");
     commits.iter().for_each(|commit| _ = apply(&*store, commit.clone()));
     let format = database.sql("SELECT version FROM axiom.axiom_format");
-    let mut sample = format!("-- A store of format {format}, from `pg_dump --inserts`. It never changes.\n");
+    let mut sample =
+        format!("-- A store of format {format}, from `pg_dump --inserts`. It never changes.\n");
     for line in database.dump(&["--inserts", "--no-owner", "--schema=axiom"]).lines() {
-        let is_noise = ["--", "SET ", "SELECT pg_catalog.set_config", "\\"].iter().any(|start| line.starts_with(start));
+        let is_noise = ["--", "SET ", "SELECT pg_catalog.set_config", "\\"]
+            .iter()
+            .any(|start| line.starts_with(start));
         if !line.is_empty() && !is_noise {
             sample.extend([line, "\n"]);
         }
@@ -110,16 +118,22 @@ fn instances_that_start_together_on_format_1_make_it_like_a_new_store() {
 fn an_instance_of_format_1_cannot_write_once_the_format_has_changed() {
     let database = &holding(FORMAT_1);
     assert_eq!(database.sql(&format!("BEGIN; {WRITE_IN_FORMAT_1}; ROLLBACK")), "t");
-    let waiters = |count| until(database, &format!("count(*) = {count} FROM pg_locks WHERE NOT granted"));
+    let waiters =
+        |count| until(database, &format!("count(*) = {count} FROM pg_locks WHERE NOT granted"));
     // The old instance is inside its function, and waits for the lock behind the new one.
     thread::scope(|scope| {
-        scope.spawn(|| database.try_sql("BEGIN; LOCK axiom.axiom_format IN EXCLUSIVE MODE; SELECT pg_sleep(600)"));
+        scope.spawn(|| {
+            database
+                .try_sql("BEGIN; LOCK axiom.axiom_format IN EXCLUSIVE MODE; SELECT pg_sleep(600)")
+        });
         until(database, "count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
         scope.spawn(|| open(database, "axiom"));
         waiters(1);
         let old = scope.spawn(|| database.try_sql(WRITE_IN_FORMAT_1));
         waiters(2);
-        database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+        database.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'",
+        );
         assert!(old.join().unwrap().unwrap_err().contains("violates not-null constraint"));
     });
     assert!(database.try_sql(WRITE_IN_FORMAT_1).unwrap_err().contains("does not exist"));
@@ -154,7 +168,9 @@ fn a_schema_that_is_not_ours_to_write_is_refused_and_left_as_it_is() {
     let database = Postgres::start();
     let url = &database.url();
     drop(open(&database, "newer"));
-    database.sql("UPDATE newer.axiom_format SET version = 3; CREATE SCHEMA taken; CREATE TABLE taken.log ()");
+    database.sql(
+        "UPDATE newer.axiom_format SET version = 3; CREATE SCHEMA taken; CREATE TABLE taken.log ()",
+    );
     assert_refused(url, json!({"schema": "newer"}), "its format is 3");
     assert_refused(url, json!({"schema": "taken"}), "a schema of its own");
     assert_eq!(database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'taken'"), "log");

@@ -4,7 +4,8 @@ use axiom_test_services::PgBouncer;
 
 use super::*;
 
-/// All that one client could leave in a session for the next. The settings of PL/pgSQL appear once it has run.
+/// All that one client could leave in a session for the next. The settings of PL/pgSQL appear once
+/// it has run.
 const SESSION: &str = "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'
     UNION ALL SELECT 'prepared', statement FROM pg_prepared_statements
     UNION ALL SELECT 'lock', objid::text FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
@@ -28,8 +29,11 @@ fn nothing_passes_between_the_clients_of_one_session() {
     let database = Postgres::start();
     database.sql("ALTER ROLE axiom SET synchronous_commit = off");
     let pooler = PgBouncer::start(&database, 1);
-    let open = |schema| open_with(&pooler.url(), json!({"schema": schema, "timeoutMs": 120_000})).unwrap();
-    pooler.sql("SET search_path = blog; CREATE TEMPORARY TABLE rows (); CREATE TEMPORARY TABLE log ()");
+    let open =
+        |schema| open_with(&pooler.url(), json!({"schema": schema, "timeoutMs": 120_000})).unwrap();
+    pooler.sql(
+        "SET search_path = blog; CREATE TEMPORARY TABLE rows (); CREATE TEMPORARY TABLE log ()",
+    );
     let untouched = pooler.sql(SESSION);
     let assert_untouched = || assert_eq!(pooler.sql(SESSION), untouched);
 
@@ -38,7 +42,10 @@ fn nothing_passes_between_the_clients_of_one_session() {
     let first = apply(shop, commit(EMPTY, vec![row("a", 0, "shop")], vec![]));
     apply(blog, commit(EMPTY, vec![row("a", 0, "blog")], vec![]));
     assert_untouched();
-    assert_eq!(wait(|done| rival.commit(commit(EMPTY, vec![], vec![]), done)), Ok(CommitOutcome::Conflict));
+    assert_eq!(
+        wait(|done| rival.commit(commit(EMPTY, vec![], vec![]), done)),
+        Ok(CommitOutcome::Conflict)
+    );
     wait(|done| rival.changes_since(EMPTY, done)).unwrap();
     let second = apply(rival, commit(first, vec![row("a", 1, "rival")], vec![]));
     assert_untouched();
@@ -46,7 +53,9 @@ fn nothing_passes_between_the_clients_of_one_session() {
     assert_eq!(wait(|done| shop.changes_after_revision(0, done)).unwrap().unwrap().len(), 2);
     assert_eq!(read(&pooler.url(), json!({"schema": "blog"})).unwrap().version, first);
     assert_untouched();
-    let values = |schema| database.sql(&format!("SELECT string_agg(value, ' ' ORDER BY id) FROM {schema}.rows"));
+    let values = |schema| {
+        database.sql(&format!("SELECT string_agg(value, ' ' ORDER BY id) FROM {schema}.rows"))
+    };
     assert_eq!([values("shop"), values("blog")], [r#""shop" "rival""#, r#""blog""#]);
 }
 

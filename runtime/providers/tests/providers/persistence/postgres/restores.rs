@@ -21,7 +21,10 @@ fn assert_reloads(store: &dyn Persistence, lost: Version) -> (Version, String) {
     assert!(wait(|done| store.changes_after_revision(0, done)).unwrap().is_none());
     let stored = wait(|done| store.load(done)).unwrap();
     // A client that holds a lost revision must get every state again.
-    assert!(stored.version.revision > lost.revision && stored.states.iter().all(|it| it.revision > lost.revision));
+    assert!(
+        stored.version.revision > lost.revision
+            && stored.states.iter().all(|it| it.revision > lost.revision)
+    );
     assert!(wait(|done| store.changes_after_revision(lost.revision, done)).unwrap().is_none());
     apply(store, commit(stored.version, vec![], vec![]));
     (stored.version, format!("{:?}", stored.states))
@@ -47,7 +50,8 @@ fn a_restore_is_noticed_however_far_others_have_written_since() {
         let lost = apply(store, set(apply(store, set(saved, "lost")), "lost"));
         database.restore(&dump);
         let other = &*open(&database, "axiom");
-        let others = (0..commits_since).fold(contents(other).0, |base, _| apply(other, set(base, "other")));
+        let others =
+            (0..commits_since).fold(contents(other).0, |base, _| apply(other, set(base, "other")));
 
         let (version, states) = assert_reloads(store, lost);
         assert!(states.contains(if commits_since == 0 { "saved" } else { "other" }), "{states}");
@@ -105,7 +109,8 @@ fn a_backup_of_format_1_can_be_restored_under_an_instance() {
 fn nothing_is_loaded_or_written_halfway_through_a_restore() {
     let database = Postgres::start();
     let store = &*open(&database, "axiom");
-    let saved = apply(store, commit(EMPTY, vec![row("a", 0, "saved")], vec![lease("k", Some("me"))]));
+    let saved =
+        apply(store, commit(EMPTY, vec![row("a", 0, "saved")], vec![lease("k", Some("me"))]));
     let (whole, dump) = (contents(store), database.dump(&[]));
     // Each cut is before one object of the dump.
     for (cut, _) in dump.match_indices("\n-- Name: ").chain(dump.match_indices("\n-- Data for")) {
@@ -122,7 +127,9 @@ fn nothing_is_loaded_or_written_halfway_through_a_restore() {
     // This connection has seen no failure, and a removal alone needs no key of `entries`.
     database.sql(DROP);
     database.restore(&dump[..dump.find("\n-- Data for Name: rows").unwrap()]);
-    assert!(wait(|done| store.commit(commit(saved, vec![], vec![lease("k", None)]), done)).is_err());
+    assert!(
+        wait(|done| store.commit(commit(saved, vec![], vec![lease("k", None)]), done)).is_err()
+    );
 }
 
 #[test]
@@ -132,7 +139,11 @@ fn a_store_that_vanished_or_was_emptied_is_not_taken_for_a_new_one() {
     let store = &*open(&database, "axiom");
     let saved = apply(store, set(EMPTY, "saved"));
     let (whole, dump) = (contents(store), database.dump(&[]));
-    for tables in ["axiom.axiom_format, axiom.log, axiom.states, axiom.rows", "axiom.log", "axiom.states, axiom.rows"] {
+    for tables in [
+        "axiom.axiom_format, axiom.log, axiom.states, axiom.rows",
+        "axiom.log",
+        "axiom.states, axiom.rows",
+    ] {
         database.sql(&format!("TRUNCATE {tables}"));
         assert!(wait(|done| store.load(done)).unwrap_err().message.contains("were emptied"));
         assert_unusable(store, saved, "were emptied");

@@ -1,4 +1,5 @@
-//! Policies: how a host carries an application. They stand in a file beside the graph, and change neither IR.
+//! Policies: how a host carries an application. They stand in a file beside the graph, and change
+//! neither IR.
 //!
 //! Durations are milliseconds. A number that is left out takes the default of its [`Bound`].
 
@@ -31,12 +32,14 @@ impl Setting<'_> {
     }
 
     fn value(self) -> u64 {
-        self.written.map_or(self.bound.default, |&number| (number as u64).clamp(self.bound.least, self.bound.most))
+        self.written.map_or(self.bound.default, |&number| {
+            (number as u64).clamp(self.bound.least, self.bound.most)
+        })
     }
 }
 
-/// Declares a policy. Each row of its bounds gives a member, its description, its range in the JSON Schema, its entry
-/// in `settings`, and a method that answers its value or its default.
+/// Declares a policy. Each row of its bounds gives a member, its description, its range in the JSON
+/// Schema, its entry in `settings`, and a method that answers its value or its default.
 macro_rules! policy {
     (
         $(#[$meta:meta])*
@@ -74,7 +77,8 @@ macro_rules! policy {
 }
 
 keywords! {
-    /// An HTTP method. `get` and `head` send the arguments as query values, the others as a JSON body.
+    /// An HTTP method. `get` and `head` send the arguments as query values, the others as a JSON
+    /// body.
     #[shape(unknown = Malformed)]
     Method { Get, Head, Post, Put, Patch, Delete }
 }
@@ -134,7 +138,8 @@ policy! {
         /// Follows the origin that the deployment gives.
         pub path: String,
         pub safety: Safety,
-        /// For `idempotencyKey`: the required string parameter that holds 8 to 128 ASCII characters.
+        /// For `idempotencyKey`: the required string parameter that holds 8 to 128 ASCII
+        /// characters.
         #[shape(names = Parameter)]
         pub idempotency_field: Option<Id>,
     }
@@ -227,7 +232,8 @@ policy! {
         pub action_id: Id,
         #[shape(names = Storage)]
         pub storage_id: Id,
-        /// The name of the form's file part. The other parts are named by the action's parameter ids.
+        /// The name of the form's file part. The other parts are named by the action's parameter
+        /// ids.
         pub file_field: String,
         /// The action's parameter that takes the file's reference.
         #[shape(names = Parameter)]
