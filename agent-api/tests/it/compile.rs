@@ -4,7 +4,7 @@ use axiom_agent_api::CompileTarget::{self, Client, Server};
 use axiom_agent_api::{Graph, Ir, Workspace, WorkspaceError};
 use serde_json::{Map, Value, json};
 
-use crate::build::{literal, named, primitive, read, set};
+use axiom_fixture::build::{literal, named, primitive, read, set};
 
 /// Adds `nodes` to three states: `total` on the server, `secret` hidden there, and `search` on the
 /// client.

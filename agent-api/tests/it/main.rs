@@ -2,11 +2,8 @@
 #![recursion_limit = "256"]
 
 mod any_value;
-mod build;
 mod compile;
 mod editor;
-mod lints;
-mod pages;
 mod policies;
 mod presentation;
 mod review;

@@ -7,7 +7,7 @@ mod transactions;
 use axiom_agent_api::{Graph, in_policies, validate};
 use serde_json::{Value, json};
 
-use crate::build::*;
+use axiom_fixture::build::*;
 
 fn entity(id: &str) -> Value {
     json!({"kind": "entity", "entityId": id})

@@ -9,7 +9,7 @@ mod risks;
 use axiom_agent_api::{Diff, Graph, Merge};
 use serde_json::{Value, json};
 
-use crate::build::*;
+use axiom_fixture::build::*;
 
 fn entity(id: &str) -> Value {
     json!({"kind": "entity", "entityId": id})

@@ -1,0 +1,82 @@
+//! The findings that belong to no node.
+
+use axiom_schema::graph::{Edge, EdgeKind, Header, NodeKind};
+use axiom_schema::json::pointer_step;
+use axiom_syntax::graph::{Frame, StoredEdge};
+use serde_json::json;
+
+use super::{not_a, presentation};
+use crate::db::{List, Reader};
+use crate::rule::{self, RawFinding, RawFindings, Wanted};
+
+pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
+    let header: &Header = &frame.header;
+    let mut findings = RawFindings::default();
+    findings.report_shape(header, &frame.header_errors);
+    // A pointer cannot tell one repeat from another, so each id gets one finding, on its last.
+    let mut reported = rustc_hash::FxHashSet::default();
+    for id in frame.repeated_ids.iter().filter(|id| reported.insert(**id)) {
+        let raw = findings.report(
+            &rule::DUPLICATE_NODE_ID,
+            header,
+            format!("there is already a node `{id}`"),
+        );
+        raw.below("/nodes").below(&pointer_step(id.as_str())).finding.node_id = Some(*id);
+    }
+    for id in frame.repeated_edge_ids() {
+        let raw = findings.report(
+            &rule::DUPLICATE_KEY,
+            header,
+            format!("there is already an edge `{id}`"),
+        );
+        raw.below("/edges").below(&pointer_step(id.as_str())).finding.edge_id = Some(id);
+    }
+    if let Some(id) = &header.principal_entity_id
+        && read.kind(*id) != Some(NodeKind::Entity)
+    {
+        findings
+            .report(&rule::INVALID_PRINCIPAL_ENTITY, id, not_a(*id, read.kind(*id), "an entity"))
+            .details(json!({"principalEntityId": id}))
+            .unknown(*id, Wanted::Kind(NodeKind::Entity));
+    }
+    if read.any(List::ServerStates) && !read.any(List::AuthorizedActions) {
+        let message = "the graph has server state, and no action has `authorization`: no rule limits who may run them";
+        findings
+            .report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, header, message)
+            .warning()
+            .details(json!({"serverActions": read.server_action_count()}))
+            .help("Set `principalEntityId`, and give the server actions an `authorization`.");
+    }
+    presentation::check_theme(&mut findings, header);
+    crate::lint::spelling(&mut findings, header, &frame.header_errors);
+    let mut located = findings.locate(header, String::new);
+    crate::lint::drop_repeats(&mut located);
+    located.extend(frame.edges.iter().flat_map(|edge| stored_edge(read, edge)));
+    located
+}
+
+fn stored_edge(read: &Reader, stored: &StoredEdge) -> Vec<RawFinding> {
+    let edge: &Edge = stored;
+    let mut findings = RawFindings::default();
+    findings.report_shape(edge, stored.shape_errors());
+    if !stored.is_malformed() {
+        if let EdgeKind::Unknown(kind) = edge.kind {
+            findings
+                .report(
+                    &rule::INVALID_EDGE_KIND,
+                    &edge.kind,
+                    format!("`{kind}` is not a kind of edge"),
+                )
+                .suggest(kind.as_str(), EdgeKind::WORDS.iter().copied());
+        }
+        for end in [&edge.from, &edge.to].into_iter().filter(|end| read.kind(**end).is_none()) {
+            findings
+                .report(&rule::DANGLING_NODE_REF, end, format!("there is no node `{end}`"))
+                .unknown(*end, Wanted::Node);
+        }
+    }
+    let mut located =
+        findings.locate(edge, || format!("/edges{}", pointer_step(stored.key().as_str())));
+    located.iter_mut().for_each(|raw| raw.finding.edge_id = Some(stored.key()));
+    located
+}

@@ -1,0 +1,75 @@
+//! The two documents that a valid graph compiles to.
+
+mod client;
+mod part;
+mod routes;
+mod server;
+
+use axiom_schema::{Finding, Severity, with_stack};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::db::{Database, Index, Target};
+use crate::error::QueryError;
+use crate::presenter::Presenter;
+use crate::rule::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
+use part::Part;
+
+/// Which half of an application to compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CompileTarget {
+    /// What an authority runs.
+    Server,
+    /// What a browser renders.
+    Client,
+}
+
+/// A compiled document. It shares the graph's nodes and copies them only as it is serialized, which
+/// any thread can do.
+pub struct Ir {
+    document: Part,
+    hazards: Vec<Finding>,
+}
+
+impl Ir {
+    /// The error lints that say that the application could not run, or would leak hidden state.
+    pub fn hazards(&self) -> &[Finding] {
+        &self.hazards
+    }
+}
+
+impl Serialize for Ir {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        with_stack(|| self.document.serialize(serializer))
+    }
+}
+
+/// Compiles the graph that the database is switched to.
+pub fn compile(database: &mut Database, target: CompileTarget) -> Result<Ir, QueryError> {
+    let (verdict, index) = (database.verdict(), database.index());
+    let host = (target == CompileTarget::Client).then_some(Target::Browser);
+    if verdict.error_count(host) > 0 {
+        return Err(QueryError::Invalid(verdict.report(index, host).errors));
+    }
+    let mut presenter = Presenter::new(index);
+    let hazards = verdict.findings(index, host).filter(|raw| {
+        raw.finding.severity == Severity::Error
+            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &ROUNDED_INTEGER, &SERVER_ONLY_LEAK]
+                .contains(&raw.rule)
+    });
+    let hazards = hazards.map(|raw| presenter.show(raw)).collect();
+    let members = match target {
+        CompileTarget::Server => server::members(index),
+        CompileTarget::Client => client::members(database)?,
+    };
+    Ok(Ir { document: Part::Record(members), hazards })
+}
+
+/// The keys that both documents take from the graph's header.
+fn identity(index: &Index) -> [(&'static str, Part); 3] {
+    let header = index.graph().header();
+    [("id", &header.id), ("name", &header.name), ("version", &header.version)]
+        .map(|(key, text)| (key, Part::of(text)))
+}

@@ -1,0 +1,166 @@
+//! That an edit checks few nodes again. Whether the answers are right is tested through the public
+//! API.
+
+use std::cell::Cell;
+
+use axiom_schema::Id;
+use axiom_syntax::graph::Graph;
+use serde_json::{Map, Value, json};
+
+use super::Database;
+
+thread_local!(static ANALYSES: Cell<usize> = const { Cell::new(0) });
+
+pub(super) fn count_analysis() {
+    ANALYSES.set(ANALYSES.get() + 1);
+}
+
+const READERS: usize = 50;
+
+fn counter(primitive: &str, name: &str) -> Value {
+    json!({"id": "count", "kind": "state", "name": name, "valueType": {"kind": "primitive", "primitive": primitive}})
+}
+
+fn setter(id: &str, value: usize) -> Value {
+    let set = json!({"kind": "set", "target": {"kind": "state", "stateId": "count"}, "value": {"kind": "literal", "value": value}});
+    json!({"id": id, "kind": "action", "operations": [set]})
+}
+
+/// One state, and many actions that write it.
+fn checked() -> (Graph, Database) {
+    let nodes =
+        (0..READERS).map(|n| setter(&format!("set{n}"), n)).chain([counter("number", "Count")]);
+    let nodes: Map<_, _> =
+        nodes.map(|node| (node["id"].as_str().unwrap().to_owned(), node)).collect();
+    let graph = Graph::parse(&json!({"nodes": nodes}).to_string()).unwrap();
+    let mut database = Database::new(&graph);
+    assert_eq!(analyses(&mut database, &graph), READERS + 2, "every node and the document");
+    (graph, database)
+}
+
+fn with(graph: &Graph, node: &Value) -> Graph {
+    let mut edited = graph.clone();
+    edited.put_node(graph.write_node(Id::new(node["id"].as_str().unwrap()), node).unwrap());
+    edited
+}
+
+fn analyses(database: &mut Database, graph: &Graph) -> usize {
+    let before = ANALYSES.get();
+    database.switch_to(graph);
+    database.verdict();
+    ANALYSES.get() - before
+}
+
+#[test]
+fn editing_or_adding_an_action_checks_it_alone() {
+    let (graph, mut database) = checked();
+    assert_eq!(analyses(&mut database, &graph), 0);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("set7", 100))), 1);
+    assert_eq!(analyses(&mut database, &graph), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("new", 0))), 1);
+}
+
+#[test]
+fn readers_are_checked_again_only_when_the_signature_changes() {
+    let (graph, mut database) = checked();
+    assert_eq!(analyses(&mut database, &with(&graph, &counter("number", "Total"))), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &counter("string", "Total"))), READERS + 1);
+    assert_eq!(database.verdict().error_count(None), READERS);
+}
+
+#[test]
+fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
+    let limit = |name: &str, value: usize| json!({"id": "limit", "kind": "expression", "name": name, "expression": {"kind": "literal", "value": value}});
+    let (mut graph, mut database) = checked();
+    for n in 0..READERS {
+        let mut reader = setter(&format!("set{n}"), n);
+        reader["operations"][0]["value"] =
+            json!({"kind": "expression-ref", "expressionId": "limit"});
+        graph = with(&graph, &reader);
+    }
+    analyses(&mut database, &with(&graph, &limit("Limit", 1)));
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 1))), 1);
+    let graph = with(&graph, &limit("Most", 2));
+    assert_eq!(analyses(&mut database, &graph), READERS + 1);
+    let graph = with(&graph, &setter("set7", 7));
+    assert_eq!(analyses(&mut database, &graph), 1);
+    assert_eq!(
+        analyses(&mut database, &with(&graph, &limit("Most", 3))),
+        READERS,
+        "one reader has left"
+    );
+}
+
+#[test]
+fn drafts_that_are_asked_about_in_turn_check_only_what_they_change() {
+    let (graph, mut database) = checked();
+    let drafts: Vec<_> =
+        (0..READERS).map(|n| with(&graph, &setter(&format!("set{n}"), 100))).collect();
+    analyses(&mut database, &drafts[READERS - 1]);
+    for draft in &drafts {
+        assert_eq!(analyses(&mut database, draft), 2, "the last one's node and its own");
+    }
+}
+
+#[test]
+fn a_check_on_every_core_agrees_with_the_database() {
+    let (mut graph, mut database) = checked();
+    for n in 0..1000 {
+        graph = with(&graph, &setter(&format!("set{n}"), n));
+    }
+    let graph = with(&graph, &counter("string", "Count"));
+    database.switch_to(&graph);
+    let report = super::validate(&graph, None);
+    assert_eq!(report.errors.len(), 1000);
+    assert_eq!(database.verdict().report(database.index(), None), report);
+}
+
+#[test]
+fn an_outside_edit_checks_only_the_node_whose_text_changed() {
+    let (graph, mut database) = checked();
+    let edited =
+        graph.reparse(&graph.to_string().replace(r#""value":49"#, r#""value":-1"#)).unwrap();
+    assert_eq!(analyses(&mut database, &edited), 2, "the node and the document");
+}
+
+#[test]
+fn a_declaration_is_checked_again_only_when_what_it_reads_changes() {
+    let policies = |first: usize, buffer: usize| {
+        let stream = |n| {
+            json!({"path": format!("/{n}"), "transport": "websocket", "eventId": "none", "actionIds": [format!("set{n}")],
+            "buffer": if n == 7 { buffer } else { 1 }})
+        };
+        json!({"streamPolicy": (first..READERS).map(stream).collect::<Value>()}).to_string()
+    };
+    let (graph, mut database) = checked();
+    let graph = graph.with_policies(Some(&policies(0, 1)));
+    analyses(&mut database, &graph);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("set7", 100))), 1, "the action alone");
+    let mut closed = setter("set7", 7);
+    closed["invocation"] = json!({"allowedSources": ["system"]});
+    assert_eq!(analyses(&mut database, &with(&graph, &closed)), 2, "the action and its stream");
+    analyses(&mut database, &graph);
+    assert_eq!(
+        analyses(&mut database, &graph.with_policies(Some(&policies(0, 2)))),
+        2,
+        "one stream and the file"
+    );
+    let shifted = graph.with_policies(Some(&policies(1, 1)));
+    assert_eq!(
+        analyses(&mut database, &shifted),
+        4,
+        "the stream that went, its action, one stream and the file"
+    );
+    assert_eq!(database.verdict().report(database.index(), None), super::validate(&shifted, None));
+}
+
+#[test]
+fn inputs_of_abandoned_ids_are_freed() {
+    let (graph, mut database) = checked();
+    let mut most = 0;
+    for n in 0..2500 {
+        analyses(&mut database, &with(&graph, &setter(&format!("typed{n}"), 0)));
+        most = most.max(database.inputs.slot_count());
+    }
+    assert!(most < 5500, "{most} inputs for {READERS} nodes");
+}

@@ -1,0 +1,221 @@
+//! The findings about one graph, in a form that shares structure with those about its relatives.
+
+use std::sync::Arc;
+
+use axiom_schema::{DeltaReport, Id, Report, Severity};
+use axiom_syntax::graph::PolicyKey;
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Index, Subject};
+use crate::presenter::Presenter;
+use crate::rule::RawFinding;
+
+/// A host whose limits validation should also apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Target {
+    /// A browser, which runs no triggers.
+    Browser,
+}
+
+#[derive(Clone, Copy)]
+enum Class {
+    Error,
+    BrowserError,
+    Warning,
+    Lint,
+}
+
+impl RawFinding {
+    fn class(&self) -> Class {
+        match self.finding.severity {
+            _ if self.rule.is_lint() => Class::Lint,
+            _ if self.browser_only => Class::BrowserError,
+            Severity::Error => Class::Error,
+            Severity::Warning => Class::Warning,
+        }
+    }
+
+    fn applies_to(&self, target: Option<Target>) -> bool {
+        !self.browser_only || target == Some(Target::Browser)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Verdict {
+    /// Only subjects that have findings.
+    findings: OrdMap<Subject, Arc<[RawFinding]>>,
+    /// By `Class`.
+    counts: [usize; 4],
+}
+
+/// What a change is compared with.
+#[derive(Clone, Copy)]
+pub struct Base<'a> {
+    pub verdict: &'a Verdict,
+    /// Those that the change made, in order, each from an id to an id.
+    pub renames: &'a [(Id, Id)],
+}
+
+/// The findings that one graph has and another lacks.
+pub struct Delta<'a> {
+    pub introduced: Vec<&'a RawFinding>,
+    pub resolved: Vec<&'a RawFinding>,
+}
+
+impl Verdict {
+    pub(super) fn set(&mut self, subject: Subject, findings: Option<Arc<[RawFinding]>>) {
+        if self.findings.get(&subject) == findings.as_ref() {
+            return;
+        }
+        findings
+            .iter()
+            .flat_map(|findings| findings.iter())
+            .for_each(|raw| self.counts[raw.class() as usize] += 1);
+        let old = match findings {
+            Some(findings) => self.findings.insert(subject, findings),
+            None => self.findings.remove(&subject),
+        };
+        old.iter()
+            .flat_map(|findings| findings.iter())
+            .for_each(|raw| self.counts[raw.class() as usize] -= 1);
+    }
+
+    pub fn error_count(&self, target: Option<Target>) -> usize {
+        self.counts[Class::Error as usize]
+            + target.map_or(0, |_| self.counts[Class::BrowserError as usize])
+    }
+
+    pub(crate) fn warning_count(&self) -> usize {
+        self.counts[Class::Warning as usize]
+    }
+
+    pub(crate) fn lint_count(&self) -> usize {
+        self.counts[Class::Lint as usize]
+    }
+
+    /// The findings that checking one node raised, or with `None` the document around the nodes.
+    pub fn findings_of(&self, subject: impl Into<Subject>) -> &[RawFinding] {
+        self.findings.get(&subject.into()).map_or(&[], |findings| findings)
+    }
+
+    /// Every finding in document order, the policies' last. `index` is that of the graph that this
+    /// verdict is about.
+    pub fn findings(
+        &self,
+        index: &Index,
+        target: Option<Target>,
+    ) -> impl Iterator<Item = &RawFinding> + use<'_> {
+        let mut subjects: Vec<_> = self.findings.iter().collect();
+        subjects.sort_by_cached_key(|(subject, _)| match **subject {
+            Subject::Document => (false, None),
+            Subject::Node(id) => (false, index.order(id)),
+            Subject::PoliciesFile => (true, None),
+            Subject::TransportPolicy(id) => {
+                (true, index.graph().declaration(id).map(|listed| listed.offset() as u64))
+            }
+        });
+        subjects
+            .into_iter()
+            .flat_map(|(_, findings)| findings.iter())
+            .filter(move |raw| raw.applies_to(target))
+    }
+
+    pub fn report(&self, index: &Index, target: Option<Target>) -> Report {
+        let mut report = Report { valid: self.error_count(target) == 0, ..Report::default() };
+        let mut presenter = Presenter::new(index);
+        for raw in self.findings(index, target) {
+            let list = match raw.class() {
+                Class::Error | Class::BrowserError => &mut report.errors,
+                Class::Warning => &mut report.warnings,
+                Class::Lint => &mut report.lints,
+            };
+            list.push(presenter.show(raw));
+        }
+        report
+    }
+
+    /// How this differs from `base`. Findings are matched as a multiset by code, severity, subject
+    /// and field, so that one which merely moved, was reworded or follows a rename is neither
+    /// introduced nor resolved.
+    pub fn delta<'a>(&'a self, base: Base<'a>, target: Option<Target>) -> Delta<'a> {
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for item in base.verdict.findings.diff(&self.findings) {
+            let (before, after): (&[RawFinding], &[RawFinding]) = match item {
+                DiffItem::Add(_, findings) => (&[], findings),
+                DiffItem::Remove(_, findings) => (findings, &[]),
+                DiffItem::Update { old, new } => (old.1, new.1),
+            };
+            old.extend(before.iter().filter(|raw| raw.applies_to(target)));
+            new.extend(after.iter().filter(|raw| raw.applies_to(target)));
+        }
+        let identified = |findings: Vec<&'a RawFinding>, renames| -> Vec<_> {
+            findings.into_iter().map(|raw| (identity(raw, renames), raw)).collect()
+        };
+        let (mut old, mut new) = (identified(old, base.renames), identified(new, &[]));
+        // Closer matches cancel first, so that what remains is the finding that really is new.
+        cancel(&mut old, &mut new, |(identity, raw)| {
+            (identity, &raw.finding.message, &raw.finding.pointer)
+        });
+        cancel(&mut old, &mut new, |(identity, raw)| (identity, &raw.finding.message));
+        cancel(&mut old, &mut new, |(identity, _)| identity);
+        let [introduced, resolved] =
+            [new, old].map(|findings| findings.into_iter().map(|(_, raw)| raw).collect());
+        Delta { introduced, resolved }
+    }
+
+    pub fn delta_report(&self, base: Base, index: &Index, target: Option<Target>) -> DeltaReport {
+        let Delta { introduced, resolved } = self.delta(base, target);
+        let mut presenter = Presenter::new(index);
+        DeltaReport {
+            valid: self.error_count(target) == 0,
+            error_count: self.error_count(target),
+            warning_count: self.warning_count(),
+            lint_count: self.lint_count(),
+            introduced: introduced.into_iter().map(|raw| presenter.show(raw)).collect(),
+            resolved: resolved.into_iter().map(|raw| raw.finding.clone()).collect(),
+        }
+    }
+}
+
+type Identity = (&'static str, Severity, Option<PolicyKey>, Option<Id>, Option<Id>);
+
+fn identity(raw: &RawFinding, renames: &[(Id, Id)]) -> Identity {
+    let renamed = |id| renames.iter().fold(id, |id, (from, to)| if id == *from { *to } else { id });
+    let (finding, (key, target)) = (&raw.finding, raw.policy.unzip());
+    (
+        finding.code,
+        finding.severity,
+        key,
+        finding.node_id.or(target).map(renamed),
+        finding.field_id.map(|field| renamed(field.0)),
+    )
+}
+
+/// Removes from both lists each pair with the same key.
+fn cancel<T: Copy, K: Eq + std::hash::Hash>(
+    old: &mut Vec<T>,
+    new: &mut Vec<T>,
+    key: impl Fn(T) -> K,
+) {
+    let tally = |findings: &[T]| {
+        let mut counts = FxHashMap::<K, usize>::default();
+        findings.iter().for_each(|raw| *counts.entry(key(*raw)).or_default() += 1);
+        counts
+    };
+    let (in_old, in_new) = (tally(old), tally(new));
+    for (findings, mut others) in [(old, in_new), (new, in_old)] {
+        findings.retain(|raw| {
+            others
+                .get_mut(&key(*raw))
+                .filter(|count| **count > 0)
+                .map(|count| *count -= 1)
+                .is_none()
+        });
+    }
+}

@@ -1,0 +1,238 @@
+//! The edges that follow from one node.
+
+use axiom_schema::graph::EdgeKind::{
+    self, Binds, Constrains, Contains, DependsOn, DerivesFrom, Invokes, Reads, References, Renders,
+    RoutesTo, Writes,
+};
+use axiom_schema::graph::{
+    Action, DeclaredEffect, Def, Expr, Location, NodeKind, Op, Ui, When, Widget,
+};
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::StoredNode;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+
+use super::Link;
+use super::trace::{Definitions, Origin, Source, Tracer, definition};
+use crate::db::{List, Reader};
+use crate::walk::{closure, definitions_in};
+
+/// With `only`, the links to other nodes may be incomplete.
+pub(super) fn links(
+    read: &Reader,
+    definitions: &mut Definitions,
+    node: &StoredNode,
+    only: Option<Id>,
+) -> Box<[Link]> {
+    let mut tracer = Tracer::new(read, definitions, node.kind() != NodeKind::Expression);
+    tracer.only = only;
+    let mut emitter = Emitter { read, tracer, emitted: IndexMap::default() };
+    emitter.node(node);
+    let kept = emitter
+        .emitted
+        .into_iter()
+        .filter(|((_, to), _)| *to != node.key() && read.kind(*to).is_some());
+    kept.map(|((kind, to), fields)| Link { kind, to, fields: fields.into_iter().collect() })
+        .collect()
+}
+
+struct Emitter<'a, 'db> {
+    read: &'a Reader<'db>,
+    tracer: Tracer<'a, 'db>,
+    emitted: IndexMap<(EdgeKind, Id), IndexSet<FieldId, FxBuildHasher>, FxBuildHasher>,
+}
+
+impl Emitter<'_, '_> {
+    fn emit(&mut self, kind: EdgeKind, to: Id, fields: impl IntoIterator<Item = FieldId>) {
+        self.emitted.entry((kind, to)).or_default().extend(fields);
+    }
+
+    fn link(&mut self, kind: EdgeKind, targets: impl IntoIterator<Item = Id>) {
+        targets.into_iter().for_each(|to| self.emit(kind, to, None));
+    }
+
+    fn read_as(&mut self, kind: EdgeKind, expr: &Expr) {
+        self.tracer.reads(expr).for_each(|(state, field)| self.emit(kind, state, field));
+        self.link(References, definitions_in(expr));
+    }
+
+    fn read<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
+        exprs.into_iter().for_each(|expr| self.read_as(Reads, expr));
+    }
+
+    fn write(
+        &mut self,
+        kind: EdgeKind,
+        location: &Location,
+        extra: impl IntoIterator<Item = FieldId>,
+    ) {
+        let Some(&root) = location.root() else { return };
+        self.emit(kind, root, location.written_fields().chain(extra));
+        self.read(location.expressions());
+        location.selector_fields().for_each(|field| self.emit(Reads, root, [field]));
+    }
+
+    fn node(&mut self, node: &StoredNode) {
+        match &node.def {
+            Def::Entity(entity) => {
+                for field in &entity.fields {
+                    if let Some(named) = field.value_type.core().entity() {
+                        self.emit(References, named, [field.id]);
+                    }
+                }
+            }
+            Def::State(state) => {
+                self.link(References, state.value_type.core().entity());
+                state
+                    .derivation
+                    .iter()
+                    .for_each(|derivation| self.read_as(DerivesFrom, derivation));
+            }
+            Def::Action(action) => self.action(action),
+            Def::Constraint(rule) => match rule.entity_id {
+                Some(entity) => self.rule(entity, &[entity], &rule.expression),
+                None => self.read([&rule.expression]),
+            },
+            Def::TransitionConstraint(rule) => {
+                self.rule(
+                    rule.entity_id,
+                    &[rule.previous_scope_id, rule.proposed_scope_id],
+                    &rule.expression,
+                );
+            }
+            Def::Route(route) => self.link(RoutesTo, [route.view_id]),
+            Def::Expression(def) => self.read([&def.expression]),
+            Def::IntegrationOperation(operation) => {
+                self.link(References, [operation.integration_id])
+            }
+            Def::Trigger(trigger) => {
+                self.link(Invokes, [trigger.action_id]);
+                self.link(References, trigger.event_id());
+                if let When::Lifecycle { route_id, .. } = trigger.when {
+                    self.link(DependsOn, route_id);
+                }
+                self.read(node.expressions());
+            }
+            Def::Subscription(subscription) => {
+                self.link(References, [subscription.integration_id, subscription.event_id]);
+                self.read(node.expressions());
+            }
+            Def::Storage(storage) => {
+                self.link(References, [storage.blob_entity_id]);
+                self.read(node.expressions());
+            }
+            Def::Ui(ui) => self.ui(ui),
+            Def::Integration | Def::Event(_) | Def::Unknown(_) => {}
+        }
+    }
+
+    /// A rule about each record of `entity`, which goes by `names` in its expression.
+    fn rule(&mut self, entity: Id, names: &[Id], expression: &Expr) {
+        let read = self.read;
+        let body = |id| definition(read, id).map(|def| &def.expression);
+        let is_wanted = self.tracer.only.is_none_or(|only| only == entity);
+        let first = definitions_in(expression).into_iter().filter(|_| is_wanted);
+        let used = closure(first, |id| body(id).map(definitions_in).unwrap_or_default());
+        let mut watched = Vec::new();
+        for root in std::iter::once(expression).chain(used.into_iter().filter_map(body)) {
+            root.for_each(&mut |expr| match expr {
+                Expr::Field { field_id, .. } if !field_id.is_group_field() => {
+                    watched.push(*field_id)
+                }
+                Expr::Object { entries, .. } => {
+                    watched.extend(entries.iter().map(|entry| entry.field_id))
+                }
+                _ => {}
+            });
+        }
+        self.emit(Constrains, entity, watched);
+
+        let typed_by = |id| read.all(List::TypedBy(id)).iter().copied();
+        let entities = closure([entity], |id| {
+            typed_by(id).filter(|id| read.kind(*id) == Some(NodeKind::Entity))
+        });
+        let is_holder =
+            |id: &Id| read.state(*id).is_some_and(|state| !state.is_draft && !state.is_derived);
+        let holders: Origin =
+            entities.into_iter().flat_map(typed_by).filter(is_holder).map(Source::State).collect();
+        self.tracer.scope.extend(names.iter().map(|name| (*name, holders.clone())));
+        self.read([expression]);
+    }
+
+    fn action(&mut self, action: &Action) {
+        self.read(action.guards.iter().map(|guard| &guard.condition));
+        self.read(
+            action.preconditions.iter().chain(&action.postconditions).chain(&action.authorization),
+        );
+        action.operations.iter().for_each(|op| self.operation(op));
+    }
+
+    fn operation(&mut self, op: &Op) {
+        if let Some(target) = op.target() {
+            let entries = if let Op::Insert { value: Expr::Object { entries, .. }, .. } = op {
+                &entries[..]
+            } else {
+                &[]
+            };
+            self.write(Writes, target, entries.iter().map(|entry| entry.field_id));
+        }
+        match op {
+            Op::Invoke { action_id, .. } => self.link(DependsOn, [*action_id]),
+            Op::Navigate { route_id, .. } => self.link(DependsOn, *route_id),
+            Op::IntegrationQuery { operation_id, .. }
+            | Op::IntegrationEffect { operation_id, .. } => {
+                self.link(References, [*operation_id]);
+            }
+            Op::Native { declared_effects, .. } => {
+                for effect in declared_effects {
+                    match effect {
+                        DeclaredEffect::ReadsState { state_id } => self.link(Reads, [*state_id]),
+                        DeclaredEffect::WritesState { state_id } => self.link(Writes, [*state_id]),
+                        DeclaredEffect::External { .. } | DeclaredEffect::Unknown(_) => {}
+                    }
+                }
+            }
+            _ => self.link(References, op.storage_id().copied()),
+        }
+        self.read(op.expressions());
+        self.link(
+            References,
+            op.outcome_events().into_iter().flat_map(|events| events.ids().copied()),
+        );
+        if let Op::ForEach { collection, scope_id, operations } = op {
+            let origin = self.tracer.shallow_origin(collection);
+            self.tracer.scope.push((*scope_id, origin));
+            operations.iter().for_each(|op| self.operation(op));
+            self.tracer.scope.pop();
+        }
+    }
+
+    fn ui(&mut self, ui: &Ui) {
+        let shows = if matches!(ui.widget, Widget::Repeat { .. }) { Renders } else { Contains };
+        self.link(shows, ui.children().copied());
+        match &ui.widget {
+            Widget::Form(form) => self.link(Invokes, form.submit_action_id),
+            Widget::Button(button) => self.link(Invokes, [button.action_id]),
+            Widget::Dialog(dialog) => self.link(Invokes, [dialog.close_action_id]),
+            Widget::Diagnostic { action_id, .. } => self.link(References, [*action_id]),
+            Widget::FieldDisplay { source, field_id, .. } => {
+                let states =
+                    self.tracer.shallow_origin(source).into_iter().filter_map(Source::state);
+                states.for_each(|state| self.emit(Reads, state, [*field_id]));
+            }
+            Widget::Input(input) => {
+                if let Some(location) = input.location() {
+                    self.write(Binds, location, None);
+                    self.write(Writes, location, None);
+                }
+            }
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::Conditional { .. }
+            | Widget::Unknown(_) => {}
+        }
+        self.read(ui.expressions());
+    }
+}

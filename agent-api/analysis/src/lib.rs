@@ -1,0 +1,22 @@
+//! What a graph means: names, types, findings, edges, queries and compilers, derived by salsa at a
+//! cost that follows the change.
+//!
+//! This crate does not know how a graph is edited.
+
+#![warn(unreachable_pub)]
+
+mod check;
+pub mod checker;
+pub mod compile;
+pub mod db;
+pub mod edges;
+pub mod error;
+mod lint;
+pub mod picture;
+mod presentation;
+pub mod presenter;
+pub mod query;
+pub mod references;
+pub mod rule;
+pub mod types;
+pub mod walk;

@@ -1,0 +1,109 @@
+//! What is written down and does nothing.
+
+use axiom_schema::graph::{Def, Persistence, Widget};
+use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind, Unknown};
+use axiom_syntax::graph::a_kind;
+
+use crate::checker::Check;
+use crate::db::List;
+use crate::rule::{
+    INEFFECTIVE_SETTING, MISSPELT_KEY, RawFindings, TYPE_CONFUSION, UNKNOWN_WORD, UNUSED_NODE,
+};
+
+pub(super) fn node(cx: &mut Check) {
+    spelling(&mut cx.findings, cx.node, cx.stored.shape_errors());
+    settings(cx);
+    if is_unused(cx) {
+        cx.report(
+            &UNUSED_NODE,
+            &cx.node.id,
+            format!("`{}` is {} that nothing mentions", cx.id, a_kind(cx.node.kind())),
+        );
+    }
+}
+
+/// Reports the keys and words that decoding `root` did not know, and that validation lets pass.
+pub(crate) fn spelling(findings: &mut RawFindings, root: &impl Shape, shape_errors: &[ShapeError]) {
+    for error in shape_errors {
+        let lint = match error.kind {
+            ShapeErrorKind::MisspeltKey => &MISSPELT_KEY,
+            ShapeErrorKind::UnknownWord(Unknown::Linted) => &UNKNOWN_WORD,
+            ShapeErrorKind::UnknownWord(Unknown::Untypable) => &TYPE_CONFUSION,
+            _ => continue,
+        };
+        let help = &mut findings.report_error(lint, root, error).finding.help;
+        help.get_or_insert_with(|| format!("Use {}.", error.expected));
+    }
+}
+
+fn is_unused(cx: &Check) -> bool {
+    let is_mentioned = |id| cx.read.any(List::Mentioning(id)) || cx.read.is_in_policies(id);
+    match &cx.node.def {
+        Def::State(_) | Def::Action(_) | Def::Event(_) | Def::Expression(_) => !is_mentioned(cx.id),
+        Def::Entity(entity) => {
+            // The entity itself mentions its identity field.
+            let is_read = |id| {
+                cx.read.first(List::Mentioning(id)).is_some_and(|first| first != cx.id)
+                    || cx.read.last(List::Mentioning(id)).is_some_and(|last| last != cx.id)
+            };
+            !is_mentioned(cx.id)
+                && cx.read.principal_entity_id() != Some(cx.id)
+                && !entity.fields.iter().any(|field| is_read(field.id.0))
+        }
+        _ => false,
+    }
+}
+
+fn settings(cx: &mut Check) {
+    let lint = &INEFFECTIVE_SETTING;
+    match &cx.node.def {
+        Def::Entity(entity) => {
+            for field in &entity.fields {
+                if let Some(value) = &field.default_value {
+                    cx.report(lint, value, "`defaultValue` is never applied")
+                        .field(field.id)
+                        .help("Remove it, and give the value wherever a record is built.");
+                }
+            }
+        }
+        Def::State(state) => {
+            if let Some(persistence @ Persistence::Remote { .. }) = &state.persistence {
+                cx.report(lint, persistence, "`remote` persistence saves nothing")
+                    .help("Give the state server authority, or use `local-storage`.");
+            }
+        }
+        Def::Action(action) => {
+            if let Some(invocation) = &action.invocation
+                && !cx.read.flow(cx.id).is_server_action
+                && cx.read.action(cx.id).is_some_and(|own| own.allows_client != own.allows_system)
+            {
+                cx.report(
+                    lint,
+                    invocation,
+                    "only a server enforces `invocation`, and this is a client action",
+                )
+                .help("Remove it, or give the state that the action writes server authority.");
+            }
+        }
+        Def::IntegrationOperation(operation) if operation.client_safe => {
+            cx.report(
+                lint,
+                &operation.client_safe,
+                "`clientSafe` changes nothing: an integration always runs on the server",
+            );
+        }
+        Def::Ui(ui) => {
+            if let Widget::Input(input) = &ui.widget
+                && let Some(id) =
+                    input.options.as_ref().and_then(|options| options.scope_id.as_ref())
+            {
+                cx.report(
+                    lint,
+                    id,
+                    format!("`{id}` is never bound: options have no expression that could read it"),
+                );
+            }
+        }
+        _ => {}
+    }
+}

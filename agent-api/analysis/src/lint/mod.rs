@@ -1,0 +1,104 @@
+//! Mistakes that Axiom 0.9 accepts. Validation's one walk over a node calls in here.
+//!
+//! The default commit gate refuses a new error, so a lint is an error only where the graph is
+//! certainly wrong.
+
+mod access;
+mod anonymous;
+mod arguments;
+mod authority;
+mod cycle;
+mod dates;
+mod fit;
+mod ineffective;
+mod integers;
+mod operands;
+mod outside;
+mod routes;
+mod scope;
+mod seed;
+mod shown_fields;
+mod writes;
+
+use axiom_schema::Severity;
+use axiom_schema::graph::{Expr, Location, Op};
+use rustc_hash::FxHashSet;
+
+use crate::checker::Check;
+use crate::rule::RawFinding;
+
+pub(crate) use ineffective::spelling;
+
+/// Called once the node's own checks are done, with the locals of its start in scope.
+pub(crate) fn node(cx: &mut Check) {
+    access::node(cx);
+    arguments::node(cx);
+    authority::node(cx);
+    cycle::node(cx);
+    fit::node(cx);
+    ineffective::node(cx);
+    operands::node(cx);
+    outside::node(cx);
+    shown_fields::node(cx);
+    routes::node(cx);
+    scope::node(cx);
+    seed::node(cx);
+}
+
+/// Called for every expression, sub-expressions too, with its locals in scope.
+pub(crate) fn expression(cx: &mut Check, expr: &Expr) {
+    match expr {
+        Expr::Literal { value } => {
+            outside::data_urls(cx, value);
+            integers::constant(cx, value);
+        }
+        Expr::Ref { target_id } => scope::reference(cx, target_id),
+        Expr::Field { source, field_id } => fit::records::read(cx, source, field_id),
+        Expr::Object { entity_id, entries } => fit::records::object(cx, *entity_id, entries),
+        Expr::ExpressionRef { expression_id, arguments } => {
+            arguments::types(cx, *expression_id, arguments)
+        }
+        _ => operands::expression(cx, expr),
+    }
+}
+
+/// Called for the predicate of a search, with its member in scope.
+pub(crate) fn predicate(cx: &mut Check, predicate: &Expr) {
+    operands::condition(cx, predicate);
+}
+
+/// Called for a rule that stands outside the graph and says who may get in.
+pub(crate) fn access_rule(cx: &mut Check, rule: &Expr) {
+    access::admits_anonymous(cx, rule);
+    operands::condition(cx, rule);
+}
+
+pub(crate) fn operation(cx: &mut Check, op: &Op) {
+    arguments::operation(cx, op);
+    authority::operation(cx, op);
+    outside::operation(cx, op);
+    routes::operation(cx, op);
+    writes::operation(cx, op);
+}
+
+/// Called for each whole location.
+pub(crate) fn location(cx: &mut Check, location: &Location) {
+    writes::selectors(cx, location);
+}
+
+/// Drops each lint at a place where validation has an error, or where that lint was already raised.
+pub(crate) fn drop_repeats(findings: &mut Vec<RawFinding>) {
+    if findings.len() < 2 {
+        return;
+    }
+    let errors = findings
+        .iter()
+        .filter(|raw| !raw.rule.is_lint() && raw.finding.severity == Severity::Error);
+    let refused: FxHashSet<_> = errors.map(|raw| raw.finding.pointer.clone()).collect();
+    let mut seen = FxHashSet::default();
+    findings.retain(|RawFinding { rule, finding, .. }| {
+        !rule.is_lint()
+            || (!refused.contains(&finding.pointer)
+                && seen.insert((rule.code(), finding.pointer.clone(), finding.message.clone())))
+    });
+}

@@ -1,0 +1,200 @@
+//! Who may reach each action, state and store, and what that lets them write or learn.
+
+use std::ops::Not;
+
+use axiom_schema::Id;
+use axiom_schema::graph::{Def, EdgeKind, NodeKind, State, Widget};
+use axiom_syntax::graph::{StoredNode, a_kind};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Inquiry;
+use super::reach::{effect_of, written_by};
+use super::search::Page;
+use super::ways::{Way, Ways};
+use crate::db::List;
+use crate::error::QueryError;
+use crate::walk::{Ids, closure};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Matrix {
+    actions: Vec<Row<ActionAccess>>,
+    states: Vec<Row<StateAccess>>,
+    storages: Vec<Row<StorageAccess>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<Id>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<T> {
+    id: Id,
+    #[serde(flatten)]
+    access: T,
+    #[serde(skip_serializing_if = "Not::not")]
+    ways_omitted: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ActionAccess {
+    reached_by: Vec<Way>,
+    writes: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reveals: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    effects: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    storages: Vec<Id>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "visibility", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+enum Visibility {
+    /// Sent to every client that may read state.
+    Everyone {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        reveals: Vec<Id>,
+    },
+    ServerOnly {
+        read_by: Vec<Way>,
+        revealed_by: Vec<Id>,
+    },
+    /// Each client has its own.
+    Client,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StateAccess {
+    #[serde(flatten)]
+    visibility: Visibility,
+    written_by: Vec<Way>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StorageAccess {
+    read_by: Vec<Way>,
+    uploaded_by: Vec<Way>,
+    used_by: Vec<Way>,
+}
+
+fn writes(node: &StoredNode, state: Id) -> bool {
+    match node.as_widget() {
+        Some(Widget::Input(input)) => {
+            input.location().and_then(|location| location.root()) == Some(&state)
+        }
+        _ => node.as_action().is_some_and(|def| {
+            def.all_operations().any(|op| op.written_states().any(|id| *id == state))
+        }),
+    }
+}
+
+impl Inquiry<'_> {
+    pub(super) fn access_matrix(
+        &self,
+        only: Option<Id>,
+        limit: Option<u32>,
+        cursor: Option<Id>,
+    ) -> Result<Value, QueryError> {
+        let all = match only {
+            Some(id) => self.edges.in_order([id]),
+            None => {
+                let held = [List::ServerStates, List::Kind(NodeKind::Storage)]
+                    .map(|list| self.index.list(list));
+                self.edges.in_order(self.server_actions().chain(held.into_iter().flatten()))
+            }
+        };
+        let page = Page::of(self.index, &all, limit, cursor)?;
+        let mut matrix = Matrix { next_cursor: page.next_cursor, ..Matrix::default() };
+        for node in page.ids.iter().filter_map(|id| self.index.node(*id)) {
+            let id = node.key();
+            match &node.def {
+                Def::Action(_) => {
+                    matrix.actions.push(self.row(id, |ways| self.action_access(id, ways)))
+                }
+                Def::State(state) => {
+                    matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways)))
+                }
+                Def::Storage(_) => {
+                    matrix.storages.push(self.row(id, |ways| self.storage_access(id, ways)))
+                }
+                _ => {
+                    return Err(QueryError::Query(format!(
+                        "`{id}` is {}, and the access matrix has rows for actions, states and stores; \
+                         getReach tells what a subscription, event or trigger leads to",
+                        a_kind(node.kind())
+                    )));
+                }
+            }
+        }
+        Ok(json!(matrix))
+    }
+
+    fn row<T>(&self, id: Id, fill: impl FnOnce(&mut Ways) -> T) -> Row<T> {
+        let mut ways = Ways::new(self);
+        Row { id, access: fill(&mut ways), ways_omitted: ways.is_cut }
+    }
+
+    fn action_access(&self, id: Id, ways: &mut Ways) -> ActionAccess {
+        let reach = self.reach_from(id);
+        let read = reach.ids().flat_map(|id| self.edges.targets(id, &[EdgeKind::Reads]));
+        ActionAccess {
+            reached_by: ways.to([id]),
+            writes: self.touched(&reach, written_by).into_keys().collect(),
+            reveals: self.hidden_among(&self.with_origins(read)),
+            effects: self.touched(&reach, effect_of).into_keys().collect(),
+            storages: self.touched(&reach, |op| op.storage_id().copied()).into_keys().collect(),
+        }
+    }
+
+    fn state_access(&self, id: Id, state: &State, ways: &mut Ways) -> StateAccess {
+        let origins = self.with_origins([id]);
+        let visibility = if !state.is_server() {
+            Visibility::Client
+        } else if state.is_observable() {
+            Visibility::Everyone { reveals: self.hidden_among(&origins) }
+        } else {
+            let derived = closure([id], |id| self.edges.sources(id, &[EdgeKind::DerivesFrom]));
+            let readers = derived.iter().flat_map(|id| self.edges.sources(*id, &[EdgeKind::Reads]));
+            // A trigger hands what it reads to its action, and a subscription to its provider.
+            let can_pass_it_on = |id: &Id| {
+                matches!(
+                    self.edges.kind(*id),
+                    Some(NodeKind::Action | NodeKind::Trigger | NodeKind::Subscription)
+                )
+            };
+            let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
+            Visibility::ServerOnly {
+                read_by: ways.to(Ids::from_iter(readers.filter(can_pass_it_on))),
+                revealed_by: derived.into_iter().filter(is_observable).collect(),
+            }
+        };
+        let writers =
+            origins.into_iter().flat_map(|id| self.mentioning(id, move |node| writes(node, id)));
+        StateAccess { visibility, written_by: ways.to(Ids::from_iter(writers)) }
+    }
+
+    fn storage_access(&self, id: Id, ways: &mut Ways) -> StorageAccess {
+        StorageAccess {
+            read_by: ways.to_store(id, "readAuthorization"),
+            uploaded_by: ways.to_store(id, "uploadAuthorization"),
+            used_by: ways.to(self.storage_users(id)),
+        }
+    }
+
+    /// These states, and all that they are derived from.
+    fn with_origins(&self, states: impl IntoIterator<Item = Id>) -> Ids {
+        closure(states, |id| self.edges.targets(id, &[EdgeKind::DerivesFrom]))
+    }
+
+    fn hidden_among(&self, states: &Ids) -> Vec<Id> {
+        states
+            .iter()
+            .copied()
+            .filter(|id| self.state(*id).is_some_and(|state| state.server_only))
+            .collect()
+    }
+}

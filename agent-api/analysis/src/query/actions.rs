@@ -1,0 +1,176 @@
+//! What actions reach and what reaches them: other actions, server state, integrations, stores and
+//! events.
+
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use axiom_schema::graph::{Action, EdgeKind, InvocationSource, NodeKind, Op, OperationMode};
+use axiom_syntax::graph::StoredNode;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Inquiry, Reply};
+use crate::db::List;
+use crate::edges::TooManyEdges;
+use crate::walk::{Ids, closure, post_order};
+
+fn has_operation(node: &StoredNode, test: impl Fn(&Op) -> bool) -> bool {
+    node.as_action().is_some_and(|action| action.all_operations().any(test))
+}
+
+impl<'db> Inquiry<'db> {
+    pub(super) fn action(&self, id: Id) -> Option<&'db Action> {
+        self.index.node(id)?.as_action()
+    }
+
+    pub(super) fn operations(&self, action: Id) -> impl Iterator<Item = &'db Op> + use<'db> {
+        self.action(action).into_iter().flat_map(Action::all_operations)
+    }
+
+    pub(super) fn callees(&self, action: Id) -> impl Iterator<Item = Id> {
+        self.of_kind(
+            NodeKind::Action,
+            self.action(action).into_iter().flat_map(Action::callees).copied(),
+        )
+    }
+
+    /// These nodes, and the actions that invoke one of them, however indirectly.
+    pub(super) fn with_callers(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
+        closure(ids, |id| {
+            self.mentioning(id, move |node| {
+                node.as_action().is_some_and(|def| def.callees().any(|to| *to == id))
+            })
+        })
+    }
+
+    pub(super) fn is_system_only(&self, id: Id) -> bool {
+        self.action(id).is_some_and(|def| {
+            def.allows(InvocationSource::System) && !def.allows(InvocationSource::Client)
+        })
+    }
+
+    pub(super) fn server_actions(&self) -> impl Iterator<Item = Id> {
+        self.index
+            .list(List::Kind(NodeKind::Action))
+            .filter(|id| self.index.flow(*id).is_server_action)
+    }
+
+    pub(super) fn destructive_actions(&self) -> Ids {
+        let destructive = self.index.nodes_of(NodeKind::Action).filter(|node| {
+            node.as_action().is_some_and(|action| action.destructive)
+                || has_operation(node, |op| matches!(op, Op::Remove { .. }))
+        });
+        self.with_callers(destructive.map(|node| node.key()))
+    }
+
+    pub(super) fn actions_affecting_server_state(&self) -> Result<Reply, TooManyEdges> {
+        let (mut written, mut pairs) = (FxHashMap::default(), 0);
+        for action in post_order(self.server_actions(), |id| self.callees(id).collect()) {
+            let states = self.server_states_written(action, &written);
+            pairs += states.len();
+            self.edges.check_count(pairs)?;
+            written.insert(action, states);
+        }
+        let entries = self.server_actions().map(|id| {
+            let states = Reply::ids(written.remove(&id).unwrap_or_default());
+            Reply::Record(vec![("action", Reply::node(self.index.node(id))), ("stateIds", states)])
+        });
+        Ok(Reply::List(entries.collect()))
+    }
+
+    /// In the order of their first write. A callee that is not `known` yet lies on a cycle, and is
+    /// walked.
+    fn server_states_written(&self, action: Id, known: &FxHashMap<Id, Ids>) -> Ids {
+        let is_writable = |id: &&Id| {
+            self.state(**id).is_some_and(|def| def.is_server() && def.derivation.is_none())
+        };
+        let (mut states, mut entered) = (Ids::default(), FxHashSet::from_iter([action]));
+        let mut running = vec![self.operations(action)];
+        while let Some(operations) = running.last_mut() {
+            match operations.next() {
+                Some(Op::Invoke { action_id, .. }) if entered.insert(*action_id) => {
+                    match known.get(action_id) {
+                        Some(written) => states.extend(written),
+                        None => running.push(self.operations(*action_id)),
+                    }
+                }
+                Some(op) => states.extend(op.written_states().filter(is_writable)),
+                None => _ = running.pop(),
+            }
+        }
+        states
+    }
+
+    pub(super) fn operations_of(&self, integration: Option<Id>) -> Vec<Id> {
+        let Some(id) = integration.filter(|id| !id.as_str().is_empty()) else {
+            return self.index.list(List::Kind(NodeKind::IntegrationOperation)).collect();
+        };
+        self.mentioning(id, |node| {
+            node.as_integration_operation().is_some_and(|def| def.integration_id == id)
+        })
+        .collect()
+    }
+
+    pub(super) fn actions_using_integration(&self, integration: Id) -> Ids {
+        let operations = self.operations_of(Some(integration)).into_iter();
+        let users =
+            operations.flat_map(|operation| self.edges.sources(operation, &[EdgeKind::References]));
+        self.with_callers(self.of_kind(NodeKind::Action, users))
+    }
+
+    pub(super) fn actions_using_storage(&self, storage: Id) -> Ids {
+        self.with_callers(self.storage_users(storage))
+    }
+
+    pub(super) fn storage_users(&self, storage: Id) -> impl Iterator<Item = Id> {
+        self.mentioning(storage, move |node| {
+            has_operation(node, |op| op.storage_id() == Some(&storage))
+        })
+    }
+
+    pub(super) fn effects_of(&self, action: Id) -> impl Iterator<Item = Id> {
+        let actions = closure([action], |id| self.callees(id)).into_iter();
+        actions.flat_map(|id| self.edges.targets(id, &[EdgeKind::References])).filter(|id| {
+            let operation = self.index.node(*id).and_then(|node| node.as_integration_operation());
+            operation.is_some_and(|operation| operation.mode == OperationMode::Effect)
+        })
+    }
+
+    pub(super) fn triggered_by(&self, event: Id) -> impl Iterator<Item = Id> {
+        let triggers =
+            self.index.nodes_on(List::TriggersOn(event)).filter_map(|node| node.as_trigger());
+        self.of_kind(NodeKind::Action, triggers.map(|trigger| trigger.action_id))
+    }
+
+    pub(super) fn event_of(&self, subscription: Id) -> Option<&'db Arc<StoredNode>> {
+        self.node_of(NodeKind::Event, self.index.node(subscription)?.as_subscription()?.event_id)
+    }
+
+    pub(super) fn reachable_from(&self, subscription: Id) -> Ids {
+        let first = self
+            .event_of(subscription)
+            .into_iter()
+            .flat_map(|event| self.triggered_by(event.key()));
+        closure(first, |action| {
+            let outcomes = self
+                .operations(action)
+                .filter_map(Op::outcome_events)
+                .flat_map(|events| events.ids());
+            self.callees(action).chain(outcomes.flat_map(|event| self.triggered_by(*event)))
+        })
+    }
+
+    pub(super) fn external_event_sources(&self) -> Reply {
+        let subscriptions = || {
+            self.index.nodes_of(NodeKind::Subscription).filter_map(|node| node.as_subscription())
+        };
+        let events = self.of_kind(NodeKind::Event, subscriptions().map(|def| def.event_id));
+        let integrations =
+            self.of_kind(NodeKind::Integration, subscriptions().map(|def| def.integration_id));
+        Reply::Record(vec![
+            ("subscriptions", self.all(NodeKind::Subscription)),
+            ("events", self.sorted(events)),
+            ("integrations", self.sorted(integrations)),
+            ("storages", self.all(NodeKind::Storage)),
+        ])
+    }
+}

@@ -1,0 +1,180 @@
+//! Who reads or changes a field, or the records of an entity.
+//!
+//! An edge names a field only where the record can be traced to a state, and not when a record is
+//! written whole. Field ids are unique in a graph, so these queries go by the id and by types, and
+//! need no tracing.
+
+use axiom_schema::graph::{DeclaredEffect, EdgeKind, Expr, Location, NodeKind, Op, Widget};
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::StoredNode;
+
+use super::Inquiry;
+use crate::db::List;
+use crate::edges::{Edge, READ};
+use crate::walk::{Ids, closure, has_expression};
+
+/// One place that an action or an input writes.
+pub(super) struct Write {
+    pub root: Id,
+    /// The field of every `field` step, last step first.
+    pub path: Vec<FieldId>,
+    /// The part of `path` that follows the last selector.
+    pub trailing: Vec<FieldId>,
+    /// The fields of the record that an `insert` spells out. It gives no other a value.
+    entries: Option<Vec<FieldId>>,
+}
+
+impl Write {
+    pub(super) fn to(location: &Location) -> Option<Self> {
+        let field = |step: &Location| {
+            if let Location::Field { field_id, .. } = step { Some(*field_id) } else { None }
+        };
+        let (path, trailing) =
+            (location.steps().filter_map(field).collect(), location.written_fields().collect());
+        Some(Self { root: *location.root()?, path, trailing, entries: None })
+    }
+
+    pub(super) fn all_by(node: &StoredNode) -> Vec<Self> {
+        let mut writes = Vec::from_iter(bound_location(node).and_then(Self::to));
+        for op in node.as_action().into_iter().flat_map(|action| action.all_operations()) {
+            let mut write = op.target().and_then(Self::to);
+            if let (Some(write), Op::Insert { value: Expr::Object { entries, .. }, .. }) =
+                (&mut write, op)
+            {
+                write.entries = Some(entries.iter().map(|entry| entry.field_id).collect());
+            }
+            writes.extend(write);
+            let Op::Native { declared_effects, .. } = op else { continue };
+            for effect in declared_effects {
+                if let DeclaredEffect::WritesState { state_id } = *effect {
+                    writes.extend(Self::to(&Location::State { state_id }));
+                }
+            }
+        }
+        writes
+    }
+}
+
+fn bound_location(node: &StoredNode) -> Option<&Location> {
+    if let Widget::Input(input) = node.as_widget()? { input.location() } else { None }
+}
+
+fn reads_field(node: &StoredNode, field: FieldId) -> bool {
+    let is_shown =
+        match node.as_widget() {
+            Some(Widget::FieldDisplay { field_id, .. }) => *field_id == field,
+            Some(Widget::Input(input)) => {
+                input.options.as_ref().is_some_and(|of| {
+                    of.value_field_id == field || of.label_field_id == Some(field)
+                }) || input
+                    .location()
+                    .and_then(Write::to)
+                    .is_some_and(|bound| bound.path.contains(&field))
+            }
+            _ => false,
+        };
+    let targets = node
+        .as_action()
+        .into_iter()
+        .flat_map(|action| action.all_operations())
+        .filter_map(Op::target);
+    is_shown
+        || targets
+            .chain(bound_location(node))
+            .flat_map(Location::selector_fields)
+            .any(|id| id == field)
+        || has_expression(
+            node,
+            |expr| matches!(expr, Expr::Field { field_id, .. } if *field_id == field),
+        )
+}
+
+impl Inquiry<'_> {
+    pub(super) fn field_readers(&self, field: FieldId) -> Ids {
+        let readers =
+            self.with_users(self.mentioning(field.into(), |node| reads_field(node, field)));
+        self.with_callers(readers.into_iter().chain(self.stored_sources(field, READ)))
+    }
+
+    pub(super) fn field_writers(&self, field: FieldId) -> Ids {
+        let holding = self.holding(self.index.list(List::EntitiesDeclaring(field)));
+        let holds = |id: &FieldId| {
+            *id == field || self.entity_in(*id).is_some_and(|entity| holding.contains(&entity))
+        };
+        let changes_field = |write: &Write| {
+            write.path.contains(&field)
+                || match &write.entries {
+                    Some(entries) => entries.iter().any(holds),
+                    None => {
+                        self.entity_written(write).is_some_and(|entity| holding.contains(&entity))
+                    }
+                }
+        };
+        let named = self.of_kind(NodeKind::State, holding.iter().copied()).chain([field.into()]);
+        let writers = named.flat_map(|id| {
+            self.mentioning(id, |node| Write::all_by(node).iter().any(changes_field))
+        });
+        self.with_callers(writers.chain(self.stored_sources(field, &[EdgeKind::Writes])))
+    }
+
+    pub(super) fn actions_for(&self, entity: Id) -> Ids {
+        let holding = self.holding([entity]);
+        let changes_record = |write: &Write| {
+            self.entity_written(write).is_some_and(|written| holding.contains(&written))
+                || write.path.iter().any(|field| {
+                    self.index.list(List::EntitiesDeclaring(*field)).any(|id| id == entity)
+                })
+        };
+        let nested_writers =
+            self.of_kind(NodeKind::State, holding.iter().copied()).flat_map(|state| {
+                self.mentioning(state, |node| Write::all_by(node).iter().any(changes_record))
+            });
+        let writers = self
+            .states_for(entity)
+            .flat_map(|state| self.edges.sources(state, &[EdgeKind::Writes]));
+        let builds = |expr: &Expr| matches!(expr, Expr::Object { entity_id, .. } if *entity_id == Some(entity));
+        let builders =
+            self.with_users(self.mentioning(entity, |node| has_expression(node, builds)));
+        self.with_callers(
+            self.of_kind(NodeKind::Action, writers.chain(nested_writers).chain(builders)),
+        )
+    }
+
+    /// The entity of the records that a write puts in place or takes away whole.
+    pub(super) fn entity_written(&self, write: &Write) -> Option<Id> {
+        match write.path.first() {
+            Some(field) => self.entity_in(*field),
+            None => self.state(write.root)?.value_type.core().entity(),
+        }
+    }
+
+    /// The entity of the records that a field holds.
+    fn entity_in(&self, field: FieldId) -> Option<Id> {
+        let entity =
+            self.index.nodes_on(List::EntitiesDeclaring(field)).next_back()?.as_entity()?;
+        entity.field(field)?.value_type.core().entity()
+    }
+
+    /// These entities, and the entities and states that hold their records at any depth.
+    fn holding(&self, entities: impl IntoIterator<Item = Id>) -> Ids {
+        closure(entities, |id| self.index.list(List::TypedBy(id)))
+    }
+
+    /// These nodes, and all that use a named expression among them, however indirectly.
+    fn with_users(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
+        closure(ids, |id| {
+            let uses = move |expr: &Expr| matches!(expr, Expr::ExpressionRef { expression_id, .. } if *expression_id == id);
+            self.of_kind(NodeKind::Expression, [id])
+                .flat_map(move |id| self.mentioning(id, move |node| has_expression(node, uses)))
+        })
+    }
+
+    fn stored_sources(&self, field: FieldId, kinds: &[EdgeKind]) -> impl Iterator<Item = Id> {
+        let stored =
+            self.index.graph().frame().edges.iter().filter(|edge| kinds.contains(&edge.kind));
+        stored
+            .map(Edge::stored)
+            .filter(move |edge| edge.fields.contains(&field))
+            .map(|edge| edge.from)
+    }
+}

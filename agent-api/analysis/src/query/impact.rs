@@ -1,0 +1,170 @@
+//! What a write to one location touches. Where that is in doubt, the node is reported.
+
+use axiom_schema::graph::{EdgeKind, Expr, Location, Node, NodeKind, Op};
+use axiom_schema::shape::Parsed;
+use axiom_schema::{FieldId, Id};
+
+use super::fields::Write;
+use super::{Inquiry, Reply};
+use crate::db::List;
+use crate::edges::{Edge, READ};
+use crate::walk::{Ids, closure, has_expression};
+
+/// How far the new value of a state spreads.
+struct Spread {
+    /// The edges by which nodes read or write the state itself.
+    direct: Vec<Edge>,
+    derived_states: Ids,
+    /// The edges by which nodes read or write one of the derived states.
+    indirect: Vec<Edge>,
+}
+
+fn readers(edges: &[Edge]) -> impl Iterator<Item = Id> {
+    edges.iter().filter(|edge| READ.contains(&edge.kind)).map(|edge| edge.from)
+}
+
+fn overlap(one: &[FieldId], other: &[FieldId]) -> bool {
+    one.iter().any(|field| other.contains(field))
+}
+
+/// Whether a constraint does anything with its record but pick fields from it, and so may depend on
+/// them all.
+fn uses_whole_record(node: &Node) -> bool {
+    let record = node.as_constraint().and_then(|rule| rule.entity_id);
+    has_expression(node, |expr| {
+        let mut is_operand = false;
+        expr.for_each_operand(|operand| {
+            is_operand |= matches!(operand, Expr::Ref { target_id } if Some(*target_id) == record);
+        });
+        is_operand && !matches!(expr, Expr::Field { .. })
+    })
+}
+
+impl Inquiry<'_> {
+    pub(super) fn mutation_impact(&self, location: &Parsed<Location>) -> Reply {
+        let Some(write) = Write::to(location) else { return Reply::node(None) };
+        let spread = self.spread(write.root);
+        let (constraints, transitions) = self.rules(location, &write, &spread);
+        let touching = spread.direct.iter().chain(&spread.indirect).map(|edge| edge.from);
+        let shown = touching.filter(|id| self.edges.kind(*id).is_some_and(NodeKind::is_ui));
+        let gaps = self.analysis_gaps();
+        Reply::Record(vec![
+            ("location", Reply::value(location.json().clone())),
+            ("rootStateId", Reply::value(write.root.as_str())),
+            ("fieldIds", Reply::ids(Ids::from_iter(write.trailing.iter().map(|field| field.0)))),
+            ("directWriters", self.nodes(self.other_writers(&write, &spread))),
+            ("dependentDerivedStates", self.nodes(spread.derived_states.iter().copied())),
+            ("affectedConstraints", constraints),
+            ("affectedTransitionConstraints", transitions),
+            ("affectedViews", self.nodes(self.edges.enclosing_views(shown))),
+            ("analysisComplete", Reply::value(gaps.is_empty())),
+            ("analysisGaps", Reply::value(gaps)),
+        ])
+    }
+
+    pub(super) fn rules_protecting(&self, location: &Location) -> Reply {
+        let Some(write) = Write::to(location) else { return Reply::node(None) };
+        let (constraints, transitions) = self.rules(location, &write, &self.spread(write.root));
+        Reply::Record(vec![("constraints", constraints), ("transitionConstraints", transitions)])
+    }
+
+    fn spread(&self, root: Id) -> Spread {
+        const KINDS: &[EdgeKind] =
+            &[EdgeKind::Reads, EdgeKind::Binds, EdgeKind::DerivesFrom, EdgeKind::Writes];
+        let (mut direct, mut indirect) = (Vec::new(), Vec::new());
+        let mut derived_states = closure([root], |state| {
+            let edges = self.edges.incoming(state, Some(KINDS));
+            let derived = edges
+                .iter()
+                .filter(|edge| edge.kind == EdgeKind::DerivesFrom)
+                .map(|edge| edge.from);
+            let derived: Vec<_> = self.of_kind(NodeKind::State, derived).collect();
+            if state == root { &mut direct } else { &mut indirect }.extend(edges);
+            derived
+        });
+        derived_states.shift_remove(&root);
+        Spread { direct, derived_states, indirect }
+    }
+
+    /// An edge merges all of a node's writes to a state, so one that names other fields may still
+    /// hide a wider write.
+    fn other_writers(&self, write: &Write, spread: &Spread) -> Ids {
+        let collides = |other: &Write| {
+            other.root == write.root
+                && (other.trailing.is_empty()
+                    || overlap(&other.path, &write.trailing)
+                    || overlap(&other.trailing, &write.path))
+        };
+        let writers =
+            spread.direct.iter().filter(|edge| edge.kind == EdgeKind::Writes).filter(|edge| {
+                write.trailing.is_empty()
+                    || edge.fields.is_empty()
+                    || overlap(&edge.fields, &write.trailing)
+                    || self
+                        .index
+                        .node(edge.from)
+                        .is_some_and(|node| Write::all_by(node).iter().any(collides))
+            });
+        self.with_callers(writers.map(|edge| edge.from))
+    }
+
+    /// The constraints, then the transition constraints.
+    fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> (Reply, Reply) {
+        let rules_on = |entities: &Ids| {
+            Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))))
+        };
+        let named_fields = write.trailing.iter().copied().chain(location.selector_fields());
+        let mut addressed = Ids::from_iter(
+            named_fields.flat_map(|id| self.index.list(List::EntitiesDeclaring(id))),
+        );
+        if addressed.is_empty() {
+            addressed.extend(self.edges.targets(write.root, &[EdgeKind::References]));
+        }
+        let own_rules = rules_on(&addressed);
+
+        // No rule checks the records inside a draft.
+        let checked = self.state(write.root).filter(|state| !state.draft);
+        let held =
+            self.edges.entities_within(checked.and_then(|state| state.value_type.core().entity()));
+        let replaced = self.edges.entities_within(checked.and_then(|_| self.entity_written(write)));
+
+        let watches_write = |rule: &Id| {
+            let constrains = self.edges.outgoing(*rule, Some(&[EdgeKind::Constrains]));
+            write.trailing.is_empty()
+                || constrains.iter().all(|edge| edge.fields.is_empty())
+                || constrains.iter().any(|edge| overlap(&edge.fields, &write.path))
+                || self.index.node(*rule).is_some_and(|node| uses_whole_record(node))
+        };
+        let constraints = (own_rules.iter().copied().filter(watches_write))
+            .chain(readers(&spread.direct).filter(|rule| !own_rules.contains(rule)))
+            .chain(readers(&spread.indirect))
+            .chain(rules_on(&replaced));
+        let transitions = own_rules
+            .iter()
+            .copied()
+            .chain(rules_on(&held))
+            .chain(readers(&spread.direct))
+            .chain(readers(&spread.indirect));
+        (
+            self.sorted(self.of_kind(NodeKind::Constraint, constraints)),
+            self.sorted(self.of_kind(NodeKind::TransitionConstraint, transitions)),
+        )
+    }
+
+    fn analysis_gaps(&self) -> Vec<String> {
+        let mut gaps = indexmap::IndexSet::<String>::new();
+        for node in self.index.nodes_on(List::OpaqueActions) {
+            let name = node.name.as_deref().unwrap_or(node.key().as_str());
+            for op in node.as_action().into_iter().flat_map(|action| &action.operations) {
+                if let Op::Native { implementation_id, declared_effects, .. } = op
+                    && declared_effects.is_empty()
+                {
+                    gaps.insert(format!(
+                        "{name} runs the native operation \"{implementation_id}\" without declaring its effects"
+                    ));
+                }
+            }
+        }
+        gaps.into_iter().collect()
+    }
+}

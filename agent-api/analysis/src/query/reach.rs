@@ -1,0 +1,161 @@
+//! How work spreads: from a subscription to its event, a trigger, an action, its callees and its
+//! effects' outcomes.
+
+use axiom_schema::Id;
+use axiom_schema::graph::{Def, InvocationSource, NodeKind, Op};
+use axiom_syntax::graph::a_kind;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Inquiry;
+use crate::db::List;
+use crate::error::QueryError;
+
+/// Whole paths along a chain would grow with the square of its length.
+const LONGEST_PATH: usize = 32;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Path {
+    path: Vec<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    omitted_steps: Option<usize>,
+}
+
+impl Path {
+    /// The first steps of `length`.
+    pub(super) fn cut(steps: impl Iterator<Item = Id>, length: usize) -> Self {
+        let omitted_steps = (length > LONGEST_PATH).then(|| length - LONGEST_PATH);
+        Self { path: steps.take(LONGEST_PATH).collect(), omitted_steps }
+    }
+}
+
+#[derive(Serialize)]
+struct Reached {
+    id: Id,
+    #[serde(flatten)]
+    path: Path,
+}
+
+/// Ids in the order found, each with the position in the [`Reach`] of the node that led to it.
+type Found = IndexMap<Id, usize, FxBuildHasher>;
+
+/// All that may run once one node has, nearest first.
+pub(super) struct Reach {
+    nodes: Found,
+    /// The length of the path to each node, itself included.
+    lengths: Vec<usize>,
+}
+
+impl Reach {
+    /// A long path loses its start, which the caller knows.
+    fn path_through(&self, position: usize) -> Path {
+        let positions =
+            std::iter::successors(Some(position), |at| (*at > 0).then(|| self.nodes[*at]));
+        let steps = positions.filter_map(|at| self.nodes.get_index(at)).map(|(id, _)| *id);
+        let mut path = Path::cut(steps, self.lengths[position]);
+        path.path.reverse();
+        path
+    }
+
+    fn with_paths(&self, found: Found) -> Vec<Reached> {
+        found
+            .into_iter()
+            .map(|(id, position)| Reached { id, path: self.path_through(position) })
+            .collect()
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = Id> {
+        self.nodes.keys().copied()
+    }
+}
+
+pub(super) fn effect_of(op: &Op) -> Option<Id> {
+    if let Op::IntegrationEffect { operation_id, .. } = op { Some(*operation_id) } else { None }
+}
+
+fn query_of(op: &Op) -> Option<Id> {
+    if let Op::IntegrationQuery { operation_id, .. } = op { Some(*operation_id) } else { None }
+}
+
+impl Inquiry<'_> {
+    /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger
+    /// does not.
+    pub(super) fn sets_off(&self, id: Id) -> Vec<Id> {
+        match self.index.node(id).map(|node| &node.def) {
+            Some(Def::Subscription(def)) => self.of_kind(NodeKind::Event, [def.event_id]).collect(),
+            Some(Def::Event(_)) => self.index.list(List::TriggersOn(id)).collect(),
+            Some(Def::Trigger(def)) => {
+                let action = self
+                    .action(def.action_id)
+                    .filter(|action| action.allows(InvocationSource::System));
+                action.map(|_| def.action_id).into_iter().collect()
+            }
+            Some(Def::Action(_)) => {
+                let outcomes = self
+                    .operations(id)
+                    .filter_map(Op::outcome_events)
+                    .flat_map(|events| events.ids());
+                self.callees(id).chain(self.of_kind(NodeKind::Event, outcomes.copied())).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn reach_from(&self, start: Id) -> Reach {
+        let (mut reach, mut expanded) =
+            (Reach { nodes: Found::from_iter([(start, 0)]), lengths: vec![1] }, 0);
+        while let Some((&id, _)) = reach.nodes.get_index(expanded) {
+            self.sets_off(id)
+                .into_iter()
+                .for_each(|next| _ = reach.nodes.entry(next).or_insert(expanded));
+            reach.lengths.resize(reach.nodes.len(), reach.lengths[expanded] + 1);
+            expanded += 1;
+        }
+        reach
+    }
+
+    /// What the operations of the reached actions name.
+    pub(super) fn touched<I: IntoIterator<Item = Id>>(
+        &self,
+        reach: &Reach,
+        named: impl Fn(&Op) -> I,
+    ) -> Found {
+        let mut found = Found::default();
+        for (position, action) in reach.ids().enumerate() {
+            self.operations(action)
+                .flat_map(&named)
+                .for_each(|id| _ = found.entry(id).or_insert(position));
+        }
+        found
+    }
+
+    pub(super) fn reach(&self, start: Id) -> Result<Value, QueryError> {
+        use NodeKind::{Action, Event, Subscription, Trigger};
+        let Some(kind) = self.edges.kind(start) else { return Ok(Value::Null) };
+        if !matches!(kind, Subscription | Event | Trigger | Action) {
+            return Err(QueryError::Query(format!(
+                "`{start}` is {}, and getReach starts from a subscription, event, trigger or action; \
+                 getAccessMatrix tells who reaches a state or a store",
+                a_kind(kind)
+            )));
+        }
+        let reach = self.reach_from(start);
+        let actions = reach.ids().zip(0..).filter(|(id, _)| self.action(*id).is_some()).collect();
+        let mut operations = reach.ids().flat_map(|id| self.operations(id));
+        Ok(json!({
+            "actions": reach.with_paths(actions),
+            "states": reach.with_paths(self.touched(&reach, written_by)),
+            "effects": reach.with_paths(self.touched(&reach, effect_of)),
+            "queries": reach.with_paths(self.touched(&reach, query_of)),
+            "storages": reach.with_paths(self.touched(&reach, |op| op.storage_id().copied())),
+            "analysisComplete": !operations.any(Op::is_opaque),
+        }))
+    }
+}
+
+pub(super) fn written_by(op: &Op) -> Vec<Id> {
+    op.written_states().copied().collect()
+}

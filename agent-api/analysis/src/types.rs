@@ -1,0 +1,291 @@
+//! Static types. Inference is partial: `None` is "unknown", and unknown never causes a finding.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use axiom_schema::graph::{
+    Arguments, BinaryOperator, Expr, Function, Iteration, Location, Primitive, Search, Type,
+    UnaryOperator, Widget,
+};
+use axiom_schema::{FieldId, Id, reserved, with_stack};
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use crate::db::{Reader, Signature};
+
+/// How deep named expressions and repeats are followed, and how many for one node. Past that a type
+/// is unknown, so that a chain which doubles at every step cannot stall a check.
+const EXPANSION_DEPTH: usize = 256;
+const EXPANSIONS: usize = 20_000;
+/// A larger type that an expression builds is unknown: each `group` can double it, and comparing or
+/// printing it visits every part.
+const TYPE_PARTS: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Precision {
+    /// Exactly what Axiom 0.9 infers.
+    Compatible,
+    /// Also knows repeat members, the principal and `non-empty`, and never takes one parameter's
+    /// type for another's.
+    Best,
+}
+
+/// A name in scope.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Local {
+    pub id: Id,
+    pub compatible: Option<Type>,
+    pub best: Option<Type>,
+}
+
+impl Local {
+    pub fn new(id: Id, value_type: Option<Type>) -> Self {
+        Self { id, compatible: value_type.clone(), best: value_type }
+    }
+}
+
+/// The locals of the check, then those that inference met on its own way down.
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    Outer(&'a [Local]),
+    Inner(&'a Scope<'a>, Id, Option<&'a Type>),
+}
+
+impl<'a> Scope<'a> {
+    /// `None` if the id is not a local, `Some(None)` if it is one of unknown type.
+    fn get(mut self, wanted: Id, precision: Precision) -> Option<Option<&'a Type>> {
+        loop {
+            match self {
+                Self::Inner(_, id, value_type) if id == wanted => return Some(value_type),
+                Self::Inner(outer, ..) => self = *outer,
+                Self::Outer(locals) => {
+                    let local = locals.iter().rfind(|local| local.id == wanted)?;
+                    return Some(
+                        if precision == Precision::Best { &local.best } else { &local.compatible }
+                            .as_ref(),
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// The type that covers every alternative whose type is known.
+fn common_type(alternatives: impl IntoIterator<Item = Option<Type>>) -> Option<Type> {
+    let mut known = alternatives.into_iter().flatten();
+    let first = known.next()?;
+    known.try_fold(first, |common, other| match common.bare() {
+        _ if common.clashes_with(&other) => None,
+        Type::Enum { .. } if common.bare() != other.bare() => Some(Type::STRING),
+        _ => Some(common),
+    })
+}
+
+/// What is left of `budget` once each part of a type has taken one.
+fn left_after(found: &Type, budget: usize) -> Option<usize> {
+    let budget = budget.checked_sub(1)?;
+    match found {
+        Type::Collection { item_type: inner } | Type::Optional { value_type: inner } => {
+            left_after(inner, budget)
+        }
+        Type::Group { key_type, item_type } => left_after(item_type, left_after(key_type, budget)?),
+        _ => Some(budget),
+    }
+}
+
+/// A named expression with the types of its arguments, or a repeat.
+type Expansion = (Id, Precision, Vec<Local>);
+
+pub(crate) struct Inference<'a> {
+    read: &'a Reader<'a>,
+    expanding: RefCell<Vec<Id>>,
+    expanded: RefCell<FxHashMap<Expansion, Option<Type>>>,
+    /// By `Precision`, so that the lints cannot use up validation's share.
+    expansions: [Cell<usize>; 2],
+}
+
+impl<'a> Inference<'a> {
+    pub(crate) fn new(read: &'a Reader<'a>) -> Self {
+        Self {
+            read,
+            expanding: RefCell::default(),
+            expanded: RefCell::default(),
+            expansions: Default::default(),
+        }
+    }
+
+    pub(crate) fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
+        self.infer(expr, Scope::Outer(locals), precision)
+    }
+
+    pub(crate) fn of_location(&self, location: &Location) -> Option<Type> {
+        match location {
+            Location::State { state_id } => Some(self.read.state(*state_id)?.value_type.clone()),
+            Location::Field { target, field_id } => match self.of_location(target) {
+                Some(parent) if matches!(parent.bare(), Type::Group { .. }) => None,
+                parent => self.field(parent.as_ref(), *field_id),
+            },
+            Location::CollectionItem { collection, .. } => {
+                self.of_location(collection)?.item().cloned()
+            }
+            Location::Unknown(_) => None,
+        }
+    }
+
+    fn infer(&self, expr: &Expr, scope: Scope, precision: Precision) -> Option<Type> {
+        let infer = |expr| self.infer(expr, scope, precision);
+        match expr {
+            Expr::Conditional { when_true, when_false, .. } if precision == Precision::Best => {
+                common_type([infer(when_true), infer(when_false)])
+            }
+            Expr::Call { function: Function::Coalesce, arguments }
+                if precision == Precision::Best =>
+            {
+                common_type(arguments.iter().map(|it| Some(infer(it)?.less_one_optional().clone())))
+            }
+            Expr::Literal { value } => match **value {
+                Value::String(_) => Some(Type::STRING),
+                Value::Number(_) => Some(Type::NUMBER),
+                Value::Bool(_) => Some(Type::BOOLEAN),
+                _ => None,
+            },
+            Expr::Ref { target_id } => match scope.get(*target_id, precision) {
+                Some(local) if local.is_some() || precision == Precision::Best => local.cloned(),
+                _ => self.global(*target_id, precision),
+            },
+            Expr::Field { source, field_id } => self.field(infer(source).as_ref(), *field_id),
+            Expr::Object { entity_id, .. } => entity_id.map(|entity_id| Type::Entity { entity_id }),
+            Expr::Binary { operator, .. } => {
+                use BinaryOperator::{Add, Divide, Multiply, Subtract};
+                Some(if matches!(operator, Add | Subtract | Multiply | Divide) {
+                    Type::NUMBER
+                } else {
+                    Type::BOOLEAN
+                })
+            }
+            Expr::Unary { operator: UnaryOperator::Not, .. } | Expr::Every(_) | Expr::Some(_) => {
+                Some(Type::BOOLEAN)
+            }
+            Expr::Unary { .. } => Some(Type::NUMBER),
+            Expr::Call { function, arguments } => match function {
+                Function::Required | Function::IsEmpty | Function::Contains | Function::OneOf => {
+                    Some(Type::BOOLEAN)
+                }
+                Function::NonEmpty => (precision == Precision::Best).then_some(Type::BOOLEAN),
+                Function::Length | Function::Count | Function::Sum => Some(Type::NUMBER),
+                Function::Concat | Function::Lowercase | Function::ToString | Function::Uuid => {
+                    Some(Type::STRING)
+                }
+                Function::Now => Some(Type::Primitive { primitive: Primitive::Datetime }),
+                Function::Coalesce => Some(infer(arguments.first()?)?.less_one_optional().clone()),
+                Function::Unknown(_) => None,
+            },
+            Expr::Filter(Search { source, .. }) | Expr::Sort { source, .. } => infer(source),
+            Expr::Find(search) => Some(Type::Optional {
+                value_type: Arc::new(infer(&search.source)?.item()?.clone()),
+            }),
+            Expr::Flatten { source } => infer(source)?.item().cloned(),
+            Expr::Map { .. } | Expr::Group { .. } => {
+                let Iteration { source, scope_id, body } = expr.iteration()?;
+                let source = infer(source);
+                let item = source.as_ref().and_then(Type::item);
+                let body = self.infer(body, Scope::Inner(&scope, *scope_id, item), precision)?;
+                let built = Type::collection_of(match expr {
+                    Expr::Map { .. } => body,
+                    _ => {
+                        Type::Group { key_type: Arc::new(body), item_type: Arc::new(item?.clone()) }
+                    }
+                });
+                left_after(&built, TYPE_PARTS).map(|_| built)
+            }
+            Expr::Conditional { when_true, when_false, .. } => {
+                infer(when_true).or_else(|| infer(when_false))
+            }
+            Expr::ExpressionRef { expression_id, arguments } => {
+                self.named(*expression_id, arguments, scope, precision)
+            }
+            Expr::Unknown(_) => None,
+        }
+    }
+
+    fn global(&self, id: Id, precision: Precision) -> Option<Type> {
+        match self.read.signature(id) {
+            Some(Signature::State(state)) => Some(state.value_type.clone()),
+            Some(Signature::Entity { .. }) => Some(Type::Entity { entity_id: id }),
+            Some(Signature::Ui(_)) if precision == Precision::Best => {
+                let Widget::Repeat { source, .. } = self.read.body(id)?.as_widget()? else {
+                    return None;
+                };
+                self.expand((id, precision, Vec::new()), source)?.item().cloned()
+            }
+            _ if precision == Precision::Best && id.as_str() == reserved::PRINCIPAL => {
+                Some(Type::Optional {
+                    value_type: Arc::new(Type::Entity {
+                        entity_id: self.read.principal_entity_id()?,
+                    }),
+                })
+            }
+            _ => self.read.parameter(id)?.value_type.clone(),
+        }
+    }
+
+    fn field(&self, source: Option<&Type>, id: FieldId) -> Option<Type> {
+        match source.map(Type::bare) {
+            None => Some(self.read.field(id)?.value_type.clone()),
+            Some(Type::Entity { entity_id }) => {
+                Some(self.read.field_of(*entity_id, id)?.value_type.clone())
+            }
+            Some(Type::Group { key_type, item_type }) => match id.as_str() {
+                reserved::GROUP_KEY => Some(Type::clone(key_type)),
+                reserved::GROUP_ITEMS => Some(Type::Collection { item_type: item_type.clone() }),
+                _ => None,
+            },
+            Some(_) => None,
+        }
+    }
+
+    fn named(
+        &self,
+        id: Id,
+        arguments: &Arguments,
+        scope: Scope,
+        precision: Precision,
+    ) -> Option<Type> {
+        let Signature::Expression { parameters, value_type } = self.read.signature(id)? else {
+            return None;
+        };
+        if value_type.is_some() {
+            return value_type.cloned();
+        }
+        let bound = parameters.iter().map(|parameter| {
+            let supplied = || self.infer(arguments.get(parameter.id)?, scope, precision);
+            Local::new(parameter.id, parameter.value_type.clone().or_else(supplied))
+        });
+        self.expand(
+            (id, precision, bound.collect()),
+            &self.read.body(id)?.as_expression()?.expression,
+        )
+    }
+
+    fn expand(&self, expansion: Expansion, body: &Expr) -> Option<Type> {
+        if let Some(known) = self.expanded.borrow().get(&expansion) {
+            return known.clone();
+        }
+        let (id, precision, ref locals) = expansion;
+        let expansions = &self.expansions[precision as usize];
+        let mut expanding = self.expanding.borrow_mut();
+        if expanding.contains(&id)
+            || expanding.len() == EXPANSION_DEPTH
+            || expansions.get() == EXPANSIONS
+        {
+            return None;
+        }
+        expansions.set(expansions.get() + 1);
+        expanding.push(id);
+        drop(expanding);
+        let inferred = with_stack(|| self.of(body, locals, precision));
+        self.expanding.borrow_mut().pop();
+        self.expanded.borrow_mut().insert(expansion, inferred.clone());
+        inferred
+    }
+}

@@ -1,0 +1,4 @@
+//! The findings, through the public API.
+
+mod lints;
+mod pages;

@@ -1,0 +1,68 @@
+//! The wrong and the right example on each rule's page.
+//!
+//! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that
+//! set top-level keys. The key `policies` holds the policies file. The right list is applied on top
+//! of the wrong one, where `{"id": ..}` alone removes a node.
+
+use std::collections::BTreeSet;
+
+use axiom_analysis::db::{Target, validate};
+use axiom_analysis::rule::Rule;
+use axiom_syntax::graph::Graph;
+use serde_json::{Value, json};
+
+/// Examples are too small to have routes, users and uses.
+const INCIDENTAL: [&str; 3] =
+    ["UNREACHABLE_UI_NODE", "UNUSED_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
+
+fn examples(page: &str) -> Vec<String> {
+    let mut document = json!({"nodes": {}});
+    let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    let texts = blocks.map(|(language, text)| {
+        if language == "text" {
+            return text.to_owned();
+        }
+        for item in serde_json::from_str::<Vec<serde_json::Map<_, _>>>(text).unwrap() {
+            match item.get("id").and_then(Value::as_str) {
+                Some(id) if item.len() == 1 => {
+                    _ = document["nodes"].as_object_mut().unwrap().shift_remove(id)
+                }
+                Some(id) => document["nodes"][id] = item.clone().into(),
+                None => document.as_object_mut().unwrap().extend(item),
+            }
+        }
+        document.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        document.to_string()
+    });
+    texts.collect()
+}
+
+fn codes(rule: &Rule, text: &str) -> BTreeSet<&'static str> {
+    let policies = serde_json::from_str::<Value>(text)
+        .ok()
+        .and_then(|it| Some(it.get("policies")?.to_string()));
+    let graph = Graph::parse(text).map(|graph| graph.with_policies(policies.as_deref()));
+    let findings = match graph.map(|graph| validate(&graph, Some(Target::Browser))) {
+        Ok(report) => [report.errors, report.warnings, report.lints].concat(),
+        Err(unreadable) => vec![*unreadable.finding],
+    };
+    for finding in &findings {
+        assert!(finding.help.as_ref().is_some_and(|help| !help.is_empty()), "{finding:?}");
+    }
+    findings
+        .iter()
+        .map(|finding| finding.code)
+        .filter(|code| *code == rule.code() || !INCIDENTAL.contains(code))
+        .collect()
+}
+
+#[test]
+fn each_wrong_example_raises_its_code_alone_and_each_right_one_nothing() {
+    let failures = Rule::all().filter_map(|rule| {
+        assert!(rule.page().contains("\nTo mend it: "), "{} says how to mend it", rule.code());
+        let found: Vec<_> = examples(rule.page()).iter().map(|text| codes(rule, text)).collect();
+        (found != [BTreeSet::from([rule.code()]), BTreeSet::new()])
+            .then(|| format!("{}: {found:?}", rule.code()))
+    });
+    assert_eq!(failures.collect::<Vec<_>>(), [""; 0]);
+}

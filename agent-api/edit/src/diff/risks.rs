@@ -1,0 +1,393 @@
+//! The changes that can hurt an application that is already in use, though the new graph is valid.
+
+use axiom_analysis::db::{Index, List};
+use axiom_schema::graph::{
+    Action, BinaryOperator, Def, Expr, FailureMode, Function, InvocationSource, Node, Persistence,
+    RuleSeverity, State, Storage, UnaryOperator,
+};
+use axiom_schema::{Id, reserved};
+use axiom_syntax::graph::Graph;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::affected::Affected;
+use super::successors::Successors;
+use super::types::{Types, Use};
+use RiskCode::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum RiskCode {
+    AccessWidened,
+    AccessChanged,
+    RuleRemoved,
+    StoredStateIncompatible,
+    ClientBreaking,
+    DeliveryWeakened,
+}
+
+impl std::fmt::Display for RiskCode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A change that someone should agree to.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Risk {
+    pub code: RiskCode,
+    /// The node that is put at risk, whose own text may be unchanged.
+    pub node_id: Id,
+    pub message: String,
+}
+
+pub(super) fn all(
+    old: &Graph,
+    new: &Index,
+    affected: &Affected,
+    successors: &Successors,
+) -> Vec<Risk> {
+    let types = Types { old, new: new.graph(), reshaped: &affected.entities };
+    let mut risks = Vec::new();
+    let principals = [old, new.graph()].map(|graph| graph.header().principal_entity_id);
+    if let [Some(before), Some(after)] = principals
+        && before != after
+        && new.node(before).is_some()
+    {
+        let message = format!("it describes callers now, in place of `{before}`");
+        risks.push(Risk { code: AccessChanged, node_id: after, message });
+    }
+    if let [Some(before), None] = principals
+        && new.list(List::ServerStates).len() > 0
+    {
+        let message =
+            "it no longer describes callers, so the server is open to anonymous ones".to_owned();
+        risks.push(Risk { code: AccessWidened, node_id: before, message });
+    }
+    let node = |id| new.node(id).map(|node| &***node);
+    for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
+        // A protection follows its node to a new id.
+        let mut judge =
+            Judge { id: successors.of(id), affected, successors, types: &types, risks: &mut risks };
+        let after = node(judge.id);
+        match (&before.def, after.map(|node| &node.def)) {
+            (Def::Action(before), Some(Def::Action(after))) => judge.action(before, after),
+            (Def::State(before), Some(Def::State(after)))
+                if before.server_only && !after.server_only =>
+            {
+                judge.report(AccessWidened, "it is no longer `serverOnly`, so clients can read it");
+            }
+            (Def::Storage(before), Some(Def::Storage(after))) => judge.storage(before, after),
+            (Def::Subscription(before), Some(Def::Subscription(after))) => {
+                judge.subscription(id, before, after)
+            }
+            (Def::Event(before), Some(Def::Event(after))) => {
+                judge.payload("a payload", &before.payload_type, &after.payload_type);
+            }
+            (Def::IntegrationOperation(before), Some(Def::IntegrationOperation(after))) => {
+                judge.payload("an answer", &before.result_type, &after.result_type);
+            }
+            (Def::Constraint(_) | Def::TransitionConstraint(_), _) => {
+                judge.constraint(before, after)
+            }
+            _ => {}
+        }
+        // Clients and the server's stored data know it by the old id alone.
+        judge.id = id;
+        match &before.def {
+            Def::Action(action) => {
+                judge.invocation(
+                    action,
+                    node(id).and_then(Node::as_action),
+                    new.flow(id).is_server_action,
+                );
+            }
+            Def::State(state) if state.is_server() => {
+                judge.state(state, node(id).and_then(Node::as_state))
+            }
+            // Local storage goes by a key, which need not follow the id.
+            Def::State(state) => judge.state(state, after.and_then(Node::as_state)),
+            Def::Storage(storage) if node(id).and_then(Node::as_storage).is_none() => {
+                judge.storage_gone(storage)
+            }
+            Def::Subscription(_) if node(id).and_then(Node::as_subscription).is_none() => {
+                judge.subscription_gone()
+            }
+            _ => {}
+        }
+    }
+    let mut judge =
+        Judge { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
+    if old.id() != new.graph().id() {
+        judge.application_renamed();
+    }
+    judge.policies(old, new.graph());
+    risks
+}
+
+/// Compares the two versions of one node.
+pub(super) struct Judge<'a> {
+    pub id: Id,
+    pub affected: &'a Affected,
+    pub successors: &'a Successors,
+    pub types: &'a Types<'a>,
+    risks: &'a mut Vec<Risk>,
+}
+
+impl Judge<'_> {
+    pub(super) fn report(&mut self, code: RiskCode, message: impl Into<String>) {
+        self.risks.push(Risk { code, node_id: self.id, message: message.into() });
+    }
+
+    fn invocation(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {
+        if self.affected.server_actions.contains(&self.id) && is_public(old) {
+            match new {
+                None => self.report(ClientBreaking, "clients invoke this action, and it is gone"),
+                Some(_) if !is_server => {
+                    self.report(ClientBreaking, "the server no longer runs this action")
+                }
+                Some(new) if !is_public(new) => {
+                    self.report(ClientBreaking, "clients may no longer invoke it")
+                }
+                Some(new) => self.parameters(old, new),
+            }
+        }
+    }
+
+    fn action(&mut self, old: &Action, new: &Action) {
+        if !is_public(old) && is_public(new) {
+            self.report(AccessWidened, "only the system could invoke it, and now clients can");
+        }
+        match (&old.authorization, &new.authorization) {
+            (Some(_), None) => {
+                self.report(AccessWidened, "its `authorization` is gone, so anyone may run it")
+            }
+            (Some(old), Some(new)) => self.access_rule("authorization", old, new),
+            (None, Some(rule)) if is_public(new) && self.opens_to_anonymous(rule) => {
+                self.report(
+                    AccessWidened,
+                    "it needed a known caller, and its new `authorization` may admit anonymous ones",
+                );
+            }
+            (None, _) => {}
+        }
+        self.conditions("guard", guards(old), guards(new));
+        self.conditions("postcondition", postconditions(old), postconditions(new));
+    }
+
+    fn parameters(&mut self, old: &Action, new: &Action) {
+        for before in old
+            .parameters
+            .iter()
+            .filter(|before| new.parameters.iter().all(|it| it.id != before.id))
+        {
+            self.report(ClientBreaking, format!("the parameter `{}` is gone", before.id));
+        }
+        for after in new.parameters.iter() {
+            let (id, before) =
+                (after.id, old.parameters.iter().find(|before| before.id == after.id));
+            if after.required && !before.is_some_and(|before| before.required) {
+                self.report(ClientBreaking, format!("the parameter `{id}` is now required"));
+            }
+            // A null argument is judged by `required` alone, so an outer `optional` makes no
+            // difference.
+            let clash = match before.map(|before| &before.value_type).zip(after.value_type.as_ref())
+            {
+                Some((Some(old), new)) => self.types.clash(old.bare(), new.bare(), Use::Sent),
+                Some((None, new)) => Some(format!("it took any value, and now takes `{new}`")),
+                None => None,
+            };
+            if let Some(reason) = clash {
+                self.report(
+                    ClientBreaking,
+                    format!("the parameter `{id}` may refuse what clients send: {reason}"),
+                );
+            }
+        }
+    }
+
+    /// Whether a first rule lets more callers in. Once callers have a principal entity, a server
+    /// admits anonymous ones only where a rule does.
+    pub(super) fn opens_to_anonymous(&self, rule: &Expr) -> bool {
+        self.types.old.header().principal_entity_id.is_some() && may_admit_anonymous(rule)
+    }
+
+    pub(super) fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
+        if old != new {
+            return self.report(AccessChanged, format!("its `{key}` differs"));
+        }
+        let mut cause = None;
+        new.for_each(&mut |expr| {
+            if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } =
+                expr
+            {
+                cause = cause.or(self.affected.formulas.get(id).copied());
+            }
+        });
+        if let Some(cause) = cause {
+            self.report(AccessChanged, format!("its `{key}` depends on `{cause}`, which differs"));
+        }
+    }
+
+    /// One was edited rather than removed if a new one has its failure code, and can fail.
+    fn conditions(&mut self, noun: &str, old: Vec<Condition>, mut new: Vec<Condition>) {
+        let mut take = |is_match: &dyn Fn(&Condition) -> bool| {
+            new.iter().position(is_match).map(|at| new.remove(at))
+        };
+        let mut gone: Vec<_> = old.into_iter().enumerate().collect();
+        gone.retain(|(_, old)| take(&|new| new.0 == old.0).is_none());
+        gone.retain(|(_, old)| take(&|new| new.1 == old.1 && !is_true(new.0)).is_none());
+        for (position, (_, code)) in gone {
+            let name =
+                code.map_or_else(|| format!("at position {position}"), |code| format!("`{code}`"));
+            self.report(RuleRemoved, format!("the {noun} {name} is gone"));
+        }
+    }
+
+    fn constraint(&mut self, old: &Node, new: Option<&Node>) {
+        let Some(new) = new.filter(|new| new.kind() == old.kind()) else {
+            return self.report(RuleRemoved, format!("this {} is gone", old.kind()));
+        };
+        match (enforced(old), enforced(new)) {
+            (Some(_), None) => {
+                self.report(RuleRemoved, "it is now a warning, which refuses nothing")
+            }
+            (Some(_), _) if admits_all(new) && !admits_all(old) => {
+                self.report(RuleRemoved, "it is now `true`, which refuses nothing");
+            }
+            (Some(Some(entity)), Some(scope)) if scope != Some(self.successors.of(entity)) => {
+                self.report(RuleRemoved, format!("it no longer checks `{entity}`"));
+            }
+            _ => {}
+        }
+    }
+
+    fn state(&mut self, old: &State, new: Option<&State>) {
+        if let Some(place) = storing_place(self.types.old, self.id, old) {
+            let new_id = self.successors.of(self.id);
+            let reason = match new
+                .filter(|new| storing_place(self.types.new, new_id, new).as_ref() == Some(&place))
+            {
+                None => Some(format!("it is no longer kept {place}")),
+                Some(new) if old.draft && !new.draft => {
+                    Some("it was a draft, which need not be whole".to_owned())
+                }
+                Some(new) if new.draft && old.value_type == new.value_type => None,
+                Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Stored),
+            };
+            if let Some(reason) = reason {
+                self.report(StoredStateIncompatible, format!("stored data may not fit: {reason}"));
+            }
+        }
+        if old.is_observable() {
+            let reason = match new.filter(|new| new.is_observable()) {
+                None => Some("the server no longer sends it".to_owned()),
+                Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Read),
+            };
+            if let Some(reason) = reason {
+                self.report(ClientBreaking, format!("clients read this state: {reason}"));
+            }
+        }
+    }
+
+    fn storage(&mut self, old: &Storage, new: &Storage) {
+        for (key, old, new) in [
+            ("readAuthorization", &old.read_authorization, &new.read_authorization),
+            ("uploadAuthorization", &old.upload_authorization, &new.upload_authorization),
+        ] {
+            match (old, new) {
+                (None, Some(_)) => self
+                    .report(AccessWidened, format!("it gains `{key}`, where it admitted nobody")),
+                (Some(old), Some(new)) => self.access_rule(key, old, new),
+                (_, None) => {}
+            }
+        }
+    }
+}
+
+fn is_public(action: &Action) -> bool {
+    action.allows(InvocationSource::Client)
+}
+
+fn is_true(condition: &Expr) -> bool {
+    matches!(condition, Expr::Literal { value } if **value == true)
+}
+
+/// A test of the caller's fields refuses an anonymous caller, so what can admit one is a part that
+/// makes no such test.
+fn may_admit_anonymous(rule: &Expr) -> bool {
+    let reads_principal = |expr: &Expr| {
+        let mut is_found = false;
+        expr.for_each_ref(|id| is_found |= id.as_str() == reserved::PRINCIPAL);
+        is_found
+    };
+    match rule {
+        Expr::Literal { value } => **value != false && !value.is_null(),
+        Expr::Binary { operator: BinaryOperator::Or, left, right } => {
+            may_admit_anonymous(left) || may_admit_anonymous(right)
+        }
+        Expr::Binary { operator: BinaryOperator::And, left, right } => {
+            may_admit_anonymous(left) && may_admit_anonymous(right)
+        }
+        Expr::Conditional { when_true, when_false, .. } => {
+            may_admit_anonymous(when_true) || may_admit_anonymous(when_false)
+        }
+        Expr::Unary { operator: UnaryOperator::Not, operand }
+            if matches!(**operand, Expr::Call { function: Function::Required, .. }) =>
+        {
+            true
+        }
+        _ => !reads_principal(rule),
+    }
+}
+
+fn admits_all(rule: &Node) -> bool {
+    rule.expressions().into_iter().all(is_true)
+}
+
+/// With its failure code.
+type Condition<'a> = (&'a Expr, Option<&'a str>);
+
+fn guards(action: &Action) -> Vec<Condition<'_>> {
+    let mode = |at: usize| -> Option<&FailureMode> {
+        action
+            .guards
+            .get(at)
+            .map_or_else(|| action.failure_modes.get(at), |guard| guard.failure_mode.as_ref())
+    };
+    action
+        .conditions()
+        .enumerate()
+        .map(|(at, condition)| (condition, mode(at).map(|mode| &*mode.code)))
+        .collect()
+}
+
+fn postconditions(action: &Action) -> Vec<Condition<'_>> {
+    action.postconditions.iter().map(|condition| (condition, None)).collect()
+}
+
+/// If the node is a rule that refuses changes, the entity that it checks, if any.
+fn enforced(node: &Node) -> Option<Option<Id>> {
+    let (severity, entity) = match &node.def {
+        Def::Constraint(rule) => (rule.severity, rule.entity_id),
+        Def::TransitionConstraint(rule) => (rule.severity, Some(rule.entity_id)),
+        _ => return None,
+    };
+    (severity != Some(RuleSeverity::Warning)).then_some(entity)
+}
+
+/// Where the state's value outlives the application's process, if it does.
+pub(super) fn storing_place(graph: &Graph, id: Id, state: &State) -> Option<String> {
+    match &state.persistence {
+        _ if state.derivation.is_some() => None,
+        _ if state.is_server() => Some("by the server".to_owned()),
+        Some(Persistence::LocalStorage { key }) if !state.ephemeral => {
+            let key = key.clone().unwrap_or_else(|| format!("{}:{id}", graph.id()));
+            Some(format!("in local storage under `{key}`"))
+        }
+        _ => None,
+    }
+}

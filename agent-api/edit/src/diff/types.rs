@@ -1,0 +1,132 @@
+//! Whether a type of the old graph and one of the new get along. Entities are compared by their
+//! fields, not their ids.
+
+use axiom_analysis::walk::Ids;
+use axiom_schema::graph::{Entity, Field, Primitive, Type};
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::Graph;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Where values of the type come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    /// They were stored under the old type, and the new must hold them.
+    Stored,
+    /// An old client sends them, and the new type must take them.
+    Sent,
+    /// An outside system sends them, and the new type must take them. Keys that it does not declare
+    /// are dropped.
+    Received,
+    /// They have the new type, and an old client reads them. It ignores fields and words that it
+    /// does not know.
+    Read,
+}
+
+pub(super) struct Types<'a> {
+    pub old: &'a Graph,
+    pub new: &'a Graph,
+    /// No other entity differs, so no other is looked into.
+    pub reshaped: &'a Ids,
+}
+
+impl Types<'_> {
+    /// The first reason why they do not, if there is one.
+    pub(super) fn clash(&self, old: &Type, new: &Type, usage: Use) -> Option<String> {
+        let mut pending = Vec::new();
+        if !agree(old, new, usage, &mut pending) {
+            return Some(format!("its type changes from `{old}` to `{new}`"));
+        }
+        let mut seen = FxHashSet::default();
+        while let Some(ids @ (old_id, new_id)) = pending.pop() {
+            if (old_id != new_id || self.reshaped.contains(&old_id))
+                && seen.insert(ids)
+                && let Some(old) = self.old.node(old_id).and_then(|node| node.as_entity())
+            {
+                let Some(new) = self.new.node(new_id).and_then(|node| node.as_entity()) else {
+                    return Some(format!("the entity `{new_id}` is gone"));
+                };
+                if let Some(reason) = records_clash(old, new, usage, &mut pending) {
+                    return Some(format!("in `{new_id}`, {reason}"));
+                }
+            }
+        }
+        None
+    }
+}
+
+fn records_clash(
+    old: &Entity,
+    new: &Entity,
+    usage: Use,
+    pending: &mut Vec<(Id, Id)>,
+) -> Option<String> {
+    fn by_id(entity: &Entity) -> FxHashMap<FieldId, &Field> {
+        entity.fields.iter().map(|field| (field.id, field)).collect()
+    }
+    let (old_fields, new_fields) = (by_id(old), by_id(new));
+    for Field { id, value_type, .. } in &old.fields {
+        let after = match new_fields.get(id) {
+            Some(after) => after,
+            None if usage == Use::Received => continue,
+            None => return Some(format!("the field `{id}` is gone")),
+        };
+        // Null fits any field that is not required, so for what is received, the test of that below
+        // covers null.
+        let before = if usage == Use::Received { value_type.bare() } else { value_type };
+        if !agree(before, &after.value_type, usage, pending) {
+            return Some(format!(
+                "the field `{id}` changes from `{value_type}` to `{}`",
+                after.value_type
+            ));
+        }
+    }
+    let is_needed = |field: &Field| field.required && !field.value_type.is_optional();
+    for Field { id, .. } in new.fields.iter().filter(|field| usage != Use::Read && is_needed(field))
+    {
+        match old_fields.get(id) {
+            None => return Some(format!("the new field `{id}` is required")),
+            Some(before) if !is_needed(before) => {
+                return Some(format!("the field `{id}` becomes required"));
+            }
+            Some(_) => {}
+        }
+    }
+    let identity = new
+        .identity_field_id
+        .filter(|id| usage == Use::Stored && old.identity_field_id != Some(*id));
+    identity.map(|id| format!("`{id}` becomes the identity, and may repeat"))
+}
+
+/// Compares all but entities, which it adds to `pending`, since they can nest without end.
+fn agree(old: &Type, new: &Type, usage: Use, pending: &mut Vec<(Id, Id)>) -> bool {
+    let (given, taken) = if usage == Use::Read { (new, old) } else { (old, new) };
+    if given.is_optional() && !taken.is_optional() {
+        return false;
+    }
+    match (old.bare(), new.bare()) {
+        (Type::Entity { entity_id: old }, Type::Entity { entity_id: new }) => {
+            pending.push((*old, *new));
+            true
+        }
+        (Type::Collection { item_type: old }, Type::Collection { item_type: new }) => {
+            agree(old, new, usage, pending)
+        }
+        (
+            Type::Group { key_type, item_type },
+            Type::Group { key_type: new_key, item_type: new_item },
+        ) => agree(key_type, new_key, usage, pending) && agree(item_type, new_item, usage, pending),
+        (Type::Enum { values: old }, Type::Enum { values: new }) => {
+            let allowed: FxHashSet<_> = new.iter().collect();
+            usage == Use::Read || old.iter().all(|word| allowed.contains(word))
+        }
+        (old, new) => old == new || (*taken.bare() == Type::STRING && is_text(given.bare())),
+    }
+}
+
+fn is_text(value_type: &Type) -> bool {
+    use Primitive::{Binary, Date, Datetime};
+    matches!(
+        value_type,
+        Type::Enum { .. } | Type::Primitive { primitive: Date | Datetime | Binary }
+    )
+}

@@ -1,0 +1,12 @@
+//! How a graph changes: transactions, refactorings, diffs and merges.
+//!
+//! This crate knows no editors and no files.
+
+#![warn(unreachable_pub)]
+
+mod align;
+pub mod diff;
+pub mod merge;
+mod revisions;
+pub mod transaction;
+pub mod workspace;

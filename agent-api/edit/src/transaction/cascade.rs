@@ -1,0 +1,222 @@
+//! `removeNode` with `cascade`: a node, what cannot exist without it, and the mentions that can
+//! simply go.
+
+use std::sync::Arc;
+
+use axiom_analysis::db::{Base, Index, List};
+use axiom_analysis::references::{Name, Reference, is_declaration};
+use axiom_analysis::rule::Wanted;
+use axiom_schema::graph::{Def, NodeKind, When, Widget};
+use axiom_schema::shape::{Path, Shape};
+use axiom_schema::{Finding, Id, Mention, Role};
+use axiom_syntax::graph::StoredNode;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value;
+
+use super::edit::{Edited, Editor};
+use super::policies::PolicyTrim;
+use super::{Gate, OperationError, patch};
+
+impl Editor<'_> {
+    pub(super) fn remove_with_dependents(&mut self, id: Id) -> Edited<Vec<Id>> {
+        self.target(id, Wanted::Node)?;
+        let Removal { nodes, trims, policies } = Removal::plan(self.index(), id)?;
+        let before = self.database().verdict();
+        for trim in trims {
+            let node = self.target(trim.node.key(), Wanted::Node)?;
+            self.edit(node, |json| trim.apply(json))?;
+        }
+        policies.into_iter().try_for_each(|trim| self.trim_policy(trim))?;
+        nodes.iter().try_for_each(|id| self.remove_node(*id))?;
+
+        // Some rules need a node without mentioning it: a subscription needs some server state, for
+        // one.
+        let database = self.database();
+        let (after, index) = (database.verdict(), database.index());
+        let errors =
+            Gate::NoNewErrors.blocking(&after, Base { verdict: &before, renames: &[] }, index);
+        let Some(Finding { code, message, .. }) = errors.first() else { return Ok(nodes) };
+        let places = errors.iter().map(|error| Reference::of_finding(index, error)).collect();
+        Err(OperationError::about(
+            &format!("removing `{id}` would give {code} ({message})"),
+            places,
+        ))
+    }
+}
+
+/// What removing one node comes to.
+pub struct Removal {
+    /// That node, then the others in document order.
+    pub nodes: Vec<Id>,
+    pub trims: Vec<Trim>,
+    policies: Vec<PolicyTrim>,
+}
+
+/// A node that stays, and loses some mentions.
+pub struct Trim {
+    pub node: Arc<StoredNode>,
+    pointers: Vec<String>,
+}
+
+impl Trim {
+    /// Last first, so that no index shifts.
+    pub fn apply(&self, node: &mut Value) -> Edited<()> {
+        self.pointers.iter().rev().try_for_each(|pointer| patch::delete(node, pointer))
+    }
+}
+
+impl Removal {
+    /// Refuses if a mention needs a decision.
+    pub fn plan(index: &Index, id: Id) -> Edited<Self> {
+        // Mentions in policies that cannot be read would be left behind.
+        index.graph().policies_page()?;
+        let removed = with_dependents(index, id);
+        let names = names_lost(index, &removed);
+        let is_lost = |mention: &Mention| {
+            !is_declaration(mention.role)
+                && names.get(&mention.id).is_some_and(|name| name.is_meant(mention))
+        };
+        let holders = names.keys().flat_map(|id| index.list(List::Mentioning(*id)));
+        let holders: FxHashSet<_> = holders.filter(|id| !removed.contains(id)).collect();
+
+        let (mut trims, mut undecided) = (Vec::new(), Vec::new());
+        for node in in_order(index, holders).into_iter().filter_map(|id| index.node(id)) {
+            let mut pointers = Vec::new();
+            node.for_each_mention(|mention| match is_lost(&mention) {
+                true if is_optional(node, &mention) => pointers.push(mention.path.to_string()),
+                true => undecided.push(Reference::new(node.key(), &mention)),
+                false => {}
+            });
+            trims.extend((!pointers.is_empty()).then(|| Trim { node: node.clone(), pointers }));
+        }
+        // An edge goes with either of its ends. Beyond that, the frame mentions only entities and
+        // their fields.
+        if removed
+            .iter()
+            .any(|id| index.node(*id).is_some_and(|node| node.kind() == NodeKind::Entity))
+        {
+            let frame = index.graph().frame();
+            let edges = frame
+                .edges
+                .iter()
+                .filter(|edge| !removed.contains(&edge.from) && !removed.contains(&edge.to));
+            undecided.extend(
+                [Reference::in_header(&frame.header, is_lost), Reference::in_edges(edges, is_lost)]
+                    .concat(),
+            );
+        }
+        let policies = PolicyTrim::plan(index, names.keys().copied(), is_lost, &mut undecided);
+        if !undecided.is_empty() {
+            return Err(OperationError::about(
+                &format!("removing `{id}` leaves mentions that need a decision"),
+                undecided,
+            ));
+        }
+        let others = in_order(index, removed.into_iter().filter(|other| *other != id));
+        Ok(Self { nodes: [id].into_iter().chain(others).collect(), trims, policies })
+    }
+}
+
+fn in_order(index: &Index, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
+    let mut ids: Vec<_> = ids.into_iter().collect();
+    ids.sort_by_key(|id| index.order(*id));
+    ids
+}
+
+fn with_dependents(index: &Index, id: Id) -> FxHashSet<Id> {
+    let (mut removed, mut pending) = (FxHashSet::default(), vec![id]);
+    let mut counts = FxHashMap::default();
+    let mut is_last_on = |list: List| {
+        let left = counts.entry(list).or_insert_with(|| index.list(list).len());
+        *left -= 1;
+        *left == 0
+    };
+    while let Some(id) = pending.pop() {
+        let Some(node) = index.node(id).filter(|_| removed.insert(id)) else { continue };
+        for lost in field_ids(node).chain([id]) {
+            let dependents =
+                index.nodes_on(List::Mentioning(lost)).filter(|other| needs(other, lost));
+            pending.extend(dependents.map(|other| other.key()));
+        }
+        let children: FxHashSet<_> =
+            node.as_ui().into_iter().flat_map(|ui| ui.children()).copied().collect();
+        pending.extend(children.into_iter().filter(|child| {
+            let is_ui = index.node(*child).is_some_and(|child| child.kind().is_ui());
+            is_last_on(List::Parents(*child))
+                && is_ui
+                && index.list(List::RoutesShowing(*child)).len() == 0
+        }));
+        // A subscription that no trigger listens to is an error.
+        let event = node.as_trigger().and_then(|trigger| trigger.event_id());
+        if let Some(event) = event.filter(|event| is_last_on(List::TriggersOn(*event))) {
+            let feeds = index
+                .nodes_on(List::Mentioning(event))
+                .filter(|it| it.kind() == NodeKind::Subscription);
+            pending.extend(feeds.filter(|feed| needs(feed, event)).map(|feed| feed.key()));
+        }
+    }
+    removed
+}
+
+fn field_ids(node: &StoredNode) -> impl Iterator<Item = Id> {
+    node.as_entity().into_iter().flat_map(|entity| &entity.fields).map(|field| field.id.0)
+}
+
+/// Whether `node` is about `id` and nothing without it. What holds data or logic of its own never
+/// is.
+fn needs(node: &StoredNode, id: Id) -> bool {
+    match &node.def {
+        Def::Trigger(trigger) => {
+            let is_route =
+                matches!(trigger.when, When::Lifecycle { route_id, .. } if route_id == Some(id));
+            trigger.action_id == id || trigger.event_id() == Some(id) || is_route
+        }
+        Def::Subscription(subscription) => {
+            subscription.integration_id == id || subscription.event_id == id
+        }
+        Def::IntegrationOperation(operation) => operation.integration_id == id,
+        Def::Constraint(rule) => rule.entity_id == Some(id),
+        Def::TransitionConstraint(rule) => rule.entity_id == id,
+        Def::Route(route) => route.view_id == id,
+        Def::Ui(ui) => match &ui.widget {
+            Widget::Button(button) => button.action_id == id,
+            Widget::Diagnostic { action_id, .. } => *action_id == id,
+            Widget::Repeat { template_id, .. } => *template_id == id,
+            Widget::FieldDisplay { field_id, .. } => field_id.0 == id,
+            Widget::Input(input) => {
+                input.location().and_then(|location| location.root()) == Some(&id)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
+/// Whether the node is whole without this mention.
+fn is_optional(node: &StoredNode, mention: &Mention) -> bool {
+    match mention.role {
+        Role::Child => true,
+        Role::Node => node.kind().is_ui(),
+        Role::Action => matches!(mention.path, Path::Key(_, "submitActionId")),
+        Role::Event => matches!(mention.path, Path::Key(_, "succeededEventId" | "failedEventId")),
+        _ => false,
+    }
+}
+
+/// The removed nodes, and those of their fields and parameters that nothing else declares.
+fn names_lost(index: &Index, removed: &FxHashSet<Id>) -> FxHashMap<Id, Name> {
+    let nodes = removed.iter().filter_map(|id| index.node(*id));
+    let inner: FxHashSet<_> = nodes
+        .flat_map(|node| field_ids(node).chain(node.parameters().iter().map(|it| it.id)))
+        .collect();
+    let is_lost = |id: &Id| {
+        index.node(*id).is_none()
+            && index.list(List::Declaring(*id)).all(|it| removed.contains(&it))
+    };
+    inner
+        .into_iter()
+        .filter(is_lost)
+        .chain(removed.iter().copied())
+        .map(|id| (id, Name::new(index, id)))
+        .collect()
+}

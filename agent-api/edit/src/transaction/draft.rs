@@ -1,0 +1,135 @@
+//! A staged graph, and the primitive edits that every change comes down to.
+
+use std::sync::Arc;
+
+use axiom_schema::Id;
+use axiom_schema::json::SyntaxError;
+use axiom_syntax::graph::{Graph, Member, StoredEdge, StoredNode};
+
+use super::record::{Place, Record};
+
+/// A graph with the records that lead to it. The graph changes only through methods that log.
+#[derive(Clone)]
+pub(crate) struct Draft {
+    graph: Graph,
+    pub(super) records: Vec<Record>,
+}
+
+impl Draft {
+    pub(crate) fn new(graph: &Graph) -> Self {
+        Self { graph: graph.clone(), records: Vec::new() }
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// Takes on a draft that was started from this one's graph.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.graph = later.graph;
+        self.records.extend(later.records);
+    }
+
+    /// The ids that it has renamed, in order, each with its new spelling.
+    pub(crate) fn renames(&self) -> Vec<(Id, Id)> {
+        let rename = |record: &Record| {
+            if let Record::Rename { from, to } = record { Some((*from, *to)) } else { None }
+        };
+        self.records.iter().filter_map(rename).collect()
+    }
+
+    /// Whether the file has two nodes with this id. An edit could not say which of them it means.
+    pub(super) fn is_repeated(&self, id: Id) -> bool {
+        self.graph.frame().repeated_ids.contains(&id)
+    }
+
+    /// Each stored edge with this id, and its position. There is more than one only in a broken
+    /// file.
+    pub(super) fn edges_named(&self, id: Id) -> impl Iterator<Item = (usize, &Arc<StoredEdge>)> {
+        self.graph.frame().edges.iter().enumerate().filter(move |(_, edge)| edge.key() == id)
+    }
+
+    /// The stored edge with the same ends and kind.
+    pub(super) fn edge_like(&self, edge: &StoredEdge) -> Option<&Arc<StoredEdge>> {
+        let mut edges = self.graph.frame().edges.iter();
+        edges.find(|other| (other.from, other.to, other.kind) == (edge.from, edge.to, edge.kind))
+    }
+
+    pub(super) fn add_node(&mut self, node: Arc<StoredNode>, place: Option<Place>) {
+        match place {
+            Some(Place { order, next }) => self.graph.restore_node(node.clone(), order, next),
+            None => self.graph.put_node(node.clone()),
+        }
+        self.records.push(Record::AddNode { node, place });
+    }
+
+    pub(super) fn update_node(&mut self, before: Arc<StoredNode>, after: Arc<StoredNode>) {
+        self.graph.put_node(after.clone());
+        self.records.push(Record::UpdateNode { before, after });
+    }
+
+    pub(super) fn place_of(&self, id: Id) -> Option<Place> {
+        self.graph
+            .placed(id)
+            .map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
+    }
+
+    /// Puts a node with another id where this one stands.
+    pub(super) fn replace_node(&mut self, id: Id, node: Arc<StoredNode>) {
+        let place = self.place_of(id);
+        self.remove_node(id);
+        self.add_node(node, place);
+    }
+
+    /// Puts a node just ahead of another, or at the end.
+    pub(super) fn move_node(&mut self, node: Arc<StoredNode>, next: Option<Id>) {
+        self.remove_node(node.key());
+        let place = next
+            .and_then(|id| self.graph.placed(id))
+            .map(|placed| Place { order: placed.order, next });
+        self.add_node(node, place);
+    }
+
+    pub(super) fn remove_node(&mut self, id: Id) {
+        let place = self.place_of(id);
+        self.records
+            .extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
+    }
+
+    pub(super) fn add_edge(&mut self, edge: Arc<StoredEdge>, position: Option<usize>) {
+        let edges = &mut self.graph.frame_mut().edges;
+        edges.insert(position.unwrap_or(usize::MAX).min(edges.len()), edge.clone());
+        self.records.push(Record::AddEdge { edge, position });
+    }
+
+    pub(super) fn remove_edge(&mut self, position: usize) {
+        let edge = self.graph.frame_mut().edges.remove(position);
+        self.records.push(Record::RemoveEdge { edge, position: Some(position) });
+    }
+
+    /// `graph` is this one's with the edit that `record` tells of.
+    pub(super) fn set_policies(&mut self, graph: Graph, record: Record) {
+        self.graph = graph;
+        self.records.push(record);
+    }
+
+    /// A key that is there keeps its position; a new one takes `position`.
+    pub(super) fn set_property(
+        &mut self,
+        key: Id,
+        after: Option<Member>,
+        position: Option<usize>,
+    ) -> Result<(), SyntaxError> {
+        let (found, before) = self
+            .graph
+            .frame()
+            .properties(key)
+            .next()
+            .map(|(at, member)| (at, member.clone()))
+            .unzip();
+        let position = found.or(position);
+        self.graph.frame_mut().put_property(key, after.clone(), position.unwrap_or(usize::MAX))?;
+        self.records.push(Record::SetProperty { key, before, after, position });
+        Ok(())
+    }
+}

@@ -1,0 +1,517 @@
+//! Carries out operations. Places are found through the typed view, and the edit is made to the
+//! node's JSON.
+
+use std::sync::Arc;
+
+use axiom_analysis::db::{Database, Index, List};
+use axiom_analysis::presenter::Presenter;
+use axiom_analysis::rule::Wanted;
+use axiom_schema::graph::{Expr, NodeKind, Op, Theme};
+use axiom_schema::json::{self, pointer_step};
+use axiom_schema::shape::{Part, Shape, ShapeErrorKind};
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::compact::{expand, plain_node};
+use axiom_syntax::graph::{StoredNode, a_kind};
+use serde_json::{Value, json};
+
+use super::error::OperationError;
+use super::operation::Object;
+use super::record::{DeclaredField, Record};
+use super::{Draft, Operation, WorkspaceError, random_id};
+
+pub(super) type Edited<T = Value> = Result<T, OperationError>;
+
+const ENTITY_KEYS: [&str; 5] = ["id", "kind", "name", "fields", "identityFieldId"];
+
+impl Draft {
+    /// Stages all of the operations or none. Returns what each returns.
+    pub(crate) fn apply(
+        &mut self,
+        operations: Vec<Operation>,
+        database: &mut Database,
+    ) -> Result<Vec<Value>, WorkspaceError> {
+        let mut editor = Editor { draft: Self::new(self.graph()), database };
+        let results = operations.into_iter().enumerate().map(|(index, operation)| {
+            editor.perform(operation).map_err(|error| error.refusing(index))
+        });
+        let results = results.collect::<Result<_, _>>()?;
+        self.append(editor.draft);
+        Ok(results)
+    }
+}
+
+/// An error may leave the draft half edited; the whole draft is then dropped.
+pub(super) struct Editor<'a> {
+    pub draft: Draft,
+    database: &'a mut Database,
+}
+
+impl Editor<'_> {
+    fn perform(&mut self, operation: Operation) -> Edited {
+        use Operation::*;
+        if operation.written_values().into_iter().any(json::holds_rounded_integer) {
+            return Err(json::ROUNDED_INTEGER.to_owned().into());
+        }
+        let nothing = |()| Value::Null;
+        let id = |id: Id| json!(id);
+        match operation {
+            AddNode { node } => self.add_node(node).map(id),
+            AddEntity { entity } => self.add_entity(entity).map(id),
+            AddState { state } => self.add_as(NodeKind::State, state).map(id),
+            AddAction { action } => self.add_as(NodeKind::Action, action).map(id),
+            AddConstraint { constraint } => self.add_as(NodeKind::Constraint, constraint).map(id),
+            AddRoute { route } => self.add_as(NodeKind::Route, route).map(id),
+            AddView { view } => self.add_as(NodeKind::View, view).map(id),
+            AddContainer { container } => self.add_as(NodeKind::Container, container).map(id),
+            AddText { text } => self.add_as(NodeKind::Text, text).map(id),
+            AddRepeat { repeat } => self.add_as(NodeKind::Repeat, repeat).map(id),
+            AddForm { form } => self.add_as(NodeKind::Form, form).map(id),
+            AddConditional { conditional } => {
+                self.add_as(NodeKind::Conditional, conditional).map(id)
+            }
+            AddInput { input } => self.add_as(NodeKind::Input, input).map(id),
+            AddButton { button } => self.add_as(NodeKind::Button, button).map(id),
+            AddFieldDisplay { display } => self.add_as(NodeKind::FieldDisplay, display).map(id),
+            UpdateNode { node } => self.update_node(node).map(nothing),
+            PatchNode { id, pointer, value, expect } => {
+                self.patch(id, &pointer, value, expect).map(nothing)
+            }
+            MoveNode { id, before } => self.move_node(id, before).map(nothing),
+            RemoveNode { id, cascade: Some(true) } => {
+                self.remove_with_dependents(id).map(|removed| json!(removed))
+            }
+            RemoveNode { id, .. } => self.remove_node(id).map(nothing),
+            RenameId { from, to } => self.rename(from, to),
+            AddField { entity_id, field, seed_value, constructor_value } => {
+                self.add_field(entity_id, field, seed_value, constructor_value).map(id)
+            }
+            AddParameter { action_id, parameter, argument } => {
+                self.add_parameter(action_id, parameter, argument).map(id)
+            }
+            RemoveField { field_id } => self.remove_field(field_id).map(nothing),
+            AddFieldToConstructors { entity_id, field_id, value } => {
+                self.add_to_constructors(entity_id, field_id, value).map(|changed| json!(changed))
+            }
+            AppendChild { parent_id, child_id, position } => {
+                self.append_child(parent_id, child_id, position).map(nothing)
+            }
+            BindField { parent_id, location, label, input_hint, id: input_id, position } => {
+                let binding = Object::from_iter([("location".to_owned(), location.into())]);
+                let input = [
+                    ("id", json!(input_id)),
+                    ("label", label.into()),
+                    ("inputHint", input_hint.into()),
+                    ("binding", binding.into()),
+                ];
+                self.add_child(NodeKind::Input, input, parent_id, position).map(id)
+            }
+            DisplayField { parent_id, source, field_id, label, id: display_id, position } => {
+                let display = [
+                    ("id", json!(display_id)),
+                    ("source", source.into()),
+                    ("fieldId", json!(field_id)),
+                    ("label", label.into()),
+                ];
+                self.add_child(NodeKind::FieldDisplay, display, parent_id, position).map(id)
+            }
+            AddEdge { from, to, kind } => self.add_edge(from, to, &kind).map(id),
+            RemoveEdge { id } => self.remove_edge(id).map(nothing),
+            SetPresentation { node_id, presentation } => {
+                let node = self.ui_node(node_id)?;
+                let set = |node: &mut Value| {
+                    object_at(node, "").map(|node| put(node, "presentation", presentation))
+                };
+                self.edit(node, set).map(nothing)
+            }
+            MergePresentation { node_id, patch } => self.present(node_id, "", patch).map(nothing),
+            SetUxRole { node_id, ux_role } => {
+                self.present(node_id, "", [("uxRole", ux_role)]).map(nothing)
+            }
+            SetDensity { node_id, density } => {
+                self.present(node_id, "", [("density", density)]).map(nothing)
+            }
+            SetValueFormat { node_id, format } => {
+                self.present(node_id, "", [("format", format)]).map(nothing)
+            }
+            SetResponsiveBehavior { node_id, device, r#override } => {
+                self.present(node_id, "/responsive", [(device, r#override)]).map(nothing)
+            }
+            SetTheme { theme } => self.set_property("theme", theme.map(Value::from)).map(nothing),
+            MergeTheme { patch } => self.merge_theme(patch).map(nothing),
+            SetGraphProperty { key, value } => self.set_property(key.key(), value).map(nothing),
+            SetPolicy { key, value } => self.set_policy(key, value).map(nothing),
+            RemovePolicy { key, target } => self.remove_policy(key, target).map(nothing),
+        }
+    }
+
+    /// At the draft as it is now.
+    pub(super) fn database(&mut self) -> &mut Database {
+        self.database.switch_to(self.draft.graph());
+        self.database
+    }
+
+    pub(super) fn index(&mut self) -> &Index {
+        self.database().index()
+    }
+
+    fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {
+        OperationError::suggesting(reason, Presenter::new(self.index()).nearest(id, wanted))
+    }
+
+    fn existing(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
+        let node = self.draft.graph().node(id).cloned();
+        node.ok_or_else(|| {
+            let owner = self.index().list(List::EntitiesDeclaring(FieldId(id))).next_back();
+            match owner {
+                // The nearest node would be a wrong guess, and an agent may act on it.
+                Some(entity) => format!("`{id}` is a field of `{entity}`, not a node").into(),
+                None => self.unknown(format!("there is no node `{id}`"), id, wanted),
+            }
+        })
+    }
+
+    /// A node that is about to change.
+    pub(super) fn target(&mut self, id: Id, wanted: Wanted) -> Edited<Arc<StoredNode>> {
+        if self.draft.is_repeated(id) {
+            return Err(format!(
+                "the file has two nodes `{id}`; remove or rename one of them there"
+            )
+            .into());
+        }
+        let node = self.existing(id, wanted)?;
+        let needed = match wanted {
+            Wanted::Kind(kind) if node.kind() != kind => a_kind(kind),
+            Wanted::Ui if !node.kind().is_ui() => "a UI node".to_owned(),
+            _ => return Ok(node),
+        };
+        Err(self.unknown(format!("`{id}` is {}, not {needed}", a_kind(node.kind())), id, wanted))
+    }
+
+    fn ui_node(&mut self, id: Id) -> Edited<Arc<StoredNode>> {
+        self.target(id, Wanted::Ui)
+    }
+
+    /// A node that gets the JSON it already has keeps its text too.
+    fn rewritten(&self, node: &Arc<StoredNode>, json: &Value) -> Edited<Arc<StoredNode>> {
+        let written = self.draft.graph().rewrite_node(node, &*plain_node(node.key(), json)?)?;
+        Ok(if !node.has_repeated_key() && node.same_as(&written) { node.clone() } else { written })
+    }
+
+    /// The node as `change` leaves it, not yet staged.
+    pub(super) fn edited(
+        &self,
+        node: &Arc<StoredNode>,
+        change: impl FnOnce(&mut Value) -> Edited<()>,
+    ) -> Edited<Arc<StoredNode>> {
+        let id = node.key();
+        if let Some(repeat) =
+            node.shape_errors().iter().find(|error| error.kind == ShapeErrorKind::DuplicateKey)
+        {
+            let reason = format!(
+                "`{id}` has the key at {} twice, and an edit would lose one value",
+                repeat.pointer
+            );
+            return Err(format!("{reason}; replace the node with updateNode").into());
+        }
+        let mut json = node.to_value();
+        change(&mut json)
+            .map_err(|it| OperationError { reason: format!("in `{id}`, {}", it.reason), ..it })?;
+        self.rewritten(node, &json)
+    }
+
+    pub(super) fn edit(
+        &mut self,
+        node: Arc<StoredNode>,
+        change: impl FnOnce(&mut Value) -> Edited<()>,
+    ) -> Edited<()> {
+        let after = self.edited(&node, change)?;
+        self.draft.update_node(node, after);
+        Ok(())
+    }
+
+    fn add_node(&mut self, mut node: Object) -> Edited<Id> {
+        let prefix = node.get("kind").and_then(Value::as_str).unwrap_or("node").to_owned();
+        let id = ensure_id(&mut node, &prefix)?;
+        if let Some(taken) = self.draft.graph().node(id) {
+            return Err(format!(
+                "the id `{id}` is taken by {}; updateNode replaces a node",
+                a_kind(taken.kind())
+            )
+            .into());
+        }
+        self.draft
+            .add_node(self.draft.graph().write_node(id, &*plain_node(id, &node.into())?)?, None);
+        Ok(id)
+    }
+
+    fn add_as(&mut self, kind: NodeKind, mut node: Object) -> Edited<Id> {
+        node.insert("kind".into(), kind.as_str().into());
+        ensure_id(&mut node, &kind.as_str().replace('-', "_"))?;
+        self.add_node(node)
+    }
+
+    fn add_entity(&mut self, mut entity: Object) -> Edited<Id> {
+        if let Some(key) = entity.keys().find(|key| !ENTITY_KEYS.contains(&key.as_str())) {
+            let reason = format!("addEntity takes no `{key}` (addNode stores any key)");
+            return Err(OperationError::suggesting(
+                reason,
+                axiom_schema::nearest(key, ENTITY_KEYS),
+            ));
+        }
+        entity.retain(|_, value| !value.is_null());
+        entity.entry("fields").or_insert_with(|| json!([]));
+        self.add_as(NodeKind::Entity, entity)
+    }
+
+    fn add_child(
+        &mut self,
+        kind: NodeKind,
+        members: [(&str, Value); 4],
+        parent: Id,
+        position: Option<i64>,
+    ) -> Edited<Id> {
+        let mut node = Object::new();
+        members.into_iter().for_each(|(key, value)| put(&mut node, key, value));
+        let id = self.add_as(kind, node)?;
+        self.append_child(parent, id, position).map(|()| id)
+    }
+
+    fn update_node(&mut self, node: Object) -> Edited<()> {
+        let id = given_id(&node)?
+            .ok_or_else(|| "the node has no `id` to say which one it replaces".to_owned())?;
+        let before = self.target(id, Wanted::Node)?;
+        let after = self.rewritten(&before, &node.into())?;
+        self.draft.update_node(before, after);
+        Ok(())
+    }
+
+    pub(super) fn remove_node(&mut self, id: Id) -> Edited<()> {
+        self.target(id, Wanted::Node)?;
+        // Switching the database for each of many removals would cost more than it saves. Its list
+        // of edges holds as long as it has the same frame.
+        let (index, frame) = (self.database.index(), self.draft.graph().frame());
+        let edges = if Arc::ptr_eq(index.graph().frame(), frame) {
+            index.stored_edges_at(id)
+        } else {
+            &frame.edges
+        };
+        let touching: Vec<_> = edges
+            .iter()
+            .filter(|edge| edge.from == id || edge.to == id)
+            .map(|edge| edge.key())
+            .collect();
+        touching.into_iter().try_for_each(|edge| self.remove_edge(edge))?;
+        self.draft.remove_node(id);
+        Ok(())
+    }
+
+    fn remove_field(&mut self, id: FieldId) -> Edited<()> {
+        let Some(entity_id) = self.index().list(List::EntitiesDeclaring(id)).next_back() else {
+            return Err(self.unknown(format!("there is no field `{id}`"), id.0, Wanted::Field));
+        };
+        let entity = self.target(entity_id, Wanted::Node)?;
+        self.draft.records.push(Record::RemoveField(DeclaredField { entity: entity.clone(), id }));
+        self.edit(entity, |entity| {
+            list_at(entity, "/fields")?.retain(|field| field["id"] != id.as_str());
+            object_at(entity, "")?
+                .retain(|key, value| key != "identityFieldId" || value != id.as_str());
+            Ok(())
+        })
+    }
+
+    fn add_to_constructors(
+        &mut self,
+        entity: Id,
+        field: FieldId,
+        value: Object,
+    ) -> Edited<Vec<Id>> {
+        let entry = Object::from_iter([
+            ("fieldId".to_owned(), json!(field)),
+            ("value".to_owned(), value.into()),
+        ]);
+        let lacks_field = |op: &Op| match op {
+            Op::Set { value, .. } | Op::Insert { value, .. } => match value {
+                Expr::Object { entity_id, entries } if *entity_id == Some(entity) => {
+                    entries.iter().all(|entry| entry.field_id != field).then(|| Part::of(value))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        let actions = self.index().nodes_on(List::Mentioning(entity)).filter_map(|node| {
+            let parts: Vec<_> =
+                node.as_action()?.all_operations().filter_map(lacks_field).collect();
+            (!parts.is_empty()).then(|| (node.key(), node.pointers(parts)))
+        });
+        let actions: Vec<_> = actions.collect();
+        for (id, pointers) in &actions {
+            let node = self.target(*id, Wanted::Node)?;
+            self.edit(node, |action| {
+                pointers.values().try_for_each(|pointer| {
+                    list_at(action, &format!("{pointer}/entries"))
+                        .map(|entries| entries.push(entry.clone().into()))
+                })
+            })?;
+        }
+        Ok(actions.into_iter().map(|(id, _)| id).collect())
+    }
+
+    fn append_child(&mut self, parent: Id, child: Id, position: Option<i64>) -> Edited<()> {
+        let node = self.ui_node(parent)?;
+        let kind = node.kind();
+        if !matches!(kind, NodeKind::View | NodeKind::Container | NodeKind::Form | NodeKind::Dialog)
+        {
+            let reason = format!(
+                "`{parent}` is {}; only a view, container, form or dialog has `children`",
+                a_kind(kind)
+            );
+            return Err(reason.into());
+        }
+        self.edit(node, |node| {
+            let children = node.get_mut("children").and_then(Value::as_array_mut);
+            let children = children.ok_or_else(|| "there is no list at /children".to_owned())?;
+            let length = children.len() as i64;
+            let index = position
+                .map_or(length, |position| if position < 0 { length + position } else { position });
+            children.insert(index.clamp(0, length) as usize, json!(child));
+            Ok(())
+        })
+    }
+
+    fn add_edge(&mut self, from: Id, to: Id, kind: &str) -> Edited<Id> {
+        self.existing(from, Wanted::Node)?;
+        self.existing(to, Wanted::Node)?;
+        let id = Id::new(&random_id("edge"));
+        let edge = self
+            .draft
+            .graph()
+            .frame()
+            .write_edge(id, &json!({"id": id, "from": from, "to": to, "kind": kind}))?;
+        let Some(stored) = self.draft.edge_like(&edge).cloned() else {
+            self.draft.add_edge(edge, None);
+            return Ok(id);
+        };
+        self.draft.records.push(Record::KeepEdge(stored.clone()));
+        Ok(stored.key())
+    }
+
+    fn remove_edge(&mut self, id: Id) -> Edited<()> {
+        let positions: Vec<_> = self.draft.edges_named(id).map(|(position, _)| position).collect();
+        match positions[..] {
+            [] => {}
+            [position] => self.draft.remove_edge(position),
+            _ => {
+                return Err(format!(
+                    "the file has two edges `{id}`; remove or rename one of them there"
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets keys of the object at `pointer` within a UI node's presentation.
+    fn present(
+        &mut self,
+        id: Id,
+        pointer: &str,
+        members: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+    ) -> Edited<()> {
+        let node = self.ui_node(id)?;
+        self.edit(node, |node| {
+            object_at(node, "/presentation")?;
+            let object = object_at(node, &format!("/presentation{pointer}"))?;
+            members.into_iter().for_each(|(key, value)| put(object, key.as_ref(), value));
+            Ok(())
+        })
+    }
+
+    fn has_repeat_within(&self, key: &str) -> bool {
+        let inside = format!("{}/", pointer_step(key));
+        let mut shape_errors = self.draft.graph().frame().header_errors.iter();
+        shape_errors.any(|error| {
+            error.kind == ShapeErrorKind::DuplicateKey && error.pointer.starts_with(&inside)
+        })
+    }
+
+    fn merge_theme(&mut self, patch: Object) -> Edited<()> {
+        if self.has_repeat_within("theme") {
+            return Err(
+                "the theme has a key twice, and merging would lose one value; use setTheme"
+                    .to_owned()
+                    .into(),
+            );
+        }
+        let mut theme = self.draft.graph().frame().property("theme").unwrap_or_default();
+        Theme::merge(&mut theme, &patch.into());
+        self.set_property("theme", Some(theme))
+    }
+
+    pub(super) fn set_property(&mut self, name: &str, value: Option<Value>) -> Edited<()> {
+        let (graph, key) = (self.draft.graph(), Id::new(name));
+        let mut written = graph.frame().properties(key).map(|(_, member)| member);
+        let current = written.next().filter(|_| !self.has_repeat_within(name));
+        if written.next().is_some() {
+            return Err(
+                format!("the file has the key `{key}` twice; remove one of them there").into()
+            );
+        }
+        drop(written);
+        let after = value.map(|value| match current {
+            Some(member) if member.to_value() == value => member.clone(),
+            Some(member) => graph.style().rewritten(member, &value),
+            None => graph.style().member(key, &value, 1),
+        });
+        Ok(self.draft.set_property(key, after, None)?)
+    }
+}
+
+fn given_id(object: &Object) -> Edited<Option<Id>> {
+    match object.get("id") {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(id)) => Ok(Some(Id::new(id))),
+        Some(_) => Err("`id` must be a string".to_owned().into()),
+    }
+}
+
+pub(super) fn ensure_id(object: &mut Object, prefix: &str) -> Edited<Id> {
+    let id = given_id(object)?.unwrap_or_else(|| Id::new(&random_id(prefix)));
+    object.insert("id".into(), json!(id));
+    Ok(id)
+}
+
+/// Expanded at once, so that a mistake in it is refused even if no node would take it.
+pub(super) fn plain_expression(parameter: &str, written: Option<Object>) -> Edited<Option<Value>> {
+    let Some(written) = written.map(Value::from) else { return Ok(None) };
+    Ok(Some(
+        expand::<Expr>(&written).map_err(|bad| format!("in `{parameter}`, {bad}"))?.into_owned(),
+    ))
+}
+
+/// Sets a key where it stands, or with `null` removes it.
+fn put(object: &mut Object, key: &str, value: impl Into<Value>) {
+    match value.into() {
+        Value::Null => object.shift_remove(key),
+        value => object.insert(key.to_owned(), value),
+    };
+}
+
+/// The value at `pointer`, whose last step is a plain key. A missing or null one becomes `empty`.
+fn value_at<'a>(root: &'a mut Value, pointer: &str, empty: Value) -> Option<&'a mut Value> {
+    let Some((parent, key)) = pointer.rsplit_once('/') else { return Some(root) };
+    let value = root.pointer_mut(parent)?.as_object_mut()?.entry(key).or_insert(Value::Null);
+    if value.is_null() {
+        *value = empty;
+    }
+    Some(value)
+}
+
+pub fn object_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Object> {
+    let object = value_at(root, pointer, json!({})).and_then(Value::as_object_mut);
+    object.ok_or_else(|| format!("the value at {pointer} is not an object").into())
+}
+
+pub(super) fn list_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Vec<Value>> {
+    let list = value_at(root, pointer, json!([])).and_then(Value::as_array_mut);
+    list.ok_or_else(|| format!("the value at {pointer} is not a list").into())
+}

@@ -1,0 +1,67 @@
+//! Changes to a graph: the operations, the records that they leave, and the terms of a commit.
+//!
+//! Operations come down to a few primitive edits of a [`Draft`], each of which logs a record.
+//! Rebasing plays those records onto a newer graph, and reverting plays their inverses, so a new
+//! operation needs code for neither.
+
+mod cascade;
+mod change;
+mod commit;
+mod draft;
+mod edit;
+mod error;
+mod fields;
+mod names;
+mod operation;
+mod order;
+mod outcome;
+mod parameters;
+mod patch;
+mod policies;
+mod record;
+mod rename;
+mod replay;
+mod stored;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use cascade::Removal;
+pub use change::ChangeSet;
+pub(crate) use commit::errors_of_neither;
+pub use commit::{AnyReport, CommitOptions, Gate, ReportForm, RunOptions};
+pub(crate) use draft::Draft;
+pub use edit::object_at;
+pub use error::OperationError;
+pub use error::{Conflict, WorkspaceError};
+pub use fields::Spelling;
+pub use names::{check_free, check_renamable, check_unreserved};
+pub use operation::{GraphProperty, Operation};
+pub use outcome::Outcome;
+pub use parameters::supply_argument;
+pub use stored::StoredChange;
+
+/// Names an open transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct TransactionId(String);
+
+impl TransactionId {
+    pub(crate) fn generate() -> Self {
+        Self(random_id("transaction"))
+    }
+}
+
+impl fmt::Display for TransactionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// Random rather than counted, so that an id from another workspace or another process names
+/// nothing here.
+fn random_id(prefix: &str) -> String {
+    format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
+}

@@ -1,0 +1,286 @@
+//! The table of operations. The doc comments are the descriptions in the JSON Schema.
+
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::PolicyKey;
+use axiom_syntax::whole::whole;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+/// JSON on its way into the document. It is not typed here, so that unknown keys and key order
+/// survive, and so that its mistakes are reported by validation, with their places.
+pub(super) type Object = Map<String, Value>;
+
+/// For the parameters where `null` is a value, and not the same as leaving them out.
+fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// A key of the document that `setGraphProperty` can set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum GraphProperty {
+    Name,
+    Version,
+    PrincipalEntityId,
+    Metadata,
+}
+
+impl GraphProperty {
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Version => "version",
+            Self::PrincipalEntityId => "principalEntityId",
+            Self::Metadata => "metadata",
+        }
+    }
+}
+
+/// One edit of a graph. An `id` that is left out of a new node or field is generated. Any
+/// expression, location or type may be compact text: `{"$expr": TEXT}`, `{"$loc": TEXT}` or
+/// `{"$type": TEXT}`.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Operation {
+    /// Adds a node of any kind. Returns its id.
+    AddNode {
+        /// The whole node, with its `kind`.
+        node: Object,
+    },
+    /// Adds an entity. Returns its id.
+    AddEntity {
+        /// Any of `id`, `name`, `fields` and `identityFieldId`.
+        entity: Object,
+    },
+    /// Adds a state. Returns its id.
+    AddState { state: Object },
+    /// Adds an action. Returns its id.
+    AddAction { action: Object },
+    /// Adds a constraint. Returns its id.
+    AddConstraint { constraint: Object },
+    /// Adds a route. Returns its id.
+    AddRoute { route: Object },
+    /// Adds a view. Returns its id.
+    AddView { view: Object },
+    /// Adds a container, with no parent. Returns its id.
+    AddContainer { container: Object },
+    /// Adds a text node, with no parent. Returns its id.
+    AddText { text: Object },
+    /// Adds a repeat, with no parent. Returns its id.
+    AddRepeat { repeat: Object },
+    /// Adds a form, with no parent. Returns its id.
+    AddForm { form: Object },
+    /// Adds a conditional, with no parent. Returns its id.
+    AddConditional { conditional: Object },
+    /// Adds an input, with no parent. Returns its id.
+    AddInput { input: Object },
+    /// Adds a button, with no parent. Returns its id.
+    AddButton { button: Object },
+    /// Adds a field display, with no parent. Returns its id.
+    AddFieldDisplay { display: Object },
+    /// Replaces a node where it stands.
+    UpdateNode {
+        /// The whole new node. Its `id` says which one it replaces; its `kind` may differ.
+        node: Object,
+    },
+    /// Sets one part of a node, or with no value deletes it.
+    PatchNode {
+        id: Id,
+        /// A JSON pointer from the node, such as `/guards/0/condition`. A last step of `-` appends
+        /// to a list.
+        pointer: String,
+        /// `null` is stored.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        value: Option<Value>,
+        /// Refuses unless this is there now. `null` also matches nothing.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        expect: Option<Value>,
+    },
+    /// Changes a node's place in the document, which decides the order in which triggers fire.
+    MoveNode {
+        id: Id,
+        /// The node that is to follow it. Last if left out.
+        before: Option<Id>,
+    },
+    /// Removes a node and the stored edges that touch it. Without `cascade`, other nodes keep their
+    /// mentions of it.
+    RemoveNode {
+        id: Id,
+        /// Also removes what cannot exist without it, drops it from lists of children, and returns
+        /// the removed ids. Mentions that need a decision refuse it, and are listed in
+        /// `references`.
+        cascade: Option<bool>,
+    },
+    /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a
+    /// taken or reserved id.
+    ///
+    /// Returns `{references, note?}`: how many mentions changed, and a warning if a default
+    /// followed the old id.
+    RenameId { from: Id, to: Id },
+    /// Appends a field to an entity. Returns the field's id.
+    AddField {
+        entity_id: Id,
+        field: Object,
+        /// The field's value in every record of the entity in a seed or a literal.
+        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        seed_value: Option<Value>,
+        /// An expression: the field's value in every `object` that builds such a record.
+        constructor_value: Option<Object>,
+    },
+    /// Appends a parameter to an action, a named expression or an integration operation. Returns
+    /// the parameter's id.
+    AddParameter {
+        action_id: Id,
+        parameter: Object,
+        /// An expression, which every caller then passes.
+        argument: Option<Object>,
+    },
+    /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
+    RemoveField { field_id: FieldId },
+    /// Gives a field a value in each record of the entity that a `set` or `insert` builds without
+    /// it, inside `for-each` too. Returns the ids of the changed actions.
+    AddFieldToConstructors {
+        entity_id: Id,
+        field_id: FieldId,
+        /// An expression.
+        value: Object,
+    },
+    /// Inserts a child into a view, container, form or dialog.
+    AppendChild {
+        parent_id: Id,
+        child_id: Id,
+        /// The index among the children; negative counts from the end. Last if left out.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+        position: Option<i64>,
+    },
+    /// Adds an input that edits a location, as a child of a node. Returns the input's id.
+    BindField {
+        parent_id: Id,
+        location: Object,
+        label: Option<String>,
+        input_hint: Option<String>,
+        id: Option<Id>,
+        /// As for `appendChild`.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+        position: Option<i64>,
+    },
+    /// Adds a display of one field of a record, as a child of a node. Returns the display's id.
+    DisplayField {
+        parent_id: Id,
+        /// An expression that gives the record.
+        source: Object,
+        field_id: FieldId,
+        label: Option<String>,
+        id: Option<Id>,
+        /// As for `appendChild`.
+        #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+        position: Option<i64>,
+    },
+    /// Stores an edge, unless one with the same ends and kind is stored. Returns the edge's id.
+    AddEdge {
+        from: Id,
+        to: Id,
+        /// A kind of edge, such as `depends-on`.
+        kind: String,
+    },
+    /// Removes a stored edge. Any other id changes nothing.
+    RemoveEdge { id: Id },
+    /// Replaces a UI node's presentation, or with none removes it.
+    SetPresentation { node_id: Id, presentation: Option<Object> },
+    /// Replaces some top-level keys of a UI node's presentation.
+    MergePresentation {
+        node_id: Id,
+        /// A key whose value is `null` is removed.
+        patch: Object,
+    },
+    /// Sets a UI node's `uxRole`, or with none clears it.
+    SetUxRole { node_id: Id, ux_role: Option<String> },
+    /// Sets a UI node's `density`, or with none clears it.
+    SetDensity { node_id: Id, density: Option<String> },
+    /// Sets a UI node's `format`, or with none clears it.
+    SetValueFormat { node_id: Id, format: Option<Object> },
+    /// Sets how a UI node differs on one class of device, or with no override clears that.
+    SetResponsiveBehavior {
+        node_id: Id,
+        /// `compact`, `regular` or `wide`.
+        device: String,
+        r#override: Option<Object>,
+    },
+    /// Replaces the declared theme, or with none removes it.
+    SetTheme { theme: Option<Object> },
+    /// Merges into the declared theme: objects key by key, and anything else replaces.
+    MergeTheme { patch: Object },
+    /// Sets a top-level key of the document, or with no value removes it.
+    SetGraphProperty { key: GraphProperty, value: Option<Value> },
+    /// Adds a declaration to the policies, or replaces the one with the same `operationId` or
+    /// `path`.
+    SetPolicy {
+        key: PolicyKey,
+        /// The whole declaration, as `axiom schema policies` describes it.
+        value: Object,
+    },
+    /// Removes a declaration from the policies.
+    RemovePolicy {
+        key: PolicyKey,
+        /// Its `operationId` or `path`. Left out for `serverTelemetry`.
+        target: Option<Id>,
+    },
+}
+
+impl Operation {
+    /// The JSON that it puts into the document.
+    pub(super) fn written_values(&self) -> Vec<&Value> {
+        use Operation::*;
+        let (objects, value) = match self {
+            AddNode { node: object }
+            | AddEntity { entity: object }
+            | AddState { state: object }
+            | AddAction { action: object }
+            | AddConstraint { constraint: object }
+            | AddRoute { route: object }
+            | AddView { view: object }
+            | AddContainer { container: object }
+            | AddText { text: object }
+            | AddRepeat { repeat: object }
+            | AddForm { form: object }
+            | AddConditional { conditional: object }
+            | AddInput { input: object }
+            | AddButton { button: object }
+            | AddFieldDisplay { display: object }
+            | UpdateNode { node: object }
+            | AddFieldToConstructors { value: object, .. }
+            | BindField { location: object, .. }
+            | DisplayField { source: object, .. }
+            | MergePresentation { patch: object, .. }
+            | MergeTheme { patch: object }
+            | SetPolicy { value: object, .. } => ([Some(object), None], None),
+            SetPresentation { presentation: object, .. }
+            | SetValueFormat { format: object, .. }
+            | SetResponsiveBehavior { r#override: object, .. }
+            | SetTheme { theme: object } => ([object.as_ref(), None], None),
+            PatchNode { value, .. } | SetGraphProperty { value, .. } => {
+                ([None, None], value.as_ref())
+            }
+            AddField { field, seed_value, constructor_value, .. } => {
+                ([Some(field), constructor_value.as_ref()], seed_value.as_ref())
+            }
+            AddParameter { parameter, argument, .. } => {
+                ([Some(parameter), argument.as_ref()], None)
+            }
+            MoveNode { .. }
+            | RemoveNode { .. }
+            | RenameId { .. }
+            | RemoveField { .. }
+            | AppendChild { .. }
+            | AddEdge { .. }
+            | RemoveEdge { .. }
+            | SetUxRole { .. }
+            | SetDensity { .. }
+            | RemovePolicy { .. } => ([None, None], None),
+        };
+        objects.into_iter().flatten().flat_map(Map::values).chain(value).collect()
+    }
+}

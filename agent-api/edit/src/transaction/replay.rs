@@ -1,0 +1,158 @@
+//! Plays records onto a graph other than the one they were made on: a rebase, or with inverse
+//! records a revert.
+
+use std::sync::Arc;
+
+use axiom_syntax::graph::{Graph, Member, StoredNode, Style};
+
+use super::record::{Place, Record};
+use super::{Conflict, Draft, WorkspaceError};
+
+impl Draft {
+    /// The same change, made to `graph`.
+    pub(crate) fn rebase(&self, graph: &Graph) -> Result<Self, WorkspaceError> {
+        Self::replay(graph, self.records.iter().cloned(), self.graph().style())
+    }
+
+    /// Each record must find what it found the first time. `style` is the one that their text was
+    /// written in.
+    pub(super) fn replay(
+        graph: &Graph,
+        records: impl Iterator<Item = Record>,
+        style: &Style,
+    ) -> Result<Self, WorkspaceError> {
+        let restyle = style != graph.style();
+        let mut replay = Replay {
+            draft: Self::new(graph),
+            conflict: Conflict::default(),
+            restyle,
+            vacated: None,
+        };
+        records.for_each(|record| replay.play(record));
+        if replay.conflict == Conflict::default() {
+            Ok(replay.draft)
+        } else {
+            Err(WorkspaceError::Conflict(replay.conflict))
+        }
+    }
+}
+
+struct Replay {
+    draft: Draft,
+    conflict: Conflict,
+    /// Whether the file has since been given other line ends or indentation, which new text has to
+    /// follow.
+    restyle: bool,
+    /// If the last record removed a node: where it said that stood, and where it did.
+    vacated: Option<(Option<Place>, Option<Place>)>,
+}
+
+impl Replay {
+    fn play(&mut self, record: Record) {
+        let vacated = self.vacated.take();
+        match record {
+            Record::AddNode { node, place } => match self.draft.graph().node(node.key()) {
+                None => {
+                    // A node that replaces another takes its place, whatever has come to stand
+                    // around that since.
+                    let place = vacated
+                        .filter(|(recorded, _)| *recorded == place)
+                        .map_or(place, |(_, actual)| actual);
+                    self.draft.add_node(self.styled(node), place)
+                }
+                Some(_) => _ = self.conflict.node_ids.insert(node.key()),
+            },
+            Record::RemoveNode { node, place } => {
+                if self.expect_node(&node).is_some() {
+                    self.vacated = Some((place, self.draft.place_of(node.key())));
+                    self.draft.remove_node(node.key());
+                }
+            }
+            Record::UpdateNode { before, after } => {
+                if let Some(current) = self.expect_node(&before) {
+                    let after = if Arc::ptr_eq(&before, &after) {
+                        current.clone()
+                    } else {
+                        self.styled(after)
+                    };
+                    self.draft.update_node(current, after);
+                }
+            }
+            Record::AddField(_) | Record::RemoveField(_) | Record::Rename { .. } => {
+                self.draft.records.push(record)
+            }
+            Record::AddEdge { edge, position } => {
+                // A file may hold two edges that are alike, and undoing their removal brings both
+                // back.
+                let twin = self.draft.edge_like(&edge).filter(|_| position.is_none());
+                if let Some(taken) =
+                    twin.or(self.draft.edges_named(edge.key()).next().map(|(_, edge)| edge))
+                {
+                    self.conflict.edge_ids.insert(taken.key());
+                    return;
+                }
+                let restyled = (self.restyle && !edge.has_repeated_key()).then(|| {
+                    self.draft.graph().frame().write_edge(edge.key(), &edge.to_value()).ok()
+                });
+                self.draft.add_edge(restyled.flatten().unwrap_or(edge), position);
+            }
+            Record::KeepEdge(ref edge) | Record::RemoveEdge { ref edge, .. } => {
+                let found: Vec<_> = self.draft.edges_named(edge.key()).collect();
+                match found[..] {
+                    [(position, current)] if current.same_as(edge) => match record {
+                        Record::KeepEdge(_) => self.draft.records.push(record),
+                        _ => self.draft.remove_edge(position),
+                    },
+                    _ => _ = self.conflict.edge_ids.insert(edge.key()),
+                }
+            }
+            Record::EditPolicy(edit) => {
+                if self.draft.replay_policy(&edit).is_err() {
+                    let ids =
+                        edit.before.iter().chain(&edit.after).map(|declaration| declaration.id());
+                    self.conflict.policies.extend(ids.map(|id| (id.key, id.target)));
+                }
+            }
+            Record::SetProperty { key, before, after, position } => {
+                let graph = self.draft.graph();
+                let current = graph.frame().properties(key).map(|(_, member)| member.to_value());
+                let is_expected = current.eq(before.iter().map(Member::to_value));
+                let after = after.map(|member| {
+                    if self.restyle {
+                        graph.style().member(key, &member.to_value(), 1)
+                    } else {
+                        member
+                    }
+                });
+                if !is_expected || self.draft.set_property(key, after, position).is_err() {
+                    self.conflict.keys.insert(key);
+                }
+            }
+        }
+    }
+
+    /// The graph's version of the node, unless that is a conflict. A new layout alone is none.
+    fn expect_node(&mut self, expected: &Arc<StoredNode>) -> Option<Arc<StoredNode>> {
+        let id = expected.key();
+        let is_same = |node: &&Arc<StoredNode>| {
+            node.same_as(expected) && node.has_repeated_key() == expected.has_repeated_key()
+        };
+        let found = self
+            .draft
+            .graph()
+            .node(id)
+            .filter(is_same)
+            .filter(|_| !self.draft.is_repeated(id))
+            .cloned();
+        if found.is_none() {
+            self.conflict.node_ids.insert(id);
+        }
+        found
+    }
+
+    fn styled(&self, node: Arc<StoredNode>) -> Arc<StoredNode> {
+        let restyled = (self.restyle && !node.has_repeated_key())
+            .then(|| self.draft.graph().write_node(node.key(), &node.to_value()).ok());
+        restyled.flatten().unwrap_or(node)
+    }
+}

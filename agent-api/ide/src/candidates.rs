@@ -1,0 +1,221 @@
+//! The ids that may be written at a place.
+
+use axiom_analysis::db::List;
+use axiom_analysis::types::Local;
+use axiom_schema::graph::{Node, NodeKind, Type, Widget};
+use axiom_schema::{Id, Role, reserved};
+use axiom_syntax::graph::StoredNode;
+use axiom_syntax::tree::{Step, Tree};
+
+use crate::site::callee;
+use crate::symbols::{Declared, declared_in, node_detail};
+use crate::{Buffer, Sort};
+
+/// How many enclosing nodes are searched for repeats and routes.
+const ANCESTORS: usize = 256;
+
+/// What is wanted.
+pub(crate) enum Slot {
+    Kind(NodeKind),
+    Ui,
+    Node,
+    /// Of this type of record, if that is known.
+    Field(Option<Type>),
+    ParameterOf(Id),
+    /// The target of a `ref`: the locals there, and the node that it is in.
+    Value(Vec<Local>, Option<Id>),
+    /// The target of a `ref` in a rule of the policies.
+    AccessRule,
+}
+
+impl Slot {
+    /// The slot of a role that names a node.
+    pub(crate) fn of(role: Role) -> Option<Self> {
+        Some(Self::Kind(match role {
+            Role::Entity => NodeKind::Entity,
+            Role::State => NodeKind::State,
+            Role::Action => NodeKind::Action,
+            Role::Route => NodeKind::Route,
+            Role::View => NodeKind::View,
+            Role::Expression => NodeKind::Expression,
+            Role::Integration => NodeKind::Integration,
+            Role::IntegrationOperation => NodeKind::IntegrationOperation,
+            Role::Event => NodeKind::Event,
+            Role::Storage => NodeKind::Storage,
+            Role::Child => return Some(Self::Ui),
+            Role::Node => return Some(Self::Node),
+            _ => return None,
+        }))
+    }
+}
+
+/// Its detail is worked out only if it is shown.
+pub(crate) enum Candidate<'a> {
+    Node(&'a StoredNode),
+    Inner(Declared<'a>),
+    Other(Id, Sort, Option<Type>),
+}
+
+impl Candidate<'_> {
+    pub(crate) fn id(&self) -> Id {
+        match self {
+            Self::Node(node) => node.key(),
+            Self::Inner(Declared { id, .. }) | Self::Other(id, ..) => *id,
+        }
+    }
+
+    /// Its sort, its detail and its name.
+    pub(crate) fn description(&self) -> (Sort, Option<String>, Option<&str>) {
+        match self {
+            Self::Node(node) => {
+                (Sort::Node(node.kind()), Some(node_detail(node)), node.name.as_deref())
+            }
+            Self::Inner(declared) => {
+                (declared.sort, declared.value_type.map(Type::to_string), declared.name)
+            }
+            Self::Other(_, sort, found) => (*sort, found.as_ref().map(Type::to_string), None),
+        }
+    }
+}
+
+type Candidates<'a> = Box<dyn Iterator<Item = Candidate<'a>> + 'a>;
+
+fn inner(node: &Node) -> impl Iterator<Item = Candidate<'_>> {
+    declared_in(node).map(Candidate::Inner)
+}
+
+impl Buffer {
+    /// Nearest first. The list is lazy, since only the start of a long one is shown.
+    pub(crate) fn candidates(&self, slot: &Slot) -> Candidates<'_> {
+        let index = self.index();
+        let of_kind = |kind| index.nodes_of(kind).map(|node| Candidate::Node(node));
+        let all = self.pieces.iter().flat_map(|piece| &piece.nodes).map(|held| &*held.node);
+        match slot {
+            Slot::Kind(kind) => Box::new(of_kind(*kind)),
+            Slot::Ui => Box::new(all.filter(|node| node.kind().is_ui()).map(Candidate::Node)),
+            Slot::Node => Box::new(all.map(Candidate::Node)),
+            Slot::Field(holder) => {
+                match holder.as_ref().map(Type::bare) {
+                    Some(Type::Entity { entity_id }) => {
+                        Box::new(index.node(*entity_id).into_iter().flat_map(|node| inner(node)))
+                    }
+                    Some(Type::Group { key_type, item_type }) => {
+                        let items = Type::Collection { item_type: item_type.clone() };
+                        let fields = [
+                            (reserved::GROUP_KEY, Type::clone(key_type)),
+                            (reserved::GROUP_ITEMS, items),
+                        ];
+                        Box::new(fields.into_iter().map(|(id, found)| {
+                            Candidate::Other(Id::new(id), Sort::Field, Some(found))
+                        }))
+                    }
+                    Some(_) => Box::new(std::iter::empty()),
+                    None => Box::new(index.nodes_of(NodeKind::Entity).flat_map(|node| inner(node))),
+                }
+            }
+            Slot::ParameterOf(callee) => {
+                Box::new(index.node(*callee).into_iter().flat_map(|node| inner(node)))
+            }
+            Slot::AccessRule => {
+                Box::new(self.principal().into_iter().chain(of_kind(NodeKind::State)))
+            }
+            Slot::Value(locals, owner) => {
+                let owner = owner.and_then(|id| index.node(id));
+                let local = |local: &Local| {
+                    let is_parameter = owner
+                        .is_some_and(|node| node.parameters().iter().any(|it| it.id == local.id));
+                    Candidate::Other(
+                        local.id,
+                        if is_parameter { Sort::Parameter } else { Sort::Scope },
+                        local.best.clone(),
+                    )
+                };
+                let near: Vec<_> = locals
+                    .iter()
+                    .rev()
+                    .map(local)
+                    .chain(owner.into_iter().flat_map(|it| self.around(it)))
+                    .collect();
+                Box::new(near.into_iter().chain(of_kind(NodeKind::State)))
+            }
+        }
+    }
+
+    fn principal(&self) -> Option<Candidate<'_>> {
+        let entity_id = self.graph().header().principal_entity_id?;
+        Some(Candidate::Other(
+            Id::new(reserved::PRINCIPAL),
+            Sort::Scope,
+            Some(Type::Entity { entity_id }),
+        ))
+    }
+
+    /// The names that a node has from its place: the members of repeats, the parameters of routes,
+    /// the principal.
+    fn around(&self, node: &StoredNode) -> Vec<Candidate<'_>> {
+        let (index, read) = (self.index(), self.database.reader());
+        if !node.kind().is_ui() {
+            return self
+                .principal()
+                .filter(|_| node.as_expression().is_none())
+                .into_iter()
+                .collect();
+        }
+        let mut found = Vec::new();
+        for outer in std::iter::once(node.key()).chain(read.ancestors(node.key())).take(ANCESTORS) {
+            let is_template = |parent: &&std::sync::Arc<StoredNode>| matches!(parent.as_widget(), Some(Widget::Repeat { template_id, .. }) if *template_id == outer);
+            found.extend(
+                index
+                    .nodes_on(List::Parents(outer))
+                    .filter(is_template)
+                    .map(|repeat| Candidate::Node(repeat)),
+            );
+            found.extend(index.nodes_on(List::RoutesShowing(outer)).flat_map(|route| inner(route)));
+        }
+        found
+    }
+}
+
+/// What the key or the value at `offset`, which `trail` leads to, should name.
+pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<Slot> {
+    let (step, outer) = trail.split_last()?;
+    let outer_key = outer.last().and_then(|step| tree.key(step)).unwrap_or_default();
+    if step.is_on_key(offset) {
+        return Some(Slot::Kind(match &*outer_key {
+            "arguments" | "parameters" => return callee(tree, trail).map(Slot::ParameterOf),
+            "expectedState" => NodeKind::State,
+            "externalAdapters" => NodeKind::Integration,
+            "externalSubscriptions" => NodeKind::Subscription,
+            "blobStores" => NodeKind::Storage,
+            _ => return None,
+        }));
+    }
+    let key = tree.key(step).unwrap_or(outer_key).to_ascii_lowercase();
+    let name = match key.as_str() {
+        "id" | "from" | "to" | "before" | "nodeid" => return Some(Slot::Node),
+        "children" | "childid" | "parentid" | "templateid" => return Some(Slot::Ui),
+        "targetid" => return Some(Slot::Value(Vec::new(), None)),
+        "changedstates" => "state",
+        "invalidateon" => "action",
+        key => key.strip_suffix("id").or(key.strip_suffix("ids"))?,
+    };
+    let kinds = [
+        ("action", NodeKind::Action),
+        ("entity", NodeKind::Entity),
+        ("event", NodeKind::Event),
+        ("expression", NodeKind::Expression),
+        ("integration", NodeKind::Integration),
+        ("operation", NodeKind::IntegrationOperation),
+        ("route", NodeKind::Route),
+        ("state", NodeKind::State),
+        ("storage", NodeKind::Storage),
+        ("subscription", NodeKind::Subscription),
+        ("trigger", NodeKind::Trigger),
+        ("view", NodeKind::View),
+    ];
+    let kind = kinds
+        .into_iter()
+        .find(|(ending, _)| name.ends_with(ending))
+        .map(|(_, kind)| Slot::Kind(kind));
+    kind.or(name.ends_with("field").then_some(Slot::Field(None)))
+}

@@ -1,0 +1,88 @@
+//! What an editor asks about a file that is being typed in. Everything is in byte offsets; lines,
+//! columns and the protocol are the server's business.
+
+#![warn(unreachable_pub)]
+
+mod anchors;
+mod buffer;
+mod calls;
+mod candidates;
+mod companion;
+mod complete;
+mod decorate;
+mod diagnostics;
+mod fixes;
+mod format;
+mod guide;
+mod hover;
+mod locate;
+mod navigate;
+mod piece;
+mod policies;
+mod removal;
+mod site;
+mod symbols;
+
+use axiom_schema::graph::NodeKind;
+
+pub use buffer::Buffer;
+pub use calls::Call;
+pub use companion::Companion;
+pub use complete::{Completion, Completions};
+pub use decorate::{Hint, Token};
+pub use diagnostics::{Diagnostic, Diagnostics, Related};
+pub use fixes::Fix;
+pub use format::format;
+pub use hover::Hover;
+pub use locate::spans;
+pub use navigate::{Link, Occurrence};
+pub use symbols::Symbol;
+
+pub use axiom_syntax::tree::Span;
+
+/// What an id names, or what a completion inserts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sort {
+    Node(NodeKind),
+    Field,
+    Parameter,
+    Scope,
+    Key,
+    Word,
+    Snippet,
+}
+
+/// Text to put in the place of a span.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+impl Edit {
+    /// The smallest edit that turns `old`, which stands at `start`, into `new`. It never parts a CR
+    /// from its LF.
+    fn between(old: &str, new: &str, start: usize) -> Self {
+        let is_whole =
+            |text: &str, at: usize| text.is_char_boundary(at) && !text[..at].ends_with('\r');
+        let same = old.bytes().zip(new.bytes()).take_while(|(one, other)| one == other).count();
+        let head = (0..=same).rfind(|at| is_whole(old, *at)).unwrap_or_default();
+        let same = old[head..]
+            .bytes()
+            .rev()
+            .zip(new[head..].bytes().rev())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let tail = (0..=same).rfind(|tail| is_whole(old, old.len() - tail)).unwrap_or_default();
+        Self {
+            span: start + head..start + old.len() - tail,
+            text: new[head..new.len() - tail].to_owned(),
+        }
+    }
+}
+
+/// Whether two spans overlap or touch.
+fn meet(one: &Span, other: &Span) -> bool {
+    one.start <= other.end && other.start <= one.end
+}

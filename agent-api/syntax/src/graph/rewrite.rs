@@ -1,0 +1,150 @@
+//! Writes a changed value over its old text. What did not change keeps its spelling: layout,
+//! escapes, and numbers that a double cannot hold.
+
+use axiom_schema::json;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::layout::{Style, WHITESPACE, offset_in};
+use crate::equality::is_same;
+
+/// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a
+/// line with its siblings.
+pub(super) fn rewrite(
+    out: &mut String,
+    style: &Style,
+    line: Option<&str>,
+    text: &str,
+    old: &Value,
+    new: &Value,
+) {
+    if is_identical(old, new) {
+        return out.push_str(text);
+    }
+    let done = match (old, new) {
+        (Value::Object(old), Value::Object(new)) if !new.is_empty() => {
+            object(out, style, text, old, new)
+        }
+        (Value::Array(old), Value::Array(new)) if !new.is_empty() => {
+            array(out, style, text, old, new)
+        }
+        _ => None,
+    };
+    done.unwrap_or_else(|| out.push_str(&style.print(new, line)));
+}
+
+/// Equal, as `9` and `9.0` are, and in the same key order.
+fn is_identical(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(one), Value::Object(other)) => {
+            one.len() == other.len()
+                && one.iter().zip(other).all(|(a, b)| a.0 == b.0 && is_identical(a.1, b.1))
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_identical(a, b))
+        }
+        _ => is_same(one, other),
+    }
+}
+
+fn object(
+    out: &mut String,
+    style: &Style,
+    text: &str,
+    old: &Map<String, Value>,
+    new: &Map<String, Value>,
+) -> Option<()> {
+    let members = json::members(text).ok().filter(|members| members.len() == old.len())?;
+    let container = Container::of(text, members.iter().map(|(_, value)| *value), style)?;
+    let positions: rustc_hash::FxHashMap<_, _> =
+        old.iter().enumerate().map(|(at, (key, old))| (key, (at, old))).collect();
+    container.write(
+        out,
+        new.iter().map(|(key, value)| (Some(key.as_str()), value, positions.get(key).copied())),
+    );
+    Some(())
+}
+
+/// Items are paired from both ends, which finds the insertion or removal that most edits are.
+fn array(out: &mut String, style: &Style, text: &str, old: &[Value], new: &[Value]) -> Option<()> {
+    let items: Vec<&RawValue> = json::parse_shallow(text).ok()?;
+    let container = Container::of(text, items.iter().map(|item| item.get()), style)?;
+    let same_start = old.iter().zip(new).take_while(|(a, b)| is_identical(a, b)).count();
+    let ends = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
+    let same_end = ends.take_while(|(a, b)| is_identical(a, b)).count();
+    let paired = |at: usize| match at < new.len() - same_end {
+        true => Some(at).filter(|at| *at < old.len() - same_end),
+        false => Some(at + old.len() - new.len()),
+    };
+    container.write(
+        out,
+        new.iter()
+            .enumerate()
+            .map(|(at, value)| (None, value, paired(at).map(|at| (at, &old[at])))),
+    );
+    Some(())
+}
+
+/// The text of an object or array that is not empty.
+struct Container<'a> {
+    style: &'a Style,
+    entries: Vec<Entry<'a>>,
+    closing: &'a str,
+}
+
+struct Entry<'a> {
+    /// From the previous value: the opening bracket or a comma, with its whitespace.
+    gap: &'a str,
+    /// With its colon; empty in an array.
+    key: &'a str,
+    value: &'a str,
+}
+
+/// A key unless in an array, a value, and the position and value of the old entry that it replaces.
+type NewEntry<'v> = (Option<&'v str>, &'v Value, Option<(usize, &'v Value)>);
+
+impl<'a> Container<'a> {
+    fn of(text: &'a str, values: impl Iterator<Item = &'a str>, style: &'a Style) -> Option<Self> {
+        let mut end = 0;
+        let entries = values.map(|value| {
+            let before = &text[end..offset_in(text, value)];
+            end += before.len() + value.len();
+            let (gap, key) = before.split_at(before.find('"').unwrap_or(before.len()));
+            Entry { gap, key, value }
+        });
+        let entries: Vec<_> = entries.collect();
+        (!entries.is_empty()).then(|| Self { style, entries, closing: &text[end..] })
+    }
+
+    fn write<'v>(&self, out: &mut String, entries: impl Iterator<Item = NewEntry<'v>>) {
+        let opening = self.entries[0].gap;
+        let comma = match (self.entries[1..].last(), line_of(opening)) {
+            (Some(last), _) => last.gap.to_owned(),
+            (None, Some(line)) => format!(",{line}"),
+            (None, None) => format!(",{}", self.style.space()),
+        };
+        for (position, (key, value, old)) in entries.enumerate() {
+            let gap = match old {
+                _ if position == 0 => opening,
+                Some((at, _)) if at > 0 => self.entries[at].gap,
+                _ => &comma,
+            };
+            out.push_str(gap);
+            if let Some((at, old)) = old {
+                out.push_str(self.entries[at].key);
+                rewrite(out, self.style, line_of(gap), self.entries[at].value, old, value);
+            } else {
+                out.extend(key.map(|key| format!("{}:{}", Value::from(key), self.style.space())));
+                out.push_str(&self.style.print(value, line_of(gap)));
+            }
+        }
+        out.push_str(self.closing);
+    }
+}
+
+/// The last line break in `gap`, with the indentation after it.
+pub fn line_of(gap: &str) -> Option<&str> {
+    let newline = gap.rfind('\n')?;
+    let line = &gap[newline - usize::from(gap[..newline].ends_with('\r'))..];
+    Some(&line[..line.len() - line.trim_start_matches(WHITESPACE).len()])
+}
