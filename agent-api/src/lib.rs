@@ -1,15 +1,17 @@
 //! Validation, queries, transactions and compilers over an Axiom graph, at a cost that follows the
 //! change.
 //!
-//! This is what front ends use of the four crates beside it: `syntax`, `analysis`, `edit` and `ide`.
-//! None of them knows files, the wire or async.
+//! This is what front ends use of the four crates beside it: `syntax`, `analysis`, `edit` and
+//! `ide`. None of them knows files, the wire or async.
 
 pub use axiom_analysis::compile::{CompileTarget, Ir};
-pub use axiom_analysis::db::{Target, validate};
+pub use axiom_analysis::database::validate;
+pub use axiom_analysis::loader::{Loader, Sources};
 pub use axiom_analysis::picture;
 pub use axiom_analysis::query::{Answer, Detail, Query};
 pub use axiom_analysis::references::Reference;
 pub use axiom_analysis::rule::Rule;
+pub use axiom_analysis::verdict::Target;
 pub use axiom_edit::diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use axiom_edit::merge::{Branches, Clash, Marked, Merge, Unmergeable};
 pub use axiom_edit::transaction::{
@@ -18,5 +20,8 @@ pub use axiom_edit::transaction::{
 };
 pub use axiom_edit::workspace::{Unsaved, Workspace};
 pub use axiom_ide as editor;
-pub use axiom_syntax::graph::{Graph, PolicyKey, Unreadable, in_policies};
+pub use axiom_syntax::graph::{
+    Graph, PolicyKey, SharedText, SkippedFile, TooManyFiles, Unreadable,
+};
+pub use axiom_syntax::include::{Includes, MAX_INCLUDED_FILES};
 pub use axiom_syntax::markers::{self, Side};

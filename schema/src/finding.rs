@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{FieldId, Id};
+use crate::{FieldId, FileId, Id};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -40,14 +40,35 @@ pub struct Finding {
     /// Facts for programs; the keys depend on the code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<Value>,
-    /// A JSON pointer to the place in the document.
+    /// The file that it lies in, by its path from the document's folder.
+    pub file: FileId,
+    /// A JSON pointer to the place in that file.
     pub pointer: String,
 }
 
 impl Finding {
+    /// It lies in a document without a name, until `file` is set.
     pub fn new(code: &'static str, severity: Severity, message: String, pointer: String) -> Self {
         let (help, node_id, field_id, edge_id, path, details) = Default::default();
-        Self { code, severity, message, help, node_id, field_id, edge_id, path, details, pointer }
+        let file = FileId::unnamed_document();
+        Self {
+            code,
+            severity,
+            message,
+            help,
+            node_id,
+            field_id,
+            edge_id,
+            path,
+            details,
+            file,
+            pointer,
+        }
+    }
+
+    /// Where it lies, for a message.
+    pub fn place(&self) -> String {
+        self.file.place(&self.pointer)
     }
 }
 

@@ -5,13 +5,13 @@
 #![warn(unreachable_pub)]
 
 mod diagnostic;
+mod file;
 mod finding;
 pub mod graph;
 mod id;
 mod integers;
 pub mod ir;
 pub mod json;
-mod mention;
 pub mod protocol;
 pub mod shape;
 mod spelling;
@@ -19,17 +19,23 @@ pub mod times;
 pub mod transport;
 
 pub use diagnostic::Diagnostic;
+pub use file::{FileId, NODES_EXTENSION};
 pub use finding::{DeltaReport, Finding, Report, Severity};
 pub use id::{FieldId, Id, reserved};
 pub use integers::IntegerCheck;
 pub use json::with_stack;
-pub use mention::{Mention, Role};
 pub use protocol::protocol_schema;
+pub use shape::{Mention, Role};
 pub use spelling::{nearest, shortened};
 
 /// The JSON Schema of a graph file.
 pub fn graph_schema() -> serde_json::Value {
     schemars::schema_for!(graph::Document).to_value()
+}
+
+/// The JSON Schema of a file that a graph includes.
+pub fn nodes_schema() -> serde_json::Value {
+    schemars::schema_for!(graph::NodesFile).to_value()
 }
 
 /// The JSON Schema of the Server IR, for every contract.

@@ -5,7 +5,7 @@ use axiom_schema::shape::Shape;
 use axiom_schema::{Finding, Id, Role, nearest, reserved};
 use rustc_hash::FxHashMap;
 
-use crate::db::{Index, List};
+use crate::index::{Index, List};
 use crate::rule::{RawFinding, Wanted, did_you_mean};
 
 /// How many ids one report may compare. Past it, a graph with thousands of unknown ids gets the

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use axiom_schema::graph::Header;
 use axiom_schema::json::pointer_step;
 use axiom_schema::shape::Shape;
-use axiom_schema::{FieldId, Finding, Id, Mention, Role};
-use axiom_syntax::graph::{DeclarationId, Listed, StoredEdge, StoredNode, a_kind};
+use axiom_schema::{FieldId, FileId, Finding, Id, Mention, Role};
+use axiom_syntax::graph::{DeclarationId, Graph, Listed, StoredEdge, StoredNode, a_kind};
 use serde::Serialize;
 
-use crate::db::{Index, List};
+use crate::index::{Index, List};
 
 /// A mention of an id, other than its declaration.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -19,81 +18,73 @@ use crate::db::{Index, List};
 pub struct Reference {
     /// None in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
-    /// From the node, or without one from the document. In the policies it starts with `policies#`.
+    /// The file that it lies in, by its path from the document's folder.
+    pub file: FileId,
+    /// From the node, or without one from the root of the file.
     pub pointer: String,
     pub role: Role,
 }
 
 impl Reference {
-    pub fn new(node_id: Id, mention: &Mention) -> Self {
-        Self { node_id: Some(node_id), pointer: mention.path.to_string(), role: mention.role }
+    pub fn in_node(graph: &Graph, id: Id, mention: &Mention) -> Self {
+        Self { node_id: Some(id), ..Self::below(graph.file_of(id), "", mention) }
     }
 
-    pub fn in_policy(listed: &Listed, mention: &Mention) -> Self {
+    pub fn in_policy(graph: &Graph, listed: &Listed, mention: &Mention) -> Self {
+        Self::below(graph.frame().policies_file, &listed.pointer(), mention)
+    }
+
+    fn below(file: FileId, prefix: &str, mention: &Mention) -> Self {
         Self {
             node_id: None,
-            pointer: format!("{}{}", listed.pointer(), mention.path),
+            file,
+            pointer: format!("{prefix}{}", mention.path),
             role: mention.role,
         }
     }
 
     /// The place of a finding. If no id is written there, the role is `node`.
     pub fn of_finding(index: &Index, finding: &Finding) -> Self {
-        let inside =
-            |id: Id| finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(id.as_str())));
-        let Some((node, pointer)) = finding.node_id.and_then(|id| index.node(id).zip(inside(id)))
-        else {
-            return Self { node_id: None, pointer: finding.pointer.clone(), role: Role::Node };
-        };
-        let mut found = Vec::new();
-        Self::collect(
-            &***node,
-            Some(node.key()),
-            "",
-            |mention| mention.path.to_string() == pointer,
-            &mut found,
-        );
-        found.pop().unwrap_or_else(|| Self {
-            node_id: Some(node.key()),
-            pointer: pointer.to_owned(),
-            role: Role::Node,
-        })
+        let Finding { node_id, file, pointer, .. } = finding;
+        let mut reference =
+            Self { node_id: None, file: *file, pointer: pointer.clone(), role: Role::Node };
+        let inside = |id: Id| pointer.strip_prefix(&format!("/nodes{}", pointer_step(id.as_str())));
+        if let Some((node, pointer)) = node_id.and_then(|id| index.node(id).zip(inside(id))) {
+            (reference.node_id, reference.pointer) = (*node_id, pointer.to_owned());
+            node.for_each_mention(|mention| {
+                if mention.path.to_string() == pointer {
+                    reference.role = mention.role;
+                }
+            });
+        }
+        reference
     }
 
-    pub fn in_header(header: &Header, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Self> {
+    pub fn in_header(graph: &Graph, is_wanted: impl Fn(&Mention) -> bool) -> Vec<Self> {
         let mut found = Vec::new();
-        Self::collect(header, None, "", is_wanted, &mut found);
+        graph.header().for_each_mention(|mention| {
+            if is_wanted(&mention) {
+                found.push(Self::below(graph.frame().document_file, "", &mention));
+            }
+        });
         found
     }
 
     pub fn in_edges<'a>(
+        graph: &Graph,
         edges: impl IntoIterator<Item = &'a Arc<StoredEdge>>,
         is_wanted: impl Fn(&Mention) -> bool,
     ) -> Vec<Self> {
         let mut found = Vec::new();
         for edge in edges {
             let prefix = format!("/edges{}", pointer_step(edge.key().as_str()));
-            Self::collect(&***edge, None, &prefix, &is_wanted, &mut found);
+            edge.for_each_mention(|mention| {
+                if is_wanted(&mention) {
+                    found.push(Self::below(graph.frame().document_file, &prefix, &mention));
+                }
+            });
         }
         found
-    }
-
-    fn collect(
-        part: &impl Shape,
-        node_id: Option<Id>,
-        prefix: &str,
-        is_wanted: impl Fn(&Mention) -> bool,
-        found: &mut Vec<Self>,
-    ) {
-        part.for_each_mention(|mention| {
-            if is_wanted(&mention) {
-                found.push(Self {
-                    node_id,
-                    pointer: format!("{prefix}{}", mention.path),
-                    role: mention.role,
-                });
-            }
-        });
     }
 }
 
@@ -101,14 +92,10 @@ impl fmt::Display for Reference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match (self.node_id, self.pointer.as_str()) {
             (Some(id), "") => write!(formatter, "`{id}`"),
-            (Some(id), pointer) => write!(formatter, "`{id}` at {pointer}"),
-            (None, pointer) => formatter.write_str(pointer),
+            (Some(id), pointer) => write!(formatter, "`{id}` at {}", self.file.place(pointer)),
+            (None, pointer) => formatter.write_str(&self.file.place(pointer)),
         }
     }
-}
-
-pub fn is_declaration(role: Role) -> bool {
-    matches!(role, Role::Declaration | Role::Binder)
 }
 
 /// The first declaration whose rule has a scope with this id.
@@ -163,17 +150,23 @@ impl Name {
 
     pub fn references(self, index: &Index) -> Vec<Reference> {
         let is_reference =
-            |mention: &Mention| self.is_meant(mention) && !is_declaration(mention.role);
-        let frame = index.graph().frame();
-        let mut found = Reference::in_header(&frame.header, is_reference);
+            |mention: &Mention| self.is_meant(mention) && !mention.role.is_declaration();
+        let graph = index.graph();
+        let mut found = Reference::in_header(graph, is_reference);
         for node in self.holders(index) {
-            Reference::collect(&**node, Some(node.key()), "", is_reference, &mut found);
+            node.for_each_mention(|mention| {
+                if is_reference(&mention) {
+                    found.push(Reference::in_node(graph, node.key(), &mention));
+                }
+            });
         }
-        found.extend(Reference::in_edges(index.stored_edges_mentioning(self.id), is_reference));
+        let edges = index.stored_edges_mentioning(self.id);
+        found.extend(Reference::in_edges(graph, edges, is_reference));
         for (_, listed) in index.declarations_mentioning(self.id) {
             listed.declaration.policy.for_each_mention(|mention| {
-                found
-                    .extend(is_reference(&mention).then(|| Reference::in_policy(listed, &mention)));
+                if is_reference(&mention) {
+                    found.push(Reference::in_policy(graph, listed, &mention));
+                }
             });
         }
         found

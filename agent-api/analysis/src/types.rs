@@ -11,7 +11,9 @@ use axiom_schema::{FieldId, Id, reserved, with_stack};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use crate::db::{Reader, Signature};
+use crate::db::{Db, Input, Reader, Recorded};
+use crate::index::Key;
+use crate::signature::Signature;
 
 /// How deep named expressions and repeats are followed, and how many for one node. Past that a type
 /// is unknown, so that a chain which doubles at every step cannot stall a check.
@@ -213,10 +215,7 @@ impl<'a> Inference<'a> {
             Some(Signature::State(state)) => Some(state.value_type.clone()),
             Some(Signature::Entity { .. }) => Some(Type::Entity { entity_id: id }),
             Some(Signature::Ui(_)) if precision == Precision::Best => {
-                let Widget::Repeat { source, .. } = self.read.body(id)?.as_widget()? else {
-                    return None;
-                };
-                self.expand((id, precision, Vec::new()), source)?.item().cloned()
+                self.expand((id, precision, Vec::new()))?.item().cloned()
             }
             _ if precision == Precision::Best && id.as_str() == reserved::PRINCIPAL => {
                 Some(Type::Optional {
@@ -261,31 +260,66 @@ impl<'a> Inference<'a> {
             let supplied = || self.infer(arguments.get(parameter.id)?, scope, precision);
             Local::new(parameter.id, parameter.value_type.clone().or_else(supplied))
         });
-        self.expand(
-            (id, precision, bound.collect()),
-            &self.read.body(id)?.as_expression()?.expression,
-        )
+        self.expand((id, precision, bound.collect()))
     }
 
-    fn expand(&self, expansion: Expansion, body: &Expr) -> Option<Type> {
+    /// The type of a named expression's body, or of a repeat's source.
+    fn expand(&self, expansion: Expansion) -> Option<Type> {
         if let Some(known) = self.expanded.borrow().get(&expansion) {
             return known.clone();
         }
         let (id, precision, ref locals) = expansion;
-        let expansions = &self.expansions[precision as usize];
-        let mut expanding = self.expanding.borrow_mut();
-        if expanding.contains(&id)
-            || expanding.len() == EXPANSION_DEPTH
-            || expansions.get() == EXPANSIONS
+        let spent = &self.expansions[precision as usize];
+        let depth = self.expanding.borrow().len();
+        if depth == EXPANSION_DEPTH
+            || spent.get() >= EXPANSIONS
+            || self.expanding.borrow().contains(&id)
         {
             return None;
         }
-        expansions.set(expansions.get() + 1);
-        expanding.push(id);
-        drop(expanding);
-        let inferred = with_stack(|| self.of(body, locals, precision));
-        self.expanding.borrow_mut().pop();
+        // Only the start of a chain is a query of its own. Further down, the answer depends on the
+        // way there, which cuts cycles and long chains short.
+        let inferred = if depth == 0 && locals.is_empty() {
+            let (inferred, expansions) = self.read.derived(
+                id,
+                |db, node| type_of_node(db, node, precision),
+                || infer_node(self.read, id, precision),
+            );
+            spent.set(spent.get() + expansions);
+            inferred
+        } else {
+            self.infer_body(id, locals, precision)
+        };
         self.expanded.borrow_mut().insert(expansion, inferred.clone());
         inferred
     }
+
+    fn infer_body(&self, id: Id, locals: &[Local], precision: Precision) -> Option<Type> {
+        let node = self.read.body(id)?;
+        let body = match node.as_widget() {
+            Some(Widget::Repeat { source, .. }) => source,
+            _ => &node.as_expression()?.expression,
+        };
+        let spent = &self.expansions[precision as usize];
+        spent.set(spent.get() + 1);
+        self.expanding.borrow_mut().push(id);
+        let inferred = with_stack(|| self.of(body, locals, precision));
+        self.expanding.borrow_mut().pop();
+        inferred
+    }
+}
+
+/// The type of a named expression without parameters or of a repeat's source, and how many
+/// expansions that took.
+type NodeType = (Option<Type>, usize);
+
+fn infer_node(read: &Reader, id: Id, precision: Precision) -> NodeType {
+    let inference = Inference::new(read);
+    (inference.infer_body(id, &[], precision), inference.expansions[precision as usize].get())
+}
+
+#[salsa::tracked(returns(ref))]
+fn type_of_node(db: &dyn Db, node: Input, precision: Precision) -> Recorded<NodeType> {
+    let Key::Node(id) = node.key(db) else { unreachable!("only a node has a type") };
+    Reader::recorded(db, |read| infer_node(read, id, precision))
 }

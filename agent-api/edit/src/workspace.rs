@@ -1,9 +1,10 @@
 //! One open graph, with its transactions and its history.
 
 use axiom_analysis::compile::{self, CompileTarget, Ir};
-use axiom_analysis::db::{Base, Database, Target, Verdict};
+use axiom_analysis::database::Database;
 use axiom_analysis::query::{self, Answer, Detail, Query};
-use axiom_schema::{Finding, Id, with_stack};
+use axiom_analysis::verdict::{Base, Target, Verdict};
+use axiom_schema::{FileId, Finding, Id, with_stack};
 use axiom_syntax::graph::Graph;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -131,9 +132,10 @@ impl Workspace {
                 true => self.merged_with(&graph)?,
                 false => self.replayed_onto(&graph, unsaved)?,
             };
-            if let Some(Finding { code, pointer, message, .. }) = errors.first() {
+            if let Some(first @ Finding { code, message, .. }) = errors.first() {
+                let place = first.place();
                 return Err(WorkspaceError::SaveFailed(format!(
-                    "it was changed in the meantime, and both changes together give {code} at {pointer}: {message}"
+                    "it was changed in the meantime, and both changes together give {code} at {place}: {message}"
                 )));
             }
             self.beneath = graph;
@@ -168,14 +170,9 @@ impl Workspace {
         })?;
         let mut conflict = Conflict::default();
         for clash in &merge.clashes {
-            let key = || {
-                Id::new(
-                    clash
-                        .pointer
-                        .split(['/', '#'])
-                        .find(|step| !step.is_empty())
-                        .unwrap_or_default(),
-                )
+            let key = || match clash.file {
+                FileId::Policies(_) => Id::new("policies"),
+                _ => Id::new(clash.pointer.split('/').nth(1).unwrap_or_default()),
             };
             match clash.node_id {
                 Some(id) => conflict.node_ids.insert(id),

@@ -1,9 +1,10 @@
 //! A graph file that is being typed in. What it reads as depends on its text alone, never on the
 //! edits that led there.
 
-use axiom_analysis::db::{Database, Index};
+use axiom_analysis::database::Database;
+use axiom_analysis::index::Index;
 use axiom_schema::{Id, with_stack};
-use axiom_syntax::graph::{Graph, Unreadable, in_parallel, nodes_span};
+use axiom_syntax::graph::{Graph, Unreadable, nodes_span};
 use axiom_syntax::tree::{Token, Tree, tokens};
 use rustc_hash::FxHashMap;
 
@@ -126,7 +127,7 @@ impl Buffer {
             self.read_shell();
         }
         let mut graph = self.graph().clone();
-        if is_shell_kept && are_keys_kept && graph.frame().repeated_ids.is_empty() {
+        if is_shell_kept && are_keys_kept && graph.frame().repeats.is_empty() {
             let read = self.pieces[first..][..spans.len()].iter().flat_map(|piece| &piece.nodes);
             read.for_each(|held| graph.put_node(held.node.clone()));
         } else {
@@ -138,8 +139,11 @@ impl Buffer {
     /// Returns whether the new pieces hold the same keys in the same places.
     fn replace_pieces(&mut self, old: Span, spans: &[(Span, bool)]) -> bool {
         let (text, graph) = (&self.text, self.graph());
-        let new =
-            in_parallel(spans, |(span, is_last)| Piece::read(text, span.clone(), *is_last, graph));
+        let read =
+            |(span, is_last): &(Span, bool)| Piece::read(text, span.clone(), *is_last, graph);
+        let runs =
+            axiom_syntax::parallel::map_runs(spans, |run| run.iter().map(read).collect::<Vec<_>>());
+        let new: Vec<_> = runs.into_iter().flatten().collect();
         let keys =
             |piece: &Piece| piece.nodes.iter().map(|held| held.node.key()).collect::<Vec<_>>();
         let are_keys_kept = self.pieces[old.clone()].iter().map(keys).eq(new.iter().map(keys));
@@ -156,7 +160,7 @@ impl Buffer {
                 nodes.push(held.node.clone());
             }
         }
-        self.graph().with_nodes(&self.shell, nodes)
+        self.graph().with_nodes_in(None, &nodes, self.shell.frame())
     }
 
     fn read_shell(&mut self) {

@@ -1,7 +1,7 @@
 //! What sets what in motion: a subscription its event, that its triggers, those their actions, and
 //! so on.
 
-use axiom_analysis::db::List;
+use axiom_analysis::index::List;
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, Role, with_stack};
 use indexmap::IndexMap;

@@ -1,6 +1,6 @@
 //! The ids that may be written at a place.
 
-use axiom_analysis::db::List;
+use axiom_analysis::index::List;
 use axiom_analysis::types::Local;
 use axiom_schema::graph::{Node, NodeKind, Type, Widget};
 use axiom_schema::{Id, Role, reserved};

@@ -2,7 +2,6 @@
 //! key's name tells what its value is.
 
 use axiom_analysis::rule::{self, did_you_mean};
-use axiom_schema::graph::NodeKind;
 use axiom_schema::{Finding, Id, Severity, nearest, with_stack};
 use axiom_syntax::tree::{Form, Step, Tree, tokens};
 use serde_json::Value;
@@ -12,7 +11,6 @@ use crate::complete::Typing;
 use crate::decorate::add_folds;
 use crate::guide::{Guide, POLICIES_SCHEMA};
 use crate::hover::{documentation, joined};
-use crate::site::callee;
 use crate::{Buffer, Completions, Diagnostic, Hover, Link, Span};
 
 /// A file whose unknown ids are past this many is of another graph altogether.

@@ -1,7 +1,6 @@
 //! Hints, colours and folds.
 
-use axiom_analysis::db::List;
-use axiom_analysis::references::is_declaration;
+use axiom_analysis::index::List;
 use axiom_schema::{FieldId, Id, Role, with_stack};
 use axiom_syntax::tree::{Syntax, Tree};
 
@@ -88,7 +87,7 @@ impl Buffer {
                 Some(Token {
                     span: written.span.clone(),
                     sort,
-                    is_declaration: is_declaration(written.role),
+                    is_declaration: written.role.is_declaration(),
                 })
             };
             all.iter().filter_map(token).collect::<Vec<_>>()

@@ -4,7 +4,7 @@ use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::RawFinding;
 use axiom_schema::json::UNRESOLVED_CONFLICT;
 use axiom_schema::{Finding, Id, Severity, with_stack};
-use axiom_syntax::graph::{Unreadable, in_policies};
+use axiom_syntax::graph::Unreadable;
 use axiom_syntax::markers;
 
 use crate::locate::{Locator, is_repeated_node};
@@ -46,12 +46,17 @@ pub(crate) fn unreadable(text: &str, finding: Finding, offset: usize) -> Diagnos
 
 /// One finding on the first marker of each merge conflict, if there is any. The text then holds two
 /// versions at once, so any other finding might be about neither.
-pub(crate) fn conflicts(text: &str, pointer: &str, limit: usize) -> Option<Diagnostics> {
+pub(crate) fn conflicts(
+    text: &str,
+    file: axiom_schema::FileId,
+    limit: usize,
+) -> Option<Diagnostics> {
     let blocks = markers::find(text);
     let mut shown = Vec::new();
     for block in blocks.iter().take(limit) {
         let start = block.span.start;
-        let finding = *Unreadable::not_json(text, start, pointer, UNRESOLVED_CONFLICT).finding;
+        let finding =
+            *Unreadable::not_json(text, start, "", UNRESOLVED_CONFLICT).in_file(file).finding;
         shown.push(Diagnostic {
             finding,
             span: start..text[..block.ours.start].trim_end().len(),
@@ -88,7 +93,8 @@ impl Buffer {
         let breaks: Vec<_> = in_shell.chain(in_nodes).collect();
 
         if breaks.iter().any(|(_, cause)| *cause == UNRESOLVED_CONFLICT)
-            && let Some(conflicts) = conflicts(&self.text, "", limit)
+            && let Some(conflicts) =
+                conflicts(&self.text, self.graph().frame().document_file, limit)
         {
             return conflicts;
         }
@@ -115,7 +121,7 @@ impl Buffer {
     pub(crate) fn is_shown(&self, raw: &RawFinding) -> bool {
         match Self::holder(&raw.finding).and_then(|id| self.places.get(&id)) {
             Some((at, _)) => self.pieces[*at].error.is_none(),
-            None => self.shell_error.is_none() && in_policies(&raw.finding.pointer).is_none(),
+            None => self.shell_error.is_none() && raw.finding.file.is_document(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Edits that mend a finding.
 
-use axiom_analysis::db::List;
+use axiom_analysis::index::List;
 use axiom_analysis::rule::suggested;
 use axiom_edit::transaction::{Spelling, object_at, supply_argument};
 use axiom_schema::graph::{Primitive, Type};

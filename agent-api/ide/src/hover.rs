@@ -1,6 +1,6 @@
 //! What an id, an expression or a key means.
 
-use axiom_analysis::db::List;
+use axiom_analysis::index::List;
 use axiom_analysis::query;
 use axiom_schema::graph::{Def, InvocationSource, NodeKind};
 use axiom_schema::{Id, shortened, with_stack};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use axiom_schema::{Finding, json};
-use axiom_syntax::graph::{Slice, in_policies, offset_in, split_document};
+use axiom_syntax::graph::{Slice, offset_in, split_document};
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
@@ -74,8 +74,7 @@ impl<'a> Locator<'a> {
 
     /// A scalar is marked whole, a container by its key or its opening bracket.
     fn below(&mut self, mut part: Part<'a>, steps_taken: usize, finding: &Finding) -> Span {
-        let steps: Vec<_> =
-            json::pointer_keys(in_policies(&finding.pointer).unwrap_or(&finding.pointer)).collect();
+        let steps: Vec<_> = json::pointer_keys(&finding.pointer).collect();
         for (depth, step) in steps.iter().enumerate().skip(steps_taken) {
             let parts = self
                 .containers

@@ -1,7 +1,7 @@
 //! Definitions, references and renames.
 
-use axiom_analysis::db::List;
-use axiom_analysis::references::{Name, is_declaration};
+use axiom_analysis::index::List;
+use axiom_analysis::references::Name;
 use axiom_edit::transaction::check_unreserved;
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{FieldId, Id, Role, reserved, with_stack};
@@ -70,7 +70,7 @@ impl Buffer {
             Some(scope(&site, &written).unwrap_or_else(|| self.everywhere(written.id)))
         });
         let occurrence =
-            |it: Written| Occurrence { span: it.span, is_declaration: is_declaration(it.role) };
+            |it: Written| Occurrence { span: it.span, is_declaration: it.role.is_declaration() };
         all.into_iter().flatten().map(occurrence).collect()
     }
 

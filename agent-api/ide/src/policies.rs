@@ -7,7 +7,6 @@ use axiom_schema::graph::Type;
 use axiom_schema::shape::{self, Shape};
 use axiom_schema::transport::Policies;
 use axiom_schema::{Id, Mention, Role, reserved, with_stack};
-use axiom_syntax::graph::{POLICIES, in_policies};
 use axiom_syntax::tree::{Step, Syntax, Tree};
 
 use crate::candidates::Slot;
@@ -59,11 +58,12 @@ impl Buffer {
         let text = self.graph().policies_text().unwrap_or_default();
         if let Some(cause) = self.graph().unreadable_policies() {
             let shown = vec![unreadable(text, (*cause.finding).clone(), cause.offset)];
-            return conflicts(text, POLICIES, limit).unwrap_or(Diagnostics { shown, omitted: 0 });
+            return conflicts(text, cause.finding.file, limit)
+                .unwrap_or(Diagnostics { shown, omitted: 0 });
         }
         let mut findings: Vec<_> = verdict
             .findings(self.index(), None)
-            .filter(|raw| in_policies(&raw.finding.pointer).is_some())
+            .filter(|raw| raw.finding.file.is_policies())
             .collect();
         findings.sort_by_key(|raw| raw.finding.severity != axiom_schema::Severity::Error);
         let (mut presenter, mut locator) = (Presenter::new(self.index()), Locator::new(text));

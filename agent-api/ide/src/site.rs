@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use axiom_analysis::checker::Notes;
-use axiom_analysis::references::is_declaration;
 use axiom_schema::graph::{Edge, Header, Type};
 use axiom_schema::shape::{self, Part, Path, Shape};
 use axiom_schema::{Id, Mention, Role};
@@ -155,7 +154,7 @@ impl<'b> Site<'b> {
                     .for_each_mention(|mention| add(self.body(), mention));
                 for edge in edges.iter().map(|entry| &entry.value) {
                     self.decoded::<Edge>(edge).for_each_mention(|mention| {
-                        if !is_declaration(mention.role) {
+                        if !mention.role.is_declaration() {
                             add(edge, mention);
                         }
                     });

@@ -1,7 +1,6 @@
 //! The things that a graph declares.
 
-use axiom_analysis::db::List;
-use axiom_analysis::references::is_declaration;
+use axiom_analysis::index::List;
 use axiom_schema::graph::{Def, Node, Type};
 use axiom_schema::{Id, Role, with_stack};
 use axiom_syntax::graph::StoredNode;
@@ -171,7 +170,8 @@ impl Buffer {
     pub(crate) fn symbol_in(&self, owner: Id, id: Id) -> Option<Symbol> {
         self.index().list(List::Declaring(id)).find(|declarer| *declarer == owner)?;
         let site = self.site_of(owner)?;
-        let declarations = site.written(|mention| mention.id == id && is_declaration(mention.role));
+        let declarations =
+            site.written(|mention| mention.id == id && mention.role.is_declaration());
         site.inner_symbol(declarations.iter().min_by_key(|written| written.role == Role::Binder)?)
     }
 }

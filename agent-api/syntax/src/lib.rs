@@ -8,6 +8,8 @@ pub mod compact;
 pub mod equality;
 pub mod exact;
 pub mod graph;
+pub mod include;
 pub mod markers;
+pub mod parallel;
 pub mod tree;
 pub mod whole;

@@ -50,6 +50,11 @@ records! {
         pub principal_entity_id: Option<Id>,
         /// Free-form.
         pub metadata: Option<Opaque>,
+        /// Globs for further files of nodes, such as `parts/*.axiom-nodes.json`, inside this file's
+        /// folder. Their nodes follow this file's own: glob by glob, and file by file in order of
+        /// path.
+        #[serde(default)]
+        pub include: Vec<String>,
     }
 }
 
@@ -69,4 +74,13 @@ pub(crate) struct Document {
     /// Relations that cannot be derived from the nodes, each under its id.
     #[serde(default)]
     edges: Entries<Edge>,
+}
+
+/// A part of an Axiom application. The graph's file names it under `include`.
+#[derive(JsonSchema)]
+#[schemars(title = "Axiom nodes")]
+#[expect(dead_code, reason = "it gives the JSON Schema; a file is read node by node, never whole")]
+pub(crate) struct NodesFile {
+    /// Every node under its id. Their order decides the order in which triggers fire.
+    nodes: Entries<Node>,
 }

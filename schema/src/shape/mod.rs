@@ -9,6 +9,7 @@
 
 mod decoder;
 mod leaves;
+mod mention;
 mod parsed;
 mod path;
 mod tree;
@@ -23,13 +24,13 @@ pub(crate) use axiom_schema_derive::Shape;
 pub use decoder::{Decoder, Members};
 pub use decoder::{ShapeError, ShapeErrorKind, Unknown};
 pub use leaves::{Entries, Opaque};
+pub use mention::{Mention, Role};
 pub use parsed::Parsed;
 pub use path::Path;
 #[doc(hidden)]
 pub use tree::Json;
 
 use crate::json::{self, SyntaxError};
-use crate::{Mention, Role};
 
 /// A type with a JSON form. Only this crate implements it.
 pub trait Shape: Any + Sized {
@@ -74,7 +75,7 @@ pub trait Shape: Any + Sized {
 
     /// Calls `visit` with every id written in this value, declarations included.
     fn for_each_mention(&self, visit: impl FnMut(Mention)) {
-        crate::mention::for_each_mention(self, visit);
+        mention::for_each_mention(self, visit);
     }
 
     /// The JSON pointer, from this value, to each of `parts` that lies inside it.

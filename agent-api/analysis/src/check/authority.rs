@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule;
 
 impl Check<'_> {

@@ -2,27 +2,18 @@
 
 use axiom_schema::graph::{Edge, EdgeKind, Header, NodeKind};
 use axiom_schema::json::pointer_step;
-use axiom_syntax::graph::{Frame, StoredEdge};
+use axiom_syntax::graph::{Frame, Repeat, StoredEdge};
 use serde_json::json;
 
-use super::{not_a, presentation};
-use crate::db::{List, Reader};
+use super::{include, not_a, presentation};
+use crate::db::Reader;
+use crate::index::List;
 use crate::rule::{self, RawFinding, RawFindings, Wanted};
 
 pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
     let header: &Header = &frame.header;
     let mut findings = RawFindings::default();
     findings.report_shape(header, &frame.header_errors);
-    // A pointer cannot tell one repeat from another, so each id gets one finding, on its last.
-    let mut reported = rustc_hash::FxHashSet::default();
-    for id in frame.repeated_ids.iter().filter(|id| reported.insert(**id)) {
-        let raw = findings.report(
-            &rule::DUPLICATE_NODE_ID,
-            header,
-            format!("there is already a node `{id}`"),
-        );
-        raw.below("/nodes").below(&pointer_step(id.as_str())).finding.node_id = Some(*id);
-    }
     for id in frame.repeated_edge_ids() {
         let raw = findings.report(
             &rule::DUPLICATE_KEY,
@@ -47,12 +38,38 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
             .details(json!({"serverActions": read.server_action_count()}))
             .help("Set `principalEntityId`, and give the server actions an `authorization`.");
     }
+    include::globs(&mut findings, frame);
     presentation::check_theme(&mut findings, header);
     crate::lint::spelling(&mut findings, header, &frame.header_errors);
     let mut located = findings.locate(header, String::new);
     crate::lint::drop_repeats(&mut located);
     located.extend(frame.edges.iter().flat_map(|edge| stored_edge(read, edge)));
-    located
+    for raw in &mut located {
+        raw.finding.file = frame.document_file;
+    }
+    let mut all = repeated_nodes(frame);
+    all.extend(located);
+    all.extend(include::misplaced_keys(frame));
+    all
+}
+
+fn repeated_nodes(frame: &Frame) -> Vec<RawFinding> {
+    let mut findings = Vec::new();
+    // A pointer cannot tell one repeat from another, so an id gets one finding in each file.
+    let mut reported = rustc_hash::FxHashSet::default();
+    for &Repeat { id, file, first_file } in &frame.repeats {
+        if !reported.insert((id, file)) {
+            continue;
+        }
+        let elsewhere =
+            if first_file == file { String::new() } else { format!(", in {first_file}") };
+        let message = format!("there is already a node `{id}`{elsewhere}");
+        let pointer = format!("/nodes{}", pointer_step(id.as_str()));
+        let mut raw = RawFinding::at(&rule::DUPLICATE_NODE_ID, file, pointer, message);
+        raw.finding.node_id = Some(id);
+        findings.push(raw);
+    }
+    findings
 }
 
 fn stored_edge(read: &Reader, stored: &StoredEdge) -> Vec<RawFinding> {

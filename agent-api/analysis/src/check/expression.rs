@@ -6,9 +6,10 @@ use axiom_syntax::graph::a_kind;
 use serde_json::json;
 
 use crate::checker::{Check, stray_arguments};
-use crate::db::{List, Signature};
+use crate::index::List;
 use crate::lint;
 use crate::rule::{self, Wanted};
+use crate::signature::Signature;
 use crate::types::Local;
 
 impl Check<'_> {

@@ -6,6 +6,7 @@
 mod authority;
 mod document;
 mod expression;
+mod include;
 mod location;
 mod notes;
 mod operation;
@@ -25,7 +26,7 @@ use serde_json::json;
 use crate::checker::{Check, listed, missing_arguments, stray_arguments};
 use crate::db::Reader;
 use crate::lint;
-use crate::rule::{self, RawFinding, RawFindings, Rule, Wanted};
+use crate::rule::{self, RawFinding, Rule, Wanted};
 
 pub(crate) use document::document;
 pub(crate) use presentation::RULES as PRESENTATION_RULES;

@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 
 use crate::checker::{Check, Notes};
 use crate::db::Reader;
-use crate::types::Local;
 
 impl Notes {
     /// `node` may be malformed, and need not be in the graph.

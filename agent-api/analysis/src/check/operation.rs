@@ -5,7 +5,7 @@ use axiom_schema::graph::{Arguments, DeclaredEffect, Expr, NodeKind, Op, Operati
 use serde_json::json;
 
 use crate::checker::{Check, listed, missing_arguments, stray_arguments};
-use crate::db::Signature;
+use crate::signature::Signature;
 use crate::types::Local;
 use crate::{lint, rule};
 

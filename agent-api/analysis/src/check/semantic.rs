@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use crate::checker::{Check, listed};
-use crate::db::{List, Signature};
+use crate::index::List;
 use crate::rule::{self, Rule, Wanted};
+use crate::signature::Signature;
 use crate::types::Local;
 
 /// Each definition on a cycle reports all of it. One that is not closed within this many

@@ -4,8 +4,8 @@ use axiom_schema::FieldId;
 use axiom_schema::graph::{NodeKind, Parameter, Type};
 
 use crate::checker::Check;
-use crate::db::Signature;
 use crate::rule;
+use crate::signature::Signature;
 
 impl Check<'_> {
     /// `field` is the entity field that has this type, if one does.

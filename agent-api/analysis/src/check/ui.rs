@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::not_a;
 use crate::checker::Check;
-use crate::db::Signature;
 use crate::presentation::Tree;
 use crate::rule::{self, Wanted};
+use crate::signature::Signature;
 
 impl Check<'_> {
     pub(super) fn ui(&mut self, ui: &Ui) {

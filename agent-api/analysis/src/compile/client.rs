@@ -10,8 +10,10 @@ use rustc_hash::FxHashSet;
 
 use super::part::{Copied, Form, Part};
 use super::routes;
-use crate::db::{Database, Index, Reader};
+use crate::database::Database;
+use crate::db::Reader;
 use crate::edges::{Edges, TooManyEdges};
+use crate::index::Index;
 use crate::presentation::Resolver;
 use crate::types::{Inference, Precision};
 
@@ -29,7 +31,7 @@ pub(super) fn members(database: &Database) -> Result<Vec<(&'static str, Part)>, 
     let kept: FxHashSet<_> = nodes.iter().map(|copy| copy.node.key()).collect();
     let mut edges = Edges::new(database).all()?;
     edges.retain(|edge| kept.contains(&edge.from) && kept.contains(&edge.to));
-    let mut resolver = Resolver::new(index, read);
+    let mut resolver = Resolver::new(database.inputs(), read);
     let looks = ui_nodes.iter().filter_map(|copy| resolver.resolve(copy.node.key())).collect();
     let inputs = Inputs::of(read, &ui_nodes);
     let repeats: IndexMap<_, _> = ui_nodes

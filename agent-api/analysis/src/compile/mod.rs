@@ -9,10 +9,12 @@ use axiom_schema::{Finding, Severity, with_stack};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::db::{Database, Index, Target};
+use crate::database::Database;
 use crate::error::QueryError;
+use crate::index::Index;
 use crate::presenter::Presenter;
 use crate::rule::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
+use crate::verdict::Target;
 use part::Part;
 
 /// Which half of an application to compile.

@@ -21,7 +21,7 @@ pub(super) enum Part {
     Fields(Vec<Copied>),
     Edges(Vec<Edge>),
     /// Each under its node's id.
-    Looks(Vec<Resolved>),
+    Looks(Vec<Arc<Resolved>>),
 }
 
 impl Part {

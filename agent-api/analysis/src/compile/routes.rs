@@ -6,7 +6,7 @@ use feruca::{Collator, Tailoring};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::db::Index;
+use crate::index::Index;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

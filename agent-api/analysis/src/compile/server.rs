@@ -8,7 +8,7 @@ use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
 
 use super::part::{Copied, Part};
-use crate::db::Index;
+use crate::index::Index;
 use crate::walk::{Ids, closure, definitions_in};
 
 type Nodes<'a> = Vec<&'a Arc<StoredNode>>;

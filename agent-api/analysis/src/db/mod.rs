@@ -1,223 +1,167 @@
-//! The incremental database.
+//! The salsa database: one input for each node or fact that was ever read, and the queries that
+//! cut a node down to what its readers see.
 //!
-//! Salsa cannot fork, so one database is switched between snapshots by setting the inputs that
-//! differ. Asking salsa about every node would cost the size of the graph, so a reverse index from
-//! inputs to their readers picks the nodes to ask about again.
+//! The queries that build on these stand with their subjects: types, presentation, edges, findings
+//! and compiled nodes.
 
-mod audience;
-mod flow;
-mod index;
-mod inputs;
-mod key;
-mod members;
 mod reader;
-mod signature;
-#[cfg(test)]
-mod tests;
-mod verdict;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use axiom_schema::{Id, Report, with_stack};
-use axiom_syntax::graph::{DeclarationId, Graph, in_chunks};
-use rustc_hash::{FxHashMap, FxHashSet};
+use axiom_schema::Id;
+use axiom_syntax::graph::{Declaration, Frame, Graph, Order, PoliciesFile, StoredNode};
+use rustc_hash::FxHashMap;
+use salsa::Setter;
 
-use crate::edges::Link;
-use crate::rule::RawFinding;
-use audience::Audience;
-use inputs::{Inputs, SlotNumber};
-use key::Key;
-
-pub use index::{Index, List};
 pub use reader::Reader;
-pub(crate) use signature::Signature;
-pub use verdict::Target;
-pub use verdict::{Base, Verdict};
+pub(crate) use reader::Recorded;
 
-/// What is checked as one piece.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Subject {
-    /// All of the graph but its nodes.
-    Document,
-    Node(Id),
-    /// All of the policies file but its declarations.
-    PoliciesFile,
-    TransportPolicy(DeclarationId),
+use crate::index::{FieldDeclaration, Flow, Index, Key};
+use crate::signature::Aspect;
+
+/// The value under a [`Key`]. An aspect of a node has none, since it is derived.
+pub(crate) enum Fact {
+    Node(Option<Arc<StoredNode>>),
+    Flow(Flow),
+    Fields(Box<[FieldDeclaration]>),
+    Members(Box<[(Order, Id)]>),
+    Id(Option<Id>),
+    Count(usize),
+    Frame(Arc<Frame>),
+    PoliciesFile(Option<Arc<PoliciesFile>>),
+    Declaration(Option<Arc<Declaration>>),
 }
 
-impl From<Option<Id>> for Subject {
-    fn from(node: Option<Id>) -> Self {
-        node.map_or(Self::Document, Self::Node)
-    }
-}
-
-impl Subject {
-    fn all_of(graph: &Graph) -> Vec<Self> {
-        let nodes = graph.nodes().map(|(_, node)| Self::Node(node.key())).chain([Self::Document]);
-        let policies = graph.declarations().map(|(id, _)| Self::TransportPolicy(id));
-        nodes.chain(graph.policy_file().map(|_| Self::PoliciesFile)).chain(policies).collect()
-    }
-
-    fn key(self) -> Key {
-        match self {
-            Self::Document => Key::Frame,
-            Self::Node(id) => Key::Node(id),
-            Self::PoliciesFile => Key::PoliciesFile,
-            Self::TransportPolicy(id) => Key::TransportPolicy(id),
-        }
-    }
-
-    /// A declaration's findings point from the declaration, whose place in its list is no input of
-    /// theirs.
-    fn place(self, graph: &Graph, findings: Arc<[RawFinding]>) -> Arc<[RawFinding]> {
-        let Self::TransportPolicy(id) = self else { return findings };
-        let pointer = graph.declaration(id).map(|listed| listed.pointer()).unwrap_or_default();
-        let mut findings = findings.to_vec();
-        findings.iter_mut().for_each(|raw| raw.finding.pointer.insert_str(0, &pointer));
-        findings.into()
-    }
-}
-
-/// Every finding about a graph that will not be edited. It memoises nothing, and uses every core.
-pub fn validate(graph: &Graph, target: Option<Target>) -> Report {
-    let index = Arc::new(with_stack(|| Index::new(graph)));
-    let found = in_chunks(&Subject::all_of(graph), |subjects| {
-        let inputs = Inputs::new(index.clone());
-        let read = Reader::unrecorded(&inputs);
-        let check = |subject: &Subject| {
-            Some((*subject, inputs::findings_of(&read, &subject.key().fact(&index))?))
-        };
-        subjects.iter().filter_map(check).collect()
-    });
-    let mut verdict = Verdict::default();
-    found
-        .into_iter()
-        .for_each(|(subject, findings)| verdict.set(subject, Some(subject.place(graph, findings))));
-    verdict.report(&index, target)
-}
-
-pub struct Database {
-    inputs: Inputs,
-    /// For each input, the subjects whose last analysis read it.
-    readers: Vec<Audience>,
-    reads: FxHashMap<Subject, Arc<[SlotNumber]>>,
-    /// How many inputs have a reader.
-    live_inputs: usize,
-    /// The subjects to ask about again; `None` until all have been asked about once.
-    stale: Option<FxHashSet<Subject>>,
-    verdict: Verdict,
-    /// Set while the parts above disagree. A panic leaves it set, and the next switch starts
-    /// afresh.
-    is_torn: bool,
-}
-
-impl Database {
-    pub fn new(graph: &Graph) -> Self {
-        Self {
-            inputs: Inputs::new(Arc::new(with_stack(|| Index::new(graph)))),
-            readers: Vec::new(),
-            reads: FxHashMap::default(),
-            live_inputs: 0,
-            stale: None,
-            verdict: Verdict::default(),
-            is_torn: false,
-        }
-    }
-
-    /// Makes every later answer one about `graph`. Nothing is checked until a verdict is asked for.
-    pub fn switch_to(&mut self, graph: &Graph) {
-        if self.is_torn || self.is_mostly_dead() {
-            *self = Self::new(graph);
-            return;
-        }
-        let current = self.index().graph().clone();
-        let changes: Vec<_> = current.changes_to(graph).collect();
-        self.is_torn = true;
-        with_stack(|| {
-            let frame_changed = !Arc::ptr_eq(current.frame(), graph.frame());
-            let policy_changes = current.policy_changes_to(graph);
-            let index = Arc::get_mut(&mut self.inputs.index)
-                .expect("a database shares its index with nobody");
-            let mut touched = index.update(graph, &changes);
-            index.update_policies(&policy_changes, &mut touched);
-            let file_changed = !current.shares_policies_with(graph);
-            touched.extend(file_changed.then_some(Key::PoliciesFile));
-            let changed: Vec<_> =
-                touched.into_iter().filter_map(|key| self.inputs.refresh(key)).collect();
-            if let Some(stale) = &mut self.stale {
-                stale.extend(changes.iter().map(|change| Subject::Node(change.id)));
-                stale.extend(
-                    policy_changes.iter().map(|change| Subject::TransportPolicy(change.id)),
-                );
-                stale.extend(frame_changed.then_some(Subject::Document));
-                stale.extend(file_changed.then_some(Subject::PoliciesFile));
-                let audiences =
-                    changed.into_iter().filter_map(|number| self.readers.get(number as usize));
-                audiences.for_each(|readers| readers.add_to(stale));
+impl Fact {
+    pub(crate) fn under(key: Key, index: &Index) -> Self {
+        let graph = index.graph();
+        match key {
+            Key::Node(id) | Key::Aspect(id, _) => Self::Node(index.node(id).cloned()),
+            Key::Flow(id) => Self::Flow(index.flow(id)),
+            Key::Field(id) => Self::Fields(index.field_declarations(id).into()),
+            Key::All(list) => Self::Members(index.members(list).into()),
+            Key::Any(list) => Self::Count(index.list(list).len().min(1)),
+            Key::First(list) => Self::Id(index.list(list).next()),
+            Key::Last(list) => Self::Id(index.list(list).next_back()),
+            Key::Frame | Key::Theme => Self::Frame(graph.frame().clone()),
+            Key::Principal => Self::Id(graph.header().principal_entity_id),
+            Key::ServerActionCount => Self::Count(index.server_action_count()),
+            Key::PoliciesFile => Self::PoliciesFile(graph.policy_file().cloned()),
+            Key::Declaration(id) => {
+                Self::Declaration(graph.declaration(id).map(|it| it.declaration.clone()))
             }
-        });
-        self.is_torn = false;
-    }
-
-    /// Salsa never frees an input. Queries other than checks keep a few alive for each node.
-    fn is_mostly_dead(&self) -> bool {
-        let graph = self.index().graph();
-        let subjects =
-            graph.node_count() + graph.policy_file().map_or(0, |file| file.declarations.len());
-        self.inputs.slot_count() > 2 * (self.live_inputs + 4 * subjects) + 4096
-    }
-
-    pub fn index(&self) -> &Index {
-        &self.inputs.index
-    }
-
-    /// For code that checks and queries share.
-    pub fn reader(&self) -> Reader<'_> {
-        Reader::unrecorded(&self.inputs)
-    }
-
-    /// The edges that follow from a node, if they are memoised.
-    pub(crate) fn links(&self, id: Id) -> Option<&[Link]> {
-        inputs::links(&self.inputs, self.inputs.subject(Subject::Node(id))).as_deref()
-    }
-
-    /// All findings about the current graph. The result is cheap to keep, and to compare with a
-    /// later one.
-    pub fn verdict(&mut self) -> Verdict {
-        self.is_torn = true;
-        let subjects: Vec<_> = match self.stale.replace(FxHashSet::default()) {
-            Some(stale) => stale.into_iter().collect(),
-            None => Subject::all_of(self.index().graph()),
-        };
-        self.reads.reserve(subjects.len().saturating_sub(self.reads.len()));
-        with_stack(|| subjects.into_iter().for_each(|subject| self.ask_about(subject)));
-        self.is_torn = false;
-        self.verdict.clone()
-    }
-
-    fn ask_about(&mut self, subject: Subject) {
-        let analysis = inputs::analyse(&self.inputs, self.inputs.subject(subject)).clone();
-        self.verdict.set(
-            subject,
-            analysis.findings.map(|findings| subject.place(self.index().graph(), findings)),
-        );
-        let new = analysis.reads;
-        let old = if new.is_empty() {
-            self.reads.remove(&subject)
-        } else {
-            self.reads.insert(subject, new.clone())
-        };
-        let old = old.as_deref().unwrap_or_default();
-        self.readers.resize_with(self.inputs.slot_count(), Audience::default);
-        for dropped in old.iter().filter(|number| new.binary_search(number).is_err()) {
-            let readers = &mut self.readers[*dropped as usize];
-            readers.remove(subject);
-            self.live_inputs -= usize::from(readers.is_empty());
-        }
-        for added in new.iter().filter(|number| old.binary_search(number).is_err()) {
-            let readers = &mut self.readers[*added as usize];
-            self.live_inputs += usize::from(readers.is_empty());
-            readers.add(subject);
+            Key::InPolicies(id) => Self::Count(index.is_in_policies(id).into()),
         }
     }
+
+    /// Whether only a place has changed, which the index reports and no query can see.
+    fn has_only_moved(&self, new: &Self) -> bool {
+        match (self, new) {
+            (Self::Node(Some(old)), Self::Node(Some(new))) => Arc::ptr_eq(old, new),
+            (Self::Members(old), Self::Members(new)) => {
+                old.iter().map(|(_, id)| id).eq(new.iter().map(|(_, id)| id))
+            }
+            (Self::Declaration(Some(old)), Self::Declaration(Some(new))) => old.text == new.text,
+            _ => false,
+        }
+    }
+}
+
+#[salsa::input]
+pub(crate) struct Input {
+    #[returns(copy)]
+    pub key: Key,
+    #[returns(ref)]
+    pub fact: Fact,
+}
+
+impl Input {
+    /// The node, if this is the input for one that exists.
+    pub(crate) fn node(self, db: &dyn Db) -> Option<&Arc<StoredNode>> {
+        if let Fact::Node(node) = self.fact(db) { node.as_ref() } else { None }
+    }
+}
+
+#[salsa::db]
+pub(crate) trait Db: salsa::Database {
+    /// The input for a key, made on first use.
+    fn input(&self, key: Key) -> Input;
+}
+
+/// An index, and the inputs that follow it.
+#[salsa::db]
+pub(crate) struct Inputs {
+    storage: salsa::Storage<Self>,
+    index: Index,
+    by_key: RefCell<FxHashMap<Key, Input>>,
+}
+
+#[salsa::db]
+impl salsa::Database for Inputs {}
+
+#[salsa::db]
+impl Db for Inputs {
+    fn input(&self, key: Key) -> Input {
+        let mut by_key = self.by_key.borrow_mut();
+        *by_key.entry(key).or_insert_with(|| Input::new(self, key, Fact::under(key, &self.index)))
+    }
+}
+
+impl Inputs {
+    pub(crate) fn new(index: Index) -> Self {
+        Self { storage: salsa::Storage::default(), index, by_key: RefCell::default() }
+    }
+
+    pub(crate) fn index(&self) -> &Index {
+        &self.index
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.by_key.borrow().len()
+    }
+
+    /// Drops every input and every memo. That is the only way to have salsa free an input.
+    pub(crate) fn clear(&mut self) {
+        (self.storage, self.by_key) = Default::default();
+    }
+
+    /// Moves to `graph`. Returns the keys under which something has changed.
+    pub(crate) fn switch_to(&mut self, graph: &Graph) -> Vec<Key> {
+        let changed = self.index.switch_to(graph);
+        for key in &changed {
+            let Some(&input) = self.by_key.get_mut().get(key) else { continue };
+            let fact = Fact::under(*key, &self.index);
+            if !input.fact(self).has_only_moved(&fact) {
+                input.set_fact(self).to(fact);
+            }
+        }
+        changed
+    }
+}
+
+/// Some version of a node that has its current aspect. It equals the last one as long as the aspect
+/// does, so salsa leaves the readers of that aspect alone.
+struct Seen(Aspect, Option<Arc<StoredNode>>);
+
+impl PartialEq for Seen {
+    fn eq(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|seen| seen.1.as_ref().map(|node| &***node));
+        self.0.is_same(one, other)
+    }
+}
+
+#[salsa::tracked(returns(ref))]
+fn body(db: &dyn Db, node: Input) -> Seen {
+    Seen(Aspect::Body, node.node(db).cloned())
+}
+
+#[salsa::tracked(returns(ref))]
+fn signature(db: &dyn Db, node: Input) -> Seen {
+    Seen(Aspect::Signature, body(db, node).1.clone())
+}
+
+#[salsa::tracked(returns(ref))]
+fn children(db: &dyn Db, node: Input) -> Seen {
+    Seen(Aspect::Children, body(db, node).1.clone())
 }

@@ -1,79 +1,141 @@
-//! The only way for a memoised query to see the graph. Every read is recorded.
+//! The only way for a check or a memoised query to see the graph.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use axiom_schema::graph::{Node, NodeKind, Parameter, Theme};
 use axiom_schema::{FieldId, Id};
-use axiom_syntax::graph::{DeclarationId, PolicyKey, StoredNode, TransportPolicy};
+use axiom_syntax::graph::{DeclarationId, PolicyKey, TransportPolicy};
 use rustc_hash::FxHashSet;
 
-use super::flow::Flow;
-use super::index::{Index, List};
-use super::inputs::{Db, Inputs, SlotNumber};
-use super::key::{Fact, FieldDeclaration, Key};
-use super::signature::{ActionSignature, Signature, StateSignature};
+use super::{Db, Fact, Input};
+use crate::index::{FieldDeclaration, Fingerprint, Flow, Index, Key, List};
+use crate::signature::{ActionSignature, Aspect, Signature, StateSignature};
 
 /// Ask for the least that answers the question: a node is checked again whenever an answer that it
 /// got changes.
 pub struct Reader<'db> {
-    db: &'db dyn Db,
-    reads: RefCell<Vec<SlotNumber>>,
-    /// Set where nothing is memoised, so that a fact which the index has at hand needs no input.
-    direct: Option<&'db Index>,
+    source: Source<'db>,
+    /// `None` where nobody will ask what was read.
+    reads: Option<RefCell<Vec<Fingerprint>>>,
 }
 
-/// The fact under a key, which is always of the one variant that `Key::fact` gives that key.
+#[derive(Clone, Copy)]
+enum Source<'db> {
+    /// Outside salsa. Several threads can read it at once.
+    Index(&'db Index),
+    Salsa(&'db dyn Db),
+}
+
+/// The value of a query, with what was read to get it. The reads are part of the memo, so they are
+/// known even when salsa does not run the query again.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Recorded<T> {
+    pub value: T,
+    /// Sorted, each once.
+    pub reads: Arc<[Fingerprint]>,
+}
+
+/// Records a read of `$key`, and answers it from the index or from its input. The fact under a key
+/// is always of the one variant that `Fact::under` gives that key.
 macro_rules! read {
-    ($reader:expr, $key:expr, $variant:ident) => {
-        match $reader.fact($key) {
-            Fact::$variant(fact) => fact,
-            _ => unreachable!("a key has one sort of fact"),
+    ($reader:expr, $key:expr, |$index:ident| $direct:expr, $fact:pat => $memoised:expr) => {{
+        $reader.record($key);
+        match $reader.source {
+            Source::Index($index) => $direct,
+            Source::Salsa(db) => match db.input($key).fact(db) {
+                $fact => $memoised,
+                _ => unreachable!("a key has one sort of fact"),
+            },
         }
-    };
+    }};
 }
 
 impl<'db> Reader<'db> {
-    pub(super) fn new(db: &'db dyn Db) -> Self {
-        Self { db, reads: RefCell::new(Vec::with_capacity(32)), direct: None }
+    /// For work that is neither memoised nor followed.
+    pub(crate) fn direct(index: &'db Index) -> Self {
+        Self { source: Source::Index(index), reads: None }
     }
 
-    /// For work whose result is not memoised.
-    pub(super) fn unrecorded(inputs: &'db Inputs) -> Self {
-        Self { db: inputs, reads: RefCell::default(), direct: Some(&inputs.index) }
+    /// For work that is not memoised, and whose reads are wanted: see [`Self::take_reads`].
+    pub(crate) fn recording(index: &'db Index) -> Self {
+        Self { source: Source::Index(index), reads: Some(RefCell::default()) }
     }
 
-    pub(super) fn into_reads(self) -> Arc<[SlotNumber]> {
-        let mut reads = self.reads.into_inner();
+    /// For a query that only salsa follows.
+    pub(crate) fn tracked(db: &'db dyn Db) -> Self {
+        Self { source: Source::Salsa(db), reads: None }
+    }
+
+    /// Runs the body of a query that the reverse index follows too.
+    pub(crate) fn recorded<T>(db: &'db dyn Db, work: impl FnOnce(&Self) -> T) -> Recorded<T> {
+        let read = Self { source: Source::Salsa(db), reads: Some(RefCell::default()) };
+        let value = work(&read);
+        Recorded { value, reads: read.take_reads(|reads| reads.into()) }
+    }
+
+    /// Hands over what was read since the last call: sorted, each once.
+    pub(crate) fn take_reads<T>(&self, take: impl FnOnce(&[Fingerprint]) -> T) -> T {
+        let Some(reads) = &self.reads else { return take(&[]) };
+        let mut reads = reads.borrow_mut();
         reads.sort_unstable();
         reads.dedup();
-        reads.into()
+        let taken = take(&reads);
+        reads.clear();
+        taken
     }
 
-    fn fact(&self, key: Key) -> &'db Fact {
-        let (number, input) = self.db.slot(key);
-        if self.direct.is_none() {
-            self.reads.borrow_mut().push(number);
+    /// Something derived from a node: by the salsa query `memoised`, or outside salsa by `direct`.
+    /// Both must give the same.
+    pub(crate) fn derived<T: Clone + 'db>(
+        &self,
+        id: Id,
+        memoised: impl FnOnce(&'db dyn Db, Input) -> &'db Recorded<T>,
+        direct: impl FnOnce() -> T,
+    ) -> T {
+        let Source::Salsa(db) = self.source else { return direct() };
+        let Recorded { value, reads } = memoised(db, db.input(Key::Node(id)));
+        if let Some(own) = &self.reads {
+            own.borrow_mut().extend_from_slice(reads);
         }
-        input.fact(self.db)
+        value.clone()
     }
 
-    fn node(&self, key: fn(Id) -> Key, id: Id) -> Option<&'db Arc<StoredNode>> {
-        self.direct.map_or_else(|| read!(self, key(id), Node).as_ref(), |index| index.node(id))
+    fn record(&self, key: Key) {
+        if let Some(reads) = &self.reads {
+            reads.borrow_mut().push(key.fingerprint());
+        }
+    }
+
+    /// Only `aspect` of the node is sure to be up to date, so nothing else of it may be handed out.
+    fn node(&self, id: Id, aspect: Aspect) -> Option<&'db Node> {
+        self.record(Key::Aspect(id, aspect));
+        let node = match self.source {
+            Source::Index(index) => index.node(id),
+            Source::Salsa(db) => {
+                let query = match aspect {
+                    Aspect::Body => super::body,
+                    Aspect::Signature => super::signature,
+                    Aspect::Children => super::children,
+                };
+                query(db, db.input(Key::Node(id))).1.as_ref()
+            }
+        };
+        node.map(|node| &***node)
     }
 
     /// A node, for its `def` alone: any edit to that checks the reader again, and the rest may be
     /// out of date.
-    pub fn body(&self, id: Id) -> Option<&'db Node> {
-        self.node(Key::Body, id).map(|node| &***node)
+    pub(crate) fn body(&self, id: Id) -> Option<&'db Node> {
+        self.node(id, Aspect::Body)
     }
 
     pub fn kind(&self, id: Id) -> Option<NodeKind> {
-        self.node(Key::Signature, id).map(|node| node.kind())
+        self.node(id, Aspect::Signature).map(|node| node.kind())
     }
 
     pub(crate) fn signature(&self, id: Id) -> Option<Signature<'db>> {
-        self.node(Key::Signature, id).map(|node| Signature::of(node).1)
+        self.node(id, Aspect::Signature).map(|node| Signature::of(node).1)
     }
 
     pub(crate) fn state(&self, id: Id) -> Option<StateSignature<'db>> {
@@ -86,16 +148,16 @@ impl<'db> Reader<'db> {
 
     /// A UI node's primary children and its alternative ones; nothing if `id` is not a UI node.
     pub fn children(&self, id: Id) -> Option<(&'db [Id], &'db [Id])> {
-        Some(self.node(Key::Children, id)?.as_ui()?.child_lists())
+        Some(self.node(id, Aspect::Children)?.as_ui()?.child_lists())
     }
 
     pub(crate) fn flow(&self, id: Id) -> Flow {
-        self.direct.map_or_else(|| *read!(self, Key::Flow(id), Flow), |index| index.flow(id))
+        read!(self, Key::Flow(id), |index| index.flow(id), Fact::Flow(flow) => *flow)
     }
 
     /// Every declaration of a field id, in document order. A valid graph has at most one.
     pub(crate) fn field_declarations(&self, id: FieldId) -> &'db [FieldDeclaration] {
-        read!(self, Key::Field(id), Fields)
+        read!(self, Key::Field(id), |index| index.field_declarations(id), Fact::Fields(it) => it)
     }
 
     /// The declaration that counts when a field is looked up by its id alone.
@@ -115,52 +177,63 @@ impl<'db> Reader<'db> {
         self.signature(owner)?.parameters().iter().rfind(|parameter| parameter.id == id)
     }
 
-    pub fn all(&self, list: List) -> &'db [Id] {
-        read!(self, Key::All(list), Ids)
+    pub fn all(&self, list: List) -> impl Iterator<Item = &'db Id> + use<'db> {
+        let members: &[_] =
+            read!(self, Key::All(list), |index| index.members(list), Fact::Members(it) => it);
+        members.iter().map(|(_, id)| id)
     }
 
     pub fn any(&self, list: List) -> bool {
-        self.direct
-            .map_or_else(|| *read!(self, Key::Any(list), Count), |index| index.list(list).len())
-            > 0
+        read!(self, Key::Any(list), |index| index.list(list).len(), Fact::Count(it) => *it) > 0
     }
 
     pub fn first(&self, list: List) -> Option<Id> {
-        self.direct
-            .map_or_else(|| *read!(self, Key::First(list), Id), |index| index.list(list).next())
+        read!(self, Key::First(list), |index| index.list(list).next(), Fact::Id(id) => *id)
     }
 
     pub fn last(&self, list: List) -> Option<Id> {
-        self.direct
-            .map_or_else(|| *read!(self, Key::Last(list), Id), |index| index.list(list).next_back())
+        read!(self, Key::Last(list), |index| index.list(list).next_back(), Fact::Id(id) => *id)
     }
 
     /// The theme as declared.
     pub fn theme(&self) -> Option<&'db Theme> {
-        read!(self, Key::Theme, Frame).header.theme.as_ref()
+        let frame = read!(self, Key::Theme, |index| index.graph().frame(), Fact::Frame(it) => it);
+        frame.header.theme.as_ref()
     }
 
     pub fn principal_entity_id(&self) -> Option<Id> {
-        *read!(self, Key::Principal, Id)
+        read!(
+            self,
+            Key::Principal,
+            |index| index.graph().header().principal_entity_id,
+            Fact::Id(id) => *id
+        )
     }
 
     pub(crate) fn server_action_count(&self) -> usize {
-        *read!(self, Key::ServerActionCount, Count)
+        read!(
+            self,
+            Key::ServerActionCount,
+            |index| index.server_action_count(),
+            Fact::Count(count) => *count
+        )
     }
 
     /// The first declaration with this key and target.
     pub fn policy(&self, key: PolicyKey, target: Id) -> Option<&'db TransportPolicy> {
-        read!(self, Key::TransportPolicy(DeclarationId::new(key, target)), TransportPolicy)
-            .as_ref()
-            .map(|(_, it)| &it.policy)
+        let id = DeclarationId::new(key, target);
+        let declaration = read!(
+            self,
+            Key::Declaration(id),
+            |index| index.graph().declaration(id).map(|listed| &listed.declaration),
+            Fact::Declaration(declaration) => declaration.as_ref()
+        );
+        declaration.map(|declaration| &declaration.policy)
     }
 
     /// Whether a declaration mentions the id.
     pub fn is_in_policies(&self, id: Id) -> bool {
-        self.direct.map_or_else(
-            || *read!(self, Key::InPolicies(id), Count) > 0,
-            |index| index.is_in_policies(id),
-        )
+        read!(self, Key::InPolicies(id), |index| index.is_in_policies(id), Fact::Count(n) => *n > 0)
     }
 
     /// Every UI node that contains `id` by any path, nearest first. It reads no further than it is
@@ -171,7 +244,7 @@ impl<'db> Reader<'db> {
         std::iter::from_fn(move || {
             while given == found.len() {
                 let parents = self.all(List::Parents(*found.get(expanded)?));
-                found.extend(parents.iter().filter(|parent| seen.insert(**parent)));
+                found.extend(parents.filter(|parent| seen.insert(**parent)));
                 expanded += 1;
             }
             given += 1;

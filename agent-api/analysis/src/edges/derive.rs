@@ -14,7 +14,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::Link;
 use super::trace::{Definitions, Origin, Source, Tracer, definition};
-use crate::db::{List, Reader};
+use crate::db::Reader;
+use crate::index::List;
 use crate::walk::{closure, definitions_in};
 
 /// With `only`, the links to other nodes may be incomplete.
@@ -147,7 +148,7 @@ impl Emitter<'_, '_> {
         }
         self.emit(Constrains, entity, watched);
 
-        let typed_by = |id| read.all(List::TypedBy(id)).iter().copied();
+        let typed_by = |id| read.all(List::TypedBy(id)).copied();
         let entities = closure([entity], |id| {
             typed_by(id).filter(|id| read.kind(*id) == Some(NodeKind::Entity))
         });

@@ -15,13 +15,15 @@ use std::sync::Arc;
 
 use axiom_schema::graph::{EdgeKind, NodeKind};
 use axiom_schema::{FieldId, Id};
-use axiom_syntax::graph::{StoredEdge, StoredNode};
+use axiom_syntax::graph::StoredEdge;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::db::{Database, Index, List, Reader};
+use crate::database::Database;
+use crate::db::{Db, Input, Reader};
+use crate::index::{Index, Key, List};
 use crate::walk::{Ids, closure};
 use trace::Definitions;
 
@@ -53,9 +55,10 @@ pub struct Link {
 }
 
 /// The edges that follow from a node, unless it is one that is not worth memoising.
-pub(crate) fn memoisable_links(read: &Reader, node: &StoredNode) -> Option<Box<[Link]>> {
+#[salsa::tracked(returns(ref))]
+fn links(db: &dyn Db, node: Input) -> Option<Box<[Link]>> {
     let mut definitions = Definitions::up_to(MEMOISED_DEFINITIONS);
-    let links = derive::links(read, &mut definitions, node, None);
+    let links = derive::links(&Reader::tracked(db), &mut definitions, node.node(db)?, None);
     (!definitions.is_over_limit()).then_some(links)
 }
 
@@ -105,7 +108,7 @@ pub fn merged(edges: impl IntoIterator<Item = Edge>) -> Vec<Edge> {
 /// The effective edges of the database's current graph. Wherever `kinds` is `None`, every kind is
 /// meant.
 pub(crate) struct Edges<'db> {
-    database: &'db Database,
+    pub database: &'db Database,
     pub index: &'db Index,
     /// Shared by the nodes that are not memoised.
     definitions: RefCell<Definitions>,
@@ -133,7 +136,8 @@ impl<'db> Edges<'db> {
         let mut add = |links: &[Link]| {
             edges.extend(links.iter().filter(is_wanted).map(|link| Edge::derived(from, link)));
         };
-        match self.database.links(from) {
+        let inputs = self.database.inputs();
+        match links(inputs, inputs.input(Key::Node(from))) {
             Some(links) => add(links),
             None => add(&derive::links(
                 &self.database.reader(),

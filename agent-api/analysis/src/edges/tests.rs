@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::sample::*;
 use super::{Edge, Edges, READ};
-use crate::db::Database;
+use crate::database::Database;
 
 fn describe(edges: impl IntoIterator<Item = Edge>) -> Vec<String> {
     let line = |edge: Edge| {
@@ -189,7 +189,7 @@ fn indexed_and_memoised_edges_equal_a_cold_scan_after_random_edits() {
                         if random.u8(..4) == 0 { &ids } else { &conduits },
                         &mut random,
                     );
-                    graph.put_node(graph.write_node(id, &value).unwrap());
+                    graph.put_node(graph.write_node(id, &value, None).unwrap());
                 }
                 _ => graph.put_node(original.node(id).unwrap().clone()),
             }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::anonymous::verdict_without_principal;
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{
     AUTHORIZATION_ADMITS_ANONYMOUS, FORGEABLE_SYSTEM_ACTION, STORAGE_WITHOUT_ACCESS_RULE,
 };

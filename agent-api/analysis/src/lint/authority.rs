@@ -5,7 +5,7 @@ use axiom_schema::{Id, reserved};
 use serde_json::json;
 
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{
     AUTHORITY_MISMATCH, CLIENT_STATE_ON_SERVER, PRINCIPAL_READ_ON_CLIENT, SERVER_ONLY_CLIENT_STATE,
     SERVER_ONLY_LEAK,

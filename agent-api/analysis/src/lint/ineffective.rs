@@ -5,7 +5,7 @@ use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind, Unknown};
 use axiom_syntax::graph::a_kind;
 
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{
     INEFFECTIVE_SETTING, MISSPELT_KEY, RawFindings, TYPE_CONFUSION, UNKNOWN_WORD, UNUSED_NODE,
 };

@@ -7,7 +7,7 @@ use axiom_schema::{FieldId, Id, reserved};
 use serde_json::{Value, json};
 
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{BLOB_NEVER_COMMITTED, BYTES_IN_STATE, RAW_IO_IN_GRAPH};
 
 fn for_each_string<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value, &'v str)) {
@@ -202,5 +202,5 @@ fn may_be_committed_elsewhere(cx: &Check, action: &Action) -> bool {
         })
     };
     let callers = cx.read.all(List::Mentioning(cx.id));
-    action.callees().chain(callers.iter()).filter(|id| reaches_outside(id)).any(may_commit)
+    action.callees().chain(callers).filter(|id| reaches_outside(id)).any(may_commit)
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::arguments;
 use crate::checker::{Check, listed, stray_arguments};
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{INEFFECTIVE_SETTING, MISSING_ARGUMENT, SHADOWED_ROUTE, UNMATCHED_PATH};
 
 pub(super) fn node(cx: &mut Check) {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::authority::{Side, side};
 use super::fit;
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{NAME_COLLISION, REF_OUT_OF_SCOPE};
 
 /// How many enclosing nodes are searched for a repeat or a route. Past that a name counts as in
@@ -50,9 +50,7 @@ pub(super) fn reference(cx: &mut Check, id: &Id) {
                     "Pass it to the action as an argument.",
                 )
             } else if is_ui
-                && !may_be_within(cx, |outer| {
-                    read.all(List::RoutesShowing(outer)).iter().any(declares)
-                })
+                && !may_be_within(cx, |outer| read.all(List::RoutesShowing(outer)).any(declares))
             {
                 (
                     "is a parameter of a route that never shows this node".into(),

@@ -5,8 +5,8 @@ use axiom_schema::graph::{DeclaredEffect, Expr, Location, Op, Selector, Type};
 use super::fit::{self, Slot, records};
 use super::operands;
 use crate::checker::Check;
-use crate::db::Signature;
 use crate::rule::{IMPOSSIBLE_WRITE, INCOMPLETE_RECORD, SELECTOR_NOT_IDENTITY};
+use crate::signature::Signature;
 
 pub(super) fn operation(cx: &mut Check, op: &Op) {
     match op {

@@ -6,7 +6,7 @@ use axiom_syntax::graph::StoredNode;
 
 use super::relations::{End, carried_type};
 use super::{Card, Sort, View, name_or_id};
-use crate::db::Index;
+use crate::index::Index;
 
 fn name_of(index: &Index, id: Id) -> &str {
     index.node(id).map_or(id.as_str(), |node| name_or_id(&node.name, id))

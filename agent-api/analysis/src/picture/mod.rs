@@ -9,8 +9,9 @@ use axiom_schema::{FieldId, Id, with_stack};
 use axiom_syntax::graph::{Graph, a_kind};
 use indexmap::{IndexMap, IndexSet};
 
-use crate::db::{Database, Index, List};
+use crate::database::Database;
 use crate::edges::Edges;
+use crate::index::{Index, List};
 use crate::presenter::Presenter;
 use crate::rule::Wanted;
 use relations::{End, Relation, Relations};

@@ -6,8 +6,8 @@ use axiom_syntax::graph::StoredNode;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{View, name_or_id};
-use crate::db::List;
 use crate::edges::Edges;
+use crate::index::List;
 
 /// What an arrow starts or ends at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

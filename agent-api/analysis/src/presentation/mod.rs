@@ -5,4 +5,4 @@ mod resolve;
 pub(crate) mod tree;
 
 pub(crate) use resolve::{Resolved, Resolver};
-pub(crate) use tree::{Children, NESTED_REGIONS, Outline, Tree};
+pub(crate) use tree::{Children, NESTED_REGIONS, Tree};

@@ -1,5 +1,7 @@
 //! Works out the whole look of a node, and where each part of it came from.
 
+use std::sync::Arc;
+
 use axiom_schema::Id;
 use axiom_schema::graph::presentation::{
     Adaptation, Align, Control, Density, FormatKind, HeadingLevel, Justify, Layer, Layout,
@@ -11,8 +13,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Serialize, Serializer};
 
 use super::layers;
-use super::tree::{Outline, Tree, heading_level_of, severity_role};
-use crate::db::{Index, Reader};
+use super::tree::Tree;
+use crate::db::{Db, Input, Inputs, Reader};
+use crate::index::Key;
+use crate::signature::{Outline, heading_level_of, severity_role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,7 +51,7 @@ fn as_map<S: Serializer>(
     serializer.collect_map(entries.iter().map(|(device, adaptation)| (device, adaptation)))
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Origins {
     /// By the prefix and the key of a member.
     members: IndexMap<(&'static str, &'static str), Origin, rustc_hash::FxBuildHasher>,
@@ -65,7 +69,7 @@ impl Serialize for Origins {
 }
 
 /// The layers applied so far.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 struct Stack {
     look: Layer,
     origins: Origins,
@@ -98,101 +102,131 @@ fn default_wrap(layout: &Layout) -> Layout {
     Layout { wrap: layout.kind.as_ref().map(|kind| wraps(kind).into()), ..Layout::default() }
 }
 
+/// What every node starts from: the renderer's defaults and the theme's.
+#[derive(PartialEq)]
+struct Defaults {
+    stack: Stack,
+    buttons: Layout,
+}
+
+#[salsa::tracked(returns(ref))]
+fn defaults(db: &dyn Db) -> Defaults {
+    let (mut stack, mut buttons) = (Stack::default(), Layout::default());
+    stack.apply(&renderer_defaults(), Origin::RendererDefault);
+    for theme in std::iter::once(Theme::standard()).chain(Reader::tracked(db).theme()) {
+        stack.apply(&theme.defaults, Origin::Theme);
+        buttons.overlay(&theme.buttons, |_| ());
+    }
+    Defaults { stack, buttons }
+}
+
+/// What a node's look takes from its ancestors. A chain of them can be long and can loop, so
+/// [`Resolver`] works this out without recursion, and hands it to the query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Ancestry {
+    /// The nearest one that declares a density.
+    density_from: Option<Id>,
+    /// Whether the node is a button that submits the form around it.
+    submits: bool,
+}
+
+fn declared_density(ui: &Ui) -> Option<&Token<Density>> {
+    ui.presentation.as_ref()?.layer.style.density.as_ref()
+}
+
+#[salsa::tracked(returns(ref), no_eq)]
+fn resolved(db: &dyn Db, node: Input, ancestry: Ancestry) -> Option<Arc<Resolved>> {
+    let (read, defaults) = (&Reader::tracked(db), defaults(db));
+    let node = node.node(db)?;
+    let (id, ui) = (node.key(), node.as_ui()?);
+    let declared = ui.presentation.as_deref();
+    let mut stack = defaults.stack.clone();
+    let inherited = ancestry.density_from.and_then(|id| declared_density(read.body(id)?.as_ui()?));
+    stack.style(Style { density: inherited.cloned(), ..Style::default() }, Origin::Inherited);
+    stack.apply(&layers::of_kind(&ui.widget, &defaults.buttons), Origin::Inferred);
+    let inferred = inferred(read, ui, ancestry.submits);
+    let purpose =
+        declared.and_then(|own| own.layer.style.ux_role.as_ref()).or(inferred.ux_role.as_ref());
+    if let Some(Token::Known(purpose)) = purpose {
+        stack.apply(&layers::of_purpose(*purpose), Origin::Inferred);
+    }
+    stack.style(inferred, Origin::Inferred);
+    if let Some(declared) = declared {
+        stack.apply(&declared.layer, Origin::Node);
+    }
+    if declared.is_none_or(|own| own.layer.style.heading_level.is_none())
+        && let Some(level @ HeadingLevel::Level(_)) =
+            stack.look.style.text_role.as_ref().map(heading_level_of)
+    {
+        stack.style(
+            Style { heading_level: Some(level.into()), ..Style::default() },
+            Origin::Inferred,
+        );
+    }
+
+    let Stack { look, mut origins, .. } = stack;
+    let devices = declared.map_or(&[][..], |own| &own.responsive).iter();
+    origins.devices.extend(devices.clone().map(|(device, _)| device.clone()));
+    let responsive =
+        devices.map(|(device, change)| (device.clone(), adapted(&look, change))).collect();
+    let renderer_overrides = declared.and_then(|own| own.renderer_overrides.clone());
+    let opaque = renderer_overrides.is_some();
+    Some(Arc::new(Resolved { node_id: id, look, responsive, renderer_overrides, opaque, origins }))
+}
+
+/// What follows from the node's behaviour.
+fn inferred(read: &Reader, ui: &Ui, submits: bool) -> Style {
+    let mut style = Style { ux_role: severity_role(ui).map(Token::Known), ..Style::default() };
+    let outline = Outline::of(ui);
+    for (applies, purpose) in [
+        (submits, UxRole::PrimaryAction),
+        (Tree::new(read).is_destructive(&outline), UxRole::DestructiveAction),
+    ] {
+        if applies {
+            style.overlay(&layers::of_purpose(purpose).style, |_| ());
+            style.ux_role = Some(purpose.into());
+        }
+    }
+    if let Widget::FieldDisplay { field_id, .. } = &ui.widget
+        && let Some(field) = read.field(*field_id)
+        && let Type::Primitive { primitive } = field.value_type.less_one_optional()
+    {
+        style.format = match primitive {
+            Primitive::Boolean => Some(FormatKind::Boolean.into()),
+            Primitive::Date => Some(FormatKind::Date.into()),
+            Primitive::Datetime => Some(FormatKind::Datetime.into()),
+            _ => None,
+        };
+    }
+    style
+}
+
 /// Resolves nodes of one graph. It remembers what they inherit, so resolving all of them takes
 /// linear time.
 pub(crate) struct Resolver<'a> {
     tree: Tree<'a>,
-    index: &'a Index,
-    /// The renderer's defaults and the theme's.
-    base: Stack,
-    buttons: Layout,
-    /// For each node that was asked about, the density that its nearest ancestor with one declares.
-    inherited: FxHashMap<Id, Option<Token<Density>>>,
+    inputs: &'a Inputs,
+    /// [`Ancestry::density_from`] for each node that was asked about.
+    inherited: FxHashMap<Id, Option<Id>>,
 }
 
 impl<'a> Resolver<'a> {
-    pub(crate) fn new(index: &'a Index, read: &'a Reader<'a>) -> Self {
-        let (mut base, mut buttons) = (Stack::default(), Layout::default());
-        base.apply(&renderer_defaults(), Origin::RendererDefault);
-        for theme in std::iter::once(Theme::standard()).chain(&index.graph().header().theme) {
-            base.apply(&theme.defaults, Origin::Theme);
-            buttons.overlay(&theme.buttons, |_| ());
-        }
-        Self { tree: Tree::new(read), index, base, buttons, inherited: FxHashMap::default() }
+    pub(crate) fn new(inputs: &'a Inputs, read: &'a Reader<'a>) -> Self {
+        Self { tree: Tree::new(read), inputs, inherited: FxHashMap::default() }
     }
 
     fn ui(&self, id: Id) -> Option<&'a Ui> {
-        self.index.node(id)?.as_ui()
+        self.inputs.index().node(id)?.as_ui()
     }
 
     /// Nothing unless `id` is a UI node.
-    pub(crate) fn resolve(&mut self, id: Id) -> Option<Resolved> {
-        let ui = self.ui(id)?;
-        let declared = ui.presentation.as_deref();
-        let mut stack = self.base.clone();
-        stack.style(
-            Style { density: self.inherited_density(id), ..Style::default() },
-            Origin::Inherited,
-        );
-        stack.apply(&layers::of_kind(&ui.widget, &self.buttons), Origin::Inferred);
-        let inferred = self.inferred(id, ui);
-        let purpose =
-            declared.and_then(|own| own.layer.style.ux_role.as_ref()).or(inferred.ux_role.as_ref());
-        if let Some(Token::Known(purpose)) = purpose {
-            stack.apply(&layers::of_purpose(*purpose), Origin::Inferred);
-        }
-        stack.style(inferred, Origin::Inferred);
-        if let Some(declared) = declared {
-            stack.apply(&declared.layer, Origin::Node);
-        }
-        if declared.is_none_or(|own| own.layer.style.heading_level.is_none())
-            && let Some(level @ HeadingLevel::Level(_)) =
-                stack.look.style.text_role.as_ref().map(heading_level_of)
-        {
-            stack.style(
-                Style { heading_level: Some(level.into()), ..Style::default() },
-                Origin::Inferred,
-            );
-        }
-
-        let Stack { look, mut origins, .. } = stack;
-        let devices = declared.map_or(&[][..], |own| &own.responsive).iter();
-        origins.devices.extend(devices.clone().map(|(device, _)| device.clone()));
-        let responsive =
-            devices.map(|(device, change)| (device.clone(), adapted(&look, change))).collect();
-        let renderer_overrides = declared.and_then(|own| own.renderer_overrides.clone());
-        let opaque = renderer_overrides.is_some();
-        Some(Resolved { node_id: id, look, responsive, renderer_overrides, opaque, origins })
+    pub(crate) fn resolve(&mut self, id: Id) -> Option<Arc<Resolved>> {
+        let submits = self.tree.submits(id, &Outline::of(self.ui(id)?));
+        let ancestry = Ancestry { density_from: self.density_from(id), submits };
+        resolved(self.inputs, self.inputs.input(Key::Node(id)), ancestry).clone()
     }
 
-    /// What follows from the node's behaviour.
-    fn inferred(&mut self, id: Id, ui: &Ui) -> Style {
-        let mut style = Style { ux_role: severity_role(ui).map(Token::Known), ..Style::default() };
-        let outline = Outline::of(ui);
-        for (applies, purpose) in [
-            (self.tree.submits(id, &outline), UxRole::PrimaryAction),
-            (self.tree.is_destructive(&outline), UxRole::DestructiveAction),
-        ] {
-            if applies {
-                style.overlay(&layers::of_purpose(purpose).style, |_| ());
-                style.ux_role = Some(purpose.into());
-            }
-        }
-        if let Widget::FieldDisplay { field_id, .. } = &ui.widget
-            && let Some(field) = self.tree.read.field(*field_id)
-            && let Type::Primitive { primitive } = field.value_type.less_one_optional()
-        {
-            style.format = match primitive {
-                Primitive::Boolean => Some(FormatKind::Boolean.into()),
-                Primitive::Date => Some(FormatKind::Date.into()),
-                Primitive::Datetime => Some(FormatKind::Datetime.into()),
-                _ => None,
-            };
-        }
-        style
-    }
-
-    fn inherited_density(&mut self, id: Id) -> Option<Token<Density>> {
+    fn density_from(&mut self, id: Id) -> Option<Id> {
         let mut chain = IndexSet::<Id, rustc_hash::FxBuildHasher>::default();
         let mut next = Some(id);
         while let Some(node) = next.filter(|node| !self.inherited.contains_key(node)) {
@@ -206,7 +240,7 @@ impl<'a> Resolver<'a> {
             next = self.tree.parent(node);
         }
         self.hand_down(next, chain);
-        self.inherited[&id].clone()
+        self.inherited[&id]
     }
 
     /// Settles `chain`, in which each node is followed by its parent, and the last is a child of
@@ -217,15 +251,10 @@ impl<'a> Resolver<'a> {
         chain: impl IntoIterator<Item = Id, IntoIter: DoubleEndedIterator>,
     ) {
         for id in chain.into_iter().rev() {
-            let density = parent.and_then(|parent| {
-                let declared = self
-                    .ui(parent)?
-                    .presentation
-                    .as_ref()
-                    .and_then(|own| own.layer.style.density.clone());
-                declared.or_else(|| self.inherited[&parent].clone())
+            let density_from = parent.and_then(|parent| {
+                declared_density(self.ui(parent)?).map(|_| parent).or(self.inherited[&parent])
             });
-            self.inherited.insert(id, density);
+            self.inherited.insert(id, density_from);
             parent = Some(id);
         }
     }
@@ -246,7 +275,7 @@ impl<'a> Resolver<'a> {
                 below.extend(own.filter(|child| seen.insert(*child)));
                 expanded += 1;
             }
-            below.into_iter().map(|id| self.index.order(id)).min()
+            below.into_iter().map(|id| self.inputs.index().order(id)).min()
         };
         (0..cycle.len()).min_by_key(earliest_below).unwrap_or_default()
     }

@@ -12,8 +12,8 @@ use super::Inquiry;
 use super::reach::{effect_of, written_by};
 use super::search::Page;
 use super::ways::{Way, Ways};
-use crate::db::List;
 use crate::error::QueryError;
+use crate::index::List;
 use crate::walk::{Ids, closure};
 
 #[derive(Default, Serialize)]

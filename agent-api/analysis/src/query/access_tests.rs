@@ -1,10 +1,13 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::{Detail, answer};
-use crate::db::Database;
-use crate::edges::sample::*;
+use crate::database::{Database};
+use crate::edges::sample::{*};
+
+
+
 
 fn ask(nodes: &[Value], name: &str, id: &str) -> Value {
     let query = serde_json::from_value(json!({name: {"id": id}})).unwrap();

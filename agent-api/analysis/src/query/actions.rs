@@ -9,8 +9,8 @@ use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Inquiry, Reply};
-use crate::db::List;
 use crate::edges::TooManyEdges;
+use crate::index::List;
 use crate::walk::{Ids, closure, post_order};
 
 fn has_operation(node: &StoredNode, test: impl Fn(&Op) -> bool) -> bool {

@@ -9,8 +9,8 @@ use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 
 use super::Inquiry;
-use crate::db::List;
 use crate::edges::{Edge, READ};
+use crate::index::List;
 use crate::walk::{Ids, closure, has_expression};
 
 /// One place that an action or an input writes.

@@ -6,8 +6,8 @@ use axiom_schema::{FieldId, Id};
 
 use super::fields::Write;
 use super::{Inquiry, Reply};
-use crate::db::List;
 use crate::edges::{Edge, READ};
+use crate::index::List;
 use crate::walk::{Ids, closure, has_expression};
 
 /// How far the new value of a state spreads.

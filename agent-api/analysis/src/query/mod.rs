@@ -27,10 +27,13 @@ use axiom_schema::{FieldId, Id, with_stack};
 use axiom_syntax::graph::StoredNode;
 use serde_json::{Value, json};
 
-use crate::db::{Database, Index, List, Reader, Verdict};
+use crate::database::Database;
+use crate::db::Reader;
 use crate::edges::{Edges, READ};
 use crate::error::QueryError;
+use crate::index::{Index, List};
 use crate::references::Name;
+use crate::verdict::Verdict;
 use crate::walk::Ids;
 use reply::Reply;
 
@@ -251,7 +254,7 @@ impl<'db> Inquiry<'db> {
                 self.nodes(self.styled(role, |style| style.role))
             }
             Query::FindNodesByDensity { ref density } => {
-                self.nodes(self.styled(density, |style| style.density))
+                self.nodes(self.styled(density, |style| style.density.clone()))
             }
             Query::GetViewsUsingRole { ref role } => {
                 self.nodes(edges.enclosing_views(self.styled(role, |style| style.role)))

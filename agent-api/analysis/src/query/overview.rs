@@ -6,7 +6,7 @@ use axiom_schema::shape::decode_value;
 use serde_json::{Map, Value, json};
 
 use super::Inquiry;
-use crate::db::List;
+use crate::index::List;
 
 const MOST_BYTES: usize = 7_900;
 /// For the keys, brackets and counts that are written whatever else fits.

@@ -15,12 +15,12 @@ impl Inquiry<'_> {
         found
             .into_iter()
             .filter(|(id, _)| key.is_none_or(|key| key == id.key))
-            .map(described)
+            .map(|found| described(self.index.graph().frame().policies_file, found))
             .collect()
     }
 }
 
-fn described((id, listed): (DeclarationId, &Listed)) -> Value {
+fn described(file: axiom_schema::FileId, (id, listed): (DeclarationId, &Listed)) -> Value {
     let left_out = listed
         .declaration
         .policy
@@ -32,6 +32,7 @@ fn described((id, listed): (DeclarationId, &Listed)) -> Value {
     json!({
         "key": id.key,
         "target": id.key.target_key().map(|_| id.target),
+        "file": file,
         "pointer": listed.pointer(),
         "value": listed.declaration.to_value(),
         "defaults": defaults,

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Inquiry, Reply};
-use crate::db::List;
 use crate::error::QueryError;
+use crate::index::List;
 use crate::presentation::{self, Children, Resolver, Tree};
 use crate::presenter::Presenter;
 
@@ -20,7 +20,7 @@ fn data(value: impl Serialize) -> Reply {
 
 impl<'db> Inquiry<'db> {
     fn resolver(&self) -> Resolver<'_> {
-        Resolver::new(self.index, self.read)
+        Resolver::new(self.edges.database.inputs(), self.read)
     }
 
     fn ui(&self, id: Id) -> Option<&'db Ui> {
@@ -50,16 +50,20 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn responsive_behavior(&self, id: Id) -> Reply {
-        let devices =
-            self.resolver().resolve(id).into_iter().flat_map(|resolved| resolved.responsive);
+        let devices = self
+            .resolver()
+            .resolve(id)
+            .into_iter()
+            .flat_map(|resolved| resolved.responsive.clone());
         Reply::Value(devices.map(|(device, adaptation)| (device, json!(adaptation))).collect())
     }
 
     /// The UI nodes for which this member of the resolved style is `word`.
     pub(super) fn styled<T: Serialize>(&self, word: &str, member: impl Fn(Style) -> T) -> Vec<Id> {
         let mut resolver = self.resolver();
-        let looks =
-            self.ui_nodes().filter_map(|(id, _)| Some((id, resolver.resolve(id)?.look.style)));
+        let looks = self
+            .ui_nodes()
+            .filter_map(|(id, _)| Some((id, resolver.resolve(id)?.look.style.clone())));
         looks.filter_map(|(id, style)| (json!(member(style)) == word).then_some(id)).collect()
     }
 
@@ -174,7 +178,7 @@ impl<'db> Inquiry<'db> {
         let inputs = inputs(id);
         Ok(Reply::Value(without_nulls(json!({
             "formId": id,
-            "density": resolver.resolve(id).and_then(|resolved| resolved.look.style.density),
+            "density": resolver.resolve(id).and_then(|resolved| resolved.look.style.density.clone()),
             "submitActionId": submit_action,
             "submitButtonId": form.submit_button_id,
             "sections": sections,
@@ -189,7 +193,7 @@ impl<'db> Inquiry<'db> {
     /// The words of a text that is set as a heading; empty if they are computed.
     fn heading(&self, resolver: &mut Resolver, id: Id) -> Option<&'db str> {
         let Widget::Text { value } = &self.ui(id)?.widget else { return None };
-        let role = resolver.resolve(id)?.look.style.text_role?;
+        let role = resolver.resolve(id)?.look.style.text_role.clone()?;
         matches!(role, Token::Known(TextRole::Heading | TextRole::Title | TextRole::Display))
             .then_some(if let Text::Plain(words) = value { words } else { "" })
     }

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Inquiry;
-use crate::db::List;
 use crate::error::QueryError;
+use crate::index::List;
 
 /// Whole paths along a chain would grow with the square of its length.
 const LONGEST_PATH: usize = 32;

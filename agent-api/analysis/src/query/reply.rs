@@ -42,7 +42,7 @@ pub(super) enum Reply {
     Nodes(Vec<Arc<StoredNode>>),
     Edges(Vec<Edge>),
     /// Written as a map by node id.
-    Looks(Vec<Resolved>),
+    Looks(Vec<Arc<Resolved>>),
     List(Vec<Reply>),
     Record(Vec<(&'static str, Reply)>),
 }

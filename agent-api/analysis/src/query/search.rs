@@ -6,8 +6,8 @@ use axiom_syntax::graph::StoredNode;
 use serde_json::{Value, json};
 
 use super::{Inquiry, Reply};
-use crate::db::Index;
 use crate::error::QueryError;
+use crate::index::Index;
 
 const USUAL_LIMIT: u32 = 50;
 

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::{Inquiry, Reply};
-use crate::db::List;
 use crate::edges::{TooManyEdges, merged};
+use crate::index::List;
 use crate::walk::Ids;
 
 impl Inquiry<'_> {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Detail, Query, answer};
-use crate::db::Database;
+use crate::database::Database;
 use crate::edges::sample::*;
 
 struct Shop(Database);

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::Inquiry;
 use super::reach::Path;
-use crate::db::List;
+use crate::index::List;
 use crate::walk::Ids;
 
 const MOST_WAYS: usize = 50;

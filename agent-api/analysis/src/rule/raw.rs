@@ -2,7 +2,7 @@
 
 use axiom_schema::graph::NodeKind;
 use axiom_schema::shape::{Part, Shape, ShapeError, ShapeErrorKind};
-use axiom_schema::{FieldId, Finding, Id, Severity};
+use axiom_schema::{FieldId, FileId, Finding, Id, Severity};
 use axiom_syntax::graph::PolicyKey;
 use serde_json::{Value, json};
 
@@ -32,6 +32,18 @@ pub struct RawFinding {
 }
 
 impl RawFinding {
+    /// For a place that has no typed value.
+    pub(crate) fn at(rule: &'static Rule, file: FileId, pointer: String, message: String) -> Self {
+        let mut raw = Self::new(rule, message);
+        (raw.finding.file, raw.finding.pointer) = (file, pointer);
+        raw
+    }
+
+    fn new(rule: &'static Rule, message: String) -> Self {
+        let finding = Finding::new(rule.code, rule.severity, message, String::new());
+        Self { rule, finding, unknown: None, browser_only: false, policy: None }
+    }
+
     pub fn field(&mut self, id: FieldId) -> &mut Self {
         self.finding.field_id = Some(id);
         self
@@ -105,14 +117,7 @@ impl RawFindings {
         part: &impl Shape,
         message: impl Into<String>,
     ) -> &mut RawFinding {
-        let finding = Finding::new(rule.code, rule.severity, message.into(), String::new());
-        &mut self
-            .0
-            .push_mut((
-                Part::of(part),
-                RawFinding { rule, finding, unknown: None, browser_only: false, policy: None },
-            ))
-            .1
+        &mut self.0.push_mut((Part::of(part), RawFinding::new(rule, message.into()))).1
     }
 
     /// Reports what decoding `root` noticed.

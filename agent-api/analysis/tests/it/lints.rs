@@ -1,11 +1,10 @@
 //! The forms and near misses of the lints, beyond the example on each page.
 
-use axiom_analysis::db::validate;
+use axiom_analysis::database::validate;
+use axiom_fixture::build::{binary, call, field, literal, named, primitive, read, set};
 use axiom_schema::Severity;
 use axiom_syntax::graph::Graph;
 use serde_json::{Map, Value, json};
-
-use axiom_fixture::build::{binary, call, field, literal, named, primitive, read, set};
 
 /// Adds `nodes` to a small shop, and requires exactly these findings, each written
 /// `severity CODE /node/pointer`.

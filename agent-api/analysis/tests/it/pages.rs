@@ -1,14 +1,16 @@
 //! The wrong and the right example on each rule's page.
 //!
 //! A `text` example is a whole file. A `json` example lists nodes, and objects without an `id` that
-//! set top-level keys. The key `policies` holds the policies file. The right list is applied on top
-//! of the wrong one, where `{"id": ..}` alone removes a node.
+//! set top-level keys. The key `policies` holds the policies file, and `files` the included ones.
+//! The right list is applied on top of the wrong one, where `{"id": ..}` alone removes a node.
 
 use std::collections::BTreeSet;
 
-use axiom_analysis::db::{Target, validate};
+use axiom_analysis::database::validate;
+use axiom_analysis::loader::{Loader, Sources};
 use axiom_analysis::rule::Rule;
-use axiom_syntax::graph::Graph;
+use axiom_analysis::verdict::Target;
+use axiom_schema::Id;
 use serde_json::{Value, json};
 
 /// Examples are too small to have routes, users and uses.
@@ -38,10 +40,13 @@ fn examples(page: &str) -> Vec<String> {
 }
 
 fn codes(rule: &Rule, text: &str) -> BTreeSet<&'static str> {
-    let policies = serde_json::from_str::<Value>(text)
-        .ok()
-        .and_then(|it| Some(it.get("policies")?.to_string()));
-    let graph = Graph::parse(text).map(|graph| graph.with_policies(policies.as_deref()));
+    let document = serde_json::from_str::<Value>(text).unwrap_or_default();
+    let mut sources = Sources::of_document(text.to_owned());
+    sources.policies = document.get("policies").map(Value::to_string);
+    for (path, file) in document["files"].as_object().into_iter().flatten() {
+        sources.included.push((Id::new(path), file.to_string().into()));
+    }
+    let graph = Loader::default().load(&sources, None);
     let findings = match graph.map(|graph| validate(&graph, Some(Target::Browser))) {
         Ok(report) => [report.errors, report.warnings, report.lints].concat(),
         Err(unreadable) => vec![*unreadable.finding],

@@ -3,7 +3,7 @@
 //! The old graph's index is enough: on the way from such a node to the first changed one, no
 //! mention has changed.
 
-use axiom_analysis::db::{Index, List};
+use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::{Ids, closure};
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, Expr, Node};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use axiom_schema::shape::{Path, ShapeErrorKind};
-use axiom_schema::{Id, with_stack};
+use axiom_schema::{FileId, Id, with_stack};
 use axiom_syntax::equality::is_same;
-use axiom_syntax::graph::{DeclarationChange, Graph, Listed, NodeChange, POLICIES, Placed};
+use axiom_syntax::graph::{DeclarationChange, Graph, Listed, NodeChange, Placed};
 use axiom_syntax::{compact, exact};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -31,8 +31,10 @@ pub struct Change {
     /// Null in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
     pub kind: ChangeKind,
-    /// From the node, or without one from the document. It leads into the old graph if the value
-    /// was removed, and otherwise into the new. In the policies it starts with `policies#`.
+    /// The file that holds the value, by its path from the document's folder.
+    pub file: FileId,
+    /// From the node, or without one from the root of the file. Both lead into the old graph if the
+    /// value was removed, and otherwise into the new.
     pub pointer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Value>,
@@ -49,13 +51,20 @@ impl Change {
 }
 
 pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change> {
-    let mut walk = Walk { node_id: None, aligner: Aligner::default(), changes: Vec::new() };
+    let files = [old, new].map(|graph| graph.frame().document_file);
+    let mut walk = Walk { node_id: None, files, aligner: Aligner::default(), changes: Vec::new() };
     if !Arc::ptr_eq(old.frame(), new.frame()) {
-        let [before, after] = [old, new].map(|graph| graph.frame().to_exact_value());
+        let [before, after] = [old, new].map(|graph| {
+            let mut frame = graph.frame().to_exact_value();
+            // Which file holds a node is layout. What an edit of `include` does shows in the nodes.
+            frame.as_object_mut().map(|members| members.shift_remove("include"));
+            frame
+        });
         walk.value(&Path::Root, &Path::Root, Some(&before), Some(&after));
     }
     for &NodeChange { id, before, after } in nodes {
         walk.node_id = Some(id);
+        walk.files = [old, new].map(|graph| graph.file_of(id));
         if before.is_some() && after.is_some() {
             walk.aligner = Aligner::for_node(new, id);
         }
@@ -65,6 +74,7 @@ pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change>
     }
     if !old.shares_policies_with(new) {
         (walk.node_id, walk.aligner) = (None, Aligner::default());
+        walk.files = [old, new].map(|graph| graph.frame().policies_file);
         walk.policies(old, new);
     }
     walk.changes
@@ -72,6 +82,8 @@ pub(super) fn all(old: &Graph, new: &Graph, nodes: &[NodeChange]) -> Vec<Change>
 
 struct Walk {
     node_id: Option<Id>,
+    /// In the old graph and in the new.
+    files: [FileId; 2],
     aligner: Aligner,
     changes: Vec<Change>,
 }
@@ -80,7 +92,7 @@ impl Walk {
     /// The order of declarations means nothing, so each is compared with the one that has its key
     /// and target.
     fn policies(&mut self, old: &Graph, new: &Graph) {
-        let whole = || [POLICIES.to_owned(), POLICIES.to_owned()];
+        let whole = || [String::new(), String::new()];
         let is_broken = |graph: &Graph| {
             graph.policy_file().is_some_and(|file| {
                 file.unreadable.is_some()
@@ -144,6 +156,7 @@ impl Walk {
         let (before, after) = (before.map(exact::reported), after.map(exact::reported));
         self.changes.push(Change {
             node_id: self.node_id,
+            file: self.files[usize::from(kind != ChangeKind::Removed)],
             kind,
             pointer: at.to_string(),
             before,

@@ -8,7 +8,8 @@ mod risks;
 mod successors;
 mod types;
 
-use axiom_analysis::db::{Database, Index, List};
+use axiom_analysis::database::Database;
+use axiom_analysis::index::{Index, List};
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, with_stack};
 use axiom_syntax::graph::{Graph, NodeChange};

@@ -1,11 +1,11 @@
 //! The changes that can hurt an application that is already in use, though the new graph is valid.
 
-use axiom_analysis::db::{Index, List};
+use axiom_analysis::index::{Index, List};
 use axiom_schema::graph::{
     Action, BinaryOperator, Def, Expr, FailureMode, Function, InvocationSource, Node, Persistence,
     RuleSeverity, State, Storage, UnaryOperator,
 };
-use axiom_schema::{Id, reserved};
+use axiom_schema::{FileId, Id, reserved};
 use axiom_syntax::graph::Graph;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -41,7 +41,16 @@ pub struct Risk {
     pub code: RiskCode,
     /// The node that is put at risk, whose own text may be unchanged.
     pub node_id: Id,
+    /// The file that holds that node, or held it.
+    pub file: FileId,
     pub message: String,
+}
+
+impl Risk {
+    /// [`all`] gives it its file.
+    fn new(code: RiskCode, node_id: Id, message: String) -> Self {
+        Self { code, node_id, file: FileId::unnamed_document(), message }
+    }
 }
 
 pub(super) fn all(
@@ -58,14 +67,14 @@ pub(super) fn all(
         && new.node(before).is_some()
     {
         let message = format!("it describes callers now, in place of `{before}`");
-        risks.push(Risk { code: AccessChanged, node_id: after, message });
+        risks.push(Risk::new(AccessChanged, after, message));
     }
     if let [Some(before), None] = principals
         && new.list(List::ServerStates).len() > 0
     {
         let message =
             "it no longer describes callers, so the server is open to anonymous ones".to_owned();
-        risks.push(Risk { code: AccessWidened, node_id: before, message });
+        risks.push(Risk::new(AccessWidened, before, message));
     }
     let node = |id| new.node(id).map(|node| &***node);
     for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
@@ -125,6 +134,10 @@ pub(super) fn all(
         judge.application_renamed();
     }
     judge.policies(old, new.graph());
+    for risk in &mut risks {
+        let holder = if new.node(risk.node_id).is_some() { new.graph() } else { old };
+        risk.file = holder.file_of(risk.node_id);
+    }
     risks
 }
 
@@ -139,7 +152,7 @@ pub(super) struct Judge<'a> {
 
 impl Judge<'_> {
     pub(super) fn report(&mut self, code: RiskCode, message: impl Into<String>) {
-        self.risks.push(Risk { code, node_id: self.id, message: message.into() });
+        self.risks.push(Risk::new(code, self.id, message.into()));
     }
 
     fn invocation(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {

@@ -1,6 +1,6 @@
 //! What a merge does with the values that the two sides changed in different ways.
 
-use axiom_schema::Id;
+use axiom_schema::{FileId, Id};
 use axiom_syntax::exact;
 use axiom_syntax::markers::Side;
 use serde_json::Value;
@@ -11,7 +11,9 @@ use serde_json::Value;
 pub struct Clash {
     /// None in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
-    /// From the node, or without one from the document. In the policies it starts with `policies#`.
+    /// Our file, or for a node that we lack theirs.
+    pub file: FileId,
+    /// From the node, or without one from the root of the file.
     pub pointer: String,
     pub base: Option<Value>,
     pub ours: Option<Value>,

@@ -2,6 +2,7 @@
 
 mod ancestor;
 mod disputes;
+mod files;
 mod marking;
 mod order;
 mod policies;
@@ -10,13 +11,13 @@ mod wholes;
 
 use std::sync::Arc;
 
-use axiom_analysis::db::Database;
+use axiom_analysis::database::Database;
 use axiom_schema::graph::Node;
 use axiom_schema::json::{SyntaxError, pointer_keys};
 use axiom_schema::shape::Path;
 use axiom_schema::{Finding, Id, with_stack};
 use axiom_syntax::equality::is_same;
-use axiom_syntax::graph::{DeclarationId, Graph, StoredEdge, StoredNode, in_policies};
+use axiom_syntax::graph::{DeclarationId, Graph, StoredEdge, StoredNode, Style, restyled};
 use axiom_syntax::markers::Side;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
@@ -24,6 +25,7 @@ use serde_json::Value;
 use crate::align::Aligner;
 use crate::transaction::errors_of_neither;
 use disputes::Disputes;
+use files::Files;
 use value::Merger;
 use wholes::Wholes;
 
@@ -70,6 +72,8 @@ impl Merge {
 #[non_exhaustive]
 pub struct Marked {
     pub graph: String,
+    /// Each included file, by its path.
+    pub included: Vec<(Id, String)>,
     pub policies: Option<String>,
 }
 
@@ -111,7 +115,14 @@ impl Branches<'_> {
             let mut run = Run { branches: self, disputes, blamed: Blamed::for_errors_of(merge) };
             let graph = run.graph()?;
             let mark = |text: &str| marking::with_markers(text, &run.disputes.open, marker_size);
+            let mut included = Vec::new();
+            for file in graph.files() {
+                if let Some((path, text)) = file.included().zip(graph.text_of(file)) {
+                    included.push((path, mark(&text.to_string())));
+                }
+            }
             Ok(Marked {
+                included,
                 graph: mark(&graph.to_string()),
                 policies: graph.policies_text().map(mark),
             })
@@ -132,8 +143,8 @@ struct Blamed {
 impl Blamed {
     fn for_errors_of(merge: &Merge) -> Self {
         let mut blamed = Self::default();
-        for Finding { pointer, .. } in &merge.errors {
-            if in_policies(pointer).is_some() {
+        for Finding { file, pointer, .. } in &merge.errors {
+            if file.is_policies() {
                 let place = format!("{pointer}/");
                 let mut declarations = merge.graph.declarations();
                 let holder =
@@ -161,7 +172,7 @@ struct Run<'a> {
     blamed: Blamed,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     fn graph(&mut self) -> Result<Graph, Unmergeable> {
         let Branches { ancestors, ours, theirs, .. } = self.branches;
         for (side, graph) in [(Side::Ours, ours), (Side::Theirs, theirs)] {
@@ -172,23 +183,28 @@ impl Run<'_> {
         let around_nodes = self.frame()?;
         let [base_ids, our_ids, their_ids] = [ancestors.first().unwrap_or(ours), ours, theirs]
             .map(|graph| graph.nodes().map(|(_, node)| node.key()).collect::<Vec<_>>());
-        let mut nodes = Vec::new();
+        let mut files = Files::new(self.branches, around_nodes.frame());
         for id in order::merged(&base_ids, &our_ids, &their_ids) {
-            nodes.extend(self.node(id)?);
+            let file = files.file_for(id);
+            if let Some(node) = self.node(id, files.style_of(file))? {
+                files.add(file, node);
+            }
         }
-        self.with_policies(ours.with_nodes(&around_nodes, nodes))
+        self.with_policies(files.into_graph())
     }
 
-    fn node(&mut self, id: Id) -> Result<Option<Arc<StoredNode>>, SyntaxError> {
+    /// `style` is that of the file that gets the node.
+    fn node(&mut self, id: Id, style: &Style) -> Result<Option<Arc<StoredNode>>, SyntaxError> {
         let Branches { ancestors, ours: our_graph, theirs: their_graph, .. } = self.branches;
         let (ours, theirs) = (our_graph.node(id), their_graph.node(id));
+        let style_in = |graph: &'a Graph| graph.style_of(graph.file_of(id).included());
         let is_blamed = self.blamed.nodes.contains(&id);
         let is_as_theirs = |graph: &Graph| {
             graph.node(id).zip(theirs).is_some_and(|(node, theirs)| node.same_as(theirs))
         };
         let is_unchanged_by_them = !ancestors.is_empty() && ancestors.iter().all(is_as_theirs);
         if !is_blamed && (is_unchanged_by_them || is_as_theirs(our_graph)) {
-            return Ok(ours.cloned());
+            return Ok(ours.map(|node| restyled(node, style_in(our_graph), style)));
         }
         let value_in = |graph: &Graph| graph.node(id).map(|node| node.member().to_exact_value());
         let values = [
@@ -202,16 +218,19 @@ impl Run<'_> {
         } else {
             let (aligner, wholes) =
                 (&Aligner::for_node(our_graph, id), &Wholes::of::<Node>(versions));
-            Merger { node_id: Some(id), aligner, wholes, disputes: &mut self.disputes }
+            let file = if ours.is_some() { our_graph } else { their_graph }.file_of(id);
+            Merger { node_id: Some(id), file, aligner, wholes, disputes: &mut self.disputes }
                 .root(versions)
         };
         let Some(merged) = merged else { return Ok(None) };
         let member = match ours {
-            Some(ours) => our_graph.style().rewritten_exactly(ours.member(), &merged),
-            None if our_graph.style() == their_graph.style() && versions[2] == Some(&merged) => {
+            Some(ours) if style_in(our_graph) == style => {
+                style.rewritten_exactly(ours.member(), &merged)
+            }
+            None if style_in(their_graph) == style && versions[2] == Some(&merged) => {
                 return Ok(theirs.cloned());
             }
-            None => our_graph.style().member(id, &merged, 2),
+            _ => style.member(id, &merged, 2),
         };
         Ok(Some(Arc::new(StoredNode::new(member)?)))
     }
@@ -226,7 +245,9 @@ impl Run<'_> {
             ancestor::agreed(ancestors.iter().map(|graph| Some(graph.frame().to_exact_value())));
         let [ours, theirs] = [our_graph, their_graph].map(|graph| graph.frame().to_exact_value());
         let (aligner, wholes) = (&Aligner::default(), &Wholes::default());
-        let mut merger = Merger { node_id: None, aligner, wholes, disputes: &mut self.disputes };
+        let file = our_graph.frame().document_file;
+        let mut merger =
+            Merger { node_id: None, file, aligner, wholes, disputes: &mut self.disputes };
         let mut merged = merger.object(&Path::Root, base.as_ref(), &ours, &theirs);
         for key in &self.blamed.header_keys {
             if merged.get(key).is_some() {

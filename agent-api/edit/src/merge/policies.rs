@@ -6,7 +6,7 @@ use axiom_schema::transport::{
     BatchPolicy, InsertBatch, Multipart, Outbound, ServerCache, ServerTelemetry, StreamPolicy,
 };
 use axiom_syntax::exact;
-use axiom_syntax::graph::{DeclarationId, Graph, POLICIES, PolicyKey};
+use axiom_syntax::graph::{DeclarationId, Graph, PolicyKey};
 use axiom_syntax::markers::Side;
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ impl Run<'_> {
                 value_in(ours),
                 value_in(theirs),
             ];
-            let pointer = format!("{POLICIES}{}", pointer_step(key));
+            let pointer = pointer_step(key);
             put(
                 &mut file,
                 key,
@@ -105,8 +105,14 @@ impl Run<'_> {
 
     fn part(&mut self, pointer: &str, versions: Versions, wholes: &Wholes) -> Option<Value> {
         let (earlier, aligner) = (self.disputes.clashes.len(), &Aligner::default());
-        let merged =
-            Merger { node_id: None, aligner, wholes, disputes: &mut self.disputes }.root(versions);
+        let merged = Merger {
+            node_id: None,
+            file: self.branches.ours.frame().policies_file,
+            aligner,
+            wholes,
+            disputes: &mut self.disputes,
+        }
+        .root(versions);
         self.disputes.clashes[earlier..]
             .iter_mut()
             .for_each(|clash| clash.pointer.insert_str(0, pointer));

@@ -18,6 +18,7 @@ const PAIRED_KEYS: [&str; 2] = ["preconditions", "failureModes"];
 
 pub(super) struct Merger<'a> {
     pub node_id: Option<Id>,
+    pub file: axiom_schema::FileId,
     pub aligner: &'a Aligner,
     pub wholes: &'a Wholes,
     pub disputes: &'a mut Disputes,
@@ -148,7 +149,14 @@ impl Merger<'_> {
     fn clash(&mut self, at: &Path, versions: Versions, choice: Choice) -> Option<Value> {
         let [base, ours, theirs] = versions.map(|version| version.map(exact::reported));
         self.disputes.settle(
-            Clash { node_id: self.node_id, pointer: at.to_string(), base, ours, theirs },
+            Clash {
+                node_id: self.node_id,
+                file: self.file,
+                pointer: at.to_string(),
+                base,
+                ours,
+                theirs,
+            },
             choice,
         )
     }

@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use axiom_analysis::db::{Base, Index, List};
-use axiom_analysis::references::{Name, Reference, is_declaration};
+use axiom_analysis::index::{Index, List};
+use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
+use axiom_analysis::verdict::Base;
 use axiom_schema::graph::{Def, NodeKind, When, Widget};
 use axiom_schema::shape::{Path, Shape};
 use axiom_schema::{Finding, Id, Mention, Role};
@@ -73,7 +74,7 @@ impl Removal {
         let removed = with_dependents(index, id);
         let names = names_lost(index, &removed);
         let is_lost = |mention: &Mention| {
-            !is_declaration(mention.role)
+            !mention.role.is_declaration()
                 && names.get(&mention.id).is_some_and(|name| name.is_meant(mention))
         };
         let holders = names.keys().flat_map(|id| index.list(List::Mentioning(*id)));
@@ -84,7 +85,7 @@ impl Removal {
             let mut pointers = Vec::new();
             node.for_each_mention(|mention| match is_lost(&mention) {
                 true if is_optional(node, &mention) => pointers.push(mention.path.to_string()),
-                true => undecided.push(Reference::new(node.key(), &mention)),
+                true => undecided.push(Reference::in_node(index.graph(), node.key(), &mention)),
                 false => {}
             });
             trims.extend((!pointers.is_empty()).then(|| Trim { node: node.clone(), pointers }));
@@ -101,8 +102,11 @@ impl Removal {
                 .iter()
                 .filter(|edge| !removed.contains(&edge.from) && !removed.contains(&edge.to));
             undecided.extend(
-                [Reference::in_header(&frame.header, is_lost), Reference::in_edges(edges, is_lost)]
-                    .concat(),
+                [
+                    Reference::in_header(index.graph(), is_lost),
+                    Reference::in_edges(index.graph(), edges, is_lost),
+                ]
+                .concat(),
             );
         }
         let policies = PolicyTrim::plan(index, names.keys().copied(), is_lost, &mut undecided);

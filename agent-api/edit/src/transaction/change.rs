@@ -137,6 +137,12 @@ enum Written {
     },
     SetPolicy(WholePolicy),
     RemovePolicy(WholePolicy),
+    AddFile {
+        file: Id,
+    },
+    RemoveFile {
+        file: Id,
+    },
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -157,6 +163,9 @@ struct WholeNode {
     node_id: Id,
     #[serde(skip_serializing_if = "Option::is_none")]
     node: Option<Value>,
+    /// The included file that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Id>,
     /// The node that followed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     before_id: Option<Id>,
@@ -210,8 +219,13 @@ impl Written {
         };
         match record {
             Record::AddNode { node, place } | Record::RemoveNode { node, place } => {
-                let before_id = place.and_then(|place| place.next);
-                let whole = WholeNode { node_id: node.key(), node: json(node), before_id };
+                let before_id = place.spot.and_then(|(_, next)| next);
+                let whole = WholeNode {
+                    node_id: node.key(),
+                    node: json(node),
+                    file: place.file,
+                    before_id,
+                };
                 if matches!(record, Record::AddNode { .. }) {
                     Self::AddNode(whole)
                 } else {
@@ -225,6 +239,8 @@ impl Written {
             Record::AddField(field) => Self::AddField(whole_field(field)),
             Record::RemoveField(field) => Self::RemoveField(whole_field(field)),
             &Record::Rename { from, to } => Self::RenameId { from, to },
+            &Record::AddFile(file) => Self::AddFile { file },
+            &Record::RemoveFile(file) => Self::RemoveFile { file },
             Record::AddEdge { edge, .. }
             | Record::KeepEdge(edge)
             | Record::RemoveEdge { edge, .. } => {

@@ -1,8 +1,10 @@
 //! What a commit asks of its result.
 
-use axiom_analysis::db::{Base, Database, Index, Verdict};
+use axiom_analysis::database::Database;
+use axiom_analysis::index::Index;
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::RawFinding;
+use axiom_analysis::verdict::{Base, Verdict};
 use axiom_schema::{DeltaReport, Finding, Id, Report, Severity};
 use axiom_syntax::graph::Graph;
 use schemars::JsonSchema;

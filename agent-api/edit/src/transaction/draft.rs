@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axiom_schema::Id;
 use axiom_schema::json::SyntaxError;
-use axiom_syntax::graph::{Graph, Member, StoredEdge, StoredNode};
+use axiom_syntax::graph::{Graph, Member, Shell, StoredEdge, StoredNode, TooManyFiles, restyled};
 
 use super::record::{Place, Record};
 
@@ -40,7 +40,7 @@ impl Draft {
 
     /// Whether the file has two nodes with this id. An edit could not say which of them it means.
     pub(super) fn is_repeated(&self, id: Id) -> bool {
-        self.graph.frame().repeated_ids.contains(&id)
+        self.graph.frame().is_repeated(id)
     }
 
     /// Each stored edge with this id, and its position. There is more than one only in a broken
@@ -55,12 +55,26 @@ impl Draft {
         edges.find(|other| (other.from, other.to, other.kind) == (edge.from, edge.to, edge.kind))
     }
 
-    pub(super) fn add_node(&mut self, node: Arc<StoredNode>, place: Option<Place>) {
-        match place {
-            Some(Place { order, next }) => self.graph.restore_node(node.clone(), order, next),
-            None => self.graph.put_node(node.clone()),
+    pub(super) fn add_node(&mut self, node: Arc<StoredNode>, place: Place) {
+        match place.spot {
+            Some((order, next)) => self.graph.insert_node(node.clone(), place.file, order, next),
+            None => self.graph.append_node(node.clone(), place.file),
         }
-        self.records.push(Record::AddNode { node, place });
+        let file = self.graph.file_of(node.key()).included();
+        self.records.push(Record::AddNode { node, place: Place { file, ..place } });
+    }
+
+    /// `include` must match the path.
+    pub(super) fn add_file(&mut self, path: Id) -> Result<(), TooManyFiles> {
+        self.graph.add_file(path, Arc::new(Shell::for_nodes(self.graph.style())))?;
+        self.records.push(Record::AddFile(path));
+        Ok(())
+    }
+
+    /// It must have no nodes.
+    pub(super) fn remove_file(&mut self, path: Id) {
+        self.graph.remove_file(path);
+        self.records.push(Record::RemoveFile(path));
     }
 
     pub(super) fn update_node(&mut self, before: Arc<StoredNode>, after: Arc<StoredNode>) {
@@ -69,31 +83,30 @@ impl Draft {
     }
 
     pub(super) fn place_of(&self, id: Id) -> Option<Place> {
-        self.graph
-            .placed(id)
-            .map(|placed| Place { order: placed.order, next: self.graph.node_after(id) })
+        let placed = self.graph.placed(id)?;
+        Some(Place { file: placed.file, spot: Some((placed.order, self.graph.node_after(id))) })
     }
 
     /// Puts a node with another id where this one stands.
     pub(super) fn replace_node(&mut self, id: Id, node: Arc<StoredNode>) {
-        let place = self.place_of(id);
-        self.remove_node(id);
+        let place = self.remove_node(id).unwrap_or(Place::end_of(None));
         self.add_node(node, place);
     }
 
-    /// Puts a node just ahead of another, or at the end.
-    pub(super) fn move_node(&mut self, node: Arc<StoredNode>, next: Option<Id>) {
-        self.remove_node(node.key());
-        let place = next
-            .and_then(|id| self.graph.placed(id))
-            .map(|placed| Place { order: placed.order, next });
-        self.add_node(node, place);
+    /// Puts a node into a file: just ahead of another of its nodes, or at the end.
+    pub(super) fn move_node(&mut self, node: Arc<StoredNode>, file: Option<Id>, next: Option<Id>) {
+        let from = self.remove_node(node.key()).and_then(|place| place.file);
+        let node = restyled(&node, self.graph.style_of(from), self.graph.style_of(file));
+        let spot = next.and_then(|id| self.graph.placed(id)).map(|placed| (placed.order, next));
+        self.add_node(node, Place { file, spot });
     }
 
-    pub(super) fn remove_node(&mut self, id: Id) {
-        let place = self.place_of(id);
-        self.records
-            .extend(self.graph.remove_node(id).map(|node| Record::RemoveNode { node, place }));
+    /// Returns where it stood.
+    pub(super) fn remove_node(&mut self, id: Id) -> Option<Place> {
+        let place = self.place_of(id)?;
+        let node = self.graph.remove_node(id)?;
+        self.records.push(Record::RemoveNode { node, place });
+        Some(place)
     }
 
     pub(super) fn add_edge(&mut self, edge: Arc<StoredEdge>, position: Option<usize>) {

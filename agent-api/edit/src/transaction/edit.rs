@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use axiom_analysis::db::{Database, Index, List};
+use axiom_analysis::database::Database;
+use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::Wanted;
 use axiom_schema::graph::{Expr, NodeKind, Op, Theme};
@@ -55,7 +56,7 @@ impl Editor<'_> {
         let nothing = |()| Value::Null;
         let id = |id: Id| json!(id);
         match operation {
-            AddNode { node } => self.add_node(node).map(id),
+            AddNode { node, file } => self.add_node(node, file.as_deref()).map(id),
             AddEntity { entity } => self.add_entity(entity).map(id),
             AddState { state } => self.add_as(NodeKind::State, state).map(id),
             AddAction { action } => self.add_as(NodeKind::Action, action).map(id),
@@ -76,7 +77,9 @@ impl Editor<'_> {
             PatchNode { id, pointer, value, expect } => {
                 self.patch(id, &pointer, value, expect).map(nothing)
             }
-            MoveNode { id, before } => self.move_node(id, before).map(nothing),
+            MoveNode { id, before, file } => {
+                self.move_node(id, before, file.as_deref()).map(nothing)
+            }
             RemoveNode { id, cascade: Some(true) } => {
                 self.remove_with_dependents(id).map(|removed| json!(removed))
             }
@@ -229,7 +232,7 @@ impl Editor<'_> {
         Ok(())
     }
 
-    fn add_node(&mut self, mut node: Object) -> Edited<Id> {
+    fn add_node(&mut self, mut node: Object, file: Option<&str>) -> Edited<Id> {
         let prefix = node.get("kind").and_then(Value::as_str).unwrap_or("node").to_owned();
         let id = ensure_id(&mut node, &prefix)?;
         if let Some(taken) = self.draft.graph().node(id) {
@@ -239,15 +242,15 @@ impl Editor<'_> {
             )
             .into());
         }
-        self.draft
-            .add_node(self.draft.graph().write_node(id, &*plain_node(id, &node.into())?)?, None);
+        let written = self.draft.graph().write_node(id, &*plain_node(id, &node.into())?, None)?;
+        self.place_new_node(written, file)?;
         Ok(id)
     }
 
     fn add_as(&mut self, kind: NodeKind, mut node: Object) -> Edited<Id> {
         node.insert("kind".into(), kind.as_str().into());
         ensure_id(&mut node, &kind.as_str().replace('-', "_"))?;
-        self.add_node(node)
+        self.add_node(node, None)
     }
 
     fn add_entity(&mut self, mut entity: Object) -> Edited<Id> {

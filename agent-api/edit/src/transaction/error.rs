@@ -123,11 +123,11 @@ fn did_you_mean(suggestion: Option<&str>) -> String {
 }
 
 fn first_of(errors: &[Finding]) -> String {
-    let Some((Finding { code, pointer, message, .. }, rest)) = errors.split_first() else {
+    let Some((first @ Finding { code, message, .. }, rest)) = errors.split_first() else {
         return String::new();
     };
     let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
-    format!(": {code} at {pointer}: {message}{more}")
+    format!(": {code} at {}: {message}{more}", first.place())
 }
 
 /// What both a change and someone else have changed.

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::cell::LazyCell;
 
 use axiom_analysis::checker::Notes;
-use axiom_analysis::db::{Database, Index, List};
+use axiom_analysis::database::Database;
+use axiom_analysis::index::{Index, List};
 use axiom_analysis::rule::Wanted;
 use axiom_schema::graph::{Def, Expr, NodeKind};
 use axiom_schema::shape::{Part, Shape};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_analysis::db::Index;
+use axiom_analysis::index::Index;
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
@@ -25,7 +25,7 @@ pub fn check_renamable(name: Name, index: &Index) -> Result<(), OperationError> 
     // Mentions in policies that cannot be read would be left behind.
     index.graph().policies_page()?;
     let is_ambiguous = |node: &&Arc<StoredNode>| {
-        node.has_repeated_key() || index.graph().frame().repeated_ids.contains(&node.key())
+        node.has_repeated_key() || index.graph().frame().is_repeated(node.key())
     };
     match name.holders(index).iter().find(is_ambiguous) {
         Some(node) => {
@@ -48,9 +48,7 @@ pub fn check_free(name: Name, index: &Index) -> Result<(), OperationError> {
         Some(Reference { node_id: Some(node), pointer, .. }) => {
             Err(format!("the id `{id}` is taken: `{node}` mentions it at {pointer}").into())
         }
-        Some(Reference { pointer, .. }) => {
-            Err(format!("the id `{id}` is taken: {pointer} mentions it").into())
-        }
+        Some(place) => Err(format!("the id `{id}` is taken: {place} mentions it").into()),
         None => Ok(()),
     }
 }

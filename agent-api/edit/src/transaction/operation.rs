@@ -49,6 +49,10 @@ pub enum Operation {
     AddNode {
         /// The whole node, with its `kind`.
         node: Object,
+        /// The file that gets it, by its path from the document's folder. A new
+        /// `NAME.axiom-nodes.json` is made and included. By default the node goes beside those
+        /// that it mentions most.
+        file: Option<String>,
     },
     /// Adds an entity. Returns its id.
     AddEntity {
@@ -102,8 +106,11 @@ pub enum Operation {
     /// Changes a node's place in the document, which decides the order in which triggers fire.
     MoveNode {
         id: Id,
-        /// The node that is to follow it. Last if left out.
+        /// The node that is to follow it, in whichever file that is. If left out, it goes last: in
+        /// `file`, or without that in the whole application.
         before: Option<Id>,
+        /// The file that gets it, as for `addNode`.
+        file: Option<String>,
     },
     /// Removes a node and the stored edges that touch it. Without `cascade`, other nodes keep their
     /// mentions of it.
@@ -235,7 +242,7 @@ impl Operation {
     pub(super) fn written_values(&self) -> Vec<&Value> {
         use Operation::*;
         let (objects, value) = match self {
-            AddNode { node: object }
+            AddNode { node: object, .. }
             | AddEntity { entity: object }
             | AddState { state: object }
             | AddAction { action: object }

@@ -47,7 +47,7 @@ impl Editor<'_> {
         let index = self.index();
         let mut without_arguments = Vec::new();
         for holder in Name::new(index, callee).holders(index) {
-            let calls = calls_in(&holder, holder.key(), callee);
+            let calls = calls_in(self.draft.graph(), &holder, holder.key(), callee);
             let runs_action = calls.iter().any(|call| call.role == Role::Action);
             match holder.as_widget().filter(|_| runs_action) {
                 _ if calls.is_empty() => {}
@@ -75,13 +75,18 @@ impl Editor<'_> {
     }
 }
 
-fn calls_in(node: &Node, key: Id, callee: Id) -> Vec<Reference> {
+fn calls_in(
+    graph: &axiom_syntax::graph::Graph,
+    node: &Node,
+    key: Id,
+    callee: Id,
+) -> Vec<Reference> {
     let mut calls = Vec::new();
     node.for_each_mention(|mention| {
         if mention.id == callee
             && matches!(mention.role, Role::Action | Role::Expression | Role::IntegrationOperation)
         {
-            calls.push(Reference::new(key, &mention));
+            calls.push(Reference::in_node(graph, key, &mention));
         }
     });
     calls

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_analysis::db::Index;
+use axiom_analysis::index::Index;
 use axiom_analysis::references::{Name, Reference};
 use axiom_schema::shape::{Path, ShapeErrorKind};
 use axiom_schema::transport::StreamPolicy;
@@ -203,7 +203,7 @@ impl PolicyTrim {
                     lost_states += usize::from(*list == "stateIds");
                     pointers.push(mention.path.to_string());
                 }
-                _ => open.push(Reference::in_policy(listed, &mention)),
+                _ => open.push(Reference::in_policy(index.graph(), listed, &mention)),
             });
             if let TransportPolicy::StreamPolicy(stream) = &listed.declaration.policy {
                 goes |= lost_states > 0 && lost_states == stream.state_ids.len();

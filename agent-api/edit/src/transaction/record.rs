@@ -6,11 +6,19 @@ use std::sync::Arc;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{Declaration, Member, Order, Splice, StoredEdge, StoredNode};
 
-/// Where a removed node stood.
+/// Where a node stands, or stood.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Place {
-    pub order: Order,
-    pub next: Option<Id>,
+    /// The path of an included file. `None` is the document.
+    pub file: Option<Id>,
+    /// Its key in the graph's order, and the node that follows it in its file. `None` is the end.
+    pub spot: Option<(Order, Option<Id>)>,
+}
+
+impl Place {
+    pub(super) fn end_of(file: Option<Id>) -> Self {
+        Self { file, spot: None }
+    }
 }
 
 /// A field, by way of a version of its entity that declares it.
@@ -30,16 +38,16 @@ pub(super) struct PolicyEdit {
     pub splice: Splice,
 }
 
-/// A `place` or `position` of `None` is the end.
+/// A `position` of `None` is the end.
 #[derive(Clone)]
 pub(super) enum Record {
     AddNode {
         node: Arc<StoredNode>,
-        place: Option<Place>,
+        place: Place,
     },
     RemoveNode {
         node: Arc<StoredNode>,
-        place: Option<Place>,
+        place: Place,
     },
     UpdateNode {
         before: Arc<StoredNode>,
@@ -71,6 +79,9 @@ pub(super) enum Record {
         position: Option<usize>,
     },
     EditPolicy(PolicyEdit),
+    /// An included file without nodes.
+    AddFile(Id),
+    RemoveFile(Id),
 }
 
 impl Record {
@@ -86,6 +97,8 @@ impl Record {
             Self::Rename { from, to } => Self::Rename { from: to, to: from },
             Self::AddEdge { edge, position } => Self::RemoveEdge { edge, position },
             Self::KeepEdge(_) => return None,
+            Self::AddFile(path) => Self::RemoveFile(path),
+            Self::RemoveFile(path) => Self::AddFile(path),
             Self::RemoveEdge { edge, position } => Self::AddEdge { edge, position },
             Self::EditPolicy(PolicyEdit { before: Some(before), after: Some(after), .. })
                 if before.text == after.text =>

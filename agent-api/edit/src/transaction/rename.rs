@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axiom_analysis::references::Name;
 use axiom_schema::Id;
 use axiom_schema::graph::Persistence;
-use axiom_syntax::graph::{StoredNode, in_policies};
+use axiom_syntax::graph::StoredNode;
 use serde_json::{Value, json};
 
 use super::edit::{Edited, Editor};
@@ -35,9 +35,10 @@ impl Editor<'_> {
                 None => {}
             }
         }
-        if references.iter().any(|reference| {
-            reference.node_id.is_none() && in_policies(&reference.pointer).is_none()
-        }) {
+        if references
+            .iter()
+            .any(|reference| reference.node_id.is_none() && reference.file.is_document())
+        {
             self.rename_in_frame(name, to)?;
         }
         self.rename_in_policies(name, to)?;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use axiom_schema::Id;
 use axiom_syntax::graph::{Graph, Member, StoredNode, Style};
 
 use super::record::{Place, Record};
@@ -44,7 +45,7 @@ struct Replay {
     /// follow.
     restyle: bool,
     /// If the last record removed a node: where it said that stood, and where it did.
-    vacated: Option<(Option<Place>, Option<Place>)>,
+    vacated: Option<(Place, Place)>,
 }
 
 impl Replay {
@@ -58,14 +59,14 @@ impl Replay {
                     let place = vacated
                         .filter(|(recorded, _)| *recorded == place)
                         .map_or(place, |(_, actual)| actual);
-                    self.draft.add_node(self.styled(node), place)
+                    let node = self.styled(node, self.file_for(place));
+                    self.draft.add_node(node, place)
                 }
                 Some(_) => _ = self.conflict.node_ids.insert(node.key()),
             },
             Record::RemoveNode { node, place } => {
                 if self.expect_node(&node).is_some() {
-                    self.vacated = Some((place, self.draft.place_of(node.key())));
-                    self.draft.remove_node(node.key());
+                    self.vacated = self.draft.remove_node(node.key()).map(|actual| (place, actual));
                 }
             }
             Record::UpdateNode { before, after } => {
@@ -73,7 +74,8 @@ impl Replay {
                     let after = if Arc::ptr_eq(&before, &after) {
                         current.clone()
                     } else {
-                        self.styled(after)
+                        let file = self.draft.graph().file_of(after.key()).included();
+                        self.styled(after, file)
                     };
                     self.draft.update_node(current, after);
                 }
@@ -104,6 +106,25 @@ impl Replay {
                         _ => self.draft.remove_edge(position),
                     },
                     _ => _ = self.conflict.edge_ids.insert(edge.key()),
+                }
+            }
+            Record::AddFile(path) => {
+                let frame = self.draft.graph().frame();
+                // Two transactions may each make the file that they both add to.
+                let is_there = frame.included_file(path).is_some();
+                let is_included = frame.includes.sort_key(path.as_str()).is_some();
+                if !is_there && (!is_included || self.draft.add_file(path).is_err()) {
+                    self.conflict.keys.insert(Id::new("include"));
+                }
+            }
+            Record::RemoveFile(path) => {
+                let graph = self.draft.graph();
+                if graph.frame().included_file(path).is_some() {
+                    let newcomers = graph.nodes_in(Some(path));
+                    self.conflict.node_ids.extend(newcomers.iter().map(|node| node.key()));
+                    if newcomers.is_empty() {
+                        self.draft.remove_file(path);
+                    }
                 }
             }
             Record::EditPolicy(edit) => {
@@ -150,9 +171,18 @@ impl Replay {
         found
     }
 
-    fn styled(&self, node: Arc<StoredNode>) -> Arc<StoredNode> {
-        let restyled = (self.restyle && !node.has_repeated_key())
-            .then(|| self.draft.graph().write_node(node.key(), &node.to_value()).ok());
-        restyled.flatten().unwrap_or(node)
+    /// A node follows the one that it stood ahead of, to whichever file that has gone.
+    fn file_for(&self, place: Place) -> Option<Id> {
+        let next = place.spot.and_then(|(_, next)| self.draft.graph().placed(next?));
+        next.map_or(place.file, |next| next.file)
+    }
+
+    /// A record does not say how its own file was laid out, only how the document was.
+    fn styled(&self, node: Arc<StoredNode>, file: Option<Id>) -> Arc<StoredNode> {
+        let graph = self.draft.graph();
+        if !self.restyle || node.has_repeated_key() {
+            return node;
+        }
+        graph.write_node(node.key(), &node.to_value(), file).unwrap_or(node)
     }
 }

@@ -10,15 +10,13 @@ use axiom_schema::{FieldId, Id, with_stack};
 use axiom_syntax::graph::{
     Declaration, Member, Order, PolicyKey, Splice, StoredEdge, StoredNode, Style, is_hollow,
 };
+use axiom_syntax::include::plain_path;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::change::Records;
 use super::record::{DeclaredField, Place, PolicyEdit, Record};
 use super::{ChangeSet, ReportForm};
-
-/// Above any order key that a graph reaches, and far from overflowing.
-const MAX_ORDER: Order = 1 << 60;
 
 /// A [`ChangeSet`] as plain data.
 #[derive(Serialize, Deserialize)]
@@ -47,10 +45,14 @@ enum Step {
     AddNode {
         node: Text,
         place: Option<(Order, Option<Id>)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<Id>,
     },
     RemoveNode {
         node: Text,
         place: Option<(Order, Option<Id>)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<Id>,
     },
     UpdateNode {
         before: Text,
@@ -91,6 +93,12 @@ enum Step {
         after: Option<String>,
         position: usize,
         splice: Splice,
+    },
+    AddFile {
+        path: Id,
+    },
+    RemoveFile {
+        path: Id,
     },
 }
 
@@ -156,13 +164,12 @@ impl Texts {
 impl Step {
     fn new<'a>(record: &'a Record, texts: &mut IndexSet<&'a str>) -> Self {
         let mut text = |member: &'a Member| texts.insert_full(member.text()).0;
-        let stored = |place: &Option<Place>| place.map(|Place { order, next }| (order, next));
         match record {
             Record::AddNode { node, place } => {
-                Self::AddNode { node: text(node.member()), place: stored(place) }
+                Self::AddNode { node: text(node.member()), place: place.spot, file: place.file }
             }
             Record::RemoveNode { node, place } => {
-                Self::RemoveNode { node: text(node.member()), place: stored(place) }
+                Self::RemoveNode { node: text(node.member()), place: place.spot, file: place.file }
             }
             Record::UpdateNode { before, after } => {
                 Self::UpdateNode { before: text(before.member()), after: text(after.member()) }
@@ -174,6 +181,8 @@ impl Step {
                 Self::RemoveField { entity: text(field.entity.member()), id: field.id }
             }
             &Record::Rename { from, to } => Self::Rename { from, to },
+            &Record::AddFile(path) => Self::AddFile { path },
+            &Record::RemoveFile(path) => Self::RemoveFile { path },
             Record::AddEdge { edge, position } => {
                 Self::AddEdge { edge: text(edge.member()), position: *position }
             }
@@ -198,17 +207,16 @@ impl Step {
     fn record(self, texts: &mut Texts) -> Option<Record> {
         // Each process numbers the nodes anew, so an order key is only a hint for when `next` is
         // gone. The last node has no `next`, and its key must not put it ahead of any other.
-        let placed = |place: Option<(Order, Option<Id>)>| {
-            place
-                .filter(|(_, next)| next.is_some())
-                .map(|(order, next)| Place { order: order.clamp(1, MAX_ORDER), next })
+        let placed = |spot: Option<(Order, Option<Id>)>, file| Place {
+            file,
+            spot: spot.filter(|(_, next)| next.is_some()),
         };
         Some(match self {
-            Self::AddNode { node, place } => {
-                Record::AddNode { node: texts.node(node)?, place: placed(place) }
+            Self::AddNode { node, place, file } => {
+                Record::AddNode { node: texts.node(node)?, place: placed(place, file) }
             }
-            Self::RemoveNode { node, place } => {
-                Record::RemoveNode { node: texts.node(node)?, place: placed(place) }
+            Self::RemoveNode { node, place, file } => {
+                Record::RemoveNode { node: texts.node(node)?, place: placed(place, file) }
             }
             Self::UpdateNode { before, after } => {
                 let (before, after) = (texts.node(before)?, texts.node(after)?);
@@ -221,6 +229,14 @@ impl Step {
                 Record::RemoveField(DeclaredField { entity: texts.node(entity)?, id })
             }
             Self::Rename { from, to } => Record::Rename { from, to },
+            // A history may come with a checkout, and must not lead a save out of the folder.
+            Self::AddFile { path } | Self::RemoveFile { path }
+                if plain_path(path.as_str()).as_deref() != Ok(path.as_str()) =>
+            {
+                return None;
+            }
+            Self::AddFile { path } => Record::AddFile(path),
+            Self::RemoveFile { path } => Record::RemoveFile(path),
             Self::AddEdge { edge, position } => {
                 Record::AddEdge { edge: texts.edge(edge)?, position }
             }

@@ -1,48 +1,51 @@
-//! One version of a document: an immutable snapshot that shares all that it can with its relatives.
+//! One version of an application: an immutable snapshot that shares all that it can with its
+//! relatives, the graphs that it was made from or that were made from it.
 //!
-//! Each node keeps the text it was read from, so printing a graph gives back its file, and an edit
+//! Each node keeps the text it was read from, so printing a graph gives back its files, and an edit
 //! changes the lines of one node.
 
+mod assemble;
+mod files;
 mod frame;
 mod layout;
+mod lower;
 mod node;
-mod parse;
+mod order;
 mod policies;
 mod respell;
-mod rewrite;
+mod shell;
+mod unreadable;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use axiom_schema::Id;
 use axiom_schema::graph::{Header, NodeKind};
 use axiom_schema::json::SyntaxError;
+use axiom_schema::{Id, with_stack};
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
-pub use frame::{Frame, StoredEdge, is_hollow};
-pub use layout::{Member, Slice, Style, offset_in, split_document};
+pub use assemble::NodesFile;
+pub use files::{TooManyFiles, restyled};
+pub use frame::{Frame, IncludedFile, Repeat, SkippedFile, StoredEdge};
+pub use layout::rewrite::line_of;
+pub use layout::{Member, SharedText, Slice, Style, offset_in, split_document};
+pub use lower::{NodeTexts, Outline, nodes_span};
 pub use node::StoredNode;
-pub use parse::Unreadable;
-pub use parse::{in_chunks, in_parallel, nodes_span};
+pub use order::Order;
+use order::Rank;
 pub use policies::{
-    Declaration, DeclarationChange, DeclarationId, Listed, POLICIES, PoliciesFile, Splice,
+    Declaration, DeclarationChange, DeclarationId, Listed, PoliciesFile, PolicyKey, Splice,
     TransportPolicy,
 };
-pub use policies::{PolicyKey, in_policies};
 pub use respell::respelled;
-pub use rewrite::line_of;
+pub use shell::{Shell, is_hollow};
+pub use unreadable::Unreadable;
 
 use crate::exact;
-
-/// A node's place in the document. Keys leave gaps, so that inserting or removing a node moves no
-/// other.
-pub type Order = u64;
-
-const ORDER_GAP: Order = 1 << 24;
 
 /// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the
 /// gap to the rest.
@@ -53,12 +56,14 @@ const MAX_INSERTION_STEP: Order = 1 << 7;
 #[derive(Clone)]
 pub struct Placed {
     pub order: Order,
+    /// The path of the included file that holds it. `None` in the document.
+    pub file: Option<Id>,
     pub node: Arc<StoredNode>,
 }
 
 impl PartialEq for Placed {
     fn eq(&self, other: &Self) -> bool {
-        self.order == other.order && Arc::ptr_eq(&self.node, &other.node)
+        (self.order, self.file) == (other.order, other.file) && Arc::ptr_eq(&self.node, &other.node)
     }
 }
 
@@ -82,6 +87,31 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// Reads the text of a document, without the files that it includes. A graph with mistakes is
+    /// read all the same; validation reports them.
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+        let Outline { around, nodes } = Outline::of_document(&Arc::new(text.to_owned()))?;
+        Ok(Self::assemble(around, &nodes.decode(None)?, Vec::new(), None))
+    }
+
+    /// What stands in for a version that does not exist: no nodes, and no header.
+    pub fn blank() -> Self {
+        Self::parse(r#"{"nodes":{}}"#).expect("this is a graph")
+    }
+
+    /// Reads a later version of this graph's document. Nodes whose text is unchanged are neither
+    /// decoded nor checked again. The other files stay, as far as they are still included.
+    pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
+        let Frame { document_file, policies_file, .. } = *self.frame;
+        let in_document = |error: Unreadable| error.in_file(document_file);
+        let Outline { around, nodes } =
+            Outline::of_document(&Arc::new(text.to_owned())).map_err(in_document)?;
+        let skipped = self.frame.skipped.clone();
+        let frame = Frame { document_file, policies_file, skipped, ..around };
+        let nodes = nodes.decode(Some(self)).map_err(in_document)?;
+        Ok(Self::assemble(frame, &nodes, self.nodes_files(), Some(self)))
+    }
+
     /// The application's id.
     pub fn id(&self) -> &str {
         &self.header().id
@@ -111,10 +141,15 @@ impl Graph {
         self.placed(id).map(|placed| &placed.node)
     }
 
+    /// Every node, in no useful order.
+    pub fn placed_nodes(&self) -> impl ExactSizeIterator<Item = &Placed> {
+        self.by_id.values()
+    }
+
     /// Every node in document order.
     pub fn nodes(&self) -> impl Iterator<Item = (Order, &Arc<StoredNode>)> {
         let is_first = |order, id| {
-            self.frame.repeated_ids.is_empty()
+            self.frame.repeats.is_empty()
                 || self.placed(id).is_some_and(|first| first.order == order)
         };
         self.in_order
@@ -123,9 +158,29 @@ impl Graph {
             .filter(move |(order, node)| is_first(*order, node.key()))
     }
 
-    /// The id of the node that follows this one.
+    pub fn last_node(&self) -> Option<Id> {
+        self.in_order.get_max().map(|(_, node)| node.key())
+    }
+
+    /// The id of the node that follows this one in its file.
     pub fn node_after(&self, id: Id) -> Option<Id> {
-        self.in_order.get_next(&(self.placed(id)?.order + 1)).map(|(_, node)| node.key())
+        let order = self.placed(id)?.order;
+        let (next, node) = self.in_order.get_next(&(order + 1))?;
+        (order::rank_of(*next) == order::rank_of(order)).then(|| node.key())
+    }
+
+    /// That of an included file. For any other path, or none, it is the document's.
+    fn rank(&self, included: Option<Id>) -> Rank {
+        included.and_then(|path| self.frame.included_file(path)).map_or(0, |file| file.rank)
+    }
+
+    fn shell(&self, included: Option<Id>) -> &Shell {
+        let file = included.and_then(|path| self.frame.included_file(path));
+        file.map_or(&self.frame.shell, |file| &file.shell)
+    }
+
+    fn nodes_at(&self, rank: Rank) -> impl DoubleEndedIterator<Item = (Order, &Arc<StoredNode>)> {
+        self.in_order.range(order::keys_of(rank)).map(|(order, node)| (*order, node))
     }
 
     /// The nodes that differ, in no useful order. Between related graphs this costs what differs.
@@ -143,10 +198,15 @@ impl Graph {
         })
     }
 
-    /// A node written in this document's form, to be stored under `id`. Fails only if it nests too
+    /// A node written in the form of a file, to be stored under `id`. Fails only if it nests too
     /// deep.
-    pub fn write_node(&self, id: Id, value: &Value) -> Result<Arc<StoredNode>, SyntaxError> {
-        StoredNode::new(self.frame.style.member(id, value, 2)).map(Arc::new)
+    pub fn write_node(
+        &self,
+        id: Id,
+        value: &Value,
+        included: Option<Id>,
+    ) -> Result<Arc<StoredNode>, SyntaxError> {
+        StoredNode::new(self.style_of(included).member(id, value, 2)).map(Arc::new)
     }
 
     /// Like [`Self::write_node`], but what `node` already has keeps its text.
@@ -155,58 +215,79 @@ impl Graph {
         node: &StoredNode,
         value: &Value,
     ) -> Result<Arc<StoredNode>, SyntaxError> {
-        match node.has_repeated_key() {
-            true => self.write_node(node.key(), value),
-            false => {
-                StoredNode::new(self.frame.style.rewritten(node.member(), value)).map(Arc::new)
-            }
+        let file = self.file_of(node.key()).included();
+        if node.has_repeated_key() {
+            return self.write_node(node.key(), value, file);
         }
+        StoredNode::new(self.style_of(file).rewritten(node.member(), value)).map(Arc::new)
     }
 
-    /// Replaces the node with the same key where it stands, or adds this one at the end.
+    /// Replaces the node with the same key where it stands, or adds this one to the document.
     pub fn put_node(&mut self, node: Arc<StoredNode>) {
-        let end = || self.in_order.get_max().map_or(0, |(order, _)| *order) + ORDER_GAP;
-        let order = self.placed(node.key()).map_or_else(end, |placed| placed.order);
-        self.place(Placed { order, node });
+        match self.placed(node.key()) {
+            Some(placed) => self.place(placed.order, node),
+            None => self.append_node(node, None),
+        }
     }
 
-    /// Puts the node just ahead of `next`, or at the end if there is no such node.
-    pub(crate) fn put_node_before(&mut self, node: Arc<StoredNode>, next: Option<Id>) {
-        self.remove_node(node.key());
-        let Some(next) = next.and_then(|next| self.placed(next)).map(|placed| placed.order) else {
-            return self.put_node(node);
-        };
-        let previous = self.in_order.get_prev(&(next - 1)).map_or(0, |(order, _)| *order);
-        // Where the gap is used up, each follower in the way moves along by one.
-        let (mut order, mut moving) =
-            (next - ((next - previous) / 2).min(MAX_INSERTION_STEP), Some(node));
-        let mut is_first = true;
-        while let Some(node) = moving {
-            if is_first {
-                self.by_id.insert(node.key().address(), Placed { order, node: node.clone() });
+    /// Adds a new node at the end of an included file, or without one of the document.
+    pub fn append_node(&mut self, node: Arc<StoredNode>, included: Option<Id>) {
+        let rank = self.rank(included);
+        let last = self.nodes_at(rank).next_back().map(|(order, _)| order);
+        self.place(order::after(last.unwrap_or(*order::keys_of(rank).start())), node);
+    }
+
+    /// Adds a node ahead of `next`, in whichever file that is. Without that node it goes into
+    /// `included`, about where `order` says. It regains `order` if that still fits, so undoing many
+    /// removals moves no other node.
+    pub fn insert_node(
+        &mut self,
+        node: Arc<StoredNode>,
+        included: Option<Id>,
+        order: Order,
+        next: Option<Id>,
+    ) {
+        let next = next.and_then(|next| self.placed(next)).map(|placed| placed.order);
+        let keys = order::keys_of(next.map_or_else(|| self.rank(included), order::rank_of));
+        let is_in_file = order > *keys.start() && keys.contains(&order);
+        let follower = self.in_order.get_next(&order).map(|(order, _)| *order);
+        let follower = follower.filter(|follower| is_in_file && keys.contains(follower));
+        match next.or(follower) {
+            ahead_of if is_in_file && ahead_of == follower && follower != Some(order) => {
+                self.place(order, node);
             }
-            moving = self.in_order.insert(order, node);
-            is_first = moving
-                .as_ref()
-                .and_then(|node| self.placed(node.key()))
-                .is_some_and(|first| first.order == order);
+            Some(next) => self.place_before(next, node),
+            None => self.append_node(node, included),
+        }
+    }
+
+    fn place_before(&mut self, next: Order, node: Arc<StoredNode>) {
+        let start = *order::keys_of(order::rank_of(next)).start();
+        let previous =
+            self.in_order.get_prev(&(next - 1)).map_or(0, |(order, _)| *order).max(start);
+        let mut order = next - ((next - previous) / 2).min(MAX_INSERTION_STEP);
+        let mut moving = self.in_order.get(&order).cloned();
+        self.place(order, node);
+        // Where the gap is used up, each follower in the way moves along by one.
+        while let Some(node) = moving {
+            let is_first = self.placed(node.key()).is_some_and(|first| first.order == order);
             order += 1;
+            moving = self.in_order.get(&order).cloned();
+            if is_first {
+                self.place(order, node);
+            } else {
+                self.in_order.insert(order, node);
+            }
         }
     }
 
-    /// Puts a removed node back ahead of `next`, or failing that about where it stood. It regains
-    /// its old `order` if that still fits, so undoing many removals moves no other node.
-    pub fn restore_node(&mut self, node: Arc<StoredNode>, order: Order, next: Option<Id>) {
-        let follower = self.in_order.get_next(&order).map(|(_, node)| node.key());
-        let next = next.filter(|next| self.placed(*next).is_some()).or(follower);
-        match next == follower && !self.in_order.contains_key(&order) {
-            true => self.place(Placed { order, node }),
-            false => self.put_node_before(node, next),
-        }
-    }
-
+    /// That of the document.
     pub fn style(&self) -> &Style {
-        &self.frame.style
+        self.style_of(None)
+    }
+
+    pub fn style_of(&self, included: Option<Id>) -> &Style {
+        &self.shell(included).style
     }
 
     pub fn remove_node(&mut self, id: Id) -> Option<Arc<StoredNode>> {
@@ -219,9 +300,10 @@ impl Graph {
         Arc::make_mut(&mut self.frame)
     }
 
-    fn place(&mut self, placed: Placed) {
-        self.in_order.insert(placed.order, placed.node.clone());
-        self.by_id.insert(placed.node.key().address(), placed);
+    fn place(&mut self, order: Order, node: Arc<StoredNode>) {
+        let file = self.frame.path_at(order::rank_of(order));
+        self.in_order.insert(order, node.clone());
+        self.by_id.insert(node.key().address(), Placed { order, file, node });
     }
 
     pub fn has_repeated_key(&self) -> bool {
@@ -231,8 +313,7 @@ impl Graph {
     /// The same document, indented by two spaces. One with a repeated key is left as it is, since
     /// printing it anew would drop a value.
     pub fn reformatted(&self) -> Self {
-        let pretty =
-            |graph: &Self| axiom_schema::with_stack(|| serde_json::to_string_pretty(graph)).ok();
+        let pretty = |graph: &Self| with_stack(|| serde_json::to_string_pretty(graph)).ok();
         let reprinted = || {
             let text = match exact::with_stand_ins(&self.to_string()) {
                 Cow::Borrowed(_) => pretty(self)?,
@@ -248,7 +329,7 @@ impl Graph {
 
 impl fmt::Display for Graph {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.frame.write(formatter, self.in_order.values().map(|node| node.member()))
+        self.write_file(None, formatter)
     }
 }
 
@@ -258,6 +339,7 @@ impl fmt::Debug for Graph {
     }
 }
 
+/// One document with the nodes of every file.
 impl Serialize for Graph {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         struct Nodes<'a>(&'a Graph);
@@ -272,12 +354,13 @@ impl Serialize for Graph {
                 serializer.collect_map(self.0.iter().map(|edge| (edge.key(), edge)))
             }
         }
-        axiom_schema::with_stack(|| {
+        with_stack(|| {
             let mut map = serializer.serialize_map(None)?;
             for member in self.frame.members() {
                 match member.key.as_str() {
                     "nodes" => map.serialize_entry("nodes", &Nodes(self))?,
                     "edges" => map.serialize_entry("edges", &Edges(&self.frame.edges))?,
+                    "include" if !self.frame.included.is_empty() => {}
                     key => map.serialize_entry(key, &member.to_value())?,
                 }
             }

@@ -4,7 +4,7 @@ mod checks;
 mod review;
 mod transactions;
 
-use axiom_agent_api::{Graph, in_policies, validate};
+use axiom_agent_api::{Graph, validate};
 use serde_json::{Value, json};
 
 use axiom_fixture::build::*;
@@ -114,6 +114,7 @@ fn findings(graph: &Graph) -> Vec<String> {
     let report = validate(graph, None);
     let all = [report.errors, report.warnings, report.lints].concat();
     all.iter()
-        .filter_map(|finding| Some(format!("{} {}", finding.code, in_policies(&finding.pointer)?)))
+        .filter(|finding| finding.file.is_policies())
+        .map(|finding| format!("{} {}", finding.code, finding.pointer))
         .collect()
 }

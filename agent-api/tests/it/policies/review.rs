@@ -22,15 +22,12 @@ fn a_diff_goes_by_declaration_and_ignores_layout_and_order() {
     assert_eq!(
         json!(Diff::between(&shop(), &new).changes),
         json!([
-            {"nodeId": null, "kind": "removed", "pointer": "policies#/outbound/0", "before": policies()["outbound"][0]},
-            {"nodeId": null, "kind": "added", "pointer": "policies#/outbound/0/attempts", "after": 2},
-            {"nodeId": null, "kind": "changed", "pointer": "policies#/serverTelemetry/maxSeries", "before": 8, "after": 9},
+            {"nodeId": null, "kind": "removed", "file": "policies", "pointer": "/outbound/0", "before": policies()["outbound"][0]},
+            {"nodeId": null, "kind": "added", "file": "policies", "pointer": "/outbound/0/attempts", "after": 2},
+            {"nodeId": null, "kind": "changed", "file": "policies", "pointer": "/serverTelemetry/maxSeries", "before": 8, "after": 9},
         ])
     );
-    assert_eq!(
-        Diff::between(&shop(), &shop().with_policies(Some("{"))).changes[0].pointer,
-        "policies#"
-    );
+    assert_eq!(Diff::between(&shop(), &shop().with_policies(Some("{"))).changes[0].pointer, "");
 }
 
 #[test]
@@ -103,7 +100,7 @@ fn a_merge_joins_declarations_and_their_keys_over_our_text() {
     let merge = Merge::of(&shop(), &ours, &theirs, Some(Side::Theirs)).unwrap();
     assert_eq!(
         Vec::from_iter(merge.clashes.iter().map(|it| &it.pointer)),
-        ["policies#/outbound/1/attempts"]
+        ["/outbound/1/attempts"]
     );
     assert_eq!(merge.graph.policies_text(), theirs.policies_text());
 
@@ -118,7 +115,7 @@ fn a_merge_reports_what_the_graph_of_one_side_does_to_the_policies_of_the_other(
     let merge = Merge::of(&base, &hidden.with_policies(None), &shop(), None).unwrap();
     assert_eq!(
         Vec::from_iter(merge.errors.iter().map(|it| &it.pointer)),
-        ["policies#/streamPolicy/0/stateIds/0"]
+        ["/streamPolicy/0/stateIds/0"]
     );
     let text = crate::review::conflicts::marked(&[base], &hidden.with_policies(None), &shop())
         .policies
@@ -133,12 +130,12 @@ fn a_rule_or_a_request_comes_from_one_side() {
         (
             json!({"/streamPolicy/1/authorization/operator": "neq"}),
             json!({"/streamPolicy/1/authorization/right/value": "x"}),
-            "policies#/streamPolicy/1/authorization",
+            "/streamPolicy/1/authorization",
         ),
         (
             json!({"/outbound/0/method": "head"}),
             json!({"/outbound/0/path": "/cost"}),
-            "policies#/outbound/0",
+            "/outbound/0",
         ),
     ] {
         let ours = edited(ours);

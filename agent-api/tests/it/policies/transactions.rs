@@ -34,7 +34,7 @@ fn the_first_policy_makes_the_file_in_the_graphs_style_and_a_revert_removes_it()
     let expected = json!({"batchPolicy": [batch(3)["value"]], "serverTelemetry": {"maxSeries": 1}});
     assert_eq!(graph(&workspace).policies_text().unwrap(), format!("{expected:#}\n"));
     assert!(
-        graph(&workspace).shares_document_with(&before)
+        graph(&workspace).files_changed_since(&before) == [before.frame().policies_file]
             && workspace.history()[0].changes_policies()
     );
     assert_eq!(
@@ -56,7 +56,7 @@ fn policies_are_read_back_with_their_defaults_and_take_compact_text() {
     assert_eq!(written(graph(&workspace))["streamPolicy"][1]["authorization"], literal(true));
     assert_eq!(
         ask(&mut workspace, json!({"getPolicies": {"key": "batchPolicy"}})),
-        json!([{"key": "batchPolicy", "target": "price", "pointer": "policies#/batchPolicy/0", "value": batch(2)["value"],
+        json!([{"key": "batchPolicy", "target": "price", "file": "policies", "pointer": "/batchPolicy/0", "value": batch(2)["value"],
             "defaults": {"maxBytes": 65_536, "windowMs": 100}}])
     );
     let about_bump = ask(&mut workspace, json!({"getPolicies": {"id": "bump"}}));
@@ -67,7 +67,7 @@ fn policies_are_read_back_with_their_defaults_and_take_compact_text() {
     assert_eq!(ask(&mut workspace, json!({"getOverview": {}}))["policies"]["outbound"], 2);
     assert_eq!(
         ask(&mut workspace, json!({"findReferences": {"id": "token"}})),
-        json!([{"nodeId": null, "pointer": "policies#/outbound/1/idempotencyField", "role": "parameter"}])
+        json!([{"nodeId": null, "file": "policies", "pointer": "/outbound/1/idempotencyField", "role": "parameter"}])
     );
 }
 
@@ -81,7 +81,7 @@ fn the_gate_covers_both_files_and_tells_declarations_apart() {
     };
     assert_eq!(
         blocking(shop(), json!([{"op": "removeNode", "id": "charge"}])),
-        ["policies#/outbound/1/operationId"]
+        ["/outbound/1/operationId"]
     );
     let broken = || edited(json!({"/outbound/1/attempts": 9}));
     // An old error that moves up its list, or follows a rename, is not new. The same error
@@ -89,7 +89,7 @@ fn the_gate_covers_both_files_and_tells_declarations_apart() {
     let moved = json!([{"op": "removePolicy", "key": "outbound", "target": "price"}, {"op": "renameId", "from": "charge", "to": "pay"}]);
     assert_eq!(blocking(broken(), moved), [""; 0]);
     let swapped = json!([{"op": "removePolicy", "key": "outbound", "target": "charge"}, batch(33)]);
-    assert_eq!(blocking(broken(), swapped), ["policies#/batchPolicy/0/maxItems"]);
+    assert_eq!(blocking(broken(), swapped), ["/batchPolicy/0/maxItems"]);
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_cascade_takes_declarations_along_trims_lists_and_leaves_rules_to_a_person()
     assert_eq!(after(alone, "level"), written(&edited(json!({"/streamPolicy/0": null}))));
     assert!(
         refusal(shop(), cascade("is_open"))
-            .ends_with(", policies#/streamPolicy/0/authorization/expressionId")
+            .ends_with(", /streamPolicy/0/authorization/expressionId in policies")
     );
 }
 
@@ -161,7 +161,7 @@ fn what_cannot_be_told_or_would_be_lost_is_refused() {
         (
             edited(json!({"/outbound/1/operationId": "gone"})),
             rename("gone"),
-            "policies#/outbound/1/operationId mentions it",
+            "/outbound/1/operationId in policies mentions it",
         ),
         (twice(), remove(json!("price")), "twice"),
         (twice(), rename("cost_of"), "twice"),

@@ -14,15 +14,15 @@ fn a_change_is_reported_at_its_leaf() {
             json!({"is_admin/expression/right/value": "root", "positive": null, "title/a~b": 1, "/name": "Store"})
         ),
         json!([
-            {"nodeId": null, "kind": "changed", "pointer": "/name", "before": "Shop", "after": "Store"},
-            {"nodeId": "is_admin", "kind": "changed", "pointer": "/expression/right/value", "before": "admin", "after": "root"},
-            {"nodeId": "positive", "kind": "removed", "pointer": "", "before": rule},
-            {"nodeId": "title", "kind": "added", "pointer": "/a~0b", "after": 1},
+            {"nodeId": null, "kind": "changed", "file": "document", "pointer": "/name", "before": "Shop", "after": "Store"},
+            {"nodeId": "is_admin", "kind": "changed", "file": "document", "pointer": "/expression/right/value", "before": "admin", "after": "root"},
+            {"nodeId": "positive", "kind": "removed", "file": "document", "pointer": "", "before": rule},
+            {"nodeId": "title", "kind": "added", "file": "document", "pointer": "/a~0b", "after": 1},
         ])
     );
     assert_eq!(
         changes(json!({"may_edit/expression": literal(true)})),
-        json!([{"nodeId": "may_edit", "kind": "changed", "pointer": "/expression", "before": named("is_admin"), "after": literal(true)}])
+        json!([{"nodeId": "may_edit", "kind": "changed", "file": "document", "pointer": "/expression", "before": named("is_admin"), "after": literal(true)}])
     );
 }
 

@@ -75,13 +75,16 @@ fn mentions_that_need_a_decision_are_listed() {
     for (id, references) in [
         (
             "open_orders",
-            json!([{"nodeId": "list", "pointer": "/source/targetId", "role": "value"}]),
+            json!([{"nodeId": "list", "file": "document", "pointer": "/source/targetId", "role": "value"}]),
         ),
         (
             "bank",
-            json!([{"nodeId": "place", "pointer": "/operations/1/operationId", "role": "integration-operation"}]),
+            json!([{"nodeId": "place", "file": "document", "pointer": "/operations/1/operationId", "role": "integration-operation"}]),
         ),
-        ("user", json!([{"nodeId": null, "pointer": "/principalEntityId", "role": "entity"}])),
+        (
+            "user",
+            json!([{"nodeId": null, "file": "document", "pointer": "/principalEntityId", "role": "entity"}]),
+        ),
     ] {
         assert_eq!(cascade(&mut open(SHOP), id).unwrap_err().data()["references"], references);
     }
@@ -94,8 +97,7 @@ fn a_cascade_that_would_break_a_rule_is_refused() {
     commit(&mut workspace, json!([submit]));
     let refusal = cascade(&mut workspace, "button_add_parcel").unwrap_err();
     assert!(refusal.to_string().contains("MISSING_ACTION_ARGUMENT"), "{refusal}");
-    let expected =
-        json!([{"nodeId": "form_new_parcel", "pointer": "/submitActionId", "role": "action"}]);
+    let expected = json!([{"nodeId": "form_new_parcel", "file": "document", "pointer": "/submitActionId", "role": "action"}]);
     assert_eq!(refusal.data()["references"], expected);
     assert!(cascade(&mut workspace, "action_add_parcel").unwrap().committed);
 }

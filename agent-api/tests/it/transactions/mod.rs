@@ -3,7 +3,7 @@
 mod cascades;
 mod lifecycle;
 mod operations;
-mod properties;
+pub mod properties;
 pub mod random;
 mod refactorings;
 mod renames;

@@ -5,11 +5,11 @@ use axiom_agent_api::{ChangeSet, Detail, Query, ReportForm, StoredChange, Target
 use super::random::Editor;
 use super::*;
 
-fn seeds(usually: u64) -> std::ops::Range<u64> {
+pub fn seeds(usually: u64) -> std::ops::Range<u64> {
     0..std::env::var("AXIOM_SEEDS").map_or(usually, |count| count.parse().unwrap())
 }
 
-fn queries(editor: &mut Editor) -> Vec<Query> {
+pub fn queries(editor: &mut Editor) -> Vec<Query> {
     let location = json!({"kind": "state", "stateId": editor.id(&["state"])});
     let queries = json!([
         {"getEdges": {"id": editor.id(&[])}},

@@ -54,10 +54,10 @@ fn any_rename_keeps_the_findings_and_is_undone_byte_for_byte() {
 #[test]
 fn references_count_keys_and_edges_and_no_free_text() {
     let expected = json!([
-        {"nodeId": "orders", "pointer": "/initialValue/0/status", "role": "record-key"},
-        {"nodeId": "open_orders", "pointer": "/derivation/predicate/left/fieldId", "role": "field"},
-        {"nodeId": "place", "pointer": "/operations/0/value/entries/0/fieldId", "role": "field"},
-        {"nodeId": null, "pointer": "/edges/link/metadata/fieldIds/0", "role": "field"},
+        {"nodeId": "orders", "file": "document", "pointer": "/initialValue/0/status", "role": "record-key"},
+        {"nodeId": "open_orders", "file": "document", "pointer": "/derivation/predicate/left/fieldId", "role": "field"},
+        {"nodeId": "place", "file": "document", "pointer": "/operations/0/value/entries/0/fieldId", "role": "field"},
+        {"nodeId": null, "file": "document", "pointer": "/edges/link/metadata/fieldIds/0", "role": "field"},
     ]);
     assert_eq!(references(&mut open(SHOP), "status"), expected);
 }

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use crate::checker::{Check, listed};
 use crate::db::Reader;
 use crate::presentation::layers;
-use crate::presentation::tree::{Outline, Tree};
+use crate::presentation::tree::Tree;
 use crate::rule::{self, RawFinding, Rule};
+use crate::signature::Outline;
 
 pub(super) fn check(cx: &mut Check, ui: &Ui) {
     check_label(cx, ui);

@@ -7,7 +7,7 @@ mod tokens;
 use axiom_schema::graph::{Action, Def, Header, Op};
 
 use crate::checker::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule::{self, RawFindings, Rule};
 
 /// Validation's rules about presentation.

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use crate::checker::{Check, listed};
 use crate::presentation::layers;
-use crate::presentation::tree::{Children, Outline, Tree, heading_level_of};
+use crate::presentation::tree::{Children, Tree};
 use crate::rule;
+use crate::signature::{Outline, heading_level_of};
 
 const MOST_BUTTONS_IN_A_ROW: usize = 5;
 const FEWEST_CHILDREN_TO_OVERFLOW: usize = 3;

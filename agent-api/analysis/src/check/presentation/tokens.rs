@@ -5,7 +5,6 @@ use axiom_schema::shape::Shape;
 use serde_json::{Value, json};
 
 use crate::checker::listed;
-use crate::lint;
 use crate::rule::{self, RawFindings};
 
 pub(super) fn report(findings: &mut RawFindings, owner: &impl Shape, mistakes: &[Mistake]) {

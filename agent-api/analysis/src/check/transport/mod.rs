@@ -15,15 +15,15 @@ use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind};
 use axiom_schema::transport::Setting;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{
-    Declaration, DeclarationId, POLICIES, PoliciesFile, PolicyKey, StoredNode, Style,
-    TransportPolicy,
+    Declaration, DeclarationId, PoliciesFile, PolicyKey, StoredNode, Style, TransportPolicy,
 };
 use serde_json::{Value, json};
 
 use crate::checker::{Check, listed};
-use crate::db::{Reader, Signature};
+use crate::db::Reader;
 use crate::lint;
 use crate::rule::{self, RawFinding, RawFindings, Wanted};
+use crate::signature::Signature;
 
 /// What the rules for expressions take a declaration for: a node of the server's that has no names
 /// of its own.
@@ -43,7 +43,7 @@ pub(crate) fn policy_file(file: &PoliciesFile) -> Vec<RawFinding> {
     findings.report_shape(root, &file.shape_errors);
     let known = PolicyKey::ALL.iter().map(|key| key.as_str()).chain(["$schema"]);
     unknown_keys(&mut findings, root, file.other_members.keys(), known);
-    findings.locate(root, || POLICIES.to_owned())
+    findings.locate(root, String::new)
 }
 
 /// All findings about one declaration. Their pointers start at it, so that moving it changes none

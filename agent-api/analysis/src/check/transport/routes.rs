@@ -7,7 +7,7 @@ use axiom_syntax::graph::PolicyKey;
 use serde_json::json;
 
 use super::{Check, is_scalar, listed, spelling};
-use crate::db::List;
+use crate::index::List;
 use crate::lint;
 use crate::rule::{
     self, INEFFECTIVE_SETTING, INVALID_POLICY_VALUE, POLICY_CONFLICT, POLICY_TYPE_MISMATCH,
@@ -255,7 +255,7 @@ impl<'a> Check<'a> {
 
     /// Policies change neither IR, so a named expression is the server's only by way of the graph.
     fn is_in_server_ir(&self, expression_id: Id) -> bool {
-        let (read, users) = (self.read, |id| self.read.all(List::Mentioning(id)).iter().copied());
+        let (read, users) = (self.read, |id| self.read.all(List::Mentioning(id)).copied());
         let is_servers = |id| match read.kind(id) {
             Some(NodeKind::Action) => read.flow(id).is_server_action,
             Some(NodeKind::State) => read.state(id).is_some_and(|state| state.is_server),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use super::Check;
-use crate::db::List;
+use crate::index::List;
 use crate::rule;
 use crate::walk::closure;
 
@@ -48,7 +48,6 @@ impl<'a> Check<'a> {
     fn actions_mentioning(&self, id: Id) -> impl Iterator<Item = (Id, &'a Action)> {
         let read = self.read;
         read.all(List::Mentioning(id))
-            .iter()
             .filter_map(move |&id| Some((id, read.body(id)?.as_action()?)))
     }
 

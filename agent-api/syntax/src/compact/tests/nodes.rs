@@ -7,7 +7,7 @@ use crate::compact::{expand, expression, location, node};
 
 #[test]
 fn every_node_of_the_examples_is_wholly_compact_and_comes_back_byte_for_byte() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures")).unwrap();
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures")).unwrap();
     let paths = folder.map(|entry| entry.unwrap().path());
     let mut count = 0;
     for path in paths.filter(|path| path.to_string_lossy().ends_with(".axiom.json")) {

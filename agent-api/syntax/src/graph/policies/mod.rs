@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::shape::{self, ShapeError};
 use axiom_schema::transport::Policies;
-use axiom_schema::with_stack;
+use axiom_schema::{FileId, with_stack};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::de::IgnoredAny;
@@ -17,23 +17,13 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::{self, Slice, offset_in};
-use super::parse::rule;
+use super::unreadable::rule;
 use super::{Graph, Unreadable};
 use crate::tree::Span;
 
 pub use declaration::PolicyKey;
 pub use declaration::{Declaration, DeclarationId, TransportPolicy};
 pub use splice::Splice;
-
-/// What stands ahead of a JSON pointer that leads into the policies file. No pointer into a graph
-/// starts so.
-pub const POLICIES: &str = "policies#";
-
-/// If the `pointer` of a finding, reference, difference or clash lies in the policies, the JSON
-/// pointer into their file.
-pub fn in_policies(pointer: &str) -> Option<&str> {
-    pointer.strip_prefix(POLICIES)
-}
 
 /// A declaration and its place.
 pub struct Listed {
@@ -49,10 +39,11 @@ impl Listed {
         self.span.start
     }
 
+    /// From the root of the policies file.
     pub fn pointer(&self) -> String {
         match self.declaration.key {
-            key if key.target_key().is_some() => format!("{POLICIES}/{key}/{}", self.position),
-            key => format!("{POLICIES}/{key}"),
+            key if key.target_key().is_some() => format!("/{key}/{}", self.position),
+            key => format!("/{key}"),
         }
     }
 }
@@ -79,10 +70,10 @@ pub struct PoliciesFile {
 
 impl PoliciesFile {
     /// Declarations that `old` has with the same text are shared with it.
-    fn new(text: &str, old: Option<&Self>) -> Self {
+    fn new(text: &str, name: FileId, old: Option<&Self>) -> Self {
         let mut file = Self::default();
         if let Err(unreadable) = with_stack(|| file.read(text, old)) {
-            file = Self { unreadable: Some(unreadable), ..Self::default() };
+            file = Self { unreadable: Some(unreadable.in_file(name)), ..Self::default() };
         }
         Self { text: text.into(), ..file }
     }
@@ -90,12 +81,7 @@ impl PoliciesFile {
     fn read(&mut self, text: &str, old: Option<&Self>) -> Result<(), Unreadable> {
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
         let not_json = |part: &str, error: SyntaxError| {
-            Unreadable::not_json(
-                text,
-                offset_in(text, part) + error.offset,
-                POLICIES,
-                &error.message,
-            )
+            Unreadable::not_json(text, offset_in(text, part) + error.offset, "", &error.message)
         };
         let (top, _) =
             layout::split(body).map_err(|error| match json::parse_shallow::<IgnoredAny>(body) {
@@ -104,7 +90,7 @@ impl PoliciesFile {
                     Unreadable::new(
                         &rule::INVALID_SHAPE,
                         offset_in(text, body.trim_start()),
-                        POLICIES,
+                        "",
                         message,
                     )
                 }
@@ -173,7 +159,13 @@ impl Graph {
             return self.clone();
         }
         Self {
-            policies: text.map(|text| Arc::new(PoliciesFile::new(text, self.policies.as_deref()))),
+            policies: text.map(|text| {
+                Arc::new(PoliciesFile::new(
+                    text,
+                    self.frame.policies_file,
+                    self.policies.as_deref(),
+                ))
+            }),
             ..self.clone()
         }
     }
@@ -198,12 +190,6 @@ impl Graph {
     /// same finding.
     pub fn unreadable_policies(&self) -> Option<&Unreadable> {
         self.policies.as_ref()?.unreadable.as_ref()
-    }
-
-    /// Whether one was made from the other by changing at most the policies, so that the graph's
-    /// file need not be saved.
-    pub fn shares_document_with(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.frame, &other.frame) && self.in_order.ptr_eq(&other.in_order)
     }
 
     pub fn shares_policies_with(&self, other: &Self) -> bool {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{Listed, PolicyKey};
 use crate::exact;
 use crate::graph::Graph;
+use crate::graph::layout::rewrite::{line_of, rewrite};
 use crate::graph::layout::{self, Style, WHITESPACE, offset_in};
-use crate::graph::rewrite::{line_of, rewrite};
 use crate::tree::Span;
 
 /// An edit that can be undone. The empty text stands for no file.

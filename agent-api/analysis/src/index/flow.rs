@@ -11,7 +11,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::index::{Index, List};
+use super::Index;
+use super::list::List;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flow {

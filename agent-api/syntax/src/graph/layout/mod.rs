@@ -1,8 +1,11 @@
 //! The text of an object, cut into members so that it can be put together again byte for byte.
 
+pub(super) mod rewrite;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
@@ -12,21 +15,33 @@ use serde_json::Value;
 use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 
-use super::rewrite::{line_of, rewrite};
 use crate::exact;
 use crate::tree::quoted;
+use rewrite::{line_of, rewrite};
 
 pub(super) const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+
+/// The text of a whole file, which its nodes share.
+pub type SharedText = Arc<String>;
 
 /// One `"key": value` with the whitespace around it: all that stands between two commas.
 #[derive(Clone)]
 pub struct Member {
     pub key: Id,
-    text: Box<str>,
+    /// Holds this member's text, and perhaps all of its file. Copying each node out of a large file
+    /// would need the memory for that file twice.
+    source: SharedText,
+    text: Range<usize>,
     value: Range<usize>,
 }
 
 impl Member {
+    /// `value` is a span of `text`.
+    fn new(key: Id, mut text: String, value: Range<usize>) -> Self {
+        text.shrink_to_fit();
+        Self { key, text: 0..text.len(), value, source: Arc::new(text) }
+    }
+
     /// The member whose [`Self::text`] this is, if it is one.
     pub fn parse(text: &str) -> Option<Self> {
         // Another member follows, so that trailing whitespace counts as this one's.
@@ -36,7 +51,7 @@ impl Member {
     }
 
     pub fn value(&self) -> &str {
-        &self.text[self.value.clone()]
+        &self.source[self.value.clone()]
     }
 
     pub fn to_value(&self) -> Value {
@@ -50,7 +65,12 @@ impl Member {
     }
 
     pub fn text(&self) -> &str {
-        &self.text
+        &self.source[self.text.clone()]
+    }
+
+    /// The same, holding on to no more text than its own.
+    pub(super) fn copied(&self) -> Self {
+        Self::new(self.key, self.text().to_owned(), span_in(self.text(), self.value()))
     }
 
     /// Another key and value in the same whitespace.
@@ -62,16 +82,16 @@ impl Member {
         {
             text.replace_range(open..=close, &quoted(key.as_str()));
         }
-        Self {
-            key,
-            value: text.len()..text.len() + value.len(),
-            text: (text + value + after).into(),
-        }
+        let span = text.len()..text.len() + value.len();
+        Self::new(key, text + value + after, span)
     }
 
     /// The text before the value and after it.
     pub(super) fn surroundings(&self) -> (&str, &str) {
-        (&self.text[..self.value.start], &self.text[self.value.end..])
+        (
+            &self.source[self.text.start..self.value.start],
+            &self.source[self.value.end..self.text.end],
+        )
     }
 }
 
@@ -84,20 +104,27 @@ pub struct Slice<'a> {
 
 impl Slice<'_> {
     pub(super) fn to_member(&self) -> Member {
-        let start = offset_in(self.text, self.value);
-        Member {
-            key: Id::new(&self.key),
-            text: self.text.into(),
-            value: start..start + self.value.len(),
-        }
+        Member::new(Id::new(&self.key), self.text.to_owned(), span_in(self.text, self.value))
+    }
+
+    /// Like [`Self::to_member`], without a copy. This must be a slice of `source`.
+    pub(super) fn to_member_of(&self, source: &SharedText) -> Member {
+        let (text, value) = (span_in(source, self.text), span_in(source, self.value));
+        Member { key: Id::new(&self.key), source: source.clone(), text, value }
     }
 
     /// The member with its value cut out.
     pub(super) fn to_hollow_member(&self) -> Member {
-        let start = offset_in(self.text, self.value);
-        let text = [&self.text[..start], &self.text[start + self.value.len()..]].concat();
-        Member { key: Id::new(&self.key), text: text.into(), value: start..start }
+        let value = span_in(self.text, self.value);
+        let text = [&self.text[..value.start], &self.text[value.end..]].concat();
+        Member::new(Id::new(&self.key), text, value.start..value.start)
     }
+}
+
+/// Where `inner`, a slice of `outer`, lies.
+pub(super) fn span_in(outer: &str, inner: &str) -> Range<usize> {
+    let start = offset_in(outer, inner);
+    start..start + inner.len()
 }
 
 /// Where `inner`, a slice of `outer`, starts.
@@ -210,7 +237,7 @@ impl Closing {
         let mut separator = "";
         for member in members {
             out.write_str(separator)?;
-            out.write_str(&member.text)?;
+            out.write_str(member.text())?;
             separator = ",";
         }
         write!(out, "{}}}", if separator.is_empty() { &self.empty } else { &self.filled })
@@ -273,7 +300,8 @@ impl Style {
         let line = self.line_start(depth);
         let printed = axiom_schema::with_stack(|| self.print(value, Some(&line)));
         let text = format!("{line}{}:{}{printed}", Value::from(key.as_str()), self.space());
-        Member { key, value: text.len() - printed.len()..text.len(), text: text.into() }
+        let span = text.len() - printed.len()..text.len();
+        Member::new(key, text, span)
     }
 
     /// `old` with another value. The parts that stay the same keep their text.
@@ -292,12 +320,13 @@ impl Style {
         axiom_schema::with_stack(|| {
             rewrite(&mut text, self, line_of(before), old.value(), old_value, value)
         });
-        Member { key: old.key, value: before.len()..text.len(), text: (text + after).into() }
+        let span = before.len()..text.len();
+        Member::new(old.key, text + after, span)
     }
 
     pub(crate) fn hollow_member(&self, key: Id) -> Member {
         let member = self.member(key, &Value::Null, 1);
-        Slice { key: key.as_str().into(), text: &member.text, value: member.value() }
+        Slice { key: key.as_str().into(), text: member.text(), value: member.value() }
             .to_hollow_member()
     }
 }

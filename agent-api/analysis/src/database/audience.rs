@@ -1,11 +1,11 @@
-//! Who has read one input.
+//! Who has read one fact.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::Subject;
+use crate::verdict::Subject;
 
-/// Nearly every input has fewer readers than this, and a list is smaller than a set.
+/// Nearly every fact has fewer readers than this, and a list is smaller than a set.
 const MAX_LISTED: usize = 32;
 
 /// Subjects, each once. Adding or removing one costs the same however many there are.

@@ -5,12 +5,12 @@ use axiom_schema::json;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::layout::{Style, WHITESPACE, offset_in};
+use super::{Style, WHITESPACE, offset_in};
 use crate::equality::is_same;
 
 /// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a
 /// line with its siblings.
-pub(super) fn rewrite(
+pub(in crate::graph) fn rewrite(
     out: &mut String,
     style: &Style,
     line: Option<&str>,

@@ -11,7 +11,7 @@ use super::Database;
 
 thread_local!(static ANALYSES: Cell<usize> = const { Cell::new(0) });
 
-pub(super) fn count_analysis() {
+pub(super) fn count_check() {
     ANALYSES.set(ANALYSES.get() + 1);
 }
 
@@ -40,7 +40,7 @@ fn checked() -> (Graph, Database) {
 
 fn with(graph: &Graph, node: &Value) -> Graph {
     let mut edited = graph.clone();
-    edited.put_node(graph.write_node(Id::new(node["id"].as_str().unwrap()), node).unwrap());
+    edited.put_node(graph.write_node(Id::new(node["id"].as_str().unwrap()), node, None).unwrap());
     edited
 }
 
@@ -69,8 +69,11 @@ fn readers_are_checked_again_only_when_the_signature_changes() {
 }
 
 #[test]
-fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
-    let limit = |name: &str, value: usize| json!({"id": "limit", "kind": "expression", "name": name, "expression": {"kind": "literal", "value": value}});
+fn the_users_of_an_expression_are_checked_again_only_when_its_type_changes() {
+    let limit = |name: &str, value: Value| {
+        let expression = json!({"kind": "literal", "value": value});
+        json!({"id": "limit", "kind": "expression", "name": name, "expression": expression})
+    };
     let (mut graph, mut database) = checked();
     for n in 0..READERS {
         let mut reader = setter(&format!("set{n}"), n);
@@ -78,14 +81,15 @@ fn a_name_is_read_by_nobody_else_even_where_the_body_is() {
             json!({"kind": "expression-ref", "expressionId": "limit"});
         graph = with(&graph, &reader);
     }
-    analyses(&mut database, &with(&graph, &limit("Limit", 1)));
-    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", 1))), 1);
-    let graph = with(&graph, &limit("Most", 2));
+    analyses(&mut database, &with(&graph, &limit("Limit", json!(1))));
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", json!(1)))), 1);
+    assert_eq!(analyses(&mut database, &with(&graph, &limit("Most", json!(2)))), 1);
+    let graph = with(&graph, &limit("Most", json!("two")));
     assert_eq!(analyses(&mut database, &graph), READERS + 1);
     let graph = with(&graph, &setter("set7", 7));
     assert_eq!(analyses(&mut database, &graph), 1);
     assert_eq!(
-        analyses(&mut database, &with(&graph, &limit("Most", 3))),
+        analyses(&mut database, &with(&graph, &limit("Most", json!(3)))),
         READERS,
         "one reader has left"
     );
@@ -160,7 +164,7 @@ fn inputs_of_abandoned_ids_are_freed() {
     let mut most = 0;
     for n in 0..2500 {
         analyses(&mut database, &with(&graph, &setter(&format!("typed{n}"), 0)));
-        most = most.max(database.inputs.slot_count());
+        most = most.max(database.inputs.count());
     }
     assert!(most < 5500, "{most} inputs for {READERS} nodes");
 }

@@ -3,16 +3,81 @@
 use std::sync::Arc;
 
 use axiom_schema::{DeltaReport, Id, Report, Severity};
-use axiom_syntax::graph::PolicyKey;
+use axiom_syntax::graph::{DeclarationId, Graph, Listed, PolicyKey};
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Index, Subject};
+use crate::index::{Index, Key};
 use crate::presenter::Presenter;
 use crate::rule::RawFinding;
+
+/// What is checked as one piece.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Subject {
+    /// All of the graph but its nodes.
+    Document,
+    Node(Id),
+    /// All of the policies file but its declarations.
+    PoliciesFile,
+    Declaration(DeclarationId),
+}
+
+impl From<Option<Id>> for Subject {
+    fn from(node: Option<Id>) -> Self {
+        node.map_or(Self::Document, Self::Node)
+    }
+}
+
+impl Subject {
+    pub(crate) fn all_of(graph: &Graph) -> Vec<Self> {
+        let mut subjects: Vec<_> = graph.nodes().map(|(_, node)| Self::Node(node.key())).collect();
+        subjects.push(Self::Document);
+        subjects.extend(graph.policy_file().map(|_| Self::PoliciesFile));
+        subjects.extend(graph.declarations().map(|(id, _)| Self::Declaration(id)));
+        subjects
+    }
+
+    /// The key of its own text.
+    pub(crate) fn key(self) -> Key {
+        match self {
+            Self::Document => Key::Frame,
+            Self::Node(id) => Key::Node(id),
+            Self::PoliciesFile => Key::PoliciesFile,
+            Self::Declaration(id) => Key::Declaration(id),
+        }
+    }
+
+    /// The inverse of [`Self::key`].
+    pub(crate) fn under(key: Key) -> Option<Self> {
+        match key {
+            Key::Frame => Some(Self::Document),
+            Key::Node(id) => Some(Self::Node(id)),
+            Key::PoliciesFile => Some(Self::PoliciesFile),
+            Key::Declaration(id) => Some(Self::Declaration(id)),
+            _ => None,
+        }
+    }
+
+    /// Adds where the subject stands. Its check does not know that, so moving a node to another
+    /// file or a declaration along its list checks nothing again.
+    fn place(self, graph: &Graph, findings: &mut [RawFinding]) {
+        let (file, pointer) = match self {
+            Self::Document => return,
+            Self::Node(id) => (graph.file_of(id), None),
+            Self::PoliciesFile => (graph.frame().policies_file, None),
+            Self::Declaration(id) => {
+                (graph.frame().policies_file, graph.declaration(id).map(Listed::pointer))
+            }
+        };
+        for RawFinding { finding, .. } in findings {
+            finding.file = file;
+            finding.pointer.insert_str(0, pointer.as_deref().unwrap_or_default());
+        }
+    }
+}
 
 /// A host whose limits validation should also apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -69,21 +134,30 @@ pub struct Delta<'a> {
 }
 
 impl Verdict {
-    pub(super) fn set(&mut self, subject: Subject, findings: Option<Arc<[RawFinding]>>) {
-        if self.findings.get(&subject) == findings.as_ref() {
+    /// Takes what the check of `subject` in `graph` raised.
+    pub(crate) fn set(&mut self, graph: &Graph, subject: Subject, mut findings: Vec<RawFinding>) {
+        subject.place(graph, &mut findings);
+        // An entry that is left alone stays shared with earlier verdicts, which keeps a delta
+        // cheap.
+        if self.findings_of(subject) == findings {
             return;
         }
-        findings
-            .iter()
-            .flat_map(|findings| findings.iter())
-            .for_each(|raw| self.counts[raw.class() as usize] += 1);
-        let old = match findings {
-            Some(findings) => self.findings.insert(subject, findings),
-            None => self.findings.remove(&subject),
+        for raw in &findings {
+            self.counts[raw.class() as usize] += 1;
+        }
+        let old = if findings.is_empty() {
+            self.findings.remove(&subject)
+        } else {
+            self.findings.insert(subject, findings.into())
         };
-        old.iter()
-            .flat_map(|findings| findings.iter())
-            .for_each(|raw| self.counts[raw.class() as usize] -= 1);
+        for raw in old.as_deref().unwrap_or_default() {
+            self.counts[raw.class() as usize] -= 1;
+        }
+    }
+
+    /// Those that have findings.
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject> {
+        self.findings.keys().copied()
     }
 
     pub fn error_count(&self, target: Option<Target>) -> usize {
@@ -116,7 +190,7 @@ impl Verdict {
             Subject::Document => (false, None),
             Subject::Node(id) => (false, index.order(id)),
             Subject::PoliciesFile => (true, None),
-            Subject::TransportPolicy(id) => {
+            Subject::Declaration(id) => {
                 (true, index.graph().declaration(id).map(|listed| listed.offset() as u64))
             }
         });

@@ -37,6 +37,13 @@ pub enum Role {
     Node,
 }
 
+impl Role {
+    /// Whether the id gets its meaning here, rather than being used.
+    pub fn is_declaration(self) -> bool {
+        matches!(self, Self::Declaration | Self::Binder)
+    }
+}
+
 /// An id, and where it is written.
 #[derive(Clone, Copy)]
 #[non_exhaustive]

@@ -1,11 +1,13 @@
 //! What one node may know of another without depending on its body.
 
+mod outline;
+
 use axiom_schema::graph::{
     Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Type,
 };
 use axiom_schema::{FieldId, Id};
 
-use crate::presentation::Outline;
+pub(crate) use outline::{Outline, heading_level_of, severity_role};
 
 /// An edit that leaves a node's signature equal rechecks none of the nodes that read only that.
 #[derive(PartialEq)]
@@ -43,7 +45,7 @@ pub(crate) struct ActionSignature<'a> {
 }
 
 impl<'a> Signature<'a> {
-    pub(super) fn of(node: &'a Node) -> (NodeKind, Self) {
+    pub(crate) fn of(node: &'a Node) -> (NodeKind, Self) {
         let signature = match &node.def {
             Def::Entity(entity) => Self::Entity { identity: entity.identity_field_id },
             Def::State(state) => Self::State(StateSignature {
@@ -89,6 +91,34 @@ impl<'a> Signature<'a> {
             | Self::Expression { parameters, .. }
             | Self::IntegrationOperation { parameters, .. } => parameters,
             _ => &[],
+        }
+    }
+}
+
+/// What a check may ask of another node. Each is less than the whole node, so that fewer edits
+/// change it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Aspect {
+    /// All but its name and metadata.
+    Body,
+    Signature,
+    Children,
+}
+
+impl Aspect {
+    pub(crate) const ALL: [Self; 3] = [Self::Body, Self::Signature, Self::Children];
+
+    /// Whether two versions of a node agree in this aspect. `None` is an absent node.
+    pub(crate) fn is_same(self, one: Option<&Node>, other: Option<&Node>) -> bool {
+        let (Some(one), Some(other)) = (one, other) else {
+            return one.is_none() && other.is_none();
+        };
+        match self {
+            Self::Body => one.def == other.def,
+            Self::Signature => Signature::of(one) == Signature::of(other),
+            Self::Children => {
+                one.as_ui().map(|ui| ui.child_lists()) == other.as_ui().map(|ui| ui.child_lists())
+            }
         }
     }
 }
