@@ -3,10 +3,10 @@
 
 #![no_main]
 
+use std::io::Cursor;
 use std::ops::Range;
 use std::path::Path;
 
-use axiom_front_ends::lsp_answers;
 use axiom_fuzz::{json_target, sections, text};
 use serde_json::{Value, json};
 
@@ -186,6 +186,22 @@ impl Editor {
     fn notify(&mut self, method: &str, params: Value) {
         self.sent.push(json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string());
     }
+}
+
+/// The bodies of the messages that `axiom lsp` writes for these.
+fn lsp_answers(bodies: &[String]) -> Vec<String> {
+    let mut input = String::new();
+    for body in bodies {
+        input += &format!("Content-Length: {}\r\n\r\n{body}", body.len());
+    }
+    let mut answers = Vec::new();
+    let write = |bytes| {
+        let message = String::from_utf8(bytes).expect("a message is UTF-8");
+        answers.push(message.split_once("\r\n\r\n").expect("a message has a header").1.to_owned());
+        Ok(())
+    };
+    axiom_lsp::serve(Cursor::new(input), write).expect("no input ends the server");
+    answers
 }
 
 /// The nearest offset at or before `at` that a position can name.

@@ -4,10 +4,13 @@
 #![no_main]
 
 use std::env::{current_dir, set_current_dir};
+use std::io::BufReader;
+use std::sync::mpsc;
 
-use axiom_front_ends::{lsp_frames, rpc_answers};
 use axiom_fuzz::json_target;
 use axiom_schema::json;
+use axiom_session::methods::Table;
+use axiom_session::{Session, rpc};
 use serde_json::value::RawValue;
 
 json_target!(run, b'\n');
@@ -18,8 +21,8 @@ fn run(input: &[u8]) -> Option<()> {
         return None;
     }
     assert_eq!(
-        lsp_frames(input, 3),
-        lsp_frames(input, 8192),
+        axiom_lsp::count_messages(BufReader::with_capacity(3, input)),
+        axiom_lsp::count_messages(BufReader::with_capacity(8192, input)),
         "it does not matter how the input is cut"
     );
 
@@ -46,6 +49,14 @@ fn run(input: &[u8]) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// The lines that `axiom rpc` writes for this input.
+fn rpc_answers(input: &[u8]) -> Vec<String> {
+    let (sender, lines) = mpsc::channel();
+    let send = move |line| sender.send(line).map_err(std::io::Error::other);
+    rpc::serve(Table::new(), Session::default(), input, send).expect("no input ends the server");
+    lines.try_iter().collect()
 }
 
 fn message(line: &str) -> &str {

@@ -1,33 +1,18 @@
-//! The `axiom` binary: thin front ends over one workspace.
+//! The `axiom` binary: it reads the arguments, calls a library, and prints what that returns.
 //!
-//! `rpc`, `lsp` and `mcp` know the wire, `methods` the names and shapes of calls, `session` the
-//! open graph, `authorities` the threads that run it, and `store` the disk.
+//! `axiom_session` has the work on graph files and JSON-RPC, `axiom_lsp` and `axiom_mcp` the other two
+//! servers on standard input and output, and `axiom_host` the server for HTTP.
 
-mod authorities;
 mod cli;
-mod compiled;
-mod failure;
-mod interrupt;
-mod locate;
-mod lsp;
-mod mcp;
-mod methods;
-mod rpc;
-mod scenario;
-mod script;
-mod session;
-mod store;
 
 use std::process::ExitCode;
+
+use axiom_session::STACK_BYTES;
 
 /// Reading JSON is mostly small allocations, which take a third of the time with the system's
 /// allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Room to recurse over the deepest JSON that we accept. Only the pages that get touched cost
-/// memory.
-const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     // Unhandled, this signal ends the process where a write past `ulimit -f` should only fail a

@@ -1,20 +1,18 @@
 //! `axiom apply`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Outcome, Workspace, WorkspaceError};
+use axiom_session::CallError;
+use axiom_session::apply::{Applied, ScriptFile};
+use axiom_session::locate::{self, Sources};
+use axiom_session::scenario::Suite;
+use axiom_session::wording::{counted, inert, inert_at_line_start};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::terminal::{counted, inert, opening, print, print_json};
-use super::test::{Deadline, Trial, described};
-use super::{Status, Stop, excerpt};
-use crate::failure::Failure;
-use crate::locate::{self, Position};
-use crate::scenario::Verdict;
-use crate::script::{self, Script, Transaction};
-use crate::session::OpenGraph;
-use crate::store::{read_text, without_bom};
+use super::terminal::{complain, print, print_json};
+use super::test::{Deadline, described};
+use super::{CommandError, Status, excerpt};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -42,143 +40,69 @@ enum Format {
     Json,
 }
 
-/// How far a script got.
-struct Progress {
-    /// Only the last can be a refusal by its gate.
-    outcomes: Vec<Outcome>,
-    /// What a gate refused.
-    refused: Option<Graph>,
-    /// Of the scenarios, if any were asked for and every gate passed.
-    verdicts: Option<Vec<Verdict>>,
-    is_list: bool,
-}
-
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
-    let progress = match execute(arguments) {
-        Ok(progress) => progress,
-        Err(failure) => {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
+    let applied = match execute(arguments) {
+        Ok(applied) => applied,
+        Err(error) => {
             if arguments.format == Format::Json {
-                let error = failure.clone().with("message", &failure.message).data;
-                print_json(&json!({"committed": false, "error": error}))?;
+                let details = error.clone().with("message", &error.message).data;
+                print_json(&json!({"committed": false, "error": details}))?;
             }
-            return Err(failure.into());
+            return Err(error.into());
         }
     };
     match arguments.format {
-        Format::Human => print(&human(arguments, &progress)?)?,
-        Format::Json => print_json(&machine(arguments, &progress)?)?,
+        Format::Human => print(&human(arguments, &applied)?)?,
+        Format::Json => print_json(&machine(arguments, &applied)?)?,
     };
-    Ok(if progress.is_accepted() { Status::Success } else { Status::Wrong })
+    Ok(if applied.is_accepted() { Status::Success } else { Status::Wrong })
 }
 
-fn execute(arguments: &Arguments) -> Result<Progress, Failure> {
-    let name = arguments.script.to_str().filter(|path| *path == "-").map(|_| "<stdin>".into());
-    let name = name.unwrap_or_else(|| arguments.script.to_string_lossy());
-    let text =
-        read_text(&arguments.script).map_err(|error| error.refusal("SCRIPT_UNREADABLE", &name))?;
-    let text = without_bom(&text);
-    let placed = |mut failure: Failure, Position { line, column }| {
-        failure.message = format!("{name}:{line}:{column}: {}", failure.message);
-        failure.with("line", line).with("column", column)
+fn execute(arguments: &Arguments) -> Result<Applied, CallError> {
+    let Arguments { graph, script, dry_run, tests, deadline, .. } = arguments;
+    let script = ScriptFile::read(script)?;
+    if tests.is_empty() {
+        return script.apply(graph, *dry_run, None);
+    }
+    let warn = |path: &Path| {
+        let path = path.display();
+        complain("warning", &format!("{path} is left out: it tests another application"));
     };
-    let Script { transactions, is_list } = Script::parse(text).map_err(|(cause, position)| {
-        let mut failure = Failure::refused("SCRIPT_UNREADABLE", cause.message);
-        failure.data.extend(cause.data.into_iter().filter(|(key, _)| key != "code"));
-        placed(failure, position)
-    })?;
-
-    let untested = |stop: Stop| Failure::refused("SCENARIOS_UNREADABLE", stop.message);
-    let trial = (!arguments.tests.is_empty())
-        .then(|| Trial::new(&arguments.tests, &arguments.graph, &arguments.deadline));
-    let trial = trial.transpose().map_err(untested)?;
-
-    let mut progress = Progress { outcomes: Vec::new(), refused: None, verdicts: None, is_list };
-    // The transactions commit in memory, one by one, and the file is written once at the end.
-    let done =
-        OpenGraph::from_file(&arguments.graph, !arguments.dry_run)?.commit(|workspace, save| {
-            progress.advance(workspace, transactions)?;
-            // Under the lock, so that what is tested is what is saved.
-            if let Some(trial) = trial.filter(|_| progress.is_accepted()) {
-                match trial.run(workspace.graph(None)?) {
-                    Ok(verdicts) => progress.verdicts = Some(verdicts),
-                    Err(stop) => return Ok(Err(untested(stop))),
-                }
-            }
-            if progress.is_accepted() {
-                save(workspace.unsaved()).map_err(WorkspaceError::SaveFailed)?;
-            }
-            Ok(Ok(()))
-        });
-    match done.flatten() {
-        Ok(()) => Ok(progress),
-        Err(failure) => Err(match failure.data.get("index") {
-            Some(index) => {
-                let transaction =
-                    if is_list { format!("/{}", progress.outcomes.len()) } else { String::new() };
-                let pointer = format!("{transaction}/operations/{index}");
-                placed(failure, script::position(text, &pointer)).with("pointer", pointer)
-            }
-            None => failure,
-        }),
-    }
-}
-
-impl Progress {
-    fn is_accepted(&self) -> bool {
-        self.refused.is_none() && self.verdicts.iter().flatten().all(|verdict| verdict.ok)
-    }
-
-    fn advance(
-        &mut self,
-        workspace: &mut Workspace,
-        transactions: Vec<Transaction>,
-    ) -> Result<(), WorkspaceError> {
-        for (operations, mut options) in transactions.into_iter().map(Transaction::into_parts) {
-            options.keep_open = true;
-            let mut outcome = workspace.run(operations, &options, &mut |_| Ok(()))?;
-            let refused = outcome.transaction_id.take();
-            self.outcomes.push(outcome);
-            if let Some(id) = refused {
-                self.refused = Some(workspace.graph(Some(&id))?.clone());
-                break;
-            }
-        }
-        Ok(())
-    }
+    script.apply(graph, *dry_run, Some(Suite::find(tests, graph, deadline.duration(), warn)?))
 }
 
 /// As `transaction/run` answers; for a list, one such answer for each transaction that ran.
-fn machine(arguments: &Arguments, progress: &Progress) -> Result<Value, Failure> {
-    let accepted = progress.is_accepted();
+fn machine(arguments: &Arguments, applied: &Applied) -> Result<Value, CallError> {
+    let accepted = applied.is_accepted();
     let committed = accepted && !arguments.dry_run;
     let mut outcomes: Vec<Value> =
-        progress.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        applied.outcomes.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
     for outcome in outcomes.iter_mut().filter_map(Value::as_object_mut) {
         outcome.insert("committed".into(), committed.into());
         // A revision means something only within one process.
         outcome.retain(|key, _| key != "revision" && (committed || key != "change"));
     }
-    let mut answer = match progress.is_list {
+    let mut answer = match applied.is_list {
         true => json!({"committed": committed, "accepted": accepted, "transactions": outcomes}),
         false => outcomes.remove(0),
     };
-    if let Some(verdicts) = &progress.verdicts {
+    if let Some(verdicts) = &applied.verdicts {
         (answer["accepted"], answer["scenarios"]) =
             (accepted.into(), serde_json::to_value(verdicts)?);
     }
     Ok(answer)
 }
 
-fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> {
+fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> {
     let path = inert(&arguments.graph.to_string_lossy());
-    if let (Some(graph), Some(outcome)) = (&progress.refused, progress.outcomes.last()) {
+    if let (Some(graph), Some(outcome)) = (&applied.refused, applied.outcomes.last()) {
         let text = graph.to_string();
         let places = locate::places_in_both(graph, &text, &outcome.blocking);
         let located = outcome.blocking.iter().zip(&places);
-        let excerpts =
-            excerpt::render_all(graph, (&arguments.graph, &text), " (after the script)", located);
-        let which = if progress.is_list {
-            format!("transaction {}", progress.outcomes.len())
+        let sources = Sources::of(&arguments.graph, &text, graph);
+        let excerpts = excerpt::render_all(sources, " (after the script)", located);
+        let which = if applied.is_list {
+            format!("transaction {}", applied.outcomes.len())
         } else {
             "the script".into()
         };
@@ -187,18 +111,18 @@ fn human(arguments: &Arguments, progress: &Progress) -> Result<String, Failure> 
             "{excerpts}Refused: {which} would leave {errors}. {path} is unchanged.\n"
         ));
     }
-    let tested = progress.verdicts.as_deref().map(described).unwrap_or_default();
-    if !progress.is_accepted() {
+    let tested = applied.verdicts.as_deref().map(described).unwrap_or_default();
+    if !applied.is_accepted() {
         return Ok(format!(
             "{tested}Refused: not every scenario passes after the script. {path} is unchanged.\n"
         ));
     }
     let mut lines = String::new();
     let mut count = 0;
-    for change in progress.outcomes.iter().filter_map(|outcome| outcome.change.as_ref()) {
+    for change in applied.outcomes.iter().filter_map(|outcome| outcome.change.as_ref()) {
         let change = serde_json::to_value(change)?;
         if let Some(reason) = change["reason"].as_str() {
-            lines += &format!("{}\n", opening(reason));
+            lines += &format!("{}\n", inert_at_line_start(reason));
         }
         for record in change["operations"].as_array().into_iter().flatten() {
             let subject = ["/fieldId", "/nodeId", "/edgeId", "/key"]

@@ -2,18 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{CompileTarget, Graph, Ir, Workspace, WorkspaceError};
+use axiom_agent_api::CompileTarget;
 use axiom_host::deployment::Plan;
-use axiom_schema::Finding;
+use axiom_session::Compiled;
+use axiom_session::compile::{self, Blocked, CompileError};
+use axiom_session::locate::{self, Sources};
+use axiom_session::wording::counted;
 use clap::ValueEnum;
-use serde_json::value::to_raw_value;
 
-use super::terminal::{counted, print_json, print_to_stderr};
-use super::{Status, Stop, excerpt, explain};
-use crate::compiled::Compiled;
-use crate::failure::Failure;
-use crate::locate;
-use crate::store::{ReadError, Texts};
+use super::terminal::{print_json, print_to_stderr};
+use super::{CommandError, Status, excerpt};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -38,55 +36,38 @@ enum TargetName {
     Plan,
 }
 
-pub(super) fn run(Arguments { graph, target, allow }: &Arguments) -> Result<Status, Stop> {
-    match target {
-        TargetName::Server => print_json(&compile(graph, CompileTarget::Server, allow)?.0),
-        TargetName::Client => print_json(&compile(graph, CompileTarget::Client, allow)?.0),
-        TargetName::Plan => print_json(&plan(&for_server(graph, allow)?)?),
-    }
+pub(super) fn run(Arguments { graph, target, allow }: &Arguments) -> Result<Status, CommandError> {
+    let target = match target {
+        TargetName::Server => CompileTarget::Server,
+        TargetName::Client => CompileTarget::Client,
+        TargetName::Plan => return print_json(&plan(&for_server(graph, allow)?)?),
+    };
+    let (ir, _) = compile::compile(graph, target, allow).map_err(|error| report(graph, error))?;
+    print_json(&ir)
 }
 
-pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, Stop> {
-    let (ir, graph) = compile(path, CompileTarget::Server, allow)?;
-    Ok(Compiled::new(to_raw_value(&ir).map_err(Failure::from)?, graph.policies_text()))
+pub(super) fn for_server(path: &Path, allow: &[String]) -> Result<Compiled, CommandError> {
+    compile::for_server(path, allow).map_err(|error| report(path, error))
 }
 
-pub(super) fn plan(Compiled { ir, policies, .. }: &Compiled) -> Result<Plan, Stop> {
+pub(super) fn plan(Compiled { ir, policies, .. }: &Compiled) -> Result<Plan, CommandError> {
     Plan::new(ir.get(), policies)
-        .map_err(|error| Stop::not_done(format!("cannot make the plan: {error}")))
+        .map_err(|error| CommandError::not_done(format!("cannot make the plan: {error}")))
 }
 
-/// Shows the findings that refuse it.
-fn compile(path: &Path, target: CompileTarget, allow: &[String]) -> Result<(Ir, Graph), Stop> {
-    let allowed = allow.iter().map(|word| explain::find(word).map(|entry| entry.code));
-    let allowed = allowed.collect::<Result<Vec<_>, _>>()?;
-    let name = path.to_string_lossy();
-    let unreadable = |error: ReadError| error.refusal("GRAPH_UNREADABLE", &name);
-    let texts = Texts::read(path).map_err(unreadable)?;
-    let graph = texts.parse(None).map_err(unreadable)?;
-    let refuse = |findings: Vec<&Finding>, way_out: &str| {
-        let places = locate::places_in_both(&graph, &texts.graph, findings.iter().copied());
-        print_to_stderr(&excerpt::render_all(
-            &graph,
-            (path, &texts.graph),
-            "",
-            findings.iter().copied().zip(&places),
-        ));
-        let message =
-            format!("{name} was not compiled: {}{way_out}", counted(findings.len(), "error"));
-        Err(Stop { status: Status::Wrong, message })
+/// Prints the findings that keep the graph at `path` from being compiled.
+fn report(path: &Path, error: CompileError) -> CommandError {
+    let Blocked { graph, text, findings, allowable } = match error {
+        CompileError::Blocked(blocked) => *blocked,
+        CompileError::Other(error) => return error.into(),
     };
-    let ir = match Workspace::new(graph.clone()).compile(None, target) {
-        Err(WorkspaceError::Invalid(errors)) => return refuse(errors.iter().collect(), ""),
-        compiled => compiled.map_err(Failure::from)?,
-    };
-    let hazards: Vec<_> =
-        ir.hazards().iter().filter(|finding| !allowed.contains(&finding.code)).collect();
-    let mut codes: Vec<_> = hazards.iter().map(|finding| finding.code).collect();
-    codes.sort_unstable();
-    codes.dedup();
-    if codes.is_empty() {
-        return Ok((ir, graph));
+    let places = locate::places_in_both(&graph, &text, &findings);
+    let sources = Sources::of(path, &text, &graph);
+    print_to_stderr(&excerpt::render_all(sources, "", findings.iter().zip(&places)));
+    let errors = counted(findings.len(), "error");
+    let mut message = format!("{} was not compiled: {errors}", path.display());
+    if !allowable.is_empty() {
+        message += &format!(". To compile it anyway, add --allow {}", allowable.join(","));
     }
-    refuse(hazards, &format!(". To compile it anyway, add --allow {}", codes.join(",")))
+    CommandError::wrong(message)
 }

@@ -2,21 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Side, markers};
 use axiom_host::Setup;
-use axiom_host::deployment::{Deployment, Mend, Problem};
+use axiom_host::deployment::{Deployment, DeploymentError, Remedy};
 use axiom_providers::{Context, PersistenceConfig};
 use axiom_runtime::KeyOrder;
-use axiom_schema::shape::Path as JsonPath;
-use axiom_schema::{Finding, Severity, json, with_stack};
-use serde_json::Value;
+use axiom_schema::json;
+use axiom_session::Compiled;
+use axiom_session::locate::without_bom;
+use axiom_session::locate::{self, Position};
+use axiom_session::merge::derived;
+use axiom_session::store::{read_text, write_text};
+use axiom_session::wording::{counted, inert};
 
-use super::init::shell_word;
-use super::terminal::{complain, counted, inert, print, print_to_stderr};
-use super::{Status, Stop, compile};
-use crate::compiled::Compiled;
-use crate::locate::{self, Position};
-use crate::store::{read_text, without_bom, write_text};
+use super::terminal::{complain, print, print_to_stderr, shell_word};
+use super::{CommandError, Status, compile};
 
 const USUAL_FILE: &str = "deployment.json";
 
@@ -42,7 +41,7 @@ pub(super) struct Arguments {
     allow: Vec<String>,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let (plan, program) = (compile::plan(&compiled)?, compiled.admit(KeyOrder::Written)?);
     let path = &arguments.deployment;
@@ -50,11 +49,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         File { path, graph: &arguments.graph, allow: &arguments.allow, text: String::new() };
     let name = inert(&path.to_string_lossy());
     if arguments.check {
-        let problems = file.read()?.check(&plan, &program, None);
-        return if problems.is_empty() {
+        let errors = file.read()?.check(&plan, &program, None);
+        return if errors.is_empty() {
             print(&format!("{name} fits the plan.\n"))
         } else {
-            Err(file.refuse(problems))
+            Err(file.refuse(errors))
         };
     }
     let (mut deployment, mut changes, old) = if arguments.update {
@@ -63,7 +62,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         let mut deployment = file.parse()?;
         let old = if had_conflict { String::new() } else { deployment.text() };
         let mut changes =
-            deployment.update(&plan, &program).map_err(|problems| file.refuse(problems))?;
+            deployment.update(&plan, &program).map_err(|errors| file.refuse(errors))?;
         if had_conflict {
             changes.insert(
                 0,
@@ -73,20 +72,22 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         }
         (deployment, changes, Some(old))
     } else if path.symlink_metadata().is_ok() {
-        return Err(Stop::not_done(format!("{name} already exists; add --update to change it")));
+        return Err(CommandError::not_done(format!(
+            "{name} already exists; add --update to change it"
+        )));
     } else {
         let (deployment, changes) = Deployment::scaffold(&plan, &program);
         (deployment, changes, None)
     };
     for word in &arguments.grant {
-        changes.extend(deployment.grant(word, &program).map_err(Stop::not_done)?);
+        changes.extend(deployment.grant(word, &program).map_err(CommandError::not_done)?);
     }
     let outcome = if old == Some(deployment.text()) {
         format!("{name} is up to date.\n")
     } else {
         file.text = deployment.text();
         write_text(path, &file.text)
-            .map_err(|error| Stop::not_done(format!("cannot write {name}: {error}")))?;
+            .map_err(|error| CommandError::not_done(format!("cannot write {name}: {error}")))?;
         format!(
             "{} {name}. Review it before you serve.\n",
             if old.is_some() { "Updated" } else { "Wrote" }
@@ -107,36 +108,16 @@ pub(super) fn setup(
     allow: &[String],
     compiled: &Compiled,
     context: &Context,
-) -> Result<Setup, Stop> {
+) -> Result<Setup, CommandError> {
     let (plan, program) = (compile::plan(compiled)?, compiled.admit(KeyOrder::Written)?);
     let mut file = File { path, graph, allow, text: String::new() };
-    file.read()?.open(&plan, program, context).map_err(|problems| file.refuse(problems))
+    file.read()?.open(&plan, program, context).map_err(|errors| file.refuse(errors))
 }
 
 /// Where the file at `path` keeps its state, whatever plan it is for.
-pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, Stop> {
+pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, CommandError> {
     let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
-    file.read()?.persistence().map_err(|problems| file.refuse(problems))
-}
-
-/// Collects the pointers at which two versions of a deployment differ, apart from what follows from
-/// the plan. It gives no values, since a secret may have been written into the file.
-fn differences(
-    at: &JsonPath,
-    ours: Option<&Value>,
-    theirs: Option<&Value>,
-    places: &mut Vec<String>,
-) {
-    match (ours, theirs) {
-        _ if ours == theirs
-            || matches!(at, JsonPath::Key(JsonPath::Root, "planHash" | "grantsNeeded")) => {}
-        (Some(Value::Object(ours)), Some(Value::Object(theirs))) => {
-            for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
-                differences(&at.key(key), ours.get(key), theirs.get(key), places);
-            }
-        }
-        _ => places.push(format!("`{at}`")),
-    }
+    file.read()?.persistence().map_err(|errors| file.refuse(errors))
 }
 
 /// A deployment file, and what a command that mends it must be given.
@@ -148,26 +129,26 @@ struct File<'a> {
 }
 
 impl File<'_> {
-    fn read(&mut self) -> Result<Deployment, Stop> {
+    fn read(&mut self) -> Result<Deployment, CommandError> {
         self.load()?;
         if self.drop_derived_conflicts()? {
             let (name, command) = (self.path.display(), self.command());
             let message = format!(
                 "{name} has a merge conflict over its plan; to settle it, run `{command} --update`"
             );
-            return Err(Stop { status: Status::Wrong, message });
+            return Err(CommandError::wrong(message));
         }
         self.parse()
     }
 
-    fn load(&mut self) -> Result<(), Stop> {
+    fn load(&mut self) -> Result<(), CommandError> {
         let name = self.path.display();
         let text = read_text(self.path).map_err(|error| {
-            let mut stop = Stop::from(error.refusal("GRAPH_UNREADABLE", &name));
+            let mut error = CommandError::from(error.into_call_error("GRAPH_UNREADABLE", &name));
             if !self.path.exists() {
-                stop.message += &format!("; to write one, run `{}`", self.command());
+                error.message += &format!("; to write one, run `{}`", self.command());
             }
-            stop
+            error
         })?;
         self.text = without_bom(&text).to_owned();
         Ok(())
@@ -176,76 +157,56 @@ impl File<'_> {
     /// Takes our side of the text's merge conflicts, if the sides differ only in keys that an
     /// update writes anew. Any other difference is for a person to settle, and is refused by name.
     /// Returns whether there was a conflict.
-    fn drop_derived_conflicts(&mut self) -> Result<bool, Stop> {
-        let Some(first) = markers::find(&self.text).into_iter().next() else { return Ok(false) };
-        let [ours, theirs] =
-            [Side::Ours, Side::Theirs].map(|side| markers::resolved(&self.text, side));
-        let disputed = match [&ours, &theirs].map(|text| json::parse::<Value>(text)) {
-            [Ok(ours), Ok(theirs)] => {
-                let mut places = Vec::new();
-                with_stack(|| {
-                    differences(&JsonPath::Root, Some(&ours), Some(&theirs), &mut places)
-                });
-                if places.is_empty() {
-                    None
-                } else {
-                    Some(format!("the sides of a merge conflict differ at {}", places.join(", ")))
-                }
+    fn drop_derived_conflicts(&mut self) -> Result<bool, CommandError> {
+        match derived::our_side(&self.text, &Deployment::DERIVED_KEYS) {
+            Ok(None) => Ok(false),
+            Ok(Some(ours)) => {
+                self.text = ours;
+                Ok(true)
             }
-            _ => {
-                let line = Position::START.after(&self.text[..first.span.start]).line;
-                Some(format!("a side of the merge conflicts from line {line} on is not JSON"))
+            Err(error) => {
+                let (name, command) = (self.path.display(), self.command());
+                Err(CommandError::wrong(format!(
+                    "{name}: {error}; settle that by hand, then run `{command} --update`"
+                )))
             }
-        };
-        if let Some(disputed) = disputed {
-            let (name, command) = (self.path.display(), self.command());
-            let message =
-                format!("{name}: {disputed}; settle that by hand, then run `{command} --update`");
-            return Err(Stop { status: Status::Wrong, message });
         }
-        self.text = ours;
-        Ok(true)
     }
 
-    fn parse(&self) -> Result<Deployment, Stop> {
+    fn parse(&self) -> Result<Deployment, CommandError> {
         let name = self.path.display();
-        let document = json::parse(&self.text).map_err(|error| Stop {
+        let document = json::parse(&self.text).map_err(|error| CommandError {
             status: Status::Wrong,
             message: format!("{name}:{}:{}: {}", error.line, error.column, error.message),
         })?;
-        Deployment::new(document, &self.text).map_err(|problems| self.refuse(problems))
+        Deployment::new(document, &self.text).map_err(|errors| self.refuse(errors))
     }
 
-    fn refuse(&self, problems: Vec<Problem>) -> Stop {
-        self.tell("error", &problems);
-        let message = format!("{} has {}", self.path.display(), counted(problems.len(), "problem"));
-        Stop { status: Status::Wrong, message }
+    fn refuse(&self, errors: Vec<DeploymentError>) -> CommandError {
+        self.tell("error", &errors);
+        let message = format!("{} has {}", self.path.display(), counted(errors.len(), "problem"));
+        CommandError::wrong(message)
     }
 
     /// Shows no excerpt, since a secret may have been written into the file.
-    fn tell(&self, level: &str, problems: &[Problem]) {
-        let at = |problem: &Problem| {
-            Finding::new("", Severity::Error, String::new(), problem.pointer.clone())
-        };
-        let findings: Vec<_> = problems.iter().map(at).collect();
-        for (problem, place) in problems.iter().zip(locate::places(&self.text, &findings)) {
-            let Position { line, column } = place.start;
-            complain(
-                level,
-                &format!("{}:{line}:{column}: {}", self.path.display(), problem.message),
-            );
-            let help = match &problem.mend {
-                Mend::AsSaid => continue,
-                Mend::Edit => {
+    fn tell(&self, level: &str, errors: &[DeploymentError]) {
+        let positions = locate::positions(&self.text, errors.iter().map(|it| it.pointer.clone()));
+        for (error, Position { line, column }) in errors.iter().zip(positions) {
+            complain(level, &format!("{}:{line}:{column}: {}", self.path.display(), error.message));
+            let help = match &error.remedy {
+                Remedy::InMessage => continue,
+                Remedy::Edit => {
                     "edit the file; `axiom schema deployment` describes every key".to_owned()
                 }
-                Mend::Update => format!("run `{} --update`, and review the change", self.command()),
-                Mend::Grant(words) => {
+                Remedy::Update => {
+                    format!("run `{} --update`, and review the change", self.command())
+                }
+                Remedy::Grant(words) => {
                     let options: String =
                         words.iter().map(|word| format!(" --grant {}", shell_word(word))).collect();
                     format!("to allow it, run `{} --update{options}`", self.command())
                 }
-                Mend::Export(name) => format!("run `export {name}=...`"),
+                Remedy::Export(name) => format!("run `export {name}=...`"),
             };
             print_to_stderr(&format!("  help: {}\n", inert(&help)));
         }

@@ -1,15 +1,13 @@
 //! A finding for people: its message, and carets under the text at fault.
 
-use std::path::Path;
-
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
-use axiom_agent_api::{Graph, in_policies};
+use axiom_agent_api::in_policies;
 use axiom_schema::{Finding, Severity};
-
-use super::terminal::inert;
-use crate::locate::{Place, Position};
-use crate::store::{policies, without_bom};
+use axiom_session::locate::without_bom;
+use axiom_session::locate::{Place, Position, Sources};
+use axiom_session::store::policies;
+use axiom_session::wording::inert;
 
 /// How many characters are shown before the mark, within it and after it. A minified file is all
 /// one line.
@@ -18,28 +16,27 @@ const REACH: usize = 60;
 /// How many more lines are shown of a value that goes on past its first.
 const FOLLOWING_LINES: usize = 2;
 
-/// Each finding of `graph` in its own file. `text` is that of the graph at `path`, and `remark`
-/// follows a file's name.
+/// Shows each finding in the file that it lies in. `remark` follows the name of that file.
 pub(super) fn render_all<'a>(
-    graph: &Graph,
-    (path, text): (&Path, &str),
+    sources: Sources,
     remark: &str,
     located: impl IntoIterator<Item = (&'a Finding, &'a Place)>,
 ) -> String {
-    let beside = (policies::path_beside(path), graph.policies_text().unwrap_or_default());
-    let one = |(finding, place): (&Finding, &Place)| {
-        let (path, text) = if in_policies(&finding.pointer).is_some() {
-            (&*beside.0, beside.1)
-        } else {
-            (path, text)
+    let policies_path = policies::path_beside(sources.path);
+    let mut excerpts = String::new();
+    for (finding, place) in located {
+        let (path, text) = match in_policies(&finding.pointer) {
+            Some(_) => (policies_path.as_path(), sources.policies),
+            None => (sources.path, sources.graph),
         };
-        render(finding, &format!("{}{remark}", path.display()), Some(without_bom(text)), place)
-    };
-    located.into_iter().map(one).collect()
+        let name = format!("{}{remark}", path.display());
+        excerpts += &render(finding, &name, text.map(without_bom), place);
+    }
+    excerpts
 }
 
 /// Ends with a blank line. Without `text`, only the position is given.
-pub(super) fn render(finding: &Finding, path: &str, text: Option<&str>, place: &Place) -> String {
+fn render(finding: &Finding, path: &str, text: Option<&str>, place: &Place) -> String {
     let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     let (path, Position { line, column }) = (inert(path), place.start);
     let title = level.primary_title(inert(&finding.message)).id(finding.code);

@@ -1,12 +1,10 @@
 //! `axiom explain`.
 
-use axiom_agent_api::Rule;
-use axiom_schema::{Severity, nearest};
+use axiom_schema::Severity;
+use axiom_session::rules::{Entry, find};
 
 use super::terminal::print;
-use super::{Status, Stop};
-use crate::failure::{Failure, quoted};
-use crate::store::policies;
+use super::{CommandError, Status};
 
 const INTRODUCTION: &str = "\
 # Findings
@@ -27,52 +25,7 @@ removes one.
 |---|---|---|
 ";
 
-/// A kind of finding: a rule about a graph, or one about the files around it, of which the agent
-/// API knows nothing.
-pub(super) struct Entry {
-    pub code: &'static str,
-    pub severity: Severity,
-    is_lint: bool,
-    /// In Markdown.
-    pub page: &'static str,
-    /// Where the page lies in the repository.
-    folder: &'static str,
-}
-
-impl Entry {
-    pub(super) fn all() -> impl Iterator<Item = Self> {
-        let of_graphs = Rule::all().map(|rule| Self {
-            code: rule.code(),
-            severity: rule.severity(),
-            is_lint: rule.is_lint(),
-            page: rule.page(),
-            folder: "agent-api/rules",
-        });
-        of_graphs.chain([Self {
-            code: policies::WITHOUT_GRAPH,
-            severity: Severity::Error,
-            is_lint: false,
-            page: include_str!("POLICIES_WITHOUT_GRAPH.md"),
-            folder: "server/src/cli",
-        }])
-    }
-
-    /// The page's first paragraph, on one line.
-    pub(super) fn summary(&self) -> String {
-        self.page.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
-    }
-
-    /// All that the page says before its examples, on one line.
-    pub(super) fn description(&self) -> String {
-        let prose = self
-            .page
-            .lines()
-            .take_while(|line| !line.starts_with("Wrong") && !line.starts_with("```"));
-        prose.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
-    }
-}
-
-pub(super) fn run(code: Option<&str>) -> Result<Status, Stop> {
+pub(super) fn run(code: Option<&str>) -> Result<Status, CommandError> {
     if let Some(code) = code {
         return print(&format!("{}\n", find(code)?.page.trim_end()));
     }
@@ -98,15 +51,4 @@ fn rows(row: impl Fn(&Entry, &str) -> String) -> String {
         (Severity::Warning, true) => "warning lint",
     };
     entries.iter().map(|entry| row(entry, level(entry))).collect()
-}
-
-/// Takes `unused-node` for `UNUSED_NODE` too.
-pub(super) fn find(code: &str) -> Result<Entry, Failure> {
-    let spelt = code.to_ascii_uppercase().replace('-', "_");
-    Entry::all().find(|entry| entry.code == spelt).ok_or_else(|| {
-        let suggestion = nearest(&spelt, Entry::all().map(|entry| entry.code));
-        let hint = if suggestion.is_none() { "; `axiom explain` lists them all" } else { "" };
-        Failure::invalid_params(format!("unknown code {}{hint}", quoted(code)))
-            .suggesting(suggestion)
-    })
 }

@@ -3,10 +3,10 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::{Status, Stop};
-use crate::mcp;
-use crate::session::{OpenGraph, Session};
-use crate::store::fence;
+use axiom_session::store::fence;
+use axiom_session::{OpenGraph, Session};
+
+use super::{CommandError, Status};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -20,24 +20,24 @@ pub(super) struct Arguments {
     folder: PathBuf,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let folder =
         env::set_current_dir(&arguments.folder).and_then(|()| env::current_dir()?.canonicalize());
     let folder = folder.map_err(|error| {
-        Stop::not_done(format!("cannot enter {}: {error}", arguments.folder.display()))
+        CommandError::not_done(format!("cannot enter {}: {error}", arguments.folder.display()))
     })?;
     // Desktop clients start their servers there.
     if folder.parent().is_none() {
-        return Err(Stop::not_done(
+        return Err(CommandError::not_done(
             "started in /, which would open every file to the agent; give --folder DIR",
         ));
     }
-    fence::put_up(folder);
+    fence::confine_to(folder);
     let mut session = Session::default();
     if let Some(path) = &arguments.graph {
         session.open(OpenGraph::from_file(path, true)?);
     }
-    mcp::serve_stdio(session, arguments.read_only)
-        .map_err(|error| Stop::not_done(format!("cannot serve: {error}")))?;
+    axiom_mcp::serve_stdio(session, arguments.read_only)
+        .map_err(|error| CommandError::not_done(format!("cannot serve: {error}")))?;
     Ok(Status::Success)
 }

@@ -8,30 +8,29 @@ mod deployment;
 mod diff;
 mod excerpt;
 mod explain;
-pub(crate) mod files;
 mod graph;
 mod help;
 mod init;
 mod logs;
 mod mcp;
 mod merge;
+mod pool;
 mod progress;
 mod query;
 mod serve;
+mod status;
 mod terminal;
 mod test;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use axiom_providers::SetupError;
+use axiom_session::{OpenGraph, Session, interrupt, methods, rpc, scenario, script};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
-use crate::failure::{Failure, Kind};
-use crate::session::{OpenGraph, Session};
-use crate::{lsp, methods, rpc, scenario, script};
+use status::CommandError;
+pub(crate) use status::Status;
 use terminal::{print, print_json};
 
 /// Check, query, safely change, test and serve an Axiom application graph.
@@ -110,6 +109,17 @@ enum Command {
 }
 
 impl Command {
+    fn reads_graphs(&self) -> bool {
+        !matches!(
+            self,
+            Self::Init { .. }
+                | Self::Explain { .. }
+                | Self::Schema { .. }
+                | Self::Reference { .. }
+                | Self::Completions { .. }
+        )
+    }
+
     /// What to show while it takes long. Servers on stdin and stdout never end, and the rest are
     /// instant.
     fn activity(&self) -> Option<&'static str> {
@@ -148,58 +158,6 @@ enum SchemaName {
     Deployment,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
-    Success = 0,
-    /// The input was read and judged wrong.
-    Wrong = 1,
-    /// The call could not be carried out.
-    NotDone = 2,
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
-    }
-}
-
-/// What ends a command early.
-#[derive(Debug)]
-struct Stop {
-    status: Status,
-    message: String,
-}
-
-impl Stop {
-    fn not_done(message: impl Into<String>) -> Self {
-        Self { status: Status::NotDone, message: message.into() }
-    }
-}
-
-impl From<SetupError> for Stop {
-    fn from(SetupError(message): SetupError) -> Self {
-        Self::not_done(message)
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        let status = match failure.kind {
-            Kind::Refused("GRAPH_UNREADABLE" | "SCRIPT_UNREADABLE")
-                if !failure.data.contains_key("line") =>
-            {
-                Status::NotDone
-            }
-            Kind::Refused("SAVE_FAILED" | "SCENARIOS_UNREADABLE")
-            | Kind::UnknownMethod
-            | Kind::InvalidParams
-            | Kind::Internal => Status::NotDone,
-            Kind::Refused(_) => Status::Wrong,
-        };
-        Self { status, message: failure.message }
-    }
-}
-
 pub(crate) fn run() -> Status {
     let matches = help::with_examples(Arguments::command()).get_matches();
     let Arguments { command } =
@@ -208,9 +166,12 @@ pub(crate) fn run() -> Status {
         logs::as_json()
     } else {
         logs::as_text();
-        if let Err(error) = crate::interrupt::handle() {
+        if let Err(error) = interrupt::handle() {
             terminal::complain("warning", &format!("cannot handle Ctrl-C: {error}"));
         }
+    }
+    if command.reads_graphs() {
+        pool::start();
     }
     if let Some(activity) = command.activity() {
         progress::start(activity);
@@ -252,37 +213,37 @@ pub(crate) fn run() -> Status {
         Command::Completions { shell } => completions(shell),
     };
     progress::end();
-    done.unwrap_or_else(|stop| {
-        terminal::complain("error", &stop.message);
-        stop.status
+    done.unwrap_or_else(|error| {
+        terminal::complain("error", &error.message);
+        error.status
     })
 }
 
-fn completions(shell: Shell) -> Result<Status, Stop> {
+fn completions(shell: Shell) -> Result<Status, CommandError> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "axiom", &mut script);
     print(&String::from_utf8_lossy(&script))
 }
 
-fn serve(graph: Option<PathBuf>) -> Result<Status, Stop> {
+fn serve(graph: Option<PathBuf>) -> Result<Status, CommandError> {
     let mut session = Session::default();
     if let Some(path) = graph {
         session.open(OpenGraph::from_file(&path, true)?);
     }
     match rpc::serve_stdio(session) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Stop::not_done(format!("cannot serve: {error}")))
+            Err(CommandError::not_done(format!("cannot serve: {error}")))
         }
         _ => Ok(Status::Success),
     }
 }
 
-fn serve_editor() -> Result<Status, Stop> {
-    match lsp::serve_stdio() {
-        Ok(lsp::Ending::ExitWithoutShutdown) => Ok(Status::Wrong),
+fn serve_editor() -> Result<Status, CommandError> {
+    match axiom_lsp::serve_stdio() {
+        Ok(axiom_lsp::Ending::ExitWithoutShutdown) => Ok(Status::Wrong),
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Stop::not_done(format!("cannot serve: {error}")))
+            Err(CommandError::not_done(format!("cannot serve: {error}")))
         }
         _ => Ok(Status::Success),
     }

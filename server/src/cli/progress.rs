@@ -1,95 +1,65 @@
 //! A line on a terminal's stderr that says what a silent command is doing, and for how long.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fmt};
 
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use parking_lot::Mutex;
 
 /// How long a command may be silent before the line appears.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DELAY: Duration = Duration::from_secs(1);
 
-const ERASE_LINE: &str = "\r\x1b[2K";
-
-static LINE: Mutex<Option<Line>> = Mutex::new(None);
-
-struct Line {
-    activity: String,
-    started: Instant,
-    silent_since: Instant,
-    is_shown: bool,
-}
-
-impl Line {
-    fn draw(&mut self) {
-        if self.silent_since.elapsed() >= PATIENCE {
-            self.is_shown = true;
-            write(&format!(
-                "{ERASE_LINE}{}... {} s",
-                self.activity,
-                self.started.elapsed().as_secs()
-            ));
-        }
-    }
-
-    fn erase(&mut self) {
-        if std::mem::take(&mut self.is_shown) {
-            write(ERASE_LINE);
-        }
-    }
-}
-
-fn write(text: &str) {
-    // Work goes on without its terminal.
-    let _ = io::stderr().write_all(text.as_bytes());
-}
+/// Set only if there is a terminal to draw on.
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
+static ACTIVITY: Mutex<String> = Mutex::new(String::new());
+static SILENT_SINCE: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// `activity` is our own text, and short enough never to wrap.
 pub(super) fn start(activity: &str) {
     let is_typed_into = io::stdin().is_terminal() && env::args_os().any(|word| word == "-");
-    if !io::stderr().is_terminal()
-        || is_typed_into
-        || env::var_os("TERM").is_some_and(|term| term == "dumb")
-    {
+    if is_typed_into || !io::stderr().is_terminal() {
         return;
     }
-    let now = Instant::now();
-    *LINE.lock() =
-        Some(Line { activity: activity.into(), started: now, silent_since: now, is_shown: false });
-    // Without the thread, there is only no line.
-    let _ = thread::Builder::new().name("progress".into()).spawn(|| {
-        while LINE.lock().as_mut().map(Line::draw).is_some() {
-            thread::sleep(PATIENCE / 4);
-        }
-    });
+    set_activity(activity.to_owned());
+    *SILENT_SINCE.lock() = Some(Instant::now());
+    let style = ProgressStyle::with_template("{line}").expect("the template is valid");
+    let bar = ProgressBar::new_spinner().with_style(style.with_key("line", write_line));
+    bar.enable_steady_tick(DELAY / 4);
+    _ = BAR.set(bar);
 }
 
-pub(super) fn now(activity: String) {
-    if let Some(line) = LINE.lock().as_mut() {
-        line.activity = activity;
+/// indicatif cannot delay a bar, but it draws nothing for a line that is empty.
+fn write_line(state: &ProgressState, line: &mut dyn fmt::Write) {
+    if SILENT_SINCE.lock().is_some_and(|since| since.elapsed() >= DELAY) {
+        _ = write!(line, "{}... {} s", ACTIVITY.lock(), state.elapsed().as_secs());
     }
 }
 
+pub(super) fn set_activity(activity: String) {
+    *ACTIVITY.lock() = activity;
+}
+
+/// Erases the line for good.
 pub(super) fn end() {
-    if let Some(mut line) = LINE.lock().take() {
-        line.erase();
+    if let Some(bar) = BAR.get() {
+        bar.disable_steady_tick();
+        bar.finish_and_clear();
     }
 }
 
-/// Keeps the line out of what `print` writes.
+/// Erases the line while `print` writes, and until the command has been silent again.
 pub(super) fn aside<T>(print: impl FnOnce() -> T) -> T {
-    let mut guard = LINE.lock();
-    let Some(line) = guard.as_mut() else {
-        drop(guard);
-        return print();
-    };
-    line.erase();
-    let printed = print();
-    line.silent_since = Instant::now();
-    printed
+    let Some(bar) = BAR.get() else { return print() };
+    bar.suspend(|| {
+        let printed = print();
+        *SILENT_SINCE.lock() = Some(Instant::now());
+        printed
+    })
 }
 
-/// Stderr, for logs.
+/// The writer for logs: stderr, with the line out of the way.
 pub(super) struct Stderr;
 
 impl Write for Stderr {

@@ -10,11 +10,12 @@ use axiom_runtime::adapter::Purpose;
 use axiom_runtime::testbed::Principals;
 use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
+use axiom_session::Compiled;
+use axiom_session::locate::without_bom;
+use axiom_session::store::read_text;
 
 use super::terminal::print;
-use super::{Status, Stop, compile, data, deployment, progress};
-use crate::compiled::Compiled;
-use crate::store::{read_text, without_bom};
+use super::{CommandError, Status, compile, data, deployment, progress};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -52,7 +53,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "this name has no address".into())
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let page = arguments.page.as_deref().map(text_of).transpose()?;
     let runtime = axiom_host::runtime().map_err(not_done)?;
@@ -94,9 +95,9 @@ fn development(
     arguments: &Arguments,
     compiled: &Compiled,
     context: &Context,
-) -> Result<Setup, Stop> {
+) -> Result<Setup, CommandError> {
     if !arguments.listen.ip().is_loopback() {
-        return Err(Stop::not_done(format!(
+        return Err(CommandError::not_done(format!(
             "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
              --deployment",
             arguments.listen
@@ -108,8 +109,8 @@ fn development(
     Setup::development(program, context, principals.unwrap_or_default()).map_err(not_done)
 }
 
-fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
-    let wrong = |why: String| Stop {
+fn principals(path: &Path, program: &Program) -> Result<Principals, CommandError> {
+    let wrong = |why: String| CommandError {
         status: Status::Wrong,
         message: format!(
             "{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}",
@@ -133,13 +134,13 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
     Ok(principals)
 }
 
-fn text_of(path: &Path) -> Result<String, Stop> {
+fn text_of(path: &Path) -> Result<String, CommandError> {
     let text = read_text(path).map_err(|error| {
-        Stop::not_done(error.refusal("FILE_UNREADABLE", path.display()).message)
+        CommandError::not_done(error.into_call_error("FILE_UNREADABLE", path.display()).message)
     })?;
     Ok(without_bom(&text).to_owned())
 }
 
-fn not_done(SetupError(message): SetupError) -> Stop {
-    Stop::not_done(message)
+fn not_done(SetupError(message): SetupError) -> CommandError {
+    CommandError::not_done(message)
 }

@@ -2,28 +2,29 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use axiom_session::CallError;
+use axiom_session::wording::{inert, without_runner_commands};
 use serde::Serialize;
 
-use super::{Status, Stop, progress};
-use crate::failure::Failure;
+use super::{CommandError, Status, progress};
 
 /// A reader that has seen enough, such as `head`, is no failure.
-pub(super) fn print(text: &str) -> Result<Status, Stop> {
+pub(super) fn print(text: &str) -> Result<Status, CommandError> {
     match progress::aside(|| {
         io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
     }) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Stop::not_done(format!("cannot print: {error}")))
+            Err(CommandError::not_done(format!("cannot print: {error}")))
         }
         _ => Ok(Status::Success),
     }
 }
 
-pub(super) fn print_json(value: &impl Serialize) -> Result<Status, Stop> {
-    print_json_text(&serde_json::to_string_pretty(value).map_err(Failure::from)?)
+pub(super) fn print_json(value: &impl Serialize) -> Result<Status, CommandError> {
+    print_json_text(&serde_json::to_string_pretty(value).map_err(CallError::from)?)
 }
 
-pub(super) fn print_json_text(text: &str) -> Result<Status, Stop> {
+pub(super) fn print_json_text(text: &str) -> Result<Status, CommandError> {
     // serde_json leaves these control codes raw, and some terminals obey them.
     let is_raw_control = |character| ('\u{7f}'..='\u{9f}').contains(&character);
     let mut escaped = String::with_capacity(text.len() + 1);
@@ -48,36 +49,9 @@ pub(super) fn print_to_stderr(text: &str) {
     let _ = progress::aside(|| anstream::stderr().write_all(text.as_bytes()));
 }
 
-/// Users' text as one line that cannot steer a terminal or a CI runner, or reorder what it shows.
-pub(super) fn inert(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\t' => shown.push(character),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(character.escape_unicode())
-            }
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    without_runner_commands(&shown, r"\u{23}")
-}
-
-/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write
-/// `#`.
-fn without_runner_commands(text: &str, hash: &str) -> String {
-    text.replace("##[", &format!("#{hash}[")).replace("##vso[", &format!("#{hash}vso["))
-}
-
-/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it
-/// is indented.
-pub(super) fn opening(text: &str) -> String {
-    let text = inert(text);
-    if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }
-}
-
-/// "1 error", "2 errors".
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Quotes `word` if a shell would need that, so that a suggested command can be pasted.
+pub(super) fn shell_word(word: &str) -> String {
+    let is_plain =
+        word.chars().all(|character| character.is_alphanumeric() || "/._-:".contains(character));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

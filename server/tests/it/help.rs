@@ -145,5 +145,7 @@ fn slow_work_shows_on_a_terminal_and_is_erased_before_the_result() {
     }
     fs::write(folder.path("slow"), STARTER).unwrap();
     let rest = screen(child);
-    assert!(rest.contains(" s\r\x1b[2KChecked 1 file: no findings.\r\n"), "{rest:?}");
+    // The line is padded to the width of the terminal.
+    let (line, _) = rest.split_once("\r\x1b[2KChecked 1 file: no findings.\r\n").expect(&rest);
+    assert!(line.trim_end().ends_with(" s"), "{rest:?}");
 }

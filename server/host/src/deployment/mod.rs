@@ -1,12 +1,12 @@
 //! `deployment.json`: binds one server plan to providers, and grants it their operations.
 
 mod conform;
+mod error;
 mod file;
 mod limits;
 mod needs;
 mod open;
 mod plan;
-mod problem;
 mod scaffold;
 
 use axiom_providers::{Context, PersistenceConfig};
@@ -17,11 +17,11 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 pub use conform::schema;
+use error::pointer;
+pub use error::{DeploymentError, Remedy};
 use file::{File, Outline, VERSION};
 use needs::Section;
 pub use plan::Plan;
-use problem::pointer;
-pub use problem::{Mend, Problem};
 
 /// A deployment file of a version that we read. It is kept as written, so that an update loses
 /// nothing.
@@ -31,13 +31,17 @@ pub struct Deployment {
 }
 
 impl Deployment {
+    /// The top-level keys that follow from the plan, and that an update writes anew.
+    pub const DERIVED_KEYS: [&str; 2] = ["planHash", "grantsNeeded"];
+
     /// `document` is `text`, parsed.
-    pub fn new(document: Value, text: &str) -> Result<Self, Vec<Problem>> {
-        let mut problems = Vec::new();
-        let mut refuse =
-            |message: String| problems.push(Problem::new("/version", message, Mend::AsSaid));
+    pub fn new(document: Value, text: &str) -> Result<Self, Vec<DeploymentError>> {
+        let mut errors = Vec::new();
+        let mut refuse = |message: String| {
+            errors.push(DeploymentError::new("/version", message, Remedy::InMessage))
+        };
         match document["version"].as_u64() {
-            Some(VERSION) => conform::repeated_keys(text, "", &mut problems),
+            Some(VERSION) => conform::repeated_keys(text, "", &mut errors),
             Some(newer @ VERSION..) => {
                 refuse(format!(
                     "the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"
@@ -47,7 +51,7 @@ impl Deployment {
                 "this is not a deployment file: its `version` must be the number {VERSION}"
             )),
         }
-        if problems.is_empty() { Ok(Self { document }) } else { Err(problems) }
+        if errors.is_empty() { Ok(Self { document }) } else { Err(errors) }
     }
 
     pub fn text(&self) -> String {
@@ -55,35 +59,40 @@ impl Deployment {
     }
 
     /// Where the state is kept, whatever plan the file is for and whatever else is wrong with it.
-    pub fn persistence(&self) -> Result<PersistenceConfig, Vec<Problem>> {
+    pub fn persistence(&self) -> Result<PersistenceConfig, Vec<DeploymentError>> {
         let mut document = serde_json::json!({"version": VERSION, "planHash": ""});
         if let Some(persistence) = self.document.get("persistence") {
             document["persistence"] = persistence.clone();
         }
-        let problems = conform::problems(&document, None);
-        if problems.is_empty() {
+        let errors = conform::errors(&document, None);
+        if errors.is_empty() {
             Ok(Self { document }.read::<File>()?.persistence)
         } else {
-            Err(problems)
+            Err(errors)
         }
     }
 
     /// All that would refuse a start, as far as can be told without opening a provider. Without a
     /// `context`, the environment is not looked at.
-    pub fn check(&self, plan: &Plan, program: &Program, context: Option<&Context>) -> Vec<Problem> {
+    pub fn check(
+        &self,
+        plan: &Plan,
+        program: &Program,
+        context: Option<&Context>,
+    ) -> Vec<DeploymentError> {
         let ir = program.ir();
         let in_use = self.in_use(plan, ir);
-        let mut problems = conform::problems(&in_use.document, context);
-        if problems.iter().all(|problem| problem.mend != Mend::Edit) {
+        let mut errors = conform::errors(&in_use.document, context);
+        if errors.iter().all(|error| error.remedy != Remedy::Edit) {
             match in_use.read::<File>() {
-                Ok(file) => problems.extend(file.misfits(program)),
-                Err(unreadable) => problems.extend(unreadable),
+                Ok(file) => errors.extend(file.errors(program)),
+                Err(unreadable) => errors.extend(unreadable),
             }
         }
         if let Ok(outline) = self.read::<Outline>() {
-            problems.splice(0..0, mismatches(&outline, plan, program));
+            errors.splice(0..0, differences_from_plan(&outline, plan, program));
         }
-        problems
+        errors
     }
 
     /// Without the bindings of resources that the plan no longer has.
@@ -98,7 +107,7 @@ impl Deployment {
         Self { document }
     }
 
-    fn read<T: DeserializeOwned>(&self) -> Result<T, Vec<Problem>> {
+    fn read<T: DeserializeOwned>(&self) -> Result<T, Vec<DeploymentError>> {
         serde_path_to_error::deserialize(&self.document).map_err(|error| {
             let keys = error.path().iter().map(|step| match step {
                 Segment::Seq { index } => index.to_string(),
@@ -114,38 +123,42 @@ impl Deployment {
                 conform::named(&at),
                 wanted.unwrap_or(format!("cannot be read: {cause}"))
             );
-            vec![Problem::new(at, message, Mend::Edit)]
+            vec![DeploymentError::new(at, message, Remedy::Edit)]
         })
     }
 }
 
-fn mismatches(outline: &Outline, plan: &Plan, program: &Program) -> Vec<Problem> {
-    let (ir, mut problems) = (program.ir(), Vec::new());
+fn differences_from_plan(
+    outline: &Outline,
+    plan: &Plan,
+    program: &Program,
+) -> Vec<DeploymentError> {
+    let (ir, mut errors) = (program.ir(), Vec::new());
     if outline.plan_hash.as_ref().is_some_and(|reviewed| reviewed != plan.hash()) {
         let message = format!(
             "the deployment was reviewed for another plan; the graph's is now {}",
             plan.hash()
         );
-        problems.push(Problem::new("/planHash", message, Mend::Update));
+        errors.push(DeploymentError::new("/planHash", message, Remedy::Update));
     }
     if let (Some(entity), None) = (ir.principal_entity_id, outline.authentication) {
         let message =
             format!("the graph's callers are `{entity}`, and `authentication` has no provider");
-        problems.push(Problem::new("/authentication", message, Mend::Update));
+        errors.push(DeploymentError::new("/authentication", message, Remedy::Update));
     }
     if needs::has_cache(program) && outline.cache.is_none() {
         let message =
             "the policies declare a `serverCache`, and `cache` has no provider".to_owned();
-        problems.push(Problem::new("/cache", message, Mend::Update));
+        errors.push(DeploymentError::new("/cache", message, Remedy::Update));
     }
     for section in Section::ALL {
         let unbound = section
             .needed(plan, ir)
             .into_iter()
             .filter(|id| !section.bound(outline).contains_key(id.as_str()));
-        problems.extend(unbound.map(|id| {
+        errors.extend(unbound.map(|id| {
             let message = format!("`{id}` has no provider in `{}`", section.key());
-            Problem::new(pointer(&[section.key()]), message, Mend::Update)
+            DeploymentError::new(pointer(&[section.key()]), message, Remedy::Update)
         }));
     }
     let needed = needs::grants(program);
@@ -155,7 +168,11 @@ fn mismatches(outline: &Outline, plan: &Plan, program: &Program) -> Vec<Problem>
         let words = operations.clone().map(|operation| format!("{resource}:{operation}")).collect();
         let message =
             format!("`{resource}` lacks a grant for {}", operations.collect::<Vec<_>>().join(", "));
-        problems.push(Problem::new(pointer(&["grants", resource]), message, Mend::Grant(words)));
+        errors.push(DeploymentError::new(
+            pointer(&["grants", resource]),
+            message,
+            Remedy::Grant(words),
+        ));
     }
-    problems
+    errors
 }

@@ -12,9 +12,9 @@ use axiom_schema::ir::ServerIr;
 use axiom_schema::{Id, nearest};
 use indexmap::IndexMap;
 
+use super::error::{DeploymentError, Remedy, pointer};
 use super::file::{DeliveryIdConfig, File, Origin, WebhookConfig};
 use super::needs::Section;
-use super::problem::{Mend, Problem, pointer};
 use super::{Deployment, Plan, conform};
 use crate::routes::{self, Webhooks};
 use crate::{DeliveryId, Setup, Webhook};
@@ -26,32 +26,32 @@ impl Deployment {
         plan: &Plan,
         program: Arc<Program>,
         context: &Context,
-    ) -> Result<Setup, Vec<Problem>> {
+    ) -> Result<Setup, Vec<DeploymentError>> {
         let ir = program.ir();
-        let problems = self.check(plan, &program, Some(context));
-        if !problems.is_empty() {
-            return Err(problems);
+        let errors = self.check(plan, &program, Some(context));
+        if !errors.is_empty() {
+            return Err(errors);
         }
         let file: File = self.in_use(plan, ir).read()?;
-        let mut trial = Trial(Vec::new());
+        let mut failed = Errors(Vec::new());
         let persistence =
-            trial.keep(&["persistence"], file.persistence.open_for(context, &program));
+            failed.keep(&["persistence"], file.persistence.open_for(context, &program));
         let authenticator = (file.authentication.as_ref())
-            .and_then(|it| trial.keep(&["authentication"], it.open(context, &program)));
+            .and_then(|it| failed.keep(&["authentication"], it.open(context, &program)));
         let blob_stores =
-            trial.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
-        let integrations = trial.bind(Section::Integrations, &file.integrations, |it, id| {
+            failed.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
+        let integrations = failed.bind(Section::Integrations, &file.integrations, |it, id| {
             it.open(context, &program, id)
         });
         let sources =
-            trial.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
-        let webhooks = trial.each("webhooks", &file.webhooks, |webhook| {
+            failed.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
+        let webhooks = failed.each("webhooks", &file.webhooks, |webhook| {
             webhook.open(context.read(&webhook.secret)?, ir)
         });
         let origins =
-            trial.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
-        let Some(persistence) = persistence.filter(|_| trial.0.is_empty()) else {
-            return Err(trial.0);
+            failed.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
+        let Some(persistence) = persistence.filter(|_| failed.0.is_empty()) else {
+            return Err(failed.0);
         };
 
         for (id, _) in file
@@ -80,35 +80,40 @@ impl Deployment {
 
 impl File {
     /// What the schema allows and a start would refuse, whatever the environment holds.
-    pub(super) fn misfits(&self, program: &Program) -> Vec<Problem> {
-        let (ir, mut trial, mut earlier) = (program.ir(), Trial(Vec::new()), Vec::new());
-        trial.keep(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
+    pub(super) fn errors(&self, program: &Program) -> Vec<DeploymentError> {
+        let (ir, mut failed, mut earlier) = (program.ir(), Errors(Vec::new()), Vec::new());
+        failed.keep(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
         for cause in
             self.authentication.iter().flat_map(|authentication| authentication.misfits(program))
         {
-            trial.keep::<()>(&["authentication"], Err(SetupError(cause)));
+            failed.keep::<()>(&["authentication"], Err(SetupError(cause)));
         }
-        trial.each("webhooks", &self.webhooks, |webhook| {
+        failed.each("webhooks", &self.webhooks, |webhook| {
             earlier.push(webhook.open("a stand-in for the secret", ir)?);
             Webhooks::new(&earlier, ir).inspect_err(|_| drop(earlier.pop()))
         });
-        trial.each("allowedOrigins", &self.allowed_origins, |origin| match origin {
+        failed.each("allowedOrigins", &self.allowed_origins, |origin| match origin {
             Origin::Written(origin) => routes::origins(from_ref(origin)).map(drop),
             Origin::Named(_) => Ok(()),
         });
-        trial.0
+        failed.0
     }
 }
 
 /// Gathers why things could not be opened.
-struct Trial(Vec<Problem>);
+struct Errors(Vec<DeploymentError>);
 
-impl Trial {
+impl Errors {
     fn keep<T>(&mut self, keys: &[&str], opened: Result<T, SetupError>) -> Option<T> {
         let at = pointer(keys);
-        let problem =
-            |cause| Problem::new(&at, format!("{}: {cause}", conform::named(&at)), Mend::AsSaid);
-        opened.map_err(|cause| self.0.push(problem(cause))).ok()
+        match opened {
+            Ok(opened) => Some(opened),
+            Err(cause) => {
+                let message = format!("{}: {cause}", conform::named(&at));
+                self.0.push(DeploymentError::new(at, message, Remedy::InMessage));
+                None
+            }
+        }
     }
 
     fn bind<C, T>(

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::file::{Outline, VERSION};
 use super::needs::{self, Section};
-use super::{Deployment, Plan, Problem};
+use super::{Deployment, DeploymentError, Plan};
 
 impl Deployment {
     /// Returns it with what was proposed, a line each.
@@ -27,7 +27,11 @@ impl Deployment {
 
     /// Keeps every binding, and the grants that are still needed. Returns what changed, a line
     /// each.
-    pub fn update(&mut self, plan: &Plan, program: &Program) -> Result<Vec<String>, Vec<Problem>> {
+    pub fn update(
+        &mut self,
+        plan: &Plan,
+        program: &Program,
+    ) -> Result<Vec<String>, Vec<DeploymentError>> {
         Ok(self.carry_over(self.read()?, plan, program))
     }
 
@@ -46,7 +50,7 @@ impl Deployment {
             return Err(format!("the plan needs no grant `{word}`; it needs {needs}"));
         }
         let mut grants =
-            self.read::<Outline>().map_err(|mut problems| problems.remove(0).message)?.grants;
+            self.read::<Outline>().map_err(|mut errors| errors.remove(0).message)?.grants;
         let mut changes = Vec::new();
         for (resource, operation, whole) in meant {
             let granted = grants.entry(resource.to_owned()).or_default();

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use axiom_schema::{Finding, Severity};
+use axiom_session::check::Checked;
+use axiom_session::locate::Position;
+use axiom_session::rules;
+use axiom_session::wording::inert;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
-
-use super::Checked;
-use crate::cli::explain;
-use crate::cli::terminal::inert;
-use crate::locate::Position;
 
 #[derive(Serialize)]
 struct Located<'a> {
@@ -80,7 +80,7 @@ pub(super) fn sarif(files: &[Checked]) -> Value {
         })
     });
     let codes: BTreeSet<_> = located().map(|(_, finding, _)| finding.code).collect();
-    let rules = codes.into_iter().filter_map(|code| explain::find(code).ok()).map(|rule| {
+    let rules = codes.into_iter().filter_map(|code| rules::find(code).ok()).map(|rule| {
         json!({
             "id": rule.code,
             "shortDescription": {"text": rule.summary()},
@@ -116,12 +116,10 @@ fn sarif_text(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}").replace("](", "] (")
 }
 
+/// A relative path stays relative, so that a viewer resolves it against its own checkout.
 fn uri(path: &Path) -> String {
-    let encoded = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    });
-    format!("{}{}", if path.is_absolute() { "file://" } else { "" }, encoded.collect::<String>())
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-').remove(b'~');
+    let scheme = if path.is_absolute() { "file://" } else { "" };
+    format!("{scheme}{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
 }

@@ -2,17 +2,18 @@
 
 use axiom_providers::{dead_letters, handle_dead_letters};
 use axiom_runtime::authority::Handling;
+use axiom_session::wording::counted;
 use clap::Subcommand;
 
-use super::{Place, refusal};
-use crate::cli::terminal::{counted, print, print_json};
-use crate::cli::{Status, Stop};
+use super::{StoreArguments, report};
+use crate::cli::terminal::{print, print_json};
+use crate::cli::{CommandError, Status};
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Command {
     /// Print them as JSON, oldest first and with their payloads. A server may be running on the
     /// store
-    List(Place),
+    List(StoreArguments),
     /// Have a server try them again: one that shares the store, or else the next to start
     Retry(Choice),
     /// Delete them
@@ -28,10 +29,10 @@ pub(in crate::cli) struct Choice {
     #[arg(long, conflicts_with = "ids")]
     all: bool,
     #[command(flatten)]
-    place: Place,
+    place: StoreArguments,
 }
 
-pub(super) fn run(command: &Command) -> Result<Status, Stop> {
+pub(super) fn run(command: &Command) -> Result<Status, CommandError> {
     match command {
         Command::List(place) => {
             place.with(|store, context| print_json(&dead_letters(store.read(context)?)))
@@ -41,7 +42,7 @@ pub(super) fn run(command: &Command) -> Result<Status, Stop> {
     }
 }
 
-fn handle(Choice { ids, all, place }: &Choice, handling: Handling) -> Result<Status, Stop> {
+fn handle(Choice { ids, all, place }: &Choice, handling: Handling) -> Result<Status, CommandError> {
     let handled = place.with(|store, context| {
         // Reading first refuses a place that holds no store, where opening would make one.
         let known = dead_letters(store.read(context)?);
@@ -49,16 +50,16 @@ fn handle(Choice { ids, all, place }: &Choice, handling: Handling) -> Result<Sta
             let message = format!(
                 "there is no dead letter `{unknown}`; `axiom data dead-letters list` shows them"
             );
-            return Err(Stop { status: Status::Wrong, message });
+            return Err(CommandError::wrong(message));
         }
         let store = store.open(context).map_err(|error| {
-            Stop::not_done(format!(
+            CommandError::not_done(format!(
                 "{error}. While a server runs on SQLite, its --admin port handles dead letters"
             ))
         })?;
         let is_chosen = |id: &str| *all || ids.iter().any(|chosen| chosen == id);
         handle_dead_letters(&*store, is_chosen, handling)
-            .map_err(|error| refusal(error, "try again"))
+            .map_err(|error| report(error, "try again"))
     })?;
     let letters = counted(handled.len(), "dead letter");
     print(&match handling {

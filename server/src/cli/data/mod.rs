@@ -8,16 +8,18 @@ use std::sync::Arc;
 use axiom_providers::{Adopted, Context, DataError, Export, PersistenceConfig, Replacing};
 use axiom_runtime::adapter::{Adapters, Purpose};
 use axiom_runtime::{KeyOrder, Program, StoredDataReport};
+use axiom_session::locate::without_bom;
+use axiom_session::store::read_text;
+use axiom_session::wording::counted;
 use clap::Subcommand;
 
-use super::terminal::{complain, counted, print, print_json_text};
-use super::{Status, Stop, compile, deployment};
-use crate::store::{read_text, without_bom};
+use super::terminal::{complain, print, print_json_text};
+use super::{CommandError, Status, compile, deployment};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Print all that a store holds, as JSON. A server may be running on it
-    Export(Place),
+    Export(StoreArguments),
     /// Check an export against a graph, and write it to a store, all or nothing
     Import(Import),
     /// List, retry or drop the messages and effects that could not be carried through
@@ -26,7 +28,7 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Place {
+pub(super) struct StoreArguments {
     /// The folder of the SQLite file
     #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
     data: PathBuf,
@@ -42,7 +44,7 @@ pub(super) struct Import {
     /// What `axiom data export` printed, or - for stdin
     file: PathBuf,
     #[command(flatten)]
-    place: Place,
+    place: StoreArguments,
     /// Discard what the store holds, unless it has commits that the export lacks
     #[arg(long)]
     replace: bool,
@@ -57,7 +59,7 @@ pub(super) struct Import {
     allow: Vec<String>,
 }
 
-pub(super) fn run(command: &Command) -> Result<Status, Stop> {
+pub(super) fn run(command: &Command) -> Result<Status, CommandError> {
     match command {
         Command::Export(place) => place
             .with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json())),
@@ -66,11 +68,11 @@ pub(super) fn run(command: &Command) -> Result<Status, Stop> {
     }
 }
 
-impl Place {
+impl StoreArguments {
     fn with<T>(
         &self,
-        work: impl FnOnce(PersistenceConfig, &Context) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
+        work: impl FnOnce(PersistenceConfig, &Context) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
         let store = self
             .deployment
             .as_deref()
@@ -78,7 +80,7 @@ impl Place {
             .transpose()?
             .unwrap_or_default();
         if let PersistenceConfig::Memory {} = store {
-            return Err(Stop::not_done(
+            return Err(CommandError::not_done(
                 "the deployment's `memory` store exists only inside its server",
             ));
         }
@@ -89,10 +91,10 @@ impl Place {
 
 fn import(
     Import { graph, file, place, replace, discard_newer, dry_run, allow }: &Import,
-) -> Result<Status, Stop> {
+) -> Result<Status, CommandError> {
     let program = compile::for_server(graph, allow)?.admit(KeyOrder::Written)?;
     let export = read(file)?.for_program(&program);
-    let refuse = |error| refusal(error, &format!("mend {}, and import it again", file.display()));
+    let refuse = |error| report(error, &format!("mend {}, and import it again", file.display()));
     for warning in odd_row_warnings(&export.check(&program).map_err(refuse)?) {
         complain("warning", &warning);
     }
@@ -121,10 +123,10 @@ fn import(
     print(&format!("Imported {size}.\n"))
 }
 
-fn read(path: &Path) -> Result<Export, Stop> {
-    let text =
-        read_text(path).map_err(|error| error.refusal("GRAPH_UNREADABLE", path.display()))?;
-    Export::parse(without_bom(&text)).map_err(|error| Stop {
+fn read(path: &Path) -> Result<Export, CommandError> {
+    let text = read_text(path)
+        .map_err(|error| error.into_call_error("GRAPH_UNREADABLE", path.display()))?;
+    Export::parse(without_bom(&text)).map_err(|error| CommandError {
         status: Status::Wrong,
         message: format!("{}:{}:{}: {}", path.display(), error.line, error.column, error.message),
     })
@@ -136,10 +138,10 @@ pub(super) fn adopt(
     program: &Arc<Program>,
     purpose: Purpose,
     data: &Path,
-) -> Result<Adopted, Stop> {
+) -> Result<Adopted, CommandError> {
     let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
     let adopted = axiom_providers::adopt(adapters, program, purpose, data)
-        .map_err(|error| refusal(error, way_out))?;
+        .map_err(|error| report(error, way_out))?;
     odd_row_warnings(&adopted.odd_rows).iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(adopted)
 }
@@ -157,24 +159,24 @@ fn odd_row_warnings(odd_rows: &StoredDataReport) -> Vec<String> {
 }
 
 /// Shows the rows at fault.
-fn refusal(error: DataError, way_out: &str) -> Stop {
+fn report(error: DataError, way_out: &str) -> CommandError {
     match &error {
-        DataError::Unfit(objections) => {
-            objections.listed.iter().for_each(|objection| complain("error", objection));
-            let problems = counted(objections.count, "problem");
-            Stop {
+        DataError::Unfit(unfit) => {
+            unfit.listed.iter().for_each(|row| complain("error", row));
+            let count = counted(unfit.count, "problem");
+            CommandError {
                 status: Status::Wrong,
-                message: format!("{error} ({problems}), and nothing was changed; {way_out}"),
+                message: format!("{error} ({count}), and nothing was changed; {way_out}"),
             }
         }
-        DataError::Orphans(_) => Stop {
+        DataError::Orphans(_) => CommandError {
             status: Status::Wrong,
             message: format!(
                 "{error}, so nothing was started. If a storage was renamed, move its objects to the folder or prefix of \
                  the new id. If the files are to go, take their references out with `axiom data export` and `import`"
             ),
         },
-        DataError::Deployed => Stop {
+        DataError::Deployed => CommandError {
             status: Status::Wrong,
             message: format!(
                 "{error}; add --deployment. To develop on a copy, `axiom data export` it, and `axiom data import` that \
@@ -192,12 +194,14 @@ fn refusal(error: DataError, way_out: &str) -> Stop {
                 "{error}: importing it would discard {}, so nothing was changed; export again, or add --discard-newer",
                 losses.join(" and ")
             );
-            Stop { status: Status::Wrong, message }
+            CommandError::wrong(message)
         }
-        DataError::Occupied => Stop::not_done(format!("{error}; to discard it, add --replace")),
+        DataError::Occupied => {
+            CommandError::not_done(format!("{error}; to discard it, add --replace"))
+        }
         DataError::Busy => {
-            Stop::not_done(format!("{error}, and nothing was changed; stop it first"))
+            CommandError::not_done(format!("{error}, and nothing was changed; stop it first"))
         }
-        DataError::Store(_) => Stop::not_done(error.to_string()),
+        DataError::Store(_) => CommandError::not_done(error.to_string()),
     }
 }

@@ -3,9 +3,8 @@
 
 use axiom_agent_api::{Change, ChangeKind, Diff, in_policies};
 use axiom_schema::Id;
+use axiom_session::wording::{counted, inert};
 use serde_json::Value;
-
-use crate::cli::terminal::{counted, inert};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_MARKDOWN_BYTES: usize = 60_000;

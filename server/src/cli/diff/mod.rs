@@ -2,14 +2,14 @@
 
 mod formats;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use axiom_agent_api::{Diff, Graph};
+use axiom_session::diff::{self, Version};
+use axiom_session::wording::inert;
 use clap::ValueEnum;
 
-use super::terminal::{inert, print, print_json};
-use super::{Status, Stop};
-use crate::store::{Compared, Texts, parse_graph, policies, read_text};
+use super::terminal::{print, print_json};
+use super::{CommandError, Status};
 pub(super) use formats::shortened;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ enum Format {
     Markdown,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     // Each side is a file, and the name to call it by.
     let (old, new, is_from_git) = match &arguments.files[..] {
         [old, new] => ((old, old), (new, new), false),
@@ -43,42 +43,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
         [name] if std::env::var_os("GIT_DIFF_PATH_TOTAL").is_some() => {
             return print(&format!("* Unmerged path {}\n", inert(&name.to_string_lossy())));
         }
-        _ => return Err(Stop::not_done("give two graphs: axiom diff OLD NEW")),
+        _ => return Err(CommandError::not_done("give two graphs: axiom diff OLD NEW")),
     };
     let names = [old.1, new.1].map(|name| name.to_string_lossy());
     if is_from_git && arguments.format == Format::Human {
         print(&format!("diff --axiom a/{} b/{}\n", inert(&names[0]), inert(&names[1])))?;
     }
-    let are_policies = names.iter().any(|name| name.ends_with(policies::EXTENSION));
-    let read = |path: &Path, name: &str, relative: Option<&Graph>| {
-        let version = match path == Path::new("/dev/null") {
-            true => Ok(Compared::whole(Graph::blank())),
-            false if are_policies => {
-                read_text(path).and_then(|text| Compared::policies_alone(&text))
-            }
-            // Git asks about the policies file by itself.
-            false if is_from_git => {
-                read_text(path).and_then(|text| parse_graph(&text, relative)).map(Compared::whole)
-            }
-            false => {
-                Texts::read(path).and_then(|it| it.parse(relative)).map(|it| Compared::at(path, it))
-            }
-        };
-        version.map_err(|error| error.refusal("GRAPH_UNREADABLE", name))
-    };
-    let compared = read(old.0, &names[0], None).and_then(|old| {
-        let new = read(new.0, &names[1], Some(&old.graph))?;
-        let [old, new] = Compared::alike([old, new]);
-        Ok(Diff::between(&old, &new))
-    });
-    let diff = match compared {
+    let old = Version { path: old.0, name: &names[0] };
+    let new = Version { path: new.0, name: &names[1] };
+    // Git calls its driver once more for the policies file.
+    let diff = match diff::between(old, new, !is_from_git) {
         // A failing driver would end all of `git log -p` at one broken version.
-        Err(failure)
-            if is_from_git && arguments.format == Format::Human && !arguments.deny_risks =>
-        {
+        Err(error) if is_from_git && arguments.format == Format::Human && !arguments.deny_risks => {
             return print(&format!(
                 "Not compared; --no-ext-diff shows the text. {}\n",
-                inert(&failure.message)
+                inert(&error.message)
             ));
         }
         compared => compared?,

@@ -2,22 +2,21 @@
 
 use std::io;
 
+use axiom_session::locate::Position;
+use axiom_session::scenario::{ScenarioError, Verdict};
+use axiom_session::wording::{counted, inert, inert_at_line_start};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
-
-use crate::cli::terminal::{counted, inert, opening};
-use crate::locate::Position;
-use crate::scenario::{Fault, Verdict};
 
 pub(super) fn human(verdict: &Verdict) -> String {
     let (word, name, path) =
         (if verdict.ok { "ok  " } else { "FAIL" }, inert(&verdict.name), inert(&verdict.path));
-    let faults: String = verdict
-        .failures
+    let errors: String = verdict
+        .errors
         .iter()
-        .map(|fault| format!("\n{}", described(fault, verdict, "     ")))
+        .map(|error| format!("\n{}", described(error, verdict, "     ")))
         .collect();
-    format!("{word} {name} ({path})\n{faults}{}", if verdict.ok { "" } else { "\n" })
+    format!("{word} {name} ({path})\n{errors}{}", if verdict.ok { "" } else { "\n" })
 }
 
 pub(super) fn summary(verdicts: &[Verdict]) -> String {
@@ -33,11 +32,17 @@ fn failed(verdicts: &[Verdict]) -> usize {
     verdicts.iter().filter(|verdict| !verdict.ok).count()
 }
 
-fn described(fault: &Fault, verdict: &Verdict, indent: &str) -> String {
-    let Position { line, column } = fault.position;
-    let heading =
-        format!("{indent}{}:{line}:{column}: {}\n", opening(&verdict.path), inert(&fault.place));
-    fault.message.lines().fold(heading, |text, line| format!("{text}{indent}  {}\n", opening(line)))
+fn described(error: &ScenarioError, verdict: &Verdict, indent: &str) -> String {
+    let Position { line, column } = error.position;
+    let heading = format!(
+        "{indent}{}:{line}:{column}: {}\n",
+        inert_at_line_start(&verdict.path),
+        inert(&error.place)
+    );
+    error
+        .message
+        .lines()
+        .fold(heading, |text, line| format!("{text}{indent}  {}\n", inert_at_line_start(line)))
 }
 
 pub(super) fn junit(verdicts: &[Verdict]) -> io::Result<String> {
@@ -62,14 +67,14 @@ fn test_case(writer: &mut Writer<Vec<u8>>, verdict: &Verdict) -> io::Result<()> 
         (inert(&verdict.name), inert(&verdict.path), format!("{:.3}", verdict.time.as_secs_f64()));
     let attributes = [("name", &*name), ("classname", &path), ("file", &path), ("time", &time)];
     let case = writer.create_element("testcase").with_attributes(attributes);
-    let Some(first) = verdict.failures.first() else { return case.write_empty().map(drop) };
-    // Most readers show only one `failure` of a case.
+    let Some(first) = verdict.errors.first() else { return case.write_empty().map(drop) };
+    // Most readers show only one `write_errors` of a case.
     let message =
         inert(&format!("{}: {}", first.place, first.message.lines().next().unwrap_or_default()));
-    let all: String = verdict.failures.iter().map(|fault| described(fault, verdict, "")).collect();
-    let failure = |writer: &mut Writer<Vec<u8>>| {
+    let all: String = verdict.errors.iter().map(|error| described(error, verdict, "")).collect();
+    let write_errors = |writer: &mut Writer<Vec<u8>>| {
         let element = writer.create_element("failure").with_attribute(("message", &*message));
         element.write_text_content(BytesText::new(&all)).map(drop)
     };
-    case.write_inner_content(failure).map(drop)
+    case.write_inner_content(write_errors).map(drop)
 }

@@ -1,0 +1,147 @@
+//! Policies, scenarios and scripts: which graph each belongs to.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use axiom_agent_api::editor::{Buffer, Companion};
+use axiom_schema::json;
+use axiom_session::files::{GRAPH_EXTENSION, is_graph, listed_in};
+use axiom_session::locate::without_bom;
+use axiom_session::store::policies;
+use axiom_session::{scenario, script};
+use serde::Deserialize;
+use serde_json::Value;
+use tower_lsp::lsp_types::Url;
+
+use super::{Documents, FileType, Source};
+use crate::text::Text;
+
+static SCENARIO_SCHEMA: LazyLock<Value> = LazyLock::new(scenario::schema);
+static SCRIPT_SCHEMA: LazyLock<Value> = LazyLock::new(script::schema);
+
+/// What answers questions about a position in a document.
+pub(crate) enum Reader<'a> {
+    Graph(&'a Buffer),
+    Companion(&'a Companion<'a>),
+}
+
+/// A document, ready to be asked.
+pub(crate) struct Reading<'a> {
+    pub reader: Reader<'a>,
+    pub text: &'a Text,
+    /// Where its ids are declared.
+    pub graph: Option<(&'a Url, &'a Text)>,
+}
+
+impl Documents {
+    /// `None` if the document is not open.
+    pub(crate) fn read<T>(
+        &mut self,
+        uri: &Url,
+        ask: impl FnOnce(Reading) -> Option<T>,
+    ) -> Option<T> {
+        let schema: Option<&Value> = match self.open.get(uri)?.file_type {
+            FileType::Graph => {
+                let text = &*self.open_graph(uri)?;
+                return ask(Reading {
+                    reader: Reader::Graph(text.buffer()?),
+                    text,
+                    graph: Some((uri, text)),
+                });
+            }
+            FileType::Policies => None,
+            FileType::Scenario => Some(&SCENARIO_SCHEMA),
+            FileType::Script => Some(&SCRIPT_SCHEMA),
+        };
+        let source = self.graph_of(uri).and_then(Result::ok);
+        if let Some(source) = &source {
+            self.text_mut(source).analyse();
+        }
+        let (text, graph) = (&self.open[uri].text, source.as_ref().map(|source| self.text(source)));
+        let buffer = graph.and_then(|(_, text)| text.buffer());
+        let companion = match schema {
+            Some(schema) => Companion::new(text.as_str(), schema, buffer),
+            None => Companion::of_policies(text.as_str(), buffer),
+        };
+        ask(Reading { reader: Reader::Companion(&companion), text, graph })
+    }
+
+    /// The graph of a document that is none, or why it cannot be read. `None` if the document
+    /// points to none.
+    pub(crate) fn graph_of(&mut self, uri: &Url) -> Option<Result<Source, String>> {
+        let document = self.open.get(uri)?;
+        let path = document.path.clone()?;
+        let graph = match document.file_type {
+            FileType::Graph => return None,
+            FileType::Policies => policies::graph_beside(&path)?,
+            FileType::Scenario => {
+                path.parent()?.join(named_graph(without_bom(document.text.as_str()))?)
+            }
+            FileType::Script => self.graph_for_script(uri, &path)?,
+        };
+        Some(self.load(&graph))
+    }
+
+    /// Of the graphs in the nearest folder that has any: the namesake, or the one that declares
+    /// most of the words in the script.
+    fn graph_for_script(&mut self, uri: &Url, script: &Path) -> Option<PathBuf> {
+        let mut graphs = Vec::new();
+        for folder in script.ancestors().skip(1) {
+            graphs = self.graphs_in(folder);
+            if !graphs.is_empty()
+                || self.folders.iter().any(|root| root == folder)
+                || folder.join(".git").exists()
+            {
+                break;
+            }
+        }
+        let namesake =
+            script.file_name()?.to_string_lossy().replace(script::EXTENSION, GRAPH_EXTENSION);
+        if let Some(graph) =
+            graphs.iter().find(|graph| graphs.len() == 1 || graph.ends_with(&namesake))
+        {
+            return Some(graph.clone());
+        }
+        let words: HashSet<String> =
+            self.open[uri].text.as_str().split('"').map(str::to_owned).collect();
+        graphs.into_iter().min_by_key(|graph| {
+            Reverse(self.load(graph).ok().map(|source| {
+                let buffer = self.text_mut(&source).analyse();
+                words.iter().filter(|word| buffer.symbol(word).is_some()).count()
+            }))
+        })
+    }
+
+    /// Saved or not, by name.
+    fn graphs_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let saved = listed_in(folder);
+        let open = self
+            .open
+            .values()
+            .filter_map(|it| it.path.clone())
+            .filter(|path| path.parent() == Some(folder));
+        let is_hidden = |path: &Path| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        let mut graphs: Vec<_> =
+            saved.chain(open).filter(|path| is_graph(path) && !is_hidden(path)).collect();
+        graphs.sort();
+        graphs.dedup();
+        graphs
+    }
+}
+
+/// A scenario's `graph`. Completion needs it while the JSON is unfinished too.
+fn named_graph(text: &str) -> Option<String> {
+    let string_at =
+        |rest: &str| String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok();
+    match json::members(text) {
+        Ok(members) => string_at(members.iter().find(|(key, _)| key == "graph")?.1),
+        Err(_) => text
+            .split("\"graph\"")
+            .skip(1)
+            .find_map(|rest| string_at(rest.trim_start().strip_prefix(':')?)),
+    }
+}

@@ -1,0 +1,204 @@
+//! One editor's session: what it has open, and when it is told about diagnostics.
+
+use axiom_session::files::GRAPH_EXTENSION;
+use axiom_session::store::policies;
+use serde_json::json;
+use tower_lsp::jsonrpc::Request;
+use tower_lsp::lsp_types::*;
+
+use super::capabilities::{self, Client};
+use super::documents::{Document, Documents, FileType, Source, file_path};
+
+#[derive(Default)]
+pub(super) struct State {
+    pub client: Client,
+    pub documents: Documents,
+    /// Sent after the handler returns, and before its answer.
+    pub outbox: Vec<Request>,
+    pub is_shut_down: bool,
+    requests_sent: i64,
+}
+
+impl State {
+    pub(super) fn initialize(&mut self, params: InitializeParams) -> InitializeResult {
+        self.client = Client::new(params.capabilities);
+        self.documents.encoding = self.client.encoding;
+        let folders = params
+            .workspace_folders
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.uri)
+            .collect::<Vec<_>>();
+        let root = params.root_uri.filter(|_| folders.is_empty());
+        self.documents.folders = folders.iter().chain(&root).filter_map(file_path).collect();
+        InitializeResult {
+            capabilities: capabilities::offered(&self.client),
+            server_info: Some(ServerInfo {
+                name: "axiom".into(),
+                version: Some(env!("CARGO_PKG_VERSION").into()),
+            }),
+        }
+    }
+
+    pub(super) fn watch_files(&mut self) {
+        if self.client.watches_files {
+            let watchers = [GRAPH_EXTENSION, policies::EXTENSION]
+                .map(|it| json!({"globPattern": format!("**/*{it}")}));
+            let options = json!({"watchers": watchers});
+            let watch = json!({"id": "graphs", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
+            let request = Request::build("client/registerCapability")
+                .params(json!({"registrations": [watch]}));
+            self.request(request);
+        }
+    }
+
+    pub(super) fn change_folders(
+        &mut self,
+        WorkspaceFoldersChangeEvent { added, removed }: WorkspaceFoldersChangeEvent,
+    ) {
+        let folders = &mut self.documents.folders;
+        folders.retain(|path| {
+            !removed.iter().any(|folder| file_path(&folder.uri).as_ref() == Some(path))
+        });
+        folders.extend(added.iter().filter_map(|folder| file_path(&folder.uri)));
+    }
+
+    pub(super) fn change(&mut self, params: DidChangeTextDocumentParams) {
+        let Some(document) = self.documents.open.get_mut(&params.text_document.uri) else {
+            return tracing::warn!("{} was changed, but is not open", params.text_document.uri);
+        };
+        (document.version, document.is_stale) = (params.text_document.version, true);
+        for change in params.content_changes {
+            match change.range {
+                Some(range) => document.text.replace(range, &change.text),
+                None => document.text.replace_all(change.text),
+            }
+        }
+    }
+
+    pub(super) fn close(&mut self, uri: Url) {
+        if self.documents.remove(&uri).is_some_and(|document| self.is_pushed(document.file_type)) {
+            self.push(PublishDiagnosticsParams::new(uri, Vec::new(), None));
+        }
+    }
+
+    /// For a document whose change was refused. Later changes would land on the wrong text, and so
+    /// would our edits.
+    pub(super) fn lose_track_of(&mut self, uri: Url, cause: &str) {
+        let message = format!("{uri} is not checked until it is opened again: {cause}");
+        let params = ShowMessageParams { typ: MessageType::ERROR, message };
+        self.outbox.push(Request::build("window/showMessage").params(json!(params)).finish());
+        self.close(uri);
+    }
+
+    /// A client shows pushed and pulled diagnostics side by side, so each document gets one or the
+    /// other. One that cannot be told to pull again would never learn that a scenario's or a
+    /// script's graph has changed.
+    fn is_pushed(&self, file_type: FileType) -> bool {
+        !self.client.pulls_diagnostics
+            || (file_type != FileType::Graph && !self.client.refreshes_diagnostics)
+    }
+
+    pub(super) fn pull(&mut self, uri: &Url) -> DocumentDiagnosticReportResult {
+        let is_pushed =
+            self.documents.open.get(uri).is_some_and(|document| self.is_pushed(document.file_type));
+        let items = if is_pushed && self.client.pulls_diagnostics {
+            Vec::new()
+        } else {
+            self.diagnostics(uri)
+        };
+        if let Some(document) = self.documents.open.get_mut(uri).filter(|_| !is_pushed) {
+            document.is_stale = false;
+        }
+        DocumentDiagnosticReport::Full(RelatedFullDocumentDiagnosticReport {
+            related_documents: None,
+            full_document_diagnostic_report: FullDocumentDiagnosticReport {
+                result_id: None,
+                items,
+            },
+        })
+        .into()
+    }
+
+    /// Without the parts that the client has not declared.
+    fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
+        let mut diagnostics = self.documents.diagnostics(uri);
+        for diagnostic in &mut diagnostics {
+            diagnostic.related_information.take_if(|_| !self.client.related_information);
+            diagnostic
+                .tags
+                .take_if(|tags| !tags.iter().all(|tag| self.client.diagnostic_tags.contains(tag)));
+        }
+        diagnostics
+    }
+
+    /// Pushes the diagnostics of each stale document's latest version, unless the client has just
+    /// those.
+    pub(super) fn publish(&mut self) {
+        let is_due = |(_, it): &(_, &Document)| it.is_stale && self.is_pushed(it.file_type);
+        let due: Vec<Url> =
+            self.documents.open.iter().filter(is_due).map(|(uri, _)| uri).cloned().collect();
+        for uri in due {
+            let diagnostics = self.diagnostics(&uri);
+            let document = &mut self.documents.open[&uri];
+            let (version, news) = (document.version, Some((document.version, diagnostics.clone())));
+            document.is_stale = false;
+            if document.pushed != news {
+                document.pushed = news;
+                self.push(PublishDiagnosticsParams::new(uri, diagnostics, Some(version)));
+            }
+        }
+    }
+
+    /// Renews the diagnostics of the documents whose graph or policies have changed, in the editor
+    /// or on disk.
+    pub(super) fn catch_up(&mut self) {
+        let companions = self
+            .documents
+            .open
+            .iter()
+            .filter(|(_, document)| document.file_type != FileType::Graph);
+        let mut has_changed = false;
+        for (uri, basis) in
+            companions.map(|(uri, it)| (uri.clone(), it.basis.clone())).collect::<Vec<_>>()
+        {
+            self.documents.rebase(&uri);
+            let document = &mut self.documents.open[&uri];
+            // A client that has yet to pull this version needs no reminder.
+            if document.basis != basis && !document.is_stale {
+                (document.is_stale, has_changed) = (true, true);
+            }
+        }
+        let graphs = self
+            .documents
+            .open
+            .iter()
+            .filter(|(_, document)| document.file_type == FileType::Graph);
+        for uri in graphs.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
+            self.documents.attach_policies(&Source::Open(uri.clone()));
+            let document = &mut self.documents.open[&uri];
+            if document.has_new_policies && !document.is_stale {
+                (document.is_stale, has_changed) = (true, true);
+            }
+        }
+        if has_changed && !self.is_pushed(FileType::Scenario) {
+            self.request(Request::build("workspace/diagnostic/refresh"));
+        }
+        self.publish();
+    }
+
+    pub(super) fn shut_down(&mut self) {
+        self.publish();
+        self.is_shut_down = true;
+    }
+
+    fn push(&mut self, params: PublishDiagnosticsParams) {
+        self.outbox
+            .push(Request::build("textDocument/publishDiagnostics").params(json!(params)).finish());
+    }
+
+    pub(super) fn request(&mut self, request: tower_lsp::jsonrpc::RequestBuilder) {
+        self.requests_sent += 1;
+        self.outbox.push(request.id(self.requests_sent).finish());
+    }
+}

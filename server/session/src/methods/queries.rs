@@ -1,0 +1,103 @@
+//! `query/*`: one method for each variant of [`Query`].
+
+use std::future::ready;
+
+use axiom_agent_api::{Detail, Query, TransactionId};
+use axiom_schema::json::{self, SyntaxError};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::{Method, Table};
+use crate::error::CallError;
+use crate::params::explain;
+use crate::session::Session;
+
+const PREFIX: &str = "query/";
+
+pub(super) fn register(table: &mut Table) {
+    let mut variants = VariantNames(&[]);
+    // This fails by design, having learnt the names without the cost of a schema.
+    let _ = Query::deserialize(&mut variants);
+    for &query in variants.0 {
+        table.0.push(Method {
+            // jsonrpsee wants static names, and a process builds only a few tables.
+            name: format!("{PREFIX}{query}").leak(),
+            handler: Box::new(move |session, params| Box::pin(ready(answer(session, query, params)))),
+            params: |name, generator| params_schema(&name[PREFIX.len()..], generator),
+            result: |_| json!({"description": "As the summary says. `detail` sets how nodes are written."}),
+        });
+    }
+}
+
+/// What every query takes besides its own parameters.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Common {
+    /// Answers from this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+    /// How each node in the result is written; `full` if left out.
+    detail: Option<Detail>,
+}
+
+pub(super) const COMMON: [&str; 2] = ["transactionId", "detail"];
+
+fn answer(session: &mut Session, name: &str, params: &str) -> Result<Box<RawValue>, CallError> {
+    let (common, query) = parse(name, params)
+        .map_err(|error| explain(params, &error, |generator| params_schema(name, generator)))?;
+    let workspace = session.graph()?.current()?;
+    let answer = workspace.query(
+        common.transaction_id.as_ref(),
+        &query,
+        common.detail.unwrap_or(Detail::Full),
+    )?;
+    Ok(to_raw_value(&answer)?)
+}
+
+fn parse(name: &str, params: &str) -> Result<(Common, Query), SyntaxError> {
+    let own = json::members(params)?.into_iter().filter(|(key, _)| !COMMON.contains(&key.as_ref()));
+    let own: Vec<_> = own.map(|(key, value)| format!("{}:{value}", Value::from(key))).collect();
+    Ok((json::parse(params)?, json::parse(&format!(r#"{{"{name}":{{{}}}}}"#, own.join(",")))?))
+}
+
+fn params_schema(name: &str, generator: &mut SchemaGenerator) -> Value {
+    generator.subschema_for::<Query>();
+    let variants = generator.definitions()[Query::schema_name().as_ref()]["oneOf"].as_array();
+    let variant =
+        variants.into_iter().flatten().find(|variant| variant["properties"].get(name).is_some());
+    let variant = variant.expect("the schema of an enum has each of its variants");
+    let mut params = variant["properties"][name].clone();
+    params["description"] = variant["description"].clone();
+    let common = Common::json_schema(generator).to_value();
+    for key in COMMON {
+        params["properties"][key] = common["properties"][key].clone();
+    }
+    params
+}
+
+struct VariantNames(&'static [&'static str]);
+
+impl<'de> Deserializer<'de> for &mut VariantNames {
+    type Error = serde::de::value::Error;
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        self.0 = variants;
+        self.deserialize_any(visitor)
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(Error::custom("only the names were wanted"))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}

@@ -1,0 +1,223 @@
+//! What an authority was asked and what it answered, kept so that it can become a scenario.
+
+use std::sync::Arc;
+
+use axiom_runtime::testbed::Testbed;
+use axiom_schema::json;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::compiled::Compiled;
+use crate::error::{CallError, CallErrorKind};
+
+const MAX_CALLS: usize = 10_000;
+
+/// For the scripted world and the calls together; and again for the final state.
+const MAX_BYTES: usize = 16 << 20;
+
+/// A larger answer or state is not made an expectation.
+const MAX_EXPECTED_BYTES: usize = 1 << 20;
+
+const WORLD_KEYS: [&str; 6] = [
+    "requiresPrincipal",
+    "principals",
+    "initialState",
+    "externalAdapters",
+    "externalSubscriptions",
+    "blobStores",
+];
+
+/// Holds text until it is asked for, so that a call pays only for a copy.
+#[derive(Default)]
+pub(crate) struct Recording {
+    /// Absent if a replay could not give the same answers.
+    start: Option<Start>,
+    calls: Vec<Call>,
+    bytes: usize,
+    /// Why no later call was kept. Those before it still replay.
+    ending: Option<&'static str>,
+}
+
+struct Start {
+    params: String,
+    compiled: Arc<Compiled>,
+}
+
+struct Call {
+    method: &'static str,
+    params: String,
+    answer: Option<Box<RawValue>>,
+}
+
+/// What a scenario is to run.
+pub(crate) enum Application {
+    File(String),
+    /// This file if it compiles to what the authority runs, which is given.
+    FileIfSame(String, Arc<Compiled>),
+    Embedded,
+}
+
+impl Recording {
+    /// `params` are those of an `authority/start` on the virtual clock.
+    pub(crate) fn begin(&mut self, params: String, compiled: Arc<Compiled>) {
+        self.bytes = params.len();
+        self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, compiled });
+    }
+
+    /// Runs `call`, which gives its answer and perhaps a smaller one to expect in its place.
+    pub(crate) fn record_call(
+        &mut self,
+        method: &'static str,
+        params: String,
+        call: impl FnOnce(&str) -> Result<(Box<RawValue>, Option<Box<RawValue>>), CallError>,
+    ) -> Result<Box<RawValue>, CallError> {
+        if self.start.is_none() || self.ending.is_some() {
+            return Ok(call(&params)?.0);
+        }
+        // Set first, so that a panic ends the recording too.
+        self.ending = Some("the next one failed after it had begun, which no step can expect");
+        let (answer, summary) = call(&params).inspect_err(|error| {
+            if matches!(
+                error.kind,
+                CallErrorKind::InvalidParams | CallErrorKind::Refused("QUERY_REFUSED")
+            ) {
+                self.ending = None;
+            }
+        })?;
+        let expected = Some(summary.as_ref().unwrap_or(&answer))
+            .filter(|it| it.get().len() <= MAX_EXPECTED_BYTES);
+        self.bytes += params.len() + expected.map_or(0, |it| it.get().len());
+        self.ending = (self.calls.len() == MAX_CALLS || self.bytes > MAX_BYTES)
+            .then_some("the recording was full");
+        if self.ending.is_none() {
+            self.calls.push(Call { method, params, answer: expected.cloned() });
+        }
+        Ok(answer)
+    }
+
+    /// `testbed` is the one that was recorded.
+    pub(crate) fn scenario(
+        &self,
+        testbed: &mut Testbed,
+        name: Option<String>,
+        application: Application,
+    ) -> Result<Map<String, Value>, CallError> {
+        let Some(Start { params, compiled }) = &self.start else {
+            let causes = format!(
+                "it runs on the real clock, or was started with more than {} MiB",
+                MAX_BYTES >> 20
+            );
+            return Err(CallError::refused(
+                "QUERY_REFUSED",
+                format!("this authority is not recorded: {causes}"),
+            ));
+        };
+        let mut notes = Vec::new();
+        let application = match application {
+            Application::File(path) => ("graph", path.into()),
+            Application::FileIfSame(path, saved) if saved == *compiled => ("graph", path.into()),
+            _ => {
+                let advice = "give `graph` in place of `serverIR` to test a file";
+                notes.push(format!(
+                    "No saved graph was the one that ran, so this holds a compiled copy; {advice}."
+                ));
+                ("serverIR", read(compiled.ir.get())?)
+            }
+        };
+        notes.extend(
+            self.ending.map(|why| format!("It stops after call {}: {why}.", self.calls.len())),
+        );
+
+        let mut scenario = Map::from_iter(name.map(|name| ("name".to_owned(), name.into())));
+        scenario.extend(
+            (!notes.is_empty()).then(|| ("description".to_owned(), notes.join(" ").into())),
+        );
+        scenario.insert(application.0.to_owned(), application.1);
+        if application.0 == "serverIR" && compiled.policies != "{}" {
+            scenario.insert("policies".to_owned(), read(&compiled.policies)?);
+        }
+        let world = read::<Map<String, Value>>(params)?.into_iter();
+        scenario.extend(
+            world.filter(|(key, value)| WORLD_KEYS.contains(&key.as_str()) && !value.is_null()),
+        );
+        scenario.insert(
+            "steps".to_owned(),
+            self.calls.iter().map(Call::step).collect::<Result<_, _>>()?,
+        );
+        if self.ending.is_none() {
+            scenario.insert("expectedState".to_owned(), changed_states(testbed)?.into());
+        }
+        Ok(scenario)
+    }
+}
+
+impl Call {
+    /// Always a `call` step: an `invoke` step only queues, so the work would not run in the same
+    /// order.
+    fn step(&self) -> Result<Value, CallError> {
+        let mut step = json!({"kind": "call", "method": self.method});
+        if self.params != "{}" {
+            step["params"] = read(&self.params)?;
+        }
+        let mut expected =
+            self.answer.as_ref().map(|answer| read::<Value>(answer.get())).transpose()?;
+        if self.method != "authority/getState" {
+            expected.iter_mut().for_each(keep_outcome);
+            expected.take_if(|expected| expected.is_null());
+        }
+        if let Some(expected) = expected {
+            step["expect"] = expected;
+        }
+        Ok(step)
+    }
+}
+
+/// Drops the envelope and the wording of an answer, which may change while the application stays
+/// right.
+fn keep_outcome(answer: &mut Value) {
+    let Value::Object(answer) = answer else { return };
+    if answer.shift_remove("protocol").is_some() {
+        answer.shift_remove("kind");
+    }
+    for (key, part) in answer {
+        match (key.as_str(), part) {
+            ("outcomes" | "firings", Value::Array(parts)) => {
+                parts.iter_mut().for_each(keep_outcome)
+            }
+            ("diagnostics", Value::Array(diagnostics)) => {
+                diagnostics.iter_mut().for_each(keep_cause)
+            }
+            ("diagnostic", diagnostic @ Value::Object(_)) => keep_cause(diagnostic),
+            _ => {}
+        }
+    }
+}
+
+fn keep_cause(diagnostic: &mut Value) {
+    let mut cause = json!({"code": diagnostic["code"]});
+    if let Some(mode) = diagnostic.pointer("/details/failureMode") {
+        cause["details"] = json!({"failureMode": mode});
+    }
+    *diagnostic = cause;
+}
+
+/// The stored states that do not hold their `initialValue`.
+fn changed_states(testbed: &mut Testbed) -> Result<Map<String, Value>, CallError> {
+    let (program, mut states, mut room) = (testbed.program().clone(), Map::new(), MAX_BYTES);
+    for state in program.ir().states.iter().filter(|state| state.derivation.is_none()) {
+        let Ok(value) = testbed.get_state(state.id.as_str()) else { continue };
+        if state.initial_value.as_ref().is_some_and(|initial| value == initial.into()) {
+            continue;
+        }
+        let text = serde_json::to_string(&value)?;
+        if text.len() <= MAX_EXPECTED_BYTES.min(room) {
+            room -= text.len();
+            states.insert(state.id.as_str().to_owned(), read(&text)?);
+        }
+    }
+    Ok(states)
+}
+
+fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, CallError> {
+    json::parse(text).map_err(|error| CallError::refused("LIMIT_EXCEEDED", error.message))
+}

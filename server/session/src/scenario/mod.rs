@@ -1,0 +1,227 @@
+//! Scenarios, `NAME.axiom-test.json`, and conformance fixtures: one format, on two clocks.
+
+mod difference;
+mod expect;
+mod file;
+mod find;
+mod graphs;
+mod run;
+mod suite;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axiom_agent_api::Graph;
+use axiom_runtime::adapter::Persistence;
+use axiom_schema::json;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::IgnoredAny;
+
+use crate::error::CallError;
+use crate::locate::without_bom;
+use crate::locate::{Position, position, positions};
+use crate::methods::Table;
+use crate::params::{check_integers, explain_as};
+use crate::store::{ReadError, read_text};
+use crate::wording::quoted;
+use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
+pub use find::{SuiteError, find};
+use graphs::Graphs;
+use run::Run;
+pub use suite::Suite;
+
+pub const EXTENSION: &str = ".axiom-test.json";
+
+/// How one file fared.
+#[derive(Serialize)]
+pub struct Verdict {
+    pub name: String,
+    pub ok: bool,
+    #[serde(rename = "failures")]
+    pub errors: Vec<ScenarioError>,
+    pub path: String,
+    #[serde(skip)]
+    pub time: Duration,
+}
+
+#[derive(Serialize)]
+pub struct ScenarioError {
+    #[serde(rename = "where")]
+    pub place: String,
+    /// It may have several lines.
+    pub message: String,
+    #[serde(flatten)]
+    pub position: Position,
+}
+
+/// The JSON Schema of a scenario file.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(Scenario).to_value()
+}
+
+pub struct Runner {
+    table: Table,
+    runtime: tokio::runtime::Runtime,
+    /// For each scenario.
+    deadline: Duration,
+    graphs: Graphs,
+}
+
+impl Runner {
+    pub fn new(deadline: Duration) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        Ok(Self { table: Table::new(), runtime, deadline, graphs: Graphs::default() })
+    }
+
+    /// From here on, `staged` stands in for the file that a scenario names.
+    pub fn stage(&mut self, staged: Graph) {
+        self.graphs = Graphs::staged(staged);
+    }
+
+    /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario
+    /// that fails.
+    pub fn run(&mut self, path: &Path) -> io::Result<Verdict> {
+        self.judge(path, Run::default())
+    }
+
+    /// `store` is as `Testbed::start_on` takes it.
+    pub fn run_in(&mut self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
+        self.judge(path, Run::in_store(store))
+    }
+
+    fn judge(&mut self, path: &Path, run: Run) -> io::Result<Verdict> {
+        let started = Instant::now();
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
+        let errors = match read_text(path) {
+            Ok(text) => self
+                .errors_in(without_bom(&text), path, run, &mut name)
+                .unwrap_or_else(|error| vec![error]),
+            Err(ReadError::Io(error)) => return Err(error),
+            Err(error @ ReadError::Policies(..)) => {
+                return Err(io::Error::other(error.into_call_error("", "").message));
+            }
+            Err(ReadError::Content(finding, position)) => {
+                let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
+                vec![ScenarioError {
+                    place: name.clone(),
+                    message: finding.message + &help,
+                    position,
+                }]
+            }
+        };
+        let path = path.to_string_lossy().into_owned();
+        Ok(Verdict { name, ok: errors.is_empty(), errors, path, time: started.elapsed() })
+    }
+
+    /// Replaces `name` if the scenario gives one.
+    fn errors_in(
+        &mut self,
+        text: &str,
+        path: &Path,
+        mut run: Run,
+        name: &mut String,
+    ) -> Result<Vec<ScenarioError>, ScenarioError> {
+        let scenario = load(text, name)?;
+        let folder = path.parent().map(PathBuf::from).unwrap_or_default();
+        let all = run.all(scenario, &folder, &self.table, &mut self.graphs);
+        let all = async { tokio::time::timeout(self.deadline, all).await };
+        if self.runtime.block_on(all).is_err() {
+            let message =
+                format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
+            run.record(Err(CallError::invalid_params(message)));
+        }
+        let unmet = run.end(&mut self.graphs);
+        let pointers =
+            unmet.iter().map(|(stage, error)| format!("{}{}", stage.pointer, error.pointer));
+        let positions = positions(text, pointers);
+        let mut errors = Vec::new();
+        for ((stage, error), position) in unmet.into_iter().zip(positions) {
+            let place = match stage.label.as_str() {
+                "" => name.clone(),
+                label => format!("{name} {label}"),
+            };
+            let message = match stage.summary {
+                Some(summary) => format!("{summary}: {}", error.message),
+                None => error.message,
+            };
+            errors.push(ScenarioError { place, message, position });
+        }
+        Ok(errors)
+    }
+}
+
+/// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so
+/// that it is reported.
+pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
+    let scenario = match read_text(path) {
+        Err(ReadError::Io(error)) => return Err(error),
+        text => text.ok().and_then(|text| load(without_bom(&text), &mut String::new()).ok()),
+    };
+    Ok(match scenario {
+        Some(Scenario { graph: None, server_ir: Some(_), .. }) => false,
+        Some(Scenario { graph: Some(named), .. }) => {
+            match (path.with_file_name(named).canonicalize(), graph.canonicalize()) {
+                (Ok(named), Ok(graph)) => named == graph,
+                _ => true,
+            }
+        }
+        _ => true,
+    })
+}
+
+/// What is wrong with a scenario before its graph is read or anything runs. `text` has no BOM.
+pub fn load_error(text: &str) -> Option<(String, Position)> {
+    match load(text, &mut String::new()) {
+        Ok(Scenario { graph: Some(_), policies: Some(_), .. }) => {
+            Some((OWN_POLICIES.to_owned(), position(text, "/policies")))
+        }
+        Ok(scenario) if scenario.graph.is_some() != scenario.server_ir.is_some() => None,
+        Ok(_) => Some((ONE_APPLICATION.to_owned(), position(text, ""))),
+        Err(error) => Some((error.message, error.position)),
+    }
+}
+
+fn load(text: &str, name: &mut String) -> Result<Scenario, ScenarioError> {
+    let at = |error: &json::SyntaxError| Position { line: error.line, column: error.column };
+    let unreadable =
+        |error| ScenarioError { place: name.clone(), position: at(&error), message: error.message };
+    json::parse::<IgnoredAny>(text).map_err(unreadable)?;
+    let members = json::members(text).map_err(unreadable)?;
+    let string = |key| {
+        members
+            .iter()
+            .find(|it| it.0 == key)
+            .and_then(|it| json::parse_shallow::<String>(it.1).ok())
+    };
+    if let Some(given) = string("name").filter(|given| !given.is_empty()) {
+        *name = given;
+    }
+    // A later format may have keys that this one does not.
+    if let Some(format) = string("conformance").filter(|format| !FORMATS.contains(&format.as_str()))
+    {
+        let message = format!(
+            "unknown format {}; expected one of `{}`",
+            quoted(&format),
+            FORMATS.join("`, `")
+        );
+        return Err(ScenarioError {
+            place: "conformance".to_owned(),
+            message,
+            position: position(text, "/conformance"),
+        });
+    }
+    if let Err(error) = check_integers(text, "") {
+        let position = position(text, error.pointer().unwrap_or_default());
+        return Err(ScenarioError { place: name.clone(), message: error.message, position });
+    }
+    json::parse(text).map_err(|cause| {
+        let error =
+            explain_as("key", text, &cause, |generator| Scenario::json_schema(generator).into());
+        let position = error.pointer().map_or_else(|| at(&cause), |found| position(text, found));
+        ScenarioError { place: name.clone(), message: error.message, position }
+    })
+}

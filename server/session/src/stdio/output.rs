@@ -1,0 +1,116 @@
+//! Writing answers without waiting for the client to read them.
+//!
+//! A client may write all its requests before it reads any answer. Were we to block on a full pipe,
+//! so would it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+/// With this much unread, we stop taking requests until the client catches up.
+const MAX_BACKLOG_BYTES: usize = 256 << 20;
+
+/// How much a pipe that polls as writable takes without blocking.
+const PIPE_BUF: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
+
+pub struct Output {
+    file: File,
+    backlog: Mutex<Backlog>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Backlog {
+    lines: VecDeque<Vec<u8>>,
+    /// Counts the line that is being written, too.
+    bytes: usize,
+    failed: Option<io::ErrorKind>,
+}
+
+impl Output {
+    pub fn stdout() -> io::Result<Arc<Self>> {
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let output = Arc::new(Self { file, backlog: Mutex::default(), changed: Condvar::new() });
+        let writer = Arc::clone(&output);
+        std::thread::Builder::new().name("output".into()).spawn(move || writer.drain())?;
+        Ok(output)
+    }
+
+    pub fn send(&self, line: String) -> io::Result<()> {
+        self.send_bytes((line + "\n").into_bytes())
+    }
+
+    /// Writes what fits at once, and leaves the rest to the output thread.
+    pub fn send_bytes(&self, mut line: Vec<u8>) -> io::Result<()> {
+        let mut backlog = self.backlog.lock();
+        self.changed.wait_while(&mut backlog, |backlog| {
+            backlog.bytes > MAX_BACKLOG_BYTES && backlog.failed.is_none()
+        });
+        if let Some(kind) = backlog.failed {
+            return Err(kind.into());
+        }
+        let mut written = 0;
+        while backlog.bytes == 0
+            && written < line.len()
+            && self.has_room(Some(&Timespec::default()))
+        {
+            written += (&self.file).write(&line[written..line.len().min(written + PIPE_BUF)])?;
+        }
+        if written < line.len() {
+            line.drain(..written);
+            backlog.bytes += line.len();
+            backlog.lines.push_back(line);
+            self.changed.notify_all();
+        }
+        Ok(())
+    }
+
+    /// Waits until all is written, or cannot be.
+    pub fn finish(&self) {
+        self.changed.wait_while(&mut self.backlog.lock(), |backlog| {
+            backlog.bytes > 0 && backlog.failed.is_none()
+        });
+    }
+
+    fn has_room(&self, timeout: Option<&Timespec>) -> bool {
+        poll(&mut [PollFd::new(&self.file, PollFlags::OUT)], timeout) == Ok(1)
+    }
+
+    fn drain(&self) {
+        let mut backlog = self.backlog.lock();
+        while backlog.failed.is_none() {
+            let Some(line) = backlog.lines.pop_front() else {
+                self.changed.wait(&mut backlog);
+                continue;
+            };
+            let written = parking_lot::MutexGuard::unlocked(&mut backlog, || self.write_all(&line));
+            backlog.bytes -= line.len();
+            backlog.failed = written.err().map(|error| error.kind());
+            self.changed.notify_all();
+        }
+    }
+
+    /// Some clients hand us a descriptor that does not block.
+    fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match (&self.file).write(bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) =>
+                {
+                    self.has_room(None);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Writing a new file, and making sure that it has reached the disk.
+
+use std::fmt::Display;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
+use std::thread;
+
+use super::access::{Model, create_like};
+use super::open::regular;
+use super::version::Digesting;
+
+/// What is at `target`, if anything. A rename would go straight past the file's own write
+/// protection.
+pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
+    let old = match fs::metadata(target) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => regular(found?)?,
+    };
+    rustix::fs::access(target, rustix::fs::Access::WRITE_OK)?;
+    Ok(Some(old))
+}
+
+pub(super) fn flush_folder_of(target: &Path) {
+    if let Err(error) =
+        File::open(target.parent().unwrap_or(target)).and_then(|folder| folder.sync_all())
+    {
+        tracing::warn!("cannot flush the folder of {target:?}: {error}");
+    }
+}
+
+pub(super) fn write_new(
+    path: &Path,
+    content: &impl Display,
+    like: Option<Model>,
+) -> io::Result<()> {
+    write_unflushed(path, content, like)?.0.sync_all()
+}
+
+/// Two flushes that need no order wait for the disk together.
+pub(super) fn while_flushing<T>(
+    file: &File,
+    work: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    thread::scope(|scope| {
+        let flush = thread::Builder::new().spawn_scoped(scope, || file.sync_all())?;
+        let done = work()?;
+        flush.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| done)
+    })
+}
+
+/// The new file, and the digest of its content.
+pub(super) fn write_unflushed(
+    path: &Path,
+    content: &impl Display,
+    like: Option<Model>,
+) -> io::Result<(File, u128)> {
+    let file = create_like(path, like)?;
+    let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));
+    write!(writer, "{content}")?;
+    let digest = writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest();
+    Ok((file, digest))
+}

@@ -1,0 +1,134 @@
+//! `.NAME.history`: a header line, then a line of JSON for each save.
+//!
+//! A save's line is flushed before the graph is replaced, and gets its line break after. So only
+//! the last line can be in doubt, and [`took_effect`] decides it. Writers hold the graph's lock;
+//! readers need none.
+
+mod lines;
+mod write;
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use axiom_agent_api::StoredChange;
+use serde::{Deserialize, Serialize};
+
+use super::paths::{beside, follow_links, temporary_of};
+use super::policies;
+use super::version::digest_on_disk;
+use crate::locate::without_bom;
+use lines::Backwards;
+pub(super) use write::{Journal, Replaces};
+
+const FORMAT: &str = "axiom.history.v1";
+
+const MAX_HEADER_BYTES: u64 = 4096;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+}
+
+/// One line.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    /// The digest of the file that this save replaced, if there was one.
+    replaces: Option<String>,
+    /// Whether that is the policies file, since the graph's was left alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    policies_only: bool,
+    /// Oldest first.
+    changes: Vec<StoredChange>,
+}
+
+struct HistoryFile {
+    file: File,
+    /// The length of the header.
+    start: u64,
+    end: u64,
+}
+
+impl HistoryFile {
+    /// `None` if there is none yet. Reads only the header.
+    fn open(graph: &Path) -> io::Result<Option<Self>> {
+        let path = path_of(graph);
+        let file = match fs::symlink_metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Ok(found) if !found.is_file() => {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            _ => File::open(&path)?,
+        };
+        let mut header = Vec::new();
+        let start =
+            BufReader::new((&file).take(MAX_HEADER_BYTES)).read_until(b'\n', &mut header)? as u64;
+        let refuse = |cause: String| {
+            Err(io::Error::other(format!("{cause}; move it away to start a new history")))
+        };
+        match serde_json::from_str(without_bom(&String::from_utf8_lossy(&header))) {
+            Ok(Header { format }) if format != FORMAT => refuse(format!(
+                "its format is {format:?}, and this version of axiom knows only {FORMAT:?}"
+            )),
+            _ if start == 0 => Ok(None),
+            Ok(_) if !header.ends_with(b"\n") => Ok(None),
+            Ok(_) => Ok(Some(Self { end: file.metadata()?.len().max(start), file, start })),
+            Err(_) => refuse("its first line is not the header of a history".to_owned()),
+        }
+    }
+
+    /// The first is what follows the last line break, and is usually empty.
+    fn into_lines(self) -> Backwards {
+        Backwards::new(self.file, self.start..self.end)
+    }
+}
+
+/// Whether the save of a line without a line break got as far as replacing its file. Until it does,
+/// the new text lies in the temporary file, which tells even if the file has been edited since.
+fn took_effect(graph: &Path, policies: &Path, line: &[u8]) -> bool {
+    serde_json::from_slice::<Entry>(line).is_ok_and(|entry| {
+        let file = if entry.policies_only { policies } else { graph };
+        let file = follow_links(file).unwrap_or_else(|_| file.to_owned());
+        !temporary_of(&file).exists() && entry.replaces != digest_on_disk(&file)
+    })
+}
+
+fn path_of(graph: &Path) -> PathBuf {
+    beside(graph, "history")
+}
+
+fn named(graph: &Path, error: io::Error) -> io::Error {
+    io::Error::other(format!("cannot use the history {}: {error}", path_of(graph).display()))
+}
+
+/// The saved changes of the graph file at `path`, newest first. Only as much is read as is taken.
+pub(crate) fn saved_changes(
+    path: &Path,
+) -> io::Result<impl Iterator<Item = io::Result<StoredChange>> + use<>> {
+    super::fence::check(path).map_err(|error| named(path, error))?;
+    let graph = match follow_links(path) {
+        // Its folder is gone, and the history with it.
+        Err(error) if error.kind() == ErrorKind::NotFound => path.to_owned(),
+        followed => followed?,
+    };
+    let file = HistoryFile::open(&graph).map_err(|error| named(&graph, error))?;
+    let policies = policies::path_beside(path);
+    let lines = file.into_iter().flat_map(HistoryFile::into_lines).enumerate();
+    Ok(lines.flat_map(move |(number, line)| match line {
+        Err(error) => vec![Err(named(&graph, error))],
+        Ok(line)
+            if line.trim_ascii().is_empty()
+                || number == 0 && !took_effect(&graph, &policies, &line) =>
+        {
+            vec![]
+        }
+        Ok(line) => match serde_json::from_slice::<Entry>(&line) {
+            Ok(entry) => entry.changes.into_iter().rev().map(Ok).collect(),
+            Err(error) => {
+                tracing::warn!("passing over a damaged line of {:?}: {error}", path_of(&graph));
+                vec![]
+            }
+        },
+    }))
+}

@@ -1,0 +1,126 @@
+//! Adding a save to the history, under the graph's lock.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use axiom_agent_api::{ChangeSet, StoredChange};
+
+use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
+use crate::store::access::{Model, create_like};
+use crate::store::durable::flush_folder_of;
+use crate::store::paths::beside;
+
+/// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is
+/// written.
+const MAX_BYTES: u64 = 16 << 20;
+
+/// The file whose replacing is a save's commit, with the digest that it had before.
+pub(in crate::store) enum Replaces {
+    Graph(Option<String>),
+    Policies(Option<String>),
+}
+
+/// The line of a save that is under way. Dropping it takes the line back.
+pub(in crate::store) struct Journal {
+    file: File,
+    /// Where the line starts, until it is confirmed.
+    start: Option<u64>,
+}
+
+impl Journal {
+    /// Finishes or takes back what a killed process left. This must come before its temporary file
+    /// is cleared.
+    pub(in crate::store) fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
+        recover(graph, policies).map_err(|error| named(graph, error))
+    }
+
+    /// The history is as private as `new_graph`.
+    pub(in crate::store) fn begin(
+        graph: &Path,
+        new_graph: &Metadata,
+        replaces: Replaces,
+        changes: &[ChangeSet],
+    ) -> io::Result<Self> {
+        let policies_only = matches!(replaces, Replaces::Policies(_));
+        let (Replaces::Graph(replaces) | Replaces::Policies(replaces)) = replaces;
+        let changes = changes.iter().map(StoredChange::from).collect();
+        let line = serde_json::to_vec(&Entry { replaces, policies_only, changes })?;
+        let append = || {
+            let file = with_room(graph, new_graph)?;
+            let mut journal = Self { start: Some(file.metadata()?.len()), file };
+            journal.file.write_all(&line)?;
+            journal.file.sync_data()?;
+            Ok(journal)
+        };
+        append().map_err(|error| named(graph, error))
+    }
+
+    /// The graph has been replaced. The line break needs no flush: without it, recovery comes to
+    /// the same end.
+    pub(in crate::store) fn confirm(mut self) {
+        self.start = None;
+        if let Err(error) = self.file.write_all(b"\n") {
+            tracing::warn!("saved, but cannot end the line in the history: {error}");
+        }
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.start.map(|start| self.file.set_len(start)) {
+            tracing::warn!("cannot take a failed save out of the history: {error}");
+        }
+    }
+}
+
+fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
+    let Some(history) = HistoryFile::open(graph)? else { return Ok(()) };
+    let end = history.end;
+    let tail = history.into_lines().next().transpose()?;
+    let Some(tail) = tail.filter(|tail| !tail.is_empty()) else { return Ok(()) };
+    let mut file = appending(graph)?;
+    match took_effect(graph, policies, &tail) {
+        true => file.write_all(b"\n")?,
+        false => file.set_len(end - tail.len() as u64)?,
+    }
+    file.sync_data()
+}
+
+fn appending(graph: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).open(path_of(graph))
+}
+
+/// The history, open for appending: created, cut or given the graph's mode first, if need be.
+fn with_room(graph: &Path, like: &Metadata) -> io::Result<File> {
+    let history = HistoryFile::open(graph)?;
+    let mut kept = Vec::new();
+    if let Some(HistoryFile { file, start, end }) = history {
+        if end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
+            match appending(graph) {
+                // It is another user's. Whoever may replace the graph may replace this too.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                opened => return opened,
+            }
+        }
+        // From the header's own line break at the earliest, so that all up to the first one can go.
+        let from = if end <= MAX_BYTES { start - 1 } else { end - MAX_BYTES / 2 };
+        kept.resize((end - from) as usize, 0);
+        file.read_exact_at(&mut kept, from)?;
+    }
+    let lines = memchr::memchr(b'\n', &kept).map_or(&[][..], |at| &kept[at + 1..]);
+    let temporary = beside(graph, "history.tmp");
+    let _ = fs::remove_file(&temporary);
+    let written = create_like(&temporary, Some(Model { path: graph, metadata: like })).and_then(
+        |mut file| {
+            writeln!(file, "{}", serde_json::to_string(&Header { format: FORMAT.to_owned() })?)?;
+            file.write_all(lines)?;
+            file.sync_all()?;
+            fs::rename(&temporary, path_of(graph))?;
+            flush_folder_of(graph);
+            Ok(file)
+        },
+    );
+    written.inspect_err(|_| drop(fs::remove_file(&temporary)))
+}

@@ -1,0 +1,40 @@
+//! Putting users' text and counts into messages.
+
+/// A word of the caller's in backticks, cut short if it would drown the message.
+pub fn quoted(word: &str) -> String {
+    format!("`{}`", axiom_schema::shortened(word, 100))
+}
+
+/// Users' text as one line that cannot steer a terminal or a CI runner, or reorder what it shows.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\t' => shown.push(character),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown.extend(character.escape_unicode())
+            }
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    without_runner_commands(&shown, r"\u{23}")
+}
+
+/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write
+/// `#`.
+pub fn without_runner_commands(text: &str, hash: &str) -> String {
+    text.replace("##[", &format!("#{hash}[")).replace("##vso[", &format!("#{hash}vso["))
+}
+
+/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it
+/// is indented.
+pub fn inert_at_line_start(text: &str) -> String {
+    let text = inert(text);
+    if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }
+}
+
+/// "1 error", "2 errors".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
