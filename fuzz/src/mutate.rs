@@ -62,9 +62,13 @@ type Part<'a> = (&'a str, &'a Value);
 fn parts<'a>(key: &'a str, value: &'a Value, found: &mut Vec<Part<'a>>) {
     found.push((key, value));
     match value {
-        Value::Array(items) => items.iter().for_each(|item| parts(key, item, found)),
+        Value::Array(items) => {for item in items.iter() {
+parts(key, item, found);
+}}
         Value::Object(members) => {
-            members.iter().for_each(|(key, member)| parts(key, member, found))
+            for (key, member) in members.iter() {
+parts(key, member, found);
+}
         }
         _ => {}
     }

@@ -1,7 +1,7 @@
 //! The `axiom` binary: it reads the arguments, calls a library, and prints what that returns.
 //!
-//! `axiom_session` has the work on graph files and JSON-RPC, `axiom_lsp` and `axiom_mcp` the other two
-//! servers on standard input and output, and `axiom_host` the server for HTTP.
+//! `axiom_session` has the work on graph files and JSON-RPC, `axiom_lsp` and `axiom_mcp` the other
+//! two servers on standard input and output, and `axiom_host` the server for HTTP.
 
 mod cli;
 

@@ -47,8 +47,7 @@ impl LanguageServer for Backend {
         self.state().change_folders(params.event);
     }
 
-    // The disk is looked at in the pause after any message, so these have done their work by
-    // arriving.
+    // Files on disk are looked at in the pause after any message, so these need only arrive.
     async fn did_save(&self, _: DidSaveTextDocumentParams) {}
     async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {}
     async fn did_change_configuration(&self, _: DidChangeConfigurationParams) {}

@@ -1,5 +1,5 @@
 //! What `axiom apply --dry-run` and `axiom test` would say of a script or a scenario, with a place
-//! for each fault.
+//! for each finding.
 
 use axiom_agent_api::{AnyReport, Graph, ReportForm, Workspace, WorkspaceError, in_policies};
 use axiom_schema::json::{self, pointer_step};
@@ -19,14 +19,15 @@ const MAX_HISTORY: usize = 256;
 #[derive(Default)]
 pub(super) struct Sandbox {
     generation: Option<Generation>,
-    /// The latest that could be read.
+    /// The latest version of the graph that could be parsed.
     graph: Option<Graph>,
-    /// Why the latest text could not.
+    /// Why the latest text could not be parsed, if it could not.
     read_error: Option<String>,
     workspace: Option<Workspace>,
 }
 
 impl Sandbox {
+    /// Brings the copy up to date, unless it is already of this `generation`.
     pub(super) fn follow(&mut self, text: &str, policies: Option<&str>, generation: Generation) {
         if self.generation.replace(generation) == Some(generation) {
             return;

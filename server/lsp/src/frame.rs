@@ -9,15 +9,15 @@ use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 
 const MAX_HEADER_BYTES: u64 = 8 << 10;
 
-/// Reaches `params.textDocument.uri`.
+/// The outline of a skipped message is deep enough to hold `params.textDocument.uri`.
 const OUTLINE_DEPTH: usize = 3;
 
 pub(super) enum Incoming {
     /// A request or a notification.
     Call(Request),
-    /// To a request of ours. None of those needs its result.
+    /// The answer to a request that we sent. None of those needs its result.
     Answer,
-    /// With what to say about it.
+    /// A message that cannot be decoded, with the error to answer it with.
     Unreadable(Response),
     /// Too large to take.
     Skipped(Skipped),
@@ -43,7 +43,8 @@ pub(super) fn read(input: &mut impl BufRead) -> Option<(Incoming, Reservation)> 
     })
 }
 
-/// The length that the next block of headers gives, if it gives one.
+/// Reads the next block of headers. Gives `None` at the end of the input, and `Some(None)` if the
+/// block has no valid length.
 fn read_headers(input: &mut impl BufRead) -> Option<Option<u64>> {
     let (mut length, mut has_begun) = (None, false);
     loop {

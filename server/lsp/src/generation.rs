@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Differs between any two texts, and after each edit, of a graph's policies too.
+/// A number that differs between any two texts, and changes with each edit. A graph's also changes
+/// with its policies.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Generation(u64);
 

@@ -1,9 +1,9 @@
 //! `axiom lsp`: the wire between an editor and `axiom_agent_api::editor`.
 //!
-//! tower-lsp gives the lifecycle, the routing and the types. Its transport is not used: it ends at
-//! the first message that it cannot decode, and outlives `exit`. Here one thread reads, and one
-//! runs each handler to its end, so messages take effect in order and nothing that is sent can
-//! overtake anything else.
+//! tower-lsp gives the lifecycle, the routing and the types. Its transport is not used, because it
+//! ends at the first message that it cannot decode, and keeps running after `exit`. Here one thread
+//! reads, and another runs each handler to its end. So messages take effect in order, and what is
+//! sent keeps its order too.
 
 #![warn(unreachable_pub)]
 
@@ -47,8 +47,8 @@ const READ_AHEAD: usize = 256;
 /// Diagnostics wait for a pause in the input, but no longer than this.
 const LONGEST_DELAY: Duration = Duration::from_millis(250);
 
-/// The pause after which scenarios and scripts are compared with their graphs. That can cost the
-/// size of a graph, so it is kept from between keystrokes.
+/// How long the input must be idle before scenarios and scripts are compared with their graphs.
+/// That can take time in proportion to a graph, so it is not done between keystrokes.
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, PartialEq)]
@@ -65,6 +65,7 @@ pub fn serve_stdio() -> io::Result<Ending> {
     ending
 }
 
+/// As [`serve_stdio`], on any input. `write` is given each message with its header.
 pub fn serve(
     mut source: impl BufRead + Send + 'static,
     write: impl FnMut(Vec<u8>) -> io::Result<()>,
@@ -89,7 +90,8 @@ struct Worker<W> {
     write: W,
     spellings: UriSpellings,
     queue: VecDeque<(Incoming, Reservation)>,
-    /// Of the messages that have run. A text takes most of its memory later, when it is judged.
+    /// The memory reserved for the messages that have run. It is kept until diagnostics are
+    /// published, since a text takes most of its memory when it is checked.
     reservations: Vec<Reservation>,
 }
 
@@ -185,6 +187,7 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
         response.map_or(Ok(()), |response| self.send(response))
     }
 
+    /// Answers a message that was too large to take.
     fn refuse(&mut self, skipped: Skipped) -> io::Result<()> {
         let outline: serde_json::Value = serde_json::from_str(&skipped.outline).unwrap_or_default();
         if matches!(
@@ -203,8 +206,8 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
         ))
     }
 
-    /// tower-lsp would hold a request that panicked for still running, and refuse its id from then
-    /// on.
+    /// Cancels a request that panicked. tower-lsp would otherwise count it as still running, and
+    /// refuse its id from then on.
     fn release(&mut self, id: &Id) {
         let cancel =
             Request::build("$/cancelRequest").params(serde_json::json!({"id": id})).finish();
@@ -220,6 +223,7 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
         })
     }
 
+    /// Runs work that no message asked for, and sends what it puts in the outbox.
     fn between_messages(&mut self, work: fn(&mut state::State)) -> io::Result<()> {
         let mut state = self.service.inner().state();
         if !state.is_shut_down && catch_unwind(AssertUnwindSafe(|| work(&mut state))).is_err() {

@@ -54,7 +54,8 @@ fn look(sort: Sort) -> Look {
     Look { symbol, completion, token }
 }
 
-/// A kind that the protocol's first version lacks goes only to a client that has `declared` it.
+/// The icon for a sort of thing. One that the protocol's first version lacks goes only to a client
+/// that has `declared` it.
 pub(super) fn symbol_kind(sort: Sort, declared: &[SymbolKind]) -> SymbolKind {
     match look(sort).symbol {
         kind if declared.contains(&kind) => kind,

@@ -25,14 +25,15 @@ impl State {
             }?;
             let (uri, graph) = reading.graph?;
             let name = graph.range(&link.target.name_span);
-            Some(match self.client.definition_links {
-                true => GotoDefinitionResponse::Link(vec![LocationLink {
+            Some(if self.client.definition_links {
+                GotoDefinitionResponse::Link(vec![LocationLink {
                     origin_selection_range: Some(reading.text.range(&link.origin)),
                     target_uri: uri.clone(),
                     target_range: graph.range(&link.target.span),
                     target_selection_range: name,
-                }]),
-                false => GotoDefinitionResponse::Array(vec![Location::new(uri.clone(), name)]),
+                }])
+            } else {
+                GotoDefinitionResponse::Array(vec![Location::new(uri.clone(), name)])
             })
         })
     }
@@ -107,8 +108,8 @@ impl State {
         Some(DocumentSymbolResponse::Flat(listed))
     }
 
-    /// From the open graphs and those in the workspace's folders: each one's best match, then each
-    /// one's second.
+    /// Searches the open graphs and those in the workspace's folders. The best match of each graph
+    /// comes first, then the second best of each, and so on.
     pub(super) fn find_symbols(&mut self, query: &str) -> Vec<SymbolInformation> {
         let (documents, kinds) = (&mut self.documents, &self.client.workspace_symbol_kinds);
         let open =
@@ -172,7 +173,8 @@ impl State {
         Some(calls.map(|(to, from_ranges)| CallHierarchyOutgoingCall { to, from_ranges }).collect())
     }
 
-    /// An editor's tree of calls stays on show after its document is closed.
+    /// The calls that `ask` finds. The graph is read from disk if need be, since an editor's tree
+    /// of calls stays on show after its document is closed.
     fn calls(
         &mut self,
         of: &CallHierarchyItem,

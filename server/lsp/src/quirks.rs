@@ -1,4 +1,5 @@
-//! Where what editors send and expect differs from what tower-lsp's types allow.
+//! Bridges the differences between what editors send and expect, and what the types of tower-lsp
+//! allow.
 
 use std::collections::HashMap;
 
@@ -34,10 +35,15 @@ pub(super) fn normalized(call: Request) -> Request {
     call.finish()
 }
 
-/// Clients say "the end" with numbers as large as their language has.
+/// Cuts lines and columns down to 32 bits. Clients say "the end" with the largest number that their
+/// language has.
 fn clamp_positions(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(clamp_positions),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                clamp_positions(item);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 match (key.as_str(), member.as_f64()) {
@@ -80,7 +86,9 @@ impl UriSpellings {
     }
 
     pub(super) fn forget(&mut self, closed: Option<String>) {
-        closed.and_then(|uri| self.0.remove(&uri));
+        if let Some(uri) = closed {
+            self.0.remove(&uri);
+        }
     }
 
     pub(super) fn write(&self, message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
@@ -95,7 +103,11 @@ impl UriSpellings {
     fn respell(&self, value: &mut Value) {
         let theirs = |uri: String| self.0.get(&uri).cloned().unwrap_or(uri);
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.respell(item)),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    self.respell(item);
+                }
+            }
             Value::Object(members) => {
                 for (key, member) in members {
                     match (key.as_str(), member) {

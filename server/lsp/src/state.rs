@@ -45,7 +45,8 @@ impl State {
             let watchers = [GRAPH_EXTENSION, policies::EXTENSION]
                 .map(|it| json!({"globPattern": format!("**/*{it}")}));
             let options = json!({"watchers": watchers});
-            let watch = json!({"id": "graphs", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
+            let method = "workspace/didChangeWatchedFiles";
+            let watch = json!({"id": "graphs", "method": method, "registerOptions": options});
             let request = Request::build("client/registerCapability")
                 .params(json!({"registrations": [watch]}));
             self.request(request);
@@ -82,8 +83,8 @@ impl State {
         }
     }
 
-    /// For a document whose change was refused. Later changes would land on the wrong text, and so
-    /// would our edits.
+    /// Closes a document whose change was too large to take. Our copy is out of step, so later
+    /// changes would land on the wrong text, and so would our edits.
     pub(super) fn lose_track_of(&mut self, uri: Url, cause: &str) {
         let message = format!("{uri} is not checked until it is opened again: {cause}");
         let params = ShowMessageParams { typ: MessageType::ERROR, message };
@@ -91,9 +92,10 @@ impl State {
         self.close(uri);
     }
 
-    /// A client shows pushed and pulled diagnostics side by side, so each document gets one or the
-    /// other. One that cannot be told to pull again would never learn that a scenario's or a
-    /// script's graph has changed.
+    /// Whether we push diagnostics for this type of file. A client shows pushed and pulled
+    /// diagnostics side by side, so each document gets only one kind. If a client cannot be told to
+    /// pull again, it would never learn that the graph of another file has changed, so those are
+    /// pushed.
     fn is_pushed(&self, file_type: FileType) -> bool {
         !self.client.pulls_diagnostics
             || (file_type != FileType::Graph && !self.client.refreshes_diagnostics)
@@ -120,7 +122,8 @@ impl State {
         .into()
     }
 
-    /// Without the parts that the client has not declared.
+    /// The diagnostics of a document, without the parts that the client has not declared that it
+    /// takes.
     fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
         let mut diagnostics = self.documents.diagnostics(uri);
         for diagnostic in &mut diagnostics {

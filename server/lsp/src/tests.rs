@@ -46,7 +46,8 @@ fn served(calls: impl IntoIterator<Item = Value>) -> Vec<Value> {
 }
 
 fn symbols(id: u32) -> Value {
-    json!({"id": id, "method": "textDocument/documentSymbol", "params": {"textDocument": {"uri": URI}}})
+    let params = json!({"textDocument": {"uri": URI}});
+    json!({"id": id, "method": "textDocument/documentSymbol", "params": params})
 }
 
 fn new_line(version: u32) -> Value {

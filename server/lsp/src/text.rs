@@ -20,7 +20,7 @@ pub(super) struct Text {
     lines: Lines,
     generation: Generation,
     sandbox: Sandbox,
-    /// The text beside a graph.
+    /// If this is a graph, the text of its policies file.
     policies: Option<String>,
 }
 
@@ -49,7 +49,7 @@ impl Text {
 
     pub(super) fn analyse(&mut self) -> &mut Buffer {
         if let Content::Plain(text) = &self.content {
-            // From a copy, so that a panic does not take the text with it.
+            // The buffer gets a copy, so that the text survives if the analysis panics.
             let mut buffer = Box::new(Buffer::new(text.clone()));
             buffer.set_policies(self.policies.as_deref());
             self.content = Content::Analysed(buffer);
@@ -60,7 +60,7 @@ impl Text {
         }
     }
 
-    /// Returns whether they are new.
+    /// Gives a graph the text of its policies. Returns whether that has changed.
     pub(super) fn set_policies(&mut self, text: Option<String>) -> bool {
         if self.policies == text {
             return false;

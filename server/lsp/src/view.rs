@@ -49,7 +49,7 @@ impl State {
         let (mut data, mut previous) = (Vec::new(), Range::default());
         for token in text.buffer()?.tokens(range.map(|range| text.span(range)).or(whole)?) {
             let range @ Range { start, end } = text.range(&token.span);
-            // The encoding has no way to say these.
+            // Semantic tokens cannot span lines, be empty or overlap.
             if start.line != end.line || start == end || start < previous.end {
                 continue;
             }
@@ -78,19 +78,22 @@ impl State {
             let inside = spans
                 .iter()
                 .map(|span| reading.text.range(&(span.start + 1..span.end.saturating_sub(1))));
-            let folds = inside.map(|Range { start, end }| match self.client.folds_whole_lines {
-                true => FoldingRange {
-                    start_line: start.line,
-                    end_line: end.line.saturating_sub(1),
-                    ..Default::default()
-                },
-                false => FoldingRange {
-                    start_line: start.line,
-                    start_character: Some(start.character),
-                    end_line: end.line,
-                    end_character: Some(end.character),
-                    ..Default::default()
-                },
+            let folds = inside.map(|Range { start, end }| {
+                if self.client.folds_whole_lines {
+                    FoldingRange {
+                        start_line: start.line,
+                        end_line: end.line.saturating_sub(1),
+                        ..Default::default()
+                    }
+                } else {
+                    FoldingRange {
+                        start_line: start.line,
+                        start_character: Some(start.character),
+                        end_line: end.line,
+                        end_character: Some(end.character),
+                        ..Default::default()
+                    }
+                }
             });
             Some(folds.filter(|fold| fold.start_line < fold.end_line).collect())
         })

@@ -1,9 +1,10 @@
 //! What a tool gives back, before it is cut into pages.
 
 pub(super) enum Answer {
-    /// Of any length.
+    /// A result as JSON, of any length.
     Json(String),
-    /// JSON too: the call was carried out, but the model has not got what it wanted.
+    /// JSON that is marked as an error. The call was carried out, but the model did not get what it
+    /// wanted: a gate refused its change, or a scenario failed.
     Unsuccessful(String),
     /// Markdown, of any length.
     Prose(String),

@@ -77,7 +77,8 @@ pub(super) fn for_method(
     if is_empty_upload && params["text"].is_null() && params["base64"].is_null() {
         params["text"] = "".into();
     }
-    // The committed graph does not differ from itself, so its delta would list nothing.
+    // A delta is taken against the committed graph, so validating that graph itself needs the full
+    // report.
     let is_staged = params["transactionId"].is_string();
     let report = if method.name == "graph/validate" && !is_staged { "full" } else { "delta" };
     let detail = if LOOKUPS.contains(&method.last_word()) { "compact" } else { "summary" };
@@ -105,7 +106,7 @@ fn tidy(
         match from_text(text, pointer) {
             Ok(parsed) => *value = parsed,
             Err(error) if text.trim_start().starts_with(['{', '[']) => return Err(error),
-            // The method says what it expected.
+            // The string is passed on, and the method then says what it expected.
             Err(_) => {}
         }
     }

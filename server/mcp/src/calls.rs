@@ -43,8 +43,8 @@ impl Server {
         }
     }
 
-    /// Any tool takes any method that is no more than it is marked for, which saves a confused
-    /// model a call.
+    /// Any tool takes any method, except that a tool that only reads takes no method that writes.
+    /// That saves a call when a model picks the wrong tool.
     async fn call_method(
         &self,
         tool: Tool,

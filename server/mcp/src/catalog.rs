@@ -25,19 +25,7 @@ impl Catalog {
     pub(super) fn new() -> Self {
         let mut document = open_rpc();
         let definitions = document["components"]["schemas"].take();
-        let methods = list(&document["methods"]).map(|method| {
-            let params = || list(&method["params"]);
-            let properties: Map<_, _> = params().map(|it| (text(&it["name"]), it["schema"].clone())).collect();
-            let required: Vec<_> = params().filter(|it| it["required"] == true).map(|it| &it["name"]).collect();
-            Entry {
-                name: text(&method["name"]),
-                about: text(&method["summary"]),
-                params: json!({
-                    "type": "object", "properties": properties, "required": required, "additionalProperties": false
-                }),
-                result: Some(method["result"]["schema"].clone()),
-            }
-        });
+        let methods = list(&document["methods"]).map(Entry::of_method);
         let operations =
             choices(&definitions["Operation"]).unwrap_or_default().iter().map(|operation| Entry {
                 name: text(&operation["properties"]["op"]["const"]),
@@ -59,6 +47,28 @@ impl Catalog {
 }
 
 impl Entry {
+    /// `method` is as the OpenRPC document describes it, with its parameters in a list.
+    fn of_method(method: &Value) -> Self {
+        let (mut properties, mut required) = (Map::new(), Vec::new());
+        for param in list(&method["params"]) {
+            properties.insert(text(&param["name"]), param["schema"].clone());
+            if param["required"] == true {
+                required.push(&param["name"]);
+            }
+        }
+        Self {
+            name: text(&method["name"]),
+            about: text(&method["summary"]),
+            params: json!({
+                "type": "object",
+                "properties": properties,
+                "required": required,
+                "additionalProperties": false,
+            }),
+            result: Some(method["result"]["schema"].clone()),
+        }
+    }
+
     pub(super) fn last_word(&self) -> &str {
         self.name.rsplit('/').next().unwrap_or_default()
     }

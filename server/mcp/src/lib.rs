@@ -43,9 +43,10 @@ use tools::Tool;
 use traced::Traced;
 use transport::RoundedArgument;
 
-const INSTRUCTIONS: &str = "An Axiom application is one typed JSON graph, NAME.axiom.json. Use these tools on it \
-    instead of reading or editing the file: they validate each change and keep answers small. Start with `open_graph` \
-    and the query `getOverview`. Before writing nodes, read the `reference` topics `tutorial` and `compact`.";
+const INSTRUCTIONS: &str = "An Axiom application is one typed JSON graph, NAME.axiom.json. Use \
+    these tools on it instead of reading or editing the file: they validate each change and keep \
+    answers small. Start with `open_graph` and the query `getOverview`. Before writing nodes, \
+    read the `reference` topics `tutorial` and `compact`.";
 
 const REFERENCE_URI: &str = "axiom://reference/";
 const MARKDOWN: &str = "text/markdown";
@@ -70,8 +71,8 @@ pub fn serve_stdio(session: Session, is_read_only: bool) -> io::Result<()> {
     };
     let output = Output::stdout()?;
     let lines = transport::LineTransport::from_stdin(Arc::clone(&output))?;
-    // On this thread alone: it has the stack for deep JSON, and calls take effect in the order they
-    // arrive.
+    // Everything runs on this thread, because it has the stack for deep JSON, and so that calls
+    // take effect in the order they arrive.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {
         match Traced(server).serve(lines).await {

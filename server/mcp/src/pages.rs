@@ -21,8 +21,11 @@ const ENVELOPE_BYTES: usize = 500;
 /// its pointer.
 const TEXT_BYTES: usize = 1_500;
 const MAX_KEY_BYTES: usize = 200;
-/// Each level reads its text again.
+/// How deep an answer is cut into parts. It is bounded because each level reads its text again.
 const MAX_DEPTH: usize = 6;
+
+const FIRST_PAGE_NOTE: &str =
+    "Ask for less, or call next_page. Each part belongs `at` a pointer in the answer.";
 
 const MAX_KEPT_ANSWERS: usize = 16;
 const MAX_KEPT_BYTES: usize = 256 << 20;
@@ -64,12 +67,18 @@ impl KeptAnswers {
         cutter.cut("", &answer, 0);
         cutter.turn_page();
         let (number, count) = (self.next_number(), cutter.pages.len());
-        let pages = cutter.pages.into_iter().zip(1..).map(|(parts, page)| {
-            let next = if page < count { format!(r#""nextPage":"{number}.{}","#, page + 1) } else { String::new() };
-            let note = r#""note":"Ask for less, or call next_page. Each part belongs `at` a pointer in the answer.","#;
-            format!(r#"{{"page":{page},"pages":{count},{next}{}"parts":[{parts}]}}"#, if page == 1 { note } else { "" })
-        });
-        self.keep(pages.collect())
+        let mut pages = Vec::new();
+        for (parts, page) in cutter.pages.into_iter().zip(1..) {
+            let mut head = format!(r#""page":{page},"pages":{count},"#);
+            if page < count {
+                head += &format!(r#""nextPage":"{number}.{}","#, page + 1);
+            }
+            if page == 1 {
+                head += &format!(r#""note":"{FIRST_PAGE_NOTE}","#);
+            }
+            pages.push(format!(r#"{{{head}"parts":[{parts}]}}"#));
+        }
+        self.keep(pages)
     }
 
     /// The whole text, if it fits. Each page but the last ends by saying how to go on.
@@ -82,7 +91,8 @@ impl KeptAnswers {
         for (page, text) in (1..count).zip(&mut pages) {
             let next = page + 1;
             *text += &format!(
-                "\n[Page {page} of {count}. Call next_page with page \"{number}.{next}\" for more.]"
+                "\n[Page {page} of {count}. Call next_page with page \"{number}.{next}\" for \
+                 more.]"
             );
         }
         self.keep(pages)
@@ -92,7 +102,8 @@ impl KeptAnswers {
         self.dropped + self.answers.len() + 1
     }
 
-    /// Gives the first page.
+    /// Keeps the pages of an answer, dropping the oldest answers if need be. Returns the first
+    /// page.
     fn keep(&mut self, pages: Vec<String>) -> String {
         let first = pages[0].clone();
         self.answers.push_back(pages);
@@ -151,7 +162,7 @@ fn stretches(mut rest: &str) -> impl Iterator<Item = &str> {
 
 #[derive(Default)]
 struct Cutter {
-    /// Of a page, for its parts.
+    /// How many bytes the parts of one page may take.
     capacity: usize,
     pages: Vec<String>,
     parts: Vec<String>,
@@ -209,7 +220,7 @@ impl Cutter {
                 None => format!(r#"{{"at":{at},"value":{{{first}"#),
             };
             let (mut bytes, mut count) = (size(&part) + "]},".len(), 1);
-            self.make_room(bytes);
+            self.turn_page_unless_fits(bytes);
             while let Some(member) =
                 members.next_if(|member| self.used + bytes + size(member) < self.capacity)
             {
@@ -223,12 +234,12 @@ impl Cutter {
 
     fn add(&mut self, part: String) {
         let bytes = size(&part) + 1;
-        self.make_room(bytes);
+        self.turn_page_unless_fits(bytes);
         self.used += bytes;
         self.parts.push(part);
     }
 
-    fn make_room(&mut self, bytes: usize) {
+    fn turn_page_unless_fits(&mut self, bytes: usize) {
         if self.used + bytes > self.capacity && !self.parts.is_empty() {
             self.turn_page();
         }
@@ -245,7 +256,8 @@ fn size(text: &str) -> usize {
     text.len() + memchr::memchr2_iter(b'"', b'\\', text.as_bytes()).count()
 }
 
-/// An answer may hold slices of the graph's file, indentation and all.
+/// Drops the white space between tokens. An answer may hold slices of the graph's file, with their
+/// indentation.
 fn minified(text: &str) -> String {
     let (mut is_in_string, mut is_escaped) = (false, false);
     let mut text = text.to_owned();

@@ -17,7 +17,7 @@ use super::Server;
 use super::answer::Answer;
 use super::tools::{RunScenarios, SaveScenario};
 
-/// For each scenario.
+/// How long one scenario may take.
 const DEADLINE: Duration = Duration::from_secs(30);
 
 impl Server {
@@ -41,7 +41,7 @@ impl Server {
         let mut scenario: Value = json::parse(&recorded)
             .map_err(|error| CallError::refused("LIMIT_EXCEEDED", error.message))?;
         fs::create_dir_all(folder_of(&path)).map_err(not_saved)?;
-        // As recorded, it names the graph as a neighbour.
+        // The recording names the graph as if the scenario lay beside it.
         if let Some((named, graph)) = scenario.get_mut("graph").zip(graph) {
             *named = way_to(&graph, folder_of(&path)).map_err(not_saved)?.to_string_lossy().into();
         }
@@ -56,7 +56,8 @@ impl Server {
 
 pub(super) async fn run(RunScenarios { path }: RunScenarios) -> Result<Answer, CallError> {
     let (path, (answer, answered)) = (path.unwrap_or_else(|| ".".into()), oneshot::channel());
-    // A runner has a runtime of its own, and may take long.
+    // The scenarios get a thread of their own, because a runner has its own tokio runtime and may
+    // take long.
     let thread =
         std::thread::Builder::new().name("scenarios".into()).stack_size(axiom_session::STACK_BYTES);
     thread.spawn(move || answer.send(verdicts(&path)).is_ok()).map_err(out_of_resources)?;
@@ -65,10 +66,12 @@ pub(super) async fn run(RunScenarios { path }: RunScenarios) -> Result<Answer, C
 
 fn verdicts(path: &Path) -> Result<Answer, CallError> {
     let unreadable = |path: &Path, error| {
-        CallError::refused("SCENARIO_UNREADABLE", format!("cannot run {}: {error}", path.display())).with(
-            "next",
-            "Give a scenario, or a folder of them, inside the server's folder. `save_scenario` writes one.",
-        )
+        CallError::refused("SCENARIO_UNREADABLE", format!("cannot run {}: {error}", path.display()))
+            .with(
+                "next",
+                "Give a scenario, or a folder of them, inside the server's folder. `save_scenario` \
+             writes one.",
+            )
     };
     fence::check(path).map_err(|error| unreadable(path, error))?;
     let files: Vec<_> = if path.is_dir() {

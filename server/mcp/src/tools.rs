@@ -89,43 +89,50 @@ impl Tool {
     fn about(self) -> &'static str {
         match self {
             Self::Reference => {
-                "The manual, with working examples. Topics: `tutorial` (build and test an application), `editing` \
-                 (change one), `compact` (the syntax of expressions), `policies`, `kinds`, or the name of any kind of \
-                 node, query, operation, method or finding code."
+                "The manual, with working examples. Topics: `tutorial` (build and test an \
+                 application), `editing` (change one), `compact` (the syntax of expressions), \
+                 `policies`, `kinds`, or the name of any kind of node, query, operation, method \
+                 or finding code."
             }
             Self::OpenGraph => {
-                "Opens an application graph for the other tools, and drops the transactions and authorities of the \
-                 previous one. Paths are relative to the server's folder and stay inside it."
+                "Opens an application graph for the other tools, and drops the transactions and \
+                 authorities of the previous one. Paths are relative to the server's folder and \
+                 stay inside it."
             }
             Self::Query => {
-                "Asks the open graph a question. Start with getOverview, findNodes, getNode and findReferences. Lists \
-                 give summaries and single nodes compact text; `detail` (id, summary, compact, full) in `params` \
-                 changes that, and `transactionId` asks a staged graph."
+                "Asks the open graph a question. Start with getOverview, findNodes, getNode and \
+                 findReferences. Lists give summaries and single nodes compact text; `detail` \
+                 (id, summary, compact, full) in `params` changes that, and `transactionId` asks \
+                 a staged graph."
             }
             Self::Inspect => {
-                "Validates or compiles the graph, lists what changed and the risks to access and data (graph/diff), \
-                 reads the history, or stages a transaction in memory to try it before a commit. Changes no file."
+                "Validates or compiles the graph, lists what changed and the risks to access and \
+                 data (graph/diff), reads the history, or stages a transaction in memory to try \
+                 it before a commit. Changes no file."
             }
             Self::Change => {
-                "Changes the open graph: applies all operations or none, validates the result, and saves it. Put \
-                 everything that belongs together in one call. Prefer patchNode to resending a node. renameId, \
-                 addField, addParameter and removeNode with cascade also mend the places that they affect. Write \
-                 expressions, locations and types as \
-                 {\"$expr\": \"count(state_orders) > 0\"}, {\"$loc\": \"state_orders[field_id = param_id].field_status\"} \
-                 and {\"$type\": \"entity_order[]\"}."
+                "Changes the open graph: applies all operations or none, validates the result, \
+                 and saves it. Put everything that belongs together in one call. Prefer patchNode \
+                 to resending a node. renameId, addField, addParameter and removeNode with \
+                 cascade also mend the places that they affect. Write expressions, locations and \
+                 types as {\"$expr\": \"count(state_orders) > 0\"}, {\"$loc\": \
+                 \"state_orders[field_id = param_id].field_status\"} and {\"$type\": \
+                 \"entity_order[]\"}."
             }
             Self::Write => {
-                "Creates or saves a graph file, commits a staged transaction, or reverts an earlier change."
+                "Creates or saves a graph file, commits a staged transaction, or reverts an \
+                 earlier change."
             }
             Self::Authority => {
-                "Runs the application in memory against test adapters; nothing real is touched. `start` gives the \
-                 `authorityId` that all other methods take in `params`; start with `requiresPrincipal: true` to treat \
-                 anonymous callers as a real server does. An authority keeps the graph that it started with, so start \
-                 another after a change."
+                "Runs the application in memory against test adapters; nothing real is touched. \
+                 `start` gives the `authorityId` that all other methods take in `params`; start \
+                 with `requiresPrincipal: true` to treat anonymous callers as a real server does. \
+                 An authority keeps the graph that it started with, so start another after a \
+                 change."
             }
             Self::SaveScenario => {
-                "Writes an authority's calls so far, with their outcomes as expectations, to a scenario file that \
-                 `axiom test` runs."
+                "Writes an authority's calls so far, with their outcomes as expectations, to a \
+                 scenario file that `axiom test` runs."
             }
             Self::RunScenarios => {
                 "Runs scenario files, *.axiom-test.json, against the graph files that they name."
@@ -177,9 +184,11 @@ impl Tool {
             _ => {
                 let methods =
                     catalog.methods.iter().filter(|method| Self::of(&method.name) == self);
+                let names = format!("The name of one of: {}", signatures(methods));
+                let params = "The method's parameters, by name.";
                 json!({"required": ["method"], "properties": {
-                    "method": {"type": "string", "description": format!("The name of one of: {}", signatures(methods))},
-                    "params": {"type": "object", "description": "The method's parameters, by name."},
+                    "method": {"type": "string", "description": names},
+                    "params": {"type": "object", "description": params},
                 }})
             }
         };
@@ -210,7 +219,10 @@ fn plain(schema: &Value, catalog: &Catalog) -> Value {
     let mut plain = match (referenced(schema), words(schema), choices(schema)) {
         (Some("Operation"), ..) => json!({
             "type": "object",
-            "description": format!("{{\"op\": NAME, …parameters}}: {}", signatures(catalog.operations.iter())),
+            "description": format!(
+                "{{\"op\": NAME, …parameters}}: {}",
+                signatures(catalog.operations.iter())
+            ),
             "properties": {"op": {"type": "string"}},
             "required": ["op"],
             "additionalProperties": true,

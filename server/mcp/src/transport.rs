@@ -30,8 +30,8 @@ use super::batches::Batches;
 /// The one version of the protocol that has batches. A server of that version must take them.
 const VERSION_WITH_BATCHES: ProtocolVersion = ProtocolVersion::V_2025_03_26;
 
-/// Goes with a call whose arguments hold an integer that would be rounded. Only their text shows
-/// that.
+/// Attached to a call whose arguments hold an integer that would be rounded. Only their text shows
+/// that, and rmcp passes on parsed values.
 #[derive(Clone)]
 pub(super) struct RoundedArgument(pub CallError);
 
@@ -50,11 +50,11 @@ impl LineTransport {
         let (lines, input) = mpsc::channel(1);
         std::thread::Builder::new().name("input".into()).spawn(move || {
             let mut stdin = io::stdin().lock();
-            while read_line(&mut stdin)
-                .ok()
-                .flatten()
-                .is_some_and(|line| lines.blocking_send(line).is_ok())
-            {}
+            while let Ok(Some(line)) = read_line(&mut stdin) {
+                if lines.blocking_send(line).is_err() {
+                    break;
+                }
+            }
         })?;
         let (decoded, unanswered, batches) = Default::default();
         Ok(Self { input, output, decoded, unanswered, takes_batches: false, batches })
@@ -198,7 +198,7 @@ impl Transport<RoleServer> for LineTransport {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        // A client that has hung up is no failure: the closed input ends the server.
+        // A client that has hung up is not an error. Closing the input ends the server.
         let written = self.answer(&message).inspect_err(|_| self.input.close());
         ready(written.or_else(|error| {
             if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }

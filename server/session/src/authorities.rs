@@ -1,5 +1,5 @@
-//! The authorities of one connection. Each lives on a thread of its own, so none can hold up the
-//! graph or another.
+//! The authorities that one session has started. Each runs on a thread of its own, so a slow one
+//! holds up neither the graph nor another authority.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,29 +17,31 @@ use crate::wording::quoted;
 
 const MAX_AUTHORITIES: usize = 1_000;
 
-/// How much may wait for one authority: the text of each request, and `REQUEST_BYTES` for its place
-/// in the queues.
+/// How many bytes of requests may wait for one authority. A request counts as the length of its
+/// text, plus `REQUEST_BYTES` for its entry in the queues.
 const MAX_WAITING_BYTES: usize = 1 << 30;
 const REQUEST_BYTES: usize = 512;
 
-/// Does its work and sends its answer. It says whether it panicked.
+/// Does the work of one request and sends its answer. Returns whether the work panicked.
 type Job = Box<dyn FnOnce(&mut Testbed) -> bool + Send>;
 
 #[derive(Default)]
 pub(crate) struct Authorities {
     /// Dropping a handle ends its thread, once that has answered all that it was sent.
     running: HashMap<String, Handle>,
-    /// No id is used twice, so a stale one never reaches another authority.
+    /// How many have ever been started. Ids are made from this, so the id of an authority that has
+    /// ended never reaches another.
     started: u64,
 }
 
 struct Handle {
     jobs: Sender<Job>,
     load: Arc<Load>,
-    /// Only its own thread locks this.
+    /// Only the thread of this authority locks it, so the lock is never waited for.
     recording: Arc<Mutex<Recording>>,
 }
 
+/// What the session and the thread of one authority both keep track of.
 #[derive(Default)]
 struct Load {
     waiting_bytes: AtomicUsize,
@@ -47,8 +49,8 @@ struct Load {
 }
 
 impl Authorities {
-    /// Gives the id once `start` has succeeded on the new thread. Requests for that id may be sent
-    /// at once.
+    /// Runs `start` on a new thread. The future gives the id of the authority once that has
+    /// succeeded, but requests for the id may be submitted before then.
     pub(crate) fn start<
         F: FnOnce(&mut Recording) -> Result<Testbed, CallError> + Send + 'static,
     >(
@@ -79,7 +81,8 @@ impl Authorities {
                 own_load.has_ended.store(true, Ordering::Release);
             }
             Err(error) => {
-                // Before the answer, so that its reader finds the place free.
+                // This is set before the answer is sent, so that a caller who starts another
+                // authority at once does not find this one counted towards the limit.
                 own_load.has_ended.store(true, Ordering::Release);
                 _ = answer.send(Err(error));
             }
@@ -96,8 +99,8 @@ impl Authorities {
         Ok(received(answered, id))
     }
 
-    /// Queues `work` behind all that the authority was sent before. `bytes` is the size of what it
-    /// holds meanwhile.
+    /// Queues `work` behind all that the authority was sent before. `bytes` is how much memory
+    /// `work` holds while it waits.
     pub(crate) fn submit<
         T: Send + 'static,
         F: FnOnce(&mut Testbed) -> Result<T, CallError> + Send + 'static,
@@ -110,7 +113,8 @@ impl Authorities {
         let Handle { jobs, load, .. } = self.running.get(id).ok_or_else(|| unknown(id))?;
         if load.waiting_bytes.load(Ordering::Relaxed) > MAX_WAITING_BYTES {
             let message = format!(
-                "more than {} GiB of requests wait for {id}, which is the limit; read some answers first",
+                "more than {} GiB of requests wait for {id}, which is the limit; read some \
+                 answers first",
                 MAX_WAITING_BYTES >> 30
             );
             return Err(CallError::refused("LIMIT_EXCEEDED", message));
@@ -132,7 +136,7 @@ impl Authorities {
         Ok(received(answered, id.to_owned()))
     }
 
-    /// For use in a job.
+    /// The recording of an authority. Lock it only inside work that is submitted to that authority.
     pub(crate) fn recording(&self, id: &str) -> Result<Arc<Mutex<Recording>>, CallError> {
         self.running.get(id).map(|handle| Arc::clone(&handle.recording)).ok_or_else(|| unknown(id))
     }
@@ -150,7 +154,8 @@ impl Authorities {
     }
 }
 
-/// A thread that ends drops the jobs that it has not done.
+/// Waits for an answer. None comes if the authority has ended, since its thread then drops the jobs
+/// that it has not done.
 async fn received<T>(
     answer: oneshot::Receiver<Result<T, CallError>>,
     id: String,
@@ -166,10 +171,12 @@ fn unknown(id: &str) -> CallError {
     )
 }
 
+/// Turns a panic in `work` into an error.
 fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, CallError> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| CallError::panicked(&*panic))
 }
 
+/// Runs jobs and timers until the authority's handle is dropped, or it cannot recover from a panic.
 fn serve(mut testbed: Testbed, queue: &Receiver<Job>) {
     loop {
         let next = match testbed.until_next_timer() {
@@ -179,24 +186,24 @@ fn serve(mut testbed: Testbed, queue: &Receiver<Job>) {
         if matches!(next, Err(RecvTimeoutError::Disconnected)) {
             return;
         }
-        let fire = |testbed: &mut Testbed| {
-            guarded(|| {
-                testbed
-                    .poll()
-                    .unwrap_or_else(|error| tracing::warn!("a timer's work failed: {error}"))
-            })
-            .is_err()
-        };
-        // A panic may leave an action half done in memory. What was committed is whole, so start
-        // again from that.
-        let recover = |testbed: &mut Testbed| matches!(guarded(|| testbed.restart()), Ok(Ok(())));
-        if fire(&mut testbed) && !recover(&mut testbed) {
-            return;
+        match guarded(|| testbed.poll()) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("a timer's work failed: {error}"),
+            Err(_) if recover(&mut testbed) => {}
+            Err(_) => return,
         }
-        if next.is_ok_and(|job| job(&mut testbed)) && !recover(&mut testbed) {
+        let Ok(job) = next else { continue };
+        let has_panicked = job(&mut testbed);
+        if has_panicked && !recover(&mut testbed) {
             return;
         }
     }
+}
+
+/// A panic may leave an action half done in memory. What was committed is whole, so the authority
+/// starts again from that. Returns whether it could.
+fn recover(testbed: &mut Testbed) -> bool {
+    matches!(guarded(|| testbed.restart()), Ok(Ok(())))
 }
 
 #[cfg(test)]
@@ -207,8 +214,10 @@ mod tests {
     use super::*;
     use crate::error::CallErrorKind;
 
-    const IR: &str = r#"{"contract": "axiom.server.v1", "actions": {}, "states": [{"id": "count", "kind": "state",
-        "valueType": {"kind": "primitive", "primitive": "number"}, "authority": "server", "initialValue": 7}]}"#;
+    const IR: &str = r#"{"contract": "axiom.server.v1", "actions": {}, "states": [
+        {"id": "count", "kind": "state", "authority": "server", "initialValue": 7,
+         "valueType": {"kind": "primitive", "primitive": "number"}}
+    ]}"#;
 
     fn wait<T>(
         answer: Result<impl Future<Output = Result<T, CallError>>, CallError>,

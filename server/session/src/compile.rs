@@ -33,8 +33,8 @@ impl From<CallError> for CompileError {
     }
 }
 
-/// The IR of the graph at `path`, and the graph itself. Lints whose codes are `allowed` do not stand
-/// in the way.
+/// The IR of the graph at `path`, and the graph itself. Lints whose codes are `allowed` do not
+/// stand in the way.
 pub fn compile(
     path: &Path,
     target: CompileTarget,

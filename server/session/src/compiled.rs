@@ -1,4 +1,4 @@
-//! All that an authority is started from.
+//! The Server IR and the policies that an authority is started from.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::locate::without_bom;
 
 pub struct Compiled {
     pub ir: Box<RawValue>,
-    /// As in a policies file.
+    /// The text of a policies file, without a BOM. It is `{}` if there is none.
     pub policies: String,
     /// The programs that were admitted from it. A program never changes, so authorities share it.
     programs: Mutex<Vec<(KeyOrder, Arc<Program>)>>,
@@ -27,7 +27,8 @@ impl Compiled {
         }
     }
 
-    /// Of the committed graph or a staged one, which must be valid with its policies.
+    /// Compiles the committed graph, or the staged graph of a transaction. The graph and its
+    /// policies must be valid.
     pub fn of(
         workspace: &mut Workspace,
         transaction: Option<&TransactionId>,
@@ -37,6 +38,7 @@ impl Compiled {
         Ok(Self::new(ir, workspace.graph(transaction)?.policies_text()))
     }
 
+    /// The program that an authority runs, or why the runtime refuses this IR.
     pub fn admit(&self, keys: KeyOrder) -> Result<Arc<Program>, CallError> {
         let mut programs = self.programs.lock();
         if let Some((_, program)) = programs.iter().find(|(order, _)| *order == keys) {

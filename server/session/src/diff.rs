@@ -35,6 +35,6 @@ pub fn between(old: Version, new: Version, with_policies: bool) -> Result<Diff, 
         .map_err(|error| error.into_call_error("GRAPH_UNREADABLE", old.name))?;
     let new = read(new.path, Some(&old.graph))
         .map_err(|error| error.into_call_error("GRAPH_UNREADABLE", new.name))?;
-    let [old, new] = Compared::alike([old, new]);
+    let [old, new] = Compared::with_aligned_policies([old, new]);
     Ok(Diff::between(&old, &new))
 }

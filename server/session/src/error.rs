@@ -12,9 +12,9 @@ use serde_json::{Map, Value};
 pub enum CallErrorKind {
     UnknownMethod,
     InvalidParams,
-    /// With the code that clients match on.
+    /// The call was understood and refused. Clients match on this code.
     Refused(&'static str),
-    /// A bug of ours.
+    /// A bug in axiom stopped the call.
     Internal,
 }
 
@@ -23,7 +23,7 @@ pub enum CallErrorKind {
 pub struct CallError {
     pub kind: CallErrorKind,
     pub message: String,
-    /// Facts for programs. A refusal's hold its `code`.
+    /// Details for programs to read. If the call was refused, they hold its `code`.
     pub data: Box<Map<String, Value>>,
 }
 
@@ -79,11 +79,14 @@ impl CallError {
         self.data.get("pointer")?.as_str()
     }
 
+    /// Adds a detail to `data`.
     pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
         self.data.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self
     }
 
+    /// Adds "did you mean" to the message and `suggestion` to the details, if there is a
+    /// `spelling`.
     pub fn suggesting(mut self, spelling: Option<&str>) -> Self {
         let Some(spelling) = spelling else { return self };
         self.message = format!("{}; did you mean `{spelling}`?", self.message);

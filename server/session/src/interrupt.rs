@@ -10,12 +10,14 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
 
-/// Shared by all work that must be finished, and taken for good by a signal.
+/// Work that must not be cut short holds this for reading. A signal takes it for writing, and so
+/// waits for that work and keeps more from starting.
 static UNFINISHED: RwLock<()> = RwLock::new(());
+/// The files that a signal deletes before the process ends.
 static TRANSIENT_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// The process still dies of the signal, which is how a shell knows to stop its script. A second
-/// one does not wait.
+/// Installs the handlers. The process still dies of the signal, which is how a shell knows to stop
+/// its script. A second signal ends it at once.
 pub fn handle() -> io::Result<()> {
     let was_signalled = Arc::new(AtomicBool::new(false));
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
@@ -26,13 +28,15 @@ pub fn handle() -> io::Result<()> {
     let end = move || {
         let Some(signal) = signals.forever().next() else { return };
         let (_no_more_work, files) = (UNFINISHED.write(), TRANSIENT_FILES.lock());
-        files.iter().for_each(|path| drop(fs::remove_file(path)));
+        for path in files.iter() {
+            _ = fs::remove_file(path);
+        }
         _ = low_level::emulate_default_handler(signal);
     };
     std::thread::Builder::new().name("signals".into()).spawn(end).map(drop)
 }
 
-/// A signal waits until this is dropped.
+/// A signal does not end the process until the guard is dropped.
 pub fn postpone() -> RwLockReadGuard<'static, ()> {
     UNFINISHED.read_recursive()
 }
@@ -49,7 +53,8 @@ impl TransientFile {
 
 impl Drop for TransientFile {
     fn drop(&mut self) {
-        // Under the mutex, so that it is deleted once: by then the name may be another process's.
+        // The file is deleted while the list is locked, so that a signal cannot delete it a second
+        // time. By then another process may have made a file of that name.
         let mut files = TRANSIENT_FILES.lock();
         files.retain(|path| *path != self.0);
         _ = fs::remove_file(&self.0);

@@ -12,7 +12,7 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// Both count from 1, and columns count characters.
+/// A line and a column. Both count from 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Position {
     pub line: usize,
@@ -22,6 +22,7 @@ pub struct Position {
 impl Position {
     pub(crate) const START: Self = Self { line: 1, column: 1 };
 
+    /// The position at the end of `text`, if that starts here.
     pub fn after(self, text: &str) -> Self {
         match text.rsplit_once('\n') {
             Some((lines, last)) => {
@@ -33,6 +34,7 @@ impl Position {
     }
 }
 
+/// The part of a text that a finding is about.
 #[derive(Clone, Debug)]
 pub struct Place {
     /// In bytes, within one line.
@@ -41,7 +43,8 @@ pub struct Place {
 }
 
 impl Place {
-    /// The character at which reading stopped. `text` has no BOM.
+    /// The character at the byte `offset`, such as the one at which parsing stopped. `text` has no
+    /// BOM.
     pub fn at(text: &str, offset: usize) -> Self {
         let start = text.floor_char_boundary(offset);
         let width = text[start..]
@@ -70,33 +73,38 @@ impl<'a> Sources<'a> {
     }
 }
 
-/// The place of each of the findings of `graph`: in `text`, which is its own, or in that of its
-/// policies. Neither counts a BOM.
+/// The place of each finding of `graph`. It lies in `text`, which the graph was read from, or in
+/// the text of its policies. No offset counts a BOM.
 pub fn places_in_both<'a>(
     graph: &Graph,
     text: &str,
     findings: impl IntoIterator<Item = &'a Finding>,
 ) -> Vec<Place> {
     let findings: Vec<_> = findings.into_iter().collect();
-    let is_beside = |finding: &Finding| in_policies(&finding.pointer).is_some();
-    let of = |wanted| findings.iter().copied().filter(move |finding| is_beside(finding) == wanted);
-    let whole = graph.policies_text().unwrap_or_default();
-    let policies = without_bom(whole);
-    let beside = match graph.unreadable_policies() {
-        Some(cause) => {
-            vec![
-                Place::at(policies, cause.offset.saturating_sub(whole.len() - policies.len()));
-                of(true).count()
-            ]
-        }
-        None => places(policies, of(true)),
-    };
-    let mut found = [places(without_bom(text), of(false)), beside].map(Vec::into_iter);
-    findings.iter().filter_map(|finding| found[usize::from(is_beside(finding))].next()).collect()
+    let is_in_policies = |finding: &&Finding| in_policies(&finding.pointer).is_some();
+    let (of_policies, of_graph): (Vec<_>, Vec<_>) =
+        findings.iter().copied().partition(is_in_policies);
+    let mut graph_places = places(without_bom(text), of_graph).into_iter();
+    let mut policies_places = places_in_policies(graph, of_policies).into_iter();
+    let mut all = Vec::new();
+    for finding in &findings {
+        let places = if is_in_policies(finding) { &mut policies_places } else { &mut graph_places };
+        all.extend(places.next());
+    }
+    all
 }
 
-/// The place of each finding in `text`, which is JSON without a BOM. No part of the text is scanned
-/// once per finding.
+fn places_in_policies(graph: &Graph, findings: Vec<&Finding>) -> Vec<Place> {
+    let with_bom = graph.policies_text().unwrap_or_default();
+    let text = without_bom(with_bom);
+    let Some(cause) = graph.unreadable_policies() else { return places(text, findings) };
+    // No pointer leads into a text that cannot be parsed, so all go where parsing stopped.
+    let offset = cause.offset.saturating_sub(with_bom.len() - text.len());
+    vec![Place::at(text, offset); findings.len()]
+}
+
+/// The place of each finding in `text`, which is JSON without a BOM. Lines are counted in one pass
+/// over the text, however many findings there are.
 pub fn places<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Place> {
     let spans = editor::spans(text, findings);
     let mut places: Vec<_> =
@@ -126,7 +134,8 @@ pub fn position(text: &str, pointer: &str) -> Position {
 mod tests {
     use super::*;
 
-    const TEXT: &str = "{\"nodes\": {\r\n\"é\": {\"a/b\": [1, {\"x\": 2}], \"k\": 3, \"k\": 4},\n\"é\": {\"k\": 5}}}";
+    const TEXT: &str = "{\"nodes\": {\r\n\"é\": {\"a/b\": [1, {\"x\": 2}], \"k\": 3, \"k\": \
+        4},\n\"é\": {\"k\": 5}}}";
 
     fn marked(code: &'static str, pointer: &str) -> (&'static str, usize, usize) {
         let finding = Finding::new(code, Severity::Error, String::new(), pointer.to_owned());

@@ -12,12 +12,14 @@ use crate::error::{CallError, CallErrorKind};
 
 const MAX_CALLS: usize = 10_000;
 
-/// For the scripted world and the calls together; and again for the final state.
+/// The most that is kept of the scripted world and the calls together. The final state may take as
+/// much again.
 const MAX_BYTES: usize = 16 << 20;
 
 /// A larger answer or state is not made an expectation.
 const MAX_EXPECTED_BYTES: usize = 1 << 20;
 
+/// The parameters of `authority/start` that a scenario has too.
 const WORLD_KEYS: [&str; 6] = [
     "requiresPrincipal",
     "principals",
@@ -27,14 +29,15 @@ const WORLD_KEYS: [&str; 6] = [
     "blobStores",
 ];
 
-/// Holds text until it is asked for, so that a call pays only for a copy.
+/// The calls to one authority. They are kept as text and parsed only when a scenario is asked for,
+/// so recording costs a call no more than a copy.
 #[derive(Default)]
 pub(crate) struct Recording {
-    /// Absent if a replay could not give the same answers.
+    /// `None` if the authority is not recorded, because a replay could not give the same answers.
     start: Option<Start>,
     calls: Vec<Call>,
     bytes: usize,
-    /// Why no later call was kept. Those before it still replay.
+    /// Why the recording has ended, if it has. The calls that were kept before that still replay.
     ending: Option<&'static str>,
 }
 
@@ -52,7 +55,8 @@ struct Call {
 /// What a scenario is to run.
 pub(crate) enum Application {
     File(String),
-    /// This file if it compiles to what the authority runs, which is given.
+    /// A file, and what it compiles to. The scenario names it only if that is what the authority
+    /// runs.
     FileIfSame(String, Arc<Compiled>),
     Embedded,
 }
@@ -64,7 +68,8 @@ impl Recording {
         self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, compiled });
     }
 
-    /// Runs `call`, which gives its answer and perhaps a smaller one to expect in its place.
+    /// Runs `call` and records it. `call` gives its answer, and perhaps a summary for the scenario
+    /// to expect in its place.
     pub(crate) fn record_call(
         &mut self,
         method: &'static str,
@@ -74,7 +79,7 @@ impl Recording {
         if self.start.is_none() || self.ending.is_some() {
             return Ok(call(&params)?.0);
         }
-        // Set first, so that a panic ends the recording too.
+        // This is set before the call and cleared after it, so that a panic ends the recording too.
         self.ending = Some("the next one failed after it had begun, which no step can expect");
         let (answer, summary) = call(&params).inspect_err(|error| {
             if matches!(
@@ -95,7 +100,8 @@ impl Recording {
         Ok(answer)
     }
 
-    /// `testbed` is the one that was recorded.
+    /// The recording as a scenario. `testbed` is the authority that was recorded, and gives the
+    /// final state.
     pub(crate) fn scenario(
         &self,
         testbed: &mut Testbed,
@@ -119,27 +125,32 @@ impl Recording {
             _ => {
                 let advice = "give `graph` in place of `serverIR` to test a file";
                 notes.push(format!(
-                    "No saved graph was the one that ran, so this holds a compiled copy; {advice}."
+                    "No saved graph was the one that ran, so this holds a compiled copy; \
+                     {advice}."
                 ));
                 ("serverIR", read(compiled.ir.get())?)
             }
         };
-        notes.extend(
-            self.ending.map(|why| format!("It stops after call {}: {why}.", self.calls.len())),
-        );
+        if let Some(why) = self.ending {
+            notes.push(format!("It stops after call {}: {why}.", self.calls.len()));
+        }
 
-        let mut scenario = Map::from_iter(name.map(|name| ("name".to_owned(), name.into())));
-        scenario.extend(
-            (!notes.is_empty()).then(|| ("description".to_owned(), notes.join(" ").into())),
-        );
+        let mut scenario = Map::new();
+        if let Some(name) = name {
+            scenario.insert("name".to_owned(), name.into());
+        }
+        if !notes.is_empty() {
+            scenario.insert("description".to_owned(), notes.join(" ").into());
+        }
         scenario.insert(application.0.to_owned(), application.1);
         if application.0 == "serverIR" && compiled.policies != "{}" {
             scenario.insert("policies".to_owned(), read(&compiled.policies)?);
         }
-        let world = read::<Map<String, Value>>(params)?.into_iter();
-        scenario.extend(
-            world.filter(|(key, value)| WORLD_KEYS.contains(&key.as_str()) && !value.is_null()),
-        );
+        for (key, value) in read::<Map<String, Value>>(params)? {
+            if WORLD_KEYS.contains(&key.as_str()) && !value.is_null() {
+                scenario.insert(key, value);
+            }
+        }
         scenario.insert(
             "steps".to_owned(),
             self.calls.iter().map(Call::step).collect::<Result<_, _>>()?,
@@ -159,15 +170,16 @@ impl Call {
         if self.params != "{}" {
             step["params"] = read(&self.params)?;
         }
-        let mut expected =
-            self.answer.as_ref().map(|answer| read::<Value>(answer.get())).transpose()?;
+        let Some(answer) = &self.answer else { return Ok(step) };
+        let mut expected: Value = read(answer.get())?;
+        // A state is the application's own value, so all of it is expected, even if it is `null`.
         if self.method != "authority/getState" {
-            expected.iter_mut().for_each(keep_outcome);
-            expected.take_if(|expected| expected.is_null());
+            keep_outcome(&mut expected);
+            if expected.is_null() {
+                return Ok(step);
+            }
         }
-        if let Some(expected) = expected {
-            step["expect"] = expected;
-        }
+        step["expect"] = expected;
         Ok(step)
     }
 }
@@ -182,10 +194,14 @@ fn keep_outcome(answer: &mut Value) {
     for (key, part) in answer {
         match (key.as_str(), part) {
             ("outcomes" | "firings", Value::Array(parts)) => {
-                parts.iter_mut().for_each(keep_outcome)
+                for item in parts.iter_mut() {
+                    keep_outcome(item);
+                }
             }
             ("diagnostics", Value::Array(diagnostics)) => {
-                diagnostics.iter_mut().for_each(keep_cause)
+                for item in diagnostics.iter_mut() {
+                    keep_cause(item);
+                }
             }
             ("diagnostic", diagnostic @ Value::Object(_)) => keep_cause(diagnostic),
             _ => {}
@@ -203,15 +219,15 @@ fn keep_cause(diagnostic: &mut Value) {
 
 /// The stored states that do not hold their `initialValue`.
 fn changed_states(testbed: &mut Testbed) -> Result<Map<String, Value>, CallError> {
-    let (program, mut states, mut room) = (testbed.program().clone(), Map::new(), MAX_BYTES);
+    let (program, mut states, mut bytes_left) = (testbed.program().clone(), Map::new(), MAX_BYTES);
     for state in program.ir().states.iter().filter(|state| state.derivation.is_none()) {
         let Ok(value) = testbed.get_state(state.id.as_str()) else { continue };
         if state.initial_value.as_ref().is_some_and(|initial| value == initial.into()) {
             continue;
         }
         let text = serde_json::to_string(&value)?;
-        if text.len() <= MAX_EXPECTED_BYTES.min(room) {
-            room -= text.len();
+        if text.len() <= MAX_EXPECTED_BYTES.min(bytes_left) {
+            bytes_left -= text.len();
             states.insert(state.id.as_str().to_owned(), read(&text)?);
         }
     }

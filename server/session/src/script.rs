@@ -46,7 +46,7 @@ pub struct Script {
 }
 
 impl Script {
-    /// `text` has no BOM.
+    /// Reads a script, or says what is wrong with it and where. `text` has no BOM.
     pub fn parse(text: &str) -> Result<Self, (CallError, Position)> {
         let (value, shape_errors) = shape::decode::<Value>(text).map_err(
             |SyntaxError { message, line, column, .. }| {
@@ -82,7 +82,7 @@ impl Script {
     }
 }
 
-/// What is often given in place of a script.
+/// The message for a document that is often given in place of a script, if `value` is one.
 fn other_document(value: Value) -> Option<&'static str> {
     if value.get("nodes").is_some() {
         Some("this is a graph, not a transaction script; the graph comes first, then the script")

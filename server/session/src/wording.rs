@@ -1,11 +1,12 @@
 //! Putting users' text and counts into messages.
 
-/// A word of the caller's in backticks, cut short if it would drown the message.
+/// Puts a word that the caller wrote in backticks, cut short if it is long.
 pub fn quoted(word: &str) -> String {
     format!("`{}`", axiom_schema::shortened(word, 100))
 }
 
-/// Users' text as one line that cannot steer a terminal or a CI runner, or reorder what it shows.
+/// Escapes a user's text, so that it is one line that cannot steer a terminal or a CI runner, or
+/// reorder what is shown.
 pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -21,14 +22,14 @@ pub fn inert(text: &str) -> String {
     without_runner_commands(&shown, r"\u{23}")
 }
 
-/// GitHub Actions and Azure Pipelines obey these anywhere in a line. `hash` is another way to write
-/// `#`.
+/// Breaks up the commands that GitHub Actions and Azure Pipelines obey anywhere in a line. `hash`
+/// is how the format of `text` escapes a `#`.
 pub fn without_runner_commands(text: &str, hash: &str) -> String {
     text.replace("##[", &format!("#{hash}[")).replace("##vso[", &format!("#{hash}vso["))
 }
 
-/// Users' text at the start of a line, where GitHub Actions takes `::` for a command however far it
-/// is indented.
+/// As [`inert`], for text that starts a line. GitHub Actions takes `::` there for a command,
+/// however far it is indented.
 pub fn inert_at_line_start(text: &str) -> String {
     let text = inert(text);
     if text.trim_start().starts_with("::") { text.replacen(':', r"\u{3a}", 1) } else { text }

@@ -82,9 +82,10 @@ fn machine(arguments: &Arguments, applied: &Applied) -> Result<Value, CallError>
         // A revision means something only within one process.
         outcome.retain(|key, _| key != "revision" && (committed || key != "change"));
     }
-    let mut answer = match applied.is_list {
-        true => json!({"committed": committed, "accepted": accepted, "transactions": outcomes}),
-        false => outcomes.remove(0),
+    let mut answer = if applied.is_list {
+        json!({"committed": committed, "accepted": accepted, "transactions": outcomes})
+    } else {
+        outcomes.remove(0)
     };
     if let Some(verdicts) = &applied.verdicts {
         (answer["accepted"], answer["scenarios"]) =
@@ -138,8 +139,9 @@ fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> 
         }
     }
     let changes = counted(count, "change");
-    Ok(match arguments.dry_run {
-        true => format!("{lines}{tested}Dry run: {changes} would be saved to {path}.\n"),
-        false => format!("{lines}{tested}Saved {changes} to {path}.\n"),
+    Ok(if arguments.dry_run {
+        format!("{lines}{tested}Dry run: {changes} would be saved to {path}.\n")
+    } else {
+        format!("{lines}{tested}Saved {changes} to {path}.\n")
     })
 }

@@ -93,10 +93,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
             if old.is_some() { "Updated" } else { "Wrote" }
         )
     };
-    print(
-        &(changes.iter().map(|change| format!("- {}\n", inert(change))).collect::<String>()
-            + &outcome),
-    )?;
+    let list: String = changes.iter().map(|change| format!("- {}\n", inert(change))).collect();
+    print(&(list + &outcome))?;
     file.tell("warning", &deployment.check(&plan, &program, None));
     Ok(Status::Success)
 }
@@ -134,7 +132,8 @@ impl File<'_> {
         if self.drop_derived_conflicts()? {
             let (name, command) = (self.path.display(), self.command());
             let message = format!(
-                "{name} has a merge conflict over its plan; to settle it, run `{command} --update`"
+                "{name} has a merge conflict over its plan; to settle it, run `{command} \
+                 --update`"
             );
             return Err(CommandError::wrong(message));
         }

@@ -1,4 +1,4 @@
-//! A finding for people: its message, and carets under the text at fault.
+//! A finding for people: its message, and carets under the text that it is about.
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};

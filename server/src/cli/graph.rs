@@ -72,7 +72,8 @@ fn with_advice(cause: &Undrawable, focus: Option<Focus>) -> CallError {
             return CallError::invalid_params(cause.to_string()).suggesting(*suggestion);
         }
         (Undrawable::NotShown { .. }, _) => {
-            "--view flow shows actions, states, events and outside sources, and --view data entities and what holds them"
+            "--view flow shows actions, states, events and outside sources, and --view data \
+             entities and what holds them"
         }
         (Undrawable::TooLarge, None) => "draw a part of it with --focus ID",
         (Undrawable::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => {

@@ -18,13 +18,10 @@ pub(super) fn run(folder: &Path) -> Result<Status, CommandError> {
     };
     let [graph, scenario, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
     print(&format!(
-        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to it.\n\
-         Changes leave a history in a hidden file beside the graph; {git}.\n\n\
-         Next:\n  \
-         axiom check {graph}\n  \
-         axiom test {scenario}\n  \
-         axiom query {graph} getWriters '{{\"stateId\": \"state_tasks\", \"detail\": \"summary\"}}'\n  \
-         axiom apply {graph} {script} --test {scenario}\n  \
-         axiom mcp {graph}    # for agents; editors run `axiom lsp`\n"
+        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to \
+         it.\nChanges leave a history in a hidden file beside the graph; {git}.\n\nNext:\n  axiom \
+         check {graph}\n  axiom test {scenario}\n  axiom query {graph} getWriters '{{\"stateId\": \
+         \"state_tasks\", \"detail\": \"summary\"}}'\n  axiom apply {graph} {script} --test \
+         {scenario}\n  axiom mcp {graph}    # for agents; editors run `axiom lsp`\n"
     ))
 }

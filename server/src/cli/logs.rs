@@ -4,7 +4,8 @@ use tracing_subscriber::EnvFilter;
 
 use super::progress;
 
-/// salsa logs a line for each node that is checked, so it is heard only when it is named.
+/// The filter in `AXIOM_LOG`, or else `default`. salsa logs a line for each node that is checked,
+/// so it is off unless the filter names it.
 fn filter(default: &str) -> EnvFilter {
     let wanted = std::env::var("AXIOM_LOG")
         .ok()
@@ -25,7 +26,8 @@ pub(super) fn as_json() {
         .with_env_filter(filter("warn,axiom=info"));
     logs.with_writer(|| progress::Stderr).log_internal_errors(false).init();
     std::panic::set_hook(Box::new(|panic| {
-        // A formatted message may quote a value of the application.
+        // Only a literal message is logged, since a formatted one may quote a value of the
+        // application.
         let (cause, place) =
             (panic.payload().downcast_ref::<&str>(), panic.location().map(ToString::to_string));
         tracing::error!(cause, place, "a thread panicked");

@@ -21,7 +21,8 @@ pub(super) struct Arguments {
     /// Their version (%B)
     theirs: PathBuf,
     /// The length of a conflict marker (%L)
-    #[arg(default_value_t = markers::USUAL_SIZE as u16, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(default_value_t = markers::USUAL_SIZE as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     marker_size: u16,
     /// Where both sides changed one value, take this side's. All else is merged as usual
     #[arg(long, value_enum)]

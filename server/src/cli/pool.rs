@@ -12,8 +12,8 @@ const STACK_BYTES: usize = 64 << 20;
 /// Makes the calling thread the first worker, and starts one for each other core. Work that is too
 /// small to share therefore never leaves the calling thread.
 pub(super) fn start() {
-    // Rayon gives up on the whole pool if one thread cannot start. So the threads are started first,
-    // and the pool is as large as they allow.
+    // Rayon gives up on the whole pool if one thread cannot start. So the threads are started
+    // first, and the pool is as large as they allow.
     let mut waiting = Vec::new();
     for _ in 0..helper_count() {
         let (sender, receiver) = mpsc::channel::<ThreadBuilder>();
@@ -33,13 +33,15 @@ pub(super) fn start() {
         .expect("nothing has used the pool yet");
 }
 
-/// At least one, since the calling thread may be blocked while another thread hands work to the pool.
+/// At least one, since the calling thread may be blocked while another thread hands work to the
+/// pool.
 fn helper_count() -> usize {
     let other_cores = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
     if other_cores <= 1 {
         return 1;
     }
-    // A cap on memory counts a stack in full, so the stacks may take only an eighth of what is left.
+    // A cap on memory counts a stack in full, so the stacks may take only an eighth of what is
+    // left.
     let affordable = left_to_map().map_or(usize::MAX, |bytes| bytes / 8 / STACK_BYTES);
     other_cores.min(affordable).max(1)
 }

@@ -22,7 +22,8 @@ pub(super) struct Arguments {
     /// A graph file
     graph: PathBuf,
     /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(value_parser = address)]
     listen: SocketAddr,
     /// Opens a second port, for metrics, subscriptions and dead letters. Beyond loopback it needs
     /// AXIOM_ADMIN_TOKEN
@@ -76,14 +77,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let adopted = data::adopt(&setup.adapters, &setup.program, purpose, &arguments.data)?;
     if adopted.has_foreign_effects {
         tracing::warn!(
-            "the store holds unfinished effects that a deployment may have asked for, so they wait for one"
+            "the store holds unfinished effects that a deployment may have asked for, so they \
+             wait for one"
         );
     }
     (setup.loaded, setup.settings.holds_earlier_effects) =
         (Some(adopted.stored), adopted.has_foreign_effects);
     (setup.http.page, setup.admin) = (page, admin);
     progress::end();
-    // Nobody need be reading stdout.
+    // The server runs on even if this cannot be printed.
     let announce = |address| drop(print(&format!("listening on http://{address}\n{admin_line}")));
     let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));
     runtime.block_on(context.sources_closed());
@@ -98,8 +100,8 @@ fn development(
 ) -> Result<Setup, CommandError> {
     if !arguments.listen.ip().is_loopback() {
         return Err(CommandError::not_done(format!(
-            "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
-             --deployment",
+            "a development server listens on loopback only. To listen on {}, run `axiom \
+             deployment`, and serve with --deployment",
             arguments.listen
         )));
     }
@@ -119,14 +121,14 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, CommandError
     };
     let principals: Principals =
         json::parse_exact(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
-    // By number, since its token is a secret.
+    // Messages name a principal by its number, since its token is a secret.
     for (number, principal) in
         (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null())
     {
         if principal.as_record().is_none() {
             return Err(wrong(format!("principal number {number} is not an object")));
         }
-        // A scenario may hold such a principal on purpose.
+        // This is only a warning, since a scenario may hold such a principal on purpose.
         for misfit in program.principal_misfits(principal) {
             tracing::warn!("{}: in principal number {number}, {misfit}", path.display());
         }

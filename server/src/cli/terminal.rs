@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::{CommandError, Status, progress};
 
-/// A reader that has seen enough, such as `head`, is no failure.
+/// Writes to stdout. A closed pipe is not an error, since a reader such as `head` may have seen
+/// enough.
 pub(super) fn print(text: &str) -> Result<Status, CommandError> {
     match progress::aside(|| {
         io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())

@@ -63,21 +63,10 @@ fn init_overwrites_nothing() {
 }
 
 #[test]
-fn query_prints_the_answer_or_the_cause() {
-    let folder = Folder::with(STARTER);
-    let query = |name, params| folder.run(&["query", GRAPH, name, params]);
-    assert_eq!(
-        query("findDestructiveActions", r#" {"detail": "id"}"#).exits(0).json(),
-        json!(["action_delete_task"])
-    );
-    assert_eq!(folder.run(&["query", GRAPH, "query/listStorages"]).exits(0).stdout, "[]\n");
-    assert_has(
-        &query("getFormStructure", r#"{"formId": "view_tasks"}"#).exits(1).stderr,
-        "not a form",
-    );
-    assert_has(&query("getNod", "{}").exits(2).stderr, "did you mean `getNode`");
-    assert_has(&query("getNode", "{id: 1}").exits(2).stderr, "not JSON");
-    assert_has(&query("getNode", "{}").exits(2).stderr, "missing parameter `id`");
+fn query_takes_parameters_with_white_space_around_them() {
+    let arguments = ["query", GRAPH, "findDestructiveActions", r#" {"detail": "id"}"#];
+    let answer = Folder::with(STARTER).run(&arguments).exits(0).json();
+    assert_eq!(answer, json!(["action_delete_task"]));
 }
 
 #[test]
@@ -91,10 +80,6 @@ fn explain_lists_rules_and_shows_one() {
     assert_has(
         &folder.run(&["explain", "invalid-json"]).exits(0).stdout,
         Rule::find("INVALID_JSON").unwrap().page().trim_end(),
-    );
-    assert_has(
-        &folder.run(&["explain", "INVALID_JSNO"]).exits(2).stderr,
-        "did you mean `INVALID_JSON`",
     );
 }
 

@@ -29,6 +29,8 @@ fn the_tour_gives_the_answers_that_the_readme_quotes() {
         let row = readme.lines().find(|line| line.starts_with(&start)).unwrap();
         let quotes: Vec<_> = row.split('|').nth(3).unwrap().split('`').skip(1).step_by(2).collect();
         assert!(!quotes.is_empty());
-        quotes.into_iter().for_each(|quote| assert_has(answer, quote));
+        for quote in quotes {
+            assert_has(answer, quote);
+        }
     }
 }

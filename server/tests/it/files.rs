@@ -48,7 +48,9 @@ fn two_processes_lose_none_of_their_commits() {
         for name in [GRAPH, "link"] {
             let mut client = Client::start(folder.command(AXIOM, &["rpc", name]));
             scope.spawn(move || {
-                (0..200).for_each(|n| drop(client.commit(addition(&format!("{name}{n}")))))
+                for n in 0..200 {
+                    client.commit(addition(&format!("{name}{n}")));
+                }
             });
         }
     });
@@ -334,12 +336,9 @@ fn another_file_is_replaced_only_with_overwrite() {
         for (path, in_the_way) in
             [("other.axiom.json", "other.axiom.json"), ("moved.axiom.json", "moved.policies.json")]
         {
-            let refusal = client.refused("SAVE_FAILED", "graph/save", json!({"path": path}));
-            assert_has(
-                refusal["message"].as_str().unwrap(),
-                &format!("{in_the_way} exists already"),
-            );
-            assert_has(refusal["message"].as_str().unwrap(), "`overwrite: true`");
+            let error = client.refused("SAVE_FAILED", "graph/save", json!({"path": path}));
+            assert_has(error["message"].as_str().unwrap(), &format!("{in_the_way} exists already"));
+            assert_has(error["message"].as_str().unwrap(), "`overwrite: true`");
             client.refused("SAVE_FAILED", "graph/new", json!({"id": "new", "path": path}));
         }
         assert_eq!(folder.names(), [GRAPH, "moved.policies.json", "other.axiom.json"]);

@@ -109,9 +109,9 @@ fn the_overview_stays_under_8_kb_and_counts_what_it_leaves_out() {
         }
         let folder = holding(nodes);
         let mut graph = parse(&folder.read(GRAPH));
-        ["id", "name", "principalEntityId"]
-            .into_iter()
-            .for_each(|key| graph[key] = stem.repeat(20).into());
+        for key in ["id", "name", "principalEntityId"] {
+            graph[key] = stem.repeat(20).into();
+        }
         folder.write(GRAPH, graph.to_string());
 
         let ran = folder.run(&["query", GRAPH, "getOverview"]).exits(0);

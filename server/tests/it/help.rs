@@ -39,7 +39,9 @@ fn every_command_has_examples_that_work() {
     for command in commands(&overview).chain([""]) {
         let folder = Folder::empty();
         folder.run(&["init"]).exits(0);
-        ["old.axiom.json", "theirs.axiom.json"].iter().for_each(|name| folder.write(name, STARTER));
+        for name in ["old.axiom.json", "theirs.axiom.json"].iter() {
+            folder.write(name, STARTER);
+        }
         if command == "data" {
             folder
                 .pipe(

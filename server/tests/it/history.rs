@@ -122,7 +122,9 @@ fn a_crash_at_any_point_leaves_a_commit_in_both_files_or_in_neither() {
     ] {
         let folder = Folder::with(graph);
         folder.write(HISTORY, history);
-        temporary.into_iter().for_each(|text| folder.write(TEMPORARY, text));
+        if let Some(text) = temporary {
+            folder.write(TEMPORARY, text);
+        }
         assert_eq!(all(&folder), expected);
         assert_eq!(folder.read(HISTORY), history);
         folder.serve().commit(addition("c"));
@@ -176,9 +178,9 @@ fn a_newer_format_or_another_file_is_refused_and_left_alone() {
             json!({"operations": [addition("a")]}),
         );
         for error in [read, written] {
-            [HISTORY, cause]
-                .iter()
-                .for_each(|part| assert_has(error["message"].as_str().unwrap(), part));
+            for part in [HISTORY, cause].iter() {
+                assert_has(error["message"].as_str().unwrap(), part);
+            }
         }
         assert_eq!(
             (folder.read(GRAPH), folder.read(HISTORY)),

@@ -60,9 +60,9 @@ fn in_a_scenario() {
         format!("{{\"graph\": \"{GRAPH}\",\n\"expectedState\": {{\"last\": {ROUNDED}}}}}"),
     );
     let shown = folder.run(&["test"]).exits(1).stdout;
-    ["a.axiom-test.json:2:27", "/expectedState/last", ADVICE]
-        .into_iter()
-        .for_each(|part| assert_has(&shown, part));
+    for part in ["a.axiom-test.json:2:27", "/expectedState/last", ADVICE] {
+        assert_has(&shown, part);
+    }
 }
 
 #[test]
@@ -70,8 +70,8 @@ fn in_the_arguments_of_a_tool_but_not_in_the_id_of_a_request() {
     let folder = feed();
     let quoted =
         json!({"method": "start", "params": json!({"principals": {"a": ROUNDED}}).to_string()});
-    let refusal = Agent::start(&folder, &[GRAPH]).refused("INVALID_PARAMS", "authority", quoted);
-    assert_eq!(refusal["pointer"], "/params/principals/a");
+    let error = Agent::start(&folder, &[GRAPH]).refused("INVALID_PARAMS", "authority", quoted);
+    assert_eq!(error["pointer"], "/params/principals/a");
 
     // This one is past every integer type, so only its text shows it.
     let arguments = r#"{"method": "start", "principals": {"a": 123456789012345678901234567890}}"#;
@@ -97,9 +97,9 @@ fn in_a_request_to_a_server_but_not_in_its_unknown_keys() {
         let request = json!({"protocol": "axiom.protocol.v1", "kind": "invoke", "actionId": "a", key: {"n": ROUNDED}});
         Request::<Value>::parse(&request.to_string())
     };
-    let refusal = request("arguments").unwrap_err();
-    assert_has(&refusal.diagnostics[0].message, "in `arguments`, at line 1 column 81");
-    assert_has(&refusal.diagnostics[0].message, ADVICE);
+    let error = request("arguments").unwrap_err();
+    assert_has(&error.diagnostics[0].message, "in `arguments`, at line 1 column 81");
+    assert_has(&error.diagnostics[0].message, ADVICE);
     assert!(request("sentAt").is_ok());
 }
 
@@ -114,11 +114,11 @@ fn in_an_operation_if_it_is_past_64_bits() {
     let request = format!(
         r#"{{"jsonrpc": "2.0", "id": 1, "method": "transaction/run", "params": {script}}}"#
     );
-    let refusal = format!("/operations/0/value/a/1: {}", axiom_schema::json::ROUNDED_INTEGER);
-    assert_eq!(folder.pipe(&["rpc", GRAPH], request).json()["error"]["message"], refusal);
+    let error = format!("/operations/0/value/a/1: {}", axiom_schema::json::ROUNDED_INTEGER);
+    assert_eq!(folder.pipe(&["rpc", GRAPH], request).json()["error"]["message"], error);
     assert_has(
         &folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stderr,
-        &format!("<stdin>:1:97: {refusal}"),
+        &format!("<stdin>:1:97: {error}"),
     );
     assert_eq!(folder.read(GRAPH), before);
 }

@@ -26,6 +26,8 @@ mod refactorings;
 mod released;
 mod review;
 mod scenarios;
+mod snapshots;
+mod spans;
 mod support;
 mod transactions;
 mod walks;

@@ -71,8 +71,8 @@ fn it_expects_outcomes_and_not_wording() {
         );
     }
     let scenario = on(&mut client, &authority, "record", json!({"name": "\"<b>|\n::error::"}));
-    let refusal = json!({"code": "PRECONDITION_FAILED", "details": {"failureMode": "too-low"}});
-    assert_eq!(scenario["steps"][0]["expect"], json!({"ok": false, "diagnostics": [refusal]}));
+    let error = json!({"code": "PRECONDITION_FAILED", "details": {"failureMode": "too-low"}});
+    assert_eq!(scenario["steps"][0]["expect"], json!({"ok": false, "diagnostics": [error]}));
     assert_eq!(scenario["expectedState"]["last"], 4);
     assert!(!run(&folder, &scenario, 0).contains("\n::error::"));
 

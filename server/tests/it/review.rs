@@ -141,7 +141,9 @@ fn a_hostile_name_stays_text() {
 #[test]
 fn markdown_fits_a_comment() {
     let folder = Folder::with(starter_with(|nodes| {
-        (0..900).for_each(|n| nodes[format!("n{n}")] = json!({"name": "é".repeat(400)}))
+        for n in 0..900 {
+            nodes[format!("n{n}")] = json!({"name": "é".repeat(400)});
+        }
     }));
     let page = folder.run(&["diff", "/dev/null", GRAPH, "--format", "markdown"]).exits(0).stdout;
     assert!(page.len() < 65_536);

@@ -49,8 +49,8 @@ fn agents_and_editors_pass_over_them_too() {
     let folder = project(true);
     let mut agent = Agent::start(&folder, &[]);
     assert_eq!(agent.json("run_scenarios", json!({}))["passed"], 1);
-    let refusal = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getOverview"}));
-    assert_eq!(refusal["graphFiles"], json!(["app/app.axiom.json"]));
+    let error = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getOverview"}));
+    assert_eq!(error["graphFiles"], json!(["app/app.axiom.json"]));
     let symbols =
         Editor::start(&folder, json!({})).call("workspace/symbol", json!({"query": "state_tasks"}));
     assert_eq!(items(&symbols).iter().filter(|symbol| symbol["name"] == "state_tasks").count(), 1);

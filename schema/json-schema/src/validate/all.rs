@@ -87,8 +87,8 @@ impl Explainer<'_> {
         self.errors.push(SchemaError::new(error, message));
     }
 
-    /// Given the errors of each form of a choice, those of the form that the value at `at` was meant
-    /// to have. That is the one with the fewest errors among those that are not ruled out.
+    /// Given the errors of each form of a choice, those of the form that the value at `at` was
+    /// meant to have. That is the one with the fewest errors among those that are not ruled out.
     fn meant_form<'e>(
         &self,
         forms: &'e [Vec<ValidationError<'static>>],

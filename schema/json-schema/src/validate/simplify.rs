@@ -58,7 +58,8 @@ impl Simplifier<'_> {
 
     fn reference(&mut self, name: &str) -> Value {
         if !self.kept.contains_key(name) {
-            // The name is entered first, so that a definition that refers to itself is visited once.
+            // The name is entered first, so that a definition that refers to itself is visited
+            // once.
             self.kept.insert(name.to_owned(), json!({}));
             if let Some(definition) = self.definitions.get(name) {
                 self.kept[name] = self.simplify(definition);

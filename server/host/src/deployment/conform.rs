@@ -60,7 +60,8 @@ pub(super) fn named(pointer: &str) -> String {
     VOCABULARY.name(pointer)
 }
 
-/// A reviewer may read the first of two keys, where a parser takes the last.
+/// Adds an error for each key that is written twice. A reviewer may read the first of the two,
+/// where a parser takes the last.
 pub(super) fn repeated_keys(text: &str, at: &str, errors: &mut Vec<DeploymentError>) {
     let mut seen = HashSet::new();
     for (key, value) in json::members(text).unwrap_or_default() {

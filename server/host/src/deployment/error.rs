@@ -2,7 +2,8 @@
 
 use axiom_schema::json::pointer_step;
 
-/// It quotes no value from the file that could be a secret.
+/// One thing that is wrong with a deployment. It quotes no value from the file that could be a
+/// secret.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DeploymentError {
@@ -12,6 +13,7 @@ pub struct DeploymentError {
     pub remedy: Remedy,
 }
 
+/// What the user has to do about an error.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
     /// The message says how.

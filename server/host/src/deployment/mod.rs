@@ -44,7 +44,8 @@ impl Deployment {
             Some(VERSION) => conform::repeated_keys(text, "", &mut errors),
             Some(newer @ VERSION..) => {
                 refuse(format!(
-                    "the deployment has version {newer}, and this axiom reads {VERSION}; install a newer axiom"
+                    "the deployment has version {newer}, and this axiom reads {VERSION}; install \
+                     a newer axiom"
                 ));
             }
             _ => refuse(format!(
@@ -95,7 +96,7 @@ impl Deployment {
         errors
     }
 
-    /// Without the bindings of resources that the plan no longer has.
+    /// The deployment without the bindings of resources that the plan does not have.
     fn in_use(&self, plan: &Plan, ir: &ServerIr) -> Self {
         let mut document = self.document.clone();
         for section in Section::ALL {
@@ -114,7 +115,7 @@ impl Deployment {
                 other => other.to_string(),
             });
             let at: String = keys.map(|key| pointer(&[&key])).collect();
-            // What comes before "expected" quotes the value.
+            // serde quotes the value before ", expected", and a value may be a secret.
             let cause = error.inner().to_string();
             let wanted =
                 cause.rsplit_once(", expected ").map(|(_, wanted)| format!("must be {wanted}"));

@@ -48,7 +48,8 @@ impl Section {
     }
 }
 
-/// An authority can reach no operation but these, so grants are checked once, at the start.
+/// The grants that a program needs. An authority can reach no other operation, so grants are
+/// checked only once, at the start.
 pub(super) fn grants(program: &Program) -> Grants {
     let ir = program.ir();
     let operations =
@@ -69,11 +70,12 @@ pub(super) fn grants(program: &Program) -> Grants {
             .or_default()
             .push(format!("{}.batch", operation.id));
     }
-    let is_emptied = policies.server_cache.iter().any(|policy| !policy.invalidate_on.is_empty());
-    for (name, _) in
-        [("lookup", has_cache(program)), ("invalidate", is_emptied)].into_iter().filter(|it| it.1)
-    {
-        grants.entry(CACHE.to_owned()).or_default().push(name.to_owned());
+    if has_cache(program) {
+        let of_cache = grants.entry(CACHE.to_owned()).or_default();
+        of_cache.push("lookup".to_owned());
+        if policies.server_cache.iter().any(|policy| !policy.invalidate_on.is_empty()) {
+            of_cache.push("invalidate".to_owned());
+        }
     }
     grants
 }

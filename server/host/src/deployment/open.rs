@@ -35,21 +35,22 @@ impl Deployment {
         let file: File = self.in_use(plan, ir).read()?;
         let mut failed = Errors(Vec::new());
         let persistence =
-            failed.keep(&["persistence"], file.persistence.open_for(context, &program));
+            failed.check(&["persistence"], file.persistence.open_for(context, &program));
         let authenticator = (file.authentication.as_ref())
-            .and_then(|it| failed.keep(&["authentication"], it.open(context, &program)));
+            .and_then(|it| failed.check(&["authentication"], it.open(context, &program)));
         let blob_stores =
-            failed.bind(Section::Storages, &file.storages, |it, id| it.open(context, id));
-        let integrations = failed.bind(Section::Integrations, &file.integrations, |it, id| {
-            it.open(context, &program, id)
-        });
+            failed.open_section(Section::Storages, &file.storages, |it, id| it.open(context, id));
+        let integrations =
+            failed.open_section(Section::Integrations, &file.integrations, |it, id| {
+                it.open(context, &program, id)
+            });
         let sources =
-            failed.bind(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
-        let webhooks = failed.each("webhooks", &file.webhooks, |webhook| {
+            failed.open_section(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
+        let webhooks = failed.open_list("webhooks", &file.webhooks, |webhook| {
             webhook.open(context.read(&webhook.secret)?, ir)
         });
-        let origins =
-            failed.each("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
+        let origins = failed
+            .open_list("allowedOrigins", &file.allowed_origins, |origin| origin.open(context));
         let Some(persistence) = persistence.filter(|_| failed.0.is_empty()) else {
             return Err(failed.0);
         };
@@ -82,17 +83,17 @@ impl File {
     /// What the schema allows and a start would refuse, whatever the environment holds.
     pub(super) fn errors(&self, program: &Program) -> Vec<DeploymentError> {
         let (ir, mut failed, mut earlier) = (program.ir(), Errors(Vec::new()), Vec::new());
-        failed.keep(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
+        failed.check(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
         for cause in
             self.authentication.iter().flat_map(|authentication| authentication.misfits(program))
         {
-            failed.keep::<()>(&["authentication"], Err(SetupError(cause)));
+            failed.check::<()>(&["authentication"], Err(SetupError(cause)));
         }
-        failed.each("webhooks", &self.webhooks, |webhook| {
+        failed.open_list("webhooks", &self.webhooks, |webhook| {
             earlier.push(webhook.open("a stand-in for the secret", ir)?);
             Webhooks::new(&earlier, ir).inspect_err(|_| drop(earlier.pop()))
         });
-        failed.each("allowedOrigins", &self.allowed_origins, |origin| match origin {
+        failed.open_list("allowedOrigins", &self.allowed_origins, |origin| match origin {
             Origin::Written(origin) => routes::origins(from_ref(origin)).map(drop),
             Origin::Named(_) => Ok(()),
         });
@@ -100,11 +101,11 @@ impl File {
     }
 }
 
-/// Gathers why things could not be opened.
+/// Collects the errors of the things that could not be opened, so that all are told at once.
 struct Errors(Vec<DeploymentError>);
 
 impl Errors {
-    fn keep<T>(&mut self, keys: &[&str], opened: Result<T, SetupError>) -> Option<T> {
+    fn check<T>(&mut self, keys: &[&str], opened: Result<T, SetupError>) -> Option<T> {
         let at = pointer(keys);
         match opened {
             Ok(opened) => Some(opened),
@@ -116,31 +117,33 @@ impl Errors {
         }
     }
 
-    fn bind<C, T>(
+    fn open_section<C, T>(
         &mut self,
         section: Section,
         configs: &IndexMap<String, C>,
         open: impl Fn(&C, Id) -> Result<T, SetupError>,
     ) -> HashMap<Id, T> {
-        let configs = configs.iter().map(|(id, config)| (Id::new(id), config));
-        configs
-            .filter_map(|(id, it)| {
-                Some((id, self.keep(&[section.key(), id.as_str()], open(it, id))?))
-            })
-            .collect()
+        let mut bound = HashMap::new();
+        for (key, config) in configs {
+            let id = Id::new(key);
+            if let Some(opened) = self.check(&[section.key(), key], open(config, id)) {
+                bound.insert(id, opened);
+            }
+        }
+        bound
     }
 
-    fn each<C, T>(
+    fn open_list<C, T>(
         &mut self,
         key: &str,
         configs: &[C],
         mut open: impl FnMut(&C) -> Result<T, SetupError>,
     ) -> Vec<T> {
-        configs
-            .iter()
-            .enumerate()
-            .filter_map(|(at, it)| self.keep(&[key, &at.to_string()], open(it)))
-            .collect()
+        let mut all = Vec::new();
+        for (index, config) in configs.iter().enumerate() {
+            all.extend(self.check(&[key, &index.to_string()], open(config)));
+        }
+        all
     }
 }
 

@@ -11,11 +11,12 @@ use super::needs::{self, Section};
 use super::{Deployment, DeploymentError, Plan};
 
 impl Deployment {
-    /// Returns it with what was proposed, a line each.
+    /// A first deployment for `plan`, and a line for each provider that it proposes.
     pub fn scaffold(plan: &Plan, program: &Program) -> (Self, Vec<String>) {
-        let (provider, persistence) = match plan.inserted.is_empty() {
-            true => ("sqlite", json!({"provider": "sqlite"})),
-            false => ("postgres", json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}})),
+        let (provider, persistence) = if plan.inserted.is_empty() {
+            ("sqlite", json!({"provider": "sqlite"}))
+        } else {
+            ("postgres", json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}}))
         };
         let document =
             json!({"version": VERSION, "planHash": plan.hash(), "persistence": persistence});
@@ -103,7 +104,8 @@ impl Deployment {
             );
         };
         tell("the plan now needs", &needed, &old.grants_needed);
-        // Were it kept, a later plan could use it with no review.
+        // A grant that the plan does not need is revoked, or a later plan could use it without a
+        // review.
         tell("revoked the unneeded", &old.grants, &needed);
         old.grants.retain(|resource, operations| {
             operations.retain(|operation| {
@@ -117,7 +119,8 @@ impl Deployment {
     }
 }
 
-/// Names no variable that `written` has: two ids can give one name, and would then share an origin.
+/// Proposes a provider for a resource. It names no environment variable that occurs in `written`,
+/// since two ids can give the same name and would then share an origin.
 fn propose(section: Section, id: Id, written: &str) -> Value {
     let letter = |letter: char| {
         if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' }

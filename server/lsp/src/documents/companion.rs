@@ -68,8 +68,8 @@ impl Documents {
         ask(Reading { reader: Reader::Companion(&companion), text, graph })
     }
 
-    /// The graph of a document that is none, or why it cannot be read. `None` if the document
-    /// points to none.
+    /// The graph that a policies file, a scenario or a script belongs to, or why it cannot be read.
+    /// `None` if the document points to no graph.
     pub(crate) fn graph_of(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let document = self.open.get(uri)?;
         let path = document.path.clone()?;
@@ -84,8 +84,8 @@ impl Documents {
         Some(self.load(&graph))
     }
 
-    /// Of the graphs in the nearest folder that has any: the namesake, or the one that declares
-    /// most of the words in the script.
+    /// Picks among the graphs in the nearest folder that has any: the one with the same name as the
+    /// script, or else the one that declares most of the words in it.
     fn graph_for_script(&mut self, uri: &Url, script: &Path) -> Option<PathBuf> {
         let mut graphs = Vec::new();
         for folder in script.ancestors().skip(1) {
@@ -114,7 +114,8 @@ impl Documents {
         })
     }
 
-    /// Saved or not, by name.
+    /// The graphs in `folder`, sorted by name. One that is open in the editor counts even if it is
+    /// not saved yet.
     fn graphs_in(&self, folder: &Path) -> Vec<PathBuf> {
         let saved = listed_in(folder);
         let open = self

@@ -34,7 +34,7 @@ impl From<editor::Diagnostic> for Found {
 }
 
 impl Documents {
-    /// Nothing, for a document that is not open.
+    /// The diagnostics of a document. There are none if it is not open.
     pub(crate) fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
         let Some(file_type) = self.open.get(uri).map(|document| document.file_type) else {
             return Vec::new();
@@ -79,7 +79,8 @@ impl Documents {
         shown
     }
 
-    /// Looks for the graph of a document that is none, and notes it as the document's basis.
+    /// Looks for the graph that a policies file, a scenario or a script belongs to, and notes it as
+    /// the document's basis.
     pub(crate) fn rebase(&mut self, uri: &Url) -> Option<Result<Source, String>> {
         let graph = self.graph_of(uri);
         self.open[uri].basis =
@@ -151,7 +152,8 @@ impl Documents {
             }
             Some(Err(unreadable)) => vec![error("GRAPH_UNREADABLE", unreadable, String::new())],
             None => {
-                let message = "no *.axiom.json is in this folder or above it, so the operations are not checked";
+                let message = "no *.axiom.json is in this folder or above it, so the operations \
+                    are not checked";
                 vec![Finding::new("NO_GRAPH", Severity::Warning, message.into(), String::new())]
             }
         };
@@ -189,7 +191,8 @@ fn placed(text: &str, findings: Vec<Finding>) -> Vec<Found> {
         .collect()
 }
 
-/// On the string, word or character at a position as the command line counts them.
+/// An error that marks the string, word or character at `position`, which counts lines and columns
+/// as the command line does.
 fn unreadable(code: &'static str, message: String, text: &str, position: Position) -> Found {
     let line = without_bom(text).splitn(position.line, '\n').last().unwrap_or_default();
     let rest = line

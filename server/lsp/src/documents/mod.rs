@@ -139,7 +139,8 @@ impl Documents {
         Ok(Source::Disk(real))
     }
 
-    /// `source` is from a [`Self::load`] for the message in hand.
+    /// The URI and the text of `source`, which [`Self::load`] must have given while the current
+    /// message is handled.
     pub(super) fn text<'a>(&'a self, source: &'a Source) -> (&'a Url, &'a Text) {
         match source {
             Source::Open(uri) => (uri, &self.open[uri].text),
@@ -165,7 +166,9 @@ impl Documents {
 
     pub(super) fn forget_analyses(&mut self) {
         self.on_disk.clear();
-        self.open.values_mut().for_each(|document| document.text.forget_analysis());
+        for document in self.open.values_mut() {
+            document.text.forget_analysis();
+        }
     }
 }
 
@@ -179,8 +182,8 @@ fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }
 
-/// By way of `path` if possible: an editor takes the real path of a file in a linked folder for
-/// another file.
+/// The URI of a file. It is made from `path` if possible, since an editor takes the real path of a
+/// file in a linked folder for another file.
 fn file_uri(path: &Path, real: &Path) -> Option<Url> {
     let without_dots = Url::from_file_path(path).ok().and_then(|uri| Url::parse(uri.as_str()).ok());
     let leads_there = |uri: &Url| file_path(uri).is_some_and(|path| real_path(&path) == real);

@@ -22,9 +22,13 @@ pub(super) fn render(picture: &Picture) -> String {
         text += &format!("  {} [{look}, label=<{}>]\n", key(picture, at), table(card));
     }
     for arrow in &picture.arrows {
-        let label = (!arrow.label.is_empty()).then(|| format!("label=<{}>", escaped(&arrow.label)));
-        let look: Vec<_> =
-            label.into_iter().chain(arrow.is_deferred.then(|| "style=dashed".to_owned())).collect();
+        let mut look = Vec::new();
+        if !arrow.label.is_empty() {
+            look.push(format!("label=<{}>", escaped(&arrow.label)));
+        }
+        if arrow.is_deferred {
+            look.push("style=dashed".to_owned());
+        }
         let look = if look.is_empty() { String::new() } else { format!(" [{}]", look.join(", ")) };
         text += &format!("  {} -> {}{look}\n", key(picture, arrow.from), key(picture, arrow.to));
     }

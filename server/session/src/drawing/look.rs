@@ -20,7 +20,9 @@ pub(super) fn legible(mut picture: Picture) -> Picture {
             let left_out = card.fields.drain(MOST_FIELDS - 1..).count();
             card.fields.push(("…".to_owned(), counted(left_out, "more field")));
         }
-        card.fields.iter_mut().for_each(|field| *field = (line(&field.0), line(&field.1)));
+        for field in card.fields.iter_mut() {
+            *field = (line(&field.0), line(&field.1));
+        }
     }
     for arrow in picture.arrows.iter_mut().filter(|arrow| !arrow.label.is_empty()) {
         arrow.label = line(&arrow.label);
@@ -28,9 +30,9 @@ pub(super) fn legible(mut picture: Picture) -> Picture {
     picture
 }
 
-/// Never blank, since Graphviz and Mermaid refuse an empty label.
+/// `text` as one short line. It is never blank, since Graphviz and Mermaid refuse an empty label.
 pub(super) fn line(text: &str) -> String {
-    // XML has no way to write the first two.
+    // XML has no way to write U+FFFE and U+FFFF.
     let text = inert(text)
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
         .replace(['\t', '\u{2028}', '\u{2029}'], " ");

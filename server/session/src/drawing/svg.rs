@@ -78,7 +78,8 @@ fn style() -> String {
     )
 }
 
-/// A generous guess, since the font is the viewer's.
+/// A generous guess at the width of `text`, which cannot be measured since the viewer picks the
+/// font.
 fn width(text: &str, font_size: f64) -> f64 {
     let ems = text.chars().map(|character| match character {
         ' ' | 'i' | 'j' | 'l' | '.' | ',' | '·' | '\'' => 0.3,
@@ -137,9 +138,10 @@ fn arrow(arrow: &Arrow, route: &Route) -> String {
     let mut path = format!("M{} {}", points[0].x, points[0].y);
     for (from, to) in points.iter().zip(&points[1..]) {
         let middle = (from.x + to.x) / 2.0;
-        path += &match from.y == to.y || from.x == to.x {
-            true => format!("L{} {}", to.x, to.y),
-            false => format!("C{middle} {} {middle} {} {} {}", from.y, to.y, to.x, to.y),
+        path += &if from.y == to.y || from.x == to.x {
+            format!("L{} {}", to.x, to.y)
+        } else {
+            format!("C{middle} {} {middle} {} {} {}", from.y, to.y, to.x, to.y)
         };
     }
     let mut text = format!(

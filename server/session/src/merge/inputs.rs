@@ -69,7 +69,7 @@ impl Inputs {
             }
         };
         all.extend([theirs, ours]);
-        Compared::make_alike(&mut all);
+        Compared::align_policies(&mut all);
         let mut ancestors: Vec<_> = all.into_iter().map(|version| version.graph).collect();
         let [theirs, ours] =
             ancestors.split_off(ancestors.len() - 2).try_into().expect("two were split off");

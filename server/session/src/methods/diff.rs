@@ -67,7 +67,7 @@ impl Version {
                 })?;
                 let policies = self.policies.as_deref().map(policies_file).transpose()?;
                 Ok(Compared {
-                    tells_policies: policies.is_some(),
+                    knows_policies: policies.is_some(),
                     graph: graph.with_policies(policies.flatten().as_deref()),
                 })
             }
@@ -93,7 +93,7 @@ pub(super) fn diff(
         Some(to) if from.revision.or(to.revision).is_none() => {
             let old = from.graph("from", session, None)?;
             let new = to.graph("to", session, Some(&old.graph))?;
-            let [old, new] = Compared::alike([old, new]);
+            let [old, new] = Compared::with_aligned_policies([old, new]);
             return Ok(Diff::between(&old, &new));
         }
         to => (session.graph()?.current()?.graph(transaction_id.as_ref())?.clone(), to),
@@ -103,6 +103,6 @@ pub(super) fn diff(
         || Ok(Compared::whole(open.clone())),
         |to| to.graph("to", session, Some(&open)),
     )?;
-    let [old, new] = Compared::alike([old, new]);
+    let [old, new] = Compared::with_aligned_policies([old, new]);
     Ok(session.graph()?.workspace().diff(&old, &new))
 }

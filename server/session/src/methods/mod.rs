@@ -27,8 +27,8 @@ use crate::wording::quoted;
 pub use access::writes;
 pub use describe::{open_rpc, reference_page};
 
-/// A method's result. The call has already taken its turn on the session; a reply that waits must
-/// not need it again.
+/// A method's result, which may not be ready yet. The call has already had its effect on the
+/// session, and the future must not need the session again.
 pub type Reply = Pin<Box<dyn Future<Output = Result<Box<RawValue>, CallError>> + Send>>;
 
 type Handler = Box<dyn Fn(&mut Session, &str) -> Reply + Send + Sync>;
@@ -36,8 +36,8 @@ type Handler = Box<dyn Fn(&mut Session, &str) -> Reply + Send + Sync>;
 pub struct Method {
     pub name: &'static str,
     handler: Handler,
-    /// Makes, from the method's name, an object's schema whose description is the method's. Schemas
-    /// are slow to make, so they wait until someone asks.
+    /// Given the method's name, makes the schema of its parameters, whose description is that of
+    /// the method. Schemas are slow to make, so none is made until it is asked for.
     params: fn(&str, &mut SchemaGenerator) -> Value,
     result: fn(&mut SchemaGenerator) -> Value,
 }
@@ -85,7 +85,8 @@ impl Table {
         self.add_checked(name, |_| Ok(()), run);
     }
 
-    /// As [`Self::add`], with a `check` of what only the text of the parameters shows.
+    /// As [`Self::add`], with a `check` on the text of the parameters, for what parsing them would
+    /// hide.
     fn add_checked<P, R>(
         &mut self,
         name: &'static str,
@@ -143,7 +144,7 @@ impl IntoIterator for Table {
 #[serde(deny_unknown_fields)]
 struct Discover {}
 
-/// The failure for a method that is none of `names`.
+/// The error for a method that is none of `names`, with the one that was probably meant.
 pub fn unknown<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> CallError {
     fn last_word(name: &str) -> &str {
         name.rsplit(['/', '.']).next().unwrap_or(name)

@@ -16,18 +16,22 @@ use crate::params::explain;
 use crate::session::Session;
 
 const PREFIX: &str = "query/";
+const RESULT_DESCRIPTION: &str = "As the summary says. `detail` sets how nodes are written.";
 
 pub(super) fn register(table: &mut Table) {
     let mut variants = VariantNames(&[]);
-    // This fails by design, having learnt the names without the cost of a schema.
+    // serde tells a deserializer the names of the variants, which is much cheaper than making the
+    // schema. That is all this one is for, so it always fails.
     let _ = Query::deserialize(&mut variants);
     for &query in variants.0 {
         table.0.push(Method {
             // jsonrpsee wants static names, and a process builds only a few tables.
             name: format!("{PREFIX}{query}").leak(),
-            handler: Box::new(move |session, params| Box::pin(ready(answer(session, query, params)))),
+            handler: Box::new(move |session, params| {
+                Box::pin(ready(answer(session, query, params)))
+            }),
             params: |name, generator| params_schema(&name[PREFIX.len()..], generator),
-            result: |_| json!({"description": "As the summary says. `detail` sets how nodes are written."}),
+            result: |_| json!({"description": RESULT_DESCRIPTION}),
         });
     }
 }
@@ -77,6 +81,7 @@ fn params_schema(name: &str, generator: &mut SchemaGenerator) -> Value {
     params
 }
 
+/// A deserializer that only notes the names of the variants of an enum.
 struct VariantNames(&'static [&'static str]);
 
 impl<'de> Deserializer<'de> for &mut VariantNames {
@@ -97,7 +102,7 @@ impl<'de> Deserializer<'de> for &mut VariantNames {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }

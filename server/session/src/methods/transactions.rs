@@ -22,8 +22,8 @@ pub(super) fn register(table: &mut Table) {
     table.add_checked("transaction/run", check_wide_integers, run);
 }
 
-/// Parameters that end with the options of a commit. serde's `flatten` would let unknown keys
-/// through.
+/// Declares parameters that end with the options of a commit. This is a macro because serde's
+/// `flatten` would let unknown keys through.
 macro_rules! committing {
     ($(#[$doc:meta])* struct $name:ident { $($fields:tt)* }) => {
         $(#[$doc])*
@@ -46,7 +46,8 @@ macro_rules! committing {
             fn commit_options(&mut self) -> CommitOptions {
                 let mut options = CommitOptions::default();
                 (options.reason, options.actor) = (self.reason.take(), self.actor.take());
-                (options.gate, options.report) = (self.gate.unwrap_or_default(), self.report.unwrap_or_default());
+                options.gate = self.gate.unwrap_or_default();
+                options.report = self.report.unwrap_or_default();
                 options
             }
         }
@@ -164,7 +165,7 @@ fn run_options(
     options
 }
 
-/// A dry run is a read, so it takes no lock.
+/// Runs `work` as a commit. A dry run only reads, so it does not take the file's lock.
 fn attempt(
     session: &mut Session,
     options: &RunOptions,

@@ -5,16 +5,19 @@ use serde_json::value::RawValue;
 
 use crate::error::CallError;
 
-/// Each step of a pointer reads its part of the text again.
+/// How deep a pointer is followed. It is bounded because each step reads its part of the text
+/// again.
 const MAX_STEPS: usize = 32;
 
-/// `text` is JSON, and lies at the pointer `within`.
+/// Refuses the first integer that a double would round. `text` is JSON, and lies at the pointer
+/// `within`.
 pub fn check_integers(text: &str, within: &str) -> Result<(), CallError> {
     json::check_integers(text).map_err(|error| rounded(text, error.offset, within))
 }
 
-/// For operations. They judge each integer that 64 bits hold by its place, but get a wider one, or
-/// one with a point, already rounded.
+/// The check for operations. They get an integer that fits in 64 bits exactly, and judge it by
+/// where it stands. A wider one, or one written with a point, would reach them already rounded, so
+/// it is refused here.
 pub(crate) fn check_wide_integers(text: &str) -> Result<(), CallError> {
     let is_wide =
         |literal: &str| literal.parse::<i64>().is_err() && literal.parse::<u64>().is_err();

@@ -1,7 +1,8 @@
 //! JSON-RPC 2.0 over standard input and output, one message per line.
 //!
-//! One thread reads a request, runs it and writes its answer, so requests take effect in order and
-//! a round trip crosses no threads. Only an answer that is not ready yet moves to a second thread.
+//! One thread reads a request, runs it and writes its answer. So requests take effect in order, and
+//! a round trip never waits for another thread to wake. Only an answer that is not ready yet, such
+//! as an authority's, moves to a second thread.
 
 mod dispatch;
 mod id;
@@ -28,6 +29,7 @@ pub fn serve_stdio(session: Session) -> io::Result<()> {
     served
 }
 
+/// As [`serve_stdio`], on any input. `send` is given each line of the output, without its end.
 pub fn serve(
     table: Table,
     session: Session,

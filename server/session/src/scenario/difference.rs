@@ -19,7 +19,7 @@ pub(super) enum Keys {
 
 /// An expectation that does not hold.
 pub(super) struct ExpectationError {
-    /// To the expectation at fault, from the step or the file that holds it.
+    /// A JSON pointer to the expectation, from the step or the file that holds it.
     pub pointer: String,
     pub message: String,
 }

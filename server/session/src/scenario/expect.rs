@@ -1,5 +1,5 @@
-//! Holding answers against expectations. None of these is ever skipped: what cannot be compared is
-//! a miss.
+//! Comparing answers with expectations. No expectation is ever skipped: one that cannot be compared
+//! does not hold.
 
 use axiom_runtime::Value;
 use axiom_runtime::adapter::BlobInfo;
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::difference::{ExpectationError, Keys, compare};
 use super::file::{ExpectedAccess, ExpectedBlob, ExpectedResponse, ExpectedSubscription};
 
-/// How many diagnostics explain a miss.
+/// How many diagnostics are quoted to explain an expectation that does not hold.
 const EXPLANATIONS: usize = 3;
 
 pub(super) fn response(
@@ -24,7 +24,12 @@ pub(super) fn response(
         Response::Result(result) => (result.ok, &result.diagnostics, Some(result)),
         Response::Event(result) => (result.ok, &result.diagnostics, None),
         other => {
-            return vec![ExpectationError::new("", "the answer is not a result", "a result", other)];
+            return vec![ExpectationError::new(
+                "",
+                "the answer is not a result",
+                "a result",
+                other,
+            )];
         }
     };
     let modes = diagnostics
@@ -106,7 +111,8 @@ fn same_states(
     equal(key, expected.map(|ids| Some(sorted(ids.iter().map(String::as_str)))), actual)
 }
 
-/// Each expected word is an actual one. Expecting none demands none.
+/// Demands that each expected word is among the actual ones. An empty list demands that there are
+/// none.
 fn among(key: &str, expected: Option<&[String]>, actual: Vec<&str>) -> Option<ExpectationError> {
     let expected = expected?;
     let holds = expected.is_empty() == actual.is_empty()
@@ -128,19 +134,16 @@ fn sorted<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     words
 }
 
-/// Ends the last miss with what the authority said.
+/// Collects the errors, and ends the last one with what the authority said.
 fn explained(
     errors: impl IntoIterator<Item = Option<ExpectationError>>,
     diagnostics: &[Diagnostic],
 ) -> Vec<ExpectationError> {
     let mut errors: Vec<_> = errors.into_iter().flatten().collect();
     if let Some(last) = errors.last_mut() {
-        last.message.extend(
-            diagnostics
-                .iter()
-                .take(EXPLANATIONS)
-                .map(|it| format!("\n{}: {}", it.code, it.message)),
-        );
+        for Diagnostic { code, message, .. } in diagnostics.iter().take(EXPLANATIONS) {
+            last.message += &format!("\n{code}: {message}");
+        }
     }
     errors
 }

@@ -17,7 +17,7 @@ pub(super) struct Graphs {
     /// With their node counts, the one that was used last at the end. A scenario takes its graph
     /// out while it runs.
     kept: IndexMap<PathBuf, (OpenGraph, usize)>,
-    /// Stands in for every file.
+    /// If set, scenarios run on this graph in place of the file that they name.
     staged: Option<Graph>,
 }
 
@@ -48,8 +48,8 @@ impl Graphs {
     }
 }
 
-/// The same for each way to a file's folder. A link to the file is not followed, since it may have
-/// its own policies.
+/// A key that is the same however the file's folder is reached. A link to the file itself is not
+/// followed, since it may have policies of its own.
 fn identity(path: &Path) -> PathBuf {
     let in_real_folder =
         || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));

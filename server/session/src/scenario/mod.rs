@@ -1,4 +1,5 @@
-//! Scenarios, `NAME.axiom-test.json`, and conformance fixtures: one format, on two clocks.
+//! Scenarios, `NAME.axiom-test.json`, and conformance fixtures. Both have one format, and differ in
+//! the clock that they run on.
 
 mod difference;
 mod expect;
@@ -47,6 +48,7 @@ pub struct Verdict {
     pub time: Duration,
 }
 
+/// One thing that went wrong in a scenario, and where in its file.
 #[derive(Serialize)]
 pub struct ScenarioError {
     #[serde(rename = "where")]
@@ -65,7 +67,7 @@ pub fn schema() -> serde_json::Value {
 pub struct Runner {
     table: Table,
     runtime: tokio::runtime::Runtime,
-    /// For each scenario.
+    /// How long one scenario may take.
     deadline: Duration,
     graphs: Graphs,
 }
@@ -87,7 +89,7 @@ impl Runner {
         self.judge(path, Run::default())
     }
 
-    /// `store` is as `Testbed::start_on` takes it.
+    /// As [`Self::run`], with the state kept in `store` and not in memory.
     pub fn run_in(&mut self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
         self.judge(path, Run::in_store(store))
     }
@@ -117,7 +119,8 @@ impl Runner {
         Ok(Verdict { name, ok: errors.is_empty(), errors, path, time: started.elapsed() })
     }
 
-    /// Replaces `name` if the scenario gives one.
+    /// Runs the scenario in `text`, and returns what went wrong. Replaces `name` if the scenario
+    /// gives one.
     fn errors_in(
         &mut self,
         text: &str,
@@ -127,9 +130,9 @@ impl Runner {
     ) -> Result<Vec<ScenarioError>, ScenarioError> {
         let scenario = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
-        let all = run.all(scenario, &folder, &self.table, &mut self.graphs);
-        let all = async { tokio::time::timeout(self.deadline, all).await };
-        if self.runtime.block_on(all).is_err() {
+        let running = run.execute(scenario, &folder, &self.table, &mut self.graphs);
+        let timed = async { tokio::time::timeout(self.deadline, running).await };
+        if self.runtime.block_on(timed).is_err() {
             let message =
                 format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
             run.record(Err(CallError::invalid_params(message)));

@@ -1,5 +1,5 @@
-//! Running a scenario, as a client of an authority on another thread. That is what lets a deadline
-//! end the wait.
+//! Running one scenario. Its authority is on another thread, so that a deadline can end the wait
+//! for one that is stuck.
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
@@ -53,7 +53,7 @@ impl Run {
     }
 
     /// `folder` holds the scenario's file. A failed check does not stop the run.
-    pub(super) async fn all(
+    pub(super) async fn execute(
         &mut self,
         mut scenario: Scenario,
         folder: &Path,

@@ -7,7 +7,8 @@ use super::OpenGraph;
 use crate::error::CallError;
 use crate::store::saved_changes;
 
-/// Restoring is most of the cost, so it waits until a change is wanted.
+/// A change in the history. Restoring a saved one is most of the cost of reading it, so that waits
+/// until the change is wanted.
 enum Change<'a> {
     Unsaved(&'a ChangeSet),
     Saved(StoredChange),
@@ -46,8 +47,11 @@ impl OpenGraph {
         if let Some(id) = before {
             find(&mut changes, id)?;
         }
-        let restored = changes.filter_map(|change| change.map(Change::restore).transpose());
-        let mut page = restored.take(limit.unwrap_or(usize::MAX)).collect::<Result<Vec<_>, _>>()?;
+        let mut page = Vec::new();
+        while limit.is_none_or(|limit| page.len() < limit) {
+            let Some(change) = changes.next() else { break };
+            page.extend(change?.restore());
+        }
         page.reverse();
         Ok(page)
     }
@@ -76,12 +80,18 @@ impl OpenGraph {
     }
 }
 
+/// Takes changes from the iterator up to the one with this id, and returns that.
 fn find<'a>(
     changes: &mut impl Iterator<Item = Result<Change<'a>, CallError>>,
     id: &str,
 ) -> Result<Change<'a>, CallError> {
-    let found = changes.find(|change| change.as_ref().map_or(true, |change| change.id() == id));
-    found.unwrap_or_else(|| Err(WorkspaceError::UnknownChange(id.to_owned()).into()))
+    for change in changes {
+        let change = change?;
+        if change.id() == id {
+            return Ok(change);
+        }
+    }
+    Err(WorkspaceError::UnknownChange(id.to_owned()).into())
 }
 
 fn unreadable(error: std::io::Error) -> CallError {

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axiom_agent_api::{Graph, TransactionId, Unsaved, Workspace, WorkspaceError};
+use serde_json::json;
 
 use crate::authorities::Authorities;
 use crate::compiled::Compiled;
 use crate::error::CallError;
 use crate::store::{Existing, GraphFile, ReadError};
 
-/// What a commit calls once its gate has passed.
+/// The function that a commit calls to save, once its gate has passed.
 pub(crate) type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
 
 #[derive(Default)]
@@ -23,7 +24,8 @@ pub struct Session {
 }
 
 impl Session {
-    /// Drops the previous graph, with its transactions and authorities.
+    /// Makes `graph` the open one. The previous graph is dropped, with its transactions and
+    /// authorities.
     pub fn open(&mut self, graph: OpenGraph) -> &mut OpenGraph {
         self.authorities.clear();
         self.open.insert(graph)
@@ -42,8 +44,8 @@ impl Session {
 }
 
 pub struct OpenGraph {
-    /// Its history is the commits that the file lacks. Simply adopting the file's content would
-    /// lose them.
+    /// Its history holds the commits that are not in the file yet. While there are any, an outside
+    /// change to the file is not simply adopted, since that would lose them.
     workspace: Workspace,
     file: Option<GraphFile>,
     autosave: bool,
@@ -84,7 +86,8 @@ impl OpenGraph {
 
     /// A graph without nodes, in a new file if there is a `path`.
     pub(crate) fn empty(id: &str, name: &str, path: Option<&Path>) -> Result<Self, CallError> {
-        let document = serde_json::json!({"id": id, "name": name, "version": "0.1.0", "nodes": {}, "edges": {}});
+        let document =
+            json!({"id": id, "name": name, "version": "0.1.0", "nodes": {}, "edges": {}});
         let unsaved = Self::from_document(&document.to_string(), None, true)?;
         let Some(path) = path else { return Ok(unsaved) };
         GraphFile::write_new(path, unsaved.workspace.graph(None)?)
@@ -92,7 +95,7 @@ impl OpenGraph {
         Self::from_file(path, true)
     }
 
-    /// The workspace without a look at the file, for work that does not depend on it.
+    /// The workspace as it is, without checking whether the file has changed.
     pub fn workspace(&mut self) -> &mut Workspace {
         &mut self.workspace
     }
@@ -117,8 +120,8 @@ impl OpenGraph {
         Ok(&mut self.workspace)
     }
 
-    /// The newest graph or a staged one, for an authority. The authorities of one revision share
-    /// it.
+    /// Compiles the newest graph, or the staged graph of a transaction, for an authority. The
+    /// authorities of one revision share the result.
     pub fn compile(
         &mut self,
         transaction: Option<&TransactionId>,
@@ -145,8 +148,8 @@ impl OpenGraph {
             self.current()?;
             return Ok(work(&mut self.workspace, &mut |_| Ok(()))?);
         };
-        // Trouble here is told only if it comes to a save: a gate can refuse in a read-only folder
-        // too.
+        // An error from locking is kept until there is something to save, so that a gate can still
+        // give its findings in a read-only folder.
         let mut lock = file.lock().map_err(|error| error.to_string());
         match file.compare() {
             Ok(Some(update)) => {
@@ -180,12 +183,14 @@ impl OpenGraph {
         if is_own && self.file.is_some() && path.exists() {
             return self.save_in_place().map(|_| path);
         }
-        // A copy is how work is rescued from a file that has become unreadable.
+        // This goes on even if the file has become unreadable, since saving a copy is how work is
+        // rescued from it.
         if let Err(error) = self.current() {
             tracing::info!("saving the last readable graph: {:?}", error.message);
         }
         let unsaved = self.workspace.unsaved();
-        // A deleted file may have left its policies, as they were when it was last read.
+        // If the graph's own file was deleted, its policies may still lie there. They are not in
+        // the way if they are as they were last read.
         let last_saved =
             self.file.as_ref().filter(|_| is_own).map_or(unsaved.graph, GraphFile::graph);
         let existing = if overwrite {
@@ -233,6 +238,7 @@ fn unreadable(error: ReadError, name: impl Display) -> CallError {
     error.into_call_error("GRAPH_UNREADABLE", name)
 }
 
+/// Why the graph's own file cannot be saved to, given the error from reading it.
 fn lost(error: &std::io::Error) -> String {
     match error.kind() {
         std::io::ErrorKind::NotFound => {

@@ -12,7 +12,7 @@ const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 pub struct Message {
     pub bytes: Vec<u8>,
-    /// To be kept until the work that the message asks for is done.
+    /// Keep this until the work that the message asks for is done.
     pub reservation: Reservation,
 }
 
@@ -25,7 +25,8 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    /// The text of its `id`. A client that gets an error without one goes on waiting.
+    /// The JSON text of its `id`, if that can be told. The error needs it, or the client goes on
+    /// waiting for an answer.
     pub fn id(&self) -> Option<&str> {
         json::member(without_bom(&self.outline), "id").filter(|id| !id.starts_with(['{', 't', 'f']))
     }
@@ -52,7 +53,7 @@ pub fn read_line(input: &mut impl BufRead) -> io::Result<Option<Result<Message, 
     }
 }
 
-/// Collects a message's bytes for as long as they fit.
+/// Collects the bytes of one message. Once they exceed a limit, it keeps only an outline of them.
 pub struct MessageBuffer {
     bytes: Vec<u8>,
     length: usize,
@@ -62,7 +63,8 @@ pub struct MessageBuffer {
 }
 
 impl MessageBuffer {
-    /// The outline of a skipped message has objects nested this deep.
+    /// If the message is skipped, its outline keeps the objects that nest up to `outline_depth`
+    /// deep.
     pub fn new(outline_depth: usize) -> Self {
         Self { bytes: Vec::new(), length: 0, outline: None, outline_depth }
     }
@@ -79,6 +81,7 @@ impl MessageBuffer {
         }
     }
 
+    /// Stops keeping the bytes, and moves those that it has into the outline.
     fn give_up(&mut self) -> &mut Outline {
         let outline = self.outline.get_or_insert_with(|| Outline::new(self.outline_depth));
         outline.push(&std::mem::take(&mut self.bytes));
@@ -96,8 +99,8 @@ impl MessageBuffer {
                 format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
             }
             length => format!(
-                "a message of {length} bytes may need more memory than this process is allowed; send less at once, \
-                 or raise its `ulimit -v` and `ulimit -d`"
+                "a message of {length} bytes may need more memory than this process is allowed; \
+                 send less at once, or raise its `ulimit -v` and `ulimit -d`"
             ),
         };
         Err(Skipped { cause, outline: self.give_up().text() })

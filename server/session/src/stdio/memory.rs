@@ -1,7 +1,8 @@
 //! Whether the process has the memory for a message.
 //!
-//! A failed allocation aborts the process, and a message is decoded by many small ones. So under a
-//! cap, the most that a message may need is estimated beforehand, and held against what is left.
+//! A failed allocation aborts the process, and decoding a message makes many small ones, which
+//! cannot each be checked. So under a cap such as `ulimit -v`, the most that a message may need is
+//! estimated beforehand and compared with what is left.
 
 use std::fs::read_to_string;
 use std::sync::LazyLock;
@@ -14,19 +15,21 @@ use axiom_schema::json::MAX_DEPTH;
 const COST_OF_A_BYTE: usize = 14;
 const COST_OF_A_VALUE: usize = 640;
 const COST_OF_AN_INDENT: usize = 48;
-/// The cost of a value covers this many.
+/// `COST_OF_A_VALUE` already covers this many levels of indentation.
 const USUAL_INDENTS: usize = 8;
-/// In compact text, where each operator becomes several objects, and may nest all that came before
-/// it.
+/// The cost of an operator in compact text. Each becomes several objects, and may nest all that
+/// came before it a few levels deeper.
 const COST_OF_AN_OPERATOR: usize = 4_000;
 const INDENTS_OF_AN_OPERATOR: usize = 3;
 
 const COMPACT_KEYS: [&[u8]; 3] = [b"$expr", b"$loc", b"$type"];
 
-/// A process that cannot spare this much cannot write a refusal either.
+/// A message that costs less is always taken. A process that cannot spare this much could not write
+/// an error either.
 const NEGLIGIBLE_BYTES: usize = 4 << 20;
 
-/// The sum of all rooms. A message may be read while earlier ones have yet to take their memory.
+/// The sum of all reservations. It is needed because a message may be read before earlier ones have
+/// taken their memory.
 static PROMISED: AtomicUsize = AtomicUsize::new(0);
 
 /// Each cap on this process in bytes, with the line of `/proc/self/status` that counts against it.
@@ -82,8 +85,8 @@ fn may_be_capped() -> bool {
 
 fn is_available(bytes: usize) -> bool {
     let bytes = bytes.saturating_add(PROMISED.load(Ordering::Relaxed));
-    // This is asked first, because the allocator keeps what it maps, and an authority's stack could
-    // not use that.
+    // Unmapped memory is asked about before the allocator is tried. The allocator keeps what it has
+    // mapped, which the stack of an authority could then not use.
     if left_to_map().is_some_and(|left| left >= bytes) {
         return true;
     }
@@ -95,7 +98,8 @@ fn is_available(bytes: usize) -> bool {
     is_granted
 }
 
-/// In bytes, under the tighter cap.
+/// How many more bytes this process may map, under the tighter of its caps. `None` if it has no
+/// cap, or the system does not tell.
 pub fn left_to_map() -> Option<usize> {
     let status = read_to_string("/proc/self/status").ok()?;
     let left = |&(cap, usage): &(usize, &str)| {
@@ -109,8 +113,8 @@ fn number_after(name: &str, lines: &str) -> Option<usize> {
     lines.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
-/// Punctuation counts inside strings too, since a string may hold a document, compact text or more
-/// JSON.
+/// An upper bound on the bytes that handling `message` takes. Punctuation counts inside strings
+/// too, since a string may hold a document, compact text or more JSON.
 fn cost(message: &[u8]) -> usize {
     let (mut cost, mut depth) = (message.len().saturating_mul(COST_OF_A_BYTE), 0_usize);
     // How many operators the compact text that is being read has had.

@@ -105,7 +105,9 @@ mod tests {
         );
         for size in [1, 2, 7, text.len()] {
             let mut outline = Outline::new(2);
-            text.as_bytes().chunks(size).for_each(|chunk| outline.push(chunk));
+            for chunk in text.as_bytes().chunks(size) {
+                outline.push(chunk);
+            }
             assert_eq!(outline.text(), r#"{"a":{"b":null,"c":null,"d":null},"id":"q\"\\"}"#);
         }
     }

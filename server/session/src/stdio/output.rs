@@ -1,7 +1,7 @@
 //! Writing answers without waiting for the client to read them.
 //!
-//! A client may write all its requests before it reads any answer. Were we to block on a full pipe,
-//! so would it.
+//! A client may write all its requests before it reads any answer. If we blocked on a full pipe, we
+//! would stop reading, and the client would block too.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -27,7 +27,7 @@ pub struct Output {
 #[derive(Default)]
 struct Backlog {
     lines: VecDeque<Vec<u8>>,
-    /// Counts the line that is being written, too.
+    /// The length of `lines`, and of the line that is being written.
     bytes: usize,
     failed: Option<io::ErrorKind>,
 }
@@ -57,7 +57,7 @@ impl Output {
         let mut written = 0;
         while backlog.bytes == 0
             && written < line.len()
-            && self.has_room(Some(&Timespec::default()))
+            && self.is_writable(Some(&Timespec::default()))
         {
             written += (&self.file).write(&line[written..line.len().min(written + PIPE_BUF)])?;
         }
@@ -77,10 +77,11 @@ impl Output {
         });
     }
 
-    fn has_room(&self, timeout: Option<&Timespec>) -> bool {
+    fn is_writable(&self, timeout: Option<&Timespec>) -> bool {
         poll(&mut [PollFd::new(&self.file, PollFlags::OUT)], timeout) == Ok(1)
     }
 
+    /// The loop of the output thread, which writes the backlog.
     fn drain(&self) {
         let mut backlog = self.backlog.lock();
         while backlog.failed.is_none() {
@@ -95,7 +96,8 @@ impl Output {
         }
     }
 
-    /// Some clients hand us a descriptor that does not block.
+    /// Unlike `Write::write_all`, this waits when the pipe is full, since some clients give us a
+    /// descriptor that does not block.
     fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match (&self.file).write(bytes) {
@@ -106,7 +108,7 @@ impl Output {
                         io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
                     ) =>
                 {
-                    self.has_room(None);
+                    self.is_writable(None);
                 }
                 Err(error) => return Err(error),
             }

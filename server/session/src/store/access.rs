@@ -1,4 +1,4 @@
-//! Creating a file that the same people may read and write as another.
+//! Creating a file with the same owner and permissions as another.
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
@@ -15,19 +15,20 @@ const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 /// The file whose owner, mode and extended attributes a new one takes.
 #[derive(Clone, Copy)]
-pub(super) struct Model<'a> {
-    /// A graph's first save has no file there yet, and so no attributes.
+pub(super) struct Template<'a> {
+    /// Where the extended attributes are read from. At a graph's first save no file is there yet,
+    /// and so there are none.
     pub(super) path: &'a Path,
     pub(super) metadata: &'a Metadata,
 }
 
-pub(super) fn create_like(path: &Path, model: Option<Model>) -> io::Result<File> {
+pub(super) fn create_like(path: &Path, template: Option<Template>) -> io::Result<File> {
     let file = OpenOptions::new()
         .write(true)
         .create_new(true)
-        .mode(model.map_or(0o666, |_| 0o600))
+        .mode(template.map_or(0o666, |_| 0o600))
         .open(path)?;
-    if let Some(Model { path, metadata }) = model {
+    if let Some(Template { path, metadata }) = template {
         // Only root may give a file away; others can still keep its group.
         let _ = fchown(&file, None, Some(metadata.gid()));
         let _ = fchown(&file, Some(metadata.uid()), None);

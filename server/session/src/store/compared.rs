@@ -9,19 +9,19 @@ use super::policies::is_named_as_graph;
 
 pub(crate) struct Compared {
     pub graph: Graph,
-    /// A pipe, a document or a temporary file comes without policies, which does not say that there
-    /// are none.
-    pub(crate) tells_policies: bool,
+    /// False for a pipe, a document or a temporary file. Those come without policies, which does
+    /// not mean that the application has none.
+    pub(crate) knows_policies: bool,
 }
 
 impl Compared {
     pub(crate) fn whole(graph: Graph) -> Self {
-        Self { graph, tells_policies: true }
+        Self { graph, knows_policies: true }
     }
 
     /// `graph` was read from `path`, with any policies beside it.
     pub(crate) fn at(path: &Path, graph: Graph) -> Self {
-        Self { tells_policies: graph.policies_text().is_some() || is_named_as_graph(path), graph }
+        Self { knows_policies: graph.policies_text().is_some() || is_named_as_graph(path), graph }
     }
 
     /// The text of a policies file, on a graph without nodes.
@@ -30,9 +30,10 @@ impl Compared {
         ReadError::check_policies(&graph).map(|()| Self::whole(graph))
     }
 
-    /// Unless each tells its policies, all get those of the last, so that they do not differ there.
-    pub(crate) fn make_alike(all: &mut [Self]) {
-        if all.iter().all(|version| version.tells_policies) {
+    /// If the policies of any version are unknown, gives every version those of the last, so that
+    /// no difference in policies is made up.
+    pub(crate) fn align_policies(all: &mut [Self]) {
+        if all.iter().all(|version| version.knows_policies) {
             return;
         }
         if let Some((last, others)) = all.split_last_mut() {
@@ -42,9 +43,9 @@ impl Compared {
         }
     }
 
-    /// The graphs, after [`Self::make_alike`].
-    pub(crate) fn alike<const N: usize>(mut all: [Self; N]) -> [Graph; N] {
-        Self::make_alike(&mut all);
+    /// The graphs, after [`Self::align_policies`].
+    pub(crate) fn with_aligned_policies<const N: usize>(mut all: [Self; N]) -> [Graph; N] {
+        Self::align_policies(&mut all);
         all.map(|version| version.graph)
     }
 }

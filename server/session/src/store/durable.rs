@@ -6,12 +6,12 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::thread;
 
-use super::access::{Model, create_like};
+use super::access::{Template, create_like};
 use super::open::regular;
 use super::version::Digesting;
 
-/// What is at `target`, if anything. A rename would go straight past the file's own write
-/// protection.
+/// The metadata of `target` if it exists, or an error if it is write-protected. That has to be
+/// asked, because a rename would replace it regardless.
 pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
     let old = match fs::metadata(target) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -32,12 +32,13 @@ pub(super) fn flush_folder_of(target: &Path) {
 pub(super) fn write_new(
     path: &Path,
     content: &impl Display,
-    like: Option<Model>,
+    like: Option<Template>,
 ) -> io::Result<()> {
     write_unflushed(path, content, like)?.0.sync_all()
 }
 
-/// Two flushes that need no order wait for the disk together.
+/// Flushes `file` on another thread while `work` runs, so that two flushes whose order does not
+/// matter wait for the disk together.
 pub(super) fn while_flushing<T>(
     file: &File,
     work: impl FnOnce() -> io::Result<T>,
@@ -53,7 +54,7 @@ pub(super) fn while_flushing<T>(
 pub(super) fn write_unflushed(
     path: &Path,
     content: &impl Display,
-    like: Option<Model>,
+    like: Option<Template>,
 ) -> io::Result<(File, u128)> {
     let file = create_like(path, like)?;
     let mut writer = BufWriter::with_capacity(256 << 10, Digesting::new(&file));

@@ -26,7 +26,8 @@ pub fn check(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let is_inside = path.ancestors().find_map(|known| {
         let place = known.canonicalize().or_else(|_| follow_links(known)).ok()?;
-        // What does not exist yet may be created, and could then climb out.
+        // The rest of the path does not exist yet. If it has a `..`, it could lead outside once its
+        // folders are created.
         let climbs =
             path.strip_prefix(known).ok()?.components().any(|step| step == Component::ParentDir);
         Some(place.starts_with(folder) && !climbs)
@@ -39,8 +40,8 @@ pub fn check(path: &Path) -> io::Result<()> {
     Err(io::Error::new(ErrorKind::PermissionDenied, message))
 }
 
-/// For a graph's new file. Under any other name it could replace the project's own files, or pass
-/// for a tool's settings.
+/// As [`check`], for a new graph file, which must also be named as one. Under any other name it
+/// could replace a file of the project, or pass for the settings of a tool.
 pub(super) fn check_new_graph(path: &Path) -> io::Result<()> {
     check(path)?;
     if is_confined() && !follow_links(path)?.to_string_lossy().ends_with(".axiom.json") {

@@ -9,7 +9,7 @@ use std::thread;
 
 use axiom_agent_api::ChangeSet;
 
-use super::access::Model;
+use super::access::Template;
 use super::durable::{flush_folder_of, while_flushing, writable, write_unflushed};
 use super::history::{Journal, Replaces};
 use super::paths::{beside, follow_links, temporary_of};
@@ -23,7 +23,7 @@ pub(crate) struct Lock {
     /// Never a symlink, so every name of a file leads to one lock.
     target: PathBuf,
     policies: PathBuf,
-    /// Dropped first: the lock file is deleted while it is still held.
+    /// This field comes before `_held`, so that the lock file is deleted while it is still locked.
     _name: TransientFile,
     _held: File,
 }
@@ -78,6 +78,7 @@ impl Lock {
         }
     }
 
+    /// Finishes or takes back a save of both graph and policies that a killed process left.
     pub(super) fn settle(&self) -> io::Result<()> {
         let _uninterrupted = interrupt::postpone();
         pending::settle(&self.target, &self.policies)
@@ -91,14 +92,15 @@ impl Lock {
             Err(error) if !changes.is_empty() => return Err(error),
             _ => {}
         }
-        // One name serves every save, so each clears what the last one left.
+        // Every save uses the same name for its temporary file, so each clears what the last one
+        // left.
         let _ = fs::remove_file(temporary_of(&self.target));
         pending::clear_temporary(&self.policies);
         Ok(())
     }
 
-    fn model<'a>(&'a self, metadata: &'a Metadata) -> Model<'a> {
-        Model { path: &self.target, metadata }
+    fn template<'a>(&'a self, metadata: &'a Metadata) -> Template<'a> {
+        Template { path: &self.target, metadata }
     }
 
     fn journal(
@@ -112,7 +114,8 @@ impl Lock {
             .transpose()
     }
 
-    /// Editors take no lock, so this is asked at the last moment.
+    /// Refuses if another program has written the files since they were read. Editors take no lock,
+    /// so this is asked just before the rename.
     fn check_untouched(
         &self,
         expected: Option<Version>,
@@ -123,12 +126,11 @@ impl Lock {
         {
             return Err(io::Error::other("another program wrote it during the save; try again"));
         }
-        match policies.is_none_or(Staged::is_current) {
-            true => Ok(()),
-            false => Err(io::Error::other(
-                "another program wrote its policies during the save; try again",
-            )),
+        if !policies.is_none_or(Staged::is_current) {
+            let message = "another program wrote its policies during the save; try again";
+            return Err(io::Error::other(message));
         }
+        Ok(())
     }
 
     /// Replaces the target, or creates it. A crash leaves the old content or the new; an error
@@ -146,14 +148,15 @@ impl Lock {
         let old = writable(&self.target)?;
         self.recover(changes)?;
         let temporary = temporary_of(&self.target);
-        let model = old.as_ref().map(|metadata| self.model(metadata));
-        let replaced = write_unflushed(&temporary, content, model).and_then(|(file, digest)| {
+        let template = old.as_ref().map(|metadata| self.template(metadata));
+        let replaced = write_unflushed(&temporary, content, template).and_then(|(file, digest)| {
             let written = file.metadata()?;
             let replaces = expected
                 .map(|version| hex(version.digest))
                 .or_else(|| digest_on_disk(&self.target));
-            let mut policies =
-                policies.map(|rewrite| Staged::new(rewrite, self.model(&written))).transpose()?;
+            let mut policies = policies
+                .map(|rewrite| Staged::new(rewrite, self.template(&written)))
+                .transpose()?;
             if let Some(staged) = &mut policies {
                 file.sync_all()?;
                 staged.tie_to(&self.target, replaces.clone())?;
@@ -161,23 +164,28 @@ impl Lock {
             let journal = while_flushing(&file, || {
                 self.journal(&written, Replaces::Graph(replaces), changes)
             })?;
-            let retired = super::open_regular(&self.target);
+            let old_file = super::open_regular(&self.target);
             self.check_untouched(expected, policies.as_ref())?;
             fs::rename(&temporary, &self.target)?;
             // Nothing may fail from here on: others can already see the new content.
             let version = Version::new(&file.metadata().unwrap_or(written), digest);
             flush_folder_of(&self.target);
-            policies.into_iter().for_each(|staged| staged.follow(&self.target));
-            journal.into_iter().for_each(Journal::confirm);
-            // Freeing the old file's blocks can take as long as writing the new. It happens at the
-            // last close.
-            let _ = thread::Builder::new().spawn(move || drop(retired));
+            if let Some(staged) = policies {
+                staged.follow(&self.target);
+            }
+            if let Some(journal) = journal {
+                journal.confirm();
+            }
+            // The old file's blocks are freed when it is last closed, which can take as long as
+            // writing the new one. So it was kept open, and another thread closes it.
+            let _ = thread::Builder::new().spawn(move || drop(old_file));
             Ok(version)
         });
         replaced.inspect_err(|_| drop(fs::remove_file(&temporary)))
     }
 
-    /// Likewise, for a save that leaves the target as `expected`.
+    /// As [`Self::replace`], for a save that changes only the policies and leaves the target as
+    /// `expected`.
     pub(super) fn replace_policies(
         &self,
         expected: Version,
@@ -187,11 +195,13 @@ impl Lock {
         let _uninterrupted = interrupt::postpone();
         self.recover(changes)?;
         let graph = fs::metadata(&self.target)?;
-        let mut staged = Staged::new(policies, self.model(&graph))?;
+        let mut staged = Staged::new(policies, self.template(&graph))?;
         let journal = self.journal(&graph, Replaces::Policies(staged.old_digest()), changes)?;
         self.check_untouched(Some(expected), Some(&staged))?;
         staged.put_in_place()?;
-        journal.into_iter().for_each(Journal::confirm);
+        if let Some(journal) = journal {
+            journal.confirm();
+        }
         Ok(())
     }
 }

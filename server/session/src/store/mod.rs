@@ -26,7 +26,7 @@ pub(crate) use history::saved_changes;
 pub(crate) use lock::Lock;
 use open::open_regular;
 use pending::Rewrite;
-use policies::Seen;
+use policies::LastSeen;
 use snapshot::Snapshot;
 pub(crate) use snapshot::Texts;
 pub(crate) use text::parse_graph;
@@ -40,21 +40,22 @@ pub(crate) struct GraphFile {
     /// What the file and its policies held when we last read or wrote them.
     graph: Graph,
     version: Version,
-    policies: Seen,
+    policies: LastSeen,
 }
 
 /// The files' new content. It counts as seen only once it is given to [`GraphFile::accept`].
 pub struct Update {
     pub graph: Graph,
     version: Version,
-    policies: Seen,
+    policies: LastSeen,
 }
 
 /// What a save to a new path does about files that are there.
 #[derive(Clone, Copy)]
 pub(crate) enum Existing<'a> {
     Replaced,
-    /// Apart from a policies file with this text, which is the graph's own.
+    /// They make the save fail, apart from a policies file with this text, which is the graph's
+    /// own.
     Refused {
         own_policies: Option<&'a str>,
     },
@@ -101,7 +102,12 @@ impl GraphFile {
         let version = write(&lock, Unsaved { graph, changes }, present.ok(), rewrite, || {
             digest_of_text(graph)
         })?;
-        Ok(Self { path: path.to_owned(), graph: graph.clone(), version, policies: Seen::Unsure })
+        Ok(Self {
+            path: path.to_owned(),
+            graph: graph.clone(),
+            version,
+            policies: LastSeen::Unsure,
+        })
     }
 
     /// Writes `graph`, which has no policies, to `path`, unless something is there.
@@ -128,7 +134,10 @@ impl GraphFile {
     }
 
     pub(crate) fn is_at(&self, path: &Path) -> bool {
-        matches!((paths::follow_links(&self.path), paths::follow_links(path)), (Ok(ours), Ok(other)) if ours == other)
+        match (paths::follow_links(&self.path), paths::follow_links(path)) {
+            (Ok(ours), Ok(other)) => ours == other,
+            _ => false,
+        }
     }
 
     pub(crate) fn lock(&self) -> io::Result<Lock> {
@@ -137,8 +146,8 @@ impl GraphFile {
 
     /// Looks for an outside change, usually by `stat` alone.
     pub(crate) fn poll(&mut self) -> Result<Option<Update>, ReadError> {
-        let is_same = self.version.vouches_for(&fs::metadata(&self.path)?)
-            && self.policies.vouches_for(&policies::path_beside(&self.path));
+        let is_same = self.version.is_unchanged(&fs::metadata(&self.path)?)
+            && self.policies.is_unchanged(&policies::path_beside(&self.path));
         if is_same { Ok(None) } else { self.compare() }
     }
 
@@ -175,7 +184,7 @@ impl GraphFile {
         };
         self.version = write(lock, unsaved, Some(self.version), rewrite, digest)?;
         if rewrite.old != rewrite.new {
-            self.policies = Seen::Unsure;
+            self.policies = LastSeen::Unsure;
         }
         self.graph = graph.clone();
         Ok(())

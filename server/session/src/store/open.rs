@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::fence;
 
-/// Opening a pipe could wait forever.
+/// Refuses anything but a regular file before it opens it, since opening a pipe could wait forever.
 pub(super) fn open_regular(path: &Path) -> io::Result<File> {
     fence::check(path)?;
     regular(fs::metadata(path)?)?;

@@ -24,6 +24,7 @@ pub(super) fn temporary_of(target: &Path) -> PathBuf {
     beside(target, "tmp")
 }
 
+/// The hidden file `.NAME.EXTENSION` in the folder of `target`.
 pub(super) fn beside(target: &Path, extension: &str) -> PathBuf {
     let mut name = OsString::from(".");
     name.extend([target.file_name().unwrap_or_default(), ".".as_ref(), extension.as_ref()]);

@@ -1,4 +1,4 @@
-//! `.NAME.pending`: what makes one step of replacing both a graph and its policies.
+//! `.NAME.pending`: the note by which a graph and its policies are replaced as one step.
 //!
 //! Both new texts are flushed to their temporary files, and then this note. The graph's rename is
 //! the commit. From then on the note says that the policies are those in their temporary file,
@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::access::Model;
+use super::access::Template;
 use super::durable::{flush_folder_of, writable, write_new};
 use super::paths::{beside, follow_links, temporary_of};
-use super::policies::{self, Content, Seen};
+use super::policies::{self, Content, LastSeen};
 use super::version::{digest_on_disk, hex};
 use super::{ReadError, fence};
 
@@ -47,8 +47,9 @@ pub(super) struct Staged<'a> {
 }
 
 impl<'a> Staged<'a> {
-    /// A new file is as private as `graph`.
-    pub(super) fn new(rewrite: Rewrite<'a>, graph: Model) -> io::Result<Self> {
+    /// Writes the new policies to their temporary file. If there were none before, they get the
+    /// permissions of `graph`.
+    pub(super) fn new(rewrite: Rewrite<'a>, graph: Template) -> io::Result<Self> {
         let mut staged = Self { rewrite, made: Vec::new() };
         let mut write = || {
             fence::check(rewrite.path)?;
@@ -57,9 +58,9 @@ impl<'a> Staged<'a> {
                 (writable(&target)?, staged.made.push_mut(temporary_of(&target)));
             let _ = fs::remove_file(&temporary);
             if let Some(text) = rewrite.new {
-                let model =
-                    old.as_ref().map_or(graph, |metadata| Model { path: &target, metadata });
-                write_new(temporary, &text, Some(model))?;
+                let template =
+                    old.as_ref().map_or(graph, |metadata| Template { path: &target, metadata });
+                write_new(temporary, &text, Some(template))?;
                 flush_folder_of(&target);
             }
             Ok(())
@@ -72,8 +73,8 @@ impl<'a> Staged<'a> {
         digest(self.rewrite.old)
     }
 
-    /// Makes the policies follow `graph`, whose new text is in its temporary file, once that is
-    /// renamed.
+    /// Writes the note, by which the new policies take effect when `graph` is renamed. The new text
+    /// of `graph` must be in its temporary file.
     pub(super) fn tie_to(&mut self, graph: &Path, old_graph: Option<String>) -> io::Result<()> {
         let (old_policies, new_policies) = (self.old_digest(), digest(self.rewrite.new));
         let note = serde_json::to_string(&Note {
@@ -89,7 +90,7 @@ impl<'a> Staged<'a> {
         Ok(())
     }
 
-    /// Editors take no lock, so this is asked at the last moment.
+    /// Whether the policies file still holds what this change was made from.
     pub(super) fn is_current(&self) -> bool {
         digest_on_disk(self.rewrite.path) == self.old_digest()
     }
@@ -102,7 +103,8 @@ impl<'a> Staged<'a> {
         Ok(())
     }
 
-    /// `graph` has been replaced, so the save stands whatever happens here.
+    /// Puts the policies in place once `graph` has been replaced. The save stands even if this
+    /// fails, since the note says how to finish it.
     pub(super) fn follow(mut self, graph: &Path) {
         self.made.clear();
         if let Err(error) = self.put_in_place().and_then(|()| remove_note(graph)) {
@@ -122,13 +124,15 @@ impl Drop for Staged<'_> {
 fn put_in_place(policies: &Path, has_text: bool) -> io::Result<()> {
     fence::check(policies)?;
     let target = follow_links(policies)?;
-    match has_text {
-        true => fs::rename(temporary_of(&target), &target).map(|()| flush_folder_of(&target)),
-        // A link goes, and what it leads to stays.
-        false => fs::remove_file(policies)
-            .and_then(|()| follow_links(policies))
-            .map(|gone| flush_folder_of(&gone)),
+    if has_text {
+        fs::rename(temporary_of(&target), &target)?;
+        flush_folder_of(&target);
+    } else {
+        // If `policies` is a link, the link is deleted and the file that it leads to stays.
+        fs::remove_file(policies)?;
+        flush_folder_of(&follow_links(policies)?);
     }
+    Ok(())
 }
 
 fn remove_note(graph: &Path) -> io::Result<()> {
@@ -136,7 +140,8 @@ fn remove_note(graph: &Path) -> io::Result<()> {
 }
 
 impl Note {
-    /// `None` for one that a crash has cut short: its save had not got to the commit.
+    /// `None` if there is no note, or a crash has cut it short. In that case its save had not got
+    /// to the commit.
     fn read(graph: &Path) -> io::Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Header {
@@ -160,7 +165,12 @@ impl Note {
 
     /// The policies that the save has committed and not yet put in place. An edit made since then
     /// wins over them.
-    fn owed(&self, graph: &Path, graph_digest: Option<String>, policies: &Path) -> Option<Content> {
+    fn unapplied(
+        &self,
+        graph: &Path,
+        graph_digest: Option<String>,
+        policies: &Path,
+    ) -> Option<Content> {
         let is_committed = !temporary_of(graph).exists() && self.old_graph != graph_digest;
         if !is_committed || digest_on_disk(policies) != self.old_policies {
             return None;
@@ -170,7 +180,7 @@ impl Note {
             None => None,
         };
         (digest(text.as_deref()) == self.new_policies)
-            .then_some(Content { text, seen: Seen::Unsure })
+            .then_some(Content { text, seen: LastSeen::Unsure })
     }
 }
 
@@ -179,8 +189,9 @@ impl Note {
 pub(super) fn policies_of(graph: &Path, graph_digest: u128) -> Result<Content, ReadError> {
     let (path, target) = (policies::path_beside(graph), follow_links(graph)?);
     let note = Note::read(&target).map_err(ReadError::from);
-    let owed = note.map(|note| note?.owed(&target, Some(hex(graph_digest)), &path));
-    let content = owed.and_then(|owed| owed.map_or_else(|| policies::read(&path), Ok));
+    let unapplied = note.map(|note| note?.unapplied(&target, Some(hex(graph_digest)), &path));
+    let content =
+        unapplied.and_then(|unapplied| unapplied.map_or_else(|| policies::read(&path), Ok));
     content.map_err(|error| ReadError::Policies(path, Box::new(error)))
 }
 
@@ -194,16 +205,17 @@ pub(super) fn settle(graph: &Path, policies: &Path) -> io::Result<()> {
     if !path_of(graph).exists() {
         return Ok(());
     }
-    match Note::read(graph)?.and_then(|note| note.owed(graph, digest_on_disk(graph), policies)) {
-        Some(owed) => {
-            put_in_place(policies, owed.text.is_some()).map_err(|error| named(policies, error))?
-        }
+    match Note::read(graph)?.and_then(|note| note.unapplied(graph, digest_on_disk(graph), policies))
+    {
+        Some(unapplied) => put_in_place(policies, unapplied.text.is_some())
+            .map_err(|error| named(policies, error))?,
         None => clear_temporary(policies),
     }
     remove_note(graph)
 }
 
-/// Only beside the name itself: nothing is deleted where a link leads.
+/// Deletes the temporary file beside `policies`. A link is not followed, so nothing is deleted
+/// where it leads.
 pub(super) fn clear_temporary(policies: &Path) {
     let _ = fs::remove_file(temporary_of(policies));
 }

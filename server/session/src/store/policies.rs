@@ -14,18 +14,21 @@ pub const EXTENSION: &str = ".policies.json";
 
 pub(crate) const WITHOUT_GRAPH: &str = "POLICIES_WITHOUT_GRAPH";
 
-/// For a link, they are beside the file that it leads to, unless there are some beside the link
-/// itself.
+/// The policies file of `graph`. If `graph` is a link, that is the one beside the file that it
+/// leads to, unless there is one beside the link itself.
 pub fn path_beside(graph: &Path) -> PathBuf {
     let near = named_after(graph);
-    let is_elsewhere = graph.is_symlink() && near.symlink_metadata().is_err();
-    is_elsewhere
-        .then(|| follow_links(graph).ok())
-        .flatten()
-        .map_or(near, |target| named_after(&target))
+    if graph.is_symlink()
+        && near.symlink_metadata().is_err()
+        && let Ok(target) = follow_links(graph)
+    {
+        return named_after(&target);
+    }
+    near
 }
 
-/// Any other name is kept whole, so that no two graphs share a policies file.
+/// Replaces `.axiom.json` in the name. A name with another ending is kept whole, so that no two
+/// graphs share a policies file.
 fn named_after(graph: &Path) -> PathBuf {
     let mut name = if is_named_as_graph(graph) {
         graph.with_extension("").with_extension("")
@@ -73,11 +76,12 @@ pub fn without_graph(path: &Path) -> Finding {
 pub(super) struct Content {
     /// With its BOM. `None` if there is no such file.
     pub(super) text: Option<String>,
-    pub(super) seen: Seen,
+    pub(super) seen: LastSeen,
 }
 
+/// What is known of a policies file from the last time that it was read.
 #[derive(Clone, Copy, Default)]
-pub(super) enum Seen {
+pub(super) enum LastSeen {
     /// Only its text can tell whether it has changed.
     #[default]
     Unsure,
@@ -85,18 +89,19 @@ pub(super) enum Seen {
     As(Version),
 }
 
-impl Seen {
+impl LastSeen {
     /// Whether the file at `path` can be taken for unchanged without reading it.
-    pub(super) fn vouches_for(self, path: &Path) -> bool {
+    pub(super) fn is_unchanged(self, path: &Path) -> bool {
         match (self, fs::metadata(path)) {
-            (Self::As(version), Ok(file)) => version.vouches_for(&file),
+            (Self::As(version), Ok(file)) => version.is_unchanged(&file),
             (Self::Absent, Err(error)) => is_absent(path, &error),
             _ => false,
         }
     }
 }
 
-/// A link that leads nowhere is not "no policies": they may say who can listen to a stream.
+/// Whether `error` means that there is no file. A link that leads nowhere must not pass for "no
+/// policies", since they may restrict who can listen to a stream.
 fn is_absent(path: &Path, error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) && !path.is_symlink()
 }
@@ -104,10 +109,10 @@ fn is_absent(path: &Path, error: &io::Error) -> bool {
 pub(super) fn read(path: &Path) -> Result<Content, ReadError> {
     let file = match open_regular(path) {
         Err(error) if is_absent(path, &error) => {
-            return Ok(Content { text: None, seen: Seen::Absent });
+            return Ok(Content { text: None, seen: LastSeen::Absent });
         }
         file => file?,
     };
     let (text, version) = text::read_stamped(&file)?;
-    Ok(Content { text: Some(text), seen: Seen::As(version) })
+    Ok(Content { text: Some(text), seen: LastSeen::As(version) })
 }

@@ -10,11 +10,12 @@ use super::policies::Content;
 use super::version::{Stamp, Version, digest_of};
 use super::{Lock, ReadError, open_regular, parse_graph, pending, read_text, text};
 
-/// Each one after the first means that a whole save fell within a read.
+/// How often the files are read before giving up. They are read again whenever a save has replaced
+/// the graph during the read.
 const MAX_ATTEMPTS: usize = 1000;
 
 pub(super) struct Snapshot {
-    /// `None` if it is that of the known version.
+    /// The graph's text, or `None` if it has not changed from the known version.
     pub(super) text: Option<String>,
     pub(super) version: Version,
     pub(super) policies: Content,
@@ -23,7 +24,8 @@ pub(super) struct Snapshot {
 impl Snapshot {
     pub(super) fn take(path: &Path, known: Option<Version>) -> Result<Self, ReadError> {
         if pending::is_left_beside(path) {
-            // Git and editors know nothing of the note. What is read here is right without this.
+            // An interrupted save is finished now, because git and editors know nothing of its
+            // note. What is read below is right even if that fails.
             if let Err(error) =
                 Lock::acquire_if_free(path).and_then(|lock| lock.map_or(Ok(()), |it| it.settle()))
             {

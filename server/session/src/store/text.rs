@@ -36,7 +36,8 @@ impl ReadError {
         Self::Content(Box::new(finding), Position::START.after(before))
     }
 
-    /// Refuses policies that are not even broken ones.
+    /// Refuses policies that cannot be parsed at all. Those that parse and are wrong get findings
+    /// instead.
     pub(crate) fn check_policies(graph: &Graph) -> Result<(), Self> {
         match graph.unreadable_policies().zip(graph.policies_text()) {
             Some((cause, text)) => {
@@ -46,7 +47,7 @@ impl ReadError {
         }
     }
 
-    /// The refusal for something unreadable, which the message calls `name`.
+    /// The error for a caller. Its message calls the file `name`.
     pub fn into_call_error(self, code: &'static str, name: impl std::fmt::Display) -> CallError {
         match self {
             Self::Policies(path, error) => error
@@ -68,8 +69,8 @@ impl ReadError {
     }
 }
 
-/// Nodes that `relative` has with the same text are shared with it, which makes the two cheap to
-/// compare. So are its policies.
+/// Parses a graph. If `relative` is given, the new graph shares its policies and the nodes whose
+/// text is the same, which makes the two cheap to compare.
 pub(crate) fn parse_graph(text: &str, relative: Option<&Graph>) -> Result<Graph, ReadError> {
     let parsed = relative.map_or_else(|| Graph::parse(text), |relative| relative.reparse(text));
     parsed.map_err(|cause| ReadError::at(text, cause.offset, *cause.finding))
@@ -89,7 +90,8 @@ pub fn read_text(path: &Path) -> Result<String, ReadError> {
 }
 
 pub(super) fn read_stamped(file: &File) -> Result<(String, Version), ReadError> {
-    // Stamped first, so a write during the read shows as a change.
+    // The version is taken before the text is read, so that a write during the read shows as a
+    // change.
     let mut version = Version::new(&file.metadata()?, 0);
     let text = decode(read_all(file)?)?;
     version.digest = xxh3_128(text.as_bytes());

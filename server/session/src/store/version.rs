@@ -53,12 +53,12 @@ impl Version {
     }
 
     /// Whether `file` can be taken for this version without reading it.
-    pub(super) fn vouches_for(&self, file: &Metadata) -> bool {
+    pub(super) fn is_unchanged(&self, file: &Metadata) -> bool {
         self.settled && self.stamp == Stamp::of(file)
     }
 }
 
-/// Of all that is left to read.
+/// The digest of `file` from its current offset to its end.
 pub(super) fn digest_of(file: &File) -> io::Result<u128> {
     let mut content = Digesting::new(io::sink());
     io::copy(&mut BufReader::with_capacity(64 << 10, file), &mut content)?;
@@ -71,7 +71,7 @@ pub(super) fn digest_of_text(text: &impl Display) -> io::Result<u128> {
     Ok(writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest())
 }
 
-/// As it is stored. `None` if there is no file to read.
+/// The digest of a file, in the form that the history stores. `None` if there is no file to read.
 pub(super) fn digest_on_disk(path: &Path) -> Option<String> {
     super::open_regular(path).and_then(|file| digest_of(&file)).ok().map(hex)
 }

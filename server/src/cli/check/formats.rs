@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 struct Located<'a> {
     #[serde(flatten)]
     finding: &'a Finding,
-    /// Only if it is not the report's.
+    /// The file of the finding, if that is not the report's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
     #[serde(flatten)]
@@ -93,7 +93,11 @@ pub(super) fn sarif(files: &[Checked]) -> Value {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "axiom", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>()}},
+            "tool": {"driver": {
+                "name": "axiom",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.collect::<Vec<_>>(),
+            }},
             "columnKind": "unicodeCodePoints",
             "results": results.collect::<Vec<_>>(),
         }],

@@ -98,6 +98,7 @@ fn summary(files: usize, errors: usize, warnings: usize, first: Option<&Finding>
     };
     let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
     format!(
-        "Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain {code}`.\n"
+        "Checked {files}: {errors}, {warnings}. To learn about a code, run `axiom explain \
+         {code}`.\n"
     )
 }

@@ -139,10 +139,13 @@ pub(super) fn adopt(
     purpose: Purpose,
     data: &Path,
 ) -> Result<Adopted, CommandError> {
-    let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom data import --replace`";
+    let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom \
+        data import --replace`";
     let adopted = axiom_providers::adopt(adapters, program, purpose, data)
         .map_err(|error| report(error, way_out))?;
-    odd_row_warnings(&adopted.odd_rows).iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in odd_row_warnings(&adopted.odd_rows).iter() {
+        tracing::warn!("{warning}");
+    }
     Ok(adopted)
 }
 
@@ -158,11 +161,13 @@ fn odd_row_warnings(odd_rows: &StoredDataReport) -> Vec<String> {
     warnings
 }
 
-/// Shows the rows at fault.
+/// Prints the rows that do not fit, if any, and adds to the message what to do about the error.
 fn report(error: DataError, way_out: &str) -> CommandError {
     match &error {
         DataError::Unfit(unfit) => {
-            unfit.listed.iter().for_each(|row| complain("error", row));
+            for row in unfit.listed.iter() {
+                complain("error", row);
+            }
             let count = counted(unfit.count, "problem");
             CommandError {
                 status: Status::Wrong,
@@ -172,15 +177,16 @@ fn report(error: DataError, way_out: &str) -> CommandError {
         DataError::Orphans(_) => CommandError {
             status: Status::Wrong,
             message: format!(
-                "{error}, so nothing was started. If a storage was renamed, move its objects to the folder or prefix of \
-                 the new id. If the files are to go, take their references out with `axiom data export` and `import`"
+                "{error}, so nothing was started. If a storage was renamed, move its objects to \
+                 the folder or prefix of the new id. If the files are to go, take their \
+                 references out with `axiom data export` and `import`"
             ),
         },
         DataError::Deployed => CommandError {
             status: Status::Wrong,
             message: format!(
-                "{error}; add --deployment. To develop on a copy, `axiom data export` it, and `axiom data import` that \
-                 into another --data folder"
+                "{error}; add --deployment. To develop on a copy, `axiom data export` it, and \
+                 `axiom data import` that into another --data folder"
             ),
         },
         DataError::Newer { commits, dead_letters } => {
@@ -191,7 +197,8 @@ fn report(error: DataError, way_out: &str) -> CommandError {
                 .map(|(count, noun)| counted(*count, noun))
                 .collect();
             let message = format!(
-                "{error}: importing it would discard {}, so nothing was changed; export again, or add --discard-newer",
+                "{error}: importing it would discard {}, so nothing was changed; export again, or \
+                 add --discard-newer",
                 losses.join(" and ")
             );
             CommandError::wrong(message)

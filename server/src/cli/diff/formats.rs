@@ -38,7 +38,9 @@ pub(super) fn human(diff: &Diff) -> String {
         }
     }
     lines.extend(diff.reordered.iter().map(|id| format!("~ {id} moved past others of its kind")));
-    lines.extend((!diff.is_empty()).then(String::new));
+    if !diff.is_empty() {
+        lines.push(String::new());
+    }
     lines.extend(
         diff.risks
             .iter()

@@ -57,7 +57,7 @@ pub(super) fn junit(verdicts: &[Verdict]) -> io::Result<String> {
             .write_inner_content(|writer| verdicts.iter().try_for_each(|it| test_case(writer, it)))
             .map(drop)
     })?;
-    // XML has no way to write these two, and `inert` has already spelt out the control codes.
+    // XML has no way to write U+FFFE and U+FFFF. `inert` has already escaped the control codes.
     Ok(String::from_utf8_lossy(&writer.into_inner()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
         + "\n")
 }

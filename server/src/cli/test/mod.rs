@@ -32,7 +32,8 @@ pub(super) struct Arguments {
 #[derive(clap::Args)]
 pub(super) struct Deadline {
     /// Fail a scenario that takes longer than this
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
 }
 

@@ -105,7 +105,9 @@ fn one_authority_too_many() {
     let folder = Folder::with(Shape::new().text());
     // Each reserves a stack that it hardly touches, which a cap on memory would count in full.
     let mut client = Client::start(under("ulimit -t 120", &folder, &["rpc", GRAPH]));
-    (0..1000).for_each(|_| _ = client.call("authority/start", json!({})));
+    for _ in 0..1000 {
+        client.call("authority/start", json!({}));
+    }
     client.refused("LIMIT_EXCEEDED", "authority/start", json!({}));
     client.call("authority/dispose", json!({"authorityId": "authority_1"}));
     client.call("authority/start", json!({}));

@@ -221,9 +221,9 @@ fn rename_changes_every_mention_and_refuses_a_taken_id() {
     assert_eq!(editor.marked(&uri, &range), "field_task_title");
     let mut params = json!({"textDocument": {"uri": uri}, "position": editor.cursor(&uri, place)});
     params["newName"] = "field_task_done".into();
-    let refusal = editor.ask("textDocument/rename", params.clone())["error"].take();
-    assert_eq!(refusal["code"], -32803);
-    assert_has(refusal["message"].as_str().unwrap(), "field_task_done");
+    let error = editor.ask("textDocument/rename", params.clone())["error"].take();
+    assert_eq!(error["code"], -32803);
+    assert_has(error["message"].as_str().unwrap(), "field_task_done");
 
     params["newName"] = "field_task_text".into();
     let change = editor.call("textDocument/rename", params)["documentChanges"][0].take();

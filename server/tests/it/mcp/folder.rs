@@ -56,8 +56,8 @@ fn no_path_leads_outside() {
             ("run_scenarios", json!({"path": path})),
             ("run_scenarios", json!({"path": "names.axiom-test.json"})),
         ] {
-            let (refusal, is_error) = agent.call(tool, arguments.clone());
-            assert!(is_error && refusal.contains("leads outside"), "{tool} {arguments}: {refusal}");
+            let (error, is_error) = agent.call(tool, arguments.clone());
+            assert!(is_error && error.contains("leads outside"), "{tool} {arguments}: {error}");
         }
     }
     for path in ["..", "out"] {

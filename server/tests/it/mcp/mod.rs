@@ -59,12 +59,9 @@ impl Agent {
     #[track_caller]
     pub fn refused(&mut self, code: &str, tool: &str, arguments: Value) -> Value {
         let (text, is_error) = self.call(tool, arguments);
-        let refusal = parse(&text);
-        assert!(
-            is_error && refusal["code"] == code && refusal["next"].is_string(),
-            "{tool}: {text}"
-        );
-        refusal
+        let error = parse(&text);
+        assert!(is_error && error["code"] == code && error["next"].is_string(), "{tool}: {text}");
+        error
     }
 
     #[track_caller]

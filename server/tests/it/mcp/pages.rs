@@ -16,12 +16,14 @@ fn whole(agent: &mut Agent, first: Value) -> Value {
             let place = place(&mut answer, text(&part["at"]));
             match (&part["value"], part["from"].as_u64()) {
                 (Value::Object(members), _) => {
-                    members.iter().for_each(|(key, it)| place[key] = it.clone())
+                    for (key, it) in members.iter() {
+                        place[key] = it.clone();
+                    }
                 }
                 (Value::Array(more), Some(from)) => {
-                    (from..)
-                        .zip(more)
-                        .for_each(|(index, it)| *child(place, &index.to_string()) = it.clone());
+                    for (index, it) in (from..).zip(more) {
+                        *child(place, &index.to_string()) = it.clone();
+                    }
                 }
                 _ => texts
                     .entry(text(&part["at"]).to_owned())
@@ -33,7 +35,9 @@ fn whole(agent: &mut Agent, first: Value) -> Value {
         page = agent.json("next_page", json!({"page": next}));
     }
     assert_eq!(page["page"], page["pages"]);
-    texts.iter().for_each(|(at, text)| *place(&mut answer, at) = parse(text));
+    for (at, text) in texts.iter() {
+        *place(&mut answer, at) = parse(text);
+    }
     answer
 }
 

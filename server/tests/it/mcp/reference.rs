@@ -106,7 +106,7 @@ fn every_kind_type_and_finding_has_a_page() {
 #[test]
 fn the_page_on_policies_has_the_keys_of_each_declaration() {
     let page = Agent::start(&Folder::empty(), &[]).page("policies");
-    ["setPolicy", "circuitThreshold", "stallTimeoutMs"]
-        .into_iter()
-        .for_each(|word| assert_has(&page, word));
+    for word in ["setPolicy", "circuitThreshold", "stallTimeoutMs"] {
+        assert_has(&page, word);
+    }
 }

@@ -53,9 +53,9 @@ fn every_method_and_operation_is_offered_reached_and_described() {
             "transaction/run" => ("change", params.clone()),
             _ => offer.unwrap_or_else(|| panic!("no tool offers {name}")),
         };
-        let refusal = agent.refused("INVALID_PARAMS", tool, arguments);
-        assert_eq!(refusal["message"], rpc.ask(name, params.clone())["error"]["message"]);
-        assert_has(text(&refusal["next"]), name);
+        let error = agent.refused("INVALID_PARAMS", tool, arguments);
+        assert_eq!(error["message"], rpc.ask(name, params.clone())["error"]["message"]);
+        assert_has(text(&error["next"]), name);
         assert_has(&agent.page(name), &format!("The tool `{tool}` calls it."));
     }
     let change = tools.iter().find(|tool| tool["name"] == "change").unwrap();
@@ -64,12 +64,12 @@ fn every_method_and_operation_is_offered_reached_and_described() {
         operations.iter().map(|it| text(&it["properties"]["op"]["const"])).collect();
     assert_eq!(offered(&change["inputSchema"]["properties"]["operations"]["items"]), names);
     for name in names {
-        let refusal = agent.refused(
+        let error = agent.refused(
             "INVALID_PARAMS",
             "change",
             json!({"operations": [{"op": name, "zzz": 1}]}),
         );
-        assert_has(text(&refusal["message"]), "`zzz`");
+        assert_has(text(&error["message"]), "`zzz`");
         assert_has(&agent.page(name), &format!("op: \"{name}\""));
     }
 }
@@ -130,16 +130,16 @@ fn json_inside_a_string_is_read_where_no_string_belongs() {
         agent.json("inspect", json!({"method": "graph/history", "limit": 1, "report": "full"}));
     assert_eq!(renamed[0]["operations"][0]["after"], looks_like_json);
 
-    let refusal = agent.refused("INVALID_PARAMS", "change", json!({"operations": "[{\"op\": }]"}));
-    assert_has(text(&refusal["message"]), "/operations: this string is not JSON");
+    let error = agent.refused("INVALID_PARAMS", "change", json!({"operations": "[{\"op\": }]"}));
+    assert_has(text(&error["message"]), "/operations: this string is not JSON");
 }
 
 #[test]
 fn a_refusal_says_what_to_do_next() {
     let folder = Folder::with(STARTER);
     let mut agent = Agent::start(&folder, &[]);
-    let refusal = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getServerActions"}));
-    assert_eq!(refusal["graphFiles"], json!([GRAPH]));
+    let error = agent.refused("NO_GRAPH_OPEN", "query", json!({"method": "getServerActions"}));
+    assert_eq!(error["graphFiles"], json!([GRAPH]));
     agent.json("open_graph", json!({"path": GRAPH}));
     let unknown =
         agent.0.ask("tools/call", json!({"name": "quary", "arguments": {}}))["error"].take();

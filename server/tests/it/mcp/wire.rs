@@ -32,7 +32,9 @@ fn calls_sent_at_once_take_effect_in_order_and_outlive_the_input() {
     lines.push(call(81, "authority", r#"{"method":"start"}"#));
     lines.push(call(82, "authority", r#"{"method":"blobLog","authorityId":"authority_1"}"#));
     let answers = answers(&Folder::with(STARTER), &lines);
-    (1..=80).for_each(|id| assert_eq!(result(&answers, id)["revision"], id));
+    for id in 1..=80 {
+        assert_eq!(result(&answers, id)["revision"], id);
+    }
     assert_eq!(result(&answers, 82), json!([]));
 }
 

@@ -17,9 +17,9 @@ fn a_finding_is_shown_in_the_policies_however_they_were_saved() {
         folder.write(FILE, text);
         for arguments in [&["check"][..], &["check", FILE], &["check", GRAPH, FILE]] {
             let shown = folder.run(arguments).exits(1).stdout;
-            ["app.policies.json:3:57", "[\"state_tsks\"]", "1 file: 1 error"]
-                .into_iter()
-                .for_each(|part| assert_has(&shown, part));
+            for part in ["app.policies.json:3:57", "[\"state_tsks\"]", "1 file: 1 error"] {
+                assert_has(&shown, part);
+            }
         }
         let report = folder.run(&["check", "--format", "json"]).exits(1).json()["files"][0].take();
         let error = &report["errors"][0];
@@ -93,9 +93,9 @@ fn a_refused_script_is_shown_in_the_policies_that_it_would_leave() {
     let folder = application();
     let script = json!({"operations": [super::telemetry(0)]}).to_string();
     let shown = folder.pipe(&["apply", GRAPH, "-"], script).exits(1).stdout;
-    ["app.policies.json (after the script):", "\"maxSeries\": 0"]
-        .into_iter()
-        .for_each(|part| assert_has(&shown, part));
+    for part in ["app.policies.json (after the script):", "\"maxSeries\": 0"] {
+        assert_has(&shown, part);
+    }
     assert_eq!((folder.read(FILE), folder.names().len()), (POLICIES.to_owned(), 2));
 }
 
@@ -121,9 +121,9 @@ fn policies_that_a_renamed_graph_left_behind_are_reported() {
     for path in [".", FILE, "shop.axiom.json"] {
         for format in ["human", "json", "github", "sarif"] {
             let shown = folder.run(&["check", path, "--format", format]).exits(1).stdout;
-            [CODE, FILE, "no app.axiom.json beside it"]
-                .into_iter()
-                .for_each(|part| assert_has(&shown, part));
+            for part in [CODE, FILE, "no app.axiom.json beside it"] {
+                assert_has(&shown, part);
+            }
         }
     }
     let sarif = folder.run(&["check", "--format", "sarif"]).json();

@@ -15,9 +15,9 @@ fn a_diff_covers_the_policies_of_the_sides_that_tell_them() {
     folder.write("new.policies.json", with_origin());
     for sides in [[GRAPH, "new.axiom.json"], [FILE, "new.policies.json"]] {
         let shown = folder.run(&["diff", sides[0], sides[1], "--deny-risks"]).exits(1).stdout;
-        ["~ (policies)\n    + /streamPolicy/0/origins", "risk[ACCESS_WIDENED]"]
-            .into_iter()
-            .for_each(|part| assert_has(&shown, part));
+        for part in ["~ (policies)\n    + /streamPolicy/0/origins", "risk[ACCESS_WIDENED]"] {
+            assert_has(&shown, part);
+        }
     }
     folder.write("temporary", STARTER);
     assert_has(&folder.pipe(&["diff", "-", GRAPH], STARTER).exits(0).stdout, "No changes");
@@ -40,9 +40,9 @@ fn a_diff_covers_the_policies_of_the_sides_that_tell_them() {
 fn policies_merge_by_themselves_as_git_hands_them_over() {
     let folder = Folder::empty();
     let merge = |theirs: &str, status| {
-        [("base", POLICIES), ("ours", &with_origin()), ("theirs", theirs)]
-            .into_iter()
-            .for_each(|(name, text)| folder.write(name, text));
+        for (name, text) in [("base", POLICIES), ("ours", &with_origin()), ("theirs", theirs)] {
+            folder.write(name, text);
+        }
         folder.run(&["merge", "base", "ours", "theirs"]).exits(status).stderr
     };
     merge(&POLICIES.replace("sse", "ndjson"), 0);

@@ -82,7 +82,9 @@ fn unsaved_commits_are_carried_onto_changed_policies() {
     client.commit(addition("a"));
     folder.write(FILE, POLICIES.replace("/feed", "/news"));
     client.call("graph/save", json!({}));
-    ["/news", "maxSeries"].into_iter().for_each(|part| assert_has(&folder.read(FILE), part));
+    for part in ["/news", "maxSeries"] {
+        assert_has(&folder.read(FILE), part);
+    }
     assert!(folder.has_node(GRAPH, "a"));
 }
 

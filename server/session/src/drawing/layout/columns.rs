@@ -7,7 +7,7 @@ const LABEL_HEIGHT: f64 = 14.0;
 /// How far below its slot a loop comes back.
 pub(super) const LOOP_HEIGHT: f64 = 8.0;
 
-/// Room in a column, for a box or for a passing arrow.
+/// The space in a column that a box or a passing arrow takes.
 pub(super) struct Slot {
     pub column: usize,
     pub width: f64,
@@ -58,7 +58,9 @@ impl Grid {
             let column = rank + is_widened[..rank].iter().filter(|is_widened| **is_widened).count();
             grid.add_slot(column, size.width, size.height / 2.0, size.height / 2.0);
         }
-        links.iter().for_each(|link| grid.add_chain(link));
+        for link in links.iter() {
+            grid.add_chain(link);
+        }
         grid
     }
 
@@ -92,7 +94,9 @@ impl Grid {
                 if is_loop { LOOP_HEIGHT } else { 0.0 },
             ));
         }
-        slots.extend((!is_loop).then_some(last));
+        if !is_loop {
+            slots.push(last);
+        }
         for (&left, &right) in slots.iter().zip(&slots[1..]) {
             self.slots[left].right.push(right);
             self.slots[right].left.push(left);
@@ -105,7 +109,9 @@ impl Grid {
 fn ranks(count: usize, links: &[Link]) -> Vec<usize> {
     let order = flow_order(count, links);
     let mut position = vec![0; count];
-    order.iter().enumerate().for_each(|(at, node)| position[*node] = at);
+    for (at, node) in order.iter().enumerate() {
+        position[*node] = at;
+    }
     let (mut before, mut after) = (vec![Vec::new(); count], vec![Vec::new(); count]);
     for &Link { from, to, .. } in links.iter().filter(|link| link.from != link.to) {
         let (first, last) = if position[from] < position[to] { (from, to) } else { (to, from) };
@@ -128,16 +134,17 @@ fn ranks(count: usize, links: &[Link]) -> Vec<usize> {
 fn flow_order(count: usize, links: &[Link]) -> Vec<usize> {
     fn visit(node: usize, links: &[Link], is_seen: &mut [bool], finished: &mut Vec<usize>) {
         if !std::mem::replace(&mut is_seen[node], true) {
-            links
-                .iter()
-                .filter(|link| link.from == node)
-                .for_each(|link| visit(link.to, links, is_seen, finished));
+            for link in links.iter().filter(|link| link.from == node) {
+                visit(link.to, links, is_seen, finished);
+            }
             finished.push(node);
         }
     }
     let (mut is_seen, mut finished) = (vec![false; count], Vec::new());
     let sources = (0..count).filter(|node| links.iter().all(|link| link.to != *node));
-    sources.chain(0..count).for_each(|node| visit(node, links, &mut is_seen, &mut finished));
+    for node in sources.chain(0..count) {
+        visit(node, links, &mut is_seen, &mut finished);
+    }
     finished.reverse();
     finished
 }

@@ -86,14 +86,16 @@ pub(super) fn place(sizes: &[Size], links: &[Link]) -> Layout {
     whole
 }
 
+/// Groups the boxes that arrows join, and lays out each group.
 fn parts(sizes: &[Size], links: &[Link]) -> Vec<Part> {
     let mut part_of: Vec<_> = (0..sizes.len()).collect();
     for link in links {
         let (one, other) = (part_of[link.from], part_of[link.to]);
-        part_of
-            .iter_mut()
-            .filter(|part| **part == one.max(other))
-            .for_each(|part| *part = one.min(other));
+        for part in &mut part_of {
+            if *part == one.max(other) {
+                *part = one.min(other);
+            }
+        }
     }
     let lay_out = |part| {
         let boxes: Vec<_> = (0..sizes.len()).filter(|at| part_of[*at] == part).collect();

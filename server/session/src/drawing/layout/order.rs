@@ -3,7 +3,8 @@
 use super::columns::{Grid, Slot};
 
 const SWEEPS: usize = 8;
-/// How many slots all attempts together may take on, so that a large picture gets fewer.
+/// The number of attempts is this divided by the number of slots, so that a large picture gets
+/// fewer.
 const EFFORT: usize = 3000;
 
 pub(super) fn untangle(grid: &mut Grid) {
@@ -69,12 +70,13 @@ impl<'a> Order<'a> {
                 .map(|at| (mean(*at), *at))
                 .collect();
             moving.sort_by(|one, other| one.0.total_cmp(&other.0));
-            column
-                .iter_mut()
-                .filter(|at| !neighbours(**at).is_empty())
-                .zip(moving)
-                .for_each(|(at, (_, new))| *at = new);
-            column.iter().enumerate().for_each(|(row, at)| rows[*at] = row);
+            let movable = column.iter_mut().filter(|at| !neighbours(**at).is_empty());
+            for (at, (_, new)) in movable.zip(moving) {
+                *at = new;
+            }
+            for (row, at) in column.iter().enumerate() {
+                rows[*at] = row;
+            }
         }
     }
 
@@ -107,14 +109,16 @@ impl<'a> Order<'a> {
     fn crossings(&self) -> usize {
         let mut crossings = 0;
         for column in &self.columns {
-            // Sorted: where the lines from the slots above end.
+            // The rows at which the lines from the slots above end, in order.
             let mut ends: Vec<usize> = Vec::new();
             for at in column {
                 let rows = || self.slots[*at].right.iter().map(|other| self.rows[*other]);
                 crossings += rows()
                     .map(|row| ends.len() - ends.partition_point(|end| *end <= row))
                     .sum::<usize>();
-                rows().for_each(|row| ends.insert(ends.partition_point(|end| *end <= row), row));
+                for row in rows() {
+                    ends.insert(ends.partition_point(|end| *end <= row), row);
+                }
             }
         }
         crossings

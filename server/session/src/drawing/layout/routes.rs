@@ -76,9 +76,10 @@ impl Drawing<'_> {
         let mut points = vec![self.port(slots[0], slots[1])];
         for (&before, &at) in slots.iter().zip(&slots[1..]) {
             let ((left, right), y) = (self.span(at), self.heights[at]);
-            match self.grid.is_box(at) {
-                true => points.push(self.port(at, before)),
-                false => points.extend([Point { x: left, y }, Point { x: right, y }]),
+            if self.grid.is_box(at) {
+                points.push(self.port(at, before));
+            } else {
+                points.extend([Point { x: left, y }, Point { x: right, y }]);
             }
         }
         if is_loop {

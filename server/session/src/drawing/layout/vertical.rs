@@ -4,7 +4,7 @@ use super::columns::Grid;
 
 const BOX_GAP: f64 = 14.0;
 const LINE_GAP: f64 = 10.0;
-/// How many slots all rounds together may move, so that a large picture gets fewer.
+/// The number of rounds is this divided by the number of slots, so that a large picture gets fewer.
 const EFFORT: usize = 200_000;
 
 /// The height at which lines meet each slot, in whole numbers. The top of the highest slot is at
@@ -41,11 +41,13 @@ fn stiffness(grid: &Grid, left: usize, right: usize) -> f64 {
 struct Block {
     len: usize,
     pull: f64,
-    /// Where each would have the top of the column, times its pull.
+    /// The sum, over its slots, of the height at which each would put the top of the column,
+    /// weighted by its pull.
     moment: f64,
 }
 
-/// The best heights for one column while the others stand still, by pooling adjacent violators.
+/// Finds the best heights for one column while the others stand still. A slot that would overlap
+/// the one above joins its block (the "pool adjacent violators" algorithm).
 fn settle(grid: &Grid, column: &[usize], straightens: bool, heights: &mut [f64]) {
     let (mut offsets, mut blocks) = (Vec::<f64>::new(), Vec::<Block>::new());
     for (row, &at) in column.iter().enumerate() {
@@ -86,9 +88,7 @@ fn settle(grid: &Grid, column: &[usize], straightens: bool, heights: &mut [f64])
     }
     let tops =
         blocks.iter().flat_map(|block| std::iter::repeat_n(block.moment / block.pull, block.len));
-    column
-        .iter()
-        .zip(offsets)
-        .zip(tops)
-        .for_each(|((at, offset), top)| heights[*at] = top + offset);
+    for ((at, offset), top) in column.iter().zip(offsets).zip(tops) {
+        heights[*at] = top + offset;
+    }
 }

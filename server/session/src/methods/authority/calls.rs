@@ -32,10 +32,12 @@ pub(super) fn register(table: &mut Table) {
     table.add_call("authority/getState", |testbed, GetState { state_id }| {
         Ok(testbed.get_state(&state_id)?)
     });
-    table.add_call("authority/advance", |testbed, Advance { ms }| match ms >= 0.0 {
-        true => Ok(testbed.advance(ms)?),
-        false => Err(CallError::invalid_params(format!("/ms: expected at least 0, found {ms}"))
-            .with("pointer", "/ms")),
+    table.add_call("authority/advance", |testbed, Advance { ms }| {
+        if ms < 0.0 {
+            let message = format!("/ms: expected at least 0, found {ms}");
+            return Err(CallError::invalid_params(message).with("pointer", "/ms"));
+        }
+        Ok(testbed.advance(ms)?)
     });
     table.add_call("authority/deliver", |testbed, Deliver { subscription_id, payloads, burst }| {
         Ok(Delivered {

@@ -61,7 +61,8 @@ impl Table {
         self.add_call_with_summary(name, run, |_| None);
     }
 
-    /// A recording expects the `summary` of an answer, if it has one, in place of the whole.
+    /// As [`Self::add_call`]. If `summary` gives something for an answer, a recorded scenario
+    /// expects that in place of the whole answer.
     fn add_call_with_summary<P, R>(
         &mut self,
         name: &'static str,
@@ -88,6 +89,7 @@ impl Table {
         self.add_addressed::<P, R>(name, handler);
     }
 
+    /// Adds a method that takes `authorityId` beside the parameters `P`.
     fn add_addressed<P: JsonSchema, R: JsonSchema>(
         &mut self,
         name: &'static str,
@@ -102,7 +104,7 @@ impl Table {
     }
 }
 
-/// A handler that may refuse at once, or else answers later.
+/// Makes a handler of a function that may refuse at once, and otherwise answers later.
 fn deferred(
     begin: impl Fn(&mut Session, &str) -> Result<Reply, CallError> + Send + Sync + 'static,
 ) -> Handler {
@@ -111,7 +113,8 @@ fn deferred(
     })
 }
 
-/// The authority's id, and the other parameters as an object.
+/// Splits `params` into the authority's id and the text of an object that holds the other
+/// parameters.
 fn addressed<P: JsonSchema>(params: &str) -> Result<(String, String), CallError> {
     let explained = |error| explain(params, &error, addressed_schema::<P>);
     let (mut id, mut own) = ("null", String::with_capacity(params.len()));
@@ -119,14 +122,12 @@ fn addressed<P: JsonSchema>(params: &str) -> Result<(String, String), CallError>
     for (key, value) in json::members(params).map_err(explained)? {
         if key == ID {
             id = value;
-        } else {
-            own.extend([
-                if own.len() > 1 { "," } else { "" },
-                to_raw_value(&key)?.get(),
-                ":",
-                value,
-            ]);
+            continue;
         }
+        if own != "{" {
+            own.push(',');
+        }
+        own.extend([to_raw_value(&key)?.get(), ":", value]);
     }
     own.push('}');
     Ok((json::parse_shallow(id).map_err(explained)?, own))

@@ -1,4 +1,5 @@
-//! The methods that bring the graph to an authority.
+//! The methods that give an authority a compiled graph: `authority/start` and
+//! `authority/checkState`.
 
 use std::sync::Arc;
 
@@ -71,7 +72,8 @@ enum ClockName {
     Real,
 }
 
-/// The part of [`Start`] that the graph's thread needs. The rest may be large.
+/// The part of [`Start`] that says what to compile. The rest may be large, so it is parsed on the
+/// authority's own thread.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Source {
@@ -92,7 +94,8 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, CallError> {
         Ok(Source { transaction_id, .. }) => compile(session, transaction_id.as_ref()).map(Some),
         Err(error) => Err(CallError::invalid_params(error.message)),
     };
-    // A misspelt `serverIR` is not "no graph is open".
+    // An error in the parameters is told first, or a misspelt `serverIR` would be answered with "no
+    // graph is open".
     let compiled = compiled.map_err(|error| parse::<Start>(params).err().unwrap_or(error))?;
     let text = params.to_owned();
     let started = session.authorities.start(move |recording| {

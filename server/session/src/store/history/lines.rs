@@ -11,7 +11,8 @@ const FIRST_READ_BYTES: usize = 4096;
 pub(super) struct Backwards {
     file: File,
     unread: Range<u64>,
-    /// What was read and not yet given, until the first line has been.
+    /// The bytes that were read and not yet returned. `None` once the range's first line has been
+    /// returned.
     held: Option<Vec<u8>>,
 }
 
@@ -36,7 +37,7 @@ impl Iterator for Backwards {
             if self.unread.is_empty() {
                 return Some(Ok(held));
             }
-            // Doubling keeps a long line linear.
+            // Each read doubles what is held, so that a long line takes linear time.
             let length =
                 (self.unread.end - self.unread.start).min(held.len().max(FIRST_READ_BYTES) as u64);
             self.unread.end -= length;

@@ -36,7 +36,8 @@ struct Header {
 struct Entry {
     /// The digest of the file that this save replaced, if there was one.
     replaces: Option<String>,
-    /// Whether that is the policies file, since the graph's was left alone.
+    /// Whether the replaced file was the policies file, because the save left the graph's own
+    /// alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     policies_only: bool,
     /// Oldest first.
@@ -78,14 +79,16 @@ impl HistoryFile {
         }
     }
 
-    /// The first is what follows the last line break, and is usually empty.
+    /// The lines, last first. The first item is what follows the last line break, and is usually
+    /// empty.
     fn into_lines(self) -> Backwards {
         Backwards::new(self.file, self.start..self.end)
     }
 }
 
-/// Whether the save of a line without a line break got as far as replacing its file. Until it does,
-/// the new text lies in the temporary file, which tells even if the file has been edited since.
+/// Whether the save that wrote `line`, which has no line break yet, got as far as replacing its
+/// file. Until a save does that, its temporary file exists, so this can be told even if the file
+/// has been edited since.
 fn took_effect(graph: &Path, policies: &Path, line: &[u8]) -> bool {
     serde_json::from_slice::<Entry>(line).is_ok_and(|entry| {
         let file = if entry.policies_only { policies } else { graph };

@@ -8,12 +8,12 @@ use std::path::Path;
 use axiom_agent_api::{ChangeSet, StoredChange};
 
 use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
-use crate::store::access::{Model, create_like};
+use crate::store::access::{Template, create_like};
 use crate::store::durable::flush_folder_of;
 use crate::store::paths::beside;
 
-/// A longer file is cut to its newest half, so that cutting adds a fixed share to each byte that is
-/// written.
+/// A longer file is cut to its newest half. Cutting is then rare enough that its cost for each byte
+/// that is written stays constant.
 const MAX_BYTES: u64 = 16 << 20;
 
 /// The file whose replacing is a save's commit, with the digest that it had before.
@@ -36,7 +36,8 @@ impl Journal {
         recover(graph, policies).map_err(|error| named(graph, error))
     }
 
-    /// The history is as private as `new_graph`.
+    /// Appends the line of a save, without its line break, and flushes it. The history gets the
+    /// permissions of `new_graph`.
     pub(in crate::store) fn begin(
         graph: &Path,
         new_graph: &Metadata,
@@ -48,7 +49,7 @@ impl Journal {
         let changes = changes.iter().map(StoredChange::from).collect();
         let line = serde_json::to_vec(&Entry { replaces, policies_only, changes })?;
         let append = || {
-            let file = with_room(graph, new_graph)?;
+            let file = ready_to_append(graph, new_graph)?;
             let mut journal = Self { start: Some(file.metadata()?.len()), file };
             journal.file.write_all(&line)?;
             journal.file.sync_data()?;
@@ -57,8 +58,8 @@ impl Journal {
         append().map_err(|error| named(graph, error))
     }
 
-    /// The graph has been replaced. The line break needs no flush: without it, recovery comes to
-    /// the same end.
+    /// Ends the line, once the graph has been replaced. The line break needs no flush: if it is
+    /// lost, recovery finds that the save took effect and adds it.
     pub(in crate::store) fn confirm(mut self) {
         self.start = None;
         if let Err(error) = self.file.write_all(b"\n") {
@@ -81,9 +82,10 @@ fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
     let tail = history.into_lines().next().transpose()?;
     let Some(tail) = tail.filter(|tail| !tail.is_empty()) else { return Ok(()) };
     let mut file = appending(graph)?;
-    match took_effect(graph, policies, &tail) {
-        true => file.write_all(b"\n")?,
-        false => file.set_len(end - tail.len() as u64)?,
+    if took_effect(graph, policies, &tail) {
+        file.write_all(b"\n")?;
+    } else {
+        file.set_len(end - tail.len() as u64)?;
     }
     file.sync_data()
 }
@@ -93,18 +95,20 @@ fn appending(graph: &Path) -> io::Result<File> {
 }
 
 /// The history, open for appending: created, cut or given the graph's mode first, if need be.
-fn with_room(graph: &Path, like: &Metadata) -> io::Result<File> {
+fn ready_to_append(graph: &Path, like: &Metadata) -> io::Result<File> {
     let history = HistoryFile::open(graph)?;
     let mut kept = Vec::new();
     if let Some(HistoryFile { file, start, end }) = history {
         if end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
             match appending(graph) {
-                // It is another user's. Whoever may replace the graph may replace this too.
+                // The history belongs to another user. Whoever may replace the graph may replace it
+                // too, so it is written anew below.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                 opened => return opened,
             }
         }
-        // From the header's own line break at the earliest, so that all up to the first one can go.
+        // What is kept starts at the header's line break or later, so everything up to its first
+        // line break can be dropped.
         let from = if end <= MAX_BYTES { start - 1 } else { end - MAX_BYTES / 2 };
         kept.resize((end - from) as usize, 0);
         file.read_exact_at(&mut kept, from)?;
@@ -112,7 +116,7 @@ fn with_room(graph: &Path, like: &Metadata) -> io::Result<File> {
     let lines = memchr::memchr(b'\n', &kept).map_or(&[][..], |at| &kept[at + 1..]);
     let temporary = beside(graph, "history.tmp");
     let _ = fs::remove_file(&temporary);
-    let written = create_like(&temporary, Some(Model { path: graph, metadata: like })).and_then(
+    let written = create_like(&temporary, Some(Template { path: graph, metadata: like })).and_then(
         |mut file| {
             writeln!(file, "{}", serde_json::to_string(&Header { format: FORMAT.to_owned() })?)?;
             file.write_all(lines)?;
