@@ -62,13 +62,15 @@ type Part<'a> = (&'a str, &'a Value);
 fn parts<'a>(key: &'a str, value: &'a Value, found: &mut Vec<Part<'a>>) {
     found.push((key, value));
     match value {
-        Value::Array(items) => {for item in items.iter() {
-parts(key, item, found);
-}}
+        Value::Array(items) => {
+            for item in items.iter() {
+                parts(key, item, found);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members.iter() {
-parts(key, member, found);
-}
+                parts(key, member, found);
+            }
         }
         _ => {}
     }
