@@ -10,18 +10,20 @@ use axiom_runtime::adapter::Purpose;
 use axiom_runtime::testbed::Principals;
 use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
+use axiom_session::Compiled;
+use axiom_session::locate::without_bom;
+use axiom_session::store::read_text;
 
 use super::terminal::print;
-use super::{Status, Stop, compile, data, deployment, progress};
-use crate::compiled::Compiled;
-use crate::store::{read_text, without_bom};
+use super::{CommandError, Status, compile, data, deployment, progress};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// A graph file
     graph: PathBuf,
     /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(value_parser = address)]
     listen: SocketAddr,
     /// Opens a second port, for metrics, subscriptions and dead letters. Beyond loopback it needs
     /// AXIOM_ADMIN_TOKEN
@@ -52,7 +54,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "this name has no address".into())
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
+pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let compiled = compile::for_server(&arguments.graph, &arguments.allow)?;
     let page = arguments.page.as_deref().map(text_of).transpose()?;
     let runtime = axiom_host::runtime().map_err(not_done)?;
@@ -75,14 +77,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, Stop> {
     let adopted = data::adopt(&setup.adapters, &setup.program, purpose, &arguments.data)?;
     if adopted.has_foreign_effects {
         tracing::warn!(
-            "the store holds unfinished effects that a deployment may have asked for, so they wait for one"
+            "the store holds unfinished effects that a deployment may have asked for, so they \
+             wait for one"
         );
     }
     (setup.loaded, setup.settings.holds_earlier_effects) =
         (Some(adopted.stored), adopted.has_foreign_effects);
     (setup.http.page, setup.admin) = (page, admin);
     progress::end();
-    // Nobody need be reading stdout.
+    // The server runs on even if this cannot be printed.
     let announce = |address| drop(print(&format!("listening on http://{address}\n{admin_line}")));
     let served = runtime.block_on(axiom_host::serve(setup, arguments.listen, announce));
     runtime.block_on(context.sources_closed());
@@ -94,11 +97,11 @@ fn development(
     arguments: &Arguments,
     compiled: &Compiled,
     context: &Context,
-) -> Result<Setup, Stop> {
+) -> Result<Setup, CommandError> {
     if !arguments.listen.ip().is_loopback() {
-        return Err(Stop::not_done(format!(
-            "a development server listens on loopback only. To listen on {}, run `axiom deployment`, and serve with \
-             --deployment",
+        return Err(CommandError::not_done(format!(
+            "a development server listens on loopback only. To listen on {}, run `axiom \
+             deployment`, and serve with --deployment",
             arguments.listen
         )));
     }
@@ -108,8 +111,8 @@ fn development(
     Setup::development(program, context, principals.unwrap_or_default()).map_err(not_done)
 }
 
-fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
-    let wrong = |why: String| Stop {
+fn principals(path: &Path, program: &Program) -> Result<Principals, CommandError> {
+    let wrong = |why: String| CommandError {
         status: Status::Wrong,
         message: format!(
             "{}: {why}; it should be like {{\"TOKEN\": {{\"field_user_id\": \"ann\"}}}}",
@@ -118,14 +121,14 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
     };
     let principals: Principals =
         json::parse_exact(&text_of(path)?).map_err(|error| wrong(error.to_string()))?;
-    // By number, since its token is a secret.
+    // Messages name a principal by its number, since its token is a secret.
     for (number, principal) in
         (1..).zip(principals.values()).filter(|(_, principal)| !principal.is_null())
     {
         if principal.as_record().is_none() {
             return Err(wrong(format!("principal number {number} is not an object")));
         }
-        // A scenario may hold such a principal on purpose.
+        // This is only a warning, since a scenario may hold such a principal on purpose.
         for misfit in program.principal_misfits(principal) {
             tracing::warn!("{}: in principal number {number}, {misfit}", path.display());
         }
@@ -133,13 +136,13 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, Stop> {
     Ok(principals)
 }
 
-fn text_of(path: &Path) -> Result<String, Stop> {
+fn text_of(path: &Path) -> Result<String, CommandError> {
     let text = read_text(path).map_err(|error| {
-        Stop::not_done(error.refusal("FILE_UNREADABLE", path.display()).message)
+        CommandError::not_done(error.into_call_error("FILE_UNREADABLE", path.display()).message)
     })?;
     Ok(without_bom(&text).to_owned())
 }
 
-fn not_done(SetupError(message): SetupError) -> Stop {
-    Stop::not_done(message)
+fn not_done(SetupError(message): SetupError) -> CommandError {
+    CommandError::not_done(message)
 }

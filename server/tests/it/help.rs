@@ -39,7 +39,9 @@ fn every_command_has_examples_that_work() {
     for command in commands(&overview).chain([""]) {
         let folder = Folder::empty();
         folder.run(&["init"]).exits(0);
-        ["old.axiom.json", "theirs.axiom.json"].iter().for_each(|name| folder.write(name, STARTER));
+        for name in ["old.axiom.json", "theirs.axiom.json"].iter() {
+            folder.write(name, STARTER);
+        }
         if command == "data" {
             folder
                 .pipe(
@@ -145,5 +147,7 @@ fn slow_work_shows_on_a_terminal_and_is_erased_before_the_result() {
     }
     fs::write(folder.path("slow"), STARTER).unwrap();
     let rest = screen(child);
-    assert!(rest.contains(" s\r\x1b[2KChecked 1 file: no findings.\r\n"), "{rest:?}");
+    // The line is padded to the width of the terminal.
+    let (line, _) = rest.split_once("\r\x1b[2KChecked 1 file: no findings.\r\n").expect(&rest);
+    assert!(line.trim_end().ends_with(" s"), "{rest:?}");
 }

@@ -3,9 +3,8 @@
 
 use axiom_agent_api::{Change, ChangeKind, Diff, in_policies};
 use axiom_schema::Id;
+use axiom_session::wording::{counted, inert};
 use serde_json::Value;
-
-use crate::cli::terminal::{counted, inert};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_MARKDOWN_BYTES: usize = 60_000;
@@ -39,7 +38,9 @@ pub(super) fn human(diff: &Diff) -> String {
         }
     }
     lines.extend(diff.reordered.iter().map(|id| format!("~ {id} moved past others of its kind")));
-    lines.extend((!diff.is_empty()).then(String::new));
+    if !diff.is_empty() {
+        lines.push(String::new());
+    }
     lines.extend(
         diff.risks
             .iter()
