@@ -1,7 +1,7 @@
 //! What `axiom apply --dry-run` and `axiom test` would say of a script or a scenario, with a place
 //! for each finding.
 
-use axiom_agent_api::{AnyReport, Graph, ReportForm, Workspace, WorkspaceError, in_policies};
+use axiom_agent_api::{AnyReport, Graph, ReportForm, Workspace, WorkspaceError};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::{Finding, Severity};
 use axiom_session::script::Script;
@@ -129,7 +129,7 @@ fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Valu
     let node = finding.node_id.map(|id| id.as_str());
     let latest_first = || operations.iter().enumerate().rev();
     let declared =
-        in_policies(&finding.pointer).and_then(|pointer| in_set_policy(pointer, operations));
+        finding.file.is_policies().then(|| in_set_policy(&finding.pointer, operations)).flatten();
     let written = node.and_then(|node| {
         let within = finding.pointer.strip_prefix(&format!("/nodes{}", pointer_step(node)))?;
         latest_first().find_map(|(index, operation)| {
@@ -164,7 +164,7 @@ fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Valu
         .or_else(|| naming(&|id| Some(id) == node))
         .unwrap_or_else(|| list.to_owned());
     let (file, within) =
-        in_policies(&finding.pointer).map_or(("graph", &*finding.pointer), |it| ("policies", it));
+        (if finding.file.is_policies() { "policies" } else { "graph" }, &finding.pointer);
     finding.message = format!("{} (at {within} in the {file})", finding.message);
     finding.pointer = pointer;
     finding

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Target, in_policies, validate};
+use axiom_agent_api::{Graph, Target, validate};
 use axiom_schema::{Finding, Report, Severity};
 use rayon::prelude::*;
 
@@ -39,7 +39,7 @@ impl Checked {
 
     /// The policies file, if the finding lies there.
     pub fn other_path(&self, finding: &Finding) -> Option<PathBuf> {
-        in_policies(&finding.pointer).map(|_| policies::path_beside(&self.path))
+        finding.file.is_policies().then(|| policies::path_beside(&self.path))
     }
 
     pub fn path_of(&self, finding: &Finding) -> PathBuf {

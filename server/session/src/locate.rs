@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use axiom_agent_api::{Graph, editor, in_policies};
+use axiom_agent_api::{Graph, editor};
 use axiom_schema::{Finding, Severity};
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ pub fn places_in_both<'a>(
     findings: impl IntoIterator<Item = &'a Finding>,
 ) -> Vec<Place> {
     let findings: Vec<_> = findings.into_iter().collect();
-    let is_in_policies = |finding: &&Finding| in_policies(&finding.pointer).is_some();
+    let is_in_policies = |finding: &&Finding| finding.file.is_policies();
     let (of_policies, of_graph): (Vec<_>, Vec<_>) =
         findings.iter().copied().partition(is_in_policies);
     let mut graph_places = places(without_bom(text), of_graph).into_iter();

@@ -2,10 +2,8 @@
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
-use axiom_agent_api::in_policies;
 use axiom_schema::{Finding, Severity};
-use axiom_session::locate::without_bom;
-use axiom_session::locate::{Place, Position, Sources};
+use axiom_session::locate::{Place, Position, Sources, without_bom};
 use axiom_session::store::policies;
 use axiom_session::wording::inert;
 
@@ -25,9 +23,9 @@ pub(super) fn render_all<'a>(
     let policies_path = policies::path_beside(sources.path);
     let mut excerpts = String::new();
     for (finding, place) in located {
-        let (path, text) = match in_policies(&finding.pointer) {
-            Some(_) => (policies_path.as_path(), sources.policies),
-            None => (sources.path, sources.graph),
+        let (path, text) = match finding.file {
+            axiom_schema::FileId::Policies(_) => (policies_path.as_path(), sources.policies),
+            _ => (sources.path, sources.graph),
         };
         let name = format!("{}{remark}", path.display());
         excerpts += &render(finding, &name, text.map(without_bom), place);

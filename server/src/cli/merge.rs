@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::{Change, Clash, Side, in_policies, markers};
+use axiom_agent_api::{Change, Clash, Side, markers};
 use axiom_schema::Finding;
 use axiom_session::merge::{MergeError, Notice, Request, merge};
 use axiom_session::wording::inert;
@@ -66,9 +66,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     }
 }
 
-fn tell(level: &str, Clash { node_id, pointer, base, ours, theirs, .. }: &Clash) {
-    let (file, pointer) =
-        in_policies(pointer).map_or(("the document", &**pointer), |it| ("the policies", it));
+fn tell(level: &str, Clash { node_id, file, pointer, base, ours, theirs, .. }: &Clash) {
+    let file = if file.is_policies() { "the policies" } else { "the document" };
+    let pointer = pointer.as_str();
     let owner = node_id.map_or_else(|| file.to_owned(), |id| format!("`{id}`"));
     complain(level, &if pointer.is_empty() { owner } else { format!("{owner} at {pointer}") });
     for (side, value) in [("base:  ", base), ("ours:  ", ours), ("theirs:", theirs)] {

@@ -176,7 +176,7 @@ impl GraphFile {
         let rewrite =
             Rewrite { path: &beside, old: self.graph.policies_text(), new: graph.policies_text() };
         let digest = || {
-            if graph.shares_document_with(&self.graph) {
+            if graph.files_changed_since(&self.graph).iter().all(|file| file.is_policies()) {
                 Ok(self.version.digest)
             } else {
                 digest_of_text(graph)

@@ -1,7 +1,7 @@
 //! A diff for people. No line starts with a user's text, so none can pass for a command to a CI
 //! runner.
 
-use axiom_agent_api::{Change, ChangeKind, Diff, in_policies};
+use axiom_agent_api::{Change, ChangeKind, Diff};
 use axiom_schema::Id;
 use axiom_session::wording::{counted, inert};
 use serde_json::Value;
@@ -112,8 +112,7 @@ fn by_node(diff: &Diff) -> impl Iterator<Item = &[Change]> {
 
 /// What to call the file of a change, and the pointer without that.
 fn place(change: &Change) -> (&'static str, &str) {
-    in_policies(&change.pointer)
-        .map_or(("(document)", &change.pointer), |pointer| ("(policies)", pointer))
+    (if change.file.is_policies() { "(policies)" } else { "(document)" }, &change.pointer)
 }
 
 fn sign(kind: ChangeKind) -> char {
