@@ -1,19 +1,51 @@
 //! Interned ids: one word each, copied freely, compared and hashed by address.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use dashmap::DashMap;
+use foldhash::fast::RandomState;
+use rustc_hash::FxBuildHasher;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Each distinct id is stored once for the life of the process, so run-time data must never be
 /// turned into ids.
-static INTERNED: LazyLock<DashMap<&'static str, Id, BuildHasherDefault<DefaultHasher>>> =
-    LazyLock::new(DashMap::default);
+static INTERNED: LazyLock<DashMap<ByText, (), RandomState>> = LazyLock::new(DashMap::default);
+
+/// An id that is hashed and compared by its text, so that the table needs one word for each.
+#[derive(Clone, Copy, Eq)]
+struct ByText(Id);
+
+impl Borrow<str> for ByText {
+    fn borrow(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl PartialEq for ByText {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
+impl Hash for ByText {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_str().hash(state);
+    }
+}
+
+const RECENT_SLOTS: usize = 1024;
+
+thread_local! {
+    /// Neighbouring nodes mention the same few ids. Finding them here takes no lock that cores
+    /// would contend for.
+    static RECENT: [Cell<Option<Id>>; RECENT_SLOTS] = const { [const { Cell::new(None) }; _] };
+}
 
 /// The id of a node, parameter, scope or edge. Any text is an id.
 #[derive(Clone, Copy)]
@@ -21,31 +53,42 @@ pub struct Id(&'static &'static str);
 
 impl Id {
     pub fn new(text: &str) -> Self {
-        if let Some(known) = Self::existing(text) {
-            return known;
-        }
+        RECENT.with(|recent| {
+            let slot = &recent[FxBuildHasher.hash_one(text) as usize % RECENT_SLOTS];
+            let known = slot.get().filter(|id| id.as_str() == text);
+            let id = known.or_else(|| Self::existing(text)).unwrap_or_else(|| Self::intern(text));
+            slot.set(Some(id));
+            id
+        })
+    }
+
+    fn intern(text: &str) -> Self {
         let text: &'static str = Box::leak(text.into());
-        *INTERNED.entry(text).or_insert_with(|| Self(Box::leak(Box::new(text))))
+        // If another thread got there first, its id is the one that counts.
+        INTERNED.entry(ByText(Self(Box::leak(Box::new(text))))).or_default().key().0
     }
 
     /// The id with this text, if one was ever made. Unlike `new`, it is safe to call with run-time
     /// data.
     pub fn existing(text: &str) -> Option<Self> {
-        INTERNED.get(text).map(|known| *known)
+        INTERNED.get(text).map(|known| known.key().0)
     }
 
+    #[inline]
     pub fn as_str(self) -> &'static str {
         self.0
     }
 
     /// A number that no other id has in this process. It orders ids cheaply, but differently in
     /// every run.
+    #[inline]
     pub fn address(self) -> usize {
         std::ptr::from_ref(self.0).addr()
     }
 }
 
 impl PartialEq for Id {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.address() == other.address()
     }
@@ -80,6 +123,7 @@ impl FieldId {
         Self(Id::new(text))
     }
 
+    #[inline]
     pub fn as_str(self) -> &'static str {
         self.0.as_str()
     }

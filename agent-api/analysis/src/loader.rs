@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::{
-    Frame, Graph, NodeTexts, NodesFile, Outline, SharedText, Shell, SkippedFile, StoredNode,
-    Unreadable,
+    Around, Frame, Graph, NodeTexts, Nodes, NodesFile, Outline, SharedText, Shell, SkippedFile,
+    StoredNode, Unreadable,
 };
 use axiom_syntax::include::{Includes, MAX_INCLUDED_FILES};
 use axiom_syntax::parallel;
@@ -39,6 +39,10 @@ impl Sources {
             policies_name: FileId::unnamed_policies().to_string(),
             policies: None,
         }
+    }
+
+    fn document_file(&self) -> FileId {
+        FileId::Document(Id::new(&self.document_name))
     }
 }
 
@@ -78,12 +82,12 @@ type Lowered<T> = Result<T, Unreadable>;
 
 #[salsa::tracked(returns(ref), no_eq)]
 fn document_outline(db: &dyn Db, file: SourceFile) -> Lowered<Outline<Frame>> {
-    Outline::of_document(file.text(db))
+    Outline::of(file.text(db))
 }
 
 #[salsa::tracked(returns(ref), no_eq)]
 fn included_outline(db: &dyn Db, file: SourceFile) -> Lowered<Outline<Arc<Shell>>> {
-    Outline::of_included(file.text(db))
+    Outline::of(file.text(db))
 }
 
 fn node_texts(db: &dyn Db, file: SourceFile) -> Result<&NodeTexts, &Unreadable> {
@@ -96,17 +100,31 @@ fn node_texts(db: &dyn Db, file: SourceFile) -> Result<&NodeTexts, &Unreadable> 
 
 /// A query for each run, so that one large file can be decoded on every core.
 #[salsa::tracked(returns(ref), no_eq)]
-fn decoded_run(db: &dyn Db, file: SourceFile, run: usize) -> Lowered<Vec<Arc<StoredNode>>> {
+fn decoded_run(db: &dyn Db, file: SourceFile, run: usize) -> Lowered<Nodes> {
     node_texts(db, file).map_err(Clone::clone)?.decode_run(run, db.relative())
 }
 
+type LoweredFile<T> = Lowered<(T, Arc<[Arc<StoredNode>]>)>;
+
 #[salsa::tracked(returns(ref), no_eq)]
-fn decoded_nodes(db: &dyn Db, file: SourceFile) -> Lowered<Arc<[Arc<StoredNode>]>> {
-    let mut nodes = Vec::new();
-    for run in 0..node_texts(db, file).map_err(Clone::clone)?.run_count() {
-        nodes.extend_from_slice(decoded_run(db, file, run).as_ref().map_err(Clone::clone)?);
-    }
-    Ok(nodes.into())
+fn lowered_document(db: &dyn Db, file: SourceFile) -> LoweredFile<Frame> {
+    lower(db, file, document_outline(db, file))
+}
+
+#[salsa::tracked(returns(ref), no_eq)]
+fn lowered_included(db: &dyn Db, file: SourceFile) -> LoweredFile<Arc<Shell>> {
+    lower(db, file, included_outline(db, file))
+}
+
+fn lower<T: Around>(
+    db: &dyn Db,
+    file: SourceFile,
+    outline: &Lowered<Outline<T>>,
+) -> LoweredFile<T> {
+    let outline = outline.as_ref().map_err(Clone::clone)?;
+    let runs = (0..outline.nodes.run_count()).map(|run| decoded_run(db, file, run));
+    let (around, nodes) = outline.finish(runs, db.relative())?;
+    Ok((around, nodes.into()))
 }
 
 /// Reads one application, as often as its files change.
@@ -120,54 +138,55 @@ pub struct Loader {
 impl Loader {
     /// What a document includes, and so which other texts [`Self::load`] needs.
     pub fn includes(&mut self, name: &str, document: &SharedText) -> Lowered<Arc<Includes>> {
-        Ok(self.frame(name, document)?.includes.clone())
+        let file = self.set_text(None, document);
+        match document_outline(&self.storage, file) {
+            Ok(outline) => Ok(outline.around.includes.clone()),
+            Err(error) => Err(error.clone().in_file(FileId::Document(Id::new(name)))),
+        }
     }
 
     /// Nodes that `relative` has with the same text are shared with it, so they are neither decoded
     /// nor checked again. A graph with mistakes is read all the same, unless one of its files holds
     /// no nodes that could be told apart.
     pub fn load(&mut self, sources: &Sources, relative: Option<&Graph>) -> Lowered<Graph> {
-        let mut frame = self.frame(&sources.document_name, &sources.document)?.clone();
-        frame.document_file = FileId::Document(Id::new(&sources.document_name));
-        frame.policies_file = FileId::Policies(Id::new(&sources.policies_name));
-        frame.skipped = sources.skipped.clone();
-
+        let includes = self.includes(&sources.document_name, &sources.document)?;
         let mut included = Vec::new();
         for (path, text) in &sources.included {
-            if frame.includes.sort_key(path.as_str()).is_some() {
+            if includes.sort_key(path.as_str()).is_some() {
                 included.push((*path, self.set_text(Some(*path), text)));
             }
         }
         if included.len() > MAX_INCLUDED_FILES {
-            return Err(Unreadable::too_many_files().in_file(frame.document_file));
+            return Err(Unreadable::too_many_files().in_file(sources.document_file()));
         }
-        let document = self.files[&None];
-        let all: Vec<_> = included.iter().map(|(_, file)| *file).chain([document]).collect();
-        self.forget_others(&all);
-        self.decode_on_every_core(&all, relative);
-
-        let db = &self.storage;
-        let own_nodes = decoded_nodes(db, document).clone();
-        let own_nodes = own_nodes.map_err(|error| error.in_file(frame.document_file))?;
-        let mut files = Vec::new();
         // By path, so that of several broken files it is always the same that is named.
         included.sort_by_key(|(path, _)| *path);
-        for (path, file) in included {
-            let in_file = |error: &Unreadable| error.clone().in_file(FileId::Nodes(path));
-            let shell = included_outline(db, file).as_ref().map_err(in_file)?.around.clone();
-            let nodes = decoded_nodes(db, file).as_ref().map_err(in_file)?.clone();
-            files.push(NodesFile { path, shell, nodes });
-        }
-        let graph = Graph::assemble(frame, &own_nodes, files, relative);
-        Ok(graph.with_policies(sources.policies.as_deref()))
+        let mut all: Vec<_> = included.iter().map(|(_, file)| *file).collect();
+        all.push(self.files[&None]);
+        self.forget_others(&all);
+
+        self.storage.relative = relative.cloned();
+        self.decode_on_every_core(&all);
+        let graph = self.assemble(sources, &included);
+        self.storage.relative = None;
+        graph
     }
 
-    fn frame(&mut self, name: &str, document: &SharedText) -> Lowered<&Frame> {
-        let file = self.set_text(None, document);
-        match document_outline(&self.storage, file) {
-            Ok(outline) => Ok(&outline.around),
-            Err(error) => Err(error.clone().in_file(FileId::Document(Id::new(name)))),
+    fn assemble(&self, sources: &Sources, included: &[(Id, SourceFile)]) -> Lowered<Graph> {
+        let (db, document_file) = (&self.storage, sources.document_file());
+        let document = lowered_document(db, self.files[&None]).clone();
+        let (mut frame, own_nodes) = document.map_err(|error| error.in_file(document_file))?;
+        frame.document_file = document_file;
+        frame.policies_file = FileId::Policies(Id::new(&sources.policies_name));
+        frame.skipped = sources.skipped.clone();
+        let mut files = Vec::new();
+        for &(path, file) in included {
+            let lowered = lowered_included(db, file).clone();
+            let (shell, nodes) = lowered.map_err(|error| error.in_file(FileId::Nodes(path)))?;
+            files.push(NodesFile { path, shell, nodes });
         }
+        let graph = Graph::assemble(frame, &own_nodes, files, db.relative());
+        Ok(graph.with_policies(sources.policies.as_deref()))
     }
 
     fn set_text(&mut self, path: Option<Id>, text: &SharedText) -> SourceFile {
@@ -180,7 +199,7 @@ impl Loader {
         file
     }
 
-    /// Salsa never frees an input, so a file that is gone is emptied, which frees its text.
+    /// Salsa never frees an input, so a file that is gone is emptied and lowered once more.
     fn forget_others(&mut self, kept: &[SourceFile]) {
         if self.files.len() == kept.len() {
             return;
@@ -188,12 +207,11 @@ impl Loader {
         let kept: rustc_hash::FxHashSet<_> = kept.iter().collect();
         for (_, gone) in self.files.extract_if(|_, file| !kept.contains(file)) {
             gone.set_text(&mut self.storage).to(SharedText::default());
-            included_outline(&self.storage, gone);
+            lowered_included(&self.storage, gone);
         }
     }
 
-    fn decode_on_every_core(&mut self, files: &[SourceFile], relative: Option<&Graph>) {
-        self.storage.relative = relative.cloned();
+    fn decode_on_every_core(&self, files: &[SourceFile]) {
         let counts = parallel::map_with(0..files.len(), self.storage.clone(), |db, at| {
             node_texts(db, files[at]).map_or(0, NodeTexts::run_count)
         });
@@ -204,6 +222,5 @@ impl Loader {
         parallel::map_with(0..runs.len(), self.storage.clone(), |db, at| {
             decoded_run(db, runs[at].0, runs[at].1);
         });
-        self.storage.relative = None;
     }
 }

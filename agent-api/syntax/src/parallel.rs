@@ -37,8 +37,22 @@ pub fn map_runs<I: Sync, T: Send>(items: &[I], work: impl Fn(&[I]) -> T + Sync +
     })
 }
 
-pub fn sort<T: Ord + Send>(items: &mut [T]) {
-    /// Below this, one core is quicker.
-    const SHARED_FROM: usize = 1 << 15;
-    if items.len() < SHARED_FROM { items.sort_unstable() } else { items.par_sort_unstable() }
+/// Cuts the positions of many nodes into stretches. Where every core's results are gathered and
+/// then merged, going stretch by stretch keeps those of a large graph from being held twice.
+pub fn batches(count: usize) -> impl Iterator<Item = Range<usize>> {
+    const NODES_PER_BATCH: usize = 64 * NODES_PER_RUN;
+    (0..count).step_by(NODES_PER_BATCH).map(move |start| start..count.min(start + NODES_PER_BATCH))
+}
+
+/// `work` for each share of a job on this many nodes, with its position.
+pub fn for_each_share<T: Send>(
+    shares: &mut [T],
+    nodes: usize,
+    work: impl Fn(usize, &mut T) + Sync + Send,
+) {
+    if nodes <= NODES_PER_RUN {
+        shares.iter_mut().enumerate().for_each(|(at, share)| work(at, share));
+    } else {
+        shares.par_iter_mut().enumerate().for_each(|(at, share)| work(at, share));
+    }
 }

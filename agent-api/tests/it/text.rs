@@ -176,3 +176,33 @@ fn a_refusal_points_at_the_very_character() {
     }
     assert_eq!(Graph::parse(r#"{"nodes":{}, "nodes":{}}"#).unwrap_err().offset, 13);
 }
+
+#[test]
+fn a_file_reads_the_same_however_its_lines_are_indented() {
+    let text = include_str!("../../../fixtures/expenses.axiom.json");
+    let text =
+        text.replace("\n  \"edges\"", "\n  \"include\": [\"a/*\",\n    \"b/*\"\n  ],\n  \"edges\"");
+    let lines: Vec<_> = text.lines().collect();
+    let expected = Graph::parse(&lines.concat()).unwrap();
+    assert_eq!(expected.header().include.len(), 2);
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..300 {
+        // The lines on which nodes start and end are the ones that could mislead.
+        let is_shallow = |line: &str| !line.starts_with("     ");
+        let mut odd = String::new();
+        for line in &lines {
+            let chance = if is_shallow(line) { 20 } else { 400 };
+            match random.u32(..chance) {
+                0 => odd += ["", "\n", "\n  ", "\n    ", " \r\n\t"][random.usize(..5)],
+                _ => odd += &format!("\n{}", &line[..line.len() - line.trim_start().len()]),
+            }
+            odd += line.trim_start();
+        }
+        let sources = axiom_agent_api::Sources::of_document(odd.clone());
+        let mut loader = axiom_agent_api::Loader::default();
+        assert!(!loader.includes("", &sources.document).unwrap().is_empty(), "round {round}");
+        let graph = loader.load(&sources, None).unwrap();
+        assert!(graph.to_string() == odd, "round {round}");
+        assert!(serde_json::json!(graph) == serde_json::json!(expected), "round {round}");
+    }
+}

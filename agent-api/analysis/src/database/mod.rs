@@ -12,6 +12,8 @@ mod readers;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use axiom_schema::{Report, with_stack};
 use axiom_syntax::graph::Graph;
 use axiom_syntax::parallel;
@@ -22,51 +24,43 @@ use crate::db::{Db, Fact, Input, Inputs, Reader, Recorded};
 use crate::index::Index;
 use crate::rule::RawFinding;
 use crate::verdict::{Subject, Target, Verdict};
-use readers::{Entry, Readers};
+use readers::{FirstReads, Read, Readers};
 
 /// Every finding about a graph that will not be edited.
 pub fn validate(graph: &Graph, target: Option<Target>) -> Report {
     let index = with_stack(|| Index::new(graph));
     let mut verdict = Verdict::default();
-    check_all(&index, &Subject::all_of(graph), Reader::direct, &mut verdict);
+    let subjects = Subject::all_of(graph);
+    check_many(&index, &subjects, 0..subjects.len(), Reader::direct, &mut verdict);
     verdict.report(&index, target)
 }
 
-/// Checks the subjects outside salsa. Returns what they read, if the readers record that.
-fn check_all<'a>(
+/// Checks the subjects at some positions outside salsa, on every core, and adds what they raise to
+/// `verdict`. Returns what they read, if the readers record that.
+fn check_many<'a>(
     index: &'a Index,
     subjects: &[Subject],
+    positions: Range<usize>,
     reader: fn(&'a Index) -> Reader<'a>,
     verdict: &mut Verdict,
-) -> Vec<Entry> {
-    let numbered: Vec<_> = subjects.iter().enumerate().collect();
+) -> Vec<Vec<Read>> {
+    let numbered: Vec<_> = positions.map(|position| (position, subjects[position])).collect();
     let runs = parallel::map_runs(&numbered, |run| {
-        let (read, mut found, mut entries) = (reader(index), Vec::new(), Vec::new());
+        let (reader, mut found, mut reads) = (reader(index), Vec::new(), Vec::new());
         for &(position, subject) in run {
-            let findings = check(&read, *subject, &Fact::under(subject.key(), index));
+            let findings = check(&reader, subject, &Fact::under(subject.key(), index));
             if !findings.is_empty() {
-                found.push((*subject, findings));
+                found.push((subject, findings));
             }
-            read.take_reads(|reads| {
-                entries.extend(reads.iter().map(|read| readers::entry(*read, position)));
-            });
+            reader.take_reads(|read| reads.extend(read.iter().map(|it| Read::new(*it, position))));
         }
-        (found, entries)
+        (found, reads)
     });
-
-    let mut clean: FxHashSet<_> = verdict.subjects().collect();
-    let mut all_entries = Vec::with_capacity(runs.iter().map(|(_, entries)| entries.len()).sum());
-    for (found, entries) in runs {
-        for (subject, findings) in found {
-            clean.remove(&subject);
-            verdict.set(index.graph(), subject, findings);
-        }
-        all_entries.extend(entries);
+    let (found, reads): (Vec<_>, _) = runs.into_iter().unzip();
+    for (subject, findings) in found.into_iter().flatten() {
+        verdict.set(index.graph(), subject, findings);
     }
-    for subject in clean {
-        verdict.set(index.graph(), subject, Vec::new());
-    }
-    all_entries
+    reads
 }
 
 /// `text` is the fact under the subject's key.
@@ -175,9 +169,11 @@ impl Database {
                 }
             }),
             None => {
-                let subjects = Subject::all_of(index.graph());
-                let reads = check_all(index, &subjects, Reader::recording, &mut self.verdict);
-                self.readers = Some(Readers::new(subjects, reads));
+                self.verdict = Verdict::default();
+                let first = FirstReads::new(Subject::all_of(index.graph()), |subjects, batch| {
+                    check_many(index, subjects, batch, Reader::recording, &mut self.verdict)
+                });
+                self.readers = Some(Readers::new(first));
             }
         }
         self.is_torn = false;

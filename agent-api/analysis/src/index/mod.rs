@@ -4,6 +4,7 @@
 mod flow;
 mod key;
 mod list;
+mod lists;
 mod members;
 
 use std::sync::Arc;
@@ -15,13 +16,13 @@ use axiom_syntax::graph::{
     DeclarationChange, DeclarationId, Graph, Listed, NodeChange, Order, Placed, StoredEdge,
     StoredNode,
 };
-use axiom_syntax::parallel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use flow::Flow;
 pub(crate) use key::{Fingerprint, Key};
 pub use list::List;
-use members::{Members, Turnover};
+use lists::Lists;
+use members::Turnover;
 
 use crate::signature::Aspect;
 
@@ -39,7 +40,7 @@ pub struct Index {
     graph: Graph,
     /// The graph's nodes again, in a map that is faster to read than a persistent one.
     nodes: FxHashMap<Id, Placed>,
-    lists: FxHashMap<List, Members>,
+    lists: Lists,
     fields: FxHashMap<FieldId, Box<[FieldDeclaration]>>,
     flows: FxHashMap<Id, Flow>,
     server_action_count: usize,
@@ -51,42 +52,26 @@ pub struct Index {
 
 impl Index {
     pub(crate) fn new(graph: &Graph) -> Self {
-        let count = graph.node_count();
+        let nodes: Vec<_> = graph.nodes().collect();
         let mut index = Self {
             graph: graph.clone(),
             nodes: graph.placed_nodes().map(|it| (it.node.key(), it.clone())).collect(),
-            lists: FxHashMap::with_capacity_and_hasher(2 * count, Default::default()),
+            lists: Lists::of(&nodes),
             fields: FxHashMap::default(),
-            flows: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            flows: FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default()),
             server_action_count: 0,
             edges_at: FxHashMap::default(),
             edges_mentioning: FxHashMap::default(),
             policies_mentioning: FxHashMap::default(),
         };
-        let nodes: Vec<_> = graph.nodes().collect();
-        let runs = parallel::map_runs(&nodes, |run| {
-            let mut memberships = Vec::with_capacity(8 * run.len());
-            for (order, node) in run {
-                List::for_each_of(node, |list| memberships.push((list, (*order, node.key()))));
+        let mut flowing = Vec::new();
+        for (_, node) in nodes {
+            for field in node.as_entity().map_or(&[][..], |entity| &entity.fields) {
+                index.update_field(field.id);
             }
-            let has_flow = run.iter().filter(|(_, node)| flow::has_flow(node));
-            (memberships, has_flow.map(|(_, node)| node.key()).collect::<Vec<_>>())
-        });
-        let (mut fields, mut flowing) = (Vec::new(), Vec::new());
-        for (memberships, has_flow) in runs {
-            for (list, member) in memberships {
-                let members = index.lists.entry(list).or_default();
-                if let (List::EntitiesDeclaring(field), true) = (list, members.is_empty()) {
-                    fields.push(field);
-                }
-                if members.last() != Some(&member) {
-                    members.push(member);
-                }
+            if flow::has_flow(node) {
+                flowing.push(node.key());
             }
-            flowing.extend(has_flow);
-        }
-        for field in fields {
-            index.update_field(field);
         }
         index.index_edges();
         for (id, listed) in graph.declarations() {
@@ -152,14 +137,13 @@ impl Index {
     }
 
     fn update_list(&mut self, list: List, turnover: Turnover, changed: &mut Vec<Key>) {
-        let ends = |members: &Members| [members.first(), members.last()].map(|it| Some(it?.1));
-        let members = self.lists.entry(list).or_default();
-        let [first, last] = ends(members);
-        turnover.apply(members);
-        let [new_first, new_last] = ends(members);
-        if members.is_empty() {
-            self.lists.remove(&list);
-        }
+        let ends = |lists: &Lists| {
+            let members = lists.get(list);
+            [members.first(), members.last()].map(|member| member.map(|(_, id)| *id))
+        };
+        let [first, last] = ends(&self.lists);
+        self.lists.update(list, |members| turnover.apply(members));
+        let [new_first, new_last] = ends(&self.lists);
         changed.push(Key::All(list));
         if first.is_some() != new_first.is_some() {
             changed.push(Key::Any(list));
@@ -274,7 +258,7 @@ impl Index {
     }
 
     pub(crate) fn members(&self, list: List) -> &[(Order, Id)] {
-        self.lists.get(&list).map_or(&[], |members| members)
+        self.lists.get(list)
     }
 
     /// Every declaration of a field id, in document order. A valid graph has at most one.

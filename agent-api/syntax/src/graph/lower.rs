@@ -9,12 +9,12 @@ use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::{Id, with_stack};
 use serde::de::IgnoredAny;
 
-use super::Graph;
 use super::frame::{Frame, StoredEdge};
 use super::layout::{self, Closing, Member, SharedText, Slice, Split, Style, offset_in, span_in};
 use super::node::StoredNode;
 use super::shell::{Shell, is_hollow};
 use super::unreadable::{Rule, Unreadable, rule};
+use super::{Graph, skim};
 use crate::parallel::{self, NODES_PER_RUN};
 use crate::tree::Span;
 
@@ -26,78 +26,126 @@ pub struct Outline<T> {
 
 pub struct NodeTexts {
     text: SharedText,
-    members: Vec<Member>,
+    members: Vec<Span>,
+    is_guessed: bool,
 }
 
-impl Outline<Frame> {
-    pub fn of_document(text: &SharedText) -> Result<Self, Unreadable> {
-        let source = Source(text);
-        with_stack(|| {
-            let (top, nodes) = source.split(other_document)?;
-            Ok(Self { around: source.frame(&top, &nodes)?, nodes: NodeTexts::new(text, &nodes) })
-        })
+/// What a file holds beside its nodes: a [`Frame`] in a document, a [`Shell`] in an included file.
+pub trait Around: Clone {
+    /// Also gives the members of `nodes`. With `has_nodes`, those were cut out of the text.
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable>;
+}
+
+impl Around for Frame {
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable> {
+        let (top, (nodes, closing)) = Source(text).split(other_document)?;
+        Ok((Source(text).frame(&top, (has_nodes || !nodes.is_empty(), closing))?, nodes))
     }
 }
 
-impl Outline<Arc<Shell>> {
-    pub fn of_included(text: &SharedText) -> Result<Self, Unreadable> {
-        let source = Source(text);
+impl Around for Arc<Shell> {
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable> {
         let lacks_nodes = |top: &[Slice]| {
-            let has_nodes = top.iter().any(|member| member.key == "nodes");
-            (!has_nodes).then_some("an included file holds `{\"nodes\": {…}}`; this has no `nodes`")
+            let is_there = top.iter().any(|member| member.key == "nodes");
+            (!is_there).then_some("an included file holds `{\"nodes\": {…}}`; this has no `nodes`")
         };
-        with_stack(|| {
-            let (top, nodes) = source.split(lacks_nodes)?;
-            let members = source.members(&top.0, |key| key == "nodes")?;
-            let around = Arc::new(Shell::new(text, &top, &nodes, members));
-            Ok(Self { around, nodes: NodeTexts::new(text, &nodes) })
-        })
+        let (top, (nodes, closing)) = Source(text).split(lacks_nodes)?;
+        let members = Source(text).members(&top.0, |key| key == "nodes")?;
+        let shell = Shell::new(text, &top, (has_nodes || !nodes.is_empty(), closing), members);
+        Ok((Arc::new(shell), nodes))
+    }
+}
+
+pub type Nodes = Vec<Arc<StoredNode>>;
+
+impl<T: Around> Outline<T> {
+    /// Until [`Self::finish`] has confirmed it, this may be a wrong guess.
+    pub fn of(text: &SharedText) -> Result<Self, Unreadable> {
+        with_stack(|| Self::guessed(text).map_or_else(|| Self::parsed(text), Ok))
+    }
+
+    fn guessed(text: &SharedText) -> Option<Self> {
+        let members = skim::members_of_nodes(text)?;
+        let (start, end) = (members.first()?.start, members.last()?.end);
+        let without_nodes = [&text[..start], &text[end..]].concat();
+        nodes_span(&without_nodes).filter(|nodes| nodes.start == start)?;
+        let (around, _) = T::read(&without_nodes, true).ok()?;
+        Some(Self { around, nodes: NodeTexts { text: text.clone(), members, is_guessed: true } })
+    }
+
+    fn parsed(text: &SharedText) -> Result<Self, Unreadable> {
+        let (around, slices) = T::read(text, false)?;
+        let members = slices.iter().map(|slice| span_in(text, slice.text)).collect();
+        Ok(Self { around, nodes: NodeTexts { text: text.clone(), members, is_guessed: false } })
+    }
+
+    /// All that the file holds, given what [`NodeTexts::decode_run`] made of each run.
+    pub fn finish<'a>(
+        &self,
+        runs: impl Iterator<Item = &'a Result<Nodes, Unreadable>>,
+        relative: Option<&Graph>,
+    ) -> Result<(T, Nodes), Unreadable> {
+        let mut nodes = Vec::with_capacity(self.nodes.members.len());
+        for run in runs {
+            match run {
+                Ok(run) => nodes.extend_from_slice(run),
+                Err(error) if !self.nodes.is_guessed => return Err(error.clone()),
+                Err(_) => {
+                    let parsed = with_stack(|| Self::parsed(&self.nodes.text))?;
+                    let numbers = 0..parsed.nodes.run_count();
+                    let runs: Vec<_> =
+                        numbers.map(|it| parsed.nodes.decode_run(it, relative)).collect();
+                    return parsed.finish(runs.iter(), relative);
+                }
+            }
+        }
+        Ok((self.around.clone(), nodes))
+    }
+
+    /// All that a text holds, decoded on every core.
+    pub(super) fn lower(text: &str, relative: Option<&Graph>) -> Result<(T, Nodes), Unreadable> {
+        let outline = Self::of(&Arc::new(text.to_owned()))?;
+        let nodes = &outline.nodes;
+        let runs = parallel::map(0..nodes.run_count(), |run| nodes.decode_run(run, relative));
+        outline.finish(runs.iter(), relative)
     }
 }
 
 impl NodeTexts {
-    fn new(text: &SharedText, (slices, _): &Split) -> Self {
-        Self {
-            text: text.clone(),
-            members: slices.iter().map(|it| it.to_member_of(text)).collect(),
-        }
-    }
-
     pub fn run_count(&self) -> usize {
         self.members.len().div_ceil(NODES_PER_RUN)
     }
 
     /// Decodes one run. A node that `relative` has with the same text is shared with it.
-    pub fn decode_run(
-        &self,
-        run: usize,
-        relative: Option<&Graph>,
-    ) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
-        let members = self.members.chunks(NODES_PER_RUN).nth(run).unwrap_or_default();
-        let decode = |member: &Member| {
-            let decoded = match relative {
-                None => StoredNode::new(member.clone()).map(Arc::new),
-                // The few nodes that differ get a copy of their text. Otherwise each version of a
-                // file that was ever read would stay in memory.
-                Some(graph) => graph.share_or_decode(member.key, member.text(), || member.copied()),
-            };
-            decoded.map_err(|error| {
-                let pointer = format!("/nodes{}", json::pointer_step(member.key.as_str()));
-                Source(&self.text).not_json(member.value(), &pointer, &error)
-            })
-        };
-        with_stack(|| members.iter().map(decode).collect())
+    pub fn decode_run(&self, run: usize, relative: Option<&Graph>) -> Result<Nodes, Unreadable> {
+        let spans = self.members.chunks(NODES_PER_RUN).nth(run).unwrap_or_default();
+        let mut nodes = Vec::with_capacity(spans.len());
+        with_stack(|| {
+            for span in spans {
+                nodes.push(self.decode(span.clone(), relative)?);
+            }
+            Ok(nodes)
+        })
     }
 
-    pub(super) fn decode(
-        &self,
-        relative: Option<&Graph>,
-    ) -> Result<Vec<Arc<StoredNode>>, Unreadable> {
-        let mut nodes = Vec::with_capacity(self.members.len());
-        for run in parallel::map(0..self.run_count(), |run| self.decode_run(run, relative)) {
-            nodes.extend(run?);
-        }
-        Ok(nodes)
+    fn decode(&self, span: Span, relative: Option<&Graph>) -> Result<Arc<StoredNode>, Unreadable> {
+        // Placing an error counts the lines before it, and one that follows a guess is never shown.
+        let wrong_guess = || Unreadable::new(&rule::INVALID_JSON, span.start, "", "not a node");
+        let member = Member::within(&self.text, span.clone()).ok_or_else(wrong_guess)?;
+        let (key, value) = (member.key, offset_in(&self.text, member.value()));
+        let decoded = match relative {
+            None => StoredNode::new(member).map(Arc::new),
+            // The few nodes that differ get a copy of their text. Otherwise each version of a file
+            // that was ever read would stay in memory.
+            Some(graph) => graph.share_or_decode(key, member.text(), || member.copied()),
+        };
+        decoded.map_err(|error| {
+            if self.is_guessed {
+                return wrong_guess();
+            }
+            let pointer = format!("/nodes{}", json::pointer_step(key.as_str()));
+            Unreadable::not_json(&self.text, value + error.offset, &pointer, &error.message)
+        })
     }
 }
 
@@ -200,7 +248,7 @@ impl<'a> Source<'a> {
         Ok(members)
     }
 
-    fn frame(self, top: &Split<'a>, nodes: &Split<'a>) -> Result<Frame, Unreadable> {
+    fn frame(self, top: &Split<'a>, nodes: (bool, &str)) -> Result<Frame, Unreadable> {
         let style = Style::of(&top.0);
         let mut members = self.members(&top.0, is_hollow)?;
         // Axiom 0.9 cannot open a document without `edges`.

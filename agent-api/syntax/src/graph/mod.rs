@@ -14,6 +14,7 @@ mod order;
 mod policies;
 mod respell;
 mod shell;
+mod skim;
 mod unreadable;
 
 use std::borrow::Cow;
@@ -33,7 +34,7 @@ pub use files::{TooManyFiles, restyled};
 pub use frame::{Frame, IncludedFile, Repeat, SkippedFile, StoredEdge};
 pub use layout::rewrite::line_of;
 pub use layout::{Member, SharedText, Slice, Style, offset_in, split_document};
-pub use lower::{NodeTexts, Outline, nodes_span};
+pub use lower::{Around, NodeTexts, Nodes, Outline, nodes_span};
 pub use node::StoredNode;
 pub use order::Order;
 use order::Rank;
@@ -90,8 +91,8 @@ impl Graph {
     /// Reads the text of a document, without the files that it includes. A graph with mistakes is
     /// read all the same; validation reports them.
     pub fn parse(text: &str) -> Result<Self, Unreadable> {
-        let Outline { around, nodes } = Outline::of_document(&Arc::new(text.to_owned()))?;
-        Ok(Self::assemble(around, &nodes.decode(None)?, Vec::new(), None))
+        let (frame, nodes) = Outline::lower(text, None)?;
+        Ok(Self::assemble(frame, &nodes, Vec::new(), None))
     }
 
     /// What stands in for a version that does not exist: no nodes, and no header.
@@ -103,12 +104,10 @@ impl Graph {
     /// decoded nor checked again. The other files stay, as far as they are still included.
     pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
         let Frame { document_file, policies_file, .. } = *self.frame;
-        let in_document = |error: Unreadable| error.in_file(document_file);
-        let Outline { around, nodes } =
-            Outline::of_document(&Arc::new(text.to_owned())).map_err(in_document)?;
-        let skipped = self.frame.skipped.clone();
-        let frame = Frame { document_file, policies_file, skipped, ..around };
-        let nodes = nodes.decode(Some(self)).map_err(in_document)?;
+        let lowered = Outline::lower(text, Some(self));
+        let (frame, nodes) = lowered.map_err(|error| error.in_file(document_file))?;
+        let frame =
+            Frame { document_file, policies_file, skipped: self.frame.skipped.clone(), ..frame };
         Ok(Self::assemble(frame, &nodes, self.nodes_files(), Some(self)))
     }
 

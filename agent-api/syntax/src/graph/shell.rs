@@ -22,12 +22,12 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// `top` and `nodes` are the members of the file and of its `nodes`, each with the whitespace
-    /// before its closing brace. `members` are those of `top`, as they are to be kept.
+    /// `top` has the members of the file, and the whitespace before its closing brace;
+    /// `nodes_closing` is that of `nodes`. `members` are those of `top`, as they are to be kept.
     pub(super) fn new(
         text: &str,
         (top, closing): &(Vec<Slice>, &str),
-        (nodes, nodes_closing): &(Vec<Slice>, &str),
+        (has_nodes, nodes_closing): (bool, &str),
         members: Vec<Member>,
     ) -> Self {
         let style = Style::of(top);
@@ -35,7 +35,7 @@ impl Shell {
             members,
             opening: text[..offset_in(text, top[0].text) - 1].into(),
             ending: text[offset_in(text, closing)..].into(),
-            nodes_closing: Closing::new(nodes_closing, !nodes.is_empty(), &style, 1),
+            nodes_closing: Closing::new(nodes_closing, has_nodes, &style, 1),
             style,
         }
     }

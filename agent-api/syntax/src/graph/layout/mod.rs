@@ -31,15 +31,31 @@ pub struct Member {
     /// Holds this member's text, and perhaps all of its file. Copying each node out of a large file
     /// would need the memory for that file twice.
     source: SharedText,
-    text: Range<usize>,
-    value: Range<usize>,
+    text: Range<u32>,
+    value: Range<u32>,
+}
+
+/// Texts are refused long before they reach 4 GiB.
+fn compact(span: Range<usize>) -> Range<u32> {
+    let narrow = |offset| u32::try_from(offset).expect("a text is shorter than 4 GiB");
+    narrow(span.start)..narrow(span.end)
 }
 
 impl Member {
     /// `value` is a span of `text`.
     fn new(key: Id, mut text: String, value: Range<usize>) -> Self {
         text.shrink_to_fit();
-        Self { key, text: 0..text.len(), value, source: Arc::new(text) }
+        Self { key, text: compact(0..text.len()), value: compact(value), source: Arc::new(text) }
+    }
+
+    /// The member at `span` of `source`, without a copy. Its value is not looked at.
+    pub(super) fn within(source: &SharedText, span: Range<usize>) -> Option<Self> {
+        let text = &source[span.clone()];
+        let mut keys = serde_json::Deserializer::from_str(text).into_iter::<json::Key>();
+        let key = Id::new(&keys.next()?.ok()?.0);
+        let value = text[keys.byte_offset()..].trim_start_matches(WHITESPACE).strip_prefix(':')?;
+        let value = span_in(source, value.trim_matches(WHITESPACE));
+        Some(Self { key, source: source.clone(), text: compact(span), value: compact(value) })
     }
 
     /// The member whose [`Self::text`] this is, if it is one.
@@ -51,7 +67,7 @@ impl Member {
     }
 
     pub fn value(&self) -> &str {
-        &self.source[self.value.clone()]
+        self.between(self.value.start, self.value.end)
     }
 
     pub fn to_value(&self) -> Value {
@@ -65,7 +81,7 @@ impl Member {
     }
 
     pub fn text(&self) -> &str {
-        &self.source[self.text.clone()]
+        self.between(self.text.start, self.text.end)
     }
 
     /// The same, holding on to no more text than its own.
@@ -86,11 +102,15 @@ impl Member {
         Self::new(key, text + value + after, span)
     }
 
+    fn between(&self, start: u32, end: u32) -> &str {
+        &self.source[start as usize..end as usize]
+    }
+
     /// The text before the value and after it.
     pub(super) fn surroundings(&self) -> (&str, &str) {
         (
-            &self.source[self.text.start..self.value.start],
-            &self.source[self.value.end..self.text.end],
+            self.between(self.text.start, self.value.start),
+            self.between(self.value.end, self.text.end),
         )
     }
 }
@@ -105,12 +125,6 @@ pub struct Slice<'a> {
 impl Slice<'_> {
     pub(super) fn to_member(&self) -> Member {
         Member::new(Id::new(&self.key), self.text.to_owned(), span_in(self.text, self.value))
-    }
-
-    /// Like [`Self::to_member`], without a copy. This must be a slice of `source`.
-    pub(super) fn to_member_of(&self, source: &SharedText) -> Member {
-        let (text, value) = (span_in(source, self.text), span_in(source, self.value));
-        Member { key: Id::new(&self.key), source: source.clone(), text, value }
     }
 
     /// The member with its value cut out.
