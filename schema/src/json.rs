@@ -71,8 +71,9 @@ impl SyntaxError {
             true => offset + text[offset..].find(|it| it < ' ').unwrap_or(0),
             false => offset,
         };
-        let slip = if error.is_syntax() { slip(text, offset, message) } else { None };
-        Self::at(text, offset, slip.unwrap_or_else(|| message.to_owned()))
+        let likely_cause =
+            if error.is_syntax() { likely_cause(text, offset, message) } else { None };
+        Self::at(text, offset, likely_cause.unwrap_or_else(|| message.to_owned()))
     }
 }
 
@@ -82,7 +83,7 @@ pub const UNRESOLVED_CONFLICT: &str =
 
 /// The likely cause of the error at `offset`, where serde_json's `message` only says what it wanted
 /// instead.
-fn slip(text: &str, offset: usize, message: &str) -> Option<String> {
+fn likely_cause(text: &str, offset: usize, message: &str) -> Option<String> {
     let (before, rest) = text.split_at(offset);
     let starts_with = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
     let found = rest.chars().next()?;
@@ -327,8 +328,8 @@ mod tests {
             "-1234567890123456781",
             "123456789012345678901234567890",
         ] {
-            let refusal = check_integers(&format!(r#"{{"a\\": {rounded}}}"#)).unwrap_err();
-            assert_eq!(refusal.column, 9, "{rounded}");
+            let error = check_integers(&format!(r#"{{"a\\": {rounded}}}"#)).unwrap_err();
+            assert_eq!(error.column, 9, "{rounded}");
         }
     }
 }

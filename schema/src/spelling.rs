@@ -3,8 +3,8 @@
 /// Comparing is quadratic in length, and nobody mistypes a word this long.
 const LONGEST_WORD: usize = 200;
 
-/// The candidate that `word` is most likely a slip for, if any is close. A tie goes to the first in
-/// text order.
+/// The candidate that `word` is most likely a misspelling of, if any is close. A tie goes to the
+/// first in text order.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > LONGEST_WORD {
         return None;

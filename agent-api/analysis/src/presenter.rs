@@ -1,4 +1,5 @@
-//! Adds the help to a finding when it is shown.
+//! Adds the help to a finding when it is shown. "Did you mean" depends on every id of the graph, so
+//! a check that worked it out would have to run again after every edit.
 
 use axiom_schema::graph::NodeKind;
 use axiom_schema::shape::Shape;
@@ -31,7 +32,7 @@ impl<'a> Presenter<'a> {
         finding
     }
 
-    /// The known id that `id` is most likely a slip for.
+    /// The known id that `id` is most likely a misspelling of.
     pub fn nearest(&mut self, id: Id, wanted: Wanted) -> Option<&'static str> {
         if !self.suggestions.contains_key(&(id, wanted)) && self.comparisons < COMPARISONS {
             let candidates = axiom_schema::with_stack(|| self.candidates(wanted));

@@ -46,7 +46,8 @@ impl Local {
     }
 }
 
-/// The locals of the check, then those that inference met on its own way down.
+/// The names in scope: those that the check passed in, and inside them those that inference has
+/// bound on its way down the expression.
 #[derive(Clone, Copy)]
 enum Scope<'a> {
     Outer(&'a [Local]),
@@ -83,7 +84,7 @@ fn common_type(alternatives: impl IntoIterator<Item = Option<Type>>) -> Option<T
     })
 }
 
-/// What is left of `budget` once each part of a type has taken one.
+/// `budget` less the number of parts in a type, or `None` if the type has more parts than that.
 fn left_after(found: &Type, budget: usize) -> Option<usize> {
     let budget = budget.checked_sub(1)?;
     match found {
@@ -102,7 +103,8 @@ pub(crate) struct Inference<'a> {
     read: &'a Reader<'a>,
     expanding: RefCell<Vec<Id>>,
     expanded: RefCell<FxHashMap<Expansion, Option<Type>>>,
-    /// By `Precision`, so that the lints cannot use up validation's share.
+    /// How many expansions were made, for each `Precision`. The lints, which use `Best`, thus
+    /// cannot use up validation's share.
     expansions: [Cell<usize>; 2],
 }
 

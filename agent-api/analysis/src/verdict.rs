@@ -113,9 +113,9 @@ impl RawFinding {
 
 #[derive(Clone, Default)]
 pub struct Verdict {
-    /// Only subjects that have findings.
+    /// A subject without findings has no entry.
     findings: OrdMap<Subject, Arc<[RawFinding]>>,
-    /// By `Class`.
+    /// How many findings there are of each `Class`.
     counts: [usize; 4],
 }
 
@@ -123,7 +123,7 @@ pub struct Verdict {
 #[derive(Clone, Copy)]
 pub struct Base<'a> {
     pub verdict: &'a Verdict,
-    /// Those that the change made, in order, each from an id to an id.
+    /// The renames that the change made, in order, each as the old id and the new.
     pub renames: &'a [(Id, Id)],
 }
 
@@ -155,7 +155,7 @@ impl Verdict {
         }
     }
 
-    /// Those that have findings.
+    /// The subjects that have findings.
     pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject> {
         self.findings.keys().copied()
     }
@@ -279,17 +279,19 @@ fn cancel<T: Copy, K: Eq + std::hash::Hash>(
 ) {
     let tally = |findings: &[T]| {
         let mut counts = FxHashMap::<K, usize>::default();
-        findings.iter().for_each(|raw| *counts.entry(key(*raw)).or_default() += 1);
+        for raw in findings {
+            *counts.entry(key(*raw)).or_default() += 1;
+        }
         counts
     };
     let (in_old, in_new) = (tally(old), tally(new));
-    for (findings, mut others) in [(old, in_new), (new, in_old)] {
-        findings.retain(|raw| {
-            others
-                .get_mut(&key(*raw))
-                .filter(|count| **count > 0)
-                .map(|count| *count -= 1)
-                .is_none()
+    for (findings, mut unmatched) in [(old, in_new), (new, in_old)] {
+        findings.retain(|raw| match unmatched.get_mut(&key(*raw)) {
+            Some(count @ 1..) => {
+                *count -= 1;
+                false
+            }
+            _ => true,
         });
     }
 }

@@ -1,4 +1,4 @@
-//! Which item of a changed list is which. Diffs and merges both go by this.
+//! Pairs the items of a changed list with the items that they were. Diffs and merges both use this.
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
@@ -109,6 +109,7 @@ impl Aligner {
     pub(crate) fn origins(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
         let identity = |item| self.identity(item);
         let hunks = hunks(old.iter().map(identity), new.iter().map(identity));
+        // An item that a hunk removes is loose: if it turns up in another hunk, it has moved.
         let mut kept = (0..old.len()).map(Some).collect::<Vec<_>>();
         let mut loose = FxHashMap::<Identity, Vec<usize>>::default();
         for at in hunks.iter().flat_map(|(removed, _)| removed.clone()).rev() {

@@ -13,9 +13,9 @@ const MAX_UNSHARED_NODES: usize = 1_000_000;
 
 #[derive(Default)]
 pub(crate) struct Revisions {
-    /// The number of the first that is kept.
+    /// The revision of the first graph that is kept.
     oldest: u64,
-    /// Each with how many nodes' places it does not share with the next.
+    /// Each graph, with the number of nodes for which it may not share memory with the next one.
     graphs: VecDeque<(Graph, usize)>,
     unshared: usize,
 }

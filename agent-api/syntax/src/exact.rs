@@ -23,7 +23,7 @@ pub fn content_of(text: &str) -> Option<&str> {
     text.strip_prefix(&*PREFIX)
 }
 
-/// `text` must be JSON.
+/// The value of `text`, which must be JSON, with a stand-in for each number that would be rounded.
 pub fn parse(text: &str) -> Value {
     json::parse(&json::well_formed(&with_stand_ins(text)))
         .expect("the text was parsed before it was stored")

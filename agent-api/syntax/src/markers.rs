@@ -27,6 +27,7 @@ pub struct Block {
 pub fn find(text: &str) -> Vec<Block> {
     let (mut blocks, mut block) = (Vec::new(), Block::default());
     let (mut our_end, mut their_start) = (None, None);
+    // A merge of ancestors that conflicted leaves blocks inside blocks.
     let (mut depth, mut end) = (0_usize, 0);
     for line in text.split_inclusive('\n') {
         let start = end;
@@ -76,7 +77,7 @@ pub fn line_end_of(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
-/// Each marker gets a line of its own.
+/// Appends one conflict block, with each marker on a line of its own.
 pub fn push_block(out: &mut String, [ours, theirs]: [&str; 2], size: usize, line_end: &str) {
     for (sign, label, lines) in [("<", " ours", ours), ("=", "", theirs), (">", " theirs", "")] {
         if !out.is_empty() && !out.ends_with('\n') {

@@ -8,7 +8,7 @@ use crate::verdict::Subject;
 /// Nearly every fact has fewer readers than this, and a list is smaller than a set.
 const MAX_LISTED: usize = 32;
 
-/// Subjects, each once. Adding or removing one costs the same however many there are.
+/// A set of subjects. Adding or removing one costs the same however many there are.
 pub(super) enum Audience {
     Few(SmallVec<[Subject; 2]>),
     Many(FxHashSet<Subject>),

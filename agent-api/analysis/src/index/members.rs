@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 pub(super) type Members = SmallVec<[(Order, Id); 1]>;
 
-/// What one switch does to one list.
+/// The nodes that leave one list, and those that join it, when the index moves to another graph.
 #[derive(Default)]
 pub(super) struct Turnover {
     pub left: SmallVec<[Order; 2]>,
@@ -23,9 +23,11 @@ impl Turnover {
         };
         left.sort_unstable();
         joined.sort_unstable_by_key(|member| member.0);
+        // A newcomer with the order key of a member replaces it, and so neither leaves nor joins.
         left.retain(|order| position(&joined, *order).is_err());
         joined.retain(|new| position(members, new.0).map(|at| members[at] = *new).is_err());
 
+        // Close the gaps, front to back.
         let gaps = left.iter().filter_map(|order| position(members, *order).ok());
         let gaps: SmallVec<[_; 4]> = gaps.chain([members.len()]).collect();
         for (closed, pair) in gaps.windows(2).enumerate() {
@@ -33,6 +35,7 @@ impl Turnover {
         }
         let mut unmoved = members.len() + 1 - gaps.len();
         members.truncate(unmoved);
+        // Grow the list, then merge the newcomers in from the back, so that no member moves twice.
         members.extend_from_slice(&joined);
         for (earlier, new) in joined.into_iter().enumerate().rev() {
             let at = members[..unmoved].partition_point(|member| member.0 < new.0);

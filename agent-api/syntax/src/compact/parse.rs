@@ -13,7 +13,8 @@ use super::Form;
 use super::scan::{ParseError, Read, Scanner, shown};
 use super::tree::Tree;
 
-/// The printer opens at most an operand and its parentheses for each level of JSON.
+/// Printed text nests at most twice for each level of JSON, for an operand and its parentheses. So
+/// with this limit, whatever was printed can be parsed again.
 const MAX_RECURSION: usize = 2 * MAX_DEPTH;
 
 /// `enclosing` is how many arrays and objects the result will stand in.
@@ -38,14 +39,14 @@ pub(super) fn parse(form: Form, text: &str, enclosing: usize) -> Read<Value> {
 
 struct Parser<'a> {
     text: Scanner<'a>,
-    /// The greatest depth of the result.
+    /// How deep the resulting JSON may nest.
     room: usize,
     recursion: usize,
 }
 
 impl Parser<'_> {
     fn too_deep(&self) -> ParseError {
-        self.text.slip(format!("values nest deeper than the limit of {MAX_DEPTH}"))
+        self.text.error(format!("values nest deeper than the limit of {MAX_DEPTH}"))
     }
 
     fn tagged(
@@ -58,7 +59,7 @@ impl Parser<'_> {
             .ok_or_else(|| self.too_deep())
     }
 
-    /// Every cycle of calls passes through here.
+    /// All recursion passes through here, so this is the one place that limits it.
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Read<Tree>) -> Read<Tree> {
         if self.recursion == MAX_RECURSION {
             return Err(self.too_deep());
@@ -73,7 +74,7 @@ impl Parser<'_> {
         self.text.id(wanted).map(Tree::scalar)
     }
 
-    /// Adds to `items` up to `close`, and takes that too.
+    /// Reads a list into `items`, up to and including the `close` token.
     fn list(
         &mut self,
         mut items: Vec<Tree>,
@@ -100,7 +101,7 @@ impl Parser<'_> {
             let key = self.label(wanted)?;
             if members.contains_key(&key) {
                 return Err(
-                    start.slip(format!("expected each key once, found {} again", shown(&key)))
+                    start.error(format!("expected each key once, found {} again", shown(&key)))
                 );
             }
             members.insert(key, value(self)?);

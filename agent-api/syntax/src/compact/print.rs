@@ -18,18 +18,19 @@ pub(super) fn print(form: Form, value: &Value) -> Option<String> {
         Form::Location => printer.location(value),
         Form::Type => printer.value_type(value),
     })?;
-    // The parser refuses such an integer.
+    // The parser refuses an integer that a double would round, so that text could not be read back.
     (!with_stack(|| json::holds_rounded_integer(value))).then_some(printer.0)
 }
 
-/// JSON on one line, without the unseen characters that JSON allows in a string.
+/// JSON on one line. Invisible characters in its strings are escaped, although JSON allows them.
 pub(super) fn plain(value: &Value) -> String {
     let mut printer = Printer(String::new());
     with_stack(|| printer.constant(value));
     printer.0
 }
 
-/// The values of `keys`, if the object has these, `others` more and no unknown one.
+/// The values of `keys`, if the object has all of them and exactly `others` further keys. Text
+/// could not hold a key beyond those.
 fn members<'a, const N: usize>(
     value: &'a Value,
     keys: [&str; N],
@@ -142,7 +143,7 @@ impl Printer {
         self.expression(value, Level::Conditional)
     }
 
-    /// In parentheses if it is looser than `loosest`.
+    /// Prints it in parentheses if it binds less tightly than `loosest`.
     fn expression(&mut self, value: &Value, loosest: Level) -> Option<&mut Self> {
         if level(value)? < loosest {
             Some(self.put("(").bare(value)?.put(")"))

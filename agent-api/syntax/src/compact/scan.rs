@@ -23,7 +23,7 @@ impl fmt::Display for ParseError {
 
 pub(super) type Read<T> = Result<T, ParseError>;
 
-/// It always rests at the start of a token. Copy it to look ahead.
+/// A position in the text, always at the start of a token. To look ahead, move a copy of it.
 #[derive(Clone, Copy)]
 pub(super) struct Scanner<'a> {
     text: &'a str,
@@ -54,20 +54,24 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn eat(&mut self, token: &str) -> bool {
-        self.sees(token).then(|| self.skip(token.len())).is_some()
+        let is_next = self.sees(token);
+        if is_next {
+            self.skip(token.len());
+        }
+        is_next
     }
 
     pub(super) fn expect(&mut self, token: &str) -> Read<()> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    pub(super) fn slip(&self, message: impl Into<String>) -> ParseError {
+    pub(super) fn error(&self, message: impl Into<String>) -> ParseError {
         ParseError(Box::new(SyntaxError::at(self.text, self.text.len() - self.rest.len(), message)))
     }
 
     pub(super) fn expected(&self, wanted: &str) -> ParseError {
         let Some(next) = self.rest.chars().next() else {
-            return self.slip(format!("expected {wanted}, found the end of the text"));
+            return self.error(format!("expected {wanted}, found the end of the text"));
         };
         let found = match self.word() {
             "" if next.is_ascii_graphic() => format!("`{next}`"),
@@ -82,7 +86,7 @@ impl<'a> Scanner<'a> {
             '-' if !self.sees("->") => "; an id with `-` in it goes in backticks",
             _ => "",
         };
-        self.slip(format!("expected {wanted}, found {found}{hint}"))
+        self.error(format!("expected {wanted}, found {found}{hint}"))
     }
 
     /// Whether an item of a list follows, having taken the comma before it or the `close` of the
@@ -114,7 +118,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// For where a string can only be meant as a name.
+    /// An id, or a string in quotes: where only a name can stand, the two mean the same.
     pub(super) fn key(&mut self, wanted: &str) -> Read<String> {
         if self.sees_string() { self.quoted() } else { self.id(wanted) }
     }
@@ -127,11 +131,11 @@ impl<'a> Scanner<'a> {
             let here = Self { rest: chars.as_str(), ..*self };
             match chars.next() {
                 None => {
-                    return Err(self.slip(
+                    return Err(self.error(
                         "expected a closing quote for the one here, found the end of the text",
                     ));
                 }
-                Some('\\') => text.push(escape(&mut chars).ok_or_else(|| here.slip(BAD_ESCAPE))?),
+                Some('\\') => text.push(escape(&mut chars).ok_or_else(|| here.error(BAD_ESCAPE))?),
                 found if found == quote => break,
                 Some(found) => text.push(found),
             }
@@ -157,12 +161,12 @@ impl<'a> Scanner<'a> {
         let written = &self.rest[..1 + (1..bytes.len()).take_while(continues).count()];
         if json::is_rounded_integer(written) {
             return Err(
-                self.slip(format!("expected an exact number, but {}", json::ROUNDED_INTEGER))
+                self.error(format!("expected an exact number, but {}", json::ROUNDED_INTEGER))
             );
         }
         let number = written.parse().map_err(|_| {
             let hint = "an id that starts with a digit goes in backticks";
-            self.slip(format!(
+            self.error(format!(
                 "expected a finite number as JSON writes it, found {}; {hint}",
                 shown(written)
             ))
@@ -175,7 +179,7 @@ impl<'a> Scanner<'a> {
 const BAD_ESCAPE: &str =
     "expected one of JSON's escapes, for a whole character; a backslash is written `\\\\`";
 
-/// The character that follows a backslash.
+/// The character that an escape stands for. `chars` is just past the backslash.
 fn escape(chars: &mut std::str::Chars) -> Option<char> {
     let mut unit = |prefix: &str| {
         let (digits, rest) = chars.as_str().strip_prefix(prefix)?.split_at_checked(4)?;
@@ -198,7 +202,7 @@ fn escape(chars: &mut std::str::Chars) -> Option<char> {
     })
 }
 
-/// A word in backticks, cut short if it would drown the message.
+/// A word in backticks for a message, cut short if it is very long.
 pub(super) fn shown(word: &str) -> String {
     format!("`{}`", axiom_schema::shortened(word, 60).escape_debug())
 }

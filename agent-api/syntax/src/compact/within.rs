@@ -16,7 +16,7 @@ use super::print::print;
 /// A `$` form that does not spell what belongs in its place.
 #[derive(Debug, thiserror::Error)]
 #[error("at {pointer}, {reason}")]
-pub struct BadText {
+pub struct CompactError {
     /// From the value that was being expanded.
     pointer: String,
     reason: String,
@@ -28,7 +28,8 @@ pub fn node(node: &Value) -> Value {
     node_open_at(node, "")
 }
 
-/// The same, but what encloses `pointer` stays JSON, so that the pointer still leads somewhere.
+/// Like [`node`], but whatever encloses `pointer` stays JSON, so that the pointer still leads
+/// somewhere.
 pub fn node_open_at(node: &Value, pointer: &str) -> Value {
     let encloses =
         |at: &Path| pointer.strip_prefix(&at.to_string()).is_some_and(|rest| rest.starts_with('/'));
@@ -36,10 +37,12 @@ pub fn node_open_at(node: &Value, pointer: &str) -> Value {
         let mut texts = Vec::new();
         decode_value::<Node>(node).0.for_each_part(|part, at| {
             let Some((form, _)) = form_of(part).filter(|_| !encloses(at)) else { return true };
-            let text = at.find(node).and_then(|value| print(form, value));
-            texts.extend(text.map(|text| {
-                (at.to_string(), Map::from_iter([(form.key().into(), text.into())]).into())
-            }));
+            if let Some(text) = at.find(node).and_then(|value| print(form, value)) {
+                texts.push((
+                    at.to_string(),
+                    Map::from_iter([(form.key().into(), text.into())]).into(),
+                ));
+            }
             false
         });
         replaced(node, texts)
@@ -47,30 +50,29 @@ pub fn node_open_at(node: &Value, pointer: &str) -> Value {
 }
 
 /// The inverse of [`node`], for a node or any other `T`.
-pub fn expand<T: Shape>(value: &Value) -> Result<Cow<'_, Value>, BadText> {
+pub fn expand<T: Shape>(value: &Value) -> Result<Cow<'_, Value>, CompactError> {
     with_stack(|| {
         if !has_form_key(value) {
             return Ok(Cow::Borrowed(value));
         }
-        let (mut parts, mut failure) = (Vec::new(), None);
+        let mut results = Vec::new();
         decode_value::<T>(value).0.for_each_part(|part, at| {
-            if let (Some((form, false)), None) = (form_of(part), &failure) {
-                match at.find(value).and_then(|written| expanded(form, written, at)) {
-                    Some(Ok(part)) => parts.push((at.to_string(), part)),
-                    Some(Err(bad)) => failure = Some(bad),
-                    None => {}
-                }
+            // A `$` form has no `kind`, so it decodes as an unknown one.
+            if let Some((form, false)) = form_of(part)
+                && let Some(result) = at.find(value).and_then(|it| expanded(form, it, at))
+            {
+                results.push(result.map(|part| (at.to_string(), part)));
             }
             true
         });
-        failure.map_or_else(|| Ok(Cow::Owned(replaced(value, parts))), Err)
+        Ok(Cow::Owned(replaced(value, results.into_iter().collect::<Result<_, _>>()?)))
     })
 }
 
 /// What is stored for a node that an operation writes. Expanding here, and not in each operation,
 /// covers them all.
 pub fn plain_node(id: Id, node: &Value) -> Result<Cow<'_, Value>, String> {
-    expand::<Node>(node).map_err(|bad| format!("in `{id}`, {bad}"))
+    expand::<Node>(node).map_err(|error| format!("in `{id}`, {error}"))
 }
 
 /// Spares plain JSON the cost of being decoded twice.
@@ -86,17 +88,17 @@ fn has_form_key(value: &Value) -> bool {
 
 /// Which of the three a part of the typed view is, and whether it has a known kind.
 fn form_of(part: &dyn Any) -> Option<(Form, bool)> {
-    let expression =
-        part.downcast_ref().map(|it| (Form::Expression, !matches!(it, &Expr::Unknown(_))));
-    expression
-        .or_else(|| {
-            part.downcast_ref().map(|it| (Form::Location, !matches!(it, &Location::Unknown(_))))
-        })
-        .or_else(|| part.downcast_ref().map(|it| (Form::Type, !matches!(it, &Type::Unknown(_)))))
+    if let Some(expression) = part.downcast_ref() {
+        Some((Form::Expression, !matches!(expression, &Expr::Unknown(_))))
+    } else if let Some(location) = part.downcast_ref() {
+        Some((Form::Location, !matches!(location, &Location::Unknown(_))))
+    } else {
+        Some((Form::Type, !matches!(part.downcast_ref()?, &Type::Unknown(_))))
+    }
 }
 
 /// `None` if `written` is no `$` form, which leaves it to validation.
-fn expanded(form: Form, written: &Value, at: &Path) -> Option<Result<Value, BadText>> {
+fn expanded(form: Form, written: &Value, at: &Path) -> Option<Result<Value, CompactError>> {
     let members = written.as_object()?;
     let (key, text) = Form::ALL.into_iter().find_map(|any| members.get_key_value(any.key()))?;
     let parsed = match text.as_str() {
@@ -105,9 +107,9 @@ fn expanded(form: Form, written: &Value, at: &Path) -> Option<Result<Value, BadT
         }
         _ if members.len() > 1 => Err("expected no other key beside this one".to_owned()),
         None => Err("expected a string".to_owned()),
-        Some(text) => parse(form, text, at.depth()).map_err(|slip| slip.to_string()),
+        Some(text) => parse(form, text, at.depth()).map_err(|error| error.to_string()),
     };
-    Some(parsed.map_err(|reason| BadText { pointer: at.key(key).to_string(), reason }))
+    Some(parsed.map_err(|reason| CompactError { pointer: at.key(key).to_string(), reason }))
 }
 
 fn replaced(value: &Value, parts: Vec<(String, Value)>) -> Value {

@@ -17,7 +17,7 @@ pub(super) enum Level {
 }
 
 pub(super) struct Operator {
-    /// As in JSON.
+    /// Its `operator` in JSON.
     pub name: &'static str,
     /// The first is the one that is printed.
     pub spellings: &'static [&'static str],
@@ -63,7 +63,7 @@ pub(super) const ITERATIONS: [(&str, &str); 7] = [
     ("group", "by"),
 ];
 
-/// What other languages call them.
+/// Names that other languages use for our built-ins, each with ours.
 const SYNONYMS: [(&str, &str); 8] = [
     ("all", "every"),
     ("any", "some"),

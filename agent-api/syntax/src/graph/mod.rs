@@ -11,10 +11,12 @@ mod layout;
 mod lower;
 mod node;
 mod order;
+mod placing;
 mod policies;
 mod respell;
 mod shell;
 mod skim;
+mod split;
 mod unreadable;
 
 use std::borrow::Cow;
@@ -48,10 +50,6 @@ pub use unreadable::Unreadable;
 
 use crate::exact;
 
-/// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the
-/// gap to the rest.
-const MAX_INSERTION_STEP: Order = 1 << 7;
-
 /// A node and its place. Two are equal only if they are the same allocation, which is all that a
 /// diff needs.
 #[derive(Clone)]
@@ -79,9 +77,9 @@ pub struct NodeChange<'a> {
 /// the text of the graph's file.
 #[derive(Clone)]
 pub struct Graph {
-    /// By [`Id::address`]. Of a repeated key, this holds the first.
+    /// By [`Id::address`]. If two nodes have one key, this holds the first.
     by_id: OrdMap<usize, Placed>,
-    /// Repeats too, so that saving loses nothing.
+    /// This also has the nodes whose key repeats an earlier one, so that saving loses nothing.
     in_order: OrdMap<Order, Arc<StoredNode>>,
     frame: Arc<Frame>,
     policies: Option<Arc<PoliciesFile>>,
@@ -168,7 +166,7 @@ impl Graph {
         (order::rank_of(*next) == order::rank_of(order)).then(|| node.key())
     }
 
-    /// That of an included file. For any other path, or none, it is the document's.
+    /// The rank of an included file. For any other path, or none, it is the document's.
     fn rank(&self, included: Option<Id>) -> Rank {
         included.and_then(|path| self.frame.included_file(path)).map_or(0, |file| file.rank)
     }
@@ -221,66 +219,7 @@ impl Graph {
         StoredNode::new(self.style_of(file).rewritten(node.member(), value)).map(Arc::new)
     }
 
-    /// Replaces the node with the same key where it stands, or adds this one to the document.
-    pub fn put_node(&mut self, node: Arc<StoredNode>) {
-        match self.placed(node.key()) {
-            Some(placed) => self.place(placed.order, node),
-            None => self.append_node(node, None),
-        }
-    }
-
-    /// Adds a new node at the end of an included file, or without one of the document.
-    pub fn append_node(&mut self, node: Arc<StoredNode>, included: Option<Id>) {
-        let rank = self.rank(included);
-        let last = self.nodes_at(rank).next_back().map(|(order, _)| order);
-        self.place(order::after(last.unwrap_or(*order::keys_of(rank).start())), node);
-    }
-
-    /// Adds a node ahead of `next`, in whichever file that is. Without that node it goes into
-    /// `included`, about where `order` says. It regains `order` if that still fits, so undoing many
-    /// removals moves no other node.
-    pub fn insert_node(
-        &mut self,
-        node: Arc<StoredNode>,
-        included: Option<Id>,
-        order: Order,
-        next: Option<Id>,
-    ) {
-        let next = next.and_then(|next| self.placed(next)).map(|placed| placed.order);
-        let keys = order::keys_of(next.map_or_else(|| self.rank(included), order::rank_of));
-        let is_in_file = order > *keys.start() && keys.contains(&order);
-        let follower = self.in_order.get_next(&order).map(|(order, _)| *order);
-        let follower = follower.filter(|follower| is_in_file && keys.contains(follower));
-        match next.or(follower) {
-            ahead_of if is_in_file && ahead_of == follower && follower != Some(order) => {
-                self.place(order, node);
-            }
-            Some(next) => self.place_before(next, node),
-            None => self.append_node(node, included),
-        }
-    }
-
-    fn place_before(&mut self, next: Order, node: Arc<StoredNode>) {
-        let start = *order::keys_of(order::rank_of(next)).start();
-        let previous =
-            self.in_order.get_prev(&(next - 1)).map_or(0, |(order, _)| *order).max(start);
-        let mut order = next - ((next - previous) / 2).min(MAX_INSERTION_STEP);
-        let mut moving = self.in_order.get(&order).cloned();
-        self.place(order, node);
-        // Where the gap is used up, each follower in the way moves along by one.
-        while let Some(node) = moving {
-            let is_first = self.placed(node.key()).is_some_and(|first| first.order == order);
-            order += 1;
-            moving = self.in_order.get(&order).cloned();
-            if is_first {
-                self.place(order, node);
-            } else {
-                self.in_order.insert(order, node);
-            }
-        }
-    }
-
-    /// That of the document.
+    /// The layout of the document.
     pub fn style(&self) -> &Style {
         self.style_of(None)
     }
@@ -289,20 +228,9 @@ impl Graph {
         &self.shell(included).style
     }
 
-    pub fn remove_node(&mut self, id: Id) -> Option<Arc<StoredNode>> {
-        let placed = self.by_id.remove(&id.address())?;
-        self.in_order.remove(&placed.order)
-    }
-
     /// For edits to the header and the stored edges.
     pub fn frame_mut(&mut self) -> &mut Frame {
         Arc::make_mut(&mut self.frame)
-    }
-
-    fn place(&mut self, order: Order, node: Arc<StoredNode>) {
-        let file = self.frame.path_at(order::rank_of(order));
-        self.in_order.insert(order, node.clone());
-        self.by_id.insert(node.key().address(), Placed { order, file, node });
     }
 
     pub fn has_repeated_key(&self) -> bool {

@@ -1,12 +1,12 @@
-//! Tokens of text that is meant to be JSON. Any text has some.
+//! Cuts text that is meant to be JSON into tokens. It never fails, however broken the text is.
 
 use super::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// With its bracket.
+    /// `{` or `[`.
     Open(u8),
-    /// With the bracket that it closes.
+    /// `}` or `]`. It holds the opening bracket that it belongs to, so that the two compare equal.
     Close(u8),
     Colon,
     Comma,
@@ -25,7 +25,7 @@ pub enum Kind {
 pub struct Token {
     pub kind: Kind,
     pub span: Span,
-    /// That of its line, in bytes.
+    /// The indentation of its line, in bytes.
     pub indent: usize,
     pub starts_line: bool,
 }
@@ -50,29 +50,11 @@ pub fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
             b']' => Kind::Close(b'['),
             b':' => Kind::Colon,
             b',' => Kind::Comma,
-            b'"' => loop {
-                at = run(at, |byte| !matches!(byte, b'"' | b'\\' | b'\r' | b'\n'));
-                match bytes.get(at) {
-                    Some(b'\\') => {
-                        at += 1 + usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\')))
-                    }
-                    Some(b'"') => {
-                        let lost = lost_quote(bytes, at);
-                        at = lost.unwrap_or(at + 1);
-                        break Kind::Text { is_closed: lost.is_none() };
-                    }
-                    _ => {
-                        // A key that has lost its closing quote must not take the bracket of its
-                        // value with it.
-                        at -= if matches!(bytes[start..at], [.., b':', b' ', b'{' | b'[']) {
-                            3
-                        } else {
-                            0
-                        };
-                        break Kind::Text { is_closed: false };
-                    }
-                }
-            },
+            b'"' => {
+                let (end, is_closed) = end_of_string(bytes, start);
+                at = end;
+                Kind::Text { is_closed }
+            }
             _ => {
                 at = run(at, |byte| !byte.is_ascii_whitespace() && !b"{}[]:,\"".contains(&byte));
                 Kind::Word
@@ -82,8 +64,24 @@ pub fn tokens(text: &str, range: Span) -> impl Iterator<Item = Token> {
     })
 }
 
-/// Where a string's closing quote is missing, if the one at `quote` rather opens the next string.
-/// In JSON no word follows a string, so valid text never reads this way.
+/// Where the string that opens at `start` ends, and whether it has its closing quote.
+fn end_of_string(bytes: &[u8], start: usize) -> (usize, bool) {
+    let mut at = start + 1;
+    loop {
+        match bytes.get(at) {
+            Some(b'\\') if matches!(bytes.get(at + 1), Some(b'"' | b'\\')) => at += 2,
+            Some(b'"') => return lost_quote(bytes, at).map_or((at + 1, true), |end| (end, false)),
+            None | Some(b'\r' | b'\n') => break,
+            Some(_) => at += 1,
+        }
+    }
+    // A key that has lost its closing quote must not take the bracket of its value with it.
+    let opens_value = matches!(bytes[start..at], [.., b':', b' ', b'{' | b'[']);
+    (if opens_value { at - ": {".len() } else { at }, false)
+}
+
+/// If the quote at `quote` really opens the next string, the place where this string should have
+/// closed. In JSON no word follows a string, so valid text never reads this way.
 fn lost_quote(bytes: &[u8], quote: usize) -> Option<usize> {
     bytes
         .get(quote + 1)

@@ -17,9 +17,11 @@ use parser::Parser;
 /// A stretch of text, in bytes.
 pub type Span = Range<usize>;
 
-/// What the cursor reads as. No real id is this.
+/// Completion puts this text in place of the token at the cursor, and looks for it in the decoded
+/// node. No real id has this spelling.
 pub const CURSOR: &str = "\u{1}\u{1}\u{1}\u{1}";
 
+/// One value or key, with its place in the text.
 #[derive(Debug, PartialEq)]
 pub struct Syntax {
     pub span: Span,
@@ -80,16 +82,16 @@ impl Syntax {
 
     /// The members that hold `offset` in their key or their value, outermost first.
     pub fn trail(&self, offset: usize) -> Vec<Step<'_>> {
-        fn holding(container: &Syntax, offset: usize) -> Option<Step<'_>> {
-            container
-                .steps()
-                .find(|step| step.is_on_key(offset) || step.value.span.contains(&offset))
+        let (mut trail, mut container) = (Vec::new(), self);
+        let holds = |step: &Step| step.is_on_key(offset) || step.value.span.contains(&offset);
+        while let Some(step) = container.steps().find(holds) {
+            trail.push(step);
+            if step.is_on_key(offset) {
+                break;
+            }
+            container = step.value;
         }
-        let deeper = |step: &Step<'_>| !step.is_on_key(offset);
-        std::iter::successors(holding(self, offset), |step| {
-            holding(step.value, offset).filter(|_| deeper(step))
-        })
-        .collect()
+        trail
     }
 
     /// Visits each member at any depth, with those around it, outermost first.
@@ -114,7 +116,7 @@ impl<'t> Step<'t> {
     }
 }
 
-/// Its spans refer to the whole of `text`, whichever part was read.
+/// A parsed text. Even if only a part of it was read, spans count from the start of `text`.
 pub struct Tree<'a> {
     pub text: &'a str,
     pub root: Syntax,
@@ -135,7 +137,7 @@ impl<'a> Tree<'a> {
         Self { text, root: Syntax { span: range, form: Form::Object(entries) } }
     }
 
-    /// What a string or a word says.
+    /// The content of a string, with its escapes decoded, or the text of a word.
     pub fn string(&self, part: &Syntax) -> Cow<'a, str> {
         match part.form {
             Form::Cursor => CURSOR.into(),
@@ -177,7 +179,8 @@ impl<'a> Tree<'a> {
         })
     }
 
-    /// Valid JSON with the same members in the same places. What is no value becomes `null`.
+    /// Valid JSON with the same members in the same places. A missing or unreadable value becomes
+    /// `null`.
     pub fn repaired(&self, part: &Syntax) -> String {
         let mut out = String::new();
         self.repair(part, &mut out);
@@ -207,8 +210,12 @@ impl<'a> Tree<'a> {
         };
         out.push(brackets[0]);
         for (index, step) in part.steps().enumerate() {
-            out.extend((index > 0).then_some(','));
-            out.extend(self.key(&step).map(|key| quoted(&key) + ":"));
+            if index > 0 {
+                out.push(',');
+            }
+            if let Some(key) = self.key(&step) {
+                out.extend([&quoted(&key), ":"]);
+            }
             self.repair(step.value, out);
         }
         out.push(brackets[1]);
@@ -220,12 +227,13 @@ fn item(container: &Syntax, index: usize) -> Option<Step<'_>> {
     Some(Step { container, key: None, value: items.get(index)? })
 }
 
-/// What the inside of a string says. One with a broken escape is taken as it stands.
+/// The text between a string's quotes, with its escapes decoded. If one is broken, none is.
 pub fn unescaped(inside: &str) -> Cow<'_, str> {
-    let decoded = inside
-        .contains('\\')
-        .then(|| serde_json::from_str(&json::well_formed(&format!("\"{inside}\""))).ok());
-    decoded.flatten().map_or(Cow::Borrowed(inside), Cow::Owned)
+    if !inside.contains('\\') {
+        return Cow::Borrowed(inside);
+    }
+    let decoded = serde_json::from_str(&json::well_formed(&format!("\"{inside}\"")));
+    decoded.map_or(Cow::Borrowed(inside), Cow::Owned)
 }
 
 pub fn quoted(text: &str) -> String {

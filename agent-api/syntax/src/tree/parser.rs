@@ -1,4 +1,4 @@
-//! From tokens to a tree, whatever is missing or too much.
+//! Builds a tree from tokens. A missing or surplus bracket, comma or colon does not stop it.
 
 use std::cmp::Ordering;
 
@@ -71,7 +71,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Without an `opener`, no bracket ends them.
+    /// The members of an object. Without an `opener` they run to the last token.
     pub(super) fn entries(&mut self, opener: Option<&Token>) -> Vec<Entry> {
         let mut entries = Vec::new();
         while self.reach_member(opener) {
@@ -84,6 +84,8 @@ impl<'a> Parser<'a> {
             if has_colon {
                 self.take();
             }
+            // A missing value must not swallow the next key, whether that has a colon after it or
+            // only starts a new line.
             let is_key =
                 self.kind(1) == Some(Kind::Colon) && !matches!(self.kind(0), Some(Kind::Open(_)));
             let is_apart = !has_colon
@@ -105,7 +107,7 @@ impl<'a> Parser<'a> {
         Form::Array(items)
     }
 
-    /// Moves to the next member of a container, or past its end.
+    /// Moves to the next member of a container and returns true, or moves past its end.
     fn reach_member(&mut self, opener: Option<&Token>) -> bool {
         while let Some(token) = self.tokens.first() {
             let depth =

@@ -12,7 +12,7 @@ impl Parser<'_> {
         self.operand(Level::Conditional)
     }
 
-    /// As much as holds together at least as tightly as `loosest`.
+    /// Reads an expression, and stops before any operator that binds less tightly than `loosest`.
     fn operand(&mut self, loosest: Level) -> Read<Tree> {
         self.nested(|parser| {
             let first = parser.prefixed(loosest)?;
@@ -44,7 +44,7 @@ impl Parser<'_> {
                 if previous.replace(operator.level) == Some(operator.level)
                     && operator.level == Level::Comparison
                 {
-                    return Err(self.text.slip(
+                    return Err(self.text.error(
                         "expected `&&` or `||` between two comparisons, which do not chain",
                     ));
                 }
@@ -109,7 +109,7 @@ impl Parser<'_> {
             };
         }
         if self.text.sees("[") {
-            return Err(self.text.slip(
+            return Err(self.text.error(
                 "expected an operator; only a location takes `[…]`, so use `find(xs, x => …)`",
             ));
         }
@@ -142,7 +142,7 @@ impl Parser<'_> {
         self.tagged("literal", [("value", value)])
     }
 
-    /// What starts with an id.
+    /// Reads an expression that starts with an id.
     fn named(&mut self) -> Read<Tree> {
         let (start, id) = (self.text, self.id("an id")?);
         if self.text.eat("{") {
@@ -255,7 +255,7 @@ impl Parser<'_> {
         let (start, word) = (self.text, self.text.key(WANTED)?);
         match Direction::WORDS.contains(&word.as_str()) {
             true => Ok(Some(("direction", Tree::scalar(word)))),
-            false => Err(start.slip(format!("expected {WANTED}, found {}", shown(&word)))),
+            false => Err(start.error(format!("expected {WANTED}, found {}", shown(&word)))),
         }
     }
 }
@@ -264,5 +264,5 @@ fn unknown_function(name: Scanner, otherwise: &str) -> ParseError {
     let word = Scanner::clone(&name).id("").unwrap_or_default();
     let guess =
         Builtin::nearest(&word).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-    name.slip(format!("expected a built-in function, found {}{otherwise}{guess}", shown(&word)))
+    name.error(format!("expected a built-in function, found {}{otherwise}{guess}", shown(&word)))
 }

@@ -13,7 +13,7 @@ use random::Random;
 
 #[track_caller]
 fn reprinted(form: Form, text: &str) -> String {
-    print(form, &parse(form, text, 0).unwrap_or_else(|slip| panic!("{text}: {slip}"))).unwrap()
+    print(form, &parse(form, text, 0).unwrap_or_else(|error| panic!("{text}: {error}"))).unwrap()
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn printing_then_parsing_gives_the_same_json() {
             "seed {seed}: {text}"
         );
         let parsed =
-            parse(form, &text, 0).unwrap_or_else(|slip| panic!("seed {seed}: {text}: {slip}"));
+            parse(form, &text, 0).unwrap_or_else(|error| panic!("seed {seed}: {text}: {error}"));
         assert_eq!(parsed.to_string(), value.to_string(), "seed {seed}: {text}");
     }
 }
@@ -51,8 +51,8 @@ fn damaged_text_gives_a_place_or_a_value_that_prints() {
             Ok(value) => {
                 assert_eq!(parse(form, &print(form, &value).unwrap(), 0).unwrap(), value, "{text}")
             }
-            Err(slip) => assert!(
-                slip.0.column <= chars.len() + 1 && slip.0.message.starts_with("expected"),
+            Err(error) => assert!(
+                error.0.column <= chars.len() + 1 && error.0.message.starts_with("expected"),
                 "{text}"
             ),
         }
@@ -209,9 +209,9 @@ fn nesting_is_bounded_by_the_depth_of_the_json() {
             assert!(parse(form, &print(form, &deepest).unwrap(), 0).unwrap() == deepest);
         });
         for (times, enclosing) in [(most + 1, 0), (most, levels), (100_000, 0)] {
-            let slip = parse(form, &nested(times), enclosing).unwrap_err();
+            let error = parse(form, &nested(times), enclosing).unwrap_err();
             assert_eq!(
-                slip.0.message, "values nest deeper than the limit of 2048",
+                error.0.message, "values nest deeper than the limit of 2048",
                 "{before}{after}"
             );
         }

@@ -95,9 +95,9 @@ fn forms_mix_with_json_at_any_depth() {
         (json!({"$expr": 1}), "$expr, expected a string"),
         (json!({"$expr": "b", "note": 1}), "$expr, expected no other key beside this one"),
     ] {
-        let bad = expand::<Node>(&action(json!({"$loc": "xs[0]"}), value)).unwrap_err();
+        let error = expand::<Node>(&action(json!({"$loc": "xs[0]"}), value)).unwrap_err();
         assert_eq!(
-            bad.to_string(),
+            error.to_string(),
             format!("at /operations/0/operations/0/arguments/a~1b/{message}")
         );
     }

@@ -115,7 +115,7 @@ impl Member {
     }
 }
 
-/// A member that still lies in the text it was found in.
+/// A [`Member`] that only borrows from the text in which it was found.
 pub struct Slice<'a> {
     pub key: Cow<'a, str>,
     pub text: &'a str,
@@ -210,7 +210,7 @@ impl<'de> Visitor<'de> for TopLevel<'de> {
     }
 }
 
-/// `members` are those of the object in `text`.
+/// Widens each of the `members` of the object in `text` to the commas on both sides of it.
 fn cut<'a>(text: &'a str, members: Vec<(Cow<'a, str>, &'a str)>) -> Split<'a> {
     let inside = text.trim_matches(WHITESPACE);
     let inside = &inside[1..inside.len() - 1];
@@ -236,9 +236,10 @@ pub(super) struct Closing {
 
 impl Closing {
     pub(super) fn new(found: &str, had_members: bool, style: &Style, depth: usize) -> Self {
-        match had_members {
-            true => Self { filled: found.into(), empty: String::new() },
-            false => Self { filled: style.line_start(depth), empty: found.into() },
+        if had_members {
+            Self { filled: found.into(), empty: String::new() }
+        } else {
+            Self { filled: style.line_start(depth), empty: found.into() }
         }
     }
 

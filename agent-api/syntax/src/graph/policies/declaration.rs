@@ -126,7 +126,7 @@ impl Declaration {
         Ok(Self { key, text: text.into(), policy, shape_errors: shape_errors.into() })
     }
 
-    /// That of the first declaration with its key and target.
+    /// The id that it has if it is the first declaration with its key and target.
     pub fn id(&self) -> DeclarationId {
         let target = match &self.policy {
             TransportPolicy::Outbound(Outbound { operation_id, .. })

@@ -60,9 +60,9 @@ pub struct PoliciesFile {
     text: Box<str>,
     /// In the order of the text.
     pub declarations: IndexMap<DeclarationId, Listed, FxBuildHasher>,
-    /// Those outside the declarations.
+    /// The errors in the shape of the file itself, outside its declarations.
     pub shape_errors: Vec<ShapeError>,
-    /// The top-level members that are no policy's.
+    /// The top-level members whose keys name no kind of declaration.
     pub other_members: Map<String, Value>,
     /// If this is set, nothing else is known of the text.
     pub unreadable: Option<Unreadable>,
@@ -101,13 +101,17 @@ impl PoliciesFile {
             .flat_map(|old| old.declarations.values())
             .map(|listed| &listed.declaration);
         let known: FxHashMap<_, _> = known.map(|it| ((it.key, &*it.text), it)).collect();
+        // Each declaration is decoded by itself. `hollow` is the file without them, and is decoded
+        // only to find the errors around them.
         let (mut hollow, mut repeats) = (Vec::new(), FxHashMap::<DeclarationId, u32>::default());
         for slice in &top {
             let key = PolicyKey::find(&slice.key);
             let Some((key, items)) = key.and_then(|key| Some((key, items_of(key, slice)?))) else {
                 let value = json::parse(&json::well_formed(slice.value))
                     .map_err(|it| not_json(slice.value, it))?;
-                self.other_members.extend(key.is_none().then(|| (slice.key.to_string(), value)));
+                if key.is_none() {
+                    self.other_members.insert(slice.key.to_string(), value);
+                }
                 hollow.push(slice.text.to_owned());
                 continue;
             };

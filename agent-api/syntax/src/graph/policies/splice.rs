@@ -50,7 +50,7 @@ impl Graph {
         Some(self.with_policies(Some(&*text).filter(|text| !text.is_empty())))
     }
 
-    /// Fails if an edit could not tell what it means.
+    /// The policies, ready to be edited. Fails if they cannot be read, or have a key twice.
     pub fn policies_page(&self) -> Result<Page<'_>, String> {
         let Some(file) = self.policy_file() else {
             return Ok(Page {
@@ -78,7 +78,7 @@ impl Graph {
 }
 
 impl Page<'_> {
-    /// With every digit of its numbers.
+    /// The whole file as JSON, with every digit of its numbers.
     pub fn to_value(&self) -> Value {
         self.members.iter().map(|member| (&*member.key, exact::parse(member.value))).collect()
     }
@@ -140,7 +140,7 @@ impl Page<'_> {
         }
     }
 
-    /// A key goes with its last declaration.
+    /// Removing the last declaration under a key removes the key too.
     pub fn removing(&self, listed: &Listed) -> Splice {
         let key = listed.declaration.key;
         let (mut siblings, mut position) = (self.spans_under(key), listed.position);
