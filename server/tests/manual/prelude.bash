@@ -38,6 +38,7 @@ cargo() {
     run) while [[ $1 != -- ]]; do shift; done && axiom "${@:2}" ;;
     install) [[ $* =~ --path\ ([^ ]+) ]] && grep -q '^name = "axiom"' "$REPOSITORY/${BASH_REMATCH[1]}/Cargo.toml" ;;
     bench) [[ ! $* =~ --bench\ ([^ ]+) ]] || test -d "$REPOSITORY/server/benches/${BASH_REMATCH[1]}" ;;
+    xtask) grep -q "^    ${2^}" "$REPOSITORY/xtask/src/main.rs" ;;
     test)
       [[ $* =~ --test\ ([a-z]+)\ ?([a-z_]+::)*([a-z_]*) ]] || return 0
       grep -rqsE "(fn|mod) ${BASH_REMATCH[3]}" "$REPOSITORY"/{*,*/*}/tests/"${BASH_REMATCH[1]}"
@@ -45,7 +46,7 @@ cargo() {
     *) echo "nothing checks: cargo $*" && false ;;
   esac
 }
-for script in "$REPOSITORY"/{.ci,scripts}/*; do
+for script in "$REPOSITORY"/.ci/*; do
   if [[ -x $script ]]; then eval "${script#"$REPOSITORY"/}() { true; }"; fi
 done
 .ci/services() { "$@"; }
