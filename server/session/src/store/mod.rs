@@ -5,6 +5,7 @@ mod compared;
 mod durable;
 pub mod fence;
 mod history;
+mod included;
 mod lock;
 mod open;
 mod paths;
@@ -23,6 +24,7 @@ use axiom_agent_api::{Graph, Unsaved};
 
 pub(crate) use compared::Compared;
 pub(crate) use history::saved_changes;
+pub use included::{IncludedFiles, Includers, included_files, is_named_as_included};
 pub(crate) use lock::Lock;
 use open::open_regular;
 use pending::Rewrite;

@@ -30,3 +30,8 @@ pub(super) fn beside(target: &Path, extension: &str) -> PathBuf {
     name.extend([target.file_name().unwrap_or_default(), ".".as_ref(), extension.as_ref()]);
     target.with_file_name(name)
 }
+
+/// For a bare name, this is the empty path.
+pub(super) fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}

@@ -15,10 +15,13 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// Writing more than this takes longer than a tick.
 const QUICKLY_WRITTEN_BYTES: u64 = 8 << 20;
 
+/// The device and the inode, which all names of a file share.
+pub(super) type Identity = (u64, u64);
+
 /// What one `stat` says. Unlike the modification time, the change time cannot be set back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
-    identity: (u64, u64),
+    pub(super) identity: Identity,
     pub(super) size: u64,
     modified: (i64, i64),
     changed: Duration,
