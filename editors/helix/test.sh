@@ -37,6 +37,10 @@ terminal send-keys :write Enter
 await written
 cmp slip.axiom.json app.axiom.json
 
+echo '{"nodes": {}}' >lone.axiom-nodes.json
+terminal send-keys ':open lone.axiom-nodes.json' Enter
+await 'lone.axiom-nodes.json .*● 1'
+
 terminal send-keys ':open plain.json' Enter
 await 'NOR +plain.json'
 terminal send-keys ':set-language' Enter

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
@@ -37,6 +38,10 @@ impl FileId {
         path.as_str()
     }
 
+    pub fn at(self, span: Range<usize>) -> FileSpan {
+        FileSpan { file: self, span }
+    }
+
     pub fn is_document(self) -> bool {
         matches!(self, Self::Document(_))
     }
@@ -58,6 +63,13 @@ impl FileId {
             (false, _) => format!("{pointer} in {self}"),
         }
     }
+}
+
+/// A stretch of one file's text, in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileSpan {
+    pub file: FileId,
+    pub span: Range<usize>,
 }
 
 impl fmt::Display for FileId {

@@ -19,7 +19,7 @@ pub mod times;
 pub mod transport;
 
 pub use diagnostic::Diagnostic;
-pub use file::{FileId, NODES_EXTENSION};
+pub use file::{FileId, FileSpan, NODES_EXTENSION};
 pub use finding::{DeltaReport, Finding, Report, Severity};
 pub use id::{FieldId, Id, reserved};
 pub use integers::IntegerCheck;

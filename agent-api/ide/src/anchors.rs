@@ -1,19 +1,20 @@
 //! Finds where nodes start without parsing what lies before them, so that a mistake in one node
 //! stays in that node.
 //!
-//! An anchor is a guess from the look of the text. A wrong guess makes the pieces fail to parse; it
-//! never makes a valid file read differently.
+//! An anchor is a place where, by the look of the text, a node starts. A wrong guess makes the
+//! segments fail to parse; it never makes a valid file read differently.
 
 use axiom_syntax::tree::{Kind, tokens, unescaped};
 use memchr::memmem;
 
 /// Where the nodes start, and how to tell one from the next.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Opening {
+pub(crate) struct NodesStart {
     /// Just after the brace.
     pub offset: usize,
     pub anchors: Anchors,
-    /// Whether it follows from the text before it alone.
+    /// Whether its key is at the top level, in which case no later text can change the result.
+    /// Otherwise brackets are missing before it, or it is some other member called `nodes`.
     pub is_certain: bool,
 }
 
@@ -32,7 +33,7 @@ pub(crate) enum Boundary {
     End(usize),
 }
 
-impl Opening {
+impl NodesStart {
     pub(crate) fn find(text: &str) -> Option<Self> {
         let (mut depth, mut guess) = (0, None);
         for token in tokens(text, 0..text.len()) {
@@ -43,18 +44,18 @@ impl Opening {
                     if unescaped(&text[token.span.start + 1..token.span.end - 1]) == "nodes" =>
                 {
                     let Some(rest) = after(&text[token.span.end..], &[":", "{"]) else { continue };
-                    let anchors = match token.starts_line && token.indent > 0 {
-                        true => Anchors::Indented(
-                            text[token.span.start - token.indent..token.span.start].to_owned(),
-                        ),
-                        false => Anchors::Ids,
+                    let anchors = if token.starts_line && token.indent > 0 {
+                        let indent = &text[token.span.start - token.indent..token.span.start];
+                        Anchors::Indented(indent.to_owned())
+                    } else {
+                        Anchors::Ids
                     };
-                    let opening =
+                    let found =
                         Self { offset: text.len() - rest.len(), anchors, is_certain: depth == 1 };
-                    if opening.is_certain {
-                        return Some(opening);
+                    if found.is_certain {
+                        return Some(found);
                     }
-                    guess.get_or_insert(opening);
+                    guess.get_or_insert(found);
                 }
                 _ => {}
             }
@@ -62,36 +63,49 @@ impl Opening {
         guess
     }
 
-    /// The boundary that ends the piece which starts at `start`.
+    /// The boundary that ends the segment which starts at `start`.
     pub(crate) fn boundary_after(&self, text: &str, start: usize) -> Boundary {
         let rest = &text[start..];
         if let Some(beyond) = after(rest, &["}"]) {
             return Boundary::End(text.len() - beyond.len() - 1);
         }
         let found = match &self.anchors {
-            Anchors::Indented(indent) => {
-                memchr::memchr_iter(b'\n', rest.as_bytes()).find_map(|line_break| {
-                    let line = rest[line_break + 1..].strip_prefix(indent)?;
-                    if line.starts_with('}') {
-                        return Some(Boundary::End(text.len() - line.len()));
-                    }
-                    let key = line.strip_prefix(indent)?;
-                    after_key(key).map(|_| Boundary::Node(text.len() - key.len()))
-                })
-            }
-            Anchors::Ids => {
-                let mut keys = memmem::find_iter(rest.as_bytes(), "\"id\"")
-                    .filter_map(|at| key_before_id(rest, at));
-                let node = keys.find(|key| *key > 0);
-                let piece = &rest[..node.unwrap_or(rest.len())];
-                let end = memmem::find_iter(piece.as_bytes(), "\"edges\"")
-                    .find_map(|at| before(&piece[..at], &["}", ","]));
-                end.map(|before| Boundary::End(start + before.len()))
-                    .or(node.map(|key| Boundary::Node(start + key)))
-            }
+            Anchors::Indented(indent) => boundary_by_indentation(text, start, indent),
+            Anchors::Ids => boundary_by_ids(text, start),
         };
         found.unwrap_or_else(|| Boundary::End(unmatched_closer(text, start)))
     }
+}
+
+fn boundary_by_indentation(text: &str, start: usize, indent: &str) -> Option<Boundary> {
+    let rest = &text[start..];
+    for line_break in memchr::memchr_iter(b'\n', rest.as_bytes()) {
+        let Some(line) = rest[line_break + 1..].strip_prefix(indent) else { continue };
+        if line.starts_with('}') {
+            return Some(Boundary::End(text.len() - line.len()));
+        }
+        if let Some(key) = line.strip_prefix(indent)
+            && after_key(key).is_some()
+        {
+            return Some(Boundary::Node(text.len() - key.len()));
+        }
+    }
+    None
+}
+
+fn boundary_by_ids(text: &str, start: usize) -> Option<Boundary> {
+    let rest = &text[start..];
+    let mut keys =
+        memmem::find_iter(rest.as_bytes(), "\"id\"").filter_map(|at| key_before_id(rest, at));
+    let next_node = keys.find(|key| *key > 0);
+    // An edge starts as a node does, so the end of `nodes` may lie before that key.
+    let segment = &rest[..next_node.unwrap_or(rest.len())];
+    for edges in memmem::find_iter(segment.as_bytes(), "\"edges\"") {
+        if let Some(nodes) = before(&segment[..edges], &["}", ","]) {
+            return Some(Boundary::End(start + nodes.len()));
+        }
+    }
+    next_node.map(|key| Boundary::Node(start + key))
 }
 
 /// What follows these marks at the start of `text`, whitespace aside.
@@ -119,13 +133,13 @@ fn key_before_id(text: &str, at: usize) -> Option<usize> {
 
 fn unmatched_closer(text: &str, start: usize) -> usize {
     let mut depth = 0;
-    let closer = tokens(text, start..text.len()).find(|token| {
+    for token in tokens(text, start..text.len()) {
         match token.kind {
             Kind::Open(_) => depth += 1,
+            Kind::Close(_) if depth == 0 => return token.span.start,
             Kind::Close(_) => depth -= 1,
             _ => {}
         }
-        depth < 0
-    });
-    closer.map_or(text.len(), |token| token.span.start)
+    }
+    text.len()
 }

@@ -3,18 +3,19 @@
 
 use axiom_analysis::index::List;
 use axiom_schema::graph::NodeKind;
-use axiom_schema::{Id, Role, with_stack};
+use axiom_schema::{FileId, FileSpan, Id, Role, with_stack};
 use indexmap::IndexMap;
 
-use crate::{Buffer, Sort, Span, Symbol};
+use crate::{Application, Sort, Symbol};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Call {
     /// The caller or the callee, whichever was asked for.
     pub other: Symbol,
-    /// The mentions that join the two.
-    pub spans: Vec<Span>,
+    /// The mentions that join the two. They lie in the caller, except that a trigger mentions the
+    /// event that calls it.
+    pub mentions: Vec<FileSpan>,
 }
 
 /// The caller and the callee, if a node's mention of `id` is a call.
@@ -34,46 +35,42 @@ fn call(node: Id, kind: NodeKind, id: Id, role: Role) -> Option<[Id; 2]> {
     }
 }
 
-impl Buffer {
+impl Application {
     /// The node that the id under the cursor names, or else the node that the cursor is in.
-    pub fn callable_at(&self, offset: usize) -> Option<Symbol> {
-        let named = self
-            .definition(offset)
-            .map(|link| link.target)
-            .filter(|it| matches!(it.sort, Sort::Node(_)));
-        named.or_else(|| self.node_symbol(with_stack(|| self.site_at(offset)?.node())?.key()))
+    pub fn callable_at(&self, file: FileId, offset: usize) -> Option<Symbol> {
+        if let Some(link) = self.definition(file, offset)
+            && matches!(link.target.sort, Sort::Node(_))
+        {
+            return Some(link.target);
+        }
+        self.node_symbol(with_stack(|| self.excerpt_at(file, offset)?.node())?.key())
     }
 
     pub fn callers(&self, id: &str) -> Vec<Call> {
-        self.calls(id, |[caller, callee]| [callee, caller])
+        with_stack(|| self.calls(id, |[caller, callee]| [callee, caller]))
     }
 
     pub fn callees(&self, id: &str) -> Vec<Call> {
-        self.calls(id, |ends| ends)
+        with_stack(|| self.calls(id, |ends| ends))
     }
 
-    /// `turn` puts first the end of a call that `id` should be.
-    fn calls(&self, id: &str, turn: fn([Id; 2]) -> [Id; 2]) -> Vec<Call> {
+    /// `own_end_first` orders a caller and a callee so that the one that `id` should be is first.
+    fn calls(&self, id: &str, own_end_first: fn([Id; 2]) -> [Id; 2]) -> Vec<Call> {
         let Some(id) = Id::existing(id) else { return Vec::new() };
-        let mut spans = IndexMap::<Id, Vec<Span>>::new();
-        let holders = std::iter::once(id).chain(self.index().list(List::Mentioning(id)));
-        with_stack(|| {
-            for (node, site) in
-                holders.filter_map(|holder| self.index().node(holder).zip(self.site_of(holder)))
-            {
-                for written in site.written(|mention| node.key() == id || mention.id == id) {
-                    match call(node.key(), node.kind(), written.id, written.role).map(turn) {
-                        Some([own, other]) if own == id => {
-                            spans.entry(other).or_default().push(written.span)
-                        }
-                        _ => {}
-                    }
+        let mut by_other = IndexMap::<Id, Vec<FileSpan>>::new();
+        for holder in std::iter::once(id).chain(self.index().list(List::Mentioning(id))) {
+            let Some(excerpt) = self.excerpt_of(holder) else { continue };
+            let Some(node) = excerpt.node() else { continue };
+            for written in excerpt.ids(|mention| holder == id || mention.id == id) {
+                let ends = call(holder, node.kind(), written.id, written.role);
+                if let Some([own, other]) = ends.map(own_end_first)
+                    && own == id
+                {
+                    by_other.entry(other).or_default().push(written.file.at(written.span));
                 }
             }
-        });
-        spans
-            .into_iter()
-            .filter_map(|(other, spans)| Some(Call { other: self.node_symbol(other)?, spans }))
-            .collect()
+        }
+        let call = |(other, mentions)| Some(Call { other: self.node_symbol(other)?, mentions });
+        by_other.into_iter().filter_map(call).collect()
     }
 }

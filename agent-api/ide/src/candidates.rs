@@ -7,14 +7,14 @@ use axiom_schema::{Id, Role, reserved};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{Step, Tree};
 
-use crate::site::callee;
+use crate::excerpt::callee;
 use crate::symbols::{Declared, declared_in, node_detail};
-use crate::{Buffer, Sort};
+use crate::{Application, Sort};
 
 /// How many enclosing nodes are searched for repeats and routes.
 const ANCESTORS: usize = 256;
 
-/// What is wanted.
+/// The sort of id that a place calls for.
 pub(crate) enum Slot {
     Kind(NodeKind),
     Ui,
@@ -49,7 +49,7 @@ impl Slot {
     }
 }
 
-/// Its detail is worked out only if it is shown.
+/// An id that could be offered. Its description is worked out only if it is.
 pub(crate) enum Candidate<'a> {
     Node(&'a StoredNode),
     Inner(Declared<'a>),
@@ -84,12 +84,12 @@ fn inner(node: &Node) -> impl Iterator<Item = Candidate<'_>> {
     declared_in(node).map(Candidate::Inner)
 }
 
-impl Buffer {
+impl Application {
     /// Nearest first. The list is lazy, since only the start of a long one is shown.
     pub(crate) fn candidates(&self, slot: &Slot) -> Candidates<'_> {
         let index = self.index();
         let of_kind = |kind| index.nodes_of(kind).map(|node| Candidate::Node(node));
-        let all = self.pieces.iter().flat_map(|piece| &piece.nodes).map(|held| &*held.node);
+        let all = self.graph_files().flat_map(|file| file.nodes()).map(|node| &**node);
         match slot {
             Slot::Kind(kind) => Box::new(of_kind(*kind)),
             Slot::Ui => Box::new(all.filter(|node| node.kind().is_ui()).map(Candidate::Node)),
@@ -121,21 +121,16 @@ impl Buffer {
             }
             Slot::Value(locals, owner) => {
                 let owner = owner.and_then(|id| index.node(id));
-                let local = |local: &Local| {
-                    let is_parameter = owner
-                        .is_some_and(|node| node.parameters().iter().any(|it| it.id == local.id));
-                    Candidate::Other(
-                        local.id,
-                        if is_parameter { Sort::Parameter } else { Sort::Scope },
-                        local.best.clone(),
-                    )
-                };
-                let near: Vec<_> = locals
-                    .iter()
-                    .rev()
-                    .map(local)
-                    .chain(owner.into_iter().flat_map(|it| self.around(it)))
-                    .collect();
+                let parameters = owner.map_or(&[][..], |node| node.parameters());
+                let mut near = Vec::new();
+                for local in locals.iter().rev() {
+                    let is_parameter = parameters.iter().any(|it| it.id == local.id);
+                    let sort = if is_parameter { Sort::Parameter } else { Sort::Scope };
+                    near.push(Candidate::Other(local.id, sort, local.best.clone()));
+                }
+                if let Some(owner) = owner {
+                    near.extend(self.around(owner));
+                }
                 Box::new(near.into_iter().chain(of_kind(NodeKind::State)))
             }
         }
@@ -154,29 +149,31 @@ impl Buffer {
     /// the principal.
     fn around(&self, node: &StoredNode) -> Vec<Candidate<'_>> {
         let (index, read) = (self.index(), self.database.reader());
+        if node.as_expression().is_some() {
+            return Vec::new();
+        }
         if !node.kind().is_ui() {
-            return self
-                .principal()
-                .filter(|_| node.as_expression().is_none())
-                .into_iter()
-                .collect();
+            return Vec::from_iter(self.principal());
         }
         let mut found = Vec::new();
         for outer in std::iter::once(node.key()).chain(read.ancestors(node.key())).take(ANCESTORS) {
-            let is_template = |parent: &&std::sync::Arc<StoredNode>| matches!(parent.as_widget(), Some(Widget::Repeat { template_id, .. }) if *template_id == outer);
-            found.extend(
-                index
-                    .nodes_on(List::Parents(outer))
-                    .filter(is_template)
-                    .map(|repeat| Candidate::Node(repeat)),
-            );
-            found.extend(index.nodes_on(List::RoutesShowing(outer)).flat_map(|route| inner(route)));
+            for parent in index.nodes_on(List::Parents(outer)) {
+                if let Some(Widget::Repeat { template_id, .. }) = parent.as_widget()
+                    && *template_id == outer
+                {
+                    found.push(Candidate::Node(parent));
+                }
+            }
+            for route in index.nodes_on(List::RoutesShowing(outer)) {
+                found.extend(inner(route));
+            }
         }
         found
     }
 }
 
-/// What the key or the value at `offset`, which `trail` leads to, should name.
+/// What the key or the value at `offset`, which `trail` leads to, should name, going by the
+/// names of the keys around it.
 pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<Slot> {
     let (step, outer) = trail.split_last()?;
     let outer_key = outer.last().and_then(|step| tree.key(step)).unwrap_or_default();
@@ -213,9 +210,8 @@ pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         ("trigger", NodeKind::Trigger),
         ("view", NodeKind::View),
     ];
-    let kind = kinds
-        .into_iter()
-        .find(|(ending, _)| name.ends_with(ending))
-        .map(|(_, kind)| Slot::Kind(kind));
-    kind.or(name.ends_with("field").then_some(Slot::Field(None)))
+    match kinds.into_iter().find(|(ending, _)| name.ends_with(ending)) {
+        Some((_, kind)) => Some(Slot::Kind(kind)),
+        None => name.ends_with("field").then_some(Slot::Field(None)),
+    }
 }

@@ -4,18 +4,19 @@
 use axiom_analysis::checker::Notes;
 use axiom_schema::graph::{NodeKind, Type};
 use axiom_schema::shape::Shape;
-use axiom_schema::{FieldId, Role, with_stack};
+use axiom_schema::{FieldId, FileId, Id, Role, with_stack};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{CURSOR, Kind, Step, Token, Tree, escaped, quoted, tokens};
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use crate::candidates::{Slot, slot_by_key};
-use crate::guide::{GRAPH_SCHEMA, Guide};
-use crate::piece::repaired_node;
-use crate::site::callee;
+use crate::excerpt::callee;
+use crate::graph_file::GraphFile;
+use crate::guide::Guide;
+use crate::segment::repaired_node;
 use crate::symbols::matches;
-use crate::{Buffer, Edit, Sort, Span};
+use crate::{Application, Edit, Sort, Span, meet};
 
 /// How many ids are offered at once. The editor asks again as more is typed.
 const MOST_IDS: usize = 100;
@@ -42,7 +43,7 @@ pub struct Completions {
 }
 
 /// The token being typed, and the completions for it so far.
-pub(crate) struct Typing {
+pub(crate) struct Completer {
     /// Where the marker stands in the tree.
     pub at: usize,
     /// What a completion replaces: all but the quotes.
@@ -54,8 +55,8 @@ pub(crate) struct Typing {
     pub found: Completions,
 }
 
-impl Typing {
-    /// Puts the marker among `tokens`.
+impl Completer {
+    /// Puts the marker among `tokens`, in the place of the one at `offset` if there is one.
     pub(crate) fn start(text: &str, tokens: &mut Vec<Token>, offset: usize) -> Self {
         let position = tokens.partition_point(|token| match token.kind {
             Kind::Word | Kind::Text { is_closed: false } => token.span.end < offset,
@@ -97,7 +98,7 @@ impl Typing {
         }
     }
 
-    /// That of the token, with its closing quote.
+    /// Where the token ends, after its closing quote.
     fn end(&self) -> usize {
         self.span.end + usize::from(self.quotes[1])
     }
@@ -144,97 +145,84 @@ impl Typing {
         let container = guide.along(tree, outer);
         if step.is_on_key(self.at) {
             let is_bare = !self.quotes[1] && step.value.span.is_empty();
-            for key in container
-                .keys(tree, step.container)
-                .iter()
-                .filter(|key| tree.member(step.container, key.name).is_none())
-            {
-                let value =
-                    if key.guide.tag_key().is_none() && container.tag_key() == Some(key.name) {
-                        "\"$1\"".to_owned()
-                    } else {
-                        key.guide.blank(&mut 0)
-                    };
-                match is_bare {
-                    true => self.add_snippet(
-                        key.name,
-                        Sort::Key,
-                        &format!("{}: {value}", quoted(key.name).replace('$', "\\$")),
-                        key.guide.description(),
-                    ),
-                    false => _ = self.add_string(key.name, Sort::Key, key.guide.description()),
+            for key in container.keys(tree, step.container) {
+                if tree.member(step.container, key.name).is_some() {
+                    continue;
                 }
+                let about = key.guide.description();
+                if !is_bare {
+                    self.add_string(key.name, Sort::Key, about);
+                    continue;
+                }
+                let is_tag = key.guide.tag_key().is_none() && container.tag_key() == Some(key.name);
+                let value = if is_tag { "\"$1\"".to_owned() } else { key.guide.blank(&mut 0) };
+                let member = format!("{}: {value}", quoted(key.name).replace('$', "\\$"));
+                self.add_snippet(key.name, Sort::Key, &member, about);
             }
-        } else if container
-            .tag_key()
-            .is_some_and(|tag| tree.key(step).is_some_and(|key| key == tag))
-        {
-            container
-                .forms()
-                .into_iter()
-                .for_each(|(form, about)| _ = self.add_string(form, Sort::Word, about));
+        } else if container.is_tag(tree, step) {
+            for (form, about) in container.forms() {
+                self.add_string(form, Sort::Word, about);
+            }
         } else {
             let value = container.along(tree, std::slice::from_ref(step));
             self.add_words(value.words());
-            for (form, about) in
-                value.forms().into_iter().filter(|_| !self.quotes[0]).collect::<Vec<_>>()
-            {
-                self.add_snippet(form, Sort::Snippet, &object(&value.snippet(form, &mut 0)), about);
+            if !self.quotes[0] {
+                for (form, about) in value.forms() {
+                    let text = object(&value.snippet(form, &mut 0));
+                    self.add_snippet(form, Sort::Snippet, &text, about);
+                }
             }
         }
     }
 
     fn add_words(&mut self, words: Vec<Value>) {
         for word in words {
-            match word {
-                Value::String(word) => _ = self.add_string(&word, Sort::Word, None),
-                _ if self.quotes[0] => {}
-                word => {
-                    _ = self.add(
-                        &word.to_string(),
-                        Sort::Word,
-                        Edit { span: self.span.clone(), text: word.to_string() },
-                        None,
-                    )
-                }
+            if let Value::String(word) = &word {
+                self.add_string(word, Sort::Word, None);
+            } else if !self.quotes[0] {
+                let edit = Edit { span: self.span.clone(), text: word.to_string() };
+                self.add(&word.to_string(), Sort::Word, edit, None);
             }
         }
     }
 
     /// `step` holds the marker. A key that its object has already is not offered again.
-    pub(crate) fn add_ids(&mut self, graph: &Buffer, slot: &Slot, tree: &Tree, step: &Step) {
-        let keys = step
-            .container
-            .entries()
-            .iter()
-            .filter(|_| step.is_on_key(self.at))
-            .map(|entry| tree.string(&entry.key));
-        let mut seen: FxHashSet<_> = keys.collect();
-        let typed = self.typed.clone();
-        let mut fitting = graph
-            .candidates(slot)
-            .filter(|it| matches(it.id().as_str(), &typed) && seen.insert(it.id().as_str().into()));
-        for candidate in fitting.by_ref().take(MOST_IDS) {
+    pub(crate) fn add_ids(
+        &mut self,
+        application: &Application,
+        slot: &Slot,
+        tree: &Tree,
+        step: &Step,
+    ) {
+        let mut seen = FxHashSet::default();
+        if step.is_on_key(self.at) {
+            seen.extend(step.container.entries().iter().map(|entry| tree.string(&entry.key)));
+        }
+        let (mut count, mut is_cut) = (0, false);
+        for candidate in application.candidates(slot) {
+            let id = candidate.id().as_str();
+            if !matches(id, &self.typed) || !seen.insert(id.into()) {
+                continue;
+            }
+            if count == MOST_IDS {
+                is_cut = true;
+                break;
+            }
             let (sort, detail, name) = candidate.description();
-            self.add_string(candidate.id().as_str(), sort, name).detail = detail;
+            self.add_string(id, sort, name).detail = detail;
+            count += 1;
         }
         // What was typed has narrowed the list, so deleting it must widen it again.
-        self.found.is_incomplete = !typed.is_empty() || fitting.next().is_some();
+        self.found.is_incomplete = is_cut || !self.typed.is_empty();
     }
 
     fn add_whole_nodes(&mut self, tree: &Tree, trail: &[Step], is_last: bool) {
         let node = Guide::nodes().along(tree, trail);
         for (kind, about) in node.forms() {
-            let (id, body) = (
-                format!("${{1:{}_name}}", kind.replace('-', "_")),
-                object(&node.snippet(kind, &mut 1)),
-            );
-            self.add_snippet(
-                kind,
-                Sort::Snippet,
-                &format!("\"{id}\": {body}{}", if is_last { "" } else { "," }),
-                about,
-            );
+            let id = format!("${{1:{}_name}}", kind.replace('-', "_"));
+            let body = object(&node.snippet(kind, &mut 1));
+            let comma = if is_last { "" } else { "," };
+            self.add_snippet(kind, Sort::Snippet, &format!("\"{id}\": {body}{comma}"), about);
         }
     }
 }
@@ -243,80 +231,88 @@ fn object(members: &[String]) -> String {
     format!("{{\n\t{}\n}}", members.join(",\n\t"))
 }
 
-impl Buffer {
-    pub fn complete(&self, offset: usize) -> Completions {
-        let offset = self.text.floor_char_boundary(offset);
-        with_stack(|| {
-            match self.pieces.is_empty() || !(self.nodes.start..=self.nodes.end).contains(&offset) {
-                true => self.complete_in_shell(offset),
-                false => self.complete_in_nodes(offset),
-            }
+impl Application {
+    pub fn complete(&self, file: FileId, offset: usize) -> Completions {
+        let offset = self.text(file).floor_char_boundary(offset);
+        let is_among_nodes = |file: &&GraphFile| {
+            !file.segments.is_empty() && meet(&file.nodes_span, &(offset..offset))
+        };
+        with_stack(|| match self.graph_file(file).filter(is_among_nodes) {
+            Some(file) => self.complete_in_nodes(file, offset),
+            None => self.complete_outside_nodes(file, offset),
         })
     }
 
-    fn complete_in_shell(&self, offset: usize) -> Completions {
-        let mut all = self.shell_tokens();
-        let mut typing = Typing::start(&self.text, &mut all, offset);
-        let tree = Tree::value(&self.text, &all);
-        let trail = tree.root.trail(typing.at);
-        typing.add_from_schema(Guide::new(&GRAPH_SCHEMA), &tree, &trail);
-        let is_own_id = trail.last().and_then(|step| tree.key(step)).is_some_and(|key| key == "id");
-        if let Some((slot, step)) =
-            slot_by_key(&tree, &trail, typing.at).zip(trail.last()).filter(|_| !is_own_id)
-        {
-            typing.add_ids(self, &slot, &tree, step);
+    fn complete_outside_nodes(&self, file: FileId, offset: usize) -> Completions {
+        let text = self.text(file);
+        let mut all = match self.graph_file(file) {
+            Some(file) => file.outer_tokens(),
+            None => tokens(text, 0..text.len()).collect(),
+        };
+        let mut completer = Completer::start(text, &mut all, offset);
+        let tree = Tree::value(text, &all);
+        let trail = tree.root.trail(completer.at);
+        completer.add_from_schema(Guide::of_file(file), &tree, &trail);
+        let Some(step) = trail.last() else { return completer.found };
+        let slot = match file {
+            FileId::Document(_) if tree.key(step).is_some_and(|key| key == "id") => None,
+            FileId::Document(_) => slot_by_key(&tree, &trail, completer.at),
+            FileId::Nodes(_) => None,
+            FileId::Policies(_) => self.slot_in_policies(&tree, &trail),
+        };
+        if let Some(slot) = slot {
+            completer.add_ids(self, &slot, &tree, step);
         }
-        typing.found
+        completer.found
     }
 
-    fn complete_in_nodes(&self, offset: usize) -> Completions {
-        let range = self.piece_span(self.piece_at(offset));
-        let mut all: Vec<_> = tokens(&self.text, range.clone()).collect();
-        let mut typing = Typing::start(&self.text, &mut all, offset);
-        let tree = Tree::members(&self.text, &all, range);
-        let trail = tree.root.trail(typing.at);
+    fn complete_in_nodes(&self, file: &GraphFile, offset: usize) -> Completions {
+        let span = file.segment_span(file.segment_at(offset));
+        let mut all: Vec<_> = tokens(&file.text, span.clone()).collect();
+        let mut completer = Completer::start(&file.text, &mut all, offset);
+        let tree = Tree::members(&file.text, &all, span);
+        let trail = tree.root.trail(completer.at);
         match &trail[..] {
-            [only] if only.is_on_key(typing.at) && only.value.span.is_empty() => {
-                let next =
-                    tokens(&self.text, typing.end().min(self.nodes.end)..self.nodes.end).next();
-                typing.add_whole_nodes(
-                    &tree,
-                    &trail,
-                    next.is_none_or(|token| token.kind == Kind::Comma),
-                );
+            [only] if only.is_on_key(completer.at) && only.value.span.is_empty() => {
+                let end = file.nodes_span.end;
+                let next = tokens(&file.text, completer.end().min(end)..end).next();
+                let is_last = next.is_none_or(|token| token.kind == Kind::Comma);
+                completer.add_whole_nodes(&tree, &trail, is_last);
             }
-            [first, .., last] => {
-                typing.add_from_schema(Guide::nodes(), &tree, &trail);
-                let entry = tree
-                    .root
-                    .entries()
-                    .iter()
-                    .find(|entry| std::ptr::eq(&entry.value, first.value));
-                if let Some(node) =
-                    entry.and_then(|entry| repaired_node(&tree, entry, self.graph()))
-                {
-                    self.slot(&node, &tree, &trail)
-                        .iter()
-                        .for_each(|slot| typing.add_ids(self, slot, &tree, last));
-                    let value_type =
-                        self.seed_type(&node, &tree, &trail).filter(|_| !last.is_on_key(typing.at));
-                    if let Some(Type::Enum { values }) = value_type.as_ref().map(Type::bare) {
-                        typing.add_words(
-                            values.iter().map(|word| Value::from(word.as_str())).collect(),
-                        );
-                    }
-                }
+            [_, _, ..] => {
+                completer.add_from_schema(Guide::nodes(), &tree, &trail);
+                self.add_from_graph(&mut completer, &tree, &trail);
             }
             _ => {}
         }
-        typing.found
+        completer.found
+    }
+
+    /// Adds the ids, or the words of an enum, that fit at the end of `trail`, inside a node.
+    fn add_from_graph(&self, completer: &mut Completer, tree: &Tree, trail: &[Step]) {
+        let [first, .., last] = trail else { return };
+        let entry = tree.root.entries().iter().find(|it| std::ptr::eq(&it.value, first.value));
+        let Some(node) = entry.and_then(|entry| repaired_node(tree, entry, self.graph())) else {
+            return;
+        };
+        if let Some(slot) = self.slot_in_node(&node, tree, trail) {
+            completer.add_ids(self, &slot, tree, last);
+        }
+        if !last.is_on_key(completer.at)
+            && let Some(value_type) = self.seed_type(&node, tree, trail)
+            && let Type::Enum { values } = value_type.bare()
+        {
+            completer.add_words(values.iter().map(|word| Value::from(word.as_str())).collect());
+        }
     }
 
     /// What the marker in `node` stands for, if that is an id.
-    fn slot(&self, node: &StoredNode, tree: &Tree, trail: &[Step]) -> Option<Slot> {
+    fn slot_in_node(&self, node: &StoredNode, tree: &Tree, trail: &[Step]) -> Option<Slot> {
         let mut role = None;
         node.for_each_mention(|mention| {
-            role = role.or((mention.id.as_str() == CURSOR).then_some(mention.role))
+            if mention.id.as_str() == CURSOR {
+                role.get_or_insert(mention.role);
+            }
         });
         let notes = || Notes::of(&self.database.reader(), node);
         let key = tree.key(trail.last()?).unwrap_or_default();
@@ -326,13 +322,10 @@ impl Buffer {
             Role::RecordKey => Slot::Field(self.seed_type(node, tree, &trail[..trail.len() - 1])),
             Role::Field => Slot::Field(match node.kind() {
                 NodeKind::Entity => Some(Type::Entity { entity_id: node.key() }),
-                _ if key == "deduplicateBy" => Some(
-                    self.index()
-                        .node(node.as_subscription()?.event_id)?
-                        .as_event()?
-                        .payload_type
-                        .clone(),
-                ),
+                _ if key == "deduplicateBy" => {
+                    let event = self.index().node(node.as_subscription()?.event_id)?;
+                    Some(event.as_event()?.payload_type.clone())
+                }
                 _ => notes().holder_at_cursor,
             }),
             Role::Node if key == "submitButtonId" => Slot::Kind(NodeKind::Button),
@@ -346,14 +339,16 @@ impl Buffer {
         let [_, seed, inner @ ..] = trail else { return None };
         let declared =
             node.as_state().filter(|_| tree.key(seed).is_some_and(|key| key == "initialValue"))?;
-        let part =
-            inner.iter().try_fold(&declared.value_type, |outer, step| match tree.key(step) {
+        let mut part = &declared.value_type;
+        for step in inner {
+            part = match tree.key(step) {
                 Some(key) => {
-                    let entity = self.index().node(outer.bare().entity()?)?.as_entity()?;
-                    Some(&entity.field(FieldId(axiom_schema::Id::existing(&key)?))?.value_type)
+                    let entity = self.index().node(part.bare().entity()?)?.as_entity()?;
+                    &entity.field(FieldId(Id::existing(&key)?))?.value_type
                 }
-                None => outer.item(),
-            });
-        part.cloned()
+                None => part.item()?,
+            };
+        }
+        Some(part.clone())
     }
 }

@@ -1,12 +1,12 @@
 //! Hints, colours and folds.
 
 use axiom_analysis::index::List;
-use axiom_schema::{FieldId, Id, Role, with_stack};
+use axiom_schema::{FieldId, FileId, Role, with_stack};
 use axiom_syntax::tree::{Syntax, Tree};
 
+use crate::excerpt::{Excerpt, WrittenId};
 use crate::hover::one_line;
-use crate::site::{Site, Written};
-use crate::{Buffer, Sort, Span, meet};
+use crate::{Application, Sort, Span, meet};
 
 const LONGEST_HINT: usize = 100;
 
@@ -16,7 +16,7 @@ const LONGEST_HINT: usize = 100;
 pub struct Hint {
     pub offset: usize,
     pub label: String,
-    /// Otherwise it is an expression on one line.
+    /// Whether the label is a type. If not, it is an expression in compact text.
     pub is_type: bool,
 }
 
@@ -35,69 +35,74 @@ fn spans_lines(tree: &Tree, part: &Syntax) -> bool {
 
 pub(crate) fn add_folds(tree: &Tree, from: &Syntax, folds: &mut Vec<Span>) {
     from.walk(&mut Vec::new(), &mut |trail| {
-        folds.extend(
-            trail
-                .last()
-                .filter(|step| spans_lines(tree, step.value))
-                .map(|step| step.value.span.clone()),
-        );
+        if let Some(step) = trail.last()
+            && spans_lines(tree, step.value)
+        {
+            folds.push(step.value.span.clone());
+        }
     });
 }
 
-impl Buffer {
+impl Hint {
+    fn new(offset: usize, label: &str, is_type: bool) -> Self {
+        let label = axiom_schema::shortened(label, LONGEST_HINT).replace(['\r', '\n'], " ");
+        Self { offset, label, is_type }
+    }
+}
+
+impl Application {
     /// The type of each scope, and the gist of each outermost expression or location that takes
     /// several lines. In text order.
-    pub fn hints(&self, span: Span) -> Vec<Hint> {
-        let mut hints = with_stack(|| {
-            self.sites_in(span.clone()).flat_map(|site| self.hints_in(&site)).collect::<Vec<_>>()
+    pub fn hints(&self, file: FileId, span: Span) -> Vec<Hint> {
+        let mut hints = Vec::new();
+        with_stack(|| {
+            for excerpt in self.node_excerpts(file, span.clone()) {
+                self.add_hints(&excerpt, &mut hints);
+            }
         });
         hints.retain(|hint| meet(&span, &(hint.offset..hint.offset)));
         hints.sort_by_key(|hint| hint.offset);
         hints
     }
 
-    fn hints_in(&self, site: &Site) -> Vec<Hint> {
-        let binders = site.typed(self, |notes| notes.binders).into_iter();
-        let hint = |offset, label: String, is_type| Hint {
-            offset,
-            label: axiom_schema::shortened(&label, LONGEST_HINT).replace(['\r', '\n'], " "),
-            is_type,
-        };
-        let mut hints: Vec<_> = binders
-            .filter_map(|(part, found)| Some(hint(part.span.end, format!(": {}", found?), true)))
-            .collect();
-        let mut expressions = site.typed(self, |notes| notes.expressions);
+    fn add_hints(&self, excerpt: &Excerpt, hints: &mut Vec<Hint>) {
+        for (part, found) in excerpt.typed_parts(self, |notes| notes.binders) {
+            if let Some(found) = found {
+                hints.push(Hint::new(part.span.end, &format!(": {found}"), true));
+            }
+        }
+        let mut expressions = excerpt.typed_parts(self, |notes| notes.expressions);
         expressions.sort_by_key(|(part, _)| part.span.start);
         expressions.dedup_by(|(inner, _), (outer, _)| inner.span.start < outer.span.end);
-        for (part, _) in expressions.into_iter().filter(|(part, _)| spans_lines(&site.tree, part)) {
-            hints.extend(
-                one_line(&site.tree, part).map(|form| hint(part.span.start + 1, form, false)),
-            );
+        for (part, _) in expressions {
+            if spans_lines(&excerpt.tree, part)
+                && let Some(form) = one_line(&excerpt.tree, part)
+            {
+                hints.push(Hint::new(part.span.start + 1, &form, false));
+            }
         }
-        hints
     }
 
-    /// In text order.
-    pub fn tokens(&self, span: Span) -> Vec<Token> {
-        let in_site = |site: Site| {
-            let all = site.written(|_| true);
-            let token = |written: &Written| {
-                let sort =
-                    self.sort(&site, &all, written).filter(|_| meet(&written.span, &span))?;
-                Some(Token {
-                    span: written.span.clone(),
-                    sort,
-                    is_declaration: written.role.is_declaration(),
-                })
-            };
-            all.iter().filter_map(token).collect::<Vec<_>>()
-        };
-        with_stack(|| self.sites_in(span.clone()).flat_map(in_site).collect())
+    /// The ids in the nodes that meet `span`, in text order.
+    pub fn tokens(&self, file: FileId, span: Span) -> Vec<Token> {
+        let mut tokens = Vec::new();
+        with_stack(|| {
+            for excerpt in self.node_excerpts(file, span.clone()) {
+                let all = excerpt.ids(|_| true);
+                for written in all.iter().filter(|written| meet(&written.span, &span)) {
+                    if let Some(sort) = self.sort(&excerpt, &all, written) {
+                        let is_declaration = written.role.is_declaration();
+                        tokens.push(Token { span: written.span.clone(), sort, is_declaration });
+                    }
+                }
+            }
+        });
+        tokens
     }
 
     /// Goes by the index alone: finding each declaration in the text would take far longer.
-    fn sort(&self, site: &Site, all: &[Written], written: &Written) -> Option<Sort> {
-        let (index, id): (_, Id) = (self.index(), written.id);
+    fn sort(&self, excerpt: &Excerpt, all: &[WrittenId], written: &WrittenId) -> Option<Sort> {
+        let (index, id) = (self.index(), written.id);
         let is_field = index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0
             || FieldId(id).is_group_field();
         let is_declared = index.list(List::Declaring(id)).len() > 0;
@@ -105,29 +110,34 @@ impl Buffer {
             Role::Field | Role::RecordKey => is_field.then_some(Sort::Field),
             Role::Binder => Some(Sort::Scope),
             Role::Value if id.as_str() == axiom_schema::reserved::PRINCIPAL => Some(Sort::Scope),
-            Role::Value if is_declared && site.binder(all, written).is_some() => Some(Sort::Scope),
-            _ => (index.node(id).map(|node| Sort::Node(node.kind())))
-                .or(is_field.then_some(Sort::Field))
-                .or(is_declared.then_some(Sort::Parameter)),
+            Role::Value if is_declared && excerpt.binder(all, written).is_some() => {
+                Some(Sort::Scope)
+            }
+            _ => match index.node(id) {
+                Some(node) => Some(Sort::Node(node.kind())),
+                None if is_field => Some(Sort::Field),
+                None => is_declared.then_some(Sort::Parameter),
+            },
         }
     }
 
     /// The objects and arrays that take several lines, in text order. If not all fit, whole nodes
     /// come first.
-    pub fn folds(&self, limit: usize) -> Vec<Span> {
-        let nodes = self
-            .pieces
-            .iter()
-            .flat_map(|piece| piece.nodes.iter().map(|held| piece.in_text(&held.value)));
-        let mut folds: Vec<_> =
-            nodes.filter(|span| self.text[span.clone()].contains('\n')).take(limit).collect();
+    pub fn folds(&self, file: FileId, limit: usize) -> Vec<Span> {
+        let (text, mut folds) = (self.text(file), Vec::new());
+        for (segment, spanned) in self.graph_file(file).iter().flat_map(|it| it.spanned_nodes()) {
+            let span = segment.in_file(&spanned.value);
+            if folds.len() < limit && text[span.clone()].contains('\n') {
+                folds.push(span);
+            }
+        }
         with_stack(|| {
-            for site in std::iter::once(self.shell_site()).chain(self.sites_in(self.nodes.clone()))
-            {
+            let outer = std::iter::once(self.outer_excerpt(file));
+            for excerpt in outer.chain(self.node_excerpts(file, 0..text.len())) {
                 if folds.len() >= limit {
                     break;
                 }
-                add_folds(&site.tree, site.body(), &mut folds);
+                add_folds(&excerpt.tree, excerpt.body(), &mut folds);
             }
         });
         folds.truncate(limit);

@@ -2,20 +2,27 @@
 
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::RawFinding;
-use axiom_schema::json::UNRESOLVED_CONFLICT;
-use axiom_schema::{Finding, Id, Severity, with_stack};
+use axiom_analysis::verdict::Verdict;
+use axiom_schema::json::{UNRESOLVED_CONFLICT, pointer_keys};
+use axiom_schema::{FileId, FileSpan, Finding, Id, Severity, with_stack};
 use axiom_syntax::graph::Unreadable;
 use axiom_syntax::markers;
 
+use crate::graph_file::GraphFile;
 use crate::locate::{Locator, is_repeated_node};
-use crate::{Buffer, Span};
+use crate::{Application, Span};
 
 const MOST_RELATED: usize = 4;
+
+/// The findings of a file with up to this many nodes are looked up node by node. For a larger one,
+/// all of the application's findings are gone through.
+const MOST_LOOKUPS: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Diagnostic {
     pub finding: Finding,
+    /// In the file of the finding.
     pub span: Span,
     pub related: Vec<Related>,
 }
@@ -24,10 +31,11 @@ pub struct Diagnostic {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Related {
-    pub span: Span,
+    pub place: FileSpan,
     pub message: String,
 }
 
+/// What is wrong in one file.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Diagnostics {
@@ -36,154 +44,253 @@ pub struct Diagnostics {
     pub omitted: usize,
 }
 
-/// On the character at which reading stopped.
-pub(crate) fn unreadable(text: &str, finding: Finding, offset: usize) -> Diagnostic {
+/// Marks the character at which reading stopped.
+fn stopped_at(text: &str, offset: usize, finding: &Finding) -> Diagnostic {
     let start = text.floor_char_boundary(offset);
-    let width =
-        text[start..].chars().next().filter(|next| !next.is_whitespace()).map_or(0, char::len_utf8);
-    Diagnostic { finding, span: start..start + width, related: Vec::new() }
+    let character = text[start..].chars().next().filter(|it| !it.is_whitespace());
+    let span = start..start + character.map_or(0, char::len_utf8);
+    Diagnostic { finding: finding.clone(), span, related: Vec::new() }
+}
+
+fn not_json(file: FileId, text: &str, offset: usize, cause: &str) -> Diagnostic {
+    stopped_at(text, offset, &Unreadable::not_json(text, offset, "", cause).in_file(file).finding)
 }
 
 /// One finding on the first marker of each merge conflict, if there is any. The text then holds two
 /// versions at once, so any other finding might be about neither.
-pub(crate) fn conflicts(
-    text: &str,
-    file: axiom_schema::FileId,
-    limit: usize,
-) -> Option<Diagnostics> {
+fn conflicts(file: FileId, text: &str, limit: usize) -> Option<Diagnostics> {
     let blocks = markers::find(text);
     let mut shown = Vec::new();
     for block in blocks.iter().take(limit) {
-        let start = block.span.start;
-        let finding =
-            *Unreadable::not_json(text, start, "", UNRESOLVED_CONFLICT).in_file(file).finding;
-        shown.push(Diagnostic {
-            finding,
-            span: start..text[..block.ours.start].trim_end().len(),
-            related: Vec::new(),
-        });
+        let marker = block.span.start..text[..block.ours.start].trim_end().len();
+        let diagnostic = not_json(file, text, marker.start, UNRESOLVED_CONFLICT);
+        shown.push(Diagnostic { span: marker, ..diagnostic });
     }
     (!blocks.is_empty()).then(|| Diagnostics { omitted: blocks.len() - shown.len(), shown })
 }
 
-impl Buffer {
+/// The offset and the cause of each syntax error that reading has recovered from.
+fn syntax_errors(file: &GraphFile) -> Vec<(usize, &str)> {
+    let mut errors = Vec::new();
+    if file.is_readable {
+        return errors;
+    }
+    if let Some(Unreadable { offset, cause: Some(cause), .. }) = &file.outer_error {
+        errors.push((file.offset_of_outer(*offset), cause.as_str()));
+    }
+    for segment in &file.segments {
+        if let Some(error) = &segment.error {
+            errors.push((segment.start + error.offset, error.cause.as_str()));
+        }
+    }
+    errors
+}
+
+/// The node that a finding lies in. It need not be the one that the finding is about.
+pub(crate) fn enclosing_node(finding: &Finding) -> Option<Id> {
+    let mut keys = pointer_keys(&finding.pointer);
+    keys.next().filter(|key| key == "nodes")?;
+    Id::existing(&keys.next()?)
+}
+
+/// The ids that a finding speaks of, which its message puts in backticks.
+pub(crate) fn quoted_ids(finding: &Finding) -> impl Iterator<Item = &str> {
+    finding.message.split('`').skip(1).step_by(2).take(MOST_RELATED)
+}
+
+impl Application {
     /// A node that is not JSON gets that finding alone; the others are checked against a repair of
     /// it.
-    pub fn diagnostics(&mut self, limit: usize) -> Diagnostics {
-        if let Some(error) = self.shell_error.as_ref().filter(|error| error.cause.is_none()) {
-            let only = unreadable(
-                &self.text,
-                Finding::clone(&error.finding),
-                self.unshelled(error.offset),
-            );
-            return Diagnostics { shown: vec![only], omitted: 0 };
-        }
+    pub fn diagnostics(&mut self, file: FileId, limit: usize) -> Diagnostics {
         let verdict = self.database.verdict();
-        let (errors, warnings): (Vec<_>, Vec<_>) = verdict
-            .findings(self.index(), None)
-            .filter(|raw| self.is_shown(raw))
-            .partition(|raw| raw.finding.severity == Severity::Error);
-        let in_shell = self
-            .shell_error
-            .iter()
-            .flat_map(|error| Some((self.unshelled(error.offset), error.cause.as_deref()?)));
-        let in_nodes = self.pieces.iter().filter_map(|piece| {
-            piece.error.as_ref().map(|error| (piece.start + error.offset, &*error.cause))
-        });
-        let breaks: Vec<_> = in_shell.chain(in_nodes).collect();
+        let findings = self.findings_in(file, &verdict);
+        self.present(file, findings, limit, &mut Presenter::new(self.index()))
+    }
 
-        if breaks.iter().any(|(_, cause)| *cause == UNRESOLVED_CONFLICT)
-            && let Some(conflicts) =
-                conflicts(&self.text, self.graph().frame().document_file, limit)
-        {
-            return conflicts;
+    /// Whether the findings of a check can be trusted. They cannot while nodes are missing that any
+    /// other might mention, or be mentioned by.
+    pub(crate) fn is_complete(&self) -> bool {
+        !self.is_stand_in()
+            && !self.graph_files().any(GraphFile::hides_nodes)
+            && !self.may_hide_files()
+    }
+
+    /// Whether a syntax error in the document seems to have damaged its `include`.
+    fn may_hide_files(&self) -> bool {
+        let broken = self.graph_file(self.document()).filter(|it| it.outer_error.is_some());
+        if !broken.is_some_and(|document| document.mentions_include()) {
+            return false;
         }
-
-        let not_json = |(offset, cause): &(usize, &str)| {
-            unreadable(
-                &self.text,
-                *Unreadable::not_json(&self.text, *offset, "", cause).finding,
-                *offset,
-            )
-        };
-        let mut shown: Vec<_> = breaks.iter().take(limit).map(not_json).collect();
-        shown
-            .extend(self.placed(errors.iter().chain(&warnings).copied().take(limit - shown.len())));
-        Diagnostics { omitted: breaks.len() + errors.len() + warnings.len() - shown.len(), shown }
-    }
-
-    /// The node that a finding lies in. It need not be the one that the finding is about.
-    pub(crate) fn holder(finding: &Finding) -> Option<Id> {
-        let mut keys = axiom_schema::json::pointer_keys(&finding.pointer);
-        keys.next().filter(|key| key == "nodes").and_then(|_| Id::existing(&keys.next()?))
-    }
-
-    pub(crate) fn is_shown(&self, raw: &RawFinding) -> bool {
-        match Self::holder(&raw.finding).and_then(|id| self.places.get(&id)) {
-            Some((at, _)) => self.pieces[*at].error.is_none(),
-            None => self.shell_error.is_none() && raw.finding.file.is_document(),
+        let frame = self.graph().frame();
+        let mut is_matched = vec![false; frame.header.include.len()];
+        for file in frame.included.iter() {
+            for glob in frame.includes.matching(file.path.as_str()) {
+                is_matched[glob] = true;
+            }
         }
+        is_matched.is_empty() || is_matched.contains(&false)
     }
 
-    pub(crate) fn placed<'f>(
+    /// The findings to show in one file, in the order of a check.
+    pub(crate) fn findings_in<'v>(
         &self,
-        findings: impl Iterator<Item = &'f RawFinding>,
-    ) -> Vec<Diagnostic> {
-        let shell = std::cell::LazyCell::new(|| self.shell_text());
-        let (mut presenter, mut locator, mut shell_locator) =
-            (Presenter::new(self.index()), Locator::new(&self.text), None);
-        let place = |raw: &RawFinding| {
-            let finding = presenter.show(raw);
-            let holder = Self::holder(&finding);
-            let span = match holder.and_then(|id| self.places.get(&id)) {
-                Some(_) if is_repeated_node(&finding) => self.last_key(holder),
-                Some(&(at, position)) => {
-                    let (piece, held) = (&self.pieces[at], &self.pieces[at].nodes[position]);
-                    locator.span_in_node(
-                        piece.in_text(&held.key),
-                        piece.in_text(&held.value),
-                        &finding,
-                    )
+        file: FileId,
+        verdict: &'v Verdict,
+    ) -> Vec<&'v RawFinding> {
+        if !self.is_complete() {
+            return Vec::new();
+        }
+        let mut findings = Vec::new();
+        match self.graph_file(file).filter(|it| it.key_count() <= MOST_LOOKUPS) {
+            Some(source) => {
+                findings.extend(verdict.findings_of(None));
+                for (_, spanned) in source.first_nodes() {
+                    findings.extend(verdict.findings_of(Some(spanned.node.key())));
                 }
-                None => {
-                    let span =
-                        shell_locator.get_or_insert_with(|| Locator::new(&shell)).span(&finding);
-                    self.unshelled(span.start)..self.unshelled(span.start) + span.len()
-                }
-            };
-            Diagnostic { related: self.related(&finding, Some(span.start)), finding, span }
+            }
+            None => findings.extend(verdict.findings(self.index(), None)),
+        }
+        findings.retain(|raw| raw.finding.file == file && self.is_shown(raw));
+        findings
+    }
+
+    /// The findings to show in one file, among them all that meet `span`.
+    pub(crate) fn findings_near<'v>(
+        &self,
+        file: FileId,
+        span: &Span,
+        verdict: &'v Verdict,
+    ) -> Vec<&'v RawFinding> {
+        let Some(source) = self.graph_file(file).filter(|_| self.is_complete()) else {
+            return self.findings_in(file, verdict);
         };
-        with_stack(|| findings.map(place).collect())
+        let segments = source.segments.iter().take(source.segment_at(span.end) + 1);
+        let mut findings = Vec::new();
+        for segment in segments.skip(source.segment_at(span.start)) {
+            for key in segment.keys() {
+                findings.extend(verdict.findings_of(Some(key)));
+            }
+        }
+        findings.extend(verdict.findings_of(None));
+        findings.retain(|raw| raw.finding.file == file && self.is_shown(raw));
+        findings
     }
 
-    fn last_key(&self, id: Option<Id>) -> Span {
-        let keys =
-            self.pieces.iter().flat_map(|piece| piece.nodes.iter().map(move |held| (piece, held)));
-        keys.rev()
-            .find(|(_, held)| Some(held.node.key()) == id)
-            .map_or(0..0, |(piece, held)| piece.in_text(&held.key))
+    /// A finding about text that was repaired is not shown, since the repair may have caused it.
+    pub(crate) fn is_shown(&self, raw: &RawFinding) -> bool {
+        let Some(file) = self.graph_file(raw.finding.file).filter(|it| !it.is_readable) else {
+            return !raw.browser_only;
+        };
+        let is_as_written = match enclosing_node(&raw.finding).and_then(|id| file.find(id)) {
+            Some((segment, _)) => segment.error.is_none(),
+            None => file.outer_error.is_none(),
+        };
+        is_as_written && !raw.browser_only
     }
 
-    /// Messages put the ids that they speak of in backticks. What holds `place` is left out.
-    pub(crate) fn related(&self, finding: &Finding, place: Option<usize>) -> Vec<Related> {
-        let mut related = Vec::<Related>::new();
-        for symbol in finding
-            .message
-            .split('`')
-            .skip(1)
-            .step_by(2)
-            .take(MOST_RELATED)
-            .filter_map(|id| self.symbol(id))
-        {
-            if place.is_none_or(|place| !symbol.span.contains(&place))
-                && related.iter().all(|known| known.span != symbol.name_span)
-            {
-                related.push(Related {
-                    span: symbol.name_span,
-                    message: format!("`{}` is declared here", symbol.id),
+    /// The syntax errors of a file, followed by `findings`, which lie in it.
+    pub(crate) fn present(
+        &self,
+        file: FileId,
+        mut findings: Vec<&RawFinding>,
+        limit: usize,
+        presenter: &mut Presenter,
+    ) -> Diagnostics {
+        let errors = self.graph_file(file).map(syntax_errors).unwrap_or_default();
+        if let Some(only) = self.unrecovered(file, &errors, limit) {
+            return only;
+        }
+        let mut shown = Vec::new();
+        for (offset, cause) in errors.iter().take(limit) {
+            shown.push(not_json(file, self.text(file), *offset, cause));
+        }
+        findings.sort_by_key(|raw| raw.finding.severity != Severity::Error);
+        let room = findings.len().min(limit - shown.len());
+        shown.extend(self.placed(file, &findings[..room], presenter));
+        Diagnostics { omitted: errors.len() + findings.len() - shown.len(), shown }
+    }
+
+    /// All that there is to say of a file in which nothing can be checked: it has merge conflicts,
+    /// is of another kind, or is policies that do not parse.
+    fn unrecovered(
+        &self,
+        file: FileId,
+        syntax_errors: &[(usize, &str)],
+        limit: usize,
+    ) -> Option<Diagnostics> {
+        let text = self.text(file);
+        let only = |offset, error: &Unreadable| Diagnostics {
+            shown: vec![stopped_at(text, offset, &error.finding)],
+            omitted: 0,
+        };
+        let Some(source) = self.graph_file(file) else {
+            let error = self.graph().unreadable_policies().filter(|_| file.is_policies())?;
+            return conflicts(file, text, limit).or_else(|| Some(only(error.offset, error)));
+        };
+        if let Some(error) = source.outer_error.as_ref().filter(|error| error.cause.is_none()) {
+            return Some(only(source.offset_of_outer(error.offset), error));
+        }
+        syntax_errors.iter().find(|(_, cause)| *cause == UNRESOLVED_CONFLICT)?;
+        conflicts(file, text, limit)
+    }
+
+    /// Gives each finding its help, its span in `file` and its related places.
+    pub(crate) fn placed(
+        &self,
+        file: FileId,
+        findings: &[&RawFinding],
+        presenter: &mut Presenter,
+    ) -> Vec<Diagnostic> {
+        let source = self.graph_file(file);
+        let outer_text = std::cell::OnceCell::new();
+        let (mut locator, mut outer_locator) = (Locator::new(self.text(file)), None);
+        let mut span_of = |finding: &Finding| {
+            let Some(source) = source else { return locator.span(finding) };
+            let Some((segment, spanned)) = enclosing_node(finding).and_then(|id| source.find(id))
+            else {
+                let text = outer_text.get_or_init(|| source.outer_text());
+                let span = outer_locator.get_or_insert_with(|| Locator::new(text)).span(finding);
+                let start = source.offset_of_outer(span.start);
+                return start..start + span.len();
+            };
+            if is_repeated_node(finding) {
+                return last_key(source, spanned.node.key());
+            }
+            let (key, value) = (segment.in_file(&spanned.key), segment.in_file(&spanned.value));
+            locator.span_in_node(key, value, finding)
+        };
+        let mut placed = Vec::new();
+        with_stack(|| {
+            for raw in findings {
+                let finding = presenter.show(raw);
+                let span = span_of(&finding);
+                placed.push(Diagnostic {
+                    related: self.related(&finding, span.start),
+                    finding,
+                    span,
                 });
+            }
+        });
+        placed
+    }
+
+    /// Leaves out the declaration that the finding lies in, at `offset`.
+    fn related(&self, finding: &Finding, offset: usize) -> Vec<Related> {
+        let mut related = Vec::<Related>::new();
+        for symbol in quoted_ids(finding).filter_map(|id| self.symbol(id)) {
+            let is_around = symbol.file == finding.file && symbol.span.contains(&offset);
+            let place = symbol.file.at(symbol.name_span);
+            if !is_around && related.iter().all(|known| known.place != place) {
+                related
+                    .push(Related { place, message: format!("`{}` is declared here", symbol.id) });
             }
         }
         related
     }
+}
+
+/// The last place where `file` has this key of `nodes`.
+fn last_key(file: &GraphFile, key: Id) -> Span {
+    let last = file.spanned_nodes().rfind(|(_, spanned)| spanned.node.key() == key);
+    last.map_or(0..0, |(segment, spanned)| segment.in_file(&spanned.key))
 }

@@ -1,15 +1,17 @@
 //! Edits that mend a finding.
 
 use axiom_analysis::index::List;
+use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::suggested;
 use axiom_edit::transaction::{Spelling, object_at, supply_argument};
 use axiom_schema::graph::{Primitive, Type};
-use axiom_schema::{FieldId, Finding, Id, with_stack};
+use axiom_schema::{FieldId, FileId, Finding, Id, with_stack};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::quoted;
 use serde_json::{Value, json};
 
-use crate::{Buffer, Diagnostic, Edit, Span, meet};
+use crate::diagnostics::enclosing_node;
+use crate::{Application, Diagnostic, Edit, FileEdit, Span, clamped, meet};
 
 /// How deep records are filled in. An entity may require itself.
 const BLANK_DEPTH: usize = 4;
@@ -22,7 +24,8 @@ pub struct Fix {
     pub code: &'static str,
     /// The span of that finding.
     pub span: Span,
-    pub edits: Vec<Edit>,
+    /// They may lie in any file. Those of one file are together, in the order of its text.
+    pub edits: Vec<FileEdit>,
 }
 
 fn detail<'a>(finding: &'a Finding, key: &str) -> Option<&'a Value> {
@@ -40,55 +43,47 @@ fn literal(value: Value) -> Value {
     json!({"kind": "literal", "value": value})
 }
 
-pub(crate) fn respelling(
+fn respelling(
     text: &str,
     Diagnostic { finding, span, .. }: &Diagnostic,
-) -> Option<(String, Vec<Edit>)> {
-    // There the misspelt word is only a part of the token.
+) -> Option<(String, Vec<FileEdit>)> {
+    // In a route's path, the misspelt word is only a part of the token.
     let word = suggested(finding).filter(|_| finding.code != "INVALID_ROUTE_PARAMETER")?;
-    let edit = Edit { span: span.clone(), text: quoted(word) };
+    let edit = Edit { span: span.clone(), text: quoted(word) }.in_file(finding.file);
     text[span.clone()].starts_with('"').then(|| (format!("Change to `{word}`"), vec![edit]))
 }
 
-impl Buffer {
+impl Application {
     /// The fixes for the findings on the lines of `span`.
-    pub fn fixes(&mut self, span: Span) -> Vec<Fix> {
-        let span = self.clamped(span);
-        let start = self.text[..span.start].rfind('\n').map_or(0, |line_break| line_break + 1);
-        let lines = start
-            ..self.text[span.end..].find('\n').map_or(self.text.len(), |length| span.end + length);
-        // A minified file is all one line.
-        let span = if self.piece_at(lines.end) - self.piece_at(lines.start)
-            > 1 + self.piece_at(span.end) - self.piece_at(span.start)
-        {
-            span
-        } else {
-            lines
-        };
+    pub fn fixes(&mut self, file: FileId, span: Span) -> Vec<Fix> {
         let verdict = self.database.verdict();
-        let pieces =
-            self.pieces.iter().take(self.piece_at(span.end) + 1).skip(self.piece_at(span.start));
-        let subjects =
-            pieces.flat_map(|piece| &piece.nodes).map(|held| Some(held.node.key())).chain([None]);
-        let findings = subjects
-            .flat_map(|subject| verdict.findings_of(subject))
-            .filter(|raw| !raw.browser_only && self.is_shown(raw));
-        let fix = |diagnostic: Diagnostic| {
-            let (title, edits) =
-                respelling(&self.text, &diagnostic).or_else(|| self.repair(&diagnostic.finding))?;
-            Some(Fix { title, code: diagnostic.finding.code, span: diagnostic.span, edits })
-        };
-        with_stack(|| {
-            self.placed(findings)
-                .into_iter()
-                .filter(|it| meet(&it.span, &span))
-                .filter_map(fix)
-                .collect()
-        })
+        let span = self.widened_to_lines(file, clamped(self.text(file), span));
+        let findings = self.findings_near(file, &span, &verdict);
+        let mut fixes = Vec::new();
+        for diagnostic in self.placed(file, &findings, &mut Presenter::new(self.index())) {
+            if meet(&diagnostic.span, &span)
+                && let Some((title, edits)) = respelling(self.text(file), &diagnostic)
+                    .or_else(|| with_stack(|| self.repair(&diagnostic.finding)))
+            {
+                let code = diagnostic.finding.code;
+                fixes.push(Fix { title, code, span: diagnostic.span, edits });
+            }
+        }
+        fixes
     }
 
-    fn repair(&self, finding: &Finding) -> Option<(String, Vec<Edit>)> {
-        let node = self.index().node(Self::holder(finding)?)?;
+    /// A minified file is all one line, so `span` stays as it is if its lines hold other nodes.
+    fn widened_to_lines(&self, file: FileId, span: Span) -> Span {
+        let text = self.text(file);
+        let start = text[..span.start].rfind('\n').map_or(0, |line_break| line_break + 1);
+        let lines = start..text[span.end..].find('\n').map_or(text.len(), |it| span.end + it);
+        let Some(source) = self.graph_file(file) else { return lines };
+        let segments = |span: &Span| source.segment_at(span.end) - source.segment_at(span.start);
+        if segments(&lines) > 1 + segments(&span) { span } else { lines }
+    }
+
+    fn repair(&self, finding: &Finding) -> Option<(String, Vec<FileEdit>)> {
+        let node = self.index().node(enclosing_node(finding)?)?;
         let pointer =
             finding.pointer.match_indices('/').nth(2).map_or("", |(at, _)| &finding.pointer[at..]);
         let (mut value, missing) = (node.to_value(), missing(finding));
@@ -121,12 +116,13 @@ impl Buffer {
     }
 
     /// The edit that gives a node this JSON.
-    pub(crate) fn rewriting(&self, node: &StoredNode, value: &Value) -> Option<Edit> {
-        let (at, position) = self.places[&node.key()];
-        let start = self.pieces[at].start + self.pieces[at].nodes[position].value.start;
+    pub(crate) fn rewriting(&self, node: &StoredNode, value: &Value) -> Option<FileEdit> {
+        let file = self.file_holding(node.key());
+        let (segment, spanned) = file.find(node.key())?;
+        let start = segment.in_file(&spanned.value).start;
         let after =
             self.graph().rewrite_node(node, value).ok().filter(|_| !node.has_repeated_key())?;
-        Some(Edit::between(node.member().value(), after.member().value(), start))
+        Some(Edit::between(node.member().value(), after.member().value(), start).in_file(file.id))
     }
 
     /// `pointer` leads to the id of the callee.

@@ -6,11 +6,13 @@ use std::sync::LazyLock;
 use axiom_json_schema::{
     Tag, has_form, is_required, listed_values, properties, tag, types, unfold,
 };
+use axiom_schema::FileId;
 use axiom_syntax::tree::{Step, Syntax, Tree, quoted};
 use serde_json::Value;
 
-pub(crate) static GRAPH_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::graph_schema);
-pub(crate) static POLICIES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::policies_schema);
+static GRAPH_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::graph_schema);
+static NODES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::nodes_schema);
+static POLICIES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::policies_schema);
 
 /// The schemas that may apply to one value.
 #[derive(Clone)]
@@ -30,7 +32,16 @@ impl<'s> Guide<'s> {
         Self { root, schemas: vec![root] }
     }
 
-    /// That of the `nodes` of a graph.
+    /// The guide to the whole of a file of an application.
+    pub(crate) fn of_file(file: FileId) -> Self {
+        Self::new(match file {
+            FileId::Document(_) => &GRAPH_SCHEMA,
+            FileId::Nodes(_) => &NODES_SCHEMA,
+            FileId::Policies(_) => &POLICIES_SCHEMA,
+        })
+    }
+
+    /// The guide to `nodes`, which is the same in a document and in an included file.
     pub(crate) fn nodes() -> Self {
         Self { root: &GRAPH_SCHEMA, schemas: vec![&GRAPH_SCHEMA["properties"]["nodes"]] }
     }
@@ -90,6 +101,11 @@ impl<'s> Guide<'s> {
 
     pub(crate) fn tag_key(&self) -> Option<&'static str> {
         self.unfolded(&|_| true).into_iter().find_map(tag).map(|tag| tag.key)
+    }
+
+    /// Whether `step` is the member that tells the forms of this object apart.
+    pub(crate) fn is_tag(&self, tree: &Tree, step: &Step) -> bool {
+        self.tag_key().is_some_and(|tag| tree.key(step).is_some_and(|key| key == tag))
     }
 
     /// Each value of the tag, with its documentation.

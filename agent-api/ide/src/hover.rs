@@ -2,16 +2,17 @@
 
 use axiom_analysis::index::List;
 use axiom_analysis::query;
-use axiom_schema::graph::{Def, InvocationSource, NodeKind};
-use axiom_schema::{Id, shortened, with_stack};
+use axiom_analysis::walk::Ids;
+use axiom_schema::graph::{Def, InvocationSource, NodeKind, Type};
+use axiom_schema::{FileId, Id, shortened, with_stack};
 use axiom_syntax::compact;
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{Step, Syntax, Tree};
 
-use crate::guide::{GRAPH_SCHEMA, Guide};
-use crate::site::Site;
+use crate::excerpt::{Excerpt, WrittenId};
+use crate::guide::Guide;
 use crate::symbols::{Declared, declared_in, declared_type, with_type};
-use crate::{Buffer, Sort, Span, Symbol};
+use crate::{Application, Sort, Span, Symbol};
 
 /// How many ids a list names, and how many fields an entity shows.
 const MOST_NAMED: usize = 12;
@@ -21,10 +22,11 @@ const LONGEST_FORM: usize = 600;
 #[non_exhaustive]
 pub struct Hover {
     pub span: Span,
-    /// All that users wrote stands in code spans or blocks that it cannot close.
+    /// Text from the graph stands only in code spans and blocks, so it cannot add markup.
     pub markdown: String,
 }
 
+/// At least `least` backticks, and more than `text` has in a row.
 fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|it| it != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
 }
@@ -74,13 +76,10 @@ pub(crate) fn documentation(
 ) -> Option<String> {
     let (step, outer) = trail.split_last()?;
     let container = guide.along(tree, outer);
-    if container.tag_key().is_some_and(|tag| tree.key(step).is_some_and(|key| key == tag)) {
-        return container
-            .forms()
-            .into_iter()
-            .find(|(form, _)| tree.string(step.value) == *form)?
-            .1
-            .map(str::to_owned);
+    if container.is_tag(tree, step) {
+        let word = tree.string(step.value);
+        let (_, about) = container.forms().into_iter().find(|(form, _)| word == *form)?;
+        return about.map(str::to_owned);
     }
     let value = container.along(tree, std::slice::from_ref(step));
     let words: Vec<_> = value.words().iter().filter_map(|word| word.as_str().map(code)).collect();
@@ -93,60 +92,57 @@ fn member_line(member: &Declared) -> String {
     with_type(member.id, member.value_type) + if member.is_required { " (required)" } else { "" }
 }
 
-impl Buffer {
-    pub fn hover(&self, offset: usize) -> Option<Hover> {
-        with_stack(|| {
-            if let Some((site, written)) = self.written_at(offset) {
-                let symbol = self.resolve(&site, &written);
-                let is_bare = site
-                    .tree
-                    .string_at(site.trail(offset).last()?.container, "kind")
-                    .is_some_and(|kind| kind == "ref");
-                let is_typed = symbol.as_ref().is_some_and(
-                    |it| !matches!(it.sort, Sort::Node(kind) if kind != NodeKind::State),
-                );
-                let expression = (!(is_bare && is_typed))
-                    .then(|| self.about_expression(&site, offset))
-                    .flatten();
-                return joined(
-                    written.span,
-                    [symbol.map(|symbol| self.about(&symbol)), expression],
-                );
-            }
-            let site = self.site_at(offset)?;
-            let trail = site.trail(offset);
-            let part = trail.last().map(|step| step.part(step.is_on_key(offset)))?;
-            let guide =
-                if site.node().is_some() { Guide::nodes() } else { Guide::new(&GRAPH_SCHEMA) };
-            // A key speaks for its value, if that is an expression.
-            let inside = trail
-                .last()
-                .filter(|step| step.is_on_key(offset))
-                .map_or(offset, |step| step.value.span.start);
-            let span = if part.is_container() { offset..offset } else { part.inside() };
-            joined(
-                span,
-                [
-                    documentation(guide, &site.tree, &trail, offset),
-                    self.about_expression(&site, inside),
-                ],
-            )
+impl Application {
+    pub fn hover(&self, file: FileId, offset: usize) -> Option<Hover> {
+        with_stack(|| match self.id_at(file, offset) {
+            Some((excerpt, written)) => self.hover_on_id(&excerpt, written, offset),
+            None => self.hover_on_syntax(&self.excerpt_at(file, offset)?, offset),
         })
     }
 
+    fn hover_on_id(&self, excerpt: &Excerpt, written: WrittenId, offset: usize) -> Option<Hover> {
+        let symbol = self.resolve(excerpt, &written);
+        let kind = excerpt.tree.string_at(excerpt.trail(offset).last()?.container, "kind");
+        let shows_type = symbol.as_ref().is_some_and(|symbol| match symbol.sort {
+            Sort::Node(kind) => kind == NodeKind::State,
+            _ => true,
+        });
+        // The expression `ref` is its id and that id's type, which the first section has already.
+        let is_repetition = shows_type && kind.is_some_and(|kind| kind == "ref");
+        let expression = if is_repetition { None } else { self.about_expression(excerpt, offset) };
+        joined(written.span, [symbol.map(|symbol| self.about(&symbol)), expression])
+    }
+
+    fn hover_on_syntax(&self, excerpt: &Excerpt, offset: usize) -> Option<Hover> {
+        let trail = excerpt.trail(offset);
+        let step = trail.last()?;
+        let part = step.part(step.is_on_key(offset));
+        let guide =
+            if excerpt.node().is_some() { Guide::nodes() } else { Guide::of_file(excerpt.file) };
+        // On a key, the expression to show is the key's value.
+        let inside = if step.is_on_key(offset) { step.value.span.start } else { offset };
+        let span = if part.is_container() { offset..offset } else { part.inside() };
+        let documentation = documentation(guide, &excerpt.tree, &trail, offset);
+        joined(span, [documentation, self.about_expression(excerpt, inside)])
+    }
+
     /// The innermost expression or location at `offset`.
-    fn about_expression(&self, site: &Site, offset: usize) -> Option<String> {
-        let expressions = site.typed(self, |notes| notes.expressions).into_iter();
-        let (part, found) = expressions
-            .filter(|(part, _)| part.span.contains(&offset))
-            .min_by_key(|(part, _)| part.span.len())?;
-        let form = shortened(&one_line(&site.tree, part)?, LONGEST_FORM);
-        Some(
-            block(&form)
-                + &found
-                    .map(|found| format!("\nType: {}", code(&found.to_string())))
-                    .unwrap_or_default(),
-        )
+    fn about_expression(&self, excerpt: &Excerpt, offset: usize) -> Option<String> {
+        let mut expressions = excerpt.typed_parts(self, |notes| notes.expressions);
+        expressions.retain(|(part, _)| part.span.contains(&offset));
+        let (part, found) = expressions.into_iter().min_by_key(|(part, _)| part.span.len())?;
+        let mut text = block(&shortened(&one_line(&excerpt.tree, part)?, LONGEST_FORM));
+        if let Some(found) = found {
+            text += &format!("\nType: {}", code(&found.to_string()));
+        }
+        Some(text)
+    }
+
+    fn scope_type(&self, scope: &Symbol) -> Option<Type> {
+        let excerpt = self.excerpt_of(scope.container?)?;
+        let mut binders = excerpt.typed_parts(self, |notes| notes.binders);
+        binders.retain(|(part, _)| part.inside() == scope.name_span);
+        binders.into_iter().find_map(|(_, found)| found)
     }
 
     pub(crate) fn about(&self, symbol: &Symbol) -> String {
@@ -160,11 +156,7 @@ impl Buffer {
             (Sort::Field, Some(member)) => (format!("field {}", member_line(&member)), member.name),
             (_, Some(member)) => (format!("parameter {}", member_line(&member)), member.name),
             (_, None) => {
-                let site = self.site_of(node.key());
-                let binders = site.iter().flat_map(|site| site.typed(self, |notes| notes.binders));
-                let found = binders
-                    .filter(|(part, _)| part.inside() == symbol.name_span)
-                    .find_map(|(_, found)| found);
+                let found = self.scope_type(symbol);
                 (with_type(format_args!("scope {}", symbol.id), found.as_ref()), None)
             }
         };
@@ -172,7 +164,9 @@ impl Buffer {
             name.map(|name| format!("Name: {}", code(name))),
             listed("Declared by", symbol.container.into_iter()),
         ];
-        facts.push(symbol.container.is_none().then(|| self.authority(node)).flatten());
+        if symbol.container.is_none() {
+            facts.push(self.authority(node));
+        }
         match symbol.sort {
             Sort::Field | Sort::Node(NodeKind::State) => {
                 let [readers, writers] = query::readers_and_writers(&self.database, symbol.id);
@@ -182,20 +176,20 @@ impl Buffer {
                 ]);
             }
             Sort::Node(_) => {
-                let written = node
-                    .as_action()
-                    .into_iter()
-                    .flat_map(|action| action.all_operations())
-                    .flat_map(|op| op.written_states());
-                facts.push(listed(
-                    "Writes",
-                    written.copied().collect::<axiom_analysis::walk::Ids>().into_iter(),
-                ));
+                let mut written = Ids::default();
+                for operation in node.as_action().iter().flat_map(|it| it.all_operations()) {
+                    written.extend(operation.written_states());
+                }
+                facts.push(listed("Writes", written.into_iter()));
                 facts.push(listed("Used by", self.index().list(List::Mentioning(symbol.id))));
             }
             _ => {}
         }
-        facts.into_iter().flatten().fold(block(&heading), |text, fact| text + "\n- " + &fact)
+        let mut text = block(&heading);
+        for fact in facts.into_iter().flatten() {
+            text += &format!("\n- {fact}");
+        }
+        text
     }
 
     fn authority(&self, node: &StoredNode) -> Option<String> {
@@ -225,13 +219,13 @@ impl Buffer {
             }
             _ => return None,
         };
-        let side = format!("Authority: {}", if is_server { "server" } else { "client" });
-        Some(
-            marks
-                .into_iter()
-                .filter(|(is_so, _)| *is_so)
-                .fold(side, |text, (_, mark)| text + ", " + mark),
-        )
+        let mut text = format!("Authority: {}", if is_server { "server" } else { "client" });
+        for (applies, mark) in marks {
+            if applies {
+                text += &format!(", {mark}");
+            }
+        }
+        Some(text)
     }
 }
 
@@ -239,18 +233,19 @@ impl Buffer {
 fn heading(node: &StoredNode) -> String {
     let mut lines =
         vec![with_type(format_args!("{} {}", node.kind(), node.key()), declared_type(node))];
-    lines.extend(
-        declared_in(node).take(MOST_NAMED).map(|member| format!("  {}", member_line(&member))),
-    );
-    lines.extend(declared_in(node).nth(MOST_NAMED).map(|_| "  …".to_owned()));
+    for member in declared_in(node).take(MOST_NAMED) {
+        lines.push(format!("  {}", member_line(&member)));
+    }
+    if declared_in(node).nth(MOST_NAMED).is_some() {
+        lines.push("  …".to_owned());
+    }
     let key = match &node.def {
         Def::State(state) if state.derivation.is_some() => "derivation",
         Def::Expression(_) | Def::Constraint(_) | Def::TransitionConstraint(_) => "expression",
         _ => return lines.join("\n"),
     };
-    lines.extend(
-        compact::expression(&node.to_value()[key])
-            .map(|form| format!("= {}", shortened(&form, LONGEST_FORM))),
-    );
+    if let Some(form) = compact::expression(&node.to_value()[key]) {
+        lines.push(format!("= {}", shortened(&form, LONGEST_FORM)));
+    }
     lines.join("\n")
 }

@@ -25,6 +25,7 @@ pub fn spans<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) ->
     findings.into_iter().map(|finding| locator.span(finding)).collect()
 }
 
+/// A member of an object or an array, as slices of the text.
 #[derive(Clone, Copy)]
 struct Part<'a> {
     /// With its quotes. An array's items have none.
@@ -32,7 +33,7 @@ struct Part<'a> {
     value: &'a str,
 }
 
-/// The first and the last part under each step.
+/// The members of a container by key or index. Of a repeated key this has the first and the last.
 type Parts<'a> = FxHashMap<Cow<'a, str>, (Part<'a>, Part<'a>)>;
 
 /// Splits only the containers that a pointer passes, since a tree of a whole file would take many
@@ -56,7 +57,7 @@ impl<'a> Locator<'a> {
         self.below(Part { key: None, value: root }, 0, finding)
     }
 
-    /// One pass for both, since `nodes` is nearly all of a graph.
+    /// Splits the root and its `nodes` in one pass, since `nodes` is nearly all of a graph.
     fn split_with_nodes(&mut self, root: &'a str) {
         let Ok(((top, _), (nodes, _))) = split_document(root) else { return };
         let nodes =

@@ -2,11 +2,13 @@
 
 use axiom_analysis::index::List;
 use axiom_schema::graph::{Def, Node, Type};
-use axiom_schema::{Id, Role, with_stack};
-use axiom_syntax::graph::StoredNode;
+use axiom_schema::{FileId, Id, Role, with_stack};
+use axiom_syntax::graph::offset_in;
 
-use crate::site::{Site, Written};
-use crate::{Buffer, Sort, Span};
+use crate::excerpt::{Excerpt, WrittenId};
+use crate::graph_file::GraphFile;
+use crate::segment::{Segment, SpannedNode};
+use crate::{Application, Sort, Span};
 
 /// A node, a field, a parameter or a scope.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,10 +20,12 @@ pub struct Symbol {
     pub detail: String,
     /// The node that declares it, unless it is one.
     pub container: Option<Id>,
+    /// The file that its spans lie in.
+    pub file: FileId,
     pub span: Span,
     /// Its id, inside `span`.
     pub name_span: Span,
-    /// Filled in by [`Buffer::outline`] alone.
+    /// Filled in by [`Application::outline`] alone.
     pub children: Vec<Symbol>,
 }
 
@@ -73,54 +77,78 @@ pub(crate) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
 
 /// Whether `text` holds `lowercase`, whatever its case.
 pub(crate) fn matches(text: &str, lowercase: &str) -> bool {
-    match text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-        true => text.contains(lowercase),
-        false => text.to_lowercase().contains(lowercase),
+    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        text.contains(lowercase)
+    } else {
+        text.to_lowercase().contains(lowercase)
     }
 }
 
-impl Site<'_> {
-    /// `written` is a declaration or a binder in this node, and not its id.
-    pub(crate) fn inner_symbol(&self, written: &Written) -> Option<Symbol> {
+impl Symbol {
+    fn of_node(file: &GraphFile, segment: &Segment, spanned: &SpannedNode) -> Self {
+        let name = file.text[segment.in_file(&spanned.key)].trim_matches('"');
+        let start = offset_in(&file.text, name);
+        Self {
+            id: spanned.node.key(),
+            sort: Sort::Node(spanned.node.kind()),
+            detail: node_detail(&spanned.node),
+            container: None,
+            file: file.id,
+            span: segment.in_file(&spanned.span()),
+            name_span: start..start + name.len(),
+            children: Vec::new(),
+        }
+    }
+}
+
+impl Excerpt<'_> {
+    /// The field, parameter or scope that `written` declares in this node.
+    pub(crate) fn inner_symbol(&self, written: &WrittenId) -> Option<Symbol> {
         let node = self.node()?;
         let declared = declared_in(node)
             .find(|it| it.id == written.id)
             .filter(|_| written.role != Role::Binder);
-        let (sort, span) = declared
-            .as_ref()
-            .map_or((Sort::Scope, &written.span), |it| (it.sort, &written.container));
+        let (sort, span) = match &declared {
+            Some(declared) => (declared.sort, &written.container),
+            None => (Sort::Scope, &written.span),
+        };
         Some(Symbol {
             id: written.id,
             sort,
             detail: declared.and_then(|it| it.value_type).map(Type::to_string).unwrap_or_default(),
             container: Some(node.key()),
+            file: self.file,
             span: span.clone(),
             name_span: written.span.clone(),
             children: Vec::new(),
         })
     }
+
+    /// The fields or parameters of the node with this id.
+    fn members(&self, node: Id) -> Vec<Symbol> {
+        let declarations = self.ids(|mention| {
+            mention.role == Role::Declaration && mention.id != node && !mention.is_key
+        });
+        declarations.iter().filter_map(|written| self.inner_symbol(written)).collect()
+    }
 }
 
-impl Buffer {
-    /// Every node in the order of the text, with its fields or parameters.
-    pub fn outline(&self) -> Vec<Symbol> {
-        let nodes = self
-            .graph()
-            .nodes()
-            .filter_map(|(_, node)| Some((node, self.node_symbol(node.key())?)));
+impl Application {
+    /// Every node of a file in the order of the text, with its fields or parameters.
+    pub fn outline(&self, file: FileId) -> Vec<Symbol> {
+        let Some(file) = self.graph_file(file) else { return Vec::new() };
+        let mut symbols = Vec::new();
         with_stack(|| {
-            nodes.map(|(node, symbol)| Symbol { children: self.children(node), ..symbol }).collect()
-        })
-    }
-
-    fn children(&self, node: &StoredNode) -> Vec<Symbol> {
-        let Some(site) = declared_in(node).next().and_then(|_| self.site_of(node.key())) else {
-            return Vec::new();
-        };
-        let declarations = site.written(|mention| {
-            mention.role == Role::Declaration && mention.id != node.id && !mention.is_key
+            for (segment, spanned) in file.first_nodes() {
+                let mut symbol = Symbol::of_node(file, segment, spanned);
+                if declared_in(&spanned.node).next().is_some() {
+                    symbol.children =
+                        Excerpt::of_node(file, segment, spanned).members(spanned.node.id);
+                }
+                symbols.push(symbol);
+            }
         });
-        declarations.iter().filter_map(|written| site.inner_symbol(written)).collect()
+        symbols
     }
 
     /// The nodes, fields and parameters whose id or name holds `query`. One with that very id comes
@@ -131,14 +159,22 @@ impl Buffer {
             id.as_str() != query
                 && name.into_iter().chain([id.as_str()]).any(|text| matches(text, &lowercase))
         };
-        let found = self.graph().nodes().flat_map(|(_, node)| {
-            let own = is_found(node.key(), node.name.as_deref())
-                .then(|| self.node_symbol(node.key()))
-                .flatten();
-            let inner = declared_in(node).filter(|it| is_found(it.id, it.name));
-            own.into_iter().chain(inner.filter_map(|it| self.symbol_in(node.key(), it.id)))
+        let mut found = Vec::from_iter(self.symbol(query));
+        with_stack(|| {
+            for (_, node) in self.graph().nodes() {
+                if found.len() >= limit {
+                    break;
+                }
+                if is_found(node.key(), node.name.as_deref()) {
+                    found.extend(self.node_symbol(node.key()));
+                }
+                for member in declared_in(node).filter(|it| is_found(it.id, it.name)) {
+                    found.extend(self.symbol_in(node.key(), member.id));
+                }
+            }
         });
-        with_stack(|| self.symbol(query).into_iter().chain(found).take(limit).collect())
+        found.truncate(limit);
+        found
     }
 
     /// The node with this id, or else the first field, parameter or scope.
@@ -150,28 +186,17 @@ impl Buffer {
     }
 
     pub(crate) fn node_symbol(&self, id: Id) -> Option<Symbol> {
-        let (at, position) = *self.places.get(&id)?;
-        let (piece, held) = (&self.pieces[at], &self.pieces[at].nodes[position]);
-        let key = piece.in_text(&held.key);
-        let name = self.text[key.clone()].trim_matches('"');
-        let start = axiom_syntax::graph::offset_in(&self.text, name);
-        Some(Symbol {
-            id,
-            sort: Sort::Node(held.node.kind()),
-            detail: node_detail(&held.node),
-            container: None,
-            span: key.start..piece.start + held.value.end,
-            name_span: start..start + name.len(),
-            children: Vec::new(),
-        })
+        let file = self.file_holding(id);
+        file.find(id).map(|(segment, spanned)| Symbol::of_node(file, segment, spanned))
     }
 
     /// What the node `owner` declares under this id.
     pub(crate) fn symbol_in(&self, owner: Id, id: Id) -> Option<Symbol> {
         self.index().list(List::Declaring(id)).find(|declarer| *declarer == owner)?;
-        let site = self.site_of(owner)?;
-        let declarations =
-            site.written(|mention| mention.id == id && mention.role.is_declaration());
-        site.inner_symbol(declarations.iter().min_by_key(|written| written.role == Role::Binder)?)
+        let excerpt = self.excerpt_of(owner)?;
+        let declarations = excerpt.ids(|mention| mention.id == id && mention.role.is_declaration());
+        // A field or a parameter goes before a scope with the same id.
+        excerpt
+            .inner_symbol(declarations.iter().min_by_key(|written| written.role == Role::Binder)?)
     }
 }

@@ -9,6 +9,7 @@ local filetype = "json.axiom"
 vim.filetype.add({
   pattern = {
     [".*%.axiom%.json"] = filetype,
+    [".*%.axiom%-nodes%.json"] = filetype,
     [".*%.axiom%-test%.json"] = filetype,
     [".*%.axiom%-tx%.json"] = filetype,
     -- Other tools use this name too.

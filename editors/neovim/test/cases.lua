@@ -64,9 +64,31 @@ case("a rename changes every mention, and axiom query sees the save", function()
   assert(answer:find('"param_heading"', 1, true), answer)
 end)
 
+case("a rename in one file of a split graph reaches the files that are not open", function()
+  editor.axiom("split", GRAPH, "--max-nodes", "2")
+  ---@param text string
+  ---@return string[]
+  local function files_with(text)
+    return vim.tbl_filter(function(path)
+      return table.concat(vim.fn.readfile(path), "\n"):find(text, 1, true) ~= nil
+    end, vim.fn.glob("**/*.axiom-nodes.json", true, true))
+  end
+  local mentioning = files_with('"state_tasks"')
+  assert(#mentioning > 2, vim.inspect(mentioning))
+
+  editor.open(files_with('"id": "state_tasks"')[1])
+  editor.go_to('"id": "state_tasks"')
+  vim.lsp.buf.rename("state_chores")
+  editor.await_text("state_chores")
+  vim.cmd("silent wall")
+  equal(files_with('"state_tasks"'), {})
+  equal(files_with('"state_chores"'), mentioning)
+  editor.axiom("check", GRAPH)
+end)
+
 case("only our file names are attached", function()
   local others = { "plain.json", "axiom.json", "other.policies.json" }
-  local ours = { GRAPH, "tasks.axiom-test.json", "add-notes.axiom-tx.json", "app.policies.json" }
+  local ours = { GRAPH, "a.axiom-nodes.json", "tasks.axiom-test.json", "add-notes.axiom-tx.json", "app.policies.json" }
   vim.fn.writefile({ "{}" }, "app.policies.json")
   for _, name in ipairs(others) do
     vim.fn.writefile(vim.fn.readfile(GRAPH), name)

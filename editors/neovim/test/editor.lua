@@ -1,12 +1,12 @@
 --- What the tests do to the editor, and how they wait for it.
 local M = {}
 
-local PATIENCE_MS = 30000
+local TIMEOUT_MS = 30000
 
 ---@param what string
 ---@param condition fun(): any
 function M.await(what, condition)
-  local met = vim.wait(PATIENCE_MS, function()
+  local met = vim.wait(TIMEOUT_MS, function()
     return condition() and true or false
   end, 10)
   assert(met, "gave up waiting for " .. what)

@@ -27,7 +27,7 @@ const manifest: Manifest = JSON.parse(packed("package.json"));
 
 test("the package claims our file names and no other JSON", () => {
   const [language] = manifest.contributes.languages;
-  const ours = ["a.axiom.json", "a.b.axiom-test.json", "a b.axiom-tx.json", "a.policies.json"];
+  const ours = ["a.axiom.json", "a.axiom-nodes.json", "a.b.axiom-test.json", "a b.axiom-tx.json", "a.policies.json"];
   const others = ["package.json", "axiom.json", "a.axiom.json.bak", "policies.json"];
   assert.equal(language.id, LANGUAGE);
   assert.deepEqual(

@@ -32,7 +32,7 @@ impl LanguageServer for Backend {
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
-        self.state().documents.add(params.text_document);
+        self.state().open(params.text_document);
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
@@ -47,9 +47,14 @@ impl LanguageServer for Backend {
         self.state().change_folders(params.event);
     }
 
-    // Files on disk are looked at in the pause after any message, so these need only arrive.
-    async fn did_save(&self, _: DidSaveTextDocumentParams) {}
-    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {}
+    async fn did_save(&self, _: DidSaveTextDocumentParams) {
+        self.state().documents.start_epoch();
+    }
+
+    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
+        self.state().documents.start_epoch();
+    }
+
     async fn did_change_configuration(&self, _: DidChangeConfigurationParams) {}
 
     async fn diagnostic(

@@ -88,6 +88,17 @@ impl Client {
         }
     }
 
+    /// Drops the parts that the client has not declared that it takes.
+    pub(super) fn fitted(&self, mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        for diagnostic in &mut diagnostics {
+            diagnostic.related_information.take_if(|_| !self.related_information);
+            diagnostic
+                .tags
+                .take_if(|tags| !tags.iter().all(|tag| self.diagnostic_tags.contains(tag)));
+        }
+        diagnostics
+    }
+
     /// Without code action literals, a fix is a command that has us ask the client for the edit.
     pub(super) fn takes_fixes_as_commands(&self) -> bool {
         !self.code_action_literals && self.applies_edits

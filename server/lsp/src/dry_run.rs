@@ -1,15 +1,14 @@
 //! What `axiom apply --dry-run` and `axiom test` would say of a script or a scenario, with a place
 //! for each finding.
 
+use axiom_agent_api::editor::Application;
 use axiom_agent_api::{AnyReport, Graph, ReportForm, Workspace, WorkspaceError};
 use axiom_schema::json::{self, pointer_step};
-use axiom_schema::{Finding, Severity};
+use axiom_schema::{FileId, Finding, Severity};
 use axiom_session::script::Script;
 use axiom_session::store::ReadError;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
-
-use super::generation::Generation;
 
 /// All but the last transaction of a list are committed. Their history is dropped when it gets this
 /// long.
@@ -18,46 +17,40 @@ const MAX_HISTORY: usize = 256;
 /// A copy of a graph to try scripts on.
 #[derive(Default)]
 pub(super) struct Sandbox {
-    generation: Option<Generation>,
-    /// The latest version of the graph that could be parsed.
-    graph: Option<Graph>,
-    /// Why the latest text could not be parsed, if it could not.
-    read_error: Option<String>,
+    /// That of the application when it was copied.
+    revision: Option<u64>,
+    /// The graph, or why it cannot be read.
+    graph: Option<Result<Graph, String>>,
     workspace: Option<Workspace>,
 }
 
 impl Sandbox {
-    /// Brings the copy up to date, unless it is already of this `generation`.
-    pub(super) fn follow(&mut self, text: &str, policies: Option<&str>, generation: Generation) {
-        if self.generation.replace(generation) == Some(generation) {
+    /// Brings the copy up to date.
+    pub(super) fn follow(&mut self, application: &Application) {
+        if self.revision.replace(application.revision()) == Some(application.revision()) {
             return;
         }
-        match self.graph.as_ref().map_or_else(|| Graph::parse(text), |graph| graph.reparse(text)) {
-            Ok(graph) => {
-                (self.graph, self.read_error) = (Some(graph.with_policies(policies)), None)
+        self.graph = Some(match application.unreadable() {
+            None => Ok(application.graph().clone()),
+            Some(cause) => {
+                let file = cause.finding.file;
+                let error = ReadError::at(application.text(file), cause.offset, *cause.finding);
+                Err(error.into_call_error("GRAPH_UNREADABLE", file).message)
             }
-            Err(cause) => {
-                let error = ReadError::at(text, cause.offset, *cause.finding);
-                self.read_error = Some(error.into_call_error("GRAPH_UNREADABLE", "").message);
-            }
-        }
+        });
     }
 
-    /// `name` is what a message calls the graph.
-    fn workspace(&mut self, name: &str) -> Result<&mut Workspace, String> {
-        let (Some(graph), None) = (&self.graph, &self.read_error) else {
-            return Err(format!("{name}{}", self.read_error.as_deref().unwrap_or_default()));
-        };
+    fn workspace(&mut self) -> Result<&mut Workspace, String> {
+        let graph = self.graph.clone().expect("a sandbox follows its application before use")?;
         self.workspace.take_if(|workspace| workspace.history().len() > MAX_HISTORY);
         let workspace = self.workspace.get_or_insert_with(|| Workspace::new(graph.clone()));
-        workspace.adopt(graph.clone());
+        workspace.adopt(graph);
         Ok(workspace)
     }
 
     /// Why no scenario can run on this graph.
-    pub(super) fn obstacle(&mut self, name: &str) -> Option<String> {
-        match self.workspace(name).map(|workspace| workspace.validate(None, None, ReportForm::Full))
-        {
+    pub(super) fn obstacle(&mut self) -> Option<String> {
+        match self.workspace().map(|workspace| workspace.validate(None, None, ReportForm::Full)) {
             Ok(Ok(AnyReport::Full(report))) if !report.valid => {
                 Some(WorkspaceError::Invalid(report.errors).to_string())
             }
@@ -67,17 +60,17 @@ impl Sandbox {
     }
 
     /// What stops `script`, which was read from `text`. The pointers lead into the script.
-    pub(super) fn dry_run(&mut self, name: &str, script: Script, text: &str) -> Vec<Finding> {
+    pub(super) fn dry_run(&mut self, script: Script, text: &str) -> Vec<Finding> {
         // Messages quote the ids that operations draw, and one text must always get the same ones.
         let outer_seed = fastrand::get_seed();
         fastrand::seed(xxh3_64(text.as_bytes()));
-        let findings = self.run(name, script, text);
+        let findings = self.run(script, text);
         fastrand::seed(outer_seed);
         findings
     }
 
-    fn run(&mut self, name: &str, script: Script, text: &str) -> Vec<Finding> {
-        let workspace = match self.workspace(name) {
+    fn run(&mut self, script: Script, text: &str) -> Vec<Finding> {
+        let workspace = match self.workspace() {
             Ok(workspace) => workspace,
             Err(read_error) => return vec![error("GRAPH_UNREADABLE", read_error, String::new())],
         };
@@ -163,9 +156,12 @@ fn blame(mut finding: Finding, list: &str, operations: &[Value], results: &[Valu
     let pointer = naming(&is_subject)
         .or_else(|| naming(&|id| Some(id) == node))
         .unwrap_or_else(|| list.to_owned());
-    let (file, within) =
-        (if finding.file.is_policies() { "policies" } else { "graph" }, &finding.pointer);
-    finding.message = format!("{} (at {within} in the {file})", finding.message);
+    let file = match finding.file {
+        FileId::Document(_) => "the graph",
+        FileId::Nodes(path) => path.as_str(),
+        FileId::Policies(_) => "the policies",
+    };
+    finding.message = format!("{} (at {} in {file})", finding.message, finding.pointer);
     finding.pointer = pointer;
     finding
 }

@@ -1,14 +1,15 @@
 //! The answers that change text: completion, rename, quick fixes and formatting.
 
-use axiom_agent_api::editor::{self, Completion, Edit};
+use axiom_agent_api::editor::{self, Completion, FileEdit, Fix};
+use indexmap::IndexMap;
 use serde_json::json;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Request, Result};
 use tower_lsp::lsp_types::*;
 
 use super::capabilities::{APPLY_FIX, Client};
-use super::documents::Reader;
-use super::documents::{FileType, Source};
+use super::documents::{Reader, Root};
 use super::look::{completion_kind, markup};
+use super::project::Files;
 use super::state::State;
 use super::text::Text;
 
@@ -25,7 +26,7 @@ impl State {
         self.documents.read(&at.text_document.uri, |reading| {
             let offset = reading.text.offset(at.position);
             let found = match reading.reader {
-                Reader::Graph(buffer) => buffer.complete(offset),
+                Reader::Member(application, file) => application.complete(file, offset),
                 Reader::Companion(companion) => companion.complete(offset),
             };
             let ranked = found.items.into_iter().enumerate();
@@ -40,22 +41,11 @@ impl State {
         &mut self,
         at: TextDocumentPositionParams,
     ) -> Result<Option<PrepareRenameResponse>> {
-        let (graph, offset) = self.renamable(&at)?;
-        let span = self
-            .documents
-            .text_mut(&graph)
-            .analyse()
-            .prepare_rename(offset)
-            .map_err(request_failed)?;
-        let range = self.documents.read(&at.text_document.uri, |reading| {
-            Some(reading.text.range(&match reading.reader {
-                Reader::Graph(_) => span,
-                Reader::Companion(companion) => {
-                    companion.definition(reading.text.offset(at.position))?.origin
-                }
-            }))
-        });
-        Ok(range.map(PrepareRenameResponse::Range))
+        let (files, file) =
+            self.documents.member(&at.text_document.uri).ok_or_else(not_renamable)?;
+        let text = files.text(file);
+        let span = files.application.prepare_rename(file, text.offset(at.position));
+        Ok(Some(PrepareRenameResponse::Range(text.range(&span.map_err(request_failed)?))))
     }
 
     pub(super) fn rename(
@@ -63,22 +53,24 @@ impl State {
         at: TextDocumentPositionParams,
         to: &str,
     ) -> Result<Option<WorkspaceEdit>> {
-        let (graph, offset) = self.renamable(&at)?;
-        let policies = self.documents.policies_of(&graph).transpose().map_err(request_failed)?;
-        let buffer = self.documents.text_mut(&graph).analyse();
-        let own = buffer.rename(offset, to).map_err(request_failed)?;
-        let beside = Some(buffer.rename_in_policies(offset, to))
-            .filter(|edits| !edits.is_empty() && !own.is_empty());
-        Ok(Some(self.workspace_edit([(graph, own)].into_iter().chain(policies.zip(beside)))))
+        // The edits must fit what each unopened file holds at this moment.
+        self.documents.start_epoch();
+        let home = self.documents.home(&at.text_document.uri).ok_or_else(not_renamable)?;
+        if let Some(cause) = self.documents.project(&home.root).read_error() {
+            return Err(request_failed(cause.clone()));
+        }
+        let files = self.documents.files(&home.root);
+        let offset = files.text(home.file).offset(at.position);
+        let edits = files.application.rename(home.file, offset, to).map_err(request_failed)?;
+        Ok(Some(workspace_edit(edits, files, &self.client)))
     }
 
-    fn renamable(&mut self, at: &TextDocumentPositionParams) -> Result<(Source, usize)> {
-        let uri = &at.text_document.uri;
-        let cause = match self.documents.open.get(uri).map(|document| document.file_type) {
-            Some(FileType::Policies) => "there is no id of the graph here to rename",
-            _ => "an id is renamed in its graph; open that",
-        };
-        self.documents.in_graph(uri, at.position).ok_or_else(|| request_failed(cause.to_owned()))
+    /// The fixes in `range`, and the project that their edits are for.
+    fn fixes_in(&mut self, uri: &Url, range: Range) -> Option<(Root, Vec<Fix>)> {
+        let home = self.documents.home(uri)?;
+        let span = self.documents.open[uri].text().span(range);
+        let fixes = self.documents.project(&home.root).application.fixes(home.file, span);
+        Some((home.root, fixes))
     }
 
     pub(super) fn fixes(&mut self, params: CodeActionParams) -> Option<CodeActionResponse> {
@@ -91,24 +83,20 @@ impl State {
         if !takes_fixes || only.is_some_and(|kinds| !kinds.iter().any(covers_fixes)) {
             return Some(Vec::new());
         }
-        let document = self.documents.open.get(uri)?;
-        let span = document.text.span(params.range);
-        let fixes = if document.file_type == FileType::Policies {
-            let graph = self.documents.graph_of(uri)?.ok()?;
-            self.documents
-                .policies_of(&graph)
-                .filter(|own| *own == Ok(Source::Open(uri.clone())))?
-                .ok()?;
-            self.documents.text_mut(&graph).analyse().policy_fixes(span)
-        } else {
-            self.documents.open_graph(uri)?.analyse().fixes(span)
-        };
+        let (mut root, mut fixes) = self.fixes_in(uri, params.range)?;
+        let is_unopened =
+            |edit: &FileEdit| self.documents.files(&root).version(edit.file).is_none();
+        if fixes.iter().flat_map(|fix| &fix.edits).any(is_unopened) {
+            // The edits must fit what each unopened file holds at this moment.
+            self.documents.start_epoch();
+            (root, fixes) = self.fixes_in(uri, params.range)?;
+        }
         let actions = fixes.into_iter().map(|fix| {
-            let edit = self.workspace_edit([(Source::Open(uri.clone()), fix.edits)]);
+            let edit = workspace_edit(fix.edits, self.documents.files(&root), &self.client);
             if self.client.takes_fixes_as_commands() {
                 return Command::new(fix.title, APPLY_FIX.into(), Some(vec![json!(edit)])).into();
             }
-            let range = self.documents.open[uri].text.range(&fix.span);
+            let range = self.documents.open[uri].text().range(&fix.span);
             let code = Some(NumberOrString::String(fix.code.into()));
             let mended: Vec<_> = diagnostics
                 .iter()
@@ -139,36 +127,38 @@ impl State {
     }
 
     pub(super) fn format(&self, uri: &Url, options: &FormattingOptions) -> Option<Vec<TextEdit>> {
-        let text = &self.documents.open.get(uri)?.text;
+        let text = self.documents.open.get(uri)?.text();
         let spaces = " ".repeat(options.tab_size.clamp(1, MAX_INDENT) as usize);
         let edit =
             editor::format(text.as_str(), if options.insert_spaces { &spaces } else { "\t" });
         Some(edit.into_iter().map(|edit| text.edit(edit)).collect())
     }
+}
 
-    /// With the version of an open document if the client takes one, so that it refuses the edit
-    /// once the text has moved on.
-    fn workspace_edit(
-        &self,
-        files: impl IntoIterator<Item = (Source, Vec<Edit>)>,
-    ) -> WorkspaceEdit {
-        let files = files.into_iter().map(|(source, edits)| {
-            let (uri, text) = self.documents.text(&source);
-            (uri.clone(), edits.into_iter().map(|edit| text.edit(edit)).collect::<Vec<_>>())
-        });
-        if !self.client.versioned_edits {
-            return WorkspaceEdit::new(files.collect());
-        }
-        let edits = files.map(|(uri, edits)| {
-            let version = self.documents.open.get(&uri).map(|document| document.version);
-            let text_document = OptionalVersionedTextDocumentIdentifier { uri, version };
-            TextDocumentEdit { text_document, edits: edits.into_iter().map(OneOf::Left).collect() }
-        });
-        WorkspaceEdit {
-            document_changes: Some(DocumentChanges::Edits(edits.collect())),
-            ..Default::default()
-        }
+/// With the version of each open document if the client takes one, so that it refuses the edit once
+/// the text has moved on.
+fn workspace_edit(edits: Vec<FileEdit>, files: Files, client: &Client) -> WorkspaceEdit {
+    let mut by_file = IndexMap::<_, Vec<TextEdit>>::new();
+    for FileEdit { file, edit } in edits {
+        by_file.entry(file).or_default().push(files.text(file).edit(edit));
     }
+    if !client.versioned_edits {
+        let by_uri = by_file.into_iter().map(|(file, edits)| (files.uri(file).clone(), edits));
+        return WorkspaceEdit::new(by_uri.collect());
+    }
+    let mut changes = Vec::new();
+    for (file, edits) in by_file {
+        let (uri, version) = (files.uri(file).clone(), files.version(file));
+        changes.push(TextDocumentEdit {
+            text_document: OptionalVersionedTextDocumentIdentifier { uri, version },
+            edits: edits.into_iter().map(OneOf::Left).collect(),
+        });
+    }
+    WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(changes)), ..Default::default() }
+}
+
+fn not_renamable() -> Error {
+    request_failed("an id is renamed in its graph; open that".to_owned())
 }
 
 fn request_failed(message: String) -> Error {
@@ -178,7 +168,7 @@ fn request_failed(message: String) -> Error {
 fn completion_item(
     mut completion: Completion,
     rank: usize,
-    text: &Text,
+    text: Text,
     client: &Client,
 ) -> CompletionItem {
     if completion.is_snippet && !client.snippets {

@@ -1,15 +1,21 @@
-//! Telling whether a text is still the one that something was worked out from.
+//! Telling whether an application is still the one that something was worked out from.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// A number that differs between any two texts, and changes with each edit. A graph's also changes
-/// with its policies.
+/// Differs between any two projects, even if one replaces the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Generation(u64);
+pub(super) struct ProjectId(u64);
 
-impl Generation {
+impl ProjectId {
     pub(super) fn next() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         Self(COUNT.fetch_add(1, Ordering::Relaxed))
     }
+}
+
+/// One version of one application. It changes with any of the application's files.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Generation {
+    pub project: ProjectId,
+    pub revision: u64,
 }

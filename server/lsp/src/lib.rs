@@ -9,6 +9,7 @@
 
 mod backend;
 mod capabilities;
+mod document;
 mod documents;
 mod dry_run;
 mod editing;
@@ -17,6 +18,8 @@ mod generation;
 mod lines;
 mod look;
 mod navigation;
+mod paths;
+mod project;
 mod quirks;
 mod state;
 mod text;
@@ -47,9 +50,16 @@ const READ_AHEAD: usize = 256;
 /// Diagnostics wait for a pause in the input, but no longer than this.
 const LONGEST_DELAY: Duration = Duration::from_millis(250);
 
-/// How long the input must be idle before scenarios and scripts are compared with their graphs.
-/// That can take time in proportion to a graph, so it is not done between keystrokes.
+/// How long the input must be idle before the files that were not typed in are judged again. That
+/// can take time in proportion to an application, so it is not done between keystrokes.
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
+
+/// Not every client watches files, and none does outside its workspace, so included files are also
+/// looked at by the clock. The pause between two looks is this many times as long as the last took,
+/// within the two bounds below.
+const RESCAN_FACTOR: u32 = 50;
+const SHORTEST_RESCAN_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_RESCAN_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq)]
 pub enum Ending {
@@ -93,6 +103,7 @@ struct Worker<W> {
     /// The memory reserved for the messages that have run. It is kept until diagnostics are
     /// published, since a text takes most of its memory when it is checked.
     reservations: Vec<Reservation>,
+    next_rescan: Instant,
 }
 
 impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
@@ -103,6 +114,7 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
             spellings: UriSpellings::default(),
             queue: VecDeque::new(),
             reservations: Vec::new(),
+            next_rescan: Instant::now() + SHORTEST_RESCAN_PAUSE,
         }
     }
 
@@ -145,13 +157,36 @@ impl<W: FnMut(Vec<u8>) -> io::Result<()>> Worker<W> {
         &mut self,
         input: &Receiver<(Incoming, Reservation)>,
     ) -> io::Result<Option<(Incoming, Reservation)>> {
-        match input.recv_timeout(IDLE_PAUSE) {
-            Err(RecvTimeoutError::Timeout) => {
-                self.between_messages(state::State::catch_up)?;
-                Ok(input.recv().ok())
-            }
-            received => Ok(received.ok()),
+        // A client that never pauses must hear of changes on disk too.
+        self.rescan_if_due()?;
+        let mut received = input.recv_timeout(IDLE_PAUSE);
+        if matches!(received, Err(RecvTimeoutError::Timeout)) {
+            self.between_messages(state::State::catch_up)?;
         }
+        while matches!(received, Err(RecvTimeoutError::Timeout)) {
+            if !self.depends_on_included_files() {
+                return Ok(input.recv().ok());
+            }
+            self.rescan_if_due()?;
+            received =
+                input.recv_timeout(self.next_rescan.saturating_duration_since(Instant::now()));
+        }
+        Ok(received.ok())
+    }
+
+    fn depends_on_included_files(&self) -> bool {
+        self.service.inner().state().documents.depends_on_included_files()
+    }
+
+    fn rescan_if_due(&mut self) -> io::Result<()> {
+        let start = Instant::now();
+        if start >= self.next_rescan && self.depends_on_included_files() {
+            self.between_messages(state::State::rescan)?;
+            let pause = start.elapsed() * RESCAN_FACTOR;
+            self.next_rescan =
+                Instant::now() + pause.clamp(SHORTEST_RESCAN_PAUSE, LONGEST_RESCAN_PAUSE);
+        }
+        Ok(())
     }
 
     fn handle(&mut self, call: Request) -> io::Result<()> {

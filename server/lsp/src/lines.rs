@@ -43,10 +43,6 @@ impl Lines {
         lines
     }
 
-    pub(super) fn encoding(&self) -> Encoding {
-        self.encoding
-    }
-
     /// Takes in that `text` now has `length` bytes where `span` was.
     pub(super) fn edited(&mut self, text: &str, span: Span, length: usize) {
         // A mark depends on the byte after it too, which may complete a CRLF.

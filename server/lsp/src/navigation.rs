@@ -1,12 +1,15 @@
 //! Definitions, references, symbols and calls.
 
-use axiom_agent_api::editor::{Buffer, Call, Symbol};
+use std::collections::HashSet;
+
+use axiom_agent_api::editor::{Call, Symbol};
 use axiom_session::files;
+use indexmap::IndexSet;
 use tower_lsp::lsp_types::*;
 
 use super::documents::Reader;
-use super::documents::{FileType, Source, file_path};
 use super::look::symbol_kind;
+use super::project::Files;
 use super::state::State;
 use super::text::Text;
 
@@ -20,20 +23,20 @@ impl State {
         self.documents.read(&at.text_document.uri, |reading| {
             let offset = reading.text.offset(at.position);
             let link = match reading.reader {
-                Reader::Graph(buffer) => buffer.definition(offset),
+                Reader::Member(application, file) => application.definition(file, offset),
                 Reader::Companion(companion) => companion.definition(offset),
             }?;
-            let (uri, graph) = reading.graph?;
-            let name = graph.range(&link.target.name_span);
+            let (files, target) = (reading.files?, link.target);
+            let name = files.location(target.file, &target.name_span);
             Some(if self.client.definition_links {
                 GotoDefinitionResponse::Link(vec![LocationLink {
                     origin_selection_range: Some(reading.text.range(&link.origin)),
-                    target_uri: uri.clone(),
-                    target_range: graph.range(&link.target.span),
-                    target_selection_range: name,
+                    target_uri: name.uri,
+                    target_range: files.text(target.file).range(&target.span),
+                    target_selection_range: name.range,
                 }])
             } else {
-                GotoDefinitionResponse::Array(vec![Location::new(uri.clone(), name)])
+                GotoDefinitionResponse::Array(vec![name])
             })
         })
     }
@@ -41,99 +44,74 @@ impl State {
     pub(super) fn references(
         &mut self,
         at: TextDocumentPositionParams,
-        declarations: bool,
+        with_declarations: bool,
     ) -> Option<Vec<Location>> {
-        let wanted = self
-            .occurrences(&at)?
-            .into_iter()
-            .filter(|(_, is_declaration)| declarations || !is_declaration);
-        Some(wanted.map(|(location, _)| location).collect())
+        let (files, file) = self.documents.member(&at.text_document.uri)?;
+        let mut found = files.application.occurrences(file, files.text(file).offset(at.position));
+        found.retain(|it| with_declarations || !it.is_declaration);
+        Some(found.iter().map(|it| files.location(it.place.file, &it.place.span)).collect())
     }
 
     pub(super) fn highlights(
         &mut self,
         at: TextDocumentPositionParams,
     ) -> Option<Vec<DocumentHighlight>> {
-        let highlight = |(Location { range, .. }, is_declaration)| {
-            let kind = if is_declaration {
+        let (files, file) = self.documents.member(&at.text_document.uri)?;
+        let text = files.text(file);
+        let mut highlights = Vec::new();
+        for occurrence in files.application.occurrences_in_file(file, text.offset(at.position)) {
+            let kind = if occurrence.is_declaration {
                 DocumentHighlightKind::WRITE
             } else {
                 DocumentHighlightKind::READ
             };
-            DocumentHighlight { range, kind: Some(kind) }
-        };
-        let here = self
-            .occurrences(&at)?
-            .into_iter()
-            .filter(|(location, _)| location.uri == at.text_document.uri);
-        Some(here.map(highlight).collect())
-    }
-
-    /// In the graph and then in its policies, each with whether it is a declaration.
-    fn occurrences(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<(Location, bool)>> {
-        let (graph, offset) = self.documents.in_graph(&at.text_document.uri, at.position)?;
-        let policies = self.documents.policies_of(&graph).and_then(Result::ok);
-        let buffer = self.documents.text(&graph).1.buffer()?;
-        let located = |source, span| {
-            let (uri, text) = self.documents.text(source);
-            Location::new(uri.clone(), text.range(&span))
-        };
-        let own = buffer
-            .occurrences(offset)
-            .into_iter()
-            .map(|it| (located(&graph, it.span), it.is_declaration));
-        let beside = policies.iter().flat_map(|source| {
-            buffer
-                .occurrences_in_policies(offset)
-                .into_iter()
-                .map(move |span| (located(source, span), false))
-        });
-        Some(own.chain(beside).collect())
+            let range = text.range(&occurrence.place.span);
+            highlights.push(DocumentHighlight { range, kind: Some(kind) });
+        }
+        Some(highlights)
     }
 
     pub(super) fn outline(&mut self, uri: &Url) -> Option<DocumentSymbolResponse> {
-        let text = &*self.documents.open_graph(uri)?;
-        let (mut symbols, kinds) = (text.buffer()?.outline(), &self.client.document_symbol_kinds);
+        let (files, file) = self.documents.member(uri)?;
+        let (symbols, kinds) =
+            (files.application.outline(file), &self.client.document_symbol_kinds);
         if self.client.nested_symbols {
-            return Some(DocumentSymbolResponse::Nested(
-                symbols.iter().map(|it| nested(it, text, kinds)).collect(),
-            ));
+            let nested = symbols.iter().map(|it| nested(it, files.text(file), kinds));
+            return Some(DocumentSymbolResponse::Nested(nested.collect()));
         }
         let mut listed = Vec::new();
-        symbols.reverse();
-        while let Some(symbol) = symbols.pop() {
-            listed.push(flat(&symbol, Location::new(uri.clone(), text.range(&symbol.span)), kinds));
-            symbols.extend(symbol.children.into_iter().rev());
+        for node in &symbols {
+            for symbol in std::iter::once(node).chain(&node.children) {
+                listed.push(flat(symbol, files.location(file, &symbol.span), kinds));
+            }
         }
         Some(DocumentSymbolResponse::Flat(listed))
     }
 
-    /// Searches the open graphs and those in the workspace's folders. The best match of each graph
-    /// comes first, then the second best of each, and so on.
+    /// Searches the applications that are open and those in the workspace's folders. The best match
+    /// of each comes first, then the second best of each, and so on.
     pub(super) fn find_symbols(&mut self, query: &str) -> Vec<SymbolInformation> {
         let (documents, kinds) = (&mut self.documents, &self.client.workspace_symbol_kinds);
-        let open =
-            documents.open.iter().filter(|(_, document)| document.file_type == FileType::Graph);
-        let mut sources: Vec<_> = open.map(|(uri, _)| Source::Open(uri.clone())).collect();
-        let paths: Vec<_> = documents
-            .folders
-            .iter()
-            .flat_map(|it| files::found_below(it, files::is_graph))
-            .collect();
-        for source in paths.iter().filter_map(|path| documents.load(path).ok()) {
-            if !sources.contains(&source) {
-                sources.push(source);
+        let mut roots = IndexSet::new();
+        for uri in documents.open.keys().cloned().collect::<Vec<_>>() {
+            roots.extend(documents.home(&uri).map(|home| home.root));
+        }
+        for folder in documents.folders.clone() {
+            for graph in files::found_below(&folder, files::is_graph) {
+                roots.extend(documents.load_afresh(&graph).ok());
             }
         }
-        let mut ranked = Vec::new();
-        for source in &sources {
-            let found =
-                documents.text_mut(source).analyse().find_symbols(query, MAX_WORKSPACE_SYMBOLS);
-            let (uri, text) = documents.text(source);
-            let located = found
-                .iter()
-                .map(|it| flat(it, Location::new(uri.clone(), text.range(&it.name_span)), kinds));
-            ranked.extend(located.enumerate());
+        let (mut ranked, mut seen) = (Vec::new(), HashSet::new());
+        for root in &roots {
+            let files = documents.files(root);
+            let found = files.application.find_symbols(query, MAX_WORKSPACE_SYMBOLS);
+            for (rank, symbol) in found.iter().enumerate() {
+                // Two graphs may include the same file.
+                if seen.insert((files.uri(symbol.file), symbol.name_span.start)) {
+                    let location = files.location(symbol.file, &symbol.name_span);
+                    ranked.push((rank, flat(symbol, location, kinds)));
+                }
+            }
         }
         ranked.sort_by_key(|(rank, symbol)| (symbol.name != query, *rank));
         ranked.into_iter().take(MAX_WORKSPACE_SYMBOLS).map(|(_, symbol)| symbol).collect()
@@ -143,58 +121,48 @@ impl State {
         &mut self,
         at: TextDocumentPositionParams,
     ) -> Option<Vec<CallHierarchyItem>> {
-        let text = &*self.documents.open_graph(&at.text_document.uri)?;
-        let symbol = text.buffer()?.callable_at(text.offset(at.position))?;
-        Some(vec![call_item(
-            &symbol,
-            &at.text_document.uri,
-            text,
-            &self.client.document_symbol_kinds,
-        )])
+        let (files, file) = self.documents.member(&at.text_document.uri)?;
+        let symbol = files.application.callable_at(file, files.text(file).offset(at.position))?;
+        Some(vec![call_item(&symbol, files, &self.client.document_symbol_kinds)])
     }
 
     pub(super) fn callers(
         &mut self,
         of: &CallHierarchyItem,
     ) -> Option<Vec<CallHierarchyIncomingCall>> {
-        let calls = self.calls(of, Buffer::callers)?.into_iter();
-        Some(
-            calls
-                .map(|(from, from_ranges)| CallHierarchyIncomingCall { from, from_ranges })
-                .collect(),
-        )
+        let root = self.documents.project_of(&of.uri)?;
+        let files = self.documents.files(&root);
+        let incoming = |call: &Call| CallHierarchyIncomingCall {
+            from: call_item(&call.other, files, &self.client.document_symbol_kinds),
+            from_ranges: ranges_in(&call.other, call, files),
+        };
+        Some(files.application.callers(&of.name).iter().map(incoming).collect())
     }
 
+    /// The application is read from disk if need be, since an editor's tree of calls leads into
+    /// unopened files, and stays on show after a document is closed.
     pub(super) fn callees(
         &mut self,
         of: &CallHierarchyItem,
     ) -> Option<Vec<CallHierarchyOutgoingCall>> {
-        let calls = self.calls(of, Buffer::callees)?.into_iter();
-        Some(calls.map(|(to, from_ranges)| CallHierarchyOutgoingCall { to, from_ranges }).collect())
-    }
-
-    /// The calls that `ask` finds. The graph is read from disk if need be, since an editor's tree
-    /// of calls stays on show after its document is closed.
-    fn calls(
-        &mut self,
-        of: &CallHierarchyItem,
-        ask: fn(&Buffer, &str) -> Vec<Call>,
-    ) -> Option<Vec<(CallHierarchyItem, Vec<Range>)>> {
-        let source = match self.documents.open_graph(&of.uri) {
-            Some(_) => Source::Open(of.uri.clone()),
-            None => self.documents.load(&file_path(&of.uri)?).ok()?,
+        let root = self.documents.project_of(&of.uri)?;
+        let files = self.documents.files(&root);
+        let Some(caller) = files.application.symbol(&of.name) else { return Some(Vec::new()) };
+        let outgoing = |call: &Call| CallHierarchyOutgoingCall {
+            to: call_item(&call.other, files, &self.client.document_symbol_kinds),
+            from_ranges: ranges_in(&caller, call, files),
         };
-        let text = self.documents.text_mut(&source);
-        let calls = ask(text.analyse(), &of.name);
-        let ranges = |call: &Call| call.spans.iter().map(|span| text.range(span)).collect();
-        let kinds = &self.client.document_symbol_kinds;
-        Some(
-            calls
-                .iter()
-                .map(|call| (call_item(&call.other, &of.uri, text, kinds), ranges(call)))
-                .collect(),
-        )
+        Some(files.application.callees(&of.name).iter().map(outgoing).collect())
     }
+}
+
+/// The protocol wants the places of a call in the caller's file. If the call is written only in
+/// another, the caller's name stands for them.
+fn ranges_in(caller: &Symbol, call: &Call, files: Files) -> Vec<Range> {
+    let text = files.text(caller.file);
+    let here = call.mentions.iter().filter(|mention| mention.file == caller.file);
+    let ranges: Vec<_> = here.map(|mention| text.range(&mention.span)).collect();
+    if ranges.is_empty() { vec![text.range(&caller.name_span)] } else { ranges }
 }
 
 /// VS Code drops a whole outline over one symbol without a name.
@@ -204,7 +172,7 @@ fn name(symbol: &Symbol) -> String {
 }
 
 #[expect(deprecated, reason = "the field has to be given")]
-fn nested(symbol: &Symbol, text: &Text, kinds: &[SymbolKind]) -> DocumentSymbol {
+fn nested(symbol: &Symbol, text: Text, kinds: &[SymbolKind]) -> DocumentSymbol {
     let children: Vec<_> = symbol.children.iter().map(|child| nested(child, text, kinds)).collect();
     DocumentSymbol {
         name: name(symbol),
@@ -232,13 +200,14 @@ fn flat(symbol: &Symbol, location: Location, kinds: &[SymbolKind]) -> SymbolInfo
     }
 }
 
-fn call_item(symbol: &Symbol, uri: &Url, text: &Text, kinds: &[SymbolKind]) -> CallHierarchyItem {
+fn call_item(symbol: &Symbol, files: Files, kinds: &[SymbolKind]) -> CallHierarchyItem {
+    let text = files.text(symbol.file);
     CallHierarchyItem {
         name: name(symbol),
         kind: symbol_kind(symbol.sort, kinds),
         tags: None,
         detail: Some(symbol.detail.clone()),
-        uri: uri.clone(),
+        uri: files.uri(symbol.file).clone(),
         range: text.range(&symbol.span),
         selection_range: text.range(&symbol.name_span),
         data: None,

@@ -1,5 +1,6 @@
 //! One editor's session: what it has open, and when it is told about diagnostics.
 
+use axiom_schema::NODES_EXTENSION;
 use axiom_session::files::GRAPH_EXTENSION;
 use axiom_session::store::policies;
 use serde_json::json;
@@ -7,7 +8,9 @@ use tower_lsp::jsonrpc::Request;
 use tower_lsp::lsp_types::*;
 
 use super::capabilities::{self, Client};
-use super::documents::{Document, Documents, FileType, Source, file_path};
+use super::document::{Document, FileType};
+use super::documents::{Documents, UnopenedFiles};
+use super::paths::file_path;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -16,6 +19,7 @@ pub(super) struct State {
     /// Sent after the handler returns, and before its answer.
     pub outbox: Vec<Request>,
     pub is_shut_down: bool,
+    unopened: UnopenedFiles,
     requests_sent: i64,
 }
 
@@ -42,7 +46,7 @@ impl State {
 
     pub(super) fn watch_files(&mut self) {
         if self.client.watches_files {
-            let watchers = [GRAPH_EXTENSION, policies::EXTENSION]
+            let watchers = [GRAPH_EXTENSION, NODES_EXTENSION, policies::EXTENSION]
                 .map(|it| json!({"globPattern": format!("**/*{it}")}));
             let options = json!({"watchers": watchers});
             let method = "workspace/didChangeWatchedFiles";
@@ -64,16 +68,25 @@ impl State {
         folders.extend(added.iter().filter_map(|folder| file_path(&folder.uri)));
     }
 
+    pub(super) fn open(&mut self, item: TextDocumentItem) {
+        let uri = item.uri.clone();
+        self.documents.add(item);
+        let Document { real_path, file_type, .. } = &self.documents.open[&uri];
+        // What was pushed while the file was closed stays on show, unless a push replaces it.
+        if let Some(closed) = real_path.as_ref().and_then(|path| self.unopened.forget(path))
+            && (closed != uri || !self.is_pushed(*file_type))
+        {
+            self.push(PublishDiagnosticsParams::new(closed, Vec::new(), None));
+        }
+    }
+
     pub(super) fn change(&mut self, params: DidChangeTextDocumentParams) {
         let Some(document) = self.documents.open.get_mut(&params.text_document.uri) else {
             return tracing::warn!("{} was changed, but is not open", params.text_document.uri);
         };
         (document.version, document.is_stale) = (params.text_document.version, true);
         for change in params.content_changes {
-            match change.range {
-                Some(range) => document.text.replace(range, &change.text),
-                None => document.text.replace_all(change.text),
-            }
+            self.documents.change(&params.text_document.uri, change);
         }
     }
 
@@ -94,11 +107,11 @@ impl State {
 
     /// Whether we push diagnostics for this type of file. A client shows pushed and pulled
     /// diagnostics side by side, so each document gets only one kind. If a client cannot be told to
-    /// pull again, it would never learn that the graph of another file has changed, so those are
-    /// pushed.
+    /// pull again, it would never learn that the graph behind a scenario, a script or policies has
+    /// changed, so those are pushed.
     fn is_pushed(&self, file_type: FileType) -> bool {
         !self.client.pulls_diagnostics
-            || (file_type != FileType::Graph && !self.client.refreshes_diagnostics)
+            || (!file_type.holds_nodes() && !self.client.refreshes_diagnostics)
     }
 
     pub(super) fn pull(&mut self, uri: &Url) -> DocumentDiagnosticReportResult {
@@ -111,6 +124,7 @@ impl State {
         };
         if let Some(document) = self.documents.open.get_mut(uri).filter(|_| !is_pushed) {
             document.is_stale = false;
+            document.reported = Some((document.version, items.clone()));
         }
         DocumentDiagnosticReport::Full(RelatedFullDocumentDiagnosticReport {
             related_documents: None,
@@ -122,17 +136,8 @@ impl State {
         .into()
     }
 
-    /// The diagnostics of a document, without the parts that the client has not declared that it
-    /// takes.
     fn diagnostics(&mut self, uri: &Url) -> Vec<Diagnostic> {
-        let mut diagnostics = self.documents.diagnostics(uri);
-        for diagnostic in &mut diagnostics {
-            diagnostic.related_information.take_if(|_| !self.client.related_information);
-            diagnostic
-                .tags
-                .take_if(|tags| !tags.iter().all(|tag| self.client.diagnostic_tags.contains(tag)));
-        }
-        diagnostics
+        self.client.fitted(self.documents.diagnostics(uri))
     }
 
     /// Pushes the diagnostics of each stale document's latest version, unless the client has just
@@ -146,48 +151,48 @@ impl State {
             let document = &mut self.documents.open[&uri];
             let (version, news) = (document.version, Some((document.version, diagnostics.clone())));
             document.is_stale = false;
-            if document.pushed != news {
-                document.pushed = news;
+            if document.reported != news {
+                document.reported = news;
                 self.push(PublishDiagnosticsParams::new(uri, diagnostics, Some(version)));
             }
         }
     }
 
-    /// Renews the diagnostics of the documents whose graph or policies have changed, in the editor
-    /// or on disk.
+    /// Renews the diagnostics of each file, open or not, that a change to another has affected.
     pub(super) fn catch_up(&mut self) {
-        let companions = self
-            .documents
-            .open
-            .iter()
-            .filter(|(_, document)| document.file_type != FileType::Graph);
-        let mut has_changed = false;
-        for (uri, basis) in
-            companions.map(|(uri, it)| (uri.clone(), it.basis.clone())).collect::<Vec<_>>()
-        {
+        let mut is_pull_due = false;
+        for uri in self.documents.open.keys().cloned().collect::<Vec<_>>() {
+            let basis = self.documents.open[&uri].basis.clone();
             self.documents.rebase(&uri);
-            let document = &mut self.documents.open[&uri];
+            let document = &self.documents.open[&uri];
             // A client that has yet to pull this version needs no reminder.
-            if document.basis != basis && !document.is_stale {
-                (document.is_stale, has_changed) = (true, true);
+            if document.basis == basis || document.is_stale {
+                continue;
             }
-        }
-        let graphs = self
-            .documents
-            .open
-            .iter()
-            .filter(|(_, document)| document.file_type == FileType::Graph);
-        for uri in graphs.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
-            self.documents.attach_policies(&Source::Open(uri.clone()));
-            let document = &mut self.documents.open[&uri];
-            if document.has_new_policies && !document.is_stale {
-                (document.is_stale, has_changed) = (true, true);
+            if !self.is_pushed(document.file_type) {
+                let (version, reported) = (document.version, document.reported.clone());
+                if reported == Some((version, self.diagnostics(&uri))) {
+                    continue;
+                }
+                is_pull_due = true;
             }
+            self.documents.open[&uri].is_stale = true;
         }
-        if has_changed && !self.is_pushed(FileType::Scenario) {
+        if is_pull_due && self.client.refreshes_diagnostics {
             self.request(Request::build("workspace/diagnostic/refresh"));
         }
         self.publish();
+        // A client pulls only for open documents, so these are pushed to every client.
+        for (uri, diagnostics) in self.documents.news_of_unopened(&mut self.unopened, &self.client)
+        {
+            self.push(PublishDiagnosticsParams::new(uri, diagnostics, None));
+        }
+    }
+
+    /// As [`Self::catch_up`], after a look at the included files on disk.
+    pub(super) fn rescan(&mut self) {
+        self.documents.start_epoch();
+        self.catch_up();
     }
 
     pub(super) fn shut_down(&mut self) {

@@ -18,7 +18,7 @@ impl State {
         self.documents.read(&at.text_document.uri, |reading| {
             let offset = reading.text.offset(at.position);
             let hover = match reading.reader {
-                Reader::Graph(buffer) => buffer.hover(offset),
+                Reader::Member(application, file) => application.hover(file, offset),
                 Reader::Companion(companion) => companion.hover(offset),
             }?;
             let contents =
@@ -28,26 +28,30 @@ impl State {
     }
 
     pub(super) fn hints(&mut self, uri: &Url, range: Range) -> Option<Vec<InlayHint>> {
-        let text = &*self.documents.open_graph(uri)?;
-        let hints = text.buffer()?.hints(text.span(range)).into_iter().map(|hint| InlayHint {
-            position: text.position(hint.offset),
-            label: hint.label.into(),
-            kind: hint.is_type.then_some(InlayHintKind::TYPE),
-            text_edits: None,
-            tooltip: None,
-            padding_left: Some(true),
-            padding_right: None,
-            data: None,
-        });
+        let (files, file) = self.documents.member(uri)?;
+        let text = files.text(file);
+        let hints =
+            files.application.hints(file, text.span(range)).into_iter().map(|hint| InlayHint {
+                position: text.position(hint.offset),
+                label: hint.label.into(),
+                kind: hint.is_type.then_some(InlayHintKind::TYPE),
+                text_edits: None,
+                tooltip: None,
+                padding_left: Some(true),
+                padding_right: None,
+                data: None,
+            });
         Some(hints.collect())
     }
 
     pub(super) fn tokens(&mut self, uri: &Url, range: Option<Range>) -> Option<SemanticTokens> {
-        let text = &*self.documents.open_graph(uri)?;
+        let (files, file) = self.documents.member(uri)?;
+        let text = files.text(file);
         let whole =
             Some(0..text.as_str().len()).filter(|whole| whole.end <= MAX_FULLY_COLOURED_BYTES);
         let (mut data, mut previous) = (Vec::new(), Range::default());
-        for token in text.buffer()?.tokens(range.map(|range| text.span(range)).or(whole)?) {
+        for token in files.application.tokens(file, range.map(|range| text.span(range)).or(whole)?)
+        {
             let range @ Range { start, end } = text.range(&token.span);
             // Semantic tokens cannot span lines, be empty or overlap.
             if start.line != end.line || start == end || start < previous.end {
@@ -71,7 +75,7 @@ impl State {
         let limit = self.client.fold_limit.unwrap_or(MAX_FOLDS) as usize;
         self.documents.read(uri, |reading| {
             let spans = match reading.reader {
-                Reader::Graph(buffer) => buffer.folds(limit),
+                Reader::Member(application, file) => application.folds(file, limit),
                 Reader::Companion(companion) => companion.folds(limit),
             };
             // The brackets stay in sight.

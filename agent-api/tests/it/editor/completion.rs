@@ -1,7 +1,7 @@
-use axiom_agent_api::editor::{Buffer, Companion, Completions};
+use axiom_agent_api::editor::{Application, Companion, Completions};
 use serde_json::json;
 
-use super::{SHOP, apply, changed, marks};
+use super::{SHOP, apply_to_document, changed, document, marks};
 
 fn labels(completions: Completions) -> Vec<String> {
     completions.items.into_iter().map(|item| item.label).collect()
@@ -49,19 +49,19 @@ fn only_what_belongs_is_offered() {
         (r#""principalEntityId": "user""#, r#""principalEntityId": "|""#, &["user", "order"]),
     ];
     for (old, new, expected) in cases {
-        let (buffer, offset) = changed(old, new);
-        assert_eq!(labels(buffer.complete(offset)), *expected, "{new}");
+        let (application, offset) = changed(old, new);
+        assert_eq!(labels(application.complete(document(), offset)), *expected, "{new}");
     }
 }
 
 #[test]
 fn a_completion_finishes_its_token_whatever_quotes_it_has() {
     for typed in [r#""pl|ops""#, r#""pl|"#, "pl|", "|"] {
-        let (mut buffer, offset) =
+        let (mut application, offset) =
             changed(r#""actionId": "place""#, &format!(r#""actionId": {typed}"#));
-        let edit = buffer.complete(offset).items.remove(0).edit;
-        apply(&mut buffer, &[edit]);
-        assert_eq!(buffer.text(), SHOP, "{typed}");
+        let edit = application.complete(document(), offset).items.remove(0).edit;
+        apply_to_document(&mut application, edit);
+        assert_eq!(application.text(document()), SHOP, "{typed}");
     }
 }
 
@@ -78,14 +78,18 @@ fn an_unclosed_id_does_not_take_the_next_string_of_its_line() {
             {
                 let end = at + member.len();
                 let cursor = end - 1 - id.len() + typed;
-                let mut buffer = Buffer::new([&text[..cursor], &text[end..]].concat());
-                let offered =
-                    buffer.complete(cursor).items.into_iter().find(|item| item.label == id);
-                apply(
-                    &mut buffer,
-                    &[offered.unwrap_or_else(|| panic!("no {id} after {}", &text[..cursor])).edit],
+                let mut application =
+                    Application::of_document([&text[..cursor], &text[end..]].concat());
+                let offered = application
+                    .complete(document(), cursor)
+                    .items
+                    .into_iter()
+                    .find(|item| item.label == id);
+                apply_to_document(
+                    &mut application,
+                    offered.unwrap_or_else(|| panic!("no {id} after {}", &text[..cursor])).edit,
                 );
-                assert_eq!(buffer.text(), text);
+                assert_eq!(application.text(document()), text);
             }
         }
     }
@@ -98,22 +102,22 @@ fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
         (before, format!("    |\n{before}")),
         ("\"order_id\" }\n  },", "\"order_id\" },\n    \"|\"\n  },".to_owned()),
     ] {
-        let (buffer, offset) = changed(old, &new);
-        let items = buffer.complete(offset).items;
+        let (application, offset) = changed(old, &new);
+        let items = application.complete(document(), offset).items;
         assert_eq!(items.len(), 24);
         for mut item in items {
             item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
-            let mut buffer = Buffer::new(buffer.text().to_owned());
+            let mut application = Application::of_document(application.text(document()).to_owned());
             item.edit.text =
                 (1..9).fold(item.edit.text, |text, stop| text.replace(&format!("${stop}"), ""));
-            apply(&mut buffer, &[item.edit]);
+            apply_to_document(&mut application, item.edit);
             assert!(
-                marks(&mut buffer).iter().all(|(code, _)| *code != "INVALID_JSON"),
+                marks(&mut application).iter().all(|(code, _)| *code != "INVALID_JSON"),
                 "{}",
-                buffer.text()
+                application.text(document())
             );
             let id = format!("{}_name", item.label.replace('-', "_"));
-            assert!(buffer.symbol(&id).unwrap().detail.starts_with(&item.label));
+            assert!(application.symbol(&id).unwrap().detail.starts_with(&item.label));
         }
     }
 }
@@ -123,17 +127,18 @@ fn a_long_list_is_cut_and_says_so() {
     let events = (0..150).map(|number| {
         format!("\"e{number}\": {{\"id\": \"e{number}\", \"kind\": \"event\"}},\n    ")
     });
-    let (mut buffer, _) = changed("\"bank\": {", &(events.collect::<String>() + "\"bank\": {"));
-    let offset = buffer.text().find("placed\" },\n    \"on_placed").unwrap();
-    let found = buffer.complete(offset);
+    let (mut application, _) =
+        changed("\"bank\": {", &(events.collect::<String>() + "\"bank\": {"));
+    let offset = application.text(document()).find("placed\" },\n    \"on_placed").unwrap();
+    let found = application.complete(document(), offset);
     assert_eq!((found.items.len(), found.is_incomplete), (100, true));
-    buffer.edit(offset..offset, "e149");
-    assert_eq!(labels(buffer.complete(offset + 4)), ["e149"]);
+    application.edit(document(), offset..offset, "e149");
+    assert_eq!(labels(application.complete(document(), offset + 4)), ["e149"]);
 }
 
 #[test]
 fn a_companion_is_read_against_its_graph() {
-    let (graph, schema) = (Buffer::new(SHOP.to_owned()), json!({}));
+    let (graph, schema) = (Application::of_document(SHOP.to_owned()), json!({}));
     let text = r#"{"steps": [{"actionId": "plase"}, {"actionId": "place", "arguments": {"new": {"stateId": "data"}}}],
         "expectedState": {"orders": [], "place": 1}}"#;
     let companion = Companion::new(text, &schema, Some(&graph));

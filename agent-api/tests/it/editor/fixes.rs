@@ -1,4 +1,4 @@
-use super::{SHOP, apply, changed, marks};
+use super::{SHOP, apply, changed, document, marks};
 
 #[test]
 fn each_fix_leaves_no_finding() {
@@ -33,17 +33,24 @@ fn each_fix_leaves_no_finding() {
         (bank, &in_between, "Remove `spare`", true),
         (last, &at_end, "Remove `spare`", true),
     ] {
-        let (mut buffer, _) = changed(old, new);
-        let spans: Vec<_> = buffer.diagnostics(9).shown.into_iter().map(|it| it.span).collect();
-        let fixes: Vec<_> =
-            spans.into_iter().flat_map(|span| buffer.fixes(span.start..span.start)).collect();
+        let (mut application, _) = changed(old, new);
+        let spans: Vec<_> =
+            application.diagnostics(document(), 9).shown.into_iter().map(|it| it.span).collect();
+        let fixes: Vec<_> = spans
+            .into_iter()
+            .flat_map(|span| application.fixes(document(), span.start..span.start))
+            .collect();
         let fix = fixes
             .iter()
             .find(|fix| fix.title == title)
             .unwrap_or_else(|| panic!("no {title} in {fixes:?}"));
-        apply(&mut buffer, &fix.edits);
-        assert_eq!(marks(&mut buffer), [], "{title}");
-        assert!(!restores || buffer.text() == SHOP, "{title}:\n{}", buffer.text());
+        apply(&mut application, &fix.edits);
+        assert_eq!(marks(&mut application), [], "{title}");
+        assert!(
+            !restores || application.text(document()) == SHOP,
+            "{title}:\n{}",
+            application.text(document())
+        );
     }
 }
 
@@ -53,7 +60,7 @@ fn removing_an_unreachable_node_takes_its_content_and_its_edges() {
     let container =
         r#""box": { "id": "box", "kind": "container", "children": ["one", "two", "why"] }"#;
     let edge = r#""old": { "id": "old", "from": "two", "to": "orders", "kind": "depends-on" }"#;
-    let (mut buffer, _) = changed(
+    let (mut application, _) = changed(
         "\"order_id\" }\n  },\n  \"edges\": {",
         &format!(
             "\"order_id\" }},\n    {},\n    {container},\n    {}\n  }},\n  \"edges\": {{\n    {edge},",
@@ -61,9 +68,9 @@ fn removing_an_unreachable_node_takes_its_content_and_its_edges() {
             text("two")
         ),
     );
-    let at = buffer.text().find("\"box\"").unwrap();
-    let fix = buffer.fixes(at..at).remove(0);
+    let at = application.text(document()).find("\"box\"").unwrap();
+    let fix = application.fixes(document(), at..at).remove(0);
     assert_eq!(fix.title, "Remove `box` and 2 nodes that go with it");
-    apply(&mut buffer, &fix.edits);
-    assert_eq!(buffer.text(), SHOP);
+    apply(&mut application, &fix.edits);
+    assert_eq!(application.text(document()), SHOP);
 }

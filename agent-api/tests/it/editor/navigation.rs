@@ -1,8 +1,8 @@
 use axiom_agent_api::Graph;
-use axiom_agent_api::editor::{Buffer, Call, Sort};
+use axiom_agent_api::editor::{Application, Call, Sort};
 use axiom_schema::graph::NodeKind;
 
-use super::{SHOP, apply, at, changed, marks};
+use super::{SHOP, apply, at, changed, document, marks};
 
 #[test]
 fn each_sort_of_id_leads_to_its_declaration() {
@@ -18,66 +18,80 @@ fn each_sort_of_id_leads_to_its_declaration() {
         (r#""principalEntityId": "us|er""#, "user", None),
         (r#""from": "r|ow""#, "row", None),
     ] {
-        let (buffer, offset) = at(marked);
-        let target =
-            buffer.definition(offset).unwrap_or_else(|| panic!("nothing at {marked}")).target;
+        let (application, offset) = at(marked);
+        let target = application
+            .definition(document(), offset)
+            .unwrap_or_else(|| panic!("nothing at {marked}"))
+            .target;
         assert_eq!(
-            (&buffer.text()[target.name_span], target.container.map(|it| it.as_str())),
+            (
+                &application.text(document())[target.name_span],
+                target.container.map(|it| it.as_str())
+            ),
             (id, container)
         );
     }
-    let (buffer, offset) = at(r#""order_id": "sta|tus""#);
-    assert_eq!(buffer.definition(offset), None, "free text is no mention");
+    let (application, offset) = at(r#""order_id": "sta|tus""#);
+    assert_eq!(application.definition(document(), offset), None, "free text is no mention");
 }
 
 #[test]
 fn a_broken_node_is_still_navigable() {
-    let (buffer, offset) = changed(r#""actionId": "place","#, r#""actionId": "pla|ce" "#);
-    assert_eq!(buffer.definition(offset).unwrap().target.id.as_str(), "place");
-    assert!(buffer.rename(offset, "put").unwrap_err().contains("syntax error"));
+    let (application, offset) = changed(r#""actionId": "place","#, r#""actionId": "pla|ce" "#);
+    assert_eq!(application.definition(document(), offset).unwrap().target.id.as_str(), "place");
+    assert!(application.rename(document(), offset, "put").unwrap_err().contains("syntax error"));
 }
 
 #[test]
 fn a_rename_reaches_keys_and_edges_and_spares_free_text() {
-    let (mut buffer, offset) = at(r#""id": "sta|tus""#);
-    let declarations = buffer.occurrences(offset).into_iter().map(|it| it.is_declaration);
+    let (mut application, offset) = at(r#""id": "sta|tus""#);
+    let declarations =
+        application.occurrences(document(), offset).into_iter().map(|it| it.is_declaration);
     assert_eq!(declarations.collect::<Vec<_>>(), [true, false, false, false, false]);
-    let edits = buffer.rename(offset, "a \"b\"").unwrap();
-    apply(&mut buffer, &edits);
-    assert_eq!((buffer.text().matches("status").count(), marks(&mut buffer)), (1, Vec::new()));
+    let edits = application.rename(document(), offset, "a \"b\"").unwrap();
+    apply(&mut application, &edits);
+    assert_eq!(
+        (application.text(document()).matches("status").count(), marks(&mut application)),
+        (1, Vec::new())
+    );
 }
 
 #[test]
 fn a_rename_refuses_taken_and_reserved_ids() {
-    let (buffer, offset) = at(r#""pla|ce": {"#);
+    let (application, offset) = at(r#""pla|ce": {"#);
     assert_eq!(
-        buffer.rename(offset, "status").unwrap_err(),
+        application.rename(document(), offset, "status").unwrap_err(),
         "the id `status` is taken by a field of `order`"
     );
-    assert!(buffer.rename(offset, "field_blob_key").unwrap_err().contains("reserved"));
-    assert!(buffer.rename(offset, "").is_err());
-    let (buffer, offset) = at(r#""axiom_|principal""#);
-    assert!(buffer.prepare_rename(offset).unwrap_err().contains("reserved"));
+    assert!(
+        application.rename(document(), offset, "field_blob_key").unwrap_err().contains("reserved")
+    );
+    assert!(application.rename(document(), offset, "").is_err());
+    let (application, offset) = at(r#""axiom_|principal""#);
+    assert!(application.prepare_rename(document(), offset).unwrap_err().contains("reserved"));
 }
 
 #[test]
 fn a_scope_is_renamed_within_its_reach() {
-    let (mut buffer, offset) = at(r#""targetId": "ea|ch""#);
-    assert!(buffer.rename(offset, "orders").is_err());
-    let edits = buffer.rename(offset, "new_id").unwrap();
-    apply(&mut buffer, &edits);
-    assert_eq!((edits.len(), buffer.text().matches("\"scopeId\": \"each\"").count()), (2, 1));
-    assert_eq!(marks(&mut buffer), []);
+    let (mut application, offset) = at(r#""targetId": "ea|ch""#);
+    assert!(application.rename(document(), offset, "orders").is_err());
+    let edits = application.rename(document(), offset, "new_id").unwrap();
+    apply(&mut application, &edits);
+    assert_eq!(
+        (edits.len(), application.text(document()).matches("\"scopeId\": \"each\"").count()),
+        (2, 1)
+    );
+    assert_eq!(marks(&mut application), []);
 }
 
 #[test]
 fn calls_lead_from_a_subscription_to_an_effect_and_back() {
-    let buffer = Buffer::new(SHOP.to_owned());
+    let application = Application::of_document(SHOP.to_owned());
     let ids =
         |calls: Vec<Call>| calls.iter().map(|call| call.other.id.as_str()).collect::<Vec<_>>();
     for pair in ["feed", "placed", "on_placed", "place", "charge"].windows(2) {
         assert_eq!(
-            (ids(buffer.callees(pair[0])), ids(buffer.callers(pair[1]))),
+            (ids(application.callees(pair[0])), ids(application.callers(pair[1]))),
             (vec![pair[1]], vec![pair[0]])
         );
     }
@@ -85,16 +99,17 @@ fn calls_lead_from_a_subscription_to_an_effect_and_back() {
 
 #[test]
 fn symbols_are_listed_and_found() {
-    let buffer = Buffer::new(SHOP.to_owned());
-    let outline = buffer.outline();
+    let application = Application::of_document(SHOP.to_owned());
+    let outline = application.outline(document());
     assert_eq!(outline.len(), Graph::parse(SHOP).unwrap().node_count());
     let fields = outline[1].children.iter().map(|field| (field.id.as_str(), &*field.detail));
     assert_eq!(
         fields.collect::<Vec<_>>(),
         [("order_id", "string"), ("status", "enum(open, paid)")]
     );
-    let found =
-        |query| buffer.find_symbols(query, 3).iter().map(|it| it.id.as_str()).collect::<Vec<_>>();
+    let found = |query| {
+        application.find_symbols(query, 3).iter().map(|it| it.id.as_str()).collect::<Vec<_>>()
+    };
     assert_eq!(
         (found("ORDER"), found("orders"), found("注文")),
         (vec!["order", "order_id", "orders"], vec!["orders", "open_orders"], vec!["order"])
@@ -131,24 +146,26 @@ fn hovers_tell_what_a_thing_is() {
         (r#""kind": "bin|ary""#, &["A comparison", "Type: `boolean`"]),
         (r#""mo|de""#, &["One of `query`, `effect`."]),
     ] {
-        let (buffer, offset) = at(marked);
-        let markdown = buffer.hover(offset).unwrap().markdown;
+        let (application, offset) = at(marked);
+        let markdown = application.hover(document(), offset).unwrap().markdown;
         assert!(parts.iter().all(|part| markdown.contains(part)), "{marked}:\n{markdown}");
     }
 }
 
 #[test]
 fn hints_tokens_and_folds() {
-    let buffer = Buffer::new(SHOP.to_owned());
-    let node = buffer.symbol("open_orders").unwrap().span;
-    let labels: Vec<_> = buffer.hints(node.clone()).into_iter().map(|hint| hint.label).collect();
+    let application = Application::of_document(SHOP.to_owned());
+    let node = application.symbol("open_orders").unwrap().span;
+    let labels: Vec<_> =
+        application.hints(document(), node.clone()).into_iter().map(|hint| hint.label).collect();
     assert_eq!(labels, ["filter(orders, each => each.status == \"open\")", ": order"]);
     let (state, entity) = (Sort::Node(NodeKind::State), Sort::Node(NodeKind::Entity));
-    let sorts: Vec<_> = buffer.tokens(node).into_iter().map(|token| token.sort).collect();
+    let sorts: Vec<_> =
+        application.tokens(document(), node).into_iter().map(|token| token.sort).collect();
     assert_eq!(sorts, [state, state, entity, state, Sort::Scope, Sort::Scope, Sort::Field]);
     let opened = |limit| {
-        buffer
-            .folds(limit)
+        application
+            .folds(document(), limit)
             .into_iter()
             .map(|span| SHOP[..span.start].rsplit('"').nth(1).unwrap())
             .collect::<Vec<_>>()

@@ -1,6 +1,6 @@
 //! What a merge writes where it cannot decide.
 
-use axiom_agent_api::editor::Buffer;
+use axiom_agent_api::editor::{Application, Content};
 use axiom_agent_api::{Branches, Marked, Side, markers};
 
 use super::*;
@@ -105,8 +105,8 @@ fn every_mix_of_choices_is_json_in_every_layout() {
             );
         }
         assert_eq!(
-            Buffer::new(text.clone())
-                .diagnostics(99)
+            Application::of_document(text.clone())
+                .diagnostics(axiom_schema::FileId::unnamed_document(), 99)
                 .shown
                 .iter()
                 .filter(|it| it.finding.code == "INVALID_JSON")
@@ -228,14 +228,16 @@ fn the_editor_names_each_conflict_and_nothing_else() {
     assert!(
         Graph::parse(&text).unwrap_err().to_string().contains("a merge conflict is not resolved")
     );
-    let mut buffer = Buffer::new(text.clone());
-    buffer.set_policies(Some(&markers::around_files("{}", "{\"outbound\": []}", 3)));
-    let shown = buffer.diagnostics(usize::MAX).shown;
+    let mut application = Application::of_document(text.clone());
+    let (document, policies) = (application.document(), application.policies());
+    let conflicted = markers::around_files("{}", "{\"outbound\": []}", 3);
+    application.set_files(vec![(policies, Content::Open(conflicted.into()))]);
+    let shown = application.diagnostics(document, usize::MAX).shown;
     assert_eq!(
         shown.iter().map(|it| &text[it.span.clone()]).collect::<Vec<_>>(),
         ["<<<<<<< ours"; 2]
     );
-    let in_policies = buffer.policy_diagnostics(usize::MAX).shown;
+    let in_policies = application.diagnostics(policies, usize::MAX).shown;
     assert_eq!(in_policies[0].span, 0.."<<< ours".len());
     assert!(
         shown.iter().chain(&in_policies).all(|it| it.finding.message.contains("conflict markers"))

@@ -1,21 +1,21 @@
-//! Policies, scenarios and scripts: which graph each belongs to.
+//! Scenarios and scripts: which graph each belongs to.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use axiom_agent_api::editor::{Buffer, Companion};
-use axiom_schema::json;
+use axiom_agent_api::editor::{Application, Companion};
+use axiom_schema::{FileId, json};
 use axiom_session::files::{GRAPH_EXTENSION, is_graph, listed_in};
 use axiom_session::locate::without_bom;
-use axiom_session::store::policies;
 use axiom_session::{scenario, script};
 use serde::Deserialize;
 use serde_json::Value;
 use tower_lsp::lsp_types::Url;
 
-use super::{Documents, FileType, Source};
+use super::{Documents, Root};
+use crate::document::FileType;
+use crate::project::Files;
 use crate::text::Text;
 
 static SCENARIO_SCHEMA: LazyLock<Value> = LazyLock::new(scenario::schema);
@@ -23,16 +23,17 @@ static SCRIPT_SCHEMA: LazyLock<Value> = LazyLock::new(script::schema);
 
 /// What answers questions about a position in a document.
 pub(crate) enum Reader<'a> {
-    Graph(&'a Buffer),
+    /// The document is this file of an application.
+    Member(&'a Application, FileId),
     Companion(&'a Companion<'a>),
 }
 
 /// A document, ready to be asked.
 pub(crate) struct Reading<'a> {
     pub reader: Reader<'a>,
-    pub text: &'a Text,
+    pub text: Text<'a>,
     /// Where its ids are declared.
-    pub graph: Option<(&'a Url, &'a Text)>,
+    pub files: Option<Files<'a>>,
 }
 
 impl Documents {
@@ -42,44 +43,30 @@ impl Documents {
         uri: &Url,
         ask: impl FnOnce(Reading) -> Option<T>,
     ) -> Option<T> {
-        let schema: Option<&Value> = match self.open.get(uri)?.file_type {
-            FileType::Graph => {
-                let text = &*self.open_graph(uri)?;
-                return ask(Reading {
-                    reader: Reader::Graph(text.buffer()?),
-                    text,
-                    graph: Some((uri, text)),
-                });
+        let schema: &Value = match self.open.get(uri)?.file_type {
+            FileType::Scenario => &SCENARIO_SCHEMA,
+            FileType::Script => &SCRIPT_SCHEMA,
+            FileType::Graph | FileType::Nodes | FileType::Policies => {
+                let (files, file) = self.member(uri)?;
+                let reader = Reader::Member(files.application, file);
+                return ask(Reading { reader, text: files.text(file), files: Some(files) });
             }
-            FileType::Policies => None,
-            FileType::Scenario => Some(&SCENARIO_SCHEMA),
-            FileType::Script => Some(&SCRIPT_SCHEMA),
         };
-        let source = self.graph_of(uri).and_then(Result::ok);
-        if let Some(source) = &source {
-            self.text_mut(source).analyse();
-        }
-        let (text, graph) = (&self.open[uri].text, source.as_ref().map(|source| self.text(source)));
-        let buffer = graph.and_then(|(_, text)| text.buffer());
-        let companion = match schema {
-            Some(schema) => Companion::new(text.as_str(), schema, buffer),
-            None => Companion::of_policies(text.as_str(), buffer),
-        };
-        ask(Reading { reader: Reader::Companion(&companion), text, graph })
+        let root = self.graph_of(uri).and_then(Result::ok);
+        let (text, files) = (self.open[uri].text(), root.map(|root| self.files(&root)));
+        let companion = Companion::new(text.as_str(), schema, files.map(|it| it.application));
+        ask(Reading { reader: Reader::Companion(&companion), text, files })
     }
 
-    /// The graph that a policies file, a scenario or a script belongs to, or why it cannot be read.
-    /// `None` if the document points to no graph.
-    pub(crate) fn graph_of(&mut self, uri: &Url) -> Option<Result<Source, String>> {
+    /// The project that a scenario or a script is about, or why it cannot be read. `None` if the
+    /// document points to no graph.
+    pub(crate) fn graph_of(&mut self, uri: &Url) -> Option<Result<Root, String>> {
         let document = self.open.get(uri)?;
         let path = document.path.clone()?;
         let graph = match document.file_type {
-            FileType::Graph => return None,
-            FileType::Policies => policies::graph_beside(&path)?,
-            FileType::Scenario => {
-                path.parent()?.join(named_graph(without_bom(document.text.as_str()))?)
-            }
+            FileType::Scenario => path.parent()?.join(named_graph(without_bom(&document.content))?),
             FileType::Script => self.graph_for_script(uri, &path)?,
+            FileType::Graph | FileType::Nodes | FileType::Policies => return None,
         };
         Some(self.load(&graph))
     }
@@ -104,14 +91,19 @@ impl Documents {
         {
             return Some(graph.clone());
         }
-        let words: HashSet<String> =
-            self.open[uri].text.as_str().split('"').map(str::to_owned).collect();
-        graphs.into_iter().min_by_key(|graph| {
-            Reverse(self.load(graph).ok().map(|source| {
-                let buffer = self.text_mut(&source).analyse();
-                words.iter().filter(|word| buffer.symbol(word).is_some()).count()
-            }))
-        })
+        let text = self.open[uri].content.clone();
+        let words: HashSet<&str> = text.split('"').collect();
+        let mut best = None;
+        for graph in graphs {
+            let declared = self.load(&graph).ok().map(|root| {
+                let application = self.files(&root).application;
+                words.iter().filter(|word| application.symbol(word).is_some()).count()
+            });
+            if best.as_ref().is_none_or(|(most, _)| declared > *most) {
+                best = Some((declared, graph));
+            }
+        }
+        best.map(|(_, graph)| graph)
     }
 
     /// The graphs in `folder`, sorted by name. One that is open in the editor counts even if it is

@@ -1,25 +1,47 @@
 //! What is wrong with a document, for each type of file.
 
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 
 use axiom_agent_api::editor::{self, Span};
-use axiom_schema::{Finding, Severity};
-use axiom_session::locate::Position;
-use axiom_session::locate::without_bom;
+use axiom_schema::{FileId, Finding, Severity};
+use axiom_session::locate::{Position, without_bom};
 use axiom_session::script::Script;
-use axiom_session::store::policies;
 use axiom_session::{CallError, scenario};
 use tower_lsp::lsp_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, Location,
-    NumberOrString, Range, Url,
+    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, NumberOrString,
+    Range, Url,
 };
 
 use super::companion::Reader;
-use super::{Documents, FileType, Source};
+use super::home::Home;
+use super::{Documents, Root};
+use crate::capabilities::Client;
+use crate::document::FileType;
 use crate::dry_run::error;
+use crate::generation::ProjectId;
+use crate::project::Files;
 use crate::text::Text;
 
 const LIMIT: usize = 200;
+
+/// What the client has been told about the files that it does not have open, by real path.
+#[derive(Default)]
+pub(crate) struct UnopenedFiles(HashMap<PathBuf, Published>);
+
+struct Published {
+    uri: Url,
+    project: ProjectId,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl UnopenedFiles {
+    /// Stops keeping track of a file. Returns its URI if the client has diagnostics for it.
+    pub(crate) fn forget(&mut self, real_path: &Path) -> Option<Url> {
+        self.0.remove(real_path).filter(|it| !it.diagnostics.is_empty()).map(|it| it.uri)
+    }
+}
 
 struct Found {
     finding: Finding,
@@ -39,86 +61,128 @@ impl Documents {
         let Some(file_type) = self.open.get(uri).map(|document| document.file_type) else {
             return Vec::new();
         };
-        let found = catch_unwind(AssertUnwindSafe(|| match file_type {
-            FileType::Graph => {
-                self.attach_policies(&Source::Open(uri.clone()));
-                self.open[uri].has_new_policies = false;
-                listed(self.open[uri].text.analyse().diagnostics(LIMIT))
-            }
-            FileType::Policies => self.of_policies(uri),
-            FileType::Scenario => capped(self.of_scenario(uri)),
-            FileType::Script => capped(self.of_script(uri)),
+        let checked = catch_unwind(AssertUnwindSafe(|| {
+            let found = match file_type {
+                FileType::Scenario => self.of_scenario(uri),
+                FileType::Script => self.of_script(uri),
+                FileType::Graph | FileType::Nodes | FileType::Policies => {
+                    return self.of_member(uri);
+                }
+            };
+            converted(found, 0, self.open[uri].text(), None)
         }));
-        let (found, omitted) = found.unwrap_or_else(|panic| {
+        checked.unwrap_or_else(|panic| {
             self.forget_analyses();
-            capped(vec![at(
-                0..0,
-                error("INTERNAL_ERROR", CallError::panicked(&*panic).message, String::new()),
-            )])
+            let message = CallError::panicked(&*panic).message;
+            let found = vec![at(0..0, error("INTERNAL_ERROR", message, String::new()))];
+            converted(found, 0, self.open[uri].text(), None)
+        })
+    }
+
+    /// Finds what an open document is to be judged against, and notes it as the document's basis.
+    pub(crate) fn rebase(&mut self, uri: &Url) {
+        if self.rebase_member(uri).is_none() {
+            self.rebase_companion(uri);
+        }
+    }
+
+    fn rebase_member(&mut self, uri: &Url) -> Option<Home> {
+        let home = self.home(uri)?;
+        self.open[uri].basis = Some(match &home.lone {
+            Some(finding) => Err(finding.message.clone()),
+            None => Ok(self.projects[&home.root].generation()),
         });
-        let graph = found
-            .iter()
-            .any(|it| !it.related.is_empty())
-            .then(|| self.graph_of(uri)?.ok())
-            .flatten();
-        let text = &self.open[uri].text;
-        let graph = graph.as_ref().map_or((uri, text), |source| self.text(source));
-        let mut shown: Vec<_> =
-            found.into_iter().map(|diagnostic| converted(diagnostic, text, graph)).collect();
-        if omitted > 0 {
-            let findings = if omitted == 1 { "finding is" } else { "findings are" };
-            shown.push(Diagnostic {
-                severity: Some(DiagnosticSeverity::INFORMATION),
-                source: Some("axiom".into()),
-                ..Diagnostic::new_simple(
-                    Range::default(),
-                    format!("{omitted} more {findings} not shown"),
-                )
-            });
+        Some(home)
+    }
+
+    fn rebase_companion(&mut self, uri: &Url) -> Option<Result<Root, String>> {
+        let graph = self.graph_of(uri);
+        self.open[uri].basis =
+            graph.clone().map(|graph| graph.map(|root| self.projects[&root].generation()));
+        graph
+    }
+
+    fn of_member(&mut self, uri: &Url) -> Vec<Diagnostic> {
+        let Some(Home { root, file, lone }) = self.rebase_member(uri) else { return Vec::new() };
+        let diagnostics = self.project(&root).application.diagnostics(file, LIMIT);
+        let mut shown = of_file(self.files(&root), file, diagnostics);
+        if let Some(finding) = lone {
+            shown.extend(converted(vec![at(0..0, finding)], 0, self.open[uri].text(), None));
         }
         shown
     }
 
-    /// Looks for the graph that a policies file, a scenario or a script belongs to, and notes it as
-    /// the document's basis.
-    pub(crate) fn rebase(&mut self, uri: &Url) -> Option<Result<Source, String>> {
-        let graph = self.graph_of(uri);
-        self.open[uri].basis =
-            graph.clone().map(|graph| graph.map(|source| self.text(&source).1.generation()));
-        graph
+    /// The diagnostics that the client lacks for the unopened files of each application that has an
+    /// open one. A file that is no longer such a file gets an empty list, if it had any.
+    pub(crate) fn news_of_unopened(
+        &mut self,
+        known: &mut UnopenedFiles,
+        client: &Client,
+    ) -> Vec<(Url, Vec<Diagnostic>)> {
+        let (mut news, mut covered) = (Vec::new(), HashSet::new());
+        for root in self.projects.keys().cloned().collect::<Vec<_>>() {
+            if self.projects[&root].has_open_file()
+                && self.refresh(&root).is_ok()
+                && self.projects[&root].has_open_file()
+            {
+                self.add_news(&root, known, client, &mut covered, &mut news);
+            }
+        }
+        for (_, gone) in known.0.extract_if(|path, _| !covered.contains(path)) {
+            if !gone.diagnostics.is_empty() {
+                news.push((gone.uri, Vec::new()));
+            }
+        }
+        news
     }
 
-    fn of_policies(&mut self, uri: &Url) -> (Vec<Found>, usize) {
-        let unchecked = |cause: String| {
-            let message = format!("the policies are not checked: {cause}");
-            capped(vec![at(
-                0..0,
-                Finding::new("NO_GRAPH", Severity::Warning, message, String::new()),
-            )])
-        };
-        match self.rebase(uri) {
-            Some(Ok(graph)) if self.policies_of(&graph) == Some(Ok(Source::Open(uri.clone()))) => {
-                listed(self.text_mut(&graph).analyse().policy_diagnostics(LIMIT))
+    /// A file that two applications share gets the diagnostics of the first. `covered` has the
+    /// files of those that came before.
+    fn add_news(
+        &mut self,
+        root: &Root,
+        known: &mut UnopenedFiles,
+        client: &Client,
+        covered: &mut HashSet<PathBuf>,
+        news: &mut Vec<(Url, Vec<Diagnostic>)>,
+    ) {
+        let project = &mut self.projects[root];
+        if project.disk_files().is_empty() {
+            return;
+        }
+        let outdated = project.tracker.outdated_files(&mut project.application);
+        let (project, files) = (&self.projects[root], self.files(root));
+        let id = project.generation().project;
+        let mut due = Vec::new();
+        for (file, disk) in project.disk_files() {
+            let is_known = known.0.get(&disk.real_path).is_some_and(|it| it.project == id);
+            if covered.insert(disk.real_path.clone())
+                && (!is_known || outdated.binary_search(file).is_ok())
+            {
+                due.push(*file);
             }
-            Some(Err(unreadable)) => {
-                match self.open[uri].path.as_deref().filter(|path| policies::lack_graph(path)) {
-                    Some(path) => capped(vec![at(0..0, policies::without_graph(path))]),
-                    None => unchecked(unreadable),
-                }
+        }
+        due.sort_unstable();
+        for (file, found) in
+            due.iter().zip(project.tracker.diagnostics(files.application, &due, LIMIT))
+        {
+            let disk = &project.disk_files()[file];
+            let (uri, diagnostics) =
+                (disk.uri.clone(), client.fitted(of_file(files, *file, found)));
+            let old = known.0.remove(&disk.real_path).map(|old| old.diagnostics);
+            if old.unwrap_or_default() != diagnostics {
+                news.push((uri.clone(), diagnostics.clone()));
             }
-            _ => unchecked("no graph has them beside it".to_owned()),
+            known.0.insert(disk.real_path.clone(), Published { uri, project: id, diagnostics });
         }
     }
 
     fn of_scenario(&mut self, uri: &Url) -> Vec<Found> {
-        let obstacle = self.rebase(uri).and_then(|graph| match graph {
-            Ok(source) => {
-                let name = self.name_of(&source);
-                self.text_mut(&source).sandbox().obstacle(&name)
-            }
+        let obstacle = self.rebase_companion(uri).and_then(|graph| match graph {
+            Ok(root) => self.project(&root).sandbox().obstacle(),
             Err(unreadable) => Some(unreadable),
         });
-        let text = self.open[uri].text.as_str();
+        let text = self.open[uri].content.as_str();
         let mut found = match (scenario::load_error(without_bom(text)), &obstacle) {
             (Some((message, position)), _) => {
                 vec![unreadable("SCENARIO_UNREADABLE", message, text, position)]
@@ -129,16 +193,16 @@ impl Documents {
             (None, None) => Vec::new(),
         };
         let unknown = self.read(uri, |reading| match reading.reader {
-            Reader::Companion(companion) => reading.graph.map(|_| companion.unknown_ids()),
-            Reader::Graph(_) => None,
+            Reader::Companion(companion) => reading.files.map(|_| companion.unknown_ids()),
+            Reader::Member(..) => None,
         });
         found.extend(unknown.into_iter().flatten().map(Found::from));
         found
     }
 
     fn of_script(&mut self, uri: &Url) -> Vec<Found> {
-        let graph = self.rebase(uri);
-        let text = self.open[uri].text.as_str().to_owned();
+        let graph = self.rebase_companion(uri);
+        let text = self.open[uri].content.clone();
         let script = match Script::parse(without_bom(&text)) {
             Ok(script) => script,
             Err((cause, position)) => {
@@ -146,10 +210,7 @@ impl Documents {
             }
         };
         let findings = match graph {
-            Some(Ok(source)) => {
-                let name = self.name_of(&source);
-                self.text_mut(&source).sandbox().dry_run(&name, script, without_bom(&text))
-            }
+            Some(Ok(root)) => self.project(&root).sandbox().dry_run(script, without_bom(&text)),
             Some(Err(unreadable)) => vec![error("GRAPH_UNREADABLE", unreadable, String::new())],
             None => {
                 let message = "no *.axiom.json is in this folder or above it, so the operations \
@@ -159,22 +220,15 @@ impl Documents {
         };
         placed(&text, findings)
     }
+}
 
-    fn name_of(&self, source: &Source) -> String {
-        let path = self.text(source).0.to_file_path().unwrap_or_default();
-        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+fn of_file(files: Files, file: FileId, diagnostics: editor::Diagnostics) -> Vec<Diagnostic> {
+    // The positions of an unopened file are not worked out unless they are needed.
+    if diagnostics.shown.is_empty() {
+        return Vec::new();
     }
-}
-
-fn listed(found: editor::Diagnostics) -> (Vec<Found>, usize) {
-    (found.shown.into_iter().map(Found::from).collect(), found.omitted)
-}
-
-/// What is shown, and how many are left out.
-fn capped(mut shown: Vec<Found>) -> (Vec<Found>, usize) {
-    let omitted = shown.len().saturating_sub(LIMIT);
-    shown.truncate(LIMIT);
-    (shown, omitted)
+    let found = diagnostics.shown.into_iter().map(Found::from).collect();
+    converted(found, diagnostics.omitted, files.text(file), Some(files))
 }
 
 fn at(span: Span, finding: Finding) -> Found {
@@ -211,14 +265,37 @@ fn unreadable(code: &'static str, message: String, text: &str, position: Positio
     at(start..start + length, error(code, message, String::new()))
 }
 
+/// The first of `found`, and a note if there are more. `omitted` were left out of it already.
 fn converted(
+    found: Vec<Found>,
+    omitted: usize,
+    text: Text,
+    files: Option<Files>,
+) -> Vec<Diagnostic> {
+    let omitted = omitted + found.len().saturating_sub(LIMIT);
+    let mut shown: Vec<_> =
+        found.into_iter().take(LIMIT).map(|found| diagnostic(found, text, files)).collect();
+    if omitted > 0 {
+        let findings = if omitted == 1 { "finding is" } else { "findings are" };
+        let message = format!("{omitted} more {findings} not shown");
+        shown.push(Diagnostic {
+            severity: Some(DiagnosticSeverity::INFORMATION),
+            source: Some("axiom".into()),
+            ..Diagnostic::new_simple(Range::default(), message)
+        });
+    }
+    shown
+}
+
+/// `files` are those that the related places lie in.
+fn diagnostic(
     Found { finding, span, related }: Found,
-    text: &Text,
-    (uri, graph): (&Url, &Text),
+    text: Text,
+    files: Option<Files>,
 ) -> Diagnostic {
-    let related = related.into_iter().map(|related| DiagnosticRelatedInformation {
-        location: Location::new(uri.clone(), graph.range(&related.span)),
-        message: related.message,
+    let related = related.into_iter().filter_map(|editor::Related { place, message, .. }| {
+        let location = files?.location(place.file, &place.span);
+        Some(DiagnosticRelatedInformation { location, message })
     });
     Diagnostic {
         range: text.range(&span),

@@ -1,191 +1,210 @@
-//! The documents that are open in the editor, and the graphs on disk that stand in for those that
-//! are not.
+//! The documents that are open in the editor, and the applications that they belong to.
 
 mod companion;
 mod diagnostics;
-mod policies;
+mod home;
 
-use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use axiom_session::locate::without_bom;
-use axiom_session::store::{self, Watch};
-use axiom_session::{scenario, script};
+use axiom_agent_api::editor::{Application, Content};
+use axiom_schema::FileId;
 use indexmap::IndexMap;
-use tower_lsp::lsp_types::{Diagnostic, TextDocumentItem, Url};
+use tower_lsp::lsp_types::{TextDocumentContentChangeEvent, TextDocumentItem, Url};
 
-use super::generation::Generation;
-use super::lines::Encoding;
-use super::text::Text;
+use super::document::{Document, FileType, OpenDocuments, open_at};
+use super::lines::{Encoding, Lines};
+use super::paths::real_path;
+use super::project::{Files, Project};
 pub(super) use companion::Reader;
+pub(super) use diagnostics::UnopenedFiles;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum FileType {
-    Graph,
-    Policies,
-    Scenario,
-    Script,
-}
-
-impl FileType {
-    /// An editor sends only what it holds to be ours, so a buffer without a telling name is a
-    /// graph.
-    fn of(uri: &Url) -> Self {
-        match uri.path() {
-            name if name.ends_with(scenario::EXTENSION) => Self::Scenario,
-            name if name.ends_with(script::EXTENSION) => Self::Script,
-            name if name.ends_with(store::policies::EXTENSION) => Self::Policies,
-            _ => Self::Graph,
-        }
-    }
-}
-
-pub(super) struct Document {
-    pub file_type: FileType,
-    pub text: Text,
-    pub version: i32,
-    /// As the editor names it. An untitled buffer has none.
-    pub path: Option<PathBuf>,
-    real_path: Option<PathBuf>,
-    /// Whether its diagnostics may have changed since the client last got them.
-    pub is_stale: bool,
-    /// Whether a graph's policies have changed since it was last judged.
-    pub has_new_policies: bool,
-    pub pushed: Option<(i32, Vec<Diagnostic>)>,
-    /// The graph that any other file was last judged against, or why there was none.
-    pub basis: Option<Result<Generation, String>>,
-}
-
-/// Where the text of a graph or its policies is held.
-#[derive(Clone, PartialEq)]
-pub(super) enum Source {
+/// What a project is known by: its document, or the lone file that it stands in for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Root {
     Open(Url),
     /// By its real path.
     Disk(PathBuf),
-}
-
-struct OnDisk {
-    uri: Url,
-    watch: Watch,
-    text: Text,
 }
 
 #[derive(Default)]
 pub(super) struct Documents {
     pub encoding: Encoding,
     pub folders: Vec<PathBuf>,
-    pub open: IndexMap<Url, Document>,
-    on_disk: HashMap<PathBuf, OnDisk>,
+    pub open: OpenDocuments,
+    projects: IndexMap<Root, Project>,
+    /// Looking at every included file is too slow for each message, so a project does it once in an
+    /// epoch. A new one starts whenever files may have come, gone or changed.
+    epoch: u64,
 }
 
 impl Documents {
+    /// Has each project look at its included files again before it is next used.
+    pub(super) fn start_epoch(&mut self) {
+        self.epoch += 1;
+    }
+
+    /// Whether any answer depends on which files of nodes exist.
+    pub(super) fn depends_on_included_files(&self) -> bool {
+        self.open.values().any(|document| document.file_type == FileType::Nodes)
+            || self.projects.values().any(|it| !it.globs().is_empty() && self.is_in_use(it))
+    }
+
+    fn is_in_use(&self, project: &Project) -> bool {
+        let id = project.generation().project;
+        let is_basis = |it: &Document| matches!(it.basis, Some(Ok(basis)) if basis.project == id);
+        project.has_open_file() || self.open.values().any(is_basis)
+    }
+
     pub(super) fn add(&mut self, item: TextDocumentItem) {
-        let path = file_path(&item.uri);
-        let document = Document {
-            file_type: FileType::of(&item.uri),
-            text: Text::new(item.text, self.encoding),
-            version: item.version,
-            real_path: path.as_deref().map(real_path),
-            path,
-            is_stale: true,
-            has_new_policies: false,
-            pushed: None,
-            basis: None,
-        };
-        self.on_disk.retain(|path, _| Some(path) != document.real_path.as_ref());
-        self.open.insert(item.uri, document);
+        let uri = item.uri.clone();
+        let document = Document::new(item, self.encoding);
+        self.release(&uri, document.file_type);
+        if document.file_type == FileType::Graph
+            && let Some(real) = document.real_path.clone()
+            && let Some(project) = self.projects.shift_remove(&Root::Disk(real))
+            && project.path == document.path
+        {
+            self.projects.insert(Root::Open(uri.clone()), project);
+        }
+        self.open.insert(uri, document);
     }
 
-    /// Also lets go of the graphs on disk that no open document is judged against.
+    /// Also lets go of the projects that no open document needs.
     pub(super) fn remove(&mut self, uri: &Url) -> Option<Document> {
-        let closed = self.open.shift_remove(uri);
-        let is_basis =
-            |text: &Text| self.open.values().any(|it| it.basis == Some(Ok(text.generation())));
-        self.on_disk.retain(|_, graph| is_basis(&graph.text));
-        closed
-    }
-
-    /// The graph at `path`, with its policies.
-    pub(super) fn load(&mut self, path: &Path) -> Result<Source, String> {
-        self.load_as(FileType::Graph, path).inspect(|graph| self.attach_policies(graph))
-    }
-
-    /// The open buffer for `path`, or else what the file holds now.
-    pub(super) fn load_as(&mut self, file_type: FileType, path: &Path) -> Result<Source, String> {
-        let real = real_path(path);
-        let is_it =
-            |it: &Document| it.file_type == file_type && it.real_path.as_ref() == Some(&real);
-        if let Some((uri, _)) = self.open.iter().find(|(_, document)| is_it(document)) {
-            return Ok(Source::Open(uri.clone()));
+        let closed = self.open.shift_remove(uri)?;
+        self.release(uri, closed.file_type);
+        if let Some(project) = self.projects.shift_remove(&Root::Open(uri.clone()))
+            && let Some(real) = &closed.real_path
+            && open_at(&self.open, FileType::Graph, real).is_none()
+        {
+            self.projects.insert(Root::Disk(real.clone()), project);
         }
-        let mut graph = match self.on_disk.remove(&real) {
-            Some(known) => known,
-            None => OnDisk {
-                uri: file_uri(path, &real)
-                    .ok_or_else(|| format!("{} has no URI", path.display()))?,
-                watch: Watch::default(),
-                text: Text::new(String::new(), self.encoding),
-            },
+        let mut projects = std::mem::take(&mut self.projects);
+        projects.retain(|root, project| matches!(root, Root::Open(_)) || self.is_in_use(project));
+        self.projects = projects;
+        Some(closed)
+    }
+
+    /// Makes every project stop following the buffer at `uri`.
+    fn release(&mut self, uri: &Url, file_type: FileType) {
+        self.start_epoch();
+        for project in self.projects.values_mut() {
+            project.release(uri);
+        }
+        if file_type != FileType::Graph {
+            self.projects.shift_remove(&Root::Open(uri.clone()));
+        }
+    }
+
+    /// Changes an open document, and each application that has it.
+    pub(super) fn change(&mut self, uri: &Url, change: TextDocumentContentChangeEvent) {
+        let new = change.text;
+        let Some(range) = change.range else {
+            let document = &mut self.open[uri];
+            (document.lines, document.content) = (Lines::new(&new, self.encoding), Arc::new(new));
+            let content = document.content.clone();
+            return self.pass_on(uri, |application, file| {
+                application.set_files(vec![(file, Content::Open(content.clone()))]);
+            });
         };
-        let news = graph
-            .watch
-            .poll(&real)
-            .map_err(|error| error.into_call_error("GRAPH_UNREADABLE", path.display()).message)?;
-        if let Some(text) = news {
-            // An editor that opens the file will not count a BOM.
-            graph.text.replace_all(without_bom(&text).to_owned());
+        let document = &mut self.open[uri];
+        let span = document.text().span(range);
+        if self.projects.values().all(|project| project.file_open_as(uri).is_none()) {
+            Arc::make_mut(&mut document.content).replace_range(span.clone(), &new);
+        } else {
+            // The document lets go of the text, so that the application can edit it in place.
+            document.content = Arc::default();
+            let mut edited = None;
+            self.pass_on(uri, |application, file| {
+                let result =
+                    catch_unwind(AssertUnwindSafe(|| application.edit(file, span.clone(), &new)));
+                // The text has changed even after a panic, and the client's next edit builds on it.
+                edited = application.shared_text(file).cloned();
+                result.unwrap_or_else(|panic| resume_unwind(panic));
+            });
+            self.open[uri].content = edited.expect("an application has each of its open files");
         }
-        self.on_disk.insert(real.clone(), graph);
-        Ok(Source::Disk(real))
+        let document = &mut self.open[uri];
+        document.lines.edited(&document.content, span, new.len());
     }
 
-    /// The URI and the text of `source`, which [`Self::load`] must have given while the current
-    /// message is handled.
-    pub(super) fn text<'a>(&'a self, source: &'a Source) -> (&'a Url, &'a Text) {
-        match source {
-            Source::Open(uri) => (uri, &self.open[uri].text),
-            Source::Disk(path) => (&self.on_disk[path].uri, &self.on_disk[path].text),
+    /// Changes each application that has the open document. One that panics is dropped, to be read
+    /// anew when it is next needed.
+    fn pass_on(&mut self, uri: &Url, mut change: impl FnMut(&mut Application, FileId)) {
+        let mut may_move_files = false;
+        self.projects.retain(|_, project| {
+            let Some(file) = project.file_open_as(uri) else { return true };
+            let old = project.application.graph().frame().header.clone();
+            let result = catch_unwind(AssertUnwindSafe(|| change(&mut project.application, file)));
+            may_move_files |= result.is_err() || old.include != project.globs();
+            result.is_ok()
+        });
+        if may_move_files {
+            self.start_epoch();
         }
     }
 
-    pub(super) fn text_mut(&mut self, source: &Source) -> &mut Text {
-        match source {
-            Source::Open(uri) => &mut self.open[uri].text,
-            Source::Disk(path) => &mut self.on_disk.get_mut(path).expect("it was just loaded").text,
+    /// The project whose document is at `path`, up to date.
+    pub(super) fn load(&mut self, path: &Path) -> Result<Root, String> {
+        let real = real_path(path);
+        if let Some(uri) = open_at(&self.open, FileType::Graph, &real).cloned() {
+            return Ok(self.load_open(&uri));
         }
+        let root = Root::Disk(real);
+        self.projects.entry(root.clone()).or_insert_with(|| Project::new(Some(path.to_owned())));
+        self.refresh(&root)?;
+        Ok(root)
     }
 
-    /// The text of an open graph, analysed.
-    pub(super) fn open_graph(&mut self, uri: &Url) -> Option<&mut Text> {
-        self.open.get(uri).filter(|it| it.file_type == FileType::Graph)?;
-        self.attach_policies(&Source::Open(uri.clone()));
-        let text = &mut self.open[uri].text;
-        text.analyse();
-        Some(text)
+    /// As [`Self::load`]. No clock starts new epochs for a project that no open document uses, so
+    /// the included files of such a one are looked at in any case.
+    pub(super) fn load_afresh(&mut self, path: &Path) -> Result<Root, String> {
+        let root = Root::Disk(real_path(path));
+        if self.projects.get(&root).is_some_and(|project| !self.is_in_use(project)) {
+            self.projects[&root].expire_listing();
+        }
+        self.load(path)
     }
 
+    /// The project of an open graph, up to date.
+    fn load_open(&mut self, uri: &Url) -> Root {
+        let root = Root::Open(uri.clone());
+        self.projects
+            .entry(root.clone())
+            .or_insert_with(|| Project::new(self.open[uri].path.clone()));
+        self.refresh(&root).expect("an open document needs no reading");
+        root
+    }
+
+    /// Brings a project up to date, or drops it if its document cannot be read.
+    fn refresh(&mut self, root: &Root) -> Result<(), String> {
+        let buffer = match root {
+            Root::Open(uri) if self.open[uri].file_type != FileType::Graph => return Ok(()),
+            Root::Open(uri) => Some(uri),
+            Root::Disk(_) => None,
+        };
+        let result = self.projects[root].refresh(buffer, &self.open, self.epoch);
+        if result.is_err() {
+            self.projects.shift_remove(root);
+        }
+        result
+    }
+
+    /// `root` must have been loaded while the current message is handled.
+    pub(super) fn project(&mut self, root: &Root) -> &mut Project {
+        &mut self.projects[root]
+    }
+
+    /// As [`Self::project`].
+    pub(super) fn files(&self, root: &Root) -> Files<'_> {
+        Files::new(&self.projects[root], &self.open, self.encoding)
+    }
+
+    /// After a panic, only the texts of the open documents are trusted.
     pub(super) fn forget_analyses(&mut self) {
-        self.on_disk.clear();
-        for document in self.open.values_mut() {
-            document.text.forget_analysis();
-        }
+        self.projects.clear();
+        self.start_epoch();
     }
-}
-
-pub(super) fn file_path(uri: &Url) -> Option<PathBuf> {
-    uri.to_file_path().ok().filter(|_| uri.scheme() == "file")
-}
-
-/// Without links and `..`. The file itself need not exist yet.
-fn real_path(path: &Path) -> PathBuf {
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
-}
-
-/// The URI of a file. It is made from `path` if possible, since an editor takes the real path of a
-/// file in a linked folder for another file.
-fn file_uri(path: &Path, real: &Path) -> Option<Url> {
-    let without_dots = Url::from_file_path(path).ok().and_then(|uri| Url::parse(uri.as_str()).ok());
-    let leads_there = |uri: &Url| file_path(uri).is_some_and(|path| real_path(&path) == real);
-    without_dots.filter(leads_there).or_else(|| Url::from_file_path(real).ok())
 }

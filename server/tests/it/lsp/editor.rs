@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::support::{AXIOM, Folder, GRAPH};
 
 /// Only ends a test that would hang.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Editor {
     process: Child,
@@ -105,7 +105,7 @@ impl Editor {
 
     #[track_caller]
     pub fn receive(&mut self) -> Value {
-        self.unread.pop_front().unwrap_or_else(|| self.incoming.recv_timeout(PATIENCE).unwrap())
+        self.unread.pop_front().unwrap_or_else(|| self.incoming.recv_timeout(TIMEOUT).unwrap())
     }
 
     /// The whole response.
@@ -116,7 +116,7 @@ impl Editor {
             json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
         );
         loop {
-            let message = self.incoming.recv_timeout(PATIENCE).unwrap();
+            let message = self.incoming.recv_timeout(TIMEOUT).unwrap();
             if message.get("method").is_none() {
                 assert_eq!(message["id"], self.last_id, "{message}");
                 return message;
@@ -169,6 +169,12 @@ impl Editor {
             (&json!(uri), &json!(self.texts.get(uri).map(|it| it.0)))
         );
         items(&params["diagnostics"]).to_vec()
+    }
+
+    /// What the server has sent of its own accord by the time that it answers a request.
+    pub fn drain(&mut self) -> Vec<Value> {
+        self.ask("$/nothing", json!({}));
+        self.unread.drain(..).collect()
     }
 
     pub fn open(&mut self, uri: &str, text: &str) {
@@ -270,7 +276,7 @@ impl Editor {
 
     /// Waits for the server to end, with its input still open unless [`Self::hang_up`] closed it.
     pub fn status(&mut self) -> i32 {
-        assert_eq!(self.incoming.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
+        assert_eq!(self.incoming.recv_timeout(TIMEOUT), Err(RecvTimeoutError::Disconnected));
         self.process.wait().unwrap().code().unwrap()
     }
 

@@ -4,6 +4,7 @@ mod companions;
 pub mod editor;
 mod features;
 mod files;
+mod included;
 mod policies;
 mod positions;
 mod wire;

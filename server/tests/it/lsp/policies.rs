@@ -141,13 +141,14 @@ fn references_and_renames_cover_both_files_from_either() {
     }
     let (mut editor, ..) = opened(&folder, GRAPH, STARTER);
     let position = editor.cursor(&graph, "\"state_|tasks\"");
-    for broken in [&b"{\"streamPolicy\": ["[..], b"\xff"] {
+    for (broken, shown) in [(&b"{\"streamPolicy\": ["[..], &["INVALID_JSON"][..]), (b"\xff", &[])] {
         folder.write(FILE, broken);
         let params = json!({"textDocument": {"uri": graph}, "position": position, "newName": "b"});
         assert_has(
             editor.ask("textDocument/rename", params)["error"]["message"].as_str().unwrap(),
             "policies",
         );
+        assert_eq!(codes(&editor.diagnostics(&policies)), shown);
     }
 }
 
