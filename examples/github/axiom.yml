@@ -52,10 +52,8 @@ jobs:
       - name: Summarize the change and its risks
         if: ${{ !cancelled() }}
         run: |
-          base=$RUNNER_TEMP/base.axiom.json
-          git show "HEAD^:$GRAPH" > "$base" || base=/dev/null
-          policies=$RUNNER_TEMP/base.policies.json
-          git show "HEAD^:${GRAPH%.axiom.json}.policies.json" > "$policies" 2> /dev/null || rm "$policies"
+          base=HEAD^:$GRAPH
+          git cat-file -e "$base" || base=/dev/null
           axiom diff "$base" "$GRAPH" --format markdown >> "$GITHUB_STEP_SUMMARY"
 
       - name: Try the proposed transaction scripts

@@ -1,5 +1,7 @@
 //! One open graph, with its transactions and its history.
 
+use std::sync::Arc;
+
 use axiom_analysis::compile::{self, CompileTarget, Ir};
 use axiom_analysis::database::Database;
 use axiom_analysis::query::{self, Answer, Detail, Query};
@@ -37,8 +39,8 @@ pub struct Unsaved<'a> {
 
 struct Transaction {
     draft: Draft,
-    /// The revision that the draft builds on.
-    base: u64,
+    /// The revision that the draft builds on. `None` if that has been given other file names since.
+    base: Option<u64>,
 }
 
 /// A graph that is being worked on. Methods that take an optional transaction answer from its
@@ -107,6 +109,21 @@ impl Workspace {
             self.history.clear();
             (self.beneath, self.has_forgotten) = (self.graph.clone(), false);
         });
+    }
+
+    /// Gives the graph the names of the files that it has been saved to. It stays the same
+    /// revision.
+    pub fn name_files(&mut self, document: &str, policies: &str) {
+        let named = self.graph.named(document, policies);
+        if Arc::ptr_eq(named.frame(), self.graph.frame()) {
+            return;
+        }
+        // The policies are read again, since they keep the name that they were read under.
+        self.graph = named.with_policies(None).with_policies(named.policies_text());
+        self.verdict = None;
+        for transaction in self.transactions.values_mut() {
+            transaction.base = None;
+        }
     }
 
     pub fn unsaved(&self) -> Unsaved<'_> {
@@ -267,15 +284,18 @@ impl Workspace {
     ) -> Result<Outcome, WorkspaceError> {
         with_stack(|| {
             let Transaction { draft, base } = self.transaction(id)?;
-            let draft =
-                if *base == self.revision { draft.clone() } else { draft.rebase(&self.graph)? };
+            let draft = if *base == Some(self.revision) {
+                draft.clone()
+            } else {
+                draft.rebase(&self.graph)?
+            };
             let outcome = self.settle(&draft, options, Some(save))?;
             // The findings are about the rebased graph, so that is the one to repair.
             match outcome.committed {
                 true => self.transactions.remove(id),
-                false => {
-                    self.transactions.insert(id.clone(), Transaction { draft, base: self.revision })
-                }
+                false => self
+                    .transactions
+                    .insert(id.clone(), Transaction { draft, base: Some(self.revision) }),
             };
             Ok(outcome)
         })
@@ -399,7 +419,7 @@ impl Workspace {
 
     fn keep(&mut self, draft: Draft) -> TransactionId {
         let id = TransactionId::generate();
-        self.transactions.insert(id.clone(), Transaction { draft, base: self.revision });
+        self.transactions.insert(id.clone(), Transaction { draft, base: Some(self.revision) });
         id
     }
 

@@ -43,10 +43,10 @@ use tools::Tool;
 use traced::Traced;
 use transport::RoundedArgument;
 
-const INSTRUCTIONS: &str = "An Axiom application is one typed JSON graph, NAME.axiom.json. Use \
-    these tools on it instead of reading or editing the file: they validate each change and keep \
-    answers small. Start with `open_graph` and the query `getOverview`. Before writing nodes, \
-    read the `reference` topics `tutorial` and `compact`.";
+const INSTRUCTIONS: &str = "An Axiom application is one typed JSON graph, NAME.axiom.json, with \
+    any *.axiom-nodes.json files that it includes. Use these tools on it instead of reading or \
+    editing the files: they validate each change and keep answers small. Start with `open_graph` \
+    and the query `getOverview`. Before writing nodes, read the `reference` topics `tutorial` and `compact`.";
 
 const REFERENCE_URI: &str = "axiom://reference/";
 const MARKDOWN: &str = "text/markdown";

@@ -1,19 +1,19 @@
-//! Checking many graph files at once, each with its policies.
+//! Checking many graph files at once, each with the files that belong to it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use axiom_agent_api::{Graph, Target, validate};
-use axiom_schema::{Finding, Report, Severity};
+use axiom_agent_api::{Target, validate};
+use axiom_schema::{FileId, Finding, Id, Report, Severity};
 use rayon::prelude::*;
 
 use crate::error::CallError;
 use crate::files::{self, FileError, GRAPH_EXTENSION, is_graph};
-use crate::locate::{self, Place, Position, Sources, without_bom};
-use crate::rules;
-use crate::store::{ReadError, Texts, policies};
+use crate::locate::{FileTexts, Place};
+use crate::rules::{self, NODES_WITHOUT_GRAPH};
+use crate::store::{self, Includers, ReadError, Texts, is_named_as_included, policies};
 
-/// The findings of one graph and its policies.
+/// The findings of one application, or the one finding of a file that belongs to none.
 pub struct Checked {
     pub path: PathBuf,
     pub report: Report,
@@ -37,9 +37,10 @@ impl Checked {
         self.findings().zip(&self.places)
     }
 
-    /// The policies file, if the finding lies there.
+    /// The file that the finding lies in, unless that is [`Self::path`].
     pub fn other_path(&self, finding: &Finding) -> Option<PathBuf> {
-        finding.file.is_policies().then(|| policies::path_beside(&self.path))
+        let is_stray = [policies::WITHOUT_GRAPH, NODES_WITHOUT_GRAPH].contains(&finding.code);
+        (!is_stray && !finding.file.is_document()).then(|| store::path_of(&self.path, finding.file))
     }
 
     pub fn path_of(&self, finding: &Finding) -> PathBuf {
@@ -60,14 +61,14 @@ pub fn check_all<T: Send>(
     named: &[PathBuf],
     target: Option<Target>,
     levels: &Levels,
-    show: impl Fn(&Checked, Sources) -> T + Sync,
+    show: impl Fn(&Checked, &FileTexts) -> T + Sync,
 ) -> Vec<Result<(Checked, T), FileError>> {
     // Files differ in size, so each is a job of its own, which any free core can take.
     let paths = paths_to_check(named, levels).into_par_iter().with_max_len(1);
     paths.map(|path| check(&path?, target, levels, &show)).collect()
 }
 
-/// The graphs that `named` leads to, and the policies files that have none.
+/// The graphs that `named` leads to, and the policies and files of nodes that have none.
 fn paths_to_check(named: &[PathBuf], levels: &Levels) -> Vec<Result<PathBuf, FileError>> {
     let mut paths: Vec<_> = named.iter().map(|path| graph_for(path)).collect();
     // A graph without policies may have been renamed, and have left them behind in its folder.
@@ -80,12 +81,42 @@ fn paths_to_check(named: &[PathBuf], levels: &Levels) -> Vec<Result<PathBuf, Fil
     for folder in folders {
         paths.extend(files::found_in(&folder, policies::lack_graph));
     }
-    let is_wanted = |path: &Path| is_graph(path) || policies::lack_graph(path);
-    let mut found = files::find(&paths, &format!("*{GRAPH_EXTENSION} file"), is_wanted);
-    if levels.allows(policies::WITHOUT_GRAPH) {
-        found.retain(|path| !path.as_deref().is_ok_and(is_stray));
+    let is_wanted =
+        |path: &Path| is_graph(path) || is_named_as_included(path) || policies::lack_graph(path);
+    let mut includers = Includers::default();
+    let mut found = Vec::new();
+    for path in files::find(&paths, &format!("*{GRAPH_EXTENSION} file"), is_wanted) {
+        match path {
+            Ok(path) if is_stray(&path) && levels.allows(policies::WITHOUT_GRAPH) => {}
+            Ok(path) if is_file_of_nodes(&path) => {
+                let graphs = includers.of(&path);
+                found.extend(graphs.iter().map(|graph| Ok(spelt_like(&path, graph))));
+                if graphs.is_empty() && !levels.allows(NODES_WITHOUT_GRAPH) {
+                    found.push(Ok(path));
+                }
+            }
+            other => found.push(other),
+        }
     }
+    files::keep_first_names(&mut found);
     found
+}
+
+fn is_file_of_nodes(path: &Path) -> bool {
+    is_named_as_included(path) && path.symlink_metadata().is_ok()
+}
+
+/// The absolute path `graph`, from the current folder if the user gave `named` so.
+fn spelt_like(named: &Path, graph: &Path) -> PathBuf {
+    let here = std::env::current_dir().ok().filter(|_| named.is_relative()).unwrap_or_default();
+    let mut up = PathBuf::new();
+    for folder in here.ancestors() {
+        if let Ok(below) = graph.strip_prefix(folder) {
+            return up.join(below);
+        }
+        up.push("..");
+    }
+    graph.to_owned()
 }
 
 /// Whether `path` is a policies file that no graph reads.
@@ -105,42 +136,61 @@ fn check<T>(
     path: &Path,
     target: Option<Target>,
     levels: &Levels,
-    show: &impl Fn(&Checked, Sources) -> T,
+    show: &impl Fn(&Checked, &FileTexts) -> T,
 ) -> Result<(Checked, T), FileError> {
-    let finish = |checked: Checked, graph: Option<&str>, policies: Option<&str>| {
-        let shown = show(&checked, Sources { path: &checked.path, graph, policies });
+    let finish = |checked: Checked, texts: &FileTexts| {
+        let shown = show(&checked, texts);
         Ok((checked, shown))
     };
-    if is_stray(path) {
-        let place = Place { span: 0..0, start: Position::START };
-        return finish(Checked::unusable(path, policies::without_graph(path), place), None, None);
+    if let Some(finding) = without_graph(path) {
+        return finish(Checked::unusable(path, finding, Place::START), &FileTexts::default());
     }
-    let texts = match Texts::read(path) {
-        Ok(texts) => texts,
-        Err(error) => return finish(not_text(path, error)?, None, None),
+    let mut read = match Texts::read(path) {
+        Ok(read) => read,
+        Err(error) => return finish(not_text(path, error)?, &FileTexts::default()),
     };
-    let json = without_bom(&texts.graph);
-    let graph = match Graph::parse(json) {
-        Ok(graph) => graph.with_policies(texts.policies.as_deref()),
+    let texts = FileTexts::of_sources(&read.sources);
+    let graph = match read.load(None) {
+        Ok(graph) => graph,
         Err(cause) => {
-            let place = Place::at(json, cause.offset);
-            return finish(Checked::unusable(path, *cause.finding, place), Some(json), None);
+            let place = texts.place_at(cause.finding.file, cause.offset);
+            return finish(Checked::unusable(path, *cause.finding, place), &texts);
         }
     };
     let mut report = validate(&graph, target);
     levels.apply(&mut report);
-    let places = locate::places_in_both(&graph, json, findings(&report));
-    finish(Checked { path: path.to_owned(), report, places }, Some(json), graph.policies_text())
+    let places = texts.places(&graph, findings(&report));
+    finish(Checked { path: path.to_owned(), report, places }, &texts)
+}
+
+/// A file of nodes is checked by itself only if no graph includes it.
+fn without_graph(path: &Path) -> Option<Finding> {
+    if is_stray(path) {
+        return Some(policies::without_graph(path));
+    }
+    let name = path.file_name().filter(|_| is_file_of_nodes(path))?.to_string_lossy();
+    let message = format!("{name} is part of no application, because no graph includes it");
+    let mut finding = Finding::new(NODES_WITHOUT_GRAPH, Severity::Error, message, String::new());
+    finding.file = FileId::Nodes(Id::new(&name));
+    finding.help =
+        Some("add it to the `include` of a graph in this folder or above, or delete it".to_owned());
+    Some(finding)
 }
 
 /// Bytes that are not UTF-8 give a finding. Bytes that cannot be had give an error.
-fn not_text(path: &Path, error: ReadError) -> Result<Checked, FileError> {
+fn not_text(graph: &Path, error: ReadError) -> Result<Checked, FileError> {
     match error {
-        ReadError::Io(cause) => Err(FileError::unreadable(path, cause)),
-        ReadError::Content(finding, start) => {
-            Ok(Checked::unusable(path, *finding, Place { span: 0..0, start }))
+        ReadError::Io(cause) => Err(FileError::unreadable(graph, cause)),
+        ReadError::Content(mut finding, start) => {
+            if finding.file.is_document() && graph.is_file() {
+                finding.file = FileId::Document(Id::new(&store::names_of(graph)[0]));
+            }
+            Ok(Checked::unusable(graph, *finding, Place { span: 0..0, start }))
         }
-        ReadError::Policies(path, error) => not_text(&path, *error),
+        ReadError::InFile(path, error) => match *error {
+            ReadError::Io(cause) => Err(FileError::unreadable(&path, cause)),
+            error => not_text(graph, error),
+        },
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::value::to_raw_value;
 
 use crate::compiled::Compiled;
 use crate::error::CallError;
+use crate::locate::FileTexts;
 use crate::rules;
 use crate::store::{ReadError, Texts};
 
@@ -21,7 +22,7 @@ pub enum CompileError {
 pub struct Blocked {
     pub graph: Graph,
     /// What `graph` was read from.
-    pub text: String,
+    pub texts: FileTexts,
     pub findings: Vec<Finding>,
     /// The codes that would have to be allowed. There are none if the graph is invalid.
     pub allowable: Vec<&'static str>,
@@ -45,7 +46,7 @@ pub fn compile(
         allowed_codes.push(rules::find(word)?.code);
     }
     let unreadable = |error: ReadError| error.into_call_error("GRAPH_UNREADABLE", path.display());
-    let texts = Texts::read(path).map_err(unreadable)?;
+    let mut texts = Texts::read(path).map_err(unreadable)?;
     let graph = texts.parse(None).map_err(unreadable)?;
     let (findings, allowable) = match Workspace::new(graph.clone()).compile(None, target) {
         Err(WorkspaceError::Invalid(errors)) => (errors, Vec::new()),
@@ -62,7 +63,8 @@ pub fn compile(
             (hazards, codes)
         }
     };
-    Err(CompileError::Blocked(Box::new(Blocked { graph, text: texts.graph, findings, allowable })))
+    let texts = FileTexts::of_sources(&texts.sources);
+    Err(CompileError::Blocked(Box::new(Blocked { graph, texts, findings, allowable })))
 }
 
 /// As [`compile`], to start an authority from.

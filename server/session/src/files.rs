@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use axiom_schema::NODES_EXTENSION;
 use ignore::{DirEntry, Walk, WalkBuilder};
 
 pub const GRAPH_EXTENSION: &str = ".axiom.json";
@@ -50,12 +51,20 @@ pub fn find(
         }
         files.extend(found);
     }
-    let mut seen = HashSet::new();
-    files.retain(|file| match file.as_ref().map(|path| path.canonicalize()) {
-        Ok(Ok(real_path)) => seen.insert(real_path),
-        _ => true,
-    });
+    keep_first_names(&mut files);
     files
+}
+
+/// Drops each path that leads to the same file as an earlier one. A link to a file of nodes stays,
+/// since another graph may include it.
+pub(crate) fn keep_first_names(files: &mut Vec<Result<PathBuf, FileError>>) {
+    let mut seen = HashSet::new();
+    files.retain(|file| {
+        let Ok(path) = file else { return true };
+        let is_link_to_nodes =
+            path.to_string_lossy().ends_with(NODES_EXTENSION) && path.is_symlink();
+        is_link_to_nodes || path.canonicalize().map_or(true, |real_path| seen.insert(real_path))
+    });
 }
 
 /// The wanted files below `folder`, passing over what cannot be read.

@@ -7,8 +7,8 @@
 //! - A [`Session`] holds one client's open graph and the authorities that run it.
 //! - [`methods`] is the table of calls on a session, which [`rpc`] serves over [`stdio`].
 //! - [`script`] and [`scenario`] are the files that change a graph and that test it.
-//! - [`apply`], [`check`], [`compile`], [`diff`], [`drawing`], [`merge`], [`query`] and [`starter`]
-//!   each do the work of one command, and return what there is to print.
+//! - [`apply`], [`check`], [`compile`], [`diff`], [`drawing`], [`merge`], [`query`], [`split`] and
+//!   [`starter`] each do the work of one command, and return what there is to print.
 
 #![warn(unreachable_pub)]
 
@@ -33,6 +33,7 @@ pub mod rules;
 pub mod scenario;
 pub mod script;
 mod session;
+pub mod split;
 pub mod starter;
 pub mod stdio;
 pub mod store;

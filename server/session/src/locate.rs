@@ -1,10 +1,10 @@
 //! From a finding's JSON pointer to a place in the text.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 
-use axiom_agent_api::{Graph, editor};
-use axiom_schema::{Finding, Severity};
+use axiom_agent_api::{Graph, SharedText, Sources, editor};
+use axiom_schema::{FileId, Finding, Id, Severity};
 use serde::Serialize;
 
 /// Lines and columns are counted without a byte order mark (BOM), as editors count them.
@@ -43,6 +43,8 @@ pub struct Place {
 }
 
 impl Place {
+    pub(crate) const START: Self = Self { span: 0..0, start: Position::START };
+
     /// The character at the byte `offset`, such as the one at which parsing stopped. `text` has no
     /// BOM.
     pub fn at(text: &str, offset: usize) -> Self {
@@ -56,51 +58,73 @@ impl Place {
     }
 }
 
-/// The texts that the findings of one graph lie in, for showing excerpts.
-#[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    /// The graph's file.
-    pub path: &'a Path,
-    /// `None` if the file is not text.
-    pub graph: Option<&'a str>,
-    pub policies: Option<&'a str>,
-}
+/// The texts that the findings of one application lie in.
+#[derive(Default)]
+pub struct FileTexts(HashMap<FileId, SharedText>);
 
-impl<'a> Sources<'a> {
-    /// `text` is what `graph` was read from.
-    pub fn of(path: &'a Path, text: &'a str, graph: &'a Graph) -> Self {
-        Self { path, graph: Some(text), policies: graph.policies_text() }
+impl FileTexts {
+    /// The texts that a graph was read from. They are shared with it, and not copied.
+    pub fn of_sources(sources: &Sources) -> Self {
+        let mut texts = HashMap::new();
+        texts.insert(FileId::Document(Id::new(&sources.document_name)), sources.document.clone());
+        for (path, text) in &sources.included {
+            texts.insert(FileId::Nodes(*path), text.clone());
+        }
+        if let Some(text) = &sources.policies {
+            texts.insert(FileId::Policies(Id::new(&sources.policies_name)), text.clone().into());
+        }
+        Self(texts)
     }
-}
 
-/// The place of each finding of `graph`. It lies in `text`, which the graph was read from, or in
-/// the text of its policies. No offset counts a BOM.
-pub fn places_in_both<'a>(
-    graph: &Graph,
-    text: &str,
-    findings: impl IntoIterator<Item = &'a Finding>,
-) -> Vec<Place> {
-    let findings: Vec<_> = findings.into_iter().collect();
-    let is_in_policies = |finding: &&Finding| finding.file.is_policies();
-    let (of_policies, of_graph): (Vec<_>, Vec<_>) =
-        findings.iter().copied().partition(is_in_policies);
-    let mut graph_places = places(without_bom(text), of_graph).into_iter();
-    let mut policies_places = places_in_policies(graph, of_policies).into_iter();
-    let mut all = Vec::new();
-    for finding in &findings {
-        let places = if is_in_policies(finding) { &mut policies_places } else { &mut graph_places };
-        all.extend(places.next());
+    /// The files that hold these findings, as `graph` would be saved.
+    pub fn printed(graph: &Graph, findings: &[Finding]) -> Self {
+        let mut texts = HashMap::new();
+        for Finding { file, .. } in findings {
+            if let Some(text) = graph.text_of(*file) {
+                texts.entry(*file).or_insert_with(|| text.to_string().into());
+            }
+        }
+        Self(texts)
     }
-    all
-}
 
-fn places_in_policies(graph: &Graph, findings: Vec<&Finding>) -> Vec<Place> {
-    let with_bom = graph.policies_text().unwrap_or_default();
-    let text = without_bom(with_bom);
-    let Some(cause) = graph.unreadable_policies() else { return places(text, findings) };
-    // No pointer leads into a text that cannot be parsed, so all go where parsing stopped.
-    let offset = cause.offset.saturating_sub(with_bom.len() - text.len());
-    vec![Place::at(text, offset); findings.len()]
+    /// Without a BOM. `None` if the file is not text.
+    pub fn get(&self, file: FileId) -> Option<&str> {
+        self.0.get(&file).map(|text| without_bom(text))
+    }
+
+    /// The place of each finding of `graph` in its own file. No offset counts a BOM.
+    pub fn places<'a>(
+        &self,
+        graph: &Graph,
+        findings: impl IntoIterator<Item = &'a Finding>,
+    ) -> Vec<Place> {
+        let mut by_file = HashMap::<FileId, Vec<(usize, &Finding)>>::new();
+        let mut all = Vec::new();
+        for (index, finding) in findings.into_iter().enumerate() {
+            by_file.entry(finding.file).or_default().push((index, finding));
+            all.push(Place::START);
+        }
+        for (file, findings) in by_file {
+            let Some(text) = self.get(file) else { continue };
+            let found = match graph.unreadable_policies().filter(|_| file.is_policies()) {
+                // No pointer leads into a text that cannot be parsed, so all go where parsing
+                // stopped.
+                Some(cause) => vec![self.place_at(file, cause.offset); findings.len()],
+                None => places(text, findings.iter().map(|(_, finding)| *finding)),
+            };
+            for ((index, _), place) in findings.into_iter().zip(found) {
+                all[index] = place;
+            }
+        }
+        all
+    }
+
+    /// The character at an offset that counts the file's BOM.
+    pub(crate) fn place_at(&self, file: FileId, offset: usize) -> Place {
+        let Some(with_bom) = self.0.get(&file) else { return Place::START };
+        let text = without_bom(with_bom);
+        Place::at(text, offset.saturating_sub(with_bom.len() - text.len()))
+    }
 }
 
 /// The place of each finding in `text`, which is JSON without a BOM. Lines are counted in one pass

@@ -7,6 +7,8 @@ use crate::error::CallError;
 use crate::store::policies;
 use crate::wording::quoted;
 
+pub(crate) const NODES_WITHOUT_GRAPH: &str = "NODES_WITHOUT_GRAPH";
+
 /// A kind of finding: a rule about a graph, or one about the files around it, of which the agent
 /// API knows nothing.
 pub struct Entry {
@@ -28,13 +30,17 @@ impl Entry {
             page: rule.page(),
             folder: "agent-api/rules",
         });
-        of_graphs.chain([Self {
-            code: policies::WITHOUT_GRAPH,
+        let of_files = [
+            (NODES_WITHOUT_GRAPH, include_str!("../rules/NODES_WITHOUT_GRAPH.md")),
+            (policies::WITHOUT_GRAPH, include_str!("../rules/POLICIES_WITHOUT_GRAPH.md")),
+        ];
+        of_graphs.chain(of_files.map(|(code, page)| Self {
+            code,
             severity: Severity::Error,
             is_lint: false,
-            page: include_str!("../rules/POLICIES_WITHOUT_GRAPH.md"),
+            page,
             folder: "server/session/rules",
-        }])
+        }))
     }
 
     /// The page's first paragraph, on one line.

@@ -16,6 +16,12 @@ const FILES: [(&str, &str); 3] = [
 /// The pattern for `.gitignore` that matches a graph's history, and what a killed save may leave.
 pub const IGNORED: &str = ".*.axiom.json.*";
 
+/// What makes git use axiom's drivers, once a clone has been told their commands.
+const ATTRIBUTES: &str = "*.axiom.json diff=axiom merge=axiom
+*.axiom-nodes.json diff=axiom merge=axiom
+*.policies.json diff=axiom merge=axiom
+";
+
 /// What was written.
 pub struct Starter {
     /// The graph, its scenario and its script.
@@ -60,5 +66,8 @@ pub fn write(folder: &Path) -> Result<Starter, StarterError> {
     }
     let gitignore = File::create_new(folder.join(".gitignore"))
         .and_then(|mut file| writeln!(file, "{IGNORED}\n.axiom-data/"));
+    // Like `.gitignore`, one that is there is left as it is.
+    let _ = File::create_new(folder.join(".gitattributes"))
+        .and_then(|mut file| file.write_all(ATTRIBUTES.as_bytes()));
     Ok(Starter { paths, has_new_gitignore: gitignore.is_ok() })
 }

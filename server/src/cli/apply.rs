@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use axiom_session::CallError;
 use axiom_session::apply::{Applied, ScriptFile};
-use axiom_session::locate::{self, Sources};
+use axiom_session::locate::FileTexts;
 use axiom_session::scenario::Suite;
+use axiom_session::store::path_of;
 use axiom_session::wording::{counted, inert, inert_at_line_start};
 use clap::ValueEnum;
 use serde_json::{Value, json};
@@ -97,11 +98,12 @@ fn machine(arguments: &Arguments, applied: &Applied) -> Result<Value, CallError>
 fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> {
     let path = inert(&arguments.graph.to_string_lossy());
     if let (Some(graph), Some(outcome)) = (&applied.refused, applied.outcomes.last()) {
-        let text = graph.to_string();
-        let places = locate::places_in_both(graph, &text, &outcome.blocking);
-        let located = outcome.blocking.iter().zip(&places);
-        let sources = Sources::of(&arguments.graph, &text, graph);
-        let excerpts = excerpt::render_all(sources, " (after the script)", located);
+        let texts = FileTexts::printed(graph, &outcome.blocking);
+        let places = texts.places(graph, &outcome.blocking);
+        let excerpts =
+            excerpt::render_all(&texts, outcome.blocking.iter().zip(&places), |finding| {
+                format!("{} (after the script)", path_of(&arguments.graph, finding.file).display())
+            });
         let which = if applied.is_list {
             format!("transaction {}", applied.outcomes.len())
         } else {
@@ -126,7 +128,7 @@ fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> 
             lines += &format!("{}\n", inert_at_line_start(reason));
         }
         for record in change["operations"].as_array().into_iter().flatten() {
-            let subject = ["/fieldId", "/nodeId", "/edgeId", "/key"]
+            let subject = ["/fieldId", "/nodeId", "/edgeId", "/key", "/file"]
                 .iter()
                 .find_map(|key| record.pointer(key)?.as_str());
             let line = format!(

@@ -3,8 +3,7 @@
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
 use axiom_schema::{Finding, Severity};
-use axiom_session::locate::{Place, Position, Sources, without_bom};
-use axiom_session::store::policies;
+use axiom_session::locate::{FileTexts, Place, Position};
 use axiom_session::wording::inert;
 
 /// How many characters are shown before the mark, within it and after it. A minified file is all
@@ -14,21 +13,15 @@ const REACH: usize = 60;
 /// How many more lines are shown of a value that goes on past its first.
 const FOLLOWING_LINES: usize = 2;
 
-/// Shows each finding in the file that it lies in. `remark` follows the name of that file.
+/// Shows each finding in the file that it lies in, under the name that `name_of` gives for that.
 pub(super) fn render_all<'a>(
-    sources: Sources,
-    remark: &str,
+    texts: &FileTexts,
     located: impl IntoIterator<Item = (&'a Finding, &'a Place)>,
+    name_of: impl Fn(&Finding) -> String,
 ) -> String {
-    let policies_path = policies::path_beside(sources.path);
     let mut excerpts = String::new();
     for (finding, place) in located {
-        let (path, text) = match finding.file {
-            axiom_schema::FileId::Policies(_) => (policies_path.as_path(), sources.policies),
-            _ => (sources.path, sources.graph),
-        };
-        let name = format!("{}{remark}", path.display());
-        excerpts += &render(finding, &name, text.map(without_bom), place);
+        excerpts += &render(finding, &name_of(finding), texts.get(finding.file), place);
     }
     excerpts
 }

@@ -55,6 +55,12 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
         "Bring their changes into ours",
         "axiom merge old.axiom.json app.axiom.json theirs.axiom.json",
     ),
+    ("split", "Keep at most 10 nodes in any file", "axiom split app.axiom.json --max-nodes 10"),
+    (
+        "compile",
+        "Join a graph's files into one document",
+        "axiom compile app.axiom.json --target graph > whole.json",
+    ),
     (
         "compile",
         "Write what an authority runs",

@@ -14,11 +14,12 @@ use super::{CommandError, Status};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The common ancestor (git's %O). An empty file means that there is none
+    /// The common ancestor (git's %O), or git's REVISION:PATH. An empty file means that there is
+    /// none
     base: PathBuf,
     /// Our version (%A), which the result replaces
     ours: PathBuf,
-    /// Their version (%B)
+    /// Their version (%B), or REVISION:PATH
     theirs: PathBuf,
     /// The length of a conflict marker (%L)
     #[arg(default_value_t = markers::USUAL_SIZE as u16)]
@@ -55,8 +56,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let merged = merge(&request, &|notice| match notice {
         Notice::Warning(message) => complain("warning", &message),
         Notice::Clash(clash) => tell(clash_level, clash),
-        Notice::NewError(Finding { code, pointer, message, .. }) => {
-            complain(error_level, &format!("{code} at {pointer}: {message}"));
+        Notice::NewError(error @ Finding { code, message, .. }) => {
+            complain(error_level, &format!("{code} at {}: {message}", error.place()));
         }
     });
     match merged {
@@ -67,9 +68,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
 }
 
 fn tell(level: &str, Clash { node_id, file, pointer, base, ours, theirs, .. }: &Clash) {
-    let file = if file.is_policies() { "the policies" } else { "the document" };
-    let pointer = pointer.as_str();
-    let owner = node_id.map_or_else(|| file.to_owned(), |id| format!("`{id}`"));
+    let owner = match (node_id, file.included()) {
+        (Some(id), Some(path)) => format!("`{id}` in {path}"),
+        (Some(id), None) => format!("`{id}`"),
+        (None, _) if file.is_policies() => "the policies".to_owned(),
+        (None, _) => "the document".to_owned(),
+    };
     complain(level, &if pointer.is_empty() { owner } else { format!("{owner} at {pointer}") });
     for (side, value) in [("base:  ", base), ("ours:  ", ours), ("theirs:", theirs)] {
         let shown = value

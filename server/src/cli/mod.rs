@@ -18,6 +18,7 @@ mod pool;
 mod progress;
 mod query;
 mod serve;
+mod split;
 mod status;
 mod terminal;
 mod test;
@@ -61,7 +62,9 @@ enum Command {
     Diff(diff::Arguments),
     /// Merge two versions of a graph into the first, as git's merge driver
     Merge(merge::Arguments),
-    /// Print the Server IR, the client IR or the server plan of a graph
+    /// Move a graph's nodes into several files, which it then includes
+    Split(split::Arguments),
+    /// Print the Server IR, the client IR or the server plan of a graph, or the graph as one file
     Compile(compile::Arguments),
     /// Write, update or check the file that binds a graph to providers and grants it their use
     Deployment(deployment::Arguments),
@@ -130,6 +133,7 @@ impl Command {
             Self::Apply(_) => "Applying",
             Self::Diff(_) => "Comparing",
             Self::Merge(_) => "Merging",
+            Self::Split(_) => "Splitting",
             Self::Compile(_) | Self::Deployment(_) => "Compiling",
             Self::Test(_) => "Finding scenarios",
             Self::Serve(_) => "Starting",
@@ -144,6 +148,8 @@ impl Command {
 enum SchemaName {
     /// NAME.axiom.json
     Graph,
+    /// NAME.axiom-nodes.json
+    Nodes,
     /// NAME.axiom-tx.json
     Transaction,
     /// What `axiom compile --target server` prints
@@ -184,6 +190,7 @@ pub(crate) fn run() -> Status {
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),
+        Command::Split(arguments) => split::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Deployment(arguments) => deployment::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
@@ -194,6 +201,7 @@ pub(crate) fn run() -> Status {
         Command::Mcp(arguments) => mcp::run(&arguments),
         Command::Explain { code } => explain::run(code.as_deref()),
         Command::Schema { name: SchemaName::Graph } => print_json(&axiom_schema::graph_schema()),
+        Command::Schema { name: SchemaName::Nodes } => print_json(&axiom_schema::nodes_schema()),
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
         Command::Schema { name: SchemaName::ServerIr } => {
             print_json(&axiom_schema::server_ir_schema())

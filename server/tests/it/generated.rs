@@ -16,6 +16,7 @@ fn generated_files_are_fresh() {
         (&["reference"][..], "docs/reference/methods.md"),
         (&["reference", "--findings"], "docs/reference/findings.md"),
         (&["schema", "graph"], "schema/json/graph.schema.json"),
+        (&["schema", "nodes"], "schema/json/nodes.schema.json"),
         (&["schema", "transaction"], "schema/json/transaction.schema.json"),
         (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
         (&["schema", "scenario"], "schema/json/scenario.schema.json"),

@@ -16,6 +16,7 @@ mod history;
 mod integers;
 mod limits;
 mod lsp;
+mod many;
 mod mcp;
 mod merging;
 mod pictures;

@@ -30,7 +30,7 @@ fn with_child(id: &str) -> String {
 const GUIDE: &str = include_str!("../../../docs/guides/ci.md");
 
 /// The guide's block of commands that holds `part`.
-fn commands_with(part: &str) -> &'static str {
+pub fn commands_with(part: &str) -> &'static str {
     GUIDE
         .split("```")
         .filter_map(|block| block.strip_prefix("sh\n"))

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_syntax::graph::{Frame, Graph, NodesFile, Shell, StoredNode, Style};
+use axiom_syntax::equality::is_same;
+use axiom_syntax::graph::{Frame, Graph, IncludedFile, NodesFile, Shell, StoredNode, Style};
+use axiom_syntax::markers::Side;
 use indexmap::IndexMap;
+use serde_json::{Map, Value};
 
-use super::Branches;
+use super::{Branches, Unmergeable};
 
 pub(super) struct Files<'a> {
     branches: Branches<'a>,
@@ -18,16 +21,17 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(branches: Branches<'a>, frame: &'a Frame) -> Self {
+    pub(super) fn new(branches: Branches<'a>, frame: &'a Frame) -> Result<Self, Unmergeable> {
         let mut included = IndexMap::new();
         for side in [branches.ours, branches.theirs] {
             for file in side.frame().included.iter() {
-                if frame.includes.sort_key(file.path.as_str()).is_some() {
-                    included.entry(file.path).or_insert_with(|| (file.shell.clone(), Vec::new()));
+                let is_included = frame.includes.sort_key(file.path.as_str()).is_some();
+                if is_included && !included.contains_key(&file.path) {
+                    included.insert(file.path, (merged_shell(branches, file)?, Vec::new()));
                 }
             }
         }
-        Self { branches, frame, own_nodes: Vec::new(), included }
+        Ok(Self { branches, frame, own_nodes: Vec::new(), included })
     }
 
     /// The side that moved the node decides; if both did, ours. `None` is the document, which also
@@ -65,4 +69,33 @@ impl<'a> Files<'a> {
         }
         Graph::assemble(self.frame.clone(), &self.own_nodes, files, Some(ours))
     }
+}
+
+/// What an included file holds beside its nodes, such as `$schema`, merges as one value. `file` is
+/// ours, if we have it.
+fn merged_shell(branches: Branches, file: &IncludedFile) -> Result<Arc<Shell>, Unmergeable> {
+    let Some(their_file) = branches.theirs.frame().included_file(file.path) else {
+        return Ok(file.shell.clone());
+    };
+    let (ours, theirs) = (other_members(&file.shell), other_members(&their_file.shell));
+    let was = |members: &Value| {
+        let is_in = |graph: &Graph| match graph.frame().included_file(file.path) {
+            Some(old) => is_same(&other_members(&old.shell), members),
+            None => members.as_object().is_some_and(Map::is_empty),
+        };
+        !branches.ancestors.is_empty() && branches.ancestors.iter().all(is_in)
+    };
+    let winner = if is_same(&ours, &theirs) || was(&theirs) {
+        Side::Ours
+    } else if was(&ours) {
+        Side::Theirs
+    } else {
+        branches.prefer.ok_or(Unmergeable::BesideNodes)?
+    };
+    Ok(if winner == Side::Ours { &file.shell } else { &their_file.shell }.clone())
+}
+
+fn other_members(shell: &Shell) -> Value {
+    let members = shell.members().iter().filter(|member| member.key.as_str() != "nodes");
+    members.map(|member| (member.key.as_str(), member.to_exact_value())).collect()
 }

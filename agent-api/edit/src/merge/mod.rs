@@ -40,6 +40,8 @@ pub enum Unmergeable {
     /// Both sides changed the policies, and those of this side are too broken to take apart.
     #[error("{} policies cannot be merged: {}", if *.0 == Side::Ours { "our" } else { "their" }, .1)]
     Policies(Side, String),
+    #[error("the sides differ in what an included file holds beside its `nodes`")]
+    BesideNodes,
     #[error("{}", .0.message)]
     TooDeep(#[from] SyntaxError),
 }
@@ -183,7 +185,7 @@ impl<'a> Run<'a> {
         let around_nodes = self.frame()?;
         let [base_ids, our_ids, their_ids] = [ancestors.first().unwrap_or(ours), ours, theirs]
             .map(|graph| graph.nodes().map(|(_, node)| node.key()).collect::<Vec<_>>());
-        let mut files = Files::new(self.branches, around_nodes.frame());
+        let mut files = Files::new(self.branches, around_nodes.frame())?;
         for id in order::merged(&base_ids, &our_ids, &their_ids) {
             let file = files.file_for(id);
             if let Some(node) = self.node(id, files.style_of(file))? {

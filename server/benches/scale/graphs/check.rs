@@ -15,7 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// So few that one file takes one core.
 const NODES_PER_FILE: usize = 400;
 
-fn check(path: &Path) -> f64 {
+pub(super) fn check(path: &Path) -> f64 {
     timed(|| assert!(crate::axiom().arg("check").arg(path).output().unwrap().status.success()))
 }
 

@@ -1,19 +1,21 @@
-//! Merging two versions of a graph file or a policies file, as git's merge driver.
+//! Merging two versions of an application, or one of its files as git's merge driver.
 
 pub mod derived;
 mod inputs;
 mod output;
+mod surroundings;
 
 use std::path::Path;
 
-use axiom_agent_api::{Branches, Clash, Marked, Side, validate};
-use axiom_schema::Finding;
+use axiom_agent_api::{Branches, Clash, Side, validate};
+use axiom_schema::{FileId, Finding};
 
 use crate::error::CallError;
-use crate::store::Texts;
+use crate::store::{is_alone, unknown_nodes};
 use crate::wording::counted;
-use inputs::{Inputs, Sides};
-use output::{both_whole, has_markers, save, write_marked};
+use inputs::{Inputs, Sides, Subject};
+use output::{has_markers, save, write_both_whole, write_marked};
+use surroundings::Surroundings;
 
 pub struct Request<'a> {
     /// The common ancestor. An empty file means that there is none.
@@ -27,6 +29,13 @@ pub struct Request<'a> {
     pub prefer: Option<Side>,
     /// Whether errors that neither side has alone may stay in the result.
     pub allows_errors: bool,
+}
+
+impl Request<'_> {
+    /// Whether our file is not one of git's temporary ones, whose names end in random letters.
+    fn is_named_by_hand(&self) -> bool {
+        self.ours.extension().is_some_and(|extension| extension == "json")
+    }
 }
 
 /// What the user should hear of, whether or not the merge succeeds.
@@ -45,6 +54,9 @@ pub enum MergeError {
         "{0}. All else is merged: settle what the conflict markers hold, then run `axiom check`"
     )]
     Conflicts(String),
+    /// Our file holds the merge without markers, since what is wrong lies in other files.
+    #[error("{0}. This file is merged: mend the others, then run `axiom check`")]
+    Elsewhere(String),
     #[error("nothing was merged: {0}")]
     NothingMerged(String),
     /// A file could not be read or written.
@@ -59,10 +71,8 @@ pub fn merge(request: &Request, notify: &dyn Fn(Notice)) -> Result<(), MergeErro
     // Git keeps whatever its temporary file holds after a failure, so that must not be left looking
     // merged. A JSON file that was named by hand is left alone, as the cause may be a mistyped
     // argument.
-    let is_named_by_hand = request.ours.extension().is_some_and(|extension| extension == "json");
-    if matches!(merged, Err(MergeError::NothingMerged(_))) && !is_named_by_hand {
-        let marked = both_whole(&sides.ours, &sides.theirs, request.marker_size);
-        write_marked(request.ours, &sides.ours, &marked)?;
+    if matches!(merged, Err(MergeError::NothingMerged(_))) && !request.is_named_by_hand() {
+        write_both_whole(request.ours, &sides, request.marker_size)?;
     }
     merged
 }
@@ -72,19 +82,27 @@ fn merge_sides(
     sides: &Sides,
     notify: &dyn Fn(Notice),
 ) -> Result<(), MergeError> {
-    let mut inputs = match Inputs::parse(request, sides, notify) {
+    let inputs = match Inputs::parse(request, sides, notify) {
         Err(error) if error.judges_input() => return Err(MergeError::NothingMerged(error.message)),
         inputs => inputs?,
     };
-    let branches = Branches {
-        ancestors: &inputs.ancestors,
-        ours: &inputs.ours,
-        theirs: &inputs.theirs,
-        prefer: request.prefer,
+    let is_one_of_many = match inputs.subject {
+        Subject::Application(_) => {
+            if let Some(cause) = inputs.all().find_map(unknown_nodes) {
+                return Err(MergeError::NothingMerged(format!("one of the versions {cause}")));
+            }
+            false
+        }
+        Subject::Document => inputs.all().any(is_alone),
+        Subject::Included => true,
+        Subject::Policies => false,
     };
+    let Inputs { subject, ancestors, ours, theirs } = inputs;
+    let branches =
+        Branches { ancestors: &ancestors, ours: &ours, theirs: &theirs, prefer: request.prefer };
     let mut merge =
         branches.merge().map_err(|cause| MergeError::NothingMerged(cause.to_string()))?;
-    if inputs.file.is_none() {
+    if let Subject::Policies = subject {
         // Policies without their graph name only unknown ids, so only a new kind of error counts.
         for side in [branches.ours, branches.theirs] {
             let known = validate(side, None).errors;
@@ -92,35 +110,84 @@ fn merge_sides(
         }
     }
     let has_open_clashes = request.prefer.is_none() && !merge.clashes.is_empty();
-    if has_open_clashes {
-        // Which errors remain depends on how the clashes are settled.
+    if has_open_clashes || is_one_of_many {
+        // Which errors remain depends on how the clashes are settled, and on the other files.
         merge.errors.clear();
     }
-    for clash in &merge.clashes {
-        notify(Notice::Clash(clash));
+    report_clashes(&merge.clashes, is_one_of_many, notify);
+    let mut elsewhere = Elsewhere::default();
+    if is_one_of_many && !has_open_clashes {
+        (merge.errors, elsewhere) = ask_git(request, sides, notify);
     }
-    for error in &merge.errors {
+    for error in merge.errors.iter().chain(&elsewhere.errors) {
         notify(Notice::NewError(error));
     }
+
+    let error_count = merge.errors.len() + elsewhere.errors.len();
     let summary = if has_open_clashes {
         counted(merge.clashes.len(), "conflict")
-    } else if !request.allows_errors && !merge.errors.is_empty() {
-        format!("together the sides have {} that neither has", counted(merge.errors.len(), "error"))
+    } else if !request.allows_errors && error_count > 0 {
+        format!("together the sides have {} that neither has", counted(error_count, "error"))
+    } else if elsewhere.misplaced > 0 {
+        merge.errors.clear();
+        format!("the sides disagree on the file of {}", counted(elsewhere.misplaced, "node"))
     } else {
-        return Ok(save(request.ours, inputs.file.as_mut(), &merge.graph)?);
+        return Ok(save(request.ours, subject, &merge.graph)?);
     };
-
-    let marked = match branches.marked(&merge, request.marker_size) {
-        Ok(Marked { graph, policies, .. }) if inputs.file.is_some() => Texts { graph, policies },
-        Ok(Marked { policies, .. }) => {
-            Texts { graph: policies.unwrap_or_default(), policies: sides.ours.policies.clone() }
-        }
-        Err(cause) => return Err(MergeError::NothingMerged(cause.to_string())),
-    };
-    // An error about a file as a whole has no part to mark.
-    if !has_markers(&marked) {
-        return Err(MergeError::NothingMerged(summary));
+    let marked = branches
+        .marked(&merge, request.marker_size)
+        .map_err(|cause| MergeError::NothingMerged(cause.to_string()))?;
+    if has_markers(&marked) {
+        write_marked(request.ours, subject, marked)?;
+        Err(MergeError::Conflicts(summary))
+    } else if is_one_of_many {
+        save(request.ours, subject, &merge.graph)?;
+        Err(MergeError::Elsewhere(summary))
+    } else {
+        // An error about a file as a whole has no part to mark.
+        Err(MergeError::NothingMerged(summary))
     }
-    write_marked(request.ours, &sides.ours, &marked)?;
-    Err(MergeError::Conflicts(summary))
+}
+
+fn report_clashes(clashes: &[Clash], is_one_of_many: bool, notify: &dyn Fn(Notice)) {
+    for clash in clashes {
+        let mut clash = clash.clone();
+        if is_one_of_many {
+            // The file's real name is not known here. Git prints it.
+            clash.file = FileId::unnamed_document();
+        }
+        notify(Notice::Clash(&clash));
+        let is_removal = clash.pointer.is_empty() && clash.ours.is_some() != clash.theirs.is_some();
+        if let Some(id) = clash.node_id.filter(|_| is_one_of_many && is_removal) {
+            notify(Notice::Warning(format!(
+                "`{id}` may have moved to another file, where the edit is missing; `axiom merge \
+                 BASE:GRAPH GRAPH THEIRS:GRAPH` merges whole revisions, and follows a move"
+            )));
+        }
+    }
+}
+
+/// What is wrong with a merge outside the file that the driver was given.
+#[derive(Default)]
+struct Elsewhere {
+    errors: Vec<Finding>,
+    /// How many nodes git leaves in two files, or in one though they were removed.
+    misplaced: usize,
+}
+
+/// The new errors in our file, and what is wrong in the others.
+fn ask_git(request: &Request, sides: &Sides, notify: &dyn Fn(Notice)) -> (Vec<Finding>, Elsewhere) {
+    let Some(Surroundings { file, errors, misplaced }) =
+        Surroundings::of(request.ours, sides, request.prefer)
+    else {
+        let message = "this file was merged without the others of its application; run `axiom \
+                       check` afterwards";
+        notify(Notice::Warning(message.to_owned()));
+        return Default::default();
+    };
+    for sentence in &misplaced {
+        notify(Notice::Warning(sentence.clone()));
+    }
+    let (own, errors) = errors.into_iter().partition(|error| error.file == file);
+    (own, Elsewhere { errors, misplaced: misplaced.len() })
 }

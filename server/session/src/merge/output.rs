@@ -2,64 +2,76 @@
 
 use std::path::Path;
 
-use axiom_agent_api::{Graph, Unsaved, markers};
+use axiom_agent_api::{Graph, Marked, Unsaved, markers};
+use axiom_schema::FileId;
 
+use super::inputs::{Sides, Subject};
 use crate::error::CallError;
-use crate::store::{GraphFile, Texts, policies, write_text};
+use crate::store::{GraphFile, policies, write_text};
 
 const NO_POLICIES: &str = "{}\n";
 
-pub(super) fn has_markers(texts: &Texts) -> bool {
-    [&texts.graph].into_iter().chain(&texts.policies).any(|text| !markers::find(text).is_empty())
-}
-
-/// Each file in which the sides differ, as one conflict.
-pub(super) fn both_whole(ours: &Texts, theirs: &Texts, marker_size: usize) -> Texts {
-    let both = |ours: &str, theirs: &str| {
-        if ours == theirs {
-            ours.to_owned()
-        } else {
-            markers::around_files(ours, theirs, marker_size)
-        }
-    };
-    let policies = match &theirs.policies {
-        Some(their_policies) => {
-            Some(both(ours.policies.as_deref().unwrap_or(NO_POLICIES), their_policies))
-        }
-        None => ours.policies.clone(),
-    };
-    Texts { graph: both(&ours.graph, &theirs.graph), policies }
-}
-
-/// Saves a clean merge. Without a `file`, `path` is a policies file.
-pub(super) fn save(
+/// Writes each of our files in which the sides differ as one conflict.
+pub(super) fn write_both_whole(
     path: &Path,
-    file: Option<&mut GraphFile>,
-    graph: &Graph,
+    sides: &Sides,
+    marker_size: usize,
 ) -> Result<(), CallError> {
-    let saved = match file {
-        Some(file) => {
+    let Sides { ours, theirs, .. } = sides;
+    let write = |path: &Path, ours: &str, theirs: &str| {
+        if ours == theirs {
+            return Ok(());
+        }
+        write_text(path, &markers::around_files(ours, theirs, marker_size))
+            .map_err(|error| CallError::not_saved(path, error))
+    };
+    write(path, &ours.document, &theirs.document)?;
+    let Some(their_policies) = &theirs.policies else { return Ok(()) };
+    let our_policies = ours.policies.as_deref().unwrap_or(NO_POLICIES);
+    write(&policies::path_beside(path), our_policies, their_policies)
+}
+
+/// Saves a merge that has no markers.
+pub(super) fn save(path: &Path, subject: Subject, graph: &Graph) -> Result<(), CallError> {
+    let saved = match subject {
+        Subject::Application(mut file) => {
             file.lock().and_then(|lock| file.save(&lock, Unsaved { graph, changes: &[] }))
         }
-        None => write_text(path, graph.policies_text().unwrap_or(NO_POLICIES)),
+        _ => {
+            let text = graph.text_of(subject.file_in(graph)).map(|text| text.to_string());
+            write_text(path, text.as_deref().unwrap_or(NO_POLICIES))
+        }
     };
     saved.map_err(|error| CallError::not_saved(path, error))
 }
 
-/// A file with markers is written first, so that a failure in between leaves nothing that looks
-/// merged.
-pub(super) fn write_marked(path: &Path, old: &Texts, new: &Texts) -> Result<(), CallError> {
-    let beside = policies::path_beside(path);
-    let mut files = Vec::new();
-    if new.graph != old.graph {
-        files.push((path, new.graph.as_str()));
+pub(super) fn has_markers(marked: &Marked) -> bool {
+    let included = marked.included.iter().map(|(_, text)| text);
+    let mut texts = included.chain([&marked.graph]).chain(&marked.policies);
+    texts.any(|text| !markers::find(text).is_empty())
+}
+
+pub(super) fn write_marked(path: &Path, subject: Subject, marked: Marked) -> Result<(), CallError> {
+    let written = match subject {
+        Subject::Application(file) => write_application(*file, marked),
+        Subject::Document => write_text(path, &marked.graph),
+        Subject::Included => write_text(path, &marked.included[0].1),
+        Subject::Policies => write_text(path, marked.policies.as_deref().unwrap_or(NO_POLICIES)),
+    };
+    written.map_err(|error| CallError::not_saved(path, error))
+}
+
+fn write_application(file: GraphFile, marked: Marked) -> std::io::Result<()> {
+    let Marked { graph, included, policies, .. } = marked;
+    let (ours, frame) = (file.graph(), file.graph().frame());
+    let mut texts = vec![(frame.document_file, Some(graph)), (frame.policies_file, policies)];
+    for old in frame.included.iter() {
+        if included.iter().all(|(path, _)| *path != old.path) {
+            texts.push((FileId::Nodes(old.path), None));
+        }
     }
-    if new.policies != old.policies {
-        files.push((&beside, new.policies.as_deref().unwrap_or(NO_POLICIES)));
-    }
-    files.sort_by_key(|(_, text)| markers::find(text).is_empty());
-    for (path, text) in files {
-        write_text(path, text).map_err(|error| CallError::not_saved(path, error))?;
-    }
-    Ok(())
+    texts.extend(included.into_iter().map(|(path, text)| (FileId::Nodes(path), Some(text))));
+    texts.retain(|(file, text)| ours.text_of(*file).map(|old| old.to_string()) != *text);
+    let lock = file.lock()?;
+    file.replace_texts(&lock, texts)
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use axiom_agent_api::{Diff, Graph, TransactionId};
+use axiom_schema::FileId;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -10,7 +11,7 @@ use serde_json::value::RawValue;
 use super::inline_policies::{OWN_POLICIES, policies_file};
 use crate::error::CallError;
 use crate::session::Session;
-use crate::store::{Compared, Texts, parse_graph};
+use crate::store::{Compared, Texts, is_alone};
 
 /// What differs between two versions of a graph, and the risks of going from one to the other.
 #[derive(Deserialize, JsonSchema)]
@@ -53,7 +54,7 @@ impl Version {
                 Err(CallError::invalid_params(format!("in `{key}`, {OWN_POLICIES}")))
             }
             (Some(path), None, None) => {
-                let graph = Texts::of_file(&path).and_then(|texts| texts.parse(relative));
+                let graph = Texts::of_file(&path).and_then(|mut texts| texts.parse(relative));
                 Ok(Compared::at(
                     &path,
                     graph.map_err(|error| {
@@ -62,9 +63,11 @@ impl Version {
                 ))
             }
             (None, Some(document), None) => {
-                let graph = parse_graph(document.get(), relative).map_err(|error| {
-                    error.into_call_error("GRAPH_UNREADABLE", format_args!("{key}.document"))
-                })?;
+                let graph = Texts::of_document(document.get().to_owned()).parse(relative).map_err(
+                    |error| {
+                        error.into_call_error("GRAPH_UNREADABLE", format_args!("{key}.document"))
+                    },
+                )?;
                 let policies = self.policies.as_deref().map(policies_file).transpose()?;
                 Ok(Compared {
                     knows_policies: policies.is_some(),
@@ -93,7 +96,7 @@ pub(super) fn diff(
         Some(to) if from.revision.or(to.revision).is_none() => {
             let old = from.graph("from", session, None)?;
             let new = to.graph("to", session, Some(&old.graph))?;
-            let [old, new] = Compared::with_aligned_policies([old, new]);
+            let [old, new] = comparable([old, new])?;
             return Ok(Diff::between(&old, &new));
         }
         to => (session.graph()?.current()?.graph(transaction_id.as_ref())?.clone(), to),
@@ -103,6 +106,20 @@ pub(super) fn diff(
         || Ok(Compared::whole(open.clone())),
         |to| to.graph("to", session, Some(&open)),
     )?;
-    let [old, new] = Compared::with_aligned_policies([old, new]);
+    let [old, new] = comparable([old, new])?;
     Ok(session.graph()?.workspace().diff(&old, &new))
+}
+
+/// Refuses a document without its included files beside a version that has them, since all their
+/// nodes would show as added or removed.
+fn comparable(versions: [Compared; 2]) -> Result<[Graph; 2], CallError> {
+    let has_files = versions.iter().any(|it| !it.graph.frame().included.is_empty());
+    let is_inline = |graph: &Graph| graph.frame().document_file == FileId::unnamed_document();
+    if has_files && versions.iter().any(|it| is_inline(&it.graph) && is_alone(&it.graph)) {
+        return Err(CallError::invalid_params(
+            "`document` has `include`, and brings no files; give a `path`, or the whole document as \
+             graph/document answers it",
+        ));
+    }
+    Ok(Compared::with_aligned_policies(versions))
 }

@@ -31,7 +31,7 @@ pub(super) fn register(table: &mut Table) {
 struct Open {
     /// A graph file. Give this or `document`.
     path: Option<PathBuf>,
-    /// The graph itself.
+    /// The graph itself. It has no folder, so its `include` matches no file.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     document: Option<Box<RawValue>>,
     /// The policies of `document`, as in a policies file. A file brings those beside it.
@@ -98,11 +98,12 @@ fn switch_to(session: &mut Session, opened: OpenGraph) -> Result<Opened, CallErr
     })
 }
 
-/// Writes the committed graph to its file, and its policies beside that.
+/// Writes the committed graph to its files.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Save {
-    /// Where to write a copy instead. For a graph opened from a document, this becomes its file.
+    /// Where to write a copy instead, as one document with its policies beside it. For a graph
+    /// opened from a document, this becomes its file.
     path: Option<PathBuf>,
     /// Allows `path` to replace another file, and the policies beside it.
     overwrite: Option<bool>,
@@ -117,7 +118,7 @@ fn save(session: &mut Session, Save { path, overwrite }: Save) -> Result<Saved, 
     Ok(Saved { path: session.graph()?.save(path, overwrite.unwrap_or_default())? })
 }
 
-/// The whole document.
+/// The whole application as one document, with the nodes of every included file.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct GetDocument {

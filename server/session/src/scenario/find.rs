@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use axiom_schema::json;
+use axiom_schema::{NODES_EXTENSION, json};
 
 use super::EXTENSION;
 use crate::files::{self, FileError, GRAPH_EXTENSION};
@@ -41,8 +41,10 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Result<PathBuf, FileError>>, SuiteE
 /// manifest.
 fn is_scenario(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_another_kind =
-        name == MANIFEST || name.ends_with(GRAPH_EXTENSION) || name.ends_with(script::EXTENSION);
+    let is_another_kind = name == MANIFEST
+        || [GRAPH_EXTENSION, NODES_EXTENSION, script::EXTENSION]
+            .iter()
+            .any(|it| name.ends_with(it));
     let may_be_fixture = name.ends_with(".json") && !is_another_kind;
     name.ends_with(EXTENSION)
         || may_be_fixture

@@ -103,7 +103,7 @@ impl Runner {
                 .errors_in(without_bom(&text), path, run, &mut name)
                 .unwrap_or_else(|error| vec![error]),
             Err(ReadError::Io(error)) => return Err(error),
-            Err(error @ ReadError::Policies(..)) => {
+            Err(error @ ReadError::InFile(..)) => {
                 return Err(io::Error::other(error.into_call_error("", "").message));
             }
             Err(ReadError::Content(finding, position)) => {

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::authorities::Authorities;
 use crate::compiled::Compiled;
 use crate::error::CallError;
-use crate::store::{Existing, GraphFile, ReadError};
+use crate::store::{Existing, GraphFile, ReadError, include_errors, names_of};
 
 /// The function that a commit calls to save, once its gate has passed.
 pub(crate) type Save<'a> = &'a mut dyn FnMut(Unsaved) -> Result<(), String>;
@@ -175,8 +175,8 @@ impl OpenGraph {
         Ok(done?)
     }
 
-    /// Saves to the graph's own file, or writes a copy at `path`. A graph that has no file yet
-    /// takes `path` as its own.
+    /// Saves to the graph's own files, or writes a copy in one document at `path`. A graph that has
+    /// no file yet takes `path` as its own.
     pub fn save(&mut self, path: Option<PathBuf>, overwrite: bool) -> Result<PathBuf, CallError> {
         let Some(path) = path else { return self.save_in_place() };
         let is_own = self.file.as_ref().is_none_or(|file| file.is_at(&path));
@@ -198,13 +198,20 @@ impl OpenGraph {
         } else {
             Existing::Refused { own_policies: last_saved.policies_text() }
         };
-        let changes = if is_own { unsaved.changes } else { &[] };
-        let file = GraphFile::create(&path, Unsaved { changes, ..unsaved }, existing)
-            .map_err(|error| CallError::not_saved(&path, error))?;
-        if is_own {
-            self.file = Some(file);
-            self.workspace.clear_history();
+        let not_saved = |error| CallError::not_saved(&path, error);
+        if !is_own {
+            let graph = &whole_copy(unsaved.graph).map_err(|it| CallError::not_saved(&path, it))?;
+            GraphFile::create(&path, Unsaved { graph, changes: &[] }, existing, None)
+                .map_err(not_saved)?;
+            return Ok(path);
         }
+        let [document, policies] = names_of(&path);
+        let graph = &unsaved.graph.named(&document, &policies);
+        let file =
+            GraphFile::create(&path, Unsaved { graph, ..unsaved }, existing, self.file.as_ref());
+        self.file = Some(file.map_err(not_saved)?);
+        self.workspace.name_files(&document, &policies);
+        self.workspace.clear_history();
         Ok(path)
     }
 
@@ -231,6 +238,16 @@ impl OpenGraph {
             .map_err(|error| CallError::not_saved(&path, error))?;
         self.workspace.clear_history();
         Ok(path)
+    }
+}
+
+/// A copy is one document. One with `include` would share its nodes with the original, or in
+/// another folder have none.
+fn whole_copy(graph: &Graph) -> Result<Graph, String> {
+    match include_errors(graph).first() {
+        Some(error) => Err(format!("a copy may lack nodes, because {}", error.message)),
+        None if graph.frame().includes.is_empty() => Ok(graph.clone()),
+        None => Ok(graph.joined()),
     }
 }
 

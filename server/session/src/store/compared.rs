@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use axiom_agent_api::Graph;
+use axiom_schema::FileId;
 
 use super::ReadError;
 use super::policies::is_named_as_graph;
@@ -25,8 +26,9 @@ impl Compared {
     }
 
     /// The text of a policies file, on a graph without nodes.
-    pub(crate) fn policies_alone(text: &str) -> Result<Self, ReadError> {
-        let graph = Graph::blank().with_policies(Some(text));
+    pub(crate) fn policies_alone(name: &str, text: &str) -> Result<Self, ReadError> {
+        let graph =
+            Graph::blank().named(FileId::unnamed_document().path(), name).with_policies(Some(text));
         ReadError::check_policies(&graph).map(|()| Self::whole(graph))
     }
 

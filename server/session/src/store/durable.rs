@@ -8,6 +8,7 @@ use std::thread;
 
 use super::access::{Template, create_like};
 use super::open::regular;
+use super::paths::folder_of;
 use super::version::Digesting;
 
 /// The metadata of `target` if it exists, or an error if it is write-protected. That has to be
@@ -21,11 +22,13 @@ pub(super) fn writable(target: &Path) -> io::Result<Option<Metadata>> {
     Ok(Some(old))
 }
 
-pub(super) fn flush_folder_of(target: &Path) {
-    if let Err(error) =
-        File::open(target.parent().unwrap_or(target)).and_then(|folder| folder.sync_all())
-    {
-        tracing::warn!("cannot flush the folder of {target:?}: {error}");
+pub(super) fn flush_folder_of(file: &Path) {
+    flush_folder(&Path::new(".").join(folder_of(file)));
+}
+
+pub(super) fn flush_folder(folder: &Path) {
+    if let Err(error) = File::open(folder).and_then(|folder| folder.sync_all()) {
+        tracing::warn!("cannot flush the folder {folder:?}: {error}");
     }
 }
 

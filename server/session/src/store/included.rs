@@ -11,10 +11,11 @@ use std::sync::Arc;
 use axiom_agent_api::{Includes, Loader, MAX_INCLUDED_FILES, SkippedFile};
 use axiom_schema::{Id, NODES_EXTENSION};
 
+use super::fence;
 use super::paths::{folder_of, follow_links};
 use super::policies::is_named_as_graph;
+use super::text::read_file;
 use super::version::{Identity, Stamp};
-use super::{fence, open_regular, text};
 
 const LEADS_OUTSIDE: &str = "leads out of the document's folder through a link";
 
@@ -248,9 +249,8 @@ fn includers_in(folder: &Path) -> Vec<Includer> {
             continue;
         }
         let is_at_home = follow_links(&path).is_ok_and(|target| folder_of(&target) == folder);
-        let text = open_regular(&path).ok().and_then(|file| text::read_stamped(&file).ok());
-        let Some((text, _)) = text.filter(|(text, _)| is_at_home && text.contains("\"include\""))
-        else {
+        let text = read_file(&path).ok();
+        let Some(text) = text.filter(|text| is_at_home && text.contains("\"include\"")) else {
             continue;
         };
         let includes = includes_of(text);

@@ -1,233 +1,260 @@
-//! `.NAME.pending`: the note by which a graph and its policies are replaced as one step.
+//! `.NAME.pending`: the note by which several files of an application are replaced as one step.
 //!
-//! Both new texts are flushed to their temporary files, and then this note. The graph's rename is
-//! the commit. From then on the note says that the policies are those in their temporary file,
-//! until a holder of the lock has renamed that too. It holds no text and no path, so one that came
-//! with a checkout can bring nothing into a file.
+//! Each new text is flushed to its temporary file, and then this note. Replacing the first file
+//! that it lists is the commit. From then on the note says that the others are as in their
+//! temporary files, until a holder of the lock has put those in place too.
+//!
+//! A note may have come with a checkout. So it holds no text, and it counts for an included file
+//! only if that lies in the document's folder and the document includes it. Included files are
+//! listed ahead of the document, so that the document which they belonged to is still there to ask.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use axiom_schema::json;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
-use super::access::Template;
-use super::durable::{flush_folder_of, writable, write_new};
-use super::paths::{beside, follow_links, temporary_of};
-use super::policies::{self, Content, LastSeen};
-use super::version::{digest_on_disk, hex};
-use super::{ReadError, fence};
+use super::ReadError;
+use super::durable::{flush_folder, flush_folder_of, write_new};
+use super::included::includes_of;
+use super::parts::{Location, Part, Parts};
+use super::paths::{beside, folder_of, temporary_of};
+use super::text::read_file;
+use super::version::{digest_on_disk, hex, hex_digest_of};
+use crate::locate::without_bom;
 
-const FORMAT: &str = "axiom.pending.v1";
+const FORMAT: &str = "axiom.pending.v2";
+const FIRST_FORMAT: &str = "axiom.pending.v1";
 
-/// Digests of files. `None` stands for no file.
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct Note {
     format: String,
+    /// In the order in which they are put in place.
+    files: Vec<Replacement>,
+}
+
+/// The digests of a file before a save and after it. `None` stands for no file.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Replacement {
+    pub(super) file: Part,
+    pub(super) old: Option<String>,
+    pub(super) new: Option<String>,
+}
+
+/// The first format, which was only for a document and its policies.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FirstNote {
     old_graph: Option<String>,
     old_policies: Option<String>,
     new_policies: Option<String>,
 }
 
-/// A change to a policies file. `None` stands for no file.
-#[derive(Clone, Copy)]
-pub(super) struct Rewrite<'a> {
-    pub(super) path: &'a Path,
-    pub(super) old: Option<&'a str>,
-    pub(super) new: Option<&'a str>,
-}
-
-/// New policies that are ready to be put in place. Dropping this takes them back.
-pub(super) struct Staged<'a> {
-    rewrite: Rewrite<'a>,
-    /// What to delete if the save fails, last first.
-    made: Vec<PathBuf>,
-}
-
-impl<'a> Staged<'a> {
-    /// Writes the new policies to their temporary file. If there were none before, they get the
-    /// permissions of `graph`.
-    pub(super) fn new(rewrite: Rewrite<'a>, graph: Template) -> io::Result<Self> {
-        let mut staged = Self { rewrite, made: Vec::new() };
-        let mut write = || {
-            fence::check(rewrite.path)?;
-            let target = follow_links(rewrite.path)?;
-            let (old, temporary) =
-                (writable(&target)?, staged.made.push_mut(temporary_of(&target)));
-            let _ = fs::remove_file(&temporary);
-            if let Some(text) = rewrite.new {
-                let template =
-                    old.as_ref().map_or(graph, |metadata| Template { path: &target, metadata });
-                write_new(temporary, &text, Some(template))?;
-                flush_folder_of(&target);
-            }
-            Ok(())
-        };
-        write().map_err(|error| named(rewrite.path, error))?;
-        Ok(staged)
+impl Replacement {
+    pub(super) fn new(file: Part, old: Option<u128>, new: Option<u128>) -> Self {
+        Self { file, old: old.map(hex), new: new.map(hex) }
     }
 
-    pub(super) fn old_digest(&self) -> Option<String> {
-        digest(self.rewrite.old)
-    }
-
-    /// Writes the note, by which the new policies take effect when `graph` is renamed. The new text
-    /// of `graph` must be in its temporary file.
-    pub(super) fn tie_to(&mut self, graph: &Path, old_graph: Option<String>) -> io::Result<()> {
-        let (old_policies, new_policies) = (self.old_digest(), digest(self.rewrite.new));
-        let note = serde_json::to_string(&Note {
-            format: FORMAT.to_owned(),
-            old_graph,
-            old_policies,
-            new_policies,
-        })?;
-        // A power cut must not leave the note without that temporary file.
-        flush_folder_of(graph);
-        write_new(self.made.push_mut(path_of(graph)), &note, None)?;
-        flush_folder_of(graph);
-        Ok(())
-    }
-
-    /// Whether the policies file still holds what this change was made from.
-    pub(super) fn is_current(&self) -> bool {
-        digest_on_disk(self.rewrite.path) == self.old_digest()
-    }
-
-    /// For a save of the policies alone, this is the commit.
-    pub(super) fn put_in_place(&mut self) -> io::Result<()> {
-        let Rewrite { path, new, .. } = self.rewrite;
-        put_in_place(path, new.is_some()).map_err(|error| named(path, error))?;
-        self.made.clear();
-        Ok(())
-    }
-
-    /// Puts the policies in place once `graph` has been replaced. The save stands even if this
-    /// fails, since the note says how to finish it.
-    pub(super) fn follow(mut self, graph: &Path) {
-        self.made.clear();
-        if let Err(error) = self.put_in_place().and_then(|()| remove_note(graph)) {
-            tracing::warn!("saved, but left for the next save to finish: {error}");
+    /// Whether the file is still as the save found it.
+    pub(super) fn finds_old(&self, location: &Location) -> bool {
+        match self.old {
+            Some(_) => digest_on_disk(&location.name) == self.old,
+            None => location.is_absent(),
         }
     }
-}
 
-impl Drop for Staged<'_> {
-    fn drop(&mut self) {
-        for path in self.made.iter().rev() {
-            let _ = fs::remove_file(path);
+    /// Renames the temporary file, or deletes the file. The caller flushes its folder.
+    pub(super) fn put_in_place(&self, location: &Location) -> io::Result<()> {
+        if self.new.is_some() {
+            fs::rename(&location.temporary, &location.target)
+        } else {
+            // If it is a link, the link is deleted and the file that it leads to stays.
+            fs::remove_file(&location.name)
         }
     }
+
+    pub(super) fn flush(&self, location: &Location) {
+        flush_folder_of(self.changed_entry(location));
+    }
+
+    fn changed_entry<'a>(&self, location: &'a Location) -> &'a Path {
+        if self.new.is_some() { &location.target } else { &location.name }
+    }
 }
 
-fn put_in_place(policies: &Path, has_text: bool) -> io::Result<()> {
-    fence::check(policies)?;
-    let target = follow_links(policies)?;
-    if has_text {
-        fs::rename(temporary_of(&target), &target)?;
-        flush_folder_of(&target);
-    } else {
-        // If `policies` is a link, the link is deleted and the file that it leads to stays.
-        fs::remove_file(policies)?;
-        flush_folder_of(&follow_links(policies)?);
-    }
+/// Writes the note. Every temporary file must have reached the disk.
+pub(super) fn write(parts: &Parts, files: Vec<Replacement>) -> io::Result<()> {
+    let note = serde_json::to_string(&Note { format: FORMAT.to_owned(), files })?;
+    write_new(&path_of(parts), &note, None)?;
+    flush_folder_of(&parts.document);
     Ok(())
 }
 
-fn remove_note(graph: &Path) -> io::Result<()> {
-    fs::remove_file(path_of(graph)).map(|()| flush_folder_of(graph))
+pub(super) fn remove(parts: &Parts) -> io::Result<()> {
+    fs::remove_file(path_of(parts)).map(|()| flush_folder_of(&parts.document))
 }
 
-impl Note {
-    /// `None` if there is no note, or a crash has cut it short. In that case its save had not got
-    /// to the commit.
-    fn read(graph: &Path) -> io::Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: String,
+pub(super) fn exists(parts: &Parts) -> bool {
+    path_of(parts).exists()
+}
+
+/// Puts in place the files that follow a commit. One that has been edited since keeps that edit.
+pub(super) fn follow<'a>(
+    parts: &Parts,
+    files: impl IntoIterator<Item = (&'a Replacement, &'a Location)>,
+) -> io::Result<()> {
+    let mut unflushed = Folders::default();
+    for (replacement, location) in files {
+        if replacement.file == Part::Document {
+            // After a power cut, the new document must not be there without its files.
+            unflushed.flush();
         }
-        let path = path_of(graph);
-        let text = match policies::read(&path) {
-            Err(ReadError::Io(error)) => return Err(named(&path, error)),
-            content => content.ok().and_then(|it| it.text).unwrap_or_default(),
-        };
-        match serde_json::from_str(&text) {
-            Ok(Header { format }) if format != FORMAT => {
-                let cause = format!(
-                    "its format is {format:?}, and this version of axiom knows only {FORMAT:?}"
-                );
-                Err(named(&path, io::Error::other(cause)))
-            }
-            _ => Ok(serde_json::from_str(&text).ok()),
+        if replacement.finds_old(location) {
+            replacement
+                .put_in_place(location)
+                .map_err(|error| parts.named(replacement.file, error))?;
+            unflushed.add(replacement.changed_entry(location));
         }
     }
+    unflushed.flush();
+    Ok(())
+}
 
-    /// The policies that the save has committed and not yet put in place. An edit made since then
-    /// wins over them.
-    fn unapplied(
-        &self,
-        graph: &Path,
-        graph_digest: Option<String>,
-        policies: &Path,
-    ) -> Option<Content> {
-        let is_committed = !temporary_of(graph).exists() && self.old_graph != graph_digest;
-        if !is_committed || digest_on_disk(policies) != self.old_policies {
-            return None;
+/// Folders to flush, each once however many of its files changed.
+#[derive(Default)]
+pub(super) struct Folders(BTreeSet<PathBuf>);
+
+impl Folders {
+    pub(super) fn add(&mut self, file: &Path) {
+        self.0.insert(Path::new(".").join(folder_of(file)));
+    }
+
+    pub(super) fn flush(&mut self) {
+        for folder in std::mem::take(&mut self.0) {
+            flush_folder(&folder);
         }
-        let text = match self.new_policies {
-            Some(_) => policies::read(&temporary_of(&follow_links(policies).ok()?)).ok()?.text,
-            None => None,
-        };
-        (digest(text.as_deref()) == self.new_policies)
-            .then_some(Content { text, seen: LastSeen::Unsure })
     }
 }
 
-/// The policies that go with the text of `graph` that has this digest. It takes no lock, and writes
-/// nothing.
-pub(super) fn policies_of(graph: &Path, graph_digest: u128) -> Result<Content, ReadError> {
-    let (path, target) = (policies::path_beside(graph), follow_links(graph)?);
-    let note = Note::read(&target).map_err(ReadError::from);
-    let unapplied = note.map(|note| note?.unapplied(&target, Some(hex(graph_digest)), &path));
-    let content =
-        unapplied.and_then(|unapplied| unapplied.map_or_else(|| policies::read(&path), Ok));
-    content.map_err(|error| ReadError::Policies(path, Box::new(error)))
+/// A file that a save has committed and not yet put in place.
+pub(super) struct Unapplied {
+    pub(super) replacement: Replacement,
+    location: Location,
+    /// `None` if the file is to be deleted.
+    pub(super) text: Option<String>,
 }
 
-pub(super) fn is_left_beside(graph: &Path) -> bool {
-    follow_links(graph).is_ok_and(|target| path_of(&target).exists())
+/// What a reader must take in place of the files on disk. It takes no lock, and writes nothing.
+pub(super) fn unapplied(parts: &Parts) -> io::Result<Vec<Unapplied>> {
+    let files = read(parts)?;
+    let Some((first, rest)) = files.split_first() else { return Ok(Vec::new()) };
+    let is_committed = parts.locate(first.file).is_ok_and(|location| match first.new {
+        Some(_) => location.was_replaced(first.old.as_deref()),
+        None => location.is_absent(),
+    });
+    let mut found = Vec::new();
+    for replacement in rest.iter().filter(|_| is_committed) {
+        let Ok(location) = parts.locate(replacement.file) else { continue };
+        let has_text = replacement.new.is_some() && !location.temporary.is_symlink();
+        let text = has_text.then(|| read_file(&location.temporary).ok()).flatten();
+        if text.as_deref().map(hex_digest_of) == replacement.new && replacement.finds_old(&location)
+        {
+            found.push(Unapplied { replacement: replacement.clone(), location, text });
+        }
+    }
+    keep_to_the_application(parts, &mut found)?;
+    Ok(found)
 }
 
-/// Under the lock: finishes or takes back what a killed process left. The graph's temporary file is
-/// cleared only after.
-pub(super) fn settle(graph: &Path, policies: &Path) -> io::Result<()> {
-    if !path_of(graph).exists() {
+/// Leaves out the included files that are not this document's.
+fn keep_to_the_application(parts: &Parts, files: &mut Vec<Unapplied>) -> io::Result<()> {
+    if !files.iter().any(|it| matches!(it.replacement.file, Part::Included(_))) {
         return Ok(());
     }
-    match Note::read(graph)?.and_then(|note| note.unapplied(graph, digest_on_disk(graph), policies))
-    {
-        Some(unapplied) => put_in_place(policies, unapplied.text.is_some())
-            .map_err(|error| named(policies, error))?,
-        None => clear_temporary(policies),
+    let new_document = files.iter().find(|it| it.replacement.file == Part::Document);
+    let new = new_document.and_then(|document| includes_of(document.text.clone()?));
+    let old = if parts.document.exists() {
+        read_file(&parts.document).ok().and_then(includes_of)
+    } else {
+        new.clone()
+    };
+    let Some(old) = old else {
+        let cause = "an interrupted save cannot be finished until the document is a graph again";
+        return Err(named(parts, io::Error::other(cause)));
+    };
+    // If the document was edited after the crash, its new text is dropped. The files that it was to
+    // include are still made, since they may hold nodes that have left other files.
+    let new = new.or_else(|| includes_of(read_file(&temporary_of(&parts.document)).ok()?));
+    files.retain(|Unapplied { replacement, location, .. }| {
+        let Part::Included(path) = replacement.file else { return true };
+        let was_included = old.sort_key(path.as_str()).is_some();
+        match replacement.old {
+            None => {
+                was_included || new.as_ref().is_some_and(|it| it.sort_key(path.as_str()).is_some())
+            }
+            Some(_) => was_included && (!location.name.is_symlink() || holds_nodes(&location.name)),
+        }
+    });
+    Ok(())
+}
+
+/// A link may lead to any file of the project, and a save replaces only one that it could read.
+fn holds_nodes(path: &Path) -> bool {
+    let text = read_file(path).unwrap_or_default();
+    json::members(without_bom(&text)).is_ok_and(|all| all.iter().any(|(key, _)| key == "nodes"))
+}
+
+/// Under the lock: finishes the save that a killed process left, if it got to its commit, and takes
+/// the note away. The temporary files are cleared only after.
+pub(super) fn settle(parts: &Parts) -> io::Result<()> {
+    if !exists(parts) {
+        return Ok(());
     }
-    remove_note(graph)
+    let files = unapplied(parts)?;
+    follow(parts, files.iter().map(|file| (&file.replacement, &file.location)))?;
+    remove(parts)
 }
 
-/// Deletes the temporary file beside `policies`. A link is not followed, so nothing is deleted
-/// where it leads.
-pub(super) fn clear_temporary(policies: &Path) {
-    let _ = fs::remove_file(temporary_of(policies));
+/// Nothing if there is no note, or a crash has cut it short. In that case its save had not got to
+/// the commit.
+fn read(parts: &Parts) -> io::Result<Vec<Replacement>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: String,
+    }
+    let text = match super::policies::read(&path_of(parts)) {
+        Err(ReadError::Io(error)) => return Err(named(parts, error)),
+        content => content.ok().and_then(|it| it.text).unwrap_or_default(),
+    };
+    let Ok(Header { format }) = serde_json::from_str(&text) else { return Ok(Vec::new()) };
+    match format.as_str() {
+        FORMAT => Ok(serde_json::from_str::<Note>(&text).map(|it| it.files).unwrap_or_default()),
+        FIRST_FORMAT => Ok(serde_json::from_str(&text).map(FirstNote::files).unwrap_or_default()),
+        _ => {
+            let cause = format!(
+                "its format is {format:?}, and this version of axiom knows none after {FORMAT:?}"
+            );
+            Err(named(parts, io::Error::other(cause)))
+        }
+    }
 }
 
-fn path_of(graph: &Path) -> PathBuf {
-    beside(graph, "pending")
+impl FirstNote {
+    fn files(self) -> Vec<Replacement> {
+        vec![
+            // The new digest of the first file is never compared, so any will do.
+            Replacement { file: Part::Document, old: self.old_graph, new: Some(String::new()) },
+            Replacement { file: Part::Policies, old: self.old_policies, new: self.new_policies },
+        ]
+    }
 }
 
-fn digest(text: Option<&str>) -> Option<String> {
-    text.map(|text| hex(xxh3_128(text.as_bytes())))
+fn path_of(parts: &Parts) -> PathBuf {
+    beside(&parts.document, "pending")
 }
 
-fn named(path: &Path, error: io::Error) -> io::Error {
-    io::Error::other(format!("{}: {error}", path.display()))
+fn named(parts: &Parts, error: io::Error) -> io::Error {
+    io::Error::other(format!("{}: {error}", path_of(parts).display()))
 }

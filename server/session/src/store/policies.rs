@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use axiom_schema::{Finding, Severity};
+use axiom_schema::{FileId, Finding, Id, Severity};
 
 use super::paths::follow_links;
-use super::version::Version;
+use super::version::{Stamp, Version};
 use super::{ReadError, open_regular, text};
 
 pub const EXTENSION: &str = ".policies.json";
@@ -29,7 +29,7 @@ pub fn path_beside(graph: &Path) -> PathBuf {
 
 /// Replaces `.axiom.json` in the name. A name with another ending is kept whole, so that no two
 /// graphs share a policies file.
-fn named_after(graph: &Path) -> PathBuf {
+pub(super) fn named_after(graph: &Path) -> PathBuf {
     let mut name = if is_named_as_graph(graph) {
         graph.with_extension("").with_extension("")
     } else {
@@ -64,6 +64,7 @@ pub fn without_graph(path: &Path) -> Finding {
     let graph = format!("{}.axiom.json", name.strip_suffix(EXTENSION).unwrap_or(&name));
     let message = format!("{name} applies to nothing, because there is no {graph} beside it");
     let mut finding = Finding::new(WITHOUT_GRAPH, Severity::Error, message, String::new());
+    finding.file = FileId::Policies(Id::new(&name));
     finding.help = Some(
         "if the graph was renamed or moved, do the same to this file; otherwise delete it"
             .to_owned(),
@@ -93,8 +94,17 @@ impl LastSeen {
     /// Whether the file at `path` can be taken for unchanged without reading it.
     pub(super) fn is_unchanged(self, path: &Path) -> bool {
         match (self, fs::metadata(path)) {
-            (Self::As(version), Ok(file)) => version.is_unchanged(&file),
+            (Self::As(version), Ok(file)) => version.is_unchanged(Stamp::of(&file)),
             (Self::Absent, Err(error)) => is_absent(path, &error),
+            _ => false,
+        }
+    }
+
+    /// Whether nothing shows that the file at `path` was replaced since it was read.
+    pub(super) fn has_same_stamp(self, path: &Path) -> bool {
+        match (self, fs::metadata(path)) {
+            (Self::As(version), Ok(file)) => version.stamp == Stamp::of(&file),
+            (Self::Absent, Err(_)) | (Self::Unsure, _) => true,
             _ => false,
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use axiom_agent_api::Graph;
-use axiom_schema::{Finding, Severity};
+use axiom_schema::{FileId, Finding, Severity};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::version::Version;
@@ -20,8 +20,8 @@ pub enum ReadError {
     Io(io::Error),
     /// They were read, and are not what was asked for.
     Content(Box<Finding>, Position),
-    /// The trouble is with the graph's policies, at this path.
-    Policies(PathBuf, Box<Self>),
+    /// The error is not about the document's own text, but about the file at this path.
+    InFile(PathBuf, Box<Self>),
 }
 
 impl From<io::Error> for ReadError {
@@ -34,6 +34,14 @@ impl ReadError {
     pub fn at(text: &str, offset: usize, finding: Finding) -> Self {
         let before = without_bom(&text[..text.floor_char_boundary(offset)]);
         Self::Content(Box::new(finding), Position::START.after(before))
+    }
+
+    /// This error, as one about `file`, which lies at `path`.
+    pub(super) fn in_file(mut self, path: PathBuf, file: FileId) -> Self {
+        if let Self::Content(finding, _) = &mut self {
+            finding.file = file;
+        }
+        Self::InFile(path, Box::new(self))
     }
 
     /// Refuses policies that cannot be parsed at all. Those that parse and are wrong get findings
@@ -50,7 +58,7 @@ impl ReadError {
     /// The error for a caller. Its message calls the file `name`.
     pub fn into_call_error(self, code: &'static str, name: impl std::fmt::Display) -> CallError {
         match self {
-            Self::Policies(path, error) => error
+            Self::InFile(path, error) => error
                 .into_call_error(code, path.display().to_string())
                 .with("path", path.to_string_lossy()),
             Self::Io(error) => CallError::refused(code, format!("cannot read {name}: {error}")),
@@ -69,18 +77,16 @@ impl ReadError {
     }
 }
 
-/// Parses a graph. If `relative` is given, the new graph shares its policies and the nodes whose
-/// text is the same, which makes the two cheap to compare.
-pub(crate) fn parse_graph(text: &str, relative: Option<&Graph>) -> Result<Graph, ReadError> {
-    let parsed = relative.map_or_else(|| Graph::parse(text), |relative| relative.reparse(text));
-    parsed.map_err(|cause| ReadError::at(text, cause.offset, *cause.finding))
+/// The text of a regular file, BOM included.
+pub(crate) fn read_file(path: &Path) -> Result<String, ReadError> {
+    decode(read_all(&super::open_regular(path)?)?)
 }
 
 /// The text of a file or a pipe, BOM included. The path `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
     if super::fence::is_confined() {
         // Standard input is the client's, and a pipe could wait forever.
-        return decode(read_all(&super::open_regular(path)?)?);
+        return read_file(path);
     }
     if path == Path::new("-") {
         decode(read_limited(io::stdin(), 0)?)
@@ -102,7 +108,7 @@ fn read_all(file: &File) -> io::Result<Vec<u8>> {
     read_limited(file, file.metadata()?.len())
 }
 
-fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     if expected <= MAX_FILE_BYTES {
         let mut bytes = Vec::with_capacity(expected as usize);
         if reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES {
@@ -113,7 +119,7 @@ fn read_limited(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
 }
 
-fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
+pub(super) fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
     let finding = |message: &str| {
         let mut finding =
             Finding::new("INVALID_JSON", Severity::Error, message.to_owned(), String::new());

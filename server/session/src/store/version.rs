@@ -1,13 +1,12 @@
 //! Telling whether a file still holds what we last saw in it.
 
-use std::fmt::Display;
 use std::fs::{File, Metadata};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 /// File times come from a coarse clock: two writes this close together may get the same one.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -19,7 +18,7 @@ const QUICKLY_WRITTEN_BYTES: u64 = 8 << 20;
 pub(super) type Identity = (u64, u64);
 
 /// What one `stat` says. Unlike the modification time, the change time cannot be set back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Stamp {
     pub(super) identity: Identity,
     pub(super) size: u64,
@@ -35,6 +34,12 @@ impl Stamp {
             modified: (file.mtime(), file.mtime_nsec()),
             changed: Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32),
         }
+    }
+
+    /// Whether this is the same file as `earlier`, not written since. A rename sets only the change
+    /// time.
+    pub(super) fn is_renamed(self, earlier: Self) -> bool {
+        Self { changed: earlier.changed, ..self } == earlier
     }
 }
 
@@ -55,9 +60,15 @@ impl Version {
         Self { stamp, digest, settled }
     }
 
-    /// Whether `file` can be taken for this version without reading it.
-    pub(super) fn is_unchanged(&self, file: &Metadata) -> bool {
-        self.settled && self.stamp == Stamp::of(file)
+    /// That of a text which is not in its file yet.
+    pub(super) fn unsure(text: &str) -> Self {
+        let stamp = Stamp { size: text.len() as u64, ..Stamp::default() };
+        Self { stamp, digest: xxh3_128(text.as_bytes()), settled: false }
+    }
+
+    /// Whether a file with this stamp can be taken for this version without reading it.
+    pub(super) fn is_unchanged(&self, stamp: Stamp) -> bool {
+        self.settled && self.stamp == stamp
     }
 }
 
@@ -68,10 +79,8 @@ pub(super) fn digest_of(file: &File) -> io::Result<u128> {
     Ok(content.digest())
 }
 
-pub(super) fn digest_of_text(text: &impl Display) -> io::Result<u128> {
-    let mut writer = BufWriter::new(Digesting::new(io::sink()));
-    write!(writer, "{text}")?;
-    Ok(writer.into_inner().map_err(io::IntoInnerError::into_error)?.digest())
+pub(super) fn hex_digest_of(text: &str) -> String {
+    hex(xxh3_128(text.as_bytes()))
 }
 
 /// The digest of a file, in the form that the history stores. `None` if there is no file to read.

@@ -15,7 +15,7 @@ use super::{CommandError, Status, excerpt};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// Graph files, their policies files or folders, or - for stdin
+    /// Graph files, files that belong to one, or folders, or - for stdin
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
     /// How to print the result
@@ -53,9 +53,10 @@ enum TargetName {
 pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let levels = Levels::new(&arguments.allow, &arguments.deny)?;
     let target = arguments.target.map(|TargetName::Browser| Target::Browser);
-    let results = check_all(&arguments.paths, target, &levels, |file, sources| {
+    let results = check_all(&arguments.paths, target, &levels, |file, texts| {
+        let name_of = |finding: &Finding| file.path_of(finding).display().to_string();
         (arguments.format == Format::Human)
-            .then(|| excerpt::render_all(sources, "", file.located()))
+            .then(|| excerpt::render_all(texts, file.located(), name_of))
     });
     let mut status = Status::Success;
     let mut files = Vec::new();

@@ -2,7 +2,7 @@
 //! runner.
 
 use axiom_agent_api::{Change, ChangeKind, Diff};
-use axiom_schema::Id;
+use axiom_schema::{FileId, Id};
 use axiom_session::wording::{counted, inert};
 use serde_json::Value;
 
@@ -14,7 +14,8 @@ pub(super) fn human(diff: &Diff) -> String {
     let mut lines = Vec::new();
     for changes in by_node(diff) {
         if let Some((sign, id, node)) = whole_node(&changes[0]) {
-            lines.push(format!("{sign} {} {id}", node["kind"].as_str().unwrap_or("node")));
+            let kind = node["kind"].as_str().unwrap_or("node");
+            lines.push(format!("{sign} {kind} {id}{}", in_file(changes[0].file)));
             lines.extend(
                 parts(node)
                     .into_iter()
@@ -23,8 +24,9 @@ pub(super) fn human(diff: &Diff) -> String {
             continue;
         }
         lines.push(format!(
-            "~ {}",
-            changes[0].node_id.map_or_else(|| place(&changes[0]).0, Id::as_str)
+            "~ {}{}",
+            changes[0].node_id.map_or_else(|| place(&changes[0]).0, Id::as_str),
+            in_file(changes[changes.len() - 1].file)
         ));
         for change in changes {
             let values: Vec<_> =
@@ -41,11 +43,9 @@ pub(super) fn human(diff: &Diff) -> String {
     if !diff.is_empty() {
         lines.push(String::new());
     }
-    lines.extend(
-        diff.risks
-            .iter()
-            .map(|risk| format!("risk[{}] {}: {}", risk.code, risk.node_id, risk.message)),
-    );
+    lines.extend(diff.risks.iter().map(|risk| {
+        format!("risk[{}] {}{}: {}", risk.code, risk.node_id, in_file(risk.file), risk.message)
+    }));
     lines.push(summary(diff));
     lines.iter().map(|line| inert(line) + "\n").collect()
 }
@@ -55,7 +55,7 @@ pub(super) fn markdown(diff: &Diff, name: &str) -> String {
         format!(
             "| **{}** | {} | {} |\n",
             risk.code,
-            code(risk.node_id.as_str()),
+            node_cell(risk.node_id, risk.file),
             prose(&risk.message)
         )
     });
@@ -68,8 +68,9 @@ pub(super) fn markdown(diff: &Diff, name: &str) -> String {
             ChangeKind::Removed => "removed",
             ChangeKind::Changed => "changed",
         };
-        let node =
-            change.node_id.map_or_else(|| place(change).0.to_owned(), |id| code(id.as_str()));
+        let node = change
+            .node_id
+            .map_or_else(|| place(change).0.to_owned(), |id| node_cell(id, change.file));
         let (pointer, before, after) =
             (code(place(change).1), value(&change.before), value(&change.after));
         format!("| {node} | {kind} | {pointer} | {before} | {after} |\n")
@@ -113,6 +114,18 @@ fn by_node(diff: &Diff) -> impl Iterator<Item = &[Change]> {
 /// What to call the file of a change, and the pointer without that.
 fn place(change: &Change) -> (&'static str, &str) {
     (if change.file.is_policies() { "(policies)" } else { "(document)" }, &change.pointer)
+}
+
+/// What follows the id of a node that lies in an included file.
+fn in_file(file: FileId) -> String {
+    file.included().map(|path| format!(" in {path}")).unwrap_or_default()
+}
+
+fn node_cell(id: Id, file: FileId) -> String {
+    match file.included() {
+        Some(path) => format!("{} in {}", code(id.as_str()), code(path.as_str())),
+        None => code(id.as_str()),
+    }
 }
 
 fn sign(kind: ChangeKind) -> char {

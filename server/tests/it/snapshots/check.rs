@@ -96,75 +96,80 @@ fn findings_as_json() {
         &folder(&[WRONG]),
         &["check --format json"],
         expect![[r#"
-        $ axiom check --format json
-        {
-          "files": [
+            $ axiom check --format json
             {
-              "path": "app.axiom.json",
-              "valid": false,
-              "errors": [
+              "files": [
                 {
-                  "code": "INVALID_UI_CHILD",
-                  "severity": "error",
-                  "message": "there is no node `titel`; expected a UI node",
-                  "help": "Did you mean `title`?",
-                  "nodeId": "page",
-                  "pointer": "/nodes/page/children/0",
-                  "line": 9,
-                  "column": 57
-                },
-                {
-                  "code": "UNKNOWN_STATE_REF",
-                  "severity": "error",
-                  "message": "there is no node `cuont`; expected a state",
-                  "help": "Did you mean `count`?",
-                  "pointer": "policies#/streamPolicy/0/stateIds/0",
-                  "path": "app.policies.json",
-                  "line": 2,
-                  "column": 71
-                }
-              ],
-              "warnings": [
-                {
-                  "code": "AUTHORIZATION_WITHOUT_PRINCIPAL",
-                  "severity": "warning",
-                  "message": "the graph has server state, and no action has `authorization`: no rule limits who may run them",
-                  "help": "Set `principalEntityId`, and give the server actions an `authorization`.",
-                  "details": {
-                    "serverActions": 0
-                  },
-                  "pointer": "",
-                  "line": 1,
-                  "column": 1
-                },
-                {
-                  "code": "UNREACHABLE_UI_NODE",
-                  "severity": "warning",
-                  "message": "no route shows `title`",
-                  "help": "Add it to the children of a node that is shown, give its view a route, or remove it.",
-                  "nodeId": "title",
-                  "pointer": "/nodes/title/id",
-                  "line": 10,
-                  "column": 21
-                }
-              ],
-              "lints": [
-                {
-                  "code": "UNUSED_NODE",
-                  "severity": "warning",
-                  "message": "`count` is a state that nothing mentions",
-                  "help": "Use the node, or remove it.",
-                  "nodeId": "count",
-                  "pointer": "/nodes/count/id",
-                  "line": 5,
-                  "column": 13
+                  "path": "app.axiom.json",
+                  "valid": false,
+                  "errors": [
+                    {
+                      "code": "INVALID_UI_CHILD",
+                      "severity": "error",
+                      "message": "there is no node `titel`; expected a UI node",
+                      "help": "Did you mean `title`?",
+                      "nodeId": "page",
+                      "file": "app.axiom.json",
+                      "pointer": "/nodes/page/children/0",
+                      "line": 9,
+                      "column": 57
+                    },
+                    {
+                      "code": "UNKNOWN_STATE_REF",
+                      "severity": "error",
+                      "message": "there is no node `cuont`; expected a state",
+                      "help": "Did you mean `count`?",
+                      "file": "app.policies.json",
+                      "pointer": "/streamPolicy/0/stateIds/0",
+                      "path": "app.policies.json",
+                      "line": 2,
+                      "column": 71
+                    }
+                  ],
+                  "warnings": [
+                    {
+                      "code": "AUTHORIZATION_WITHOUT_PRINCIPAL",
+                      "severity": "warning",
+                      "message": "the graph has server state, and no action has `authorization`: no rule limits who may run them",
+                      "help": "Set `principalEntityId`, and give the server actions an `authorization`.",
+                      "details": {
+                        "serverActions": 0
+                      },
+                      "file": "app.axiom.json",
+                      "pointer": "",
+                      "line": 1,
+                      "column": 1
+                    },
+                    {
+                      "code": "UNREACHABLE_UI_NODE",
+                      "severity": "warning",
+                      "message": "no route shows `title`",
+                      "help": "Add it to the children of a node that is shown, give its view a route, or remove it.",
+                      "nodeId": "title",
+                      "file": "app.axiom.json",
+                      "pointer": "/nodes/title/id",
+                      "line": 10,
+                      "column": 21
+                    }
+                  ],
+                  "lints": [
+                    {
+                      "code": "UNUSED_NODE",
+                      "severity": "warning",
+                      "message": "`count` is a state that nothing mentions",
+                      "help": "Use the node, or remove it.",
+                      "nodeId": "count",
+                      "file": "app.axiom.json",
+                      "pointer": "/nodes/count/id",
+                      "line": 5,
+                      "column": 13
+                    }
+                  ]
                 }
               ]
             }
-          ]
-        }
-        [exit 1]
-    "#]],
+            [exit 1]
+        "#]],
     );
 }
 
@@ -191,223 +196,223 @@ fn findings_as_sarif() {
         &folder(&[WRONG]),
         &["check --format sarif"],
         expect![[r#"
-        $ axiom check --format sarif
-        {
-          "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-          "version": "2.1.0",
-          "runs": [
+            $ axiom check --format sarif
             {
-              "tool": {
-                "driver": {
-                  "name": "axiom",
-                  "version": "VERSION",
-                  "rules": [
+              "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+              "version": "2.1.0",
+              "runs": [
+                {
+                  "tool": {
+                    "driver": {
+                      "name": "axiom",
+                      "version": "VERSION",
+                      "rules": [
+                        {
+                          "id": "AUTHORIZATION_WITHOUT_PRINCIPAL",
+                          "shortDescription": {
+                            "text": "An action has `authorization`, and the graph has no `principalEntityId`."
+                          },
+                          "fullDescription": {
+                            "text": "An action has `authorization`, and the graph has no `principalEntityId`. It is a warning, with no node, when the graph has server state and no action has `authorization` at all. To mend it: Set `principalEntityId` to the entity that describes a caller."
+                          },
+                          "help": {
+                            "text": "An action has `authorization`, and the graph has no `principalEntityId`.",
+                            "markdown": "An action has `authorization`, and the graph has no `principalEntityId`.\n\nIt is a warning, with no node, when the graph has server state and no action has `authorization` at all.\n\nTo mend it: Set `principalEntityId` to the entity that describes a caller.\n\nWrong:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}, \"authority\": \"server\"},\n  {\"id\": \"user\", \"kind\": \"entity\",\n    \"fields\": [{\"id\": \"email\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"string\"}}]},\n  {\"id\": \"reset\", \"kind\": \"action\",\n    \"operations\": [\n      {\"kind\": \"set\", \"target\": {\"kind\": \"state\", \"stateId\": \"count\"}, \"value\": {\"kind\": \"literal\", \"value\": 0}}],\n    \"authorization\": {\"kind\": \"call\", \"function\": \"required\",\n      \"arguments\": [{\"kind\": \"ref\", \"targetId\": \"axiom_principal\"}]}}\n]\n```\n\nRight:\n\n```json\n[\n  {\"principalEntityId\": \"user\"}\n]\n```\n"
+                          },
+                          "defaultConfiguration": {
+                            "level": "error"
+                          }
+                        },
+                        {
+                          "id": "INVALID_UI_CHILD",
+                          "shortDescription": {
+                            "text": "A child is not a UI node, or a form's submit button is not a button inside it."
+                          },
+                          "fullDescription": {
+                            "text": "A child is not a UI node, or a form's submit button is not a button inside it. To mend it: Name a UI node, or take the id out of the list."
+                          },
+                          "help": {
+                            "text": "A child is not a UI node, or a form's submit button is not a button inside it.",
+                            "markdown": "A child is not a UI node, or a form's submit button is not a button inside it.\n\nTo mend it: Name a UI node, or take the id out of the list.\n\nWrong:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"count\"]}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"note\", \"kind\": \"text\", \"value\": {\"kind\": \"ref\", \"targetId\": \"count\"}},\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"note\"]}\n]\n```\n"
+                          },
+                          "defaultConfiguration": {
+                            "level": "error"
+                          }
+                        },
+                        {
+                          "id": "UNKNOWN_STATE_REF",
+                          "shortDescription": {
+                            "text": "A location does not start at a state, or an input has no location."
+                          },
+                          "fullDescription": {
+                            "text": "A location does not start at a state, or an input has no location. To mend it: Correct the id, or add the state."
+                          },
+                          "help": {
+                            "text": "A location does not start at a state, or an input has no location.",
+                            "markdown": "A location does not start at a state, or an input has no location.\n\nTo mend it: Correct the id, or add the state.\n\nWrong:\n\n```json\n[\n  {\"id\": \"reset\", \"kind\": \"action\",\n    \"operations\": [\n      {\"kind\": \"set\", \"target\": {\"kind\": \"state\", \"stateId\": \"count\"}, \"value\": {\"kind\": \"literal\", \"value\": 0}}]}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}}\n]\n```\n"
+                          },
+                          "defaultConfiguration": {
+                            "level": "error"
+                          }
+                        },
+                        {
+                          "id": "UNREACHABLE_UI_NODE",
+                          "shortDescription": {
+                            "text": "No route shows a UI node."
+                          },
+                          "fullDescription": {
+                            "text": "No route shows a UI node. To mend it: Add it to the children of a node that is shown, give its view a route, or remove it."
+                          },
+                          "help": {
+                            "text": "No route shows a UI node.",
+                            "markdown": "No route shows a UI node.\n\nTo mend it: Add it to the children of a node that is shown, give its view a route, or remove it.\n\nWrong:\n\n```json\n[\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": []},\n  {\"id\": \"route\", \"kind\": \"route\", \"path\": \"/\", \"viewId\": \"home\"},\n  {\"id\": \"note\", \"kind\": \"text\", \"value\": \"Hello\"}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"note\"]}\n]\n```\n"
+                          },
+                          "defaultConfiguration": {
+                            "level": "warning"
+                          }
+                        },
+                        {
+                          "id": "UNUSED_NODE",
+                          "shortDescription": {
+                            "text": "Nothing mentions a state, action, event, named expression or entity."
+                          },
+                          "fullDescription": {
+                            "text": "Nothing mentions a state, action, event, named expression or entity. A server action or an observable server state may still be used by a client outside the graph. To mend it: Use the node, or remove it."
+                          },
+                          "help": {
+                            "text": "Nothing mentions a state, action, event, named expression or entity.",
+                            "markdown": "Nothing mentions a state, action, event, named expression or entity.\n\nA server action or an observable server state may still be used by a client outside the graph.\n\nTo mend it: Use the node, or remove it.\n\nWrong:\n\n```json\n[\n  {\"id\": \"state_count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"state_old\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"constraint_count\", \"kind\": \"constraint\",\n    \"expression\": {\"kind\": \"binary\", \"operator\": \"gte\", \"left\": {\"kind\": \"ref\", \"targetId\": \"state_count\"},\n      \"right\": {\"kind\": \"literal\", \"value\": 0}}}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"state_old\"}\n]\n```\n"
+                          },
+                          "defaultConfiguration": {
+                            "level": "warning"
+                          }
+                        }
+                      ]
+                    }
+                  },
+                  "columnKind": "unicodeCodePoints",
+                  "results": [
                     {
-                      "id": "AUTHORIZATION_WITHOUT_PRINCIPAL",
-                      "shortDescription": {
-                        "text": "An action has `authorization`, and the graph has no `principalEntityId`."
+                      "ruleId": "INVALID_UI_CHILD",
+                      "level": "error",
+                      "message": {
+                        "text": "there is no node `titel`; expected a UI node\nhelp: Did you mean `title`?"
                       },
-                      "fullDescription": {
-                        "text": "An action has `authorization`, and the graph has no `principalEntityId`. It is a warning, with no node, when the graph has server state and no action has `authorization` at all. To mend it: Set `principalEntityId` to the entity that describes a caller."
-                      },
-                      "help": {
-                        "text": "An action has `authorization`, and the graph has no `principalEntityId`.",
-                        "markdown": "An action has `authorization`, and the graph has no `principalEntityId`.\n\nIt is a warning, with no node, when the graph has server state and no action has `authorization` at all.\n\nTo mend it: Set `principalEntityId` to the entity that describes a caller.\n\nWrong:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}, \"authority\": \"server\"},\n  {\"id\": \"user\", \"kind\": \"entity\",\n    \"fields\": [{\"id\": \"email\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"string\"}}]},\n  {\"id\": \"reset\", \"kind\": \"action\",\n    \"operations\": [\n      {\"kind\": \"set\", \"target\": {\"kind\": \"state\", \"stateId\": \"count\"}, \"value\": {\"kind\": \"literal\", \"value\": 0}}],\n    \"authorization\": {\"kind\": \"call\", \"function\": \"required\",\n      \"arguments\": [{\"kind\": \"ref\", \"targetId\": \"axiom_principal\"}]}}\n]\n```\n\nRight:\n\n```json\n[\n  {\"principalEntityId\": \"user\"}\n]\n```\n"
-                      },
-                      "defaultConfiguration": {
-                        "level": "error"
+                      "locations": [
+                        {
+                          "physicalLocation": {
+                            "artifactLocation": {
+                              "uri": "app.axiom.json"
+                            },
+                            "region": {
+                              "startLine": 9,
+                              "startColumn": 57
+                            }
+                          }
+                        }
+                      ],
+                      "properties": {
+                        "pointer": "/nodes/page/children/0"
                       }
                     },
                     {
-                      "id": "INVALID_UI_CHILD",
-                      "shortDescription": {
-                        "text": "A child is not a UI node, or a form's submit button is not a button inside it."
+                      "ruleId": "UNKNOWN_STATE_REF",
+                      "level": "error",
+                      "message": {
+                        "text": "there is no node `cuont`; expected a state\nhelp: Did you mean `count`?"
                       },
-                      "fullDescription": {
-                        "text": "A child is not a UI node, or a form's submit button is not a button inside it. To mend it: Name a UI node, or take the id out of the list."
-                      },
-                      "help": {
-                        "text": "A child is not a UI node, or a form's submit button is not a button inside it.",
-                        "markdown": "A child is not a UI node, or a form's submit button is not a button inside it.\n\nTo mend it: Name a UI node, or take the id out of the list.\n\nWrong:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"count\"]}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"note\", \"kind\": \"text\", \"value\": {\"kind\": \"ref\", \"targetId\": \"count\"}},\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"note\"]}\n]\n```\n"
-                      },
-                      "defaultConfiguration": {
-                        "level": "error"
+                      "locations": [
+                        {
+                          "physicalLocation": {
+                            "artifactLocation": {
+                              "uri": "app.policies.json"
+                            },
+                            "region": {
+                              "startLine": 2,
+                              "startColumn": 71
+                            }
+                          }
+                        }
+                      ],
+                      "properties": {
+                        "pointer": "/streamPolicy/0/stateIds/0"
                       }
                     },
                     {
-                      "id": "UNKNOWN_STATE_REF",
-                      "shortDescription": {
-                        "text": "A location does not start at a state, or an input has no location."
+                      "ruleId": "AUTHORIZATION_WITHOUT_PRINCIPAL",
+                      "level": "warning",
+                      "message": {
+                        "text": "the graph has server state, and no action has `authorization`: no rule limits who may run them\nhelp: Set `principalEntityId`, and give the server actions an `authorization`."
                       },
-                      "fullDescription": {
-                        "text": "A location does not start at a state, or an input has no location. To mend it: Correct the id, or add the state."
-                      },
-                      "help": {
-                        "text": "A location does not start at a state, or an input has no location.",
-                        "markdown": "A location does not start at a state, or an input has no location.\n\nTo mend it: Correct the id, or add the state.\n\nWrong:\n\n```json\n[\n  {\"id\": \"reset\", \"kind\": \"action\",\n    \"operations\": [\n      {\"kind\": \"set\", \"target\": {\"kind\": \"state\", \"stateId\": \"count\"}, \"value\": {\"kind\": \"literal\", \"value\": 0}}]}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}}\n]\n```\n"
-                      },
-                      "defaultConfiguration": {
-                        "level": "error"
+                      "locations": [
+                        {
+                          "physicalLocation": {
+                            "artifactLocation": {
+                              "uri": "app.axiom.json"
+                            },
+                            "region": {
+                              "startLine": 1,
+                              "startColumn": 1
+                            }
+                          }
+                        }
+                      ],
+                      "properties": {
+                        "pointer": ""
                       }
                     },
                     {
-                      "id": "UNREACHABLE_UI_NODE",
-                      "shortDescription": {
-                        "text": "No route shows a UI node."
+                      "ruleId": "UNREACHABLE_UI_NODE",
+                      "level": "warning",
+                      "message": {
+                        "text": "no route shows `title`\nhelp: Add it to the children of a node that is shown, give its view a route, or remove it."
                       },
-                      "fullDescription": {
-                        "text": "No route shows a UI node. To mend it: Add it to the children of a node that is shown, give its view a route, or remove it."
-                      },
-                      "help": {
-                        "text": "No route shows a UI node.",
-                        "markdown": "No route shows a UI node.\n\nTo mend it: Add it to the children of a node that is shown, give its view a route, or remove it.\n\nWrong:\n\n```json\n[\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": []},\n  {\"id\": \"route\", \"kind\": \"route\", \"path\": \"/\", \"viewId\": \"home\"},\n  {\"id\": \"note\", \"kind\": \"text\", \"value\": \"Hello\"}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"home\", \"kind\": \"view\", \"children\": [\"note\"]}\n]\n```\n"
-                      },
-                      "defaultConfiguration": {
-                        "level": "warning"
+                      "locations": [
+                        {
+                          "physicalLocation": {
+                            "artifactLocation": {
+                              "uri": "app.axiom.json"
+                            },
+                            "region": {
+                              "startLine": 10,
+                              "startColumn": 21
+                            }
+                          }
+                        }
+                      ],
+                      "properties": {
+                        "pointer": "/nodes/title/id"
                       }
                     },
                     {
-                      "id": "UNUSED_NODE",
-                      "shortDescription": {
-                        "text": "Nothing mentions a state, action, event, named expression or entity."
+                      "ruleId": "UNUSED_NODE",
+                      "level": "warning",
+                      "message": {
+                        "text": "`count` is a state that nothing mentions\nhelp: Use the node, or remove it."
                       },
-                      "fullDescription": {
-                        "text": "Nothing mentions a state, action, event, named expression or entity. A server action or an observable server state may still be used by a client outside the graph. To mend it: Use the node, or remove it."
-                      },
-                      "help": {
-                        "text": "Nothing mentions a state, action, event, named expression or entity.",
-                        "markdown": "Nothing mentions a state, action, event, named expression or entity.\n\nA server action or an observable server state may still be used by a client outside the graph.\n\nTo mend it: Use the node, or remove it.\n\nWrong:\n\n```json\n[\n  {\"id\": \"state_count\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"state_old\", \"kind\": \"state\", \"valueType\": {\"kind\": \"primitive\", \"primitive\": \"number\"}},\n  {\"id\": \"constraint_count\", \"kind\": \"constraint\",\n    \"expression\": {\"kind\": \"binary\", \"operator\": \"gte\", \"left\": {\"kind\": \"ref\", \"targetId\": \"state_count\"},\n      \"right\": {\"kind\": \"literal\", \"value\": 0}}}\n]\n```\n\nRight:\n\n```json\n[\n  {\"id\": \"state_old\"}\n]\n```\n"
-                      },
-                      "defaultConfiguration": {
-                        "level": "warning"
+                      "locations": [
+                        {
+                          "physicalLocation": {
+                            "artifactLocation": {
+                              "uri": "app.axiom.json"
+                            },
+                            "region": {
+                              "startLine": 5,
+                              "startColumn": 13
+                            }
+                          }
+                        }
+                      ],
+                      "properties": {
+                        "pointer": "/nodes/count/id"
                       }
                     }
                   ]
                 }
-              },
-              "columnKind": "unicodeCodePoints",
-              "results": [
-                {
-                  "ruleId": "INVALID_UI_CHILD",
-                  "level": "error",
-                  "message": {
-                    "text": "there is no node `titel`; expected a UI node\nhelp: Did you mean `title`?"
-                  },
-                  "locations": [
-                    {
-                      "physicalLocation": {
-                        "artifactLocation": {
-                          "uri": "app.axiom.json"
-                        },
-                        "region": {
-                          "startLine": 9,
-                          "startColumn": 57
-                        }
-                      }
-                    }
-                  ],
-                  "properties": {
-                    "pointer": "/nodes/page/children/0"
-                  }
-                },
-                {
-                  "ruleId": "UNKNOWN_STATE_REF",
-                  "level": "error",
-                  "message": {
-                    "text": "there is no node `cuont`; expected a state\nhelp: Did you mean `count`?"
-                  },
-                  "locations": [
-                    {
-                      "physicalLocation": {
-                        "artifactLocation": {
-                          "uri": "app.policies.json"
-                        },
-                        "region": {
-                          "startLine": 2,
-                          "startColumn": 71
-                        }
-                      }
-                    }
-                  ],
-                  "properties": {
-                    "pointer": "policies#/streamPolicy/0/stateIds/0"
-                  }
-                },
-                {
-                  "ruleId": "AUTHORIZATION_WITHOUT_PRINCIPAL",
-                  "level": "warning",
-                  "message": {
-                    "text": "the graph has server state, and no action has `authorization`: no rule limits who may run them\nhelp: Set `principalEntityId`, and give the server actions an `authorization`."
-                  },
-                  "locations": [
-                    {
-                      "physicalLocation": {
-                        "artifactLocation": {
-                          "uri": "app.axiom.json"
-                        },
-                        "region": {
-                          "startLine": 1,
-                          "startColumn": 1
-                        }
-                      }
-                    }
-                  ],
-                  "properties": {
-                    "pointer": ""
-                  }
-                },
-                {
-                  "ruleId": "UNREACHABLE_UI_NODE",
-                  "level": "warning",
-                  "message": {
-                    "text": "no route shows `title`\nhelp: Add it to the children of a node that is shown, give its view a route, or remove it."
-                  },
-                  "locations": [
-                    {
-                      "physicalLocation": {
-                        "artifactLocation": {
-                          "uri": "app.axiom.json"
-                        },
-                        "region": {
-                          "startLine": 10,
-                          "startColumn": 21
-                        }
-                      }
-                    }
-                  ],
-                  "properties": {
-                    "pointer": "/nodes/title/id"
-                  }
-                },
-                {
-                  "ruleId": "UNUSED_NODE",
-                  "level": "warning",
-                  "message": {
-                    "text": "`count` is a state that nothing mentions\nhelp: Use the node, or remove it."
-                  },
-                  "locations": [
-                    {
-                      "physicalLocation": {
-                        "artifactLocation": {
-                          "uri": "app.axiom.json"
-                        },
-                        "region": {
-                          "startLine": 5,
-                          "startColumn": 13
-                        }
-                      }
-                    }
-                  ],
-                  "properties": {
-                    "pointer": "/nodes/count/id"
-                  }
-                }
               ]
             }
-          ]
-        }
-        [exit 1]
-    "#]],
+            [exit 1]
+        "#]],
     );
 }
 

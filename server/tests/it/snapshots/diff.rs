@@ -96,7 +96,8 @@ fn policies_alone_as_json() {
                 {
                   "nodeId": null,
                   "kind": "changed",
-                  "pointer": "policies#/streamPolicy/0/transport",
+                  "file": "new.policies.json",
+                  "pointer": "/streamPolicy/0/transport",
                   "before": "sse",
                   "after": "websocket"
                 }
@@ -105,6 +106,7 @@ fn policies_alone_as_json() {
                 {
                   "code": "CLIENT_BREAKING",
                   "nodeId": "count",
+                  "file": "document",
                   "message": "`/feed` is now `websocket`, not `sse`"
                 }
               ]

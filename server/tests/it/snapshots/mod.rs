@@ -7,6 +7,7 @@ mod diff;
 mod explain;
 mod merge;
 mod query;
+mod split;
 mod test;
 
 use expect_test::Expect;

@@ -1,8 +1,8 @@
 //! `.NAME.history`: a header line, then a line of JSON for each save.
 //!
-//! A save's line is flushed before the graph is replaced, and gets its line break after. So only
-//! the last line can be in doubt, and [`took_effect`] decides it. Writers hold the graph's lock;
-//! readers need none.
+//! A save's line is flushed before its first file is replaced, and gets its line break after. So
+//! only the last line can be in doubt, and [`took_effect`] decides it. Writers hold the graph's
+//! lock; readers need none.
 
 mod lines;
 mod write;
@@ -14,14 +14,16 @@ use std::path::{Path, PathBuf};
 use axiom_agent_api::StoredChange;
 use serde::{Deserialize, Serialize};
 
-use super::paths::{beside, follow_links, temporary_of};
-use super::policies;
-use super::version::digest_on_disk;
+use super::parts::{Part, Parts};
+use super::paths::beside;
 use crate::locate::without_bom;
 use lines::Backwards;
-pub(super) use write::{Journal, Replaces};
+pub(super) use write::Journal;
 
-const FORMAT: &str = "axiom.history.v1";
+const FORMAT: &str = "axiom.history.v2";
+
+/// It knew no included files. Its lines mean the same in the present format.
+const FIRST_FORMAT: &str = "axiom.history.v1";
 
 const MAX_HEADER_BYTES: u64 = 4096;
 
@@ -34,11 +36,15 @@ struct Header {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry {
-    /// The digest of the file that this save replaced, if there was one.
+    /// The file whose replacing was this save's commit. The first format does not have this.
+    file: Option<Part>,
+    /// The digest that this file had before, if it existed.
     replaces: Option<String>,
-    /// Whether the replaced file was the policies file, because the save left the graph's own
-    /// alone.
+    /// Whether the file was deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    deletes: bool,
+    /// How the first format said that the file was the policies, and not the document.
+    #[serde(default, skip_serializing)]
     policies_only: bool,
     /// Oldest first.
     changes: Vec<StoredChange>,
@@ -49,6 +55,7 @@ struct HistoryFile {
     /// The length of the header.
     start: u64,
     end: u64,
+    is_first_format: bool,
 }
 
 impl HistoryFile {
@@ -69,12 +76,15 @@ impl HistoryFile {
             Err(io::Error::other(format!("{cause}; move it away to start a new history")))
         };
         match serde_json::from_str(without_bom(&String::from_utf8_lossy(&header))) {
-            Ok(Header { format }) if format != FORMAT => refuse(format!(
-                "its format is {format:?}, and this version of axiom knows only {FORMAT:?}"
+            Ok(Header { format }) if format != FORMAT && format != FIRST_FORMAT => refuse(format!(
+                "its format is {format:?}, and this version of axiom knows none after {FORMAT:?}"
             )),
             _ if start == 0 => Ok(None),
             Ok(_) if !header.ends_with(b"\n") => Ok(None),
-            Ok(_) => Ok(Some(Self { end: file.metadata()?.len().max(start), file, start })),
+            Ok(Header { format }) => {
+                let end = file.metadata()?.len().max(start);
+                Ok(Some(Self { file, start, end, is_first_format: format == FIRST_FORMAT }))
+            }
             Err(_) => refuse("its first line is not the header of a history".to_owned()),
         }
     }
@@ -87,14 +97,16 @@ impl HistoryFile {
 }
 
 /// Whether the save that wrote `line`, which has no line break yet, got as far as replacing its
-/// file. Until a save does that, its temporary file exists, so this can be told even if the file
-/// has been edited since.
-fn took_effect(graph: &Path, policies: &Path, line: &[u8]) -> bool {
-    serde_json::from_slice::<Entry>(line).is_ok_and(|entry| {
-        let file = if entry.policies_only { policies } else { graph };
-        let file = follow_links(file).unwrap_or_else(|_| file.to_owned());
-        !temporary_of(&file).exists() && entry.replaces != digest_on_disk(&file)
-    })
+/// first file.
+fn took_effect(parts: &Parts, line: &[u8]) -> bool {
+    let Ok(entry) = serde_json::from_slice::<Entry>(line) else { return false };
+    let unnamed = if entry.policies_only { Part::Policies } else { Part::Document };
+    let Ok(location) = parts.locate(entry.file.unwrap_or(unnamed)) else { return false };
+    if entry.deletes {
+        location.is_absent()
+    } else {
+        location.was_replaced(entry.replaces.as_deref())
+    }
 }
 
 fn path_of(graph: &Path) -> PathBuf {
@@ -110,20 +122,19 @@ pub(crate) fn saved_changes(
     path: &Path,
 ) -> io::Result<impl Iterator<Item = io::Result<StoredChange>> + use<>> {
     super::fence::check(path).map_err(|error| named(path, error))?;
-    let graph = match follow_links(path) {
+    let parts = match Parts::of(path) {
         // Its folder is gone, and the history with it.
-        Err(error) if error.kind() == ErrorKind::NotFound => path.to_owned(),
-        followed => followed?,
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Parts { document: path.to_owned(), policies: PathBuf::new() }
+        }
+        parts => parts?,
     };
+    let graph = parts.document.clone();
     let file = HistoryFile::open(&graph).map_err(|error| named(&graph, error))?;
-    let policies = policies::path_beside(path);
     let lines = file.into_iter().flat_map(HistoryFile::into_lines).enumerate();
     Ok(lines.flat_map(move |(number, line)| match line {
         Err(error) => vec![Err(named(&graph, error))],
-        Ok(line)
-            if line.trim_ascii().is_empty()
-                || number == 0 && !took_effect(&graph, &policies, &line) =>
-        {
+        Ok(line) if line.trim_ascii().is_empty() || number == 0 && !took_effect(&parts, &line) => {
             vec![]
         }
         Ok(line) => match serde_json::from_slice::<Entry>(&line) {

@@ -10,17 +10,13 @@ use axiom_agent_api::{ChangeSet, StoredChange};
 use super::{Entry, FORMAT, Header, HistoryFile, named, path_of, took_effect};
 use crate::store::access::{Template, create_like};
 use crate::store::durable::flush_folder_of;
+use crate::store::parts::Parts;
 use crate::store::paths::beside;
+use crate::store::pending::Replacement;
 
 /// A longer file is cut to its newest half. Cutting is then rare enough that its cost for each byte
 /// that is written stays constant.
 const MAX_BYTES: u64 = 16 << 20;
-
-/// The file whose replacing is a save's commit, with the digest that it had before.
-pub(in crate::store) enum Replaces {
-    Graph(Option<String>),
-    Policies(Option<String>),
-}
 
 /// The line of a save that is under way. Dropping it takes the line back.
 pub(in crate::store) struct Journal {
@@ -32,8 +28,8 @@ pub(in crate::store) struct Journal {
 impl Journal {
     /// Finishes or takes back what a killed process left. This must come before its temporary file
     /// is cleared.
-    pub(in crate::store) fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
-        recover(graph, policies).map_err(|error| named(graph, error))
+    pub(in crate::store) fn recover(parts: &Parts) -> io::Result<()> {
+        recover(parts).map_err(|error| named(&parts.document, error))
     }
 
     /// Appends the line of a save, without its line break, and flushes it. The history gets the
@@ -41,13 +37,16 @@ impl Journal {
     pub(in crate::store) fn begin(
         graph: &Path,
         new_graph: &Metadata,
-        replaces: Replaces,
+        first: &Replacement,
         changes: &[ChangeSet],
     ) -> io::Result<Self> {
-        let policies_only = matches!(replaces, Replaces::Policies(_));
-        let (Replaces::Graph(replaces) | Replaces::Policies(replaces)) = replaces;
-        let changes = changes.iter().map(StoredChange::from).collect();
-        let line = serde_json::to_vec(&Entry { replaces, policies_only, changes })?;
+        let line = serde_json::to_vec(&Entry {
+            file: Some(first.file),
+            replaces: first.old.clone(),
+            deletes: first.new.is_none(),
+            policies_only: false,
+            changes: changes.iter().map(StoredChange::from).collect(),
+        })?;
         let append = || {
             let file = ready_to_append(graph, new_graph)?;
             let mut journal = Self { start: Some(file.metadata()?.len()), file };
@@ -58,7 +57,7 @@ impl Journal {
         append().map_err(|error| named(graph, error))
     }
 
-    /// Ends the line, once the graph has been replaced. The line break needs no flush: if it is
+    /// Ends the line, once the files have been replaced. The line break needs no flush: if it is
     /// lost, recovery finds that the save took effect and adds it.
     pub(in crate::store) fn confirm(mut self) {
         self.start = None;
@@ -76,13 +75,14 @@ impl Drop for Journal {
     }
 }
 
-fn recover(graph: &Path, policies: &Path) -> io::Result<()> {
+fn recover(parts: &Parts) -> io::Result<()> {
+    let graph = &parts.document;
     let Some(history) = HistoryFile::open(graph)? else { return Ok(()) };
     let end = history.end;
     let tail = history.into_lines().next().transpose()?;
     let Some(tail) = tail.filter(|tail| !tail.is_empty()) else { return Ok(()) };
     let mut file = appending(graph)?;
-    if took_effect(graph, policies, &tail) {
+    if took_effect(parts, &tail) {
         file.write_all(b"\n")?;
     } else {
         file.set_len(end - tail.len() as u64)?;
@@ -94,12 +94,13 @@ fn appending(graph: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).open(path_of(graph))
 }
 
-/// The history, open for appending: created, cut or given the graph's mode first, if need be.
+/// The history, open for appending: created, cut, or given the present format and the graph's
+/// mode first, if need be.
 fn ready_to_append(graph: &Path, like: &Metadata) -> io::Result<File> {
     let history = HistoryFile::open(graph)?;
     let mut kept = Vec::new();
-    if let Some(HistoryFile { file, start, end }) = history {
-        if end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
+    if let Some(HistoryFile { file, start, end, is_first_format }) = history {
+        if !is_first_format && end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
             match appending(graph) {
                 // The history belongs to another user. Whoever may replace the graph may replace it
                 // too, so it is written anew below.
