@@ -1,21 +1,16 @@
-//! Runs a Server IR: the engine that evaluates and checks an action, and the authority around it.
+//! Runs a Server IR as a service. The [`authority`] wraps the pure engine of `axiom_engine` in
+//! turns and commits, and reaches the outside through the traits in [`adapter`].
 
 #![warn(unreachable_pub)]
 
 pub mod adapter;
 pub mod authority;
-mod engine;
-mod objections;
-mod policy;
-mod program;
-mod rows;
+mod clock;
 pub mod stream;
 pub mod telemetry;
 pub mod testbed;
-mod value;
+mod transport;
 
-pub use engine::StorageOperation;
-pub use objections::StoredDataReport;
-pub use program::Program;
-pub use rows::{RowId, StateWrite};
-pub use value::{KeyOrder, List, Record, Value};
+pub use axiom_engine::{
+    KeyOrder, List, Program, Record, RowId, StateWrite, StorageOperation, StoredDataReport, Value,
+};

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use axiom_schema::Id;
 use parking_lot::Mutex;
+use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::Batch;
 use crate::Record;
 use crate::telemetry::Span;
 
@@ -59,6 +59,24 @@ impl OperationCall {
     }
 }
 
+/// Calls of one operation that travel together.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Follows the integration's origin.
+    pub path: String,
+    pub items: Vec<BatchItem>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BatchItem {
+    /// Its position in the request, from 1.
+    pub item_id: SmolStr,
+    pub input: Record,
+}
+
 /// The outbound attempts that one invocation has made. Clones share the count.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Budget(Arc<AtomicU32>);
@@ -81,7 +99,7 @@ type Listeners = Vec<Box<dyn FnOnce() + Send>>;
 #[derive(Clone, Default)]
 pub struct Cancellation(Option<Arc<Mutex<Option<Listeners>>>>);
 
-/// Cancels when it is dropped.
+/// Held by whoever waits for the answer. Dropping it cancels the call.
 #[must_use]
 pub(crate) struct Interest(Arc<Mutex<Option<Listeners>>>);
 
@@ -114,6 +132,8 @@ impl fmt::Debug for Cancellation {
 impl Drop for Interest {
     fn drop(&mut self) {
         let listeners = self.0.lock().take();
-        listeners.into_iter().flatten().for_each(|listener| listener());
+        for listener in listeners.into_iter().flatten() {
+            listener();
+        }
     }
 }

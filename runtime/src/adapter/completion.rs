@@ -66,8 +66,8 @@ impl<T> Completion<T> {
         self.complete(Ok(value));
     }
 
-    pub fn fail(self, failure: AdapterError) {
-        self.complete(Err(failure));
+    pub fn fail(self, error: AdapterError) {
+        self.complete(Err(error));
     }
 
     /// Ends the call with no answer at all.

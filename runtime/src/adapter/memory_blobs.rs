@@ -1,3 +1,5 @@
+//! A blob store in memory.
+
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
@@ -14,7 +16,8 @@ use super::{
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct BlobFailures {
+#[schemars(rename = "BlobFailures")]
+pub struct BlobErrors {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<AdapterError>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +34,7 @@ pub struct BlobFailures {
 /// returns.
 pub struct MemoryBlobStore {
     clock: Arc<dyn Clock>,
-    failures: BlobFailures,
+    errors: BlobErrors,
     contents: Mutex<Contents>,
 }
 
@@ -42,8 +45,8 @@ struct Contents {
 }
 
 impl MemoryBlobStore {
-    pub fn new(clock: Arc<dyn Clock>, failures: BlobFailures) -> Self {
-        Self { clock, failures, contents: Mutex::default() }
+    pub fn new(clock: Arc<dyn Clock>, errors: BlobErrors) -> Self {
+        Self { clock, errors, contents: Mutex::default() }
     }
 
     /// Puts an object there. Its size, checksum and age are worked out.
@@ -64,11 +67,11 @@ impl MemoryBlobStore {
 
     fn with_object<T>(
         &self,
-        failure: &Option<AdapterError>,
+        error: &Option<AdapterError>,
         key: &str,
         work: impl FnOnce(&mut BlobInfo, &Arc<[u8]>) -> T,
     ) -> Result<T, AdapterError> {
-        fail_with(failure)?;
+        fail_with(error)?;
         let missing = || {
             AdapterError::new("BLOB_NOT_FOUND", format!("No stored object {key}")).retryable(false)
         };
@@ -84,7 +87,7 @@ impl MemoryBlobStore {
         &self,
         Upload { media_type, filename, owner, mut body, .. }: Upload,
     ) -> Result<BlobInfo, AdapterError> {
-        fail_with(&self.failures.stage)?;
+        fail_with(&self.errors.stage)?;
         let mut bytes = Vec::new();
         body.read_to_end(&mut bytes)
             .map_err(|error| AdapterError::new("BLOB_BODY_UNREADABLE", error.to_string()))?;
@@ -99,8 +102,8 @@ impl MemoryBlobStore {
     }
 }
 
-fn fail_with(failure: &Option<AdapterError>) -> Result<(), AdapterError> {
-    failure.clone().map_or(Ok(()), Err)
+fn fail_with(error: &Option<AdapterError>) -> Result<(), AdapterError> {
+    error.clone().map_or(Ok(()), Err)
 }
 
 impl BlobStore for MemoryBlobStore {
@@ -109,18 +112,18 @@ impl BlobStore for MemoryBlobStore {
     }
 
     fn commit(&self, key: &str, done: Completion<BlobInfo>) {
-        done.complete(self.with_object(&self.failures.commit, key, |info, _| {
+        done.complete(self.with_object(&self.errors.commit, key, |info, _| {
             info.lifecycle = BlobLifecycle::Stored;
             info.clone()
         }));
     }
 
     fn metadata(&self, key: &str, done: Completion<BlobInfo>) {
-        done.complete(self.with_object(&self.failures.metadata, key, |info, _| info.clone()));
+        done.complete(self.with_object(&self.errors.metadata, key, |info, _| info.clone()));
     }
 
     fn read(&self, key: &str, done: Completion<Download>) {
-        done.complete(self.with_object(&self.failures.read, key, |info, bytes| Download {
+        done.complete(self.with_object(&self.errors.read, key, |info, bytes| Download {
             info: info.clone(),
             body: Box::new(Cursor::new(Arc::clone(bytes))),
         }));
@@ -128,7 +131,7 @@ impl BlobStore for MemoryBlobStore {
 
     fn delete(&self, key: &str, done: Completion<()>) {
         done.complete(
-            fail_with(&self.failures.delete)
+            fail_with(&self.errors.delete)
                 .map(|()| drop(self.contents.lock().objects.shift_remove(key))),
         );
     }

@@ -5,15 +5,10 @@
 
 mod blob;
 mod call;
-mod clock;
 mod completion;
-mod dead_letter;
 mod entry;
-mod insert;
 mod memory_blobs;
-mod memory_persistence;
 mod persistence;
-mod profile;
 mod report;
 mod source;
 mod timers;
@@ -24,29 +19,32 @@ use std::sync::Arc;
 use axiom_schema::Id;
 
 pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
+pub use call::{Batch, BatchItem, Cancellation, OperationCall};
 pub(crate) use call::{Budget, Interest};
-pub use call::{Cancellation, OperationCall};
-pub use clock::{Clock, SystemClock, Timestamp, VirtualClock};
 pub use completion::{AdapterError, Completion};
-pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
-pub use dead_letter::{Contents, DeadLetterRecord};
-pub use entry::{EffectRecord, EffectStatus, Entry, EntryKey, StorageTarget, Table};
 pub(crate) use entry::{
-    Fact, Lease, Outbound, Progress, Receipt, Schedule, SweepMark, TransactionOutcome,
+    Cause, DeadLetter, Fact, Lease, Message, Outbound, Progress, Receipt, Schedule, SweepMark,
+    TransactionOutcome, Undelivered,
 };
-pub use insert::Insert;
-pub(crate) use insert::MAX_INSERT_BYTES;
-pub use memory_blobs::{BlobFailures, MemoryBlobStore};
-pub use memory_persistence::MemoryPersistence;
-pub use persistence::{Commit, CommitOutcome, Persistence, RevisedState, Stored, Version};
-pub use profile::{Import, Profile, Purpose};
+pub use entry::{
+    Contents, DeadLetterRecord, EffectRecord, EffectStatus, Entry, EntryKey, Import, Profile,
+    Purpose, StorageTarget, Table,
+};
+pub use memory_blobs::{BlobErrors, MemoryBlobStore};
+pub(crate) use persistence::MAX_INSERT_BYTES;
+pub use persistence::{
+    Commit, CommitOutcome, Insert, MemoryPersistence, Persistence, RevisedState, Stored, Version,
+};
 pub use report::{Report, ReportKind, ReportSink};
-pub use source::{Bookmark, Connection, Offer, Session, Source, SourceRequest, Unreadable};
+pub(crate) use source::{Acknowledgement, Delivery, FeedMessage, Sequence};
+pub use source::{
+    Bookmark, Connection, DeliveryOutcome, DeliveryStatus, Feed, Firing, Offer, Session, Source,
+    SourceRequest, Unreadable,
+};
 pub use timers::{Timer, Timers};
 
 use crate::Value;
-pub use crate::authority::Feed;
-pub use crate::policy::batch::{Batch, BatchItem};
+pub use crate::clock::{Clock, SystemClock, Timestamp, VirtualClock};
 use crate::telemetry::Telemetry;
 
 /// An outside system that answers queries and carries out effects.

@@ -4,6 +4,7 @@ use axiom_schema::{Diagnostic, Id};
 use serde::Serialize;
 use smol_str::SmolStr;
 
+use super::EffectRecord;
 use crate::Value;
 use crate::telemetry::Span;
 
@@ -97,6 +98,19 @@ report! {
     duration_ms: f64,
     /// With `serverTelemetry`: the invocation's step.
     trace: Span,
+}
+
+impl Report {
+    pub(crate) fn of_effect(kind: ReportKind, record: &EffectRecord) -> Self {
+        Self {
+            kind,
+            action_id: Some(record.action_id),
+            effect_id: Some(record.id.clone()),
+            operation_id: Some(record.operation_id),
+            attempt: Some(record.attempts).filter(|attempts| *attempts > 0),
+            ..Self::default()
+        }
+    }
 }
 
 pub trait ReportSink: Send + Sync {

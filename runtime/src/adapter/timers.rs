@@ -63,7 +63,8 @@ impl Drop for Timer {
             .due_bits
             .remove(&self.id)
             .and_then(|due| schedule.armed.remove(&(due, self.id)));
-        // The callback may own other timers.
+        // The lock is released first, because the callback may own other timers, whose drop takes
+        // it again.
         drop(schedule);
         drop(armed);
     }

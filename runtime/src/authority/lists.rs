@@ -2,12 +2,10 @@
 //! state.
 
 use axiom_schema::Id;
-use axiom_schema::protocol::{Request, Response, States};
+use axiom_schema::protocol::{Response, States};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::{Authority, InvokeOptions, public_response};
-use crate::rows::Apart;
 use crate::{List, Program, RowId, StateWrite, Value};
 
 /// A response without its whole collections, and what stands for them.
@@ -17,20 +15,20 @@ pub struct RowResponse {
     #[serde(flatten)]
     pub response: Response<Value>,
     #[serde(flatten)]
-    lists: Option<Lists>,
+    pub(super) lists: Option<Lists>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Lists {
-    /// Of the stored collections.
+pub(super) struct Lists {
+    /// The rows of the stored collections.
     rows: States<Rows>,
-    /// The states that may have changed, and that only a snapshot tells.
+    /// The states that may have changed, and whose values the caller must get from a snapshot.
     stale: Vec<Id>,
 }
 
 #[derive(Clone, Debug)]
 enum Rows {
-    /// It stays shared with the engine until it is written out.
+    /// A whole collection, which shares its rows with the engine until it is serialized.
     All(List),
     Written(StateWrite),
 }
@@ -54,7 +52,8 @@ impl Serialize for Rows {
                 map.serialize_entry("delete", &[0; 0])?;
             }
             Self::Written(StateWrite { replace, rows, .. }) => {
-                // The whole row goes when a state that was null becomes a collection.
+                // A write that deletes the row `WHOLE` turns a state that was null into a
+                // collection, which the caller is told as a replacement.
                 let members = || rows.iter().filter(|(id, _)| *id != RowId::WHOLE);
                 map.serialize_entry("replace", &(*replace || members().count() < rows.len()))?;
                 map.serialize_entry(
@@ -75,13 +74,10 @@ impl Lists {
     /// A state is stale if a row that was written holds a long list, since the row would be far
     /// bigger than the change.
     pub(super) fn new(written: impl IntoIterator<Item = StateWrite>, mut stale: Vec<Id>) -> Self {
-        let is_huge = |(row, value): &(RowId, Option<Value>)| {
-            value.as_ref().is_some_and(|value| !Apart::all_in(*row, value).is_empty())
-        };
         let mut rows = Vec::new();
         for mut write in written {
             write.rows.retain(|(row, _)| !row.is_member());
-            if write.rows.iter().any(is_huge) {
+            if write.has_long_list() {
                 stale.push(write.state_id);
             } else {
                 rows.push((write.state_id, Rows::Written(write)));
@@ -95,43 +91,15 @@ impl Lists {
     }
 
     /// Moves the stored collections out of a snapshot.
-    fn take_from(states: &mut States<Value>, program: &Program) -> Self {
+    pub(super) fn take_from(states: &mut States<Value>, program: &Program) -> Self {
         let mut rows = Vec::new();
-        states.0.retain(|(id, value)| {
-            let is_stored = program
-                .state_position(id.as_str())
-                .is_some_and(|at| program.states[at].derivation.is_none());
-            let list = value.as_list().filter(|_| is_stored);
-            rows.extend(list.map(|list| (*id, Rows::All(list.clone()))));
-            list.is_none()
-        });
-        Self { rows: States(rows), stale: Vec::new() }
-    }
-}
-
-impl Authority {
-    /// As [`request`](Self::request), but a stored collection comes as rows under their ids, and an
-    /// invocation works out no derived collection.
-    pub fn request_rows(
-        &mut self,
-        request: Request<Value>,
-        reply: impl FnOnce(RowResponse) + Send + 'static,
-    ) {
-        if let Request::Invoke(request) = request {
-            return self.invoke_for(request, InvokeOptions::default(), true, |result, lists| {
-                let lists = lists.or_else(|| Some(Lists::new([], Vec::new())));
-                reply(RowResponse { response: public_response(Response::Result(result)), lists });
-            });
+        for (id, value) in std::mem::take(&mut states.0) {
+            let is_stored = program.state(id).is_some_and(|state| state.derivation.is_none());
+            match value {
+                Value::List(list) if is_stored => rows.push((id, Rows::All(list))),
+                value => states.0.push((id, value)),
+            }
         }
-        let program = self.program.clone();
-        self.request(request, move |mut response| {
-            let lists = match &mut response {
-                Response::Snapshot(result) => {
-                    Some(Lists::take_from(&mut result.snapshot.states, &program))
-                }
-                _ => None,
-            };
-            reply(RowResponse { response, lists });
-        });
+        Self { rows: States(rows), stale: Vec::new() }
     }
 }

@@ -1,246 +1,89 @@
 //! The authority: the only way into and out of an application's state.
 //!
 //! It is a state machine with no thread of its own. A host submits work, fires timers and calls
-//! [`Authority::settle`]; every answer comes through a callback, from within `settle` or the call
-//! that submitted the work.
+//! [`Authority::settle`]. Every answer comes through a callback, from within `settle` or from the
+//! call that submitted the work.
+//!
+//! The `core` module takes turns and makes commits, and knows no component. Each component keeps
+//! its state in private fields, has the core do what must be durable, and declares its own public
+//! methods of [`Authority`]. A component uses only those that come before it in that struct.
+//!
+//! To add a component, give it a module and a field here. It queues its work with `Queue::chore`,
+//! or as a `Work` of its own, and keeps what must outlive a restart with `Core::stage_fact`. To
+//! fire triggers it implements `dispatch::Origin`. The private methods at the end of this file are
+//! all that the core tells the components, and `lifecycle` starts and stops them.
 
+mod actions;
+mod backoff;
 mod blobs;
-mod call;
-mod claims;
+mod callers;
+mod codes;
+mod core;
 mod dead_letters;
-mod delivery;
 mod dispatch;
-mod feed;
-mod fetch;
-mod forms;
-mod inbox;
-mod inserts;
-mod ledger;
+mod effects;
+mod events;
+mod integrations;
 mod lifecycle;
 mod lists;
-mod outbox;
-mod outcome;
-mod owners;
-mod pipeline;
+mod mutations;
+mod needs;
 mod public;
-mod query;
 mod reads;
 mod receipts;
-mod request;
-mod round;
-mod sessions;
-mod slots;
+mod requests;
+mod retries;
+mod settings;
+mod snapshots;
 mod streams;
-mod subscription;
-mod sweep;
-mod ticks;
-mod traces;
-mod turns;
-mod wiring;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
+mod timers;
 
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use axiom_schema::{Diagnostic, Id};
-use schemars::JsonSchema;
-use serde::Serialize;
-use smallvec::SmallVec;
-use smol_str::{SmolStr, ToSmolStr, format_smolstr};
+use axiom_schema::Diagnostic;
 
-pub use dead_letters::Handling;
-pub(crate) use delivery::MAX_HELD_BACK;
-pub use dispatch::{EventKey, EventOutcome, Firing};
-pub use feed::{DeliveryOutcome, DeliveryStatus, Feed};
-pub use forms::FormPass;
-pub use inbox::Handle;
-pub(crate) use lists::Lists;
-pub use lists::RowResponse;
-pub use public::{public_diagnostic, public_response};
-pub use reads::OperationStatus;
-pub(crate) use receipts::ExactAnswer;
-pub use request::InvokeOptions;
-pub use subscription::{LastFailure, SubscriptionRecord, SubscriptionState};
-pub(crate) use wiring::missing_source;
-
-use crate::adapter::{Adapters, Clock, Report};
-use crate::engine::{Caller, Draws, Engine};
-pub use crate::policy::batch::BatchStatus;
-pub use crate::policy::cache::CacheStatus;
-use crate::policy::outbound;
-pub use crate::policy::outbound::CircuitState;
+pub use self::blobs::FormPass;
+use self::core::{Core, FollowUp};
+pub use self::core::{Deferrable, Handle, TurnOrder};
+pub use self::events::{EventKey, EventOutcome};
+pub use self::lists::RowResponse;
+pub use self::mutations::MutationRecord;
+pub(crate) use self::needs::missing_source;
+pub use self::public::{public_diagnostic, public_response};
+pub use self::reads::OperationStatus;
+pub use self::requests::InvokeOptions;
+pub use self::retries::Handling;
+pub use self::settings::Settings;
+pub(crate) use self::subscriptions::MAX_HELD_BACK;
+pub use self::subscriptions::{LastError, SubscriptionRecord, SubscriptionState};
+use crate::adapter::{Adapters, Stored};
+pub use crate::adapter::{DeliveryOutcome, DeliveryStatus, Feed, Firing};
 use crate::telemetry::{Span, Telemetry};
+pub use crate::transport::batch::BatchStatus;
+pub use crate::transport::cache::CacheStatus;
+pub use crate::transport::outbound::CircuitState;
 use crate::{Program, Value};
-
-const MUTATION_LOG_LENGTH: usize = 1000;
-
-/// The bounds and choices of a deployment.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Settings {
-    /// Withholds snapshots and `changes` from anonymous callers.
-    pub requires_principal: bool,
-    /// In a graph with a principal entity, anonymous callers reach only an action or an event's
-    /// stream whose own rule admits them.
-    pub anonymous_needs_rule: bool,
-    /// Beyond this many unanswered requests, the next gets `AUTHORITY_BUSY`.
-    pub max_pending_requests: usize,
-    /// Beyond this, the receipts of commits go before their 24 hours are over.
-    pub max_receipt_bytes: usize,
-    /// How many refusals are kept for replay, for each caller.
-    pub refusals_per_caller: usize,
-    /// Beyond this many dead letters, or this many bytes of them, the oldest goes.
-    pub max_dead_letters: usize,
-    pub max_dead_letter_bytes: usize,
-    /// For a query that declares none, and for authenticating, connecting and looking up a blob.
-    pub call_timeout_ms: f64,
-    /// For one attempt of an effect.
-    pub effect_timeout_ms: f64,
-    pub max_concurrent_effects: usize,
-    /// Beyond this many unfinished effects, an action that asks for another gets `AUTHORITY_BUSY`.
-    pub max_pending_effects: usize,
-    /// How often a turn is run again because another instance committed first.
-    pub conflict_retries: u32,
-    /// How long an instance that has gone quiet keeps its effects. It must cover the skew between
-    /// instances' clocks.
-    pub lease_ms: f64,
-    /// The order of conformance fixtures: a turn lasts through its queries and its commit.
-    pub is_lockstep: bool,
-    /// Whether a store may block the host's thread for a commit while the authority has nothing
-    /// else to do.
-    pub may_block: bool,
-    /// How long a subscription that is out of attempts waits before it starts anew, if it is
-    /// required or declares no `reconnect`. Without it, it stays failed.
-    pub restart_subscriptions_after_ms: Option<f64>,
-    /// Whether timed triggers go on across a restart. If not, each start arms them anew, as Axiom
-    /// 0.9 does.
-    pub stores_timers: bool,
-    /// Whether the effects of a storage without `retry` are tried until they succeed or the store
-    /// refuses for good.
-    pub retries_storage_effects: bool,
-    /// Leaves the integrations' unfinished effects in the store, for a host whose integrations are
-    /// stubs.
-    pub holds_earlier_effects: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            requires_principal: false,
-            max_pending_requests: 10_000,
-            anonymous_needs_rule: false,
-            max_receipt_bytes: 256 << 20,
-            refusals_per_caller: 256,
-            max_dead_letters: 10_000,
-            max_dead_letter_bytes: 64 << 20,
-            call_timeout_ms: 30_000.0,
-            effect_timeout_ms: 60_000.0,
-            max_concurrent_effects: 64,
-            max_pending_effects: 100_000,
-            conflict_retries: 32,
-            lease_ms: 10_000.0,
-            is_lockstep: false,
-            may_block: false,
-            restart_subscriptions_after_ms: None,
-            stores_timers: true,
-            retries_storage_effects: false,
-            holds_earlier_effects: false,
-        }
-    }
-}
-
-impl Settings {
-    /// The defaults of a server. It faces strangers, and outages that no script ends.
-    pub fn for_server(program: &Program) -> Self {
-        Self {
-            requires_principal: program.ir().principal_entity_id.is_some(),
-            anonymous_needs_rule: true,
-            restart_subscriptions_after_ms: Some(5000.0),
-            retries_storage_effects: true,
-            ..Self::default()
-        }
-    }
-}
-
-/// An action that committed. It holds no value of the application but the caller's identity.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct MutationRecord {
-    #[schemars(with = "String")]
-    pub transaction_id: SmolStr,
-    pub action_id: Id,
-    /// Absent if a caller invoked the action.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trigger_id: Option<Id>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub principal: Option<Value>,
-    pub revision: u64,
-    #[schemars(with = "Vec<Id>")]
-    state_ids: SmallVec<[Id; 2]>,
-}
-
-pub(crate) struct Counters {
-    clock: Arc<dyn Clock>,
-    transactions: u64,
-}
-
-impl Draws for Counters {
-    fn now(&mut self) -> SmolStr {
-        self.clock.now().to_smolstr()
-    }
-
-    fn uuid(&mut self) -> SmolStr {
-        self.clock.uuid()
-    }
-
-    fn transaction_id(&mut self) -> SmolStr {
-        self.transactions += 1;
-        format_smolstr!("tx_{}", self.transactions)
-    }
-}
-
-impl Counters {
-    pub(crate) fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { clock, transactions: 0 }
-    }
-
-    pub(crate) fn caller<'a>(&'a mut self, principal: &'a Value) -> Caller<'a> {
-        Caller { principal, draws: self }
-    }
-}
 
 /// One running application. Deep values recurse, so drive it inside `axiom_schema::with_stack`.
 ///
 /// Dropping it is a crash: nothing more is stored, deliveries are answered `stopped`, and requests
-/// not at all.
+/// are not answered at all.
 pub struct Authority {
-    program: Arc<Program>,
-    wiring: Arc<wiring::Wiring>,
-    adapters: Adapters,
-    settings: Settings,
-    /// Names this authority in leases.
-    instance: SmolStr,
-    /// The engine and the ledger run ahead of the store by what the pipeline holds.
-    engine: Engine,
-    ledger: ledger::Ledger,
-    pipeline: pipeline::Pipeline,
-    counters: Counters,
-    life: lifecycle::Life,
-    inbox: inbox::Inbox,
-    queues: turns::Queues,
-    outbox: outbox::Outbox,
+    core: Core,
+    mutations: mutations::MutationLog,
     receipts: receipts::Receipts,
-    retries: dead_letters::Retries,
+    streams: streams::Streams,
+    blobs: blobs::Blobs,
     reads: reads::Reads,
-    rounds: round::Rounds,
-    circuits: outbound::Circuits,
-    ticks: ticks::Ticks,
-    subscriptions: Vec<subscription::Subscription>,
-    streams: Vec<streams::Stream>,
-    pins: claims::Pins,
-    mutations: VecDeque<MutationRecord>,
-    /// Set within [`traced`](Self::traced).
-    incoming_trace: Option<Span>,
+    events: Arc<dispatch::Events>,
+    effects: effects::Effects,
+    timers: timers::TimedTriggers,
+    subscriptions: subscriptions::Subscriptions,
+    retries: retries::Retries,
+    lifecycle: lifecycle::Lifecycle,
 }
 
 impl Authority {
@@ -250,82 +93,134 @@ impl Authority {
         mut adapters: Adapters,
         settings: Settings,
     ) -> Result<Self, Vec<Diagnostic>> {
-        wiring::check_adapters(&program, &adapters)?;
+        needs::check_adapters(&program, &adapters)?;
         if !adapters.telemetry.is_on() {
             adapters.telemetry = Telemetry::new(program.policies(), adapters.timers.clock());
         }
-        let wiring = Arc::new(wiring::Wiring::new(&program));
-        let circuits = outbound::install(&program, &wiring.outbound, &mut adapters);
+        let integrations = Arc::new(integrations::Integrations::install(&program, &mut adapters));
+        let events = Arc::new(dispatch::Events::new(&program));
         Ok(Self {
-            instance: uuid::Uuid::new_v4().to_smolstr(),
-            engine: Engine::new(Arc::clone(&program)),
-            ledger: Default::default(),
-            pipeline: pipeline::Pipeline::new(adapters.persistence.is_shared()),
-            counters: Counters::new(Arc::clone(adapters.timers.clock())),
-            life: Default::default(),
-            inbox: inbox::Inbox::new(adapters.waker.clone()),
-            queues: Default::default(),
-            outbox: Default::default(),
+            mutations: Default::default(),
             receipts: Default::default(),
+            streams: streams::Streams::new(&program, &**adapters.timers.clock()),
+            blobs: Default::default(),
+            reads: reads::Reads::new(&program, Arc::clone(&integrations)),
+            effects: effects::Effects::new(integrations, Arc::clone(&events)),
+            timers: Default::default(),
+            subscriptions: subscriptions::Subscriptions::new(&program, &events),
             retries: Default::default(),
-            reads: reads::Reads::new(&program, &wiring),
-            rounds: Default::default(),
-            circuits,
-            ticks: Default::default(),
-            subscriptions: program
-                .ir()
-                .subscriptions
-                .iter()
-                .map(|node| subscription::Subscription::new(node, &wiring))
-                .collect(),
-            streams: streams::of(&program, &**adapters.timers.clock()),
-            pins: Default::default(),
-            mutations: VecDeque::new(),
-            incoming_trace: None,
-            program,
-            wiring,
-            adapters,
-            settings,
+            lifecycle: Default::default(),
+            events,
+            core: Core::new(program, adapters, settings),
         })
     }
 
+    /// Replaces the usual order of work. Call it while no work is [pending](Self::pending).
+    pub fn set_turn_order(&mut self, order: impl TurnOrder + 'static) {
+        self.core.queue.order = Box::new(order);
+    }
+
+    /// Takes what the host has read of the store, so that the start asks only for what has changed
+    /// since. It does nothing once the authority has begun to read for itself.
+    pub fn preload(&mut self, stored: Stored) {
+        self::core::preload(self, stored);
+    }
+
+    /// Does all that can be done without waiting for an adapter or a timer.
+    pub fn settle(&mut self) {
+        while self.step() {}
+    }
+
+    /// Reads the inbox and runs one turn, so that a host can do its own work between turns. Returns
+    /// false once there is nothing left to do.
+    pub fn step(&mut self) -> bool {
+        let has_worked = self::core::take_turn(self);
+        self.lifecycle.finish_stopping(&self.core);
+        has_worked
+    }
+
+    /// How much work is queued, or waits for an adapter. A host that drains waits for 0 before it
+    /// stops.
+    pub fn pending(&self) -> usize {
+        self.core.pending()
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.core.handle()
+    }
+
     pub fn program(&self) -> &Arc<Program> {
-        &self.program
+        &self.core.program
+    }
+
+    pub fn telemetry(&self) -> &Telemetry {
+        &self.core.adapters.telemetry
+    }
+
+    /// The invocations and events that `submit` asks for are steps under `parent`.
+    pub fn traced(&mut self, parent: Option<Span>, submit: impl FnOnce(&mut Self)) {
+        self.core.gate.trace = parent;
+        submit(self);
+        self.core.gate.trace = None;
+    }
+
+    /// The newest revision that is known to be durable.
+    pub fn revision(&self) -> u64 {
+        self.core.commits.durable_revision()
+    }
+
+    /// Whether other instances commit to the same store.
+    pub fn shares_store(&self) -> bool {
+        self.core.commits.is_shared()
     }
 
     /// Any state, server-only ones too, or why its derivation fails. It includes the turns whose
     /// commit is still on its way to the store.
     pub fn read_state(&mut self, state_id: &str) -> Option<Result<Value, Diagnostic>> {
-        self.engine.read(state_id, self.counters.caller(&Value::Null))
+        self.core.state.read(state_id, &mut self.core.draws)
     }
 
     /// As [`read_state`](Self::read_state), and `None` for a derivation that fails.
     pub fn state(&mut self, state_id: &str) -> Option<Value> {
-        self.read_state(state_id)?.ok()
+        self.core.value_of(state_id)
     }
 
     /// The newest actions that this instance committed, oldest first.
     pub fn mutation_log(&self) -> Vec<MutationRecord> {
-        self.mutations.iter().cloned().collect()
+        self.mutations.records()
     }
 
-    fn log_mutation(&mut self, record: MutationRecord) {
-        if self.mutations.len() == MUTATION_LOG_LENGTH {
-            self.mutations.pop_front();
+    /// Something that a turn staged has become durable. The turn has not been answered yet.
+    fn on_durable(&mut self, follow_up: FollowUp) {
+        let core = &mut self.core;
+        match follow_up {
+            FollowUp::Mutation(record) => self.mutations.push(record),
+            FollowUp::Effect(key, outbound) => {
+                self.effects.take_up(core, key, &outbound.record, false);
+            }
+            FollowUp::Invalidation(operation_id) => self.reads.invalidate(core, operation_id),
+            FollowUp::Report(report) => core.report(|| *report),
         }
-        self.mutations.push_back(record);
     }
 
-    fn is_reporting(&self) -> bool {
-        self.adapters.reports.is_some() || self.adapters.telemetry.is_on()
+    /// A commit is durable, and all its turns have been answered.
+    fn on_commit(&mut self) {
+        self.streams.wake(self.core.commits.durable_revision());
     }
 
-    fn report(&self, report: impl FnOnce() -> Report) {
-        let Some(report) = self.is_reporting().then(report) else { return };
-        self.observe_report(&report);
-        let Some(sink) = &self.adapters.reports else { return };
-        if catch_unwind(AssertUnwindSafe(|| sink.report(report))).is_err() {
-            tracing::error!("the report sink panicked");
-        }
+    /// The whole store has been read anew, and may have gone back in time.
+    fn on_load(&mut self) {
+        self.reads.empty_caches();
+    }
+
+    /// The store may hold work that nobody is attending to, because a commit was in doubt or
+    /// another instance has gone away.
+    fn on_recheck(&mut self) {
+        effects::resume(&mut self.core, |authority, outcome| {
+            retries::take_up(authority);
+            if outcome.is_err() || authority.core.commits.is_shared() {
+                authority.core.recheck_later();
+            }
+        });
     }
 }

@@ -3,10 +3,9 @@
 use axiom_schema::Diagnostic;
 use axiom_schema::protocol::Response;
 
-use super::blobs::OPERATION_FAILED;
-use super::lifecycle::AUTHENTICATION_FAILED;
-use super::pipeline::PERSISTENCE_FAILED;
-use super::query::METADATA_FAILED;
+use super::codes::{
+    AUTHENTICATION_FAILED, BLOB_METADATA_FAILED, BLOB_OPERATION_FAILED, PERSISTENCE_FAILED,
+};
 use crate::Value;
 
 const PUBLIC_DETAILS: &[&str] = &[
@@ -31,7 +30,9 @@ pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
         |key| diagnostic.details.as_ref().is_some_and(|details| details.contains_key(key));
     let fixed_message = match &*diagnostic.code {
         _ if has_detail("operationId") => Some("A query to an outside system failed."),
-        METADATA_FAILED | OPERATION_FAILED => Some("The blob store could not do what was asked."),
+        BLOB_METADATA_FAILED | BLOB_OPERATION_FAILED => {
+            Some("The blob store could not do what was asked.")
+        }
         PERSISTENCE_FAILED => {
             Some("The store failed. Repeat the request with the same request id.")
         }

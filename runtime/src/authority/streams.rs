@@ -1,39 +1,123 @@
 //! What a host needs to serve the `streamPolicy` declarations. A stream is named by its position
 //! among them.
 //!
-//! Every answer here comes through a chore, so it tells only what is durable, and on a shared store
-//! all that is.
+//! Every answer here comes through a chore. So it tells only what is durable, and on a shared store
+//! it includes what other instances have committed.
 
 use std::sync::Arc;
 
-use axiom_schema::transport::StreamPolicy;
 use axiom_schema::{Diagnostic, Id};
 
 use super::Authority;
-use super::inbox::Patience;
-use crate::adapter::Clock;
+use super::core::{Core, Deadline, admit, admit_trusted};
+use crate::clock::Clock;
 use crate::stream::{Frames, Recent, ShownState, Subject, Touched, View};
 use crate::{Program, Value};
 
-pub(super) struct Stream {
+pub(super) struct Streams(Vec<Stream>);
+
+struct Stream {
+    /// `None` for a stream of states.
+    event_id: Option<Id>,
     recent: Recent,
     watcher: Option<Watcher>,
 }
 
+/// A host that has seen a stream up to some point, and waits for more.
 struct Watcher {
     revision: u64,
-    payloads: u64,
+    next_payload: u64,
     wake: Box<dyn FnOnce() + Send>,
 }
 
-pub(super) fn of(program: &Program, clock: &dyn Clock) -> Vec<Stream> {
-    // Beyond those of an authority whose place this one takes, so that its listeners see a gap.
-    let first_serial = (clock.elapsed_ms() * 1000.0) as u64;
-    let stream = |policy: &StreamPolicy| Stream {
-        recent: Recent::new(policy.id_field, first_serial),
-        watcher: None,
-    };
-    program.policies().stream_policy.iter().map(stream).collect()
+impl Streams {
+    pub(super) fn new(program: &Program, clock: &dyn Clock) -> Self {
+        // Payloads are numbered from beyond those of an authority that this one replaces, so that
+        // the listeners of that one see a gap.
+        let first_serial = (clock.elapsed_ms() * 1000.0) as u64;
+        let mut streams = Vec::new();
+        for policy in &program.policies().stream_policy {
+            let recent = Recent::new(policy.id_field, first_serial);
+            streams.push(Stream { event_id: policy.event_id, recent, watcher: None });
+        }
+        Self(streams)
+    }
+
+    /// Takes the payload of an event whose triggers have all committed.
+    pub(super) fn publish(&mut self, event_id: Id, payload: &Value) {
+        for stream in &mut self.0 {
+            if stream.event_id == Some(event_id) {
+                stream.recent.push(payload.clone());
+            }
+        }
+    }
+
+    /// Wakes each watcher that has not seen this durable revision, or the newest payload.
+    pub(super) fn wake(&mut self, revision: u64) {
+        for Stream { recent, watcher, .. } in &mut self.0 {
+            let is_behind =
+                |it: &mut Watcher| it.revision != revision || it.next_payload != recent.end();
+            if let Some(watcher) = watcher.take_if(is_behind) {
+                (watcher.wake)();
+            }
+        }
+    }
+
+    /// Replaces the stream's watcher with one that has seen `view`, or with none.
+    fn watch(&mut self, stream: usize, view: Option<&View>, wake: impl FnOnce() + Send + 'static) {
+        let Stream { recent, watcher, .. } = &mut self.0[stream];
+        *watcher = view.map(|view| {
+            let seen = if let Subject::Event(seen) = &view.subject { seen } else { &*recent };
+            Watcher { revision: view.revision, next_payload: seen.end(), wake: Box::new(wake) }
+        });
+    }
+
+    fn view(&self, core: &mut Core, stream: usize) -> View {
+        let program = Arc::clone(&core.program);
+        let policy = &program.policies().stream_policy[stream];
+        let subject = match policy.event_id {
+            Some(_) => Subject::Event(self.0[stream].recent.clone()),
+            None => Subject::States(show(core, &policy.state_ids)),
+        };
+        let max_frame_bytes = policy.max_frame_bytes() as usize;
+        View { revision: core.commits.revision(), subject, max_frame_bytes }
+    }
+}
+
+fn show(core: &mut Core, state_ids: &[Id]) -> Vec<ShownState> {
+    let mut shown = Vec::new();
+    for &id in state_ids {
+        // The policies may be unchecked, and a state that is not observable must never leave.
+        if core.program.is_observable(id) {
+            let is_stored = core.program.state(id).is_some_and(|state| state.derivation.is_none());
+            let written_in = core.commits.revision_of(id).filter(|_| is_stored);
+            shown.push(ShownState { id, value: core.value_of(id.as_str()), written_in });
+        }
+    }
+    shown
+}
+
+fn may_listen(core: &mut Core, stream: usize, principal: &Value) -> bool {
+    if let Some(is_admitted) = core.state.stream_rule_admits(stream, principal, &mut core.draws) {
+        return is_admitted;
+    }
+    // Without a rule, a stream of states is open to whoever may take a snapshot. No snapshot shows
+    // the payloads of an event, so a stream of those is as closed as an action without a rule.
+    let is_of_states = core.program.policies().stream_policy[stream].event_id.is_none();
+    core.may_observe(principal)
+        && (is_of_states || !core.client(principal.clone()).needs_rule(&core.program))
+}
+
+fn take_view(
+    authority: &mut Authority,
+    stream: usize,
+    then: impl FnOnce(&mut Authority, Result<View, Diagnostic>) + Send + 'static,
+) {
+    let view = move |authority: &mut Authority| authority.streams.view(&mut authority.core, stream);
+    admit_trusted(authority, move |authority, admission| match admission {
+        Ok(()) => authority.core.queue.chore("stream-view", view, then),
+        Err(why) => then(authority, Err(why)),
+    });
 }
 
 impl Authority {
@@ -46,33 +130,25 @@ impl Authority {
         needs_principal: bool,
         reply: impl FnOnce(Result<bool, Diagnostic>) + Send + 'static,
     ) {
-        let judge = move |authority: &mut Self, principal: &Value| {
-            let program = Arc::clone(&authority.program);
-            let is_admitted = match &program.stream_rules[stream] {
-                _ if needs_principal && principal.is_null() => false,
-                Some(rule) => authority
-                    .engine
-                    .admits(rule, &[], authority.counters.caller(principal))
-                    .unwrap_or(false),
-                // A stream of states shows no more than a snapshot does. No snapshot shows the
-                // payloads of an event.
-                None => {
-                    let is_of_states = program.policies().stream_policy[stream].event_id.is_none();
-                    authority.may_observe(principal)
-                        && (is_of_states || !authority.needs_rule(principal))
-                }
+        admit(self, credential, move |authority, principal| {
+            let principal = match principal {
+                Ok(principal) => principal,
+                Err(why) => return reply(Err(why)),
             };
-            is_admitted.then(|| !principal.is_null())
-        };
-        let denial = || {
-            Diagnostic::error("AUTHORIZATION_DENIED", "The caller may not listen to this stream.")
-        };
-        self.admit(credential, move |authority, principal| match principal {
-            Ok(principal) => authority.chore(
-                move |authority| judge(authority, &principal),
-                move |_, verdict| reply(verdict.and_then(|verdict| verdict.ok_or_else(denial))),
-            ),
-            Err(why) => reply(Err(why)),
+            let judge = move |authority: &mut Self| {
+                let is_named = !principal.is_null();
+                if (is_named || !needs_principal)
+                    && may_listen(&mut authority.core, stream, &principal)
+                {
+                    return Ok(is_named);
+                }
+                let message = "The caller may not listen to this stream.";
+                Err(Diagnostic::error("AUTHORIZATION_DENIED", message))
+            };
+            authority
+                .core
+                .queue
+                .chore("stream-access", judge, |_, verdict| reply(verdict.flatten()));
         });
     }
 
@@ -84,7 +160,7 @@ impl Authority {
         last_id: Option<String>,
         reply: impl FnOnce(Result<(View, Frames), Diagnostic>) + Send + 'static,
     ) {
-        self.take_view(stream, move |authority, view| {
+        take_view(self, stream, move |authority, view| {
             let view = match view {
                 Ok(view) => view,
                 Err(why) => return reply(Err(why)),
@@ -97,10 +173,10 @@ impl Authority {
                 reply(Ok((view, frames)));
             };
             let Some(since) = since else { return answer(Touched::default()) };
-            let store = Arc::clone(&authority.adapters.persistence);
-            // Without the log the listener gets whole collections, which is as right.
-            authority.ask(
-                Patience::Lookup,
+            let store = Arc::clone(&authority.core.adapters.persistence);
+            // If the log cannot be read the listener gets whole collections, which is only slower.
+            authority.core.ask(
+                Deadline::Lookup,
                 |done| store.changes_after_revision(since, done),
                 move |_, commits| {
                     answer(Touched::after(since, &commits.ok().flatten().unwrap_or_default()))
@@ -118,77 +194,9 @@ impl Authority {
         wake: impl FnOnce() + Send + 'static,
         reply: impl FnOnce(Result<View, Diagnostic>) + Send + 'static,
     ) {
-        self.take_view(stream, move |authority, view| {
-            let Stream { recent, watcher } = &mut authority.streams[stream];
-            *watcher = view.as_ref().ok().map(|view| {
-                let payloads = if let Subject::Event(seen) = &view.subject {
-                    seen.end()
-                } else {
-                    recent.end()
-                };
-                Watcher { revision: view.revision, payloads, wake: Box::new(wake) }
-            });
+        take_view(self, stream, move |authority, view| {
+            authority.streams.watch(stream, view.as_ref().ok(), wake);
             reply(view);
         });
-    }
-
-    /// Whether other instances commit to the same store.
-    pub fn shares_store(&self) -> bool {
-        self.pipeline.is_shared
-    }
-
-    fn take_view(
-        &mut self,
-        stream: usize,
-        then: impl FnOnce(&mut Self, Result<View, Diagnostic>) + Send + 'static,
-    ) {
-        self.admit_trusted(move |authority, admission| match admission {
-            Ok(()) => authority.chore(move |authority| authority.view(stream), then),
-            Err(why) => then(authority, Err(why)),
-        });
-    }
-
-    fn view(&mut self, stream: usize) -> View {
-        let program = Arc::clone(&self.program);
-        let policy = &program.policies().stream_policy[stream];
-        // The policies may be unchecked, and a state that is not observable must never leave.
-        let shown = |&id: &Id| {
-            let code = &program.states[program.state_position(id.as_str())?];
-            let written_in = self
-                .pipeline
-                .state_revisions
-                .get(&id)
-                .copied()
-                .filter(|_| code.derivation.is_none());
-            code.observable.map(|_| ShownState { id, value: self.state(id.as_str()), written_in })
-        };
-        let subject = match policy.event_id {
-            None => Subject::States(policy.state_ids.iter().filter_map(shown).collect()),
-            Some(_) => Subject::Event(self.streams[stream].recent.clone()),
-        };
-        View {
-            revision: self.pipeline.revision,
-            subject,
-            max_frame_bytes: policy.max_frame_bytes() as usize,
-        }
-    }
-
-    /// For an event whose triggers have all committed.
-    pub(super) fn stream_event(&mut self, event_id: Id, payload: &Value) {
-        let streams = self.streams.iter_mut().zip(&self.program.policies().stream_policy);
-        for (stream, _) in streams.filter(|(_, policy)| policy.event_id == Some(event_id)) {
-            stream.recent.push(payload.clone());
-        }
-    }
-
-    pub(super) fn wake_streams(&mut self) {
-        let revision = self.revision();
-        for Stream { recent, watcher } in &mut self.streams {
-            if let Some(watcher) =
-                watcher.take_if(|it| (it.revision, it.payloads) != (revision, recent.end()))
-            {
-                (watcher.wake)();
-            }
-        }
     }
 }

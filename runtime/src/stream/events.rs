@@ -49,7 +49,8 @@ impl Recent {
         self.payloads.get(&serial)
     }
 
-    /// Only what can stand on a line of an event stream, and come back in a header.
+    /// The payload's id, if it is one that can stand on a line of an event stream and come back in
+    /// a header.
     pub(crate) fn id_of(&self, payload: &Value) -> Option<SmolStr> {
         let id = Some(payload.field(self.id_field?.as_str()));
         let id = id.filter(|id| matches!(id, Value::Text(_) | Value::Number(_)))?.text();

@@ -112,7 +112,7 @@ fn event_frame(id: Option<SmolStr>, payload: &Value, limit: usize) -> Frame {
     Frame { json, id, has_more: false }
 }
 
-/// Spares the encoding of a huge value: a unit of weight takes at least a byte.
+/// A unit of weight takes at least a byte, so a huge value can be ruled out without encoding it.
 fn may_fit(value: &Value, limit: usize) -> bool {
     value.weight() <= limit as u64
 }
@@ -145,9 +145,10 @@ impl Rows {
     fn write(&self, out: &mut Vec<u8>) {
         write_json(out, &self.state_id);
         _ = write!(out, r#":{{"replace":{},"put":["#, self.replace);
-        [&self.put[..], br#"],"delete":["#, &self.delete, b"]}"]
-            .iter()
-            .for_each(|part| out.extend_from_slice(part));
+        out.extend_from_slice(&self.put);
+        out.extend_from_slice(br#"],"delete":["#);
+        out.extend_from_slice(&self.delete);
+        out.extend_from_slice(b"]}");
     }
 }
 
@@ -169,14 +170,18 @@ impl Draft {
         out.extend_from_slice(&self.changes);
         out.extend_from_slice(br#"},"rows":{"#);
         for (position, rows) in self.rows.iter().enumerate() {
-            out.extend((position > 0).then_some(b','));
+            if position > 0 {
+                out.push(b',');
+            }
             rows.write(&mut out);
         }
-        [br#"},"stale":["#, &self.stale[..], b"]"]
-            .iter()
-            .for_each(|part| out.extend_from_slice(part));
+        out.extend_from_slice(br#"},"stale":["#);
+        out.extend_from_slice(&self.stale);
+        out.push(b']');
         if !self.failed.is_empty() {
-            [FAILED_KEY, &self.failed, b"]"].iter().for_each(|part| out.extend_from_slice(part));
+            out.extend_from_slice(FAILED_KEY);
+            out.extend_from_slice(&self.failed);
+            out.push(b']');
         }
         out.push(b'}');
         out
@@ -192,12 +197,20 @@ impl Draft {
     /// Says whether all of the change went in. If not, the change goes on from what did not.
     fn take_all(&mut self, change: &mut Change) -> bool {
         let state_id = change.state_id;
-        let left =
-            change.items().find(|(_, item)| !self.take(state_id, item) && !self.give_up(state_id));
-        left.map(|(next, _)| next).inspect(|next| change.next = *next).is_none()
+        let mut first_left = None;
+        for (next, item) in change.items() {
+            if !self.take(state_id, &item) && !self.give_up(state_id) {
+                first_left = Some(next);
+                break;
+            }
+        }
+        let Some(next) = first_left else { return true };
+        change.next = next;
+        false
     }
 
-    /// What does not fit a frame of its own is left to a snapshot.
+    /// An item that does not fit even an empty frame can never be sent, so its state is named as
+    /// stale and the listener must take a snapshot. Says whether that is so.
     fn give_up(&mut self, state_id: Id) -> bool {
         let is_hopeless = self.is_empty();
         if is_hopeless {
@@ -243,7 +256,9 @@ impl Draft {
         if length > self.limit {
             return false;
         }
-        members.extend((!members.is_empty()).then_some(b','));
+        if !members.is_empty() {
+            members.push(b',');
+        }
         members.extend_from_slice(text);
         if let Some(rows) = opened {
             text.clear();

@@ -27,7 +27,8 @@ pub(super) enum Item<'a> {
 pub(crate) struct Change {
     pub state_id: Id,
     kind: Kind,
-    /// Where the items that are not told yet begin. Its scale depends on the kind.
+    /// Where the items that are not told yet begin: a row id for all the members of a stored
+    /// collection, and otherwise a position. `i64::MIN` comes before all of them.
     pub next: i64,
 }
 

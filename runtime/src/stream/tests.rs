@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use axiom_engine::Table;
 use axiom_schema::FieldId;
 use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::adapter::{Commit, RevisedState};
-use crate::value::Table;
 use crate::{List, RowId, StateWrite};
 
 fn view(revision: u64, limit: usize, states: &[(&str, Value)]) -> View {
@@ -49,11 +49,9 @@ impl Replica {
                 if change["replace"] == true {
                     rows.clear();
                 }
-                change["delete"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .for_each(|id| _ = rows.remove(&id.as_i64().unwrap()));
+                for id in change["delete"].as_array().unwrap().iter() {
+                    rows.remove(&id.as_i64().unwrap());
+                }
                 rows.extend(
                     change["put"]
                         .as_array()
@@ -92,7 +90,9 @@ fn a_listener_that_follows_lags_or_resumes_has_the_state() {
                 )
             };
             let rows: Vec<(_, Option<Value>)> = (0..count).map(|_| row()).collect();
-            rows.iter().for_each(|(id, value)| _ = table.put(*id, value.clone()));
+            for (id, value) in &rows {
+                table.put(*id, value.clone());
+            }
             let write = StateWrite { state_id: Id::new("stored"), replace: false, rows };
             log.push(Commit {
                 states: vec![RevisedState { revision, write }],
@@ -146,7 +146,9 @@ fn a_frame_may_be_as_large_as_its_limit_and_no_larger() {
 fn a_listener_of_events_is_told_when_it_has_missed_some() {
     let mut recent = Recent::new(Some(FieldId::new("id")), 0);
     let mut raise = |ids: std::ops::Range<u32>| {
-        ids.for_each(|id| recent.push(Value::from(&json!({"id": id}))));
+        for id in ids {
+            recent.push(Value::from(&json!({"id": id})));
+        }
         View { revision: 0, subject: Subject::Event(recent.clone()), max_frame_bytes: 256 }
     };
     let (first, within, beyond) = (raise(0..1), raise(1..4097), raise(4097..4098));

@@ -18,7 +18,7 @@ use smol_str::SmolStr;
 pub use snapshot::{Durations, Labels, Measure, Series, Snapshot, TraceEvent};
 pub use span::Span;
 
-use crate::adapter::{Clock, Timestamp};
+use crate::clock::{Clock, Timestamp};
 
 /// Where observations go. Clones share them. The default is off, and does nothing.
 #[derive(Clone, Default)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::adapter::Timestamp;
+use crate::clock::Timestamp;
 
 /// All that has been observed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

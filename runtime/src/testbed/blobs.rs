@@ -124,9 +124,9 @@ impl Testbed {
     }
 
     fn store(&self, storage_id: &str) -> Result<&MemoryBlobStore, Error> {
-        let found = self.stage.stores.iter().find(|(id, _)| id.as_str() == storage_id);
+        let found = self.environment.stores.iter().find(|(id, _)| id.as_str() == storage_id);
         found
             .map(|(_, store)| &**store)
-            .ok_or_else(|| unknown("storage", storage_id, self.stage.stores.keys().copied()))
+            .ok_or_else(|| unknown("storage", storage_id, self.environment.stores.keys().copied()))
     }
 }

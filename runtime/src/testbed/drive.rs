@@ -44,7 +44,8 @@ impl Allowance {
 
 fn too_many_timers() -> Error {
     Error::Limit(format!(
-        "One call may fire at most {MAX_TIMERS} timers. Advance in smaller steps, or look for a loop without delay."
+        "One call may fire at most {MAX_TIMERS} timers. Advance in smaller steps, or look for \
+         a loop without delay."
     ))
 }
 
@@ -98,7 +99,7 @@ impl Testbed {
     /// On the real clock, how long until `poll` has something to do.
     pub fn until_next_timer(&self) -> Option<Duration> {
         let due_ms =
-            self.stage.adapters.timers.next_due_ms().filter(|_| self.clock == Clock::Real)?;
+            self.environment.adapters.timers.next_due_ms().filter(|_| self.clock == Clock::Real)?;
         Some(Duration::from_secs_f64(
             (due_ms - self.elapsed_ms()).clamp(0.0, MAX_REAL_WAIT_MS) / 1000.0,
         ))
@@ -115,28 +116,32 @@ impl Testbed {
         self.settle_within(allowance)?;
         self.pass_time(self.elapsed_ms() + ms, allowance)?;
         Ok(Advanced {
-            now: Timestamp::from_unix_ms(self.stage.adapters.timers.clock().unix_ms()).to_string(),
+            now: Timestamp::from_unix_ms(self.environment.adapters.timers.clock().unix_ms())
+                .to_string(),
         })
     }
 
     fn elapsed_ms(&self) -> f64 {
-        self.stage.adapters.timers.clock().elapsed_ms()
+        self.environment.adapters.timers.clock().elapsed_ms()
     }
 
     pub(super) fn settle_within(&mut self, allowance: &mut Allowance) -> Result<(), Error> {
         if self.clock == Clock::Real {
-            self.stage.adapters.timers.fire_due();
+            self.environment.adapters.timers.fire_due();
         }
         while self.authority.step() {
             allowance.steps = allowance.steps.checked_sub(1).ok_or_else(|| {
-                Error::Limit(format!("The work of one call passed {MAX_STEPS} turns. Look for effects whose outcomes ask for more effects."))
+                Error::Limit(format!(
+                    "The work of one call passed {MAX_STEPS} turns. Look for effects whose \
+                     outcomes ask for more effects."
+                ))
             })?;
         }
         Ok(())
     }
 
     fn pass_time(&mut self, target_ms: f64, allowance: &mut Allowance) -> Result<(), Error> {
-        let timers = self.stage.adapters.timers.clone();
+        let timers = self.environment.adapters.timers.clone();
         if self.clock == Clock::Real && target_ms - self.elapsed_ms() > MAX_REAL_WAIT_MS {
             return Err(Error::Limit(format!(
                 "On the real clock, one call waits at most {MAX_REAL_WAIT_MS} ms."
@@ -161,7 +166,7 @@ impl Testbed {
     }
 
     fn reach(&self, elapsed_ms: f64) {
-        match &self.stage.virtual_clock {
+        match &self.environment.virtual_clock {
             Some(clock) => clock.move_to(elapsed_ms),
             None => std::thread::sleep(Duration::from_secs_f64(
                 (elapsed_ms - self.elapsed_ms()).max(0.0) / 1000.0,
@@ -182,7 +187,7 @@ impl Testbed {
                 return Ok(answer);
             }
             let awaited_ms = self
-                .stage
+                .environment
                 .adapters
                 .timers
                 .next_awaited_ms()

@@ -2,8 +2,9 @@
 //! scenarios.
 
 mod blobs;
+mod check_state;
 mod drive;
-mod fit;
+mod lockstep;
 mod scripted;
 mod setup;
 mod world;
@@ -15,8 +16,9 @@ use axiom_schema::{Diagnostic, Id};
 use parking_lot::Mutex;
 
 pub use blobs::{BlobAnswer, Swept};
+pub use check_state::{StateCheck, StateError};
 pub use drive::Advanced;
-pub use fit::{StateCheck, StateError};
+pub use lockstep::Lockstep;
 pub use scripted::{ScriptedIntegration, ScriptedSource};
 pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
 
@@ -27,7 +29,7 @@ use crate::authority::{
 };
 use crate::{Program, Value};
 use drive::{Allowance, Slot};
-use setup::Stage;
+use setup::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clock {
@@ -42,7 +44,7 @@ pub enum Clock {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("The authority did not start: {}", .0.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join(" "))]
+    #[error("The authority did not start: {}", messages(.0))]
     StartFailed(Vec<Diagnostic>),
     /// An answer waits for something that will not happen.
     #[error("{0}")]
@@ -54,11 +56,15 @@ pub enum Error {
     Refused(String),
 }
 
+fn messages(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join(" ")
+}
+
 /// Unless it says otherwise, a method that takes `&mut self` answers after all work that is due has
 /// finished.
 pub struct Testbed {
     authority: Authority,
-    stage: Stage,
+    environment: Environment,
     clock: Clock,
     queued: Vec<Slot<Response<Value>>>,
 }
@@ -75,10 +81,11 @@ impl Testbed {
         world: World,
         clock: Clock,
     ) -> Result<Self, Error> {
-        let stage = Stage::new(store, &program, world, clock).map_err(Error::StartFailed)?;
+        let environment =
+            Environment::new(store, &program, world, clock).map_err(Error::StartFailed)?;
         let mut testbed = Self {
-            authority: authority_on(&stage, program, clock)?,
-            stage,
+            authority: authority_on(&environment, program, clock)?,
+            environment,
             clock,
             queued: Vec::new(),
         };
@@ -93,9 +100,9 @@ impl Testbed {
         };
         self.stop()?;
         // A required subscription is down, and this clock will not move for its next attempt.
-        let failures = self.authority.required_failures();
-        Err(if matches!(error, Error::Stalled(_)) && !failures.is_empty() {
-            Error::StartFailed(failures)
+        let errors = self.authority.required_subscription_errors();
+        Err(if matches!(error, Error::Stalled(_)) && !errors.is_empty() {
+            Error::StartFailed(errors)
         } else {
             error
         })
@@ -104,7 +111,7 @@ impl Testbed {
     /// Stops, then starts again on the same store, blobs, scripts and clock. Timers begin anew.
     pub fn restart(&mut self) -> Result<(), Error> {
         self.stop()?;
-        self.authority = authority_on(&self.stage, Arc::clone(self.program()), self.clock)?;
+        self.authority = authority_on(&self.environment, Arc::clone(self.program()), self.clock)?;
         self.start_authority()
     }
 
@@ -199,7 +206,9 @@ impl Testbed {
 
     /// Has the subscription's source lose its connection, if it has one.
     pub fn disconnect(&mut self, subscription_id: &str) -> Result<(), Error> {
-        self.stage.source.disconnect(self.subscription_status(subscription_id)?.subscription_id);
+        self.environment
+            .source
+            .disconnect(self.subscription_status(subscription_id)?.subscription_id);
         self.settle()
     }
 
@@ -272,16 +281,25 @@ impl Testbed {
     }
 }
 
-fn authority_on(stage: &Stage, program: Arc<Program>, clock: Clock) -> Result<Authority, Error> {
+fn authority_on(
+    environment: &Environment,
+    program: Arc<Program>,
+    clock: Clock,
+) -> Result<Authority, Error> {
     let settings = Settings {
-        is_lockstep: clock == Clock::Conformance,
-        requires_principal: stage.requires_principal && program.ir().principal_entity_id.is_some(),
-        anonymous_needs_rule: stage.requires_principal,
+        requires_principal: environment.requires_principal
+            && program.ir().principal_entity_id.is_some(),
+        anonymous_needs_rule: environment.requires_principal,
         stores_timers: false,
         max_pending_requests: 1_000_000,
         ..Settings::default()
     };
-    Authority::new(program, stage.adapters.clone(), settings).map_err(Error::StartFailed)
+    let mut authority = Authority::new(program, environment.adapters.clone(), settings)
+        .map_err(Error::StartFailed)?;
+    if clock == Clock::Conformance {
+        authority.set_turn_order(Lockstep::default());
+    }
+    Ok(authority)
 }
 
 fn unknown(kind: &str, id: &str, known: impl Iterator<Item = Id>) -> Error {

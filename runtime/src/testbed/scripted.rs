@@ -33,7 +33,8 @@ impl ScriptedIntegration {
         Self { script, timers, queries: 0.into(), effects: 0.into(), batches: 0.into() }
     }
 
-    /// One reply made of a response for each item. It takes as long as the slowest.
+    /// The reply to a batch, made of the next scripted response for each of its items. It takes as
+    /// long as the slowest of those.
     fn itemwise(&self, batch: &Batch) -> Option<ScriptedResponse> {
         let (mut items, mut never_settle, mut resolve_after_ms) = (Vec::new(), false, None::<f64>);
         for item in &batch.items {
@@ -43,7 +44,7 @@ impl ScriptedIntegration {
                 resolve_after_ms.into_iter().chain(response.resolve_after_ms).reduce(f64::max);
             items.extend(response.result.map(|result| match result.into() {
                 Ok::<Value, AdapterError>(value) => json!({"itemId": item.item_id, "value": value}),
-                Err(failure) => json!({"itemId": item.item_id, "failure": failure}),
+                Err(error) => json!({"itemId": item.item_id, "failure": error}),
             }));
         }
         let value = Some(Value::from(&json!(items)));
@@ -115,12 +116,12 @@ impl Integration for ScriptedIntegration {
 }
 
 /// One connection, until either end gives it up.
-struct Line {
+struct ScriptedConnection {
     feed: Feed,
     timers: Mutex<Vec<Timer>>,
 }
 
-impl Line {
+impl ScriptedConnection {
     fn close(&self) {
         let timers = std::mem::take(&mut *self.timers.lock());
         drop(timers);
@@ -135,7 +136,7 @@ impl Line {
 #[derive(Default)]
 struct History {
     attempts: usize,
-    line: std::sync::Weak<Line>,
+    line: std::sync::Weak<ScriptedConnection>,
 }
 
 /// A source whose failures and deliveries are listed beforehand. It never redelivers, and a restart
@@ -157,10 +158,17 @@ impl ScriptedSource {
     pub(crate) fn disconnect(&self, subscription_id: Id) {
         let line =
             self.histories.lock().get(&subscription_id).and_then(|history| history.line.upgrade());
-        line.inspect(|line| line.lose(SCRIPTED_DISCONNECT));
+        if let Some(line) = line {
+            line.lose(SCRIPTED_DISCONNECT);
+        }
     }
 
-    fn schedule(&self, entry: &SourceEntry, connection: usize, line: &Arc<Line>) -> Option<Timer> {
+    fn schedule(
+        &self,
+        entry: &SourceEntry,
+        connection: usize,
+        line: &Arc<ScriptedConnection>,
+    ) -> Option<Timer> {
         let (line, applies) =
             (Arc::clone(line), |attempt: Option<usize>| attempt.is_none_or(|it| it == connection));
         match entry.clone() {
@@ -188,7 +196,7 @@ impl Source for ScriptedSource {
             .get(request.subscription_id.as_str())
             .or_else(|| self.scripts.get(&request.source));
         let entries = script.map_or(&[][..], |script| &script.entries);
-        let failures: Vec<_> = (entries.iter())
+        let errors: Vec<_> = (entries.iter())
             .filter_map(|entry| {
                 if let SourceEntry::ConnectFailure { message } = entry {
                     Some(message)
@@ -197,13 +205,13 @@ impl Source for ScriptedSource {
                 }
             })
             .collect();
-        let line = Arc::new(Line { feed, timers: Mutex::default() });
+        let line = Arc::new(ScriptedConnection { feed, timers: Mutex::default() });
         let mut histories = self.histories.lock();
         let history = histories.entry(request.subscription_id).or_default();
         let attempts = history.attempts + 1;
         *history = History { attempts, line: Arc::downgrade(&line) };
         drop(histories);
-        if let Some(message) = failures.get(attempts - 1) {
+        if let Some(message) = errors.get(attempts - 1) {
             return done.fail(AdapterError::new(
                 "SUBSCRIPTION_START_FAILED",
                 message.as_deref().unwrap_or("scripted connect failure"),
@@ -211,7 +219,7 @@ impl Source for ScriptedSource {
         }
         *line.timers.lock() = entries
             .iter()
-            .filter_map(|entry| self.schedule(entry, attempts - failures.len(), &line))
+            .filter_map(|entry| self.schedule(entry, attempts - errors.len(), &line))
             .collect();
         done.succeed(Connection::new(move || line.close()));
     }

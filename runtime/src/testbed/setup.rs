@@ -18,8 +18,8 @@ use crate::{Program, StateWrite};
 
 const MAX_REVISION: u64 = (1 << 53) - 1;
 
-/// What outlasts a restart.
-pub(super) struct Stage {
+/// The adapters of a testbed, which outlast a restart of its authority.
+pub(super) struct Environment {
     pub adapters: Adapters,
     pub requires_principal: bool,
     /// Absent on the real clock.
@@ -28,7 +28,7 @@ pub(super) struct Stage {
     pub stores: HashMap<Id, Arc<MemoryBlobStore>>,
 }
 
-impl Stage {
+impl Environment {
     pub(super) fn new(
         store: Arc<dyn Persistence>,
         program: &Program,
@@ -57,9 +57,10 @@ impl Stage {
         let mut adapters = Adapters::new(store, timers.clone());
         let principals: HashMap<_, _> = principals.into_iter().collect();
         adapters.authenticator =
-            Some(match world.requires_principal && ir.principal_entity_id.is_some() {
-                true => Arc::new(KnownCredentials(principals)),
-                false => Arc::new(principals),
+            Some(if world.requires_principal && ir.principal_entity_id.is_some() {
+                Arc::new(KnownCredentials(principals))
+            } else {
+                Arc::new(principals)
             });
 
         // A conformance fixture names every integration, and need name no subscription or store.
@@ -137,13 +138,13 @@ fn seed(
     }
     let slot = Slot::new();
     store.commit(commit, Completion::new(slot.filler()));
-    let problem = match slot.take() {
+    let error = match slot.take() {
         Some(Ok(CommitOutcome::Durable)) => return Ok(()),
         Some(Ok(CommitOutcome::Conflict)) => "it is not empty".to_owned(),
-        Some(Err(failure)) => failure.message,
+        Some(Err(error)) => error.message,
         None => "it does not answer at once".to_owned(),
     };
-    Err(Diagnostic::error("PERSISTENCE_FAILED", format!("The store cannot be used: {problem}")))
+    Err(Diagnostic::error("PERSISTENCE_FAILED", format!("The store cannot be used: {error}")))
 }
 
 fn stocked(script: BlobScript, clock: Arc<dyn adapter::Clock>) -> MemoryBlobStore {

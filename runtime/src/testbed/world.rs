@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Value;
-use crate::adapter::{BlobFailures, BlobLifecycle};
+use crate::adapter::{BlobErrors, BlobLifecycle};
 
 /// Each credential's principal. Any other credential is anonymous.
 pub type Principals = IndexMap<String, Value>;
@@ -136,7 +136,7 @@ pub struct BlobScript {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) objects: Vec<BlobSeed>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) fail_on: Option<BlobFailures>,
+    pub(super) fail_on: Option<BlobErrors>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::sync::{Arc, mpsc};
 
 use axiom_runtime::adapter::{
-    AdapterError, BlobFailures, BlobLifecycle, BlobStore, Clock, Completion, MemoryBlobStore,
-    Timers, Upload, VirtualClock,
+    AdapterError, BlobErrors, BlobLifecycle, BlobStore, Clock, Completion, MemoryBlobStore, Timers,
+    Upload, VirtualClock,
 };
 
 use crate::support::reply;
@@ -62,7 +62,7 @@ fn virtual_time_carries_and_conformance_time_counts() {
 
 #[test]
 fn a_memory_blob_is_staged_stored_read_and_deleted() {
-    let store = MemoryBlobStore::new(Arc::new(VirtualClock::default()), BlobFailures::default());
+    let store = MemoryBlobStore::new(Arc::new(VirtualClock::default()), BlobErrors::default());
     let staged =
         answer_of(|done| store.stage(Upload::new("text/plain", &b"foobar"[..]), done)).unwrap();
     assert_eq!(

@@ -25,8 +25,8 @@ fn subscription_invariant() {
         json!([{"triggerId": "heard_record", "actionId": "record", "ok": true, "diagnostics": []}]);
     assert_eq!([as_json(delivered.firings), as_json(raised.firings)], [firings.clone(), firings]);
 
-    let misfit = host.burst([json!({"text": 7})])[0].get();
-    assert_eq!((misfit.status, misfit.code), (Rejected, Some("EVENT_PAYLOAD_INVALID")));
+    let unfit = host.burst([json!({"text": 7})])[0].get();
+    assert_eq!((unfit.status, unfit.code), (Rejected, Some("EVENT_PAYLOAD_INVALID")));
     assert_eq!(host.invoke("record", "forged").code(), "INVOCATION_SOURCE_NOT_ALLOWED");
     let forged = json!({"kind": "event", "protocol": "axiom.protocol.v1", "eventId": "heard", "payload": message("x")});
     let answer = host.public(crate::support::from_json(forged));

@@ -1,7 +1,7 @@
 //! The verdict on stored data at a start or an import.
 
 use axiom_runtime::StateWrite;
-use axiom_runtime::adapter::{RevisedState, Stored};
+use axiom_runtime::adapter::{Entry, RevisedState, Stored};
 use axiom_schema::Id;
 
 use crate::support::*;
@@ -47,12 +47,12 @@ fn holding(states: Json) -> Stored {
 }
 
 fn sealed(mut stored: Stored, ir: &Json) -> Stored {
-    stored.entries.push(program(ir).seal());
+    stored.entries.push(Entry::of_seal(&program(ir).seal()));
     stored
 }
 
 fn verdict(ir: &Json, stored: &Stored) -> Result<Vec<String>, Vec<String>> {
-    program(ir).judge_stored(stored).map(|odd| odd.listed).map_err(|refused| refused.listed)
+    stored.judge(&program(ir)).map(|odd| odd.listed).map_err(|refused| refused.listed)
 }
 
 #[test]
@@ -78,14 +78,14 @@ fn odd_rows_are_named_and_taken() {
 }
 
 #[test]
-fn a_misfit_stops_the_start_only_if_its_declaration_changed() {
+fn an_unfit_value_stops_the_start_only_if_its_declaration_changed() {
     let stored = sealed(
         holding(json!({"orders": [{"code": "a"}], "tags": [null], "mood": "cross"})),
         &shop(),
     );
     let labelled = shop_with("/states/2", |state| state["name"] = "Mood".into());
     assert_eq!(verdict(&labelled, &stored).unwrap().len(), 2);
-    for (pointer, key, changed, objection) in [
+    for (pointer, key, changed, error) in [
         (
             "/states/2/valueType",
             "values",
@@ -113,7 +113,7 @@ fn a_misfit_stops_the_start_only_if_its_declaration_changed() {
     ] {
         assert_eq!(
             verdict(&shop_with(pointer, |part| part[key] = changed), &stored).unwrap_err(),
-            [objection]
+            [error]
         );
     }
     // Without a seal, a foreign word cannot be told from a narrowed enum.

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
-    AdapterError, Adapters, Commit, CommitOutcome, Persistence, Profile, Purpose, RevisedState,
-    Stored, Version,
+    AdapterError, Adapters, Commit, CommitOutcome, Entry, Persistence, Profile, Purpose,
+    RevisedState, Stored, Version,
 };
 use axiom_runtime::{Program, StateWrite, StoredDataReport};
 use axiom_schema::Id;
@@ -72,9 +72,9 @@ pub fn adopt(
     let odd_rows = if program.has_sealed(&stored) {
         program.odd_rows(&stored)
     } else {
-        let (key, seal) = program.seal();
+        let (key, seal) = Entry::of_seal(&program.seal());
         commit.entries.push((key, Some(seal)));
-        program.judge_stored(&stored).map_err(DataError::Unfit)?
+        stored.judge(program).map_err(DataError::Unfit)?
     };
     let storage_ids: Vec<_> = program.ir().storages.iter().map(|storage| storage.id).collect();
     match earlier.as_ref().and_then(|it| it.storage_ids.as_deref()) {

@@ -199,7 +199,7 @@ impl Export {
         let Self(mut stored) = Self::of(stored);
         if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states)
         {
-            stored.add_seal(&seal.declarations);
+            stored.entries.push(Entry::of_seal(&seal.declarations));
             let unwritten = stored
                 .states
                 .iter_mut()
@@ -207,7 +207,7 @@ impl Export {
             unwritten.for_each(|state| state.revision = UNWRITTEN);
         } else if name == FIRST_FORMAT && member("revision").and(member("bookkeeping")).is_some() {
             // A store wrote it, and not a person.
-            stored.add_seal(FIRST_FORMAT_SEAL);
+            stored.entries.push(Entry::of_seal(FIRST_FORMAT_SEAL));
         }
         Ok(Self(stored))
     }
@@ -220,7 +220,7 @@ impl Export {
 
     /// Gives the odd rows of data that is taken.
     pub fn check(&self, program: &Arc<Program>) -> Result<StoredDataReport, DataError> {
-        program.judge_stored(&self.0).map_err(DataError::Unfit)
+        self.0.judge(program).map_err(DataError::Unfit)
     }
 
     /// How many states, and how many rows.
@@ -313,7 +313,10 @@ impl Export {
                 RevisedState { revision, ..state }
             });
         }
-        let entries = after.entries.into_iter().chain([program.seal(), profile.into_entry()]);
+        let entries = after
+            .entries
+            .into_iter()
+            .chain([Entry::of_seal(&program.seal()), profile.into_entry()]);
         let entries = entries.map(|(key, entry)| (key, Some(entry)));
 
         let mut commit = Commit::default();

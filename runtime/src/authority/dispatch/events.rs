@@ -1,107 +1,56 @@
-//! Events that the host raises, such as those of webhooks.
+//! The triggers of each event, worked out once.
 
-use axiom_schema::Diagnostic;
-use axiom_schema::protocol::EventResult;
-use schemars::JsonSchema;
-use serde::Serialize;
+use std::sync::Arc;
 
-use super::{Dispatch, Firing, Origin, PAYLOAD_INVALID, Verdict};
-use crate::Value;
-use crate::adapter::{EntryKey, Table};
-use crate::authority::{Authority, DeliveryStatus};
+use axiom_schema::Id;
+use axiom_schema::graph::Type;
+use rustc_hash::FxHashMap;
 
-/// Senders repeat a webhook for days.
-const EVENT_KEY_WINDOW: usize = 100_000;
+use crate::Program;
 
-/// What became of a verified event.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct EventOutcome {
-    #[serde(flatten)]
-    pub result: EventResult,
-    pub firings: Vec<Firing>,
-    /// A sender should try again unless this is `Applied`, `Duplicate` or `Rejected`.
-    #[serde(skip)]
-    pub status: DeliveryStatus,
+pub(in crate::authority) struct Event {
+    pub id: Id,
+    /// `None` if the graph lacks the event, which something that was stored under an earlier graph
+    /// may still name.
+    pub payload_type: Option<Type>,
+    /// Positions in the IR's triggers.
+    pub triggers: Vec<usize>,
+    /// Whether a trigger's action may have to wait for an adapter.
+    pub may_wait: bool,
 }
 
-/// Identifies an event that may be sent more than once.
-#[derive(Clone, Debug)]
-pub struct EventKey {
-    /// Chosen by the host, such as a webhook's path. Each channel remembers its newest 100,000
-    /// keys.
-    pub channel: String,
-    pub key: String,
-}
+pub(in crate::authority) struct Events(FxHashMap<&'static str, Arc<Event>>);
 
-pub(super) fn event_outcome(verdict: Verdict, firings: Vec<Firing>) -> EventOutcome {
-    let status = verdict.status();
-    let diagnostics = if let Verdict::Invalid(why) | Verdict::Aborted(why) = verdict {
-        vec![why]
-    } else {
-        Vec::new()
-    };
-    EventOutcome { result: EventResult::new(diagnostics), firings, status }
-}
-
-impl Authority {
-    /// Raises an event whose origin the host has verified. With a key, a repeat fires only the
-    /// triggers that have not succeeded yet.
-    pub fn event(
-        &mut self,
-        event_id: &str,
-        payload: Value,
-        key: Option<EventKey>,
-        reply: impl FnOnce(EventOutcome) + Send + 'static,
-    ) {
-        self.raise(event_id, (payload, None), key, reply);
+impl Events {
+    pub(in crate::authority) fn new(program: &Program) -> Self {
+        let ir = program.ir();
+        let mut triggers_by_event = FxHashMap::<_, Vec<usize>>::default();
+        for (position, trigger) in ir.triggers.iter().enumerate() {
+            triggers_by_event.entry(trigger.event_id()).or_default().push(position);
+        }
+        let mut events = FxHashMap::default();
+        for node in &ir.events {
+            let triggers = triggers_by_event.remove(&Some(node.id)).unwrap_or_default();
+            let may_wait = triggers.iter().any(|&at| program.may_ask(ir.triggers[at].action_id));
+            let payload_type = Some(node.payload_type.clone());
+            let event = Event { id: node.id, payload_type, triggers, may_wait };
+            events.insert(node.id.as_str(), Arc::new(event));
+        }
+        Self(events)
     }
 
-    /// Keeps as a dead letter the text of a verified event that cannot be read. `why` quotes
-    /// nothing of it.
-    pub fn unreadable_event(
-        &mut self,
-        event_id: &str,
-        (text, why): (&str, &str),
-        key: EventKey,
-        reply: impl FnOnce(EventOutcome) + Send + 'static,
-    ) {
-        self.raise(event_id, (text.into(), Some(why.into())), Some(key), reply);
+    pub(in crate::authority) fn get(&self, id: &str) -> Option<Arc<Event>> {
+        self.0.get(id).cloned()
     }
 
-    fn raise(
-        &mut self,
-        event_id: &str,
-        (payload, unreadable): (Value, Option<Box<str>>),
-        key: Option<EventKey>,
-        reply: impl FnOnce(EventOutcome) + Send + 'static,
-    ) {
-        let event = self.wiring.events.get(event_id).cloned().ok_or_else(|| {
-            let hint = axiom_schema::nearest(event_id, self.wiring.events.keys().copied());
-            let hint = hint.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
-            Verdict::Invalid(Diagnostic::error(
-                PAYLOAD_INVALID,
-                format!("There is no event `{event_id:.200}`.{hint}"),
-            ))
-        });
-        let key = key.map(|EventKey { channel, key }| EntryKey {
-            table: Table::Events,
-            scope: channel.into(),
-            key: key.into(),
-        });
-        let trace = self.incoming_trace;
-        self.admit_trusted(move |authority, admission| {
-            match admission.map_err(Verdict::Aborted).and(event) {
-                Ok(event) => {
-                    let mut dispatch =
-                        Dispatch::of_event(event, payload, Origin::Event(Box::new(reply)));
-                    (dispatch.trace, dispatch.mark) =
-                        (trace, key.map(|key| (key, EVENT_KEY_WINDOW)));
-                    dispatch.unreadable = unreadable;
-                    authority.enqueue(Box::new(dispatch));
-                }
-                Err(verdict) => reply(event_outcome(verdict, Vec::new())),
-            }
-        });
+    /// The event, or a stand-in that takes no payload if the graph lacks it.
+    pub(in crate::authority) fn named(&self, id: Id) -> Arc<Event> {
+        self.get(id.as_str()).unwrap_or_else(|| {
+            Arc::new(Event { id, payload_type: None, triggers: Vec::new(), may_wait: false })
+        })
+    }
+
+    pub(in crate::authority) fn ids(&self) -> impl Iterator<Item = &'static str> {
+        self.0.keys().copied()
     }
 }

@@ -4,16 +4,16 @@
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
+use smol_str::{ToSmolStr, format_smolstr};
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::{
-    Cursor, DEPTH_EXCEEDED, Dispatch, Draft, MAX_DEPTH, Origin, PAYLOAD_INVALID, Verdict,
-    pointer_of,
-};
-use crate::adapter::{Cause, DeadLetter, EntryKey, Message, Table, Undelivered};
-use crate::authority::Authority;
-use crate::authority::dead_letters::{letter_key_of, new_letter_key};
+use super::{Cursor, DEPTH_EXCEEDED, Dispatch, Draft, MAX_DEPTH, Origin, Verdict, pointer_of};
+use crate::adapter::{Cause, DeadLetter, EntryKey, Fact, Message, Table, Undelivered};
+use crate::authority::codes::PAYLOAD_INVALID;
+use crate::authority::core::{Core, Group};
+use crate::authority::dead_letters;
 
-impl Dispatch {
+impl<O: Origin> Dispatch<O> {
     /// The mark, if it is one that the sender of the message chose.
     fn senders_mark(&self) -> Option<&(EntryKey, usize)> {
         self.mark.as_ref().filter(|(key, _)| key.table != Table::Effects)
@@ -22,21 +22,28 @@ impl Dispatch {
     /// Where the dead letter of this message is kept, if that is known. All repeats of a message
     /// share one.
     fn letter_key(&self) -> Option<EntryKey> {
-        match &self.origin {
-            Origin::Retry(key) => Some(key.clone()),
-            _ => self.senders_mark().map(|(mark, _)| letter_key_of(mark)),
+        if let Some(key) = self.origin.dead_letter_key() {
+            return Some(key.clone());
         }
+        let (mark, _) = self.senders_mark()?;
+        let name = serde_json::to_vec(mark).expect("a key is text");
+        Some(DeadLetter::key(format_smolstr!("{:032x}", xxh3_128(&name))))
     }
 
-    pub(super) fn dead_letter(&self, authority: &Authority) -> Option<(EntryKey, Arc<DeadLetter>)> {
-        let key = authority.has_dead_letters().then(|| self.letter_key())??;
-        authority.dead_letter(&key).cloned().map(|letter| (key, letter))
+    pub(super) fn dead_letter(&self, core: &Core) -> Option<(EntryKey, Arc<DeadLetter>)> {
+        // Most stores have no letters, and this spares each of their deliveries a hash.
+        if core.ledger.group(Group::DeadLetters).len() == 0 {
+            return None;
+        }
+        let key = self.letter_key()?;
+        core.ledger.dead_letter(&key).cloned().map(|letter| (key, letter))
     }
 
     /// Keeps a message that has failed, in the commit after which its sender may forget it.
+    /// `earlier` is the letter that already holds it.
     pub(super) fn stage_letter(
         &self,
-        authority: &mut Authority,
+        core: &mut Core,
         event_id: Id,
         draft: &Draft,
         cursor: &Cursor,
@@ -48,32 +55,48 @@ impl Dispatch {
                 cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next())
             }
             (Draft::Ends(Verdict::Applied), Some((key, _))) => {
-                return authority.stage_fact(key.clone(), None);
+                return core.stage_fact(key.clone(), None);
             }
             (Draft::Waits(_), Some((key, letter))) => {
-                return authority.stage_passed(key, letter, &cursor.passed);
+                return stage_passed(core, key, letter, &cursor.passed);
             }
             _ => return,
         };
-        let subscription_id =
-            match (&self.origin, earlier.as_ref().map(|(_, letter)| &letter.subject)) {
-                // Whoever raises an event without a key is at hand, and is told.
-                (Origin::Event(_), _) if self.mark.is_none() => return,
-                (Origin::Delivery(receiving), _) => Some(receiving.subscription_id),
-                (_, Some(Undelivered::Message(message))) => message.subscription_id,
-                _ => None,
-            };
+        if self.mark.is_none() && !O::KEEPS_UNMARKED_MESSAGES {
+            return;
+        }
+        let earlier_subscription_id = match earlier.as_ref().map(|(_, letter)| &letter.subject) {
+            Some(Undelivered::Message(message)) => message.subscription_id,
+            _ => None,
+        };
         let text = match (&self.unreadable, self.payload.as_text()) {
             (Some(_), Some(text)) => text.to_owned(),
             _ => serde_json::to_string(&self.payload).expect("a value has only text keys"),
         };
-        let (mark, passed) = (self.senders_mark().cloned(), cursor.passed.to_vec());
-        let message = Message { subscription_id, event_id, text, mark, passed, depth: self.depth };
-        authority.stage_dead_letter(
-            self.letter_key().unwrap_or_else(new_letter_key),
-            cause,
-            Undelivered::Message(message),
-        );
+        let message = Message {
+            subscription_id: self.origin.subscription_id().or(earlier_subscription_id),
+            event_id,
+            text,
+            mark: self.senders_mark().cloned(),
+            passed: cursor.passed.to_vec(),
+            depth: self.depth,
+        };
+        // A new id is not drawn from the clock, whose ids belong to the application.
+        let new_key = || DeadLetter::key(uuid::Uuid::new_v4().simple().to_smolstr());
+        let key = self.letter_key().unwrap_or_else(new_key);
+        dead_letters::stage(core, key, cause, Undelivered::Message(message));
+    }
+}
+
+/// Records the triggers of a letter's message that have committed, so that no later attempt fires
+/// them.
+fn stage_passed(core: &mut Core, key: &EntryKey, letter: &DeadLetter, passed: &[Id]) {
+    if let Undelivered::Message(message) = &letter.subject
+        && message.passed.len() < passed.len()
+    {
+        let subject = Undelivered::Message(Message { passed: passed.to_vec(), ..message.clone() });
+        let letter = DeadLetter { subject, cause: letter.cause.clone(), ..*letter };
+        core.stage_fact(key.clone(), Some(Fact::DeadLetter(Arc::new(letter))));
     }
 }
 

@@ -1,77 +1,43 @@
-//! Firing triggers: those of an event, or one by itself. How far an event has got is committed with
-//! what its triggers did, so neither a retry nor a redelivery fires a trigger twice.
+//! Firing triggers: those of an event, or one by itself.
+//!
+//! A message that can come more than once has a *mark*, an entry that records how far its dispatch
+//! has got. The mark is committed with what the triggers did, so neither a retry nor a redelivery
+//! fires a trigger twice.
 
 mod events;
 mod letters;
+mod origin;
 
 use std::sync::Arc;
 
+use axiom_engine::{Caller, FitError, Sender};
 use axiom_schema::{Diagnostic, Id};
-use schemars::JsonSchema;
-use serde::Serialize;
 use smallvec::SmallVec;
 
+pub(super) use self::events::{Event, Events};
+pub(super) use self::origin::{Origin, Verdict};
 use super::Authority;
-use super::call::{Call, Ending, Invoker, Step};
-use super::delivery::Receiving;
-use super::pipeline::PERSISTENCE_FAILED;
-use super::query::Question;
-use super::ticks::Tick;
-use super::turns::Work;
-use super::wiring::EventWiring;
-use crate::Value;
-use crate::adapter::{EntryKey, Fact, Outbound, Progress, Report, ReportKind, Undelivered};
-use crate::policy::outbound::INDETERMINATE;
-use crate::program::{Misfit, Sender};
+use super::actions::{self, Ending, Invoker, OpenQuestion, Suspended};
+use super::codes::PAYLOAD_INVALID;
+use super::core::{Core, Work};
+use crate::adapter::{
+    EntryKey, Fact, Firing, Outbound, Progress, Report, ReportKind, Table, Undelivered,
+};
 use crate::telemetry::Span;
-use events::event_outcome;
-pub use events::{EventKey, EventOutcome};
+use crate::transport::outbound::INDETERMINATE;
+use crate::{Program, Value};
 
-pub(super) const PAYLOAD_INVALID: &str = "EVENT_PAYLOAD_INVALID";
-const UNREADABLE: &str = "MESSAGE_UNREADABLE";
 const DEPTH_EXCEEDED: &str = "EVENT_DISPATCH_DEPTH_EXCEEDED";
 /// How many actions deep a chain of effect outcomes may go.
 const MAX_DEPTH: u32 = 8;
 
-/// What one trigger did. A trigger that was not enabled has no firing.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Firing {
-    pub trigger_id: Id,
-    pub action_id: Id,
-    pub ok: bool,
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-pub(super) enum Verdict {
-    /// Every trigger has succeeded.
-    Applied,
-    Duplicate,
-    Invalid(Diagnostic),
-    Failed,
-    /// It could not be carried through, for no fault of its own.
-    Aborted(Diagnostic),
-}
-
-/// Who waits for the verdict.
-pub(super) enum Origin {
-    Event(Box<dyn FnOnce(EventOutcome) + Send>),
-    Delivery(Receiving),
-    /// Of the effect whose entry is the mark.
-    Outcome,
-    /// Another attempt at the dead letter under this key.
-    Retry(EntryKey),
-    Tick(Tick),
-    /// A position in the list of startup triggers.
-    Startup(usize),
-}
-
 enum Subject {
-    Event(Arc<EventWiring>),
+    Event(Arc<Event>),
+    /// A position in the IR's triggers.
     Trigger(usize),
 }
 
+/// How far a dispatch has got.
 #[derive(Clone, Default)]
 struct Cursor {
     /// The payload as the triggers see it. It is set once the dispatch has begun.
@@ -79,52 +45,58 @@ struct Cursor {
     failed_attempts: u32,
     /// A position among the subject's triggers.
     next: usize,
+    /// The triggers that are not to fire again.
     passed: SmallVec<[Id; 2]>,
     firings: Vec<Firing>,
 }
 
 enum Draft {
-    Waits(Box<(Call, Question)>),
+    Waits(Box<OpenQuestion>),
     Ends(Verdict),
 }
 
-pub(super) struct Dispatch {
+pub(super) struct Dispatch<O> {
     subject: Subject,
-    origin: Origin,
+    origin: O,
     payload: Value,
-    /// Why the message is no JSON that can be read. The payload is then its text.
+    /// Why the message is not JSON that can be read. The payload is then its text.
     pub unreadable: Option<Box<str>>,
+    /// How many effect outcomes led here.
     pub depth: u32,
     pub trace: Option<Span>,
+    /// How often the triggers that fail are fired.
     pub max_attempts: u32,
-    /// The entry that holds its progress, and how many of its kind are kept.
+    /// The key of its mark, and how many marks of that scope are kept.
     pub mark: Option<(EntryKey, usize)>,
     /// Where it stood when its last turn became durable.
     cursor: Cursor,
-    /// The next trigger's call, if that has waited for an adapter.
-    call: Option<Box<Call>>,
+    /// The next trigger's invocation, if that has waited for an adapter.
+    suspended: Option<Box<Suspended>>,
     draft: Option<(Cursor, Draft)>,
 }
 
-impl Dispatch {
-    pub(super) fn of_event(event: Arc<EventWiring>, payload: Value, origin: Origin) -> Self {
-        Self { subject: Subject::Event(event), payload, ..Self::of_trigger(0, origin) }
+impl<O: Origin> Dispatch<O> {
+    pub(super) fn of_event(event: Arc<Event>, payload: Value, origin: O) -> Self {
+        Self::new(Subject::Event(event), payload, origin)
     }
 
-    pub(super) fn of_trigger(trigger: usize, origin: Origin) -> Self {
-        let (payload, unreadable, depth, trace, mark, cursor, call, draft) = Default::default();
+    pub(super) fn of_trigger(trigger: usize, origin: O) -> Self {
+        Self::new(Subject::Trigger(trigger), Value::Null, origin)
+    }
+
+    fn new(subject: Subject, payload: Value, origin: O) -> Self {
         Self {
-            subject: Subject::Trigger(trigger),
+            subject,
             origin,
             payload,
-            unreadable,
-            depth,
-            trace,
+            unreadable: None,
+            depth: 0,
+            trace: None,
             max_attempts: 1,
-            mark,
-            cursor,
-            call,
-            draft,
+            mark: None,
+            cursor: Cursor::default(),
+            suspended: None,
+            draft: None,
         }
     }
 
@@ -136,16 +108,17 @@ impl Dispatch {
     }
 
     fn advance(&self, authority: &mut Authority, cursor: &mut Cursor) -> Draft {
-        if let Some(verdict) = self.yield_to_others(authority) {
+        let core = &mut authority.core;
+        if let Some(verdict) = self.origin.preempt(core) {
             return Draft::Ends(verdict);
         }
-        // The ledger is asked on every turn: a twin of this event, or another instance, may have
-        // gone further.
-        let letter = self.dead_letter(authority);
-        match self.recorded_progress(authority) {
+        // The ledger is asked on every turn, because a repeat of this message or another instance
+        // may have gone further.
+        let letter = self.dead_letter(core);
+        match self.recorded_progress(core) {
             Some(Progress::Complete) => {
                 if let Some((key, _)) = letter {
-                    authority.stage_fact(key, None);
+                    core.stage_fact(key, None);
                 }
                 let has_fired = cursor.firings.iter().any(|firing| firing.ok);
                 return Draft::Ends(if has_fired { Verdict::Applied } else { Verdict::Duplicate });
@@ -153,16 +126,19 @@ impl Dispatch {
             Some(Progress::Partial(passed)) => cursor.passed = passed.into(),
             None => {}
         }
-        // A dead letter outlasts the key of its message, and some messages have no key.
-        if let Some(Undelivered::Message(message)) =
-            letter.as_ref().map(|(_, letter)| &letter.subject)
+        // A dead letter records the passed triggers too, since it outlasts the mark of its message
+        // and some messages have no mark.
+        if let Some((_, letter)) = &letter
+            && let Undelivered::Message(message) = &letter.subject
         {
-            let others: Vec<_> =
-                message.passed.iter().filter(|id| !cursor.passed.contains(id)).copied().collect();
-            cursor.passed.extend(others);
+            for id in &message.passed {
+                if !cursor.passed.contains(id) {
+                    cursor.passed.push(*id);
+                }
+            }
         }
         let passed_before = cursor.passed.len();
-        let draft = match cursor.accepted.clone().map_or_else(|| self.begin(authority), Ok) {
+        let draft = match cursor.accepted.take().map_or_else(|| self.begin(core), Ok) {
             Ok(payload) => {
                 let draft = self.fire_all(authority, cursor, &payload);
                 cursor.accepted = Some(payload);
@@ -170,152 +146,89 @@ impl Dispatch {
             }
             Err(verdict) => Draft::Ends(verdict),
         };
-        self.stage_progress(
-            authority,
-            &draft,
-            (cursor.passed.len() > passed_before).then_some(&cursor.passed),
-        );
-        match (&self.subject, &self.origin) {
-            (Subject::Event(event), _) => {
-                self.stage_letter(authority, event.id, &draft, cursor, letter)
-            }
-            (Subject::Trigger(trigger), Origin::Tick(tick)) => {
-                authority.stage_tick(*trigger, *tick, matches!(draft, Draft::Ends(_)));
-            }
-            (Subject::Trigger(_), _) => {}
+        let newly_passed = (cursor.passed.len() > passed_before).then_some(&cursor.passed[..]);
+        self.stage_progress(&mut authority.core, &draft, newly_passed);
+        if let Subject::Event(event) = &self.subject {
+            self.stage_letter(&mut authority.core, event.id, &draft, cursor, letter);
         }
         draft
     }
 
-    /// The verdict, if this dispatch must not go on because of what became of another.
-    fn yield_to_others(&self, authority: &Authority) -> Option<Verdict> {
-        match (&self.origin, &self.subject) {
-            (Origin::Tick(tick), Subject::Trigger(trigger)) => {
-                authority.is_tick_taken(*trigger, *tick).then_some(Verdict::Duplicate)
-            }
-            (Origin::Retry(key), _) => {
-                let is_asked =
-                    authority.dead_letter(key).is_some_and(|letter| letter.is_retry_asked);
-                (!is_asked).then_some(Verdict::Duplicate)
-            }
-            (Origin::Delivery(receiving), _) if receiving.would_overtake() => {
-                let why = "An earlier delivery was refused, and must be offered again first.";
-                Some(Verdict::Aborted(Diagnostic::error(PERSISTENCE_FAILED, why)))
-            }
+    fn recorded_progress(&self, core: &Core) -> Option<Progress> {
+        let (key, _) = self.mark.as_ref()?;
+        match core.ledger.get(key) {
+            Some(Fact::Dispatch(progress)) => Some(progress.clone()),
+            // The mark of an outcome is the entry of its effect, which goes when the event has run.
+            Some(Fact::Effect(outbound)) => Some(Progress::Partial(outbound.fired.clone())),
+            None if key.table == Table::Effects => Some(Progress::Complete),
             _ => None,
         }
     }
 
-    fn recorded_progress(&self, authority: &Authority) -> Option<Progress> {
-        match (authority.ledger.get(&self.mark.as_ref()?.0), &self.origin) {
-            (Some(Fact::Dispatch(progress)), _) => Some(progress.clone()),
-            (Some(Fact::Effect(outbound)), _) => Some(Progress::Partial(outbound.fired.clone())),
-            (None, Origin::Outcome) => Some(Progress::Complete),
-            _ => None,
-        }
-    }
-
-    fn stage_progress(&self, authority: &mut Authority, draft: &Draft, passed: Option<&[Id]>) {
+    /// `passed` has all the triggers that have passed, if this turn added any.
+    fn stage_progress(&self, core: &mut Core, draft: &Draft, passed: Option<&[Id]>) {
         let Some((key, window)) = &self.mark else { return };
-        match (authority.ledger.get(key), draft, passed) {
-            (Some(Fact::Effect(_)), Draft::Ends(_), _) => authority.stage_fact(key.clone(), None),
-            (Some(Fact::Effect(outbound)), _, Some(passed)) => {
+        match (core.ledger.effect(key), draft, passed) {
+            (Some(_), Draft::Ends(_), _) => core.stage_fact(key.clone(), None),
+            (Some(outbound), _, Some(passed)) => {
                 let outbound = Outbound { fired: passed.to_vec(), ..Outbound::clone(outbound) };
-                authority.stage_fact(key.clone(), Some(Fact::Effect(Arc::new(outbound))));
+                core.stage_fact(key.clone(), Some(Fact::Effect(Arc::new(outbound))));
             }
-            (_, Draft::Ends(Verdict::Applied), _) => {
-                authority.stage_within(*window, key, Fact::Dispatch(Progress::Complete))
+            (None, Draft::Ends(Verdict::Applied), _) => {
+                core.stage_within(*window, key, Fact::Dispatch(Progress::Complete));
             }
-            (_, _, Some(passed)) => authority.stage_within(
-                *window,
-                key,
-                Fact::Dispatch(Progress::Partial(passed.to_vec())),
-            ),
+            (None, _, Some(passed)) => {
+                core.stage_within(*window, key, Fact::Dispatch(Progress::Partial(passed.to_vec())));
+            }
             (_, _, None) => {}
         }
     }
 
     /// The payload as the triggers see it, or why none of them may fire.
-    fn begin(&self, authority: &mut Authority) -> Result<Value, Verdict> {
+    fn begin(&self, core: &mut Core) -> Result<Value, Verdict> {
         let Subject::Event(event) = &self.subject else { return Ok(Value::Null) };
         let report = |kind| Report { kind, event_id: Some(event.id), ..Report::default() };
-        authority.stage_report(|_| report(ReportKind::EventReceived));
-        let invalid = |message: String| Diagnostic::error(PAYLOAD_INVALID, message);
-        let accepted = match (&self.unreadable, &event.payload_type) {
-            (Some(why), _) => {
-                Err(Diagnostic::error(UNREADABLE, format!("The message cannot be read: {why}.")))
-            }
-            (None, None) => Err(invalid(format!("There is no event `{}`.", event.id))),
-            (None, Some(declared)) => authority
-                .program
-                .accept(&self.payload, declared, Sender::Outside)
-                .map_err(|misfits| {
-                    let Misfit { pointer, message, .. } = &misfits[0];
-                    let message = format!(
-                        "This is not a `{}` event: `payload{pointer}` {message}.",
-                        event.id
-                    );
-                    invalid(message).with("pointer", pointer)
-                }),
-        };
-        let payload = accepted.map_err(Verdict::Invalid)?;
+        core.stage_report(|_| report(ReportKind::EventReceived));
+        let payload = self.accept_payload(&core.program, event).map_err(Verdict::Invalid)?;
         if self.depth >= MAX_DEPTH && !event.triggers.is_empty() {
             for &trigger in &event.triggers {
-                authority.report_failed_firing(trigger, DEPTH_EXCEEDED, &[]);
+                report_failed_firing(core, trigger, DEPTH_EXCEEDED, &[]);
             }
             return Err(Verdict::Failed);
         }
-        authority.stage_report(|_| report(ReportKind::EventDispatched));
+        core.stage_report(|_| report(ReportKind::EventDispatched));
         Ok(payload)
     }
 
+    fn accept_payload(&self, program: &Program, event: &Event) -> Result<Value, Diagnostic> {
+        let id = event.id;
+        if let Some(why) = &self.unreadable {
+            let message = format!("The message cannot be read: {why}.");
+            return Err(Diagnostic::error("MESSAGE_UNREADABLE", message));
+        }
+        let Some(declared) = &event.payload_type else {
+            return Err(Diagnostic::error(PAYLOAD_INVALID, format!("There is no event `{id}`.")));
+        };
+        program.accept(&self.payload, declared, Sender::Outside).map_err(|errors| {
+            let FitError { pointer, message, .. } = &errors[0];
+            let message = format!("This is not a `{id}` event: `payload{pointer}` {message}.");
+            Diagnostic::error(PAYLOAD_INVALID, message).with("pointer", pointer)
+        })
+    }
+
+    /// Goes through the triggers once for each attempt, until all have passed.
     fn fire_all(&self, authority: &mut Authority, cursor: &mut Cursor, payload: &Value) -> Draft {
-        let (program, mut call) = (Arc::clone(&authority.program), self.call.clone());
+        let mut suspended = self.suspended.clone();
         loop {
-            while let Some(&position) = self.triggers().get(cursor.next) {
-                let trigger = &program.ir().triggers[position];
-                let step = match call.take() {
-                    _ if cursor.passed.contains(&trigger.id) => {
-                        cursor.next += 1;
-                        continue;
-                    }
-                    Some(call) => Some(authority.continue_call(*call)),
-                    None => authority.fire(position, payload, self.depth, self.trace),
-                };
-                if cursor.failed_attempts > 0 {
-                    cursor.firings.retain(|firing| firing.trigger_id != trigger.id);
-                }
-                match step {
-                    Some(Step::Waits(waiting)) => return Draft::Waits(waiting),
-                    Some(Step::Ended(Ending { ok, diagnostics, .. })) => {
-                        if ok || diagnostics.iter().any(is_indeterminate) {
-                            cursor.passed.push(trigger.id);
-                        }
-                        if !ok {
-                            authority.report_failed_firing(
-                                position,
-                                "TRIGGER_INVOCATION_FAILED",
-                                &diagnostics,
-                            );
-                        }
-                        cursor.firings.reserve_exact(self.triggers().len() - cursor.next);
-                        cursor.firings.push(Firing {
-                            trigger_id: trigger.id,
-                            action_id: trigger.action_id,
-                            ok,
-                            diagnostics,
-                        });
-                    }
-                    None => cursor.passed.push(trigger.id),
+            while let Some(&trigger) = self.triggers().get(cursor.next) {
+                let waits = self.fire_next(authority, cursor, trigger, payload, suspended.take());
+                if let Some(question) = waits {
+                    return Draft::Waits(question);
                 }
                 cursor.next += 1;
             }
             if cursor.firings.iter().all(|firing| cursor.passed.contains(&firing.trigger_id)) {
-                let is_in_doubt = cursor
-                    .firings
-                    .iter()
-                    .flat_map(|firing| &firing.diagnostics)
-                    .any(is_indeterminate);
+                let is_in_doubt = cursor.firings.iter().any(|it| is_indeterminate(&it.diagnostics));
                 return Draft::Ends(if is_in_doubt { Verdict::Failed } else { Verdict::Applied });
             }
             (cursor.next, cursor.failed_attempts) = (0, cursor.failed_attempts + 1);
@@ -325,45 +238,108 @@ impl Dispatch {
         }
     }
 
+    /// Fires the trigger at this position of the IR unless it has passed, and notes the result in
+    /// the cursor. Returns the question if its action must wait.
+    fn fire_next(
+        &self,
+        authority: &mut Authority,
+        cursor: &mut Cursor,
+        position: usize,
+        payload: &Value,
+        suspended: Option<Box<Suspended>>,
+    ) -> Option<Box<OpenQuestion>> {
+        let trigger = &authority.core.program.ir().triggers[position];
+        let (trigger_id, action_id) = (trigger.id, trigger.action_id);
+        if cursor.passed.contains(&trigger_id) {
+            return None;
+        }
+        if cursor.failed_attempts > 0 {
+            cursor.firings.retain(|firing| firing.trigger_id != trigger_id);
+        }
+        let progress = match suspended {
+            Some(suspended) => Some(actions::resume(authority, *suspended)),
+            None => self.invoke(authority, position, payload),
+        };
+        match progress {
+            Some(actions::Progress::Waits(question)) => return Some(question),
+            Some(actions::Progress::Ended(Ending { ok, diagnostics, .. })) => {
+                if ok || is_indeterminate(&diagnostics) {
+                    cursor.passed.push(trigger_id);
+                }
+                if !ok {
+                    let code = "TRIGGER_INVOCATION_FAILED";
+                    report_failed_firing(&mut authority.core, position, code, &diagnostics);
+                }
+                cursor.firings.reserve_exact(self.triggers().len() - cursor.next);
+                cursor.firings.push(Firing { trigger_id, action_id, ok, diagnostics });
+            }
+            None => cursor.passed.push(trigger_id),
+        }
+        None
+    }
+
+    /// Invokes the action of a trigger. `None` if the trigger is not enabled.
+    fn invoke(
+        &self,
+        authority: &mut Authority,
+        position: usize,
+        payload: &Value,
+    ) -> Option<actions::Progress> {
+        let core = &mut authority.core;
+        let arguments =
+            core.state.trigger_arguments(position, payload, &mut core.draws).transpose()?;
+        core.stage_report(|core| trigger_report(core, position, ReportKind::TriggerFired, None));
+        let trigger = &core.program.ir().triggers[position];
+        let (trigger_id, action_id) = (trigger.id, trigger.action_id);
+        Some(match arguments {
+            Ok(arguments) => {
+                let invoker = Invoker {
+                    caller: Caller { is_system: true, ..Caller::default() },
+                    trigger_id: Some(trigger_id),
+                    depth: self.depth,
+                    trace: self.trace,
+                    ..Invoker::default()
+                };
+                actions::begin(authority, action_id.as_str(), &Value::Record(arguments), invoker)
+            }
+            Err(mut why) => {
+                why.node_id.get_or_insert(trigger_id);
+                actions::Progress::Ended(Ending::of_errors(vec![why]))
+            }
+        })
+    }
+
     fn end(self, authority: &mut Authority, verdict: Verdict) {
         if let (Verdict::Applied, Subject::Event(event), Some(payload)) =
             (&verdict, &self.subject, &self.cursor.accepted)
         {
-            authority.stream_event(event.id, payload);
+            authority.streams.publish(event.id, payload);
         }
-        let firings = self.cursor.firings;
-        match (self.origin, self.subject, self.mark) {
-            (Origin::Event(reply), ..) => reply(event_outcome(verdict, firings)),
-            (Origin::Delivery(receiving), ..) => {
-                authority.end_delivery(receiving, verdict, firings)
-            }
-            (Origin::Outcome, _, Some((key, _))) => authority.end_outcome(&key, verdict),
-            (Origin::Retry(key), ..) => authority.end_retry(&key, &verdict),
-            (Origin::Tick(tick), Subject::Trigger(trigger), _) => {
-                authority.end_tick(trigger, tick, &verdict)
-            }
-            (Origin::Startup(position), ..) => authority.fire_startup_trigger(position + 1, Ok(())),
-            (Origin::Outcome | Origin::Tick(_), ..) => {
-                unreachable!("an outcome has a mark, and a tick has a trigger")
-            }
-        }
+        self.origin.end(authority, verdict, self.cursor.firings);
     }
 }
 
-impl Work for Dispatch {
-    fn is_turn(&self) -> bool {
-        !matches!(self.origin, Origin::Startup(_))
+impl<O: Origin> Work for Dispatch<O> {
+    fn kind(&self) -> &'static str {
+        O::KIND
+    }
+
+    fn subject(&self, program: &Program) -> Option<Id> {
+        match &self.subject {
+            Subject::Event(event) => event.payload_type.is_some().then_some(event.id),
+            Subject::Trigger(trigger) => Some(program.ir().triggers[*trigger].id),
+        }
+    }
+
+    fn waits_in_line(&self) -> bool {
+        O::WAITS_IN_LINE
     }
 
     fn decide(&mut self, authority: &mut Authority) {
         let mut cursor = self.cursor.clone();
         let draft = self.advance(authority, &mut cursor);
-        if let Origin::Delivery(receiving) = &mut self.origin {
-            if !matches!(draft, Draft::Waits(_) | Draft::Ends(Verdict::Aborted(_))) {
-                authority.stage_bookmark(receiving);
-            }
-            authority.release_early(receiving);
-        }
+        let verdict = if let Draft::Ends(verdict) = &draft { Some(verdict) } else { None };
+        self.origin.decided(authority, verdict);
         self.draft = Some((cursor, draft));
     }
 
@@ -372,9 +348,9 @@ impl Work for Dispatch {
         self.cursor = cursor;
         match draft {
             Draft::Ends(verdict) => self.end(authority, verdict),
-            Draft::Waits(waiting) => authority.put_question(*waiting, |authority, call| {
-                self.call = Some(Box::new(call));
-                authority.resume(self);
+            Draft::Waits(question) => question.put(authority, |authority, suspended| {
+                self.suspended = Some(Box::new(suspended));
+                authority.core.queue.resume(self);
             }),
         }
     }
@@ -389,86 +365,37 @@ pub(super) fn pointer_of(rejection: &Diagnostic) -> Option<String> {
     Some(rejection.details.as_ref()?.get("pointer")?.as_str()?.to_owned())
 }
 
-/// Such a trigger has failed, and yet must not fire again.
-fn is_indeterminate(diagnostic: &Diagnostic) -> bool {
-    diagnostic
-        .details
-        .as_ref()
-        .and_then(|details| details.get("code"))
-        .is_some_and(|code| code == INDETERMINATE)
+/// Whether an action failed on an unsafe query that may have been carried out. Its trigger has
+/// failed, and yet must not fire again.
+fn is_indeterminate(diagnostics: &[Diagnostic]) -> bool {
+    let mut codes = diagnostics.iter().filter_map(|it| it.details.as_ref()?.get("code"));
+    codes.any(|code| code == INDETERMINATE)
 }
 
-impl Authority {
-    /// `None` if the trigger is not enabled.
-    fn fire(
-        &mut self,
-        position: usize,
-        payload: &Value,
-        depth: u32,
-        trace: Option<Span>,
-    ) -> Option<Step> {
-        let (program, locals, nobody) =
-            (Arc::clone(&self.program), std::slice::from_ref(payload), &Value::Null);
-        let (trigger, code) = (&program.ir().triggers[position], &program.triggers[position]);
-        let condition = code
-            .enabled_when
-            .as_ref()
-            .map(|code| self.engine.evaluate(code, locals, self.counters.caller(nobody)));
-        let arguments = match condition {
-            Some(Ok(is_enabled)) if !is_enabled.is_truthy() => return None,
-            Some(Err(failure)) => Err(failure),
-            _ => self.engine.evaluate_arguments(
-                &code.arguments,
-                locals,
-                self.counters.caller(nobody),
-            ),
-        };
-        self.stage_report(|authority| {
-            authority.trigger_report(position, ReportKind::TriggerFired, None)
-        });
-        Some(match arguments {
-            Ok(arguments) => {
-                let invoker = Invoker {
-                    is_system: true,
-                    trigger_id: Some(trigger.id),
-                    depth,
-                    trace,
-                    ..Invoker::default()
-                };
-                self.begin_call(trigger.action_id.as_str(), &Value::Record(arguments), invoker)
-            }
-            Err(mut failure) => {
-                failure.node_id.get_or_insert(trigger.id);
-                Step::Ended(Ending { diagnostics: vec![failure], ..Ending::default() })
-            }
-        })
-    }
+fn report_failed_firing(
+    core: &mut Core,
+    position: usize,
+    code: &'static str,
+    diagnostics: &[Diagnostic],
+) {
+    core.stage_report(|core| Report {
+        diagnostics: diagnostics.to_vec(),
+        ..trigger_report(core, position, ReportKind::TriggerInvocationFailed, Some(code))
+    });
+}
 
-    fn report_failed_firing(
-        &mut self,
-        position: usize,
-        code: &'static str,
-        diagnostics: &[Diagnostic],
-    ) {
-        self.stage_report(|authority| Report {
-            diagnostics: diagnostics.to_vec(),
-            ..authority.trigger_report(position, ReportKind::TriggerInvocationFailed, Some(code))
-        });
-    }
-
-    pub(super) fn trigger_report(
-        &self,
-        position: usize,
-        kind: ReportKind,
-        code: Option<&'static str>,
-    ) -> Report {
-        let trigger = &self.program.ir().triggers[position];
-        Report {
-            kind,
-            code,
-            trigger_id: Some(trigger.id),
-            action_id: Some(trigger.action_id),
-            ..Report::default()
-        }
+pub(super) fn trigger_report(
+    core: &Core,
+    position: usize,
+    kind: ReportKind,
+    code: Option<&'static str>,
+) -> Report {
+    let trigger = &core.program.ir().triggers[position];
+    Report {
+        kind,
+        code,
+        trigger_id: Some(trigger.id),
+        action_id: Some(trigger.action_id),
+        ..Report::default()
     }
 }

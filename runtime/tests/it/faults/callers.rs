@@ -27,10 +27,9 @@ fn a_client_cannot_raise_an_event() {
 fn a_client_learns_nothing_of_the_parameters_of_a_system_action() {
     let mut host =
         Ir::new().with("/actions/record/parameters/0/valueType", primitive("string")).start();
-    let (fitting, misfitting) =
-        (as_client(&mut host, "record", "a"), as_client(&mut host, "record", 1));
+    let (fitting, unfit) = (as_client(&mut host, "record", "a"), as_client(&mut host, "record", 1));
     assert_eq!(fitting["diagnostics"][0]["code"], "INVOCATION_SOURCE_NOT_ALLOWED");
-    assert_eq!(misfitting, fitting);
+    assert_eq!(unfit, fitting);
 }
 
 #[test]

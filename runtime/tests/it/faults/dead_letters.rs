@@ -15,7 +15,7 @@ fn retry_all(host: &mut Host) -> usize {
 }
 
 #[test]
-fn an_undeclared_key_is_dropped_and_a_misfit_is_kept_whole() {
+fn an_undeclared_key_is_dropped_and_an_unfit_value_is_kept_whole() {
     let mut host = Ir::new().start();
     let acks = host.burst([
         json!({"text": "a", "key": null, "firmware": 2}),
@@ -98,7 +98,7 @@ fn an_effect_that_is_out_of_attempts_is_retried_under_its_key() {
 
 #[test]
 fn the_oldest_letters_make_room_and_each_is_reported() {
-    let misfit = |number: usize, bytes| json!({"text": number, "padding": "x".repeat(bytes)});
+    let unfit = |number: usize, bytes| json!({"text": number, "padding": "x".repeat(bytes)});
     let mut host = Ir::new().start_with(|settings| {
         (settings.max_dead_letters, settings.max_dead_letter_bytes) = (3, 10_000)
     });
@@ -112,11 +112,11 @@ fn the_oldest_letters_make_room_and_each_is_reported() {
             .map(|letter| payload(letter)["text"].take())
             .collect()
     };
-    host.burst((0..5).map(|number| misfit(number, 0)));
+    host.burst((0..5).map(|number| unfit(number, 0)));
     assert_eq!(kept(&host), [2, 3, 4]);
-    host.burst([misfit(5, 20_000)]);
+    host.burst([unfit(5, 20_000)]);
     assert_eq!(kept(&host), [2, 3, 4]);
-    host.burst([misfit(6, 8500)]);
+    host.burst([unfit(6, 8500)]);
     assert_eq!(kept(&host), [4, 6]);
     assert_eq!(host.reported(ReportKind::DeadLetterEvicted).len(), 5);
     assert_eq!(host.handle_letters(Some("unknown"), Handling::Drop).get(), Ok(0));

@@ -1,6 +1,7 @@
 //! One request's trouble is its own: with the store, with an adapter, or with its action.
 
 use axiom_runtime::adapter::{Clock, MemoryPersistence, Upload};
+use axiom_runtime::testbed::Lockstep;
 
 use super::*;
 
@@ -110,7 +111,10 @@ fn only_so_many_requests_may_wait() {
 fn a_timely_answer_beats_a_deadline_that_passes_before_its_turn_except_in_fixtures() {
     for (is_lockstep, code) in [(false, "ok"), (true, "INTEGRATION_TIMEOUT")] {
         let ir = Ir::new().with("/actions/ask/operations/0/timeoutMs", json!(500));
-        let mut host = ir.start_with(|settings| settings.is_lockstep = is_lockstep);
+        let mut host = ir.start();
+        if is_lockstep {
+            host.authority.set_turn_order(Lockstep::default());
+        }
         host.port.set(Call::Query, Mode::Hold);
         let asking = host.invoke("ask", "a");
         host.port.take(Call::Query).unwrap().finish();

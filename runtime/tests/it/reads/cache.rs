@@ -105,7 +105,7 @@ fn max_entries_bounds_the_fills_too() {
 }
 
 #[test]
-fn a_failure_or_a_misfit_reaches_every_waiter_and_is_not_kept() {
+fn a_failure_or_an_unfit_value_reaches_every_waiter_and_is_not_kept() {
     for (answer, code) in [
         (Err(AdapterError::new("DOWN", "")), "DOWN"),
         (Ok(1.0.into()), "INTEGRATION_RESULT_INVALID"),

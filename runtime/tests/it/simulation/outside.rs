@@ -54,7 +54,7 @@ pub struct Outside {
 impl Outside {
     pub fn new(store: MemoryPersistence) -> Arc<Self> {
         let clock = Arc::new(VirtualClock::default());
-        let blobs = MemoryBlobStore::new(clock.clone(), BlobFailures::default());
+        let blobs = MemoryBlobStore::new(clock.clone(), BlobErrors::default());
         Arc::new(Self { clock, store, blobs, effects: Mutex::default() })
     }
 

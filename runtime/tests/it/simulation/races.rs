@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::sync::Arc;
 
-use axiom_runtime::adapter::{BlobFailures, MemoryBlobStore, Upload};
+use axiom_runtime::adapter::{BlobErrors, MemoryBlobStore, Upload};
 
 use super::*;
 
@@ -97,7 +97,7 @@ fn a_new_object_under_a_swept_key_can_be_claimed() {
     let (program, outside) = (Arc::clone(host.authority.program()), Arc::clone(&host.outside));
     drop(host);
     let mut outside = Arc::into_inner(outside).unwrap();
-    outside.blobs = MemoryBlobStore::new(outside.clock.clone(), BlobFailures::default());
+    outside.blobs = MemoryBlobStore::new(outside.clock.clone(), BlobErrors::default());
     let mut host = Host::new(program, Arc::new(outside), Settings::default()).started();
     assert_eq!(host.attach("new")["field_blob_key"], "blob-1");
 }

@@ -1,0 +1,164 @@
+//! Expressions, and access rules with their third truth value.
+
+use axiom_schema::graph::BinaryOperator;
+use smallvec::SmallVec;
+
+use super::Run;
+use crate::error::{EvaluationError, Outcome};
+use crate::program::{Arguments, Code};
+use crate::store::Source;
+use crate::{Record, Value};
+
+/// Makes an unknown value `None`.
+pub(super) fn if_known<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
+    if let Err(EvaluationError::Unknown) = outcome { Ok(None) } else { outcome.map(Some) }
+}
+
+impl Run<'_> {
+    pub(crate) fn evaluate(&mut self, code: &Code) -> Outcome {
+        self.nested(1, |run| match code {
+            Code::Constant(value) => Ok(value.clone()),
+            Code::Local(slot) => run.local(*slot).cloned(),
+            Code::Stored(state) => {
+                run.depend_on(Source::State(*state as u32));
+                Ok(run.store.states[*state].rows.value())
+            }
+            Code::Derived(state) => run.derived(*state),
+            Code::Principal => {
+                run.was_volatile = true;
+                let is_unknown = run.is_rule && run.principal.as_record().is_none();
+                if is_unknown { Err(EvaluationError::Unknown) } else { Ok(run.principal.clone()) }
+            }
+            Code::Field(source, field) => match &**source {
+                // The local is borrowed, because cloning it for each member would slow a search.
+                Code::Local(slot) => run.field(run.local(*slot)?, field),
+                source => run.evaluate(source).and_then(|source| run.field(&source, field)),
+            },
+            Code::Object(entries) => run.record(entries).and_then(|record| run.built(record)),
+            Code::Not(operand) => Ok((!run.evaluate(operand)?.is_truthy()).into()),
+            Code::Negate(operand) => Ok((-run.number(operand)?).into()),
+            Code::Binary(operator, sides) => run.binary(*operator, &sides[0], &sides[1]),
+            Code::Conditional(parts) => {
+                let branch = if run.evaluate(&parts[0])?.is_truthy() { 1 } else { 2 };
+                run.evaluate(&parts[branch])
+            }
+            Code::Call(function, arguments) => run.call(*function, arguments),
+            Code::Contains(via, arguments) => run.contains(*via, arguments),
+            Code::InUtc(value, declared) => {
+                let value = run.evaluate(value)?;
+                run.spend(value.weight())?;
+                Ok(run.program.in_utc(value, declared))
+            }
+            Code::Each(each) => run.each(each),
+            Code::Flatten(source) => run.flatten(source),
+            Code::Use(definition, arguments) => run.use_definition(*definition, arguments),
+            Code::Tally(tally, total) => run.tally(*tally, total),
+            Code::Error(operands, diagnostic) => {
+                for operand in operands {
+                    if_known(run.evaluate(operand))?;
+                }
+                Err((**diagnostic).clone().into())
+            }
+        })
+    }
+
+    pub(crate) fn admits(&mut self, rule: &Code) -> Outcome<bool> {
+        // A derived state that reads the principal can have another value inside a rule, where
+        // what the principal lacks is unknown. So no cached value may pass in or out.
+        self.store.drop_volatile();
+        self.is_rule = true;
+        let verdict = self.verdict(rule);
+        self.is_rule = false;
+        self.store.drop_volatile();
+        Ok(verdict? == Some(true))
+    }
+
+    /// Whether a condition holds; `None` if that is unknown.
+    pub(super) fn verdict(&mut self, condition: &Code) -> Outcome<Option<bool>> {
+        if_known(self.evaluate(condition).map(|value| value.is_truthy()))
+    }
+
+    pub(crate) fn record(&mut self, entries: &Arguments) -> Outcome<Record> {
+        entries.iter().map(|(key, code)| Ok((key.clone(), self.evaluate(code)?))).collect()
+    }
+
+    pub(super) fn number(&mut self, code: &Code) -> Outcome<f64> {
+        let value = self.evaluate(code)?;
+        self.spend(value.weight())?;
+        Ok(value.number())
+    }
+
+    fn local(&self, slot: usize) -> Outcome<&Value> {
+        self.stack[self.frame + slot].as_ref().ok_or(EvaluationError::Unknown)
+    }
+
+    fn field(&self, source: &Value, field: &str) -> Outcome {
+        let value = source.field(field);
+        let is_unknown = self.is_rule
+            && value.is_null()
+            && source.as_record().is_some_and(|record| holds(self.principal, record));
+        if is_unknown { Err(EvaluationError::Unknown) } else { Ok(value.clone()) }
+    }
+
+    fn use_definition(&mut self, definition: usize, arguments: &[Code]) -> Outcome {
+        let arguments: SmallVec<[_; 4]> = arguments
+            .iter()
+            .map(|argument| if_known(self.evaluate(argument)))
+            .collect::<Outcome<_>>()?;
+        let body = &self.program.definitions[definition];
+        self.in_frame(arguments, |run| run.evaluate(body))
+    }
+
+    fn binary(&mut self, operator: BinaryOperator, left: &Code, right: &Code) -> Outcome {
+        use BinaryOperator::*;
+        Ok(match operator {
+            And | Or => {
+                let deciding = operator == Or;
+                let left = self.verdict(left)?;
+                let right = if left == Some(deciding) { left } else { self.verdict(right)? };
+                if right == Some(deciding) {
+                    deciding
+                } else {
+                    left.and(right).ok_or(EvaluationError::Unknown)?
+                }
+                .into()
+            }
+            Eq | Neq => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                (self.equals(&left, &right)? == (operator == Eq)).into()
+            }
+            Gt | Gte | Lt | Lte => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                self.spend(left.weight() + right.weight())?;
+                let is_ordered =
+                    |value: &Value| !matches!(value, Value::Number(number) if !number.is_finite());
+                let order = left.compare(&right, self.program.keys);
+                let holds = match operator {
+                    Gt => order.is_gt(),
+                    Gte => order.is_ge(),
+                    Lt => order.is_lt(),
+                    _ => order.is_le(),
+                };
+                (holds && is_ordered(&left) && is_ordered(&right)).into()
+            }
+            _ => match (operator, self.number(left)?, self.number(right)?) {
+                (Add, left, right) => (left + right).into(),
+                (Subtract, left, right) => (left - right).into(),
+                (Multiply, left, right) => (left * right).into(),
+                (_, _, 0.0) => Value::Null,
+                (_, left, right) => (left / right).into(),
+            },
+        })
+    }
+}
+
+/// Whether `record` is the principal's own, or one within it.
+fn holds(principal: &Value, record: &Record) -> bool {
+    match principal {
+        Value::Record(own) => {
+            own.shares(record) || own.iter().any(|(_, member)| holds(member, record))
+        }
+        Value::List(members) => members.iter().any(|member| holds(member, record)),
+        _ => false,
+    }
+}

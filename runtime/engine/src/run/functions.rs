@@ -1,0 +1,92 @@
+//! The built-in functions.
+
+use axiom_schema::Diagnostic;
+use axiom_schema::graph::Function;
+use smallvec::SmallVec;
+
+use super::collections::list_for;
+use super::evaluate::if_known;
+use super::{Run, detail};
+use crate::Value;
+use crate::error::Outcome;
+use crate::program::Code;
+
+impl Run<'_> {
+    /// Every argument is evaluated first, whatever the function needs. A missing one is null.
+    pub(super) fn call(&mut self, function: Function, arguments: &[Code]) -> Outcome {
+        use Function::*;
+        let sees_unknown_as_null = matches!(function, Required | IsEmpty | NonEmpty | Coalesce);
+        let mut values = SmallVec::<[Value; 4]>::new();
+        for argument in arguments {
+            let value = self.evaluate(argument);
+            values.push(if sees_unknown_as_null {
+                if_known(value)?.unwrap_or_default()
+            } else {
+                value?
+            });
+        }
+        let [first, second] = [0, 1].map(|position| values.get(position).unwrap_or(&Value::Null));
+        Ok(match function {
+            Required => (!first.is_null()).into(),
+            IsEmpty => first.is_blank().into(),
+            NonEmpty => (!first.is_blank()).into(),
+            Length => match first {
+                Value::List(list) => (list.len() as f64).into(),
+                _ => (self.text(first)?.encode_utf16().count() as f64).into(),
+            },
+            Count => (list_for("count", first)?.len() as f64).into(),
+            Sum => self.sum(first)?.into(),
+            Contains => match first {
+                Value::List(list) => self.is_among(second, list.iter())?.into(),
+                _ => self
+                    .text(first)?
+                    .to_lowercase()
+                    .contains(&self.text(second)?.to_lowercase())
+                    .into(),
+            },
+            Concat => values
+                .iter()
+                .map(|value| self.text(value))
+                .collect::<Outcome<Vec<_>>>()?
+                .concat()
+                .into(),
+            Coalesce => values.iter().find(|value| !value.is_null()).cloned().unwrap_or_default(),
+            OneOf => self.is_among(first, values.iter().skip(1))?.into(),
+            Lowercase => self.text(first)?.to_lowercase().into(),
+            Now | Uuid => {
+                self.was_volatile = true;
+                if function == Now { self.draws.now() } else { self.draws.uuid() }.into()
+            }
+            // Lowering leaves no call of an unknown function.
+            ToString | Unknown(_) => self.text(first)?.into(),
+        })
+    }
+
+    fn is_among<'v>(
+        &mut self,
+        sought: &Value,
+        members: impl Iterator<Item = &'v Value>,
+    ) -> Outcome<bool> {
+        for member in members {
+            if self.equals(sought, member)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn sum(&mut self, members: &Value) -> Outcome<f64> {
+        let members = list_for("sum", members)?;
+        self.spend(members.len() as u64)?;
+        members.iter().try_fold(0.0, |total, member| match member {
+            Value::Number(number) if number.is_finite() => Ok(total + number),
+            _ => {
+                let message =
+                    format!("`sum` adds finite numbers, but a member is {}", member.description());
+                Err(Diagnostic::error("EXPRESSION_EVALUATION_FAILED", message)
+                    .with("member", detail(member))
+                    .into())
+            }
+        })
+    }
+}

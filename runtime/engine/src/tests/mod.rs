@@ -1,0 +1,12 @@
+mod access;
+mod actions;
+mod agreement;
+mod clones;
+mod cost;
+mod limits;
+mod long_lists;
+mod random;
+mod steps;
+mod support;
+mod views;
+mod written;
