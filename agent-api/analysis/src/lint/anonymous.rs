@@ -1,13 +1,11 @@
 //! What Axiom 0.9 makes of a rule when the principal is null, as far as that holds whatever the
 //! state is.
+//!
+//! This module only reasons about what is unknown. The engine computes on every known value.
 
-use std::cmp::Ordering;
-
-use axiom_schema::graph::{
-    Arguments, BinaryOperator, Expr, Function, Type, UnaryOperator, is_blank,
-};
+use axiom_engine::{Value, constant};
+use axiom_schema::graph::{Arguments, BinaryOperator, Expr, Function, Type, UnaryOperator};
 use axiom_schema::{Id, reserved};
-use serde_json::Value;
 
 use crate::db::Reader;
 
@@ -43,29 +41,12 @@ impl Known {
         truth.map_or(Nothing, |truth| Exactly(truth.into()))
     }
 
+    fn value(&self) -> Option<&Value> {
+        if let Exactly(value) = self { Some(value) } else { None }
+    }
+
     fn truth(&self) -> Option<bool> {
-        let Exactly(value) = self else { return None };
-        Some(match value {
-            Value::Null => false,
-            Value::Bool(truth) => *truth,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(_) => true,
-        })
-    }
-
-    fn text(&self) -> Option<String> {
-        match self {
-            Exactly(Value::Null) => Some(String::new()),
-            Exactly(Value::String(text)) => Some(text.clone()),
-            Exactly(value) => Some(value.to_string()),
-            _ => None,
-        }
-    }
-
-    fn number(&self) -> Option<f64> {
-        if let Exactly(value) = self { value.as_f64() } else { None }
+        self.value().map(Value::is_truthy)
     }
 
     fn is_null(&self) -> Option<bool> {
@@ -76,39 +57,29 @@ impl Known {
         }
     }
 
-    fn is_empty(&self) -> Option<bool> {
-        match self {
-            Exactly(Value::Array(items)) => Some(items.is_empty()),
-            _ => Some(is_blank(&self.text()?)),
-        }
-    }
-
     fn equals(&self, other: &Self) -> Option<bool> {
         match (self, other) {
-            (Exactly(Value::Null), other) | (other, Exactly(Value::Null)) => other.is_null(),
-            (Exactly(Value::Number(one)), Exactly(Value::Number(other))) => {
-                Some(one.as_f64() == other.as_f64())
+            (Exactly(one), Exactly(other)) => {
+                Some(constant::binary(BinaryOperator::Eq, one, other)?.is_truthy())
             }
-            (Exactly(one), Exactly(other)) => Some(one == other),
+            (Exactly(Value::Null), other) | (other, Exactly(Value::Null)) => other.is_null(),
             _ => None,
         }
     }
 
-    fn compare(&self, other: &Self) -> Option<Ordering> {
-        match (self.number(), other.number()) {
-            (Some(one), Some(other)) => one.partial_cmp(&other),
-            _ => Some(self.text()?.cmp(&other.text()?)),
-        }
-    }
-
+    /// What `contains` gives when one of the two is not known exactly.
     fn contains(&self, part: &Self) -> Option<bool> {
         match self {
-            Exactly(Value::Array(items)) => {
-                any(items.iter().map(|item| Exactly(item.clone()).equals(part)))
+            Exactly(Value::List(members)) => {
+                any(members.iter().map(|member| Exactly(member.clone()).equals(part)))
             }
             ListWithoutNull => part.is_null()?.then_some(false),
-            NotNull => part.text()?.is_empty().then_some(true),
-            _ => Some(self.text()?.to_lowercase().contains(&part.text()?.to_lowercase())),
+            // Any text contains whatever the empty text contains.
+            NotNull => {
+                let found = constant::call(Function::Contains, ["".into(), part.value()?.clone()])?;
+                found.is_truthy().then_some(true)
+            }
+            _ => None,
         }
     }
 }
@@ -143,7 +114,7 @@ impl Evaluation<'_> {
             return Nothing;
         }
         match expr {
-            Expr::Literal { value } => Exactly(Value::clone(value)),
+            Expr::Literal { value } => Exactly(Value::from(&**value)),
             Expr::Ref { target_id } => match self.scope.iter().rfind(|(id, _)| id == target_id) {
                 Some((_, known)) => known.clone(),
                 None => self
@@ -153,7 +124,7 @@ impl Evaluation<'_> {
             },
             Expr::Field { source, field_id } => match (self.of(source), self.read.field(*field_id))
             {
-                (Exactly(record), _) => Exactly(record[field_id.as_str()].clone()),
+                (Exactly(record), _) => Exactly(record.field(field_id.as_str()).clone()),
                 (_, Some(field)) if field.required => Known::of_type(&field.value_type),
                 _ => Nothing,
             },
@@ -195,7 +166,7 @@ impl Evaluation<'_> {
                         Known::boolean(truth)
                     }
                     (Expr::Find(_), Some(false)) => Exactly(Value::Null),
-                    (Expr::Filter(_), Some(false)) => Exactly(Value::Array(Vec::new())),
+                    (Expr::Filter(_), Some(false)) => Exactly(Vec::new().into()),
                     _ => Nothing,
                 }
             }
@@ -224,35 +195,34 @@ fn binary(operator: BinaryOperator, left: &Known, right: &Known) -> Option<bool>
         BinaryOperator::And => not(any([not(left.truth()), not(right.truth())])),
         BinaryOperator::Eq => left.equals(right),
         BinaryOperator::Neq => not(left.equals(right)),
-        BinaryOperator::Gt => left.compare(right).map(Ordering::is_gt),
-        BinaryOperator::Gte => left.compare(right).map(Ordering::is_ge),
-        BinaryOperator::Lt => left.compare(right).map(Ordering::is_lt),
-        BinaryOperator::Lte => left.compare(right).map(Ordering::is_le),
+        BinaryOperator::Gt | BinaryOperator::Gte | BinaryOperator::Lt | BinaryOperator::Lte => {
+            Some(constant::binary(operator, left.value()?, right.value()?)?.is_truthy())
+        }
         _ => None,
     }
 }
 
+/// `None` if nothing is known of the result.
 fn call(function: Function, arguments: &[Known]) -> Option<Known> {
+    use Function::*;
     let (first, rest) = arguments.split_first()?;
-    Some(match (function, first) {
-        (Function::Required, _) => Known::boolean(not(first.is_null())),
-        (Function::IsEmpty, _) => Known::boolean(first.is_empty()),
-        (Function::NonEmpty, _) => Known::boolean(not(first.is_empty())),
-        (Function::Contains, _) => Known::boolean(first.contains(rest.first()?)),
-        (Function::OneOf, _) => {
-            Known::boolean(any(rest.iter().map(|candidate| first.equals(candidate))))
+    match (function, first) {
+        (Contains, _) => match (first, rest.first()?) {
+            (Exactly(whole), Exactly(part)) => {
+                constant::call(function, [whole.clone(), part.clone()]).map(Exactly)
+            }
+            (whole, part) => Some(Known::boolean(whole.contains(part))),
+        },
+        (Required | IsEmpty | NonEmpty | Length | Count | Lowercase | ToString, Exactly(value)) => {
+            constant::call(function, [value.clone()]).map(Exactly)
         }
-        (Function::Coalesce, _) => arguments
-            .iter()
-            .find(|argument| argument.is_null() != Some(true))
-            .unwrap_or(first)
-            .clone(),
-        (Function::Length | Function::Count, Exactly(Value::Array(items))) => {
-            Exactly(items.len().into())
+        (Required, _) => Some(Known::boolean(not(first.is_null()))),
+        // These two can have a known result though some of their arguments are unknown.
+        (OneOf, _) => Some(Known::boolean(any(rest.iter().map(|choice| first.equals(choice))))),
+        (Coalesce, _) => {
+            let chosen = arguments.iter().find(|argument| argument.is_null() != Some(true));
+            Some(chosen.unwrap_or(first).clone())
         }
-        (Function::Length, _) => Exactly(first.text()?.encode_utf16().count().into()),
-        (Function::Lowercase, _) => Exactly(first.text()?.to_lowercase().into()),
-        (Function::ToString, _) => Exactly(first.text()?.into()),
-        _ => return None,
-    })
+        _ => None,
+    }
 }
