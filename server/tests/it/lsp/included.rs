@@ -298,3 +298,26 @@ fn a_script_is_tried_on_all_the_files() {
     let found = editor.diagnostics(&script);
     assert_has(found[0]["message"].as_str().unwrap(), &format!("{}:1:", split.path("state_tasks")));
 }
+
+#[test]
+fn a_split_and_an_agents_commit_are_followed() {
+    let folder = Folder::with(STARTER);
+    let (mut editor, graph) = (Editor::start(&folder, json!({})), uri(&folder, GRAPH));
+    editor.open(&graph, STARTER);
+    editor.diagnostics(&graph);
+    folder.run(&["split", GRAPH, "--max-nodes", "5"]).exits(0);
+    // An editor reloads a buffer whose file has changed.
+    editor.change(&graph, json!([{"text": folder.read(GRAPH)}]), folder.read(GRAPH));
+    assert_eq!(editor.diagnostics(&graph), [] as [Value; 0]);
+    let entity = editor.at(&graph, "definition", "\"entity_|user\"")[0].take();
+    assert_has(entity["uri"].as_str().unwrap(), "/app.nodes/");
+
+    let (always, file) =
+        (json!({"kind": "literal", "value": true}), "app.nodes/a.axiom-nodes.json");
+    let node = json!({"id": "constraint_new", "kind": "constraint", "expression": always});
+    folder.serve().commit(json!({"op": "addNode", "node": node, "file": file}));
+    tell_of_change(&mut editor, &uri(&folder, file));
+    let found = editor.call("workspace/symbol", json!({"query": "constraint_new"}));
+    let (place, text) = (&found[0]["location"], on_disk(&found[0]["location"]["uri"]));
+    assert_eq!(&text[editor.span(&text, &place["range"])], "constraint_new");
+}
