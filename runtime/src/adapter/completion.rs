@@ -47,7 +47,7 @@ impl AdapterError {
 
 type Receiver<T> = Box<dyn FnOnce(Result<T, AdapterError>) + Send>;
 
-/// The one answer to a call. Dropping it answers with a failure.
+/// The one answer to a call. Dropping it answers with an error.
 pub struct Completion<T>(Option<Receiver<T>>);
 
 impl<T> Completion<T> {

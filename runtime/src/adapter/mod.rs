@@ -62,7 +62,7 @@ pub trait Integration: Send + Sync {
 
 /// Tells who a caller is.
 pub trait Authenticator: Send + Sync {
-    /// Answers a record keyed by field id, or null for an anonymous caller. A failure refuses the
+    /// Answers a record keyed by field id, or null for an anonymous caller. An error refuses the
     /// request.
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>);
 }

@@ -71,7 +71,11 @@ macro_rules! report {
             /// Unfiltered, so they may hold values of the application.
             #[serde(skip_serializing_if = "Vec::is_empty")]
             pub diagnostics: Vec<Diagnostic>,
-            $($(#[$meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $key: Option<$type>,)*
+            $(
+                $(#[$meta])*
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $key: Option<$type>,
+            )*
         }
     };
 }

@@ -1,5 +1,5 @@
 mod adapters;
-mod faults;
+mod hazards;
 mod invariants;
 mod protocol;
 mod reads;

@@ -3,7 +3,7 @@ use serde_json::{Value as Json, json};
 use super::Sender;
 use crate::{KeyOrder, Program};
 
-/// The code and pointer of each refusal of a small document with some keys replaced.
+/// The code and pointer of each error in a small document with some keys replaced.
 fn errors(patch: Json) -> Vec<String> {
     let mut ir = json!({"contract": "axiom.server.v3", "states": [], "actions": {}});
     ir.as_object_mut().unwrap().extend(patch.as_object().unwrap().clone());
@@ -49,7 +49,7 @@ fn a_contract_may_be_higher_than_needed_but_not_lower() {
 }
 
 #[test]
-fn the_type_check_points_at_each_misfit_and_quotes_no_value() {
+fn the_type_check_points_at_each_error_and_quotes_no_value() {
     let status = json!({"kind": "enum", "values": ["open"]});
     let ir = json!({
         "contract": "axiom.server.v1", "actions": {},

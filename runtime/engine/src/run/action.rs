@@ -146,7 +146,7 @@ impl Run<'_> {
         }
     }
 
-    /// A failure does not stop the operations after it.
+    /// An error does not stop the operations after it.
     fn perform_all(&mut self, action: Id, body: &[Instruction]) -> Outcome<()> {
         for instruction in body {
             let outcome = self.nested(1, |run| run.perform(action, instruction));

@@ -119,7 +119,7 @@ impl Run<'_> {
     }
 
     fn keyed(&mut self, source: &Code, member_key: Option<&Code>) -> Outcome<Option<Keyed>> {
-        // What a rule would find unknown must not be remembered as a failure for everyone.
+        // What a rule would find unknown must not be remembered as an error for everyone.
         let is_rule = std::mem::replace(&mut self.is_rule, false);
         let mut build = || {
             let Value::List(list) = self.evaluate(source)? else { return Ok(None) };

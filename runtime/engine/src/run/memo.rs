@@ -52,7 +52,12 @@ impl Run<'_> {
         {
             Arc::make_mut(diagnostic).state_id = Some(self.program.ir().states[state].id);
         }
-        let is_readers_limit = matches!(outcome, Err(EvaluationError::Limit(limit)) if !has_own_budget || limit == TOO_DEEP);
+        // A limit that was passed on the reader's budget, or at the reader's depth, says nothing
+        // about this state, so it is not cached.
+        let is_readers_limit = match outcome {
+            Err(EvaluationError::Limit(limit)) => !has_own_budget || limit == TOO_DEEP,
+            _ => false,
+        };
         self.store.states[state].cached = (!is_readers_limit).then(|| outcome.clone());
         if code.is_volatile {
             self.store.volatile.push(state);

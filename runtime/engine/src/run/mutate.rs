@@ -50,7 +50,7 @@ impl Hop<'_> {
     }
 }
 
-/// What a failure to evaluate becomes inside a mutation.
+/// What an error of evaluation becomes inside a mutation.
 fn in_mutation<T>(outcome: Outcome<T>) -> Outcome<T> {
     outcome.map_err(|error| match error {
         EvaluationError::Failed(cause) => {

@@ -57,19 +57,23 @@ impl Waiting {
     }
 
     /// Answers a query. An error, which any question may get, aborts the invocation when it is
-    /// resumed.
+    /// resumed. A value is ignored if no query is left to answer.
     pub fn answer(&mut self, answer: Result<Value, Diagnostic>) {
         self.answer_batch([answer]);
     }
 
     /// Answers a query, and then the first few of its companions, in their order.
     pub fn answer_batch(&mut self, answers: impl IntoIterator<Item = Result<Value, Diagnostic>>) {
+        let action = self.program.action(self.action_id.as_str()).expect("the action was admitted");
+        let local_count = action.parameters.len() + action.queries.len();
         let Progress { locals, early, companions, error, .. } = &mut self.progress;
         let mut answers = answers.into_iter();
         let mut next = answers.next();
         early.extend(companions.drain(..).zip(answers));
         while let Some(answer) = next {
             match answer {
+                // The slots after the last query belong to the scopes within the action.
+                Ok(_) if locals.len() == local_count => return,
                 Ok(value) => locals.push(value),
                 Err(why) => return *error = Some(Box::new(why)),
             }

@@ -121,3 +121,15 @@ fn a_blob_among_the_arguments_needs_the_consent_of_the_outside() {
         assert_eq!(app.json("limit"), limit);
     }
 }
+
+#[test]
+fn an_answer_too_many_does_not_reach_the_action() {
+    let query = json!({"kind": "integration-query", "operationId": "look", "bindAs": "seen"});
+    let found = each("find", lit([7]), "member", get("member"));
+    let mut app = Ir::new().does("fetch", [query, set(whole("limit"), found)]).start();
+    let (mut waiting, _) = asked(&mut app, "fetch", 0);
+    waiting.answer(Ok(1.0.into()));
+    waiting.answer(Ok(0.0.into()));
+    assert_eq!(resume(&mut app, waiting), "applied");
+    assert_eq!(app.json("limit"), 7);
+}

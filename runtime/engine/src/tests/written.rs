@@ -58,7 +58,7 @@ fn an_identity_is_taken_once() {
     let mut app = with_twins();
     assert_eq!(app.codes("add", json!({"id": "a"})), DUPLICATE);
     assert_eq!(app.codes("rename", "a"), DUPLICATE);
-    // Only the end of the outermost action counts, and any other refusal comes first.
+    // Only the end of the outermost action counts, and any other error comes first.
     assert_eq!(app.codes("swap", json!({"id": "a"})), NONE);
     assert_eq!(app.codes("add", json!({"id": "a", "n": 13})), ["CONSTRAINT_VIOLATION"]);
 }

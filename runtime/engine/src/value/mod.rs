@@ -145,6 +145,6 @@ macro_rules! value_from {
 }
 
 value_from!(
-    bool => Bool, f64 => Number, &str => Text, String => Text, SmolStr => Text, Vec<Value> => List, List => List,
-    Record => Record
+    bool => Bool, f64 => Number, &str => Text, String => Text, SmolStr => Text,
+    Vec<Value> => List, List => List, Record => Record
 );

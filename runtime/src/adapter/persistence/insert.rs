@@ -63,8 +63,8 @@ impl Insert {
 }
 
 impl Commit {
-    /// Takes what the database made of the insert at this position: a record for each row, or a
-    /// refusal in words that a client may read. The result enters this commit's entries. If this
+    /// Takes what the database made of the insert at this position: a record for each row, or an
+    /// error in words that a client may read. The result enters this commit's entries. If this
     /// says `false`, the store must write nothing and answer
     /// [`Conflict`](super::CommitOutcome::Conflict).
     #[must_use]

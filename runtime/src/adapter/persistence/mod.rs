@@ -76,7 +76,7 @@ pub struct Stored {
 pub trait Persistence: Send + Sync {
     fn load(&self, done: Completion<Stored>);
 
-    /// Compares `commit.base` and writes, in one transaction. A failure may leave open whether the
+    /// Compares `commit.base` and writes, in one transaction. An error may leave open whether the
     /// commit was stored: the authority asks `changes_since` afterwards.
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>);
 
