@@ -79,12 +79,11 @@ fn misplaced(base: &Graph, ours: &Graph, theirs: &Graph) -> Vec<String> {
                 sentences
                     .push(format!("one side put `{id}` into {one}, and the other into {other}"));
             }
-            (Some(old), Some(new), None) | (Some(old), None, Some(new)) if old != new => {
-                // If the old file is gone, git sees a rename or a conflict, and deals with that.
-                if [ours, theirs].iter().all(|side| side.text_of(old).is_some()) {
-                    sentences
-                        .push(format!("one side removed `{id}`, and the other moved it to {new}"));
-                }
+            // If the old file is gone, git sees a rename or a conflict, and deals with that.
+            (Some(old), Some(new), None) | (Some(old), None, Some(new))
+                if old != new && [ours, theirs].iter().all(|side| side.text_of(old).is_some()) =>
+            {
+                sentences.push(format!("one side removed `{id}`, and the other moved it to {new}"));
             }
             _ => {}
         }
