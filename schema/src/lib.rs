@@ -43,6 +43,11 @@ pub fn server_ir_schema() -> serde_json::Value {
     schemars::schema_for!(ir::ServerIr).to_value()
 }
 
+/// The JSON Schema of the client IR.
+pub fn client_ir_schema() -> serde_json::Value {
+    schemars::schema_for!(ir::ClientIr).to_value()
+}
+
 /// The JSON Schema of a policies file.
 pub fn policies_schema() -> serde_json::Value {
     schemars::schema_for!(transport::Policies).to_value()

@@ -3,8 +3,9 @@
 use axiom_analysis::index::List;
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::suggested;
-use axiom_edit::transaction::{Spelling, object_at, supply_argument};
-use axiom_schema::graph::{Primitive, Type};
+use axiom_edit::transaction::{supply_arguments, supply_entry, supply_member};
+use axiom_schema::graph::{Def, Expr, Invocation, InvocationSource, Node, Primitive, Type};
+use axiom_schema::shape::{Encoder, Part, Shape};
 use axiom_schema::{FieldId, FileId, Finding, Id, with_stack};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::quoted;
@@ -39,8 +40,8 @@ fn missing(finding: &Finding) -> Vec<Id> {
     ids.filter_map(|id| Id::existing(id.as_str()?)).collect()
 }
 
-fn literal(value: Value) -> Value {
-    json!({"kind": "literal", "value": value})
+fn literal(value: Value) -> Expr {
+    Expr::Literal { value: value.into() }
 }
 
 fn respelling(
@@ -86,16 +87,16 @@ impl Application {
         let node = self.index().node(enclosing_node(finding)?)?;
         let pointer =
             finding.pointer.match_indices('/').nth(2).map_or("", |(at, _)| &finding.pointer[at..]);
-        let (mut value, missing) = (node.to_value(), missing(finding));
+        let (mut mended, missing) = (Node::clone(node), missing(finding));
         let has_parent = self.index().list(List::Parents(node.key())).len() > 0;
         let title = match finding.code {
             "UNUSED_NODE" | "UNREACHABLE_UI_NODE" if !has_parent => {
                 return self.removal(node.key());
             }
             "FORGEABLE_SYSTEM_ACTION" => {
-                object_at(&mut value, "/invocation")
-                    .ok()?
-                    .insert("allowedSources".into(), json!(["system"]));
+                let Def::Action(action) = &mut mended.def else { return None };
+                action.invocation =
+                    Some(Invocation { allowed_sources: Some(vec![InvocationSource::System]) });
                 format!("Make `{}` system-only", node.key())
             }
             _ if missing.is_empty() => return None,
@@ -103,75 +104,100 @@ impl Application {
             | "MISSING_ARGUMENT"
             | "MISSING_EXPRESSION_ARGUMENT"
             | "INTEGRATION_ARGUMENT_MISMATCH" => {
-                self.add_arguments(node, &mut value, pointer, &missing)?;
+                self.add_arguments(&mut mended, pointer, &missing)?;
                 format!("Add an argument for {}", axiom_analysis::checker::listed(&missing))
             }
             "INITIAL_VALUE_MISSING_REQUIRED_FIELD" | "INCOMPLETE_RECORD" => {
-                self.add_fields(value.pointer_mut(pointer)?, finding, &missing)?;
+                self.add_fields(&mut mended, pointer, finding, &missing)?;
                 format!("Add the field {}", axiom_analysis::checker::listed(&missing))
             }
             _ => return None,
         };
-        Some((title, vec![self.rewriting(node, &value)?]))
+        // Nothing changes where the place cannot take the fix, as a dialog takes no arguments.
+        if mended == ***node {
+            return None;
+        }
+        Some((title, vec![self.rewriting(node, &mended)?]))
     }
 
-    /// The edit that gives a node this JSON.
-    pub(crate) fn rewriting(&self, node: &StoredNode, value: &Value) -> Option<FileEdit> {
+    /// The edit of the text that turns `node` into `changed`.
+    pub(crate) fn rewriting(&self, node: &StoredNode, changed: &Node) -> Option<FileEdit> {
+        if node.has_repeated_key() {
+            return None;
+        }
         let file = self.file_holding(node.key());
         let (segment, spanned) = file.find(node.key())?;
         let start = segment.in_file(&spanned.value).start;
-        let after =
-            self.graph().rewrite_node(node, value).ok().filter(|_| !node.has_repeated_key())?;
+        let json = node.encoded(changed, &mut Encoder::default()).ok()?;
+        let after = self.graph().rewrite_node(node, &json).ok()?;
         Some(Edit::between(node.member().value(), after.member().value(), start).in_file(file.id))
     }
 
     /// `pointer` leads to the id of the callee.
-    fn add_arguments(
-        &self,
-        node: &StoredNode,
-        value: &mut Value,
-        pointer: &str,
-        missing: &[Id],
-    ) -> Option<()> {
-        let callee = self.index().node(Id::existing(value.pointer(pointer)?.as_str()?)?)?;
-        callee.parameters().iter().filter(|parameter| missing.contains(&parameter.id)).try_for_each(
-            |parameter| {
-                let argument = match node.parameters().iter().any(|own| own.id == parameter.id) {
-                    true => json!({"kind": "ref", "targetId": parameter.id}),
-                    false => literal(
-                        self.blank(parameter.value_type.as_ref().unwrap_or(&Type::STRING), 0),
-                    ),
-                };
-                supply_argument(value, pointer, parameter.id, &argument).ok()
-            },
-        )
+    fn add_arguments(&self, node: &mut Node, pointer: &str, missing: &[Id]) -> Option<()> {
+        let mut callee = None;
+        node.for_each_part(|part, at| {
+            if let Some(id) = part.downcast_ref::<Id>()
+                && at.to_string() == pointer
+            {
+                callee = Some((*id, Part::of(id)));
+            }
+            true
+        });
+        let (callee, mention) = callee?;
+
+        let mut arguments = Vec::new();
+        for parameter in self.index().node(callee)?.parameters() {
+            if !missing.contains(&parameter.id) {
+                continue;
+            }
+            // A caller with a parameter of the same id most likely means to pass that on.
+            let argument = if node.parameters().iter().any(|own| own.id == parameter.id) {
+                Expr::Ref { target_id: parameter.id }
+            } else {
+                literal(self.blank(parameter.value_type.as_ref().unwrap_or(&Type::STRING), 0))
+            };
+            arguments.push((parameter.id, argument));
+        }
+        supply_arguments(node, |id| Part::of(id) == mention, &arguments);
+        Some(())
     }
 
-    /// `record` is one in a seed or a literal, or an expression that gives one.
-    fn add_fields(&self, record: &mut Value, finding: &Finding, missing: &[Id]) -> Option<()> {
-        let entity = self
-            .index()
-            .node(Id::existing(detail(finding, "entityId")?.as_str()?)?)?
-            .as_entity()?;
-        let mut fields = missing
-            .iter()
-            .filter_map(|id| Some((*id, self.blank(&entity.field(FieldId(*id))?.value_type, 0))));
-        let pointer = match record["kind"].as_str().filter(|_| finding.code == "INCOMPLETE_RECORD")
-        {
-            Some("object") => {
-                // An entry that is there, and counts as missing, is a null.
-                let entries = record.get_mut("entries")?.as_array_mut()?;
-                entries.retain(|entry| missing.iter().all(|id| entry["fieldId"] != id.as_str()));
-                return fields.try_for_each(|(id, it)| {
-                    Spelling::Constructor.supply(record, "", id, &literal(it)).ok()
-                });
+    /// `pointer` leads to a record in a seed or a literal, or to an `object` expression.
+    fn add_fields(
+        &self,
+        node: &mut Node,
+        pointer: &str,
+        finding: &Finding,
+        missing: &[Id],
+    ) -> Option<()> {
+        let entity_id = Id::existing(detail(finding, "entityId")?.as_str()?)?;
+        let entity = self.index().node(entity_id)?.as_entity()?;
+        let fields = missing.iter().filter_map(|id| entity.field(FieldId(*id)));
+        let blanks: Vec<_> =
+            fields.map(|field| (field.id, self.blank(&field.value_type, 0))).collect();
+
+        node.for_each_mut(|part: &mut Value, at| {
+            if let Value::Object(record) = part
+                && at.to_string() == pointer
+            {
+                for (field, blank) in &blanks {
+                    supply_member(record, *field, blank);
+                }
             }
-            Some("literal") => "/value",
-            Some(_) => return None,
-            None => "",
-        };
-        fields
-            .try_for_each(|(id, value)| Spelling::Constant.supply(record, pointer, id, &value).ok())
+        });
+        node.for_each_mut(|part: &mut Expr, at| {
+            if let Expr::Object { entries, .. } = part
+                && at.to_string() == pointer
+            {
+                // An entry that is there, and counts as missing, is a null.
+                entries.retain(|entry| !missing.contains(&entry.field_id.0));
+                for (field, blank) in &blanks {
+                    supply_entry(entries, *field, &literal(blank.clone()));
+                }
+            }
+        });
+        Some(())
     }
 
     /// The plainest value of a type that is not `null`, since a required one may not be that.

@@ -18,9 +18,7 @@ impl Application {
         }
         let mut edits = self.deletions(members);
         for trim in trims {
-            let mut value = trim.node.to_value();
-            trim.apply(&mut value).ok()?;
-            edits.push(self.rewriting(&trim.node, &value)?);
+            edits.push(self.rewriting(&trim.node, &trim.trimmed)?);
         }
         edits.sort_by_key(|it| (it.file, it.edit.span.start));
         let title = match nodes.len() - 1 {

@@ -4,10 +4,12 @@
 mod any_value;
 mod compile;
 mod editor;
+mod encoding;
 mod files;
 mod policies;
 mod presentation;
 mod review;
+mod schemas;
 mod support;
 mod text;
 mod transactions;

@@ -19,6 +19,16 @@ pub fn sources(files: impl IntoIterator<Item = (String, String)>) -> Sources {
     sources
 }
 
+/// The text of each file in `fixtures/` whose name ends so.
+pub fn example_texts(ending: &str) -> Vec<String> {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures")).unwrap();
+    let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.to_string_lossy().ends_with(ending));
+    paths.sort();
+    assert!(!paths.is_empty(), "no fixture ends with {ending}");
+    paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
 pub fn application(fixture: &str) -> Graph {
     Loader::default().load(&sources(axiom_fixture::files(fixture)), None).unwrap()
 }

@@ -1,5 +1,5 @@
-//! `#[derive(Shape)]`: one declaration of a type gives its decoder and its part in the walk over
-//! mentions.
+//! `#[derive(Shape)]`: one declaration of a type gives its decoder, its encoder and its part in
+//! the walks over a value.
 //!
 //! Keys are camelCase and kinds are kebab-case. The `serde` attributes that shape the JSON Schema
 //! (`tag`, `default`, `flatten`, `skip`, `untagged`) are read here too, so that the schema and the
@@ -8,6 +8,8 @@
 //! - `#[shape(names = Role)]` on a member: what the ids inside it name. An `Id` or a `FieldId` must
 //!   have one.
 //! - `#[shape(verbatim)]` on an optional member: `null` and `""` are values, not absence.
+//! - `#[shape(always)]` on a member with a default: new JSON spells it out even if it has that
+//!   default.
 //! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say
 //!   so too.
 //! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in
@@ -32,6 +34,7 @@ pub fn derive_shape(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     .into()
 }
 
+/// Every identifier inside the `serde` and `shape` attributes, in order.
 fn words(attrs: &[Attribute]) -> impl Iterator<Item = Ident> {
     let lists =
         attrs.iter().filter(|attr| attr.path().is_ident("serde") || attr.path().is_ident("shape"));
@@ -45,6 +48,7 @@ fn has(attrs: &[Attribute], word: &str) -> bool {
     words(attrs).any(|found| found == word)
 }
 
+/// The `Value` of `name = Value`.
 fn setting(attrs: &[Attribute], name: &str, default: &str) -> Ident {
     words(attrs)
         .skip_while(|word| word != name)
@@ -69,71 +73,115 @@ fn spelling(variant: &Variant) -> String {
 }
 
 /// The code for the members of a struct or of a variant.
+#[derive(Default)]
 struct Members {
+    /// Binds each member to a variable of its name, which the code below uses.
     pattern: TokenStream,
     decode: TokenStream,
+    encode: TokenStream,
     walk: TokenStream,
+    walk_mut: TokenStream,
 }
 
-fn members(fields: &Fields) -> Members {
-    let (mut pattern, mut decode, mut walk) =
-        (TokenStream::new(), TokenStream::new(), TokenStream::new());
+/// `owner` is the path of the struct or of the variant.
+fn members(owner: &TokenStream, fields: &Fields) -> Members {
+    let mut code = Members::default();
     for field in fields {
         let binding = field.ident.clone().unwrap_or_else(|| format_ident!("inner"));
         let member = field.ident.as_ref().map_or_else(|| quote!(0), |name| quote!(#name));
-        pattern.extend(if field.ident.is_some() {
-            quote!(#binding,)
-        } else {
-            quote!(0: #binding,)
+        code.pattern.extend(match field.ident {
+            Some(_) => quote!(#binding,),
+            None => quote!(0: #binding,),
         });
+        let old = quote! {
+            if let Some(#owner { #member: old, .. }) = old { Some(old) } else { None }
+        };
+
+        // Such a member has no key of its own: its members stand in the same object.
         if field.ident.is_none() || has(&field.attrs, "flatten") {
-            decode.extend(quote!(#member: crate::shape::Record::from_members(members),));
-            walk.extend(
-                quote!(crate::shape::Shape::visit(#binding, at, crate::Role::Nothing, visitor);),
-            );
+            code.decode.extend(quote!(#member: crate::shape::Record::from_members(members),));
+            code.encode
+                .extend(quote!(crate::shape::Record::write_members(#binding, #old, writer);));
+            code.walk.extend(quote! {
+                crate::shape::Shape::visit(#binding, at, crate::Role::Nothing, visitor);
+            });
+            code.walk_mut.extend(quote!(crate::shape::Shape::visit_mut(#binding, at, visitor);));
             continue;
         }
-        let key = binding.to_string().to_lower_camel_case();
-        let read = ["default", "verbatim"]
-            .into_iter()
-            .find(|mode| has(&field.attrs, mode))
-            .unwrap_or("member");
-        let read = format_ident!("read_{read}");
+
         if holds_id(field) && !has(&field.attrs, "names") {
             let message = format!(
                 "`{binding}` needs `#[shape(names = …)]`, or references and renames would miss it"
             );
-            walk.extend(syn::Error::new_spanned(&binding, message).into_compile_error());
+            code.walk.extend(syn::Error::new_spanned(&binding, message).into_compile_error());
         }
+        let has_default = has(&field.attrs, "default");
+        let read = if has_default {
+            quote!(read_default)
+        } else if has(&field.attrs, "verbatim") {
+            quote!(read_verbatim)
+        } else {
+            quote!(read_member)
+        };
+        let write = if has_default && !has(&field.attrs, "always") {
+            quote!(write_unless_default)
+        } else {
+            quote!(write)
+        };
+        let key = binding.to_string().to_lower_camel_case();
         let role = setting(&field.attrs, "names", "Nothing");
-        decode.extend(quote!(#member: members.#read(#key),));
-        walk.extend(quote!(crate::shape::Shape::visit(#binding, &at.key(#key), crate::Role::#role, visitor);));
+        code.decode.extend(quote!(#member: members.#read(#key),));
+        code.encode.extend(quote!(writer.#write(#key, #binding, #old);));
+        code.walk.extend(quote! {
+            crate::shape::Shape::visit(#binding, &at.key(#key), crate::Role::#role, visitor);
+        });
+        code.walk_mut.extend(quote! {
+            crate::shape::Shape::visit_mut(#binding, &at.key(#key), visitor);
+        });
     }
-    Members { pattern, decode, walk }
+    code
 }
 
-fn object_shape(name: &Ident, walk: &TokenStream) -> TokenStream {
+fn object_shape(name: &Ident, walk: &TokenStream, walk_mut: &TokenStream) -> TokenStream {
     let expected = format!("an object ({})", name.to_string().to_title_case().to_lowercase());
     quote! {
         impl crate::shape::Shape for #name {
             const EXPECTED: &'static str = #expected;
-            fn decode(json: &crate::shape::Json, at: &crate::shape::Path, decoder: &mut crate::shape::Decoder) -> Self {
+            fn decode(
+                json: &crate::shape::Json,
+                at: &crate::shape::Path,
+                decoder: &mut crate::shape::Decoder,
+            ) -> Self {
                 decoder.record(json, at)
             }
+            fn encode(&self, old: Option<&Self>, target: crate::shape::Target) {
+                target.record(self, old);
+            }
             fn fallback() -> Self {
-                crate::shape::Decoder::default().record(&crate::shape::Json::Object(Vec::new()), &crate::shape::Path::Root)
+                let empty = crate::shape::Json::Object(Vec::new());
+                crate::shape::Decoder::default().record(&empty, &crate::shape::Path::Root)
             }
             #[allow(unused_variables)]
-            fn walk(&self, at: &crate::shape::Path, _: crate::Role, visitor: &mut impl crate::shape::Visitor) {
+            fn walk(
+                &self,
+                at: &crate::shape::Path,
+                _: crate::Role,
+                visitor: &mut impl crate::shape::Visitor,
+            ) {
                 #walk
+            }
+            #[allow(unused_variables)]
+            fn walk_mut(&mut self, at: &crate::shape::Path, visitor: crate::shape::VisitorMut) {
+                #walk_mut
             }
         }
     }
 }
 
 fn record(name: &Ident, fields: &Fields) -> TokenStream {
-    let Members { pattern, decode, walk } = members(fields);
-    let shape = object_shape(name, &quote!(let Self { #pattern } = self; #walk));
+    let Members { pattern, decode, encode, walk, walk_mut } = members(&quote!(Self), fields);
+    let bind = quote!(let Self { #pattern } = self;);
+    let shape = object_shape(name, &quote!(#bind #walk), &quote!(#bind #walk_mut));
     let kinds = fields.iter().filter(|field| has(&field.attrs, "flatten")).map(|field| &field.ty);
     quote! {
         #shape
@@ -142,6 +190,10 @@ fn record(name: &Ident, fields: &Fields) -> TokenStream {
             fn from_members(members: &mut crate::shape::Members) -> Self {
                 Self { #decode }
             }
+            fn write_members(&self, old: Option<&Self>, writer: &mut crate::shape::MemberWriter) {
+                #bind
+                #encode
+            }
         }
     }
 }
@@ -149,32 +201,58 @@ fn record(name: &Ident, fields: &Fields) -> TokenStream {
 fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     let name = &input.ident;
     let unknown = setting(&input.attrs, "unknown", "Linted");
-    let (mut kinds, mut decode_arms, mut walk_arms) =
-        (Vec::new(), TokenStream::new(), TokenStream::new());
+    let mut kinds = Vec::new();
+    // Here each piece of code is the arms of a `match`.
+    let mut arms = Members::default();
     for variant in data.variants.iter().filter(|variant| !has(&variant.attrs, "skip")) {
-        let Members { pattern, decode, walk } = members(&variant.fields);
-        let (case, kind) = (&variant.ident, spelling(variant));
-        walk_arms.extend(quote!(Self::#case { #pattern } => { #walk }));
+        let case = &variant.ident;
+        let Members { pattern, decode, mut encode, walk, walk_mut } =
+            members(&quote!(Self::#case), &variant.fields);
         if has(&variant.attrs, "untagged") {
+            // The value inside reads and writes `kind` itself.
             let inner = variant.fields.iter().map(|field| &field.ty);
-            decode_arms.extend(
+            arms.decode.extend(
                 quote!(kind if #(<#inner as crate::shape::Record>::KINDS)*.contains(&kind) =>),
             );
         } else {
-            decode_arms.extend(quote!(#kind =>));
+            let kind = spelling(variant);
+            arms.decode.extend(quote!(#kind =>));
+            encode = quote!(writer.write_kind(#kind); #encode);
             kinds.push(kind);
         }
-        decode_arms.extend(quote!(Self::#case { #decode },));
+        arms.decode.extend(quote!(Self::#case { #decode },));
+        arms.encode.extend(quote!(Self::#case { #pattern } => { #encode }));
+        arms.walk.extend(quote!(Self::#case { #pattern } => { #walk }));
+        arms.walk_mut.extend(quote!(Self::#case { #pattern } => { #walk_mut }));
     }
-    let shape = object_shape(name, &quote!(match self { #walk_arms Self::Unknown(_) => {} }));
+    let Members { decode, encode, walk, walk_mut, .. } = arms;
+    let shape = object_shape(
+        name,
+        &quote!(match self { #walk Self::Unknown(_) => {} }),
+        &quote!(match self { #walk_mut Self::Unknown(_) => {} }),
+    );
     quote! {
         #shape
         impl crate::shape::Record for #name {
             const KINDS: &'static [&'static str] = &[#(#kinds),*];
             fn from_members(members: &mut crate::shape::Members) -> Self {
                 match members.kind() {
-                    #decode_arms
-                    kind => Self::Unknown(members.unknown_kind(kind, Self::KINDS, crate::shape::Unknown::#unknown)),
+                    #decode
+                    kind => {
+                        let reporter = crate::shape::Unknown::#unknown;
+                        Self::Unknown(members.unknown_kind(kind, Self::KINDS, reporter))
+                    }
+                }
+            }
+            fn write_members(&self, old: Option<&Self>, writer: &mut crate::shape::MemberWriter) {
+                if let Some(old) = old
+                    && std::mem::discriminant(old) != std::mem::discriminant(self)
+                {
+                    return writer.change_kind(self, old);
+                }
+                match self {
+                    #encode
+                    Self::Unknown(kind) => writer.write_kind(kind.as_str()),
                 }
             }
         }
@@ -195,12 +273,22 @@ fn keyword(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     quote! {
         impl crate::shape::Shape for #name {
             const EXPECTED: &'static str = #expected;
-            fn decode(json: &crate::shape::Json, at: &crate::shape::Path, decoder: &mut crate::shape::Decoder) -> Self {
+            fn decode(
+                json: &crate::shape::Json,
+                at: &crate::shape::Path,
+                decoder: &mut crate::shape::Decoder,
+            ) -> Self {
+                let reporter = crate::shape::Unknown::#unknown;
                 match json.as_str() {
                     #(Some(#spellings) => Self::#cases,)*
-                    Some(word) => Self::Unknown(decoder.unknown_word(word, at, Self::WORDS, crate::shape::Unknown::#unknown)),
+                    Some(word) => {
+                        Self::Unknown(decoder.unknown_word(word, at, Self::WORDS, reporter))
+                    }
                     None => decoder.mismatch(json, at),
                 }
+            }
+            fn encode(&self, _: Option<&Self>, target: crate::shape::Target) {
+                target.set(self.as_str());
             }
             fn fallback() -> Self {
                 Self::Unknown(crate::Id::new(""))

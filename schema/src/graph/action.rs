@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
-use super::{Expr, Op, Type, keywords, records};
+use super::{
+    Call, Entry, Exposure, Expr, Facts, Kind, Op, OutcomeEvents, Parameter, Runs, keywords, records,
+};
 use crate::Id;
+use crate::shape::Shape;
 
 keywords! {
     /// Who starts an action: a `client`, or the `system` through a trigger.
@@ -14,18 +17,6 @@ keywords! {
 }
 
 records! {
-    /// An input of an action, a route, a named expression or an integration operation.
-    pub struct Parameter {
-        #[shape(names = Declaration)]
-        pub id: Id,
-        /// A label. A route's `:name` segment binds the parameter with that name.
-        pub name: Option<String>,
-        pub value_type: Option<Type>,
-        /// Whether every caller must supply it.
-        #[serde(default)]
-        pub required: bool,
-    }
-
     /// What a caller is told when a guard refuses.
     pub struct FailureMode {
         /// For programs.
@@ -71,6 +62,7 @@ records! {
         pub failure_modes: Vec<FailureMode>,
         /// Run in order.
         #[serde(default)]
+        #[shape(always)]
         pub operations: Vec<Op>,
         /// Must hold after the operations, or all is rolled back.
         #[serde(default)]
@@ -131,5 +123,49 @@ impl Action {
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let rules = self.conditions().chain(&self.postconditions).chain(&self.authorization);
         rules.chain(self.all_operations().flat_map(Op::expressions))
+    }
+}
+
+impl Kind for Action {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &self.parameters,
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: self.allows(InvocationSource::Client).then_some(Entry::Client),
+            admission: self.authorization.as_ref(),
+            listens_to: None,
+            raises: None,
+            runs: Runs::ByItsOperations,
+            exposure: Exposure::StubIfOnServer,
+            is_passive: true,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.expressions().for_each(visit);
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.conditions().chain(&self.postconditions).chain(&self.authorization).for_each(visit);
+    }
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, is_removed: &impl Fn(Id) -> bool) {
+        self.for_each_mut(|outcome: &mut OutcomeEvents, _| {
+            outcome.succeeded_event_id.take_if(|id| is_removed(*id));
+            outcome.failed_event_id.take_if(|id| is_removed(*id));
+        });
+    }
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
     }
 }

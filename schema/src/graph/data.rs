@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Expr, Parameter, Type, keywords, records, tagged};
+use super::{Call, Exposure, Expr, Facts, Kind, Parameter, Runs, Type, keywords, records, tagged};
 use crate::shape::Opaque;
 use crate::{FieldId, Id};
 
@@ -147,5 +147,199 @@ impl State {
     /// Whether rules check the records that it holds.
     pub fn is_canonical(&self) -> bool {
         self.derivation.is_none() && !self.draft && !self.ephemeral
+    }
+}
+
+impl Kind for Entity {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::Anywhere,
+            exposure: Exposure::Whole,
+            is_passive: true,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for State {
+    fn facts(&self) -> Facts<'_> {
+        let exposure = if self.server_only {
+            Exposure::Nothing
+        } else if self.is_server() {
+            Exposure::WithoutValue
+        } else {
+            Exposure::Whole
+        };
+        Facts {
+            parameters: &[],
+            value_type: Some(&self.value_type),
+            formula: self.derivation.as_ref(),
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: if self.is_server() { Runs::OnServer } else { Runs::OnClient },
+            exposure,
+            is_passive: true,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.derivation.iter().for_each(visit);
+    }
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for Constraint {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::OnServerIfAny,
+            exposure: Exposure::WholeUnlessSecret,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(&self.expression);
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(&self.expression);
+    }
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, id: Id) -> bool {
+        self.entity_id == Some(id)
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for TransitionConstraint {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::OnServerIfAny,
+            exposure: Exposure::WholeUnlessSecret,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(&self.expression);
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(&self.expression);
+    }
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, id: Id) -> bool {
+        self.entity_id == id
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for ExpressionDef {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &self.parameters,
+            value_type: self.value_type.as_ref(),
+            formula: Some(&self.expression),
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::Anywhere,
+            exposure: Exposure::WholeUnlessSecret,
+            is_passive: true,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(&self.expression);
+    }
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
     }
 }

@@ -7,7 +7,10 @@ use crate::shape::{Entries, Opaque};
 keywords! {
     /// How one node relates to another.
     #[shape(unknown = Validated)]
-    EdgeKind { Contains, Reads, Writes, Invokes, Renders, Binds, DependsOn, DerivesFrom, Constrains, RoutesTo, References }
+    EdgeKind {
+        Contains, Reads, Writes, Invokes, Renders, Binds, DependsOn, DerivesFrom, Constrains,
+        RoutesTo, References,
+    }
 }
 
 records! {

@@ -23,7 +23,8 @@ keywords! {
     /// A built-in function.
     #[shape(unknown = Validated)]
     Function {
-        Required, IsEmpty, NonEmpty, Length, Contains, Concat, Coalesce, OneOf, Count, Sum, Lowercase, ToString, Now, Uuid,
+        Required, IsEmpty, NonEmpty, Length, Contains, Concat, Coalesce, OneOf, Count, Sum,
+        Lowercase, ToString, Now, Uuid,
     }
 }
 
@@ -58,7 +59,7 @@ tagged! {
         /// A constant.
         Literal {
             #[serde(default)]
-            #[shape(names = RecordKey)]
+            #[shape(always, names = RecordKey)]
             value: Box<Value>,
         },
         /// The value of a state, a parameter, a scope, a repeat's member or `axiom_principal`.
@@ -166,18 +167,28 @@ impl Expr {
             | Self::Unary { operand, .. } => {
                 visit(operand);
             }
-            Self::Object { entries, .. } => entries.iter().for_each(|entry| visit(&entry.value)),
-            Self::Binary { left, right, .. } => [&**left, right].into_iter().for_each(visit),
+            Self::Object { entries, .. } => {
+                for entry in entries {
+                    visit(&entry.value);
+                }
+            }
+            Self::Binary { left, right, .. } => {
+                visit(left);
+                visit(right);
+            }
             Self::Call { arguments, .. } => arguments.iter().for_each(visit),
             Self::Conditional { condition, when_true, when_false } => {
-                [&**condition, when_true, when_false].into_iter().for_each(visit);
+                visit(condition);
+                visit(when_true);
+                visit(when_false);
             }
             Self::ExpressionRef { arguments, .. } => arguments.values().for_each(visit),
-            _ => self
-                .iteration()
-                .into_iter()
-                .flat_map(|each| [each.source, each.body])
-                .for_each(visit),
+            _ => {
+                if let Some(each) = self.iteration() {
+                    visit(each.source);
+                    visit(each.body);
+                }
+            }
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Arguments, Expr, Parameter, Type, keywords, records, tagged};
+use super::{
+    Arguments, Call, Entry, Exposure, Expr, Facts, Kind, Parameter, Runs, Type, keywords, records,
+    tagged,
+};
 use crate::{FieldId, Id};
 
 keywords! {
@@ -169,5 +172,202 @@ impl Trigger {
     /// The event that fires it, if one does.
     pub fn event_id(&self) -> Option<Id> {
         if let When::Event { event_id } = self.when { Some(event_id) } else { None }
+    }
+}
+
+impl Kind for IntegrationOperation {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &self.parameters,
+            value_type: Some(&self.result_type),
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::Anywhere,
+            exposure: Exposure::Nothing,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, id: Id) -> bool {
+        self.integration_id == id
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for Event {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: Some(&self.payload_type),
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::Anywhere,
+            exposure: Exposure::Nothing,
+            is_passive: true,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for Trigger {
+    fn facts(&self) -> Facts<'_> {
+        let (entry, exposure) = match self.when {
+            When::Interval { .. } | When::Delay { .. } => {
+                (Some(Entry::Timer), Exposure::WholeUnlessSecret)
+            }
+            When::Lifecycle { .. } => (Some(Entry::Lifecycle), Exposure::WholeUnlessSecret),
+            When::Event { .. } => (None, Exposure::Nothing),
+            When::Unknown(_) => (None, Exposure::WholeUnlessSecret),
+        };
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry,
+            admission: self.enabled_when.as_ref(),
+            listens_to: self.event_id(),
+            raises: None,
+            runs: Runs::WithAction(self.action_id),
+            exposure,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.arguments.values().chain(&self.enabled_when).for_each(visit);
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.enabled_when.iter().for_each(visit);
+    }
+
+    fn for_each_call<'a>(&'a self, visit: &mut impl FnMut(Call<'a>)) {
+        visit(Call::with(&self.action_id, &self.arguments));
+    }
+
+    fn needs(&self, id: Id) -> bool {
+        let is_its_route =
+            matches!(self.when, When::Lifecycle { route_id, .. } if route_id == Some(id));
+        self.action_id == id || self.event_id() == Some(id) || is_its_route
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for Subscription {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: Some(Entry::Subscription),
+            admission: None,
+            listens_to: None,
+            raises: Some(self.event_id),
+            runs: Runs::OnServer,
+            exposure: Exposure::Nothing,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.arguments.values().for_each(visit);
+    }
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, id: Id) -> bool {
+        self.integration_id == id || self.event_id == id
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+impl Kind for Storage {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::OnServer,
+            exposure: Exposure::Nothing,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.read_authorization.iter().chain(&self.upload_authorization).for_each(visit);
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.read_authorization.iter().chain(&self.upload_authorization).for_each(visit);
+    }
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, _: Id) -> bool {
+        false
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
     }
 }

@@ -1,14 +1,17 @@
 //! The application graph as Rust types. Their doc comments are the descriptions in the JSON Schema.
 //!
-//! Every enum has an `Unknown` variant for a word that it lacks, so that a mistaken graph can still
+//! Every enum has an `Unknown` variant for a word that it lacks, so that an invalid graph can still
 //! be read, queried and repaired.
 
 mod action;
+mod call;
 mod data;
 mod document;
 mod expression;
 mod external;
+mod kind;
 mod location;
+mod metadata;
 mod node;
 mod operation;
 pub mod presentation;
@@ -16,11 +19,14 @@ mod types;
 mod ui;
 
 pub use action::*;
+pub use call::*;
 pub use data::*;
 pub use document::*;
 pub use expression::*;
 pub use external::*;
+pub use kind::*;
 pub use location::*;
+pub use metadata::Metadata;
 pub use node::*;
 pub use operation::*;
 pub use presentation::{Presentation, Theme};
@@ -30,7 +36,8 @@ pub use ui::*;
 /// Declares a list of words.
 macro_rules! keywords {
     ($(#[$meta:meta])* $name:ident { $($(#[$case_meta:meta])* $case:ident),* $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, crate::shape::Shape, schemars::JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(crate::shape::Shape, schemars::JsonSchema)]
         #[serde(rename_all = "kebab-case")]
         $(#[$meta])*
         pub enum $name {

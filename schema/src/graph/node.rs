@@ -1,15 +1,17 @@
+use std::any::Any;
+
 use super::{
-    Action, Constraint, Entity, Event, Expr, ExpressionDef, IntegrationOperation, Parameter, Route,
-    State, Storage, Subscription, TransitionConstraint, Trigger, Ui, Widget, keywords, records,
-    tagged,
+    Action, Call, Constraint, Entity, Event, Exposure, Expr, ExpressionDef, Facts,
+    IntegrationOperation, Kind, Metadata, Op, Parameter, Route, Runs, State, Storage, Subscription,
+    TransitionConstraint, Trigger, Ui, Widget, keywords, records, tagged,
 };
 use crate::Id;
-use crate::shape::Opaque;
+use crate::shape::Shape;
 
-/// Declares `NodeKind`, whose variants are named as those of `Def` and of `Widget`. One that is
-/// left out does not compile.
+/// Declares `NodeKind`, whose variants are named as those of `Def` and of `Widget`, and passes
+/// [`Kind`] on from a node to what it defines. A variant that is left out does not compile.
 macro_rules! kinds {
-    (semantic: $($def:ident),*; ui: $($widget:ident),*;) => {
+    (semantic: $($def:ident $(($inner:ident))?),*; ui: $($widget:ident),*;) => {
         keywords! {
             /// The semantic kinds of node, then those of the user interface.
             NodeKind { $($def,)* $($widget,)* }
@@ -33,13 +35,28 @@ macro_rules! kinds {
                 }
             }
         }
+
+        /// Evaluates `$answer` with `$kind` bound to the definition, or `$empty` if the node has no
+        /// members of its own. It is a `match`, so that no call goes through a `dyn Kind`.
+        macro_rules! ask {
+            ($of:expr, |$kind:ident| $answer:expr, $empty:expr) => {
+                match $of {
+                    $($(Def::$def($kind @ $inner { .. }) => $answer,)?)*
+                    Def::Ui($kind) => $answer,
+                    Def::Integration | Def::Unknown(_) => $empty,
+                }
+            };
+        }
     };
 }
 
 kinds! {
-    semantic: Entity, State, Action, Constraint, TransitionConstraint, Route, Expression, Integration,
-        IntegrationOperation, Event, Trigger, Subscription, Storage;
-    ui: View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic, Dialog;
+    semantic: Entity(Entity), State(State), Action(Action), Constraint(Constraint),
+        TransitionConstraint(TransitionConstraint), Route(Route), Expression(ExpressionDef),
+        Integration, IntegrationOperation(IntegrationOperation), Event(Event), Trigger(Trigger),
+        Subscription(Subscription), Storage(Storage);
+    ui: View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic,
+        Dialog;
 }
 
 records! {
@@ -51,7 +68,7 @@ records! {
         /// A label. Nothing refers to a node by name.
         pub name: Option<String>,
         /// Free-form. What stands under `axiomAuthoring` is left out of compiled documents.
-        pub metadata: Option<Opaque>,
+        pub metadata: Option<Metadata>,
         #[serde(flatten)]
         pub def: Def,
     }
@@ -123,37 +140,82 @@ impl Node {
 
     /// The parameters that it declares.
     pub fn parameters(&self) -> &[Parameter] {
-        match &self.def {
-            Def::Action(Action { parameters, .. })
-            | Def::Route(Route { parameters, .. })
-            | Def::Expression(ExpressionDef { parameters, .. })
-            | Def::IntegrationOperation(IntegrationOperation { parameters, .. }) => parameters,
-            _ => &[],
-        }
+        self.facts().parameters
     }
 
     /// Every outermost expression that the node may evaluate.
     pub fn expressions(&self) -> Vec<&Expr> {
-        match &self.def {
-            Def::State(state) => state.derivation.iter().collect(),
-            Def::Action(action) => action.expressions().collect(),
-            Def::Constraint(Constraint { expression, .. })
-            | Def::TransitionConstraint(TransitionConstraint { expression, .. })
-            | Def::Expression(ExpressionDef { expression, .. }) => vec![expression],
-            Def::Trigger(trigger) => {
-                trigger.arguments.values().chain(&trigger.enabled_when).collect()
+        let mut found = Vec::new();
+        self.for_each_expression(&mut |expr| found.push(expr));
+        found
+    }
+
+    /// The actions that it starts itself, other than through an operation.
+    pub fn started_actions(&self) -> Vec<Id> {
+        let mut found = Vec::new();
+        self.for_each_call(&mut |call| found.push(*call.callee));
+        found
+    }
+
+    /// Visits the calls of [`Kind::for_each_call`], and then those of every operation and
+    /// expression that is written in the node.
+    pub fn for_each_written_call(&self, mut visit: impl FnMut(Call)) {
+        self.for_each_call(&mut visit);
+        self.for_each_part(|part: &dyn Any, _| {
+            if let Some(call) = part.downcast_ref().and_then(Op::call) {
+                visit(call);
+            } else if let Some(Expr::ExpressionRef { expression_id, arguments }) =
+                part.downcast_ref()
+            {
+                visit(Call::with(expression_id, arguments));
             }
-            Def::Subscription(subscription) => subscription.arguments.values().collect(),
-            Def::Storage(storage) => {
-                storage.read_authorization.iter().chain(&storage.upload_authorization).collect()
-            }
-            Def::Ui(ui) => ui.expressions(),
-            Def::Entity(_)
-            | Def::Route(_)
-            | Def::Integration
-            | Def::IntegrationOperation(_)
-            | Def::Event(_)
-            | Def::Unknown(_) => Vec::new(),
-        }
+            true
+        });
+    }
+}
+
+/// The facts of an integration, which has only an id, and of a node of an unknown kind.
+const NO_FACTS: Facts = Facts {
+    parameters: &[],
+    value_type: None,
+    formula: None,
+    children: None,
+    binding: None,
+    entry: None,
+    admission: None,
+    listens_to: None,
+    raises: None,
+    runs: Runs::Anywhere,
+    exposure: Exposure::Nothing,
+    is_passive: false,
+};
+
+impl Kind for Node {
+    fn facts(&self) -> Facts<'_> {
+        ask!(&self.def, |kind| kind.facts(), NO_FACTS)
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        ask!(&self.def, |kind| kind.for_each_expression(visit), ());
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        ask!(&self.def, |kind| kind.for_each_condition(visit), ());
+    }
+
+    fn for_each_call<'a>(&'a self, visit: &mut impl FnMut(Call<'a>)) {
+        ask!(&self.def, |kind| kind.for_each_call(visit), ());
+    }
+
+    fn needs(&self, id: Id) -> bool {
+        ask!(&self.def, |kind| kind.needs(id), false)
+    }
+
+    fn drop_optional_mentions(&mut self, is_removed: &impl Fn(Id) -> bool) {
+        ask!(&mut self.def, |kind| kind.drop_optional_mentions(is_removed), ());
+    }
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        ask!(&mut self.def, |kind| kind.children_mut(), None)
     }
 }

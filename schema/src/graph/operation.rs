@@ -1,4 +1,4 @@
-use super::{Arguments, Expr, Location, keywords, records, tagged};
+use super::{Arguments, Call, Expr, Location, keywords, records, tagged};
 use crate::Id;
 
 keywords! {
@@ -70,6 +70,7 @@ tagged! {
             #[shape(names = Binder)]
             scope_id: Id,
             #[serde(default)]
+            #[shape(always)]
             operations: Vec<Op>,
         },
         /// Runs another action in the same transaction.
@@ -153,6 +154,28 @@ impl Op {
     /// Whether it is native and declares no effects, so that it may do anything.
     pub fn is_opaque(&self) -> bool {
         matches!(self, Self::Native { declared_effects, .. } if declared_effects.is_empty())
+    }
+
+    /// The action, integration operation or route that it passes arguments to.
+    pub fn call(&self) -> Option<Call<'_>> {
+        match self {
+            Self::Invoke { action_id: callee, arguments }
+            | Self::IntegrationQuery { operation_id: callee, arguments, .. }
+            | Self::IntegrationEffect { operation_id: callee, arguments, .. }
+            | Self::Navigate { route_id: Some(callee), parameters: arguments, .. } => {
+                Some(Call::with(callee, arguments))
+            }
+            Self::Navigate { route_id: None, .. }
+            | Self::Set { .. }
+            | Self::Insert { .. }
+            | Self::Remove { .. }
+            | Self::ForEach { .. }
+            | Self::Native { .. }
+            | Self::BlobMetadata { .. }
+            | Self::BlobCommit(_)
+            | Self::BlobDelete(_)
+            | Self::Unknown(_) => None,
+        }
     }
 
     pub fn storage_id(&self) -> Option<&Id> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 
 use super::{
-    Arguments, Expr, Location, Parameter, Presentation, RuleSeverity, keywords, records, tagged,
+    Arguments, Call, Entry, Exposure, Expr, Facts, Kind, Location, Parameter, Passes, Presentation,
+    RuleSeverity, Runs, keywords, records, tagged,
 };
-use crate::shape::{Decoder, Json, Path, Shape, Visitor};
+use crate::shape::{Decoder, Json, Path, Shape, Target, Visitor, VisitorMut};
 use crate::{FieldId, Id, Role};
 
 keywords! {
@@ -45,8 +46,21 @@ impl Shape for Text {
         }
     }
 
+    fn encode(&self, old: Option<&Self>, target: Target) {
+        match self {
+            Self::Plain(text) => target.set(text.as_str()),
+            Self::Computed(expr) => target.write(expr, old.and_then(Self::expression)),
+        }
+    }
+
     fn fallback() -> Self {
         Self::Plain(String::new())
+    }
+
+    fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+        if let Self::Computed(expr) = self {
+            expr.visit_mut(at, visitor);
+        }
     }
 
     fn walk(&self, at: &Path, role: Role, visitor: &mut impl Visitor) {
@@ -232,60 +246,228 @@ impl Input {
 impl Ui {
     /// The children that are shown in the ordinary case, and those shown instead of them.
     pub fn child_lists(&self) -> (&[Id], &[Id]) {
-        match &self.widget {
-            Widget::View { children }
-            | Widget::Container { children, .. }
-            | Widget::Form(Form { children, .. }) => (children, &[]),
-            Widget::Dialog(dialog) => (&dialog.children, &[]),
-            Widget::Repeat { template_id, empty_template_id, .. } => {
-                (std::slice::from_ref(template_id), empty_template_id.as_slice())
-            }
-            Widget::Conditional { when_true, when_false, .. } => (when_true, when_false),
-            Widget::Text { .. }
-            | Widget::FieldDisplay { .. }
-            | Widget::Input(_)
-            | Widget::Button(_)
-            | Widget::Diagnostic { .. }
-            | Widget::Unknown(_) => (&[], &[]),
-        }
+        self.facts().children.unwrap_or_default()
     }
 
     pub fn children(&self) -> impl DoubleEndedIterator<Item = &Id> {
         let (primary, alternative) = self.child_lists();
         primary.iter().chain(alternative)
     }
+}
 
-    /// Every expression in the node, `visibleWhen` first.
-    pub fn expressions(&self) -> Vec<&Expr> {
-        let mut found: Vec<_> = self.visible_when.iter().collect();
+impl Kind for Route {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            parameters: &self.parameters,
+            value_type: None,
+            formula: None,
+            children: None,
+            binding: None,
+            entry: None,
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::Anywhere,
+            exposure: Exposure::Whole,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_condition<'a>(&'a self, _: &mut impl FnMut(&'a Expr)) {}
+
+    fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}
+
+    fn needs(&self, id: Id) -> bool {
+        self.view_id == id
+    }
+
+    fn drop_optional_mentions(&mut self, _: &impl Fn(Id) -> bool) {}
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        None
+    }
+}
+
+/// Every `match` here names each widget, so that a new one has to answer.
+impl Kind for Ui {
+    fn facts(&self) -> Facts<'_> {
+        let no_alternative: &[Id] = &[];
+        let (children, input) = match &self.widget {
+            Widget::View { children }
+            | Widget::Container { children, .. }
+            | Widget::Form(Form { children, .. }) => (Some((&children[..], no_alternative)), None),
+            Widget::Dialog(dialog) => (Some((&dialog.children[..], no_alternative)), None),
+            Widget::Repeat { template_id, empty_template_id, .. } => {
+                (Some((std::slice::from_ref(template_id), empty_template_id.as_slice())), None)
+            }
+            Widget::Conditional { when_true, when_false, .. } => {
+                (Some((&when_true[..], &when_false[..])), None)
+            }
+            Widget::Input(input) => (None, Some(input)),
+            Widget::Text { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Button(_)
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => (None, None),
+        };
+        Facts {
+            parameters: &[],
+            value_type: None,
+            formula: None,
+            children,
+            binding: input.and_then(Input::location),
+            entry: input.map(|_| Entry::Client),
+            admission: None,
+            listens_to: None,
+            raises: None,
+            runs: Runs::OnClient,
+            exposure: Exposure::Whole,
+            is_passive: false,
+        }
+    }
+
+    fn for_each_expression<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        if let Some(condition) = &self.visible_when {
+            visit(condition);
+        }
         match &self.widget {
-            Widget::Text { value } => found.extend(value.expression()),
+            Widget::Text { value } => value.expression().into_iter().for_each(visit),
             Widget::Repeat { source: expr, .. }
             | Widget::FieldDisplay { source: expr, .. }
             | Widget::Form(Form { target: expr, .. })
-            | Widget::Conditional { condition: expr, .. } => found.push(expr),
+            | Widget::Conditional { condition: expr, .. } => visit(expr),
             Widget::Input(input) => {
-                found.extend(input.location().into_iter().flat_map(Location::expressions));
-                found.extend(input.options.as_ref().map(|options| &options.source));
+                let selectors = input.location().into_iter().flat_map(Location::expressions);
+                let options = input.options.as_ref().map(|options| &options.source);
+                selectors.chain(options).for_each(visit);
             }
             Widget::Button(button) => {
-                found.extend(button.label.as_ref().and_then(Text::expression));
-                found.extend(button.arguments.values());
+                let label = button.label.as_ref().and_then(Text::expression);
+                label.into_iter().chain(button.arguments.values()).for_each(visit);
             }
             Widget::Dialog(dialog) => {
-                found.push(&dialog.open_when);
-                found.extend(
-                    std::iter::once(&dialog.title)
-                        .chain(&dialog.description)
-                        .filter_map(Text::expression),
-                );
+                visit(&dialog.open_when);
+                let texts = std::iter::once(&dialog.title).chain(&dialog.description);
+                texts.filter_map(Text::expression).for_each(visit);
             }
             Widget::View { .. }
             | Widget::Container { .. }
             | Widget::Diagnostic { .. }
             | Widget::Unknown(_) => {}
         }
-        found
+    }
+
+    fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        if let Some(condition) = &self.visible_when {
+            visit(condition);
+        }
+        match &self.widget {
+            Widget::Conditional { condition, .. } => visit(condition),
+            Widget::Dialog(dialog) => visit(&dialog.open_when),
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Form(_)
+            | Widget::Input(_)
+            | Widget::Button(_)
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => {}
+        }
+    }
+
+    fn for_each_call<'a>(&'a self, visit: &mut impl FnMut(Call<'a>)) {
+        match &self.widget {
+            Widget::Button(button) => visit(Call::with(&button.action_id, &button.arguments)),
+            Widget::Form(form) => {
+                let passes = match form.submit_button_id {
+                    Some(_) => Passes::ThroughAnother,
+                    None => Passes::Nothing,
+                };
+                if let Some(callee) = &form.submit_action_id {
+                    visit(Call { callee, passes });
+                }
+            }
+            Widget::Dialog(dialog) => {
+                visit(Call { callee: &dialog.close_action_id, passes: Passes::Nothing });
+            }
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Input(_)
+            | Widget::Conditional { .. }
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => {}
+        }
+    }
+
+    fn needs(&self, id: Id) -> bool {
+        match &self.widget {
+            Widget::Button(Button { action_id, .. }) | Widget::Diagnostic { action_id, .. } => {
+                *action_id == id
+            }
+            Widget::Repeat { template_id, .. } => *template_id == id,
+            Widget::FieldDisplay { field_id, .. } => field_id.0 == id,
+            Widget::Input(input) => input.location().and_then(Location::root) == Some(&id),
+            Widget::View { .. }
+            | Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Form(_)
+            | Widget::Conditional { .. }
+            | Widget::Dialog(_)
+            | Widget::Unknown(_) => false,
+        }
+    }
+
+    fn drop_optional_mentions(&mut self, is_removed: &impl Fn(Id) -> bool) {
+        let trim = |ids: &mut Vec<Id>| ids.retain(|id| !is_removed(*id));
+        let clear = |id: &mut Option<Id>| *id = id.filter(|id| !is_removed(*id));
+        match &mut self.widget {
+            Widget::View { children } | Widget::Container { children, .. } => trim(children),
+            Widget::Form(form) => {
+                trim(&mut form.children);
+                clear(&mut form.submit_action_id);
+                clear(&mut form.submit_button_id);
+            }
+            Widget::Dialog(dialog) => {
+                trim(&mut dialog.children);
+                clear(&mut dialog.initial_focus_id);
+                clear(&mut dialog.return_focus_id);
+            }
+            Widget::Repeat { empty_template_id, .. } => clear(empty_template_id),
+            Widget::Conditional { when_true, when_false, .. } => {
+                trim(when_true);
+                trim(when_false);
+            }
+            Widget::Text { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Input(_)
+            | Widget::Button(_)
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => {}
+        }
+    }
+
+    fn children_mut(&mut self) -> Option<&mut Vec<Id>> {
+        match &mut self.widget {
+            Widget::View { children }
+            | Widget::Container { children, .. }
+            | Widget::Form(Form { children, .. }) => Some(children),
+            Widget::Dialog(dialog) => Some(&mut dialog.children),
+            Widget::Text { .. }
+            | Widget::Repeat { .. }
+            | Widget::FieldDisplay { .. }
+            | Widget::Input(_)
+            | Widget::Button(_)
+            | Widget::Conditional { .. }
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => None,
+        }
     }
 }
 

@@ -6,16 +6,22 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::{Decoder, Json, Members, Part, Path, Record, Shape, Visitor};
+use super::{
+    Decoder, Json, MemberWriter, Members, Part, Path, Record, Shape, Target, Visitor, VisitorMut,
+};
 use crate::{FieldId, Id, Mention, Role};
 
 macro_rules! scalar {
-    ($($name:ty, $expected:literal, $pattern:pat => $value:expr;)*) => {$(
+    ($($name:ty, $expected:literal, $pattern:pat => $value:expr, $encode:expr;)*) => {$(
         impl Shape for $name {
             const EXPECTED: &'static str = $expected;
 
             fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self {
                 if let $pattern = json { $value } else { decoder.mismatch(json, at) }
+            }
+
+            fn encode(&self, _: Option<&Self>, target: Target) {
+                target.set($encode(self));
             }
 
             fn fallback() -> Self {
@@ -26,10 +32,18 @@ macro_rules! scalar {
 }
 
 scalar! {
-    bool, "a boolean", Json::Bool(flag) => *flag;
-    f64, "a number", Json::Number(number) => number.as_f64().unwrap_or_default();
-    String, "a string", Json::String(text) => text.to_string();
-    Opaque, "an object", Json::Object(_) => Opaque;
+    bool, "a boolean", Json::Bool(flag) => *flag, bool::clone;
+    f64, "a number", Json::Number(number) => number.as_f64().unwrap_or_default(), number;
+    String, "a string", Json::String(text) => text.to_string(), String::as_str;
+    Opaque, "an object", Json::Object(_) => Opaque, |_| serde_json::Map::new();
+}
+
+/// A whole number is written without a point.
+fn number(number: &f64) -> Value {
+    /// A double holds every integer up to this.
+    const EXACT: f64 = (1_u64 << 53) as f64;
+    let is_whole = number.fract() == 0.0 && number.abs() <= EXACT;
+    if is_whole { Value::from(*number as i64) } else { Value::from(*number) }
 }
 
 macro_rules! identifier {
@@ -39,6 +53,10 @@ macro_rules! identifier {
 
             fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self {
                 json.as_str().map_or_else(|| decoder.mismatch(json, at), Self::new)
+            }
+
+            fn encode(&self, _: Option<&Self>, target: Target) {
+                target.set(self.as_str());
             }
 
             fn fallback() -> Self {
@@ -79,8 +97,24 @@ impl Shape for Value {
         json.to_value()
     }
 
+    fn encode(&self, _: Option<&Self>, target: Target) {
+        target.set(self.clone());
+    }
+
     fn fallback() -> Self {
         Self::Null
+    }
+
+    fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+        match self {
+            Self::Array(items) => visit_items_mut(items, at, visitor),
+            Self::Object(members) => {
+                for (key, value) in members {
+                    value.visit_mut(&at.key(key), visitor);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn walk(&self, at: &Path, role: Role, visitor: &mut impl Visitor) {
@@ -106,6 +140,12 @@ fn visit_items(items: &[impl Shape], at: &Path, role: Role, visitor: &mut impl V
     }
 }
 
+fn visit_items_mut(items: &mut [impl Shape], at: &Path, visitor: VisitorMut) {
+    for (index, item) in items.iter_mut().enumerate() {
+        item.visit_mut(&at.index(index), visitor);
+    }
+}
+
 impl<T: Shape> Shape for Option<T> {
     const EXPECTED: &'static str = T::EXPECTED;
 
@@ -113,8 +153,21 @@ impl<T: Shape> Shape for Option<T> {
         Some(T::decode(json, at, decoder))
     }
 
+    fn encode(&self, old: Option<&Self>, target: Target) {
+        match self {
+            Some(value) => target.write(value, old.and_then(Self::as_ref)),
+            None => target.set(Value::Null),
+        }
+    }
+
     fn fallback() -> Self {
         None
+    }
+
+    fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+        if let Some(value) = self {
+            value.visit_mut(at, visitor);
+        }
     }
 
     fn absent() -> Option<Self> {
@@ -134,7 +187,7 @@ impl<T: Shape> Shape for Option<T> {
 }
 
 macro_rules! pointer {
-    ($($name:ident),*) => {$(
+    ($($name:ident: $inner_mut:path),*) => {$(
         impl<T: Shape> Shape for $name<T> {
             const EXPECTED: &'static str = T::EXPECTED;
 
@@ -142,8 +195,16 @@ macro_rules! pointer {
                 Self::new(T::decode(json, at, decoder))
             }
 
+            fn encode(&self, old: Option<&Self>, target: Target) {
+                target.write::<T>(self, old.map(|old| &**old));
+            }
+
             fn fallback() -> Self {
                 Self::new(T::fallback())
+            }
+
+            fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+                T::visit_mut($inner_mut(self), at, visitor);
             }
 
             fn walk(&self, at: &Path, role: Role, visitor: &mut impl Visitor) {
@@ -153,22 +214,35 @@ macro_rules! pointer {
     )*};
 }
 
-pointer!(Box, Arc);
+pointer!(Box: Box::as_mut, Arc: Arc::make_mut);
 
 impl<T: Record> Record for Box<T> {
     fn from_members(members: &mut Members) -> Self {
         Self::new(T::from_members(members))
     }
+
+    fn write_members(&self, old: Option<&Self>, writer: &mut MemberWriter) {
+        T::write_members(self, old.map(|old| &**old), writer);
+    }
 }
 
 macro_rules! list {
-    ($($name:ty),*) => {$(
+    ($($name:ty: $items_mut:path),*) => {$(
         impl<T: Shape> Shape for $name {
             const EXPECTED: &'static str = "an array";
 
             fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self {
                 let Json::Array(items) = json else { return decoder.mismatch(json, at) };
-                items.iter().enumerate().map(|(index, item)| T::decode(item, &at.index(index), decoder)).collect()
+                let items = items.iter().enumerate();
+                items.map(|(index, item)| T::decode(item, &at.index(index), decoder)).collect()
+            }
+
+            fn encode(&self, old: Option<&Self>, target: Target) {
+                target.list(self, old.map(|old| &old[..]));
+            }
+
+            fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+                visit_items_mut($items_mut(self), at, visitor);
             }
 
             fn fallback() -> Self {
@@ -182,7 +256,7 @@ macro_rules! list {
     )*};
 }
 
-list!(Vec<T>, Arc<[T]>);
+list!(Vec<T>: Vec::as_mut_slice, Arc<[T]>: Arc::make_mut);
 
 /// An object keyed by ids, in the order it was written.
 #[derive(Clone, Debug, PartialEq)]
@@ -199,6 +273,13 @@ impl<T> Entries<T> {
 
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &T> {
         self.0.iter().map(|(_, value)| value)
+    }
+
+    /// Adds an entry at the end, unless there is one with this key.
+    pub fn insert_if_absent(&mut self, key: Id, value: T) {
+        if self.get(key).is_none() {
+            self.0.push((key, value));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -233,6 +314,16 @@ impl<T: Shape> Shape for Entries<T> {
 
     fn fallback() -> Self {
         Self::default()
+    }
+
+    fn encode(&self, old: Option<&Self>, target: Target) {
+        target.entries(&self.0, old.map(|old| &old.0[..]));
+    }
+
+    fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
+        for (key, value) in &mut self.0 {
+            value.visit_mut(&at.key(key.as_str()), visitor);
+        }
     }
 
     fn walk(&self, at: &Path, role: Role, visitor: &mut impl Visitor) {

@@ -4,7 +4,8 @@ use crate::Id;
 use crate::shape::{Path, Shape, Visitor};
 
 /// What an id stands for at the place where it is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "MentionRole")]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Role {

@@ -1,18 +1,21 @@
-//! From JSON to the graph's types, and back to places in the JSON.
+//! From JSON to the graph's types, and back.
 //!
 //! Decoding never fails: a part of the wrong shape becomes a placeholder and a [`ShapeError`], so
 //! the rest of a broken node stays usable. serde's derive cannot do that, and loses the path inside
 //! tagged enums.
 //!
-//! A typed value is a view. What must survive a save (unknown keys, key order) lives in the text it
-//! was read from.
+//! A typed value holds no unknown keys, key order or spans, which keeps a large graph small. Those
+//! live in the JSON that it was read from, and the [`Encoder`] writes a changed value over that.
 
 mod decoder;
+mod encoder;
 mod leaves;
 mod mention;
+mod pairing;
 mod parsed;
 mod path;
 mod tree;
+mod written;
 
 use std::any::{Any, TypeId};
 
@@ -23,22 +26,33 @@ pub(crate) use axiom_schema_derive::Shape;
 #[doc(hidden)]
 pub use decoder::{Decoder, Members};
 pub use decoder::{ShapeError, ShapeErrorKind, Unknown};
+pub(crate) use encoder::MemberWriter;
+#[doc(hidden)]
+pub use encoder::Target;
+pub use encoder::{EncodeError, Encoder};
 pub use leaves::{Entries, Opaque};
 pub use mention::{Mention, Role};
+pub use pairing::pair_items;
 pub use parsed::Parsed;
 pub use path::Path;
 #[doc(hidden)]
 pub use tree::Json;
+pub use written::{JsonText, Written, WrittenMembers};
 
 use crate::json::{self, SyntaxError};
 
 /// A type with a JSON form. Only this crate implements it.
-pub trait Shape: Any + Sized {
+pub trait Shape: Any + Clone + PartialEq {
     #[doc(hidden)]
     const EXPECTED: &'static str;
 
     #[doc(hidden)]
     fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self;
+
+    /// Writes this value. If there is an `old` one, the target holds the JSON that it was read
+    /// from.
+    #[doc(hidden)]
+    fn encode(&self, old: Option<&Self>, target: Target);
 
     /// What stands in for a value of the wrong shape.
     #[doc(hidden)]
@@ -67,6 +81,25 @@ pub trait Shape: Any + Sized {
         }
     }
 
+    #[doc(hidden)]
+    fn walk_mut(&mut self, _at: &Path, _visitor: VisitorMut) {}
+
+    #[doc(hidden)]
+    fn visit_mut(&mut self, at: &Path, visitor: VisitorMut) {
+        self.walk_mut(at, visitor);
+        visitor(self, at);
+    }
+
+    /// Calls `change` with each `T` in this value and its place. Inner parts come first, so what
+    /// `change` adds is not visited, and every place is the one that the part had before the walk.
+    fn for_each_mut<T: Shape>(&mut self, mut change: impl FnMut(&mut T, &Path)) {
+        self.visit_mut(&Path::Root, &mut |part, at| {
+            if let Some(part) = part.downcast_mut() {
+                change(part, at);
+            }
+        });
+    }
+
     /// Calls `visit` with this value and its place, and likewise with the parts of each value for
     /// which it returns true.
     fn for_each_part(&self, visit: impl FnMut(&dyn Any, &Path) -> bool) {
@@ -91,7 +124,12 @@ pub(crate) trait Record: Shape {
     const KINDS: &'static [&'static str] = &[];
 
     fn from_members(members: &mut Members) -> Self;
+
+    fn write_members(&self, old: Option<&Self>, writer: &mut MemberWriter);
 }
+
+#[doc(hidden)]
+pub type VisitorMut<'a> = &'a mut dyn FnMut(&mut dyn Any, &Path);
 
 #[doc(hidden)]
 pub trait Visitor {
@@ -110,8 +148,9 @@ impl<F: FnMut(&dyn Any, &Path) -> bool> Visitor for Parts<F> {
     }
 }
 
-/// Which part of a decoded value is meant, by its address. Checks name the part at fault this way,
-/// so they carry no paths while all is well. The type tells a struct from its first member.
+/// Which part of a decoded value is meant, by its address. A check names the place of a finding
+/// this way, so it need not build a path unless it finds something. The type is kept because a
+/// struct has the same address as its first member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Part(usize, TypeId);
 

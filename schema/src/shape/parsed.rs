@@ -19,14 +19,14 @@ pub struct Parsed<T> {
 impl<T: Shape> Parsed<T> {
     /// Refuses a malformed value, and one with a kind that does not exist.
     pub fn new(json: Value) -> Result<Self, ShapeError> {
-        let (typed, problems) = decode_value(&json);
-        let is_fatal = |problem: &ShapeError| {
+        let (typed, errors) = decode_value(&json);
+        let is_fatal = |error: &ShapeError| {
             matches!(
-                problem.kind,
+                error.kind,
                 ShapeErrorKind::Malformed | ShapeErrorKind::UnknownWord(Unknown::Validated)
             )
         };
-        problems.into_iter().find(is_fatal).map_or(Ok(Self { json, typed }), Err)
+        errors.into_iter().find(is_fatal).map_or(Ok(Self { json, typed }), Err)
     }
 
     pub fn json(&self) -> &Value {
@@ -50,17 +50,17 @@ impl<T> Serialize for Parsed<T> {
 
 impl<'de, T: Shape> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(Value::deserialize(deserializer)?).map_err(|problem| {
-            let place = if problem.pointer.is_empty() {
+        Self::new(Value::deserialize(deserializer)?).map_err(|error| {
+            let place = if error.pointer.is_empty() {
                 String::new()
             } else {
-                format!("at {}: ", problem.pointer)
+                format!("at {}: ", error.pointer)
             };
-            let hint = problem
+            let hint = error
                 .suggestion
                 .map(|word| format!("; did you mean `{word}`?"))
                 .unwrap_or_default();
-            D::Error::custom(format!("{place}{}{hint}", problem.message))
+            D::Error::custom(format!("{place}{}{hint}", error.message))
         })
     }
 }

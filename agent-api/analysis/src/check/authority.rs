@@ -1,8 +1,8 @@
 //! What belongs to the server, what to the client, and what may cross.
 
 use axiom_schema::graph::{
-    Action, Def, Expr, Form, LifecycleEvent, Node, NodeKind, State, Subscription, Trigger, Ui,
-    When, Widget,
+    Action, Def, Expr, Form, Kind, LifecycleEvent, Location, Node, NodeKind, State, Subscription,
+    Trigger, Ui, When, Widget,
 };
 use axiom_schema::{Id, reserved};
 use rustc_hash::FxHashSet;
@@ -20,7 +20,16 @@ impl Check<'_> {
             Def::Trigger(trigger) => self.trigger_authority(trigger),
             Def::Subscription(subscription) => self.subscription_authority(subscription),
             Def::Ui(ui) => self.ui_authority(ui),
-            _ => {}
+            Def::Entity(_)
+            | Def::Constraint(_)
+            | Def::TransitionConstraint(_)
+            | Def::Route(_)
+            | Def::Expression(_)
+            | Def::Integration
+            | Def::IntegrationOperation(_)
+            | Def::Event(_)
+            | Def::Storage(_)
+            | Def::Unknown(_) => {}
         }
     }
 
@@ -171,9 +180,7 @@ impl Check<'_> {
             .chain(shown)
             .chain(read_from)
             .for_each(|expr| self.no_hidden_state(expr));
-        if let Widget::Input(input) = &ui.widget
-            && let Some(root) = input.location().and_then(|location| location.root())
-        {
+        if let Some(root) = ui.facts().binding.and_then(Location::root) {
             if self.read.state(*root).is_some_and(|state| state.is_server) {
                 self.report(
                     &rule::CLIENT_WRITE_TO_SERVER_STATE,

@@ -15,7 +15,8 @@ use crate::signature::Signature;
 use crate::types::Local;
 
 /// Each definition on a cycle reports all of it. One that is not closed within this many
-/// definitions is left to the leader of its tangle, so that it does not cost its square.
+/// definitions is reported only by the one definition for which `leads_cycle` holds. Otherwise a
+/// long cycle would cost the square of its length.
 const DEFINITIONS_SEARCHED: usize = 64;
 
 impl Check<'_> {

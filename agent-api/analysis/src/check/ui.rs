@@ -1,7 +1,7 @@
 //! The structure and references of UI nodes.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Arguments, Dialog, Form, Input, NodeKind, Text, Ui, Widget};
+use axiom_schema::graph::{Arguments, Dialog, Form, Input, Kind, NodeKind, Text, Ui, Widget};
 use serde_json::json;
 
 use super::not_a;
@@ -30,7 +30,7 @@ impl Check<'_> {
             self.expressions(&ui.visible_when);
             return self.input(input);
         }
-        self.expressions(ui.expressions());
+        ui.for_each_expression(&mut |expr| self.expression(expr));
         match &ui.widget {
             Widget::FieldDisplay { field_id, .. } => _ = self.expect_field(field_id),
             Widget::Form(form) => self.form(form),

@@ -2,111 +2,165 @@
 
 use std::sync::Arc;
 
-use axiom_schema::graph::{Authority, Def, Expr, Location, NodeKind, Theme, Type, Widget};
+use axiom_schema::graph::{
+    Authority, Def, Exposure, Expr, Kind, Location, Node, Theme, Type, Widget,
+};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
+use serde::Serialize;
+use serde_json::Value;
 
-use super::part::{Copied, Form, Part};
-use super::routes;
+use super::node::{CompiledNode, Form, by_id, fields_by_id};
+use super::{Identity, routes};
 use crate::database::Database;
 use crate::db::Reader;
-use crate::edges::{Edges, TooManyEdges};
+use crate::edges::{Edge, Edges, TooManyEdges};
 use crate::index::Index;
-use crate::presentation::Resolver;
+use crate::presentation::{Resolved, Resolver};
 use crate::types::{Inference, Precision};
 
-pub(super) fn members(database: &Database) -> Result<Vec<(&'static str, Part)>, TooManyEdges> {
-    let (index, read) = (database.index(), &database.reader());
-    let copy = |(_, node): (_, &Arc<StoredNode>)| {
-        Some(Copied { form: form(index, node)?, node: node.clone() })
-    };
-    let nodes: Vec<_> = index.graph().nodes().filter_map(copy).collect();
-    let of_kind = |kind| nodes.iter().filter(move |copy| copy.node.kind() == kind);
-    let all = |kind| of_kind(kind).cloned().collect();
-    let ui_nodes: Vec<_> =
-        nodes.iter().filter(|copy| copy.node.as_ui().is_some()).cloned().collect();
+/// Serializes to what [`axiom_schema::ir::ClientIr`] decodes, and keeps the nodes' unknown keys.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ClientDocument {
+    #[serde(flatten)]
+    identity: Identity,
+    #[serde(serialize_with = "by_id")]
+    nodes: Vec<CompiledNode>,
+    #[serde(serialize_with = "fields_by_id")]
+    fields: Vec<CompiledNode>,
+    entities: Vec<CompiledNode>,
+    states: Vec<CompiledNode>,
+    #[serde(serialize_with = "by_id")]
+    actions: Vec<CompiledNode>,
+    #[serde(serialize_with = "by_id")]
+    ui_nodes: Vec<CompiledNode>,
+    constraints: Vec<CompiledNode>,
+    transition_constraints: Vec<CompiledNode>,
+    #[serde(serialize_with = "by_id")]
+    expression_defs: Vec<CompiledNode>,
+    routes: Vec<CompiledNode>,
+    edges: Vec<Edge>,
+    location_types: IndexMap<Id, Type>,
+    location_roots: IndexMap<Id, Id>,
+    location_required: IndexMap<Id, bool>,
+    repeat_identity_fields: IndexMap<Id, FieldId>,
+    authority: IndexMap<Id, Authority>,
+    remote_action_ids: Vec<Id>,
+    theme: Value,
+    presentation: IndexMap<Id, Arc<Resolved>>,
+    triggers: Vec<CompiledNode>,
+}
 
-    let kept: FxHashSet<_> = nodes.iter().map(|copy| copy.node.key()).collect();
-    let mut edges = Edges::new(database).all()?;
-    edges.retain(|edge| kept.contains(&edge.from) && kept.contains(&edge.to));
-    let mut resolver = Resolver::new(database.inputs(), read);
-    let looks = ui_nodes.iter().filter_map(|copy| resolver.resolve(copy.node.key())).collect();
-    let inputs = Inputs::of(read, &ui_nodes);
-    let repeats: IndexMap<_, _> = ui_nodes
-        .iter()
-        .filter_map(|copy| Some((copy.node.key(), repeat_identity(index, read, &copy.node)?)))
-        .collect();
-    let side = |node: &StoredNode| match node.as_state().and_then(|state| state.authority) {
-        Some(Authority::Server) => "server",
-        _ => "client",
-    };
-    let sides: IndexMap<_, _> =
-        of_kind(NodeKind::State).map(|copy| (copy.node.key(), side(&copy.node))).collect();
-    let stubs: Vec<_> =
-        nodes.iter().filter(|copy| copy.form == Form::Stub).map(|copy| copy.node.key()).collect();
+impl ClientDocument {
+    pub(super) fn of(database: &Database) -> Result<Self, TooManyEdges> {
+        let (index, inputs, read) = (database.index(), database.inputs(), &database.reader());
+        let mut document = Self {
+            identity: Identity::of(index),
+            edges: Edges::new(database).all()?,
+            theme: Theme::completed(index.graph().header().theme.as_ref()),
+            ..Self::default()
+        };
+        let mut resolver = Resolver::new(inputs, read);
+        let mut routes = Vec::new();
+        for (_, node) in index.graph().nodes() {
+            let Some(form) = form(index, node) else { continue };
+            let (id, compiled) = (node.key(), CompiledNode::new(inputs, node, form));
+            document.nodes.push(compiled.clone());
+            match &node.def {
+                Def::Entity(_) => document.entities.push(compiled),
+                Def::State(state) => {
+                    let side =
+                        if state.is_server() { Authority::Server } else { Authority::Client };
+                    document.authority.insert(id, side);
+                    document.states.push(compiled);
+                }
+                Def::Action(_) => {
+                    if form == Form::Stub {
+                        document.remote_action_ids.push(id);
+                    }
+                    document.actions.push(compiled);
+                }
+                Def::Constraint(_) => document.constraints.push(compiled),
+                Def::TransitionConstraint(_) => document.transition_constraints.push(compiled),
+                Def::Route(route) => {
+                    routes.push((route, CompiledNode::new(inputs, node, Form::Route)))
+                }
+                Def::Expression(_) => document.expression_defs.push(compiled),
+                Def::Trigger(_) => document.triggers.push(compiled),
+                Def::Ui(_) => {
+                    if let Some(look) = resolver.resolve(id) {
+                        document.presentation.insert(id, look);
+                    }
+                    if let Some(location) = node.facts().binding {
+                        document.describe_binding(read, id, location);
+                    }
+                    if let Some(field) = repeat_identity(index, read, node) {
+                        document.repeat_identity_fields.insert(id, field);
+                    }
+                    document.ui_nodes.push(compiled);
+                }
+                // These have no form in a client.
+                Def::Integration
+                | Def::IntegrationOperation(_)
+                | Def::Event(_)
+                | Def::Subscription(_)
+                | Def::Storage(_)
+                | Def::Unknown(_) => {}
+            }
+        }
 
-    let mut members = Vec::from(super::identity(index));
-    members.extend([
-        ("nodes", Part::Map(nodes.clone())),
-        ("fields", Part::Fields(all(NodeKind::Entity))),
-        ("entities", Part::List(all(NodeKind::Entity))),
-        ("states", Part::List(all(NodeKind::State))),
-        ("actions", Part::Map(all(NodeKind::Action))),
-        ("uiNodes", Part::Map(ui_nodes)),
-        ("constraints", Part::List(all(NodeKind::Constraint))),
-        ("transitionConstraints", Part::List(all(NodeKind::TransitionConstraint))),
-        ("expressionDefs", Part::Map(all(NodeKind::Expression))),
-        ("routes", Part::of(routes::compile(index))),
-        ("edges", Part::Edges(edges)),
-        ("locationTypes", Part::of(inputs.types)),
-        ("locationRoots", Part::of(inputs.roots)),
-        ("locationRequired", Part::of(inputs.required)),
-        ("repeatIdentityFields", Part::of(repeats)),
-        ("authority", Part::of(sides)),
-        ("remoteActionIds", Part::of(stubs)),
-        ("theme", Part::Value(Theme::completed(index.graph().header().theme.as_ref()))),
-        ("presentation", Part::Looks(looks)),
-        ("triggers", Part::List(all(NodeKind::Trigger))),
-    ]);
-    Ok(members)
+        document.fields.clone_from(&document.entities);
+        routes::sort(&mut routes);
+        document.routes = routes.into_iter().map(|(_, compiled)| compiled).collect();
+        let kept: FxHashSet<_> = document.nodes.iter().map(|node| node.source.key()).collect();
+        document.edges.retain(|edge| kept.contains(&edge.from) && kept.contains(&edge.to));
+        Ok(document)
+    }
+
+    /// Adds what a renderer must know about the location that an input edits.
+    fn describe_binding(&mut self, read: &Reader, input: Id, location: &Location) {
+        let value_type = Inference::new(read).of_location(location);
+        let is_required = match location {
+            Location::Field { field_id, .. } => {
+                read.field(*field_id).is_some_and(|field| field.required)
+            }
+            _ => value_type.as_ref().is_some_and(|value_type| !value_type.is_optional()),
+        };
+        self.location_required.insert(input, is_required);
+        if let Some(value_type) = value_type {
+            self.location_types.insert(input, value_type);
+        }
+        if let Some(root) = location.root() {
+            self.location_roots.insert(input, *root);
+        }
+    }
 }
 
 /// How much of the node a client gets; `None` if nothing.
 fn form(index: &Index, node: &StoredNode) -> Option<Form> {
-    let is_shown = match &node.def {
-        Def::State(state) if state.is_server() && !state.server_only => {
-            // The client is sent the value, so it can do without a derivation that would name
-            // hidden state.
-            let withheld: &[_] = if mentions_hidden_state(index, node) {
-                &["initialValue", "derivation"]
-            } else {
-                &["initialValue"]
-            };
-            return Some(Form::Without(withheld));
+    let is_server_action = |id| index.flow(id).is_server_action;
+    match node.facts().exposure {
+        Exposure::Nothing => None,
+        Exposure::Whole => Some(Form::Whole),
+        Exposure::WholeUnlessSecret => {
+            let is_secret = node.started_actions().into_iter().any(is_server_action)
+                || mentions_hidden_state(index, node);
+            (!is_secret).then_some(Form::Whole)
         }
-        Def::State(state) => !state.server_only,
-        Def::Action(_) if index.flow(node.key()).is_server_action => return Some(Form::Stub),
-        Def::Constraint(_) | Def::TransitionConstraint(_) | Def::Expression(_) => {
-            !mentions_hidden_state(index, node)
+        // The client is sent the value, so it can do without a derivation that would name hidden
+        // state.
+        Exposure::WithoutValue => {
+            Some(Form::WithoutValue { keeps_derivation: !mentions_hidden_state(index, node) })
         }
-        Def::Trigger(trigger) => {
-            trigger.event_id().is_none()
-                && !index.flow(trigger.action_id).is_server_action
-                && !mentions_hidden_state(index, node)
-        }
-        Def::Integration
-        | Def::IntegrationOperation(_)
-        | Def::Event(_)
-        | Def::Subscription(_)
-        | Def::Storage(_) => false,
-        Def::Entity(_) | Def::Action(_) | Def::Route(_) | Def::Ui(_) | Def::Unknown(_) => true,
-    };
-    is_shown.then_some(Form::Whole)
+        Exposure::StubIfOnServer if is_server_action(node.key()) => Some(Form::Stub),
+        Exposure::StubIfOnServer => Some(Form::Whole),
+    }
 }
 
-fn mentions_hidden_state(index: &Index, node: &StoredNode) -> bool {
+fn mentions_hidden_state(index: &Index, node: &Node) -> bool {
     let is_hidden =
         |id| index.node(id).and_then(|node| node.as_state()).is_some_and(|state| state.server_only);
     let mut is_found = false;
@@ -120,35 +174,6 @@ fn mentions_hidden_state(index: &Index, node: &StoredNode) -> bool {
         });
     }
     is_found
-}
-
-/// What a renderer must know about the location of each input.
-#[derive(Default)]
-struct Inputs {
-    types: IndexMap<Id, Type>,
-    roots: IndexMap<Id, Id>,
-    required: IndexMap<Id, bool>,
-}
-
-impl Inputs {
-    fn of(read: &Reader, ui_nodes: &[Copied]) -> Self {
-        let mut inputs = Self::default();
-        for Copied { node, .. } in ui_nodes {
-            let Some(Widget::Input(input)) = node.as_widget() else { continue };
-            let Some(location) = input.location() else { continue };
-            let value_type = Inference::new(read).of_location(location);
-            let is_required = match location {
-                Location::Field { field_id, .. } => {
-                    read.field(*field_id).is_some_and(|field| field.required)
-                }
-                _ => value_type.as_ref().is_some_and(|value_type| !value_type.is_optional()),
-            };
-            inputs.types.extend(value_type.map(|value_type| (node.key(), value_type)));
-            inputs.roots.extend(location.root().map(|root| (node.key(), *root)));
-            inputs.required.insert(node.key(), is_required);
-        }
-        inputs
-    }
 }
 
 fn repeat_identity(index: &Index, read: &Reader, node: &StoredNode) -> Option<FieldId> {

@@ -1,9 +1,11 @@
 //! The two documents that a valid graph compiles to.
 
 mod client;
-mod part;
+mod node;
 mod routes;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use axiom_schema::{Finding, Severity, with_stack};
 use schemars::JsonSchema;
@@ -15,7 +17,8 @@ use crate::index::Index;
 use crate::presenter::Presenter;
 use crate::rule::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
 use crate::verdict::Target;
-use part::Part;
+use client::ClientDocument;
+use server::ServerDocument;
 
 /// Which half of an application to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -31,8 +34,15 @@ pub enum CompileTarget {
 /// A compiled document. It shares the graph's nodes and copies them only as it is serialized, which
 /// any thread can do.
 pub struct Ir {
-    document: Part,
+    document: Document,
     hazards: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Document {
+    Server(Box<ServerDocument>),
+    Client(Box<ClientDocument>),
 }
 
 impl Ir {
@@ -62,16 +72,24 @@ pub fn compile(database: &mut Database, target: CompileTarget) -> Result<Ir, Que
                 .contains(&raw.rule)
     });
     let hazards = hazards.map(|raw| presenter.show(raw)).collect();
-    let members = match target {
-        CompileTarget::Server => server::members(index),
-        CompileTarget::Client => client::members(database)?,
+    let document = match target {
+        CompileTarget::Server => Document::Server(ServerDocument::of(database).into()),
+        CompileTarget::Client => Document::Client(ClientDocument::of(database)?.into()),
     };
-    Ok(Ir { document: Part::Record(members), hazards })
+    Ok(Ir { document, hazards })
 }
 
-/// The keys that both documents take from the graph's header.
-fn identity(index: &Index) -> [(&'static str, Part); 3] {
-    let header = index.graph().header();
-    [("id", &header.id), ("name", &header.name), ("version", &header.version)]
-        .map(|(key, text)| (key, Part::of(text)))
+/// What both documents take from the graph's header.
+#[derive(Default, Serialize)]
+struct Identity {
+    id: String,
+    name: String,
+    version: String,
+}
+
+impl Identity {
+    fn of(index: &Index) -> Self {
+        let header = index.graph().header();
+        Self { id: header.id.clone(), name: header.name.clone(), version: header.version.clone() }
+    }
 }

@@ -1,73 +1,45 @@
-//! Routes, in the order in which a client tries them.
+//! Routes as the client IR lists them.
 
-use axiom_schema::Id;
-use axiom_schema::graph::{NodeKind, Route};
+use axiom_schema::graph::{Node, Route};
+use axiom_schema::ir::{CompiledRoute, Segment};
+use axiom_schema::shape::{Encoder, Written};
 use feruca::{Collator, Tailoring};
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::index::Index;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct CompiledRoute<'a> {
-    id: Id,
-    path: &'a str,
-    view_id: Id,
-    segments: Vec<Segment<'a>>,
-    parameters: Value,
-    /// How many segments are parameters.
-    specificity: usize,
+pub(super) fn compile<'a>(node: &Written<'a, Node>, route: &'a Route) -> Value {
+    let mut encoder = Encoder::default();
+    let written = node.members().get(&route.parameters);
+    let compiled = CompiledRoute {
+        id: node.id,
+        path: route.path.clone(),
+        view_id: route.view_id,
+        segments: route.segments().map(|piece| segment(piece, route)).collect(),
+        parameters: written.map(|list| encoder.quote(list.to_value())).unwrap_or_default(),
+        specificity: specificity(route) as f64,
+    };
+    encoder.encode(&compiled)
 }
 
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
-enum Segment<'a> {
-    Static {
-        value: &'a str,
-    },
-    Parameter {
-        value: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        parameter_id: Option<Id>,
-    },
+fn segment(piece: &str, route: &Route) -> Segment {
+    let Some(name) = piece.strip_prefix(':') else {
+        return Segment::Static { value: piece.to_owned() };
+    };
+    let parameter =
+        route.parameters.iter().find(|parameter| parameter.name.as_deref() == Some(name));
+    Segment::Parameter { value: name.to_owned(), parameter_id: parameter.map(|it| it.id) }
 }
 
-impl<'a> Segment<'a> {
-    fn new(piece: &'a str, route: &Route) -> Self {
-        let Some(value) = piece.strip_prefix(':') else { return Self::Static { value: piece } };
-        let parameter =
-            route.parameters.iter().find(|parameter| parameter.name.as_deref() == Some(value));
-        Self::Parameter { value, parameter_id: parameter.map(|parameter| parameter.id) }
-    }
+fn specificity(route: &Route) -> usize {
+    route.segments().filter(|piece| piece.starts_with(':')).count()
 }
 
-pub(super) fn compile(index: &Index) -> Vec<CompiledRoute<'_>> {
-    let compiled = index.nodes_of(NodeKind::Route).filter_map(|node| {
-        let route = node.as_route()?;
-        let segments: Vec<_> = route.segments().map(|piece| Segment::new(piece, route)).collect();
-        Some(CompiledRoute {
-            id: node.key(),
-            path: &route.path,
-            view_id: route.view_id,
-            parameters: if route.parameters.is_empty() {
-                json!([])
-            } else {
-                node.to_value()["parameters"].take()
-            },
-            specificity: segments
-                .iter()
-                .filter(|segment| matches!(segment, Segment::Parameter { .. }))
-                .count(),
-            segments,
-        })
-    });
-    let mut routes: Vec<_> = compiled.collect();
-    // Punctuation counts, and paths that collate alike keep their order: JavaScript's
-    // `localeCompare`.
+/// Puts routes in the order in which a client tries them.
+pub(super) fn sort<T>(routes: &mut [(&Route, T)]) {
+    // These settings match JavaScript's `localeCompare`: punctuation counts, and paths that collate
+    // alike keep their order.
     let mut collator = Collator::new(Tailoring::default(), false, false);
-    routes.sort_by(|a, b| {
-        a.specificity.cmp(&b.specificity).then_with(|| collator.collate(a.path, b.path))
+    routes.sort_by(|(one, _), (other, _)| {
+        let by_specificity = specificity(one).cmp(&specificity(other));
+        by_specificity.then_with(|| collator.collate(one.path.as_str(), other.path.as_str()))
     });
-    routes
 }

@@ -6,63 +6,146 @@ use axiom_schema::Id;
 use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
+use serde::Serialize;
 
-use super::part::{Copied, Part};
+use super::Identity;
+use super::node::{CompiledNode, Form, by_id, fields_by_id};
+use crate::database::Database;
 use crate::index::Index;
 use crate::walk::{Ids, closure, definitions_in};
 
 type Nodes<'a> = Vec<&'a Arc<StoredNode>>;
 
-pub(super) fn members(index: &Index) -> Vec<(&'static str, Part)> {
-    let all = |kind| -> Nodes { index.nodes_of(kind).collect() };
-    let is_server_action = |id| index.flow(id).is_server_action;
-    let actions: Nodes =
-        index.nodes_of(NodeKind::Action).filter(|node| is_server_action(node.key())).collect();
-    let (constraints, transitions) =
-        (all(NodeKind::Constraint), all(NodeKind::TransitionConstraint));
-    let mut triggers = all(NodeKind::Trigger);
-    triggers.retain(|node| {
-        node.as_trigger().is_some_and(|trigger| is_server_action(trigger.action_id))
-    });
-    let (subscriptions, storages) = (all(NodeKind::Subscription), all(NodeKind::Storage));
-    let evaluated =
-        [&actions[..], &constraints, &transitions, &triggers, &subscriptions, &storages].concat();
-    let states = needed_states(index, &evaluated);
-    let definitions = used_definitions(index, states.iter().chain(&evaluated).copied());
-    let (integrations, operations, events) =
-        (all(NodeKind::Integration), all(NodeKind::IntegrationOperation), all(NodeKind::Event));
+/// Serializes to what [`ServerIr`] decodes, and keeps the nodes' unknown keys. A deployment's plan
+/// hashes this JSON, so its keys and their order must not change.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ServerDocument {
+    contract: &'static str,
+    #[serde(flatten)]
+    identity: Identity,
+    entities: Vec<CompiledNode>,
+    #[serde(serialize_with = "fields_by_id")]
+    fields: Vec<CompiledNode>,
+    states: Vec<CompiledNode>,
+    #[serde(serialize_with = "by_id")]
+    actions: Vec<CompiledNode>,
+    constraints: Vec<CompiledNode>,
+    transition_constraints: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    principal_entity_id: Option<Id>,
+    observable_state_ids: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    integrations: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
+    integration_operations: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    events: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    triggers: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    subscriptions: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    storages: Vec<CompiledNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
+    expression_defs: Vec<CompiledNode>,
+}
 
-    let contract =
-        contract([&states, &evaluated, &definitions, &integrations, &operations, &events]);
-    let is_observable = |node: &StoredNode| node.as_state().is_some_and(State::is_observable);
-    let observable: Vec<_> =
-        states.iter().filter(|node| is_observable(node)).map(|node| node.key()).collect();
-    let copies = |nodes: Nodes| nodes.into_iter().map(Copied::whole).collect();
-    let mut members = vec![("contract", Part::of(contract.label()))];
-    members.extend(super::identity(index));
-    members.extend([
-        ("entities", Part::List(copies(all(NodeKind::Entity)))),
-        ("fields", Part::Fields(copies(all(NodeKind::Entity)))),
-        ("states", Part::List(copies(states))),
-        ("actions", Part::Map(copies(actions))),
-        ("constraints", Part::List(copies(constraints))),
-        ("transitionConstraints", Part::List(copies(transitions))),
-    ]);
-    members.extend(
-        index.graph().header().principal_entity_id.map(|id| ("principalEntityId", Part::of(id))),
-    );
-    members.push(("observableStateIds", Part::of(observable)));
-    let optional = [
-        ("integrations", Part::List(copies(integrations))),
-        ("integrationOperations", Part::Map(copies(operations))),
-        ("events", Part::List(copies(events))),
-        ("triggers", Part::List(copies(triggers))),
-        ("subscriptions", Part::List(copies(subscriptions))),
-        ("storages", Part::List(copies(storages))),
-        ("expressionDefs", Part::Map(copies(definitions))),
-    ];
-    members.extend(optional.into_iter().filter(|(_, part)| !part.has_no_nodes()));
-    members
+/// The nodes that the server has in any case, each list in graph order.
+#[derive(Default)]
+struct ServerNodes<'a> {
+    entities: Nodes<'a>,
+    actions: Nodes<'a>,
+    constraints: Nodes<'a>,
+    transitions: Nodes<'a>,
+    integrations: Nodes<'a>,
+    operations: Nodes<'a>,
+    events: Nodes<'a>,
+    triggers: Nodes<'a>,
+    subscriptions: Nodes<'a>,
+    storages: Nodes<'a>,
+}
+
+impl<'a> ServerNodes<'a> {
+    fn of(index: &'a Index) -> Self {
+        let is_server_action = |id| index.flow(id).is_server_action;
+        let mut nodes = Self::default();
+        for (_, node) in index.graph().nodes() {
+            let list = match &node.def {
+                Def::Entity(_) => &mut nodes.entities,
+                Def::Action(_) if is_server_action(node.key()) => &mut nodes.actions,
+                Def::Constraint(_) => &mut nodes.constraints,
+                Def::TransitionConstraint(_) => &mut nodes.transitions,
+                Def::Integration => &mut nodes.integrations,
+                Def::IntegrationOperation(_) => &mut nodes.operations,
+                Def::Event(_) => &mut nodes.events,
+                Def::Trigger(trigger) if is_server_action(trigger.action_id) => &mut nodes.triggers,
+                Def::Subscription(_) => &mut nodes.subscriptions,
+                Def::Storage(_) => &mut nodes.storages,
+                // These are chosen afterwards, by what the others use.
+                Def::State(_) | Def::Expression(_) => continue,
+                Def::Action(_) | Def::Trigger(_) | Def::Route(_) | Def::Ui(_) | Def::Unknown(_) => {
+                    continue;
+                }
+            };
+            list.push(node);
+        }
+        nodes
+    }
+}
+
+impl ServerDocument {
+    pub(super) fn of(database: &Database) -> Self {
+        let index = database.index();
+        let ServerNodes {
+            entities,
+            actions,
+            constraints,
+            transitions,
+            integrations,
+            operations,
+            events,
+            triggers,
+            subscriptions,
+            storages,
+        } = ServerNodes::of(index);
+        let evaluated =
+            [&actions[..], &constraints, &transitions, &triggers, &subscriptions, &storages]
+                .concat();
+        let states = needed_states(index, &evaluated);
+        let definitions = used_definitions(index, states.iter().chain(&evaluated).copied());
+        let contract =
+            contract([&states, &evaluated, &definitions, &integrations, &operations, &events]);
+        let observable =
+            states.iter().filter(|node| node.as_state().is_some_and(State::is_observable));
+
+        let compile = |nodes: &Nodes| -> Vec<_> {
+            nodes
+                .iter()
+                .map(|node| CompiledNode::new(database.inputs(), node, Form::Whole))
+                .collect()
+        };
+        let entities = compile(&entities);
+        Self {
+            contract: contract.label(),
+            identity: Identity::of(index),
+            fields: entities.clone(),
+            entities,
+            states: compile(&states),
+            actions: compile(&actions),
+            constraints: compile(&constraints),
+            transition_constraints: compile(&transitions),
+            principal_entity_id: index.graph().header().principal_entity_id,
+            observable_state_ids: observable.map(|node| node.key()).collect(),
+            integrations: compile(&integrations),
+            integration_operations: compile(&operations),
+            events: compile(&events),
+            triggers: compile(&triggers),
+            subscriptions: compile(&subscriptions),
+            storages: compile(&storages),
+            expression_defs: compile(&definitions),
+        }
+    }
 }
 
 /// The server's states, and all that they and the `evaluated` nodes read or write, in graph order.
@@ -112,6 +195,7 @@ fn used_definitions<'a>(
     found.into_iter().filter_map(|id| index.node(id)).collect()
 }
 
+/// A node's expressions in the order in which Axiom 0.9 goes through them.
 fn scanned(node: &StoredNode) -> Vec<&Expr> {
     let Some(action) = node.as_action() else { return node.expressions() };
     let guards = action.guards.iter().map(|guard| &guard.condition);
@@ -124,8 +208,8 @@ fn scanned(node: &StoredNode) -> Vec<&Expr> {
     rules.chain(action.all_operations().flat_map(Op::expressions)).collect()
 }
 
-/// The label is the typed document's to decide, so that a compiler and a runtime cannot disagree
-/// about it.
+/// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about it.
+/// The members that have no bearing on the label are left empty.
 fn contract(nodes: [&Nodes; 6]) -> Contract {
     macro_rules! typed {
         ($name:ident, $case:ident) => {

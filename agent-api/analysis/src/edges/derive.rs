@@ -5,7 +5,7 @@ use axiom_schema::graph::EdgeKind::{
     RoutesTo, Writes,
 };
 use axiom_schema::graph::{
-    Action, DeclaredEffect, Def, Expr, Location, NodeKind, Op, Ui, When, Widget,
+    Action, DeclaredEffect, Def, Expr, Kind, Location, NodeKind, Op, Ui, When, Widget,
 };
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -27,33 +27,34 @@ pub(super) fn links(
 ) -> Box<[Link]> {
     let mut tracer = Tracer::new(read, definitions, node.kind() != NodeKind::Expression);
     tracer.only = only;
-    let mut emitter = Emitter { read, tracer, emitted: IndexMap::default() };
-    emitter.node(node);
-    let kept = emitter
-        .emitted
+    let mut collector = LinkCollector { read, tracer, found: IndexMap::default() };
+    collector.node(node);
+    let kept = collector
+        .found
         .into_iter()
         .filter(|((_, to), _)| *to != node.key() && read.kind(*to).is_some());
     kept.map(|((kind, to), fields)| Link { kind, to, fields: fields.into_iter().collect() })
         .collect()
 }
 
-struct Emitter<'a, 'db> {
+/// Gathers the edges that leave one node, each with the fields that it concerns.
+struct LinkCollector<'a, 'db> {
     read: &'a Reader<'db>,
     tracer: Tracer<'a, 'db>,
-    emitted: IndexMap<(EdgeKind, Id), IndexSet<FieldId, FxBuildHasher>, FxBuildHasher>,
+    found: IndexMap<(EdgeKind, Id), IndexSet<FieldId, FxBuildHasher>, FxBuildHasher>,
 }
 
-impl Emitter<'_, '_> {
-    fn emit(&mut self, kind: EdgeKind, to: Id, fields: impl IntoIterator<Item = FieldId>) {
-        self.emitted.entry((kind, to)).or_default().extend(fields);
+impl LinkCollector<'_, '_> {
+    fn add(&mut self, kind: EdgeKind, to: Id, fields: impl IntoIterator<Item = FieldId>) {
+        self.found.entry((kind, to)).or_default().extend(fields);
     }
 
     fn link(&mut self, kind: EdgeKind, targets: impl IntoIterator<Item = Id>) {
-        targets.into_iter().for_each(|to| self.emit(kind, to, None));
+        targets.into_iter().for_each(|to| self.add(kind, to, None));
     }
 
     fn read_as(&mut self, kind: EdgeKind, expr: &Expr) {
-        self.tracer.reads(expr).for_each(|(state, field)| self.emit(kind, state, field));
+        self.tracer.reads(expr).for_each(|(state, field)| self.add(kind, state, field));
         self.link(References, definitions_in(expr));
     }
 
@@ -68,9 +69,9 @@ impl Emitter<'_, '_> {
         extra: impl IntoIterator<Item = FieldId>,
     ) {
         let Some(&root) = location.root() else { return };
-        self.emit(kind, root, location.written_fields().chain(extra));
+        self.add(kind, root, location.written_fields().chain(extra));
         self.read(location.expressions());
-        location.selector_fields().for_each(|field| self.emit(Reads, root, [field]));
+        location.selector_fields().for_each(|field| self.add(Reads, root, [field]));
     }
 
     fn node(&mut self, node: &StoredNode) {
@@ -78,7 +79,7 @@ impl Emitter<'_, '_> {
             Def::Entity(entity) => {
                 for field in &entity.fields {
                     if let Some(named) = field.value_type.core().entity() {
-                        self.emit(References, named, [field.id]);
+                        self.add(References, named, [field.id]);
                     }
                 }
             }
@@ -122,7 +123,10 @@ impl Emitter<'_, '_> {
                 self.link(References, [storage.blob_entity_id]);
                 self.read(node.expressions());
             }
-            Def::Ui(ui) => self.ui(ui),
+            Def::Ui(ui) => {
+                self.ui(ui);
+                self.read(node.expressions());
+            }
             Def::Integration | Def::Event(_) | Def::Unknown(_) => {}
         }
     }
@@ -146,7 +150,7 @@ impl Emitter<'_, '_> {
                 _ => {}
             });
         }
-        self.emit(Constrains, entity, watched);
+        self.add(Constrains, entity, watched);
 
         let typed_by = |id| read.all(List::TypedBy(id)).copied();
         let entities = closure([entity], |id| {
@@ -211,29 +215,28 @@ impl Emitter<'_, '_> {
     fn ui(&mut self, ui: &Ui) {
         let shows = if matches!(ui.widget, Widget::Repeat { .. }) { Renders } else { Contains };
         self.link(shows, ui.children().copied());
+        ui.for_each_call(&mut |call| self.link(Invokes, [*call.callee]));
+        if let Some(location) = ui.facts().binding {
+            self.write(Binds, location, None);
+            self.write(Writes, location, None);
+        }
         match &ui.widget {
-            Widget::Form(form) => self.link(Invokes, form.submit_action_id),
-            Widget::Button(button) => self.link(Invokes, [button.action_id]),
-            Widget::Dialog(dialog) => self.link(Invokes, [dialog.close_action_id]),
             Widget::Diagnostic { action_id, .. } => self.link(References, [*action_id]),
             Widget::FieldDisplay { source, field_id, .. } => {
                 let states =
                     self.tracer.shallow_origin(source).into_iter().filter_map(Source::state);
-                states.for_each(|state| self.emit(Reads, state, [*field_id]));
-            }
-            Widget::Input(input) => {
-                if let Some(location) = input.location() {
-                    self.write(Binds, location, None);
-                    self.write(Writes, location, None);
-                }
+                states.for_each(|state| self.add(Reads, state, [*field_id]));
             }
             Widget::View { .. }
             | Widget::Container { .. }
             | Widget::Text { .. }
             | Widget::Repeat { .. }
+            | Widget::Form(_)
+            | Widget::Input(_)
+            | Widget::Button(_)
             | Widget::Conditional { .. }
+            | Widget::Dialog(_)
             | Widget::Unknown(_) => {}
         }
-        self.read(ui.expressions());
     }
 }

@@ -10,6 +10,7 @@ pub(crate) mod sample;
 mod tests;
 mod trace;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -18,8 +19,8 @@ use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredEdge;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
 use crate::database::Database;
 use crate::db::{Db, Input, Reader};
@@ -38,11 +39,12 @@ const MEMOISED_DEFINITIONS: usize = 8;
 const EDGES_FOR_EACH_NODE: usize = 32;
 const EDGES_IN_ANY_ANSWER: usize = 1_000_000;
 
-/// With the limit.
+/// An answer would be too large. It holds the limit that was passed.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the answer would relate more than {0} pairs of nodes, which is the limit for a graph of this size; look for a long \
-     chain of named expressions or actions that each touch a state of their own"
+    "the answer would relate more than {0} pairs of nodes, which is the limit for a graph of this \
+     size; look for a long chain of named expressions or actions that each touch a state of their \
+     own"
 )]
 pub struct TooManyEdges(pub usize);
 
@@ -83,19 +85,51 @@ impl Edge {
     }
 }
 
+/// A relation between two nodes. A stored edge is given as it is written, unknown keys included.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct WrittenEdge<'a> {
+    /// `FROM:KIND:TO` if it is derived.
+    id: String,
+    from: Id,
+    to: Id,
+    /// A kind of edge, such as `reads`.
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<WrittenMetadata<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct WrittenMetadata<'a> {
+    /// Whether it follows from the nodes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    derived: bool,
+    /// The fields that it concerns.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    field_ids: &'a [FieldId],
+}
+
 impl Serialize for Edge {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { from, to, kind, fields, stored } = self;
+        let Self { from, to, kind, ref fields, ref stored } = *self;
         if let Some(stored) = stored {
             return stored.serialize(serializer);
         }
-        let metadata = if fields.is_empty() {
-            json!({"derived": true})
-        } else {
-            json!({"derived": true, "fieldIds": fields})
-        };
-        json!({"id": format!("{from}:{kind}:{to}"), "from": from, "to": to, "kind": kind, "metadata": metadata})
+        let metadata = Some(WrittenMetadata { derived: true, field_ids: fields });
+        WrittenEdge { id: format!("{from}:{kind}:{to}"), from, to, kind: kind.as_str(), metadata }
             .serialize(serializer)
+    }
+}
+
+impl JsonSchema for Edge {
+    fn schema_name() -> Cow<'static, str> {
+        "EffectiveEdge".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        WrittenEdge::json_schema(generator)
     }
 }
 

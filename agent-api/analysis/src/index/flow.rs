@@ -5,7 +5,7 @@
 //! other.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Expr, NodeKind, Op};
+use axiom_schema::graph::{Def, Expr, Kind, NodeKind, Op};
 use axiom_syntax::graph::StoredNode;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,7 +31,8 @@ pub struct Flow {
     /// Some route shows this UI node.
     pub is_reachable: bool,
     pub is_on_cycle: bool,
-    /// True for exactly one node of each tangle of cycles, so that it is reported once.
+    /// True for exactly one node of each group of cycles that share nodes, so that the group is
+    /// reported once.
     pub leads_cycle: bool,
 }
 
@@ -57,13 +58,13 @@ impl Links {
             return None;
         }
         let (mut refs, mut expressions) = (Ids::new(), Ids::new());
-        for root in node.expressions() {
+        node.for_each_expression(&mut |root| {
             root.for_each(&mut |expr| match expr {
                 Expr::Ref { target_id } => refs.push(*target_id),
                 Expr::ExpressionRef { expression_id, .. } => expressions.push(*expression_id),
                 _ => {}
             });
-        }
+        });
         let action = node.as_action();
         let operations = action.into_iter().flat_map(|action| action.all_operations());
         Some(Self {
@@ -91,8 +92,23 @@ fn as_set(mut ids: Ids) -> Ids {
     ids
 }
 
+/// Whether what the node reads and writes also counts for the nodes that use it.
 fn is_linked(node: &StoredNode) -> bool {
-    matches!(node.def, Def::State(_) | Def::Expression(_) | Def::Action(_))
+    match node.def {
+        Def::State(_) | Def::Expression(_) | Def::Action(_) => true,
+        Def::Entity(_)
+        | Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Event(_)
+        | Def::Trigger(_)
+        | Def::Subscription(_)
+        | Def::Storage(_)
+        | Def::Ui(_)
+        | Def::Unknown(_) => false,
+    }
 }
 
 pub(super) fn has_flow(node: &StoredNode) -> bool {
@@ -222,7 +238,9 @@ pub(super) fn settle(index: &mut Index, seeds: Vec<Id>) -> Vec<Id> {
     let (region, positions) = downstream(index, seeds);
     let equations: Vec<_> = region.iter().map(|id| Equation::of(index, *id)).collect();
     let mut inputs = DiGraph::<(), ()>::with_capacity(region.len(), region.len());
-    region.iter().for_each(|_| _ = inputs.add_node(()));
+    for _ in &region {
+        inputs.add_node(());
+    }
     for (position, equation) in equations.iter().enumerate() {
         for input in equation.inputs.iter().filter_map(|(id, _)| positions.get(id)) {
             inputs.add_edge(NodeIndex::new(position), NodeIndex::new(*input), ());
@@ -267,7 +285,9 @@ pub(super) fn settle(index: &mut Index, seeds: Vec<Id>) -> Vec<Id> {
         let old = old.unwrap_or_default();
         index.server_action_count += usize::from(flow.is_server_action);
         index.server_action_count -= usize::from(old.is_server_action);
-        changed.extend((old != flow).then_some(id));
+        if old != flow {
+            changed.push(id);
+        }
     }
     changed
 }

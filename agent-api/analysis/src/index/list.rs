@@ -1,6 +1,6 @@
 //! The lists that the index keeps, and which of them a node is on.
 
-use axiom_schema::graph::{Def, NodeKind, Op, Widget};
+use axiom_schema::graph::{Def, Kind, NodeKind, Op, Widget};
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{Order, Placed, StoredNode};
@@ -33,7 +33,9 @@ pub enum List {
     RoutesStarting(Id),
     /// The event triggers that run this action.
     EventTriggersOf(Id),
+    /// The nodes that listen to this event.
     TriggersOn(Id),
+    /// The buttons that run this action.
     ButtonsFor(Id),
     ServerStates,
     AuthorizedActions,
@@ -58,70 +60,86 @@ impl List {
     pub(super) fn for_each_of(node: &StoredNode, mut join: impl FnMut(Self)) {
         join(Self::Kind(node.kind()));
         node.for_each_mention(|mention| {
-            if mention.id != node.key() {
-                join(if mention.role.is_declaration() {
-                    Self::Declaring
-                } else {
-                    Self::Mentioning
-                }(mention.id));
+            if mention.id == node.key() {
+                return;
+            }
+            if mention.role.is_declaration() {
+                join(Self::Declaring(mention.id));
+            } else {
+                join(Self::Mentioning(mention.id));
             }
         });
-        let parameters = node.parameters().iter().map(|parameter| parameter.id);
+
+        let facts = node.facts();
+        let (primary, alternative) = facts.children.unwrap_or_default();
+        for child in primary.iter().chain(alternative) {
+            join(Self::Parents(*child));
+        }
+        if let Some(event) = facts.listens_to {
+            join(Self::TriggersOn(event));
+            node.for_each_call(&mut |call| join(Self::EventTriggersOf(*call.callee)));
+        }
+
         match &node.def {
             Def::Entity(entity) => {
                 for field in &entity.fields {
                     join(Self::EntitiesDeclaring(field.id));
-                    field
-                        .value_type
-                        .core()
-                        .entity()
-                        .map(Self::TypedBy)
-                        .into_iter()
-                        .for_each(&mut join);
+                    if let Some(held) = field.value_type.core().entity() {
+                        join(Self::TypedBy(held));
+                    }
                 }
             }
             Def::State(state) => {
-                let typed_by = state.value_type.core().entity().map(Self::TypedBy);
-                typed_by
-                    .into_iter()
-                    .chain(state.is_server().then_some(Self::ServerStates))
-                    .for_each(join);
+                if let Some(held) = state.value_type.core().entity() {
+                    join(Self::TypedBy(held));
+                }
+                if state.is_server() {
+                    join(Self::ServerStates);
+                }
             }
             Def::Action(action) => {
-                let opaque =
-                    action.operations.iter().any(Op::is_opaque).then_some(Self::OpaqueActions);
-                let authorized = action.authorization.is_some().then_some(Self::AuthorizedActions);
-                parameters
-                    .map(Self::ActionsDeclaring)
-                    .chain(opaque)
-                    .chain(authorized)
-                    .for_each(join);
+                for parameter in facts.parameters {
+                    join(Self::ActionsDeclaring(parameter.id));
+                }
+                if action.operations.iter().any(Op::is_opaque) {
+                    join(Self::OpaqueActions);
+                }
+                if action.authorization.is_some() {
+                    join(Self::AuthorizedActions);
+                }
             }
-            Def::Constraint(rule) => rule.entity_id.map(Self::RulesOn).into_iter().for_each(join),
+            Def::Constraint(rule) => {
+                if let Some(entity) = rule.entity_id {
+                    join(Self::RulesOn(entity));
+                }
+            }
             Def::TransitionConstraint(rule) => join(Self::RulesOn(rule.entity_id)),
             Def::Route(route) => {
-                let own = [
-                    Self::RoutesShowing(route.view_id),
-                    Self::RoutesAt(Id::new(&route.path)),
-                    Self::routes_like(route),
-                    Self::routes_starting(route.segments().next()),
-                ];
-                parameters.map(Self::RoutesDeclaring).chain(own).for_each(join);
+                for parameter in facts.parameters {
+                    join(Self::RoutesDeclaring(parameter.id));
+                }
+                join(Self::RoutesShowing(route.view_id));
+                join(Self::RoutesAt(Id::new(&route.path)));
+                join(Self::routes_like(route));
+                join(Self::routes_starting(route.segments().next()));
             }
-            Def::Expression(_) => parameters.map(Self::ExpressionsDeclaring).for_each(join),
-            Def::Trigger(trigger) => {
-                let lists = trigger
-                    .event_id()
-                    .map(|id| [Self::TriggersOn(id), Self::EventTriggersOf(trigger.action_id)]);
-                lists.into_iter().flatten().for_each(join);
+            Def::Expression(_) => {
+                for parameter in facts.parameters {
+                    join(Self::ExpressionsDeclaring(parameter.id));
+                }
             }
             Def::Ui(ui) => {
                 if let Widget::Button(button) = &ui.widget {
                     join(Self::ButtonsFor(button.action_id));
                 }
-                ui.children().copied().map(Self::Parents).for_each(join);
             }
-            _ => {}
+            Def::Integration
+            | Def::IntegrationOperation(_)
+            | Def::Event(_)
+            | Def::Trigger(_)
+            | Def::Subscription(_)
+            | Def::Storage(_)
+            | Def::Unknown(_) => {}
         }
     }
 

@@ -1,7 +1,7 @@
 //! Arguments against the parameters that they supply.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Arguments, Def, Expr, Op, Parameter, Type, Widget};
+use axiom_schema::graph::{Arguments, Expr, Kind, Op, Parameter, Passes, Type, Widget};
 use serde_json::json;
 
 use super::fit::{self, Slot};
@@ -9,19 +9,19 @@ use crate::checker::{Check, listed, missing_arguments};
 use crate::rule::MISSING_ARGUMENT;
 
 pub(super) fn node(cx: &mut Check) {
-    match &cx.node.def {
-        Def::Trigger(trigger) => types(cx, trigger.action_id, &trigger.arguments),
-        Def::Ui(ui) => match &ui.widget {
-            Widget::Button(button) => types(cx, button.action_id, &button.arguments),
-            Widget::Dialog(dialog) => {
-                let help =
-                    "A dialog passes no arguments: close it with an action that requires none.";
-                required(cx, &dialog.close_action_id, &Arguments::default(), help);
-            }
-            _ => {}
-        },
-        _ => {}
-    }
+    cx.node.for_each_call(&mut |call| match call.passes {
+        Passes::Arguments(arguments) => types(cx, *call.callee, arguments),
+        Passes::Nothing => {
+            let help = match cx.node.as_widget() {
+                Some(Widget::Dialog(_)) => {
+                    "A dialog passes no arguments: close it with an action that requires none."
+                }
+                _ => "This node passes no arguments: give it an action that requires none.",
+            };
+            required(cx, call.callee, &Arguments::default(), help);
+        }
+        Passes::ThroughAnother => {}
+    });
 }
 
 pub(super) fn operation(cx: &mut Check, op: &Op) {

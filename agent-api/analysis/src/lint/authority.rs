@@ -1,6 +1,6 @@
 //! What crosses between the server and the client by ways that validation does not follow.
 
-use axiom_schema::graph::{DeclaredEffect, Def, Expr, Op, State, Widget};
+use axiom_schema::graph::{DeclaredEffect, Expr, Kind, Op, Runs, State};
 use axiom_schema::{Id, reserved};
 use serde_json::json;
 
@@ -19,26 +19,17 @@ pub(super) enum Side {
 
 /// Where the node's expressions are evaluated, if that is certain.
 pub(super) fn side(cx: &Check) -> Option<Side> {
-    let is_server = match &cx.node.def {
-        Def::Ui(_) => false,
-        Def::State(state) => state.is_server(),
-        Def::Action(_) => cx.read.flow(cx.id).is_server_action,
-        Def::Trigger(trigger) => {
-            cx.read.action(trigger.action_id)?;
-            trigger.event_id().is_some() || cx.read.flow(trigger.action_id).is_server_action
+    let facts = cx.node.facts();
+    let is_server = match facts.runs {
+        Runs::Anywhere => return None,
+        Runs::OnClient => false,
+        Runs::OnServer => true,
+        Runs::OnServerIfAny => return cx.read.any(List::ServerStates).then_some(Side::Server),
+        Runs::ByItsOperations => cx.read.flow(cx.id).is_server_action,
+        Runs::WithAction(action) => {
+            cx.read.action(action)?;
+            facts.listens_to.is_some() || cx.read.flow(action).is_server_action
         }
-        Def::Subscription(_) | Def::Storage(_) => true,
-        // A server checks every rule. Without one, the client does.
-        Def::Constraint(_) | Def::TransitionConstraint(_) => {
-            return cx.read.any(List::ServerStates).then_some(Side::Server);
-        }
-        Def::Entity(_)
-        | Def::Route(_)
-        | Def::Expression(_)
-        | Def::Integration
-        | Def::IntegrationOperation(_)
-        | Def::Event(_)
-        | Def::Unknown(_) => return None,
     };
     Some(if is_server { Side::Server } else { Side::Client })
 }
@@ -47,15 +38,11 @@ pub(super) fn node(cx: &mut Check) {
     if side(cx) == Some(Side::Client) {
         client_reads(cx);
     }
-    match &cx.node.def {
-        Def::State(state) => self::state(cx, state),
-        Def::Ui(ui) => match &ui.widget {
-            Widget::Button(button) => control(cx, &button.action_id),
-            Widget::Form(form) => form.submit_action_id.iter().for_each(|id| control(cx, id)),
-            Widget::Dialog(dialog) => control(cx, &dialog.close_action_id),
-            _ => {}
-        },
-        _ => {}
+    if let Some(state) = cx.node.as_state() {
+        self::state(cx, state);
+    }
+    if let Some(ui) = cx.node.as_ui() {
+        ui.for_each_call(&mut |call| control(cx, call.callee));
     }
 }
 
@@ -63,12 +50,10 @@ fn client_reads(cx: &mut Check) {
     // Validation refuses the whole `authorization` of a client action.
     let rule = cx.node.as_action().and_then(|action| action.authorization.as_ref());
     let mut principal = None;
-    for root in cx
-        .node
-        .expressions()
-        .into_iter()
-        .filter(|root| rule.is_none_or(|rule| !std::ptr::eq(rule, *root)))
-    {
+    cx.node.for_each_expression(&mut |root| {
+        if rule.is_some_and(|rule| std::ptr::eq(rule, root)) {
+            return;
+        }
         root.for_each(&mut |expr| match expr {
             Expr::Ref { target_id } if target_id.as_str() == reserved::PRINCIPAL => {
                 _ = principal.get_or_insert(target_id)
@@ -86,7 +71,7 @@ fn client_reads(cx: &mut Check) {
             }
             _ => {}
         });
-    }
+    });
     if let Some(id) = principal {
         cx.report(
             &PRINCIPAL_READ_ON_CLIENT,

@@ -22,7 +22,17 @@ pub(super) fn node(cx: &mut Check) {
         }
         Def::Action(_) => ("invokes", "Remove one `invoke`. To repeat work, use `for-each`."),
         Def::Ui(_) => ("contains", "Remove one of these nodes from its parent's children."),
-        _ => return,
+        Def::Entity(_)
+        | Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Event(_)
+        | Def::Trigger(_)
+        | Def::Subscription(_)
+        | Def::Storage(_)
+        | Def::Unknown(_) => return,
     };
     if !cx.read.flow(cx.id).leads_cycle {
         return;
@@ -32,7 +42,9 @@ pub(super) fn node(cx: &mut Check) {
         return;
     };
     let mut names: Vec<_> = cycle.iter().take(NAMED).map(|id| format!("`{id}`")).collect();
-    names.extend((cycle.len() > NAMED).then(|| format!("{} more", cycle.len() - NAMED)));
+    if cycle.len() > NAMED {
+        names.push(format!("{} more", cycle.len() - NAMED));
+    }
     cx.report(
         &DEPENDENCY_CYCLE,
         first_link,

@@ -1,6 +1,6 @@
 //! What is written down and does nothing.
 
-use axiom_schema::graph::{Def, Persistence, Widget};
+use axiom_schema::graph::{Def, Kind, Persistence, Widget};
 use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind, Unknown};
 use axiom_syntax::graph::a_kind;
 
@@ -37,23 +37,24 @@ pub(crate) fn spelling(findings: &mut RawFindings, root: &impl Shape, shape_erro
 }
 
 fn is_unused(cx: &Check) -> bool {
-    let is_mentioned = |id| cx.read.any(List::Mentioning(id)) || cx.read.is_in_policies(id);
-    match &cx.node.def {
-        Def::State(_) | Def::Action(_) | Def::Event(_) | Def::Expression(_) => !is_mentioned(cx.id),
-        Def::Entity(entity) => {
-            // The entity itself mentions its identity field.
-            let is_read = |id| {
-                cx.read.first(List::Mentioning(id)).is_some_and(|first| first != cx.id)
-                    || cx.read.last(List::Mentioning(id)).is_some_and(|last| last != cx.id)
-            };
-            !is_mentioned(cx.id)
-                && cx.read.principal_entity_id() != Some(cx.id)
-                && !entity.fields.iter().any(|field| is_read(field.id.0))
-        }
-        _ => false,
+    if !cx.node.facts().is_passive
+        || cx.read.any(List::Mentioning(cx.id))
+        || cx.read.is_in_policies(cx.id)
+    {
+        return false;
     }
+    let Some(entity) = cx.node.as_entity() else { return true };
+    // An entity is also in use through its fields. It mentions its identity field itself, which
+    // does not count.
+    let is_read = |id| {
+        cx.read.first(List::Mentioning(id)).is_some_and(|first| first != cx.id)
+            || cx.read.last(List::Mentioning(id)).is_some_and(|last| last != cx.id)
+    };
+    cx.read.principal_entity_id() != Some(cx.id)
+        && !entity.fields.iter().any(|field| is_read(field.id.0))
 }
 
+/// Reports the members that Axiom 0.9 accepts and never acts on.
 fn settings(cx: &mut Check) {
     let lint = &INEFFECTIVE_SETTING;
     match &cx.node.def {

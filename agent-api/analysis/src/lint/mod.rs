@@ -1,4 +1,5 @@
-//! Mistakes that Axiom 0.9 accepts. Validation's one walk over a node calls in here.
+//! Lints: the findings about graphs that Axiom 0.9 accepts. Validation's one walk over a node calls
+//! in here.
 //!
 //! The default commit gate refuses a new error, so a lint is an error only where the graph is
 //! certainly wrong.

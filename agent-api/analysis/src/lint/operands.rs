@@ -1,7 +1,7 @@
 //! The types and the number of operands, and the types of conditions.
 
 use axiom_schema::graph::{
-    BinaryOperator, Def, Expr, Function, Primitive, Type, UnaryOperator, Widget,
+    BinaryOperator, Expr, Function, Kind, Primitive, Type, UnaryOperator, Widget,
 };
 
 use super::dates;
@@ -10,32 +10,9 @@ use crate::checker::Check;
 use crate::rule::{NON_BOOLEAN_CONDITION, TYPE_CONFUSION};
 
 pub(super) fn node(cx: &mut Check) {
-    match &cx.node.def {
-        Def::Action(action) => {
-            let rules =
-                action.conditions().chain(&action.postconditions).chain(&action.authorization);
-            rules.for_each(|rule| condition(cx, rule));
-        }
-        Def::Constraint(constraint) => condition(cx, &constraint.expression),
-        Def::TransitionConstraint(constraint) => condition(cx, &constraint.expression),
-        Def::Trigger(trigger) => trigger.enabled_when.iter().for_each(|rule| condition(cx, rule)),
-        Def::Storage(storage) => {
-            storage
-                .read_authorization
-                .iter()
-                .chain(&storage.upload_authorization)
-                .for_each(|rule| condition(cx, rule));
-        }
-        Def::Ui(ui) => {
-            ui.visible_when.iter().for_each(|rule| condition(cx, rule));
-            match &ui.widget {
-                Widget::Conditional { condition: rule, .. } => condition(cx, rule),
-                Widget::Dialog(dialog) => condition(cx, &dialog.open_when),
-                Widget::Repeat { source, .. } => _ = member_type(cx, source),
-                _ => {}
-            }
-        }
-        _ => {}
+    cx.node.for_each_condition(&mut |rule| condition(cx, rule));
+    if let Some(Widget::Repeat { source, .. }) = cx.node.as_widget() {
+        member_type(cx, source);
     }
 }
 
@@ -64,7 +41,7 @@ fn known_type(cx: &Check, expr: &Expr) -> Option<Type> {
     cx.infer_precisely(expr).filter(|found| !fit::is_unknown(found))
 }
 
-/// Testing whether an optional value or a record is there is an idiom, not a slip.
+/// Testing whether an optional value or a record is there is usual, so neither is reported.
 pub(super) fn condition(cx: &mut Check, rule: &Expr) {
     let is_suspect =
         |found: &Type| *found != Type::BOOLEAN && !found.is_optional() && found.entity().is_none();

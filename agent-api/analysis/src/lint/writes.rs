@@ -62,7 +62,7 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
 
 fn slot(cx: &Check, target: &Location) -> Slot {
     match target.root().and_then(|id| cx.read.state(*id)).filter(|state| state.is_canonical) {
-        Some(state) if state.is_server => Slot::Judged,
+        Some(state) if state.is_server => Slot::OnServer,
         Some(_) => Slot::Canonical,
         None => Slot::Loose,
     }

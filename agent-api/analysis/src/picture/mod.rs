@@ -114,7 +114,7 @@ impl Picture {
             match focus {
                 None => assemble(&relations, everything(&relations)?, &[]),
                 Some(Focus { id, depth }) => {
-                    let roots = stand_ins(&relations, id)?;
+                    let roots = cards_showing(&relations, id)?;
                     assemble(
                         &relations,
                         along_arrows(&relations, &roots, depth.unwrap_or(usize::MAX))?,
@@ -142,7 +142,7 @@ fn everything(relations: &Relations) -> Result<IndexSet<End>, Undrawable> {
 }
 
 /// The cards that show an id, which need not have one of its own.
-fn stand_ins(relations: &Relations, id: Id) -> Result<Vec<End>, Undrawable> {
+fn cards_showing(relations: &Relations, id: Id) -> Result<Vec<End>, Undrawable> {
     let index = relations.edges.index;
     let (what, candidates) = match index.node(id) {
         Some(node) if relations.shows(node) => return Ok(vec![End::Node(id)]),

@@ -1,7 +1,7 @@
 //! Which nodes a view shows, and the arrows between them.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Def, EdgeKind, InvocationSource, NodeKind, Op, Type};
+use axiom_schema::graph::{Action, Def, EdgeKind, Entry, Kind, NodeKind, Op, Type};
 use axiom_syntax::graph::StoredNode;
 use indexmap::{IndexMap, IndexSet};
 
@@ -63,21 +63,22 @@ pub(super) struct Relations<'db> {
 
 impl<'db> Relations<'db> {
     pub(super) fn shows(&self, node: &StoredNode) -> bool {
-        match (self.view, &node.def) {
-            (_, Def::State(_) | Def::Storage(_)) | (View::Data, Def::Entity(_)) => true,
-            (View::Data, _) => {
-                carried_type(node).is_some_and(|carried| !entities_in(carried).is_empty())
-            }
-            (
-                View::Flow,
-                Def::Action(_)
-                | Def::Event(_)
-                | Def::Subscription(_)
-                | Def::IntegrationOperation(_),
-            ) => true,
+        let carries_records = || carried_type(node).is_some_and(|it| !entities_in(it).is_empty());
+        let is_flow = self.view == View::Flow;
+        match &node.def {
+            Def::State(_) | Def::Storage(_) => true,
+            Def::Entity(_) => !is_flow,
+            Def::Event(_) | Def::IntegrationOperation(_) => is_flow || carries_records(),
+            Def::Action(_) | Def::Subscription(_) => is_flow,
             // A trigger on an event is drawn as the arrow from the event to the action.
-            (View::Flow, Def::Trigger(trigger)) => trigger.event_id().is_none(),
-            (View::Flow, _) => false,
+            Def::Trigger(trigger) => is_flow && trigger.event_id().is_none(),
+            Def::Constraint(_)
+            | Def::TransitionConstraint(_)
+            | Def::Route(_)
+            | Def::Expression(_)
+            | Def::Integration
+            | Def::Ui(_)
+            | Def::Unknown(_) => false,
         }
     }
 
@@ -111,43 +112,32 @@ impl<'db> Relations<'db> {
     fn add_flow(&self, node: &'db StoredNode, found: &mut Found<'db>) {
         let (id, this) = (node.key(), End::Node(node.key()));
         let is_on_server = |action| self.edges.index.flow(action).is_server_action;
-        match &node.def {
-            Def::Subscription(subscription) => found.plain(this, [subscription.event_id]),
-            Def::Trigger(trigger) => {
-                let condition = trigger.enabled_when.as_ref().map(|_| "if enabled");
-                found.add(
-                    trigger.event_id().map_or(this, End::Node),
-                    trigger.action_id,
-                    condition,
-                    false,
-                );
+        if node.as_ui().is_some() {
+            let targets = self.edges.targets(id, &[EdgeKind::Invokes, EdgeKind::Writes]);
+            return found.plain(End::Interface, targets.filter(|target| !is_on_server(*target)));
+        }
+
+        let facts = node.facts();
+        found.plain(this, facts.raises);
+        for action in node.started_actions() {
+            let condition = facts.admission.map(|_| "if enabled");
+            found.add(facts.listens_to.map_or(this, End::Node), action, condition, false);
+        }
+        if facts.entry == Some(Entry::Client) && is_on_server(id) {
+            let caller =
+                if facts.admission.is_some() { End::AuthorizedClient } else { End::AnyClient };
+            found.plain(caller, [id]);
+        }
+        if let Some(action) = node.as_action() {
+            add_operations(id, action, found);
+        }
+        if node.as_state().is_some() {
+            for source in self.edges.targets(id, &[EdgeKind::DerivesFrom]) {
+                found.plain(End::Node(source), [id]);
             }
-            Def::Action(action) => {
-                if is_on_server(id) && action.allows(InvocationSource::Client) {
-                    found.plain(
-                        if action.authorization.is_some() {
-                            End::AuthorizedClient
-                        } else {
-                            End::AnyClient
-                        },
-                        [id],
-                    );
-                }
-                add_operations(id, action, found);
-            }
-            Def::State(_) => {
-                self.edges
-                    .targets(id, &[EdgeKind::DerivesFrom])
-                    .for_each(|source| found.plain(End::Node(source), [id]));
-            }
-            Def::Storage(storage) if storage.upload_authorization.is_some() => {
-                found.add(End::AuthorizedClient, id, Some("uploads"), false);
-            }
-            Def::Ui(_) => {
-                let targets = self.edges.targets(id, &[EdgeKind::Invokes, EdgeKind::Writes]);
-                found.plain(End::Interface, targets.filter(|target| !is_on_server(*target)));
-            }
-            _ => {}
+        }
+        if node.as_storage().is_some_and(|storage| storage.upload_authorization.is_some()) {
+            found.add(End::AuthorizedClient, id, Some("uploads"), false);
         }
     }
 }
@@ -192,14 +182,10 @@ fn add_data<'db>(node: &'db StoredNode, found: &mut Found<'db>) {
     }
 }
 
-/// The type of a state's value, an event's payload or an operation's result.
+/// The type of a state's value, an event's payload or an operation's result. A named expression has
+/// no card, so its type is of no interest here.
 pub(super) fn carried_type(node: &StoredNode) -> Option<&Type> {
-    match &node.def {
-        Def::State(state) => Some(&state.value_type),
-        Def::Event(event) => Some(&event.payload_type),
-        Def::IntegrationOperation(operation) => Some(&operation.result_type),
-        _ => None,
-    }
+    node.facts().value_type.filter(|_| node.as_expression().is_none())
 }
 
 fn entities_in(value_type: &Type) -> Vec<Id> {

@@ -3,69 +3,80 @@
 use std::ops::Not;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, EdgeKind, NodeKind, State, Widget};
+use axiom_schema::graph::{Action, Def, EdgeKind, Kind, Location, NodeKind, State, Storage};
 use axiom_syntax::graph::{StoredNode, a_kind};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::Inquiry;
-use super::reach::{effect_of, written_by};
+use super::QueryContext;
+use super::reach::{effect_of, sets_work_off, written_by};
 use super::search::Page;
 use super::ways::{Way, Ways};
 use crate::error::QueryError;
 use crate::index::List;
 use crate::walk::{Ids, closure};
 
-#[derive(Default, Serialize)]
+/// One page of the server's actions, states and stores, with the ways to each.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Matrix {
+pub(super) struct AccessMatrix {
     actions: Vec<Row<ActionAccess>>,
     states: Vec<Row<StateAccess>>,
     storages: Vec<Row<StorageAccess>>,
+    /// The `cursor` of the next page, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<Id>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "{T}Row")]
 struct Row<T> {
     id: Id,
     #[serde(flatten)]
     access: T,
-    #[serde(skip_serializing_if = "Not::not")]
+    /// Whether a limit has left some of its ways out.
+    #[serde(default, skip_serializing_if = "Not::not")]
     ways_omitted: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct ActionAccess {
     reached_by: Vec<Way>,
+    /// The states that it, or anything that it sets off, may write.
     writes: Vec<Id>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The `serverOnly` states that it reads, and so may give away.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     reveals: Vec<Id>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The integration effects that it may cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     effects: Vec<Id>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The stores that it may use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     storages: Vec<Id>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "visibility", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 enum Visibility {
     /// Sent to every client that may read state.
     Everyone {
-        #[serde(skip_serializing_if = "Vec::is_empty")]
+        /// The `serverOnly` states that it is derived from.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         reveals: Vec<Id>,
     },
+    /// Never sent to a client.
     ServerOnly {
         read_by: Vec<Way>,
+        /// The states that are derived from it and are sent to clients.
         revealed_by: Vec<Id>,
     },
     /// Each client has its own.
     Client,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct StateAccess {
     #[serde(flatten)]
@@ -73,7 +84,7 @@ struct StateAccess {
     written_by: Vec<Way>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct StorageAccess {
     read_by: Vec<Way>,
@@ -82,23 +93,18 @@ struct StorageAccess {
 }
 
 fn writes(node: &StoredNode, state: Id) -> bool {
-    match node.as_widget() {
-        Some(Widget::Input(input)) => {
-            input.location().and_then(|location| location.root()) == Some(&state)
-        }
-        _ => node.as_action().is_some_and(|def| {
-            def.all_operations().any(|op| op.written_states().any(|id| *id == state))
-        }),
-    }
+    let mut operations = node.as_action().into_iter().flat_map(Action::all_operations);
+    node.facts().binding.and_then(Location::root) == Some(&state)
+        || operations.any(|op| op.written_states().any(|id| *id == state))
 }
 
-impl Inquiry<'_> {
+impl QueryContext<'_> {
     pub(super) fn access_matrix(
         &self,
         only: Option<Id>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Value, QueryError> {
+    ) -> Result<AccessMatrix, QueryError> {
         let all = match only {
             Some(id) => self.edges.in_order([id]),
             None => {
@@ -108,7 +114,7 @@ impl Inquiry<'_> {
             }
         };
         let page = Page::of(self.index, &all, limit, cursor)?;
-        let mut matrix = Matrix { next_cursor: page.next_cursor, ..Matrix::default() };
+        let mut matrix = AccessMatrix { next_cursor: page.next_cursor, ..AccessMatrix::default() };
         for node in page.ids.iter().filter_map(|id| self.index.node(*id)) {
             let id = node.key();
             match &node.def {
@@ -118,19 +124,19 @@ impl Inquiry<'_> {
                 Def::State(state) => {
                     matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways)))
                 }
-                Def::Storage(_) => {
-                    matrix.storages.push(self.row(id, |ways| self.storage_access(id, ways)))
-                }
+                Def::Storage(storage) => matrix
+                    .storages
+                    .push(self.row(id, |ways| self.storage_access(id, storage, ways))),
                 _ => {
                     return Err(QueryError::Query(format!(
-                        "`{id}` is {}, and the access matrix has rows for actions, states and stores; \
-                         getReach tells what a subscription, event or trigger leads to",
+                        "`{id}` is {}, and the access matrix has rows for actions, states and \
+                         stores; getReach tells what a subscription, event or trigger leads to",
                         a_kind(node.kind())
                     )));
                 }
             }
         }
-        Ok(json!(matrix))
+        Ok(matrix)
     }
 
     fn row<T>(&self, id: Id, fill: impl FnOnce(&mut Ways) -> T) -> Row<T> {
@@ -161,10 +167,9 @@ impl Inquiry<'_> {
             let readers = derived.iter().flat_map(|id| self.edges.sources(*id, &[EdgeKind::Reads]));
             // A trigger hands what it reads to its action, and a subscription to its provider.
             let can_pass_it_on = |id: &Id| {
-                matches!(
-                    self.edges.kind(*id),
-                    Some(NodeKind::Action | NodeKind::Trigger | NodeKind::Subscription)
-                )
+                self.index
+                    .node(*id)
+                    .is_some_and(|node| sets_work_off(node) && node.as_event().is_none())
             };
             let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
             Visibility::ServerOnly {
@@ -177,10 +182,10 @@ impl Inquiry<'_> {
         StateAccess { visibility, written_by: ways.to(Ids::from_iter(writers)) }
     }
 
-    fn storage_access(&self, id: Id, ways: &mut Ways) -> StorageAccess {
+    fn storage_access(&self, id: Id, storage: &Storage, ways: &mut Ways) -> StorageAccess {
         StorageAccess {
-            read_by: ways.to_store(id, "readAuthorization"),
-            uploaded_by: ways.to_store(id, "uploadAuthorization"),
+            read_by: ways.to_store(id, storage.read_authorization.as_ref()),
+            uploaded_by: ways.to_store(id, storage.upload_authorization.as_ref()),
             used_by: ways.to(self.storage_users(id)),
         }
     }

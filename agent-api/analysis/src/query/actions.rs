@@ -1,23 +1,55 @@
 //! What actions reach and what reaches them: other actions, server state, integrations, stores and
 //! events.
 
-use std::sync::Arc;
-
 use axiom_schema::Id;
 use axiom_schema::graph::{Action, EdgeKind, InvocationSource, NodeKind, Op, OperationMode};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{Inquiry, Reply};
+use super::QueryContext;
+use super::parts::{FoundNode, Nodes};
 use crate::edges::TooManyEdges;
 use crate::index::List;
 use crate::walk::{Ids, closure, post_order};
+
+/// A server action, and what it writes.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ActionWrites {
+    action: FoundNode,
+    /// The stored server states that it writes, in the order of their first write.
+    state_ids: Vec<Id>,
+}
+
+/// All that the application declares of the outside world.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExternalDependencies {
+    integrations: Nodes,
+    /// The operations of the integrations.
+    operations: Nodes,
+    storages: Nodes,
+}
+
+/// Where outside data comes in.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExternalEventSources {
+    subscriptions: Nodes,
+    /// The events that the subscriptions raise.
+    events: Nodes,
+    /// The integrations that they listen to.
+    integrations: Nodes,
+    storages: Nodes,
+}
 
 fn has_operation(node: &StoredNode, test: impl Fn(&Op) -> bool) -> bool {
     node.as_action().is_some_and(|action| action.all_operations().any(test))
 }
 
-impl<'db> Inquiry<'db> {
+impl<'db> QueryContext<'db> {
     pub(super) fn action(&self, id: Id) -> Option<&'db Action> {
         self.index.node(id)?.as_action()
     }
@@ -62,7 +94,7 @@ impl<'db> Inquiry<'db> {
         self.with_callers(destructive.map(|node| node.key()))
     }
 
-    pub(super) fn actions_affecting_server_state(&self) -> Result<Reply, TooManyEdges> {
+    pub(super) fn actions_affecting_server_state(&self) -> Result<Vec<ActionWrites>, TooManyEdges> {
         let (mut written, mut pairs) = (FxHashMap::default(), 0);
         for action in post_order(self.server_actions(), |id| self.callees(id).collect()) {
             let states = self.server_states_written(action, &written);
@@ -70,11 +102,12 @@ impl<'db> Inquiry<'db> {
             self.edges.check_count(pairs)?;
             written.insert(action, states);
         }
-        let entries = self.server_actions().map(|id| {
-            let states = Reply::ids(written.remove(&id).unwrap_or_default());
-            Reply::Record(vec![("action", Reply::node(self.index.node(id))), ("stateIds", states)])
-        });
-        Ok(Reply::List(entries.collect()))
+        let mut entries = Vec::new();
+        for action in self.server_actions().filter_map(|id| self.index.node(id)) {
+            let state_ids = written.remove(&action.key()).into_iter().flatten().collect();
+            entries.push(ActionWrites { action: self.found(action), state_ids });
+        }
+        Ok(entries)
     }
 
     /// In the order of their first write. A callee that is not `known` yet lies on a cycle, and is
@@ -136,12 +169,57 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn triggered_by(&self, event: Id) -> impl Iterator<Item = Id> {
-        let triggers =
-            self.index.nodes_on(List::TriggersOn(event)).filter_map(|node| node.as_trigger());
-        self.of_kind(NodeKind::Action, triggers.map(|trigger| trigger.action_id))
+        let listeners = self.index.nodes_on(List::TriggersOn(event));
+        self.of_kind(NodeKind::Action, listeners.flat_map(|node| node.started_actions()))
     }
 
-    pub(super) fn event_of(&self, subscription: Id) -> Option<&'db Arc<StoredNode>> {
+    pub(super) fn triggered_events(&self) -> Nodes {
+        self.matching(NodeKind::Event, |event| {
+            self.index.list(List::TriggersOn(event.key())).len() > 0
+        })
+    }
+
+    pub(super) fn triggers_for(&self, action: Id) -> Nodes {
+        self.nodes(self.mentioning(action, |node| {
+            node.as_trigger().is_some_and(|trigger| trigger.action_id == action)
+        }))
+    }
+
+    pub(super) fn triggers_of_client_only_actions(&self) -> Nodes {
+        self.matching(NodeKind::Trigger, |node| {
+            let action = node.as_trigger().and_then(|trigger| self.action(trigger.action_id));
+            action.is_some_and(|action| !action.allows(InvocationSource::System))
+        })
+    }
+
+    pub(super) fn unauthorized_server_actions(&self) -> Nodes {
+        let has_no_rule = |id: &Id| self.action(*id).is_some_and(|it| it.authorization.is_none());
+        self.nodes(self.server_actions().filter(has_no_rule))
+    }
+
+    pub(super) fn subscriptions_to(&self, integration: Id) -> Nodes {
+        self.nodes(self.mentioning(integration, |node| {
+            node.as_subscription().is_some_and(|feed| feed.integration_id == integration)
+        }))
+    }
+
+    pub(super) fn storages_without_access_rules(&self) -> Nodes {
+        self.matching(NodeKind::Storage, |node| {
+            node.as_storage().is_some_and(|storage| {
+                storage.read_authorization.is_none() && storage.upload_authorization.is_none()
+            })
+        })
+    }
+
+    pub(super) fn external_dependencies(&self) -> ExternalDependencies {
+        ExternalDependencies {
+            integrations: self.all(NodeKind::Integration),
+            operations: self.all(NodeKind::IntegrationOperation),
+            storages: self.all(NodeKind::Storage),
+        }
+    }
+
+    pub(super) fn event_of(&self, subscription: Id) -> Option<FoundNode> {
         self.node_of(NodeKind::Event, self.index.node(subscription)?.as_subscription()?.event_id)
     }
 
@@ -149,7 +227,7 @@ impl<'db> Inquiry<'db> {
         let first = self
             .event_of(subscription)
             .into_iter()
-            .flat_map(|event| self.triggered_by(event.key()));
+            .flat_map(|event| self.triggered_by(event.node.key()));
         closure(first, |action| {
             let outcomes = self
                 .operations(action)
@@ -159,18 +237,18 @@ impl<'db> Inquiry<'db> {
         })
     }
 
-    pub(super) fn external_event_sources(&self) -> Reply {
+    pub(super) fn external_event_sources(&self) -> ExternalEventSources {
         let subscriptions = || {
             self.index.nodes_of(NodeKind::Subscription).filter_map(|node| node.as_subscription())
         };
         let events = self.of_kind(NodeKind::Event, subscriptions().map(|def| def.event_id));
         let integrations =
             self.of_kind(NodeKind::Integration, subscriptions().map(|def| def.integration_id));
-        Reply::Record(vec![
-            ("subscriptions", self.all(NodeKind::Subscription)),
-            ("events", self.sorted(events)),
-            ("integrations", self.sorted(integrations)),
-            ("storages", self.all(NodeKind::Storage)),
-        ])
+        ExternalEventSources {
+            subscriptions: self.all(NodeKind::Subscription),
+            events: self.sorted(events),
+            integrations: self.sorted(integrations),
+            storages: self.all(NodeKind::Storage),
+        }
     }
 }

@@ -4,11 +4,11 @@
 //! written whole. Field ids are unique in a graph, so these queries go by the id and by types, and
 //! need no tracing.
 
-use axiom_schema::graph::{DeclaredEffect, EdgeKind, Expr, Location, NodeKind, Op, Widget};
+use axiom_schema::graph::{DeclaredEffect, EdgeKind, Expr, Kind, Location, NodeKind, Op, Widget};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 
-use super::Inquiry;
+use super::QueryContext;
 use crate::edges::{Edge, READ};
 use crate::index::List;
 use crate::walk::{Ids, closure, has_expression};
@@ -35,7 +35,7 @@ impl Write {
     }
 
     pub(super) fn all_by(node: &StoredNode) -> Vec<Self> {
-        let mut writes = Vec::from_iter(bound_location(node).and_then(Self::to));
+        let mut writes = Vec::from_iter(node.facts().binding.and_then(Self::to));
         for op in node.as_action().into_iter().flat_map(|action| action.all_operations()) {
             let mut write = op.target().and_then(Self::to);
             if let (Some(write), Op::Insert { value: Expr::Object { entries, .. }, .. }) =
@@ -55,41 +55,40 @@ impl Write {
     }
 }
 
-fn bound_location(node: &StoredNode) -> Option<&Location> {
-    if let Widget::Input(input) = node.as_widget()? { input.location() } else { None }
+/// Whether a UI node shows the field by naming it, rather than through an expression.
+fn displays_field(widget: &Widget, field: FieldId) -> bool {
+    match widget {
+        Widget::FieldDisplay { field_id, .. } => *field_id == field,
+        Widget::Input(input) => input.options.as_ref().is_some_and(|options| {
+            options.value_field_id == field || options.label_field_id == Some(field)
+        }),
+        Widget::View { .. }
+        | Widget::Container { .. }
+        | Widget::Text { .. }
+        | Widget::Repeat { .. }
+        | Widget::Form(_)
+        | Widget::Button(_)
+        | Widget::Conditional { .. }
+        | Widget::Diagnostic { .. }
+        | Widget::Dialog(_)
+        | Widget::Unknown(_) => false,
+    }
 }
 
 fn reads_field(node: &StoredNode, field: FieldId) -> bool {
-    let is_shown =
-        match node.as_widget() {
-            Some(Widget::FieldDisplay { field_id, .. }) => *field_id == field,
-            Some(Widget::Input(input)) => {
-                input.options.as_ref().is_some_and(|of| {
-                    of.value_field_id == field || of.label_field_id == Some(field)
-                }) || input
-                    .location()
-                    .and_then(Write::to)
-                    .is_some_and(|bound| bound.path.contains(&field))
-            }
-            _ => false,
-        };
-    let targets = node
-        .as_action()
-        .into_iter()
-        .flat_map(|action| action.all_operations())
-        .filter_map(Op::target);
-    is_shown
-        || targets
-            .chain(bound_location(node))
-            .flat_map(Location::selector_fields)
-            .any(|id| id == field)
+    let binding = node.facts().binding;
+    let operations = node.as_action().into_iter().flat_map(|action| action.all_operations());
+    let locations = operations.filter_map(Op::target).chain(binding);
+    node.as_widget().is_some_and(|widget| displays_field(widget, field))
+        || binding.and_then(Write::to).is_some_and(|bound| bound.path.contains(&field))
+        || locations.flat_map(Location::selector_fields).any(|id| id == field)
         || has_expression(
             node,
             |expr| matches!(expr, Expr::Field { field_id, .. } if *field_id == field),
         )
 }
 
-impl Inquiry<'_> {
+impl QueryContext<'_> {
     pub(super) fn field_readers(&self, field: FieldId) -> Ids {
         let readers =
             self.with_users(self.mentioning(field.into(), |node| reads_field(node, field)));
@@ -132,7 +131,10 @@ impl Inquiry<'_> {
         let writers = self
             .states_for(entity)
             .flat_map(|state| self.edges.sources(state, &[EdgeKind::Writes]));
-        let builds = |expr: &Expr| matches!(expr, Expr::Object { entity_id, .. } if *entity_id == Some(entity));
+        let builds = |expr: &Expr| match expr {
+            Expr::Object { entity_id, .. } => *entity_id == Some(entity),
+            _ => false,
+        };
         let builders =
             self.with_users(self.mentioning(entity, |node| has_expression(node, builds)));
         self.with_callers(
@@ -163,7 +165,10 @@ impl Inquiry<'_> {
     /// These nodes, and all that use a named expression among them, however indirectly.
     fn with_users(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
         closure(ids, |id| {
-            let uses = move |expr: &Expr| matches!(expr, Expr::ExpressionRef { expression_id, .. } if *expression_id == id);
+            let uses = move |expr: &Expr| match expr {
+                Expr::ExpressionRef { expression_id, .. } => *expression_id == id,
+                _ => false,
+            };
             self.of_kind(NodeKind::Expression, [id])
                 .flat_map(move |id| self.mentioning(id, move |node| has_expression(node, uses)))
         })

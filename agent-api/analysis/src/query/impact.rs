@@ -3,12 +3,44 @@
 use axiom_schema::graph::{EdgeKind, Expr, Location, Node, NodeKind, Op};
 use axiom_schema::shape::Parsed;
 use axiom_schema::{FieldId, Id};
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::QueryContext;
 use super::fields::Write;
-use super::{Inquiry, Reply};
+use super::parts::{AsWritten, Nodes};
 use crate::edges::{Edge, READ};
 use crate::index::List;
 use crate::walk::{Ids, closure, has_expression};
+
+/// What a write to one location touches.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct MutationImpact {
+    /// The location that was asked about, with any compact text expanded.
+    location: AsWritten,
+    root_state_id: Id,
+    /// The fields after the location's last selector, last step first.
+    field_ids: Vec<FieldId>,
+    /// The actions and inputs that may write the same place, and the actions that invoke them.
+    direct_writers: Nodes,
+    dependent_derived_states: Nodes,
+    affected_constraints: Nodes,
+    affected_transition_constraints: Nodes,
+    affected_views: Nodes,
+    /// False while any native operation declares no effects.
+    analysis_complete: bool,
+    /// One sentence for each such operation.
+    analysis_gaps: Vec<String>,
+}
+
+/// The rules that a write to one location could break.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ProtectingRules {
+    constraints: Nodes,
+    transition_constraints: Nodes,
+}
 
 /// How far the new value of a state spreads.
 struct Spread {
@@ -40,32 +72,32 @@ fn uses_whole_record(node: &Node) -> bool {
     })
 }
 
-impl Inquiry<'_> {
-    pub(super) fn mutation_impact(&self, location: &Parsed<Location>) -> Reply {
-        let Some(write) = Write::to(location) else { return Reply::node(None) };
+impl QueryContext<'_> {
+    pub(super) fn mutation_impact(&self, location: &Parsed<Location>) -> Option<MutationImpact> {
+        let write = Write::to(location)?;
         let spread = self.spread(write.root);
-        let (constraints, transitions) = self.rules(location, &write, &spread);
+        let rules = self.rules(location, &write, &spread);
         let touching = spread.direct.iter().chain(&spread.indirect).map(|edge| edge.from);
         let shown = touching.filter(|id| self.edges.kind(*id).is_some_and(NodeKind::is_ui));
+        let fields = Ids::from_iter(write.trailing.iter().map(|field| field.0));
         let gaps = self.analysis_gaps();
-        Reply::Record(vec![
-            ("location", Reply::value(location.json().clone())),
-            ("rootStateId", Reply::value(write.root.as_str())),
-            ("fieldIds", Reply::ids(Ids::from_iter(write.trailing.iter().map(|field| field.0)))),
-            ("directWriters", self.nodes(self.other_writers(&write, &spread))),
-            ("dependentDerivedStates", self.nodes(spread.derived_states.iter().copied())),
-            ("affectedConstraints", constraints),
-            ("affectedTransitionConstraints", transitions),
-            ("affectedViews", self.nodes(self.edges.enclosing_views(shown))),
-            ("analysisComplete", Reply::value(gaps.is_empty())),
-            ("analysisGaps", Reply::value(gaps)),
-        ])
+        Some(MutationImpact {
+            location: location.json().clone().into(),
+            root_state_id: write.root,
+            field_ids: fields.into_iter().map(FieldId).collect(),
+            direct_writers: self.nodes(self.other_writers(&write, &spread)),
+            dependent_derived_states: self.nodes(spread.derived_states.iter().copied()),
+            affected_constraints: rules.constraints,
+            affected_transition_constraints: rules.transition_constraints,
+            affected_views: self.nodes(self.edges.enclosing_views(shown)),
+            analysis_complete: gaps.is_empty(),
+            analysis_gaps: gaps,
+        })
     }
 
-    pub(super) fn rules_protecting(&self, location: &Location) -> Reply {
-        let Some(write) = Write::to(location) else { return Reply::node(None) };
-        let (constraints, transitions) = self.rules(location, &write, &self.spread(write.root));
-        Reply::Record(vec![("constraints", constraints), ("transitionConstraints", transitions)])
+    pub(super) fn rules_protecting(&self, location: &Location) -> Option<ProtectingRules> {
+        let write = Write::to(location)?;
+        Some(self.rules(location, &write, &self.spread(write.root)))
     }
 
     fn spread(&self, root: Id) -> Spread {
@@ -108,8 +140,7 @@ impl Inquiry<'_> {
         self.with_callers(writers.map(|edge| edge.from))
     }
 
-    /// The constraints, then the transition constraints.
-    fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> (Reply, Reply) {
+    fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> ProtectingRules {
         let rules_on = |entities: &Ids| {
             Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))))
         };
@@ -145,10 +176,11 @@ impl Inquiry<'_> {
             .chain(rules_on(&held))
             .chain(readers(&spread.direct))
             .chain(readers(&spread.indirect));
-        (
-            self.sorted(self.of_kind(NodeKind::Constraint, constraints)),
-            self.sorted(self.of_kind(NodeKind::TransitionConstraint, transitions)),
-        )
+        ProtectingRules {
+            constraints: self.sorted(self.of_kind(NodeKind::Constraint, constraints)),
+            transition_constraints: self
+                .sorted(self.of_kind(NodeKind::TransitionConstraint, transitions)),
+        }
     }
 
     fn analysis_gaps(&self) -> Vec<String> {

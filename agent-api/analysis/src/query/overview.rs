@@ -1,11 +1,14 @@
 //! A first look at a graph, in a fixed number of bytes.
 
-use axiom_schema::Id;
 use axiom_schema::graph::{Entity, Field, InvocationSource, NodeKind, State};
 use axiom_schema::shape::decode_value;
-use serde_json::{Map, Value, json};
+use axiom_schema::{FieldId, Id};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::Inquiry;
+use super::QueryContext;
 use crate::index::List;
 
 const MOST_BYTES: usize = 7_900;
@@ -14,6 +17,58 @@ const FRAME_BYTES: usize = 900;
 /// No list can show more than this, so no more are looked at.
 const MOST_CANDIDATES: usize = 500;
 const LABEL_BYTES: usize = 200;
+
+/// A first look at a graph. Long names and types are cut short.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overview {
+    #[serde(flatten)]
+    counts: OverviewCounts,
+    entities: Vec<EntityOutline>,
+    /// The ids through which the outside world meets the application, under
+    /// `clientInvocableActions`, `observableStates`, `subscriptions`, `events`, `triggers`,
+    /// `integrationOperations`, `storages` and `routes`.
+    surface: IndexMap<&'static str, Vec<Id>>,
+    /// How many items did not fit, under `entities`, `fields` or a key of `surface`.
+    omitted: Counts,
+}
+
+type Counts = IndexMap<&'static str, usize>;
+
+/// The part of an overview that is always whole.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct OverviewCounts {
+    id: String,
+    name: String,
+    node_count: usize,
+    /// How many nodes there are of each kind that has any.
+    kinds: Counts,
+    findings: FindingCounts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    principal_entity_id: Option<String>,
+    /// How many declarations the policies have under each key.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    policies: Counts,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct FindingCounts {
+    errors: usize,
+    warnings: usize,
+    lints: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct EntityOutline {
+    id: Id,
+    /// The type of each field, followed by `identity` and `required` where they apply.
+    fields: IndexMap<FieldId, String>,
+}
 
 /// The most that a character takes in JSON, however the writer escapes it.
 fn width(character: char) -> usize {
@@ -27,11 +82,13 @@ fn width(character: char) -> usize {
 /// Names and types are cut short. Ids never are, since half an id is of no use.
 fn label(text: &str) -> String {
     let mut taken = 0;
-    let end = text.char_indices().find(|(_, character)| {
-        taken += width(*character);
-        taken > LABEL_BYTES
-    });
-    end.map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    for (end, character) in text.char_indices() {
+        taken += width(character);
+        if taken > LABEL_BYTES {
+            return format!("{}…", &text[..end]);
+        }
+    }
+    text.to_owned()
 }
 
 /// The most that a value takes on lines of its own, indented to `depth`, so that the limit holds
@@ -51,11 +108,17 @@ fn bytes(value: &Value, depth: usize) -> usize {
     }
 }
 
-struct Room(usize);
+/// How many bytes the answer may still grow by.
+struct ByteBudget(usize);
 
-impl Room {
+impl ByteBudget {
+    /// Returns whether that many were left.
     fn take(&mut self, bytes: usize) -> bool {
-        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+        let fits = bytes <= self.0;
+        if fits {
+            self.0 -= bytes;
+        }
+        fits
     }
 }
 
@@ -84,90 +147,89 @@ fn described(field: &Field, entity: &Entity) -> String {
     format!("{}{identity}{required}", label(&field.value_type.to_string()))
 }
 
-impl Inquiry<'_> {
-    pub(super) fn overview(&self) -> Value {
-        let graph = self.index.graph();
-        let mut overview = json!({
-            "id": label(graph.id()),
-            "name": label(graph.name()),
-            "nodeCount": graph.node_count(),
-            "kinds": self.kind_counts(),
-            "findings": {
-                "errors": self.verdict.error_count(None),
-                "warnings": self.verdict.warning_count(),
-                "lints": self.verdict.lint_count(),
-            },
-        });
-        if let Some(principal) = graph.header().principal_entity_id {
-            overview["principalEntityId"] = label(principal.as_str()).into();
-        }
-        for (id, _) in graph.declarations() {
-            let count = &mut overview["policies"][id.key.as_str()];
-            *count = (count.as_u64().unwrap_or(0) + 1).into();
-        }
-        let mut room = Room(MOST_BYTES - FRAME_BYTES - bytes(&overview, 0));
-        let (mut sections, mut omitted) = (self.surface(), Map::new());
+impl QueryContext<'_> {
+    pub(super) fn overview(&self) -> Overview {
+        let counts = self.counts();
+        let mut budget = ByteBudget(MOST_BYTES - FRAME_BYTES - bytes(&json!(counts), 0));
+        let (mut sections, mut omitted) = (self.surface(), Counts::new());
 
-        // The entities cannot crowd out the surface, and it gets what they leave.
+        // Up to two fifths are held back, so that the entities cannot crowd out the surface. It
+        // also gets whatever they leave.
         let wanted: usize =
             sections.iter().flat_map(|it| &it.candidates).map(|id| listed_bytes(*id)).sum();
-        let set_aside = wanted.min(room.0 * 2 / 5);
-        room.0 -= set_aside;
-        overview["entities"] = self.entities(&mut room, &mut omitted).into();
-        room.0 += set_aside;
+        let set_aside = wanted.min(budget.0 * 2 / 5);
+        budget.0 -= set_aside;
+        let entities = self.entities(&mut budget, &mut omitted);
+        budget.0 += set_aside;
+
+        // The lists take turns, so that a long one cannot crowd out the others.
         for turn in 0..MOST_CANDIDATES {
             for section in &mut sections {
-                section.shown.extend(
-                    section.candidates.get(turn).filter(|id| room.take(listed_bytes(**id))),
-                );
+                if let Some(&id) = section.candidates.get(turn)
+                    && budget.take(listed_bytes(id))
+                {
+                    section.shown.push(id);
+                }
             }
         }
-        overview["surface"] =
-            sections.iter().map(|section| (section.key, json!(section.shown))).collect();
-        omitted.extend(
-            sections.iter().map(|it| (it.key.to_owned(), json!(it.total - it.shown.len()))),
-        );
+        let mut surface = IndexMap::new();
+        for Section { key, total, shown, .. } in sections {
+            omitted.insert(key, total - shown.len());
+            surface.insert(key, shown);
+        }
         omitted.retain(|_, count| *count != 0);
-        overview["omitted"] = omitted.into();
-        overview
+        Overview { counts, entities, surface, omitted }
     }
 
-    fn kind_counts(&self) -> Map<String, Value> {
+    fn counts(&self) -> OverviewCounts {
+        let graph = self.index.graph();
+        let mut policies = Counts::new();
+        for (id, _) in graph.declarations() {
+            *policies.entry(id.key.as_str()).or_default() += 1;
+        }
+        OverviewCounts {
+            id: label(graph.id()),
+            name: label(graph.name()),
+            node_count: graph.node_count(),
+            kinds: self.kind_counts(),
+            findings: FindingCounts {
+                errors: self.verdict.error_count(None),
+                warnings: self.verdict.warning_count(),
+                lints: self.verdict.lint_count(),
+            },
+            principal_entity_id: graph.header().principal_entity_id.map(|id| label(id.as_str())),
+            policies,
+        }
+    }
+
+    fn kind_counts(&self) -> Counts {
         let count = |word: &str| self.index.list(List::Kind(decode_value(&json!(word)).0)).len();
-        let mut counts: Vec<_> = NodeKind::WORDS.iter().map(|word| (*word, count(word))).collect();
-        let known: usize = counts.iter().map(|(_, count)| count).sum();
-        counts.push(("unknown", self.index.graph().node_count() - known));
+        let mut counts: Counts = NodeKind::WORDS.iter().map(|word| (*word, count(word))).collect();
+        let known: usize = counts.values().sum();
+        counts.insert("unknown", self.index.graph().node_count() - known);
+        counts.retain(|_, count| *count > 0);
         counts
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-            .map(|(word, count)| (word.into(), count.into()))
-            .collect()
     }
 
-    fn entities(&self, room: &mut Room, omitted: &mut Map<String, Value>) -> Vec<Value> {
+    fn entities(&self, budget: &mut ByteBudget, omitted: &mut Counts) -> Vec<EntityOutline> {
         let (mut shown, mut omitted_fields) = (Vec::new(), 0);
         for node in self.index.nodes_of(NodeKind::Entity).take(MOST_CANDIDATES) {
             let Some(entity) = node.as_entity() else { continue };
-            let mut entry = json!({"id": node.key(), "fields": {}});
-            if !room.take(bytes(&entry, 2)) {
+            let mut outline = EntityOutline { id: node.key(), fields: IndexMap::new() };
+            if !budget.take(bytes(&json!(outline), 2)) {
                 continue;
             }
-            let mut fields = Map::new();
             for field in entity.fields.iter().take(MOST_CANDIDATES) {
-                let description = Value::from(described(field, entity));
-                if room.take(bytes(&json!(field.id), 0) + bytes(&description, 4)) {
-                    fields.insert(field.id.to_string(), description);
+                let description = described(field, entity);
+                if budget.take(bytes(&json!(field.id), 0) + bytes(&json!(description), 4)) {
+                    outline.fields.insert(field.id, description);
                 }
             }
-            omitted_fields += entity.fields.len() - fields.len();
-            entry["fields"] = fields.into();
-            shown.push(entry);
+            omitted_fields += entity.fields.len() - outline.fields.len();
+            shown.push(outline);
         }
         let total = self.index.list(List::Kind(NodeKind::Entity)).len();
-        omitted.extend([
-            ("entities".into(), (total - shown.len()).into()),
-            ("fields".into(), omitted_fields.into()),
-        ]);
+        omitted.extend([("entities", total - shown.len()), ("fields", omitted_fields)]);
         shown
     }
 

@@ -1,24 +1,59 @@
 //! Questions about how the user interface looks.
 
-use axiom_schema::Id;
-use axiom_schema::graph::presentation::{Style, TextRole, Token, UxRole};
-use axiom_schema::graph::{Action, Location, NodeKind, Text, Ui, Widget};
+use axiom_schema::graph::presentation::{Adaptation, Density, Style, TextRole, Token, UxRole};
+use axiom_schema::graph::{Action, Location, NodeKind, Presentation, Text, Ui, Widget};
+use axiom_schema::{Finding, Id};
 use axiom_syntax::graph::StoredNode;
+use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Inquiry, Reply};
+use super::QueryContext;
+use super::parts::{AsWritten, Look, Nodes};
 use crate::error::QueryError;
 use crate::index::List;
 use crate::presentation::{self, Children, Resolver, Tree};
 use crate::presenter::Presenter;
 
-fn data(value: impl Serialize) -> Reply {
-    Reply::Value(json!(value))
+/// A form's sections, inputs and actions, as far as they are ordinarily shown.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FormStructure {
+    form_id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    density: Option<Token<Density>>,
+    /// The action that it submits, itself or through its submit button.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    submit_action_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    submit_button_id: Option<Id>,
+    sections: Vec<FormSection>,
+    /// The inputs that are in no section.
+    ungrouped_input_ids: Vec<Id>,
+    /// Its action groups and toolbars.
+    action_group_ids: Vec<Id>,
+    primary_action_ids: Vec<Id>,
+    destructive_action_ids: Vec<Id>,
+    /// The inputs that edit a required field.
+    required_input_ids: Vec<Id>,
 }
 
-impl<'db> Inquiry<'db> {
+/// A node with the `uxRole` `form-section`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct FormSection {
+    node_id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    /// The text of each heading in it; empty for one that is computed.
+    headings: Vec<String>,
+    input_ids: Vec<Id>,
+}
+
+impl<'db> QueryContext<'db> {
     fn resolver(&self) -> Resolver<'_> {
         Resolver::new(self.edges.database.inputs(), self.read)
     }
@@ -31,31 +66,28 @@ impl<'db> Inquiry<'db> {
         self.index.graph().nodes().filter_map(|(_, node)| Some((node.key(), node.as_ui()?)))
     }
 
-    pub(super) fn declared_presentation(&self, id: Id) -> Reply {
-        if self.ui(id).is_some() { self.property(id, "presentation") } else { data(()) }
+    pub(super) fn declared_presentation(&self, id: Id) -> Option<AsWritten<Presentation>> {
+        self.ui(id).and_then(|_| self.property(id, "presentation"))
     }
 
-    pub(super) fn resolved(&self, id: Id) -> Reply {
-        data(self.resolver().resolve(id))
+    pub(super) fn resolved(&self, id: Id) -> Option<Look> {
+        self.resolver().resolve(id).map(Look)
     }
 
-    pub(super) fn all_resolved(&self) -> Reply {
+    pub(super) fn all_resolved(&self) -> IndexMap<Id, Look> {
         let mut resolver = self.resolver();
-        Reply::Looks(self.ui_nodes().filter_map(|(id, _)| resolver.resolve(id)).collect())
+        self.ui_nodes().filter_map(|(id, _)| Some((id, Look(resolver.resolve(id)?)))).collect()
     }
 
-    pub(super) fn ux_role(&self, id: Id) -> Reply {
+    pub(super) fn ux_role(&self, id: Id) -> Option<AsWritten<String>> {
         let mut tree = Tree::new(self.read);
-        data(tree.outline(id).and_then(|outline| tree.ux_role(id, &outline)))
+        let outline = tree.outline(id)?;
+        Some(json!(tree.ux_role(id, &outline)?).into())
     }
 
-    pub(super) fn responsive_behavior(&self, id: Id) -> Reply {
-        let devices = self
-            .resolver()
-            .resolve(id)
-            .into_iter()
-            .flat_map(|resolved| resolved.responsive.clone());
-        Reply::Value(devices.map(|(device, adaptation)| (device, json!(adaptation))).collect())
+    pub(super) fn responsive_behavior(&self, id: Id) -> IndexMap<Box<str>, Adaptation> {
+        let Some(resolved) = self.resolver().resolve(id) else { return IndexMap::new() };
+        resolved.responsive.iter().cloned().collect()
     }
 
     /// The UI nodes for which this member of the resolved style is `word`.
@@ -67,7 +99,7 @@ impl<'db> Inquiry<'db> {
         looks.filter_map(|(id, style)| (json!(member(style)) == word).then_some(id)).collect()
     }
 
-    pub(super) fn opaque_nodes(&self) -> Reply {
+    pub(super) fn opaque_nodes(&self) -> Nodes {
         let is_opaque =
             |ui: &Ui| ui.presentation.as_ref().is_some_and(|own| own.renderer_overrides.is_some());
         self.nodes(self.ui_nodes().filter(|(_, ui)| is_opaque(ui)).map(|(id, _)| id))
@@ -75,7 +107,7 @@ impl<'db> Inquiry<'db> {
 
     /// The actions of the buttons with this purpose at or below a node; for primary ones, those of
     /// its forms too.
-    pub(super) fn actions_serving(&self, id: Id, purpose: UxRole) -> Reply {
+    pub(super) fn actions_serving(&self, id: Id, purpose: UxRole) -> Nodes {
         let mut tree = Tree::new(self.read);
         let mut actions = tree.actions(None, tree.with_descendants(id), purpose);
         if purpose == UxRole::PrimaryAction {
@@ -87,7 +119,7 @@ impl<'db> Inquiry<'db> {
         self.only(NodeKind::Action, actions)
     }
 
-    pub(super) fn forms_without_primary_action(&self) -> Reply {
+    pub(super) fn forms_without_primary_action(&self) -> Nodes {
         let mut tree = Tree::new(self.read);
         self.nodes(self.index.list(List::Kind(NodeKind::Form)).filter(|&form| {
             tree.outline(form).and_then(|outline| tree.submit_action(&outline)).is_none()
@@ -98,13 +130,13 @@ impl<'db> Inquiry<'db> {
     }
 
     pub(super) fn diagnostics_for(&self, action: Id) -> impl Iterator<Item = Id> {
-        self.mentioning(
-            action,
-            move |node| matches!(node.as_widget(), Some(Widget::Diagnostic { action_id, .. }) if *action_id == action),
-        )
+        self.mentioning(action, move |node| match node.as_widget() {
+            Some(Widget::Diagnostic { action_id, .. }) => *action_id == action,
+            _ => false,
+        })
     }
 
-    pub(super) fn actions_without_diagnostic(&self) -> Reply {
+    pub(super) fn actions_without_diagnostic(&self) -> Nodes {
         let can_refuse = |action: &Action| {
             action.conditions().next().is_some() || !action.postconditions.is_empty()
         };
@@ -119,7 +151,7 @@ impl<'db> Inquiry<'db> {
     }
 
     /// Presentation's errors, then its warnings: all, or those about one node and its descendants.
-    pub(super) fn presentation_warnings(&self, within: Option<Id>) -> Reply {
+    pub(super) fn presentation_warnings(&self, within: Option<Id>) -> Vec<Finding> {
         let Self { index, read, verdict, .. } = self;
         let mut findings: Vec<_> = match within.filter(|id| !id.as_str().is_empty()) {
             None => verdict.findings(index, None).collect(),
@@ -136,10 +168,10 @@ impl<'db> Inquiry<'db> {
         findings.retain(|raw| crate::check::PRESENTATION_RULES.contains(&raw.rule));
         findings.sort_by_key(|raw| raw.finding.severity);
         let mut presenter = Presenter::new(index);
-        data(findings.into_iter().map(|raw| presenter.show(raw)).collect::<Vec<_>>())
+        findings.into_iter().map(|raw| presenter.show(raw)).collect()
     }
 
-    pub(super) fn form_structure(&self, id: Id) -> Result<Reply, QueryError> {
+    pub(super) fn form_structure(&self, id: Id) -> Result<FormStructure, QueryError> {
         let Some(Widget::Form(form)) = self.ui(id).map(|ui| &ui.widget) else {
             return Err(QueryError::Query(format!("{id} is not a form")));
         };
@@ -162,32 +194,34 @@ impl<'db> Inquiry<'db> {
         let (section_ids, action_groups) =
             (serving(&[UxRole::FormSection]), serving(&[UxRole::ActionGroup, UxRole::Toolbar]));
 
-        let mut grouped = FxHashSet::default();
-        let sections = section_ids.into_iter().map(|section| {
-            let headings: Vec<_> =
-                below(section).filter_map(|(id, _)| self.heading(&mut resolver, id)).collect();
-            let (name, inputs) =
-                (self.index.node(section).and_then(|node| node.name.as_ref()), inputs(section));
-            grouped.extend(inputs.iter().copied());
-            without_nulls(
-                json!({"nodeId": section, "name": name, "headings": headings, "inputIds": inputs}),
-            )
-        });
-        let sections: Vec<_> = sections.collect();
+        let (mut sections, mut grouped) = (Vec::new(), FxHashSet::default());
+        for node_id in section_ids {
+            let headings = below(node_id).filter_map(|(id, _)| self.heading(&mut resolver, id));
+            let section = FormSection {
+                node_id,
+                name: self.index.node(node_id).and_then(|node| node.name.clone()),
+                headings: headings.map(str::to_owned).collect(),
+                input_ids: inputs(node_id),
+            };
+            grouped.extend(section.input_ids.iter().copied());
+            sections.push(section);
+        }
         let submit_action = tree.outline(id).and_then(|outline| tree.submit_action(&outline));
-        let inputs = inputs(id);
-        Ok(Reply::Value(without_nulls(json!({
-            "formId": id,
-            "density": resolver.resolve(id).and_then(|resolved| resolved.look.style.density.clone()),
-            "submitActionId": submit_action,
-            "submitButtonId": form.submit_button_id,
-            "sections": sections,
-            "ungroupedInputIds": Vec::from_iter(inputs.iter().filter(|input| !grouped.contains(input))),
-            "actionGroupIds": action_groups,
-            "primaryActionIds": Vec::from_iter(tree.actions(submit_action, below(id), UxRole::PrimaryAction)),
-            "destructiveActionIds": Vec::from_iter(tree.actions(None, below(id), UxRole::DestructiveAction)),
-            "requiredInputIds": Vec::from_iter(inputs.iter().filter(|input| self.is_required_input(**input))),
-        }))))
+        let primary = tree.actions(submit_action, below(id), UxRole::PrimaryAction);
+        let destructive = tree.actions(None, below(id), UxRole::DestructiveAction);
+        let inputs = inputs(id).into_iter();
+        Ok(FormStructure {
+            form_id: id,
+            density: resolver.resolve(id).and_then(|resolved| resolved.look.style.density.clone()),
+            submit_action_id: submit_action,
+            submit_button_id: form.submit_button_id,
+            sections,
+            ungrouped_input_ids: inputs.clone().filter(|input| !grouped.contains(input)).collect(),
+            action_group_ids: action_groups,
+            primary_action_ids: primary.into_iter().collect(),
+            destructive_action_ids: destructive.into_iter().collect(),
+            required_input_ids: inputs.filter(|input| self.is_required_input(*input)).collect(),
+        })
     }
 
     /// The words of a text that is set as a heading; empty if they are computed.
@@ -207,11 +241,4 @@ impl<'db> Inquiry<'db> {
 
 fn submit_action_id(node: &StoredNode) -> Option<Id> {
     if let Widget::Form(form) = node.as_widget()? { form.submit_action_id } else { None }
-}
-
-fn without_nulls(mut object: Value) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|_, value| !value.is_null());
-    }
-    object
 }

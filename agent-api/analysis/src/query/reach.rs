@@ -2,24 +2,26 @@
 //! effects' outcomes.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, InvocationSource, NodeKind, Op};
+use axiom_schema::graph::{InvocationSource, Kind, Node, NodeKind, Op};
 use axiom_syntax::graph::a_kind;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::Inquiry;
+use super::QueryContext;
 use crate::error::QueryError;
 use crate::index::List;
 
 /// Whole paths along a chain would grow with the square of its length.
 const LONGEST_PATH: usize = 32;
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Path {
+    /// The nodes on the way, each of which sets off the next.
     path: Vec<Id>,
+    /// How many steps of a long path are left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     omitted_steps: Option<usize>,
 }
@@ -32,11 +34,31 @@ impl Path {
     }
 }
 
-#[derive(Serialize)]
+/// A node that is reached, and one of the shortest paths to the action that reaches it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Reached {
     id: Id,
     #[serde(flatten)]
     path: Path,
+}
+
+/// All that one node may set off.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ReachReport {
+    /// The actions that may run.
+    actions: Vec<Reached>,
+    /// The states that they may write.
+    states: Vec<Reached>,
+    /// The integration effects that they may cause.
+    effects: Vec<Reached>,
+    /// The integration queries that they may ask.
+    queries: Vec<Reached>,
+    /// The stores that they may use.
+    storages: Vec<Reached>,
+    /// False if one of the actions has a native operation that declares no effects.
+    analysis_complete: bool,
 }
 
 /// Ids in the order found, each with the position in the [`Reach`] of the node that led to it.
@@ -80,37 +102,39 @@ fn query_of(op: &Op) -> Option<Id> {
     if let Op::IntegrationQuery { operation_id, .. } = op { Some(*operation_id) } else { None }
 }
 
-impl Inquiry<'_> {
+/// Whether the node can be a step on the way to an action. A UI node is none: it acts as the client
+/// that it runs in.
+pub(super) fn sets_work_off(node: &Node) -> bool {
+    let starts_something = node.facts().raises.is_some() || !node.started_actions().is_empty();
+    matches!(node.kind(), NodeKind::Action | NodeKind::Event)
+        || (starts_something && node.as_ui().is_none())
+}
+
+impl QueryContext<'_> {
     /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger
     /// does not.
     pub(super) fn sets_off(&self, id: Id) -> Vec<Id> {
-        match self.index.node(id).map(|node| &node.def) {
-            Some(Def::Subscription(def)) => self.of_kind(NodeKind::Event, [def.event_id]).collect(),
-            Some(Def::Event(_)) => self.index.list(List::TriggersOn(id)).collect(),
-            Some(Def::Trigger(def)) => {
-                let action = self
-                    .action(def.action_id)
-                    .filter(|action| action.allows(InvocationSource::System));
-                action.map(|_| def.action_id).into_iter().collect()
-            }
-            Some(Def::Action(_)) => {
-                let outcomes = self
-                    .operations(id)
-                    .filter_map(Op::outcome_events)
-                    .flat_map(|events| events.ids());
-                self.callees(id).chain(self.of_kind(NodeKind::Event, outcomes.copied())).collect()
-            }
-            _ => Vec::new(),
+        let Some(node) = self.index.node(id).filter(|node| sets_work_off(node)) else {
+            return Vec::new();
+        };
+        if node.as_event().is_some() {
+            return self.index.list(List::TriggersOn(id)).collect();
         }
+        let mut next = node.started_actions();
+        next.retain(|id| self.action(*id).is_some_and(|it| it.allows(InvocationSource::System)));
+        next.extend(self.callees(id));
+        let outcomes = self.operations(id).filter_map(Op::outcome_events).flat_map(|it| it.ids());
+        next.extend(self.of_kind(NodeKind::Event, outcomes.copied().chain(node.facts().raises)));
+        next
     }
 
     pub(super) fn reach_from(&self, start: Id) -> Reach {
         let (mut reach, mut expanded) =
             (Reach { nodes: Found::from_iter([(start, 0)]), lengths: vec![1] }, 0);
         while let Some((&id, _)) = reach.nodes.get_index(expanded) {
-            self.sets_off(id)
-                .into_iter()
-                .for_each(|next| _ = reach.nodes.entry(next).or_insert(expanded));
+            for next in self.sets_off(id) {
+                reach.nodes.entry(next).or_insert(expanded);
+            }
             reach.lengths.resize(reach.nodes.len(), reach.lengths[expanded] + 1);
             expanded += 1;
         }
@@ -125,33 +149,32 @@ impl Inquiry<'_> {
     ) -> Found {
         let mut found = Found::default();
         for (position, action) in reach.ids().enumerate() {
-            self.operations(action)
-                .flat_map(&named)
-                .for_each(|id| _ = found.entry(id).or_insert(position));
+            for id in self.operations(action).flat_map(&named) {
+                found.entry(id).or_insert(position);
+            }
         }
         found
     }
 
-    pub(super) fn reach(&self, start: Id) -> Result<Value, QueryError> {
-        use NodeKind::{Action, Event, Subscription, Trigger};
-        let Some(kind) = self.edges.kind(start) else { return Ok(Value::Null) };
-        if !matches!(kind, Subscription | Event | Trigger | Action) {
+    pub(super) fn reach(&self, start: Id) -> Result<Option<ReachReport>, QueryError> {
+        let Some(node) = self.index.node(start) else { return Ok(None) };
+        if !sets_work_off(node) {
             return Err(QueryError::Query(format!(
-                "`{start}` is {}, and getReach starts from a subscription, event, trigger or action; \
-                 getAccessMatrix tells who reaches a state or a store",
-                a_kind(kind)
+                "`{start}` is {}, and getReach starts from a subscription, event, trigger or \
+                 action; getAccessMatrix tells who reaches a state or a store",
+                a_kind(node.kind())
             )));
         }
         let reach = self.reach_from(start);
         let actions = reach.ids().zip(0..).filter(|(id, _)| self.action(*id).is_some()).collect();
         let mut operations = reach.ids().flat_map(|id| self.operations(id));
-        Ok(json!({
-            "actions": reach.with_paths(actions),
-            "states": reach.with_paths(self.touched(&reach, written_by)),
-            "effects": reach.with_paths(self.touched(&reach, effect_of)),
-            "queries": reach.with_paths(self.touched(&reach, query_of)),
-            "storages": reach.with_paths(self.touched(&reach, |op| op.storage_id().copied())),
-            "analysisComplete": !operations.any(Op::is_opaque),
+        Ok(Some(ReachReport {
+            actions: reach.with_paths(actions),
+            states: reach.with_paths(self.touched(&reach, written_by)),
+            effects: reach.with_paths(self.touched(&reach, effect_of)),
+            queries: reach.with_paths(self.touched(&reach, query_of)),
+            storages: reach.with_paths(self.touched(&reach, |op| op.storage_id().copied())),
+            analysis_complete: !operations.any(Op::is_opaque),
         }))
     }
 }

@@ -3,13 +3,30 @@
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, nearest};
 use axiom_syntax::graph::StoredNode;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{Inquiry, Reply};
+use super::QueryContext;
+use super::parts::{NodePart, Nodes};
 use crate::error::QueryError;
 use crate::index::Index;
 
 const USUAL_LIMIT: u32 = 50;
+
+/// One page of the nodes that match.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct NodePage {
+    nodes: Nodes,
+    /// How many nodes match, on all pages together.
+    total: usize,
+    /// The fields on this page that match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    field_ids: Vec<Id>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<Id>,
+}
 
 /// A run of nodes. A cursor is the id of a page's first node, so it outlives edits and the process.
 pub(super) struct Page<'a> {
@@ -40,15 +57,16 @@ impl<'a> Page<'a> {
 
 /// Going through upper case joins `ß` with `ss` and `ς` with `σ`.
 fn folded(text: &str) -> String {
-    match text.is_ascii() {
-        true => text.to_ascii_lowercase(),
-        false => text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect(),
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
     }
+    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
-struct Needle(String);
+/// The text that is looked for, already [`folded`].
+struct SearchText(String);
 
-impl Needle {
+impl SearchText {
     fn is_in(&self, id: Id, name: Option<&str>) -> bool {
         [Some(id.as_str()), name].into_iter().flatten().any(|text| folded(text).contains(&self.0))
     }
@@ -63,14 +81,14 @@ impl Needle {
     }
 }
 
-impl Inquiry<'_> {
+impl QueryContext<'_> {
     pub(super) fn find_nodes(
         &self,
         text: Option<&str>,
         kind: Option<NodeKind>,
         limit: Option<u32>,
         cursor: Option<Id>,
-    ) -> Result<Reply, QueryError> {
+    ) -> Result<NodePage, QueryError> {
         if let Some(kind @ NodeKind::Unknown(word)) = kind
             && self.index.nodes_of(kind).next().is_none()
         {
@@ -81,9 +99,9 @@ impl Inquiry<'_> {
                 },
             ));
         }
-        let needle = text.filter(|text| !text.is_empty()).map(|text| Needle(folded(text)));
+        let wanted = text.filter(|text| !text.is_empty()).map(|text| SearchText(folded(text)));
         let matching = |node: &StoredNode| {
-            needle.as_ref().is_none_or(|it| it.matches(node)).then_some(node.key())
+            wanted.as_ref().is_none_or(|it| it.matches(node)).then_some(node.key())
         };
         let all: Vec<_> = match kind {
             Some(kind) => self.index.nodes_of(kind).filter_map(|node| matching(node)).collect(),
@@ -92,24 +110,21 @@ impl Inquiry<'_> {
         let page = Page::of(self.index, &all, limit, cursor)?;
         let nodes = || page.ids.iter().filter_map(|id| self.index.node(*id));
         let fields: Vec<_> =
-            needle.iter().flat_map(|it| nodes().flat_map(|node| it.fields_of(node))).collect();
-        let mut members =
-            vec![("nodes", Reply::nodes(nodes())), ("total", Reply::value(all.len()))];
-        members.extend((!fields.is_empty()).then(|| ("fieldIds", Reply::ids(fields))));
-        members.extend(page.next_cursor.map(|id| ("nextCursor", Reply::Value(json!(id)))));
-        Ok(Reply::Record(members))
+            wanted.iter().flat_map(|it| nodes().flat_map(|node| it.fields_of(node))).collect();
+        Ok(NodePage {
+            nodes: nodes().map(|node| self.found(node)).collect(),
+            total: all.len(),
+            field_ids: fields,
+            next_cursor: page.next_cursor,
+        })
     }
 
-    pub(super) fn part(&self, id: Id, pointer: &str) -> Result<Reply, QueryError> {
+    pub(super) fn part(&self, id: Id, pointer: String) -> Result<Option<NodePart>, QueryError> {
         if !pointer.is_empty() && !pointer.starts_with('/') {
             return Err(QueryError::Query(
                 "`pointer` must start with `/`, as in `/guards/0/condition`".to_owned(),
             ));
         }
-        Ok(match self.index.node(id) {
-            None => Reply::Value(Value::Null),
-            Some(node) if pointer.is_empty() => Reply::Node(node.clone()),
-            Some(node) => Reply::Part(node.clone(), pointer.to_owned()),
-        })
+        Ok(self.index.node(id).map(|node| NodePart { whole: self.found(node), pointer }))
     }
 }

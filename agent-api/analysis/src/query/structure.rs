@@ -1,21 +1,89 @@
 //! Queries that follow the shape of the graph.
 
-use axiom_schema::graph::{EdgeKind, Expr, NodeKind, Widget};
-use axiom_schema::{FieldId, Id};
+use axiom_schema::graph::{EdgeKind, Expr, Kind, NodeKind, Widget};
+use axiom_schema::{FieldId, FileId, Id, Role};
 use rustc_hash::FxHashSet;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{Inquiry, Reply};
-use crate::edges::{TooManyEdges, merged};
+use super::QueryContext;
+use super::parts::{AsWritten, Nodes};
+use crate::edges::{Edge, READ, TooManyEdges, merged};
 use crate::index::List;
+use crate::references::{Name, Reference};
 use crate::walk::Ids;
 
-impl Inquiry<'_> {
+/// A field, and the entity that declares it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FoundField {
+    entity_id: Id,
+    /// The field as it is written. `axiom schema graph` describes it.
+    field: AsWritten,
+}
+
+/// A mention of an id, other than its declaration.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FoundReference {
+    /// `null` in the header, the stored edges and the policies.
+    node_id: Option<Id>,
+    /// The file that it lies in, by its path from the document's folder.
+    file: FileId,
+    /// A JSON pointer from the node, or without one from the root of the file.
+    pointer: String,
+    role: Role,
+}
+
+/// The neighbourhood of a node.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Subgraph {
+    /// Nearest first, starting with the root.
+    nodes: Nodes,
+    edges: Vec<Edge>,
+}
+
+impl QueryContext<'_> {
+    pub(super) fn references(&self, id: Id) -> Vec<FoundReference> {
+        let mut found = Vec::new();
+        for Reference { node_id, file, pointer, role } in
+            Name::new(self.index, id).references(self.index)
+        {
+            found.push(FoundReference { node_id, file, pointer, role });
+        }
+        found
+    }
+
+    pub(super) fn dependencies(&self, id: Id, kinds: Option<&[EdgeKind]>) -> Nodes {
+        self.nodes(self.edges.outgoing(id, kinds).iter().map(|edge| edge.to))
+    }
+
+    pub(super) fn dependents(&self, id: Id, kinds: Option<&[EdgeKind]>) -> Nodes {
+        self.nodes(self.edges.incoming(id, kinds).iter().map(|edge| edge.from))
+    }
+
+    pub(super) fn expression_consumers(&self, id: Id) -> Nodes {
+        self.nodes(self.edges.sources(id, &[EdgeKind::References]).filter(|user| *user != id))
+    }
+
+    pub(super) fn expression_dependencies(&self, id: Id) -> Nodes {
+        let read =
+            self.of_kind(NodeKind::Expression, [id]).flat_map(|id| self.edges.targets(id, READ));
+        self.only(NodeKind::State, read)
+    }
+
+    pub(super) fn forms_for(&self, entity: Id) -> Nodes {
+        let inputs = self.of_kind(NodeKind::Input, self.ui_nodes_for(entity));
+        self.only(NodeKind::Form, self.edges.with_ancestors(inputs))
+    }
+
     /// Of two declarations of one field id, the later counts.
-    pub(super) fn field(&self, id: FieldId) -> Option<Value> {
+    pub(super) fn field(&self, id: FieldId) -> Option<FoundField> {
         let entity = self.index.nodes_on(List::EntitiesDeclaring(id)).next_back()?;
         let position = entity.as_entity()?.fields.iter().rposition(|field| field.id == id)?;
-        Some(json!({"entityId": entity.key(), "field": entity.to_value()["fields"][position]}))
+        let field = entity.to_value()["fields"][position].take().into();
+        Some(FoundField { entity_id: entity.key(), field })
     }
 
     pub(super) fn states_for(&self, entity: Id) -> impl Iterator<Item = Id> {
@@ -32,10 +100,10 @@ impl Inquiry<'_> {
         self.edges.in_order(fields.flat_map(|field| {
             self.mentioning(field.id.into(), |node| match node.as_widget() {
                 Some(Widget::FieldDisplay { field_id, .. }) => *field_id == field.id,
-                Some(Widget::Input(input)) => input
-                    .location()
+                _ => node
+                    .facts()
+                    .binding
                     .is_some_and(|location| location.written_fields().any(|id| id == field.id)),
-                _ => false,
             })
         }))
     }
@@ -45,7 +113,7 @@ impl Inquiry<'_> {
         root: Id,
         depth: u32,
         kinds: Option<&[EdgeKind]>,
-    ) -> Result<Reply, TooManyEdges> {
+    ) -> Result<Subgraph, TooManyEdges> {
         let mut nodes = Ids::from_iter(self.index.node(root).map(|_| root));
         let (mut edges, mut expanded) = (Vec::new(), 0);
         for _ in 0..depth {
@@ -62,10 +130,7 @@ impl Inquiry<'_> {
                 self.edges.check_count(edges.len() / 2)?;
             }
         }
-        Ok(Reply::Record(vec![
-            ("nodes", self.nodes(nodes)),
-            ("edges", Reply::Edges(merged(edges))),
-        ]))
+        Ok(Subgraph { nodes: self.nodes(nodes), edges: merged(edges) })
     }
 
     /// A named expression's body counts at its first use, ahead of that use's arguments.

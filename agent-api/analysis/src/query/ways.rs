@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::iter::successors;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, InvocationSource, NodeKind, When, Widget};
+use axiom_schema::graph::{Entry, Expr, Kind, NodeKind, Runs};
 use axiom_syntax::compact;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Inquiry;
+use super::QueryContext;
 use super::reach::Path;
 use crate::index::List;
 use crate::walk::Ids;
@@ -22,7 +23,9 @@ const MOST_RULES_ON_A_WAY: usize = 32;
 /// Each goal has its own search, so a chain of goals would cost the square of its length.
 const MOST_LINKS_FOLLOWED: usize = 250_000;
 
-#[derive(Clone, Copy, Serialize)]
+/// What a way starts at.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "WaySource")]
 #[serde(rename_all = "lowercase")]
 enum Source {
     Client,
@@ -33,7 +36,8 @@ enum Source {
     Lifecycle,
 }
 
-#[derive(Serialize)]
+/// One way from outside the application to a node.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(super) struct Way {
     source: Source,
     #[serde(flatten)]
@@ -54,7 +58,7 @@ struct Step {
 
 /// Finds the ways of one row of the access matrix.
 pub(super) struct Ways<'a, 'db> {
-    inquiry: &'a Inquiry<'db>,
+    cx: &'a QueryContext<'db>,
     /// What each node sets off, since a node with many callees is met from each of them.
     successors: FxHashMap<Id, Ids>,
     links_followed: usize,
@@ -63,18 +67,18 @@ pub(super) struct Ways<'a, 'db> {
 }
 
 impl<'a, 'db> Ways<'a, 'db> {
-    pub(super) fn new(inquiry: &'a Inquiry<'db>) -> Self {
-        Self { inquiry, successors: FxHashMap::default(), links_followed: 0, is_cut: false }
+    pub(super) fn new(cx: &'a QueryContext<'db>) -> Self {
+        Self { cx, successors: FxHashMap::default(), links_followed: 0, is_cut: false }
     }
 
-    /// Straight from a client to a store, which admits nobody unless it has the rule at `key`.
-    pub(super) fn to_store(&self, store: Id, key: &str) -> Vec<Way> {
+    /// Straight from a client to a store, which admits nobody unless it has a rule.
+    pub(super) fn to_store(&self, store: Id, rule: Option<&Expr>) -> Vec<Way> {
         let way = |rule| Way {
             source: Source::Client,
             path: Path::cut([store].into_iter(), 1),
             rules: IndexMap::from([(store, rule)]),
         };
-        self.rule_text(store, key).map(way).into_iter().collect()
+        rule.and_then(|rule| self.rule_text(store, rule)).map(way).into_iter().collect()
     }
 
     /// Those with the fewest rules come first, so a limit never hides an open way behind guarded
@@ -96,12 +100,11 @@ impl<'a, 'db> Ways<'a, 'db> {
             steps.iter().filter_map(|step| Some((self.source(step.id)?, step))).collect();
         if starts.is_empty() {
             // Events that only raise each other are still the host's to start.
-            let events = steps
-                .iter()
-                .filter(|step| self.inquiry.edges.kind(step.id) == Some(NodeKind::Event));
+            let events =
+                steps.iter().filter(|step| self.cx.edges.kind(step.id) == Some(NodeKind::Event));
             starts.extend(events.map(|step| (Source::Event, step)));
         }
-        let rule = |id: &Id| Some((*id, self.rule_text(*id, self.rule_key(*id)?)?));
+        let rule = |id: &Id| Some((*id, self.rule_text(*id, self.rule(*id)?)?));
         let way = |(source, start): (Source, &Step)| {
             let ids = successors(Some(start), |step| step.next.map(|next| &steps[next]))
                 .map(|step| step.id);
@@ -120,7 +123,9 @@ impl<'a, 'db> Ways<'a, 'db> {
         while let Some((id, next)) = pending.pop_front() {
             let (length, mut guarded) =
                 next.map_or((0, Vec::new()), |at| (steps[at].length, steps[at].guarded.clone()));
-            guarded.extend(self.rule_key(id).map(|_| id));
+            if self.rule(id).is_some() {
+                guarded.push(id);
+            }
             let earlier = at_node.entry(id).or_default();
             let is_new = !earlier
                 .iter()
@@ -133,11 +138,8 @@ impl<'a, 'db> Ways<'a, 'db> {
                 let is_spent = self.links_followed > MOST_LINKS_FOLLOWED;
                 self.is_cut |= is_spent;
                 for before in if is_spent { Vec::new() } else { self.set_off_by(id) } {
-                    let queue = if self.rule_key(before).is_some() {
-                        &mut with_one_more
-                    } else {
-                        &mut pending
-                    };
+                    let queue =
+                        if self.rule(before).is_some() { &mut with_one_more } else { &mut pending };
                     queue.push_back((before, Some(steps.len())));
                 }
                 steps.push(Step { id, next, length: length + 1, guarded });
@@ -150,16 +152,19 @@ impl<'a, 'db> Ways<'a, 'db> {
     }
 
     fn set_off_by(&mut self, id: Id) -> Vec<Id> {
-        let inquiry = self.inquiry;
-        if let Some(trigger) = inquiry.index.node(id).and_then(|node| node.as_trigger()) {
-            return inquiry.of_kind(NodeKind::Event, trigger.event_id()).collect();
+        let cx = self.cx;
+        // Only an action or an event is named by what sets it off. Any other node names its event.
+        if let Some(node) = cx.index.node(id)
+            && !matches!(node.kind(), NodeKind::Action | NodeKind::Event)
+        {
+            return cx.of_kind(NodeKind::Event, node.facts().listens_to).collect();
         }
-        let mentioning = inquiry.index.list(List::Mentioning(id));
+        let mentioning = cx.index.list(List::Mentioning(id));
         self.links_followed += mentioning.len();
         let leads_here = |from: &Id| {
             self.successors
                 .entry(*from)
-                .or_insert_with(|| Ids::from_iter(inquiry.sets_off(*from)))
+                .or_insert_with(|| Ids::from_iter(cx.sets_off(*from)))
                 .contains(&id)
         };
         mentioning.filter(leads_here).collect()
@@ -167,38 +172,31 @@ impl<'a, 'db> Ways<'a, 'db> {
 
     /// Who can start at this node.
     fn source(&mut self, id: Id) -> Option<Source> {
-        let inquiry = self.inquiry;
-        match &inquiry.index.node(id)?.def {
-            Def::Action(action) => {
-                action.allows(InvocationSource::Client).then_some(Source::Client)
-            }
-            Def::Ui(ui) => matches!(ui.widget, Widget::Input(_)).then_some(Source::Client),
-            Def::Subscription(_) => Some(Source::Subscription),
-            Def::Event(_) => self.set_off_by(id).is_empty().then_some(Source::Event),
-            Def::Trigger(trigger) => match trigger.when {
-                When::Interval { .. } | When::Delay { .. } => Some(Source::Timer),
-                When::Lifecycle { .. } => Some(Source::Lifecycle),
-                _ => None,
-            },
-            _ => None,
+        let node = self.cx.index.node(id)?;
+        if node.as_event().is_some() {
+            return self.set_off_by(id).is_empty().then_some(Source::Event);
         }
+        Some(match node.facts().entry? {
+            Entry::Client => Source::Client,
+            Entry::Subscription => Source::Subscription,
+            Entry::Timer => Source::Timer,
+            Entry::Lifecycle => Source::Lifecycle,
+        })
     }
 
-    /// Only the server checks `authorization`.
-    fn rule_key(&self, id: Id) -> Option<&'static str> {
-        let index = self.inquiry.index;
-        match &index.node(id)?.def {
-            Def::Action(action) if index.flow(id).is_server_action => {
-                action.authorization.as_ref().map(|_| "authorization")
-            }
-            Def::Trigger(trigger) => trigger.enabled_when.as_ref().map(|_| "enabledWhen"),
-            _ => None,
-        }
+    /// The condition that is enforced before the node runs.
+    fn rule(&self, id: Id) -> Option<&'db Expr> {
+        let index = self.cx.index;
+        let facts = index.node(id)?.facts();
+        // Only the server checks the `authorization` of an action.
+        let is_enforced = facts.runs != Runs::ByItsOperations || index.flow(id).is_server_action;
+        facts.admission.filter(|_| is_enforced)
     }
 
-    fn rule_text(&self, id: Id, key: &str) -> Option<String> {
-        let node = self.inquiry.index.node(id)?.to_value();
-        let rule = node.get(key).filter(|rule| !rule.is_null())?;
-        Some(compact::expression(rule).unwrap_or_else(|| rule.to_string()))
+    /// `rule` is a member of the node `id`.
+    fn rule_text(&self, id: Id, rule: &Expr) -> Option<String> {
+        let node = self.cx.index.node(id)?;
+        let json = node.with_written(|node| Some(node.members().get(rule)?.to_value()))?;
+        Some(compact::expression(&json).unwrap_or_else(|| json.to_string()))
     }
 }

@@ -12,15 +12,32 @@ pub(crate) use outline::{Outline, heading_level_of, severity_role};
 /// An edit that leaves a node's signature equal rechecks none of the nodes that read only that.
 #[derive(PartialEq)]
 pub(crate) enum Signature<'a> {
-    Entity { identity: Option<FieldId> },
+    Entity {
+        identity: Option<FieldId>,
+    },
     State(StateSignature<'a>),
     Action(ActionSignature<'a>),
-    Route { parameters: &'a [Parameter], view_id: Id },
-    Expression { parameters: &'a [Parameter], value_type: Option<&'a Type> },
-    IntegrationOperation { mode: OperationMode, parameters: &'a [Parameter], result_type: &'a Type },
-    Event { payload_type: &'a Type },
-    Storage { blob_entity_id: Id },
+    Route {
+        parameters: &'a [Parameter],
+        view_id: Id,
+    },
+    Expression {
+        parameters: &'a [Parameter],
+        value_type: Option<&'a Type>,
+    },
+    IntegrationOperation {
+        mode: OperationMode,
+        parameters: &'a [Parameter],
+        result_type: &'a Type,
+    },
+    Event {
+        payload_type: &'a Type,
+    },
+    Storage {
+        blob_entity_id: Id,
+    },
     Ui(Outline),
+    /// Other nodes may know only its kind, and that it declares no parameters.
     Other,
 }
 
@@ -79,7 +96,12 @@ impl<'a> Signature<'a> {
             Def::Event(event) => Self::Event { payload_type: &event.payload_type },
             Def::Storage(storage) => Self::Storage { blob_entity_id: storage.blob_entity_id },
             Def::Ui(ui) => Self::Ui(Outline::of(ui)),
-            _ => Self::Other,
+            Def::Constraint(_)
+            | Def::TransitionConstraint(_)
+            | Def::Integration
+            | Def::Trigger(_)
+            | Def::Subscription(_)
+            | Def::Unknown(_) => Self::Other,
         };
         (node.kind(), signature)
     }
@@ -90,7 +112,12 @@ impl<'a> Signature<'a> {
             | Self::Route { parameters, .. }
             | Self::Expression { parameters, .. }
             | Self::IntegrationOperation { parameters, .. } => parameters,
-            _ => &[],
+            Self::Entity { .. }
+            | Self::State(_)
+            | Self::Event { .. }
+            | Self::Storage { .. }
+            | Self::Ui(_)
+            | Self::Other => &[],
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use axiom_schema::Id;
 use axiom_schema::graph::presentation::{HeadingLevel, TextRole, Token, UxRole};
-use axiom_schema::graph::{RuleSeverity, Ui, Widget};
+use axiom_schema::graph::{Kind, RuleSeverity, Ui, Widget};
 
 /// What the checks of other nodes may know of a UI node. It holds conclusions, not declarations, so
 /// that most edits of a node's look recheck nothing else.
@@ -19,6 +19,7 @@ pub(crate) struct Outline {
     pub submission: Option<(Option<Id>, Option<Id>)>,
     /// Whether its kind can have children. It spares a walk a read of each leaf.
     pub is_branch: bool,
+    /// Whether some rule judges it together with all that it contains.
     pub is_region: bool,
 }
 
@@ -36,29 +37,30 @@ impl Outline {
                 None => style.text_role.as_ref().map(heading_level_of),
             }),
             submission: None,
-            is_branch: false,
+            is_branch: ui.facts().children.is_some(),
             is_region: matches!(
-                ui.widget,
-                Widget::View { .. } | Widget::Form(_) | Widget::Dialog(_)
-            ) || matches!(
                 style.and_then(|style| style.ux_role.as_ref()?.known()),
                 Some(UxRole::ActionGroup | UxRole::EmptyState | UxRole::FormSection)
             ),
         };
         match &ui.widget {
             Widget::Button(button) => {
-                (outline.action_id, outline.is_marked_destructive) =
-                    (Some(button.action_id), button.destructive);
+                outline.action_id = Some(button.action_id);
+                outline.is_marked_destructive = button.destructive;
             }
-            Widget::Text { .. }
+            Widget::Form(form) => {
+                outline.submission = Some((form.submit_action_id, form.submit_button_id));
+                outline.is_region = true;
+            }
+            Widget::View { .. } | Widget::Dialog(_) => outline.is_region = true,
+            Widget::Container { .. }
+            | Widget::Text { .. }
+            | Widget::Repeat { .. }
             | Widget::FieldDisplay { .. }
             | Widget::Input(_)
-            | Widget::Diagnostic { .. } => {}
-            Widget::Form(form) => {
-                (outline.submission, outline.is_branch) =
-                    (Some((form.submit_action_id, form.submit_button_id)), true);
-            }
-            _ => outline.is_branch = true,
+            | Widget::Conditional { .. }
+            | Widget::Diagnostic { .. }
+            | Widget::Unknown(_) => {}
         }
         outline
     }

@@ -6,7 +6,7 @@
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::{Ids, closure};
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Expr, Node};
+use axiom_schema::graph::{Def, Expr, Kind, Node};
 use axiom_syntax::graph::NodeChange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,11 +23,7 @@ pub(super) struct Affected {
 }
 
 fn formula(node: &Node) -> Option<&Expr> {
-    match &node.def {
-        Def::Expression(named) => Some(&named.expression),
-        Def::State(state) => state.derivation.as_ref(),
-        _ => None,
-    }
+    node.facts().formula
 }
 
 impl Affected {
@@ -60,7 +56,7 @@ impl Affected {
         let entities = closure(reshaped, |id| users(id, |node| node.as_entity().is_some()));
         // Whether an action is the server's follows from the states that it writes and the actions
         // that it invokes.
-        let resided = seeds(|old, new| match &old.def {
+        let changing_sides = seeds(|old, new| match &old.def {
             Def::State(state) => {
                 Some(state.is_server()) != new.and_then(Node::as_state).map(|new| new.is_server())
             }
@@ -69,7 +65,7 @@ impl Affected {
             }
             _ => false,
         });
-        let mut nodes = closure(resided, |id| users(id, |node| node.as_action().is_some()));
+        let mut nodes = closure(changing_sides, |id| users(id, |node| node.as_action().is_some()));
         nodes.extend(seeds(|_, _| true));
         nodes.extend(
             formulas

@@ -7,13 +7,13 @@ use axiom_schema::graph::{Backpressure, Def, Node, Op, Storage, Subscription, Ty
 use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
-use super::risks::{Judge, storing_place};
+use super::risks::{RiskFinder, storing_place};
 use super::types::Use;
 
 /// How many identities a subscription remembers unless it says otherwise.
 const USUAL_WINDOW: f64 = 512.0;
 
-impl Judge<'_> {
+impl RiskFinder<'_> {
     /// Any event counts, since a deployment can give any of them a webhook.
     pub(super) fn payload(&mut self, noun: &str, old: &Type, new: &Type) {
         if let Some(reason) = self.types.clash(old, new, Use::Received) {

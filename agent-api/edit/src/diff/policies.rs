@@ -5,9 +5,9 @@ use axiom_schema::transport::{Isolation, Multipart, Safety, ServerCache, StreamP
 use axiom_syntax::graph::{DeclarationId, Graph, TransportPolicy};
 
 use super::RiskCode::*;
-use super::risks::Judge;
+use super::risks::RiskFinder;
 
-impl Judge<'_> {
+impl RiskFinder<'_> {
     pub(super) fn policies(&mut self, old: &Graph, new: &Graph) {
         // An edit of a named expression can change what a stream's rule means.
         if old.shares_policies_with(new) && self.affected.formulas.is_empty() {

@@ -78,62 +78,80 @@ pub(super) fn all(
     }
     let node = |id| new.node(id).map(|node| &***node);
     for (id, before) in affected.nodes.iter().filter_map(|id| Some((*id, old.node(*id)?))) {
-        // A protection follows its node to a new id.
-        let mut judge =
-            Judge { id: successors.of(id), affected, successors, types: &types, risks: &mut risks };
-        let after = node(judge.id);
-        match (&before.def, after.map(|node| &node.def)) {
-            (Def::Action(before), Some(Def::Action(after))) => judge.action(before, after),
-            (Def::State(before), Some(Def::State(after)))
-                if before.server_only && !after.server_only =>
-            {
-                judge.report(AccessWidened, "it is no longer `serverOnly`, so clients can read it");
-            }
-            (Def::Storage(before), Some(Def::Storage(after))) => judge.storage(before, after),
-            (Def::Subscription(before), Some(Def::Subscription(after))) => {
-                judge.subscription(id, before, after)
-            }
-            (Def::Event(before), Some(Def::Event(after))) => {
-                judge.payload("a payload", &before.payload_type, &after.payload_type);
-            }
-            (Def::IntegrationOperation(before), Some(Def::IntegrationOperation(after))) => {
-                judge.payload("an answer", &before.result_type, &after.result_type);
-            }
-            (Def::Constraint(_) | Def::TransitionConstraint(_), _) => {
-                judge.constraint(before, after)
-            }
-            _ => {}
-        }
-        // Clients and the server's stored data know it by the old id alone.
-        judge.id = id;
+        // A node that was renamed is compared with its successor, so that a lost rule still shows.
+        let mut finder = RiskFinder {
+            id: successors.of(id),
+            affected,
+            successors,
+            types: &types,
+            risks: &mut risks,
+        };
+        let after = node(finder.id);
+        // Clients, brokers and the server's stored data know a node by its old id alone.
+        let under_old_id = node(id);
         match &before.def {
-            Def::Action(action) => {
-                judge.invocation(
-                    action,
-                    node(id).and_then(Node::as_action),
-                    new.flow(id).is_server_action,
-                );
+            Def::Action(old) => {
+                if let Some(new) = after.and_then(Node::as_action) {
+                    finder.action(old, new);
+                }
+                finder.id = id;
+                let is_server = new.flow(id).is_server_action;
+                finder.invocation(old, under_old_id.and_then(Node::as_action), is_server);
             }
-            Def::State(state) if state.is_server() => {
-                judge.state(state, node(id).and_then(Node::as_state))
+            Def::State(old) => {
+                if old.server_only
+                    && after.and_then(Node::as_state).is_some_and(|new| !new.server_only)
+                {
+                    finder.report(
+                        AccessWidened,
+                        "it is no longer `serverOnly`, so clients can read it",
+                    );
+                }
+                finder.id = id;
+                // Local storage goes by a key, which need not follow the id.
+                let new = if old.is_server() { under_old_id } else { after };
+                finder.state(old, new.and_then(Node::as_state));
             }
-            // Local storage goes by a key, which need not follow the id.
-            Def::State(state) => judge.state(state, after.and_then(Node::as_state)),
-            Def::Storage(storage) if node(id).and_then(Node::as_storage).is_none() => {
-                judge.storage_gone(storage)
+            Def::Storage(old) => {
+                if let Some(new) = after.and_then(Node::as_storage) {
+                    finder.storage(old, new);
+                }
+                if under_old_id.and_then(Node::as_storage).is_none() {
+                    finder.id = id;
+                    finder.storage_gone(old);
+                }
             }
-            Def::Subscription(_) if node(id).and_then(Node::as_subscription).is_none() => {
-                judge.subscription_gone()
+            Def::Subscription(old) => {
+                if let Some(new) = after.and_then(Node::as_subscription) {
+                    finder.subscription(id, old, new);
+                }
+                if under_old_id.and_then(Node::as_subscription).is_none() {
+                    finder.id = id;
+                    finder.subscription_gone();
+                }
             }
-            _ => {}
+            Def::Event(old) => {
+                if let Some(new) = after.and_then(Node::as_event) {
+                    finder.payload("a payload", &old.payload_type, &new.payload_type);
+                }
+            }
+            Def::IntegrationOperation(old) => {
+                if let Some(new) = after.and_then(Node::as_integration_operation) {
+                    finder.payload("an answer", &old.result_type, &new.result_type);
+                }
+            }
+            Def::Constraint(_) | Def::TransitionConstraint(_) => finder.constraint(before, after),
+            // A change to an entity or a named expression is judged at the nodes that use it.
+            Def::Entity(_) | Def::Expression(_) => {}
+            Def::Route(_) | Def::Integration | Def::Trigger(_) | Def::Ui(_) | Def::Unknown(_) => {}
         }
     }
-    let mut judge =
-        Judge { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
+    let mut finder =
+        RiskFinder { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
     if old.id() != new.graph().id() {
-        judge.application_renamed();
+        finder.application_renamed();
     }
-    judge.policies(old, new.graph());
+    finder.policies(old, new.graph());
     for risk in &mut risks {
         let holder = if new.node(risk.node_id).is_some() { new.graph() } else { old };
         risk.file = holder.file_of(risk.node_id);
@@ -141,8 +159,9 @@ pub(super) fn all(
     risks
 }
 
-/// Compares the two versions of one node.
-pub(super) struct Judge<'a> {
+/// Compares the two versions of one node, and reports the risks.
+pub(super) struct RiskFinder<'a> {
+    /// The node that the next risk is told of.
     pub id: Id,
     pub affected: &'a Affected,
     pub successors: &'a Successors,
@@ -150,7 +169,7 @@ pub(super) struct Judge<'a> {
     risks: &'a mut Vec<Risk>,
 }
 
-impl Judge<'_> {
+impl RiskFinder<'_> {
     pub(super) fn report(&mut self, code: RiskCode, message: impl Into<String>) {
         self.risks.push(Risk::new(code, self.id, message.into()));
     }
@@ -361,7 +380,7 @@ fn admits_all(rule: &Node) -> bool {
     rule.expressions().into_iter().all(is_true)
 }
 
-/// With its failure code.
+/// A guard or a postcondition, with its failure code.
 type Condition<'a> = (&'a Expr, Option<&'a str>);
 
 fn guards(action: &Action) -> Vec<Condition<'_>> {

@@ -7,16 +7,15 @@ use axiom_analysis::index::{Index, List};
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
 use axiom_analysis::verdict::Base;
-use axiom_schema::graph::{Def, NodeKind, When, Widget};
-use axiom_schema::shape::{Path, Shape};
-use axiom_schema::{Finding, Id, Mention, Role};
+use axiom_schema::graph::{Kind, Node, NodeKind};
+use axiom_schema::shape::Shape;
+use axiom_schema::{Finding, Id, Mention};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::Value;
 
 use super::edit::{Edited, Editor};
 use super::policies::PolicyTrim;
-use super::{Gate, OperationError, patch};
+use super::{Gate, OperationError};
 
 impl Editor<'_> {
     pub(super) fn remove_with_dependents(&mut self, id: Id) -> Edited<Vec<Id>> {
@@ -25,10 +24,14 @@ impl Editor<'_> {
         let before = self.database().verdict();
         for trim in trims {
             let node = self.target(trim.node.key(), Wanted::Node)?;
-            self.edit(node, |json| trim.apply(json))?;
+            self.edit(node, |node, _| *node = trim.trimmed)?;
         }
-        policies.into_iter().try_for_each(|trim| self.trim_policy(trim))?;
-        nodes.iter().try_for_each(|id| self.remove_node(*id))?;
+        for trim in policies {
+            self.trim_policy(trim)?;
+        }
+        for id in &nodes {
+            self.remove_node(*id)?;
+        }
 
         // Some rules need a node without mentioning it: a subscription needs some server state, for
         // one.
@@ -56,14 +59,8 @@ pub struct Removal {
 /// A node that stays, and loses some mentions.
 pub struct Trim {
     pub node: Arc<StoredNode>,
-    pointers: Vec<String>,
-}
-
-impl Trim {
-    /// Last first, so that no index shifts.
-    pub fn apply(&self, node: &mut Value) -> Edited<()> {
-        self.pointers.iter().rev().try_for_each(|pointer| patch::delete(node, pointer))
-    }
+    /// The node without those mentions.
+    pub trimmed: Node,
 }
 
 impl Removal {
@@ -82,13 +79,16 @@ impl Removal {
 
         let (mut trims, mut undecided) = (Vec::new(), Vec::new());
         for node in in_order(index, holders).into_iter().filter_map(|id| index.node(id)) {
-            let mut pointers = Vec::new();
-            node.for_each_mention(|mention| match is_lost(&mention) {
-                true if is_optional(node, &mention) => pointers.push(mention.path.to_string()),
-                true => undecided.push(Reference::in_node(index.graph(), node.key(), &mention)),
-                false => {}
+            let mut trimmed = Node::clone(node);
+            trimmed.drop_optional_mentions(&|id| names.contains_key(&id));
+            trimmed.for_each_mention(|mention| {
+                if is_lost(&mention) {
+                    undecided.push(Reference::in_node(index.graph(), node.key(), &mention));
+                }
             });
-            trims.extend((!pointers.is_empty()).then(|| Trim { node: node.clone(), pointers }));
+            if trimmed != ***node {
+                trims.push(Trim { node: node.clone(), trimmed });
+            }
         }
         // An edge goes with either of its ends. Beyond that, the frame mentions only entities and
         // their fields.
@@ -130,6 +130,7 @@ fn in_order(index: &Index, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
 fn with_dependents(index: &Index, id: Id) -> FxHashSet<Id> {
     let (mut removed, mut pending) = (FxHashSet::default(), vec![id]);
     let mut counts = FxHashMap::default();
+    // Counts one more member of the list as removed, and tells whether that was its last.
     let mut is_last_on = |list: List| {
         let left = counts.entry(list).or_insert_with(|| index.list(list).len());
         *left -= 1;
@@ -139,24 +140,30 @@ fn with_dependents(index: &Index, id: Id) -> FxHashSet<Id> {
         let Some(node) = index.node(id).filter(|_| removed.insert(id)) else { continue };
         for lost in field_ids(node).chain([id]) {
             let dependents =
-                index.nodes_on(List::Mentioning(lost)).filter(|other| needs(other, lost));
+                index.nodes_on(List::Mentioning(lost)).filter(|other| other.needs(lost));
             pending.extend(dependents.map(|other| other.key()));
         }
         let children: FxHashSet<_> =
             node.as_ui().into_iter().flat_map(|ui| ui.children()).copied().collect();
-        pending.extend(children.into_iter().filter(|child| {
-            let is_ui = index.node(*child).is_some_and(|child| child.kind().is_ui());
-            is_last_on(List::Parents(*child))
+        // A UI node goes once nothing shows it.
+        for child in children {
+            let is_ui = index.node(child).is_some_and(|child| child.kind().is_ui());
+            if is_last_on(List::Parents(child))
                 && is_ui
-                && index.list(List::RoutesShowing(*child)).len() == 0
-        }));
+                && index.list(List::RoutesShowing(child)).len() == 0
+            {
+                pending.push(child);
+            }
+        }
         // A subscription that no trigger listens to is an error.
-        let event = node.as_trigger().and_then(|trigger| trigger.event_id());
-        if let Some(event) = event.filter(|event| is_last_on(List::TriggersOn(*event))) {
-            let feeds = index
-                .nodes_on(List::Mentioning(event))
-                .filter(|it| it.kind() == NodeKind::Subscription);
-            pending.extend(feeds.filter(|feed| needs(feed, event)).map(|feed| feed.key()));
+        if let Some(event) = node.facts().listens_to
+            && is_last_on(List::TriggersOn(event))
+        {
+            for feed in index.nodes_on(List::Mentioning(event)) {
+                if feed.kind() == NodeKind::Subscription && feed.needs(event) {
+                    pending.push(feed.key());
+                }
+            }
         }
     }
     removed
@@ -164,47 +171,6 @@ fn with_dependents(index: &Index, id: Id) -> FxHashSet<Id> {
 
 fn field_ids(node: &StoredNode) -> impl Iterator<Item = Id> {
     node.as_entity().into_iter().flat_map(|entity| &entity.fields).map(|field| field.id.0)
-}
-
-/// Whether `node` is about `id` and nothing without it. What holds data or logic of its own never
-/// is.
-fn needs(node: &StoredNode, id: Id) -> bool {
-    match &node.def {
-        Def::Trigger(trigger) => {
-            let is_route =
-                matches!(trigger.when, When::Lifecycle { route_id, .. } if route_id == Some(id));
-            trigger.action_id == id || trigger.event_id() == Some(id) || is_route
-        }
-        Def::Subscription(subscription) => {
-            subscription.integration_id == id || subscription.event_id == id
-        }
-        Def::IntegrationOperation(operation) => operation.integration_id == id,
-        Def::Constraint(rule) => rule.entity_id == Some(id),
-        Def::TransitionConstraint(rule) => rule.entity_id == id,
-        Def::Route(route) => route.view_id == id,
-        Def::Ui(ui) => match &ui.widget {
-            Widget::Button(button) => button.action_id == id,
-            Widget::Diagnostic { action_id, .. } => *action_id == id,
-            Widget::Repeat { template_id, .. } => *template_id == id,
-            Widget::FieldDisplay { field_id, .. } => field_id.0 == id,
-            Widget::Input(input) => {
-                input.location().and_then(|location| location.root()) == Some(&id)
-            }
-            _ => false,
-        },
-        _ => false,
-    }
-}
-
-/// Whether the node is whole without this mention.
-fn is_optional(node: &StoredNode, mention: &Mention) -> bool {
-    match mention.role {
-        Role::Child => true,
-        Role::Node => node.kind().is_ui(),
-        Role::Action => matches!(mention.path, Path::Key(_, "submitActionId")),
-        Role::Event => matches!(mention.path, Path::Key(_, "succeededEventId" | "failedEventId")),
-        _ => false,
-    }
 }
 
 /// The removed nodes, and those of their fields and parameters that nothing else declares.

@@ -1,5 +1,8 @@
-//! Carries out operations. Places are found through the typed view, and the edit is made to the
-//! node's JSON.
+//! Carries out operations.
+//!
+//! An operation that refactors changes the typed node, and the encoder writes the difference over
+//! the node's JSON. An operation that stores what its caller wrote, errors and unknown keys
+//! included, changes the JSON itself.
 
 use std::sync::Arc;
 
@@ -7,9 +10,9 @@ use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Expr, NodeKind, Op, Theme};
+use axiom_schema::graph::{Expr, Kind, Node, NodeKind, Theme};
 use axiom_schema::json::{self, pointer_step};
-use axiom_schema::shape::{Part, Shape, ShapeErrorKind};
+use axiom_schema::shape::{Encoder, ShapeErrorKind};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::compact::{expand, plain_node};
 use axiom_syntax::graph::{StoredNode, a_kind};
@@ -17,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::error::OperationError;
 use super::operation::Object;
-use super::record::{DeclaredField, Record};
+use super::record::Record;
 use super::{Draft, Operation, WorkspaceError, random_id};
 
 pub(super) type Edited<T = Value> = Result<T, OperationError>;
@@ -32,16 +35,17 @@ impl Draft {
         database: &mut Database,
     ) -> Result<Vec<Value>, WorkspaceError> {
         let mut editor = Editor { draft: Self::new(self.graph()), database };
-        let results = operations.into_iter().enumerate().map(|(index, operation)| {
-            editor.perform(operation).map_err(|error| error.refusing(index))
-        });
-        let results = results.collect::<Result<_, _>>()?;
+        let mut results = Vec::new();
+        for (index, operation) in operations.into_iter().enumerate() {
+            results.push(editor.perform(operation).map_err(|error| error.refusing(index))?);
+        }
         self.append(editor.draft);
         Ok(results)
     }
 }
 
-/// An error may leave the draft half edited; the whole draft is then dropped.
+/// Applies operations to a draft. An error may leave the draft half edited; the whole draft is then
+/// dropped.
 pub(super) struct Editor<'a> {
     pub draft: Draft,
     database: &'a mut Database,
@@ -120,25 +124,23 @@ impl Editor<'_> {
             AddEdge { from, to, kind } => self.add_edge(from, to, &kind).map(id),
             RemoveEdge { id } => self.remove_edge(id).map(nothing),
             SetPresentation { node_id, presentation } => {
-                let node = self.ui_node(node_id)?;
-                let set = |node: &mut Value| {
-                    object_at(node, "").map(|node| put(node, "presentation", presentation))
-                };
-                self.edit(node, set).map(nothing)
+                self.set_presentation(node_id, presentation).map(nothing)
             }
-            MergePresentation { node_id, patch } => self.present(node_id, "", patch).map(nothing),
+            MergePresentation { node_id, patch } => {
+                self.set_in_presentation(node_id, None, patch).map(nothing)
+            }
             SetUxRole { node_id, ux_role } => {
-                self.present(node_id, "", [("uxRole", ux_role)]).map(nothing)
+                self.set_in_presentation(node_id, None, [("uxRole", ux_role)]).map(nothing)
             }
             SetDensity { node_id, density } => {
-                self.present(node_id, "", [("density", density)]).map(nothing)
+                self.set_in_presentation(node_id, None, [("density", density)]).map(nothing)
             }
             SetValueFormat { node_id, format } => {
-                self.present(node_id, "", [("format", format)]).map(nothing)
+                self.set_in_presentation(node_id, None, [("format", format)]).map(nothing)
             }
-            SetResponsiveBehavior { node_id, device, r#override } => {
-                self.present(node_id, "/responsive", [(device, r#override)]).map(nothing)
-            }
+            SetResponsiveBehavior { node_id, device, r#override } => self
+                .set_in_presentation(node_id, Some("responsive"), [(device, r#override)])
+                .map(nothing),
             SetTheme { theme } => self.set_property("theme", theme.map(Value::from)).map(nothing),
             MergeTheme { patch } => self.merge_theme(patch).map(nothing),
             SetGraphProperty { key, value } => self.set_property(key.key(), value).map(nothing),
@@ -147,7 +149,7 @@ impl Editor<'_> {
         }
     }
 
-    /// At the draft as it is now.
+    /// The database, switched to the draft with all its edits so far.
     pub(super) fn database(&mut self) -> &mut Database {
         self.database.switch_to(self.draft.graph());
         self.database
@@ -157,7 +159,7 @@ impl Editor<'_> {
         self.database().index()
     }
 
-    fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {
+    pub(super) fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {
         OperationError::suggesting(reason, Presenter::new(self.index()).nearest(id, wanted))
     }
 
@@ -190,7 +192,7 @@ impl Editor<'_> {
         Err(self.unknown(format!("`{id}` is {}, not {needed}", a_kind(node.kind())), id, wanted))
     }
 
-    fn ui_node(&mut self, id: Id) -> Edited<Arc<StoredNode>> {
+    pub(super) fn ui_node(&mut self, id: Id) -> Edited<Arc<StoredNode>> {
         self.target(id, Wanted::Ui)
     }
 
@@ -200,11 +202,11 @@ impl Editor<'_> {
         Ok(if !node.has_repeated_key() && node.same_as(&written) { node.clone() } else { written })
     }
 
-    /// The node as `change` leaves it, not yet staged.
-    pub(super) fn edited(
+    /// The node with the JSON that `to_json` gives, not yet staged.
+    fn replaced(
         &self,
         node: &Arc<StoredNode>,
-        change: impl FnOnce(&mut Value) -> Edited<()>,
+        to_json: impl FnOnce() -> Edited,
     ) -> Edited<Arc<StoredNode>> {
         let id = node.key();
         if let Some(repeat) =
@@ -216,18 +218,47 @@ impl Editor<'_> {
             );
             return Err(format!("{reason}; replace the node with updateNode").into());
         }
-        let mut json = node.to_value();
-        change(&mut json)
+        let json = to_json()
             .map_err(|it| OperationError { reason: format!("in `{id}`, {}", it.reason), ..it })?;
         self.rewritten(node, &json)
     }
 
+    /// The node as `change` leaves it, not yet staged. What `change` adds from a caller's JSON, it
+    /// gets from [`Encoder::quote`], so that it is stored as the caller wrote it.
+    pub(super) fn edited(
+        &self,
+        node: &Arc<StoredNode>,
+        change: impl FnOnce(&mut Node, &mut Encoder),
+    ) -> Edited<Arc<StoredNode>> {
+        self.replaced(node, || {
+            let (mut changed, mut encoder) = (Node::clone(node), Encoder::default());
+            change(&mut changed, &mut encoder);
+            Ok(node.encoded(&changed, &mut encoder).map_err(|error| error.to_string())?)
+        })
+    }
+
+    /// Stages [`Self::edited`].
     pub(super) fn edit(
+        &mut self,
+        node: Arc<StoredNode>,
+        change: impl FnOnce(&mut Node, &mut Encoder),
+    ) -> Edited<()> {
+        let after = self.edited(&node, change)?;
+        self.draft.update_node(node, after);
+        Ok(())
+    }
+
+    /// Stages a change to a part of the node that may be any JSON.
+    pub(super) fn edit_json(
         &mut self,
         node: Arc<StoredNode>,
         change: impl FnOnce(&mut Value) -> Edited<()>,
     ) -> Edited<()> {
-        let after = self.edited(&node, change)?;
+        let after = self.replaced(&node, || {
+            let mut json = node.to_value();
+            change(&mut json)?;
+            Ok(json)
+        })?;
         self.draft.update_node(node, after);
         Ok(())
     }
@@ -274,7 +305,9 @@ impl Editor<'_> {
         position: Option<i64>,
     ) -> Edited<Id> {
         let mut node = Object::new();
-        members.into_iter().for_each(|(key, value)| put(&mut node, key, value));
+        for (key, value) in members {
+            put(&mut node, key, value);
+        }
         let id = self.add_as(kind, node)?;
         self.append_child(parent, id, position).map(|()| id)
     }
@@ -303,82 +336,38 @@ impl Editor<'_> {
             .filter(|edge| edge.from == id || edge.to == id)
             .map(|edge| edge.key())
             .collect();
-        touching.into_iter().try_for_each(|edge| self.remove_edge(edge))?;
+        for edge in touching {
+            self.remove_edge(edge)?;
+        }
         self.draft.remove_node(id);
         Ok(())
     }
 
-    fn remove_field(&mut self, id: FieldId) -> Edited<()> {
-        let Some(entity_id) = self.index().list(List::EntitiesDeclaring(id)).next_back() else {
-            return Err(self.unknown(format!("there is no field `{id}`"), id.0, Wanted::Field));
-        };
-        let entity = self.target(entity_id, Wanted::Node)?;
-        self.draft.records.push(Record::RemoveField(DeclaredField { entity: entity.clone(), id }));
-        self.edit(entity, |entity| {
-            list_at(entity, "/fields")?.retain(|field| field["id"] != id.as_str());
-            object_at(entity, "")?
-                .retain(|key, value| key != "identityFieldId" || value != id.as_str());
-            Ok(())
-        })
-    }
-
-    fn add_to_constructors(
-        &mut self,
-        entity: Id,
-        field: FieldId,
-        value: Object,
-    ) -> Edited<Vec<Id>> {
-        let entry = Object::from_iter([
-            ("fieldId".to_owned(), json!(field)),
-            ("value".to_owned(), value.into()),
-        ]);
-        let lacks_field = |op: &Op| match op {
-            Op::Set { value, .. } | Op::Insert { value, .. } => match value {
-                Expr::Object { entity_id, entries } if *entity_id == Some(entity) => {
-                    entries.iter().all(|entry| entry.field_id != field).then(|| Part::of(value))
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        let actions = self.index().nodes_on(List::Mentioning(entity)).filter_map(|node| {
-            let parts: Vec<_> =
-                node.as_action()?.all_operations().filter_map(lacks_field).collect();
-            (!parts.is_empty()).then(|| (node.key(), node.pointers(parts)))
-        });
-        let actions: Vec<_> = actions.collect();
-        for (id, pointers) in &actions {
-            let node = self.target(*id, Wanted::Node)?;
-            self.edit(node, |action| {
-                pointers.values().try_for_each(|pointer| {
-                    list_at(action, &format!("{pointer}/entries"))
-                        .map(|entries| entries.push(entry.clone().into()))
-                })
-            })?;
-        }
-        Ok(actions.into_iter().map(|(id, _)| id).collect())
-    }
-
     fn append_child(&mut self, parent: Id, child: Id, position: Option<i64>) -> Edited<()> {
         let node = self.ui_node(parent)?;
-        let kind = node.kind();
-        if !matches!(kind, NodeKind::View | NodeKind::Container | NodeKind::Form | NodeKind::Dialog)
-        {
+        let mut changed = Node::clone(&node);
+        let Some(children) = changed.children_mut() else {
             let reason = format!(
                 "`{parent}` is {}; only a view, container, form or dialog has `children`",
-                a_kind(kind)
+                a_kind(node.kind())
             );
             return Err(reason.into());
+        };
+        let length = children.len() as i64;
+        let index = match position {
+            Some(from_end @ ..0) => length + from_end,
+            Some(from_start) => from_start,
+            None => length,
+        };
+        children.insert(index.clamp(0, length) as usize, child);
+
+        // `children` is required, so a node without the list is broken and gets no new one.
+        let text = json::well_formed(node.member().value());
+        let has_list = json::member(&text, "children").is_some_and(|list| list.starts_with('['));
+        if !has_list && !node.has_repeated_key() {
+            return Err(format!("in `{parent}`, there is no list at /children").into());
         }
-        self.edit(node, |node| {
-            let children = node.get_mut("children").and_then(Value::as_array_mut);
-            let children = children.ok_or_else(|| "there is no list at /children".to_owned())?;
-            let length = children.len() as i64;
-            let index = position
-                .map_or(length, |position| if position < 0 { length + position } else { position });
-            children.insert(index.clamp(0, length) as usize, json!(child));
-            Ok(())
-        })
+        self.edit(node, |node, _| *node = changed)
     }
 
     fn add_edge(&mut self, from: Id, to: Id, kind: &str) -> Edited<Id> {
@@ -411,22 +400,6 @@ impl Editor<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Sets keys of the object at `pointer` within a UI node's presentation.
-    fn present(
-        &mut self,
-        id: Id,
-        pointer: &str,
-        members: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
-    ) -> Edited<()> {
-        let node = self.ui_node(id)?;
-        self.edit(node, |node| {
-            object_at(node, "/presentation")?;
-            let object = object_at(node, &format!("/presentation{pointer}"))?;
-            members.into_iter().for_each(|(key, value)| put(object, key.as_ref(), value));
-            Ok(())
-        })
     }
 
     fn has_repeat_within(&self, key: &str) -> bool {
@@ -483,7 +456,7 @@ pub(super) fn ensure_id(object: &mut Object, prefix: &str) -> Edited<Id> {
     Ok(id)
 }
 
-/// Expanded at once, so that a mistake in it is refused even if no node would take it.
+/// Expanded at once, so that an error in it is refused even if no node would take it.
 pub(super) fn plain_expression(parameter: &str, written: Option<Object>) -> Edited<Option<Value>> {
     let Some(written) = written.map(Value::from) else { return Ok(None) };
     Ok(Some(
@@ -492,29 +465,9 @@ pub(super) fn plain_expression(parameter: &str, written: Option<Object>) -> Edit
 }
 
 /// Sets a key where it stands, or with `null` removes it.
-fn put(object: &mut Object, key: &str, value: impl Into<Value>) {
+pub(super) fn put(object: &mut Object, key: &str, value: impl Into<Value>) {
     match value.into() {
         Value::Null => object.shift_remove(key),
         value => object.insert(key.to_owned(), value),
     };
-}
-
-/// The value at `pointer`, whose last step is a plain key. A missing or null one becomes `empty`.
-fn value_at<'a>(root: &'a mut Value, pointer: &str, empty: Value) -> Option<&'a mut Value> {
-    let Some((parent, key)) = pointer.rsplit_once('/') else { return Some(root) };
-    let value = root.pointer_mut(parent)?.as_object_mut()?.entry(key).or_insert(Value::Null);
-    if value.is_null() {
-        *value = empty;
-    }
-    Some(value)
-}
-
-pub fn object_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Object> {
-    let object = value_at(root, pointer, json!({})).and_then(Value::as_object_mut);
-    object.ok_or_else(|| format!("the value at {pointer} is not an object").into())
-}
-
-pub(super) fn list_at<'a>(root: &'a mut Value, pointer: &str) -> Edited<&'a mut Vec<Value>> {
-    let list = value_at(root, pointer, json!([])).and_then(Value::as_array_mut);
-    list.ok_or_else(|| format!("the value at {pointer} is not a list").into())
 }

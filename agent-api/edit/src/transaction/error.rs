@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::TransactionId;
 
-/// How many references a refusal lists.
+/// How many references an error lists.
 const LISTED_REFERENCES: usize = 100;
 
 /// Why a request was not carried out. Nothing has changed.
@@ -88,7 +88,9 @@ impl WorkspaceError {
                 let named = policies.iter().map(
                     |(key, target)| json!({"key": key, "target": key.target_key().map(|_| target)}),
                 );
-                facts.extend((!policies.is_empty()).then(|| ("policies", named.collect())));
+                if !policies.is_empty() {
+                    facts.push(("policies", named.collect()));
+                }
                 facts
             }
             Self::TooManyTransactions(limit) | Self::TooManyEdges(limit) => {

@@ -1,4 +1,5 @@
-//! `addField`: the field, and its value in every record of the entity that the graph spells out.
+//! The operations on an entity's fields, and on their values in the records that the graph spells
+//! out.
 
 use std::any::Any;
 use std::cell::LazyCell;
@@ -7,49 +8,39 @@ use axiom_analysis::checker::Notes;
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Def, Expr, NodeKind};
+use axiom_schema::graph::{Action, Def, Expr, NodeKind, ObjectEntry, Op};
 use axiom_schema::shape::{Part, Shape};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::FxHashSet;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::edit::{Edited, Editor, ensure_id, list_at, object_at, plain_expression};
+use super::edit::{Edited, Editor, ensure_id, plain_expression};
 use super::operation::Object;
 use super::record::{DeclaredField, Record};
 
-/// How a record is written.
-#[derive(Clone, Copy)]
-pub enum Spelling {
-    /// As a JSON object, in a seed or a literal.
-    Constant,
-    /// As an `object` expression.
-    Constructor,
+/// Gives a record in a seed or a literal a field, unless it has a value for that one.
+pub fn supply_member(record: &mut Object, field: FieldId, value: &Value) {
+    let member = record.entry(field.as_str()).or_insert(Value::Null);
+    if member.is_null() {
+        *member = value.clone();
+    }
 }
 
-impl Spelling {
-    /// Gives the record at `pointer` a field, unless it has that one. A constructor's `value` is an
-    /// expression.
-    pub fn supply(self, node: &mut Value, pointer: &str, field: Id, value: &Value) -> Edited<()> {
-        match self {
-            Self::Constant => {
-                let record = node
-                    .pointer_mut(pointer)
-                    .ok_or_else(|| format!("there is no record at {pointer}"))?;
-                let member = object_at(record, "")?.entry(field.as_str()).or_insert(Value::Null);
-                if member.is_null() {
-                    *member = value.clone();
-                }
-            }
-            Self::Constructor => {
-                let entries = list_at(node, &format!("{pointer}/entries"))?;
-                if entries.iter().all(|entry| entry["fieldId"] != field.as_str()) {
-                    entries.push(json!({"fieldId": field, "value": value}));
-                }
-            }
-        }
-        Ok(())
+/// Gives an `object` expression an entry for a field, unless it has one.
+pub fn supply_entry(entries: &mut Vec<ObjectEntry>, field: FieldId, value: &Expr) {
+    if entries.iter().all(|entry| entry.field_id != field) {
+        entries.push(ObjectEntry { field_id: field, value: value.clone() });
     }
+}
+
+/// The records of one entity in one node, each by its JSON pointer.
+#[derive(Default)]
+struct Records {
+    /// Those written as JSON objects, in a seed or a literal.
+    constants: FxHashSet<String>,
+    /// Those written as `object` expressions.
+    constructors: FxHashSet<String>,
 }
 
 impl Editor<'_> {
@@ -61,53 +52,125 @@ impl Editor<'_> {
         constructor: Option<Object>,
     ) -> Edited<Id> {
         let before = self.target(entity_id, Wanted::Kind(NodeKind::Entity))?;
-        let id = ensure_id(&mut field, "field")?;
+        let id = FieldId(ensure_id(&mut field, "field")?);
         let constructor = plain_expression("constructorValue", constructor)?;
-        let after = self.edited(&before, |entity| {
-            list_at(entity, "/fields").map(|fields| fields.push(field.into()))
+        let after = self.edited(&before, |node, encoder| {
+            if let Def::Entity(entity) = &mut node.def {
+                entity.fields.push(encoder.quote(field.into()));
+            }
         })?;
-        self.draft
-            .records
-            .push(Record::AddField(DeclaredField { entity: after.clone(), id: FieldId(id) }));
+        self.draft.records.push(Record::AddField(DeclaredField { entity: after.clone(), id }));
         self.draft.update_node(before.clone(), after);
         if seed.is_some() || constructor.is_some() {
             self.fill_records(&before, id, seed.as_ref(), constructor.as_ref())?;
         }
-        Ok(id)
+        Ok(id.0)
+    }
+
+    pub(super) fn remove_field(&mut self, id: FieldId) -> Edited<()> {
+        let Some(entity_id) = self.index().list(List::EntitiesDeclaring(id)).next_back() else {
+            return Err(self.unknown(format!("there is no field `{id}`"), id.0, Wanted::Field));
+        };
+        let entity = self.target(entity_id, Wanted::Node)?;
+        self.draft.records.push(Record::RemoveField(DeclaredField { entity: entity.clone(), id }));
+        self.edit(entity, |node, _| {
+            if let Def::Entity(entity) = &mut node.def {
+                entity.fields.retain(|field| field.id != id);
+                entity.identity_field_id.take_if(|identity| *identity == id);
+            }
+        })
+    }
+
+    /// Returns the actions that it has changed.
+    pub(super) fn add_to_constructors(
+        &mut self,
+        entity: Id,
+        field: FieldId,
+        value: Object,
+    ) -> Edited<Vec<Id>> {
+        let lacks_field = |op: &Op| match op {
+            Op::Set { value, .. } | Op::Insert { value, .. } => matches!(
+                value,
+                Expr::Object { entity_id, entries } if *entity_id == Some(entity)
+                    && entries.iter().all(|entry| entry.field_id != field)
+            ),
+            _ => false,
+        };
+        let mut actions = Vec::new();
+        for node in self.index().nodes_on(List::Mentioning(entity)) {
+            if node.as_action().into_iter().flat_map(Action::all_operations).any(lacks_field) {
+                actions.push(node.key());
+            }
+        }
+        for id in &actions {
+            let node = self.target(*id, Wanted::Node)?;
+            self.edit(node, |node, encoder| {
+                let given: Expr = encoder.quote(value.clone().into());
+                node.for_each_mut(|op: &mut Op, _| {
+                    if lacks_field(op)
+                        && let Op::Set { value, .. } | Op::Insert { value, .. } = op
+                        && let Expr::Object { entries, .. } = value
+                    {
+                        supply_entry(entries, field, &given);
+                    }
+                });
+            })?;
+        }
+        Ok(actions)
     }
 
     fn fill_records(
         &mut self,
         entity: &StoredNode,
-        field: Id,
+        field: FieldId,
         seed: Option<&Value>,
         constructor: Option<&Value>,
     ) -> Edited<()> {
         let fields = entity.as_entity().into_iter().flat_map(|entity| &entity.fields);
-        let search = Search {
+        let search = RecordSearch {
             entity: entity.key(),
             fields: fields.map(|field| field.id.as_str()).collect(),
         };
-        let constant =
+        let literal =
             constructor.filter(|it| it["kind"] == "literal").and_then(|it| it.get("value"));
+
+        // All are found before any is changed, since a change would move the database.
         let database = self.database();
-        let found = search.candidates(database.index()).into_iter().map(|node| {
-            let value_for = |spelling| match spelling {
-                Spelling::Constructor => constructor,
-                // A literal in an expression builds a record too.
-                Spelling::Constant => seed.or(constant.filter(|_| !is_seeded(node))),
-            };
-            let records = search.records(node, database).into_iter();
-            let fills = records
-                .filter_map(|(spelling, pointer)| Some((spelling, pointer, value_for(spelling)?)));
-            (node.key(), fills.collect::<Vec<_>>())
-        });
-        for (id, fills) in found.filter(|(_, fills)| !fills.is_empty()).collect::<Vec<_>>() {
+        let mut fills = Vec::new();
+        for node in search.candidates(database.index()) {
+            // A literal in an expression builds a record too, so it can take the constructor's
+            // value.
+            let constant = seed.or(literal.filter(|_| !is_seeded(node)));
+            let records = search.records(node, database);
+            let constant = constant.filter(|_| !records.constants.is_empty());
+            let constructor = constructor.filter(|_| !records.constructors.is_empty());
+            if constant.is_some() || constructor.is_some() {
+                fills.push((node.key(), records, constant, constructor));
+            }
+        }
+
+        for (id, records, constant, constructor) in fills {
             let node = self.target(id, Wanted::Node)?;
-            self.edit(node, |json| {
-                fills.iter().try_for_each(|(spelling, pointer, value)| {
-                    spelling.supply(json, pointer, field, value)
-                })
+            self.edit(node, |node, encoder| {
+                if let Some(value) = constant {
+                    node.for_each_mut(|part: &mut Value, at| {
+                        if let Value::Object(record) = part
+                            && records.constants.contains(&at.to_string())
+                        {
+                            supply_member(record, field, value);
+                        }
+                    });
+                }
+                if let Some(value) = constructor {
+                    let value: Expr = encoder.quote(value.clone());
+                    node.for_each_mut(|part: &mut Expr, at| {
+                        if let Expr::Object { entries, .. } = part
+                            && records.constructors.contains(&at.to_string())
+                        {
+                            supply_entry(entries, field, &value);
+                        }
+                    });
+                }
             })?;
         }
         Ok(())
@@ -120,12 +183,12 @@ fn is_seeded(node: &StoredNode) -> bool {
 
 /// The search for the records of one entity. A field's id is unique, so one key tells whose record
 /// it is.
-struct Search {
+struct RecordSearch {
     entity: Id,
     fields: FxHashSet<&'static str>,
 }
 
-impl Search {
+impl RecordSearch {
     /// The nodes that may hold one, in document order. An empty record mentions nothing, but its
     /// place has a type that leads to the entity: in the node itself, or in the state that it
     /// writes or the node that it calls.
@@ -133,14 +196,14 @@ impl Search {
         let (mut found, mut pending) = (FxHashSet::from_iter([self.entity]), vec![self.entity]);
         let mut users: Vec<_> = self.fields.iter().map(|field| Id::new(field)).collect();
         while let Some(entity) = pending.pop() {
-            for node in
-                index.nodes_on(List::Mentioning(entity)).filter(|node| found.insert(node.key()))
-            {
-                match node.def {
-                    Def::Entity(_) => pending.push(node.key()),
-                    Def::State(_) => users.push(node.key()),
-                    _ if !node.parameters().is_empty() => users.push(node.key()),
-                    _ => {}
+            for node in index.nodes_on(List::Mentioning(entity)) {
+                if !found.insert(node.key()) {
+                    continue;
+                }
+                if node.as_entity().is_some() {
+                    pending.push(node.key());
+                } else if node.as_state().is_some() || !node.parameters().is_empty() {
+                    users.push(node.key());
                 }
             }
         }
@@ -151,29 +214,32 @@ impl Search {
         nodes
     }
 
-    fn records(&self, node: &StoredNode, database: &Database) -> Vec<(Spelling, String)> {
+    fn records(&self, node: &StoredNode, database: &Database) -> Records {
+        // Only the type of its place tells whose an empty record is, and that takes a whole check.
         let typed = LazyCell::new(|| Notes::records_of(&database.reader(), node, self.entity));
         let is_field = |key: &str| self.fields.contains(key);
-        let spelling_of =
-            |part: &dyn Any| match (part.downcast_ref::<Expr>(), part.downcast_ref::<Value>()) {
-                (Some(expr @ Expr::Object { entity_id, entries }), _) => match entity_id {
-                    Some(named) => *named == self.entity,
-                    None if entries.is_empty() => typed.contains(&Part::of(expr)),
-                    None => entries.iter().any(|entry| is_field(entry.field_id.as_str())),
-                }
-                .then_some(Spelling::Constructor),
-                (_, Some(value @ Value::Object(members))) => match members.is_empty() {
-                    true => typed.contains(&Part::of(value)),
-                    false => members.keys().any(|key| is_field(key)),
-                }
-                .then_some(Spelling::Constant),
-                _ => None,
-            };
-        let mut found = Vec::new();
-        node.for_each_part(|part, at| {
-            found.extend(spelling_of(part).map(|spelling| (spelling, at.to_string())));
+        let is_constructor = |expr: &Expr| match expr {
+            Expr::Object { entity_id: Some(named), .. } => *named == self.entity,
+            Expr::Object { entries, .. } if entries.is_empty() => typed.contains(&Part::of(expr)),
+            Expr::Object { entries, .. } => {
+                entries.iter().any(|entry| is_field(entry.field_id.as_str()))
+            }
+            _ => false,
+        };
+        let is_constant = |value: &Value| match value {
+            Value::Object(members) if members.is_empty() => typed.contains(&Part::of(value)),
+            Value::Object(members) => members.keys().any(|key| is_field(key)),
+            _ => false,
+        };
+        let mut records = Records::default();
+        node.for_each_part(|part: &dyn Any, at| {
+            if part.downcast_ref().is_some_and(is_constructor) {
+                records.constructors.insert(at.to_string());
+            } else if part.downcast_ref().is_some_and(is_constant) {
+                records.constants.insert(at.to_string());
+            }
             true
         });
-        found
+        records
     }
 }

@@ -18,6 +18,7 @@ mod parameters;
 mod patch;
 mod placement;
 mod policies;
+mod presentation;
 mod record;
 mod rename;
 mod replay;
@@ -28,19 +29,18 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use cascade::Removal;
+pub use cascade::{Removal, Trim};
 pub use change::ChangeSet;
 pub(crate) use commit::errors_of_neither;
 pub use commit::{AnyReport, CommitOptions, Gate, ReportForm, RunOptions};
 pub(crate) use draft::Draft;
-pub use edit::object_at;
 pub use error::OperationError;
 pub use error::{Conflict, WorkspaceError};
-pub use fields::Spelling;
+pub use fields::{supply_entry, supply_member};
 pub use names::{check_free, check_renamable, check_unreserved};
 pub use operation::{GraphProperty, Operation};
 pub use outcome::Outcome;
-pub use parameters::supply_argument;
+pub use parameters::supply_arguments;
 pub use stored::StoredChange;
 
 /// Names an open transaction.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 /// JSON on its way into the document. It is not typed here, so that unknown keys and key order
-/// survive, and so that its mistakes are reported by validation, with their places.
+/// survive, and so that its errors are reported by validation, with their places.
 pub(super) type Object = Map<String, Value>;
 
 /// For the parameters where `null` is a value, and not the same as leaving them out.

@@ -1,14 +1,17 @@
 //! `addParameter`: the parameter, and its argument in every call.
 
+use std::sync::Arc;
+
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Node, NodeKind, Widget};
-use axiom_schema::shape::Shape;
+use axiom_schema::graph::{Arguments, Expr, Kind, Node, NodeKind, Parameter, Passes};
+use axiom_schema::shape::{Part, Path, Shape};
 use axiom_schema::{Id, Role};
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::OperationError;
-use super::edit::{Edited, Editor, ensure_id, list_at, object_at, plain_expression};
+use super::edit::{Edited, Editor, ensure_id, plain_expression};
 use super::operation::Object;
 
 impl Editor<'_> {
@@ -18,8 +21,10 @@ impl Editor<'_> {
         mut parameter: Object,
         argument: Option<Object>,
     ) -> Edited<Id> {
-        let wanted = match self.draft.graph().node(owner).map(|node| node.kind()) {
-            Some(kind @ (NodeKind::Expression | NodeKind::IntegrationOperation)) => kind,
+        // A route's parameters come from its path, so no caller could pass a new one.
+        let node = self.draft.graph().node(owner).filter(|node| node.as_route().is_none());
+        let wanted = match node {
+            Some(node) if has_parameter_list(node) => node.kind(),
             _ => NodeKind::Action,
         };
         let callee = self.target(owner, Wanted::Kind(wanted))?;
@@ -28,8 +33,11 @@ impl Editor<'_> {
             return Err(format!("`{owner}` already has a parameter `{id}`").into());
         }
         let is_required = parameter.get("required") == Some(&Value::Bool(true));
-        self.edit(callee, |node| {
-            list_at(node, "/parameters").map(|list| list.push(parameter.into()))
+        self.edit(callee, |node, encoder| {
+            let added: Parameter = encoder.quote(parameter.into());
+            node.for_each_mut(|list: &mut Arc<[Parameter]>, _| {
+                *list = list.iter().chain([&added]).cloned().collect();
+            });
         })?;
         if let Some(argument) = plain_expression("argument", argument)? {
             self.pass_to(owner, id, &argument, is_required)?;
@@ -47,22 +55,24 @@ impl Editor<'_> {
         let index = self.index();
         let mut without_arguments = Vec::new();
         for holder in Name::new(index, callee).holders(index) {
-            let calls = calls_in(self.draft.graph(), &holder, holder.key(), callee);
-            let runs_action = calls.iter().any(|call| call.role == Role::Action);
-            match holder.as_widget().filter(|_| runs_action) {
-                _ if calls.is_empty() => {}
-                Some(Widget::Diagnostic { .. }) => {}
-                // Its submit button makes the call.
-                Some(Widget::Form(form)) if form.submit_button_id.is_some() => {}
-                Some(Widget::Form(_) | Widget::Dialog(_)) => without_arguments.extend(calls),
-                _ => {
-                    let caller = self.target(holder.key(), Wanted::Node)?;
-                    self.edit(caller, |json| {
-                        calls.iter().try_for_each(|call| {
-                            supply_argument(json, &call.pointer, parameter, argument)
-                        })
-                    })?;
-                }
+            if !argument_lists(&holder, |id| *id == callee).is_empty() {
+                let caller = self.target(holder.key(), Wanted::Node)?;
+                self.edit(caller, |node, encoder| {
+                    let argument = encoder.quote(argument.clone());
+                    supply_arguments(node, |id| *id == callee, &[(parameter, argument)]);
+                })?;
+            }
+            let mut passes_nothing = false;
+            holder.for_each_call(&mut |call| {
+                passes_nothing |= *call.callee == callee && matches!(call.passes, Passes::Nothing);
+            });
+            if passes_nothing {
+                holder.for_each_mention(|mention| {
+                    if mention.id == callee && mention.role == Role::Action {
+                        let graph = self.draft.graph();
+                        without_arguments.push(Reference::in_node(graph, holder.key(), &mention));
+                    }
+                });
             }
         }
         if is_required && !without_arguments.is_empty() {
@@ -75,36 +85,39 @@ impl Editor<'_> {
     }
 }
 
-fn calls_in(
-    graph: &axiom_syntax::graph::Graph,
-    node: &Node,
-    key: Id,
-    callee: Id,
-) -> Vec<Reference> {
-    let mut calls = Vec::new();
-    node.for_each_mention(|mention| {
-        if mention.id == callee
-            && matches!(mention.role, Role::Action | Role::Expression | Role::IntegrationOperation)
-        {
-            calls.push(Reference::in_node(graph, key, &mention));
-        }
+/// Whether the node's kind declares parameters, even if this node has none.
+fn has_parameter_list(node: &Node) -> bool {
+    let mut is_found = false;
+    node.for_each_part(|part, at| {
+        is_found |= part.is::<Arc<[Parameter]>>();
+        matches!(at, Path::Root)
     });
-    calls
+    is_found
 }
 
-/// Gives a call an argument, unless it has one for that parameter. `pointer` leads to the id of the
-/// callee.
-pub fn supply_argument(
-    node: &mut Value,
-    pointer: &str,
-    parameter: Id,
-    argument: &Value,
-) -> Edited<()> {
-    let arguments = match pointer.rsplit_once('/') {
-        Some((call, "actionId" | "expressionId" | "operationId")) => format!("{call}/arguments"),
-        Some((call, "routeId")) => format!("{call}/parameters"),
-        _ => return Err(format!("the call at {pointer} takes no arguments").into()),
-    };
-    object_at(node, &arguments)?.entry(parameter.as_str()).or_insert_with(|| argument.clone());
-    Ok(())
+/// The arguments of each call in the node for which `is_meant` holds of the callee's id.
+fn argument_lists(node: &Node, is_meant: impl Fn(&Id) -> bool) -> Vec<Part> {
+    let mut lists = Vec::new();
+    node.for_each_written_call(|call| {
+        if let Passes::Arguments(arguments) = call.passes
+            && is_meant(call.callee)
+        {
+            lists.push(Part::of(arguments));
+        }
+    });
+    lists
+}
+
+/// Adds the arguments to each call that is meant, except where it has one for that parameter.
+/// `is_meant` gets the callee's id as a reference into `node`, so it can go by its address.
+pub fn supply_arguments(node: &mut Node, is_meant: impl Fn(&Id) -> bool, supplied: &[(Id, Expr)]) {
+    let places: FxHashSet<_> =
+        node.pointers(argument_lists(node, is_meant)).into_values().collect();
+    node.for_each_mut(|arguments: &mut Arguments, at| {
+        if places.contains(&at.to_string()) {
+            for (parameter, argument) in supplied {
+                arguments.insert_if_absent(*parameter, argument.clone());
+            }
+        }
+    });
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::OperationError;
 use super::edit::{Edited, Editor};
 
-/// How many characters of a value a refusal quotes.
+/// How many characters of a value an error quotes.
 const QUOTED: usize = 300;
 
 impl Editor<'_> {
@@ -28,7 +28,7 @@ impl Editor<'_> {
         if let Some(expected) = expect {
             check_expectation(id, node.to_value(), pointer, expected)?;
         }
-        self.edit(node, |json| {
+        self.edit_json(node, |json| {
             let old_id = json.get("id").cloned();
             match value {
                 Some(value) => set(json, pointer, value)?,

@@ -166,7 +166,10 @@ impl Editor<'_> {
             .into());
         }
         let mut value = listed.declaration.to_value();
-        pointers.iter().rev().try_for_each(|pointer| patch::delete(&mut value, pointer))?;
+        // Last first, so that no index shifts.
+        for pointer in pointers.iter().rev() {
+            patch::delete(&mut value, pointer)?;
+        }
         let splice = graph.policies_page()?.rewriting(listed, &value);
         self.draft.splice_policies(Some(id), Some(id), splice)
     }

@@ -2,16 +2,16 @@ use std::ops::Deref;
 
 use axiom_schema::Id;
 use axiom_schema::graph::Node;
-use axiom_schema::json::SyntaxError;
-use axiom_schema::shape::{self, Shape, ShapeError, ShapeErrorKind};
+use axiom_schema::json::{self, SyntaxError};
+use axiom_schema::shape::{self, EncodeError, Encoder, Shape, ShapeError, ShapeErrorKind, Written};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::layout::Member;
 use super::respell::respelled;
 
-/// A member of the document: its text, which is the truth, and the typed view of it, which it
-/// derefs to.
+/// A member of the document: its text, which is what gets saved, and the typed view of that text,
+/// which it derefs to.
 pub struct Stored<T> {
     member: Member,
     typed: T,
@@ -24,6 +24,17 @@ impl<T: Shape> Stored<T> {
     pub fn new(member: Member) -> Result<Self, SyntaxError> {
         let (typed, shape_errors) = shape::decode(member.value())?;
         Ok(Self { member, typed, shape_errors: shape_errors.into() })
+    }
+
+    /// The JSON that this has once its typed view is `changed`. Whatever is the same in both views
+    /// keeps its JSON, and so does all that neither holds.
+    pub fn encoded(&self, changed: &T, encoder: &mut Encoder) -> Result<Value, EncodeError> {
+        encoder.encode_over(changed, &self.typed, self.to_value())
+    }
+
+    /// Calls `read` with the typed view and its text, for copying parts as they are written.
+    pub fn with_written<R>(&self, read: impl FnOnce(Written<T>) -> R) -> R {
+        read(Written::new(&self.typed, &json::well_formed(self.member.value())))
     }
 
     /// This with `to` for each mention that `is_meant`, stored under `key`. `None` if that changes

@@ -102,3 +102,31 @@ fn an_integer_that_would_be_rounded_is_refused_in_json_and_in_compact_text() {
     }
     commit(&mut notes(), json!([patch("/value", json!({"$expr": "9007199254740992"}))]));
 }
+
+#[test]
+fn what_a_caller_wrote_is_stored_with_its_unknown_keys_and_its_key_order() {
+    let mut workspace = notes();
+    let built = json!({"kind": "object", "entityId": "note", "entries": []});
+    let insert = json!({"kind": "insert", "target": {"$loc": "notes"}, "value": built});
+    let invoke = json!({"kind": "invoke", "actionId": "add"});
+    let declared = |id| json!({"required": "yes", "own": [1], "id": id});
+    let value = json!({"value": 1.0, "own": null, "kind": "literal"});
+    let id = stage(
+        &mut workspace,
+        json!([
+            {"op": "addAction", "action": {"id": "add", "operations": [insert]}},
+            {"op": "addAction", "action": {"id": "again", "operations": [invoke]}},
+            {"op": "addField", "entityId": "note", "field": declared("f"), "constructorValue": value},
+            {"op": "addParameter", "actionId": "add", "parameter": declared("p"), "argument": value},
+        ]),
+    );
+    let nodes = &json_of(&workspace, Some(&id))["nodes"];
+    for (pointer, written) in [
+        ("/note/fields/1", &declared("f")),
+        ("/add/parameters/0", &declared("p")),
+        ("/add/operations/0/value/entries/0/value", &value),
+        ("/again/operations/0/arguments/p", &value),
+    ] {
+        assert_eq!(nodes.pointer(pointer).unwrap().to_string(), written.to_string());
+    }
+}

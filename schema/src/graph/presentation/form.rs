@@ -1,4 +1,4 @@
-//! A small grammar of JSON values. One description gives both the mistakes in a value and its JSON
+//! A small grammar of JSON values. One description gives both the errors in a value and its JSON
 //! Schema.
 
 use schemars::Schema;
@@ -10,22 +10,22 @@ use crate::shape::{Json, Path};
 /// A part of a presentation or a theme that is outside its grammar.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Mistake {
-    pub kind: MistakeKind,
+pub struct GrammarError {
+    pub kind: GrammarErrorKind,
     /// Whether Axiom 0.9 accepts it, so that it cannot make a graph invalid.
     pub is_tolerated: bool,
     /// Dotted, starting with `presentation` or `theme`.
     pub path: String,
     /// A JSON pointer from the presentation or the theme.
     pub pointer: String,
-    /// The key or the value at fault; nothing if it is missing.
+    /// The key or the value that is wrong; nothing if it is missing.
     pub value: Option<Value>,
     pub allowed: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum MistakeKind {
+pub enum GrammarErrorKind {
     /// A key that is not among `allowed`.
     Key,
     /// A value that is not among `allowed`.
@@ -58,22 +58,22 @@ pub(super) enum Form {
     Either(&'static Form, &'static Form),
     /// An object whose members depend on its `kind`; one record for each `FormatKind`.
     Format(&'static [Form; 7]),
-    /// Any mistake in here is tolerated.
+    /// Any error in here is tolerated.
     Tolerant(&'static Form),
     /// An object; that it is something else is tolerated.
     Skippable(&'static Form),
 }
 
-struct Search {
+struct ErrorCollector {
     root: &'static str,
     is_tolerant: bool,
-    found: Vec<Mistake>,
+    found: Vec<GrammarError>,
 }
 
-impl Search {
+impl ErrorCollector {
     fn note(
         &mut self,
-        kind: MistakeKind,
+        kind: GrammarErrorKind,
         at: &Path,
         value: Option<Value>,
         allowed: &[&'static str],
@@ -86,7 +86,7 @@ impl Search {
         keys.push(self.root);
         keys.reverse();
         let (path, pointer, allowed) = (keys.join("."), at.to_string(), allowed.to_vec());
-        self.found.push(Mistake {
+        self.found.push(GrammarError {
             kind,
             is_tolerated: self.is_tolerant,
             path,
@@ -104,17 +104,17 @@ impl Search {
     ) {
         let all = || allowed.clone().collect::<Vec<_>>();
         if !matches!(json, Json::Object(_)) {
-            self.note(MistakeKind::NotAnObject, at, Some(json.to_value()), &all());
+            self.note(GrammarErrorKind::NotAnObject, at, Some(json.to_value()), &all());
         }
         for (key, _) in
             json.members().iter().filter(|(key, _)| allowed.clone().all(|known| known != key))
         {
-            self.note(MistakeKind::Key, &at.key(key), Some(key.as_ref().into()), &all());
+            self.note(GrammarErrorKind::Key, &at.key(key), Some(key.as_ref().into()), &all());
         }
     }
 
     fn check(&mut self, form: &Form, json: &Json, at: &Path) {
-        use MistakeKind::{Token, Type};
+        use GrammarErrorKind::{Token, Type};
         let is_object = matches!(json, Json::Object(_));
         let count = if let Json::Number(number) = json { number.as_f64() } else { None };
         let count = count.filter(|count| count.fract() == 0.0 && *count >= 1.0);
@@ -134,10 +134,10 @@ impl Search {
             Form::Record(members, first) => return self.record(members, first, json, at),
             Form::Table(keys, entry) => {
                 self.keys(json, at, keys.iter().copied());
-                return json
-                    .members()
-                    .iter()
-                    .for_each(|(key, value)| self.check(entry, value, &at.key(key)));
+                for (key, value) in json.members() {
+                    self.check(entry, value, &at.key(key));
+                }
+                return;
             }
             Form::Either(short, object) => {
                 return self.check(if is_object { object } else { short }, json, at);
@@ -159,6 +159,7 @@ impl Search {
     fn record(&mut self, members: &[Member], first: &[&str], json: &Json, at: &Path) {
         self.keys(json, at, members.iter().map(|member| member.0));
         let start = self.found.len();
+        // The position in `first` of the member that each error is about.
         let mut ranks = Vec::new();
         for (key, _, form) in members {
             let Some(value) = json.member(key) else { continue };
@@ -170,7 +171,7 @@ impl Search {
         }
         let mut ranked: Vec<_> = ranks.into_iter().zip(self.found.drain(start..)).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
-        self.found.extend(ranked.into_iter().map(|(_, mistake)| mistake));
+        self.found.extend(ranked.into_iter().map(|(_, error)| error));
     }
 
     fn format(&mut self, records: &[Form; 7], json: &Json, at: &Path) {
@@ -178,13 +179,13 @@ impl Search {
         let Some(kind) = written.and_then(<FormatKind as super::Read>::read) else {
             let value = if matches!(json, Json::Object(_)) { written } else { Some(json) };
             self.note(
-                MistakeKind::Token,
+                GrammarErrorKind::Token,
                 &at.key("kind"),
                 value.map(Json::to_value),
                 FormatKind::WORDS,
             );
-            if let (None, Some(mistake)) = (written, self.found.last_mut()) {
-                mistake.pointer = at.to_string();
+            if let (None, Some(error)) = (written, self.found.last_mut()) {
+                error.pointer = at.to_string();
             }
             return;
         };
@@ -192,17 +193,17 @@ impl Search {
         if kind == FormatKind::Currency && json.member("currency").and_then(Json::as_str).is_none()
         {
             let pointer = at.key("currency").to_string();
-            self.found.retain(|mistake| mistake.pointer != pointer);
-            self.note(MistakeKind::NoCurrency, at, None, &[]);
+            self.found.retain(|error| error.pointer != pointer);
+            self.note(GrammarErrorKind::NoCurrency, at, None, &[]);
         }
     }
 }
 
 impl Form {
-    pub(super) fn mistakes(&self, json: &Json, root: &'static str) -> Box<[Mistake]> {
-        let mut search = Search { root, is_tolerant: false, found: Vec::new() };
-        search.check(self, json, &Path::Root);
-        search.found.into()
+    pub(super) fn errors(&self, json: &Json, root: &'static str) -> Box<[GrammarError]> {
+        let mut collector = ErrorCollector { root, is_tolerant: false, found: Vec::new() };
+        collector.check(self, json, &Path::Root);
+        collector.found.into()
     }
 
     pub(super) fn described(&self, description: &str) -> Schema {
@@ -212,7 +213,11 @@ impl Form {
     }
 
     fn schema(&self) -> Schema {
-        let object = |properties: Map<String, Value>| schemars::json_schema!({"type": "object", "properties": properties, "additionalProperties": false});
+        let object = |properties: Map<String, Value>| {
+            schemars::json_schema!({
+                "type": "object", "properties": properties, "additionalProperties": false
+            })
+        };
         match self {
             Self::Words(words) => schemars::json_schema!({"type": "string", "enum": words}),
             Self::Text => schemars::json_schema!({"type": "string"}),
@@ -228,7 +233,9 @@ impl Form {
                     .collect(),
             ),
             Self::Table(keys, entry) => schemars::json_schema!({
-                "type": "object", "propertyNames": {"enum": keys}, "additionalProperties": entry.schema()
+                "type": "object",
+                "propertyNames": {"enum": keys},
+                "additionalProperties": entry.schema(),
             }),
             Self::Either(short, object) => {
                 schemars::json_schema!({"anyOf": [short.schema(), object.schema()]})

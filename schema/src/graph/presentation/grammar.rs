@@ -83,6 +83,12 @@ const FORMAT: Form = Format(&[
 ]);
 
 #[rustfmt::skip]
+pub(super) const ADAPTATION: Form = Record(&[
+    LAYOUT, SIZING, PADDING, GAP, DENSITY,
+    ("hidden", "Whether it is left out on this device.", Tolerant(&Flag)),
+], &[]);
+
+#[rustfmt::skip]
 pub(super) const PRESENTATION: Form = Record(&[
     ("role", "What its colour says. `danger` means `destructive`.", Words(Role::WORDS)),
     EMPHASIS, DENSITY, TEXT_ROLE,
@@ -97,10 +103,7 @@ pub(super) const PRESENTATION: Form = Record(&[
     ("gap", "Short for `layout.gap`.", SPACING),
     ("format", "How a text or a field display writes its value.", FORMAT),
     ("control", "The control that an input uses.", Words(Control::WORDS)),
-    ("responsive", "What differs on each class of device.", Table(DEVICES, &Skippable(&Record(&[
-        LAYOUT, SIZING, PADDING, GAP, DENSITY,
-        ("hidden", "Whether it is left out on this device.", Tolerant(&Flag)),
-    ], &[])))),
+    ("responsive", "What differs on each class of device.", Table(DEVICES, &Skippable(&ADAPTATION))),
     ("rendererOverrides", "Anything, by the name of the renderer that reads it. Nothing checks it.", Tolerant(&AnyObject)),
 ], &["role", "emphasis", "density", "textRole", "headingLevel", "uxRole", "surface", "treatment", "icon", "gap", "control"]);
 

@@ -2,10 +2,12 @@
 //!
 //! Any JSON may stand where a presentation or a theme belongs. Decoding keeps what it understands
 //! as typed values, passes other tokens through, and lists what is outside the grammar as
-//! [`Mistake`]s.
+//! [`GrammarError`]s.
 
+mod encode;
 mod form;
 mod grammar;
+mod resolved;
 mod theme;
 mod tokens;
 
@@ -16,12 +18,13 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use form::{Mistake, MistakeKind};
+pub use form::{GrammarError, GrammarErrorKind};
+pub use resolved::{Origin, Provenance, ResolvedPresentation};
 pub use theme::Theme;
 use tokens::Read;
 pub use tokens::*;
 
-use crate::shape::{Decoder, Json, Path, Shape};
+use crate::shape::{Decoder, Json, Path, Shape, Target};
 
 /// Declares objects in which every member may be left unstated.
 macro_rules! stated {
@@ -207,13 +210,13 @@ pub struct Presentation {
     pub responsive: Box<[(Box<str>, Adaptation)]>,
     /// An object with at least one key.
     pub renderer_overrides: Option<Verbatim>,
-    pub mistakes: Box<[Mistake]>,
+    /// Found by decoding. Encoding ignores them.
+    pub errors: Box<[GrammarError]>,
 }
 
-impl Shape for Presentation {
-    const EXPECTED: &'static str = "an object";
-
-    fn decode(json: &Json, _: &Path, _: &mut Decoder) -> Self {
+impl Presentation {
+    /// What `json` says, without looking for errors.
+    fn of(json: &Json) -> Self {
         let mut style = Style::of(json);
         // Children inherit density, so an unknown one is dropped before it spreads.
         style.density.take_if(|density| density.known().is_none());
@@ -231,8 +234,20 @@ impl Shape for Presentation {
                 .filter_map(|(device, json)| Some((device.as_ref().into(), Read::read(json)?)))
                 .collect(),
             renderer_overrides: overrides.and_then(Read::read),
-            mistakes: grammar::PRESENTATION.mistakes(json, "presentation"),
+            errors: Box::default(),
         }
+    }
+}
+
+impl Shape for Presentation {
+    const EXPECTED: &'static str = "an object";
+
+    fn decode(json: &Json, _: &Path, _: &mut Decoder) -> Self {
+        Self { errors: grammar::PRESENTATION.errors(json, "presentation"), ..Self::of(json) }
+    }
+
+    fn encode(&self, old: Option<&Self>, target: Target) {
+        encode::write_presentation(self, old, target.json);
     }
 
     fn fallback() -> Self {
@@ -256,5 +271,7 @@ macro_rules! described_by {
 
 described_by! {
     Presentation: grammar::PRESENTATION, "How a UI node looks. It never affects behaviour.";
-    Theme: grammar::THEME, "The application's look. What it leaves out comes from the default theme.";
+    Adaptation: grammar::ADAPTATION, "What differs on one class of device.";
+    Theme: grammar::THEME,
+        "The application's look. What it leaves out comes from the default theme.";
 }

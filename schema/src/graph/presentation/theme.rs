@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Layer, Layout, Mistake, Read, Style, grammar};
-use crate::shape::{self, Decoder, Json, Path, Shape};
+use super::{GrammarError, Layer, Layout, Read, Style, grammar};
+use crate::shape::{self, Decoder, Json, Path, Shape, Target};
 
 /// The application's look, as it declares it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Theme {
     pub defaults: Box<Layer>,
     /// How a button arranges its icon and label.
     pub buttons: Layout,
-    pub mistakes: Box<[Mistake]>,
+    pub errors: Box<[GrammarError]>,
 }
 
 impl Theme {
@@ -42,9 +42,9 @@ impl Theme {
     pub fn merge(lower: &mut Value, upper: &Value) {
         match (lower, upper) {
             (Value::Object(lower), Value::Object(upper)) => {
-                upper.iter().for_each(|(key, value)| {
-                    Self::merge(lower.entry(key).or_insert(Value::Null), value)
-                });
+                for (key, value) in upper {
+                    Self::merge(lower.entry(key).or_insert(Value::Null), value);
+                }
             }
             (lower, upper) => lower.clone_from(upper),
         }
@@ -73,8 +73,13 @@ impl Shape for Theme {
                 justify,
                 ..Layout::default()
             },
-            mistakes: grammar::THEME.mistakes(json, "theme"),
+            errors: grammar::THEME.errors(json, "theme"),
         }
+    }
+
+    /// The other members follow from `declared`, so an edit of a theme changes that one.
+    fn encode(&self, _: Option<&Self>, target: Target) {
+        target.set(self.declared.clone());
     }
 
     fn fallback() -> Self {

@@ -37,7 +37,17 @@ fn check_label(cx: &mut Check, ui: &Ui) {
         Widget::Button(Button { label: Some(Text::Plain(label)), .. }) => {
             (&rule::INTERACTIVE_ELEMENT_MISSING_LABEL, Some(label.as_str()))
         }
-        _ => return,
+        Widget::View { .. }
+        | Widget::Container { .. }
+        | Widget::Text { .. }
+        | Widget::Repeat { .. }
+        | Widget::FieldDisplay { .. }
+        | Widget::Form(_)
+        | Widget::Button(_)
+        | Widget::Conditional { .. }
+        | Widget::Diagnostic { .. }
+        | Widget::Dialog(_)
+        | Widget::Unknown(_) => return,
     };
     let spoken = ui
         .presentation

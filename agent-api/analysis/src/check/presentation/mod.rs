@@ -32,7 +32,7 @@ pub(crate) fn check_node(cx: &mut Check) {
     match &cx.node.def {
         Def::Ui(ui) => {
             if let Some(presentation) = &ui.presentation {
-                tokens::report(&mut cx.findings, &ui.presentation, &presentation.mistakes);
+                tokens::report(&mut cx.findings, &ui.presentation, &presentation.errors);
             }
             conflicts::check(cx, ui);
             structure::check(cx, ui);
@@ -44,7 +44,7 @@ pub(crate) fn check_node(cx: &mut Check) {
 
 pub(crate) fn check_theme(findings: &mut RawFindings, header: &Header) {
     if let Some(theme) = &header.theme {
-        tokens::report(findings, theme, &theme.mistakes);
+        tokens::report(findings, theme, &theme.errors);
     }
 }
 

@@ -1,14 +1,14 @@
-//! Words the mistakes that decoding found in a presentation or the theme.
+//! Turns the errors that decoding found in a presentation or the theme into findings.
 
-use axiom_schema::graph::presentation::{Mistake, MistakeKind};
+use axiom_schema::graph::presentation::{GrammarError, GrammarErrorKind};
 use axiom_schema::shape::Shape;
 use serde_json::{Value, json};
 
 use crate::checker::listed;
 use crate::rule::{self, RawFindings};
 
-pub(super) fn report(findings: &mut RawFindings, owner: &impl Shape, mistakes: &[Mistake]) {
-    for Mistake { kind, is_tolerated, path, pointer, value, allowed, .. } in mistakes {
+pub(super) fn report(findings: &mut RawFindings, owner: &impl Shape, errors: &[GrammarError]) {
+    for GrammarError { kind, is_tolerated, path, pointer, value, allowed, .. } in errors {
         let rule = if *is_tolerated {
             &crate::rule::INVALID_PRESENTATION_VALUE
         } else {
@@ -21,25 +21,25 @@ pub(super) fn report(findings: &mut RawFindings, owner: &impl Shape, mistakes: &
             Some(scalar) => scalar.to_string(),
         };
         let (message, help) = match kind {
-            MistakeKind::Key => {
+            GrammarErrorKind::Key => {
                 (format!("`{path}` is not a known key"), format!("Use one of {}.", listed(allowed)))
             }
-            MistakeKind::Token => (
+            GrammarErrorKind::Token => (
                 format!("`{path}` is {found}; expected a token"),
                 format!("Use one of {}.", listed(allowed)),
             ),
-            MistakeKind::NotAnObject => (
+            GrammarErrorKind::NotAnObject => (
                 format!("`{path}` is {found}; expected an object"),
                 format!("Write an object with any of {}.", listed(allowed)),
             ),
-            MistakeKind::NoCurrency => (
+            GrammarErrorKind::NoCurrency => (
                 "this currency format names no currency".into(),
                 "Set `currency` to a code such as \"EUR\".".into(),
             ),
             _ => (format!("`{path}` cannot be {found}"), format!("Use {}.", allowed.join(" or "))),
         };
         let details = match value {
-            _ if *kind == MistakeKind::NoCurrency => json!({"kind": "currency"}),
+            _ if *kind == GrammarErrorKind::NoCurrency => json!({"kind": "currency"}),
             Some(value) => json!({"value": value, "allowed": allowed}),
             None => json!({"allowed": allowed}),
         };
@@ -49,7 +49,9 @@ pub(super) fn report(findings: &mut RawFindings, owner: &impl Shape, mistakes: &
             .path(path)
             .details(details)
             .help(help);
-        if let (MistakeKind::Key | MistakeKind::Token, Some(Value::String(word))) = (kind, value) {
+        if let (GrammarErrorKind::Key | GrammarErrorKind::Token, Some(Value::String(word))) =
+            (kind, value)
+        {
             raw.suggest(word, allowed.iter().copied());
         }
     }

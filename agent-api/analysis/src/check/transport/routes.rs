@@ -1,6 +1,6 @@
 //! `multipart` and `streamPolicy`: the routes that policies add to a server.
 
-use axiom_schema::graph::{Expr, NodeKind, Op, Parameter, Storage};
+use axiom_schema::graph::{Expr, Kind, NodeKind, Op, Parameter, Runs, Storage};
 use axiom_schema::transport::{Multipart, StreamPolicy, Transport};
 use axiom_schema::{Id, reserved};
 use axiom_syntax::graph::PolicyKey;
@@ -257,19 +257,17 @@ impl<'a> Check<'a> {
     fn is_in_server_ir(&self, expression_id: Id) -> bool {
         let (read, users) = (self.read, |id| self.read.all(List::Mentioning(id)).copied());
         let is_servers = |id| match read.kind(id) {
+            // These answer without a read of the body, which would check the declaration again
+            // after every edit of such a node.
             Some(NodeKind::Action) => read.flow(id).is_server_action,
             Some(NodeKind::State) => read.state(id).is_some_and(|state| state.is_server),
-            Some(NodeKind::Trigger) => read
-                .body(id)
-                .and_then(|node| node.as_trigger())
-                .is_some_and(|it| read.flow(it.action_id).is_server_action),
-            Some(
-                NodeKind::Constraint
-                | NodeKind::TransitionConstraint
-                | NodeKind::Subscription
-                | NodeKind::Storage,
-            ) => true,
-            _ => false,
+            Some(kind) if kind.is_ui() => false,
+            _ => read.body(id).is_some_and(|node| match node.facts().runs {
+                Runs::OnServer | Runs::OnServerIfAny => true,
+                Runs::ByItsOperations => read.flow(id).is_server_action,
+                Runs::WithAction(action) => read.flow(action).is_server_action,
+                Runs::Anywhere | Runs::OnClient => false,
+            }),
         };
         let named = closure([expression_id], |id| {
             users(id).filter(|id| read.kind(*id) == Some(NodeKind::Expression))

@@ -2,7 +2,7 @@
 
 pub(super) mod records;
 
-use axiom_schema::graph::{Def, Expr, Function, Primitive, Type};
+use axiom_schema::graph::{Expr, Function, Kind, Primitive, Type};
 use axiom_schema::json::pointer_step;
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id, reserved};
@@ -13,46 +13,39 @@ use crate::checker::Check;
 use crate::rule::{BYTES_IN_STATE, FIELD_OF_OTHER_ENTITY, RawFinding, TYPE_CONFUSION};
 use crate::types::Local;
 
-/// How strictly the place is kept.
+/// The sort of place that a value goes to, which decides how strictly it is checked.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Slot {
     /// In canonical state, where every record must be complete.
     Canonical,
-    /// As `Canonical`, in a state of the server, which also judges the form of dates.
-    Judged,
+    /// As `Canonical`, in a state of the server, which also checks the form of dates.
+    OnServer,
+    /// Anywhere else: the types must agree, and a record may lack fields.
     Loose,
-    /// Converted or never read, so a misfit is only a warning.
+    /// Converted or never read, so a value that does not fit is only a warning.
     Lenient,
 }
 
 impl Slot {
     pub(super) fn is_canonical(self) -> bool {
-        matches!(self, Self::Canonical | Self::Judged)
+        matches!(self, Self::Canonical | Self::OnServer)
     }
 }
 
 pub(super) fn node(cx: &mut Check) {
-    match &cx.node.def {
-        Def::State(state) => state
-            .derivation
-            .iter()
-            .for_each(|body| expression(cx, body, &state.value_type, Slot::Loose)),
-        Def::Expression(definition) => {
-            definition
-                .value_type
-                .iter()
-                .for_each(|wanted| expression(cx, &definition.expression, wanted, Slot::Loose));
-        }
-        Def::Entity(entity) => {
-            for field in &entity.fields {
-                field
-                    .default_value
-                    .iter()
-                    .for_each(|value| constant(cx, value, &field.value_type, Slot::Lenient));
+    let facts = cx.node.facts();
+    if let Some((formula, wanted)) = facts.formula.zip(facts.value_type) {
+        expression(cx, formula, wanted, Slot::Loose);
+    }
+    if let Some(entity) = cx.node.as_entity() {
+        for field in &entity.fields {
+            if let Some(value) = &field.default_value {
+                constant(cx, value, &field.value_type, Slot::Lenient);
             }
         }
-        Def::Storage(storage) => blob_fields(cx, &storage.blob_entity_id),
-        _ => {}
+    }
+    if let Some(storage) = cx.node.as_storage() {
+        blob_fields(cx, &storage.blob_entity_id);
     }
 }
 
@@ -144,7 +137,7 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
             Some(found) => _ = mismatch(cx, expr, wanted, &found.to_string()),
             None if slot.is_canonical() => {
                 records::complete_named(cx, expr, wanted);
-                if slot == Slot::Judged {
+                if slot == Slot::OnServer {
                     dates::other_kind(cx, expr, wanted);
                 }
             }
@@ -223,7 +216,7 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
         {
             cx.report(&BYTES_IN_STATE, part, "this literal holds binary content")
         }
-        (Value::String(text), _) if text.is_empty() && slot == Slot::Judged => {
+        (Value::String(text), _) if text.is_empty() && slot == Slot::OnServer => {
             return dates::blank(cx, part, wanted);
         }
         (Value::String(text), _) => match dates::form(cx, part, text, wanted) {

@@ -1,7 +1,10 @@
 //! Writes a changed value over its old text. What did not change keeps its spelling: layout,
 //! escapes, and numbers that a double cannot hold.
 
+use std::borrow::Cow;
+
 use axiom_schema::json;
+use axiom_schema::shape::pair_items;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -30,7 +33,9 @@ pub(in crate::graph) fn rewrite(
         }
         _ => None,
     };
-    done.unwrap_or_else(|| out.push_str(&style.print(new, line)));
+    if done.is_none() {
+        out.push_str(&style.print(new, line));
+    }
 }
 
 /// Equal, as `9` and `9.0` are, and in the same key order.
@@ -65,23 +70,24 @@ fn object(
     Some(())
 }
 
-/// Items are paired from both ends, which finds the insertion or removal that most edits are.
 fn array(out: &mut String, style: &Style, text: &str, old: &[Value], new: &[Value]) -> Option<()> {
     let items: Vec<&RawValue> = json::parse_shallow(text).ok()?;
     let container = Container::of(text, items.iter().map(|item| item.get()), style)?;
-    let same_start = old.iter().zip(new).take_while(|(a, b)| is_identical(a, b)).count();
-    let ends = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
-    let same_end = ends.take_while(|(a, b)| is_identical(a, b)).count();
-    let paired = |at: usize| match at < new.len() - same_end {
-        true => Some(at).filter(|at| *at < old.len() - same_end),
-        false => Some(at + old.len() - new.len()),
-    };
-    container.write(
-        out,
-        new.iter()
-            .enumerate()
-            .map(|(at, value)| (None, value, paired(at).map(|at| (at, &old[at])))),
-    );
+    let mut origins = pair_items(old, new, is_identical, Cow::Borrowed);
+
+    // An item that takes the place of an unrelated one still takes over its layout.
+    let mut is_taken = vec![false; old.len()];
+    for &from in origins.iter().flatten() {
+        is_taken[from] = true;
+    }
+    for (position, origin) in origins.iter_mut().enumerate().take(old.len()) {
+        if origin.is_none() && !is_taken[position] {
+            *origin = Some(position);
+        }
+    }
+
+    let entries = new.iter().zip(origins);
+    container.write(out, entries.map(|(item, from)| (None, item, from.map(|at| (at, &old[at])))));
     Some(())
 }
 
@@ -106,13 +112,13 @@ type NewEntry<'v> = (Option<&'v str>, &'v Value, Option<(usize, &'v Value)>);
 impl<'a> Container<'a> {
     fn of(text: &'a str, values: impl Iterator<Item = &'a str>, style: &'a Style) -> Option<Self> {
         let mut end = 0;
-        let entries = values.map(|value| {
+        let mut entries = Vec::new();
+        for value in values {
             let before = &text[end..offset_in(text, value)];
             end += before.len() + value.len();
             let (gap, key) = before.split_at(before.find('"').unwrap_or(before.len()));
-            Entry { gap, key, value }
-        });
-        let entries: Vec<_> = entries.collect();
+            entries.push(Entry { gap, key, value });
+        }
         (!entries.is_empty()).then(|| Self { style, entries, closing: &text[end..] })
     }
 
@@ -134,7 +140,9 @@ impl<'a> Container<'a> {
                 out.push_str(self.entries[at].key);
                 rewrite(out, self.style, line_of(gap), self.entries[at].value, old, value);
             } else {
-                out.extend(key.map(|key| format!("{}:{}", Value::from(key), self.style.space())));
+                if let Some(key) = key {
+                    out.push_str(&format!("{}:{}", Value::from(key), self.style.space()));
+                }
                 out.push_str(&self.style.print(value, line_of(gap)));
             }
         }

@@ -1,4 +1,9 @@
-//! The Server IR: the part of a graph that an authority runs.
+//! What a graph compiles to. The Server IR, which an authority runs, is declared here, with the
+//! nodes that the client IR shares.
+
+mod client;
+
+pub use client::{ClientIr, CompiledRoute, Segment, UiNode};
 
 use crate::Id;
 use crate::graph::{
