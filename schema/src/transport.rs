@@ -1,5 +1,5 @@
-//! Policies: how a host carries an application. They stand in a file beside the graph, and change
-//! neither IR.
+//! Transport policies: how a host carries an application. They stand in a file beside the graph,
+//! and change neither IR.
 //!
 //! Durations are milliseconds. A number that is left out takes the default of its [`Bound`].
 
@@ -44,7 +44,10 @@ macro_rules! policy {
     (
         $(#[$meta:meta])*
         pub struct $name:ident { $($members:tt)* }
-        bounds { $(#[doc = $doc:literal] $member:ident $key:literal: $least:literal..=$most:literal, $default:literal;)* }
+        bounds {$(
+            #[doc = $doc:literal]
+            $member:ident $key:literal: $least:literal..=$most:literal, $default:literal;
+        )*}
     ) => {
         records! {
             $(#[$meta])*
@@ -52,7 +55,8 @@ macro_rules! policy {
                 $($members)*
                 $(
                     #[doc = $doc]
-                    #[schemars(with = "Option<u64>", range(min = $least, max = $most), extend("default" = $default))]
+                    #[schemars(with = "Option<u64>", range(min = $least, max = $most))]
+                    #[schemars(extend("default" = $default))]
                     pub $member: Option<f64>,
                 )*
             }
@@ -72,7 +76,11 @@ macro_rules! policy {
         }
     };
     (@setting $written:expr, $key:literal, $least:literal, $most:literal, $default:literal) => {
-        Setting { key: $key, written: $written.as_ref(), bound: Bound { least: $least, most: $most, default: $default } }
+        Setting {
+            key: $key,
+            written: $written.as_ref(),
+            bound: Bound { least: $least, most: $most, default: $default },
+        }
     };
 }
 

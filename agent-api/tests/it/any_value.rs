@@ -9,12 +9,16 @@ const GRAPH: &str = include_str!("../../../fixtures/cold-chain.axiom.json");
 
 fn places(value: &Value, pointer: String, found: &mut Vec<String>) {
     match value {
-        Value::Array(items) => (0..)
-            .zip(items)
-            .for_each(|(index, item)| places(item, format!("{pointer}/{index}"), found)),
-        Value::Object(members) => members
-            .iter()
-            .for_each(|(key, member)| places(member, pointer.clone() + &pointer_step(key), found)),
+        Value::Array(items) => {
+            for (index, item) in (0..).zip(items) {
+                places(item, format!("{pointer}/{index}"), found);
+            }
+        }
+        Value::Object(members) => {
+            for (key, member) in members.iter() {
+                places(member, pointer.clone() + &pointer_step(key), found);
+            }
+        }
         _ => {}
     }
     found.push(pointer);

@@ -22,7 +22,7 @@ fn workspace(nodes: Value) -> Workspace {
 
 #[track_caller]
 fn ir(target: CompileTarget, nodes: Value) -> Ir {
-    workspace(nodes).compile(None, target).unwrap_or_else(|refusal| panic!("{refusal}"))
+    workspace(nodes).compile(None, target).unwrap_or_else(|error| panic!("{error}"))
 }
 
 #[track_caller]

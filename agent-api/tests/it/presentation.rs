@@ -88,7 +88,7 @@ fn any_json_in_a_presentation_is_an_unknown_token_at_its_path() {
 }
 
 #[test]
-fn a_mistaken_token_is_located_and_gets_the_nearest_one() {
+fn an_unknown_token_is_located_and_gets_the_nearest_one() {
     let error = validate(&styled(json!({"emphasis": "strnog"})), None).errors.remove(0);
     assert_eq!(error.pointer, "/nodes/text/presentation/emphasis");
     assert_eq!(
@@ -198,8 +198,8 @@ fn a_form_makes_its_submit_button_primary() {
         })
     );
     let query = serde_json::from_value(json!({"getFormStructure": {"formId": "group"}})).unwrap();
-    let refusal = Workspace::new(graph).query(None, &query, Detail::Id).unwrap_err();
-    assert!(refusal.to_string().contains("group is not a form"), "{refusal}");
+    let error = Workspace::new(graph).query(None, &query, Detail::Id).unwrap_err();
+    assert!(error.to_string().contains("group is not a form"), "{error}");
 }
 
 #[test]
@@ -267,6 +267,8 @@ fn one_node_resolves_as_it_does_among_all_even_in_cycles() {
         });
         let graph = graph(Value::Null, json!(nodes));
         let all = ask(&graph, json!({"resolveAllPresentation": {}}));
-        ids.iter().for_each(|id| assert_eq!(resolve(&graph, id), all[id], "{graph}"));
+        for id in ids.iter() {
+            assert_eq!(resolve(&graph, id), all[id], "{graph}");
+        }
     }
 }

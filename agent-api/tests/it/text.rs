@@ -6,7 +6,7 @@ use axiom_schema::json::MAX_DEPTH;
 const STATE: &str =
     r#"{"id":"a","kind":"state","valueType":{"kind":"primitive","primitive":"number"}}"#;
 
-fn refusal(text: &str) -> (&'static str, String) {
+fn error_of(text: &str) -> (&'static str, String) {
     let unreadable = Graph::parse(text).unwrap_err();
     assert!(text.is_char_boundary(unreadable.offset));
     (unreadable.finding.code, unreadable.finding.message)
@@ -75,7 +75,7 @@ fn text_that_holds_no_graph_is_refused_with_the_cause() {
         (r#"{"nodes":{},"nodes":{}}"#, "DUPLICATE_KEY", "twice"),
         (r#"{"contract":"axiom.server.v1"}"#, "INVALID_SHAPE", "Server IR"),
     ] {
-        let (found, message) = refusal(text);
+        let (found, message) = error_of(text);
         assert!(found == code && message.contains(cause), "{text}: {found} {message}");
     }
 }
@@ -107,7 +107,7 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     };
     let pointer = format!("/nodes/c/expression{}/targetId", "/operand".repeat(MAX_DEPTH - 2));
     assert_eq!(errors(&negated(MAX_DEPTH - 2)), [("INVALID_EXPRESSION_REF", pointer)]);
-    assert!(refusal(&negated(100_000)).1.contains("nest deeper than the limit"));
+    assert!(error_of(&negated(100_000)).1.contains("nest deeper than the limit"));
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn an_id_that_is_written_three_times_has_one_finding() {
 }
 
 #[test]
-fn a_refusal_points_at_the_very_character() {
+fn an_error_points_at_the_very_character() {
     for control in ['\t', '\n', '\r'] {
         let text = format!("{{\"name\":\n\"é{control}b\"}}");
         let at = text.rfind(control).unwrap();

@@ -11,10 +11,11 @@ use serde_json::Value;
 fn words(value: &Value, pointer: &str, found: &mut BTreeSet<(String, bool, String)>) {
     match value {
         Value::String(text) => _ = found.insert((text.clone(), false, pointer.into())),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(index, item)| words(item, &format!("{pointer}/{index}"), found)),
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                words(item, &format!("{pointer}/{index}"), found);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 let pointer = format!("{pointer}{}", pointer_step(key));
@@ -45,8 +46,8 @@ fn the_walk_finds_what_a_search_of_the_text_finds() {
 
     let mut kinds = HashSet::new();
     for value in graph["nodes"].as_object().unwrap().values() {
-        let (node, problems) = decode_value::<Node>(value);
-        assert_eq!(problems, []);
+        let (node, errors) = decode_value::<Node>(value);
+        assert_eq!(errors, []);
         let (mut searched, mut walked) = (BTreeSet::new(), BTreeSet::new());
         words(value, "", &mut searched);
         searched.retain(|(text, _, pointer)| {

@@ -175,11 +175,9 @@ impl Check<'_> {
                 _ => (None, None),
             };
         self.no_principal(ui.visible_when.iter().chain(shown));
-        ui.visible_when
-            .iter()
-            .chain(shown)
-            .chain(read_from)
-            .for_each(|expr| self.no_hidden_state(expr));
+        for expr in ui.visible_when.iter().chain(shown).chain(read_from) {
+            self.no_hidden_state(expr);
+        }
         if let Some(root) = ui.facts().binding.and_then(Location::root) {
             if self.read.state(*root).is_some_and(|state| state.is_server) {
                 self.report(

@@ -31,7 +31,8 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
             .unknown(*id, Wanted::Kind(NodeKind::Entity));
     }
     if read.any(List::ServerStates) && !read.any(List::AuthorizedActions) {
-        let message = "the graph has server state, and no action has `authorization`: no rule limits who may run them";
+        let message = "the graph has server state, and no action has `authorization`: no rule \
+             limits who may run them";
         findings
             .report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, header, message)
             .warning()
@@ -94,6 +95,8 @@ fn stored_edge(read: &Reader, stored: &StoredEdge) -> Vec<RawFinding> {
     }
     let mut located =
         findings.locate(edge, || format!("/edges{}", pointer_step(stored.key().as_str())));
-    located.iter_mut().for_each(|raw| raw.finding.edge_id = Some(stored.key()));
+    for raw in &mut located {
+        raw.finding.edge_id = Some(stored.key());
+    }
     located
 }

@@ -14,7 +14,9 @@ use crate::types::Local;
 
 impl Check<'_> {
     pub(super) fn expressions<'e>(&mut self, all: impl IntoIterator<Item = &'e Expr>) {
-        all.into_iter().for_each(|expr| self.expression(expr));
+        for expr in all {
+            self.expression(expr);
+        }
     }
 
     pub(super) fn expression(&mut self, expr: &Expr) {
@@ -33,10 +35,12 @@ impl Check<'_> {
             Expr::Ref { target_id } => self.reference(target_id),
             Expr::Field { source, field_id } => self.field_read(source, field_id),
             Expr::Object { entity_id, entries } => {
-                entity_id.iter().for_each(|id| {
-                    _ = self.expect_kind(id, NodeKind::Entity, &rule::DANGLING_NODE_REF)
-                });
-                entries.iter().for_each(|entry| _ = self.expect_field(&entry.field_id));
+                if let Some(id) = entity_id {
+                    self.expect_kind(id, NodeKind::Entity, &rule::DANGLING_NODE_REF);
+                }
+                for entry in entries {
+                    self.expect_field(&entry.field_id);
+                }
             }
             Expr::Call { function: function @ Function::Unknown(name), .. } => {
                 self.report(
@@ -152,7 +156,8 @@ impl Check<'_> {
             match kind {
                 _ if in_definition => {
                     format!(
-                        "`{id}` is not in scope: a named expression sees only its parameters and states"
+                        "`{id}` is not in scope: a named expression sees only its parameters and \
+                         states"
                     )
                 }
                 Some(kind) => format!("`{id}` is {}, which has no value here", a_kind(kind)),

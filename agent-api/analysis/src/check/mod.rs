@@ -47,7 +47,9 @@ pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<RawFinding> {
     let mut findings =
         cx.findings.locate(node, || format!("/nodes{}", json::pointer_step(stored.key().as_str())));
     lint::drop_repeats(&mut findings);
-    findings.iter_mut().for_each(|raw| _ = raw.finding.node_id.get_or_insert(stored.key()));
+    for raw in &mut findings {
+        raw.finding.node_id.get_or_insert(stored.key());
+    }
     findings
 }
 

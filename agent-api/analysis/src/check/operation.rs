@@ -13,10 +13,12 @@ impl Check<'_> {
     /// Leaves a `bindAs` in scope for the operations that follow.
     pub(super) fn operation(&mut self, op: &Op) {
         lint::operation(self, op);
-        op.target().into_iter().for_each(|target| self.location(target));
-        op.storage_id()
-            .into_iter()
-            .for_each(|id| _ = self.expect_kind(id, NodeKind::Storage, &rule::UNKNOWN_STORAGE));
+        if let Some(target) = op.target() {
+            self.location(target);
+        }
+        if let Some(id) = op.storage_id() {
+            self.expect_kind(id, NodeKind::Storage, &rule::UNKNOWN_STORAGE);
+        }
         for event_id in op.outcome_events().into_iter().flat_map(|outcome| outcome.ids()) {
             self.expect_kind(event_id, NodeKind::Event, &rule::UNKNOWN_EVENT);
         }
@@ -46,7 +48,9 @@ impl Check<'_> {
                     raw.warning().help("Give it something to do, or remove it.");
                 }
                 self.iterate(collection, scope_id, |cx| {
-                    operations.iter().for_each(|nested| cx.nested_operation(nested))
+                    for nested in operations {
+                        cx.nested_operation(nested);
+                    }
                 });
             }
             Op::Invoke { action_id, arguments } => {
@@ -55,9 +59,9 @@ impl Check<'_> {
                 self.no_stray_arguments(*action_id, arguments);
             }
             Op::Navigate { route_id, path, parameters } => {
-                route_id.iter().for_each(|id| {
-                    _ = self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF)
-                });
+                if let Some(id) = route_id {
+                    self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF);
+                }
                 if route_id.is_none() && path.as_ref().is_none_or(String::is_empty) {
                     self.report(&rule::DANGLING_NODE_REF, op, "this `navigate` leads nowhere")
                         .help("Give it a `routeId` or a `path`.");
@@ -66,7 +70,9 @@ impl Check<'_> {
             }
             Op::Native { inputs, declared_effects, .. } => {
                 self.expressions(inputs.values());
-                declared_effects.iter().for_each(|effect| self.declared_effect(effect));
+                for effect in declared_effects {
+                    self.declared_effect(effect);
+                }
             }
             Op::IntegrationQuery { operation_id, arguments, bind_as, .. } => {
                 let result_type =
@@ -154,7 +160,8 @@ impl Check<'_> {
         };
         if mode != wanted {
             let message = format!(
-                "`integration-{wanted}` needs an operation of mode `{wanted}`, but `{id}` has mode `{mode}`"
+                "`integration-{wanted}` needs an operation of mode `{wanted}`, but `{id}` has \
+                 mode `{mode}`"
             );
             self.report(&rule::INTEGRATION_OPERATION_MODE_MISMATCH, id, message);
         }

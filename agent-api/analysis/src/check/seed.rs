@@ -56,8 +56,9 @@ impl Check<'_> {
                     _ => value.is_string(),
                 };
                 if !fits {
-                    let details = json!({"expected": primitive, "actual": description(value), "value": value});
-                    self.seed_mismatch(value, description(value), declared, path).details(details);
+                    let actual = description(value);
+                    let details = json!({"expected": primitive, "actual": actual, "value": value});
+                    self.seed_mismatch(value, actual, declared, path).details(details);
                 }
             }
             (Type::Enum { values }, _) if values.iter().any(|allowed| value == allowed) => {}
@@ -128,10 +129,12 @@ impl Check<'_> {
         self.note_record(value, entity_id);
         let field_ids = || entity.fields.iter().map(|field| field.id.as_str());
         for key in record.keys().filter(|key| field_ids().all(|id| id != *key)) {
-            self.report(&rule::INITIAL_VALUE_UNKNOWN_FIELD, value, format!("`{entity_id}` has no field `{key}`"))
+            let message = format!("`{entity_id}` has no field `{key}`");
+            let expected: Vec<_> = field_ids().collect();
+            self.report(&rule::INITIAL_VALUE_UNKNOWN_FIELD, value, message)
                 .below(&pointer_step(key))
                 .path(path)
-                .details(json!({"entityId": entity_id, "key": key, "expected": field_ids().collect::<Vec<_>>()}))
+                .details(json!({"entityId": entity_id, "key": key, "expected": expected}))
                 .help(format!("Records are keyed by field id: {}.", listed(field_ids())))
                 .suggest(key, field_ids());
         }

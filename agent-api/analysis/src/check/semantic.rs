@@ -55,10 +55,9 @@ impl Check<'_> {
                 );
                 self.expect_kind(&subscription.event_id, NodeKind::Event, &rule::UNKNOWN_EVENT);
                 self.expressions(subscription.arguments.values());
-                subscription
-                    .delivery
-                    .iter()
-                    .for_each(|delivery| self.delivery(delivery, subscription.event_id));
+                if let Some(delivery) = &subscription.delivery {
+                    self.delivery(delivery, subscription.event_id);
+                }
             }
             Def::Storage(storage) => self.storage(storage),
             Def::Unknown(kind) => {
@@ -134,7 +133,9 @@ impl Check<'_> {
 
     fn state(&mut self, state: &State) {
         self.declared_type(&state.value_type, None);
-        state.initial_value.iter().for_each(|value| self.seed(value, &state.value_type));
+        if let Some(value) = &state.initial_value {
+            self.seed(value, &state.value_type);
+        }
         self.expressions(&state.derivation);
         if state.derivation.is_none() && matches!(state.value_type.core(), Type::Group { .. }) {
             self.report(&rule::INVALID_TYPE_REF, &state.value_type, "groups cannot be stored")
@@ -189,7 +190,9 @@ impl Check<'_> {
         }
         self.bind_parameters(&action.parameters);
         self.expressions(action.conditions().chain(&action.postconditions));
-        action.operations.iter().for_each(|op| self.operation(op));
+        for op in &action.operations {
+            self.operation(op);
+        }
         self.locals.truncate(action.parameters.len());
     }
 
@@ -199,7 +202,8 @@ impl Check<'_> {
         let record = self.record_type(entity_id, &rule::DANGLING_NODE_REF);
         if self.read.signature(*entity_id) == Some(Signature::Entity { identity: None }) {
             let message = format!(
-                "`{entity_id}` has no identity field, so a record cannot be matched with its earlier self"
+                "`{entity_id}` has no identity field, so a record cannot be matched with its \
+                 earlier self"
             );
             self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, entity_id, message)
                 .help("Give the entity an `identityFieldId`.");
@@ -211,9 +215,9 @@ impl Check<'_> {
             self.report(&rule::UNSUPPORTED_CONSTRAINT_SCOPE, proposed_scope_id, message)
                 .help("Use two different ids.");
         }
-        [previous_scope_id, proposed_scope_id]
-            .into_iter()
-            .for_each(|id| self.note_binder(id, record.as_ref()));
+        for id in [previous_scope_id, proposed_scope_id] {
+            self.note_binder(id, record.as_ref());
+        }
         self.locals.extend(
             [previous_scope_id, proposed_scope_id].map(|id| Local::new(*id, record.clone())),
         );
@@ -270,7 +274,9 @@ impl Check<'_> {
             }
         }
         self.parameter_types(&definition.parameters);
-        definition.value_type.iter().for_each(|declared| self.declared_type(declared, None));
+        if let Some(declared) = &definition.value_type {
+            self.declared_type(declared, None);
+        }
         self.bind_parameters(&definition.parameters);
         match self.read.flow(self.id).is_on_cycle.then(|| self.definition_cycle()).flatten() {
             Some(cycle) => {

@@ -68,9 +68,9 @@ impl Check<'_> {
         self.location(location);
         if let Some(options) = &input.options {
             self.expression(&options.source);
-            std::iter::once(&options.value_field_id)
-                .chain(&options.label_field_id)
-                .for_each(|id| _ = self.expect_field(id));
+            for id in std::iter::once(&options.value_field_id).chain(&options.label_field_id) {
+                self.expect_field(id);
+            }
         }
     }
 

@@ -50,16 +50,22 @@ impl LinkCollector<'_, '_> {
     }
 
     fn link(&mut self, kind: EdgeKind, targets: impl IntoIterator<Item = Id>) {
-        targets.into_iter().for_each(|to| self.add(kind, to, None));
+        for to in targets {
+            self.add(kind, to, None);
+        }
     }
 
     fn read_as(&mut self, kind: EdgeKind, expr: &Expr) {
-        self.tracer.reads(expr).for_each(|(state, field)| self.add(kind, state, field));
+        for (state, field) in self.tracer.reads(expr) {
+            self.add(kind, state, field);
+        }
         self.link(References, definitions_in(expr));
     }
 
     fn read<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
-        exprs.into_iter().for_each(|expr| self.read_as(Reads, expr));
+        for expr in exprs {
+            self.read_as(Reads, expr);
+        }
     }
 
     fn write(
@@ -71,7 +77,9 @@ impl LinkCollector<'_, '_> {
         let Some(&root) = location.root() else { return };
         self.add(kind, root, location.written_fields().chain(extra));
         self.read(location.expressions());
-        location.selector_fields().for_each(|field| self.add(Reads, root, [field]));
+        for field in location.selector_fields() {
+            self.add(Reads, root, [field]);
+        }
     }
 
     fn node(&mut self, node: &StoredNode) {
@@ -85,10 +93,9 @@ impl LinkCollector<'_, '_> {
             }
             Def::State(state) => {
                 self.link(References, state.value_type.core().entity());
-                state
-                    .derivation
-                    .iter()
-                    .for_each(|derivation| self.read_as(DerivesFrom, derivation));
+                if let Some(derivation) = &state.derivation {
+                    self.read_as(DerivesFrom, derivation);
+                }
             }
             Def::Action(action) => self.action(action),
             Def::Constraint(rule) => match rule.entity_id {
@@ -169,7 +176,9 @@ impl LinkCollector<'_, '_> {
         self.read(
             action.preconditions.iter().chain(&action.postconditions).chain(&action.authorization),
         );
-        action.operations.iter().for_each(|op| self.operation(op));
+        for op in &action.operations {
+            self.operation(op);
+        }
     }
 
     fn operation(&mut self, op: &Op) {
@@ -207,7 +216,9 @@ impl LinkCollector<'_, '_> {
         if let Op::ForEach { collection, scope_id, operations } = op {
             let origin = self.tracer.shallow_origin(collection);
             self.tracer.scope.push((*scope_id, origin));
-            operations.iter().for_each(|op| self.operation(op));
+            for op in operations {
+                self.operation(op);
+            }
             self.tracer.scope.pop();
         }
     }
@@ -225,7 +236,9 @@ impl LinkCollector<'_, '_> {
             Widget::FieldDisplay { source, field_id, .. } => {
                 let states =
                     self.tracer.shallow_origin(source).into_iter().filter_map(Source::state);
-                states.for_each(|state| self.add(Reads, state, [*field_id]));
+                for state in states {
+                    self.add(Reads, state, [*field_id]);
+                }
             }
             Widget::View { .. }
             | Widget::Container { .. }

@@ -148,7 +148,11 @@ fn the_edges_into_a_state_are_those_out_of_its_readers_along_any_chain() {
 fn redirect(value: &mut Value, targets: &[Id], random: &mut fastrand::Rng) {
     fn collect<'a>(value: &'a mut Value, places: &mut Vec<&'a mut Value>) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| collect(item, places)),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    collect(item, places);
+                }
+            }
             Value::Object(members) => {
                 for (key, member) in members {
                     if key.ends_with("Id") { places.push(member) } else { collect(member, places) }
@@ -205,7 +209,9 @@ fn indexed_and_memoised_edges_equal_a_cold_scan_after_random_edits() {
                 describe(outgoing.clone()),
                 "round {round}"
             );
-            outgoing.into_iter().for_each(|edge| scanned.entry(edge.to).or_default().push(edge));
+            for edge in outgoing {
+                scanned.entry(edge.to).or_default().push(edge);
+            }
         }
         for &id in &ids {
             let mut expected = scanned.remove(&id).unwrap_or_default();

@@ -92,7 +92,9 @@ impl Definitions {
             self.summaries.insert(id, Summary::default());
             let mut used =
                 definition(read, id).map(|def| definitions_in(&def.expression)).unwrap_or_default();
-            used.iter().for_each(|used| users.entry(*used).or_default().push(id));
+            for used in &used {
+                users.entry(*used).or_default().push(id);
+            }
             used.retain(|used| !self.summaries.contains_key(used) && !self.is_over_limit());
             used
         });
@@ -260,7 +262,9 @@ impl<'a, 'db> Tracer<'a, 'db> {
         self.inherited = std::mem::take(&mut self.inherited).union(reads);
         let parameters: Vec<_> =
             summary.origin.iter().map_while(|source| source.parameter()).collect();
-        parameters.iter().for_each(|parameter| _ = origin.remove(&Source::Parameter(*parameter)));
+        for parameter in &parameters {
+            origin.remove(&Source::Parameter(*parameter));
+        }
         parameters
             .iter()
             .filter_map(|parameter| supplied.get(parameter).cloned())

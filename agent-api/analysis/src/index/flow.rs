@@ -251,7 +251,9 @@ pub(super) fn settle(index: &mut Index, seeds: Vec<Id>) -> Vec<Id> {
     let mut is_open = vec![false; region.len()];
     // Components come inputs first, so only a node on a cycle is ever solved twice.
     for component in petgraph::algo::kosaraju_scc(&inputs) {
-        component.iter().for_each(|member| is_open[member.index()] = true);
+        for member in &component {
+            is_open[member.index()] = true;
+        }
         let mut pending: SmallVec<[_; 2]> = component.iter().copied().collect();
         while let Some(member) = pending.pop() {
             let flow_of =

@@ -14,7 +14,9 @@ use crate::rule::{
 pub(super) fn node(cx: &mut Check) {
     match &cx.node.def {
         Def::Action(action) => {
-            action.authorization.iter().for_each(|rule| admits_anonymous(cx, rule));
+            if let Some(rule) = &action.authorization {
+                admits_anonymous(cx, rule);
+            }
             forgeable(cx, action);
         }
         Def::Storage(storage) => store(cx, storage),
@@ -28,7 +30,8 @@ pub(super) fn admits_anonymous(cx: &mut Check, rule: &Expr) {
     let mut reads_principal = false;
     rule.for_each_ref(|id| reads_principal |= id.as_str() == reserved::PRINCIPAL);
     if reads_principal && verdict_without_principal(cx.read, rule) == Some(true) {
-        let message = "this rule reads the caller, yet holds when the caller is null: Axiom 0.9 lets anonymous callers in";
+        let message = "this rule reads the caller, yet holds when the caller is null: Axiom \
+             0.9 lets anonymous callers in";
         cx.report(&AUTHORIZATION_ADMITS_ANONYMOUS, rule, message);
     }
 }
@@ -43,7 +46,8 @@ fn forgeable(cx: &mut Check, action: &Action) {
             .is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
     {
         let message = format!(
-            "`{trigger_id}` runs this action on an event, but a client can run it with made-up arguments"
+            "`{trigger_id}` runs this action on an event, but a client can run it with made-up \
+             arguments"
         );
         cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message)
             .details(json!({"triggerId": trigger_id}));

@@ -140,7 +140,8 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
         for id in op.written_states() {
             if cx.read.state(*id).is_some_and(|state| !state.is_server && !state.is_derived) {
                 let message = format!(
-                    "this server action writes the client state `{id}`, and no client sees that write"
+                    "this server action writes the client state `{id}`, and no client sees that \
+                     write"
                 );
                 cx.report(&CLIENT_STATE_ON_SERVER, id, message).details(json!({"stateId": id}));
             }
@@ -151,7 +152,8 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
             let callee = cx.read.flow(*id);
             if is_server && !callee.is_server_action {
                 let message = format!(
-                    "this server action invokes the client action `{id}`, which the server does not have"
+                    "this server action invokes the client action `{id}`, which the server does \
+                     not have"
                 );
                 cx.report(&AUTHORITY_MISMATCH, id, message)
                     .help("Move the callee's operations here, or run it from the client.");

@@ -37,9 +37,17 @@ fn has_large_number(value: &Value) -> bool {
 /// `rounded` has, in order, what the text's rounded integers became.
 fn report(cx: &mut Check, value: &Value, rounded: &[f64]) {
     let is_rounded = match value {
-        Value::Array(items) => return items.iter().for_each(|item| report(cx, item, rounded)),
+        Value::Array(items) => {
+            for item in items {
+                report(cx, item, rounded);
+            }
+            return;
+        }
         Value::Object(members) => {
-            return members.values().for_each(|member| report(cx, member, rounded));
+            for member in members.values() {
+                report(cx, member, rounded);
+            }
+            return;
         }
         Value::Number(number) if number.is_f64() => number
             .as_f64()

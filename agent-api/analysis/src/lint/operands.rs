@@ -20,11 +20,17 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr) {
     use BinaryOperator::{Add, And, Divide, Eq, Gt, Gte, Lt, Lte, Multiply, Neq, Or, Subtract};
     match expr {
         Expr::Binary { operator, left, right } => match operator {
-            And | Or => [left, right].into_iter().for_each(|operand| condition(cx, operand)),
+            And | Or => {
+                for operand in [left, right] {
+                    condition(cx, operand);
+                }
+            }
             Eq | Neq => equality(cx, left, right),
             Gt | Gte | Lt | Lte => order(cx, left, right),
             Add | Subtract | Multiply | Divide => {
-                [left, right].into_iter().for_each(|operand| number(cx, operand))
+                for operand in [left, right] {
+                    number(cx, operand);
+                }
             }
             BinaryOperator::Unknown(_) => {}
         },
@@ -33,7 +39,11 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr) {
         | Expr::Conditional { condition: rule, .. } => condition(cx, rule),
         Expr::Call { function, arguments } => call(cx, expr, *function, arguments),
         Expr::Flatten { source } => _ = member_type(cx, source),
-        _ => expr.iteration().into_iter().for_each(|each| _ = member_type(cx, each.source)),
+        _ => {
+            if let Some(each) = expr.iteration() {
+                member_type(cx, each.source);
+            }
+        }
     }
 }
 
@@ -155,7 +165,9 @@ fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
             fit::expression(cx, source, &Type::collection_of(Type::NUMBER), Slot::Loose)
         }
         (Function::OneOf, [value, candidates @ ..]) => {
-            candidates.iter().for_each(|candidate| equality(cx, value, candidate))
+            for candidate in candidates {
+                equality(cx, value, candidate);
+            }
         }
         (Function::Contains, [whole @ Expr::Literal { value }, part]) if value.is_array() => {
             if let Some(found) = known_type(cx, part) {

@@ -13,9 +13,15 @@ use crate::rule::{BLOB_NEVER_COMMITTED, BYTES_IN_STATE, RAW_IO_IN_GRAPH};
 fn for_each_string<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value, &'v str)) {
     match value {
         Value::String(text) => visit(value, text),
-        Value::Array(items) => items.iter().for_each(|item| for_each_string(item, visit)),
+        Value::Array(items) => {
+            for item in items {
+                for_each_string(item, visit);
+            }
+        }
         Value::Object(members) => {
-            members.values().for_each(|member| for_each_string(member, visit))
+            for member in members.values() {
+                for_each_string(member, visit);
+            }
         }
         _ => {}
     }

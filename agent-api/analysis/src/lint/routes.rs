@@ -50,10 +50,9 @@ fn to_route(cx: &mut Check, id: &Id, supplied: &Arguments) {
         cx.stray_argument(&INEFFECTIVE_SETTING, *id, &route.parameters, key);
     }
     for parameter in route.parameters.iter() {
-        supplied
-            .get(parameter.id)
-            .into_iter()
-            .for_each(|value| arguments::segment(cx, value, parameter));
+        if let Some(value) = supplied.get(parameter.id) {
+            arguments::segment(cx, value, parameter);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::index::List;
 use crate::rule::{NAME_COLLISION, REF_OUT_OF_SCOPE};
 
 /// How many enclosing nodes are searched for a repeat or a route. Past that a name counts as in
-/// scope, so that deep nesting does not cost its square.
+/// scope, since searching from every node of a deep tree would take quadratic time.
 const ANCESTORS: usize = 256;
 
 pub(super) fn reference(cx: &mut Check, id: &Id) {

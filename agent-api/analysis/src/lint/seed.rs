@@ -28,15 +28,16 @@ fn part(cx: &mut Check, value: &Value, declared: &Type) {
         (Value::String(text), _) => _ = dates::form(cx, value, text, declared),
         (Value::Array(items), Type::Collection { item_type }) => {
             identities(cx, items, item_type);
-            items.iter().for_each(|item| part(cx, item, item_type));
+            for item in items {
+                part(cx, item, item_type);
+            }
         }
         (Value::Object(members), Type::Entity { entity_id }) => {
             let entity = cx.read.body(*entity_id).and_then(|node| node.as_entity());
             for field in entity.into_iter().flat_map(|entity| &entity.fields) {
-                members
-                    .get(field.id.as_str())
-                    .into_iter()
-                    .for_each(|member| part(cx, member, &field.value_type));
+                if let Some(member) = members.get(field.id.as_str()) {
+                    part(cx, member, &field.value_type);
+                }
             }
         }
         _ => {}

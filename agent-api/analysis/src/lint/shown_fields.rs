@@ -13,11 +13,9 @@ pub(super) fn node(cx: &mut Check) {
             if let Some(options) = &input.options
                 && let Some(member) = operands::member_type(cx, &options.source)
             {
-                options
-                    .label_field_id
-                    .iter()
-                    .chain([&options.value_field_id])
-                    .for_each(|id| field_of(cx, &member, id));
+                for id in options.label_field_id.iter().chain([&options.value_field_id]) {
+                    field_of(cx, &member, id);
+                }
             }
         }
         _ => {}

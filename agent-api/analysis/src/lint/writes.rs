@@ -74,7 +74,8 @@ fn assignment(cx: &mut Check, target: &Location, wanted: Option<&Type>, value: &
         fit::null(cx, value, wanted);
     } else if cx.infer(value).is_none_or(|found| !found.clashes_with(wanted)) {
         // A whole state may go back to the empty text that it started with.
-        let is_reset = matches!((target, value), (Location::State { .. }, Expr::Literal { value }) if **value == "")
+        let is_reset = matches!(target, Location::State { .. })
+            && matches!(value, Expr::Literal { value } if **value == "")
             && cx.location_type(target).is_some_and(|whole| whole.item().is_none());
         fit::expression(cx, value, wanted, if is_reset { Slot::Loose } else { slot(cx, target) });
     }
@@ -99,11 +100,15 @@ pub(super) fn selectors(cx: &mut Check, location: &Location) {
                     && identity != *field_id
                 {
                     let message = format!(
-                        "`{field_id}` is not the identity of `{entity_id}`, so only the first match is taken"
+                        "`{field_id}` is not the identity of `{entity_id}`, so only the first \
+                         match is taken"
                     );
-                    cx.report(&SELECTOR_NOT_IDENTITY, field_id, message)
-                        .field(*field_id)
-                        .help(format!("Select by `{identity}`, or reach every match with `for-each` over a `filter`."));
+                    cx.report(&SELECTOR_NOT_IDENTITY, field_id, message).field(*field_id).help(
+                        format!(
+                            "Select by `{identity}`, or reach every match with `for-each` over a \
+                             `filter`."
+                        ),
+                    );
                 }
             }
             _ => {}

@@ -52,7 +52,9 @@ impl<'db> Found<'db> {
     }
 
     fn plain(&mut self, from: End, to: impl IntoIterator<Item = Id>) {
-        to.into_iter().for_each(|to| self.add(from, to, None, false));
+        for to in to {
+            self.add(from, to, None, false);
+        }
     }
 }
 
@@ -166,7 +168,9 @@ fn add_operations(id: Id, action: &Action, found: &mut Found) {
         for (event, word) in
             [(outcome.succeeded_event_id, "success"), (outcome.failed_event_id, "failure")]
         {
-            event.into_iter().for_each(|event| found.add(this, event, Some(word), true));
+            if let Some(event) = event {
+                found.add(this, event, Some(word), true);
+            }
         }
     }
 }

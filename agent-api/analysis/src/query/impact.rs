@@ -192,7 +192,8 @@ impl QueryContext<'_> {
                     && declared_effects.is_empty()
                 {
                     gaps.insert(format!(
-                        "{name} runs the native operation \"{implementation_id}\" without declaring its effects"
+                        "{name} runs the native operation \"{implementation_id}\" without \
+                         declaring its effects"
                     ));
                 }
             }

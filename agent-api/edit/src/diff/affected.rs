@@ -47,7 +47,9 @@ impl Affected {
         closure(rewritten, |id| {
             let (cause, heirs) =
                 (formulas[&id], users(id, |node| formula(node).is_some()).collect::<Vec<_>>());
-            heirs.iter().for_each(|heir| _ = formulas.entry(*heir).or_insert(cause));
+            for heir in &heirs {
+                formulas.entry(*heir).or_insert(cause);
+            }
             heirs
         });
         let reshaped = seeds(|old, new| {

@@ -169,9 +169,13 @@ impl Walk {
         let origins = self.aligner.origins(old, new);
         let mut stays = vec![false; old.len()];
         let found: Vec<_> = origins.iter().flatten().copied().collect();
-        found.iter().for_each(|from| stays[*from] = true);
+        for from in &found {
+            stays[*from] = true;
+        }
         let in_order: Vec<_> = (0..old.len()).filter(|from| stays[*from]).collect();
-        displaced(&in_order, &found).into_iter().for_each(|from| stays[from] = false);
+        for from in displaced(&in_order, &found) {
+            stays[from] = false;
+        }
 
         for from in (0..old.len()).filter(|from| !stays[*from]) {
             self.value(&old_at.index(from), new_at, Some(&old[from]), None);

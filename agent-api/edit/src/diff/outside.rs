@@ -72,7 +72,8 @@ impl RiskFinder<'_> {
             && let Some(key) = self.change_of_feed(old, new)
         {
             let message = format!(
-                "its `{key}` differs, so what waits in its old session at a broker may not be delivered"
+                "its `{key}` differs, so what waits in its old session at a broker may not be \
+                 delivered"
             );
             self.report(DeliveryWeakened, message);
         }
@@ -110,7 +111,8 @@ impl RiskFinder<'_> {
             }
             new => {
                 format!(
-                    "as `{new}` it forgets which deliveries it has seen, and what waits in its session at a broker"
+                    "as `{new}` it forgets which deliveries it has seen, and what waits in its \
+                     session at a broker"
                 )
             }
         };
@@ -123,7 +125,8 @@ impl RiskFinder<'_> {
         for (_, node) in old.nodes().filter(|(_, node)| node.as_subscription().is_some()) {
             if new.node(node.key()).is_some_and(|node| node.as_subscription().is_some()) {
                 self.id = node.key();
-                let message = "the application's id differs, so what waits in its old session at a broker is not delivered";
+                let message = "the application's id differs, so what waits in its old session at \
+                     a broker is not delivered";
                 self.report(DeliveryWeakened, message);
             }
         }

@@ -201,7 +201,8 @@ impl RiskFinder<'_> {
             (None, Some(rule)) if is_public(new) && self.opens_to_anonymous(rule) => {
                 self.report(
                     AccessWidened,
-                    "it needed a known caller, and its new `authorization` may admit anonymous ones",
+                    "it needed a known caller, and its new `authorization` may admit anonymous \
+                     ones",
                 );
             }
             (None, _) => {}

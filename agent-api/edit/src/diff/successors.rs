@@ -1,5 +1,5 @@
-//! Which added node took the place of a removed one. Without this, a new id would hide that a
-//! protection went too.
+//! Which added node took the place of a removed one. Without this, giving a node a new id would
+//! hide that it also lost a rule.
 
 use axiom_schema::Id;
 use rustc_hash::FxHashMap;
@@ -12,8 +12,9 @@ type Nodes<'a> = FxHashMap<&'static str, (Id, &'a Value)>;
 pub(super) struct Successors(FxHashMap<Id, Id>);
 
 impl Successors {
-    /// The surest sign counts: mentions that were turned to it, then the same content, then the
-    /// same name.
+    /// A successor is recognised by mentions of the old id that became mentions of the new one.
+    /// Failing that it is the one added node with the same content, and then the one with the same
+    /// name.
     pub(super) fn among(changes: &[Change]) -> Self {
         let whole = || changes.iter().filter(|change| change.pointer.is_empty());
         let entry = |id: Option<Id>, node| id.zip(node).map(|(id, node)| (id.as_str(), (id, node)));

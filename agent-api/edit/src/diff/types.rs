@@ -1,5 +1,5 @@
-//! Whether a type of the old graph and one of the new get along. Entities are compared by their
-//! fields, not their ids.
+//! Whether a type of the old graph and one of the new are compatible. Entities are compared by
+//! their fields, not their ids.
 
 use axiom_analysis::walk::Ids;
 use axiom_schema::graph::{Entity, Field, Primitive, Type};

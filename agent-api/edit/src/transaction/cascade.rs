@@ -48,7 +48,7 @@ impl Editor<'_> {
     }
 }
 
-/// What removing one node comes to.
+/// All the edits that removing one node takes.
 pub struct Removal {
     /// That node, then the others in document order.
     pub nodes: Vec<Id>,
@@ -64,7 +64,7 @@ pub struct Trim {
 }
 
 impl Removal {
-    /// Refuses if a mention needs a decision.
+    /// Refuses if a node that stays has a mention that it cannot do without.
     pub fn plan(index: &Index, id: Id) -> Edited<Self> {
         // Mentions in policies that cannot be read would be left behind.
         index.graph().policies_page()?;
@@ -90,8 +90,8 @@ impl Removal {
                 trims.push(Trim { node: node.clone(), trimmed });
             }
         }
-        // An edge goes with either of its ends. Beyond that, the frame mentions only entities and
-        // their fields.
+        // An edge goes with either of its ends. Beyond that, the header and the stored edges
+        // mention only entities and their fields.
         if removed
             .iter()
             .any(|id| index.node(*id).is_some_and(|node| node.kind() == NodeKind::Entity))

@@ -18,7 +18,8 @@ const LISTED_REFERENCES: usize = 100;
 #[non_exhaustive]
 pub enum WorkspaceError {
     #[error(
-        "there is no open transaction `{0}`: it was committed or rolled back, or the graph was opened anew"
+        "there is no open transaction `{0}`: it was committed or rolled back, or the graph was \
+         opened anew"
     )]
     UnknownTransaction(TransactionId),
     #[error("there is no change `{0}` in the history; graph/history lists those that are kept")]
@@ -44,7 +45,7 @@ pub enum WorkspaceError {
     TooManyTransactions(usize),
     #[error("{}", TooManyEdges(*.0))]
     TooManyEdges(usize),
-    /// With the errors, in document order.
+    /// It holds the errors, in document order.
     #[error("the graph is invalid{}", first_of(.0))]
     Invalid(Vec<Finding>),
 }

@@ -77,7 +77,8 @@ impl Editor<'_> {
         }
         if is_required && !without_arguments.is_empty() {
             let reason = format!(
-                "`{parameter}` is required, but a dialog, or a form without a button, passes no argument"
+                "`{parameter}` is required, but a dialog, or a form without a button, passes no \
+                 argument"
             );
             return Err(OperationError::about(&reason, without_arguments));
         }

@@ -53,11 +53,12 @@ pub(super) enum Record {
         before: Arc<StoredNode>,
         after: Arc<StoredNode>,
     },
-    /// Only tells what an `UpdateNode` is about.
+    /// Changes nothing itself. It tells a reader of the history that the next `UpdateNode` adds
+    /// this field.
     AddField(DeclaredField),
-    /// Likewise.
+    /// Likewise, for a field that is removed.
     RemoveField(DeclaredField),
-    /// Only tells what the records after it are about.
+    /// Changes nothing itself. It tells that the records after it carry out this rename.
     Rename {
         from: Id,
         to: Id,

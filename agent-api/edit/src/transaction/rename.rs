@@ -67,10 +67,16 @@ fn changed_default(node: &StoredNode, to: Id) -> Option<String> {
     let from = node.key();
     if node.as_subscription().is_some_and(|subscription| subscription.source.is_none()) {
         return Some(format!(
-            "`source` is left out, so the feed is now `{to}`; set it to `{from}` to keep the old feed"
+            "`source` is left out, so the feed is now `{to}`; set it to `{from}` to keep the old \
+             feed"
         ));
     }
-    matches!(node.as_state()?.persistence, Some(Persistence::LocalStorage { key: None })).then(|| {
-        format!("the local-storage `key` is left out, so browsers no longer find what they stored under `{from}`")
-    })
+    matches!(node.as_state()?.persistence, Some(Persistence::LocalStorage { key: None })).then(
+        || {
+            format!(
+                "the local-storage `key` is left out, so browsers no longer find what they stored \
+             under `{from}`"
+            )
+        },
+    )
 }

@@ -29,7 +29,9 @@ impl Draft {
             restyle,
             vacated: None,
         };
-        records.for_each(|record| replay.play(record));
+        for record in records {
+            replay.play(record);
+        }
         if replay.conflict == Conflict::default() {
             Ok(replay.draft)
         } else {
@@ -44,7 +46,8 @@ struct Replay {
     /// Whether the file has since been given other line ends or indentation, which new text has to
     /// follow.
     restyle: bool,
-    /// If the last record removed a node: where it said that stood, and where it did.
+    /// If the last record removed a node: the place that the record gave for it, and the place that
+    /// it had in this graph.
     vacated: Option<(Place, Place)>,
 }
 

@@ -137,7 +137,8 @@ impl StoredChange {
 
 struct Texts {
     members: Vec<Member>,
-    /// One text is one allocation, which is how an update that changed nothing is known.
+    /// Each text is decoded once. An update that changed nothing is recognised by its two sides
+    /// being the same `Arc`.
     nodes: Vec<Option<Arc<StoredNode>>>,
 }
 

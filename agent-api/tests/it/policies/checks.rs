@@ -78,7 +78,7 @@ fn columns_and_form_fields_are_counted() {
 }
 
 #[test]
-fn each_mistake_is_reported_at_its_place() {
+fn each_finding_is_reported_at_its_place() {
     let rows = json!({"kind": "collection", "itemType": entity("row")});
     let admits_nobody_known = binary(field("axiom_principal", "firm"), "neq", literal("theirs"));
     let call = |id| json!({"operationId": id, "method": "post", "path": "/", "safety": "unsafe"});

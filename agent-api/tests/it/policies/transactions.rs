@@ -11,7 +11,7 @@ fn ask(workspace: &mut Workspace, query: Value) -> Value {
     json!(workspace.query(None, &serde_json::from_value(query).unwrap(), Detail::Full).unwrap())
 }
 
-fn refusal(graph: Graph, operation: Value) -> String {
+fn error_of(graph: Graph, operation: Value) -> String {
     Workspace::new(graph)
         .run(operations(json!([operation])), &gated(Gate::Valid), &mut saved)
         .unwrap_err()
@@ -138,7 +138,7 @@ fn a_cascade_takes_declarations_along_trims_lists_and_leaves_rules_to_a_person()
     );
     assert_eq!(after(alone, "level"), written(&edited(json!({"/streamPolicy/0": null}))));
     assert!(
-        refusal(shop(), cascade("is_open"))
+        error_of(shop(), cascade("is_open"))
             .ends_with(", /streamPolicy/0/authorization/expressionId in policies")
     );
 }
@@ -168,7 +168,7 @@ fn what_cannot_be_told_or_would_be_lost_is_refused() {
         (unreadable(), batch(1), "must be mended first (not JSON"),
         (unreadable(), rename("cost_of"), "must be mended first"),
     ] {
-        let found = refusal(graph, operation);
+        let found = error_of(graph, operation);
         assert!(found.contains(reason), "{found}");
     }
 }

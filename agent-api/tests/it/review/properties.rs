@@ -11,7 +11,9 @@ use crate::transactions::random::Editor;
 
 fn branch(editor: &mut Editor, workspace: &mut Workspace) -> Graph {
     let id = workspace.begin().unwrap();
-    (0..3).for_each(|_| editor.stage(workspace, &id));
+    for _ in 0..3 {
+        editor.stage(workspace, &id);
+    }
     workspace.graph(Some(&id)).unwrap().clone()
 }
 
@@ -82,7 +84,9 @@ fn lists_merge_as_sets_and_keep_one_sides_order() {
         let base: Vec<u32> = (0..rng.u32(..7)).collect();
         let [mut ours, mut theirs] = [10, 20].map(|first| {
             let mut side: Vec<_> = base.iter().copied().filter(|_| rng.u8(..4) > 0).collect();
-            (first..first + rng.u32(..3)).for_each(|id| side.insert(rng.usize(..=side.len()), id));
+            for id in first..first + rng.u32(..3) {
+                side.insert(rng.usize(..=side.len()), id);
+            }
             side
         });
         let shuffles_ours = rng.bool();

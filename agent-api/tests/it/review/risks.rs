@@ -64,9 +64,9 @@ fn a_new_id_neither_raises_a_risk_nor_hides_one() {
     let after_renaming = |id: &str, edits: Value| {
         let old = edited(json!({"feed/name": "Feed", "files/name": "Files"}));
         let mut new = edited(edits);
-        ["feed", "files"]
-            .iter()
-            .for_each(|id| new["nodes"][id]["name"] = old["nodes"][id]["name"].clone());
+        for id in ["feed", "files"].iter() {
+            new["nodes"][id]["name"] = old["nodes"][id]["name"].clone();
+        }
         let new = Graph::parse(&new.to_string().replace(&format!("\"{id}\""), "\"new\"")).unwrap();
         let risks = Diff::between(&graph(&old), &new).risks;
         risks

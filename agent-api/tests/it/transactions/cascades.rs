@@ -31,8 +31,8 @@ fn any_cascade_refuses_with_references_or_leaves_no_mention_and_reverts() {
                     );
                     assert!(revert(&mut workspace, &outcome.change.unwrap().id).unwrap().committed);
                 }
-                Err(refusal) => {
-                    assert!(refusal.data()["references"][0]["pointer"].is_string(), "{refusal}")
+                Err(error) => {
+                    assert!(error.data()["references"][0]["pointer"].is_string(), "{error}")
                 }
             }
             assert!(text_of(&workspace, None) == original, "{id}");
@@ -95,15 +95,15 @@ fn a_cascade_that_would_break_a_rule_is_refused() {
     let mut workspace = open(COLD_CHAIN);
     let submit = json!({"op": "patchNode", "id": "form_new_parcel", "pointer": "/submitActionId", "value": "action_add_parcel"});
     commit(&mut workspace, json!([submit]));
-    let refusal = cascade(&mut workspace, "button_add_parcel").unwrap_err();
-    assert!(refusal.to_string().contains("MISSING_ACTION_ARGUMENT"), "{refusal}");
+    let error = cascade(&mut workspace, "button_add_parcel").unwrap_err();
+    assert!(error.to_string().contains("MISSING_ACTION_ARGUMENT"), "{error}");
     let expected = json!([{"nodeId": "form_new_parcel", "file": "document", "pointer": "/submitActionId", "role": "action"}]);
-    assert_eq!(refusal.data()["references"], expected);
+    assert_eq!(error.data()["references"], expected);
     assert!(cascade(&mut workspace, "action_add_parcel").unwrap().committed);
 }
 
 #[test]
-fn a_refusal_lists_a_bounded_number_of_references() {
+fn an_error_lists_a_bounded_number_of_references() {
     let mut workspace = notes();
     let text = json!({"op": "addText", "text": {"value": {"$expr": "draft"}}});
     commit(&mut workspace, json!(vec![text; 150]));

@@ -68,9 +68,9 @@ fn a_failed_save_commits_nothing_and_can_be_retried() {
         )
     };
     let before = state(&workspace);
-    let refusal =
+    let error =
         workspace.commit(&id, &Default::default(), &mut |_| Err("disk full".into())).unwrap_err();
-    assert_eq!((refusal.code(), state(&workspace)), ("SAVE_FAILED", before));
+    assert_eq!((error.code(), state(&workspace)), ("SAVE_FAILED", before));
     assert!(finish(&mut workspace, &id).unwrap().committed);
 }
 
@@ -101,9 +101,9 @@ fn changing_the_same_thing_twice_is_a_conflict() {
         let id = stage(&mut workspace, json!([ours]));
         let change = commit(&mut workspace, json!([theirs]));
         let before = text_of(&workspace, None);
-        let refusal = finish(&mut workspace, &id).unwrap_err();
+        let error = finish(&mut workspace, &id).unwrap_err();
         assert_eq!(
-            (refusal.code(), refusal.data()[list].as_array().unwrap().len()),
+            (error.code(), error.data()[list].as_array().unwrap().len()),
             ("TRANSACTION_CONFLICT", 1)
         );
         assert_eq!(text_of(&workspace, None), before);
@@ -159,7 +159,9 @@ fn removed_neighbours_return_to_their_places_in_either_order() {
     let before = node_ids(&workspace);
     let changes =
         ["a", "b"].map(|id| commit(&mut workspace, json!([{"op": "removeNode", "id": id}])));
-    changes.iter().for_each(|change| assert!(revert(&mut workspace, change).unwrap().committed));
+    for change in changes.iter() {
+        assert!(revert(&mut workspace, change).unwrap().committed);
+    }
     assert_eq!(node_ids(&workspace), before);
 }
 

@@ -9,23 +9,27 @@ fn staged(list: Value) -> (Value, Value) {
 }
 
 #[track_caller]
-fn refusal(workspace: &mut Workspace, list: Value) -> WorkspaceError {
+fn error_of(workspace: &mut Workspace, list: Value) -> WorkspaceError {
     let id = workspace.begin().unwrap();
-    let refusal = workspace.apply(&id, operations(list)).unwrap_err();
-    assert_eq!(text_of(workspace, Some(&id)), text_of(workspace, None), "a refusal stages nothing");
-    refusal
+    let error = workspace.apply(&id, operations(list)).unwrap_err();
+    assert_eq!(
+        text_of(workspace, Some(&id)),
+        text_of(workspace, None),
+        "a refused batch stages nothing"
+    );
+    error
 }
 
 #[test]
-fn a_refusal_names_its_operation_and_the_nearest_id() {
+fn an_error_names_its_operation_and_the_nearest_id() {
     let bind = json!({"op": "bindField", "parentId": "hmoe", "location": {"kind": "state", "stateId": "draft"}});
-    let refusal = refusal(&mut notes(), json!([add_state("count"), bind]));
+    let error = error_of(&mut notes(), json!([add_state("count"), bind]));
     assert_eq!(
-        refusal.to_string(),
+        error.to_string(),
         "operation 1 was refused: there is no node `hmoe`; did you mean `home`?"
     );
     assert_eq!(
-        (refusal.code(), json!(refusal.data())),
+        (error.code(), json!(error.data())),
         ("OPERATION_REFUSED", json!({"index": 1, "suggestion": "home"}))
     );
 }
@@ -50,7 +54,7 @@ fn operations_refuse_what_they_cannot_do() {
         ),
         (json!({"op": "setDensity", "nodeId": "draft"}), "not a UI node"),
     ] {
-        let message = refusal(&mut notes(), json!([operation])).to_string();
+        let message = error_of(&mut notes(), json!([operation])).to_string();
         assert!(message.contains(cause), "{message}");
     }
 }
@@ -175,7 +179,7 @@ fn no_edit_loses_a_repeated_value() {
         (r#""version""#, r#""theme":{"a":1,"a":2},"#, merge, "a key twice"),
     ] {
         let mut workspace = open(&text.replace(place, &format!("{repeat}{place}")));
-        let message = refusal(&mut workspace, json!([operation])).to_string();
+        let message = error_of(&mut workspace, json!([operation])).to_string();
         assert!(message.contains(cause), "{message}");
     }
 }
@@ -197,10 +201,10 @@ fn a_value_nested_past_the_limit_is_refused() {
             key: axiom_agent_api::GraphProperty::Metadata,
             value: Some(deep),
         };
-        let refusal = open(&document().to_string())
+        let error = open(&document().to_string())
             .run(vec![set], &RunOptions::default(), &mut saved)
             .unwrap_err();
-        assert!(refusal.to_string().contains("nest deeper"), "{refusal}");
+        assert!(error.to_string().contains("nest deeper"), "{error}");
     });
 }
 
@@ -216,9 +220,9 @@ fn a_whole_number_may_be_written_with_a_point() {
 #[test]
 fn a_field_given_for_a_node_is_named_as_a_field() {
     let removal = operations(json!([{"op": "removeNode", "id": "note_id"}]));
-    let refusal = notes().run(removal, &Default::default(), &mut saved).unwrap_err();
+    let error = notes().run(removal, &Default::default(), &mut saved).unwrap_err();
     assert_eq!(
-        refusal.to_string(),
+        error.to_string(),
         "operation 0 was refused: `note_id` is a field of `note`, not a node"
     );
 }

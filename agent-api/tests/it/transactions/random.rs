@@ -287,8 +287,8 @@ impl Editor {
     /// Stages a few edits, less those that are refused.
     pub fn stage(&mut self, workspace: &mut Workspace, id: &TransactionId) {
         for _ in 0..self.rng.u8(1..4) {
-            if let Err(refusal) = workspace.apply(id, operations(self.edit())) {
-                assert_eq!(refusal.code(), "OPERATION_REFUSED");
+            if let Err(error) = workspace.apply(id, operations(self.edit())) {
+                assert_eq!(error.code(), "OPERATION_REFUSED");
             }
         }
     }

@@ -9,7 +9,7 @@ fn order(workspace: &Workspace) -> Vec<String> {
 }
 
 #[track_caller]
-fn refusal(workspace: &mut Workspace, operation: Value) -> WorkspaceError {
+fn error_of(workspace: &mut Workspace, operation: Value) -> WorkspaceError {
     workspace
         .run(operations(json!([operation])), &gated(Gate::NoNewErrors), &mut saved)
         .unwrap_err()
@@ -56,7 +56,7 @@ fn a_node_moves_between_any_two_places_and_back() {
         assert!(nodes.as_object().unwrap().keys().eq(&expected), "{id} before {before:?}");
     }
     let refused =
-        refusal(&mut workspace, json!({"op": "moveNode", "id": "root", "before": "drafd"}));
+        error_of(&mut workspace, json!({"op": "moveNode", "id": "root", "before": "drafd"}));
     assert_eq!(refused.data()["suggestion"], "draft");
 }
 
@@ -154,7 +154,7 @@ fn a_patch_is_refused_with_its_cause() {
         ("", json!({"value": 1}), "renameId"),
         ("", json!({}), "removeNode"),
     ] {
-        let refused = refusal(&mut workspace, patch("home", pointer, rest)).to_string();
+        let refused = error_of(&mut workspace, patch("home", pointer, rest)).to_string();
         assert!(refused.contains(cause), "{refused}");
     }
 }
@@ -243,7 +243,7 @@ fn a_parameter_is_refused_with_its_cause() {
         (add("action_ask_cancel", "p", "1 +"), "in `argument`"),
         (add("action_dismiss_cancel", "p", "1"), "`dialog_cancel_shipment` at /closeActionId"),
     ] {
-        let refused = refusal(&mut workspace, operation).to_string();
+        let refused = error_of(&mut workspace, operation).to_string();
         assert!(refused.contains(cause), "{refused}");
     }
 }

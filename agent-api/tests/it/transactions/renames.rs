@@ -83,10 +83,10 @@ fn a_rename_is_refused_with_its_cause() {
         ("axiom_principal", "me", "reserved"),
         ("ordders", "x", "did you mean `orders`?"),
     ] {
-        let refusal = workspace
+        let error = workspace
             .run(operations(rename(from, to)), &gated(Gate::NoNewErrors), &mut saved)
             .unwrap_err();
-        assert!(refusal.to_string().contains(cause), "{refusal}");
+        assert!(error.to_string().contains(cause), "{error}");
     }
 }
 

@@ -95,10 +95,10 @@ fn an_integer_that_would_be_rounded_is_refused_in_json_and_in_compact_text() {
         patch("/value", json!({"$expr": "-9007199254740993"})),
         patch("/value", json!({"$expr": "[123456789012345678901234567890]"})),
     ] {
-        let refusal = notes()
+        let error = notes()
             .run(operations(json!([operation])), &gated(Gate::Valid), &mut saved)
             .unwrap_err();
-        assert!(refusal.to_string().ends_with("send it as text"), "{refusal}");
+        assert!(error.to_string().ends_with("send it as text"), "{error}");
     }
     commit(&mut notes(), json!([patch("/value", json!({"$expr": "9007199254740992"}))]));
 }

@@ -16,9 +16,9 @@ const DENSITIES: &[&str] = &["compact", "comfortable", "spacious"];
 const RADII: &[&str] = &["none", "small", "medium", "large", "pill"];
 #[rustfmt::skip]
 const COLORS: &[&str] = &[
-    "background", "surface", "elevated", "inset", "text", "textMuted", "border", "accent", "accentText", "destructive",
-    "destructiveText", "warning", "warningText", "success", "successText", "informational", "informationalText",
-    "muted", "mutedText", "focus",
+    "background", "surface", "elevated", "inset", "text", "textMuted", "border", "accent",
+    "accentText", "destructive", "destructiveText", "warning", "warningText", "success",
+    "successText", "informational", "informationalText", "muted", "mutedText", "focus",
 ];
 
 const SPACING: Form = Words(Spacing::WORDS);
@@ -40,10 +40,13 @@ const JUSTIFY: Member =
     ("justify", "Where children sit along the direction of the layout.", Words(Justify::WORDS));
 
 #[rustfmt::skip]
-const LAYOUT: Member = ("layout", "How children are arranged; a word alone is the `kind`.", Either(&Words(LayoutKind::WORDS), &Record(&[
+const LAYOUT: Member = ("layout", "How children are arranged; a word alone is the `kind`.",
+    Either(&Words(LayoutKind::WORDS), &Record(&[
     ("kind", "The arrangement.", Words(LayoutKind::WORDS)),
     GAP, ALIGN, JUSTIFY,
-    ("wrap", "Whether children may flow onto more lines. Horizontal and grid layouts do by default.", Flag),
+    ("wrap",
+        "Whether children may flow onto more lines. Horizontal and grid layouts do by default.",
+        Flag),
     ("columns", "How many columns a grid has.", Either(&ColumnCount, &Record(&[
         ("mode", "As many as fit.", Words(&["adaptive"])),
         ("minimum", "The least width of a column.", Words(Bounded::WORDS)),
@@ -59,7 +62,8 @@ const SIZING: Member = ("sizing", "How much room it takes.", Record(&[
 ], &[]));
 
 #[rustfmt::skip]
-const PADDING: Member = ("padding", "The space inside its edges; a word alone is for both axes.", Either(&SPACING, &Record(&[
+const PADDING: Member = ("padding", "The space inside its edges; a word alone is for both axes.",
+    Either(&SPACING, &Record(&[
     ("horizontal", "Left and right; `none` if left out.", SPACING),
     ("vertical", "Above and below; `none` if left out.", SPACING),
 ], &[])));
@@ -74,10 +78,13 @@ const DATE: Form = Record(
 #[rustfmt::skip]
 const FORMAT: Form = Format(&[
     Record(&[KIND], &[]),
-    Record(&[KIND, DECIMALS, ("grouping", "Whether thousands are separated.", Tolerant(&Flag))], &[]),
+    Record(&[KIND, DECIMALS, ("grouping", "Whether thousands are separated.",
+        Tolerant(&Flag))], &[]),
     Record(&[KIND, ("currency", "An ISO 4217 code, such as `EUR`.", TEXT), DECIMALS], &[]),
-    Record(&[KIND, DECIMALS, ("scale", "Whether a half is 0.5 or 50.", Tolerant(&Words(&["fraction", "percent"])))], &[]),
-    Record(&[KIND, ("trueLabel", "Shown for true.", TEXT), ("falseLabel", "Shown for false.", TEXT)], &[]),
+    Record(&[KIND, DECIMALS, ("scale", "Whether a half is 0.5 or 50.",
+        Tolerant(&Words(&["fraction", "percent"])))], &[]),
+    Record(&[KIND, ("trueLabel", "Shown for true.", TEXT), ("falseLabel", "Shown for false.",
+        TEXT)], &[]),
     DATE,
     DATE,
 ]);
@@ -92,7 +99,8 @@ pub(super) const ADAPTATION: Form = Record(&[
 pub(super) const PRESENTATION: Form = Record(&[
     ("role", "What its colour says. `danger` means `destructive`.", Words(Role::WORDS)),
     EMPHASIS, DENSITY, TEXT_ROLE,
-    ("headingLevel", "Its place in the page's outline. It follows `textRole` if left out.", HeadingLevel),
+    ("headingLevel", "Its place in the page's outline. It follows `textRole` if left out.",
+        HeadingLevel),
     ("uxRole", "What it is for. Each purpose brings a look of its own.", Words(UxRole::WORDS)),
     SURFACE,
     ("treatment", "The shape around a text or a field display.", Words(Treatment::WORDS)),
@@ -103,9 +111,12 @@ pub(super) const PRESENTATION: Form = Record(&[
     ("gap", "Short for `layout.gap`.", SPACING),
     ("format", "How a text or a field display writes its value.", FORMAT),
     ("control", "The control that an input uses.", Words(Control::WORDS)),
-    ("responsive", "What differs on each class of device.", Table(DEVICES, &Skippable(&ADAPTATION))),
-    ("rendererOverrides", "Anything, by the name of the renderer that reads it. Nothing checks it.", Tolerant(&AnyObject)),
-], &["role", "emphasis", "density", "textRole", "headingLevel", "uxRole", "surface", "treatment", "icon", "gap", "control"]);
+    ("responsive", "What differs on each class of device.",
+        Table(DEVICES, &Skippable(&ADAPTATION))),
+    ("rendererOverrides", "Anything, by the name of the renderer that reads it. Nothing checks it.",
+        Tolerant(&AnyObject)),
+], &["role", "emphasis", "density", "textRole", "headingLevel", "uxRole", "surface", "treatment",
+    "icon", "gap", "control"]);
 
 #[rustfmt::skip]
 const TYPOGRAPHY: Form = Record(&[
@@ -118,7 +129,8 @@ const TYPOGRAPHY: Form = Record(&[
         ("lineHeight", "A multiple of the size.", Number),
         ("tracking", "Extra space between letters.", Number),
     ], &[]))))),
-    ("emphasis", "What each emphasis changes.", Skippable(&Table(Emphasis::WORDS, &Tolerant(&Record(&[
+    ("emphasis", "What each emphasis changes.",
+        Skippable(&Table(Emphasis::WORDS, &Tolerant(&Record(&[
         ("weightShift", "Added to the weight.", Number),
         ("opacity", "From 0 to 1.", Number),
     ], &[]))))),
@@ -139,7 +151,8 @@ pub(super) const THEME: Form = Skippable(&Record(&[
     ("radius", "Each corner radius, in pixels.", Skippable(&Table(RADII, &NUMBER))),
     ("sizes", "Each bounded width, in pixels.", Skippable(&Table(Bounded::WORDS, &NUMBER))),
     ("surfaces", "The look of each surface.", Skippable(&Table(Surface::WORDS, &Tolerant(&Record(&[
-        ("color", "Its fill.", Words(&["transparent", "background", "surface", "elevated", "inset", "muted"])),
+        ("color", "Its fill.",
+            Words(&["transparent", "background", "surface", "elevated", "inset", "muted"])),
         ("border", "Its outline.", Words(&["none", "subtle", "strong"])),
         ("elevation", "The depth of its shadow.", Number),
         ("radius", "Its corners.", Words(RADII)),
@@ -160,10 +173,13 @@ pub(super) const THEME: Form = Skippable(&Record(&[
     ("density", "What each density changes.", Skippable(&Table(DENSITIES, &Tolerant(&Record(&[
         ("scale", "Multiplies every spacing.", Number),
     ], &[]))))),
-    ("colors", "CSS colours, for each appearance.", Skippable(&Table(&["light", "dark"], &Skippable(&Table(COLORS, &TEXT))))),
-    ("responsive", "The widths of each class of device.", Skippable(&Table(DEVICES, &Tolerant(&Record(&[
+    ("colors", "CSS colours, for each appearance.",
+        Skippable(&Table(&["light", "dark"], &Skippable(&Table(COLORS, &TEXT))))),
+    ("responsive", "The widths of each class of device.",
+        Skippable(&Table(DEVICES, &Tolerant(&Record(&[
         ("minWidth", "In pixels.", Number),
         ("maxWidth", "In pixels.", Number),
     ], &[]))))),
     ("icons", "The text of each icon.", Skippable(&Table(Icon::WORDS, &TEXT))),
-], &["appearance", "defaults", "spacing", "radius", "sizes", "surfaces", "density", "icons", "colors", "typography", "buttons"]));
+], &["appearance", "defaults", "spacing", "radius", "sizes", "surfaces", "density", "icons",
+    "colors", "typography", "buttons"]));

@@ -55,7 +55,10 @@ impl Read for Box<str> {
 }
 
 macro_rules! vocabulary {
-    ($($(#[$meta:meta])* $name:ident { $($case:ident $word:literal),* $(; $alias:literal = $meant:ident)? })*) => {$(
+    ($(
+        $(#[$meta:meta])*
+        $name:ident { $($case:ident $word:literal),* $(; $alias:literal = $meant:ident)? }
+    )*) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
         #[non_exhaustive]
@@ -93,43 +96,56 @@ macro_rules! vocabulary {
 vocabulary! {
     /// What a node's colour says.
     Role {
-        Primary "primary", Secondary "secondary", Tertiary "tertiary", Destructive "destructive", Success "success",
-        Warning "warning", Informational "informational", Muted "muted"; "danger" = Destructive
+        Primary "primary", Secondary "secondary", Tertiary "tertiary", Destructive "destructive",
+        Success "success", Warning "warning", Informational "informational", Muted "muted";
+        "danger" = Destructive
     }
     Emphasis { Subtle "subtle", Normal "normal", Strong "strong" }
-    Density { Compact "compact", Comfortable "comfortable", Spacious "spacious"; "normal" = Comfortable }
-    TextRole { Body "body", Caption "caption", Label "label", Heading "heading", Title "title", Display "display" }
+    Density {
+        Compact "compact", Comfortable "comfortable", Spacious "spacious"; "normal" = Comfortable
+    }
+    TextRole {
+        Body "body", Caption "caption", Label "label", Heading "heading", Title "title",
+        Display "display"
+    }
     /// What a node is for.
     UxRole {
-        PrimaryAction "primary-action", SecondaryAction "secondary-action", DestructiveAction "destructive-action",
-        NavigationAction "navigation-action", FormSection "form-section", ActionGroup "action-group",
-        NavigationGroup "navigation-group", EmptyState "empty-state", ErrorState "error-state",
-        WarningState "warning-state", SuccessState "success-state", InformationalState "informational-state",
-        Toolbar "toolbar", Sidebar "sidebar", ContentRegion "content-region", HeaderRegion "header-region",
+        PrimaryAction "primary-action", SecondaryAction "secondary-action",
+        DestructiveAction "destructive-action", NavigationAction "navigation-action",
+        FormSection "form-section", ActionGroup "action-group", NavigationGroup "navigation-group",
+        EmptyState "empty-state", ErrorState "error-state", WarningState "warning-state",
+        SuccessState "success-state", InformationalState "informational-state", Toolbar "toolbar",
+        Sidebar "sidebar", ContentRegion "content-region", HeaderRegion "header-region",
         FooterRegion "footer-region"
     }
-    Surface { Transparent "transparent", Base "base", Subtle "subtle", Raised "raised", Inset "inset" }
+    Surface {
+        Transparent "transparent", Base "base", Subtle "subtle", Raised "raised", Inset "inset"
+    }
     Treatment { Plain "plain", Badge "badge", Pill "pill" }
     Icon {
-        Add "add", Delete "delete", Edit "edit", Save "save", Close "close", Warning "warning", Success "success",
-        Error "error", Information "information", NavigationBack "navigation-back",
-        NavigationForward "navigation-forward", Menu "menu", Search "search", Refresh "refresh", Settings "settings",
-        More "more"
+        Add "add", Delete "delete", Edit "edit", Save "save", Close "close", Warning "warning",
+        Success "success", Error "error", Information "information",
+        NavigationBack "navigation-back", NavigationForward "navigation-forward", Menu "menu",
+        Search "search", Refresh "refresh", Settings "settings", More "more"
     }
     Control {
-        Default "default", Switch "switch", Checkbox "checkbox", RadioGroup "radio-group", Select "select",
-        Multiline "multiline", Stepper "stepper"
+        Default "default", Switch "switch", Checkbox "checkbox", RadioGroup "radio-group",
+        Select "select", Multiline "multiline", Stepper "stepper"
     }
-    Spacing { None "none", Xsmall "xsmall", Small "small", Medium "medium", Large "large", Xlarge "xlarge" }
+    Spacing {
+        None "none", Xsmall "xsmall", Small "small", Medium "medium", Large "large", Xlarge "xlarge"
+    }
     /// A width that the theme fixes, ordered from the least.
     Bounded { Narrow "narrow", Medium "medium", Wide "wide" }
-    Size { Fit "fit", Fill "fill", Content "content", Narrow "narrow", Medium "medium", Wide "wide" }
+    Size {
+        Fit "fit", Fill "fill", Content "content", Narrow "narrow", Medium "medium", Wide "wide"
+    }
     LayoutKind { Vertical "vertical", Horizontal "horizontal", Grid "grid", Stack "stack" }
     Align { Start "start", Center "center", End "end", Stretch "stretch" }
     Justify { Start "start", Center "center", End "end", Stretch "stretch", Between "between" }
     FormatKind {
-        Text "text", Number "number", Currency "currency", Percentage "percentage", Boolean "boolean", Date "date",
-        Datetime "datetime"
+        Text "text", Number "number", Currency "currency", Percentage "percentage",
+        Boolean "boolean", Date "date", Datetime "datetime"
     }
 }
 

@@ -69,7 +69,8 @@ impl<'a> Check<'a> {
         } else if waits >= outbound.timeout_ms() {
             let deadline = outbound.timeout_ms();
             let message = format!(
-                "the last attempt comes after {waits} ms of waiting, and the deadline is {deadline} ms"
+                "the last attempt comes after {waits} ms of waiting, and the deadline is \
+                 {deadline} ms"
             );
             self.report(&INEFFECTIVE_SETTING, written, message)
                 .help("Raise `timeoutMs`, or lower `backoffMs`.");
@@ -108,7 +109,9 @@ impl<'a> Check<'a> {
 
     pub(super) fn server_cache(&mut self, cache: &ServerCache) {
         self.policy_operation(&cache.operation_id, Some(OperationMode::Query));
-        cache.invalidate_on.iter().for_each(|id| _ = self.server_action(id, false));
+        for id in &cache.invalidate_on {
+            self.server_action(id, false);
+        }
         match (&cache.isolation, &cache.tenant_field_id) {
             (Isolation::Tenant, Some(id)) => {
                 if let Some((found, _)) =

@@ -15,9 +15,15 @@ const MAX_COLUMNS: usize = 128;
 impl<'a> Check<'a> {
     pub(super) fn insert_batch(&mut self, insert: &InsertBatch) {
         let InsertBatch { operation_id: id, table, values, fields, .. } = insert;
-        table.splitn(2, '.').for_each(|name| self.sql_name(table, name));
-        values.iter().for_each(|(column, _)| self.sql_name(column, column.as_str()));
-        fields.values().for_each(|column| self.sql_name(column, column));
+        for name in table.splitn(2, '.') {
+            self.sql_name(table, name);
+        }
+        for (column, _) in values.iter() {
+            self.sql_name(column, column.as_str());
+        }
+        for column in fields.values() {
+            self.sql_name(column, column);
+        }
         let count = values.iter().len();
         if !(1..=MAX_COLUMNS).contains(&count) {
             self.report(
@@ -104,9 +110,9 @@ impl<'a> Check<'a> {
             self.report(&POLICY_TYPE_MISMATCH, fields, message);
             return;
         };
-        fields
-            .iter()
-            .for_each(|(field, _)| _ = self.policy_field(field, FieldId(*field), entity_id));
+        for (field, _) in fields.iter() {
+            self.policy_field(field, FieldId(*field), entity_id);
+        }
         let declared = self
             .read
             .body(entity_id)

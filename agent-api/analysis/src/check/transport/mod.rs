@@ -25,8 +25,8 @@ use crate::lint;
 use crate::rule::{self, RawFinding, RawFindings, Wanted};
 use crate::signature::Signature;
 
-/// What the rules for expressions take a declaration for: a node of the server's that has no names
-/// of its own.
+/// The rules for expressions need a node to be asked about. This one stands in for a declaration:
+/// it runs on the server, and declares no names.
 static STAND_IN: LazyLock<StoredNode> = LazyLock::new(|| {
     let member = Style::OneLine.member(Id::new(""), &json!({"kind": "storage"}), 0);
     StoredNode::new(member).expect("this is JSON")
@@ -72,7 +72,9 @@ pub(crate) fn policy(
         TransportPolicy::ServerTelemetry(it) => cx.declaration(id, declaration, it, |_, _| {}),
     };
     lint::drop_repeats(&mut findings);
-    findings.iter_mut().for_each(|raw| raw.policy = Some((id.key, id.target)));
+    for raw in &mut findings {
+        raw.policy = Some((id.key, id.target));
+    }
     findings
 }
 
@@ -137,7 +139,9 @@ impl<'a> Check<'a> {
                     unknown_keys(&mut self.findings, value, written, ["kind", "field"].into_iter());
                 }
             }
-            declaration.policy.settings().into_iter().for_each(|setting| self.setting(setting));
+            for setting in declaration.policy.settings() {
+                self.setting(setting);
+            }
             check(&mut self, typed);
         }
         self.findings.locate(typed, String::new)

@@ -14,9 +14,9 @@ use crate::rule::{
 };
 use crate::walk::closure;
 
-/// Those whose content a server can check.
+/// The media types whose content a server can check.
 const MEDIA_TYPES: [&str; 4] = ["text/plain", "image/png", "image/jpeg", "application/pdf"];
-/// With the file.
+/// The most parts of a form, counting the file.
 const MAX_FORM_FIELDS: usize = 16;
 
 impl<'a> Check<'a> {
@@ -52,7 +52,8 @@ impl<'a> Check<'a> {
         }
         if let Some(id) = self.batch_insert_of(form.action_id) {
             let message = format!(
-                "this action reaches the `insertBatch` of `{id}`, which needs a request id, and a form has none"
+                "this action reaches the `insertBatch` of `{id}`, which needs a request id, and a \
+                 form has none"
             );
             self.report(&POLICY_CONFLICT, &form.action_id, message)
                 .help("Make the insert in another action, or upload by the blob route.");
@@ -118,7 +119,8 @@ impl<'a> Check<'a> {
         if parameters.len() > MAX_FORM_FIELDS {
             let count = parameters.len();
             let message = format!(
-                "a form has at most {MAX_FORM_FIELDS} fields, and `{action_id}` has {count} parameters"
+                "a form has at most {MAX_FORM_FIELDS} fields, and `{action_id}` has {count} \
+                 parameters"
             );
             self.report(&rule::POLICY_OUT_OF_BOUNDS, action_id, message)
                 .details(json!({"least": 1, "most": MAX_FORM_FIELDS}));
@@ -151,17 +153,28 @@ impl<'a> Check<'a> {
             );
         }
         self.stream_source(stream);
-        action_ids.iter().for_each(|id| _ = self.server_action(id, true));
+        for id in action_ids {
+            self.server_action(id, true);
+        }
         if !action_ids.is_empty() && *transport != Transport::Websocket {
             let message =
                 format!("only a `websocket` takes invocations, and this is `{transport}`");
             self.report(&POLICY_CONFLICT, action_ids, message);
         }
         for origin in stream.origins.iter().filter(|origin| !spelling::is_origin(origin)) {
-            self.report(&INVALID_POLICY_VALUE, origin, format!("no browser sends the origin `{origin}`"))
-                .help("Write it as `https://app.example.com`: in lower case, with no path, wildcard or default port.");
+            self.report(
+                &INVALID_POLICY_VALUE,
+                origin,
+                format!("no browser sends the origin `{origin}`"),
+            )
+            .help(
+                "Write it as `https://app.example.com`: in lower case, with no path, wildcard \
+                     or default port.",
+            );
         }
-        stream.authorization.iter().for_each(|rule| self.listener_rule(rule));
+        if let Some(rule) = &stream.authorization {
+            self.listener_rule(rule);
+        }
     }
 
     fn stream_source(&mut self, stream: &StreamPolicy) {
@@ -233,22 +246,36 @@ impl<'a> Check<'a> {
         self.expression(rule);
         lint::access_rule(self, rule);
         rule.for_each(&mut |expr| {
-            let (Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. }) = expr else { return };
+            let (Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. }) =
+                expr
+            else {
+                return;
+            };
             if id.as_str() == reserved::PRINCIPAL && self.read.principal_entity_id().is_none() {
-                let message = "this rule reads the caller, but the graph does not say what a caller is";
+                let message =
+                    "this rule reads the caller, but the graph does not say what a caller is";
                 self.report(&rule::AUTHORIZATION_WITHOUT_PRINCIPAL, id, message);
             }
             let is_clients = match self.read.state(*id) {
                 Some(state) => !state.is_server,
-                None => matches!(expr, Expr::ExpressionRef { .. }) && self.read.flow(*id).reads_client_state,
+                None => {
+                    matches!(expr, Expr::ExpressionRef { .. })
+                        && self.read.flow(*id).reads_client_state
+                }
             };
             if is_clients {
-                let message = format!("the server judges this rule, and `{id}` needs the client's state");
+                let message =
+                    format!("the server judges this rule, and `{id}` needs the client's state");
                 self.report(&rule::SERVER_DEPENDS_ON_CLIENT_STATE, id, message);
-            } else if self.read.kind(*id) == Some(NodeKind::Expression) && !self.is_in_server_ir(*id) {
-                let message = format!("the server does not have `{id}`, because none of its nodes uses it");
-                self.report(&rule::POLICY_WRONG_AUTHORITY, id, message)
-                    .help("Write the expression out here, or derive a server state from it and read that.");
+            } else if self.read.kind(*id) == Some(NodeKind::Expression)
+                && !self.is_in_server_ir(*id)
+            {
+                let message =
+                    format!("the server does not have `{id}`, because none of its nodes uses it");
+                self.report(&rule::POLICY_WRONG_AUTHORITY, id, message).help(
+                    "Write the expression out here, or derive a server state from it and read \
+                         that.",
+                );
             }
         });
     }

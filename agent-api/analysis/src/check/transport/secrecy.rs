@@ -72,7 +72,10 @@ impl<'a> Check<'a> {
     }
 
     fn why_not_public(&self, action: &Action, query: Id) -> Option<String> {
-        let is_call = |op: &Op| matches!(op, Op::IntegrationQuery { operation_id, .. } if *operation_id == query);
+        let is_call = |op: &Op| match op {
+            Op::IntegrationQuery { operation_id, .. } => *operation_id == query,
+            _ => false,
+        };
         if !action.all_operations().any(is_call) {
             return None;
         } else if action.authorization.is_some() {
@@ -96,7 +99,10 @@ impl<'a> Check<'a> {
     fn reads_caller(&self, condition: &Expr) -> bool {
         let parts = |id| self.read.body(id).into_iter().flat_map(|node| node.expressions());
         let named = closure(named_in([condition]), |id| named_in(parts(id)));
-        let is_caller = |part: &Expr| matches!(part, Expr::Ref { target_id } if target_id.as_str() == reserved::PRINCIPAL);
+        let is_caller = |part: &Expr| match part {
+            Expr::Ref { target_id } => target_id.as_str() == reserved::PRINCIPAL,
+            _ => false,
+        };
         any_part(condition, is_caller)
             || named.into_iter().flat_map(parts).any(|expr| any_part(expr, is_caller))
     }
@@ -122,7 +128,10 @@ impl<'a> Check<'a> {
         let message =
             format!("`{event_id}` repeats `serverOnly` state that `{action}` gives to an effect");
         self.report(&rule::SERVER_ONLY_STATE_OBSERVED, event_id, message)
-            .help("Have a trigger of the event write what listeners may know to a state, and stream that.")
+            .help(
+                "Have a trigger of the event write what listeners may know to a state, and stream \
+                 that.",
+            )
             .details(json!({"actionId": action}));
     }
 

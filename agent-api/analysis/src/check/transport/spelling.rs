@@ -1,9 +1,10 @@
 //! The forms of the paths, origins and SQL names in policies.
 
-/// What a server answers by itself, with all that lies below.
+/// The paths that a server answers by itself. So it does every path below one of them.
 const OWN_ROUTES: [&str; 4] = ["axiom", "healthz", "readyz", "index.html"];
 
-/// The path of an outbound call. An error goes on from "this path".
+/// The path of an outbound call. The text of an error completes a sentence that starts with "this
+/// path".
 pub(super) fn remote_path(path: &str) -> Result<(), String> {
     segments(path, "-._~%!$&'()*+,;=:@").map(drop)
 }

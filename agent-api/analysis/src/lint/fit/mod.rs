@@ -102,12 +102,14 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
         }
         (Expr::Literal { value }, _) => scalar(cx, expr, value, wanted, slot),
         (Expr::Conditional { when_true, when_false, .. }, _) => {
-            [when_true, when_false]
-                .into_iter()
-                .for_each(|branch| expression(cx, branch, wanted, slot));
+            for branch in [when_true, when_false] {
+                expression(cx, branch, wanted, slot);
+            }
         }
         (Expr::Call { function: Function::Coalesce, arguments }, _) => {
-            arguments.iter().for_each(|argument| expression(cx, argument, wanted, slot));
+            for argument in arguments {
+                expression(cx, argument, wanted, slot);
+            }
         }
         (Expr::Map { source, scope_id, projection }, Type::Collection { item_type }) => {
             let member = cx.infer_precisely(source).and_then(|source| source.item().cloned());
@@ -231,8 +233,8 @@ fn scalar(cx: &mut Check, part: &impl Shape, value: &Value, wanted: &Type, slot:
     }
 }
 
-/// Reports a null where the type promises a value. A record's place starts as null, so it promises
-/// nothing.
+/// Reports a null where the type promises a value. A place that holds a record starts as null, so
+/// null is allowed there.
 pub(super) fn null(cx: &mut Check, part: &impl Shape, wanted: &Type) {
     if matches!(wanted, Type::Primitive { .. } | Type::Enum { .. } | Type::Collection { .. }) {
         mismatch(cx, part, wanted, "null")

@@ -61,7 +61,9 @@ pub(in crate::lint) fn object(cx: &mut Check, entity_id: Option<Id>, all: &[Obje
         cx.report(&REPEATED_ENTRY, id, format!("a later entry for `{id}` replaces this one"))
             .field(*id);
     }
-    entity_id.into_iter().for_each(|entity_id| entries(cx, entity_id, all, Slot::Loose));
+    if let Some(entity_id) = entity_id {
+        entries(cx, entity_id, all, Slot::Loose);
+    }
 }
 
 pub(in crate::lint) fn entries(cx: &mut Check, entity_id: Id, all: &[ObjectEntry], slot: Slot) {
@@ -128,7 +130,9 @@ pub(in crate::lint) fn is_filled_in(cx: &Check, id: FieldId) -> bool {
         at.root().and_then(|id| cx.read.state(*id)).is_some_and(|it| it.is_canonical)
     };
     let sets_field = |op: &Op| {
-        matches!(op.target(), Some(at @ Location::Field { field_id, .. }) if *field_id == id && is_canonical(at))
+        let Some(at @ Location::Field { field_id, .. }) = op.target() else { return false };
+        *field_id == id
+            && is_canonical(at)
             && !matches!(op, Op::Set { value, .. } if fit::is_null(value))
     };
     let operations = || cx.node.as_action().into_iter().flat_map(|action| action.all_operations());
