@@ -30,23 +30,21 @@ struct Backlog {
     /// The length of `lines`, and of the line that is being written.
     bytes: usize,
     failed: Option<io::ErrorKind>,
+    has_thread: bool,
 }
 
 impl Output {
     pub fn stdout() -> io::Result<Arc<Self>> {
         let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let output = Arc::new(Self { file, backlog: Mutex::default(), changed: Condvar::new() });
-        let writer = Arc::clone(&output);
-        std::thread::Builder::new().name("output".into()).spawn(move || writer.drain())?;
-        Ok(output)
+        Ok(Arc::new(Self { file, backlog: Mutex::default(), changed: Condvar::new() }))
     }
 
-    pub fn send(&self, line: String) -> io::Result<()> {
+    pub fn send(self: &Arc<Self>, line: String) -> io::Result<()> {
         self.send_bytes((line + "\n").into_bytes())
     }
 
     /// Writes what fits at once, and leaves the rest to the output thread.
-    pub fn send_bytes(&self, mut line: Vec<u8>) -> io::Result<()> {
+    pub fn send_bytes(self: &Arc<Self>, mut line: Vec<u8>) -> io::Result<()> {
         let mut backlog = self.backlog.lock();
         self.changed.wait_while(&mut backlog, |backlog| {
             backlog.bytes > MAX_BACKLOG_BYTES && backlog.failed.is_none()
@@ -62,6 +60,13 @@ impl Output {
             written += (&self.file).write(&line[written..line.len().min(written + PIPE_BUF)])?;
         }
         if written < line.len() {
+            if !backlog.has_thread {
+                // It starts only now, since with glibc each thread takes 64 MiB of address space.
+                // Under `ulimit -v`, the large stacks of a server must get theirs first.
+                let writer = Arc::clone(self);
+                std::thread::Builder::new().name("output".into()).spawn(move || writer.drain())?;
+                backlog.has_thread = true;
+            }
             line.drain(..written);
             backlog.bytes += line.len();
             backlog.lines.push_back(line);
