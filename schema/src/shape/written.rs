@@ -4,6 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Deref;
 
+use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -52,7 +53,7 @@ impl<T> Deref for Written<'_, T> {
 
 impl<T> Serialize for Written<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        JsonText(self.text).serialize(serializer)
+        JsonText { text: self.text, more: None }.serialize(serializer)
     }
 }
 
@@ -87,12 +88,30 @@ impl<'a, T: Shape> WrittenMembers<'a, T> {
 
 /// JSON text without repeated keys, which serializes as the value that it spells. That is quicker
 /// than going through a `Value`, and unlike a `RawValue` it follows the serializer's layout.
-pub struct JsonText<'a>(pub &'a str);
+///
+/// The text must have been decoded before, since its depth is not checked again, and it must be
+/// serialized inside [`json::with_stack`].
+pub struct JsonText<'a> {
+    pub text: &'a str,
+    /// An object whose members the one in `text` gets too. A member that it already has is replaced
+    /// where it stands.
+    pub more: Option<&'a str>,
+}
 
 impl Serialize for JsonText<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let text = json::well_formed(self.0);
-        let tree: Json = json::parse(&text).map_err(serde::ser::Error::custom)?;
+        let (text, more) = (json::well_formed(self.text), self.more.map(json::well_formed));
+        let mut tree: Json = json::parse_shallow(&text).map_err(S::Error::custom)?;
+        if let (Json::Object(members), Some(more)) = (&mut tree, &more)
+            && let Json::Object(added) = json::parse_shallow(more).map_err(S::Error::custom)?
+        {
+            for (key, value) in added {
+                match members.iter_mut().find(|(found, _)| *found == key) {
+                    Some((_, old)) => *old = value,
+                    None => members.push((key, value)),
+                }
+            }
+        }
         tree.serialize(serializer)
     }
 }

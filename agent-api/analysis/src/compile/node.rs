@@ -2,19 +2,14 @@
 //! edit redoes only the nodes that changed.
 //!
 //! A compiled node is kept as text, since a JSON value takes several times the memory. Most nodes
-//! are copied unchanged, and share the graph's text.
+//! are copied unchanged or only gain members, and share the graph's text.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use axiom_schema::graph::{
-    Action, Confirmation, Def, Expr, FailureMode, Field, Metadata, Node, NodeKind, Parameter,
-};
+use axiom_schema::Id;
+use axiom_schema::graph::{Action, Confirmation, Def, Field, Metadata, Node, NodeKind, Parameter};
 use axiom_schema::shape::{Encoder, JsonText, Written};
-use axiom_schema::{Id, json};
 use axiom_syntax::graph::StoredNode;
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
@@ -25,7 +20,7 @@ use crate::index::Key;
 /// How a node is copied. No form has the node's authoring metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Form {
-    /// With every key, known or not. An action also gets its guards as [`PairedGuards`].
+    /// With every key, known or not. An action also gets its guards as [`paired_guards`].
     Whole,
     /// An action as a [`Stub`].
     Stub,
@@ -38,8 +33,15 @@ pub(super) enum Form {
 #[derive(Clone)]
 pub(super) struct CompiledNode {
     pub source: Arc<StoredNode>,
+    text: CompiledText,
+}
+
+#[derive(Clone, Default)]
+struct CompiledText {
     /// `None` if it is the text of the source.
-    text: Option<Arc<str>>,
+    replaced: Option<Arc<str>>,
+    /// An object with the members that the node gains.
+    added: Option<Arc<str>>,
 }
 
 impl CompiledNode {
@@ -51,25 +53,25 @@ impl CompiledNode {
 
 impl Serialize for CompiledNode {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        JsonText(self.text.as_deref().unwrap_or(self.source.member().value())).serialize(serializer)
+        let CompiledText { replaced, added } = &self.text;
+        let text = replaced.as_deref().unwrap_or(self.source.member().value());
+        JsonText { text, more: added.as_deref() }.serialize(serializer)
     }
 }
 
-/// `None` if the node's own text will do.
 #[salsa::tracked(returns(ref), no_eq)]
-fn compiled_text(db: &dyn Db, node: Input, form: Form) -> Option<Arc<str>> {
+fn compiled_text(db: &dyn Db, node: Input, form: Form) -> CompiledText {
     #[cfg(test)]
     super::tests::count_compiled_node();
-    let source = node.node(db)?;
-    let text = match trimmed(source, form) {
-        None => source.with_written(|node| reshaped(&node, form))?,
-        Some(node) => {
-            let json = source.encoded(&node, &mut Encoder::default());
-            let text = json.expect("a valid graph has no malformed part").to_string();
-            reshaped(&Written::new(&node, &text), form).unwrap_or(text)
-        }
+    let Some(source) = node.node(db) else { return CompiledText::default() };
+    let Some(node) = trimmed(source, form) else {
+        return source.with_written(|node| reshaped(&node, form));
     };
-    Some(text.into())
+    let json = source.encoded(&node, &mut Encoder::default());
+    let text = json.expect("a valid graph has no malformed part").to_string();
+    let mut compiled = reshaped(&Written::new(&node, &text), form);
+    compiled.replaced.get_or_insert_with(|| text.into());
+    compiled
 }
 
 /// The node without the members that this form withholds, if it has any of them.
@@ -88,33 +90,21 @@ fn trimmed(source: &Node, form: Form) -> Option<Node> {
     Some(node)
 }
 
-/// The text of a node whose compiled form has other members than the node itself.
-fn reshaped(node: &Written<Node>, form: Form) -> Option<String> {
+/// How the compiled form differs from the node's own members, if it does.
+fn reshaped(node: &Written<Node>, form: Form) -> CompiledText {
+    let mut text = CompiledText::default();
     match (form, &node.typed().def) {
-        (Form::Stub, Def::Action(action)) => Some(to_text(&Stub::of(node, action))),
-        (Form::Whole, Def::Action(action)) => {
-            Some(with_members(node.text(), &to_text(&PairedGuards::of(node, action))))
+        (Form::Whole, Def::Action(action)) => text.added = Some(paired_guards(node, action).into()),
+        (Form::Stub, Def::Action(action)) => {
+            let stub = serde_json::to_string(&Stub::of(node, action));
+            text.replaced = Some(stub.expect("every part was parsed before it was stored").into());
         }
-        (Form::Route, Def::Route(route)) => Some(routes::compile(node, route).to_string()),
-        _ => None,
+        (Form::Route, Def::Route(route)) => {
+            text.replaced = Some(routes::compile(node, route).to_string().into());
+        }
+        _ => {}
     }
-}
-
-fn to_text(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("every part was parsed before it was stored")
-}
-
-/// The object with the members of `more`. One that it already has is replaced where it stands.
-fn with_members(object: &str, more: &str) -> String {
-    let members_of = |text| json::members(text).expect("both are objects");
-    let members: IndexMap<Cow<str>, &str, FxBuildHasher> =
-        members_of(object).into_iter().chain(members_of(more)).collect();
-    let mut text = String::with_capacity(object.len() + more.len());
-    for (key, value) in members {
-        text.push(if text.is_empty() { '{' } else { ',' });
-        text.extend([&to_text(&key), ":", value]);
-    }
-    text + "}"
+    text
 }
 
 /// What a client needs to offer a server action. It lists what may be sent, so a member that
@@ -167,49 +157,31 @@ impl<'a> Stub<'a> {
     }
 }
 
-/// An action's effective guards as two lists of equal length, which is how runtimes read them.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PairedGuards<'a> {
-    preconditions: Vec<Written<'a, Expr>>,
-    failure_modes: Vec<PairedFailureMode<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum PairedFailureMode<'a> {
-    Declared(Written<'a, FailureMode>),
-    Default { code: &'static str },
-}
-
-impl<'a> PairedGuards<'a> {
-    fn of(node: &Written<'a, Node>, action: &'a Action) -> Self {
-        let mut paired = Self::default();
-        if action.conditions().next().is_none() {
-            return paired;
-        }
-        let members = node.members();
-        if action.guards.is_empty() {
-            let mut modes = members.items(&action.failure_modes).into_iter();
-            for condition in members.items(&action.preconditions) {
-                paired.push(condition, modes.next());
-            }
-        }
-        for guard in members.items(&action.guards) {
+/// An object with the action's effective guards as two lists of equal length, which is how runtimes
+/// read them. Their text is joined as it stands, since parsing it would be most of a compile's
+/// work.
+fn paired_guards<'a>(node: &Written<'a, Node>, action: &'a Action) -> String {
+    const DEFAULT_MODE: &str = r#"{"code":"precondition-failed"}"#;
+    let (mut conditions, mut modes) = (Vec::new(), Vec::new());
+    if !action.guards.is_empty() {
+        for guard in node.members().items(&action.guards) {
             let (members, guard) = (guard.members(), guard.typed());
             let condition = members.get(&guard.condition).expect("a valid guard has a condition");
-            paired.push(condition, guard.failure_mode.as_ref().and_then(|mode| members.get(mode)));
+            let mode = guard.failure_mode.as_ref().and_then(|mode| members.get(mode));
+            conditions.push(condition.text());
+            modes.push(mode.map_or(DEFAULT_MODE, |mode| mode.text()));
         }
-        paired
+    } else if !action.preconditions.is_empty() {
+        let members = node.members();
+        conditions.extend(members.items(&action.preconditions).iter().map(Written::text));
+        modes.extend(members.items(&action.failure_modes).iter().map(Written::text));
+        modes.resize(conditions.len(), DEFAULT_MODE);
     }
-
-    fn push(&mut self, condition: Written<'a, Expr>, mode: Option<Written<'a, FailureMode>>) {
-        self.preconditions.push(condition);
-        self.failure_modes.push(match mode {
-            Some(mode) => PairedFailureMode::Declared(mode),
-            None => PairedFailureMode::Default { code: "precondition-failed" },
-        });
-    }
+    format!(
+        r#"{{"preconditions":[{}],"failureModes":[{}]}}"#,
+        conditions.join(","),
+        modes.join(",")
+    )
 }
 
 /// Writes each node under its id.
