@@ -13,7 +13,7 @@ pub use axiom_analysis::references::Reference;
 pub use axiom_analysis::rule::Rule;
 pub use axiom_analysis::verdict::Target;
 pub use axiom_edit::diff::{Change, ChangeKind, Diff, Risk, RiskCode};
-pub use axiom_edit::merge::{Branches, Clash, Marked, Merge, Unmergeable};
+pub use axiom_edit::merge::{Branches, Clash, Marked, Merge, MergeError};
 pub use axiom_edit::transaction::{
     AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome,
     ReportForm, RunOptions, StoredChange, TransactionId, WorkspaceError,
@@ -21,7 +21,7 @@ pub use axiom_edit::transaction::{
 pub use axiom_edit::workspace::{Unsaved, Workspace};
 pub use axiom_ide as editor;
 pub use axiom_syntax::graph::{
-    Graph, PolicyKey, SharedText, SkippedFile, TooManyFiles, Unreadable,
+    FileLimitError, Graph, PolicyKey, SharedText, SkippedFile, UnreadableError,
 };
 pub use axiom_syntax::include::{Includes, MAX_INCLUDED_FILES};
 pub use axiom_syntax::markers::{self, Side};

@@ -82,7 +82,6 @@ pub struct EventRequest<V> {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case", bound = "V: Deserialize<'de> + Default")]
 #[schemars(bound = "V: JsonSchema", rename = "RequestBody")]
-#[non_exhaustive]
 pub enum Request<V> {
     Invoke(InvokeRequest<V>),
     Snapshot(SnapshotRequest),

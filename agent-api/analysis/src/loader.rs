@@ -8,7 +8,7 @@ use std::sync::Arc;
 use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::{
     Around, Frame, Graph, NodeTexts, Nodes, NodesFile, Outline, SharedText, Shell, SkippedFile,
-    StoredNode, Unreadable,
+    StoredNode, UnreadableError,
 };
 use axiom_syntax::include::{Includes, MAX_INCLUDED_FILES};
 use axiom_syntax::parallel;
@@ -78,7 +78,7 @@ impl Db for Storage {
     }
 }
 
-type Lowered<T> = Result<T, Unreadable>;
+type Lowered<T> = Result<T, UnreadableError>;
 
 #[salsa::tracked(returns(ref), no_eq)]
 fn document_outline(db: &dyn Db, file: SourceFile) -> Lowered<Outline<Frame>> {
@@ -90,7 +90,7 @@ fn included_outline(db: &dyn Db, file: SourceFile) -> Lowered<Outline<Arc<Shell>
     Outline::of(file.text(db))
 }
 
-fn node_texts(db: &dyn Db, file: SourceFile) -> Result<&NodeTexts, &Unreadable> {
+fn node_texts(db: &dyn Db, file: SourceFile) -> Result<&NodeTexts, &UnreadableError> {
     if file.is_document(db) {
         document_outline(db, file).as_ref().map(|outline| &outline.nodes)
     } else {
@@ -157,7 +157,7 @@ impl Loader {
             }
         }
         if included.len() > MAX_INCLUDED_FILES {
-            return Err(Unreadable::too_many_files().in_file(sources.document_file()));
+            return Err(UnreadableError::too_many_files().in_file(sources.document_file()));
         }
         // By path, so that of several broken files it is always the same that is named.
         included.sort_by_key(|(path, _)| *path);

@@ -12,11 +12,11 @@ use serde::Serialize;
 use crate::index::{Index, List};
 
 /// A mention of an id, other than its declaration.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Reference {
-    /// None in the header, the stored edges and the policies.
+    /// Null in the header, the stored edges and the policies.
     pub node_id: Option<Id>,
     /// The file that it lies in, by its path from the document's folder.
     pub file: FileId,

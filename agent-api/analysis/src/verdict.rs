@@ -82,7 +82,6 @@ impl Subject {
 /// A host whose limits validation should also apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Target {
     /// A browser, which runs no triggers.
     Browser,

@@ -7,7 +7,7 @@ use axiom_analysis::database::Database;
 use axiom_analysis::index::Index;
 use axiom_schema::{FileId, Id, NODES_EXTENSION, with_stack};
 use axiom_syntax::graph::{
-    Frame, Graph, NodesFile, SharedText, SkippedFile, StoredNode, Unreadable,
+    Frame, Graph, NodesFile, SharedText, SkippedFile, StoredNode, UnreadableError,
 };
 use axiom_syntax::include::MAX_INCLUDED_FILES;
 use axiom_syntax::parallel;
@@ -159,7 +159,7 @@ impl Application {
     }
 
     /// Why `axiom check` could not read the graph, if it could not.
-    pub fn unreadable(&self) -> Option<Unreadable> {
+    pub fn unreadable(&self) -> Option<UnreadableError> {
         self.graph_files().find_map(|file| file.strict_error(self.graph()))
     }
 

@@ -2,8 +2,9 @@
 //! so on.
 
 use axiom_analysis::index::List;
-use axiom_schema::graph::NodeKind;
+use axiom_schema::graph::{Kind, NodeKind};
 use axiom_schema::{FileId, FileSpan, Id, Role, with_stack};
+use axiom_syntax::graph::StoredNode;
 use indexmap::IndexMap;
 
 use crate::{Application, Sort, Symbol};
@@ -19,19 +20,30 @@ pub struct Call {
 }
 
 /// The caller and the callee, if a node's mention of `id` is a call.
-fn call(node: Id, kind: NodeKind, id: Id, role: Role) -> Option<[Id; 2]> {
-    match (kind, role) {
-        (NodeKind::Trigger, Role::Event) => Some([id, node]),
-        (NodeKind::Diagnostic, _) => None,
-        (
-            _,
-            Role::Action
-            | Role::Event
-            | Role::Expression
-            | Role::IntegrationOperation
-            | Role::Storage,
-        ) => Some([node, id]),
-        _ => None,
+fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
+    match role {
+        Role::Event if node.facts().listens_to == Some(id) => Some([id, node.key()]),
+        // A diagnostic only shows why its action failed.
+        Role::Action if node.kind() == NodeKind::Diagnostic => None,
+        Role::Action
+        | Role::Event
+        | Role::Expression
+        | Role::IntegrationOperation
+        | Role::Storage => Some([node.key(), id]),
+        Role::Nothing
+        | Role::Declaration
+        | Role::Binder
+        | Role::Value
+        | Role::Field
+        | Role::RecordKey
+        | Role::Parameter
+        | Role::Entity
+        | Role::State
+        | Role::Route
+        | Role::View
+        | Role::Integration
+        | Role::Child
+        | Role::Node => None,
     }
 }
 
@@ -62,7 +74,7 @@ impl Application {
             let Some(excerpt) = self.excerpt_of(holder) else { continue };
             let Some(node) = excerpt.node() else { continue };
             for written in excerpt.ids(|mention| holder == id || mention.id == id) {
-                let ends = call(holder, node.kind(), written.id, written.role);
+                let ends = call(node, written.id, written.role);
                 if let Some([own, other]) = ends.map(own_end_first)
                     && own == id
                 {

@@ -44,7 +44,13 @@ impl Slot {
             Role::Storage => NodeKind::Storage,
             Role::Child => return Some(Self::Ui),
             Role::Node => return Some(Self::Node),
-            _ => return None,
+            Role::Nothing
+            | Role::Declaration
+            | Role::Binder
+            | Role::Value
+            | Role::Field
+            | Role::RecordKey
+            | Role::Parameter => return None,
         }))
     }
 }

@@ -5,7 +5,7 @@ use axiom_analysis::rule::RawFinding;
 use axiom_analysis::verdict::Verdict;
 use axiom_schema::json::{UNRESOLVED_CONFLICT, pointer_keys};
 use axiom_schema::{FileId, FileSpan, Finding, Id, Severity, with_stack};
-use axiom_syntax::graph::Unreadable;
+use axiom_syntax::graph::UnreadableError;
 use axiom_syntax::markers;
 
 use crate::graph_file::GraphFile;
@@ -53,7 +53,11 @@ fn stopped_at(text: &str, offset: usize, finding: &Finding) -> Diagnostic {
 }
 
 fn not_json(file: FileId, text: &str, offset: usize, cause: &str) -> Diagnostic {
-    stopped_at(text, offset, &Unreadable::not_json(text, offset, "", cause).in_file(file).finding)
+    stopped_at(
+        text,
+        offset,
+        &UnreadableError::not_json(text, offset, "", cause).in_file(file).finding,
+    )
 }
 
 /// One finding on the first marker of each merge conflict, if there is any. The text then holds two
@@ -75,7 +79,7 @@ fn syntax_errors(file: &GraphFile) -> Vec<(usize, &str)> {
     if file.is_readable {
         return errors;
     }
-    if let Some(Unreadable { offset, cause: Some(cause), .. }) = &file.outer_error {
+    if let Some(UnreadableError { offset, cause: Some(cause), .. }) = &file.outer_error {
         errors.push((file.offset_of_outer(*offset), cause.as_str()));
     }
     for segment in &file.segments {
@@ -219,7 +223,7 @@ impl Application {
         limit: usize,
     ) -> Option<Diagnostics> {
         let text = self.text(file);
-        let only = |offset, error: &Unreadable| Diagnostics {
+        let only = |offset, error: &UnreadableError| Diagnostics {
             shown: vec![stopped_at(text, offset, &error.finding)],
             omitted: 0,
         };

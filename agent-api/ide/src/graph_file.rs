@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::{
-    Around, Frame, Graph, Nodes, Outline, SharedText, Shell, StoredNode, Style, Unreadable,
+    Around, Frame, Graph, Nodes, Outline, SharedText, Shell, StoredNode, Style, UnreadableError,
     nodes_span,
 };
 use axiom_syntax::parallel;
@@ -31,7 +31,7 @@ pub(crate) struct GraphFile {
     /// What the outer text holds, once it is repaired.
     pub outer: Outer,
     /// Its offset is one in [`Self::outer_text`].
-    pub outer_error: Option<Unreadable>,
+    pub outer_error: Option<UnreadableError>,
     pub is_readable: bool,
 }
 
@@ -64,7 +64,7 @@ fn read_strictly(
     file: FileId,
     text: &SharedText,
     relative: Option<&Graph>,
-) -> Result<(Outer, Nodes), Unreadable> {
+) -> Result<(Outer, Nodes), UnreadableError> {
     let read = if file.is_document() {
         lower(text, relative).map(|(frame, nodes)| (Outer::Document(Arc::new(frame)), nodes))
     } else {
@@ -73,7 +73,10 @@ fn read_strictly(
     read.map_err(|error| error.in_file(file))
 }
 
-fn lower<T: Around>(text: &SharedText, relative: Option<&Graph>) -> Result<(T, Nodes), Unreadable> {
+fn lower<T: Around>(
+    text: &SharedText,
+    relative: Option<&Graph>,
+) -> Result<(T, Nodes), UnreadableError> {
     let outline = Outline::<T>::of(text)?;
     let texts = &outline.nodes;
     let runs = parallel::map(0..texts.run_count(), |run| texts.decode_run(run, relative));
@@ -231,7 +234,7 @@ impl GraphFile {
     }
 
     /// What `axiom check` says of this file, if it cannot read it.
-    pub(crate) fn strict_error(&self, graph: &Graph) -> Option<Unreadable> {
+    pub(crate) fn strict_error(&self, graph: &Graph) -> Option<UnreadableError> {
         if self.is_readable {
             return None;
         }

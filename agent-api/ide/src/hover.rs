@@ -3,7 +3,8 @@
 use axiom_analysis::index::List;
 use axiom_analysis::query;
 use axiom_analysis::walk::Ids;
-use axiom_schema::graph::{Def, InvocationSource, NodeKind, Type};
+use axiom_schema::graph::{Def, InvocationSource, Kind as _, NodeKind, Type};
+use axiom_schema::shape::{Part, Shape};
 use axiom_schema::{FileId, Id, shortened, with_stack};
 use axiom_syntax::compact;
 use axiom_syntax::graph::StoredNode;
@@ -11,7 +12,7 @@ use axiom_syntax::tree::{Step, Syntax, Tree};
 
 use crate::excerpt::{Excerpt, WrittenId};
 use crate::guide::Guide;
-use crate::symbols::{Declared, declared_in, declared_type, with_type};
+use crate::symbols::{Declared, declared_in, with_type};
 use crate::{Application, Sort, Span, Symbol};
 
 /// How many ids a list names, and how many fields an entity shows.
@@ -232,19 +233,19 @@ impl Application {
 /// The kind, the id and the type, then the fields or parameters, then what the node computes.
 fn heading(node: &StoredNode) -> String {
     let mut lines =
-        vec![with_type(format_args!("{} {}", node.kind(), node.key()), declared_type(node))];
+        vec![with_type(format_args!("{} {}", node.kind(), node.key()), node.facts().value_type)];
     for member in declared_in(node).take(MOST_NAMED) {
         lines.push(format!("  {}", member_line(&member)));
     }
     if declared_in(node).nth(MOST_NAMED).is_some() {
         lines.push("  …".to_owned());
     }
-    let key = match &node.def {
-        Def::State(state) if state.derivation.is_some() => "derivation",
-        Def::Expression(_) | Def::Constraint(_) | Def::TransitionConstraint(_) => "expression",
-        _ => return lines.join("\n"),
-    };
-    if let Some(form) = compact::expression(&node.to_value()[key]) {
+    let rule = node.as_constraint().map(|rule| &rule.expression);
+    let rule = rule.or(node.as_transition_constraint().map(|rule| &rule.expression));
+    let formula = node.facts().formula.or(rule).map(Part::of);
+    if let Some(pointer) = node.pointers(formula).into_values().next()
+        && let Some(form) = node.to_value().pointer(&pointer).and_then(compact::expression)
+    {
         lines.push(format!("= {}", shortened(&form, LONGEST_FORM)));
     }
     lines.join("\n")

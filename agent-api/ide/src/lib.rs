@@ -46,7 +46,6 @@ pub use axiom_syntax::tree::Span;
 
 /// What an id names, or what a completion inserts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Sort {
     Node(NodeKind),
     Field,

@@ -1,7 +1,7 @@
 //! The things that a graph declares.
 
 use axiom_analysis::index::List;
-use axiom_schema::graph::{Def, Node, Type};
+use axiom_schema::graph::{Kind as _, Node, Type};
 use axiom_schema::{FileId, Id, Role, with_stack};
 use axiom_syntax::graph::offset_in;
 
@@ -29,23 +29,12 @@ pub struct Symbol {
     pub children: Vec<Symbol>,
 }
 
-/// The type that a node declares for its value.
-pub(crate) fn declared_type(node: &Node) -> Option<&Type> {
-    match &node.def {
-        Def::State(state) => Some(&state.value_type),
-        Def::Expression(definition) => definition.value_type.as_ref(),
-        Def::Event(event) => Some(&event.payload_type),
-        Def::IntegrationOperation(operation) => Some(&operation.result_type),
-        _ => None,
-    }
-}
-
 pub(crate) fn with_type(what: impl std::fmt::Display, found: Option<&Type>) -> String {
     found.map_or_else(|| what.to_string(), |found| format!("{what}: {found}"))
 }
 
 pub(crate) fn node_detail(node: &Node) -> String {
-    with_type(node.kind(), declared_type(node))
+    with_type(node.kind(), node.facts().value_type)
 }
 
 /// A field or parameter of a node.

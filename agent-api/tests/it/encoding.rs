@@ -270,16 +270,20 @@ fn a_presentation_keeps_its_aliases_and_shorthands_unless_they_change() {
         text.strip_prefix(r#"{"role":"danger","own":1,"#).unwrap().to_owned()
     };
     assert_eq!(
-        with(|it| it.layer.style.density = Some(Density::Compact.into())),
+        with(|it| std::sync::Arc::make_mut(&mut it.layer).style.density =
+            Some(Density::Compact.into())),
         r#""layout":"grid","gap":"small","density":"compact"}"#
     );
     assert_eq!(
-        with(|it| it.layer.layout.gap = Some(Spacing::Large.into())),
+        with(|it| std::sync::Arc::make_mut(&mut it.layer).layout.gap = Some(Spacing::Large.into())),
         r#""layout":{"kind":"grid","gap":"large"}}"#
     );
-    assert_eq!(with(|it| it.layer.layout.gap = None), r#""layout":{"kind":"grid"}}"#);
     assert_eq!(
-        with(|it| it.layer.layout.align = Some(Align::End.into())),
+        with(|it| std::sync::Arc::make_mut(&mut it.layer).layout.gap = None),
+        r#""layout":{"kind":"grid"}}"#
+    );
+    assert_eq!(
+        with(|it| std::sync::Arc::make_mut(&mut it.layer).layout.align = Some(Align::End.into())),
         r#""layout":{"kind":"grid","gap":"small","align":"end"},"gap":"small"}"#
     );
 }

@@ -15,7 +15,6 @@ use crate::shape::{Entries, Opaque};
 
 /// How much a runtime must know to run a document. A document declares the lowest that covers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Contract {
     V1,
     V2,

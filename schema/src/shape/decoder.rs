@@ -21,7 +21,6 @@ pub struct ShapeError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ShapeErrorKind {
     /// A member is missing or has the wrong JSON type. The decoded value holds a placeholder for
     /// it.
@@ -35,7 +34,6 @@ pub enum ShapeErrorKind {
 
 /// Who reports a word outside its list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Unknown {
     /// Validation has a code for it.
     Validated,

@@ -7,7 +7,6 @@ use crate::shape::{Path, Shape, Visitor};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
 #[schemars(rename = "MentionRole")]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Role {
     /// Free text; never reported.
     Nothing,

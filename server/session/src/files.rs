@@ -17,12 +17,12 @@ pub enum FileError {
     #[error("the folder {} holds no {kind}", folder.display())]
     NoneInFolder { folder: PathBuf, kind: String },
     #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
+    UnreadableError { path: PathBuf, cause: io::Error },
 }
 
 impl FileError {
     pub fn unreadable(path: &Path, cause: io::Error) -> Self {
-        Self::Unreadable { path: path.to_owned(), cause }
+        Self::UnreadableError { path: path.to_owned(), cause }
     }
 }
 

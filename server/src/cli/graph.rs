@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use axiom_agent_api::picture::{Focus, Picture, Undrawable, View};
+use axiom_agent_api::picture::{Focus, Picture, PictureError, View};
 use axiom_schema::Id;
 use axiom_session::drawing::{Language, draw};
 use axiom_session::{CallError, OpenGraph};
@@ -66,20 +66,20 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
 }
 
 /// Adds the option that would give a picture.
-fn with_advice(cause: &Undrawable, focus: Option<Focus>) -> CallError {
+fn with_advice(cause: &PictureError, focus: Option<Focus>) -> CallError {
     let way_out = match (cause, focus) {
-        (Undrawable::UnknownFocus { suggestion, .. }, _) => {
+        (PictureError::UnknownFocus { suggestion, .. }, _) => {
             return CallError::invalid_params(cause.to_string()).suggesting(*suggestion);
         }
-        (Undrawable::NotShown { .. }, _) => {
+        (PictureError::NotShown { .. }, _) => {
             "--view flow shows actions, states, events and outside sources, and --view data \
              entities and what holds them"
         }
-        (Undrawable::TooLarge, None) => "draw a part of it with --focus ID",
-        (Undrawable::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => {
+        (PictureError::TooLarge, None) => "draw a part of it with --focus ID",
+        (PictureError::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => {
             "--focus on a node with fewer neighbours"
         }
-        (Undrawable::TooLarge, Some(_)) => {
+        (PictureError::TooLarge, Some(_)) => {
             "draw less of it with a small --depth, such as --depth 1"
         }
     };

@@ -154,6 +154,8 @@ enum SchemaName {
     Transaction,
     /// What `axiom compile --target server` prints
     ServerIr,
+    /// What `axiom compile --target client` prints
+    ClientIr,
     /// NAME.axiom-test.json
     Scenario,
     /// The messages between a client and an authority
@@ -205,6 +207,9 @@ pub(crate) fn run() -> Status {
         Command::Schema { name: SchemaName::Transaction } => print_json(&script::schema()),
         Command::Schema { name: SchemaName::ServerIr } => {
             print_json(&axiom_schema::server_ir_schema())
+        }
+        Command::Schema { name: SchemaName::ClientIr } => {
+            print_json(&axiom_schema::client_ir_schema())
         }
         Command::Schema { name: SchemaName::Scenario } => print_json(&scenario::schema()),
         Command::Schema { name: SchemaName::Protocol } => {

@@ -2,47 +2,37 @@
 
 use std::fs;
 
+use expect_test::expect_file;
 use serde_json::json;
 
 use crate::support::{Folder, GRAPH, parse, repository};
 
+/// `cargo xtask codegen` rewrites them.
 #[test]
 fn generated_files_are_fresh() {
     const COLD_CHAIN: &str = "fixtures/cold-chain.axiom.json";
     let folder = Folder::empty();
     folder.write(COLD_CHAIN, fs::read(repository(COLD_CHAIN)).unwrap());
-    let mut mends = String::new();
-    for (arguments, path) in [
-        (&["reference"][..], "docs/reference/methods.md"),
-        (&["reference", "--findings"], "docs/reference/findings.md"),
-        (&["schema", "graph"], "schema/json/graph.schema.json"),
-        (&["schema", "nodes"], "schema/json/nodes.schema.json"),
-        (&["schema", "transaction"], "schema/json/transaction.schema.json"),
-        (&["schema", "server-ir"], "schema/json/server-ir.schema.json"),
-        (&["schema", "scenario"], "schema/json/scenario.schema.json"),
-        (&["schema", "protocol"], "schema/json/protocol.schema.json"),
-        (&["schema", "policies"], "schema/json/policies.schema.json"),
-        (&["schema", "deployment"], "schema/json/deployment.schema.json"),
-        (
-            &[
-                "graph",
-                COLD_CHAIN,
-                "--focus",
-                "event_reading_received",
-                "--depth",
-                "2",
-                "--format",
-                "svg",
-            ],
-            "docs/cold-chain.svg",
-        ),
+    let hold = |path: &str, arguments: &[&str]| {
+        expect_file![repository(path)].assert_eq(&folder.run(arguments).exits(0).stdout);
+    };
+    hold("docs/reference/methods.md", &["reference"]);
+    hold("docs/reference/findings.md", &["reference", "--findings"]);
+    for name in [
+        "graph",
+        "nodes",
+        "policies",
+        "transaction",
+        "scenario",
+        "server-ir",
+        "client-ir",
+        "protocol",
+        "deployment",
     ] {
-        if fs::read_to_string(repository(path)).ok() != Some(folder.run(arguments).exits(0).stdout)
-        {
-            mends += &format!("cargo run -q -- {} > {path}\n", arguments.join(" "));
-        }
+        hold(&format!("schema/json/{name}.schema.json"), &["schema", name]);
     }
-    assert!(mends.is_empty(), "Generated files are stale. Run:\n{mends}");
+    let focus = ["--focus", "event_reading_received", "--depth", "2", "--format", "svg"];
+    hold("docs/cold-chain.svg", &[&["graph", COLD_CHAIN], &focus[..]].concat());
 }
 
 /// serde's defaults would pass over a misspelt setting in silence, and spell keys unlike the rest.

@@ -23,7 +23,6 @@ use server::ServerDocument;
 /// Which half of an application to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum CompileTarget {
     /// What an authority runs.
     Server,

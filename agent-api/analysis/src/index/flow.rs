@@ -111,7 +111,7 @@ fn is_linked(node: &StoredNode) -> bool {
     }
 }
 
-pub(super) fn has_flow(node: &StoredNode) -> bool {
+fn has_flow(node: &StoredNode) -> bool {
     is_linked(node) || node.as_ui().is_some()
 }
 
@@ -231,6 +231,38 @@ fn downstream(index: &Index, seeds: Vec<Id>) -> (Vec<Id>, FxHashMap<Id, usize>) 
         );
     }
     (region, positions)
+}
+
+/// Works out every flow of an index that has none yet.
+///
+/// [`settle`] could do it, but would hold the equations of the whole graph at once. A search, depth
+/// first, holds those of one chain, and leaves only the cycles that it meets to [`settle`].
+pub(super) fn settle_all<'a>(index: &mut Index, nodes: impl Iterator<Item = &'a StoredNode>) {
+    // Each with how many of its inputs have been visited.
+    let mut chain: Vec<(Id, Equation, usize)> = Vec::new();
+    let (mut on_chain, mut on_cycles) = (FxHashSet::default(), Vec::new());
+    for node in nodes.filter(|node| has_flow(node)) {
+        let mut next = Some(node.key());
+        loop {
+            match next {
+                Some(id) if index.flows.contains_key(&id) => {}
+                Some(id) if on_chain.insert(id) => chain.push((id, Equation::of(index, id), 0)),
+                Some(id) => on_cycles.push(id),
+                None => {}
+            }
+            let Some((id, equation, visited)) = chain.last_mut() else { break };
+            next = equation.inputs.get(*visited).map(|(input, _)| *input);
+            *visited += 1;
+            if next.is_none() {
+                let flow = equation.solve(|input| index.flow(input));
+                index.server_action_count += usize::from(flow.is_server_action);
+                index.flows.insert(*id, flow);
+                on_chain.remove(id);
+                chain.pop();
+            }
+        }
+    }
+    settle(index, on_cycles);
 }
 
 /// Works out the flows downstream of `seeds` afresh. Returns the nodes whose flow changed.

@@ -13,18 +13,17 @@ use axiom_schema::graph::{NodeKind, Type};
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{
-    DeclarationChange, DeclarationId, Graph, Listed, NodeChange, Order, Placed, StoredEdge,
-    StoredNode,
+    DeclarationChange, DeclarationId, Graph, Listed, NodeChange, Order, StoredEdge, StoredNode,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::signature::Aspect;
+use lists::Lists;
+use members::Turnover;
 
 pub use flow::Flow;
 pub(crate) use key::{Fingerprint, Key};
 pub use list::List;
-use lists::Lists;
-use members::Turnover;
-
-use crate::signature::Aspect;
 
 /// One declaration of a field id.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +38,7 @@ pub(crate) struct FieldDeclaration {
 pub struct Index {
     graph: Graph,
     /// The graph's nodes again, in a map that is faster to read than a persistent one.
-    nodes: FxHashMap<Id, Placed>,
+    nodes: FxHashMap<Id, (Order, Arc<StoredNode>)>,
     lists: Lists,
     fields: FxHashMap<FieldId, Box<[FieldDeclaration]>>,
     flows: FxHashMap<Id, Flow>,
@@ -55,7 +54,10 @@ impl Index {
         let nodes: Vec<_> = graph.nodes().collect();
         let mut index = Self {
             graph: graph.clone(),
-            nodes: graph.placed_nodes().map(|it| (it.node.key(), it.clone())).collect(),
+            nodes: nodes
+                .iter()
+                .map(|(order, node)| (node.key(), (*order, Arc::clone(node))))
+                .collect(),
             lists: Lists::of(&nodes),
             fields: FxHashMap::default(),
             flows: FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default()),
@@ -64,13 +66,9 @@ impl Index {
             edges_mentioning: FxHashMap::default(),
             policies_mentioning: FxHashMap::default(),
         };
-        let mut flowing = Vec::new();
-        for (_, node) in nodes {
+        for (_, node) in &nodes {
             for field in node.as_entity().map_or(&[][..], |entity| &entity.fields) {
                 index.update_field(field.id);
-            }
-            if flow::has_flow(node) {
-                flowing.push(node.key());
             }
         }
         index.index_edges();
@@ -78,7 +76,7 @@ impl Index {
             let added = DeclarationChange { id, before: None, after: Some(listed) };
             index.update_declaration(&added, &mut Vec::new());
         }
-        flow::settle(&mut index, flowing);
+        flow::settle_all(&mut index, nodes.iter().map(|(_, node)| &***node));
         index
     }
 
@@ -97,7 +95,7 @@ impl Index {
                 turnovers.entry(list).or_default().joined.push((order, id));
             }
             match after {
-                Some(placed) => self.nodes.insert(id, placed.clone()),
+                Some(placed) => self.nodes.insert(id, (placed.order, placed.node.clone())),
                 None => self.nodes.remove(&id),
             };
 
@@ -242,12 +240,12 @@ impl Index {
     }
 
     pub fn node(&self, id: Id) -> Option<&Arc<StoredNode>> {
-        self.nodes.get(&id).map(|placed| &placed.node)
+        self.nodes.get(&id).map(|(_, node)| node)
     }
 
     /// Sorts nodes into document order.
     pub fn order(&self, id: Id) -> Option<Order> {
-        self.nodes.get(&id).map(|placed| placed.order)
+        self.nodes.get(&id).map(|(order, _)| *order)
     }
 
     pub fn list(

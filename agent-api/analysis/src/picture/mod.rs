@@ -90,7 +90,7 @@ pub struct Arrow {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Undrawable {
+pub enum PictureError {
     #[error("no node or field has the id `{id}`")]
     UnknownFocus { id: Id, suggestion: Option<&'static str> },
     #[error("`{id}` is {what}, which the {} view does not show", view.name())]
@@ -102,7 +102,11 @@ pub enum Undrawable {
 impl Picture {
     /// Draws invalid graphs too, less what points at nothing. Without a `view` it is the flow,
     /// unless the focus is an entity or a field.
-    pub fn of(graph: &Graph, view: Option<View>, focus: Option<Focus>) -> Result<Self, Undrawable> {
+    pub fn of(
+        graph: &Graph,
+        view: Option<View>,
+        focus: Option<Focus>,
+    ) -> Result<Self, PictureError> {
         with_stack(|| {
             let database = Database::new(graph);
             let edges = Edges::new(&database);
@@ -126,11 +130,11 @@ impl Picture {
     }
 }
 
-fn check_size(cards: usize, arrows: usize) -> Result<(), Undrawable> {
-    if cards > MOST_CARDS || arrows > MOST_ARROWS { Err(Undrawable::TooLarge) } else { Ok(()) }
+fn check_size(cards: usize, arrows: usize) -> Result<(), PictureError> {
+    if cards > MOST_CARDS || arrows > MOST_ARROWS { Err(PictureError::TooLarge) } else { Ok(()) }
 }
 
-fn everything(relations: &Relations) -> Result<IndexSet<End>, Undrawable> {
+fn everything(relations: &Relations) -> Result<IndexSet<End>, PictureError> {
     let mut ends = IndexSet::new();
     for (_, node) in relations.edges.index.graph().nodes().filter(|(_, node)| relations.shows(node))
     {
@@ -142,7 +146,7 @@ fn everything(relations: &Relations) -> Result<IndexSet<End>, Undrawable> {
 }
 
 /// The cards that show an id, which need not have one of its own.
-fn cards_showing(relations: &Relations, id: Id) -> Result<Vec<End>, Undrawable> {
+fn cards_showing(relations: &Relations, id: Id) -> Result<Vec<End>, PictureError> {
     let index = relations.edges.index;
     let (what, candidates) = match index.node(id) {
         Some(node) if relations.shows(node) => return Ok(vec![End::Node(id)]),
@@ -161,19 +165,19 @@ fn cards_showing(relations: &Relations, id: Id) -> Result<Vec<End>, Undrawable> 
     let roots: Vec<_> =
         candidates.into_iter().map(End::Node).filter(|end| relations.is_shown(*end)).collect();
     if roots.is_empty() {
-        Err(Undrawable::NotShown { id, what, view: relations.view })
+        Err(PictureError::NotShown { id, what, view: relations.view })
     } else {
         Ok(roots)
     }
 }
 
-fn entities_declaring(index: &Index, id: Id) -> Result<Vec<Id>, Undrawable> {
+fn entities_declaring(index: &Index, id: Id) -> Result<Vec<Id>, PictureError> {
     let entities: Vec<_> = index.list(List::EntitiesDeclaring(FieldId(id))).collect();
     if !entities.is_empty() {
         return Ok(entities);
     }
     let nearest = |wanted| Presenter::new(index).nearest(id, wanted);
-    Err(Undrawable::UnknownFocus {
+    Err(PictureError::UnknownFocus {
         id,
         suggestion: nearest(Wanted::Node).or_else(|| nearest(Wanted::Field)),
     })
@@ -185,7 +189,7 @@ fn along_arrows(
     relations: &Relations,
     roots: &[End],
     depth: usize,
-) -> Result<IndexSet<End>, Undrawable> {
+) -> Result<IndexSet<End>, PictureError> {
     let mut ends = IndexSet::new();
     for is_forward in [true, false] {
         let mut distances: IndexMap<End, usize> = roots.iter().map(|root| (*root, 0)).collect();
@@ -210,7 +214,7 @@ fn assemble(
     relations: &Relations,
     mut ends: IndexSet<End>,
     roots: &[End],
-) -> Result<Picture, Undrawable> {
+) -> Result<Picture, PictureError> {
     let index = relations.edges.index;
     ends.sort_by_key(|end| end.id().and_then(|id| index.order(id)));
     let (mut cards, mut arrows) = (Vec::new(), Vec::new());

@@ -121,7 +121,6 @@ pub(crate) fn of_purpose(purpose: UxRole) -> Layer {
         UxRole::WarningState => Row::notice(Role::Warning, Icon::Warning),
         UxRole::SuccessState => Row::notice(Role::Success, Icon::Success),
         UxRole::InformationalState => Row::notice(Role::Informational, Icon::Information),
-        _ => blank,
     };
     row.0
 }

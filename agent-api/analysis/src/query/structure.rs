@@ -1,7 +1,7 @@
 //! Queries that follow the shape of the graph.
 
 use axiom_schema::graph::{EdgeKind, Expr, Kind, NodeKind, Widget};
-use axiom_schema::{FieldId, FileId, Id, Role};
+use axiom_schema::{FieldId, Id};
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +10,6 @@ use super::QueryContext;
 use super::parts::{AsWritten, Nodes};
 use crate::edges::{Edge, READ, TooManyEdges, merged};
 use crate::index::List;
-use crate::references::{Name, Reference};
 use crate::walk::Ids;
 
 /// A field, and the entity that declares it.
@@ -20,19 +19,6 @@ pub(super) struct FoundField {
     entity_id: Id,
     /// The field as it is written. `axiom schema graph` describes it.
     field: AsWritten,
-}
-
-/// A mention of an id, other than its declaration.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct FoundReference {
-    /// `null` in the header, the stored edges and the policies.
-    node_id: Option<Id>,
-    /// The file that it lies in, by its path from the document's folder.
-    file: FileId,
-    /// A JSON pointer from the node, or without one from the root of the file.
-    pointer: String,
-    role: Role,
 }
 
 /// The neighbourhood of a node.
@@ -45,16 +31,6 @@ pub(super) struct Subgraph {
 }
 
 impl QueryContext<'_> {
-    pub(super) fn references(&self, id: Id) -> Vec<FoundReference> {
-        let mut found = Vec::new();
-        for Reference { node_id, file, pointer, role } in
-            Name::new(self.index, id).references(self.index)
-        {
-            found.push(FoundReference { node_id, file, pointer, role });
-        }
-        found
-    }
-
     pub(super) fn dependencies(&self, id: Id, kinds: Option<&[EdgeKind]>) -> Nodes {
         self.nodes(self.edges.outgoing(id, kinds).iter().map(|edge| edge.to))
     }

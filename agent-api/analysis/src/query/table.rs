@@ -25,10 +25,11 @@ use super::policies::FoundDeclaration;
 use super::presentation::FormStructure;
 use super::reach::ReachReport;
 use super::search::NodePage;
-use super::structure::{FoundField, FoundReference, Subgraph};
+use super::structure::{FoundField, Subgraph};
 use crate::edges::{Edge, READ};
 use crate::error::QueryError;
 use crate::index::List;
+use crate::references::{Name, Reference};
 
 /// Each row is `Name { parameters } -> Result = expression;`. The expression sees the parameters,
 /// and the [`QueryContext`] under the name that the table starts with.
@@ -42,7 +43,6 @@ macro_rules! queries {
         /// `false`.
         #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
-        #[non_exhaustive]
         pub enum Query {
             $($(#[$about])* $name { $($(#[$parameter_about])* $parameter: $type,)* },)*
         }
@@ -163,7 +163,7 @@ queries! {
     FindReferences {
         /// Any id, declared or not.
         id: Id,
-    } -> Vec<FoundReference> = cx.references(id);
+    } -> Vec<Reference> = Name::new(cx.index, id).references(cx.index);
 
     /// The declarations in the policies, in the order of their file, each as
     /// `{key, target, pointer, value, defaults}`.

@@ -17,7 +17,6 @@ use RiskCode::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[non_exhaustive]
 pub enum RiskCode {
     AccessWidened,
     AccessChanged,

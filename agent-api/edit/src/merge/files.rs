@@ -9,7 +9,7 @@ use axiom_syntax::markers::Side;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::{Branches, Unmergeable};
+use super::{Branches, MergeError};
 
 pub(super) struct Files<'a> {
     branches: Branches<'a>,
@@ -21,7 +21,7 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(branches: Branches<'a>, frame: &'a Frame) -> Result<Self, Unmergeable> {
+    pub(super) fn new(branches: Branches<'a>, frame: &'a Frame) -> Result<Self, MergeError> {
         let mut included = IndexMap::new();
         for side in [branches.ours, branches.theirs] {
             for file in side.frame().included.iter() {
@@ -73,7 +73,7 @@ impl<'a> Files<'a> {
 
 /// What an included file holds beside its nodes, such as `$schema`, merges as one value. `file` is
 /// ours, if we have it.
-fn merged_shell(branches: Branches, file: &IncludedFile) -> Result<Arc<Shell>, Unmergeable> {
+fn merged_shell(branches: Branches, file: &IncludedFile) -> Result<Arc<Shell>, MergeError> {
     let Some(their_file) = branches.theirs.frame().included_file(file.path) else {
         return Ok(file.shell.clone());
     };
@@ -90,7 +90,7 @@ fn merged_shell(branches: Branches, file: &IncludedFile) -> Result<Arc<Shell>, U
     } else if was(&ours) {
         Side::Theirs
     } else {
-        branches.prefer.ok_or(Unmergeable::BesideNodes)?
+        branches.prefer.ok_or(MergeError::BesideNodes)?
     };
     Ok(if winner == Side::Ours { &file.shell } else { &their_file.shell }.clone())
 }

@@ -32,8 +32,7 @@ use wholes::Wholes;
 pub use disputes::Clash;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Unmergeable {
+pub enum MergeError {
     /// A merge would drop one of the two values.
     #[error("{} graph has a key twice; `axiom check` shows where", if *.0 == Side::Ours { "our" } else { "their" })]
     RepeatedKey(Side),
@@ -63,7 +62,7 @@ impl Merge {
         ours: &Graph,
         theirs: &Graph,
         prefer: Option<Side>,
-    ) -> Result<Self, Unmergeable> {
+    ) -> Result<Self, MergeError> {
         Branches { ancestors: std::slice::from_ref(base), ours, theirs, prefer }.merge()
     }
 }
@@ -93,7 +92,7 @@ pub struct Branches<'a> {
 }
 
 impl Branches<'_> {
-    pub fn merge(self) -> Result<Merge, Unmergeable> {
+    pub fn merge(self) -> Result<Merge, MergeError> {
         with_stack(|| {
             let disputes = Disputes::decided_for(self.prefer.unwrap_or(Side::Ours));
             let mut run = Run { branches: self, disputes, blamed: Blamed::default() };
@@ -111,7 +110,7 @@ impl Branches<'_> {
     /// Marks the clashes that no preferred side decides, and whatever holds one of the errors of
     /// `merge`, which must come from [`Self::merge`]. Any choice between the sides of the markers
     /// gives JSON.
-    pub fn marked(self, merge: &Merge, marker_size: usize) -> Result<Marked, Unmergeable> {
+    pub fn marked(self, merge: &Merge, marker_size: usize) -> Result<Marked, MergeError> {
         with_stack(|| {
             let disputes = self.prefer.map_or_else(Disputes::left_open, Disputes::decided_for);
             let mut run = Run { branches: self, disputes, blamed: Blamed::for_errors_of(merge) };
@@ -175,11 +174,11 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn graph(&mut self) -> Result<Graph, Unmergeable> {
+    fn graph(&mut self) -> Result<Graph, MergeError> {
         let Branches { ancestors, ours, theirs, .. } = self.branches;
         for (side, graph) in [(Side::Ours, ours), (Side::Theirs, theirs)] {
             if graph.has_repeated_key() {
-                return Err(Unmergeable::RepeatedKey(side));
+                return Err(MergeError::RepeatedKey(side));
             }
         }
         let around_nodes = self.frame()?;

@@ -12,12 +12,12 @@ use serde_json::Value;
 
 use super::value::{Merger, put};
 use super::wholes::Wholes;
-use super::{Branches, Run, Unmergeable, Versions, ancestor, order};
+use super::{Branches, MergeError, Run, Versions, ancestor, order};
 use crate::align::Aligner;
 
 impl Run<'_> {
     /// `graph`, which has our policies, with the merged ones.
-    pub(super) fn with_policies(&mut self, graph: Graph) -> Result<Graph, Unmergeable> {
+    pub(super) fn with_policies(&mut self, graph: Graph) -> Result<Graph, MergeError> {
         let Branches { mut ancestors, ours, theirs, .. } = self.branches;
         if self.blamed.declarations.is_empty() {
             let is_unchanged = |side: &Graph| matches!(ancestors, [base] if base.policies_text() == side.policies_text());
@@ -32,7 +32,7 @@ impl Run<'_> {
         if ancestors.iter().any(|ancestor| ancestor.unreadable_policies().is_some()) {
             ancestors = &[];
         }
-        let refuse = |side| move |cause| Unmergeable::Policies(side, cause);
+        let refuse = |side| move |cause| MergeError::Policies(side, cause);
         check_whole(ours).map_err(refuse(Side::Ours))?;
         check_whole(theirs).map_err(refuse(Side::Theirs))?;
         let page = ours.policies_page().map_err(refuse(Side::Ours))?;

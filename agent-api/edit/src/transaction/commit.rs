@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 /// What a commit requires of its result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Gate {
     /// It is valid, and introduces no error lint.
     #[default]
@@ -66,7 +65,6 @@ pub(crate) fn errors_of_neither(
 /// How much a report says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum ReportForm {
     /// Every finding.
     #[default]

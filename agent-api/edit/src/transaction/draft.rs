@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axiom_schema::Id;
 use axiom_schema::json::SyntaxError;
-use axiom_syntax::graph::{Graph, Member, Shell, StoredEdge, StoredNode, TooManyFiles, restyled};
+use axiom_syntax::graph::{FileLimitError, Graph, Member, Shell, StoredEdge, StoredNode, restyled};
 
 use super::record::{Place, Record};
 
@@ -65,7 +65,7 @@ impl Draft {
     }
 
     /// `include` must match the path.
-    pub(super) fn add_file(&mut self, path: Id) -> Result<(), TooManyFiles> {
+    pub(super) fn add_file(&mut self, path: Id) -> Result<(), FileLimitError> {
         self.graph.add_file(path, Arc::new(Shell::for_nodes(self.graph.style())))?;
         self.records.push(Record::AddFile(path));
         Ok(())

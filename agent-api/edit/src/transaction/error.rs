@@ -15,7 +15,6 @@ const LISTED_REFERENCES: usize = 100;
 
 /// Why a request was not carried out. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum WorkspaceError {
     #[error(
         "there is no open transaction `{0}`: it was committed or rolled back, or the graph was \

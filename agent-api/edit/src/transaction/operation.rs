@@ -19,7 +19,6 @@ fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D:
 /// A key of the document that `setGraphProperty` can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum GraphProperty {
     Name,
     Version,
@@ -43,7 +42,6 @@ impl GraphProperty {
 /// `{"$type": TEXT}`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Operation {
     /// Adds a node of any kind. Returns its id.
     AddNode {

@@ -15,7 +15,7 @@ use crate::include::MAX_INCLUDED_FILES;
 
 #[derive(Debug, thiserror::Error)]
 #[error("an application may include at most {MAX_INCLUDED_FILES} files")]
-pub struct TooManyFiles;
+pub struct FileLimitError;
 
 impl Graph {
     /// This graph with the names that findings give to its document and to its policies.
@@ -99,9 +99,9 @@ impl Graph {
     }
 
     /// Adds an included file without nodes. `include` must match its path.
-    pub fn add_file(&mut self, path: Id, shell: Arc<Shell>) -> Result<(), TooManyFiles> {
+    pub fn add_file(&mut self, path: Id, shell: Arc<Shell>) -> Result<(), FileLimitError> {
         if self.frame.included.len() == MAX_INCLUDED_FILES {
-            return Err(TooManyFiles);
+            return Err(FileLimitError);
         }
         let mut files = self.nodes_files();
         files.push(NodesFile { path, shell, nodes: Arc::default() });

@@ -13,7 +13,7 @@ use super::frame::{Frame, StoredEdge};
 use super::layout::{self, Closing, Member, SharedText, Slice, Split, Style, offset_in, span_in};
 use super::node::StoredNode;
 use super::shell::{Shell, is_hollow};
-use super::unreadable::{Rule, Unreadable, rule};
+use super::unreadable::{Rule, UnreadableError, rule};
 use super::{Graph, skim};
 use crate::parallel::{self, NODES_PER_RUN};
 use crate::tree::Span;
@@ -33,18 +33,18 @@ pub struct NodeTexts {
 /// What a file holds beside its nodes: a [`Frame`] in a document, a [`Shell`] in an included file.
 pub trait Around: Clone {
     /// Also gives the members of `nodes`. With `has_nodes`, those were cut out of the text.
-    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable>;
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), UnreadableError>;
 }
 
 impl Around for Frame {
-    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable> {
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), UnreadableError> {
         let (top, (nodes, closing)) = Source(text).split(other_document)?;
         Ok((Source(text).frame(&top, (has_nodes || !nodes.is_empty(), closing))?, nodes))
     }
 }
 
 impl Around for Arc<Shell> {
-    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), Unreadable> {
+    fn read(text: &str, has_nodes: bool) -> Result<(Self, Vec<Slice<'_>>), UnreadableError> {
         let lacks_nodes = |top: &[Slice]| {
             let is_there = top.iter().any(|member| member.key == "nodes");
             (!is_there).then_some("an included file holds `{\"nodes\": {…}}`; this has no `nodes`")
@@ -60,7 +60,7 @@ pub type Nodes = Vec<Arc<StoredNode>>;
 
 impl<T: Around> Outline<T> {
     /// Until [`Self::finish`] has confirmed it, this may be a wrong guess.
-    pub fn of(text: &SharedText) -> Result<Self, Unreadable> {
+    pub fn of(text: &SharedText) -> Result<Self, UnreadableError> {
         with_stack(|| Self::guessed(text).map_or_else(|| Self::parsed(text), Ok))
     }
 
@@ -73,7 +73,7 @@ impl<T: Around> Outline<T> {
         Some(Self { around, nodes: NodeTexts { text: text.clone(), members, is_guessed: true } })
     }
 
-    fn parsed(text: &SharedText) -> Result<Self, Unreadable> {
+    fn parsed(text: &SharedText) -> Result<Self, UnreadableError> {
         let (around, slices) = T::read(text, false)?;
         let members = slices.iter().map(|slice| span_in(text, slice.text)).collect();
         Ok(Self { around, nodes: NodeTexts { text: text.clone(), members, is_guessed: false } })
@@ -82,9 +82,9 @@ impl<T: Around> Outline<T> {
     /// All that the file holds, given what [`NodeTexts::decode_run`] made of each run.
     pub fn finish<'a>(
         &self,
-        runs: impl Iterator<Item = &'a Result<Nodes, Unreadable>>,
+        runs: impl Iterator<Item = &'a Result<Nodes, UnreadableError>>,
         relative: Option<&Graph>,
-    ) -> Result<(T, Nodes), Unreadable> {
+    ) -> Result<(T, Nodes), UnreadableError> {
         let mut nodes = Vec::with_capacity(self.nodes.members.len());
         for run in runs {
             match run {
@@ -103,7 +103,10 @@ impl<T: Around> Outline<T> {
     }
 
     /// All that a text holds, decoded on every core.
-    pub(super) fn lower(text: &str, relative: Option<&Graph>) -> Result<(T, Nodes), Unreadable> {
+    pub(super) fn lower(
+        text: &str,
+        relative: Option<&Graph>,
+    ) -> Result<(T, Nodes), UnreadableError> {
         let outline = Self::of(&Arc::new(text.to_owned()))?;
         let nodes = &outline.nodes;
         let runs = parallel::map(0..nodes.run_count(), |run| nodes.decode_run(run, relative));
@@ -117,7 +120,11 @@ impl NodeTexts {
     }
 
     /// Decodes one run. A node that `relative` has with the same text is shared with it.
-    pub fn decode_run(&self, run: usize, relative: Option<&Graph>) -> Result<Nodes, Unreadable> {
+    pub fn decode_run(
+        &self,
+        run: usize,
+        relative: Option<&Graph>,
+    ) -> Result<Nodes, UnreadableError> {
         let spans = self.members.chunks(NODES_PER_RUN).nth(run).unwrap_or_default();
         let mut nodes = Vec::with_capacity(spans.len());
         with_stack(|| {
@@ -128,9 +135,14 @@ impl NodeTexts {
         })
     }
 
-    fn decode(&self, span: Span, relative: Option<&Graph>) -> Result<Arc<StoredNode>, Unreadable> {
+    fn decode(
+        &self,
+        span: Span,
+        relative: Option<&Graph>,
+    ) -> Result<Arc<StoredNode>, UnreadableError> {
         // Placing an error counts the lines before it, and one that follows a guess is never shown.
-        let wrong_guess = || Unreadable::new(&rule::INVALID_JSON, span.start, "", "not a node");
+        let wrong_guess =
+            || UnreadableError::new(&rule::INVALID_JSON, span.start, "", "not a node");
         let member = Member::within(&self.text, span.clone()).ok_or_else(wrong_guess)?;
         let (key, value) = (member.key, offset_in(&self.text, member.value()));
         let decoded = match relative {
@@ -144,7 +156,7 @@ impl NodeTexts {
                 return wrong_guess();
             }
             let pointer = format!("/nodes{}", json::pointer_step(key.as_str()));
-            Unreadable::not_json(&self.text, value + error.offset, &pointer, &error.message)
+            UnreadableError::not_json(&self.text, value + error.offset, &pointer, &error.message)
         })
     }
 }
@@ -154,13 +166,13 @@ impl NodeTexts {
 struct Source<'a>(&'a str);
 
 impl<'a> Source<'a> {
-    fn refuse(self, rule: &Rule, at: &str, pointer: &str, message: &str) -> Unreadable {
-        Unreadable::new(rule, offset_in(self.0, at), pointer, message)
+    fn refuse(self, rule: &Rule, at: &str, pointer: &str, message: &str) -> UnreadableError {
+        UnreadableError::new(rule, offset_in(self.0, at), pointer, message)
     }
 
     /// `error` is about `part`, a slice of the text.
-    fn not_json(self, part: &str, pointer: &str, error: &SyntaxError) -> Unreadable {
-        Unreadable::not_json(
+    fn not_json(self, part: &str, pointer: &str, error: &SyntaxError) -> UnreadableError {
+        UnreadableError::not_json(
             self.0,
             offset_in(self.0, part) + error.offset,
             pointer,
@@ -169,7 +181,7 @@ impl<'a> Source<'a> {
     }
 
     /// Why `body` could not be split: it is not JSON, not an object, or its `nodes` is not one.
-    fn explain(self, body: &'a str, error: &SyntaxError) -> Unreadable {
+    fn explain(self, body: &'a str, error: &SyntaxError) -> UnreadableError {
         match json::parse_shallow::<IgnoredAny>(body) {
             Err(error) => self.not_json(body, "", &error),
             Ok(_) if !body.trim_start().starts_with('{') => self.refuse(
@@ -186,7 +198,7 @@ impl<'a> Source<'a> {
     }
 
     /// The text of `nodes` or of `edges`, which must be one object.
-    fn collection(self, top: &[Slice<'a>], key: &str) -> Result<&'a str, Unreadable> {
+    fn collection(self, top: &[Slice<'a>], key: &str) -> Result<&'a str, UnreadableError> {
         let refuse = |rule, at, message: String| {
             Err(self.refuse(rule, at, &json::pointer_step(key), &message))
         };
@@ -206,7 +218,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn bad_member(self, parent: &str, slice: &Slice, error: &SyntaxError) -> Unreadable {
+    fn bad_member(self, parent: &str, slice: &Slice, error: &SyntaxError) -> UnreadableError {
         self.not_json(slice.value, &format!("{parent}{}", json::pointer_step(&slice.key)), error)
     }
 
@@ -215,7 +227,7 @@ impl<'a> Source<'a> {
     fn split(
         self,
         other_kind: impl Fn(&[Slice]) -> Option<&'static str>,
-    ) -> Result<(Split<'a>, Split<'a>), Unreadable> {
+    ) -> Result<(Split<'a>, Split<'a>), UnreadableError> {
         let body = self.body();
         let (top, nodes) =
             layout::split_document(body).map_err(|error| self.explain(body, &error))?;
@@ -234,7 +246,7 @@ impl<'a> Source<'a> {
         self,
         top: &[Slice],
         is_hollow: fn(&str) -> bool,
-    ) -> Result<Vec<Member>, Unreadable> {
+    ) -> Result<Vec<Member>, UnreadableError> {
         let mut members = Vec::new();
         for slice in top {
             if is_hollow(&slice.key) {
@@ -248,7 +260,7 @@ impl<'a> Source<'a> {
         Ok(members)
     }
 
-    fn frame(self, top: &Split<'a>, nodes: (bool, &str)) -> Result<Frame, Unreadable> {
+    fn frame(self, top: &Split<'a>, nodes: (bool, &str)) -> Result<Frame, UnreadableError> {
         let style = Style::of(&top.0);
         let mut members = self.members(&top.0, is_hollow)?;
         // Axiom 0.9 cannot open a document without `edges`.

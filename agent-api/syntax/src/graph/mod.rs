@@ -32,7 +32,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 pub use assemble::NodesFile;
-pub use files::{TooManyFiles, restyled};
+pub use files::{FileLimitError, restyled};
 pub use frame::{Frame, IncludedFile, Repeat, SkippedFile, StoredEdge};
 pub use layout::rewrite::line_of;
 pub use layout::{Member, SharedText, Slice, Style, offset_in, split_document};
@@ -46,7 +46,7 @@ pub use policies::{
 };
 pub use respell::respelled;
 pub use shell::{Shell, is_hollow};
-pub use unreadable::Unreadable;
+pub use unreadable::UnreadableError;
 
 use crate::exact;
 
@@ -88,7 +88,7 @@ pub struct Graph {
 impl Graph {
     /// Reads the text of a document, without the files that it includes. A graph with mistakes is
     /// read all the same; validation reports them.
-    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+    pub fn parse(text: &str) -> Result<Self, UnreadableError> {
         let (frame, nodes) = Outline::lower(text, None)?;
         Ok(Self::assemble(frame, &nodes, Vec::new(), None))
     }
@@ -100,7 +100,7 @@ impl Graph {
 
     /// Reads a later version of this graph's document. Nodes whose text is unchanged are neither
     /// decoded nor checked again. The other files stay, as far as they are still included.
-    pub fn reparse(&self, text: &str) -> Result<Self, Unreadable> {
+    pub fn reparse(&self, text: &str) -> Result<Self, UnreadableError> {
         let Frame { document_file, policies_file, .. } = *self.frame;
         let lowered = Outline::lower(text, Some(self));
         let (frame, nodes) = lowered.map_err(|error| error.in_file(document_file))?;
@@ -136,11 +136,6 @@ impl Graph {
 
     pub fn node(&self, id: Id) -> Option<&Arc<StoredNode>> {
         self.placed(id).map(|placed| &placed.node)
-    }
-
-    /// Every node, in no useful order.
-    pub fn placed_nodes(&self) -> impl ExactSizeIterator<Item = &Placed> {
-        self.by_id.values()
     }
 
     /// Every node in document order.

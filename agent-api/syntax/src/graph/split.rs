@@ -6,7 +6,7 @@ use axiom_schema::{Id, NODES_EXTENSION};
 use serde_json::json;
 
 use super::assemble::NodesFile;
-use super::files::{TooManyFiles, restyled};
+use super::files::{FileLimitError, restyled};
 use super::frame::Frame;
 use super::node::StoredNode;
 use super::shell::Shell;
@@ -35,7 +35,7 @@ impl Graph {
         max_nodes: usize,
         stem: &str,
         is_taken: impl Fn(&str) -> bool,
-    ) -> Result<Self, TooManyFiles> {
+    ) -> Result<Self, FileLimitError> {
         let is_taken = |path: &str| {
             is_taken(path)
                 || self.frame.included.iter().any(|it| it.path.as_str().starts_with(path))
@@ -73,7 +73,7 @@ impl Graph {
             }
         }
         if files.len() > MAX_INCLUDED_FILES {
-            return Err(TooManyFiles);
+            return Err(FileLimitError);
         }
 
         let mut frame = Frame::clone(&self.frame);

@@ -10,7 +10,7 @@ use crate::include::MAX_INCLUDED_FILES;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", finding.message)]
 #[non_exhaustive]
-pub struct Unreadable {
+pub struct UnreadableError {
     pub finding: Box<Finding>,
     /// Where in the text of the finding's file, in bytes.
     pub offset: usize,
@@ -39,7 +39,7 @@ pub(super) mod rule {
     };
 }
 
-impl Unreadable {
+impl UnreadableError {
     pub fn too_many_files() -> Self {
         let message =
             format!("`include` matches more than the limit of {MAX_INCLUDED_FILES} files");

@@ -24,7 +24,6 @@ pub struct GrammarError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GrammarErrorKind {
     /// A key that is not among `allowed`.
     Key,

@@ -12,19 +12,20 @@ mod theme;
 mod tokens;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::shape::{Decoder, Json, Path, Shape, Target};
+use tokens::Read;
+
 pub use form::{GrammarError, GrammarErrorKind};
 pub use resolved::{Origin, Provenance, ResolvedPresentation};
 pub use theme::Theme;
-use tokens::Read;
 pub use tokens::*;
-
-use crate::shape::{Decoder, Json, Path, Shape, Target};
 
 /// Declares objects in which every member may be left unstated.
 macro_rules! stated {
@@ -205,7 +206,7 @@ impl Read for Adaptation {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Presentation {
-    pub layer: Layer,
+    pub layer: Arc<Layer>,
     /// By device.
     pub responsive: Box<[(Box<str>, Adaptation)]>,
     /// An object with at least one key.
@@ -225,11 +226,11 @@ impl Presentation {
         let overrides =
             json.member("rendererOverrides").filter(|overrides| !overrides.members().is_empty());
         Self {
-            layer: Layer {
+            layer: Arc::new(Layer {
                 style,
                 layout,
                 sizing: Read::member(json, "sizing").unwrap_or_default(),
-            },
+            }),
             responsive: devices
                 .filter_map(|(device, json)| Some((device.as_ref().into(), Read::read(json)?)))
                 .collect(),
@@ -239,11 +240,31 @@ impl Presentation {
     }
 }
 
+/// A layer is larger than most nodes, and an application uses the same few looks over and over. So
+/// one that equals a layer which this thread decoded a moment ago shares its memory.
+fn shared(layer: Arc<Layer>) -> Arc<Layer> {
+    const REMEMBERED: usize = 64;
+    thread_local!(static RECENT: RefCell<Vec<Arc<Layer>>> = RefCell::default());
+
+    RECENT.with_borrow_mut(|recent| {
+        if let Some(known) = recent.iter().rfind(|known| **known == layer) {
+            return known.clone();
+        }
+        if recent.len() == REMEMBERED {
+            recent.remove(0);
+        }
+        recent.push_mut(layer).clone()
+    })
+}
+
 impl Shape for Presentation {
     const EXPECTED: &'static str = "an object";
 
     fn decode(json: &Json, _: &Path, _: &mut Decoder) -> Self {
-        Self { errors: grammar::PRESENTATION.errors(json, "presentation"), ..Self::of(json) }
+        let (read, errors) = (Self::of(json), grammar::PRESENTATION.errors(json, "presentation"));
+        // Two values outside the grammar can be equal, yet have their keys in another order.
+        let layer = if errors.is_empty() { shared(read.layer) } else { read.layer };
+        Self { layer, errors, ..read }
     }
 
     fn encode(&self, old: Option<&Self>, target: Target) {

@@ -61,7 +61,6 @@ macro_rules! vocabulary {
     )*) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-        #[non_exhaustive]
         pub enum $name {
             $(#[serde(rename = $word)] $case),*
         }

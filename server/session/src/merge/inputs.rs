@@ -81,7 +81,7 @@ impl Subject {
                 let included = vec![(Id::new(PART), sources.document.clone())];
                 let graph =
                     Texts::of(Sources { included, ..Sources::of_document(document) }).load(ours);
-                let placed = |cause: axiom_agent_api::Unreadable| {
+                let placed = |cause: axiom_agent_api::UnreadableError| {
                     ReadError::at(&sources.document, cause.offset, *cause.finding)
                 };
                 graph.map(Compared::whole).map_err(placed)

@@ -16,7 +16,7 @@ pub fn open_rpc() -> Value {
         (settings.clone().into_generator(), settings.for_serialize().into_generator());
     let describe = |method: Method| {
         let (schema, result) =
-            ((method.params)(method.name, &mut inputs), (method.result)(&mut outputs));
+            ((method.params)(method.name, &mut inputs), (method.result)(method.name, &mut outputs));
         let mut params = Vec::new();
         for (name, param) in properties(&schema) {
             params.push(json!({

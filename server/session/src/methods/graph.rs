@@ -166,7 +166,7 @@ struct Compile {
 #[serde(transparent)]
 #[schemars(
     rename = "IR",
-    description = "A compiled document. `axiom schema server-ir` describes the server's."
+    description = "A compiled document. `axiom schema server-ir` and `client-ir` describe the two."
 )]
 struct Compiled(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] Ir);
 

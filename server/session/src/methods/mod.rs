@@ -39,7 +39,7 @@ pub struct Method {
     /// Given the method's name, makes the schema of its parameters, whose description is that of
     /// the method. Schemas are slow to make, so none is made until it is asked for.
     params: fn(&str, &mut SchemaGenerator) -> Value,
-    result: fn(&mut SchemaGenerator) -> Value,
+    result: fn(&str, &mut SchemaGenerator) -> Value,
 }
 
 impl Method {
@@ -105,7 +105,7 @@ impl Table {
             name,
             handler: Box::new(move |session, params| Box::pin(ready(answer(session, params)))),
             params: |_, generator| P::json_schema(generator).to_value(),
-            result: |generator| generator.subschema_for::<R>().to_value(),
+            result: |_, generator| generator.subschema_for::<R>().to_value(),
         });
     }
 
@@ -119,7 +119,7 @@ impl Table {
             name,
             handler: Box::new(handler),
             params: |_, _| true.into(),
-            result: |_| true.into(),
+            result: |_, _| true.into(),
         });
     }
 }

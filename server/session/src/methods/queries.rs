@@ -7,8 +7,8 @@ use axiom_schema::json::{self, SyntaxError};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 
 use super::{Method, Table};
 use crate::error::CallError;
@@ -16,7 +16,6 @@ use crate::params::explain;
 use crate::session::Session;
 
 const PREFIX: &str = "query/";
-const RESULT_DESCRIPTION: &str = "As the summary says. `detail` sets how nodes are written.";
 
 pub(super) fn register(table: &mut Table) {
     let mut variants = VariantNames(&[]);
@@ -31,7 +30,10 @@ pub(super) fn register(table: &mut Table) {
                 Box::pin(ready(answer(session, query, params)))
             }),
             params: |name, generator| params_schema(&name[PREFIX.len()..], generator),
-            result: |_| json!({"description": RESULT_DESCRIPTION}),
+            result: |name, generator| {
+                let schema = Query::result_schema(&name[PREFIX.len()..], generator);
+                schema.expect("each query declares its result").to_value()
+            },
         });
     }
 }

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 
-use axiom_agent_api::{Includes, Loader, MAX_INCLUDED_FILES, SharedText, Sources, Unreadable};
+use axiom_agent_api::{Includes, Loader, MAX_INCLUDED_FILES, SharedText, Sources, UnreadableError};
 use axiom_schema::{FileId, Id};
 use rayon::prelude::*;
 
@@ -219,7 +219,7 @@ impl Reading<'_> {
     ) -> Result<IncludedFiles, ReadError> {
         let listed = included_files(self.path, includes).map_err(|it| self.of_other_files(it))?;
         if listed.paths.len() > MAX_INCLUDED_FILES {
-            let cause = Unreadable::too_many_files().in_file(FileId::Document(Id::new(name)));
+            let cause = UnreadableError::too_many_files().in_file(FileId::Document(Id::new(name)));
             return Err(ReadError::at(text, cause.offset, *cause.finding));
         }
         Ok(listed)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axiom_agent_api::{Graph, Loader, Sources, Unreadable};
+use axiom_agent_api::{Graph, Loader, Sources, UnreadableError};
 use axiom_schema::{FileId, Id};
 
 use super::parts::path_of;
@@ -83,7 +83,7 @@ impl Texts {
 
     /// If `relative` is given, the new graph shares the nodes whose text is the same, which makes
     /// the two cheap to compare.
-    pub(crate) fn load(&mut self, relative: Option<&Graph>) -> Result<Graph, Unreadable> {
+    pub(crate) fn load(&mut self, relative: Option<&Graph>) -> Result<Graph, UnreadableError> {
         std::mem::take(&mut self.loader).load(&self.sources, relative)
     }
 
@@ -94,7 +94,7 @@ impl Texts {
 }
 
 /// `cause` is about one of the `sources`, whose document is at `document`.
-pub(super) fn placed(cause: Unreadable, sources: &Sources, document: &Path) -> ReadError {
+pub(super) fn placed(cause: UnreadableError, sources: &Sources, document: &Path) -> ReadError {
     let file = cause.finding.file;
     let is_it = |(path, _): &&(Id, Arc<String>)| file == FileId::Nodes(*path);
     match sources.included.iter().find(is_it) {

@@ -39,10 +39,6 @@ fn as_read_without_lock(folder: &Folder) -> Value {
 /// Runs axiom on a copy of `before`, and kills it on entering each call that changes a file or
 /// flushes one. Wherever it dies, all must be as before or as after a whole run.
 fn kill_at_every_step(before: &Folder, arguments: &[&str], input: &str) {
-    let trial = before.command("strace", &["-o", "/dev/null", "true"]).status();
-    if !trial.is_ok_and(|status| status.success()) {
-        return eprintln!("strace does not run here, so no step was killed");
-    }
     let after = Folder::of(&before.files());
     after.pipe(arguments, input).exits(0);
     let outcomes = [before, &after].map(|it| (as_read(it), it.visible_files()));
@@ -85,6 +81,7 @@ fn script(operations: &[Value]) -> String {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_commit_to_three_files_and_the_policies_is_killed_at_every_step() {
     kill_at_every_step(
         &application(),
@@ -94,11 +91,13 @@ fn a_commit_to_three_files_and_the_policies_is_killed_at_every_step() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_commit_that_makes_a_file_is_killed_at_every_step() {
     kill_at_every_step(&application(), &["apply", GRAPH, "-"], &script(&[moved("small", NEW)]));
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_commit_that_removes_a_file_is_killed_at_every_step() {
     let node = json!({"id": "lone", "kind": "integration"});
     for operation in [moved("small", NEW), json!({"op": "addNode", "node": node, "file": NEW})] {
@@ -112,6 +111,7 @@ fn a_commit_that_removes_a_file_is_killed_at_every_step() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_split_is_killed_at_every_step() {
     let folder = Folder::with(application().run(&["compile", GRAPH, "--target", "graph"]).stdout);
     kill_at_every_step(&folder, &["split", GRAPH, "--max-nodes", "1"], "");

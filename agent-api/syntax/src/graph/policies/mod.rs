@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 
 use super::layout::{self, Slice, offset_in};
 use super::unreadable::rule;
-use super::{Graph, Unreadable};
+use super::{Graph, UnreadableError};
 use crate::tree::Span;
 
 pub use declaration::PolicyKey;
@@ -65,7 +65,7 @@ pub struct PoliciesFile {
     /// The top-level members whose keys name no kind of declaration.
     pub other_members: Map<String, Value>,
     /// If this is set, nothing else is known of the text.
-    pub unreadable: Option<Unreadable>,
+    pub unreadable: Option<UnreadableError>,
 }
 
 impl PoliciesFile {
@@ -78,16 +78,21 @@ impl PoliciesFile {
         Self { text: text.into(), ..file }
     }
 
-    fn read(&mut self, text: &str, old: Option<&Self>) -> Result<(), Unreadable> {
+    fn read(&mut self, text: &str, old: Option<&Self>) -> Result<(), UnreadableError> {
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
         let not_json = |part: &str, error: SyntaxError| {
-            Unreadable::not_json(text, offset_in(text, part) + error.offset, "", &error.message)
+            UnreadableError::not_json(
+                text,
+                offset_in(text, part) + error.offset,
+                "",
+                &error.message,
+            )
         };
         let (top, _) =
             layout::split(body).map_err(|error| match json::parse_shallow::<IgnoredAny>(body) {
                 Ok(_) if !body.trim_start().starts_with('{') => {
                     let message = "not policies: expected an object with keys such as `outbound`";
-                    Unreadable::new(
+                    UnreadableError::new(
                         &rule::INVALID_SHAPE,
                         offset_in(text, body.trim_start()),
                         "",
@@ -192,7 +197,7 @@ impl Graph {
 
     /// Why and where the policies' text holds no policies, not even broken ones. Validation has the
     /// same finding.
-    pub fn unreadable_policies(&self) -> Option<&Unreadable> {
+    pub fn unreadable_policies(&self) -> Option<&UnreadableError> {
         self.policies.as_ref()?.unreadable.as_ref()
     }
 

@@ -99,7 +99,7 @@ impl Table {
             name,
             handler,
             params: |_, generator| addressed_schema::<P>(generator),
-            result: |generator| generator.subschema_for::<R>().to_value(),
+            result: |_, generator| generator.subschema_for::<R>().to_value(),
         });
     }
 }

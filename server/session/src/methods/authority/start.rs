@@ -28,7 +28,7 @@ pub(super) fn register(table: &mut Table) {
         name: "authority/start",
         handler: deferred(start),
         params: |_, generator| Start::json_schema(generator).to_value(),
-        result: |generator| generator.subschema_for::<Started>().to_value(),
+        result: |_, generator| generator.subschema_for::<Started>().to_value(),
     });
     table.add_addressed::<CheckState, StateCheck>("authority/checkState", deferred(check_state));
 }
