@@ -1,6 +1,6 @@
 //! Lets requests in while the authority is serving, and finds out whose they are.
 
-use std::mem::take;
+use std::mem::{replace, take};
 
 use axiom_schema::Diagnostic;
 
@@ -81,6 +81,7 @@ pub(in crate::authority) fn admit(
             then(authority, admission.map(|()| Value::Null))
         });
     };
+    let then = in_request_span(then);
     when_serving(authority, move |authority, admission| {
         if let Err(why) = admission {
             return then(authority, Err(why));
@@ -106,6 +107,7 @@ pub(in crate::authority) fn admit_trusted(
     authority: &mut Authority,
     then: impl FnOnce(&mut Authority, Result<(), Diagnostic>) + Send + 'static,
 ) {
+    let then = in_request_span(then);
     when_serving(authority, |authority, admission| match admission {
         Ok(()) => authority.core.ask(
             Deadline::UntilStopped,
@@ -114,6 +116,19 @@ pub(in crate::authority) fn admit_trusted(
         ),
         Err(why) => then(authority, Err(why)),
     });
+}
+
+/// Admission ends in a later step than the one in which the host submitted the request. This
+/// carries the host's tracing span there, and makes it the parent of the turns that `then` queues.
+fn in_request_span<T>(
+    then: impl FnOnce(&mut Authority, T) + Send + 'static,
+) -> impl FnOnce(&mut Authority, T) + Send + 'static {
+    let span = tracing::Span::current();
+    move |authority, admission| {
+        let outer = replace(&mut authority.core.queue.request_span, span.clone());
+        span.in_scope(|| then(authority, admission));
+        authority.core.queue.request_span = outer;
+    }
 }
 
 fn when_serving(

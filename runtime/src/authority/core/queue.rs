@@ -39,7 +39,9 @@ pub(super) struct Turn {
     pub work: Box<dyn Work>,
     pub conflicts: u32,
     pub insert_errors: Vec<InsertError>,
-    /// That of its latest try.
+    /// The tracing span of the request that queued it, if one did.
+    pub request_span: Span,
+    /// The tracing span of its latest try.
     pub span: Span,
 }
 
@@ -51,8 +53,8 @@ pub(super) struct InsertError {
 }
 
 impl Turn {
-    fn new(work: Box<dyn Work>) -> Self {
-        Self { work, conflicts: 0, insert_errors: Vec::new(), span: Span::none() }
+    fn new(work: Box<dyn Work>, request_span: Span) -> Self {
+        Self { work, conflicts: 0, insert_errors: Vec::new(), request_span, span: Span::none() }
     }
 
     pub(super) fn conclude(self, authority: &mut Authority) {
@@ -69,17 +71,25 @@ pub(in crate::authority) struct Queue {
     line: VecDeque<Turn>,
     chores: VecDeque<Turn>,
     pub order: Box<dyn TurnOrder>,
+    /// The tracing span of the request that is being admitted at this moment, if any.
+    pub(super) request_span: Span,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { line: VecDeque::new(), chores: VecDeque::new(), order: Box::new(Overlapping) }
+        Self {
+            line: VecDeque::new(),
+            chores: VecDeque::new(),
+            order: Box::new(Overlapping),
+            request_span: Span::none(),
+        }
     }
 }
 
 impl Queue {
     pub(in crate::authority) fn push(&mut self, work: Box<dyn Work>) {
-        self.place_of(&*work).push_back(Turn::new(work));
+        let turn = Turn::new(work, self.request_span.clone());
+        self.place_of(&*turn.work).push_back(turn);
     }
 
     /// Queues a chore, as two closures. `then` gets the result of the last `decide` once that is
@@ -95,7 +105,11 @@ impl Queue {
 
     /// Takes back work that had left the queue to wait for a query.
     pub(in crate::authority) fn resume(&mut self, work: Box<dyn Work>) {
-        if self.order.resume() { self.put_back(Turn::new(work)) } else { self.push(work) }
+        if self.order.resume() {
+            self.put_back(Turn::new(work, Span::none()))
+        } else {
+            self.push(work)
+        }
     }
 
     /// Puts a turn ahead of all others of its sort.

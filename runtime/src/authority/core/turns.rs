@@ -45,6 +45,7 @@ fn decide_next(authority: &mut Authority) -> bool {
     let may_begin = core.gate.is_serving() && core.queue.order.may_begin_turn(core.commits.len());
     let Some(mut turn) = core.queue.pop(may_begin) else { return false };
     turn.span = tracing::debug_span!(
+        parent: turn.request_span.id().or_else(|| tracing::Span::current().id()),
         "turn",
         kind = turn.work.kind(),
         subject = turn.work.subject(&core.program).map(|id| id.as_str()),
