@@ -1,11 +1,12 @@
-//! Where a provider connects to, whom it trusts there, and how it tells of a failure without giving
-//! either away.
+//! Connections to outside systems: their origins, the certificates that are trusted, and errors
+//! that reveal neither.
 
 use std::borrow::Cow;
 use std::error::Error;
 use std::sync::Arc;
 
 use axiom_schema::json;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -58,7 +59,8 @@ impl Remote {
         let refuse = |why: &str| SetupError(format!("the origin in {} {why}", origin.env));
         let malformed = || {
             refuse(&format!(
-                "must be {secure}://HOST[:PORT], or {plain}:// without TLS, with no path, query, fragment or user"
+                "must be {secure}://HOST[:PORT], or {plain}:// without TLS, with no path, query, \
+                 fragment or user"
             ))
         };
         let url = Url::parse(context.read(origin)?).map_err(|_| malformed())?;
@@ -66,13 +68,14 @@ impl Remote {
             && url.username().is_empty()
             && [url.password(), url.query(), url.fragment()] == [None; 3];
         let host = url.host_str().filter(|_| is_bare && [secure, plain].contains(&url.scheme()));
-        // `Url` reads addresses only under the schemes of the web.
-        let (host, is_loopback) =
-            match host.and_then(|host| Host::parse(host).ok()).ok_or_else(malformed)? {
-                Host::Domain(name) => (name.clone(), name == "localhost"),
-                Host::Ipv4(address) => (address.to_string(), address.is_loopback()),
-                Host::Ipv6(address) => (address.to_string(), address.is_loopback()),
-            };
+        // `Url` reads IP addresses only under the schemes of the web, so the host is parsed again.
+        let host = host.and_then(|host| Host::parse(host).ok()).ok_or_else(malformed)?;
+        let is_loopback = is_loopback(&host);
+        let host = match host {
+            // A URL has brackets around it, which neither a socket nor TLS takes.
+            Host::Ipv6(address) => address.to_string(),
+            host => host.to_string(),
+        };
         let is_secure = url.scheme() == secure;
         let otherwise = match plaintext {
             _ if is_secure => None,
@@ -111,6 +114,22 @@ impl Remote {
         client
             .map_err(|error| SetupError(format!("the HTTP client cannot start: {}", cause(&error))))
     }
+}
+
+pub(crate) fn is_loopback(host: &Host<impl AsRef<str>>) -> bool {
+    match host {
+        Host::Domain(name) => name.as_ref() == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    }
+}
+
+/// Escapes text for a path segment or a query, so that it cannot add a segment or a parameter.
+/// `url`'s own `query_pairs_mut` writes a space as `+`, which only a reader of forms takes for one.
+pub(crate) fn encode_component(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 pub(crate) fn tls(roots: RootCertStore) -> Result<ClientConfig, SetupError> {
@@ -164,7 +183,8 @@ pub(crate) fn authorization(
     };
     let unfit = |_| {
         SetupError(format!(
-            "the credential in {} holds a line break, a control character or a letter outside ASCII",
+            "the credential in {} holds a line break, a control character or a letter outside \
+             ASCII",
             variable.env
         ))
     };
@@ -177,14 +197,14 @@ pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// JSON as its sender meant it: JavaScript writes half a surrogate pair for a string that was cut
-/// inside an emoji.
+/// The text of a JSON message, without a byte order mark and with lone surrogates replaced.
+/// JavaScript writes half a surrogate pair for a string that was cut inside an emoji.
 pub(crate) fn json_text(bytes: &[u8]) -> serde_json::Result<Cow<'_, str>> {
     str::from_utf8(without_bom(bytes)).map(json::well_formed).map_err(serde::de::Error::custom)
 }
 
-/// The innermost cause. The layers around it quote the URL, and a certificate's faults quote the
-/// host.
+/// The innermost cause of an error. The layers around it quote the URL, and the errors of a
+/// certificate quote the host.
 pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
     if let Some(rustls::Error::InvalidCertificate(_)) = error.downcast_ref() {
         return "the server's certificate is not trusted, has expired, or is for another name"

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::Context;
 
-/// Fires the timers that its adapter sets.
+/// Wraps a scripted adapter, and fires the timers that it sets.
 pub(crate) struct Clocked<A> {
     adapter: A,
     /// Signalled after every call, since any may have set the earliest timer.

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::task::TaskTracker;
 
-/// How long a sender gets to take the last acknowledgements.
-pub(crate) const FAREWELL: Duration = Duration::from_secs(3);
+/// How long a source that is closing waits for its sender to take the last acknowledgements.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Why a provider cannot start. It names the cause and what mends it, and never holds a secret.
 #[derive(Debug, thiserror::Error)]
@@ -24,13 +24,13 @@ pub struct Env {
     pub env: String,
 }
 
-/// The process that providers run in. They are opened from outside `tokio`'s threads, so opening
-/// may block.
+/// What providers need of the process that they run in. They are opened from outside `tokio`'s
+/// threads, so opening may block.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Context {
     pub tokio: tokio::runtime::Handle,
-    /// Holds the SQLite file and local blobs.
+    /// The data folder, which holds the SQLite file and local blobs.
     pub data: PathBuf,
     pub variables: HashMap<String, String>,
     /// The tasks that serve the connections of sources.
@@ -50,7 +50,7 @@ impl Context {
     /// sent again what it has committed and not yet acknowledged.
     pub async fn sources_closed(&self) {
         self.connections.close();
-        if tokio::time::timeout(FAREWELL, self.connections.wait()).await.is_err() {
+        if tokio::time::timeout(CLOSE_TIMEOUT, self.connections.wait()).await.is_err() {
             tracing::warn!("a source did not close in time, so its last messages may come again");
         }
     }

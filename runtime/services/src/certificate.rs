@@ -14,13 +14,13 @@ impl Certificate {
         let this = Self::empty();
         this.request("-subj /CN=authority -keyout authority.key -out authority.pem");
         this.request(&format!(
-            "-subj /CN=server -keyout server.key -out server.pem -CA authority.pem -CAkey authority.key \
-             -addext basicConstraints=CA:FALSE -addext subjectAltName={names}"
+            "-subj /CN=server -keyout server.key -out server.pem -CA authority.pem -CAkey \
+             authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName={names}"
         ));
         this
     }
 
-    /// One that is its own authority, as `openssl req -x509` makes it.
+    /// A certificate that is its own authority, as `openssl req -x509` makes it.
     pub fn self_signed(common_name: &str, names: Option<&str>) -> Self {
         let this = Self::empty();
         let extension =
@@ -32,15 +32,18 @@ impl Certificate {
         this
     }
 
-    /// As PostgreSQL's manual makes it: with a common name alone, and before OpenSSL 3.2 of X.509
-    /// version 1.
+    /// A certificate as PostgreSQL's manual makes it. It has a common name alone, and is of X.509
+    /// version 1 unless OpenSSL is 3.2 or later.
     pub fn of_version_1(common_name: &str) -> Self {
         let this = Self::empty();
         this.request("-subj /CN=authority -keyout authority.key -out authority.pem");
         this.openssl(&format!(
             "req -new -nodes -subj /CN={common_name} -keyout server.key -out server.csr"
         ));
-        this.openssl("x509 -req -days 2 -in server.csr -CA authority.pem -CAkey authority.key -out server.pem");
+        this.openssl(
+            "x509 -req -days 2 -in server.csr -CA authority.pem -CAkey authority.key \
+            -out server.pem",
+        );
         this
     }
 
@@ -58,7 +61,7 @@ impl Certificate {
         run(Command::new("openssl").current_dir(&self.0).args(arguments.split_whitespace()));
     }
 
-    /// What a client must trust.
+    /// The certificate of the authority, which a client must trust.
     pub fn authority(&self) -> PathBuf {
         self.0.path().join("authority.pem")
     }

@@ -33,7 +33,7 @@ impl Port {
 
 pub(crate) struct Daemon {
     process: Option<Child>,
-    /// Ends the server and its children at once.
+    /// The signal that ends the server and its children at once.
     halt: Signal,
     folder: TempDir,
 }
@@ -101,10 +101,10 @@ impl Drop for Daemon {
 
 /// Runs a program that must succeed, and gives what it printed.
 pub(crate) fn run(command: &mut Command) -> String {
-    try_run(command).unwrap_or_else(|complaint| panic!("{command:?} failed:\n{complaint}"))
+    try_run(command).unwrap_or_else(|stderr| panic!("{command:?} failed:\n{stderr}"))
 }
 
-/// Gives what a program printed, or its complaint if it failed.
+/// Gives a program's stdout, or its stderr if it failed.
 pub(crate) fn try_run(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap_or_else(|error| missing(command, &error));
     let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();

@@ -21,7 +21,8 @@ impl Mosquitto {
         let (daemon, port) = (Daemon::new("mosquitto", Signal::KILL), Port::reserve());
         // Started as root, the broker would become a user who cannot write the folder. Others
         // ignore `user`.
-        let common = "user root\npersistence true\nmax_queued_messages 0\nallow_anonymous true\nset_tcp_nodelay true";
+        let common = "user root\npersistence true\nmax_queued_messages 0\nallow_anonymous \
+            true\nset_tcp_nodelay true";
         daemon.write(
             "mosquitto.conf",
             format!("{common}\nlistener {} 127.0.0.1\n{settings}\n", port.number),
@@ -31,7 +32,7 @@ impl Mosquitto {
         broker
     }
 
-    /// On 127.0.0.1.
+    /// The broker's port on 127.0.0.1.
     pub fn port(&self) -> u16 {
         self.port.number
     }

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::Postgres;
 use crate::daemon::{Daemon, Port, run};
-use crate::postgres::{give_away, psql, unprivileged};
+use crate::postgres::{chown_to_nobody, psql, unprivileged};
 
 /// A pooler in transaction mode, and otherwise as it comes: each transaction of a client may get
 /// another session.
@@ -22,8 +22,8 @@ impl PgBouncer {
             port: Port::reserve(),
             sessions,
         };
-        give_away(pooler.daemon.folder());
-        give_away(&pooler.daemon.write("users", "\"axiom\" \"\"\n"));
+        chown_to_nobody(pooler.daemon.folder());
+        chown_to_nobody(&pooler.daemon.write("users", "\"axiom\" \"\"\n"));
         pooler.configure(database);
         let address = (Ipv4Addr::LOCALHOST, pooler.port.number);
         pooler.daemon.spawn(unprivileged("pgbouncer").arg("pgbouncer.ini"), || {
@@ -46,7 +46,7 @@ impl PgBouncer {
             "pool_mode = transaction",
             &format!("default_pool_size = {}\n", self.sessions),
         ];
-        give_away(&self.daemon.write("pgbouncer.ini", lines.join("\n")));
+        chown_to_nobody(&self.daemon.write("pgbouncer.ini", lines.join("\n")));
     }
 
     /// Sends later transactions to another database. The clients stay connected.

@@ -21,14 +21,14 @@ impl Postgres {
         Self::create(None)
     }
 
-    /// Offers TLS as well.
+    /// Starts a cluster that offers TLS as well.
     pub fn start_tls(certificate: &Certificate) -> Self {
         Self::create(Some(certificate))
     }
 
     fn create(certificate: Option<&Certificate>) -> Self {
         let daemon = Daemon::new("postgres", Signal::QUIT);
-        give_away(daemon.folder());
+        chown_to_nobody(daemon.folder());
         let options =
             "--pgdata=data --username=axiom --auth=trust --encoding=UTF8 --no-locale --no-sync";
         run(unprivileged("initdb").current_dir(daemon.folder()).args(options.split(' ')));
@@ -38,7 +38,7 @@ impl Postgres {
             {
                 let to = daemon.folder().join(name);
                 std::fs::copy(from, &to).expect("a copy of the certificate");
-                give_away(&to);
+                chown_to_nobody(&to);
             }
         }
         let mut database = Self { daemon, port: Port::reserve(), has_tls: certificate.is_some() };
@@ -50,10 +50,10 @@ impl Postgres {
     /// `SELECT pg_promote()` ends that.
     pub fn lagging_standby(&self) -> Self {
         let daemon = Daemon::new("postgres", Signal::QUIT);
-        give_away(daemon.folder());
+        chown_to_nobody(daemon.folder());
         let options = ["--pgdata=data", "--checkpoint=fast", "--no-sync", "--dbname", &self.url()];
         run(unprivileged("pg_basebackup").current_dir(daemon.folder()).args(options));
-        give_away(&daemon.write("data/standby.signal", ""));
+        chown_to_nobody(&daemon.write("data/standby.signal", ""));
         let mut standby = Self { daemon, port: Port::reserve(), has_tls: self.has_tls };
         standby.restart();
         standby
@@ -64,7 +64,7 @@ impl Postgres {
         format!("127.0.0.1:{}", self.port.number)
     }
 
-    /// Names the database `postgres`, and has no query.
+    /// A URL of the database `postgres`, without a query.
     pub fn url(&self) -> String {
         format!("postgres://axiom@{}/postgres", self.address())
     }
@@ -140,7 +140,7 @@ pub(crate) fn unprivileged(program: &str) -> Command {
     command
 }
 
-pub(crate) fn give_away(path: &Path) {
+pub(crate) fn chown_to_nobody(path: &Path) {
     if geteuid().is_root() {
         std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY))
             .expect("root may give files away");

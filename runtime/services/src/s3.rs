@@ -56,11 +56,12 @@ impl S3 {
     /// Stops it if it runs, and starts it.
     pub fn restart(&mut self) {
         self.stop();
-        let options = "-logtostderr server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
-            -master.peers=none -master.volumeSizeLimitMB=1024 -volume.max=64 -volume.minFreeSpace=0 \
-            -filer.localSocket=filer.sock -s3 -s3.config=s3.json -s3.localSocket=s3.sock -s3.port.iceberg=0";
+        let options = "-logtostderr server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+            -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=1024 \
+            -volume.max=64 -volume.minFreeSpace=0 -filer.localSocket=filer.sock -s3 \
+            -s3.config=s3.json -s3.localSocket=s3.sock -s3.port.iceberg=0";
         let mut command = Command::new("weed");
-        // It would take settings and credentials from the environment and the home folder.
+        // SeaweedFS would take settings and credentials from the environment and the home folder.
         command
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))

@@ -1,4 +1,4 @@
-//! Sockets: how many, for how long, and how they end.
+//! Accepts connections, bounds their number and the time that each may stall, and closes them.
 
 use std::future::{pending, poll_fn};
 use std::io::{self, IoSlice};
@@ -24,10 +24,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::HttpSettings;
 
-/// It bounds the head of a request too.
+/// The size of hyper's buffer, which is also the limit on the head of a request.
 const BUFFER_BYTES: usize = 128 << 10;
-/// Closing a socket with unread input resets it, and the sender of a refused body would lose the
-/// refusal.
+/// How long input is read and discarded after the last answer. Closing a socket with unread input
+/// resets it, and the sender of a refused body would lose the answer.
 const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
@@ -36,17 +36,16 @@ pub(crate) struct Connections {
     open: TaskTracker,
 }
 
-type Successor = Box<dyn for<'a> FnOnce(&'a mut Impatient) -> BoxFuture<'a, ()> + Send>;
+type UpgradeHandler = Box<dyn for<'a> FnOnce(&'a mut TimedSocket) -> BoxFuture<'a, ()> + Send>;
 
-/// What a route may ask of the connection that its request came by. It is an extension of each
-/// request.
-pub(crate) struct Line {
+/// One open connection, as a route sees it. Each request carries its own as an extension.
+pub(crate) struct Connection {
     pub closing: CancellationToken,
     socket: Mutex<TcpStream>,
     phase: Mutex<Phase>,
     hung_up: CancellationToken,
-    patience: Mutex<Duration>,
-    successor: Mutex<Option<Successor>>,
+    write_timeout: Mutex<Duration>,
+    upgrade_handler: Mutex<Option<UpgradeHandler>>,
 }
 
 /// What the bytes that arrive next belong to.
@@ -61,7 +60,7 @@ enum Phase {
     Rest,
 }
 
-impl Line {
+impl Connection {
     pub(crate) fn of(request: &Extensions) -> Arc<Self> {
         Arc::clone(request.get().expect("every request comes by a connection"))
     }
@@ -85,24 +84,25 @@ impl Line {
         }
     }
 
-    /// With megabytes waiting in the kernel, a slow reader could not be told from one that has
-    /// stalled.
+    /// Limits the unsent bytes that the kernel holds. With megabytes waiting there, a slow reader
+    /// could not be told from one that has stalled.
     pub(crate) fn keep_little_unsent(&self) {
         #[cfg(target_os = "linux")]
         drop(socket2::SockRef::from(&*self.socket.lock()).set_tcp_notsent_lowat(256 << 10));
     }
 
-    pub(crate) fn set_patience(&self, patience: Duration) {
-        *self.patience.lock() = patience;
+    pub(crate) fn set_write_timeout(&self, write_timeout: Duration) {
+        *self.write_timeout.lock() = write_timeout;
     }
 
-    /// Has the socket after the answer 101. Unlike with hyper's upgrade, the connection keeps its
-    /// place, a drain waits for it, and it lingers.
+    /// Hands the socket to `upgrade_handler` once the answer 101 has been sent. Unlike with hyper's
+    /// upgrade, the connection still counts against the limit, a drain waits for it, and it
+    /// lingers.
     pub(crate) fn take_over(
         &self,
-        successor: impl FnOnce(&mut Impatient) -> BoxFuture<'_, ()> + Send + 'static,
+        upgrade_handler: impl FnOnce(&mut TimedSocket) -> BoxFuture<'_, ()> + Send + 'static,
     ) {
-        *self.successor.lock() = Some(Box::new(successor));
+        *self.upgrade_handler.lock() = Some(Box::new(upgrade_handler));
     }
 }
 
@@ -117,30 +117,35 @@ impl Connections {
         http.half_close(true).max_buf_size(BUFFER_BYTES);
         // The buffer alone would let a longer head through, if one read brought all of it.
         http.max_header_size(BUFFER_BYTES);
-        let places = Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
-        let (connections, patience, head_timeout) =
-            (Self::default(), settings.idle_timeout, settings.header_timeout);
+        let permits =
+            Arc::new(Semaphore::new(settings.max_connections.min(Semaphore::MAX_PERMITS)));
+        let (write_timeout, head_timeout) = (settings.idle_timeout, settings.header_timeout);
+        let connections = Self::default();
         let own = connections.clone();
         let accept_all = async move {
-            while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
                 let socket = next_socket(&listener).await;
                 let (http, router, closing, open) =
                     (http.clone(), router.clone(), own.closing.clone(), own.open.token());
                 tokio::spawn(async move {
-                    let line = Arc::new(Line {
+                    let connection = Arc::new(Connection {
                         closing,
                         socket: socket.into(),
                         phase: Phase::Head { due: Instant::now() + head_timeout }.into(),
                         hung_up: CancellationToken::new(),
-                        patience: patience.into(),
-                        successor: None.into(),
+                        write_timeout: write_timeout.into(),
+                        upgrade_handler: None.into(),
                     });
-                    let mut socket =
-                        Impatient { line, head_timeout, head_deadline: None, deadline: None };
-                    converse(&http, &mut socket, router).await;
+                    let mut socket = TimedSocket {
+                        connection,
+                        head_timeout,
+                        head_deadline: None,
+                        write_deadline: None,
+                    };
+                    serve_requests(&http, &mut socket, router).await;
                     drop(open);
                     _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
-                    drop(place);
+                    drop(permit);
                 });
             }
         };
@@ -173,63 +178,59 @@ async fn next_socket(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn converse(http: &http1::Builder, socket: &mut Impatient, router: Router) {
-    let (line, router) = (Arc::clone(&socket.line), TowerToHyperService::new(router));
+async fn serve_requests(http: &http1::Builder, socket: &mut TimedSocket, router: Router) {
+    let (connection, router) = (Arc::clone(&socket.connection), TowerToHyperService::new(router));
     {
         let service = service_fn(|mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(Arc::clone(&line));
-            *line.phase.lock() = Phase::Rest;
-            let (response, line) = (router.call(request), &line);
-            async move { response.await.inspect(|_| *line.phase.lock() = Phase::Idle) }
+            request.extensions_mut().insert(Arc::clone(&connection));
+            *connection.phase.lock() = Phase::Rest;
+            let (response, connection) = (router.call(request), &connection);
+            async move { response.await.inspect(|_| *connection.phase.lock() = Phase::Idle) }
         });
-        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut *socket), service));
+        let mut serving = pin!(http.serve_connection(TokioIo::new(&mut *socket), service));
         let serve = async {
-            if line.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                _ = connection.await;
+            if connection.closing.run_until_cancelled(serving.as_mut()).await.is_none() {
+                serving.as_mut().graceful_shutdown();
+                _ = serving.await;
             }
         };
-        line.hung_up.run_until_cancelled(serve).await;
+        connection.hung_up.run_until_cancelled(serve).await;
     }
-    *line.phase.lock() = Phase::Rest;
-    let successor = line.successor.lock().take();
-    if let Some(successor) = successor {
-        successor(socket).await;
+    *connection.phase.lock() = Phase::Rest;
+    let upgrade_handler = connection.upgrade_handler.lock().take();
+    if let Some(upgrade_handler) = upgrade_handler {
+        upgrade_handler(socket).await;
     }
     _ = tokio::io::AsyncWriteExt::shutdown(socket).await;
 }
 
 /// A socket whose writes fail once the peer has read nothing for a while, and whose reads fail once
 /// the head of a request has taken too long.
-pub(crate) struct Impatient {
-    line: Arc<Line>,
+pub(crate) struct TimedSocket {
+    connection: Arc<Connection>,
     head_timeout: Duration,
     head_deadline: Option<Pin<Box<Sleep>>>,
-    /// Of the write that waits.
-    deadline: Option<Pin<Box<Sleep>>>,
+    /// When the write that is waiting fails.
+    write_deadline: Option<Pin<Box<Sleep>>>,
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for TimedSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        let Self { line, head_timeout, head_deadline, .. } = &mut *self;
-        let (read, mut phase) =
-            (Pin::new(&mut *line.socket.lock()).poll_read(cx, buffer), line.phase.lock());
+        let Self { connection, head_timeout, head_deadline, .. } = &mut *self;
+        let read = Pin::new(&mut *connection.socket.lock()).poll_read(cx, buffer);
+        let mut phase = connection.phase.lock();
         match (*phase, &read) {
             (Phase::Idle, Poll::Ready(_)) => {
                 *phase = Phase::Head { due: Instant::now() + *head_timeout }
             }
             (Phase::Head { due }, Poll::Pending) => {
                 head_deadline.take_if(|timer| timer.deadline() != due);
-                ready!(
-                    head_deadline
-                        .get_or_insert_with(|| Box::pin(sleep_until(due)))
-                        .as_mut()
-                        .poll(cx)
-                );
+                let timer = head_deadline.get_or_insert_with(|| Box::pin(sleep_until(due)));
+                ready!(timer.as_mut().poll(cx));
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
             _ => {}
@@ -238,7 +239,7 @@ impl AsyncRead for Impatient {
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for TimedSocket {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
@@ -248,19 +249,16 @@ impl AsyncWrite for Impatient {
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        let Self { line, deadline, .. } = &mut *self;
+        let Self { connection, write_deadline, .. } = &mut *self;
         if let Poll::Ready(written) =
-            Pin::new(&mut *line.socket.lock()).poll_write_vectored(cx, slices)
+            Pin::new(&mut *connection.socket.lock()).poll_write_vectored(cx, slices)
         {
-            *deadline = None;
+            *write_deadline = None;
             return Poll::Ready(written);
         }
-        ready!(
-            deadline
-                .get_or_insert_with(|| Box::pin(sleep(*line.patience.lock())))
-                .as_mut()
-                .poll(cx)
-        );
+        let timer =
+            write_deadline.get_or_insert_with(|| Box::pin(sleep(*connection.write_timeout.lock())));
+        ready!(timer.as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
@@ -269,10 +267,10 @@ impl AsyncWrite for Impatient {
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.line.socket.lock()).poll_flush(cx)
+        Pin::new(&mut *self.connection.socket.lock()).poll_flush(cx)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.line.socket.lock()).poll_shutdown(cx)
+        Pin::new(&mut *self.connection.socket.lock()).poll_shutdown(cx)
     }
 }

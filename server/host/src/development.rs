@@ -1,4 +1,4 @@
-//! The world of a server that has no deployment file.
+//! The setup of a server that has no deployment file.
 
 use std::sync::Arc;
 
@@ -34,13 +34,15 @@ impl Setup {
         tracing::warn!(
             data = %context.data.display(),
             principals = principals.len(),
-            "this is a development server: loopback only, with SQLite and local blobs in the data folder. Subscriptions \
-             stay silent, and integration operations fail. `axiom deployment` binds real ones"
+            "this is a development server: loopback only, with SQLite and local blobs in the data \
+             folder. Subscriptions stay silent, and integration operations fail. `axiom \
+             deployment` binds real ones"
         );
         if ir.principal_entity_id.is_some() {
             if principals.is_empty() {
                 tracing::warn!(
-                    "anonymous callers read no state, and there is no other caller; add --principals"
+                    "anonymous callers read no state, and there is no other caller; add \
+                     --principals"
                 );
             }
             adapters.authenticator =

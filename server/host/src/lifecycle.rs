@@ -1,4 +1,4 @@
-//! From a bound port to a drained one.
+//! Starts a server, runs it until a signal or an error, and drains it.
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::connections::Connections;
 use crate::driver::{Driver, Starts};
 use crate::routes::{self, Forms, Webhooks};
-use crate::{Setup, SweepSettings, logs};
+use crate::{Setup, SweepSettings, logs, spans, traces};
 
 /// Enough to read, write and drop the deepest value. Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -25,7 +25,7 @@ const BACKLOG: u32 = 4096;
 /// A live feed never runs dry, so effects and deliveries in progress get no longer than this to
 /// finish.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
-/// For the last commit, and again for the answers that it releases.
+/// How long a shutdown waits for the last commit, and then for the answers that it releases.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -35,8 +35,8 @@ pub fn runtime() -> Result<Runtime, SetupError> {
         .map_err(|error| SetupError(format!("cannot start threads: {error}")))
 }
 
-/// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` hears the address once requests are
-/// taken.
+/// Serves until SIGTERM or Ctrl-C, then drains. `on_ready` is called with the address once requests
+/// are taken.
 pub async fn serve(
     setup: Setup,
     address: SocketAddr,
@@ -45,7 +45,7 @@ pub async fn serve(
     let Setup { program, mut adapters, settings, http, sweep, admin, loaded } = setup;
     let mut signals =
         Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
-    // All that can be refused comes before the start, which fires triggers.
+    // Starting the authority fires triggers, so every setting is checked before that.
     let webhooks = Webhooks::new(&http.webhooks, program.ir())?;
     let forms = Forms::new(&program, &http)?;
     let streams = routes::Streams::new(&program)?;
@@ -63,7 +63,10 @@ pub async fn serve(
     let (driver, starts) = Driver::start(Arc::clone(&program), adapters, settings, loaded)?;
     let router =
         routes::router(Arc::clone(&driver), &http, webhooks, &forms, streams, origins, max_waiting);
-    let router = crate::traces::traced(router, &driver.telemetry, program.policies());
+    let router = traces::traced(router, &driver.telemetry, program.policies());
+    // The paths of webhooks are left out, since a sender may have been given a secret one.
+    let stream_paths = program.policies().stream_policy.iter().map(|stream| stream.path.clone());
+    let router = spans::with_spans(router, stream_paths.collect());
     let connections = Connections::accept(listener, router, &http);
     let admin = admin.map(|admin| admin.accept(Arc::clone(&driver))).transpose()?;
 
@@ -77,21 +80,26 @@ pub async fn serve(
         on_ready(address);
     };
     let outcome = tokio::select! {
-        failure = watch(starts, on_started) => Err(failure),
+        error = watch(starts, on_started) => Err(error),
         () = signals.next() => Ok(()),
     };
     drop(sweeper);
     connections.close();
     if outcome.is_ok() && driver.is_serving() {
         tracing::info!("draining");
+        let drain_in_time = timeout(http.drain_timeout, drain(&connections, &driver));
         tokio::select! {
-            drained = timeout(http.drain_timeout, drain(&connections, &driver)) => if drained.is_err() {
-                tracing::warn!("the drain ran out of time, so the requests in progress are cut off");
+            drained = drain_in_time => if drained.is_err() {
+                tracing::warn!(
+                    "the drain ran out of time, so the requests in progress are cut off"
+                );
             },
             () = signals.next() => tracing::warn!("a second signal cut the drain short"),
         }
     }
-    admin.iter().for_each(Connections::close);
+    if let Some(admin) = &admin {
+        admin.close();
+    }
     forms.cut_off();
     if timeout(STOP_TIMEOUT, driver.stop()).await.is_err() {
         tracing::warn!("the last commit did not end in time; nobody was told that it had");
@@ -107,7 +115,7 @@ async fn checkpoint(store: &dyn Persistence) {
     store.checkpoint(Completion::new(|outcome| drop(sender.send(outcome))));
     let cause = match timeout(CHECKPOINT_TIMEOUT, answer).await {
         Ok(Ok(Ok(()))) => return,
-        Ok(Ok(Err(failure))) => failure.message,
+        Ok(Ok(Err(error))) => error.message,
         _ => "it did not end in time".into(),
     };
     tracing::warn!(
@@ -124,13 +132,17 @@ fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
     Ok((socket.listen(BACKLOG)?, address))
 }
 
-/// Ends only if the authority does.
+/// Calls `on_started` after the first start, and returns only if a start fails.
 async fn watch(mut starts: Starts, on_started: impl FnOnce()) -> SetupError {
     let mut on_started = Some(on_started);
     loop {
         match starts.recv().await {
-            Some(Ok(())) => on_started.take().into_iter().for_each(|tell| tell()),
-            Some(Err(failure)) => return failure,
+            Some(Ok(())) => {
+                if let Some(on_started) = on_started.take() {
+                    on_started();
+                }
+            }
+            Some(Err(error)) => return error,
             None => return SetupError("the authority panicked while it started".into()),
         }
     }
@@ -139,11 +151,7 @@ async fn watch(mut starts: Starts, on_started: impl FnOnce()) -> SetupError {
 async fn drain(connections: &Connections, driver: &Driver) {
     connections.closed().await;
     let settle = async {
-        while driver
-            .ask(|authority, reply| reply(authority.pending()))
-            .await
-            .is_some_and(|pending| pending > 0)
-        {
+        while let Some(1..) = driver.ask(|authority, reply| reply(authority.pending())).await {
             sleep(Duration::from_millis(10)).await;
         }
     };
@@ -156,12 +164,10 @@ async fn sweep_on_schedule(driver: Arc<Driver>, storages: Vec<Id>, settings: Swe
     let older_than_ms = settings.older_than.as_secs_f64() * 1000.0;
     loop {
         for storage_id in storages.iter().map(|id| id.as_str()) {
-            match driver
-                .ask(move |authority, reply| {
-                    authority.sweep_staged(storage_id, older_than_ms, reply)
-                })
-                .await
-            {
+            let swept = driver.ask(move |authority, reply| {
+                authority.sweep_staged(storage_id, older_than_ms, reply)
+            });
+            match swept.await {
                 Some(Ok(keys)) if !keys.is_empty() => {
                     tracing::info!(storageId = storage_id, count = keys.len(), "swept")
                 }

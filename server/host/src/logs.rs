@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 
-use crate::routes::route_name;
+use crate::paths::route_name;
 
 pub(crate) fn log_report(report: Report) {
     use ReportKind::*;
@@ -62,7 +62,8 @@ fn codes(diagnostics: &[Diagnostic]) -> Option<String> {
     (!codes.is_empty()).then(|| codes.join(","))
 }
 
-/// Other messages can quote a payload, or the answer of an outside system.
+/// The message of a report, for the kinds whose message is safe to log. Others can quote a payload,
+/// or the answer of an outside system.
 fn cause(report: &Report) -> Option<&str> {
     use ReportKind::*;
     let first = report.diagnostics.first()?;
@@ -72,14 +73,14 @@ fn cause(report: &Report) -> Option<&str> {
         | SubscriptionReconnecting
         | SubscriptionSessionLost
         | SubscriptionSessionShortened => Some(&first.message),
-        // That names a place in the message, and quotes nothing.
+        // This message names a place in the payload, and quotes nothing.
         DeadLetterKept if first.code == "MESSAGE_UNREADABLE" => Some(&first.message),
         EffectFailed | EffectAttemptFailed => first.details.as_ref()?.get("code")?.as_str(),
         _ => None,
     }
 }
 
-/// The time is that until the head of the answer.
+/// Logs the time until the head of the answer, which leaves out a body that is streamed.
 pub(crate) async fn log_request(request: Request, next: Next) -> Response {
     let (route, started) = (route_name(request.uri().path()), Instant::now());
     let response = next.run(request).await;

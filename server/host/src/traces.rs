@@ -1,4 +1,4 @@
-//! A request as a step of a trace.
+//! Records each request as a step of a W3C trace, in the application's own telemetry.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,7 +11,7 @@ use axum::http::HeaderName;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 
-use crate::routes::route_name;
+use crate::paths::route_name;
 
 pub(crate) const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
@@ -31,7 +31,7 @@ pub(crate) fn carry<F: Future>(work: F) -> impl Future<Output = F::Output> {
 
 struct Tracer {
     telemetry: Telemetry,
-    /// Those that the plan declares. No other path may become a label.
+    /// The paths of the forms and the streams. No other path may become a label.
     paths: Vec<String>,
 }
 
@@ -48,19 +48,19 @@ pub(crate) fn traced(router: Router, telemetry: &Telemetry, policies: &Policies)
     ))
 }
 
-/// The time is that until the head of the answer.
+/// Records the time until the head of the answer, which leaves out a body that is streamed.
 async fn trace_request(
     State(tracer): State<Arc<Tracer>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let (Tracer { telemetry, paths }, path, started) =
-        (&*tracer, request.uri().path(), Instant::now());
+    let Tracer { telemetry, paths } = &*tracer;
+    let (path, started) = (request.uri().path(), Instant::now());
     let route =
         paths.iter().find(|declared| *declared == path).map_or(route_name(path), String::as_str);
     let parent =
         request.headers().get(TRACEPARENT).and_then(|header| Span::parse(header.to_str().ok()?));
-    // Probes would crowd all else out of the ring.
+    // Only the newest events are kept, and probes would crowd out all the others.
     let span = telemetry.span(parent).filter(|_| !matches!(route, "health" | "readiness"));
     let response = REQUEST.scope(span, next.run(request)).await;
     let outcome = match response.status().as_u16() {

@@ -30,6 +30,7 @@ mod protocol;
 mod reads;
 mod restorable;
 mod rows;
+mod spans;
 mod streams;
 mod support;
 mod transfers;

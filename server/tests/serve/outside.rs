@@ -116,7 +116,7 @@ fn a_websocket_reaches_a_service() {
     let origin = format!("ws://127.0.0.1:{port}");
     let (_folder, server, pager) = start("websocket", &origin);
     assert_paged_once(server, &pager, &origin);
-    assert_eq!([(); 2].map(|()| ended.recv_timeout(PATIENCE).unwrap()), [0, 1]);
+    assert_eq!([(); 2].map(|()| ended.recv_timeout(WAIT_LIMIT).unwrap()), [0, 1]);
 }
 
 #[test]

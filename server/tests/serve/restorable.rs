@@ -193,7 +193,7 @@ fn answer<T: Send + 'static>(
         if let Ok(answer) = answers.recv_timeout(Duration::from_millis(1)) {
             return answer;
         }
-        assert!(start.elapsed() < crate::support::PATIENCE, "the authority does not answer");
+        assert!(start.elapsed() < crate::support::WAIT_LIMIT, "the authority does not answer");
     }
 }
 

@@ -15,7 +15,7 @@ pub use crate::folder::{AXIOM, Folder, GRAPH, STARTER, assert_has, parse};
 
 pub const DEVICE_FEED: &str = include_str!("../../../fixtures/device-feed.axiom.json");
 pub const PROTOCOL: &str = "axiom.protocol.v1";
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// `ann` is a member and `root` an admin of the starter; `tess` and `tom` are technicians of the
 /// device feed, and `vic` a viewer.
@@ -35,7 +35,7 @@ pub fn principals() -> Value {
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_LIMIT;
     while !holds() {
         assert!(Instant::now() < deadline, "waited in vain until {what}");
         std::thread::sleep(Duration::from_millis(10));
@@ -169,7 +169,7 @@ impl Client {
     pub fn new(url: &str) -> Self {
         // Loading the system's certificates takes longer than most tests.
         let http =
-            reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().timeout(PATIENCE);
+            reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().timeout(WAIT_LIMIT);
         Self { url: url.into(), http: http.build().unwrap() }
     }
 
@@ -219,7 +219,7 @@ impl Client {
     /// A connection that has sent `text`, for what a well-behaved client never does.
     pub fn raw(&self, text: &str) -> TcpStream {
         let mut socket = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(WAIT_LIMIT)).unwrap();
         socket.write_all(text.as_bytes()).unwrap();
         socket
     }

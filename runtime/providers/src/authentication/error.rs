@@ -7,21 +7,21 @@ use axiom_runtime::adapter::AdapterError;
 use parking_lot::Mutex;
 
 /// Each cause is logged at most once in this time, so a flood of one cannot hide another.
-const QUIET: Duration = Duration::from_secs(10);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Why a credential is not accepted. It holds nothing of the credential, since it is logged.
-pub(super) struct Refusal {
+pub(super) struct CredentialError {
     cause: &'static str,
     detail: Option<String>,
 }
 
-impl Refusal {
+impl CredentialError {
     pub(super) fn with_detail(cause: &'static str, detail: String) -> Self {
         Self { cause, detail: Some(detail) }
     }
 }
 
-impl From<&'static str> for Refusal {
+impl From<&'static str> for CredentialError {
     fn from(cause: &'static str) -> Self {
         Self { cause, detail: None }
     }
@@ -29,12 +29,12 @@ impl From<&'static str> for Refusal {
 
 /// When each cause was last logged, and how often it has occurred since.
 #[derive(Default)]
-pub(super) struct RefusalLog(Mutex<HashMap<&'static str, (Instant, u64)>>);
+pub(super) struct CredentialErrorLog(Mutex<HashMap<&'static str, (Instant, u64)>>);
 
-impl RefusalLog {
-    /// Logs the refusal if its cause is due, and gives the authenticator's answer.
-    pub(super) fn record(&self, refusal: impl Into<Refusal>) -> AdapterError {
-        let Refusal { cause, detail } = refusal.into();
+impl CredentialErrorLog {
+    /// Logs the error unless its cause was logged lately, and gives the authenticator's answer.
+    pub(super) fn record(&self, error: impl Into<CredentialError>) -> AdapterError {
+        let CredentialError { cause, detail } = error.into();
         let message =
             detail.map_or_else(|| cause.to_owned(), |detail| format!("{cause}: {detail}"));
         if let Some(count) = self.count_if_due(cause, Instant::now()) {
@@ -43,11 +43,11 @@ impl RefusalLog {
         AdapterError::new("CREDENTIAL_REFUSED", message).retryable(false)
     }
 
-    /// How many refusals a line stands for, or `None` if the last line is too recent.
+    /// How many errors the next line stands for, or `None` if the last line is too recent.
     fn count_if_due(&self, cause: &'static str, now: Instant) -> Option<u64> {
         let mut causes = self.0.lock();
         if let Some((logged, unlogged)) = causes.get_mut(cause)
-            && now.duration_since(*logged) < QUIET
+            && now.duration_since(*logged) < LOG_INTERVAL
         {
             *unlogged += 1;
             return None;
@@ -61,10 +61,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_line_counts_the_refusals_since_the_last_of_its_cause() {
-        let (log, start) = (RefusalLog::default(), Instant::now());
-        let refusals = [("a", 0), ("a", 1), ("b", 1), ("a", 9), ("a", 10), ("b", 10), ("a", 25)];
-        let lines = refusals
+    fn a_line_counts_the_errors_since_the_last_of_its_cause() {
+        let (log, start) = (CredentialErrorLog::default(), Instant::now());
+        let errors = [("a", 0), ("a", 1), ("b", 1), ("a", 9), ("a", 10), ("b", 10), ("a", 25)];
+        let lines = errors
             .map(|(cause, second)| log.count_if_due(cause, start + Duration::from_secs(second)));
         assert_eq!(lines, [Some(1), None, Some(1), None, Some(3), None, Some(1)]);
     }

@@ -13,9 +13,10 @@ use jsonwebtoken::{Algorithm, Validation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tracing::Instrument;
 
+use super::error::{CredentialError, CredentialErrorLog};
 use super::keys::{self, Key};
-use super::refusals::{Refusal, RefusalLog};
 use crate::{Context, Env, SetupError};
 
 const LONGEST_TOKEN: usize = 64 << 10;
@@ -29,7 +30,8 @@ const EXPIRED: &str = "the token has expired";
 pub struct JwtConfig {
     /// The only algorithm that is accepted.
     #[schemars(with = "String", extend("enum" = [
-        "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"
+        "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512",
+        "ES256", "ES384", "EdDSA"
     ]))]
     algorithm: Algorithm,
     /// For `HS…`, a secret of at least 32 bytes. Otherwise public keys in PEM, or a JSON Web Key
@@ -67,26 +69,31 @@ impl JwtConfig {
         let expiry_leeway = u64::from(self.leeway_seconds);
         (validation.leeway, validation.validate_nbf) =
             (expiry_leeway.max(LEAST_NBF_LEEWAY_SECONDS), true);
-        let (claims, program, refusals) =
-            (self.claims.clone(), Arc::clone(program), RefusalLog::default());
-        let verifier = Verifier { keys, validation, expiry_leeway, claims, program, refusals };
+        let (claims, program, error_log) =
+            (self.claims.clone(), Arc::clone(program), CredentialErrorLog::default());
+        let verifier = Verifier { keys, validation, expiry_leeway, claims, program, error_log };
         Ok(Jwt { verifier: Arc::new(verifier), tokio: context.tokio.clone() })
     }
 
+    /// The claims that name no field of the principal, and the fields that lack a claim.
     pub(super) fn unmapped(&self, principal: &EntityNode) -> Vec<String> {
-        let unknown = (self
-            .claims
-            .keys()
-            .filter(|id| principal.fields.iter().all(|field| field.id.as_str() != *id)))
-        .map(|id| format!("`claims` names `{id}`, which is no field of `{}`", principal.id));
-        let missing =
-            (principal.fields.iter().filter(|field| !self.claims.contains_key(field.id.as_str())))
-                .filter(|it| {
-                    it.required && !it.value_type.is_optional()
-                        || Some(it.id) == principal.identity_field_id
-                })
-                .map(|field| format!("`claims` must name a claim for `{}`", field.id));
-        unknown.chain(missing).collect()
+        let mut errors = Vec::new();
+        for id in self.claims.keys() {
+            if principal.fields.iter().all(|field| field.id.as_str() != id) {
+                errors.push(format!(
+                    "`claims` names `{id}`, which is no field of `{}`",
+                    principal.id
+                ));
+            }
+        }
+        for field in &principal.fields {
+            let is_required = field.required && !field.value_type.is_optional();
+            let is_identity = Some(field.id) == principal.identity_field_id;
+            if (is_required || is_identity) && !self.claims.contains_key(field.id.as_str()) {
+                errors.push(format!("`claims` must name a claim for `{}`", field.id));
+            }
+        }
+        errors
     }
 }
 
@@ -100,17 +107,17 @@ impl Authenticator for Jwt {
         match credential {
             None | Some("") => done.succeed(Value::Null),
             Some(token) if token.len() > LONGEST_TOKEN => {
-                done.fail(self.verifier.refusals.record("the token is longer than 64 KiB"));
+                done.fail(self.verifier.error_log.record("the token is longer than 64 KiB"));
             }
             Some(token) => {
                 // Checking a signature can take longer than a turn, so the authority's thread is
                 // spared it.
                 let (verifier, token) = (Arc::clone(&self.verifier), token.to_owned());
-                self.tokio.spawn(async move {
-                    done.complete(
-                        verifier.principal(&token).map_err(|why| verifier.refusals.record(why)),
-                    );
-                });
+                let verify = async move {
+                    let principal = verifier.principal(&token);
+                    done.complete(principal.map_err(|why| verifier.error_log.record(why)));
+                };
+                self.tokio.spawn(verify.in_current_span());
             }
         }
     }
@@ -119,15 +126,16 @@ impl Authenticator for Jwt {
 struct Verifier {
     keys: Vec<Key>,
     validation: Validation,
-    /// In seconds. The library has one leeway, which is that of `nbf`.
+    /// The leeway for `exp`, in seconds. The library has one leeway for both claims, and is given
+    /// that of `nbf`.
     expiry_leeway: u64,
     claims: BTreeMap<String, String>,
     program: Arc<Program>,
-    refusals: RefusalLog,
+    error_log: CredentialErrorLog,
 }
 
 impl Verifier {
-    fn principal(&self, token: &str) -> Result<Value, Refusal> {
+    fn principal(&self, token: &str) -> Result<Value, CredentialError> {
         let claims = self.verified_claims(token)?;
         let claims = json::well_formed(claims.get());
         let expiry = claim(&claims, "exp")
@@ -143,7 +151,7 @@ impl Verifier {
             let Some(text) = claim(&claims, name).filter(|text| *text != "null") else { continue };
             // Two callers whose ids round to one number would be one principal.
             let value = json::parse_exact::<Value>(text).map_err(|error| {
-                Refusal::with_detail(
+                CredentialError::with_detail(
                     "a claim cannot be read",
                     format!("in `{name}`, {}", error.message),
                 )
@@ -152,12 +160,14 @@ impl Verifier {
         }
         let principal = Value::Record(fields.into_iter().collect());
         match self.program.principal_misfits(&principal).into_iter().next() {
-            Some(misfit) => Err(Refusal::with_detail("the token's claims do not fit", misfit)),
+            Some(fit_error) => {
+                Err(CredentialError::with_detail("the token's claims do not fit", fit_error))
+            }
             None => Ok(principal),
         }
     }
 
-    /// The claims as they were written.
+    /// Verifies a token, and gives its claims as they were written.
     fn verified_claims(&self, token: &str) -> Result<Box<RawValue>, &'static str> {
         for key in &self.keys {
             match jsonwebtoken::decode(token, &key.decoding, &self.validation)
@@ -193,7 +203,7 @@ fn member<'a>(parent: &'a str, key: &str) -> Option<&'a str> {
     json::member(parent, key)
 }
 
-/// The library's own messages can quote the token.
+/// Says why a token is refused, since the library's own messages can quote the token.
 fn cause(kind: &ErrorKind) -> &'static str {
     match kind {
         ErrorKind::ExpiredSignature => EXPIRED,

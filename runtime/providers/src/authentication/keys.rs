@@ -20,7 +20,8 @@ pub(super) struct Key {
     pub decoding: DecodingKey,
 }
 
-/// At least one key. An error goes on from the name of the variable that holds `text`.
+/// Reads at least one key. An error completes a sentence that begins with the name of the variable
+/// that holds `text`.
 pub(super) fn read(text: &str, algorithm: Algorithm) -> Result<Vec<Key>, String> {
     let is_json = text.trim_start().starts_with('{');
     if algorithm.family() != AlgorithmFamily::Hmac {

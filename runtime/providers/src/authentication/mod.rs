@@ -1,8 +1,9 @@
-//! Who a caller is. No credential is anonymous; one that is not accepted refuses the request.
+//! Finds out who a caller is. A caller without a credential is anonymous, and one whose credential
+//! is not accepted is refused.
 
+mod error;
 mod jwt;
 mod keys;
-mod refusals;
 mod static_tokens;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub enum AuthenticationConfig {
 
 impl AuthenticationConfig {
     /// Why it cannot make this program's principals, whatever the environment holds.
-    pub fn misfits(&self, program: &Program) -> Vec<String> {
+    pub fn fit_errors(&self, program: &Program) -> Vec<String> {
         let ir = program.ir();
         match (self, ir.entities.iter().find(|entity| Some(entity.id) == ir.principal_entity_id)) {
             (_, None) => {
@@ -34,7 +35,7 @@ impl AuthenticationConfig {
             }
             (Self::Jwt(config), Some(entity)) => config.unmapped(entity),
             (Self::StaticTokens { tokens }, _) => {
-                tokens.iter().flat_map(|token| token.misfits(program)).collect()
+                tokens.iter().flat_map(|token| token.fit_errors(program)).collect()
             }
         }
     }
@@ -44,9 +45,9 @@ impl AuthenticationConfig {
         context: &Context,
         program: &Arc<Program>,
     ) -> Result<Arc<dyn Authenticator>, SetupError> {
-        let misfits = self.misfits(program);
-        if !misfits.is_empty() {
-            return Err(SetupError(misfits.join("; ")));
+        let fit_errors = self.fit_errors(program);
+        if !fit_errors.is_empty() {
+            return Err(SetupError(fit_errors.join("; ")));
         }
         Ok(match self {
             Self::Jwt(config) => Arc::new(config.open(context, program)?),

@@ -7,7 +7,7 @@ use axiom_runtime::{Program, Record, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::refusals::RefusalLog;
+use super::error::CredentialErrorLog;
 use crate::{Context, Env, SetupError};
 
 const SHORTEST_TOKEN: usize = 16;
@@ -23,11 +23,11 @@ pub struct StaticToken {
 }
 
 impl StaticToken {
-    pub(super) fn misfits(&self, program: &Program) -> Vec<String> {
-        let misfits = program.principal_misfits(&Value::Record(self.principal.clone()));
-        misfits
+    pub(super) fn fit_errors(&self, program: &Program) -> Vec<String> {
+        let fit_errors = program.principal_misfits(&Value::Record(self.principal.clone()));
+        fit_errors
             .iter()
-            .map(|misfit| format!("for the token in {}, {misfit}", self.token.env))
+            .map(|fit_error| format!("for the token in {}, {fit_error}", self.token.env))
             .collect()
     }
 }
@@ -35,12 +35,12 @@ impl StaticToken {
 /// Tokens are kept as digests, so that comparing them takes the same time whatever their lengths.
 pub(super) struct StaticTokens {
     known: Vec<(Digest, Value)>,
-    refusals: RefusalLog,
+    error_log: CredentialErrorLog,
 }
 
 impl StaticTokens {
     pub(super) fn open(tokens: &[StaticToken], context: &Context) -> Result<Self, SetupError> {
-        let (mut known, mut problems) = (Vec::<(Digest, Value)>::new(), Vec::new());
+        let (mut known, mut errors) = (Vec::<(Digest, Value)>::new(), Vec::new());
         for StaticToken { token, principal } in tokens {
             // A secret that was read from a file ends in a line break, which no header can carry.
             let (name, secret) = (&token.env, context.read(token)?.trim());
@@ -48,20 +48,20 @@ impl StaticTokens {
                 (digest(&SHA256, secret.as_bytes()), Value::Record(principal.clone()));
             if secret.len() < SHORTEST_TOKEN {
                 let mend = format!("run `export {name}=$(openssl rand -hex 32)`");
-                problems.push(format!(
+                errors.push(format!(
                     "the token in {name} is shorter than {SHORTEST_TOKEN} bytes; {mend}"
                 ));
             } else if let Some(at) =
                 known.iter().position(|(other, _)| other.as_ref() == hash.as_ref())
             {
-                problems.push(format!("{} and {name} hold the same token", tokens[at].token.env));
+                errors.push(format!("{} and {name} hold the same token", tokens[at].token.env));
             }
             known.push((hash, principal));
         }
-        if problems.is_empty() {
-            Ok(Self { known, refusals: RefusalLog::default() })
+        if errors.is_empty() {
+            Ok(Self { known, error_log: CredentialErrorLog::default() })
         } else {
-            Err(SetupError(problems.join("; ")))
+            Err(SetupError(errors.join("; ")))
         }
     }
 }
@@ -81,7 +81,7 @@ impl Authenticator for StaticTokens {
         done.complete(
             found
                 .cloned()
-                .ok_or_else(|| self.refusals.record("the token is not one of the deployment's")),
+                .ok_or_else(|| self.error_log.record("the token is not one of the deployment's")),
         );
     }
 }

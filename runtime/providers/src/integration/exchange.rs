@@ -1,5 +1,5 @@
-//! One HTTP request and its answer. It is never repeated here, and a failure holds no URL, header
-//! or body.
+//! One HTTP request and its answer. It is never repeated here, and an error holds no URL, header or
+//! body.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -17,7 +17,8 @@ use url::Url;
 use super::unambiguous;
 use crate::remote::{cause, json_text};
 
-/// With `%` among them, two keys never share a spelling.
+/// The bytes of an idempotency key that are escaped. With `%` among them, two keys never share a
+/// spelling.
 const UNFIT_FOR_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 const JSON: &str = "application/json";
 /// A service that asks for a longer pause is asked again after this one, so a wrong header parks no
@@ -30,13 +31,13 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct Exchange {
     pub method: Method,
     pub url: Url,
-    /// JSON.
+    /// The request's body, as JSON.
     pub body: Option<Vec<u8>>,
     pub idempotency_key: Option<String>,
     /// An earlier attempt bore the same idempotency key.
     pub is_repeat: bool,
     pub trace: Option<Span>,
-    /// From connecting to the last byte of the answer.
+    /// The limit on the time from connecting to the last byte of the answer.
     pub timeout: Duration,
     pub max_response_bytes: usize,
     pub expected: Expected,
@@ -50,7 +51,7 @@ pub(super) enum Expected {
     Batch(Arc<IntegerCheck>),
 }
 
-pub(super) enum Fault {
+pub(super) enum ExchangeError {
     /// No connection was made, so the service has seen nothing.
     Unreachable(String),
     /// The service may have carried the request out.
@@ -59,43 +60,47 @@ pub(super) enum Fault {
     TimedOut,
     Status {
         status: StatusCode,
-        is_passing: bool,
+        is_transient: bool,
         pause: Option<Duration>,
     },
     /// The service reported success, with an answer that cannot be used.
     Unreadable(String),
 }
 
-impl From<reqwest::Error> for Fault {
+impl From<reqwest::Error> for ExchangeError {
     fn from(error: reqwest::Error) -> Self {
-        match (error.is_timeout(), error.is_connect()) {
-            (_, true) => Self::Unreachable(cause(&error)),
-            (true, _) => Self::TimedOut,
-            _ => Self::Interrupted(cause(&error)),
+        if error.is_connect() {
+            Self::Unreachable(cause(&error))
+        } else if error.is_timeout() {
+            Self::TimedOut
+        } else {
+            Self::Interrupted(cause(&error))
         }
     }
 }
 
-impl From<Fault> for AdapterError {
-    fn from(fault: Fault) -> Self {
+impl From<ExchangeError> for AdapterError {
+    fn from(error: ExchangeError) -> Self {
         let unavailable = |message| Self::new(Self::UNAVAILABLE, message).retryable(true);
-        match fault {
-            Fault::Unreachable(why) => {
+        match error {
+            ExchangeError::Unreachable(why) => {
                 unavailable(format!("The service cannot be reached: {why}."))
             }
-            Fault::Interrupted(why) => unavailable(format!("The service broke off: {why}.")),
-            Fault::TimedOut => {
+            ExchangeError::Interrupted(why) => {
+                unavailable(format!("The service broke off: {why}."))
+            }
+            ExchangeError::TimedOut => {
                 Self::new(Self::TIMED_OUT, "The service did not answer in time.").retryable(true)
             }
-            Fault::Status { status, is_passing, pause } => {
-                let mut failure = Self::new(
+            ExchangeError::Status { status, is_transient, pause } => {
+                let mut error = Self::new(
                     format!("HTTP_{}", status.as_u16()),
                     format!("The service answered {status}."),
                 );
-                failure.retry_after_ms = pause.map(|pause| pause.as_secs_f64() * 1000.0);
-                failure.retryable(is_passing)
+                error.retry_after_ms = pause.map(|pause| pause.as_secs_f64() * 1000.0);
+                error.retryable(is_transient)
             }
-            Fault::Unreadable(why) => {
+            ExchangeError::Unreadable(why) => {
                 Self::new("INTEGRATION_RESULT_INVALID", format!("The service's answer is {why}."))
                     .retryable(false)
             }
@@ -103,21 +108,22 @@ impl From<Fault> for AdapterError {
     }
 }
 
-impl Fault {
-    /// An `outbound` policy must know whether the service may have seen the request.
+impl ExchangeError {
+    /// The error for an operation with an `outbound` policy, which must know whether the service
+    /// may have seen the request.
     pub(super) fn under_policy(self) -> AdapterError {
-        let (is_interrupted, mut failure) =
-            (matches!(self, Self::Interrupted(_)), AdapterError::from(self));
+        let is_interrupted = matches!(self, Self::Interrupted(_));
+        let mut error = AdapterError::from(self);
         if is_interrupted {
-            failure.code = AdapterError::INTERRUPTED.into();
+            error.code = AdapterError::INTERRUPTED.into();
         }
-        failure
+        error
     }
 }
 
 impl Exchange {
     /// An empty answer is null. Dropping the future closes the connection.
-    pub(super) async fn perform(self, client: &Client) -> Result<Value, Fault> {
+    pub(super) async fn perform(self, client: &Client) -> Result<Value, ExchangeError> {
         let mut request =
             client.request(self.method, self.url).timeout(self.timeout).header(ACCEPT, JSON);
         if let Some(body) = self.body {
@@ -137,12 +143,12 @@ impl Exchange {
             // key.
             let is_in_progress =
                 status == StatusCode::CONFLICT && self.is_repeat && self.idempotency_key.is_some();
-            let is_passing = is_in_progress
+            let is_transient = is_in_progress
                 || status.is_server_error()
                 || status == StatusCode::TOO_MANY_REQUESTS;
-            return Err(Fault::Status {
+            return Err(ExchangeError::Status {
                 status,
-                is_passing,
+                is_transient,
                 pause: asked_pause(response.headers()),
             });
         }
@@ -153,15 +159,16 @@ impl Exchange {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > self.max_response_bytes {
-                return Err(Fault::Unreadable(format!(
+                return Err(ExchangeError::Unreadable(format!(
                     "larger than {} bytes",
                     self.max_response_bytes
                 )));
             }
             body.extend_from_slice(&chunk);
         }
-        let unusable =
-            |error: &dyn std::fmt::Display| Fault::Unreadable(format!("not usable JSON: {error}"));
+        let unusable = |error: &dyn std::fmt::Display| {
+            ExchangeError::Unreadable(format!("not usable JSON: {error}"))
+        };
         let text = json_text(&body).map_err(|error| unusable(&error))?;
         if text.trim_ascii().is_empty() {
             return Ok(Value::Null);

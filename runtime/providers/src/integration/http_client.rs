@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::exchange::{Exchange, Expected, Fault};
+use super::exchange::{Exchange, ExchangeError, Expected};
 use super::route::Route;
 use crate::remote::{HTTP, Plaintext, Remote, authorization};
 use crate::{Context, Env, SetupError};
@@ -66,11 +66,14 @@ impl HttpClientConfig {
                 if policy.safety == Safety::IdempotencyKey && !is_idempotent {
                     let mend = match &self.idempotency_supported {
                         Some(Env { env }) => format!("run `export {env}=true`"),
-                        None => r#"add `"idempotencySupported": {"env": "NAME"}` and run `export NAME=true`"#.into(),
+                        None => {
+                            let setting = r#""idempotencySupported": {"env": "NAME"}"#;
+                            format!("add `{setting}` and run `export NAME=true`")
+                        }
                     };
                     return Err(SetupError(format!(
-                        "`{operation}` is repeated under an idempotency key; if the service carries out requests with \
-                         the same Idempotency-Key once, {mend}"
+                        "`{operation}` is repeated under an idempotency key; if the service \
+                         carries out requests with the same Idempotency-Key once, {mend}"
                     )));
                 }
                 routes.insert(operation, Route::declared(&remote.origin, policy));
@@ -88,7 +91,10 @@ impl HttpClientConfig {
             if !is_idempotent
                 && node.retry.as_ref().is_some_and(|retry| retry.policy != RetryPolicy::None)
             {
-                tracing::warn!(operationId = %operation, "a retry may be carried out twice, as `idempotencySupported` is not true");
+                tracing::warn!(
+                    operationId = %operation,
+                    "a retry may be carried out twice, as `idempotencySupported` is not true"
+                );
             }
             routes.insert(operation, route);
         }
@@ -112,7 +118,7 @@ fn flag(context: &Context, variable: Option<&Env>) -> Result<bool, SetupError> {
 pub(super) struct HttpClient {
     client: reqwest::Client,
     routes: HashMap<Id, Route>,
-    /// It has the same operations as `routes`.
+    /// The check of each operation's result. It has the same keys as `routes`.
     results: HashMap<Id, Arc<IntegerCheck>>,
     tokio: tokio::runtime::Handle,
 }
@@ -162,8 +168,8 @@ impl Integration for HttpClient {
         let has_policy = self.routes.get(&call.operation_id).is_some_and(|route| route.has_policy);
         let (client, cancellation, exchange) =
             (self.client.clone(), call.cancellation.clone(), self.exchange(call));
-        let failure = if has_policy { Fault::under_policy } else { AdapterError::from };
-        let answer = async move { exchange?.perform(&client).await.map_err(failure) };
+        let into_error = if has_policy { ExchangeError::under_policy } else { AdapterError::from };
+        let answer = async move { exchange?.perform(&client).await.map_err(into_error) };
         let task = self.tokio.spawn(async { done.complete(answer.await) });
         cancellation.on_cancel(move || task.abort());
     }

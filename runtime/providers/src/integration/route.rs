@@ -1,16 +1,15 @@
 //! Where and how one operation is sent.
 
+use axiom_runtime::Record;
 use axiom_runtime::adapter::Batch;
-use axiom_runtime::{Record, Value};
 use axiom_schema::ir::IntegrationOperationNode;
 use axiom_schema::transport::{self, Outbound};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
-use smol_str::SmolStr;
 use url::Url;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// Room for an item's id, or for its failure.
+use crate::remote::encode_component;
+
+/// The bytes that a batch's answer may spend on an item's id, or on its error.
 const ITEM_FRAME_BYTES: usize = 1024;
 
 pub(super) struct Route {
@@ -47,7 +46,7 @@ impl Route {
         Self { method, url: at(origin, &policy.path), max_response_bytes, has_policy: true }
     }
 
-    /// Each item's answer may be as large as if it came alone.
+    /// The route of a batch, in which each item's answer may be as large as if it came alone.
     pub(super) fn of_batch(&self, batch: &Batch) -> Self {
         let max_response_bytes = self
             .max_response_bytes
@@ -70,24 +69,20 @@ impl Route {
         if ![Method::GET, Method::HEAD].contains(&self.method) {
             return Ok((url, Some(serde_json::to_vec(arguments)?)));
         }
-        let pair = |(name, value): (&SmolStr, &Value)| {
-            let text = value
-                .as_text()
-                .map_or_else(|| serde_json::to_string(value), |text| Ok(text.into()))?;
-            Ok(format!(
-                "{}={}",
-                utf8_percent_encode(name, RESERVED),
-                utf8_percent_encode(&text, RESERVED)
-            ))
-        };
-        let pairs = arguments.iter().filter(|(_, value)| !value.is_null()).map(pair);
-        let query = pairs.collect::<serde_json::Result<Vec<_>>>()?.join("&");
-        url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        let mut pairs = Vec::new();
+        for (name, value) in arguments.iter().filter(|(_, value)| !value.is_null()) {
+            let encoded = match value.as_text() {
+                Some(text) => encode_component(text),
+                None => encode_component(&serde_json::to_string(value)?),
+            };
+            pairs.push(format!("{}={encoded}", encode_component(name)));
+        }
+        url.set_query((!pairs.is_empty()).then(|| pairs.join("&")).as_deref());
         Ok((url, None))
     }
 }
 
-/// Whatever the path holds, the origin stays.
+/// The URL of a path at this origin. Unlike with `Url::join`, no path can change the origin.
 fn at(origin: &Url, path: &str) -> Url {
     let mut url = origin.clone();
     url.set_path(path);

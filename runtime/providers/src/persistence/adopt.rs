@@ -11,39 +11,16 @@ use axiom_runtime::adapter::{
 use axiom_runtime::{Program, StateWrite, StoredDataReport};
 use axiom_schema::Id;
 
-use super::references::{self, Orphans};
-use super::wait;
+use super::{DataError, references, wait};
 
 const COMMIT_ATTEMPTS: usize = 8;
 /// The revision of a state that holds its seed. Every action's is higher.
 pub(super) const UNWRITTEN: u64 = 0;
 
-/// Why data was not taken. Unless the store failed, nothing has changed.
-#[derive(Debug, thiserror::Error)]
-pub enum DataError {
-    #[error("the data does not fit the graph")]
-    Unfit(StoredDataReport),
-    #[error("{0}")]
-    Orphans(Orphans),
-    #[error(
-        "a deployment has used this store, and a development server would spend its effects on stubs"
-    )]
-    Deployed,
-    #[error("the store holds data already")]
-    Occupied,
-    /// What the store has gained since an export was made.
-    #[error("the store is newer than the export")]
-    Newer { commits: u64, dead_letters: usize },
-    #[error("a server is writing to the store")]
-    Busy,
-    #[error("the store failed: {}", .0.message)]
-    Store(#[from] AdapterError),
-}
-
 /// A store that an authority may start on.
 #[non_exhaustive]
 pub struct Adopted {
-    /// What it held before the adoption.
+    /// What the store held before the adoption.
     pub stored: Stored,
     /// The rows that no action could write, but that an earlier release may have stored.
     pub odd_rows: StoredDataReport,
@@ -52,8 +29,9 @@ pub struct Adopted {
     pub has_foreign_effects: bool,
 }
 
-/// To call before an authority starts. It judges the data, and stores the seeds of the states that
-/// the store lacks, so that a later edit of a seed changes no live data. `data` is the data folder.
+/// Call this before an authority starts. It checks that the data fits the graph, and stores the
+/// seeds of the states that the store lacks, so that a later edit of a seed changes no live data.
+/// `data` is the data folder.
 pub fn adopt(
     adapters: &Adapters,
     program: &Arc<Program>,
@@ -103,14 +81,14 @@ pub fn adopt(
     }
     let now_ms = adapters.timers.clock().unix_ms();
     for (key, entry) in &stored.entries {
-        commit
-            .entries
-            .extend(entry.with_missing_time(now_ms).map(|dated| (key.clone(), Some(dated))));
+        if let Some(dated) = entry.with_missing_time(now_ms) {
+            commit.entries.push((key.clone(), Some(dated)));
+        }
     }
     commit.states = missing_seeds(&stored, program);
     // The next start does all of this again, so a full disk is no reason to refuse this one.
-    if let Err(failure) = commit_on_top(store, commit, stored.version) {
-        tracing::warn!("cannot store the seeds, or record that the data fits the graph: {failure}");
+    if let Err(error) = commit_on_top(store, commit, stored.version) {
+        tracing::warn!("cannot store the seeds, or record that the data fits the graph: {error}");
     }
     Ok(Adopted { stored, odd_rows, has_foreign_effects })
 }

@@ -9,7 +9,7 @@ use super::{DataError, wait};
 
 const COMMIT_ATTEMPTS: usize = 8;
 
-/// Oldest first, with their contents.
+/// The dead letters of a store, oldest first and with their contents.
 pub fn dead_letters(mut stored: Stored) -> Vec<DeadLetterRecord> {
     stored.entries.sort_by_key(|(_, entry)| entry.serial());
     stored.entries.iter().filter_map(|(key, entry)| entry.dead_letter(key)).collect()
@@ -50,7 +50,9 @@ pub fn handle_dead_letters(
             {
                 if let Some(position) = letters.iter().position(|(chosen, _)| *chosen == key) {
                     letters.remove(position);
-                    letters.extend(entry.map(|entry| (key, entry)));
+                    if let Some(entry) = entry {
+                        letters.push((key, entry));
+                    }
                 }
             }
         }

@@ -20,7 +20,7 @@ use super::codec::value::{Exact, without_markers};
 use super::{DataError, wait};
 
 const FORMAT: &str = "axiom.data.v2";
-/// It differs in having no seal, and fewer kinds of bookkeeping.
+/// The earlier format, which has no seal and fewer kinds of bookkeeping.
 const FIRST_FORMAT: &str = "axiom.data.v1";
 /// Stands for the seal that a store of format 1 had, of a graph that is not known.
 const FIRST_FORMAT_SEAL: &str = "unknown";
@@ -54,7 +54,7 @@ struct Seal {
     unwritten: Vec<Id>,
 }
 
-/// It is of the values, so that saving the file with another layout does not change it.
+/// A digest of the values, so that saving the file with another layout does not change it.
 fn digest(states: &[RevisedState]) -> String {
     let mut digest = Xxh3::new();
     for RevisedState { write, .. } in states {
@@ -113,7 +113,7 @@ impl Export {
         Self(stored)
     }
 
-    /// With a line for each row, for `grep` and `diff`. The same contents give the same text.
+    /// Writes a line for each row, for `grep` and `diff`. The same contents give the same text.
     pub fn to_json(&self) -> String {
         let state = |RevisedState { write, .. }: &RevisedState| {
             let value = match &write.rows[..] {
@@ -151,7 +151,7 @@ impl Export {
         })
     }
 
-    /// `source` has no BOM.
+    /// Reads an export. `source` must have no byte order mark.
     pub fn parse(source: &str) -> Result<Self, SyntaxError> {
         let offset = |part: &str| part.as_ptr().addr() - source.as_ptr().addr();
         let at = |part: &str, message: String| SyntaxError::at(source, offset(part), message);
@@ -165,7 +165,8 @@ impl Export {
             return Err(at(
                 source,
                 format!(
-                    "this is not what `axiom data export` writes: it lacks `\"format\": \"{FORMAT}\"`"
+                    "this is not what `axiom data export` writes: it lacks `\"format\": \
+                     \"{FORMAT}\"`"
                 ),
             ));
         };
@@ -200,11 +201,11 @@ impl Export {
         if let Some(seal) = seal.filter(|seal| with_stack(|| digest(&stored.states)) == seal.states)
         {
             stored.entries.push(Entry::of_seal(&seal.declarations));
-            let unwritten = stored
-                .states
-                .iter_mut()
-                .filter(|state| seal.unwritten.contains(&state.write.state_id));
-            unwritten.for_each(|state| state.revision = UNWRITTEN);
+            for state in &mut stored.states {
+                if seal.unwritten.contains(&state.write.state_id) {
+                    state.revision = UNWRITTEN;
+                }
+            }
         } else if name == FIRST_FORMAT && member("revision").and(member("bookkeeping")).is_some() {
             // A store wrote it, and not a person.
             stored.entries.push(Entry::of_seal(FIRST_FORMAT_SEAL));
@@ -212,13 +213,14 @@ impl Export {
         Ok(Self(stored))
     }
 
-    /// Without the seeds of states that the graph lacks.
+    /// Drops the seeds of states that the graph lacks.
     pub fn for_program(mut self, program: &Program) -> Self {
         set_retired_aside(&mut self.0, program);
         self
     }
 
-    /// Gives the odd rows of data that is taken.
+    /// Checks that the data fits the graph. Gives the rows that are taken although no action could
+    /// write them.
     pub fn check(&self, program: &Arc<Program>) -> Result<StoredDataReport, DataError> {
         self.0.judge(program).map_err(DataError::Unfit)
     }
@@ -274,7 +276,7 @@ impl Export {
         let Profile { store_id, purpose: earlier_purpose, .. } =
             Profile::of(&before).cloned().unwrap_or_default();
         let was_deployed = earlier_purpose.filter(|it| *it == Purpose::Deployment);
-        // Clients take a lower revision for old news.
+        // The revision must rise, since clients ignore one that is lower than theirs.
         let revision = after.version.revision.max(before.version.revision + 1);
         let mut profile = Profile {
             store_id,

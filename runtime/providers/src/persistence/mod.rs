@@ -3,6 +3,7 @@
 mod adopt;
 mod codec;
 mod dead_letters;
+mod error;
 mod export;
 mod postgres;
 mod references;
@@ -17,8 +18,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, SetupError};
-pub use adopt::{Adopted, DataError, adopt};
+pub use adopt::{Adopted, adopt};
 pub use dead_letters::{dead_letters, handle_dead_letters};
+pub use error::DataError;
 pub use export::{Export, Replacing};
 pub use postgres::PostgresConfig;
 pub use scratch::ScratchStore;
@@ -68,14 +70,15 @@ impl PersistenceConfig {
     }
 
     /// Why this provider cannot serve the program, whatever the environment holds.
-    pub fn misfit(&self, program: &Program) -> Option<SetupError> {
+    pub fn fit_error(&self, program: &Program) -> Option<SetupError> {
         let policy = program
             .policies()
             .insert_batch
             .first()
             .filter(|_| !matches!(self, Self::Postgres(_)))?;
         Some(SetupError(format!(
-            "`{}` has an `insertBatch` policy, which needs a deployment with `postgres` persistence",
+            "`{}` has an `insertBatch` policy, which needs a deployment with `postgres` \
+             persistence",
             policy.operation_id
         )))
     }
@@ -92,7 +95,7 @@ impl PersistenceConfig {
                 store.plan_inserts(Arc::clone(program))?;
                 Ok(Arc::new(store))
             }
-            _ => self.misfit(program).map_or_else(|| self.open(context), Err),
+            _ => self.fit_error(program).map_or_else(|| self.open(context), Err),
         }
     }
 

@@ -6,7 +6,6 @@
 //! prefix.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,32 +13,13 @@ use axiom_runtime::Value;
 use axiom_runtime::adapter::{AdapterError, BlobStore, Stored};
 use axiom_schema::{Id, reserved, with_stack};
 
-use super::{DataError, wait};
-use crate::storage::Strays;
+use super::error::{DataError, Orphans};
+use super::wait;
+use crate::storage::StrayFolders;
 
-/// Each is a request to a bucket, so of more references than this an even sample is looked up.
+/// Each lookup may be a request to a bucket, so of more references than this only an even sample is
+/// looked up.
 const MAX_LOOKUPS: usize = 200;
-
-/// References whose files no storage of the graph holds.
-#[derive(Debug)]
-pub struct Orphans {
-    /// A state that holds one.
-    state_id: Id,
-    lost_storage_ids: Vec<Id>,
-}
-
-impl fmt::Display for Orphans {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "`{}` refers to files that no storage of the graph holds",
-            self.state_id
-        )?;
-        self.lost_storage_ids
-            .iter()
-            .try_for_each(|id| write!(formatter, ", and the storage `{id}` is gone"))
-    }
-}
 
 type Stores = HashMap<Id, Arc<dyn BlobStore>>;
 
@@ -58,7 +38,10 @@ pub(super) fn check(
     for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1))
     {
         match holder_of(key, stores)? {
-            Some(holder) => new_holders.extend((!earlier.contains(&holder)).then_some(holder)),
+            Some(holder) if earlier.contains(&holder) => {}
+            Some(holder) => {
+                new_holders.insert(holder);
+            }
             None => orphan = orphan.or(Some(*state_id)),
         }
         // The files have been moved. Any that are missing were deleted by the application.
@@ -66,19 +49,22 @@ pub(super) fn check(
             return Ok(());
         }
     }
-    orphan
-        .map_or(Ok(()), |state_id| Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })))
+    match orphan {
+        Some(state_id) => Err(DataError::Orphans(Orphans { state_id, lost_storage_ids })),
+        None => Ok(()),
+    }
 }
 
-/// For a store that does not say which storages it had. A missing file may have been deleted by the
-/// application, so only one that lies in the data folder under another storage's name counts.
+/// The check for a store that does not say which storages it had. A missing file may have been
+/// deleted by the application, so only one that lies in the data folder under another storage's
+/// name counts.
 pub(super) fn check_folder(
     stored: &Stored,
     data: &Path,
     current: &[Id],
     stores: &Stores,
 ) -> Result<(), DataError> {
-    let Some(strays) = Strays::find(data, current) else { return Ok(()) };
+    let Some(strays) = StrayFolders::find(data, current) else { return Ok(()) };
     let references = references_in(stored);
     let left_behind = references
         .iter()
@@ -95,8 +81,8 @@ fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, AdapterError> {
     for (id, store) in stores {
         match wait(|done| store.metadata(key, done)) {
             Ok(_) => return Ok(Some(*id)),
-            Err(failure) if failure.code == "BLOB_NOT_FOUND" => {}
-            Err(failure) => return Err(failure),
+            Err(error) if error.code == "BLOB_NOT_FOUND" => {}
+            Err(error) => return Err(error),
         }
     }
     Ok(None)
@@ -109,9 +95,13 @@ fn references_in(stored: &Stored) -> Vec<(Id, &str)> {
         if let Some(key) = value.get(reserved::BLOB_KEY).and_then(Value::as_text) {
             found(key);
         } else if let Some(record) = value.as_record() {
-            record.iter().for_each(|(_, member)| collect(member, found));
+            for (_, member) in record.iter() {
+                collect(member, found);
+            }
         } else if let Some(list) = value.as_list() {
-            list.iter().for_each(|member| collect(member, found));
+            for member in list.iter() {
+                collect(member, found);
+            }
         }
     }
     let mut references = Vec::new();

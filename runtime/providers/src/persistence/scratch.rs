@@ -12,10 +12,10 @@ use crate::{Context, Env, SetupError};
 /// An empty store of its own, which is deleted when this is dropped.
 pub struct ScratchStore {
     store: Arc<Blocking>,
-    place: Place,
+    location: Location,
 }
 
-enum Place {
+enum Location {
     Folder { _kept_until_dropped: TempDir },
     Schema(PostgresConfig, Context),
 }
@@ -29,7 +29,7 @@ impl ScratchStore {
             .open(&Context { data: folder.path().into(), ..context.clone() })?;
         Ok(Self {
             store: Arc::new(Blocking(store)),
-            place: Place::Folder { _kept_until_dropped: folder },
+            location: Location::Folder { _kept_until_dropped: folder },
         })
     }
 
@@ -38,10 +38,10 @@ impl ScratchStore {
         let schema = Some(format!("axiom_test_{}", Uuid::new_v4().simple()));
         let config = PostgresConfig { url, schema, timeout_ms: None };
         let store = Arc::new(Blocking(Arc::new(config.open(context)?)));
-        Ok(Self { store, place: Place::Schema(config, context.clone()) })
+        Ok(Self { store, location: Location::Schema(config, context.clone()) })
     }
 
-    /// For one testbed.
+    /// The store, which only one testbed may use.
     pub fn store(&self) -> Arc<dyn Persistence> {
         self.store.clone()
     }
@@ -49,7 +49,7 @@ impl ScratchStore {
 
 impl Drop for ScratchStore {
     fn drop(&mut self) {
-        if let Place::Schema(config, context) = &self.place
+        if let Location::Schema(config, context) = &self.location
             && let Err(error) = config.drop_schema(context)
         {
             tracing::warn!("a schema of a test was left behind: {error}");

@@ -3,12 +3,10 @@
 
 use axiom_runtime::{Record, Value};
 use axiom_schema::ir::SubscriptionNode;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::source_name;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::remote::encode_component;
 
 /// Text in which `{name}` stands for an argument.
 struct Template {
@@ -21,14 +19,15 @@ impl Template {
     fn new(text: &str, node: &SubscriptionNode) -> Result<Self, String> {
         let mut pieces = text.split('{');
         let head = pieces.next().unwrap_or_default().to_owned();
-        let holes = pieces.map(|piece| match piece.split_once('}') {
-            None => Err("a `{` is not closed".to_owned()),
-            Some((name, after)) if node.arguments.iter().any(|(key, _)| key.as_str() == name) => {
-                Ok((name.to_owned(), after.to_owned()))
+        let mut holes = Vec::new();
+        for piece in pieces {
+            let (name, after) = piece.split_once('}').ok_or("a `{` is not closed")?;
+            if node.arguments.iter().all(|(key, _)| key.as_str() != name) {
+                return Err(format!("`{{{name}}}` is not an argument of `{}`", node.id));
             }
-            Some((name, _)) => Err(format!("`{{{name}}}` is not an argument of `{}`", node.id)),
-        });
-        Ok(Self { head, holes: holes.collect::<Result<_, _>>()? })
+            holes.push((name.to_owned(), after.to_owned()));
+        }
+        Ok(Self { head, holes })
     }
 
     fn mentions(&self, argument: &str) -> bool {
@@ -41,14 +40,14 @@ impl Template {
         arguments: &Record,
         write: fn(&str) -> Result<String, &'static str>,
     ) -> Result<String, String> {
-        self.holes.iter().try_fold(self.head.clone(), |text, (name, after)| {
-            let spelling = arguments
-                .get(name)
-                .and_then(text_of)
-                .ok_or("is null")
-                .and_then(|value| write(&value));
-            Ok(text + &spelling.map_err(|why| format!("the argument `{name}` {why}"))? + after)
-        })
+        let mut text = self.head.clone();
+        for (name, after) in &self.holes {
+            let invalid = |why| format!("the argument `{name}` {why}");
+            let value = arguments.get(name).and_then(text_of).ok_or_else(|| invalid("is null"))?;
+            text += &write(&value).map_err(invalid)?;
+            text += after;
+        }
+        Ok(text)
     }
 }
 
@@ -58,10 +57,6 @@ fn text_of(argument: &Value) -> Option<String> {
         Value::List(_) | Value::Record(_) => serde_json::to_string(argument).ok(),
         scalar => Some(scalar.text().into()),
     }
-}
-
-fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// An MQTT topic filter.
@@ -85,9 +80,14 @@ impl Topic {
 
     /// MQTT has no escapes, so an argument that it would read as more than text is refused.
     pub(super) fn fill(&self, arguments: &Record) -> Result<String, String> {
-        self.0.fill(arguments, |text| match is_topic_level(text) {
-            true => Ok(text.to_owned()),
-            false => Err("cannot be in a topic: it is empty, starts with `$`, or holds `/`, `+`, `#` or a control"),
+        self.0.fill(arguments, |text| {
+            if !is_topic_level(text) {
+                return Err(
+                    "cannot be in a topic: it is empty, starts with `$`, or holds `/`, `+`, `#` or \
+                     a control",
+                );
+            }
+            Ok(text.to_owned())
         })
     }
 }
@@ -106,7 +106,8 @@ pub(super) struct Location {
 
 impl Location {
     pub(super) fn new(node: &SubscriptionNode, path: Option<&str>) -> Result<Self, String> {
-        let text = path.map_or_else(|| format!("/{}", encoded(source_name(node))), str::to_owned);
+        let text =
+            path.map_or_else(|| format!("/{}", encode_component(source_name(node))), str::to_owned);
         if !text.starts_with('/') {
             return Err("a path starts with `/`".into());
         }
@@ -119,21 +120,21 @@ impl Location {
         let path = self.path.fill(arguments, |text| match text {
             // URLs resolve dots even when they are percent-encoded.
             "" | "." | ".." => Err("cannot be in a path: it is empty, `.` or `..`"),
-            _ => Ok(encoded(text)),
+            _ => Ok(encode_component(text)),
         })?;
-        Ok((path, self.query.fill(arguments, |text| Ok(encoded(text)))?))
+        Ok((path, self.query.fill(arguments, |text| Ok(encode_component(text)))?))
     }
 
     /// The arguments that it does not mention join the query.
     pub(super) fn fill(&self, origin: &Url, arguments: &Record) -> Result<Url, String> {
         let (path, query) = self.stream(arguments)?;
-        let others = arguments
-            .iter()
-            .filter(|(name, _)| !self.path.mentions(name) && !self.query.mentions(name));
-        let others = others
-            .filter_map(|(name, value)| Some(encoded(name) + "=" + &encoded(&text_of(value)?)));
-        let query: Vec<_> =
-            [query].into_iter().filter(|query| !query.is_empty()).chain(others).collect();
+        let mut query = if query.is_empty() { Vec::new() } else { vec![query] };
+        for (name, value) in arguments.iter() {
+            let is_mentioned = self.path.mentions(name) || self.query.mentions(name);
+            if !is_mentioned && let Some(text) = text_of(value) {
+                query.push(format!("{}={}", encode_component(name), encode_component(&text)));
+            }
+        }
         let mut url = origin.clone();
         url.set_path(&path);
         url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());

@@ -1,4 +1,4 @@
-//! The far ends of subscriptions.
+//! The brokers and servers that feed subscriptions.
 
 mod address;
 mod mqtt;
@@ -75,8 +75,8 @@ impl SourceConfig {
     }
 }
 
-/// Brokers and stores hold sessions and bookmarks under these names: a change here strands the
-/// messages behind them.
+/// A short name for a session or a stream. Brokers and stores hold sessions and bookmarks under
+/// these names, so a change here strands the messages behind them.
 fn digest(parts: &[&str]) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, parts.join("\0").as_bytes());
     hex::encode(&digest.as_ref()[..6])
@@ -86,7 +86,7 @@ fn message_limit(setting: Option<NonZeroUsize>) -> usize {
     setting.map_or(1 << 20, NonZeroUsize::get)
 }
 
-/// Those of one integration.
+/// The subscriptions of one integration.
 struct Subscriptions<'a>(Vec<&'a SubscriptionNode>);
 
 fn source_name(node: &SubscriptionNode) -> &str {

@@ -1,5 +1,5 @@
-//! From a connection's messages to a subscription's deliveries: in order, and no faster than they
-//! are committed.
+//! Turns a connection's messages into a subscription's deliveries: in order, and no faster than
+//! they are committed.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -66,7 +66,7 @@ pub(super) trait Dial: Send + Sync + 'static {
 pub(super) struct Pumped<D> {
     dialer: Arc<D>,
     lossy: HashSet<Id>,
-    /// By subscription.
+    /// The check of each subscription's payloads.
     integers: HashMap<Id, Arc<IntegerCheck>>,
     tokio: tokio::runtime::Handle,
     tasks: TaskTracker,
@@ -107,26 +107,37 @@ impl<D: Dial> Source for Pumped<D> {
         let integers = self.integers.get(&subscription).cloned();
         let window = request.max_queued.saturating_add(surplus);
         self.tokio.spawn(self.tasks.track_future(async move {
-            let attempt = tokio::time::timeout(CONNECT_TIMEOUT, dialer.dial(&request, window)).await;
-            let messages = match attempt.unwrap_or_else(|_| Err("the server did not answer in time".into())) {
-                Ok(messages) => messages,
-                Err(reason) => {
-                    tracing::warn!(subscriptionId = %subscription, cause = reason, "a source cannot connect");
-                    return done.fail(AdapterError::new("SUBSCRIPTION_START_FAILED", reason));
-                }
-            };
+            let attempt =
+                tokio::time::timeout(CONNECT_TIMEOUT, dialer.dial(&request, window)).await;
+            let messages =
+                match attempt.unwrap_or_else(|_| Err("the server did not answer in time".into())) {
+                    Ok(messages) => messages,
+                    Err(reason) => {
+                        tracing::warn!(
+                            subscriptionId = %subscription,
+                            cause = reason,
+                            "a source cannot connect"
+                        );
+                        return done.fail(AdapterError::new("SUBSCRIPTION_START_FAILED", reason));
+                    }
+                };
             let (close, closed) = oneshot::channel::<()>();
             done.succeed(Connection::new(|| drop(close)));
-            let mut pump = Pump { feed: feed.in_order(), integers, window, pending: VecDeque::new() };
+            let mut pump =
+                Pump { feed: feed.in_order(), integers, window, pending: VecDeque::new() };
             if let Some(reason) = pump.run(messages, closed).await {
-                tracing::warn!(subscriptionId = %subscription, cause = reason, "a source lost its connection");
+                tracing::warn!(
+                    subscriptionId = %subscription,
+                    cause = reason,
+                    "a source lost its connection"
+                );
                 pump.feed.connection_lost(reason);
             }
         }));
     }
 }
 
-enum Fate {
+enum Progress {
     Awaited(oneshot::Receiver<DeliveryStatus>),
     Known(DeliveryStatus),
 }
@@ -145,7 +156,7 @@ fn read(bytes: &[u8], integers: Option<&IntegerCheck>) -> Result<Value, Unreadab
 /// A message that is not yet acknowledged.
 struct Pending {
     offer: Offer,
-    fate: Fate,
+    progress: Progress,
     acknowledge: Box<dyn FnOnce() + Send>,
 }
 
@@ -153,16 +164,16 @@ impl Pending {
     fn offer(&mut self, feed: &Feed) {
         let (answer, outcome) = oneshot::channel();
         feed.offer(self.offer.clone(), |outcome| _ = answer.send(outcome.status));
-        self.fate = Fate::Awaited(outcome);
+        self.progress = Progress::Awaited(outcome);
     }
 
-    /// Safe to cancel.
+    /// Waits for the outcome of the delivery. It is safe to cancel.
     async fn status(&mut self) -> DeliveryStatus {
-        let status = match &mut self.fate {
-            Fate::Awaited(outcome) => outcome.await.unwrap_or(DeliveryStatus::Stopped),
-            Fate::Known(status) => *status,
+        let status = match &mut self.progress {
+            Progress::Awaited(outcome) => outcome.await.unwrap_or(DeliveryStatus::Stopped),
+            Progress::Known(status) => *status,
         };
-        self.fate = Fate::Known(status);
+        self.progress = Progress::Known(status);
         status
     }
 }
@@ -202,7 +213,8 @@ impl Pump {
                 },
                 _ = &mut closed, if is_open => is_open = false,
                 message = messages.next(), if is_open && has_room => {
-                    match message.unwrap_or_else(|| Err("the server closed the connection".into())) {
+                    let closed = || Err("the server closed the connection".into());
+                    match message.unwrap_or_else(closed) {
                         Ok(message) => self.take(message),
                         Err(reason) => (is_open, loss) = (false, Some(reason)),
                     }
@@ -227,25 +239,25 @@ impl Pump {
         };
         let offer = Offer { payload, key, bookmark };
         let mut pending =
-            Pending { offer, fate: Fate::Known(DeliveryStatus::Rejected), acknowledge };
+            Pending { offer, progress: Progress::Known(DeliveryStatus::Rejected), acknowledge };
         if !is_ignored {
             pending.offer(&self.feed);
         }
         self.pending.push_back(pending);
     }
 
-    /// The store is failing. Nothing more is read, and what it refused is offered again in its
-    /// order.
+    /// Waits and then offers again, in their order, the deliveries that a failing store refused.
+    /// Nothing more is read meanwhile.
     async fn offer_again(&mut self, pause: Duration) {
         for pending in &mut self.pending {
             pending.status().await;
         }
         tokio::time::sleep(pause).await;
         self.feed = self.feed.in_order();
-        let refused = self
-            .pending
-            .iter_mut()
-            .filter(|it| matches!(it.fate, Fate::Known(DeliveryStatus::Refused)));
-        refused.for_each(|pending| pending.offer(&self.feed));
+        for pending in &mut self.pending {
+            if matches!(pending.progress, Progress::Known(DeliveryStatus::Refused)) {
+                pending.offer(&self.feed);
+            }
+        }
     }
 }

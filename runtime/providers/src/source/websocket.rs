@@ -24,7 +24,7 @@ use crate::{Context, SetupError};
 
 const SCHEMES: Schemes = Schemes { secure: ("wss", 443), plain: ("ws", 80) };
 /// After this much silence the server is pinged, and after as much again it is given up.
-const PATIENCE: Duration = Duration::from_secs(30);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A message must be read whole to be skipped. One beyond this costs the connection instead.
 const MAX_SKIPPED_BYTES: usize = 64 << 20;
 
@@ -61,42 +61,50 @@ impl Websocket {
         Ok(Self { remote, headers, feeds, limit: message_limit(config.max_message_bytes) })
     }
 
-    async fn connect(&self, url: &str, greetings: &[serde_json::Value]) -> Result<Line, Error> {
+    async fn connect(
+        &self,
+        url: &str,
+        greetings: &[serde_json::Value],
+    ) -> Result<Connection, Error> {
         let mut request = url.into_client_request()?;
         request.headers_mut().extend(self.headers.clone());
         let most = Some(self.limit.max(MAX_SKIPPED_BYTES));
         let config = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
-        let (mut line, _) =
+        let (mut connection, _) =
             client_async_with_config(request, self.remote.connect().await?, Some(config)).await?;
         for greeting in greetings {
-            line.send(Frame::text(greeting.to_string())).await?;
+            connection.send(Frame::text(greeting.to_string())).await?;
         }
-        Ok(line)
+        Ok(connection)
     }
 }
 
-type Line = WebSocketStream<Box<dyn Socket>>;
+type Connection = WebSocketStream<Box<dyn Socket>>;
 
 impl Dial for Websocket {
     async fn dial(&self, request: &SourceRequest, _: usize) -> Result<Messages, String> {
         let ((location, greetings), limit) = (&self.feeds[&request.subscription_id], self.limit);
         let url = location.fill(&self.remote.origin, &request.arguments)?;
-        let line = self.connect(url.as_str(), greetings).await.map_err(|error| cause(&error))?;
-        Ok(stream::unfold(line, move |mut line| async move {
-            Some((receive(&mut line, limit).await, line))
+        let connection =
+            self.connect(url.as_str(), greetings).await.map_err(|error| cause(&error))?;
+        Ok(stream::unfold(connection, move |mut connection| async move {
+            Some((receive(&mut connection, limit).await, connection))
         })
         .boxed())
     }
 }
 
-async fn receive(line: &mut Line, limit: usize) -> Result<Message, String> {
+async fn receive(connection: &mut Connection, limit: usize) -> Result<Message, String> {
     let mut has_pinged = false;
     loop {
-        let Ok(frame) = tokio::time::timeout(PATIENCE, line.next()).await else {
+        let Ok(frame) = tokio::time::timeout(SILENCE_TIMEOUT, connection.next()).await else {
             if std::mem::replace(&mut has_pinged, true) {
                 return Err("the server has gone silent".into());
             }
-            line.send(Frame::Ping(Default::default())).await.map_err(|error| cause(&error))?;
+            connection
+                .send(Frame::Ping(Default::default()))
+                .await
+                .map_err(|error| cause(&error))?;
             continue;
         };
         let bytes = match frame.ok_or("the server closed the connection")? {

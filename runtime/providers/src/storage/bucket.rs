@@ -19,8 +19,9 @@ use object_store::{
 };
 use tokio::runtime::Handle;
 use tokio_util::io::{StreamReader, SyncIoBridge};
+use tracing::Instrument;
 
-use super::object::{FORMAT, FORMAT_FILE, Intake, Key, Record, check_format};
+use super::object::{FORMAT, FORMAT_FILE, Key, MeasuredUpload, Record, check_format};
 use super::object::{checked, damaged, is_not_found, listed, logged, not_found, unavailable};
 
 const DATA: &str = "data";
@@ -52,34 +53,40 @@ impl Bucket {
         Self { objects, hidden, tokio }
     }
 
-    /// Also shows, at startup, that the bucket is there and takes the credentials.
+    /// Checks the version of the layout, or writes it. This also shows at startup that the bucket
+    /// is there and takes the credentials.
     pub(super) async fn check_format(&self) -> Result<(), String> {
         let file = Path::from(FORMAT_FILE);
         match async { self.objects.get(&file).await?.bytes().await }.await {
             Ok(found) => check_format(&found),
             Err(Error::NotFound { .. }) => {
-                self.put(&file, FORMAT.into()).await.map_err(|failure| failure.message)
+                self.put(&file, FORMAT.into()).await.map_err(|error| error.message)
             }
-            Err(error) => Err(self.failure(error).message),
+            Err(error) => Err(self.redacted(error).message),
         }
     }
 
-    /// The client's errors quote the address, and the server's answer, which may quote the request.
-    fn failure(&self, error: Error) -> AdapterError {
-        let text = self
-            .hidden
-            .iter()
-            .fold(error.to_string(), |text, (value, name)| text.replace(value, name));
+    /// Hides secrets and keys in an error. The client's errors quote the address and the server's
+    /// answer, which may quote the request.
+    fn redacted(&self, error: Error) -> AdapterError {
+        let mut text = error.to_string();
+        for (value, name) in self.hidden.iter() {
+            text = text.replace(value, name);
+        }
         // Where a rule lets anyone read, a key is all that guards an object.
-        let keys =
-            text.split(|it: char| !it.is_ascii_hexdigit()).filter(|word| Key::parse(word).is_ok());
-        unavailable(keys.fold(text.clone(), |text, key| text.replace(key, "KEY")))
+        let mut message = text.clone();
+        for word in text.split(|it: char| !it.is_ascii_hexdigit()) {
+            if Key::parse(word).is_ok() {
+                message = message.replace(word, "KEY");
+            }
+        }
+        unavailable(message)
     }
 
     fn if_present<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>, AdapterError> {
         match outcome {
             Err(Error::NotFound { .. }) => Ok(None),
-            outcome => outcome.map(Some).map_err(|error| self.failure(error)),
+            outcome => outcome.map(Some).map_err(|error| self.redacted(error)),
         }
     }
 
@@ -88,11 +95,11 @@ impl Bucket {
         F: Future<Output = Result<T, AdapterError>> + Send + 'static,
     {
         let work = work(self.clone());
-        self.tokio.spawn(async move { done.complete(logged(work.await)) });
+        self.tokio.spawn(async move { done.complete(logged(work.await)) }.in_current_span());
     }
 
     async fn put(&self, path: &Path, payload: PutPayload) -> Result<(), AdapterError> {
-        self.objects.put(path, payload).await.map(drop).map_err(|error| self.failure(error))
+        self.objects.put(path, payload).await.map(drop).map_err(|error| self.redacted(error))
     }
 
     async fn remove(&self, folder: &str, key: Key) -> Result<(), AdapterError> {
@@ -133,24 +140,28 @@ impl Bucket {
         }
         let bucket = self.clone();
         let chunks =
-            data.into_stream().map_err(move |error| io::Error::other(bucket.failure(error)));
+            data.into_stream().map_err(move |error| io::Error::other(bucket.redacted(error)));
         let body =
             Box::new(SyncIoBridge::new_with_handle(StreamReader::new(chunks), self.tokio.clone()));
         Ok(if range.is_some() { Download { info, body } } else { checked(key, info, body) })
     }
 
     /// The body is read outside `block_on`, since reading it may itself wait on tokio.
-    fn take_in(&self, key: Key, mut intake: Intake) -> Result<BlobInfo, AdapterError> {
-        let first = intake.next(PART_BYTES)?;
+    fn store_upload(
+        &self,
+        key: Key,
+        mut measured: MeasuredUpload,
+    ) -> Result<BlobInfo, AdapterError> {
+        let first = measured.next(PART_BYTES)?;
         let stored = if first.len() < PART_BYTES {
             self.tokio.block_on(async {
                 self.put(&path(MARKS, key), PutPayload::new()).await?;
                 self.put(&path(DATA, key), first.into()).await
             })
         } else {
-            self.put_in_parts(key, first, &mut intake)
+            self.put_in_parts(key, first, &mut measured)
         };
-        let record = intake.finish();
+        let record = measured.finish();
         self.tokio.block_on(async {
             let recorded = match stored {
                 Ok(()) => self.put(&path(RECORDS, key), record.encode().into()).await,
@@ -168,11 +179,11 @@ impl Bucket {
         &self,
         key: Key,
         mut part: Vec<u8>,
-        intake: &mut Intake,
+        measured: &mut MeasuredUpload,
     ) -> Result<(), AdapterError> {
-        let failure = |error| self.failure(error);
+        let hide = |error| self.redacted(error);
         let upload =
-            self.tokio.block_on(self.objects.put_multipart(&path(DATA, key))).map_err(failure)?;
+            self.tokio.block_on(self.objects.put_multipart(&path(DATA, key))).map_err(hide)?;
         let mut writer = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
         let send = || {
             loop {
@@ -183,29 +194,32 @@ impl Bucket {
                         .await
                         .map(|()| writer.put(part.into()))
                 };
-                self.tokio.block_on(sent).map_err(failure)?;
+                self.tokio.block_on(sent).map_err(hide)?;
                 if is_last {
                     return self.tokio.block_on(self.put(&path(MARKS, key), PutPayload::new()));
                 }
-                part = intake.next(PART_BYTES)?;
+                part = measured.next(PART_BYTES)?;
             }
         };
         let sent = send();
         self.tokio.block_on(async {
             if sent.is_ok() {
-                return writer.finish().await.map(drop).map_err(failure);
+                return writer.finish().await.map(drop).map_err(hide);
             }
             // A part that arrived after the abort would be kept.
             while writer.wait_for_capacity(0).await.is_err() {}
-            if let Err(failure) = writer.abort().await.map_err(failure) {
-                tracing::warn!(%failure, "the parts of a failed upload are left in the bucket");
+            if let Err(error) = writer.abort().await.map_err(hide) {
+                tracing::warn!(
+                    failure = %error,
+                    "the parts of a failed upload are left in the bucket"
+                );
             }
             sent
         })
     }
 
     async fn staged(&self, now_unix_ms: u64) -> Result<Vec<BlobInfo>, AdapterError> {
-        let marks = self.objects.list(Some(&MARKS.into())).map_err(|error| self.failure(error));
+        let marks = self.objects.list(Some(&MARKS.into())).map_err(|error| self.redacted(error));
         let infos =
             marks.map_ok(|mark| self.marked(mark, now_unix_ms)).try_buffered(LOOKUPS_IN_FLIGHT);
         Ok(infos.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
@@ -223,7 +237,7 @@ impl Bucket {
         let age_ms =
             now_unix_ms.saturating_sub(mark.last_modified.timestamp_millis().cast_unsigned());
         match self.record(key).await {
-            Err(failure) if is_not_found(&failure) && age_ms > ORPHAN_AGE_MS => {
+            Err(error) if is_not_found(&error) && age_ms > ORPHAN_AGE_MS => {
                 self.remove_object(key).await.map(|()| None)
             }
             record => listed(record.map(|record| record.into_info(key, Staged))),
@@ -234,7 +248,9 @@ impl Bucket {
 impl BlobStore for Bucket {
     fn stage(&self, upload: Upload, done: Completion<BlobInfo>) {
         let bucket = self.clone();
-        Intake::start(upload, done, move |intake| bucket.take_in(Key::generate(), intake));
+        MeasuredUpload::start(upload, done, move |measured| {
+            bucket.store_upload(Key::generate(), measured)
+        });
     }
 
     fn commit(&self, key: &str, done: Completion<BlobInfo>) {

@@ -17,7 +17,8 @@ use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 
 use super::object::{
-    Intake, Key, Record, checked, damaged, is_not_found, listed, logged, not_found, unavailable,
+    Key, MeasuredUpload, Record, checked, damaged, is_not_found, listed, logged, not_found,
+    unavailable,
 };
 use super::root::{Folder, PART, sync_folder};
 
@@ -25,7 +26,7 @@ pub(super) const DATA: &str = ".data";
 const CHUNK_BYTES: usize = 256 << 10;
 /// The record's length is ten decimal digits on a line of their own.
 const FOOTER_BYTES: usize = 12;
-/// Far above the labels that the authority admits.
+/// Far above the size of any file name and media type that the authority admits.
 const MAX_RECORD_BYTES: u64 = 1 << 20;
 
 pub(super) struct LocalStore {
@@ -44,8 +45,9 @@ impl LocalStore {
         work: impl FnOnce(&Folder) -> Result<T, AdapterError> + Send + 'static,
     ) {
         let folder = Arc::clone(&self.folder);
+        let span = tracing::Span::current();
         self.tokio.spawn_blocking(move || {
-            let answer = logged(work(&folder));
+            let answer = span.in_scope(|| logged(work(&folder)));
             // Whoever has the answer may close the store and open it again.
             drop(folder);
             done.complete(answer);
@@ -56,7 +58,7 @@ impl LocalStore {
 impl BlobStore for LocalStore {
     fn stage(&self, upload: Upload, done: Completion<BlobInfo>) {
         let folder = Arc::clone(&self.folder);
-        Intake::start(upload, done, move |intake| folder.stage(intake));
+        MeasuredUpload::start(upload, done, move |measured| folder.stage(measured));
     }
 
     fn commit(&self, key: &str, done: Completion<BlobInfo>) {
@@ -97,11 +99,13 @@ impl BlobStore for LocalStore {
 
     fn list_staged(&self, done: Completion<Vec<BlobInfo>>) {
         self.run(done, |folder| {
-            let keys = folder.staged_keys(DATA).map_err(unavailable)?.into_iter();
-            keys.filter_map(|key| {
-                listed(folder.open_as(key, Staged).map(|(info, _)| info)).transpose()
-            })
-            .collect()
+            let mut infos = Vec::new();
+            for key in folder.staged_keys(DATA).map_err(unavailable)? {
+                if let Some(info) = listed(folder.open_as(key, Staged).map(|(info, _)| info))? {
+                    infos.push(info);
+                }
+            }
+            Ok(infos)
         });
     }
 }
@@ -111,7 +115,7 @@ impl Folder {
         if lifecycle == Staged { &self.staged } else { &self.stored }.join(format!("{key}{DATA}"))
     }
 
-    fn stage(&self, mut intake: Intake) -> Result<BlobInfo, AdapterError> {
+    fn stage(&self, mut measured: MeasuredUpload) -> Result<BlobInfo, AdapterError> {
         let key = Key::generate();
         let (part, whole) = (self.staged.join(format!("{key}{PART}")), self.path(key, Staged));
         let mut file = OpenOptions::new()
@@ -122,13 +126,13 @@ impl Folder {
             .map_err(unavailable)?;
         let write = || {
             loop {
-                let chunk = intake.next(CHUNK_BYTES)?;
+                let chunk = measured.next(CHUNK_BYTES)?;
                 file.write_all(&chunk).map_err(unavailable)?;
                 if chunk.len() < CHUNK_BYTES {
                     break;
                 }
             }
-            let record = intake.finish();
+            let record = measured.finish();
             let mut tail = record.encode();
             tail.extend(format!("\n{:010}\n", tail.len()).bytes());
             file.write_all(&tail).and_then(|()| file.sync_all()).map_err(unavailable)?;
@@ -144,7 +148,8 @@ impl Folder {
     fn commit(&self, key: Key) -> Result<BlobInfo, AdapterError> {
         if_present(fs::rename(self.path(key, Staged), self.path(key, Stored)))
             .map_err(unavailable)?;
-        // On a repeat too: the first attempt may have ended before this.
+        // The folders are synced on a repeat too, since the first attempt may have ended before
+        // this.
         sync_folder(&self.stored).and_then(|()| sync_folder(&self.staged)).map_err(unavailable)?;
         Ok(self.find(key)?.0)
     }
@@ -157,7 +162,7 @@ impl Folder {
 
     fn find(&self, key: Key) -> Result<(BlobInfo, File), AdapterError> {
         match self.open_as(key, Staged) {
-            Err(failure) if is_not_found(&failure) => self.open_as(key, Stored),
+            Err(error) if is_not_found(&error) => self.open_as(key, Stored),
             found => found,
         }
     }

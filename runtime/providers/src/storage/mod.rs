@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use s3::S3Config;
-pub(crate) use strays::Strays;
+pub(crate) use strays::StrayFolders;
 
 use crate::{Context, Env, SetupError};
 

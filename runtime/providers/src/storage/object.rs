@@ -60,8 +60,8 @@ pub(super) fn not_found() -> AdapterError {
     AdapterError::new(NOT_FOUND, "There is no such object.").retryable(false)
 }
 
-pub(super) fn is_not_found(failure: &AdapterError) -> bool {
-    failure.code == NOT_FOUND
+pub(super) fn is_not_found(error: &AdapterError) -> bool {
+    error.code == NOT_FOUND
 }
 
 pub(super) fn unavailable(cause: impl fmt::Display) -> AdapterError {
@@ -76,9 +76,9 @@ pub(super) fn damaged(key: Key) -> AdapterError {
 /// A caller is told only that a read failed, and an effect's report has only a code, so the cause
 /// is logged here.
 pub(super) fn logged<T>(outcome: Result<T, AdapterError>) -> Result<T, AdapterError> {
-    outcome.inspect_err(|failure| {
-        if !is_not_found(failure) {
-            tracing::error!(code = &*failure.code, cause = failure.message, "a blob store failed");
+    outcome.inspect_err(|error| {
+        if !is_not_found(error) {
+            tracing::error!(code = &*error.code, cause = error.message, "a blob store failed");
         }
     })
 }
@@ -115,24 +115,24 @@ impl Record {
 }
 
 /// An upload that is measured as it is read.
-pub(super) struct Intake {
+pub(super) struct MeasuredUpload {
     upload: Upload,
     size: u64,
     digest: digest::Context,
 }
 
-impl Intake {
+impl MeasuredUpload {
     /// Gives the upload a thread of its own: in a pool, slow senders would hold up every lookup.
     pub(super) fn start(
         upload: Upload,
         done: Completion<BlobInfo>,
         stage: impl FnOnce(Self) -> Result<BlobInfo, AdapterError> + Send + 'static,
     ) {
-        let intake = Self { upload, size: 0, digest: digest::Context::new(&digest::SHA256) };
-        // Without a thread, `done` is dropped, which answers with a failure.
-        if let Err(error) =
-            std::thread::Builder::new().name("upload".into()).spawn(|| done.complete(stage(intake)))
-        {
+        let measured = Self { upload, size: 0, digest: digest::Context::new(&digest::SHA256) };
+        let span = tracing::Span::current();
+        let work = move || done.complete(span.in_scope(|| stage(measured)));
+        // If no thread starts, `done` is dropped, which answers with an error.
+        if let Err(error) = std::thread::Builder::new().name("upload".into()).spawn(work) {
             tracing::error!(%error, "cannot start a thread for an upload");
         }
     }
@@ -190,20 +190,21 @@ impl Read for Checked {
         self.bytes_left = self.bytes_left.saturating_sub(count as u64);
         if self.bytes_left == 0 && hex::encode(self.digest.clone().finish()) != self.expected {
             return logged(Err(damaged(self.key)))
-                .map_err(|failure| io::Error::new(io::ErrorKind::InvalidData, failure));
+                .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error));
         }
         Ok(count)
     }
 }
 
-/// For a listing. An object that has gone or is damaged must not keep the others from being swept.
+/// Leaves out of a listing an object that has gone or is damaged, since that must not keep the
+/// others from being swept.
 pub(super) fn listed(
     info: Result<BlobInfo, AdapterError>,
 ) -> Result<Option<BlobInfo>, AdapterError> {
     match info {
-        Err(failure) if is_not_found(&failure) => Ok(None),
-        Err(failure) if failure.retryable == Some(false) => {
-            tracing::warn!(%failure, "a staged object is left out of the sweep");
+        Err(error) if is_not_found(&error) => Ok(None),
+        Err(error) if error.retryable == Some(false) => {
+            tracing::warn!(failure = %error, "a staged object is left out of the sweep");
             Ok(None)
         }
         info => info.map(Some),

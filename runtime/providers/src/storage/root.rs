@@ -30,19 +30,20 @@ impl Folder {
             }
             None => (context.data.join("blobs").display().to_string(), default_root(&context.data)),
         };
-        let refusal =
+        let setup_error =
             |place: &str, cause| SetupError(format!("cannot keep blobs in {place}: {cause}"));
-        let root = root.and_then(make_private).map_err(|cause| refusal(&shown, cause))?;
-        Self::claim(root.join(name)).map_err(|cause| refusal(&format!("{shown}/{name}"), cause))
+        let root = root.and_then(make_private).map_err(|cause| setup_error(&shown, cause))?;
+        Self::claim(root.join(name)).map_err(|cause| setup_error(&format!("{shown}/{name}"), cause))
     }
 
     fn claim(folder: PathBuf) -> io::Result<Self> {
         let folder = make_private(folder)?;
         let lock = File::open(&folder)?;
         lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                io::Error::other("another process is using it; stop that one, or bind the storage to `s3` to share it")
-            }
+            TryLockError::WouldBlock => io::Error::other(
+                "another process is using it; stop that one, or bind the storage to `s3` to \
+                 share it",
+            ),
             TryLockError::Error(error) => error,
         })?;
         match fs::read(folder.join(FORMAT_FILE)) {
@@ -113,7 +114,7 @@ fn make_private(folder: PathBuf) -> io::Result<PathBuf> {
         made => made.and_then(|()| folder.parent().map_or(Ok(()), sync_folder))?,
     }
     let found = fs::symlink_metadata(&folder)?;
-    let fault = match found.mode() & 0o777 {
+    let why = match found.mode() & 0o777 {
         _ if found.is_symlink() => "it is a symbolic link; use the folder itself".into(),
         _ if !found.is_dir() => "it is not a folder".into(),
         _ if found.uid() != rustix::process::geteuid().as_raw() => {
@@ -122,7 +123,7 @@ fn make_private(folder: PathBuf) -> io::Result<PathBuf> {
         0o700 => return Ok(folder),
         mode => format!("its mode is {mode:04o}; run `chmod 700` on it"),
     };
-    Err(io::Error::other(fault))
+    Err(io::Error::other(why))
 }
 
 fn write_format(folder: &Path) -> io::Result<()> {

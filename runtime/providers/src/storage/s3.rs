@@ -10,9 +10,10 @@ use object_store::prefix::PrefixStore;
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 use super::bucket::Bucket;
+use crate::remote::is_loopback;
 use crate::{Context, Env, SetupError};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +56,7 @@ impl S3Config {
             let value = context.read(variable)?;
             // The client panics on a value that cannot be in a header.
             if !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(self.refusal(format!(
+                return Err(self.setup_error(format!(
                     "${} holds a space, a line break or a letter outside ASCII",
                     variable.env
                 )));
@@ -78,14 +79,14 @@ impl S3Config {
         }
         let prefix = Path::parse(self.prefix.as_deref().unwrap_or_default());
         let prefix = prefix
-            .map_err(|cause| self.refusal(format!("`prefix` is not a path: {cause}")))?
+            .map_err(|cause| self.setup_error(format!("`prefix` is not a path: {cause}")))?
             .join(name);
         let objects =
-            PrefixStore::new(builder.build().map_err(|cause| self.refusal(cause))?, prefix);
+            PrefixStore::new(builder.build().map_err(|cause| self.setup_error(cause))?, prefix);
         // One value may hold another.
         hidden.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         let bucket = Bucket::new(Arc::new(objects), hidden.into(), context.tokio.clone());
-        context.tokio.block_on(bucket.check_format()).map_err(|cause| self.refusal(cause))?;
+        context.tokio.block_on(bucket.check_format()).map_err(|cause| self.setup_error(cause))?;
         Ok(bucket)
     }
 
@@ -96,7 +97,7 @@ impl S3Config {
         {
             let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
             if !is_plain || !text.starts_with(|it: char| it.is_ascii_alphanumeric()) {
-                return Err(self.refusal(format!(
+                return Err(self.setup_error(format!(
                     "`{field}` must be a name of letters, digits and `{marks}`"
                 )));
             }
@@ -108,7 +109,7 @@ impl S3Config {
             .connect_timeout(Duration::from_secs(5))
             .read_timeout(Duration::from_secs(120));
         Ok(AmazonS3Builder::new()
-            .with_http_connector(Direct(client.build().map_err(|cause| self.refusal(cause))?))
+            .with_http_connector(Direct(client.build().map_err(|cause| self.setup_error(cause))?))
             .with_bucket_name(&self.bucket)
             .with_region(&self.region)
             .with_disable_bulk_delete(true)
@@ -122,22 +123,18 @@ impl S3Config {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https") && is_origin(url));
         let url = url.ok_or_else(|| {
-            self.refusal(format!("${env} must be an origin, such as https://s3.example.com"))
+            self.setup_error(format!("${env} must be an origin, such as https://s3.example.com"))
         })?;
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
+        let is_loopback = url.host().is_some_and(|host| is_loopback(&host));
         if url.scheme() == "http" && !is_loopback && !self.allow_http {
             return Err(
-                self.refusal(format!("${env} is not encrypted; use https, or set `allowHttp`"))
+                self.setup_error(format!("${env} is not encrypted; use https, or set `allowHttp`"))
             );
         }
         Ok(url.origin().ascii_serialization())
     }
 
-    fn refusal(&self, cause: impl std::fmt::Display) -> SetupError {
+    fn setup_error(&self, cause: impl std::fmt::Display) -> SetupError {
         SetupError(format!("cannot keep blobs in the bucket `{}`: {cause}", self.bucket))
     }
 }
@@ -151,7 +148,9 @@ mod tests {
     #[test]
     fn plain_http_is_for_loopback_unless_allowed() {
         let (variable, plain) = (Env { env: "ORIGIN".into() }, "http://files.invalid:9000");
-        let config = json!({"bucket": "b", "region": "r", "accessKeyId": variable, "secretAccessKey": variable});
+        let config = json!({
+            "bucket": "b", "region": "r", "accessKeyId": variable, "secretAccessKey": variable,
+        });
         let config: S3Config = serde_json::from_value(config).unwrap();
         for origin in ["https://files.invalid", "http://localhost:9000", "http://[::1]:9000"] {
             assert_eq!(config.endpoint(&variable, &format!("{origin}/\n")).unwrap(), origin);

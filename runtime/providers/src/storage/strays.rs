@@ -1,4 +1,4 @@
-//! The folders of storages that the graph no longer has.
+//! The folders of storages that the graph lacks.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,9 +9,9 @@ use super::folder_name;
 use super::local::DATA;
 use super::object::Key;
 
-pub(crate) struct Strays(Vec<PathBuf>);
+pub(crate) struct StrayFolders(Vec<PathBuf>);
 
-impl Strays {
+impl StrayFolders {
     /// `None` if the data folder has none.
     pub(crate) fn find(data: &Path, storage_ids: &[Id]) -> Option<Self> {
         let is_stray =

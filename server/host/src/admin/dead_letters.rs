@@ -10,11 +10,11 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{delete, get, post};
 
-use super::Refusal;
+use super::AdminError;
 use crate::driver::Driver;
 use crate::routes::json;
 
-const UNAVAILABLE: Refusal =
+const UNAVAILABLE: AdminError =
     (StatusCode::SERVICE_UNAVAILABLE, "The server is stopping, or its store has failed.\n");
 
 pub(super) fn routes() -> Router<Arc<Driver>> {
@@ -27,7 +27,7 @@ pub(super) fn routes() -> Router<Arc<Driver>> {
         .route("/dead-letters/{id}/retry", post(for_one(Handling::Retry)))
 }
 
-async fn list(State(driver): State<Arc<Driver>>) -> Result<Response, Refusal> {
+async fn list(State(driver): State<Arc<Driver>>) -> Result<Response, AdminError> {
     let records = driver.ask(|authority, reply| authority.dead_letters(reply)).await;
     Ok(json(StatusCode::OK, &records.and_then(Result::ok).ok_or(UNAVAILABLE)?))
 }
@@ -36,7 +36,7 @@ async fn handle(
     driver: Arc<Driver>,
     id: Option<String>,
     handling: Handling,
-) -> Result<Response, Refusal> {
+) -> Result<Response, AdminError> {
     let names_one = id.is_some();
     let count = driver
         .ask(move |authority, reply| authority.handle_dead_letters(id.as_deref(), handling, reply))

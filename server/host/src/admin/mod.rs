@@ -19,16 +19,16 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
-use crate::HttpSettings;
 use crate::connections::Connections;
 use crate::driver::Driver;
 use crate::routes::{json, names_loopback};
+use crate::{HttpSettings, spans};
 
 const MIN_TOKEN_BYTES: usize = 16;
 const MAX_CONNECTIONS: usize = 64;
 
-type Refusal = (StatusCode, &'static str);
-const NOT_SERVING: Refusal =
+type AdminError = (StatusCode, &'static str);
+const NOT_SERVING: AdminError =
     (StatusCode::SERVICE_UNAVAILABLE, "The server is starting or stopping.\n");
 
 /// A bound admin port.
@@ -41,13 +41,13 @@ pub struct Admin {
 impl Admin {
     pub const TOKEN_VARIABLE: &str = "AXIOM_ADMIN_TOKEN";
 
-    /// Without a token, it is for loopback alone.
+    /// Without a token, the address must be loopback.
     pub fn bind(address: SocketAddr, token: Option<&str>) -> Result<Self, SetupError> {
         let (token, variable) = (token.map(str::trim), Self::TOKEN_VARIABLE);
         if token.map_or(!address.ip().is_loopback(), |token| token.len() < MIN_TOKEN_BYTES) {
             return Err(SetupError(format!(
-                "set {variable} to a secret of at least {MIN_TOKEN_BYTES} characters, or leave it unset and give \
-                 --admin a loopback address"
+                "set {variable} to a secret of at least {MIN_TOKEN_BYTES} characters, or leave it \
+                 unset and give --admin a loopback address"
             )));
         }
         let bound = TcpListener::bind(address).and_then(|listener| {
@@ -80,7 +80,7 @@ impl Admin {
             .map_err(|error| SetupError(format!("cannot listen on {}: {error}", self.address)))?;
         Ok(Connections::accept(
             listener,
-            router,
+            spans::with_spans(router, Vec::new()),
             &HttpSettings { max_connections: MAX_CONNECTIONS, ..Default::default() },
         ))
     }
@@ -90,17 +90,14 @@ async fn admit(
     State(token): State<Option<Digest>>,
     request: Request,
     next: Next,
-) -> Result<Response, Refusal> {
+) -> Result<Response, AdminError> {
     let headers = request.headers();
     if let Some(token) = token {
         let given =
             headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-        if verify_slices_are_equal(
-            digest(&SHA256, given.unwrap_or_default()).as_ref(),
-            token.as_ref(),
-        )
-        .is_err()
-        {
+        // Comparing digests takes the same time whatever the length of the token.
+        let given = digest(&SHA256, given.unwrap_or_default());
+        if verify_slices_are_equal(given.as_ref(), token.as_ref()).is_err() {
             return Err((
                 StatusCode::UNAUTHORIZED,
                 "Send the admin token as `Authorization: Bearer TOKEN`.\n",
@@ -116,7 +113,7 @@ async fn admit(
     Ok(next.run(request).await)
 }
 
-fn snapshot(driver: &Driver) -> Result<Snapshot, Refusal> {
+fn snapshot(driver: &Driver) -> Result<Snapshot, AdminError> {
     let off = (
         StatusCode::NOT_FOUND,
         "Telemetry is off. Add `\"serverTelemetry\": {}` to the policies.\n",
@@ -124,15 +121,15 @@ fn snapshot(driver: &Driver) -> Result<Snapshot, Refusal> {
     driver.telemetry.snapshot().ok_or(off)
 }
 
-async fn metrics(State(driver): State<Arc<Driver>>) -> Result<impl IntoResponse, Refusal> {
+async fn metrics(State(driver): State<Arc<Driver>>) -> Result<impl IntoResponse, AdminError> {
     Ok(([(CONTENT_TYPE, prometheus::MEDIA_TYPE)], prometheus::page(&snapshot(&driver)?)))
 }
 
-async fn telemetry(State(driver): State<Arc<Driver>>) -> Result<Response, Refusal> {
+async fn telemetry(State(driver): State<Arc<Driver>>) -> Result<Response, AdminError> {
     Ok(json(StatusCode::OK, &snapshot(&driver)?))
 }
 
-async fn subscriptions(State(driver): State<Arc<Driver>>) -> Result<Response, Refusal> {
+async fn subscriptions(State(driver): State<Arc<Driver>>) -> Result<Response, AdminError> {
     let records = driver
         .ask(|authority, reply| reply(authority.subscription_log()))
         .await
@@ -143,7 +140,7 @@ async fn subscriptions(State(driver): State<Arc<Driver>>) -> Result<Response, Re
 async fn activate(
     State(driver): State<Arc<Driver>>,
     Path(id): Path<String>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, AdminError> {
     let asked = driver.ask(move |authority, reply| {
         reply((authority.activate(&id), authority.subscription_status(&id)))
     });
@@ -157,13 +154,14 @@ async fn activate(
     }
 }
 
-/// Why a delivery failed can quote it. Why a connection did is in the log too.
+/// Withholds the message of a failed delivery, which can quote its payload. The message of a failed
+/// connection is kept, since the log has it too.
 fn without_payloads(mut record: SubscriptionRecord) -> SubscriptionRecord {
     let of_connections = ["SUBSCRIPTION_START_FAILED", "SUBSCRIPTION_CONNECTION_LOST"];
-    if let Some(failure) =
-        record.last_failure.as_mut().filter(|failure| !of_connections.contains(&failure.code))
+    if let Some(error) =
+        record.last_failure.as_mut().filter(|last| !of_connections.contains(&last.code))
     {
-        failure.message = "(withheld)".into();
+        error.message = "(withheld)".into();
     }
     record
 }

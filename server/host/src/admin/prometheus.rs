@@ -41,15 +41,14 @@ fn histogram(series: &Series) -> Vec<String> {
         return Vec::new();
     };
     let labels = labels(&series.labels);
-    let bounds =
-        Durations::BOUNDS_MS.map(|ms| (ms / 1000.0).to_string()).into_iter().zip(durations.within);
-    (bounds.chain([("+Inf".into(), count)]))
-        .map(|(bound, count)| format!("_bucket{{{labels},le=\"{bound}\"}} {count}"))
-        .chain([
-            format!("_sum{{{labels}}} {}", durations.total_ms / 1000.0),
-            format!("_count{{{labels}}} {count}"),
-        ])
-        .collect()
+    let mut samples = Vec::new();
+    for (bound_ms, within) in Durations::BOUNDS_MS.into_iter().zip(durations.within) {
+        samples.push(format!("_bucket{{{labels},le=\"{}\"}} {within}", bound_ms / 1000.0));
+    }
+    samples.push(format!("_bucket{{{labels},le=\"+Inf\"}} {count}"));
+    samples.push(format!("_sum{{{labels}}} {}", durations.total_ms / 1000.0));
+    samples.push(format!("_count{{{labels}}} {count}"));
+    samples
 }
 
 fn labels(Labels { subject, outcome, .. }: &Labels) -> String {

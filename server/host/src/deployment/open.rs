@@ -83,9 +83,9 @@ impl File {
     /// What the schema allows and a start would refuse, whatever the environment holds.
     pub(super) fn errors(&self, program: &Program) -> Vec<DeploymentError> {
         let (ir, mut failed, mut earlier) = (program.ir(), Errors(Vec::new()), Vec::new());
-        failed.check(&["persistence"], self.persistence.misfit(program).map_or(Ok(()), Err));
+        failed.check(&["persistence"], self.persistence.fit_error(program).map_or(Ok(()), Err));
         for cause in
-            self.authentication.iter().flat_map(|authentication| authentication.misfits(program))
+            self.authentication.iter().flat_map(|authentication| authentication.fit_errors(program))
         {
             failed.check::<()>(&["authentication"], Err(SetupError(cause)));
         }
@@ -177,7 +177,7 @@ impl Origin {
             Self::Written(origin) => Ok(origin.clone()),
             Self::Named(variable) => {
                 let origin = context.read(variable)?.to_owned();
-                // The host's own refusal would quote the value.
+                // The host's own error would quote the value.
                 let cause = format!(
                     "{} must hold one exact origin, like https://app.example.com",
                     variable.env

@@ -1,9 +1,9 @@
 //! The authority, on real time. It has a thread of its own, but a caller who finds it idle may run
 //! it instead.
 
-mod bell;
 #[cfg(test)]
 mod tests;
+mod wakeup;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -21,38 +21,40 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::block_in_place;
 
-use bell::Bell;
+use wakeup::Wakeup;
 
-/// Only the pages that get touched cost memory.
+/// The stack of the authority's thread. Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 256 << 20;
 /// A timer that another thread arms wakes nobody, so it can be this late.
 const LONGEST_SLEEP_MS: f64 = 250.0;
-/// A request that waits for nothing takes three. A caller does no more than this of other people's
-/// work.
+/// The most steps that a caller runs on its own thread, since some may be other callers' work. A
+/// request that waits for no adapter takes three.
 const MAX_STEPS_IN_PLACE: usize = 8;
 
-pub(crate) type Reply<T> = Box<dyn FnOnce(T) + Send>;
+/// What a job calls with its result.
+pub(crate) type ResultCallback<T> = Box<dyn FnOnce(T) + Send>;
 /// The outcome of the first start, and of each start after a panic.
 pub(crate) type Starts = mpsc::UnboundedReceiver<Result<(), SetupError>>;
 
 /// Which thread does a job.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Place {
-    Apart,
-    /// The caller's, if the authority is idle: waking a thread and being woken in turn take longer
-    /// than an action does. No timeout can cut such a call short.
-    HereIfIdle,
+pub(crate) enum RunOn {
+    AuthorityThread,
+    /// The caller's thread, if the authority is idle: waking a thread and being woken in turn take
+    /// longer than an action does. No timeout can cut such a call short.
+    CallerIfIdle,
 }
 
 pub(crate) struct Driver {
-    /// Whoever holds it runs it. It is empty after a panic, and after the end.
+    /// The thread that holds this lock runs the authority. It is `None` after a panic, and after
+    /// the end.
     authority: Mutex<Option<Authority>>,
     handle: RwLock<Handle>,
-    bell: Arc<Bell>,
+    wakeup: Arc<Wakeup>,
     timers: Timers,
     is_serving: AtomicBool,
     has_ended: AtomicBool,
-    /// It outlasts a panic of the authority.
+    /// It is kept here so that it outlasts a panic of the authority.
     pub telemetry: Telemetry,
 }
 
@@ -63,22 +65,28 @@ impl Driver {
         mut settings: Settings,
         mut loaded: Option<Stored>,
     ) -> Result<(Arc<Self>, Starts), SetupError> {
-        let (bell, timers) = (Arc::<Bell>::default(), adapters.timers.clone());
-        let (rung, telemetry) =
-            (Arc::clone(&bell), Telemetry::new(program.policies(), timers.clock()));
-        adapters.waker = Some(Arc::new(move || rung.ring()));
+        let (wakeup, timers) = (Arc::<Wakeup>::default(), adapters.timers.clone());
+        let telemetry = Telemetry::new(program.policies(), timers.clock());
+        let waker = Arc::clone(&wakeup);
+        adapters.waker = Some(Arc::new(move || waker.signal()));
         adapters.telemetry = telemetry.clone();
         settings.may_block = true;
         let create = move || {
             Authority::new(Arc::clone(&program), adapters.clone(), settings.clone())
-                .map_err(refusal)
+                .map_err(start_error)
         };
         let mut next = axiom_schema::with_stack(&create)?;
-        let (handle, (authority, is_serving, has_ended)) =
-            (RwLock::new(next.handle()), Default::default());
-        let driver =
-            Arc::new(Self { authority, handle, bell, timers, is_serving, has_ended, telemetry });
-        let (own, (started, starts)) = (Arc::clone(&driver), mpsc::unbounded_channel());
+        let driver = Arc::new(Self {
+            authority: Mutex::new(None),
+            handle: RwLock::new(next.handle()),
+            wakeup,
+            timers,
+            is_serving: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
+            telemetry,
+        });
+        let own = Arc::clone(&driver);
+        let (started, starts) = mpsc::unbounded_channel();
         let live = move || {
             loop {
                 _ = catch_unwind(AssertUnwindSafe(|| {
@@ -89,7 +97,10 @@ impl Driver {
                 let was_serving = own.is_serving.swap(false, Ordering::AcqRel)
                     && !own.has_ended.load(Ordering::Acquire);
                 *own.authority.lock() = None;
-                let Some(Ok(created)) = was_serving.then(&create) else { return };
+                if !was_serving {
+                    return;
+                }
+                let Ok(created) = create() else { return };
                 tracing::error!("the authority panicked, and starts again from what is stored");
                 *own.handle.write() = created.handle();
                 next = created;
@@ -100,7 +111,7 @@ impl Driver {
         Ok((driver, starts))
     }
 
-    /// Until the end, or a panic on any thread.
+    /// Runs the authority until it is stopped, or panics on any thread.
     fn run(
         self: &Arc<Self>,
         mut authority: Authority,
@@ -108,24 +119,26 @@ impl Driver {
         started: mpsc::UnboundedSender<Result<(), SetupError>>,
     ) {
         let driver = Arc::clone(self);
-        loaded.into_iter().for_each(|stored| authority.preload(stored));
+        if let Some(stored) = loaded {
+            authority.preload(stored);
+        }
         authority.start(move |outcome| {
             driver.is_serving.store(outcome.is_ok(), Ordering::Release);
-            _ = started.send(outcome.map_err(refusal));
+            _ = started.send(outcome.map_err(start_error));
         });
-        let mut seat = self.authority.lock();
-        *seat = Some(authority);
+        let mut slot = self.authority.lock();
+        *slot = Some(authority);
         while !self.has_ended.load(Ordering::Acquire) {
             self.timers.fire_due();
-            self.bell.reset();
-            match step(&mut seat) {
+            self.wakeup.reset();
+            match step(&mut slot) {
                 None => return,
                 Some(true) => {}
                 Some(false) => {
                     let wait_ms = self.next_due_ms() - self.timers.clock().elapsed_ms();
                     let limit =
                         Duration::from_secs_f64(wait_ms.clamp(0.0, LONGEST_SLEEP_MS) / 1000.0);
-                    MutexGuard::unlocked(&mut seat, || self.bell.sleep(limit));
+                    MutexGuard::unlocked(&mut slot, || self.wakeup.sleep(limit));
                 }
             }
         }
@@ -143,59 +156,62 @@ impl Driver {
     /// first.
     pub(crate) async fn ask<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
+        job: impl FnOnce(&mut Authority, ResultCallback<T>) + Send + 'static,
     ) -> Option<T> {
-        self.ask_at(Place::Apart, job).await
+        self.ask_at(RunOn::AuthorityThread, job).await
     }
 
     pub(crate) async fn ask_at<T: Send + 'static>(
         &self,
-        place: Place,
-        job: impl FnOnce(&mut Authority, Reply<T>) + Send + 'static,
+        run_on: RunOn,
+        job: impl FnOnce(&mut Authority, ResultCallback<T>) + Send + 'static,
     ) -> Option<T> {
         let (sender, answer) = oneshot::channel();
-        let (trace, reply) =
-            (crate::traces::current(), Box::new(move |value| drop(sender.send(value))));
-        let post = || {
-            self.handle.read().post(move |it| it.traced(trace, |authority| job(authority, reply)))
+        let reply = Box::new(move |value| drop(sender.send(value)));
+        let (trace, span) = (crate::traces::current(), tracing::Span::current());
+        let traced_job = move |authority: &mut Authority| {
+            span.in_scope(|| authority.traced(trace, |authority| job(authority, reply)));
         };
-        match self.take_seat(place) {
+        let post = || self.handle.read().post(traced_job);
+        match self.lock_if_idle(run_on) {
             // tokio hands this thread's other tasks to another thread meanwhile.
-            Some(seat) => block_in_place(|| self.run_in_place(seat, post, || !answer.is_empty())),
+            Some(slot) => block_in_place(|| self.run_in_place(slot, post, || !answer.is_empty())),
             None => post(),
         }
         answer.await.ok()
     }
 
-    fn take_seat(&self, place: Place) -> Option<MutexGuard<'_, Option<Authority>>> {
-        let seat = (place == Place::HereIfIdle && !self.bell.has_rung())
-            .then(|| self.authority.try_lock())??;
-        seat.as_ref().is_some_and(|authority| authority.pending() == 0).then_some(seat)
+    fn lock_if_idle(&self, run_on: RunOn) -> Option<MutexGuard<'_, Option<Authority>>> {
+        if run_on != RunOn::CallerIfIdle || self.wakeup.is_signalled() {
+            return None;
+        }
+        let slot = self.authority.try_lock()?;
+        slot.as_ref().is_some_and(|authority| authority.pending() == 0).then_some(slot)
     }
 
-    /// Leaves to the authority's thread what must wait for an adapter, and what comes after the
-    /// answer.
+    /// Posts a job and runs the authority on this thread. What must wait for an adapter, and what
+    /// comes after the answer, is left to the authority's thread.
     fn run_in_place(
         &self,
-        mut seat: MutexGuard<Option<Authority>>,
+        mut slot: MutexGuard<Option<Authority>>,
         post: impl FnOnce(),
         is_answered: impl Fn() -> bool,
     ) {
-        self.bell.muffled(|| {
+        self.wakeup.deferred(|| {
             let due_ms = self.next_due_ms();
             post();
             let mut outcome = Some(true);
             for _ in 0..MAX_STEPS_IN_PLACE {
-                self.bell.reset();
-                outcome = step(&mut seat);
+                self.wakeup.reset();
+                outcome = step(&mut slot);
                 if outcome != Some(true)
-                    || (is_answered() && seat.as_ref().is_some_and(|it| it.pending() > 0))
+                    || (is_answered() && slot.as_ref().is_some_and(|it| it.pending() > 0))
                 {
                     break;
                 }
             }
             if outcome != Some(false) || self.next_due_ms() < due_ms {
-                self.bell.ring();
+                self.wakeup.signal();
             }
         });
     }
@@ -208,15 +224,18 @@ impl Driver {
     }
 }
 
-/// Whether there was anything to do. A panic empties the seat, and gives `None`.
-fn step(seat: &mut Option<Authority>) -> Option<bool> {
-    let authority = seat.as_mut()?;
+/// Runs one step, and says whether there was anything to do. A panic drops the authority, and gives
+/// `None`.
+fn step(slot: &mut Option<Authority>) -> Option<bool> {
+    let authority = slot.as_mut()?;
     let outcome = catch_unwind(AssertUnwindSafe(|| authority.step())).ok();
-    seat.take_if(|_| outcome.is_none());
+    if outcome.is_none() {
+        *slot = None;
+    }
     outcome
 }
 
-fn refusal(diagnostics: Vec<Diagnostic>) -> SetupError {
+fn start_error(diagnostics: Vec<Diagnostic>) -> SetupError {
     let causes: Vec<_> =
         diagnostics.iter().map(|it| format!("{} ({})", it.message, it.code)).collect();
     SetupError(format!("the application did not start: {}", causes.join("; ")))

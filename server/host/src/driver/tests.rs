@@ -21,10 +21,10 @@ async fn counter() -> (Arc<Driver>, Starts) {
     (driver, starts)
 }
 
-async fn add(driver: &Driver, place: Place) {
+async fn add(driver: &Driver, run_on: RunOn) {
     let request = InvokeRequest { action_id: "add".into(), ..InvokeRequest::default() };
     let result = driver
-        .ask_at(place, |authority, reply| authority.invoke(request, Default::default(), reply));
+        .ask_at(run_on, |authority, reply| authority.invoke(request, Default::default(), reply));
     assert!(result.await.unwrap().ok);
 }
 
@@ -32,15 +32,17 @@ async fn count(driver: &Driver) -> serde_json::Value {
     json!(driver.ask(|authority, reply| reply(authority.state("count"))).await)
 }
 
-fn is_apart() -> bool {
+fn is_on_authority_thread() -> bool {
     thread::current().name() == Some("authority")
 }
 
 /// Asks until the job finds the authority idle.
 async fn in_place(driver: &Driver, job: fn()) -> Option<()> {
-    let attempt = move |_: &mut Authority, reply: Reply<_>| reply((!is_apart()).then(job));
+    let attempt = move |_: &mut Authority, reply: ResultCallback<_>| {
+        reply((!is_on_authority_thread()).then(job))
+    };
     loop {
-        if let Some(done) = driver.ask_at(Place::HereIfIdle, attempt).await? {
+        if let Some(done) = driver.ask_at(RunOn::CallerIfIdle, attempt).await? {
             return Some(done);
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
@@ -50,11 +52,11 @@ async fn in_place(driver: &Driver, job: fn()) -> Option<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn after_a_panic_on_either_thread_it_goes_on_from_what_is_stored() {
     let (driver, mut starts) = counter().await;
-    add(&driver, Place::Apart).await;
+    add(&driver, RunOn::AuthorityThread).await;
     assert!(driver.ask::<()>(|_, _| panic!("on purpose")).await.is_none());
     starts.recv().await.unwrap().unwrap();
 
-    add(&driver, Place::HereIfIdle).await;
+    add(&driver, RunOn::CallerIfIdle).await;
     assert!(in_place(&driver, || panic!("on purpose")).await.is_none());
     starts.recv().await.unwrap().unwrap();
     assert!(driver.is_serving());
@@ -82,15 +84,15 @@ async fn other_tasks_go_on_while_a_caller_runs_the_authority() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn callers_in_both_places_lose_no_turn() {
     let (driver, _starts) = counter().await;
-    let caller = |place| {
+    let caller = |run_on| {
         let driver = Arc::clone(&driver);
         tokio::spawn(async move {
             for _ in 0..500 {
-                add(&driver, place).await;
+                add(&driver, run_on).await;
             }
         })
     };
-    for caller in [Place::HereIfIdle, Place::HereIfIdle, Place::Apart].map(caller) {
+    for caller in [RunOn::CallerIfIdle, RunOn::CallerIfIdle, RunOn::AuthorityThread].map(caller) {
         caller.await.unwrap();
     }
     assert_eq!(count(&driver).await, 1500);

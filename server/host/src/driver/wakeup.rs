@@ -1,4 +1,4 @@
-//! How the authority's thread hears of work.
+//! Wakes the authority's thread when there is work for it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -6,45 +6,48 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 #[derive(Default)]
-pub(super) struct Bell {
-    has_rung: AtomicBool,
-    is_muffled: AtomicBool,
+pub(super) struct Wakeup {
+    is_signalled: AtomicBool,
+    is_deferred: AtomicBool,
     sleeper: OnceLock<Thread>,
 }
 
-impl Bell {
-    pub(super) fn ring(&self) {
-        self.has_rung.store(true, SeqCst);
-        if !self.is_muffled.load(SeqCst) {
-            self.sleeper.get().into_iter().for_each(Thread::unpark);
+impl Wakeup {
+    pub(super) fn signal(&self) {
+        self.is_signalled.store(true, SeqCst);
+        if !self.is_deferred.load(SeqCst)
+            && let Some(sleeper) = self.sleeper.get()
+        {
+            sleeper.unpark();
         }
     }
 
-    pub(super) fn has_rung(&self) -> bool {
-        self.has_rung.load(SeqCst)
+    pub(super) fn is_signalled(&self) -> bool {
+        self.is_signalled.load(SeqCst)
     }
 
-    /// To call before looking for work, so that what comes after the look rings anew.
+    /// Call this before looking for work, so that no work which arrives after the look is missed.
     pub(super) fn reset(&self) {
-        self.has_rung.store(false, SeqCst);
+        self.is_signalled.store(false, SeqCst);
     }
 
-    /// Returns once it has rung since the last reset, or after `limit`, or for no reason.
+    /// Returns once there has been a signal since the last reset, or after `limit`. It may also
+    /// return early.
     pub(super) fn sleep(&self, limit: Duration) {
         self.sleeper.get_or_init(thread::current);
-        if !self.has_rung() {
+        if !self.is_signalled() {
             thread::park_timeout(limit);
         }
     }
 
-    /// Lets the thread sleep through `work`, and wakes it afterwards for a ring that `work` has not
-    /// reset.
-    pub(super) fn muffled(&self, work: impl FnOnce()) {
-        self.is_muffled.store(true, SeqCst);
+    /// Lets the thread sleep through `work`, and wakes it afterwards if there is a signal that
+    /// `work` has not reset.
+    pub(super) fn deferred(&self, work: impl FnOnce()) {
+        self.is_deferred.store(true, SeqCst);
         work();
-        self.is_muffled.store(false, SeqCst);
-        if self.has_rung() {
-            self.ring();
+        self.is_deferred.store(false, SeqCst);
+        if self.is_signalled() {
+            self.signal();
         }
     }
 }

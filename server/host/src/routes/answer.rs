@@ -9,10 +9,10 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-/// A request that was not carried out.
-pub(super) struct Refusal(pub StatusCode, pub Diagnostic);
+/// Why a request was not carried out, with the status to answer.
+pub(super) struct HttpError(pub StatusCode, pub Diagnostic);
 
-impl Refusal {
+impl HttpError {
     pub(super) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         Self(status, Diagnostic::error(code, message))
     }
@@ -42,14 +42,14 @@ impl Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         json(self.0, &ErrorResponse::new(public_diagnostic(self.1)))
     }
 }
 
 /// Whether the same request may succeed a moment later, or on another instance.
-pub(super) fn is_passing(diagnostic: &Diagnostic) -> bool {
+pub(super) fn is_transient(diagnostic: &Diagnostic) -> bool {
     matches!(
         &*diagnostic.code,
         "AUTHORITY_BUSY" | "AUTHORITY_STOPPED" | "PERSISTENCE_FAILED" | "BLOB_STORAGE_UNAVAILABLE"

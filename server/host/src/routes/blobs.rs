@@ -12,30 +12,28 @@ use axum::http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
     X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
 use headers::{AcceptRanges, ContentRange, HeaderMapExt};
 use http_body_util::BodyExt;
+use mime::APPLICATION_OCTET_STREAM;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 use serde::Serialize;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower_http::timeout::{TimeoutBody, TimeoutError};
 
-use super::answer::{self, Refusal, is_passing};
+use super::Shared;
+use super::answer::{self, HttpError, is_transient};
 use super::browser::cookie_credentials;
 use super::credentials::Credentials;
 use super::gate::CHUNK_BYTES;
-use super::head::{header_text, refuse_encoded};
+use super::head::{ENCODED_FILENAME, FILENAME, header_text, refuse_encoded};
 use super::ranges::{self, RangeRequest, Wanted};
-use super::{BLOBS, Shared};
+use crate::paths::BLOBS;
 
-pub(super) const FILENAME: HeaderName = HeaderName::from_static("x-axiom-filename");
-/// A browser can put only Latin-1 in a header.
-pub(super) const ENCODED_FILENAME: HeaderName = HeaderName::from_static("x-axiom-filename-encoded");
-const ANY_BYTES: &str = "application/octet-stream";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Serialize)]
@@ -50,18 +48,21 @@ pub(super) async fn upload(
     uri: Uri,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let (storage_id, None) = address(&uri)? else { return Ok(answer::not_found()) };
     refuse_encoded(&headers)?;
     let filename = match headers.get(ENCODED_FILENAME) {
         Some(encoded) => Some(decoded(encoded.as_bytes(), ENCODED_FILENAME.as_str())?),
         None => headers.get(FILENAME).map(header_text),
     };
-    let media_type = headers
-        .get(CONTENT_TYPE)
-        .filter(|it| !it.is_empty())
-        .map_or_else(|| ANY_BYTES.into(), header_text);
-    let (size, has_timed_out) = (body.size_hint().exact(), Arc::<OnceLock<bool>>::default());
+    let media_type = match headers.get(CONTENT_TYPE) {
+        Some(declared) if !declared.is_empty() => header_text(declared),
+        _ => APPLICATION_OCTET_STREAM.to_string(),
+    };
+    let size = body.size_hint().exact();
+    // The store reports every broken body alike, so the cause is noted here. It stays unset while
+    // the body is whole.
+    let has_timed_out = Arc::<OnceLock<bool>>::default();
     let breakage = Arc::clone(&has_timed_out);
     let chunks =
         TimeoutBody::new(host.gate.idle_timeout, body).into_data_stream().map_err(move |error| {
@@ -72,15 +73,15 @@ pub(super) async fn upload(
     let mut upload =
         Upload::new(media_type, SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
     (upload.size, upload.filename) = (size, filename.filter(|name| !name.is_empty()));
-    let (credential, place) =
+    let (credential, permit) =
         (Credentials::read(&headers)?.into_credential(), host.gate.begin_transfer()?);
-    let staged = host.gate.ask(place, move |authority, reply| {
+    let staged = host.gate.ask(permit, move |authority, reply| {
         authority.stage_blob(&storage_id, credential, upload, reply)
     });
     let info = staged.await?.map_err(|why| match has_timed_out.get() {
-        Some(true) => Refusal::too_slow(),
-        Some(false) => Refusal::cut_short(),
-        None => refusal(why),
+        Some(true) => HttpError::too_slow(),
+        Some(false) => HttpError::cut_short(),
+        None => blob_error(why),
     })?;
     Ok(answer::json(
         StatusCode::OK,
@@ -93,7 +94,7 @@ pub(super) async fn download(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let (storage_id, Some(key)) = address(&uri)? else { return Ok(answer::not_found()) };
     let credential = Credentials::read(&headers)?
         .with(cookie_credentials(&host.origins, &headers))?
@@ -106,11 +107,11 @@ pub(super) async fn download(
         Wanted::Part(part) => part,
         _ => 0..0,
     };
-    let place = host.gate.begin_transfer()?;
+    let permit = host.gate.begin_transfer()?;
     let opened = host.gate.ask((), move |authority, reply| {
         authority.download_blob(&storage_id, &key, credential, choose, reply)
     });
-    let Download { info, body } = opened.await?.map_err(refusal)?;
+    let Download { info, body } = opened.await?.map_err(blob_error)?;
     let mut headers = describe(&info);
     let (status, length) = match range.of(&info) {
         Wanted::Whole => (StatusCode::OK, info.size),
@@ -126,22 +127,24 @@ pub(super) async fn download(
                 info.size
             );
             let mut response =
-                Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, "MALFORMED_REQUEST", message)
+                HttpError::new(StatusCode::RANGE_NOT_SATISFIABLE, "MALFORMED_REQUEST", message)
                     .into_response();
             response.headers_mut().typed_insert(ContentRange::unsatisfied_bytes(info.size));
             return Ok(response);
         }
     };
     headers.insert(CONTENT_LENGTH, length.into());
-    Ok((status, headers, Body::from_stream(chunks(body, place))).into_response())
+    Ok((status, headers, Body::from_stream(chunks(body, permit))).into_response())
 }
 
 /// The headers of a download, whichever bytes it has.
 fn describe(info: &BlobInfo) -> HeaderMap {
     let fixed = HeaderValue::from_static;
+    let media_type =
+        HeaderValue::from_str(&info.media_type).unwrap_or(fixed(APPLICATION_OCTET_STREAM.as_ref()));
     // An upload is anyone's bytes, so no browser may run it as a page of this origin.
     let mut headers = HeaderMap::from_iter([
-        (CONTENT_TYPE, HeaderValue::from_str(&info.media_type).unwrap_or(fixed(ANY_BYTES))),
+        (CONTENT_TYPE, media_type),
         (CONTENT_DISPOSITION, disposition(info.filename.as_deref())),
         (X_CONTENT_TYPE_OPTIONS, fixed("nosniff")),
         (CONTENT_SECURITY_POLICY, fixed("sandbox")),
@@ -157,26 +160,28 @@ fn describe(info: &BlobInfo) -> HeaderMap {
     headers
 }
 
-/// A slow reader holds no thread between two chunks.
+/// Reads each chunk in a blocking task of its own, so that a slow reader holds no thread between
+/// two chunks.
 fn chunks(
     body: adapter::Body,
-    place: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
 ) -> impl Stream<Item = io::Result<Bytes>> {
-    let read_one = |(mut body, place): (adapter::Body, _)| {
+    let read_one = |(mut body, permit): (adapter::Body, _)| {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         let count = body.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
-        io::Result::Ok((count > 0).then(|| (chunk.into(), (body, place))))
+        io::Result::Ok((count > 0).then(|| (chunk.into(), (body, permit))))
     };
-    stream::try_unfold(
-        (body, place),
-        move |open| async move { tokio::task::spawn_blocking(move || read_one(open)).await? },
-    )
-    .inspect_err(|error| tracing::warn!(cause = %error.kind(), "a blob store failed in the middle of a download"))
+    stream::try_unfold((body, permit), move |open| async move {
+        tokio::task::spawn_blocking(move || read_one(open)).await?
+    })
+    .inspect_err(|error| {
+        tracing::warn!(cause = %error.kind(), "a blob store failed in the middle of a download")
+    })
 }
 
-pub(super) fn refusal(why: Diagnostic) -> Refusal {
+pub(super) fn blob_error(why: Diagnostic) -> HttpError {
     let status = match &*why.code {
-        _ if is_passing(&why) => StatusCode::SERVICE_UNAVAILABLE,
+        _ if is_transient(&why) => StatusCode::SERVICE_UNAVAILABLE,
         "BLOB_TOO_LARGE" => StatusCode::PAYLOAD_TOO_LARGE,
         "BLOB_MEDIA_TYPE_REJECTED" => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         "BLOB_NOT_FOUND" => StatusCode::NOT_FOUND,
@@ -187,35 +192,35 @@ pub(super) fn refusal(why: Diagnostic) -> Refusal {
         }
         _ => StatusCode::FORBIDDEN,
     };
-    Refusal(status, why)
+    HttpError(status, why)
 }
 
 /// The storage's id, and the key if there is one.
-fn address(uri: &Uri) -> Result<(String, Option<String>), Refusal> {
-    let segments = uri
-        .path()
-        .strip_prefix(BLOBS)
-        .unwrap_or_default()
-        .split('/')
-        .filter(|segment| !segment.is_empty());
-    let segments = segments
-        .map(|segment| decoded(segment.as_bytes(), "The path"))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(segments.split_first().map_or_else(Default::default, |(storage_id, key)| {
-        (storage_id.clone(), (!key.is_empty()).then(|| key.join("/")))
-    }))
+fn address(uri: &Uri) -> Result<(String, Option<String>), HttpError> {
+    let mut segments = Vec::new();
+    for segment in uri.path().strip_prefix(BLOBS).unwrap_or_default().split('/') {
+        if !segment.is_empty() {
+            segments.push(decoded(segment.as_bytes(), "The path")?);
+        }
+    }
+    let Some((storage_id, key)) = segments.split_first() else { return Ok(Default::default()) };
+    Ok((storage_id.clone(), (!key.is_empty()).then(|| key.join("/"))))
 }
 
-fn decoded(encoded: &[u8], what: &str) -> Result<String, Refusal> {
+/// `what` names the text in the error.
+fn decoded(encoded: &[u8], what: &str) -> Result<String, HttpError> {
+    // `percent_decode` passes on a `%` that begins no escape, so that is checked here.
     let is_escape =
         |rest: &[u8]| rest.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
     let is_well_escaped = encoded.split(|&byte| byte == b'%').skip(1).all(is_escape);
-    let text = percent_decode(encoded).decode_utf8().ok().filter(|_| is_well_escaped);
-    text.map(String::from)
-        .ok_or_else(|| Refusal::malformed(format!("{what} is not percent-encoded UTF-8.")))
+    match percent_decode(encoded).decode_utf8() {
+        Ok(text) if is_well_escaped => Ok(text.into_owned()),
+        _ => Err(HttpError::malformed(format!("{what} is not percent-encoded UTF-8."))),
+    }
 }
 
-/// RFC 6266: a plain name that any reader takes, and the exact one where that differs.
+/// The `Content-Disposition` of RFC 6266: an ASCII name that any client takes, and the exact name
+/// if that differs.
 fn disposition(filename: Option<&str>) -> HeaderValue {
     let mut value = String::from("attachment");
     if let Some(name) = filename.filter(|name| !name.is_empty()) {

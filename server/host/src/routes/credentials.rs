@@ -1,9 +1,9 @@
-//! The credentials that a request brings, which must all be one.
+//! The credentials that a request brings, which must all be the same.
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 
-use super::answer::Refusal;
+use super::answer::HttpError;
 use super::head::header_text;
 
 #[derive(Clone, Default)]
@@ -15,8 +15,8 @@ pub(super) struct Credentials {
 }
 
 impl Credentials {
-    /// Those of the `Authorization` headers.
-    pub(super) fn read(headers: &HeaderMap) -> Result<Self, Refusal> {
+    /// Reads the `Authorization` headers.
+    pub(super) fn read(headers: &HeaderMap) -> Result<Self, HttpError> {
         let mut credentials = Self::default();
         for value in headers.get_all(AUTHORIZATION).iter().map(header_text) {
             match value.split_once([' ', '\t']) {
@@ -32,16 +32,16 @@ impl Credentials {
         Ok(credentials)
     }
 
-    /// Adds those of a body or of cookies. An empty one is none.
+    /// Adds the credentials of a body or of cookies. An empty one counts as absent.
     pub(super) fn with(
         mut self,
         others: impl IntoIterator<Item = String>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, HttpError> {
         for other in others.into_iter().filter(|other| !other.is_empty()) {
             if self.token.as_ref().is_some_and(|token| *token != other) {
-                return Err(Refusal::malformed(
-                    "The request has two credentials that differ, among its Authorization headers, its cookies and its \
-                     `credential`. Send one.",
+                return Err(HttpError::malformed(
+                    "The request has two credentials that differ, among its Authorization \
+                     headers, its cookies and its `credential`. Send one.",
                 ));
             }
             self.token = Some(other);
@@ -53,8 +53,8 @@ impl Credentials {
         self.token.is_some()
     }
 
-    /// What the authority is to judge. Another scheme's header is passed over beside a token. Alone
-    /// it is judged, and so refused, since its sender does not mean to be anonymous.
+    /// The credential to authenticate. A header of another scheme is ignored beside a token. Alone
+    /// it is authenticated, and so refused, since its sender does not mean to be anonymous.
     pub(super) fn into_credential(self) -> Option<String> {
         self.token.or(self.foreign)
     }

@@ -3,11 +3,11 @@
 mod answer;
 mod blobs;
 mod browser;
+mod budget;
 mod credentials;
 mod gate;
 mod head;
 mod multipart;
-mod outflow;
 mod protocol;
 mod ranges;
 mod streams;
@@ -32,15 +32,14 @@ pub(crate) use streams::Streams;
 pub(crate) use webhooks::Webhooks;
 
 use crate::driver::Driver;
+use crate::paths::BLOBS;
 use crate::{HttpSettings, logs};
 
-const BLOBS: &str = "/axiom/blob/";
-const OTHER: &str = "other";
 const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Host {
     gate: gate::Gate,
-    outflow: Arc<outflow::Outflow>,
+    budget: Arc<budget::AnswerBudget>,
     webhooks: Webhooks,
     origins: Vec<HeaderValue>,
     is_loopback_only: bool,
@@ -61,7 +60,7 @@ pub(crate) fn router(
     let gate = gate::Gate::new(driver, settings, max_waiting);
     let host = Arc::new(Host {
         gate,
-        outflow: Arc::default(),
+        budget: Arc::default(),
         webhooks,
         origins,
         is_loopback_only: settings.is_loopback_only,
@@ -75,7 +74,7 @@ pub(crate) fn router(
         router = router.route("/", page.clone()).route("/index.html", page);
     }
     router = router
-        .route_layer(from_fn_with_state(Arc::clone(&host), browser::refuse_strangers))
+        .route_layer(from_fn_with_state(Arc::clone(&host), browser::require_allowed_origin))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(async || answer::not_found())
@@ -86,18 +85,6 @@ pub(crate) fn router(
     }
     router = streams.add_to(router, &host, &telemetry);
     router.layer(from_fn(unread::announce_close)).layer(from_fn(logs::log_request)).with_state(host)
-}
-
-/// A name for the log, which never holds a path: one may carry a key or a token.
-pub(crate) fn route_name(path: &str) -> &'static str {
-    match path {
-        "/axiom" => "protocol",
-        "/" | "/index.html" => "page",
-        "/healthz" => "health",
-        "/readyz" => "readiness",
-        _ if path.starts_with(BLOBS) => "blob",
-        _ => OTHER,
-    }
 }
 
 async fn readiness(State(host): Shared) -> impl IntoResponse {

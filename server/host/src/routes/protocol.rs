@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Shared;
-use super::answer::{self, Refusal, is_passing};
+use super::answer::{self, HttpError, is_transient};
 use super::credentials::Credentials;
 use super::gate::text;
-use crate::connections::Line;
-use crate::driver::Place::HereIfIdle;
+use crate::connections::Connection;
+use crate::driver::RunOn::CallerIfIdle;
 
 /// What a request may ask of this transport, beside the protocol's own keys.
 #[derive(Deserialize)]
@@ -32,9 +32,9 @@ enum Changes {
 pub(super) async fn answer(
     State(host): Shared,
     request: extract::Request,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
-    let (bytes, room) = host.gate.read(&head.headers, body).await?;
+    let (bytes, body_permit) = host.gate.read(&head.headers, body).await?;
     let text = json::well_formed(text(&bytes)?);
     let mut request = match Request::<Value>::parse(&text) {
         Ok(request) => request,
@@ -48,7 +48,7 @@ pub(super) async fn answer(
     };
     let options = json::parse_shallow::<Options>(&text);
     let options =
-        options.map_err(|_| Refusal::malformed("`changes` must be \"states\" or \"rows\"."))?;
+        options.map_err(|_| HttpError::malformed("`changes` must be \"states\" or \"rows\"."))?;
     let (credentials, wants_rows) =
         (Credentials::read(&head.headers)?, matches!(options.changes, Some(Changes::Rows)));
     let (action_id, is_partial) = match &mut request {
@@ -64,22 +64,22 @@ pub(super) async fn answer(
         _ => (None, false),
     };
     drop(bytes);
-    let (share, line) = (
-        host.outflow.reserve((action_id, is_partial, wants_rows)).await,
-        Line::of(&head.extensions),
-    );
+    let reservation = host.budget.reserve((action_id, is_partial, wants_rows)).await;
+    let connection = Connection::of(&head.extensions);
     Ok(if wants_rows {
         let answer = host
             .gate
-            .ask_at(HereIfIdle, room, |authority, reply| authority.request_rows(request, reply))
+            .ask_at(CallerIfIdle, body_permit, |authority, reply| {
+                authority.request_rows(request, reply)
+            })
             .await?;
-        share.send(line, status(&answer.response), answer)
+        reservation.send(connection, status(&answer.response), answer)
     } else {
         let response = host
             .gate
-            .ask_at(HereIfIdle, room, |authority, reply| authority.request(request, reply))
+            .ask_at(CallerIfIdle, body_permit, |authority, reply| authority.request(request, reply))
             .await?;
-        share.send(line, status(&response), response)
+        reservation.send(connection, status(&response), response)
     })
 }
 
@@ -89,7 +89,7 @@ pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {
         protocol::Response::Error(error) => &error.diagnostics,
         _ => &[],
     };
-    if diagnostics.iter().any(is_passing) {
+    if diagnostics.iter().any(is_transient) {
         StatusCode::SERVICE_UNAVAILABLE
     } else {
         StatusCode::OK

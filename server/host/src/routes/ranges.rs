@@ -10,7 +10,7 @@ use headers::{ETag, HeaderMapExt, IfRange, LastModified};
 
 pub(super) enum Wanted {
     Whole,
-    /// It is not empty, and lies within the object.
+    /// A range that is not empty, and lies within the object.
     Part(Range<u64>),
     /// The range starts past the end.
     Unsatisfiable,
@@ -53,8 +53,8 @@ impl RangeRequest {
         else {
             return Wanted::Whole;
         };
-        // The library leaves out a suffix that is longer than the object, so the ranges are counted
-        // against the longest.
+        // `headers` leaves out a suffix range that is longer than the object, so the ranges are
+        // counted against the longest possible object.
         if range.satisfiable_ranges(u64::MAX).count() != 1 {
             return Wanted::Whole;
         }

@@ -14,8 +14,8 @@ use axum::response::Response;
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 
-/// hyper closes such a connection, but does not say so, and a client would lose its next request on
-/// it.
+/// Adds `Connection: close` if the request's body was not read to its end. hyper closes such a
+/// connection without saying so, and a client would lose its next request on it.
 pub(super) async fn announce_close(request: Request, next: Next) -> Response {
     let has_ended = Arc::new(AtomicBool::new(request.body().is_end_stream()));
     let request =

@@ -6,6 +6,7 @@ use aws_lc_rs::{digest, hmac};
 use axiom_providers::SetupError;
 use axiom_runtime::Value;
 use axiom_runtime::authority::{DeliveryStatus, EventKey, EventOutcome, public_response};
+use axiom_schema::graph::Type;
 use axiom_schema::ir::ServerIr;
 use axiom_schema::protocol::{self, EventResult};
 use axiom_schema::{Diagnostic, IntegerCheck, json};
@@ -15,30 +16,24 @@ use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::answer::{self, Refusal};
+use super::Shared;
+use super::answer::{self, HttpError};
 use super::gate::text;
-use super::{OTHER, Shared, route_name};
-use crate::{DeliveryId, Webhook};
+use crate::{DeliveryId, Webhook, paths};
 
-/// By path.
+/// The webhooks of a deployment, by path.
 pub(crate) struct Webhooks(HashMap<String, (Webhook, IntegerCheck)>);
 
 impl Webhooks {
     pub(crate) fn new(webhooks: &[Webhook], ir: &ServerIr) -> Result<Self, SetupError> {
         let mut by_path = HashMap::new();
         for webhook in webhooks {
-            let is_repeat = by_path.contains_key(&webhook.path);
-            if let Some(problem) =
-                webhook.problem(ir).or_else(|| is_repeat.then(|| "is declared twice".into()))
-            {
-                return Err(SetupError(format!("the webhook {:?} {problem}", webhook.path)));
+            let invalid = |why: &str| SetupError(format!("the webhook {:?} {why}", webhook.path));
+            let payload_type = webhook.check(ir).map_err(|why| invalid(&why))?;
+            if by_path.contains_key(&webhook.path) {
+                return Err(invalid("is declared twice"));
             }
-            let event = ir
-                .events
-                .iter()
-                .find(|event| event.id == webhook.event_id)
-                .expect("it has no problem");
-            let integers = IntegerCheck::new(ir, &event.payload_type);
+            let integers = IntegerCheck::new(ir, payload_type);
             by_path.insert(webhook.path.clone(), (webhook.clone(), integers));
         }
         Ok(Self(by_path))
@@ -46,26 +41,32 @@ impl Webhooks {
 }
 
 impl Webhook {
-    fn problem(&self, ir: &ServerIr) -> Option<String> {
-        let is_plain = self.path.is_ascii()
-            && self.path.parse::<Uri>().is_ok_and(|uri| uri.path() == self.path);
+    /// Gives the type of its event's payload. An error completes the sentence "The webhook …".
+    fn check<'a>(&self, ir: &'a ServerIr) -> Result<&'a Type, String> {
+        if !paths::is_plain(&self.path) {
+            return Err(
+                "needs a path like \"/hooks/payments\", in ASCII and without a query".into()
+            );
+        }
+        if paths::is_reserved(&self.path) {
+            return Err("has a path that the server uses itself".into());
+        }
+        let Some(event) = ir.events.iter().find(|event| event.id == self.event_id) else {
+            return Err(format!("raises `{}`, which is no event of the graph", self.event_id));
+        };
+        if self.secret.is_empty() {
+            return Err("has an empty secret".into());
+        }
         let id_header = match &self.delivery_id {
             DeliveryId::Header(name) | DeliveryId::SignedHeader(name) => Some(name),
             DeliveryId::Field(_) => None,
         };
-        let mut names = id_header.into_iter().chain([&self.signature_header]);
-        if !self.path.starts_with('/') || !is_plain {
-            Some("needs a path like \"/hooks/payments\", in ASCII and without a query".into())
-        } else if route_name(&self.path) != OTHER {
-            Some("has a path that the server uses itself".into())
-        } else if ir.events.iter().all(|event| event.id != self.event_id) {
-            Some(format!("raises `{}`, which is no event of the graph", self.event_id))
-        } else if self.secret.is_empty() {
-            Some("has an empty secret".into())
-        } else {
-            let name = names.find(|name| HeaderName::try_from(name.as_str()).is_err())?;
-            Some(format!("names the header {name:?}, which no request can have"))
+        for name in id_header.into_iter().chain([&self.signature_header]) {
+            if HeaderName::try_from(name.as_str()).is_err() {
+                return Err(format!("names the header {name:?}, which no request can have"));
+            }
         }
+        Ok(&event.payload_type)
     }
 
     fn is_signed(&self, headers: &HeaderMap, body: &[u8]) -> bool {
@@ -101,7 +102,8 @@ impl Webhook {
         Ok((payload, key))
     }
 
-    /// A digest, so that an id of any length and any bytes can be stored.
+    /// The key under which a delivery is remembered. It is a digest, so that an id of any length
+    /// and any bytes can be stored.
     fn key_of(&self, id: &[u8]) -> EventKey {
         EventKey {
             channel: self.path.clone(),
@@ -151,23 +153,27 @@ pub(super) async fn receive(
     uri: Uri,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let Some((webhook, integers)) =
         host.webhooks.0.get(uri.path()).filter(|_| method == Method::POST)
     else {
         return Ok(answer::not_found());
     };
-    let (event_id, (bytes, room)) =
-        (webhook.event_id.as_str(), host.gate.read(&headers, body).await?);
+    let event_id = webhook.event_id.as_str();
+    let (bytes, body_permit) = host.gate.read(&headers, body).await?;
     if !webhook.is_signed(&headers, &bytes) {
         tracing::warn!(eventId = event_id, "a webhook's signature is missing or wrong");
         let message = "The signature is missing or wrong.";
-        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "WEBHOOK_VERIFICATION_FAILED", message));
+        return Err(HttpError::new(
+            StatusCode::UNAUTHORIZED,
+            "WEBHOOK_VERIFICATION_FAILED",
+            message,
+        ));
     }
     let EventOutcome { mut result, status, .. } = match webhook.read(&headers, &bytes, integers) {
         Ok((payload, key)) => {
             host.gate
-                .ask(room, move |authority, reply| {
+                .ask(body_permit, move |authority, reply| {
                     authority.event(event_id, payload, Some(key), reply)
                 })
                 .await?
@@ -175,16 +181,14 @@ pub(super) async fn receive(
         Err(why) => {
             tracing::warn!(eventId = event_id, cause = why, "a webhook's body cannot be read");
             let key = webhook.key_of(webhook.id_header(&headers).unwrap_or(&bytes));
-            let (text, refusal) = (
-                String::from_utf8_lossy(&bytes).into_owned(),
-                format!("The delivery cannot be read: {why}."),
-            );
-            let kept = host.gate.ask(room, move |authority, reply| {
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            let message = format!("The delivery cannot be read: {why}.");
+            let kept = host.gate.ask(body_permit, move |authority, reply| {
                 authority.unreadable_event(event_id, (&text, &why), key, reply)
             });
             match kept.await? {
                 EventOutcome { status: DeliveryStatus::Rejected, .. } => {
-                    return Err(Refusal::malformed(refusal));
+                    return Err(HttpError::malformed(message));
                 }
                 outcome => outcome,
             }

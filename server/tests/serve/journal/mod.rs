@@ -117,7 +117,7 @@ impl Journal {
     /// confirmed once.
     #[track_caller]
     pub fn assert_holds(&self, client: &Client, ids: &[String]) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_LIMIT;
         let mut states = Value::Null;
         while list(&states["state_confirmed"]).len() < ids.len() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(100));

@@ -1,5 +1,5 @@
-//! Between what an authority commits and the text that a database keeps. No text that is written
-//! here holds a NUL.
+//! Converts between what an authority commits and the text that a database keeps. No text that is
+//! written here holds a NUL.
 //!
 //! A change to any of these forms is a new format of every store.
 
@@ -127,7 +127,8 @@ fn state_name(id: Id) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-/// It leaves out the parser's message, which may quote the data.
+/// The error for stored text that cannot be read. It leaves out the parser's message, which may
+/// quote the data.
 fn damaged(what: impl Display) -> AdapterError {
     AdapterError::new(
         "STORE_DAMAGED",

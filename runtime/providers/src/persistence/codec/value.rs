@@ -56,7 +56,7 @@ pub(super) fn parse(text: &str) -> Result<Value, SyntaxError> {
     Ok(if text.contains(r#"{"$":""#) { unmarked(&value, true) } else { value })
 }
 
-/// For an export, in which every list is written out.
+/// Replaces the markers in a value of an export, in which every list is written out.
 pub(crate) fn without_markers(value: &Value) -> Value {
     unmarked(value, false)
 }

@@ -1,12 +1,12 @@
 //! What libpq's options mean here: where the database is, and how to connect to it. An error never
 //! quotes a value.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use tokio_postgres::Config;
 
 use super::connection::describe;
+use super::host_list::{Host, take_hosts};
 use super::tls::Tls;
 use super::url::{Options, invalid};
 use crate::SetupError;
@@ -68,14 +68,6 @@ pub(super) struct Address {
     pub connect_timeout: Option<Duration>,
 }
 
-pub(super) struct Host {
-    /// A DNS name, an IP address, or the folder of a Unix socket.
-    pub name: String,
-    /// Where to connect without looking the name up.
-    pub address: Option<IpAddr>,
-    pub port: u16,
-}
-
 /// A value of `target_session_attrs`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SessionKind {
@@ -85,18 +77,6 @@ pub(super) enum SessionKind {
     Primary,
     Standby,
     PreferStandby,
-}
-
-impl Host {
-    pub(super) fn is_unix_socket(&self) -> bool {
-        self.address.is_none() && self.name.starts_with('/')
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        let is_named_so =
-            self.name == "localhost" || self.name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-        is_named_so && self.address.is_none_or(|address| address.is_loopback())
-    }
 }
 
 impl Address {
@@ -126,46 +106,10 @@ impl Address {
             options.take_word(name, words)?;
         }
         match options.names().find(|name| !IGNORED.contains(name)) {
-            Some(name) => Err(refusal(name)),
+            Some(name) => Err(unsupported_option(name)),
             None => Ok(address),
         }
     }
-}
-
-fn take_hosts(options: &mut Options) -> Result<Vec<Host>, SetupError> {
-    let (names, addresses) = (options.take_list("host"), options.take_list("hostaddr"));
-    let (ports, count) = (options.take_list("port"), names.len().max(addresses.len()));
-    if !names.is_empty() && !addresses.is_empty() && names.len() != addresses.len() {
-        return Err(invalid("hostaddr", "one address for each host"));
-    }
-    if ports.len() > 1 && ports.len() != count {
-        return Err(invalid("port", "one port, or one for each host"));
-    }
-    let mut hosts = Vec::new();
-    for position in 0..count.max(1) {
-        let is_given = |value: &&String| !value.is_empty();
-        let address = addresses.get(position).filter(is_given);
-        let Some(name) = names.get(position).filter(is_given).or(address) else {
-            return Err(SetupError(
-                "it lacks a host; for a Unix socket, add `?host=FOLDER`".into(),
-            ));
-        };
-        let address = address
-            .map(|it| it.parse())
-            .transpose()
-            .map_err(|_| invalid("hostaddr", "an IP address"))?;
-        let port = ports
-            .get(position)
-            .or(ports.first())
-            .filter(is_given)
-            .map_or(Ok(5432), |port| port.parse());
-        hosts.push(Host {
-            name: name.clone(),
-            address,
-            port: port.map_err(|_| invalid("port", "from 1 to 65535"))?,
-        });
-    }
-    Ok(hosts)
 }
 
 fn take_config(options: &mut Options) -> Result<Config, SetupError> {
@@ -191,9 +135,9 @@ fn take_connect_timeout(options: &mut Options) -> Result<Option<Duration>, Setup
     Ok((seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())))
 }
 
-/// To pass over one of these would drop a check, or connect elsewhere or as someone else than the
-/// URL means.
-fn refusal(name: &str) -> SetupError {
+/// The error for an option that is not supported. Ignoring one would drop a check, or connect to
+/// another host or as another user than the URL means.
+fn unsupported_option(name: &str) -> SetupError {
     let why = match name {
         "sslcert" | "sslkey" | "sslpassword" => {
             "axiom sends no client certificate, so use a password"
@@ -247,9 +191,9 @@ mod tests {
 
     #[test]
     fn the_driver_gets_its_options_as_written() {
-        let url = r"postgres://o'\@a,b:2/d?options=endpoint%3Dx%20-c&keepalives_count=3&fallback_application_name=f";
+        let url = r"postgres://o'\@a,b:2/d?options=endpoint%3Dx%20-c&keepalives_count=3";
         let Address { hosts, config, .. } =
-            Address::parse(&format!("{url}&sslmode=disable")).unwrap();
+            Address::parse(&format!("{url}&fallback_application_name=f&sslmode=disable")).unwrap();
         assert_eq!(
             hosts.iter().map(|host| (&*host.name, host.port)).collect::<Vec<_>>(),
             [("a", 5432), ("b", 2)]
@@ -284,9 +228,9 @@ mod tests {
             ("hostaddr=localhost", "an IP address"),
             ("host=", "lacks a host"),
         ] {
-            let refusal =
+            let error =
                 Address::parse(&format!("postgres://localhost/d?{option}")).err().expect(option).0;
-            assert!(refusal.contains(words), "{refusal}");
+            assert!(error.contains(words), "{error}");
         }
     }
 }

@@ -31,17 +31,17 @@ pub(super) struct Connection {
     /// The same in quotes, for SQL.
     pub schema: String,
     pub is_direct: bool,
-    /// By their text, on a direct connection.
+    /// The prepared statements of a direct connection, by their text.
     prepared: RefCell<HashMap<String, Statement>>,
     socket: JoinHandle<Result<(), Error>>,
     runtime: Arc<Runtime>,
 }
 
-pub(super) fn failure(message: impl Into<String>) -> AdapterError {
+pub(super) fn postgres_error(message: impl Into<String>) -> AdapterError {
     AdapterError::new("POSTGRES_FAILED", message)
 }
 
-/// Leaves out the server's detail, which may quote a row.
+/// Describes an error without the server's detail, which may quote a row.
 pub(super) fn describe(error: &Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(error), _) => format!("{} (SQLSTATE {})", error.message(), error.code().code()),
@@ -51,7 +51,7 @@ pub(super) fn describe(error: &Error) -> String {
 }
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, AdapterError> {
-    row.try_get(index).map_err(|error| failure(describe(&error)))
+    row.try_get(index).map_err(|error| postgres_error(describe(&error)))
 }
 
 pub(super) fn wait<T>(
@@ -60,10 +60,11 @@ pub(super) fn wait<T>(
     work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, AdapterError> {
     match runtime.block_on(async { tokio::time::timeout(limit, work).await }) {
-        Ok(answer) => answer.map_err(|error| failure(describe(&error))),
-        Err(_) => {
-            Err(failure(format!("the database did not answer within {} ms", limit.as_millis())))
-        }
+        Ok(answer) => answer.map_err(|error| postgres_error(describe(&error))),
+        Err(_) => Err(postgres_error(format!(
+            "the database did not answer within {} ms",
+            limit.as_millis()
+        ))),
     }
 }
 
@@ -106,7 +107,8 @@ impl Connection {
         self.wait(self.client.query_typed_opt(query, parameters))
     }
 
-    /// For the store's own few statements, whose planning would be a tenth of an action's time.
+    /// Runs one of the store's own few statements. On a direct connection it is prepared once,
+    /// since planning would take a tenth of an action's time.
     async fn query(&self, query: &str, parameters: &Parameters<'_>) -> Result<RowStream, Error> {
         if !self.is_direct {
             return self.client.query_typed_raw(query, parameters.iter().cloned()).await;

@@ -4,8 +4,8 @@ use axiom_runtime::adapter::AdapterError;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::connection::{Connection, column, failure};
-use super::history::new_token;
+use super::connection::{Connection, column, postgres_error};
+use super::mark::new_token;
 
 const FORMAT: i32 = 2;
 
@@ -14,7 +14,7 @@ const FORMAT: i32 = 2;
 pub(super) struct StoreId(i64);
 
 pub(super) fn incomplete() -> AdapterError {
-    failure(
+    postgres_error(
         "the store is incomplete: a restore is under way, or its tables were emptied or changed",
     )
 }
@@ -32,15 +32,17 @@ impl Connection {
         let is_older = self.format()? < FORMAT;
         if is_older {
             let explain = |why: AdapterError| {
-                failure(format!("it cannot be brought to format {FORMAT}: {}", why.message))
+                postgres_error(format!("it cannot be brought to format {FORMAT}: {}", why.message))
             };
             self.run_script(include_str!("from_format_1.sql")).map_err(explain)?;
         }
         // The functions name their schema, so those of a schema that was renamed would write to the
         // wrong one.
         let functions = format!(
-            "SELECT FROM pg_catalog.pg_proc JOIN pg_catalog.pg_namespace ON pg_namespace.oid = pronamespace
-            WHERE nspname = $1 AND proname = 'write_commit' AND pg_catalog.strpos(prosrc, '{schema}.log') > 0"
+            "SELECT FROM pg_catalog.pg_proc
+              JOIN pg_catalog.pg_namespace ON pg_namespace.oid = pronamespace
+            WHERE nspname = $1 AND proname = 'write_commit'
+              AND pg_catalog.strpos(prosrc, '{schema}.log') > 0"
         );
         if is_older || self.ask_catalog(&functions)?.is_none() {
             self.run_script(include_str!("functions.sql"))?;
@@ -60,7 +62,7 @@ impl Connection {
         let encoding: String =
             self.wait(self.client.query_typed_one("SHOW server_encoding", &[]))?.get(0);
         if encoding != "UTF8" {
-            return Err(failure(format!(
+            return Err(postgres_error(format!(
                 "its encoding is {encoding}; make one with `createdb -E UTF8 -T template0`"
             )));
         }
@@ -68,8 +70,9 @@ impl Connection {
         if self.ask_catalog("SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1")?.is_none() {
             self.run(&format!("CREATE SCHEMA {}", self.schema))?;
         }
-        let advise =
-            |why: AdapterError| failure(format!("{}; give axiom a schema of its own", why.message));
+        let advise = |why: AdapterError| {
+            postgres_error(format!("{}; give axiom a schema of its own", why.message))
+        };
         self.run_script(include_str!("schema.sql")).map_err(advise)
     }
 
@@ -94,14 +97,14 @@ impl Connection {
     pub(super) fn format(&self) -> Result<i32, AdapterError> {
         let schema = &self.schema;
         if !self.has_store()? {
-            return Err(failure("the schema holds no store"));
+            return Err(postgres_error("the schema holds no store"));
         }
         let row = self
             .row(&format!("SELECT version FROM {schema}.axiom_format"), &[])?
             .ok_or_else(incomplete)?;
         let format = column(&row, 0)?;
         if !(1..=FORMAT).contains(&format) {
-            return Err(failure(format!(
+            return Err(postgres_error(format!(
                 "its format is {format}, and this axiom reads {FORMAT}; use a newer axiom"
             )));
         }

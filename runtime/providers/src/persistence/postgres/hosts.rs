@@ -9,13 +9,16 @@ use tokio::runtime::Runtime;
 use tokio_postgres::tls::MakeTlsConnect;
 use uuid::Uuid;
 
-use super::address::{Host, SessionKind};
-use super::connection::{Connection, column, failure, wait};
+use super::address::SessionKind;
+use super::connection::{Connection, column, postgres_error, wait};
+use super::host_list::Host;
 use super::tls::advice;
 use super::{Target, socket};
 
-const ABOUT_SESSION: &str = "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only') = 'on',
-    pg_catalog.inet_client_addr(), pg_catalog.inet_client_port(), pg_catalog.inet_server_addr(), pg_catalog.inet_server_port()";
+const ABOUT_SESSION: &str = "SELECT pg_catalog.pg_is_in_recovery(),
+  pg_catalog.current_setting('transaction_read_only') = 'on',
+    pg_catalog.inet_client_addr(), pg_catalog.inet_client_port(),
+    pg_catalog.inet_server_addr(), pg_catalog.inet_server_port()";
 
 /// A connection, and what kind of session it has.
 struct Session {
@@ -44,7 +47,7 @@ pub(super) fn connect_to_write(
     target: &Target,
 ) -> Result<Connection, AdapterError> {
     if matches!(target.address.wanted, Some(SessionKind::ReadOnly | SessionKind::Standby)) {
-        return Err(failure(
+        return Err(postgres_error(
             "`target_session_attrs` asks for a host that cannot be written to; use `read-write`",
         ));
     }
@@ -98,7 +101,7 @@ fn find(
         }
     }
     causes.dedup();
-    second_choice.ok_or_else(|| failure(causes.join("; ")))
+    second_choice.ok_or_else(|| postgres_error(causes.join("; ")))
 }
 
 fn shuffle_if_asked<T>(target: &Target, choices: &mut [T]) {
@@ -118,7 +121,7 @@ fn look_up(
     }
     let lookup = async { Ok(tokio::net::lookup_host((host.name.as_str(), host.port)).await) };
     let found = wait(runtime, target.connect_timeout(), lookup)?
-        .map_err(|error| failure(error.to_string()))?;
+        .map_err(|error| postgres_error(error.to_string()))?;
     let mut addresses: Vec<_> = found.map(|socket| Some(socket.ip())).collect();
     shuffle_if_asked(target, &mut addresses);
     Ok(addresses)
@@ -142,7 +145,9 @@ fn connect(
                 {
                     Ok(opened) => opened,
                     Err(cause) => {
-                        return Ok(Err(failure(format!("error connecting to server: {cause}"))));
+                        return Ok(Err(postgres_error(format!(
+                            "error connecting to server: {cause}"
+                        ))));
                     }
                 };
                 let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(

@@ -1,5 +1,5 @@
-//! The statements of `insertBatch` policies: held against the catalog at the start, and run inside
-//! commits.
+//! The statements of `insertBatch` policies: checked against the catalog at the start, and run
+//! inside commits.
 
 use std::collections::HashMap;
 
@@ -12,14 +12,14 @@ use tokio_postgres::error::{DbError, Severity};
 use tokio_postgres::types::Type as SqlType;
 use tokio_postgres::{Error, Row};
 
-use super::connection::{Connection, describe, failure};
+use super::connection::{Connection, describe, postgres_error};
 
 /// The application's tables, and their triggers, are written for the role's own path. Behind a
 /// pooler, another client may have left a different one.
 pub(super) const USERS_PATH: &str = "SET LOCAL search_path TO DEFAULT";
 const OWN_TABLES: [&str; 5] = ["axiom_format", "states", "rows", "entries", "log"];
 
-/// By operation.
+/// The statement of each operation.
 pub(super) type Statements = HashMap<Id, Statement>;
 
 pub(super) struct Statement {
@@ -61,19 +61,17 @@ fn codecs(declared: &Type) -> &'static [&'static str] {
 impl Connection {
     pub(super) fn plan_inserts(&self, program: &Program) -> Result<Statements, AdapterError> {
         self.run(&format!("BEGIN; {USERS_PATH}"))?;
-        let plan = |policy: &InsertBatch| {
+        let mut statements = Statements::new();
+        for policy in &program.policies().insert_batch {
             let InsertBatch { operation_id, table, .. } = policy;
-            let place = |why: AdapterError| {
-                failure(format!("`{operation_id}` cannot insert into {table}: {}", why.message))
-            };
-            Ok((*operation_id, self.plan_insert(policy, program).map_err(place)?))
-        };
-        let statements = program
-            .policies()
-            .insert_batch
-            .iter()
-            .map(plan)
-            .collect::<Result<_, AdapterError>>()?;
+            let statement = self.plan_insert(policy, program).map_err(|why| {
+                postgres_error(format!(
+                    "`{operation_id}` cannot insert into {table}: {}",
+                    why.message
+                ))
+            })?;
+            statements.insert(*operation_id, statement);
+        }
         self.run("ROLLBACK")?;
         Ok(statements)
     }
@@ -89,18 +87,18 @@ impl Connection {
                 let guess = nearest(name, columns.iter().map(|column| column.name.as_str()));
                 let guess =
                     guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
-                failure(format!("it has no column `{name}`{guess}"))
+                postgres_error(format!("it has no column `{name}`{guess}"))
             })?;
             let declared = program.ir().entities.iter().find_map(|entity| entity.field(field));
             let wanted = codecs(
                 &declared
-                    .ok_or_else(|| failure(format!("there is no field `{field}`")))?
+                    .ok_or_else(|| postgres_error(format!("there is no field `{field}`")))?
                     .value_type,
             );
             if wanted.contains(&found.base.as_str()) {
                 return Ok(found);
             }
-            Err(failure(format!(
+            Err(postgres_error(format!(
                 "its column `{name}` is {}, and `{field}` needs {}",
                 found.declared,
                 wanted.join(" or ")
@@ -109,13 +107,13 @@ impl Connection {
         let (mut names, mut typed, mut returning) = (Vec::new(), Vec::new(), Vec::new());
         for (name, value) in policy.values.iter() {
             let (ColumnValue::Item { field } | ColumnValue::Principal { field }) = value else {
-                return Err(failure(format!(
+                return Err(postgres_error(format!(
                     "the value of its column `{name}` is of no known kind"
                 )));
             };
             let Column { name, declared, is_generated, .. } = column(name.as_str(), *field)?;
             if *is_generated {
-                return Err(failure(format!(
+                return Err(postgres_error(format!(
                     "its column `{name}` is generated; take it out of `values`"
                 )));
             }
@@ -127,7 +125,7 @@ impl Connection {
         if let Some(Column { name, .. }) =
             columns.iter().find(|column| column.is_needed && !is_set(column))
         {
-            return Err(failure(format!(
+            return Err(postgres_error(format!(
                 "its column `{name}` is NOT NULL and has no default; add it to `values`"
             )));
         }
@@ -141,10 +139,10 @@ impl Connection {
         returning.push("1".into());
         let (names, typed, returning) = (names.join(", "), typed.join(", "), returning.join(", "));
         let sql = format!(
-            "INSERT INTO {table} ({names}) SELECT * FROM json_to_recordset($1::json) AS item ({typed}) \
-             RETURNING {returning}"
+            "INSERT INTO {table} ({names}) SELECT * FROM json_to_recordset($1::json) AS item \
+             ({typed}) RETURNING {returning}"
         );
-        // It checks the role's rights, and fires no trigger.
+        // `EXPLAIN` checks the role's rights, and fires no trigger.
         self.wait(self.client.query_typed(&format!("EXPLAIN {sql}"), &[(&"[]", SqlType::TEXT)]))?;
         Ok(Statement { sql, fields: policy.fields.iter().map(|(field, _)| *field).collect() })
     }
@@ -152,24 +150,27 @@ impl Connection {
     /// The table's whole name as SQL, and its columns.
     fn describe_table(&self, table: &str) -> Result<(String, Vec<Column>), AdapterError> {
         let written = table.split('.').map(quoted).collect::<Vec<_>>().join(".");
-        let query = "SELECT nspname::text, relname::text, attname::text, format_type(atttypid, atttypmod),
+        let query = "SELECT nspname::text, relname::text, attname::text,
+              format_type(atttypid, atttypmod),
               CASE base.typtype WHEN 'e' THEN 'enum' ELSE base.typname::text END,
               attgenerated <> '' OR attidentity <> '',
               attnotnull AND NOT atthasdef AND attidentity = '' AND own.typdefault IS NULL
-                AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
+                AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger
+                  WHERE tgrelid = attrelid AND NOT tgisinternal)
             FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
-              JOIN pg_catalog.pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
+              JOIN pg_catalog.pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT
+                attisdropped
               JOIN pg_catalog.pg_type own ON own.oid = atttypid
               JOIN pg_catalog.pg_type base
                 ON base.oid = CASE own.typtype WHEN 'd' THEN own.typbasetype ELSE own.oid END
             WHERE pg_class.oid = to_regclass($1) AND relkind IN ('r', 'p') ORDER BY attnum";
         let rows = self.wait(self.client.query_typed(query, &[(&written, SqlType::TEXT)]))?;
-        let first = rows
-            .first()
-            .ok_or_else(|| failure("there is no such table; create it, since axiom does not"))?;
+        let first = rows.first().ok_or_else(|| {
+            postgres_error("there is no such table; create it, since axiom does not")
+        })?;
         let (schema, name): (&str, &str) = (first.get(0), first.get(1));
         if schema == self.schema_name && OWN_TABLES.contains(&name) {
-            return Err(failure(
+            return Err(postgres_error(
                 "that table is axiom's own; write `SCHEMA.TABLE` if you mean another",
             ));
         }
@@ -183,7 +184,7 @@ impl Connection {
         Ok((format!("{}.{}", quoted(schema), quoted(name)), rows.iter().map(column).collect()))
     }
 
-    /// The outer failure is the store's. The inner one is this insert's alone, and leaves the
+    /// The outer error is the store's. The inner one is this insert's alone, and leaves the
     /// transaction aborted.
     pub(super) fn insert(
         &self,
@@ -191,7 +192,7 @@ impl Connection {
         insert: &Insert,
     ) -> Result<Result<Vec<Value>, AdapterError>, AdapterError> {
         let Some(Statement { sql, fields }) = statements.get(&insert.operation_id) else {
-            return Ok(Err(failure("the store was opened for other policies")));
+            return Ok(Err(postgres_error("the store was opened for other policies")));
         };
         let rows = &*insert.rows;
         let answer = self.wait(async {
@@ -202,8 +203,8 @@ impl Connection {
             Err(error) => {
                 match error.as_db_error().filter(|it| it.parsed_severity() == Some(Severity::Error))
                 {
-                    Some(cause) => Ok(Err(refusal(insert.operation_id, cause))),
-                    None => Err(failure(describe(&error))),
+                    Some(cause) => Ok(Err(insert_error(insert.operation_id, cause))),
+                    None => Err(postgres_error(describe(&error))),
                 }
             }
         }
@@ -223,7 +224,7 @@ fn record(row: &Row, fields: &[Id]) -> Result<Value, AdapterError> {
 }
 
 /// The database's own words may quote a row, so neither the caller nor the log gets them.
-fn refusal(operation_id: Id, cause: &DbError) -> AdapterError {
+fn insert_error(operation_id: Id, cause: &DbError) -> AdapterError {
     let code = cause.code().code();
     let (constraint, column) = (cause.constraint(), cause.column());
     tracing::warn!(

@@ -1,5 +1,5 @@
 //! The store that several processes share. Each has one connection, on a thread of its own, and
-//! makes a new one after any failure. While all is well, a commit that nothing waits behind is made
+//! makes a new one after any error. While all is well, a commit that nothing waits behind is made
 //! on the caller's thread.
 
 mod address;
@@ -7,8 +7,10 @@ mod certificate;
 mod connection;
 mod format;
 mod history;
+mod host_list;
 mod hosts;
 mod inserts;
+mod mark;
 mod socket;
 mod tables;
 mod tls;
@@ -39,8 +41,9 @@ use hosts::{connect_to_read, connect_to_write};
 use inserts::Statements;
 use tables::Tables;
 
-/// How long the others wait for the commit of an instance that has the turn.
-const TURN_LIMIT: Duration = Duration::from_millis(400);
+/// How long an instance keeps the writers' lock while no call comes, and so how long the others
+/// wait for it.
+const LOCK_IDLE_LIMIT: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -149,7 +152,7 @@ impl Postgres {
         Ok(Self { jobs, worker })
     }
 
-    /// Holds the program's `insertBatch` policies against their tables.
+    /// Checks the program's `insertBatch` policies against their tables.
     pub(super) fn plan_inserts(&self, program: Arc<Program>) -> Result<(), SetupError> {
         let plan = move |worker: &mut Worker| {
             worker.inserts =
@@ -178,13 +181,16 @@ impl Persistence for Postgres {
         self.send(done, move |worker| worker.commit(commit));
     }
 
-    /// Connecting, inserts and waiting for the turn can take long, so an outage holds the caller up
-    /// once at most.
+    /// Connecting, inserts and waiting for the writers' lock can take long, so those go to the
+    /// store's thread. An outage then holds the caller up once at most.
     fn commit_in_place(&self, commit: Commit, done: Completion<CommitOutcome>) {
         let worker = self.worker.upgrade().filter(|_| commit.inserts.is_empty());
-        let is_calm =
+        let can_commit_at_once =
             |worker: &Worker| worker.tables.as_ref().is_some_and(|tables| !tables.is_contending());
-        match worker.as_ref().and_then(|worker| worker.try_lock()).filter(|worker| is_calm(worker))
+        match worker
+            .as_ref()
+            .and_then(|worker| worker.try_lock())
+            .filter(|worker| can_commit_at_once(worker))
         {
             Some(mut worker) => done.complete(worker.commit(commit)),
             None => self.commit(commit, done),
@@ -223,9 +229,9 @@ struct Worker {
 impl Worker {
     fn work(this: &Mutex<Self>, queue: &mpsc::Receiver<Job>) {
         loop {
-            let holds_turn = this.lock().tables.as_ref().is_some_and(Tables::holds_turn);
-            let next = if holds_turn {
-                queue.recv_timeout(TURN_LIMIT)
+            let holds_lock = this.lock().tables.as_ref().is_some_and(Tables::holds_lock);
+            let next = if holds_lock {
+                queue.recv_timeout(LOCK_IDLE_LIMIT)
             } else {
                 queue.recv().map_err(Into::into)
             };
@@ -233,12 +239,16 @@ impl Worker {
             match next {
                 Ok(job) => drop(catch_unwind(AssertUnwindSafe(|| job(&mut worker)))),
                 Err(RecvTimeoutError::Timeout) => {
-                    drop(worker.tables.take_if(|tables| tables.end_turn().is_err()))
+                    if let Some(tables) = &mut worker.tables
+                        && tables.release_lock().is_err()
+                    {
+                        worker.tables = None;
+                    }
                 }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if worker.tables.is_none() {
-                worker.tend_socket();
+                worker.poll_socket();
             }
         }
     }
@@ -246,7 +256,7 @@ impl Worker {
     /// The runtime stands still between calls. This has it notice a socket that the database has
     /// closed, and close that of a dropped connection. The first yield polls for events, and the
     /// second runs the socket's task.
-    fn tend_socket(&self) {
+    fn poll_socket(&self) {
         self.runtime.block_on(async {
             yield_now().await;
             yield_now().await;
@@ -262,21 +272,21 @@ impl Worker {
         Tables::new(connect_to_write(&self.runtime, &self.target)?, &mut self.seen)
     }
 
-    /// Only a connection whose call succeeded is used again. One that ends between two calls fails
-    /// neither.
+    /// Runs `call`, and connects first if need be. A connection is used again only if its call
+    /// succeeded. One that was closed between two calls is replaced, and fails neither.
     fn with_tables<T>(
         &mut self,
         call: impl FnOnce(&mut Tables, &mut Seen) -> Result<T, AdapterError>,
     ) -> Result<T, AdapterError> {
-        self.tend_socket();
+        self.poll_socket();
         let mut tables = match self.tables.take().filter(|tables| !tables.is_closed()) {
             Some(tables) => tables,
-            None => self.connect().inspect_err(|_| self.tend_socket())?,
+            None => self.connect().inspect_err(|_| self.poll_socket())?,
         };
         let answer = call(&mut tables, &mut self.seen);
         self.tables = answer.is_ok().then_some(tables);
         if answer.is_err() {
-            self.tend_socket();
+            self.poll_socket();
         }
         answer
     }

@@ -8,7 +8,7 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio_postgres::Config;
 
-/// With this end and the other.
+/// Connects, and gives the local and the remote address with the stream.
 pub(super) async fn open(
     config: &Config,
     address: SocketAddr,
@@ -19,12 +19,14 @@ pub(super) async fn open(
     #[cfg(target_os = "linux")]
     socket.set_tcp_user_timeout(config.get_tcp_user_timeout().copied())?;
     if config.get_keepalives() {
-        let probes = TcpKeepalive::new().with_time(config.get_keepalives_idle());
-        let probes =
-            config.get_keepalives_interval().into_iter().fold(probes, TcpKeepalive::with_interval);
-        socket.set_tcp_keepalive(
-            &config.get_keepalives_retries().into_iter().fold(probes, TcpKeepalive::with_retries),
-        )?;
+        let mut probes = TcpKeepalive::new().with_time(config.get_keepalives_idle());
+        if let Some(interval) = config.get_keepalives_interval() {
+            probes = probes.with_interval(interval);
+        }
+        if let Some(retries) = config.get_keepalives_retries() {
+            probes = probes.with_retries(retries);
+        }
+        socket.set_tcp_keepalive(&probes)?;
     }
     let ends = [stream.local_addr()?, stream.peer_addr()?];
     Ok((stream, ends))

@@ -7,22 +7,24 @@ use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, Stored, Versio
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use super::connection::{Connection, Parameters, column, failure};
+use super::connection::{Connection, Parameters, column, postgres_error};
 use super::format::incomplete;
-use super::history::{Mark, Seen, new_token, version};
+use super::history::Seen;
 use super::inserts::{Statements, USERS_PATH};
+use super::mark::{CommitMark, new_token, version};
 use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
 
-/// After a failure its transaction may be open or aborted, so it must be dropped.
+/// A connection to a prepared store. After an error its transaction may be open or aborted, so it
+/// must be dropped.
 pub(super) struct Tables {
     connection: Connection,
-    turn: Turn,
+    writers_lock: WritersLock,
 }
 
-/// The loser of a conflict catches up and commits under the writers' lock, or a busy instance would
-/// win every race.
+/// Whether an instance holds the writers' lock. The loser of a conflict catches up and commits
+/// under that lock, or a busy instance would win every race.
 #[derive(PartialEq)]
-enum Turn {
+enum WritersLock {
     Unneeded,
     Due,
     Held,
@@ -68,55 +70,56 @@ impl Tables {
     pub(super) fn new(connection: Connection, seen: &mut Seen) -> Result<Self, AdapterError> {
         let store = connection.prepare_store(seen.store.is_none())?;
         seen.store.get_or_insert(store);
-        Ok(Self { connection, turn: Turn::Unneeded })
+        Ok(Self { connection, writers_lock: WritersLock::Unneeded })
     }
 
     pub(super) fn is_closed(&self) -> bool {
         self.connection.client.is_closed()
     }
 
-    pub(super) fn holds_turn(&self) -> bool {
-        self.turn == Turn::Held
+    pub(super) fn holds_lock(&self) -> bool {
+        self.writers_lock == WritersLock::Held
     }
 
-    /// Whether it has lost a conflict, and not yet had its turn.
+    /// Whether it has lost a conflict, and has yet to commit under the writers' lock.
     pub(super) fn is_contending(&self) -> bool {
-        self.turn != Turn::Unneeded
+        self.writers_lock != WritersLock::Unneeded
     }
 
-    fn take_turn(&mut self) -> Result<(), AdapterError> {
-        if self.turn != Turn::Held {
+    fn take_lock(&mut self) -> Result<(), AdapterError> {
+        if self.writers_lock != WritersLock::Held {
             let schema = &self.connection.schema;
             self.connection
                 .begin_writing(&format!("LOCK TABLE {schema}.axiom_format IN EXCLUSIVE MODE"))?;
-            self.turn = Turn::Held;
+            self.writers_lock = WritersLock::Held;
         }
         Ok(())
     }
 
-    pub(super) fn end_turn(&mut self) -> Result<(), AdapterError> {
-        if std::mem::replace(&mut self.turn, Turn::Unneeded) == Turn::Held {
+    pub(super) fn release_lock(&mut self) -> Result<(), AdapterError> {
+        if std::mem::replace(&mut self.writers_lock, WritersLock::Unneeded) == WritersLock::Held {
             self.connection.run("COMMIT")?;
         }
         Ok(())
     }
 
     pub(super) fn load(&mut self, seen: &mut Seen) -> Result<Stored, AdapterError> {
-        self.end_turn()?;
+        self.release_lock()?;
         let mut head = self.begin_loading(seen)?;
         if let Some(latest) = seen.latest
             && self.connection.has_lost(latest, head)?
         {
             self.connection.run("COMMIT")?;
-            self.take_turn()?;
+            self.take_lock()?;
             let skip = self.connection.skip_revisions(latest.version)?;
-            self.end_turn()?;
+            self.release_lock()?;
             seen.latest = Some(skip);
             tracing::warn!(
                 lostRevision = latest.version.revision,
                 foundRevision = head.version.revision,
                 nextRevision = skip.version.revision,
-                "the database went back in time, by a restore or a failover, and lost commits; reloading its state"
+                "the database went back in time, by a restore or a failover, and lost commits; \
+                 reloading its state"
             );
             head = self.begin_loading(seen)?;
         }
@@ -125,11 +128,11 @@ impl Tables {
         Ok(stored)
     }
 
-    fn begin_loading(&self, seen: &Seen) -> Result<Mark, AdapterError> {
+    fn begin_loading(&self, seen: &Seen) -> Result<CommitMark, AdapterError> {
         self.connection.begin_reading()?;
         self.connection.format()?;
         if seen.store != Some(self.connection.store_id()?) {
-            return Err(failure(
+            return Err(postgres_error(
                 "the store that this instance started on was replaced by a new one; \
                  restore it, or restart the instance to use the new one",
             ));
@@ -141,7 +144,7 @@ impl Tables {
         self.connection.plan_inserts(program)
     }
 
-    /// Takes one round trip, unless it has inserts or ends a turn.
+    /// Takes one round trip, unless it has inserts or releases the writers' lock.
     pub(super) fn commit(
         &mut self,
         mut commit: Commit,
@@ -150,8 +153,9 @@ impl Tables {
     ) -> Result<CommitOutcome, AdapterError> {
         let base_token = seen.token_for(commit.base);
         if !commit.inserts.is_empty() {
-            self.take_turn()?;
-            // The turn stays, so the authority decides again on what it has just been told.
+            self.take_lock()?;
+            // After a conflict the lock is kept, so that nothing changes before the authority has
+            // decided again.
             if !self.is_at(commit.base, base_token)? || !self.insert_all(&mut commit, inserts)? {
                 return Ok(CommitOutcome::Conflict);
             }
@@ -162,15 +166,15 @@ impl Tables {
             None => self.is_at(commit.base, base_token)?,
         };
         if !was_at_base && !commit.inserts.is_empty() {
-            return Err(failure("the log was written without the writers' lock"));
+            return Err(postgres_error("the log was written without the writers' lock"));
         }
-        self.end_turn()?;
+        self.release_lock()?;
         if !was_at_base {
-            self.turn = Turn::Due;
+            self.writers_lock = WritersLock::Due;
             return Ok(CommitOutcome::Conflict);
         }
         if let Some(token) = token {
-            seen.latest = Some(Mark { version: commit.version, token });
+            seen.latest = Some(CommitMark { version: commit.version, token });
         }
         Ok(CommitOutcome::Durable)
     }
@@ -186,7 +190,8 @@ impl Tables {
         // that stays locked.
         let limit_ms = self.connection.timeout.as_millis() / 4;
         self.connection.run(&format!(
-            "SAVEPOINT inserts; SET CONSTRAINTS ALL IMMEDIATE; {USERS_PATH}; SET LOCAL statement_timeout = {limit_ms}"
+            "SAVEPOINT inserts; SET CONSTRAINTS ALL IMMEDIATE; {USERS_PATH}; \
+             SET LOCAL statement_timeout = {limit_ms}"
         ))?;
         for position in 0..commit.inserts.len() {
             let returned = self.connection.insert(inserts, &commit.inserts[position])?;
@@ -243,7 +248,8 @@ impl Tables {
             (&lock_limit_ms, Type::TEXT),
         ];
         let call = format!(
-            "SELECT {}.write_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)",
+            "SELECT {}.write_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, \
+             $15, $16, $17, $18)",
             self.connection.schema
         );
         let written = async {
@@ -269,8 +275,8 @@ impl Tables {
         since: Version,
         seen: &mut Seen,
     ) -> Result<Option<Vec<Commit>>, AdapterError> {
-        if self.turn == Turn::Due {
-            self.take_turn()?;
+        if self.writers_lock == WritersLock::Due {
+            self.take_lock()?;
         }
         let Some((commits, head)) = self.logged_since(since, seen)? else { return Ok(None) };
         seen.latest = Some(head);
@@ -284,7 +290,8 @@ impl Tables {
     ) -> Result<Option<Vec<Commit>>, AdapterError> {
         let schema = &self.connection.schema;
         let last = format!(
-            "SELECT sequence, revision FROM {schema}.log WHERE revision <= $1 ORDER BY 1 DESC LIMIT 1"
+            "SELECT sequence, revision FROM {schema}.log WHERE revision <= $1 ORDER BY 1 DESC \
+             LIMIT 1"
         );
         let Some(row) = self.connection.row(&last, &[(&(revision as i64), Type::INT8)])? else {
             return Ok(None);
@@ -298,7 +305,7 @@ impl Tables {
         &self,
         since: Version,
         seen: &Seen,
-    ) -> Result<Option<(Vec<Commit>, Mark)>, AdapterError> {
+    ) -> Result<Option<(Vec<Commit>, CommitMark)>, AdapterError> {
         let first = seen
             .latest
             .map_or(since.sequence, |latest| latest.version.sequence.min(since.sequence));
@@ -308,7 +315,7 @@ impl Tables {
         let (mut is_whole, mut has_seen) = (false, seen.latest.is_none());
         let (mut commits, mut head) = (Vec::new(), None);
         self.connection.for_each(&query, parameters, |row| {
-            let mark = Mark::of(row)?;
+            let mark = CommitMark::of(row)?;
             head = Some(mark);
             has_seen |= head == seen.latest;
             match column::<Option<&str>>(row, 3)? {

@@ -17,8 +17,8 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::Host;
 use super::certificate::{OnOriginal, Version1, has_common_name};
+use super::host_list::Host;
 use super::url::Options;
 use crate::{SetupError, remote};
 
@@ -248,7 +248,8 @@ pub(super) fn advice(message: &str) -> &'static str {
         .iter()
         .any(|it| message.contains(it))
     {
-        "; set `sslrootcert` to the file of its authority, or of the certificate itself if it is self-signed"
+        "; set `sslrootcert` to the file of its authority, or of the certificate itself if it is \
+         self-signed"
     } else {
         ""
     }

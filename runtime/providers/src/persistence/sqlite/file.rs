@@ -12,30 +12,32 @@ use super::tables;
 /// "AXIO", in the header of the file.
 const APPLICATION_ID: i32 = 0x4158_494F;
 const FORMAT: i32 = 2;
-/// It has the same tables. Format 2 adds kinds of rows and entries, which a reader of format 1 must
-/// not meet.
+/// Format 1 has the same tables. Format 2 adds kinds of rows and entries, which a reader of format
+/// 1 must not meet.
 const FIRST_FORMAT: i32 = 1;
 /// Says that the folder's store has had a commit. Its name is unlike the database's, so that they
 /// are not deleted together.
 const MARKER: &str = "axiom-store";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum OpenError {
     #[error(
-        "another axiom process has it open; stop that one, give another --data folder, or share a `postgres` store"
+        "another axiom process has it open; stop that one, give another --data folder, or share a \
+         `postgres` store"
     )]
     InUse,
     #[error("it is another program's database; give another --data folder")]
     Foreign,
     #[error(
-        "it has format {0}, and this axiom reads formats up to {FORMAT}; use the axiom that wrote it, or a newer one"
+        "it has format {0}, and this axiom reads formats up to {FORMAT}; use the axiom that wrote \
+         it, or a newer one"
     )]
     Format(i32),
     #[error("there is no store there; give the --data folder of `axiom serve`")]
     Absent,
     #[error(
-        "it is missing or empty, though this folder has held a store; put the file back, or restore an export with \
-         `axiom data import`. To start afresh, give another --data folder"
+        "it is missing or empty, though this folder has held a store; put the file back, or \
+         restore an export with `axiom data import`. To start afresh, give another --data folder"
     )]
     Lost,
     #[error(
@@ -48,7 +50,7 @@ pub(super) enum Refusal {
     Sqlite(rusqlite::Error),
 }
 
-impl From<rusqlite::Error> for Refusal {
+impl From<rusqlite::Error> for OpenError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error),
@@ -77,17 +79,13 @@ impl Writer {
         Ok(&mut self.database)
     }
 
-    /// To call after a commit. If it fails, the next call tries again.
+    /// Writes the marker after the first commit. If that fails, the next call tries again.
     pub(super) fn mark_folder(&mut self) {
-        self.unmarked.take_if(|folder| {
-            let marked =
-                private().open(folder.join(MARKER)).and_then(|_| File::open(&folder)?.sync_all());
-            marked
-                .inspect_err(|cause| {
-                    tracing::warn!("cannot write `{MARKER}` in the data folder: {cause}")
-                })
-                .is_ok()
-        });
+        let Some(folder) = &self.unmarked else { return };
+        match private().open(folder.join(MARKER)).and_then(|_| File::open(folder)?.sync_all()) {
+            Ok(()) => self.unmarked = None,
+            Err(cause) => tracing::warn!("cannot write `{MARKER}` in the data folder: {cause}"),
+        }
     }
 }
 
@@ -104,15 +102,15 @@ pub(in crate::persistence) enum IfLost {
     Create,
 }
 
-pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<Writer, Refusal> {
+pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<Writer, OpenError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let path = folder.join(name);
-    // Asked first, since another process that is creating the store makes the database before any
-    // other trace.
+    // This is checked first, since another process that is creating the store makes the database
+    // before any other trace.
     let has_traces = has_held_store(folder, &path)?;
     if !path.try_exists()? {
         if has_traces && if_lost == IfLost::Refuse {
-            return Err(Refusal::Lost);
+            return Err(OpenError::Lost);
         }
         create(folder, &path)?;
     }
@@ -121,12 +119,13 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
     let path = path.canonicalize()?;
     let lock = private().open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => Refusal::InUse,
+        TryLockError::WouldBlock => OpenError::InUse,
         TryLockError::Error(error) => error.into(),
     })?;
-    // Before SQLite sees it, which would delete the log that lies beside an empty file.
+    // This is checked before SQLite opens the file, since it would delete the log that lies beside
+    // an empty one.
     if path.metadata()?.len() == 0 && if_lost == IfLost::Refuse {
-        return Err(Refusal::Lost);
+        return Err(OpenError::Lost);
     }
 
     let database = connect(&path)?;
@@ -136,7 +135,7 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
     if if_lost == IfLost::Refuse
         && (format.is_none() || is_marked && !tables::has_commits(&database)?)
     {
-        return Err(Refusal::Lost);
+        return Err(OpenError::Lost);
     }
     database.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
@@ -159,9 +158,15 @@ fn has_held_store(folder: &Path, database: &Path) -> io::Result<bool> {
         .is_ok_and(|storages| storages.flatten().any(has_objects));
     // A symbolic link that leads nowhere is a volume that is not mounted.
     let is_link = fs::symlink_metadata(database).is_ok_and(|found| found.is_symlink());
-    traces
-        .iter()
-        .try_fold(has_blobs || is_link, |has_any, trace| Ok(has_any || trace.try_exists()?))
+    if has_blobs || is_link {
+        return Ok(true);
+    }
+    for trace in traces {
+        if trace.try_exists()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn log_of(database: &Path) -> PathBuf {
@@ -171,7 +176,7 @@ fn log_of(database: &Path) -> PathBuf {
 }
 
 /// The file gets its name only once it is whole, so an empty one is never of our making.
-fn create(folder: &Path, path: &Path) -> Result<(), Refusal> {
+fn create(folder: &Path, path: &Path) -> Result<(), OpenError> {
     // Its mode is 0600, which SQLite gives its log too.
     let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
     make_tables(&connect(&draft)?)?;
@@ -179,11 +184,10 @@ fn create(folder: &Path, path: &Path) -> Result<(), Refusal> {
     if !path.try_exists()? && log_of(path).try_exists()? {
         fs::rename(log_of(path), log_of(path).with_added_extension("lost"))?;
     }
-    match draft.persist_noclobber(path) {
-        Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => {
-            return Err(refusal.error.into());
-        }
-        _ => {}
+    if let Err(tempfile::PathPersistError { error, .. }) = draft.persist_noclobber(path)
+        && error.kind() != io::ErrorKind::AlreadyExists
+    {
+        return Err(error.into());
     }
     File::open(folder)?.sync_all()?;
     Ok(File::open(folder.join(".."))?.sync_all()?)
@@ -197,15 +201,15 @@ fn make_tables(database: &Connection) -> rusqlite::Result<()> {
     ))
 }
 
-pub(super) fn open_reader(path: &Path) -> Result<Connection, Refusal> {
+pub(super) fn open_reader(path: &Path) -> Result<Connection, OpenError> {
     if !path.try_exists()? {
-        return Err(Refusal::Absent);
+        return Err(OpenError::Absent);
     }
     if path.metadata()?.len() == 0 {
-        return Err(Refusal::Lost);
+        return Err(OpenError::Lost);
     }
     let database = connect(&path.canonicalize()?)?;
-    format_of(&database)?.map(|_| database).ok_or(Refusal::Absent)
+    format_of(&database)?.map(|_| database).ok_or(OpenError::Absent)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
@@ -216,13 +220,13 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 /// `None` for an empty database.
-fn format_of(database: &Connection) -> Result<Option<i32>, Refusal> {
+fn format_of(database: &Connection) -> Result<Option<i32>, OpenError> {
     let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     match database.query_row(query, [], |row| row.try_into())? {
         (0, 0, false) => Ok(None),
         (APPLICATION_ID, format @ FIRST_FORMAT..=FORMAT, _) => Ok(Some(format)),
-        (APPLICATION_ID, format, _) => Err(Refusal::Format(format)),
-        _ => Err(Refusal::Foreign),
+        (APPLICATION_ID, format, _) => Err(OpenError::Format(format)),
+        _ => Err(OpenError::Foreign),
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn exists(folder: &Path) -> bool {
     folder.join(FILE_NAME).metadata().is_ok_and(|file| file.len() > 0)
 }
 
-/// Takes no lock.
+/// Reads the store without taking its lock, so a server may be running on it.
 pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
     let mut database =
         file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;

@@ -8,8 +8,8 @@ use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
 pub(super) struct Error(pub AdapterError);
 
 impl From<AdapterError> for Error {
-    fn from(failure: AdapterError) -> Self {
-        Self(failure)
+    fn from(error: AdapterError) -> Self {
+        Self(error)
     }
 }
 
@@ -126,7 +126,8 @@ fn log(
     database.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?)")?.execute(row)?;
     if sequence % TRIM_COMMITS == 0 || total_bytes / TRIM_BYTES != before.total_bytes / TRIM_BYTES {
         let trim = "DELETE FROM log WHERE sequence <
-            (SELECT sequence FROM log WHERE sequence > ? AND total_bytes > ? ORDER BY sequence LIMIT 1)";
+            (SELECT sequence FROM log WHERE sequence > ? AND total_bytes > ? ORDER BY sequence
+              LIMIT 1)";
         database
             .prepare_cached(trim)?
             .execute((sequence - LOG_COMMITS + TRIM_COMMITS, total_bytes - LOG_BYTES))?;

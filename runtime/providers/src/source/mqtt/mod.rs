@@ -183,8 +183,8 @@ impl Dial for Mqtt {
         {
             wire.keep_alive(Duration::from_secs(seconds.into()));
         }
-        // Every time, since the broker may have lost the session. A retained message comes only to
-        // a new one.
+        // Every connection subscribes, since the broker may have lost the session. A retained
+        // message is sent only to a new subscription.
         let retain_forward_rule = RetainForwardRule::OnNewSubscribe;
         let filter = Filter { retain_forward_rule, ..Filter::new(filter, QoS::AtLeastOnce) };
         wire.send(Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, None) }));

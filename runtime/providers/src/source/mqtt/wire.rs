@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::remote::{Socket, cause};
-use crate::setup::FAREWELL;
+use crate::setup::CLOSE_TIMEOUT;
 use crate::source::pump::{Body, Message};
 
 const PUBLISH: u8 = 3;
@@ -55,7 +55,7 @@ impl Wire {
             write(writer, packets, period).await;
             // Closing a socket with unread input resets it, and the broker would lose the last
             // acknowledgements.
-            _ = timeout(FAREWELL, async {
+            _ = timeout(CLOSE_TIMEOUT, async {
                 tokio::io::copy(&mut *rest.lock().await, &mut tokio::io::sink()).await
             })
             .await;
@@ -67,7 +67,7 @@ impl Wire {
         self.keep_alive.send_replace(period);
     }
 
-    /// A failure to write shows in what is read.
+    /// Queues a packet. If it cannot be written, a later read fails.
     pub(super) fn send(&self, packet: Packet) {
         _ = self.outgoing.send(packet);
     }
@@ -129,7 +129,9 @@ impl Wire {
             key: None,
             bookmark: None,
             acknowledge: Box::new(move || {
-                _ = id.map(|id| outgoing.send(Packet::PubAck(PubAck::new(id, None))).ok())
+                if let Some(id) = id {
+                    _ = outgoing.send(Packet::PubAck(PubAck::new(id, None)));
+                }
             }),
         })
     }
@@ -154,7 +156,7 @@ impl Wire {
         Err(MALFORMED.into())
     }
 
-    /// With nowhere to put them, the bytes are skipped.
+    /// Reads `count` bytes of the current packet. Without `into`, they are skipped.
     async fn read(
         &mut self,
         mut count: usize,
@@ -162,8 +164,8 @@ impl Wire {
     ) -> Result<(), String> {
         self.unread = self.unread.checked_sub(count).ok_or(MALFORMED)?;
         while count > 0 {
-            let patience = *self.keep_alive.borrow() * 2;
-            let filled = timeout(patience, self.reader.fill_buf())
+            let silence_timeout = *self.keep_alive.borrow() * 2;
+            let filled = timeout(silence_timeout, self.reader.fill_buf())
                 .await
                 .map_err(|_| "the broker has gone silent")?;
             let bytes = filled.map_err(|error| cause(&error))?;
@@ -192,7 +194,8 @@ async fn write(
     let mut last_ping = tokio::time::Instant::now();
     loop {
         let period = *keep_alive.borrow();
-        // By the clock and not when idle: the reader counts on the answers.
+        // Pings go out even while other packets do, since the reader takes a silent broker for a
+        // lost one.
         let is_last = tokio::select! {
             count = packets.recv_many(&mut batch, 1024) => count == 0,
             () = tokio::time::sleep_until(last_ping + period / 2) => {
@@ -201,7 +204,9 @@ async fn write(
                 false
             }
         };
-        batch.drain(..).try_for_each(|packet| packet.write(&mut bytes, None).map(drop)).ok()?;
+        for packet in batch.drain(..) {
+            packet.write(&mut bytes, None).ok()?;
+        }
         if is_last {
             bytes.extend_from_slice(&[DISCONNECT << 4, 0]);
         }
@@ -209,6 +214,9 @@ async fn write(
             writer.write_all_buf(&mut bytes).await?;
             if is_last { writer.shutdown().await } else { writer.flush().await }
         };
-        timeout(period * 2, sent).await.ok()?.ok().filter(|()| !is_last)?;
+        timeout(period * 2, sent).await.ok()?.ok()?;
+        if is_last {
+            return Some(());
+        }
     }
 }

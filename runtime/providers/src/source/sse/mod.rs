@@ -8,6 +8,7 @@ use std::sync::Arc;
 use axiom_runtime::adapter::{Bookmark, SourceRequest};
 use axiom_schema::Id;
 use futures::{StreamExt, TryStreamExt, stream};
+use mime::{Mime, TEXT_EVENT_STREAM};
 use parking_lot::Mutex;
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
@@ -22,8 +23,6 @@ use super::{Subscriptions, digest, message_limit};
 use crate::remote::{HTTP, cause};
 use crate::{Context, SetupError};
 use parser::{Event, Parser};
-
-const MEDIA_TYPE: &str = "text/event-stream";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,14 +39,14 @@ pub struct SseFeed {
 
 /// Where a subscription resumes. While this process runs, it is ahead of the bookmark in the store.
 #[derive(Default)]
-struct Place {
+struct ResumePoint {
     stream: String,
-    /// Of the last event that was settled. Each stream gets a cell of its own, since an id means
-    /// nothing in another.
+    /// The id of the last event that was settled. Each stream gets a cell of its own, since an id
+    /// means nothing in another.
     id: Arc<Mutex<String>>,
 }
 
-impl Place {
+impl ResumePoint {
     fn in_stream(&mut self, stream: &str, stored: Option<&Bookmark>) -> Arc<Mutex<String>> {
         if self.stream != stream {
             let position = stored
@@ -63,7 +62,7 @@ impl Place {
 pub(super) struct Sse {
     client: reqwest::Client,
     origin: Url,
-    feeds: HashMap<Id, (Location, Option<String>, Mutex<Place>)>,
+    feeds: HashMap<Id, (Location, Option<String>, Mutex<ResumePoint>)>,
     limit: usize,
 }
 
@@ -88,8 +87,11 @@ impl Sse {
         url: Url,
         last_id: Option<HeaderValue>,
     ) -> Result<reqwest::Response, String> {
-        let mut request =
-            self.client.get(url).header(ACCEPT, MEDIA_TYPE).header(CACHE_CONTROL, "no-cache");
+        let mut request = self
+            .client
+            .get(url)
+            .header(ACCEPT, TEXT_EVENT_STREAM.as_ref())
+            .header(CACHE_CONTROL, "no-cache");
         if let Some(id) = last_id {
             request = request.header("last-event-id", id);
         }
@@ -97,25 +99,26 @@ impl Sse {
         if response.status() != StatusCode::OK {
             return Err(format!("the server answered {}", response.status()));
         }
-        let media_type = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok()?.split(';').next());
-        if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(MEDIA_TYPE))
-        {
-            return Err(format!("the server's answer is not {MEDIA_TYPE}"));
+        if response.headers().get(CONTENT_TYPE).and_then(media_type) != Some(TEXT_EVENT_STREAM) {
+            return Err(format!("the server's answer is not {TEXT_EVENT_STREAM}"));
         }
         Ok(response)
     }
 }
 
+/// The type in a `Content-Type`, without its parameters. `mime` refuses some that RFC 9110 allows,
+/// such as one with a space before its semicolon, so it is given none.
+fn media_type(header: &HeaderValue) -> Option<Mime> {
+    header.to_str().ok()?.split(';').next()?.trim().parse().ok()
+}
+
 impl Dial for Sse {
     async fn dial(&self, request: &SourceRequest, _: usize) -> Result<Messages, String> {
-        let (location, wanted, place) = &self.feeds[&request.subscription_id];
+        let (location, wanted, resume_point) = &self.feeds[&request.subscription_id];
         let url = location.fill(&self.origin, &request.arguments)?;
         let (path, query) = location.stream(&request.arguments)?;
         let stream_name = digest(&[&path, &query]);
-        let last_id = place.lock().in_stream(&stream_name, request.bookmark.as_ref());
+        let last_id = resume_point.lock().in_stream(&stream_name, request.bookmark.as_ref());
         let header =
             HeaderValue::from_bytes(last_id.lock().as_bytes()).ok().filter(|id| !id.is_empty());
         let response = self.request(url, header).await?;
@@ -135,9 +138,34 @@ impl Dial for Sse {
                 },
                 key: id.clone().filter(|id| !id.is_empty()),
                 bookmark: id.clone().map(|position| Bookmark { stream, position }),
-                acknowledge: Box::new(move || _ = id.map(|id| *last_id.lock() = id)),
+                acknowledge: Box::new(move || {
+                    if let Some(id) = id {
+                        *last_id.lock() = id;
+                    }
+                }),
             }
         });
         Ok(messages.boxed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_stream_is_named_in_any_case_and_with_any_parameters() {
+        let is_stream =
+            |text| media_type(&HeaderValue::from_static(text)) == Some(TEXT_EVENT_STREAM);
+        for text in
+            ["Text/Event-Stream", "text/event-stream ; charset=utf-8", "text/event-stream;a"]
+        {
+            assert!(is_stream(text), "{text}");
+        }
+        for text in
+            ["", "*/*", "text/*", "text/event-stream+json", "text/html; a=text/event-stream"]
+        {
+            assert!(!is_stream(text), "{text}");
+        }
     }
 }

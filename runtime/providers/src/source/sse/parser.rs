@@ -10,7 +10,7 @@ const LINE_ALLOWANCE: usize = 4096;
 #[derive(Debug, PartialEq)]
 pub(super) struct Event {
     pub kind: String,
-    /// Its own, never one carried over from an earlier event.
+    /// The event's own id, never one carried over from an earlier event.
     pub id: Option<String>,
     pub data: Body,
 }
@@ -79,10 +79,15 @@ impl Parser {
         let (kind, id, mut data) =
             (self.kind.take(), self.id.take(), std::mem::take(&mut self.data));
         data.pop();
-        let data = match std::mem::take(&mut self.is_too_large) {
-            true => Body::TooLarge,
-            false if data.is_empty() => id.as_ref().map(|_| Body::Ignored)?,
-            false => Body::Bytes(data.into()),
+        let data = if std::mem::take(&mut self.is_too_large) {
+            Body::TooLarge
+        } else if !data.is_empty() {
+            Body::Bytes(data.into())
+        } else if id.is_some() {
+            // An event without data still moves the place to resume from.
+            Body::Ignored
+        } else {
+            return None;
         };
         Some(Event { kind: kind.unwrap_or_else(|| "message".into()), id, data })
     }
@@ -105,7 +110,8 @@ mod tests {
 
     #[test]
     fn fields_are_read_as_the_standard_says() {
-        let text = b"\xef\xbb\xbfdata:a\ndata\ndata:  b:c\n\n: note\nretry: 5\n\nevent: lost\n\nid: 1\nid: 2\0\n\n\
+        let text = b"\xef\xbb\xbfdata:a\ndata\ndata:  b:c\n\n: note\nretry: 5\n\n\
+            event: lost\n\nid: 1\nid: 2\0\n\n\
             Data: no\nevent: tick\nevent:\ndata: \xff\nid\n\ndata: unfinished\n";
         let expected = [
             event("message", None, b"a\n\n b:c"),

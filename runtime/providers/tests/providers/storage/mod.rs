@@ -11,7 +11,7 @@ use axiom_runtime::adapter::{AdapterError, BlobInfo, BlobStore, Completion, Uplo
 use axiom_schema::Id;
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// A process with a data folder, and no environment but what a test sets.
 struct Process {
@@ -57,7 +57,7 @@ fn begin<T: Send + 'static>(
 ) -> Box<dyn FnOnce() -> Result<T, AdapterError>> {
     let (sender, receiver) = mpsc::channel();
     call(Completion::new(move |answer| drop(sender.send(answer))));
-    Box::new(move || receiver.recv_timeout(PATIENCE).unwrap())
+    Box::new(move || receiver.recv_timeout(WAIT_LIMIT).unwrap())
 }
 
 /// A store whose methods wait for their answers.
@@ -100,7 +100,7 @@ impl Store {
         let ((reached, has_reached), (release, released)) = (mpsc::channel(), mpsc::channel());
         let body = io::repeat(7).take(length).chain(Stall { reached, released });
         let answer = begin(|done| self.0.stage(Upload::new("text/plain", body), done));
-        has_reached.recv_timeout(PATIENCE).unwrap();
+        has_reached.recv_timeout(WAIT_LIMIT).unwrap();
         move || {
             release.send(()).unwrap();
             answer().unwrap_err()
@@ -116,7 +116,7 @@ struct Stall {
 impl Read for Stall {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         self.reached.send(()).unwrap();
-        self.released.recv_timeout(PATIENCE).unwrap();
+        self.released.recv_timeout(WAIT_LIMIT).unwrap();
         Err(io::ErrorKind::ConnectionReset.into())
     }
 }

@@ -1,5 +1,7 @@
 //! Whether a file's bytes are what its sender says. It is no scan for malware.
 
+use mime::Mime;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum MediaType {
     Text,
@@ -9,23 +11,25 @@ pub(super) enum MediaType {
 }
 
 impl MediaType {
-    /// Without regard to case or parameters.
+    /// The type that a `Content-Type` names, without regard to case or parameters.
     pub(super) fn named(name: &str) -> Option<Self> {
-        let essence = name.split(';').next().unwrap_or_default().trim();
-        [Self::Text, Self::Png, Self::Jpeg, Self::Pdf]
-            .into_iter()
-            .find(|it| it.name().eq_ignore_ascii_case(essence))
+        // `mime` refuses some parameters that RFC 9110 allows, such as one with a space before its
+        // semicolon, so it is given none.
+        let essence: Mime = name.split(';').next()?.trim().parse().ok()?;
+        [Self::Text, Self::Png, Self::Jpeg, Self::Pdf].into_iter().find(|it| it.mime() == essence)
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub(super) fn mime(self) -> Mime {
         match self {
-            Self::Text => "text/plain",
-            Self::Png => "image/png",
-            Self::Jpeg => "image/jpeg",
-            Self::Pdf => "application/pdf",
+            Self::Text => mime::TEXT_PLAIN,
+            Self::Png => mime::IMAGE_PNG,
+            Self::Jpeg => mime::IMAGE_JPEG,
+            Self::Pdf => mime::APPLICATION_PDF,
         }
     }
 
+    /// The bytes that a file of this type must begin with. `infer` checks less: it takes `%PDF`
+    /// anywhere in the first 1,024 bytes, and half of PNG's signature.
     fn signature(self) -> &'static [u8] {
         match self {
             Self::Text => b"",
@@ -46,7 +50,7 @@ pub(super) struct Inspection {
     head: Vec<u8>,
     /// For text: the first bytes of a character that the next chunk ends.
     unfinished: Vec<u8>,
-    /// For text: how many bytes come before those.
+    /// For text: how many bytes come before `unfinished`.
     passed: usize,
 }
 
@@ -55,7 +59,7 @@ impl Inspection {
         Self { media_type, head: Vec::new(), unfinished: Vec::new(), passed: 0 }
     }
 
-    /// An error ends the sentence "The file …".
+    /// Checks the next chunk. An error completes the sentence "The file …".
     pub(super) fn take(&mut self, chunk: &[u8]) -> Result<(), String> {
         if self.head.len() < HEAD_BYTES {
             self.head.extend(chunk.iter().take(HEAD_BYTES - self.head.len()));
@@ -67,14 +71,14 @@ impl Inspection {
             return Ok(());
         }
         self.unfinished.extend_from_slice(chunk);
-        let fault = str::from_utf8(&self.unfinished).err();
-        let valid = fault.map_or(self.unfinished.len(), |fault| fault.valid_up_to());
+        let error = str::from_utf8(&self.unfinished).err();
+        let valid = error.map_or(self.unfinished.len(), |error| error.valid_up_to());
         if let Some(at) = self.unfinished[..valid].iter().position(|&byte| byte == 0) {
             return Err(format!("has a NUL at byte {}; save it as UTF-8 text", self.passed + at));
         }
         self.unfinished.drain(..valid);
         self.passed += valid;
-        if fault.is_some_and(|fault| fault.error_len().is_some()) {
+        if error.is_some_and(|error| error.error_len().is_some()) {
             Err(self.not_utf8())
         } else {
             Ok(())
@@ -96,7 +100,7 @@ impl Inspection {
     fn judge_head(&self) -> Result<(), String> {
         let text = self.head.strip_prefix(BOM).unwrap_or(&self.head);
         if !self.head.starts_with(self.media_type.signature()) {
-            Err(format!("does not begin as {} does", self.media_type.name()))
+            Err(format!("does not begin as {} does", self.media_type.mime()))
         } else if EXECUTABLES.iter().any(|prefix| text.starts_with(prefix)) {
             Err("begins as a program does, with `#!`, `MZ` or an ELF header".into())
         } else {
@@ -115,6 +119,39 @@ mod tests {
             .try_for_each(|chunk| inspection.take(chunk))
             .and_then(|()| inspection.finish())
             .is_ok()
+    }
+
+    #[test]
+    fn a_type_is_named_in_any_case_and_with_any_parameters() {
+        for name in ["TEXT/Plain", " text/plain ; charset=utf-8", "text/plain;\ta=\"\"; b"] {
+            assert!(MediaType::named(name) == Some(MediaType::Text), "{name}");
+        }
+        for name in [
+            "",
+            "*/*",
+            "text/*",
+            "text/plain+xml",
+            "text/plain, text/html",
+            "text/html; a=text/plain",
+        ] {
+            assert!(MediaType::named(name).is_none(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_signature_must_be_whole_and_come_first() {
+        let cases: [(MediaType, &[u8], bool); _] = [
+            (MediaType::Pdf, b"%PDF-1.7", true),
+            (MediaType::Pdf, b"<p>%PDF-1.7", false),
+            (MediaType::Png, b"\x89PNG\r\n\x1a\n", true),
+            (MediaType::Png, b"\x89PNG<html>", false),
+            (MediaType::Text, b"\x7fELF", false),
+        ];
+        for (media_type, file, is_accepted) in cases {
+            let mut inspection = Inspection::new(media_type);
+            let outcome = inspection.take(file).and_then(|()| inspection.finish());
+            assert_eq!(outcome.is_ok(), is_accepted, "{file:?}");
+        }
     }
 
     #[test]

@@ -16,14 +16,14 @@ use super::content::{Inspection, MediaType};
 use super::route::Route;
 use super::staging::Staging;
 use super::values::{absent, argument};
-use crate::routes::answer::Refusal;
+use crate::routes::answer::HttpError;
 use crate::routes::head::refuse_encoded;
 
-/// With the file.
+/// The limit on the parts of a form, the file among them.
 const MAX_PARTS: usize = 16;
 const MAX_TEXT_BYTES: usize = 8 << 10;
 const MAX_FILENAME_BYTES: usize = 1024;
-/// For all that is not the file: each part's text, and as much again for its head.
+/// The limit on all that is not the file: each part's text, and as much again for its head.
 const MAX_OTHER_BYTES: u64 = (2 * MAX_PARTS * MAX_TEXT_BYTES) as u64;
 
 pub(super) struct Form<'a> {
@@ -31,23 +31,23 @@ pub(super) struct Form<'a> {
     parts: Multipart<'static>,
 }
 
-fn too_large(route: &Route) -> Refusal {
+fn too_large(route: &Route) -> HttpError {
     let message = format!("The file may have at most {} bytes.", route.max_bytes);
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "BLOB_TOO_LARGE", message)
+    HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, "BLOB_TOO_LARGE", message)
 }
 
-fn unsupported(code: &'static str, message: String) -> Refusal {
-    Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, code, message)
+fn unsupported(code: &'static str, message: String) -> HttpError {
+    HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, code, message)
 }
 
 impl<'a> Form<'a> {
-    /// Reads nothing yet.
+    /// Checks the head of the request, and reads none of its body.
     pub(super) fn open(
         route: &'a Route,
         head: &HeaderMap,
         body: Body,
         idle_timeout: Duration,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, HttpError> {
         refuse_encoded(head)?;
         let boundary = head
             .get(CONTENT_TYPE)
@@ -73,24 +73,24 @@ impl<'a> Form<'a> {
         Ok(Self { route, parts: Multipart::with_constraints(one_by_one, boundary, constraints) })
     }
 
-    /// Passes the file on, and gives the other arguments.
+    /// Writes the file to `staging`, and gives the other arguments.
     pub(super) async fn read(
         &mut self,
         staging: &mut Staging,
-    ) -> Result<Vec<(&'static str, Value)>, Refusal> {
+    ) -> Result<Vec<(&'static str, Value)>, HttpError> {
         let (route, mut names, mut arguments) = (self.route, Vec::new(), Vec::new());
         while let Some(part) =
-            self.parts.next_field().await.map_err(|error| broken(route, error))?
+            self.parts.next_field().await.map_err(|error| parse_error(route, error))?
         {
             let name = part
                 .name()
-                .ok_or_else(|| Refusal::malformed("A part of the form has no name."))?
+                .ok_or_else(|| HttpError::malformed("A part of the form has no name."))?
                 .to_owned();
             refuse_encoded(part.headers())?;
             if names.contains(&name) {
-                return Err(Refusal::malformed(format!("The form has the part `{name}` twice.")));
+                return Err(HttpError::malformed(format!("The form has the part `{name}` twice.")));
             } else if names.len() == MAX_PARTS {
-                return Err(Refusal::malformed(format!(
+                return Err(HttpError::malformed(format!(
                     "A form may have at most {MAX_PARTS} parts."
                 )));
             } else if name == route.policy.file_field {
@@ -106,39 +106,45 @@ impl<'a> Form<'a> {
             names.push(name);
         }
         if !names.contains(&route.policy.file_field) {
-            return Err(Refusal::malformed(format!(
+            return Err(HttpError::malformed(format!(
                 "The form lacks its file, `{}`.",
                 route.policy.file_field
             )));
         }
-        for parameter in
-            route.fields.iter().filter(|it| names.iter().all(|name| name != it.id.as_str()))
-        {
-            arguments.extend(absent(parameter).map(|value| (parameter.id.as_str(), value)));
+        for parameter in &route.fields {
+            let id = parameter.id.as_str();
+            if names.iter().all(|name| name != id)
+                && let Some(value) = absent(parameter)
+            {
+                arguments.push((id, value));
+            }
         }
         Ok(arguments)
     }
 }
 
-fn undeclared(route: &Route, name: &str) -> Refusal {
+fn undeclared(route: &Route, name: &str) -> HttpError {
     let known =
         route.fields.iter().map(|it| it.id.as_str()).chain([route.policy.file_field.as_str()]);
     let guess =
         nearest(name, known).map(|guess| format!(" Did you mean `{guess}`?")).unwrap_or_default();
-    Refusal::malformed(format!("The form takes no part `{name:.200}`.{guess}"))
+    HttpError::malformed(format!("The form takes no part `{name:.200}`.{guess}"))
 }
 
-fn broken(route: &Route, error: multer::Error) -> Refusal {
+fn parse_error(route: &Route, error: multer::Error) -> HttpError {
     match error {
         multer::Error::StreamSizeExceeded { .. } => too_large(route),
-        multer::Error::StreamReadFailed(cause) if cause.is::<TimeoutError>() => Refusal::too_slow(),
-        multer::Error::StreamReadFailed(_) => Refusal::cut_short(),
+        multer::Error::StreamReadFailed(cause) if cause.is::<TimeoutError>() => {
+            HttpError::too_slow()
+        }
+        multer::Error::StreamReadFailed(_) => HttpError::cut_short(),
         multer::Error::IncompleteStream | multer::Error::IncompleteFieldData { .. } => {
-            Refusal::malformed(
-                "The form lacks a boundary: each is as in the Content-Type, and ends in CRLF or `--`.",
+            HttpError::malformed(
+                "The form lacks a boundary: each is as in the Content-Type, and ends in CRLF or \
+                 `--`.",
             )
         }
-        _ => Refusal::malformed("The head of a part of the form cannot be read."),
+        _ => HttpError::malformed("The head of a part of the form cannot be read."),
     }
 }
 
@@ -146,14 +152,15 @@ async fn read_file(
     route: &Route,
     mut part: Field<'_>,
     staging: &mut Staging,
-) -> Result<(), Refusal> {
+) -> Result<(), HttpError> {
     // A part that names no type is text, as RFC 7578 has it.
-    let declared =
-        part.headers().get(CONTENT_TYPE).map_or(Ok("text/plain"), |value| value.to_str());
-    let media_type =
-        declared.ok().and_then(MediaType::named).filter(|it| route.media_types.contains(it));
+    let declared = match part.headers().get(CONTENT_TYPE) {
+        Some(value) => value.to_str().ok().and_then(MediaType::named),
+        None => Some(MediaType::Text),
+    };
+    let media_type = declared.filter(|it| route.media_types.contains(it));
     let media_type = media_type.ok_or_else(|| {
-        let accepted: Vec<_> = route.media_types.iter().map(|it| it.name()).collect();
+        let accepted: Vec<_> = route.media_types.iter().map(|it| it.mime().to_string()).collect();
         unsupported(
             "BLOB_MEDIA_TYPE_REJECTED",
             format!("The file's type must be one of: {}", accepted.join(", ")),
@@ -161,14 +168,14 @@ async fn read_file(
     })?;
     let filename = part.file_name().filter(|name| !name.is_empty());
     if filename.is_some_and(|name| name.len() > MAX_FILENAME_BYTES) {
-        return Err(Refusal::malformed(format!(
+        return Err(HttpError::malformed(format!(
             "A filename may have at most {MAX_FILENAME_BYTES} bytes."
         )));
     }
     staging.begin(media_type, filename.map(String::from));
     let (mut inspection, mut size) = (Inspection::new(media_type), 0);
     let rejected = |why| unsupported("BLOB_CONTENT_REJECTED", format!("The file {why}."));
-    while let Some(chunk) = part.chunk().await.map_err(|error| broken(route, error))? {
+    while let Some(chunk) = part.chunk().await.map_err(|error| parse_error(route, error))? {
         size += chunk.len() as u64;
         if size > route.max_bytes {
             return Err(too_large(route));
@@ -179,19 +186,25 @@ async fn read_file(
     inspection.finish().map_err(rejected)
 }
 
-async fn read_text(route: &Route, mut part: Field<'_>, name: &str) -> Result<String, Refusal> {
+async fn read_text(route: &Route, mut part: Field<'_>, name: &str) -> Result<String, HttpError> {
     // A browser's `FormData` names a Blob, so any filename means a file.
     if part.file_name().is_some() {
-        return Err(Refusal::malformed(format!("The part `{name}` is a file, and must be text.")));
+        return Err(HttpError::malformed(format!(
+            "The part `{name}` is a file, and must be text."
+        )));
     }
     let mut bytes = Vec::new();
-    while let Some(chunk) = part.chunk().await.map_err(|error| broken(route, error))? {
+    while let Some(chunk) = part.chunk().await.map_err(|error| parse_error(route, error))? {
         if bytes.len() + chunk.len() > MAX_TEXT_BYTES {
             let message = format!("The part `{name}` may have at most {MAX_TEXT_BYTES} bytes.");
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "MALFORMED_REQUEST", message));
+            return Err(HttpError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "MALFORMED_REQUEST",
+                message,
+            ));
         }
         bytes.extend_from_slice(&chunk);
     }
     String::from_utf8(bytes)
-        .map_err(|_| Refusal::malformed(format!("The part `{name}` is not UTF-8.")))
+        .map_err(|_| HttpError::malformed(format!("The part `{name}` is not UTF-8.")))
 }

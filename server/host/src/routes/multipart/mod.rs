@@ -25,22 +25,22 @@ use axum::routing::post;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
-use super::answer::Refusal;
-use super::blobs::refusal;
+use super::answer::HttpError;
+use super::blobs::blob_error;
 use super::credentials::Credentials;
-use super::head::header_text;
+use super::head::{IDEMPOTENCY_KEY, header_text};
 use super::{Host, Shared};
-use crate::connections::Line;
+use crate::connections::Connection;
 use crate::{HttpSettings, traces};
 use form::Form;
-pub(super) use repeats::IDEMPOTENCY_KEY;
 use repeats::MAX_KEY_BYTES;
 use route::Route;
 use staging::Staging;
 
-/// A form may take this many times as long as another body, or senders that trickle would hold
-/// every place.
+/// A form may take this many times as long as another body. Without a limit, senders that trickle
+/// would hold every permit.
 const BODY_TIMEOUTS: u32 = 10;
 const REUSED: &str = "REQUEST_ID_REUSED";
 
@@ -63,51 +63,55 @@ struct Answer {
 
 impl Forms {
     pub(crate) fn new(program: &Program, settings: &HttpSettings) -> Result<Self, SetupError> {
-        let (mut routes, mut places) = (Vec::new(), HashMap::new());
+        let (mut routes, mut permits) = (Vec::new(), HashMap::new());
         let mut taken: Vec<_> = settings.webhooks.iter().map(|webhook| &webhook.path).collect();
         for policy in &program.policies().multipart {
-            let route = match taken.contains(&&policy.path) {
-                true => Err("has the path of a webhook or of another upload".into()),
-                false => Route::new(policy, program, &mut places),
-            };
-            routes.push(Arc::new(
-                route.map_err(|why| SetupError(format!("the upload {:?} {why}", policy.path)))?,
-            ));
+            let invalid = |why: &str| SetupError(format!("the upload {:?} {why}", policy.path));
+            if taken.contains(&&policy.path) {
+                return Err(invalid("has the path of a webhook or of another upload"));
+            }
+            let route = Route::new(policy, program, &mut permits).map_err(|why| invalid(&why))?;
+            routes.push(Arc::new(route));
             taken.push(&policy.path);
         }
-        let (deadline, cut_off, running) = (
-            settings.body_timeout.saturating_mul(BODY_TIMEOUTS),
-            CancellationToken::new(),
-            TaskTracker::new(),
-        );
-        Ok(Self { routes, deadline, cut_off, running })
+        Ok(Self {
+            routes,
+            deadline: settings.body_timeout.saturating_mul(BODY_TIMEOUTS),
+            cut_off: CancellationToken::new(),
+            running: TaskTracker::new(),
+        })
     }
 
     pub(super) fn add_routes(&self, router: Router<Arc<Host>>) -> Router<Arc<Host>> {
-        // A policy's path must not be read as a pattern.
-        self.routes.iter().fold(router.without_v07_checks(), |router, route| {
-            let (forms, own) = (self.clone(), Arc::clone(route));
-            let receive = move |State(host): Shared, request: extract::Request| async move {
-                let (head, body) = request.into_parts();
-                let (line, kind) = (Line::of(&head.extensions), own.policy.action_id);
-                // In a task of its own, so that it cleans up even when its sender hangs up.
-                let work = traces::carry(forms.clone().observe(
-                    own,
-                    Arc::clone(&host),
-                    head.headers,
-                    body,
-                ));
-                let answer = forms
-                    .running
-                    .spawn(work)
-                    .await
-                    .map_err(|_| Refusal::busy("The upload was broken off."))??;
-                let status = super::protocol::status(&answer.response);
-                // An upload may take minutes, so no room was held for its answer meanwhile.
-                Ok::<Response, Refusal>(host.outflow.unreserved(kind).send(line, status, answer))
+        // A policy's path must not be read as a pattern, so it may hold `:` and `*`, and its braces
+        // are escaped.
+        let mut router = router.without_v07_checks();
+        for route in &self.routes {
+            let literal = route.policy.path.replace('{', "{{").replace('}', "}}");
+            let (forms, route) = (self.clone(), Arc::clone(route));
+            let handler = move |State(host): Shared, request: extract::Request| {
+                forms.answer(route, host, request)
             };
-            router.route(&route.policy.path.replace('{', "{{").replace('}', "}}"), post(receive))
-        })
+            router = router.route(&literal, post(handler));
+        }
+        router
+    }
+
+    async fn answer(
+        self,
+        route: Arc<Route>,
+        host: Arc<Host>,
+        request: extract::Request,
+    ) -> Result<Response, HttpError> {
+        let (head, body) = request.into_parts();
+        let (connection, kind) = (Connection::of(&head.extensions), route.policy.action_id);
+        // The form gets a task of its own, so that it cleans up even when its sender hangs up.
+        let work = self.clone().observe(route, Arc::clone(&host), head.headers, body);
+        let task = self.running.spawn(traces::carry(work).in_current_span());
+        let answer = task.await.map_err(|_| HttpError::busy("The upload was broken off."))??;
+        let status = super::protocol::status(&answer.response);
+        // An upload may take minutes, so nothing was reserved for its answer meanwhile.
+        Ok(host.budget.unreserved(kind).send(connection, status, answer))
     }
 
     /// Gives up on the bodies that are still arriving.
@@ -127,12 +131,12 @@ impl Forms {
         host: Arc<Host>,
         head: HeaderMap,
         body: Body,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Answer, HttpError> {
         let started = Instant::now();
         let answer = self.receive(&route, &host, head, body).await;
         let outcome = match &answer {
             Ok(Answer { r#ref: Some(_), .. }) => "ok",
-            Err(Refusal(status, _)) if status.is_client_error() => "refused",
+            Err(HttpError(status, _)) if status.is_client_error() => "refused",
             _ => "failed",
         };
         let (action_id, duration_ms) =
@@ -148,7 +152,7 @@ impl Forms {
         host: &Host,
         head: HeaderMap,
         body: Body,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Answer, HttpError> {
         let (action_id, storage_id) = (route.policy.action_id, route.policy.storage_id);
         let (credential, request_id) =
             (Credentials::read(&head)?.into_credential(), request_id(&head)?);
@@ -156,16 +160,16 @@ impl Forms {
         let pass = host.gate.ask((), move |authority, reply| {
             authority.admit_form(action_id, storage_id, caller, reply)
         });
-        let FormPass { store, owner, .. } = pass.await?.map_err(refusal)?;
+        let FormPass { store, owner, .. } = pass.await?.map_err(blob_error)?;
         // Nothing is read, and no `100 Continue` is sent, before this point.
         let mut form = Form::open(route, &head, body, host.gate.idle_timeout)?;
-        let _places = (route.begin_upload()?, host.gate.begin_transfer()?);
+        let _permits = (route.begin_upload()?, host.gate.begin_transfer()?);
         route.report_level(host.gate.telemetry());
         let mut staging = Staging::new(Arc::clone(&store), owner);
         let read = tokio::select! {
             read = form.read(&mut staging) => read,
-            () = tokio::time::sleep(self.deadline) => Err(Refusal::too_slow()),
-            () = self.cut_off.cancelled() => Err(Refusal::busy("The server is stopping.")),
+            () = tokio::time::sleep(self.deadline) => Err(HttpError::too_slow()),
+            () = self.cut_off.cancelled() => Err(HttpError::busy("The server is stopping.")),
         };
         let (arguments, file) = staging.end(read).await?;
 
@@ -181,11 +185,11 @@ impl Forms {
         let earlier_files =
             request_id.as_ref().map(|id| route.sent_files.add(id, &file)).unwrap_or_default();
         let response = invoke(&file).await;
-        // If the store or the authority failed, the action may have been committed. A sweep can
-        // tell.
+        // If the store or the authority failed, the action may have been committed. The file is
+        // then left to a sweep, which can tell.
         let is_in_doubt = match &response {
             Ok(response) => has_code(response, "PERSISTENCE_FAILED"),
-            Err(Refusal(_, why)) => why.code != "AUTHORITY_BUSY",
+            Err(HttpError(_, why)) => why.code != "AUTHORITY_BUSY",
         };
         if !is_in_doubt && !response.as_ref().is_ok_and(is_success) {
             staging::delete(&*store, &file.key).await;
@@ -215,13 +219,14 @@ fn is_success(response: &protocol::Response<Value>) -> bool {
 }
 
 fn has_code(response: &protocol::Response<Value>, code: &str) -> bool {
-    matches!(response, protocol::Response::Result(result) if result.diagnostics.iter().any(|it| it.code == code))
+    let protocol::Response::Result(result) = response else { return false };
+    result.diagnostics.iter().any(|diagnostic| diagnostic.code == code)
 }
 
-fn request_id(head: &HeaderMap) -> Result<Option<String>, Refusal> {
+fn request_id(head: &HeaderMap) -> Result<Option<String>, HttpError> {
     let key = head.get(IDEMPOTENCY_KEY).map(header_text).filter(|key| !key.is_empty());
     if key.as_ref().is_some_and(|key| key.len() > MAX_KEY_BYTES) {
-        return Err(Refusal::malformed(format!(
+        return Err(HttpError::malformed(format!(
             "An Idempotency-Key may have at most {MAX_KEY_BYTES} bytes."
         )));
     }

@@ -7,14 +7,11 @@
 use std::collections::VecDeque;
 
 use axiom_runtime::adapter::BlobInfo;
-use axum::http::HeaderName;
 use parking_lot::Mutex;
 
-pub(in crate::routes) const IDEMPOTENCY_KEY: HeaderName =
-    HeaderName::from_static("idempotency-key");
 /// The authority refuses a longer request id.
 pub(super) const MAX_KEY_BYTES: usize = 1024;
-/// For each route.
+/// How many forms each route remembers.
 const REMEMBERED_FORMS: usize = 1024;
 
 /// The files of the latest forms that had a key, oldest first.
@@ -38,7 +35,7 @@ impl SentFiles {
         earlier
     }
 
-    /// For a file that no receipt can name.
+    /// Forgets a file that no receipt can name.
     pub(super) fn forget(&self, file: &BlobInfo) {
         self.0.lock().retain(|(_, other)| other.key != file.key);
     }

@@ -8,15 +8,14 @@ use axiom_runtime::telemetry::Telemetry;
 use axiom_schema::Id;
 use axiom_schema::graph::{Op, Parameter};
 use axiom_schema::transport::Multipart;
-use axum::http::Uri;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::content::MediaType;
 use super::repeats::SentFiles;
-use crate::routes::answer::Refusal;
-use crate::routes::{OTHER, route_name};
+use crate::paths;
+use crate::routes::answer::HttpError;
 
-/// For all the routes of one storage together.
+/// The limit for all the routes of one storage together.
 const MAX_ACTIVE_UPLOADS: usize = 8;
 
 pub(super) struct Route {
@@ -27,7 +26,7 @@ pub(super) struct Route {
     pub media_types: Vec<MediaType>,
     pub max_bytes: u64,
     pub sent_files: SentFiles,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Route {
@@ -35,29 +34,32 @@ impl Route {
     pub(super) fn new(
         policy: &Multipart,
         program: &Program,
-        places: &mut HashMap<Id, Arc<Semaphore>>,
+        permits: &mut HashMap<Id, Arc<Semaphore>>,
     ) -> Result<Self, String> {
         let Multipart { path, action_id, storage_id, file_parameter_id, .. } = policy;
         let ir = program.ir();
-        if !path.starts_with('/')
-            || !path.is_ascii()
-            || !path.parse::<Uri>().is_ok_and(|uri| uri.path() == path)
-        {
+        if !paths::is_plain(path) {
             return Err(
                 "needs a path like \"/uploads/receipt\", in ASCII and without a query".into()
             );
         }
-        if route_name(path) != OTHER {
+        if paths::is_reserved(path) {
             return Err("has a path that the server uses itself".into());
         }
         let action = ir
             .actions
             .get(*action_id)
             .ok_or_else(|| format!("invokes `{action_id}`, no server action"))?;
-        let inserts = |op: &Op| matches!(op, Op::IntegrationEffect { operation_id, .. } if program.insert_batch(*operation_id).is_some());
+        let inserts = |op: &Op| match op {
+            Op::IntegrationEffect { operation_id, .. } => {
+                program.insert_batch(*operation_id).is_some()
+            }
+            _ => false,
+        };
         if action.all_operations().any(inserts) {
             return Err(format!(
-                "invokes `{action_id}`, whose `insertBatch` needs the request id that a form may lack"
+                "invokes `{action_id}`, whose `insertBatch` needs the request id that a form may \
+                 lack"
             ));
         }
         let storage = ir.storages.iter().find(|storage| storage.id == *storage_id);
@@ -76,13 +78,13 @@ impl Route {
                 .ok_or_else(|| format!("accepts {name:?}, which cannot be checked"))?;
             let is_listed =
                 |types: &Vec<String>| types.iter().any(|it| MediaType::named(it) == Some(known));
-            media_types.extend(
-                storage.accepted_media_types.as_ref().is_none_or(is_listed).then_some(known),
-            );
+            if storage.accepted_media_types.as_ref().is_none_or(is_listed) {
+                media_types.push(known);
+            }
         }
         let max_bytes =
             policy.max_bytes().min(storage.max_size_bytes.map_or(u64::MAX, |bytes| bytes as u64));
-        let places = places
+        let permits = permits
             .entry(*storage_id)
             .or_insert_with(|| Arc::new(Semaphore::new(MAX_ACTIVE_UPLOADS)));
         Ok(Self {
@@ -91,19 +93,21 @@ impl Route {
             media_types,
             max_bytes,
             sent_files: SentFiles::default(),
-            places: Arc::clone(places),
+            permits: Arc::clone(permits),
         })
     }
 
     pub(super) fn report_level(&self, telemetry: &Telemetry) {
-        let active = MAX_ACTIVE_UPLOADS - self.places.available_permits();
+        let active = MAX_ACTIVE_UPLOADS - self.permits.available_permits();
         telemetry.level("upload.active", self.policy.storage_id.as_str(), active);
     }
 
-    pub(super) fn begin_upload(&self) -> Result<OwnedSemaphorePermit, Refusal> {
-        let place = Arc::clone(&self.places).try_acquire_owned();
-        place.map_err(|_| {
-            Refusal::busy(&format!("{MAX_ACTIVE_UPLOADS} uploads to this storage are in progress."))
+    pub(super) fn begin_upload(&self) -> Result<OwnedSemaphorePermit, HttpError> {
+        let permit = Arc::clone(&self.permits).try_acquire_owned();
+        permit.map_err(|_| {
+            HttpError::busy(&format!(
+                "{MAX_ACTIVE_UPLOADS} uploads to this storage are in progress."
+            ))
         })
     }
 }

@@ -12,8 +12,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::content::MediaType;
-use crate::routes::answer::Refusal;
-use crate::routes::blobs::refusal;
+use crate::routes::answer::HttpError;
+use crate::routes::blobs::blob_error;
 
 pub(super) struct Staging {
     store: Arc<dyn BlobStore>,
@@ -27,11 +27,11 @@ struct Transfer {
     staged: oneshot::Receiver<Result<BlobInfo, AdapterError>>,
 }
 
-fn store_failed(cause: impl std::fmt::Display) -> Refusal {
-    refusal(Diagnostic::error("BLOB_OPERATION_FAILED", cause.to_string()))
+fn store_failed(cause: impl std::fmt::Display) -> HttpError {
+    blob_error(Diagnostic::error("BLOB_OPERATION_FAILED", cause.to_string()))
 }
 
-fn not_taken() -> Refusal {
+fn not_taken() -> HttpError {
     store_failed("the store did not take the file")
 }
 
@@ -53,13 +53,13 @@ impl Staging {
             },
         );
         let body = StreamReader::new(Box::pin(futures::StreamExt::fuse(body)));
-        let mut upload = Upload::new(media_type.name(), SyncIoBridge::new(body));
+        let mut upload = Upload::new(media_type.mime().to_string(), SyncIoBridge::new(body));
         (upload.filename, upload.owner) = (filename, Some(self.owner.clone()));
         self.store.stage(upload, Completion::new(|outcome| drop(answer.send(outcome))));
         self.transfer = Some(Transfer { chunks, staged });
     }
 
-    pub(super) async fn write(&mut self, chunk: Bytes) -> Result<(), Refusal> {
+    pub(super) async fn write(&mut self, chunk: Bytes) -> Result<(), HttpError> {
         let transfer = self.transfer.as_ref().expect("a file begins before it is written");
         if transfer.chunks.send(Some(chunk)).await.is_ok() {
             return Ok(());
@@ -71,8 +71,8 @@ impl Staging {
     /// Stages the file if its form was read, and otherwise waits until the store has dropped it.
     pub(super) async fn end<T>(
         mut self,
-        read: Result<T, Refusal>,
-    ) -> Result<(T, BlobInfo), Refusal> {
+        read: Result<T, HttpError>,
+    ) -> Result<(T, BlobInfo), HttpError> {
         let staged = self.finish(read.is_ok()).await;
         match (read, staged) {
             (Ok(read), Ok(Some(info))) => Ok((read, info)),
@@ -81,21 +81,22 @@ impl Staging {
         }
     }
 
-    /// `None` if nothing was staged because nothing was to be.
-    async fn finish(&mut self, is_whole: bool) -> Result<Option<BlobInfo>, Refusal> {
+    /// Ends the transfer. Gives `None` if no file had begun, or if the store dropped a file that
+    /// was not whole.
+    async fn finish(&mut self, is_whole: bool) -> Result<Option<BlobInfo>, HttpError> {
         let Some(Transfer { chunks, staged }) = self.transfer.take() else { return Ok(None) };
         if is_whole {
             _ = chunks.send(None).await;
         }
         drop(chunks);
         match staged.await.map_err(store_failed)? {
-            Err(failure) if !is_whole && failure.code == "BLOB_BODY_UNREADABLE" => Ok(None),
+            Err(error) if !is_whole && error.code == "BLOB_BODY_UNREADABLE" => Ok(None),
             staged => staged.map(Some).map_err(store_failed),
         }
     }
 }
 
-/// The store logs a failure, and the file then waits for a sweep.
+/// An error is ignored here: the store logs it, and the file then waits for a sweep.
 pub(super) async fn delete(store: &dyn BlobStore, key: &str) {
     let (answer, deleted) = oneshot::channel();
     store.delete(key, Completion::new(|outcome| drop(answer.send(outcome))));

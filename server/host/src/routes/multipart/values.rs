@@ -5,10 +5,10 @@ use axiom_schema::graph::{Parameter, Primitive, Type};
 use axiom_schema::json;
 use axum::http::StatusCode;
 
-use crate::routes::answer::Refusal;
+use crate::routes::answer::HttpError;
 
 /// The authority checks the value against the parameter's type.
-pub(super) fn argument(parameter: &Parameter, text: &str) -> Result<Value, Refusal> {
+pub(super) fn argument(parameter: &Parameter, text: &str) -> Result<Value, HttpError> {
     let Some(declared) = &parameter.value_type else { return Ok(text.into()) };
     let rounded = || format!("cannot be read: {}", json::ROUNDED_INTEGER);
     let value = match declared.bare() {
@@ -17,18 +17,29 @@ pub(super) fn argument(parameter: &Parameter, text: &str) -> Result<Value, Refus
         _ if text.is_empty() => Ok(Value::Null),
         Type::Primitive { primitive: Primitive::Boolean } if text == "on" => Ok(true.into()),
         Type::Primitive { primitive: Primitive::Datetime } if lacks_offset(text) => {
-            Err("is a time without an offset, which could be in any zone; send `new Date(text).toISOString()`".into())
+            Err("is a time without an offset, which could be in any zone; send \
+                 `new Date(text).toISOString()`"
+                .into())
         }
-        Type::Primitive { primitive: Primitive::Date | Primitive::Datetime | Primitive::Binary }
+        Type::Primitive {
+            primitive: Primitive::Date | Primitive::Datetime | Primitive::Binary,
+        }
         | Type::Enum { .. } => Ok(text.into()),
-        Type::Primitive { primitive: Primitive::Number } if json::is_rounded_integer(text.trim()) => Err(rounded()),
+        Type::Primitive { primitive: Primitive::Number }
+            if json::is_rounded_integer(text.trim()) =>
+        {
+            Err(rounded())
+        }
         // A number input keeps what was typed, such as `.5` or `007`, which JSON does not allow.
-        Type::Primitive { primitive: Primitive::Number } if let Some(number) = finite(text) => Ok(number.into()),
+        Type::Primitive { primitive: Primitive::Number } if let Some(number) = finite(text) => {
+            Ok(number.into())
+        }
         _ if json::check_integers(text).is_err() => Err(rounded()),
-        _ => json::parse(&json::well_formed(text)).map_err(|_| format!("should be {declared}, written as JSON")),
+        _ => json::parse(&json::well_formed(text))
+            .map_err(|_| format!("should be {declared}, written as JSON")),
     };
     value.map_err(|why| {
-        Refusal::new(
+        HttpError::new(
             StatusCode::BAD_REQUEST,
             "ARGUMENT_TYPE_MISMATCH",
             format!("The part `{}` {why}.", parameter.id),

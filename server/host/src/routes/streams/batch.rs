@@ -8,18 +8,18 @@ use bytes::Bytes;
 
 pub(super) struct Batch {
     bytes: Bytes,
-    frames: Vec<Place>,
+    frames: Vec<FrameEnd>,
     /// What did not fit. It is encoded only once its reader has taken this.
     pub rest: Frames,
 }
 
-struct Place {
+struct FrameEnd {
     end: usize,
     has_more: bool,
 }
 
 impl Batch {
-    /// As much as `buffer` frames of the largest size would take.
+    /// Encodes at most as many bytes as `buffer` frames of the largest size would take.
     pub(super) fn encode(mut rest: Frames, policy: &StreamPolicy) -> Arc<Self> {
         let full = ((policy.buffer() - 1) * policy.max_frame_bytes()) as usize;
         let (mut bytes, mut frames) = (Vec::new(), Vec::new());
@@ -27,7 +27,7 @@ impl Batch {
             && let Some(frame) = rest.next()
         {
             wrap(policy.transport, frame.id.as_deref(), &frame.json, &mut bytes);
-            frames.push(Place { end: bytes.len(), has_more: frame.has_more });
+            frames.push(FrameEnd { end: bytes.len(), has_more: frame.has_more });
         }
         Arc::new(Self { bytes: bytes.into(), frames, rest })
     }
@@ -49,7 +49,7 @@ impl Batch {
     }
 }
 
-/// The first frames of a batch: at least one.
+/// The first frames of a batch, of which there is at least one.
 pub(super) struct Delivery {
     batch: Arc<Batch>,
     pub count: usize,
@@ -76,5 +76,7 @@ pub(super) fn wrap(transport: Transport, id: Option<&str>, json: &[u8], out: &mu
         (Transport::Websocket, _) => &[json],
         _ => &[json, b"\n"],
     };
-    parts.iter().for_each(|part| out.extend_from_slice(part));
+    for part in parts {
+        out.extend_from_slice(part);
+    }
 }

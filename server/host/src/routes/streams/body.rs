@@ -13,20 +13,20 @@ use futures::{StreamExt, stream};
 
 use super::batch::wrap;
 use super::listener::{Listener, Output};
-use crate::connections::Line;
+use crate::connections::Connection;
 
 const FIRST_PROBE_PAUSE: Duration = Duration::from_millis(10);
 
 /// A peer that has ended its side of the connection may have gone, or may only have no more to say.
 /// Only a write can tell, so from then on heartbeats come early, at pauses that double.
 struct Probe {
-    line: Arc<Line>,
+    connection: Arc<Connection>,
     pause: Duration,
 }
 
 impl Probe {
     async fn due(&mut self) {
-        self.line.input_ended().await;
+        self.connection.input_ended().await;
         tokio::time::sleep(self.pause).await;
         self.pause = self.pause.saturating_mul(2);
     }
@@ -34,13 +34,13 @@ impl Probe {
 
 /// The body is asked for more only when the socket has taken what came before, so nothing piles up
 /// for a slow reader.
-pub(super) fn respond(listener: Listener, line: Arc<Line>) -> Response {
+pub(super) fn respond(listener: Listener, connection: Arc<Connection>) -> Response {
     let transport = listener.route.policy.transport;
     let (media_type, greeting, heartbeat) = match transport {
         Transport::Sse => ("text/event-stream", "retry: 1000\n\n", ":\n\n"),
         _ => ("application/x-ndjson", "", "\n"),
     };
-    let probe = Probe { line, pause: FIRST_PROBE_PAUSE };
+    let probe = Probe { connection, pause: FIRST_PROBE_PAUSE };
     let chunks = stream::unfold(Some((listener, probe)), move |open| async move {
         let (mut listener, mut probe) = open?;
         tokio::select! {
@@ -63,9 +63,9 @@ pub(super) fn respond(listener: Listener, line: Arc<Line>) -> Response {
         ("content-type", media_type),
         ("cache-control", "no-store"),
         ("x-content-type-options", "nosniff"),
-        // Or nginx would hold frames back.
+        // Without this, nginx would hold frames back.
         ("x-accel-buffering", "no"),
-        // The connection has the stream's stall timeout now.
+        // The connection has taken on the stream's stall timeout, so it is not used again.
         ("connection", "close"),
     ];
     let body = stream::iter([Bytes::from(greeting)]).chain(chunks).map(Ok::<_, Infallible>);

@@ -12,13 +12,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::batch::Batch;
 use super::{MAX_CONNECTIONS, Route};
 
-/// A round costs each listener a verdict and a write, so the pause after one grows with the host's
-/// listeners.
+/// A round costs each listener an authorization and a write, so the pause after one grows with the
+/// number of listeners on all routes.
 const PAUSE_PER_LISTENER: Duration = Duration::from_millis(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// How often a shared store is asked for the commits of other instances.
 const SHARED_POLL: Duration = Duration::from_millis(100);
-/// Nothing wakes the hub after a read that failed, or when the authority has started again.
+/// How often a store that is not shared is read. Nothing else wakes the hub after a read that
+/// failed, or when the authority has started again.
 const OWN_POLL: Duration = Duration::from_secs(1);
 
 /// A view, and the batches that lead to it.
@@ -32,7 +33,8 @@ impl Round {
         Arc::new(Self { view, batches: Mutex::default() })
     }
 
-    /// It is encoded once for all the listeners that come from the same round.
+    /// What has changed since `earlier`. It is encoded once for all the listeners that come from
+    /// the same round.
     pub(super) async fn since(&self, earlier: &Arc<Self>, route: &Route) -> Arc<Batch> {
         let (mut batches, key) = (self.batches.lock().await, Arc::downgrade(earlier));
         if let Some((_, batch)) = batches.iter().find(|(other, _)| other.ptr_eq(&key)) {
@@ -85,7 +87,7 @@ async fn follow(route: Arc<Route>, rounds: watch::Sender<Option<Arc<Round>>>) {
         if let Some(view) = view.filter(is_news) {
             rounds.send_replace(Some(Round::new(view)));
         }
-        let listeners = MAX_CONNECTIONS - route.host_places.available_permits();
+        let listeners = MAX_CONNECTIONS - route.host_permits.available_permits();
         let pause = SHORTEST_PAUSE.max(PAUSE_PER_LISTENER * listeners as u32);
         sleep(pause).await;
         _ = timeout(poll.saturating_sub(pause), changed.notified()).await;

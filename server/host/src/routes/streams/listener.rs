@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, Delivery};
 use super::hub::{Hub, Round, Rounds};
-use super::{Credentials, MAX_CONNECTIONS, Refusal, Route, refusal};
+use super::{Credentials, HttpError, MAX_CONNECTIONS, Route, stream_error};
 
 pub(super) struct Listener {
     pub route: Arc<Route>,
     pub credentials: Credentials,
     /// A credential that named a principal and no longer does has been revoked.
     has_principal: bool,
-    /// Where it stands once it has taken `waiting` and all that follows that.
+    /// The round that it has reached once it has taken `waiting` and the rest of that batch.
     round: Arc<Round>,
     waiting: Option<Arc<Batch>>,
     rounds: Rounds,
@@ -27,7 +27,7 @@ pub(super) struct Listener {
     last_output: Instant,
     closing: CancellationToken,
     _hub: Arc<Hub>,
-    places: Option<[OwnedSemaphorePermit; 2]>,
+    permits: Option<[OwnedSemaphorePermit; 2]>,
 }
 
 pub(super) enum Output {
@@ -40,7 +40,7 @@ pub(super) enum End {
     /// It has had its `maxFrames`.
     Spent,
     Draining,
-    Refused(Refusal),
+    Refused(HttpError),
 }
 
 impl End {
@@ -53,7 +53,7 @@ impl End {
             Self::Draining => {
                 Diagnostic::error("AUTHORITY_STOPPED", "The server is stopping. Connect again.")
             }
-            Self::Refused(Refusal(_, why)) => public_diagnostic(why),
+            Self::Refused(HttpError(_, why)) => public_diagnostic(why),
         }
     }
 }
@@ -63,13 +63,13 @@ impl Route {
         &self,
         credentials: &Credentials,
         needs_principal: bool,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<bool, HttpError> {
         let (stream, gate, credential) =
             (self.position, &self.host.gate, credentials.clone().into_credential());
         let verdict = gate.ask((), move |authority, reply| {
             authority.admit_listener(stream, credential, needs_principal, reply)
         });
-        verdict.await?.map_err(refusal)
+        verdict.await?.map_err(stream_error)
     }
 }
 
@@ -79,16 +79,16 @@ impl Listener {
         credentials: Credentials,
         last_id: Option<String>,
         closing: CancellationToken,
-    ) -> Result<Self, Refusal> {
-        // First, so that a stranger takes no place.
+    ) -> Result<Self, HttpError> {
+        // The caller is authorized first, so that one who is refused takes no permit.
         let has_principal = route.admit(&credentials, false).await?;
         let full =
-            |what, limit| Refusal::busy(&format!("This {what} has its {limit} connections."));
-        let places = [
-            Arc::clone(&route.places)
+            |what, limit| HttpError::busy(&format!("This {what} has its {limit} connections."));
+        let permits = [
+            Arc::clone(&route.permits)
                 .try_acquire_owned()
                 .map_err(|_| full("stream", route.policy.max_connections()))?,
-            Arc::clone(&route.host_places)
+            Arc::clone(&route.host_permits)
                 .try_acquire_owned()
                 .map_err(|_| full("server", MAX_CONNECTIONS as u64))?,
         ];
@@ -97,7 +97,7 @@ impl Listener {
             .host
             .gate
             .ask((), move |authority, reply| authority.open_stream(stream, last_id, reply));
-        let (view, frames) = opened.await?.map_err(refusal)?;
+        let (view, frames) = opened.await?.map_err(stream_error)?;
         let listener = Self {
             credentials,
             has_principal,
@@ -109,7 +109,7 @@ impl Listener {
             last_output: Instant::now(),
             closing,
             _hub: hub,
-            places: Some(places),
+            permits: Some(permits),
             route,
         };
         listener.note_connection("opened");
@@ -117,9 +117,9 @@ impl Listener {
     }
 
     fn note_connection(&self, outcome: &'static str) {
-        let Route { policy, places, telemetry, .. } = &*self.route;
+        let Route { policy, permits, telemetry, .. } = &*self.route;
         telemetry.count("stream.connection", &policy.path, outcome);
-        let open = policy.max_connections() as usize - places.available_permits();
+        let open = policy.max_connections() as usize - permits.available_permits();
         telemetry.level("stream.listeners", &policy.path, open);
     }
 
@@ -148,8 +148,8 @@ impl Listener {
         }
     }
 
-    /// What to write now. The verdict is later than the view, so no frame shows what came after a
-    /// right was taken away.
+    /// What to write next. The caller is authorized after the view was taken, so no frame shows
+    /// what came after a right was taken away.
     pub(super) async fn next(&mut self) -> Result<Output, End> {
         self.authorize().await?;
         self.last_output = Instant::now();
@@ -165,14 +165,17 @@ impl Listener {
 
     /// Whether the connection may go on.
     pub(super) async fn authorize(&self) -> Result<(), End> {
-        match (self.is_spent, self.closing.is_cancelled()) {
-            (true, _) => Err(End::Spent),
-            (_, true) => Err(End::Draining),
-            _ => self.authorize_output().await,
+        if self.is_spent {
+            return Err(End::Spent);
         }
+        if self.closing.is_cancelled() {
+            return Err(End::Draining);
+        }
+        self.authorize_output().await
     }
 
-    /// An answer to what has begun is still given while the server drains.
+    /// Checks the caller alone, since an invocation that has begun is still answered while the
+    /// server drains.
     pub(super) async fn authorize_output(&self) -> Result<(), End> {
         self.route
             .admit(&self.credentials, self.has_principal)
@@ -184,7 +187,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.places = None;
+        self.permits = None;
         self.note_connection("closed");
     }
 }

@@ -30,10 +30,11 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::answer::Refusal;
+use super::answer::HttpError;
 use super::credentials::Credentials;
-use super::{Host, OTHER, browser, route_name};
-use crate::connections::Line;
+use super::{Host, browser};
+use crate::connections::Connection;
+use crate::paths;
 use listener::Listener;
 
 const MAX_CONNECTIONS: usize = 64;
@@ -44,41 +45,38 @@ pub(crate) struct Streams(Vec<(StreamPolicy, Vec<HeaderValue>)>);
 
 struct Route {
     host: Arc<Host>,
-    /// Among the policies.
+    /// Its position among the stream policies.
     position: usize,
     policy: StreamPolicy,
     origins: Vec<HeaderValue>,
-    places: Arc<Semaphore>,
-    host_places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
+    host_permits: Arc<Semaphore>,
     telemetry: Telemetry,
-    /// It runs while it has listeners.
+    /// The hub runs only while the route has listeners.
     hub: Mutex<Weak<hub::Hub>>,
 }
 
 impl Streams {
     pub(crate) fn new(program: &Program) -> Result<Self, SetupError> {
-        let check = |policy: &StreamPolicy| {
+        let mut streams = Vec::new();
+        for policy in &program.policies().stream_policy {
             let path = &policy.path;
-            if route_name(path) != OTHER {
+            if paths::is_reserved(path) {
                 return Err(SetupError(format!(
                     "the stream {path:?} has a path that the server uses itself"
                 )));
             }
             if let Some(id) = missing_definition(policy, program) {
                 return Err(SetupError(format!(
-                    "the rule of the stream {path:?} uses `{id}`, which is not in the Server IR because nothing else on \
-                     the server uses it; write the expression out in the rule"
+                    "the rule of the stream {path:?} uses `{id}`, which is not in the Server IR \
+                     because nothing else on the server uses it; write the expression out in the \
+                     rule"
                 )));
             }
-            Ok((
-                policy.clone(),
-                browser::exact_origins(
-                    &policy.origins,
-                    &format!("the origins of the stream {path:?}"),
-                )?,
-            ))
-        };
-        program.policies().stream_policy.iter().map(check).collect::<Result<_, _>>().map(Self)
+            let setting = format!("the origins of the stream {path:?}");
+            streams.push((policy.clone(), browser::exact_origins(&policy.origins, &setting)?));
+        }
+        Ok(Self(streams))
     }
 
     /// Takes the streams' requests before `router` and its CORS see them. A path is text, and no
@@ -92,33 +90,30 @@ impl Streams {
         if self.0.is_empty() {
             return router;
         }
-        let host_places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        let service = |(position, (policy, origins)): (usize, (StreamPolicy, Vec<_>))| {
+        let host_permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let mut by_path = HashMap::new();
+        for (position, (policy, origins)) in self.0.into_iter().enumerate() {
             let origins = if origins.is_empty() { host.origins.clone() } else { origins };
             let cors = browser::cors(&origins)
                 .allow_methods([Method::GET])
                 .allow_headers([AUTHORIZATION, LAST_EVENT_ID]);
-            let (path, places) =
+            let (path, permits) =
                 (policy.path.clone(), Arc::new(Semaphore::new(policy.max_connections() as usize)));
-            let (host, host_places) = (Arc::clone(host), Arc::clone(&host_places));
+            let (host, host_permits) = (Arc::clone(host), Arc::clone(&host_permits));
             let route = Route {
                 host,
                 position,
                 policy,
                 origins,
-                places,
-                host_places,
+                permits,
+                host_permits,
                 telemetry: telemetry.clone(),
                 hub: Mutex::default(),
             };
-            (
-                path,
-                TowerToHyperService::new(
-                    Router::new().fallback(connect).layer(cors).with_state::<()>(Arc::new(route)),
-                ),
-            )
-        };
-        let by_path: HashMap<_, _> = self.0.into_iter().enumerate().map(service).collect();
+            let service =
+                Router::new().fallback(connect).layer(cors).with_state::<()>(Arc::new(route));
+            by_path.insert(path, TowerToHyperService::new(service));
+        }
         let by_path = Arc::new(by_path);
         router.layer(from_fn(move |request: Request, next: Next| {
             let stream =
@@ -133,7 +128,8 @@ impl Streams {
     }
 }
 
-/// A rule that cannot be evaluated would silently admit nobody.
+/// An expression definition that the rule uses and the Server IR lacks. A rule that cannot be
+/// evaluated would silently admit nobody.
 fn missing_definition(policy: &StreamPolicy, program: &Program) -> Option<Id> {
     let known = || program.ir().expression_defs.iter().flat_map(|definitions| definitions.iter());
     let mut missing = None;
@@ -153,9 +149,9 @@ fn asks_to_get(request: &Request) -> bool {
     request.method() == Method::GET || (request.method() == Method::OPTIONS && is_preflight())
 }
 
-async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Response, Refusal> {
+async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Response, HttpError> {
     let (head, _) = request.into_parts();
-    route.host.refuse_stranger(&route.origins, &head.headers)?;
+    route.host.check_origin(&route.origins, &head.headers)?;
     let in_headers = Credentials::read(&head.headers)?;
     let cookies = browser::cookie_credentials(&route.origins, &head.headers);
     let cookie = cookies.first().filter(|_| !in_headers.has_token()).cloned();
@@ -172,13 +168,14 @@ async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Re
         from_header.or_else(|| query.find(|(key, _)| key == "lastEventId").map(|(_, id)| id));
     let last_id = last_id.filter(|id| !id.is_empty()).map(String::from);
 
-    let line = Line::of(&head.extensions);
+    let connection = Connection::of(&head.extensions);
     let listener =
-        Listener::open(Arc::clone(&route), credentials, last_id, line.closing.clone()).await?;
-    line.set_patience(route.stall_timeout());
+        Listener::open(Arc::clone(&route), credentials, last_id, connection.closing.clone())
+            .await?;
+    connection.set_write_timeout(route.stall_timeout());
     Ok(match handshake {
-        Some(handshake) => handshake.accept(listener, &line),
-        None => body::respond(listener, line),
+        Some(handshake) => handshake.accept(listener, &connection),
+        None => body::respond(listener, connection),
     })
 }
 
@@ -188,7 +185,7 @@ impl Route {
     }
 }
 
-fn refusal(why: Diagnostic) -> Refusal {
+fn stream_error(why: Diagnostic) -> HttpError {
     let is_denial = matches!(&*why.code, "AUTHORIZATION_DENIED" | "AUTHENTICATION_FAILED");
-    Refusal(if is_denial { StatusCode::FORBIDDEN } else { StatusCode::SERVICE_UNAVAILABLE }, why)
+    HttpError(if is_denial { StatusCode::FORBIDDEN } else { StatusCode::SERVICE_UNAVAILABLE }, why)
 }

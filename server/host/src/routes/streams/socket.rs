@@ -19,9 +19,9 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::Refusal;
+use super::HttpError;
 use super::listener::{End, Listener, Output};
-use crate::connections::{Impatient, Line};
+use crate::connections::{Connection, TimedSocket};
 
 const SUBPROTOCOL: &str = "axiom.json";
 const PROOF: &str = "axiom.csrf.";
@@ -36,7 +36,7 @@ pub(super) struct Handshake {
 impl Handshake {
     /// A browser sends its cookie whichever page asks, so the page must prove that it was told the
     /// cookie's digest.
-    pub(super) fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, Refusal> {
+    pub(super) fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, HttpError> {
         let words = |name: HeaderName| {
             headers
                 .get_all(name)
@@ -50,7 +50,7 @@ impl Handshake {
             && has(SEC_WEBSOCKET_VERSION, "13");
         let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_upgrade);
         let key =
-            key.ok_or_else(|| Refusal::malformed("This path takes a WebSocket, of version 13."))?;
+            key.ok_or_else(|| HttpError::malformed("This path takes a WebSocket, of version 13."))?;
         let is_proven = |cookie: &str| {
             let expected =
                 BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, cookie.as_bytes()));
@@ -65,14 +65,14 @@ impl Handshake {
             let message = format!(
                 "With the cookie, offer the subprotocol `{PROOF}` and its SHA-256 in base64url."
             );
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "CSRF_PROOF_MISSING", message));
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "CSRF_PROOF_MISSING", message));
         }
         let names_subprotocol = words(SEC_WEBSOCKET_PROTOCOL).any(|word| word == SUBPROTOCOL);
         Ok(Self { accept_key: derive_accept_key(key.as_bytes()), names_subprotocol })
     }
 
-    pub(super) fn accept(self, listener: Listener, line: &Line) -> Response {
-        line.take_over(move |socket| Box::pin(converse(socket, listener)));
+    pub(super) fn accept(self, listener: Listener, connection: &Connection) -> Response {
+        connection.take_over(move |socket| Box::pin(converse(socket, listener)));
         let headers = [
             (CONNECTION, "upgrade"),
             (UPGRADE, "websocket"),
@@ -101,7 +101,7 @@ impl From<End> for Close {
         let code = match &end {
             End::Spent => CloseCode::Normal,
             End::Draining => CloseCode::Away,
-            End::Refused(Refusal(StatusCode::FORBIDDEN, _)) => CloseCode::Policy,
+            End::Refused(HttpError(StatusCode::FORBIDDEN, _)) => CloseCode::Policy,
             End::Refused(_) => CloseCode::Again,
         };
         Self::with(code, &end.into_diagnostic().code)
@@ -119,9 +119,9 @@ impl From<Error> for Close {
     }
 }
 
-type Socket<'a> = WebSocketStream<&'a mut Impatient>;
+type Socket<'a> = WebSocketStream<&'a mut TimedSocket>;
 
-async fn converse(socket: &mut Impatient, listener: Listener) {
+async fn converse(socket: &mut TimedSocket, listener: Listener) {
     let limit = Some(listener.route.policy.max_frame_bytes() as usize);
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
@@ -143,7 +143,9 @@ async fn exchange(
                 pong_due = None;
                 match message? {
                     Message::Text(text) => socket.send(answer(&listener, &text).await?).await?,
-                    Message::Binary(_) => return Err(Close::with(CloseCode::Unsupported, "MALFORMED_REQUEST")),
+                    Message::Binary(_) => {
+                        return Err(Close::with(CloseCode::Unsupported, "MALFORMED_REQUEST"));
+                    }
                     Message::Close(_) => return Err(Close(None)),
                     _ => {}
                 }
@@ -151,7 +153,8 @@ async fn exchange(
             () = listener.due() => match listener.next().await? {
                 Output::Frames(delivery) => {
                     for frame in delivery.frames() {
-                        socket.feed(Message::Text(frame.try_into().expect("a frame is UTF-8"))).await?;
+                        let text = frame.try_into().expect("a frame is UTF-8");
+                        socket.feed(Message::Text(text)).await?;
                     }
                     socket.flush().await?;
                 }
@@ -164,7 +167,7 @@ async fn exchange(
     }
 }
 
-/// A message that has arrived counts, however late it is read.
+/// Waits for a message until `deadline`. One that has arrived counts, however late it is read.
 async fn receive(socket: &mut Socket<'_>, deadline: Option<Instant>) -> Result<Message, Close> {
     let message = match deadline {
         Some(deadline) => timeout_at(deadline, socket.next()).await,
@@ -193,7 +196,7 @@ async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
     }
 }
 
-/// What the action changed comes as frames.
+/// Runs an invocation. Its answer has no `changes`, since those come as frames.
 async fn invoke(
     listener: &Listener,
     mut request: InvokeRequest<Value>,
@@ -230,7 +233,7 @@ fn admit(listener: &Listener, request: &mut InvokeRequest<Value>) -> Result<(), 
         .credentials
         .clone()
         .with(request.credential.take())
-        .map_err(|Refusal(_, why)| why)?;
+        .map_err(|HttpError(_, why)| why)?;
     request.credential = credentials.into_credential();
     Ok(())
 }
