@@ -17,7 +17,8 @@ use xshell::{Shell, cmd};
 enum Task {
     /// Lists modules that import one another, and comments that are too wide.
     Tidy,
-    /// Rewrites the generated files: the reference pages, the JSON Schemas and the README's picture.
+    /// Rewrites the generated files: the reference pages, the JSON Schemas and the README's
+    /// picture.
     Codegen,
     /// Builds axiom-VERSION-TARGET.tar.gz and its checksum for this machine, and tries its binary.
     Release {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use axiom_schema::{Finding, json};
-use axiom_syntax::graph::{Slice, offset_in, split_document};
+use axiom_schema::{Finding, Id, json};
+use axiom_syntax::graph::{Graph, Slice, offset_in, split_document};
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
@@ -19,10 +19,35 @@ const ABOUT_KEYS: [&str; 5] = [
 ];
 
 /// The token that each finding is about in `text`, which is JSON. No part of the text is scanned
-/// once per finding.
-pub fn spans<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Span> {
+/// once per finding. If `graph` was read from this very text, its nodes say where they lie, and a
+/// finding in one of them needs no scan of the rest.
+pub fn spans<'a>(
+    text: &str,
+    graph: Option<&Graph>,
+    findings: impl IntoIterator<Item = &'a Finding>,
+) -> Vec<Span> {
     let mut locator = Locator::new(text);
-    findings.into_iter().map(|finding| locator.span(finding)).collect()
+    let mut spans = Vec::new();
+    for finding in findings {
+        spans.push(match graph.and_then(|graph| holder_within(text, graph, finding)) {
+            Some((key, value)) => locator.span_in_node(key, value, finding),
+            None => locator.span(finding),
+        });
+    }
+    spans
+}
+
+/// The key and the value of the node that holds a finding, if that node is a slice of `text`.
+fn holder_within(text: &str, graph: &Graph, finding: &Finding) -> Option<(Span, Span)> {
+    let mut keys = json::pointer_keys(&finding.pointer);
+    keys.next().filter(|key| key == "nodes" && !is_repeated_node(finding))?;
+    let member = graph.node(Id::existing(&keys.next()?)?)?.member();
+    if !text.as_bytes().as_ptr_range().contains(&member.text().as_ptr()) {
+        return None;
+    }
+    let span = |part: &str| offset_in(text, part)..offset_in(text, part) + part.len();
+    let before_value = &member.text()[..offset_in(member.text(), member.value())];
+    Some((span(before_value.trim_matches(|it| it != '"')), span(member.value())))
 }
 
 /// A member of an object or an array, as slices of the text.
@@ -51,7 +76,7 @@ impl<'a> Locator<'a> {
 
     pub(crate) fn span(&mut self, finding: &Finding) -> Span {
         let root = self.text.trim_start_matches('\u{feff}').trim_start();
-        if self.containers.is_empty() {
+        if !self.containers.contains_key(&offset_in(self.text, root)) {
             self.split_with_nodes(root);
         }
         self.below(Part { key: None, value: root }, 0, finding)

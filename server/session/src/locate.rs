@@ -110,7 +110,10 @@ impl FileTexts {
                 // No pointer leads into a text that cannot be parsed, so all go where parsing
                 // stopped.
                 Some(cause) => vec![self.place_at(file, cause.offset); findings.len()],
-                None => places(text, findings.iter().map(|(_, finding)| *finding)),
+                None => places_of(
+                    text,
+                    editor::spans(text, Some(graph), findings.iter().map(|(_, it)| *it)),
+                ),
             };
             for ((index, _), place) in findings.into_iter().zip(found) {
                 all[index] = place;
@@ -127,10 +130,13 @@ impl FileTexts {
     }
 }
 
-/// The place of each finding in `text`, which is JSON without a BOM. Lines are counted in one pass
-/// over the text, however many findings there are.
+/// The place of each finding in `text`, which is JSON without a BOM.
 pub fn places<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Place> {
-    let spans = editor::spans(text, findings);
+    places_of(text, editor::spans(text, None, findings))
+}
+
+/// Lines are counted in one pass over the text, however many spans there are.
+fn places_of(text: &str, spans: Vec<Range<usize>>) -> Vec<Place> {
     let mut places: Vec<_> =
         spans.into_iter().map(|span| Place { span, start: Position::START }).collect();
     let mut in_text_order: Vec<_> = places.iter_mut().collect();

@@ -14,7 +14,7 @@ use crate::support::{all_findings, sources, texts};
 fn checked(text: &str) -> Option<Vec<(Finding, Span)>> {
     let report = validate(&Graph::parse(text).ok()?, None);
     let findings = [report.errors, report.warnings, report.lints].concat();
-    Some(sorted(findings.iter().cloned().zip(editor::spans(text, &findings)).collect()))
+    Some(sorted(findings.iter().cloned().zip(editor::spans(text, None, &findings)).collect()))
 }
 
 fn sorted(mut findings: Vec<(Finding, Span)>) -> Vec<(Finding, Span)> {
@@ -177,7 +177,7 @@ fn after_any_edits_to_several_files_the_diagnostics_are_those_of_a_cold_check() 
                 let Some(graph) = &readable else { continue };
                 let mut findings = all_findings(graph);
                 findings.retain(|finding| finding.file == file);
-                let spans = editor::spans(application.text(file), &findings);
+                let spans = editor::spans(application.text(file), None, &findings);
                 assert_eq!(
                     sorted(shown.into_iter().map(|it| (it.finding, it.span)).collect()),
                     sorted(findings.into_iter().zip(spans).collect()),

@@ -58,7 +58,7 @@ impl Program {
 
     /// Each way in which a caller is not a record of the principal entity, or lacks an identity. No
     /// message quotes a value.
-    pub fn principal_misfits(&self, principal: &Value) -> Vec<String> {
+    pub fn principal_fit_errors(&self, principal: &Value) -> Vec<String> {
         let Some((_, entity)) = self.ir.principal_entity_id.and_then(|id| self.entity(id)) else {
             return Vec::new();
         };

@@ -159,7 +159,7 @@ impl Verifier {
             fields.push((field.as_str(), value));
         }
         let principal = Value::Record(fields.into_iter().collect());
-        match self.program.principal_misfits(&principal).into_iter().next() {
+        match self.program.principal_fit_errors(&principal).into_iter().next() {
             Some(fit_error) => {
                 Err(CredentialError::with_detail("the token's claims do not fit", fit_error))
             }

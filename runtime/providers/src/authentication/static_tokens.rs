@@ -24,7 +24,7 @@ pub struct StaticToken {
 
 impl StaticToken {
     pub(super) fn fit_errors(&self, program: &Program) -> Vec<String> {
-        let fit_errors = program.principal_misfits(&Value::Record(self.principal.clone()));
+        let fit_errors = program.principal_fit_errors(&Value::Record(self.principal.clone()));
         fit_errors
             .iter()
             .map(|fit_error| format!("for the token in {}, {fit_error}", self.token.env))

@@ -237,7 +237,7 @@ fn at(span: Span, finding: Finding) -> Found {
 
 fn placed(text: &str, findings: Vec<Finding>) -> Vec<Found> {
     let json = without_bom(text);
-    let (spans, bom) = (editor::spans(json, &findings), text.len() - json.len());
+    let (spans, bom) = (editor::spans(json, None, &findings), text.len() - json.len());
     spans
         .into_iter()
         .zip(findings)
