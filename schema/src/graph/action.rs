@@ -69,7 +69,8 @@ records! {
         pub postconditions: Vec<Expr>,
         /// Who may run a server action. It sees `axiom_principal` and state, not parameters. If
         /// left out, every known caller may; the literal `true` admits anonymous ones too.
-        pub authorization: Option<Expr>,
+        // Boxed, since an action is the largest kind, and every node takes its room.
+        pub authorization: Option<Box<Expr>>,
         pub invocation: Option<Invocation>,
         /// Marks an action that loses data.
         #[serde(default)]
@@ -121,7 +122,8 @@ impl Action {
 
     /// Every expression that running it may evaluate.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        let rules = self.conditions().chain(&self.postconditions).chain(&self.authorization);
+        let rules =
+            self.conditions().chain(&self.postconditions).chain(self.authorization.as_deref());
         rules.chain(self.all_operations().flat_map(Op::expressions))
     }
 }
@@ -135,7 +137,7 @@ impl Kind for Action {
             children: None,
             binding: None,
             entry: self.allows(InvocationSource::Client).then_some(Entry::Client),
-            admission: self.authorization.as_ref(),
+            admission: self.authorization.as_deref(),
             listens_to: None,
             raises: None,
             runs: Runs::ByItsOperations,
@@ -149,7 +151,10 @@ impl Kind for Action {
     }
 
     fn for_each_condition<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
-        self.conditions().chain(&self.postconditions).chain(&self.authorization).for_each(visit);
+        self.conditions()
+            .chain(&self.postconditions)
+            .chain(self.authorization.as_deref())
+            .for_each(visit);
     }
 
     fn for_each_call<'a>(&'a self, _: &mut impl FnMut(Call<'a>)) {}

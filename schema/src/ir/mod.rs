@@ -158,8 +158,10 @@ impl ServerIr {
     /// selectors, and counts a source that is listed twice as two.
     pub fn lowest_contract(&self) -> Contract {
         self.contract_needed(self.actions.values().flat_map(|action| {
-            let rules =
-                action.conditions().chain(&action.postconditions).chain(&action.authorization);
+            let rules = action
+                .conditions()
+                .chain(&action.postconditions)
+                .chain(action.authorization.as_deref());
             let selector_count = |op: &crate::graph::Op| {
                 op.target().map_or(0, |target| target.expressions().count())
             };

@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::client::{median, memory_mib};
-use crate::graphs::scaled;
+use crate::graphs::{OnDisk, scaled};
 
 const URI: &str = "untitled:scaled.axiom.json";
 
@@ -17,38 +17,46 @@ const PLACES: usize = 50;
 struct Editor {
     server: Child,
     output: BufReader<ChildStdout>,
+    uri: String,
     version: u32,
 }
 
 impl Editor {
     /// With the milliseconds from sending `text` to receiving its diagnostics.
-    fn open(text: &str) -> (Self, f64) {
+    fn open(uri: &str, text: &str) -> (Self, f64) {
         let mut command = crate::axiom();
         let mut server =
             command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut editor =
-            Self { output: BufReader::new(server.stdout.take().unwrap()), server, version: 0 };
+        let output = BufReader::new(server.stdout.take().unwrap());
+        let mut editor = Self { output, server, uri: uri.to_owned(), version: 0 };
         editor.exchange(json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}));
-        let document = json!({"uri": URI, "languageId": "json", "version": 0, "text": text});
+        let document = json!({"uri": uri, "languageId": "json", "version": 0, "text": text});
         let (_, elapsed) = editor.exchange(
             json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}),
         );
         (editor, elapsed)
     }
 
-    /// The server's next message, and the milliseconds until all of it had arrived.
+    /// The server's answer or its diagnostics of the open file, and the milliseconds until all of
+    /// that had arrived.
     fn exchange(&mut self, mut message: Value) -> (Value, f64) {
         message["jsonrpc"] = "2.0".into();
         let body = message.to_string();
         let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
-        let (mut header, start) = (String::new(), Instant::now());
+        let start = Instant::now();
         self.server.stdin.as_mut().unwrap().write_all(framed.as_bytes()).unwrap();
-        self.output.read_line(&mut header).unwrap();
-        let mut body =
-            vec![0; 2 + header["Content-Length:".len()..].trim().parse::<usize>().unwrap()];
-        self.output.read_exact(&mut body).unwrap();
-        let elapsed = start.elapsed().as_secs_f64() * 1000.0;
-        (serde_json::from_slice(&body).unwrap(), elapsed)
+        loop {
+            let mut header = String::new();
+            self.output.read_line(&mut header).unwrap();
+            let length: usize = header["Content-Length:".len()..].trim().parse().unwrap();
+            let mut body = vec![0; "\r\n".len() + length];
+            self.output.read_exact(&mut body).unwrap();
+            let elapsed = start.elapsed().as_secs_f64() * 1000.0;
+            let received: Value = serde_json::from_slice(&body).unwrap();
+            if received["params"]["uri"].as_str().is_none_or(|uri| uri == self.uri) {
+                return (received, elapsed);
+            }
+        }
     }
 
     /// Replaces `removed` columns. Returns how many errors there then are, and how long they took.
@@ -57,7 +65,7 @@ impl Editor {
         let at = |column| json!({"line": line, "character": column});
         let change =
             json!({"range": {"start": at(column), "end": at(column + removed)}, "text": text});
-        let params = json!({"textDocument": {"uri": URI, "version": self.version}, "contentChanges": [change]});
+        let params = json!({"textDocument": {"uri": self.uri, "version": self.version}, "contentChanges": [change]});
         let (published, elapsed) =
             self.exchange(json!({"method": "textDocument/didChange", "params": params}));
         assert_eq!(published["params"]["version"], self.version);
@@ -91,7 +99,7 @@ impl Editor {
     ) -> f64 {
         median(places.iter().enumerate().map(|(serial, (line, column))| {
             self.edit(elsewhere, 1, ["A", "B"][serial % 2]);
-            let params = json!({"textDocument": {"uri": URI}, "position": {"line": line, "character": column}});
+            let params = json!({"textDocument": {"uri": self.uri}, "position": {"line": line, "character": column}});
             let call = json!({"id": 1, "method": format!("textDocument/{method}"), "params": params});
             let (answer, elapsed) = self.exchange(call);
             assert!(is_answer(&answer["result"]), "{method} on line {line}: {answer}");
@@ -133,6 +141,43 @@ fn places(text: &str, start: &str) -> Vec<Place> {
 }
 
 pub fn run(sizes: &[usize]) {
+    in_one_file(sizes);
+    println!();
+    in_many_files(&[sizes, &[10 * sizes[sizes.len() - 1]]].concat());
+}
+
+/// After `axiom split`, with one of the files open.
+fn in_many_files(sizes: &[usize]) {
+    println!(
+        "| Nodes | Files | Open, ms | Key in a name, ms | Key in a mention, ms | Key in broken \
+         JSON, ms | Hover, ms | Definition, ms |"
+    );
+    println!("|{}", "--:|".repeat(8));
+    for &size in sizes {
+        let graph = scaled(size);
+        let file = OnDisk::new(&graph);
+        assert!(crate::axiom().arg("split").arg(&file.path).output().unwrap().status.success());
+        let entries = std::fs::read_dir(file.path.with_file_name("scaled.nodes")).unwrap();
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        let text = std::fs::read_to_string(&paths[1]).unwrap();
+        let (names, mentions) = (places(&text, "\"name\": \""), places(&text, "\"stateId\": \""));
+
+        let (mut editor, open) = Editor::open(&format!("file://{}", paths[1].display()), &text);
+        let times = [
+            editor.typing(&names, "Large", false),
+            editor.typing(&mentions, "other", true),
+            editor.typing(&places(&text, "\"kind\": \"action\","), "\"dest", true),
+            editor.asking("hover", &mentions, names[1], |hover| hover["contents"].is_object()),
+            editor.asking("definition", &mentions, names[1], |locations| locations[0].is_object()),
+        ];
+        let (count, files) = (graph["nodes"].as_object().unwrap().len(), paths.len());
+        let times = times.map(|time| format!("{time:.2}")).join(" | ");
+        println!("| {count} | {files} | {open:.0} | {times} |");
+    }
+}
+
+fn in_one_file(sizes: &[usize]) {
     println!(
         "| Nodes | File, MiB | Open, ms | Key in a name, ms | Key in a mention, ms | Key in a declared id, ms \
          | Key in broken JSON, ms | Key after a lost brace, ms | Hover, ms | Completion, ms | Definition, ms \
@@ -143,9 +188,9 @@ pub fn run(sizes: &[usize]) {
         let graph = scaled(size);
         let text = serde_json::to_string_pretty(&graph).unwrap();
         let (names, mentions) = (places(&text, "\"name\": \""), places(&text, "\"stateId\": \""));
-        let open = median((0..3).map(|_| Editor::open(&text).1));
+        let open = median((0..3).map(|_| Editor::open(URI, &text).1));
 
-        let (mut editor, _) = Editor::open(&text);
+        let (mut editor, _) = Editor::open(URI, &text);
         let times = [
             editor.typing(&names, "Large", false),
             editor.typing(&mentions, "other", true),

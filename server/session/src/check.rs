@@ -160,6 +160,8 @@ fn check<T>(
     let mut report = validate(&graph, target);
     levels.apply(&mut report);
     let places = texts.places(&graph, findings(&report));
+    // Freeing a graph takes a tenth as long as checking it, and the process need not wait for that.
+    rayon::spawn(move || drop((graph, read)));
     finish(Checked { path: path.to_owned(), report, places }, &texts)
 }
 

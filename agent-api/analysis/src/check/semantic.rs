@@ -169,7 +169,7 @@ impl Check<'_> {
     }
 
     fn action(&mut self, action: &Action) {
-        self.expressions(&action.authorization);
+        self.expressions(action.authorization.as_deref());
         self.parameter_types(&action.parameters);
         let sources =
             action.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());

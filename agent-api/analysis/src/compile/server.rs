@@ -201,7 +201,8 @@ fn scanned(node: &StoredNode) -> Vec<&Expr> {
     let guards = action.guards.iter().map(|guard| &guard.condition);
     let rules = action
         .authorization
-        .iter()
+        .as_deref()
+        .into_iter()
         .chain(action.conditions())
         .chain(&action.postconditions)
         .chain(guards);

@@ -174,7 +174,11 @@ impl LinkCollector<'_, '_> {
     fn action(&mut self, action: &Action) {
         self.read(action.guards.iter().map(|guard| &guard.condition));
         self.read(
-            action.preconditions.iter().chain(&action.postconditions).chain(&action.authorization),
+            action
+                .preconditions
+                .iter()
+                .chain(&action.postconditions)
+                .chain(action.authorization.as_deref()),
         );
         for op in &action.operations {
             self.operation(op);

@@ -48,7 +48,7 @@ pub(super) fn node(cx: &mut Check) {
 
 fn client_reads(cx: &mut Check) {
     // Validation refuses the whole `authorization` of a client action.
-    let rule = cx.node.as_action().and_then(|action| action.authorization.as_ref());
+    let rule = cx.node.as_action().and_then(|action| action.authorization.as_deref());
     let mut principal = None;
     cx.node.for_each_expression(&mut |root| {
         if rule.is_some_and(|rule| std::ptr::eq(rule, root)) {

@@ -14,7 +14,7 @@ use super::{
 
 impl Lowering<'_> {
     pub(super) fn action(&mut self, action: &ActionNode) -> ActionCode {
-        let authorization = action.authorization.as_ref().map(|rule| self.root([], rule));
+        let authorization = action.authorization.as_deref().map(|rule| self.root([], rule));
         self.within(action.parameters.iter().map(|parameter| parameter.id));
         let queries = action.operations.iter().filter_map(|op| self.query(op)).collect();
         let guards = (action.preconditions.iter().enumerate())

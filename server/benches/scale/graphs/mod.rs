@@ -63,13 +63,13 @@ pub fn scaled(node_count: usize) -> Value {
 }
 
 /// A graph's file, alone in a folder.
-struct OnDisk {
+pub struct OnDisk {
     folder: TempDir,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl OnDisk {
-    fn new(graph: &Value) -> Self {
+    pub fn new(graph: &Value) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("scaled.axiom.json");
         std::fs::write(&path, format!("{graph:#}")).unwrap();
