@@ -43,7 +43,8 @@ fn run(input: &[u8]) -> Option<()> {
     }
 
     let cold = validate(&graph, Some(Target::Browser));
-    for span in editor::spans(&source, None, cold.errors.iter().chain(&cold.warnings).chain(&cold.lints))
+    for span in
+        editor::spans(&source, None, cold.errors.iter().chain(&cold.warnings).chain(&cold.lints))
     {
         assert!(source.get(span).is_some(), "a finding has a place in the text");
     }
