@@ -19,6 +19,8 @@ use crate::signature::Signature;
 /// is unknown, so that a chain which doubles at every step cannot stall a check.
 const EXPANSION_DEPTH: usize = 256;
 const EXPANSIONS: usize = 20_000;
+/// How many expansions the queries that one node asks may make in all.
+const DELEGATED_EXPANSIONS: usize = 512;
 /// A larger type that an expression builds is unknown: each `group` can double it, and comparing or
 /// printing it visits every part.
 const TYPE_PARTS: usize = 256;
@@ -106,6 +108,8 @@ pub(crate) struct Inference<'a> {
     /// How many expansions were made, for each `Precision`. The lints, which use `Best`, thus
     /// cannot use up validation's share.
     expansions: [Cell<usize>; 2],
+    /// Likewise, those that [`type_of_node`] made for this inference.
+    delegated: [Cell<usize>; 2],
 }
 
 impl<'a> Inference<'a> {
@@ -115,6 +119,7 @@ impl<'a> Inference<'a> {
             expanding: RefCell::default(),
             expanded: RefCell::default(),
             expansions: Default::default(),
+            delegated: Default::default(),
         }
     }
 
@@ -281,13 +286,17 @@ impl<'a> Inference<'a> {
         }
         // Only the start of a chain is a query of its own. Further down, the answer depends on the
         // way there, which cuts cycles and long chains short.
-        let inferred = if depth == 0 && locals.is_empty() {
+        // Those queries share no work with one another, so a node that needs much of them does the
+        // rest itself, where `expanded` lets chains share their tails.
+        let delegated = &self.delegated[precision as usize];
+        let inferred = if depth == 0 && locals.is_empty() && delegated.get() < DELEGATED_EXPANSIONS
+        {
             let (inferred, expansions) = self.read.derived(
                 id,
                 |db, node| type_of_node(db, node, precision),
                 || infer_node(self.read, id, precision),
             );
-            spent.set(spent.get() + expansions);
+            delegated.set(delegated.get() + expansions);
             inferred
         } else {
             self.infer_body(id, locals, precision)

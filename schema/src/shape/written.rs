@@ -69,11 +69,12 @@ impl<'a, T: Shape> WrittenMembers<'a, T> {
     pub fn get<M: Shape>(&self, member: &'a M) -> Option<Written<'a, M>> {
         let mut found = None;
         self.typed.for_each_part(|part: &dyn Any, at| {
-            let Path::Key(_, key) = at else { return true };
+            let Path::Key(Path::Root, key) = at else { return matches!(at, Path::Root) };
             if part.downcast_ref::<M>().is_some_and(|part| std::ptr::eq(part, member)) {
                 found = self.texts.iter().rfind(|(written, _)| written == key);
             }
-            false
+            // What a `Box` holds comes next, at the same path.
+            true
         });
         found.filter(|(_, text)| *text != "null").map(|(_, text)| Written { typed: member, text })
     }

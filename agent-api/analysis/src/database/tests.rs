@@ -168,3 +168,26 @@ fn inputs_of_abandoned_ids_are_freed() {
     }
     assert!(most < 5500, "{most} inputs for {READERS} nodes");
 }
+
+#[test]
+fn many_expressions_over_one_long_chain_all_have_their_type() {
+    let using = |id: String| json!({"kind": "expression-ref", "expressionId": id});
+    let defined = |id: String, body| json!({"id": id, "kind": "expression", "expression": body});
+    let (mut graph, mut database) = checked();
+    graph = with(&graph, &defined("link0".into(), json!({"kind": "literal", "value": "text"})));
+    for n in 1..200 {
+        graph = with(&graph, &defined(format!("link{n}"), using(format!("link{}", n - 1))));
+    }
+    let mut action = setter("all", 0);
+    let set = action["operations"][0].take();
+    let mut operations = Vec::new();
+    for n in 0..120 {
+        graph = with(&graph, &defined(format!("head{n}"), using("link199".into())));
+        operations.push_mut(set.clone())["value"] = using(format!("head{n}"));
+    }
+    action["operations"] = operations.into();
+    let graph = with(&graph, &action);
+    database.switch_to(&graph);
+    assert_eq!(database.verdict().error_count(None), 120);
+    assert_eq!(super::validate(&graph, None).errors.len(), 120);
+}

@@ -140,8 +140,9 @@ impl Inputs {
     }
 }
 
-/// Some version of a node that has its current aspect. It equals the last one as long as the aspect
-/// does, so salsa leaves the readers of that aspect alone.
+/// A node, compared by one aspect alone. After an edit that leaves the aspect as it was, salsa
+/// finds the new value equal to the old, and does not run its readers again. They may therefore
+/// hold an older version of the node, of which only that aspect is sure to be up to date.
 struct Seen(Aspect, Option<Arc<StoredNode>>);
 
 impl PartialEq for Seen {

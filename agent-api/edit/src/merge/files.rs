@@ -16,6 +16,8 @@ pub(super) struct Files<'a> {
     /// The merged one.
     frame: &'a Frame,
     own_nodes: Vec<Arc<StoredNode>>,
+    /// The file that got the latest node.
+    last_file: Option<Id>,
     /// Those of either side that the merged `include` matches.
     included: IndexMap<Id, (Arc<Shell>, Vec<Arc<StoredNode>>)>,
 }
@@ -31,7 +33,7 @@ impl<'a> Files<'a> {
                 }
             }
         }
-        Ok(Self { branches, frame, own_nodes: Vec::new(), included })
+        Ok(Self { branches, frame, own_nodes: Vec::new(), last_file: None, included })
     }
 
     /// The side that moved the node decides; if both did, ours. `None` is the document, which also
@@ -42,7 +44,23 @@ impl<'a> Files<'a> {
         let stayed_with_us = ancestors.first().and_then(file_in) == file_in(ours);
         let sides = if stayed_with_us { [theirs, ours] } else { [ours, theirs] };
         let mut files = sides.into_iter().filter_map(file_in);
-        files.find(|file| file.is_none_or(|path| self.included.contains_key(&path))).flatten()
+        let file = files.find(|file| file.is_none_or(|path| self.included.contains_key(&path)));
+        let file = file.flatten();
+        if self.was_left_behind(id, file) { self.last_file } else { file }
+    }
+
+    /// Whether one side added the node after others that the other side has all moved out of the
+    /// file, as a split does. Staying would put it ahead of them, and triggers fire in order.
+    fn was_left_behind(&self, id: Id, file: Option<Id>) -> bool {
+        let Branches { ancestors, ours, theirs, .. } = self.branches;
+        let is_first = file.map_or(&self.own_nodes, |path| &self.included[&path].1).is_empty();
+        if !is_first || ancestors.iter().any(|base| base.node(id).is_some()) {
+            return false;
+        }
+        let (adder, other) = if ours.node(id).is_some() { (ours, theirs) } else { (theirs, ours) };
+        let neighbours = adder.nodes_in(file);
+        let mut earlier = neighbours.iter().map(|node| node.key()).take_while(|key| *key != id);
+        earlier.any(|key| other.placed(key).is_some_and(|placed| placed.file != file))
     }
 
     pub(super) fn style_of(&self, file: Option<Id>) -> &Style {
@@ -50,6 +68,7 @@ impl<'a> Files<'a> {
     }
 
     pub(super) fn add(&mut self, file: Option<Id>, node: Arc<StoredNode>) {
+        self.last_file = file;
         match file {
             Some(path) => self.included[&path].1.push(node),
             None => self.own_nodes.push(node),

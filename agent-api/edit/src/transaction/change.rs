@@ -53,12 +53,6 @@ impl ChangeSet {
         change
     }
 
-    /// Whether its stored form has a step for the policies, which a reader from before them does
-    /// not know.
-    pub fn changes_policies(&self) -> bool {
-        self.operations.records.iter().any(|record| matches!(record, Record::EditPolicy(_)))
-    }
-
     /// `graph` with this change made to it.
     pub(crate) fn redo(&self, graph: &Graph) -> Result<Draft, WorkspaceError> {
         let Records { records, style, .. } = &self.operations;

@@ -61,7 +61,8 @@ impl Draft {
             None => self.graph.append_node(node.clone(), place.file),
         }
         let file = self.graph.file_of(node.key()).included();
-        self.records.push(Record::AddNode { node, place: Place { file, ..place } });
+        let was_only_file = self.graph.frame().included.is_empty();
+        self.records.push(Record::AddNode { node, place: Place { file, was_only_file, ..place } });
     }
 
     /// `include` must match the path.
@@ -84,7 +85,11 @@ impl Draft {
 
     pub(super) fn place_of(&self, id: Id) -> Option<Place> {
         let placed = self.graph.placed(id)?;
-        Some(Place { file: placed.file, spot: Some((placed.order, self.graph.node_after(id))) })
+        Some(Place {
+            file: placed.file,
+            spot: Some((placed.order, self.graph.node_after(id))),
+            was_only_file: self.graph.frame().included.is_empty(),
+        })
     }
 
     /// Puts a node with another id where this one stands.
@@ -98,7 +103,7 @@ impl Draft {
         let from = self.remove_node(node.key()).and_then(|place| place.file);
         let node = restyled(&node, self.graph.style_of(from), self.graph.style_of(file));
         let spot = next.and_then(|id| self.graph.placed(id)).map(|placed| (placed.order, next));
-        self.add_node(node, Place { file, spot });
+        self.add_node(node, Place { spot, ..Place::end_of(file) });
     }
 
     /// Returns where it stood.

@@ -48,8 +48,9 @@ pub enum Operation {
         /// The whole node, with its `kind`.
         node: Object,
         /// The file that gets it, by its path from the document's folder. A new
-        /// `NAME.axiom-nodes.json` is made and included. By default the node goes beside those
-        /// that it mentions most.
+        /// `NAME.axiom-nodes.json` is made and included. By default the node goes beside those that
+        /// it mentions most; a trigger or a route goes no earlier than the others that it competes
+        /// with.
         file: Option<String>,
     },
     /// Adds an entity. Returns its id.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axiom_analysis::index::List;
 use axiom_analysis::rule::Wanted;
+use axiom_schema::graph::{Kind, NodeKind};
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{StoredNode, restyled};
@@ -28,7 +29,11 @@ impl Editor<'_> {
     ) -> Edited<()> {
         let file = match file {
             Some(written) => self.file_at(written)?,
-            None => self.file_beside_mentions(&node),
+            None if self.draft.graph().frame().included.is_empty() => None,
+            None => {
+                let beside = self.file_beside_mentions(&node);
+                self.file_after_rivals(&node, beside)
+            }
         };
         let graph = self.draft.graph();
         let node = restyled(&node, graph.style(), graph.style_of(file));
@@ -67,9 +72,6 @@ impl Editor<'_> {
     /// The file that has most of what the node mentions; of several, the one mentioned first. For a
     /// node that mentions nothing, it is that of the first node that mentions it.
     fn file_beside_mentions(&mut self, node: &StoredNode) -> File {
-        if self.draft.graph().frame().included.is_empty() {
-            return None;
-        }
         let index = self.index();
         let mut counts = IndexMap::<File, usize>::new();
         node.for_each_mention(|mention| {
@@ -86,6 +88,25 @@ impl Editor<'_> {
                 index.graph().file_of(index.list(List::Mentioning(node.key())).next()?).included()
             }
         }
+    }
+
+    /// In one file, a new trigger fires after the others and a new route is tried after the others.
+    /// So that it does in many files too, it goes no earlier than the last node that it competes
+    /// with.
+    fn file_after_rivals(&mut self, node: &StoredNode, wanted: File) -> File {
+        let rivals = match node.facts().listens_to {
+            Some(event) => List::TriggersOn(event),
+            None if matches!(node.kind(), NodeKind::Trigger | NodeKind::Route) => {
+                List::Kind(node.kind())
+            }
+            None => return wanted,
+        };
+        let index = self.index();
+        let Some(last) = index.list(rivals).next_back() else { return wanted };
+        let graph = index.graph();
+        let position =
+            |file: &File| graph.frame().included.iter().position(|it| Some(it.path) == *file);
+        std::cmp::max_by_key(graph.file_of(last).included(), wanted, position)
     }
 
     /// The file that a `file` parameter names. A new one is added, and included if no glob does.

@@ -13,11 +13,13 @@ pub(super) struct Place {
     pub file: Option<Id>,
     /// Its key in the graph's order, and the node that follows it in its file. `None` is the end.
     pub spot: Option<(Order, Option<Id>)>,
+    /// Whether the document was the only file of nodes, so that its end was the end of them all.
+    pub was_only_file: bool,
 }
 
 impl Place {
     pub(super) fn end_of(file: Option<Id>) -> Self {
-        Self { file, spot: None }
+        Self { file, spot: None, was_only_file: false }
     }
 }
 

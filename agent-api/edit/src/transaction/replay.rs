@@ -61,7 +61,7 @@ impl Replay {
                     // around that since.
                     let place = vacated
                         .filter(|(recorded, _)| *recorded == place)
-                        .map_or(place, |(_, actual)| actual);
+                        .map_or_else(|| self.after_split(place), |(_, actual)| actual);
                     let node = self.styled(node, self.file_for(place));
                     self.draft.add_node(node, place)
                 }
@@ -172,6 +172,19 @@ impl Replay {
             self.conflict.node_ids.insert(id);
         }
         found
+    }
+
+    /// A node that was last in the only file is last of all, even if the graph has been split
+    /// since.
+    fn after_split(&self, place: Place) -> Place {
+        let graph = self.draft.graph();
+        let had_follower = place.spot.is_some_and(|(_, next)| next.is_some());
+        match graph.last_node().and_then(|last| graph.file_of(last).included()) {
+            Some(last_file) if place.was_only_file && !had_follower => {
+                Place::end_of(Some(last_file))
+            }
+            _ => place,
+        }
     }
 
     /// A node follows the one that it stood ahead of, to whichever file that has gone.

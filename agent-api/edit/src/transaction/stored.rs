@@ -162,16 +162,27 @@ impl Texts {
     }
 }
 
+/// A step has no `file` if the application had no included files. If it had, this is the document.
+const DOCUMENT: &str = ".";
+
+fn stored_file(place: &Place) -> Option<Id> {
+    (!place.was_only_file).then(|| place.file.unwrap_or(Id::new(DOCUMENT)))
+}
+
 impl Step {
     fn new<'a>(record: &'a Record, texts: &mut IndexSet<&'a str>) -> Self {
         let mut text = |member: &'a Member| texts.insert_full(member.text()).0;
         match record {
-            Record::AddNode { node, place } => {
-                Self::AddNode { node: text(node.member()), place: place.spot, file: place.file }
-            }
-            Record::RemoveNode { node, place } => {
-                Self::RemoveNode { node: text(node.member()), place: place.spot, file: place.file }
-            }
+            Record::AddNode { node, place } => Self::AddNode {
+                node: text(node.member()),
+                place: place.spot,
+                file: stored_file(place),
+            },
+            Record::RemoveNode { node, place } => Self::RemoveNode {
+                node: text(node.member()),
+                place: place.spot,
+                file: stored_file(place),
+            },
             Record::UpdateNode { before, after } => {
                 Self::UpdateNode { before: text(before.member()), after: text(after.member()) }
             }
@@ -208,9 +219,10 @@ impl Step {
     fn record(self, texts: &mut Texts) -> Option<Record> {
         // Each process numbers the nodes anew, so an order key is only a hint for when `next` is
         // gone. The last node has no `next`, and its key must not put it ahead of any other.
-        let placed = |spot: Option<(Order, Option<Id>)>, file| Place {
-            file,
+        let placed = |spot: Option<(Order, Option<Id>)>, file: Option<Id>| Place {
+            file: file.filter(|path| path.as_str() != DOCUMENT),
             spot: spot.filter(|(_, next)| next.is_some()),
+            was_only_file: file.is_none(),
         };
         Some(match self {
             Self::AddNode { node, place, file } => {

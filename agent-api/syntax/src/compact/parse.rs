@@ -25,14 +25,14 @@ pub(super) fn parse(form: Form, text: &str, enclosing: usize) -> Read<Value> {
         recursion: 0,
     };
     with_stack(|| {
-        let (tree, sequel) = match form {
+        let (tree, may_follow) = match form {
             Form::Expression => (parser.expression()?, "an operator"),
             Form::Location => (parser.location()?, "`.`, `[`"),
             Form::Type => (parser.value_type()?, "`[]`, `?`"),
         };
         match parser.text.rest() {
             "" => Ok(tree.value),
-            _ => Err(parser.text.expected(&format!("{sequel} or the end of the text"))),
+            _ => Err(parser.text.expected(&format!("{may_follow} or the end of the text"))),
         }
     })
 }

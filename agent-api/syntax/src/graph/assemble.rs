@@ -49,15 +49,15 @@ impl Graph {
         let ranks = order::ranks(&kept);
 
         let mut turnover = Turnover { old: relative, left: Vec::new(), joined: Vec::new() };
-        turnover.replace_file(None, 0, Some(0), own_nodes);
+        turnover.replace_file(None, 0, true, own_nodes);
         let mut staying = FxHashSet::default();
         for ((file, rank), old_rank) in files.iter().zip(&ranks).zip(kept) {
             let same_rank = old_rank.filter(|old| old == rank);
             staying.extend(same_rank);
-            turnover.replace_file(Some(file.path), *rank, same_rank, &file.nodes);
+            turnover.replace_file(Some(file.path), *rank, same_rank.is_some(), &file.nodes);
         }
         for gone in old_files.iter().filter(|file| !staying.contains(&file.rank)) {
-            turnover.replace_file(None, gone.rank, Some(gone.rank), &[]);
+            turnover.replace_file(None, gone.rank, true, &[]);
         }
 
         let ranked = files.iter().zip(ranks);
@@ -77,7 +77,7 @@ impl Graph {
     ) -> Self {
         let mut turnover = Turnover { old: Some(self), left: Vec::new(), joined: Vec::new() };
         let rank = self.rank(included);
-        turnover.replace_file(included, rank, Some(rank), nodes);
+        turnover.replace_file(included, rank, true, nodes);
         turnover.apply(Frame {
             included: self.frame.included.clone(),
             skipped: self.frame.skipped.clone(),
@@ -116,15 +116,16 @@ struct Turnover<'a> {
 }
 
 impl Turnover<'_> {
-    /// `old_rank` is `rank` if the old nodes there are this file's, which can then stay in place.
+    /// Gives the file with this rank these nodes. If it `had_rank` in the old graph too, its nodes
+    /// that have not changed stay in place.
     fn replace_file(
         &mut self,
         file: Option<Id>,
         rank: Rank,
-        old_rank: Option<Rank>,
+        had_rank: bool,
         nodes: &[Arc<StoredNode>],
     ) {
-        let old = self.old.filter(|_| old_rank.is_some());
+        let old = self.old.filter(|_| had_rank);
         let old_nodes = || old.into_iter().flat_map(|old| old.nodes_at(rank));
         if old_nodes().map(|(_, node)| Arc::as_ptr(node)).eq(nodes.iter().map(Arc::as_ptr)) {
             return;

@@ -65,7 +65,7 @@ impl Graph {
         self.shell(included).write(out, nodes, |out| self.frame.write_edges(out))
     }
 
-    /// The files whose text may differ from that in `old`, those that only one of the two has too.
+    /// The files whose text may differ from that in `old`, and those that were added or removed.
     /// Between relatives, this costs what differs.
     pub fn files_changed_since(&self, old: &Self) -> Vec<FileId> {
         let mut changed = IndexSet::new();

@@ -140,7 +140,8 @@ impl NodeTexts {
         span: Span,
         relative: Option<&Graph>,
     ) -> Result<Arc<StoredNode>, UnreadableError> {
-        // Placing an error counts the lines before it, and one that follows a guess is never shown.
+        // After a guess, any error only makes the file be read again. So it gets no line and
+        // column, which would take a pass over all the text before it.
         let wrong_guess =
             || UnreadableError::new(&rule::INVALID_JSON, span.start, "", "not a node");
         let member = Member::within(&self.text, span.clone()).ok_or_else(wrong_guess)?;

@@ -8,8 +8,8 @@ use super::node::StoredNode;
 use super::order::{self, Order};
 use super::{Graph, Placed};
 
-/// Undoing a run of removals puts each node ahead of the one before, so it must leave most of the
-/// gap to the rest.
+/// How far ahead of its follower an inserted node is put, at most. Undoing many removals inserts
+/// node after node into one gap, and taking half of it each time would use it up after 24 of them.
 const MAX_INSERTION_STEP: Order = 1 << 7;
 
 impl Graph {

@@ -35,6 +35,11 @@ pub(super) fn members_of_nodes(text: &str) -> Option<Vec<Span>> {
     members.push(start..end);
 
     // Which files to read is asked before the guess is checked, so it must not hide `include`.
-    let is_safe = start < end && memmem::find(&bytes[opening..end], b"\"include\"").is_none();
-    is_safe.then_some(members)
+    (start < end && !may_spell_include(&bytes[opening..end])).then_some(members)
+}
+
+/// JSON can also write each of its letters as an escape, from `\u0063` to `\u0075`.
+fn may_spell_include(text: &[u8]) -> bool {
+    let is_letter = |at| matches!(text[at..], [_, b'u', b'0', b'0', b'6' | b'7', ..]);
+    memmem::find(text, b"\"include\"").is_some() || memchr::memchr_iter(b'\\', text).any(is_letter)
 }

@@ -141,3 +141,21 @@ fn a_reference_names_its_file() {
     let answer = Workspace::new(application(SHOP)).query(None, &query, Detail::Id).unwrap();
     expect![[r#"[{"nodeId":"total","file":"parts/screens.axiom-nodes.json","pointer":"/value/targetId","role":"value"}]"#]].assert_eq(&json!(answer).to_string());
 }
+
+#[test]
+fn a_guess_at_the_nodes_hides_no_include_however_it_is_spelt() {
+    for key in ["include", "\\u0069nclude"] {
+        let fixture = format!(
+            r#"
+            //- /app.axiom.json
+            {{
+              "nodes": {{}}, "{key}": ["*"],
+              "metadata": {{
+                "a": {{}}
+              }}
+            }}"#
+        );
+        let sources = sources(axiom_fixture::files(&fixture));
+        assert!(!Loader::default().includes("", &sources.document).unwrap().is_empty(), "{key}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod edits;
 mod findings;
+mod order;
 mod properties;
 mod review;
 

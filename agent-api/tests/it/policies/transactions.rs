@@ -33,10 +33,7 @@ fn the_first_policy_makes_the_file_in_the_graphs_style_and_a_revert_removes_it()
     let change = commit(&mut workspace, json!([batch(2), telemetry(1), batch(3)]));
     let expected = json!({"batchPolicy": [batch(3)["value"]], "serverTelemetry": {"maxSeries": 1}});
     assert_eq!(graph(&workspace).policies_text().unwrap(), format!("{expected:#}\n"));
-    assert!(
-        graph(&workspace).files_changed_since(&before) == [before.frame().policies_file]
-            && workspace.history()[0].changes_policies()
-    );
+    assert!(graph(&workspace).files_changed_since(&before) == [before.frame().policies_file]);
     assert_eq!(
         json!(workspace.history()[0].in_form(ReportForm::Delta))["operations"][0],
         json!({"kind": "set-policy", "key": "batchPolicy", "target": "price"})
