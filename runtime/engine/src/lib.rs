@@ -59,5 +59,5 @@ pub use program::{EFFECT_RESULT_FIELD, FitError, Program, Sender, StorageOperati
 pub use rows::StateWrite;
 pub use state::State;
 pub use step::{BlobReference, Call, Caller, Question, Step, Waiting, admit, step};
-pub use stored::{StoredData, StoredDataError, StoredDataReport, StoredDataReports, Verdict};
+pub use stored::{StoredData, StoredDataError, StoredDataReport, StoredDataReports, Tolerance};
 pub use value::{KeyOrder, List, Record, RowId, Table, Value};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Authority;
 use super::codes::PAYLOAD_INVALID;
 use super::core::admit_trusted;
-use super::dispatch::{Dispatch, Origin, Verdict};
+use super::dispatch::{Dispatch, DispatchEnd, Origin};
 use crate::Value;
 use crate::adapter::{DeliveryStatus, EntryKey, Firing, Table};
 
@@ -74,7 +74,7 @@ fn raise(
         let hint = axiom_schema::nearest(event_id, authority.events.ids());
         let hint = hint.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
         let message = format!("There is no event `{event_id:.200}`.{hint}");
-        Verdict::Invalid(Diagnostic::error(PAYLOAD_INVALID, message))
+        DispatchEnd::Invalid(Diagnostic::error(PAYLOAD_INVALID, message))
     });
     let mark = key.map(|EventKey { channel, key }| {
         (
@@ -82,15 +82,15 @@ fn raise(
             EVENT_KEY_WINDOW,
         )
     });
-    let (trace, origin) = (authority.core.gate.trace, Raised(Box::new(reply)));
+    let (trace, origin) = (authority.core.admission.trace, Raised(Box::new(reply)));
     admit_trusted(authority, move |authority, admission| {
-        match admission.map_err(Verdict::Aborted).and(event) {
+        match admission.map_err(DispatchEnd::Aborted).and(event) {
             Ok(event) => {
                 let mut dispatch = Dispatch::of_event(event, payload, origin);
                 (dispatch.trace, dispatch.mark, dispatch.unreadable) = (trace, mark, unreadable);
                 authority.core.queue.push(Box::new(dispatch));
             }
-            Err(verdict) => origin.end(authority, verdict, Vec::new()),
+            Err(ending) => origin.end(authority, ending, Vec::new()),
         }
     });
 }
@@ -103,10 +103,10 @@ impl Origin for Raised {
     // Whoever raises an event without a key is waiting, and is told that it failed.
     const KEEPS_UNMARKED_MESSAGES: bool = false;
 
-    fn end(self, _: &mut Authority, verdict: Verdict, firings: Vec<Firing>) {
-        let status = verdict.status();
-        let diagnostics = match verdict {
-            Verdict::Invalid(why) | Verdict::Aborted(why) => vec![why],
+    fn end(self, _: &mut Authority, ending: DispatchEnd, firings: Vec<Firing>) {
+        let status = ending.status();
+        let diagnostics = match ending {
+            DispatchEnd::Invalid(why) | DispatchEnd::Aborted(why) => vec![why],
             _ => Vec::new(),
         };
         self.0(EventOutcome { result: EventResult::new(diagnostics), firings, status });

@@ -7,7 +7,7 @@ use axiom_schema::graph::{LifecycleEvent, When};
 
 use super::codes::stopped;
 use super::core::{self, Core};
-use super::dispatch::{Dispatch, Origin, Verdict};
+use super::dispatch::{Dispatch, DispatchEnd, Origin};
 use super::{Authority, effects, retries, subscriptions};
 use crate::Program;
 use crate::adapter::Firing;
@@ -69,11 +69,11 @@ impl Authority {
     }
 
     pub fn is_serving(&self) -> bool {
-        self.core.gate.is_serving()
+        self.core.admission.is_serving()
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.core.gate.is_stopped()
+        self.core.admission.is_stopped()
     }
 }
 
@@ -95,7 +95,7 @@ impl Startup {
 
     /// Fires the next trigger. After the last, it starts the timers and the subscriptions.
     fn go_on(mut self, authority: &mut Authority) {
-        if authority.core.gate.is_stopped() {
+        if authority.core.admission.is_stopped() {
             return;
         }
         if let Some(trigger) = self.0.next() {
@@ -114,7 +114,7 @@ impl Origin for Startup {
     const WAITS_IN_LINE: bool = false;
 
     /// A startup trigger that fails does not fail the start.
-    fn end(self, authority: &mut Authority, _: Verdict, _: Vec<Firing>) {
+    fn end(self, authority: &mut Authority, _: DispatchEnd, _: Vec<Firing>) {
         self.go_on(authority);
     }
 }
@@ -131,7 +131,7 @@ fn serve(authority: &mut Authority) {
 
 /// Stops, unless that has been done. `why` is the answer to those who wait for the start.
 fn stop_with(authority: &mut Authority, why: Diagnostic) {
-    if !authority.core.gate.is_stopped() {
+    if !authority.core.admission.is_stopped() {
         core::close(authority, |authority| {
             authority.timers.stop();
             authority.effects.stop();

@@ -159,9 +159,9 @@ impl Authority {
 
     /// The invocations and events that `submit` asks for are steps under `parent`.
     pub fn traced(&mut self, parent: Option<Span>, submit: impl FnOnce(&mut Self)) {
-        self.core.gate.trace = parent;
+        self.core.admission.trace = parent;
         submit(self);
-        self.core.gate.trace = None;
+        self.core.admission.trace = None;
     }
 
     /// The newest revision that is known to be durable.

@@ -102,7 +102,7 @@ fn submit(
         answer.result.request_id = echoed;
         reply(answer);
     };
-    let trace = authority.core.gate.trace;
+    let trace = authority.core.admission.trace;
     let enqueue = move |authority: &mut Authority, principal: Result<Value, Diagnostic>| {
         let core = &mut authority.core;
         let principal = match principal {
@@ -121,7 +121,7 @@ fn submit(
             invoker: Invoker { caller, request_id, is_dry_run, trace, ..Invoker::default() },
             fingerprint,
             suspended: None,
-            draft: None,
+            decision: None,
             reply: Box::new(reply),
         }));
     };
@@ -139,7 +139,7 @@ fn refuse(core: &Core, why: Diagnostic) -> Answer {
     Answer { result, lists: None }
 }
 
-enum Draft {
+enum Decision {
     Waits(Box<OpenQuestion>),
     Answers(Answer),
 }
@@ -152,7 +152,7 @@ struct InvokeWork {
     fingerprint: Option<Fingerprint>,
     /// Set once it has waited for an adapter.
     suspended: Option<Suspended>,
-    draft: Option<Draft>,
+    decision: Option<Decision>,
     reply: Box<dyn FnOnce(Answer) + Send>,
 }
 
@@ -203,7 +203,7 @@ impl Work for InvokeWork {
 
     fn decide(&mut self, authority: &mut Authority) {
         if let Some(answer) = self.replay(authority) {
-            self.draft = Some(Draft::Answers(answer));
+            self.decision = Some(Decision::Answers(answer));
             return;
         }
         let progress = match self.suspended.clone() {
@@ -212,16 +212,16 @@ impl Work for InvokeWork {
                 actions::begin(authority, &self.action_id, &self.arguments, self.invoker.clone())
             }
         };
-        self.draft = Some(match progress {
-            Progress::Waits(question) => Draft::Waits(question),
-            Progress::Ended(ending) => Draft::Answers(self.answer(authority, ending)),
+        self.decision = Some(match progress {
+            Progress::Waits(question) => Decision::Waits(question),
+            Progress::Ended(ending) => Decision::Answers(self.answer(authority, ending)),
         });
     }
 
     fn conclude(mut self: Box<Self>, authority: &mut Authority) {
-        match self.draft.take().expect("work is decided before it is concluded") {
-            Draft::Answers(answer) => (self.reply)(answer),
-            Draft::Waits(question) => question.put(authority, |authority, suspended| {
+        match self.decision.take().expect("work is decided before it is concluded") {
+            Decision::Answers(answer) => (self.reply)(answer),
+            Decision::Waits(question) => question.put(authority, |authority, suspended| {
                 self.suspended = Some(suspended);
                 authority.core.queue.resume(self);
             }),

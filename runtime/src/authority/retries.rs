@@ -10,7 +10,7 @@ use axiom_schema::{Diagnostic, IntegerCheck, json};
 
 use super::Authority;
 use super::core::{Core, Group, admit_trusted};
-use super::dispatch::{Dispatch, Event, Origin, Verdict};
+use super::dispatch::{Dispatch, DispatchEnd, Event, Origin};
 use crate::Value;
 use crate::adapter::{
     DeadLetter, DeadLetterRecord, EffectRecord, EffectStatus, EntryKey, Firing, Message, Outbound,
@@ -89,7 +89,7 @@ fn stage_handling(core: &mut Core, chosen: Option<EntryKey>, handling: Handling)
 
 /// Begins each retry that has been asked for, and that this instance is not making already.
 pub(super) fn take_up(authority: &mut Authority) {
-    if !authority.core.gate.is_serving() {
+    if !authority.core.admission.is_serving() {
         return;
     }
     let asked: Vec<_> = authority.core.ledger.retries().cloned().collect();
@@ -125,16 +125,20 @@ struct Retry(EntryKey);
 impl Origin for Retry {
     const KIND: &str = "retry";
 
-    fn preempt(&self, core: &Core) -> Option<Verdict> {
-        (!is_retry_asked(core, &self.0)).then_some(Verdict::Duplicate)
+    fn preempt(&self, core: &Core) -> Option<DispatchEnd> {
+        (!is_retry_asked(core, &self.0)).then_some(DispatchEnd::Duplicate)
     }
 
     fn dead_letter_key(&self) -> Option<&EntryKey> {
         Some(&self.0)
     }
 
-    fn end(self, authority: &mut Authority, verdict: Verdict, _: Vec<Firing>) {
-        authority.retries.end(&mut authority.core, &self.0, matches!(verdict, Verdict::Aborted(_)));
+    fn end(self, authority: &mut Authority, ending: DispatchEnd, _: Vec<Firing>) {
+        authority.retries.end(
+            &mut authority.core,
+            &self.0,
+            matches!(ending, DispatchEnd::Aborted(_)),
+        );
     }
 }
 

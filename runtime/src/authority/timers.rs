@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 
 use super::Authority;
 use super::core::{Core, RECHECK_MS};
-use super::dispatch::{Dispatch, Origin, Verdict, trigger_report};
+use super::dispatch::{Dispatch, DispatchEnd, Origin, trigger_report};
 use crate::adapter::{EntryKey, Fact, Firing, ReportKind, Schedule, Table, Timer};
 
 #[derive(Default)]
@@ -109,16 +109,16 @@ impl TimedTriggers {
         }
     }
 
-    fn end(&mut self, core: &mut Core, tick: Tick, verdict: &Verdict) {
+    fn end(&mut self, core: &mut Core, tick: Tick, ending: &DispatchEnd) {
         let trigger = tick.trigger;
         if self.in_flight.remove(&trigger.position) == Some(true) {
             return self.tick(core, trigger);
         }
         // A daily job must not miss its day because the store failed, or because the instance that
         // was firing it died.
-        let is_unsettled = match verdict {
-            Verdict::Aborted(_) => !core.gate.is_stopped(),
-            Verdict::Duplicate => !tick.has_fired(core),
+        let is_unsettled = match ending {
+            DispatchEnd::Aborted(_) => !core.admission.is_stopped(),
+            DispatchEnd::Duplicate => !tick.has_fired(core),
             _ => false,
         };
         let waited_ms = unix_ms(core) + RECHECK_MS - tick.at_unix_ms;
@@ -144,7 +144,7 @@ fn save_first_schedules(core: &mut Core, triggers: Vec<Timed>, since_unix_ms: f6
         }
     };
     core.queue.chore("schedule", stage, move |authority, saved| {
-        if saved.is_err() && !authority.core.gate.is_stopped() {
+        if saved.is_err() && !authority.core.admission.is_stopped() {
             authority.timers.saving = Some(authority.core.after(RECHECK_MS, move |authority| {
                 save_first_schedules(&mut authority.core, triggers, since_unix_ms);
             }));
@@ -210,22 +210,22 @@ impl Tick {
 impl Origin for Tick {
     const KIND: &str = "tick";
 
-    fn preempt(&self, core: &Core) -> Option<Verdict> {
+    fn preempt(&self, core: &Core) -> Option<DispatchEnd> {
         let may_be_taken = core.commits.is_shared() || self.is_repeat;
         let is_taken = may_be_taken && (self.has_fired(core) || self.trigger.is_leased(core));
-        is_taken.then_some(Verdict::Duplicate)
+        is_taken.then_some(DispatchEnd::Duplicate)
     }
 
     /// Moves the schedule on if the tick has ended. One that waits for an adapter only takes a
     /// lease, to keep other instances away.
-    fn decided(&mut self, authority: &mut Authority, verdict: Option<&Verdict>) {
+    fn decided(&mut self, authority: &mut Authority, ending: Option<&DispatchEnd>) {
         let (core, Self { trigger, at_unix_ms, .. }) = (&mut authority.core, *self);
-        if !core.settings.stores_timers || matches!(verdict, Some(Verdict::Duplicate)) {
+        if !core.settings.stores_timers || matches!(ending, Some(DispatchEnd::Duplicate)) {
             return;
         }
         let (is_shared, period_ms) = (core.commits.is_shared(), trigger.period_ms);
         let due_ms = trigger.schedule(core).map_or(at_unix_ms, |it| it.since_unix_ms + period_ms);
-        if verdict.is_some() {
+        if ending.is_some() {
             // Counting from when it was due keeps several instances from firing more often than one
             // would.
             let is_on_time = is_shared && (at_unix_ms - due_ms).abs() <= period_ms / 2.0;
@@ -241,7 +241,7 @@ impl Origin for Tick {
         }
     }
 
-    fn end(self, authority: &mut Authority, verdict: Verdict, _: Vec<Firing>) {
-        authority.timers.end(&mut authority.core, self, &verdict);
+    fn end(self, authority: &mut Authority, ending: DispatchEnd, _: Vec<Firing>) {
+        authority.timers.end(&mut authority.core, self, &ending);
     }
 }

@@ -75,11 +75,11 @@ impl Iterator for Frames {
         match &mut self.rest {
             Rest::States { is_due: false, .. } => None,
             Rest::States { revision, changes, is_due } => {
-                let mut draft = Draft::new(*revision, self.limit);
-                while changes.pop_front_if(|change| draft.take_all(change)).is_some() {}
+                let mut open_frame = OpenFrame::new(*revision, self.limit);
+                while changes.pop_front_if(|change| open_frame.take_all(change)).is_some() {}
                 *is_due = !changes.is_empty();
                 let id = (!*is_due).then(|| revision.to_smolstr());
-                Some(Frame { json: draft.json(*is_due), id, has_more: *is_due })
+                Some(Frame { json: open_frame.json(*is_due), id, has_more: *is_due })
             }
             Rest::Events { recent, next: Some(next) } if *next >= recent.start() => {
                 let payload = recent.get(*next)?;
@@ -122,7 +122,7 @@ fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
 }
 
 /// A frame of states, while it is filled. Each list of members is kept with its commas.
-struct Draft {
+struct OpenFrame {
     revision: u64,
     limit: usize,
     /// The length of the frame, if it ended here.
@@ -152,12 +152,13 @@ impl Rows {
     }
 }
 
-impl Draft {
+impl OpenFrame {
     fn new(revision: u64, limit: usize) -> Self {
         let (changes, rows, stale, failed, scratch) = Default::default();
-        let mut draft = Self { revision, limit, length: 0, changes, rows, stale, failed, scratch };
-        draft.length = draft.json(false).len();
-        draft
+        let mut open_frame =
+            Self { revision, limit, length: 0, changes, rows, stale, failed, scratch };
+        open_frame.length = open_frame.json(false).len();
+        open_frame
     }
 
     fn json(&self, has_more: bool) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axiom_engine::{StoredData, StoredDataError, Verdict};
+use axiom_engine::{StoredData, StoredDataError, Tolerance};
 use axiom_schema::{Diagnostic, Id, with_stack};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -62,15 +62,16 @@ impl Testbed {
         let data = with_stack(|| self.held_data(against));
         let (mut refused, mut tolerated, mut violations) = (Vec::new(), Vec::new(), Vec::new());
         let mut draws = ClockDraws::new(self.spare_clock());
-        against.judge(&data, &mut draws, |verdict, error| match error {
+        against.judge(&data, &mut draws, |tolerance, error| match error {
             StoredDataError::Type { write, position, pointer, message } => {
-                let list = if verdict == Verdict::Refused { &mut refused } else { &mut tolerated };
+                let list =
+                    if tolerance == Tolerance::Refused { &mut refused } else { &mut tolerated };
                 if has_room_for(list, write.state_id) {
                     list.push(StateError::new(write, position, &pointer, &message));
                 }
             }
             StoredDataError::Constraint { diagnostic, .. } => {
-                if verdict == Verdict::Refused && violations.len() < MAX_LISTED {
+                if tolerance == Tolerance::Refused && violations.len() < MAX_LISTED {
                     violations.push(diagnostic);
                 }
             }

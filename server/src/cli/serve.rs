@@ -129,8 +129,8 @@ fn principals(path: &Path, program: &Program) -> Result<Principals, CommandError
             return Err(wrong(format!("principal number {number} is not an object")));
         }
         // This is only a warning, since a scenario may hold such a principal on purpose.
-        for misfit in program.principal_fit_errors(principal) {
-            tracing::warn!("{}: in principal number {number}, {misfit}", path.display());
+        for error in program.principal_fit_errors(principal) {
+            tracing::warn!("{}: in principal number {number}, {error}", path.display());
         }
     }
     Ok(principals)

@@ -52,7 +52,7 @@ pub enum StoredDataError<'a> {
 
 /// What follows from a [`StoredDataError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Tolerance {
     /// An application may once have committed such data, so it is taken with a warning.
     Tolerated,
     Refused,
@@ -65,13 +65,13 @@ impl Program {
         self: &Arc<Self>,
         data: &'a impl StoredData,
         draws: &mut dyn Draws,
-        mut tell: impl FnMut(Verdict, StoredDataError<'a>),
+        mut tell: impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         let changes = data.seal().and_then(|seal| self.changes_since(seal));
         let mut is_refused = false;
-        self.judge_types(data, changes.as_ref(), |verdict, error| {
-            is_refused |= verdict == Verdict::Refused;
-            tell(verdict, error);
+        self.judge_types(data, changes.as_ref(), |tolerance, error| {
+            is_refused |= tolerance == Tolerance::Refused;
+            tell(tolerance, error);
         });
         if !is_refused {
             self.judge_constraints(data, changes.as_ref(), draws, tell);
@@ -82,7 +82,7 @@ impl Program {
         &self,
         data: &'a impl StoredData,
         changes: Option<&Changes>,
-        mut tell: impl FnMut(Verdict, StoredDataError<'a>),
+        mut tell: impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         // Only a seal of format 1 fails to tell what has changed.
         let is_of_format_1 = changes.is_none() && data.seal().is_some();
@@ -98,14 +98,14 @@ impl Program {
         write: &'a StateWrite,
         changes: Option<&Changes>,
         is_of_format_1: bool,
-        tell: &mut impl FnMut(Verdict, StoredDataError<'a>),
+        tell: &mut impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         let Some(state) = self.stored_state(write.state_id) else {
             if !matches!(write.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))]) {
                 let message = "holds data, but is not a stored state of the server".into();
                 let pointer = String::new();
                 tell(
-                    Verdict::Refused,
+                    Tolerance::Refused,
                     StoredDataError::Type { write, position: None, pointer, message },
                 );
             }
@@ -119,17 +119,17 @@ impl Program {
         let position = Cell::new(None);
         let is_state_redeclared = changes.map(|changes| changes.states.contains(&node.id));
         let mut note = |FitErrorRef { kind, at, message, is_redeclared, .. }: FitErrorRef| {
-            let verdict = match kind {
+            let tolerance = match kind {
                 FitErrorKind::TimeSpelling { is_too_fine: false } => return,
                 // Stores of format 1 took any word for an enum that is not a field's own type.
                 FitErrorKind::OtherWord if is_of_format_1 && !matches!(at, Path::Key(..)) => {
-                    Verdict::Tolerated
+                    Tolerance::Tolerated
                 }
-                _ => verdict_on(kind, is_state_redeclared.map(|it| it || is_redeclared)),
+                _ => tolerance_of(kind, is_state_redeclared.map(|it| it || is_redeclared)),
             };
             let (pointer, message) = (at.to_string(), message.to_string());
             tell(
-                verdict,
+                tolerance,
                 StoredDataError::Type { write, position: position.get(), pointer, message },
             );
         };
@@ -161,7 +161,7 @@ impl Program {
         data: &impl StoredData,
         changes: Option<&Changes>,
         draws: &mut dyn Draws,
-        mut tell: impl FnMut(Verdict, StoredDataError<'a>),
+        mut tell: impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         let mut state = State::new(Arc::clone(self));
         for write in data.states() {
@@ -171,26 +171,26 @@ impl Program {
             let is_new = changes
                 .zip(diagnostic.constraint_id)
                 .is_some_and(|(changes, id)| changes.constraints.contains(&id));
-            let verdict = match dependence {
+            let tolerance = match dependence {
                 // Nobody is calling, so such a result says nothing about the data.
                 Dependence::Caller => return,
                 // The constraint may have held when the data was committed.
-                Dependence::Moment if !is_new => Verdict::Tolerated,
-                Dependence::Moment | Dependence::Data => Verdict::Refused,
+                Dependence::Moment if !is_new => Tolerance::Tolerated,
+                Dependence::Moment | Dependence::Data => Tolerance::Refused,
             };
-            tell(verdict, StoredDataError::Constraint { row, diagnostic });
+            tell(tolerance, StoredDataError::Constraint { row, diagnostic });
         };
         state.with_run(&Value::Null, draws, &[], |run| run.find_constraint_errors(&mut note));
     }
 }
 
 /// `is_redeclared` is `None` if it is not known under which declarations the data was written.
-fn verdict_on(kind: FitErrorKind, is_redeclared: Option<bool>) -> Verdict {
+fn tolerance_of(kind: FitErrorKind, is_redeclared: Option<bool>) -> Tolerance {
     use FitErrorKind::*;
     match (kind, is_redeclared) {
         (NotFinite | NoTime | TimeSpelling { .. } | RepeatedIdentity, _)
         | (Null, None)
-        | (_, Some(false)) => Verdict::Tolerated,
-        _ => Verdict::Refused,
+        | (_, Some(false)) => Tolerance::Tolerated,
+        _ => Tolerance::Refused,
     }
 }

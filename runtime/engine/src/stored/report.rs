@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 use std::sync::Arc;
 
-use super::{Changes, StoredData, StoredDataError, Verdict};
+use super::{Changes, StoredData, StoredDataError, Tolerance};
 use crate::{Draws, Program, RowId, StateWrite};
 
 const MAX_LISTED: usize = 20;
@@ -26,7 +26,7 @@ impl StoredDataReport {
     }
 }
 
-/// A report for each [`Verdict`].
+/// A report for each [`Tolerance`].
 #[derive(Debug, Default)]
 pub struct StoredDataReports {
     pub tolerated: StoredDataReport,
@@ -42,7 +42,7 @@ impl Program {
         draws: &mut dyn Draws,
     ) -> StoredDataReports {
         let mut reports = StoredDataReports::default();
-        let tell = |verdict, error| self.describe(data, verdict, error, &mut reports);
+        let tell = |tolerance, error| self.describe(data, tolerance, error, &mut reports);
         let has_rows = data.states().any(|write| !write.rows.is_empty());
         if has_rows && !data.seal().is_some_and(|seal| self.is_sealed_by(seal)) {
             self.judge(data, draws, tell);
@@ -62,8 +62,8 @@ impl Program {
     /// write, though an earlier release may have. No constraint is evaluated.
     pub fn odd_rows(&self, data: &impl StoredData) -> StoredDataReport {
         let mut reports = StoredDataReports::default();
-        self.judge_types(data, Some(&Changes::default()), |verdict, error| {
-            self.describe(data, verdict, error, &mut reports);
+        self.judge_types(data, Some(&Changes::default()), |tolerance, error| {
+            self.describe(data, tolerance, error, &mut reports);
         });
         reports.tolerated
     }
@@ -71,13 +71,13 @@ impl Program {
     fn describe(
         &self,
         data: &impl StoredData,
-        verdict: Verdict,
+        tolerance: Tolerance,
         error: StoredDataError,
         reports: &mut StoredDataReports,
     ) {
-        let report = match verdict {
-            Verdict::Tolerated => &mut reports.tolerated,
-            Verdict::Refused => &mut reports.refused,
+        let report = match tolerance {
+            Tolerance::Tolerated => &mut reports.tolerated,
+            Tolerance::Refused => &mut reports.refused,
         };
         match error {
             StoredDataError::Type { write, position, pointer, message } => {

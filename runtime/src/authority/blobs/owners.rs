@@ -10,7 +10,8 @@ use crate::authority::core::Core;
 
 const STORE: &str = "store:";
 const FORM: &str = "form:";
-/// An action takes a form's file as soon as it is whole, so after this long none will.
+/// The age at which a file that was uploaded with a form counts as abandoned. The form's action
+/// runs as soon as the upload ends, so a file that is still staged by then will not be used.
 const ABANDONED_AFTER_MS: u64 = 5 * 60_000;
 
 pub(super) struct Owner<'a> {

@@ -225,7 +225,7 @@ fn admit_read(
         };
         ask_metadata(&mut authority.core, storage.id, &key, move |authority, info| {
             let core = &mut authority.core;
-            if core.gate.is_stopped() {
+            if core.admission.is_stopped() {
                 return then(core, Err(stopped()));
             }
             if info.as_ref().is_err_and(is_outage) {

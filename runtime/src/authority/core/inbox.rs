@@ -102,7 +102,7 @@ impl Core {
         then: impl FnOnce(&mut Authority, Result<T, AdapterError>) + Send + 'static,
     ) {
         let handle = self.handle();
-        if self.gate.is_stopped() && deadline != Deadline::Never {
+        if self.admission.is_stopped() && deadline != Deadline::Never {
             return handle.post(|authority| then(authority, Err(stopped())));
         }
         self.inbox.last_call += 1;

@@ -5,8 +5,8 @@
 //! that commit is durable it is *concluded*, and only then may it answer or reach the outside. If
 //! the commit is not stored, the changes are undone, and the work is decided again or aborted.
 
+mod admission;
 mod commits;
-mod gate;
 mod inbox;
 mod leases;
 mod ledger;
@@ -19,10 +19,10 @@ use std::sync::Arc;
 
 use axiom_engine::{Caller, State};
 
+use self::admission::Admission;
+pub(super) use self::admission::{admit, admit_trusted, close, open};
 use self::commits::Commits;
 pub(super) use self::commits::{FollowUp, RECHECK_MS, preload, recheck};
-use self::gate::Gate;
-pub(super) use self::gate::{admit, admit_trusted, close, open};
 pub(super) use self::inbox::Deadline;
 pub use self::inbox::Handle;
 use self::inbox::Inbox;
@@ -47,7 +47,7 @@ pub(super) struct Core {
     pub ledger: Ledger,
     pub draws: ClockDraws,
     pub instance: Instance,
-    pub gate: Gate,
+    pub admission: Admission,
     pub queue: Queue,
     pub commits: Commits,
     inbox: Inbox,
@@ -61,7 +61,7 @@ impl Core {
             ledger: Ledger::default(),
             draws: ClockDraws::new(Arc::clone(clock)),
             instance: Instance::new(Arc::clone(clock), is_shared, settings.lease_ms),
-            gate: Gate::default(),
+            admission: Admission::default(),
             queue: Queue::default(),
             commits: Commits::new(is_shared),
             inbox: Inbox::new(adapters.waker.clone()),
@@ -77,7 +77,7 @@ impl Core {
 
     /// How much work is queued, or waits for the store, another adapter or the start.
     pub(super) fn pending(&self) -> usize {
-        self.queue.len() + self.commits.len() + self.inbox.open_calls() + self.gate.waiting()
+        self.queue.len() + self.commits.len() + self.inbox.open_calls() + self.admission.waiting()
     }
 
     /// `None` if there is no such state, or its derivation fails.

@@ -9,7 +9,7 @@ use super::order::{Overlapping, TurnOrder};
 use crate::Program;
 use crate::authority::Authority;
 
-/// Something that reads or changes state. Whatever it decides is a draft until the store has
+/// Something that reads or changes state. Whatever it decides is provisional until the store has
 /// confirmed it.
 pub(in crate::authority) trait Work: Send {
     /// What sort of work this is, for its tracing span.
@@ -100,7 +100,7 @@ impl Queue {
         decide: impl FnMut(&mut Authority) -> T + Send + 'static,
         then: impl FnOnce(&mut Authority, Result<T, Diagnostic>) + Send + 'static,
     ) {
-        self.push(Box::new(Chore { kind, decide, then, draft: None }));
+        self.push(Box::new(Chore { kind, decide, then, decision: None }));
     }
 
     /// Takes back work that had left the queue to wait for a query.
@@ -149,7 +149,7 @@ struct Chore<D, C, T> {
     kind: &'static str,
     decide: D,
     then: C,
-    draft: Option<T>,
+    decision: Option<T>,
 }
 
 impl<T, D, C> Work for Chore<D, C, T>
@@ -171,11 +171,11 @@ where
     }
 
     fn decide(&mut self, authority: &mut Authority) {
-        self.draft = Some((self.decide)(authority));
+        self.decision = Some((self.decide)(authority));
     }
 
     fn conclude(self: Box<Self>, authority: &mut Authority) {
-        (self.then)(authority, Ok(self.draft.expect("work is decided before it is concluded")));
+        (self.then)(authority, Ok(self.decision.expect("work is decided before it is concluded")));
     }
 
     fn abort(self: Box<Self>, authority: &mut Authority, why: Diagnostic) {

@@ -32,7 +32,7 @@ fn decide_next(authority: &mut Authority) -> bool {
     if core.queue.len() == 0 {
         return false;
     }
-    if core.gate.is_stopped() {
+    if core.admission.is_stopped() {
         queue::abort_all(authority, &codes::stopped());
         return true;
     }
@@ -42,7 +42,8 @@ fn decide_next(authority: &mut Authority) -> bool {
     if core.commits.is_stale() {
         return commits::catch_up(core);
     }
-    let may_begin = core.gate.is_serving() && core.queue.order.may_begin_turn(core.commits.len());
+    let may_begin =
+        core.admission.is_serving() && core.queue.order.may_begin_turn(core.commits.len());
     let Some(mut turn) = core.queue.pop(may_begin) else { return false };
     turn.span = tracing::debug_span!(
         parent: turn.request_span.id().or_else(|| tracing::Span::current().id()),

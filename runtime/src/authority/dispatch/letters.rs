@@ -7,7 +7,9 @@ use axiom_schema::{Diagnostic, Id};
 use smol_str::{ToSmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Cursor, DEPTH_EXCEEDED, Dispatch, Draft, MAX_DEPTH, Origin, Verdict, pointer_of};
+use super::{
+    Cursor, DEPTH_EXCEEDED, Decision, Dispatch, DispatchEnd, MAX_DEPTH, Origin, pointer_of,
+};
 use crate::adapter::{Cause, DeadLetter, EntryKey, Fact, Message, Table, Undelivered};
 use crate::authority::codes::PAYLOAD_INVALID;
 use crate::authority::core::{Core, Group};
@@ -45,19 +47,19 @@ impl<O: Origin> Dispatch<O> {
         &self,
         core: &mut Core,
         event_id: Id,
-        draft: &Draft,
+        decision: &Decision,
         cursor: &Cursor,
         earlier: Option<(EntryKey, Arc<DeadLetter>)>,
     ) {
-        let cause = match (draft, &earlier) {
-            (Draft::Ends(Verdict::Invalid(why)), _) => cause_of(Some(why)),
-            (Draft::Ends(Verdict::Failed), _) => {
+        let cause = match (decision, &earlier) {
+            (Decision::Ends(DispatchEnd::Invalid(why)), _) => cause_of(Some(why)),
+            (Decision::Ends(DispatchEnd::Failed), _) => {
                 cause_of(cursor.firings.iter().flat_map(|it| &it.diagnostics).next())
             }
-            (Draft::Ends(Verdict::Applied), Some((key, _))) => {
+            (Decision::Ends(DispatchEnd::Applied), Some((key, _))) => {
                 return core.stage_fact(key.clone(), None);
             }
-            (Draft::Waits(_), Some((key, letter))) => {
+            (Decision::Waits(_), Some((key, letter))) => {
                 return stage_passed(core, key, letter, &cursor.passed);
             }
             _ => return,

@@ -15,7 +15,7 @@ use axiom_schema::{Diagnostic, Id};
 use smallvec::SmallVec;
 
 pub(super) use self::events::{Event, Events};
-pub(super) use self::origin::{Origin, Verdict};
+pub(super) use self::origin::{DispatchEnd, Origin};
 use super::Authority;
 use super::actions::{self, Ending, Invoker, OpenQuestion, Suspended};
 use super::codes::PAYLOAD_INVALID;
@@ -50,9 +50,9 @@ struct Cursor {
     firings: Vec<Firing>,
 }
 
-enum Draft {
+enum Decision {
     Waits(Box<OpenQuestion>),
-    Ends(Verdict),
+    Ends(DispatchEnd),
 }
 
 pub(super) struct Dispatch<O> {
@@ -72,7 +72,7 @@ pub(super) struct Dispatch<O> {
     cursor: Cursor,
     /// The next trigger's invocation, if that has waited for an adapter.
     suspended: Option<Box<Suspended>>,
-    draft: Option<(Cursor, Draft)>,
+    decision: Option<(Cursor, Decision)>,
 }
 
 impl<O: Origin> Dispatch<O> {
@@ -96,7 +96,7 @@ impl<O: Origin> Dispatch<O> {
             mark: None,
             cursor: Cursor::default(),
             suspended: None,
-            draft: None,
+            decision: None,
         }
     }
 
@@ -107,10 +107,10 @@ impl<O: Origin> Dispatch<O> {
         }
     }
 
-    fn advance(&self, authority: &mut Authority, cursor: &mut Cursor) -> Draft {
+    fn advance(&self, authority: &mut Authority, cursor: &mut Cursor) -> Decision {
         let core = &mut authority.core;
-        if let Some(verdict) = self.origin.preempt(core) {
-            return Draft::Ends(verdict);
+        if let Some(ending) = self.origin.preempt(core) {
+            return Decision::Ends(ending);
         }
         // The ledger is asked on every turn, because a repeat of this message or another instance
         // may have gone further.
@@ -121,7 +121,11 @@ impl<O: Origin> Dispatch<O> {
                     core.stage_fact(key, None);
                 }
                 let has_fired = cursor.firings.iter().any(|firing| firing.ok);
-                return Draft::Ends(if has_fired { Verdict::Applied } else { Verdict::Duplicate });
+                return Decision::Ends(if has_fired {
+                    DispatchEnd::Applied
+                } else {
+                    DispatchEnd::Duplicate
+                });
             }
             Some(Progress::Partial(passed)) => cursor.passed = passed.into(),
             None => {}
@@ -138,20 +142,20 @@ impl<O: Origin> Dispatch<O> {
             }
         }
         let passed_before = cursor.passed.len();
-        let draft = match cursor.accepted.take().map_or_else(|| self.begin(core), Ok) {
+        let decision = match cursor.accepted.take().map_or_else(|| self.begin(core), Ok) {
             Ok(payload) => {
-                let draft = self.fire_all(authority, cursor, &payload);
+                let decision = self.fire_all(authority, cursor, &payload);
                 cursor.accepted = Some(payload);
-                draft
+                decision
             }
-            Err(verdict) => Draft::Ends(verdict),
+            Err(ending) => Decision::Ends(ending),
         };
         let newly_passed = (cursor.passed.len() > passed_before).then_some(&cursor.passed[..]);
-        self.stage_progress(&mut authority.core, &draft, newly_passed);
+        self.stage_progress(&mut authority.core, &decision, newly_passed);
         if let Subject::Event(event) = &self.subject {
-            self.stage_letter(&mut authority.core, event.id, &draft, cursor, letter);
+            self.stage_letter(&mut authority.core, event.id, &decision, cursor, letter);
         }
-        draft
+        decision
     }
 
     fn recorded_progress(&self, core: &Core) -> Option<Progress> {
@@ -166,15 +170,15 @@ impl<O: Origin> Dispatch<O> {
     }
 
     /// `passed` has all the triggers that have passed, if this turn added any.
-    fn stage_progress(&self, core: &mut Core, draft: &Draft, passed: Option<&[Id]>) {
+    fn stage_progress(&self, core: &mut Core, decision: &Decision, passed: Option<&[Id]>) {
         let Some((key, window)) = &self.mark else { return };
-        match (core.ledger.effect(key), draft, passed) {
-            (Some(_), Draft::Ends(_), _) => core.stage_fact(key.clone(), None),
+        match (core.ledger.effect(key), decision, passed) {
+            (Some(_), Decision::Ends(_), _) => core.stage_fact(key.clone(), None),
             (Some(outbound), _, Some(passed)) => {
                 let outbound = Outbound { fired: passed.to_vec(), ..Outbound::clone(outbound) };
                 core.stage_fact(key.clone(), Some(Fact::Effect(Arc::new(outbound))));
             }
-            (None, Draft::Ends(Verdict::Applied), _) => {
+            (None, Decision::Ends(DispatchEnd::Applied), _) => {
                 core.stage_within(*window, key, Fact::Dispatch(Progress::Complete));
             }
             (None, _, Some(passed)) => {
@@ -185,16 +189,16 @@ impl<O: Origin> Dispatch<O> {
     }
 
     /// The payload as the triggers see it, or why none of them may fire.
-    fn begin(&self, core: &mut Core) -> Result<Value, Verdict> {
+    fn begin(&self, core: &mut Core) -> Result<Value, DispatchEnd> {
         let Subject::Event(event) = &self.subject else { return Ok(Value::Null) };
         let report = |kind| Report { kind, event_id: Some(event.id), ..Report::default() };
         core.stage_report(|_| report(ReportKind::EventReceived));
-        let payload = self.accept_payload(&core.program, event).map_err(Verdict::Invalid)?;
+        let payload = self.accept_payload(&core.program, event).map_err(DispatchEnd::Invalid)?;
         if self.depth >= MAX_DEPTH && !event.triggers.is_empty() {
             for &trigger in &event.triggers {
                 report_failed_firing(core, trigger, DEPTH_EXCEEDED, &[]);
             }
-            return Err(Verdict::Failed);
+            return Err(DispatchEnd::Failed);
         }
         core.stage_report(|_| report(ReportKind::EventDispatched));
         Ok(payload)
@@ -217,23 +221,32 @@ impl<O: Origin> Dispatch<O> {
     }
 
     /// Goes through the triggers once for each attempt, until all have passed.
-    fn fire_all(&self, authority: &mut Authority, cursor: &mut Cursor, payload: &Value) -> Draft {
+    fn fire_all(
+        &self,
+        authority: &mut Authority,
+        cursor: &mut Cursor,
+        payload: &Value,
+    ) -> Decision {
         let mut suspended = self.suspended.clone();
         loop {
             while let Some(&trigger) = self.triggers().get(cursor.next) {
                 let waits = self.fire_next(authority, cursor, trigger, payload, suspended.take());
                 if let Some(question) = waits {
-                    return Draft::Waits(question);
+                    return Decision::Waits(question);
                 }
                 cursor.next += 1;
             }
             if cursor.firings.iter().all(|firing| cursor.passed.contains(&firing.trigger_id)) {
                 let is_in_doubt = cursor.firings.iter().any(|it| is_indeterminate(&it.diagnostics));
-                return Draft::Ends(if is_in_doubt { Verdict::Failed } else { Verdict::Applied });
+                return Decision::Ends(if is_in_doubt {
+                    DispatchEnd::Failed
+                } else {
+                    DispatchEnd::Applied
+                });
             }
             (cursor.next, cursor.failed_attempts) = (0, cursor.failed_attempts + 1);
             if cursor.failed_attempts >= self.max_attempts {
-                return Draft::Ends(Verdict::Failed);
+                return Decision::Ends(DispatchEnd::Failed);
             }
         }
     }
@@ -309,13 +322,13 @@ impl<O: Origin> Dispatch<O> {
         })
     }
 
-    fn end(self, authority: &mut Authority, verdict: Verdict) {
-        if let (Verdict::Applied, Subject::Event(event), Some(payload)) =
-            (&verdict, &self.subject, &self.cursor.accepted)
+    fn end(self, authority: &mut Authority, ending: DispatchEnd) {
+        if let (DispatchEnd::Applied, Subject::Event(event), Some(payload)) =
+            (&ending, &self.subject, &self.cursor.accepted)
         {
             authority.streams.publish(event.id, payload);
         }
-        self.origin.end(authority, verdict, self.cursor.firings);
+        self.origin.end(authority, ending, self.cursor.firings);
     }
 }
 
@@ -337,18 +350,19 @@ impl<O: Origin> Work for Dispatch<O> {
 
     fn decide(&mut self, authority: &mut Authority) {
         let mut cursor = self.cursor.clone();
-        let draft = self.advance(authority, &mut cursor);
-        let verdict = if let Draft::Ends(verdict) = &draft { Some(verdict) } else { None };
-        self.origin.decided(authority, verdict);
-        self.draft = Some((cursor, draft));
+        let decision = self.advance(authority, &mut cursor);
+        let ending = if let Decision::Ends(ending) = &decision { Some(ending) } else { None };
+        self.origin.decided(authority, ending);
+        self.decision = Some((cursor, decision));
     }
 
     fn conclude(mut self: Box<Self>, authority: &mut Authority) {
-        let (cursor, draft) = self.draft.take().expect("work is decided before it is concluded");
+        let (cursor, decision) =
+            self.decision.take().expect("work is decided before it is concluded");
         self.cursor = cursor;
-        match draft {
-            Draft::Ends(verdict) => self.end(authority, verdict),
-            Draft::Waits(question) => question.put(authority, |authority, suspended| {
+        match decision {
+            Decision::Ends(ending) => self.end(authority, ending),
+            Decision::Waits(question) => question.put(authority, |authority, suspended| {
                 self.suspended = Some(Box::new(suspended));
                 authority.core.queue.resume(self);
             }),
@@ -356,7 +370,7 @@ impl<O: Origin> Work for Dispatch<O> {
     }
 
     fn abort(self: Box<Self>, authority: &mut Authority, why: Diagnostic) {
-        self.end(authority, Verdict::Aborted(why));
+        self.end(authority, DispatchEnd::Aborted(why));
     }
 }
 

@@ -8,7 +8,7 @@ use crate::authority::codes::STOPPED;
 use crate::authority::core::Core;
 
 /// How a dispatch ended.
-pub(in crate::authority) enum Verdict {
+pub(in crate::authority) enum DispatchEnd {
     /// Every trigger has succeeded.
     Applied,
     /// There was nothing left to do.
@@ -21,7 +21,7 @@ pub(in crate::authority) enum Verdict {
     Aborted(Diagnostic),
 }
 
-impl Verdict {
+impl DispatchEnd {
     pub(in crate::authority) fn status(&self) -> DeliveryStatus {
         match self {
             Self::Applied => DeliveryStatus::Applied,
@@ -34,7 +34,7 @@ impl Verdict {
     }
 }
 
-/// The reason for a dispatch, and whoever waits for its verdict.
+/// The reason for a dispatch, and whoever waits for it to end.
 pub(in crate::authority) trait Origin: Send + 'static {
     /// Names the sort of turn in its tracing span.
     const KIND: &str;
@@ -43,8 +43,8 @@ pub(in crate::authority) trait Origin: Send + 'static {
     /// Whether a message that fails is kept as a dead letter even if it has no mark.
     const KEEPS_UNMARKED_MESSAGES: bool = true;
 
-    /// Asked at the start of each turn. A verdict ends the dispatch before it fires anything more.
-    fn preempt(&self, _: &Core) -> Option<Verdict> {
+    /// Asked at the start of each turn. If it gives an ending, the dispatch fires nothing more.
+    fn preempt(&self, _: &Core) -> Option<DispatchEnd> {
         None
     }
 
@@ -59,9 +59,9 @@ pub(in crate::authority) trait Origin: Send + 'static {
     }
 
     /// Called at the end of each turn, so that more can be staged in the same commit. There is no
-    /// verdict if a trigger waits for an adapter. After a conflict it is called again.
-    fn decided(&mut self, _: &mut Authority, _: Option<&Verdict>) {}
+    /// ending if a trigger waits for an adapter. After a conflict it is called again.
+    fn decided(&mut self, _: &mut Authority, _: Option<&DispatchEnd>) {}
 
-    /// The verdict is durable, unless it is `Aborted`.
-    fn end(self, authority: &mut Authority, verdict: Verdict, firings: Vec<Firing>);
+    /// The ending is durable, unless it is `Aborted`.
+    fn end(self, authority: &mut Authority, ending: DispatchEnd, firings: Vec<Firing>);
 }

@@ -37,7 +37,7 @@ impl Effects {
     }
 
     fn fill_slots(&mut self, core: &mut Core) {
-        while !core.gate.is_stopped()
+        while !core.admission.is_stopped()
             && let Some((key, lane_id)) = self.slots.take(core.settings.max_concurrent_effects)
         {
             let subject = key.clone();

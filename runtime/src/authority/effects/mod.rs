@@ -105,7 +105,7 @@ impl Effects {
         delay_ms: f64,
         then: impl FnOnce(&mut Self, &mut Core, EntryKey) + Send + 'static,
     ) {
-        let Some(task) = self.tasks.get_mut(&key).filter(|_| !core.gate.is_stopped()) else {
+        let Some(task) = self.tasks.get_mut(&key).filter(|_| !core.admission.is_stopped()) else {
             return;
         };
         let go_on =

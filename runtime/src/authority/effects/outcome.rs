@@ -12,7 +12,7 @@ use crate::adapter::{
 };
 use crate::authority::codes::{BLOB_OPERATION_FAILED, PAYLOAD_INVALID};
 use crate::authority::core::{Core, RECHECK_MS, recheck};
-use crate::authority::dispatch::{Dispatch, Origin, Verdict, pointer_of};
+use crate::authority::dispatch::{Dispatch, DispatchEnd, Origin, pointer_of};
 use crate::authority::{Authority, dead_letters};
 use crate::{Program, Value};
 
@@ -87,10 +87,10 @@ struct Outcome(EntryKey);
 impl Origin for Outcome {
     const KIND: &str = "outcome";
 
-    fn end(self, authority: &mut Authority, verdict: Verdict, _: Vec<Firing>) {
-        match verdict {
-            Verdict::Aborted(_) => return authority.effects.set_idle(&self.0),
-            Verdict::Invalid(why) => authority.core.report(|| Report {
+    fn end(self, authority: &mut Authority, ending: DispatchEnd, _: Vec<Firing>) {
+        match ending {
+            DispatchEnd::Aborted(_) => return authority.effects.set_idle(&self.0),
+            DispatchEnd::Invalid(why) => authority.core.report(|| Report {
                 kind: ReportKind::EffectOutcomeRejected,
                 code: Some(PAYLOAD_INVALID),
                 effect_id: Some(self.0.key.clone()),
@@ -98,7 +98,7 @@ impl Origin for Outcome {
                 diagnostics: vec![why],
                 ..Report::default()
             }),
-            Verdict::Applied | Verdict::Duplicate | Verdict::Failed => {}
+            DispatchEnd::Applied | DispatchEnd::Duplicate | DispatchEnd::Failed => {}
         }
         authority.effects.tasks.remove(&self.0);
     }

@@ -185,7 +185,7 @@ impl Reads {
         now_ms: f64,
         pause_ms: f64,
     ) -> Option<(f64, f64)> {
-        let rule = self.integrations.rule(id).filter(|_| !core.gate.is_stopped())?;
+        let rule = self.integrations.rule(id).filter(|_| !core.admission.is_stopped())?;
         let (delay_ms, left_ms) =
             rule.retry_of_item(tries.number, now_ms - tries.first_at_ms, tries.first_timeout_ms)?;
         let extra_ms = (pause_ms - delay_ms).max(0.0);

@@ -18,7 +18,7 @@ use crate::adapter::{
 use crate::authority::Authority;
 use crate::authority::codes::{PAYLOAD_INVALID, PERSISTENCE_FAILED};
 use crate::authority::core::{Core, Deferrable};
-use crate::authority::dispatch::{Dispatch, Event, Origin, Verdict, pointer_of};
+use crate::authority::dispatch::{Dispatch, DispatchEnd, Event, Origin, pointer_of};
 
 /// How many deliveries may wait outside the queue, for room or for the outcome of an earlier one
 /// with their key. Only a source that ignores backpressure gets there.
@@ -118,20 +118,20 @@ struct Receiving {
 impl Origin for Receiving {
     const KIND: &str = "delivery";
 
-    fn preempt(&self, _: &Core) -> Option<Verdict> {
+    fn preempt(&self, _: &Core) -> Option<DispatchEnd> {
         let why = "An earlier delivery was refused, and must be offered again first.";
         let would_overtake = self.sequence.as_ref().is_some_and(Sequence::is_broken);
-        would_overtake.then(|| Verdict::Aborted(Diagnostic::error(PERSISTENCE_FAILED, why)))
+        would_overtake.then(|| DispatchEnd::Aborted(Diagnostic::error(PERSISTENCE_FAILED, why)))
     }
 
     fn subscription_id(&self) -> Option<Id> {
         Some(self.subscription_id)
     }
 
-    fn decided(&mut self, authority: &mut Authority, verdict: Option<&Verdict>) {
+    fn decided(&mut self, authority: &mut Authority, ending: Option<&DispatchEnd>) {
         let core = &mut authority.core;
         if let Some(bookmark) = &self.bookmark
-            && !matches!(verdict, None | Some(Verdict::Aborted(_)))
+            && !matches!(ending, None | Some(DispatchEnd::Aborted(_)))
         {
             sessions::stage_bookmark(core, self.subscription_id, Bookmark::clone(bookmark));
         }
@@ -144,9 +144,9 @@ impl Origin for Receiving {
         }
     }
 
-    fn end(self, authority: &mut Authority, verdict: Verdict, firings: Vec<Firing>) {
+    fn end(self, authority: &mut Authority, ending: DispatchEnd, firings: Vec<Firing>) {
         let subscription = &mut authority.subscriptions.0[self.index];
-        subscription.end_delivery(&mut authority.core, self, verdict, firings);
+        subscription.end_delivery(&mut authority.core, self, ending, firings);
     }
 }
 
@@ -164,7 +164,7 @@ impl Subscription {
     }
 
     fn is_accepting(&self, core: &Core) -> bool {
-        !core.gate.is_stopped() && self.record.state != SubscriptionState::Failed
+        !core.admission.is_stopped() && self.record.state != SubscriptionState::Failed
     }
 
     fn offer(&mut self, core: &mut Core, delivery: Delivery) {
@@ -275,16 +275,16 @@ impl Subscription {
         &mut self,
         core: &mut Core,
         mut receiving: Receiving,
-        verdict: Verdict,
+        ending: DispatchEnd,
         firings: Vec<Firing>,
     ) {
-        let status = verdict.status();
-        let (code, diagnostics) = match verdict {
-            Verdict::Applied | Verdict::Duplicate => (None, Vec::new()),
-            Verdict::Aborted(_) if status == DeliveryStatus::Stopped => (None, Vec::new()),
-            Verdict::Aborted(why) => (Some(PERSISTENCE_FAILED), vec![why]),
-            Verdict::Invalid(why) => (Some(PAYLOAD_INVALID), vec![why]),
-            Verdict::Failed => (Some(DELIVERY_FAILED), Vec::new()),
+        let status = ending.status();
+        let (code, diagnostics) = match ending {
+            DispatchEnd::Applied | DispatchEnd::Duplicate => (None, Vec::new()),
+            DispatchEnd::Aborted(_) if status == DeliveryStatus::Stopped => (None, Vec::new()),
+            DispatchEnd::Aborted(why) => (Some(PERSISTENCE_FAILED), vec![why]),
+            DispatchEnd::Invalid(why) => (Some(PAYLOAD_INVALID), vec![why]),
+            DispatchEnd::Failed => (Some(DELIVERY_FAILED), Vec::new()),
         };
         let cause =
             diagnostics.iter().chain(firings.iter().flat_map(|firing| &firing.diagnostics)).next();
@@ -296,7 +296,7 @@ impl Subscription {
         }
         let acknowledgement = std::mem::take(&mut receiving.acknowledgement);
         self.answer(core, acknowledgement, DeliveryOutcome { status, code, diagnostics, firings });
-        if status == DeliveryStatus::Failed && self.intake.pauses && !core.gate.is_stopped() {
+        if status == DeliveryStatus::Failed && self.intake.pauses && !core.admission.is_stopped() {
             self.note_error(core, DELIVERY_FAILED, message);
             self.halt(core, SubscriptionState::Failed);
         }

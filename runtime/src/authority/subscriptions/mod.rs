@@ -70,7 +70,7 @@ fn start_from(authority: &mut Authority, first: usize, then: Continuation) {
     };
     let next = subscription.index + 1;
     let go_on = move |authority: &mut Authority, outcome| match outcome {
-        _ if authority.core.gate.is_stopped() => {}
+        _ if authority.core.admission.is_stopped() => {}
         Ok(()) => start_from(authority, next, then),
         Err(why) => then(authority, Err(why)),
     };
@@ -105,7 +105,7 @@ impl Authority {
     /// false if there is no such subscription, or the authority is not serving.
     pub fn activate(&mut self, subscription_id: &str) -> bool {
         match self.subscriptions.position(subscription_id) {
-            Some(index) if self.core.gate.is_serving() => {
+            Some(index) if self.core.admission.is_serving() => {
                 self.subscriptions.0[index].activate(&mut self.core);
                 true
             }

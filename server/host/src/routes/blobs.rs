@@ -28,8 +28,8 @@ use tower_http::timeout::{TimeoutBody, TimeoutError};
 use super::Shared;
 use super::answer::{self, HttpError, is_transient};
 use super::browser::cookie_credentials;
+use super::capacity::CHUNK_BYTES;
 use super::credentials::Credentials;
-use super::gate::CHUNK_BYTES;
 use super::head::{ENCODED_FILENAME, FILENAME, header_text, refuse_encoded};
 use super::ranges::{self, RangeRequest, Wanted};
 use crate::paths::BLOBS;
@@ -64,18 +64,19 @@ pub(super) async fn upload(
     // the body is whole.
     let has_timed_out = Arc::<OnceLock<bool>>::default();
     let breakage = Arc::clone(&has_timed_out);
-    let chunks =
-        TimeoutBody::new(host.gate.idle_timeout, body).into_data_stream().map_err(move |error| {
+    let chunks = TimeoutBody::new(host.capacity.idle_timeout, body).into_data_stream().map_err(
+        move |error| {
             breakage.get_or_init(|| error.is::<TimeoutError>());
             io::Error::other(error)
-        });
+        },
+    );
     // Nothing is read, and no `100 Continue` is sent, until the store asks for bytes.
     let mut upload =
         Upload::new(media_type, SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
     (upload.size, upload.filename) = (size, filename.filter(|name| !name.is_empty()));
     let (credential, permit) =
-        (Credentials::read(&headers)?.into_credential(), host.gate.begin_transfer()?);
-    let staged = host.gate.ask(permit, move |authority, reply| {
+        (Credentials::read(&headers)?.into_credential(), host.capacity.begin_transfer()?);
+    let staged = host.capacity.ask(permit, move |authority, reply| {
         authority.stage_blob(&storage_id, credential, upload, reply)
     });
     let info = staged.await?.map_err(|why| match has_timed_out.get() {
@@ -107,8 +108,8 @@ pub(super) async fn download(
         Wanted::Part(part) => part,
         _ => 0..0,
     };
-    let permit = host.gate.begin_transfer()?;
-    let opened = host.gate.ask((), move |authority, reply| {
+    let permit = host.capacity.begin_transfer()?;
+    let opened = host.capacity.ask((), move |authority, reply| {
         authority.download_blob(&storage_id, &key, credential, choose, reply)
     });
     let Download { info, body } = opened.await?.map_err(blob_error)?;

@@ -26,7 +26,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout_at};
 
 use super::answer::json_body;
-use super::gate::CHUNK_BYTES;
+use super::capacity::CHUNK_BYTES;
 use crate::connections::Connection;
 
 /// An answer of more bytes than this is large.

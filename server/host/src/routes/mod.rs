@@ -4,8 +4,8 @@ mod answer;
 mod blobs;
 mod browser;
 mod budget;
+mod capacity;
 mod credentials;
-mod gate;
 mod head;
 mod multipart;
 mod protocol;
@@ -38,7 +38,7 @@ use crate::{HttpSettings, logs};
 const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Host {
-    gate: gate::Gate,
+    capacity: capacity::Capacity,
     budget: Arc<budget::AnswerBudget>,
     webhooks: Webhooks,
     origins: Vec<HeaderValue>,
@@ -57,9 +57,9 @@ pub(crate) fn router(
     max_waiting: usize,
 ) -> Router {
     let telemetry = driver.telemetry.clone();
-    let gate = gate::Gate::new(driver, settings, max_waiting);
+    let capacity = capacity::Capacity::new(driver, settings, max_waiting);
     let host = Arc::new(Host {
-        gate,
+        capacity,
         budget: Arc::default(),
         webhooks,
         origins,
@@ -88,7 +88,7 @@ pub(crate) fn router(
 }
 
 async fn readiness(State(host): Shared) -> impl IntoResponse {
-    let probe = host.gate.ask((), |authority, reply| authority.probe(reply));
+    let probe = host.capacity.ask((), |authority, reply| authority.probe(reply));
     match tokio::time::timeout(READINESS_TIMEOUT, probe).await {
         Ok(Ok(Ok(()))) => (StatusCode::OK, "ready\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),

@@ -11,8 +11,8 @@ use serde::de::IgnoredAny;
 
 use super::Shared;
 use super::answer::{self, HttpError, is_transient};
+use super::capacity::text;
 use super::credentials::Credentials;
-use super::gate::text;
 use crate::connections::Connection;
 use crate::driver::RunOn::CallerIfIdle;
 
@@ -34,7 +34,7 @@ pub(super) async fn answer(
     request: extract::Request,
 ) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
-    let (bytes, body_permit) = host.gate.read(&head.headers, body).await?;
+    let (bytes, body_permit) = host.capacity.read(&head.headers, body).await?;
     let text = json::well_formed(text(&bytes)?);
     let mut request = match Request::<Value>::parse(&text) {
         Ok(request) => request,
@@ -68,7 +68,7 @@ pub(super) async fn answer(
     let connection = Connection::of(&head.extensions);
     Ok(if wants_rows {
         let answer = host
-            .gate
+            .capacity
             .ask_at(CallerIfIdle, body_permit, |authority, reply| {
                 authority.request_rows(request, reply)
             })
@@ -76,7 +76,7 @@ pub(super) async fn answer(
         reservation.send(connection, status(&answer.response), answer)
     } else {
         let response = host
-            .gate
+            .capacity
             .ask_at(CallerIfIdle, body_permit, |authority, reply| authority.request(request, reply))
             .await?;
         reservation.send(connection, status(&response), response)

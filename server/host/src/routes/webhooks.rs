@@ -18,7 +18,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Shared;
 use super::answer::{self, HttpError};
-use super::gate::text;
+use super::capacity::text;
 use crate::{DeliveryId, Webhook, paths};
 
 /// The webhooks of a deployment, by path.
@@ -160,7 +160,7 @@ pub(super) async fn receive(
         return Ok(answer::not_found());
     };
     let event_id = webhook.event_id.as_str();
-    let (bytes, body_permit) = host.gate.read(&headers, body).await?;
+    let (bytes, body_permit) = host.capacity.read(&headers, body).await?;
     if !webhook.is_signed(&headers, &bytes) {
         tracing::warn!(eventId = event_id, "a webhook's signature is missing or wrong");
         let message = "The signature is missing or wrong.";
@@ -172,7 +172,7 @@ pub(super) async fn receive(
     }
     let EventOutcome { mut result, status, .. } = match webhook.read(&headers, &bytes, integers) {
         Ok((payload, key)) => {
-            host.gate
+            host.capacity
                 .ask(body_permit, move |authority, reply| {
                     authority.event(event_id, payload, Some(key), reply)
                 })
@@ -183,7 +183,7 @@ pub(super) async fn receive(
             let key = webhook.key_of(webhook.id_header(&headers).unwrap_or(&bytes));
             let text = String::from_utf8_lossy(&bytes).into_owned();
             let message = format!("The delivery cannot be read: {why}.");
-            let kept = host.gate.ask(body_permit, move |authority, reply| {
+            let kept = host.capacity.ask(body_permit, move |authority, reply| {
                 authority.unreadable_event(event_id, (&text, &why), key, reply)
             });
             match kept.await? {

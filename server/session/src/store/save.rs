@@ -65,8 +65,11 @@ pub(super) fn replace(
     saved
 }
 
-/// Gives the files whose text differs, or if there is none the first. If there was only one to
-/// write, flushing it is left to the caller.
+/// Writes each new text to a temporary file, and returns the files whose content changes. If none
+/// does, it returns the first, since a save commits by replacing a file.
+///
+/// With a single rewrite, it also returns the temporary file unflushed, so that the caller can
+/// write the history while that is flushed.
 fn stage(parts: &Parts, rewrites: Vec<Rewrite>) -> io::Result<(Vec<Staged>, Option<File>)> {
     staged::announce(parts, &rewrites)?;
     let document = fs::metadata(&parts.document).ok();

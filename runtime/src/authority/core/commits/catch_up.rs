@@ -26,7 +26,7 @@ pub(in crate::authority) fn recheck(authority: &mut Authority) {
 impl Core {
     /// Schedules a [`recheck`], unless one is scheduled already.
     pub(in crate::authority) fn recheck_later(&mut self) {
-        if self.commits.recheck.is_none() && !self.gate.is_stopped() {
+        if self.commits.recheck.is_none() && !self.admission.is_stopped() {
             self.commits.recheck = Some(self.after(RECHECK_MS, recheck));
         }
     }

@@ -34,8 +34,9 @@ pub(in crate::authority::core) fn send(authority: &mut Authority) -> bool {
         conclude(authority, version);
         return true;
     }
-    // Blocking pays only for a caller who is alone. The first request of a busy spell looks alone
-    // too, so the commit before it must have been alone as well.
+    // Committing on this thread saves two thread switches, but holds up all other work. So it is
+    // done only if one piece of work is pending, and that was so at the last commit too: the first
+    // of a burst of requests is also the only one pending.
     let is_alone = core.pending() == 1;
     let was_alone = replace(&mut core.commits.was_alone, is_alone);
     let in_place = is_alone && was_alone && core.settings.may_block;

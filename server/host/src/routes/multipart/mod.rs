@@ -141,8 +141,8 @@ impl Forms {
         };
         let (action_id, duration_ms) =
             (route.policy.action_id.as_str(), started.elapsed().as_secs_f64() * 1000.0);
-        host.gate.telemetry().observe("upload", action_id, outcome, duration_ms);
-        route.report_level(host.gate.telemetry());
+        host.capacity.telemetry().observe("upload", action_id, outcome, duration_ms);
+        route.report_level(host.capacity.telemetry());
         answer
     }
 
@@ -157,14 +157,14 @@ impl Forms {
         let (credential, request_id) =
             (Credentials::read(&head)?.into_credential(), request_id(&head)?);
         let caller = credential.clone();
-        let pass = host.gate.ask((), move |authority, reply| {
+        let pass = host.capacity.ask((), move |authority, reply| {
             authority.admit_form(action_id, storage_id, caller, reply)
         });
         let FormPass { store, owner, .. } = pass.await?.map_err(blob_error)?;
         // Nothing is read, and no `100 Continue` is sent, before this point.
-        let mut form = Form::open(route, &head, body, host.gate.idle_timeout)?;
-        let _permits = (route.begin_upload()?, host.gate.begin_transfer()?);
-        route.report_level(host.gate.telemetry());
+        let mut form = Form::open(route, &head, body, host.capacity.idle_timeout)?;
+        let _permits = (route.begin_upload()?, host.capacity.begin_transfer()?);
+        route.report_level(host.capacity.telemetry());
         let mut staging = Staging::new(Arc::clone(&store), owner);
         let read = tokio::select! {
             read = form.read(&mut staging) => read,
@@ -180,7 +180,7 @@ impl Forms {
                 (action_id.to_string(), credential.clone(), request_id.clone());
             let request =
                 Request::Invoke(InvokeRequest { action_id, arguments, credential, request_id });
-            host.gate.ask((), |authority, reply| authority.request(request, reply))
+            host.capacity.ask((), |authority, reply| authority.request(request, reply))
         };
         let earlier_files =
             request_id.as_ref().map(|id| route.sent_files.add(id, &file)).unwrap_or_default();

@@ -72,7 +72,7 @@ async fn follow(route: Arc<Route>, rounds: watch::Sender<Option<Arc<Round>>>) {
     let (stream, changed) = (route.position, Arc::new(Notify::new()));
     loop {
         let wake = Arc::clone(&changed);
-        let read = route.host.gate.ask((), move |authority, reply| {
+        let read = route.host.capacity.ask((), move |authority, reply| {
             let poll = if authority.shares_store() { SHARED_POLL } else { OWN_POLL };
             authority.watch_stream(
                 stream,

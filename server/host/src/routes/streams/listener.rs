@@ -64,9 +64,9 @@ impl Route {
         credentials: &Credentials,
         needs_principal: bool,
     ) -> Result<bool, HttpError> {
-        let (stream, gate, credential) =
-            (self.position, &self.host.gate, credentials.clone().into_credential());
-        let verdict = gate.ask((), move |authority, reply| {
+        let (stream, capacity, credential) =
+            (self.position, &self.host.capacity, credentials.clone().into_credential());
+        let verdict = capacity.ask((), move |authority, reply| {
             authority.admit_listener(stream, credential, needs_principal, reply)
         });
         verdict.await?.map_err(stream_error)
@@ -95,7 +95,7 @@ impl Listener {
         let (hub, stream) = (Hub::of(&route), route.position);
         let opened = route
             .host
-            .gate
+            .capacity
             .ask((), move |authority, reply| authority.open_stream(stream, last_id, reply));
         let (view, frames) = opened.await?.map_err(stream_error)?;
         let listener = Self {

@@ -209,7 +209,7 @@ async fn invoke(
     }
     let answer = route
         .host
-        .gate
+        .capacity
         .ask((), |authority, reply| authority.request_rows(Request::Invoke(request), reply));
     let mut response = answer.await.map_err(End::Refused)?.response;
     if let protocol::Response::Result(result) = &mut response {
@@ -221,7 +221,8 @@ async fn invoke(
     Ok(response)
 }
 
-/// Gives the request its caller, who is the connection's unless that has none.
+/// Refuses an action that the stream does not list. Then gives the request the credential that
+/// the connection was opened with, if any. A request that brings a different one is refused.
 fn admit(listener: &Listener, request: &mut InvokeRequest<Value>) -> Result<(), Diagnostic> {
     if listener.route.policy.action_ids.iter().all(|id| id.as_str() != request.action_id) {
         return Err(Diagnostic::error(

@@ -20,7 +20,7 @@ enum Phase {
 }
 
 #[derive(Default)]
-pub(in crate::authority) struct Gate {
+pub(in crate::authority) struct Admission {
     phase: Phase,
     /// The requests that came before the authority was serving.
     early: Vec<Job>,
@@ -28,7 +28,7 @@ pub(in crate::authority) struct Gate {
     pub trace: Option<Span>,
 }
 
-impl Gate {
+impl Admission {
     pub(in crate::authority) fn is_serving(&self) -> bool {
         self.phase == Phase::Serving
     }
@@ -44,7 +44,7 @@ impl Gate {
 
 /// Begins to serve. `first` runs before the requests that have waited for this.
 pub(in crate::authority) fn open(authority: &mut Authority, first: impl FnOnce(&mut Authority)) {
-    authority.core.gate.phase = Phase::Serving;
+    authority.core.admission.phase = Phase::Serving;
     first(authority);
     release_early_requests(authority);
 }
@@ -52,7 +52,7 @@ pub(in crate::authority) fn open(authority: &mut Authority, first: impl FnOnce(&
 /// Stops for good: aborts all that is queued, and gives up every call but those to the store.
 /// `first` runs before any of that.
 pub(in crate::authority) fn close(authority: &mut Authority, first: impl FnOnce(&mut Authority)) {
-    authority.core.gate.phase = Phase::Stopped;
+    authority.core.admission.phase = Phase::Stopped;
     authority.core.commits.cancel_recheck();
     first(authority);
     queue::abort_all(authority, &stopped());
@@ -65,7 +65,7 @@ pub(in crate::authority) fn close(authority: &mut Authority, first: impl FnOnce(
 }
 
 fn release_early_requests(authority: &mut Authority) {
-    for job in take(&mut authority.core.gate.early) {
+    for job in take(&mut authority.core.admission.early) {
         job(authority);
     }
 }
@@ -90,7 +90,7 @@ pub(in crate::authority) fn admit(
         authority.core.ask(Deadline::Lookup, authenticate, |authority, answer| {
             let principal = match answer {
                 Ok(principal) => Ok(authority.core.program.principal_in_utc(principal)),
-                Err(_) if authority.core.gate.is_stopped() => Err(stopped()),
+                Err(_) if authority.core.admission.is_stopped() => Err(stopped()),
                 Err(error) => {
                     let message = format!("Authentication failed: {error}");
                     Err(Diagnostic::error(AUTHENTICATION_FAILED, message))
@@ -137,16 +137,17 @@ fn when_serving(
 ) {
     let core = &mut authority.core;
     let limit = core.settings.max_pending_requests;
-    if core.gate.is_stopped() {
+    if core.admission.is_stopped() {
         then(authority, Err(stopped()));
     } else if core.pending() >= limit {
         let message = format!("{limit} requests are waiting already. Try again later.");
         then(authority, Err(Diagnostic::error(BUSY, message)));
-    } else if core.gate.is_serving() {
+    } else if core.admission.is_serving() {
         then(authority, Ok(()));
     } else {
-        core.gate.early.push(Box::new(|authority| {
-            let admission = if authority.core.gate.is_stopped() { Err(stopped()) } else { Ok(()) };
+        core.admission.early.push(Box::new(|authority| {
+            let admission =
+                if authority.core.admission.is_stopped() { Err(stopped()) } else { Ok(()) };
             then(authority, admission);
         }));
     }

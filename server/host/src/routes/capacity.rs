@@ -20,7 +20,7 @@ use crate::driver::{Driver, ResultCallback, RunOn};
 const MAX_WAITING_BYTES: usize = 64 << 20;
 pub(super) const CHUNK_BYTES: usize = 128 << 10;
 
-pub(super) struct Gate {
+pub(super) struct Capacity {
     driver: Arc<Driver>,
     requests: Arc<Semaphore>,
     bytes: Arc<Semaphore>,
@@ -33,7 +33,7 @@ pub(super) struct Gate {
 /// A body's share of `MAX_WAITING_BYTES`, which it holds until this is dropped.
 pub(super) type BodyPermit = Option<OwnedSemaphorePermit>;
 
-impl Gate {
+impl Capacity {
     pub(super) fn new(driver: Arc<Driver>, settings: &HttpSettings, max_waiting: usize) -> Self {
         let bound = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         let HttpSettings { max_body_bytes, body_timeout, idle_timeout, max_transfers, .. } =
