@@ -5,6 +5,8 @@ mod one_file;
 use std::path::Path;
 
 use axiom_agent_api::{Diff, Graph};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::error::CallError;
 use crate::store::{
@@ -24,9 +26,30 @@ pub struct Version<'a> {
     pub object: Option<&'a str>,
 }
 
+impl Version<'_> {
+    fn is_revision(self) -> bool {
+        self.name.contains(':') && self.path.symlink_metadata().is_err()
+    }
+}
+
+/// A change to which files an application has, or to their order. Only git's driver reports these,
+/// because a comparison of whole applications shows their effect in the nodes.
+#[derive(Serialize)]
+pub struct LayoutChange {
+    /// `include` for a document's globs, or `path` for a file that was renamed.
+    pub what: &'static str,
+    pub before: Value,
+    pub after: Value,
+}
+
+#[derive(Serialize)]
 pub struct Comparison {
+    #[serde(flatten)]
     pub diff: Diff,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layout: Vec<LayoutChange>,
     /// Why there may be risks that the diff lacks.
+    #[serde(skip)]
     pub caveat: Option<String>,
 }
 
@@ -48,17 +71,19 @@ pub fn between(old: Version, new: Version) -> Result<Comparison, CallError> {
     if are_included || new.object.is_some() && (is_alone(&before) || is_alone(&after)) {
         return Ok(one_file::compare(&before, &after, old, new));
     }
+    let is_whole_revision = !has_no_folder && (old.is_revision() || new.is_revision());
+    let advice = if is_whole_revision { String::new() } else { format!("; {TO_SEE_ALL}") };
     let mut caveat = None;
     for (side, graph) in [(new, &after), (old, &before)] {
         if let Some(cause) = unknown_nodes(graph) {
-            caveat = Some(format!("{} {cause}; {TO_SEE_ALL}", side.name));
+            caveat = Some(format!("{} {cause}{advice}", side.name));
         }
     }
     if has_no_folder {
         let [before, after] = [before, after].map(|graph| graph.with_nodes_files(Vec::new()));
         return Ok(Comparison { caveat, ..one_file::compare(&before, &after, old, new) });
     }
-    Ok(Comparison { diff: Diff::between(&before, &after), caveat })
+    Ok(Comparison { diff: Diff::between(&before, &after), layout: Vec::new(), caveat })
 }
 
 fn read(side: Version, is_policies: bool, relative: Option<&Graph>) -> Result<Compared, ReadError> {

@@ -2,6 +2,7 @@
 
 pub mod derived;
 mod inputs;
+mod order;
 mod output;
 mod surroundings;
 
@@ -57,6 +58,13 @@ pub enum MergeError {
     /// Our file holds the merge without markers, since what is wrong lies in other files.
     #[error("{0}. This file is merged: mend the others, then run `axiom check`")]
     Elsewhere(String),
+    /// Our file holds the merge without markers, and this many of its nodes are out of order.
+    #[error(
+        "the merge may change the order of {}. This file is merged: move what the warnings name, or \
+         merge whole revisions with `axiom merge BASE:GRAPH GRAPH THEIRS:GRAPH`",
+        counted(*.0, "added node")
+    )]
+    Order(usize),
     #[error("nothing was merged: {0}")]
     NothingMerged(String),
     /// A file could not be read or written.
@@ -115,9 +123,18 @@ fn merge_sides(
         merge.errors.clear();
     }
     report_clashes(&merge.clashes, is_one_of_many, notify);
+    let (mut surroundings, mut displaced) = (None, Vec::new());
+    if is_one_of_many {
+        surroundings = Surroundings::of(request.ours, sides, request.prefer);
+        let is_document = matches!(subject, Subject::Document);
+        displaced = order::displaced(branches, is_document, surroundings.as_ref());
+    }
+    for sentence in &displaced {
+        notify(Notice::Warning(sentence.clone()));
+    }
     let mut elsewhere = Elsewhere::default();
     if is_one_of_many && !has_open_clashes {
-        (merge.errors, elsewhere) = ask_git(request, sides, notify);
+        (merge.errors, elsewhere) = report_surroundings(surroundings, notify);
     }
     for error in merge.errors.iter().chain(&elsewhere.errors) {
         notify(Notice::NewError(error));
@@ -132,7 +149,8 @@ fn merge_sides(
         merge.errors.clear();
         format!("the sides disagree on the file of {}", counted(elsewhere.misplaced, "node"))
     } else {
-        return Ok(save(request.ours, subject, &merge.graph)?);
+        save(request.ours, subject, &merge.graph)?;
+        return if displaced.is_empty() { Ok(()) } else { Err(MergeError::Order(displaced.len())) };
     };
     let marked = branches
         .marked(&merge, request.marker_size)
@@ -176,10 +194,11 @@ struct Elsewhere {
 }
 
 /// The new errors in our file, and what is wrong in the others.
-fn ask_git(request: &Request, sides: &Sides, notify: &dyn Fn(Notice)) -> (Vec<Finding>, Elsewhere) {
-    let Some(Surroundings { file, errors, misplaced }) =
-        Surroundings::of(request.ours, sides, request.prefer)
-    else {
+fn report_surroundings(
+    surroundings: Option<Surroundings>,
+    notify: &dyn Fn(Notice),
+) -> (Vec<Finding>, Elsewhere) {
+    let Some(Surroundings { file, errors, misplaced, .. }) = surroundings else {
         let message = "this file was merged without the others of its application; run `axiom \
                        check` afterwards";
         notify(Notice::Warning(message.to_owned()));

@@ -19,6 +19,9 @@ pub(super) struct Surroundings {
     pub errors: Vec<Finding>,
     /// A sentence for each node that git's merge of one file at a time gets wrong.
     pub misplaced: Vec<String>,
+    /// The whole application, as each side has it.
+    pub ours: Graph,
+    pub theirs: Graph,
 }
 
 impl Surroundings {
@@ -61,7 +64,8 @@ impl Surroundings {
         let misplaced = misplaced(&base, &ours, &theirs);
         // Which errors remain depends on how the clashes are settled, and git stops at those.
         let is_settled = prefer.is_some() || merge.clashes.is_empty();
-        Some(Self { file, errors: if is_settled { merge.errors } else { Vec::new() }, misplaced })
+        let errors = if is_settled { merge.errors } else { Vec::new() };
+        Some(Self { file, errors, misplaced, ours, theirs })
     }
 }
 

@@ -254,6 +254,12 @@ impl GraphFile {
 
     fn write(&mut self, lock: &Lock, unsaved: Unsaved, files: Vec<FileId>) -> io::Result<()> {
         let Unsaved { graph, changes } = unsaved;
+        let mut created: Vec<_> = files.iter().filter_map(|file| file.included()).collect();
+        created.retain(|path| {
+            !self.seen.files.contains_key(&Part::Included(*path))
+                && graph.text_of(FileId::Nodes(*path)).is_some()
+        });
+        super::new_files::check(lock.parts(), &graph.frame().includes, &created)?;
         let rewrites = files.into_iter().filter_map(|file| self.rewrite(file, graph.text_of(file)));
         let written = save::replace(lock, rewrites.collect(), changes);
         let (old, new) = (self.graph.frame(), graph.frame());

@@ -15,6 +15,7 @@ mod history;
 mod included;
 mod lock;
 mod monitor;
+mod new_files;
 mod notify;
 mod open;
 mod parts;

@@ -23,7 +23,15 @@ pub(crate) fn unknown_nodes(graph: &Graph) -> Option<String> {
     if let Some(file) = frame.skipped.first() {
         return Some(format!("includes {}, which {}", file.path, file.cause));
     }
-    is_alone(graph).then(|| "has `include`, but came without the files that it includes".to_owned())
+    if !is_alone(graph) {
+        return None;
+    }
+    let globs = &graph.header().include;
+    let others = if globs.len() > 1 { " or any other entry" } else { "" };
+    Some(format!(
+        "has `include`, but came without the files that it includes: nothing matches `{}`{others}",
+        globs.first()?
+    ))
 }
 
 /// Whether this is a document that was parted from its files.

@@ -3,6 +3,7 @@
 
 use axiom_agent_api::{Change, ChangeKind, Diff};
 use axiom_schema::{FileId, Id};
+use axiom_session::diff::{Comparison, LayoutChange};
 use axiom_session::wording::{counted, inert};
 use serde_json::Value;
 
@@ -10,8 +11,12 @@ use serde_json::Value;
 const MAX_MARKDOWN_BYTES: usize = 60_000;
 const MAX_SHORT_CHARACTERS: usize = 300;
 
-pub(super) fn human(diff: &Diff) -> String {
+pub(super) fn human(comparison: &Comparison) -> String {
+    let Comparison { diff, layout, .. } = comparison;
     let mut lines = Vec::new();
+    for LayoutChange { what, before, after } in layout {
+        lines.push(format!("~ ({what}) {before} -> {after}"));
+    }
     for changes in by_node(diff) {
         if let Some((sign, id, node)) = whole_node(&changes[0]) {
             let kind = node["kind"].as_str().unwrap_or("node");
@@ -40,17 +45,22 @@ pub(super) fn human(diff: &Diff) -> String {
         }
     }
     lines.extend(diff.reordered.iter().map(|id| format!("~ {id} moved past others of its kind")));
-    if !diff.is_empty() {
+    if !lines.is_empty() {
         lines.push(String::new());
     }
     lines.extend(diff.risks.iter().map(|risk| {
         format!("risk[{}] {}{}: {}", risk.code, risk.node_id, in_file(risk.file), risk.message)
     }));
-    lines.push(summary(diff));
+    lines.push(summary(comparison));
     lines.iter().map(|line| inert(line) + "\n").collect()
 }
 
-pub(super) fn markdown(diff: &Diff, name: &str) -> String {
+pub(super) fn markdown(comparison: &Comparison, name: &str) -> String {
+    let Comparison { diff, layout, .. } = comparison;
+    let files = layout.iter().map(|LayoutChange { what, before, after }| {
+        let [before, after] = [before, after].map(|value| code(&value.to_string()));
+        format!("| ({what}) | changed | | {before} | {after} |\n")
+    });
     let risks = diff.risks.iter().map(|risk| {
         format!(
             "| **{}** | {} | {} |\n",
@@ -77,10 +87,10 @@ pub(super) fn markdown(diff: &Diff, name: &str) -> String {
     });
     let moves =
         diff.reordered.iter().map(|id| format!("| {} | moved | | | |\n", code(id.as_str())));
-    let mut page = format!("### {}\n\n{}\n", code(name), summary(diff));
+    let mut page = format!("### {}\n\n{}\n", code(name), summary(comparison));
     table(&mut page, "| Risk | Node | Why |\n|---|---|---|", diff.risks.len(), risks);
     let head = "| Node | Change | Where | Before | After |\n|---|---|---|---|---|";
-    table(&mut page, head, diff.changes.len() + diff.reordered.len(), changes.chain(moves));
+    table(&mut page, head, change_count(comparison), files.chain(changes).chain(moves));
     page
 }
 
@@ -99,10 +109,14 @@ fn table(page: &mut String, head: &str, count: usize, rows: impl Iterator<Item =
     }
 }
 
-fn summary(diff: &Diff) -> String {
-    match diff.changes.len() + diff.reordered.len() {
-        0 => "No changes.".to_owned(),
-        count => format!("{}, {}.", counted(count, "change"), counted(diff.risks.len(), "risk")),
+fn change_count(Comparison { diff, layout, .. }: &Comparison) -> usize {
+    layout.len() + diff.changes.len() + diff.reordered.len()
+}
+
+fn summary(comparison: &Comparison) -> String {
+    match (change_count(comparison), comparison.diff.risks.len()) {
+        (0, _) => "No changes.".to_owned(),
+        (changes, risks) => format!("{}, {}.", counted(changes, "change"), counted(risks, "risk")),
     }
 }
 

@@ -4,7 +4,7 @@ mod formats;
 
 use std::path::PathBuf;
 
-use axiom_session::diff::{self, Comparison, Version};
+use axiom_session::diff::{self, Version};
 use axiom_session::wording::inert;
 use clap::ValueEnum;
 
@@ -56,7 +56,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     }
     let old = Version { path: old.0, name: &names[0], object: old.2 };
     let new = Version { path: new.0, name: &names[1], object: new.2 };
-    let Comparison { diff, caveat } = match diff::between(old, new) {
+    let comparison = match diff::between(old, new) {
         // A failing driver would end all of `git log -p` at one broken version.
         Err(error) if is_from_git && arguments.format == Format::Human && !arguments.deny_risks => {
             return print(&format!(
@@ -67,12 +67,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
         compared => compared?,
     };
     match arguments.format {
-        Format::Human => print(&formats::human(&diff))?,
-        Format::Json => print_json(&diff)?,
-        Format::Markdown => print(&formats::markdown(&diff, &names[1]))?,
+        Format::Human => print(&formats::human(&comparison))?,
+        Format::Json => print_json(&comparison)?,
+        Format::Markdown => print(&formats::markdown(&comparison, &names[1]))?,
     };
-    let has_denied_risks = arguments.deny_risks && !diff.risks.is_empty();
-    match caveat {
+    let has_denied_risks = arguments.deny_risks && !comparison.diff.risks.is_empty();
+    match comparison.caveat {
         Some(caveat) if arguments.deny_risks && !has_denied_risks => {
             return Err(CommandError::not_done(format!("risks cannot be ruled out: {caveat}")));
         }

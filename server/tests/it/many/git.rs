@@ -192,3 +192,87 @@ fn what_only_both_sides_together_get_wrong_stops_a_merge() {
     repository.merge_theirs().exits(0);
     assert_has(&repository.shell("axiom check").exits(1).stdout, "DUPLICATE_NODE_ID");
 }
+
+fn trigger(id: &str, file: &str) -> Value {
+    let when = json!({"kind": "lifecycle", "event": "application-start"});
+    let node = json!({"id": id, "kind": "trigger", "actionId": "fill", "when": when});
+    json!({"op": "addNode", "node": node, "file": file})
+}
+
+#[test]
+fn a_diff_shows_an_edit_of_include_with_what_it_drops_or_reorders() {
+    for (globs, effect) in [
+        (&[STATE, ACTION][..], "risk[RULE_REMOVED] small"),
+        (&[ACTION, STATE, RULE], "moved past others of its kind"),
+    ] {
+        let repository = repository();
+        repository.commit(&[trigger("first", STATE), trigger("second", ACTION)]);
+        repository.0.include(globs);
+        for (script, expected) in [
+            ("git diff", effect),
+            ("git add .; git diff --cached", "Note: only this file was read"),
+            ("git commit -qm include; git show --ext-diff", effect),
+        ] {
+            let diff = repository.shell(script).exits(0).stdout;
+            assert_has(&diff, "~ (include) [\"parts/*.axiom-nodes.json\"] -> [");
+            assert_has(&diff, expected);
+        }
+    }
+}
+
+#[test]
+fn a_diff_shows_a_rename_with_a_risk_if_the_file_leaves_its_glob() {
+    for (path, has_risk) in [("c.axiom-nodes.json", true), ("parts/d.axiom-nodes.json", false)] {
+        let script = format!("git mv {RULE} {path}; git commit -qm rename; git show --ext-diff");
+        let diff = repository().shell(&script).exits(0).stdout;
+        assert_has(&diff, &format!("~ (path) \"{RULE}\" -> \"{path}\""));
+        assert_eq!(diff.contains("risk[RULE_REMOVED] small"), has_risk, "{diff}");
+        assert!(!diff.contains("Note:"), "{diff}");
+    }
+}
+
+#[test]
+fn a_diff_of_revisions_names_the_entry_that_matches_nothing() {
+    let repository = repository();
+    repository.0.include(&["gone.axiom-nodes.json"]);
+    let ran = repository.shell("axiom diff HEAD:./app.axiom.json app.axiom.json").exits(0);
+    assert_has(&ran.stderr, "nothing matches `gone.axiom-nodes.json`");
+    assert!(!ran.stderr.contains("REVISION:GRAPH"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_trigger_that_would_overtake_a_moved_one_stops_a_merge() {
+    for command in
+        ["git merge theirs", "git checkout -q theirs; git merge main", "git rebase theirs"]
+    {
+        let repository = repository();
+        repository.commit(&[trigger("first", GRAPH)]);
+        repository.diverge(&[moved("first", ACTION)], &[trigger("second", GRAPH)]);
+        assert_has(&repository.shell(command).exits(1).stderr, "move `second` to stay after it");
+        assert!(parse(&repository.0.read(GRAPH))["nodes"]["second"].is_object());
+    }
+
+    // The order holds if the earlier trigger moves to an earlier file, or is removed.
+    for change in [moved("first", STATE), removed("first")] {
+        let repository = repository();
+        repository.commit(&[trigger("first", ACTION)]);
+        repository.diverge(&[change], &[trigger("second", ACTION)]);
+        repository.merge_theirs().exits(0);
+    }
+}
+
+#[test]
+fn a_new_file_that_would_not_be_read_back_once_is_refused() {
+    for (link, path, cause) in [
+        ("ln -s parts in", "in/n.axiom-nodes.json", "also be included as parts/n."),
+        ("ln -s . in", "in/n.axiom-nodes.json", "would not find it"),
+        ("true", "parts/d.axiom-nodes.json/n.axiom-nodes.json", "would not find it"),
+    ] {
+        let repository = repository();
+        repository.shell(&format!("{link}; git add .")).exits(0);
+        let script = json!({"operations": [added("new", path)]}).to_string();
+        let ran = repository.0.pipe(&["apply", GRAPH, "-"], script).exits(2);
+        assert_has(&ran.stderr, cause);
+        repository.shell("axiom check && git diff --quiet").exits(0);
+    }
+}
