@@ -13,7 +13,7 @@ use axiom_schema::graph::{
     Presentation,
 };
 use axiom_schema::ir::{ClientIr, ServerIr};
-use axiom_schema::shape::{Encoder, Shape, decode, decode_value};
+use axiom_schema::shape::{Encoder, Entries, Shape, decode, decode_value};
 use axiom_schema::transport::Policies;
 use axiom_schema::{FieldId, Id};
 use fastrand::Rng;
@@ -162,8 +162,10 @@ impl Twins<'_> {
             }),
             3 => self.edit(|flag: &mut bool, json, _, _| (*flag, *json) = (!*flag, json!(!*flag))),
             4 => self.edit(|number: &mut f64, json, _, _| (*number, *json) = (77.0, json!(77))),
-            5 => self.edit(|expr: &mut Expr, json, encoder, _| {
-                (*expr, *json) = (encoder.quote(expression.clone()), expression);
+            5 => self.edit(|arguments: &mut Entries<Expr>, json, encoder, _| {
+                let added = (Id::new("added"), encoder.quote(expression.clone()));
+                *arguments = arguments.iter().cloned().chain([added]).collect();
+                json["added"] = expression;
             }),
             6 => self.edit_list::<Id, Vec<_>>(json!("new")),
             7 => self.edit_list::<Expr, Vec<_>>(expression),

@@ -29,7 +29,8 @@ pub struct Encoder {
 
 impl Encoder {
     /// Decodes JSON that is to become a part of a value. Wherever this encoder then finds that part
-    /// added, it writes `json` itself, with its unknown keys, its key order and its errors.
+    /// added, it writes `json` itself, with its unknown keys, its key order and its errors. A part
+    /// that takes the place of another is not added: it is written over the JSON of that one.
     pub fn quote<T: Shape>(&mut self, json: Value) -> T {
         let (typed, _) = decode_value::<T>(&json);
         self.quotes.push((Box::new(typed.clone()), json));
@@ -80,11 +81,15 @@ impl Target<'_> {
         if old == Some(new) {
             return;
         }
-        if let Some(quoted) = self.encoder.quoted(new) {
-            return self.json.clone_from(quoted);
-        }
         // A part that was missing or `null` decoded to a default, and has no JSON to keep.
         let old = old.filter(|_| !self.json.is_null());
+        // Quotes are found by value, and an edit can make an existing part equal to one. That part
+        // must keep its own JSON, so only a part without an earlier version is looked up.
+        if old.is_none()
+            && let Some(quoted) = self.encoder.quoted(new)
+        {
+            return self.json.clone_from(quoted);
+        }
         new.encode(old, self);
     }
 

@@ -130,3 +130,27 @@ fn what_a_caller_wrote_is_stored_with_its_unknown_keys_and_its_key_order() {
         assert_eq!(nodes.pointer(pointer).unwrap().to_string(), written.to_string());
     }
 }
+
+#[test]
+fn a_part_that_an_edit_makes_equal_to_what_the_caller_wrote_keeps_its_unknown_keys() {
+    let mut workspace = notes();
+    let field = |id| json!({"id": id, "valueType": {"$type": "number"}});
+    let insert = |value| json!({"kind": "insert", "target": {"$loc": "notes"}, "value": value});
+    let inserts = [
+        insert(json!({"kind": "literal", "value": {"a": 1}, "own": "keep"})),
+        insert(json!({"kind": "object", "entityId": "pair", "entries": []})),
+    ];
+    let given = json!({"kind": "literal", "value": {"a": 1, "b": 2}});
+    let id = stage(
+        &mut workspace,
+        json!([
+            {"op": "addEntity", "entity": {"id": "pair", "fields": [field("a")]}},
+            {"op": "addAction", "action": {"id": "add", "operations": inserts}},
+            {"op": "addField", "entityId": "pair", "field": field("b"), "seedValue": 2, "constructorValue": given},
+        ]),
+    );
+    let written = &json_of(&workspace, Some(&id))["nodes"]["add"]["operations"];
+    let filled = json!({"kind": "literal", "value": {"a": 1, "b": 2}, "own": "keep"});
+    assert_eq!(written[0]["value"], filled);
+    assert_eq!(written[1]["value"]["entries"][0]["value"], given);
+}
