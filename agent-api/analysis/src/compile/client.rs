@@ -5,15 +5,16 @@ use std::sync::Arc;
 use axiom_schema::graph::{
     Authority, Def, Exposure, Expr, Kind, Location, Node, Theme, Type, Widget,
 };
+use axiom_schema::ir::ClientIr;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
-use serde::Serialize;
 use serde_json::Value;
 
+use super::document::document;
 use super::node::{CompiledNode, Form, by_id, fields_by_id};
-use super::{Identity, routes};
+use super::routes;
 use crate::database::Database;
 use crate::db::Reader;
 use crate::edges::{Edge, Edges, TooManyEdges};
@@ -21,46 +22,51 @@ use crate::index::Index;
 use crate::presentation::{Resolved, Resolver};
 use crate::types::{Inference, Precision};
 
-/// Serializes to what [`axiom_schema::ir::ClientIr`] decodes, and keeps the nodes' unknown keys.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ClientDocument {
-    #[serde(flatten)]
-    identity: Identity,
-    #[serde(serialize_with = "by_id")]
-    nodes: Vec<CompiledNode>,
-    #[serde(serialize_with = "fields_by_id")]
-    fields: Vec<CompiledNode>,
-    entities: Vec<CompiledNode>,
-    states: Vec<CompiledNode>,
-    #[serde(serialize_with = "by_id")]
-    actions: Vec<CompiledNode>,
-    #[serde(serialize_with = "by_id")]
-    ui_nodes: Vec<CompiledNode>,
-    constraints: Vec<CompiledNode>,
-    transition_constraints: Vec<CompiledNode>,
-    #[serde(serialize_with = "by_id")]
-    expression_defs: Vec<CompiledNode>,
-    routes: Vec<CompiledNode>,
-    edges: Vec<Edge>,
-    location_types: IndexMap<Id, Type>,
-    location_roots: IndexMap<Id, Id>,
-    location_required: IndexMap<Id, bool>,
-    repeat_identity_fields: IndexMap<Id, FieldId>,
-    authority: IndexMap<Id, Authority>,
-    remote_action_ids: Vec<Id>,
-    theme: Value,
-    presentation: IndexMap<Id, Arc<Resolved>>,
-    triggers: Vec<CompiledNode>,
+document! {
+    /// Serializes to what [`ClientIr`] decodes, and keeps the nodes' unknown keys.
+    #[derive(Default)]
+    struct ClientDocument for ClientIr {
+        id: String,
+        name: String,
+        version: String,
+        #[serde(serialize_with = "by_id")]
+        nodes: Vec<CompiledNode>,
+        #[serde(serialize_with = "fields_by_id")]
+        fields: Vec<CompiledNode>,
+        entities: Vec<CompiledNode>,
+        states: Vec<CompiledNode>,
+        #[serde(serialize_with = "by_id")]
+        actions: Vec<CompiledNode>,
+        #[serde(serialize_with = "by_id")]
+        ui_nodes: Vec<CompiledNode>,
+        constraints: Vec<CompiledNode>,
+        transition_constraints: Vec<CompiledNode>,
+        #[serde(serialize_with = "by_id")]
+        expression_defs: Vec<CompiledNode>,
+        routes: Vec<CompiledNode>,
+        edges: Vec<Edge>,
+        location_types: IndexMap<Id, Type>,
+        location_roots: IndexMap<Id, Id>,
+        location_required: IndexMap<Id, bool>,
+        repeat_identity_fields: IndexMap<Id, FieldId>,
+        authority: IndexMap<Id, Authority>,
+        remote_action_ids: Vec<Id>,
+        theme: Value,
+        presentation: IndexMap<Id, Arc<Resolved>>,
+        triggers: Vec<CompiledNode>,
+    }
 }
 
 impl ClientDocument {
     pub(super) fn of(database: &Database) -> Result<Self, TooManyEdges> {
         let (index, inputs, read) = (database.index(), database.inputs(), &database.reader());
+        let header = index.graph().header();
         let mut document = Self {
-            identity: Identity::of(index),
+            id: header.id.clone(),
+            name: header.name.clone(),
+            version: header.version.clone(),
             edges: Edges::new(database).all()?,
-            theme: Theme::completed(index.graph().header().theme.as_ref()),
+            theme: Theme::completed(header.theme.as_ref()),
             ..Self::default()
         };
         let mut resolver = Resolver::new(inputs, read);

@@ -1,6 +1,7 @@
 //! The two documents that a valid graph compiles to.
 
 mod client;
+mod document;
 mod node;
 mod routes;
 mod server;
@@ -13,7 +14,6 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::database::Database;
 use crate::error::QueryError;
-use crate::index::Index;
 use crate::presenter::Presenter;
 use crate::rule::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
 use crate::verdict::Target;
@@ -76,19 +76,4 @@ pub fn compile(database: &mut Database, target: CompileTarget) -> Result<Ir, Que
         CompileTarget::Client => Document::Client(ClientDocument::of(database)?.into()),
     };
     Ok(Ir { document, hazards })
-}
-
-/// What both documents take from the graph's header.
-#[derive(Default, Serialize)]
-struct Identity {
-    id: String,
-    name: String,
-    version: String,
-}
-
-impl Identity {
-    fn of(index: &Index) -> Self {
-        let header = index.graph().header();
-        Self { id: header.id.clone(), name: header.name.clone(), version: header.version.clone() }
-    }
 }

@@ -6,9 +6,8 @@ use axiom_schema::Id;
 use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
-use serde::Serialize;
 
-use super::Identity;
+use super::document::document;
 use super::node::{CompiledNode, Form, by_id, fields_by_id};
 use crate::database::Database;
 use crate::index::Index;
@@ -16,39 +15,40 @@ use crate::walk::{Ids, closure, definitions_in};
 
 type Nodes<'a> = Vec<&'a Arc<StoredNode>>;
 
-/// Serializes to what [`ServerIr`] decodes, and keeps the nodes' unknown keys. A deployment's plan
-/// hashes this JSON, so its keys and their order must not change.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ServerDocument {
-    contract: &'static str,
-    #[serde(flatten)]
-    identity: Identity,
-    entities: Vec<CompiledNode>,
-    #[serde(serialize_with = "fields_by_id")]
-    fields: Vec<CompiledNode>,
-    states: Vec<CompiledNode>,
-    #[serde(serialize_with = "by_id")]
-    actions: Vec<CompiledNode>,
-    constraints: Vec<CompiledNode>,
-    transition_constraints: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    principal_entity_id: Option<Id>,
-    observable_state_ids: Vec<Id>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    integrations: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
-    integration_operations: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    events: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    triggers: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    subscriptions: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    storages: Vec<CompiledNode>,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
-    expression_defs: Vec<CompiledNode>,
+document! {
+    /// Serializes to what [`ServerIr`] decodes, and keeps the nodes' unknown keys. A deployment's
+    /// plan hashes this JSON, so its keys and their order must not change.
+    struct ServerDocument for ServerIr {
+        contract: &'static str,
+        id: String,
+        name: String,
+        version: String,
+        entities: Vec<CompiledNode>,
+        #[serde(serialize_with = "fields_by_id")]
+        fields: Vec<CompiledNode>,
+        states: Vec<CompiledNode>,
+        #[serde(serialize_with = "by_id")]
+        actions: Vec<CompiledNode>,
+        constraints: Vec<CompiledNode>,
+        transition_constraints: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        principal_entity_id: Option<Id>,
+        observable_state_ids: Vec<Id>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        integrations: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
+        integration_operations: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        events: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        triggers: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        subscriptions: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        storages: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
+        expression_defs: Vec<CompiledNode>,
+    }
 }
 
 /// The nodes that the server has in any case, each list in graph order.
@@ -126,16 +126,19 @@ impl ServerDocument {
                 .collect()
         };
         let entities = compile(&entities);
+        let header = index.graph().header();
         Self {
             contract: contract.label(),
-            identity: Identity::of(index),
+            id: header.id.clone(),
+            name: header.name.clone(),
+            version: header.version.clone(),
             fields: entities.clone(),
             entities,
             states: compile(&states),
             actions: compile(&actions),
             constraints: compile(&constraints),
             transition_constraints: compile(&transitions),
-            principal_entity_id: index.graph().header().principal_entity_id,
+            principal_entity_id: header.principal_entity_id,
             observable_state_ids: observable.map(|node| node.key()).collect(),
             integrations: compile(&integrations),
             integration_operations: compile(&operations),
