@@ -259,9 +259,13 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Where the first node in document order at or below a cycle of parents climbs into it. The
-    /// cycle is cut just below that place, so the answer for a node does not depend on which nodes
-    /// were resolved before it.
+    /// Chooses where to break a cycle of UI nodes that contain one another, and returns a position
+    /// in `cycle`. A node inherits its density from its parent, so one node of the cycle has to be
+    /// treated as having no parent: the caller takes the one before this position.
+    ///
+    /// Each node of the cycle is taken together with its descendants outside the cycle, and the
+    /// group with the earliest node in the document wins. The choice depends on the graph alone, so
+    /// a node looks the same whichever nodes were resolved before it.
     fn entry_to(&self, cycle: &[Id]) -> usize {
         let mut seen: FxHashSet<Id> = cycle.iter().copied().collect();
         let earliest_below = |position: &usize| {
