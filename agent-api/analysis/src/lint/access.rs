@@ -20,7 +20,19 @@ pub(super) fn node(cx: &mut Check) {
             forgeable(cx, action);
         }
         Def::Storage(storage) => store(cx, storage),
-        _ => {}
+        Def::Entity(_)
+        | Def::State(_)
+        | Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Expression(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Event(_)
+        | Def::Trigger(_)
+        | Def::Subscription(_)
+        | Def::Ui(_)
+        | Def::Unknown(_) => {}
     }
 }
 

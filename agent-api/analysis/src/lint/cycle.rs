@@ -61,7 +61,19 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
             ui.children().filter(|id| read.kind(**id).is_some_and(NodeKind::is_ui)).collect()
         }
         Def::Action(action) => action.callees().filter(|id| read.action(**id).is_some()).collect(),
-        _ => {
+        Def::Entity(_)
+        | Def::State(_)
+        | Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Expression(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Event(_)
+        | Def::Trigger(_)
+        | Def::Subscription(_)
+        | Def::Storage(_)
+        | Def::Unknown(_) => {
             let mut found = Vec::new();
             for root in node.expressions() {
                 root.for_each(&mut |expr| match expr {

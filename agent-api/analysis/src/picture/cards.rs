@@ -70,7 +70,13 @@ fn described(index: &Index, node: &StoredNode) -> (Sort, String) {
             When::Lifecycle { event, .. } => format!("trigger · {event}"),
             When::Event { .. } | When::Unknown(_) => "trigger".to_owned(),
         }),
-        _ => outside(node.kind().to_string()),
+        Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Expression(_)
+        | Def::Integration
+        | Def::Ui(_)
+        | Def::Unknown(_) => outside(node.kind().to_string()),
     }
 }
 

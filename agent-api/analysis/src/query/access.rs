@@ -127,7 +127,18 @@ impl QueryContext<'_> {
                 Def::Storage(storage) => matrix
                     .storages
                     .push(self.row(id, |ways| self.storage_access(id, storage, ways))),
-                _ => {
+                Def::Entity(_)
+                | Def::Constraint(_)
+                | Def::TransitionConstraint(_)
+                | Def::Route(_)
+                | Def::Expression(_)
+                | Def::Integration
+                | Def::IntegrationOperation(_)
+                | Def::Event(_)
+                | Def::Trigger(_)
+                | Def::Subscription(_)
+                | Def::Ui(_)
+                | Def::Unknown(_) => {
                     return Err(QueryError::Query(format!(
                         "`{id}` is {}, and the access matrix has rows for actions, states and \
                          stores; getReach tells what a subscription, event or trigger leads to",

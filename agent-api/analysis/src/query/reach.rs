@@ -2,7 +2,7 @@
 //! effects' outcomes.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{InvocationSource, Kind, Node, NodeKind, Op};
+use axiom_schema::graph::{Def, InvocationSource, Kind, Node, NodeKind, Op};
 use axiom_syntax::graph::a_kind;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -102,12 +102,31 @@ fn query_of(op: &Op) -> Option<Id> {
     if let Op::IntegrationQuery { operation_id, .. } = op { Some(*operation_id) } else { None }
 }
 
+/// Whether other nodes set this one off by naming it. A trigger, by contrast, names its event.
+pub(super) fn is_set_off_by_name(node: &Node) -> bool {
+    match node.def {
+        Def::Action(_) | Def::Event(_) => true,
+        Def::Entity(_)
+        | Def::State(_)
+        | Def::Constraint(_)
+        | Def::TransitionConstraint(_)
+        | Def::Route(_)
+        | Def::Expression(_)
+        | Def::Integration
+        | Def::IntegrationOperation(_)
+        | Def::Trigger(_)
+        | Def::Subscription(_)
+        | Def::Storage(_)
+        | Def::Ui(_)
+        | Def::Unknown(_) => false,
+    }
+}
+
 /// Whether the node can be a step on the way to an action. A UI node is none: it acts as the client
 /// that it runs in.
 pub(super) fn sets_work_off(node: &Node) -> bool {
     let starts_something = node.facts().raises.is_some() || !node.started_actions().is_empty();
-    matches!(node.kind(), NodeKind::Action | NodeKind::Event)
-        || (starts_something && node.as_ui().is_none())
+    is_set_off_by_name(node) || (starts_something && node.as_ui().is_none())
 }
 
 impl QueryContext<'_> {

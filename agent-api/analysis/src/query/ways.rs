@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::QueryContext;
-use super::reach::Path;
+use super::reach::{Path, is_set_off_by_name};
 use crate::index::List;
 use crate::walk::Ids;
 
@@ -153,9 +153,8 @@ impl<'a, 'db> Ways<'a, 'db> {
 
     fn set_off_by(&mut self, id: Id) -> Vec<Id> {
         let cx = self.cx;
-        // Only an action or an event is named by what sets it off. Any other node names its event.
         if let Some(node) = cx.index.node(id)
-            && !matches!(node.kind(), NodeKind::Action | NodeKind::Event)
+            && !is_set_off_by_name(node)
         {
             return cx.of_kind(NodeKind::Event, node.facts().listens_to).collect();
         }

@@ -65,7 +65,19 @@ impl Affected {
             Def::Action(action) => {
                 Some(&action.operations) != new.and_then(Node::as_action).map(|new| &new.operations)
             }
-            _ => false,
+            Def::Entity(_)
+            | Def::Constraint(_)
+            | Def::TransitionConstraint(_)
+            | Def::Route(_)
+            | Def::Expression(_)
+            | Def::Integration
+            | Def::IntegrationOperation(_)
+            | Def::Event(_)
+            | Def::Trigger(_)
+            | Def::Subscription(_)
+            | Def::Storage(_)
+            | Def::Ui(_)
+            | Def::Unknown(_) => false,
         });
         let mut nodes = closure(changing_sides, |id| users(id, |node| node.as_action().is_some()));
         nodes.extend(seeds(|_, _| true));

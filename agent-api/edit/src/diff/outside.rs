@@ -168,7 +168,21 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             {
                 return true;
             }
-            _ => {}
+            Def::Entity(_)
+            | Def::State(_)
+            | Def::Action(_)
+            | Def::Constraint(_)
+            | Def::TransitionConstraint(_)
+            | Def::Route(_)
+            | Def::Expression(_)
+            | Def::Integration
+            | Def::IntegrationOperation(_)
+            | Def::Event(_)
+            | Def::Trigger(_)
+            | Def::Subscription(_)
+            | Def::Storage(_)
+            | Def::Ui(_)
+            | Def::Unknown(_) => {}
         }
     }
     let nested = |id: Id| -> Vec<Id> {
