@@ -51,7 +51,8 @@ pub struct Index {
 
 impl Index {
     pub(crate) fn new(graph: &Graph) -> Self {
-        let nodes: Vec<_> = graph.nodes().collect();
+        let mut nodes = Vec::with_capacity(graph.node_count());
+        nodes.extend(graph.nodes());
         let mut index = Self {
             graph: graph.clone(),
             nodes: nodes

@@ -130,6 +130,7 @@ impl Turnover<'_> {
         if old_nodes().map(|(_, node)| Arc::as_ptr(node)).eq(nodes.iter().map(Arc::as_ptr)) {
             return;
         }
+        self.joined.reserve(nodes.len());
         let keys = order::keys_of(rank);
         let last_old = old_nodes().next_back().map_or(0, |(order, _)| order);
         let mut old_nodes = old_nodes().peekable();
@@ -176,7 +177,7 @@ impl Turnover<'_> {
                 }
             }
         }
-        for placed in &joined {
+        for placed in in_two_passes(&joined) {
             in_order.insert(placed.order, placed.node.clone());
         }
         joined.extend(old_repeats);
@@ -184,7 +185,7 @@ impl Turnover<'_> {
         // Inserting in the map's own order touches far less memory.
         joined.sort_unstable_by_key(|placed| placed.node.key().address());
         let mut repeats = Vec::new();
-        for placed in joined {
+        for placed in in_two_passes(&joined).cloned() {
             match by_id.entry(placed.node.key().address()) {
                 Entry::Vacant(free) => _ = free.insert(placed),
                 Entry::Occupied(first) if first.get().order < placed.order => repeats.push(placed),
@@ -201,4 +202,10 @@ impl Turnover<'_> {
         let policies = old.and_then(|old| old.policies.clone());
         Graph { by_id, in_order, frame: Arc::new(frame), policies }
     }
+}
+
+/// The items at even positions, then the others. Sorted keys that are inserted one after another
+/// leave each leaf of a B-tree half empty, and the second pass fills it.
+fn in_two_passes<T>(sorted: &[T]) -> impl Iterator<Item = &T> {
+    sorted.iter().step_by(2).chain(sorted.iter().skip(1).step_by(2))
 }

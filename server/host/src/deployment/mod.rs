@@ -11,7 +11,6 @@ mod scaffold;
 
 use axiom_providers::{Context, PersistenceConfig};
 use axiom_runtime::Program;
-use axiom_schema::ir::ServerIr;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -81,8 +80,7 @@ impl Deployment {
         program: &Program,
         context: Option<&Context>,
     ) -> Vec<DeploymentError> {
-        let ir = program.ir();
-        let in_use = self.in_use(plan, ir);
+        let in_use = self.in_use(program);
         let mut errors = conform::errors(&in_use.document, context);
         if errors.iter().all(|error| error.remedy != Remedy::Edit) {
             match in_use.read::<File>() {
@@ -97,10 +95,10 @@ impl Deployment {
     }
 
     /// The deployment without the bindings of resources that the plan does not have.
-    fn in_use(&self, plan: &Plan, ir: &ServerIr) -> Self {
+    fn in_use(&self, program: &Program) -> Self {
         let mut document = self.document.clone();
         for section in Section::ALL {
-            let needed = section.needed(plan, ir);
+            let needed = section.needed(program);
             if let Some(bound) = document.get_mut(section.key()).and_then(Value::as_object_mut) {
                 bound.retain(|id, _| needed.iter().any(|needed| needed.as_str() == id));
             }
@@ -154,7 +152,7 @@ fn differences_from_plan(
     }
     for section in Section::ALL {
         let unbound = section
-            .needed(plan, ir)
+            .needed(program)
             .into_iter()
             .filter(|id| !section.bound(outline).contains_key(id.as_str()));
         errors.extend(unbound.map(|id| {

@@ -7,7 +7,6 @@ use axiom_schema::ir::{ServerIr, StorageNode};
 use indexmap::{IndexMap, IndexSet};
 use serde::de::IgnoredAny;
 
-use super::Plan;
 use super::file::{Grants, Outline};
 
 /// The resource that stands for every `serverCache`.
@@ -33,12 +32,15 @@ impl Section {
     }
 
     /// The resources that need a provider here.
-    pub(super) fn needed(self, plan: &Plan, ir: &ServerIr) -> IndexSet<Id> {
+    pub(super) fn needed(self, program: &Program) -> IndexSet<Id> {
+        let ir = program.ir();
         match self {
             Self::Storages => ir.storages.iter().map(|storage| storage.id).collect(),
             Self::Integrations => {
-                let operations =
-                    ir.integration_operations.values().filter(|it| !plan.inserted.contains(&it.id));
+                // The store itself carries out a batched insert.
+                let inserts = &program.policies().insert_batch;
+                let is_insert = |id: Id| inserts.iter().any(|policy| policy.operation_id == id);
+                let operations = ir.integration_operations.values().filter(|it| !is_insert(it.id));
                 operations.map(|it| it.integration_id).collect()
             }
             Self::Sources => {

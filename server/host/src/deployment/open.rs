@@ -32,7 +32,7 @@ impl Deployment {
         if !errors.is_empty() {
             return Err(errors);
         }
-        let file: File = self.in_use(plan, ir).read()?;
+        let file: File = self.in_use(&program).read()?;
         let mut failed = Errors(Vec::new());
         let persistence =
             failed.check(&["persistence"], file.persistence.open_for(context, &program));

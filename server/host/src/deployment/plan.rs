@@ -2,7 +2,6 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axiom_runtime::Value;
-use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -15,9 +14,6 @@ pub struct Plan {
     plan_hash: String,
     #[serde(flatten)]
     content: Value,
-    /// The operations that the store carries out, so that no provider need.
-    #[serde(skip)]
-    pub(super) inserted: Vec<Id>,
 }
 
 impl Plan {
@@ -29,15 +25,6 @@ impl Plan {
         kinds.retain(|key, it| {
             key != "$schema" && !it.is_null() && it.as_list().is_none_or(|list| !list.is_empty())
         });
-        let inserts = kinds
-            .get("insertBatch")
-            .and_then(Value::as_list)
-            .into_iter()
-            .flat_map(|list| list.iter());
-        let inserted = inserts
-            .filter_map(|policy| policy.get("operationId")?.as_text())
-            .map(Id::new)
-            .collect();
         let policies =
             Value::Record(kinds.iter().map(|(key, value)| (key.as_str(), value.clone())).collect());
         let members = [
@@ -50,7 +37,6 @@ impl Plan {
         Ok(Self {
             plan_hash: format!("sha256:{}", hex::encode(digest(&SHA256, canonical.as_bytes()))),
             content,
-            inserted,
         })
     }
 

@@ -13,7 +13,7 @@ use super::{Deployment, DeploymentError, Plan};
 impl Deployment {
     /// A first deployment for `plan`, and a line for each provider that it proposes.
     pub fn scaffold(plan: &Plan, program: &Program) -> (Self, Vec<String>) {
-        let (provider, persistence) = if plan.inserted.is_empty() {
+        let (provider, persistence) = if program.policies().insert_batch.is_empty() {
             ("sqlite", json!({"provider": "sqlite"}))
         } else {
             ("postgres", json!({"provider": "postgres", "url": {"env": "DATABASE_URL"}}))
@@ -81,7 +81,7 @@ impl Deployment {
         }
         for section in Section::ALL {
             let (key, needed, bound) =
-                (section.key(), section.needed(plan, ir), section.bound(&old));
+                (section.key(), section.needed(program), section.bound(&old));
             for id in needed.iter().filter(|id| !bound.contains_key(id.as_str())) {
                 let proposal = propose(section, *id, &self.document.to_string());
                 changes.push(format!(
