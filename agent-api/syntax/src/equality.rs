@@ -13,13 +13,14 @@ pub fn is_same(one: &Value, other: &Value) -> bool {
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_same(a, b))
         }
-        (Value::Number(one), Value::Number(other)) => {
-            let whole =
-                |number: &Number| number.as_i128().or(number.as_f64().map(|double| double as i128));
-            one.as_f64() == other.as_f64() && whole(one) == whole(other)
-        }
+        (Value::Number(one), Value::Number(other)) => is_same_number(one, other),
         _ => one == other,
     }
+}
+
+pub(crate) fn is_same_number(one: &Number, other: &Number) -> bool {
+    let whole = |number: &Number| number.as_i128().or(number.as_f64().map(|double| double as i128));
+    one.as_f64() == other.as_f64() && whole(one) == whole(other)
 }
 
 /// [`is_same`] for values that may be absent.

@@ -211,7 +211,8 @@ impl Graph {
         if node.has_repeated_key() {
             return self.write_node(node.key(), value, file);
         }
-        StoredNode::new(self.style_of(file).rewritten(node.member(), value)).map(Arc::new)
+        let member = self.style_of(file).rewritten_without_repeats(node.member(), value);
+        StoredNode::new(member).map(Arc::new)
     }
 
     /// The layout of the document.

@@ -7,8 +7,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use axiom_schema::Id;
 use axiom_schema::json::{self, SyntaxError};
+use axiom_schema::shape::Json;
+use axiom_schema::{Id, with_stack};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -313,7 +314,7 @@ impl Style {
     /// A member of an object, `depth` levels into the document.
     pub fn member(&self, key: Id, value: &Value, depth: usize) -> Member {
         let line = self.line_start(depth);
-        let printed = axiom_schema::with_stack(|| self.print(value, Some(&line)));
+        let printed = with_stack(|| self.print(value, Some(&line)));
         let text = format!("{line}{}:{}{printed}", Value::from(key.as_str()), self.space());
         let span = text.len() - printed.len()..text.len();
         Member::new(key, text, span)
@@ -321,20 +322,27 @@ impl Style {
 
     /// `old` with another value. The parts that stay the same keep their text.
     pub fn rewritten(&self, old: &Member, value: &Value) -> Member {
-        self.rewritten_from(old, &old.to_value(), value)
+        with_stack(|| self.rewritten_from(old, &Json::from(&old.to_value()), value))
+    }
+
+    /// Likewise and quicker, where `old` is known to have no key twice.
+    pub(super) fn rewritten_without_repeats(&self, old: &Member, value: &Value) -> Member {
+        let text = json::well_formed(old.value());
+        with_stack(|| {
+            let tree = json::parse(&text).expect("a member's text is parsed before it is stored");
+            self.rewritten_from(old, &tree, value)
+        })
     }
 
     /// Likewise, for a value that was read with every digit of its numbers.
     pub fn rewritten_exactly(&self, old: &Member, value: &Value) -> Member {
-        self.rewritten_from(old, &old.to_exact_value(), value)
+        with_stack(|| self.rewritten_from(old, &Json::from(&old.to_exact_value()), value))
     }
 
-    fn rewritten_from(&self, old: &Member, old_value: &Value, value: &Value) -> Member {
+    fn rewritten_from(&self, old: &Member, old_value: &Json, value: &Value) -> Member {
         let (before, after) = old.surroundings();
         let mut text = before.to_owned();
-        axiom_schema::with_stack(|| {
-            rewrite(&mut text, self, line_of(before), old.value(), old_value, value)
-        });
+        rewrite(&mut text, self, line_of(before), old.value(), old_value, value);
         let span = before.len()..text.len();
         Member::new(old.key, text + after, span)
     }

@@ -4,12 +4,14 @@
 use std::borrow::Cow;
 
 use axiom_schema::json;
-use axiom_schema::shape::pair_items;
+use axiom_schema::shape::{Json, pair_items};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
 use super::{Style, WHITESPACE, offset_in};
-use crate::equality::is_same;
+use crate::equality::is_same_number;
+
+type Members<'a> = [(Cow<'a, str>, Json<'a>)];
 
 /// `text` holds `old`. `line` is the line break and indentation ahead of it, unless it shares a
 /// line with its siblings.
@@ -18,62 +20,64 @@ pub(in crate::graph) fn rewrite(
     style: &Style,
     line: Option<&str>,
     text: &str,
-    old: &Value,
+    old: &Json,
     new: &Value,
 ) {
+    any(out, style, line, text, old, &Json::from(new));
+}
+
+fn any(out: &mut String, style: &Style, line: Option<&str>, text: &str, old: &Json, new: &Json) {
     if is_identical(old, new) {
         return out.push_str(text);
     }
     let done = match (old, new) {
-        (Value::Object(old), Value::Object(new)) if !new.is_empty() => {
+        (Json::Object(old), Json::Object(new)) if !new.is_empty() => {
             object(out, style, text, old, new)
         }
-        (Value::Array(old), Value::Array(new)) if !new.is_empty() => {
+        (Json::Array(old), Json::Array(new)) if !new.is_empty() => {
             array(out, style, text, old, new)
         }
         _ => None,
     };
     if done.is_none() {
-        out.push_str(&style.print(new, line));
+        out.push_str(&style.print(&new.to_value(), line));
     }
 }
 
 /// Equal, as `9` and `9.0` are, and in the same key order.
-fn is_identical(one: &Value, other: &Value) -> bool {
+fn is_identical(one: &Json, other: &Json) -> bool {
     match (one, other) {
-        (Value::Object(one), Value::Object(other)) => {
+        (Json::Object(one), Json::Object(other)) => {
             one.len() == other.len()
-                && one.iter().zip(other).all(|(a, b)| a.0 == b.0 && is_identical(a.1, b.1))
+                && one.iter().zip(other).all(|(a, b)| a.0 == b.0 && is_identical(&a.1, &b.1))
         }
-        (Value::Array(one), Value::Array(other)) => {
+        (Json::Array(one), Json::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(a, b)| is_identical(a, b))
         }
-        _ => is_same(one, other),
+        (Json::String(one), Json::String(other)) => one == other,
+        (Json::Number(one), Json::Number(other)) => is_same_number(one, other),
+        (Json::Bool(one), Json::Bool(other)) => one == other,
+        (Json::Null, Json::Null) => true,
+        _ => false,
     }
 }
 
-fn object(
-    out: &mut String,
-    style: &Style,
-    text: &str,
-    old: &Map<String, Value>,
-    new: &Map<String, Value>,
-) -> Option<()> {
+fn object(out: &mut String, style: &Style, text: &str, old: &Members, new: &Members) -> Option<()> {
     let members = json::members(text).ok().filter(|members| members.len() == old.len())?;
     let container = Container::of(text, members.iter().map(|(_, value)| *value), style)?;
     let positions: rustc_hash::FxHashMap<_, _> =
-        old.iter().enumerate().map(|(at, (key, old))| (key, (at, old))).collect();
+        old.iter().enumerate().map(|(at, (key, old))| (&**key, (at, old))).collect();
     container.write(
         out,
-        new.iter().map(|(key, value)| (Some(key.as_str()), value, positions.get(key).copied())),
+        new.iter().map(|(key, value)| (Some(&**key), value, positions.get(&**key).copied())),
     );
     Some(())
 }
 
-fn array(out: &mut String, style: &Style, text: &str, old: &[Value], new: &[Value]) -> Option<()> {
+fn array(out: &mut String, style: &Style, text: &str, old: &[Json], new: &[Json]) -> Option<()> {
     let items: Vec<&RawValue> = json::parse_shallow(text).ok()?;
     let container = Container::of(text, items.iter().map(|item| item.get()), style)?;
-    let mut origins = pair_items(old, new, is_identical, Cow::Borrowed);
+    let mut origins = pair_items(old, new, is_identical, |item| Cow::Owned(item.to_value()));
 
     // An item that takes the place of an unrelated one still takes over its layout.
     let mut is_taken = vec![false; old.len()];
@@ -107,7 +111,7 @@ struct Entry<'a> {
 }
 
 /// A key unless in an array, a value, and the position and value of the old entry that it replaces.
-type NewEntry<'v> = (Option<&'v str>, &'v Value, Option<(usize, &'v Value)>);
+type NewEntry<'v> = (Option<&'v str>, &'v Json<'v>, Option<(usize, &'v Json<'v>)>);
 
 impl<'a> Container<'a> {
     fn of(text: &'a str, values: impl Iterator<Item = &'a str>, style: &'a Style) -> Option<Self> {
@@ -138,12 +142,12 @@ impl<'a> Container<'a> {
             out.push_str(gap);
             if let Some((at, old)) = old {
                 out.push_str(self.entries[at].key);
-                rewrite(out, self.style, line_of(gap), self.entries[at].value, old, value);
+                any(out, self.style, line_of(gap), self.entries[at].value, old, value);
             } else {
                 if let Some(key) = key {
                     out.push_str(&format!("{}:{}", Value::from(key), self.style.space()));
                 }
-                out.push_str(&self.style.print(value, line_of(gap)));
+                out.push_str(&self.style.print(&value.to_value(), line_of(gap)));
             }
         }
         out.push_str(self.closing);

@@ -1,7 +1,7 @@
 //! Edits of the policies' text. Each replaces one stretch of it, and new text looks like the text
 //! around it.
 
-use axiom_schema::shape::ShapeErrorKind;
+use axiom_schema::shape::{Json, ShapeErrorKind};
 use axiom_schema::with_stack;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -90,7 +90,8 @@ impl Page<'_> {
         match object {
             "" => text = with_stack(|| self.style.print(value, Some(&line))) + &line,
             _ => with_stack(|| {
-                rewrite(&mut text, &self.style, Some(&line), object, &self.to_value(), value)
+                let old = self.to_value();
+                rewrite(&mut text, &self.style, Some(&line), object, &Json::from(&old), value)
             }),
         }
         self.splice(self.span_of(object), text)
@@ -102,7 +103,14 @@ impl Page<'_> {
         match old.has_error(ShapeErrorKind::DuplicateKey) {
             true => text = with_stack(|| self.style.print(value, line)),
             false => with_stack(|| {
-                rewrite(&mut text, &self.style, line, &old.text, &old.to_value(), value)
+                rewrite(
+                    &mut text,
+                    &self.style,
+                    line,
+                    &old.text,
+                    &Json::from(&old.to_value()),
+                    value,
+                )
             }),
         }
         listed.replaced_by(text)
