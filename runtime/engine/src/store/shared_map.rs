@@ -1,45 +1,83 @@
-//! An ordered map that is cheap to clone, and as fast as the standard one while it has no clone.
+//! A map that is cheap to clone, and as fast as the standard one while it has no clone.
 //!
 //! The maps of `imbl` would share as well, but their iterators allocate, and an index is searched
 //! for every row that an action touches.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::ops::RangeBounds;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 /// A map that shares its base gets a base of its own once it has this many changes. Until then, a
 /// clone copies the changes and a search merges them in.
 const MAX_CHANGES: usize = 128;
 
 #[derive(Clone)]
-pub(crate) struct SharedMap<K, V> {
-    base: Arc<BTreeMap<K, V>>,
+pub(crate) struct SharedMap<K, V, B = BTreeMap<K, V>> {
+    base: Arc<B>,
     /// What was written while a clone shared `base`. `None` hides an entry of `base`.
     changes: BTreeMap<K, Option<V>>,
 }
 
 pub(crate) type SharedSet<K> = SharedMap<K, ()>;
 
-impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
+/// For a large map that is never read in order: a key costs one cache miss, and in a tree several.
+pub(crate) type SharedHashMap<K, V> = SharedMap<K, V, FxHashMap<K, V>>;
+
+/// The standard map that holds most of the entries.
+pub(crate) trait Base<K, V>: Clone {
+    fn len(&self) -> usize;
+    fn get(&self, key: &K) -> Option<&V>;
+    /// `None` removes the key. Returns what it held.
+    fn set(&mut self, key: K, value: Option<V>) -> Option<V>;
+}
+
+macro_rules! base {
+    ($($map:ident),*) => {$(
+        impl<K: Ord + Hash + Clone, V: Clone> Base<K, V> for $map<K, V> {
+            fn len(&self) -> usize {
+                $map::len(self)
+            }
+
+            fn get(&self, key: &K) -> Option<&V> {
+                $map::get(self, key)
+            }
+
+            fn set(&mut self, key: K, value: Option<V>) -> Option<V> {
+                match value {
+                    Some(value) => self.insert(key, value),
+                    None => self.remove(&key),
+                }
+            }
+        }
+    )*};
+}
+
+base!(BTreeMap, FxHashMap);
+
+impl<K: Ord + Clone, V: Clone, B: Base<K, V>> SharedMap<K, V, B> {
     /// Returns what the key held.
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
-        match self.own_base() {
-            Some(base) => base.insert(key, value),
-            None => self.change(key, Some(value)),
-        }
+        self.set(key, Some(value))
     }
 
     /// Returns what the key held.
     pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
+        self.set(key.clone(), None)
+    }
+
+    fn set(&mut self, key: K, value: Option<V>) -> Option<V> {
         match self.own_base() {
-            Some(base) => base.remove(key),
-            None => self.change(key.clone(), None),
+            Some(base) => base.set(key, value),
+            None => self.change(key, value),
         }
     }
 
     /// The base, with all changes in it, unless it is better left shared.
-    fn own_base(&mut self) -> Option<&mut BTreeMap<K, V>> {
+    fn own_base(&mut self) -> Option<&mut B> {
         if Arc::strong_count(&self.base) > 1
             && self.changes.len() < MAX_CHANGES.min(self.base.len())
         {
@@ -47,10 +85,7 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
         }
         let base = Arc::make_mut(&mut self.base);
         while let Some((key, change)) = self.changes.pop_first() {
-            match change {
-                Some(value) => base.insert(key, value),
-                None => base.remove(&key),
-            };
+            base.set(key, change);
         }
         Some(base)
     }
@@ -64,7 +99,9 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
         };
         earlier_change.unwrap_or_else(|| in_base.cloned())
     }
+}
 
+impl<K: Ord, V> SharedMap<K, V> {
     /// In the order of the keys.
     pub(crate) fn range<R: RangeBounds<K> + Clone>(
         &self,
@@ -101,7 +138,7 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
     }
 }
 
-impl<K, V> Default for SharedMap<K, V> {
+impl<K, V, B: Default> Default for SharedMap<K, V, B> {
     fn default() -> Self {
         Self { base: Arc::default(), changes: BTreeMap::new() }
     }
@@ -122,15 +159,17 @@ mod tests {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
             let keys = [8, 600][seed as usize % 2];
-            let mut maps = vec![(SharedMap::default(), BTreeMap::new())];
+            let mut maps =
+                vec![(SharedMap::<_, _>::default(), SharedHashMap::default(), BTreeMap::new())];
             for value in 0..3000 {
                 let chosen = random.usize(..maps.len());
                 let (key, other_key) = (random.u16(..keys), random.u16(..keys));
-                let (map, model) = &mut maps[chosen];
+                let (map, hashed, model) = &mut maps[chosen];
                 if random.u8(..3) == 0 {
-                    assert_eq!(map.remove(&key), model.remove(&key));
+                    assert_eq!([map.remove(&key), hashed.remove(&key)], [model.remove(&key); 2]);
                 } else {
-                    assert_eq!(map.insert(key, value), model.insert(key, value));
+                    let held = [map.insert(key, value), hashed.insert(key, value)];
+                    assert_eq!(held, [model.insert(key, value); 2]);
                 }
                 let range = key.min(other_key)..=key.max(other_key);
                 assert!(map.range(range.clone()).eq(model.range(range.clone())), "seed {seed}");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::shared_map::SharedMap;
+use super::shared_map::SharedHashMap;
 use crate::RowId;
 use crate::value::Key;
 
@@ -31,7 +31,7 @@ impl Share {
 #[derive(Clone)]
 pub(crate) struct Tally {
     /// Rows that add nothing are left out.
-    shares: SharedMap<RowId, Share>,
+    shares: SharedHashMap<RowId, Share>,
     /// The rows whose share has yet to be worked out.
     unknown_rows: BTreeSet<RowId>,
     total: i128,
@@ -44,7 +44,7 @@ pub(crate) struct Tally {
 impl Tally {
     pub(crate) fn over(rows: BTreeSet<RowId>) -> Self {
         Self {
-            shares: SharedMap::default(),
+            shares: SharedHashMap::default(),
             unknown_rows: rows,
             total: 0,
             magnitude: 0,

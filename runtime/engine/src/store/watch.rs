@@ -7,7 +7,7 @@ use super::shared_map::SharedSet;
 use crate::RowId;
 
 /// What a result can depend on. Positions are 32 bits because there may be a watch for every row.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Source {
     /// Anything about a stored or derived state.
     State(u32),
@@ -20,7 +20,7 @@ pub(crate) enum Source {
 }
 
 /// A result that is remembered.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Subject {
     /// That every record in a row of a state meets its rules.
     Row(u32, RowId),
