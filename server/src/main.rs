@@ -7,7 +7,7 @@ mod cli;
 
 use std::process::ExitCode;
 
-use axiom_session::STACK_BYTES;
+use axiom_session::{STACK_BYTES, huge_pages};
 
 /// Reading JSON is mostly small allocations, which take a third of the time with the system's
 /// allocator.
@@ -15,6 +15,9 @@ use axiom_session::STACK_BYTES;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // First, since memory that has been touched keeps its pages.
+    huge_pages::suspend();
+
     // Unhandled, this signal ends the process where a write past `ulimit -f` should only fail a
     // save.
     #[cfg(unix)]

@@ -66,6 +66,7 @@ impl Authorities {
                 CallError::refused("LIMIT_EXCEEDED", message).with("limit", MAX_AUTHORITIES)
             );
         }
+        crate::huge_pages::resume();
         let id = format!("authority_{}", self.started + 1);
         let ((jobs, queue), (answer, answered)) = (mpsc::channel(), oneshot::channel());
         let load = Arc::<Load>::default();

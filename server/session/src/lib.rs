@@ -21,6 +21,7 @@ pub mod diff;
 pub mod drawing;
 mod error;
 pub mod files;
+pub mod huge_pages;
 pub mod interrupt;
 pub mod locate;
 pub mod merge;

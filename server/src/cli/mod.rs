@@ -26,7 +26,7 @@ mod test;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use axiom_session::{OpenGraph, Session, interrupt, methods, rpc, scenario, script};
+use axiom_session::{OpenGraph, Session, huge_pages, interrupt, methods, rpc, scenario, script};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
@@ -177,6 +177,9 @@ pub(crate) fn run() -> Status {
         if let Err(error) = interrupt::handle() {
             terminal::complain("warning", &format!("cannot handle Ctrl-C: {error}"));
         }
+    }
+    if matches!(command, Command::Serve(_) | Command::Data(_)) {
+        huge_pages::resume();
     }
     if command.reads_graphs() {
         pool::start();

@@ -291,3 +291,17 @@ fn a_start_after_a_commit_or_an_outside_change_runs_the_new_graph() {
     folder.write(GRAPH, original);
     assert_eq!(seed(&mut client), first);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn huge_pages_are_left_for_an_authority() {
+    let has_huge_pages = |pid: u32| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        status.contains("THP_enabled:\t1")
+    };
+    let folder = feed();
+    let mut client = folder.serve();
+    assert!(!has_huge_pages(client.pid()));
+    start(&mut client, json!({}));
+    assert_eq!(has_huge_pages(client.pid()), has_huge_pages(std::process::id()));
+}

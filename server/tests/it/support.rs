@@ -197,6 +197,11 @@ impl Client {
         id
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn node(&mut self, id: &str) -> Value {
         self.call("query/getNode", json!({"id": id}))
     }
