@@ -7,6 +7,7 @@
 #![warn(unreachable_pub)]
 
 mod authentication;
+mod file_lock;
 mod integration;
 mod persistence;
 mod remote;

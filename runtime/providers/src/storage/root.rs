@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::object::{FORMAT, FORMAT_FILE, Key, check_format};
+use crate::file_lock::FileLock;
 use crate::{Context, Env, SetupError};
 
 /// Ends the name of an upload that is still being written.
@@ -14,7 +15,7 @@ pub(super) const PART: &str = ".part";
 pub(super) struct Folder {
     pub staged: PathBuf,
     pub stored: PathBuf,
-    lock: File,
+    _lock: FileLock,
 }
 
 impl Folder {
@@ -38,8 +39,7 @@ impl Folder {
 
     fn claim(folder: PathBuf) -> io::Result<Self> {
         let folder = make_private(folder)?;
-        let lock = File::open(&folder)?;
-        lock.try_lock().map_err(|error| match error {
+        let lock = FileLock::try_take(File::open(&folder)?).map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::other(
                 "another process is using it; stop that one, or bind the storage to `s3` to \
                  share it",
@@ -54,7 +54,7 @@ impl Folder {
             make_private(folder.join(name))
                 .map_err(|cause| io::Error::other(format!("in `{name}`, {cause}")))
         };
-        let folder = Self { staged: inner("staged")?, stored: inner("stored")?, lock };
+        let folder = Self { staged: inner("staged")?, stored: inner("stored")?, _lock: lock };
         for key in folder.staged_keys(PART)? {
             fs::remove_file(folder.staged.join(format!("{key}{PART}")))?;
         }
@@ -67,14 +67,6 @@ impl Folder {
             Key::parse(entry.file_name().to_str()?.strip_suffix(suffix)?).ok()
         };
         fs::read_dir(&self.staged)?.filter_map(|entry| entry.map(key).transpose()).collect()
-    }
-}
-
-impl Drop for Folder {
-    /// Closing is not enough while a child process, between its fork and its exec, holds a copy of
-    /// the file.
-    fn drop(&mut self) {
-        drop(self.lock.unlock());
     }
 }
 

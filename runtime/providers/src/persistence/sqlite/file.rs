@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::tables;
+use crate::file_lock::FileLock;
 
 /// "AXIO", in the header of the file.
 const APPLICATION_ID: i32 = 0x4158_494F;
@@ -65,7 +66,7 @@ pub(super) struct Writer {
     is_of_first_format: bool,
     /// The folder, until it has the marker.
     unmarked: Option<PathBuf>,
-    _lock: File,
+    _lock: FileLock,
 }
 
 impl Writer {
@@ -118,7 +119,7 @@ pub(super) fn open_writer(folder: &Path, name: &str, if_lost: IfLost) -> Result<
     // server runs.
     let path = path.canonicalize()?;
     let lock = private().open(path.with_added_extension("lock"))?;
-    lock.try_lock().map_err(|error| match error {
+    let lock = FileLock::try_take(lock).map_err(|error| match error {
         TryLockError::WouldBlock => OpenError::InUse,
         TryLockError::Error(error) => error.into(),
     })?;
