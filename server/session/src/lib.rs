@@ -47,3 +47,7 @@ pub use session::{OpenGraph, Session};
 /// The stack of a thread that handles requests: enough to recurse over the deepest JSON that is
 /// accepted. Only the pages that get touched cost memory.
 pub const STACK_BYTES: usize = 256 << 20;
+
+/// The stack of a thread that works for one of those. It is smaller, since a cap on memory counts
+/// a stack in full, but large enough that `axiom_schema::with_stack` need not allocate another.
+pub const HELPER_STACK_BYTES: usize = 64 << 20;

@@ -3,11 +3,9 @@
 use std::sync::mpsc;
 use std::thread;
 
+use axiom_session::HELPER_STACK_BYTES;
 use axiom_session::stdio::left_to_map;
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
-
-/// More than `axiom_schema::with_stack` asks for, so that it never has to allocate another stack.
-const STACK_BYTES: usize = 64 << 20;
 
 /// Makes the calling thread the first worker, and starts one for each other core. Work that is too
 /// small to share therefore never leaves the calling thread.
@@ -17,7 +15,7 @@ pub(super) fn start() {
     let mut waiting = Vec::new();
     for _ in 0..helper_count() {
         let (sender, receiver) = mpsc::channel::<ThreadBuilder>();
-        let builder = thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES);
+        let builder = thread::Builder::new().name("worker".into()).stack_size(HELPER_STACK_BYTES);
         if builder.spawn(move || receiver.recv().map(ThreadBuilder::run).is_ok()).is_ok() {
             waiting.push(sender);
         }
@@ -42,6 +40,6 @@ fn helper_count() -> usize {
     }
     // A cap on memory counts a stack in full, so the stacks may take only an eighth of what is
     // left.
-    let affordable = left_to_map().map_or(usize::MAX, |bytes| bytes / 8 / STACK_BYTES);
+    let affordable = left_to_map().map_or(usize::MAX, |bytes| bytes / 8 / HELPER_STACK_BYTES);
     other_cores.min(affordable).max(1)
 }

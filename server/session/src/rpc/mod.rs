@@ -41,8 +41,9 @@ pub fn serve(
     let (postponed, queue) = mpsc::unbounded_channel();
     let send_later = send.clone();
     std::thread::scope(move |scope| {
-        let thread =
-            std::thread::Builder::new().name("late answers".into()).stack_size(crate::STACK_BYTES);
+        let thread = std::thread::Builder::new()
+            .name("late answers".into())
+            .stack_size(crate::HELPER_STACK_BYTES);
         thread.spawn_scoped(scope, move || runtime.block_on(answer_later(queue, send_later)))?;
         while let Some(mut pending) = next_message(&mut input, dispatcher)? {
             match pending.as_mut().poll(&mut Context::from_waker(Waker::noop())) {

@@ -49,6 +49,14 @@ fn the_refusal_has_the_id_even_if_that_comes_last() {
     assert_eq!(folder.read(GRAPH), STARTER);
 }
 
+/// A thread that starts briefly reserves more than it keeps, so a start under [`CAPS`] is only sure
+/// if a tighter cap leaves room too.
+#[test]
+fn the_server_starts_with_room_to_spare() {
+    let folder = Folder::with(STARTER);
+    Ran::of(under("ulimit -c 0; ulimit -v 1900000", &folder, &["rpc", GRAPH]), b"").exits(0);
+}
+
 #[test]
 fn what_fits_is_still_taken_after_a_refusal() {
     let folder = Folder::with(STARTER);
