@@ -152,7 +152,7 @@ impl Loader {
         let includes = self.includes(&sources.document_name, &sources.document)?;
         let mut included = Vec::new();
         for (path, text) in &sources.included {
-            if includes.sort_key(path.as_str()).is_some() {
+            if includes.matches(path.as_str()) {
                 included.push((*path, self.set_text(Some(*path), text)));
             }
         }

@@ -327,7 +327,7 @@ impl Application {
         let mut files = Vec::new();
         for (&path, file) in &self.included {
             if let Outer::Included(shell) = &file.outer
-                && frame.includes.sort_key(path.as_str()).is_some()
+                && frame.includes.matches(path.as_str())
             {
                 files.push(NodesFile {
                     path,

@@ -65,6 +65,11 @@ impl Includes {
         found
     }
 
+    /// Whether some glob includes this file.
+    pub fn matches(&self, path: &str) -> bool {
+        !self.matching(path).is_empty()
+    }
+
     /// What included files are sorted by. `None` if the file is not included.
     pub fn sort_key<'a>(&self, path: &'a str) -> Option<(usize, &'a str)> {
         Some((*self.matching(path).first()?, path))

@@ -13,7 +13,7 @@ use axiom_agent_api::{MAX_INCLUDED_FILES, SkippedFile};
 use axiom_schema::{FileId, Id};
 use axiom_session::locate::without_bom;
 use axiom_session::store::policies::path_beside;
-use axiom_session::store::{IncludedFiles, ReadError, Watch, included_files};
+use axiom_session::store::{IncludedFiles, ReadError, Watch, included_files, names_of};
 use tower_lsp::lsp_types::{Location, Url};
 
 use super::document::{FileType, OpenDocuments, open_at};
@@ -55,10 +55,8 @@ type Changes = Vec<(FileId, Content)>;
 impl Project {
     /// It has no files until [`Self::refresh`].
     pub(super) fn new(path: Option<PathBuf>) -> Self {
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let [document, policies] = match &path {
-            Some(path) => [name(path), name(&path_beside(path))],
+            Some(path) => names_of(path),
             None => {
                 [FileId::unnamed_document(), FileId::unnamed_policies()].map(|it| it.to_string())
             }
@@ -210,7 +208,7 @@ impl Project {
             let names = [buffer.real_path.clone(), buffer.path.as_deref().map(in_real_folder)];
             for name in names.iter().flatten() {
                 if let Some(path) = name.strip_prefix(real_folder).ok().and_then(Path::to_str)
-                    && includes.sort_key(path).is_some()
+                    && includes.matches(path)
                     && skipped.iter().all(|it| it.path.as_str() != path)
                 {
                     let file = FileId::Nodes(Id::new(path));

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use axiom_schema::NODES_EXTENSION;
 use ignore::{DirEntry, Walk, WalkBuilder};
+
+use crate::store::is_named_as_included;
 
 pub const GRAPH_EXTENSION: &str = ".axiom.json";
 
@@ -61,8 +62,7 @@ pub(crate) fn keep_first_names(files: &mut Vec<Result<PathBuf, FileError>>) {
     let mut seen = HashSet::new();
     files.retain(|file| {
         let Ok(path) = file else { return true };
-        let is_link_to_nodes =
-            path.to_string_lossy().ends_with(NODES_EXTENSION) && path.is_symlink();
+        let is_link_to_nodes = is_named_as_included(path) && path.is_symlink();
         is_link_to_nodes || path.canonicalize().map_or(true, |real_path| seen.insert(real_path))
     });
 }

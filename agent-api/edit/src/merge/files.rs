@@ -27,7 +27,7 @@ impl<'a> Files<'a> {
         let mut included = IndexMap::new();
         for side in [branches.ours, branches.theirs] {
             for file in side.frame().included.iter() {
-                let is_included = frame.includes.sort_key(file.path.as_str()).is_some();
+                let is_included = frame.includes.matches(file.path.as_str());
                 if is_included && !included.contains_key(&file.path) {
                     included.insert(file.path, (merged_shell(branches, file)?, Vec::new()));
                 }

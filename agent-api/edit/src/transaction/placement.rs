@@ -128,13 +128,13 @@ impl Editor<'_> {
             let cause = format!("would be the same as {} on macOS and Windows", twin.path);
             return Err(refuse(&cause).into());
         }
-        if frame.includes.sort_key(path.as_str()).is_none() {
+        if !frame.includes.matches(path.as_str()) {
             if frame.header_errors.iter().any(|error| error.pointer.starts_with("/include")) {
                 return Err("`include` is not a list of globs; mend that first".to_owned().into());
             }
             let mut globs = frame.header.include.clone();
             globs.push(include::glob_for(path.as_str()));
-            if Includes::new(&globs).sort_key(path.as_str()).is_none() {
+            if !Includes::new(&globs).matches(path.as_str()) {
                 return Err(refuse("has a path that no glob can match").into());
             }
             self.set_property("include", Some(json!(globs)))?;

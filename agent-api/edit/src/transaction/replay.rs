@@ -115,7 +115,7 @@ impl Replay {
                 let frame = self.draft.graph().frame();
                 // Two transactions may each make the file that they both add to.
                 let is_there = frame.included_file(path).is_some();
-                let is_included = frame.includes.sort_key(path.as_str()).is_some();
+                let is_included = frame.includes.matches(path.as_str());
                 if !is_there && (!is_included || self.draft.add_file(path).is_err()) {
                     self.conflict.keys.insert(Id::new("include"));
                 }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use crate::error::CallError;
 use crate::session::OpenGraph;
+use crate::store::in_real_folder;
 
 /// Past this many nodes in all, the graphs that were used longest ago are let go.
 const MAX_KEPT_NODES: usize = 200_000;
@@ -51,7 +52,5 @@ impl Graphs {
 /// A key that is the same however the file's folder is reached. A link to the file itself is not
 /// followed, since it may have policies of its own.
 fn identity(path: &Path) -> PathBuf {
-    let in_real_folder =
-        || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
-    in_real_folder().unwrap_or_else(|| path.to_owned())
+    in_real_folder(path).unwrap_or_else(|| path.to_owned())
 }

@@ -100,7 +100,7 @@ pub(super) fn sources(
     }
     let (mut paths, mut objects) = (Vec::new(), Vec::new());
     for entry in files_in(&format!("{tree}:{folder}"))? {
-        if includes.sort_key(&entry.path).is_none() {
+        if !includes.matches(&entry.path) {
             continue;
         }
         let path = Id::new(&entry.path);

@@ -12,7 +12,7 @@ use axiom_agent_api::{Includes, Loader, MAX_INCLUDED_FILES, SkippedFile};
 use axiom_schema::{Id, NODES_EXTENSION};
 
 use super::fence;
-use super::paths::{folder_of, follow_links};
+use super::paths::{folder_of, follow_links, in_real_folder};
 use super::policies::is_named_as_graph;
 use super::text::read_file;
 use super::version::{Identity, Stamp};
@@ -105,7 +105,7 @@ impl Search<'_> {
         let (name, kind) = (entry.file_name(), entry.file_type()?);
         let path = format!("{}{}", folder.prefix, name.to_string_lossy());
         let is_outside = !folder.real.starts_with(&self.found.folder);
-        if self.includes.sort_key(&path).is_some() {
+        if self.includes.matches(&path) {
             if is_outside {
                 self.skip(&path, LEADS_OUTSIDE);
             } else if self.found.folder.join(&path).symlink_metadata().is_err() {
@@ -220,17 +220,15 @@ impl Includers {
     /// The `*.axiom.json` files in the folder of `file` and above it that include it, nearest
     /// first. Their paths are absolute.
     pub fn of(&mut self, file: &Path) -> Vec<PathBuf> {
-        let folder = Path::new(".").join(folder_of(file)).canonicalize();
-        let (Ok(folder), Some(name)) = (folder, file.file_name()) else { return Vec::new() };
-        let file = folder.join(name);
+        let Some(file) = in_real_folder(file) else { return Vec::new() };
         let identity = fs::metadata(&file).ok().map(|metadata| Stamp::of(&metadata).identity);
         let mut documents = Vec::new();
-        for folder in folder.ancestors() {
+        for folder in folder_of(&file).ancestors() {
             let path = file.strip_prefix(folder).unwrap_or(&file).to_string_lossy();
             let includers =
                 self.by_folder.entry(folder.into()).or_insert_with(|| includers_in(folder));
             for includer in includers {
-                if includer.includes.as_ref().is_none_or(|it| it.sort_key(&path).is_some())
+                if includer.includes.as_ref().is_none_or(|it| it.matches(&path))
                     || identity.is_some_and(|it| includer.identities.contains(&it))
                 {
                     documents.push(includer.path.clone());

@@ -55,8 +55,8 @@ fn names_of(
         let name = format!("{prefix}{rest}");
         // A folder that a glob matches is skipped as no regular file, and not searched.
         let is_in_skipped_folder =
-            name.match_indices('/').any(|(end, _)| includes.sort_key(&name[..end]).is_some());
-        if includes.sort_key(&name).is_some() && !is_in_skipped_folder {
+            name.match_indices('/').any(|(end, _)| includes.matches(&name[..end]));
+        if includes.matches(&name) && !is_in_skipped_folder {
             names.push(name);
         }
     }

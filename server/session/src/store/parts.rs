@@ -43,7 +43,7 @@ pub fn path_of(document: &Path, file: FileId) -> PathBuf {
 }
 
 /// What findings call the document at this path, and its policies.
-pub(crate) fn names_of(document: &Path) -> [String; 2] {
+pub fn names_of(document: &Path) -> [String; 2] {
     [document, &policies::path_beside(document)]
         .map(|path| path.file_name().unwrap_or_default().to_string_lossy().into_owned())
 }

@@ -20,6 +20,12 @@ pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
+/// `path` with the links of its folder followed. The file itself may be a link, or absent.
+pub(crate) fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
+    Some(folder.join(path.file_name()?))
+}
+
 pub(super) fn temporary_of(target: &Path) -> PathBuf {
     beside(target, "tmp")
 }

@@ -189,11 +189,9 @@ fn keep_to_the_application(parts: &Parts, files: &mut Vec<Unapplied>) -> io::Res
     let new = new.or_else(|| includes_of(read_file(&temporary_of(&parts.document)).ok()?));
     files.retain(|Unapplied { replacement, location, .. }| {
         let Part::Included(path) = replacement.file else { return true };
-        let was_included = old.sort_key(path.as_str()).is_some();
+        let was_included = old.matches(path.as_str());
         match replacement.old {
-            None => {
-                was_included || new.as_ref().is_some_and(|it| it.sort_key(path.as_str()).is_some())
-            }
+            None => was_included || new.as_ref().is_some_and(|it| it.matches(path.as_str())),
             Some(_) => was_included && (!location.name.is_symlink() || holds_nodes(&location.name)),
         }
     });

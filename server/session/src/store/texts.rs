@@ -60,7 +60,7 @@ impl Texts {
             let Ok(mut texts) = Self::at_revision(revision, document) else { continue };
             let includes = texts.loader.includes("", &texts.sources.document).unwrap_or_default();
             let from_document = &path[git::folder_and_name(document).0.len()..];
-            if !is_included || includes.sort_key(from_document).is_some() {
+            if !is_included || includes.matches(from_document) {
                 return Some((document, texts));
             }
         }

@@ -149,7 +149,7 @@ impl Notifier {
             };
             // An event without a name is about the folder itself.
             let path = format!("{prefix}{}", event.file_name()?.to_string_lossy());
-            if includes.sort_key(&path).is_some() {
+            if includes.matches(&path) {
                 paths.push(Some(Id::new(&path)).filter(|it| self.watch_of.contains_key(it))?);
             } else if includes.may_lie_below(&path)
                 && (event.events().contains(ReadFlags::ISDIR) || self.root.join(path).is_symlink())
