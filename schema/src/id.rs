@@ -182,6 +182,12 @@ written_as_text!(Id, FieldId);
 pub mod reserved {
     /// The `ref` target for the caller.
     pub const PRINCIPAL: &str = "axiom_principal";
+    /// What an authorization policy is asked about, such as `action.invoke`.
+    pub const OPERATION: &str = "axiom_operation";
+    /// The action or query that an authorization policy is asked about, as `{id, kind}`.
+    pub const RESOURCE: &str = "axiom_resource";
+    /// With an entity's id after it, this is the id of the table that no state declares.
+    pub const HIDDEN_TABLE_PREFIX: &str = "axiom_provider_staging_";
     pub const GROUP_KEY: &str = "field_group_key";
     pub const GROUP_ITEMS: &str = "field_group_items";
     pub const BLOB_KEY: &str = "field_blob_key";
@@ -206,10 +212,11 @@ pub mod reserved {
     ];
 
     pub fn contains(id: &str) -> bool {
-        [PRINCIPAL, GROUP_KEY, GROUP_ITEMS]
-            .iter()
-            .chain(&BLOB_FIELDS)
-            .chain(&EFFECT_FIELDS)
-            .any(|known| *known == id)
+        id.starts_with(HIDDEN_TABLE_PREFIX)
+            || [PRINCIPAL, OPERATION, RESOURCE, GROUP_KEY, GROUP_ITEMS]
+                .iter()
+                .chain(&BLOB_FIELDS)
+                .chain(&EFFECT_FIELDS)
+                .any(|known| *known == id)
     }
 }

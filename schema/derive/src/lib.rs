@@ -18,6 +18,7 @@
 use heck::{ToKebabCase, ToLowerCamelCase, ToTitleCase};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
+use syn::ext::IdentExt;
 use syn::{
     Attribute, Data, DataEnum, DeriveInput, Field, Fields, Ident, Variant, parse_macro_input,
 };
@@ -128,7 +129,7 @@ fn members(owner: &TokenStream, fields: &Fields) -> Members {
         } else {
             quote!(write)
         };
-        let key = binding.to_string().to_lower_camel_case();
+        let key = binding.unraw().to_string().to_lower_camel_case();
         let role = setting(&field.attrs, "names", "Nothing");
         code.decode.extend(quote!(#member: members.#read(#key),));
         code.encode.extend(quote!(writer.#write(#key, #binding, #old);));

@@ -71,6 +71,15 @@ records! {
         /// left out, every known caller may; the literal `true` admits anonymous ones too.
         // Boxed, since an action is the largest kind, and every node takes its room.
         pub authorization: Option<Box<Expr>>,
+        /// Must allow the caller too, if there is one.
+        #[shape(names = AuthorizationPolicy)]
+        pub authorization_policy: Option<Id>,
+        /// Lets it, and the actions that it invokes, write rows that a read policy hides from the
+        /// caller.
+        #[serde(default)]
+        pub bypass_read_policy: bool,
+        /// Evaluated after the writes of a server action. The caller alone gets it, as `value`.
+        pub result: Option<Box<Expr>>,
         pub invocation: Option<Invocation>,
         /// Marks an action that loses data.
         #[serde(default)]
@@ -120,11 +129,16 @@ impl Action {
         })
     }
 
+    /// The entity of each record location that it writes itself.
+    pub fn record_entities(&self) -> impl Iterator<Item = &Id> {
+        self.all_operations().filter_map(|op| op.target()?.record_entity())
+    }
+
     /// Every expression that running it may evaluate.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let rules =
             self.conditions().chain(&self.postconditions).chain(self.authorization.as_deref());
-        rules.chain(self.all_operations().flat_map(Op::expressions))
+        rules.chain(self.all_operations().flat_map(Op::expressions)).chain(self.result.as_deref())
     }
 }
 

@@ -48,6 +48,9 @@ records! {
         /// Forbids a missing value and `null`.
         #[serde(default)]
         pub required: bool,
+        /// No two rows of a stored collection share a value of it, other than `null`.
+        #[serde(default)]
+        pub unique: bool,
         /// Carried along, never applied.
         #[shape(verbatim, names = RecordKey)]
         pub default_value: Option<Box<Value>>,
@@ -83,6 +86,10 @@ records! {
         /// Never sent to a client.
         #[serde(default)]
         pub server_only: bool,
+        /// Makes a stored `serverOnly` collection the table of its entity, which needs an identity
+        /// field. Clients read it through queries, and its read policy guards their writes.
+        #[serde(default)]
+        pub table: bool,
         pub persistence: Option<Persistence>,
     }
 
@@ -142,6 +149,11 @@ impl State {
     /// Whether the server sends it to clients.
     pub fn is_observable(&self) -> bool {
         self.is_server() && !self.server_only
+    }
+
+    /// The entity whose table it says it is.
+    pub fn table_entity(&self) -> Option<Id> {
+        self.value_type.item().filter(|_| self.table)?.entity()
     }
 
     /// Whether rules check the records that it holds.

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{keywords, records, tagged};
+use super::{Function, keywords, records, tagged};
 use crate::shape::Entries;
 use crate::{FieldId, Id};
 
@@ -17,15 +17,6 @@ keywords! {
     /// An operator with one operand.
     #[shape(unknown = Untypable)]
     UnaryOperator { Not, Negate }
-}
-
-keywords! {
-    /// A built-in function.
-    #[shape(unknown = Validated)]
-    Function {
-        Required, IsEmpty, NonEmpty, Length, Contains, Concat, Coalesce, OneOf, Count, Sum,
-        Lowercase, ToString, Now, Uuid,
-    }
 }
 
 keywords! {

@@ -79,7 +79,8 @@ pub enum Runs {
     OnServer,
     /// On the server if the application has server state. Otherwise no side is certain.
     OnServerIfAny,
-    /// On the server if it writes server state or reaches an integration or a store.
+    /// On the server if it writes server state or a table, runs a query, or reaches an integration
+    /// or a store.
     ByItsOperations,
     /// Where this action runs, but always on the server if the node listens to an event.
     WithAction(Id),

@@ -18,6 +18,15 @@ tagged! {
         },
         /// One member of a collection.
         CollectionItem { collection: Box<Location>, selector: Selector },
+        /// The row of an entity's table that has this identity. The identity cannot be changed
+        /// through it.
+        ProviderRecord {
+            #[shape(names = Entity)]
+            source_entity_id: Id,
+            #[shape(names = Field)]
+            identity_field_id: FieldId,
+            identity_value: Expr,
+        },
     }
 }
 
@@ -36,22 +45,13 @@ tagged! {
     }
 }
 
-impl Selector {
-    pub(crate) fn expression(&self) -> Option<&Expr> {
-        match self {
-            Self::Identity { value: expr, .. } | Self::Index { index: expr } => Some(expr),
-            Self::Unknown(_) => None,
-        }
-    }
-}
-
 impl Location {
     /// The location that this one is a step into.
     pub fn parent(&self) -> Option<&Self> {
         match self {
             Self::Field { target: parent, .. }
             | Self::CollectionItem { collection: parent, .. } => Some(parent),
-            Self::State { .. } | Self::Unknown(_) => None,
+            Self::State { .. } | Self::ProviderRecord { .. } | Self::Unknown(_) => None,
         }
     }
 
@@ -60,11 +60,23 @@ impl Location {
         std::iter::successors(Some(self), |step| step.parent())
     }
 
-    /// The state at the bottom. Only a location of unknown kind has none.
+    /// The state at the bottom, or the entity of a record location. Only a location of unknown kind
+    /// has neither.
     pub fn root(&self) -> Option<&Id> {
-        self.steps().find_map(|step| {
-            if let Self::State { state_id } = step { Some(state_id) } else { None }
+        self.steps().find_map(|step| match step {
+            Self::State { state_id: id } | Self::ProviderRecord { source_entity_id: id, .. } => {
+                Some(id)
+            }
+            _ => None,
         })
+    }
+
+    /// The entity, if this is a record location or a step into one.
+    pub fn record_entity(&self) -> Option<&Id> {
+        match self.steps().last()? {
+            Self::ProviderRecord { source_entity_id, .. } => Some(source_entity_id),
+            _ => None,
+        }
     }
 
     /// The fields of the trailing `field` steps, last step first.
@@ -74,23 +86,27 @@ impl Location {
         })
     }
 
-    /// The selectors, root first.
-    pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
-        let selectors = self.steps().filter_map(|step| {
-            if let Self::CollectionItem { selector, .. } = step { Some(selector) } else { None }
+    /// For each step that selects a member, root first: the field that it compares, if it does, and
+    /// the identity or the index.
+    fn selections(&self) -> impl Iterator<Item = (Option<FieldId>, &Expr)> {
+        let selections = self.steps().filter_map(|step| match step {
+            Self::CollectionItem { selector: Selector::Identity { field_id, value }, .. }
+            | Self::ProviderRecord { identity_field_id: field_id, identity_value: value, .. } => {
+                Some((Some(*field_id), value))
+            }
+            Self::CollectionItem { selector: Selector::Index { index }, .. } => Some((None, index)),
+            _ => None,
         });
-        selectors.collect::<Vec<_>>().into_iter().rev()
+        selections.collect::<Vec<_>>().into_iter().rev()
     }
 
     /// The selectors' values and indexes, root first.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.selectors().filter_map(Selector::expression)
+        self.selections().map(|(_, expr)| expr)
     }
 
     /// The fields that identity selectors compare, root first.
     pub fn selector_fields(&self) -> impl Iterator<Item = FieldId> {
-        self.selectors().filter_map(|selector| {
-            if let Selector::Identity { field_id, .. } = selector { Some(*field_id) } else { None }
-        })
+        self.selections().filter_map(|(field, _)| field)
     }
 }

@@ -3,33 +3,41 @@
 //! Every enum has an `Unknown` variant for a word that it lacks, so that an invalid graph can still
 //! be read, queried and repaired.
 
+mod access;
 mod action;
+mod additions;
 mod call;
 mod data;
 mod document;
 mod expression;
 mod external;
+mod function;
 mod kind;
 mod location;
 mod metadata;
 mod node;
 mod operation;
 pub mod presentation;
+mod query;
 mod types;
 mod ui;
 
+pub use access::*;
 pub use action::*;
+pub use additions::*;
 pub use call::*;
 pub use data::*;
 pub use document::*;
 pub use expression::*;
 pub use external::*;
+pub use function::*;
 pub use kind::*;
 pub use location::*;
 pub use metadata::Metadata;
 pub use node::*;
 pub use operation::*;
 pub use presentation::{Presentation, Theme};
+pub use query::*;
 pub use types::*;
 pub use ui::*;
 

@@ -1,9 +1,10 @@
 use std::any::Any;
 
 use super::{
-    Action, Call, Constraint, Entity, Event, Exposure, Expr, ExpressionDef, Facts,
-    IntegrationOperation, Kind, Metadata, Op, Parameter, Route, Runs, State, Storage, Subscription,
-    TransitionConstraint, Trigger, Ui, Widget, keywords, records, tagged,
+    Action, AuthorizationPolicy, Call, Constraint, Entity, Event, Exposure, Expr, ExpressionDef,
+    Facts, IntegrationOperation, Kind, Metadata, Op, Parameter, Query, ReadPolicy, Relationship,
+    Route, Runs, State, Storage, Subscription, TransitionConstraint, Trigger, Ui, Widget, keywords,
+    records, tagged,
 };
 use crate::Id;
 use crate::shape::Shape;
@@ -41,7 +42,7 @@ macro_rules! kinds {
         macro_rules! ask {
             ($of:expr, |$kind:ident| $answer:expr, $empty:expr) => {
                 match $of {
-                    $($(Def::$def($kind @ $inner { .. }) => $answer,)?)*
+                    $($(Def::$def($kind) => { let _: &$inner = &*$kind; $answer })?)*
                     Def::Ui($kind) => $answer,
                     Def::Integration | Def::Unknown(_) => $empty,
                 }
@@ -54,7 +55,8 @@ kinds! {
     semantic: Entity(Entity), State(State), Action(Action), Constraint(Constraint),
         TransitionConstraint(TransitionConstraint), Route(Route), Expression(ExpressionDef),
         Integration, IntegrationOperation(IntegrationOperation), Event(Event), Trigger(Trigger),
-        Subscription(Subscription), Storage(Storage);
+        Subscription(Subscription), Storage(Storage), Query(Query), Relationship(Relationship),
+        ReadPolicy(ReadPolicy), AuthorizationPolicy(AuthorizationPolicy);
     ui: View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic,
         Dialog;
 }
@@ -104,6 +106,15 @@ tagged! {
         Subscription(Subscription),
         /// A store of binary objects.
         Storage(Storage),
+        /// A read of a table: filtered, sorted and paged, or added up.
+        // Boxed, since every node takes the room of the largest kind.
+        Query(Box<Query>),
+        /// A link from the rows of one table to those of another.
+        Relationship(Relationship),
+        /// Which rows of a table each caller may read and write.
+        ReadPolicy(ReadPolicy),
+        /// Who may invoke an action or run a query.
+        AuthorizationPolicy(AuthorizationPolicy),
         #[serde(untagged)]
         Ui(Ui),
     }
@@ -131,6 +142,10 @@ impl Node {
         as_trigger: Trigger(Trigger),
         as_subscription: Subscription(Subscription),
         as_storage: Storage(Storage),
+        as_query: Query(Query),
+        as_relationship: Relationship(Relationship),
+        as_read_policy: ReadPolicy(ReadPolicy),
+        as_authorization_policy: AuthorizationPolicy(AuthorizationPolicy),
         as_ui: Ui(Ui),
     }
 

@@ -61,7 +61,8 @@ tagged! {
         Set { target: Location, value: Expr },
         /// Adds a member to a collection.
         Insert { target: Location, value: Expr, position: Option<InsertPosition> },
-        /// Takes a member out of a collection. The target is a `collection-item`.
+        /// Takes a member out of a collection. The target is a `collection-item` or a
+        /// `provider-record`.
         Remove { target: Location },
         /// Runs `set`, `insert` and `remove` operations once for each member.
         ForEach {
@@ -137,6 +138,18 @@ tagged! {
         BlobCommit(BlobEffect),
         /// Deletes an object.
         BlobDelete(BlobEffect),
+        /// Runs a query as the caller, on the tables as they were before the action.
+        Query {
+            #[shape(names = Query)]
+            query_id: Id,
+            #[serde(default)]
+            #[shape(names = Parameter)]
+            arguments: Arguments,
+            /// The name, in later operations and in `result`, of the list of its first
+            /// `maxPageSize` items, or of its aggregate rows.
+            #[shape(names = Binder)]
+            bind_as: Id,
+        },
     }
 }
 
@@ -156,10 +169,11 @@ impl Op {
         matches!(self, Self::Native { declared_effects, .. } if declared_effects.is_empty())
     }
 
-    /// The action, integration operation or route that it passes arguments to.
+    /// The action, query, integration operation or route that it passes arguments to.
     pub fn call(&self) -> Option<Call<'_>> {
         match self {
             Self::Invoke { action_id: callee, arguments }
+            | Self::Query { query_id: callee, arguments, .. }
             | Self::IntegrationQuery { operation_id: callee, arguments, .. }
             | Self::IntegrationEffect { operation_id: callee, arguments, .. }
             | Self::Navigate { route_id: Some(callee), parameters: arguments, .. } => {
@@ -205,7 +219,8 @@ impl Op {
         }
     }
 
-    /// The states that it writes itself: its target's root, then those that it declares.
+    /// What it writes itself: its target's [root](Location::root), which may be an entity, and then
+    /// the states that it declares.
     pub fn written_states(&self) -> impl Iterator<Item = &Id> {
         let effects = if let Self::Native { declared_effects, .. } = self {
             &declared_effects[..]
@@ -228,6 +243,7 @@ impl Op {
             Self::Set { value, .. } | Self::Insert { value, .. } => (None, Some(value)),
             Self::ForEach { collection, .. } => (None, Some(collection)),
             Self::Invoke { arguments, .. }
+            | Self::Query { arguments, .. }
             | Self::Navigate { parameters: arguments, .. }
             | Self::Native { inputs: arguments, .. }
             | Self::IntegrationQuery { arguments, .. } => (Some(arguments), None),

@@ -2,40 +2,18 @@
 //! nodes that the client IR shares.
 
 mod client;
+mod contract;
 
 pub use client::{ClientIr, CompiledRoute, Segment, UiNode};
+pub use contract::Contract;
 
 use crate::Id;
 use crate::graph::{
-    Action, Constraint, Entity, Event, Expr, ExpressionDef, Field, IntegrationOperation,
-    InvocationSource, NodeKind, OperationMode, State, Storage, Subscription, TransitionConstraint,
-    Trigger, records,
+    Action, AuthorizationPolicy, Constraint, Entity, Event, ExpressionDef, Field,
+    IntegrationOperation, NodeKind, Query, ReadPolicy, Relationship, State, Storage, Subscription,
+    TransitionConstraint, Trigger, records,
 };
 use crate::shape::{Entries, Opaque};
-
-/// How much a runtime must know to run a document. A document declares the lowest that covers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Contract {
-    V1,
-    V2,
-    V3,
-    V4,
-    V5,
-}
-
-impl Contract {
-    pub const ALL: &[Self] = &[Self::V1, Self::V2, Self::V3, Self::V4, Self::V5];
-
-    pub fn label(self) -> &'static str {
-        [
-            "axiom.server.v1",
-            "axiom.server.v2",
-            "axiom.server.v3",
-            "axiom.server.v4",
-            "axiom.server.v5",
-        ][self as usize]
-    }
-}
 
 macro_rules! nodes {
     ($($name:ident($def:ident): $kind:literal,)*) => {$(
@@ -75,6 +53,10 @@ nodes! {
     TriggerNode(Trigger): "trigger",
     SubscriptionNode(Subscription): "subscription",
     StorageNode(Storage): "storage",
+    QueryNode(Query): "query",
+    RelationshipNode(Relationship): "relationship",
+    ReadPolicyNode(ReadPolicy): "read-policy",
+    AuthorizationPolicyNode(AuthorizationPolicy): "authorization-policy",
 }
 
 records! {
@@ -97,7 +79,7 @@ records! {
     #[schemars(title = "Axiom Server IR")]
     pub struct ServerIr {
         /// What a runtime must know to run this document.
-        #[schemars(regex(pattern = r"^axiom\.server\.v[1-5]$"))]
+        #[schemars(regex(pattern = r"^axiom\.server\.(v[1-9]|x1)$"))]
         pub contract: String,
         #[serde(default)]
         pub id: String,
@@ -111,8 +93,12 @@ records! {
         #[serde(default)]
         pub fields: Entries<IndexedField>,
         /// The server's states, and all that its actions and rules read.
+        #[serde(default)]
+        #[shape(always)]
         pub states: Vec<StateNode>,
         /// The server actions by id, their guards spelled as `preconditions` and `failureModes`.
+        #[serde(default)]
+        #[shape(always)]
         pub actions: Entries<ActionNode>,
         #[serde(default)]
         pub constraints: Vec<ConstraintNode>,
@@ -138,78 +124,22 @@ records! {
         pub subscriptions: Vec<SubscriptionNode>,
         #[serde(default)]
         pub storages: Vec<StorageNode>,
+        #[serde(default)]
+        pub queries: Vec<QueryNode>,
+        #[serde(default)]
+        pub relationships: Vec<RelationshipNode>,
+        #[serde(default)]
+        pub read_policies: Vec<ReadPolicyNode>,
+        #[serde(default)]
+        pub authorization_policies: Vec<AuthorizationPolicyNode>,
         /// The named expressions that the rest uses.
         pub expression_defs: Option<Entries<ExpressionNode>>,
     }
 }
 
 impl ServerIr {
-    /// The label that a compiler gives this document.
-    pub fn contract_to_declare(&self) -> Contract {
-        let actions = || self.actions.values();
-        let is_restricted = |action: &ActionNode| {
-            !(action.allows(InvocationSource::Client) && action.allows(InvocationSource::System))
-        };
-        let by_sources = if actions().any(is_restricted) { Contract::V4 } else { Contract::V1 };
-        self.contract_needed(actions().flat_map(|action| action.expressions())).max(by_sources)
-    }
-
-    /// The lowest label that a runtime accepts. It can be lower than ours: Axiom 0.9 overlooks
-    /// selectors, and counts a source that is listed twice as two.
-    pub fn lowest_contract(&self) -> Contract {
-        self.contract_needed(self.actions.values().flat_map(|action| {
-            let rules = action
-                .conditions()
-                .chain(&action.postconditions)
-                .chain(action.authorization.as_deref());
-            let selector_count = |op: &crate::graph::Op| {
-                op.target().map_or(0, |target| target.expressions().count())
-            };
-            rules.chain(
-                action
-                    .all_operations()
-                    .flat_map(move |op| op.expressions().skip(selector_count(op))),
-            )
-        }))
-    }
-
-    fn contract_needed<'a>(&'a self, of_actions: impl Iterator<Item = &'a Expr>) -> Contract {
-        let operations = || self.actions.values().flat_map(|action| &action.operations);
-        let invocations = || self.actions.values().filter_map(|action| action.invocation.as_ref());
-        if !self.subscriptions.is_empty()
-            || !self.storages.is_empty()
-            || operations().any(|op| op.storage_id().is_some())
-        {
-            return Contract::V5;
-        }
-        if invocations().any(|invocation| {
-            invocation.allowed_sources.as_ref().is_some_and(|sources| sources.len() < 2)
-        }) || self
-            .integration_operations
-            .values()
-            .any(|operation| operation.mode == OperationMode::Effect)
-        {
-            return Contract::V4;
-        }
-        if !(self.integrations.is_empty()
-            && self.integration_operations.is_empty()
-            && self.events.is_empty()
-            && self.triggers.is_empty())
-        {
-            return Contract::V3;
-        }
-        let mut needs_v2 = self.expression_defs.is_some() || invocations().next().is_some();
-        let derivations = self.states.iter().filter_map(|state| state.derivation.as_ref());
-        let rules = self
-            .constraints
-            .iter()
-            .map(|rule| &rule.expression)
-            .chain(self.transition_constraints.iter().map(|rule| &rule.expression));
-        for root in of_actions.chain(derivations).chain(rules) {
-            root.for_each(&mut |expr| {
-                needs_v2 |= matches!(expr, Expr::Group { .. } | Expr::ExpressionRef { .. })
-            });
-        }
-        if needs_v2 { Contract::V2 } else { Contract::V1 }
+    /// The read policy that governs an entity's table.
+    pub fn read_policy_of(&self, entity_id: Id) -> Option<&ReadPolicyNode> {
+        self.read_policies.iter().find(|policy| policy.entity_id == entity_id)
     }
 }

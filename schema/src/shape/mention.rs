@@ -31,6 +31,10 @@ pub enum Role {
     IntegrationOperation,
     Event,
     Storage,
+    Query,
+    Relationship,
+    ReadPolicy,
+    AuthorizationPolicy,
     /// A UI node that this one shows.
     Child,
     /// Any other pointer at a node: a focus target, a submit button, a remote source.

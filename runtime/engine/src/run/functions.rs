@@ -58,7 +58,7 @@ impl Run<'_> {
                 if function == Now { self.draws.now() } else { self.draws.uuid() }.into()
             }
             // Lowering leaves no call of an unknown function.
-            ToString | Unknown(_) => self.text(first)?.into(),
+            _ => self.text(first)?.into(),
         })
     }
 
