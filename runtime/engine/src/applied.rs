@@ -36,6 +36,8 @@ pub struct Applied {
     pub stale: Vec<Id>,
     /// The actions that ran within it.
     pub invoked: FxHashSet<Id>,
+    /// The value of its `result`, if it declares one.
+    pub value: Option<Value>,
     pub undo: Undo,
 }
 

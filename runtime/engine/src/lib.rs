@@ -1,4 +1,5 @@
-//! Runs the actions of a Server IR. The engine does no I/O, reads no clock and starts no thread.
+//! Runs the actions and queries of a Server IR. The engine does no I/O, reads no clock and starts
+//! no thread.
 //!
 //! A [`Program`] is a Server IR that is ready to run, and a [`State`] holds the data of one.
 //! [`step`] takes a state and a [`Call`], and does all that the language asks of an invocation:
@@ -33,31 +34,48 @@
 //! assert_eq!(state.read("is_open", &mut draws), Some(Ok(false.into())));
 //! ```
 //!
+//! A [`BoundQuery`] reads a snapshot of the [`Tables`], and [`LiveQueries`] keeps the results of
+//! many up to date.
+//!
 //! Deep values recurse, so each call allocates a large stack unless its thread already has one. To
 //! make many calls quickly, make them all inside one `axiom_schema::with_stack`.
 
 #![warn(unreachable_pub)]
 
 mod applied;
+mod caller;
 pub mod constant;
+mod decision;
 mod draws;
 mod error;
+mod library;
+mod live;
+mod narrowing;
+mod plan;
 mod program;
+mod query;
 mod rows;
 mod run;
 mod state;
 mod step;
 mod store;
 mod stored;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod value;
 
 pub use applied::{Applied, Detail, Intent, Shown, StorageIntent, Undo};
+pub use caller::{Caller, PageLimit};
+pub use decision::{Decision, RuleResult};
 pub use draws::{CountedDraws, Draws};
+pub use live::{LiveQueries, LiveResult, WatchId};
+pub use plan::{IndexPlan, Scan, plan_indexes};
 pub use program::{EFFECT_RESULT_FIELD, FitError, Program, Sender, StorageOperation};
+pub use query::{AggregateRow, BoundQuery, Page, Position, QueryAnswer, Reading};
 pub use rows::StateWrite;
 pub use state::State;
-pub use step::{BlobReference, Call, Caller, Question, Step, Waiting, admit, step};
+pub use step::{BlobReference, Call, Question, Step, Waiting, admit, step};
 pub use stored::{StoredData, StoredDataError, StoredDataReport, StoredDataReports, Tolerance};
+pub use tables::Tables;
 pub use value::{KeyOrder, List, Record, RowId, Table, Value};

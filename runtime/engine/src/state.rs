@@ -10,7 +10,7 @@ use crate::error::{EvaluationError, Outcome};
 use crate::program::{ActionCode, Code};
 use crate::run::Run;
 use crate::store::Store;
-use crate::{Applied, Detail, Draws, Program, Record, Shown, StateWrite, Undo, Value};
+use crate::{Applied, Caller, Draws, Program, Record, Shown, StateWrite, Tables, Undo, Value};
 
 /// The values of all states of one application, with the indexes and caches over them. An action
 /// changes it through [`step`](crate::step). Reading takes `&mut self` because it fills caches.
@@ -22,6 +22,8 @@ use crate::{Applied, Detail, Draws, Program, Record, Shown, StateWrite, Undo, Va
 pub struct State {
     program: Arc<Program>,
     pub(crate) store: Store,
+    /// Built when the state first settles. It may be one action behind the store.
+    tables: Option<Tables>,
     version: Version,
 }
 
@@ -47,7 +49,7 @@ impl State {
     /// Every state starts at its initial value.
     pub fn new(program: Arc<Program>) -> Self {
         let store = with_stack(|| Store::new(Arc::clone(&program)));
-        Self { program, store, version: Version::default() }
+        Self { program, store, tables: None, version: Version::default() }
     }
 
     pub fn program(&self) -> &Arc<Program> {
@@ -63,19 +65,36 @@ impl State {
         }
     }
 
-    /// Checks the rows that no action has checked yet, and builds the indexes that every write
-    /// needs. It reports nothing: a broken rule fails each action that leaves it broken.
+    /// Checks the rows that no action has checked yet, and builds the indexes that writes and
+    /// queries need. It reports nothing: a broken rule fails each action that leaves it broken.
     ///
     /// Every action begins with this, outside its budget. Calling it after a load only spares the
     /// first action the wait, and spares each clone doing the same work again.
     pub fn settle(&mut self) {
-        if !std::mem::take(&mut self.store.is_unsettled) || !self.program.shortcuts.are_taken {
-            return;
+        if std::mem::take(&mut self.store.is_unsettled) && self.program.shortcuts.are_taken {
+            for state in &self.program.states {
+                let of_unique = state.unique.iter().filter_map(|(.., index)| *index);
+                for index in state.identity_index.into_iter().chain(of_unique) {
+                    self.store.built_index(index);
+                }
+            }
+            self.with_run(&Value::Null, &mut NoDraws, &[], |run| run.settle());
         }
-        for index in self.program.states.iter().filter_map(|state| state.identity_index) {
-            self.store.built_index(index);
+        if !self.program.queried_states.is_empty() {
+            self.current_tables();
         }
-        self.with_run(&Value::Null, &mut NoDraws, &[], |run| run.settle());
+    }
+
+    /// The tables as they are now, for queries to read. While a snapshot is held, the next write
+    /// has to copy a few nodes of each index.
+    pub fn tables(&mut self) -> Tables {
+        self.current_tables().clone()
+    }
+
+    fn current_tables(&mut self) -> &Tables {
+        let tables = self.tables.get_or_insert_with(|| Tables::of(&self.program, &self.store));
+        tables.catch_up(&self.program, &self.store);
+        tables
     }
 
     /// Takes back an action of this state. Several must be undone newest first.
@@ -188,7 +207,7 @@ impl State {
 
     /// Whether an access rule lets the principal in. A rule whose value depends on something that
     /// the principal lacks does not.
-    pub(crate) fn admits(
+    fn admits(
         &mut self,
         rule: &Code,
         locals: &[Value],
@@ -204,12 +223,14 @@ impl State {
         &mut self,
         action: &ActionCode,
         locals: &[Value],
-        principal: &Value,
-        detail: Detail,
+        caller: &Caller,
         draws: &mut dyn Draws,
     ) -> Result<Applied, Vec<Diagnostic>> {
         self.settle();
-        let outcome = self.with_run(principal, draws, locals, |run| run.outermost(action, detail));
+        let outcome = self.with_run(&caller.principal, draws, locals, |run| {
+            run.guards_writes = !caller.is_system;
+            run.outermost(action, caller.detail)
+        });
         if outcome.as_ref().is_ok_and(Applied::has_work_to_commit) {
             self.version.advance();
         }

@@ -2,36 +2,53 @@
 //! when it runs.
 
 use axiom_schema::ir::{Contract, ServerIr};
-use axiom_schema::json::pointer_step;
+use axiom_schema::json::{self, pointer_step};
 use axiom_schema::shape::{self, Shape, ShapeErrorKind, Unknown};
 use axiom_schema::transport::Policies;
-use axiom_schema::{Diagnostic, Id};
+use axiom_schema::{Diagnostic, Id, reserved};
 use rustc_hash::FxHashSet;
+
+use super::structure::{self, diagnostic_at};
 
 const MAX_DIAGNOSTICS: usize = 100;
 
+/// The outline is judged before all else, and the guards before the contract.
 pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
-    let ir: ServerIr = decode(text, "the Server IR", invalid)?;
-    let mut errors = Vec::from_iter(check_contract(&ir));
+    let members = json::members(text).unwrap_or_default();
+    let decoded: Result<ServerIr, _> = decode(text, "the Server IR", "INVALID_SERVER_IR");
+    // The decoder takes null for an empty collection, and misses no other fault of the outline.
+    let has_null = members.iter().any(|(key, it)| *it == "null" && structure::is_collection(key));
+    if (decoded.is_err() || has_null)
+        && let Ok(document) = json::parse(&json::well_formed(text))
+    {
+        let mut errors = structure::check(&document);
+        errors.truncate(MAX_DIAGNOSTICS);
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+    }
+    let (ir, mut errors) = (decoded?, Vec::new());
     check_actions(&ir, &mut errors);
+    errors.extend(check_contract(&ir));
+    for (key, list) in members.iter().filter(|(key, _)| key == "workflows" || key == "migrations") {
+        if json::parse::<[(); 0]>(list).is_err() {
+            let message = format!("this runtime cannot run {key}");
+            errors.push(diagnostic_at("UNSUPPORTED_CONTRACT", &format!("/{key}"), &message));
+        }
+    }
     check_ids(&ir, &mut errors);
+    check_tables(&ir, &mut errors);
     errors.truncate(MAX_DIAGNOSTICS);
     if errors.is_empty() { Ok(ir) } else { Err(errors) }
 }
 
 pub(super) fn read_policies(text: &str) -> Result<Policies, Vec<Diagnostic>> {
-    decode(text, "the text of the policies", |pointer, message| {
-        diagnostic_at("INVALID_POLICIES", pointer, message)
-    })
+    decode(text, "the text of the policies", "INVALID_POLICIES")
 }
 
-fn decode<T: Shape>(
-    text: &str,
-    name: &str,
-    refuse: fn(&str, String) -> Diagnostic,
-) -> Result<T, Vec<Diagnostic>> {
+fn decode<T: Shape>(text: &str, name: &str, code: &'static str) -> Result<T, Vec<Diagnostic>> {
     let (decoded, errors) = shape::decode(text)
-        .map_err(|error| vec![refuse("", format!("{name} is not JSON: {error}"))])?;
+        .map_err(|error| vec![diagnostic_at(code, "", &format!("{name} is not JSON: {error}"))])?;
     let is_fatal = |kind| {
         use ShapeErrorKind::{DuplicateKey, Malformed, UnknownWord};
         matches!(
@@ -40,19 +57,14 @@ fn decode<T: Shape>(
         )
     };
     let errors: Vec<_> = (errors.into_iter().filter(|error| is_fatal(error.kind)))
-        .map(|error| refuse(&error.pointer, error.message))
+        .map(|error| diagnostic_at(code, &error.pointer, &error.message))
         .take(MAX_DIAGNOSTICS)
         .collect();
     if errors.is_empty() { Ok(decoded) } else { Err(errors) }
 }
 
 fn invalid(pointer: &str, message: String) -> Diagnostic {
-    diagnostic_at("INVALID_SERVER_IR", pointer, message)
-}
-
-fn diagnostic_at(code: &'static str, pointer: &str, message: String) -> Diagnostic {
-    let message = if pointer.is_empty() { message } else { format!("at {pointer}: {message}") };
-    Diagnostic::error(code, message).with("pointer", pointer)
+    diagnostic_at("INVALID_SERVER_IR", pointer, &message)
 }
 
 fn check_contract(ir: &ServerIr) -> Option<Diagnostic> {
@@ -74,16 +86,48 @@ fn check_contract(ir: &ServerIr) -> Option<Diagnostic> {
 
 fn check_actions(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
     for (key, action) in ir.actions.iter() {
-        let mut refuse = |part: &str, message| {
-            errors
-                .push(invalid(&format!("/actions{}/{part}", pointer_step(key.as_str())), message));
-        };
+        let pointer = |part: &str| format!("/actions{}/{part}", pointer_step(key.as_str()));
         if *key != action.id {
-            refuse("id", format!("the action `{}` is listed under another id", action.id));
+            let message = format!("the action `{}` is listed under another id", action.id);
+            errors.push(invalid(&pointer("id"), message));
         }
         // Only `preconditions` run, so a guard that is not among them would protect nothing.
-        if !action.conditions().eq(&action.preconditions) {
-            refuse("guards", "`guards` and `preconditions` differ; compile the graph again".into());
+        let guards = action.guards.iter().map(|guard| &guard.condition);
+        if !guards.eq(action.preconditions.iter().take(action.guards.len())) {
+            let message = "`guards` and `preconditions` differ; compile the graph again";
+            errors.push(diagnostic_at("SERVER_IR_NOT_NORMALIZED", &pointer("guards"), message));
+        }
+    }
+}
+
+/// A table that is misdeclared, or a second read policy, would leave rows unguarded.
+fn check_tables(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
+    let mut with_table = FxHashSet::default();
+    for (index, state) in ir.states.iter().enumerate() {
+        let id = state.id;
+        if id.as_str().starts_with(reserved::HIDDEN_TABLE_PREFIX) {
+            let message = format!("`{id}` is reserved for a table that no state declares");
+            errors.push(invalid(&format!("/states/{index}/id"), message));
+        }
+        if !state.table {
+            continue;
+        }
+        let entity = ir.entities.iter().find(|entity| Some(entity.id) == state.table_entity());
+        let why = match entity.filter(|entity| entity.identity_field_id.is_some()) {
+            None => "a collection of an entity that has an identity field",
+            Some(_) if !state.is_canonical() => "neither derived, a draft nor ephemeral",
+            Some(_) if ir.observable_state_ids.contains(&id) => "`serverOnly`",
+            Some(entity) if !with_table.insert(entity.id) => "the only one of its entity",
+            Some(_) => continue,
+        };
+        let message = format!("`{id}` is a table, so it must be {why}");
+        errors.push(invalid(&format!("/states/{index}/table"), message));
+    }
+    let mut governed = FxHashSet::default();
+    for (index, policy) in ir.read_policies.iter().enumerate() {
+        if !governed.insert(policy.entity_id) {
+            let message = format!("`{}` has a read policy already", policy.entity_id);
+            errors.push(invalid(&format!("/readPolicies/{index}/entityId"), message));
         }
     }
 }
@@ -106,6 +150,9 @@ fn check_ids(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
         (declared!(states), declared!(events), declared!(integrations));
     let _ =
         (declared!(entities), declared!(triggers), declared!(subscriptions), declared!(storages));
+    let _ = (declared!(queries), declared!(relationships));
+    declared("readPolicies", &mut ir.read_policies.iter().map(|node| node.id));
+    declared("authorizationPolicies", &mut ir.authorization_policies.iter().map(|node| node.id));
     let actions = ir.actions.iter().map(|(id, _)| *id).collect();
     let mut require = |known: &FxHashSet<Id>, kind: &str, id: Id, pointer: std::fmt::Arguments| {
         if !known.contains(&id) {

@@ -11,6 +11,7 @@ use crate::Value;
 
 pub(crate) type Arguments = Vec<(SmolStr, Code)>;
 
+#[derive(PartialEq)]
 pub(crate) enum Code {
     Constant(Value),
     /// A parameter or a scope, counted from the start of the frame.
@@ -42,6 +43,7 @@ pub(crate) enum Code {
 }
 
 /// An expression that binds each member of `source` as the next local of `body`.
+#[derive(PartialEq)]
 pub(crate) struct Each {
     pub kind: EachKind,
     pub source: Code,
@@ -76,6 +78,7 @@ impl EachKind {
 
 /// Says that a search need only look at the members for which one comparison finds its two sides
 /// equal.
+#[derive(PartialEq)]
 pub(crate) struct Probe {
     pub via: Via,
     /// The way from the predicate to the comparison: which operand to take at each step.
@@ -96,7 +99,7 @@ pub(crate) struct Shortcuts {
 }
 
 /// What finds the members with a key, by its position among the shortcuts of its kind.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Via {
     Index(usize),
     Lookup(usize),
@@ -127,12 +130,18 @@ impl Code {
     pub(crate) fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.operands().any(|operand| operand.has(test))
     }
+
+    pub(crate) fn has_error(&self) -> bool {
+        self.has(&|code| matches!(code, Self::Error(..)))
+    }
 }
 
 /// A location, from its root outward.
 pub(crate) struct Place {
     pub root: Root,
     pub steps: Vec<Step>,
+    /// Whether it starts at a record location, whose identity must stay as it is.
+    pub keeps_identity: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -208,18 +217,47 @@ pub(crate) struct ActionCode {
     pub parameters: Vec<Parameter>,
     pub allows_client: bool,
     pub allows_system: bool,
-    /// The rule, which sees no locals.
-    pub authorization: Option<Code>,
+    pub rules: Rules,
+    pub bypasses_read_policy: bool,
     /// Each sees the parameters and the earlier answers.
-    pub queries: Vec<QueryCode>,
+    pub queries: Vec<QueryOperation>,
     pub guards: Vec<(Code, Option<FailureMode>)>,
     pub body: Vec<Instruction>,
     pub postconditions: Vec<Code>,
+    pub result: Option<Code>,
 }
 
-pub(crate) enum QueryCode {
+/// Who may invoke an action or run a query.
+pub(crate) struct Rules {
+    /// The `allow` of its authorization policy, whose locals are the operation and the resource.
+    pub policy: Option<Code>,
+    /// It sees no locals.
+    pub authorization: Option<Code>,
+}
+
+impl Rules {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.policy.is_none() && self.authorization.is_none()
+    }
+}
+
+/// What an action asks before its transaction opens.
+pub(crate) enum QueryOperation {
+    Table { query_id: Id, arguments: Arguments },
     Integration { operation_id: Id, arguments: Arguments, timeout_ms: Option<f64> },
     BlobMetadata { storage_id: Id, key: Code },
+}
+
+impl QueryOperation {
+    /// Whether any code that it evaluates passes the test.
+    pub(crate) fn has(&self, test: &impl Fn(&Code) -> bool) -> bool {
+        match self {
+            Self::Table { arguments, .. } | Self::Integration { arguments, .. } => {
+                arguments.iter().any(|(_, code)| code.has(test))
+            }
+            Self::BlobMetadata { key, .. } => key.has(test),
+        }
+    }
 }
 
 /// The one local is the event's payload, or null.

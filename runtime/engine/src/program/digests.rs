@@ -5,8 +5,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::Value;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Digests {
+    pub text: u64,
     /// The digest of all the parts that stored data is judged by.
     pub whole: u128,
     /// For each constraint, the digest of what it demands.
@@ -36,6 +37,6 @@ impl Digests {
                 }
             }
         }
-        Self { whole: whole.digest128(), constraints }
+        Self { text: xxh3_64(ir_text.as_bytes()), whole: whole.digest128(), constraints }
     }
 }

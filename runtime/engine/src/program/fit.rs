@@ -7,7 +7,7 @@ use std::fmt::Arguments;
 use axiom_schema::graph::{Primitive, Type};
 use axiom_schema::ir::EntityNode;
 use axiom_schema::shape::Path;
-use axiom_schema::{Id, reserved, times};
+use axiom_schema::{FieldId, Id, reserved, times};
 use rustc_hash::FxHashSet;
 
 use super::Program;
@@ -30,6 +30,8 @@ pub(crate) enum FitErrorKind {
         is_too_fine: bool,
     },
     RepeatedIdentity,
+    /// In a field that is `unique`.
+    RepeatedValue,
 }
 
 /// A part of a value that is wrong. The message quotes no value.
@@ -150,6 +152,20 @@ impl<'a> TypeCheck<'a> {
     pub(crate) fn repeated_identity(&mut self, (entity_id, field): (Id, &str), at: Path) {
         let message = format_args!("has the same `{field}` as another member of its collection");
         self.report(FitErrorKind::RepeatedIdentity, at, Some(entity_id), message);
+    }
+
+    pub(crate) fn repeated_value(&mut self, entity_id: Id, field: FieldId) {
+        self.is_redeclared =
+            self.redeclared.is_some_and(|it| it.contains(&(entity_id, field.into())));
+        let (kind, message) =
+            (FitErrorKind::RepeatedValue, "is unique, but another row has that value");
+        self.report(
+            kind,
+            Path::Root.key(field.as_str()),
+            Some(entity_id),
+            format_args!("{message}"),
+        );
+        self.is_redeclared = false;
     }
 
     pub(crate) fn list_in_place_of(&mut self, declared: &Type) {

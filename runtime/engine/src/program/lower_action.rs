@@ -8,15 +8,16 @@ use axiom_schema::{Diagnostic, Id};
 
 use super::lower_expression::Lowering;
 use super::{
-    ActionCode, Code, Instruction, Place, QueryCode, Root, Step, StorageOperation, TriggerCode,
-    key_of,
+    ActionCode, Code, Instruction, Place, QueryOperation, Root, Rules, Step, StorageOperation,
+    TriggerCode, key_of,
 };
 
 impl Lowering<'_> {
     pub(super) fn action(&mut self, action: &ActionNode) -> ActionCode {
         let authorization = action.authorization.as_deref().map(|rule| self.root([], rule));
+        let rules = Rules { policy: self.allow(action.authorization_policy), authorization };
         self.within(action.parameters.iter().map(|parameter| parameter.id));
-        let queries = action.operations.iter().filter_map(|op| self.query(op)).collect();
+        let queries = action.operations.iter().filter_map(|op| self.query_operation(op)).collect();
         let guards = (action.preconditions.iter().enumerate())
             .map(|(index, condition)| {
                 (self.expression(condition), action.failure_modes.get(index).cloned())
@@ -27,7 +28,8 @@ impl Lowering<'_> {
             parameters: action.parameters.to_vec(),
             allows_client: action.allows(InvocationSource::Client),
             allows_system: action.allows(InvocationSource::System),
-            authorization,
+            rules,
+            bypasses_read_policy: action.bypass_read_policy,
             queries,
             guards,
             body: self.body(&action.operations),
@@ -36,6 +38,7 @@ impl Lowering<'_> {
                 .iter()
                 .map(|condition| self.expression(condition))
                 .collect(),
+            result: action.result.as_deref().map(|result| self.expression(result)),
         }
     }
 
@@ -48,18 +51,22 @@ impl Lowering<'_> {
     }
 
     /// Lowers a query, and makes its answer the next local.
-    fn query(&mut self, op: &Op) -> Option<QueryCode> {
+    fn query_operation(&mut self, op: &Op) -> Option<QueryOperation> {
         let (query, bind_as) = match *op {
             Op::IntegrationQuery { operation_id, ref arguments, bind_as, timeout_ms } => (
-                QueryCode::Integration {
+                QueryOperation::Integration {
                     operation_id,
                     arguments: self.arguments(arguments),
                     timeout_ms,
                 },
                 bind_as,
             ),
-            Op::BlobMetadata { storage_id, ref blob_key, bind_as } => {
-                (QueryCode::BlobMetadata { storage_id, key: self.expression(blob_key) }, bind_as)
+            Op::BlobMetadata { storage_id, ref blob_key, bind_as } => (
+                QueryOperation::BlobMetadata { storage_id, key: self.expression(blob_key) },
+                bind_as,
+            ),
+            Op::Query { query_id, ref arguments, bind_as } => {
+                (QueryOperation::Table { query_id, arguments: self.arguments(arguments) }, bind_as)
             }
             _ => return None,
         };
@@ -68,8 +75,9 @@ impl Lowering<'_> {
     }
 
     fn body(&mut self, operations: &[Op]) -> Vec<Instruction> {
-        let is_query =
-            |op: &Op| matches!(op, Op::IntegrationQuery { .. } | Op::BlobMetadata { .. });
+        let is_query = |op: &Op| {
+            matches!(op, Op::IntegrationQuery { .. } | Op::BlobMetadata { .. } | Op::Query { .. })
+        };
         let lower = |op| {
             self.instruction(op).unwrap_or_else(|| {
                 failing("MUTATION_FAILED", "the target cannot be written".into())
@@ -141,14 +149,18 @@ impl Lowering<'_> {
     fn place(&mut self, location: &Location) -> Option<Place> {
         let mut place = match location {
             Location::State { state_id } => {
-                let root = match self.names.states.get(state_id.as_str()) {
-                    Some(&state) if self.ir.states[state].derivation.is_some() => {
+                let root = match self.state(*state_id) {
+                    Some(state) if self.ir.states[state].derivation.is_some() => {
                         Root::Derived(state)
                     }
-                    Some(&state) => Root::Stored(state),
+                    Some(state) => Root::Stored(state),
                     None => Root::Unknown(*state_id),
                 };
-                return Some(Place { root, steps: Vec::new() });
+                return Some(Place { root, steps: Vec::new(), keeps_identity: false });
+            }
+            Location::ProviderRecord { source_entity_id, .. } => {
+                let root = Root::Stored(*self.names.tables.get(source_entity_id)?);
+                Place { root, steps: Vec::new(), keeps_identity: true }
             }
             _ => self.place(location.parent()?)?,
         };
@@ -159,6 +171,9 @@ impl Lowering<'_> {
             }
             Location::CollectionItem {
                 selector: Selector::Identity { field_id, value }, ..
+            }
+            | Location::ProviderRecord {
+                identity_field_id: field_id, identity_value: value, ..
             } => {
                 let (field, value) = (key_of(*field_id), self.expression(value));
                 let index = match place.root {

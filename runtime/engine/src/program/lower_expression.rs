@@ -3,10 +3,22 @@
 use axiom_schema::graph::{self, BinaryOperator, Direction, Expr, Function, UnaryOperator};
 use axiom_schema::ir::{ExpressionNode, ServerIr};
 use axiom_schema::{Diagnostic, Id, reserved};
+use indexmap::IndexSet;
 
 use super::purity::Purity;
-use super::{Arguments, Code, Each, EachKind, Names, Shortcuts, key_of};
-use crate::KeyOrder;
+use super::{Arguments, Code, Each, EachKind, IndexCode, Names, Shortcuts, key_of};
+use crate::{KeyOrder, Value};
+
+/// What the expression that is being lowered may read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    States,
+    /// Its locals and the principal, and any other id is null. That is so in a query and in a read
+    /// policy.
+    Row,
+    /// Its locals and the principal, and any other id is an error.
+    AuthorizationPolicy,
+}
 
 pub(super) struct Lowering<'a> {
     pub ir: &'a ServerIr,
@@ -15,6 +27,10 @@ pub(super) struct Lowering<'a> {
     pub shortcuts: Shortcuts,
     /// The name of each local. A later one shadows an earlier one.
     pub scope: Vec<Id>,
+    /// The states that are the tables which queries read, and the indexes of those.
+    pub queried_states: IndexSet<usize>,
+    pub table_indexes: Vec<IndexCode>,
+    reach: Reach,
     definitions: Vec<&'a ExpressionNode>,
     keys: KeyOrder,
 }
@@ -32,6 +48,9 @@ impl<'a> Lowering<'a> {
             purity: Purity::of(ir, names),
             shortcuts: Shortcuts { are_taken: takes_shortcuts, ..Shortcuts::default() },
             scope: Vec::new(),
+            queried_states: IndexSet::new(),
+            table_indexes: Vec::new(),
+            reach: Reach::States,
             definitions: ir
                 .expression_defs
                 .iter()
@@ -51,6 +70,19 @@ impl<'a> Lowering<'a> {
         self.within(locals).expression(expr)
     }
 
+    /// Lowers what reads no state. The locals of the current frame are kept.
+    pub(super) fn reaching<T>(&mut self, reach: Reach, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (std::mem::replace(&mut self.reach, reach), self.scope.clone());
+        let lowered = lower(self);
+        (self.reach, self.scope) = outer;
+        lowered
+    }
+
+    /// The position of a state that the graph declares. Nothing can name a hidden table.
+    pub(super) fn state(&self, id: Id) -> Option<usize> {
+        self.names.states.get(id.as_str()).copied().filter(|&it| it < self.names.declared_states)
+    }
+
     pub(super) fn binding<T>(&mut self, local: Id, lower: impl FnOnce(&mut Self) -> T) -> T {
         self.scope.push(local);
         let lowered = lower(self);
@@ -66,6 +98,13 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn expression(&mut self, expr: &Expr) -> Code {
+        if self.reach != Reach::States && !expr.is_in_query_subset() {
+            let message = "a query or a policy cannot iterate, draw or use a named expression";
+            return Code::Error(
+                Vec::new(),
+                Diagnostic::error("UNSUPPORTED_EXPRESSION", message).into(),
+            );
+        }
         let code = match expr {
             Expr::Literal { value } => Code::Constant((&**value).into()),
             Expr::Ref { target_id } => self.reference(*target_id),
@@ -96,7 +135,7 @@ impl<'a> Lowering<'a> {
                 let arguments: Vec<_> =
                     arguments.iter().map(|argument| self.expression(argument)).collect();
                 match function {
-                    Function::Contains => self.contains(arguments),
+                    Function::Contains if self.reach == Reach::States => self.contains(arguments),
                     Function::Unknown(word) => unsupported(arguments, "function", *word),
                     _ => Code::Call(*function, arguments),
                 }
@@ -131,13 +170,17 @@ impl<'a> Lowering<'a> {
         if let Some(slot) = self.scope.iter().rposition(|local| *local == id) {
             return Code::Local(slot);
         }
-        if id.as_str() == reserved::PRINCIPAL && self.ir.principal_entity_id.is_some() {
+        let has_principal = self.ir.principal_entity_id.is_some() || self.reach != Reach::States;
+        if id.as_str() == reserved::PRINCIPAL && has_principal {
             return Code::Principal;
         }
-        match self.names.states.get(id.as_str()) {
-            Some(&state) if self.ir.states[state].derivation.is_some() => Code::Derived(state),
-            Some(&state) => Code::Stored(state),
-            None => {
+        match (self.state(id), self.reach) {
+            (Some(state), Reach::States) if self.ir.states[state].derivation.is_some() => {
+                Code::Derived(state)
+            }
+            (Some(state), Reach::States) => Code::Stored(state),
+            (None, Reach::Row) => Code::Constant(Value::Null),
+            _ => {
                 let error =
                     Diagnostic::error("UNRESOLVED_REFERENCE", format!("`{id}` has no value here"));
                 Code::Error(Vec::new(), error.with("targetId", id).into())

@@ -16,6 +16,9 @@ impl<'a> Lowering<'a> {
             Location::Field { field_id, .. } => {
                 self.field_type(self.type_at(location.parent()?)?, field_id.as_str())
             }
+            Location::ProviderRecord { source_entity_id, .. } => {
+                self.ir.states[*self.names.tables.get(source_entity_id)?].value_type.item()
+            }
             _ => self.type_at(location.parent()?)?.item(),
         }
     }

@@ -2,16 +2,22 @@
 
 mod accept;
 mod admission;
+mod arguments;
 mod blobs;
 mod code;
 mod digests;
 mod fit;
+mod hidden_tables;
 mod lower_action;
 mod lower_expression;
+mod lower_query;
+mod lower_state;
 mod lower_times;
 mod purity;
+mod query_code;
 mod results;
 mod shortcut;
+mod structure;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -28,9 +34,10 @@ use smol_str::SmolStr;
 pub use accept::{FitError, Sender};
 pub use code::StorageOperation;
 pub(crate) use code::*;
-use digests::Digests;
+pub(crate) use digests::Digests;
 pub(crate) use fit::{Fields, FitErrorKind, FitErrorRef, TypeCheck};
 use lower_expression::Lowering;
+pub(crate) use query_code::*;
 pub use results::EFFECT_RESULT_FIELD;
 
 use crate::{KeyOrder, Value};
@@ -61,6 +68,10 @@ pub struct Program {
     /// In the order of the policies' streams.
     pub(crate) stream_rules: Vec<Option<Code>>,
     pub(crate) shortcuts: Shortcuts,
+    pub(crate) queries: Vec<QueryCode>,
+    /// The states that are the tables which queries read.
+    pub(crate) queried_states: Vec<usize>,
+    pub(crate) table_indexes: Vec<IndexCode>,
 }
 
 pub(crate) struct StateCode {
@@ -74,6 +85,11 @@ pub(crate) struct StateCode {
     /// For a stored collection of records that have an identity: their entity, and that field.
     pub identity: Option<(Id, &'static str)>,
     pub identity_index: Option<usize>,
+    /// For a stored collection of records: their entity, each `unique` field, and its index.
+    pub unique: Vec<(Id, FieldId, Option<usize>)>,
+    pub is_table: bool,
+    /// For a declared table: the predicate of its read policy.
+    pub write_guard: Option<Code>,
 }
 
 /// Positions of the rules over one entity.
@@ -89,6 +105,11 @@ struct Names {
     entities: FxHashMap<Id, usize>,
     definitions: FxHashMap<Id, usize>,
     operations: FxHashMap<Id, usize>,
+    queries: FxHashMap<&'static str, usize>,
+    /// The state that is each entity's table.
+    tables: FxHashMap<Id, usize>,
+    /// The states from this position on are hidden tables.
+    declared_states: usize,
 }
 
 impl Program {
@@ -120,8 +141,32 @@ impl Program {
         self.policies.insert_batch.iter().find(|policy| policy.operation_id == operation_id)
     }
 
+    /// The document that was admitted, with a state at its end for each hidden table.
     pub fn ir(&self) -> &ServerIr {
         &self.ir
+    }
+
+    /// A digest of the text of the Server IR.
+    pub fn digest(&self) -> u64 {
+        self.digests.text
+    }
+
+    /// The state that is an entity's table, whether the graph declares it or not.
+    pub fn table_of(&self, entity_id: Id) -> Option<Id> {
+        self.names.tables.get(&entity_id).map(|&state| self.ir.states[state].id)
+    }
+
+    /// The id of the query with this name, if there is one.
+    pub fn query_id(&self, name: &str) -> Option<Id> {
+        self.query_position(name).map(|query| self.ir.queries[query].id)
+    }
+
+    pub(crate) fn query_position(&self, id: &str) -> Option<usize> {
+        self.names.queries.get(id).copied()
+    }
+
+    pub(crate) fn is_hidden_table(&self, state: usize) -> bool {
+        state >= self.names.declared_states
     }
 
     pub fn operation(&self, id: Id) -> Option<&IntegrationOperationNode> {
@@ -148,7 +193,8 @@ impl Program {
     pub fn may_ask(&self, action_id: Id) -> bool {
         let Some(action) = self.action(action_id.as_str()) else { return false };
         let mut types = action.parameters.iter().filter_map(|it| it.value_type.as_ref());
-        !action.queries.is_empty() || types.any(|declared| self.may_hold_blobs(declared))
+        action.queries.iter().any(|query| !matches!(query, QueryOperation::Table { .. }))
+            || types.any(|declared| self.may_hold_blobs(declared))
     }
 
     pub fn state(&self, id: Id) -> Option<&StateNode> {
@@ -206,45 +252,42 @@ impl Program {
     /// The same application with no index, tally or lasting cache. Tests compare the two.
     #[cfg(test)]
     pub(crate) fn naive(&self) -> Self {
-        Self::lower(self.ir.clone(), self.policies.clone(), self.digests.clone(), self.keys, false)
+        let mut ir = self.ir.clone();
+        ir.states.truncate(self.names.declared_states);
+        Self::lower(ir, self.policies.clone(), self.digests.clone(), self.keys, false)
     }
 
-    fn lower(
-        ir: ServerIr,
+    pub(crate) fn lower(
+        mut ir: ServerIr,
         policies: Policies,
         digests: Digests,
         keys: KeyOrder,
         takes_shortcuts: bool,
     ) -> Self {
+        let declared_states = ir.states.len();
+        hidden_tables::add_to(&mut ir);
+        let mut tables = FxHashMap::default();
+        for (position, state) in ir.states.iter().enumerate() {
+            if state.table || position >= declared_states {
+                tables.extend(state.value_type.core().entity().map(|entity| (entity, position)));
+            }
+        }
         let named = || ir.expression_defs.iter().flat_map(|definitions| definitions.iter());
         let names = Names {
             states: ir.states.iter().map(|state| state.id.as_str()).zip(0..).collect(),
             entities: ir.entities.iter().map(|entity| entity.id).zip(0..).collect(),
             definitions: named().map(|(id, _)| *id).zip(0..).collect(),
             operations: ir.integration_operations.iter().map(|(id, _)| *id).zip(0..).collect(),
+            queries: ir.queries.iter().map(|query| query.id.as_str()).zip(0..).collect(),
+            tables,
+            declared_states,
         };
         let mut lower = Lowering::new(&ir, &names, keys, takes_shortcuts);
         let observable: FxHashMap<Id, usize> =
             ir.observable_state_ids.iter().copied().zip(0..).collect();
         let mut states = Vec::new();
         for (position, state) in ir.states.iter().enumerate() {
-            let members =
-                state.value_type.item().filter(|_| state.derivation.is_none() && !state.draft);
-            let entity = members
-                .and_then(|item| names.entities.get(&item.bare().entity()?))
-                .map(|&at| &ir.entities[at]);
-            let identity =
-                entity.and_then(|entity| Some((entity.id, entity.identity_field_id?.as_str())));
-            states.push(StateCode {
-                derivation: state.derivation.as_ref().map(|derivation| lower.root([], derivation)),
-                is_volatile: !takes_shortcuts || lower.purity.of_state(position).is_volatile(),
-                observable: observable.get(&state.id).copied(),
-                has_instances: state.is_canonical() && state.value_type.core().entity().is_some(),
-                identity,
-                identity_index: identity.and_then(|(_, field)| {
-                    lower.index(position, Some(&SmolStr::new_static(field)))
-                }),
-            });
+            states.push(lower.state_code(position, observable.get(&state.id).copied()));
         }
         let definitions = named()
             .map(|(_, def)| lower.root(def.parameters.iter().map(|each| each.id), &def.expression))
@@ -281,11 +324,15 @@ impl Program {
         let stream_rules = (policies.stream_policy.iter())
             .map(|stream| stream.authorization.as_ref().map(|rule| lower.root([], rule)))
             .collect();
+        let queries = ir.queries.iter().map(|query| lower.query(query)).collect();
         let principal = ir.principal_entity_id.and_then(|id| names.entities.get(&id));
         Self {
             identity_field_id: principal.and_then(|&entity| ir.entities[entity].identity_field_id),
             blob_holders: blobs::holders(&ir),
             shortcuts: lower.shortcuts,
+            queries,
+            queried_states: lower.queried_states.into_iter().collect(),
+            table_indexes: lower.table_indexes,
             entities: rules_by_entity(&ir, &names),
             ir,
             policies,

@@ -1,7 +1,7 @@
 //! Finds the expressions whose cost need not follow the number of rows: searches by one key, and
 //! totals.
 
-use axiom_schema::graph::{BinaryOperator, Expr, Function};
+use axiom_schema::graph::{BinaryOperator, Expr, Function, Origin};
 use smol_str::SmolStr;
 
 use super::lower_expression::Lowering;
@@ -197,6 +197,7 @@ fn is_inert(code: &Code) -> bool {
     !code.has(&|part| match part {
         Code::Call(function, _) => {
             matches!(function, Function::Count | Function::Sum | Function::Now | Function::Uuid)
+                || function.origin() == Origin::Addition
         }
         Code::Derived(_) | Code::Each(_) | Code::Flatten(_) | Code::Use(..) | Code::Error(..) => {
             true

@@ -18,18 +18,15 @@ fn errors(patch: Json) -> Vec<String> {
 
 #[test]
 fn admission_names_the_place_of_a_broken_structure() {
-    let guard = json!({"condition": {"kind": "literal", "value": false}});
     let state = json!({"id": "s", "valueType": {"kind": "primitive", "primitive": "number"}});
     let trigger = json!({"id": "t", "actionId": "gone", "when": {"kind": "delay", "afterMs": 1}});
     for (patch, pointer) in [
-        (json!({"states": {}}), "/states"),
         (json!({"states": [state, state]}), "/states/1/id"),
         (
             json!({"actions": {"a": {"id": "a", "operations": [{"kind": "explode"}]}}}),
             "/actions/a/operations/0/kind",
         ),
         (json!({"actions": {"a": {"id": "b"}}}), "/actions/a/id"),
-        (json!({"actions": {"a": {"id": "a", "guards": [guard]}}}), "/actions/a/guards"),
         (json!({"observableStateIds": ["gone"]}), "/observableStateIds/0"),
         (json!({"triggers": [trigger]}), "/triggers/0/actionId"),
     ] {
@@ -38,9 +35,68 @@ fn admission_names_the_place_of_a_broken_structure() {
 }
 
 #[test]
+fn a_broken_outline_has_codes_of_its_own_and_is_judged_before_the_contract() {
+    let nested = json!([{"kind": "for-each", "operations": [{"kind": 1}]}, null]);
+    let broken = json!({
+        "contract": "none", "states": {}, "fields": [], "queries": null, "observableStateIds": [1],
+        "entities": [{"id": 1}], "actions": {"a": {"id": "a", "operations": nested}, "b": null},
+    });
+    assert_eq!(
+        errors(broken),
+        [
+            "SERVER_IR_INVALID_COLLECTION /states",
+            "SERVER_IR_INVALID_NODE /actions/a/operations/0/operations/0",
+            "SERVER_IR_INVALID_NODE /actions/a/operations/1",
+            "SERVER_IR_INVALID_NODE /actions/b",
+            "SERVER_IR_INVALID_COLLECTION /fields",
+            "SERVER_IR_INVALID_COLLECTION /queries",
+            "SERVER_IR_INVALID_NODE /observableStateIds/0",
+            "SERVER_IR_INVALID_NODE /entities/0",
+        ]
+    );
+    assert_eq!(errors(json!({"events": null})), ["SERVER_IR_INVALID_COLLECTION /events"]);
+    for text in ["null", "[]", "7"] {
+        let errors = Program::admit(text, KeyOrder::Written).err().unwrap();
+        assert_eq!(Vec::from_iter(errors.iter().map(|it| &it.code)), ["SERVER_IR_NOT_OBJECT"]);
+    }
+}
+
+#[test]
+fn each_guard_must_be_the_precondition_at_its_place() {
+    let [yes, no] = [true, false].map(|value| json!({"kind": "literal", "value": value}));
+    let with = |preconditions| {
+        let guards = json!([{"condition": no}]);
+        errors(
+            json!({"actions": {"a": {"id": "a", "guards": guards, "preconditions": preconditions}}}),
+        )
+    };
+    assert_eq!(with(json!([no, yes])), [""; 0]);
+    for preconditions in [json!([]), json!([yes, no])] {
+        assert_eq!(with(preconditions), ["SERVER_IR_NOT_NORMALIZED /actions/a/guards"]);
+    }
+}
+
+#[test]
+fn what_this_runtime_would_misread_is_refused() {
+    let query = json!({"id": "q", "source": "e", "rowScopeId": "r"});
+    assert_eq!(errors(json!({"queries": [query]})), ["UNSUPPORTED_CONTRACT /contract"]);
+    assert_eq!(errors(json!({"workflows": [{"id": "w"}]})), ["UNSUPPORTED_CONTRACT /workflows"]);
+    assert_eq!(errors(json!({"workflows": []})), [""; 0]);
+
+    let entities = json!([{"id": "e", "identityFieldId": "id", "fields": []}]);
+    let rows = json!({"kind": "collection", "itemType": {"kind": "entity", "entityId": "e"}});
+    let table = |id| json!({"id": id, "valueType": rows, "table": true});
+    let observed =
+        json!({"entities": entities, "states": [table("a")], "observableStateIds": ["a"]});
+    assert_eq!(errors(observed), ["INVALID_SERVER_IR /states/0/table"]);
+    let twice = json!({"entities": entities, "states": [table("a"), table("b")]});
+    assert_eq!(errors(twice), ["INVALID_SERVER_IR /states/1/table"]);
+}
+
+#[test]
 fn a_contract_may_be_higher_than_needed_but_not_lower() {
     assert_eq!(errors(json!({"expressionDefs": {}})), [""; 0]);
-    for contract in ["axiom.server.v1", "axiom.server.v6"] {
+    for contract in ["axiom.server.v1", "axiom.server.v10"] {
         assert_eq!(
             errors(json!({"contract": contract, "expressionDefs": {}})),
             ["UNSUPPORTED_CONTRACT /contract"]

@@ -4,11 +4,12 @@ use axiom_schema::graph::OutcomeEvents;
 use axiom_schema::{Diagnostic, Id};
 use smol_str::SmolStr;
 
-use super::Run;
 use super::collections::list_for;
+use super::{MAX_RESULT_WEIGHT, Run};
+use crate::caller::Access;
 use crate::error::{EvaluationError, Outcome, within_limits};
 use crate::program::{ActionCode, Arguments, Code, Instruction};
-use crate::{Applied, Detail, Intent, KeyOrder, Record, StorageIntent, Undo};
+use crate::{Applied, Detail, Intent, KeyOrder, Record, StorageIntent, Undo, Value};
 
 /// An invocation takes about as much stack as this many expressions.
 const NESTING_OF_INVOKE: u32 = 4;
@@ -32,15 +33,12 @@ impl Run<'_> {
             self.refresh_views(detail);
         }
         let set_aside = if detail == Detail::Rows { self.set_lists_aside() } else { Vec::new() };
-        if let Err(limit) = self.attempt(action) {
-            self.transaction.errors.push(about(action.id, limit.into_diagnostic()));
+        let value = self.attempt_whole(action).unwrap_or_else(|error| {
+            self.transaction.errors.push(about(action.id, error.into_diagnostic()));
+            None
+        });
+        if !self.transaction.errors.is_empty() {
             self.roll_back();
-        } else if self.transaction.errors.is_empty() {
-            // This check comes last, so that any other error keeps its own diagnostics.
-            self.judge_writes();
-            if !self.transaction.errors.is_empty() {
-                self.roll_back();
-            }
         }
         let mut stale =
             if detail == Detail::Rows { self.stale_lists(set_aside) } else { Vec::new() };
@@ -60,7 +58,34 @@ impl Run<'_> {
         let transaction = std::mem::take(&mut self.transaction);
         let undo = Undo { old_rows: transaction.old_rows, first_persisted };
         let (intents, invoked) = (transaction.intents, transaction.invoked);
-        Ok(Applied { transaction_id, writes, intents, changes, failed, stale, invoked, undo })
+        Ok(Applied {
+            transaction_id,
+            writes,
+            intents,
+            changes,
+            failed,
+            stale,
+            invoked,
+            value,
+            undo,
+        })
+    }
+
+    /// Runs the outermost action and its last checks, and gives its `result` if it has one.
+    fn attempt_whole(&mut self, action: &ActionCode) -> Outcome<Option<Value>> {
+        self.attempt(action)?;
+        if self.transaction.errors.is_empty() {
+            // This check comes last, so that any other error keeps its own diagnostics.
+            self.judge_writes();
+        }
+        let (Some(result), true) = (&action.result, self.transaction.errors.is_empty()) else {
+            return Ok(None);
+        };
+        let value = self.evaluate(result)?;
+        if value.weight() > MAX_RESULT_WEIGHT {
+            return Err(EvaluationError::Limit("the `result` is bigger than the limit of 2 MB"));
+        }
+        Ok(Some(value))
     }
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {
@@ -82,7 +107,17 @@ impl Run<'_> {
             return Ok(());
         }
         self.transaction.id.get_or_insert_with(|| self.draws.transaction_id());
-        self.perform_all(action.id, &action.body)?;
+        let guards_writes = self.guards_writes;
+        self.guards_writes &= !action.bypasses_read_policy;
+        let performed = self.perform_all(action.id, &action.body);
+        self.guards_writes = guards_writes;
+        performed?;
+        // What a constraint says about a row of someone else would tell of that one's other rows.
+        let guarded = self.check_guarded_rows();
+        if self.or_report(action.id, guarded)?.is_none() {
+            self.roll_back();
+            return Ok(());
+        }
         self.check()?;
         for (index, condition) in action.postconditions.iter().enumerate() {
             let value = self.evaluate(condition);
@@ -133,6 +168,7 @@ impl Run<'_> {
     fn roll_back(&mut self) {
         self.store.restore(std::mem::take(&mut self.transaction.old_rows));
         self.transaction.written.clear();
+        self.transaction.guarded_rows.clear();
         self.transaction.intents.clear();
     }
 
@@ -205,11 +241,9 @@ impl Run<'_> {
         let callee = self.program.action(id.as_str());
         let callee =
             callee.ok_or_else(|| refuse("ACTION_NOT_FOUND", "is no action of this authority"))?;
-        if let Some(rule) = &callee.authorization
-            && !within_limits(self.in_frame([], |run| run.admits(rule)))?.unwrap_or(false)
-        {
-            return Err(refuse("AUTHORIZATION_DENIED", "does not admit this caller"));
-        }
+        let access = Access::Invoke(id);
+        let decision = self.decide(&callee.rules, || access.policy_locals())?;
+        access.check(decision, self.program, self.principal)?;
         if !callee.queries.is_empty() {
             let error = "has queries, which run before a transaction opens, so another action \
                 cannot invoke it";

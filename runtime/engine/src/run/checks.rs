@@ -127,6 +127,9 @@ impl Run<'_> {
                 }
             }
         }
+        // A row of a table may be another tenant's, and must not fail an action that leaves it
+        // alone. It is checked again when it, or something that its rules read, is written.
+        rows_in_doubt.retain(|(state, _)| !program.states[*state].is_table);
         (self.store.suspect_rows, self.store.suspect_rules) = (rows_in_doubt, rules_in_doubt);
         Ok(())
     }

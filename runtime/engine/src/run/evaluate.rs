@@ -3,7 +3,7 @@
 use axiom_schema::graph::BinaryOperator;
 use smallvec::SmallVec;
 
-use super::Run;
+use super::{Mode, Run};
 use crate::error::{EvaluationError, Outcome};
 use crate::program::{Arguments, Code};
 use crate::store::Source;
@@ -26,7 +26,8 @@ impl Run<'_> {
             Code::Derived(state) => run.derived(*state),
             Code::Principal => {
                 run.was_volatile = true;
-                let is_unknown = run.is_rule && run.principal.as_record().is_none();
+                let is_unknown =
+                    run.mode.has_unknown_claims() && run.principal.as_record().is_none();
                 if is_unknown { Err(EvaluationError::Unknown) } else { Ok(run.principal.clone()) }
             }
             Code::Field(source, field) => match &**source {
@@ -35,11 +36,15 @@ impl Run<'_> {
                 source => run.evaluate(source).and_then(|source| run.field(&source, field)),
             },
             Code::Object(entries) => run.record(entries).and_then(|record| run.built(record)),
-            Code::Not(operand) => Ok((!run.evaluate(operand)?.is_truthy()).into()),
+            Code::Not(operand) => Ok((!run.is_true(operand)?).into()),
+            Code::Negate(operand) if run.mode.is_of_rows() => Ok(match run.evaluate(operand)? {
+                Value::Number(number) => (-number).into(),
+                _ => Value::Null,
+            }),
             Code::Negate(operand) => Ok((-run.number(operand)?).into()),
             Code::Binary(operator, sides) => run.binary(*operator, &sides[0], &sides[1]),
             Code::Conditional(parts) => {
-                let branch = if run.evaluate(&parts[0])?.is_truthy() { 1 } else { 2 };
+                let branch = if run.is_true(&parts[0])? { 1 } else { 2 };
                 run.evaluate(&parts[branch])
             }
             Code::Call(function, arguments) => run.call(*function, arguments),
@@ -62,20 +67,13 @@ impl Run<'_> {
         })
     }
 
-    pub(crate) fn admits(&mut self, rule: &Code) -> Outcome<bool> {
-        // A derived state that reads the principal can have another value inside a rule, where
-        // what the principal lacks is unknown. So no cached value may pass in or out.
-        self.store.drop_volatile();
-        self.is_rule = true;
-        let verdict = self.verdict(rule);
-        self.is_rule = false;
-        self.store.drop_volatile();
-        Ok(verdict? == Some(true))
-    }
-
     /// Whether a condition holds; `None` if that is unknown.
     pub(super) fn verdict(&mut self, condition: &Code) -> Outcome<Option<bool>> {
-        if_known(self.evaluate(condition).map(|value| value.is_truthy()))
+        if_known(self.is_true(condition))
+    }
+
+    fn is_true(&mut self, condition: &Code) -> Outcome<bool> {
+        self.evaluate(condition).map(|value| self.mode.is_true(&value))
     }
 
     pub(crate) fn record(&mut self, entries: &Arguments) -> Outcome<Record> {
@@ -94,9 +92,10 @@ impl Run<'_> {
 
     fn field(&self, source: &Value, field: &str) -> Outcome {
         let value = source.field(field);
-        let is_unknown = self.is_rule
-            && value.is_null()
-            && source.as_record().is_some_and(|record| holds(self.principal, record));
+        let is_claim = || source.as_record().is_some_and(|record| holds(self.principal, record));
+        let is_unknown = value.is_null()
+            && (self.mode == Mode::AuthorizationPolicy
+                || (self.mode.has_unknown_claims() && is_claim()));
         if is_unknown { Err(EvaluationError::Unknown) } else { Ok(value.clone()) }
     }
 
@@ -124,15 +123,24 @@ impl Run<'_> {
                 .into()
             }
             Eq | Neq => {
-                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                (self.equals(&left, &right)? == (operator == Eq)).into()
+                let (left, right) = self.operands(left, right)?;
+                let is_void = self.mode.is_of_rows() && (left.is_null() || right.is_null());
+                (!is_void && self.equals(&left, &right)? == (operator == Eq)).into()
             }
             Gt | Gte | Lt | Lte => {
-                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let (left, right) = self.operands(left, right)?;
                 self.spend(left.weight() + right.weight())?;
-                let is_ordered =
-                    |value: &Value| !matches!(value, Value::Number(number) if !number.is_finite());
-                let order = left.compare(&right, self.program.keys);
+                let is_of_rows = self.mode.is_of_rows();
+                let is_ordered = |value: &Value| match value {
+                    Value::Null => !is_of_rows,
+                    Value::Number(number) => is_of_rows || number.is_finite(),
+                    _ => true,
+                };
+                let order = if is_of_rows {
+                    left.total_order(&right)
+                } else {
+                    left.compare(&right, self.program.keys)
+                };
                 let holds = match operator {
                     Gt => order.is_gt(),
                     Gte => order.is_ge(),
@@ -141,14 +149,28 @@ impl Run<'_> {
                 };
                 (holds && is_ordered(&left) && is_ordered(&right)).into()
             }
-            _ => match (operator, self.number(left)?, self.number(right)?) {
-                (Add, left, right) => (left + right).into(),
-                (Subtract, left, right) => (left - right).into(),
-                (Multiply, left, right) => (left * right).into(),
-                (_, _, 0.0) => Value::Null,
-                (_, left, right) => (left / right).into(),
-            },
+            _ => {
+                let (left, right) = self.operands(left, right)?;
+                self.spend(left.weight() + right.weight())?;
+                match (operator, left.number(), right.number()) {
+                    (Add, left, right) => (left + right).into(),
+                    (Subtract, left, right) => (left - right).into(),
+                    (Multiply, left, right) => (left * right).into(),
+                    (_, _, 0.0) => Value::Null,
+                    (_, left, right) => (left / right).into(),
+                }
+            }
         })
+    }
+
+    #[inline]
+    fn operands(&mut self, left: &Code, right: &Code) -> Outcome<(Value, Value)> {
+        let left = self.evaluate(left);
+        // To an authorization policy an error on either side counts for more than an unknown.
+        if matches!(left, Err(EvaluationError::Unknown)) && self.mode == Mode::AuthorizationPolicy {
+            self.evaluate(right)?;
+        }
+        Ok((left?, self.evaluate(right)?))
     }
 }
 

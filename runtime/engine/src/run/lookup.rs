@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axiom_schema::graph::Function;
 use smallvec::SmallVec;
 
-use super::Run;
+use super::{Mode, Run};
 use crate::Value;
 use crate::error::{Outcome, within_limits};
 use crate::program::{Code, Each, Probe, Via};
@@ -120,7 +120,7 @@ impl Run<'_> {
 
     fn keyed(&mut self, source: &Code, member_key: Option<&Code>) -> Outcome<Option<Keyed>> {
         // What a rule would find unknown must not be remembered as an error for everyone.
-        let is_rule = std::mem::replace(&mut self.is_rule, false);
+        let mode = std::mem::replace(&mut self.mode, Mode::Ordinary);
         let mut build = || {
             let Value::List(list) = self.evaluate(source)? else { return Ok(None) };
             let mut members = Vec::with_capacity(list.len());
@@ -136,7 +136,7 @@ impl Run<'_> {
             Ok(Some(Keyed(members)))
         };
         let keyed = build();
-        self.is_rule = is_rule;
+        self.mode = mode;
         keyed
     }
 

@@ -1,19 +1,24 @@
 //! The evaluator. A [`Run`] is one call into it, with a principal, locals and a budget of steps.
 //! This file has that context and its limits, and each file below adds one part of the language.
 
+mod access;
 mod action;
 mod changes;
 mod checks;
+mod clauses;
 mod collections;
 mod evaluate;
 mod functions;
 mod lookup;
 mod memo;
+mod mode;
 mod mutate;
 #[cfg(test)]
 mod naive;
 mod transitions;
 mod written;
+
+use std::collections::BTreeSet;
 
 use axiom_schema::{Diagnostic, Id};
 use indexmap::IndexSet;
@@ -22,11 +27,12 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 pub(crate) use checks::{ConstraintError, Dependence};
+pub(crate) use mode::Mode;
 pub(crate) use written::is_about_stored_data;
 
 use crate::error::{EvaluationError, Outcome};
 use crate::store::{OldRows, Source, Store, Subject};
-use crate::{Draws, Intent, Program, Value};
+use crate::{Draws, Intent, Program, RowId, Value};
 
 /// The steps that any call may take. A step is one expression, or one unit of a value's weight.
 const BASE_STEPS: u64 = 20_000_000;
@@ -47,6 +53,8 @@ const MAX_NESTING: u32 = 100_000;
 /// Half of what JSON text may have, so that a value can be read back from any message or record
 /// that holds it.
 const MAX_VALUE_DEPTH: u32 = 1024;
+/// The weight of an action's `result`, which is kept with its receipt.
+const MAX_RESULT_WEIGHT: u64 = 250_000;
 const MAX_DIAGNOSTICS: usize = 1000;
 const MAX_INTENTS: usize = 10_000;
 
@@ -63,6 +71,8 @@ struct Transaction {
     id: Option<SmolStr>,
     old_rows: OldRows,
     written: IndexSet<usize, FxBuildHasher>,
+    /// The rows that were written under a read policy, and have yet to be held against it.
+    guarded_rows: BTreeSet<(usize, RowId)>,
     intents: Vec<Intent>,
     invoked: FxHashSet<Id>,
     errors: Vec<Diagnostic>,
@@ -79,8 +89,9 @@ pub(crate) struct Run<'a> {
     /// The locals of every open frame. `None` is an argument that is unknown.
     stack: SmallVec<[Option<Value>; 8]>,
     frame: usize,
-    /// Whether an access rule is being evaluated, in which what the principal lacks is unknown.
-    is_rule: bool,
+    mode: Mode,
+    /// Whether read policies apply to what the current action writes.
+    pub guards_writes: bool,
     /// Whose result is being computed, and so must hear when anything that is read now changes.
     subject: Option<Subject>,
     /// Set by whatever can change while no state does.
@@ -114,7 +125,8 @@ impl<'a> Run<'a> {
             draws,
             stack: locals.iter().cloned().map(Some).collect(),
             frame: 0,
-            is_rule: false,
+            mode: Mode::Ordinary,
+            guards_writes: false,
             subject: None,
             was_volatile: false,
             transaction: Transaction::default(),
@@ -126,7 +138,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn spend(&mut self, steps: u64) -> Outcome<()> {
+    pub(crate) fn spend(&mut self, steps: u64) -> Outcome<()> {
         #[cfg(test)]
         (self.store.steps_spent += steps);
         let left = self.steps_left.checked_sub(steps);
@@ -183,6 +195,13 @@ impl<'a> Run<'a> {
         let result = axiom_schema::with_stack(|| work(self));
         self.stack.truncate(self.frame);
         self.frame = outer;
+        result
+    }
+
+    pub(crate) fn in_mode<T>(&mut self, mode: Mode, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.mode, mode);
+        let result = work(self);
+        self.mode = outer;
         result
     }
 

@@ -1,6 +1,8 @@
 //! `set`, `insert` and `remove`. A location that leads through a row of a state changes that row
 //! alone.
 
+use std::collections::HashSet;
+
 use axiom_schema::Diagnostic;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -9,6 +11,7 @@ use super::Run;
 use crate::error::{EvaluationError, Outcome};
 use crate::program::{Code, Place, Root, Step};
 use crate::rows::keeping_lists_apart;
+use crate::store::Rows;
 use crate::value::LONG;
 use crate::{List, Record, RowId, Value};
 
@@ -50,6 +53,17 @@ impl Hop<'_> {
     }
 }
 
+/// Whether writing `value` at the end of the hops gives the row of the first hop another identity.
+fn changes_identity(hops: &[Hop], value: &Value) -> bool {
+    let [Hop::Identity { field, value: identity, .. }, rest @ ..] = hops else { return false };
+    match rest {
+        [] => !value.field(field).is_same(identity),
+        [Hop::Field(written)] => written == field && !value.is_same(identity),
+        [Hop::Field(entered), ..] => entered == field,
+        _ => false,
+    }
+}
+
 /// What an error of evaluation becomes inside a mutation.
 fn in_mutation<T>(outcome: Outcome<T>) -> Outcome<T> {
     outcome.map_err(|error| match error {
@@ -64,6 +78,10 @@ impl Run<'_> {
     pub(super) fn set(&mut self, target: &Place, value: &Code) -> Outcome<()> {
         let value = in_mutation(self.evaluate(value))?;
         let hops = self.resolve(target)?;
+        if target.keeps_identity && changes_identity(&hops, &value) {
+            let message = "a record location cannot change the identity of its row";
+            return Err(Diagnostic::error("MUTATION_FAILED", message).into());
+        }
         self.write(target.root, &hops, value)
     }
 
@@ -182,26 +200,34 @@ impl Run<'_> {
         self.store.states[state].rows.whole.is_none().then_some(state)
     }
 
+    /// The first row that the hop selects, and that no read policy hides.
     fn find_row(&mut self, state: usize, hop: &Hop) -> Outcome<Option<RowId>> {
         let table = self.store.states[state].rows.table.clone();
-        let (row, steps) = match hop {
-            Hop::Position(position) => position.and_then(|position| table.at(position)).unzip(),
+        let wanted = if self.is_guarded(state) { usize::MAX } else { 1 };
+        let (rows, steps): (SmallVec<[RowId; 2]>, _) = match hop {
+            Hop::Position(position) => {
+                let (row, steps) = position.and_then(|position| table.at(position)).unzip();
+                (row.into_iter().collect(), steps.unwrap_or(0))
+            }
             Hop::Identity { value, index: Some(index), .. } => {
                 let is_selected = |row: &RowId| {
                     table.rows().get(row).is_some_and(|member| hop.selects(0, member))
                 };
-                (
-                    self.store.look_up(*index, value.fingerprint()).find(is_selected),
-                    Some(value.weight() as usize),
-                )
+                let rows = self.store.look_up(*index, value.fingerprint()).filter(is_selected);
+                (rows.take(wanted).collect(), value.weight() as usize)
             }
-            _ => (
-                table.rows().iter().find(|(_, member)| hop.selects(0, member)).map(|(row, _)| *row),
-                Some(table.rows().len()),
-            ),
+            _ => {
+                let rows = table.rows().iter().filter(|(_, member)| hop.selects(0, member));
+                (rows.map(|(row, _)| *row).take(wanted).collect(), table.rows().len())
+            }
         };
-        self.spend(steps.unwrap_or(0) as u64)?;
-        Ok(row)
+        self.spend(steps as u64)?;
+        for row in rows {
+            if !self.is_hidden(state, row)? {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
     }
 
     fn root_value(&mut self, root: Root) -> Outcome {
@@ -294,8 +320,13 @@ impl Run<'_> {
     /// would have left.
     fn replace_state(&mut self, state: usize, value: Value) -> Outcome<()> {
         self.mark_written(state);
-        let old = self.store.states[state].rows.clone();
+        let mut old = self.store.states[state].rows.clone();
         self.spend(old.table.rows().len() as u64)?;
+        let value = if self.is_guarded(state) {
+            self.leave_out_hidden(state, &mut old, value)?
+        } else {
+            value
+        };
         let Value::List(list) = value else {
             for row in old.table.rows().keys() {
                 self.put(state, *row, None)?;
@@ -322,6 +353,25 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Takes the hidden rows out of what a table holds and out of what it is to hold, so that a
+    /// write of the whole table leaves them as they are.
+    fn leave_out_hidden(&mut self, state: usize, old: &mut Rows, new: Value) -> Outcome {
+        #[expect(
+            clippy::mutable_key_type,
+            reason = "the index of a long list has no part in its hash"
+        )]
+        let mut hidden = HashSet::new();
+        for (row, value) in old.table.clone().rows() {
+            if self.is_hidden(state, *row)? {
+                self.spend(value.weight())?;
+                hidden.extend(old.put(*row, None));
+            }
+        }
+        let Value::List(members) = &new else { return Ok(new) };
+        self.spend(new.weight())?;
+        Ok(members.iter().filter(|it| !hidden.contains(it)).cloned().collect::<List>().into())
+    }
+
     fn mark_written(&mut self, state: usize) {
         self.transaction.written.insert(state);
         self.store.drop_volatile();
@@ -331,6 +381,7 @@ impl Run<'_> {
         /// Changing a row costs about as much as this many expressions.
         const STEPS: u64 = 10;
         self.spend(STEPS)?;
+        self.guard_write(state, row)?;
         let mut value = value.map(|value| self.built(value)).transpose()?;
         // A long list is kept apart from the start, so that the first append is cheap too. One that
         // is then replaced as a whole stays in its row, where that is cheaper.

@@ -1,9 +1,9 @@
 //! The last check of an action: each row that it wrote must be one that a start and an import would
 //! take.
 
-use axiom_schema::Diagnostic;
 use axiom_schema::graph::Type;
 use axiom_schema::shape::Path;
+use axiom_schema::{Diagnostic, FieldId};
 use smol_str::SmolStr;
 
 use super::Run;
@@ -27,6 +27,7 @@ impl Run<'_> {
                 // What an action writes is put into UTC, so such a time was there before, and it is
                 // a valid one.
                 if !matches!(found.kind, FitErrorKind::TimeSpelling { .. })
+                    && !(program.is_hidden_table(state) && is_inherited(&found, old.as_ref(), &new))
                     && errors.len() < MAX_PER_ROW
                 {
                     errors.push(diagnostic_of(program, state, row, &found));
@@ -55,9 +56,14 @@ impl Run<'_> {
             }
             if let Some(identity @ (_, field)) = program.states[state].identity
                 && row != RowId::WHOLE
-                && self.has_twin(state, row, field, new.field(field))
+                && self.has_twin((state, row), field, program.states[state].identity_index)
             {
                 check.repeated_identity(identity, Path::Root);
+            }
+            for &(entity_id, field, index) in &program.states[state].unique {
+                if self.has_twin((state, row), field.as_str(), index) {
+                    check.repeated_value(entity_id, field);
+                }
             }
             for error in errors {
                 self.report(|| error);
@@ -85,22 +91,33 @@ impl Run<'_> {
         }
     }
 
-    fn has_twin(&mut self, state: usize, row: RowId, field: &str, identity: &Value) -> bool {
-        if identity.is_null() {
-            return false;
-        }
-        let Some(index) = self.program.states[state].identity_index else {
-            let mut others =
-                self.store.states[state].rows.iter().filter(|(other, _)| *other != row);
-            return others.any(|(_, other)| other.field(field).is_same(identity));
-        };
+    /// Whether another row has the same value in a field, other than null.
+    fn has_twin(
+        &mut self,
+        (state, row): (usize, RowId),
+        field: &str,
+        index: Option<usize>,
+    ) -> bool {
         let table = self.store.states[state].rows.table.clone();
-        let mut others =
-            self.store.look_up(index, identity.fingerprint()).filter(|other| *other != row);
-        others.any(|other| {
-            table.rows().get(&other).is_some_and(|other| other.field(field).is_same(identity))
-        })
+        let Some(own) = table.rows().get(&row).map(|it| it.field(field)).filter(|it| !it.is_null())
+        else {
+            return false;
+        };
+        let is_twin = |other: RowId| {
+            other != row && table.rows().get(&other).is_some_and(|it| it.field(field).is_same(own))
+        };
+        match index {
+            Some(index) => self.store.look_up(index, own.fingerprint()).any(is_twin),
+            None => table.rows().keys().copied().any(is_twin),
+        }
     }
+}
+
+/// Whether the error is in a field that the action left as it was. Axiom 1.0 takes the rows of its
+/// tables unchecked, and its actions may change the other fields of such a row.
+fn is_inherited(error: &FitErrorRef, old: Option<&Value>, new: &Value) -> bool {
+    let (Some(old), Path::Key(Path::Root, field)) = (old, &error.at) else { return false };
+    error.kind != FitErrorKind::RepeatedValue && old.get(field) == new.get(field)
 }
 
 /// Checks one member of a long list. Its position would take a walk to find, so the pointer has `-`
@@ -144,6 +161,7 @@ pub(crate) fn is_about_stored_data(diagnostic: &Diagnostic) -> bool {
 fn diagnostic_of(program: &Program, state: usize, row: RowId, found: &FitErrorRef) -> Diagnostic {
     let code = match found.kind {
         FitErrorKind::RepeatedIdentity => "DUPLICATE_IDENTITY",
+        FitErrorKind::RepeatedValue => "DUPLICATE_VALUE",
         FitErrorKind::OtherWord => "ENUM_VALUE_INVALID",
         FitErrorKind::MissingField => "REQUIRED_FIELD_MISSING",
         _ => "TYPE_MISMATCH",
@@ -154,6 +172,9 @@ fn diagnostic_of(program: &Program, state: usize, row: RowId, found: &FitErrorRe
     let place = pointer.strip_prefix('/').map(|part| format!("`{part}` of ")).unwrap_or_default();
     let mut error = Diagnostic::error(code, format!("{place}{holder} {}", found.message));
     (error.node_id, error.state_id) = (Some(id), Some(id));
+    if let (FitErrorKind::RepeatedValue, Path::Key(_, field)) = (found.kind, &found.at) {
+        error.field_id = Some(FieldId::new(field));
+    }
     match found.entity_id {
         Some(entity_id) => error.with("entityId", entity_id),
         None => error,

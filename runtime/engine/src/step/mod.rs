@@ -1,21 +1,20 @@
 //! One invocation of an action, from the admission of its caller to its changes.
 
 mod admission;
-mod arguments;
+mod blobs;
 mod questions;
 
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, with_stack};
 
-pub use admission::Caller;
-pub use arguments::BlobReference;
+pub use blobs::BlobReference;
 use questions::Progress;
 pub use questions::{Question, Waiting};
 
 use crate::program::ActionCode;
 use crate::run::is_about_stored_data;
-use crate::{Applied, Draws, Program, State, Value};
+use crate::{Applied, Caller, Draws, Program, State, Value};
 
 /// The input of one [`step`]: an invocation, and the source of its time and its ids.
 pub struct Call<'a> {
@@ -67,10 +66,10 @@ pub enum Step {
 ///
 /// 1. admits the caller by its source, and by whether it is anonymous;
 /// 2. checks the arguments;
-/// 3. evaluates the action's `authorization`, and does so again on resuming if the state has
-///    changed;
-/// 4. asks each query, and then about the blobs that the arguments refer to;
-/// 5. runs the guards, the operations, the constraints and the postconditions.
+/// 3. evaluates the action's authorization policy and its `authorization`, and does so again on
+///    resuming if the state has changed;
+/// 4. runs or asks each query, and then asks about the blobs that the arguments refer to;
+/// 5. runs the guards, the operations, the constraints, the postconditions and the `result`.
 ///
 /// The outcome depends on the state and the call alone.
 ///
@@ -113,8 +112,9 @@ fn begin<'p>(
     caller: &Caller,
 ) -> Result<(&'p ActionCode, Progress), Vec<Diagnostic>> {
     let action = admission::open_action(program, action_id, caller).map_err(|why| vec![why])?;
-    let locals = arguments::bind(program, action, arguments)?;
-    let blobs = arguments::blob_references(program, action, &locals).map_err(|why| vec![why])?;
+    let locals =
+        program.bind(action.id, &action.parameters, arguments, "ARGUMENT_TYPE_MISMATCH")?;
+    let blobs = blobs::blob_references(program, action, &locals).map_err(|why| vec![why])?;
     Ok((action, Progress::new(locals, blobs)))
 }
 
@@ -131,7 +131,7 @@ fn advance(
     {
         return Step::Refused(vec![denial]);
     }
-    match progress.next_question(state, action, &caller.principal, draws) {
+    match progress.next_question(state, action, caller, draws) {
         Ok(None) => run(state, action, caller, &progress, draws),
         Ok(Some(question)) => Step::Asks(progress.wait(state, action, caller), question),
         Err(mut error) => {
@@ -149,7 +149,7 @@ fn run(
     draws: &mut dyn Draws,
 ) -> Step {
     // The action runs even if a blob is denied, so that its own diagnostics come first.
-    match state.run(action, progress.locals(), &caller.principal, caller.detail, draws) {
+    match state.run(action, progress.locals(), caller, draws) {
         Ok(applied) if progress.is_blob_denied() => {
             state.undo(applied.undo);
             blob_denied(action)

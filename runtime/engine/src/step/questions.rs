@@ -7,10 +7,13 @@ use std::sync::Arc;
 use axiom_schema::{Diagnostic, Id};
 use smol_str::SmolStr;
 
-use super::{BlobReference, Caller};
-use crate::program::{ActionCode, Code, QueryCode};
+use super::BlobReference;
+use crate::program::{ActionCode, Arguments, Code, QueryOperation};
 use crate::state::Version;
-use crate::{Draws, Program, Record, State, Value};
+use crate::{BoundQuery, Caller, Draws, Program, Record, State, Value};
+
+/// How often an invocation asks the outside anew because the rows that it asked about have changed.
+const MAX_REPEATS: u8 = 8;
 
 /// Something that only the outside world can tell.
 #[derive(Clone, Debug, PartialEq)]
@@ -118,6 +121,7 @@ pub(super) struct Progress {
     blobs: Vec<BlobReference>,
     is_blob_access_granted: Option<bool>,
     authorized_on: Option<Version>,
+    repeats: u8,
 }
 
 impl Progress {
@@ -158,18 +162,77 @@ impl Progress {
         &mut self,
         state: &mut State,
         action: &ActionCode,
-        principal: &Value,
+        caller: &Caller,
         draws: &mut dyn Draws,
     ) -> Result<Option<Question>, Diagnostic> {
         if let Some(error) = self.error.take() {
             return Err(*error);
         }
-        let Some(query) = action.queries.get(self.locals.len() - action.parameters.len()) else {
-            let must_ask = !self.blobs.is_empty() && self.is_blob_access_granted.is_none();
-            return Ok(must_ask.then_some(Question::BlobAccess));
-        };
+        if !self.was_authorized_on(state) {
+            self.read_tables_again(state, action, caller, draws)?;
+        }
+        while let Some(query) = action.queries.get(self.locals.len() - action.parameters.len()) {
+            if let Some(answer) = self.early.remove(&self.locals.len()) {
+                self.locals.push(answer?);
+            } else if let Some(question) = self.ask(query, state, action, caller, draws)? {
+                return Ok(Some(question));
+            }
+        }
+        let must_ask = !self.blobs.is_empty() && self.is_blob_access_granted.is_none();
+        Ok(must_ask.then_some(Question::BlobAccess))
+    }
+
+    /// An action commits on the rows that its queries saw. So after other actions have run, those
+    /// queries run again, and what was asked of the outside about their old results is asked anew.
+    fn read_tables_again(
+        &mut self,
+        state: &mut State,
+        action: &ActionCode,
+        caller: &Caller,
+        draws: &mut dyn Draws,
+    ) -> Result<(), Diagnostic> {
+        let mut changed = Vec::new();
+        for (local, query) in (action.parameters.len()..self.locals.len()).zip(&action.queries) {
+            if let QueryOperation::Table { query_id, arguments } = query {
+                let rows =
+                    read_table(*query_id, arguments, &self.locals[..local], state, caller, draws)?;
+                if rows != self.locals[local] {
+                    self.locals[local] = rows;
+                    self.early.clear();
+                    changed.push(local);
+                }
+            } else if query.has(&|code| matches!(code, Code::Local(read) if changed.contains(read)))
+            {
+                self.locals.truncate(local);
+                self.repeats += 1;
+                break;
+            }
+        }
+        if self.repeats > MAX_REPEATS {
+            let message =
+                "The rows that the action reads kept changing while it waited. Try again.";
+            return Err(Diagnostic::error("CONCURRENCY_CONFLICT", message));
+        }
+        Ok(())
+    }
+
+    /// `None` if the query needs nothing from outside, and has been answered.
+    fn ask(
+        &mut self,
+        query: &QueryOperation,
+        state: &mut State,
+        action: &ActionCode,
+        caller: &Caller,
+        draws: &mut dyn Draws,
+    ) -> Result<Option<Question>, Diagnostic> {
+        let principal = &caller.principal;
         Ok(Some(match *query {
-            QueryCode::Integration { operation_id, ref arguments, timeout_ms } => {
+            QueryOperation::Table { query_id, ref arguments } => {
+                let rows = read_table(query_id, arguments, &self.locals, state, caller, draws)?;
+                self.locals.push(rows);
+                return Ok(None);
+            }
+            QueryOperation::Integration { operation_id, ref arguments, timeout_ms } => {
                 let arguments =
                     state.compute(principal, draws, &self.locals, |run| run.record(arguments))?;
                 let batches = &state.program().policies().batch_policy;
@@ -181,7 +244,7 @@ impl Progress {
                 }
                 Question::Integration { operation_id, arguments, timeout_ms, companions }
             }
-            QueryCode::BlobMetadata { storage_id, ref key } => {
+            QueryOperation::BlobMetadata { storage_id, ref key } => {
                 let key = state.compute(principal, draws, &self.locals, |run| run.evaluate(key))?;
                 Question::BlobMetadata { storage_id, key: key.text() }
             }
@@ -209,10 +272,10 @@ impl Progress {
             let early = self.early.get(&local);
             match (query, early) {
                 (_, Some(Err(_))) => break,
-                (QueryCode::Integration { operation_id, arguments, timeout_ms }, None)
+                (QueryOperation::Integration { operation_id, arguments, timeout_ms }, None)
                     if local > next
                         && (*operation_id, *timeout_ms) == kind
-                        && !arguments.iter().any(|(_, code)| code.has(&is_unknown)) =>
+                        && !query.has(&is_unknown) =>
                 {
                     match state.compute(principal, draws, &locals, |run| run.record(arguments)) {
                         Ok(arguments) => companions.push(arguments),
@@ -229,4 +292,28 @@ impl Progress {
         }
         (bound, companions)
     }
+}
+
+/// What a `query` operation binds.
+fn read_table(
+    query_id: Id,
+    arguments: &Arguments,
+    locals: &[Value],
+    state: &mut State,
+    caller: &Caller,
+    draws: &mut dyn Draws,
+) -> Result<Value, Diagnostic> {
+    let arguments = state.compute(&caller.principal, draws, locals, |run| run.record(arguments))?;
+    let tables = state.tables();
+    BoundQuery::run_for_action(
+        state.program(),
+        query_id.as_str(),
+        &arguments.into(),
+        caller,
+        tables,
+    )
+    .map_err(|cause| {
+        let failure = Diagnostic::error("QUERY_OPERATION_FAILED", cause.message);
+        failure.with("queryId", query_id).with("code", cause.code)
+    })
 }

@@ -132,25 +132,15 @@ impl Store {
                 && program.states[*state].observable.is_some()
         };
         let mut store = Self {
-            program: program.clone(),
             states: ir.states.iter().map(|_| Held::default()).collect(),
-            weight: 0,
-            watches: Watches::default(),
             indexes: vec![None; shortcuts.indexes.len()],
             tallies: shortcuts.tallies.iter().map(|_| None).collect(),
             lookups: vec![Lookup::Searched(0); shortcuts.lookups],
-            identities: Identities::default(),
-            is_unsettled: true,
-            period: 0,
-            #[cfg(test)]
-            steps_spent: 0,
-            failed_views: BTreeSet::new(),
-            suspect_rows: BTreeSet::new(),
             suspect_rules: (0..ir.constraints.len())
                 .filter(|&rule| ir.constraints[rule].entity_id.is_none())
                 .collect(),
             stale_views: (0..ir.states.len()).filter(is_view).collect(),
-            volatile: Vec::new(),
+            ..Self::without_states(Arc::clone(&program))
         };
         for (position, state) in
             ir.states.iter().enumerate().filter(|(_, state)| state.derivation.is_none())
@@ -160,6 +150,29 @@ impl Store {
             }
         }
         store
+    }
+
+    /// For code that reads no state.
+    pub(crate) fn without_states(program: Arc<Program>) -> Self {
+        Self {
+            program,
+            states: Vec::new(),
+            weight: 0,
+            watches: Watches::default(),
+            indexes: Vec::new(),
+            tallies: Vec::new(),
+            lookups: Vec::new(),
+            identities: Identities::default(),
+            suspect_rows: BTreeSet::new(),
+            suspect_rules: BTreeSet::new(),
+            is_unsettled: true,
+            period: 0,
+            #[cfg(test)]
+            steps_spent: 0,
+            failed_views: BTreeSet::new(),
+            stale_views: BTreeSet::new(),
+            volatile: Vec::new(),
+        }
     }
 
     pub(crate) fn load(&mut self, state: usize, write: &StateWrite) {

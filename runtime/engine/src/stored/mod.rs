@@ -142,7 +142,7 @@ impl Program {
             clippy::mutable_key_type,
             reason = "the index of a long list has no part in its hash"
         )]
-        let mut identities = HashSet::new();
+        let (mut identities, mut unique_values) = (HashSet::new(), HashSet::new());
         for (at, (row, value)) in write.rows.iter().enumerate() {
             let Some(value) = value else { continue };
             position.set(Some(at));
@@ -152,6 +152,12 @@ impl Program {
                 && !identities.insert(Key(value.field(field)))
             {
                 check.repeated_identity(identity, Path::Root);
+            }
+            for &(entity_id, field, _) in &self.states[state].unique {
+                let value = value.field(field.as_str());
+                if !value.is_null() && !unique_values.insert((field, Key(value))) {
+                    check.repeated_value(entity_id, field);
+                }
             }
         }
     }

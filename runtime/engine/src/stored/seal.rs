@@ -80,8 +80,9 @@ impl Program {
                 format!("entity {} {}", entity.id, keys.join(" ")),
             );
             for field in &entity.fields {
+                let unique = if field.unique { " unique" } else { "" };
                 let text = format!(
-                    "field {} {} {} {}",
+                    "field {} {} {} {}{unique}",
                     entity.id, field.id, field.value_type, field.required
                 );
                 add(Declaration::Field(entity.id, field.id.into()), text);

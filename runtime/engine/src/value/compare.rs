@@ -58,6 +58,28 @@ impl Value {
         }
     }
 
+    /// The order of queries, which is total: booleans, then numbers with NaN last, then texts.
+    pub(crate) fn total_order(&self, other: &Self) -> Ordering {
+        let class = |value: &Self| match value {
+            Self::Bool(_) => 0,
+            Self::Number(_) => 1,
+            Self::Text(_) => 2,
+            Self::List(_) | Self::Record(_) => 3,
+            Self::Null => 4,
+        };
+        match (self, other) {
+            (Self::Text(one), Self::Text(other)) => comparable(one).cmp(&comparable(other)),
+            (Self::Number(one), Self::Number(other)) => {
+                one.partial_cmp(other).unwrap_or_else(|| one.is_nan().cmp(&other.is_nan()))
+            }
+            (Self::Bool(one), Self::Bool(other)) => one.cmp(other),
+            (Self::List(_) | Self::Record(_), Self::List(_) | Self::Record(_)) => {
+                self.canonical().cmp(&other.canonical())
+            }
+            _ => class(self).cmp(&class(other)),
+        }
+    }
+
     /// A hash that is equal for values that are [the same](Self::is_same). It is SipHash, because
     /// callers choose what is hashed.
     pub(crate) fn fingerprint(&self) -> u64 {
