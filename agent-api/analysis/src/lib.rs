@@ -22,6 +22,7 @@ pub mod query;
 pub mod references;
 pub mod rule;
 mod signature;
+mod tables;
 pub mod types;
 pub mod verdict;
 pub mod walk;

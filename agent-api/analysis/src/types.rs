@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use axiom_schema::graph::{
-    Arguments, BinaryOperator, Expr, Function, Iteration, Location, Primitive, Search, Type,
-    UnaryOperator, Widget,
+    Arguments, BinaryOperator, Expr, Function, Iteration, Location, NodeKind, Primitive, Search,
+    Type, UnaryOperator, Widget,
 };
 use axiom_schema::{FieldId, Id, reserved, with_stack};
 use rustc_hash::FxHashMap;
@@ -29,7 +29,7 @@ const TYPE_PARTS: usize = 256;
 pub(crate) enum Precision {
     /// Exactly what Axiom 0.9 infers.
     Compatible,
-    /// Also knows repeat members, the principal and `non-empty`, and never takes one parameter's
+    /// Also knows repeat members, the principal, a query's items and every function, and never takes one parameter's
     /// type for another's.
     Best,
 }
@@ -98,6 +98,43 @@ fn left_after(found: &Type, budget: usize) -> Option<usize> {
     }
 }
 
+/// The type of what a function gives. `infer` is asked only about the arguments that decide it.
+fn of_call<'e>(
+    function: Function,
+    arguments: &'e [Expr],
+    precision: Precision,
+    infer: impl Fn(&'e Expr) -> Option<Type>,
+) -> Option<Type> {
+    use Function::*;
+    let first = || infer(arguments.first()?);
+    match function {
+        NonEmpty | Trim | SubstringBefore | SubstringAfter if precision != Precision::Best => None,
+        Required | IsEmpty | NonEmpty | Contains | OneOf | Includes | StartsWith | EndsWith => {
+            Some(Type::BOOLEAN)
+        }
+        Length | Count | Sum | TimeBetween | Round | Floor | Ceil | Abs | Size | Quotient
+        | Remainder | Whole | Finite => Some(Type::NUMBER),
+        Concat | Lowercase | ToString | Uuid | Trim | SubstringBefore | SubstringAfter
+        | Uppercase | Join => Some(Type::STRING),
+        Now => Some(Type::Primitive { primitive: Primitive::Datetime }),
+        DateOf => Some(Type::Primitive { primitive: Primitive::Date }),
+        Split => Some(Type::collection_of(Type::STRING)),
+        Coalesce => Some(first()?.less_one_optional().clone()),
+        // A date, a datetime and their text stand for one another, so the first clashes only if it
+        // is none of these.
+        AddTime => first().filter(|time| !time.clashes_with(&Type::STRING)),
+        Slice => first().map(|whole| if whole.item().is_some() { whole } else { Type::STRING }),
+        Item | Min | Max => {
+            Some(Type::Optional { value_type: Arc::new(first()?.item()?.bare().clone()) })
+        }
+        List => {
+            let built = Type::collection_of(common_type(arguments.iter().map(infer))?);
+            left_after(&built, TYPE_PARTS).map(|_| built)
+        }
+        Unknown(_) => None,
+    }
+}
+
 /// A named expression with the types of its arguments, or a repeat.
 type Expansion = (Id, Precision, Vec<Local>);
 
@@ -137,6 +174,9 @@ impl<'a> Inference<'a> {
             Location::CollectionItem { collection, .. } => {
                 self.of_location(collection)?.item().cloned()
             }
+            Location::ProviderRecord { source_entity_id: id, .. } => (self.read.kind(*id)?
+                == NodeKind::Entity)
+                .then_some(Type::Entity { entity_id: *id }),
             Location::Unknown(_) => None,
         }
     }
@@ -176,19 +216,7 @@ impl<'a> Inference<'a> {
                 Some(Type::BOOLEAN)
             }
             Expr::Unary { .. } => Some(Type::NUMBER),
-            Expr::Call { function, arguments } => match function {
-                Function::Required | Function::IsEmpty | Function::Contains | Function::OneOf => {
-                    Some(Type::BOOLEAN)
-                }
-                Function::NonEmpty => (precision == Precision::Best).then_some(Type::BOOLEAN),
-                Function::Length | Function::Count | Function::Sum => Some(Type::NUMBER),
-                Function::Concat | Function::Lowercase | Function::ToString | Function::Uuid => {
-                    Some(Type::STRING)
-                }
-                Function::Now => Some(Type::Primitive { primitive: Primitive::Datetime }),
-                Function::Coalesce => Some(infer(arguments.first()?)?.less_one_optional().clone()),
-                Function::Unknown(_) => None,
-            },
+            Expr::Call { function, arguments } => of_call(*function, arguments, precision, infer),
             Expr::Filter(Search { source, .. }) | Expr::Sort { source, .. } => infer(source),
             Expr::Find(search) => Some(Type::Optional {
                 value_type: Arc::new(infer(&search.source)?.item()?.clone()),

@@ -29,6 +29,10 @@ impl Check<'_> {
             | Def::IntegrationOperation(_)
             | Def::Event(_)
             | Def::Storage(_)
+            | Def::Query(_)
+            | Def::Relationship(_)
+            | Def::ReadPolicy(_)
+            | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => {}
         }
     }

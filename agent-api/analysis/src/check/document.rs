@@ -9,6 +9,7 @@ use super::{include, not_a, presentation};
 use crate::db::Reader;
 use crate::index::List;
 use crate::rule::{self, RawFinding, RawFindings, Wanted};
+use crate::signature::Signature;
 
 pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
     let header: &Header = &frame.header;
@@ -30,7 +31,7 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
             .details(json!({"principalEntityId": id}))
             .unknown(*id, Wanted::Kind(NodeKind::Entity));
     }
-    if read.any(List::ServerStates) && !read.any(List::AuthorizedActions) {
+    if read.any(List::ServerStates) && !read.any(List::AuthorizedActions) && !guards_a_table(read) {
         let message = "the graph has server state, and no action has `authorization`: no rule \
              limits who may run them";
         findings
@@ -52,6 +53,14 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
     all.extend(located);
     all.extend(include::misplaced_keys(frame));
     all
+}
+
+/// Whether some read policy limits what clients write, which only that of a declared table does.
+fn guards_a_table(read: &Reader) -> bool {
+    read.all(List::Kind(NodeKind::ReadPolicy)).any(|id| match read.signature(*id) {
+        Some(Signature::ReadPolicy { entity_id }) => read.table_of(entity_id).is_some(),
+        _ => false,
+    })
 }
 
 fn repeated_nodes(frame: &Frame) -> Vec<RawFinding> {

@@ -136,6 +136,13 @@ impl Check<'_> {
         found.item().cloned()
     }
 
+    /// Whether the id names the caller, or a parameter of any route or action.
+    pub(super) fn is_global_without_node(&self, id: Id) -> bool {
+        id.as_str() == reserved::PRINCIPAL
+            || self.read.any(List::RoutesDeclaring(id))
+            || self.read.any(List::ActionsDeclaring(id))
+    }
+
     fn reference(&mut self, id: &Id) {
         if self.is_local(*id) {
             return;
@@ -144,9 +151,7 @@ impl Check<'_> {
         let kind = self.read.kind(*id);
         let is_global = || {
             matches!(kind, Some(NodeKind::Entity | NodeKind::Repeat))
-                || id.as_str() == reserved::PRINCIPAL
-                || self.read.any(List::RoutesDeclaring(*id))
-                || self.read.any(List::ActionsDeclaring(*id))
+                || self.is_global_without_node(*id)
         };
         if kind == Some(NodeKind::State) || (!in_definition && is_global()) {
             return;

@@ -5,7 +5,8 @@ use axiom_schema::{FieldId, Id};
 
 use crate::checker::Check;
 use crate::lint;
-use crate::rule::{self, Rule};
+use crate::rule::{self, Rule, did_you_mean};
+use crate::signature::Signature;
 use crate::types::Precision;
 
 impl Check<'_> {
@@ -51,6 +52,9 @@ impl Check<'_> {
                     false
                 }
             },
+            Location::ProviderRecord { source_entity_id, identity_field_id, .. } => {
+                self.record_step(source_entity_id, identity_field_id)
+            }
             Location::Unknown(kind) => {
                 self.unknown_kind(
                     &rule::UNKNOWN_STATE_REF,
@@ -63,6 +67,24 @@ impl Check<'_> {
             }
         };
         are_inner_sound && is_sound
+    }
+
+    fn record_step(&mut self, entity_id: &Id, field_id: &FieldId) -> bool {
+        let rule = &rule::INVALID_PROVIDER_RECORD_LOCATION;
+        let Some(Signature::Entity { identity }) = self.read.signature(*entity_id) else {
+            return self.expect_kind(entity_id, NodeKind::Entity, rule);
+        };
+        self.note_field(field_id, *entity_id);
+        if identity == Some(*field_id) {
+            return true;
+        }
+        let help = match identity {
+            Some(identity) => did_you_mean(identity.as_str()),
+            None => "Give the entity an `identityFieldId`.".to_owned(),
+        };
+        let message = format!("`{field_id}` is not the identity field of `{entity_id}`");
+        self.report(rule, field_id, message).field(*field_id).help(help);
+        false
     }
 
     fn field_step(&mut self, parent: Option<&Type>, field_id: &FieldId) -> bool {

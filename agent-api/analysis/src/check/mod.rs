@@ -3,6 +3,7 @@
 //! Every rule, even one about the whole graph, is asked from the side of one node and reads the
 //! rest through a [`Reader`]. That is what lets an edit recheck only the nodes that it can affect.
 
+mod access;
 mod authority;
 mod document;
 mod expression;
@@ -11,6 +12,7 @@ mod location;
 mod notes;
 mod operation;
 mod presentation;
+mod query;
 mod seed;
 mod semantic;
 mod transport;
@@ -36,7 +38,7 @@ pub(crate) use transport::{policy, policy_file};
 pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<RawFinding> {
     let node: &Node = stored;
     let mut cx = Check::new(read, stored);
-    cx.findings.report_shape(node, stored.shape_errors());
+    cx.shape();
     // The placeholders in a malformed node would only raise false findings.
     if !stored.is_malformed() && cx.has_its_own_id() {
         cx.definition_or_ui();

@@ -1,9 +1,9 @@
 //! What a check knows at each part of a node, kept for the editor, which thus needs no rules of
 //! scope or type.
 
-use axiom_schema::Id;
 use axiom_schema::graph::{Expr, Location, Selector, Type, Widget};
 use axiom_schema::shape::{Part, Shape};
+use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::CURSOR;
 use rustc_hash::FxHashSet;
@@ -93,6 +93,13 @@ impl Check<'_> {
                 self.note_holder(parent.and_then(Type::item).cloned());
             }
             _ => {}
+        }
+    }
+
+    /// For a place that takes a field of this entity.
+    pub(super) fn note_field(&mut self, field_id: &FieldId, entity_id: Id) {
+        if is_cursor(*field_id) {
+            self.note_holder(Some(Type::Entity { entity_id }));
         }
     }
 

@@ -94,6 +94,9 @@ impl Check<'_> {
                 self.bind(bind_as, Local::new(*bind_as, record));
             }
             Op::BlobCommit(effect) | Op::BlobDelete(effect) => self.expression(&effect.blob_key),
+            Op::Query { query_id, arguments, bind_as } => {
+                self.query_operation(query_id, arguments, bind_as);
+            }
             Op::Unknown(kind) => {
                 _ = self.unknown_kind(&rule::DANGLING_NODE_REF, op, "operation", *kind, Op::KINDS)
             }

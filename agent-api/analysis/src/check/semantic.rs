@@ -60,6 +60,10 @@ impl Check<'_> {
                 }
             }
             Def::Storage(storage) => self.storage(storage),
+            Def::Query(query) => self.query(query),
+            Def::Relationship(relationship) => self.relationship(relationship),
+            Def::ReadPolicy(policy) => self.read_policy(policy),
+            Def::AuthorizationPolicy(policy) => self.authorization_policy(policy),
             Def::Unknown(kind) => {
                 _ = self.unknown_kind(
                     &rule::DANGLING_NODE_REF,
@@ -74,7 +78,7 @@ impl Check<'_> {
     }
 
     /// The type of the entity's records. Reports an id that is not an entity's.
-    fn record_type(&mut self, entity_id: &Id, rule: &'static Rule) -> Option<Type> {
+    pub(super) fn record_type(&mut self, entity_id: &Id, rule: &'static Rule) -> Option<Type> {
         self.expect_kind(entity_id, NodeKind::Entity, rule)
             .then_some(Type::Entity { entity_id: *entity_id })
     }
@@ -170,6 +174,7 @@ impl Check<'_> {
 
     fn action(&mut self, action: &Action) {
         self.expressions(action.authorization.as_deref());
+        self.named_authorization_policy(&action.authorization_policy);
         self.parameter_types(&action.parameters);
         let sources =
             action.invocation.as_ref().and_then(|invocation| invocation.allowed_sources.as_ref());
@@ -193,6 +198,7 @@ impl Check<'_> {
         for op in &action.operations {
             self.operation(op);
         }
+        self.expressions(action.result.as_deref());
         self.locals.truncate(action.parameters.len());
     }
 

@@ -114,6 +114,10 @@ impl ClientDocument {
                 | Def::Event(_)
                 | Def::Subscription(_)
                 | Def::Storage(_)
+                | Def::Query(_)
+                | Def::Relationship(_)
+                | Def::ReadPolicy(_)
+                | Def::AuthorizationPolicy(_)
                 | Def::Unknown(_) => {}
             }
         }
@@ -162,7 +166,10 @@ fn form(index: &Index, node: &StoredNode) -> Option<Form> {
             Some(Form::WithoutValue { keeps_derivation: !mentions_hidden_state(index, node) })
         }
         Exposure::StubIfOnServer if is_server_action(node.key()) => Some(Form::Stub),
-        Exposure::StubIfOnServer => Some(Form::Whole),
+        Exposure::StubIfOnServer => {
+            let names_policy = node.as_action().is_some_and(|it| it.authorization_policy.is_some());
+            Some(if names_policy { Form::WithoutAuthorizationPolicy } else { Form::Whole })
+        }
     }
 }
 

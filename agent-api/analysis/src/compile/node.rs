@@ -24,6 +24,8 @@ pub(super) enum Form {
     Whole,
     /// An action as a [`Stub`].
     Stub,
+    /// As `Whole`, for a client action that names an authorization policy in vain.
+    WithoutAuthorizationPolicy,
     /// A state without its initial value.
     WithoutValue { keeps_derivation: bool },
     /// A route with its path taken apart.
@@ -77,7 +79,8 @@ fn compiled_text(db: &dyn Db, node: Input, form: Form) -> CompiledText {
 /// The node without the members that this form withholds, if it has any of them.
 fn trimmed(source: &Node, form: Form) -> Option<Node> {
     let metadata = source.metadata.and_then(Metadata::without_authoring);
-    if metadata == source.metadata && !matches!(form, Form::WithoutValue { .. }) {
+    let withholds = matches!(form, Form::WithoutValue { .. } | Form::WithoutAuthorizationPolicy);
+    if metadata == source.metadata && !withholds {
         return None;
     }
     let mut node = Node { metadata, ..source.clone() };
@@ -87,6 +90,9 @@ fn trimmed(source: &Node, form: Form) -> Option<Node> {
             state.derivation = None;
         }
     }
+    if let (Form::WithoutAuthorizationPolicy, Def::Action(action)) = (form, &mut node.def) {
+        action.authorization_policy = None;
+    }
     Some(node)
 }
 
@@ -94,7 +100,9 @@ fn trimmed(source: &Node, form: Form) -> Option<Node> {
 fn reshaped(node: &Written<Node>, form: Form) -> CompiledText {
     let mut text = CompiledText::default();
     match (form, &node.typed().def) {
-        (Form::Whole, Def::Action(action)) => text.added = Some(paired_guards(node, action).into()),
+        (Form::Whole | Form::WithoutAuthorizationPolicy, Def::Action(action)) => {
+            text.added = Some(paired_guards(node, action).into())
+        }
         (Form::Stub, Def::Action(action)) => {
             let stub = serde_json::to_string(&Stub::of(node, action));
             text.replaced = Some(stub.expect("every part was parsed before it was stored").into());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
+use axiom_schema::graph::{self, Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
 
@@ -46,6 +46,14 @@ document! {
         subscriptions: Vec<CompiledNode>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         storages: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        queries: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        relationships: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        read_policies: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        authorization_policies: Vec<CompiledNode>,
         #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
         expression_defs: Vec<CompiledNode>,
     }
@@ -64,6 +72,10 @@ struct ServerNodes<'a> {
     triggers: Nodes<'a>,
     subscriptions: Nodes<'a>,
     storages: Nodes<'a>,
+    queries: Nodes<'a>,
+    relationships: Nodes<'a>,
+    read_policies: Nodes<'a>,
+    authorization_policies: Nodes<'a>,
 }
 
 impl<'a> ServerNodes<'a> {
@@ -82,6 +94,10 @@ impl<'a> ServerNodes<'a> {
                 Def::Trigger(trigger) if is_server_action(trigger.action_id) => &mut nodes.triggers,
                 Def::Subscription(_) => &mut nodes.subscriptions,
                 Def::Storage(_) => &mut nodes.storages,
+                Def::Query(_) => &mut nodes.queries,
+                Def::Relationship(_) => &mut nodes.relationships,
+                Def::ReadPolicy(_) => &mut nodes.read_policies,
+                Def::AuthorizationPolicy(_) => &mut nodes.authorization_policies,
                 // These are chosen afterwards, by what the others use.
                 Def::State(_) | Def::Expression(_) => continue,
                 Def::Action(_) | Def::Trigger(_) | Def::Route(_) | Def::Ui(_) | Def::Unknown(_) => {
@@ -108,14 +124,27 @@ impl ServerDocument {
             triggers,
             subscriptions,
             storages,
+            queries,
+            relationships,
+            read_policies,
+            authorization_policies,
         } = ServerNodes::of(index);
-        let evaluated =
-            [&actions[..], &constraints, &transitions, &triggers, &subscriptions, &storages]
-                .concat();
+        let evaluated = [
+            &actions[..],
+            &constraints,
+            &transitions,
+            &triggers,
+            &subscriptions,
+            &storages,
+            &queries,
+            &read_policies,
+            &authorization_policies,
+        ]
+        .concat();
         let states = needed_states(index, &evaluated);
         let definitions = used_definitions(index, states.iter().chain(&evaluated).copied());
-        let contract =
-            contract([&states, &evaluated, &definitions, &integrations, &operations, &events]);
+        let others = [&entities[..], &integrations, &operations, &events, &relationships].concat();
+        let contract = contract([&states, &evaluated, &definitions, &others]);
         let observable =
             states.iter().filter(|node| node.as_state().is_some_and(State::is_observable));
 
@@ -146,6 +175,10 @@ impl ServerDocument {
             triggers: compile(&triggers),
             subscriptions: compile(&subscriptions),
             storages: compile(&storages),
+            queries: compile(&queries),
+            relationships: compile(&relationships),
+            read_policies: compile(&read_policies),
+            authorization_policies: compile(&authorization_policies),
             expression_defs: compile(&definitions),
         }
     }
@@ -209,14 +242,20 @@ fn scanned(node: &StoredNode) -> Vec<&Expr> {
         .chain(action.conditions())
         .chain(&action.postconditions)
         .chain(guards);
-    rules.chain(action.all_operations().flat_map(Op::expressions)).collect()
+    rules
+        .chain(action.all_operations().flat_map(Op::expressions))
+        .chain(action.result.as_deref())
+        .collect()
 }
 
 /// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about it.
 /// The members that have no bearing on the label are left empty.
-fn contract(nodes: [&Nodes; 6]) -> Contract {
+fn contract(nodes: [&Nodes; 4]) -> Contract {
     macro_rules! typed {
         ($name:ident, $case:ident) => {
+            typed!($name, $case, $case)
+        };
+        ($name:ident, $case:ident, $typed:ident) => {
             nodes.into_iter().flatten().filter_map(|node| {
                 let Def::$case(def) = &node.def else { return None };
                 Some(ir::$name {
@@ -224,7 +263,7 @@ fn contract(nodes: [&Nodes; 6]) -> Contract {
                     kind: None,
                     name: None,
                     metadata: None,
-                    def: def.clone(),
+                    def: graph::$typed::clone(def),
                 })
             })
         };
@@ -232,13 +271,13 @@ fn contract(nodes: [&Nodes; 6]) -> Contract {
     let integrations =
         nodes.into_iter().flatten().filter(|node| node.kind() == NodeKind::Integration);
     let definitions: Vec<_> =
-        typed!(ExpressionNode, Expression).map(|node| (node.id, node)).collect();
+        typed!(ExpressionNode, Expression, ExpressionDef).map(|node| (node.id, node)).collect();
     let document = ServerIr {
         contract: String::new(),
         id: String::new(),
         name: String::new(),
         version: String::new(),
-        entities: Vec::new(),
+        entities: typed!(EntityNode, Entity).collect(),
         fields: Default::default(),
         principal_entity_id: None,
         observable_state_ids: Vec::new(),
@@ -256,6 +295,10 @@ fn contract(nodes: [&Nodes; 6]) -> Contract {
         triggers: typed!(TriggerNode, Trigger).collect(),
         subscriptions: typed!(SubscriptionNode, Subscription).collect(),
         storages: typed!(StorageNode, Storage).collect(),
+        queries: typed!(QueryNode, Query).collect(),
+        relationships: typed!(RelationshipNode, Relationship).collect(),
+        read_policies: typed!(ReadPolicyNode, ReadPolicy).collect(),
+        authorization_policies: typed!(AuthorizationPolicyNode, AuthorizationPolicy).collect(),
         expression_defs: (!definitions.is_empty()).then(|| definitions.into_iter().collect()),
     };
     document.contract_to_declare()

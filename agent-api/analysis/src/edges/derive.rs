@@ -5,7 +5,7 @@ use axiom_schema::graph::EdgeKind::{
     RoutesTo, Writes,
 };
 use axiom_schema::graph::{
-    Action, DeclaredEffect, Def, Expr, Kind, Location, NodeKind, Op, Ui, When, Widget,
+    Action, DeclaredEffect, Def, Expr, Kind, Location, NodeKind, Op, Query, Ui, When, Widget,
 };
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -72,13 +72,20 @@ impl LinkCollector<'_, '_> {
         &mut self,
         kind: EdgeKind,
         location: &Location,
-        extra: impl IntoIterator<Item = FieldId>,
+        extra: impl IntoIterator<Item = FieldId> + Clone,
     ) {
         let Some(&root) = location.root() else { return };
-        self.add(kind, root, location.written_fields().chain(extra));
+        // A record location is rooted in its entity, and also writes that entity's declared table.
+        let table = location.record_entity().and_then(|entity| self.read.table_of(*entity));
+        let roots = || std::iter::once(root).chain(table);
+        for root in roots() {
+            self.add(kind, root, location.written_fields().chain(extra.clone()));
+        }
         self.read(location.expressions());
         for field in location.selector_fields() {
-            self.add(Reads, root, [field]);
+            for root in roots() {
+                self.add(Reads, root, [field]);
+            }
         }
     }
 
@@ -134,7 +141,18 @@ impl LinkCollector<'_, '_> {
                 self.ui(ui);
                 self.read(node.expressions());
             }
-            Def::Integration | Def::Event(_) | Def::Unknown(_) => {}
+            Def::Query(query) => self.query(query),
+            Def::Relationship(relationship) => {
+                for end in [&relationship.from, &relationship.to] {
+                    self.add(References, end.entity_id, [end.field_id]);
+                }
+            }
+            Def::ReadPolicy(policy) => {
+                self.link(Constrains, [policy.entity_id]);
+                self.tracer.scope.push((policy.row_scope_id, self.holders(policy.entity_id)));
+                self.read([&policy.predicate]);
+            }
+            Def::Integration | Def::Event(_) | Def::AuthorizationPolicy(_) | Def::Unknown(_) => {}
         }
     }
 
@@ -159,16 +177,39 @@ impl LinkCollector<'_, '_> {
         }
         self.add(Constrains, entity, watched);
 
+        let holders = self.holders(entity);
+        self.tracer.scope.extend(names.iter().map(|name| (*name, holders.clone())));
+        self.read([expression]);
+    }
+
+    /// The stored states that hold records of the entity, at any depth.
+    fn holders(&self, entity: Id) -> Origin {
+        let read = self.read;
         let typed_by = |id| read.all(List::TypedBy(id)).copied();
         let entities = closure([entity], |id| {
             typed_by(id).filter(|id| read.kind(*id) == Some(NodeKind::Entity))
         });
         let is_holder =
             |id: &Id| read.state(*id).is_some_and(|state| !state.is_draft && !state.is_derived);
-        let holders: Origin =
-            entities.into_iter().flat_map(typed_by).filter(is_holder).map(Source::State).collect();
-        self.tracer.scope.extend(names.iter().map(|name| (*name, holders.clone())));
-        self.read([expression]);
+        entities.into_iter().flat_map(typed_by).filter(is_holder).map(Source::State).collect()
+    }
+
+    fn query(&mut self, query: &Query) {
+        self.link(References, [query.source]);
+        self.link(DependsOn, query.read_policy_id);
+        self.tracer.scope.push((query.row_scope_id, self.holders(query.source)));
+        for used in &query.relationships {
+            self.link(References, [used.relationship_id]);
+            if let Some(relationship) = self.read.relationship(used.relationship_id) {
+                self.tracer.scope.push((used.bind_as, self.holders(relationship.to.entity_id)));
+            }
+        }
+        self.read(query.clauses());
+        // It reads a declared table even if no clause names the row.
+        for entity in self.read.entities_of(query) {
+            self.link(Reads, self.read.table_of(entity));
+        }
+        self.link(References, query.authorization_policy);
     }
 
     fn action(&mut self, action: &Action) {
@@ -183,6 +224,8 @@ impl LinkCollector<'_, '_> {
         for op in &action.operations {
             self.operation(op);
         }
+        self.read(action.result.as_deref());
+        self.link(References, action.authorization_policy);
     }
 
     fn operation(&mut self, op: &Op) {
@@ -201,6 +244,7 @@ impl LinkCollector<'_, '_> {
             | Op::IntegrationEffect { operation_id, .. } => {
                 self.link(References, [*operation_id]);
             }
+            Op::Query { query_id, .. } => self.link(References, [*query_id]),
             Op::Native { declared_effects, .. } => {
                 for effect in declared_effects {
                     match effect {

@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use axiom_schema::graph::{EdgeKind, NodeKind};
+use axiom_schema::graph::{EdgeKind, NodeKind, Query, State};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredEdge;
 use indexmap::IndexMap;
@@ -245,21 +245,51 @@ impl<'db> Edges<'db> {
     fn candidates(&self, to: Id, kinds: Option<&[EdgeKind]>) -> Vec<Id> {
         let index = self.index;
         let state = index.node(to).and_then(|node| node.as_state());
+        // A record location writes a declared table without naming it.
+        let row_users =
+            state.and_then(State::table_entity).map(|entity| index.list(List::UsingRowsOf(entity)));
         let Some(state) = state.filter(|_| READ.iter().any(|kind| is_among(*kind, kinds))) else {
-            return index.list(List::Mentioning(to)).collect();
+            let mentioning = index.list(List::Mentioning(to));
+            return match row_users {
+                Some(users) => self.in_order(Ids::from_iter(mentioning.chain(users))),
+                None => mentioning.collect(),
+            };
         };
         // A state is also read without being named: through a named expression, as a repeat's
-        // member, or as the holder of the records that a rule is about.
+        // member, or as the holder of the records that a rule or a query is about.
         let passes_on =
             |id| id == to || matches!(self.kind(id), Some(NodeKind::Expression | NodeKind::Repeat));
         let mut found = closure([to], |id| {
             passes_on(id).then(|| index.list(List::Mentioning(id))).into_iter().flatten()
         });
-        if !state.draft && state.derivation.is_none() {
-            let held = self.entities_within(state.value_type.core().entity());
-            found.extend(held.into_iter().flat_map(|entity| index.list(List::RulesOn(entity))));
+        let is_holder = !state.draft && state.derivation.is_none();
+        if is_holder || state.table {
+            for entity in self.entities_within(state.value_type.core().entity()) {
+                found.extend(index.list(List::RulesOn(entity)));
+                found.extend(index.list(List::ReadPoliciesOf(entity)));
+                found.extend(self.queries_reading(entity));
+            }
         }
+        found.extend(row_users.into_iter().flatten());
         self.in_order(found.into_iter().skip(1))
+    }
+
+    /// The queries that read the entity's rows, as their source or through a relationship.
+    pub(crate) fn queries_reading(&self, entity: Id) -> Ids {
+        let mut queries = Ids::default();
+        for node in self.index.nodes_on(List::UsingRowsOf(entity)) {
+            if node.as_query().is_some() {
+                queries.insert(node.key());
+            } else if node.as_relationship().is_some_and(|link| link.to.entity_id == entity) {
+                let follows = |query: &Query| {
+                    query.relationships.iter().any(|used| used.relationship_id == node.key())
+                };
+                let users = self.index.nodes_on(List::Mentioning(node.key()));
+                let users = users.filter(|user| user.as_query().is_some_and(follows));
+                queries.extend(users.map(|user| user.key()));
+            }
+        }
+        queries
     }
 
     pub(crate) fn kind(&self, id: Id) -> Option<NodeKind> {

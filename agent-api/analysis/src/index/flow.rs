@@ -21,9 +21,9 @@ pub struct Flow {
     /// It names a `serverOnly` state, itself or through named expressions. A derivation stops this:
     /// deriving is how a server chooses to reveal something.
     pub names_hidden_state: bool,
-    /// An action writes a server state, itself or through `invoke`.
+    /// An action writes a server state or a row of a table, itself or through `invoke`.
     pub writes_server_state: bool,
-    /// An action reaches an integration or a store, itself or through `invoke`.
+    /// An action runs a query or reaches an integration or a store, itself or through `invoke`.
     pub reaches_outside: bool,
     /// An action has a `remove` at any depth, itself or through `invoke`.
     pub removes_members: bool,
@@ -46,6 +46,7 @@ struct Links {
     is_hidden_state: bool,
     has_external_operation: bool,
     has_removal: bool,
+    has_record_location: bool,
     refs: Ids,
     expressions: Ids,
     callees: Ids,
@@ -71,8 +72,13 @@ impl Links {
             kind: node.kind(),
             is_server_state: node.as_state().is_some_and(|state| state.is_server()),
             is_hidden_state: node.as_state().is_some_and(|state| state.server_only),
-            has_external_operation: action
-                .is_some_and(|action| action.operations.iter().any(Op::is_external)),
+            has_external_operation: action.is_some_and(|action| {
+                action
+                    .operations
+                    .iter()
+                    .any(|op| op.is_external() || matches!(op, Op::Query { .. }))
+            }),
+            has_record_location: action.is_some_and(|it| it.record_entities().next().is_some()),
             has_removal: action.is_some_and(|action| {
                 action.all_operations().any(|op| matches!(op, Op::Remove { .. }))
             }),
@@ -106,6 +112,10 @@ fn is_linked(node: &StoredNode) -> bool {
         | Def::Trigger(_)
         | Def::Subscription(_)
         | Def::Storage(_)
+        | Def::Query(_)
+        | Def::Relationship(_)
+        | Def::ReadPolicy(_)
+        | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => false,
     }
@@ -184,8 +194,8 @@ impl Equation {
                 .filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
             equation.inputs.extend(found.map(|id| (id, inherits)));
         }
-        equation.own.writes_server_state =
-            links.writes.iter().filter_map(state).any(|state| state.is_server());
+        equation.own.writes_server_state = links.has_record_location
+            || links.writes.iter().filter_map(state).any(|state| state.is_server());
         equation.own.reaches_outside = links.has_external_operation;
         equation.own.removes_members = links.has_removal;
         equation.has_external_operation = links.has_external_operation;

@@ -37,7 +37,16 @@ pub enum List {
     TriggersOn(Id),
     /// The buttons that run this action.
     ButtonsFor(Id),
+    /// The states that say that they are this entity's table.
+    TablesOf(Id),
+    ReadPoliciesOf(Id),
+    /// The queries of this entity, the relationships with an end at it, and the actions with a
+    /// record location of it. With one of these it has a table, if only a hidden one.
+    UsingRowsOf(Id),
     ServerStates,
+    /// The nodes that give an application a server half: server states, and those that use rows.
+    NeedingServer,
+    /// The actions with `authorization` or an authorization policy.
     AuthorizedActions,
     /// The actions with a native operation that declares no effects.
     OpaqueActions,
@@ -95,6 +104,10 @@ impl List {
                 }
                 if state.is_server() {
                     join(Self::ServerStates);
+                    join(Self::NeedingServer);
+                }
+                if let Some(entity) = state.table_entity() {
+                    join(Self::TablesOf(entity));
                 }
             }
             Def::Action(action) => {
@@ -104,8 +117,12 @@ impl List {
                 if action.operations.iter().any(Op::is_opaque) {
                     join(Self::OpaqueActions);
                 }
-                if action.authorization.is_some() {
+                if action.authorization.is_some() || action.authorization_policy.is_some() {
                     join(Self::AuthorizedActions);
+                }
+                for entity in action.record_entities() {
+                    join(Self::UsingRowsOf(*entity));
+                    join(Self::NeedingServer);
                 }
             }
             Def::Constraint(rule) => {
@@ -128,6 +145,15 @@ impl List {
                     join(Self::ExpressionsDeclaring(parameter.id));
                 }
             }
+            Def::Query(query) => {
+                join(Self::UsingRowsOf(query.source));
+                join(Self::NeedingServer);
+            }
+            Def::Relationship(relationship) => {
+                join(Self::UsingRowsOf(relationship.from.entity_id));
+                join(Self::UsingRowsOf(relationship.to.entity_id));
+            }
+            Def::ReadPolicy(policy) => join(Self::ReadPoliciesOf(policy.entity_id)),
             Def::Ui(ui) => {
                 if let Widget::Button(button) = &ui.widget {
                     join(Self::ButtonsFor(button.action_id));
@@ -139,6 +165,7 @@ impl List {
             | Def::Trigger(_)
             | Def::Subscription(_)
             | Def::Storage(_)
+            | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => {}
         }
     }

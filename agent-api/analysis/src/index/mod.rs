@@ -31,6 +31,7 @@ pub(crate) struct FieldDeclaration {
     pub entity_id: Id,
     pub value_type: Type,
     pub required: bool,
+    pub unique: bool,
 }
 
 /// The facts of one graph, as plain data. Queries read it freely; checks read it through a
@@ -165,6 +166,7 @@ impl Index {
                     entity_id: node.key(),
                     value_type: field.value_type.clone(),
                     required: field.required,
+                    unique: field.unique,
                 });
             }
         }

@@ -31,6 +31,10 @@ pub(super) fn node(cx: &mut Check) {
         | Def::Event(_)
         | Def::Trigger(_)
         | Def::Subscription(_)
+        | Def::Query(_)
+        | Def::Relationship(_)
+        | Def::ReadPolicy(_)
+        | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => {}
     }

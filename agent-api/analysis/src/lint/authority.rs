@@ -24,7 +24,7 @@ pub(super) fn side(cx: &Check) -> Option<Side> {
         Runs::Anywhere => return None,
         Runs::OnClient => false,
         Runs::OnServer => true,
-        Runs::OnServerIfAny => return cx.read.any(List::ServerStates).then_some(Side::Server),
+        Runs::OnServerIfAny => return cx.read.any(List::NeedingServer).then_some(Side::Server),
         Runs::ByItsOperations => cx.read.flow(cx.id).is_server_action,
         Runs::WithAction(action) => {
             cx.read.action(action)?;

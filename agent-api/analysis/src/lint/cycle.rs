@@ -32,6 +32,10 @@ pub(super) fn node(cx: &mut Check) {
         | Def::Trigger(_)
         | Def::Subscription(_)
         | Def::Storage(_)
+        | Def::Query(_)
+        | Def::Relationship(_)
+        | Def::ReadPolicy(_)
+        | Def::AuthorizationPolicy(_)
         | Def::Unknown(_) => return,
     };
     if !cx.read.flow(cx.id).leads_cycle {
@@ -73,6 +77,10 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
         | Def::Trigger(_)
         | Def::Subscription(_)
         | Def::Storage(_)
+        | Def::Query(_)
+        | Def::Relationship(_)
+        | Def::ReadPolicy(_)
+        | Def::AuthorizationPolicy(_)
         | Def::Unknown(_) => {
             let mut found = Vec::new();
             for root in node.expressions() {

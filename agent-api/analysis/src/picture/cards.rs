@@ -16,7 +16,7 @@ fn name_of(index: &Index, id: Id) -> &str {
 pub(super) fn card(index: &Index, view: View, end: End, is_reached: bool) -> Card {
     let node = end.id().and_then(|id| index.node(id));
     let (sort, mut caption) =
-        node.map_or((Sort::Outside, "caller".to_owned()), |node| described(index, node));
+        node.map_or((Sort::Outside, "caller".to_owned()), |node| described(index, view, node));
     if view == View::Flow && sort == Sort::Event && !is_reached {
         caption += " from the host";
     }
@@ -30,7 +30,7 @@ pub(super) fn card(index: &Index, view: View, end: End, is_reached: bool) -> Car
         End::Interface => "User interface",
     };
     let fields = node
-        .and_then(|node| node.as_entity())
+        .and_then(|node| node.as_entity().filter(|_| view == View::Data))
         .map(|entity| fields(index, entity))
         .unwrap_or_default();
     Card {
@@ -44,18 +44,24 @@ pub(super) fn card(index: &Index, view: View, end: End, is_reached: bool) -> Car
     }
 }
 
-fn described(index: &Index, node: &StoredNode) -> (Sort, String) {
+fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
     let outside = |caption| (Sort::Outside, caption);
     match &node.def {
+        Def::Entity(_) if view == View::Flow => (Sort::Table, "hidden table".to_owned()),
         Def::Entity(_) if index.graph().header().principal_entity_id == Some(node.key()) => {
             (Sort::Entity, "entity of the caller".to_owned())
         }
         Def::Entity(_) => (Sort::Entity, "entity".to_owned()),
+        Def::State(state) if state.table => (Sort::Table, "table".to_owned()),
         Def::State(state) => (Sort::State, format!("{} state", state_word(state))),
         Def::Action(_) if index.flow(node.key()).is_server_action => {
             (Sort::Action, "server action".to_owned())
         }
         Def::Action(_) => (Sort::Action, "client action".to_owned()),
+        Def::Query(query) if query.is_aggregate() => (Sort::Query, "query · totals".to_owned()),
+        Def::Query(_) => (Sort::Query, "query".to_owned()),
+        Def::ReadPolicy(_) => (Sort::AccessRule, "read policy".to_owned()),
+        Def::AuthorizationPolicy(_) => (Sort::AccessRule, "authorization policy".to_owned()),
         Def::Event(_) => (Sort::Event, "event".to_owned()),
         Def::Subscription(feed) => {
             outside(format!("feed · {}", name_of(index, feed.integration_id)))
@@ -75,6 +81,7 @@ fn described(index: &Index, node: &StoredNode) -> (Sort, String) {
         | Def::Route(_)
         | Def::Expression(_)
         | Def::Integration
+        | Def::Relationship(_)
         | Def::Ui(_)
         | Def::Unknown(_) => outside(node.kind().to_string()),
     }
@@ -101,7 +108,11 @@ fn duration(ms: f64) -> String {
 
 fn fields(index: &Index, entity: &Entity) -> Vec<(String, String)> {
     let rows = entity.fields.iter().map(|field| {
-        let mark = if entity.identity_field_id == Some(field.id) { " (identity)" } else { "" };
+        let mark = match field.unique {
+            _ if entity.identity_field_id == Some(field.id) => " (identity)",
+            true => " (unique)",
+            false => "",
+        };
         (name_or_id(&field.name, field.id.0).to_owned(), type_name(index, &field.value_type) + mark)
     });
     rows.collect()

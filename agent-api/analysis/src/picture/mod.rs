@@ -4,7 +4,7 @@
 mod cards;
 mod relations;
 
-use axiom_schema::graph::NodeKind;
+use axiom_schema::graph::{Def, NodeKind};
 use axiom_schema::{FieldId, Id, with_stack};
 use axiom_syntax::graph::{Graph, a_kind};
 use indexmap::{IndexMap, IndexSet};
@@ -22,7 +22,7 @@ const MOST_ARROWS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    /// From the outside sources, through actions, to state.
+    /// From the outside sources, through actions, to state, and from tables to queries.
     Flow,
     /// The entities, and what holds or carries their records.
     Data,
@@ -75,6 +75,11 @@ pub enum Sort {
     Event,
     Action,
     State,
+    /// A declared table, or in the flow a hidden one.
+    Table,
+    Query,
+    /// A read policy or an authorization policy.
+    AccessRule,
     Entity,
 }
 
@@ -101,7 +106,7 @@ pub enum PictureError {
 
 impl Picture {
     /// Draws invalid graphs too, less what points at nothing. Without a `view` it is the flow,
-    /// unless the focus is an entity or a field.
+    /// unless the focus is an entity, a field or a relationship.
     pub fn of(
         graph: &Graph,
         view: Option<View>,
@@ -110,11 +115,14 @@ impl Picture {
         with_stack(|| {
             let database = Database::new(graph);
             let edges = Edges::new(&database);
-            let is_data =
-                |focus: Focus| edges.kind(focus.id).is_none_or(|kind| kind == NodeKind::Entity);
+            let is_data = |focus: Focus| {
+                edges
+                    .kind(focus.id)
+                    .is_none_or(|kind| matches!(kind, NodeKind::Entity | NodeKind::Relationship))
+            };
             let view =
                 view.unwrap_or(if focus.is_some_and(is_data) { View::Data } else { View::Flow });
-            let relations = Relations { edges, view };
+            let relations = Relations { edges, read: database.reader(), view };
             match focus {
                 None => assemble(&relations, everything(&relations)?, &[]),
                 Some(Focus { id, depth }) => {
@@ -151,10 +159,12 @@ fn cards_showing(relations: &Relations, id: Id) -> Result<Vec<End>, PictureError
     let (what, candidates) = match index.node(id) {
         Some(node) if relations.shows(node) => return Ok(vec![End::Node(id)]),
         Some(node) => {
-            let candidates = match node.as_trigger() {
-                Some(trigger) if relations.view == View::Flow => vec![trigger.action_id],
-                _ if node.kind() == NodeKind::Integration => {
-                    index.list(List::Mentioning(id)).collect()
+            let candidates = match &node.def {
+                Def::Trigger(trigger) if relations.view == View::Flow => vec![trigger.action_id],
+                Def::Integration => index.list(List::Mentioning(id)).collect(),
+                Def::Entity(_) => vec![relations.card_of_rows(id)],
+                Def::Relationship(link) => {
+                    [&link.from, &link.to].map(|end| relations.card_of_rows(end.entity_id)).into()
                 }
                 _ => Vec::new(),
             };

@@ -6,8 +6,10 @@ use axiom_syntax::graph::StoredNode;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{View, name_or_id};
+use crate::db::Reader;
 use crate::edges::Edges;
 use crate::index::List;
+use crate::tables::authorization_policy_of;
 
 /// What an arrow starts or ends at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +62,7 @@ impl<'db> Found<'db> {
 
 pub(super) struct Relations<'db> {
     pub edges: Edges<'db>,
+    pub read: Reader<'db>,
     pub view: View,
 }
 
@@ -68,10 +71,12 @@ impl<'db> Relations<'db> {
         let carries_records = || carried_type(node).is_some_and(|it| !entities_in(it).is_empty());
         let is_flow = self.view == View::Flow;
         match &node.def {
-            Def::State(_) | Def::Storage(_) => true,
-            Def::Entity(_) => !is_flow,
+            Def::State(_) | Def::Storage(_) | Def::Query(_) | Def::ReadPolicy(_) => true,
+            Def::Entity(_) => !is_flow || self.read.has_hidden_table(node.key()),
             Def::Event(_) | Def::IntegrationOperation(_) => is_flow || carries_records(),
-            Def::Action(_) | Def::Subscription(_) => is_flow,
+            Def::Action(_) | Def::Subscription(_) | Def::AuthorizationPolicy(_) => is_flow,
+            // A relationship is drawn as the arrow between its entities.
+            Def::Relationship(_) => false,
             // A trigger on an event is drawn as the arrow from the event to the action.
             Def::Trigger(trigger) => is_flow && trigger.event_id().is_none(),
             Def::Constraint(_)
@@ -84,12 +89,17 @@ impl<'db> Relations<'db> {
         }
     }
 
+    /// The card that stands for an entity's rows.
+    pub(super) fn card_of_rows(&self, entity: Id) -> Id {
+        if self.view == View::Flow { self.read.rows_of(entity) } else { entity }
+    }
+
     pub(super) fn is_shown(&self, end: End) -> bool {
         end.id().is_none_or(|id| self.edges.index.node(id).is_some_and(|node| self.shows(node)))
     }
 
-    /// The relations from and to a node. Only the node itself, and those that name or derive from
-    /// it, can give one.
+    /// The relations from and to a node. Only the node itself, those that name or derive from it,
+    /// and those that use its rows can give one.
     pub(super) fn around(&self, id: Id) -> Vec<Relation<'db>> {
         let index = self.edges.index;
         let is_state = self.view == View::Flow && self.edges.kind(id) == Some(NodeKind::State);
@@ -98,8 +108,13 @@ impl<'db> Relations<'db> {
             .into_iter()
             .flatten();
         let mut found = Found { at: End::Node(id), relations: IndexMap::new() };
-        let givers = [id].into_iter().chain(index.list(List::Mentioning(id))).chain(derived);
-        for node in givers.filter_map(|id| index.node(id)) {
+        let mut givers = vec![id];
+        givers.extend(index.list(List::Mentioning(id)).chain(derived));
+        if let Some(entity) = self.read.entity_of_table(id).filter(|_| self.view == View::Flow) {
+            givers.extend(index.list(List::Mentioning(entity)));
+            givers.extend(self.edges.queries_reading(entity));
+        }
+        for node in givers.into_iter().filter_map(|id| index.node(id)) {
             match self.view {
                 View::Flow => self.add_flow(node, &mut found),
                 View::Data => add_data(node, &mut found),
@@ -125,13 +140,26 @@ impl<'db> Relations<'db> {
             let condition = facts.admission.map(|_| "if enabled");
             found.add(facts.listens_to.map_or(this, End::Node), action, condition, false);
         }
-        if facts.entry == Some(Entry::Client) && is_on_server(id) {
+        let is_served = is_on_server(id) || node.as_query().is_some();
+        // An authorization policy stands for the callers that it lets in.
+        if let Some(policy) = authorization_policy_of(node).filter(|_| is_served) {
+            found.add(End::Node(policy), id, Some("admits"), false);
+        } else if facts.entry == Some(Entry::Client) && is_served {
             let caller =
                 if facts.admission.is_some() { End::AuthorizedClient } else { End::AnyClient };
             found.plain(caller, [id]);
         }
         if let Some(action) = node.as_action() {
-            add_operations(id, action, found);
+            add_operations(&self.read, id, action, found);
+        }
+        if let Some(query) = node.as_query() {
+            for entity in self.read.entities_of(query) {
+                let word = (entity != query.source).then_some("joined");
+                found.add(End::Node(self.read.rows_of(entity)), id, word, false);
+            }
+        }
+        if let Some(policy) = node.as_read_policy() {
+            found.add(this, self.read.rows_of(policy.entity_id), Some("governs"), false);
         }
         if node.as_state().is_some() {
             for source in self.edges.targets(id, &[EdgeKind::DerivesFrom]) {
@@ -144,15 +172,14 @@ impl<'db> Relations<'db> {
     }
 }
 
-fn add_operations(id: Id, action: &Action, found: &mut Found) {
+fn add_operations(read: &Reader, id: Id, action: &Action, found: &mut Found) {
     let this = End::Node(id);
     for op in action.all_operations() {
-        found.plain(this, op.written_states().copied());
+        found.plain(this, read.written_by(op));
         match op {
             Op::Invoke { action_id, .. } => found.plain(this, [*action_id]),
-            Op::IntegrationQuery { operation_id, .. } => {
-                found.plain(End::Node(*operation_id), [id])
-            }
+            Op::IntegrationQuery { operation_id: asked, .. }
+            | Op::Query { query_id: asked, .. } => found.plain(End::Node(*asked), [id]),
             Op::IntegrationEffect { operation_id, .. } => {
                 found.add(this, *operation_id, None, true)
             }
@@ -179,6 +206,20 @@ fn add_data<'db>(node: &'db StoredNode, found: &mut Found<'db>) {
     let this = End::Node(node.key());
     found.plain(this, carried_type(node).map(entities_in).unwrap_or_default());
     found.plain(this, node.as_storage().map(|storage| storage.blob_entity_id));
+    if let Some(query) = node.as_query() {
+        found.add(this, query.source, Some("reads"), false);
+        if let Some(projection) = &query.projection {
+            found.add(this, projection.entity_id, Some("gives"), false);
+        }
+    }
+    if let Some(policy) = node.as_read_policy() {
+        found.add(this, policy.entity_id, Some("governs"), false);
+    }
+    if let Some(link) = node.as_relationship() {
+        for word in [name_or_id(&node.name, node.key()), link.cardinality.as_str()] {
+            found.add(End::Node(link.from.entity_id), link.to.entity_id, Some(word), false);
+        }
+    }
     for field in node.as_entity().into_iter().flat_map(|entity| &entity.fields) {
         for entity in entities_in(&field.value_type) {
             found.add(this, entity, Some(name_or_id(&field.name, field.id.0)), false);

@@ -137,6 +137,10 @@ impl QueryContext<'_> {
                 | Def::Event(_)
                 | Def::Trigger(_)
                 | Def::Subscription(_)
+                | Def::Query(_)
+                | Def::Relationship(_)
+                | Def::ReadPolicy(_)
+                | Def::AuthorizationPolicy(_)
                 | Def::Ui(_)
                 | Def::Unknown(_) => {
                     return Err(QueryError::Query(format!(

@@ -117,6 +117,10 @@ pub(super) fn is_set_off_by_name(node: &Node) -> bool {
         | Def::Trigger(_)
         | Def::Subscription(_)
         | Def::Storage(_)
+        | Def::Query(_)
+        | Def::Relationship(_)
+        | Def::ReadPolicy(_)
+        | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => false,
     }

@@ -3,7 +3,8 @@
 mod outline;
 
 use axiom_schema::graph::{
-    Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Type,
+    Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Query,
+    Relationship, Type,
 };
 use axiom_schema::{FieldId, Id};
 
@@ -36,6 +37,15 @@ pub(crate) enum Signature<'a> {
     Storage {
         blob_entity_id: Id,
     },
+    Query {
+        parameters: &'a [Parameter],
+        /// `None` if it gives totals.
+        item_entity_id: Option<Id>,
+    },
+    Relationship(&'a Relationship),
+    ReadPolicy {
+        entity_id: Id,
+    },
     Ui(Outline),
     /// Other nodes may know only its kind, and that it declares no parameters.
     Other,
@@ -49,6 +59,8 @@ pub(crate) struct StateSignature<'a> {
     pub is_canonical: bool,
     pub is_server: bool,
     pub is_server_only: bool,
+    /// The entity whose table it says it is.
+    pub table_entity: Option<Id>,
     pub persistence: Option<&'a Persistence>,
 }
 
@@ -59,6 +71,7 @@ pub(crate) struct ActionSignature<'a> {
     pub allows_system: bool,
     /// Declared so, or with a top-level `remove`: the narrow sense that presentation uses.
     pub is_destructive: bool,
+    pub has_query_operation: bool,
 }
 
 impl<'a> Signature<'a> {
@@ -72,6 +85,7 @@ impl<'a> Signature<'a> {
                 is_canonical: state.is_canonical(),
                 is_server: state.is_server(),
                 is_server_only: state.server_only,
+                table_entity: state.table_entity(),
                 persistence: state.persistence.as_ref(),
             }),
             Def::Action(action) => Self::Action(ActionSignature {
@@ -80,6 +94,10 @@ impl<'a> Signature<'a> {
                 allows_system: action.allows(InvocationSource::System),
                 is_destructive: action.destructive
                     || action.operations.iter().any(|op| matches!(op, Op::Remove { .. })),
+                has_query_operation: action
+                    .operations
+                    .iter()
+                    .any(|op| matches!(op, Op::Query { .. })),
             }),
             Def::Route(route) => {
                 Self::Route { parameters: &route.parameters, view_id: route.view_id }
@@ -95,12 +113,19 @@ impl<'a> Signature<'a> {
             },
             Def::Event(event) => Self::Event { payload_type: &event.payload_type },
             Def::Storage(storage) => Self::Storage { blob_entity_id: storage.blob_entity_id },
+            Def::Query(query) => Self::Query {
+                parameters: &query.parameters,
+                item_entity_id: (!query.is_aggregate()).then(|| result_entity(query)),
+            },
+            Def::Relationship(relationship) => Self::Relationship(relationship),
+            Def::ReadPolicy(policy) => Self::ReadPolicy { entity_id: policy.entity_id },
             Def::Ui(ui) => Self::Ui(Outline::of(ui)),
             Def::Constraint(_)
             | Def::TransitionConstraint(_)
             | Def::Integration
             | Def::Trigger(_)
             | Def::Subscription(_)
+            | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => Self::Other,
         };
         (node.kind(), signature)
@@ -111,15 +136,23 @@ impl<'a> Signature<'a> {
             Self::Action(ActionSignature { parameters, .. })
             | Self::Route { parameters, .. }
             | Self::Expression { parameters, .. }
-            | Self::IntegrationOperation { parameters, .. } => parameters,
+            | Self::IntegrationOperation { parameters, .. }
+            | Self::Query { parameters, .. } => parameters,
             Self::Entity { .. }
             | Self::State(_)
             | Self::Event { .. }
             | Self::Storage { .. }
+            | Self::Relationship(_)
+            | Self::ReadPolicy { .. }
             | Self::Ui(_)
             | Self::Other => &[],
         }
     }
+}
+
+/// The entity of the records that a query gives, unless it gives totals.
+pub(crate) fn result_entity(query: &Query) -> Id {
+    query.projection.as_ref().map_or(query.source, |projection| projection.entity_id)
 }
 
 /// What a check may ask of another node. Each is less than the whole node, so that fewer edits

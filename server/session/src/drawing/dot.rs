@@ -1,9 +1,9 @@
 //! A Graphviz graph.
 
-use axiom_agent_api::picture::{Card, Picture, Sort};
+use axiom_agent_api::picture::{Card, Picture};
 use quick_xml::escape::escape;
 
-use super::look::{FAINT_INK, INK, LINE, Paint, key, paint};
+use super::look::{FAINT_INK, INK, LINE, Paint, has_square_corners, key, paint};
 
 pub(super) fn render(picture: &Picture) -> String {
     let mut text = format!(
@@ -15,7 +15,7 @@ pub(super) fn render(picture: &Picture) -> String {
     );
     for (at, card) in picture.cards.iter().enumerate() {
         let Paint { fill, stroke, .. } = paint(card.sort);
-        let corners = if matches!(card.sort, Sort::State | Sort::Entity) { "" } else { ",rounded" };
+        let corners = if has_square_corners(card.sort) { "" } else { ",rounded" };
         let pen = if card.is_focus { ", penwidth=3" } else { "" };
         let look =
             format!("style=\"filled{corners}\", fillcolor=\"{fill}\", color=\"{stroke}\"{pen}");

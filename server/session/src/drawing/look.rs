@@ -72,8 +72,21 @@ pub(super) struct Paint {
     pub stroke: &'static str,
 }
 
-pub(super) const SORTS: [Sort; 5] =
-    [Sort::Outside, Sort::Event, Sort::Action, Sort::State, Sort::Entity];
+pub(super) const SORTS: [Sort; 8] = [
+    Sort::Outside,
+    Sort::Event,
+    Sort::Action,
+    Sort::State,
+    Sort::Table,
+    Sort::Query,
+    Sort::AccessRule,
+    Sort::Entity,
+];
+
+/// Square corners mark what holds or describes data.
+pub(super) fn has_square_corners(sort: Sort) -> bool {
+    matches!(sort, Sort::State | Sort::Table | Sort::Entity)
+}
 
 pub(super) fn paint(sort: Sort) -> Paint {
     let (class, fill, dark_fill, stroke) = match sort {
@@ -81,6 +94,9 @@ pub(super) fn paint(sort: Sort) -> Paint {
         Sort::Event => ("event", "#f5ecff", "#2d2044", "#9467d6"),
         Sort::Action => ("action", "#e3f0ff", "#132a47", "#3b82d6"),
         Sort::State => ("state", "#e2f7e6", "#12301c", "#2f9a50"),
+        Sort::Table => ("table", "#fdf6c8", "#35300c", "#a38a00"),
+        Sort::Query => ("query", "#dcf7f7", "#0f3133", "#1b969c"),
+        Sort::AccessRule => ("rule", "#ffe9ec", "#41191f", "#d4506a"),
         Sort::Entity => ("entity", "#f6f8fa", "#1c222b", "#7d8691"),
     };
     Paint { class, fill, dark_fill, stroke }

@@ -1,8 +1,8 @@
 //! A Mermaid flowchart.
 
-use axiom_agent_api::picture::{Picture, Sort};
+use axiom_agent_api::picture::Picture;
 
-use super::look::{INK, Paint, SORTS, key, paint};
+use super::look::{INK, Paint, SORTS, has_square_corners, key, paint};
 
 pub(super) fn render(picture: &Picture) -> String {
     let mut text = "flowchart LR\n".to_owned();
@@ -11,8 +11,7 @@ pub(super) fn render(picture: &Picture) -> String {
         for (name, type_name) in &card.fields {
             label += &format!("<br>{}: <i>{}</i>", escaped(name), escaped(type_name));
         }
-        let (open, close) =
-            if matches!(card.sort, Sort::State | Sort::Entity) { ('[', ']') } else { ('(', ')') };
+        let (open, close) = if has_square_corners(card.sort) { ('[', ']') } else { ('(', ')') };
         text += &format!(
             "  {}{open}\"{label}\"{close}:::{}\n",
             key(picture, at),

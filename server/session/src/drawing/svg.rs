@@ -1,11 +1,11 @@
 //! A finished image. It brings its own background, so it can be read on any page.
 
-use axiom_agent_api::picture::{Arrow, Card, Picture, Sort};
+use axiom_agent_api::picture::{Arrow, Card, Picture};
 use quick_xml::escape::escape;
 use unicode_width::UnicodeWidthChar;
 
 use super::layout::{self, Link, Point, Rect, Route, Size};
-use super::look::{FAINT_INK, INK, LINE, Paint, SORTS, line, paint};
+use super::look::{FAINT_INK, INK, LINE, Paint, SORTS, has_square_corners, line, paint};
 
 const MARGIN: f64 = 20.0;
 /// Room for the application's name.
@@ -108,7 +108,7 @@ fn card(
     Rect { corner: Point { x, y }, size: Size { width, height } }: Rect,
 ) -> String {
     let (class, focus) = (paint(card.sort).class, if card.is_focus { " focus" } else { "" });
-    let radius = if matches!(card.sort, Sort::State | Sort::Entity) { 2 } else { 9 };
+    let radius = if has_square_corners(card.sort) { 2 } else { 9 };
     let mut text = format!(r#"<g class="{class}{focus}" transform="translate({x} {y})">"#);
     text.extend(card.id.map(|id| format!("<title>{}</title>", escape(line(id.as_str())))));
     text += &format!(r#"<rect width="{width}" height="{height}" rx="{radius}"/>"#);
