@@ -29,6 +29,7 @@ fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
         | Role::Event
         | Role::Expression
         | Role::IntegrationOperation
+        | Role::Query
         | Role::Storage => Some([node.key(), id]),
         Role::Nothing
         | Role::Declaration
@@ -42,6 +43,9 @@ fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
         | Role::Route
         | Role::View
         | Role::Integration
+        | Role::Relationship
+        | Role::ReadPolicy
+        | Role::AuthorizationPolicy
         | Role::Child
         | Role::Node => None,
     }

@@ -42,6 +42,10 @@ impl Slot {
             Role::IntegrationOperation => NodeKind::IntegrationOperation,
             Role::Event => NodeKind::Event,
             Role::Storage => NodeKind::Storage,
+            Role::Query => NodeKind::Query,
+            Role::Relationship => NodeKind::Relationship,
+            Role::ReadPolicy => NodeKind::ReadPolicy,
+            Role::AuthorizationPolicy => NodeKind::AuthorizationPolicy,
             Role::Child => return Some(Self::Ui),
             Role::Node => return Some(Self::Node),
             Role::Nothing

@@ -38,11 +38,12 @@ fn look(sort: Sort) -> Look {
         Sort::Node(N::Entity) => (S::STRUCT, C::STRUCT, T::STRUCT),
         Sort::Node(N::State) | Sort::Scope => (S::VARIABLE, C::VARIABLE, T::VARIABLE),
         Sort::Node(N::Action | N::Expression) => (S::FUNCTION, C::FUNCTION, T::FUNCTION),
-        Sort::Node(N::IntegrationOperation) => (S::METHOD, C::METHOD, T::METHOD),
+        Sort::Node(N::IntegrationOperation | N::Query) => (S::METHOD, C::METHOD, T::METHOD),
         Sort::Node(N::Event | N::Trigger | N::Subscription) => (S::EVENT, C::EVENT, T::EVENT),
-        Sort::Node(N::Constraint | N::TransitionConstraint) => {
-            (S::INTERFACE, C::INTERFACE, T::INTERFACE)
-        }
+        Sort::Node(
+            N::Constraint | N::TransitionConstraint | N::ReadPolicy | N::AuthorizationPolicy,
+        ) => (S::INTERFACE, C::INTERFACE, T::INTERFACE),
+        Sort::Node(N::Relationship) => (S::PROPERTY, C::REFERENCE, T::PROPERTY),
         Sort::Node(N::Route | N::Integration | N::Storage) => (S::MODULE, C::MODULE, T::NAMESPACE),
         Sort::Node(_) => (S::CLASS, C::CLASS, T::CLASS),
         Sort::Field => (S::FIELD, C::FIELD, T::PROPERTY),

@@ -76,6 +76,10 @@ impl Affected {
             | Def::Trigger(_)
             | Def::Subscription(_)
             | Def::Storage(_)
+            | Def::Query(_)
+            | Def::Relationship(_)
+            | Def::ReadPolicy(_)
+            | Def::AuthorizationPolicy(_)
             | Def::Ui(_)
             | Def::Unknown(_) => false,
         });

@@ -181,6 +181,10 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             | Def::Trigger(_)
             | Def::Subscription(_)
             | Def::Storage(_)
+            | Def::Query(_)
+            | Def::Relationship(_)
+            | Def::ReadPolicy(_)
+            | Def::AuthorizationPolicy(_)
             | Def::Ui(_)
             | Def::Unknown(_) => {}
         }

@@ -140,6 +140,16 @@ pub(super) fn all(
                 }
             }
             Def::Constraint(_) | Def::TransitionConstraint(_) => finder.constraint(before, after),
+            Def::ReadPolicy(_) | Def::AuthorizationPolicy(_) => match after {
+                None => finder.report(AccessWidened, "it is gone"),
+                Some(new) if new.def != before.def => finder.report(AccessChanged, "it differs"),
+                Some(_) => {}
+            },
+            Def::Query(_) if under_old_id.and_then(Node::as_query).is_none() => {
+                finder.id = id;
+                finder.report(ClientBreaking, "clients run this query, and it is gone");
+            }
+            Def::Query(_) | Def::Relationship(_) => {}
             // A change to an entity or a named expression is judged at the nodes that use it.
             Def::Entity(_) | Def::Expression(_) => {}
             Def::Route(_) | Def::Integration | Def::Trigger(_) | Def::Ui(_) | Def::Unknown(_) => {}

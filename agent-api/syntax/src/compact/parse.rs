@@ -37,6 +37,10 @@ pub(super) fn parse(form: Form, text: &str, enclosing: usize) -> Read<Value> {
     })
 }
 
+fn repeated_key(start: Scanner, key: &str) -> ParseError {
+    start.error(format!("expected each key once, found {} again", shown(key)))
+}
+
 struct Parser<'a> {
     text: Scanner<'a>,
     /// How deep the resulting JSON may nest.
@@ -100,9 +104,7 @@ impl Parser<'_> {
             let start = self.text;
             let key = self.label(wanted)?;
             if members.contains_key(&key) {
-                return Err(
-                    start.error(format!("expected each key once, found {} again", shown(&key)))
-                );
+                return Err(repeated_key(start, &key));
             }
             members.insert(key, value(self)?);
         }
@@ -139,8 +141,12 @@ impl Parser<'_> {
     }
 
     fn location(&mut self) -> Read<Tree> {
-        let state = self.id("a state's id")?;
-        let mut location = self.tagged("state", [("stateId", state)])?;
+        let (word, state) = (self.text.word(), self.id("a state's id")?);
+        let mut location = if word == "table" && self.text.eat("(") {
+            self.record_location()?
+        } else {
+            self.tagged("state", [("stateId", state)])?
+        };
         loop {
             location = if self.text.eat(".") {
                 let field = self.id("a field's id")?;
@@ -155,13 +161,36 @@ impl Parser<'_> {
         }
     }
 
+    /// What follows `table(` in `table(entity)[field = value]`.
+    fn record_location(&mut self) -> Read<Tree> {
+        let entity = self.id("an entity's id")?;
+        self.text.expect(")")?;
+        if !self.text.eat("[") {
+            return Err(self
+                .text
+                .expected("`[` and the identity of a row, as in `[field_id = …]`"));
+        }
+        let field = self.id("the id of the identity field")?;
+        if !self.eat_equals() {
+            return Err(self.text.expected("`=`"));
+        }
+        let identity = self.expression()?;
+        self.text.expect("]")?;
+        self.tagged(
+            "provider-record",
+            [("sourceEntityId", entity), ("identityFieldId", field), ("identityValue", identity)],
+        )
+    }
+
+    fn eat_equals(&mut self) -> bool {
+        !self.text.sees("=>") && ["===", "==", "="].into_iter().any(|equals| self.text.eat(equals))
+    }
+
     fn selector(&mut self) -> Read<Tree> {
         if self.text.sees_id() {
             let start = self.text;
             let field = self.id("a field's id")?;
-            if !self.text.sees("=>")
-                && ["===", "==", "="].into_iter().any(|equals| self.text.eat(equals))
-            {
+            if self.eat_equals() {
                 let value = self.expression()?;
                 return self.tagged("identity", [("fieldId", field), ("value", value)]);
             }

@@ -8,7 +8,7 @@ use axiom_schema::{json, with_stack};
 use serde_json::Value;
 
 use super::Form;
-use super::words::{Builtin, ITERATIONS, KEYWORDS, Level, OPERATORS, leading_word};
+use super::words::{Builtin, ITERATIONS, KEYWORDS, Level, OPERATORS, function_name, leading_word};
 
 /// The text that parses to `value`, if there is one.
 pub(super) fn print(form: Form, value: &Value) -> Option<String> {
@@ -196,11 +196,9 @@ impl Printer {
             },
             "call" => {
                 let [function, arguments] = tagged(value, ["function", "arguments"])?;
-                for (index, word) in word_among(function, Function::WORDS)?.split('-').enumerate() {
-                    let (initial, rest) = word.split_at(usize::from(index > 0));
-                    self.put(&initial.to_uppercase()).put(rest);
-                }
-                self.list(["(", ")"], arguments.as_array()?, Self::whole)
+                let word = function.as_str()?;
+                let function = Function::WORDS.iter().find(|known| **known == word)?;
+                self.call(function, arguments.as_array()?)
             }
             "flatten" => self.list(["flatten(", ")"], tagged(value, ["source"])?, Self::whole),
             "conditional" => {
@@ -216,10 +214,25 @@ impl Printer {
         }
     }
 
+    fn call(&mut self, function: &'static str, arguments: &[Value]) -> Option<&mut Self> {
+        for (index, word) in function_name(function).split('-').enumerate() {
+            let (initial, rest) = word.split_at(usize::from(index > 0));
+            self.put(&initial.to_uppercase()).put(rest);
+        }
+        // `list()` and `list({a: 1})` use a named expression, which takes no comma there.
+        let looks_named = match arguments {
+            [] => true,
+            [only] => kind(only) == Some("object") && only.get("entityId").is_none(),
+            _ => false,
+        };
+        let needs_comma = looks_named && !Builtin::Function(function).is_reserved();
+        self.list(["(", if needs_comma { ",)" } else { ")" }], arguments, Self::whole)
+    }
+
     fn named_expression(&mut self, value: &Value) -> Option<&mut Self> {
         let ([id], arguments) = with_optional(value, ["expressionId"], "arguments")?;
         let id = id.as_str()?;
-        self.name(id, Builtin::named(id).is_some());
+        self.name(id, Builtin::named(id).is_some_and(Builtin::is_reserved));
         let Some(arguments) = arguments else { return Some(self.put("()")) };
         let arguments = arguments.as_object()?;
         let brackets = if arguments.is_empty() { ["({", "})"] } else { ["(", ")"] };
@@ -249,6 +262,12 @@ impl Printer {
             "collection-item" => {
                 let [collection, selector] = tagged(value, ["collection", "selector"])?;
                 Some(self.location(collection)?.put("[").selector(selector)?.put("]"))
+            }
+            "provider-record" => {
+                let [entity, field, identity] =
+                    tagged(value, ["sourceEntityId", "identityFieldId", "identityValue"])?;
+                self.put("table(").id(entity)?.put(")[").id(field)?;
+                Some(self.put(" = ").whole(identity)?.put("]"))
             }
             _ => None,
         }

@@ -75,6 +75,33 @@ const SYNONYMS: [(&str, &str); 8] = [
     ("toLowerCase", "lowercase"),
 ];
 
+/// The word `includes` is a synonym of `contains`, so the function of that name needs another.
+const INCLUDES: &str = "includes-exactly";
+
+/// The functions whose names a named expression can have only in backticks. It may share the name
+/// of any other, and the form of the arguments then tells the two apart.
+const RESERVED_FUNCTIONS: [&str; 14] = [
+    "required",
+    "is-empty",
+    "non-empty",
+    "length",
+    "contains",
+    "concat",
+    "coalesce",
+    "one-of",
+    "count",
+    "sum",
+    "lowercase",
+    "to-string",
+    "now",
+    "uuid",
+];
+
+/// The name of a function in text, with hyphens between its words.
+pub(super) fn function_name(function: &str) -> &str {
+    if function == Function::Includes.as_str() { INCLUDES } else { function }
+}
+
 /// What a bare word means before `(`, unless it is the id of a named expression.
 #[derive(Clone, Copy)]
 pub(super) enum Builtin {
@@ -86,7 +113,8 @@ pub(super) enum Builtin {
 
 impl Builtin {
     fn all() -> impl Iterator<Item = (&'static str, Self)> {
-        let functions = Function::WORDS.iter().map(|name| (*name, Self::Function(name)));
+        let functions =
+            Function::WORDS.iter().map(|word| (function_name(word), Self::Function(word)));
         let iterations =
             ITERATIONS.into_iter().map(|(kind, body)| (kind, Self::Iteration { kind, body }));
         functions.chain(iterations).chain([("flatten", Self::Flatten), ("literal", Self::Literal)])
@@ -100,6 +128,14 @@ impl Builtin {
         let synonym = SYNONYMS.iter().find(|(synonym, _)| letters(synonym).eq(letters(word)));
         let word = synonym.map_or(word, |(_, name)| name);
         Self::all().find(|(name, _)| letters(name).eq(letters(word))).map(|(_, builtin)| builtin)
+    }
+
+    /// Whether its name means it whatever the arguments are.
+    pub(super) fn is_reserved(self) -> bool {
+        match self {
+            Self::Function(function) => RESERVED_FUNCTIONS.contains(&function),
+            Self::Iteration { .. } | Self::Flatten | Self::Literal => true,
+        }
     }
 
     pub(super) fn nearest(word: &str) -> Option<&'static str> {

@@ -1,13 +1,17 @@
 //! Expressions, by precedence climbing.
 
 use axiom_schema::graph::{Direction, Function};
+use indexmap::IndexMap;
 
-use super::Parser;
+use super::{Parser, repeated_key};
 use crate::compact::scan::{ParseError, Read, Scanner, shown};
 use crate::compact::tree::Tree;
 use crate::compact::words::{Builtin, Level, OPERATORS, Operator};
 
-impl Parser<'_> {
+/// One `key: value` between braces, with the place where it starts.
+type Entry<'a> = (Scanner<'a>, String, Tree);
+
+impl<'a> Parser<'a> {
     pub(super) fn expression(&mut self) -> Read<Tree> {
         self.operand(Level::Conditional)
     }
@@ -96,7 +100,7 @@ impl Parser<'_> {
         // A field of `null` is `null` anyway, so `?.` means the same.
         while self.text.eat(".") || self.text.eat("?.") {
             let start = self.text;
-            source = match self.builtin() {
+            source = match self.builtin(true) {
                 Some(Builtin::Literal) => return Err(unknown_function(start, "")),
                 Some(builtin) => self.applied(builtin, Some(source))?,
                 None => {
@@ -123,8 +127,13 @@ impl Parser<'_> {
             self.text.expect(")").map(|()| inner)
         } else if self.text.eat("{") {
             self.object(None)
-        } else if let Some(builtin) = self.builtin() {
-            self.applied(builtin, None)
+        } else if let Some(builtin) = self.builtin(false) {
+            match builtin {
+                Builtin::Function(function) if !builtin.is_reserved() && self.text.eat("{") => {
+                    self.applied_to_braces(start.word(), function)
+                }
+                _ => self.applied(builtin, None),
+            }
         } else if self.text.sees_id() {
             self.named()
         } else if start.sees_string()
@@ -164,8 +173,7 @@ impl Parser<'_> {
             let arguments = self.members(WANTED, "}", Self::expression)?;
             return self.text.expect(")").map(|()| Some(arguments));
         }
-        let mut ahead = self.text;
-        if ahead.key(WANTED).is_err() || !ahead.rest().starts_with([':', '=']) || ahead.sees("==") {
+        if !sees_label(self.text) {
             return Err(unknown_function(
                 callee,
                 "; a named expression takes `(parameter: value)`",
@@ -175,10 +183,24 @@ impl Parser<'_> {
     }
 
     fn object(&mut self, entity: Option<Tree>) -> Read<Tree> {
-        let entries = self.list(Vec::new(), "}", |parser| {
-            let field = Tree::scalar(parser.label("a field's id")?);
-            Ok(Tree::object([("fieldId", field), ("value", parser.expression()?)]))
-        })?;
+        let entries = self.entries()?;
+        self.object_of(entity, entries)
+    }
+
+    /// Reads up to and including the `}`.
+    fn entries(&mut self) -> Read<Vec<Entry<'a>>> {
+        let mut entries = Vec::new();
+        while self.text.has_item(entries.is_empty(), "}")? {
+            entries.push((self.text, self.label("a field's id")?, self.expression()?));
+        }
+        Ok(entries)
+    }
+
+    fn object_of(&self, entity: Option<Tree>, entries: Vec<Entry>) -> Read<Tree> {
+        let entry = |(_, field, value): Entry| {
+            Tree::object([("fieldId", Tree::scalar(field)), ("value", value)])
+        };
+        let entries = Tree::array(entries.into_iter().map(entry).collect());
         self.tagged(
             "object",
             entity.map(|id| ("entityId", id)).into_iter().chain([("entries", entries)]),
@@ -186,7 +208,7 @@ impl Parser<'_> {
     }
 
     /// Takes the name of a built-in with its `(`, if they come next.
-    fn builtin(&mut self) -> Option<Builtin> {
+    fn builtin(&mut self, is_method: bool) -> Option<Builtin> {
         let mut ahead = self.text;
         let hyphenated = Function::WORDS
             .iter()
@@ -194,13 +216,50 @@ impl Parser<'_> {
         let name = hyphenated.copied().unwrap_or(ahead.word());
         ahead.skip(name.len());
         let builtin = ahead.eat("(").then(|| Builtin::named(name))??;
+        let may_be_named = match hyphenated {
+            // `date-of()` subtracts a named expression from `date`.
+            Some(_) => ahead.sees(")") || ahead.sees("{") || sees_label(ahead),
+            None => !is_method && (ahead.sees(")") || sees_label(ahead)),
+        };
+        if may_be_named && !builtin.is_reserved() {
+            return None;
+        }
         self.text = ahead;
         Some(builtin)
+    }
+
+    /// What follows `name({`. If the braces are all that is passed, they hold the arguments of the
+    /// named expression `name`. Otherwise they are a record, which starts the function's arguments.
+    fn applied_to_braces(&mut self, name: &str, function: &str) -> Read<Tree> {
+        let entries = self.entries()?;
+        if self.text.eat(")") {
+            let mut arguments = IndexMap::new();
+            for (start, key, value) in entries {
+                if arguments.contains_key(&key) {
+                    return Err(repeated_key(start, &key));
+                }
+                arguments.insert(key, value);
+            }
+            let arguments = ("arguments", Tree::object(arguments));
+            return self
+                .tagged("expression-ref", [("expressionId", Tree::scalar(name)), arguments]);
+        }
+        let record = self.object_of(None, entries)?;
+        let operand = self.postfixes(record)?;
+        let first = self.infixes(operand, Level::Conditional)?;
+        let mut arguments = vec![first];
+        while self.text.has_item(false, ")")? {
+            arguments.push(self.expression()?);
+        }
+        self.call(function, Tree::array(arguments))
     }
 
     /// The arguments of a built-in, of which the first is `receiver` if it is written as a method.
     fn applied(&mut self, builtin: Builtin, receiver: Option<Tree>) -> Read<Tree> {
         let tree = match builtin {
+            Builtin::Function(function) if receiver.is_none() && self.text.eat(",") => {
+                self.call(function, Tree::array(Vec::new()))?
+            }
             Builtin::Function(function) => {
                 let arguments = self.list(Vec::from_iter(receiver), ")", Self::expression)?;
                 return self.call(function, arguments);
@@ -258,6 +317,13 @@ impl Parser<'_> {
             false => Err(start.error(format!("expected {WANTED}, found {}", shown(&word)))),
         }
     }
+}
+
+/// Whether `parameter:` or `parameter =` comes next.
+fn sees_label(mut ahead: Scanner) -> bool {
+    // An error costs the length of the text before it, so none is made here just to be dropped.
+    let has_key = ahead.sees("`") || ahead.sees_string() || !ahead.word().is_empty();
+    has_key && ahead.key("").is_ok() && ahead.rest().starts_with([':', '=']) && !ahead.sees("==")
 }
 
 fn unknown_function(name: Scanner, otherwise: &str) -> ParseError {

@@ -86,6 +86,11 @@ fn text_means_what_a_programmer_would_guess() {
         (Expression, "sort(flatten(xs), x => toString(x), desc)"),
         (Expression, "`count`() + -(1) - (a - b)"),
         (Location, "state_orders[field_order_id = param_id].field_lines[i + 1]"),
+        (Location, "table(entity_order)[field_order_id = param_id].field_lines[0]"),
+        (Location, "table[table = table].table"),
+        (Expression, r#"addTime(dateOf(t), min(list(1, size(xs))), "d")"#),
+        (Expression, "includesExactly(substringAfter(a, b), trim(c))"),
+        (Expression, "list(,) == list({a: 1},) || list({a: 1}.a + 1, {a: 2}) == list(e {a: 1})"),
         (Type, r#"group(enum("a", "b"), `string`?[])?"#),
     ] {
         assert_eq!(reprinted(form, text), text);
@@ -93,8 +98,26 @@ fn text_means_what_a_programmer_would_guess() {
 }
 
 #[test]
+fn the_name_of_a_function_can_still_be_an_id() {
+    let parsed = |text: &str| parse(Expression, text, 0).unwrap();
+    for name in ["min", "list", "size", "item", "trim", "add_time", "startsWith", "includesExactly"]
+    {
+        for form in ["@", "@.@", "@()", "@(@: 1)", "@('p' = 1)", "@({p: 1})", "map(@, @ => @)"] {
+            let quoted = form.replace('@', &format!("`{name}`"));
+            assert_eq!(parsed(&form.replace('@', name)), parsed(&quoted), "{quoted}");
+        }
+        assert_eq!(parsed(&format!("{name}(a == 1)"))["kind"], "call");
+    }
+    for text in ["date-of()", "add-time(p: 1)", "a.starts-with({p: 1})"] {
+        assert_eq!(parsed(text)["operator"], "subtract", "{text}");
+    }
+}
+
+#[test]
 fn variants_are_read() {
     for (form, variant, printed) in [
+        (Expression, "add-time(t, 1, 'd') > xs.max()", r#"addTime(t, 1, "d") > max(xs)"#),
+        (Location, "table ( e ) [ id == 1 ]", "table(e)[id = 1]"),
         (Expression, "a and not b == 1 or order", "a && !(b == 1) || order"),
         (Expression, r#"a === 'it\'s' && b !== "\ud83d\ude42""#, r#"a == "it's" && b != "🙂""#),
         (
@@ -174,6 +197,9 @@ fn a_mistake_gives_its_column_and_what_was_expected() {
             "column 3: expected `.`, `[` or the end of the text, found `-`; an id with `-`",
         ),
         (Location, "xs[id = 1", "column 10: expected `]`"),
+        (Location, "table(e).f", "column 9: expected `[` and the identity of a row"),
+        (Location, "table(e)[i + 1]", "column 12: expected `=`, found `+`"),
+        (Expression, "min({a: 1, a: 2})", "column 12: expected each key once"),
         (Type, "group(string)", "column 13: expected `,`"),
     ] {
         let message = parse(form, text, 0).unwrap_err().to_string();
@@ -195,6 +221,8 @@ fn nesting_is_bounded_by_the_depth_of_the_json() {
         (Expression, "map(a, x => ", "a", ")", 1),
         (Expression, "count(", "a", ")", 2),
         (Expression, "e(p: ", "a", ")", 2),
+        (Expression, "min({p: ", "a", "})", 2),
+        (Expression, "list({f: ", "a", "},)", 5),
         (Expression, "{f: ", "a", "}", 3),
         (Location, "", "a", ".b", 1),
         (Type, "", "a", "[]", 1),

@@ -49,7 +49,7 @@ fn what_the_text_would_lose_stays_json() {
         json!({"kind": "ref", "targetId": "a", "note": "\u{85}\n"}),
         json!({"kind": "ref", "targetId": 1}),
         json!({"kind": "literal"}),
-        json!({"kind": "call", "function": "uppercase", "arguments": []}),
+        json!({"kind": "call", "function": "capitalize", "arguments": []}),
         json!({"kind": "binary", "operator": "modulo", "left": read, "right": read}),
         json!({"kind": "object", "entityId": null, "entries": []}),
         json!({"kind": "object", "entries": [{"fieldId": "f", "value": read, "note": 1}]}),

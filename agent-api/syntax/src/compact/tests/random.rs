@@ -13,7 +13,7 @@ const WORDS: &[&str] = &[
     "a", "b", "state_orders", "", " ", "1st", "7", "a-b", "a.b", "is", "empty", "is-empty", "isEmpty", "count", "all",
     "filter", "literal", "true", "null", "not", "and", "or", "order", "nothing", "desc", "string", "enum", "group",
     "$expr", "kind", "größe", "注文", "🙂", "a`b", "\"", "'", "\\", "\\u0041", "\n", "\r\t\0", "\u{7f}\u{85}",
-    "\u{2028}", "\u{202e}", "\u{feff}", "=>", "a/~b",
+    "\u{2028}", "\u{202e}", "\u{feff}", "=>", "a/~b", "min", "list", "size", "add_time", "includes", "table", "date", "of",
 ];
 
 pub(super) struct Random(pub Rng);
@@ -117,6 +117,10 @@ impl Random {
             kind @ "state" => json!({"kind": kind, "stateId": self.word()}),
             kind @ "field" => {
                 json!({"kind": kind, "target": self.location(depth - 1), "fieldId": self.word()})
+            }
+            kind @ "provider-record" => {
+                json!({"kind": kind, "sourceEntityId": self.word(), "identityFieldId": self.word(),
+                    "identityValue": self.expression(2)})
             }
             kind => {
                 let selector = match self.0.bool() {
