@@ -15,8 +15,8 @@ pub use axiom_analysis::verdict::Target;
 pub use axiom_edit::diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use axiom_edit::merge::{Branches, Clash, Marked, Merge, MergeError};
 pub use axiom_edit::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, Operation, Outcome,
-    ReportForm, RunOptions, StoredChange, TransactionId, WorkspaceError,
+    AnyReport, ChangeSet, CommitOptions, Conflict, Gate, GraphProperty, NewReadPolicy, Operation,
+    Outcome, ReportForm, RunOptions, StoredChange, TransactionId, WorkspaceError,
 };
 pub use axiom_edit::workspace::{Unsaved, Workspace};
 pub use axiom_ide as editor;

@@ -30,6 +30,12 @@ impl Reference {
         Self { node_id: Some(id), ..Self::below(graph.file_of(id), "", mention) }
     }
 
+    /// A part of a node where no id is written.
+    pub fn at(graph: &Graph, id: Id, pointer: &str) -> Self {
+        let (file, pointer) = (graph.file_of(id), pointer.to_owned());
+        Self { node_id: Some(id), file, pointer, role: Role::Node }
+    }
+
     pub fn in_policy(graph: &Graph, listed: &Listed, mention: &Mention) -> Self {
         Self::below(graph.frame().policies_file, &listed.pointer(), mention)
     }

@@ -99,7 +99,11 @@ impl Aligner {
         // With a `kind`, an object that has a `fieldId` is an expression, not the entry of a
         // constructor.
         let entry = item.get("kind").is_none().then_some("fieldId");
-        let mut keys = self.identity_fields.iter().copied().chain(["id"]).chain(entry);
+        let aggregate = item.get("function").and(Some("as"));
+        let link = item.get("relationshipId").and(Some("bindAs"));
+        let of_records = self.identity_fields.iter().copied();
+        let mut keys =
+            aggregate.into_iter().chain(link).chain(of_records).chain(["id"]).chain(entry);
         keys.find_map(|key| Some(Identity(Some(key), item.get(key)?)))
             .unwrap_or(Identity(None, item))
     }
@@ -168,10 +172,11 @@ fn edited(old: &[Value], removed: &[usize], new: &[Value], added: &[usize]) -> V
 
 /// Two operations on one target, or two guards with one failure mode.
 fn resembles(one: &Value, other: &Value) -> bool {
-    const SUBJECTS: [&str; 7] = [
+    const SUBJECTS: [&str; 8] = [
         "target",
         "actionId",
         "operationId",
+        "queryId",
         "storageId",
         "scopeId",
         "implementationId",

@@ -8,5 +8,6 @@ mod align;
 pub mod diff;
 pub mod merge;
 mod revisions;
+mod table;
 pub mod transaction;
 pub mod workspace;

@@ -85,6 +85,9 @@ impl Affected {
         });
         let mut nodes = closure(changing_sides, |id| users(id, |node| node.as_action().is_some()));
         nodes.extend(seeds(|_, _| true));
+        for link in seeds(|old, _| old.as_relationship().is_some()) {
+            nodes.extend(users(link, |node| node.as_query().is_some()));
+        }
         nodes.extend(
             formulas
                 .keys()

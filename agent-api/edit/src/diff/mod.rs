@@ -1,11 +1,17 @@
 //! What differs between two graphs, and which of the differences deserve a second look.
 
 mod affected;
+mod bypass;
+mod callers;
 mod changes;
+mod clients;
+mod exposure;
 mod outside;
 mod policies;
 mod risks;
+mod spelling;
 mod successors;
+mod tables;
 mod types;
 
 use axiom_analysis::database::Database;
@@ -19,6 +25,7 @@ use serde::Serialize;
 use crate::align::displaced;
 use affected::Affected;
 use successors::Successors;
+use tables::OldTables;
 
 pub use changes::{Change, ChangeKind};
 pub use risks::{Risk, RiskCode};
@@ -58,16 +65,24 @@ impl Diff {
                 !node.before.zip(node.after).is_some_and(|(old, new)| old.node.same_as(&new.node))
             });
 
+            let changes = changes::all(old, new, &nodes);
+            let successors = Successors::among(&changes).with_fields(&nodes, new);
             database.switch_to(old);
             let affected = Affected::by(&nodes, database.index());
+            let tables =
+                OldTables::concerned(&nodes, database.index(), new, &affected, &successors);
             let orders: Vec<_> =
                 kinds.map(|kind| (kind, in_both(database.index(), kind, new))).collect();
             database.switch_to(new);
             let reordered = orders
                 .iter()
                 .flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
-            let changes = changes::all(old, new, &nodes);
-            let risks = risks::all(old, database.index(), &affected, &Successors::among(&changes));
+            let changed: Vec<_> =
+                nodes.iter().filter(|node| node.after.is_some()).map(|node| node.id).collect();
+            let risks = risks::all(old, database.index(), &affected, &successors, |finder| {
+                finder.tables_and_queries(database.index(), &tables, &changed);
+                finder.bypasses(database.index(), &changed);
+            });
             Self { changes, risks, reordered: reordered.collect() }
         })
     }

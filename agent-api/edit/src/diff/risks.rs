@@ -2,10 +2,10 @@
 
 use axiom_analysis::index::{Index, List};
 use axiom_schema::graph::{
-    Action, BinaryOperator, Def, Expr, FailureMode, Function, InvocationSource, Node, Persistence,
-    RuleSeverity, State, Storage, UnaryOperator,
+    Action, Def, Expr, FailureMode, InvocationSource, Node, NodeKind, Persistence, RuleSeverity,
+    State, Storage, Type,
 };
-use axiom_schema::{FileId, Id, reserved};
+use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::Graph;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,11 +52,13 @@ impl Risk {
     }
 }
 
+/// `more` adds the risks that are not found from one old node.
 pub(super) fn all(
     old: &Graph,
     new: &Index,
     affected: &Affected,
     successors: &Successors,
+    more: impl FnOnce(&mut RiskFinder),
 ) -> Vec<Risk> {
     let types = Types { old, new: new.graph(), reshaped: &affected.entities };
     let mut risks = Vec::new();
@@ -69,7 +71,7 @@ pub(super) fn all(
         risks.push(Risk::new(AccessChanged, after, message));
     }
     if let [Some(before), None] = principals
-        && new.list(List::ServerStates).len() > 0
+        && new.list(List::ServerStates).len() + new.list(List::Kind(NodeKind::Query)).len() > 0
     {
         let message =
             "it no longer describes callers, so the server is open to anonymous ones".to_owned();
@@ -90,8 +92,10 @@ pub(super) fn all(
         let under_old_id = node(id);
         match &before.def {
             Def::Action(old) => {
-                if let Some(new) = after.and_then(Node::as_action) {
-                    finder.action(old, new);
+                if let Some((after, new)) = after.zip(after.and_then(Node::as_action)) {
+                    finder.sources(old, new);
+                    finder.callers(before, after, is_public(new));
+                    finder.checks(old, new);
                 }
                 finder.id = id;
                 let is_server = new.flow(id).is_server_action;
@@ -140,23 +144,29 @@ pub(super) fn all(
                 }
             }
             Def::Constraint(_) | Def::TransitionConstraint(_) => finder.constraint(before, after),
-            Def::ReadPolicy(_) | Def::AuthorizationPolicy(_) => match after {
-                None => finder.report(AccessWidened, "it is gone"),
-                Some(new) if new.def != before.def => finder.report(AccessChanged, "it differs"),
-                Some(_) => {}
-            },
-            Def::Query(_) if under_old_id.and_then(Node::as_query).is_none() => {
+            Def::Query(old) => {
+                if let Some(after) = after.filter(|after| after.as_query().is_some()) {
+                    finder.callers(before, after, true);
+                }
                 finder.id = id;
-                finder.report(ClientBreaking, "clients run this query, and it is gone");
+                finder.query_clients(old, under_old_id.and_then(Node::as_query));
             }
-            Def::Query(_) | Def::Relationship(_) => {}
-            // A change to an entity or a named expression is judged at the nodes that use it.
-            Def::Entity(_) | Def::Expression(_) => {}
+            Def::AuthorizationPolicy(old) => {
+                finder.authorization_policy(old, after.and_then(Node::as_authorization_policy));
+            }
+            Def::Entity(old) => {
+                if let Some(new) = after.and_then(Node::as_entity) {
+                    finder.lost_unique(old, new);
+                }
+            }
+            // A change to one of these is judged at the nodes that use it, or with its table.
+            Def::Expression(_) | Def::Relationship(_) | Def::ReadPolicy(_) => {}
             Def::Route(_) | Def::Integration | Def::Trigger(_) | Def::Ui(_) | Def::Unknown(_) => {}
         }
     }
     let mut finder =
         RiskFinder { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
+    more(&mut finder);
     if old.id() != new.graph().id() {
         finder.application_renamed();
     }
@@ -183,78 +193,15 @@ impl RiskFinder<'_> {
         self.risks.push(Risk::new(code, self.id, message.into()));
     }
 
-    fn invocation(&mut self, old: &Action, new: Option<&Action>, is_server: bool) {
-        if self.affected.server_actions.contains(&self.id) && is_public(old) {
-            match new {
-                None => self.report(ClientBreaking, "clients invoke this action, and it is gone"),
-                Some(_) if !is_server => {
-                    self.report(ClientBreaking, "the server no longer runs this action")
-                }
-                Some(new) if !is_public(new) => {
-                    self.report(ClientBreaking, "clients may no longer invoke it")
-                }
-                Some(new) => self.parameters(old, new),
-            }
-        }
-    }
-
-    fn action(&mut self, old: &Action, new: &Action) {
+    fn sources(&mut self, old: &Action, new: &Action) {
         if !is_public(old) && is_public(new) {
             self.report(AccessWidened, "only the system could invoke it, and now clients can");
         }
-        match (&old.authorization, &new.authorization) {
-            (Some(_), None) => {
-                self.report(AccessWidened, "its `authorization` is gone, so anyone may run it")
-            }
-            (Some(old), Some(new)) => self.access_rule("authorization", old, new),
-            (None, Some(rule)) if is_public(new) && self.opens_to_anonymous(rule) => {
-                self.report(
-                    AccessWidened,
-                    "it needed a known caller, and its new `authorization` may admit anonymous \
-                     ones",
-                );
-            }
-            (None, _) => {}
-        }
+    }
+
+    fn checks(&mut self, old: &Action, new: &Action) {
         self.conditions("guard", guards(old), guards(new));
         self.conditions("postcondition", postconditions(old), postconditions(new));
-    }
-
-    fn parameters(&mut self, old: &Action, new: &Action) {
-        for before in old
-            .parameters
-            .iter()
-            .filter(|before| new.parameters.iter().all(|it| it.id != before.id))
-        {
-            self.report(ClientBreaking, format!("the parameter `{}` is gone", before.id));
-        }
-        for after in new.parameters.iter() {
-            let (id, before) =
-                (after.id, old.parameters.iter().find(|before| before.id == after.id));
-            if after.required && !before.is_some_and(|before| before.required) {
-                self.report(ClientBreaking, format!("the parameter `{id}` is now required"));
-            }
-            // A null argument is judged by `required` alone, so an outer `optional` makes no
-            // difference.
-            let clash = match before.map(|before| &before.value_type).zip(after.value_type.as_ref())
-            {
-                Some((Some(old), new)) => self.types.clash(old.bare(), new.bare(), Use::Sent),
-                Some((None, new)) => Some(format!("it took any value, and now takes `{new}`")),
-                None => None,
-            };
-            if let Some(reason) = clash {
-                self.report(
-                    ClientBreaking,
-                    format!("the parameter `{id}` may refuse what clients send: {reason}"),
-                );
-            }
-        }
-    }
-
-    /// Whether a first rule lets more callers in. Once callers have a principal entity, a server
-    /// admits anonymous ones only where a rule does.
-    pub(super) fn opens_to_anonymous(&self, rule: &Expr) -> bool {
-        self.types.old.header().principal_entity_id.is_some() && may_admit_anonymous(rule)
     }
 
     pub(super) fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
@@ -318,7 +265,10 @@ impl RiskFinder<'_> {
                     Some("it was a draft, which need not be whole".to_owned())
                 }
                 Some(new) if new.draft && old.value_type == new.value_type => None,
-                Some(new) => self.types.clash(&old.value_type, &new.value_type, Use::Stored),
+                Some(new) => {
+                    let clash = self.types.clash(&old.value_type, &new.value_type, Use::Stored);
+                    clash.or_else(|| self.new_unique(stored_rows(old)?, stored_rows(new)?))
+                }
             };
             if let Some(reason) = reason {
                 self.report(StoredStateIncompatible, format!("stored data may not fit: {reason}"));
@@ -350,40 +300,17 @@ impl RiskFinder<'_> {
     }
 }
 
-fn is_public(action: &Action) -> bool {
+/// The entity, if the state is a collection of its records on the server.
+fn stored_rows(state: &State) -> Option<Id> {
+    state.value_type.item().map(Type::bare).filter(|_| state.is_server())?.entity()
+}
+
+pub(super) fn is_public(action: &Action) -> bool {
     action.allows(InvocationSource::Client)
 }
 
-fn is_true(condition: &Expr) -> bool {
+pub(super) fn is_true(condition: &Expr) -> bool {
     matches!(condition, Expr::Literal { value } if **value == true)
-}
-
-/// A test of the caller's fields refuses an anonymous caller, so what can admit one is a part that
-/// makes no such test.
-fn may_admit_anonymous(rule: &Expr) -> bool {
-    let reads_principal = |expr: &Expr| {
-        let mut is_found = false;
-        expr.for_each_ref(|id| is_found |= id.as_str() == reserved::PRINCIPAL);
-        is_found
-    };
-    match rule {
-        Expr::Literal { value } => **value != false && !value.is_null(),
-        Expr::Binary { operator: BinaryOperator::Or, left, right } => {
-            may_admit_anonymous(left) || may_admit_anonymous(right)
-        }
-        Expr::Binary { operator: BinaryOperator::And, left, right } => {
-            may_admit_anonymous(left) && may_admit_anonymous(right)
-        }
-        Expr::Conditional { when_true, when_false, .. } => {
-            may_admit_anonymous(when_true) || may_admit_anonymous(when_false)
-        }
-        Expr::Unary { operator: UnaryOperator::Not, operand }
-            if matches!(**operand, Expr::Call { function: Function::Required, .. }) =>
-        {
-            true
-        }
-        _ => !reads_principal(rule),
-    }
 }
 
 fn admits_all(rule: &Node) -> bool {

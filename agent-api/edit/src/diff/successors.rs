@@ -1,7 +1,9 @@
 //! Which added node took the place of a removed one. Without this, giving a node a new id would
 //! hide that it also lost a rule.
 
-use axiom_schema::Id;
+use axiom_schema::graph::Field;
+use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::{Graph, NodeChange};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -9,7 +11,13 @@ use super::Change;
 
 type Nodes<'a> = FxHashMap<&'static str, (Id, &'a Value)>;
 
-pub(super) struct Successors(FxHashMap<Id, Id>);
+#[derive(Default)]
+pub(super) struct Successors {
+    nodes: FxHashMap<Id, Id>,
+    /// `nodes`, the other way round.
+    predecessors: FxHashMap<Id, Id>,
+    fields: FxHashMap<FieldId, FieldId>,
+}
 
 impl Successors {
     /// A successor is recognised by mentions of the old id that became mentions of the new one.
@@ -28,7 +36,7 @@ impl Successors {
             .collect();
         let mut found = FxHashMap::default();
         if removed.is_empty() || added.is_empty() {
-            return Self(found);
+            return Self::default();
         }
 
         let turned = changes.iter().filter_map(|change| {
@@ -53,12 +61,48 @@ impl Successors {
                 found.entry(old).or_insert(new);
             }
         }
-        Self(found)
+        // Of two nodes with one successor, the first in the document counts.
+        let mut predecessors = FxHashMap::default();
+        for old in whole().filter_map(|change| change.node_id) {
+            if let Some(new) = found.get(&old) {
+                predecessors.entry(*new).or_insert(old);
+            }
+        }
+        Self { nodes: found, predecessors, fields: FxHashMap::default() }
+    }
+
+    /// A field's successor stands in its place, and differs from it only by an id that is new to
+    /// the entity.
+    pub(super) fn with_fields(mut self, changes: &[NodeChange], new: &Graph) -> Self {
+        for change in changes {
+            let old = change.before.and_then(|placed| placed.node.as_entity());
+            let new = new.node(self.of(change.id)).and_then(|node| node.as_entity());
+            let Some((old, new)) = old.zip(new) else { continue };
+            for (before, after) in old.fields.iter().zip(&new.fields) {
+                if before.id != after.id
+                    && new.field(before.id).is_none()
+                    && old.field(after.id).is_none()
+                    && *after == (Field { id: after.id, unique: after.unique, ..before.clone() })
+                {
+                    self.fields.insert(before.id, after.id);
+                }
+            }
+        }
+        self
     }
 
     /// The id that a node has in the new graph: its own, unless another took its place.
     pub(super) fn of(&self, id: Id) -> Id {
-        self.0.get(&id).copied().unwrap_or(id)
+        self.nodes.get(&id).copied().unwrap_or(id)
+    }
+
+    pub(super) fn of_field(&self, id: FieldId) -> FieldId {
+        self.fields.get(&id).copied().unwrap_or(id)
+    }
+
+    /// The id that a node of the new graph had in the old one.
+    pub(super) fn predecessor(&self, id: Id) -> Id {
+        self.predecessors.get(&id).copied().unwrap_or(id)
     }
 }
 

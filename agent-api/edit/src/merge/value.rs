@@ -138,7 +138,10 @@ impl Merger<'_> {
                     }
                     // Both sides began a group of settings. Two new things with a kind or an id are
                     // not blended.
-                    None => matches!(at, Path::Key(..)) && !is_thing(ours) && !is_thing(theirs),
+                    None => {
+                        let is_group = matches!(at, Path::Key(..)) && !is_choice(at);
+                        is_group && !is_thing(ours) && !is_thing(theirs)
+                    }
                 };
                 keys_correspond.then(|| self.object(at, base, ours, theirs))
             }
@@ -245,10 +248,10 @@ impl Merger<'_> {
     }
 }
 
-/// Lists that allow everything when left out. Joining two new ones would allow what each side meant
+/// Parts that allow everything when left out. Joining two new ones would allow what each side meant
 /// to forbid.
 fn is_choice(at: &Path) -> bool {
-    matches!(at, Path::Key(_, "allowedSources" | "acceptedMediaTypes"))
+    matches!(at, Path::Key(_, "allowedSources" | "acceptedMediaTypes" | "projection"))
 }
 
 fn items(list: Option<&Value>) -> &[Value] {

@@ -2,16 +2,22 @@
 
 use std::any::Any;
 
-use axiom_schema::graph::{Expr, Guard, Location, Op, Type, When};
-use axiom_schema::shape::{Shape, decode_value};
+use axiom_schema::graph::{
+    Aggregate, Expr, Guard, Location, Op, RelationshipEnd, SortKey, Type, When,
+};
+use axiom_schema::shape::{Path, Shape, decode_value};
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::Versions;
 
 /// Members of one node or policy that only mean something together.
-pub(super) const BOUND_KEYS: [&[&str]; 2] =
-    [&["previousScopeId", "proposedScopeId", "expression"], &["method", "path"]];
+pub(super) const BOUND_KEYS: [&[&str]; 4] = [
+    &["previousScopeId", "proposedScopeId", "expression"],
+    &["method", "path"],
+    &["entityId", "rowScopeId", "predicate"],
+    &["from", "to", "cardinality"],
+];
 
 /// They are known by their addresses in the versions, since their pointers differ from one version
 /// to the next.
@@ -29,10 +35,10 @@ impl Wholes {
         }
         for version in versions.into_iter().flatten() {
             decode_value::<T>(version).0.for_each_part(|part, at| {
-                if is_whole(part) {
+                if is_whole(part, at) {
                     wholes.0.extend(at.find(version).map(std::ptr::from_ref));
                 }
-                !is_whole(part)
+                !is_whole(part, at)
             });
         }
         wholes
@@ -43,11 +49,16 @@ impl Wholes {
     }
 }
 
-fn is_whole(part: &dyn Any) -> bool {
+fn is_whole(part: &dyn Any, at: &Path) -> bool {
     part.is::<Expr>()
         || part.is::<Location>()
         || part.is::<Type>()
         || part.is::<Op>()
         || part.is::<Guard>()
         || part.is::<When>()
+        || part.is::<Aggregate>()
+        || part.is::<RelationshipEnd>()
+        // Each key of these two lists means something only after those before it.
+        || part.is::<Vec<SortKey>>()
+        || (part.is::<Vec<Expr>>() && matches!(at, Path::Key(Path::Root, "groupBy")))
 }

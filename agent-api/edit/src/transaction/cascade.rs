@@ -6,16 +6,16 @@ use std::sync::Arc;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
-use axiom_analysis::verdict::Base;
-use axiom_schema::graph::{Kind, Node, NodeKind};
+use axiom_schema::graph::{Def, Kind, Node, NodeKind};
 use axiom_schema::shape::Shape;
 use axiom_schema::{Finding, Id, Mention};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::OperationError;
 use super::edit::{Edited, Editor};
 use super::policies::PolicyTrim;
-use super::{Gate, OperationError};
+use crate::table::Table;
 
 impl Editor<'_> {
     pub(super) fn remove_with_dependents(&mut self, id: Id) -> Edited<Vec<Id>> {
@@ -35,10 +35,7 @@ impl Editor<'_> {
 
         // Some rules need a node without mentioning it: a subscription needs some server state, for
         // one.
-        let database = self.database();
-        let (after, index) = (database.verdict(), database.index());
-        let errors =
-            Gate::NoNewErrors.blocking(&after, Base { verdict: &before, renames: &[] }, index);
+        let (errors, index) = (self.errors_since(&before), self.index());
         let Some(Finding { code, message, .. }) = errors.first() else { return Ok(nodes) };
         let places = errors.iter().map(|error| Reference::of_finding(index, error)).collect();
         Err(OperationError::about(
@@ -109,6 +106,11 @@ impl Removal {
                 .concat(),
             );
         }
+        for place in unnamed_uses(index, &removed) {
+            if !undecided.contains(&place) {
+                undecided.push(place);
+            }
+        }
         let policies = PolicyTrim::plan(index, names.keys().copied(), is_lost, &mut undecided);
         if !undecided.is_empty() {
             return Err(OperationError::about(
@@ -119,6 +121,31 @@ impl Removal {
         let others = in_order(index, removed.into_iter().filter(|other| *other != id));
         Ok(Self { nodes: [id].into_iter().chain(others).collect(), trims, policies })
     }
+}
+
+/// A read policy and a table's state serve the nodes that name their entity. Without the one, those
+/// would reach every row; without the other, they would turn to a hidden table that nothing guards.
+fn unnamed_uses(index: &Index, removed: &FxHashSet<Id>) -> Vec<Reference> {
+    let mut places = Vec::new();
+    for node in in_order(index, removed.iter().copied()).into_iter().filter_map(|id| index.node(id))
+    {
+        let entity = match &node.def {
+            Def::ReadPolicy(policy) => Some(policy.entity_id),
+            Def::State(state) => state.table_entity(),
+            _ => None,
+        };
+        let Some(entity) = entity.filter(|entity| !removed.contains(entity)) else { continue };
+        let mut table = Table::of(index, entity);
+        table.users.retain(|user| !removed.contains(user));
+        if node.as_read_policy().is_some() {
+            // Writes are guarded only in a declared table, and that stands for all of them.
+            table.users.retain(|user| index.node(*user).is_some_and(|it| it.as_action().is_none()));
+            let state = table.state.filter(|state| !removed.contains(state));
+            places.extend(state.map(|state| Reference::at(index.graph(), state, "/table")));
+        }
+        places.extend(table.uses(index, entity));
+    }
+    places
 }
 
 fn in_order(index: &Index, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {

@@ -10,10 +10,11 @@ use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::Wanted;
+use axiom_analysis::verdict::{Base, Verdict};
 use axiom_schema::graph::{Expr, Kind, Node, NodeKind, Theme};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::shape::{Encoder, ShapeErrorKind};
-use axiom_schema::{FieldId, Id};
+use axiom_schema::{FieldId, Finding, Id};
 use axiom_syntax::compact::{expand, plain_node};
 use axiom_syntax::graph::{StoredNode, a_kind};
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 use super::error::OperationError;
 use super::operation::Object;
 use super::record::Record;
-use super::{Draft, Operation, WorkspaceError, random_id};
+use super::{Draft, Gate, Operation, WorkspaceError, random_id};
 
 pub(super) type Edited<T = Value> = Result<T, OperationError>;
 
@@ -95,6 +96,7 @@ impl Editor<'_> {
             AddParameter { action_id, parameter, argument } => {
                 self.add_parameter(action_id, parameter, argument).map(id)
             }
+            MakeTable { state_id, read_policy } => self.make_table(state_id, read_policy),
             RemoveField { field_id } => self.remove_field(field_id).map(nothing),
             AddFieldToConstructors { entity_id, field_id, value } => {
                 self.add_to_constructors(entity_id, field_id, value).map(|changed| json!(changed))
@@ -157,6 +159,13 @@ impl Editor<'_> {
 
     pub(super) fn index(&mut self) -> &Index {
         self.database().index()
+    }
+
+    /// The errors and error lints that the draft has, and did not have when `before` was its verdict.
+    pub(super) fn errors_since(&mut self, before: &Verdict) -> Vec<Finding> {
+        let database = self.database();
+        let (after, base) = (database.verdict(), Base { verdict: before, renames: &[] });
+        Gate::NoNewErrors.blocking(&after, base, database.index())
     }
 
     pub(super) fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {
@@ -263,7 +272,7 @@ impl Editor<'_> {
         Ok(())
     }
 
-    fn add_node(&mut self, mut node: Object, file: Option<&str>) -> Edited<Id> {
+    pub(super) fn add_node(&mut self, mut node: Object, file: Option<&str>) -> Edited<Id> {
         let prefix = node.get("kind").and_then(Value::as_str).unwrap_or("node").to_owned();
         let id = ensure_id(&mut node, &prefix)?;
         if let Some(taken) = self.draft.graph().node(id) {

@@ -8,7 +8,7 @@ use axiom_analysis::checker::Notes;
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Action, Def, Expr, NodeKind, ObjectEntry, Op};
+use axiom_schema::graph::{Action, Def, Expr, NodeKind, ObjectEntry, Op, ProjectedField, Query};
 use axiom_schema::shape::{Part, Shape};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -64,7 +64,46 @@ impl Editor<'_> {
         if seed.is_some() || constructor.is_some() {
             self.fill_records(&before, id, seed.as_ref(), constructor.as_ref())?;
         }
+        if let Some(constructor) = &constructor {
+            self.fill_projections(&before, id, constructor)?;
+        }
         Ok(id.0)
+    }
+
+    /// A projection from another entity builds a record, as a constructor does. One from the entity
+    /// itself shows stored rows: it shows the new field too, unless it already withholds some.
+    fn fill_projections(
+        &mut self,
+        entity: &StoredNode,
+        field: FieldId,
+        value: &Value,
+    ) -> Edited<()> {
+        let fields = entity.as_entity().map_or(&[][..], |entity| &entity.fields);
+        let takes_field = |query: &Query| {
+            let Some(projection) = &query.projection else { return false };
+            let shows = |id: FieldId| projection.fields.iter().any(|shown| shown.id == id);
+            projection.entity_id == entity.key()
+                && !shows(field)
+                && (query.source != entity.key() || fields.iter().all(|it| shows(it.id)))
+        };
+        let users = self.index().nodes_on(List::Mentioning(entity.key()));
+        let queries = users.filter(|node| node.as_query().is_some_and(takes_field));
+        for id in queries.map(|node| node.key()).collect::<Vec<_>>() {
+            let node = self.target(id, Wanted::Node)?;
+            self.edit(node, |node, encoder| {
+                let Def::Query(query) = &mut node.def else { return };
+                let value = if query.source == entity.key() {
+                    let source = Expr::Ref { target_id: query.row_scope_id }.into();
+                    Expr::Field { source, field_id: field }
+                } else {
+                    encoder.quote(value.clone())
+                };
+                if let Some(projection) = &mut query.projection {
+                    projection.fields.push(ProjectedField { id: field, value });
+                }
+            })?;
+        }
+        Ok(())
     }
 
     pub(super) fn remove_field(&mut self, id: FieldId) -> Edited<()> {

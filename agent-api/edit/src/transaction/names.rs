@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use axiom_analysis::index::Index;
+use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::reserved;
+use axiom_schema::{FieldId, Id, reserved};
 use axiom_syntax::graph::StoredNode;
 
 use super::error::OperationError;
@@ -14,7 +14,7 @@ use super::error::OperationError;
 pub fn check_renamable(name: Name, index: &Index) -> Result<(), OperationError> {
     let id = name.id;
     check_unreserved(id.as_str())?;
-    if !name.is_declared {
+    if !name.is_declared && query_totalling(index, id).is_none() {
         let nearest = |wanted| Presenter::new(index).nearest(id, wanted);
         let suggestion = nearest(Wanted::Node).or_else(|| nearest(Wanted::Field));
         return Err(OperationError::suggesting(
@@ -34,6 +34,25 @@ pub fn check_renamable(name: Name, index: &Index) -> Result<(), OperationError> 
         }
         None => Ok(()),
     }
+}
+
+/// The first query with an aggregate whose `as` is this id, which need not be declared otherwise.
+pub fn query_totalling(index: &Index, id: Id) -> Option<Id> {
+    let has_total = |node: &&Arc<StoredNode>| {
+        let mut aggregates = node.as_query().into_iter().flat_map(|query| &query.aggregate);
+        aggregates.any(|aggregate| aggregate.r#as == Some(FieldId(id)))
+    };
+    index.nodes_on(List::Mentioning(id)).find(has_total).map(|node| node.key())
+}
+
+/// `wanted`, or that with the first number that makes it free and none of `avoided`.
+pub fn unused_id(index: &Index, wanted: &str, avoided: &[Id]) -> Id {
+    let (mut id, mut number) = (Id::new(wanted), 1);
+    while avoided.contains(&id) || check_free(Name::new(index, id), index).is_err() {
+        number += 1;
+        id = Id::new(&format!("{wanted}_{number}"));
+    }
+    id
 }
 
 /// An id that is only mentioned is taken too: renaming to it would join two things that could

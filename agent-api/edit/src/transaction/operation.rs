@@ -37,6 +37,16 @@ impl GraphProperty {
     }
 }
 
+/// The read policy of a new table.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewReadPolicy {
+    /// The name of the row in `predicate`, and in the new queries.
+    pub row_scope_id: Id,
+    /// An expression over the row and `axiom_principal`: whether the caller may read and write it.
+    pub predicate: Object,
+}
+
 /// One edit of a graph. An `id` that is left out of a new node or field is generated. Any
 /// expression, location or type may be compact text: `{"$expr": TEXT}`, `{"$loc": TEXT}` or
 /// `{"$type": TEXT}`.
@@ -133,17 +143,26 @@ pub enum Operation {
         /// The field's value in every record of the entity in a seed or a literal.
         #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
         seed_value: Option<Value>,
-        /// An expression: the field's value in every `object` that builds such a record.
+        /// An expression: the field's value in every `object` that builds such a record, and in
+        /// every projection to it from another entity.
         constructor_value: Option<Object>,
     },
-    /// Appends a parameter to an action, a named expression or an integration operation. Returns
-    /// the parameter's id.
+    /// Appends a parameter to an action, a query, a named expression or an integration operation.
+    /// Returns the parameter's id.
     AddParameter {
+        /// The node that gets it, of any of those kinds.
         action_id: Id,
         parameter: Object,
         /// An expression, which every caller then passes.
         argument: Option<Object>,
     },
+    /// Turns a collection that the server stores into its entity's table, with a read policy and
+    /// with a query for each repeat that lists it. Stored rows stay. Mentions that need a decision
+    /// refuse it, and are listed in `references`.
+    ///
+    /// Returns `{readPolicyId, queryIds, screens?, note?}`. Each of `screens` is a repeat that lists
+    /// a new client state instead, which is empty until the client fills it from the query.
+    MakeTable { state_id: Id, read_policy: NewReadPolicy },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
     RemoveField { field_id: FieldId },
     /// Gives a field a value in each record of the entity that a `set` or `insert` builds without
@@ -262,6 +281,7 @@ impl Operation {
             | DisplayField { source: object, .. }
             | MergePresentation { patch: object, .. }
             | MergeTheme { patch: object }
+            | MakeTable { read_policy: NewReadPolicy { predicate: object, .. }, .. }
             | SetPolicy { value: object, .. } => ([Some(object), None], None),
             SetPresentation { presentation: object, .. }
             | SetValueFormat { format: object, .. }

@@ -24,7 +24,7 @@ impl Editor<'_> {
         // A route's parameters come from its path, so no caller could pass a new one.
         let node = self.draft.graph().node(owner).filter(|node| node.as_route().is_none());
         let wanted = match node {
-            Some(node) if has_parameter_list(node) => node.kind(),
+            Some(node) if node.as_query().is_some() || has_parameter_list(node) => node.kind(),
             _ => NodeKind::Action,
         };
         let callee = self.target(owner, Wanted::Kind(wanted))?;
@@ -33,12 +33,17 @@ impl Editor<'_> {
             return Err(format!("`{owner}` already has a parameter `{id}`").into());
         }
         let is_required = parameter.get("required") == Some(&Value::Bool(true));
-        self.edit(callee, |node, encoder| {
-            let added: Parameter = encoder.quote(parameter.into());
-            node.for_each_mut(|list: &mut Arc<[Parameter]>, _| {
-                *list = list.iter().chain([&added]).cloned().collect();
-            });
-        })?;
+        if callee.as_query().is_some() {
+            // A query's parameter has another default than `Parameter`, so it cannot be quoted.
+            self.edit_json(callee, |query| append(&mut query["parameters"], parameter))?;
+        } else {
+            self.edit(callee, |node, encoder| {
+                let added: Parameter = encoder.quote(parameter.into());
+                node.for_each_mut(|list: &mut Arc<[Parameter]>, _| {
+                    *list = list.iter().chain([&added]).cloned().collect();
+                });
+            })?;
+        }
         if let Some(argument) = plain_expression("argument", argument)? {
             self.pass_to(owner, id, &argument, is_required)?;
         }
@@ -84,6 +89,15 @@ impl Editor<'_> {
         }
         Ok(())
     }
+}
+
+fn append(list: &mut Value, parameter: Object) -> Edited<()> {
+    match list {
+        Value::Null => *list = vec![parameter].into(),
+        Value::Array(items) => items.push(parameter.into()),
+        _ => return Err("the value at /parameters is not a list".to_owned().into()),
+    }
+    Ok(())
 }
 
 /// Whether the node's kind declares parameters, even if this node has none.

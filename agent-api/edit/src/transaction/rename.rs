@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axiom_analysis::index::Index;
 use axiom_analysis::references::Name;
 use axiom_schema::Id;
 use axiom_schema::graph::Persistence;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::edit::{Edited, Editor};
 use super::record::Record;
+use crate::table::Table;
 
 impl Editor<'_> {
     pub(super) fn rename(&mut self, from: Id, to: Id) -> Edited {
@@ -19,7 +21,8 @@ impl Editor<'_> {
         super::names::check_free(Name::new(index, to), index)?;
         let (holders, references) = (name.holders(index), name.references(index));
         let mut result = json!({"references": references.len()});
-        if let Some(note) = index.node(from).and_then(|node| changed_default(node, to)) {
+        let note = index.node(from).and_then(|node| changed_default(node, to));
+        if let Some(note) = note.or_else(|| hidden_rows_left(index, from)) {
             result["note"] = note.into();
         }
 
@@ -60,6 +63,13 @@ impl Editor<'_> {
         }
         Ok(())
     }
+}
+
+fn hidden_rows_left(index: &Index, from: Id) -> Option<String> {
+    index.node(from)?.as_entity()?;
+    Table::of(index, from).is_hidden().then(|| {
+        format!("no state declares its table, so a server has stored its rows under `{from}`")
+    })
 }
 
 /// What the outside world knew under the node's old id.

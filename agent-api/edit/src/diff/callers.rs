@@ -1,0 +1,185 @@
+//! The risks in who may invoke an action or run a query.
+
+use axiom_schema::graph::{
+    AuthorizationPolicy, BinaryOperator, Expr, Function, Node, UnaryOperator,
+};
+use axiom_schema::{Id, reserved};
+use axiom_syntax::graph::Graph;
+
+use super::RiskCode::*;
+use super::risks::RiskFinder;
+use super::spelling::Spelling;
+
+/// The rules that a caller of one action or query must pass.
+#[derive(Clone, Copy)]
+pub(super) struct CallerRules<'a> {
+    pub authorization: Option<&'a Expr>,
+    pub policy_id: Option<Id>,
+}
+
+impl<'a> CallerRules<'a> {
+    pub(super) fn of(node: &'a Node) -> Self {
+        let action = node.as_action();
+        let of_query = || node.as_query()?.authorization_policy;
+        Self {
+            authorization: action.and_then(|action| action.authorization.as_deref()),
+            policy_id: action.and_then(|action| action.authorization_policy).or_else(of_query),
+        }
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.authorization.is_none() && self.policy_id.is_none()
+    }
+
+    /// Without any rule, a server admits only known callers.
+    pub(super) fn may_admit_anonymous(self, graph: &Graph) -> bool {
+        let admits = |id| allow(graph, id).is_some_and(may_admit_anonymous);
+        !self.is_empty()
+            && self.authorization.is_none_or(may_admit_anonymous)
+            && self.policy_id.is_none_or(admits)
+    }
+}
+
+/// `None` denies everyone.
+fn allow(graph: &Graph, policy_id: Id) -> Option<&Expr> {
+    graph.node(policy_id)?.as_authorization_policy()?.allow.as_ref()
+}
+
+impl RiskFinder<'_> {
+    /// `is_public` says whether clients can reach the new node at all.
+    pub(super) fn callers(&mut self, old_node: &Node, new_node: &Node, is_public: bool) {
+        let (old, new) = (CallerRules::of(old_node), CallerRules::of(new_node));
+        let gone = |key: &str| match new.is_empty() {
+            true => format!("its `{key}` is gone, so anyone may run it"),
+            false => format!("its `{key}` is gone, so only its other rule limits who may run it"),
+        };
+        match (old.authorization, new.authorization) {
+            (Some(_), None) => self.report(AccessWidened, gone("authorization")),
+            (Some(old), Some(new)) => self.access_rule("authorization", old, new),
+            (None, _) => {}
+        }
+        match (old.policy_id, new.policy_id) {
+            (Some(_), None) => self.report(AccessWidened, gone("authorizationPolicy")),
+            (Some(before), Some(after)) => {
+                self.policy_in_use([before, after], [old_node.id, new_node.id])
+            }
+            (None, _) => {}
+        }
+        if old.is_empty()
+            && is_public
+            && self.had_known_callers()
+            && new.may_admit_anonymous(self.types.new)
+        {
+            let key = if new.policy_id.is_some() { "authorizationPolicy" } else { "authorization" };
+            let message =
+                format!("it needed a known caller, and its new `{key}` may admit anonymous ones");
+            self.report(AccessWidened, message);
+        }
+    }
+
+    /// An edit of an authorization policy itself is reported once, there.
+    fn policy_in_use(&mut self, [before, after]: [Id; 2], user_ids: [Id; 2]) {
+        let (old, new) = (allow(self.types.old, before), allow(self.types.new, after));
+        if self.successors.of(before) != after && !self.is_same_allow(old, new) {
+            let message = format!("its `authorizationPolicy` is `{after}`, in place of `{before}`");
+            return self.report(AccessChanged, message);
+        }
+        // A rename does not reach an id that `allow` has as text, to compare with the resource's.
+        let mut names_user = false;
+        if let Some(new) = new.filter(|it| reads(it, reserved::RESOURCE)) {
+            new.for_each(&mut |expr| {
+                names_user |= matches!(expr, Expr::Literal { value }
+                    if user_ids.iter().any(|id| **value == id.as_str()));
+            });
+        }
+        if names_user && user_ids[0] != user_ids[1] {
+            self.report(AccessChanged, format!("`{after}` goes by its id, which differs"));
+        }
+    }
+
+    pub(super) fn authorization_policy(
+        &mut self,
+        old: &AuthorizationPolicy,
+        new: Option<&AuthorizationPolicy>,
+    ) {
+        match new {
+            None => self.report(AccessWidened, "this authorization policy is gone"),
+            Some(new) if !self.is_same_allow(old.allow.as_ref(), new.allow.as_ref()) => {
+                self.report(AccessChanged, "its `allow` differs");
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn is_same_allow(&self, old: Option<&Expr>, new: Option<&Expr>) -> bool {
+        let spelling = Spelling::new(self.successors);
+        old.map(|it| spelling.of(it)) == new.map(|it| spelling.of(it))
+    }
+
+    /// Once callers have a principal entity, a server admits anonymous ones only where a rule does.
+    pub(super) fn had_known_callers(&self) -> bool {
+        self.types.old.header().principal_entity_id.is_some()
+    }
+
+    /// Whether a first rule lets more callers in.
+    pub(super) fn opens_to_anonymous(&self, rule: &Expr) -> bool {
+        self.had_known_callers() && may_admit_anonymous(rule)
+    }
+}
+
+pub(super) fn reads(expr: &Expr, name: &str) -> bool {
+    let mut is_found = false;
+    expr.for_each_ref(|id| is_found |= id.as_str() == name);
+    is_found
+}
+
+fn may_admit_anonymous(rule: &Expr) -> bool {
+    may_give(rule, true)
+}
+
+/// Whether the rule may have this truth value for an anonymous caller. A test of such a caller's
+/// fields has neither: it is unknown.
+fn may_give(rule: &Expr, truth: bool) -> bool {
+    use BinaryOperator::{And, Eq, Neq, Or};
+    let is_caller = |expr: &Expr| matches!(expr, Expr::Ref { target_id } if target_id.as_str() == reserved::PRINCIPAL);
+    let is_null = |expr: &Expr| matches!(expr, Expr::Literal { value } if value.is_null());
+    match rule {
+        Expr::Literal { value } => (**value != false && !value.is_null()) == truth,
+        Expr::Unary { operator: UnaryOperator::Not, operand } => may_give(operand, !truth),
+        Expr::Binary { operator: operator @ (And | Or), left, right } => {
+            let does_one_decide = (*operator == Or) == truth;
+            match does_one_decide {
+                true => may_give(left, truth) || may_give(right, truth),
+                false => may_give(left, truth) && may_give(right, truth),
+            }
+        }
+        Expr::Binary { operator: operator @ (Eq | Neq), left, right }
+            if (is_caller(left) && is_null(right)) || (is_null(left) && is_caller(right)) =>
+        {
+            (*operator == Eq) == truth
+        }
+        Expr::Conditional { when_true, when_false, .. } => {
+            may_give(when_true, truth) || may_give(when_false, truth)
+        }
+        Expr::Call { function: Function::Required | Function::NonEmpty, .. }
+            if reads(rule, reserved::PRINCIPAL) =>
+        {
+            !truth
+        }
+        Expr::Call { function: Function::IsEmpty, .. } if reads(rule, reserved::PRINCIPAL) => truth,
+        _ => !is_unknown(rule),
+    }
+}
+
+/// `coalesce` puts a value in the place of a caller who is missing.
+fn is_unknown(expr: &Expr) -> bool {
+    match expr {
+        Expr::Ref { target_id } => target_id.as_str() == reserved::PRINCIPAL,
+        Expr::Call { function: Function::Coalesce, .. } => false,
+        _ => {
+            let mut has_unknown = false;
+            expr.for_each_operand(|operand| has_unknown |= is_unknown(operand));
+            has_unknown
+        }
+    }
+}
