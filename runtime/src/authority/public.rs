@@ -16,8 +16,11 @@ const PUBLIC_DETAILS: &[&str] = &[
     "entityId",
     "failureMode",
     "identity",
+    "operation",
     "preconditionIndex",
     "principal",
+    "queryId",
+    "reason",
     "severity",
     "source",
     "stateId",
@@ -58,6 +61,7 @@ pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
 pub fn public_response(mut response: Response<Value>) -> Response<Value> {
     let diagnostics = match &mut response {
         Response::Result(result) => &mut result.diagnostics,
+        Response::Query(result) => &mut result.diagnostics,
         Response::Event(result) => &mut result.diagnostics,
         Response::Error(error) => &mut error.diagnostics,
         Response::Snapshot(_) => return response,

@@ -1,15 +1,22 @@
 //! The messages between a client and an authority. `V` is the type of an application's values.
 
+mod live;
+mod query;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::live::{
+    LiveChange, LiveClientFrame, LiveDelta, LiveMessage, LiveRequest, LiveServerFrame,
+};
+pub use self::query::{QueryAggregate, QueryGroup, QueryPage, QueryRequest, QueryResult};
 use crate::{Diagnostic, Id, json};
 
 /// The largest integer that every JSON reader holds exactly.
-const MAX_REVISION: u64 = (1 << 53) - 1;
+const MAX_INTEGER: u64 = (1 << 53) - 1;
 
 macro_rules! constants {
     ($($name:ident = $text:literal,)*) => {$(
@@ -26,6 +33,7 @@ constants! {
     Protocol = "axiom.protocol.v1",
     ResultKind = "result",
     SnapshotKind = "snapshot",
+    QueryResultKind = "query-result",
     EventResultKind = "event-result",
     ErrorKind = "error",
 }
@@ -51,21 +59,29 @@ pub struct InvokeRequest<V> {
 pub struct SnapshotRequest {
     /// Leaves out the stored states that have not changed since.
     #[serde(default, deserialize_with = "revision")]
-    #[schemars(range(max = MAX_REVISION), skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MAX_INTEGER), skip_serializing_if = "Option::is_none")]
     pub since_revision: Option<u64>,
     pub credential: Option<String>,
 }
 
 fn revision<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let Some(number) = Option::<f64>::deserialize(deserializer).transpose() else {
-        return Ok(None);
-    };
-    let whole = number
-        .ok()
-        .filter(|number| number.fract() == 0.0 && (0.0..=MAX_REVISION as f64).contains(number));
-    let refusal =
-        || serde::de::Error::custom("sinceRevision must be an integer from 0 to 2^53 - 1");
-    whole.map(|number| Some(number as u64)).ok_or_else(refusal)
+    let refusal = "sinceRevision must be an integer from 0 to 2^53 - 1";
+    whole_number(deserializer, MAX_INTEGER as f64, refusal)
+}
+
+/// Reads null, or an integer from 0 to `max` in any of its spellings.
+fn whole_number<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    max: f64,
+    refusal: &str,
+) -> Result<Option<u64>, D::Error> {
+    match Option::<f64>::deserialize(deserializer) {
+        Ok(None) => Ok(None),
+        Ok(Some(number)) if number.fract() == 0.0 && (0.0..=max).contains(&number) => {
+            Ok(Some(number as u64))
+        }
+        _ => Err(serde::de::Error::custom(refusal)),
+    }
 }
 
 /// Raises an event. Only a host that has verified its origin may send one.
@@ -85,6 +101,7 @@ pub struct EventRequest<V> {
 pub enum Request<V> {
     Invoke(InvokeRequest<V>),
     Snapshot(SnapshotRequest),
+    Query(QueryRequest<V>),
     Event(EventRequest<V>),
 }
 
@@ -118,12 +135,15 @@ enum ChangeForm {
 impl<V: DeserializeOwned + Default> Request<V> {
     /// Reads a request, or gives the answer to a malformed one.
     pub fn parse(text: &str) -> Result<Self, ErrorResponse> {
-        let text = text.trim_start_matches('\u{feff}');
-        let envelope = json::parse::<Envelope<V>>(text)
-            .map_err(|error| ErrorResponse::malformed(error.to_string()))?;
-        check_values(text)?;
-        Ok(envelope.request)
+        parse_request(text).map(|envelope: Envelope<V>| envelope.request)
     }
+}
+
+fn parse_request<T: DeserializeOwned>(text: &str) -> Result<T, ErrorResponse> {
+    let text = text.trim_start_matches('\u{feff}');
+    let request = json::parse(text).map_err(|error| ErrorResponse::malformed(error.to_string()))?;
+    check_values(text)?;
+    Ok(request)
 }
 
 /// Refuses an argument or a payload with an integer that would be rounded. Unknown keys may hold
@@ -170,6 +190,9 @@ pub struct InvokeResult<V> {
     /// The observable derived states that now have no value, because their derivation fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<Id>,
+    /// The action's `result`, if it declares one and has succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<V>,
     pub revision: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,
@@ -193,6 +216,7 @@ impl<V> InvokeResult<V> {
             diagnostics,
             changes,
             failed: Vec::new(),
+            value: None,
             revision,
             request_id: None,
             replayed: false,
@@ -273,6 +297,7 @@ impl ErrorResponse {
 pub enum Response<V> {
     Result(InvokeResult<V>),
     Snapshot(SnapshotResult<V>),
+    Query(QueryResult<V>),
     Event(EventResult),
     Error(ErrorResponse),
 }
@@ -301,9 +326,9 @@ struct RowChanges {
     delete: Vec<u64>,
 }
 
-/// The JSON Schema of any request or response.
+/// The JSON Schema of any request, response or frame.
 pub fn protocol_schema() -> serde_json::Value {
-    /// A request to an authority, or its response.
+    /// A request to an authority, its response, or a frame of a live query.
     #[derive(JsonSchema)]
     #[serde(untagged)]
     #[schemars(title = "Axiom protocol")]
@@ -311,6 +336,8 @@ pub fn protocol_schema() -> serde_json::Value {
     enum Message {
         Request(Envelope<serde_json::Value>),
         Response(Response<serde_json::Value>),
+        ClientFrame(LiveClientFrame<serde_json::Value>),
+        ServerFrame(LiveServerFrame<serde_json::Value>),
     }
     let mut generator = schemars::SchemaGenerator::default();
     let row_keys = RowKeys::json_schema(&mut generator).to_value();
