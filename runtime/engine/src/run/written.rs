@@ -26,10 +26,9 @@ impl Run<'_> {
             let mut refuse = |found: FitErrorRef| {
                 // What an action writes is put into UTC, so such a time was there before, and it is
                 // a valid one.
-                if !matches!(found.kind, FitErrorKind::TimeSpelling { .. })
-                    && !(program.is_hidden_table(state) && is_inherited(&found, old.as_ref(), &new))
-                    && errors.len() < MAX_PER_ROW
-                {
+                let is_tolerated = matches!(found.kind, FitErrorKind::TimeSpelling { .. })
+                    || (program.is_hidden_table(state) && is_inherited(&found, old.as_ref(), &new));
+                if !is_tolerated && errors.len() < MAX_PER_ROW {
                     errors.push(diagnostic_of(program, state, row, &found));
                 }
             };

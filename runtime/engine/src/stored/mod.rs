@@ -138,10 +138,6 @@ impl Program {
         if !self.is_list(state) && !matches!(write.rows[..], [(RowId::WHOLE, _)]) {
             return check.list_in_place_of(&node.value_type);
         }
-        #[expect(
-            clippy::mutable_key_type,
-            reason = "the index of a long list has no part in its hash"
-        )]
         let (mut identities, mut unique_values) = (HashSet::new(), HashSet::new());
         for (at, (row, value)) in write.rows.iter().enumerate() {
             let Some(value) = value else { continue };

@@ -1,4 +1,4 @@
-//! One index of a table. An entry shares its row and holds no key, so it takes 40 bytes.
+//! One index of a table. An entry shares its row and holds no key, so it takes 24 bytes.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

@@ -1,7 +1,7 @@
 //! A B+ tree that is cheap to clone, and whose order is given by each caller.
 //!
 //! The ordered sets of the standard library and of `imbl` want `Ord`, so each item would have to
-//! carry its sort keys, at three times the memory. Nor can `imbl` build a dense tree in one pass.
+//! carry its sort keys, at several times the memory. Nor can `imbl` build a dense tree in one pass.
 
 use std::cmp::Ordering;
 use std::sync::Arc;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use axiom_schema::Id;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -106,18 +105,10 @@ impl<'de> Visitor<'de> for AnyRecord {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Record, A::Error> {
         let mut entries = SmallVec::<[_; 8]>::new();
         while let Some((axiom_schema::json::Key(key), value)) = map.next_entry()? {
-            entries.push((shared_key(&key), value));
+            entries.push((SmolStr::new(key), value));
         }
         Ok(entries.into_iter().collect())
     }
-}
-
-/// Nearly every key is a field id. One too long to be stored inline points at the id, and is not
-/// copied for each row.
-fn shared_key(key: &str) -> SmolStr {
-    const INLINE_BYTES: usize = 23;
-    let id = if key.len() > INLINE_BYTES { Id::existing(key) } else { None };
-    id.map_or_else(|| key.into(), |id| SmolStr::new_static(id.as_str()))
 }
 
 impl From<&serde_json::Value> for Value {

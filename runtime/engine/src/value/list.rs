@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use either::Either;
 use imbl::OrdMap;
+use triomphe::ThinArc;
 
 use super::{LONG, LongList, RowId, Size, Value};
 
@@ -11,7 +12,7 @@ pub struct List(Members);
 
 #[derive(Clone)]
 enum Members {
-    Computed(Arc<[Value]>, Size),
+    Computed(ThinArc<Size, Value>),
     /// The rows of a state, shared with the engine.
     Stored(Arc<Table>),
     /// A list within a row that has at least `LONG` members, or a placeholder, which has none.
@@ -21,7 +22,7 @@ enum Members {
 impl List {
     pub fn len(&self) -> usize {
         match &self.0 {
-            Members::Computed(members, _) => members.len(),
+            Members::Computed(members) => members.slice.len(),
             Members::Stored(table) => table.rows.len(),
             Members::Long(long) => long.len(),
         }
@@ -33,7 +34,7 @@ impl List {
 
     pub fn iter(&self) -> impl Iterator<Item = &Value> {
         match &self.0 {
-            Members::Computed(members, _) => Either::Left(members.iter()),
+            Members::Computed(members) => Either::Left(members.slice.iter()),
             Members::Stored(table) => Either::Right(Either::Left(table.rows.values())),
             Members::Long(long) => {
                 Either::Right(Either::Right(long.iter().map(|(_, member)| member)))
@@ -114,7 +115,7 @@ impl List {
     /// Whether both are the very same allocation, and so equal.
     pub fn shares(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Members::Computed(one, _), Members::Computed(other, _)) => Arc::ptr_eq(one, other),
+            (Members::Computed(one), Members::Computed(other)) => one.as_ptr() == other.as_ptr(),
             (Members::Stored(one), Members::Stored(other)) => Arc::ptr_eq(one, other),
             (Members::Long(one), Members::Long(other)) => Arc::ptr_eq(one, other),
             _ => false,
@@ -123,7 +124,7 @@ impl List {
 
     pub(super) fn size(&self) -> Size {
         match &self.0 {
-            Members::Computed(_, size) => *size,
+            Members::Computed(members) => members.header.header,
             Members::Long(long) => long.size(),
             Members::Stored(table) => Size {
                 weight: u32::try_from(table.weight + 1).unwrap_or(u32::MAX),
@@ -135,15 +136,14 @@ impl List {
 
 impl FromIterator<Value> for List {
     fn from_iter<I: IntoIterator<Item = Value>>(members: I) -> Self {
-        let members: Arc<[Value]> = members.into_iter().collect();
-        let size = Size::of_members(members.iter());
-        Self(Members::Computed(members, size))
+        members.into_iter().collect::<Vec<_>>().into()
     }
 }
 
 impl From<Vec<Value>> for List {
     fn from(members: Vec<Value>) -> Self {
-        members.into_iter().collect()
+        let size = Size::of_members(members.iter());
+        Self(Members::Computed(ThinArc::from_header_and_iter(size, members.into_iter())))
     }
 }
 
