@@ -23,8 +23,8 @@ pub use call::{Batch, BatchItem, Cancellation, OperationCall};
 pub(crate) use call::{Budget, Interest};
 pub use completion::{AdapterError, Completion};
 pub(crate) use entry::{
-    Cause, DeadLetter, Fact, Lease, Message, Outbound, Progress, Receipt, Schedule, SweepMark,
-    TransactionOutcome, Undelivered,
+    Cause, DeadLetter, Fact, Lease, Message, Outbound, Progress, Receipt, Schedule, SealText,
+    SweepMark, TransactionOutcome, Undelivered,
 };
 pub use entry::{
     Contents, DeadLetterRecord, EffectRecord, EffectStatus, Entry, EntryKey, Import, Profile,

@@ -1,4 +1,4 @@
-//! The names under which callers own receipts and uploads.
+//! The names under which callers own receipts, uploads, scans and live queries.
 
 use smol_str::{SmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_128;
@@ -12,6 +12,12 @@ pub(super) fn caller_name(program: &Program, principal: &Value) -> SmolStr {
         None if principal.is_null() => SmolStr::new_static("anonymous"),
         None => format_smolstr!("principal-{}", digest(principal)),
     }
+}
+
+/// Without a principal entity everyone is the same anonymous caller, so only the bounds on all
+/// callers together make sense.
+pub(super) fn has_callers(program: &Program) -> bool {
+    program.ir().principal_entity_id.is_some()
 }
 
 /// It does not depend on the order of keys.

@@ -133,6 +133,8 @@ fn serve(authority: &mut Authority) {
 fn stop_with(authority: &mut Authority, why: Diagnostic) {
     if !authority.core.admission.is_stopped() {
         core::close(authority, |authority| {
+            authority.scans.stop(&authority.core);
+            authority.live.stop(&authority.core);
             authority.timers.stop();
             authority.effects.stop();
             authority.subscriptions.stop(&authority.core);

@@ -19,6 +19,7 @@ mod blobs;
 mod callers;
 mod codes;
 mod core;
+mod cursors;
 mod dead_letters;
 mod dispatch;
 mod effects;
@@ -26,14 +27,17 @@ mod events;
 mod integrations;
 mod lifecycle;
 mod lists;
+mod live;
 mod mutations;
 mod needs;
 mod public;
+mod queries;
 mod reads;
 mod receipts;
 mod requests;
 mod retries;
 mod settings;
+mod slices;
 mod snapshots;
 mod streams;
 mod subscriptions;
@@ -50,6 +54,7 @@ use self::core::{Core, FollowUp};
 pub use self::core::{Deferrable, Handle, TurnOrder};
 pub use self::events::{EventKey, EventOutcome};
 pub use self::lists::RowResponse;
+pub use self::live::{LiveNews, LiveStatus, LiveStream, LiveTotals, apply_live_changes, live_key};
 pub use self::mutations::MutationRecord;
 pub(crate) use self::needs::missing_source;
 pub use self::public::{public_diagnostic, public_response};
@@ -59,7 +64,7 @@ pub use self::retries::Handling;
 pub use self::settings::Settings;
 pub(crate) use self::subscriptions::MAX_HELD_BACK;
 pub use self::subscriptions::{LastError, SubscriptionRecord, SubscriptionState};
-use crate::adapter::{Adapters, Stored};
+use crate::adapter::{Adapters, Stored, Version};
 pub use crate::adapter::{DeliveryOutcome, DeliveryStatus, Feed, Firing};
 use crate::telemetry::{Span, Telemetry};
 pub use crate::transport::batch::BatchStatus;
@@ -76,6 +81,10 @@ pub struct Authority {
     mutations: mutations::MutationLog,
     receipts: receipts::Receipts,
     streams: streams::Streams,
+    cursors: cursors::Cursors,
+    scans: queries::Scans,
+    live: live::Live,
+    slices: slices::Slices,
     blobs: blobs::Blobs,
     reads: reads::Reads,
     events: Arc<dispatch::Events>,
@@ -103,6 +112,10 @@ impl Authority {
             mutations: Default::default(),
             receipts: Default::default(),
             streams: streams::Streams::new(&program, &**adapters.timers.clock()),
+            cursors: Default::default(),
+            scans: Default::default(),
+            live: live::Live::new(&settings),
+            slices: Default::default(),
             blobs: Default::default(),
             reads: reads::Reads::new(&program, Arc::clone(&integrations)),
             effects: effects::Effects::new(integrations, Arc::clone(&events)),
@@ -131,18 +144,24 @@ impl Authority {
         while self.step() {}
     }
 
-    /// Reads the inbox and runs one turn, so that a host can do its own work between turns. Returns
-    /// false once there is nothing left to do.
+    /// Reads the inbox and runs one turn or slice, so that a host can do its own work between
+    /// turns. Returns false once there is nothing left to do.
     pub fn step(&mut self) -> bool {
-        let has_worked = self::core::take_turn(self);
+        let has_taken_turn = self::core::take_turn(self);
+        let has_taken_slice = slices::take_slice(self, has_taken_turn);
         self.lifecycle.finish_stopping(&self.core);
-        has_worked
+        has_taken_turn || has_taken_slice
     }
 
     /// How much work is queued, or waits for an adapter. A host that drains waits for 0 before it
     /// stops.
     pub fn pending(&self) -> usize {
-        self.core.pending()
+        self.core.pending() + self.scans.len() + usize::from(self.live.has_work())
+    }
+
+    /// Changes [`Settings::may_block`], for a host that runs the authority on more than one thread.
+    pub fn set_may_block(&mut self, may_block: bool) {
+        self.core.settings.may_block = may_block;
     }
 
     pub fn handle(&self) -> Handle {
@@ -203,14 +222,21 @@ impl Authority {
         }
     }
 
+    /// A commit is about to be sent, and the state holds nothing later.
+    fn on_send(&mut self, version: Version) {
+        self.live.note_sent(&mut self.core, version);
+    }
+
     /// A commit is durable, and all its turns have been answered.
     fn on_commit(&mut self) {
         self.streams.wake(self.core.commits.durable_revision());
+        self.live.note_durable();
     }
 
     /// The whole store has been read anew, and may have gone back in time.
     fn on_load(&mut self) {
         self.reads.empty_caches();
+        self.live.note_load();
     }
 
     /// The store may hold work that nobody is attending to, because a commit was in doubt or

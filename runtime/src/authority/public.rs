@@ -3,9 +3,7 @@
 use axiom_schema::Diagnostic;
 use axiom_schema::protocol::Response;
 
-use super::codes::{
-    AUTHENTICATION_FAILED, BLOB_METADATA_FAILED, BLOB_OPERATION_FAILED, PERSISTENCE_FAILED,
-};
+use super::codes::{BLOB_METADATA_FAILED, BLOB_OPERATION_FAILED, PERSISTENCE_FAILED};
 use crate::Value;
 
 const PUBLIC_DETAILS: &[&str] = &[
@@ -29,17 +27,17 @@ const PUBLIC_DETAILS: &[&str] = &[
 
 /// The diagnostic without any value of the application, and without any provider's words.
 pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
-    let has_detail =
-        |key| diagnostic.details.as_ref().is_some_and(|details| details.contains_key(key));
+    let detail = |key| diagnostic.details.as_ref().and_then(|details| details.get(key));
+    let is_of_authentication = detail("operation").is_some_and(|it| it == "authentication");
     let fixed_message = match &*diagnostic.code {
-        _ if has_detail("operationId") => Some("A query to an outside system failed."),
+        _ if detail("operationId").is_some() => Some("A query to an outside system failed."),
         BLOB_METADATA_FAILED | BLOB_OPERATION_FAILED => {
             Some("The blob store could not do what was asked.")
         }
         PERSISTENCE_FAILED => {
             Some("The store failed. Repeat the request with the same request id.")
         }
-        AUTHENTICATION_FAILED => Some("The credential could not be verified."),
+        _ if is_of_authentication => Some("The credential could not be verified."),
         _ => None,
     };
     if let Some(message) = fixed_message {

@@ -1,7 +1,7 @@
 //! The answers that are kept so that a request can be repeated safely.
 //!
-//! A *receipt* is stored, and holds no value of the application. The instance that gave an answer
-//! also keeps the whole of it in memory, for as long as there is room.
+//! A *receipt* is stored, and holds no value of the application but the action's `result`. The
+//! instance that gave an answer also keeps the whole of it in memory, for as long as there is room.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use axiom_schema::protocol::InvokeResult;
 use smol_str::SmolStr;
 
 use super::callers::{caller_name, digest};
-use super::core::{Core, Group};
+use super::core::{BYTES_PER_WEIGHT, Core, Group};
 use super::lists::Lists;
 use super::public::public_diagnostic;
 use crate::adapter::{EntryKey, Fact, Receipt, Report, ReportKind, Table};
@@ -30,8 +30,6 @@ const MAX_FAILED_RECEIPT_BYTES: usize = 32 << 20;
 const MAX_EXACT_BYTES: u64 = 16 << 20;
 /// About what an answer takes apart from its values.
 const ANSWER_BYTES: u64 = 512;
-/// About what one unit of a value's weight takes.
-const BYTES_PER_WEIGHT: u64 = 32;
 /// At the limit every request evicts a receipt, so that is reported no more often than this.
 const EVICTION_REPORT_MS: f64 = 60_000.0;
 
@@ -121,6 +119,7 @@ impl Receipts {
             request_hash: request.hash.clone(),
             ok: result.ok,
             diagnostics: result.diagnostics.iter().cloned().map(public_diagnostic).collect(),
+            value: result.value.clone(),
             revision: result.revision,
             changed_state_ids: whole.chain(lists.iter().flat_map(Lists::state_ids)).collect(),
         };
@@ -186,6 +185,7 @@ fn answer_from(core: &mut Core, receipt: &Receipt, detail: Detail) -> Answer {
     let wants_rows = detail == Detail::Rows;
     let diagnostics = receipt.diagnostics.clone();
     let mut result = InvokeResult::new(receipt.ok, diagnostics, Vec::new(), receipt.revision);
+    result.value = receipt.value.clone();
     let mut stale = Vec::new();
     for &id in &receipt.changed_state_ids {
         // The receipt may be older than the application, and name a state that has since been

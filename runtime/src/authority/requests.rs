@@ -40,8 +40,9 @@ impl Authority {
                 reply(Response::Result(result))
             }),
             Request::Snapshot(request) => self.snapshot(request, reply),
-            _ => reply(Response::Error(ErrorResponse::malformed(
-                "A client may only invoke an action or ask for a snapshot.",
+            Request::Query(request) => self.query(request, |result| reply(Response::Query(result))),
+            Request::Event(_) => reply(Response::Error(ErrorResponse::malformed(
+                "A client may only invoke an action, run a query or ask for a snapshot.",
             ))),
         }
     }
@@ -173,10 +174,10 @@ impl InvokeWork {
 
     /// Makes the answer, and stages its receipt if a repeat should get it too.
     fn answer(&self, authority: &mut Authority, ending: Ending) -> Answer {
-        let Ending { ok, diagnostics, changes, failed, lists, weight, is_final } = ending;
+        let Ending { ok, diagnostics, changes, failed, value, lists, weight, is_final } = ending;
         let core = &mut authority.core;
         let mut result = InvokeResult::new(ok, diagnostics, changes, core.commits.revision());
-        result.failed = failed;
+        (result.failed, result.value) = (failed, value);
         let answer = Answer { result, lists };
         if let Some(fingerprint) = &self.fingerprint
             && is_final

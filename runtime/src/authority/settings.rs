@@ -1,5 +1,7 @@
 //! What a host chooses for its authority.
 
+use axiom_engine::PageLimit;
+
 use crate::Program;
 
 /// The bounds and choices of a deployment.
@@ -13,6 +15,19 @@ pub struct Settings {
     pub anonymous_needs_rule: bool,
     /// Beyond this many unanswered requests, the next gets `AUTHORITY_BUSY`.
     pub max_pending_requests: usize,
+    /// The most items that a query gives at once, whatever its own `maxPageSize`.
+    pub page_limit: usize,
+    /// How many queries that one slice did not finish may be under way, in all and for one caller.
+    pub max_scans: usize,
+    pub max_scans_per_caller: usize,
+    /// How many live queries may be open, in all and for one caller.
+    pub max_live_streams: usize,
+    pub max_live_streams_per_caller: usize,
+    /// The memory for the results and unread messages of live queries. One caller gets a quarter.
+    pub max_live_bytes: usize,
+    /// How often the caller of a live query is checked although nothing has changed. `None` suits
+    /// an authenticator whose answers never change.
+    pub live_check_ms: Option<f64>,
     /// Beyond this, the oldest receipts are dropped before their 24 hours are over.
     pub max_receipt_bytes: usize,
     /// How many answers to failed requests are kept for replay, for each caller.
@@ -55,6 +70,13 @@ impl Default for Settings {
             requires_principal: false,
             max_pending_requests: 10_000,
             anonymous_needs_rule: false,
+            page_limit: PageLimit::default().0,
+            max_scans: 256,
+            max_scans_per_caller: 16,
+            max_live_streams: 200_000,
+            max_live_streams_per_caller: 20_000,
+            max_live_bytes: 1 << 30,
+            live_check_ms: Some(5000.0),
             max_receipt_bytes: 256 << 20,
             refusals_per_caller: 256,
             max_dead_letters: 10_000,

@@ -5,10 +5,12 @@ mod blobs;
 mod check_state;
 mod drive;
 mod lockstep;
+mod queries;
 mod scripted;
 mod setup;
 mod world;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axiom_schema::protocol::{InvokeRequest, InvokeResult, Response, SnapshotRequest};
@@ -24,8 +26,8 @@ pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceS
 
 use crate::adapter::{EffectRecord, MemoryPersistence, Persistence};
 use crate::authority::{
-    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, MAX_HELD_BACK, MutationRecord,
-    OperationStatus, Settings, SubscriptionRecord,
+    Authority, DeliveryOutcome, EventOutcome, InvokeOptions, LiveStream, MAX_HELD_BACK,
+    MutationRecord, OperationStatus, Settings, SubscriptionRecord,
 };
 use crate::{Program, Value};
 use drive::{Allowance, Slot};
@@ -67,6 +69,8 @@ pub struct Testbed {
     environment: Environment,
     clock: Clock,
     queued: Vec<Slot<Response<Value>>>,
+    /// By subscription id.
+    live_streams: HashMap<String, LiveStream>,
 }
 
 impl Testbed {
@@ -88,6 +92,7 @@ impl Testbed {
             environment,
             clock,
             queued: Vec::new(),
+            live_streams: HashMap::new(),
         };
         testbed.start_authority()?;
         Ok(testbed)
@@ -111,7 +116,9 @@ impl Testbed {
     /// Stops, then starts again on the same store, blobs, scripts and clock. Timers begin anew.
     pub fn restart(&mut self) -> Result<(), Error> {
         self.stop()?;
-        self.authority = authority_on(&self.environment, Arc::clone(self.program()), self.clock)?;
+        let mut next = authority_on(&self.environment, Arc::clone(self.program()), self.clock)?;
+        next.follow_subscriptions_of(&self.authority);
+        self.authority = next;
         self.start_authority()
     }
 
@@ -290,6 +297,9 @@ fn authority_on(
         requires_principal: environment.requires_principal
             && program.ir().principal_entity_id.is_some(),
         anonymous_needs_rule: environment.requires_principal,
+        page_limit: environment.page_limit,
+        // Principals are fixed here, and a timer would make a long `advance` slow.
+        live_check_ms: None,
         stores_timers: false,
         max_pending_requests: 1_000_000,
         ..Settings::default()

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axiom_engine::PageLimit;
 use axiom_schema::ir::SubscriptionNode;
 use axiom_schema::{Diagnostic, Id};
 
@@ -22,6 +23,7 @@ const MAX_REVISION: u64 = (1 << 53) - 1;
 pub(super) struct Environment {
     pub adapters: Adapters,
     pub requires_principal: bool,
+    pub page_limit: usize,
     /// Absent on the real clock.
     pub virtual_clock: Option<Arc<VirtualClock>>,
     pub source: Arc<ScriptedSource>,
@@ -38,7 +40,8 @@ impl Environment {
         let ir = program.ir();
         let World {
             principals,
-            initial_state,
+            mut initial_state,
+            dataset,
             external_adapters,
             external_subscriptions,
             blob_stores,
@@ -53,6 +56,25 @@ impl Environment {
             .clone()
             .map_or_else(|| Arc::new(SystemClock::default()) as _, |it| it as _);
         let timers = Timers::new(Arc::clone(&time));
+        let page_limit = world.page_limit.unwrap_or(PageLimit::default().0);
+        if page_limit == 0 {
+            return Err(vec![Diagnostic::error(
+                "LIMIT_EXCEEDED",
+                "`pageLimit` must be 1 or more.",
+            )]);
+        }
+        for (entity_id, rows) in dataset {
+            match Id::existing(&entity_id).and_then(|id| program.table_of(id)) {
+                Some(table) => initial_state.push(InitialState {
+                    state_id: table.to_string(),
+                    value: rows.into(),
+                    revision: 0,
+                }),
+                // A conformance fixture may seed an entity that none of its queries reads.
+                None if clock == Clock::Conformance => {}
+                None => return Err(vec![no_table(&entity_id)]),
+            }
+        }
         seed(&*store, program, initial_state).map_err(|why| vec![why])?;
         let mut adapters = Adapters::new(store, timers.clone());
         let principals: HashMap<_, _> = principals.into_iter().collect();
@@ -111,11 +133,17 @@ impl Environment {
         Ok(Self {
             adapters,
             requires_principal: world.requires_principal,
+            page_limit,
             virtual_clock,
             source,
             stores,
         })
     }
+}
+
+fn no_table(entity_id: &str) -> Diagnostic {
+    let message = format!("`dataset` names `{entity_id:.200}`, which is no entity with a table.");
+    Diagnostic::error("UNKNOWN_QUERY_ENTITY", message)
 }
 
 fn seed(

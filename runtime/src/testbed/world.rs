@@ -22,6 +22,13 @@ pub struct World {
     pub requires_principal: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub initial_state: Vec<InitialState>,
+    /// The rows of each table before the start, by entity id. They are not checked.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub dataset: IndexMap<String, Vec<Value>>,
+    /// The most items that a query gives at once; 100 if left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub page_limit: Option<usize>,
     /// By integration id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_adapters: Option<IndexMap<String, IntegrationScript>>,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
 pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
@@ -35,7 +35,8 @@ pub enum Table {
     Timers,
     /// Staged objects that a sweep has claimed, by storage.
     Swept,
-    /// Under which types and rules the data was last accepted, and what the store is used for.
+    /// Under which types and rules the data was last accepted, what the store is used for, and the
+    /// secret that seals cursors. An export carries none of these as they are.
     Seal,
     /// Messages and effects that could not be carried through, by an id of their own.
     DeadLetters,
@@ -48,6 +49,12 @@ pub struct EntryKey {
     pub table: Table,
     pub scope: SmolStr,
     pub key: SmolStr,
+}
+
+impl EntryKey {
+    pub(crate) fn of_cursor_secret() -> Self {
+        Self { table: Table::Seal, scope: SmolStr::new_static("cursors"), key: SmolStr::default() }
+    }
 }
 
 /// One fact. Its serialized form names its own version.
@@ -96,9 +103,9 @@ pub(crate) enum Fact {
     Lease(Lease),
     #[serde(rename = "swept.v1")]
     Swept(SweepMark),
-    /// A digest of the types and rules.
+    /// A digest of the types and rules, or under its own key the secret of cursors.
     #[serde(rename = "seal.v1")]
-    Seal(SmolStr),
+    Seal(SealText),
     #[serde(rename = "profile.v1")]
     Profile(Arc<Profile>),
     #[serde(rename = "dead-letter.v1")]
@@ -108,6 +115,17 @@ pub(crate) enum Fact {
     Session,
     #[serde(rename = "bookmark.v1")]
     Bookmark(Bookmark),
+}
+
+/// It may be a secret, so `Debug` does not show it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct SealText(pub SmolStr);
+
+impl std::fmt::Debug for SealText {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("(withheld)")
+    }
 }
 
 /// Where a timed trigger stands. It is due one period after `since_unix_ms`, so an edit of the
@@ -181,7 +199,7 @@ impl Outbound {
     }
 }
 
-/// An answer, without any value of the application.
+/// An answer, without the values of any state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Receipt {
@@ -191,8 +209,16 @@ pub(crate) struct Receipt {
     pub request_hash: SmolStr,
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
+    /// The action's `result`, which cannot be worked out again.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
     pub revision: u64,
     pub changed_state_ids: Vec<Id>,
+}
+
+/// Tells a value that is null from one that is left out.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

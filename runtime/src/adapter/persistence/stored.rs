@@ -6,7 +6,7 @@ use axiom_engine::{StoredData, StoredDataReports};
 use smol_str::SmolStr;
 
 use super::Stored;
-use crate::adapter::{EffectRecord, Entry, EntryKey, Fact, Profile, Table};
+use crate::adapter::{EffectRecord, Entry, EntryKey, Fact, Profile, SealText, Table};
 use crate::clock::{ClockDraws, SystemClock};
 use crate::{Program, StateWrite, StoredDataReport};
 
@@ -17,7 +17,7 @@ fn seal_key() -> EntryKey {
 impl Entry {
     /// The entry that holds a [seal](Program::seal).
     pub fn of_seal(seal: &str) -> (EntryKey, Self) {
-        (seal_key(), Self { serial: 0, fact: Fact::Seal(seal.into()) })
+        (seal_key(), Self { serial: 0, fact: Fact::Seal(SealText(seal.into())) })
     }
 }
 
@@ -26,7 +26,7 @@ impl Stored {
     pub fn seal(&self) -> Option<&str> {
         let key = seal_key();
         match &self.entries.iter().find(|(other, _)| *other == key)?.1.fact {
-            Fact::Seal(text) => Some(text),
+            Fact::Seal(text) => Some(&text.0),
             _ => None,
         }
     }

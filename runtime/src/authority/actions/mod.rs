@@ -67,8 +67,10 @@ pub(super) struct Ending {
     pub diagnostics: Vec<Diagnostic>,
     pub changes: Vec<(Id, Value)>,
     pub failed: Vec<Id>,
+    /// The action's `result`.
+    pub value: Option<Value>,
     pub lists: Option<Lists>,
-    /// The weight of the values in `changes` and `lists`.
+    /// The weight of the values in `changes`, `value` and `lists`.
     pub weight: u64,
     /// The action itself gave this answer, so a repeat of the request should get it too.
     pub is_final: bool,
@@ -151,16 +153,32 @@ impl Invocation {
         let (core, invoker) = (&mut authority.core, &self.invoker);
         let id = core.program.action_id(action_id).expect("the action has run");
         let has_work_to_commit = applied.has_work_to_commit();
-        let Applied { transaction_id, writes, intents, changes, failed, stale, invoked, undo } =
-            applied;
+        let Applied {
+            transaction_id,
+            writes,
+            intents,
+            changes,
+            failed,
+            stale,
+            invoked,
+            value,
+            undo,
+        } = applied;
         if let Err(mut why) = intents::check(core, &intents, invoker) {
             core.state.undo(undo);
             why.action_id = Some(id);
             return Ending::of_errors(vec![why]);
         }
 
-        let mut ending = Ending { ok: true, is_final: true, changes, failed, ..Ending::default() };
-        ending.weight = ending.changes.iter().map(|(_, value)| value.weight()).sum();
+        let mut ending =
+            Ending { ok: true, is_final: true, changes, failed, value, ..Ending::default() };
+        ending.weight = ending
+            .changes
+            .iter()
+            .map(|(_, value)| value)
+            .chain(&ending.value)
+            .map(Value::weight)
+            .sum();
         if invoker.caller.detail == Detail::Rows {
             ending.add_rows(core, &writes, stale);
         }

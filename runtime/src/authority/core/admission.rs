@@ -5,8 +5,9 @@ use std::mem::{replace, take};
 use axiom_schema::Diagnostic;
 
 use super::inbox::{self, Deadline, Job};
-use super::queue;
+use super::{Core, queue};
 use crate::Value;
+use crate::adapter::Completion;
 use crate::authority::Authority;
 use crate::authority::codes::{AUTHENTICATION_FAILED, BUSY, stopped};
 use crate::telemetry::Span;
@@ -76,28 +77,36 @@ pub(in crate::authority) fn admit(
     credential: Option<String>,
     then: impl FnOnce(&mut Authority, Result<Value, Diagnostic>) + Send + 'static,
 ) {
-    let Some(authenticator) = authority.core.adapters.authenticator.clone() else {
-        return admit_trusted(authority, |authority, admission| {
-            then(authority, admission.map(|()| Value::Null))
-        });
-    };
     let then = in_request_span(then);
-    when_serving(authority, move |authority, admission| {
-        if let Err(why) = admission {
-            return then(authority, Err(why));
-        }
-        let authenticate = |done| authenticator.authenticate(credential.as_deref(), done);
-        authority.core.ask(Deadline::Lookup, authenticate, |authority, answer| {
-            let principal = match answer {
-                Ok(principal) => Ok(authority.core.program.principal_in_utc(principal)),
-                Err(_) if authority.core.admission.is_stopped() => Err(stopped()),
-                Err(error) => {
-                    let message = format!("Authentication failed: {error}");
-                    Err(Diagnostic::error(AUTHENTICATION_FAILED, message))
-                }
-            };
-            then(authority, principal);
-        });
+    when_serving(authority, move |authority, admission| match admission {
+        Ok(()) => authenticate(&mut authority.core, credential.as_deref(), then),
+        Err(why) => then(authority, Err(why)),
+    });
+}
+
+/// Finds the principal of a credential. `then` never runs within this call.
+pub(in crate::authority) fn authenticate(
+    core: &mut Core,
+    credential: Option<&str>,
+    then: impl FnOnce(&mut Authority, Result<Value, Diagnostic>) + Send + 'static,
+) {
+    let authenticator = core.adapters.authenticator.clone();
+    let deadline = if authenticator.is_some() { Deadline::Lookup } else { Deadline::UntilStopped };
+    let call = |done: Completion<Value>| match authenticator {
+        Some(authenticator) => authenticator.authenticate(credential, done),
+        None => done.succeed(Value::Null),
+    };
+    core.ask(deadline, call, |authority, answer| {
+        let principal = match answer {
+            Ok(principal) => Ok(authority.core.program.principal_in_utc(principal)),
+            Err(_) if authority.core.admission.is_stopped() => Err(stopped()),
+            Err(error) => {
+                let message = format!("Authentication failed: {error}");
+                let why = Diagnostic::error(AUTHENTICATION_FAILED, message);
+                Err(why.with("operation", "authentication").with("reason", "authentication-error"))
+            }
+        };
+        then(authority, principal);
     });
 }
 

@@ -7,6 +7,9 @@ use smol_str::SmolStr;
 
 use crate::adapter::{DeadLetter, Entry, EntryKey, Fact, Outbound, Table};
 
+/// About what one unit of a value's weight takes.
+pub(in crate::authority) const BYTES_PER_WEIGHT: u64 = 32;
+
 /// The kinds of entries whose number the application does not bound, so that each kind is bounded
 /// as a whole.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +61,12 @@ impl IndexTerms {
                 let diagnostics: usize =
                     receipt.diagnostics.iter().map(|it| DIAGNOSTIC_BYTES + it.message.len()).sum();
                 let lists = diagnostics + size_of_val(&receipt.changed_state_ids[..]);
+                let value = receipt.value.as_ref().map_or(0, |it| it.weight() * BYTES_PER_WEIGHT);
                 let group = if receipt.ok { Group::Receipts } else { Group::FailedReceipts };
-                (Some(group), RECEIPT_BYTES + key.scope.len() + key.key.len() + lists)
+                (
+                    Some(group),
+                    RECEIPT_BYTES + key.scope.len() + key.key.len() + lists + value as usize,
+                )
             }
             _ => (None, 0),
         };

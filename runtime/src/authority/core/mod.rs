@@ -17,18 +17,18 @@ mod turns;
 
 use std::sync::Arc;
 
-use axiom_engine::{Caller, State};
+use axiom_engine::{Caller, PageLimit, State};
 
 use self::admission::Admission;
-pub(super) use self::admission::{admit, admit_trusted, close, open};
+pub(super) use self::admission::{admit, admit_trusted, authenticate, close, open};
 use self::commits::Commits;
 pub(super) use self::commits::{FollowUp, RECHECK_MS, preload, recheck};
 pub(super) use self::inbox::Deadline;
 pub use self::inbox::Handle;
 use self::inbox::Inbox;
 use self::leases::Instance;
-pub(super) use self::ledger::Group;
 use self::ledger::Ledger;
+pub(super) use self::ledger::{BYTES_PER_WEIGHT, Group};
 pub use self::order::{Deferrable, TurnOrder};
 use self::queue::Queue;
 pub(super) use self::queue::Work;
@@ -88,7 +88,8 @@ impl Core {
     /// A client with this principal, under this authority's settings.
     pub(super) fn client(&self, principal: Value) -> Caller {
         let anonymous_needs_rule = self.settings.anonymous_needs_rule;
-        Caller { principal, anonymous_needs_rule, ..Caller::default() }
+        let page_limit = PageLimit(self.settings.page_limit);
+        Caller { principal, anonymous_needs_rule, page_limit, ..Caller::default() }
     }
 
     /// Whether this caller may see the observable states.

@@ -307,7 +307,7 @@ impl<O: Origin> Dispatch<O> {
         Some(match arguments {
             Ok(arguments) => {
                 let invoker = Invoker {
-                    caller: Caller { is_system: true, ..Caller::default() },
+                    caller: Caller { is_system: true, ..authority.core.client(Value::Null) },
                     trigger_id: Some(trigger_id),
                     depth: self.depth,
                     trace: self.trace,

@@ -120,6 +120,7 @@ impl Run {
             external_adapters: scenario.external_adapters.take(),
             external_subscriptions: scenario.external_subscriptions.take(),
             blob_stores: scenario.blob_stores.take(),
+            ..World::default()
         };
         let (keys, clock) = match scenario.format {
             Some(_) => (KeyOrder::JavaScript, Clock::Conformance),

@@ -17,8 +17,7 @@ const CONFLICT: &str = "CONCURRENCY_CONFLICT";
 
 /// Sends what is staged, unless a commit is in flight. Says whether there was anything.
 pub(in crate::authority::core) fn send(authority: &mut Authority) -> bool {
-    let core = &mut authority.core;
-    let commits = &mut core.commits;
+    let commits = &mut authority.core.commits;
     if commits.sent.is_some() || commits.open.turns.is_empty() {
         return false;
     }
@@ -29,8 +28,10 @@ pub(in crate::authority::core) fn send(authority: &mut Authority) -> bool {
     let sequence = commits.durable.sequence + u64::from(!commit.is_empty());
     let version = Version { revision: commits.revision, sequence };
     (commit.base, commit.version) = (commits.durable, version);
+    authority.on_send(version);
+    let core = &mut authority.core;
     // On a shared store even a read is sent, to learn whether another instance has committed.
-    if commit.is_empty() && !commits.is_shared {
+    if commit.is_empty() && !core.commits.is_shared {
         conclude(authority, version);
         return true;
     }

@@ -123,6 +123,7 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, CallError> {
             external_adapters: params.external_adapters,
             external_subscriptions: params.external_subscriptions,
             blob_stores: params.blob_stores,
+            ..World::default()
         };
         let clock =
             if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
