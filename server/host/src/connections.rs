@@ -17,7 +17,7 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -46,6 +46,8 @@ pub(crate) struct Connection {
     hung_up: CancellationToken,
     write_timeout: Mutex<Duration>,
     upgrade_handler: Mutex<Option<UpgradeHandler>>,
+    /// Its place within a limit on connections, until it has ended.
+    permit: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 /// What the bytes that arrive next belong to.
@@ -87,8 +89,18 @@ impl Connection {
     /// Limits the unsent bytes that the kernel holds. With megabytes waiting there, a slow reader
     /// could not be told from one that has stalled.
     pub(crate) fn keep_little_unsent(&self) {
+        self.limit_unsent(256 << 10);
+    }
+
+    pub(crate) fn limit_unsent(&self, _bytes: u32) {
         #[cfg(target_os = "linux")]
-        drop(socket2::SockRef::from(&*self.socket.lock()).set_tcp_notsent_lowat(256 << 10));
+        drop(socket2::SockRef::from(&*self.socket.lock()).set_tcp_notsent_lowat(_bytes));
+    }
+
+    /// Counts the connection against the limit that `permit` is of, and frees its place among the
+    /// others.
+    pub(crate) fn count_against(&self, permit: OwnedSemaphorePermit) {
+        *self.permit.lock() = Some(permit);
     }
 
     pub(crate) fn set_write_timeout(&self, write_timeout: Duration) {
@@ -135,6 +147,7 @@ impl Connections {
                         hung_up: CancellationToken::new(),
                         write_timeout: write_timeout.into(),
                         upgrade_handler: None.into(),
+                        permit: Some(permit).into(),
                     });
                     let mut socket = TimedSocket {
                         connection,
@@ -145,7 +158,7 @@ impl Connections {
                     serve_requests(&http, &mut socket, router).await;
                     drop(open);
                     _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
-                    drop(permit);
+                    drop(socket.connection.permit.lock().take());
                 });
             }
         };
@@ -214,6 +227,12 @@ pub(crate) struct TimedSocket {
     write_deadline: Option<Pin<Box<Sleep>>>,
 }
 
+impl TimedSocket {
+    pub(crate) fn connection(&self) -> Arc<Connection> {
+        Arc::clone(&self.connection)
+    }
+}
+
 impl AsyncRead for TimedSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -259,6 +278,8 @@ impl AsyncWrite for TimedSocket {
         let timer =
             write_deadline.get_or_insert_with(|| Box::pin(sleep(*connection.write_timeout.lock())));
         ready!(timer.as_mut().poll(cx));
+        // A WebSocket goes on to write its close frame, which gets a time of its own.
+        *write_deadline = None;
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

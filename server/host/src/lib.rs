@@ -9,6 +9,7 @@
 mod admin;
 mod connections;
 pub mod deployment;
+mod descriptors;
 mod development;
 mod driver;
 mod lifecycle;

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::connections::Connections;
 use crate::driver::{Driver, Starts};
 use crate::routes::{self, Forms, Webhooks};
-use crate::{Setup, SweepSettings, logs, spans, traces};
+use crate::{Setup, SweepSettings, descriptors, logs, spans, traces};
 
 /// Enough to read, write and drop the deepest value. Only the pages that get touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -42,7 +42,8 @@ pub async fn serve(
     address: SocketAddr,
     on_ready: impl FnOnce(SocketAddr),
 ) -> Result<(), SetupError> {
-    let Setup { program, mut adapters, settings, http, sweep, admin, loaded } = setup;
+    let Setup { program, mut adapters, settings, mut http, sweep, admin, loaded } = setup;
+    descriptors::make_room(&mut http, !program.ir().queries.is_empty());
     let mut signals =
         Signals::new().map_err(|error| SetupError(format!("cannot handle signals: {error}")))?;
     // Starting the authority fires triggers, so every setting is checked before that.

@@ -3,6 +3,7 @@
 use axum::http::Uri;
 
 pub(crate) const BLOBS: &str = "/axiom/blob/";
+pub(crate) const LIVE: &str = "/axiom/live";
 /// Stands in a log or a label for what a caller chose, such as an unknown path.
 pub(crate) const OTHER: &str = "other";
 
@@ -10,6 +11,7 @@ pub(crate) const OTHER: &str = "other";
 pub(crate) fn route_name(path: &str) -> &'static str {
     match path {
         "/axiom" => "protocol",
+        LIVE => "live",
         "/" | "/index.html" => "page",
         "/healthz" => "health",
         "/readyz" => "readiness",

@@ -34,6 +34,13 @@ pub struct HttpSettings {
     pub max_body_bytes: usize,
     /// Beyond this many open connections, the next waits to be accepted.
     pub max_connections: usize,
+    /// Beyond this many WebSockets of live queries, the next gets 503. They do not count among
+    /// `max_connections`.
+    pub max_live_connections: usize,
+    /// The time between the pings of such a WebSocket.
+    pub live_heartbeat: Duration,
+    /// How long its listener may take no bytes, or leave a ping unanswered.
+    pub live_stall_timeout: Duration,
     /// Beyond this many uploads and downloads at a time, the next gets 503.
     pub max_transfers: usize,
     /// How long the head of a request may take, from its first byte or from the start of a new
@@ -45,7 +52,8 @@ pub struct HttpSettings {
     pub keep_alive_timeout: Duration,
     /// How long the whole body of a protocol request or a webhook may take.
     pub body_timeout: Duration,
-    /// How long an upload, a download or an answer may make no progress.
+    /// How long an upload, a download or an answer may make no progress, and how long a WebSocket
+    /// of live queries may have none open.
     pub idle_timeout: Duration,
     /// How long a shutdown waits for work in progress.
     pub drain_timeout: Duration,
@@ -60,6 +68,9 @@ impl Default for HttpSettings {
             is_loopback_only: false,
             max_body_bytes: 1 << 20,
             max_connections: 10_000,
+            max_live_connections: 16_384,
+            live_heartbeat: Duration::from_secs(30),
+            live_stall_timeout: Duration::from_secs(30),
             max_transfers: 128,
             header_timeout: Duration::from_secs(30),
             keep_alive_timeout: Duration::from_secs(75),

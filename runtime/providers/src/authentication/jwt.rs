@@ -1,15 +1,17 @@
 //! JSON Web Tokens. The deployment chooses the algorithm and the keys; a token's header chooses
 //! nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use axiom_runtime::adapter::{Authenticator, Completion};
 use axiom_runtime::{Program, Value};
 use axiom_schema::ir::EntityNode;
 use axiom_schema::json;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -23,6 +25,10 @@ const LONGEST_TOKEN: usize = 64 << 10;
 /// Issuers set `nbf` to the moment of issue, so without leeway a clock that is a little behind
 /// refuses new tokens.
 const LEAST_NBF_LEEWAY_SECONDS: u64 = 60;
+/// The weight of the principals of all remembered tokens. It is room for some 50,000 usual ones.
+const MAX_REMEMBERED_WEIGHT: u64 = 1 << 20;
+/// What remembering a token takes apart from its principal, in the same unit.
+const TOKEN_WEIGHT: u64 = 8;
 const EXPIRED: &str = "the token has expired";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +77,9 @@ impl JwtConfig {
             (expiry_leeway.max(LEAST_NBF_LEEWAY_SECONDS), true);
         let (claims, program, error_log) =
             (self.claims.clone(), Arc::clone(program), CredentialErrorLog::default());
-        let verifier = Verifier { keys, validation, expiry_leeway, claims, program, error_log };
+        let verified = Mutex::default();
+        let verifier =
+            Verifier { keys, validation, expiry_leeway, claims, program, error_log, verified };
         Ok(Jwt { verifier: Arc::new(verifier), tokio: context.tokio.clone() })
     }
 
@@ -110,17 +118,54 @@ impl Authenticator for Jwt {
                 done.fail(self.verifier.error_log.record("the token is longer than 64 KiB"));
             }
             Some(token) => {
+                let mut token_digest = TokenDigest::default();
+                token_digest.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
+                let known = self.verifier.verified.lock().principal(&token_digest);
+                if let Some(principal) = known {
+                    return done.succeed(principal);
+                }
                 // Checking a signature can take longer than a turn, so the authority's thread is
                 // spared it.
                 let (verifier, token) = (Arc::clone(&self.verifier), token.to_owned());
                 let verify = async move {
-                    let principal = verifier.principal(&token);
+                    let principal = verifier.principal(&token, token_digest);
                     done.complete(principal.map_err(|why| verifier.error_log.record(why)));
                 };
                 self.tokio.spawn(verify.in_current_span());
             }
         }
     }
+}
+
+type TokenDigest = [u8; SHA256_OUTPUT_LEN];
+
+/// The tokens that have been accepted. Keys never change while a server runs, so only its expiry
+/// can make such a token wrong. This spares each query, and each message of a live query, the check
+/// of a signature on another thread.
+#[derive(Default)]
+struct Verified {
+    /// Each token's principal, and the last second in which it is accepted.
+    tokens: HashMap<TokenDigest, (Value, f64)>,
+    weight: u64,
+}
+
+impl Verified {
+    fn principal(&self, token: &TokenDigest) -> Option<Value> {
+        let (principal, last_second) = self.tokens.get(token)?;
+        (!has_passed(*last_second)).then(|| principal.clone())
+    }
+
+    fn remember(&mut self, token: TokenDigest, principal: &Value, last_second: f64) {
+        if self.weight > MAX_REMEMBERED_WEIGHT {
+            *self = Self::default();
+        }
+        self.weight += TOKEN_WEIGHT + principal.weight();
+        self.tokens.insert(token, (principal.clone(), last_second));
+    }
+}
+
+fn has_passed(second: f64) -> bool {
+    second < jsonwebtoken::get_current_timestamp() as f64
 }
 
 struct Verifier {
@@ -132,18 +177,18 @@ struct Verifier {
     claims: BTreeMap<String, String>,
     program: Arc<Program>,
     error_log: CredentialErrorLog,
+    verified: Mutex<Verified>,
 }
 
 impl Verifier {
-    fn principal(&self, token: &str) -> Result<Value, CredentialError> {
+    fn principal(&self, token: &str, token_digest: TokenDigest) -> Result<Value, CredentialError> {
         let claims = self.verified_claims(token)?;
         let claims = json::well_formed(claims.get());
         let expiry = claim(&claims, "exp")
             .and_then(|seconds| seconds.parse::<f64>().ok())
             .unwrap_or_default();
-        if expiry.round() + (self.expiry_leeway as f64)
-            < jsonwebtoken::get_current_timestamp() as f64
-        {
+        let last_second = expiry.round() + self.expiry_leeway as f64;
+        if has_passed(last_second) {
             return Err(EXPIRED.into());
         }
         let mut fields = Vec::new();
@@ -163,7 +208,10 @@ impl Verifier {
             Some(fit_error) => {
                 Err(CredentialError::with_detail("the token's claims do not fit", fit_error))
             }
-            None => Ok(principal),
+            None => {
+                self.verified.lock().remember(token_digest, &principal, last_second);
+                Ok(principal)
+            }
         }
     }
 

@@ -1,6 +1,8 @@
-//! The operator's port: telemetry, subscriptions and dead letters. None of it is on the public one.
+//! The operator's port: telemetry, subscriptions, live queries and dead letters. None of it is on
+//! the public one.
 
 mod dead_letters;
+mod live_queries;
 mod prometheus;
 
 use std::net::{SocketAddr, TcpListener};
@@ -72,6 +74,7 @@ impl Admin {
             .route("/telemetry", get(telemetry))
             .route("/subscriptions", get(subscriptions))
             .route("/subscriptions/{id}/activate", post(activate))
+            .route("/live-queries", get(live_queries::summary))
             .merge(dead_letters::routes())
             .layer(from_fn_with_state(self.token, admit))
             .with_state(driver);

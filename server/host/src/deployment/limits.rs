@@ -36,6 +36,13 @@ overrides! {
         max_body_bytes: NonZeroU32 => max_body_bytes = count,
         /// Beyond this many open connections, the next waits to be accepted.
         max_connections: NonZeroU32 => max_connections = count,
+        /// Beyond this many WebSockets of live queries, the next gets 503. They do not count among
+        /// `maxConnections`.
+        max_live_connections: NonZeroU32 => max_live_connections = count,
+        /// The time between the pings of such a WebSocket.
+        live_heartbeat_ms: NonZeroU32 => live_heartbeat = duration,
+        /// How long its listener may take no bytes, or leave a ping unanswered.
+        live_stall_timeout_ms: NonZeroU32 => live_stall_timeout = duration,
         /// Beyond this many uploads and downloads at a time, the next gets 503.
         max_transfers: NonZeroU32 => max_transfers = count,
         /// For the head of a request.
@@ -45,7 +52,8 @@ overrides! {
         keep_alive_timeout_ms: NonZeroU32 => keep_alive_timeout = duration,
         /// For the whole body of a protocol request or a webhook.
         body_timeout_ms: NonZeroU32 => body_timeout = duration,
-        /// How long an upload, a download or an answer may make no progress.
+        /// How long an upload, a download or an answer may make no progress, and how long a
+        /// WebSocket of live queries may have none open.
         idle_timeout_ms: NonZeroU32 => idle_timeout = duration,
         /// How long a shutdown waits for work in progress.
         drain_timeout_ms: NonZeroU32 => drain_timeout = duration,
@@ -58,6 +66,21 @@ overrides! {
         requires_principal: bool => requires_principal = identity,
         /// Beyond this many unanswered requests, the next gets 503.
         max_pending_requests: NonZeroU32 => max_pending_requests = count,
+        /// The most items that a query gives at once, whatever its own `maxPageSize`.
+        page_limit: NonZeroU32 => page_limit = count,
+        /// Beyond this many queries under way that read many rows, the next such one gets 503.
+        max_scans: NonZeroU32 => max_scans = count,
+        /// The same for one caller.
+        max_scans_per_caller: NonZeroU32 => max_scans_per_caller = count,
+        /// Beyond this many open live queries, the next is refused.
+        max_live_streams: NonZeroU32 => max_live_streams = count,
+        /// The same for one caller.
+        max_live_streams_per_caller: NonZeroU32 => max_live_streams_per_caller = count,
+        /// The memory for the results and unread messages of live queries. One caller gets a
+        /// quarter.
+        max_live_bytes: NonZeroU64 => max_live_bytes = bytes,
+        /// How often the credential of a live query is checked although nothing has changed.
+        live_check_ms: NonZeroU32 => live_check_ms = |ms| Some(milliseconds(ms)),
         /// Beyond this, the receipts of commits go before their 24 hours are over.
         max_receipt_bytes: NonZeroU64 => max_receipt_bytes = bytes,
         /// How many receipts of refused requests are kept, for each caller.

@@ -30,6 +30,11 @@ const LONGEST_SLEEP_MS: f64 = 250.0;
 /// The most steps that a caller runs on its own thread, since some may be other callers' work. A
 /// request that waits for no adapter takes three.
 const MAX_STEPS_IN_PLACE: usize = 8;
+/// A query takes one step, and a second finds that nothing is left.
+const MAX_STEPS_OF_READER: usize = 2;
+/// How long a reader waits for another that is running the authority. That one takes microseconds,
+/// unless it has come upon other work.
+const LONGEST_WAIT_OF_READER: Duration = Duration::from_micros(500);
 
 /// What a job calls with its result.
 pub(crate) type ResultCallback<T> = Box<dyn FnOnce(T) + Send>;
@@ -43,12 +48,18 @@ pub(crate) enum RunOn {
     /// The caller's thread, if the authority is idle: waking a thread and being woken in turn take
     /// longer than an action does. No timeout can cut such a call short.
     CallerIfIdle,
+    /// The same for a job that only reads. It never waits for the store on that thread, so tokio
+    /// need not hand the thread's other tasks to another one, which takes longer than a query does.
+    ReaderIfIdle,
 }
 
 pub(crate) struct Driver {
     /// The thread that holds this lock runs the authority. It is `None` after a panic, and after
     /// the end.
     authority: Mutex<Option<Authority>>,
+    /// Readers take this first, so that two of them take turns and wake no third thread.
+    readers: Mutex<()>,
+    is_store_shared: bool,
     handle: RwLock<Handle>,
     wakeup: Arc<Wakeup>,
     timers: Timers,
@@ -71,6 +82,7 @@ impl Driver {
         adapters.waker = Some(Arc::new(move || waker.signal()));
         adapters.telemetry = telemetry.clone();
         settings.may_block = true;
+        let is_store_shared = adapters.persistence.is_shared();
         let create = move || {
             Authority::new(Arc::clone(&program), adapters.clone(), settings.clone())
                 .map_err(start_error)
@@ -78,6 +90,8 @@ impl Driver {
         let mut next = axiom_schema::with_stack(&create)?;
         let driver = Arc::new(Self {
             authority: Mutex::new(None),
+            readers: Mutex::new(()),
+            is_store_shared,
             handle: RwLock::new(next.handle()),
             wakeup,
             timers,
@@ -173,16 +187,36 @@ impl Driver {
             span.in_scope(|| authority.traced(trace, |authority| job(authority, reply)));
         };
         let post = || self.handle.read().post(traced_job);
-        match self.lock_if_idle(run_on) {
+        let is_answered = || !answer.is_empty();
+        // On a shared store even a read waits for the database.
+        if run_on == RunOn::ReaderIfIdle && !self.is_store_shared {
+            self.read_in_place(post, is_answered);
+        } else if let Some(mut slot) = self.lock_if_idle(run_on) {
             // tokio hands this thread's other tasks to another thread meanwhile.
-            Some(slot) => block_in_place(|| self.run_in_place(slot, post, || !answer.is_empty())),
-            None => post(),
+            block_in_place(move || {
+                self.run_in_place(&mut slot, MAX_STEPS_IN_PLACE, post, is_answered)
+            });
+        } else {
+            post();
         }
         answer.await.ok()
     }
 
+    fn read_in_place(&self, post: impl FnOnce(), is_answered: impl Fn() -> bool) {
+        let _in_line = self.readers.try_lock_for(LONGEST_WAIT_OF_READER);
+        let Some(mut slot) = self.lock_if_idle(RunOn::ReaderIfIdle) else { return post() };
+        let allow_blocking = |slot: &mut Option<Authority>, may_block| {
+            if let Some(authority) = slot {
+                authority.set_may_block(may_block);
+            }
+        };
+        allow_blocking(&mut slot, false);
+        self.run_in_place(&mut slot, MAX_STEPS_OF_READER, post, is_answered);
+        allow_blocking(&mut slot, true);
+    }
+
     fn lock_if_idle(&self, run_on: RunOn) -> Option<MutexGuard<'_, Option<Authority>>> {
-        if run_on != RunOn::CallerIfIdle || self.wakeup.is_signalled() {
+        if run_on == RunOn::AuthorityThread || self.wakeup.is_signalled() {
             return None;
         }
         let slot = self.authority.try_lock()?;
@@ -193,7 +227,8 @@ impl Driver {
     /// comes after the answer, is left to the authority's thread.
     fn run_in_place(
         &self,
-        mut slot: MutexGuard<Option<Authority>>,
+        slot: &mut Option<Authority>,
+        max_steps: usize,
         post: impl FnOnce(),
         is_answered: impl Fn() -> bool,
     ) {
@@ -201,9 +236,9 @@ impl Driver {
             let due_ms = self.next_due_ms();
             post();
             let mut outcome = Some(true);
-            for _ in 0..MAX_STEPS_IN_PLACE {
+            for _ in 0..max_steps {
                 self.wakeup.reset();
-                outcome = step(&mut slot);
+                outcome = step(slot);
                 if outcome != Some(true)
                     || (is_answered() && slot.as_ref().is_some_and(|it| it.pending() > 0))
                 {

@@ -56,6 +56,12 @@ pub(super) fn is_transient(diagnostic: &Diagnostic) -> bool {
     )
 }
 
+/// Refuses a listener before its stream has begun.
+pub(super) fn stream_error(why: Diagnostic) -> HttpError {
+    let is_denial = matches!(&*why.code, "AUTHORIZATION_DENIED" | "AUTHENTICATION_FAILED");
+    HttpError(if is_denial { StatusCode::FORBIDDEN } else { StatusCode::SERVICE_UNAVAILABLE }, why)
+}
+
 pub(super) fn not_found() -> Response {
     let mut error = ErrorResponse::malformed("");
     error.diagnostics.clear();

@@ -19,6 +19,7 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use url::{Position, Url};
 
 use super::answer::HttpError;
+use super::credentials::Credentials;
 use super::head::{ENCODED_FILENAME, FILENAME, IDEMPOTENCY_KEY};
 use super::{Host, Shared};
 use crate::traces::TRACEPARENT;
@@ -157,6 +158,16 @@ pub(super) fn cookie_credentials(allowed: &[HeaderValue], headers: &HeaderMap) -
         }
     }
     credentials
+}
+
+/// The credentials of a request that opens a stream, and the cookie's if that is the only one.
+pub(super) fn listener_credentials(
+    allowed: &[HeaderValue],
+    headers: &HeaderMap,
+) -> Result<(Credentials, Option<String>), HttpError> {
+    let (in_headers, cookies) = (Credentials::read(headers)?, cookie_credentials(allowed, headers));
+    let cookie = cookies.first().filter(|_| !in_headers.has_token()).cloned();
+    Ok((in_headers.with(cookies)?, cookie))
 }
 
 fn is_from_trusted_page(allowed: &[HeaderValue], headers: &HeaderMap) -> bool {

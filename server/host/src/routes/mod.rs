@@ -7,12 +7,14 @@ mod budget;
 mod capacity;
 mod credentials;
 mod head;
+mod live;
 mod multipart;
 mod protocol;
 mod ranges;
 mod streams;
 mod unread;
 mod webhooks;
+mod websocket;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +34,7 @@ pub(crate) use streams::Streams;
 pub(crate) use webhooks::Webhooks;
 
 use crate::driver::Driver;
-use crate::paths::BLOBS;
+use crate::paths::{BLOBS, LIVE};
 use crate::{HttpSettings, logs};
 
 const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -40,6 +42,7 @@ const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
 struct Host {
     capacity: capacity::Capacity,
     budget: Arc<budget::AnswerBudget>,
+    live: live::Channels,
     webhooks: Webhooks,
     origins: Vec<HeaderValue>,
     is_loopback_only: bool,
@@ -61,12 +64,14 @@ pub(crate) fn router(
     let host = Arc::new(Host {
         capacity,
         budget: Arc::default(),
+        live: live::Channels::new(settings),
         webhooks,
         origins,
         is_loopback_only: settings.is_loopback_only,
     });
     let mut router = Router::new()
         .route("/axiom", post(protocol::answer))
+        .route(LIVE, get(live::connect))
         .route(&format!("{BLOBS}{{*object}}"), post(blobs::upload).get(blobs::download));
     router = forms.add_routes(router);
     if let Some(page) = settings.page.clone().map(Bytes::from) {

@@ -14,7 +14,7 @@ use super::answer::{self, HttpError, is_transient};
 use super::capacity::text;
 use super::credentials::Credentials;
 use crate::connections::Connection;
-use crate::driver::RunOn::CallerIfIdle;
+use crate::driver::RunOn::{CallerIfIdle, ReaderIfIdle};
 
 /// What a request may ask of this transport, beside the protocol's own keys.
 #[derive(Deserialize)]
@@ -46,46 +46,49 @@ pub(super) async fn answer(
             ));
         }
     };
-    let options = json::parse_shallow::<Options>(&text);
-    let options =
-        options.map_err(|_| HttpError::malformed("`changes` must be \"states\" or \"rows\"."))?;
-    let (credentials, wants_rows) =
-        (Credentials::read(&head.headers)?, matches!(options.changes, Some(Changes::Rows)));
-    let (action_id, is_partial) = match &mut request {
-        Request::Invoke(invocation) => {
-            invocation.credential =
-                credentials.with(invocation.credential.take())?.into_credential();
-            (Some(invocation.action_id.as_str()), false)
-        }
-        Request::Snapshot(snapshot) => {
-            snapshot.credential = credentials.with(snapshot.credential.take())?.into_credential();
-            (None, snapshot.since_revision.is_some())
-        }
-        _ => (None, false),
+    // A query's answer has only one form, which spares its request a second reading.
+    let is_query = matches!(request, Request::Query(_));
+    let wants_rows = !is_query && wants_rows(&text)?;
+    let credentials = Credentials::read(&head.headers)?;
+    let (subject, is_partial, credential) = match &mut request {
+        Request::Invoke(it) => (Some(it.action_id.as_str()), false, Some(&mut it.credential)),
+        Request::Query(it) => (Some(it.query_id.as_str()), false, Some(&mut it.credential)),
+        Request::Snapshot(it) => (None, it.since_revision.is_some(), Some(&mut it.credential)),
+        Request::Event(_) => (None, false, None),
     };
+    if let Some(credential) = credential {
+        *credential = credentials.with(credential.take())?.into_credential();
+    }
     drop(bytes);
-    let reservation = host.budget.reserve((action_id, is_partial, wants_rows)).await;
+    let reservation = host.budget.reserve((subject, is_partial, wants_rows)).await;
+    let run_on = if is_query { ReaderIfIdle } else { CallerIfIdle };
     let connection = Connection::of(&head.extensions);
     Ok(if wants_rows {
         let answer = host
             .capacity
-            .ask_at(CallerIfIdle, body_permit, |authority, reply| {
-                authority.request_rows(request, reply)
-            })
+            .ask_at(run_on, body_permit, |authority, reply| authority.request_rows(request, reply))
             .await?;
         reservation.send(connection, status(&answer.response), answer)
     } else {
         let response = host
             .capacity
-            .ask_at(CallerIfIdle, body_permit, |authority, reply| authority.request(request, reply))
+            .ask_at(run_on, body_permit, |authority, reply| authority.request(request, reply))
             .await?;
         reservation.send(connection, status(&response), response)
     })
 }
 
+fn wants_rows(request: &str) -> Result<bool, HttpError> {
+    match json::parse_shallow::<Options>(request) {
+        Ok(options) => Ok(matches!(options.changes, Some(Changes::Rows))),
+        Err(_) => Err(HttpError::malformed("`changes` must be \"states\" or \"rows\".")),
+    }
+}
+
 pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {
     let diagnostics = match response {
         protocol::Response::Result(result) => &result.diagnostics[..],
+        protocol::Response::Query(result) => &result.diagnostics,
         protocol::Response::Error(error) => &error.diagnostics,
         _ => &[],
     };

@@ -16,13 +16,13 @@ use std::time::Duration;
 use axiom_providers::SetupError;
 use axiom_runtime::Program;
 use axiom_runtime::telemetry::Telemetry;
+use axiom_schema::Id;
 use axiom_schema::graph::Expr;
 use axiom_schema::transport::{StreamPolicy, Transport};
-use axiom_schema::{Diagnostic, Id};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::{ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION};
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderName, HeaderValue, Method};
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use hyper::service::Service;
@@ -30,8 +30,9 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::answer::HttpError;
+use super::answer::{HttpError, stream_error};
 use super::credentials::Credentials;
+use super::websocket::Handshake;
 use super::{Host, browser};
 use crate::connections::Connection;
 use crate::paths;
@@ -152,12 +153,9 @@ fn asks_to_get(request: &Request) -> bool {
 async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Response, HttpError> {
     let (head, _) = request.into_parts();
     route.host.check_origin(&route.origins, &head.headers)?;
-    let in_headers = Credentials::read(&head.headers)?;
-    let cookies = browser::cookie_credentials(&route.origins, &head.headers);
-    let cookie = cookies.first().filter(|_| !in_headers.has_token()).cloned();
-    let credentials = in_headers.with(cookies)?;
+    let (credentials, cookie) = browser::listener_credentials(&route.origins, &head.headers)?;
     let handshake = match route.policy.transport {
-        Transport::Websocket => Some(socket::Handshake::read(&head.headers, cookie.as_deref())?),
+        Transport::Websocket => Some(Handshake::read(&head.headers, cookie.as_deref())?),
         _ => None,
     };
     // A browser sets the header when it reconnects by itself, and a page can only set the query.
@@ -174,7 +172,9 @@ async fn connect(State(route): State<Arc<Route>>, request: Request) -> Result<Re
             .await?;
     connection.set_write_timeout(route.stall_timeout());
     Ok(match handshake {
-        Some(handshake) => handshake.accept(listener, &connection),
+        Some(handshake) => {
+            handshake.accept(&connection, |socket| Box::pin(socket::converse(socket, listener)))
+        }
         None => body::respond(listener, connection),
     })
 }
@@ -183,9 +183,4 @@ impl Route {
     fn stall_timeout(&self) -> Duration {
         Duration::from_millis(self.policy.stall_timeout_ms())
     }
-}
-
-fn stream_error(why: Diagnostic) -> HttpError {
-    let is_denial = matches!(&*why.code, "AUTHORIZATION_DENIED" | "AUTHENTICATION_FAILED");
-    HttpError(if is_denial { StatusCode::FORBIDDEN } else { StatusCode::SERVICE_UNAVAILABLE }, why)
 }

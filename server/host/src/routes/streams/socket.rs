@@ -1,100 +1,21 @@
 //! A stream over a WebSocket, which also takes invocations: one at a time.
 
-use aws_lc_rs::{constant_time, digest};
 use axiom_runtime::Value;
 use axiom_schema::protocol::{self, ErrorResponse, InvokeRequest, InvokeResult, Request};
 use axiom_schema::{Diagnostic, json};
-use axum::http::header::{
-    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL,
-    SEC_WEBSOCKET_VERSION, UPGRADE,
-};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
-use axum::response::{IntoResponse, Response};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use futures::{SinkExt, StreamExt};
-use tokio::time::{Instant, timeout_at};
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use axum::http::StatusCode;
+use futures::SinkExt;
+use tokio::time::Instant;
+use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::HttpError;
 use super::listener::{End, Listener, Output};
-use crate::connections::{Connection, TimedSocket};
+use crate::connections::TimedSocket;
+use crate::routes::websocket::{self, Close, Socket, receive};
 
-const SUBPROTOCOL: &str = "axiom.json";
-const PROOF: &str = "axiom.csrf.";
 const INDETERMINATE: &str = "outbound_indeterminate";
 const READ_BUFFER_BYTES: usize = 8 << 10;
-
-pub(super) struct Handshake {
-    accept_key: String,
-    names_subprotocol: bool,
-}
-
-impl Handshake {
-    /// A browser sends its cookie whichever page asks, so the page must prove that it was told the
-    /// cookie's digest.
-    pub(super) fn read(headers: &HeaderMap, cookie: Option<&str>) -> Result<Self, HttpError> {
-        let words = |name: HeaderName| {
-            headers
-                .get_all(name)
-                .into_iter()
-                .flat_map(|line| line.to_str().unwrap_or_default().split(','))
-                .map(str::trim)
-        };
-        let has = |name, word: &str| words(name).any(|given| given.eq_ignore_ascii_case(word));
-        let is_upgrade = has(CONNECTION, "upgrade")
-            && has(UPGRADE, "websocket")
-            && has(SEC_WEBSOCKET_VERSION, "13");
-        let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_upgrade);
-        let key =
-            key.ok_or_else(|| HttpError::malformed("This path takes a WebSocket, of version 13."))?;
-        let is_proven = |cookie: &str| {
-            let expected =
-                BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, cookie.as_bytes()));
-            let mut proofs =
-                words(SEC_WEBSOCKET_PROTOCOL).filter_map(|word| word.strip_prefix(PROOF));
-            proofs.any(|proof| {
-                constant_time::verify_slices_are_equal(proof.as_bytes(), expected.as_bytes())
-                    .is_ok()
-            })
-        };
-        if !cookie.is_none_or(is_proven) {
-            let message = format!(
-                "With the cookie, offer the subprotocol `{PROOF}` and its SHA-256 in base64url."
-            );
-            return Err(HttpError::new(StatusCode::FORBIDDEN, "CSRF_PROOF_MISSING", message));
-        }
-        let names_subprotocol = words(SEC_WEBSOCKET_PROTOCOL).any(|word| word == SUBPROTOCOL);
-        Ok(Self { accept_key: derive_accept_key(key.as_bytes()), names_subprotocol })
-    }
-
-    pub(super) fn accept(self, listener: Listener, connection: &Connection) -> Response {
-        connection.take_over(move |socket| Box::pin(converse(socket, listener)));
-        let headers = [
-            (CONNECTION, "upgrade"),
-            (UPGRADE, "websocket"),
-            (SEC_WEBSOCKET_ACCEPT, &self.accept_key),
-        ];
-        let subprotocol = self.names_subprotocol.then_some([(SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)]);
-        (StatusCode::SWITCHING_PROTOCOLS, subprotocol, headers).into_response()
-    }
-}
-
-/// How a conversation ends: with a close frame of ours, unless the peer has gone or sent its own.
-struct Close(Option<CloseFrame>);
-
-impl Close {
-    fn with(code: CloseCode, reason: &str) -> Self {
-        Self(Some(CloseFrame { code, reason: reason.into() }))
-    }
-
-    fn too_large() -> Self {
-        Self::with(CloseCode::Size, "FRAME_TOO_LARGE")
-    }
-}
 
 impl From<End> for Close {
     fn from(end: End) -> Self {
@@ -108,28 +29,11 @@ impl From<End> for Close {
     }
 }
 
-impl From<Error> for Close {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Capacity(_) => Self::too_large(),
-            Error::Utf8(_) => Self::with(CloseCode::Invalid, "MALFORMED_REQUEST"),
-            Error::Protocol(_) => Self::with(CloseCode::Protocol, "MALFORMED_REQUEST"),
-            _ => Self(None),
-        }
-    }
-}
-
-type Socket<'a> = WebSocketStream<&'a mut TimedSocket>;
-
-async fn converse(socket: &mut TimedSocket, listener: Listener) {
-    let limit = Some(listener.route.policy.max_frame_bytes() as usize);
-    let config = WebSocketConfig::default()
-        .read_buffer_size(READ_BUFFER_BYTES)
-        .max_message_size(limit)
-        .max_frame_size(limit);
-    let mut socket = WebSocketStream::from_raw_socket(socket, Role::Server, Some(config)).await;
-    let Err(Close(frame)) = exchange(&mut socket, listener).await;
-    _ = if frame.is_some() { socket.close(frame).await } else { socket.flush().await };
+pub(super) async fn converse(socket: &mut TimedSocket, listener: Listener) {
+    let max_frame_bytes = listener.route.policy.max_frame_bytes() as usize;
+    let mut socket = websocket::open(socket, READ_BUFFER_BYTES, max_frame_bytes).await;
+    let Err(close) = exchange(&mut socket, listener).await;
+    close.send(&mut socket).await;
 }
 
 async fn exchange(
@@ -141,13 +45,8 @@ async fn exchange(
         tokio::select! {
             message = receive(socket, pong_due) => {
                 pong_due = None;
-                match message? {
-                    Message::Text(text) => socket.send(answer(&listener, &text).await?).await?,
-                    Message::Binary(_) => {
-                        return Err(Close::with(CloseCode::Unsupported, "MALFORMED_REQUEST"));
-                    }
-                    Message::Close(_) => return Err(Close(None)),
-                    _ => {}
+                if let Some(text) = message? {
+                    socket.send(answer(&listener, &text).await?).await?;
                 }
             }
             () = listener.due() => match listener.next().await? {
@@ -165,17 +64,6 @@ async fn exchange(
             },
         }
     }
-}
-
-/// Waits for a message until `deadline`. One that has arrived counts, however late it is read.
-async fn receive(socket: &mut Socket<'_>, deadline: Option<Instant>) -> Result<Message, Close> {
-    let message = match deadline {
-        Some(deadline) => timeout_at(deadline, socket.next()).await,
-        None => Ok(socket.next().await),
-    };
-    Ok(message
-        .map_err(|_| Close::with(CloseCode::Policy, "STREAM_STALLED"))?
-        .ok_or(Close(None))??)
 }
 
 async fn answer(listener: &Listener, text: &str) -> Result<Message, Close> {
