@@ -17,6 +17,7 @@ mod authorities;
 pub mod check;
 pub mod compile;
 mod compiled;
+mod cursors;
 pub mod diff;
 pub mod drawing;
 mod error;
@@ -38,6 +39,7 @@ pub mod split;
 pub mod starter;
 pub mod stdio;
 pub mod store;
+mod tables;
 pub mod wording;
 
 pub use compiled::Compiled;

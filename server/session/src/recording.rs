@@ -8,7 +8,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::compiled::Compiled;
+use crate::cursors::{CursorKind, Cursors, GivenCursors, QUERY};
 use crate::error::{CallError, CallErrorKind};
+use crate::tables::name_of;
 
 const MAX_CALLS: usize = 10_000;
 
@@ -20,10 +22,12 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_EXPECTED_BYTES: usize = 1 << 20;
 
 /// The parameters of `authority/start` that a scenario has too.
-const WORLD_KEYS: [&str; 6] = [
+const WORLD_KEYS: [&str; 8] = [
     "requiresPrincipal",
     "principals",
     "initialState",
+    "dataset",
+    "pageLimit",
     "externalAdapters",
     "externalSubscriptions",
     "blobStores",
@@ -50,6 +54,8 @@ struct Call {
     method: &'static str,
     params: String,
     answer: Option<Box<RawValue>>,
+    /// Kept even if the answer is too large to be, since a later call may use them.
+    cursors: Option<GivenCursors>,
 }
 
 /// What a scenario is to run.
@@ -92,10 +98,12 @@ impl Recording {
         let expected = Some(summary.as_ref().unwrap_or(&answer))
             .filter(|it| it.get().len() <= MAX_EXPECTED_BYTES);
         self.bytes += params.len() + expected.map_or(0, |it| it.get().len());
+        let cursors = GivenCursors::in_answer(method, answer.get());
+        self.bytes += cursors.iter().flat_map(|it| &it.cursors).map(String::len).sum::<usize>();
         self.ending = (self.calls.len() == MAX_CALLS || self.bytes > MAX_BYTES)
             .then_some("the recording was full");
         if self.ending.is_none() {
-            self.calls.push(Call { method, params, answer: expected.cloned() });
+            self.calls.push(Call { method, params, answer: expected.cloned(), cursors });
         }
         Ok(answer)
     }
@@ -151,10 +159,14 @@ impl Recording {
                 scenario.insert(key, value);
             }
         }
-        scenario.insert(
-            "steps".to_owned(),
-            self.calls.iter().map(Call::step).collect::<Result<_, _>>()?,
-        );
+        let (mut steps, mut cursors) = (Vec::new(), Cursors::default());
+        for (index, call) in self.calls.iter().enumerate() {
+            steps.push(call.step(&cursors)?);
+            if let Some(given) = &call.cursors {
+                cursors.note(index, given.clone());
+            }
+        }
+        scenario.insert("steps".to_owned(), steps.into());
         if self.ending.is_none() {
             scenario.insert("expectedState".to_owned(), changed_states(testbed)?.into());
         }
@@ -163,12 +175,21 @@ impl Recording {
 }
 
 impl Call {
-    /// Always a `call` step: an `invoke` step only queues, so the work would not run in the same
-    /// order.
-    fn step(&self) -> Result<Value, CallError> {
+    /// An invocation becomes a `call` step: an `invoke` step only queues, so the work would not run
+    /// in the same order.
+    fn step(&self, cursors: &Cursors) -> Result<Value, CallError> {
+        let mut params: Map<String, Value> = read(&self.params)?;
+        if let Some(kind) = CursorKind::taken_by(self.method)
+            && let Some(Value::String(cursor)) = params.get_mut("cursor")
+        {
+            *cursor = cursors.name(kind, cursor);
+        }
+        if self.method == QUERY {
+            return self.query_step(params);
+        }
         let mut step = json!({"kind": "call", "method": self.method});
-        if self.params != "{}" {
-            step["params"] = read(&self.params)?;
+        if !params.is_empty() {
+            step["params"] = params.into();
         }
         let Some(answer) = &self.answer else { return Ok(step) };
         let mut expected: Value = read(answer.get())?;
@@ -182,10 +203,30 @@ impl Call {
         step["expect"] = expected;
         Ok(step)
     }
+
+    /// A `query` step compares whole rows, so it also fails when a query comes to show more fields.
+    fn query_step(&self, params: Map<String, Value>) -> Result<Value, CallError> {
+        let mut step = Map::from_iter([("kind".to_owned(), "query".into())]);
+        step.extend(params);
+        let Some(answer) = &self.answer else { return Ok(step.into()) };
+        let mut answer: Value = read(answer.get())?;
+        let mut expected = json!({"ok": answer["ok"]});
+        if let Some(page) = answer.get_mut("page") {
+            expected["items"] = page["items"].take();
+            expected["hasMore"] = page["hasMore"].take();
+        } else if let Some(aggregate) = answer.get_mut("aggregate") {
+            expected["aggregateRows"] = aggregate["rows"].take();
+        } else {
+            let diagnostics = answer["diagnostics"].as_array().into_iter().flatten();
+            expected["diagnosticCodes"] = diagnostics.map(|it| it["code"].clone()).collect();
+        }
+        step.insert("expect".to_owned(), expected);
+        Ok(step.into())
+    }
 }
 
-/// Drops the envelope and the wording of an answer, which may change while the application stays
-/// right.
+/// Drops the envelope, the wording and the cursors of an answer, which may change while the
+/// application stays right.
 fn keep_outcome(answer: &mut Value) {
     let Value::Object(answer) = answer else { return };
     if answer.shift_remove("protocol").is_some() {
@@ -203,7 +244,12 @@ fn keep_outcome(answer: &mut Value) {
                     keep_cause(item);
                 }
             }
-            ("diagnostic", diagnostic @ Value::Object(_)) => keep_cause(diagnostic),
+            ("diagnostic" | "error", diagnostic @ Value::Object(_)) => keep_cause(diagnostic),
+            ("messages", Value::Array(messages)) => {
+                for message in messages.iter_mut().filter_map(Value::as_object_mut) {
+                    message.retain(|key, _| key != "cursor" && key != "message");
+                }
+            }
             _ => {}
         }
     }
@@ -228,7 +274,7 @@ fn changed_states(testbed: &mut Testbed) -> Result<Map<String, Value>, CallError
         let text = serde_json::to_string(&value)?;
         if text.len() <= MAX_EXPECTED_BYTES.min(bytes_left) {
             bytes_left -= text.len();
-            states.insert(state.id.as_str().to_owned(), read(&text)?);
+            states.insert(name_of(state.id.as_str()).to_owned(), read(&text)?);
         }
     }
     Ok(states)

@@ -31,12 +31,14 @@ fn every_method_answers_as_discovery_says() {
     let document = client.call("rpc.discover", json!({}));
     let mut methods: Vec<_> = document["methods"].as_array().unwrap().iter().collect();
     methods.retain(|method| method["name"].as_str().unwrap().starts_with("authority/"));
-    assert_eq!(methods.len(), 27);
+    assert_eq!(methods.len(), 32);
     let examples = json!({
         "actionId": "ask", "eventId": "reading", "payload": 1, "payloads": [1, -1, "x"], "stateId": "last", "ms": 30,
         "subscriptionId": "readings", "storageId": "files", "mediaType": "text/plain", "size": 1, "key": "blob-1",
-        "olderThanMs": 0, "operationId": "lookup",
+        "olderThanMs": 0, "operationId": "lookup", "queryId": "query_tasks",
     });
+    folder.run(&["init", "tasks"]).exits(0);
+    let tasks = folder.run(&["compile", "tasks/app.axiom.json", "--target", "server"]).json();
     for method in methods {
         let (name, authority) = (method["name"].as_str().unwrap(), start(&mut client, json!({})));
         let upload = json!({"storageId": "files", "mediaType": "text/plain", "text": "x"});
@@ -54,6 +56,16 @@ fn every_method_answers_as_discovery_says() {
         {
             let key = param["name"].as_str().unwrap();
             params[key] = authority.get(key).unwrap_or(&examples[key]).clone();
+        }
+        // The feed has no table, so the methods that read one are tried on a graph that has.
+        if name.to_lowercase().contains("quer") {
+            let authority = start(&mut client, json!({"serverIR": tasks}));
+            let live =
+                on(&mut client, &authority, "openLiveQuery", json!({"queryId": "query_tasks"}));
+            params = merged(params, authority);
+            if let Some(id) = params.get_mut("subscriptionId") {
+                id.clone_from(&live["subscriptionId"]);
+            }
         }
         let schema =
             json!({"allOf": [method["result"]["schema"]], "components": document["components"]});
@@ -191,7 +203,7 @@ fn a_start_that_fails_says_why() {
         "serverIR"
     );
     for params in [
-        json!({"serverIR": {"contract": "axiom.server.v9"}}),
+        json!({"serverIR": {"contract": "axiom.server.v99"}}),
         json!({"serverIR": ir, "blobStores": {}}),
     ] {
         let error = client.refused("AUTHORITY_START_FAILED", "authority/start", params);

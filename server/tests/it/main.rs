@@ -22,6 +22,7 @@ mod merging;
 mod pictures;
 mod policies;
 mod protocol;
+mod queries;
 mod recording;
 mod refactorings;
 mod released;

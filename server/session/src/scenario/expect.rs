@@ -5,13 +5,15 @@ use axiom_runtime::Value;
 use axiom_runtime::adapter::BlobInfo;
 use axiom_runtime::authority::SubscriptionRecord;
 use axiom_runtime::testbed::BlobAnswer;
-use axiom_schema::protocol::Response;
+use axiom_schema::protocol::{QueryResult, Response};
 use axiom_schema::{Diagnostic, reserved};
 use serde::Serialize;
 use serde_json::json;
 
 use super::difference::{ExpectationError, Keys, compare};
-use super::file::{ExpectedAccess, ExpectedBlob, ExpectedResponse, ExpectedSubscription};
+use super::file::{
+    ExpectedAccess, ExpectedBlob, ExpectedQueryResult, ExpectedResponse, ExpectedSubscription,
+};
 
 /// How many diagnostics are quoted to explain an expectation that does not hold.
 const EXPLANATIONS: usize = 3;
@@ -45,8 +47,46 @@ pub(super) fn response(
         same_states("changedStates", expected.changed_states.as_deref(), changed),
         same_states("failedStates", expected.failed_states.as_deref(), failed),
         equal("replayed", expected.replayed, result.is_some_and(|result| result.replayed)),
+        exactly("value", expected.value.as_ref(), result.and_then(|result| result.value.as_ref())),
     ];
     explained(errors, diagnostics)
+}
+
+pub(super) fn query(
+    expected: ExpectedQueryResult,
+    result: QueryResult<Value>,
+) -> Vec<ExpectationError> {
+    let QueryResult { ok, diagnostics, page, aggregate, .. } = result;
+    let has_more = page.as_ref().map(|page| page.has_more);
+    let has_next_cursor = page.as_ref().is_some_and(|page| page.next_cursor.is_some());
+    let items = page.map(|page| list(page.items));
+    let groups = aggregate.map(|aggregate| Value::from(&json!(aggregate.rows)));
+    let errors = [
+        equal("ok", expected.ok, ok),
+        among("diagnosticCodes", expected.diagnostic_codes.as_deref(), codes(&diagnostics)),
+        exactly("items", expected.items.map(list).as_ref(), items.as_ref()),
+        exactly("aggregateRows", expected.aggregate_rows.map(list).as_ref(), groups.as_ref()),
+        equal("hasMore", expected.has_more.map(Some), has_more),
+        equal("hasNextCursor", expected.has_next_cursor, has_next_cursor),
+    ];
+    explained(errors, &diagnostics)
+}
+
+pub(super) fn list(items: Vec<Value>) -> Value {
+    Value::List(items.into_iter().collect())
+}
+
+/// `actual` is `None` if the answer has no such part.
+fn exactly(
+    key: &str,
+    expected: Option<&Value>,
+    actual: Option<&Value>,
+) -> Option<ExpectationError> {
+    let (pointer, expected) = (format!("/expect/{key}"), expected?);
+    match actual {
+        Some(actual) => compare(&pointer, &format!("`{key}`"), expected, actual, Keys::All),
+        None => Some(ExpectationError { pointer, message: format!("the answer has no `{key}`") }),
+    }
 }
 
 pub(super) fn access(
@@ -94,7 +134,7 @@ pub(super) fn subscription(
     errors
 }
 
-fn equal<T: PartialEq + Serialize>(
+pub(super) fn equal<T: PartialEq + Serialize>(
     key: &str,
     expected: Option<T>,
     actual: T,
@@ -113,7 +153,11 @@ fn same_states(
 
 /// Demands that each expected word is among the actual ones. An empty list demands that there are
 /// none.
-fn among(key: &str, expected: Option<&[String]>, actual: Vec<&str>) -> Option<ExpectationError> {
+pub(super) fn among(
+    key: &str,
+    expected: Option<&[String]>,
+    actual: Vec<&str>,
+) -> Option<ExpectationError> {
     let expected = expected?;
     let holds = expected.is_empty() == actual.is_empty()
         && expected.iter().all(|word| actual.contains(&word.as_str()));
@@ -135,7 +179,7 @@ fn sorted<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 /// Collects the errors, and ends the last one with what the authority said.
-fn explained(
+pub(super) fn explained(
     errors: impl IntoIterator<Item = Option<ExpectationError>>,
     diagnostics: &[Diagnostic],
 ) -> Vec<ExpectationError> {

@@ -1,6 +1,7 @@
 //! What a scenario says. Every object is closed, since a misspelt key would be a check that never
 //! runs.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use axiom_runtime::adapter::BlobLifecycle;
@@ -13,8 +14,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub(super) const FORMATS: [&str; 3] =
-    ["axiom.conformance.v1", "axiom.conformance.v2", "axiom.conformance.v3"];
+use crate::tables::Dataset;
+
+/// The conformance formats that have the keys of a scenario.
+pub(super) const FORMATS: [&str; 4] =
+    ["axiom.conformance.v1", "axiom.conformance.v2", "axiom.conformance.v3", QUERY_FORMAT];
+
+/// In this format, each step waits for its answer.
+pub(super) const QUERY_FORMAT: &str = "axiom.conformance.v4";
 
 pub(super) const ONE_APPLICATION: &str = "give either `graph` or `serverIR`";
 
@@ -67,6 +74,11 @@ closed! {
         /// What persistence holds at the start.
         #[serde(default)]
         pub initial_state: Vec<InitialState>,
+        /// The rows that each table starts with, by entity id, in place of its seed.
+        #[serde(default)]
+        pub dataset: Dataset,
+        /// The most rows that a page of any query has; 100 if left out.
+        pub page_limit: Option<NonZeroUsize>,
         /// The scripted answers of each integration.
         pub external_adapters: Option<IndexMap<String, IntegrationScript>>,
         /// The script of each subscription's source.
@@ -82,7 +94,7 @@ closed! {
         #[serde(default)]
         pub steps: Vec<Step>,
         pub expect: Option<Totals>,
-        /// The whole final value of each state that is listed.
+        /// The whole final value of each state that is listed. An entity's id stands for its table.
         #[serde(default)]
         pub expected_state: IndexMap<String, Value>,
         /// Restarts the authority at the end, and checks `expectedState` again.
@@ -115,6 +127,34 @@ closed! {
         /// Exactly the observable derived states that the answer names as failing, in any order.
         pub failed_states: Option<Vec<String>>,
         pub replayed: Option<bool>,
+        /// Exactly the action's `result`.
+        #[serde(default, deserialize_with = "even_if_null")]
+        pub value: Option<Value>,
+    }
+
+    struct QueryStep {
+        pub query_id: String,
+        /// By parameter id.
+        pub arguments: Option<Record>,
+        pub credential: Option<String>,
+        /// `$prev` is the `nextCursor` of the query before this one, and `$3` that of step 3,
+        /// counted from 0.
+        pub cursor: Option<String>,
+        pub page_size: Option<u64>,
+        pub offset: Option<u64>,
+        pub expect: Option<ExpectedQueryResult>,
+    }
+
+    struct ExpectedQueryResult {
+        pub ok: Option<bool>,
+        /// Each is the code of some diagnostic. `[]` demands that there are none.
+        pub diagnostic_codes: Option<Vec<String>>,
+        /// Exactly the items of the page, in order.
+        pub items: Option<Vec<Value>>,
+        /// Exactly the totals, in order: each is `{values}`, or `{key, values}` for a group.
+        pub aggregate_rows: Option<Vec<Value>>,
+        pub has_more: Option<bool>,
+        pub has_next_cursor: Option<bool>,
     }
 
     struct ExpectedAccess {
@@ -175,6 +215,8 @@ pub(super) enum Step {
         _credential: Option<String>,
         expect: Option<ExpectedResponse>,
     },
+    /// Runs a query as a client.
+    Query(QueryStep),
     /// Moves the clock.
     Advance {
         #[schemars(range(min = 0))]
@@ -196,7 +238,7 @@ pub(super) enum Step {
     /// Calls an `authority/…` method, as over JSON-RPC.
     Call {
         method: String,
-        /// `authorityId` is this scenario's if left out.
+        /// `authorityId` is this scenario's if left out. A `cursor` is named as in a `query` step.
         params: Option<Record>,
         /// What the result must match. Of an object, only the keys that are given are compared.
         #[serde(default, deserialize_with = "even_if_null")]
@@ -204,10 +246,15 @@ pub(super) enum Step {
     },
 }
 
-fn even_if_null<'de, D: serde::Deserializer<'de>>(
+pub(super) fn even_if_null<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
-) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// An empty credential or request id counts as left out.
+pub(super) fn given(word: Option<String>) -> Option<String> {
+    word.filter(|word| !word.is_empty())
 }
 
 impl Step {
@@ -216,6 +263,7 @@ impl Step {
         match self {
             Self::Invoke(invocation) => format!("invoke {}", invocation.action_id),
             Self::Event { event_id, .. } => format!("event {event_id}"),
+            Self::Query(query) => format!("query {}", query.query_id),
             Self::Advance { ms } => format!("advance {ms}"),
             Self::ExpectSubscription { subscription_id, .. } => {
                 format!("expect-subscription {subscription_id}")

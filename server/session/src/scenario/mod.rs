@@ -1,10 +1,11 @@
-//! Scenarios, `NAME.axiom-test.json`, and conformance fixtures. Both have one format, and differ in
-//! the clock that they run on.
+//! Scenarios, `NAME.axiom-test.json`, and conformance fixtures. Most fixtures have the format of a
+//! scenario, and differ from one in the clock that they run on.
 
 mod difference;
 mod expect;
 mod file;
 mod find;
+mod fixture;
 mod graphs;
 mod run;
 mod suite;
@@ -19,7 +20,7 @@ use axiom_runtime::adapter::Persistence;
 use axiom_schema::json;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::error::CallError;
 use crate::locate::without_bom;
@@ -30,11 +31,23 @@ use crate::store::{ReadError, read_text};
 use crate::wording::quoted;
 use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
 pub use find::{SuiteError, find};
+use fixture::{AdmissionFixture, AuthorizationFixture, LiveFixture};
 use graphs::Graphs;
 use run::Run;
 pub use suite::Suite;
 
 pub const EXTENSION: &str = ".axiom-test.json";
+
+const LIVE_FORMAT: &str = "axiom.conformance.v7";
+const AUTHORIZATION_FORMAT: &str = "axiom.conformance.v9";
+const ADMISSION_FORMAT: &str = "axiom.conformance.v11";
+
+/// The steps of a fixture whose format has keys of its own.
+enum Fixture {
+    Live(LiveFixture),
+    Authorization(AuthorizationFixture),
+    Admission(AdmissionFixture),
+}
 
 /// How one file fared.
 #[derive(Serialize)]
@@ -128,9 +141,17 @@ impl Runner {
         mut run: Run,
         name: &mut String,
     ) -> Result<Vec<ScenarioError>, ScenarioError> {
-        let scenario = load(text, name)?;
+        let (mut scenario, fixture) = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
-        let running = run.execute(scenario, &folder, &self.table, &mut self.graphs);
+        let running = async {
+            match (run.start(&mut scenario, &folder, &mut self.graphs).await, fixture) {
+                (started, Some(Fixture::Admission(fixture))) => fixture.judge(&mut run, started),
+                (Err(error), _) => run.record(Err(error)),
+                (Ok(()), Some(Fixture::Live(fixture))) => fixture.play(&mut run).await,
+                (Ok(()), Some(Fixture::Authorization(fixture))) => fixture.play(&mut run).await,
+                (Ok(()), None) => run.play(scenario, &self.table).await,
+            }
+        };
         let timed = async { tokio::time::timeout(self.deadline, running).await };
         if self.runtime.block_on(timed).is_err() {
             let message =
@@ -164,7 +185,7 @@ pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
         Err(ReadError::Io(error)) => return Err(error),
         text => text.ok().and_then(|text| load(without_bom(&text), &mut String::new()).ok()),
     };
-    Ok(match scenario {
+    Ok(match scenario.map(|(scenario, _)| scenario) {
         Some(Scenario { graph: None, server_ir: Some(_), .. }) => false,
         Some(Scenario { graph: Some(named), .. }) => {
             match (path.with_file_name(named).canonicalize(), graph.canonicalize()) {
@@ -178,7 +199,7 @@ pub(crate) fn is_about(path: &Path, graph: &Path) -> io::Result<bool> {
 
 /// What is wrong with a scenario before its graph is read or anything runs. `text` has no BOM.
 pub fn load_error(text: &str) -> Option<(String, Position)> {
-    match load(text, &mut String::new()) {
+    match load(text, &mut String::new()).map(|(scenario, _)| scenario) {
         Ok(Scenario { graph: Some(_), policies: Some(_), .. }) => {
             Some((OWN_POLICIES.to_owned(), position(text, "/policies")))
         }
@@ -188,8 +209,8 @@ pub fn load_error(text: &str) -> Option<(String, Position)> {
     }
 }
 
-fn load(text: &str, name: &mut String) -> Result<Scenario, ScenarioError> {
-    let at = |error: &json::SyntaxError| Position { line: error.line, column: error.column };
+/// If there is a fixture, the scenario only says what to start, and the fixture what to do then.
+fn load(text: &str, name: &mut String) -> Result<(Scenario, Option<Fixture>), ScenarioError> {
     let unreadable =
         |error| ScenarioError { place: name.clone(), position: at(&error), message: error.message };
     json::parse::<IgnoredAny>(text).map_err(unreadable)?;
@@ -203,13 +224,14 @@ fn load(text: &str, name: &mut String) -> Result<Scenario, ScenarioError> {
     if let Some(given) = string("name").filter(|given| !given.is_empty()) {
         *name = given;
     }
+    let format = string("conformance");
+    let formats = [&FORMATS[..], &[LIVE_FORMAT, AUTHORIZATION_FORMAT, ADMISSION_FORMAT]].concat();
     // A later format may have keys that this one does not.
-    if let Some(format) = string("conformance").filter(|format| !FORMATS.contains(&format.as_str()))
-    {
+    if let Some(format) = format.as_deref().filter(|format| !formats.contains(format)) {
         let message = format!(
             "unknown format {}; expected one of `{}`",
-            quoted(&format),
-            FORMATS.join("`, `")
+            quoted(format),
+            formats.join("`, `")
         );
         return Err(ScenarioError {
             place: "conformance".to_owned(),
@@ -221,10 +243,31 @@ fn load(text: &str, name: &mut String) -> Result<Scenario, ScenarioError> {
         let position = position(text, error.pointer().unwrap_or_default());
         return Err(ScenarioError { place: name.clone(), message: error.message, position });
     }
-    json::parse(text).map_err(|cause| {
-        let error =
-            explain_as("key", text, &cause, |generator| Scenario::json_schema(generator).into());
-        let position = error.pointer().map_or_else(|| at(&cause), |found| position(text, found));
-        ScenarioError { place: name.clone(), message: error.message, position }
+    Ok(match format.as_deref() {
+        Some(LIVE_FORMAT) => {
+            let mut fixture: LiveFixture = decode(text, name)?;
+            (fixture.take_setting(), Some(Fixture::Live(fixture)))
+        }
+        Some(AUTHORIZATION_FORMAT) => {
+            let mut fixture: AuthorizationFixture = decode(text, name)?;
+            (fixture.take_setting(), Some(Fixture::Authorization(fixture)))
+        }
+        Some(ADMISSION_FORMAT) => {
+            let mut fixture: AdmissionFixture = decode(text, name)?;
+            (fixture.take_setting(), Some(Fixture::Admission(fixture)))
+        }
+        _ => (decode(text, name)?, None),
     })
+}
+
+fn decode<T: DeserializeOwned + JsonSchema>(text: &str, name: &str) -> Result<T, ScenarioError> {
+    json::parse(text).map_err(|cause| {
+        let error = explain_as("key", text, &cause, |generator| T::json_schema(generator).into());
+        let position = error.pointer().map_or_else(|| at(&cause), |found| position(text, found));
+        ScenarioError { place: name.to_owned(), message: error.message, position }
+    })
+}
+
+fn at(error: &json::SyntaxError) -> Position {
+    Position { line: error.line, column: error.column }
 }

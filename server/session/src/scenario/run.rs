@@ -2,6 +2,7 @@
 //! for one that is stuck.
 
 use std::mem::take;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,19 +10,23 @@ use axiom_runtime::adapter::{MemoryPersistence, Persistence};
 use axiom_runtime::testbed::{self, Clock, Testbed, World};
 use axiom_runtime::{KeyOrder, Record, Value};
 use axiom_schema::json::{self, pointer_step};
-use axiom_schema::protocol::{InvokeRequest, Response};
+use axiom_schema::protocol::{InvokeRequest, QueryRequest, Response};
+use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::difference::{ExpectationError, Keys, compare};
 use super::expect;
 use super::file::{
-    ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, Scenario, Step, Upload,
+    ExpectedResponse, Invocation, ONE_APPLICATION, OWN_POLICIES, QUERY_FORMAT, QueryStep, Scenario,
+    Step, Upload, given,
 };
 use super::graphs::Graphs;
 use crate::compiled::Compiled;
+use crate::cursors::{CursorKind, Cursors, GivenCursors};
 use crate::error::CallError;
 use crate::methods::Table;
 use crate::session::Session;
+use crate::tables::state_or_rows;
 use crate::wording::quoted;
 
 /// A part of a scenario that can fail.
@@ -43,6 +48,9 @@ pub(super) struct Run {
     /// The requests that are queued, and what is expected of each.
     outstanding: Vec<(Stage, ExpectedResponse)>,
     committed: u32,
+    cursors: Cursors,
+    /// The position of the current step in its list.
+    index: usize,
     pub stage: Stage,
     errors: Vec<(Stage, ExpectationError)>,
 }
@@ -52,20 +60,11 @@ impl Run {
         Self { store: Some(store), ..Self::default() }
     }
 
-    /// `folder` holds the scenario's file. A failed check does not stop the run.
-    pub(super) async fn execute(
-        &mut self,
-        mut scenario: Scenario,
-        folder: &Path,
-        table: &Table,
-        graphs: &mut Graphs,
-    ) {
-        if let Err(error) = self.start(&mut scenario, folder, graphs).await {
-            return self.record(Err(error));
-        }
+    /// Runs a scenario whose authority has started. A failed check does not stop the run.
+    pub(super) async fn play(&mut self, mut scenario: Scenario, table: &Table) {
         for (index, invocation) in take(&mut scenario.invocations).into_iter().enumerate() {
             let step = Step::Invoke(invocation);
-            self.enter("invocation", index, &step);
+            self.enter("invocation", index, step.summary());
             let done = self.step(step, table).await;
             self.record(done);
             if !scenario.concurrent {
@@ -76,9 +75,12 @@ impl Run {
             self.drain_and_record().await;
         }
         for (index, step) in take(&mut scenario.steps).into_iter().enumerate() {
-            self.enter("step", index, &step);
+            self.enter("step", index, step.summary());
             let done = self.step(step, table).await;
             self.record(done);
+            if scenario.format.as_deref() == Some(QUERY_FORMAT) && !self.outstanding.is_empty() {
+                self.drain_and_record().await;
+            }
         }
         self.finish(&scenario).await;
     }
@@ -91,7 +93,8 @@ impl Run {
         self.errors
     }
 
-    async fn start(
+    /// `folder` holds the scenario's file.
+    pub(super) async fn start(
         &mut self,
         scenario: &mut Scenario,
         folder: &Path,
@@ -117,10 +120,11 @@ impl Run {
             requires_principal: scenario.requires_principal,
             principals: take(&mut scenario.principals),
             initial_state: take(&mut scenario.initial_state),
+            dataset: take(&mut scenario.dataset),
+            page_limit: scenario.page_limit.map(NonZeroUsize::get),
             external_adapters: scenario.external_adapters.take(),
             external_subscriptions: scenario.external_subscriptions.take(),
             blob_stores: scenario.blob_stores.take(),
-            ..World::default()
         };
         let (keys, clock) = match scenario.format {
             Some(_) => (KeyOrder::JavaScript, Clock::Conformance),
@@ -133,9 +137,10 @@ impl Run {
         Ok(())
     }
 
-    fn enter(&mut self, noun: &str, index: usize, step: &Step) {
+    pub(super) fn enter(&mut self, noun: &str, index: usize, summary: String) {
         let (label, pointer) = (format!("{noun} {index}"), format!("/{noun}s/{index}"));
-        self.stage = Stage { label, summary: Some(step.summary()), pointer };
+        self.stage = Stage { label, summary: Some(summary), pointer };
+        self.index = index;
     }
 
     async fn step(
@@ -151,7 +156,6 @@ impl Run {
         }
         Ok(match step {
             Step::Invoke(Invocation { action_id, arguments, credential, request_id, expect }) => {
-                let given = |word: Option<String>| word.filter(|word| !word.is_empty());
                 let (credential, request_id) = (given(credential), given(request_id));
                 let arguments = arguments.map(Value::from).unwrap_or_default();
                 let request = InvokeRequest { action_id, arguments, credential, request_id };
@@ -160,6 +164,7 @@ impl Run {
             Step::Event { event_id, payload, expect, .. } => {
                 self.queue(expect, move |testbed| testbed.queue_event(&event_id, payload)).await?
             }
+            Step::Query(step) => self.query(step).await?,
             Step::Advance { ms } => {
                 self.ask(move |testbed| testbed.advance(ms)).await.map(|_| Vec::new())?
             }
@@ -208,6 +213,21 @@ impl Run {
         })
     }
 
+    async fn query(&mut self, step: QueryStep) -> Result<Vec<ExpectationError>, CallError> {
+        let QueryStep { query_id, arguments, credential, cursor, page_size, offset, expect } = step;
+        let cursor = match cursor {
+            Some(written) => self.cursors.resolve(CursorKind::Page, &written)?,
+            None => None,
+        };
+        let (arguments, credential) =
+            (arguments.map(Value::from).unwrap_or_default(), given(credential));
+        let request = QueryRequest { query_id, arguments, cursor, page_size, offset, credential };
+        let result = self.ask(|testbed| testbed.query(request)).await?;
+        let cursors = result.page.iter().filter_map(|page| page.next_cursor.clone()).collect();
+        self.cursors.note(self.index, GivenCursors { kind: CursorKind::Page, cursors });
+        Ok(expect::query(expect.unwrap_or_default(), result))
+    }
+
     async fn call(
         &mut self,
         name: &str,
@@ -223,10 +243,22 @@ impl Run {
         }
         let own_id = (name != "authority/start")
             .then(|| ("authorityId".into(), self.authority_id.as_str().into()));
-        let given =
-            params.iter().flat_map(Record::iter).map(|(key, value)| (key.clone(), value.clone()));
-        let params = to_raw_value(&own_id.into_iter().chain(given).collect::<Record>())?;
+        let mut members = Vec::from_iter(own_id);
+        for (key, value) in params.iter().flat_map(Record::iter) {
+            let value = match (CursorKind::taken_by(name), value.as_text()) {
+                (Some(kind), Some(written)) if &**key == "cursor" => {
+                    let cursor = self.cursors.resolve(kind, written)?;
+                    cursor.as_deref().map(Value::from).unwrap_or_default()
+                }
+                _ => value.clone(),
+            };
+            members.push((key.clone(), value));
+        }
+        let params = to_raw_value(&members.into_iter().collect::<Record>())?;
         let result = method.call(&mut self.session, Some(params.get())).await?;
+        if let Some(cursors) = GivenCursors::in_answer(name, result.get()) {
+            self.cursors.note(self.index, cursors);
+        }
         json::parse(result.get())
             .map_err(|error| CallError::refused("LIMIT_EXCEEDED", error.message))
     }
@@ -295,20 +327,21 @@ impl Run {
             );
             self.record(Ok(vec![error]));
         }
-        self.check_state(scenario).await;
+        self.check_state("/expectedState", &scenario.expected_state).await;
         if scenario.restart_and_reassert {
             self.stage.label = "after restart".to_owned();
             match self.ask(Testbed::restart).await {
-                Ok(()) => self.check_state(scenario).await,
+                Ok(()) => self.check_state("/expectedState", &scenario.expected_state).await,
                 Err(error) => self.record(Err(error)),
             }
         }
     }
 
-    async fn check_state(&mut self, scenario: &Scenario) {
-        for (id, expected) in &scenario.expected_state {
-            let (pointer, own_id) = (format!("/expectedState{}", pointer_step(id)), id.clone());
-            let error = match self.ask(move |testbed| testbed.get_state(&own_id)).await {
+    /// `pointer` leads to `states` in the file.
+    pub(super) async fn check_state(&mut self, pointer: &str, states: &IndexMap<String, Value>) {
+        for (id, expected) in states {
+            let (pointer, own_id) = (format!("{pointer}{}", pointer_step(id)), id.clone());
+            let error = match self.ask(move |testbed| state_or_rows(testbed, &own_id)).await {
                 Ok(actual) => compare(&pointer, &quoted(id), expected, &actual, Keys::All),
                 Err(error) => Some(ExpectationError { pointer, ..error.into() }),
             };
@@ -316,7 +349,7 @@ impl Run {
         }
     }
 
-    async fn ask<T: Send + 'static>(
+    pub(super) async fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Testbed) -> Result<T, testbed::Error> + Send + 'static,
     ) -> Result<T, CallError> {

@@ -10,11 +10,15 @@ use serde_json::json;
 
 use crate::error::CallError;
 use crate::methods::Table;
+use crate::tables::state_or_rows;
 
 pub(super) fn register(table: &mut Table) {
     // `changes` holds whole states, which a recording expects once, at its end.
     table.add_call_with_summary("authority/invoke", invoke, |result| {
         let mut summary = json!({"ok": result.ok, "diagnostics": result.diagnostics});
+        if let Some(value) = &result.value {
+            summary["value"] = json!(value);
+        }
         if result.replayed {
             summary["replayed"] = true.into();
         }
@@ -30,7 +34,7 @@ pub(super) fn register(table: &mut Table) {
         Ok(testbed.snapshot(SnapshotRequest { since_revision, credential })?)
     });
     table.add_call("authority/getState", |testbed, GetState { state_id }| {
-        Ok(testbed.get_state(&state_id)?)
+        Ok(state_or_rows(testbed, &state_id)?)
     });
     table.add_call("authority/advance", |testbed, Advance { ms }| {
         if ms < 0.0 {
@@ -85,8 +89,8 @@ macro_rules! parameters {
 pub(super) use parameters;
 
 parameters! {
-    /// Runs an action. A refusal is an answer with `ok: false`, and its diagnostics are not
-    /// filtered.
+    /// Runs an action, and gives its `result` as `value`. A refusal is an answer with `ok: false`,
+    /// and its diagnostics are not filtered.
     struct Invoke {
         action_id: String,
         /// By parameter id.
@@ -120,6 +124,7 @@ parameters! {
     /// The value of one state, derived or `serverOnly` too. A derivation that fails is refused,
     /// with its cause.
     struct GetState {
+        /// An entity's id gives all the rows of its table, whatever the read policy says.
         state_id: String,
     }
 

@@ -5,6 +5,7 @@
 
 mod blobs;
 mod calls;
+mod queries;
 mod record;
 mod start;
 
@@ -28,6 +29,7 @@ const ID: &str = "authorityId";
 pub(super) fn register(table: &mut Table) {
     start::register(table);
     calls::register(table);
+    queries::register(table);
     blobs::register(table);
     record::register(table);
     table.add_addressed::<Dispose, ()>(

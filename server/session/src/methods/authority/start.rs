@@ -1,6 +1,7 @@
 //! The methods that give an authority a compiled graph: `authority/start` and
 //! `authority/checkState`.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use axiom_agent_api::TransactionId;
@@ -22,6 +23,7 @@ use crate::error::CallError;
 use crate::methods::{Method, Reply, Table};
 use crate::params::{parse, parse_exact};
 use crate::session::Session;
+use crate::tables::Dataset;
 
 pub(super) fn register(table: &mut Table) {
     table.0.push(Method {
@@ -54,6 +56,10 @@ struct Start {
     requires_principal: Option<bool>,
     /// What persistence holds at the start.
     initial_state: Option<Vec<InitialState>>,
+    /// The rows that each table starts with, by entity id, in place of its seed.
+    dataset: Option<Dataset>,
+    /// The most rows that a page of any query has; 100 if left out.
+    page_limit: Option<NonZeroUsize>,
     /// The scripted answers of each integration. If left out, each gets an idle adapter; if given,
     /// it must be complete.
     external_adapters: Option<IndexMap<String, IntegrationScript>>,
@@ -120,10 +126,11 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, CallError> {
             principals: params.principals.unwrap_or_default(),
             requires_principal: params.requires_principal.unwrap_or_default(),
             initial_state: params.initial_state.unwrap_or_default(),
+            dataset: params.dataset.unwrap_or_default(),
+            page_limit: params.page_limit.map(NonZeroUsize::get),
             external_adapters: params.external_adapters,
             external_subscriptions: params.external_subscriptions,
             blob_stores: params.blob_stores,
-            ..World::default()
         };
         let clock =
             if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };

@@ -1,0 +1,24 @@
+//! Naming a table by its entity, since the state of a hidden table has no id that an author wrote.
+
+use axiom_runtime::Value;
+use axiom_runtime::testbed::{self, Testbed};
+use axiom_schema::reserved::HIDDEN_TABLE_PREFIX;
+use indexmap::IndexMap;
+
+/// The rows that tables start with, by entity id.
+pub(crate) type Dataset = IndexMap<String, Vec<Value>>;
+
+/// The value of the state with this id, or the rows of the entity with this id.
+pub(crate) fn state_or_rows(testbed: &mut Testbed, id: &str) -> Result<Value, testbed::Error> {
+    let program = testbed.program();
+    let entity = program.ir().entities.iter().find(|entity| entity.id.as_str() == id);
+    match entity.and_then(|entity| program.table_of(entity.id)) {
+        Some(table) => testbed.get_state(table.as_str()),
+        None => testbed.get_state(id),
+    }
+}
+
+/// The id of a state, or of its entity if it is a hidden table.
+pub(crate) fn name_of(state_id: &str) -> &str {
+    state_id.strip_prefix(HIDDEN_TABLE_PREFIX).unwrap_or(state_id)
+}
