@@ -73,6 +73,10 @@ fn next(code: &str, tool: &str) -> String {
             "Give a path that mends the cause, in an existing folder inside the server's, or tell \
              the user."
         }
+        "QUERY_REFUSED" if tool == "authority" => {
+            "Check the id: the query `findNodes` finds nodes, and the method `inspectLiveQueries` \
+             lists the live queries that are open."
+        }
         "QUERY_REFUSED" => "Check the id and its kind with the query `findNodes`.",
         "UNKNOWN_TRANSACTION" => "Start again with `inspect`, method transaction/begin.",
         "UNKNOWN_CHANGE" => "Take an id from `inspect`, method graph/history.",

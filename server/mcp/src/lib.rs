@@ -173,7 +173,9 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         let template = ResourceTemplate::new(format!("{REFERENCE_URI}{{+topic}}"), "reference")
-            .with_description("A method, query, operation, kind of node, type or finding code.")
+            .with_description(
+                "A method, query, operation, kind of node, function, type or finding code.",
+            )
             .with_mime_type(MARKDOWN);
         Ok(ListResourceTemplatesResult::with_all_items(vec![template]))
     }

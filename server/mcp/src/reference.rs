@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use axiom_agent_api::Rule;
-use axiom_json_schema::{choices, description, referenced};
+use axiom_json_schema::{choices, description, is_required, properties, referenced, words};
 use axiom_schema::{json, nearest};
 use axiom_session::CallError;
 use axiom_session::wording::quoted;
@@ -17,6 +17,12 @@ use super::tools::Tool;
 /// In a guide, a block that is fenced as `json TOOL` is a call. The tests make each one.
 const TUTORIAL: &str = include_str!("../guides/tutorial.md");
 const EDITING: &str = include_str!("../guides/editing.md");
+const TABLES: &str = include_str!("../guides/tables.md");
+const FUNCTIONS: &str = include_str!("../guides/functions.md");
+
+/// The types other than nodes whose forms have a `kind`, with what to call one of those forms.
+const TAGGED_PARTS: [(&str, &str); 2] =
+    [("ActionOperation", "One of an action's `operations`."), ("Location", "A location.")];
 
 static GRAPH_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::graph_schema);
 static POLICIES_SCHEMA: LazyLock<Value> = LazyLock::new(axiom_schema::policies_schema);
@@ -27,7 +33,7 @@ pub(super) struct Topic {
     page: fn(&Catalog) -> String,
 }
 
-pub(super) const TOPICS: [Topic; 10] = [
+pub(super) const TOPICS: [Topic; 12] = [
     Topic {
         name: "tutorial",
         about: "Build an application, try it, and save a test.",
@@ -38,6 +44,12 @@ pub(super) const TOPICS: [Topic; 10] = [
         about: "Find your way in an application, and change it.",
         page: |_| EDITING.into(),
     },
+    Topic {
+        name: "tables",
+        about: "Tables, read policies, queries, joins, totals and live queries.",
+        page: |_| TABLES.into(),
+    },
+    Topic { name: "functions", about: "Every built-in function.", page: |_| FUNCTIONS.into() },
     Topic {
         name: "compact",
         about: "The syntax of expressions, locations and types.",
@@ -50,7 +62,7 @@ pub(super) const TOPICS: [Topic; 10] = [
     },
     Topic {
         name: "queries",
-        about: "Every method of `query`.",
+        about: "Every question that the tool `query` can ask about the graph.",
         page: |catalog| {
             entries(catalog.methods.iter().filter(|method| Tool::of(&method.name) == Tool::Query))
         },
@@ -72,7 +84,7 @@ pub(super) const TOPICS: [Topic; 10] = [
     },
     Topic {
         name: "policies",
-        about: "HTTP calls, caches, batches, uploads, streams and telemetry.",
+        about: "HTTP calls, caches, batches, uploads, streams and telemetry. For access, see `tables`.",
         page: policies,
     },
     Topic {
@@ -93,6 +105,8 @@ pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, CallError> 
     let pages = [
         TOPICS.iter().find(|it| it.name == topic).map(|topic| (topic.page)(catalog)),
         kinds().find(|kind| kind_name(kind) == topic).map(kind_page),
+        part_page(topic),
+        function_page(topic),
         catalog
             .operations
             .iter()
@@ -102,10 +116,13 @@ pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, CallError> 
         definitions.get(topic).map(|schema| type_page(topic, schema)),
         Rule::find(topic).map(|rule| rule.page().to_owned()),
     ];
-    pages.into_iter().flatten().reduce(|page, other| format!("{page}\n{other}")).ok_or_else(|| {
+    let page = pages.into_iter().flatten().reduce(|page, other| format!("{page}\n{other}"));
+    page.or_else(|| key_page(topic)).ok_or_else(|| {
         let kind_names: Vec<&str> = kinds().map(kind_name).collect();
         let names = (TOPICS.iter().map(|topic| topic.name))
             .chain(kind_names)
+            .chain(parts().map(|(part, _)| kind_name(part)).collect::<Vec<&str>>())
+            .chain(words(&definitions["Function"]).unwrap_or_default())
             .chain(
                 catalog
                     .operations
@@ -198,6 +215,67 @@ fn kind_page(kind: &'static Value) -> String {
     document(name, &about, &types, operation_examples().find(|it| it["node"]["kind"] == name))
 }
 
+/// The schema of each operation of an action and each location, with what to call it.
+fn parts() -> impl Iterator<Item = (&'static Value, &'static str)> {
+    TAGGED_PARTS.into_iter().flat_map(|(name, about)| {
+        let forms = choices(&GRAPH_SCHEMA["$defs"][name]).unwrap_or_default();
+        forms.iter().map(move |form| (form, about))
+    })
+}
+
+fn part_page(name: &str) -> Option<String> {
+    let (part, about) = parts().find(|(part, _)| kind_name(part) == name)?;
+    let mut shapes = Shapes::new(&GRAPH_SCHEMA["$defs"]);
+    let types = format!("{}\n{}", shapes.shape(part, 0), shapes.glossary());
+    let example = operation_examples().find_map(|operation| part_within(&operation, name).cloned());
+    Some(document(name, &format!("{} {about}", description(part)), &types, example))
+}
+
+/// The first object of this `kind` that is not a node.
+fn part_within<'a>(value: &'a Value, kind: &str) -> Option<&'a Value> {
+    match value {
+        Value::Object(_) if value["kind"] == kind && value["id"].is_null() => Some(value),
+        Value::Object(members) => members.values().find_map(|it| part_within(it, kind)),
+        Value::Array(items) => items.iter().find_map(|it| part_within(it, kind)),
+        _ => None,
+    }
+}
+
+/// Takes either spelling of a function's name.
+fn function_page(name: &str) -> Option<String> {
+    let letters = |text: &str| text.replace(['-', '_'], "").to_lowercase();
+    let call = format!("`{}(", letters(name));
+    let line =
+        FUNCTIONS.lines().find(|line| line.starts_with("- ") && letters(line).contains(&call))?;
+    Some(format!("# {name}\n\nA function; the topic `functions` has them all.\n\n{line}\n"))
+}
+
+/// Says which kinds of node, or whose fields, have this key.
+fn key_page(key: &str) -> Option<String> {
+    let definitions = &GRAPH_SCHEMA["$defs"];
+    let owners =
+        kinds().map(|kind| (kind_name(kind), kind)).chain([("Field", &definitions["Field"])]);
+    let mut rows = Vec::new();
+    for (owner, schema) in owners {
+        let own = referenced(schema).map(|name| &definitions[name]);
+        for form in [schema].into_iter().chain(own) {
+            let Some((_, member)) = properties(form).find(|(name, _)| *name == key) else {
+                continue;
+            };
+            let mark = if is_required(form, key) { "" } else { "?" };
+            let shape = Shapes::new(definitions).shape(member, 0);
+            rows.push((
+                owner.to_owned(),
+                format!("`{key}{mark}: {shape}` {}", description(member)),
+            ));
+        }
+    }
+    let has_owners = !rows.is_empty();
+    has_owners.then(|| {
+        format!("# {key}\n\nA key. Each of these is a topic:\n\n{}", lines(rows.into_iter()))
+    })
+}
+
 fn type_page(name: &str, schema: &'static Value) -> String {
     let mut shapes = Shapes::new(&GRAPH_SCHEMA["$defs"]);
     let types = format!("{name} = {}\n{}", shapes.shape(schema, 0), shapes.glossary());
@@ -213,10 +291,12 @@ fn document(name: &str, about: &str, types: &str, example: Option<Value>) -> Str
 
 /// The calls in the guides: each tool's name, and its arguments.
 fn examples() -> impl Iterator<Item = (&'static str, Value)> {
-    [TUTORIAL, EDITING].into_iter().flat_map(|guide| guide.split("```")).filter_map(|block| {
-        let (tool, arguments) = block.strip_prefix("json ")?.split_once('\n')?;
-        Some((tool, json::parse(arguments).ok()?))
-    })
+    [TUTORIAL, EDITING, TABLES].into_iter().flat_map(|guide| guide.split("```")).filter_map(
+        |block| {
+            let (tool, arguments) = block.strip_prefix("json ")?.split_once('\n')?;
+            Some((tool, json::parse(arguments).ok()?))
+        },
+    )
 }
 
 fn operation_examples() -> impl Iterator<Item = Value> {

@@ -90,9 +90,10 @@ impl Tool {
         match self {
             Self::Reference => {
                 "The manual, with working examples. Topics: `tutorial` (build and test an \
-                 application), `editing` (change one), `compact` (the syntax of expressions), \
-                 `policies`, `kinds`, or the name of any kind of node, query, operation, method \
-                 or finding code."
+                 application), `editing` (change one), `tables` (queries and who may read which rows), \
+                 `compact` (the syntax of expressions), `functions`, `policies`, `kinds`, or the \
+                 name of any kind of node, key, function, query, operation, method or finding \
+                 code."
             }
             Self::OpenGraph => {
                 "Opens an application graph for the other tools, and drops the transactions and \
@@ -103,7 +104,7 @@ impl Tool {
                 "Asks the open graph a question. Start with getOverview, findNodes, getNode and \
                  findReferences. Lists give summaries and single nodes compact text; `detail` \
                  (id, summary, compact, full) in `params` changes that, and `transactionId` asks \
-                 a staged graph."
+                 a staged graph. To read an application's rows, use `authority`."
             }
             Self::Inspect => {
                 "Validates or compiles the graph, lists what changed and the risks to access and \

@@ -17,10 +17,17 @@ fn fits(actual: &Value, expected: &Value) -> bool {
 
 #[test]
 fn the_guides_do_what_they_say() {
+    follow(&[("tutorial", 2), ("editing", 2)]);
+    follow(&[("tutorial", 2), ("tables", 3)]);
+}
+
+/// Makes the calls of each guide, which then leaves that many actions that no page calls.
+fn follow(guides: &[(&str, u8)]) {
     let folder = Folder::empty();
     let mut agent = Agent::start(&folder, &[]);
     let tools = agent.tools();
-    for guide in ["tutorial", "editing"] {
+    let mut authority = String::new();
+    for &(guide, warnings) in guides {
         let page = agent.page(guide);
         let (mut answer, mut transaction, mut change) = (Value::Null, String::new(), String::new());
         for block in page.split("```").skip(1).step_by(2) {
@@ -33,14 +40,18 @@ fn the_guides_do_what_they_say() {
             jsonschema::validate(schema, &parse(given)).unwrap();
             let filled =
                 given.replace("TRANSACTION_ID", &transaction).replace("CHANGE_ID", &change);
+            let filled = filled.replace("AUTHORITY_ID", &authority);
             let (text, is_error) = agent.call(tool, parse(&filled));
             answer = parse(&text);
             change = answer[0]["id"].as_str().map_or(change, str::to_owned);
             transaction = answer["transactionId"].as_str().map_or(transaction, str::to_owned);
+            authority = answer["authorityId"].as_str().map_or(authority, str::to_owned);
             let has_failed = answer["accepted"] == false || answer["passed"] == 0;
             assert_eq!(is_error, has_failed, "{given}gave {text}");
         }
-        assert_has(&folder.run(&["check"]).exits(0).stdout, "0 errors, 1 warning.");
+        let findings = folder.run(&["check"]).exits(0).stdout;
+        assert_has(&findings, &format!("0 errors, {warnings} warnings."));
+        assert_eq!(findings.matches("warning[UNUSED_NODE]").count(), usize::from(warnings));
         assert_has(&folder.run(&["test"]).exits(0).stdout, "1 passed");
     }
 }
@@ -108,5 +119,34 @@ fn the_page_on_policies_has_the_keys_of_each_declaration() {
     let page = Agent::start(&Folder::empty(), &[]).page("policies");
     for word in ["setPolicy", "circuitThreshold", "stallTimeoutMs"] {
         assert_has(&page, word);
+    }
+}
+
+#[test]
+fn one_call_finds_the_spelling_of_each_part_of_the_language() {
+    let folder = Folder::empty();
+    let mut agent = Agent::start(&folder, &[]);
+    for (topic, shown) in [
+        ("query", r#""kind":"query","source""#),
+        ("query", r#""bindAs":"load_before""#),
+        ("authority/query", "nextCursor"),
+        ("openLiveQuery", "Example:"),
+        ("read-policy", r#""rowScopeId":"note""#),
+        ("relationship", r#""cardinality":"to-one""#),
+        ("authorization-policy", r#""allow":"#),
+        ("provider-record", r#""identityValue":{"$expr""#),
+        ("for-each", "scopeId"),
+        ("table", "table?: boolean"),
+        ("unique", "unique?: boolean"),
+        ("result", "result?: Expression"),
+        ("bypassReadPolicy", "bypassReadPolicy?: boolean"),
+        ("addTime", "addTime("),
+        ("substring-before", "substringBefore("),
+    ] {
+        assert_has(&agent.call("reference", json!({"topic": topic})).0, shown);
+    }
+    let schema = folder.run(&["schema", "graph"]).json();
+    for function in items(&schema["$defs"]["Function"]["oneOf"][0]["enum"]) {
+        assert_has(&agent.page(text(function)), "A function");
     }
 }
