@@ -32,7 +32,7 @@ pub fn run(binary: &Path) -> Result<()> {
     server.stop(&shell)?;
     // A second server shows that the task was stored.
     let server = Server::start(&shell, &axiom)?;
-    expect("Try it", server.post(&shell, json!({"kind": "snapshot"}))?)?;
+    expect("Try it", server.post(&shell, json!({"kind": "query", "queryId": "query_tasks"}))?)?;
     server.stop(&shell)?;
 
     let version = cmd!(shell, "{axiom} --version").read()?;

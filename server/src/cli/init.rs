@@ -18,7 +18,7 @@ pub(super) fn run(folder: &Path) -> Result<Status, CommandError> {
     };
     let [graph, scenario, script] = paths.map(|path| shell_word(&inert(&path.to_string_lossy())));
     print(&format!(
-        "Wrote {graph}, a shared task list; {scenario}, a test of it; and {script}, a change to \
+        "Wrote {graph}, task lists for many organisations; {scenario}, a test of it; and {script}, a change to \
          it.\nChanges leave a history in a hidden file beside the graph; {git}.\n\nNext:\n  axiom \
          check {graph}\n  axiom test {scenario}\n  axiom query {graph} getWriters '{{\"stateId\": \
          \"state_tasks\", \"detail\": \"summary\"}}'\n  axiom apply {graph} {script} --test \

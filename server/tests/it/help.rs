@@ -40,7 +40,7 @@ fn every_command_has_examples_that_work() {
         let folder = Folder::empty();
         folder.run(&["init"]).exits(0);
         for name in ["old.axiom.json", "theirs.axiom.json"].iter() {
-            folder.write(name, STARTER);
+            folder.write(name, folder.read(GRAPH));
         }
         if command == "data" {
             folder

@@ -159,15 +159,14 @@ fn an_unknown_word_is_refused_with_its_place_and_the_nearest_spelling() {
         check(scenario, &[&format!("it: {message}")]);
     }
     check(
-        json!({"conformance": "axiom.conformance.v4", "novel": 1}),
+        json!({"conformance": "axiom.conformance.v99", "novel": 1}),
         &["conformance: unknown format"],
     );
 }
 
 #[test]
 fn key_order_does_not_count_in_the_final_state() {
-    let folder = Folder::empty();
-    folder.run(&["init"]).exits(0);
+    let folder = Folder::with(STARTER);
     let task = json!({"field_task_done": false, "field_task_title": "Make this application your own", "field_task_id": "task-1"});
     let scenario = json!({"conformance": "axiom.conformance.v1", "graph": GRAPH, "expectedState": {"state_tasks": [task]}});
     folder.pipe(&["test", "-"], scenario.to_string()).exits(0);

@@ -6,7 +6,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::page::{Block, Page, manual};
-use crate::support::{Folder, GRAPH, Ran, STARTER, parse, repository};
+use crate::support::{Folder, GRAPH, Ran, parse, repository};
+
+const STARTER: &str = include_str!("../../starter/app.axiom.json");
 
 #[test]
 fn every_block_is_of_a_known_kind_and_every_example_is_valid() {
