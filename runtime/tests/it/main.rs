@@ -7,4 +7,5 @@ mod simulation;
 mod stored_data;
 mod stores;
 mod support;
+mod tables;
 mod testbed;

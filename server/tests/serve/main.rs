@@ -33,4 +33,5 @@ mod rows;
 mod spans;
 mod streams;
 mod support;
+mod tables;
 mod transfers;

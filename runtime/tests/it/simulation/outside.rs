@@ -49,13 +49,21 @@ pub struct Outside {
     pub blobs: MemoryBlobStore,
     /// The effects that were carried out.
     pub effects: Mutex<Vec<OperationCall>>,
+    /// The principals of the users who have more than a name.
+    pub principals: Mutex<HashMap<String, Json>>,
 }
 
 impl Outside {
     pub fn new(store: MemoryPersistence) -> Arc<Self> {
         let clock = Arc::new(VirtualClock::default());
         let blobs = MemoryBlobStore::new(clock.clone(), BlobErrors::default());
-        Arc::new(Self { clock, store, blobs, effects: Mutex::default() })
+        Arc::new(Self {
+            clock,
+            store,
+            blobs,
+            effects: Mutex::default(),
+            principals: Mutex::default(),
+        })
     }
 
     pub fn stored(&self) -> Stored {
@@ -256,8 +264,10 @@ impl Persistence for Port {
 /// A credential is the name of a user.
 impl Authenticator for Port {
     fn authenticate(&self, credential: Option<&str>, done: Completion<Value>) {
-        let user =
-            credential.map_or(Json::Null, |name| json!({"name": name, "password": "hunter2"}));
+        let user = credential.map_or(Json::Null, |name| {
+            let known = self.outside.principals.lock().get(name).cloned();
+            known.unwrap_or_else(|| json!({"name": name, "password": "hunter2"}))
+        });
         self.pass(Call::Authenticate, done, move |_, done| done.succeed((&user).into()));
     }
 }
