@@ -269,3 +269,13 @@ fn curl_sends_a_form() {
     wait_until("the file is stored", || download().status() == 200);
     assert!(download().bytes().unwrap() == scan);
 }
+
+#[test]
+fn the_answer_to_a_form_has_the_result_of_its_action() {
+    let folder = expenses(|nodes, _| {
+        nodes["action_claim"]["result"] = json!({"kind": "ref", "targetId": "param_purpose"});
+    });
+    let server = Server::development(&folder);
+    let (_, answer) = Form::claim().file("text/plain", "paid").send(&server, "ann");
+    assert_eq!(answer["value"], "Taxi", "{answer}");
+}

@@ -89,3 +89,14 @@ fn an_unsafe_call_that_may_have_arrived_closes_the_socket() {
     socket.send(posting("once"));
     assert_eq!(socket.end(), "1011 outbound_indeterminate");
 }
+
+#[test]
+fn the_answer_to_a_message_has_the_result_of_its_action() {
+    let (folder, mut graph) = (board(json!({})), parse(BOARD));
+    graph["nodes"]["action_post"]["result"] = json!({"kind": "ref", "targetId": "param_post_text"});
+    folder.write(GRAPH, graph.to_string());
+    let server = Server::development(&folder);
+    let mut socket = Socket::of_ann(&server);
+    socket.send(posting("echo"));
+    assert_eq!(socket.answer()["value"], "echo");
+}

@@ -58,7 +58,12 @@ fn each_excess_is_refused_clearly_while_another_caller_is_served() {
         ("notes", json!({"cursor": "A".repeat(900_000)}), "QUERY_CURSOR_INVALID", "first page"),
         ("notes", json!({"pageSize": 1_000_000}), "QUERY_PAGE_SIZE_EXCEEDED", "at most 20"),
         ("notes", json!({"pageSize": -1}), "MALFORMED_REQUEST", "pageSize"),
-        ("search", json!({"arguments": {"within": "x".repeat(500_000)}}), "LIMIT_EXCEEDED", "steps"),
+        (
+            "search",
+            json!({"arguments": {"within": "x".repeat(500_000)}}),
+            "LIMIT_EXCEEDED",
+            "too many rows",
+        ),
         ("texts", json!({}), "LIMIT_EXCEEDED", "groups"),
     ] {
         std::thread::scope(|scope| {
