@@ -59,7 +59,7 @@ impl Authority {
 
 enum Decision {
     Read(Result<QueryAnswer, Diagnostic>),
-    Unfinished(Reading),
+    Unfinished(Box<Reading>),
 }
 
 struct QueryWork {
@@ -119,7 +119,7 @@ impl Work for QueryWork {
         self.decision = Some(match self.begin_reading(authority) {
             Ok(mut reading) => match reading.advance() {
                 Some(outcome) => Decision::Read(outcome),
-                None => Decision::Unfinished(reading),
+                None => Decision::Unfinished(Box::new(reading)),
             },
             Err(why) => Decision::Read(Err(why)),
         });

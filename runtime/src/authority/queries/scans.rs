@@ -22,7 +22,7 @@ pub(in crate::authority) struct Scans {
 
 struct Scan {
     query: BoundQuery,
-    reading: Reading,
+    reading: Box<Reading>,
     answering: Answering,
 }
 
@@ -37,7 +37,7 @@ impl Scans {
         core: &Core,
         principal: &Value,
         query: BoundQuery,
-        reading: Reading,
+        reading: Box<Reading>,
         answering: Answering,
     ) {
         let caller = caller_name(&core.program, principal);

@@ -64,7 +64,8 @@ fn a_stream_applied_equals_a_fresh_query_across_resumes_failed_commits_and_a_fle
                     for host in &mut hosts {
                         host.advance(5000.0);
                     }
-                    // A stream whose rows stayed the same has been given no cursor for the new claims.
+                    // A stream whose rows stayed the same has been given no cursor for the new
+                    // claims.
                     for (listener, query) in listeners.iter_mut().zip(QUERIES) {
                         listener.read();
                         listener.cursor = hosts[0].listen("ann", query).cursor;

@@ -22,8 +22,8 @@ fn get(path: &str) -> Value {
 }
 
 /// Notes that only their owner sees. `add` writes one and gives its id, `edit` changes its text,
-/// `notes` lists them by rank, `texts` counts them by text, and `search` finds those whose text is within a given one. `relabel` and `labels` use a table
-/// that no state declares.
+/// `notes` lists them by rank, `texts` counts them by text, and `search` finds those whose text is
+/// within a given one. `relabel` and `labels` use a table that no state declares.
 fn graph() -> Value {
     let [text, number] =
         ["string", "number"].map(|it| json!({"kind": "primitive", "primitive": it}));
