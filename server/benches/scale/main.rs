@@ -33,6 +33,7 @@ const TABLES: &[Table] = &[
     ("editor", editor::run, &[1_000, 10_000]),
     ("serve", serve::run, &[1_000, 1_000_000]),
     ("streams", serve::streams::run, &[1_000, 100_000]),
+    ("tables", serve::tables::run, &[1_000, 1_000_000]),
 ];
 
 fn axiom() -> Command {

@@ -21,11 +21,30 @@ impl Connection {
             "kind": "invoke", "protocol": "axiom.protocol.v1", "changes": "rows",
             "actionId": action_id, "arguments": arguments,
         });
-        let body = request.to_string();
-        self.send(&(head("POST /axiom", "application/json", body.len() as u64) + &body));
+        self.request(&request)
+    }
+
+    /// Gives the answer to a request of the protocol, which must succeed.
+    pub fn request(&mut self, request: &Value) -> Value {
+        self.send(&Self::prepare(request));
         let answer = self.json();
         assert_eq!(answer["ok"], true, "{answer}");
         answer
+    }
+
+    /// The text that is sent for a request of the protocol.
+    pub fn prepare(request: &Value) -> String {
+        let body = request.to_string();
+        head("POST /axiom", "application/json", body.len() as u64) + &body
+    }
+
+    /// Sends a prepared request, and reads all of its answer. Like pgbench, it parses no row.
+    pub fn exchange(&mut self, request: &str) {
+        self.send(request);
+        let (mut answer, (_, mut body)) = (Vec::with_capacity(1 << 14), self.answer());
+        body.read_to_end(&mut answer).unwrap();
+        let is_ok = memchr::memmem::find(&answer, br#""ok":true"#).is_some();
+        assert!(is_ok, "{}", String::from_utf8_lossy(&answer));
     }
 
     /// Gives the reference to the object.

@@ -8,6 +8,7 @@ mod peer;
 pub mod reads;
 pub mod server;
 pub mod streams;
+pub mod tables;
 mod transfers;
 
 /// The usual million rows come with a file of 1 GiB.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
+use std::time::Instant;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -15,7 +16,9 @@ pub const STOCK: &str = include_str!("stock.axiom.json");
 
 pub struct Server {
     process: Child,
-    address: String,
+    pub address: String,
+    /// How long the process took until it listened.
+    pub start_seconds: f64,
     _folder: TempDir,
 }
 
@@ -32,6 +35,20 @@ impl Server {
         bindings: Value,
         variables: &[(&str, &str)],
         rows: usize,
+    ) -> Self {
+        let items: Vec<_> =
+            (0..rows).map(|row| format!(r#"{{"field_id": "i{row}", "field_count": 0}}"#)).collect();
+        let states = format!(r#"{{"state_items": [{}]}}"#, items.join(","));
+        Self::holding(graph, policies, bindings, variables, &states)
+    }
+
+    /// Any graph. `states` is the JSON of the states that are imported before it starts.
+    pub fn holding(
+        graph: &str,
+        policies: &str,
+        bindings: Value,
+        variables: &[(&str, &str)],
+        states: &str,
     ) -> Self {
         let folder = super::scratch();
         let file = |name: &str| folder.path().join(name);
@@ -56,9 +73,6 @@ impl Server {
         deployment.as_object_mut().unwrap().extend(bindings.as_object().unwrap().clone());
         fs::write(file("deployment.json"), deployment.to_string()).unwrap();
 
-        let items: Vec<_> =
-            (0..rows).map(|row| format!(r#"{{"field_id": "i{row}", "field_count": 0}}"#)).collect();
-        let states = format!(r#"{{"state_items": [{}]}}"#, items.join(","));
         fs::write(
             file("rows.json"),
             format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#),
@@ -67,6 +81,7 @@ impl Server {
         let place = "--data data --deployment deployment.json";
         run(format!("data import {GRAPH} rows.json {place}"));
 
+        let start = Instant::now();
         let mut process =
             axiom(format!("serve {GRAPH} --listen 127.0.0.1:0 {place}")).spawn().unwrap();
         let mut line = String::new();
@@ -76,7 +91,7 @@ impl Server {
             .strip_prefix("listening on http://")
             .unwrap_or_else(|| panic!("{}", log()))
             .into();
-        Self { process, address, _folder: folder }
+        Self { process, address, start_seconds: start.elapsed().as_secs_f64(), _folder: folder }
     }
 
     pub fn connect(&self) -> Connection {
