@@ -170,3 +170,16 @@ fn the_rows_do_not_share_one_budget() {
         Ok(Vec::new())
     );
 }
+
+#[test]
+fn a_field_cannot_become_unique_while_rows_share_a_value() {
+    let unique = shop_with("/entities/0/fields/1", |field| field["unique"] = true.into());
+    let orders =
+        |due| json!([{"code": "a", "due": "2026-01-01"}, {"code": "b", "due": due}, {"code": "c"}]);
+    let stored = |due| sealed(holding(json!({"orders": orders(due)})), &shop());
+    assert_eq!(verdict(&unique, &stored(Json::Null)), Ok(Vec::new()));
+    let repeat = r#"orders/1 (code "b"): `due` is unique, but another row has that value"#;
+    assert_eq!(verdict(&unique, &stored("2026-01-01".into())).unwrap_err(), [repeat]);
+    let export = holding(json!({"orders": orders("2026-01-01".into())}));
+    assert_eq!(verdict(&unique, &export).unwrap_err(), [repeat]);
+}
