@@ -55,7 +55,7 @@ fn order(n: usize, rows: usize) -> Order {
 fn token(tenant: usize, user: usize) -> String {
     let (sub, org) = (format!("user-{tenant}-{user}"), format!("org-{tenant}"));
     let claims = json!({"iss": "bench", "aud": "orders", "exp": u32::MAX, "sub": sub, "org": org});
-    let key = EncodingKey::from_secret(SECRET.as_bytes());
+    let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
     jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap()
 }
 
