@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use axiom_schema::graph::BinaryOperator;
@@ -11,7 +12,7 @@ use crate::error::Outcome;
 use crate::program::{IndexCode, OrderKey, Select};
 use crate::run::Run;
 use crate::tables::{Cursor, Entry, Partition, Rank};
-use crate::{Program, RowId, Table, Tables, Value};
+use crate::{Program, Record, RowId, Table, Tables, Value};
 
 /// A search of an index costs about as much as this many expressions.
 pub(super) const STEPS_OF_SEEK: u64 = 20;
@@ -30,8 +31,18 @@ pub(super) struct Candidates {
 }
 
 enum Stream {
-    Index { cursor: Cursor<Entry>, partition: Partition, range: Range },
-    Table { table: Arc<Table>, batch: std::vec::IntoIter<Entry>, unread: Option<RowId> },
+    Index {
+        cursor: Cursor<Entry>,
+        partition: Partition,
+        range: Range,
+        /// How many of the next rows have been fetched into the processor's cache.
+        fetched: usize,
+    },
+    Table {
+        table: Arc<Table>,
+        batch: std::vec::IntoIter<Entry>,
+        unread: Option<RowId>,
+    },
 }
 
 /// The values of the first order key that can pass a branch.
@@ -70,7 +81,7 @@ impl Candidates {
                     range.place(run, &order, entry).is_lt()
                         || after.is_some_and(|after| entry.compare(run, &order, after).is_le())
                 });
-                streams.push(Stream::Index { cursor, partition, range });
+                streams.push(Stream::Index { cursor, partition, range, fetched: 0 });
             }
         } else {
             let table = Arc::clone(&tables.tables()[select.table]);
@@ -135,9 +146,15 @@ fn best_index(program: &Program, select: &Select, branch: &Branch) -> Option<usi
 impl Stream {
     fn next(&mut self, run: &mut Run, order: &[OrderKey]) -> Option<Entry> {
         match self {
-            Self::Index { cursor, partition, range } => cursor.next().filter(|entry| {
-                entry.partition == *partition && range.place(run, order, entry).is_le()
-            }),
+            Self::Index { cursor, partition, range, fetched } => {
+                if *fetched == 0 {
+                    *fetched = fetch(cursor.ahead(), *partition);
+                }
+                *fetched = fetched.saturating_sub(1);
+                cursor.next().filter(|entry| {
+                    entry.partition == *partition && range.place(run, order, entry).is_le()
+                })
+            }
             Self::Table { table, batch, unread } => {
                 if batch.len() == 0 {
                     let partition = Partition::of([]);
@@ -152,6 +169,19 @@ impl Stream {
             }
         }
     }
+}
+
+/// Reads a little of the first rows of a partition, and says of how many. Rows lie all over the
+/// memory. Asked for together, they arrive in about the time that one alone would take.
+fn fetch(entries: &[Entry], partition: Partition) -> usize {
+    const ROWS: usize = 26;
+    const FIELDS: usize = 16;
+    let count = entries.iter().take(ROWS).take_while(|entry| entry.partition == partition).count();
+    let records = entries[..count].iter().map(|entry| &entry.record);
+    black_box(records.clone().map(Record::len).sum::<usize>());
+    let values = records.flat_map(|record| record.iter().take(FIELDS).map(|(_, value)| value));
+    black_box(values.filter_map(|value| value.as_text()?.bytes().next()).fold(0, u8::wrapping_add));
+    count
 }
 
 impl Range {

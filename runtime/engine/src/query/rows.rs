@@ -36,10 +36,8 @@ pub(crate) struct RowReader<'a, 'r> {
 
 impl RowReader<'_, '_> {
     pub(crate) fn is_shown(&mut self, row: &Value) -> Outcome<bool> {
-        match &self.select.read_policy {
-            Some(policy) => self.run.shows(&policy.code, row),
-            None => Ok(true),
-        }
+        self.run.set_local(0, row.clone());
+        self.select.read_policy.as_ref().map_or(Ok(true), |it| self.run.shows_bound(&it.code))
     }
 
     /// Whether the row is in the result. If so, it is left bound for `rank` and `share`. No clause
@@ -48,7 +46,7 @@ impl RowReader<'_, '_> {
         if !self.is_shown(row)? {
             return Ok(false);
         }
-        self.bind(row, |join| join.is_searched)?;
+        self.bind_joins(row, |join| join.is_searched)?;
         self.select.filter.as_ref().map_or(Ok(true), |filter| self.run.holds(&filter.code))
     }
 
@@ -89,6 +87,10 @@ impl RowReader<'_, '_> {
 
     fn bind(&mut self, row: &Value, is_needed: impl Fn(&Join) -> bool) -> Outcome<()> {
         self.run.set_local(0, row.clone());
+        self.bind_joins(row, is_needed)
+    }
+
+    fn bind_joins(&mut self, row: &Value, is_needed: impl Fn(&Join) -> bool) -> Outcome<()> {
         for (position, join) in self.select.joins.iter().enumerate() {
             if is_needed(join) {
                 let mut matches = self.matches(position, row.field(&join.from))?;

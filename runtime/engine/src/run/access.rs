@@ -36,9 +36,12 @@ impl Run<'_> {
 
     /// Whether the predicate of a read policy shows this row to the principal.
     pub(crate) fn shows(&mut self, predicate: &Code, row: &Value) -> Outcome<bool> {
-        let verdict = self.in_frame([Some(row.clone())], |run| {
-            run.in_mode(Mode::ReadPolicy, |run| run.verdict(predicate))
-        });
+        self.in_frame([Some(row.clone())], |run| run.shows_bound(predicate))
+    }
+
+    /// The same, for the row that is the first local.
+    pub(crate) fn shows_bound(&mut self, predicate: &Code) -> Outcome<bool> {
+        let verdict = self.in_mode(Mode::ReadPolicy, |run| run.verdict(predicate));
         Ok(matches!(within_limits(verdict)?, Ok(Some(true))))
     }
 

@@ -73,6 +73,13 @@ impl Run<'_> {
     }
 
     fn is_true(&mut self, condition: &Code) -> Outcome<bool> {
+        // Most conditions that are asked of many rows are of this form, which needs no clone.
+        if let Code::Binary(BinaryOperator::Eq, sides) = condition
+            && let (Some(left), Some(right)) = (self.peek(&sides[0]), self.peek(&sides[1]))
+        {
+            let (steps, is_equal) = (3 + left.weight().min(right.weight()), left.equals(right));
+            return self.spend(steps).map(|()| is_equal);
+        }
         self.evaluate(condition).map(|value| self.mode.is_true(&value))
     }
 
@@ -84,6 +91,24 @@ impl Run<'_> {
         let value = self.evaluate(code)?;
         self.spend(value.weight())?;
         Ok(value.number())
+    }
+
+    /// The value of a constant, a local or one of its fields, unless that is null or unknown. Those
+    /// two mean different things in different modes.
+    #[inline]
+    fn peek<'v>(&'v self, code: &'v Code) -> Option<&'v Value> {
+        let value = match code {
+            Code::Constant(value) => value,
+            Code::Local(slot) => self.local(*slot).ok()?,
+            Code::Field(source, key) => match **source {
+                Code::Local(slot) => self.local(slot).ok()?.get(key)?,
+                // Elsewhere, reading the principal must be noted, so that nothing caches the result.
+                Code::Principal if self.mode.is_of_rows() => self.principal.get(key)?,
+                _ => return None,
+            },
+            _ => return None,
+        };
+        (!value.is_null()).then_some(value)
     }
 
     fn local(&self, slot: usize) -> Outcome<&Value> {

@@ -139,6 +139,9 @@ impl Program {
             return check.list_in_place_of(&node.value_type);
         }
         let (mut identities, mut unique_values) = (HashSet::new(), HashSet::new());
+        // A set that grew would read each of its rows again.
+        identities.reserve(self.states[state].identity.map_or(0, |_| write.rows.len()));
+        unique_values.reserve(self.states[state].unique.len() * write.rows.len());
         for (at, (row, value)) in write.rows.iter().enumerate() {
             let Some(value) = value else { continue };
             position.set(Some(at));

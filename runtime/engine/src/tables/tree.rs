@@ -145,6 +145,16 @@ fn insert_or_split<T>(items: &mut Vec<T>, position: usize, item: T) -> Option<Ve
     Some(upper)
 }
 
+impl<T> Cursor<T> {
+    /// Some of the items that come next, and perhaps none.
+    pub(crate) fn ahead(&self) -> &[T] {
+        match self.0.last().map(|(node, next)| (&**node, *next)) {
+            Some((Node::Leaf(items), next)) => items.get(next..).unwrap_or_default(),
+            _ => &[],
+        }
+    }
+}
+
 impl<T: Clone> Iterator for Cursor<T> {
     type Item = T;
 

@@ -10,6 +10,7 @@ mod row_id;
 #[cfg(test)]
 mod tests;
 mod text;
+mod wire;
 
 use smol_str::SmolStr;
 

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 use triomphe::ThinArc;
 
+use super::wire::is_plain;
 use super::{Size, Value};
 
 /// Up to this many keys, comparing every pair beats hashing.
@@ -22,8 +23,8 @@ struct Header {
     size: Size,
 }
 
-/// No two are the same.
-type Keys = ThinArc<(), SmolStr>;
+/// No two are the same. The header says whether JSON can write them all without an escape.
+type Keys = ThinArc<bool, SmolStr>;
 type Entries = SmallVec<[(SmolStr, Value); 8]>;
 
 const RECENT_SLOTS: usize = 256;
@@ -41,6 +42,7 @@ impl Record {
         self.position(key).map(|position| &self.0.slice[position])
     }
 
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&SmolStr, &Value)> {
         self.keys().slice.iter().zip(&self.0.slice)
     }
@@ -72,6 +74,10 @@ impl Record {
 
     pub(super) fn size(&self) -> Size {
         self.0.header.header.size
+    }
+
+    pub(super) fn has_plain_keys(&self) -> bool {
+        self.keys().header.header
     }
 
     fn keys(&self) -> &Keys {
@@ -120,7 +126,9 @@ fn shared_keys(entries: &mut Entries) -> Keys {
         if entries.len() > FEW_KEYS || (1..entries.len()).any(is_repeat) {
             *entries = entries.drain(..).collect::<IndexMap<_, _>>().into_iter().collect();
         }
-        let keys = Keys::from_header_and_iter((), entries.iter().map(|(key, _)| key.clone()));
+        let are_plain = entries.iter().all(|(key, _)| is_plain(key));
+        let keys =
+            Keys::from_header_and_iter(are_plain, entries.iter().map(|(key, _)| key.clone()));
         if bytes <= MAX_RECENT_BYTES {
             *slot = Some(keys.clone());
         }

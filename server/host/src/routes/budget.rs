@@ -30,7 +30,7 @@ use super::capacity::CHUNK_BYTES;
 use crate::connections::Connection;
 
 /// An answer of more bytes than this is large.
-const MAX_BUFFERED_BYTES: usize = 256 << 10;
+pub(super) const MAX_BUFFERED_BYTES: usize = 256 << 10;
 /// The budget for all large answers together.
 const BUDGET_BYTES: usize = 64 << 20;
 /// No answer counts for more, so that one huge answer does not hold up all others.
@@ -180,6 +180,12 @@ impl Reservation {
         self.budget.changed.notify_waiters();
     }
 
+    /// Sends JSON of at most [`MAX_BUFFERED_BYTES`].
+    pub(super) fn send_small(mut self, status: StatusCode, json: Vec<u8>) -> Response {
+        self.settle(0);
+        json_body(status, json.into())
+    }
+
     pub(super) fn send(
         mut self,
         connection: Arc<Connection>,
@@ -188,8 +194,7 @@ impl Reservation {
     ) -> Response {
         let mut small = Bounded { writer: Vec::with_capacity(512), bytes_left: MAX_BUFFERED_BYTES };
         if serde_json::to_writer(&mut small, &answer).is_ok() {
-            self.settle(0);
-            return json_body(status, small.writer.into());
+            return self.send_small(status, small.writer);
         }
         // Until it has been measured, it counts as one of the largest, unless there is a better
         // guess.

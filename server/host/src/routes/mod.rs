@@ -9,6 +9,7 @@ mod credentials;
 mod head;
 mod live;
 mod multipart;
+mod pages;
 mod protocol;
 mod ranges;
 mod streams;

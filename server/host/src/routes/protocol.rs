@@ -11,8 +11,10 @@ use serde::de::IgnoredAny;
 
 use super::Shared;
 use super::answer::{self, HttpError, is_transient};
+use super::budget::MAX_BUFFERED_BYTES;
 use super::capacity::text;
 use super::credentials::Credentials;
+use super::pages::json_of_page;
 use crate::connections::Connection;
 use crate::driver::RunOn::{CallerIfIdle, ReaderIfIdle};
 
@@ -70,11 +72,14 @@ pub(super) async fn answer(
             .await?;
         reservation.send(connection, status(&answer.response), answer)
     } else {
-        let response = host
+        let mut response = host
             .capacity
             .ask_at(run_on, body_permit, |authority, reply| authority.request(request, reply))
             .await?;
-        reservation.send(connection, status(&response), response)
+        match json_of_page(&mut response, MAX_BUFFERED_BYTES) {
+            Some(json) => reservation.send_small(StatusCode::OK, json),
+            None => reservation.send(connection, status(&response), response),
+        }
     })
 }
 
