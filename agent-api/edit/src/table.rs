@@ -2,12 +2,11 @@
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::references::Reference;
-use axiom_schema::graph::{BinaryOperator, Def, Expr, Query, Relationship};
+use axiom_schema::graph::{BinaryOperator, Expr, Query, Relationship};
 use axiom_schema::shape::Shape;
 use axiom_schema::{Id, Role};
 use axiom_syntax::graph::Graph;
 
-#[derive(Default)]
 pub(crate) struct Table {
     /// The state that declares it.
     pub state: Option<Id>,
@@ -20,37 +19,21 @@ pub(crate) struct Table {
 
 impl Table {
     pub(crate) fn of(index: &Index, entity: Id) -> Self {
-        let mut table = Self::default();
-        for node in index.nodes_on(List::Mentioning(entity)) {
-            let id = node.key();
-            match &node.def {
-                Def::State(state) if state.table_entity() == Some(entity) => {
-                    table.state.get_or_insert(id);
-                }
-                Def::ReadPolicy(policy) if policy.entity_id == entity => {
-                    table.read_policy.get_or_insert(id);
-                }
-                Def::Query(query) if query.source == entity => {
-                    table.users.push(id);
-                    table.readers.push(id);
-                }
-                Def::Relationship(relationship) => {
-                    table.users.push(id);
-                    if relationship.to.entity_id == entity {
-                        let users = index.nodes_on(List::Mentioning(id));
-                        let queries = users.filter(|user| user.as_query().is_some());
-                        table.readers.extend(queries.map(|query| query.key()));
-                    }
-                }
-                Def::Action(action) if action.record_entities().any(|it| *it == entity) => {
-                    table.users.push(id);
-                }
-                _ => {}
+        let mut readers = Vec::new();
+        for user in index.nodes_on(List::UsingRowsOf(entity)) {
+            if user.as_query().is_some() {
+                readers.push(user.key());
+            } else if user.as_relationship().is_some_and(|link| link.to.entity_id == entity) {
+                let joining = index.nodes_on(List::Mentioning(user.key()));
+                readers.extend(joining.filter(|it| it.as_query().is_some()).map(|it| it.key()));
             }
         }
-        table.readers.sort_by_key(|id| index.order(*id));
-        table.readers.dedup();
-        table
+        Self {
+            state: index.list(List::TablesOf(entity)).next(),
+            read_policy: index.list(List::ReadPoliciesOf(entity)).next(),
+            users: index.list(List::UsingRowsOf(entity)).collect(),
+            readers,
+        }
     }
 
     /// Where its users name the entity.

@@ -94,6 +94,10 @@ fn inner(node: &Node) -> impl Iterator<Item = Candidate<'_>> {
     declared_in(node).map(Candidate::Inner)
 }
 
+fn sees_state(node: &Node) -> bool {
+    !matches!(node.kind(), NodeKind::Query | NodeKind::ReadPolicy | NodeKind::AuthorizationPolicy)
+}
+
 impl Application {
     /// Nearest first. The list is lazy, since only the start of a long one is shown.
     pub(crate) fn candidates(&self, slot: &Slot) -> Candidates<'_> {
@@ -140,6 +144,9 @@ impl Application {
                 }
                 if let Some(owner) = owner {
                     near.extend(self.around(owner));
+                }
+                if owner.is_some_and(|owner| !sees_state(owner)) {
+                    return Box::new(near.into_iter());
                 }
                 Box::new(near.into_iter().chain(of_kind(NodeKind::State)))
             }
@@ -202,6 +209,7 @@ pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         "id" | "from" | "to" | "before" | "nodeid" => return Some(Slot::Node),
         "children" | "childid" | "parentid" | "templateid" => return Some(Slot::Ui),
         "targetid" => return Some(Slot::Value(Vec::new(), None)),
+        "authorizationpolicy" => return Some(Slot::Kind(NodeKind::AuthorizationPolicy)),
         "changedstates" => "state",
         "invalidateon" => "action",
         key => key.strip_suffix("id").or(key.strip_suffix("ids"))?,
@@ -213,6 +221,9 @@ pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         ("expression", NodeKind::Expression),
         ("integration", NodeKind::Integration),
         ("operation", NodeKind::IntegrationOperation),
+        ("query", NodeKind::Query),
+        ("readpolicy", NodeKind::ReadPolicy),
+        ("relationship", NodeKind::Relationship),
         ("route", NodeKind::Route),
         ("state", NodeKind::State),
         ("storage", NodeKind::Storage),

@@ -17,7 +17,7 @@ use crate::{Application, Completions, Diagnostic, Hover, Link, Span};
 const MOST_UNKNOWN_IDS: usize = 50;
 
 /// The values of these hold users' data, whatever their keys are called.
-const DATA: [&str; 8] = [
+const DATA: [&str; 10] = [
     "arguments",
     "payload",
     "payloads",
@@ -25,6 +25,8 @@ const DATA: [&str; 8] = [
     "expectedState",
     "initialValue",
     "result",
+    "items",
+    "aggregateRows",
     "metadata",
 ];
 

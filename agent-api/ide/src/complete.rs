@@ -319,6 +319,8 @@ impl Application {
         Some(match role? {
             Role::Value => Slot::Value(notes().locals_at_cursor, Some(node.key())),
             Role::Parameter => Slot::ParameterOf(callee(tree, trail)?),
+            // An aggregate's `as` makes up a name.
+            Role::RecordKey if key == "as" && node.as_query().is_some() => return None,
             Role::RecordKey => Slot::Field(self.seed_type(node, tree, &trail[..trail.len() - 1])),
             Role::Field => Slot::Field(match node.kind() {
                 NodeKind::Entity => Some(Type::Entity { entity_id: node.key() }),

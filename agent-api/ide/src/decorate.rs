@@ -1,6 +1,8 @@
 //! Hints, colours and folds.
 
 use axiom_analysis::index::List;
+use axiom_edit::transaction::query_totalling;
+use axiom_schema::reserved::{OPERATION, PRINCIPAL, RESOURCE};
 use axiom_schema::{FieldId, FileId, Role, with_stack};
 use axiom_syntax::tree::{Syntax, Tree};
 
@@ -107,9 +109,13 @@ impl Application {
             || FieldId(id).is_group_field();
         let is_declared = index.list(List::Declaring(id)).len() > 0;
         match written.role {
-            Role::Field | Role::RecordKey => is_field.then_some(Sort::Field),
+            Role::Field | Role::RecordKey => {
+                (is_field || query_totalling(index, id).is_some()).then_some(Sort::Field)
+            }
             Role::Binder => Some(Sort::Scope),
-            Role::Value if id.as_str() == axiom_schema::reserved::PRINCIPAL => Some(Sort::Scope),
+            Role::Value if [PRINCIPAL, OPERATION, RESOURCE].contains(&id.as_str()) => {
+                Some(Sort::Scope)
+            }
             Role::Value if is_declared && excerpt.binder(all, written).is_some() => {
                 Some(Sort::Scope)
             }

@@ -197,17 +197,20 @@ impl<'a> Excerpt<'a> {
         binding.max_by_key(|binder| binder.container.start)
     }
 
-    /// A `bindAs` holds in what follows its operation, and a `scopeId` within its own object.
+    /// An operation's `bindAs` holds in what follows it and in the action's `result`, that of a
+    /// relationship in its whole query, and a `scopeId` within its own object.
     fn binds(&self, binder: &WrittenId, written: &WrittenId) -> bool {
         if written.role != Role::Value {
             return false;
         }
         let key = self.trail(binder.span.start).last().and_then(|step| self.tree.key(step));
-        if key.is_some_and(|key| key == "bindAs") {
-            binder.container.end <= written.span.start
-        } else {
-            binder.container.contains(&written.span.start)
+        if key.is_none_or(|key| key != "bindAs") {
+            return binder.container.contains(&written.span.start);
         }
+        let result = self.tree.member(self.body(), "result");
+        self.node().is_some_and(|node| node.as_query().is_some())
+            || binder.container.end <= written.span.start
+            || result.is_some_and(|result| result.value.span.contains(&written.span.start))
     }
 
     /// The parts that `pick` takes from the notes of a check, each with its place and type.
@@ -229,6 +232,6 @@ impl<'a> Excerpt<'a> {
 /// The node whose parameters are the keys of the object that `trail` ends in.
 pub(crate) fn callee(tree: &Tree, trail: &[Step]) -> Option<Id> {
     let call = trail.iter().nth_back(1)?.container;
-    let keys = ["actionId", "expressionId", "operationId", "routeId"];
+    let keys = ["actionId", "expressionId", "operationId", "queryId", "routeId"];
     Id::existing(&keys.into_iter().find_map(|key| tree.string_at(call, key))?)
 }

@@ -3,21 +3,16 @@
 use axiom_analysis::index::List;
 use axiom_analysis::query;
 use axiom_analysis::walk::Ids;
-use axiom_schema::graph::{Def, InvocationSource, Kind as _, NodeKind, Type};
-use axiom_schema::shape::{Part, Shape};
-use axiom_schema::{FileId, Id, shortened, with_stack};
+use axiom_schema::graph::{NodeKind, Type};
+use axiom_schema::{FileId, Id, reserved, shortened, with_stack};
 use axiom_syntax::compact;
-use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{Step, Syntax, Tree};
 
 use crate::excerpt::{Excerpt, WrittenId};
 use crate::guide::Guide;
-use crate::symbols::{Declared, declared_in, with_type};
+use crate::summary::{LONGEST_FORM, MOST_NAMED, authority, heading, member_line};
+use crate::symbols::{declared_in, with_type};
 use crate::{Application, Sort, Span, Symbol};
-
-/// How many ids a list names, and how many fields an entity shows.
-const MOST_NAMED: usize = 12;
-const LONGEST_FORM: usize = 600;
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -44,8 +39,8 @@ fn block(text: &str) -> String {
 
 /// An expression or a location as compact text.
 pub(crate) fn one_line(tree: &Tree, part: &Syntax) -> Option<String> {
-    let is_location =
-        ["stateId", "target", "selector"].into_iter().any(|key| tree.member(part, key).is_some());
+    let of_locations = ["stateId", "target", "selector", "sourceEntityId"];
+    let is_location = of_locations.into_iter().any(|key| tree.member(part, key).is_some());
     (if is_location { compact::location } else { compact::expression })(&tree.to_value(part))
 }
 
@@ -89,8 +84,14 @@ pub(crate) fn documentation(
     (step.is_on_key(offset) && !parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
-fn member_line(member: &Declared) -> String {
-    with_type(member.id, member.value_type) + if member.is_required { " (required)" } else { "" }
+/// The names that an authorization policy sees, and that nothing declares.
+fn about_reserved(id: Id) -> Option<String> {
+    let meaning = match id.as_str() {
+        reserved::OPERATION => "What the caller asks to do: `action.invoke` or `query.read`.",
+        reserved::RESOURCE => "The action or query that the caller asks for, as `{id, kind}`.",
+        _ => return None,
+    };
+    Some(format!("{}\n{meaning}", block(&format!("scope {id}"))))
 }
 
 impl Application {
@@ -111,7 +112,8 @@ impl Application {
         // The expression `ref` is its id and that id's type, which the first section has already.
         let is_repetition = shows_type && kind.is_some_and(|kind| kind == "ref");
         let expression = if is_repetition { None } else { self.about_expression(excerpt, offset) };
-        joined(written.span, [symbol.map(|symbol| self.about(&symbol)), expression])
+        let about = symbol.map(|symbol| self.about(&symbol));
+        joined(written.span, [about.or_else(|| about_reserved(written.id)), expression])
     }
 
     fn hover_on_syntax(&self, excerpt: &Excerpt, offset: usize) -> Option<Hover> {
@@ -156,6 +158,7 @@ impl Application {
             (Sort::Node(_), _) => (heading(node), node.name.as_deref()),
             (Sort::Field, Some(member)) => (format!("field {}", member_line(&member)), member.name),
             (_, Some(member)) => (format!("parameter {}", member_line(&member)), member.name),
+            (Sort::Field, None) => (format!("aggregate {}", symbol.id), None),
             (_, None) => {
                 let found = self.scope_type(symbol);
                 (with_type(format_args!("scope {}", symbol.id), found.as_ref()), None)
@@ -166,7 +169,15 @@ impl Application {
             listed("Declared by", symbol.container.into_iter()),
         ];
         if symbol.container.is_none() {
-            facts.push(self.authority(node));
+            facts.push(authority(self.index(), node));
+            let source = node.as_query().map(|query| query.source);
+            let own = node.as_entity().map(|_| node.key());
+            if let Some(entity) = source.or(own) {
+                facts.push(listed("Table", self.index().list(List::TablesOf(entity))));
+            }
+            if let Some(entity) = source.or(own).or_else(|| node.as_state()?.table_entity()) {
+                facts.push(listed("Read policy", self.index().list(List::ReadPoliciesOf(entity))));
+            }
         }
         match symbol.sort {
             Sort::Field | Sort::Node(NodeKind::State) => {
@@ -192,61 +203,4 @@ impl Application {
         }
         text
     }
-
-    fn authority(&self, node: &StoredNode) -> Option<String> {
-        let (is_server, marks) = match &node.def {
-            Def::State(state) => (
-                state.is_server(),
-                [
-                    (state.server_only, "server-only"),
-                    (state.derivation.is_some(), "derived"),
-                    (state.draft, "draft"),
-                    (state.ephemeral, "ephemeral"),
-                ],
-            ),
-            Def::Action(action) => {
-                let is_server = self.index().flow(node.key()).is_server_action;
-                let is_system_only = !action.allows(InvocationSource::Client);
-                let is_open = is_server && !is_system_only && action.authorization.is_none();
-                (
-                    is_server,
-                    [
-                        (is_system_only, "system-only"),
-                        (is_open, "without authorization"),
-                        (action.authorization.is_some(), "with authorization"),
-                        (action.destructive, "destructive"),
-                    ],
-                )
-            }
-            _ => return None,
-        };
-        let mut text = format!("Authority: {}", if is_server { "server" } else { "client" });
-        for (applies, mark) in marks {
-            if applies {
-                text += &format!(", {mark}");
-            }
-        }
-        Some(text)
-    }
-}
-
-/// The kind, the id and the type, then the fields or parameters, then what the node computes.
-fn heading(node: &StoredNode) -> String {
-    let mut lines =
-        vec![with_type(format_args!("{} {}", node.kind(), node.key()), node.facts().value_type)];
-    for member in declared_in(node).take(MOST_NAMED) {
-        lines.push(format!("  {}", member_line(&member)));
-    }
-    if declared_in(node).nth(MOST_NAMED).is_some() {
-        lines.push("  …".to_owned());
-    }
-    let rule = node.as_constraint().map(|rule| &rule.expression);
-    let rule = rule.or(node.as_transition_constraint().map(|rule| &rule.expression));
-    let formula = node.facts().formula.or(rule).map(Part::of);
-    if let Some(pointer) = node.pointers(formula).into_values().next()
-        && let Some(form) = node.to_value().pointer(&pointer).and_then(compact::expression)
-    {
-        lines.push(format!("= {}", shortened(&form, LONGEST_FORM)));
-    }
-    lines.join("\n")
 }

@@ -23,6 +23,7 @@ mod outdated;
 mod policies;
 mod removal;
 mod segment;
+mod summary;
 mod symbols;
 
 use axiom_schema::FileId;

@@ -2,14 +2,14 @@
 
 use axiom_analysis::index::List;
 use axiom_analysis::references::Name;
-use axiom_edit::transaction::{check_free, check_renamable, check_unreserved};
+use axiom_edit::transaction::{check_free, check_renamable, check_unreserved, query_totalling};
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{FieldId, FileId, FileSpan, Id, Role, reserved, with_stack};
 use axiom_syntax::tree::escaped;
 
 use crate::excerpt::{Excerpt, WrittenId, callee};
 use crate::policies::parameters_owner;
-use crate::{Application, Edit, FileEdit, Span, Symbol};
+use crate::{Application, Edit, FileEdit, Sort, Span, Symbol};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -65,7 +65,9 @@ impl Application {
             .filter(|_| excerpt.node().is_some_and(|it| it.key() != id));
         match written.role {
             Role::Declaration if own.is_some() => excerpt.inner_symbol(written),
-            Role::Field | Role::RecordKey => first_on(List::EntitiesDeclaring(FieldId(id))),
+            Role::Field | Role::RecordKey => {
+                first_on(List::EntitiesDeclaring(FieldId(id))).or_else(|| self.total_symbol(id))
+            }
             Role::Parameter => {
                 let owner = if excerpt.file.is_policies() { parameters_owner } else { callee };
                 self.symbol_in(owner(&excerpt.tree, &excerpt.trail(written.span.start))?, id)
@@ -79,6 +81,13 @@ impl Application {
                 .or_else(|| first_on(List::ActionsDeclaring(id))),
             _ => self.node_symbol(id),
         }
+    }
+
+    /// The `as` of the first aggregate with this name.
+    fn total_symbol(&self, id: Id) -> Option<Symbol> {
+        let excerpt = self.excerpt_of(query_totalling(self.index(), id)?)?;
+        let names = excerpt.ids(|it| it.id == id && it.role == Role::RecordKey && !it.is_key);
+        Some(Symbol { sort: Sort::Field, ..excerpt.inner_symbol(names.first()?)? })
     }
 
     /// Every place where the id under the cursor is written, by file and then by offset. A scope

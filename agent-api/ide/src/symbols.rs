@@ -1,7 +1,7 @@
 //! The things that a graph declares.
 
 use axiom_analysis::index::List;
-use axiom_schema::graph::{Kind as _, Node, Type};
+use axiom_schema::graph::{Def, Kind as _, Node, Type};
 use axiom_schema::{FileId, Id, Role, with_stack};
 use axiom_syntax::graph::offset_in;
 
@@ -34,7 +34,14 @@ pub(crate) fn with_type(what: impl std::fmt::Display, found: Option<&Type>) -> S
 }
 
 pub(crate) fn node_detail(node: &Node) -> String {
-    with_type(node.kind(), node.facts().value_type)
+    match &node.def {
+        Def::Query(query) => format!("query of {}", query.source),
+        Def::ReadPolicy(policy) => format!("read-policy of {}", policy.entity_id),
+        Def::Relationship(link) => {
+            format!("relationship from {} to {}", link.from.entity_id, link.to.entity_id)
+        }
+        _ => with_type(node.kind(), node.facts().value_type),
+    }
 }
 
 /// A field or parameter of a node.
@@ -44,6 +51,7 @@ pub(crate) struct Declared<'a> {
     pub name: Option<&'a str>,
     pub value_type: Option<&'a Type>,
     pub is_required: bool,
+    pub is_unique: bool,
 }
 
 pub(crate) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
@@ -54,6 +62,7 @@ pub(crate) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
             name: field.name.as_deref(),
             value_type: Some(&field.value_type),
             is_required: field.required,
+            is_unique: field.unique,
         });
     fields.chain(node.parameters().iter().map(|parameter| Declared {
         id: parameter.id,
@@ -61,6 +70,7 @@ pub(crate) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
         name: parameter.name.as_deref(),
         value_type: parameter.value_type.as_ref(),
         is_required: parameter.required,
+        is_unique: false,
     }))
 }
 

@@ -3,6 +3,7 @@
 
 mod any_value;
 mod compile;
+mod desk;
 mod editor;
 mod encoding;
 mod files;

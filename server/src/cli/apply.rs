@@ -140,6 +140,10 @@ fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> 
             count += 1;
         }
     }
+    let results = applied.outcomes.iter().flat_map(|outcome| outcome.results.iter().flatten());
+    for note in results.filter_map(|result| result.get("note")?.as_str()) {
+        lines += &format!("note: {}\n", inert(note));
+    }
     let changes = counted(count, "change");
     Ok(if arguments.dry_run {
         format!("{lines}{tested}Dry run: {changes} would be saved to {path}.\n")

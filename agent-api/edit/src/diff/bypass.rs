@@ -9,7 +9,6 @@ use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
 use super::risks::RiskFinder;
-use crate::table::Table;
 
 fn action(graph: &Graph, id: Id) -> Option<&Action> {
     graph.node(id)?.as_action()
@@ -112,7 +111,7 @@ fn may_write_table(index: &Index, target: Id) -> bool {
     let Some(node) = index.node(target) else { return false };
     match node.as_state() {
         Some(state) => state.table,
-        None if node.as_entity().is_some() => Table::of(index, target).state.is_some(),
+        None if node.as_entity().is_some() => index.list(List::TablesOf(target)).len() > 0,
         None => index.flow(target).is_server_action,
     }
 }

@@ -112,36 +112,46 @@ impl RiskFinder<'_> {
     fn beside_earlier_queries(&mut self, node: &Node, entity: Id, earlier: &[Id]) {
         let (old_graph, new_graph) = (self.types.old, self.types.new);
         let Some(new) = node.as_query() else { return };
-        let (mut shown, mut policies) = (Vec::new(), Vec::new());
+        let (mut shown, mut has_open_one) = (Vec::new(), false);
         for old in earlier.iter().filter_map(|id| old_graph.node(*id)?.as_query()) {
-            shown.extend(self.outputs(old_graph, old, new));
-            policies.push(old.authorization_policy.map(|id| self.successors.of(id)));
+            let policy = old.authorization_policy.map(|id| self.successors.of(id));
+            has_open_one |= policy.is_none();
+            let [before, after] = self.filters(old, new);
+            let kept = after.as_ref().map(conjuncts).unwrap_or_default();
+            let is_lost = |part: &Expr| reads(part, reserved::PRINCIPAL) && !kept.contains(&part);
+            // What it showed counts only if it showed that to the new query's callers.
+            if (policy.is_none() || policy == new.authorization_policy)
+                && !before.iter().flat_map(conjuncts).any(is_lost)
+            {
+                shown.extend(self.outputs(old_graph, old, new));
+            }
         }
-        if !policies.contains(&None) && !policies.contains(&new.authorization_policy) {
-            let code =
-                if new.authorization_policy.is_some() { AccessChanged } else { AccessWidened };
+        if !has_open_one && new.authorization_policy.is_none() {
             let message =
                 format!("it now reads `{entity}`, without the authorization policy of its queries");
-            self.report(code, message);
+            return self.report(AccessWidened, message);
         }
         let record = new_graph.node(entity).and_then(|node| node.as_entity());
         let is_of_entity = |id| record.is_some_and(|record| record.field(id).is_some());
         if let Some(field) = first_beyond(&self.outputs(new_graph, new, new), &shown, is_of_entity)
         {
-            self.report(AccessChanged, format!("it tells of the field `{field}`, as no query did"));
+            let message =
+                format!("it tells of the field `{field}`, as no query did to its callers");
+            self.report(AccessChanged, message);
         }
     }
 
+    /// The two filters, spelt alike.
+    fn filters(&self, old: &Query, new: &Query) -> [Option<Expr>; 2] {
+        [(self.types.old, old, new), (self.types.new, new, old)].map(|(graph, query, other)| {
+            let spelling = Spelling::in_query(self.successors, graph, query, other);
+            query.filter.as_ref().map(|filter| spelling.of(filter))
+        })
+    }
+
     fn filter(&mut self, old: &Query, new: &Query, is_governed: bool) {
-        let respelled = |graph, query: &Query, other| {
-            Some(
-                Spelling::in_query(self.successors, graph, query, other)
-                    .of(query.filter.as_ref()?),
-            )
-        };
         // A first filter can only keep more rows out.
-        let Some(before) = respelled(self.types.old, old, new) else { return };
-        let after = respelled(self.types.new, new, old);
+        let [Some(before), after] = self.filters(old, new) else { return };
         if after.as_ref() == Some(&before) {
             return;
         }

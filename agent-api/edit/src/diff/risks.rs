@@ -2,8 +2,8 @@
 
 use axiom_analysis::index::{Index, List};
 use axiom_schema::graph::{
-    Action, Def, Expr, FailureMode, InvocationSource, Node, NodeKind, Persistence, RuleSeverity,
-    State, Storage, Type,
+    Action, Def, Expr, FailureMode, InvocationSource, Node, Persistence, RuleSeverity, State,
+    Storage, Type,
 };
 use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::Graph;
@@ -71,7 +71,7 @@ pub(super) fn all(
         risks.push(Risk::new(AccessChanged, after, message));
     }
     if let [Some(before), None] = principals
-        && new.list(List::ServerStates).len() + new.list(List::Kind(NodeKind::Query)).len() > 0
+        && new.list(List::NeedingServer).len() > 0
     {
         let message =
             "it no longer describes callers, so the server is open to anonymous ones".to_owned();

@@ -1,7 +1,8 @@
 //! `makeTable`: a state that every client was sent becomes a table, which they read by queries.
 
+use axiom_analysis::checker::listed;
 use axiom_analysis::index::{Index, List};
-use axiom_analysis::references::{Name, Reference};
+use axiom_analysis::references::Reference;
 use axiom_analysis::rule::Wanted;
 use axiom_analysis::walk::closure;
 use axiom_schema::graph::{Def, Kind, NodeKind, State, Widget};
@@ -84,9 +85,12 @@ impl Editor<'_> {
         let mut result = json!({"readPolicyId": read_policy, "queryIds": queries});
         if !screens.is_empty() {
             result["screens"] = screens.into();
-            result["note"] = "a screen cannot run a query, so each repeat in `screens` lists a \
-                new client state, and shows nothing until the client fills that from its query"
-                .into();
+            let repeats = listed(listings.iter().map(|listing| listing.repeat));
+            let note = format!(
+                "a screen cannot run a query, so each repeat of `{state_id}` lists a new client \
+                 state, and shows nothing until the client fills that from its query: {repeats}"
+            );
+            result["note"] = note.into();
         }
         Ok(result)
     }
@@ -212,7 +216,5 @@ fn revealing_mentions(index: &Index, state_id: Id) -> Vec<Reference> {
             }
         });
     }
-    let references = Name::new(index, state_id).references(index).into_iter();
-    found.extend(references.filter(|it| it.file.is_policies() && it.role == Role::State));
     found
 }
