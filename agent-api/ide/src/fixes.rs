@@ -4,7 +4,7 @@ use axiom_analysis::index::List;
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::suggested;
 use axiom_edit::transaction::{supply_arguments, supply_entry, supply_member};
-use axiom_schema::graph::{Def, Expr, Invocation, InvocationSource, Node, Primitive, Type};
+use axiom_schema::graph::{Def, Expr, Invocation, InvocationSource, Node, Op, Primitive, Type};
 use axiom_schema::shape::{Encoder, Part, Shape};
 use axiom_schema::{FieldId, FileId, Finding, Id, with_stack};
 use axiom_syntax::graph::StoredNode;
@@ -12,7 +12,7 @@ use axiom_syntax::tree::quoted;
 use serde_json::{Value, json};
 
 use crate::diagnostics::enclosing_node;
-use crate::{Application, Diagnostic, Edit, FileEdit, Span, clamped, meet};
+use crate::{Application, Diagnostic, Edit, FileEdit, Span, clamped, meet, table_fixes};
 
 /// How deep records are filled in. An entity may require itself.
 const BLANK_DEPTH: usize = 4;
@@ -99,7 +99,13 @@ impl Application {
                     Some(Invocation { allowed_sources: Some(vec![InvocationSource::System]) });
                 format!("Make `{}` system-only", node.key())
             }
-            _ if missing.is_empty() => return None,
+            "MISSING_READ_POLICY" => return self.first_read_policy(finding),
+            "INVALID_QUERY_OPERATION" => {
+                let missing = self.missing_query_arguments(node, pointer)?;
+                self.add_arguments(&mut mended, pointer, &missing)?;
+                format!("Add an argument for {}", axiom_analysis::checker::listed(&missing))
+            }
+            code if missing.is_empty() => table_fixes::mend(&mut mended, code, pointer)?,
             "MISSING_ACTION_ARGUMENT"
             | "MISSING_ARGUMENT"
             | "MISSING_EXPRESSION_ARGUMENT"
@@ -131,6 +137,15 @@ impl Application {
         let json = node.encoded(changed, &mut Encoder::default()).ok()?;
         let after = self.graph().rewrite_node(node, &json).ok()?;
         Some(Edit::between(node.member().value(), after.member().value(), start).in_file(file.id))
+    }
+
+    /// `pointer` leads to the `queryId` of a `query` operation.
+    fn missing_query_arguments(&self, node: &Node, pointer: &str) -> Option<Vec<Id>> {
+        let position = pointer.strip_prefix("/operations/")?.strip_suffix("/queryId")?;
+        let operation = node.as_action()?.operations.get(position.parse::<usize>().ok()?)?;
+        let Op::Query { query_id, arguments, .. } = operation else { return None };
+        let required = self.index().node(*query_id)?.parameters().iter().filter(|it| it.required);
+        Some(required.map(|it| it.id).filter(|id| arguments.get(*id).is_none()).collect())
     }
 
     /// `pointer` leads to the id of the callee.

@@ -25,6 +25,7 @@ mod removal;
 mod segment;
 mod summary;
 mod symbols;
+mod table_fixes;
 
 use axiom_schema::FileId;
 use axiom_schema::graph::NodeKind;

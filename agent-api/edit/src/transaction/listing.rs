@@ -160,15 +160,8 @@ impl Translator<'_> {
     /// In a query, every comparison with null is false.
     fn comparison(&self, left: &Expr, operator: BinaryOperator, right: &Expr) -> Option<Expr> {
         use BinaryOperator::{Eq, Gt, Gte, Lt, Lte, Neq};
-        let is_null = |expr: &Expr| matches!(expr, Expr::Literal { value } if value.is_null());
         if is_null(left) || is_null(right) {
-            let other = self.value(if is_null(left) { right } else { left })?;
-            let is_present = call(Function::Required, vec![other]);
-            return match operator {
-                Eq => Some(not(is_present)),
-                Neq => Some(is_present),
-                _ => None,
-            };
+            return null_test(&binary(self.value(left)?, operator, self.value(right)?));
         }
         let compared = |operator| Some(binary(self.value(left)?, operator, self.value(right)?));
         // Where a screen finds it true of null, the opposite comparison is denied.
@@ -217,6 +210,22 @@ impl Translator<'_> {
             }
         }
     }
+}
+
+/// What `x == null` or `x != null` means, in a form that holds in a query too.
+pub fn null_test(comparison: &Expr) -> Option<Expr> {
+    let Expr::Binary { operator, left, right } = comparison else { return None };
+    let tested = if is_null(left) { right } else { is_null(right).then_some(left)? };
+    let is_present = call(Function::Required, vec![Expr::clone(tested)]);
+    match operator {
+        BinaryOperator::Eq => Some(not(is_present)),
+        BinaryOperator::Neq => Some(is_present),
+        _ => None,
+    }
+}
+
+fn is_null(expr: &Expr) -> bool {
+    matches!(expr, Expr::Literal { value } if value.is_null())
 }
 
 fn binary(left: Expr, operator: BinaryOperator, right: Expr) -> Expr {

@@ -39,6 +39,7 @@ pub(crate) use draft::Draft;
 pub use error::OperationError;
 pub use error::{Conflict, WorkspaceError};
 pub use fields::{supply_entry, supply_member};
+pub use listing::null_test;
 pub use names::{check_free, check_renamable, check_unreserved, query_totalling, unused_id};
 pub use operation::{GraphProperty, NewReadPolicy, Operation};
 pub use outcome::Outcome;

@@ -7,4 +7,5 @@ mod files;
 mod included;
 mod policies;
 mod positions;
+mod tables;
 mod wire;
