@@ -66,17 +66,6 @@ pub(crate) fn links<'a>(graph: &'a Graph, query: &Query) -> Vec<(Id, &'a Relatio
     links
 }
 
-/// The entities whose tables the query reads, its source first.
-pub(crate) fn entities_read(graph: &Graph, query: &Query) -> Vec<Id> {
-    let mut entities = vec![query.source];
-    for (_, link) in links(graph, query) {
-        if !entities.contains(&link.to.entity_id) {
-            entities.push(link.to.entity_id);
-        }
-    }
-    entities
-}
-
 /// The conditions that must all hold for this one to.
 pub(crate) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     let (mut found, mut pending) = (Vec::new(), vec![condition]);

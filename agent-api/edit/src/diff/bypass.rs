@@ -1,10 +1,10 @@
-//! The ways in which an action gets round a read policy: `bypassReadPolicy`, and a `result` that
-//! reads a table.
+//! The ways round a read policy: `bypassReadPolicy`, and a `result` or an observable state that is
+//! computed from a table.
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::{Ids, closure};
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Expr, Kind};
+use axiom_schema::graph::{Action, Def, Expr, Kind, Node};
 use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
@@ -34,33 +34,44 @@ fn targets(action: &Action) -> impl Iterator<Item = Id> {
     action.callees().chain(written).copied()
 }
 
-/// The states that an expression reads, through named expressions and derivations too.
-fn states_read(graph: &Graph, root: Option<&Expr>) -> Ids {
-    let named_in = |root: Option<&Expr>| {
-        let mut found = Vec::new();
-        root.inspect(|root| {
-            root.for_each(&mut |expr| {
-                if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } =
-                    expr
-                {
-                    found.push(*id);
-                }
-            });
-        });
-        found
-    };
-    closure(named_in(root), |id| named_in(graph.node(id).and_then(|node| node.facts().formula)))
+/// The expression whose value the server sends to clients, with its key.
+fn sent(node: &Node) -> Option<(&'static str, &Expr)> {
+    match &node.def {
+        Def::Action(action) => Some(("result", action.result.as_deref()?)),
+        Def::State(state) if state.is_observable() => {
+            Some(("derivation", state.derivation.as_ref()?))
+        }
+        _ => None,
+    }
+}
+
+fn names_in(root: &Expr) -> Vec<Id> {
+    let mut found = Vec::new();
+    root.for_each(&mut |expr| {
+        if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } = expr {
+            found.push(*id);
+        }
+    });
+    found
+}
+
+/// All that an expression reads, through named expressions and the derivations that are not sent
+/// themselves.
+fn names_read(graph: &Graph, root: &Expr) -> Ids {
+    closure(names_in(root), |id| {
+        let node = graph.node(id).filter(|node| sent(node).is_none());
+        node.and_then(|node| node.facts().formula).map(names_in).unwrap_or_default()
+    })
 }
 
 impl RiskFinder<'_> {
-    /// `changed` has the ids of the new graph whose nodes were added or edited.
-    pub(super) fn bypasses(&mut self, index: &Index, changed: &[Id]) {
+    /// `changed` has the nodes of the new graph that were added or may mean something else.
+    pub(super) fn bypasses(&mut self, index: &Index, changed: &Ids) {
         let (old_graph, graph) = (self.types.old, self.types.new);
         let mut gains = Vec::new();
         for (id, new) in changed.iter().filter_map(|id| Some((*id, action(graph, *id)?))) {
             self.id = id;
             let old = action(old_graph, self.successors.predecessor(id));
-            self.result(index, old, new);
             if new.bypass_read_policy && !old.is_some_and(|old| old.bypass_read_policy) {
                 let message = "with `bypassReadPolicy`, it writes rows that its caller cannot see";
                 self.report(AccessWidened, message);
@@ -93,14 +104,24 @@ impl RiskFinder<'_> {
         }
     }
 
-    /// Expressions see every row, so no read policy stands between a table and a `result`.
-    fn result(&mut self, index: &Index, old: Option<&Action>, new: &Action) {
-        let read_before = states_read(self.types.old, old.and_then(|old| old.result.as_deref()));
-        for id in states_read(self.types.new, new.result.as_deref()) {
-            let is_table = index.node(id).and_then(|it| it.as_state()).is_some_and(|it| it.table);
-            if is_table && !read_before.contains(&self.successors.predecessor(id)) {
-                let message = format!("its `result` now reads `{id}`, and sees every row there");
-                self.report(AccessChanged, message);
+    /// Expressions see every row, so no read policy stands between a table and a value that is
+    /// sent.
+    pub(super) fn revelations(&mut self, index: &Index, changed: &Ids) {
+        for &id in changed.iter().filter(|id| index.flow(**id).names_hidden_state) {
+            let Some((key, new)) = index.node(id).and_then(|node| sent(node)) else { continue };
+            let old = self.types.old.node(self.successors.predecessor(id)).and_then(|it| sent(it));
+            let read_before =
+                old.map(|(_, old)| names_read(self.types.old, old)).unwrap_or_default();
+            self.id = id;
+            for name in names_read(self.types.new, new) {
+                let state = index.node(name).and_then(|node| node.as_state());
+                if state.is_some_and(|state| state.table)
+                    && !read_before.contains(&self.successors.predecessor(name))
+                {
+                    let message =
+                        format!("its `{key}` now reads `{name}`, and sees every row there");
+                    self.report(AccessChanged, message);
+                }
             }
         }
     }

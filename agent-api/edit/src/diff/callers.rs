@@ -141,7 +141,7 @@ fn may_admit_anonymous(rule: &Expr) -> bool {
 /// fields has neither: it is unknown.
 fn may_give(rule: &Expr, truth: bool) -> bool {
     use BinaryOperator::{And, Eq, Neq, Or};
-    let is_caller = |expr: &Expr| matches!(expr, Expr::Ref { target_id } if target_id.as_str() == reserved::PRINCIPAL);
+    let is_caller = |expr: &Expr| *expr == Expr::Ref { target_id: Id::new(reserved::PRINCIPAL) };
     let is_null = |expr: &Expr| matches!(expr, Expr::Literal { value } if value.is_null());
     match rule {
         Expr::Literal { value } => (**value != false && !value.is_null()) == truth,

@@ -12,7 +12,7 @@ use super::callers::{CallerRules, reads};
 use super::risks::{RiskFinder, is_true};
 use super::spelling::Spelling;
 use super::tables::{OldTable, OldTables, read_policy};
-use crate::table::{Table, conjuncts, entities_read, links};
+use crate::table::{Table, conjuncts, links};
 
 /// The tables that a change may concern.
 struct Tables<'a> {
@@ -31,8 +31,8 @@ enum Output {
 }
 
 impl RiskFinder<'_> {
-    /// `changed` has the ids of the new graph whose nodes were added or edited.
-    pub(super) fn tables_and_queries(&mut self, index: &Index, old: &OldTables, changed: &[Id]) {
+    /// `changed` has the nodes of the new graph that were added or may mean something else.
+    pub(super) fn tables_and_queries(&mut self, index: &Index, old: &OldTables, changed: &Ids) {
         let mut tables = Tables { old, new: FxHashMap::default() };
         for (entity, before) in &old.0 {
             let successor = self.successors.of(*entity);
@@ -40,8 +40,7 @@ impl RiskFinder<'_> {
             self.table(*entity, &before.table, &after);
             tables.new.insert(successor, after);
         }
-        let affected = self.affected.nodes.iter().map(|id| self.successors.of(*id));
-        for id in affected.chain(changed.iter().copied()).collect::<Ids>() {
+        for &id in changed {
             let Some(node) = index.node(id) else { continue };
             let before = self.types.old.node(self.successors.predecessor(id));
             self.id = id;
@@ -52,11 +51,11 @@ impl RiskFinder<'_> {
     /// `old` is `None` for a query that is new.
     fn exposure(&mut self, old: Option<&Query>, node: &Node, tables: &Tables) {
         let Some(new) = node.as_query() else { return };
-        let read_before = old.map(|old| entities_read(self.types.old, old)).unwrap_or_default();
-        for entity in entities_read(self.types.new, new) {
-            let old_entity = self.successors.predecessor(entity);
-            if !read_before.contains(&old_entity)
-                && let Some(before) = tables.old.0.get(&old_entity)
+        let old_ways = old.map(|old| self.ways(self.types.old, old)).unwrap_or_default();
+        let mut ways = self.ways(self.types.new, new);
+        ways.retain(|way| !old_ways.contains(way));
+        for entity in ways.into_iter().map(|(entity, _)| entity).collect::<Ids>() {
+            if let Some(before) = tables.old.0.get(&self.successors.predecessor(entity))
                 && let Some(after) = tables.new.get(&entity)
             {
                 self.table_exposed(node, entity, before, after);
@@ -79,12 +78,22 @@ impl RiskFinder<'_> {
         }
     }
 
+    /// Each table that the query reads, with the two fields that join it unless it is the source.
+    fn ways(&self, graph: &Graph, query: &Query) -> Vec<(Id, Option<[FieldId; 2]>)> {
+        let mut ways = vec![(self.successors.of(query.source), None)];
+        for (_, link) in links(graph, query) {
+            let fields = [&link.from, &link.to].map(|end| self.successors.of_field(end.field_id));
+            ways.push((self.successors.of(link.to.entity_id), Some(fields)));
+        }
+        ways
+    }
+
     fn is_governed(&self, table: &Table) -> bool {
         let policy = table.read_policy.and_then(|id| read_policy(self.types.new, id));
         policy.is_some_and(|policy| !is_true(&policy.predicate))
     }
 
-    /// The query reads this entity's table, and did not before.
+    /// The query reads this entity's table in a way that it did not before.
     fn table_exposed(&mut self, node: &Node, entity: Id, old: &OldTable, new: &Table) {
         if old.was_observable {
             return;

@@ -16,6 +16,7 @@ mod types;
 
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
+use axiom_analysis::walk::Ids;
 use axiom_schema::graph::NodeKind;
 use axiom_schema::{Id, with_stack};
 use axiom_syntax::graph::{Graph, NodeChange};
@@ -77,11 +78,12 @@ impl Diff {
             let reordered = orders
                 .iter()
                 .flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
-            let changed: Vec<_> =
-                nodes.iter().filter(|node| node.after.is_some()).map(|node| node.id).collect();
+            let mut changed: Ids = affected.nodes.iter().map(|id| successors.of(*id)).collect();
+            changed.extend(nodes.iter().map(|node| node.id));
             let risks = risks::all(old, database.index(), &affected, &successors, |finder| {
                 finder.tables_and_queries(database.index(), &tables, &changed);
                 finder.bypasses(database.index(), &changed);
+                finder.revelations(database.index(), &changed);
             });
             Self { changes, risks, reordered: reordered.collect() }
         })

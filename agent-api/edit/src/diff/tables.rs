@@ -14,7 +14,7 @@ use super::risks::RiskFinder;
 use super::spelling::Spelling;
 use super::successors::Successors;
 use super::types::Use;
-use crate::table::{Table, entities_read};
+use crate::table::{Table, links};
 
 /// An entity's table in the old graph.
 pub(super) struct OldTable {
@@ -69,7 +69,10 @@ fn tables_named(graph: &Graph, def: &Def) -> Vec<Id> {
         Def::Action(action) => {
             Ids::from_iter(action.record_entities().copied()).into_iter().collect()
         }
-        Def::Query(query) => entities_read(graph, query),
+        Def::Query(query) => {
+            let joined = links(graph, query).into_iter().map(|(_, link)| link.to.entity_id);
+            joined.chain([query.source]).collect()
+        }
         Def::Relationship(link) => vec![link.from.entity_id, link.to.entity_id],
         Def::ReadPolicy(policy) => vec![policy.entity_id],
         Def::Entity(_)

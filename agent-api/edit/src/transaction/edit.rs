@@ -161,7 +161,8 @@ impl Editor<'_> {
         self.database().index()
     }
 
-    /// The errors and error lints that the draft has, and did not have when `before` was its verdict.
+    /// The errors and error lints that the draft has, and did not have when `before` was its
+    /// verdict.
     pub(super) fn errors_since(&mut self, before: &Verdict) -> Vec<Finding> {
         let database = self.database();
         let (after, base) = (database.verdict(), Base { verdict: before, renames: &[] });

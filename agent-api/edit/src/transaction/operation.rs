@@ -160,8 +160,8 @@ pub enum Operation {
     /// with a query for each repeat that lists it. Stored rows stay. Mentions that need a decision
     /// refuse it, and are listed in `references`.
     ///
-    /// Returns `{readPolicyId, queryIds, screens?, note?}`. Each of `screens` is a repeat that lists
-    /// a new client state instead, which is empty until the client fills it from the query.
+    /// Returns `{readPolicyId, queryIds, screens?, note?}`. Each of `screens` is a repeat that
+    /// lists a new client state instead, which is empty until the client fills it from the query.
     MakeTable { state_id: Id, read_policy: NewReadPolicy },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
     RemoveField { field_id: FieldId },

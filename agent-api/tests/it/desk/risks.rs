@@ -104,6 +104,11 @@ fn ways_round_a_read_policy() {
     let below = [action("below"), invoking("purge", "below")];
     check_after(&below, &[invoking("below", "touch")], &["ACCESS_WIDENED below"]);
     check(&[patch("touch", "/result", expr("tickets"))], &["ACCESS_CHANGED touch"]);
+    let total = json!({"id": "total", "kind": "state", "authority": "server",
+        "valueType": {"$type": "number"}, "derivation": expr("tally()")});
+    let tally = json!({"id": "tally", "kind": "expression", "expression": expr("0")});
+    let counting = patch("tally", "/expression", expr("count(tickets)"));
+    check_after(&[add(tally), add(total)], &[counting], &["ACCESS_CHANGED total"]);
     check(&[patch("purge", "/bypassReadPolicy", NONE), invoking("log", "touch")], &[]);
 }
 
@@ -116,6 +121,8 @@ fn what_queries_expose() {
     check(&[query("topics", "topic")], &["ACCESS_WIDENED topics"]);
     let link = json!([{"relationshipId": "about", "bindAs": "joined"}]);
     check(&[patch("effort", "/relationships", link)], &["ACCESS_WIDENED effort"]);
+    let rejoined = patch("about", "/from/fieldId", json!("ticket_code"));
+    check(&[rejoined], &["ACCESS_WIDENED cards", changed[0], changed[0]]);
     let elsewhere = patch("about", "/to", json!({"entityId": "user", "fieldId": "user_id"}));
     assert!(
         risks(&graph(&desk()), &edited(&graph(&desk()), &[elsewhere]))
