@@ -8,6 +8,7 @@
 //! - `#[shape(names = Role)]` on a member: what the ids inside it name. An `Id` or a `FieldId` must
 //!   have one.
 //! - `#[shape(verbatim)]` on an optional member: `null` and `""` are values, not absence.
+//! - `#[shape(keeps_empty)]` on an optional id: `""` is a value, and only `null` is absence.
 //! - `#[shape(always)]` on a member with a default: new JSON spells it out even if it has that
 //!   default.
 //! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say
@@ -121,6 +122,8 @@ fn members(owner: &TokenStream, fields: &Fields) -> Members {
             quote!(read_default)
         } else if has(&field.attrs, "verbatim") {
             quote!(read_verbatim)
+        } else if has(&field.attrs, "keeps_empty") {
+            quote!(read_unless_null)
         } else {
             quote!(read_member)
         };

@@ -72,7 +72,7 @@ records! {
         // Boxed, since an action is the largest kind, and every node takes its room.
         pub authorization: Option<Box<Expr>>,
         /// Must allow the caller too, if there is one.
-        #[shape(names = AuthorizationPolicy)]
+        #[shape(keeps_empty, names = AuthorizationPolicy)]
         pub authorization_policy: Option<Id>,
         /// Lets it, and the actions that it invokes, write rows that a read policy hides from the
         /// caller.

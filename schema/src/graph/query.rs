@@ -118,7 +118,7 @@ records! {
         #[shape(names = ReadPolicy)]
         pub read_policy_id: Option<Id>,
         /// Who may run it. If left out, every known caller may.
-        #[shape(names = AuthorizationPolicy)]
+        #[shape(keeps_empty, names = AuthorizationPolicy)]
         pub authorization_policy: Option<Id>,
     }
 

@@ -208,6 +208,11 @@ impl<'a, 'text> Members<'a, 'text> {
         self.read_member::<Option<T>>(key).unwrap_or_default()
     }
 
+    pub(crate) fn read_unless_null<T: Shape>(&mut self, key: &'static str) -> Option<T> {
+        let json = self.find(key).filter(|json| !matches!(json, Json::Null))?;
+        Some(T::decode(json, &self.at.key(key), self.decoder))
+    }
+
     pub(crate) fn read_verbatim<T: Shape>(&mut self, key: &'static str) -> Option<T> {
         self.find(key).map(|json| T::decode(json, &self.at.key(key), self.decoder))
     }
