@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use crate::error::CallError;
 use crate::files::{self, FileError, GRAPH_EXTENSION, is_graph};
 use crate::locate::{FileTexts, Place};
+use crate::portable;
 use crate::rules::{self, NODES_WITHOUT_GRAPH};
 use crate::store::{self, Includers, ReadError, Texts, is_named_as_included, policies};
 
@@ -52,6 +53,14 @@ fn findings(report: &Report) -> impl Iterator<Item = &Finding> {
     report.errors.iter().chain(&report.warnings).chain(&report.lints)
 }
 
+/// Where the graphs must also be able to run.
+#[derive(Clone, Copy)]
+pub struct Hosts {
+    pub target: Option<Target>,
+    /// On Axiom itself, which has none of this product's additions.
+    pub is_portable: bool,
+}
+
 /// Checks the graphs that `named` leads to, on every core, and gives the results in order. A path
 /// that cannot be read hides nothing about the others.
 ///
@@ -59,13 +68,13 @@ fn findings(report: &Report) -> impl Iterator<Item = &Finding> {
 /// dropped. What that returns comes with the file's result.
 pub fn check_all<T: Send>(
     named: &[PathBuf],
-    target: Option<Target>,
+    hosts: Hosts,
     levels: &Levels,
     show: impl Fn(&Checked, &FileTexts) -> T + Sync,
 ) -> Vec<Result<(Checked, T), FileError>> {
     // Files differ in size, so each is a job of its own, which any free core can take.
     let paths = paths_to_check(named, levels).into_par_iter().with_max_len(1);
-    paths.map(|path| check(&path?, target, levels, &show)).collect()
+    paths.map(|path| check(&path?, hosts, levels, &show)).collect()
 }
 
 /// The graphs that `named` leads to, and the policies and files of nodes that have none.
@@ -134,7 +143,7 @@ fn graph_for(path: &Path) -> PathBuf {
 
 fn check<T>(
     path: &Path,
-    target: Option<Target>,
+    hosts: Hosts,
     levels: &Levels,
     show: &impl Fn(&Checked, &FileTexts) -> T,
 ) -> Result<(Checked, T), FileError> {
@@ -157,7 +166,10 @@ fn check<T>(
             return finish(Checked::unusable(path, *cause.finding, place), &texts);
         }
     };
-    let mut report = validate(&graph, target);
+    let mut report = validate(&graph, hosts.target);
+    if hosts.is_portable {
+        report.lints.extend(portable::findings(&graph));
+    }
     levels.apply(&mut report);
     let places = texts.places(&graph, findings(&report));
     // Freeing a graph takes a tenth as long as checking it, and the process need not wait for that.

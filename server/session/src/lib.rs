@@ -28,6 +28,7 @@ pub mod locate;
 pub mod merge;
 pub mod methods;
 pub mod params;
+mod portable;
 pub mod query;
 mod recording;
 pub mod rpc;

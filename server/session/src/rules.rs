@@ -8,9 +8,10 @@ use crate::store::policies;
 use crate::wording::quoted;
 
 pub(crate) const NODES_WITHOUT_GRAPH: &str = "NODES_WITHOUT_GRAPH";
+pub(crate) const NOT_PORTABLE: &str = "NOT_PORTABLE";
 
-/// A kind of finding: a rule about a graph, or one about the files around it, of which the agent
-/// API knows nothing.
+/// A kind of finding: a rule about a graph, or one of `axiom check` alone, of which the agent API
+/// knows nothing.
 pub struct Entry {
     pub code: &'static str,
     pub severity: Severity,
@@ -30,14 +31,15 @@ impl Entry {
             page: rule.page(),
             folder: "agent-api/rules",
         });
-        let of_files = [
+        let of_check = [
             (NODES_WITHOUT_GRAPH, include_str!("../rules/NODES_WITHOUT_GRAPH.md")),
+            (NOT_PORTABLE, include_str!("../rules/NOT_PORTABLE.md")),
             (policies::WITHOUT_GRAPH, include_str!("../rules/POLICIES_WITHOUT_GRAPH.md")),
         ];
-        of_graphs.chain(of_files.map(|(code, page)| Self {
+        of_graphs.chain(of_check.map(|(code, page)| Self {
             code,
             severity: Severity::Error,
-            is_lint: false,
+            is_lint: code == NOT_PORTABLE,
             page,
             folder: "server/session/rules",
         }))

@@ -229,3 +229,19 @@ fn a_repeated_node_is_shown_where_it_repeats() {
     assert_eq!(finding["code"], "DUPLICATE_NODE_ID");
     assert_eq!(finding["line"], position(&text, "\"text_heading\" :").0);
 }
+
+#[test]
+fn portable_reports_each_use_of_what_axiom_lacks() {
+    let size = json!({"kind": "call", "function": "size", "arguments": [{"kind": "literal", "value": "a"}]});
+    let mut graph = json!({"nodes": {"n": {"id": "n", "kind": "expression", "expression": size}}});
+    let folder = Folder::with(graph.to_string());
+    folder.run(&["check"]).exits(0);
+    let ran = folder.run(&["check", "--portable"]).exits(1);
+    assert_has(&ran.stdout, "error[NOT_PORTABLE]: Axiom does not have the function `size`");
+
+    graph["nodes"]["n"]["expression"]["function"] = json!("trim");
+    Folder::with(graph.to_string()).run(&["check", "--portable"]).exits(0);
+    graph["include"] = json!(["*.axiom-nodes.json"]);
+    let ran = Folder::with(graph.to_string()).run(&["check", "--portable"]).exits(1);
+    assert_has(&ran.stdout, "Axiom does not have `include`");
+}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use axiom_agent_api::Target;
 use axiom_schema::{Finding, Severity};
-use axiom_session::check::{Checked, Levels, check_all};
+use axiom_session::check::{Checked, Hosts, Levels, check_all};
 use axiom_session::wording::counted;
 use clap::ValueEnum;
 
@@ -24,6 +24,9 @@ pub(super) struct Arguments {
     /// Also check what this target cannot run
     #[arg(long, value_enum)]
     target: Option<TargetName>,
+    /// Also report each use of something that Axiom does not have
+    #[arg(long)]
+    portable: bool,
     /// Leave out the warnings and lints with this code
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
@@ -53,7 +56,8 @@ enum TargetName {
 pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let levels = Levels::new(&arguments.allow, &arguments.deny)?;
     let target = arguments.target.map(|TargetName::Browser| Target::Browser);
-    let results = check_all(&arguments.paths, target, &levels, |file, texts| {
+    let hosts = Hosts { target, is_portable: arguments.portable };
+    let results = check_all(&arguments.paths, hosts, &levels, |file, texts| {
         let name_of = |finding: &Finding| file.path_of(finding).display().to_string();
         (arguments.format == Format::Human)
             .then(|| excerpt::render_all(texts, file.located(), name_of))

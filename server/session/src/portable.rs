@@ -1,0 +1,35 @@
+//! The uses of what Axiom does not have, for `axiom check --portable`.
+
+use axiom_agent_api::Graph;
+use axiom_schema::graph::{Node, for_each_addition};
+use axiom_schema::json::pointer_step;
+use axiom_schema::{Finding, Severity, with_stack};
+
+use crate::rules::NOT_PORTABLE;
+
+/// One finding for each use, in document order.
+pub(crate) fn findings(graph: &Graph) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if !graph.header().include.is_empty() {
+        let message = "Axiom does not have `include`, and would miss the included nodes".to_owned();
+        let mut finding = Finding::new(NOT_PORTABLE, Severity::Error, message, "/include".into());
+        finding.file = graph.frame().document_file;
+        finding.help =
+            Some("Give it the document that `axiom compile --target graph` prints.".into());
+        findings.push(finding);
+    }
+    with_stack(|| {
+        for (_, stored) in graph.nodes() {
+            let (id, node): (_, &Node) = (stored.key(), stored);
+            for_each_addition(node, |addition, at| {
+                let message = format!("Axiom does not have {addition}");
+                let pointer = format!("/nodes{}{at}", pointer_step(id.as_str()));
+                let mut finding = Finding::new(NOT_PORTABLE, Severity::Error, message, pointer);
+                (finding.node_id, finding.file) = (Some(id), graph.file_of(id));
+                finding.help = Some("Do without it, if Axiom must open or run this graph.".into());
+                findings.push(finding);
+            });
+        }
+    });
+    findings
+}
