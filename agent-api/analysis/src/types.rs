@@ -29,8 +29,8 @@ const TYPE_PARTS: usize = 256;
 pub(crate) enum Precision {
     /// Exactly what Axiom 0.9 infers.
     Compatible,
-    /// Also knows repeat members, the principal, a query's items and every function, and never takes one parameter's
-    /// type for another's.
+    /// Also knows repeat members, the principal, a query's items and every function, and never
+    /// takes one parameter's type for another's.
     Best,
 }
 
@@ -72,6 +72,11 @@ impl<'a> Scope<'a> {
                 }
             }
         }
+    }
+
+    fn is_resource(self, expr: &Expr) -> bool {
+        let Expr::Ref { target_id: id } = expr else { return false };
+        id.as_str() == reserved::RESOURCE && self.get(*id, Precision::Best) == Some(None)
     }
 }
 
@@ -202,6 +207,8 @@ impl<'a> Inference<'a> {
                 Some(local) if local.is_some() || precision == Precision::Best => local.cloned(),
                 _ => self.global(*target_id, precision),
             },
+            // The `id` and `kind` of a resource are no entity's fields, even if one has those ids.
+            Expr::Field { source, .. } if scope.is_resource(source) => None,
             Expr::Field { source, field_id } => self.field(infer(source).as_ref(), *field_id),
             Expr::Object { entity_id, .. } => entity_id.map(|entity_id| Type::Entity { entity_id }),
             Expr::Binary { operator, .. } => {

@@ -1,7 +1,7 @@
 //! Walks that neither recurse nor visit a node twice, since chains can be long and can loop.
 
-use axiom_schema::Id;
 use axiom_schema::graph::{Expr, Node};
+use axiom_schema::{Id, reserved};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -49,6 +49,13 @@ pub(crate) fn definitions_in(root: &Expr) -> Vec<Id> {
         }
     });
     found
+}
+
+/// A named expression gets the principal as an argument, so the `ref` is always in `root` itself.
+pub(crate) fn reads_caller(root: &Expr) -> bool {
+    let mut is_found = false;
+    root.for_each_ref(|id| is_found |= id.as_str() == reserved::PRINCIPAL);
+    is_found
 }
 
 /// Whether any expression written in the node, at any depth, passes the test. Overridden

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::support::example_texts;
 
 const COLD_CHAIN: &str = include_str!("../../../fixtures/cold-chain.axiom.json");
+const HELPDESK: &str = include_str!("../../../fixtures/helpdesk.axiom.json");
 
 #[track_caller]
 fn assert_fits(validator: &Validator, value: &Value, what: &str) {
@@ -65,6 +66,10 @@ fn arguments(key: &str, ids: &[String]) -> Vec<Value> {
 #[test]
 fn every_answer_fits_the_schema_of_its_query() {
     let mut document: Value = serde_json::from_str(COLD_CHAIN).unwrap();
+    let with_tables: Value = serde_json::from_str(HELPDESK).unwrap();
+    for (id, node) in with_tables["nodes"].as_object().unwrap() {
+        document["nodes"].as_object_mut().unwrap().entry(id).or_insert(node.clone());
+    }
     document["edges"]["e"] =
         json!({"id": "e", "from": "state_audit", "to": "entity_user", "kind": "reads"});
     let policies = json!({"serverTelemetry": {"maxEvents": 1}}).to_string();
@@ -82,7 +87,8 @@ fn every_answer_fits_the_schema_of_its_query() {
     assert!(queries.len() > 80);
     for (name, parameters) in queries.iter().flat_map(|it| it["properties"].as_object().unwrap()) {
         // No query requires more than one parameter.
-        let calls = match parameters["required"][0].as_str() {
+        let optional = (name == "explainAuthorizationDecision").then_some("actionId");
+        let calls = match parameters["required"][0].as_str().or(optional) {
             Some(key) => arguments(key, &ids).into_iter().map(|it| json!({key: it})).collect(),
             None => vec![Value::from(Map::new())],
         };

@@ -22,8 +22,7 @@ pub(super) struct Arguments {
     /// Which half of the application, its plan, or all of it in one document
     #[arg(long, value_enum)]
     target: TargetName,
-    /// Compile in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or
-    /// ROUNDED_INTEGER
+    /// Compile in spite of a lint that says the application could not run or would leak
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }

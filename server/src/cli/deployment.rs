@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     /// Write nothing; fail if the file does not fit the plan. The environment is not looked at
     #[arg(long, conflicts_with_all = ["update", "grant"])]
     check: bool,
-    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
+    /// Go on in spite of a lint that says the application could not run or would leak
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }

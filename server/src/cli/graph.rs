@@ -15,7 +15,7 @@ use super::{CommandError, Status};
 pub(super) struct Arguments {
     /// A graph file
     graph: PathBuf,
-    /// What to draw [default: flow, or data if the focus is an entity or a field]
+    /// What to draw [default: flow, or data if the focus is an entity, a field or a relationship]
     #[arg(long, value_enum)]
     view: Option<ViewName>,
     /// Draw only what leads to this node or field, and what follows from it
@@ -31,9 +31,9 @@ pub(super) struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ViewName {
-    /// From outside sources, through actions, to state
+    /// From outside sources, through actions, to state, and from tables to queries
     Flow,
-    /// Entities with their fields, and what holds or carries them
+    /// Entities with their fields, their relationships, and what holds or carries them
     Data,
 }
 

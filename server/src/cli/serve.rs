@@ -43,7 +43,7 @@ pub(super) struct Arguments {
     /// An HTML file to serve at /
     #[arg(long, value_name = "FILE")]
     page: Option<PathBuf>,
-    /// Serve in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
+    /// Serve in spite of a lint that says the application could not run or would leak
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }

@@ -226,6 +226,11 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
                 "transactionId" => client.stage(json!({"op": "setTheme", "theme": {"name": name}})),
                 "changeId" => client.commit(addition("reverted"))["change"]["id"].clone(),
                 _ if name == "query/getReach" => json!("action_add_task"),
+                _ if name == "query/analyzeLiveQuery" => {
+                    let query = json!({"id": "q", "kind": "query", "source": "entity_task", "rowScopeId": "row"});
+                    client.commit(json!({"op": "addNode", "node": query}));
+                    json!("q")
+                }
                 "target" => json!("server"),
                 "from" => json!({"revision": 0}),
                 "operations" => json!([addition(name)]),

@@ -7,11 +7,30 @@ use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use crate::checker::{Check, listed};
+use crate::tables::{INVOKE_ACTION, READ_QUERY};
 use crate::types::Local;
 use crate::{lint, rule};
 
 /// All that an `allow` can name.
 const ALLOW_SCOPE: [&str; 3] = [reserved::PRINCIPAL, reserved::OPERATION, reserved::RESOURCE];
+
+/// Every value of `axiom_operation` that Axiom 1.0 knows, so that a misspelt one is found.
+const OPERATIONS: [&str; 14] = [
+    INVOKE_ACTION,
+    READ_QUERY,
+    "workflow.start",
+    "workflow.cancel",
+    "workflow.inspect",
+    "workflow.history",
+    "record.read",
+    "record.mutate",
+    "state.read",
+    "state.mutate",
+    "live.open",
+    "live.resume",
+    "subscription.open",
+    "event.ingress",
+];
 
 impl Check<'_> {
     /// Leaves the row in scope.
@@ -56,8 +75,9 @@ impl Check<'_> {
 
     /// Leaves the operation and the resource in scope.
     pub(super) fn authorization_policy(&mut self, policy: &AuthorizationPolicy) {
+        let operation = Type::Enum { values: OPERATIONS.map(str::to_owned).into() };
         self.locals.extend([
-            Local::new(Id::new(reserved::OPERATION), Some(Type::STRING)),
+            Local::new(Id::new(reserved::OPERATION), Some(operation)),
             Local::new(Id::new(reserved::RESOURCE), None),
         ]);
         let Some(allow) = &policy.allow else {

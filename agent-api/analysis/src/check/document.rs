@@ -58,7 +58,7 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
 /// Whether some read policy limits what clients write, which only that of a declared table does.
 fn guards_a_table(read: &Reader) -> bool {
     read.all(List::Kind(NodeKind::ReadPolicy)).any(|id| match read.signature(*id) {
-        Some(Signature::ReadPolicy { entity_id }) => read.table_of(entity_id).is_some(),
+        Some(Signature::ReadPolicy { entity_id, .. }) => read.table_of(entity_id).is_some(),
         _ => false,
     })
 }

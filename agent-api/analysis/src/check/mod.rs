@@ -1,4 +1,4 @@
-//! Validation: the findings that Axiom 0.9 gives, one node at a time.
+//! Validation: the findings that Axiom gives, one node at a time.
 //!
 //! Every rule, even one about the whole graph, is asked from the side of one node and reads the
 //! rest through a [`Reader`]. That is what lets an edit recheck only the nodes that it can affect.

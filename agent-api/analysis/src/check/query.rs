@@ -207,7 +207,7 @@ impl Check<'_> {
     fn named_read_policy(&mut self, Query { read_policy_id, source, .. }: &Query) {
         let Some(id) = read_policy_id else { return };
         self.expect_kind(id, NodeKind::ReadPolicy, &rule::UNKNOWN_READ_POLICY);
-        if let Some(Signature::ReadPolicy { entity_id }) = self.read.signature(*id)
+        if let Some(Signature::ReadPolicy { entity_id, .. }) = self.read.signature(*id)
             && entity_id != *source
         {
             let message = format!("`{id}` governs `{entity_id}`, and this query reads `{source}`");

@@ -15,10 +15,22 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::database::Database;
 use crate::error::QueryError;
 use crate::presenter::Presenter;
-use crate::rule::{AUTHORITY_MISMATCH, DEPENDENCY_CYCLE, ROUNDED_INTEGER, SERVER_ONLY_LEAK};
+use crate::rule::{self, Rule};
 use crate::verdict::Target;
 use client::ClientDocument;
 use server::ServerDocument;
+
+pub(crate) use server::server_contract;
+
+/// The lints whose errors [`Ir::hazards`] lists.
+static HAZARDS: [&Rule; 6] = [
+    &rule::AUTHORITY_MISMATCH,
+    &rule::DEPENDENCY_CYCLE,
+    &rule::INVALID_TABLE,
+    &rule::MISSING_READ_POLICY,
+    &rule::ROUNDED_INTEGER,
+    &rule::SERVER_ONLY_LEAK,
+];
 
 /// Which half of an application to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -65,11 +77,9 @@ pub fn compile(database: &mut Database, target: CompileTarget) -> Result<Ir, Que
         return Err(QueryError::Invalid(verdict.report(index, host).errors));
     }
     let mut presenter = Presenter::new(index);
-    let hazards = verdict.findings(index, host).filter(|raw| {
-        raw.finding.severity == Severity::Error
-            && [&AUTHORITY_MISMATCH, &DEPENDENCY_CYCLE, &ROUNDED_INTEGER, &SERVER_ONLY_LEAK]
-                .contains(&raw.rule)
-    });
+    let hazards = verdict
+        .findings(index, host)
+        .filter(|raw| raw.finding.severity == Severity::Error && HAZARDS.contains(&raw.rule));
     let hazards = hazards.map(|raw| presenter.show(raw)).collect();
     let document = match target {
         CompileTarget::Server => Document::Server(ServerDocument::of(database).into()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{self, Def, Expr, NodeKind, Op, State};
+use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
 
@@ -59,7 +59,7 @@ document! {
     }
 }
 
-/// The nodes that the server has in any case, each list in graph order.
+/// The nodes that the server has. Each list but `definitions` is in graph order.
 #[derive(Default)]
 struct ServerNodes<'a> {
     entities: Nodes<'a>,
@@ -76,6 +76,8 @@ struct ServerNodes<'a> {
     relationships: Nodes<'a>,
     read_policies: Nodes<'a>,
     authorization_policies: Nodes<'a>,
+    states: Nodes<'a>,
+    definitions: Nodes<'a>,
 }
 
 impl<'a> ServerNodes<'a> {
@@ -106,80 +108,120 @@ impl<'a> ServerNodes<'a> {
             };
             list.push(node);
         }
+        let evaluated = [
+            &nodes.actions[..],
+            &nodes.constraints,
+            &nodes.transitions,
+            &nodes.triggers,
+            &nodes.subscriptions,
+            &nodes.storages,
+            &nodes.queries,
+            &nodes.read_policies,
+            &nodes.authorization_policies,
+        ]
+        .concat();
+        nodes.states = needed_states(index, &evaluated);
+        nodes.definitions = used_definitions(index, nodes.states.iter().chain(&evaluated).copied());
         nodes
     }
+
+    /// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about
+    /// it. The members that have no bearing on the label are left empty.
+    fn contract(&self) -> Contract {
+        macro_rules! typed {
+            ($list:ident, $name:ident, $view:ident) => {
+                self.$list.iter().filter_map(|node| {
+                    let (id, def) = (node.key(), node.$view()?.clone());
+                    Some(ir::$name { id, kind: None, name: None, metadata: None, def })
+                })
+            };
+        }
+        let integration =
+            |node: &&Arc<StoredNode>| ir::IntegrationNode { id: node.key(), name: None };
+        let definitions = typed!(definitions, ExpressionNode, as_expression).map(|it| (it.id, it));
+        let operations = typed!(operations, IntegrationOperationNode, as_integration_operation);
+        let document = ServerIr {
+            contract: String::new(),
+            id: String::new(),
+            name: String::new(),
+            version: String::new(),
+            fields: Default::default(),
+            principal_entity_id: None,
+            observable_state_ids: Vec::new(),
+            entities: typed!(entities, EntityNode, as_entity).collect(),
+            states: typed!(states, StateNode, as_state).collect(),
+            actions: typed!(actions, ActionNode, as_action).map(|it| (it.id, it)).collect(),
+            constraints: typed!(constraints, ConstraintNode, as_constraint).collect(),
+            transition_constraints: typed!(
+                transitions,
+                TransitionConstraintNode,
+                as_transition_constraint
+            )
+            .collect(),
+            integrations: self.integrations.iter().map(integration).collect(),
+            integration_operations: operations.map(|it| (it.id, it)).collect(),
+            events: typed!(events, EventNode, as_event).collect(),
+            triggers: typed!(triggers, TriggerNode, as_trigger).collect(),
+            subscriptions: typed!(subscriptions, SubscriptionNode, as_subscription).collect(),
+            storages: typed!(storages, StorageNode, as_storage).collect(),
+            queries: typed!(queries, QueryNode, as_query).collect(),
+            relationships: typed!(relationships, RelationshipNode, as_relationship).collect(),
+            read_policies: typed!(read_policies, ReadPolicyNode, as_read_policy).collect(),
+            authorization_policies: typed!(
+                authorization_policies,
+                AuthorizationPolicyNode,
+                as_authorization_policy
+            )
+            .collect(),
+            expression_defs: (!self.definitions.is_empty()).then(|| definitions.collect()),
+        };
+        document.contract_to_declare()
+    }
+}
+
+/// The label of the graph's Server IR.
+pub(crate) fn server_contract(index: &Index) -> Contract {
+    ServerNodes::of(index).contract()
 }
 
 impl ServerDocument {
     pub(super) fn of(database: &Database) -> Self {
         let index = database.index();
-        let ServerNodes {
-            entities,
-            actions,
-            constraints,
-            transitions,
-            integrations,
-            operations,
-            events,
-            triggers,
-            subscriptions,
-            storages,
-            queries,
-            relationships,
-            read_policies,
-            authorization_policies,
-        } = ServerNodes::of(index);
-        let evaluated = [
-            &actions[..],
-            &constraints,
-            &transitions,
-            &triggers,
-            &subscriptions,
-            &storages,
-            &queries,
-            &read_policies,
-            &authorization_policies,
-        ]
-        .concat();
-        let states = needed_states(index, &evaluated);
-        let definitions = used_definitions(index, states.iter().chain(&evaluated).copied());
-        let others = [&entities[..], &integrations, &operations, &events, &relationships].concat();
-        let contract = contract([&states, &evaluated, &definitions, &others]);
+        let nodes = ServerNodes::of(index);
         let observable =
-            states.iter().filter(|node| node.as_state().is_some_and(State::is_observable));
-
+            nodes.states.iter().filter(|node| node.as_state().is_some_and(State::is_observable));
         let compile = |nodes: &Nodes| -> Vec<_> {
             nodes
                 .iter()
                 .map(|node| CompiledNode::new(database.inputs(), node, Form::Whole))
                 .collect()
         };
-        let entities = compile(&entities);
+        let entities = compile(&nodes.entities);
         let header = index.graph().header();
         Self {
-            contract: contract.label(),
+            contract: nodes.contract().label(),
             id: header.id.clone(),
             name: header.name.clone(),
             version: header.version.clone(),
             fields: entities.clone(),
             entities,
-            states: compile(&states),
-            actions: compile(&actions),
-            constraints: compile(&constraints),
-            transition_constraints: compile(&transitions),
+            states: compile(&nodes.states),
+            actions: compile(&nodes.actions),
+            constraints: compile(&nodes.constraints),
+            transition_constraints: compile(&nodes.transitions),
             principal_entity_id: header.principal_entity_id,
             observable_state_ids: observable.map(|node| node.key()).collect(),
-            integrations: compile(&integrations),
-            integration_operations: compile(&operations),
-            events: compile(&events),
-            triggers: compile(&triggers),
-            subscriptions: compile(&subscriptions),
-            storages: compile(&storages),
-            queries: compile(&queries),
-            relationships: compile(&relationships),
-            read_policies: compile(&read_policies),
-            authorization_policies: compile(&authorization_policies),
-            expression_defs: compile(&definitions),
+            integrations: compile(&nodes.integrations),
+            integration_operations: compile(&nodes.operations),
+            events: compile(&nodes.events),
+            triggers: compile(&nodes.triggers),
+            subscriptions: compile(&nodes.subscriptions),
+            storages: compile(&nodes.storages),
+            queries: compile(&nodes.queries),
+            relationships: compile(&nodes.relationships),
+            read_policies: compile(&nodes.read_policies),
+            authorization_policies: compile(&nodes.authorization_policies),
+            expression_defs: compile(&nodes.definitions),
         }
     }
 }
@@ -246,60 +288,4 @@ fn scanned(node: &StoredNode) -> Vec<&Expr> {
         .chain(action.all_operations().flat_map(Op::expressions))
         .chain(action.result.as_deref())
         .collect()
-}
-
-/// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about it.
-/// The members that have no bearing on the label are left empty.
-fn contract(nodes: [&Nodes; 4]) -> Contract {
-    macro_rules! typed {
-        ($name:ident, $case:ident) => {
-            typed!($name, $case, $case)
-        };
-        ($name:ident, $case:ident, $typed:ident) => {
-            nodes.into_iter().flatten().filter_map(|node| {
-                let Def::$case(def) = &node.def else { return None };
-                Some(ir::$name {
-                    id: node.key(),
-                    kind: None,
-                    name: None,
-                    metadata: None,
-                    def: graph::$typed::clone(def),
-                })
-            })
-        };
-    }
-    let integrations =
-        nodes.into_iter().flatten().filter(|node| node.kind() == NodeKind::Integration);
-    let definitions: Vec<_> =
-        typed!(ExpressionNode, Expression, ExpressionDef).map(|node| (node.id, node)).collect();
-    let document = ServerIr {
-        contract: String::new(),
-        id: String::new(),
-        name: String::new(),
-        version: String::new(),
-        entities: typed!(EntityNode, Entity).collect(),
-        fields: Default::default(),
-        principal_entity_id: None,
-        observable_state_ids: Vec::new(),
-        states: typed!(StateNode, State).collect(),
-        actions: typed!(ActionNode, Action).map(|node| (node.id, node)).collect(),
-        constraints: typed!(ConstraintNode, Constraint).collect(),
-        transition_constraints: typed!(TransitionConstraintNode, TransitionConstraint).collect(),
-        integrations: integrations
-            .map(|node| ir::IntegrationNode { id: node.key(), name: None })
-            .collect(),
-        integration_operations: typed!(IntegrationOperationNode, IntegrationOperation)
-            .map(|it| (it.id, it))
-            .collect(),
-        events: typed!(EventNode, Event).collect(),
-        triggers: typed!(TriggerNode, Trigger).collect(),
-        subscriptions: typed!(SubscriptionNode, Subscription).collect(),
-        storages: typed!(StorageNode, Storage).collect(),
-        queries: typed!(QueryNode, Query).collect(),
-        relationships: typed!(RelationshipNode, Relationship).collect(),
-        read_policies: typed!(ReadPolicyNode, ReadPolicy).collect(),
-        authorization_policies: typed!(AuthorizationPolicyNode, AuthorizationPolicy).collect(),
-        expression_defs: (!definitions.is_empty()).then(|| definitions.into_iter().collect()),
-    };
-    document.contract_to_declare()
 }

@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 
+use axiom_fixture::build::{binary, field, literal};
 use axiom_schema::Id;
 use axiom_syntax::graph::Graph;
 use serde_json::{Map, Value, json};
@@ -190,4 +191,37 @@ fn many_expressions_over_one_long_chain_all_have_their_type() {
     database.switch_to(&graph);
     assert_eq!(database.verdict().error_count(None), 120);
     assert_eq!(super::validate(&graph, None).errors.len(), 120);
+}
+
+#[test]
+fn an_edit_to_a_read_policy_or_a_table_checks_only_what_reads_its_rows() {
+    let string = json!({"kind": "primitive", "primitive": "string"});
+    let entity = |id: &str| {
+        json!({"id": id, "kind": "entity", "identityFieldId": format!("{id}_id"),
+            "fields": [{"id": format!("{id}_id"), "valueType": string}]})
+    };
+    let table = |is_table: bool| {
+        json!({"id": "notes", "kind": "state", "authority": "server", "serverOnly": true, "table": is_table,
+            "valueType": {"kind": "collection", "itemType": {"kind": "entity", "entityId": "note"}}})
+    };
+    let policy = |owner: &str| {
+        let predicate = binary(field("row", "note_id"), "eq", literal(owner));
+        json!({"id": "own", "kind": "read-policy", "entityId": "note", "rowScopeId": "row", "predicate": predicate})
+    };
+    let query = |id: String, source: &str| json!({"id": id, "kind": "query", "source": source, "rowScopeId": "row"});
+    let (mut graph, mut database) = checked();
+    let others = (0..READERS).map(|n| query(format!("tags{n}"), "tag"));
+    let own =
+        [entity("note"), entity("tag"), table(true), policy("a"), query("all".into(), "note")];
+    for node in others.chain(own) {
+        graph = with(&graph, &node);
+    }
+    analyses(&mut database, &graph);
+    graph = with(&graph, &policy("b"));
+    assert_eq!(analyses(&mut database, &graph), 2, "the read policy and its query");
+    graph = with(&graph, &table(false));
+    assert_eq!(analyses(&mut database, &graph), 3, "the state, the read policy and the document");
+    let mut wider = entity("note");
+    wider["fields"].as_array_mut().unwrap().push(json!({"id": "title", "valueType": string}));
+    assert_eq!(analyses(&mut database, &with(&graph, &wider)), 2, "the entity and its query");
 }

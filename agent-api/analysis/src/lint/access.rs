@@ -1,7 +1,6 @@
 //! Who can get in, and who cannot.
 
 use axiom_schema::graph::{Action, Def, Expr, InvocationSource, Storage};
-use axiom_schema::reserved;
 use serde_json::json;
 
 use super::anonymous::verdict_without_principal;
@@ -10,6 +9,7 @@ use crate::index::List;
 use crate::rule::{
     AUTHORIZATION_ADMITS_ANONYMOUS, FORGEABLE_SYSTEM_ACTION, STORAGE_WITHOUT_ACCESS_RULE,
 };
+use crate::walk::reads_caller;
 
 pub(super) fn node(cx: &mut Check) {
     match &cx.node.def {
@@ -41,11 +41,7 @@ pub(super) fn node(cx: &mut Check) {
 }
 
 pub(super) fn admits_anonymous(cx: &mut Check, rule: &Expr) {
-    // A named expression gets the principal as an argument, so the `ref` is always in the rule
-    // itself.
-    let mut reads_principal = false;
-    rule.for_each_ref(|id| reads_principal |= id.as_str() == reserved::PRINCIPAL);
-    if reads_principal && verdict_without_principal(cx.read, rule) == Some(true) {
+    if reads_caller(rule) && verdict_without_principal(cx.read, rule) == Some(true) {
         let message = "this rule reads the caller, yet holds when the caller is null: Axiom \
              0.9 lets anonymous callers in";
         cx.report(&AUTHORIZATION_ADMITS_ANONYMOUS, rule, message);
@@ -60,6 +56,7 @@ fn forgeable(cx: &mut Check, action: &Action) {
             .authorization
             .as_ref()
             .is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
+        && action.authorization_policy.is_none_or(|id| cx.read.admits_anonymous(id, cx.id))
     {
         let message = format!(
             "`{trigger_id}` runs this action on an event, but a client can run it with made-up \

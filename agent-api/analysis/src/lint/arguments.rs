@@ -35,10 +35,9 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
             );
             types(cx, *action_id, arguments);
         }
-        Op::IntegrationQuery { operation_id, arguments, .. }
-        | Op::IntegrationEffect { operation_id, arguments, .. } => {
-            types(cx, *operation_id, arguments);
-        }
+        Op::IntegrationQuery { operation_id: callee, arguments, .. }
+        | Op::IntegrationEffect { operation_id: callee, arguments, .. }
+        | Op::Query { query_id: callee, arguments, .. } => types(cx, *callee, arguments),
         Op::BlobMetadata { blob_key, .. } => {
             fit::expression(cx, blob_key, &Type::STRING, Slot::Loose)
         }

@@ -1,6 +1,6 @@
 //! What crosses between the server and the client by ways that validation does not follow.
 
-use axiom_schema::graph::{DeclaredEffect, Expr, Kind, Op, Runs, State};
+use axiom_schema::graph::{DeclaredEffect, Expr, Kind, Location, Op, Runs, State};
 use axiom_schema::{Id, reserved};
 use serde_json::json;
 
@@ -43,6 +43,11 @@ pub(super) fn node(cx: &mut Check) {
     }
     if let Some(ui) = cx.node.as_ui() {
         ui.for_each_call(&mut |call| control(cx, call.callee));
+        if let Some(id) = ui.facts().binding.and_then(Location::record_entity) {
+            let message = format!("an input cannot write a row of `{id}`, which the server holds");
+            cx.report(&AUTHORITY_MISMATCH, id, message)
+                .help("Bind it to client state, and pass that to an action that writes the row.");
+        }
     }
 }
 
@@ -150,7 +155,11 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
     match op {
         Op::Invoke { action_id: id, .. } if cx.read.action(*id).is_some() => {
             let callee = cx.read.flow(*id);
-            if is_server && !callee.is_server_action {
+            if cx.read.action(*id).is_some_and(|callee| callee.has_query_operation) {
+                let message = format!("`{id}` has a `query` operation, so no action can invoke it");
+                cx.report(&AUTHORITY_MISMATCH, id, message)
+                    .help("Run the query in this action, and pass its items as an argument.");
+            } else if is_server && !callee.is_server_action {
                 let message = format!(
                     "this server action invokes the client action `{id}`, which the server does \
                      not have"
@@ -158,8 +167,9 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
                 cx.report(&AUTHORITY_MISMATCH, id, message)
                     .help("Move the callee's operations here, or run it from the client.");
             } else if !is_server && callee.reaches_outside {
-                let message =
-                    format!("this client action reaches an integration or a store through `{id}`");
+                let message = format!(
+                    "this client action reaches an integration, a store or a query through `{id}`"
+                );
                 cx.report(&AUTHORITY_MISMATCH, id, message).help(format!(
                     "Run `{id}` directly, or move its operations here to make this a server action."
                 ));

@@ -1,6 +1,6 @@
 //! What is written down and does nothing.
 
-use axiom_schema::graph::{Def, Kind, Persistence, Widget};
+use axiom_schema::graph::{Def, InvocationSource, Kind, Persistence, State, Widget};
 use axiom_schema::shape::{Shape, ShapeError, ShapeErrorKind, Unknown};
 use axiom_syntax::graph::a_kind;
 
@@ -43,6 +43,10 @@ fn is_unused(cx: &Check) -> bool {
     {
         return false;
     }
+    // Queries and record locations use a table by naming its entity.
+    if let Some(entity_id) = cx.node.as_state().and_then(State::table_entity) {
+        return !cx.read.any(List::UsingRowsOf(entity_id));
+    }
     let Some(entity) = cx.node.as_entity() else { return true };
     // An entity is also in use through its fields. It mentions its identity field itself, which
     // does not count.
@@ -84,6 +88,16 @@ fn settings(cx: &mut Check) {
                     "only a server enforces `invocation`, and this is a client action",
                 )
                 .help("Remove it, or give the state that the action writes server authority.");
+            }
+            if let Some(result) = &action.result {
+                if !cx.read.flow(cx.id).is_server_action {
+                    cx.report(lint, result, "only a server action answers with its `result`")
+                        .help("Remove it. To read without writing, use a query.");
+                } else if !action.allows(InvocationSource::Client) {
+                    let message = "no client can call this action, and a trigger or an `invoke` \
+                         drops its `result`";
+                    cx.report(lint, result, message);
+                }
             }
         }
         Def::IntegrationOperation(operation) if operation.client_safe => {

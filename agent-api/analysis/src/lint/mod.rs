@@ -8,21 +8,27 @@ mod access;
 mod anonymous;
 mod arguments;
 mod authority;
+mod authorization;
 mod cycle;
 mod dates;
 mod fit;
+mod functions;
 mod ineffective;
 mod integers;
+mod leaks;
 mod operands;
 mod outside;
+mod queries;
 mod routes;
+mod row_writes;
 mod scope;
 mod seed;
 mod shown_fields;
+mod tables;
 mod writes;
 
 use axiom_schema::Severity;
-use axiom_schema::graph::{Expr, Location, Op};
+use axiom_schema::graph::{Expr, Function, Location, Op};
 use rustc_hash::FxHashSet;
 
 use crate::checker::Check;
@@ -35,15 +41,20 @@ pub(crate) fn node(cx: &mut Check) {
     access::node(cx);
     arguments::node(cx);
     authority::node(cx);
+    authorization::node(cx);
     cycle::node(cx);
     fit::node(cx);
     ineffective::node(cx);
+    leaks::node(cx);
     operands::node(cx);
     outside::node(cx);
+    queries::node(cx);
     shown_fields::node(cx);
     routes::node(cx);
+    row_writes::node(cx);
     scope::node(cx);
     seed::node(cx);
+    tables::node(cx);
 }
 
 /// Called for every expression, sub-expressions too, with its locals in scope.
@@ -60,6 +71,13 @@ pub(crate) fn expression(cx: &mut Check, expr: &Expr) {
             arguments::types(cx, *expression_id, arguments)
         }
         _ => operands::expression(cx, expr),
+    }
+    match expr {
+        Expr::Every(search) => queries::needs_every_member(cx, &search.source),
+        Expr::Call { function: Function::Sum, arguments } if !arguments.is_empty() => {
+            queries::needs_every_member(cx, &arguments[0]);
+        }
+        _ => {}
     }
 }
 
@@ -80,6 +98,9 @@ pub(crate) fn operation(cx: &mut Check, op: &Op) {
     outside::operation(cx, op);
     routes::operation(cx, op);
     writes::operation(cx, op);
+    if let Op::ForEach { collection, .. } = op {
+        queries::needs_every_member(cx, collection);
+    }
 }
 
 /// Called for each whole location.

@@ -4,8 +4,8 @@ use axiom_schema::graph::{
     BinaryOperator, Expr, Function, Kind, Primitive, Type, UnaryOperator, Widget,
 };
 
-use super::dates;
 use super::fit::{self, Slot};
+use super::{dates, functions};
 use crate::checker::Check;
 use crate::rule::{NON_BOOLEAN_CONDITION, TYPE_CONFUSION};
 
@@ -144,11 +144,19 @@ fn order(cx: &mut Check, left: &Expr, right: &Expr) {
 
 fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
     let (arity, wanted) = match function {
-        Function::Concat | Function::Coalesce | Function::Unknown(_) => return,
+        Function::Concat | Function::Coalesce | Function::List | Function::Unknown(_) => return,
         Function::Now | Function::Uuid => (0..=0, "no arguments"),
-        Function::Contains => (2..=2, "two arguments"),
+        Function::Contains | Function::SubstringBefore | Function::SubstringAfter => {
+            (2..=2, "two arguments")
+        }
         Function::OneOf => (2..=usize::MAX, "a value and at least one candidate"),
-        _ => (1..=1, "one argument"),
+        _ => match functions::operands_of(function).map(|(all, optional)| (all.len(), optional)) {
+            Some((3, 0)) => (3..=3, "three arguments"),
+            Some((3, _)) => (2..=3, "two or three arguments"),
+            Some((2, 0)) => (2..=2, "two arguments"),
+            Some((2, _)) => (1..=2, "one or two arguments"),
+            _ => (1..=1, "one argument"),
+        },
     };
     if !arity.contains(&arguments.len()) {
         cx.report(
@@ -159,6 +167,7 @@ fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
         .help(format!("Give it {wanted}."));
         return;
     }
+    functions::arguments(cx, function, arguments);
     match (function, arguments) {
         (Function::Count, [source]) => _ = member_type(cx, source),
         (Function::Sum, [source]) => {
@@ -169,7 +178,9 @@ fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
                 equality(cx, value, candidate);
             }
         }
-        (Function::Contains, [whole @ Expr::Literal { value }, part]) if value.is_array() => {
+        (Function::Contains | Function::Includes, [whole @ Expr::Literal { value }, part])
+            if value.is_array() =>
+        {
             if let Some(found) = known_type(cx, part) {
                 fit::expression(cx, whole, &Type::collection_of(found), Slot::Loose);
             }
@@ -180,9 +191,26 @@ fn call(cx: &mut Check, call: &Expr, function: Function, arguments: &[Expr]) {
                 None => text(cx, function, whole),
             }
         }
+        (Function::Includes, [whole, part]) => match known_type(cx, whole) {
+            Some(found) if !fit::differ(&found, &Type::STRING) => {
+                fit::expression(cx, part, &Type::STRING, Slot::Loose);
+            }
+            found => {
+                if let Some(member) = found.as_ref().and_then(Type::item) {
+                    comparable(cx, part, member);
+                }
+            }
+        },
         (Function::Length, [whole])
             if known_type(cx, whole).is_some_and(|found| found.item().is_some()) => {}
-        (Function::Length | Function::Lowercase, [whole]) => text(cx, function, whole),
+        (
+            Function::Length
+            | Function::Lowercase
+            | Function::Trim
+            | Function::SubstringBefore
+            | Function::SubstringAfter,
+            [whole, ..],
+        ) => text(cx, function, whole),
         _ => {}
     }
 }

@@ -163,7 +163,7 @@ pub(super) fn node(cx: &mut Check) {
 fn stored_reference<'o>(cx: &Check, op: &'o Op, id: Id) -> Option<&'o Id> {
     match op {
         Op::Set { target, value } | Op::Insert { target, value, .. } => {
-            cx.read.state(*target.root()?)?.is_canonical.then(|| kept_reference(value, id))?
+            cx.read.is_canonical(target).then(|| kept_reference(value, id))?
         }
         Op::ForEach { collection, scope_id, operations } => {
             let member = matches!(collection, Expr::Ref { target_id } if *target_id == id)

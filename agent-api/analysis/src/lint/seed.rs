@@ -1,12 +1,13 @@
 //! What a seed holds, given that validation has judged its types.
 
+use axiom_schema::FieldId;
 use axiom_schema::graph::{Primitive, Type};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::{dates, integers, outside};
 use crate::checker::Check;
-use crate::rule::{BYTES_IN_STATE, DUPLICATE_IDENTITY};
+use crate::rule::{BYTES_IN_STATE, DUPLICATE_IDENTITY, DUPLICATE_VALUE};
 
 pub(super) fn node(cx: &mut Check) {
     if let Some(state) = cx.node.as_state()
@@ -15,6 +16,7 @@ pub(super) fn node(cx: &mut Check) {
         outside::data_urls(cx, value);
         integers::constant(cx, value);
         part(cx, value, &state.value_type);
+        unique_values(cx, value);
     }
 }
 
@@ -52,21 +54,42 @@ fn identities(cx: &mut Check, items: &[Value], item_type: &Type) {
     };
     let is_stored_by_server =
         cx.node.as_state().is_some_and(|state| state.is_server() && state.is_canonical());
-    let mut positions = FxHashMap::default();
-    for (position, item) in items.iter().enumerate() {
-        let Some(identity) = item.get(field_id.as_str()).filter(|identity| !identity.is_null())
-        else {
-            continue;
-        };
-        let first = *positions.entry(identity).or_insert(position);
-        if first != position {
-            let message = format!(
-                "member {first} has the identity {identity} too, so no selector reaches this one"
-            );
-            let raw = cx.report(&DUPLICATE_IDENTITY, identity, message).field(field_id);
-            if !is_stored_by_server {
-                raw.warning();
+    for (first, identity) in repeats(items, field_id) {
+        let message = format!(
+            "member {first} has the identity {identity} too, so no selector reaches this one"
+        );
+        let raw = cx.report(&DUPLICATE_IDENTITY, identity, message).field(field_id);
+        if !is_stored_by_server {
+            raw.warning();
+        }
+    }
+}
+
+fn unique_values(cx: &mut Check, seed: &Value) {
+    let Some(rows) = seed.as_array().filter(|rows| rows.len() > 1) else { return };
+    let entity_id = cx.read.state(cx.id).and_then(|state| state.stored_rows_entity());
+    let Some(entity) = entity_id.and_then(|id| cx.read.body(id)?.as_entity()) else { return };
+    for field in &entity.fields {
+        if field.unique && entity.identity_field_id != Some(field.id) {
+            for (first, value) in repeats(rows, field.id) {
+                let message = format!("`{}` is unique, and row {first} has {value} too", field.id);
+                cx.report(&DUPLICATE_VALUE, value, message).field(field.id);
             }
         }
     }
+}
+
+/// Each value of the field, other than null, that an earlier record has too, after the position of
+/// that record.
+fn repeats(records: &[Value], field_id: FieldId) -> Vec<(usize, &Value)> {
+    let (mut positions, mut found) = (FxHashMap::default(), Vec::new());
+    for (position, record) in records.iter().enumerate() {
+        if let Some(value) = record.get(field_id.as_str()).filter(|value| !value.is_null()) {
+            let first = *positions.entry(value).or_insert(position);
+            if first != position {
+                found.push((first, value));
+            }
+        }
+    }
+    found
 }

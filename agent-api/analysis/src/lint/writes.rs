@@ -11,6 +11,7 @@ use crate::signature::Signature;
 pub(super) fn operation(cx: &mut Check, op: &Op) {
     match op {
         Op::Set { target, value } => {
+            change_of_identity(cx, target, value);
             let wanted = cx.location_type(target);
             match target {
                 Location::Field { field_id, .. } if fit::is_null(value) => {
@@ -60,10 +61,23 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
     }
 }
 
+fn change_of_identity(cx: &mut Check, target: &Location, value: &Expr) {
+    if let Location::Field { target: row, field_id } = target
+        && let Location::ProviderRecord { identity_field_id, identity_value, .. } = &**row
+        && field_id == identity_field_id
+        && value != identity_value
+    {
+        cx.report(&IMPOSSIBLE_WRITE, field_id, "a record location cannot change a row's identity")
+            .field(*field_id)
+            .help("Insert a row with the new identity, and remove this one.");
+    }
+}
+
 fn slot(cx: &Check, target: &Location) -> Slot {
     match target.root().and_then(|id| cx.read.state(*id)).filter(|state| state.is_canonical) {
         Some(state) if state.is_server => Slot::OnServer,
         Some(_) => Slot::Canonical,
+        None if target.record_entity().is_some() => Slot::OnServer,
         None => Slot::Loose,
     }
 }
@@ -88,7 +102,8 @@ pub(super) fn selectors(cx: &mut Check, location: &Location) {
                 fit::expression(cx, index, &Type::NUMBER, Slot::Loose);
             }
             Location::CollectionItem {
-                selector: Selector::Identity { field_id, value }, ..
+                collection,
+                selector: Selector::Identity { field_id, value },
             } => {
                 let Some(member) = cx.location_type(step) else { continue };
                 records::field_of(cx, &member, field_id);
@@ -98,6 +113,7 @@ pub(super) fn selectors(cx: &mut Check, location: &Location) {
                 if let Some(Signature::Entity { identity: Some(identity) }) =
                     cx.read.signature(entity_id)
                     && identity != *field_id
+                    && !(field.unique && is_stored_collection(cx, collection))
                 {
                     let message = format!(
                         "`{field_id}` is not the identity of `{entity_id}`, so only the first \
@@ -111,7 +127,18 @@ pub(super) fn selectors(cx: &mut Check, location: &Location) {
                     );
                 }
             }
+            Location::ProviderRecord { source_entity_id, identity_field_id, identity_value } => {
+                if let Some(field) = cx.read.field_of(*source_entity_id, *identity_field_id) {
+                    fit::expression(cx, identity_value, &field.value_type, Slot::Loose);
+                }
+            }
             _ => {}
         }
     }
+}
+
+/// Whether `unique` holds among the members, which it does not in a list inside a row.
+fn is_stored_collection(cx: &Check, collection: &Location) -> bool {
+    let Location::State { state_id } = collection else { return false };
+    cx.read.state(*state_id).is_some_and(|state| state.stored_rows_entity().is_some())
 }

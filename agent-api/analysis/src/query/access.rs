@@ -3,26 +3,33 @@
 use std::ops::Not;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Def, EdgeKind, Kind, Location, NodeKind, State, Storage};
-use axiom_syntax::graph::{StoredNode, a_kind};
+use axiom_schema::graph::{Def, EdgeKind, Expr, NodeKind, State, Storage};
+use axiom_syntax::graph::a_kind;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::QueryContext;
-use super::reach::{effect_of, sets_work_off, written_by};
+use super::reach::{effect_of, sets_work_off, table_query_of};
 use super::search::Page;
+use super::table_access::{AuthorizationPolicyAccess, QueryAccess, TableAccess};
 use super::ways::{Way, Ways};
 use crate::error::QueryError;
 use crate::index::List;
-use crate::walk::{Ids, closure};
+use crate::walk::{Ids, closure, has_expression};
 
-/// One page of the server's actions, states and stores, with the ways to each.
+/// One page of the server's actions, states, stores, tables and queries, with the ways to each.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct AccessMatrix {
     actions: Vec<Row<ActionAccess>>,
     states: Vec<Row<StateAccess>>,
     storages: Vec<Row<StorageAccess>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tables: Vec<Row<TableAccess>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    queries: Vec<Row<QueryAccess>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    authorization_policies: Vec<Row<AuthorizationPolicyAccess>>,
     /// The `cursor` of the next page, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<Id>,
@@ -44,8 +51,11 @@ struct Row<T> {
 #[serde(rename_all = "camelCase")]
 struct ActionAccess {
     reached_by: Vec<Way>,
-    /// The states that it, or anything that it sets off, may write.
+    /// The states and tables that it, or anything that it sets off, may write.
     writes: Vec<Id>,
+    /// The queries that it may run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    queries: Vec<Id>,
     /// The `serverOnly` states that it reads, and so may give away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     reveals: Vec<Id>,
@@ -92,12 +102,6 @@ struct StorageAccess {
     used_by: Vec<Way>,
 }
 
-fn writes(node: &StoredNode, state: Id) -> bool {
-    let mut operations = node.as_action().into_iter().flat_map(Action::all_operations);
-    node.facts().binding.and_then(Location::root) == Some(&state)
-        || operations.any(|op| op.written_states().any(|id| *id == state))
-}
-
 impl QueryContext<'_> {
     pub(super) fn access_matrix(
         &self,
@@ -106,18 +110,32 @@ impl QueryContext<'_> {
         cursor: Option<Id>,
     ) -> Result<AccessMatrix, QueryError> {
         let all = match only {
-            Some(id) => self.edges.in_order([id]),
+            Some(id) => self.edges.in_order([self.read.rows_of(id)]),
             None => {
-                let held = [List::ServerStates, List::Kind(NodeKind::Storage)]
-                    .map(|list| self.index.list(list));
-                self.edges.in_order(self.server_actions().chain(held.into_iter().flatten()))
+                let mut all = Vec::from_iter(self.server_actions());
+                all.extend(self.index.list(List::ServerStates));
+                for kind in [NodeKind::Storage, NodeKind::Query, NodeKind::AuthorizationPolicy] {
+                    all.extend(self.index.list(List::Kind(kind)));
+                }
+                all.extend(self.hidden_tables());
+                self.edges.in_order(all)
             }
         };
         let page = Page::of(self.index, &all, limit, cursor)?;
         let mut matrix = AccessMatrix { next_cursor: page.next_cursor, ..AccessMatrix::default() };
         for node in page.ids.iter().filter_map(|id| self.index.node(*id)) {
             let id = node.key();
+            if let Some(entity_id) = self.read.entity_of_table(id) {
+                matrix.tables.push(self.row(id, |ways| self.table_access(id, entity_id, ways)));
+                continue;
+            }
             match &node.def {
+                Def::Query(query) => {
+                    matrix.queries.push(self.row(id, |ways| self.query_access(id, query, ways)))
+                }
+                Def::AuthorizationPolicy(_) => matrix
+                    .authorization_policies
+                    .push(self.row(id, |_| self.authorization_policy_access(id))),
                 Def::Action(_) => {
                     matrix.actions.push(self.row(id, |ways| self.action_access(id, ways)))
                 }
@@ -137,15 +155,14 @@ impl QueryContext<'_> {
                 | Def::Event(_)
                 | Def::Trigger(_)
                 | Def::Subscription(_)
-                | Def::Query(_)
                 | Def::Relationship(_)
                 | Def::ReadPolicy(_)
-                | Def::AuthorizationPolicy(_)
                 | Def::Ui(_)
                 | Def::Unknown(_) => {
                     return Err(QueryError::Query(format!(
-                        "`{id}` is {}, and the access matrix has rows for actions, states and \
-                         stores; getReach tells what a subscription, event or trigger leads to",
+                        "`{id}` is {}, and the access matrix has rows for actions, states, \
+                         stores, tables, queries and authorization policies; getReach tells what \
+                         a subscription, event or trigger leads to",
                         a_kind(node.kind())
                     )));
                 }
@@ -161,10 +178,15 @@ impl QueryContext<'_> {
 
     fn action_access(&self, id: Id, ways: &mut Ways) -> ActionAccess {
         let reach = self.reach_from(id);
-        let read = reach.ids().flat_map(|id| self.edges.targets(id, &[EdgeKind::Reads]));
+        let read = reach.ids().flat_map(|reader| {
+            self.edges
+                .targets(reader, &[EdgeKind::Reads])
+                .filter(move |state| self.sees_all(reader, *state))
+        });
         ActionAccess {
             reached_by: ways.to([id]),
-            writes: self.touched(&reach, written_by).into_keys().collect(),
+            writes: self.touched(&reach, |op| self.read.written_by(op)).into_keys().collect(),
+            queries: self.touched(&reach, table_query_of).into_keys().collect(),
             reveals: self.hidden_among(&self.with_origins(read)),
             effects: self.touched(&reach, effect_of).into_keys().collect(),
             storages: self.touched(&reach, |op| op.storage_id().copied()).into_keys().collect(),
@@ -178,23 +200,43 @@ impl QueryContext<'_> {
         } else if state.is_observable() {
             Visibility::Everyone { reveals: self.hidden_among(&origins) }
         } else {
-            let derived = closure([id], |id| self.edges.sources(id, &[EdgeKind::DerivesFrom]));
-            let readers = derived.iter().flat_map(|id| self.edges.sources(*id, &[EdgeKind::Reads]));
-            // A trigger hands what it reads to its action, and a subscription to its provider.
-            let can_pass_it_on = |id: &Id| {
-                self.index
-                    .node(*id)
-                    .is_some_and(|node| sets_work_off(node) && node.as_event().is_none())
-            };
-            let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
-            Visibility::ServerOnly {
-                read_by: ways.to(Ids::from_iter(readers.filter(can_pass_it_on))),
-                revealed_by: derived.into_iter().filter(is_observable).collect(),
-            }
+            let (read_by, revealed_by) = self.ways_to_learn(id, ways);
+            Visibility::ServerOnly { read_by, revealed_by }
         };
-        let writers =
-            origins.into_iter().flat_map(|id| self.mentioning(id, move |node| writes(node, id)));
+        let writers = origins.into_iter().flat_map(|id| self.direct_writers(id));
         StateAccess { visibility, written_by: ways.to(Ids::from_iter(writers)) }
+    }
+
+    /// The ways to what reads a `serverOnly` state, and the observable states derived from it.
+    pub(super) fn ways_to_learn(&self, id: Id, ways: &mut Ways) -> (Vec<Way>, Vec<Id>) {
+        let derived = closure([id], |id| self.edges.sources(id, &[EdgeKind::DerivesFrom]));
+        let mut readers = Ids::default();
+        for &state in &derived {
+            let found = self.edges.sources(state, &[EdgeKind::Reads]);
+            readers.extend(found.filter(|reader| self.sees_all(*reader, state)));
+        }
+        // A trigger hands what it reads to its action, and a subscription to its provider.
+        readers.retain(|id| {
+            self.index
+                .node(*id)
+                .is_some_and(|node| sets_work_off(node) && node.as_event().is_none())
+        });
+        let is_observable = |id: &Id| self.state(*id).is_some_and(State::is_observable);
+        (ways.to(readers), derived.into_iter().filter(is_observable).collect())
+    }
+
+    /// Whether a node with a `reads` edge sees all of that state. Selecting a row of a table to
+    /// write makes such an edge too, but obeys the read policy.
+    fn sees_all(&self, reader: Id, state: Id) -> bool {
+        let reads = |expr: &Expr| match expr {
+            Expr::Ref { target_id } => *target_id == state,
+            Expr::ExpressionRef { expression_id, .. } => {
+                self.edges.targets(*expression_id, &[EdgeKind::Reads]).any(|id| id == state)
+            }
+            _ => false,
+        };
+        self.read.entity_of_table(state).is_none()
+            || self.index.node(reader).is_some_and(|node| has_expression(node, reads))
     }
 
     fn storage_access(&self, id: Id, storage: &Storage, ways: &mut Ways) -> StorageAccess {

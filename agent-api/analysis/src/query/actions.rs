@@ -2,7 +2,7 @@
 //! events.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, EdgeKind, InvocationSource, NodeKind, Op, OperationMode};
+use axiom_schema::graph::{Action, EdgeKind, InvocationSource, Kind, NodeKind, Op, OperationMode};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
@@ -74,6 +74,22 @@ impl<'db> QueryContext<'db> {
         })
     }
 
+    /// The actions with a `query` operation for this query.
+    pub(super) fn actions_running(&self, query: Id) -> impl Iterator<Item = Id> {
+        let runs = move |op: &Op| matches!(op, Op::Query { query_id, .. } if *query_id == query);
+        self.mentioning(query, move |node| has_operation(node, runs))
+    }
+
+    /// The actions and inputs that write a state or a hidden table themselves.
+    pub(super) fn direct_writers(&self, id: Id) -> Ids {
+        let writes = |node: &StoredNode| {
+            node.facts().binding.and_then(|at| self.read.holder_of(at)) == Some(id)
+                || has_operation(node, |op| self.read.written_by(op).contains(&id))
+        };
+        let names = std::iter::once(id).chain(self.read.entity_of_table(id));
+        names.flat_map(|name| self.mentioning(name, writes)).collect()
+    }
+
     pub(super) fn is_system_only(&self, id: Id) -> bool {
         self.action(id).is_some_and(|def| {
             def.allows(InvocationSource::System) && !def.allows(InvocationSource::Client)
@@ -113,8 +129,8 @@ impl<'db> QueryContext<'db> {
     /// In the order of their first write. A callee that is not `known` yet lies on a cycle, and is
     /// walked.
     fn server_states_written(&self, action: Id, known: &FxHashMap<Id, Ids>) -> Ids {
-        let is_writable = |id: &&Id| {
-            self.state(**id).is_some_and(|def| def.is_server() && def.derivation.is_none())
+        let is_writable = |id: &Id| {
+            self.state(*id).is_some_and(|def| def.is_server() && def.derivation.is_none())
         };
         let (mut states, mut entered) = (Ids::default(), FxHashSet::from_iter([action]));
         let mut running = vec![self.operations(action)];
@@ -126,7 +142,7 @@ impl<'db> QueryContext<'db> {
                         None => running.push(self.operations(*action_id)),
                     }
                 }
-                Some(op) => states.extend(op.written_states().filter(is_writable)),
+                Some(op) => states.extend(self.read.written_by(op).into_iter().filter(is_writable)),
                 None => _ = running.pop(),
             }
         }
@@ -193,7 +209,10 @@ impl<'db> QueryContext<'db> {
     }
 
     pub(super) fn unauthorized_server_actions(&self) -> Nodes {
-        let has_no_rule = |id: &Id| self.action(*id).is_some_and(|it| it.authorization.is_none());
+        let has_no_rule = |id: &Id| {
+            self.action(*id)
+                .is_some_and(|it| it.authorization.is_none() && it.authorization_policy.is_none())
+        };
         self.nodes(self.server_actions().filter(has_no_rule))
     }
 

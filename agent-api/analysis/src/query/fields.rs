@@ -4,7 +4,9 @@
 //! written whole. Field ids are unique in a graph, so these queries go by the id and by types, and
 //! need no tracing.
 
-use axiom_schema::graph::{DeclaredEffect, EdgeKind, Expr, Kind, Location, NodeKind, Op, Widget};
+use axiom_schema::graph::{
+    DeclaredEffect, Def, EdgeKind, Expr, Kind, Location, NodeKind, Op, Widget,
+};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
 
@@ -81,6 +83,9 @@ fn reads_field(node: &StoredNode, field: FieldId) -> bool {
     let locations = operations.filter_map(Op::target).chain(binding);
     node.as_widget().is_some_and(|widget| displays_field(widget, field))
         || binding.and_then(Write::to).is_some_and(|bound| bound.path.contains(&field))
+        || node
+            .as_relationship()
+            .is_some_and(|it| [it.from.field_id, it.to.field_id].contains(&field))
         || locations.flat_map(Location::selector_fields).any(|id| id == field)
         || has_expression(
             node,
@@ -90,9 +95,35 @@ fn reads_field(node: &StoredNode, field: FieldId) -> bool {
 
 impl QueryContext<'_> {
     pub(super) fn field_readers(&self, field: FieldId) -> Ids {
-        let readers =
+        let mut readers =
             self.with_users(self.mentioning(field.into(), |node| reads_field(node, field)));
+        let queries = self.queries_reading_field(field, &readers);
+        readers.extend(queries.iter().flat_map(|query| self.actions_running(*query)));
+        readers.extend(queries);
         self.with_callers(readers.into_iter().chain(self.stored_sources(field, READ)))
+    }
+
+    /// The queries among `readers`, those that a relationship or a read policy among them serves,
+    /// and those that give whole rows which hold the field.
+    fn queries_reading_field(&self, field: FieldId, readers: &Ids) -> Ids {
+        let mut queries = Ids::default();
+        for node in readers.iter().filter_map(|id| self.index.node(*id)) {
+            match &node.def {
+                Def::Query(_) => _ = queries.insert(node.key()),
+                Def::Relationship(_) => {
+                    queries.extend(self.mentioning(node.key(), |it| it.as_query().is_some()));
+                }
+                Def::ReadPolicy(it) => queries.extend(self.edges.queries_reading(it.entity_id)),
+                _ => {}
+            }
+        }
+        for entity in self.holding(self.index.list(List::EntitiesDeclaring(field))) {
+            let gives_rows = |id: &Id| {
+                self.query(*id).is_some_and(|it| it.projection.is_none() && !it.is_aggregate())
+            };
+            queries.extend(self.index.list(List::UsingRowsOf(entity)).filter(gives_rows));
+        }
+        queries
     }
 
     pub(super) fn field_writers(&self, field: FieldId) -> Ids {
@@ -109,7 +140,7 @@ impl QueryContext<'_> {
                     }
                 }
         };
-        let named = self.of_kind(NodeKind::State, holding.iter().copied()).chain([field.into()]);
+        let named = self.roots_among(&holding).chain([field.into()]);
         let writers = named.flat_map(|id| {
             self.mentioning(id, |node| Write::all_by(node).iter().any(changes_field))
         });
@@ -124,10 +155,9 @@ impl QueryContext<'_> {
                     self.index.list(List::EntitiesDeclaring(*field)).any(|id| id == entity)
                 })
         };
-        let nested_writers =
-            self.of_kind(NodeKind::State, holding.iter().copied()).flat_map(|state| {
-                self.mentioning(state, |node| Write::all_by(node).iter().any(changes_record))
-            });
+        let nested_writers = self.roots_among(&holding).flat_map(|root| {
+            self.mentioning(root, |node| Write::all_by(node).iter().any(changes_record))
+        });
         let writers = self
             .states_for(entity)
             .flat_map(|state| self.edges.sources(state, &[EdgeKind::Writes]));
@@ -146,8 +176,22 @@ impl QueryContext<'_> {
     pub(super) fn entity_written(&self, write: &Write) -> Option<Id> {
         match write.path.first() {
             Some(field) => self.entity_in(*field),
-            None => self.state(write.root)?.value_type.core().entity(),
+            None => self.entity_held_by(write.root),
         }
+    }
+
+    /// The entity of the records in the root of a location, which for a record location is itself.
+    pub(super) fn entity_held_by(&self, root: Id) -> Option<Id> {
+        match self.state(root) {
+            Some(state) => state.value_type.core().entity(),
+            None => self.of_kind(NodeKind::Entity, [root]).next(),
+        }
+    }
+
+    /// The states, and the entities that a record location may name.
+    fn roots_among(&self, ids: &Ids) -> impl Iterator<Item = Id> {
+        let is_root = |id: &Id| self.state(*id).is_some() || self.read.any(List::UsingRowsOf(*id));
+        ids.iter().copied().filter(is_root)
     }
 
     /// The entity of the records that a field holds.

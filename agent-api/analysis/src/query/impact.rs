@@ -19,6 +19,7 @@ use crate::walk::{Ids, closure, has_expression};
 pub(super) struct MutationImpact {
     /// The location that was asked about, with any compact text expanded.
     location: AsWritten,
+    /// For a record location, the entity.
     root_state_id: Id,
     /// The fields after the location's last selector, last step first.
     field_ids: Vec<FieldId>,
@@ -28,6 +29,8 @@ pub(super) struct MutationImpact {
     affected_constraints: Nodes,
     affected_transition_constraints: Nodes,
     affected_views: Nodes,
+    /// The queries that read an entity which it may change.
+    affected_queries: Nodes,
     /// False while any native operation declares no effects.
     analysis_complete: bool,
     /// One sentence for each such operation.
@@ -40,6 +43,12 @@ pub(super) struct MutationImpact {
 pub(super) struct ProtectingRules {
     constraints: Nodes,
     transition_constraints: Nodes,
+    /// The read policy that guards a client's write, if the location is in a declared table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    read_policies: Nodes,
+    /// The `unique` fields whose values it may repeat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unique_field_ids: Vec<FieldId>,
 }
 
 /// How far the new value of a state spreads.
@@ -75,7 +84,7 @@ fn uses_whole_record(node: &Node) -> bool {
 impl QueryContext<'_> {
     pub(super) fn mutation_impact(&self, location: &Parsed<Location>) -> Option<MutationImpact> {
         let write = Write::to(location)?;
-        let spread = self.spread(write.root);
+        let spread = self.spread(self.read.rows_of(write.root));
         let rules = self.rules(location, &write, &spread);
         let touching = spread.direct.iter().chain(&spread.indirect).map(|edge| edge.from);
         let shown = touching.filter(|id| self.edges.kind(*id).is_some_and(NodeKind::is_ui));
@@ -90,6 +99,7 @@ impl QueryContext<'_> {
             affected_constraints: rules.constraints,
             affected_transition_constraints: rules.transition_constraints,
             affected_views: self.nodes(self.edges.enclosing_views(shown)),
+            affected_queries: self.sorted(self.affected_queries(location, &write)),
             analysis_complete: gaps.is_empty(),
             analysis_gaps: gaps,
         })
@@ -97,7 +107,7 @@ impl QueryContext<'_> {
 
     pub(super) fn rules_protecting(&self, location: &Location) -> Option<ProtectingRules> {
         let write = Write::to(location)?;
-        Some(self.rules(location, &write, &self.spread(write.root)))
+        Some(self.rules(location, &write, &self.spread(self.read.rows_of(write.root))))
     }
 
     fn spread(&self, root: Id) -> Spread {
@@ -122,7 +132,7 @@ impl QueryContext<'_> {
     /// hide a wider write.
     fn other_writers(&self, write: &Write, spread: &Spread) -> Ids {
         let collides = |other: &Write| {
-            other.root == write.root
+            self.read.rows_of(other.root) == self.read.rows_of(write.root)
                 && (other.trailing.is_empty()
                     || overlap(&other.path, &write.trailing)
                     || overlap(&other.trailing, &write.path))
@@ -140,10 +150,8 @@ impl QueryContext<'_> {
         self.with_callers(writers.map(|edge| edge.from))
     }
 
-    fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> ProtectingRules {
-        let rules_on = |entities: &Ids| {
-            Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))))
-        };
+    /// The entities that declare a field of the location, or else that of its root.
+    fn addressed_entities(&self, location: &Location, write: &Write) -> Ids {
         let named_fields = write.trailing.iter().copied().chain(location.selector_fields());
         let mut addressed = Ids::from_iter(
             named_fields.flat_map(|id| self.index.list(List::EntitiesDeclaring(id))),
@@ -151,13 +159,41 @@ impl QueryContext<'_> {
         if addressed.is_empty() {
             addressed.extend(self.edges.targets(write.root, &[EdgeKind::References]));
         }
-        let own_rules = rules_on(&addressed);
+        addressed
+    }
+
+    fn affected_queries(&self, location: &Location, write: &Write) -> Ids {
+        let mut entities = self.addressed_entities(location, write);
+        entities.extend(self.read.entity_of_table(self.read.rows_of(write.root)));
+        entities.into_iter().flat_map(|entity| self.edges.queries_reading(entity)).collect()
+    }
+
+    fn unique_fields(&self, write: &Write) -> Vec<FieldId> {
+        let entity_id = match self.read.state(write.root) {
+            Some(state) => state.stored_rows_entity(),
+            None => Some(write.root),
+        };
+        let entity = entity_id.and_then(|id| self.index.node(id)?.as_entity());
+        let unique = entity.into_iter().flat_map(|it| &it.fields).filter(|field| field.unique);
+        let is_written = |id: &FieldId| write.path.last().is_none_or(|outermost| outermost == id);
+        unique.map(|field| field.id).filter(is_written).collect()
+    }
+
+    fn rules(&self, location: &Location, write: &Write, spread: &Spread) -> ProtectingRules {
+        let rules_on = |entities: &Ids| {
+            Ids::from_iter(entities.iter().flat_map(|id| self.index.list(List::RulesOn(*id))))
+        };
+        let own_rules = rules_on(&self.addressed_entities(location, write));
 
         // No rule checks the records inside a draft.
-        let checked = self.state(write.root).filter(|state| !state.draft);
-        let held =
-            self.edges.entities_within(checked.and_then(|state| state.value_type.core().entity()));
-        let replaced = self.edges.entities_within(checked.and_then(|_| self.entity_written(write)));
+        let is_checked = match self.state(write.root) {
+            Some(state) => !state.draft,
+            None => location.record_entity().is_some(),
+        };
+        let outermost = self.entity_held_by(write.root).filter(|_| is_checked);
+        let held = self.edges.entities_within(outermost);
+        let replaced =
+            self.edges.entities_within(self.entity_written(write).filter(|_| is_checked));
 
         let watches_write = |rule: &Id| {
             let constrains = self.edges.outgoing(*rule, Some(&[EdgeKind::Constrains]));
@@ -176,7 +212,11 @@ impl QueryContext<'_> {
             .chain(rules_on(&held))
             .chain(readers(&spread.direct))
             .chain(readers(&spread.indirect));
+        let table = self.read.state(self.read.rows_of(write.root));
+        let read_policy = table.and_then(|it| self.read.read_policy_of(it.table_entity?));
         ProtectingRules {
+            read_policies: self.nodes(read_policy),
+            unique_field_ids: self.unique_fields(write),
             constraints: self.sorted(self.of_kind(NodeKind::Constraint, constraints)),
             transition_constraints: self
                 .sorted(self.of_kind(NodeKind::TransitionConstraint, transitions)),

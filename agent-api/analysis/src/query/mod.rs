@@ -3,8 +3,10 @@
 
 mod access;
 mod actions;
+mod authorization;
 mod fields;
 mod impact;
+mod live;
 mod overview;
 mod parts;
 mod policies;
@@ -13,14 +15,17 @@ mod reach;
 mod search;
 mod structure;
 mod table;
+mod table_access;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod ways;
 
 use std::sync::Arc;
 
-use axiom_schema::graph::{EdgeKind, NodeKind, State};
+use axiom_schema::graph::{EdgeKind, Expr, NodeKind, State};
 use axiom_schema::{FieldId, Id, with_stack};
+use axiom_syntax::compact;
 use axiom_syntax::graph::StoredNode;
 use serde::{Serialize, Serializer};
 
@@ -137,6 +142,13 @@ impl<'db> QueryContext<'db> {
 
     fn states(&self, test: impl Fn(&State) -> bool) -> Nodes {
         self.matching(NodeKind::State, |node| node.as_state().is_some_and(&test))
+    }
+
+    /// As compact text. `rule` is a member of the node `id`.
+    fn rule_text(&self, id: Id, rule: &Expr) -> Option<String> {
+        let node = self.index.node(id)?;
+        let json = node.with_written(|node| Some(node.members().get(rule)?.to_value()))?;
+        Some(compact::expression(&json).unwrap_or_else(|| json.to_string()))
     }
 
     /// One key of a node, as it is written.

@@ -16,6 +16,8 @@ const MOST_BYTES: usize = 7_900;
 const FRAME_BYTES: usize = 900;
 /// No list can show more than this, so no more are looked at.
 const MOST_CANDIDATES: usize = 500;
+/// Likewise, for each list of the surface that is written only if it has members.
+const SECTION_BYTES: usize = 70;
 const LABEL_BYTES: usize = 200;
 
 /// A first look at a graph. Long names and types are cut short.
@@ -27,7 +29,8 @@ pub(super) struct Overview {
     entities: Vec<EntityOutline>,
     /// The ids through which the outside world meets the application, under
     /// `clientInvocableActions`, `observableStates`, `subscriptions`, `events`, `triggers`,
-    /// `integrationOperations`, `storages` and `routes`.
+    /// `integrationOperations`, `storages` and `routes`, and under `tables` and `queries` if there
+    /// are any.
     surface: IndexMap<&'static str, Vec<Id>>,
     /// How many items did not fit, under `entities`, `fields` or a key of `surface`.
     omitted: Counts,
@@ -66,7 +69,7 @@ struct FindingCounts {
 #[schemars(inline)]
 struct EntityOutline {
     id: Id,
-    /// The type of each field, followed by `identity` and `required` where they apply.
+    /// The type of each field, followed by `identity`, `required` and `unique` where they apply.
     fields: IndexMap<FieldId, String>,
 }
 
@@ -144,14 +147,19 @@ fn listed_bytes(id: Id) -> usize {
 fn described(field: &Field, entity: &Entity) -> String {
     let identity = if entity.identity_field_id == Some(field.id) { ", identity" } else { "" };
     let required = if field.required { ", required" } else { "" };
-    format!("{}{identity}{required}", label(&field.value_type.to_string()))
+    let unique = if field.unique { ", unique" } else { "" };
+    format!("{}{identity}{required}{unique}", label(&field.value_type.to_string()))
 }
 
 impl QueryContext<'_> {
     pub(super) fn overview(&self) -> Overview {
         let counts = self.counts();
         let mut budget = ByteBudget(MOST_BYTES - FRAME_BYTES - bytes(&json!(counts), 0));
-        let (mut sections, mut omitted) = (self.surface(), Counts::new());
+        let (mut sections, mut omitted) = (Vec::from(self.surface()), Counts::new());
+        for section in self.table_surface().into_iter().filter(|section| section.total > 0) {
+            budget.take(SECTION_BYTES);
+            sections.push(section);
+        }
 
         // Up to two fifths are held back, so that the entities cannot crowd out the surface. It
         // also gets whatever they leave.
@@ -231,6 +239,15 @@ impl QueryContext<'_> {
         let total = self.index.list(List::Kind(NodeKind::Entity)).len();
         omitted.extend([("entities", total - shown.len()), ("fields", omitted_fields)]);
         shown
+    }
+
+    fn table_surface(&self) -> [Section; 2] {
+        let is_table = |id: &Id| self.state(*id).is_some_and(|state| state.table);
+        let declared = self.index.list(List::ServerStates).filter(is_table);
+        [
+            Section::new("tables", declared.chain(self.hidden_tables())),
+            Section::new("queries", self.index.list(List::Kind(NodeKind::Query))),
+        ]
     }
 
     fn surface(&self) -> [Section; 8] {

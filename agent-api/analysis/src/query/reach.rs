@@ -49,8 +49,14 @@ struct Reached {
 pub(super) struct ReachReport {
     /// The actions that may run.
     actions: Vec<Reached>,
-    /// The states that they may write.
+    /// The states that they may write, declared tables among them.
     states: Vec<Reached>,
+    /// The entities whose rows they may write, where no state declares the table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hidden_tables: Vec<Reached>,
+    /// The queries of tables that they may run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    table_queries: Vec<Reached>,
     /// The integration effects that they may cause.
     effects: Vec<Reached>,
     /// The integration queries that they may ask.
@@ -96,6 +102,10 @@ impl Reach {
 
 pub(super) fn effect_of(op: &Op) -> Option<Id> {
     if let Op::IntegrationEffect { operation_id, .. } = op { Some(*operation_id) } else { None }
+}
+
+pub(super) fn table_query_of(op: &Op) -> Option<Id> {
+    if let Op::Query { query_id, .. } = op { Some(*query_id) } else { None }
 }
 
 fn query_of(op: &Op) -> Option<Id> {
@@ -191,17 +201,18 @@ impl QueryContext<'_> {
         let reach = self.reach_from(start);
         let actions = reach.ids().zip(0..).filter(|(id, _)| self.action(*id).is_some()).collect();
         let mut operations = reach.ids().flat_map(|id| self.operations(id));
+        let written = self.touched(&reach, |op| self.read.written_by(op));
+        let (hidden_tables, states) =
+            written.into_iter().partition(|(id, _)| self.edges.kind(*id) == Some(NodeKind::Entity));
         Ok(Some(ReachReport {
             actions: reach.with_paths(actions),
-            states: reach.with_paths(self.touched(&reach, written_by)),
+            states: reach.with_paths(states),
+            hidden_tables: reach.with_paths(hidden_tables),
+            table_queries: reach.with_paths(self.touched(&reach, table_query_of)),
             effects: reach.with_paths(self.touched(&reach, effect_of)),
             queries: reach.with_paths(self.touched(&reach, query_of)),
             storages: reach.with_paths(self.touched(&reach, |op| op.storage_id().copied())),
             analysis_complete: !operations.any(Op::is_opaque),
         }))
     }
-}
-
-pub(super) fn written_by(op: &Op) -> Vec<Id> {
-    op.written_states().copied().collect()
 }

@@ -14,11 +14,14 @@ use axiom_syntax::whole::whole;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::QueryContext;
 use super::access::AccessMatrix;
 use super::actions::{ActionWrites, ExternalDependencies, ExternalEventSources};
+use super::authorization::{AuthorizationAnalysis, DecisionExplanation};
 use super::impact::{MutationImpact, ProtectingRules};
+use super::live::LiveAnalysis;
 use super::overview::Overview;
 use super::parts::{AsWritten, FoundNode, Look, NodePart, Nodes};
 use super::policies::FoundDeclaration;
@@ -26,10 +29,13 @@ use super::presentation::FormStructure;
 use super::reach::ReachReport;
 use super::search::NodePage;
 use super::structure::{FoundField, Subgraph};
+use super::tables::QueryExplanation;
+use crate::compile::server_contract;
 use crate::edges::{Edge, READ};
 use crate::error::QueryError;
 use crate::index::List;
 use crate::references::{Name, Reference};
+use crate::signature::result_entity;
 
 /// Each row is `Name { parameters } -> Result = expression;`. The expression sees the parameters,
 /// and the [`QueryContext`] under the name that the table starts with.
@@ -119,19 +125,20 @@ queries! {
     /// outcomes too.
     ///
     /// The answer is `{actions, states, effects, queries, storages,
-    /// analysisComplete}`, with lists of `{id, path}`. `states` are those written.
+    /// analysisComplete}`, with lists of `{id, path}`. `states` are those written. `hiddenTables`
+    /// and `tableQueries` are there if they have members.
     GetReach {
         /// The node to start from.
         id: Id,
     } -> Option<ReachReport> = cx.reach(id)?;
 
-    /// Who may reach each server action, server state and store, and what they can then write or
-    /// learn.
+    /// Who may reach each server action, server state, store and query, and which rows of each
+    /// table they can read and write.
     ///
-    /// The answer is `{actions, states, storages, nextCursor?}`. Each way in is
-    /// `{source, path, rules}`.
+    /// The answer is `{actions, states, storages, tables?, queries?, authorizationPolicies?,
+    /// nextCursor?}`. Each way in is `{source, path, rules}`.
     GetAccessMatrix {
-        /// Keeps only the row of this action, state or store.
+        /// Keeps only the row with this id. An entity stands for its table.
         id: Option<Id>,
         /// The most rows on a page; 50 if left out.
         #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
@@ -212,8 +219,8 @@ queries! {
         state_id: Id,
     } -> Nodes = cx.only(NodeKind::Action, cx.edges.sources(state_id, &[EdgeKind::Writes]));
 
-    /// The nodes that read a field of any record, themselves or through named expressions and
-    /// `invoke`.
+    /// The nodes that read a field of any record, themselves or through named expressions,
+    /// queries and `invoke`.
     GetFieldReaders {
         /// The field's id.
         field_id: FieldId,
@@ -312,7 +319,8 @@ queries! {
         id: Id,
     } -> Nodes = cx.expression_dependencies(id);
 
-    /// What a write to a location touches: its other writers, derived states, rules and views.
+    /// What a write to a location touches: its other writers, derived states, rules, views and
+    /// queries.
     ///
     /// `analysisComplete` is false while any native operation declares no effects; `analysisGaps`
     /// names those.
@@ -321,7 +329,8 @@ queries! {
         location: Expanded<Location>,
     } -> Option<MutationImpact> = cx.mutation_impact(&location);
 
-    /// The rules that a write to a location could break, as `{constraints, transitionConstraints}`.
+    /// The rules that a write to a location could break, as `{constraints, transitionConstraints,
+    /// readPolicies?, uniqueFieldIds?}`.
     GetRulesProtecting {
         /// The place that would be written.
         location: Expanded<Location>,
@@ -340,8 +349,8 @@ queries! {
     } -> Option<Authority> =
         cx.action(action_id).map(|_| side(cx.index.flow(action_id).is_server_action));
 
-    /// The actions that run on the server, because they write its state or reach an integration or
-    /// a store.
+    /// The actions that run on the server, because they write its state or a table, run a query, or
+    /// reach an integration or a store.
     GetServerActions {} -> Nodes = cx.nodes(cx.server_actions());
 
     /// The stored states that the client owns.
@@ -368,8 +377,9 @@ queries! {
         action_id: Id,
     } -> Option<AsWritten> = cx.property(action_id, "authorization");
 
-    /// The server actions that have no `authorization`, and so admit every known caller. A server
-    /// opens them to anonymous callers only if the graph has no principal entity.
+    /// The server actions that have neither `authorization` nor an authorization policy, and so
+    /// admit every known caller. A server opens them to anonymous callers only if the graph has no
+    /// principal entity.
     GetUnauthorizedServerActions {} -> Nodes = cx.unauthorized_server_actions();
 
     /// A state's `persistence` as it is declared, or `null`.
@@ -396,6 +406,129 @@ queries! {
 
     /// The triggers whose action refuses to be started by the system.
     GetTriggersTargetingClientOnlyActions {} -> Nodes = cx.triggers_of_client_only_actions();
+
+    /// All queries.
+    ListQueries {} -> Nodes = cx.all(NodeKind::Query);
+
+    /// All relationships.
+    ListRelationships {} -> Nodes = cx.all(NodeKind::Relationship);
+
+    /// All read policies.
+    ListReadPolicies {} -> Nodes = cx.all(NodeKind::ReadPolicy);
+
+    /// The query with this id, or `null`.
+    GetQuery {
+        /// The query's id.
+        id: Id,
+    } -> Option<FoundNode> = cx.node_of(NodeKind::Query, id);
+
+    /// The relationship with this id, or `null`.
+    GetRelationship {
+        /// The relationship's id.
+        id: Id,
+    } -> Option<FoundNode> = cx.node_of(NodeKind::Relationship, id);
+
+    /// The relationships that have an entity at either end.
+    GetRelationshipsForEntity {
+        /// The entity's id.
+        id: Id,
+    } -> Nodes = cx.relationships_for(id);
+
+    /// An entity's read policy, or `null`.
+    GetReadPolicyForEntity {
+        /// The entity's id.
+        id: Id,
+    } -> Option<FoundNode> = cx.nodes(cx.read.read_policy_of(id)).pop();
+
+    /// The read policy that a query names, or else that of its source, or `null`.
+    GetReadPolicyForQuery {
+        /// The query's id.
+        id: Id,
+    } -> Option<FoundNode> =
+        cx.nodes(cx.query(id).and_then(|query| cx.read.read_policy_for(query))).pop();
+
+    /// A query's parameters, as they are declared.
+    GetQueryParameters {
+        /// The query's id.
+        id: Id,
+    } -> Vec<AsWritten> = cx.query_parameters(id);
+
+    /// Whether a query gives totals in place of rows.
+    IsAggregateQuery {
+        /// The query's id.
+        id: Id,
+    } -> bool = cx.query(id).is_some_and(|query| query.is_aggregate());
+
+    /// The id of the entity that a query projects its rows to, or else of its source, or `null`.
+    GetQueryResultEntity {
+        /// The query's id.
+        id: Id,
+    } -> Option<Id> = cx.query(id).map(result_entity);
+
+    /// A query's source, then the entities that it joins.
+    GetQueryEntities {
+        /// The query's id.
+        id: Id,
+    } -> Nodes = cx.only(NodeKind::Entity, cx.query_entities(id));
+
+    /// The relationships that a query uses, in order.
+    GetQueryRelationships {
+        /// The query's id.
+        id: Id,
+    } -> Nodes = cx.query_relationships(id);
+
+    /// The ids of the fields that a query's clauses mention.
+    GetQueryFields {
+        /// The query's id.
+        id: Id,
+    } -> Vec<FieldId> = cx.query_fields(id);
+
+    /// The actions whose own operations write an entity that a query reads, or a state of one.
+    GetActionsInvalidatingQuery {
+        /// The query's id.
+        id: Id,
+    } -> Nodes = cx.nodes(cx.actions_invalidating(id));
+
+    /// The queries that read an entity which an action's own operations write.
+    GetQueriesInvalidatedByAction {
+        /// The action's id.
+        id: Id,
+    } -> Nodes = cx.sorted(cx.queries_invalidated_by(id));
+
+    /// A query with its defaults filled in, its rules, and the indexes that serve it; or `null`.
+    ///
+    /// `plan.scan` says why it may read the whole table, if it may, and what to change.
+    ExplainQuery {
+        /// The query's id.
+        id: Id,
+    } -> Option<QueryExplanation> = cx.explain_query(id);
+
+    /// Whether a query can be kept live, and what wakes it. An id that is no query's is refused.
+    AnalyzeLiveQuery {
+        /// The query's id.
+        id: Id,
+    } -> LiveAnalysis = cx.analyze_live_query(id)?;
+
+    /// The authorization policies, what protects each action and query, and which have no rule.
+    AnalyzeAuthorization {} -> AuthorizationAnalysis = cx.analyze_authorization();
+
+    /// Whether the rules of an action or a query let a caller in, and why; or `null`.
+    ///
+    /// No state has a value here, so an `authorization` that reads one gives `legacy-error`.
+    ExplainAuthorizationDecision {
+        /// The action's id.
+        action_id: Option<Id>,
+        /// The query's id, if no action is named.
+        query_id: Option<Id>,
+        /// The caller's record, keyed by field id; anonymous if left out.
+        principal: Option<Map<String, Value>>,
+        /// The value of `axiom_resource`; `null` if left out.
+        resource: Option<Map<String, Value>>,
+    } -> Option<DecisionExplanation> =
+        cx.explain_decision(action_id, query_id, &principal.into(), &resource.into());
+
+    /// The label of the graph's Server IR, such as `axiom.server.v6`.
+    RequiredServerContract {} -> &'static str = server_contract(cx.index).label();
 
     /// All integrations.
     ListIntegrations {} -> Nodes = cx.all(NodeKind::Integration);

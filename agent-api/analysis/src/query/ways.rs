@@ -1,11 +1,10 @@
-//! The ways from outside to an action, each with the rules that stand on it.
+//! The ways from outside to an action or a query, each with the rules that stand on it.
 
 use std::collections::VecDeque;
 use std::iter::successors;
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Entry, Expr, Kind, NodeKind, Runs};
-use axiom_syntax::compact;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -14,6 +13,7 @@ use serde::Serialize;
 use super::QueryContext;
 use super::reach::{Path, is_set_off_by_name};
 use crate::index::List;
+use crate::tables::authorization_policy_of;
 use crate::walk::Ids;
 
 const MOST_WAYS: usize = 50;
@@ -78,7 +78,7 @@ impl<'a, 'db> Ways<'a, 'db> {
             path: Path::cut([store].into_iter(), 1),
             rules: IndexMap::from([(store, rule)]),
         };
-        rule.and_then(|rule| self.rule_text(store, rule)).map(way).into_iter().collect()
+        rule.and_then(|rule| self.cx.rule_text(store, rule)).map(way).into_iter().collect()
     }
 
     /// Those with the fewest rules come first, so a limit never hides an open way behind guarded
@@ -104,11 +104,21 @@ impl<'a, 'db> Ways<'a, 'db> {
                 steps.iter().filter(|step| self.cx.edges.kind(step.id) == Some(NodeKind::Event));
             starts.extend(events.map(|step| (Source::Event, step)));
         }
-        let rule = |id: &Id| Some((*id, self.rule_text(*id, self.rule(*id)?)?));
+        // An authorization policy that is missing lets nobody in.
+        let text = |(id, rule): (Id, Option<&Expr>)| match rule {
+            Some(rule) => Some((id, self.cx.rule_text(id, rule)?)),
+            None => Some((id, "false".to_owned())),
+        };
         let way = |(source, start): (Source, &Step)| {
             let ids = successors(Some(start), |step| step.next.map(|next| &steps[next]))
                 .map(|step| step.id);
-            let rules = start.guarded.iter().rev().filter_map(rule).collect();
+            let rules = start
+                .guarded
+                .iter()
+                .rev()
+                .flat_map(|id| self.rules(*id))
+                .filter_map(text)
+                .collect();
             Way { source, path: Path::cut(ids, start.length), rules }
         };
         starts.into_iter().take(MOST_WAYS + 1).map(way).collect()
@@ -123,7 +133,7 @@ impl<'a, 'db> Ways<'a, 'db> {
         while let Some((id, next)) = pending.pop_front() {
             let (length, mut guarded) =
                 next.map_or((0, Vec::new()), |at| (steps[at].length, steps[at].guarded.clone()));
-            if self.rule(id).is_some() {
+            if self.has_rule(id) {
                 guarded.push(id);
             }
             let earlier = at_node.entry(id).or_default();
@@ -139,7 +149,7 @@ impl<'a, 'db> Ways<'a, 'db> {
                 self.is_cut |= is_spent;
                 for before in if is_spent { Vec::new() } else { self.set_off_by(id) } {
                     let queue =
-                        if self.rule(before).is_some() { &mut with_one_more } else { &mut pending };
+                        if self.has_rule(before) { &mut with_one_more } else { &mut pending };
                     queue.push_back((before, Some(steps.len())));
                 }
                 steps.push(Step { id, next, length: length + 1, guarded });
@@ -153,6 +163,9 @@ impl<'a, 'db> Ways<'a, 'db> {
 
     fn set_off_by(&mut self, id: Id) -> Vec<Id> {
         let cx = self.cx;
+        if cx.query(id).is_some() {
+            return cx.actions_running(id).collect();
+        }
         if let Some(node) = cx.index.node(id)
             && !is_set_off_by_name(node)
         {
@@ -183,19 +196,19 @@ impl<'a, 'db> Ways<'a, 'db> {
         })
     }
 
-    /// The condition that is enforced before the node runs.
-    fn rule(&self, id: Id) -> Option<&'db Expr> {
+    /// The conditions that are enforced before the node runs, each with the node that has it.
+    fn rules(&self, id: Id) -> impl Iterator<Item = (Id, Option<&'db Expr>)> + use<'db> {
         let index = self.cx.index;
-        let facts = index.node(id)?.facts();
-        // Only the server checks the `authorization` of an action.
-        let is_enforced = facts.runs != Runs::ByItsOperations || index.flow(id).is_server_action;
-        facts.admission.filter(|_| is_enforced)
+        // Only the server checks the rules of an action.
+        let node = index.node(id).filter(|node| {
+            node.facts().runs != Runs::ByItsOperations || index.flow(id).is_server_action
+        });
+        let policy = node.and_then(|node| authorization_policy_of(node));
+        let own = node.and_then(|node| node.facts().admission).map(|rule| (id, Some(rule)));
+        policy.map(|id| (id, self.cx.read.allow_of(id))).into_iter().chain(own)
     }
 
-    /// `rule` is a member of the node `id`.
-    fn rule_text(&self, id: Id, rule: &Expr) -> Option<String> {
-        let node = self.cx.index.node(id)?;
-        let json = node.with_written(|node| Some(node.members().get(rule)?.to_value()))?;
-        Some(compact::expression(&json).unwrap_or_else(|| json.to_string()))
+    fn has_rule(&self, id: Id) -> bool {
+        self.rules(id).next().is_some()
     }
 }

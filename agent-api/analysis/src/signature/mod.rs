@@ -3,7 +3,7 @@
 mod outline;
 
 use axiom_schema::graph::{
-    Def, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Query,
+    Def, Expr, InvocationSource, Node, NodeKind, Op, OperationMode, Parameter, Persistence, Query,
     Relationship, Type,
 };
 use axiom_schema::{FieldId, Id};
@@ -45,6 +45,8 @@ pub(crate) enum Signature<'a> {
     Relationship(&'a Relationship),
     ReadPolicy {
         entity_id: Id,
+        /// Its predicate is the literal `true`.
+        shows_all: bool,
     },
     Ui(Outline),
     /// Other nodes may know only its kind, and that it declares no parameters.
@@ -62,6 +64,13 @@ pub(crate) struct StateSignature<'a> {
     /// The entity whose table it says it is.
     pub table_entity: Option<Id>,
     pub persistence: Option<&'a Persistence>,
+}
+
+impl StateSignature<'_> {
+    /// The entity, if it is a stored collection of one. `unique` holds among such rows.
+    pub(crate) fn stored_rows_entity(&self) -> Option<Id> {
+        self.value_type.item().filter(|_| !self.is_derived && !self.is_draft)?.bare().entity()
+    }
 }
 
 #[derive(PartialEq)]
@@ -118,7 +127,10 @@ impl<'a> Signature<'a> {
                 item_entity_id: (!query.is_aggregate()).then(|| result_entity(query)),
             },
             Def::Relationship(relationship) => Self::Relationship(relationship),
-            Def::ReadPolicy(policy) => Self::ReadPolicy { entity_id: policy.entity_id },
+            Def::ReadPolicy(policy) => Self::ReadPolicy {
+                entity_id: policy.entity_id,
+                shows_all: matches!(&policy.predicate, Expr::Literal { value } if **value == true),
+            },
             Def::Ui(ui) => Self::Ui(Outline::of(ui)),
             Def::Constraint(_)
             | Def::TransitionConstraint(_)

@@ -2,3 +2,4 @@
 
 mod lints;
 mod pages;
+mod tables;

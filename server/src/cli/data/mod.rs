@@ -54,7 +54,7 @@ pub(super) struct Import {
     /// Write nothing: check the file against the graph, and with --replace against the store
     #[arg(long)]
     dry_run: bool,
-    /// Go on in spite of AUTHORITY_MISMATCH, SERVER_ONLY_LEAK, DEPENDENCY_CYCLE or ROUNDED_INTEGER
+    /// Go on in spite of a lint that says the application could not run or would leak
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<String>,
 }

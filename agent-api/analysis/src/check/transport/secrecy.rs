@@ -80,6 +80,8 @@ impl<'a> Check<'a> {
             return None;
         } else if action.authorization.is_some() {
             return Some("asks for them under `authorization`".into());
+        } else if action.authorization_policy.is_some() {
+            return Some("asks for them under an authorization policy".into());
         } else if action.conditions().any(|condition| self.reads_caller(condition)) {
             return Some("asks for them under a guard that reads the caller".into());
         }
@@ -92,7 +94,10 @@ impl<'a> Check<'a> {
                 _ => {}
             }
             let state = takes_answer.then(|| self.hidden_state_written_by(op)).flatten()?;
-            Some(format!("keeps them in the `serverOnly` state `{state}`"))
+            Some(match self.read.state(state) {
+                Some(_) => format!("keeps them in the `serverOnly` state `{state}`"),
+                None => format!("keeps them in the table of `{state}`"),
+            })
         })
     }
 
@@ -114,9 +119,8 @@ impl<'a> Check<'a> {
         let reached =
             closure(callee, |id| action(id).into_iter().flat_map(|it| it.callees()).copied());
         let nested = reached.into_iter().filter_map(action).flat_map(|it| it.all_operations());
-        let mut written =
-            op.written_states().copied().chain(nested.flat_map(|op| op.written_states()).copied());
-        written.find(|id| self.is_hidden(*id))
+        let mut written = std::iter::once(op).chain(nested).flat_map(|op| self.read.written_by(op));
+        written.find(|id| self.is_hidden(*id) || self.read.entity_of_table(*id).is_some())
     }
 
     /// The outcome of an effect repeats a part of what the action gave it.
@@ -151,6 +155,11 @@ impl<'a> Check<'a> {
                 Op::ForEach { collection, scope_id, .. } => {
                     let is_secret = is_secret(collection);
                     holders.bind(*scope_id, is_secret);
+                    false
+                }
+                // The items of a query are rows of a table, which no listener may have.
+                Op::Query { bind_as, .. } => {
+                    holders.bind(*bind_as, true);
                     false
                 }
                 _ if op

@@ -111,6 +111,14 @@ pub(super) fn expression(cx: &mut Check, expr: &Expr, wanted: &Type, slot: Slot)
                 expression(cx, argument, wanted, slot);
             }
         }
+        (Expr::Call { function: Function::List, arguments }, Type::Collection { item_type }) => {
+            for argument in arguments {
+                if is_null(argument) {
+                    null(cx, argument, item_type);
+                }
+                expression(cx, argument, item_type, slot);
+            }
+        }
         (Expr::Map { source, scope_id, projection }, Type::Collection { item_type }) => {
             let member = cx.infer_precisely(source).and_then(|source| source.item().cloned());
             cx.locals.push(Local::new(*scope_id, member));

@@ -125,14 +125,11 @@ pub(in crate::lint) fn complete(
 /// Records are checked when the action ends, so another of its operations may still supply the
 /// field.
 pub(in crate::lint) fn is_filled_in(cx: &Check, id: FieldId) -> bool {
-    // Clearing a form's draft sets the same field, and completes nothing.
-    let is_canonical = |at: &Location| {
-        at.root().and_then(|id| cx.read.state(*id)).is_some_and(|it| it.is_canonical)
-    };
     let sets_field = |op: &Op| {
         let Some(at @ Location::Field { field_id, .. }) = op.target() else { return false };
+        // Clearing a form's draft sets the same field, and completes nothing.
         *field_id == id
-            && is_canonical(at)
+            && cx.read.is_canonical(at)
             && !matches!(op, Op::Set { value, .. } if fit::is_null(value))
     };
     let operations = || cx.node.as_action().into_iter().flat_map(|action| action.all_operations());
