@@ -10,7 +10,7 @@ use axiom_fixture::build::{binary, literal, primitive, read};
 use axiom_schema::graph::presentation::{Align, Density, Spacing};
 use axiom_schema::graph::{
     Arguments, Def, Expr, Field, Guard, Header, Metadata, Node, ObjectEntry, Op, Parameter,
-    Presentation,
+    Presentation, QueryParameter,
 };
 use axiom_schema::ir::{ClientIr, ServerIr};
 use axiom_schema::shape::{Encoder, Entries, Shape, decode, decode_value};
@@ -152,7 +152,7 @@ impl Twins<'_> {
         let expression = json!({"own": [1], "value": "new", "kind": "literal"});
         let declared = json!({"valueType": primitive("date"), "own": null, "id": "new"});
         let target = json!({"kind": "state", "stateId": "new"});
-        match self.random.u8(..13) {
+        match self.random.u8(..14) {
             0 => self.edit(|id: &mut Id, json, _, _| (*id, *json) = (Id::new("new"), json!("new"))),
             1 => self.edit(|id: &mut FieldId, json, _, _| {
                 (*id, *json) = (FieldId::new("new"), json!("new"))
@@ -174,6 +174,7 @@ impl Twins<'_> {
             10 => self.edit_list::<Guard, Vec<_>>(json!({"own": 1, "condition": expression})),
             11 => self
                 .edit_list::<ObjectEntry, Vec<_>>(json!({"value": expression, "fieldId": "new"})),
+            12 => self.edit_list::<QueryParameter, Vec<_>>(declared),
             _ => {
                 self.edit_list::<Op, Vec<_>>(json!({"own": 1, "target": target, "kind": "remove"}))
             }

@@ -368,6 +368,16 @@ impl QueryParameters {
         };
         self.iter().map(written).collect()
     }
+
+    fn from_written(written: Vec<QueryParameter>) -> Self {
+        let parameter = |QueryParameter { id, name, value_type, required }| Parameter {
+            id,
+            name,
+            value_type,
+            required: required.unwrap_or(true),
+        };
+        Self(written.into_iter().map(parameter).collect())
+    }
 }
 
 impl std::ops::Deref for QueryParameters {
@@ -382,17 +392,18 @@ impl Shape for QueryParameters {
     const EXPECTED: &'static str = Vec::<QueryParameter>::EXPECTED;
 
     fn decode(json: &Json, at: &Path, decoder: &mut Decoder) -> Self {
-        let parameter = |QueryParameter { id, name, value_type, required }| Parameter {
-            id,
-            name,
-            value_type,
-            required: required.unwrap_or(true),
-        };
-        Self(Vec::decode(json, at, decoder).into_iter().map(parameter).collect())
+        Self::from_written(Vec::decode(json, at, decoder))
     }
 
     fn encode(&self, old: Option<&Self>, target: Target) {
-        self.as_written().encode(old.map(Self::as_written).as_ref(), target);
+        let (mut new, old) = (self.as_written(), old.map(Self::as_written));
+        // A `required` that is written stays, even if it changes to its default.
+        for optional in old.iter().flatten().filter(|parameter| parameter.required.is_some()) {
+            if let Some(same) = new.iter_mut().find(|parameter| parameter.id == optional.id) {
+                same.required.get_or_insert(true);
+            }
+        }
+        new.encode(old.as_ref(), target);
     }
 
     fn fallback() -> Self {
@@ -404,7 +415,10 @@ impl Shape for QueryParameters {
     }
 
     fn walk_mut(&mut self, at: &Path, visitor: VisitorMut) {
-        self.0.visit_mut(at, visitor);
+        // A `Parameter` that an edit had read from JSON would have the wrong default here.
+        let mut written = self.as_written();
+        written.visit_mut(at, visitor);
+        *self = Self::from_written(written);
     }
 }
 

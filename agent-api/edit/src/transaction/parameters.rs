@@ -34,7 +34,7 @@ impl Editor<'_> {
         }
         let is_required = parameter.get("required") == Some(&Value::Bool(true));
         if callee.as_query().is_some() {
-            // A query's parameter has another default than `Parameter`, so it cannot be quoted.
+            // The typed view cannot tell `"required": true` from the default, and would drop it.
             self.edit_json(callee, |query| append(&mut query["parameters"], parameter))?;
         } else {
             self.edit(callee, |node, encoder| {

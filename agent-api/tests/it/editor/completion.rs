@@ -104,7 +104,7 @@ fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
     ] {
         let (application, offset) = changed(old, &new);
         let items = application.complete(document(), offset).items;
-        assert_eq!(items.len(), 24);
+        assert_eq!(items.len(), 28);
         for mut item in items {
             item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
             let mut application = Application::of_document(application.text(document()).to_owned());
