@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 /// The keys by whose value the forms of an object are told apart.
-const TAG_KEYS: [&str; 3] = ["op", "kind", "provider"];
+const TAG_KEYS: [&str; 4] = ["op", "kind", "provider", "do"];
 
 /// The member that marks an object as one form among several, such as `"op": "addNode"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -137,3 +137,20 @@ fn an_admission_fixture_checks_the_verdict_and_its_codes() {
         &["it: `admissionCodes` differs"],
     );
 }
+
+#[test]
+fn a_misspelt_key_is_named_with_its_place() {
+    let folder = library();
+    let step = json!({"do": "query", "query": "shelf", "expect": {"decision": "ALLOW", "rowids": []}});
+    let scenario = fixture(&folder, 9, json!({"steps": [step]}));
+    check(&folder, &scenario, &["it: /steps/0/expect: unknown key `rowids`"]);
+    let keys = json!({"open": {"queryId": "shelf"}, "expectInitial": {"errorcode": "X"}});
+    check(&folder, &fixture(&folder, 7, keys), &["it: /expectInitial: unknown key `errorcode`"]);
+}
+
+#[test]
+fn a_list_of_one_row_is_no_refusal() {
+    let folder = library();
+    let keys = json!({"open": {"queryId": "totals"}, "expectInitial": ["AUTHORIZATION_DENIED"]});
+    check(&folder, &fixture(&folder, 7, keys), &["it open: open totals: the refusal differs"]);
+}
