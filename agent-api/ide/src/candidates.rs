@@ -198,6 +198,7 @@ pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         return Some(Slot::Kind(match &*outer_key {
             "arguments" | "parameters" => return callee(tree, trail).map(Slot::ParameterOf),
             "expectedState" => NodeKind::State,
+            "dataset" => NodeKind::Entity,
             "externalAdapters" => NodeKind::Integration,
             "externalSubscriptions" => NodeKind::Subscription,
             "blobStores" => NodeKind::Storage,

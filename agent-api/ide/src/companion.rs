@@ -2,6 +2,7 @@
 //! key's name tells what its value is.
 
 use axiom_analysis::rule::{self, did_you_mean};
+use axiom_schema::graph::NodeKind;
 use axiom_schema::{Finding, Id, Severity, nearest, with_stack};
 use axiom_syntax::tree::{Form, Step, Tree, tokens};
 use serde_json::Value;
@@ -17,7 +18,7 @@ use crate::{Application, Completions, Diagnostic, Hover, Link, Span};
 const MOST_UNKNOWN_IDS: usize = 50;
 
 /// The values of these hold users' data, whatever their keys are called.
-const DATA: [&str; 10] = [
+const DATA: [&str; 12] = [
     "arguments",
     "payload",
     "payloads",
@@ -25,6 +26,8 @@ const DATA: [&str; 10] = [
     "expectedState",
     "initialValue",
     "result",
+    "dataset",
+    "messages",
     "items",
     "aggregateRows",
     "metadata",
@@ -128,7 +131,13 @@ impl<'a> Companion<'a> {
     fn unknown(&self, id: &str, slot: &Slot, span: Span) -> Option<Diagnostic> {
         let application = self.application?;
         let node = |id| application.index().node(id);
+        let is_entity =
+            || Id::existing(id).and_then(node).is_some_and(|it| it.as_entity().is_some());
         let message = match *slot {
+            // Where a scenario reads a state, an entity stands for its table.
+            Slot::Kind(NodeKind::State) if is_entity() => return None,
+            // An authority numbers its live queries, so the graph does not know them.
+            Slot::Kind(NodeKind::Subscription) if id.starts_with("live_") => return None,
             Slot::Kind(kind)
                 if Id::existing(id).and_then(node).is_none_or(|node| node.kind() != kind) =>
             {

@@ -33,7 +33,7 @@ pub(super) struct Topic {
     page: fn(&Catalog) -> String,
 }
 
-pub(super) const TOPICS: [Topic; 12] = [
+pub(super) const TOPICS: [Topic; 13] = [
     Topic {
         name: "tutorial",
         about: "Build an application, try it, and save a test.",
@@ -48,6 +48,11 @@ pub(super) const TOPICS: [Topic; 12] = [
         name: "tables",
         about: "Tables, read policies, queries, joins, totals and live queries.",
         page: |_| TABLES.into(),
+    },
+    Topic {
+        name: "table-rules",
+        about: "The exact rules of queries and their policies, and what a page costs.",
+        page: |_| include_str!("../../../docs/reference/tables.md").into(),
     },
     Topic { name: "functions", about: "Every built-in function.", page: |_| FUNCTIONS.into() },
     Topic {

@@ -206,3 +206,17 @@ fn a_client_that_pulls_learns_of_a_changed_graph_in_one_way() {
         }
     }
 }
+
+#[test]
+fn a_scenario_may_name_tables_by_their_entities_and_live_queries_by_their_numbers() {
+    let (folder, name) = (Folder::empty(), "a.axiom-test.json");
+    folder.run(&["init"]).exits(0);
+    let (mut editor, uri) = (Editor::start(&folder, json!({})), uri(&folder, name));
+    let read = json!({"kind": "call", "method": "authority/readLiveQuery", "params": {"subscriptionId": "live_1"}});
+    let scenario = json!({"graph": GRAPH, "dataset": {"entity_tsk": [{"userId": "a", "stateId": "b"}]},
+        "steps": [read], "expectedState": {"entity_task": []}});
+    editor.open(&uri, &scenario.to_string());
+    let diagnostics = editor.diagnostics(&uri);
+    assert_eq!(diagnostics.len(), 1, "{diagnostics:?}");
+    assert_has(message(&diagnostics[0]), "the graph has no entity `entity_tsk`");
+}

@@ -141,7 +141,8 @@ fn an_admission_fixture_checks_the_verdict_and_its_codes() {
 #[test]
 fn a_misspelt_key_is_named_with_its_place() {
     let folder = library();
-    let step = json!({"do": "query", "query": "shelf", "expect": {"decision": "ALLOW", "rowids": []}});
+    let step =
+        json!({"do": "query", "query": "shelf", "expect": {"decision": "ALLOW", "rowids": []}});
     let scenario = fixture(&folder, 9, json!({"steps": [step]}));
     check(&folder, &scenario, &["it: /steps/0/expect: unknown key `rowids`"]);
     let keys = json!({"open": {"queryId": "shelf"}, "expectInitial": {"errorcode": "X"}});
