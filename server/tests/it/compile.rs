@@ -13,7 +13,7 @@ fn the_server_ir_fits_its_schema() {
     let mut ir = folder.run(&["compile", GRAPH, "--target", "server"]).exits(0).json();
     schema.validate(&ir).unwrap();
     assert_eq!(ir, folder.serve().call("graph/compile", json!({"target": "server"})));
-    ir["contract"] = "axiom.server.v6".into();
+    ir["contract"] = "axiom.server.v99".into();
     assert!(!schema.is_valid(&ir));
 }
 
