@@ -64,7 +64,7 @@ pub(crate) fn cost(function: Function, arguments: &[Value]) -> u64 {
     let weight: u64 = arguments.iter().map(Value::weight).sum();
     match (function, operands.get(0)) {
         (Function::List, _) | (Function::Size, Value::List(_)) => 0,
-        (Function::Item, Value::List(list)) => list.len() as u64 / 8,
+        (Function::Item, _) => sequences::item(operands).map_or(0, |(_, passed)| passed as u64),
         (Function::Join, Value::List(list)) => {
             weight + list.len() as u64 * operands.get(1).weight()
         }
@@ -100,7 +100,7 @@ pub(crate) fn call(function: Function, arguments: &[Value]) -> Computed {
         Finite => operands.number(0)?.into(),
         Split => sequences::split(operands.text(0)?, operands.text(1)?),
         Join => sequences::join(operands.list(0)?, operands.text(1)?)?,
-        Item => sequences::item(operands.list(0)?, operands.integer(1)?),
+        Item => sequences::item(operands)?.0.clone(),
         Slice => sequences::slice(operands)?,
         Size => (sequences::size(operands)? as f64).into(),
         Uppercase => operands.text(0)?.to_uppercase().into(),

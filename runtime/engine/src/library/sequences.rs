@@ -15,9 +15,10 @@ pub(super) fn join(members: &List, separator: &str) -> Computed {
     Ok(texts.join(separator).into())
 }
 
-pub(super) fn item(members: &List, position: i64) -> Value {
-    let member = usize::try_from(position).ok().and_then(|position| members.iter().nth(position));
-    member.cloned().unwrap_or_default()
+/// With the number of members that were passed to reach it.
+pub(super) fn item(operands: Operands<'_>) -> Computed<(&Value, usize)> {
+    let (members, position) = (operands.list(0)?, usize::try_from(operands.integer(1)?));
+    Ok(position.ok().and_then(|position| members.at(position)).unwrap_or((&Value::Null, 0)))
 }
 
 pub(super) fn size(operands: Operands) -> Computed<usize> {

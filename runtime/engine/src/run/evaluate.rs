@@ -102,7 +102,8 @@ impl Run<'_> {
             Code::Local(slot) => self.local(*slot).ok()?,
             Code::Field(source, key) => match **source {
                 Code::Local(slot) => self.local(slot).ok()?.get(key)?,
-                // Elsewhere, reading the principal must be noted, so that nothing caches the result.
+                // Elsewhere, reading the principal must be noted, so that nothing caches the
+                // result.
                 Code::Principal if self.mode.is_of_rows() => self.principal.get(key)?,
                 _ => return None,
             },

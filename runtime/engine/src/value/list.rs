@@ -42,6 +42,21 @@ impl List {
         }
     }
 
+    /// The member at a position, and how many members were passed to reach it.
+    pub(crate) fn at(&self, position: usize) -> Option<(&Value, usize)> {
+        match &self.0 {
+            Members::Computed(members) => Some((members.slice.get(position)?, 0)),
+            Members::Stored(table) => {
+                let (row, passed) = table.at(position)?;
+                Some((table.rows.get(&row)?, passed))
+            }
+            Members::Long(long) => {
+                let (key, passed) = long.key_at(position)?;
+                Some((long.get(key)?, passed))
+            }
+        }
+    }
+
     /// The members under their ids, if this is a state's own collection.
     pub fn stored_rows(&self) -> Option<&OrdMap<RowId, Value>> {
         match &self.0 {

@@ -1,5 +1,5 @@
-//! Writes a value as serde_json does, at a third of the cost. Most of the time of a page of rows goes
-//! into its JSON, where serde_json tests each byte of each key and text by itself.
+//! Writes a value as serde_json does, at a third of the cost. Most of the time of a page of rows
+//! goes into its JSON, where serde_json tests each byte of each key and text by itself.
 
 use super::Value;
 

@@ -90,6 +90,18 @@ fn a_total_and_a_join_follow_the_tenants_rows() {
 }
 
 #[test]
+fn the_last_row_of_a_table_is_reached_without_a_walk() {
+    let last = op(call("count", [get("orders")]), "subtract", lit(1));
+    let ir =
+        shop().action("last", json!({"result": field(call("item", [get("orders"), last]), "id")}));
+    let mut app = ir.start().signed_in(ann()).holding("orders", among(2000));
+    app.run("drop_order", json!({"id": "o7"})).unwrap();
+    let steps =
+        app.steps(|app| assert_eq!(app.run("last", 0).unwrap().value, Some("o2199".into())));
+    assert!(steps < 50, "{steps}");
+}
+
+#[test]
 fn a_run_past_a_limit_is_refused_and_says_why() {
     let search = json!({"filter": call("contains", [get("r.status"), get("x")])});
     let groups = json!({"groupBy": [get("r.id")], "aggregate": [{"function": "count", "as": "n"}]});
