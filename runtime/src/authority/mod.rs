@@ -58,6 +58,7 @@ pub use self::live::{LiveNews, LiveStatus, LiveStream, LiveTotals, apply_live_ch
 pub use self::mutations::MutationRecord;
 pub(crate) use self::needs::missing_source;
 pub use self::public::{public_diagnostic, public_response};
+pub use self::queries::{QueryRun, QueryStart};
 pub use self::reads::OperationStatus;
 pub use self::requests::InvokeOptions;
 pub use self::retries::Handling;

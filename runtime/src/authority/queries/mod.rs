@@ -1,22 +1,28 @@
 //! The turn that a query takes.
 //!
-//! The turn reads one slice, which is all that an ordinary page needs. A longer reading keeps its
-//! snapshot, and goes on as a *scan* once the turn has shown that snapshot to be durable.
+//! The turn only takes a snapshot. Once that is known to be durable, a first slice is read from it,
+//! which is all that an ordinary page needs. A longer run goes on as a *scan*.
 
-mod answering;
+mod run;
 mod scans;
 
-use axiom_engine::{BoundQuery, Page, Position, QueryAnswer, Reading};
+use std::sync::Arc;
+
+use axiom_engine::BoundQuery;
 use axiom_schema::graph::PaginationStrategy;
 use axiom_schema::protocol::{QueryRequest, QueryResult};
 use axiom_schema::{Diagnostic, Id};
 
-use self::answering::Answering;
+pub use self::run::QueryRun;
+use self::run::{Admitted, Snapshot, Timing};
 pub(super) use self::scans::Scans;
 use super::Authority;
 use super::codes::as_denial;
-use super::core::{Work, admit};
+use super::core::{Core, Work, admit};
 use crate::{Program, Value};
+
+/// A query that is ready to be read, or else its refusal.
+pub type QueryStart = Result<QueryRun, QueryResult<Value>>;
 
 impl Authority {
     /// Reads a page of a query, or its totals. The answer's diagnostics are unfiltered.
@@ -25,88 +31,82 @@ impl Authority {
         request: QueryRequest<Value>,
         reply: impl FnOnce(QueryResult<Value>) + Send + 'static,
     ) {
-        let QueryRequest { query_id, arguments, cursor, page_size, offset, credential } = request;
-        admit(self, credential, move |authority, principal| {
-            let core = &mut authority.core;
-            let answering = Answering::new(core, &query_id, Box::new(reply));
-            let caller = match principal {
-                Ok(principal) => core.client(principal),
-                Err(why) => {
-                    let why = as_denial(why, core.program.query_id(&query_id));
-                    return answering.refuse(core, vec![why]);
-                }
-            };
-            let query = match BoundQuery::new(&core.program, &query_id, &arguments, &caller) {
-                Ok(query) => query,
-                Err(diagnostics) => return answering.refuse(core, diagnostics),
-            };
-            let size = match query.page_size(page_size) {
-                Ok(size) => size,
-                Err(why) => return answering.refuse(core, vec![why]),
-            };
-            core.queue.push(Box::new(QueryWork {
-                query,
-                principal: caller.principal,
-                size,
-                offset: offset.unwrap_or(0),
-                cursor,
-                answering,
-                decision: None,
-            }));
+        submit(self, request, |authority, start| match start {
+            Ok(mut run) => match run.advance() {
+                Some(result) => reply(result),
+                None => authority.finish_query(run, reply),
+            },
+            Err(refusal) => reply(refusal),
         });
     }
-}
 
-enum Decision {
-    Read(Result<QueryAnswer, Diagnostic>),
-    Unfinished(Box<Reading>),
-}
+    /// As [`query`](Self::query), but leaves the first slice to the host, which can read many
+    /// queries at once on its own threads.
+    pub fn begin_query(
+        &mut self,
+        request: QueryRequest<Value>,
+        reply: impl FnOnce(QueryStart) + Send + 'static,
+    ) {
+        submit(self, request, |_, start| reply(start));
+    }
 
-struct QueryWork {
-    query: BoundQuery,
-    principal: Value,
-    size: usize,
-    offset: u64,
-    cursor: Option<String>,
-    answering: Answering,
-    decision: Option<Decision>,
-}
-
-impl QueryWork {
-    fn begin_reading(&mut self, authority: &mut Authority) -> Result<Reading, Diagnostic> {
-        let Authority { core, cursors, .. } = authority;
-        let after = match &self.cursor {
-            Some(cursor) => {
-                let purpose = self.answering.cursor_purpose(core, &self.query);
-                let contents = cursors.sealer(core).and_then(|it| it.open(purpose, cursor));
-                let position = contents.and_then(|bytes| Position::from_bytes(&bytes));
-                Some(position.ok_or_else(|| invalid_cursor(&self.query))?)
-            }
-            None => None,
-        };
-        let page = Page { size: self.size, after, offset: self.offset };
-        let reading = self.query.clone().read(core.state.tables(), page)?;
-        let node = self.query.node();
-        if !node.is_aggregate() && node.strategy() != PaginationStrategy::Offset {
-            self.answering.sealer = Some(cursors.stage_sealer(core));
-        }
-        Ok(reading)
+    /// Goes on with a run that its first slice did not finish, within the bounds on such scans.
+    pub fn finish_query(
+        &mut self,
+        run: QueryRun,
+        reply: impl FnOnce(QueryResult<Value>) + Send + 'static,
+    ) {
+        self.scans.add(&self.core, run, Box::new(reply));
     }
 }
 
-fn invalid_cursor(query: &BoundQuery) -> Diagnostic {
-    let message = "The cursor is not one that this query gave to this caller for these arguments. \
-                   Start again from the first page.";
-    Diagnostic::error("QUERY_CURSOR_INVALID", message).with("queryId", query.node().id)
+fn submit(
+    authority: &mut Authority,
+    request: QueryRequest<Value>,
+    then: impl FnOnce(&mut Authority, QueryStart) + Send + 'static,
+) {
+    let QueryRequest { query_id, arguments, cursor, page_size, offset, credential } = request;
+    admit(authority, credential, move |authority, principal| {
+        let core = &mut authority.core;
+        let timing = Timing::start(core, &query_id);
+        let bind = || {
+            let denial = |why| vec![as_denial(why, core.program.query_id(&query_id))];
+            let caller = core.client(principal.map_err(denial)?);
+            let query = BoundQuery::new(&core.program, &query_id, &arguments, &caller)?;
+            let size = query.page_size(page_size).map_err(|why| vec![why])?;
+            Ok((query, caller.principal, size))
+        };
+        match bind() {
+            Ok((query, principal, size)) => {
+                let offset = offset.unwrap_or(0);
+                let request = Admitted { query, principal, size, offset, cursor, timing };
+                core.queue.push(Box::new(QueryWork { request, snapshot: None, then }));
+            }
+            Err(diagnostics) => {
+                let refusal = refusal(core, &timing, diagnostics);
+                then(authority, Err(refusal));
+            }
+        }
+    });
 }
 
-impl Work for QueryWork {
+fn refusal(core: &Core, timing: &Timing, diagnostics: Vec<Diagnostic>) -> QueryResult<Value> {
+    timing.ended(QueryResult::refusal(diagnostics, core.commits.durable_revision()))
+}
+
+struct QueryWork<F> {
+    request: Admitted,
+    snapshot: Option<Snapshot>,
+    then: F,
+}
+
+impl<F: FnOnce(&mut Authority, QueryStart) + Send + 'static> Work for QueryWork<F> {
     fn kind(&self) -> &'static str {
         "query"
     }
 
     fn subject(&self, _: &Program) -> Option<Id> {
-        Some(self.query.node().id)
+        Some(self.request.query.node().id)
     }
 
     /// As chores, a steady stream of queries would keep every action from its turn.
@@ -115,27 +115,24 @@ impl Work for QueryWork {
     }
 
     fn decide(&mut self, authority: &mut Authority) {
-        self.answering.revision = authority.core.commits.revision();
-        self.decision = Some(match self.begin_reading(authority) {
-            Ok(mut reading) => match reading.advance() {
-                Some(outcome) => Decision::Read(outcome),
-                None => Decision::Unfinished(Box::new(reading)),
-            },
-            Err(why) => Decision::Read(Err(why)),
+        let (Authority { core, cursors, .. }, node) = (authority, self.request.query.node());
+        let has_cursors = !node.is_aggregate() && node.strategy() != PaginationStrategy::Offset;
+        self.snapshot = Some(Snapshot {
+            tables: core.state.tables(),
+            revision: core.commits.revision(),
+            sealer: has_cursors.then(|| cursors.stage_sealer(core)),
         });
     }
 
     fn conclude(self: Box<Self>, authority: &mut Authority) {
-        let Self { query, principal, answering, decision, .. } = *self;
-        let Authority { core, scans, .. } = authority;
-        match decision.expect("work is decided before it is concluded") {
-            Decision::Read(outcome) => answering.answer(core, &query, outcome),
-            Decision::Unfinished(reading) => scans.add(core, &principal, query, reading, answering),
-        }
+        let snapshot = self.snapshot.expect("work is decided before it is concluded");
+        let run = QueryRun::new(self.request, Arc::clone(&authority.core.program), snapshot);
+        (self.then)(authority, Ok(run));
     }
 
     fn abort(self: Box<Self>, authority: &mut Authority, why: Diagnostic) {
-        let why = why.with("queryId", self.query.node().id);
-        self.answering.refuse(&authority.core, vec![why]);
+        let why = why.with("queryId", self.request.query.node().id);
+        let refusal = refusal(&authority.core, &self.request.timing, vec![why]);
+        (self.then)(authority, Err(refusal));
     }
 }

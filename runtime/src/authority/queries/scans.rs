@@ -1,12 +1,12 @@
-//! The readings that one slice did not finish. They go on between turns.
+//! The runs that one slice did not finish. They go on between turns.
 
 use std::collections::VecDeque;
 
-use axiom_engine::{BoundQuery, Reading};
 use axiom_schema::Diagnostic;
+use axiom_schema::protocol::QueryResult;
 use smol_str::SmolStr;
 
-use super::answering::Answering;
+use super::run::QueryRun;
 use crate::Value;
 use crate::authority::callers::{caller_name, has_callers};
 use crate::authority::codes::{BUSY, stopped};
@@ -20,10 +20,11 @@ pub(in crate::authority) struct Scans {
     count: usize,
 }
 
+type Reply = Box<dyn FnOnce(QueryResult<Value>) + Send>;
+
 struct Scan {
-    query: BoundQuery,
-    reading: Box<Reading>,
-    answering: Answering,
+    run: QueryRun,
+    reply: Reply,
 }
 
 impl Scans {
@@ -31,22 +32,15 @@ impl Scans {
         self.count
     }
 
-    /// Takes the reading on, or refuses its request.
-    pub(super) fn add(
-        &mut self,
-        core: &Core,
-        principal: &Value,
-        query: BoundQuery,
-        reading: Box<Reading>,
-        answering: Answering,
-    ) {
-        let caller = caller_name(&core.program, principal);
+    /// Takes the run on, or refuses its request.
+    pub(super) fn add(&mut self, core: &Core, run: QueryRun, reply: Reply) {
+        let caller = caller_name(&core.program, &run.request.principal);
         let place = self.by_caller.iter().position(|(name, _)| *name == caller);
         let own_count = place.map_or(0, |place| self.by_caller[place].1.len());
         if let Err(why) = self.check_room(core, own_count) {
-            return answering.refuse(core, vec![why.with("queryId", query.node().id)]);
+            return reply(run.refusal(why));
         }
-        let scan = Scan { query, reading, answering };
+        let scan = Scan { run, reply };
         match place {
             Some(place) => self.by_caller[place].1.push_back(scan),
             None => self.by_caller.push_back((caller, [scan].into())),
@@ -78,10 +72,10 @@ impl Scans {
     pub(in crate::authority) fn advance(&mut self, core: &Core) {
         let Some((caller, mut scans)) = self.by_caller.pop_front() else { return };
         if let Some(mut scan) = scans.pop_front() {
-            match scan.reading.advance() {
-                Some(outcome) => {
+            match scan.run.advance() {
+                Some(result) => {
                     self.set_count(core, self.count - 1);
-                    scan.answering.answer(core, &scan.query, outcome);
+                    (scan.reply)(result);
                 }
                 None => scans.push_back(scan),
             }
@@ -93,8 +87,9 @@ impl Scans {
 
     pub(in crate::authority) fn stop(&mut self, core: &Core) {
         for scan in std::mem::take(self).by_caller.into_iter().flat_map(|(_, scans)| scans) {
-            scan.answering.refuse(core, vec![stopped()]);
+            (scan.reply)(scan.run.refusal(stopped()));
         }
+        self.set_count(core, 0);
     }
 
     fn set_count(&mut self, core: &Core, count: usize) {

@@ -4,6 +4,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use serde_json::{Value, json};
 
 pub struct Connection(BufReader<TcpStream>);
@@ -38,9 +39,16 @@ impl Connection {
         head("POST /axiom", "application/json", body.len() as u64) + &body
     }
 
-    /// Sends a prepared request, and reads all of its answer. Like pgbench, it parses no row.
-    pub fn exchange(&mut self, request: &str) {
-        self.send(request);
+    /// Waits until some of the connections have an answer, and gives their positions.
+    pub fn answered(all: &[Self]) -> Vec<usize> {
+        let mut sockets: Vec<_> =
+            all.iter().map(|it| PollFd::new(it.0.get_ref(), PollFlags::IN)).collect();
+        poll(&mut sockets, None).unwrap();
+        (0..all.len()).filter(|&at| !sockets[at].revents().is_empty()).collect()
+    }
+
+    /// Reads all of an answer, which must be a success. Like pgbench, it parses no row.
+    pub fn skim_answer(&mut self) {
         let (mut answer, (_, mut body)) = (Vec::with_capacity(1 << 14), self.answer());
         body.read_to_end(&mut answer).unwrap();
         let is_ok = memchr::memmem::find(&answer, br#""ok":true"#).is_some();
@@ -80,7 +88,7 @@ impl Connection {
         self.0
     }
 
-    fn send(&mut self, text: &str) {
+    pub fn send(&mut self, text: &str) {
         self.0.get_mut().write_all(text.as_bytes()).unwrap();
     }
 

@@ -9,14 +9,13 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Shared;
 use super::answer::{self, HttpError, is_transient};
 use super::budget::MAX_BUFFERED_BYTES;
 use super::capacity::text;
 use super::credentials::Credentials;
-use super::pages::json_of_page;
+use super::{Shared, queries};
 use crate::connections::Connection;
-use crate::driver::RunOn::{CallerIfIdle, ReaderIfIdle};
+use crate::driver::RunOn::CallerIfIdle;
 
 /// What a request may ask of this transport, beside the protocol's own keys.
 #[derive(Deserialize)]
@@ -63,23 +62,27 @@ pub(super) async fn answer(
     }
     drop(bytes);
     let reservation = host.budget.reserve((subject, is_partial, wants_rows)).await;
-    let run_on = if is_query { ReaderIfIdle } else { CallerIfIdle };
     let connection = Connection::of(&head.extensions);
-    Ok(if wants_rows {
-        let answer = host
-            .capacity
-            .ask_at(run_on, body_permit, |authority, reply| authority.request_rows(request, reply))
-            .await?;
-        reservation.send(connection, status(&answer.response), answer)
-    } else {
-        let mut response = host
-            .capacity
-            .ask_at(run_on, body_permit, |authority, reply| authority.request(request, reply))
-            .await?;
-        match json_of_page(&mut response, MAX_BUFFERED_BYTES) {
+    Ok(if let Request::Query(request) = request {
+        let mut response = queries::run(&host.capacity, body_permit, request).await?;
+        match queries::json_of_page(&mut response, MAX_BUFFERED_BYTES) {
             Some(json) => reservation.send_small(StatusCode::OK, json),
             None => reservation.send(connection, status(&response), response),
         }
+    } else if wants_rows {
+        let answer = host
+            .capacity
+            .ask_at(CallerIfIdle, body_permit, |authority, reply| {
+                authority.request_rows(request, reply)
+            })
+            .await?;
+        reservation.send(connection, status(&answer.response), answer)
+    } else {
+        let response = host
+            .capacity
+            .ask_at(CallerIfIdle, body_permit, |authority, reply| authority.request(request, reply))
+            .await?;
+        reservation.send(connection, status(&response), response)
     })
 }
 

@@ -12,6 +12,7 @@ use crate::client::median;
 use crate::serve::connection::Connection;
 
 const CALLERS: usize = 8;
+const THREADS: usize = 2;
 const ROUNDS: usize = 7;
 const REQUESTS_IN_ROUND: usize = 2000;
 const ROUND: Duration = Duration::from_secs(2);
@@ -48,7 +49,8 @@ pub fn latencies(cases: &[Orders]) {
             for (requests, times) in requests.iter().zip(times) {
                 for n in 0..REQUESTS_IN_ROUND {
                     let start = Instant::now();
-                    connection.exchange(&requests[n * 7919 % requests.len()]);
+                    connection.send(&requests[n * 7919 % requests.len()]);
+                    connection.skim_answer();
                     times.push(start.elapsed().as_secs_f64() * 1000.0);
                 }
             }
@@ -71,22 +73,29 @@ pub fn latencies(cases: &[Orders]) {
     }
 }
 
-/// Pages a second, for one round.
+/// Pages a second, for one round. As in pgbench, a few threads each keep several callers busy.
 fn served(case: &Orders, requests: &[String]) -> f64 {
-    let all_connected = Barrier::new(CALLERS);
-    let call = |caller: usize| {
-        let mut connection = case.server.connect();
+    let all_connected = Barrier::new(THREADS);
+    let call = |thread: usize| {
+        let mut callers: Vec<_> = (0..CALLERS / THREADS).map(|_| case.server.connect()).collect();
+        let mut requests =
+            requests.iter().cycle().skip(thread * requests.len() / THREADS).step_by(7);
         all_connected.wait();
         let (mut pages, start) = (0, Instant::now());
-        while start.elapsed() < ROUND {
-            connection.exchange(&requests[(caller + pages * CALLERS) * 7919 % requests.len()]);
-            pages += 1;
+        for caller in &mut callers {
+            caller.send(requests.next().unwrap());
         }
-        pages as f64 / start.elapsed().as_secs_f64()
+        while start.elapsed() < ROUND {
+            for ready in Connection::answered(&callers) {
+                callers[ready].skim_answer();
+                callers[ready].send(requests.next().unwrap());
+                pages += 1;
+            }
+        }
+        f64::from(pages) / start.elapsed().as_secs_f64()
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            (0..CALLERS).map(|caller| scope.spawn(move || call(caller))).collect();
+        let threads: Vec<_> = (0..THREADS).map(|it| scope.spawn(move || call(it))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).sum()
     })
 }
@@ -104,7 +113,7 @@ pub fn rates(case: &Orders) {
     let tenants = 0..tenants_of(case.rows);
     let requests: Vec<_> = tenants.map(|tenant| Connection::prepare(&page_of(tenant))).collect();
     let rounds: Vec<_> = (0..ROUNDS)
-        .map(|_| [peer.pages_a_second(CALLERS, ROUND), served(case, &requests)])
+        .map(|_| [peer.pages_a_second(CALLERS, THREADS, ROUND), served(case, &requests)])
         .collect();
     let [theirs, ours] = [0, 1].map(|who| median(rounds.iter().map(|round| round[who])));
     println!(

@@ -56,9 +56,10 @@ impl Peer {
         rows.lines().take(50).map(|row| row.split('|').next().unwrap().into()).collect()
     }
 
-    pub fn pages_a_second(&self, callers: usize, round: Duration) -> f64 {
+    pub fn pages_a_second(&self, callers: usize, threads: usize, round: Duration) -> f64 {
         let (url, seconds) = (self.database.url().replace("axiom@", "caller@"), round.as_secs());
-        let options = format!("-n -M prepared -f page.sql -c {callers} -j 2 -T {seconds} {url}");
+        let options =
+            format!("-n -M prepared -f page.sql -c {callers} -j {threads} -T {seconds} {url}");
         let mut pgbench = Command::new("pgbench");
         let ran =
             pgbench.args(options.split(' ')).current_dir(self.folder.path()).output().unwrap();

@@ -1,7 +1,33 @@
-//! The JSON of a page of a query, which is the answer that a server sends most often.
+//! Queries, which are what a server is asked most often.
 
 use axiom_runtime::Value;
-use axiom_schema::protocol::Response;
+use axiom_runtime::authority::public_response;
+use axiom_schema::protocol::{QueryRequest, Response};
+
+use super::answer::HttpError;
+use super::capacity::{BodyPermit, Capacity};
+use crate::driver::RunOn;
+
+/// The rows are read on this thread, so queries use every core and leave the authority to actions.
+pub(super) async fn run(
+    capacity: &Capacity,
+    body_permit: BodyPermit,
+    request: QueryRequest<Value>,
+) -> Result<Response<Value>, HttpError> {
+    let start = capacity
+        .ask_at(RunOn::ReaderIfIdle, body_permit, |authority, reply| {
+            authority.begin_query(request, reply)
+        })
+        .await?;
+    let result = match start {
+        Ok(mut run) => match run.advance() {
+            Some(result) => result,
+            None => capacity.ask((), |authority, reply| authority.finish_query(run, reply)).await?,
+        },
+        Err(refusal) => refusal,
+    };
+    Ok(public_response(Response::Query(result)))
+}
 
 /// Only the envelope goes through serde. `None` if the answer is no page of at most `max_bytes`.
 pub(super) fn json_of_page(response: &mut Response<Value>, max_bytes: usize) -> Option<Vec<u8>> {
