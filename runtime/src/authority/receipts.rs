@@ -47,6 +47,7 @@ pub(super) struct Fingerprint {
     key: EntryKey,
     /// The digest of the action and the arguments.
     hash: SmolStr,
+    principal: Value,
 }
 
 impl Fingerprint {
@@ -66,7 +67,8 @@ impl Fingerprint {
         let key = EntryKey { table: Table::Receipts, scope, key: request_id.into() };
         let arguments =
             if arguments.is_null() { Value::Record(Default::default()) } else { arguments.clone() };
-        Self { key, hash: digest(&vec![action_id.into(), arguments].into()) }
+        let hash = digest(&vec![action_id.into(), arguments].into());
+        Self { key, hash, principal: caller.principal.clone() }
     }
 }
 
@@ -101,6 +103,8 @@ impl Receipts {
             _ => answer_from(core, &receipt, detail),
         };
         answer.result.replayed = true;
+        // A value may hold rows, which a caller whose claims have changed may no longer see.
+        answer.result.value.take_if(|_| receipt.claims_hash != Some(digest(&request.principal)));
         Some(answer)
     }
 
@@ -120,6 +124,7 @@ impl Receipts {
             ok: result.ok,
             diagnostics: result.diagnostics.iter().cloned().map(public_diagnostic).collect(),
             value: result.value.clone(),
+            claims_hash: result.value.as_ref().map(|_| digest(&request.principal)),
             revision: result.revision,
             changed_state_ids: whole.chain(lists.iter().flat_map(Lists::state_ids)).collect(),
         };

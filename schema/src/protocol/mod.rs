@@ -12,7 +12,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use self::live::{
     LiveChange, LiveClientFrame, LiveDelta, LiveMessage, LiveRequest, LiveServerFrame,
 };
-pub use self::query::{QueryAggregate, QueryGroup, QueryPage, QueryRequest, QueryResult};
+pub use self::query::{
+    QueryAggregate, QueryGroup, QueryPage, QueryRequest, QueryResult, offset, page_size,
+};
 use crate::{Diagnostic, Id, json};
 
 /// The largest integer that every JSON reader holds exactly.

@@ -31,12 +31,14 @@ pub struct QueryRequest<V> {
     pub credential: Option<String>,
 }
 
-/// A size past any limit is still a size, so that its refusal can name the limit.
-fn page_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+/// Reads a `pageSize`. A size past any limit is still a size, so that its refusal can name the
+/// limit.
+pub fn page_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     whole_number(deserializer, f64::MAX, "pageSize must be an integer that is not negative")
 }
 
-fn offset<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+/// Reads an `offset`, which may be spelled with a point.
+pub fn offset<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     whole_number(deserializer, MAX_INTEGER as f64, "offset must be an integer from 0 to 2^53 - 1")
 }
 

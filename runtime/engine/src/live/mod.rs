@@ -8,7 +8,7 @@ mod routes;
 mod sharing;
 mod watch;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, with_stack};
@@ -20,6 +20,11 @@ use watch::{Need, Watch, select_of};
 use crate::query::{Links, SLICE_STEPS};
 use crate::tables::changed_rows;
 use crate::{BoundQuery, QueryAnswer, Table, Tables, Value};
+
+/// The steps in which one call may test changed rows against watches, which is about a millisecond.
+const MAX_STEPS_OF_TESTS: u64 = if cfg!(test) { 400 } else { 60_000 };
+/// What one such test costs besides its expressions.
+const STEPS_OF_TEST: u64 = 15;
 
 /// No id is ever used for a second watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -96,10 +101,11 @@ impl LiveQueries {
             return;
         }
         let seen = std::mem::replace(&mut self.seen, tables.tables().to_vec());
+        let mut steps_left = MAX_STEPS_OF_TESTS;
         with_stack(|| {
             for (position, (old, new)) in seen.iter().zip(tables.tables()).enumerate() {
                 if !Arc::ptr_eq(old, new) {
-                    self.note_changes(&tables, position, old, new);
+                    self.note_changes(&tables, position, old, &mut steps_left);
                 }
             }
         });
@@ -107,22 +113,32 @@ impl LiveQueries {
         self.release_if_idle();
     }
 
-    fn note_changes(&mut self, tables: &Tables, table: usize, old: &Table, new: &Table) {
-        let mut followers = Vec::new();
-        for (row, values) in changed_rows(old, new) {
+    /// Each changed row is tested against the watches that follow it, for as long as `steps_left`
+    /// lasts. From then on a watch that follows a changed row is simply read anew, which is done in
+    /// slices.
+    fn note_changes(&mut self, tables: &Tables, table: usize, old: &Table, steps_left: &mut u64) {
+        let (mut followers, mut given_up) = (Vec::new(), BTreeSet::new());
+        for (row, values) in changed_rows(old, &tables.tables()[table]) {
             let values = values.map(|value| value.filter(|value| value.as_record().is_some()));
             for record in values.into_iter().flatten().filter_map(Value::as_record) {
-                self.routes.find(table, record, &mut followers);
+                for route in self.routes.of_row(table, record) {
+                    let mut of_route = self.routes.followers(route).peekable();
+                    if of_route.peek().is_some() && (*steps_left > 0 || given_up.insert(route)) {
+                        followers.extend(of_route);
+                    }
+                }
             }
             followers.sort_unstable();
             followers.dedup();
             for (id, role) in followers.drain(..) {
                 let watch = self.watches.get_mut(&id).expect("only a watch follows rows");
                 let before = watch.need;
-                if before == Need::Reading {
-                    continue;
+                *steps_left = steps_left.saturating_sub(STEPS_OF_TEST);
+                if *steps_left == 0 {
+                    watch.need = Need::Reading;
+                } else if before != Need::Reading {
+                    watch.note_change(tables, role, (row, values), steps_left);
                 }
-                watch.note_change(tables, role, row, values);
                 if before == Need::Nothing && watch.need != before && watch.reading.is_none() {
                     self.waiting.push_back(id);
                 }

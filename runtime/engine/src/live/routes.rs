@@ -53,12 +53,15 @@ impl Routes {
         }
     }
 
-    /// Adds those who follow a row of this table. One may be added more than once.
-    pub(super) fn find(&self, table: usize, row: &Record, found: &mut Vec<(WatchId, Role)>) {
-        for (shape, (_, fields)) in self.shapes.iter().enumerate().filter(|(_, it)| it.0 == table) {
-            let route = Route { shape, partition: Partition::of_row(row, fields) };
-            let followers = self.followers.range((route, WatchId(0), Role::Source)..);
-            found.extend(followers.take_while(|it| it.0 == route).map(|&(_, id, role)| (id, role)));
-        }
+    /// The routes that a row of this table is on.
+    pub(super) fn of_row(&self, table: usize, row: &Record) -> impl Iterator<Item = Route> {
+        let shapes = self.shapes.iter().enumerate().filter(move |(_, shape)| shape.0 == table);
+        shapes
+            .map(|(shape, (_, fields))| Route { shape, partition: Partition::of_row(row, fields) })
+    }
+
+    pub(super) fn followers(&self, route: Route) -> impl Iterator<Item = (WatchId, Role)> {
+        let followers = self.followers.range((route, WatchId(0), Role::Source)..);
+        followers.take_while(move |it| it.0 == route).map(|&(_, id, role)| (id, role))
     }
 }

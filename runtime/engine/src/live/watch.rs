@@ -71,24 +71,20 @@ impl Watch {
         &mut self,
         tables: &Tables,
         role: Role,
-        row: RowId,
-        values: [Option<&Value>; 2],
+        (row, values): (RowId, [Option<&Value>; 2]),
+        steps_left: &mut u64,
     ) {
         let Self { query, horizon, totals, .. } = self;
         let select = select_of(query);
         let need = query.with_run(|run| {
+            *run.steps_left() = *steps_left;
             let mut reader = RowReader { run, select, tables, links: None };
-            match (role, totals) {
+            let need = match (role, totals) {
                 (Role::Source, Some(totals)) => change_totals(&mut reader, totals, row, values),
-                _ => {
-                    for value in values.into_iter().flatten() {
-                        if concerns(&mut reader, role, horizon.as_ref(), row, value)? {
-                            return Ok(Need::Reading);
-                        }
-                    }
-                    Ok(Need::Nothing)
-                }
-            }
+                _ => need_after(&mut reader, role, horizon.as_ref(), row, values),
+            };
+            *steps_left = *run.steps_left();
+            need
         });
         self.need = self.need.max(need.unwrap_or(Need::Reading));
     }
@@ -154,6 +150,21 @@ impl Watch {
         }
         found
     }
+}
+
+fn need_after(
+    reader: &mut RowReader,
+    role: Role,
+    horizon: Option<&Rank>,
+    row: RowId,
+    values: [Option<&Value>; 2],
+) -> Outcome<Need> {
+    for value in values.into_iter().flatten() {
+        if concerns(reader, role, horizon, row, value)? {
+            return Ok(Need::Reading);
+        }
+    }
+    Ok(Need::Nothing)
 }
 
 /// Whether a row with this value can have a part in the result.

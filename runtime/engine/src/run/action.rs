@@ -90,6 +90,15 @@ impl Run<'_> {
 
     fn stamped_errors(&mut self, action: Id) -> Vec<Diagnostic> {
         let mut errors = std::mem::take(&mut self.transaction.errors);
+        if self.transaction.has_missed_guarded_row {
+            // A loop over a table fails once for each hidden row, and must not count those.
+            let all = std::mem::take(&mut errors);
+            for error in all {
+                if !errors.contains(&error) {
+                    errors.push(error);
+                }
+            }
+        }
         if let Some(transaction_id) = &self.transaction.id {
             for error in &mut errors {
                 (error.action_id, error.transaction_id) =

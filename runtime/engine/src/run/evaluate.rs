@@ -14,7 +14,7 @@ pub(super) fn if_known<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
     if let Err(EvaluationError::Unknown) = outcome { Ok(None) } else { outcome.map(Some) }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     pub(crate) fn evaluate(&mut self, code: &Code) -> Outcome {
         self.nested(1, |run| match code {
             Code::Constant(value) => Ok(value.clone()),
@@ -24,16 +24,15 @@ impl Run<'_> {
                 Ok(run.store.states[*state].rows.value())
             }
             Code::Derived(state) => run.derived(*state),
-            Code::Principal => {
-                run.was_volatile = true;
-                let is_unknown =
-                    run.mode.has_unknown_claims() && run.principal.as_record().is_none();
-                if is_unknown { Err(EvaluationError::Unknown) } else { Ok(run.principal.clone()) }
-            }
+            Code::Principal => run.principal().map(|principal| run.claim(principal)),
             Code::Field(source, field) => match &**source {
                 // The local is borrowed, because cloning it for each member would slow a search.
-                Code::Local(slot) => run.field(run.local(*slot)?, field),
-                source => run.evaluate(source).and_then(|source| run.field(&source, field)),
+                Code::Local(slot) => run.field(run.local(*slot)?, source, field),
+                Code::Principal => {
+                    let claim = run.principal().and_then(|it| run.field(it, source, field))?;
+                    Ok(run.claim(&claim))
+                }
+                _ => run.evaluate(source).and_then(|record| run.field(&record, source, field)),
             },
             Code::Object(entries) => run.record(entries).and_then(|record| run.built(record)),
             Code::Not(operand) => Ok((!run.is_true(operand)?).into()),
@@ -116,13 +115,37 @@ impl Run<'_> {
         self.stack[self.frame + slot].as_ref().ok_or(EvaluationError::Unknown)
     }
 
-    fn field(&self, source: &Value, field: &str) -> Outcome {
-        let value = source.field(field);
-        let is_claim = || source.as_record().is_some_and(|record| holds(self.principal, record));
-        let is_unknown = value.is_null()
-            && (self.mode == Mode::AuthorizationPolicy
-                || (self.mode.has_unknown_claims() && is_claim()));
-        if is_unknown { Err(EvaluationError::Unknown) } else { Ok(value.clone()) }
+    fn principal(&mut self) -> Outcome<&'a Value> {
+        self.was_volatile = true;
+        let is_unknown = self.mode.has_unknown_claims() && self.principal.as_record().is_none();
+        if is_unknown { Err(EvaluationError::Unknown) } else { Ok(self.principal) }
+    }
+
+    /// A rule tells the caller's own records from all others by their addresses. So what may come
+    /// to be stored is a copy, or a rule would later take a row's empty fields for missing claims.
+    fn claim(&self, part_of_principal: &Value) -> Value {
+        if self.mode.has_unknown_claims() {
+            part_of_principal.clone()
+        } else {
+            copy_of(part_of_principal)
+        }
+    }
+
+    /// `record` is the value of the code `source`.
+    fn field(&self, record: &Value, source: &Code, field: &str) -> Outcome {
+        let value = record.field(field);
+        let is_claim = || match self.mode {
+            Mode::AuthorizationPolicy => is_chain_of_fields(source),
+            Mode::AccessRule | Mode::ReadPolicy => {
+                record.as_record().is_some_and(|record| holds(self.principal, record))
+            }
+            Mode::Ordinary | Mode::Query => false,
+        };
+        if value.is_null() && is_claim() {
+            Err(EvaluationError::Unknown)
+        } else {
+            Ok(value.clone())
+        }
     }
 
     fn use_definition(&mut self, definition: usize, arguments: &[Code]) -> Outcome {
@@ -208,5 +231,26 @@ fn holds(principal: &Value, record: &Record) -> bool {
         }
         Value::List(members) => members.iter().any(|member| holds(member, record)),
         _ => false,
+    }
+}
+
+fn copy_of(value: &Value) -> Value {
+    match value {
+        Value::Record(record) => Value::Record(
+            record.iter().map(|(key, member)| (key.clone(), copy_of(member))).collect(),
+        ),
+        Value::List(list) if value.size().depth > 1 => {
+            Value::List(list.iter().map(copy_of).collect())
+        }
+        _ => value.clone(),
+    }
+}
+
+/// Whether the code leads by fields alone from the principal or from a local, which in an
+/// authorization policy is the operation or the resource.
+fn is_chain_of_fields(code: &Code) -> bool {
+    match code {
+        Code::Field(source, _) => is_chain_of_fields(source),
+        _ => matches!(code, Code::Principal | Code::Local(_)),
     }
 }

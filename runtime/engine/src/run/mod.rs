@@ -73,6 +73,8 @@ struct Transaction {
     written: IndexSet<usize, FxBuildHasher>,
     /// The rows that were written under a read policy, and have yet to be held against it.
     guarded_rows: BTreeSet<(usize, RowId)>,
+    /// Whether an operation under a read policy found no row, be it hidden or missing.
+    has_missed_guarded_row: bool,
     intents: Vec<Intent>,
     invoked: FxHashSet<Id>,
     errors: Vec<Diagnostic>,

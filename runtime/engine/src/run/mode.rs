@@ -16,7 +16,7 @@ pub(crate) enum Mode {
     Query,
     /// As in a query, and what the principal lacks is unknown.
     ReadPolicy,
-    /// Any field that is missing or null is unknown, and no function can make it known.
+    /// A claim that is missing or null is unknown, and no function can make it known.
     AuthorizationPolicy,
 }
 

@@ -12,7 +12,7 @@ use crate::error::{EvaluationError, Outcome};
 use crate::program::{Code, Place, Root, Step};
 use crate::rows::keeping_lists_apart;
 use crate::store::Rows;
-use crate::value::LONG;
+use crate::value::{Key, LONG};
 use crate::{List, Record, RowId, Value};
 
 const UNRESOLVED: &str = "LOCATION_RESOLUTION_FAILED";
@@ -227,6 +227,7 @@ impl Run<'_> {
                 return Ok(Some(row));
             }
         }
+        self.transaction.has_missed_guarded_row |= self.is_guarded(state);
         Ok(None)
     }
 
@@ -354,22 +355,30 @@ impl Run<'_> {
     }
 
     /// Takes the hidden rows out of what a table holds and out of what it is to hold, so that a
-    /// write of the whole table leaves them as they are.
+    /// write of the whole table leaves them as they are. A member stands for a hidden row if it has
+    /// that row's identity and is hidden too. No other field is compared, or a caller could guess
+    /// it.
     fn leave_out_hidden(&mut self, state: usize, old: &mut Rows, new: Value) -> Outcome {
-        #[expect(
-            clippy::mutable_key_type,
-            reason = "the index of a long list has no part in its hash"
-        )]
-        let mut hidden = HashSet::new();
-        for (row, value) in old.table.clone().rows() {
+        let code = &self.program.states[state];
+        let (Some(predicate), Some((_, identity))) = (&code.write_guard, code.identity) else {
+            return Ok(new);
+        };
+        let (table, mut hidden) = (old.table.clone(), HashSet::new());
+        for (row, value) in table.rows() {
             if self.is_hidden(state, *row)? {
-                self.spend(value.weight())?;
-                hidden.extend(old.put(*row, None));
+                hidden.insert(Key(value.field(identity)));
+                old.put(*row, None);
             }
         }
         let Value::List(members) = &new else { return Ok(new) };
-        self.spend(new.weight())?;
-        Ok(members.iter().filter(|it| !hidden.contains(it)).cloned().collect::<List>().into())
+        let mut kept = Vec::new();
+        for member in members.iter() {
+            self.spend(member.field(identity).weight())?;
+            if !hidden.contains(&Key(member.field(identity))) || self.shows(predicate, member)? {
+                kept.push(member.clone());
+            }
+        }
+        Ok(kept.into())
     }
 
     fn mark_written(&mut self, state: usize) {

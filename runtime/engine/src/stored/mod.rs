@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_schema::shape::Path;
-use axiom_schema::{Diagnostic, Id, with_stack};
+use axiom_schema::{Diagnostic, Id, reserved, with_stack};
 
 pub use report::{StoredDataReport, StoredDataReports};
 use seal::Changes;
@@ -102,7 +102,15 @@ impl Program {
     ) {
         let Some(state) = self.stored_state(write.state_id) else {
             if !matches!(write.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))]) {
-                let message = "holds data, but is not a stored state of the server".into();
+                let mut message =
+                    String::from("holds data, but is not a stored state of the server");
+                let entity = write.state_id.as_str().strip_prefix(reserved::HIDDEN_TABLE_PREFIX);
+                if let Some(table) = entity.and_then(Id::existing).and_then(|it| self.table_of(it))
+                {
+                    message += &format!(
+                        ". Its entity has the table `{table}`, so export the data, give this key that id, and import it"
+                    );
+                }
                 let pointer = String::new();
                 tell(
                     Tolerance::Refused,

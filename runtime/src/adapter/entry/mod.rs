@@ -212,6 +212,9 @@ pub(crate) struct Receipt {
     /// The action's `result`, which cannot be worked out again.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
+    /// With a `value`: the digest of the principal for whom it was worked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claims_hash: Option<SmolStr>,
     pub revision: u64,
     pub changed_state_ids: Vec<Id>,
 }

@@ -120,7 +120,12 @@ impl<F: FnOnce(&mut Authority, QueryStart) + Send + 'static> Work for QueryWork<
         self.snapshot = Some(Snapshot {
             tables: core.state.tables(),
             revision: core.commits.revision(),
-            sealer: has_cursors.then(|| cursors.stage_sealer(core)),
+            sealer: match self.request.cursor {
+                _ if !has_cursors => None,
+                // Without a secret the cursor is a wrong one, which is no reason for a commit.
+                Some(_) => cursors.sealer(core),
+                None => Some(cursors.stage_sealer(core)),
+            },
         });
     }
 

@@ -30,6 +30,16 @@ fn every_way_to_invoke_gives_the_value() {
 }
 
 #[test]
+fn a_replay_has_no_value_for_a_caller_whose_claims_have_changed() {
+    let mut host = start_on(&echo(), MemoryPersistence::default(), |_| ());
+    host.public(call("ann", "1", "echo", "of the first tenant"));
+    host.set_claims("ann", "another", "staff");
+    let answer = host.public(call("ann", "1", "echo", "of the first tenant"));
+    assert_eq!((&answer["ok"], &answer["replayed"]), (&json!(true), &json!(true)));
+    assert_eq!(answer.get("value"), None);
+}
+
+#[test]
 fn a_replay_repeats_the_value_on_any_instance_and_for_its_caller_alone() {
     let mut host = start_on(&echo(), MemoryPersistence::shared(), |_| ());
     for (id, value) in [("1", json!({"list": [1, "two"]})), ("2", Json::Null)] {

@@ -56,6 +56,23 @@ fn a_change_is_read_only_by_the_watches_whose_page_it_touches() {
 }
 
 #[test]
+fn a_change_that_is_costly_to_test_is_left_to_slices_and_to_those_who_follow_it() {
+    let ir = shop().query("q", json!({"filter": call("contains", [get("r.status"), get("x")])}));
+    let (mut app, mut live) = (ir.start(), LiveQueries::default());
+    let mut watch = |org, x: usize| {
+        let app = app.clone().signed_in(json!({"org": org}));
+        live.watch(app.bound("q", &json!({"x": x.to_string()})).unwrap())
+    };
+    let (searches, bystander) = (Vec::from_iter((0..100).map(|x| watch("a", x))), watch("b", 0));
+    settle(&mut live, &mut app);
+    as_system(&mut app, "add_order", json!({"id": "new", "org": "a", "status": "99"}));
+    live.advance_to(app.state.tables(), 1);
+    assert!(live.is_current(searches[0]) && live.is_current(bystander));
+    assert!(!live.is_current(searches[50]), "it was tested after the budget had run out");
+    assert_eq!(settle(&mut live, &mut app).0, [searches[9], searches[99]]);
+}
+
+#[test]
 fn whole_totals_are_kept_up_without_a_scan() {
     let aggregate = json!([{"function": "count", "as": "n"}, {"function": "sum", "key": get("r.total"), "as": "sum"}]);
     let ir = shop().query("q", json!({"aggregate": aggregate, "groupBy": [get("r.status")]}));

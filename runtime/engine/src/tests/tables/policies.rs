@@ -42,6 +42,7 @@ fn only_true_allows_and_nothing_makes_an_unknown_known() {
         (op(get("axiom_resource.id"), "eq", lit("act")), "allowed"),
         (op(absent.clone(), "or", lit(true)), "allowed"),
         (op(lit(true), "or", error.clone()), "allowed"),
+        (op(field(object([]), "none"), "eq", lit(Json::Null)), "allowed"),
         (lit(1), "policy-denied"),
         (op(absent.clone(), "neq", lit("x")), "policy-denied"),
         (not(call("required", [absent.clone()])), "policy-denied"),

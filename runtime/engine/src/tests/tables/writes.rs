@@ -77,11 +77,42 @@ fn a_written_row_must_be_the_callers_afterwards() {
     );
     assert_eq!(app.codes("add_order", json!({"id": "new"})), DENIED);
     assert_eq!(app.codes("put_order", json!({"id": "mine", "org": "b"})), DENIED);
-    assert_eq!(app.codes("all", json!([{"id": "theirs", "org": "b"}])), DENIED);
+    assert_eq!(app.codes("all", json!([{"id": "new", "org": "b"}])), DENIED);
     assert_eq!(app.codes("all", json!([{"id": "theirs", "org": "a"}])), ["DUPLICATE_IDENTITY"]);
     assert_eq!(app.clone().signed_in(Json::Null).codes("add_order", json!({"id": "new"})), DENIED);
     assert_eq!(app.json("orders"), before);
     assert_eq!(app.codes("in_steps", "new"), NONE);
+}
+
+#[test]
+fn a_write_of_every_row_tells_neither_the_contents_nor_the_number_of_hidden_ones() {
+    let zeroed = object([("id", get("it.id")), ("org", get("it.org")), ("total", lit(0))]);
+    let zero = set(part(record("order", get("it.id")), "total"), lit(0));
+    let ir = shop()
+        .does("all", [set(whole("orders"), get("x"))])
+        .does("map", [set(whole("orders"), each("map", get("orders"), "it", zeroed))])
+        .does("each", [json!({"kind": "for-each", "collection": get("orders"), "scopeId": "it", "operations": [zero]})]);
+    let wrong_guess = json!({"id": "theirs", "org": "b", "status": "closed", "code": "B"});
+    for (action, x) in
+        [("all", json!([theirs()])), ("all", json!([wrong_guess])), ("map", Json::Null)]
+    {
+        let mut app = started(&ir);
+        assert_eq!(app.codes(action, x), NONE);
+        assert_eq!(app.json("orders")[0], theirs());
+    }
+    let mut app = started(&ir);
+    as_system(&mut app, "add_order", json!({"id": "another", "org": "b"}));
+    assert_eq!(app.codes("each", 0), MISSING);
+}
+
+#[test]
+fn a_row_that_is_made_of_the_callers_record_has_no_claims() {
+    let policy = op(eq("p.org", "axiom_principal.org"), "and", not(get("p.done")));
+    let ir = shop().read_policy(policy).query("q", json!({}));
+    let ir = ir.does("join", [insert(whole("orders"), get("axiom_principal"))]);
+    let mut app = ir.start().signed_in(json!({"id": "ann", "org": "a"}));
+    assert_eq!(app.codes("join", 0), NONE);
+    assert_eq!(app.ids("q", json!({})), "ann");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use axiom_runtime::authority::LiveStatus;
 use axiom_runtime::testbed::Testbed;
 use axiom_runtime::{Record, Value};
-use axiom_schema::protocol::{LiveMessage, LiveRequest, QueryRequest, QueryResult};
+use axiom_schema::protocol::{self, LiveMessage, LiveRequest, QueryRequest, QueryResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,8 +36,12 @@ parameters! {
         /// The `nextCursor` of the page before, which the same caller got with the same arguments.
         cursor: Option<String>,
         /// The query's `defaultPageSize` if left out.
+        #[serde(default, deserialize_with = "protocol::page_size")]
+        #[schemars(!default)]
         page_size: Option<u64>,
         /// How many rows to skip, if the query's strategy is `offset`.
+        #[serde(default, deserialize_with = "protocol::offset")]
+        #[schemars(!default)]
         offset: Option<u64>,
     }
 
