@@ -14,7 +14,7 @@ Json = Any
 FUZZ = Path(__file__).resolve().parent
 ROOT = FUZZ.parent
 SEPARATOR = b"\x1e"
-WORLD = ("principals", "initialState", "externalAdapters", "externalSubscriptions", "blobStores")
+WORLD = ("principals", "initialState", "dataset", "externalAdapters", "externalSubscriptions", "blobStores")
 # A run takes time in proportion to its input.
 SMALL = 12_000
 

@@ -9,7 +9,7 @@ use axiom_fuzz::{json_target, sections, text};
 use axiom_runtime::authority::InvokeOptions;
 use axiom_runtime::testbed::{Clock, Error, Testbed, World};
 use axiom_runtime::{KeyOrder, Program};
-use axiom_schema::protocol::{InvokeRequest, SnapshotRequest};
+use axiom_schema::protocol::{InvokeRequest, LiveRequest, QueryRequest, SnapshotRequest};
 use serde_json::{Value, json};
 
 json_target!(run);
@@ -65,6 +65,8 @@ impl Trial {
         let (word, testbed) = (|key: &str| call[key].as_str(), &mut self.testbed);
         if let Some(action_id) = word("actionId") {
             self.invoke(action_id, call)
+        } else if let Some(query_id) = word("queryId") {
+            self.query(query_id, call)
         } else if let Some(event_id) = word("eventId") {
             testbed.event(event_id, (&call["payload"]).into()).map(drop)
         } else if let (Some(id), Some(payloads)) =
@@ -113,6 +115,29 @@ impl Trial {
             assert_eq!(self.stored(), before, "a refusal or a dry run changes nothing");
         }
         Ok(())
+    }
+
+    /// Also leaves the query open as a live one, which later calls then keep up.
+    fn query(&mut self, query_id: &str, call: &Value) -> Result<(), Error> {
+        let mut request = QueryRequest {
+            query_id: query_id.to_owned(),
+            arguments: axiom_runtime::Value::from(&call["arguments"]),
+            credential: call["credential"].as_str().map(Into::into),
+            page_size: call["pageSize"].as_u64(),
+            offset: call["offset"].as_u64(),
+            cursor: None,
+        };
+        let result = self.testbed.query(request.clone())?;
+        assert_eq!(result.ok, result.diagnostics.is_empty(), "a refusal has a cause");
+        request.cursor = result.page.and_then(|page| page.next_cursor);
+        if request.cursor.is_some() {
+            let next = self.testbed.query(request.clone())?;
+            let is_refused = next.diagnostics.iter().any(|it| it.code == "QUERY_CURSOR_INVALID");
+            assert!(!is_refused, "a cursor is good for the next page");
+        }
+        let QueryRequest { query_id, arguments, credential, .. } = request;
+        let live = LiveRequest { query_id, arguments, credential, cursor: None };
+        self.testbed.open_live_query(live).map(drop)
     }
 
     /// Whether nothing but an invocation writes state.

@@ -9,12 +9,13 @@ use axiom_runtime::testbed::{
     BlobScript, InitialState, IntegrationScript, Principals, SourceScript,
 };
 use axiom_runtime::{Record, Value};
+use axiom_schema::protocol;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::tables::Dataset;
+use crate::tables::{Dataset, page_limit};
 
 /// The conformance formats that have the keys of a scenario.
 pub(super) const FORMATS: [&str; 4] =
@@ -78,6 +79,8 @@ closed! {
         #[serde(default)]
         pub dataset: Dataset,
         /// The most rows that a page of any query has; 100 if left out.
+        #[serde(default, deserialize_with = "page_limit")]
+        #[schemars(!default)]
         pub page_limit: Option<NonZeroUsize>,
         /// The scripted answers of each integration.
         pub external_adapters: Option<IndexMap<String, IntegrationScript>>,
@@ -140,7 +143,11 @@ closed! {
         /// `$prev` is the `nextCursor` of the query before this one, and `$3` that of step 3,
         /// counted from 0.
         pub cursor: Option<String>,
+        #[serde(default, deserialize_with = "protocol::page_size")]
+        #[schemars(!default)]
         pub page_size: Option<u64>,
+        #[serde(default, deserialize_with = "protocol::offset")]
+        #[schemars(!default)]
         pub offset: Option<u64>,
         pub expect: Option<ExpectedQueryResult>,
     }

@@ -18,7 +18,7 @@ fn a_query_gives_its_caller_pages_of_their_own_rows() {
     );
     for (params, code) in [
         (shelf("wes", next), "QUERY_CURSOR_INVALID"),
-        (shelf("eve", json!({"pageSize": 3})), "QUERY_PAGE_SIZE_EXCEEDED"),
+        (shelf("eve", json!({"pageSize": 3.0})), "QUERY_PAGE_SIZE_EXCEEDED"),
         (json!({"queryId": "totals", "credential": "eve"}), "AUTHORIZATION_DENIED"),
         (json!({"queryId": "nothing"}), "QUERY_NOT_FOUND"),
     ] {

@@ -13,7 +13,7 @@ fn query(more: Value) -> Value {
 }
 
 fn page(cursor: &str, isbn: &str, pages: u32) -> Value {
-    query(json!({"cursor": cursor, "pageSize": 1, "expect": {"items": [book(isbn, pages)]}}))
+    query(json!({"cursor": cursor, "pageSize": 1.0, "expect": {"items": [book(isbn, pages)]}}))
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Files that users write, as the first release read them. The samples in `v1/` must never be
-//! edited. `docs/formats.md` names the samples of the files that axiom writes.
+//! Files that users write, as the first release read them. The samples in `v1/` and `x1/` must never
+//! be edited. `docs/formats.md` names the samples of the files that axiom writes.
 
 use std::fs;
 
@@ -40,6 +40,13 @@ fn graphs_and_every_kind_of_policy_still_open() {
 #[test]
 fn scenarios_and_a_server_ir_still_run() {
     assert_has(&samples().run(&["test"]).exits(0).stdout, "5 passed, 0 failed");
+}
+
+#[test]
+fn a_server_ir_with_a_table_still_runs() {
+    let sample = repository("server/tests/it/released/x1/server-ir.axiom-test.json");
+    let ran = Folder::empty().pipe(&["test", "-"], fs::read_to_string(sample).unwrap());
+    assert_has(&ran.exits(0).stdout, "1 passed, 0 failed");
 }
 
 #[test]

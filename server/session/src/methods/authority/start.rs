@@ -59,6 +59,8 @@ struct Start {
     /// The rows that each table starts with, by entity id, in place of its seed.
     dataset: Option<Dataset>,
     /// The most rows that a page of any query has; 100 if left out.
+    #[serde(default, deserialize_with = "crate::tables::page_limit")]
+    #[schemars(!default)]
     page_limit: Option<NonZeroUsize>,
     /// The scripted answers of each integration. If left out, each gets an idle adapter; if given,
     /// it must be complete.
