@@ -38,7 +38,7 @@ impl Editor<'_> {
         let mut undecided = revealing_mentions(index, state_id);
 
         let row = policy.row_scope_id;
-        let listings = Listing::all_of(self.database(), state_id, row);
+        let listings = Listing::all_of(index, state_id, row);
         self.edit(node, |node, _| {
             if let Def::State(state) = &mut node.def {
                 (state.server_only, state.table) = (true, true);

@@ -6,6 +6,7 @@
 
 mod cascade;
 mod change;
+mod clauses;
 mod commit;
 mod draft;
 mod edit;
@@ -33,13 +34,13 @@ use serde::{Deserialize, Serialize};
 
 pub use cascade::{Removal, Trim};
 pub use change::ChangeSet;
+pub use clauses::null_test;
 pub(crate) use commit::errors_of_neither;
 pub use commit::{AnyReport, CommitOptions, Gate, ReportForm, RunOptions};
 pub(crate) use draft::Draft;
 pub use error::OperationError;
 pub use error::{Conflict, WorkspaceError};
 pub use fields::{supply_entry, supply_member};
-pub use listing::null_test;
 pub use names::{check_free, check_renamable, check_unreserved, query_totalling, unused_id};
 pub use operation::{GraphProperty, NewReadPolicy, Operation};
 pub use outcome::Outcome;

@@ -1,5 +1,6 @@
 //! Edits, diffs and merges of a help desk that has tables, queries and both kinds of policy.
 
+mod listings;
 mod make_table;
 mod merges;
 mod refactorings;
