@@ -186,6 +186,7 @@ pub mod reserved {
     pub const OPERATION: &str = "axiom_operation";
     /// The action or query that an authorization policy is asked about, as `{id, kind}`.
     pub const RESOURCE: &str = "axiom_resource";
+    pub const RESOURCE_FIELDS: [&str; 2] = ["id", "kind"];
     /// With an entity's id after it, this is the id of the table that no state declares.
     pub const HIDDEN_TABLE_PREFIX: &str = "axiom_provider_staging_";
     pub const GROUP_KEY: &str = "field_group_key";

@@ -2,7 +2,7 @@
 
 use axiom_analysis::index::List;
 use axiom_analysis::types::Local;
-use axiom_schema::graph::{Node, NodeKind, Type, Widget};
+use axiom_schema::graph::{Node, NodeKind, Primitive, Type, Widget};
 use axiom_schema::{Id, Role, reserved};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{Step, Tree};
@@ -21,6 +21,9 @@ pub(crate) enum Slot {
     Node,
     /// Of this type of record, if that is known.
     Field(Option<Type>),
+    /// An action or a query, which an authorization policy may be asked about.
+    Resource,
+    FieldOfResource,
     ParameterOf(Id),
     /// The target of a `ref`: the locals there, and the node that it is in.
     Value(Vec<Local>, Option<Id>),
@@ -108,6 +111,11 @@ impl Application {
             Slot::Kind(kind) => Box::new(of_kind(*kind)),
             Slot::Ui => Box::new(all.filter(|node| node.kind().is_ui()).map(Candidate::Node)),
             Slot::Node => Box::new(all.map(Candidate::Node)),
+            Slot::Resource => Box::new(of_kind(NodeKind::Action).chain(of_kind(NodeKind::Query))),
+            Slot::FieldOfResource => Box::new(reserved::RESOURCE_FIELDS.into_iter().map(|id| {
+                let text = Type::Primitive { primitive: Primitive::String };
+                Candidate::Other(Id::new(id), Sort::Field, Some(text))
+            })),
             Slot::Field(holder) => {
                 match holder.as_ref().map(Type::bare) {
                     Some(Type::Entity { entity_id }) => {

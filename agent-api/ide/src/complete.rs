@@ -322,6 +322,8 @@ impl Application {
             // An aggregate's `as` makes up a name.
             Role::RecordKey if key == "as" && node.as_query().is_some() => return None,
             Role::RecordKey => Slot::Field(self.seed_type(node, tree, &trail[..trail.len() - 1])),
+            Role::Field if is_cursor_on_resource(node) => Slot::FieldOfResource,
+            Role::Node if node.as_authorization_policy().is_some() => Slot::Resource,
             Role::Field => Slot::Field(match node.kind() {
                 NodeKind::Entity => Some(Type::Entity { entity_id: node.key() }),
                 _ if key == "deduplicateBy" => {
@@ -353,4 +355,15 @@ impl Application {
         }
         Some(part.clone())
     }
+}
+
+/// Whether the marker stands for a field of `axiom_resource`.
+fn is_cursor_on_resource(node: &StoredNode) -> bool {
+    let mut is_found = false;
+    if let Some(allow) = node.as_authorization_policy().and_then(|policy| policy.allow.as_ref()) {
+        allow.for_each(&mut |expr| {
+            is_found |= expr.field_of_resource().is_some_and(|field| field.as_str() == CURSOR);
+        });
+    }
+    is_found
 }

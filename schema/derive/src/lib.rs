@@ -11,6 +11,8 @@
 //! - `#[shape(keeps_empty)]` on an optional id: `""` is a value, and only `null` is absence.
 //! - `#[shape(always)]` on a member with a default: new JSON spells it out even if it has that
 //!   default.
+//! - `#[shape(walked_by = function)]` on a member: that function walks it, because what it mentions
+//!   depends on more than the types of its parts.
 //! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say
 //!   so too.
 //! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in
@@ -136,8 +138,13 @@ fn members(owner: &TokenStream, fields: &Fields) -> Members {
         let role = setting(&field.attrs, "names", "Nothing");
         code.decode.extend(quote!(#member: members.#read(#key),));
         code.encode.extend(quote!(writer.#write(#key, #binding, #old);));
-        code.walk.extend(quote! {
-            crate::shape::Shape::visit(#binding, &at.key(#key), crate::Role::#role, visitor);
+        code.walk.extend(if has(&field.attrs, "walked_by") {
+            let walk = setting(&field.attrs, "walked_by", "walk");
+            quote!(#walk(#binding, &at.key(#key), visitor);)
+        } else {
+            quote! {
+                crate::shape::Shape::visit(#binding, &at.key(#key), crate::Role::#role, visitor);
+            }
         });
         code.walk_mut.extend(quote! {
             crate::shape::Shape::visit_mut(#binding, &at.key(#key), visitor);

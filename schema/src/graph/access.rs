@@ -1,5 +1,6 @@
 //! Read policies and authorization policies.
 
+use super::resource::walk_allow;
 use super::{Call, Exposure, Expr, Facts, Kind, Runs, records};
 use crate::Id;
 
@@ -23,6 +24,7 @@ records! {
         /// It sees `axiom_principal`, `axiom_operation` and `axiom_resource`, and no state,
         /// parameter or row. Only `true` allows.
         #[schemars(required)]
+        #[shape(walked_by = walk_allow)]
         pub allow: Option<Expr>,
     }
 }

@@ -19,6 +19,7 @@ mod node;
 mod operation;
 pub mod presentation;
 mod query;
+mod resource;
 mod types;
 mod ui;
 

@@ -4,6 +4,7 @@ mod completion;
 mod files;
 mod fixes;
 mod navigation;
+mod resource;
 mod typing;
 
 use std::sync::Arc;
