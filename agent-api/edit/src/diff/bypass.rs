@@ -1,20 +1,21 @@
-//! The ways round a read policy: `bypassReadPolicy`, and a `result` or an observable state that is
-//! computed from a table.
+//! The risks in `bypassReadPolicy`, under which only an action's own logic guards the rows.
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::{Ids, closure};
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Def, Expr, Kind, Node};
+use axiom_schema::graph::Action;
 use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
+use super::meanings::Meanings;
 use super::risks::RiskFinder;
+use super::wording::Wording;
 
-fn action(graph: &Graph, id: Id) -> Option<&Action> {
+pub(super) fn action(graph: &Graph, id: Id) -> Option<&Action> {
     graph.node(id)?.as_action()
 }
 
-fn callees(graph: &Graph, id: Id) -> Vec<Id> {
+pub(super) fn callees(graph: &Graph, id: Id) -> Vec<Id> {
     action(graph, id).into_iter().flat_map(Action::callees).copied().collect()
 }
 
@@ -34,41 +35,33 @@ fn targets(action: &Action) -> impl Iterator<Item = Id> {
     action.callees().chain(written).copied()
 }
 
-/// The expression whose value the server sends to clients, with its key.
-fn sent(node: &Node) -> Option<(&'static str, &Expr)> {
-    match &node.def {
-        Def::Action(action) => Some(("result", action.result.as_deref()?)),
-        Def::State(state) if state.is_observable() => {
-            Some(("derivation", state.derivation.as_ref()?))
-        }
-        _ => None,
+/// Its guards and postconditions.
+fn checks(action: &Action) -> Vec<Wording> {
+    let mut found: Vec<_> = action.conditions().map(Wording::of).collect();
+    for postcondition in &action.postconditions {
+        // One that moves from before the writes to after them checks something else.
+        let mut wording = Wording::of(postcondition);
+        wording.skeleton += " afterwards";
+        found.push(wording);
     }
-}
-
-fn names_in(root: &Expr) -> Vec<Id> {
-    let mut found = Vec::new();
-    root.for_each(&mut |expr| {
-        if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } = expr {
-            found.push(*id);
-        }
-    });
     found
 }
 
-/// All that an expression reads, through named expressions and the derivations that are not sent
-/// themselves.
-fn names_read(graph: &Graph, root: &Expr) -> Ids {
-    closure(names_in(root), |id| {
-        let node = graph.node(id).filter(|node| sent(node).is_none());
-        node.and_then(|node| node.facts().formula).map(names_in).unwrap_or_default()
-    })
+/// What differs in an action. One more check can only refuse more, so it does not count.
+fn difference(meanings: &Meanings, old: &Action, new: &Action) -> Option<&'static str> {
+    let kept = checks(new);
+    if checks(old).iter().any(|old| !kept.iter().any(|new| meanings.is_same(old, new))) {
+        return Some("a guard or a postcondition differs");
+    }
+    let [old, new] = [old, new].map(|action| Wording::of(&action.operations));
+    (!meanings.is_same(&old, &new)).then_some("its operations differ")
 }
 
 impl RiskFinder<'_> {
     /// `changed` has the nodes of the new graph that were added or may mean something else.
-    pub(super) fn bypasses(&mut self, index: &Index, changed: &Ids) {
+    pub(super) fn bypasses(&mut self, index: &Index, meanings: &Meanings, changed: &Ids) {
         let (old_graph, graph) = (self.types.old, self.types.new);
-        let mut gains = Vec::new();
+        let (mut gains, mut edits) = (Vec::new(), Vec::new());
         for (id, new) in changed.iter().filter_map(|id| Some((*id, action(graph, *id)?))) {
             self.id = id;
             let old = action(old_graph, self.successors.predecessor(id));
@@ -77,6 +70,7 @@ impl RiskFinder<'_> {
                 self.report(AccessWidened, message);
                 continue;
             }
+            edits.extend(old.and_then(|old| difference(meanings, old, new)).map(|it| (id, it)));
             let had: Ids =
                 old.into_iter().flat_map(targets).map(|it| self.successors.of(it)).collect();
             let gained: Ids = targets(new).filter(|target| !had.contains(target)).collect();
@@ -89,8 +83,12 @@ impl RiskFinder<'_> {
             ids
         };
         let (down, up) = (|id| callees(graph, id), |id| callers(index, id));
-        let leading_to_one = closure(bypassing(closure(gains.iter().map(|it| it.1), down)), up);
-        let run_by_one = closure(bypassing(closure(gains.iter().map(|it| it.0), up)), down);
+        let edited = || edits.iter().map(|it| it.0);
+        let below = closure(gains.iter().map(|it| it.1).chain(edited()), down);
+        let above = closure(gains.iter().map(|it| it.0).chain(edited()), up);
+        let (leading_to_one, run_by_one) =
+            (closure(bypassing(below), up), closure(bypassing(above), down));
+        let mut widened = Ids::default();
         for (id, target) in gains {
             self.id = id;
             if leading_to_one.contains(&target) {
@@ -100,28 +98,20 @@ impl RiskFinder<'_> {
                 let message =
                     format!("it runs under `bypassReadPolicy`, and now reaches `{target}`");
                 self.report(AccessWidened, message);
+            } else {
+                continue;
             }
+            widened.insert(id);
         }
-    }
-
-    /// Expressions see every row, so no read policy stands between a table and a value that is
-    /// sent.
-    pub(super) fn revelations(&mut self, index: &Index, changed: &Ids) {
-        for &id in changed.iter().filter(|id| index.flow(**id).names_hidden_state) {
-            let Some((key, new)) = index.node(id).and_then(|node| sent(node)) else { continue };
-            let old = self.types.old.node(self.successors.predecessor(id)).and_then(|it| sent(it));
-            let read_before =
-                old.map(|(_, old)| names_read(self.types.old, old)).unwrap_or_default();
+        for (id, difference) in edits.into_iter().filter(|(id, _)| !widened.contains(id)) {
             self.id = id;
-            for name in names_read(self.types.new, new) {
-                let state = index.node(name).and_then(|node| node.as_state());
-                if state.is_some_and(|state| state.table)
-                    && !read_before.contains(&self.successors.predecessor(name))
-                {
-                    let message =
-                        format!("its `{key}` now reads `{name}`, and sees every row there");
-                    self.report(AccessChanged, message);
-                }
+            if run_by_one.contains(&id) {
+                let message = format!("it runs under `bypassReadPolicy`, and {difference}");
+                self.report(AccessChanged, message);
+            } else if leading_to_one.contains(&id) {
+                let message =
+                    format!("it invokes an action with `bypassReadPolicy`, and {difference}");
+                self.report(AccessChanged, message);
             }
         }
     }

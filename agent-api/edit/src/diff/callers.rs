@@ -8,7 +8,7 @@ use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
 use super::risks::RiskFinder;
-use super::spelling::Spelling;
+use super::wording::Wording;
 
 /// The rules that a caller of one action or query must pass.
 #[derive(Clone, Copy)]
@@ -84,15 +84,10 @@ impl RiskFinder<'_> {
             let message = format!("its `authorizationPolicy` is `{after}`, in place of `{before}`");
             return self.report(AccessChanged, message);
         }
-        // A rename does not reach an id that `allow` has as text, to compare with the resource's.
-        let mut names_user = false;
-        if let Some(new) = new.filter(|it| reads(it, reserved::RESOURCE)) {
-            new.for_each(&mut |expr| {
-                names_user |= matches!(expr, Expr::Literal { value }
-                    if user_ids.iter().any(|id| **value == id.as_str()));
-            });
-        }
-        if names_user && user_ids[0] != user_ids[1] {
+        let [old_id, new_id] = user_ids;
+        if let Some((old, new)) = old.zip(new).filter(|_| old_id != new_id)
+            && (tests_passed(old, old_id) != tests_passed(new, new_id) || computes_with_id(new))
+        {
             self.report(AccessChanged, format!("`{after}` goes by its id, which differs"));
         }
     }
@@ -112,8 +107,11 @@ impl RiskFinder<'_> {
     }
 
     fn is_same_allow(&self, old: Option<&Expr>, new: Option<&Expr>) -> bool {
-        let spelling = Spelling::new(self.successors);
-        old.map(|it| spelling.of(it)) == new.map(|it| spelling.of(it))
+        let [old, new] = [old, new].map(|allow| {
+            let policy = AuthorizationPolicy { allow: allow.cloned() };
+            Wording::of(&policy)
+        });
+        old.is_like(&new, |old, new| self.successors.is_kept(old, new))
     }
 
     /// Once callers have a principal entity, a server admits anonymous ones only where a rule does.
@@ -125,6 +123,27 @@ impl RiskFinder<'_> {
     pub(super) fn opens_to_anonymous(&self, rule: &Expr) -> bool {
         self.had_known_callers() && may_admit_anonymous(rule)
     }
+}
+
+/// For each test of `axiom_resource.id` against constants, whether `id` is among them.
+fn tests_passed(allow: &Expr, id: Id) -> Vec<bool> {
+    let mut passed = Vec::new();
+    allow.for_each(&mut |expr| {
+        let candidates = expr.resource_candidates();
+        passed.extend(candidates.map(|all| all.into_iter().any(|text| *text == id.as_str())));
+    });
+    passed
+}
+
+/// Whether the resource's id is used in a way that a rename cannot follow, as in `starts-with`.
+fn computes_with_id(allow: &Expr) -> bool {
+    let (mut uses, mut understood) = (0, 0);
+    allow.for_each_ref(|id| uses += usize::from(id.as_str() == reserved::RESOURCE));
+    allow.for_each(&mut |expr| {
+        let is_kind = expr.field_of_resource().is_some_and(|field| field.as_str() == "kind");
+        understood += usize::from(is_kind || expr.resource_candidates().is_some());
+    });
+    uses > understood
 }
 
 pub(super) fn reads(expr: &Expr, name: &str) -> bool {

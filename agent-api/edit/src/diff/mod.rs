@@ -6,13 +6,17 @@ mod callers;
 mod changes;
 mod clients;
 mod exposure;
+mod meanings;
+mod outlets;
 mod outside;
 mod policies;
+mod revelations;
 mod risks;
 mod spelling;
 mod successors;
 mod tables;
 mod types;
+mod wording;
 
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
@@ -25,6 +29,7 @@ use serde::Serialize;
 
 use crate::align::displaced;
 use affected::Affected;
+use meanings::Meanings;
 use successors::Successors;
 use tables::OldTables;
 
@@ -67,7 +72,8 @@ impl Diff {
             });
 
             let changes = changes::all(old, new, &nodes);
-            let successors = Successors::among(&changes).with_fields(&nodes, new);
+            let successors =
+                Successors::among(&changes).with_lookalikes(&nodes).with_members(&nodes, new);
             database.switch_to(old);
             let affected = Affected::by(&nodes, database.index());
             let tables =
@@ -82,8 +88,10 @@ impl Diff {
             changed.extend(nodes.iter().map(|node| node.id));
             let risks = risks::all(old, database.index(), &affected, &successors, |finder| {
                 finder.tables_and_queries(database.index(), &tables, &changed);
-                finder.bypasses(database.index(), &changed);
-                finder.revelations(database.index(), &changed);
+                let meanings = Meanings::new(old, database.index(), &successors, &changed);
+                changed.extend(meanings.users(database.index()));
+                finder.bypasses(database.index(), &meanings, &changed);
+                finder.revelations(database.index(), &meanings, &changed);
             });
             Self { changes, risks, reordered: reordered.collect() }
         })

@@ -17,10 +17,6 @@ pub(super) struct Spelling<'a> {
 }
 
 impl<'a> Spelling<'a> {
-    pub(super) fn new(successors: &'a Successors) -> Self {
-        Self { successors, locals: Vec::new() }
-    }
-
     pub(super) fn with_row(successors: &'a Successors, row: Id) -> Self {
         Self { successors, locals: vec![(row, Id::new("\0row"))] }
     }

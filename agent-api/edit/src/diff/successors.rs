@@ -1,13 +1,14 @@
 //! Which added node took the place of a removed one. Without this, giving a node a new id would
 //! hide that it also lost a rule.
 
-use axiom_schema::graph::Field;
+use axiom_schema::graph::{Field, Kind, Node};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{Graph, NodeChange};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::Change;
+use super::wording::Wording;
 
 type Nodes<'a> = FxHashMap<&'static str, (Id, &'a Value)>;
 
@@ -17,6 +18,8 @@ pub(super) struct Successors {
     /// `nodes`, the other way round.
     predecessors: FxHashMap<Id, Id>,
     fields: FxHashMap<FieldId, FieldId>,
+    /// The old and the new name of each renamed parameter and aggregate.
+    members: FxHashSet<(Id, Id)>,
 }
 
 impl Successors {
@@ -68,12 +71,61 @@ impl Successors {
                 predecessors.entry(*new).or_insert(old);
             }
         }
-        Self { nodes: found, predecessors, fields: FxHashMap::default() }
+        Self { nodes: found, predecessors, ..Self::default() }
+    }
+
+    /// A node that was renamed along with what it mentions is recognised by the rest of its logic.
+    pub(super) fn with_lookalikes(mut self, changes: &[NodeChange]) -> Self {
+        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        for change in changes {
+            match (change.before, change.after) {
+                (Some(old), None) if !self.nodes.contains_key(&change.id) => {
+                    removed.push(&old.node)
+                }
+                (None, Some(new)) if !self.predecessors.contains_key(&change.id) => {
+                    added.push(&new.node);
+                }
+                _ => {}
+            }
+        }
+        if removed.is_empty() || added.is_empty() {
+            return self;
+        }
+        let mut alike = FxHashMap::<String, [Vec<Id>; 2]>::default();
+        for (side, nodes) in [removed, added].into_iter().enumerate() {
+            for node in nodes {
+                if let Some(logic) = logic(node) {
+                    alike.entry(logic).or_default()[side].push(node.key());
+                }
+            }
+        }
+        for [old, new] in alike.values() {
+            if let ([old], [new]) = (&old[..], &new[..]) {
+                self.nodes.insert(*old, *new);
+                self.predecessors.insert(*new, *old);
+            }
+        }
+        self
+    }
+
+    pub(super) fn with_members(mut self, changes: &[NodeChange], new: &Graph) -> Self {
+        for change in changes {
+            let Some((old, new)) = change.before.zip(new.node(self.of(change.id))) else {
+                continue;
+            };
+            let (before, after) = (member_names(&old.node), member_names(new));
+            for (old, new) in before.iter().zip(&after) {
+                if !after.contains(old) && !before.contains(new) {
+                    self.members.insert((*old, *new));
+                }
+            }
+        }
+        self.with_fields(changes, new)
     }
 
     /// A field's successor stands in its place, and differs from it only by an id that is new to
     /// the entity.
-    pub(super) fn with_fields(mut self, changes: &[NodeChange], new: &Graph) -> Self {
+    fn with_fields(mut self, changes: &[NodeChange], new: &Graph) -> Self {
         for change in changes {
             let old = change.before.and_then(|placed| placed.node.as_entity());
             let new = new.node(self.of(change.id)).and_then(|node| node.as_entity());
@@ -100,10 +152,34 @@ impl Successors {
         self.fields.get(&id).copied().unwrap_or(id)
     }
 
+    /// Whether an id of the old graph and one of the new stand for the same thing, of any sort.
+    pub(super) fn is_kept(&self, old: Id, new: Id) -> bool {
+        old == new
+            || self.of(old) == new
+            || self.of_field(FieldId(old)).0 == new
+            || self.members.contains(&(old, new))
+    }
+
     /// The id that a node of the new graph had in the old one.
     pub(super) fn predecessor(&self, id: Id) -> Id {
         self.predecessors.get(&id).copied().unwrap_or(id)
     }
+}
+
+/// The ids of a node's parameters, and then the names of its aggregates.
+fn member_names(node: &Node) -> Vec<Id> {
+    let aggregates = node.as_query().into_iter().flat_map(|query| &query.aggregate);
+    let totals = aggregates.filter_map(|aggregate| Some(aggregate.r#as?.0));
+    node.parameters().iter().map(|parameter| parameter.id).chain(totals).collect()
+}
+
+/// An action, a trigger, a query or a formula, without its ids.
+fn logic(node: &Node) -> Option<String> {
+    let wording = (node.as_action().map(Wording::of))
+        .or_else(|| node.as_trigger().map(Wording::of))
+        .or_else(|| node.as_query().map(Wording::of))
+        .or_else(|| node.facts().formula.map(Wording::of))?;
+    Some(format!("{} {}", node.kind(), wording.skeleton))
 }
 
 fn content(node: &Value) -> Option<String> {

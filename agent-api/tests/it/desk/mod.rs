@@ -4,6 +4,7 @@ mod listings;
 mod make_table;
 mod merges;
 mod refactorings;
+mod revelations;
 mod risks;
 
 use axiom_agent_api::{Detail, Diff, Gate, Graph, Outcome, Workspace, WorkspaceError};

@@ -128,3 +128,50 @@ fn a_new_field_reaches_projections_but_is_not_shown_by_one_that_withholds_fields
     let outcome = run(&mut workspace, &[json!({"op": "removeField", "fieldId": "card_rank"})]);
     assert_eq!(outcome.unwrap().blocking[0].code, "INVALID_QUERY_PROJECTION");
 }
+
+#[test]
+fn a_rename_reaches_the_texts_that_are_compared_with_the_resource() {
+    for test in [
+        "axiom_resource.id == \"@\"",
+        "\"@\" != axiom_resource.id",
+        "oneOf(axiom_resource.id, \"log\", \"@\")",
+        "contains([\"log\", \"@\"], axiom_resource.id)",
+        "includes(list(\"@\"), axiom_resource.id)",
+    ] {
+        for id in ["effort", "purge"] {
+            let allow = |named| {
+                let test = test.replace('@', named);
+                [patch(
+                    "leads",
+                    "/allow",
+                    expr(&format!("axiom_principal.user_role == '{id}' && {test}")),
+                )]
+            };
+            let mut workspace = desk();
+            commit(&mut workspace, &allow(id));
+            let before = graph(&workspace);
+            commit(&mut workspace, &[rename(id, "other")]);
+            let after = graph(&workspace);
+            assert_eq!(
+                compact(&after, "leads"),
+                compact(&edited(&before, &allow("other")), "leads")
+            );
+            assert_eq!(risks(&before, &after), [format!("CLIENT_BREAKING {id}")], "{test}");
+            let stale = risks(&before, &edited(&after, &allow(id)));
+            assert!(stale.contains(&"ACCESS_CHANGED other".into()), "{test}: {stale:?}");
+            commit(&mut workspace, &[rename("other", id)]);
+            assert_eq!(graph(&workspace).to_string(), before.to_string());
+        }
+    }
+}
+
+#[test]
+fn the_fields_of_the_resource_are_not_those_of_an_entity() {
+    let allow = expr("axiom_resource.id == \"log\" && axiom_resource.kind == \"action\"");
+    let mut workspace = desk();
+    commit(&mut workspace, &[patch("leads", "/allow", allow.clone())]);
+    for id in ["id", "kind"] {
+        commit(&mut workspace, &[rename("topic_memo", id), rename(id, "topic_memo")]);
+    }
+    assert_eq!(compact(&graph(&workspace), "leads")["allow"], allow);
+}

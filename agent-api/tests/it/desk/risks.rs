@@ -1,12 +1,12 @@
 use super::*;
 
 #[track_caller]
-fn check(list: &[Value], expected: &[&str]) {
+pub(super) fn check(list: &[Value], expected: &[&str]) {
     check_after(&[], list, expected);
 }
 
 #[track_caller]
-fn check_after(earlier: &[Value], list: &[Value], expected: &[&str]) {
+pub(super) fn check_after(earlier: &[Value], list: &[Value], expected: &[&str]) {
     let old = edited(&graph(&desk()), earlier);
     let new = edited(&old, list);
     assert_eq!(risks(&old, &new), expected, "{:#?}", Diff::between(&old, &new).risks);
@@ -43,7 +43,7 @@ fn renames_alone_raise_no_risk_to_access_and_hide_none() {
         &["CLIENT_BREAKING effort", "ACCESS_CHANGED a"],
     );
     check_after(
-        &[patch("leads", "/allow", expr("axiom_resource.id != 'purge'"))],
+        &[patch("leads", "/allow", expr("!startsWith(axiom_resource.id, 'pur')"))],
         &[rename("purge", "a")],
         &["ACCESS_CHANGED a", "CLIENT_BREAKING purge"],
     );
