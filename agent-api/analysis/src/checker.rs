@@ -51,7 +51,7 @@ impl<'a> Check<'a> {
             id: stored.key(),
             locals,
             findings,
-            types: Inference::new(read),
+            types: Inference::within(read, stored),
             notes,
         }
     }

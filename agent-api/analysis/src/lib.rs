@@ -23,6 +23,7 @@ pub mod references;
 pub mod rule;
 mod signature;
 mod tables;
+pub mod totals;
 pub mod types;
 pub mod verdict;
 pub mod walk;

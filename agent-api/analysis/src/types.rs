@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use axiom_schema::graph::{
-    Arguments, BinaryOperator, Expr, Function, Iteration, Location, NodeKind, Primitive, Search,
-    Type, UnaryOperator, Widget,
+    Arguments, BinaryOperator, Expr, Function, Iteration, Location, Node, NodeKind, Primitive,
+    Search, Type, UnaryOperator, Widget,
 };
 use axiom_schema::{FieldId, Id, reserved, with_stack};
 use rustc_hash::FxHashMap;
@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::db::{Db, Input, Reader, Recorded};
 use crate::index::Key;
 use crate::signature::Signature;
+use crate::totals::{TotalField, VALUES, fields_of_totals};
 
 /// How deep named expressions and repeats are followed, and how many for one node. Past that a type
 /// is unknown, so that a chain which doubles at every step cannot stall a check.
@@ -152,6 +153,8 @@ pub(crate) struct Inference<'a> {
     expansions: [Cell<usize>; 2],
     /// Likewise, those that [`type_of_node`] made for this inference.
     delegated: [Cell<usize>; 2],
+    /// The fields of the totals that the node's `query` operations bind.
+    totals: Vec<TotalField>,
 }
 
 impl<'a> Inference<'a> {
@@ -162,7 +165,36 @@ impl<'a> Inference<'a> {
             expanded: RefCell::default(),
             expansions: Default::default(),
             delegated: Default::default(),
+            totals: Vec::new(),
         }
+    }
+
+    pub(crate) fn within(read: &'a Reader<'a>, node: &Node) -> Self {
+        let aggregate_query = |id| match read.signature(id)? {
+            Signature::Query { item_entity_id: None, .. } => read.body(id)?.as_query(),
+            _ => None,
+        };
+        Self { totals: fields_of_totals(node, aggregate_query), ..Self::new(read) }
+    }
+
+    pub(crate) fn is_field_of_totals(&self, id: FieldId) -> bool {
+        self.totals.iter().any(|(field, _)| *field == id)
+    }
+
+    /// Whether a field of a value of unknown type is taken for one of the totals. Where entities
+    /// declare the ids, validation goes by those, as that of Axiom 1.0 does.
+    fn reads_total(&self, source: &Expr, id: FieldId, precision: Precision) -> bool {
+        let is_undeclared = |id| self.read.field(id).is_none();
+        let is_of_values = || matches!(source, Expr::Field { field_id, .. } if field_id.as_str() == VALUES && is_undeclared(*field_id));
+        self.is_field_of_totals(id)
+            && (precision == Precision::Best || is_undeclared(id) || is_of_values())
+    }
+
+    /// Unknown if two of the node's queries give the name different types.
+    fn type_of_total(&self, id: FieldId) -> Option<Type> {
+        let mut types = self.totals.iter().filter(|(field, _)| *field == id).map(|(_, it)| it);
+        let first = types.next()?;
+        first.clone().filter(|_| types.all(|other| other == first))
     }
 
     pub(crate) fn of(&self, expr: &Expr, locals: &[Local], precision: Precision) -> Option<Type> {
@@ -209,7 +241,12 @@ impl<'a> Inference<'a> {
             },
             // The `id` and `kind` of a resource are no entity's fields, even if one has those ids.
             Expr::Field { source, .. } if scope.is_resource(source) => None,
-            Expr::Field { source, field_id } => self.field(infer(source).as_ref(), *field_id),
+            Expr::Field { source, field_id } => match infer(source) {
+                None if self.reads_total(source, *field_id, precision) => {
+                    self.type_of_total(*field_id)
+                }
+                holder => self.field(holder.as_ref(), *field_id),
+            },
             Expr::Object { entity_id, .. } => entity_id.map(|entity_id| Type::Entity { entity_id }),
             Expr::Binary { operator, .. } => {
                 use BinaryOperator::{Add, Divide, Multiply, Subtract};

@@ -1,6 +1,6 @@
 //! Walks that neither recurse nor visit a node twice, since chains can be long and can loop.
 
-use axiom_schema::graph::{Expr, Node};
+use axiom_schema::graph::{BinaryOperator, Expr, Function, Node, UnaryOperator};
 use axiom_schema::{Id, reserved};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -70,4 +70,21 @@ pub(crate) fn has_expression(node: &Node, test: impl Fn(&Expr) -> bool) -> bool 
         root.for_each(&mut |expr| is_found |= test(expr));
     }
     is_found
+}
+
+/// Whether the expression only tests or counts its operands, and so passes none of them on.
+pub(crate) fn is_test_or_size(expr: &Expr) -> bool {
+    use BinaryOperator::{Add, Divide, Multiply, Subtract};
+    use Function::*;
+    match expr {
+        Expr::Binary { operator, .. } => !matches!(operator, Add | Subtract | Multiply | Divide),
+        Expr::Unary { operator, .. } => *operator == UnaryOperator::Not,
+        Expr::Some(_) | Expr::Every(_) => true,
+        Expr::Call { function: Count | Length | Size, .. } => true,
+        Expr::Call { function, .. } => matches!(
+            function,
+            Required | IsEmpty | NonEmpty | Contains | OneOf | Includes | StartsWith | EndsWith
+        ),
+        _ => false,
+    }
 }

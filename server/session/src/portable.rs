@@ -1,13 +1,13 @@
 //! The uses of what Axiom does not have, for `axiom check --portable`.
 
-use axiom_agent_api::Graph;
+use axiom_agent_api::{Graph, reads_of_totals};
 use axiom_schema::graph::{Node, for_each_addition};
 use axiom_schema::json::pointer_step;
-use axiom_schema::{Finding, Severity, with_stack};
+use axiom_schema::{Finding, Id, Severity, with_stack};
 
 use crate::rules::NOT_PORTABLE;
 
-/// One finding for each use, in document order.
+/// One finding for each use.
 pub(crate) fn findings(graph: &Graph) -> Vec<Finding> {
     let mut findings = Vec::new();
     if !graph.header().include.is_empty() {
@@ -23,13 +23,22 @@ pub(crate) fn findings(graph: &Graph) -> Vec<Finding> {
             let (id, node): (_, &Node) = (stored.key(), stored);
             for_each_addition(node, |addition, at| {
                 let message = format!("Axiom does not have {addition}");
-                let pointer = format!("/nodes{}{at}", pointer_step(id.as_str()));
-                let mut finding = Finding::new(NOT_PORTABLE, Severity::Error, message, pointer);
-                (finding.node_id, finding.file) = (Some(id), graph.file_of(id));
-                finding.help = Some("Do without it, if Axiom must open or run this graph.".into());
-                findings.push(finding);
+                findings.push(in_node(graph, id, &at.to_string(), message));
             });
+        }
+        for (id, field, at) in reads_of_totals(graph) {
+            let message =
+                format!("Axiom does not let an action read `{field}` of a query's totals");
+            findings.push(in_node(graph, id, &at, message));
         }
     });
     findings
+}
+
+fn in_node(graph: &Graph, id: Id, at: &str, message: String) -> Finding {
+    let pointer = format!("/nodes{}{at}", pointer_step(id.as_str()));
+    let mut finding = Finding::new(NOT_PORTABLE, Severity::Error, message, pointer);
+    (finding.node_id, finding.file) = (Some(id), graph.file_of(id));
+    finding.help = Some("Do without it, if Axiom must open or run this graph.".into());
+    finding
 }

@@ -173,6 +173,10 @@ impl Check<'_> {
     }
 
     fn field_read(&mut self, source: &Expr, field_id: &FieldId) {
+        // Totals have no type, so a value that has one is something else.
+        if self.types.is_field_of_totals(*field_id) && self.infer_precisely(source).is_none() {
+            return;
+        }
         let source = self.infer(source);
         let is_group = source.as_ref().map(|source| matches!(source.bare(), Type::Group { .. }));
         let message = match (field_id.is_group_field(), is_group, source) {

@@ -7,11 +7,19 @@ use axiom_syntax::graph::a_kind;
 use crate::checker::Check;
 use crate::index::List;
 use crate::rule::{
-    INEFFECTIVE_SETTING, MISSPELT_KEY, RawFindings, TYPE_CONFUSION, UNKNOWN_WORD, UNUSED_NODE,
+    INEFFECTIVE_SETTING, INVALID_QUERY_SETTING, MISSPELT_KEY, RawFindings, TYPE_CONFUSION,
+    UNKNOWN_WORD, UNUSED_NODE,
 };
 
 pub(super) fn node(cx: &mut Check) {
-    spelling(&mut cx.findings, cx.node, cx.stored.shape_errors());
+    for error in cx.stored.shape_errors() {
+        if stops_queries(&cx.node.def, error) {
+            let raw = cx.findings.report_error(&INVALID_QUERY_SETTING, cx.node, error);
+            raw.finding.help.get_or_insert_with(|| format!("Use {}.", error.expected));
+        } else {
+            spelling(&mut cx.findings, cx.node, std::slice::from_ref(error));
+        }
+    }
     settings(cx);
     if is_unused(cx) {
         cx.report(
@@ -20,6 +28,14 @@ pub(super) fn node(cx: &mut Check) {
             format!("`{}` is {} that nothing mentions", cx.id, a_kind(cx.node.kind())),
         );
     }
+}
+
+/// Whether it is about an unknown word for which no default stands in.
+fn stops_queries(def: &Def, error: &ShapeError) -> bool {
+    let key = error.pointer.rsplit('/').next();
+    error.kind == ShapeErrorKind::UnknownWord(Unknown::Linted)
+        && matches!(def, Def::Query(_) | Def::Relationship(_))
+        && matches!(key, Some("function" | "strategy" | "cardinality"))
 }
 
 /// Reports the keys and words that decoding `root` did not know, and that validation lets pass.

@@ -9,10 +9,12 @@ mod anonymous;
 mod arguments;
 mod authority;
 mod authorization;
+mod callers;
 mod cycle;
 mod dates;
 mod fit;
 mod functions;
+mod ignored_rules;
 mod ineffective;
 mod integers;
 mod leaks;
@@ -20,11 +22,13 @@ mod operands;
 mod outside;
 mod queries;
 mod routes;
+mod row_flow;
 mod row_writes;
 mod scope;
 mod seed;
 mod shown_fields;
 mod tables;
+mod triggers;
 mod writes;
 
 use axiom_schema::Severity;
@@ -44,6 +48,7 @@ pub(crate) fn node(cx: &mut Check) {
     authorization::node(cx);
     cycle::node(cx);
     fit::node(cx);
+    ignored_rules::node(cx);
     ineffective::node(cx);
     leaks::node(cx);
     operands::node(cx);
@@ -55,6 +60,7 @@ pub(crate) fn node(cx: &mut Check) {
     scope::node(cx);
     seed::node(cx);
     tables::node(cx);
+    triggers::node(cx);
 }
 
 /// Called for every expression, sub-expressions too, with its locals in scope.

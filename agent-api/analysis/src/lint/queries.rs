@@ -11,8 +11,8 @@ use serde_json::json;
 use super::fit::{self, Slot};
 use crate::checker::{Check, listed};
 use crate::rule::{
-    COMPARISON_WITH_NULL, INCOMPLETE_RECORD, INEFFECTIVE_SETTING, OUTSIDE_QUERY_SUBSET,
-    QUERY_MUST_SCAN, QUERY_RESULT_CUT, REPEATED_ENTRY,
+    COMPARISON_WITH_NULL, INCOMPLETE_RECORD, INEFFECTIVE_SETTING, INVALID_QUERY_SETTING,
+    OUTSIDE_QUERY_SUBSET, QUERY_MUST_SCAN, QUERY_RESULT_CUT, REPEATED_ENTRY,
 };
 use crate::tables::explain_scan;
 
@@ -113,11 +113,15 @@ fn ignored_settings(cx: &mut Check, query: &Query) {
             .help("Lower `defaultPageSize`, or raise `maxPageSize`.");
     }
     for used in &query.relationships {
-        if let Some(size) = &used.max_page_size
-            && let Some(link) = cx.read.relationship(used.relationship_id)
-            && link.cardinality == Cardinality::ToOne
-        {
+        let Some(size) = &used.max_page_size else { continue };
+        let link = cx.read.relationship(used.relationship_id);
+        if link.is_some_and(|link| link.cardinality == Cardinality::ToOne) {
             cx.report(lint, size, "a `to-one` relationship gives one row at most");
+        } else if *size < 1.0 {
+            let message =
+                format!("with a `maxPageSize` of {size}, `{}` is always empty", used.bind_as);
+            cx.report(&INVALID_QUERY_SETTING, size, message)
+                .help("Raise it to 1 or more, or leave it out for 25.");
         }
     }
 }

@@ -5,7 +5,8 @@ use axiom_schema::graph::{Action, Expr, InvocationSource, Location, NodeKind, Op
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
-use super::leaks::NODES_SEARCHED;
+use super::callers::tells_callers_apart;
+use super::row_flow::NODES_SEARCHED;
 use crate::checker::Check;
 use crate::db::Reader;
 use crate::index::List;
@@ -28,7 +29,7 @@ pub(super) fn node(cx: &mut Check) {
 }
 
 fn unguarded(cx: &mut Check, action: &Action) {
-    if has_rule_about_caller(action) {
+    if has_rule_about_caller(cx.read, cx.id, action) {
         return;
     }
     let read = cx.read;
@@ -44,11 +45,11 @@ fn unguarded(cx: &mut Check, action: &Action) {
             let (why, help) = match read.table_of(entity_id) {
                 Some(_) => (
                     "`bypassReadPolicy` lifts its read policy",
-                    "Give the action a rule about the caller, or remove `bypassReadPolicy`.",
+                    "Give the action a rule about who the caller is, or remove `bypassReadPolicy`.",
                 ),
                 None => (
                     "a read policy guards writes only to a state with `table: true`",
-                    "Declare the entity's table, or give the action a rule about the caller.",
+                    "Declare the entity's table, or give the action a rule about who the caller is.",
                 ),
             };
             let message = format!("any caller can change any row of `{entity_id}` here: {why}");
@@ -59,10 +60,15 @@ fn unguarded(cx: &mut Check, action: &Action) {
     }
 }
 
-fn has_rule_about_caller(action: &Action) -> bool {
+fn has_rule_about_caller(read: &Reader, id: Id, action: &Action) -> bool {
+    let keeps_someone_out = |policy| match read.allow_of(policy) {
+        Some(allow) if reads_caller(allow) => tells_callers_apart(read, allow),
+        _ => !read.admits_anonymous(policy, id),
+    };
     let mut rules =
         action.conditions().chain(&action.postconditions).chain(action.authorization.as_deref());
-    action.authorization_policy.is_some() || rules.any(reads_caller)
+    rules.any(|rule| tells_callers_apart(read, rule))
+        || action.authorization_policy.is_some_and(keeps_someone_out)
 }
 
 /// An entity whose hidden rows the operation lets any caller write, itself or through `invoke`.
@@ -78,13 +84,14 @@ fn open_write(
             && entered.len() < NODES_SEARCHED
             && entered.insert((*action_id, is_bypassing))
             && let Some(callee) = read.body(*action_id).and_then(|node| node.as_action())
-            && !has_rule_about_caller(callee)
+            && !has_rule_about_caller(read, *action_id, callee)
         {
             let is_bypassing = is_bypassing || callee.bypass_read_policy;
             pending.extend(callee.all_operations().map(|op| (op, is_bypassing)));
         }
         // A row that is selected by who the caller is, is the caller's own.
-        if op.target().into_iter().flat_map(Location::expressions).any(reads_caller) {
+        let mut selectors = op.target().into_iter().flat_map(Location::expressions);
+        if selectors.any(|selector| tells_callers_apart(read, selector)) {
             continue;
         }
         for entity_id in read.entities_written_by(op) {
@@ -103,7 +110,9 @@ fn has_transition_rule_about_caller(read: &Reader, entity_id: Id) -> bool {
     let expression = |id: &Id| -> Option<&Expr> {
         Some(&read.body(*id)?.as_transition_constraint()?.expression)
     };
-    read.all(List::RulesOn(entity_id)).filter_map(expression).any(reads_caller)
+    read.all(List::RulesOn(entity_id))
+        .filter_map(expression)
+        .any(|rule| tells_callers_apart(read, rule))
 }
 
 fn needless_bypass(cx: &mut Check, action: &Action) {

@@ -5,7 +5,7 @@
 //! need no tracing.
 
 use axiom_schema::graph::{
-    DeclaredEffect, Def, EdgeKind, Expr, Kind, Location, NodeKind, Op, Widget,
+    DeclaredEffect, Def, EdgeKind, Expr, Kind, Location, NodeKind, Op, Query, Widget,
 };
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -13,7 +13,7 @@ use axiom_syntax::graph::StoredNode;
 use super::QueryContext;
 use crate::edges::{Edge, READ};
 use crate::index::List;
-use crate::walk::{Ids, closure, has_expression};
+use crate::walk::{Ids, closure, has_expression, is_test_or_size};
 
 /// One place that an action or an input writes.
 pub(super) struct Write {
@@ -104,7 +104,7 @@ impl QueryContext<'_> {
     }
 
     /// The queries among `readers`, those that a relationship or a read policy among them serves,
-    /// and those that give whole rows which hold the field.
+    /// and those that give whole rows, joined ones too, which hold the field.
     fn queries_reading_field(&self, field: FieldId, readers: &Ids) -> Ids {
         let mut queries = Ids::default();
         for node in readers.iter().filter_map(|id| self.index.node(*id)) {
@@ -117,13 +117,45 @@ impl QueryContext<'_> {
                 _ => {}
             }
         }
-        for entity in self.holding(self.index.list(List::EntitiesDeclaring(field))) {
-            let gives_rows = |id: &Id| {
-                self.query(*id).is_some_and(|it| it.projection.is_none() && !it.is_aggregate())
-            };
-            queries.extend(self.index.list(List::UsingRowsOf(entity)).filter(gives_rows));
+        let holding = self.holding(self.index.list(List::EntitiesDeclaring(field)));
+        let gives_records = |id: &Id| {
+            let Some(query) = self.query(*id).filter(|it| !it.is_aggregate()) else { return false };
+            match &query.projection {
+                Some(projection) => {
+                    projection.fields.iter().any(|it| self.gives_whole(query, &it.value, &holding))
+                }
+                None => holding.contains(&query.source),
+            }
+        };
+        for entity in &holding {
+            queries.extend(self.edges.queries_reading(*entity).into_iter().filter(gives_records));
         }
         queries
+    }
+
+    /// Whether a projected value passes on whole records of one of these entities.
+    fn gives_whole(&self, query: &Query, value: &Expr, entities: &Ids) -> bool {
+        let entity = match value {
+            Expr::Ref { target_id } if *target_id == query.row_scope_id => Some(query.source),
+            Expr::Ref { target_id } => {
+                let used = query.relationships.iter().find(|used| used.bind_as == *target_id);
+                used.and_then(|it| self.read.relationship(it.relationship_id))
+                    .map(|link| link.to.entity_id)
+            }
+            Expr::Field { field_id, .. } => self.entity_in(*field_id),
+            Expr::Conditional { when_true, when_false, .. } => {
+                return [when_true, when_false]
+                    .iter()
+                    .any(|it| self.gives_whole(query, it, entities));
+            }
+            _ if is_test_or_size(value) => None,
+            _ => {
+                let mut is_found = false;
+                value.for_each_operand(|it| is_found |= self.gives_whole(query, it, entities));
+                return is_found;
+            }
+        };
+        entity.is_some_and(|entity| entities.contains(&entity))
     }
 
     pub(super) fn field_writers(&self, field: FieldId) -> Ids {

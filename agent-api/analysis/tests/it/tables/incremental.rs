@@ -29,7 +29,21 @@ fn variants() -> Vec<Value> {
         inner,
         action("inner", &[run("q")]),
         action("outer", &[invoke("inner")]),
+        with(shared("total", "string"), json!({"derivation": x("concat(counted())")})),
+        with(shared("all", "job[]"), json!({"derivation": x("jobs")})),
+        with(allow(x("oneOf(axiom_resource.id, 'q', 'purge', 'total')")), json!({"id": "admins"})),
+        query(json!({"aggregate": [{"function": "count", "as": "n"}]})),
+        with(action("asks", &[run("q")]), json!({"result": x("item(found, 0).values.n")})),
+        json!({"id": "tick", "kind": "trigger", "actionId": "asks",
+            "when": {"kind": "interval", "everyMs": 5}}),
+        with(
+            action("inner", &[json!({"kind": "for-each", "collection": x("jobs"), "scopeId": "each",
+                "operations": [set_field(row("job", "each.job_id"), "title", "item(sites, 0).code")]})]),
+            json!({"invocation": {"allowedSources": ["system"]}}),
+        ),
     ]);
+    // Twice as likely, so that the graph keeps coming back to one that works.
+    all.extend(application());
     all.iter().map(plain).collect()
 }
 
@@ -40,7 +54,7 @@ fn findings_and_edges_after_any_edits_are_those_from_scratch() {
     let mut database = Database::new(&graph);
     database.verdict();
     let mut codes = std::collections::BTreeSet::new();
-    for _ in 0..400 {
+    for _ in 0..600 {
         let node = random.choice(&variants).unwrap();
         let id = Id::new(node["id"].as_str().unwrap());
         if random.usize(..8) == 0 {
@@ -65,10 +79,14 @@ fn findings_and_edges_after_any_edits_are_those_from_scratch() {
         assert_eq!(incoming, json!(outgoing), "after `{id}`");
     }
     for code in [
+        "LOOP_OVER_HIDDEN_ROWS",
         "MISSING_READ_POLICY",
         "QUERY_MUST_SCAN",
         "READ_POLICY_CIRCUMVENTED",
+        "SERVER_ONLY_LEAK",
+        "TRIGGER_HAS_NO_CALLER",
         "UNGUARDED_ROW_WRITE",
+        "UNKNOWN_RESOURCE",
     ] {
         assert!(codes.contains(code), "the edits never raised {code}");
     }

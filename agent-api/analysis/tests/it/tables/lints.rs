@@ -53,10 +53,13 @@ fn what_a_query_cannot_evaluate_or_ignores_is_reported() {
         (json!({"filter": x("some(row.tags, t => t == 'a')")}), "OUTSIDE_QUERY_SUBSET /q/filter"),
         (json!({"filter": x("row.title == purged")}), "REF_OUT_OF_SCOPE /q/filter/right/targetId"),
         (json!({"filter": x("row.code == 'a'")}), "FIELD_OF_OTHER_ENTITY /q/filter/left/fieldId"),
-        (json!({"pagination": {"strategy": "pages"}}), "~UNKNOWN_WORD /q/pagination/strategy"),
+        (
+            json!({"pagination": {"strategy": "pages"}}),
+            "INVALID_QUERY_SETTING /q/pagination/strategy",
+        ),
         (
             json!({"aggregate": [{"function": "median", "key": x("row.hours"), "as": "n"}]}),
-            "~UNKNOWN_WORD /q/aggregate/0/function",
+            "INVALID_QUERY_SETTING /q/aggregate/0/function",
         ),
         (
             json!({"aggregate": [{"function": "count", "as": "n"}], "sort": [{"key": x("row.due")}]}),
@@ -86,7 +89,10 @@ fn an_allow_that_can_never_hold_is_an_error() {
     let unknown = json!({"kind": "call", "function": "is-admin", "arguments": []});
     check(&[allow(unknown)], &["OUTSIDE_QUERY_SUBSET /rule/allow/function"]);
     let other = json!({"id": "other", "kind": "entity", "fields": [typed("kind", "number")]});
-    check(&[other, allow(x("axiom_resource.kind == 'query' && axiom_resource.id == 'q'"))], &[]);
+    check(
+        &[other, allow(x("axiom_resource.kind == 'query' && axiom_resource.id == 'list_jobs'"))],
+        &[],
+    );
 }
 
 #[test]
@@ -100,7 +106,8 @@ fn an_authorization_policy_keeps_a_client_from_forging_an_event() {
     let act = with(action("act", &[retitle()]), json!({"authorizationPolicy": "rule"}));
     let nodes = |rule| [event.clone(), trigger.clone(), act.clone(), allow(x(rule))];
     check(&nodes("true"), &["~FORGEABLE_SYSTEM_ACTION /act/id"]);
-    check(&nodes("axiom_principal.role == 'admin'"), &[]);
+    // It keeps the trigger out too.
+    check(&nodes("axiom_principal.role == 'admin'"), &["~TRIGGER_HAS_NO_CALLER /on/actionId"]);
 }
 
 #[test]
@@ -203,7 +210,7 @@ fn rows_that_go_around_their_read_policy_are_followed() {
         ),
         (answering("jobs"), "/act/result/targetId"),
         (answering("counted()"), "/act/result/expressionId"),
-        (answering("secret"), ""),
+        (answering("secret"), "/act/result/targetId"),
         (action("act", &[set_field(row("job", "'a'"), "hours", "secret"), passing("1")]), ""),
     ] {
         let mut nodes = vec![total.clone(), counted.clone(), secret.clone(), store.clone(), node];

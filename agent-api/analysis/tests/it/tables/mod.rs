@@ -4,6 +4,7 @@ mod answers;
 mod compile;
 mod incremental;
 mod lints;
+mod safety;
 mod validation;
 
 use axiom_analysis::database::validate;
