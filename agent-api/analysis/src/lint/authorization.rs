@@ -12,8 +12,6 @@ use crate::rule::{
 use crate::tables::{INVOKE_ACTION, READ_QUERY, allows_anonymous};
 use crate::walk::reads_caller;
 
-const RESOURCE_FIELDS: [&str; 2] = ["id", "kind"];
-
 pub(super) fn node(cx: &mut Check) {
     match &cx.node.def {
         Def::Action(action) => {
@@ -61,7 +59,7 @@ fn needs_principal_entity(cx: &mut Check) {
 fn comparison_with_resource(cx: &mut Check, expr: &Expr) {
     let (one, others) = match expr {
         Expr::Binary { operator: BinaryOperator::Eq | BinaryOperator::Neq, left, right } => {
-            if resource_field(left).is_some() {
+            if left.field_of_resource().is_some() {
                 (&**left, std::slice::from_ref(&**right))
             } else {
                 (&**right, std::slice::from_ref(&**left))
@@ -78,17 +76,11 @@ fn comparison_with_resource(cx: &mut Check, expr: &Expr) {
         },
         _ => return,
     };
-    if let Some(field) = resource_field(one) {
+    if let Some(field) = one.field_of_resource() {
         for other in others {
-            texts_for_resource(cx, field, other);
+            texts_for_resource(cx, field.as_str(), other);
         }
     }
-}
-
-fn resource_field(expr: &Expr) -> Option<&str> {
-    let Expr::Field { source, field_id } = expr else { return None };
-    matches!(**source, Expr::Ref { target_id } if target_id.as_str() == reserved::RESOURCE)
-        .then(|| field_id.as_str())
 }
 
 /// Reports each text that `expr` can give, and that the resource's `field` never is.
@@ -124,7 +116,7 @@ fn texts_for_resource(cx: &mut Check, field: &str, expr: &Expr) {
 /// Validation does not look at the fields in an `allow`, and one that is missing denies everyone.
 fn field_in_allow(cx: &mut Check, source: &Expr, id: &FieldId) {
     if matches!(source, Expr::Ref { target_id } if target_id.as_str() == reserved::RESOURCE) {
-        if !RESOURCE_FIELDS.contains(&id.as_str()) {
+        if !reserved::RESOURCE_FIELDS.contains(&id.as_str()) {
             let message = format!("the resource is an action or a query, and has no `{id}`");
             cx.report(&FIELD_OF_OTHER_ENTITY, id, message)
                 .field(*id)

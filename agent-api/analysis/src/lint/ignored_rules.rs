@@ -4,6 +4,7 @@
 
 use axiom_schema::graph::Def;
 use axiom_schema::json;
+use memchr::memmem;
 
 use crate::checker::Check;
 use crate::rule::{IGNORED_RULE, INEFFECTIVE_SETTING, Rule};
@@ -115,7 +116,11 @@ struct Keys<'c, 'a> {
 
 /// A search is much quicker than a parse, and nearly always rules every key out.
 fn may_have_any(text: &str, advice: &[Advice]) -> bool {
-    advice.iter().flat_map(|(keys, _)| *keys).any(|key| text.contains(key))
+    let text = text.as_bytes();
+    // Without the closing quote, `allow` would be found in every `allowedSources`.
+    let has =
+        |key: &&str| memmem::find_iter(text, key).any(|at| text.get(at + key.len()) == Some(&b'"'));
+    advice.iter().flat_map(|(keys, _)| *keys).any(has)
 }
 
 impl Keys<'_, '_> {

@@ -1,5 +1,5 @@
-//! Files that users write, as the first release read them. The samples in `v1/` and `x1/` must never
-//! be edited. `docs/formats.md` names the samples of the files that axiom writes.
+//! Files that users write, as the first release read them. The samples in `v1/` and `x1/` must
+//! never be edited. `docs/formats.md` names the samples of the files that axiom writes.
 
 use std::fs;
 
