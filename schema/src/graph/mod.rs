@@ -19,6 +19,7 @@ mod node;
 mod operation;
 pub mod presentation;
 mod query;
+mod query_parameters;
 mod resource;
 mod types;
 mod ui;
@@ -39,6 +40,7 @@ pub use node::*;
 pub use operation::*;
 pub use presentation::{Presentation, Theme};
 pub use query::*;
+pub use query_parameters::*;
 pub use types::*;
 pub use ui::*;
 
