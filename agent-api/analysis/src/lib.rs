@@ -27,3 +27,5 @@ pub mod totals;
 pub mod types;
 pub mod verdict;
 pub mod walk;
+
+pub use tables::authorization_policy_of;

@@ -53,7 +53,7 @@ pub(crate) fn explain_scan(scan: Scan) -> (&'static str, &'static str, &'static 
 }
 
 /// The authorization policy that an action or a query names.
-pub(crate) fn authorization_policy_of(node: &Node) -> Option<Id> {
+pub fn authorization_policy_of(node: &Node) -> Option<Id> {
     let of_query = || node.as_query()?.authorization_policy;
     node.as_action().and_then(|action| action.authorization_policy).or_else(of_query)
 }

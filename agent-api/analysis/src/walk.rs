@@ -52,7 +52,7 @@ pub(crate) fn definitions_in(root: &Expr) -> Vec<Id> {
 }
 
 /// A named expression gets the principal as an argument, so the `ref` is always in `root` itself.
-pub(crate) fn reads_caller(root: &Expr) -> bool {
+pub fn reads_caller(root: &Expr) -> bool {
     let mut is_found = false;
     root.for_each_ref(|id| is_found |= id.as_str() == reserved::PRINCIPAL);
     is_found

@@ -2,7 +2,7 @@
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::references::Reference;
-use axiom_schema::graph::{BinaryOperator, Expr, Query, Relationship};
+use axiom_schema::graph::{Query, Relationship};
 use axiom_schema::shape::Shape;
 use axiom_schema::{Id, Role};
 use axiom_syntax::graph::Graph;
@@ -64,18 +64,4 @@ pub(crate) fn links<'a>(graph: &'a Graph, query: &Query) -> Vec<(Id, &'a Relatio
         }
     }
     links
-}
-
-/// The conditions that must all hold for this one to.
-pub(crate) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    let (mut found, mut pending) = (Vec::new(), vec![condition]);
-    while let Some(part) = pending.pop() {
-        match part {
-            Expr::Binary { operator: BinaryOperator::And, left, right } => {
-                pending.extend([&**right, &**left]);
-            }
-            _ => found.push(part),
-        }
-    }
-    found
 }

@@ -34,11 +34,6 @@ pub(crate) struct RowScope<'a> {
     pub joined: &'a [Id],
 }
 
-/// Whether at most one row has a given value in this field.
-pub(crate) fn identifies(entity: &Entity, field: FieldId) -> bool {
-    entity.identity_field_id == Some(field) || entity.field(field).is_some_and(|it| it.unique)
-}
-
 impl RowScope<'_> {
     pub(crate) fn narrowing<F>(
         &self,
@@ -121,7 +116,7 @@ impl RowScope<'_> {
         let field = self.field(subject).filter(|_| self.is_fixed(&values))?;
         // A unique field is looked up by itself, and any number of rows may lack a value in it.
         let seeks_null = matches!(function, IsEmpty | NonEmpty | Required);
-        (!(seeks_null && identifies(self.entity, field))).then_some((field, values))
+        (!(seeks_null && self.entity.is_identified_by(field))).then_some((field, values))
     }
 
     /// The field, if the expression reads one straight from the row.

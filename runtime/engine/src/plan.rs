@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use axiom_schema::graph::{Entity, Query, ReadPolicy};
 use axiom_schema::{FieldId, Id};
 
-use crate::narrowing::{Narrowing, RowScope, identifies};
+use crate::narrowing::{Narrowing, RowScope};
 
 /// Each index costs memory, and time in every write. An optional term of a filter gets one only
 /// while the query has fewer than this.
@@ -70,7 +70,7 @@ pub fn plan_indexes(query: &Query, source: &Entity, read_policy: Option<&ReadPol
     let mut scan = None;
     for policy in &of_policy {
         for filter in &of_filter {
-            let finds_one_row = filter.keys.iter().any(|key| identifies(source, *key));
+            let finds_one_row = filter.keys.iter().any(|key| source.is_identified_by(*key));
             if !policy.keys.is_empty() || finds_one_row {
                 continue;
             }
@@ -85,7 +85,7 @@ pub fn plan_indexes(query: &Query, source: &Entity, read_policy: Option<&ReadPol
     }
 
     let keys = keys_of(source, &of_policy, &of_filter);
-    let finds_one_row = |keys: &Vec<FieldId>| keys.iter().any(|key| identifies(source, *key));
+    let finds_one_row = |keys: &Vec<FieldId>| keys.iter().any(|key| source.is_identified_by(*key));
     let is_ordered = can_order && !query.is_aggregate() && !keys.iter().all(finds_one_row);
     IndexPlan { keys, is_ordered, scan }
 }
@@ -108,7 +108,7 @@ fn keys_of(source: &Entity, of_policy: &[Case], of_filter: &[Case]) -> Vec<Vec<F
         for filter in filters {
             for policy in of_policy {
                 let mut keys: Vec<FieldId> = policy.keys.union(&filter.keys).copied().collect();
-                if let Some(&key) = keys.iter().find(|key| identifies(source, **key)) {
+                if let Some(&key) = keys.iter().find(|key| source.is_identified_by(**key)) {
                     keys = vec![key];
                 }
                 if all.len() < limit && !all.contains(&keys) {

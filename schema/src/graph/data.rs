@@ -139,6 +139,11 @@ impl Entity {
     pub fn field(&self, id: FieldId) -> Option<&Field> {
         self.fields.iter().find(|field| field.id == id)
     }
+
+    /// Whether at most one row has a given value in this field.
+    pub fn is_identified_by(&self, field: FieldId) -> bool {
+        self.identity_field_id == Some(field) || self.field(field).is_some_and(|it| it.unique)
+    }
 }
 
 impl State {

@@ -197,4 +197,25 @@ impl Expr {
             }
         });
     }
+
+    /// Whether a `ref` written in this expression has this target.
+    pub fn refers_to(&self, name: Id) -> bool {
+        let mut is_found = false;
+        self.for_each_ref(|id| is_found |= *id == name);
+        is_found
+    }
+
+    /// The conditions that must all hold for this one to, as written.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        let (mut found, mut pending) = (Vec::new(), vec![self]);
+        while let Some(part) = pending.pop() {
+            match part {
+                Self::Binary { operator: BinaryOperator::And, left, right } => {
+                    pending.extend([&**right, &**left]);
+                }
+                _ => found.push(part),
+            }
+        }
+        found
+    }
 }

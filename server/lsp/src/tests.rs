@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 const URI: &str = "untitled:1";
-const GRAPH: &str = include_str!("../../tests/shared-tasks/app.axiom.json");
+const GRAPH: &str = include_str!("../../tests/starter/app.axiom.json");
 
 impl Backend {
     /// While it holds the documents.

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 
 use axiom_runtime::Value;
 use axiom_runtime::testbed::{self, Testbed};
-use axiom_schema::protocol;
 use axiom_schema::reserved::HIDDEN_TABLE_PREFIX;
+use axiom_schema::{Id, protocol};
 use indexmap::IndexMap;
 use serde::Deserializer;
 
@@ -15,9 +15,7 @@ pub(crate) type Dataset = IndexMap<String, Vec<Value>>;
 
 /// The value of the state with this id, or the rows of the entity with this id.
 pub(crate) fn state_or_rows(testbed: &mut Testbed, id: &str) -> Result<Value, testbed::Error> {
-    let program = testbed.program();
-    let entity = program.ir().entities.iter().find(|entity| entity.id.as_str() == id);
-    match entity.and_then(|entity| program.table_of(entity.id)) {
+    match Id::existing(id).and_then(|id| testbed.program().table_of(id)) {
         Some(table) => testbed.get_state(table.as_str()),
         None => testbed.get_state(id),
     }

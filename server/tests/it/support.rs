@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub const AXIOM: &str = env!("CARGO_BIN_EXE_axiom");
 /// The graph that most tests start from: a task list that all callers share, with its screens. It
 /// is not the one that `axiom init` writes, whose tasks no screen or snapshot shows.
-pub const STARTER: &str = include_str!("../shared-tasks/app.axiom.json");
+pub const STARTER: &str = include_str!("../starter/app.axiom.json");
 pub const GRAPH: &str = "app.axiom.json";
 pub const HISTORY: &str = ".app.axiom.json.history";
 

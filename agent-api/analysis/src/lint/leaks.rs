@@ -7,7 +7,7 @@ use axiom_schema::graph::{Action, Def, InvocationSource, NodeKind, Op, Type};
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
-use super::row_flow::{Following, NODES_SEARCHED, RowFlow, Source, Write, mentions};
+use super::row_flow::{Following, NODES_SEARCHED, RowFlow, Source, Write};
 use crate::checker::Check;
 use crate::db::Reader;
 use crate::index::List;
@@ -154,7 +154,7 @@ fn loops<'a>(cx: &mut Check<'a>, action: &'a Action) {
         let Op::ForEach { collection, scope_id, operations } = op else { continue };
         let sets_guarded_row = |op: &Op| {
             let Op::Set { target, .. } = op else { return false };
-            target.expressions().any(|selector| mentions(selector, *scope_id))
+            target.expressions().any(|selector| selector.refers_to(*scope_id))
                 && read
                     .entities_written_by(op)
                     .any(|entity| read.table_of(entity).is_some() && read.hides_rows(entity))

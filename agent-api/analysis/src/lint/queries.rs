@@ -185,9 +185,6 @@ fn may_be_cut(cx: &Check, query_id: Id) -> bool {
     let Some(source) = cx.read.body(query.source).and_then(|node| node.as_entity()) else {
         return false;
     };
-    let identifies = |key: &FieldId| {
-        source.identity_field_id == Some(*key) || source.field(*key).is_some_and(|it| it.unique)
-    };
-    let finds_one_row = |keys: &Vec<FieldId>| keys.iter().any(identifies);
+    let finds_one_row = |keys: &Vec<FieldId>| keys.iter().any(|key| source.is_identified_by(*key));
     cx.read.index_plan(query).is_some_and(|plan| !plan.keys.iter().all(finds_one_row))
 }

@@ -97,7 +97,7 @@ impl<'a> RowFlow<'a> {
             }
             Expr::Sort { source, .. } if contents_only => self.collect_mentions(source, found),
             Expr::Map { scope_id, projection, .. }
-                if contents_only && !mentions(projection, *scope_id) =>
+                if contents_only && !projection.refers_to(*scope_id) =>
             {
                 self.collect_mentions(projection, found);
             }
@@ -130,7 +130,7 @@ impl<'a> RowFlow<'a> {
     fn rows_picked_by(&self, search: &'a Search) -> Vec<RowKey<'a>> {
         let Expr::Ref { target_id: table } = &*search.source else { return Vec::new() };
         let mut rows = Vec::new();
-        for term in conjuncts(&search.predicate) {
+        for term in search.predicate.conjuncts() {
             let Expr::Binary { operator: BinaryOperator::Eq, left, right } = term else { continue };
             for (key, value) in [(left, right), (right, left)] {
                 if let Some(field) = field_of_name(key, search.scope_id)
@@ -145,10 +145,9 @@ impl<'a> RowFlow<'a> {
 
     fn identifies(&self, table: Id, field: FieldId) -> bool {
         let entity = self.read.entity_of_table(table).and_then(|id| self.read.body(id));
-        entity.and_then(|node| node.as_entity()).is_some_and(|entity| {
-            entity.identity_field_id == Some(field)
-                || entity.field(field).is_some_and(|it| it.unique)
-        })
+        entity
+            .and_then(|node| node.as_entity())
+            .is_some_and(|entity| entity.is_identified_by(field))
     }
 
     /// Looks through named expressions and derived `serverOnly` states. An observable state is
@@ -182,7 +181,9 @@ impl<'a> RowFlow<'a> {
         if !self.following.trusts_narrowing {
             return;
         }
-        for term in action.conditions().chain(action.authorization.as_deref()).flat_map(conjuncts) {
+        for term in
+            action.conditions().chain(action.authorization.as_deref()).flat_map(Expr::conjuncts)
+        {
             if let Expr::Some(search) = term
                 && tells_callers_apart(self.read, &search.predicate)
             {
@@ -357,28 +358,8 @@ fn held_by<'a>(holders: &[(Id, Source<'a>)], name: Id) -> Option<Source<'a>> {
     holders.iter().rfind(|(id, _)| *id == name).map(|(_, source)| *source)
 }
 
-pub(super) fn mentions(expr: &Expr, name: Id) -> bool {
-    let mut is_found = false;
-    expr.for_each_ref(|id| is_found |= *id == name);
-    is_found
-}
-
 /// The field, if the expression is `name.field`.
 fn field_of_name(expr: &Expr, name: Id) -> Option<FieldId> {
     let Expr::Field { source, field_id } = expr else { return None };
     matches!(**source, Expr::Ref { target_id } if target_id == name).then_some(*field_id)
-}
-
-/// The terms that must all hold.
-fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    let (mut pending, mut terms) = (vec![condition], Vec::new());
-    while let Some(expr) = pending.pop() {
-        match expr {
-            Expr::Binary { operator: BinaryOperator::And, left, right } => {
-                pending.extend([&**left, &**right]);
-            }
-            _ => terms.push(expr),
-        }
-    }
-    terms
 }

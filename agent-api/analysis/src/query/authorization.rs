@@ -199,10 +199,7 @@ impl QueryContext<'_> {
 
     fn summarize(&self, node: &StoredNode) -> AuthorizationPolicySummary {
         let allow = self.read.allow_of(node.key());
-        let mut reads_operation = false;
-        if let Some(allow) = allow {
-            allow.for_each_ref(|id| reads_operation |= id.as_str() == reserved::OPERATION);
-        }
+        let reads_operation = allow.is_some_and(|it| it.refers_to(Id::new(reserved::OPERATION)));
         let (constant, summary) = match allow {
             Some(Expr::Literal { value }) if **value == true => {
                 (Some("always-allow"), "Allows every caller.".to_owned())

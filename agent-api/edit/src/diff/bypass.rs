@@ -70,7 +70,7 @@ impl RiskFinder<'_> {
                 self.report(AccessWidened, message);
                 continue;
             }
-            edits.extend(old.and_then(|old| difference(meanings, old, new)).map(|it| (id, it)));
+            edits.extend(old.map(|old| (id, old, new)));
             let had: Ids =
                 old.into_iter().flat_map(targets).map(|it| self.successors.of(it)).collect();
             let gained: Ids = targets(new).filter(|target| !had.contains(target)).collect();
@@ -103,14 +103,17 @@ impl RiskFinder<'_> {
             }
             widened.insert(id);
         }
-        for (id, difference) in edits.into_iter().filter(|(id, _)| !widened.contains(id)) {
+        for (id, old, new) in edits.into_iter().filter(|it| !widened.contains(&it.0)) {
             self.id = id;
-            if run_by_one.contains(&id) {
-                let message = format!("it runs under `bypassReadPolicy`, and {difference}");
-                self.report(AccessChanged, message);
+            let relation = if run_by_one.contains(&id) {
+                "runs under"
             } else if leading_to_one.contains(&id) {
-                let message =
-                    format!("it invokes an action with `bypassReadPolicy`, and {difference}");
+                "invokes an action with"
+            } else {
+                continue;
+            };
+            if let Some(difference) = difference(meanings, old, new) {
+                let message = format!("it {relation} `bypassReadPolicy`, and {difference}");
                 self.report(AccessChanged, message);
             }
         }

@@ -1,5 +1,7 @@
 //! The risks in who may invoke an action or run a query.
 
+use axiom_analysis::authorization_policy_of;
+use axiom_analysis::walk::reads_caller;
 use axiom_schema::graph::{
     AuthorizationPolicy, BinaryOperator, Expr, Function, Node, UnaryOperator,
 };
@@ -19,11 +21,9 @@ pub(super) struct CallerRules<'a> {
 
 impl<'a> CallerRules<'a> {
     pub(super) fn of(node: &'a Node) -> Self {
-        let action = node.as_action();
-        let of_query = || node.as_query()?.authorization_policy;
         Self {
-            authorization: action.and_then(|action| action.authorization.as_deref()),
-            policy_id: action.and_then(|action| action.authorization_policy).or_else(of_query),
+            authorization: node.as_action().and_then(|action| action.authorization.as_deref()),
+            policy_id: authorization_policy_of(node),
         }
     }
 
@@ -146,12 +146,6 @@ fn computes_with_id(allow: &Expr) -> bool {
     uses > understood
 }
 
-pub(super) fn reads(expr: &Expr, name: &str) -> bool {
-    let mut is_found = false;
-    expr.for_each_ref(|id| is_found |= id.as_str() == name);
-    is_found
-}
-
 fn may_admit_anonymous(rule: &Expr) -> bool {
     may_give(rule, true)
 }
@@ -181,11 +175,11 @@ fn may_give(rule: &Expr, truth: bool) -> bool {
             may_give(when_true, truth) || may_give(when_false, truth)
         }
         Expr::Call { function: Function::Required | Function::NonEmpty, .. }
-            if reads(rule, reserved::PRINCIPAL) =>
+            if reads_caller(rule) =>
         {
             !truth
         }
-        Expr::Call { function: Function::IsEmpty, .. } if reads(rule, reserved::PRINCIPAL) => truth,
+        Expr::Call { function: Function::IsEmpty, .. } if reads_caller(rule) => truth,
         _ => !is_unknown(rule),
     }
 }

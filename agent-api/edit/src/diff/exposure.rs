@@ -1,18 +1,18 @@
 //! The risks in what a query lets its callers see.
 
 use axiom_analysis::index::Index;
-use axiom_analysis::walk::Ids;
+use axiom_analysis::walk::{Ids, reads_caller};
 use axiom_schema::graph::{AggregateFunction, Expr, Function, Node, Query};
-use axiom_schema::{FieldId, Id, reserved};
+use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::Graph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::RiskCode::*;
-use super::callers::{CallerRules, reads};
+use super::callers::CallerRules;
 use super::risks::{RiskFinder, is_true};
 use super::spelling::Spelling;
 use super::tables::{OldTable, OldTables, read_policy};
-use crate::table::{Table, conjuncts, links};
+use crate::table::{Table, links};
 
 /// The tables that a change may concern.
 struct Tables<'a> {
@@ -126,11 +126,11 @@ impl RiskFinder<'_> {
             let policy = old.authorization_policy.map(|id| self.successors.of(id));
             has_open_one |= policy.is_none();
             let [before, after] = self.filters(old, new);
-            let kept = after.as_ref().map(conjuncts).unwrap_or_default();
-            let is_lost = |part: &Expr| reads(part, reserved::PRINCIPAL) && !kept.contains(&part);
+            let kept = after.as_ref().map(Expr::conjuncts).unwrap_or_default();
+            let is_lost = |part: &Expr| reads_caller(part) && !kept.contains(&part);
             // What it showed counts only if it showed that to the new query's callers.
             if (policy.is_none() || policy == new.authorization_policy)
-                && !before.iter().flat_map(conjuncts).any(is_lost)
+                && !before.iter().flat_map(Expr::conjuncts).any(is_lost)
             {
                 shown.extend(self.outputs(old_graph, old, new));
             }
@@ -164,10 +164,10 @@ impl RiskFinder<'_> {
         if after.as_ref() == Some(&before) {
             return;
         }
-        let kept = after.as_ref().map(conjuncts).unwrap_or_default();
-        if after.iter().chain([&before]).any(|filter| reads(filter, reserved::PRINCIPAL)) {
+        let kept = after.as_ref().map(Expr::conjuncts).unwrap_or_default();
+        if after.iter().chain([&before]).any(reads_caller) {
             self.report(AccessChanged, "its `filter` reads the caller, and differs");
-        } else if !is_governed && conjuncts(&before).iter().any(|part| !kept.contains(part)) {
+        } else if !is_governed && before.conjuncts().iter().any(|part| !kept.contains(part)) {
             self.report(AccessChanged, "its `filter` differs, and no read policy hides any row");
         }
     }

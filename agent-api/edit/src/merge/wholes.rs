@@ -35,10 +35,11 @@ impl Wholes {
         }
         for version in versions.into_iter().flatten() {
             decode_value::<T>(version).0.for_each_part(|part, at| {
-                if is_whole(part, at) {
+                let is_whole = is_whole(part, at);
+                if is_whole {
                     wholes.0.extend(at.find(version).map(std::ptr::from_ref));
                 }
-                !is_whole(part, at)
+                !is_whole
             });
         }
         wholes

@@ -5,7 +5,6 @@ use axiom_schema::Id;
 use axiom_schema::graph::{BinaryOperator, Expr, SortKey, Widget};
 
 use super::clauses::{Translator, binary};
-use crate::table::conjuncts;
 
 pub(super) struct Listing {
     pub repeat: Id,
@@ -41,7 +40,7 @@ impl Listing {
                 continue;
             }
             let parts: Vec<_> =
-                conjuncts(each.body).into_iter().map(|it| translator.condition(it)).collect();
+                each.body.conjuncts().into_iter().map(|it| translator.condition(it)).collect();
             if parts.contains(&None) {
                 kept.push(*step);
             }

@@ -1,20 +1,16 @@
 //! The table of operations. The doc comments are the descriptions in the JSON Schema.
 
+use axiom_schema::json::even_if_null;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::PolicyKey;
 use axiom_syntax::whole::whole;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 /// JSON on its way into the document. It is not typed here, so that unknown keys and key order
 /// survive, and so that its errors are reported by validation, with their places.
 pub(super) type Object = Map<String, Value>;
-
-/// For the parameters where `null` is a value, and not the same as leaving them out.
-fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
-}
 
 /// A key of the document that `setGraphProperty` can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -106,10 +102,18 @@ pub enum Operation {
         /// to a list.
         pointer: String,
         /// `null` is stored.
-        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        #[serde(
+            default,
+            deserialize_with = "even_if_null",
+            skip_serializing_if = "Option::is_none"
+        )]
         value: Option<Value>,
         /// Refuses unless this is there now. `null` also matches nothing.
-        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        #[serde(
+            default,
+            deserialize_with = "even_if_null",
+            skip_serializing_if = "Option::is_none"
+        )]
         expect: Option<Value>,
     },
     /// Changes a node's place in the document, which decides the order in which triggers fire.
@@ -141,7 +145,11 @@ pub enum Operation {
         entity_id: Id,
         field: Object,
         /// The field's value in every record of the entity in a seed or a literal.
-        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        #[serde(
+            default,
+            deserialize_with = "even_if_null",
+            skip_serializing_if = "Option::is_none"
+        )]
         seed_value: Option<Value>,
         /// An expression: the field's value in every `object` that builds such a record, and in
         /// every projection to it from another entity.

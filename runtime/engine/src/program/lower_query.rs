@@ -14,7 +14,7 @@ use super::lower_expression::{Lowering, Reach};
 use super::{
     AggregateCode, Code, Condition, IndexCode, Join, OrderKey, QueryCode, Rules, Select, key_of,
 };
-use crate::narrowing::{RowScope, identifies};
+use crate::narrowing::RowScope;
 use crate::plan::plan_indexes;
 
 impl<'a> Lowering<'a> {
@@ -254,7 +254,7 @@ impl<'a> Lowering<'a> {
         keys: Vec<FieldId>,
         order: Arc<[OrderKey]>,
     ) -> usize {
-        let finds_one_row = keys.iter().any(|key| identifies(entity, *key));
+        let finds_one_row = keys.iter().any(|key| entity.is_identified_by(*key));
         let index = IndexCode { table, keys, finds_one_row, order };
         let known = self.table_indexes.iter().position(|known| *known == index);
         known.unwrap_or_else(|| {

@@ -11,7 +11,7 @@ use crate::{RowId, Value};
 impl Run<'_> {
     /// Whether a rule of a storage or a stream lets the principal in. It sees the current locals.
     pub(crate) fn admits(&mut self, rule: &Code) -> Outcome<bool> {
-        Ok(self.as_access_rule(|run| run.verdict(rule))? == Some(true))
+        self.as_access_rule(|run| run.holds(rule))
     }
 
     /// `policy_locals` are the operation and the resource. They are made only if there is a policy.
@@ -41,8 +41,8 @@ impl Run<'_> {
 
     /// The same, for the row that is the first local.
     pub(crate) fn shows_bound(&mut self, predicate: &Code) -> Outcome<bool> {
-        let verdict = self.in_mode(Mode::ReadPolicy, |run| run.verdict(predicate));
-        Ok(matches!(within_limits(verdict)?, Ok(Some(true))))
+        let holds = self.in_mode(Mode::ReadPolicy, |run| run.holds(predicate));
+        Ok(within_limits(holds)?.unwrap_or(false))
     }
 
     /// Whether a read policy keeps the current operation from some rows of this state.

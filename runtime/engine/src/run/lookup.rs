@@ -120,24 +120,20 @@ impl Run<'_> {
 
     fn keyed(&mut self, source: &Code, member_key: Option<&Code>) -> Outcome<Option<Keyed>> {
         // What a rule would find unknown must not be remembered as an error for everyone.
-        let mode = std::mem::replace(&mut self.mode, Mode::Ordinary);
-        let mut build = || {
-            let Value::List(list) = self.evaluate(source)? else { return Ok(None) };
+        self.in_mode(Mode::Ordinary, |run| {
+            let Value::List(list) = run.evaluate(source)? else { return Ok(None) };
             let mut members = Vec::with_capacity(list.len());
             for member in list.iter() {
                 let key = match member_key {
-                    Some(code) => self.with_local(member.clone(), |run| run.evaluate(code))?,
+                    Some(code) => run.with_local(member.clone(), |run| run.evaluate(code))?,
                     None => member.clone(),
                 };
-                self.spend(key.weight())?;
+                run.spend(key.weight())?;
                 members.push((key.fingerprint(), member.clone()));
             }
             members.sort_by_key(|(fingerprint, _)| *fingerprint);
             Ok(Some(Keyed(members)))
-        };
-        let keyed = build();
-        self.mode = mode;
-        keyed
+        })
     }
 
     /// In order, the first `limit` members whose key has the fingerprint of this one.

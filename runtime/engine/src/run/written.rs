@@ -54,13 +54,12 @@ impl Run<'_> {
                 }
             }
             if let Some(identity @ (_, field)) = program.states[state].identity
-                && row != RowId::WHOLE
-                && self.has_twin((state, row), field, program.states[state].identity_index)
+                && self.has_twin((state, row), &new, field, program.states[state].identity_index)
             {
                 check.repeated_identity(identity, Path::Root);
             }
             for &(entity_id, field, index) in &program.states[state].unique {
-                if self.has_twin((state, row), field.as_str(), index) {
+                if self.has_twin((state, row), &new, field.as_str(), index) {
                     check.repeated_value(entity_id, field);
                 }
             }
@@ -90,18 +89,19 @@ impl Run<'_> {
         }
     }
 
-    /// Whether another row has the same value in a field, other than null.
+    /// Whether another row has what this row's `value` has in a field, other than null.
     fn has_twin(
         &mut self,
         (state, row): (usize, RowId),
+        value: &Value,
         field: &str,
         index: Option<usize>,
     ) -> bool {
-        let table = self.store.states[state].rows.table.clone();
-        let Some(own) = table.rows().get(&row).map(|it| it.field(field)).filter(|it| !it.is_null())
-        else {
+        let own = value.field(field);
+        if own.is_null() || row == RowId::WHOLE {
             return false;
-        };
+        }
+        let table = self.store.states[state].rows.table.clone();
         let is_twin = |other: RowId| {
             other != row && table.rows().get(&other).is_some_and(|it| it.field(field).is_same(own))
         };

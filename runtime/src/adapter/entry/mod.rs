@@ -6,9 +6,10 @@ mod profile;
 
 use std::sync::Arc;
 
+use axiom_schema::json::even_if_null;
 use axiom_schema::{Diagnostic, Id};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
 pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
@@ -210,18 +211,13 @@ pub(crate) struct Receipt {
     pub ok: bool,
     pub diagnostics: Vec<Diagnostic>,
     /// The action's `result`, which cannot be worked out again.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
     /// With a `value`: the digest of the principal for whom it was worked out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claims_hash: Option<SmolStr>,
     pub revision: u64,
     pub changed_state_ids: Vec<Id>,
-}
-
-/// Tells a value that is null from one that is left out.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

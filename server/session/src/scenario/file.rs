@@ -9,6 +9,7 @@ use axiom_runtime::testbed::{
     BlobScript, InitialState, IntegrationScript, Principals, SourceScript,
 };
 use axiom_runtime::{Record, Value};
+use axiom_schema::json::even_if_null;
 use axiom_schema::protocol;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -251,12 +252,6 @@ pub(super) enum Step {
         #[serde(default, deserialize_with = "even_if_null")]
         expect: Option<Value>,
     },
-}
-
-pub(super) fn even_if_null<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
 }
 
 /// An empty credential or request id counts as left out.

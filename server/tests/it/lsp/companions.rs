@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::editor::{Editor, codes, items, uri};
 use crate::support::{Folder, GRAPH, STARTER, addition, assert_has, broken};
 
-const SCENARIO: &str = include_str!("../../shared-tasks/tasks.axiom-test.json");
-const SCRIPT: &str = include_str!("../../shared-tasks/add-notes.axiom-tx.json");
+const SCENARIO: &str = include_str!("../../starter/tasks.axiom-test.json");
+const SCRIPT: &str = include_str!("../../starter/add-notes.axiom-tx.json");
 
 fn message(diagnostic: &Value) -> &str {
     diagnostic["message"].as_str().unwrap()
