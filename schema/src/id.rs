@@ -189,6 +189,12 @@ pub mod reserved {
     pub const RESOURCE_FIELDS: [&str; 2] = ["id", "kind"];
     /// With an entity's id after it, this is the id of the table that no state declares.
     pub const HIDDEN_TABLE_PREFIX: &str = "axiom_provider_staging_";
+    /// What a transform of a migration is given: the record, or the state's value.
+    pub const MIGRATION_OLD: &str = "axiom_migration_old";
+    /// In a workflow: the caller who started the instance.
+    pub const WORKFLOW_PRINCIPAL: &str = "PRINCIPAL";
+    /// In the `where` and `bind` of a workflow's step: the payload.
+    pub const WORKFLOW_EVENT: &str = "EVENT";
     pub const GROUP_KEY: &str = "field_group_key";
     pub const GROUP_ITEMS: &str = "field_group_items";
     pub const BLOB_KEY: &str = "field_blob_key";

@@ -5,6 +5,7 @@
 #![warn(unreachable_pub)]
 
 mod diagnostic;
+pub mod evolution;
 mod file;
 mod finding;
 pub mod graph;

@@ -48,6 +48,7 @@ fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
         | Role::AuthorizationPolicy
         | Role::Child
         | Role::Node => None,
+        Role::Workflow | Role::Step => todo!(),
     }
 }
 

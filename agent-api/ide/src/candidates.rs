@@ -58,6 +58,7 @@ impl Slot {
             | Role::Field
             | Role::RecordKey
             | Role::Parameter => return None,
+            Role::Workflow | Role::Step => todo!(),
         }))
     }
 }

@@ -15,6 +15,8 @@
 //!   depends on more than the types of its parts.
 //! - `#[shape(camel_case)]` on a variant: it is spelled as a key is. Its `serde` attribute must say
 //!   so too.
+//! - `#[shape(tagged_by = key)]` on an enum: its tag is not `kind`. Its `serde` attribute must say
+//!   so too.
 //! - `#[shape(unknown = Unknown)]` on an enum: who reports a word that it lacks. The word lands in
 //!   its `Unknown` variant.
 
@@ -79,7 +81,7 @@ fn spelling(variant: &Variant) -> String {
 /// The code for the members of a struct or of a variant.
 #[derive(Default)]
 struct Members {
-    /// Binds each member to a variable of its name, which the code below uses.
+    /// Binds each member to a variable, which the code below uses.
     pattern: TokenStream,
     decode: TokenStream,
     encode: TokenStream,
@@ -91,12 +93,11 @@ struct Members {
 fn members(owner: &TokenStream, fields: &Fields) -> Members {
     let mut code = Members::default();
     for field in fields {
-        let binding = field.ident.clone().unwrap_or_else(|| format_ident!("inner"));
+        let name = field.ident.as_ref().map_or_else(|| format_ident!("inner"), Ident::unraw);
+        // The prefix keeps a member apart from the parameters of the generated functions.
+        let binding = format_ident!("member_{name}");
         let member = field.ident.as_ref().map_or_else(|| quote!(0), |name| quote!(#name));
-        code.pattern.extend(match field.ident {
-            Some(_) => quote!(#binding,),
-            None => quote!(0: #binding,),
-        });
+        code.pattern.extend(quote!(#member: #binding,));
         let old = quote! {
             if let Some(#owner { #member: old, .. }) = old { Some(old) } else { None }
         };
@@ -115,9 +116,9 @@ fn members(owner: &TokenStream, fields: &Fields) -> Members {
 
         if holds_id(field) && !has(&field.attrs, "names") {
             let message = format!(
-                "`{binding}` needs `#[shape(names = …)]`, or references and renames would miss it"
+                "`{name}` needs `#[shape(names = …)]`, or references and renames would miss it"
             );
-            code.walk.extend(syn::Error::new_spanned(&binding, message).into_compile_error());
+            code.walk.extend(syn::Error::new_spanned(&name, message).into_compile_error());
         }
         let has_default = has(&field.attrs, "default");
         let read = if has_default {
@@ -134,7 +135,7 @@ fn members(owner: &TokenStream, fields: &Fields) -> Members {
         } else {
             quote!(write)
         };
-        let key = binding.unraw().to_string().to_lower_camel_case();
+        let key = name.to_string().to_lower_camel_case();
         let role = setting(&field.attrs, "names", "Nothing");
         code.decode.extend(quote!(#member: members.#read(#key),));
         code.encode.extend(quote!(writer.#write(#key, #binding, #old);));
@@ -212,6 +213,7 @@ fn record(name: &Ident, fields: &Fields) -> TokenStream {
 fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     let name = &input.ident;
     let unknown = setting(&input.attrs, "unknown", "Linted");
+    let tag = setting(&input.attrs, "tagged_by", "kind").unraw().to_string();
     let mut kinds = Vec::new();
     // Here each piece of code is the arms of a `match`.
     let mut arms = Members::default();
@@ -228,7 +230,7 @@ fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         } else {
             let kind = spelling(variant);
             arms.decode.extend(quote!(#kind =>));
-            encode = quote!(writer.write_kind(#kind); #encode);
+            encode = quote!(writer.write_kind(#tag, #kind); #encode);
             kinds.push(kind);
         }
         arms.decode.extend(quote!(Self::#case { #decode },));
@@ -247,11 +249,11 @@ fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         impl crate::shape::Record for #name {
             const KINDS: &'static [&'static str] = &[#(#kinds),*];
             fn from_members(members: &mut crate::shape::Members) -> Self {
-                match members.kind() {
+                match members.kind(#tag) {
                     #decode
                     kind => {
                         let reporter = crate::shape::Unknown::#unknown;
-                        Self::Unknown(members.unknown_kind(kind, Self::KINDS, reporter))
+                        Self::Unknown(members.unknown_kind(#tag, kind, Self::KINDS, reporter))
                     }
                 }
             }
@@ -263,12 +265,12 @@ fn tagged(input: &DeriveInput, data: &DataEnum) -> TokenStream {
                 }
                 match self {
                     #encode
-                    Self::Unknown(kind) => writer.write_kind(kind.as_str()),
+                    Self::Unknown(kind) => writer.write_kind(#tag, kind.as_str()),
                 }
             }
         }
         impl #name {
-            /// The values that `kind` may have.
+            /// The values that its tag may have.
             pub const KINDS: &'static [&'static str] = <Self as crate::shape::Record>::KINDS;
         }
     }

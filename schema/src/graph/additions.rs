@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use super::{Action, Expr, Field, Function, Origin, State};
+use super::{Action, Change, Expr, Field, Function, Op, Origin, State, When};
 use crate::shape::{Path, Shape};
 
 /// A use of something that no other runtime knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Addition {
     Key(&'static str),
+    /// A kind of operation, of trigger or of step of a migration.
+    Kind(&'static str),
     Function(Function),
 }
 
@@ -16,6 +18,7 @@ impl fmt::Display for Addition {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Key(key) => write!(formatter, "`{key}`"),
+            Self::Kind(kind) => write!(formatter, "the kind `{kind}`"),
             Self::Function(function) => write!(formatter, "the function `{}`", function.as_str()),
         }
     }
@@ -40,6 +43,12 @@ pub fn for_each_addition(part: &impl Shape, mut visit: impl FnMut(Addition, &Pat
         } else if let Some(Action { result, bypass_read_policy, .. }) = part.downcast_ref() {
             key("result", result.is_some());
             key("bypassReadPolicy", *bypass_read_policy);
+        } else if let Some(Op::StartWorkflow { .. }) = part.downcast_ref() {
+            visit(Addition::Kind("start-workflow"), &at.key("kind"));
+        } else if let Some(When::Schedule { .. }) = part.downcast_ref() {
+            visit(Addition::Kind("schedule"), &at.key("kind"));
+        } else if let Some(change) = part.downcast_ref::<Change>().filter(|it| it.is_addition()) {
+            visit(Addition::Kind(change.kind()), &at.key("kind"));
         }
         // A seed or a literal holds no addition, and may be large.
         !part.is::<serde_json::Value>()

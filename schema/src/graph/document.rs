@@ -47,6 +47,9 @@ records! {
         /// The application's own label; never interpreted.
         #[serde(default)]
         pub version: String,
+        /// The version of the stored data's schema; 1 if left out. Each higher one needs a
+        /// migration.
+        pub schema_version: Option<f64>,
         pub theme: Option<Theme>,
         /// The entity that describes a caller. Needed once any action has `authorization`.
         #[shape(verbatim, names = Entity)]

@@ -47,6 +47,15 @@ tagged! {
         Interval { every_ms: f64, overlap: Option<Overlap> },
         /// Once, some time after the start.
         Delay { after_ms: f64 },
+        /// At set times of the day, the week or the year. It fires once across a fleet, and once
+        /// after an outage.
+        Schedule {
+            /// Five fields: minute, hour, day of the month, month and day of the week, as in
+            /// `30 9 * * MON-FRI`.
+            cron: String,
+            /// An IANA name, such as `Europe/Oslo`; UTC if left out.
+            time_zone: Option<String>,
+        },
         /// The start of the application, or a change of route.
         Lifecycle {
             event: LifecycleEvent,
@@ -251,6 +260,7 @@ impl Kind for Trigger {
             When::Interval { .. } | When::Delay { .. } => {
                 (Some(Entry::Timer), Exposure::WholeUnlessSecret)
             }
+            When::Schedule { .. } => (Some(Entry::Timer), Exposure::Nothing),
             When::Lifecycle { .. } => (Some(Entry::Lifecycle), Exposure::WholeUnlessSecret),
             When::Event { .. } => (None, Exposure::Nothing),
             When::Unknown(_) => (None, Exposure::WholeUnlessSecret),

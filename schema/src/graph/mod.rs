@@ -15,6 +15,7 @@ mod function;
 mod kind;
 mod location;
 mod metadata;
+mod migration;
 mod node;
 mod operation;
 pub mod presentation;
@@ -23,6 +24,7 @@ mod query_parameters;
 mod resource;
 mod types;
 mod ui;
+mod workflow;
 
 pub use access::*;
 pub use action::*;
@@ -36,6 +38,7 @@ pub use function::*;
 pub use kind::*;
 pub use location::*;
 pub use metadata::Metadata;
+pub use migration::*;
 pub use node::*;
 pub use operation::*;
 pub use presentation::{Presentation, Theme};
@@ -43,6 +46,7 @@ pub use query::*;
 pub use query_parameters::*;
 pub use types::*;
 pub use ui::*;
+pub use workflow::*;
 
 /// Declares a list of words.
 macro_rules! keywords {

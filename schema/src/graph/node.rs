@@ -2,9 +2,9 @@ use std::any::Any;
 
 use super::{
     Action, AuthorizationPolicy, Call, Constraint, Entity, Event, Exposure, Expr, ExpressionDef,
-    Facts, IntegrationOperation, Kind, Metadata, Op, Parameter, Query, ReadPolicy, Relationship,
-    Route, Runs, State, Storage, Subscription, TransitionConstraint, Trigger, Ui, Widget, keywords,
-    records, tagged,
+    Facts, IntegrationOperation, Kind, Metadata, Migration, Op, Parameter, Query, ReadPolicy,
+    Relationship, Route, Runs, State, Storage, Subscription, TransitionConstraint, Trigger, Ui,
+    Widget, Workflow, keywords, records, tagged,
 };
 use crate::Id;
 use crate::shape::Shape;
@@ -56,7 +56,8 @@ kinds! {
         TransitionConstraint(TransitionConstraint), Route(Route), Expression(ExpressionDef),
         Integration, IntegrationOperation(IntegrationOperation), Event(Event), Trigger(Trigger),
         Subscription(Subscription), Storage(Storage), Query(Query), Relationship(Relationship),
-        ReadPolicy(ReadPolicy), AuthorizationPolicy(AuthorizationPolicy);
+        ReadPolicy(ReadPolicy), AuthorizationPolicy(AuthorizationPolicy),
+        Migration(Migration), Workflow(Workflow);
     ui: View, Container, Text, Repeat, FieldDisplay, Form, Input, Button, Conditional, Diagnostic,
         Dialog;
 }
@@ -115,6 +116,10 @@ tagged! {
         ReadPolicy(ReadPolicy),
         /// Who may invoke an action or run a query.
         AuthorizationPolicy(AuthorizationPolicy),
+        /// How stored data goes from one schema version to the next.
+        Migration(Migration),
+        /// Work that waits for time or for events, and outlives a restart.
+        Workflow(Workflow),
         #[serde(untagged)]
         Ui(Ui),
     }
@@ -146,6 +151,8 @@ impl Node {
         as_relationship: Relationship(Relationship),
         as_read_policy: ReadPolicy(ReadPolicy),
         as_authorization_policy: AuthorizationPolicy(AuthorizationPolicy),
+        as_migration: Migration(Migration),
+        as_workflow: Workflow(Workflow),
         as_ui: Ui(Ui),
     }
 

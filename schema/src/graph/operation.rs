@@ -64,7 +64,7 @@ tagged! {
         /// Takes a member out of a collection. The target is a `collection-item` or a
         /// `provider-record`.
         Remove { target: Location },
-        /// Runs `set`, `insert` and `remove` operations once for each member.
+        /// Runs `set`, `insert`, `remove` and `start-workflow` operations once for each member.
         ForEach {
             collection: Expr,
             /// The name of the current member inside `operations`.
@@ -150,6 +150,15 @@ tagged! {
             #[shape(names = Binder)]
             bind_as: Id,
         },
+        /// Starts an instance of a workflow in this action's commit, as its caller. No
+        /// `startPolicy` is asked.
+        StartWorkflow {
+            #[shape(names = Workflow)]
+            workflow_id: Id,
+            #[serde(default)]
+            #[shape(names = Parameter)]
+            arguments: Arguments,
+        },
     }
 }
 
@@ -169,11 +178,12 @@ impl Op {
         matches!(self, Self::Native { declared_effects, .. } if declared_effects.is_empty())
     }
 
-    /// The action, query, integration operation or route that it passes arguments to.
+    /// The action, query, workflow, integration operation or route that it passes arguments to.
     pub fn call(&self) -> Option<Call<'_>> {
         match self {
             Self::Invoke { action_id: callee, arguments }
             | Self::Query { query_id: callee, arguments, .. }
+            | Self::StartWorkflow { workflow_id: callee, arguments }
             | Self::IntegrationQuery { operation_id: callee, arguments, .. }
             | Self::IntegrationEffect { operation_id: callee, arguments, .. }
             | Self::Navigate { route_id: Some(callee), parameters: arguments, .. } => {
@@ -244,6 +254,7 @@ impl Op {
             Self::ForEach { collection, .. } => (None, Some(collection)),
             Self::Invoke { arguments, .. }
             | Self::Query { arguments, .. }
+            | Self::StartWorkflow { arguments, .. }
             | Self::Navigate { parameters: arguments, .. }
             | Self::Native { inputs: arguments, .. }
             | Self::IntegrationQuery { arguments, .. } => (Some(arguments), None),

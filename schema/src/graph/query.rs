@@ -132,6 +132,9 @@ records! {
         pub to: RelationshipEnd,
         /// For `to-one`, `to` is an identity field; for `to-many`, `from` is.
         pub cardinality: Cardinality,
+        /// Counts for the schema's fingerprint. No link is checked.
+        #[serde(default)]
+        pub required: bool,
     }
 }
 

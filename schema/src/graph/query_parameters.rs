@@ -1,4 +1,4 @@
-//! The parameters of a query, whose JSON has another default than that of other parameters.
+//! The parameters of a query and the inputs of a workflow, whose JSON has another default than that of other parameters.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,12 +9,13 @@ use super::{Parameter, Type, records};
 use crate::shape::{Decoder, Json, Path, Shape, Target, Visitor, VisitorMut};
 use crate::{Id, Role};
 
-/// The parameters of a query. They are like any others, but are required unless they say otherwise.
+/// The parameters of a query or a workflow. They are like any others, but are required unless they
+/// say otherwise.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct QueryParameters(pub Arc<[Parameter]>);
 
 records! {
-    /// An input of a query.
+    /// An input of a query or of a workflow.
     pub struct QueryParameter {
         #[shape(names = Declaration)]
         pub id: Id,

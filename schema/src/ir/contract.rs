@@ -91,8 +91,15 @@ impl ServerIr {
         if !self.authorization_policies.is_empty()
             || self.actions.values().any(|action| action.authorization_policy.is_some())
             || self.queries.iter().any(|query| query.authorization_policy.is_some())
+            || self.workflows.iter().any(|workflow| workflow.policy_ids().next().is_some())
         {
             return Contract::V9;
+        }
+        if !self.workflows.is_empty() {
+            return Contract::V8;
+        }
+        if self.is_past_first_schema() {
+            return Contract::V7;
         }
         if !(self.queries.is_empty()
             && self.relationships.is_empty()

@@ -10,8 +10,8 @@ pub use contract::Contract;
 use crate::Id;
 use crate::graph::{
     Action, AuthorizationPolicy, Constraint, Entity, Event, ExpressionDef, Field,
-    IntegrationOperation, NodeKind, Query, ReadPolicy, Relationship, State, Storage, Subscription,
-    TransitionConstraint, Trigger, records,
+    IntegrationOperation, Migration, NodeKind, Query, ReadPolicy, Relationship, State, Storage,
+    Subscription, TransitionConstraint, Trigger, Workflow, records,
 };
 use crate::shape::{Entries, Opaque};
 
@@ -57,6 +57,8 @@ nodes! {
     RelationshipNode(Relationship): "relationship",
     ReadPolicyNode(ReadPolicy): "read-policy",
     AuthorizationPolicyNode(AuthorizationPolicy): "authorization-policy",
+    MigrationNode(Migration): "migration",
+    WorkflowNode(Workflow): "workflow",
 }
 
 records! {
@@ -87,6 +89,12 @@ records! {
         pub name: String,
         #[serde(default)]
         pub version: String,
+        /// 1 if left out.
+        pub schema_version: Option<f64>,
+        /// The SHA-256 of all that decides the shape of stored data.
+        pub schema_fingerprint: Option<String>,
+        #[serde(default)]
+        pub migrations: Vec<MigrationNode>,
         #[serde(default)]
         pub entities: Vec<EntityNode>,
         /// Every field, by id.
@@ -132,12 +140,23 @@ records! {
         pub read_policies: Vec<ReadPolicyNode>,
         #[serde(default)]
         pub authorization_policies: Vec<AuthorizationPolicyNode>,
+        #[serde(default)]
+        pub workflows: Vec<WorkflowNode>,
         /// The named expressions that the rest uses.
         pub expression_defs: Option<Entries<ExpressionNode>>,
     }
 }
 
 impl ServerIr {
+    /// Whether a store must be at its schema version.
+    pub fn declares_schema(&self) -> bool {
+        self.schema_fingerprint.is_some() || self.is_past_first_schema()
+    }
+
+    fn is_past_first_schema(&self) -> bool {
+        !self.migrations.is_empty() || self.schema_version.is_some_and(|version| version > 1.0)
+    }
+
     /// The read policy that governs an entity's table.
     pub fn read_policy_of(&self, entity_id: Id) -> Option<&ReadPolicyNode> {
         self.read_policies.iter().find(|policy| policy.entity_id == entity_id)

@@ -171,17 +171,23 @@ impl<'a, 'text> Members<'a, 'text> {
         Some(&self.members[index].1)
     }
 
-    pub(crate) fn kind(&mut self) -> &'a str {
-        self.find("kind").and_then(Json::as_str).unwrap_or_default()
+    pub(crate) fn kind(&mut self, tag: &'static str) -> &'a str {
+        self.find(tag).and_then(Json::as_str).unwrap_or_default()
     }
 
-    pub(crate) fn unknown_kind(&mut self, kind: &str, known: &[&'static str], who: Unknown) -> Id {
+    pub(crate) fn unknown_kind(
+        &mut self,
+        tag: &'static str,
+        kind: &str,
+        known: &[&'static str],
+        who: Unknown,
+    ) -> Id {
         // Without a kind there is no telling which keys belong.
         self.read = u64::MAX;
-        let at = if kind.is_empty() { *self.at } else { self.at.key("kind") };
+        let at = if kind.is_empty() { *self.at } else { self.at.key(tag) };
         let word = self.decoder.unknown_word(kind, &at, known, who);
         if let Some(problem) = self.decoder.problems.last_mut().filter(|_| kind.is_empty()) {
-            problem.message = format!("`kind` is missing; expected {}", problem.expected);
+            problem.message = format!("`{tag}` is missing; expected {}", problem.expected);
         }
         word
     }

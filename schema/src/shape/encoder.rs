@@ -210,14 +210,14 @@ impl MemberWriter<'_> {
         }
     }
 
-    pub(crate) fn write_kind(&mut self, kind: &str) {
-        self.of_old_kind.shift_remove("kind");
-        if let Some(written) = self.members.get_mut("kind") {
+    pub(crate) fn write_kind(&mut self, tag: &str, kind: &str) {
+        self.of_old_kind.shift_remove(tag);
+        if let Some(written) = self.members.get_mut(tag) {
             *written = kind.into();
         } else if !kind.is_empty() {
-            // By convention `kind` comes first, or second after an `id`.
+            // By convention the tag comes first, or second after an `id`.
             let position = usize::from(self.members.keys().next().is_some_and(|key| key == "id"));
-            self.members.shift_insert(position, "kind".into(), kind.into());
+            self.members.shift_insert(position, tag.into(), kind.into());
         }
     }
 

@@ -35,6 +35,9 @@ pub enum Role {
     Relationship,
     ReadPolicy,
     AuthorizationPolicy,
+    Workflow,
+    /// A step of the workflow in which it is written.
+    Step,
     /// A UI node that this one shows.
     Child,
     /// Any other pointer at a node: a focus target, a submit button, a remote source.

@@ -34,6 +34,7 @@ impl Check<'_> {
             | Def::ReadPolicy(_)
             | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => {}
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 
@@ -211,6 +212,7 @@ impl Check<'_> {
             When::Interval { .. } => ("interval", None),
             When::Delay { .. } => ("delay", None),
             When::Unknown(kind) => (kind.as_str(), None),
+            When::Schedule { .. } => todo!(),
         };
         if let Some((authority, reason)) = wrong_side {
             self.report(

@@ -100,6 +100,7 @@ impl Check<'_> {
             Op::Unknown(kind) => {
                 _ = self.unknown_kind(&rule::DANGLING_NODE_REF, op, "operation", *kind, Op::KINDS)
             }
+            Op::StartWorkflow { .. } => todo!(),
         }
     }
 

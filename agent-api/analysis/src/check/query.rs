@@ -216,7 +216,10 @@ impl Check<'_> {
         }
     }
 
-    pub(super) fn relationship(&mut self, Relationship { from, to, cardinality }: &Relationship) {
+    pub(super) fn relationship(
+        &mut self,
+        Relationship { from, to, cardinality, .. }: &Relationship,
+    ) {
         let rule = &rule::INVALID_RELATIONSHIP;
         let types = [from, to].map(|end| {
             self.record_type(&end.entity_id, &rule::UNKNOWN_QUERY_ENTITY)?;

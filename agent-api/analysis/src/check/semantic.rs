@@ -74,6 +74,7 @@ impl Check<'_> {
                 )
             }
             Def::Integration | Def::Ui(_) => {}
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

@@ -119,6 +119,7 @@ impl ClientDocument {
                 | Def::ReadPolicy(_)
                 | Def::AuthorizationPolicy(_)
                 | Def::Unknown(_) => {}
+                Def::Migration(_) | Def::Workflow(_) => todo!(),
             }
         }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
+use axiom_schema::evolution::{self, Projection};
 use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
@@ -23,6 +24,12 @@ document! {
         id: String,
         name: String,
         version: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        schema_version: Option<u32>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        schema_fingerprint: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        migrations: Vec<CompiledNode>,
         entities: Vec<CompiledNode>,
         #[serde(serialize_with = "fields_by_id")]
         fields: Vec<CompiledNode>,
@@ -54,6 +61,8 @@ document! {
         read_policies: Vec<CompiledNode>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         authorization_policies: Vec<CompiledNode>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        workflows: Vec<CompiledNode>,
         #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_id")]
         expression_defs: Vec<CompiledNode>,
     }
@@ -76,6 +85,8 @@ struct ServerNodes<'a> {
     relationships: Nodes<'a>,
     read_policies: Nodes<'a>,
     authorization_policies: Nodes<'a>,
+    migrations: Nodes<'a>,
+    workflows: Nodes<'a>,
     states: Nodes<'a>,
     definitions: Nodes<'a>,
 }
@@ -100,6 +111,8 @@ impl<'a> ServerNodes<'a> {
                 Def::Relationship(_) => &mut nodes.relationships,
                 Def::ReadPolicy(_) => &mut nodes.read_policies,
                 Def::AuthorizationPolicy(_) => &mut nodes.authorization_policies,
+                Def::Migration(_) => &mut nodes.migrations,
+                Def::Workflow(_) => &mut nodes.workflows,
                 // These are chosen afterwards, by what the others use.
                 Def::State(_) | Def::Expression(_) => continue,
                 Def::Action(_) | Def::Trigger(_) | Def::Route(_) | Def::Ui(_) | Def::Unknown(_) => {
@@ -118,6 +131,8 @@ impl<'a> ServerNodes<'a> {
             &nodes.queries,
             &nodes.read_policies,
             &nodes.authorization_policies,
+            &nodes.migrations,
+            &nodes.workflows,
         ]
         .concat();
         nodes.states = needed_states(index, &evaluated);
@@ -127,7 +142,7 @@ impl<'a> ServerNodes<'a> {
 
     /// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about
     /// it. The members that have no bearing on the label are left empty.
-    fn contract(&self) -> Contract {
+    fn contract(&self, schema_version: Option<f64>) -> Contract {
         macro_rules! typed {
             ($list:ident, $name:ident, $view:ident) => {
                 self.$list.iter().filter_map(|node| {
@@ -145,6 +160,10 @@ impl<'a> ServerNodes<'a> {
             id: String::new(),
             name: String::new(),
             version: String::new(),
+            schema_version,
+            schema_fingerprint: None,
+            migrations: typed!(migrations, MigrationNode, as_migration).collect(),
+            workflows: typed!(workflows, WorkflowNode, as_workflow).collect(),
             fields: Default::default(),
             principal_entity_id: None,
             observable_state_ids: Vec::new(),
@@ -181,7 +200,7 @@ impl<'a> ServerNodes<'a> {
 
 /// The label of the graph's Server IR.
 pub(crate) fn server_contract(index: &Index) -> Contract {
-    ServerNodes::of(index).contract()
+    ServerNodes::of(index).contract(index.graph().header().schema_version)
 }
 
 impl ServerDocument {
@@ -198,11 +217,20 @@ impl ServerDocument {
         };
         let entities = compile(&nodes.entities);
         let header = index.graph().header();
+        let version = evolution::version_of(header.schema_version);
+        let declares_schema = version > 1 || !nodes.migrations.is_empty();
+        let fingerprint = || {
+            Projection::of_nodes(version, index.graph().nodes().map(|it| &***it.1)).fingerprint()
+        };
         Self {
-            contract: nodes.contract().label(),
+            contract: nodes.contract(header.schema_version).label(),
             id: header.id.clone(),
             name: header.name.clone(),
             version: header.version.clone(),
+            schema_version: declares_schema.then_some(version),
+            schema_fingerprint: declares_schema.then(fingerprint),
+            migrations: compile(&nodes.migrations),
+            workflows: compile(&nodes.workflows),
             fields: entities.clone(),
             entities,
             states: compile(&nodes.states),
@@ -275,6 +303,9 @@ fn used_definitions<'a>(
 
 /// A node's expressions in the order in which Axiom 0.9 goes through them.
 fn scanned(node: &StoredNode) -> Vec<&Expr> {
+    if let Some(migration) = node.as_migration() {
+        return migration.all_operations().filter_map(|op| op.change.transform()).collect();
+    }
     let Some(action) = node.as_action() else { return node.expressions() };
     let guards = action.guards.iter().map(|guard| &guard.condition);
     let rules = action

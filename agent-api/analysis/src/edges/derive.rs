@@ -153,6 +153,7 @@ impl LinkCollector<'_, '_> {
                 self.read([&policy.predicate]);
             }
             Def::Integration | Def::Event(_) | Def::AuthorizationPolicy(_) | Def::Unknown(_) => {}
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

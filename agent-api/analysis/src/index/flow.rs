@@ -118,6 +118,7 @@ fn is_linked(node: &StoredNode) -> bool {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => false,
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

@@ -167,6 +167,7 @@ impl List {
             | Def::Storage(_)
             | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => {}
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

@@ -37,6 +37,7 @@ pub(super) fn node(cx: &mut Check) {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => {}
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

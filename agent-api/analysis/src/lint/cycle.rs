@@ -37,6 +37,7 @@ pub(super) fn node(cx: &mut Check) {
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
         | Def::Unknown(_) => return,
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     };
     if !cx.read.flow(cx.id).leads_cycle {
         return;
@@ -96,6 +97,7 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
             }
             found
         }
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

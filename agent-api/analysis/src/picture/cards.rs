@@ -75,6 +75,7 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
             When::Delay { after_ms } => format!("trigger · after {}", duration(after_ms)),
             When::Lifecycle { event, .. } => format!("trigger · {event}"),
             When::Event { .. } | When::Unknown(_) => "trigger".to_owned(),
+            When::Schedule { .. } => todo!(),
         }),
         Def::Constraint(_)
         | Def::TransitionConstraint(_)
@@ -84,6 +85,7 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
         | Def::Relationship(_)
         | Def::Ui(_)
         | Def::Unknown(_) => outside(node.kind().to_string()),
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

@@ -86,6 +86,7 @@ impl<'db> Relations<'db> {
             | Def::Integration
             | Def::Ui(_)
             | Def::Unknown(_) => false,
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

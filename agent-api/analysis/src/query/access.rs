@@ -166,6 +166,7 @@ impl QueryContext<'_> {
                         a_kind(node.kind())
                     )));
                 }
+                Def::Migration(_) | Def::Workflow(_) => todo!(),
             }
         }
         Ok(matrix)

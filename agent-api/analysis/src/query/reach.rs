@@ -133,6 +133,7 @@ pub(super) fn is_set_off_by_name(node: &Node) -> bool {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => false,
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

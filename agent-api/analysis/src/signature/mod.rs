@@ -139,6 +139,7 @@ impl<'a> Signature<'a> {
             | Def::Subscription(_)
             | Def::AuthorizationPolicy(_)
             | Def::Unknown(_) => Self::Other,
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         };
         (node.kind(), signature)
     }

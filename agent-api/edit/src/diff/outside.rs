@@ -187,6 +187,7 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             | Def::AuthorizationPolicy(_)
             | Def::Ui(_)
             | Def::Unknown(_) => {}
+            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
     let nested = |id: Id| -> Vec<Id> {

@@ -89,6 +89,7 @@ fn tables_named(graph: &Graph, def: &Def) -> Vec<Id> {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Unknown(_) => Vec::new(),
+        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 
