@@ -80,9 +80,10 @@ impl Affected {
             | Def::Relationship(_)
             | Def::ReadPolicy(_)
             | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
+            | Def::Workflow(_)
             | Def::Ui(_)
             | Def::Unknown(_) => false,
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
         });
         let mut nodes = closure(changing_sides, |id| users(id, |node| node.as_action().is_some()));
         nodes.extend(seeds(|_, _| true));

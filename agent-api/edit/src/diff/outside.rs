@@ -185,9 +185,10 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             | Def::Relationship(_)
             | Def::ReadPolicy(_)
             | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
+            | Def::Workflow(_)
             | Def::Ui(_)
             | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
     let nested = |id: Id| -> Vec<Id> {

@@ -162,7 +162,7 @@ pub(super) fn all(
             // A change to one of these is judged at the nodes that use it, or with its table.
             Def::Expression(_) | Def::Relationship(_) | Def::ReadPolicy(_) => {}
             Def::Route(_) | Def::Integration | Def::Trigger(_) | Def::Ui(_) | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
+            Def::Migration(_) | Def::Workflow(_) => {}
         }
     }
     let mut finder =

@@ -87,9 +87,10 @@ fn tables_named(graph: &Graph, def: &Def) -> Vec<Id> {
         | Def::Subscription(_)
         | Def::Storage(_)
         | Def::AuthorizationPolicy(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Ui(_)
         | Def::Unknown(_) => Vec::new(),
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 
