@@ -30,6 +30,7 @@ fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
         | Role::Expression
         | Role::IntegrationOperation
         | Role::Query
+        | Role::Workflow
         | Role::Storage => Some([node.key(), id]),
         Role::Nothing
         | Role::Declaration
@@ -46,9 +47,9 @@ fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
         | Role::Relationship
         | Role::ReadPolicy
         | Role::AuthorizationPolicy
+        | Role::Step
         | Role::Child
         | Role::Node => None,
-        Role::Workflow | Role::Step => todo!(),
     }
 }
 

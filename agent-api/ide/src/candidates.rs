@@ -49,6 +49,7 @@ impl Slot {
             Role::Relationship => NodeKind::Relationship,
             Role::ReadPolicy => NodeKind::ReadPolicy,
             Role::AuthorizationPolicy => NodeKind::AuthorizationPolicy,
+            Role::Workflow => NodeKind::Workflow,
             Role::Child => return Some(Self::Ui),
             Role::Node => return Some(Self::Node),
             Role::Nothing
@@ -57,8 +58,8 @@ impl Slot {
             | Role::Value
             | Role::Field
             | Role::RecordKey
+            | Role::Step
             | Role::Parameter => return None,
-            Role::Workflow | Role::Step => todo!(),
         }))
     }
 }

@@ -33,8 +33,9 @@ impl Check<'_> {
             | Def::Relationship(_)
             | Def::ReadPolicy(_)
             | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
+            | Def::Workflow(_)
             | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 
@@ -208,11 +209,13 @@ impl Check<'_> {
                 event: LifecycleEvent::RouteEnter | LifecycleEvent::RouteLeave,
                 ..
             } => ("lifecycle", is_server.then_some(("server", "routes change on the client"))),
+            When::Schedule { .. } => {
+                ("schedule", (!is_server).then_some(("client", "schedules run on the server")))
+            }
             When::Lifecycle { .. } => ("lifecycle", None),
             When::Interval { .. } => ("interval", None),
             When::Delay { .. } => ("delay", None),
             When::Unknown(kind) => (kind.as_str(), None),
-            When::Schedule { .. } => todo!(),
         };
         if let Some((authority, reason)) = wrong_side {
             self.report(

@@ -58,6 +58,10 @@ impl Check<'_> {
                 self.expressions(arguments.values());
                 self.no_stray_arguments(*action_id, arguments);
             }
+            Op::StartWorkflow { workflow_id, arguments } => {
+                self.expect_kind(workflow_id, NodeKind::Workflow, &rule::DANGLING_NODE_REF);
+                self.expressions(arguments.values());
+            }
             Op::Navigate { route_id, path, parameters } => {
                 if let Some(id) = route_id {
                     self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF);
@@ -100,18 +104,17 @@ impl Check<'_> {
             Op::Unknown(kind) => {
                 _ = self.unknown_kind(&rule::DANGLING_NODE_REF, op, "operation", *kind, Op::KINDS)
             }
-            Op::StartWorkflow { .. } => todo!(),
         }
     }
 
     fn nested_operation(&mut self, op: &Op) {
-        if op.is_mutation() {
+        if op.is_mutation() || matches!(op, Op::StartWorkflow { .. }) {
             self.operation(op);
         } else {
             self.report(
                 &rule::UNSUPPORTED_OPERATION,
                 op,
-                "a `for-each` may hold only `set`, `insert` and `remove`",
+                "a `for-each` may hold only `set`, `insert`, `remove` and `start-workflow`",
             )
             .help("Move this operation out of the loop.");
         }

@@ -73,8 +73,7 @@ impl Check<'_> {
                     NodeKind::WORDS,
                 )
             }
-            Def::Integration | Def::Ui(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
+            Def::Integration | Def::Migration(_) | Def::Workflow(_) | Def::Ui(_) => {}
         }
     }
 

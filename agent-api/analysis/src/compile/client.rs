@@ -118,8 +118,9 @@ impl ClientDocument {
                 | Def::Relationship(_)
                 | Def::ReadPolicy(_)
                 | Def::AuthorizationPolicy(_)
+                | Def::Migration(_)
+                | Def::Workflow(_)
                 | Def::Unknown(_) => {}
-                Def::Migration(_) | Def::Workflow(_) => todo!(),
             }
         }
 

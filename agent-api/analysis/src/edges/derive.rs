@@ -6,6 +6,7 @@ use axiom_schema::graph::EdgeKind::{
 };
 use axiom_schema::graph::{
     Action, DeclaredEffect, Def, Expr, Kind, Location, NodeKind, Op, Query, Ui, When, Widget,
+    Workflow,
 };
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -152,8 +153,12 @@ impl LinkCollector<'_, '_> {
                 self.tracer.scope.push((policy.row_scope_id, self.holders(policy.entity_id)));
                 self.read([&policy.predicate]);
             }
-            Def::Integration | Def::Event(_) | Def::AuthorizationPolicy(_) | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
+            Def::Integration
+            | Def::Event(_)
+            | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
+            | Def::Unknown(_) => {}
+            Def::Workflow(workflow) => self.workflow(workflow),
         }
     }
 
@@ -213,6 +218,12 @@ impl LinkCollector<'_, '_> {
         self.link(References, query.authorization_policy);
     }
 
+    fn workflow(&mut self, workflow: &Workflow) {
+        self.link(Invokes, workflow.steps.iter().filter_map(|step| step.action_id().copied()));
+        self.link(References, workflow.steps.iter().filter_map(|step| step.event_id().copied()));
+        self.link(References, workflow.policy_ids().copied());
+    }
+
     fn action(&mut self, action: &Action) {
         self.read(action.guards.iter().map(|guard| &guard.condition));
         self.read(
@@ -240,6 +251,7 @@ impl LinkCollector<'_, '_> {
         }
         match op {
             Op::Invoke { action_id, .. } => self.link(DependsOn, [*action_id]),
+            Op::StartWorkflow { workflow_id, .. } => self.link(DependsOn, [*workflow_id]),
             Op::Navigate { route_id, .. } => self.link(DependsOn, *route_id),
             Op::IntegrationQuery { operation_id, .. }
             | Op::IntegrationEffect { operation_id, .. } => {

@@ -21,7 +21,8 @@ pub struct Flow {
     /// It names a `serverOnly` state, itself or through named expressions. A derivation stops this:
     /// deriving is how a server chooses to reveal something.
     pub names_hidden_state: bool,
-    /// An action writes a server state or a row of a table, itself or through `invoke`.
+    /// An action writes a server state or a row of a table, or starts a workflow, itself or through
+    /// `invoke`.
     pub writes_server_state: bool,
     /// An action runs a query or reaches an integration or a store, itself or through `invoke`.
     pub reaches_outside: bool,
@@ -46,7 +47,8 @@ struct Links {
     is_hidden_state: bool,
     has_external_operation: bool,
     has_removal: bool,
-    has_record_location: bool,
+    /// It writes a row of a table or starts a workflow, both of which only a server can.
+    writes_outside_states: bool,
     refs: Ids,
     expressions: Ids,
     callees: Ids,
@@ -78,7 +80,10 @@ impl Links {
                     .iter()
                     .any(|op| op.is_external() || matches!(op, Op::Query { .. }))
             }),
-            has_record_location: action.is_some_and(|it| it.record_entities().next().is_some()),
+            writes_outside_states: action.is_some_and(|action| {
+                action.record_entities().next().is_some()
+                    || action.all_operations().any(|op| matches!(op, Op::StartWorkflow { .. }))
+            }),
             has_removal: action.is_some_and(|action| {
                 action.all_operations().any(|op| matches!(op, Op::Remove { .. }))
             }),
@@ -117,8 +122,9 @@ fn is_linked(node: &StoredNode) -> bool {
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => false,
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 
@@ -195,7 +201,7 @@ impl Equation {
                 .filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
             equation.inputs.extend(found.map(|id| (id, inherits)));
         }
-        equation.own.writes_server_state = links.has_record_location
+        equation.own.writes_server_state = links.writes_outside_states
             || links.writes.iter().filter_map(state).any(|state| state.is_server());
         equation.own.reaches_outside = links.has_external_operation;
         equation.own.removes_members = links.has_removal;

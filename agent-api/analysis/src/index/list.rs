@@ -154,6 +154,7 @@ impl List {
                 join(Self::UsingRowsOf(relationship.to.entity_id));
             }
             Def::ReadPolicy(policy) => join(Self::ReadPoliciesOf(policy.entity_id)),
+            Def::Workflow(_) => join(Self::NeedingServer),
             Def::Ui(ui) => {
                 if let Widget::Button(button) = &ui.widget {
                     join(Self::ButtonsFor(button.action_id));
@@ -166,8 +167,8 @@ impl List {
             | Def::Subscription(_)
             | Def::Storage(_)
             | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
             | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

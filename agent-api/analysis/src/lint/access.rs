@@ -36,8 +36,9 @@ pub(super) fn node(cx: &mut Check) {
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => {}
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

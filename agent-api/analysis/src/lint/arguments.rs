@@ -37,6 +37,7 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
         }
         Op::IntegrationQuery { operation_id: callee, arguments, .. }
         | Op::IntegrationEffect { operation_id: callee, arguments, .. }
+        | Op::StartWorkflow { workflow_id: callee, arguments }
         | Op::Query { query_id: callee, arguments, .. } => types(cx, *callee, arguments),
         Op::BlobMetadata { blob_key, .. } => {
             fit::expression(cx, blob_key, &Type::STRING, Slot::Loose)

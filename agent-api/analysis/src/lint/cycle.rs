@@ -36,8 +36,9 @@ pub(super) fn node(cx: &mut Check) {
         | Def::Relationship(_)
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => return,
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     };
     if !cx.read.flow(cx.id).leads_cycle {
         return;
@@ -82,6 +83,8 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
         | Def::Relationship(_)
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => {
             let mut found = Vec::new();
             for root in node.expressions() {
@@ -97,7 +100,6 @@ fn links<'n>(read: &Reader, node: &'n Node) -> Vec<&'n Id> {
             }
             found
         }
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

@@ -74,8 +74,10 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
             When::Interval { every_ms, .. } => format!("trigger · every {}", duration(every_ms)),
             When::Delay { after_ms } => format!("trigger · after {}", duration(after_ms)),
             When::Lifecycle { event, .. } => format!("trigger · {event}"),
+            When::Schedule { ref cron, ref time_zone } => {
+                format!("trigger · {cron} {}", time_zone.as_deref().unwrap_or("UTC"))
+            }
             When::Event { .. } | When::Unknown(_) => "trigger".to_owned(),
-            When::Schedule { .. } => todo!(),
         }),
         Def::Constraint(_)
         | Def::TransitionConstraint(_)
@@ -84,8 +86,9 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
         | Def::Integration
         | Def::Relationship(_)
         | Def::Ui(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => outside(node.kind().to_string()),
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

@@ -85,8 +85,9 @@ impl<'db> Relations<'db> {
             | Def::Expression(_)
             | Def::Integration
             | Def::Ui(_)
+            | Def::Migration(_)
+            | Def::Workflow(_)
             | Def::Unknown(_) => false,
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
         }
     }
 

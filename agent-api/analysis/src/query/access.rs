@@ -158,6 +158,8 @@ impl QueryContext<'_> {
                 | Def::Relationship(_)
                 | Def::ReadPolicy(_)
                 | Def::Ui(_)
+                | Def::Migration(_)
+                | Def::Workflow(_)
                 | Def::Unknown(_) => {
                     return Err(QueryError::Query(format!(
                         "`{id}` is {}, and the access matrix has rows for actions, states, \
@@ -166,7 +168,6 @@ impl QueryContext<'_> {
                         a_kind(node.kind())
                     )));
                 }
-                Def::Migration(_) | Def::Workflow(_) => todo!(),
             }
         }
         Ok(matrix)

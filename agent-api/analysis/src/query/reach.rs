@@ -132,8 +132,9 @@ pub(super) fn is_set_off_by_name(node: &Node) -> bool {
         | Def::ReadPolicy(_)
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
+        | Def::Migration(_)
+        | Def::Workflow(_)
         | Def::Unknown(_) => false,
-        Def::Migration(_) | Def::Workflow(_) => todo!(),
     }
 }
 

@@ -48,6 +48,9 @@ pub(crate) enum Signature<'a> {
         /// Its predicate is the literal `true`.
         shows_all: bool,
     },
+    Workflow {
+        inputs: &'a [Parameter],
+    },
     Ui(Outline),
     /// Other nodes may know only its kind, and that it declares no parameters.
     Other,
@@ -138,8 +141,9 @@ impl<'a> Signature<'a> {
             | Def::Trigger(_)
             | Def::Subscription(_)
             | Def::AuthorizationPolicy(_)
+            | Def::Migration(_)
             | Def::Unknown(_) => Self::Other,
-            Def::Migration(_) | Def::Workflow(_) => todo!(),
+            Def::Workflow(workflow) => Self::Workflow { inputs: &workflow.inputs },
         };
         (node.kind(), signature)
     }
@@ -150,6 +154,7 @@ impl<'a> Signature<'a> {
             | Self::Route { parameters, .. }
             | Self::Expression { parameters, .. }
             | Self::IntegrationOperation { parameters, .. }
+            | Self::Workflow { inputs: parameters }
             | Self::Query { parameters, .. } => parameters,
             Self::Entity { .. }
             | Self::State(_)
