@@ -6,6 +6,7 @@
 pub mod adapter;
 pub mod authority;
 mod clock;
+pub mod migration;
 pub mod stream;
 pub mod telemetry;
 pub mod testbed;

@@ -14,6 +14,7 @@ mod integers;
 pub mod ir;
 pub mod json;
 pub mod protocol;
+pub mod schedule;
 pub mod shape;
 mod spelling;
 pub mod times;

@@ -50,6 +50,7 @@ mod draws;
 mod error;
 mod library;
 mod live;
+pub mod migrate;
 mod narrowing;
 mod plan;
 mod program;
@@ -71,7 +72,9 @@ pub use decision::{Decision, RuleResult};
 pub use draws::{CountedDraws, Draws};
 pub use live::{LiveQueries, LiveResult, WatchId};
 pub use plan::{IndexPlan, Scan, plan_indexes};
-pub use program::{EFFECT_RESULT_FIELD, FitError, Program, Sender, StorageOperation};
+pub use program::{
+    EFFECT_RESULT_FIELD, FitError, Formula, Formulas, Program, Sender, StorageOperation,
+};
 pub use query::{AggregateRow, BoundQuery, Page, Position, QueryAnswer, Reading};
 pub use rows::StateWrite;
 pub use state::State;

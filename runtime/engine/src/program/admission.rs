@@ -30,12 +30,6 @@ pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
     let (ir, mut errors) = (decoded?, Vec::new());
     check_actions(&ir, &mut errors);
     errors.extend(check_contract(&ir));
-    for (key, list) in members.iter().filter(|(key, _)| key == "workflows" || key == "migrations") {
-        if json::parse::<[(); 0]>(list).is_err() {
-            let message = format!("this runtime cannot run {key}");
-            errors.push(diagnostic_at("UNSUPPORTED_CONTRACT", &format!("/{key}"), &message));
-        }
-    }
     check_ids(&ir, &mut errors);
     check_tables(&ir, &mut errors);
     errors.truncate(MAX_DIAGNOSTICS);

@@ -17,6 +17,7 @@ pub use dead_letter::{Contents, DeadLetterRecord};
 pub use profile::{Import, Profile, Purpose};
 
 use super::{AdapterError, Bookmark};
+use crate::migration::SchemaFact;
 use crate::telemetry::Span;
 use crate::{StorageOperation, Value};
 
@@ -43,6 +44,8 @@ pub enum Table {
     DeadLetters,
     /// What the sources of each subscription keep: their sessions, and their place in a stream.
     Sources,
+    /// The schema version of the data, how it got there, and the lock of a migration.
+    Schema,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -116,6 +119,8 @@ pub(crate) enum Fact {
     Session,
     #[serde(rename = "bookmark.v1")]
     Bookmark(Bookmark),
+    #[serde(rename = "schema.v1")]
+    Schema(Arc<SchemaFact>),
 }
 
 /// It may be a secret, so `Debug` does not show it.

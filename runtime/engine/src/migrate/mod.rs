@@ -1,0 +1,1 @@
+//! Applies the operations of migrations to values.
