@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use crate::store::OldRows;
+use crate::workflow::WorkflowStart;
 use crate::{Record, StateWrite, StorageOperation, Value};
 
 /// How much a caller is told of the observable states.
@@ -27,6 +28,8 @@ pub struct Applied {
     /// it already had is listed without rows.
     pub writes: Vec<StateWrite>,
     pub intents: Vec<Intent>,
+    /// The workflow instances that it starts.
+    pub starts: Vec<WorkflowStart>,
     /// The observable states that differ, if the caller asked.
     pub changes: Vec<(Id, Value)>,
     /// The observable derived states that have no value after it, if the caller asked.
@@ -42,9 +45,9 @@ pub struct Applied {
 }
 
 impl Applied {
-    /// Whether it wrote a state or asked for an effect.
+    /// Whether it wrote a state, asked for an effect or started a workflow.
     pub fn has_work_to_commit(&self) -> bool {
-        !self.writes.is_empty() || !self.intents.is_empty()
+        !self.writes.is_empty() || !self.intents.is_empty() || !self.starts.is_empty()
     }
 }
 

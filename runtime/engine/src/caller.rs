@@ -13,6 +13,9 @@ pub struct Caller {
     pub principal: Value,
     /// Whether the source of the invocation is `system`, as a trigger's is, and not `client`.
     pub is_system: bool,
+    /// The system acts for a client, as in a step of a workflow that one has started. Read policies
+    /// then guard what it writes.
+    pub acts_for_client: bool,
     /// Keeps an anonymous client from every action and query without a rule of its own, in an
     /// application that has a principal entity. A server sets it.
     pub anonymous_needs_rule: bool,
@@ -31,6 +34,11 @@ impl Default for PageLimit {
 }
 
 impl Caller {
+    /// Whether read policies guard what this caller writes.
+    pub fn is_guarded(&self) -> bool {
+        !self.is_system || self.acts_for_client
+    }
+
     /// Whether this caller reaches only what has a rule of its own.
     pub fn needs_rule(&self, program: &Program) -> bool {
         !self.is_system

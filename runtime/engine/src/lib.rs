@@ -65,6 +65,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod value;
+pub mod workflow;
 
 pub use applied::{Applied, Detail, Intent, Shown, StorageIntent, Undo};
 pub use caller::{Caller, PageLimit};

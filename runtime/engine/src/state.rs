@@ -228,7 +228,7 @@ impl State {
     ) -> Result<Applied, Vec<Diagnostic>> {
         self.settle();
         let outcome = self.with_run(&caller.principal, draws, locals, |run| {
-            run.guards_writes = !caller.is_system;
+            run.guards_writes = caller.is_guarded();
             run.outermost(action, caller.detail)
         });
         if outcome.as_ref().is_ok_and(Applied::has_work_to_commit) {

@@ -23,8 +23,8 @@ pub use call::{Batch, BatchItem, Cancellation, OperationCall};
 pub(crate) use call::{Budget, Interest};
 pub use completion::{AdapterError, Completion};
 pub(crate) use entry::{
-    Cause, DeadLetter, Fact, Lease, Message, Outbound, Progress, Receipt, Schedule, SealText,
-    SweepMark, TransactionOutcome, Undelivered,
+    Cause, CronMark, DeadLetter, Fact, Lease, Message, Outbound, PinnedDefinition, Progress,
+    Receipt, Schedule, SealText, StoredInstance, SweepMark, TransactionOutcome, Undelivered,
 };
 pub use entry::{
     Contents, DeadLetterRecord, EffectRecord, EffectStatus, Entry, EntryKey, Import, Profile,

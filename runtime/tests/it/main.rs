@@ -1,6 +1,7 @@
 mod adapters;
 mod hazards;
 mod invariants;
+mod migration;
 mod protocol;
 mod reads;
 mod simulation;

@@ -1,19 +1,31 @@
 //! Whether a document is a Server IR that this runtime can run. Arity and operand types are judged
 //! when it runs.
 
+use axiom_schema::graph::When;
 use axiom_schema::ir::{Contract, ServerIr};
 use axiom_schema::json::{self, pointer_step};
+use axiom_schema::schedule::Schedule;
 use axiom_schema::shape::{self, Shape, ShapeErrorKind, Unknown};
 use axiom_schema::transport::Policies;
 use axiom_schema::{Diagnostic, Id, reserved};
 use rustc_hash::FxHashSet;
 
 use super::structure::{self, diagnostic_at};
+use super::workflow_admission;
 
 const MAX_DIAGNOSTICS: usize = 100;
 
-/// The outline is judged before all else, and the guards before the contract.
 pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
+    let ir = read_document(text).map_err(|mut errors| {
+        errors.extend(workflow_admission::of_malformed(&errors));
+        errors
+    })?;
+    let errors: Vec<_> = workflow_admission::check(&ir).take(MAX_DIAGNOSTICS).collect();
+    if errors.is_empty() { Ok(ir) } else { Err(errors) }
+}
+
+/// The outline is judged before all else, and the guards before the contract.
+fn read_document(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
     let members = json::members(text).unwrap_or_default();
     let decoded: Result<ServerIr, _> = decode(text, "the Server IR", "INVALID_SERVER_IR");
     // The decoder takes null for an empty collection, and misses no other fault of the outline.
@@ -32,6 +44,7 @@ pub(super) fn read(text: &str) -> Result<ServerIr, Vec<Diagnostic>> {
     errors.extend(check_contract(&ir));
     check_ids(&ir, &mut errors);
     check_tables(&ir, &mut errors);
+    check_schedules(&ir, &mut errors);
     errors.truncate(MAX_DIAGNOSTICS);
     if errors.is_empty() { Ok(ir) } else { Err(errors) }
 }
@@ -126,6 +139,17 @@ fn check_tables(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
     }
 }
 
+fn check_schedules(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
+    for (index, trigger) in ir.triggers.iter().enumerate() {
+        if let When::Schedule { cron, time_zone } = &trigger.when
+            && let Err(error) = Schedule::parse(cron, time_zone.as_deref())
+        {
+            let pointer = format!("/triggers/{index}/when/{}", error.key());
+            errors.push(invalid(&pointer, error.to_string()));
+        }
+    }
+}
+
 fn check_ids(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
     let mut declared = |list: &str, ids: &mut dyn Iterator<Item = Id>| {
         let mut seen = FxHashSet::default();
@@ -144,7 +168,7 @@ fn check_ids(ir: &ServerIr, errors: &mut Vec<Diagnostic>) {
         (declared!(states), declared!(events), declared!(integrations));
     let _ =
         (declared!(entities), declared!(triggers), declared!(subscriptions), declared!(storages));
-    let _ = (declared!(queries), declared!(relationships));
+    let _ = (declared!(queries), declared!(relationships), declared!(workflows));
     declared("readPolicies", &mut ir.read_policies.iter().map(|node| node.id));
     declared("authorizationPolicies", &mut ir.authorization_policies.iter().map(|node| node.id));
     let actions = ir.actions.iter().map(|(id, _)| *id).collect();

@@ -197,6 +197,10 @@ pub(crate) enum Instruction {
         key: Code,
         outcome: OutcomeEvents,
     },
+    StartWorkflow {
+        workflow_id: Id,
+        arguments: Arguments,
+    },
     /// A `navigate`. On an authority its only effect is that derived states draw `now` and `uuid`
     /// anew.
     Navigate,
@@ -264,6 +268,13 @@ impl QueryOperation {
 pub(crate) struct TriggerCode {
     pub enabled_when: Option<Code>,
     pub arguments: Arguments,
+}
+
+pub(crate) struct WorkflowCode {
+    /// Among the IR's workflows.
+    pub position: usize,
+    pub start: Rules,
+    pub access: Rules,
 }
 
 pub(crate) struct StorageCode {

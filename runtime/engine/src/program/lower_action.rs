@@ -119,6 +119,10 @@ impl Lowering<'_> {
                     outcome: outcome.clone(),
                 }
             }
+            Op::StartWorkflow { workflow_id, arguments } => Instruction::StartWorkflow {
+                workflow_id: *workflow_id,
+                arguments: self.arguments(arguments),
+            },
             Op::BlobCommit(effect) => self.blob(StorageOperation::Commit, effect),
             Op::BlobDelete(effect) => self.blob(StorageOperation::Delete, effect),
             Op::Navigate { path: Some(path), .. } if !path.is_empty() => Instruction::Navigate,

@@ -22,6 +22,7 @@ mod structure;
 #[cfg(test)]
 mod tests;
 mod types;
+mod workflow_admission;
 
 use std::sync::OnceLock;
 
@@ -74,6 +75,8 @@ pub struct Program {
     /// The states that are the tables which queries read.
     pub(crate) queried_states: Vec<usize>,
     pub(crate) table_indexes: Vec<IndexCode>,
+    pub(crate) workflows: FxHashMap<&'static str, WorkflowCode>,
+    formulas: OnceLock<Formulas>,
 }
 
 pub(crate) struct StateCode {
@@ -146,6 +149,10 @@ impl Program {
     /// The document that was admitted, with a state at its end for each hidden table.
     pub fn ir(&self) -> &ServerIr {
         &self.ir
+    }
+
+    pub(crate) fn formulas(&self) -> &Formulas {
+        self.formulas.get_or_init(|| Formulas::of(self))
     }
 
     /// A digest of the text of the Server IR.
@@ -327,6 +334,12 @@ impl Program {
             .map(|stream| stream.authorization.as_ref().map(|rule| lower.root([], rule)))
             .collect();
         let queries = ir.queries.iter().map(|query| lower.query(query)).collect();
+        let mut workflows = FxHashMap::default();
+        for (position, node) in ir.workflows.iter().enumerate() {
+            let [start, access] = [node.start_policy, node.instance_access_policy]
+                .map(|policy| Rules { policy: lower.allow(policy), authorization: None });
+            workflows.insert(node.id.as_str(), WorkflowCode { position, start, access });
+        }
         let principal = ir.principal_entity_id.and_then(|id| names.entities.get(&id));
         Self {
             identity_field_id: principal.and_then(|&entity| ir.entities[entity].identity_field_id),
@@ -352,6 +365,8 @@ impl Program {
             subscription_arguments,
             storages,
             stream_rules,
+            workflows,
+            formulas: OnceLock::new(),
         }
     }
 }

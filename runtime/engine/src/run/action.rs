@@ -48,7 +48,9 @@ impl Run<'_> {
             return Err(self.stamped_errors(action.id));
         };
         let (writes, first_persisted) = self.writes();
-        let is_commit = !(writes.is_empty() && self.transaction.intents.is_empty());
+        let is_commit = !(writes.is_empty()
+            && self.transaction.intents.is_empty()
+            && self.transaction.starts.is_empty());
         let changes = if reads_views && is_commit { self.changes(detail) } else { Vec::new() };
         let failed = if reads_views { self.failed_views(detail) } else { Vec::new() };
         stale.retain(|_| is_commit);
@@ -62,6 +64,7 @@ impl Run<'_> {
             transaction_id,
             writes,
             intents,
+            starts: transaction.starts,
             changes,
             failed,
             stale,
@@ -179,6 +182,7 @@ impl Run<'_> {
         self.transaction.written.clear();
         self.transaction.guarded_rows.clear();
         self.transaction.intents.clear();
+        self.transaction.starts.clear();
     }
 
     fn or_report<T>(&mut self, action: Id, outcome: Outcome<T>) -> Outcome<Option<T>> {
@@ -233,6 +237,10 @@ impl Run<'_> {
                     key: self.key(key)?,
                 };
                 self.intend(Intent { storage: Some(storage), ..intent })
+            }
+            Instruction::StartWorkflow { workflow_id, arguments } => {
+                let arguments = self.record(arguments)?;
+                self.start_workflow(*workflow_id, &arguments.into())
             }
             Instruction::Navigate => {
                 self.store.drop_volatile();

@@ -32,6 +32,7 @@ pub(crate) use written::is_about_stored_data;
 
 use crate::error::{EvaluationError, Outcome};
 use crate::store::{OldRows, Source, Store, Subject};
+use crate::workflow::WorkflowStart;
 use crate::{Draws, Intent, Program, RowId, Value};
 
 /// The steps that any call may take. A step is one expression, or one unit of a value's weight.
@@ -57,6 +58,7 @@ const MAX_VALUE_DEPTH: u32 = 1024;
 const MAX_RESULT_WEIGHT: u64 = 250_000;
 const MAX_DIAGNOSTICS: usize = 1000;
 const MAX_INTENTS: usize = 10_000;
+const MAX_STARTS: usize = 100_000;
 
 const TOO_DEEP: &str =
     "invocations, derivations or named expressions nest too deep, or without end";
@@ -76,6 +78,7 @@ struct Transaction {
     /// Whether an operation under a read policy found no row, be it hidden or missing.
     has_missed_guarded_row: bool,
     intents: Vec<Intent>,
+    starts: Vec<WorkflowStart>,
     invoked: FxHashSet<Id>,
     errors: Vec<Diagnostic>,
     /// It keeps counting after `errors` is full.
@@ -264,6 +267,19 @@ impl<'a> Run<'a> {
         }
         self.count_as_written(&intent.arguments.clone().into())?;
         self.transaction.intents.push(intent);
+        Ok(())
+    }
+
+    fn start_workflow(&mut self, id: Id, arguments: &Value) -> Outcome<()> {
+        if self.transaction.starts.len() == MAX_STARTS {
+            let limit = "one invocation started more than 100,000 workflow instances";
+            return Err(EvaluationError::Limit(limit));
+        }
+        self.count_as_written(arguments)?;
+        let workflow = self.program.workflow(id.as_str()).ok_or_else(|| {
+            Diagnostic::error("WORKFLOW_NOT_FOUND", format!("there is no workflow `{id}`"))
+        })?;
+        self.transaction.starts.push(self.program.bind_inputs(workflow, arguments)?);
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! The blobs that the arguments of an invocation refer to.
 
+use axiom_schema::graph::Parameter;
 use axiom_schema::{Diagnostic, Id};
 
-use crate::program::ActionCode;
 use crate::{Program, Value};
 
 const MAX_BLOB_REFERENCES: usize = 1000;
@@ -15,14 +15,14 @@ pub struct BlobReference {
 }
 
 /// The references to blobs at any depth of arguments that fit their parameters.
-pub(super) fn blob_references(
+pub(crate) fn blob_references(
     program: &Program,
-    action: &ActionCode,
+    parameters: &[Parameter],
     arguments: &[Value],
 ) -> Result<Vec<BlobReference>, Diagnostic> {
     let storages = &program.ir().storages;
     let mut references = Vec::new();
-    for (parameter, argument) in action.parameters.iter().zip(arguments) {
+    for (parameter, argument) in parameters.iter().zip(arguments) {
         let Some(declared) = parameter.value_type.as_ref().filter(|it| program.may_hold_blobs(it))
         else {
             continue;

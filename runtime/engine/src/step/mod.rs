@@ -9,6 +9,7 @@ use std::sync::Arc;
 use axiom_schema::{Diagnostic, with_stack};
 
 pub use blobs::BlobReference;
+pub(crate) use blobs::blob_references;
 use questions::Progress;
 pub use questions::{Question, Waiting};
 
@@ -114,7 +115,7 @@ fn begin<'p>(
     let action = admission::open_action(program, action_id, caller).map_err(|why| vec![why])?;
     let locals =
         program.bind(action.id, &action.parameters, arguments, "ARGUMENT_TYPE_MISMATCH")?;
-    let blobs = blobs::blob_references(program, action, &locals).map_err(|why| vec![why])?;
+    let blobs = blob_references(program, &action.parameters, &locals).map_err(|why| vec![why])?;
     Ok((action, Progress::new(locals, blobs)))
 }
 

@@ -3,6 +3,7 @@
 
 mod dead_letter;
 mod profile;
+mod workflow;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use smol_str::{SmolStr, format_smolstr};
 pub(crate) use dead_letter::{Cause, DeadLetter, Message, Undelivered};
 pub use dead_letter::{Contents, DeadLetterRecord};
 pub use profile::{Import, Profile, Purpose};
+pub(crate) use workflow::{EarlierHistory, PinnedDefinition, StoredInstance};
 
 use super::{AdapterError, Bookmark};
 use crate::migration::SchemaFact;
@@ -46,6 +48,12 @@ pub enum Table {
     Sources,
     /// The schema version of the data, how it got there, and the lock of a migration.
     Schema,
+    /// The instances of workflows, by id.
+    Instances,
+    /// The definitions that instances are pinned to.
+    Definitions,
+    /// The older parts of long histories, by instance.
+    Histories,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -102,6 +110,8 @@ pub(crate) enum Fact {
     Receipt(Arc<Receipt>, #[serde(skip)] Option<u64>),
     #[serde(rename = "schedule.v1")]
     Schedule(Schedule),
+    #[serde(rename = "cron.v1")]
+    Cron(CronMark),
     /// What format 1 of the stores kept for a timer. The first start puts a schedule in its place.
     #[serde(rename = "lease.v1")]
     Lease(Lease),
@@ -121,6 +131,14 @@ pub(crate) enum Fact {
     Bookmark(Bookmark),
     #[serde(rename = "schema.v1")]
     Schema(Arc<SchemaFact>),
+    #[serde(rename = "instance.v1")]
+    Instance(Arc<StoredInstance>),
+    #[serde(rename = "definition.v1")]
+    Definition(Arc<PinnedDefinition>),
+    #[serde(rename = "history.v1")]
+    History(EarlierHistory),
+    #[serde(rename = "event-count.v1")]
+    EventCount(u64),
 }
 
 /// It may be a secret, so `Debug` does not show it.
@@ -146,6 +164,18 @@ pub(crate) struct Schedule {
     /// Keeps the other instances from firing it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Lease>,
+}
+
+/// Where a `schedule` trigger stands. It is due at its first time after `since_unix_ms`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CronMark {
+    pub since_unix_ms: u64,
+    /// The cron expression and the zone. One that is edited has missed nothing.
+    pub pattern: SmolStr,
+    /// Keeps the other instances from firing it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Box<Lease>>,
 }
 
 /// While an object has this mark, a delete of it may be on its way.

@@ -157,6 +157,7 @@ impl Invocation {
             transaction_id,
             writes,
             intents,
+            starts: _,
             changes,
             failed,
             stale,

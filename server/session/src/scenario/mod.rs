@@ -31,19 +31,21 @@ use crate::store::{ReadError, read_text};
 use crate::wording::quoted;
 use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
 pub use find::{SuiteError, find};
-use fixture::{AdmissionFixture, AuthorizationFixture, LiveFixture};
+use fixture::{AdmissionFixture, AuthorizationFixture, LiveFixture, MigrationFixture};
 use graphs::Graphs;
 use run::Run;
 pub use suite::Suite;
 
 pub const EXTENSION: &str = ".axiom-test.json";
 
+const MIGRATION_FORMAT: &str = "axiom.conformance.v5";
 const LIVE_FORMAT: &str = "axiom.conformance.v7";
 const AUTHORIZATION_FORMAT: &str = "axiom.conformance.v9";
 const ADMISSION_FORMAT: &str = "axiom.conformance.v11";
 
 /// The steps of a fixture whose format has keys of its own.
 enum Fixture {
+    Migration(MigrationFixture),
     Live(LiveFixture),
     Authorization(AuthorizationFixture),
     Admission(AdmissionFixture),
@@ -144,20 +146,35 @@ impl Runner {
         let (mut scenario, fixture) = load(text, name)?;
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
         let running = async {
-            match (run.start(&mut scenario, &folder, &mut self.graphs).await, fixture) {
-                (started, Some(Fixture::Admission(fixture))) => fixture.judge(&mut run, started),
-                (Err(error), _) => run.record(Err(error)),
-                (Ok(()), Some(Fixture::Live(fixture))) => fixture.play(&mut run).await,
-                (Ok(()), Some(Fixture::Authorization(fixture))) => fixture.play(&mut run).await,
-                (Ok(()), None) => run.play(scenario, &self.table).await,
+            let compiled = run.compile(&mut scenario, &folder, &mut self.graphs)?;
+            match fixture {
+                Some(Fixture::Migration(fixture)) => fixture.run(&mut run, &compiled),
+                Some(Fixture::Admission(fixture)) => {
+                    let started = run.start(&mut scenario, compiled).await;
+                    fixture.judge(&mut run, started);
+                }
+                Some(Fixture::Live(fixture)) => {
+                    run.start(&mut scenario, compiled).await?;
+                    fixture.play(&mut run).await;
+                }
+                Some(Fixture::Authorization(fixture)) => {
+                    run.start(&mut scenario, compiled).await?;
+                    fixture.play(&mut run).await;
+                }
+                None => {
+                    run.start(&mut scenario, compiled).await?;
+                    run.play(scenario, &self.table).await;
+                }
             }
+            Ok(Vec::new())
         };
         let timed = async { tokio::time::timeout(self.deadline, running).await };
-        if self.runtime.block_on(timed).is_err() {
+        let outcome = self.runtime.block_on(timed).unwrap_or_else(|_| {
             let message =
                 format!("the scenario passed its deadline of {} s here", self.deadline.as_secs());
-            run.record(Err(CallError::invalid_params(message)));
-        }
+            Err(CallError::invalid_params(message))
+        });
+        run.record(outcome);
         let unmet = run.end(&mut self.graphs);
         let pointers =
             unmet.iter().map(|(stage, error)| format!("{}{}", stage.pointer, error.pointer));
@@ -225,7 +242,9 @@ fn load(text: &str, name: &mut String) -> Result<(Scenario, Option<Fixture>), Sc
         *name = given;
     }
     let format = string("conformance");
-    let formats = [&FORMATS[..], &[LIVE_FORMAT, AUTHORIZATION_FORMAT, ADMISSION_FORMAT]].concat();
+    let formats =
+        [&FORMATS[..], &[MIGRATION_FORMAT, LIVE_FORMAT, AUTHORIZATION_FORMAT, ADMISSION_FORMAT]]
+            .concat();
     // A later format may have keys that this one does not.
     if let Some(format) = format.as_deref().filter(|format| !formats.contains(format)) {
         let message = format!(
@@ -244,6 +263,10 @@ fn load(text: &str, name: &mut String) -> Result<(Scenario, Option<Fixture>), Sc
         return Err(ScenarioError { place: name.clone(), message: error.message, position });
     }
     Ok(match format.as_deref() {
+        Some(MIGRATION_FORMAT) => {
+            let mut fixture: MigrationFixture = decode(text, name)?;
+            (fixture.take_setting(), Some(Fixture::Migration(fixture)))
+        }
         Some(LIVE_FORMAT) => {
             let mut fixture: LiveFixture = decode(text, name)?;
             (fixture.take_setting(), Some(Fixture::Live(fixture)))

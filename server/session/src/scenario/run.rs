@@ -94,12 +94,12 @@ impl Run {
     }
 
     /// `folder` holds the scenario's file.
-    pub(super) async fn start(
+    pub(super) fn compile(
         &mut self,
         scenario: &mut Scenario,
         folder: &Path,
         graphs: &mut Graphs,
-    ) -> Result<(), CallError> {
+    ) -> Result<Arc<Compiled>, CallError> {
         let compiled = match (&scenario.graph, scenario.server_ir.take()) {
             (Some(_), None) if scenario.policies.is_some() => {
                 self.stage.pointer = "/policies".to_owned();
@@ -116,6 +116,14 @@ impl Run {
             _ => return Err(CallError::invalid_params(ONE_APPLICATION)),
         };
         self.stage = Stage::default();
+        Ok(compiled)
+    }
+
+    pub(super) async fn start(
+        &mut self,
+        scenario: &mut Scenario,
+        compiled: Arc<Compiled>,
+    ) -> Result<(), CallError> {
         let world = World {
             requires_principal: scenario.requires_principal,
             principals: take(&mut scenario.principals),
