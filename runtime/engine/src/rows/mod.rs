@@ -32,6 +32,19 @@ impl StateWrite {
         Self { state_id, replace: true, rows }
     }
 
+    /// The value that a replacing write gives its state.
+    pub fn value(&self) -> Value {
+        match &self.rows[..] {
+            [(RowId::WHOLE, Some(value))] => value.clone(),
+            rows => Value::List(rows.iter().filter_map(|(_, value)| value.clone()).collect()),
+        }
+    }
+
+    /// Whether a replacing write gives its state null or an empty collection.
+    pub fn is_blank(&self) -> bool {
+        matches!(self.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))])
+    }
+
     /// Whether one of the written rows holds a list so long that its members are rows of their own.
     pub fn has_long_list(&self) -> bool {
         let mut owners = self.rows.iter().filter(|(row, _)| !row.is_member());
@@ -39,4 +52,18 @@ impl StateWrite {
             value.as_ref().is_some_and(|value| !Apart::all_in(*row, value).is_empty())
         })
     }
+}
+
+/// Such as `state_tasks/17 (field_task_id "t-18")`. The one row of a state that is no collection has
+/// no position.
+pub(crate) fn row_name(
+    state_id: Id,
+    position: Option<usize>,
+    identity_field: Option<&str>,
+    row: Option<&Value>,
+) -> String {
+    let place = position.map(|position| format!("/{position}")).unwrap_or_default();
+    let identity = identity_field
+        .and_then(|field| Some(format!(" ({field} {:.100})", row?.get(field)?.canonical())));
+    format!("{state_id}{place}{}", identity.unwrap_or_default())
 }

@@ -11,11 +11,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_schema::shape::Path;
-use axiom_schema::{Diagnostic, Id, reserved, with_stack};
+use axiom_schema::{Diagnostic, Id, with_stack};
 
 pub use report::{StoredDataReport, StoredDataReports};
 use seal::Changes;
 
+use crate::migrate::hidden_table_entity;
 use crate::program::{FitErrorKind, FitErrorRef, TypeCheck};
 use crate::run::{ConstraintError, Dependence};
 use crate::value::Key;
@@ -101,14 +102,13 @@ impl Program {
         tell: &mut impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         let Some(state) = self.stored_state(write.state_id) else {
-            if !matches!(write.rows[..], [] | [(RowId::WHOLE, Some(Value::Null))]) {
+            if !write.is_blank() {
                 let mut message =
                     String::from("holds data, but is not a stored state of the server");
-                let entity = write.state_id.as_str().strip_prefix(reserved::HIDDEN_TABLE_PREFIX);
-                if let Some(table) = entity.and_then(Id::existing).and_then(|it| self.table_of(it))
-                {
+                let entity = hidden_table_entity(write.state_id);
+                if let Some(table) = entity.and_then(|it| self.table_of(it)) {
                     message += &format!(
-                        ". Its entity has the table `{table}`, so export the data, give this key that id, and import it"
+                        ". Its entity has the table `{table}`, to which a migration moves it"
                     );
                 }
                 let pointer = String::new();

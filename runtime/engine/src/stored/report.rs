@@ -4,6 +4,7 @@ use std::fmt::Arguments;
 use std::sync::Arc;
 
 use super::{Changes, StoredData, StoredDataError, Tolerance};
+use crate::rows::row_name;
 use crate::{Draws, Program, RowId, StateWrite};
 
 const MAX_LISTED: usize = 20;
@@ -107,15 +108,11 @@ impl Program {
         }
     }
 
-    /// Such as `state_tasks/17 (field_task_id "t-18")`.
     fn row_name(&self, write: &StateWrite, position: usize) -> String {
         let (row, value) = &write.rows[position];
-        let place = if *row == RowId::WHOLE { String::new() } else { format!("/{position}") };
-        let identity = || {
-            let node = &self.ir().states[self.stored_state(write.state_id)?];
-            let (_, field) = self.identity_of(node.value_type.core())?;
-            Some(format!(" ({field} {:.100})", value.as_ref()?.get(field)?.canonical()))
-        };
-        format!("{}{place}{}", write.state_id, identity().unwrap_or_default())
+        let node = self.stored_state(write.state_id).map(|state| &self.ir().states[state]);
+        let identity = node.and_then(|node| self.identity_of(node.value_type.core()));
+        let position = (*row != RowId::WHOLE).then_some(position);
+        row_name(write.state_id, position, identity.map(|(_, field)| field), value.as_ref())
     }
 }
