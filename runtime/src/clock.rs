@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use axiom_engine::Draws;
+use base64::display::Base64Display;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::{Serialize, Serializer};
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
@@ -63,6 +65,14 @@ pub trait Clock: Send + Sync {
 
     /// An id that was never given before, across restarts too.
     fn uuid(&self) -> SmolStr;
+
+    /// The id of a new instance of a workflow. It has 120 random bits, and is short enough to need
+    /// no allocation.
+    fn instance_id(&self) -> SmolStr {
+        let mut random = [0; 15];
+        aws_lc_rs::rand::fill(&mut random).expect("the system gives random bytes");
+        format_smolstr!("wf_{}", Base64Display::new(&random, &BASE64_URL_SAFE_NO_PAD))
+    }
 }
 
 /// Real time, and random UUIDs.
@@ -88,12 +98,15 @@ impl Clock for SystemClock {
     }
 }
 
-/// Time that starts with 2026 and moves only when told to, and the ids `id-1`, `id-2` and so on.
+/// Time that starts with 2026 and moves only when told to, and ids that count up from `id-1` and
+/// `wf_1`.
 #[derive(Default)]
 pub struct VirtualClock {
     elapsed_bits: AtomicU64,
     draws: AtomicU64,
+    instances: AtomicU64,
     counts_timestamps: bool,
+    start_unix_ms: Option<u64>,
 }
 
 impl VirtualClock {
@@ -102,6 +115,10 @@ impl VirtualClock {
     /// The clock of conformance fixtures, whose `now` is a draw from the id counter.
     pub fn conformance() -> Self {
         Self { counts_timestamps: true, ..Self::default() }
+    }
+
+    pub(crate) fn starting_at(self, unix_ms: u64) -> Self {
+        Self { start_unix_ms: Some(unix_ms), ..self }
     }
 
     /// Moves the clock forward. It fires no timer.
@@ -120,7 +137,7 @@ impl Clock for VirtualClock {
     }
 
     fn unix_ms(&self) -> u64 {
-        VIRTUAL_START_MS.saturating_add(self.elapsed_ms() as u64)
+        self.start_unix_ms.unwrap_or(VIRTUAL_START_MS).saturating_add(self.elapsed_ms() as u64)
     }
 
     fn now(&self) -> Timestamp {
@@ -133,6 +150,10 @@ impl Clock for VirtualClock {
 
     fn uuid(&self) -> SmolStr {
         format_smolstr!("id-{}", self.draw())
+    }
+
+    fn instance_id(&self) -> SmolStr {
+        format_smolstr!("wf_{}", self.instances.fetch_add(1, Relaxed) + 1)
     }
 }
 

@@ -79,7 +79,7 @@ pub use program::{
 pub use query::{AggregateRow, BoundQuery, Page, Position, QueryAnswer, Reading};
 pub use rows::StateWrite;
 pub use state::State;
-pub use step::{BlobReference, Call, Question, Step, Waiting, admit, step};
+pub use step::{BlobReference, Call, Question, Step, Waiting, admit, blob_denial, step};
 pub use stored::{StoredData, StoredDataError, StoredDataReport, StoredDataReports, Tolerance};
 pub use tables::Tables;
 pub use value::{KeyOrder, List, Record, RowId, Table, Value};

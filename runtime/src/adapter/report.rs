@@ -55,6 +55,11 @@ pub enum ReportKind {
     SubscriptionDeliveryFailed,
     SubscriptionDeliveryDropped,
     SubscriptionDeliveryDuplicate,
+    /// An instance of a workflow has completed, or has been cancelled.
+    WorkflowEnded,
+    WorkflowFailed,
+    /// At a start: some instances need what the graph lacks.
+    WorkflowIncompatible,
 }
 
 macro_rules! report {
@@ -89,6 +94,9 @@ report! {
     event_id: Id,
     subscription_id: Id,
     operation_id: Id,
+    workflow_id: Id,
+    instance_id: SmolStr,
+    step_id: Id,
     effect_id: SmolStr,
     dead_letter_id: SmolStr,
     /// The part of a value from outside that does not fit. It is made of field ids and positions

@@ -8,7 +8,7 @@ use axiom_schema::graph::{LifecycleEvent, When};
 use super::codes::stopped;
 use super::core::{self, Core};
 use super::dispatch::{Dispatch, DispatchEnd, Origin};
-use super::{Authority, effects, retries, subscriptions};
+use super::{Authority, effects, retries, schedules, subscriptions, workflows};
 use crate::Program;
 use crate::adapter::Firing;
 
@@ -40,8 +40,8 @@ impl Lifecycle {
 }
 
 impl Authority {
-    /// Loads the state, resumes unfinished effects, fires the startup triggers, arms the timers and
-    /// connects the subscriptions. Requests wait until then. A start that fails leaves the
+    /// Loads the state, resumes unfinished effects, fires the startup triggers, arms the timers,
+    /// connects the subscriptions and resumes the workflows. Requests wait until then. A start that fails leaves the
     /// authority stopped.
     pub fn start(&mut self, reply: impl FnOnce(Result<(), Vec<Diagnostic>>) + Send + 'static) {
         if self.is_serving() {
@@ -125,6 +125,8 @@ fn serve(authority: &mut Authority) {
             authority.core.recheck_later();
         }
         retries::take_up(authority);
+        schedules::start(authority);
+        workflows::start(authority);
         authority.lifecycle.answer_starters(&Ok(()));
     });
 }
@@ -136,6 +138,8 @@ fn stop_with(authority: &mut Authority, why: Diagnostic) {
             authority.scans.stop(&authority.core);
             authority.live.stop(&authority.core);
             authority.timers.stop();
+            authority.schedules.stop();
+            authority.workflows.stop();
             authority.effects.stop();
             authority.subscriptions.stop(&authority.core);
         });

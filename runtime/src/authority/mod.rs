@@ -24,6 +24,7 @@ mod dead_letters;
 mod dispatch;
 mod effects;
 mod events;
+mod instances;
 mod integrations;
 mod lifecycle;
 mod lists;
@@ -36,6 +37,7 @@ mod reads;
 mod receipts;
 mod requests;
 mod retries;
+mod schedules;
 mod settings;
 mod slices;
 mod snapshots;
@@ -44,6 +46,7 @@ mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -65,6 +68,9 @@ pub use self::retries::Handling;
 pub use self::settings::Settings;
 pub(crate) use self::subscriptions::MAX_HELD_BACK;
 pub use self::subscriptions::{LastError, SubscriptionRecord, SubscriptionState};
+pub use self::workflows::{
+    Asker, CancelledWorkflow, StartedWorkflow, WorkflowHistoryEntry, WorkflowView,
+};
 use crate::adapter::{Adapters, Stored, Version};
 pub use crate::adapter::{DeliveryOutcome, DeliveryStatus, Feed, Firing};
 use crate::telemetry::{Span, Telemetry};
@@ -86,11 +92,14 @@ pub struct Authority {
     scans: queries::Scans,
     live: live::Live,
     slices: slices::Slices,
+    instances: instances::Instances,
     blobs: blobs::Blobs,
     reads: reads::Reads,
     events: Arc<dispatch::Events>,
     effects: effects::Effects,
     timers: timers::TimedTriggers,
+    schedules: schedules::Schedules,
+    workflows: workflows::Workflows,
     subscriptions: subscriptions::Subscriptions,
     retries: retries::Retries,
     lifecycle: lifecycle::Lifecycle,
@@ -117,10 +126,13 @@ impl Authority {
             scans: Default::default(),
             live: live::Live::new(&settings),
             slices: Default::default(),
+            instances: instances::Instances::new(&program),
             blobs: Default::default(),
             reads: reads::Reads::new(&program, Arc::clone(&integrations)),
             effects: effects::Effects::new(integrations, Arc::clone(&events)),
             timers: Default::default(),
+            schedules: Default::default(),
+            workflows: Default::default(),
             subscriptions: subscriptions::Subscriptions::new(&program, &events),
             retries: Default::default(),
             lifecycle: Default::default(),
@@ -150,8 +162,9 @@ impl Authority {
     pub fn step(&mut self) -> bool {
         let has_taken_turn = self::core::take_turn(self);
         let has_taken_slice = slices::take_slice(self, has_taken_turn);
+        let has_queued = workflows::look(self);
         self.lifecycle.finish_stopping(&self.core);
-        has_taken_turn || has_taken_slice
+        has_taken_turn || has_taken_slice || has_queued
     }
 
     /// How much work is queued, or waits for an adapter. A host that drains waits for 0 before it
@@ -238,11 +251,14 @@ impl Authority {
     fn on_load(&mut self) {
         self.reads.empty_caches();
         self.live.note_load();
+        self.instances.note_load();
+        self.workflows.release_starters();
     }
 
     /// The store may hold work that nobody is attending to, because a commit was in doubt or
     /// another instance has gone away.
     fn on_recheck(&mut self) {
+        workflows::recheck(self);
         effects::resume(&mut self.core, |authority, outcome| {
             retries::take_up(authority);
             if outcome.is_err() || authority.core.commits.is_shared() {

@@ -60,6 +60,7 @@ pub fn public_response(mut response: Response<Value>) -> Response<Value> {
     let diagnostics = match &mut response {
         Response::Result(result) => &mut result.diagnostics,
         Response::Query(result) => &mut result.diagnostics,
+        Response::Workflow(result) => &mut result.diagnostics,
         Response::Event(result) => &mut result.diagnostics,
         Response::Error(error) => &mut error.diagnostics,
         Response::Snapshot(_) => return response,

@@ -12,6 +12,7 @@ use super::core::{Core, Work, admit, admit_trusted};
 use super::lists::{Lists, RowResponse};
 use super::public::public_response;
 use super::receipts::{Answer, Fingerprint};
+use super::workflows;
 use crate::adapter::{Report, ReportKind};
 use crate::{Program, Value};
 
@@ -41,8 +42,12 @@ impl Authority {
             }),
             Request::Snapshot(request) => self.snapshot(request, reply),
             Request::Query(request) => self.query(request, |result| reply(Response::Query(result))),
+            Request::Workflow(call) => {
+                workflows::answer_request(self, call, |result| reply(Response::Workflow(result)));
+            }
             Request::Event(_) => reply(Response::Error(ErrorResponse::malformed(
-                "A client may only invoke an action, run a query or ask for a snapshot.",
+                "A client may only invoke an action, run a query, call about workflows or ask for a \
+                 snapshot.",
             ))),
         }
     }

@@ -35,6 +35,14 @@ pub struct Settings {
     /// Beyond this many dead letters, or this many bytes of them, the oldest goes.
     pub max_dead_letters: usize,
     pub max_dead_letter_bytes: usize,
+    /// How long a workflow's instance and its idempotency key are kept once it has ended.
+    pub keep_ended_instances_ms: Option<f64>,
+    /// Beyond this, the instances that ended first are dropped before their time.
+    pub max_ended_instance_bytes: usize,
+    /// Beyond this, a start of a workflow gets `AUTHORITY_BUSY`.
+    pub max_unfinished_instance_bytes: usize,
+    /// How often a wait for a time of day looks at the clock, which may have been set meanwhile.
+    pub clock_check_ms: Option<f64>,
     /// For a query that declares none, and for authenticating, connecting and looking up a blob.
     pub call_timeout_ms: f64,
     /// For one attempt of an effect.
@@ -81,6 +89,10 @@ impl Default for Settings {
             refusals_per_caller: 256,
             max_dead_letters: 10_000,
             max_dead_letter_bytes: 64 << 20,
+            keep_ended_instances_ms: Some(7.0 * 86_400_000.0),
+            max_ended_instance_bytes: 1 << 30,
+            max_unfinished_instance_bytes: 4 << 30,
+            clock_check_ms: Some(60_000.0),
             call_timeout_ms: 30_000.0,
             effect_timeout_ms: 60_000.0,
             max_concurrent_effects: 64,

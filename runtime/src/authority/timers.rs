@@ -6,12 +6,11 @@
 
 use axiom_schema::graph::{Overlap, When};
 use rustc_hash::FxHashMap;
-use smol_str::SmolStr;
 
 use super::Authority;
 use super::core::{Core, RECHECK_MS};
 use super::dispatch::{Dispatch, DispatchEnd, Origin, trigger_report};
-use crate::adapter::{EntryKey, Fact, Firing, ReportKind, Schedule, Table, Timer};
+use crate::adapter::{EntryKey, Fact, Firing, ReportKind, Schedule, Timer};
 
 #[derive(Default)]
 pub(super) struct TimedTriggers {
@@ -170,8 +169,7 @@ impl Timed {
     }
 
     fn key(self, core: &Core) -> EntryKey {
-        let key = SmolStr::new_static(core.program.ir().triggers[self.position].id.as_str());
-        EntryKey { table: Table::Timers, scope: SmolStr::default(), key }
+        EntryKey::of_timer(core.program.ir().triggers[self.position].id)
     }
 
     fn schedule(self, core: &Core) -> Option<&Schedule> {

@@ -157,7 +157,7 @@ impl Testbed {
             if self.clock != Clock::Real {
                 timers.fire_next(due_ms);
             }
-            if self.clock != Clock::Conformance {
+            if !self.clock.is_of_fixture() {
                 self.settle_within(allowance)?;
             }
         }
@@ -191,7 +191,7 @@ impl Testbed {
                 .adapters
                 .timers
                 .next_awaited_ms()
-                .filter(|_| self.clock != Clock::Conformance);
+                .filter(|_| !self.clock.is_of_fixture());
             self.pass_time(awaited_ms.ok_or_else(|| stalled(self.clock))?, allowance)?;
         }
     }

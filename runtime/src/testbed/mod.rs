@@ -8,6 +8,7 @@ mod lockstep;
 mod queries;
 mod scripted;
 mod setup;
+mod workflows;
 mod world;
 
 use std::collections::HashMap;
@@ -41,6 +42,14 @@ pub enum Clock {
     Real,
     /// The clock, the id counter and the order of conformance fixtures.
     Conformance,
+    /// As `Conformance`, from 1,000,000 ms after 1970 on.
+    WorkflowFixture,
+}
+
+impl Clock {
+    fn is_of_fixture(self) -> bool {
+        matches!(self, Self::Conformance | Self::WorkflowFixture)
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -87,6 +96,14 @@ impl Testbed {
     ) -> Result<Self, Error> {
         let environment =
             Environment::new(store, &program, world, clock).map_err(Error::StartFailed)?;
+        Self::start_in(environment, program, clock)
+    }
+
+    fn start_in(
+        environment: Environment,
+        program: Arc<Program>,
+        clock: Clock,
+    ) -> Result<Self, Error> {
         let mut testbed = Self {
             authority: authority_on(&environment, program, clock)?,
             environment,
@@ -300,13 +317,16 @@ fn authority_on(
         page_limit: environment.page_limit,
         // Principals are fixed here, and a timer would make a long `advance` slow.
         live_check_ms: None,
+        clock_check_ms: None,
+        // A scenario may look at an instance however much later it likes.
+        keep_ended_instances_ms: None,
         stores_timers: false,
         max_pending_requests: 1_000_000,
         ..Settings::default()
     };
     let mut authority = Authority::new(program, environment.adapters.clone(), settings)
         .map_err(Error::StartFailed)?;
-    if clock == Clock::Conformance {
+    if clock.is_of_fixture() {
         authority.set_turn_order(Lockstep::default());
     }
     Ok(authority)

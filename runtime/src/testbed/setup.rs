@@ -50,6 +50,9 @@ impl Environment {
         let virtual_clock = match clock {
             Clock::Virtual => Some(Arc::new(VirtualClock::default())),
             Clock::Conformance => Some(Arc::new(VirtualClock::conformance())),
+            Clock::WorkflowFixture => {
+                Some(Arc::new(VirtualClock::conformance().starting_at(1_000_000)))
+            }
             Clock::Real => None,
         };
         let time: Arc<dyn adapter::Clock> = virtual_clock
@@ -71,7 +74,7 @@ impl Environment {
                     revision: 0,
                 }),
                 // A conformance fixture may seed an entity that none of its queries reads.
-                None if clock == Clock::Conformance => {}
+                None if clock.is_of_fixture() => {}
                 None => return Err(vec![no_table(&entity_id)]),
             }
         }
@@ -86,7 +89,7 @@ impl Environment {
             });
 
         // A conformance fixture names every integration, and need name no subscription or store.
-        let is_fixture = clock == Clock::Conformance;
+        let is_fixture = clock.is_of_fixture();
         let scripts = external_adapters.or_else(|| is_fixture.then(Default::default));
         for id in ir.integrations.iter().map(|integration| integration.id) {
             if let Some(script) = scripts

@@ -2,6 +2,7 @@
 
 mod live;
 mod query;
+mod workflow;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,9 @@ pub use self::live::{
 };
 pub use self::query::{
     QueryAggregate, QueryGroup, QueryPage, QueryRequest, QueryResult, offset, page_size,
+};
+pub use self::workflow::{
+    InspectWorkflows, InstanceRequest, StartWorkflow, WorkflowCall, WorkflowResult, limit,
 };
 use crate::{Diagnostic, Id, json};
 
@@ -37,6 +41,7 @@ constants! {
     SnapshotKind = "snapshot",
     QueryResultKind = "query-result",
     EventResultKind = "event-result",
+    WorkflowResultKind = "workflow-result",
     ErrorKind = "error",
 }
 
@@ -104,6 +109,7 @@ pub enum Request<V> {
     Invoke(InvokeRequest<V>),
     Snapshot(SnapshotRequest),
     Query(QueryRequest<V>),
+    Workflow(WorkflowCall<V>),
     Event(EventRequest<V>),
 }
 
@@ -300,6 +306,7 @@ pub enum Response<V> {
     Result(InvokeResult<V>),
     Snapshot(SnapshotResult<V>),
     Query(QueryResult<V>),
+    Workflow(WorkflowResult<V>),
     Event(EventResult),
     Error(ErrorResponse),
 }

@@ -23,6 +23,9 @@ pub(crate) fn log_report(report: Report) {
                 eventId = report.event_id.map(Id::as_str),
                 subscriptionId = report.subscription_id.map(Id::as_str),
                 operationId = report.operation_id.map(Id::as_str),
+                workflowId = report.workflow_id.map(Id::as_str),
+                instanceId = report.instance_id.as_deref(),
+                stepId = report.step_id.map(Id::as_str),
                 effectId = report.effect_id.as_deref(),
                 deadLetterId = report.dead_letter_id.as_deref(),
                 pointer = report.pointer.as_deref(),
@@ -47,6 +50,8 @@ pub(crate) fn log_report(report: Report) {
         | AnswerRejected
         | DeadLetterKept
         | ReceiptsEvicted
+        | WorkflowFailed
+        | WorkflowIncompatible
         | SubscriptionSessionShortened
         | SubscriptionReconnecting
         | SubscriptionDeliveryRejected
@@ -68,7 +73,7 @@ fn cause(report: &Report) -> Option<&str> {
     use ReportKind::*;
     let first = report.diagnostics.first()?;
     match report.kind {
-        PersistenceFailed | ReceiptsEvicted => Some(&first.message),
+        PersistenceFailed | ReceiptsEvicted | WorkflowIncompatible => Some(&first.message),
         SubscriptionFailed
         | SubscriptionReconnecting
         | SubscriptionSessionLost

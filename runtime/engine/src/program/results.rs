@@ -2,7 +2,7 @@
 
 use axiom_schema::graph::Type;
 use axiom_schema::shape::{Path, Shape};
-use axiom_schema::{FieldId, Id, Mention, Role};
+use axiom_schema::{FieldId, Id, Mention, Role, reserved};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Program;
@@ -35,8 +35,9 @@ impl Program {
         let parameters = ir.actions.values().flat_map(|action| action.parameters.iter());
         let parameters =
             parameters.filter(|it| it.value_type.as_ref().and_then(result_field).is_some());
-        let payloads: FxHashSet<_> =
+        let mut payloads: FxHashSet<_> =
             triggers.map(|it| it.id).chain(parameters.map(|it| it.id)).collect();
+        payloads.insert(Id::new(reserved::WORKFLOW_EVENT));
         let mut is_read = false;
         ir.for_each_mention(|mention| {
             is_read |= match mention.role {

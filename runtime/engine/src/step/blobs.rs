@@ -40,3 +40,10 @@ pub(crate) fn blob_references(
     }
     Ok(references)
 }
+
+/// A missing object, a forbidden one and one that is described wrongly all get this same answer.
+pub fn blob_denial() -> Diagnostic {
+    let message = "A blob reference must name an object that the caller uploaded or may read, \
+        with its media type and size.";
+    Diagnostic::error("BLOB_ACCESS_DENIED", message)
+}

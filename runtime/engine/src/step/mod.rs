@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, with_stack};
 
-pub use blobs::BlobReference;
 pub(crate) use blobs::blob_references;
+pub use blobs::{BlobReference, blob_denial};
 use questions::Progress;
 pub use questions::{Question, Waiting};
 
@@ -165,11 +165,8 @@ fn run(
     }
 }
 
-/// A missing object, a forbidden one and one that is described wrongly all get this same answer.
 fn blob_denied(action: &ActionCode) -> Step {
-    let message = "A blob reference must name an object that the caller uploaded or may read, \
-        with its media type and size.";
-    let mut denial = Diagnostic::error("BLOB_ACCESS_DENIED", message);
+    let mut denial = blob_denial();
     denial.action_id = Some(action.id);
     Step::Aborted(denial)
 }

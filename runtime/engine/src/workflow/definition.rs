@@ -57,10 +57,6 @@ impl Definition {
         Self { source, names, steps, stranded }
     }
 
-    pub fn source(&self) -> &Workflow {
-        &self.source
-    }
-
     /// Whether the program has all that the instance's remaining steps name.
     pub fn suits(&self, instance: &Instance) -> bool {
         self.steps.contains_key(&instance.step) && !self.stranded.contains(&instance.step)
@@ -71,27 +67,21 @@ impl Definition {
         self.step(instance.step).map(|(def, _)| def)
     }
 
-    /// The steps that wait for an event, each with that event.
-    pub fn waits(&self) -> impl Iterator<Item = (Id, Id)> {
-        self.source.steps.iter().filter_map(|step| Some((step.id, *step.event_id()?)))
-    }
-
     /// The ids and the types of the inputs and the bindings.
-    pub fn value_types(&self) -> impl Iterator<Item = (Id, &Type)> {
+    pub(super) fn value_types(&self) -> impl Iterator<Item = (Id, &Type)> {
         let inputs = self.source.inputs.iter().map(|it| (it.id, &it.value_type));
         let bindings = self.source.bindings.iter().map(|it| (it.id, &it.value_type));
         inputs.chain(bindings).filter_map(|(id, declared)| Some((id, declared.as_ref()?)))
     }
 
-    /// For an instance that waits for an event: a hash that equals the [`event_key`] of every
-    /// payload which it matches. `None` if it waits for none, or can match none.
-    ///
-    /// [`event_key`]: Self::event_key
-    pub fn wait_key(&self, instance: &Instance) -> Option<u64> {
-        let (StepDef::WaitEvent { .. }, code) = self.step(instance.step)? else { return None };
+    /// The event that an instance waits for, and a hash that equals the
+    /// [`event_key`](Self::event_key) of every payload which it matches. `None` if it waits for no
+    /// event, or can match none.
+    pub fn awaited_by(&self, instance: &Instance) -> Option<(Id, u64)> {
+        let waiting = self.step(instance.step).filter(|_| instance.status == Status::Waiting);
+        let (StepDef::WaitEvent { event, .. }, code) = waiting? else { return None };
         let sides = code.equalities.iter().map(|equality| &equality.of_instance);
-        (instance.status == Status::Waiting)
-            .then(|| hash_of(sides, &self.locals(instance, &Value::Null)))?
+        event.zip(hash_of(sides, &self.locals(instance, &Value::Null)))
     }
 
     /// `None` if the payload matches no instance at this step.

@@ -26,9 +26,6 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 5] =
-        [Self::Running, Self::Waiting, Self::Completed, Self::Failed, Self::Cancelled];
-
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Running | Self::Waiting)
     }

@@ -64,6 +64,11 @@ pub struct EntryKey {
 }
 
 impl EntryKey {
+    pub(crate) fn of_timer(trigger_id: Id) -> Self {
+        let key = SmolStr::new_static(trigger_id.as_str());
+        Self { table: Table::Timers, scope: SmolStr::default(), key }
+    }
+
     pub(crate) fn of_cursor_secret() -> Self {
         Self { table: Table::Seal, scope: SmolStr::new_static("cursors"), key: SmolStr::default() }
     }

@@ -148,7 +148,7 @@ impl Invocation {
         Progress::Waits(Box::new(OpenQuestion { question, suspended }))
     }
 
-    /// Stages what the action did, unless this is a dry run or one of its effects cannot be taken.
+    /// Stages what the action did, unless this is a dry run or there is no room for its work.
     fn keep(&self, authority: &mut Authority, action_id: &str, applied: Applied) -> Ending {
         let (core, invoker) = (&mut authority.core, &self.invoker);
         let id = core.program.action_id(action_id).expect("the action has run");
@@ -157,7 +157,7 @@ impl Invocation {
             transaction_id,
             writes,
             intents,
-            starts: _,
+            starts,
             changes,
             failed,
             stale,
@@ -165,7 +165,9 @@ impl Invocation {
             value,
             undo,
         } = applied;
-        if let Err(mut why) = intents::check(core, &intents, invoker) {
+        let has_room = intents::check(core, &intents, invoker)
+            .and_then(|()| authority.instances.check_room(core, &starts));
+        if let Err(mut why) = has_room {
             core.state.undo(undo);
             why.action_id = Some(id);
             return Ending::of_errors(vec![why]);
@@ -198,6 +200,9 @@ impl Invocation {
         self.stage_report(core, action_id, &ending, &state_ids);
         for intent in intents {
             intents::stage(core, intent, &transaction_id, invoker);
+        }
+        for start in starts {
+            authority.instances.stage_start(core, start, &invoker.caller, None);
         }
         core.commits.stage_follow_up(FollowUp::Mutation(MutationRecord {
             transaction_id,

@@ -11,17 +11,18 @@ use axiom_schema::{Diagnostic, Id, reserved};
 use super::marks;
 use super::owners::Owner;
 use super::storage::{NOT_FOUND, Storage, ask_metadata};
+use crate::Value;
 use crate::adapter::{AdapterError, BlobInfo, BlobLifecycle, EffectRecord};
-use crate::authority::Authority;
 use crate::authority::core::{Core, Deadline, admit_trusted};
+use crate::authority::{Authority, instances};
 
 /// How many objects one commit chooses at most.
 const OBJECTS_PER_COMMIT: usize = 1024;
 
 impl Authority {
     /// Deletes the objects that have been staged for `older_than_ms` or longer, and the files of
-    /// abandoned forms, and answers their keys. It spares any that state refers to, that has an
-    /// unfinished effect, or that is an argument of an invocation in progress.
+    /// abandoned forms, and answers their keys. It spares any that state or an unfinished workflow
+    /// refers to, that has an unfinished effect, or that is an argument of an invocation in progress.
     pub fn sweep_staged(
         &mut self,
         storage_id: &str,
@@ -155,6 +156,10 @@ fn choose(authority: &mut Authority, storage_id: Id, candidates: &[BlobInfo]) ->
             });
         }
     }
+    for id in authority.instances.index(core).blob_holders() {
+        let values = instances::find(core, id).map(|stored| stored.instance.values.clone());
+        spare_keys_in(&values.unwrap_or_default().into(), &mut unclaimed);
+    }
     let mut chosen = Vec::new();
     for info in candidates.iter().filter(|info| unclaimed.contains(info.key.as_str())) {
         let sweeps = marks::count(core, storage_id, info).saturating_add(1);
@@ -162,4 +167,15 @@ fn choose(authority: &mut Authority, storage_id: Id, candidates: &[BlobInfo]) ->
         chosen.push(info.clone());
     }
     chosen
+}
+
+/// It goes by the keys of records, since an instance may have the types of an earlier graph.
+fn spare_keys_in(value: &Value, unclaimed: &mut HashSet<&str>) {
+    if let Some(key) = value.field(reserved::BLOB_KEY).as_text() {
+        unclaimed.remove(key);
+    }
+    let fields = value.as_record().into_iter().flat_map(|record| record.iter().map(|it| it.1));
+    for part in fields.chain(value.as_list().into_iter().flat_map(|list| list.iter())) {
+        spare_keys_in(part, unclaimed);
+    }
 }

@@ -93,6 +93,16 @@ impl Core {
         self.adapters.timers.after(delay_ms, move || handle.post(job))
     }
 
+    /// Runs `job` at a time of day, or earlier, so it must look at the clock itself.
+    pub(in crate::authority) fn at(
+        &self,
+        unix_ms: i64,
+        job: impl FnOnce(&mut Authority) + Send + 'static,
+    ) -> Timer {
+        let delay_ms = unix_ms as f64 - self.clock().unix_ms() as f64;
+        self.after(delay_ms.clamp(0.0, self.settings.clock_check_ms.unwrap_or(f64::MAX)), job)
+    }
+
     /// Calls an adapter. `then` runs once, and never within this call. It gets whichever comes
     /// first: the answer, or an error for the deadline, a panic or a stop.
     pub(in crate::authority) fn ask<T: Send + 'static>(

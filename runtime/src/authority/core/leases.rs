@@ -32,8 +32,11 @@ impl Instance {
 
     /// Whether another instance holds the lease, and it has not run out.
     pub(in crate::authority) fn must_respect(&self, lease: &Lease) -> bool {
-        self.is_store_shared
-            && lease.holder != self.name
-            && lease.until_unix_ms > self.clock.unix_ms()
+        self.is_of_another(lease) && lease.until_unix_ms > self.clock.unix_ms()
+    }
+
+    /// If the store is not shared, any other holder is an earlier process, which does not count.
+    pub(in crate::authority) fn is_of_another(&self, lease: &Lease) -> bool {
+        self.is_store_shared && lease.holder != self.name
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::adapter::{DeadLetter, Entry, EntryKey, Fact, Outbound, Table};
+use crate::adapter::{DeadLetter, Entry, EntryKey, Fact, Outbound, StoredInstance, Table};
 
 /// About what one unit of a value's weight takes.
 pub(in crate::authority) const BYTES_PER_WEIGHT: u64 = 32;
@@ -31,13 +31,26 @@ struct GroupIndex {
 #[derive(Default)]
 pub(in crate::authority) struct Ledger {
     entries: HashMap<EntryKey, Entry>,
-    /// The keys in each scope, by serial. The group `Receipts` is left out, since no limit applies
-    /// to one of its scopes.
+    /// The keys in each scope, by serial. The group `Receipts` and the instances of workflows are
+    /// left out, since no limit applies to one of their scopes.
     scopes: HashMap<(Table, SmolStr), BTreeMap<u64, SmolStr>>,
     groups: [GroupIndex; 4],
     /// The dead letters that are to be tried again.
     retries: BTreeMap<u64, EntryKey>,
+    instance_changes: Vec<InstanceChange>,
     last_serial: u64,
+}
+
+/// How the entry of a workflow's instance has changed. Each side has the entry's serial.
+pub(in crate::authority) struct InstanceChange {
+    pub id: SmolStr,
+    pub before: Option<(u64, Arc<StoredInstance>)>,
+    pub after: Option<(u64, Arc<StoredInstance>)>,
+}
+
+fn instance_in(entry: Option<&Entry>) -> Option<(u64, Arc<StoredInstance>)> {
+    let Entry { serial, fact: Fact::Instance(stored) } = entry? else { return None };
+    Some((*serial, Arc::clone(stored)))
 }
 
 /// What the indexes know of an entry.
@@ -88,6 +101,16 @@ impl Ledger {
         if let Some(Fact::DeadLetter(letter)) = self.get(key) { Some(letter) } else { None }
     }
 
+    pub(in crate::authority) fn serial_of(&self, key: &EntryKey) -> Option<u64> {
+        self.entries.get(key).map(|entry| entry.serial)
+    }
+
+    /// All changes since this was last asked, oldest first: those of this authority, of others, and
+    /// those that took a change back.
+    pub(in crate::authority) fn take_instance_changes(&mut self) -> Vec<InstanceChange> {
+        std::mem::take(&mut self.instance_changes)
+    }
+
     /// The entry that would hold this fact. One that replaces another keeps its age.
     pub(super) fn entry_for(&self, key: &EntryKey, fact: Fact) -> Entry {
         Entry {
@@ -99,10 +122,15 @@ impl Ledger {
     /// Returns what was there.
     pub(super) fn set(&mut self, key: &EntryKey, entry: Option<Entry>) -> Option<Entry> {
         let terms = entry.as_ref().map(|entry| IndexTerms::of(key, entry));
+        let after = instance_in(entry.as_ref());
         let before = match entry {
             Some(entry) => self.entries.insert(key.clone(), entry),
             None => self.entries.remove(key),
         };
+        if key.table == Table::Instances {
+            let (id, before) = (key.key.clone(), instance_in(before.as_ref()));
+            self.instance_changes.push(InstanceChange { id, before, after });
+        }
         let old_terms = before.as_ref().map(|entry| IndexTerms::of(key, entry));
         if terms != old_terms {
             if let Some(old_terms) = old_terms {
@@ -117,7 +145,7 @@ impl Ledger {
 
     fn index(&mut self, key: &EntryKey, IndexTerms { serial, group, bytes, is_retry }: IndexTerms) {
         self.last_serial = self.last_serial.max(serial);
-        if group != Some(Group::Receipts) {
+        if group != Some(Group::Receipts) && key.table != Table::Instances {
             self.scopes
                 .entry((key.table, key.scope.clone()))
                 .or_default()

@@ -28,7 +28,7 @@ pub use self::inbox::Handle;
 use self::inbox::Inbox;
 use self::leases::Instance;
 use self::ledger::Ledger;
-pub(super) use self::ledger::{BYTES_PER_WEIGHT, Group};
+pub(super) use self::ledger::{BYTES_PER_WEIGHT, Group, InstanceChange};
 pub use self::order::{Deferrable, TurnOrder};
 use self::queue::Queue;
 pub(super) use self::queue::Work;

@@ -100,7 +100,17 @@ impl Queue {
         decide: impl FnMut(&mut Authority) -> T + Send + 'static,
         then: impl FnOnce(&mut Authority, Result<T, Diagnostic>) + Send + 'static,
     ) {
-        self.push(Box::new(Chore { kind, decide, then, decision: None }));
+        self.push(Box::new(Chore { kind, waits_in_line: false, decide, then, decision: None }));
+    }
+
+    /// As [`chore`](Self::chore), for work that waits in line.
+    pub(in crate::authority) fn request<T: Send + 'static>(
+        &mut self,
+        kind: &'static str,
+        decide: impl FnMut(&mut Authority) -> T + Send + 'static,
+        then: impl FnOnce(&mut Authority, Result<T, Diagnostic>) + Send + 'static,
+    ) {
+        self.push(Box::new(Chore { kind, waits_in_line: true, decide, then, decision: None }));
     }
 
     /// Takes back work that had left the queue to wait for a query.
@@ -147,6 +157,7 @@ pub(super) fn abort_all(authority: &mut Authority, why: &Diagnostic) {
 
 struct Chore<D, C, T> {
     kind: &'static str,
+    waits_in_line: bool,
     decide: D,
     then: C,
     decision: Option<T>,
@@ -167,7 +178,7 @@ where
     }
 
     fn waits_in_line(&self) -> bool {
-        false
+        self.waits_in_line
     }
 
     fn decide(&mut self, authority: &mut Authority) {

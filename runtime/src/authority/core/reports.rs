@@ -70,6 +70,8 @@ fn count(telemetry: &Telemetry, report: &Report) {
         SubscriptionDeliveryFailed => ("delivery", report.subscription_id, "failed"),
         SubscriptionDeliveryDropped => ("delivery", report.subscription_id, "dropped"),
         SubscriptionDeliveryDuplicate => ("delivery", report.subscription_id, "duplicate"),
+        WorkflowEnded => ("workflow", report.workflow_id, "ended"),
+        WorkflowFailed => ("workflow", report.workflow_id, "failed"),
         _ => return,
     };
     telemetry.count(name, text(subject), outcome);

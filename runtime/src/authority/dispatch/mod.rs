@@ -2,7 +2,7 @@
 //!
 //! A message that can come more than once has a *mark*, an entry that records how far its dispatch
 //! has got. The mark is committed with what the triggers did, so neither a retry nor a redelivery
-//! fires a trigger twice.
+//! fires a trigger twice. The workflows that wait for an event get it after its triggers.
 
 mod events;
 mod letters;
@@ -20,6 +20,7 @@ use super::Authority;
 use super::actions::{self, Ending, Invoker, OpenQuestion, Suspended};
 use super::codes::PAYLOAD_INVALID;
 use super::core::{Core, Work};
+use super::instances::{Arrival, OFFERED};
 use crate::adapter::{
     EntryKey, Fact, Firing, Outbound, Progress, Report, ReportKind, Table, Undelivered,
 };
@@ -68,6 +69,8 @@ pub(super) struct Dispatch<O> {
     pub max_attempts: u32,
     /// The key of its mark, and how many marks of that scope are kept.
     pub mark: Option<(EntryKey, usize)>,
+    /// Set from its first turn on, if a workflow may wait for the event.
+    arrival: Option<Arc<Arrival>>,
     /// Where it stood when its last turn became durable.
     cursor: Cursor,
     /// The next trigger's invocation, if that has waited for an adapter.
@@ -94,6 +97,7 @@ impl<O: Origin> Dispatch<O> {
             trace: None,
             max_attempts: 1,
             mark: None,
+            arrival: None,
             cursor: Cursor::default(),
             suspended: None,
             decision: None,
@@ -150,12 +154,31 @@ impl<O: Origin> Dispatch<O> {
             }
             Err(ending) => Decision::Ends(ending),
         };
+        self.offer(authority, cursor, &decision);
         let newly_passed = (cursor.passed.len() > passed_before).then_some(&cursor.passed[..]);
         self.stage_progress(&mut authority.core, &decision, newly_passed);
         if let Subject::Event(event) = &self.subject {
             self.stage_letter(&mut authority.core, event.id, &decision, cursor, letter);
         }
         decision
+    }
+
+    /// Offers the event to the workflows that wait for it, once, and whatever its triggers did.
+    fn offer(&self, authority: &mut Authority, cursor: &mut Cursor, decision: &Decision) {
+        let (Some(arrival), Subject::Event(event)) = (&self.arrival, &self.subject) else { return };
+        let Authority { core, instances, .. } = authority;
+        if let Decision::Waits(_) = decision {
+            return instances.hold_timeouts_for(arrival);
+        }
+        let offered = Id::new(OFFERED);
+        // A chain of outcomes that is too deep fires no trigger, but its payload may fit.
+        let accepted = || self.accept_payload(&core.program, event).ok();
+        if !cursor.passed.contains(&offered)
+            && let Some(payload) = cursor.accepted.clone().or_else(accepted)
+        {
+            cursor.passed.push(offered);
+            instances.offer(core, arrival, &payload);
+        }
     }
 
     fn recorded_progress(&self, core: &Core) -> Option<Progress> {
@@ -349,6 +372,9 @@ impl<O: Origin> Work for Dispatch<O> {
     }
 
     fn decide(&mut self, authority: &mut Authority) {
+        if let (None, Subject::Event(event)) = (&self.arrival, &self.subject) {
+            self.arrival = authority.instances.accept(&mut authority.core, event.id);
+        }
         let mut cursor = self.cursor.clone();
         let decision = self.advance(authority, &mut cursor);
         let ending = if let Decision::Ends(ending) = &decision { Some(ending) } else { None };

@@ -55,6 +55,7 @@ pub(super) async fn answer(
         Request::Invoke(it) => (Some(it.action_id.as_str()), false, Some(&mut it.credential)),
         Request::Query(it) => (Some(it.query_id.as_str()), false, Some(&mut it.credential)),
         Request::Snapshot(it) => (None, it.since_revision.is_some(), Some(&mut it.credential)),
+        Request::Workflow(call) => (None, false, Some(call.credential_mut())),
         Request::Event(_) => (None, false, None),
     };
     if let Some(credential) = credential {
@@ -97,6 +98,7 @@ pub(super) fn status(response: &protocol::Response<Value>) -> StatusCode {
     let diagnostics = match response {
         protocol::Response::Result(result) => &result.diagnostics[..],
         protocol::Response::Query(result) => &result.diagnostics,
+        protocol::Response::Workflow(result) => &result.diagnostics,
         protocol::Response::Error(error) => &error.diagnostics,
         _ => &[],
     };

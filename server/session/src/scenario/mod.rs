@@ -31,7 +31,9 @@ use crate::store::{ReadError, read_text};
 use crate::wording::quoted;
 use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
 pub use find::{SuiteError, find};
-use fixture::{AdmissionFixture, AuthorizationFixture, LiveFixture, MigrationFixture};
+use fixture::{
+    AdmissionFixture, AuthorizationFixture, LiveFixture, MigrationFixture, WorkflowFixture,
+};
 use graphs::Graphs;
 use run::Run;
 pub use suite::Suite;
@@ -40,6 +42,7 @@ pub const EXTENSION: &str = ".axiom-test.json";
 
 const MIGRATION_FORMAT: &str = "axiom.conformance.v5";
 const LIVE_FORMAT: &str = "axiom.conformance.v7";
+const WORKFLOW_FORMAT: &str = "axiom.conformance.v8";
 const AUTHORIZATION_FORMAT: &str = "axiom.conformance.v9";
 const ADMISSION_FORMAT: &str = "axiom.conformance.v11";
 
@@ -47,6 +50,7 @@ const ADMISSION_FORMAT: &str = "axiom.conformance.v11";
 enum Fixture {
     Migration(MigrationFixture),
     Live(LiveFixture),
+    Workflow(WorkflowFixture),
     Authorization(AuthorizationFixture),
     Admission(AdmissionFixture),
 }
@@ -149,6 +153,7 @@ impl Runner {
             let compiled = run.compile(&mut scenario, &folder, &mut self.graphs)?;
             match fixture {
                 Some(Fixture::Migration(fixture)) => fixture.run(&mut run, &compiled),
+                Some(Fixture::Workflow(fixture)) => fixture.play(&mut run, compiled).await?,
                 Some(Fixture::Admission(fixture)) => {
                     let started = run.start(&mut scenario, compiled).await;
                     fixture.judge(&mut run, started);
@@ -242,9 +247,11 @@ fn load(text: &str, name: &mut String) -> Result<(Scenario, Option<Fixture>), Sc
         *name = given;
     }
     let format = string("conformance");
-    let formats =
-        [&FORMATS[..], &[MIGRATION_FORMAT, LIVE_FORMAT, AUTHORIZATION_FORMAT, ADMISSION_FORMAT]]
-            .concat();
+    let formats = [
+        &FORMATS[..],
+        &[MIGRATION_FORMAT, LIVE_FORMAT, WORKFLOW_FORMAT, AUTHORIZATION_FORMAT, ADMISSION_FORMAT],
+    ]
+    .concat();
     // A later format may have keys that this one does not.
     if let Some(format) = format.as_deref().filter(|format| !formats.contains(format)) {
         let message = format!(
@@ -266,6 +273,10 @@ fn load(text: &str, name: &mut String) -> Result<(Scenario, Option<Fixture>), Sc
         Some(MIGRATION_FORMAT) => {
             let mut fixture: MigrationFixture = decode(text, name)?;
             (fixture.take_setting(), Some(Fixture::Migration(fixture)))
+        }
+        Some(WORKFLOW_FORMAT) => {
+            let mut fixture: WorkflowFixture = decode(text, name)?;
+            (fixture.take_setting(), Some(Fixture::Workflow(fixture)))
         }
         Some(LIVE_FORMAT) => {
             let mut fixture: LiveFixture = decode(text, name)?;

@@ -138,10 +138,19 @@ impl Run {
             Some(_) => (KeyOrder::JavaScript, Clock::Conformance),
             None => (KeyOrder::Written, Clock::Virtual),
         };
+        self.start_with(move |store| {
+            Ok(Testbed::start_on(store, compiled.admit(keys)?, world, clock)?)
+        })
+        .await
+    }
+
+    /// `start` runs on the authority's thread, and is given an empty store.
+    pub(super) async fn start_with(
+        &mut self,
+        start: impl FnOnce(Arc<dyn Persistence>) -> Result<Testbed, CallError> + Send + 'static,
+    ) -> Result<(), CallError> {
         let store = self.store.take().unwrap_or_else(|| Arc::new(MemoryPersistence::default()));
-        let start =
-            move |_: &mut _| Ok(Testbed::start_on(store, compiled.admit(keys)?, world, clock)?);
-        self.authority_id = self.session.authorities.start(start)?.await?;
+        self.authority_id = self.session.authorities.start(|_| start(store))?.await?;
         Ok(())
     }
 

@@ -88,6 +88,30 @@ macro_rules! parameters {
 
 pub(super) use parameters;
 
+/// An answer, or the refusal in its place.
+#[derive(serde::Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub(super) enum Refusable<T> {
+    Given(T),
+    Refused { error: Refusal },
+}
+
+#[derive(serde::Serialize, JsonSchema)]
+pub(super) struct Refusal {
+    code: String,
+    message: String,
+}
+
+impl<T> From<Result<T, axiom_schema::Diagnostic>> for Refusable<T> {
+    fn from(outcome: Result<T, axiom_schema::Diagnostic>) -> Self {
+        outcome.map_or_else(
+            |why| Self::Refused { error: Refusal { code: why.code.into(), message: why.message } },
+            Self::Given,
+        )
+    }
+}
+
 parameters! {
     /// Runs an action, and gives its `result` as `value`. A refusal is an answer with `ok: false`,
     /// and its diagnostics are not filtered.

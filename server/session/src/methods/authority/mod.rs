@@ -8,6 +8,7 @@ mod calls;
 mod queries;
 mod record;
 mod start;
+mod workflows;
 
 use std::future::ready;
 
@@ -30,6 +31,7 @@ pub(super) fn register(table: &mut Table) {
     start::register(table);
     calls::register(table);
     queries::register(table);
+    workflows::register(table);
     blobs::register(table);
     record::register(table);
     table.add_addressed::<Dispose, ()>(

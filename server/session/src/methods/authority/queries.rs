@@ -7,7 +7,7 @@ use axiom_schema::protocol::{self, LiveMessage, LiveRequest, QueryRequest, Query
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::calls::parameters;
+use super::calls::{Refusable, parameters};
 use crate::cursors::{OPEN_LIVE_QUERY, QUERY, READ_LIVE_QUERY};
 use crate::error::CallError;
 use crate::methods::Table;
@@ -72,16 +72,9 @@ parameters! {
 }
 
 #[derive(Serialize, JsonSchema)]
-#[serde(untagged, rename_all_fields = "camelCase")]
-enum LiveOpening {
-    Opened { subscription_id: String },
-    Refused { error: LiveRefusal },
-}
-
-#[derive(Serialize, JsonSchema)]
-struct LiveRefusal {
-    code: String,
-    message: String,
+#[serde(rename_all = "camelCase")]
+struct LiveOpening {
+    subscription_id: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -103,15 +96,12 @@ fn query(testbed: &mut Testbed, params: Query) -> Result<QueryResult<Value>, Cal
     })?)
 }
 
-fn open(testbed: &mut Testbed, params: OpenLiveQuery) -> Result<LiveOpening, CallError> {
+fn open(testbed: &mut Testbed, params: OpenLiveQuery) -> Result<Refusable<LiveOpening>, CallError> {
     let OpenLiveQuery { query_id, arguments, credential, cursor } = params;
     let arguments = arguments.map(Value::from).unwrap_or_default();
-    Ok(match testbed.open_live_query(LiveRequest { query_id, arguments, credential, cursor })? {
-        Ok(subscription_id) => LiveOpening::Opened { subscription_id },
-        Err(why) => LiveOpening::Refused {
-            error: LiveRefusal { code: why.code.to_string(), message: why.message },
-        },
-    })
+    let opened =
+        testbed.open_live_query(LiveRequest { query_id, arguments, credential, cursor })?;
+    Ok(opened.map(|subscription_id| LiveOpening { subscription_id }).into())
 }
 
 fn inspect(testbed: &mut Testbed, _: InspectLiveQueries) -> Result<Vec<LiveStatus>, CallError> {
