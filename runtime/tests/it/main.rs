@@ -10,3 +10,4 @@ mod stores;
 mod support;
 mod tables;
 mod testbed;
+mod workflows;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axiom_runtime::testbed::Testbed;
-use axiom_schema::json;
+use axiom_schema::{Id, json};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -48,6 +48,8 @@ pub(crate) struct Recording {
 struct Start {
     params: String,
     compiled: Arc<Compiled>,
+    /// Each stored state before the first call. It shares its parts with the authority's own.
+    states: Vec<(Id, axiom_runtime::Value)>,
 }
 
 struct Call {
@@ -68,10 +70,12 @@ pub(crate) enum Application {
 }
 
 impl Recording {
-    /// `params` are those of an `authority/start` on the virtual clock.
-    pub(crate) fn begin(&mut self, params: String, compiled: Arc<Compiled>) {
+    /// `params` are those of the `authority/start` that has made `testbed`, on the virtual clock.
+    pub(crate) fn begin(&mut self, params: String, compiled: Arc<Compiled>, testbed: &mut Testbed) {
         self.bytes = params.len();
-        self.start = (self.bytes <= MAX_BYTES).then_some(Start { params, compiled });
+        if self.bytes <= MAX_BYTES {
+            self.start = Some(Start { params, compiled, states: stored_states(testbed) });
+        }
     }
 
     /// Runs `call` and records it. `call` gives its answer, and perhaps a summary for the scenario
@@ -116,7 +120,7 @@ impl Recording {
         name: Option<String>,
         application: Application,
     ) -> Result<Map<String, Value>, CallError> {
-        let Some(Start { params, compiled }) = &self.start else {
+        let Some(Start { params, compiled, states }) = &self.start else {
             let causes = format!(
                 "it runs on the real clock, or was started with more than {} MiB",
                 MAX_BYTES >> 20
@@ -168,7 +172,7 @@ impl Recording {
         }
         scenario.insert("steps".to_owned(), steps.into());
         if self.ending.is_none() {
-            scenario.insert("expectedState".to_owned(), changed_states(testbed)?.into());
+            scenario.insert("expectedState".to_owned(), changed_states(testbed, states)?.into());
         }
         Ok(scenario)
     }
@@ -228,7 +232,12 @@ impl Call {
 /// Drops the envelope, the wording and the cursors of an answer, which may change while the
 /// application stays right.
 fn keep_outcome(answer: &mut Value) {
-    let Value::Object(answer) = answer else { return };
+    let answer = match answer {
+        Value::Object(answer) => answer,
+        Value::Array(items) => return items.iter_mut().for_each(keep_outcome),
+        _ => return,
+    };
+    answer.shift_remove("waitingReason");
     if answer.shift_remove("protocol").is_some() {
         answer.shift_remove("kind");
     }
@@ -263,18 +272,26 @@ fn keep_cause(diagnostic: &mut Value) {
     *diagnostic = cause;
 }
 
-/// The stored states that do not hold their `initialValue`.
-fn changed_states(testbed: &mut Testbed) -> Result<Map<String, Value>, CallError> {
-    let (program, mut states, mut bytes_left) = (testbed.program().clone(), Map::new(), MAX_BYTES);
-    for state in program.ir().states.iter().filter(|state| state.derivation.is_none()) {
-        let Ok(value) = testbed.get_state(state.id.as_str()) else { continue };
-        if state.initial_value.as_ref().is_some_and(|initial| value == initial.into()) {
-            continue;
-        }
+fn stored_states(testbed: &mut Testbed) -> Vec<(Id, axiom_runtime::Value)> {
+    let program = Arc::clone(testbed.program());
+    let stored = program.ir().states.iter().filter(|state| state.derivation.is_none());
+    stored.filter_map(|it| Some((it.id, testbed.get_state(it.id.as_str()).ok()?))).collect()
+}
+
+/// The stored states that the calls have changed. Any other is not expected, so that an edit of its
+/// seed, or of what the start writes, leaves the scenario right.
+fn changed_states(
+    testbed: &mut Testbed,
+    at_start: &[(Id, axiom_runtime::Value)],
+) -> Result<Map<String, Value>, CallError> {
+    let (mut states, mut bytes_left) = (Map::new(), MAX_BYTES);
+    for (id, before) in at_start {
+        let now = testbed.get_state(id.as_str()).ok();
+        let Some(value) = now.filter(|value| value != before) else { continue };
         let text = serde_json::to_string(&value)?;
         if text.len() <= MAX_EXPECTED_BYTES.min(bytes_left) {
             bytes_left -= text.len();
-            states.insert(name_of(state.id.as_str()).to_owned(), read(&text)?);
+            states.insert(name_of(id.as_str()).to_owned(), read(&text)?);
         }
     }
     Ok(states)

@@ -3,8 +3,8 @@
 
 use std::num::NonZeroUsize;
 
-use axiom_runtime::Value;
 use axiom_runtime::testbed::{self, Testbed};
+use axiom_runtime::{Program, Value};
 use axiom_schema::reserved::HIDDEN_TABLE_PREFIX;
 use axiom_schema::{Id, protocol};
 use indexmap::IndexMap;
@@ -19,6 +19,11 @@ pub(crate) fn state_or_rows(testbed: &mut Testbed, id: &str) -> Result<Value, te
         Some(table) => testbed.get_state(table.as_str()),
         None => testbed.get_state(id),
     }
+}
+
+/// Whether [`state_or_rows`] knows this id.
+pub(crate) fn has_state(program: &Program, id: &str) -> bool {
+    Id::existing(id).is_some_and(|id| program.table_of(id).is_some() || program.state(id).is_some())
 }
 
 /// The id of a state, or of its entity if it is a hidden table.

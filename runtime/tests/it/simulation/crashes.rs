@@ -6,14 +6,14 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{BlobInfo, Clock, MemoryPersistence, Table, Upload};
+use axiom_runtime::adapter::{BlobInfo, Clock, EntryKey, MemoryPersistence, Table, Upload};
 use axiom_schema::Diagnostic;
 use fastrand::Rng;
 
 use super::seeds::Tally;
 use super::{Call::*, *};
 
-const STEPS: usize = 250;
+const STEPS: usize = 300;
 const TICK_MS: f64 = 2000.0;
 pub const CALLS: [Call; 13] = [
     Load,
@@ -34,34 +34,62 @@ const SUBSCRIPTIONS: [&str; 2] = ["feed", "slow_feed"];
 
 /// Every message goes to `log` and `copies`, and asks for an effect. Those of `slow_feed` wait for
 /// a query in between. Every outcome goes to `outcomes`, and by a second trigger to `echoes`.
-/// Copying fails unless `open` is true, which makes dead letters. A timer adds to `ticks`.
+/// Copying fails unless `open` is true, which makes dead letters. A timer adds to `ticks`, and a
+/// schedule to `minutes`. With each effect goes an instance of `follow`.
 pub fn application() -> Ir {
     let reconnect = json!({"reconnect": {"policy": "fixed", "maxAttempts": 1000, "delayMs": 50}});
     let delivery = json!({"deduplicateBy": "key", "maxQueued": 2, "maxAttempts": 2});
     let slow_feed = json!({
         "id": "slow_feed", "integrationId": "partner", "eventId": "slow", "lifecycle": reconnect, "delivery": delivery,
     });
+    let texts = |id| json!({"id": id, "valueType": list_of(primitive("string"))});
+    let follow = || start_workflow("follow");
     Ir::new()
         .retrying_effects(3)
         .delivery(delivery)
         .with("/subscriptions/0/lifecycle", reconnect)
         .add("subscriptions", slow_feed)
         .add("events", json!({"id": "slow", "payloadType": entity("message")}))
-        .add("states", json!({"id": "echoes", "valueType": list_of(primitive("string"))}))
-        .action("copy", [push("copies", get("x")), effect()])
-        .action("copy_slowly", [query(), push("copies", get("x")), effect()])
+        .add("states", texts("echoes"))
+        .action("copy", [push("copies", get("x")), effect(), follow()])
+        .action("copy_slowly", [query(), push("copies", get("x")), effect(), follow()])
         .action("echo", [push("echoes", get("x"))])
-        .action("order", [push("log", get("x")), push("copies", get("x")), effect()])
+        .action("order", [push("log", get("x")), push("copies", get("x")), effect(), follow()])
         .only_while_open("copy")
         .only_while_open("copy_slowly")
-        .add("states", json!({"id": "ticks", "valueType": list_of(primitive("string"))}))
+        .add("states", texts("ticks"))
         .action("count", [push("ticks", get("x"))])
         .trigger("tick", "count", json!({"kind": "interval", "everyMs": TICK_MS}))
+        .add("states", texts("minutes"))
+        .action("count_minute", [push("minutes", get("x"))])
+        .trigger("minute", "count_minute", json!({"kind": "schedule", "cron": "* * * * *"}))
+        .add("states", texts("followed"))
+        .add("states", texts("finished"))
+        .action("mark", [push("followed", get("x"))])
+        .action("finish", [push("finished", get("x"))])
+        .action("finish_slowly", [query(), push("finished", get("x"))])
+        .workflow("follow", steps_of_follow())
         .with_loose_references()
         .on("heard", "copy", "text")
         .on("slow", "record", "text")
         .on("slow", "copy_slowly", "text")
         .on("ended", "echo", "field_effect_idempotency_key")
+}
+
+/// It waits for the outcome of the effect, adds to `followed`, sleeps, and then adds to `finished`:
+/// after a query, or without one if that keeps failing.
+fn steps_of_follow() -> [Json; 5] {
+    let is_ours = op(get("EVENT.field_effect_idempotency_key"), "eq", get("x"));
+    let mut slowly = step("slowly", "finish_slowly", "end");
+    slowly["onError"] = json!("at_once");
+    slowly["retry"] = json!({"maxAttempts": 2, "initialDelaySeconds": 1, "backoffMultiplier": 1, "maxDelaySeconds": 1});
+    [
+        json!({"id": "outcome", "type": "wait-event", "event": "ended", "where": is_ours, "next": "first"}),
+        step("first", "mark", "sleep"),
+        json!({"id": "sleep", "type": "timer", "after": {"seconds": 1}, "next": "slowly"}),
+        slowly,
+        step("at_once", "finish", "end"),
+    ]
 }
 
 enum Awaited {
@@ -86,8 +114,9 @@ struct Run<'a> {
     uploads: Vec<BlobInfo>,
     /// The effects whose adapter was made to fail or to time out may end without being carried out.
     may_skip_effects: bool,
-    /// The timer's durable schedule when it was last looked at, and how often it had fired by then.
-    timer: Option<(f64, usize)>,
+    /// By trigger: its durable schedule when it was last looked at, and how often it had fired by
+    /// then.
+    timers: BTreeMap<&'static str, (f64, usize)>,
 }
 
 /// Panics if a guarantee is broken.
@@ -127,7 +156,7 @@ impl<'a> Run<'a> {
             sent,
             uploads,
             may_skip_effects,
-            timer: None,
+            timers: BTreeMap::new(),
         }
     }
 
@@ -144,7 +173,7 @@ impl<'a> Run<'a> {
             }
             self.hosts[at].authority.settle();
             self.read_answers();
-            self.check_timer();
+            self.check_timers();
             let is_hit = self.hosts[at]
                 .port
                 .held
@@ -162,6 +191,8 @@ impl<'a> Run<'a> {
 
     fn crash(&mut self, at: usize) {
         self.tally.count("crashes", 1);
+        let unfinished = self.outside.rows("followed").len() - self.outside.rows("finished").len();
+        self.tally.count("instances that a crash met between two actions", unfinished);
         let twin = self.hosts[at].twin();
         let port = std::mem::replace(&mut self.hosts[at], twin).port;
         self.tally.count("conflicts", conflicts(&port));
@@ -359,21 +390,28 @@ impl<'a> Run<'a> {
     }
 
     /// A tick and its schedule are stored together, and no tick is stored twice.
-    fn check_timer(&mut self) {
+    fn check_timers(&mut self) {
         let entries = self.outside.stored().entries;
-        let Some((_, entry)) = entries.iter().find(|(key, _)| key.table == Table::Timers) else {
-            return;
-        };
-        let since_ms = as_json(entry)["fact"]["schedule.v1"]["sinceUnixMs"].as_f64().unwrap();
-        let ticks = self.outside.rows("ticks").len();
-        if let Some((earlier_ms, earlier_ticks)) = self.timer.replace((since_ms, ticks)) {
-            assert_eq!(
-                since_ms.total_cmp(&earlier_ms),
-                ticks.cmp(&earlier_ticks),
-                "the schedule and the ticks part ways"
-            );
-            self.tally.count("ticks", ticks - earlier_ticks);
+        for (trigger, fact, state) in
+            [("tick", "schedule.v1", "ticks"), ("minute", "cron.v1", "minutes")]
+        {
+            let is_it = |key: &EntryKey| key.table == Table::Timers && key.key == trigger;
+            let Some((_, entry)) = entries.iter().find(|(key, _)| is_it(key)) else { continue };
+            let since_ms = as_json(entry)["fact"][fact]["sinceUnixMs"].as_f64().unwrap();
+            let ticks = self.outside.rows(state).len();
+            if let Some((earlier_ms, earlier_ticks)) =
+                self.timers.insert(trigger, (since_ms, ticks))
+            {
+                let (moved, fired) = (since_ms.total_cmp(&earlier_ms), ticks.cmp(&earlier_ticks));
+                assert_eq!(moved, fired, "the schedule and the {state} part ways");
+                self.tally.count(state, ticks - earlier_ticks);
+            }
         }
+        let minutes = self.outside.rows("minutes").len();
+        assert!(
+            minutes as f64 <= self.outside.clock.elapsed_ms() / 60_000.0,
+            "a minute fired twice"
+        );
     }
 
     /// Every effect that was never carried out is a dead letter, and a retry carries it out.
@@ -396,7 +434,7 @@ impl<'a> Run<'a> {
         for _ in 0..8 {
             self.hosts.iter_mut().for_each(Host::crash);
             self.pass_time(TICK_MS * 0.4);
-            self.check_timer();
+            self.check_timers();
         }
         let ticks = self.outside.rows("ticks").len() - before;
         assert!((2..=4).contains(&ticks), "{ticks} ticks in 3.2 periods");
@@ -439,6 +477,7 @@ impl<'a> Run<'a> {
             if effects.is_empty()
                 && self.unacknowledged.is_empty()
                 && self.failed_messages().is_empty()
+                && self.outside.rows("finished").len() >= self.sent
             {
                 break;
             }
@@ -452,7 +491,7 @@ impl<'a> Run<'a> {
 
     fn check_end(&mut self) {
         let sent: BTreeSet<_> = (1..=self.sent).map(|number| format!("m{number}")).collect();
-        for state in ["log", "copies", "outcomes", "echoes"] {
+        for state in ["log", "copies", "outcomes", "echoes", "followed", "finished"] {
             let mut texts = self.outside.texts(state);
             texts.sort();
             assert!(

@@ -64,6 +64,16 @@ pub fn blob_operation(kind: &str, key: Json) -> Json {
     json!({"kind": kind, "storageId": "store", "blobKey": key})
 }
 
+/// Starts a workflow with the `x` of the action.
+pub fn start_workflow(id: &str) -> Json {
+    json!({"kind": "start-workflow", "workflowId": id, "arguments": {"x": get("x")}})
+}
+
+/// A step that gives an action the `x` of the instance.
+pub fn step(id: &str, action: &str, next: &str) -> Json {
+    json!({"id": id, "type": "action", "action": action, "arguments": {"x": get("x")}, "next": next})
+}
+
 pub fn primitive(name: &str) -> Json {
     json!({"kind": "primitive", "primitive": name})
 }
@@ -179,6 +189,17 @@ impl Ir {
         self.0["actions"][id] =
             json!({"id": id, "parameters": [{"id": "x"}], "operations": operations.to_vec()});
         self
+    }
+
+    /// A workflow with one input, the text `x`. It begins at the first of `steps`, and its last step
+    /// is `end`.
+    pub fn workflow<const N: usize>(mut self, id: &str, steps: [Json; N]) -> Self {
+        let (entry, mut steps) = (steps[0]["id"].clone(), steps.to_vec());
+        steps.push(json!({"id": "end", "type": "complete"}));
+        let inputs = json!([{"id": "x", "valueType": primitive("string")}]);
+        self.0["contract"] = json!("axiom.server.x1");
+        self.0.as_object_mut().unwrap().entry("workflows").or_insert(json!([]));
+        self.add("workflows", json!({"id": id, "inputs": inputs, "entry": entry, "steps": steps}))
     }
 
     /// Adds `keep`, which refers to an upload without committing it, and `unlink`, which drops

@@ -11,7 +11,7 @@ use super::crashes::{CALLS, application, simulate};
 
 const SEEDS: u64 = 1000;
 /// How many kinds of event the tally names. Each must happen.
-const EVENT_KINDS: usize = 20;
+const EVENT_KINDS: usize = 22;
 
 #[derive(Debug, Default)]
 pub struct Tally {
@@ -60,7 +60,7 @@ fn run(seeds: impl Iterator<Item = u64>) -> Tally {
 }
 
 #[test]
-fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_a_tick_or_a_blob() {
+fn no_crash_loses_or_repeats_a_delivery_an_effect_an_outcome_a_tick_a_step_or_a_blob() {
     if let Some(seed) = number_in("AXIOM_SEED") {
         return println!("{:?}", run(seed..=seed));
     }

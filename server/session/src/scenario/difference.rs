@@ -4,6 +4,8 @@ use axiom_runtime::Value;
 use axiom_schema::json::pointer_step;
 use serde::Serialize;
 
+use super::update::{Correction, in_shape_of};
+
 /// Values up to this many bytes are shown whole.
 const SMALL: usize = 100;
 
@@ -22,16 +24,32 @@ pub(super) struct ExpectationError {
     /// A JSON pointer to the expectation, from the step or the file that holds it.
     pub pointer: String,
     pub message: String,
+    /// `None` if no other expectation would mend it.
+    pub correction: Option<Correction>,
 }
 
 impl ExpectationError {
+    pub(super) fn plain(pointer: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { pointer: pointer.into(), message: message.into(), correction: None }
+    }
+
+    pub(super) fn mended_by(self, correction: Correction) -> Self {
+        Self { correction: Some(correction), ..self }
+    }
+
     pub(super) fn new(
         pointer: impl Into<String>,
         subject: &str,
         expected: impl Serialize,
         actual: impl Serialize,
     ) -> Self {
-        Self::of_texts(pointer.into(), subject, &text(expected), &text(actual))
+        let (pointer, is_absent) = (pointer.into(), text(&actual) == "null");
+        let correction = if is_absent {
+            Correction::removal(&pointer)
+        } else {
+            Correction::to(&pointer, &actual)
+        };
+        Self::of_texts(pointer, subject, &text(expected), &text(actual)).mended_by(correction)
     }
 
     fn of_texts(pointer: String, subject: &str, expected: &str, actual: &str) -> Self {
@@ -47,14 +65,8 @@ impl ExpectationError {
                 if rest.next().is_some() { "…" } else { "" }
             )
         };
-        Self {
-            pointer,
-            message: format!(
-                "{subject}\nexpected: {}\nactual:   {}",
-                shown(expected),
-                shown(actual)
-            ),
-        }
+        let (expected, actual) = (shown(expected), shown(actual));
+        Self::plain(pointer, format!("{subject}\nexpected: {expected}\nactual:   {actual}"))
     }
 }
 
@@ -81,7 +93,10 @@ pub(super) fn compare(
     if texts.iter().any(|text| text.len() > SMALL) {
         texts = parts.map(|part| part.map_or_else(|| "nothing".to_owned(), text));
     }
-    Some(ExpectationError::of_texts(format!("{pointer}{within}"), &subject, &texts[0], &texts[1]))
+    let corrected = if keys == Keys::All { actual.clone() } else { in_shape_of(expected, actual) };
+    let error =
+        ExpectationError::of_texts(format!("{pointer}{within}"), &subject, &texts[0], &texts[1]);
+    Some(error.mended_by(Correction::to(pointer, corrected)))
 }
 
 struct Difference<'a> {

@@ -7,6 +7,7 @@ use axiom_runtime::authority::SubscriptionRecord;
 use axiom_runtime::testbed::BlobAnswer;
 use axiom_schema::protocol::{QueryResult, Response};
 use axiom_schema::{Diagnostic, reserved};
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::json;
 
@@ -14,6 +15,7 @@ use super::difference::{ExpectationError, Keys, compare};
 use super::file::{
     ExpectedAccess, ExpectedBlob, ExpectedQueryResult, ExpectedResponse, ExpectedSubscription,
 };
+use super::update::Correction;
 
 /// How many diagnostics are quoted to explain an expectation that does not hold.
 const EXPLANATIONS: usize = 3;
@@ -26,12 +28,8 @@ pub(super) fn response(
         Response::Result(result) => (result.ok, &result.diagnostics, Some(result)),
         Response::Event(result) => (result.ok, &result.diagnostics, None),
         other => {
-            return vec![ExpectationError::new(
-                "",
-                "the answer is not a result",
-                "a result",
-                other,
-            )];
+            let message = format!("the answer is not a result: {}", json!(other));
+            return vec![ExpectationError::plain("", message)];
         }
     };
     let modes = diagnostics
@@ -85,7 +83,10 @@ fn exactly(
     let (pointer, expected) = (format!("/expect/{key}"), expected?);
     match actual {
         Some(actual) => compare(&pointer, &format!("`{key}`"), expected, actual, Keys::All),
-        None => Some(ExpectationError { pointer, message: format!("the answer has no `{key}`") }),
+        None => {
+            let error = ExpectationError::plain(&pointer, format!("the answer has no `{key}`"));
+            Some(error.mended_by(Correction::removal(&pointer)))
+        }
     }
 }
 
@@ -161,7 +162,9 @@ pub(super) fn among(
     let expected = expected?;
     let holds = expected.is_empty() == actual.is_empty()
         && expected.iter().all(|word| actual.contains(&word.as_str()));
-    (!holds).then(|| differs(key, expected, actual))
+    let distinct: IndexSet<_> = actual.iter().collect();
+    let correction = Correction::to(&format!("/expect/{key}"), distinct);
+    (!holds).then(|| differs(key, expected, &actual).mended_by(correction))
 }
 
 fn differs(key: &str, expected: impl Serialize, actual: impl Serialize) -> ExpectationError {

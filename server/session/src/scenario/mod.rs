@@ -9,6 +9,7 @@ mod fixture;
 mod graphs;
 mod run;
 mod suite;
+mod update;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,16 +28,18 @@ use crate::locate::without_bom;
 use crate::locate::{Position, position, positions};
 use crate::methods::Table;
 use crate::params::{check_integers, explain_as};
-use crate::store::{ReadError, read_text};
+use crate::store::{ReadError, read_text, write_text};
 use crate::wording::quoted;
+use difference::ExpectationError;
 use file::{FORMATS, ONE_APPLICATION, OWN_POLICIES, Scenario};
 pub use find::{SuiteError, find};
 use fixture::{
     AdmissionFixture, AuthorizationFixture, LiveFixture, MigrationFixture, WorkflowFixture,
 };
 use graphs::Graphs;
-use run::Run;
+use run::{Run, Stage};
 pub use suite::Suite;
+use update::rewritten;
 
 pub const EXTENSION: &str = ".axiom-test.json";
 
@@ -62,6 +65,9 @@ pub struct Verdict {
     pub ok: bool,
     #[serde(rename = "failures")]
     pub errors: Vec<ScenarioError>,
+    /// The failures whose expectations have been rewritten, with their places before that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub updated: Vec<ScenarioError>,
     pub path: String,
     #[serde(skip)]
     pub time: Duration,
@@ -105,49 +111,64 @@ impl Runner {
     /// Fails only if the file's bytes cannot be had. A file that holds no scenario is a scenario
     /// that fails.
     pub fn run(&mut self, path: &Path) -> io::Result<Verdict> {
-        self.judge(path, Run::default())
+        Ok(self.judge(path, Run::default())?.0)
     }
 
     /// As [`Self::run`], with the state kept in `store` and not in memory.
     pub fn run_in(&mut self, path: &Path, store: Arc<dyn Persistence>) -> io::Result<Verdict> {
-        self.judge(path, Run::in_store(store))
+        Ok(self.judge(path, Run::in_store(store))?.0)
     }
 
-    fn judge(&mut self, path: &Path, run: Run) -> io::Result<Verdict> {
+    /// As [`Self::run`], and rewrites the expectations that do not hold to what has happened. The
+    /// file is replaced only if the scenario then passes. A conformance fixture never is.
+    pub fn update(&mut self, path: &Path) -> io::Result<Verdict> {
+        let (mut verdict, corrected) = self.judge(path, Run::default())?;
+        let Some(text) = corrected.filter(|_| path != Path::new("-")) else { return Ok(verdict) };
+        let again = self.errors_in(&text, path, Run::default(), &mut String::new());
+        if again.is_ok_and(|(errors, _)| errors.is_empty()) {
+            write_text(path, &text)?;
+            (verdict.ok, verdict.updated) = (true, std::mem::take(&mut verdict.errors));
+        }
+        Ok(verdict)
+    }
+
+    /// Also gives the file's text with each failed expectation corrected, if all can be.
+    fn judge(&mut self, path: &Path, run: Run) -> io::Result<(Verdict, Option<String>)> {
         let started = Instant::now();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
-        let errors = match read_text(path) {
-            Ok(text) => self
-                .errors_in(without_bom(&text), path, run, &mut name)
-                .unwrap_or_else(|error| vec![error]),
+        let (errors, corrected) = match read_text(path) {
+            Ok(text) => {
+                self.errors_in(&text, path, run, &mut name).unwrap_or_else(|it| (vec![it], None))
+            }
             Err(ReadError::Io(error)) => return Err(error),
             Err(error @ ReadError::InFile(..)) => {
                 return Err(io::Error::other(error.into_call_error("", "").message));
             }
             Err(ReadError::Content(finding, position)) => {
                 let help = finding.help.map(|help| format!("; {help}")).unwrap_or_default();
-                vec![ScenarioError {
-                    place: name.clone(),
-                    message: finding.message + &help,
-                    position,
-                }]
+                let message = finding.message + &help;
+                (vec![ScenarioError { place: name.clone(), message, position }], None)
             }
         };
-        let path = path.to_string_lossy().into_owned();
-        Ok(Verdict { name, ok: errors.is_empty(), errors, path, time: started.elapsed() })
+        let (path, time) = (path.to_string_lossy().into_owned(), started.elapsed());
+        let verdict =
+            Verdict { name, ok: errors.is_empty(), errors, updated: Vec::new(), path, time };
+        Ok((verdict, corrected))
     }
 
-    /// Runs the scenario in `text`, and returns what went wrong. Replaces `name` if the scenario
-    /// gives one.
+    /// Runs the scenario in `file_text`, and returns what went wrong and the corrected text.
+    /// Replaces `name` if the scenario gives one.
     fn errors_in(
         &mut self,
-        text: &str,
+        file_text: &str,
         path: &Path,
         mut run: Run,
         name: &mut String,
-    ) -> Result<Vec<ScenarioError>, ScenarioError> {
+    ) -> Result<(Vec<ScenarioError>, Option<String>), ScenarioError> {
+        let text = without_bom(file_text);
         let (mut scenario, fixture) = load(text, name)?;
+        let is_own = scenario.format.is_none();
         let folder = path.parent().map(PathBuf::from).unwrap_or_default();
         let running = async {
             let compiled = run.compile(&mut scenario, &folder, &mut self.graphs)?;
@@ -181,6 +202,8 @@ impl Runner {
         });
         run.record(outcome);
         let unmet = run.end(&mut self.graphs);
+        let corrected =
+            (is_own && !unmet.is_empty()).then(|| corrected(file_text, &unmet)).flatten();
         let pointers =
             unmet.iter().map(|(stage, error)| format!("{}{}", stage.pointer, error.pointer));
         let positions = positions(text, pointers);
@@ -196,8 +219,18 @@ impl Runner {
             };
             errors.push(ScenarioError { place, message, position });
         }
-        Ok(errors)
+        Ok((errors, corrected))
     }
+}
+
+/// The parts that stay the same keep their text.
+fn corrected(text: &str, unmet: &[(Stage, ExpectationError)]) -> Option<String> {
+    rewritten(text, |scenario| {
+        let mut all = unmet.iter();
+        all.try_for_each(|(stage, error)| {
+            error.correction.as_ref()?.apply(scenario, &stage.pointer)
+        })
+    })
 }
 
 /// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so

@@ -21,12 +21,13 @@ use super::file::{
     Step, Upload, given,
 };
 use super::graphs::Graphs;
+use super::update::Correction;
 use crate::compiled::Compiled;
 use crate::cursors::{CursorKind, Cursors, GivenCursors};
 use crate::error::CallError;
 use crate::methods::Table;
 use crate::session::Session;
-use crate::tables::state_or_rows;
+use crate::tables::{has_state, state_or_rows};
 use crate::wording::quoted;
 
 /// A part of a scenario that can fail.
@@ -308,12 +309,7 @@ impl Run {
                     expect::response(&expected, &response)
                 }
                 Some(Err(error)) => vec![CallError::from(error).into()],
-                None => {
-                    vec![ExpectationError {
-                        pointer: String::new(),
-                        message: "it got no answer".to_owned(),
-                    }]
-                }
+                None => vec![ExpectationError::plain("", "it got no answer")],
             };
             self.errors.extend(errors.into_iter().map(|error| (stage.clone(), error)));
         }
@@ -360,7 +356,12 @@ impl Run {
             let (pointer, own_id) = (format!("{pointer}{}", pointer_step(id)), id.clone());
             let error = match self.ask(move |testbed| state_or_rows(testbed, &own_id)).await {
                 Ok(actual) => compare(&pointer, &quoted(id), expected, &actual, Keys::All),
-                Err(error) => Some(ExpectationError { pointer, ..error.into() }),
+                Err(error) => {
+                    let is_gone = self.ask(|it| Ok(Arc::clone(it.program()))).await;
+                    let is_gone = is_gone.is_ok_and(|program| !has_state(&program, id));
+                    let correction = is_gone.then(|| Correction::removal(&pointer));
+                    Some(ExpectationError { pointer, correction, ..error.into() })
+                }
             };
             self.record(Ok(Vec::from_iter(error)));
         }
@@ -385,6 +386,6 @@ impl From<CallError> for ExpectationError {
             Some(code) => format!("{code}: {}", error.message),
             None => error.message,
         };
-        Self { pointer: String::new(), message }
+        Self::plain("", message)
     }
 }

@@ -9,23 +9,29 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 pub(super) fn human(verdict: &Verdict) -> String {
-    let (word, name, path) =
-        (if verdict.ok { "ok  " } else { "FAIL" }, inert(&verdict.name), inert(&verdict.path));
-    let errors: String = verdict
-        .errors
-        .iter()
+    let word = match (verdict.ok, verdict.updated.is_empty()) {
+        (true, true) => "ok  ",
+        (true, false) => "UPDATED",
+        (false, _) => "FAIL",
+    };
+    let (name, path) = (inert(&verdict.name), inert(&verdict.path));
+    let errors: String = (verdict.errors.iter().chain(&verdict.updated))
         .map(|error| format!("\n{}", described(error, verdict, "     ")))
         .collect();
-    format!("{word} {name} ({path})\n{errors}{}", if verdict.ok { "" } else { "\n" })
+    format!("{word} {name} ({path})\n{errors}{}", if errors.is_empty() { "" } else { "\n" })
 }
 
 pub(super) fn summary(verdicts: &[Verdict]) -> String {
     let failed = failed(verdicts);
-    format!(
-        "Ran {}: {} passed, {failed} failed.\n",
-        counted(verdicts.len(), "scenario"),
-        verdicts.len() - failed
-    )
+    let updated = verdicts.iter().filter(|verdict| !verdict.updated.is_empty()).count();
+    let (all, passed) = (counted(verdicts.len(), "scenario"), verdicts.len() - failed - updated);
+    match updated {
+        0 => format!("Ran {all}: {passed} passed, {failed} failed.\n"),
+        _ => format!(
+            "Ran {all}: {passed} passed, {updated} updated, {failed} failed. Review what was \
+             updated before you commit it.\n"
+        ),
+    }
 }
 
 fn failed(verdicts: &[Verdict]) -> usize {

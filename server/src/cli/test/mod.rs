@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// Where each scenario keeps its state
     #[arg(long, value_enum, default_value_t)]
     store: Store,
+    /// Rewrite the expectations that fail to what happens now, for you to review
+    #[arg(long, conflicts_with = "store")]
+    update: bool,
     #[command(flatten)]
     deadline: Deadline,
 }
@@ -101,6 +104,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
         let ran = path.and_then(|path| {
             let verdict = match &scratch {
                 Some(scratch) => runner.run_in(&path, scratch.store()),
+                None if arguments.update => runner.update(&path),
                 None => runner.run(&path),
             };
             verdict.map_err(|cause| FileError::unreadable(&path, cause))

@@ -113,19 +113,20 @@ impl Journal {
         )
     }
 
-    /// Waits for the entries and their effects. Each must have been recorded once, sent, and
-    /// confirmed once.
+    /// Waits for the entries and their effects. Each must have been recorded once, sent,
+    /// confirmed once, and followed up once by its workflow.
     #[track_caller]
     pub fn assert_holds(&self, client: &Client, ids: &[String]) {
         let deadline = Instant::now() + WAIT_LIMIT;
         let mut states = Value::Null;
-        while list(&states["state_confirmed"]).len() < ids.len() && Instant::now() < deadline {
+        while list(&states["state_followed"]).len() < ids.len() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(100));
             states = read_states(client);
         }
         assert_once_each("recorded", list(&states["state_entries"]), ids);
         assert_eq!(states["state_count"], ids.len());
         assert_once_each("confirmed", list(&states["state_confirmed"]), ids);
+        assert_once_each("followed up", list(&states["state_followed"]), ids);
         let mut sent = self.receiver.keys();
         sent.sort();
         sent.dedup();

@@ -137,10 +137,11 @@ fn start(session: &mut Session, params: &str) -> Result<Reply, CallError> {
         let clock =
             if params.clock == Some(ClockName::Real) { Clock::Real } else { Clock::Virtual };
         let program = compiled.admit(KeyOrder::Written)?;
+        let mut testbed = Testbed::start(program, world, clock)?;
         if clock == Clock::Virtual {
-            recording.begin(text, compiled);
+            recording.begin(text, compiled, &mut testbed);
         }
-        Ok(Testbed::start(program, world, clock)?)
+        Ok(testbed)
     })?;
     Ok(Box::pin(async { Ok(to_raw_value(&Started { authority_id: started.await? })?) }))
 }

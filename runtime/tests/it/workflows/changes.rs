@@ -1,0 +1,59 @@
+//! Instances that outlive the graph which started them.
+
+use axiom_runtime::adapter::Table;
+
+use super::*;
+
+fn first() -> Ir {
+    flow([step("a", "ask", "w"), wait("w", "b"), step("b", "note", "end")])
+}
+
+fn without(mut ir: Ir, action: &str) -> Ir {
+    ir.0["actions"].as_object_mut().unwrap().remove(action);
+    ir
+}
+
+#[test]
+fn an_instance_follows_its_own_steps_with_the_new_actions() {
+    let mut host = first().start();
+    host.begin("m");
+    // The new workflow waits for no event, and what the instance has passed is gone.
+    let next =
+        without(flow([timer("t", 1.0, "end")]), "ask").action("note", [push("copies", get("x"))]);
+    host.deploy(&next);
+    host.hear(message("m"), None);
+    assert_eq!(
+        (host.view("wf_1")["status"].take(), host.outside.texts("copies")),
+        (json!("completed"), vec!["m".into()])
+    );
+    host.deploy(&next);
+    assert!(!host.outside.stored().entries.iter().any(|(key, _)| key.table == Table::Definitions));
+}
+
+#[test]
+fn an_instance_whose_steps_lack_something_stays_until_that_is_back() {
+    let other = || flow([timer("t", 1.0, "end")]);
+    for lacking in [
+        without(other(), "note"),
+        other().with("/actions/note/parameters", json!([])),
+        other()
+            .with("/entities/1/fields", json!([{"id": "key", "valueType": primitive("string")}])),
+        other().with("/workflows", json!([])),
+    ] {
+        let mut host = first().start();
+        host.begin("m");
+        host.begin("n");
+        host.deploy(&lacking);
+        assert_eq!(host.reported(ReportKind::WorkflowIncompatible).len(), 1);
+        host.hear(message("m"), None);
+        let view = host.view("wf_1");
+        assert_eq!(
+            (&view["status"], &view["incompatibleReason"]),
+            (&json!("waiting"), &json!("incompatible-build"))
+        );
+        assert_eq!(host.cancel("wf_2")["status"], "cancelled");
+        host.deploy(&other());
+        host.hear(message("m"), None);
+        assert_eq!(host.log(), ["m", "n", "m"]);
+    }
+}
