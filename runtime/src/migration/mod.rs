@@ -1,7 +1,25 @@
 //! Takes a store from one schema version to a later one.
+//!
+//! The [`gate`] says whether an application may start on a store. [`migrate`] first computes and
+//! checks all new data in memory, which is all that [`preview`] does. It then takes the store's
+//! lock, and changes the data and the stamp in one commit, so a kill at any point leaves the old
+//! data or the new.
 
-use serde::{Deserialize, Serialize};
+mod entries;
+mod error;
+mod facts;
+mod gate;
+mod lock;
+mod pass;
+mod report;
+mod run;
+mod states;
 
-/// What a store keeps about its schema.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum SchemaFact {}
+pub use error::MigrationError;
+pub(crate) use facts::SchemaFact;
+pub use facts::{Checkpoint, Completed, Lock, Phase, Stamp, Status};
+pub use gate::{GateStatus, Verdict, gate_of};
+pub(crate) use gate::{barrier, gate};
+pub use lock::wait;
+pub use report::{Approval, MovedState, OperationReport, Report, Sample};
+pub use run::{Options, Progress, abandon, migrate, preview};

@@ -3,11 +3,14 @@
 //! A value is walked by its own shape and not along a type, since the types that it had between two
 //! operations are written nowhere. A record belongs to the entity that owns its keys.
 
+mod names;
 mod owners;
 mod states;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod workflows;
+mod written;
 
 use std::fmt;
 
@@ -18,6 +21,7 @@ use axiom_schema::{Id, reserved, with_stack};
 use crate::{Formula, Formulas, Record, Value};
 use owners::{Entity, Owners};
 pub use states::{RowError, hidden_table_entity, hidden_table_of};
+pub use written::Written;
 
 /// A list of operations, ready to be applied to any number of values.
 pub struct Rewriter {

@@ -54,6 +54,12 @@ impl Rewriter {
         self.steps.iter().try_fold(id, |id, step| step.state_after(id))
     }
 
+    /// The entity of the target that owns a key of this record.
+    pub fn entity_of(&self, record: &Value) -> Option<Id> {
+        let mut keys = record.as_record()?.iter().map(|(key, _)| key);
+        keys.find_map(|key| self.owners.field(key, self.steps.len())).map(|it| it.owner.last_id)
+    }
+
     /// Applies all operations to the rows of a replacing write, and says whether any row changed.
     /// The write keeps its id. If an operation deletes the state, it is left with no rows.
     ///

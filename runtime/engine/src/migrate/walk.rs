@@ -143,15 +143,16 @@ impl Step {
     }
 }
 
-struct Renaming<'a> {
-    holder_ids: &'a [Id],
-    from: &'a str,
-    to: &'a str,
+/// A `rename-enum-value`.
+pub(super) struct Renaming<'a> {
+    pub holder_ids: &'a [Id],
+    pub from: &'a str,
+    pub to: &'a str,
 }
 
 impl Renaming<'_> {
     /// `is_held` says that the value is that of a holder, or a member of it.
-    fn within(&self, value: &Value, is_held: bool) -> Rewritten {
+    pub(super) fn within(&self, value: &Value, is_held: bool) -> Rewritten {
         match value {
             Value::Text(text) if is_held && text == self.from => Ok(Some(self.to.into())),
             Value::List(list) => with_members(list, |member| self.within(member, is_held)),

@@ -32,6 +32,15 @@ impl StateWrite {
         Self { state_id, replace: true, rows }
     }
 
+    /// Adds the rows of another replacing write after those of this one.
+    pub fn append(&mut self, other: Self) {
+        self.rows.retain(|(row, _)| *row != RowId::WHOLE);
+        let first = self.rows.last().map_or(0, |(last, _)| last.0 + 1);
+        for (row, (_, value)) in (first..).map(RowId).zip(other.rows) {
+            self.rows.push((row, value.map(|value| keeping_lists_apart(row, value))));
+        }
+    }
+
     /// The value that a replacing write gives its state.
     pub fn value(&self) -> Value {
         match &self.rows[..] {

@@ -3,6 +3,7 @@
 //! This is the one judge of whole states: a start, an import and a testbed all ask it. The rows
 //! that an action writes pass the same [`TypeCheck`] and the same constraints.
 
+mod migrated;
 mod report;
 mod seal;
 
@@ -66,16 +67,26 @@ impl Program {
         self: &Arc<Self>,
         data: &'a impl StoredData,
         draws: &mut dyn Draws,
-        mut tell: impl FnMut(Tolerance, StoredDataError<'a>),
+        tell: impl FnMut(Tolerance, StoredDataError<'a>),
     ) {
         let changes = data.seal().and_then(|seal| self.changes_since(seal));
+        self.judge_after(changes.as_ref(), data, draws, tell);
+    }
+
+    fn judge_after<'a>(
+        self: &Arc<Self>,
+        changes: Option<&Changes>,
+        data: &'a impl StoredData,
+        draws: &mut dyn Draws,
+        mut tell: impl FnMut(Tolerance, StoredDataError<'a>),
+    ) {
         let mut is_refused = false;
-        self.judge_types(data, changes.as_ref(), |tolerance, error| {
+        self.judge_types(data, changes, |tolerance, error| {
             is_refused |= tolerance == Tolerance::Refused;
             tell(tolerance, error);
         });
         if !is_refused {
-            self.judge_constraints(data, changes.as_ref(), draws, tell);
+            self.judge_constraints(data, changes, draws, tell);
         }
     }
 
@@ -126,14 +137,27 @@ impl Program {
         }
         let position = Cell::new(None);
         let is_state_redeclared = changes.map(|changes| changes.states.contains(&node.id));
-        let mut note = |FitErrorRef { kind, at, message, is_redeclared, .. }: FitErrorRef| {
+        let rekeyed = changes.and_then(|changes| changes.rekeyed.as_ref());
+        let mut note = |FitErrorRef { kind, at, message, is_redeclared, entity_id }: FitErrorRef| {
+            let is_redeclared = is_state_redeclared.map(|it| it || is_redeclared);
             let tolerance = match kind {
                 FitErrorKind::TimeSpelling { is_too_fine: false } => return,
                 // Stores of format 1 took any word for an enum that is not a field's own type.
                 FitErrorKind::OtherWord if is_of_format_1 && !matches!(at, Path::Key(..)) => {
                     Tolerance::Tolerated
                 }
-                _ => tolerance_of(kind, is_state_redeclared.map(|it| it || is_redeclared)),
+                // What a migration has written is not of the past, and gets no allowance.
+                FitErrorKind::NotFinite | FitErrorKind::NoTime
+                    if rekeyed.is_some() && is_redeclared == Some(true) =>
+                {
+                    Tolerance::Refused
+                }
+                FitErrorKind::RepeatedIdentity
+                    if rekeyed.zip(entity_id).is_some_and(|(all, id)| all.contains(&id)) =>
+                {
+                    Tolerance::Refused
+                }
+                _ => tolerance_of(kind, is_redeclared),
             };
             let (pointer, message) = (at.to_string(), message.to_string());
             tell(

@@ -69,7 +69,7 @@ impl Program {
         reports.tolerated
     }
 
-    fn describe(
+    pub(super) fn describe(
         &self,
         data: &impl StoredData,
         tolerance: Tolerance,
@@ -108,7 +108,7 @@ impl Program {
         }
     }
 
-    fn row_name(&self, write: &StateWrite, position: usize) -> String {
+    pub(super) fn row_name(&self, write: &StateWrite, position: usize) -> String {
         let (row, value) = &write.rows[position];
         let node = self.stored_state(write.state_id).map(|state| &self.ir().states[state]);
         let identity = node.and_then(|node| self.identity_of(node.value_type.core()));

@@ -18,6 +18,8 @@ pub(super) struct Changes {
     pub states: HashSet<Id>,
     pub fields: Fields,
     pub constraints: HashSet<Id>,
+    /// Set for the result of a migration: the entities whose identities it may have changed.
+    pub rekeyed: Option<HashSet<Id>>,
 }
 
 enum Declaration {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use axiom_schema::Id;
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::{EffectRecord, Entry, EntryKey, Fact, Table};
 use crate::Value;
@@ -35,7 +36,7 @@ pub(crate) struct Cause {
     pub message: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Undelivered {
     Message(Message),
@@ -43,7 +44,7 @@ pub(crate) enum Undelivered {
 }
 
 /// A delivery, a webhook's event, or an effect's outcome.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Message {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,6 +99,12 @@ pub struct Contents {
 impl DeadLetter {
     pub(crate) fn key(id: SmolStr) -> EntryKey {
         EntryKey { table: Table::DeadLetters, scope: SmolStr::default(), key: id }
+    }
+
+    /// The key that all repeats of a message with this mark share.
+    pub(crate) fn key_of_mark(mark: &EntryKey) -> EntryKey {
+        let name = serde_json::to_vec(mark).expect("a key is text");
+        Self::key(format_smolstr!("{:032x}", xxh3_128(&name)))
     }
 
     pub(crate) fn new(failed_unix_ms: u64, mut cause: Cause, subject: Undelivered) -> Self {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{Entry, EntryKey, Fact, Table};
+use crate::Program;
 
 /// The kind of server that runs on a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,13 +37,13 @@ pub struct Profile {
     pub store_id: Option<SmolStr>,
     /// `None` while the store holds unfinished effects that an unknown kind of server asked for.
     pub purpose: Option<Purpose>,
-    /// The storages that hold the files which the states refer to. `None` for imported data that
-    /// did not say.
+    /// The [first ids](Program::first_id) of the storages that hold the files which the states refer
+    /// to. `None` for imported data that did not say.
     pub storage_ids: Option<Vec<Id>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_import: Option<Import>,
-    /// The states that the graph lost before any action wrote them. A store cannot forget a state,
-    /// so these stay, and do not count.
+    /// The states that the graph lost before any action wrote them, or that a migration emptied. A
+    /// store cannot forget a state, so these stay, and do not count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired_state_ids: Vec<Id>,
 }
@@ -54,6 +55,11 @@ impl Profile {
             scope: SmolStr::new_static("profile"),
             key: SmolStr::default(),
         }
+    }
+
+    /// What `storage_ids` is for an application.
+    pub fn storage_ids_of(program: &Program) -> Vec<Id> {
+        program.ir().storages.iter().map(|storage| program.first_id(storage.id)).collect()
     }
 
     pub fn into_entry(self) -> (EntryKey, Entry) {

@@ -112,6 +112,15 @@ impl Persistence for MemoryPersistence {
         done.succeed(stored);
     }
 
+    fn load_entries(&self, keys: Vec<EntryKey>, done: Completion<Stored>) {
+        let contents = self.contents.lock();
+        let entry = |key: &EntryKey| Some((key.clone(), contents.entries.get(key)?.clone()));
+        let entries = keys.iter().filter_map(entry).collect();
+        let stored = Stored { version: contents.version, states: Vec::new(), entries };
+        drop(contents);
+        done.succeed(stored);
+    }
+
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {
         let outcome = self.contents.lock().commit(commit);
         done.succeed(outcome);

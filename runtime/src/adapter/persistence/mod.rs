@@ -30,6 +30,11 @@ pub struct RevisedState {
     pub write: StateWrite,
 }
 
+impl RevisedState {
+    /// The revision of a state that holds its seed. Every action's is higher.
+    pub const UNWRITTEN: u64 = 0;
+}
+
 /// The work of one or more turns. It is stored whole or not at all.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -75,6 +80,27 @@ pub struct Stored {
 /// An authority makes one call at a time, and sets no deadline: a store bounds its own waits.
 pub trait Persistence: Send + Sync {
     fn load(&self, done: Completion<Stored>);
+
+    /// The store's version with those of these entries that it has, and no state. It costs nothing
+    /// like a load, so this is how to learn of a migration whose commit is too big for the log.
+    fn load_entries(&self, keys: Vec<EntryKey>, done: Completion<Stored>) {
+        self.load(done.map(move |mut stored: Stored| {
+            stored.entries.retain(|(key, _)| keys.contains(key));
+            Stored { states: Vec::new(), ..stored }
+        }));
+    }
+
+    /// A name by which [`has_left`](Self::has_left) can tell another process that this one has
+    /// died. `None` if the store cannot tell.
+    fn presence(&self, done: Completion<Option<String>>) {
+        done.succeed(None);
+    }
+
+    /// Whether the process that had this [presence](Self::presence) has left the store. It spares
+    /// the wait for a lease, and nothing but a wait may depend on it.
+    fn has_left(&self, _presence: &str, done: Completion<bool>) {
+        done.succeed(false);
+    }
 
     /// Compares `commit.base` and writes, in one transaction. An error may leave open whether the
     /// commit was stored: the authority asks `changes_since` afterwards.

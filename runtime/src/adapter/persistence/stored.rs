@@ -1,14 +1,16 @@
 //! What the contents of a store say about themselves, and whether they suit an application.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axiom_engine::{StoredData, StoredDataReports};
+use axiom_schema::{Id, reserved, with_stack};
 use smol_str::SmolStr;
 
-use super::Stored;
+use super::{RevisedState, Stored};
 use crate::adapter::{EffectRecord, Entry, EntryKey, Fact, Profile, SealText, Table};
 use crate::clock::{ClockDraws, SystemClock};
-use crate::{Program, StateWrite, StoredDataReport};
+use crate::{Program, StateWrite, StoredDataReport, Value};
 
 fn seal_key() -> EntryKey {
     EntryKey { table: Table::Seal, scope: SmolStr::default(), key: SmolStr::default() }
@@ -37,6 +39,11 @@ impl Stored {
     pub fn judge(&self, program: &Arc<Program>) -> Result<StoredDataReport, StoredDataReport> {
         let mut draws = ClockDraws::new(Arc::new(SystemClock::default()));
         let StoredDataReports { tolerated, mut refused } = program.report_on(self, &mut draws);
+        self.add_stranded_effects(program, &mut refused);
+        if refused.count == 0 { Ok(tolerated) } else { Err(refused) }
+    }
+
+    pub(crate) fn add_stranded_effects(&self, program: &Program, refused: &mut StoredDataReport) {
         for effect in self.entries.iter().filter_map(|(_, entry)| entry.effect()) {
             if !effect.is_finished() && !can_carry_out(program, effect) {
                 let (id, operation) = (&effect.id, effect.operation_id);
@@ -45,7 +52,64 @@ impl Stored {
                 ));
             }
         }
-        if refused.count == 0 { Ok(tolerated) } else { Err(refused) }
+    }
+
+    /// Whether it holds anything that an application has put there, if only a seed.
+    pub fn has_data(&self) -> bool {
+        let is_data = |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Schema);
+        !self.states.is_empty() || self.entries.iter().any(|(key, _)| is_data(key))
+    }
+
+    /// Takes out the states that were retired, unless an instance of an older graph has written
+    /// them since.
+    pub fn drop_retired(&mut self) -> Vec<Id> {
+        let retired = Profile::of(self).map(|it| it.retired_state_ids.clone()).unwrap_or_default();
+        let is_retired = |state: &mut RevisedState| {
+            state.revision == RevisedState::UNWRITTEN && retired.contains(&state.write.state_id)
+        };
+        self.states.extract_if(.., is_retired).map(|state| state.write.state_id).collect()
+    }
+
+    /// The seed of each state that a server stores and that this lacks.
+    pub fn missing_seeds(&self, program: &Program) -> Vec<RevisedState> {
+        let held: HashSet<_> = self.states.iter().map(|state| state.write.state_id).collect();
+        let mut seeds = Vec::new();
+        for state in &program.ir().states {
+            if state.is_server()
+                && !state.ephemeral
+                && !held.contains(&state.id)
+                && let Some(seed) = program.initial_value(state.id)
+            {
+                let write = StateWrite::whole(state.id, &seed);
+                seeds.push(RevisedState { revision: RevisedState::UNWRITTEN, write });
+            }
+        }
+        seeds
+    }
+
+    /// Visits the key of each reference to a file, with its state. They are found by their shape,
+    /// since their entity may be gone.
+    pub fn for_each_file<'a>(&'a self, mut visit: impl FnMut(Id, &'a str)) {
+        fn within<'a>(value: &'a Value, found: &mut impl FnMut(&'a str)) {
+            if let Some(key) = value.get(reserved::BLOB_KEY).and_then(Value::as_text) {
+                found(key);
+            } else if let Some(record) = value.as_record() {
+                for (_, member) in record.iter() {
+                    within(member, found);
+                }
+            } else if let Some(list) = value.as_list() {
+                for member in list.iter() {
+                    within(member, found);
+                }
+            }
+        }
+        with_stack(|| {
+            for RevisedState { write, .. } in &self.states {
+                for value in write.rows.iter().filter_map(|(_, value)| value.as_ref()) {
+                    within(value, &mut |key| visit(write.state_id, key));
+                }
+            }
+        });
     }
 }
 
