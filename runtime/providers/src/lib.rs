@@ -20,7 +20,7 @@ pub use authentication::AuthenticationConfig;
 pub use integration::IntegrationConfig;
 pub use persistence::{
     Adopted, DataError, Export, PersistenceConfig, PostgresConfig, Replacing, ScratchStore, adopt,
-    dead_letters, handle_dead_letters, wait,
+    check_files, dead_letters, handle_dead_letters, wait,
 };
 pub use setup::{Context, Env, SetupError};
 pub use source::SourceConfig;

@@ -22,9 +22,11 @@ pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
 pub use call::{Batch, BatchItem, Cancellation, OperationCall};
 pub(crate) use call::{Budget, Interest};
 pub use completion::{AdapterError, Completion};
+pub(crate) use entry::schema;
 pub(crate) use entry::{
-    Cause, CronMark, DeadLetter, Fact, Lease, Message, Outbound, PinnedDefinition, Progress,
-    Receipt, Schedule, SealText, StoredInstance, SweepMark, TransactionOutcome, Undelivered,
+    Cause, CronMark, DeadLetter, EarlierHistory, Fact, Lease, Message, Outbound, PinnedDefinition,
+    Progress, Receipt, Schedule, SealText, StoredInstance, SweepMark, TransactionOutcome,
+    Undelivered,
 };
 pub use entry::{
     Contents, DeadLetterRecord, EffectRecord, EffectStatus, Entry, EntryKey, Import, Profile,
@@ -34,6 +36,7 @@ pub use memory_blobs::{BlobErrors, MemoryBlobStore};
 pub(crate) use persistence::MAX_INSERT_BYTES;
 pub use persistence::{
     Commit, CommitOutcome, Insert, MemoryPersistence, Persistence, RevisedState, Stored, Version,
+    wait,
 };
 pub use report::{Report, ReportKind, ReportSink};
 pub(crate) use source::{Acknowledgement, Delivery, FeedMessage, Sequence};

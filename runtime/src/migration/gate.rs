@@ -5,8 +5,10 @@ use axiom_schema::evolution::{DiffClass, MigrationPlan, Projection, SchemaDiff, 
 use serde::Serialize;
 
 use super::error::{IN_PROGRESS, INCOMPATIBLE};
-use super::facts::{CHECKPOINT, LOCK, Phase, STAMP, SchemaFact, Stamp, Status, projection_of};
 use crate::Program;
+use crate::adapter::schema::{
+    CHECKPOINT, LOCK, Phase, STAMP, SchemaFact, Stamp, Status, projection_of,
+};
 use crate::adapter::{Entry, EntryKey, Fact, Stored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,29 +1,19 @@
 //! A run's hold on a store. Every commit names the version at which the run last saw its own token
 //! in the lock, so a run that has lost the lock can write nothing.
 
-use std::sync::mpsc;
-
 use smol_str::{SmolStr, ToSmolStr};
 
+use super::entries::EntryWrites;
 use super::error::{FAILED, IN_PROGRESS, MigrationError};
-use super::facts::{CHECKPOINT, Checkpoint, LOCK, Lock, SchemaFact, Status};
+use crate::adapter::schema::{CHECKPOINT, Checkpoint, LOCK, Lock, SchemaFact, Status};
 use crate::adapter::{
-    AdapterError, Clock, Commit, CommitOutcome, Completion, Entry, EntryKey, Persistence,
-    RevisedState, Stored, Table, Version,
+    AdapterError, Clock, Commit, CommitOutcome, Entry, EntryKey, Persistence, RevisedState, Stored,
+    Table, Version, wait,
 };
 
 /// A shared store lets the loser of a conflict write next, so few are ever needed.
 const ATTEMPTS: usize = 32;
 const ATTEMPTS_AFTER_ERRORS: usize = 3;
-
-type EntryWrites = Vec<(EntryKey, Option<Entry>)>;
-
-/// Makes a call of an adapter, and blocks until it answers.
-pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, AdapterError> {
-    let (sender, answer) = mpsc::channel();
-    call(Completion::new(move |outcome| drop(sender.send(outcome))));
-    answer.recv().expect("a dropped completion answers too")
-}
 
 pub(super) struct Hold<'a> {
     store: &'a dyn Persistence,
@@ -123,8 +113,12 @@ impl<'a> Hold<'a> {
                 return Ok(());
             }
             let version = Version { sequence: self.version.sequence + 1, ..self.version };
-            let commit =
-                Commit { base: self.version, version, entries: entries.clone(), ..Commit::default() };
+            let commit = Commit {
+                base: self.version,
+                version,
+                entries: entries.clone(),
+                ..Commit::default()
+            };
             match wait(|done| self.store.commit(commit, done)) {
                 Ok(CommitOutcome::Durable) => {
                     self.take_in(version, &entries);
@@ -208,7 +202,8 @@ impl<'a> Hold<'a> {
         } else {
             self.catch_up()?;
         }
-        let is_done = self.status.stamp.as_ref().is_some_and(|it| it.token.as_ref() == Some(&self.token));
+        let is_done =
+            self.status.stamp.as_ref().is_some_and(|it| it.token.as_ref() == Some(&self.token));
         if is_done { Ok(true) } else { Ok(outcome.map(|_| false)?) }
     }
 
@@ -224,7 +219,8 @@ impl<'a> Hold<'a> {
 
     /// Frees the store of what a dead run has left, and says whether there was anything.
     pub(super) fn clear(&mut self) -> Result<bool, MigrationError> {
-        let has_remains = |hold: &Self| hold.status.lock.is_some() || hold.status.checkpoint.is_some();
+        let has_remains =
+            |hold: &Self| hold.status.lock.is_some() || hold.status.checkpoint.is_some();
         let had_remains = has_remains(self);
         self.write(|hold| {
             hold.check_free()?;

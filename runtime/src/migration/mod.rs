@@ -7,7 +7,6 @@
 
 mod entries;
 mod error;
-mod facts;
 mod gate;
 mod lock;
 mod pass;
@@ -15,11 +14,10 @@ mod report;
 mod run;
 mod states;
 
+pub use crate::adapter::schema::{Checkpoint, Completed, Lock, Phase, Stamp, Status};
 pub use error::MigrationError;
-pub(crate) use facts::SchemaFact;
-pub use facts::{Checkpoint, Completed, Lock, Phase, Stamp, Status};
 pub use gate::{GateStatus, Verdict, gate_of};
 pub(crate) use gate::{barrier, gate};
-pub use lock::wait;
+pub use pass::Progress;
 pub use report::{Approval, MovedState, OperationReport, Report, Sample};
-pub use run::{Options, Progress, abandon, migrate, preview};
+pub use run::{Options, abandon, migrate, preview};

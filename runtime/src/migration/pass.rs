@@ -10,9 +10,9 @@ use smol_str::SmolStr;
 
 use super::entries::{EntryPass, EntryWrites};
 use super::error::MigrationError;
-use super::facts::{Status, projection_of};
 use super::report::{Approval, Report};
 use super::states::StatePass;
+use crate::adapter::schema::{Status, projection_of};
 use crate::adapter::{Entry, Profile, RevisedState, Stored};
 use crate::clock::{Clock, ClockDraws};
 use crate::{Program, StateWrite};
@@ -86,7 +86,7 @@ impl Pass<'_> {
         let rewriter = &Rewriter::new(self.plan.operations(), &target, source, program.formulas())?;
         let mut retired_state_ids = stored.drop_retired();
         let mut files = BTreeSet::<SmolStr>::new();
-        stored.for_each_file(|_, key| drop(files.insert(key.into())));
+        stored.for_each_file(|_, key| _ = files.insert(key.into()));
 
         let (mut trace, mut written) =
             (Trace { max_samples: SAMPLES, ..Trace::default() }, rewriter.written());
@@ -98,11 +98,17 @@ impl Pass<'_> {
             }
         };
         let states = std::mem::take(&mut stored.states);
-        let states =
-            StatePass { program, rewriter, source }.run(states, &mut written, &mut trace, on_row)?;
+        let states = StatePass { program, rewriter, source }.run(
+            states,
+            &mut written,
+            &mut trace,
+            on_row,
+        )?;
         for &id in &states.dropped {
             let reason = match hidden_table_entity(id) {
-                Some(entity) => format!("it deletes the rows of `{entity}`, which has no table now"),
+                Some(entity) => {
+                    format!("it deletes the rows of `{entity}`, which has no table now")
+                }
                 None => "it deletes this state, which the graph no longer stores".into(),
             };
             report.approvals.push(self.approval(id, reason));
@@ -120,7 +126,7 @@ impl Pass<'_> {
         on_progress(Progress::Checking);
         self.check(&stored, &written)?;
         if !files.is_empty() {
-            stored.for_each_file(|_, key| drop(files.remove(key)));
+            stored.for_each_file(|_, key| _ = files.remove(key));
             report.unreferenced_files = files.iter().map(SmolStr::to_string).collect();
         }
 
@@ -149,11 +155,7 @@ impl Pass<'_> {
     }
 
     /// The whole check that a start makes.
-    fn check(
-        &self,
-        stored: &Stored,
-        written: &Written,
-    ) -> Result<(), MigrationError> {
+    fn check(&self, stored: &Stored, written: &Written) -> Result<(), MigrationError> {
         let mut draws = ClockDraws::new(Arc::clone(self.clock));
         let mut refused = self.program.refusals_of_migrated(stored, written, &mut draws);
         stored.add_stranded_effects(self.program, &mut refused);

@@ -7,12 +7,11 @@ use axiom_schema::{Id, with_stack};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::error::{FAILED, INCOMPATIBLE, MigrationError};
-use super::facts::{Checkpoint, Completed, Stamp, Status};
 use super::lock::Hold;
-pub use super::pass::Progress;
-use super::pass::{FileCheck, Migrated, Pass};
+use super::pass::{FileCheck, Migrated, Pass, Progress};
 use super::report::Report;
 use crate::Program;
+use crate::adapter::schema::{Checkpoint, Completed, Stamp, Status};
 use crate::adapter::{Clock, Persistence, Stored};
 
 /// One pass is made before the lock, and one under it if a server wrote meanwhile. More are needed
@@ -164,7 +163,9 @@ impl<'a> Run<'a> {
     ) -> Result<Migrated, MigrationError> {
         let Options { clock, approvals, check_files, .. } = self.options;
         let (program, plan, check_files) = (self.program, &self.plan, *check_files);
-        with_stack(|| Pass { program, plan, clock, approvals, check_files }.run(stored, on_progress))
+        with_stack(|| {
+            Pass { program, plan, clock, approvals, check_files }.run(stored, on_progress)
+        })
     }
 
     /// `false` if another run has taken the store to the target.
@@ -203,7 +204,8 @@ impl<'a> Run<'a> {
     }
 
     fn stamp(&self, hold: &Hold) -> Stamp {
-        let mut stamp = hold.status.stamp.as_ref().unwrap_or(&Stamp::at(1)).for_program(self.program);
+        let mut stamp =
+            hold.status.stamp.as_ref().unwrap_or(&Stamp::at(1)).for_program(self.program);
         let completed_at = self.options.clock.unix_ms();
         stamp.token = Some(hold.token.clone());
         stamp.history.extend(self.plan.steps.iter().map(|step| Completed {

@@ -45,7 +45,7 @@ impl StatePass<'_> {
                     result.keep(state, id, is_changed)?;
                 }
                 Some(id) if !state.write.is_blank() => homeless.push((state, id)),
-                _ => drop(result.vacated.insert(old_id)),
+                _ => _ = result.vacated.insert(old_id),
             }
         }
         let tables: Vec<_> =
@@ -54,7 +54,8 @@ impl StatePass<'_> {
             let old_id = state.write.state_id;
             result.vacated.insert(old_id);
             // Of two states that could have been the table, nothing tells which one was.
-            let is_only = |it: &(Id, Id)| tables.iter().filter(|other| **other == Some(*it)).count() == 1;
+            let is_only =
+                |it: &(Id, Id)| tables.iter().filter(|other| **other == Some(*it)).count() == 1;
             let Some((entity_id, table)) = table.filter(is_only) else {
                 result.dropped.push(id);
                 continue;
@@ -82,7 +83,8 @@ impl StatePass<'_> {
             Some(state) => self.rewriter.renamed(state.value_type.item()?.bare().entity()?),
             None => self.rewriter.entity_of(write.value().as_list()?.iter().next()?)?,
         };
-        let table = self.program.table_of(entity_id).filter(|it| *it == hidden_table_of(entity_id))?;
+        let table =
+            self.program.table_of(entity_id).filter(|it| *it == hidden_table_of(entity_id))?;
         // A store that has the hidden table already had no declared one.
         (!states.kept.contains_key(&table)).then_some((entity_id, table))
     }

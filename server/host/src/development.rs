@@ -23,7 +23,9 @@ impl Setup {
             timers.clone(),
         );
         for id in ir.storages.iter().map(|storage| storage.id) {
-            adapters.blob_stores.insert(id, StorageConfig::default().open(context, id)?);
+            adapters
+                .blob_stores
+                .insert(id, StorageConfig::default().open(context, program.first_id(id))?);
         }
         for id in ir.integrations.iter().map(|integration| integration.id) {
             adapters

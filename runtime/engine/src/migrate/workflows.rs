@@ -53,15 +53,15 @@ fn with_id_renamed(workflow: &Workflow, from: Id, to: Id) -> Workflow {
 
 impl Renaming<'_> {
     fn in_workflow(&self, workflow: &mut Workflow) {
-        for input in std::sync::Arc::make_mut(&mut workflow.inputs) {
+        for input in std::sync::Arc::make_mut(&mut workflow.inputs.0) {
             self.in_type(input.id, &mut input.value_type);
         }
         workflow.for_each_mut(|binding: &mut WorkflowBinding, _| {
             self.in_type(binding.id, &mut binding.value_type);
         });
         for step in &mut workflow.steps {
-            if let StepDef::Action { arguments: named, .. } | StepDef::WaitEvent { bind: named, .. } =
-                &mut step.def
+            if let StepDef::Action { arguments: named, .. }
+            | StepDef::WaitEvent { bind: named, .. } = &mut step.def
             {
                 self.in_arguments(named);
             }
@@ -82,7 +82,8 @@ impl Renaming<'_> {
         if self.holder_ids.contains(&holder) {
             declared.for_each_mut(|part: &mut Type, _| {
                 if let Type::Enum { values } = part {
-                    let rename = |word: &String| if word == self.from { self.to } else { word }.into();
+                    let rename =
+                        |word: &String| if word == self.from { self.to } else { word }.into();
                     *values = values.iter().map(rename).collect();
                 }
             });
@@ -109,7 +110,9 @@ impl Renaming<'_> {
             Expr::ExpressionRef { arguments, .. } => return self.in_arguments(arguments),
             Expr::Literal { value } => return self.in_literal(value, false),
             Expr::Object { entries, .. } => {
-                for entry in entries.iter_mut().filter(|it| self.holder_ids.contains(&it.field_id.0)) {
+                for entry in
+                    entries.iter_mut().filter(|it| self.holder_ids.contains(&it.field_id.0))
+                {
                     self.in_result(&mut entry.value);
                 }
                 return;

@@ -151,7 +151,7 @@ impl Program {
         &self.ir
     }
 
-    pub(crate) fn formulas(&self) -> &Formulas {
+    pub fn formulas(&self) -> &Formulas {
         self.formulas.get_or_init(|| Formulas::of(self))
     }
 

@@ -20,7 +20,8 @@ impl Program {
         let mut changes = self.changes_since(data.seal().unwrap_or(" "));
         let mut rekeyed = Vec::new();
         for entity in &self.ir().entities {
-            let is_rekeyed = entity.identity_field_id.is_some_and(|id| written.fields.contains(&id));
+            let is_rekeyed =
+                entity.identity_field_id.is_some_and(|id| written.fields.contains(&id));
             if is_rekeyed || written.entities.contains(&entity.id) {
                 rekeyed.push(entity.id);
             }

@@ -138,33 +138,34 @@ impl Program {
         let position = Cell::new(None);
         let is_state_redeclared = changes.map(|changes| changes.states.contains(&node.id));
         let rekeyed = changes.and_then(|changes| changes.rekeyed.as_ref());
-        let mut note = |FitErrorRef { kind, at, message, is_redeclared, entity_id }: FitErrorRef| {
-            let is_redeclared = is_state_redeclared.map(|it| it || is_redeclared);
-            let tolerance = match kind {
-                FitErrorKind::TimeSpelling { is_too_fine: false } => return,
-                // Stores of format 1 took any word for an enum that is not a field's own type.
-                FitErrorKind::OtherWord if is_of_format_1 && !matches!(at, Path::Key(..)) => {
-                    Tolerance::Tolerated
-                }
-                // What a migration has written is not of the past, and gets no allowance.
-                FitErrorKind::NotFinite | FitErrorKind::NoTime
-                    if rekeyed.is_some() && is_redeclared == Some(true) =>
-                {
-                    Tolerance::Refused
-                }
-                FitErrorKind::RepeatedIdentity
-                    if rekeyed.zip(entity_id).is_some_and(|(all, id)| all.contains(&id)) =>
-                {
-                    Tolerance::Refused
-                }
-                _ => tolerance_of(kind, is_redeclared),
+        let mut note =
+            |FitErrorRef { kind, at, message, is_redeclared, entity_id }: FitErrorRef| {
+                let is_redeclared = is_state_redeclared.map(|it| it || is_redeclared);
+                let tolerance = match kind {
+                    FitErrorKind::TimeSpelling { is_too_fine: false } => return,
+                    // Stores of format 1 took any word for an enum that is not a field's own type.
+                    FitErrorKind::OtherWord if is_of_format_1 && !matches!(at, Path::Key(..)) => {
+                        Tolerance::Tolerated
+                    }
+                    // What a migration has written is not of the past, and gets no allowance.
+                    FitErrorKind::NotFinite | FitErrorKind::NoTime
+                        if rekeyed.is_some() && is_redeclared == Some(true) =>
+                    {
+                        Tolerance::Refused
+                    }
+                    FitErrorKind::RepeatedIdentity
+                        if rekeyed.zip(entity_id).is_some_and(|(all, id)| all.contains(&id)) =>
+                    {
+                        Tolerance::Refused
+                    }
+                    _ => tolerance_of(kind, is_redeclared),
+                };
+                let (pointer, message) = (at.to_string(), message.to_string());
+                tell(
+                    tolerance,
+                    StoredDataError::Type { write, position: position.get(), pointer, message },
+                );
             };
-            let (pointer, message) = (at.to_string(), message.to_string());
-            tell(
-                tolerance,
-                StoredDataError::Type { write, position: position.get(), pointer, message },
-            );
-        };
         let mut check = TypeCheck::of_stored(self, &mut note);
         check.redeclared = changes.map(|changes| &changes.fields);
         if !self.is_list(state) && !matches!(write.rows[..], [(RowId::WHOLE, _)]) {

@@ -1,21 +1,19 @@
 //! Taking over a store, whose data another version of the application may have written.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use axiom_runtime::adapter::{
     AdapterError, Adapters, Commit, CommitOutcome, Entry, Persistence, Profile, Purpose,
-    RevisedState, Stored, Version,
+    RevisedState, Stored, Table, Version,
 };
-use axiom_runtime::{Program, StateWrite, StoredDataReport};
+use axiom_runtime::migration::gate_of;
+use axiom_runtime::{Program, StoredDataReport};
 use axiom_schema::Id;
 
 use super::{DataError, references, wait};
 
 const COMMIT_ATTEMPTS: usize = 8;
-/// The revision of a state that holds its seed. Every action's is higher.
-pub(super) const UNWRITTEN: u64 = 0;
 
 /// A store that an authority may start on.
 #[non_exhaustive]
@@ -30,7 +28,7 @@ pub struct Adopted {
 }
 
 /// Call this before an authority starts. It checks that the data fits the graph, and stores the
-/// seeds of the states that the store lacks, so that a later edit of a seed changes no live data.
+/// stamp and the seeds of the states that the store lacks, so that a later edit of a seed changes no live data.
 /// `data` is the data folder.
 pub fn adopt(
     adapters: &Adapters,
@@ -45,8 +43,14 @@ pub fn adopt(
     if (earlier_purpose, purpose) == (Some(Purpose::Deployment), Purpose::Development) {
         return Err(DataError::Deployed);
     }
+    let now_ms = adapters.timers.clock().unix_ms();
+    let verdict = gate_of(program, &stored, now_ms);
+    if verdict.code.is_some() {
+        return Err(DataError::Schema(Box::new(verdict)));
+    }
     let retired_state_ids = set_retired_aside(&mut stored, program);
     let mut commit = Commit::default();
+    commit.entries.extend(verdict.new_stamp.map(|(key, stamp)| (key, Some(stamp))));
     let odd_rows = if program.has_sealed(&stored) {
         program.odd_rows(&stored)
     } else {
@@ -54,13 +58,7 @@ pub fn adopt(
         commit.entries.push((key, Some(seal)));
         stored.judge(program).map_err(DataError::Unfit)?
     };
-    let storage_ids: Vec<_> = program.ir().storages.iter().map(|storage| storage.id).collect();
-    match earlier.as_ref().and_then(|it| it.storage_ids.as_deref()) {
-        Some(earlier_ids) => {
-            references::check(&stored, earlier_ids, &storage_ids, &adapters.blob_stores)?
-        }
-        None => references::check_folder(&stored, data, &storage_ids, &adapters.blob_stores)?,
-    }
+    references::check_files(&stored, program, data, || Ok(adapters.blob_stores.clone()))?;
 
     let has_foreign_effects =
         purpose == Purpose::Development && earlier_purpose.is_none() && awaits_integration(&stored);
@@ -71,7 +69,7 @@ pub fn adopt(
     let profile = Profile {
         store_id,
         purpose: (!has_foreign_effects).then_some(purpose),
-        storage_ids: Some(storage_ids),
+        storage_ids: Some(Profile::storage_ids_of(program)),
         last_import: earlier.as_ref().and_then(|it| it.last_import),
         retired_state_ids,
     };
@@ -79,13 +77,12 @@ pub fn adopt(
         let (key, entry) = profile.into_entry();
         commit.entries.push((key, Some(entry)));
     }
-    let now_ms = adapters.timers.clock().unix_ms();
     for (key, entry) in &stored.entries {
         if let Some(dated) = entry.with_missing_time(now_ms) {
             commit.entries.push((key.clone(), Some(dated)));
         }
     }
-    commit.states = missing_seeds(&stored, program);
+    commit.states = stored.missing_seeds(program);
     // The next start does all of this again, so a full disk is no reason to refuse this one.
     if let Err(error) = commit_on_top(store, commit, stored.version) {
         tracing::warn!("cannot store the seeds, or record that the data fits the graph: {error}");
@@ -101,48 +98,19 @@ fn awaits_integration(stored: &Stored) -> bool {
         .any(|effect| effect.awaits_integration())
 }
 
-/// Takes out the states that an earlier start retired, unless an instance of an older graph has
-/// written them since.
-pub(super) fn drop_retired(stored: &mut Stored) -> Vec<Id> {
-    let retired =
-        Profile::of(stored).map(|profile| profile.retired_state_ids.clone()).unwrap_or_default();
-    let is_retired = |state: &mut RevisedState| {
-        state.revision == UNWRITTEN && retired.contains(&state.write.state_id)
-    };
-    stored.states.extract_if(.., is_retired).map(|state| state.write.state_id).collect()
-}
-
 /// Takes out the states that the graph lacks and that hold only a seed, and gives the ids of all
 /// such. A retired state that the graph has gained again is no longer among them, and gets its new
 /// seed.
 pub(super) fn set_retired_aside(stored: &mut Stored, program: &Program) -> Vec<Id> {
     let is_lost = |id: Id| program.initial_value(id).is_none();
-    let mut retired = drop_retired(stored);
+    let mut retired = stored.drop_retired();
     retired.retain(|id| is_lost(*id));
-    let lost = stored
-        .states
-        .extract_if(.., |state| state.revision == UNWRITTEN && is_lost(state.write.state_id));
+    let lost = stored.states.extract_if(.., |state| {
+        state.revision == RevisedState::UNWRITTEN && is_lost(state.write.state_id)
+    });
     retired.extend(lost.map(|state| state.write.state_id));
     retired.sort_by_key(|id| id.as_str());
     retired
-}
-
-fn missing_seeds(stored: &Stored, program: &Program) -> Vec<RevisedState> {
-    let held: HashSet<_> = stored.states.iter().map(|state| state.write.state_id).collect();
-    let mut seeds = Vec::new();
-    for state in &program.ir().states {
-        if state.is_server()
-            && !state.ephemeral
-            && !held.contains(&state.id)
-            && let Some(seed) = program.initial_value(state.id)
-        {
-            seeds.push(RevisedState {
-                revision: UNWRITTEN,
-                write: StateWrite::whole(state.id, &seed),
-            });
-        }
-    }
-    seeds
 }
 
 /// Commits after whatever other instances commit meanwhile. A state that one of them writes is left
@@ -161,6 +129,11 @@ fn commit_on_top(
         }
         let missed = wait(|done| store.changes_since(base, done))?.unwrap_or_default();
         let Some(latest) = missed.last() else { break };
+        // A migration has begun, or another instance has stamped the store. The authority's own gate
+        // tells which.
+        if missed.iter().flat_map(|it| &it.entries).any(|(key, _)| key.table == Table::Schema) {
+            return Ok(());
+        }
         base = latest.version;
         for written in missed.iter().flat_map(|other| &other.states) {
             commit.states.retain(|seed| seed.write.state_id != written.write.state_id);

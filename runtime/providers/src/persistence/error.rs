@@ -4,6 +4,7 @@ use std::fmt;
 
 use axiom_runtime::StoredDataReport;
 use axiom_runtime::adapter::AdapterError;
+use axiom_runtime::migration::Verdict;
 use axiom_schema::Id;
 
 /// Why data was not taken. Unless the store failed, nothing has changed.
@@ -11,6 +12,9 @@ use axiom_schema::Id;
 pub enum DataError {
     #[error("the data does not fit the graph")]
     Unfit(StoredDataReport),
+    /// The data is in another schema than the graph, or is being migrated.
+    #[error("{}", .0.message)]
+    Schema(Box<Verdict>),
     #[error("{0}")]
     Orphans(Orphans),
     #[error(

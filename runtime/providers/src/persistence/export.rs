@@ -7,6 +7,7 @@ use axiom_runtime::adapter::{
     Commit, CommitOutcome, Entry, EntryKey, Import, Persistence, Profile, Purpose, RevisedState,
     Stored, Table, Version,
 };
+use axiom_runtime::migration::{GateStatus, Stamp, Status, Verdict, gate_of};
 use axiom_runtime::{Program, RowId, StateWrite, StoredDataReport, Value};
 use axiom_schema::json::{self, SyntaxError};
 use axiom_schema::{Id, with_stack};
@@ -14,18 +15,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::adopt::{UNWRITTEN, drop_retired, set_retired_aside};
+use super::adopt::set_retired_aside;
 use super::codec::text;
 use super::codec::value::{Exact, without_markers};
 use super::{DataError, wait};
 
-const FORMAT: &str = "axiom.data.v2";
-/// The earlier format, which has no seal and fewer kinds of bookkeeping.
+const FORMAT: &str = "axiom.data.v3";
+/// It has no schema and no workflows. Data without them is still written in it, so that an earlier
+/// axiom can read it.
+const SECOND_FORMAT: &str = "axiom.data.v2";
+/// The earliest format, which has no seal and fewer kinds of bookkeeping.
 const FIRST_FORMAT: &str = "axiom.data.v1";
 /// Stands for the seal that a store of format 1 had, of a graph that is not known.
 const FIRST_FORMAT_SEAL: &str = "unknown";
 /// A client holds a revision in a double, and the application needs room to go on.
 const MAX_REVISION: u64 = 1 << 52;
+const UNWRITTEN: u64 = RevisedState::UNWRITTEN;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -34,6 +39,8 @@ struct File<'a> {
     _format: String,
     #[serde(default)]
     revision: u64,
+    /// It stands apart from the bookkeeping, since data that lost it would be migrated twice.
+    schema: Option<Stamp>,
     #[serde(borrow)]
     states: &'a RawValue,
     #[serde(default)]
@@ -67,7 +74,8 @@ fn digest(states: &[RevisedState]) -> String {
     format!("{:032x}", digest.digest128())
 }
 
-/// State, unfinished effects, dead letters, delivery keys, receipts and timers.
+/// State, unfinished effects, dead letters, delivery keys, receipts, timers, workflow instances,
+/// and the stamp of the schema.
 pub struct Export(Stored);
 
 /// What an import may discard.
@@ -79,8 +87,8 @@ pub enum Replacing {
     Anything,
 }
 
-fn is_seal(key: &EntryKey) -> bool {
-    key.table == Table::Seal && *key != Profile::key()
+fn is_bookkeeping(key: &EntryKey) -> bool {
+    !matches!(key.table, Table::Seal | Table::Schema) || *key == Profile::key()
 }
 
 /// A JSON list or object with a line for each member.
@@ -99,7 +107,11 @@ fn lines([open, close]: [char; 2], indent: &str, members: impl Iterator<Item = S
 
 impl Export {
     pub fn of(mut stored: Stored) -> Self {
-        drop_retired(&mut stored);
+        stored.drop_retired();
+        // A lock or a checkpoint is about one store, and so is the token of a lock.
+        let stamp = Status::of(&stored).stamp.map(|stamp| Stamp { token: None, ..stamp });
+        stored.entries.retain(|(key, _)| key.table != Table::Schema);
+        stored.entries.extend(stamp.map(Stamp::into_entry));
         // The rest of the profile is about one store. The storages belong with the references.
         let storage_ids = Profile::of(&stored)
             .and_then(|it| it.storage_ids.clone())
@@ -127,16 +139,28 @@ impl Export {
             format!("{}: {value}", text(&write.state_id))
         };
         with_stack(|| {
-            let bookkeeping = self.0.entries.iter().filter(|(key, _)| !is_seal(key)).map(text);
+            let bookkeeping =
+                self.0.entries.iter().filter(|(key, _)| is_bookkeeping(key)).map(text);
+            let is_of_second_format = !self.0.entries.iter().any(|(key, _)| {
+                matches!(
+                    key.table,
+                    Table::Schema | Table::Instances | Table::Definitions | Table::Histories
+                )
+            });
+            let format = if is_of_second_format { SECOND_FORMAT } else { FORMAT };
             let mut members = vec![
-                format!(r#""format": "{FORMAT}""#),
+                format!(r#""format": "{format}""#),
                 format!(r#""revision": {}"#, self.0.version.revision),
+            ];
+            members
+                .extend(Status::of(&self.0).stamp.map(|it| format!(r#""schema": {}"#, text(&it))));
+            members.extend([
                 format!(
                     r#""states": {}"#,
                     lines(['{', '}'], "  ", self.0.states.iter().map(state))
                 ),
                 format!(r#""bookkeeping": {}"#, lines(['[', ']'], "  ", bookkeeping)),
-            ];
+            ]);
             if let Some(declarations) = self.0.seal() {
                 let unwritten = self.0.states.iter().filter(|state| state.revision == UNWRITTEN);
                 let unwritten = unwritten.map(|state| state.write.state_id).collect();
@@ -171,13 +195,13 @@ impl Export {
             ));
         };
         let name = json::parse_shallow::<String>(format).unwrap_or_default();
-        if name != FORMAT && name != FIRST_FORMAT {
+        if ![FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&name.as_str()) {
             let message = format!(
                 "unknown format {format:.60}; this axiom reads \"{FORMAT}\", so use a newer one"
             );
             return Err(at(format, message));
         }
-        let File { revision, states, mut bookkeeping, seal, .. } = json::parse(source)?;
+        let File { revision, schema, states, mut bookkeeping, seal, .. } = json::parse(source)?;
         if revision > MAX_REVISION {
             return Err(at(
                 member("revision").unwrap_or(source),
@@ -185,7 +209,14 @@ impl Export {
             ));
         }
         let (mut stored, mut seen) = (Stored::default(), HashSet::new());
-        bookkeeping.retain(|(key, _)| !is_seal(key));
+        bookkeeping.retain(|(key, _)| is_bookkeeping(key));
+        if schema.as_ref().is_some_and(|stamp| stamp.version == 0) {
+            return Err(at(
+                member("schema").unwrap_or(source),
+                "schema versions start at 1".into(),
+            ));
+        }
+        bookkeeping.extend(schema.map(Stamp::into_entry));
         (stored.version.revision, stored.entries) = (revision, bookkeeping);
         for (id, part) in
             json::members(states.get()).map_err(|error| within(states.get(), error))?
@@ -215,14 +246,35 @@ impl Export {
 
     /// Drops the seeds of states that the graph lacks.
     pub fn for_program(mut self, program: &Program) -> Self {
-        set_retired_aside(&mut self.0, program);
+        if self.other_schema(program).is_none() {
+            set_retired_aside(&mut self.0, program);
+        }
         self
     }
 
+    /// The schema version of the data, unless it is that of the graph.
+    pub fn other_schema(&self, program: &Program) -> Option<u32> {
+        let Verdict { persisted_version, required_version, .. } = self.verdict(program);
+        persisted_version.filter(|version| *version != required_version)
+    }
+
+    /// The time plays no part, since an export has no lock.
+    fn verdict(&self, program: &Program) -> Verdict {
+        gate_of(program, &self.0, 0)
+    }
+
     /// Checks that the data fits the graph. Gives the rows that are taken although no action could
-    /// write them.
+    /// write them. Data of an older schema needs only a path, and is checked when it is migrated.
     pub fn check(&self, program: &Arc<Program>) -> Result<StoredDataReport, DataError> {
-        self.0.judge(program).map_err(DataError::Unfit)
+        if self.other_schema(program).is_none() {
+            return self.0.judge(program).map_err(DataError::Unfit);
+        }
+        match self.verdict(program) {
+            Verdict { status: GateStatus::MigrationRequired, .. } => {
+                Ok(StoredDataReport::default())
+            }
+            verdict => Err(DataError::Schema(Box::new(verdict))),
+        }
     }
 
     /// How many states, and how many rows.
@@ -248,8 +300,9 @@ impl Export {
             |key: &EntryKey| key.table == Table::DeadLetters && !exported.contains(key);
         let dead_letters = held.entries.iter().filter(|(key, _)| is_new_letter(key)).count();
         // A server that has only started has stored nothing that a new store would lack.
-        let is_work =
-            |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Timers | Table::Sources);
+        let is_work = |key: &EntryKey| {
+            !matches!(key.table, Table::Seal | Table::Schema | Table::Timers | Table::Sources)
+        };
         let is_occupied =
             held.version.revision > UNWRITTEN || held.entries.iter().any(|(key, _)| is_work(key));
         match replacing {
@@ -262,7 +315,7 @@ impl Export {
     }
 
     /// Makes this all that the store holds, in one commit, and seals it for `program` without a
-    /// check. `purpose` is what the store is for, if the caller knows.
+    /// check. Data of an older schema keeps its own stamp and seal. `purpose` is what the store is for, if the caller knows.
     pub fn import(
         self,
         store: &dyn Persistence,
@@ -272,7 +325,14 @@ impl Export {
     ) -> Result<(), DataError> {
         let before = wait(|done| store.load(done))?;
         self.may_replace(&before, replacing)?;
-        let Self(after) = self;
+        let is_current = self.other_schema(program).is_none();
+        let Self(mut after) = self;
+        if is_current {
+            let stamp = Status::of(&after).stamp.unwrap_or(Stamp::at(1)).for_program(program);
+            after.entries.retain(|(key, _)| key.table != Table::Schema);
+            after.entries.extend(program.ir().declares_schema().then(|| stamp.into_entry()));
+            after.entries.push(Entry::of_seal(&program.seal()));
+        }
         let Profile { store_id, purpose: earlier_purpose, .. } =
             Profile::of(&before).cloned().unwrap_or_default();
         let was_deployed = earlier_purpose.filter(|it| *it == Purpose::Deployment);
@@ -294,7 +354,7 @@ impl Export {
         for id in
             before.states.iter().map(|state| state.write.state_id).filter(|id| !given.contains(id))
         {
-            states.push(match program.initial_value(id) {
+            states.push(match program.initial_value(id).filter(|_| is_current) {
                 Some(seed) => RevisedState { revision, write: StateWrite::whole(id, &seed) },
                 None => {
                     profile.retired_state_ids.push(id);
@@ -315,10 +375,7 @@ impl Export {
                 RevisedState { revision, ..state }
             });
         }
-        let entries = after
-            .entries
-            .into_iter()
-            .chain([Entry::of_seal(&program.seal()), profile.into_entry()]);
+        let entries = after.entries.into_iter().chain([profile.into_entry()]);
         let entries = entries.map(|(key, entry)| (key, Some(entry)));
 
         let mut commit = Commit::default();

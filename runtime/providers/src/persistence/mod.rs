@@ -10,10 +10,11 @@ mod references;
 mod scratch;
 mod sqlite;
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{AdapterError, Completion, MemoryPersistence, Persistence, Stored};
+pub use axiom_runtime::adapter::wait;
+use axiom_runtime::adapter::{MemoryPersistence, Persistence, Stored};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,7 @@ pub use dead_letters::{dead_letters, handle_dead_letters};
 pub use error::DataError;
 pub use export::{Export, Replacing};
 pub use postgres::PostgresConfig;
+pub use references::check_files;
 pub use scratch::ScratchStore;
 
 /// The store of state, unfinished effects, delivery keys and receipts.
@@ -115,11 +117,4 @@ impl PersistenceConfig {
             Self::Memory {} => Ok(Stored::default()),
         }
     }
-}
-
-/// Makes a call of an adapter, and blocks until it answers.
-pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, AdapterError> {
-    let (sender, answer) = mpsc::channel();
-    call(Completion::new(move |outcome| drop(sender.send(outcome))));
-    answer.recv().expect("a dropped completion answers too")
 }

@@ -1,17 +1,17 @@
 //! Whether the files that the states refer to can still be found after the graph's storages have
 //! changed.
 //!
-//! A reference does not name its storage, and a storage keeps its objects under its id. So after a
-//! rename every reference would lead nowhere, until the operator has moved the folder or the
-//! prefix.
+//! A reference does not name its storage, and a storage keeps its objects under its first id. So
+//! after a rename that no migration records, every reference would lead nowhere, until the operator
+//! has moved the folder or the prefix.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use axiom_runtime::Value;
-use axiom_runtime::adapter::{AdapterError, BlobStore, Stored};
-use axiom_schema::{Id, reserved, with_stack};
+use axiom_runtime::Program;
+use axiom_runtime::adapter::{AdapterError, BlobStore, Profile, Stored};
+use axiom_schema::Id;
 
 use super::error::{DataError, Orphans};
 use super::wait;
@@ -23,11 +23,27 @@ const MAX_LOOKUPS: usize = 200;
 
 type Stores = HashMap<Id, Arc<dyn BlobStore>>;
 
-pub(super) fn check(
+/// Refuses data that names files which the program's storages have lost. `open` gives the stores by
+/// storage id, and is called only if there is something to look up. `data` is the data folder.
+pub fn check_files(
+    stored: &Stored,
+    program: &Program,
+    data: &Path,
+    open: impl FnOnce() -> Result<Stores, AdapterError>,
+) -> Result<(), DataError> {
+    let current = Profile::storage_ids_of(program);
+    let open = || Ok(open()?.into_iter().map(|(id, it)| (program.first_id(id), it)).collect());
+    match Profile::of(stored).and_then(|it| it.storage_ids.as_deref()) {
+        Some(earlier) => check_storages(stored, earlier, &current, open),
+        None => check_folder(stored, data, &current, open),
+    }
+}
+
+fn check_storages(
     stored: &Stored,
     earlier: &[Id],
     current: &[Id],
-    stores: &Stores,
+    open: impl FnOnce() -> Result<Stores, AdapterError>,
 ) -> Result<(), DataError> {
     let lost_storage_ids: Vec<_> =
         earlier.iter().copied().filter(|id| !current.contains(id)).collect();
@@ -35,6 +51,7 @@ pub(super) fn check(
         return Ok(());
     }
     let (references, mut orphan, mut new_holders) = (references_in(stored), None, HashSet::new());
+    let stores = &if references.is_empty() { Stores::new() } else { open()? };
     for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1))
     {
         match holder_of(key, stores)? {
@@ -58,18 +75,20 @@ pub(super) fn check(
 /// The check for a store that does not say which storages it had. A missing file may have been
 /// deleted by the application, so only one that lies in the data folder under another storage's
 /// name counts.
-pub(super) fn check_folder(
+fn check_folder(
     stored: &Stored,
     data: &Path,
     current: &[Id],
-    stores: &Stores,
+    open: impl FnOnce() -> Result<Stores, AdapterError>,
 ) -> Result<(), DataError> {
     let Some(strays) = StrayFolders::find(data, current) else { return Ok(()) };
     let references = references_in(stored);
     let left_behind = references
         .iter()
         .filter_map(|(state_id, key)| Some((*state_id, key, strays.holder_of(key)?)));
-    for (state_id, key, lost) in left_behind.take(MAX_LOOKUPS) {
+    let left_behind: Vec<_> = left_behind.take(MAX_LOOKUPS).collect();
+    let stores = &if left_behind.is_empty() { Stores::new() } else { open()? };
+    for (state_id, key, lost) in left_behind {
         if holder_of(key, stores)?.is_none() {
             return Err(DataError::Orphans(Orphans { state_id, lost_storage_ids: vec![lost] }));
         }
@@ -88,29 +107,8 @@ fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, AdapterError> {
     Ok(None)
 }
 
-/// The key of each reference, with its state. They are found by their shape, since their entity may
-/// be gone too.
 fn references_in(stored: &Stored) -> Vec<(Id, &str)> {
-    fn collect<'a>(value: &'a Value, found: &mut impl FnMut(&'a str)) {
-        if let Some(key) = value.get(reserved::BLOB_KEY).and_then(Value::as_text) {
-            found(key);
-        } else if let Some(record) = value.as_record() {
-            for (_, member) in record.iter() {
-                collect(member, found);
-            }
-        } else if let Some(list) = value.as_list() {
-            for member in list.iter() {
-                collect(member, found);
-            }
-        }
-    }
     let mut references = Vec::new();
-    with_stack(|| {
-        for state in &stored.states {
-            for value in state.write.rows.iter().filter_map(|(_, value)| value.as_ref()) {
-                collect(value, &mut |key| references.push((state.write.state_id, key)));
-            }
-        }
-    });
+    stored.for_each_file(|state_id, key| references.push((state_id, key)));
     references
 }

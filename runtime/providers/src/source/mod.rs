@@ -11,10 +11,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::Source;
 use axiom_runtime::testbed::{ScriptedSource, SourceScript};
 use axiom_schema::Id;
-use axiom_schema::ir::{ServerIr, SubscriptionNode};
+use axiom_schema::ir::SubscriptionNode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,15 +47,16 @@ impl SourceConfig {
     pub fn open(
         &self,
         context: &Context,
-        ir: &ServerIr,
+        program: &Program,
         integration: Id,
     ) -> Result<Arc<dyn Source>, SetupError> {
+        let ir = program.ir();
         let nodes = Subscriptions(
             ir.subscriptions.iter().filter(|node| node.integration_id == integration).collect(),
         );
         Ok(match self {
             Self::Mqtt(config) => {
-                Pumped::source(context, ir, &nodes, config.open(context, &ir.id, &nodes)?)
+                Pumped::source(context, ir, &nodes, config.open(context, program, &nodes)?)
             }
             Self::Websocket(config) => Pumped::source(
                 context,

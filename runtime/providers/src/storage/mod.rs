@@ -54,6 +54,7 @@ impl StorageConfig {
         }
     }
 
+    /// `storage` is the [first id](axiom_runtime::Program::first_id) of the node.
     pub fn open(&self, context: &Context, storage: Id) -> Result<Arc<dyn BlobStore>, SetupError> {
         let (name, tokio) = (folder_name(storage), context.tokio.clone());
         Ok(match self {

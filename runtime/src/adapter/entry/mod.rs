@@ -3,6 +3,7 @@
 
 mod dead_letter;
 mod profile;
+pub(crate) mod schema;
 mod workflow;
 
 use std::sync::Arc;
@@ -19,7 +20,6 @@ pub use profile::{Import, Profile, Purpose};
 pub(crate) use workflow::{EarlierHistory, PinnedDefinition, StoredInstance};
 
 use super::{AdapterError, Bookmark};
-use crate::migration::SchemaFact;
 use crate::telemetry::Span;
 use crate::{StorageOperation, Value};
 
@@ -135,7 +135,7 @@ pub(crate) enum Fact {
     #[serde(rename = "bookmark.v1")]
     Bookmark(Bookmark),
     #[serde(rename = "schema.v1")]
-    Schema(Arc<SchemaFact>),
+    Schema(Arc<schema::SchemaFact>),
     #[serde(rename = "instance.v1")]
     Instance(Arc<StoredInstance>),
     #[serde(rename = "definition.v1")]

@@ -5,13 +5,15 @@ mod insert;
 mod memory;
 mod stored;
 
+use std::sync::mpsc;
+
 use serde::{Deserialize, Serialize};
 
 pub use insert::Insert;
 pub(crate) use insert::MAX_INSERT_BYTES;
 pub use memory::MemoryPersistence;
 
-use super::{Completion, Entry, EntryKey};
+use super::{AdapterError, Completion, Entry, EntryKey};
 use crate::StateWrite;
 
 /// A point in a store's history. An empty store is at the default.
@@ -139,4 +141,11 @@ pub trait Persistence: Send + Sync {
     fn takes_inserts(&self) -> bool {
         false
     }
+}
+
+/// Makes a call of an adapter, and blocks until it answers.
+pub fn wait<T: Send + 'static>(call: impl FnOnce(Completion<T>)) -> Result<T, AdapterError> {
+    let (sender, answer) = mpsc::channel();
+    call(Completion::new(move |outcome| drop(sender.send(outcome))));
+    answer.recv().expect("a dropped completion answers too")
 }

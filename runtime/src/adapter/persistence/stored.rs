@@ -8,6 +8,7 @@ use axiom_schema::{Id, reserved, with_stack};
 use smol_str::SmolStr;
 
 use super::{RevisedState, Stored};
+use crate::adapter::schema::Status;
 use crate::adapter::{EffectRecord, Entry, EntryKey, Fact, Profile, SealText, Table};
 use crate::clock::{ClockDraws, SystemClock};
 use crate::{Program, StateWrite, StoredDataReport, Value};
@@ -127,6 +128,16 @@ fn can_carry_out(program: &Program, effect: &EffectRecord) -> bool {
     match &effect.storage {
         Some(target) => program.ir().storages.iter().any(|storage| storage.id == target.storage_id),
         None => program.operation(effect.operation_id).is_some(),
+    }
+}
+
+impl Status {
+    pub fn of(stored: &Stored) -> Self {
+        let mut status = Self::default();
+        for (key, entry) in stored.entries.iter().filter(|(key, _)| key.table == Table::Schema) {
+            status.set(key, Some(&entry.fact));
+        }
+        status
     }
 }
 

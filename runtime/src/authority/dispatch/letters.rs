@@ -4,8 +4,7 @@
 use std::sync::Arc;
 
 use axiom_schema::{Diagnostic, Id};
-use smol_str::{ToSmolStr, format_smolstr};
-use xxhash_rust::xxh3::xxh3_128;
+use smol_str::ToSmolStr;
 
 use super::{
     Cursor, DEPTH_EXCEEDED, Decision, Dispatch, DispatchEnd, MAX_DEPTH, Origin, pointer_of,
@@ -27,9 +26,7 @@ impl<O: Origin> Dispatch<O> {
         if let Some(key) = self.origin.dead_letter_key() {
             return Some(key.clone());
         }
-        let (mark, _) = self.senders_mark()?;
-        let name = serde_json::to_vec(mark).expect("a key is text");
-        Some(DeadLetter::key(format_smolstr!("{:032x}", xxh3_128(&name))))
+        self.senders_mark().map(|(mark, _)| DeadLetter::key_of_mark(mark))
     }
 
     pub(super) fn dead_letter(&self, core: &Core) -> Option<(EntryKey, Arc<DeadLetter>)> {

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use axiom_engine::migrate::{RewriteError, Rewriter, Trace};
 use axiom_engine::workflow::{Definition, HistoryEntry, Instance};
-use axiom_schema::graph::Type;
+use axiom_schema::graph::{Type, Workflow};
 use smol_str::SmolStr;
-
 
 use super::EntryPass;
 use crate::adapter::{EarlierHistory, Entry, EntryKey, Fact, PinnedDefinition, StoredInstance};
@@ -20,11 +19,16 @@ pub(super) struct Definitions(HashMap<SmolStr, Renamed>);
 struct Renamed {
     name: SmolStr,
     pinned: Arc<PinnedDefinition>,
+    workflow: Workflow,
     definition: Definition,
 }
 
 impl Definitions {
-    pub(super) fn of(entries: &[(EntryKey, Entry)], program: &Program, rewriter: &Rewriter) -> Self {
+    pub(super) fn of(
+        entries: &[(EntryKey, Entry)],
+        program: &Program,
+        rewriter: &Rewriter,
+    ) -> Self {
         let workflows = program.ir().workflows.iter();
         let current: Vec<_> = workflows.map(|it| PinnedDefinition::new(it).name()).collect();
         let mut all = HashMap::new();
@@ -33,8 +37,8 @@ impl Definitions {
             let workflow = rewriter.workflow(&old.workflow());
             let pinned = Arc::new(PinnedDefinition::new(&workflow));
             let name = pinned.name();
-            let definition = Definition::new(program, workflow, current.contains(&name));
-            all.insert(key.key.clone(), Renamed { name, pinned, definition });
+            let definition = Definition::new(program, workflow.clone(), current.contains(&name));
+            all.insert(key.key.clone(), Renamed { name, pinned, workflow, definition });
         }
         Self(all)
     }
@@ -58,7 +62,7 @@ impl EntryPass<'_> {
         definitions: &Definitions,
     ) -> Result<Option<Fact>, MigrationError> {
         let (mut new, renamed) = (old.clone(), definitions.0.get(&old.definition));
-        let (instance, definition) = (&mut new.instance, renamed.map(|it| &it.definition));
+        let (instance, workflow) = (&mut new.instance, renamed.map(|it| &it.workflow));
         instance.workflow_id = self.rewriter.renamed(instance.workflow_id);
         instance.step = self.rewriter.renamed(instance.step);
         instance.history = self.with_steps_renamed(&instance.history);
@@ -67,13 +71,15 @@ impl EntryPass<'_> {
         }
         if instance.status.has_ended() {
             // Its values only tell its owner and a repeated start, which is not worth a refusal.
-            _ = rewrite_values(instance, definition, self.program, self.rewriter, self.trace);
+            _ = rewrite_values(instance, workflow, self.program, self.rewriter, self.trace);
         } else {
-            rewrite_values(instance, definition, self.program, self.rewriter, self.trace).map_err(
-                |why| MigrationError::within(format_args!("the workflow instance {}", key.key), &why),
+            rewrite_values(instance, workflow, self.program, self.rewriter, self.trace).map_err(
+                |why| {
+                    MigrationError::within(format_args!("the workflow instance {}", key.key), &why)
+                },
             )?;
             let is_compatible = self.program.workflow(instance.workflow_id.as_str()).is_some()
-                && definition.is_some_and(|definition| definition.suits(instance));
+                && renamed.is_some_and(|it| it.definition.suits(instance));
             self.report.incompatible_instances += usize::from(!is_compatible);
         }
         let is_changed = new.instance != old.instance || new.definition != old.definition;
@@ -86,15 +92,17 @@ impl EntryPass<'_> {
     }
 
     fn with_steps_renamed(&self, history: &[HistoryEntry]) -> Vec<HistoryEntry> {
-        let renamed =
-            |old: &HistoryEntry| HistoryEntry { step: self.rewriter.renamed(old.step), ..old.clone() };
+        let renamed = |old: &HistoryEntry| HistoryEntry {
+            step: self.rewriter.renamed(old.step),
+            ..old.clone()
+        };
         history.iter().map(renamed).collect()
     }
 }
 
 fn rewrite_values(
     instance: &mut Instance,
-    definition: Option<&Definition>,
+    workflow: Option<&Workflow>,
     program: &Program,
     rewriter: &Rewriter,
     trace: &mut Trace,
@@ -103,7 +111,11 @@ fn rewrite_values(
     if let Some(principal) = rewriter.value(&instance.principal, None, caller.as_ref(), trace)? {
         instance.principal = principal;
     }
-    let declared = |id| Some(definition?.value_types().find(|(other, _)| *other == id)?.1);
+    let declared = |id| {
+        let Workflow { inputs, bindings, .. } = workflow?;
+        let of_input = inputs.iter().find(|input| input.id == id).map(|input| &input.value_type);
+        of_input.or_else(|| Some(&bindings.iter().find(|it| it.id == id)?.value_type))?.as_ref()
+    };
     let values = instance.values.clone().into();
     if let Some(Value::Record(values)) = rewriter.arguments(&values, declared, trace)? {
         instance.values = values;

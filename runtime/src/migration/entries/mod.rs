@@ -77,7 +77,9 @@ impl EntryPass<'_> {
         match (key.table, key.scope.split_once(':')) {
             (Table::Deliveries | Table::Swept, _) => new.scope = renamed(&key.scope),
             (Table::Timers, _) => new.key = renamed(&key.key),
-            (Table::Sources, Some((kind, id))) => new.scope = format_smolstr!("{kind}:{}", renamed(id)),
+            (Table::Sources, Some((kind, id))) => {
+                new.scope = format_smolstr!("{kind}:{}", renamed(id))
+            }
             _ => {}
         }
         new
@@ -88,7 +90,8 @@ impl EntryPass<'_> {
         key: &EntryKey,
         old: &Outbound,
     ) -> Result<(EntryKey, Option<Fact>), MigrationError> {
-        let failed = |why| MigrationError::within(format_args!("the effect {}", old.record.id), &why);
+        let failed =
+            |why| MigrationError::within(format_args!("the effect {}", old.record.id), &why);
         let (record, fired) = (self.effect(&old.record).map_err(failed)?, self.ids(&old.fired));
         if record == old.record && fired == old.fired {
             return Ok((key.clone(), None));
@@ -108,7 +111,8 @@ impl EntryPass<'_> {
             *id = rewriter.renamed(*id);
         }
         let operation = self.program.operation(new.operation_id);
-        let declared = |id| operation?.parameters.iter().find(|it| it.id == id)?.value_type.as_ref();
+        let declared =
+            |id| operation?.parameters.iter().find(|it| it.id == id)?.value_type.as_ref();
         if let Some(arguments) = rewriter.arguments(&old.arguments, declared, self.trace)? {
             new.arguments = arguments;
         }

@@ -89,6 +89,12 @@ overrides! {
         max_dead_letters: NonZeroU32 => max_dead_letters = count,
         /// Beyond this many bytes of dead letters, the oldest goes.
         max_dead_letter_bytes: NonZeroU64 => max_dead_letter_bytes = bytes,
+        /// How long a workflow's instance and its idempotency key are kept once it has ended.
+        keep_ended_instances_ms: NonZeroU64 => keep_ended_instances_ms = long_time,
+        /// Beyond this, the instances that ended first go before their time.
+        max_ended_instance_bytes: NonZeroU64 => max_ended_instance_bytes = bytes,
+        /// Beyond this many bytes of unfinished instances, the next start of a workflow is refused.
+        max_unfinished_instance_bytes: NonZeroU64 => max_unfinished_instance_bytes = bytes,
         /// For a query that declares no timeout, and for authenticating, connecting and looking up
         /// a blob.
         call_timeout_ms: NonZeroU32 => call_timeout_ms = milliseconds,
@@ -124,6 +130,10 @@ fn bytes(number: NonZeroU64) -> usize {
 
 fn milliseconds(number: NonZeroU32) -> f64 {
     number.get().into()
+}
+
+fn long_time(milliseconds: NonZeroU64) -> Option<f64> {
+    Some(milliseconds.get() as f64)
 }
 
 fn duration(milliseconds: NonZeroU32) -> Duration {

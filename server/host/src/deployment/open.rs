@@ -38,14 +38,15 @@ impl Deployment {
             failed.check(&["persistence"], file.persistence.open_for(context, &program));
         let authenticator = (file.authentication.as_ref())
             .and_then(|it| failed.check(&["authentication"], it.open(context, &program)));
-        let blob_stores =
-            failed.open_section(Section::Storages, &file.storages, |it, id| it.open(context, id));
+        let blob_stores = failed.open_section(Section::Storages, &file.storages, |it, id| {
+            it.open(context, program.first_id(id))
+        });
         let integrations =
             failed.open_section(Section::Integrations, &file.integrations, |it, id| {
                 it.open(context, &program, id)
             });
-        let sources =
-            failed.open_section(Section::Sources, &file.sources, |it, id| it.open(context, ir, id));
+        let sources = failed
+            .open_section(Section::Sources, &file.sources, |it, id| it.open(context, &program, id));
         let webhooks = failed.open_list("webhooks", &file.webhooks, |webhook| {
             webhook.open(context.read(&webhook.secret)?, ir)
         });

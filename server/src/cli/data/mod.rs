@@ -174,6 +174,7 @@ fn report(error: DataError, way_out: &str) -> CommandError {
                 message: format!("{error} ({count}), and nothing was changed; {way_out}"),
             }
         }
+        DataError::Schema(_) => CommandError::wrong(error.to_string()),
         DataError::Orphans(_) => CommandError {
             status: Status::Wrong,
             message: format!(

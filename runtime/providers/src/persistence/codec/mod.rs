@@ -22,11 +22,14 @@ use value::Exact;
 /// A store's log keeps at most this many commits, and about this many bytes.
 pub(crate) const LOG_COMMITS: i64 = 1024;
 pub(crate) const LOG_BYTES: i64 = 16 << 20;
+/// A state that is replaced by more rows than this is written in parts, and not logged.
+const BULK_ROWS: usize = 20_000;
+const BULK_PART_ROWS: usize = 4096;
 
 /// The net effect of a commit. Each state, row and entry appears once, so one statement can write
 /// them all.
 #[derive(Default)]
-pub(crate) struct Encoded {
+pub(crate) struct Encoded<'a> {
     /// By the state's stored name.
     pub states: BTreeMap<String, StateChange>,
     /// By the entry's stored key, which has no bound on its length. `None` deletes.
@@ -34,6 +37,9 @@ pub(crate) struct Encoded {
     /// What `decode_commit` reads. A commit that is bigger than the log has none: whoever lacks it
     /// loads afresh.
     pub log: Option<String>,
+    /// Big writes whose states are emptied in `states`. Their rows are to be inserted afterwards,
+    /// from [`bulk_rows`], so that their text is never in memory all at once.
+    pub bulk: Vec<&'a StateWrite>,
 }
 
 #[derive(Default)]
@@ -73,11 +79,16 @@ impl From<Key> for EntryKey {
     }
 }
 
-pub(crate) fn encode(commit: &Commit) -> Encoded {
-    let logged = with_stack(|| logged(commit));
-    let log = Some(text(&logged)).filter(|log| log.len() <= LOG_BYTES as usize);
+pub(crate) fn encode(commit: &Commit) -> Encoded<'_> {
+    let writes = || commit.states.iter().map(|state| &state.write);
+    let is_alone = |id: Id| writes().filter(|other| other.state_id == id).count() == 1;
+    let is_bulk =
+        |it: &&StateWrite| it.replace && it.rows.len() > BULK_ROWS && is_alone(it.state_id);
+    let bulk: Vec<_> = writes().filter(is_bulk).collect();
+    let logged = with_stack(|| logged(commit, &bulk));
+    let log = bulk.is_empty().then(|| text(&logged)).filter(|log| log.len() <= LOG_BYTES as usize);
     let into_text = |raw: Box<RawValue>| Box::<str>::from(raw).into_string();
-    let mut encoded = Encoded { log, ..Encoded::default() };
+    let mut encoded = Encoded { log, bulk, ..Encoded::default() };
     for LoggedState { id, revision, replace, rows } in logged.states {
         let change = encoded.states.entry(state_name(id)).or_default();
         if replace {
@@ -94,13 +105,26 @@ pub(crate) fn encode(commit: &Commit) -> Encoded {
     encoded
 }
 
-fn logged(commit: &Commit) -> Logged {
+/// The stored name of a bulk write's state, and its rows a few thousand at a time.
+pub(crate) fn bulk_rows(write: &StateWrite) -> (String, impl Iterator<Item = Vec<(i64, String)>>) {
+    let parts = write.rows.chunks(BULK_PART_ROWS).map(|rows| {
+        let part = StateWrite { state_id: write.state_id, replace: true, rows: rows.to_vec() };
+        let row = |(row, value): (RowId, Option<_>)| Some((row.0, text(&Exact(&value?))));
+        with_stack(|| part.taken_apart().into_iter().filter_map(row).collect())
+    });
+    (state_name(write.state_id), parts)
+}
+
+fn logged(commit: &Commit, bulk: &[&StateWrite]) -> Logged {
+    let rows = |write: &StateWrite| {
+        let is_bulk = bulk.iter().any(|other| other.state_id == write.state_id);
+        if is_bulk { Vec::new() } else { write.taken_apart() }
+    };
     let state = |RevisedState { revision, write }: &RevisedState| LoggedState {
         id: write.state_id,
         revision: *revision,
         replace: write.replace,
-        rows: write
-            .taken_apart()
+        rows: rows(write)
             .into_iter()
             .map(|(row, value)| (row.0, value.map(|it| [raw(&Exact(&it))])))
             .collect(),
@@ -111,6 +135,11 @@ fn logged(commit: &Commit) -> Logged {
     let (states, entries) =
         (commit.states.iter().map(state).collect(), commit.entries.iter().map(entry).collect());
     Logged { base: commit.base, version: commit.version, states, entries }
+}
+
+/// The text under which a store keeps an entry.
+pub(crate) fn key_text(key: &EntryKey) -> String {
+    text(&Key(key.table, key.scope.clone(), key.key.clone()))
 }
 
 fn raw(value: &impl Serialize) -> Box<RawValue> {

@@ -11,6 +11,7 @@ mod host_list;
 mod hosts;
 mod inserts;
 mod mark;
+mod presence;
 mod socket;
 mod tables;
 mod tls;
@@ -25,7 +26,7 @@ use std::time::Duration;
 
 use axiom_runtime::Program;
 use axiom_runtime::adapter::{
-    AdapterError, Commit, CommitOutcome, Completion, Persistence, Stored, Version,
+    AdapterError, Commit, CommitOutcome, Completion, EntryKey, Persistence, Stored, Version,
 };
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -175,6 +176,21 @@ impl Postgres {
 impl Persistence for Postgres {
     fn load(&self, done: Completion<Stored>) {
         self.send(done, |worker| worker.with_tables(Tables::load));
+    }
+
+    fn load_entries(&self, keys: Vec<EntryKey>, done: Completion<Stored>) {
+        self.send(done, move |worker| worker.with_tables(|tables, _| tables.load_entries(&keys)));
+    }
+
+    fn presence(&self, done: Completion<Option<String>>) {
+        self.send(done, |worker| worker.with_tables(|tables, _| tables.connection.presence()));
+    }
+
+    fn has_left(&self, presence: &str, done: Completion<bool>) {
+        let presence = presence.to_owned();
+        self.send(done, move |worker| {
+            worker.with_tables(|tables, _| tables.connection.has_left(&presence))
+        });
     }
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, Stored, Version};
+use axiom_runtime::StateWrite;
+use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, EntryKey, Stored, Version};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
@@ -17,7 +18,7 @@ use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
 /// A connection to a prepared store. After an error its transaction may be open or aborted, so it
 /// must be dropped.
 pub(super) struct Tables {
-    connection: Connection,
+    pub connection: Connection,
     writers_lock: WritersLock,
 }
 
@@ -128,6 +129,28 @@ impl Tables {
         Ok(stored)
     }
 
+    /// It is one statement, and so sees one moment. It leaves the writers' lock as it is.
+    pub(super) fn load_entries(&self, keys: &[EntryKey]) -> Result<Stored, AdapterError> {
+        let schema = &self.connection.schema;
+        let query = format!(
+            "SELECT head.sequence, head.revision, key, entry
+            FROM (SELECT * FROM {schema}.log ORDER BY sequence DESC LIMIT 1) AS head
+            LEFT JOIN {schema}.entries ON key_hash = ANY (ARRAY(
+              SELECT pg_catalog.sha256(pg_catalog.convert_to(wanted, 'UTF8'))
+              FROM pg_catalog.unnest($1) AS wanted))"
+        );
+        let (keys, mut head): (Vec<_>, _) = (keys.iter().map(codec::key_text).collect(), None);
+        let mut stored = codec::decode_stored(Version::default(), |loader| {
+            self.connection.for_each(&query, &[(&keys, Type::TEXT_ARRAY)], |row| {
+                head = Some(version(row)?);
+                let key: Option<&str> = column(row, 2)?;
+                key.map_or(Ok(()), |key| loader.entry(key, column(row, 3)?))
+            })
+        })?;
+        stored.version = head.ok_or_else(incomplete)?;
+        Ok(stored)
+    }
+
     fn begin_loading(&self, seen: &Seen) -> Result<CommitMark, AdapterError> {
         self.connection.begin_reading()?;
         self.connection.format()?;
@@ -144,7 +167,7 @@ impl Tables {
         self.connection.plan_inserts(program)
     }
 
-    /// Takes one round trip, unless it has inserts or releases the writers' lock.
+    /// Takes one round trip, unless it is big, has inserts or releases the writers' lock.
     pub(super) fn commit(
         &mut self,
         mut commit: Commit,
@@ -203,12 +226,16 @@ impl Tables {
     }
 
     fn write(
-        &self,
+        &mut self,
         commit: &Commit,
         base_token: Option<i64>,
         token: i64,
     ) -> Result<bool, AdapterError> {
-        let Encoded { states, entries, log } = &codec::encode(commit);
+        let Encoded { states, entries, log, bulk } = &codec::encode(commit);
+        if !bulk.is_empty() {
+            // Its transaction makes one commit of the statements.
+            self.take_lock()?;
+        }
         let [base_sequence, base_revision, sequence, revision] = [
             commit.base.sequence,
             commit.base.revision,
@@ -267,7 +294,28 @@ impl Tables {
             .iter()
             .chain(&entry_values)
             .map(|it| 200 + it.as_ref().map_or(0, String::len) as u64);
-        self.connection.wait_longer(Duration::from_micros(micros.sum()), written)
+        let of_bulk = bulk.iter().map(|write| 200 * write.rows.len() as u64);
+        let extra = Duration::from_micros(micros.chain(of_bulk).sum());
+        let was_at_base = self.connection.wait_longer(extra, written)?;
+        if was_at_base {
+            bulk.iter().try_for_each(|write| self.insert_rows(write))?;
+        }
+        Ok(was_at_base)
+    }
+
+    fn insert_rows(&self, write: &StateWrite) -> Result<(), AdapterError> {
+        let (schema, (name, parts)) = (&self.connection.schema, codec::bulk_rows(write));
+        let insert = format!(
+            "INSERT INTO {schema}.rows SELECT $1, pg_catalog.unnest($2), pg_catalog.unnest($3)"
+        );
+        for part in parts {
+            let (ids, values): (Vec<_>, Vec<_>) = part.into_iter().unzip();
+            let extra = Duration::from_micros(values.iter().map(|it| it.len() as u64).sum());
+            let parameters: &Parameters =
+                &[(&name, Type::TEXT), (&ids, Type::INT8_ARRAY), (&values, Type::TEXT_ARRAY)];
+            self.connection.wait_longer(extra, self.connection.call(&insert, parameters))?;
+        }
+        Ok(())
     }
 
     pub(super) fn changes_since(

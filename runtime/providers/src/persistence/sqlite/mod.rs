@@ -10,7 +10,9 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use axiom_runtime::adapter::{Commit, CommitOutcome, Completion, Persistence, Stored, Version};
+use axiom_runtime::adapter::{
+    Commit, CommitOutcome, Completion, EntryKey, Persistence, Stored, Version,
+};
 use parking_lot::Mutex;
 
 use crate::SetupError;
@@ -25,6 +27,8 @@ pub(super) struct Sqlite {
     /// `None` ends the thread.
     jobs: mpsc::Sender<Option<Job>>,
     thread: Option<JoinHandle<()>>,
+    /// Tells this opening of the file from every other.
+    presence: String,
 }
 
 fn cannot_open(folder: &Path, why: impl Display) -> SetupError {
@@ -57,7 +61,8 @@ impl Sqlite {
         };
         let thread =
             thread::Builder::new().name("sqlite".into()).spawn(|| axiom_schema::with_stack(work));
-        Ok(Self { writer, jobs, thread: Some(thread.map_err(|why| cannot_open(folder, why))?) })
+        let thread = Some(thread.map_err(|why| cannot_open(folder, why))?);
+        Ok(Self { writer, jobs, thread, presence: uuid::Uuid::new_v4().simple().to_string() })
     }
 
     fn run<T: 'static>(
@@ -82,6 +87,19 @@ fn write(writer: &mut file::Writer, commit: &Commit) -> Result<CommitOutcome, ta
 impl Persistence for Sqlite {
     fn load(&self, done: Completion<Stored>) {
         self.run(done, |writer| tables::load(&mut writer.database));
+    }
+
+    fn load_entries(&self, keys: Vec<EntryKey>, done: Completion<Stored>) {
+        self.run(done, move |writer| tables::load_entries(&mut writer.database, &keys));
+    }
+
+    fn presence(&self, done: Completion<Option<String>>) {
+        done.succeed(Some(self.presence.clone()));
+    }
+
+    /// Only one process has the file open at a time, so any other has left.
+    fn has_left(&self, presence: &str, done: Completion<bool>) {
+        done.succeed(presence != self.presence);
     }
 
     fn commit(&self, commit: Commit, done: Completion<CommitOutcome>) {

@@ -1,6 +1,6 @@
 //! The statements of the SQLite store.
 
-use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, Stored, Version};
+use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, EntryKey, Stored, Version};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
 use crate::persistence::codec::{self, Encoded, LOG_BYTES, LOG_COMMITS};
@@ -68,6 +68,19 @@ pub(super) fn load(database: &mut Connection) -> Result<Stored, Error> {
     })
 }
 
+pub(super) fn load_entries(database: &mut Connection, keys: &[EntryKey]) -> Result<Stored, Error> {
+    let moment = &database.transaction()?;
+    codec::decode_stored(head(moment)?.version, |loader| {
+        let mut find = moment.prepare_cached("SELECT entry FROM entries WHERE key = ?")?;
+        for key in keys.iter().map(codec::key_text) {
+            if let Some(entry) = find.query_row([&key], |row| row.get::<_, String>(0)).optional()? {
+                loader.entry(&key, &entry)?;
+            }
+        }
+        Ok(())
+    })
+}
+
 pub(super) fn commit(database: &mut Connection, commit: &Commit) -> Result<CommitOutcome, Error> {
     let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let head = head(&transaction)?;
@@ -83,7 +96,8 @@ pub(super) fn commit(database: &mut Connection, commit: &Commit) -> Result<Commi
     Ok(CommitOutcome::Durable)
 }
 
-fn write(database: &Connection, Encoded { states, entries, .. }: &Encoded) -> rusqlite::Result<()> {
+fn write(database: &Connection, encoded: &Encoded) -> rusqlite::Result<()> {
+    let Encoded { states, entries, bulk, .. } = encoded;
     let mut put_state = database.prepare_cached("REPLACE INTO states VALUES (?, ?)")?;
     let mut put_row = database.prepare_cached("REPLACE INTO rows VALUES (?, ?, ?)")?;
     for (name, change) in states {
@@ -98,6 +112,11 @@ fn write(database: &Connection, Encoded { states, entries, .. }: &Encoded) -> ru
                     .prepare_cached("DELETE FROM rows WHERE state = ? AND id = ?")?
                     .execute((name, row))?,
             };
+        }
+    }
+    for (name, parts) in bulk.iter().map(|write| codec::bulk_rows(write)) {
+        for (row, value) in parts.flatten() {
+            put_row.execute((&name, row, value))?;
         }
     }
     for (key, entry) in entries {

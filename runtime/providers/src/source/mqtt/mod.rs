@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use axiom_runtime::Program;
 use axiom_runtime::adapter::{Session, SourceRequest};
 use axiom_schema::Id;
 use futures::{StreamExt, stream};
@@ -67,7 +68,7 @@ impl MqttConfig {
     pub(super) fn open(
         &self,
         context: &Context,
-        application: &str,
+        program: &Program,
         nodes: &Subscriptions,
     ) -> Result<Mqtt, SetupError> {
         match &self.shared_group {
@@ -92,7 +93,8 @@ impl MqttConfig {
             login: username
                 .or(password)
                 .map(|_| Login::new(username.unwrap_or(""), password.unwrap_or(""))),
-            application: application.to_owned(),
+            application: program.ir().id.clone(),
+            first_ids: nodes.0.iter().map(|node| (node.id, program.first_id(node.id))).collect(),
             instance: read(&self.client_id)?.unwrap_or("axiom").to_owned(),
             shared_group: self.shared_group.clone(),
             topics: nodes.prepare("topics", &self.topics, |node, topic| {
@@ -109,6 +111,8 @@ pub(super) struct Mqtt {
     remote: Remote,
     login: Option<Login>,
     application: String,
+    /// Sessions and groups are named after these, so that they outlast a rename.
+    first_ids: HashMap<Id, Id>,
     instance: String,
     shared_group: Option<String>,
     topics: HashMap<Id, Topic>,
@@ -123,7 +127,10 @@ impl Mqtt {
         let filter = match &self.shared_group {
             // Two subscriptions to one topic each get every message.
             Some(group) => {
-                format!("$share/{group}.{}/{topic}", digest(&[request.subscription_id.as_str()]))
+                format!(
+                    "$share/{group}.{}/{topic}",
+                    digest(&[self.first_ids[&request.subscription_id].as_str()])
+                )
             }
             None => topic,
         };
@@ -137,6 +144,7 @@ impl Mqtt {
     /// A session keeps every filter that it was ever given, so each filter has a session of its
     /// own.
     fn client_id(&self, subscription: Id, filter: &str) -> String {
+        let subscription = self.first_ids[&subscription];
         format!("{}-{}", self.instance, digest(&[&self.application, subscription.as_str(), filter]))
     }
 

@@ -167,7 +167,7 @@ impl Plan {
         let (timers, partner) = (Timers::new(Arc::new(SystemClock::default())), Id::new("partner"));
         let mut adapters = Adapters::new(self.store.clone(), timers.clone());
         let source: SourceConfig = serde_json::from_value(self.source.clone()).unwrap();
-        adapters.sources.insert(partner, source.open(&context, program.ir(), partner)?);
+        adapters.sources.insert(partner, source.open(&context, &program, partner)?);
         let integration: IntegrationConfig =
             serde_json::from_value(self.integration.clone()).unwrap();
         adapters.integrations.insert(partner, integration.open(&context, &program, partner)?);

@@ -9,8 +9,8 @@ use axiom_schema::evolution::{Projection, version_of};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::{Entry, EntryKey, Fact, Table};
 use crate::Program;
-use crate::adapter::{Entry, EntryKey, Fact, Stored, Table};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -94,15 +94,19 @@ pub struct Status {
 }
 
 const fn key_of(name: &'static str) -> EntryKey {
-    EntryKey { table: Table::Schema, scope: SmolStr::new_static(""), key: SmolStr::new_static(name) }
+    EntryKey {
+        table: Table::Schema,
+        scope: SmolStr::new_static(""),
+        key: SmolStr::new_static(name),
+    }
 }
 
-pub(super) static STAMP: EntryKey = key_of("stamp");
-pub(super) static LOCK: EntryKey = key_of("lock");
-pub(super) static CHECKPOINT: EntryKey = key_of("checkpoint");
+pub(crate) static STAMP: EntryKey = key_of("stamp");
+pub(crate) static LOCK: EntryKey = key_of("lock");
+pub(crate) static CHECKPOINT: EntryKey = key_of("checkpoint");
 
 impl SchemaFact {
-    pub(super) fn into_entry(self) -> (EntryKey, Entry) {
+    pub(crate) fn into_entry(self) -> (EntryKey, Entry) {
         let key = match self {
             Self::Stamp(_) => &STAMP,
             Self::Lock(_) => &LOCK,
@@ -134,7 +138,7 @@ impl Stamp {
 }
 
 /// Hidden tables are left out, since they come and go with queries and are in no graph's schema.
-pub(super) fn projection_of(program: &Program) -> Projection {
+pub(crate) fn projection_of(program: &Program) -> Projection {
     let mut projection = Projection::of_ir(program.ir());
     projection.states.retain(|state| hidden_table_entity(state.id).is_none());
     projection
@@ -156,15 +160,7 @@ impl Status {
         vec![STAMP.clone(), LOCK.clone(), CHECKPOINT.clone()]
     }
 
-    pub fn of(stored: &Stored) -> Self {
-        let mut status = Self::default();
-        for (key, entry) in stored.entries.iter().filter(|(key, _)| key.table == Table::Schema) {
-            status.set(key, Some(&entry.fact));
-        }
-        status
-    }
-
-    pub(super) fn set(&mut self, key: &EntryKey, fact: Option<&Fact>) {
+    pub(crate) fn set(&mut self, key: &EntryKey, fact: Option<&Fact>) {
         match fact {
             Some(Fact::Schema(fact)) => match SchemaFact::clone(fact) {
                 SchemaFact::Stamp(stamp) => self.stamp = Some(stamp),
