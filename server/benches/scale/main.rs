@@ -35,6 +35,7 @@ const TABLES: &[Table] = &[
     ("serve", serve::run, &[1_000, 1_000_000]),
     ("streams", serve::streams::run, &[1_000, 100_000]),
     ("tables", serve::tables::run, &[1_000, 1_000_000]),
+    ("workflows", serve::workflows::run, &[1_000, 1_000_000]),
     ("migration", migration::run, &[1_000_000]),
 ];
 

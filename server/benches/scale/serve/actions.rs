@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use axiom_test_services::Postgres;
 use serde_json::json;
 
+use super::connection::Connection;
 use super::server::Server;
 use crate::client::median;
 
-const CALLERS: usize = 64;
-const ROUNDS: usize = 7;
+pub const CALLERS: usize = 64;
+pub const ROUNDS: usize = 7;
 const ROUND: Duration = Duration::from_millis(700);
 
 /// Sets the count of the row with an id, durably.
@@ -60,17 +61,19 @@ impl Case {
 
 /// Actions a second, for one round.
 pub fn served(server: &Server, rows: usize, callers: usize) -> f64 {
+    rate(server, rows, callers, |connection, id, count| {
+        let answer = connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
+        assert!(answer["rows"]["state_items"].is_object(), "nothing was committed: {answer}");
+    })
+}
+
+/// How often a second the callers make a change, for one round.
+pub fn rate(server: &Server, rows: usize, callers: usize, change: impl Fn(&mut Connection, &str, i64) + Sync) -> f64 {
     let all_connected = Barrier::new(callers);
     let call = || {
-        let (mut connection, mut last_revision) = (server.connect(), None);
+        let mut connection = server.connect();
         all_connected.wait();
-        repeat(rows, |id, count| {
-            let answer =
-                connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
-            let revision = answer["revision"].as_u64();
-            assert!(revision > last_revision, "nothing was committed: {answer}");
-            last_revision = revision;
-        })
+        repeat(rows, |id, count| change(&mut connection, id, count))
     };
     std::thread::scope(|scope| {
         let threads: Vec<_> = (0..callers).map(|_| scope.spawn(call)).collect();

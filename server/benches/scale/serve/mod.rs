@@ -10,6 +10,7 @@ pub mod server;
 pub mod streams;
 pub mod tables;
 mod transfers;
+pub mod workflows;
 
 /// The usual million rows come with a file of 1 GiB.
 const MIB_PER_MILLION_ROWS: usize = 1024;
