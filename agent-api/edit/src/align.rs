@@ -18,7 +18,8 @@ const MAX_COMPARISONS: usize = 10_000;
 /// The keys of objects of different kinds mean different things, so they are not compared one by
 /// one.
 pub(crate) fn is_same_kind(one: &Value, other: &Value) -> bool {
-    one.get("kind") == other.get("kind")
+    // The steps of a workflow have a `type` in place of a `kind`.
+    ["kind", "type"].iter().all(|tag| one.get(tag) == other.get(tag))
 }
 
 /// The stretches that differ, each as it lies in `old` and in `new`.

@@ -10,4 +10,5 @@ pub mod merge;
 mod revisions;
 mod table;
 pub mod transaction;
+mod transform;
 pub mod workspace;

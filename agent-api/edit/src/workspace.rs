@@ -15,8 +15,8 @@ use crate::diff::Diff;
 use crate::merge::Merge;
 use crate::revisions::Revisions;
 use crate::transaction::{
-    AnyReport, ChangeSet, CommitOptions, Conflict, Draft, Operation, Outcome, ReportForm,
-    RunOptions, TransactionId, WorkspaceError, errors_of_neither,
+    AnyReport, ChangeSet, CommitOptions, Companions, Completed, Conflict, Draft, Followed,
+    Operation, Outcome, ReportForm, RunOptions, TransactionId, WorkspaceError, errors_of_neither,
 };
 
 const MAX_OPEN_TRANSACTIONS: usize = 100_000;
@@ -41,6 +41,10 @@ struct Transaction {
     draft: Draft,
     /// The revision that the draft builds on. `None` if that has been given other file names since.
     base: Option<u64>,
+    /// What the last attempt to commit it said. The next one says the same unless it is told.
+    migrate: Option<bool>,
+    /// The draft's graph with the migration of that attempt, until more is staged.
+    migrated: Option<Graph>,
 }
 
 /// A graph that is being worked on. Methods that take an optional transaction answer from its
@@ -60,6 +64,7 @@ pub struct Workspace {
     beneath: Graph,
     /// Whether the history has lost some of those commits.
     has_forgotten: bool,
+    companions: Option<Box<dyn Companions>>,
 }
 
 impl Workspace {
@@ -69,6 +74,7 @@ impl Workspace {
         Self {
             beneath: graph.clone(),
             has_forgotten: false,
+            companions: None,
             graph,
             verdict: None,
             revision: 0,
@@ -80,7 +86,25 @@ impl Workspace {
     }
 
     pub fn graph(&self, transaction: Option<&TransactionId>) -> Result<&Graph, WorkspaceError> {
-        transaction.map_or(Ok(&self.graph), |id| Ok(self.transaction(id)?.draft.graph()))
+        let Some(id) = transaction else { return Ok(&self.graph) };
+        let Transaction { draft, migrated, .. } = self.transaction(id)?;
+        Ok(migrated.as_ref().unwrap_or(draft.graph()))
+    }
+
+    /// From here on, the files beside the graph follow its commits.
+    pub fn set_companions(&mut self, companions: impl Companions + 'static) {
+        self.companions = Some(Box::new(companions));
+    }
+
+    /// Works out anew what the commits that are not saved do to those files, as they are now.
+    pub fn follow_again(&mut self) {
+        let Some(companions) = &self.companions else { return };
+        for position in 0..self.history.len() {
+            let Some(refactoring) = &self.history[position].refactoring else { continue };
+            let files = with_stack(|| companions.follow(refactoring, &self.history[..position]));
+            self.history[position].companions =
+                files.into_iter().filter_map(|it| it.edit).collect();
+        }
     }
 
     /// The committed graph as it was. Only the latest revisions are kept.
@@ -253,7 +277,7 @@ impl Workspace {
     /// commit itself.
     pub fn begin(&mut self) -> Result<TransactionId, WorkspaceError> {
         self.check_room()?;
-        Ok(self.keep(Draft::new(&self.graph)))
+        Ok(self.keep(self.open(Draft::new(&self.graph), None)))
     }
 
     /// Stages all of the operations or none. Returns what each returns.
@@ -266,7 +290,9 @@ impl Workspace {
             .transactions
             .get_mut(id)
             .ok_or_else(|| WorkspaceError::UnknownTransaction(id.clone()))?;
-        with_stack(|| transaction.draft.apply(operations, &mut self.database))
+        let results = with_stack(|| transaction.draft.apply(operations, &mut self.database))?;
+        transaction.migrated = None;
+        Ok(results)
     }
 
     pub fn rollback(&mut self, id: &TransactionId) -> Result<(), WorkspaceError> {
@@ -282,20 +308,37 @@ impl Workspace {
         options: &CommitOptions,
         save: Save,
     ) -> Result<Outcome, WorkspaceError> {
+        self.attempt(id, options, Some(save))
+    }
+
+    /// As [`Self::commit`], but it stays open in any case. Its staged graph then has the migration.
+    pub fn rehearse(
+        &mut self,
+        id: &TransactionId,
+        options: &CommitOptions,
+    ) -> Result<Outcome, WorkspaceError> {
+        self.attempt(id, options, None)
+    }
+
+    fn attempt(
+        &mut self,
+        id: &TransactionId,
+        options: &CommitOptions,
+        save: Option<Save>,
+    ) -> Result<Outcome, WorkspaceError> {
         with_stack(|| {
-            let Transaction { draft, base } = self.transaction(id)?;
+            let Transaction { draft, base, migrate, .. } = self.transaction(id)?;
             let draft = if *base == Some(self.revision) {
                 draft.clone()
             } else {
                 draft.rebase(&self.graph)?
             };
-            let outcome = self.settle(&draft, options, Some(save))?;
+            let mut transaction = self.open(draft, options.migrate.or(*migrate));
+            let outcome = self.settle(&mut transaction, options, save)?;
             // The findings are about the rebased graph, so that is the one to repair.
             match outcome.committed {
                 true => self.transactions.remove(id),
-                false => self
-                    .transactions
-                    .insert(id.clone(), Transaction { draft, base: Some(self.revision) }),
+                false => self.transactions.insert(id.clone(), transaction),
             };
             Ok(outcome)
         })
@@ -339,7 +382,12 @@ impl Workspace {
     ) -> Result<Outcome, WorkspaceError> {
         let mut options = options.clone();
         options.commit.reason.get_or_insert_with(|| format!("Revert {}", change.id));
-        with_stack(|| self.finish(change.undo(&self.graph)?, Vec::new(), &options, save))
+        with_stack(|| {
+            let draft;
+            (draft, options.commit.migrate) =
+                change.undo(&self.graph, options.commit.migrate, &mut self.database)?;
+            self.finish(draft, Vec::new(), &options, save)
+        })
     }
 
     fn finish(
@@ -349,12 +397,13 @@ impl Workspace {
         options: &RunOptions,
         save: Save,
     ) -> Result<Outcome, WorkspaceError> {
+        let mut transaction = self.open(draft, options.commit.migrate);
         let mut outcome =
-            self.settle(&draft, &options.commit, (!options.dry_run).then_some(save))?;
+            self.settle(&mut transaction, &options.commit, (!options.dry_run).then_some(save))?;
         outcome.results = Some(results);
         if options.keep_open && !outcome.committed {
             self.check_room()?;
-            outcome.transaction_id = Some(self.keep(draft));
+            outcome.transaction_id = Some(self.keep(transaction));
         }
         Ok(outcome)
     }
@@ -363,20 +412,32 @@ impl Workspace {
     /// dry run.
     fn settle(
         &mut self,
-        draft: &Draft,
+        transaction: &mut Transaction,
         options: &CommitOptions,
         save: Option<Save>,
     ) -> Result<Outcome, WorkspaceError> {
-        let base = Base { verdict: &self.committed_verdict(), renames: &draft.renames() };
+        let committed_verdict = self.committed_verdict();
+        let Completed { draft, migration, refusals } =
+            transaction.draft.completed(&self.graph, transaction.migrate, &mut self.database)?;
+        transaction.migrated = migration.is_some().then(|| draft.graph().clone());
+        let base = Base { verdict: &committed_verdict, renames: &draft.renames() };
         let verdict = self.verdict_on(draft.graph());
-        let blocking = options.gate.blocking(&verdict, base, self.database.index());
+        let blocking =
+            [refusals, options.gate.blocking(&verdict, base, self.database.index())].concat();
         let result =
             self.report(&verdict, (options.report == ReportForm::Delta).then_some(base), None);
         let accepted = blocking.is_empty();
+        let companions = self.companions.as_ref().filter(|_| accepted);
+        let refactoring = companions.and_then(|_| draft.refactoring(&self.graph));
+        let mut files: Vec<Followed> = (companions.zip(refactoring.as_ref()))
+            .map(|(companions, refactoring)| companions.follow(refactoring, &self.history))
+            .unwrap_or_default();
         let mut change = None;
         if let Some(save) = save.filter(|_| accepted) {
-            change =
-                Some(self.history.push_mut(ChangeSet::new(draft, options)).in_form(options.report));
+            let made = self.history.push_mut(ChangeSet::new(&draft, options));
+            made.companions = files.iter_mut().filter_map(|file| file.edit.take()).collect();
+            made.refactoring = refactoring.map(Arc::new);
+            change = Some(made.in_form(options.report));
             if let Err(cause) = save(Unsaved { graph: draft.graph(), changes: &self.history }) {
                 self.history.pop();
                 return Err(WorkspaceError::SaveFailed(cause));
@@ -393,6 +454,8 @@ impl Workspace {
             accepted,
             results: None,
             change,
+            migration,
+            files,
             result,
             blocking,
             revision,
@@ -417,9 +480,14 @@ impl Workspace {
         }
     }
 
-    fn keep(&mut self, draft: Draft) -> TransactionId {
+    /// A transaction on the committed graph.
+    fn open(&self, draft: Draft, migrate: Option<bool>) -> Transaction {
+        Transaction { draft, base: Some(self.revision), migrate, migrated: None }
+    }
+
+    fn keep(&mut self, transaction: Transaction) -> TransactionId {
         let id = TransactionId::generate();
-        self.transactions.insert(id.clone(), Transaction { draft, base: Some(self.revision) });
+        self.transactions.insert(id.clone(), transaction);
         id
     }
 

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use axiom_agent_api::{Graph, Outcome, Workspace, WorkspaceError};
+use axiom_agent_api::{Graph, Outcome, Unsaved, Workspace, WorkspaceError};
 
 use crate::error::CallError;
 use crate::locate::{Position, position, without_bom};
 use crate::scenario::{Suite, Verdict};
 use crate::script::{Script, Transaction};
 use crate::session::OpenGraph;
-use crate::store::read_text;
+use crate::store::{as_if_saved, read_text};
 
 /// A script with its name and its text, by which an error is given a line and a column.
 pub struct ScriptFile {
@@ -48,6 +48,13 @@ impl ScriptFile {
         }
     }
 
+    /// As if each transaction had `migrate: true`, unless it says otherwise.
+    pub fn migrate(&mut self) {
+        for transaction in &mut self.script.transactions {
+            transaction.migrate.get_or_insert(true);
+        }
+    }
+
     /// Saves the result to the file `graph` if every gate accepts it and it passes the `suite`,
     /// unless this is a dry run.
     pub fn apply(
@@ -63,7 +70,8 @@ impl ScriptFile {
             applied.run(workspace, transactions)?;
             // The scenarios run while the file is locked, so that what is tested is what is saved.
             if let Some(suite) = suite.filter(|_| applied.is_accepted()) {
-                match suite.run(workspace.graph(None)?) {
+                let Unsaved { graph: staged, changes } = workspace.unsaved();
+                match as_if_saved(graph, changes, || suite.run(staged)) {
                     Ok(verdicts) => applied.verdicts = Some(verdicts),
                     Err(error) => return Ok(Err(error.into())),
                 }

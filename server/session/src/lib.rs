@@ -22,6 +22,7 @@ pub mod diff;
 pub mod drawing;
 mod error;
 pub mod files;
+mod follow;
 pub mod huge_pages;
 pub mod interrupt;
 pub mod locate;

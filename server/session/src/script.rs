@@ -28,6 +28,8 @@ pub struct Transaction {
     pub(crate) actor: Option<String>,
     /// What the result must satisfy; `strict` if left out.
     pub gate: Option<Gate>,
+    /// `true` raises `schemaVersion`, and adds the migration that the operations imply.
+    pub migrate: Option<bool>,
 }
 
 impl Transaction {
@@ -35,6 +37,7 @@ impl Transaction {
         let mut options = RunOptions::default();
         (options.commit.reason, options.commit.actor, options.commit.gate) =
             (self.reason, self.actor, self.gate.unwrap_or_default());
+        options.commit.migrate = self.migrate;
         (self.operations, options)
     }
 }

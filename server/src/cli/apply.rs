@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use axiom_agent_api::Outcome;
 use axiom_session::CallError;
 use axiom_session::apply::{Applied, ScriptFile};
 use axiom_session::locate::FileTexts;
@@ -24,6 +25,9 @@ pub(super) struct Arguments {
     /// Report what would happen, and save nothing
     #[arg(long)]
     dry_run: bool,
+    /// Raise the schema version, and add the migration that takes stored data along
+    #[arg(long)]
+    migrate: bool,
     /// Save only if these scenarios, or those below this folder, pass on the changed graph
     #[arg(long = "test", value_name = "PATH")]
     tests: Vec<PathBuf>,
@@ -61,7 +65,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
 
 fn execute(arguments: &Arguments) -> Result<Applied, CallError> {
     let Arguments { graph, script, dry_run, tests, deadline, .. } = arguments;
-    let script = ScriptFile::read(script)?;
+    let mut script = ScriptFile::read(script)?;
+    if arguments.migrate {
+        script.migrate();
+    }
     if tests.is_empty() {
         return script.apply(graph, *dry_run, None);
     }
@@ -144,10 +151,31 @@ fn human(arguments: &Arguments, applied: &Applied) -> Result<String, CallError> 
     for note in results.filter_map(|result| result.get("note")?.as_str()) {
         lines += &format!("note: {}\n", inert(note));
     }
+    lines.extend(applied.outcomes.iter().map(consequences));
     let changes = counted(count, "change");
     Ok(if arguments.dry_run {
         format!("{lines}{tested}Dry run: {changes} would be saved to {path}.\n")
     } else {
         format!("{lines}{tested}Saved {changes} to {path}.\n")
     })
+}
+
+/// The transaction's migration, and what it does to the files beside the graph.
+fn consequences(outcome: &Outcome) -> String {
+    let mut lines = Vec::new();
+    if let Some(migration) = &outcome.migration {
+        let (from, to) = (migration.from_schema, migration.to_schema);
+        lines.push(format!("Migration {}, from schema {from} to {to}:", migration.id));
+        for step in &migration.operations {
+            let [id, kind] = ["id", "kind"].map(|key| step[key].as_str().unwrap_or_default());
+            let needs_approval = migration.needs_approval.iter().any(|it| it.as_str() == id);
+            let remark = if needs_approval { " (loses data, and needs approval)" } else { "" };
+            lines.push(format!("  {kind:18}{id}{remark}"));
+        }
+    }
+    for file in &outcome.files {
+        lines.extend(file.changed.then(|| format!("Follows: {}", file.path)));
+        lines.extend(file.notes.iter().map(|note| format!("note: {}: {note}", file.path)));
+    }
+    lines.iter().map(|line| format!("{}\n", inert(line))).collect()
 }

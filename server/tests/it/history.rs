@@ -164,7 +164,7 @@ fn damage_costs_only_its_own_line() {
 #[test]
 fn a_newer_format_or_another_file_is_refused_and_left_alone() {
     for (text, cause) in [
-        ("{\"format\":\"axiom.history.v3\",\"more\":1}\nunended", "history.v3"),
+        ("{\"format\":\"axiom.history.v4\",\"more\":1}\nunended", "history.v4"),
         ("notes", "header"),
     ] {
         let folder = Folder::with(STARTER);
@@ -239,5 +239,5 @@ fn the_first_format_still_reverts() {
     }
     assert_eq!(folder.read(GRAPH), include_str!("history/before.json"));
     let (_, lines) = include_str!("history/v1.jsonl").split_once('\n').unwrap();
-    assert_has(&folder.read(HISTORY), &format!("{{\"format\":\"axiom.history.v2\"}}\n{lines}"));
+    assert_has(&folder.read(HISTORY), &format!("{{\"format\":\"axiom.history.v3\"}}\n{lines}"));
 }

@@ -90,6 +90,10 @@ impl Affected {
         for link in seeds(|old, _| old.as_relationship().is_some()) {
             nodes.extend(users(link, |node| node.as_query().is_some()));
         }
+        // An instance that waits needs what its steps name, even if the workflow has moved on.
+        for needed in seeds(|old, _| old.as_action().is_some() || old.as_event().is_some()) {
+            nodes.extend(users(needed, |node| node.as_workflow().is_some()));
+        }
         nodes.extend(
             formulas
                 .keys()

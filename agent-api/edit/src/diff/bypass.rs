@@ -16,7 +16,9 @@ pub(super) fn action(graph: &Graph, id: Id) -> Option<&Action> {
 }
 
 pub(super) fn callees(graph: &Graph, id: Id) -> Vec<Id> {
-    action(graph, id).into_iter().flat_map(Action::callees).copied().collect()
+    let steps = graph.node(id).filter(|node| node.as_workflow().is_some());
+    let invoked = action(graph, id).into_iter().flat_map(Action::callees).copied();
+    invoked.chain(steps.into_iter().flat_map(|node| node.started_actions())).collect()
 }
 
 fn callers(index: &Index, id: Id) -> Vec<Id> {

@@ -60,9 +60,11 @@ impl RiskFinder<'_> {
         }
         match (old.policy_id, new.policy_id) {
             (Some(_), None) => self.report(AccessWidened, gone("authorizationPolicy")),
-            (Some(before), Some(after)) => {
-                self.policy_in_use([before, after], [old_node.id, new_node.id])
-            }
+            (Some(before), Some(after)) => self.policy_in_use(
+                "authorizationPolicy",
+                [before, after],
+                [old_node.id, new_node.id],
+            ),
             (None, _) => {}
         }
         if old.is_empty()
@@ -78,10 +80,10 @@ impl RiskFinder<'_> {
     }
 
     /// An edit of an authorization policy itself is reported once, there.
-    fn policy_in_use(&mut self, [before, after]: [Id; 2], user_ids: [Id; 2]) {
+    pub(super) fn policy_in_use(&mut self, key: &str, [before, after]: [Id; 2], user_ids: [Id; 2]) {
         let (old, new) = (allow(self.types.old, before), allow(self.types.new, after));
         if self.successors.of(before) != after && !self.is_same_allow(old, new) {
-            let message = format!("its `authorizationPolicy` is `{after}`, in place of `{before}`");
+            let message = format!("its `{key}` is `{after}`, in place of `{before}`");
             return self.report(AccessChanged, message);
         }
         let [old_id, new_id] = user_ids;

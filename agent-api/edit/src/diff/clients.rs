@@ -29,7 +29,7 @@ impl RiskFinder<'_> {
         }
     }
 
-    fn parameters(&mut self, old: &[Parameter], new: &[Parameter]) {
+    pub(super) fn parameters(&mut self, old: &[Parameter], new: &[Parameter]) {
         for before in old.iter().filter(|before| new.iter().all(|it| it.id != before.id)) {
             self.report(ClientBreaking, format!("the parameter `{}` is gone", before.id));
         }

@@ -7,16 +7,20 @@ mod changes;
 mod clients;
 mod exposure;
 mod meanings;
+mod migrated;
+mod migrations;
 mod outlets;
 mod outside;
 mod policies;
 mod revelations;
 mod risks;
 mod spelling;
+mod states;
 mod successors;
 mod tables;
 mod types;
 mod wording;
+mod workflows;
 
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
@@ -30,11 +34,13 @@ use serde::Serialize;
 use crate::align::displaced;
 use affected::Affected;
 use meanings::Meanings;
+use migrated::Migrated;
 use successors::Successors;
 use tables::OldTables;
 
 pub use changes::{Change, ChangeKind};
 pub use risks::{Risk, RiskCode};
+pub(crate) use types::holds_all_of;
 
 /// The difference between two graphs. Layout, key order and the spelling of numbers are no part of
 /// it.
@@ -72,8 +78,11 @@ impl Diff {
             });
 
             let changes = changes::all(old, new, &nodes);
-            let successors =
-                Successors::among(&changes).with_lookalikes(&nodes).with_members(&nodes, new);
+            let migrated = Migrated::between(old, new, &nodes);
+            let successors = Successors::among(&changes)
+                .with_declared(&migrated, old, new)
+                .with_lookalikes(&nodes)
+                .with_members(&nodes, new);
             database.switch_to(old);
             let affected = Affected::by(&nodes, database.index());
             let tables =
@@ -86,13 +95,15 @@ impl Diff {
                 .flat_map(|(kind, ids)| displaced(ids, &in_both(database.index(), *kind, old)));
             let mut changed: Ids = affected.nodes.iter().map(|id| successors.of(*id)).collect();
             changed.extend(nodes.iter().map(|node| node.id));
-            let risks = risks::all(old, database.index(), &affected, &successors, |finder| {
-                finder.tables_and_queries(database.index(), &tables, &changed);
-                let meanings = Meanings::new(old, database.index(), &successors, &changed);
-                changed.extend(meanings.users(database.index()));
-                finder.bypasses(database.index(), &meanings, &changed);
-                finder.revelations(database.index(), &meanings, &changed);
-            });
+            let risks =
+                risks::all(old, database.index(), &affected, &successors, &migrated, |finder| {
+                    finder.tables_and_queries(database.index(), &tables, &changed);
+                    let meanings = Meanings::new(old, database.index(), &successors, &changed);
+                    changed.extend(meanings.users(database.index()));
+                    finder.bypasses(database.index(), &meanings, &changed);
+                    finder.revelations(database.index(), &meanings, &changed);
+                    finder.workflow_access(database.index(), &meanings, &changed);
+                });
             Self { changes, risks, reordered: reordered.collect() }
         })
     }

@@ -2,7 +2,7 @@
 
 use axiom_analysis::walk::Ids;
 use axiom_schema::graph::{
-    Action, Arguments, BinaryOperator, Def, Expr, Location, Node, Op, Selector,
+    Action, Arguments, BinaryOperator, Def, Expr, Location, Node, Op, Selector, StepDef,
 };
 use axiom_schema::{Id, Role};
 use axiom_syntax::graph::Graph;
@@ -15,6 +15,8 @@ pub(super) enum Destination {
     Caller,
     /// Every client, through the derivation of an observable state.
     Clients,
+    /// Whoever may inspect an instance of the workflow.
+    Viewers,
     /// Rows of this table or entity, which a read policy guards.
     Rows(Id),
     /// Any other state.
@@ -47,6 +49,17 @@ pub(super) fn outlets<'a>(graph: &Graph, node: &'a Node) -> Vec<Outlet<'a>> {
         Def::State(state) if state.is_observable() => {
             if let Some(derivation) = &state.derivation {
                 search.add(search.outlet(Destination::Clients), derivation);
+            }
+        }
+        Def::Workflow(workflow) => {
+            for step in &workflow.steps {
+                if let StepDef::Action { action: Some(action), arguments, .. } = &step.def {
+                    search.arguments(*action, arguments);
+                } else if let StepDef::Complete { .. } | StepDef::Fail { .. } = step.def {
+                    for value in step.expressions() {
+                        search.add(search.outlet(Destination::Viewers), value);
+                    }
+                }
             }
         }
         _ => {}
@@ -106,7 +119,10 @@ impl<'a> Search<'a, '_> {
                     self.operations(operations);
                     self.binders.truncate(outer);
                 }
-                Op::Invoke { action_id, arguments } => self.arguments(*action_id, arguments),
+                Op::Invoke { action_id: callee, arguments }
+                | Op::StartWorkflow { workflow_id: callee, arguments } => {
+                    self.arguments(*callee, arguments);
+                }
                 _ if bound_name(op).is_some() => self.binders.push(op),
                 _ => self.write(op),
             }

@@ -1,14 +1,15 @@
 //! The risks to what outside systems send or hold: payloads, feeds and stored files. None of them
 //! is deployed with the graph.
 
-use axiom_analysis::walk::closure;
+use axiom_analysis::walk::{Ids, closure};
 use axiom_schema::Id;
-use axiom_schema::graph::{Backpressure, Def, Node, Op, Storage, Subscription, Type};
+use axiom_schema::graph::{Backpressure, Change, Def, Node, Op, Storage, Subscription, Type};
 use axiom_syntax::graph::Graph;
 
 use super::RiskCode::*;
 use super::risks::{RiskFinder, storing_place};
 use super::types::Use;
+use crate::transform::removed_fields;
 
 /// How many identities a subscription remembers unless it says otherwise.
 const USUAL_WINDOW: f64 = 512.0;
@@ -40,7 +41,7 @@ impl RiskFinder<'_> {
                     format!("it no longer deduplicates by `{field}`, so a repeat runs twice"),
                 );
             }
-            (Some(before), Some(after)) if before != after => {
+            (Some(before), Some(after)) if self.types.migrated.new_id(before.0) != after.0 => {
                 let message = format!(
                     "it remembers values of `{before}`, so by `{after}` a repeat runs twice"
                 );
@@ -109,6 +110,9 @@ impl RiskFinder<'_> {
             same if same == self.id => {
                 "it is gone, so what waits in its session at a broker is not delivered".to_owned()
             }
+            new if self.types.migrated.new_id(self.id) == new => {
+                format!("as `{new}` it does not get what waits in its old session at a broker")
+            }
             new => {
                 format!(
                     "as `{new}` it forgets which deliveries it has seen, and what waits in its \
@@ -134,17 +138,48 @@ impl RiskFinder<'_> {
 
     /// Files are kept, and references to them honoured, under the storage's id.
     pub(super) fn storage_gone(&mut self, old: &Storage) {
-        if !may_have_references(self.types.old, self.id, old) {
+        let migrated = self.types.migrated;
+        let is_storage = |id| self.types.new.node(id).is_some_and(|it| it.as_storage().is_some());
+        if is_storage(migrated.new_id(self.id))
+            || !may_have_references(self.types.old, self.id, old)
+        {
             return;
         }
-        let cause = match self.successors.of(self.id) {
-            same if same == self.id => "it is gone".to_owned(),
-            new => format!("it is now `{new}`"),
+        let (cause, remedy) = match self.successors.of(self.id) {
+            same if same == self.id => {
+                if migrated.changes().any(|change| self.deletes_references(change, old)) {
+                    return;
+                }
+                let remedy = "Also remove the fields and states that hold its references.";
+                ("it is gone".to_owned(), remedy)
+            }
+            new => (format!("it is now `{new}`"), "Rename it with `renameId`."),
         };
-        self.report(
-            StoredStateIncompatible,
+        self.report_unfit(
             format!("stored references name this storage, and {cause}"),
+            remedy.into(),
         );
+    }
+
+    /// Whether the step deletes values that may be references to the storage, or their bare keys.
+    fn deletes_references(&self, change: &Change, storage: &Storage) -> bool {
+        let graph = self.types.old;
+        let may_hold = |value_type: &Type| match value_type.core().entity() {
+            Some(entity) => embedded(graph, vec![entity]).contains(&storage.blob_entity_id),
+            None => *value_type.core() == Type::STRING,
+        };
+        match *change {
+            Change::RemoveState { state_id } => {
+                let state = graph.node(state_id).and_then(|node| node.as_state());
+                state.is_some_and(|state| may_hold(&state.value_type))
+            }
+            Change::RemoveEntity { entity_id } => may_hold(&Type::Entity { entity_id }),
+            _ => {
+                let entity = change.entity_id().and_then(|id| graph.node(id)?.as_entity());
+                let mut fields = removed_fields(change).iter().filter_map(|id| entity?.field(*id));
+                fields.any(|field| may_hold(&field.value_type))
+            }
+        }
     }
 }
 
@@ -191,6 +226,11 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             | Def::Unknown(_) => {}
         }
     }
+    embedded(graph, stored_entities).contains(&storage.blob_entity_id)
+}
+
+/// These entities, and all whose records they hold at any depth.
+fn embedded(graph: &Graph, entities: Vec<Id>) -> Ids {
     let nested = |id: Id| -> Vec<Id> {
         let fields = graph
             .node(id)
@@ -198,5 +238,5 @@ fn may_have_references(graph: &Graph, id: Id, storage: &Storage) -> bool {
             .map_or(&[][..], |entity| &entity.fields);
         fields.iter().filter_map(|field| field.value_type.core().entity()).collect()
     };
-    closure(stored_entities, nested).contains(&storage.blob_entity_id)
+    closure(entities, nested)
 }

@@ -44,7 +44,7 @@ impl Origin {
 
 /// `owner` is the node that the outlet is in.
 fn holders_read(graph: &Graph, owner: Id, outlet: &Outlet) -> Vec<Holder> {
-    let parameters = action(graph, owner).map_or(&[][..], |action| &action.parameters);
+    let parameters = graph.node(owner).map_or(&[][..], |node| node.parameters());
     let holder = |id| match parameters.iter().any(|parameter| parameter.id == id) {
         true => Holder::Parameter { action: owner, parameter: id },
         false => Holder::Node(id),
@@ -138,7 +138,7 @@ fn revelation(graph: &Graph, destination: Destination, origin: Origin) -> Option
         Origin::OwnQuery(id) => {
             // The caller may have these rows, and a table keeps them under its read policy.
             let is_shared = match destination {
-                Destination::State(_) => true,
+                Destination::State(_) | Destination::Viewers => true,
                 Destination::Parameter { action, .. } => writes_beside_tables(graph, action),
                 Destination::Caller | Destination::Clients | Destination::Rows(_) => false,
             };
@@ -147,6 +147,7 @@ fn revelation(graph: &Graph, destination: Destination, origin: Origin) -> Option
     };
     let subject = match destination {
         Destination::Caller => "its `result`".to_owned(),
+        Destination::Viewers => "what an instance ends with".to_owned(),
         Destination::Clients => "its `derivation`".to_owned(),
         Destination::Rows(id) | Destination::State(id) => format!("what it writes to `{id}`"),
         Destination::Parameter { action, .. } => format!("what it passes to `{action}`"),

@@ -3,7 +3,7 @@
 use axiom_analysis::index::{Index, List};
 use axiom_schema::graph::{
     Action, Def, Expr, FailureMode, InvocationSource, Node, Persistence, RuleSeverity, State,
-    Storage, Type,
+    Storage,
 };
 use axiom_schema::{FileId, Id};
 use axiom_syntax::graph::Graph;
@@ -11,8 +11,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::affected::Affected;
+use super::migrated::Migrated;
 use super::successors::Successors;
-use super::types::{Types, Use};
+use super::types::{Clash, Types, Use};
+use super::wording::Wording;
 use RiskCode::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -24,6 +26,8 @@ pub enum RiskCode {
     StoredStateIncompatible,
     ClientBreaking,
     DeliveryWeakened,
+    DataLoss,
+    MigrationChanged,
 }
 
 impl std::fmt::Display for RiskCode {
@@ -43,12 +47,15 @@ pub struct Risk {
     /// The file that holds that node, or held it.
     pub file: FileId,
     pub message: String,
+    /// What a transaction would add to cover it, if it is about data that a migration reaches.
+    #[serde(skip)]
+    pub(crate) remedy: Option<String>,
 }
 
 impl Risk {
     /// [`all`] gives it its file.
     fn new(code: RiskCode, node_id: Id, message: String) -> Self {
-        Self { code, node_id, file: FileId::unnamed_document(), message }
+        Self { code, node_id, file: FileId::unnamed_document(), message, remedy: None }
     }
 }
 
@@ -58,9 +65,10 @@ pub(super) fn all(
     new: &Index,
     affected: &Affected,
     successors: &Successors,
+    migrated: &Migrated,
     more: impl FnOnce(&mut RiskFinder),
 ) -> Vec<Risk> {
-    let types = Types { old, new: new.graph(), reshaped: &affected.entities };
+    let types = Types { old, new: new.graph(), reshaped: &affected.entities, migrated };
     let mut risks = Vec::new();
     let principals = [old, new.graph()].map(|graph| graph.header().principal_entity_id);
     if let [Some(before), Some(after)] = principals
@@ -113,7 +121,12 @@ pub(super) fn all(
                 finder.id = id;
                 // Local storage goes by a key, which need not follow the id.
                 let new = if old.is_server() { under_old_id } else { after };
-                finder.state(old, new.and_then(Node::as_state));
+                if old.is_server() {
+                    finder.stored_state(old);
+                } else {
+                    finder.browser_state(old, new.and_then(Node::as_state));
+                }
+                finder.observed_state(old, new.and_then(Node::as_state));
             }
             Def::Storage(old) => {
                 if let Some(new) = after.and_then(Node::as_storage) {
@@ -159,15 +172,20 @@ pub(super) fn all(
                     finder.lost_unique(old, new);
                 }
             }
+            Def::Migration(old) => finder.migration(old, under_old_id.and_then(Node::as_migration)),
+            Def::Workflow(old) => {
+                finder.id = id;
+                finder.workflow(before, old);
+            }
             // A change to one of these is judged at the nodes that use it, or with its table.
             Def::Expression(_) | Def::Relationship(_) | Def::ReadPolicy(_) => {}
             Def::Route(_) | Def::Integration | Def::Trigger(_) | Def::Ui(_) | Def::Unknown(_) => {}
-            Def::Migration(_) | Def::Workflow(_) => {}
         }
     }
     let mut finder =
         RiskFinder { id: Id::new(""), affected, successors, types: &types, risks: &mut risks };
     more(&mut finder);
+    finder.destructive_steps();
     if old.id() != new.graph().id() {
         finder.application_renamed();
     }
@@ -194,6 +212,16 @@ impl RiskFinder<'_> {
         self.risks.push(Risk::new(code, self.id, message.into()));
     }
 
+    /// Reports stored data that the migrations leave unfit.
+    pub(super) fn report_unfit(&mut self, message: String, remedy: String) {
+        let risk = Risk::new(StoredStateIncompatible, self.id, message);
+        self.risks.push(Risk { remedy: Some(remedy), ..risk });
+    }
+
+    pub(super) fn unfit(&mut self, subject: &str, Clash { reason, remedy }: Clash) {
+        self.report_unfit(format!("{subject} may not fit: {reason}"), remedy);
+    }
+
     fn sources(&mut self, old: &Action, new: &Action) {
         if !is_public(old) && is_public(new) {
             self.report(AccessWidened, "only the system could invoke it, and now clients can");
@@ -206,20 +234,26 @@ impl RiskFinder<'_> {
     }
 
     pub(super) fn access_rule(&mut self, key: &str, old: &Expr, new: &Expr) {
-        if old != new {
+        let is_declared_rename = |old, new| self.types.migrated.new_id(old) == new;
+        if old != new && !Wording::of(old).is_like(&Wording::of(new), is_declared_rename) {
             return self.report(AccessChanged, format!("its `{key}` differs"));
         }
+        if let Some(cause) = self.altered_formula_in(new) {
+            self.report(AccessChanged, format!("its `{key}` depends on `{cause}`, which differs"));
+        }
+    }
+
+    /// The named expression or derived state through which `root` may give another value.
+    pub(super) fn altered_formula_in(&self, root: &Expr) -> Option<Id> {
         let mut cause = None;
-        new.for_each(&mut |expr| {
+        root.for_each(&mut |expr| {
             if let Expr::Ref { target_id: id } | Expr::ExpressionRef { expression_id: id, .. } =
                 expr
             {
                 cause = cause.or(self.affected.formulas.get(id).copied());
             }
         });
-        if let Some(cause) = cause {
-            self.report(AccessChanged, format!("its `{key}` depends on `{cause}`, which differs"));
-        }
+        cause
     }
 
     /// One was edited rather than removed if a new one has its failure code, and can fail.
@@ -255,26 +289,7 @@ impl RiskFinder<'_> {
         }
     }
 
-    fn state(&mut self, old: &State, new: Option<&State>) {
-        if let Some(place) = storing_place(self.types.old, self.id, old) {
-            let new_id = self.successors.of(self.id);
-            let reason = match new
-                .filter(|new| storing_place(self.types.new, new_id, new).as_ref() == Some(&place))
-            {
-                None => Some(format!("it is no longer kept {place}")),
-                Some(new) if old.draft && !new.draft => {
-                    Some("it was a draft, which need not be whole".to_owned())
-                }
-                Some(new) if new.draft && old.value_type == new.value_type => None,
-                Some(new) => {
-                    let clash = self.types.clash(&old.value_type, &new.value_type, Use::Stored);
-                    clash.or_else(|| self.new_unique(stored_rows(old)?, stored_rows(new)?))
-                }
-            };
-            if let Some(reason) = reason {
-                self.report(StoredStateIncompatible, format!("stored data may not fit: {reason}"));
-            }
-        }
+    fn observed_state(&mut self, old: &State, new: Option<&State>) {
         if old.is_observable() {
             let reason = match new.filter(|new| new.is_observable()) {
                 None => Some("the server no longer sends it".to_owned()),
@@ -299,11 +314,6 @@ impl RiskFinder<'_> {
             }
         }
     }
-}
-
-/// The entity, if the state is a collection of its records on the server.
-fn stored_rows(state: &State) -> Option<Id> {
-    state.value_type.item().map(Type::bare).filter(|_| state.is_server())?.entity()
 }
 
 pub(super) fn is_public(action: &Action) -> bool {

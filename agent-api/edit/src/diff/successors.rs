@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::Change;
+use super::migrated::Migrated;
 use super::wording::Wording;
 
 type Nodes<'a> = FxHashMap<&'static str, (Id, &'a Value)>;
@@ -74,6 +75,28 @@ impl Successors {
         Self { nodes: found, predecessors, ..Self::default() }
     }
 
+    /// A rename that a migration declares is no guess, so it overrules one.
+    pub(super) fn with_declared(mut self, migrated: &Migrated, old: &Graph, new: &Graph) -> Self {
+        for change in migrated.changes() {
+            let Some((from, _)) = change.renaming() else { continue };
+            let to = migrated.new_id(from);
+            if from == to {
+                continue;
+            }
+            if change.entity_id().is_some() {
+                self.fields.insert(FieldId(from), FieldId(to));
+            } else if old.node(from).is_some() && new.node(to).is_some() {
+                self.nodes.retain(|_, successor| *successor != to);
+                self.predecessors.retain(|_, predecessor| *predecessor != from);
+                self.nodes.insert(from, to);
+                self.predecessors.insert(to, from);
+            } else {
+                self.members.insert((from, to));
+            }
+        }
+        self
+    }
+
     /// A node that was renamed along with what it mentions is recognised by the rest of its logic.
     pub(super) fn with_lookalikes(mut self, changes: &[NodeChange]) -> Self {
         let (mut removed, mut added) = (Vec::new(), Vec::new());
@@ -136,7 +159,7 @@ impl Successors {
                     && old.field(after.id).is_none()
                     && *after == (Field { id: after.id, unique: after.unique, ..before.clone() })
                 {
-                    self.fields.insert(before.id, after.id);
+                    self.fields.entry(before.id).or_insert(after.id);
                 }
             }
         }
@@ -166,18 +189,21 @@ impl Successors {
     }
 }
 
-/// The ids of a node's parameters, and then the names of its aggregates.
+/// The ids of a node's parameters, and then the names of its aggregates or its bindings.
 fn member_names(node: &Node) -> Vec<Id> {
     let aggregates = node.as_query().into_iter().flat_map(|query| &query.aggregate);
     let totals = aggregates.filter_map(|aggregate| Some(aggregate.r#as?.0));
-    node.parameters().iter().map(|parameter| parameter.id).chain(totals).collect()
+    let bindings = node.as_workflow().into_iter().flat_map(|workflow| workflow.bindings.iter());
+    let parameters = node.parameters().iter().map(|parameter| parameter.id);
+    parameters.chain(totals).chain(bindings.map(|binding| binding.id)).collect()
 }
 
-/// An action, a trigger, a query or a formula, without its ids.
+/// An action, a trigger, a query, a workflow or a formula, without its ids.
 fn logic(node: &Node) -> Option<String> {
     let wording = (node.as_action().map(Wording::of))
         .or_else(|| node.as_trigger().map(Wording::of))
         .or_else(|| node.as_query().map(Wording::of))
+        .or_else(|| node.as_workflow().map(Wording::of))
         .or_else(|| node.facts().formula.map(Wording::of))?;
     Some(format!("{} {}", node.kind(), wording.skeleton))
 }

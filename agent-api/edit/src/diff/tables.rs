@@ -4,7 +4,7 @@
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::Ids;
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Entity, ReadPolicy, Type};
+use axiom_schema::graph::{Def, Entity, ReadPolicy};
 use axiom_syntax::graph::{Graph, NodeChange};
 use indexmap::IndexMap;
 
@@ -13,7 +13,7 @@ use super::affected::Affected;
 use super::risks::RiskFinder;
 use super::spelling::Spelling;
 use super::successors::Successors;
-use super::types::Use;
+use super::types::Clash;
 use crate::table::{Table, links};
 
 /// An entity's table in the old graph.
@@ -120,11 +120,10 @@ impl RiskFinder<'_> {
             self.report(AccessWidened, message);
         }
         if old.is_hidden()
-            && let Some(reason) = self.hidden_rows_clash(entity_id, new)
+            && let Some(clash) = self.hidden_rows_clash(entity_id, new)
         {
             self.id = entity_id;
-            let message = format!("the rows of its hidden table may not fit: {reason}");
-            self.report(StoredStateIncompatible, message);
+            self.unfit("the rows of its hidden table", clash);
         }
     }
 
@@ -151,27 +150,34 @@ impl RiskFinder<'_> {
     }
 
     /// The server stores a hidden table under its entity's id.
-    fn hidden_rows_clash(&self, entity_id: Id, new: &Table) -> Option<String> {
-        let successor = self.successors.of(entity_id);
-        if successor != entity_id {
-            return Some(format!("they are kept under its id, which is now `{successor}`"));
+    fn hidden_rows_clash(&self, entity_id: Id, new: &Table) -> Option<Clash> {
+        let (kept_under, successor) =
+            (self.types.migrated.fate(entity_id)?, self.successors.of(entity_id));
+        if successor != kept_under {
+            let reason = format!("they are kept under its id, which is now `{successor}`");
+            return Some(Clash::new(reason, "Rename it with `renameId`."));
         }
+        let deletion = format!(
+            r#"To delete them, add the step {{"kind": "remove-entity", "entityId": "{kept_under}"}} with `addMigrationStep`."#
+        );
         if let Some(state) = new.state {
-            return Some(format!("its table is now `{state}`, which does not have them"));
+            let reason = format!("its table is now `{state}`, which does not have them");
+            return Some(Clash::new(reason, format!("Export and import them. {deletion}")));
         }
         if !new.is_hidden() {
-            return Some("nothing names that table any more, so it is gone".to_owned());
+            return Some(Clash::new("nothing names that table any more, so it is gone", deletion));
         }
-        let row = Type::Entity { entity_id };
-        self.types.clash(&row, &row, Use::Stored).or_else(|| self.new_unique(entity_id, entity_id))
+        self.types.rows_clash(entity_id).or_else(|| self.new_unique(entity_id, kept_under))
     }
 
     /// Why stored rows may break a `unique` that they did not have to keep.
-    pub(super) fn new_unique(&self, old_id: Id, new_id: Id) -> Option<String> {
+    pub(super) fn new_unique(&self, old_id: Id, new_id: Id) -> Option<Clash> {
         let (old, new) = (entity(self.types.old, old_id)?, entity(self.types.new, new_id)?);
+        let old = self.types.migrated.entity(old_id, old, new);
         for field in new.fields.iter().filter(|field| field.unique) {
             if old.field(field.id).is_some_and(|before| !before.unique) {
-                return Some(format!("the field `{}` becomes unique, and may repeat", field.id));
+                let reason = format!("the field `{}` becomes unique, and may repeat", field.id);
+                return Some(Clash::repeating(reason, field.id));
             }
         }
         None

@@ -40,7 +40,8 @@ impl Wording {
         if role == Role::Binder {
             self.binders.insert(id, self.names.len());
         }
-        let binder = self.binders.get(&id).filter(|_| matches!(role, Role::Binder | Role::Value));
+        let may_be_local = matches!(role, Role::Binder | Role::Value | Role::Step);
+        let binder = self.binders.get(&id).filter(|_| may_be_local);
         self.names.push(binder.map_or(Name::Free(id), |place| Name::Bound(*place)));
     }
 

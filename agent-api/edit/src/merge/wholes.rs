@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use axiom_schema::graph::{
-    Aggregate, Expr, Guard, Location, Op, RelationshipEnd, SortKey, Type, When,
+    Aggregate, Expr, Guard, Location, MigrationOp, Op, RelationshipEnd, SortKey, Type, When,
 };
 use axiom_schema::shape::{Path, Shape, decode_value};
 use rustc_hash::FxHashSet;
@@ -55,6 +55,7 @@ fn is_whole(part: &dyn Any, at: &Path) -> bool {
         || part.is::<Location>()
         || part.is::<Type>()
         || part.is::<Op>()
+        || part.is::<MigrationOp>()
         || part.is::<Guard>()
         || part.is::<When>()
         || part.is::<Aggregate>()

@@ -1,16 +1,17 @@
-//! `removeNode` with `cascade`: a node, what cannot exist without it, and the mentions that can
-//! simply go.
+//! `removeNode` and `removeField` with `cascade`: what cannot exist without the node or the field,
+//! and the mentions that can simply go.
 
 use std::sync::Arc;
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Def, Kind, Node, NodeKind};
+use axiom_schema::graph::{Def, Kind, Location, Node, NodeKind, ObjectEntry, Op, ProjectedField};
 use axiom_schema::shape::Shape;
-use axiom_schema::{Finding, Id, Mention};
+use axiom_schema::{FieldId, Finding, Id, Mention};
 use axiom_syntax::graph::StoredNode;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value;
 
 use super::OperationError;
 use super::edit::{Edited, Editor};
@@ -20,7 +21,27 @@ use crate::table::Table;
 impl Editor<'_> {
     pub(super) fn remove_with_dependents(&mut self, id: Id) -> Edited<Vec<Id>> {
         self.target(id, Wanted::Node)?;
-        let Removal { nodes, trims, policies } = Removal::plan(self.index(), id)?;
+        let removal = Removal::plan(self.index(), id)?;
+        self.carry_out_removal(id, removal, None)
+    }
+
+    pub(super) fn remove_field_with_dependents(&mut self, id: FieldId) -> Edited<Vec<Id>> {
+        self.entity_declaring(id)?;
+        let index = self.index();
+        let users = index.nodes_on(List::Mentioning(id.0));
+        let only_about = users.filter(|node| node.needs(id.0) || edits_field(node, id));
+        let removed = with_dependents(index, only_about.map(|node| node.key()).collect());
+        let removal = Removal::of(index, id.0, removed, Some(id))?;
+        self.carry_out_removal(id.0, removal, Some(id))
+    }
+
+    fn carry_out_removal(
+        &mut self,
+        id: Id,
+        removal: Removal,
+        field: Option<FieldId>,
+    ) -> Edited<Vec<Id>> {
+        let Removal { nodes, trims, policies } = removal;
         let before = self.database().verdict();
         for trim in trims {
             let node = self.target(trim.node.key(), Wanted::Node)?;
@@ -31,6 +52,9 @@ impl Editor<'_> {
         }
         for id in &nodes {
             self.remove_node(*id)?;
+        }
+        if let Some(field) = field {
+            self.remove_field(field)?;
         }
 
         // Some rules need a node without mentioning it: a subscription needs some server state, for
@@ -63,10 +87,15 @@ pub struct Trim {
 impl Removal {
     /// Refuses if a node that stays has a mention that it cannot do without.
     pub fn plan(index: &Index, id: Id) -> Edited<Self> {
+        Self::of(index, id, with_dependents(index, vec![id]), None)
+    }
+
+    /// `id` is the node or the `field` that was asked for.
+    fn of(index: &Index, id: Id, removed: FxHashSet<Id>, field: Option<FieldId>) -> Edited<Self> {
         // Mentions in policies that cannot be read would be left behind.
         index.graph().policies_page()?;
-        let removed = with_dependents(index, id);
-        let names = names_lost(index, &removed);
+        let mut names = names_lost(index, &removed);
+        names.extend(field.map(|field| (field.0, Name::new(index, field.0))));
         let is_lost = |mention: &Mention| {
             !mention.role.is_declaration()
                 && names.get(&mention.id).is_some_and(|name| name.is_meant(mention))
@@ -78,6 +107,9 @@ impl Removal {
         for node in in_order(index, holders).into_iter().filter_map(|id| index.node(id)) {
             let mut trimmed = Node::clone(node);
             trimmed.drop_optional_mentions(&|id| names.contains_key(&id));
+            if let Some(field) = field {
+                drop_field(&mut trimmed, field);
+            }
             trimmed.for_each_mention(|mention| {
                 if is_lost(&mention) {
                     undecided.push(Reference::in_node(index.graph(), node.key(), &mention));
@@ -89,9 +121,10 @@ impl Removal {
         }
         // An edge goes with either of its ends. Beyond that, the header and the stored edges
         // mention only entities and their fields.
-        if removed
-            .iter()
-            .any(|id| index.node(*id).is_some_and(|node| node.kind() == NodeKind::Entity))
+        if field.is_some()
+            || removed
+                .iter()
+                .any(|id| index.node(*id).is_some_and(|node| node.kind() == NodeKind::Entity))
         {
             let frame = index.graph().frame();
             let edges = frame
@@ -118,9 +151,39 @@ impl Removal {
                 undecided,
             ));
         }
-        let others = in_order(index, removed.into_iter().filter(|other| *other != id));
-        Ok(Self { nodes: [id].into_iter().chain(others).collect(), trims, policies })
+        let mut nodes = in_order(index, removed);
+        nodes.sort_by_key(|other| *other != id);
+        Ok(Self { nodes, trims, policies })
     }
+}
+
+fn leads_through(location: &Location, field: FieldId) -> bool {
+    location
+        .steps()
+        .any(|step| matches!(step, Location::Field { field_id, .. } if *field_id == field))
+}
+
+fn edits_field(node: &Node, field: FieldId) -> bool {
+    node.facts().binding.is_some_and(|location| leads_through(location, field))
+}
+
+/// Takes away all that only gives the field a value.
+fn drop_field(node: &mut Node, field: FieldId) {
+    if node.as_migration().is_some() {
+        return;
+    }
+    node.for_each_mut(|value: &mut Value, _| {
+        value.as_object_mut().map(|record| record.shift_remove(field.as_str()));
+    });
+    node.for_each_mut(|entries: &mut Vec<ObjectEntry>, _| {
+        entries.retain(|it| it.field_id != field)
+    });
+    node.for_each_mut(|fields: &mut Vec<ProjectedField>, _| fields.retain(|it| it.id != field));
+    node.for_each_mut(|operations: &mut Vec<Op>, _| {
+        operations.retain(|op| {
+            !(op.is_mutation() && op.target().is_some_and(|it| leads_through(it, field)))
+        });
+    });
 }
 
 /// A read policy and a table's state serve the nodes that name their entity. Without the one, those
@@ -154,8 +217,8 @@ fn in_order(index: &Index, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
     ids
 }
 
-fn with_dependents(index: &Index, id: Id) -> FxHashSet<Id> {
-    let (mut removed, mut pending) = (FxHashSet::default(), vec![id]);
+fn with_dependents(index: &Index, mut pending: Vec<Id>) -> FxHashSet<Id> {
+    let mut removed = FxHashSet::default();
     let mut counts = FxHashMap::default();
     // Counts one more member of the list as removed, and tells whether that was its last.
     let mut is_last_on = |list: List| {

@@ -11,7 +11,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::companions::{CompanionEdit, Refactoring};
 use super::record::{DeclaredField, PolicyEdit, Record};
+use super::step::Step;
 use super::{CommitOptions, Draft, ReportForm, WorkspaceError, random_id};
 
 /// One commit.
@@ -27,6 +29,14 @@ pub struct ChangeSet {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    #[serde(skip)]
+    pub(super) steps: Arc<[Step]>,
+    /// What it does to the files beside the graph.
+    #[serde(skip)]
+    pub companions: Arc<[CompanionEdit]>,
+    /// Kept until it is saved, since those files may change meanwhile.
+    #[serde(skip)]
+    pub(crate) refactoring: Option<Arc<Refactoring>>,
 }
 
 impl ChangeSet {
@@ -43,6 +53,9 @@ impl ChangeSet {
             },
             reason: given(&options.reason),
             actor: given(&options.actor),
+            steps: draft.data_steps().into(),
+            companions: Arc::default(),
+            refactoring: None,
         }
     }
 
@@ -57,12 +70,6 @@ impl ChangeSet {
     pub(crate) fn redo(&self, graph: &Graph) -> Result<Draft, WorkspaceError> {
         let Records { records, style, .. } = &self.operations;
         Draft::replay(graph, records.iter().cloned(), style)
-    }
-
-    /// `graph` with this change undone.
-    pub(crate) fn undo(&self, graph: &Graph) -> Result<Draft, WorkspaceError> {
-        let Records { records, style, .. } = &self.operations;
-        Draft::replay(graph, records.iter().rev().filter_map(Record::inverse), style)
     }
 }
 

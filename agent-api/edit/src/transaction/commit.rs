@@ -88,6 +88,9 @@ pub struct CommitOptions {
     pub actor: Option<String>,
     pub gate: Gate,
     pub report: ReportForm,
+    /// `true` adds the migration that the change needs, and `false` says that none is wanted.
+    /// Otherwise a graph that has migrations refuses a change that needs one more.
+    pub migrate: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]

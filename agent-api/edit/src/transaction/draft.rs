@@ -6,18 +6,29 @@ use axiom_schema::Id;
 use axiom_schema::json::SyntaxError;
 use axiom_syntax::graph::{FileLimitError, Graph, Member, Shell, StoredEdge, StoredNode, restyled};
 
+use super::companions::{CompanionEdit, Refactoring};
 use super::record::{Place, Record};
+use super::step::{Origin, Step};
 
 /// A graph with the records that lead to it. The graph changes only through methods that log.
 #[derive(Clone)]
 pub(crate) struct Draft {
     graph: Graph,
     pub(super) records: Vec<Record>,
+    /// What its operations mean for data of the old shape, in order.
+    pub(super) steps: Vec<Step>,
+    /// What the change that it reverts did to the files beside the graph.
+    pub(super) reverted: Arc<[CompanionEdit]>,
 }
 
 impl Draft {
     pub(crate) fn new(graph: &Graph) -> Self {
-        Self { graph: graph.clone(), records: Vec::new() }
+        Self {
+            graph: graph.clone(),
+            records: Vec::new(),
+            steps: Vec::new(),
+            reverted: Arc::default(),
+        }
     }
 
     pub(crate) fn graph(&self) -> &Graph {
@@ -28,6 +39,16 @@ impl Draft {
     pub(crate) fn append(&mut self, later: Self) {
         self.graph = later.graph;
         self.records.extend(later.records);
+        self.steps.extend(later.steps);
+    }
+
+    /// What the files beside the graph must follow, if anything. The draft was started from `base`.
+    pub(crate) fn refactoring(&self, base: &Graph) -> Option<Refactoring> {
+        Refactoring::of(base, &self.graph, &self.data_steps(), &self.reverted)
+    }
+
+    pub(super) fn data_steps(&self) -> Vec<Step> {
+        self.steps.iter().filter(|step| !matches!(step.origin, Origin::Node(_))).cloned().collect()
     }
 
     /// The ids that it has renamed, in order, each with its new spelling.

@@ -11,7 +11,7 @@ use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::Wanted;
 use axiom_analysis::verdict::{Base, Verdict};
-use axiom_schema::graph::{Expr, Kind, Node, NodeKind, Theme};
+use axiom_schema::graph::{Change, Expr, Kind, Node, NodeKind, Theme};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::shape::{Encoder, ShapeErrorKind};
 use axiom_schema::{FieldId, Finding, Id};
@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 use super::error::OperationError;
 use super::operation::Object;
 use super::record::Record;
+use super::step::{Origin, Step};
 use super::{Draft, Gate, Operation, WorkspaceError, random_id};
 
 pub(super) type Edited<T = Value> = Result<T, OperationError>;
@@ -35,11 +36,13 @@ impl Draft {
         operations: Vec<Operation>,
         database: &mut Database,
     ) -> Result<Vec<Value>, WorkspaceError> {
-        let mut editor = Editor { draft: Self::new(self.graph()), database };
+        let mut editor = Editor::new(Self::new(self.graph()), database);
         let mut results = Vec::new();
         for (index, operation) in operations.into_iter().enumerate() {
             results.push(editor.perform(operation).map_err(|error| error.refusing(index))?);
         }
+        let last = results.len().saturating_sub(1);
+        editor.keep_transforms_valid(self.graph()).map_err(|error| error.refusing(last))?;
         self.append(editor.draft);
         Ok(results)
     }
@@ -52,7 +55,11 @@ pub(super) struct Editor<'a> {
     database: &'a mut Database,
 }
 
-impl Editor<'_> {
+impl<'a> Editor<'a> {
+    pub(super) fn new(draft: Draft, database: &'a mut Database) -> Self {
+        Self { draft, database }
+    }
+
     fn perform(&mut self, operation: Operation) -> Edited {
         use Operation::*;
         if operation.written_values().into_iter().any(json::holds_rounded_integer) {
@@ -89,15 +96,27 @@ impl Editor<'_> {
                 self.remove_with_dependents(id).map(|removed| json!(removed))
             }
             RemoveNode { id, .. } => self.remove_node(id).map(nothing),
-            RenameId { from, to } => self.rename(from, to),
-            AddField { entity_id, field, seed_value, constructor_value } => {
-                self.add_field(entity_id, field, seed_value, constructor_value).map(id)
+            RenameId { from, to, within: None } => self.rename(from, to),
+            RenameId { from, to, within: Some(workflow) } => self.rename_step(workflow, from, to),
+            RenameEnumValue { field_id, from, to } => self.rename_enum_value(field_id, from, to),
+            AddField { entity_id, field, seed_value, constructor_value, populate } => {
+                self.add_field(entity_id, field, seed_value, constructor_value, populate).map(id)
             }
+            ChangeField { field_id, value_type, required, populate } => {
+                self.change_field(field_id, value_type, required, populate).map(nothing)
+            }
+            ChangeState { state_id, value_type, populate } => {
+                self.change_state(state_id, value_type, populate).map(nothing)
+            }
+            AddMigrationStep { operation } => self.add_migration_step(operation).map(nothing),
             AddParameter { action_id, parameter, argument } => {
                 self.add_parameter(action_id, parameter, argument).map(id)
             }
             MakeTable { state_id, read_policy } => self.make_table(state_id, read_policy),
-            RemoveField { field_id } => self.remove_field(field_id).map(nothing),
+            RemoveField { field_id, cascade: Some(true) } => {
+                self.remove_field_with_dependents(field_id).map(|removed| json!(removed))
+            }
+            RemoveField { field_id, .. } => self.remove_field(field_id).map(nothing),
             AddFieldToConstructors { entity_id, field_id, value } => {
                 self.add_to_constructors(entity_id, field_id, value).map(|changed| json!(changed))
             }
@@ -284,6 +303,10 @@ impl Editor<'_> {
             .into());
         }
         let written = self.draft.graph().write_node(id, &*plain_node(id, &node.into())?, None)?;
+        if written.as_migration().is_some() {
+            let mark = Step::implied(Change::Unknown(Id::new("")));
+            self.log(Step { origin: Origin::Node(id), ..mark });
+        }
         self.place_new_node(written, file)?;
         Ok(id)
     }
@@ -332,7 +355,11 @@ impl Editor<'_> {
     }
 
     pub(super) fn remove_node(&mut self, id: Id) -> Edited<()> {
-        self.target(id, Wanted::Node)?;
+        match self.target(id, Wanted::Node)?.kind() {
+            NodeKind::State => _ = self.imply(Change::RemoveState { state_id: id }),
+            NodeKind::Entity => _ = self.imply(Change::RemoveEntity { entity_id: id }),
+            _ => {}
+        }
         // Switching the database for each of many removals would cost more than it saves. Its list
         // of edges holds as long as it has the same frame.
         let (index, frame) = (self.database.index(), self.draft.graph().frame());

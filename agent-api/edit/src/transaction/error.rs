@@ -31,6 +31,14 @@ pub enum WorkspaceError {
         suggestion: Option<&'static str>,
         references: Vec<Reference>,
     },
+    #[error("the migration cannot be written: {0}")]
+    Migration(String),
+    #[error(
+        "the step `{0}` of this change's migration cannot be undone in a store that has run it. If \
+         none has, revert with `migrate: false`, which takes the migration away. Otherwise \
+         `migrate: true` keeps it and adds another, which brings no lost value back"
+    )]
+    IrreversibleStep(Id),
     #[error("{0} changed in the meantime; start again from the current graph")]
     Conflict(Conflict),
     #[error("nothing was committed, because the graph could not be saved: {0}")]
@@ -56,6 +64,7 @@ impl WorkspaceError {
             Self::UnknownTransaction(_) => "UNKNOWN_TRANSACTION",
             Self::UnknownChange(_) => "UNKNOWN_CHANGE",
             Self::Operation { .. } => "OPERATION_REFUSED",
+            Self::Migration(_) | Self::IrreversibleStep(_) => "MIGRATION_REFUSED",
             Self::Conflict(_) => "TRANSACTION_CONFLICT",
             Self::SaveFailed(_) => "SAVE_FAILED",
             Self::UnknownRevision { .. } => "UNKNOWN_REVISION",

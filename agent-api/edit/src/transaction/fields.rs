@@ -3,12 +3,15 @@
 
 use std::any::Any;
 use std::cell::LazyCell;
+use std::sync::Arc;
 
 use axiom_analysis::checker::Notes;
 use axiom_analysis::database::Database;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::rule::Wanted;
-use axiom_schema::graph::{Action, Def, Expr, NodeKind, ObjectEntry, Op, ProjectedField, Query};
+use axiom_schema::graph::{
+    Action, Change, Def, Expr, NodeKind, ObjectEntry, Op, ProjectedField, Query,
+};
 use axiom_schema::shape::{Part, Shape};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::StoredNode;
@@ -18,6 +21,8 @@ use serde_json::Value;
 use super::edit::{Edited, Editor, ensure_id, plain_expression};
 use super::operation::Object;
 use super::record::{DeclaredField, Record};
+use super::step::Step;
+use crate::transform::{coalesce, old_field};
 
 /// Gives a record in a seed or a literal a field, unless it has a value for that one.
 pub fn supply_member(record: &mut Object, field: FieldId, value: &Value) {
@@ -36,11 +41,11 @@ pub fn supply_entry(entries: &mut Vec<ObjectEntry>, field: FieldId, value: &Expr
 
 /// The records of one entity in one node, each by its JSON pointer.
 #[derive(Default)]
-struct Records {
+pub(super) struct Records {
     /// Those written as JSON objects, in a seed or a literal.
     constants: FxHashSet<String>,
     /// Those written as `object` expressions.
-    constructors: FxHashSet<String>,
+    pub constructors: FxHashSet<String>,
 }
 
 impl Editor<'_> {
@@ -50,6 +55,7 @@ impl Editor<'_> {
         mut field: Object,
         seed: Option<Value>,
         constructor: Option<Object>,
+        populate: Option<Object>,
     ) -> Edited<Id> {
         let before = self.target(entity_id, Wanted::Kind(NodeKind::Entity))?;
         let id = FieldId(ensure_id(&mut field, "field")?);
@@ -59,13 +65,26 @@ impl Editor<'_> {
                 entity.fields.push(encoder.quote(field.into()));
             }
         })?;
+        let added = after.as_entity().and_then(|entity| entity.fields.last()).cloned();
+        let step = self.new_field_step(&before, added.expect("it was just added"), populate)?;
+        let step = self.log(step);
         self.draft.records.push(Record::AddField(DeclaredField { entity: after.clone(), id }));
         self.draft.update_node(before.clone(), after);
+        let populate = step.op.change.transform().cloned();
         if seed.is_some() || constructor.is_some() {
             self.fill_records(&before, id, seed.as_ref(), constructor.as_ref())?;
         }
-        if let Some(constructor) = &constructor {
-            self.fill_projections(&before, id, constructor)?;
+        if constructor.is_some() || populate.is_some() {
+            self.fill_projections(&before, id, constructor.as_ref())?;
+        }
+        if let Some(value) = populate {
+            // What `seedValue` and `constructorValue` have supplied stays.
+            let gap = coalesce(old_field(id), value.clone());
+            let change = Change::PopulateField { entity_id, field_id: id, value: gap };
+            if seed.is_none() {
+                self.rewrite_constants(Step { keys: step.keys, ..Step::implied(change) })?;
+            }
+            self.populate_constructors(&before, &[(id, &value)])?;
         }
         Ok(id.0)
     }
@@ -76,7 +95,7 @@ impl Editor<'_> {
         &mut self,
         entity: &StoredNode,
         field: FieldId,
-        value: &Value,
+        value: Option<&Value>,
     ) -> Edited<()> {
         let fields = entity.as_entity().map_or(&[][..], |entity| &entity.fields);
         let takes_field = |query: &Query| {
@@ -84,7 +103,10 @@ impl Editor<'_> {
             let shows = |id: FieldId| projection.fields.iter().any(|shown| shown.id == id);
             projection.entity_id == entity.key()
                 && !shows(field)
-                && (query.source != entity.key() || fields.iter().all(|it| shows(it.id)))
+                && match query.source == entity.key() {
+                    true => fields.iter().all(|it| shows(it.id)),
+                    false => value.is_some(),
+                }
         };
         let users = self.index().nodes_on(List::Mentioning(entity.key()));
         let queries = users.filter(|node| node.as_query().is_some_and(takes_field));
@@ -92,11 +114,12 @@ impl Editor<'_> {
             let node = self.target(id, Wanted::Node)?;
             self.edit(node, |node, encoder| {
                 let Def::Query(query) = &mut node.def else { return };
-                let value = if query.source == entity.key() {
-                    let source = Expr::Ref { target_id: query.row_scope_id }.into();
-                    Expr::Field { source, field_id: field }
-                } else {
-                    encoder.quote(value.clone())
+                let value = match value.filter(|_| query.source != entity.key()) {
+                    Some(value) => encoder.quote(value.clone()),
+                    None => {
+                        let source = Expr::Ref { target_id: query.row_scope_id }.into();
+                        Expr::Field { source, field_id: field }
+                    }
                 };
                 if let Some(projection) = &mut query.projection {
                     projection.fields.push(ProjectedField { id: field, value });
@@ -106,11 +129,17 @@ impl Editor<'_> {
         Ok(())
     }
 
-    pub(super) fn remove_field(&mut self, id: FieldId) -> Edited<()> {
+    /// The entity of a field that is about to change.
+    pub(super) fn entity_declaring(&mut self, id: FieldId) -> Edited<Arc<StoredNode>> {
         let Some(entity_id) = self.index().list(List::EntitiesDeclaring(id)).next_back() else {
             return Err(self.unknown(format!("there is no field `{id}`"), id.0, Wanted::Field));
         };
-        let entity = self.target(entity_id, Wanted::Node)?;
+        self.target(entity_id, Wanted::Node)
+    }
+
+    pub(super) fn remove_field(&mut self, id: FieldId) -> Edited<()> {
+        let entity = self.entity_declaring(id)?;
+        self.imply(Change::RemoveField { entity_id: entity.key(), field_id: id });
         self.draft.records.push(Record::RemoveField(DeclaredField { entity: entity.clone(), id }));
         self.edit(entity, |node, _| {
             if let Def::Entity(entity) = &mut node.def {
@@ -165,11 +194,7 @@ impl Editor<'_> {
         seed: Option<&Value>,
         constructor: Option<&Value>,
     ) -> Edited<()> {
-        let fields = entity.as_entity().into_iter().flat_map(|entity| &entity.fields);
-        let search = RecordSearch {
-            entity: entity.key(),
-            fields: fields.map(|field| field.id.as_str()).collect(),
-        };
+        let search = RecordSearch::of(entity);
         let literal =
             constructor.filter(|it| it["kind"] == "literal").and_then(|it| it.get("value"));
 
@@ -222,16 +247,21 @@ fn is_seeded(node: &StoredNode) -> bool {
 
 /// The search for the records of one entity. A field's id is unique, so one key tells whose record
 /// it is.
-struct RecordSearch {
+pub(super) struct RecordSearch {
     entity: Id,
     fields: FxHashSet<&'static str>,
 }
 
 impl RecordSearch {
+    pub(super) fn of(entity: &StoredNode) -> Self {
+        let fields = entity.as_entity().into_iter().flat_map(|entity| &entity.fields);
+        Self { entity: entity.key(), fields: fields.map(|field| field.id.as_str()).collect() }
+    }
+
     /// The nodes that may hold one, in document order. An empty record mentions nothing, but its
     /// place has a type that leads to the entity: in the node itself, or in the state that it
     /// writes or the node that it calls.
-    fn candidates<'a>(&self, index: &'a Index) -> Vec<&'a StoredNode> {
+    pub(super) fn candidates<'a>(&self, index: &'a Index) -> Vec<&'a Arc<StoredNode>> {
         let (mut found, mut pending) = (FxHashSet::from_iter([self.entity]), vec![self.entity]);
         let mut users: Vec<_> = self.fields.iter().map(|field| Id::new(field)).collect();
         while let Some(entity) = pending.pop() {
@@ -247,13 +277,14 @@ impl RecordSearch {
             }
         }
         found.extend(users.into_iter().flat_map(|id| index.list(List::Mentioning(id))));
-        let mut nodes: Vec<_> =
-            found.into_iter().filter_map(|id| index.node(id).map(|node| &**node)).collect();
+        let mut nodes: Vec<_> = found.into_iter().filter_map(|id| index.node(id)).collect();
+        // The records in a migration are those of its own time.
+        nodes.retain(|node| node.as_migration().is_none());
         nodes.sort_by_key(|node| index.order(node.key()));
         nodes
     }
 
-    fn records(&self, node: &StoredNode, database: &Database) -> Records {
+    pub(super) fn records(&self, node: &StoredNode, database: &Database) -> Records {
         // Only the type of its place tells whose an empty record is, and that takes a whole check.
         let typed = LazyCell::new(|| Notes::records_of(&database.reader(), node, self.entity));
         let is_field = |key: &str| self.fields.contains(key);

@@ -11,6 +11,10 @@ use axiom_syntax::graph::StoredNode;
 
 use super::error::OperationError;
 
+/// The names that migrations and workflows give to their expressions.
+const LOCALS: [&str; 3] =
+    [reserved::MIGRATION_OLD, reserved::WORKFLOW_PRINCIPAL, reserved::WORKFLOW_EVENT];
+
 pub fn check_renamable(name: Name, index: &Index) -> Result<(), OperationError> {
     let id = name.id;
     check_unreserved(id.as_str())?;
@@ -75,7 +79,7 @@ pub fn check_free(name: Name, index: &Index) -> Result<(), OperationError> {
 pub fn check_unreserved(id: &str) -> Result<(), OperationError> {
     match id {
         "" => Err("an id cannot be empty".to_owned().into()),
-        id if reserved::contains(id) => {
+        id if reserved::contains(id) || LOCALS.contains(&id) => {
             Err(format!("`{id}` is reserved: the runtime goes by its spelling").into())
         }
         _ => Ok(()),

@@ -20,6 +20,7 @@ pub enum GraphProperty {
     Version,
     PrincipalEntityId,
     Metadata,
+    SchemaVersion,
 }
 
 impl GraphProperty {
@@ -29,6 +30,7 @@ impl GraphProperty {
             Self::Version => "version",
             Self::PrincipalEntityId => "principalEntityId",
             Self::Metadata => "metadata",
+            Self::SchemaVersion => "schemaVersion",
         }
     }
 }
@@ -134,12 +136,23 @@ pub enum Operation {
         /// `references`.
         cascade: Option<bool>,
     },
-    /// Renames a node, field, parameter or scope wherever it is declared or mentioned. Refuses a
-    /// taken or reserved id.
+    /// Renames a node, field, parameter, scope, or a workflow's input, binding or step, wherever it
+    /// is declared or mentioned. Refuses a taken or reserved id. Scenarios, scripts and the
+    /// deployment follow, and with `migrate` so does stored data.
     ///
     /// Returns `{references, note?}`: how many mentions changed, and a warning if a default
     /// followed the old id.
-    RenameId { from: Id, to: Id },
+    RenameId {
+        from: Id,
+        to: Id,
+        /// A workflow, to rename only its own step.
+        within: Option<Id>,
+    },
+    /// Gives a value of an enum field another spelling, in every type, literal and seed that the
+    /// field's values reach. Scenarios follow, and with `migrate` so does stored data.
+    ///
+    /// Returns `{references, holderIds, note?}`.
+    RenameEnumValue { field_id: FieldId, from: String, to: String },
     /// Appends a field to an entity. Returns the field's id.
     AddField {
         entity_id: Id,
@@ -154,9 +167,37 @@ pub enum Operation {
         /// An expression: the field's value in every `object` that builds such a record, and in
         /// every projection to it from another entity.
         constructor_value: Option<Object>,
+        /// An expression over the row, `axiom_migration_old`: the field's value in stored rows and
+        /// in scenarios. It also stands in for `seedValue` and `constructorValue`.
+        populate: Option<Object>,
     },
-    /// Appends a parameter to an action, a query, a named expression or an integration operation.
-    /// Returns the parameter's id.
+    /// Changes the type of a field, or whether it is required.
+    ChangeField {
+        field_id: FieldId,
+        value_type: Option<Object>,
+        /// Without `valueType`, `true` also takes an outer `optional` off the type.
+        required: Option<bool>,
+        /// An expression over the row, `axiom_migration_old`: the field's value in stored rows,
+        /// seeds and scenarios. Unless it reads this field, values that fit stay, and it only takes
+        /// the place of null: there, and wherever an action may write null.
+        populate: Option<Object>,
+    },
+    /// Gives a stored state a new value, and perhaps a new type.
+    ChangeState {
+        state_id: Id,
+        value_type: Option<Object>,
+        /// An expression over the old value, `axiom_migration_old`. The seed and scenarios follow.
+        populate: Object,
+    },
+    /// Puts a step into the migration that `migrate` adds, at this place among the implied ones. An
+    /// implied step whose work it does is left out. A transform also changes the seeds, and gives
+    /// constructors the fields that they lack.
+    AddMigrationStep {
+        /// A `MigrationOperation`. Its `id` may be left out.
+        operation: Object,
+    },
+    /// Appends a parameter to an action, a query, a named expression or an integration operation,
+    /// or an input to a workflow. Returns the parameter's id.
     AddParameter {
         /// The node that gets it, of any of those kinds.
         action_id: Id,
@@ -172,7 +213,13 @@ pub enum Operation {
     /// lists a new client state instead, which is empty until the client fills it from the query.
     MakeTable { state_id: Id, read_policy: NewReadPolicy },
     /// Removes a field from its entity, and the entity's `identityFieldId` if that names it.
-    RemoveField { field_id: FieldId },
+    RemoveField {
+        field_id: FieldId,
+        /// Also drops it from seeds, constructors and projections, removes each `set` of it and the
+        /// nodes that only show or edit it, and returns the ids of those nodes. Mentions that need
+        /// a decision refuse it, and are listed in `references`.
+        cascade: Option<bool>,
+    },
     /// Gives a field a value in each record of the entity that a `set` or `insert` builds without
     /// it, inside `for-each` too. Returns the ids of the changed actions.
     AddFieldToConstructors {
@@ -290,16 +337,25 @@ impl Operation {
             | MergePresentation { patch: object, .. }
             | MergeTheme { patch: object }
             | MakeTable { read_policy: NewReadPolicy { predicate: object, .. }, .. }
+            | AddMigrationStep { operation: object }
+            | ChangeState { populate: object, .. }
             | SetPolicy { value: object, .. } => ([Some(object), None], None),
             SetPresentation { presentation: object, .. }
             | SetValueFormat { format: object, .. }
             | SetResponsiveBehavior { r#override: object, .. }
+            | ChangeField { populate: object, .. }
             | SetTheme { theme: object } => ([object.as_ref(), None], None),
             PatchNode { value, .. } | SetGraphProperty { value, .. } => {
                 ([None, None], value.as_ref())
             }
-            AddField { field, seed_value, constructor_value, .. } => {
-                ([Some(field), constructor_value.as_ref()], seed_value.as_ref())
+            AddField { field, seed_value, constructor_value, populate, .. } => {
+                let objects = [Some(field), constructor_value.as_ref(), populate.as_ref()];
+                return objects
+                    .into_iter()
+                    .flatten()
+                    .flat_map(Map::values)
+                    .chain(seed_value)
+                    .collect();
             }
             AddParameter { parameter, argument, .. } => {
                 ([Some(parameter), argument.as_ref()], None)
@@ -307,6 +363,7 @@ impl Operation {
             MoveNode { .. }
             | RemoveNode { .. }
             | RenameId { .. }
+            | RenameEnumValue { .. }
             | RemoveField { .. }
             | AppendChild { .. }
             | AddEdge { .. }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{AnyReport, ChangeSet, TransactionId};
+use super::{AddedMigration, AnyReport, ChangeSet, Followed, TransactionId};
 
 /// How an attempt to commit ended.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -21,6 +21,12 @@ pub struct Outcome {
     /// What was committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<ChangeSet>,
+    /// The migration that `migrate` adds, if stored data needs one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub migration: Option<AddedMigration>,
+    /// The scenarios, scripts and deployments that follow the change, or that cannot.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Followed>,
     /// The findings about the changed graph.
     pub result: AnyReport,
     /// The findings that the gate refused. As JSON, the first 20.

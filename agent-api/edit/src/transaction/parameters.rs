@@ -24,7 +24,9 @@ impl Editor<'_> {
         // A route's parameters come from its path, so no caller could pass a new one.
         let node = self.draft.graph().node(owner).filter(|node| node.as_route().is_none());
         let wanted = match node {
-            Some(node) if node.as_query().is_some() || has_parameter_list(node) => node.kind(),
+            Some(node) if required_by_default(node).is_some() || has_parameter_list(node) => {
+                node.kind()
+            }
             _ => NodeKind::Action,
         };
         let callee = self.target(owner, Wanted::Kind(wanted))?;
@@ -32,10 +34,12 @@ impl Editor<'_> {
         if callee.parameters().iter().any(|other| other.id == id) {
             return Err(format!("`{owner}` already has a parameter `{id}`").into());
         }
-        let is_required = parameter.get("required") == Some(&Value::Bool(true));
-        if callee.as_query().is_some() {
+        let list = required_by_default(&callee);
+        let is_required =
+            parameter.get("required").and_then(Value::as_bool).unwrap_or(list.is_some());
+        if let Some(key) = list {
             // The typed view cannot tell `"required": true` from the default, and would drop it.
-            self.edit_json(callee, |query| append(&mut query["parameters"], parameter))?;
+            self.edit_json(callee, |node| append(node, key, parameter))?;
         } else {
             self.edit(callee, |node, encoder| {
                 let added: Parameter = encoder.quote(parameter.into());
@@ -91,11 +95,17 @@ impl Editor<'_> {
     }
 }
 
-fn append(list: &mut Value, parameter: Object) -> Edited<()> {
+/// The key of the node's parameters, if they are required unless they say otherwise.
+fn required_by_default(node: &Node) -> Option<&'static str> {
+    node.as_query().map(|_| "parameters").or(node.as_workflow().map(|_| "inputs"))
+}
+
+fn append(node: &mut Value, key: &str, parameter: Object) -> Edited<()> {
+    let list = &mut node[key];
     match list {
         Value::Null => *list = vec![parameter].into(),
         Value::Array(items) => items.push(parameter.into()),
-        _ => return Err("the value at /parameters is not a list".to_owned().into()),
+        _ => return Err(format!("the value at /{key} is not a list").into()),
     }
     Ok(())
 }

@@ -12,7 +12,9 @@ use super::{Conflict, Draft, WorkspaceError};
 impl Draft {
     /// The same change, made to `graph`.
     pub(crate) fn rebase(&self, graph: &Graph) -> Result<Self, WorkspaceError> {
-        Self::replay(graph, self.records.iter().cloned(), self.graph().style())
+        let mut draft = Self::replay(graph, self.records.iter().cloned(), self.graph().style())?;
+        (draft.steps, draft.reverted) = (self.steps.clone(), self.reverted.clone());
+        Ok(draft)
     }
 
     /// Each record must find what it found the first time. `style` is the one that their text was

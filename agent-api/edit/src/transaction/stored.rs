@@ -15,7 +15,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::change::Records;
+use super::companions::CompanionEdit;
 use super::record::{DeclaredField, Place, PolicyEdit, Record};
+use super::step::StoredStep;
 use super::{ChangeSet, ReportForm};
 
 /// A [`ChangeSet`] as plain data.
@@ -33,6 +35,11 @@ pub struct StoredChange {
     steps: Vec<Step>,
     /// Each is one `"key": value` with the whitespace around it.
     texts: Vec<String>,
+    /// What it meant for data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    data: Vec<StoredStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    companions: Vec<CompanionEdit>,
 }
 
 /// An index into `texts`.
@@ -115,6 +122,8 @@ impl From<&ChangeSet> for StoredChange {
             layout: change.operations.style.line_start(1),
             steps,
             texts: texts.into_iter().map(str::to_owned).collect(),
+            data: change.steps.iter().map(|step| step.stored()).collect(),
+            companions: change.companions.to_vec(),
         }
     }
 }
@@ -122,7 +131,7 @@ impl From<&ChangeSet> for StoredChange {
 impl StoredChange {
     /// `None` if it was damaged.
     pub fn restore(self) -> Option<ChangeSet> {
-        let Self { id, timestamp, reason, actor, layout, steps, texts } = self;
+        let Self { id, timestamp, reason, actor, layout, steps, texts, data, companions } = self;
         with_stack(|| {
             let members = texts.iter().map(|text| Member::parse(text)).collect::<Option<_>>()?;
             let mut texts = Texts { members, nodes: vec![None; texts.len()] };
@@ -130,7 +139,18 @@ impl StoredChange {
                 steps.into_iter().map(|step| step.record(&mut texts)).collect::<Option<_>>()?;
             let operations =
                 Records { records, style: Style::of_line(&layout), form: ReportForm::Full };
-            Some(ChangeSet { id, timestamp, operations, reason, actor })
+            let steps = data.into_iter().map(StoredStep::restore).collect();
+            let (companions, refactoring) = (companions.into(), None);
+            Some(ChangeSet {
+                id,
+                timestamp,
+                operations,
+                reason,
+                actor,
+                steps,
+                companions,
+                refactoring,
+            })
         })
     }
 }

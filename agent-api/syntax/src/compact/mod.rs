@@ -4,6 +4,7 @@
 mod parameter;
 mod parse;
 mod print;
+mod respell;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 pub use parameter::Expanded;
+pub use respell::{with_id_renamed, with_value_renamed};
 pub use within::{expand, node, node_open_at, plain_node};
 
 /// What a text spells.

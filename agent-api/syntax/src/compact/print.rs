@@ -29,6 +29,18 @@ pub(super) fn plain(value: &Value) -> String {
     printer.0
 }
 
+pub(super) fn id(id: &str) -> String {
+    let mut printer = Printer(String::new());
+    printer.name(id, false);
+    printer.0
+}
+
+pub(super) fn string(text: &str, quote: char) -> String {
+    let mut printer = Printer(String::new());
+    printer.quoted(text, quote);
+    printer.0
+}
+
 /// The values of `keys`, if the object has all of them and exactly `others` further keys. Text
 /// could not hold a key beyond those.
 fn members<'a, const N: usize>(

@@ -34,7 +34,7 @@ use serde_json::Value;
 pub use assemble::NodesFile;
 pub use files::{FileLimitError, restyled};
 pub use frame::{Frame, IncludedFile, Repeat, SkippedFile, StoredEdge};
-pub use layout::rewrite::line_of;
+pub use layout::rewrite::{line_of, rewritten_text};
 pub use layout::{Member, SharedText, Slice, Style, offset_in, split_document};
 pub use lower::{Around, NodeTexts, Nodes, Outline, nodes_span};
 pub use node::StoredNode;

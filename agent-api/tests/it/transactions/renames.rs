@@ -95,5 +95,5 @@ fn a_default_that_followed_the_id_is_told() {
     let outcome = open(SHOP)
         .run(operations(rename("feed", "inbox")), &gated(Gate::Strict), &mut saved)
         .unwrap();
-    assert!(outcome.results.unwrap()[0]["note"].as_str().unwrap().contains("set it to `feed`"));
+    assert!(outcome.results.unwrap()[0]["note"].as_str().unwrap().contains("is now `feed`"));
 }

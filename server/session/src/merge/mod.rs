@@ -2,6 +2,7 @@
 
 pub mod derived;
 mod inputs;
+mod migrations;
 mod order;
 mod output;
 mod surroundings;
@@ -123,6 +124,9 @@ fn merge_sides(
         merge.errors.clear();
     }
     report_clashes(&merge.clashes, is_one_of_many, notify);
+    for advice in migrations::rivals(branches) {
+        notify(Notice::Warning(advice));
+    }
     let (mut surroundings, mut displaced) = (None, Vec::new());
     if is_one_of_many {
         surroundings = Surroundings::of(request.ours, sides, request.prefer);

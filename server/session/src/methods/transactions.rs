@@ -40,6 +40,9 @@ macro_rules! committing {
             /// `delta` keeps the answer small: only the findings that changed, and change records
             /// without their nodes.
             report: Option<ReportForm>,
+            /// `true` raises `schemaVersion`, and adds the migration that takes stored data along.
+            /// `false` adds none, even where a graph with migrations needs one.
+            migrate: Option<bool>,
         }
 
         impl $name {
@@ -48,6 +51,7 @@ macro_rules! committing {
                 (options.reason, options.actor) = (self.reason.take(), self.actor.take());
                 options.gate = self.gate.unwrap_or_default();
                 options.report = self.report.unwrap_or_default();
+                options.migrate = self.migrate;
                 options
             }
         }
@@ -97,11 +101,16 @@ committing! {
     struct Commit {
         /// From `transaction/begin`.
         transaction_id: TransactionId,
+        /// Reports what would happen, and commits nothing. The staged graph then has the migration.
+        dry_run: Option<bool>,
     }
 }
 
 fn commit(session: &mut Session, mut params: Commit) -> Result<Outcome, CallError> {
     let options = params.commit_options();
+    if params.dry_run == Some(true) {
+        return Ok(session.graph()?.current()?.rehearse(&params.transaction_id, &options)?);
+    }
     session
         .graph()?
         .commit(|workspace, save| workspace.commit(&params.transaction_id, &options, save))
@@ -137,7 +146,8 @@ fn run(session: &mut Session, mut params: Run) -> Result<Outcome, CallError> {
 }
 
 committing! {
-    /// Commits the inverse of an earlier change.
+    /// Commits the inverse of an earlier change. Its migration stays and another one leads back,
+    /// unless `migrate` is `false`, which takes it away.
     struct Revert {
         /// The `id` of a change in `graph/history`.
         change_id: String,

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::authorities::Authorities;
 use crate::compiled::Compiled;
 use crate::error::CallError;
+use crate::follow::Beside;
 use crate::store::{Existing, GraphFile, ReadError, include_errors, names_of};
 
 /// The function that a commit calls to save, once its gate has passed.
@@ -56,12 +57,9 @@ pub struct OpenGraph {
 impl OpenGraph {
     pub fn from_file(path: &Path, autosave: bool) -> Result<Self, CallError> {
         let file = GraphFile::open(path).map_err(|error| unreadable(error, path.display()))?;
-        Ok(Self {
-            workspace: Workspace::new(file.graph().clone()),
-            file: Some(file),
-            autosave,
-            compiled: None,
-        })
+        let mut workspace = Workspace::new(file.graph().clone());
+        workspace.set_companions(Beside(path.to_owned()));
+        Ok(Self { workspace, file: Some(file), autosave, compiled: None })
     }
 
     pub(crate) fn from_document(
@@ -211,6 +209,7 @@ impl OpenGraph {
             GraphFile::create(&path, Unsaved { graph, ..unsaved }, existing, self.file.as_ref());
         self.file = Some(file.map_err(not_saved)?);
         self.workspace.name_files(&document, &policies);
+        self.workspace.set_companions(Beside(path.clone()));
         self.workspace.clear_history();
         Ok(path)
     }
@@ -234,6 +233,7 @@ impl OpenGraph {
             Err(ReadError::Io(error)) => return Err(CallError::not_saved(&path, lost(&error))),
             Err(error) => return Err(unreadable(error, path.display())),
         }
+        self.workspace.follow_again();
         file.save(&lock, self.workspace.unsaved())
             .map_err(|error| CallError::not_saved(&path, error))?;
         self.workspace.clear_history();

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axiom_agent_api::{Graph, Loader, Unsaved};
-use axiom_schema::FileId;
+use axiom_schema::{FileId, Id};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::companions::edited_by;
 use super::included::is_named_as_included;
 use super::lock::Lock;
 use super::monitor::Monitor;
@@ -261,7 +262,12 @@ impl GraphFile {
         });
         super::new_files::check(lock.parts(), &graph.frame().includes, &created)?;
         let rewrites = files.into_iter().filter_map(|file| self.rewrite(file, graph.text_of(file)));
-        let written = save::replace(lock, rewrites.collect(), changes);
+        let companions = edited_by(changes).into_iter().map(|(path, [before, after])| Rewrite {
+            part: Part::Companion(Id::new(path)),
+            old: Expected::Digest(xxh3_128(before.as_bytes())),
+            new: Some(Box::new(after)),
+        });
+        let written = save::replace(lock, rewrites.chain(companions).collect(), changes);
         let (old, new) = (self.graph.frame(), graph.frame());
         let has_same_files =
             Arc::ptr_eq(&old.includes, &new.includes) && Arc::ptr_eq(&old.included, &new.included);
@@ -290,6 +296,7 @@ impl GraphFile {
     fn note(&mut self, written: Written) {
         for (part, version) in written {
             match (part, version) {
+                (Part::Companion(_), _) => {}
                 (Part::Policies, _) => self.seen.policies = LastSeen::Unsure,
                 (_, Some(version)) => _ = self.seen.files.insert(part, SeenFile::written(version)),
                 (_, None) => _ = self.seen.files.remove(&part),

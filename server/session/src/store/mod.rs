@@ -4,8 +4,10 @@
 //! - `included` finds the files, and `snapshot` reads them as they were at one moment.
 //! - `graph_file` keeps an application open, and `monitor` tells it of outside changes.
 //! - `save` replaces files under the `lock`, through `staged`, `pending` and `history`.
+//! - `companions` are the scenarios, scripts and deployments that a save may replace with them.
 
 mod access;
+mod companions;
 mod compared;
 mod durable;
 pub mod fence;
@@ -31,6 +33,7 @@ mod version;
 mod watch;
 mod whole;
 
+pub(crate) use companions::{CompanionKind, as_if_saved, edited_by};
 pub(crate) use compared::Compared;
 pub use graph_file::write_text;
 pub(crate) use graph_file::{Existing, GraphFile};

@@ -7,6 +7,7 @@ use axiom_schema::{FileId, Id, NODES_EXTENSION};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::companions::CompanionKind;
 use super::paths::{beside, folder_of, follow_links, temporary_of};
 use super::version::digest_on_disk;
 use super::{fence, policies};
@@ -18,6 +19,8 @@ pub(super) enum Part {
     Included(Id),
     Document,
     Policies,
+    /// A scenario, a script or a deployment, by its path from the document's folder.
+    Companion(Id),
 }
 
 impl From<FileId> for Part {
@@ -81,14 +84,22 @@ impl Parts {
                 fence::check(&self.policies)?;
                 (self.policies.clone(), follow_links(&self.policies)?)
             }
-            Part::Included(path) => return self.locate_included(path.as_str()),
+            Part::Included(path) => {
+                return self.locate_below(path.as_str(), path.as_str().ends_with(NODES_EXTENSION));
+            }
+            Part::Companion(path) => {
+                // A link could lead to a file of any other kind.
+                let name = self.folder().join(path.as_str());
+                let is_one = CompanionKind::of(&name).is_some() && !name.is_symlink();
+                return self.locate_below(path.as_str(), is_one);
+            }
         };
         Ok(Location { temporary: temporary_of(&target), name, target })
     }
 
-    fn locate_included(&self, path: &str) -> io::Result<Location> {
-        let is_plain = path.ends_with(NODES_EXTENSION)
-            && path.split('/').all(|step| !matches!(step, "" | "." | ".."));
+    fn locate_below(&self, path: &str, has_right_name: bool) -> io::Result<Location> {
+        let is_plain =
+            has_right_name && path.split('/').all(|step| !matches!(step, "" | "." | ".."));
         let name = self.folder().join(path);
         let is_inside = |place: &Path| place.starts_with(self.folder());
         // The folder is asked about too, since a link that is deleted must itself lie inside.
@@ -112,7 +123,9 @@ impl Parts {
         match part {
             Part::Document => error,
             Part::Policies => io::Error::other(format!("{}: {error}", self.policies.display())),
-            Part::Included(path) => io::Error::other(format!("{path}: {error}")),
+            Part::Included(path) | Part::Companion(path) => {
+                io::Error::other(format!("{path}: {error}"))
+            }
         }
     }
 }

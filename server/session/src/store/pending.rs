@@ -25,7 +25,9 @@ use super::text::read_file;
 use super::version::{digest_on_disk, hex, hex_digest_of};
 use crate::locate::without_bom;
 
-const FORMAT: &str = "axiom.pending.v2";
+const FORMAT: &str = "axiom.pending.v3";
+/// It knew no scenarios, scripts or deployments, and is otherwise the present format.
+const SECOND_FORMAT: &str = "axiom.pending.v2";
 const FIRST_FORMAT: &str = "axiom.pending.v1";
 
 #[derive(Serialize, Deserialize)]
@@ -157,6 +159,11 @@ pub(super) fn unapplied(parts: &Parts) -> io::Result<Vec<Unapplied>> {
     let mut found = Vec::new();
     for replacement in rest.iter().filter(|_| is_committed) {
         let Ok(location) = parts.locate(replacement.file) else { continue };
+        // A save neither makes nor deletes a file that only follows the graph.
+        let is_edit = replacement.old.is_some() && replacement.new.is_some();
+        if matches!(replacement.file, Part::Companion(_)) && !is_edit {
+            continue;
+        }
         let has_text = replacement.new.is_some() && !location.temporary.is_symlink();
         let text = has_text.then(|| read_file(&location.temporary).ok()).flatten();
         if text.as_deref().map(hex_digest_of) == replacement.new && replacement.finds_old(&location)
@@ -228,7 +235,9 @@ fn read(parts: &Parts) -> io::Result<Vec<Replacement>> {
     };
     let Ok(Header { format }) = serde_json::from_str(&text) else { return Ok(Vec::new()) };
     match format.as_str() {
-        FORMAT => Ok(serde_json::from_str::<Note>(&text).map(|it| it.files).unwrap_or_default()),
+        FORMAT | SECOND_FORMAT => {
+            Ok(serde_json::from_str::<Note>(&text).map(|it| it.files).unwrap_or_default())
+        }
         FIRST_FORMAT => Ok(serde_json::from_str(&text).map(FirstNote::files).unwrap_or_default()),
         _ => {
             let cause = format!(

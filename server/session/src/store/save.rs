@@ -50,6 +50,7 @@ pub(super) fn replace(
         Part::Included(_) => 1,
         Part::Document => 2,
         Part::Policies => 3,
+        Part::Companion(_) => 4,
     });
     let saved = stage(parts, rewrites).and_then(|(files, unflushed)| {
         commit(parts, &files, unflushed, changes)?;

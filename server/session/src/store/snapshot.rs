@@ -207,7 +207,8 @@ impl Reading<'_> {
     }
 
     fn overlay(&self) -> Result<Overlay, ReadError> {
-        let files = pending::unapplied(&self.parts).map_err(|error| self.of_other_files(error))?;
+        let mut files = pending::unapplied(&self.parts).map_err(|it| self.of_other_files(it))?;
+        files.retain(|file| !matches!(file.replacement.file, Part::Companion(_)));
         Ok(files.into_iter().map(|it| (it.replacement.file, it.text.map(Arc::new))).collect())
     }
 

@@ -124,12 +124,12 @@ fn make_folders(location: &Location) -> io::Result<()> {
     Ok(())
 }
 
-/// Lists the included files that a save is about to stage. The list is not flushed: without it, a
+/// Lists the files below the folder that a save will stage. The list is not flushed: without it, a
 /// temporary file only stays until the next save of its own file.
 pub(super) fn announce(parts: &Parts, rewrites: &[Rewrite]) -> io::Result<()> {
     let mut paths = Vec::new();
     for rewrite in rewrites {
-        if let Part::Included(path) = rewrite.part {
+        if let Part::Included(path) | Part::Companion(path) = rewrite.part {
             paths.push(path);
         }
     }
@@ -151,7 +151,9 @@ pub(super) fn clear(parts: &Parts) {
     }
     let text = read_file(&list).unwrap_or_default();
     for path in serde_json::from_str::<Vec<Id>>(&text).unwrap_or_default() {
-        let Ok(location) = parts.locate(Part::Included(path)) else { continue };
+        let found =
+            parts.locate(Part::Included(path)).or_else(|_| parts.locate(Part::Companion(path)));
+        let Ok(location) = found else { continue };
         let _ = fs::remove_file(&location.temporary);
         if !location.is_absent() {
             continue;

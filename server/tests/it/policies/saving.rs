@@ -125,8 +125,8 @@ fn an_edit_made_after_a_crash_is_kept_and_a_newer_note_is_refused() {
     assert_eq!((planned(&folder), folder.read(FILE)), (json!({}), "{}".to_owned()));
 
     let folder = interrupted();
-    folder.write(NOTE, r#"{"format": "axiom.pending.v3"}"#);
-    assert_has(&folder.run(&["check"]).exits(2).stderr, "axiom.pending.v3");
+    folder.write(NOTE, r#"{"format": "axiom.pending.v4"}"#);
+    assert_has(&folder.run(&["check"]).exits(2).stderr, "axiom.pending.v4");
     assert_eq!(folder.names().len(), 5);
 }
 

@@ -26,6 +26,21 @@ pub(in crate::graph) fn rewrite(
     any(out, style, line, text, old, &Json::from(new));
 }
 
+/// The text of a whole file, which holds `old`, with `new` in its place.
+pub fn rewritten_text(text: &str, old: &Value, new: &Value) -> String {
+    let value = text.trim_start_matches('\u{feff}').trim_matches(WHITESPACE);
+    let start = offset_in(text, value);
+    let first_break = value.find('\n').map_or(0, |at| at + 1);
+    let indent = value[first_break..].find(|it| it != ' ' && it != '\t').unwrap_or_default();
+    let style = Style::of_line(&value[..first_break + indent]);
+    let mut out = text[..start].to_owned();
+    let line = style.line_start(0);
+    axiom_schema::with_stack(|| {
+        rewrite(&mut out, &style, Some(&line), value, &Json::from(old), new)
+    });
+    out + &text[start + value.len()..]
+}
+
 fn any(out: &mut String, style: &Style, line: Option<&str>, text: &str, old: &Json, new: &Json) {
     if is_identical(old, new) {
         return out.push_str(text);
@@ -67,10 +82,16 @@ fn object(out: &mut String, style: &Style, text: &str, old: &Members, new: &Memb
     let container = Container::of(text, members.iter().map(|(_, value)| *value), style)?;
     let positions: rustc_hash::FxHashMap<_, _> =
         old.iter().enumerate().map(|(at, (key, old))| (&**key, (at, old))).collect();
-    container.write(
-        out,
-        new.iter().map(|(key, value)| (Some(&**key), value, positions.get(&**key).copied())),
-    );
+    // A new key at the position of one that is gone takes over its layout, as a renamed one should.
+    let renamed = |at: usize| {
+        let (gone, value) = old.get(at).filter(|_| old.len() == new.len())?;
+        new.iter().all(|(key, _)| key != gone).then_some((at, value))
+    };
+    let entries = new.iter().enumerate().map(|(at, (key, value))| match positions.get(&**key) {
+        Some(same) => (None, value, Some(*same)),
+        None => (Some(&**key), value, renamed(at)),
+    });
+    container.write(out, entries);
     Some(())
 }
 
@@ -110,7 +131,7 @@ struct Entry<'a> {
     value: &'a str,
 }
 
-/// A key unless in an array, a value, and the position and value of the old entry that it replaces.
+/// A key if it is a new one, a value, and the position and value of the old entry that it replaces.
 type NewEntry<'v> = (Option<&'v str>, &'v Json<'v>, Option<(usize, &'v Json<'v>)>);
 
 impl<'a> Container<'a> {
@@ -141,7 +162,13 @@ impl<'a> Container<'a> {
             };
             out.push_str(gap);
             if let Some((at, old)) = old {
-                out.push_str(self.entries[at].key);
+                let written = self.entries[at].key;
+                match key.zip(written.rfind('"')) {
+                    Some((key, end)) => {
+                        out.extend([&Value::from(key).to_string(), &written[end + 1..]])
+                    }
+                    None => out.push_str(written),
+                }
                 any(out, self.style, line_of(gap), self.entries[at].value, old, value);
             } else {
                 if let Some(key) = key {

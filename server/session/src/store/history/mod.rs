@@ -20,10 +20,11 @@ use crate::locate::without_bom;
 use lines::Backwards;
 pub(super) use write::Journal;
 
-const FORMAT: &str = "axiom.history.v2";
+const FORMAT: &str = "axiom.history.v3";
 
-/// It knew no included files. Its lines mean the same in the present format.
-const FIRST_FORMAT: &str = "axiom.history.v1";
+/// The first knew no included files, and the second no files that follow a change. Their lines
+/// mean the same in the present format.
+const EARLIER_FORMATS: [&str; 2] = ["axiom.history.v1", "axiom.history.v2"];
 
 const MAX_HEADER_BYTES: u64 = 4096;
 
@@ -55,7 +56,7 @@ struct HistoryFile {
     /// The length of the header.
     start: u64,
     end: u64,
-    is_first_format: bool,
+    is_earlier_format: bool,
 }
 
 impl HistoryFile {
@@ -76,14 +77,16 @@ impl HistoryFile {
             Err(io::Error::other(format!("{cause}; move it away to start a new history")))
         };
         match serde_json::from_str(without_bom(&String::from_utf8_lossy(&header))) {
-            Ok(Header { format }) if format != FORMAT && format != FIRST_FORMAT => refuse(format!(
-                "its format is {format:?}, and this version of axiom knows none after {FORMAT:?}"
-            )),
+            Ok(Header { format }) if format != FORMAT && !EARLIER_FORMATS.contains(&&*format) => {
+                refuse(format!(
+                    "its format is {format:?}, and this version of axiom knows none after {FORMAT:?}"
+                ))
+            }
             _ if start == 0 => Ok(None),
             Ok(_) if !header.ends_with(b"\n") => Ok(None),
             Ok(Header { format }) => {
                 let end = file.metadata()?.len().max(start);
-                Ok(Some(Self { file, start, end, is_first_format: format == FIRST_FORMAT }))
+                Ok(Some(Self { file, start, end, is_earlier_format: format != FORMAT }))
             }
             Err(_) => refuse("its first line is not the header of a history".to_owned()),
         }

@@ -99,8 +99,8 @@ fn appending(graph: &Path) -> io::Result<File> {
 fn ready_to_append(graph: &Path, like: &Metadata) -> io::Result<File> {
     let history = HistoryFile::open(graph)?;
     let mut kept = Vec::new();
-    if let Some(HistoryFile { file, start, end, is_first_format }) = history {
-        if !is_first_format && end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
+    if let Some(HistoryFile { file, start, end, is_earlier_format }) = history {
+        if !is_earlier_format && end <= MAX_BYTES && file.metadata()?.mode() == like.mode() {
             match appending(graph) {
                 // The history belongs to another user. Whoever may replace the graph may replace it
                 // too, so it is written anew below.
