@@ -20,6 +20,8 @@ pub enum ReportKind {
     /// Another instance committed first.
     Conflict,
     PersistenceFailed,
+    /// The store has been migrated, so this authority can do nothing more.
+    SchemaMoved,
     Replay,
     Snapshot,
     TriggerFired,

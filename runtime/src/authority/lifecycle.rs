@@ -40,7 +40,7 @@ impl Lifecycle {
 }
 
 impl Authority {
-    /// Loads the state, resumes unfinished effects, fires the startup triggers, arms the timers,
+    /// Loads the state, passes the gate, resumes unfinished effects, fires the startup triggers, arms the timers,
     /// connects the subscriptions and resumes the workflows. Requests wait until then. A start that fails leaves the
     /// authority stopped.
     pub fn start(&mut self, reply: impl FnOnce(Result<(), Vec<Diagnostic>>) + Send + 'static) {
@@ -53,10 +53,16 @@ impl Authority {
         self.lifecycle.starters.push(Box::new(reply));
         if !replace(&mut self.lifecycle.has_begun, true) {
             // This is the first work of all, so the core loads the store for it.
-            effects::resume(&mut self.core, |authority, outcome| match outcome {
-                Ok(()) => Startup::of(&authority.core.program).go_on(authority),
-                Err(why) => stop_with(authority, why),
-            });
+            if self.core.program.ir().declares_schema() {
+                self.core.queue.chore("gate", pass_gate, |authority, verdict| {
+                    match verdict.flatten() {
+                        Ok(()) => resume(authority),
+                        Err(why) => stop_with(authority, why),
+                    }
+                });
+            } else {
+                resume(self);
+            }
         }
     }
 
@@ -75,6 +81,25 @@ impl Authority {
     pub fn is_stopped(&self) -> bool {
         self.core.admission.is_stopped()
     }
+}
+
+/// Refuses data of another schema, and stamps a store that is new to this one.
+fn pass_gate(Authority { core, .. }: &mut Authority) -> Result<(), Diagnostic> {
+    let verdict = core.gate();
+    if let Some(why) = verdict.refusal() {
+        return Err(why);
+    }
+    if let Some((key, stamp)) = verdict.new_stamp {
+        core.stage_fact(key, Some(stamp.fact));
+    }
+    Ok(())
+}
+
+fn resume(authority: &mut Authority) {
+    effects::resume(&mut authority.core, |authority, outcome| match outcome {
+        Ok(()) => Startup::of(&authority.core.program).go_on(authority),
+        Err(why) => stop_with(authority, why),
+    });
 }
 
 /// The startup triggers that have yet to fire, as positions in the IR's triggers.

@@ -1,7 +1,7 @@
 //! What a client may learn from a diagnostic.
 
 use axiom_schema::Diagnostic;
-use axiom_schema::protocol::Response;
+use axiom_schema::protocol::{ErrorResponse, Response};
 
 use super::codes::{BLOB_METADATA_FAILED, BLOB_OPERATION_FAILED, PERSISTENCE_FAILED};
 use crate::Value;
@@ -55,7 +55,8 @@ pub fn public_diagnostic(mut diagnostic: Diagnostic) -> Diagnostic {
     diagnostic
 }
 
-/// The response with [`public_diagnostic`] applied to each of its diagnostics.
+/// The response with [`public_diagnostic`] applied to each of its diagnostics. A request that
+/// met a migration was not taken at all, so its answer is an `error`.
 pub fn public_response(mut response: Response<Value>) -> Response<Value> {
     let diagnostics = match &mut response {
         Response::Result(result) => &mut result.diagnostics,
@@ -65,6 +66,11 @@ pub fn public_response(mut response: Response<Value>) -> Response<Value> {
         Response::Error(error) => &mut error.diagnostics,
         Response::Snapshot(_) => return response,
     };
+    let is_barred =
+        |it: &mut Diagnostic| ["MIGRATION_IN_PROGRESS", "SCHEMA_INCOMPATIBLE"].contains(&&*it.code);
+    if let Some(why) = diagnostics.pop_if(is_barred) {
+        return Response::Error(ErrorResponse::new(public_diagnostic(why)));
+    }
     *diagnostics = std::mem::take(diagnostics).into_iter().map(public_diagnostic).collect();
     response
 }

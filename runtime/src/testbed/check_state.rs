@@ -96,7 +96,7 @@ impl Testbed {
 
     /// A clock that shows the authority's time, so that the check draws no id from the authority's
     /// own.
-    fn spare_clock(&self) -> Arc<dyn Clock> {
+    pub(super) fn spare_clock(&self) -> Arc<dyn Clock> {
         let clock = self.environment.adapters.timers.clock();
         if self.environment.virtual_clock.is_none() {
             return Arc::clone(clock);

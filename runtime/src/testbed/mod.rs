@@ -5,6 +5,7 @@ mod blobs;
 mod check_state;
 mod drive;
 mod lockstep;
+mod migrate;
 mod queries;
 mod scripted;
 mod setup;
@@ -22,6 +23,7 @@ pub use blobs::{BlobAnswer, Swept};
 pub use check_state::{StateCheck, StateError};
 pub use drive::Advanced;
 pub use lockstep::Lockstep;
+pub use migrate::Outcome;
 pub use scripted::{ScriptedIntegration, ScriptedSource};
 pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
 
@@ -133,7 +135,12 @@ impl Testbed {
     /// Stops, then starts again on the same store, blobs, scripts and clock. Timers begin anew.
     pub fn restart(&mut self) -> Result<(), Error> {
         self.stop()?;
-        let mut next = authority_on(&self.environment, Arc::clone(self.program()), self.clock)?;
+        self.restart_as(Arc::clone(self.program()))
+    }
+
+    /// The authority must have stopped.
+    fn restart_as(&mut self, program: Arc<Program>) -> Result<(), Error> {
+        let mut next = authority_on(&self.environment, program, self.clock)?;
         next.follow_subscriptions_of(&self.authority);
         self.authority = next;
         self.start_authority()

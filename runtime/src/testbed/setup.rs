@@ -15,13 +15,15 @@ use crate::adapter::{
     Persistence, RevisedState, SystemClock, Timers, Version, VirtualClock,
 };
 use crate::authority::missing_source;
-use crate::{Program, StateWrite};
+use crate::migration::Stamp;
+use crate::{Program, StateWrite, Value};
 
 const MAX_REVISION: u64 = (1 << 53) - 1;
 
 /// The adapters of a testbed, which outlast a restart of its authority.
 pub(super) struct Environment {
     pub adapters: Adapters,
+    pub principals: HashMap<String, Value>,
     pub requires_principal: bool,
     pub page_limit: usize,
     /// Absent on the real clock.
@@ -80,13 +82,6 @@ impl Environment {
         }
         seed(&*store, program, initial_state).map_err(|why| vec![why])?;
         let mut adapters = Adapters::new(store, timers.clone());
-        let principals: HashMap<_, _> = principals.into_iter().collect();
-        adapters.authenticator =
-            Some(if world.requires_principal && ir.principal_entity_id.is_some() {
-                Arc::new(KnownCredentials(principals))
-            } else {
-                Arc::new(principals)
-            });
 
         // A conformance fixture names every integration, and need name no subscription or store.
         let is_fixture = clock.is_of_fixture();
@@ -133,14 +128,27 @@ impl Environment {
             }
         }
         adapters.blob_stores.extend(stores.iter().map(|(id, store)| (*id, Arc::clone(store) as _)));
-        Ok(Self {
+        let mut environment = Self {
             adapters,
+            principals: HashMap::new(),
             requires_principal: world.requires_principal,
             page_limit,
             virtual_clock,
             source,
             stores,
-        })
+        };
+        environment.set_principals(program, principals.into_iter().collect());
+        Ok(environment)
+    }
+
+    pub(super) fn set_principals(&mut self, program: &Program, principals: HashMap<String, Value>) {
+        self.principals.clone_from(&principals);
+        let is_strict = self.requires_principal && program.ir().principal_entity_id.is_some();
+        self.adapters.authenticator = Some(if is_strict {
+            Arc::new(KnownCredentials(principals))
+        } else {
+            Arc::new(principals)
+        });
     }
 }
 
@@ -166,6 +174,11 @@ fn seed(
         commit
             .states
             .push(RevisedState { revision, write: StateWrite::whole(Id::new(&state_id), &value) });
+    }
+    // Data without a stamp would be taken for that of the first schema.
+    if !commit.is_empty() && program.ir().declares_schema() {
+        let (key, stamp) = Stamp::at(1).for_program(program).into_entry();
+        commit.entries.push((key, Some(stamp)));
     }
     let slot = Slot::new();
     store.commit(commit, Completion::new(slot.filler()));

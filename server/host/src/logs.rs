@@ -41,7 +41,11 @@ pub(crate) fn log_report(report: Report) {
         };
     }
     match report.kind {
-        PersistenceFailed | SubscriptionFailed | SubscriptionSessionLost | DeadLetterEvicted => {
+        PersistenceFailed
+        | SchemaMoved
+        | SubscriptionFailed
+        | SubscriptionSessionLost
+        | DeadLetterEvicted => {
             log!(error)
         }
         TriggerInvocationFailed
@@ -73,7 +77,9 @@ fn cause(report: &Report) -> Option<&str> {
     use ReportKind::*;
     let first = report.diagnostics.first()?;
     match report.kind {
-        PersistenceFailed | ReceiptsEvicted | WorkflowIncompatible => Some(&first.message),
+        PersistenceFailed | SchemaMoved | ReceiptsEvicted | WorkflowIncompatible => {
+            Some(&first.message)
+        }
         SubscriptionFailed
         | SubscriptionReconnecting
         | SubscriptionSessionLost

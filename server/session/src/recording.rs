@@ -78,6 +78,11 @@ impl Recording {
         }
     }
 
+    /// Keeps the calls so far, and records no more.
+    pub(crate) fn end(&mut self, why: &'static str) {
+        self.ending.get_or_insert(why);
+    }
+
     /// Runs `call` and records it. `call` gives its answer, and perhaps a summary for the scenario
     /// to expect in its place.
     pub(crate) fn record_call(

@@ -101,6 +101,11 @@ impl Ledger {
         if let Some(Fact::DeadLetter(letter)) = self.get(key) { Some(letter) } else { None }
     }
 
+    /// Whether it has any entry that an application's work has left.
+    pub(super) fn has_data(&self) -> bool {
+        self.entries.keys().any(|key| !matches!(key.table, Table::Seal | Table::Schema))
+    }
+
     pub(in crate::authority) fn serial_of(&self, key: &EntryKey) -> Option<u64> {
         self.entries.get(key).map(|entry| entry.serial)
     }

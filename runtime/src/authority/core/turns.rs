@@ -42,6 +42,10 @@ fn decide_next(authority: &mut Authority) -> bool {
     if core.commits.is_stale() {
         return commits::catch_up(core);
     }
+    if commits::refuse_if_barred(authority) {
+        return true;
+    }
+    let core = &mut authority.core;
     let may_begin =
         core.admission.is_serving() && core.queue.order.may_begin_turn(core.commits.len());
     let Some(mut turn) = core.queue.pop(may_begin) else { return false };

@@ -114,7 +114,12 @@ impl QueryRun {
         let sealer = self.sealer.as_deref()?;
         let purpose = self.cursor_purpose.get_or_insert_with(|| {
             let mut purpose = self.request.query.binding();
-            purpose.extend(["\n", self.program.ir().contract.as_str()]);
+            let ir = self.program.ir();
+            purpose.extend([
+                "\n",
+                &ir.contract,
+                ir.schema_fingerprint.as_deref().unwrap_or_default(),
+            ]);
             purpose
         });
         Some((sealer, purpose))

@@ -62,13 +62,19 @@ impl Case {
 /// Actions a second, for one round.
 pub fn served(server: &Server, rows: usize, callers: usize) -> f64 {
     rate(server, rows, callers, |connection, id, count| {
-        let answer = connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
+        let answer =
+            connection.invoke("action_count", json!({"param_id": id, "param_count": count}));
         assert!(answer["rows"]["state_items"].is_object(), "nothing was committed: {answer}");
     })
 }
 
 /// How often a second the callers make a change, for one round.
-pub fn rate(server: &Server, rows: usize, callers: usize, change: impl Fn(&mut Connection, &str, i64) + Sync) -> f64 {
+pub fn rate(
+    server: &Server,
+    rows: usize,
+    callers: usize,
+    change: impl Fn(&mut Connection, &str, i64) + Sync,
+) -> f64 {
     let all_connected = Barrier::new(callers);
     let call = || {
         let mut connection = server.connect();

@@ -86,7 +86,8 @@ fn one_among(count: usize, first: &Value, method: &str, params: impl Fn(usize) -
         client.call(method, params)
     };
     for arguments in spawns(count) {
-        let spawned = call("authority/invoke", json!({"actionId": "action_spawn", "arguments": arguments}));
+        let spawned =
+            call("authority/invoke", json!({"actionId": "action_spawn", "arguments": arguments}));
         assert_eq!(spawned.0["ok"], true);
     }
     // So the instances that end from here on are the last that were updated.
@@ -99,13 +100,18 @@ fn one_among(count: usize, first: &Value, method: &str, params: impl Fn(usize) -
 }
 
 fn waits(sizes: &[usize]) {
-    println!("| Waiting instances | An event, ms | Times the first size | A due timer, ms | Times the first size |");
+    println!(
+        "| Waiting instances | An event, ms | Times the first size | A due timer, ms | Times the first size |"
+    );
     println!("|--:|--:|--:|--:|--:|");
     let mut first = None;
     for &count in sizes {
-        let event = one_among(count, &for_event(), "authority/event", |sample| {
-            json!({"eventId": "event_go", "payload": 1 + sample * (count / SAMPLES)})
-        });
+        let event = one_among(
+            count,
+            &for_event(),
+            "authority/event",
+            |sample| json!({"eventId": "event_go", "payload": 1 + sample * (count / SAMPLES)}),
+        );
         let timer = one_among(count, &for_timer(), "authority/advance", |_| json!({"ms": 1}));
         let (first_event, first_timer) = *first.get_or_insert((event, timer));
         let (event_growth, timer_growth) = (event / first_event, timer / first_timer);
@@ -135,7 +141,9 @@ fn chain(length: usize) -> Value {
 }
 
 fn steps() {
-    println!("| Steps of each instance | {CALLERS} instances, steps a second | {CALLERS} callers, actions a second | Times the actions |");
+    println!(
+        "| Steps of each instance | {CALLERS} instances, steps a second | {CALLERS} callers, actions a second | Times the actions |"
+    );
     println!("|--:|--:|--:|--:|");
     for length in [1, 5, 25] {
         let server = Server::start_on(&chain(length).to_string(), "{}", json!({}), &[], ROWS);
@@ -164,7 +172,8 @@ fn held(count: usize) {
     for arguments in spawns {
         connection.invoke("action_spawn", arguments);
     }
-    let (rate, resident) = (count as f64 / start.elapsed().as_secs_f64(), server.memory_mib("VmRSS:"));
+    let (rate, resident) =
+        (count as f64 / start.elapsed().as_secs_f64(), server.memory_mib("VmRSS:"));
     println!("| Waiting instances | Durable starts a second, by `for-each` | Resident, MiB |");
     println!("|--:|--:|--:|");
     println!("| {count} | {rate:.0} | {resident:.0} |");

@@ -52,7 +52,12 @@ impl IntoResponse for HttpError {
 pub(super) fn is_transient(diagnostic: &Diagnostic) -> bool {
     matches!(
         &*diagnostic.code,
-        "AUTHORITY_BUSY" | "AUTHORITY_STOPPED" | "PERSISTENCE_FAILED" | "BLOB_STORAGE_UNAVAILABLE"
+        "AUTHORITY_BUSY"
+            | "AUTHORITY_STOPPED"
+            | "MIGRATION_IN_PROGRESS"
+            | "SCHEMA_INCOMPATIBLE"
+            | "PERSISTENCE_FAILED"
+            | "BLOB_STORAGE_UNAVAILABLE"
     )
 }
 

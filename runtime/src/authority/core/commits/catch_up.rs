@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axiom_engine::State;
 use axiom_schema::Diagnostic;
 
-use super::Freshness;
+use super::{Freshness, barrier};
 use crate::adapter::{
     AdapterError, Commit, Entry, EntryKey, Report, ReportKind, RevisedState, Stored, Version,
 };
@@ -13,6 +13,7 @@ use crate::authority::Authority;
 use crate::authority::codes::PERSISTENCE_FAILED;
 use crate::authority::core::inbox::Deadline;
 use crate::authority::core::{Core, queue};
+use crate::migration::Status;
 
 /// How often a store is looked at when it is shared, or after it failed.
 pub(in crate::authority) const RECHECK_MS: f64 = 1000.0;
@@ -41,6 +42,7 @@ pub(in crate::authority::core) fn catch_up(core: &mut Core) -> bool {
             Deadline::Never,
             |done| store.load(done),
             |authority, stored| match stored {
+                Ok(stored) if authority.is_serving() && retires(&mut authority.core, &stored) => {}
                 Ok(stored) => load(authority, stored),
                 Err(error) => fail(authority, Freshness::Unloaded, &error),
             },
@@ -58,13 +60,32 @@ fn take_in_changes(authority: &mut Authority, changes: Result<Option<Vec<Commit>
         Ok(Some(commits)) => {
             core.commits.freshness = Freshness::Current;
             for commit in commits {
+                let written =
+                    commit.entries.iter().filter_map(|(key, it)| Some((key, it.as_ref()?)));
+                if barrier::retires(core, written) {
+                    return;
+                }
                 take_in(core, commit.version, &commit.states, commit.entries);
             }
+            barrier::look(core);
         }
-        // The store's log does not reach back far enough.
-        Ok(None) => core.commits.freshness = Freshness::Unloaded,
+        // The store's log does not reach back far enough. After a migration it does not, and then
+        // a load would be in vain.
+        Ok(None) => {
+            let store = Arc::clone(&core.adapters.persistence);
+            let call = |done| store.load_entries(Status::keys(), done);
+            core.ask(Deadline::Never, call, |authority, stored| match stored {
+                Ok(stored) if retires(&mut authority.core, &stored) => {}
+                Ok(_) => authority.core.commits.freshness = Freshness::Unloaded,
+                Err(error) => fail(authority, Freshness::Behind, &error),
+            });
+        }
         Err(error) => fail(authority, Freshness::Behind, &error),
     }
+}
+
+fn retires(core: &mut Core, stored: &Stored) -> bool {
+    barrier::retires(core, stored.entries.iter().map(|(key, entry)| (key, entry)))
 }
 
 pub(in crate::authority) fn preload(authority: &mut Authority, stored: Stored) {
@@ -83,6 +104,7 @@ fn load(authority: &mut Authority, Stored { version, states, entries }: Stored) 
     core.draws.skip_transaction_ids(states.len() as u64);
     take_in(core, version, &states, entries.into_iter().map(|(key, entry)| (key, Some(entry))));
     core.state.settle();
+    barrier::look(core);
     authority.on_load();
 }
 

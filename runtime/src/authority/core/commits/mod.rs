@@ -4,6 +4,7 @@
 //! is not stored, all of those turns are undone, and the authority catches up with the store before
 //! it decides again.
 
+mod barrier;
 mod catch_up;
 mod send;
 
@@ -15,6 +16,8 @@ use axiom_schema::{Diagnostic, Id};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::barrier::Barrier;
+pub(super) use self::barrier::refuse_if_barred;
 pub(super) use self::catch_up::catch_up;
 pub(in crate::authority) use self::catch_up::{RECHECK_MS, preload, recheck};
 pub(super) use self::send::send;
@@ -79,6 +82,7 @@ enum Freshness {
 pub(in crate::authority) struct Commits {
     is_shared: bool,
     freshness: Freshness,
+    barrier: Barrier,
     durable: Version,
     /// The revision that includes all that is staged.
     revision: u64,

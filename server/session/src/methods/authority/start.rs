@@ -1,11 +1,12 @@
-//! The methods that give an authority a compiled graph: `authority/start` and
-//! `authority/checkState`.
+//! The methods that give an authority a compiled graph: `authority/start`,
+//! `authority/checkState` and `authority/migrate`.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use axiom_agent_api::TransactionId;
 use axiom_runtime::KeyOrder;
+use axiom_runtime::testbed::Outcome;
 use axiom_runtime::testbed::{
     BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck,
     Testbed, World,
@@ -33,6 +34,7 @@ pub(super) fn register(table: &mut Table) {
         result: |_, generator| generator.subschema_for::<Started>().to_value(),
     });
     table.add_addressed::<CheckState, StateCheck>("authority/checkState", deferred(check_state));
+    table.add_addressed::<Migrate, Outcome>("authority/migrate", deferred(migrate));
 }
 
 /// Compiles the graph and runs it against test adapters. The graph must be valid; no lint refuses
@@ -159,6 +161,35 @@ fn check_state(session: &mut Session, params: &str) -> Result<Reply, CallError> 
     let compiled = compile(session, parse::<CheckState>(&own)?.transaction_id.as_ref())?;
     Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
         Ok(to_raw_value(&testbed.check_state(&compiled.admit(KeyOrder::Written)?))?)
+    })?))
+}
+
+/// Takes the authority, with its data, to the graph as it is now, by the graph's migrations. The
+/// answer has sample rows before and after each step. A refusal has `ok: false`, and changes nothing.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Migrate {
+    /// Takes it to this transaction's staged graph.
+    transaction_id: Option<TransactionId>,
+    /// The ids of the destructive steps that may run. A refusal lists those that it needs.
+    approvals: Option<Vec<String>>,
+    /// Only shows what would happen.
+    dry_run: Option<bool>,
+}
+
+fn migrate(session: &mut Session, params: &str) -> Result<Reply, CallError> {
+    let (id, own) = addressed::<Migrate>(params)?;
+    let Migrate { transaction_id, approvals, dry_run } = parse(&own)?;
+    let (compiled, is_dry_run) =
+        (compile(session, transaction_id.as_ref())?, dry_run == Some(true));
+    let recording = session.authorities.recording(&id)?;
+    Ok(Box::pin(session.authorities.submit(&id, 0, move |testbed| {
+        let program = compiled.admit(KeyOrder::Written)?;
+        let migrated = testbed.migrate(program, approvals.unwrap_or_default(), is_dry_run)?;
+        if migrated.is_ok() && !is_dry_run {
+            recording.lock().end("the authority then went on under another graph");
+        }
+        Ok(to_raw_value(&Outcome::new(migrated, is_dry_run))?)
     })?))
 }
 
