@@ -184,9 +184,11 @@ pub mod reserved {
     pub const PRINCIPAL: &str = "axiom_principal";
     /// What an authorization policy is asked about, such as `action.invoke`.
     pub const OPERATION: &str = "axiom_operation";
-    /// The action or query that an authorization policy is asked about, as `{id, kind}`.
+    /// The action, query, workflow or instance that an authorization policy is asked about.
     pub const RESOURCE: &str = "axiom_resource";
     pub const RESOURCE_FIELDS: [&str; 2] = ["id", "kind"];
+    /// What the resource also has if it is an instance of a workflow.
+    pub const INSTANCE_FIELDS: [&str; 3] = ["workflowId", "status", "ownerFingerprint"];
     /// With an entity's id after it, this is the id of the table that no state declares.
     pub const HIDDEN_TABLE_PREFIX: &str = "axiom_provider_staging_";
     /// What a transform of a migration is given: the record, or the state's value.

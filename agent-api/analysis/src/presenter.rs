@@ -46,6 +46,7 @@ impl<'a> Presenter<'a> {
     fn candidates(&self, wanted: Wanted) -> Vec<Id> {
         let index = self.index;
         let all = index.graph().nodes().map(|(_, node)| node);
+        let workflow = |id| index.node(id).and_then(|node| node.as_workflow());
         match wanted {
             Wanted::Kind(kind) => index.list(List::Kind(kind)).collect(),
             Wanted::Ui => all.filter(|node| node.kind().is_ui()).map(|node| node.key()).collect(),
@@ -54,7 +55,16 @@ impl<'a> Presenter<'a> {
                 let entities = index.nodes_of(NodeKind::Entity).filter_map(|node| node.as_entity());
                 entities.flat_map(|entity| &entity.fields).map(|field| field.id.0).collect()
             }
+            Wanted::Step(owner) => {
+                workflow(owner).into_iter().flat_map(|it| &it.steps).map(|step| step.id).collect()
+            }
             Wanted::Value(owner) => {
+                if let Some(workflow) = workflow(owner) {
+                    let inputs = workflow.inputs.iter().map(|input| input.id);
+                    let bindings = workflow.bindings.iter().map(|binding| binding.id);
+                    let given = [reserved::WORKFLOW_PRINCIPAL, reserved::WORKFLOW_EVENT];
+                    return inputs.chain(bindings).chain(given.map(Id::new)).collect();
+                }
                 let mut found = vec![Id::new(reserved::PRINCIPAL)];
                 found.extend(
                     [NodeKind::State, NodeKind::Repeat]

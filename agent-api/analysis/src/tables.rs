@@ -17,6 +17,9 @@ use crate::walk::Ids;
 /// The values of `axiom_operation`.
 pub(crate) const INVOKE_ACTION: &str = "action.invoke";
 pub(crate) const READ_QUERY: &str = "query.read";
+pub(crate) const START_WORKFLOW: &str = "workflow.start";
+pub(crate) const USE_INSTANCE: [&str; 3] =
+    ["workflow.cancel", "workflow.inspect", "workflow.history"];
 
 /// Whether an `allow` lets a caller without a credential do this to the node `resource`.
 pub(crate) fn allows_anonymous(
@@ -104,11 +107,15 @@ impl<'db> Reader<'db> {
         self.body(authorization_policy)?.as_authorization_policy()?.allow.as_ref()
     }
 
-    /// Whether the authorization policy opens this action or query to a caller without a
+    /// Whether the authorization policy opens this action, query or workflow to a caller without a
     /// credential.
     pub(crate) fn admits_anonymous(&self, authorization_policy: Id, id: Id) -> bool {
         let kind = self.kind(id);
-        let operation = if kind == Some(NodeKind::Query) { READ_QUERY } else { INVOKE_ACTION };
+        let operation = match kind {
+            Some(NodeKind::Query) => READ_QUERY,
+            Some(NodeKind::Workflow) => START_WORKFLOW,
+            _ => INVOKE_ACTION,
+        };
         allows_anonymous(self.allow_of(authorization_policy), operation, kind.map(|it| (id, it)))
     }
 

@@ -155,6 +155,8 @@ pub(crate) struct Inference<'a> {
     delegated: [Cell<usize>; 2],
     /// The fields of the totals that the node's `query` operations bind.
     totals: Vec<TotalField>,
+    /// In a migration, a field may have had another type than it has now.
+    is_in_past: bool,
 }
 
 impl<'a> Inference<'a> {
@@ -166,6 +168,7 @@ impl<'a> Inference<'a> {
             expansions: Default::default(),
             delegated: Default::default(),
             totals: Vec::new(),
+            is_in_past: false,
         }
     }
 
@@ -174,7 +177,8 @@ impl<'a> Inference<'a> {
             Signature::Query { item_entity_id: None, .. } => read.body(id)?.as_query(),
             _ => None,
         };
-        Self { totals: fields_of_totals(node, aggregate_query), ..Self::new(read) }
+        let is_in_past = node.as_migration().is_some();
+        Self { totals: fields_of_totals(node, aggregate_query), is_in_past, ..Self::new(read) }
     }
 
     pub(crate) fn is_field_of_totals(&self, id: FieldId) -> bool {
@@ -309,6 +313,7 @@ impl<'a> Inference<'a> {
 
     fn field(&self, source: Option<&Type>, id: FieldId) -> Option<Type> {
         match source.map(Type::bare) {
+            None | Some(Type::Entity { .. }) if self.is_in_past => None,
             None => Some(self.read.field(id)?.value_type.clone()),
             Some(Type::Entity { entity_id }) => {
                 Some(self.read.field_of(*entity_id, id)?.value_type.clone())

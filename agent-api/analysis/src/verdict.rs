@@ -177,8 +177,8 @@ impl Verdict {
         self.findings.get(&subject.into()).map_or(&[], |findings| findings)
     }
 
-    /// Every finding in document order, the policies' last. `index` is that of the graph that this
-    /// verdict is about.
+    /// Every finding in document order, then the policies', and then validation's about migrations.
+    /// `index` is that of the graph that this verdict is about.
     pub fn findings(
         &self,
         index: &Index,
@@ -193,10 +193,10 @@ impl Verdict {
                 (true, index.graph().declaration(id).map(|listed| listed.offset() as u64))
             }
         });
-        subjects
-            .into_iter()
-            .flat_map(|(_, findings)| findings.iter())
-            .filter(move |raw| raw.applies_to(target))
+        let all = subjects.into_iter().flat_map(|(_, findings)| findings.iter());
+        let mut findings: Vec<_> = all.filter(|raw| raw.applies_to(target)).collect();
+        findings.sort_by_cached_key(|raw| raw.rule.pass());
+        findings.into_iter()
     }
 
     pub fn report(&self, index: &Index, target: Option<Target>) -> Report {

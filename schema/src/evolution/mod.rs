@@ -14,7 +14,8 @@ pub use projection::{
     ProjectedState, Projection,
 };
 
-/// The version that a `schemaVersion` declares. One that is left out, or is no version, counts as 1.
+/// The version that a `schemaVersion` declares. One that is left out, or is no version, counts
+/// as 1.
 pub fn version_of(declared: Option<f64>) -> u32 {
     declared.and_then(crate::graph::schema_version).unwrap_or(1)
 }

@@ -216,8 +216,25 @@ impl Projection {
 
     /// As [`fingerprint`](Self::fingerprint), for JSON to which unknown keys have been added.
     pub fn fingerprint_of(mut json: Value) -> String {
-        json.sort_all_objects();
+        make_canonical(&mut json);
         hex::encode(Sha256::digest(json.to_string()))
+    }
+}
+
+/// Sorts keys and spells whole numbers as JavaScript does.
+fn make_canonical(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(make_canonical),
+        Value::Object(members) => {
+            let mut sorted = Vec::from_iter(std::mem::take(members));
+            sorted.sort_by(|(one, _), (other, _)| by_code_units(one, other));
+            *members = sorted.into_iter().collect();
+            members.values_mut().for_each(make_canonical);
+        }
+        Value::Number(number) if number.is_f64() => {
+            *json = shape::Encoder::default().encode(&number.as_f64());
+        }
+        _ => {}
     }
 }
 

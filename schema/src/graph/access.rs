@@ -19,7 +19,7 @@ records! {
         pub predicate: Expr,
     }
 
-    /// Says who may invoke an action or run a query that names it.
+    /// Says who may invoke an action, run a query or use a workflow that names it.
     pub struct AuthorizationPolicy {
         /// It sees `axiom_principal`, `axiom_operation` and `axiom_resource`, and no state,
         /// parameter or row. Only `true` allows.

@@ -22,6 +22,17 @@ impl Metadata {
         let is_emptied = self.has_authoring && !self.has_other_keys;
         (!is_emptied).then_some(Self { has_authoring: false, ..self })
     }
+
+    /// Does what [`Self::without_authoring`] does, to the `metadata` of a JSON object.
+    pub fn strip_authoring(holder: &mut Value) {
+        let Some(holder) = holder.as_object_mut() else { return };
+        if let Some(Value::Object(members)) = holder.get_mut("metadata")
+            && members.shift_remove(AUTHORING).is_some()
+            && members.is_empty()
+        {
+            holder.shift_remove("metadata");
+        }
+    }
 }
 
 impl Shape for Metadata {

@@ -114,7 +114,7 @@ tagged! {
         Relationship(Relationship),
         /// Which rows of a table each caller may read and write.
         ReadPolicy(ReadPolicy),
-        /// Who may invoke an action or run a query.
+        /// Who may invoke an action, run a query or use a workflow.
         AuthorizationPolicy(AuthorizationPolicy),
         /// How stored data goes from one schema version to the next.
         Migration(Migration),

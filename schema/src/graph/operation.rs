@@ -202,6 +202,11 @@ impl Op {
         }
     }
 
+    /// The workflow that it starts.
+    pub fn workflow_id(&self) -> Option<&Id> {
+        if let Self::StartWorkflow { workflow_id, .. } = self { Some(workflow_id) } else { None }
+    }
+
     pub fn storage_id(&self) -> Option<&Id> {
         match self {
             Self::BlobMetadata { storage_id, .. } => Some(storage_id),

@@ -1,4 +1,5 @@
-//! The parameters of a query and the inputs of a workflow, whose JSON has another default than that of other parameters.
+//! The parameters of a query and the inputs of a workflow, whose JSON has another default than that
+//! of other parameters.
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! What the `allow` of an authorization policy says about `axiom_resource`.
 //!
-//! A text that it compares with `axiom_resource.id` names an action or a query, so it is a mention.
-//! The resource's `id` and `kind` are no mentions, even if an entity has fields of those names.
+//! A text that it compares with the resource's `id` or `workflowId` names a node, so it is a
+//! mention. The resource's own fields are no mentions, even if an entity has fields of those names.
 
 use std::any::Any;
 
@@ -22,8 +22,12 @@ impl Expr {
 
     /// If this tests whether `axiom_resource.id` is one of some constants, those constants.
     pub fn resource_candidates(&self) -> Option<Vec<&Value>> {
+        self.candidates_for("id")
+    }
+
+    fn candidates_for(&self, field: &str) -> Option<Vec<&Value>> {
         use BinaryOperator::{Eq, Neq};
-        let is_id = |expr: &Self| expr.field_of_resource().is_some_and(|it| it.as_str() == "id");
+        let is_id = |expr: &Self| expr.field_of_resource().is_some_and(|it| it.as_str() == field);
         match self {
             Self::Binary { operator: Eq | Neq, left, right } if is_id(left) => {
                 constants([&**right])
@@ -62,9 +66,14 @@ pub(super) fn walk_allow(allow: &Option<Expr>, at: &Path, visitor: &mut impl Vis
     let mut walk = AllowWalk { visitor, texts: FxHashSet::default(), fields: FxHashSet::default() };
     if let Some(allow) = allow {
         allow.for_each(&mut |expr| {
-            walk.texts.extend(expr.resource_candidates().into_iter().flatten().map(Part::of));
+            for field in ["id", "workflowId"] {
+                walk.texts.extend(expr.candidates_for(field).into_iter().flatten().map(Part::of));
+            }
             let field = expr.field_of_resource();
-            let own = field.filter(|it| reserved::RESOURCE_FIELDS.contains(&it.as_str()));
+            let own = field.filter(|it| {
+                reserved::RESOURCE_FIELDS.contains(&it.as_str())
+                    || reserved::INSTANCE_FIELDS.contains(&it.as_str())
+            });
             walk.fields.extend(own.map(Part::of));
         });
     }

@@ -97,10 +97,10 @@ pub enum StepDef {
         /// One attempt if left out.
         retry: Option<StepRetry>,
         #[schemars(required)]
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         next: Option<Id>,
         /// Where to go if the action fails. If left out, the instance fails.
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         on_error: Option<Id>,
     },
     /// Waits for an event that comes after this step has begun. `EVENT` is its payload.
@@ -117,10 +117,10 @@ pub enum StepDef {
         /// For ever if left out.
         timeout: Option<Duration>,
         #[schemars(required)]
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         next: Option<Id>,
         /// Where to go at the timeout. If left out, the instance fails.
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         on_timeout: Option<Id>,
     },
     /// Waits for a time. It has either `after` or `at`.
@@ -129,7 +129,7 @@ pub enum StepDef {
         /// A datetime, or milliseconds since 1970.
         at: Option<Expr>,
         #[schemars(required)]
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         next: Option<Id>,
     },
     /// Goes one of two ways.
@@ -137,10 +137,10 @@ pub enum StepDef {
         #[schemars(required)]
         when: Option<Expr>,
         #[schemars(required)]
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         then: Option<Id>,
         #[schemars(required)]
-        #[shape(names = Step)]
+        #[shape(keeps_empty, names = Step)]
         r#else: Option<Id>,
     },
     /// Ends the instance as completed.
@@ -163,6 +163,21 @@ impl StepRetry {
             && at_least(self.initial_delay_seconds, 0.0)
             && at_least(self.backoff_multiplier, 1.0)
             && at_least(self.max_delay_seconds, self.initial_delay_seconds.unwrap_or_default())
+    }
+}
+
+impl StepDef {
+    /// The value of its `type`.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Action { .. } => "action",
+            Self::WaitEvent { .. } => "wait-event",
+            Self::Timer { .. } => "timer",
+            Self::Branch { .. } => "branch",
+            Self::Complete { .. } => "complete",
+            Self::Fail { .. } => "fail",
+            Self::Unknown(word) => word.as_str(),
+        }
     }
 }
 
@@ -193,6 +208,12 @@ impl WorkflowStep {
             StepDef::Unknown(_) => (None, None),
         };
         single.into_iter().chain(named.into_iter().flat_map(Entries::values))
+    }
+
+    /// The `output` or `error` that it shows to those who may inspect the instance.
+    pub fn shown(&self) -> impl Iterator<Item = &Expr> {
+        let is_end = matches!(self.def, StepDef::Complete { .. } | StepDef::Fail { .. });
+        self.expressions().filter(move |_| is_end)
     }
 
     pub fn action_id(&self) -> Option<&Id> {

@@ -1,13 +1,12 @@
 //! Read policies and authorization policies.
 
 use axiom_schema::graph::{AuthorizationPolicy, Expr, Function, NodeKind, ReadPolicy, Type};
-use axiom_schema::shape::{ShapeError, ShapeErrorKind};
 use axiom_schema::{Id, reserved};
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use crate::checker::{Check, listed};
-use crate::tables::{INVOKE_ACTION, READ_QUERY};
+use crate::tables::{INVOKE_ACTION, READ_QUERY, START_WORKFLOW, USE_INSTANCE};
 use crate::types::Local;
 use crate::{lint, rule};
 
@@ -18,10 +17,10 @@ const ALLOW_SCOPE: [&str; 3] = [reserved::PRINCIPAL, reserved::OPERATION, reserv
 const OPERATIONS: [&str; 14] = [
     INVOKE_ACTION,
     READ_QUERY,
-    "workflow.start",
-    "workflow.cancel",
-    "workflow.inspect",
-    "workflow.history",
+    START_WORKFLOW,
+    USE_INSTANCE[0],
+    USE_INSTANCE[1],
+    USE_INSTANCE[2],
     "record.read",
     "record.mutate",
     "state.read",
@@ -31,6 +30,11 @@ const OPERATIONS: [&str; 14] = [
     "subscription.open",
     "event.ingress",
 ];
+
+/// There is no function `random`, but Axiom 1.0 refuses it with those whose result varies.
+pub(super) fn varies(function: Function) -> bool {
+    matches!(function, Function::Now | Function::Uuid) || function.as_str() == "random"
+}
 
 impl Check<'_> {
     /// Leaves the row in scope.
@@ -52,24 +56,6 @@ impl Check<'_> {
         if let Some(id) = id {
             let rule = &rule::AUTHORIZATION_UNKNOWN_POLICY;
             self.expect_kind(id, NodeKind::AuthorizationPolicy, rule);
-        }
-    }
-
-    /// Reports what decoding the node noticed. An `allow` of the wrong shape has a code of its own,
-    /// and gets one finding however much is wrong with it.
-    pub(super) fn shape(&mut self) {
-        let errors = self.stored.shape_errors();
-        if self.node.as_authorization_policy().is_none() {
-            return self.findings.report_shape(self.node, errors);
-        }
-        let is_in_allow = |error: &ShapeError| {
-            error.kind == ShapeErrorKind::Malformed
-                && error.pointer.split('/').nth(1) == Some("allow")
-        };
-        let (in_allow, others): (Vec<_>, Vec<_>) = errors.iter().cloned().partition(is_in_allow);
-        self.findings.report_shape(self.node, &others);
-        if let Some(error) = in_allow.first() {
-            self.findings.report_error(&rule::AUTHORIZATION_INVALID_POLICY, self.node, error);
         }
     }
 
@@ -133,10 +119,7 @@ impl Check<'_> {
         let mut seen = FxHashSet::default();
         allow.for_each(&mut |expr| {
             let Expr::Call { function, .. } = expr else { return };
-            // There is no function `random`, but Axiom 1.0 gives this code for it.
-            let varies =
-                matches!(function, Function::Now | Function::Uuid) || function.as_str() == "random";
-            if varies && seen.insert(*function) {
+            if varies(*function) && seen.insert(*function) {
                 let message = format!("`{function}` would give one caller different answers");
                 self.report(&rule::AUTHORIZATION_NONDETERMINISTIC, function, message);
             }

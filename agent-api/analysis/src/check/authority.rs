@@ -256,7 +256,7 @@ impl Check<'_> {
             );
         }
         let id = &subscription.event_id;
-        if !self.read.any(List::TriggersOn(*id)) {
+        if !self.read.any(List::TriggersOn(*id)) && !self.read.any(List::WorkflowsWaitingFor(*id)) {
             self.report(
                 &rule::SUBSCRIPTION_EVENT_UNREACHABLE,
                 id,

@@ -2,10 +2,11 @@
 
 use axiom_schema::graph::{Edge, EdgeKind, Header, NodeKind};
 use axiom_schema::json::pointer_step;
+use axiom_schema::shape::ShapeErrorKind;
 use axiom_syntax::graph::{Frame, Repeat, StoredEdge};
 use serde_json::json;
 
-use super::{include, not_a, presentation};
+use super::{include, migration, not_a, presentation};
 use crate::db::Reader;
 use crate::index::List;
 use crate::rule::{self, RawFinding, RawFindings, Wanted};
@@ -14,7 +15,11 @@ use crate::signature::Signature;
 pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
     let header: &Header = &frame.header;
     let mut findings = RawFindings::default();
-    findings.report_shape(header, &frame.header_errors);
+    // Axiom accepts any `schemaVersion`, so a wrong one is a lint.
+    let mut shape_errors = frame.header_errors.to_vec();
+    shape_errors
+        .retain(|it| it.kind != ShapeErrorKind::Malformed || it.pointer != "/schemaVersion");
+    findings.report_shape(header, &shape_errors);
     for id in frame.repeated_edge_ids() {
         let raw = findings.report(
             &rule::DUPLICATE_KEY,
@@ -40,6 +45,8 @@ pub(crate) fn document(read: &Reader, frame: &Frame) -> Vec<RawFinding> {
             .details(json!({"serverActions": read.server_action_count()}))
             .help("Set `principalEntityId`, and give the server actions an `authorization`.");
     }
+    migration::chain(read, header, &mut findings);
+    crate::lint::schema_version(&mut findings, header);
     include::globs(&mut findings, frame);
     presentation::check_theme(&mut findings, header);
     crate::lint::spelling(&mut findings, header, &frame.header_errors);

@@ -9,15 +9,19 @@ mod document;
 mod expression;
 mod include;
 mod location;
+mod migration;
 mod notes;
 mod operation;
 mod presentation;
 mod query;
 mod seed;
 mod semantic;
+mod shape;
 mod transport;
 mod types;
 mod ui;
+mod unvalidated;
+mod workflow;
 
 use axiom_schema::graph::{Arguments, Def, Node, NodeKind};
 use axiom_schema::shape::Shape;
@@ -38,13 +42,14 @@ pub(crate) use transport::{policy, policy_file};
 pub(crate) fn node(read: &Reader, stored: &StoredNode) -> Vec<RawFinding> {
     let node: &Node = stored;
     let mut cx = Check::new(read, stored);
-    cx.shape();
     // The placeholders in a malformed node would only raise false findings.
-    if !stored.is_malformed() && cx.has_its_own_id() {
+    if cx.shape() && cx.has_its_own_id() {
         cx.definition_or_ui();
         cx.authority();
         presentation::check_node(&mut cx);
-        lint::node(&mut cx);
+        if !stored.is_malformed() {
+            lint::node(&mut cx);
+        }
     }
     let mut findings =
         cx.findings.locate(node, || format!("/nodes{}", json::pointer_step(stored.key().as_str())));

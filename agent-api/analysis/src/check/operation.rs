@@ -59,8 +59,7 @@ impl Check<'_> {
                 self.no_stray_arguments(*action_id, arguments);
             }
             Op::StartWorkflow { workflow_id, arguments } => {
-                self.expect_kind(workflow_id, NodeKind::Workflow, &rule::DANGLING_NODE_REF);
-                self.expressions(arguments.values());
+                self.start_workflow(workflow_id, arguments)
             }
             Op::Navigate { route_id, path, parameters } => {
                 if let Some(id) = route_id {
@@ -108,7 +107,7 @@ impl Check<'_> {
     }
 
     fn nested_operation(&mut self, op: &Op) {
-        if op.is_mutation() || matches!(op, Op::StartWorkflow { .. }) {
+        if op.is_mutation() || op.workflow_id().is_some() {
             self.operation(op);
         } else {
             self.report(

@@ -4,6 +4,7 @@ use axiom_schema::graph::{
     Action, Backpressure, Def, Delivery, Entity, Expr, ExpressionDef, NodeKind, Parameter,
     Persistence, Route, State, Storage, TransitionConstraint, Trigger, Type, When,
 };
+use axiom_schema::schedule::Schedule;
 use axiom_schema::{FieldId, Id, reserved};
 use rustc_hash::FxHashSet;
 use serde_json::json;
@@ -73,7 +74,9 @@ impl Check<'_> {
                     NodeKind::WORDS,
                 )
             }
-            Def::Integration | Def::Migration(_) | Def::Workflow(_) | Def::Ui(_) => {}
+            Def::Migration(migration) => self.migration(migration),
+            Def::Workflow(workflow) => self.workflow(workflow),
+            Def::Integration | Def::Ui(_) => {}
         }
     }
 
@@ -339,6 +342,12 @@ impl Check<'_> {
                     ms,
                     format!("a timer needs more than 0 ms, not {ms}"),
                 );
+            }
+            When::Schedule { cron, time_zone } => {
+                if let Err(error) = Schedule::parse(cron, time_zone.as_deref()) {
+                    self.report(&rule::INVALID_SCHEDULE, &trigger.when, error.to_string())
+                        .below(&format!("/{}", error.key()));
+                }
             }
             When::Lifecycle { route_id: Some(id), .. } => {
                 _ = self.expect_kind(id, NodeKind::Route, &rule::DANGLING_NODE_REF)

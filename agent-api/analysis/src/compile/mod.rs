@@ -23,9 +23,10 @@ use server::ServerDocument;
 pub(crate) use server::server_contract;
 
 /// The lints whose errors [`Ir::hazards`] lists.
-static HAZARDS: [&Rule; 6] = [
+static HAZARDS: [&Rule; 7] = [
     &rule::AUTHORITY_MISMATCH,
     &rule::DEPENDENCY_CYCLE,
+    &rule::INCOMPLETE_STEP,
     &rule::INVALID_TABLE,
     &rule::MISSING_READ_POLICY,
     &rule::ROUNDED_INTEGER,

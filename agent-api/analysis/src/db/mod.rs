@@ -10,6 +10,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use axiom_schema::Id;
+use axiom_schema::evolution::version_of;
 use axiom_syntax::graph::{Declaration, Frame, Graph, Order, PoliciesFile, StoredNode};
 use rustc_hash::FxHashMap;
 use salsa::Setter;
@@ -28,6 +29,7 @@ pub(crate) enum Fact {
     Members(Box<[(Order, Id)]>),
     Id(Option<Id>),
     Count(usize),
+    Version(u32),
     Frame(Arc<Frame>),
     PoliciesFile(Option<Arc<PoliciesFile>>),
     Declaration(Option<Arc<Declaration>>),
@@ -46,6 +48,7 @@ impl Fact {
             Key::Last(list) => Self::Id(index.list(list).next_back()),
             Key::Frame | Key::Theme => Self::Frame(graph.frame().clone()),
             Key::Principal => Self::Id(graph.header().principal_entity_id),
+            Key::SchemaVersion => Self::Version(version_of(graph.header().schema_version)),
             Key::ServerActionCount => Self::Count(index.server_action_count()),
             Key::PoliciesFile => Self::PoliciesFile(graph.policy_file().cloned()),
             Key::Declaration(id) => {

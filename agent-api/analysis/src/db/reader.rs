@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use axiom_schema::evolution::version_of;
 use axiom_schema::graph::{Node, NodeKind, Parameter, Theme};
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{DeclarationId, PolicyKey, TransportPolicy};
@@ -207,6 +208,15 @@ impl<'db> Reader<'db> {
             Key::Principal,
             |index| index.graph().header().principal_entity_id,
             Fact::Id(id) => *id
+        )
+    }
+
+    pub(crate) fn schema_version(&self) -> u32 {
+        read!(
+            self,
+            Key::SchemaVersion,
+            |index| version_of(index.graph().header().schema_version),
+            Fact::Version(version) => *version
         )
     }
 

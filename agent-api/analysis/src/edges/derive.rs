@@ -17,6 +17,7 @@ use super::Link;
 use super::trace::{Definitions, Origin, Source, Tracer, definition};
 use crate::db::Reader;
 use crate::index::List;
+use crate::steps::{actions_of, events_of};
 use crate::walk::{closure, definitions_in};
 
 /// With `only`, the links to other nodes may be incomplete.
@@ -219,8 +220,8 @@ impl LinkCollector<'_, '_> {
     }
 
     fn workflow(&mut self, workflow: &Workflow) {
-        self.link(Invokes, workflow.steps.iter().filter_map(|step| step.action_id().copied()));
-        self.link(References, workflow.steps.iter().filter_map(|step| step.event_id().copied()));
+        self.link(Invokes, actions_of(workflow));
+        self.link(References, events_of(workflow));
         self.link(References, workflow.policy_ids().copied());
     }
 

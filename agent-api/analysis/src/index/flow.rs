@@ -5,7 +5,7 @@
 //! other.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Def, Expr, Kind, NodeKind, Op};
+use axiom_schema::graph::{Def, Expr, Function, Kind, NodeKind, Op};
 use axiom_syntax::graph::StoredNode;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,6 +28,10 @@ pub struct Flow {
     pub reaches_outside: bool,
     /// An action has a `remove` at any depth, itself or through `invoke`.
     pub removes_members: bool,
+    /// An action has a `start-workflow` at any depth, itself or through `invoke`.
+    pub starts_workflow: bool,
+    /// It is or uses a named expression that reads a state or calls `now` or `uuid`.
+    pub is_impure: bool,
     pub is_server_action: bool,
     /// Some route shows this UI node.
     pub is_reachable: bool,
@@ -47,8 +51,10 @@ struct Links {
     is_hidden_state: bool,
     has_external_operation: bool,
     has_removal: bool,
-    /// It writes a row of a table or starts a workflow, both of which only a server can.
-    writes_outside_states: bool,
+    has_record_location: bool,
+    has_workflow_start: bool,
+    /// It is a named expression that calls `now` or `uuid`.
+    draws: bool,
     refs: Ids,
     expressions: Ids,
     callees: Ids,
@@ -60,11 +66,12 @@ impl Links {
         if !is_linked(node) {
             return None;
         }
-        let (mut refs, mut expressions) = (Ids::new(), Ids::new());
+        let (mut refs, mut expressions, mut draws) = (Ids::new(), Ids::new(), false);
         node.for_each_expression(&mut |root| {
             root.for_each(&mut |expr| match expr {
                 Expr::Ref { target_id } => refs.push(*target_id),
                 Expr::ExpressionRef { expression_id, .. } => expressions.push(*expression_id),
+                Expr::Call { function: Function::Now | Function::Uuid, .. } => draws = true,
                 _ => {}
             });
         });
@@ -80,10 +87,10 @@ impl Links {
                     .iter()
                     .any(|op| op.is_external() || matches!(op, Op::Query { .. }))
             }),
-            writes_outside_states: action.is_some_and(|action| {
-                action.record_entities().next().is_some()
-                    || action.all_operations().any(|op| matches!(op, Op::StartWorkflow { .. }))
-            }),
+            has_record_location: action.is_some_and(|it| it.record_entities().next().is_some()),
+            has_workflow_start: action
+                .is_some_and(|action| action.all_operations().any(|op| op.workflow_id().is_some())),
+            draws: draws && node.as_expression().is_some(),
             has_removal: action.is_some_and(|action| {
                 action.all_operations().any(|op| matches!(op, Op::Remove { .. }))
             }),
@@ -190,6 +197,7 @@ impl Equation {
         for (read, state) in links.refs.iter().filter_map(|id| Some((*id, state(id)?))) {
             equation.own.reads_client_state |= !state.is_server();
             equation.own.names_hidden_state |= state.server_only;
+            equation.own.is_impure |= links.kind == NodeKind::Expression;
             equation.inputs.push((read, Input::State));
         }
         for (ids, kind, inherits) in [
@@ -201,9 +209,12 @@ impl Equation {
                 .filter(|id| index.node(*id).is_some_and(|node| node.kind() == kind));
             equation.inputs.extend(found.map(|id| (id, inherits)));
         }
-        equation.own.writes_server_state = links.writes_outside_states
+        equation.own.writes_server_state = links.has_record_location
+            || links.has_workflow_start
             || links.writes.iter().filter_map(state).any(|state| state.is_server());
         equation.own.reaches_outside = links.has_external_operation;
+        equation.own.starts_workflow = links.has_workflow_start;
+        equation.own.is_impure |= links.draws;
         equation.own.removes_members = links.has_removal;
         equation.has_external_operation = links.has_external_operation;
         equation
@@ -217,6 +228,8 @@ impl Equation {
             flow.writes_server_state |= input.writes_server_state;
             flow.reaches_outside |= input.reaches_outside;
             flow.removes_members |= input.removes_members;
+            flow.starts_workflow |= input.starts_workflow;
+            flow.is_impure |= input.is_impure;
             flow.is_reachable |= input.is_reachable;
             flow.names_hidden_state |=
                 input.names_hidden_state && matches!(inherits, Input::Expression);

@@ -23,6 +23,7 @@ pub(crate) enum Key {
     Frame,
     Theme,
     Principal,
+    SchemaVersion,
     ServerActionCount,
     PoliciesFile,
     Declaration(DeclarationId),

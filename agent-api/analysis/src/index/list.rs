@@ -1,10 +1,12 @@
 //! The lists that the index keeps, and which of them a node is on.
 
-use axiom_schema::graph::{Def, Kind, NodeKind, Op, Widget};
+use axiom_schema::graph::{Change, Def, Kind, NodeKind, Op, Widget, Workflow};
 use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id};
 use axiom_syntax::graph::{Order, Placed, StoredNode};
 use rustc_hash::FxHashSet;
+
+use crate::steps::{Steps, actions_of, events_of};
 
 /// A list of nodes, in document order. Whether a node is on a list depends on that node alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,13 +45,46 @@ pub enum List {
     /// The queries of this entity, the relationships with an end at it, and the actions with a
     /// record location of it. With one of these it has a table, if only a hidden one.
     UsingRowsOf(Id),
+    /// The actions with a `start-workflow` for this workflow.
+    ActionsStarting(Id),
+    /// The workflows with a step that runs this action.
+    WorkflowsRunning(Id),
+    /// Those of them in which such a step can follow an event.
+    WorkflowsRunningOnEvent(Id),
+    WorkflowsWaitingFor(Id),
+    /// The workflows whose `startPolicy` this is.
+    WorkflowsStartedUnder(Id),
+    /// The workflows whose `instanceAccessPolicy` this is.
+    WorkflowsInspectedUnder(Id),
+    /// The migrations that lead from this version to the next.
+    MigrationsFrom(u32),
+    /// The migrations with an operation of this id, in either list.
+    MigrationsWithOperation(Id),
+    /// The migrations whose `operations` change, rename or remove what has this id.
+    MigrationsAbout(Id),
     ServerStates,
-    /// The nodes that give an application a server half: server states, and those that use rows.
+    /// The nodes that give an application a server half: server states, workflows, and those that
+    /// use rows.
     NeedingServer,
     /// The actions with `authorization` or an authorization policy.
     AuthorizedActions,
     /// The actions with a native operation that declares no effects.
     OpaqueActions,
+}
+
+/// The fields, states and other ids whose stored values a step of a migration is about. An entity
+/// is among them only if the step is about all of it.
+pub(crate) fn subjects_of(change: &Change) -> Vec<Id> {
+    let mut subjects: Vec<_> = change.field_ids().into_iter().map(Id::from).collect();
+    match change {
+        Change::RemoveEntity { entity_id: id }
+        | Change::TransformState { state_id: id, .. }
+        | Change::RemoveState { state_id: id } => subjects.push(*id),
+        Change::RenameId { from, to } => subjects.extend([from, to]),
+        Change::RenameEnumValue { holder_ids, .. } => subjects.extend(holder_ids),
+        _ => {}
+    }
+    subjects
 }
 
 fn without_name(segment: &str) -> &str {
@@ -120,6 +155,9 @@ impl List {
                 if action.authorization.is_some() || action.authorization_policy.is_some() {
                     join(Self::AuthorizedActions);
                 }
+                for workflow in action.all_operations().filter_map(Op::workflow_id) {
+                    join(Self::ActionsStarting(*workflow));
+                }
                 for entity in action.record_entities() {
                     join(Self::UsingRowsOf(*entity));
                     join(Self::NeedingServer);
@@ -154,7 +192,18 @@ impl List {
                 join(Self::UsingRowsOf(relationship.to.entity_id));
             }
             Def::ReadPolicy(policy) => join(Self::ReadPoliciesOf(policy.entity_id)),
-            Def::Workflow(_) => join(Self::NeedingServer),
+            Def::Workflow(workflow) => Self::for_each_of_workflow(workflow, join),
+            Def::Migration(migration) => {
+                if let Some(source) = migration.source().filter(|_| migration.is_one_step()) {
+                    join(Self::MigrationsFrom(source));
+                }
+                for op in migration.all_operations() {
+                    join(Self::MigrationsWithOperation(op.id));
+                }
+                for subject in migration.operations.iter().flat_map(|op| subjects_of(&op.change)) {
+                    join(Self::MigrationsAbout(subject));
+                }
+            }
             Def::Ui(ui) => {
                 if let Widget::Button(button) = &ui.widget {
                     join(Self::ButtonsFor(button.action_id));
@@ -167,9 +216,19 @@ impl List {
             | Def::Subscription(_)
             | Def::Storage(_)
             | Def::AuthorizationPolicy(_)
-            | Def::Migration(_)
             | Def::Unknown(_) => {}
         }
+    }
+
+    fn for_each_of_workflow(workflow: &Workflow, join: impl FnMut(Self)) {
+        let steps = Steps::of(workflow);
+        std::iter::once(Self::NeedingServer)
+            .chain(actions_of(workflow).map(Self::WorkflowsRunning))
+            .chain(steps.actions_after(workflow.steps.iter()).map(Self::WorkflowsRunningOnEvent))
+            .chain(events_of(workflow).map(Self::WorkflowsWaitingFor))
+            .chain(workflow.start_policy.map(Self::WorkflowsStartedUnder))
+            .chain(workflow.instance_access_policy.map(Self::WorkflowsInspectedUnder))
+            .for_each(join);
     }
 
     pub(super) fn all_of(placed: Option<&Placed>) -> FxHashSet<(Self, Order)> {

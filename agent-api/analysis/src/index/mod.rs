@@ -24,6 +24,7 @@ use members::Turnover;
 pub use flow::Flow;
 pub(crate) use key::{Fingerprint, Key};
 pub use list::List;
+pub(crate) use list::subjects_of;
 
 /// One declaration of a field id.
 #[derive(Clone, Debug, PartialEq)]
@@ -188,6 +189,9 @@ impl Index {
         let (old, new) = (old.header(), self.graph.header());
         if old.principal_entity_id != new.principal_entity_id {
             changed.push(Key::Principal);
+        }
+        if old.schema_version != new.schema_version {
+            changed.push(Key::SchemaVersion);
         }
         if old.theme != new.theme {
             changed.push(Key::Theme);

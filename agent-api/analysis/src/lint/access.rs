@@ -1,14 +1,17 @@
 //! Who can get in, and who cannot.
 
-use axiom_schema::graph::{Action, Def, Expr, InvocationSource, Storage};
+use axiom_schema::Id;
+use axiom_schema::graph::{Action, Def, Expr, InvocationSource, Storage, Workflow};
 use serde_json::json;
 
 use super::anonymous::verdict_without_principal;
 use crate::checker::Check;
+use crate::db::Reader;
 use crate::index::List;
 use crate::rule::{
     AUTHORIZATION_ADMITS_ANONYMOUS, FORGEABLE_SYSTEM_ACTION, STORAGE_WITHOUT_ACCESS_RULE,
 };
+use crate::steps::Steps;
 use crate::walk::reads_caller;
 
 pub(super) fn node(cx: &mut Check) {
@@ -20,6 +23,7 @@ pub(super) fn node(cx: &mut Check) {
             forgeable(cx, action);
         }
         Def::Storage(storage) => store(cx, storage),
+        Def::Workflow(workflow) => open_to_handlers(cx, workflow),
         Def::Entity(_)
         | Def::State(_)
         | Def::Constraint(_)
@@ -37,7 +41,6 @@ pub(super) fn node(cx: &mut Check) {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Migration(_)
-        | Def::Workflow(_)
         | Def::Unknown(_) => {}
     }
 }
@@ -50,22 +53,48 @@ pub(super) fn admits_anonymous(cx: &mut Check, rule: &Expr) {
     }
 }
 
+fn lets_anyone_in(read: &Reader, id: Id, action: &Action) -> bool {
+    let holds = |rule: &Expr| verdict_without_principal(read, rule) == Some(true);
+    action.authorization.as_deref().is_none_or(holds)
+        && action.authorization_policy.is_none_or(|policy| read.admits_anonymous(policy, id))
+}
+
 fn forgeable(cx: &mut Check, action: &Action) {
-    if action.allows(InvocationSource::Client)
-        && cx.read.flow(cx.id).is_server_action
-        && let Some(trigger_id) = cx.read.first(List::EventTriggersOf(cx.id))
-        && action
-            .authorization
-            .as_ref()
-            .is_none_or(|rule| verdict_without_principal(cx.read, rule) == Some(true))
-        && action.authorization_policy.is_none_or(|id| cx.read.admits_anonymous(id, cx.id))
+    if !action.allows(InvocationSource::Client) || !cx.read.flow(cx.id).is_server_action {
+        return;
+    }
+    let trigger = cx.read.first(List::EventTriggersOf(cx.id)).map(|id| ("triggerId", id));
+    let workflow = || Some(("workflowId", cx.read.first(List::WorkflowsRunningOnEvent(cx.id))?));
+    if let Some((key, runner)) = trigger.or_else(workflow)
+        && lets_anyone_in(cx.read, cx.id, action)
     {
         let message = format!(
-            "`{trigger_id}` runs this action on an event, but a client can run it with made-up \
+            "`{runner}` runs this action on an event, but a client can run it with made-up \
              arguments"
         );
-        cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message)
-            .details(json!({"triggerId": trigger_id}));
+        cx.report(&FORGEABLE_SYSTEM_ACTION, &cx.node.id, message).details(json!({key: runner}));
+    }
+}
+
+/// Reports each step by which any client runs the handler of an event, with no event at all.
+fn open_to_handlers(cx: &mut Check, workflow: &Workflow) {
+    let read = cx.read;
+    if !workflow.start_policy.is_some_and(|policy| read.admits_anonymous(policy, cx.id)) {
+        return;
+    }
+    for id in Steps::of(workflow).actions_at_once() {
+        if let Some(trigger_id) = read.first(List::EventTriggersOf(*id))
+            && let Some(action) = read.body(*id).and_then(|node| node.as_action())
+            && lets_anyone_in(read, *id, action)
+        {
+            let message = format!(
+                "`{trigger_id}` runs `{id}` on an event, but any client can run it by starting \
+                 this workflow"
+            );
+            cx.report(&FORGEABLE_SYSTEM_ACTION, id, message)
+                .details(json!({"triggerId": trigger_id}))
+                .help("Let the `startPolicy` ask who the caller is.");
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::fit::{self, Slot};
 use crate::checker::{Check, listed, missing_arguments};
 use crate::rule::MISSING_ARGUMENT;
+use crate::signature::Signature;
 
 pub(super) fn node(cx: &mut Check) {
     cx.node.for_each_call(&mut |call| match call.passes {
@@ -49,7 +50,7 @@ pub(super) fn operation(cx: &mut Check, op: &Op) {
     }
 }
 
-fn required(cx: &mut Check, action_id: &Id, arguments: &Arguments, help: &str) {
+pub(super) fn required(cx: &mut Check, action_id: &Id, arguments: &Arguments, help: &str) {
     let Some(action) = cx.read.action(*action_id) else { return };
     let missing = missing_arguments(action.parameters, arguments);
     if !missing.is_empty() {
@@ -68,9 +69,10 @@ pub(super) fn types(cx: &mut Check, callee: Id, arguments: &Arguments) {
         return;
     }
     let Some(signature) = cx.read.signature(callee) else { return };
+    let refuses_null = matches!(signature, Signature::Action(_) | Signature::Workflow { .. });
     for parameter in signature.parameters() {
         let Some(argument) = arguments.get(parameter.id) else { continue };
-        if fit::is_null(argument) && parameter.required && cx.read.action(callee).is_some() {
+        if fit::is_null(argument) && parameter.required && refuses_null {
             cx.report(
                 &MISSING_ARGUMENT,
                 argument,

@@ -13,6 +13,11 @@ pub(super) fn tells_callers_apart(read: &Reader, expr: &Expr) -> bool {
     tells_apart(read, expr, Id::new(reserved::PRINCIPAL), &mut 0)
 }
 
+/// The same for the expression of a step, which knows the caller who started its instance.
+pub(super) fn tells_starters_apart(read: &Reader, expr: &Expr) -> bool {
+    tells_apart(read, expr, Id::new(reserved::WORKFLOW_PRINCIPAL), &mut 0)
+}
+
 /// `caller` is the name under which the expression knows the caller.
 fn tells_apart(read: &Reader, expr: &Expr, caller: Id, entered: &mut usize) -> bool {
     let is_caller = |expr: &Expr| matches!(expr, Expr::Ref { target_id } if *target_id == caller);

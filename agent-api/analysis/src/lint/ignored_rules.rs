@@ -2,9 +2,10 @@
 //!
 //! The typed node has dropped such a key, so this reads the node's text.
 
-use axiom_schema::graph::Def;
+use axiom_schema::graph::{Def, StepDef, Workflow};
 use axiom_schema::json;
 use memchr::memmem;
+use serde_json::value::RawValue;
 
 use crate::checker::Check;
 use crate::rule::{IGNORED_RULE, INEFFECTIVE_SETTING, Rule};
@@ -77,6 +78,31 @@ const ON_STORAGE: &[Advice] = &[(
     "Use `readAuthorization` and `uploadAuthorization`.",
 )];
 
+const USE_WORKFLOW_POLICIES: &str = "Use `startPolicy` and `instanceAccessPolicy`, each with the \
+     id of an `authorization-policy`.";
+const GUARD_THE_ACTION: &str = "Put the rule on the step's action, or a `branch` before the step.";
+const ON_WORKFLOW: &[Advice] = &[
+    (ADMISSIONS, USE_WORKFLOW_POLICIES),
+    (POLICIES, USE_WORKFLOW_POLICIES),
+    (READ_POLICIES, USE_WORKFLOW_POLICIES),
+    (&["startPolicyId", "instanceAccessPolicyId"], USE_WORKFLOW_POLICIES),
+];
+const ON_STEP: &[Advice] = &[(ADMISSIONS, GUARD_THE_ACTION), (POLICIES, GUARD_THE_ACTION)];
+const TESTS: &[&str] = &["filter", "predicate", "condition", "enabledWhen"];
+const ON_WAIT: &[Advice] = &[(TESTS, "Use `where`."), (&["when"], "Use `where`.")];
+const ON_BRANCH: &[Advice] = &[(TESTS, "Use `when`."), (&["where"], "Use `when`.")];
+const ON_OTHER_STEP: &[Advice] =
+    &[(TESTS, GUARD_THE_ACTION), (&["where", "when"], GUARD_THE_ACTION)];
+/// These protect nothing, and each belongs to one type of step.
+const SETTINGS_OF_ACTIONS: &[Advice] =
+    &[(&["retry", "onError", "arguments"], "Only an `action` step has it.")];
+const SETTINGS_OF_WAITS: &[Advice] =
+    &[(&["timeout", "onTimeout", "bind"], "Only a `wait-event` step has it.")];
+const ON_MIGRATION_OPERATION: &[Advice] = &[(
+    &["where", "when", "filter", "predicate", "condition"],
+    "An operation applies to every record. Choose the value with a `conditional`.",
+)];
+
 pub(super) fn node(cx: &mut Check) {
     let text = cx.text;
     let mut keys = Keys { cx, rule: &IGNORED_RULE, is_error: true };
@@ -104,8 +130,38 @@ pub(super) fn node(cx: &mut Check) {
         }
         Def::Action(_) => Keys { is_error: false, ..keys }.of(text, "", ON_ACTION),
         Def::Storage(_) => Keys { is_error: false, ..keys }.of(text, "", ON_STORAGE),
+        Def::Workflow(workflow) => {
+            keys.of(text, "", ON_WORKFLOW);
+            steps(cx, workflow);
+        }
+        Def::Migration(_) => keys.of_each(text, "operations", ON_MIGRATION_OPERATION),
         _ => {}
     }
+}
+
+fn steps(cx: &mut Check, workflow: &Workflow) {
+    for (position, (step, text)) in workflow.steps.iter().zip(items(cx.text, "steps")).enumerate() {
+        let (tests, settings): (_, &[_]) = match step.def {
+            StepDef::Action { .. } => (ON_OTHER_STEP, &[SETTINGS_OF_WAITS]),
+            StepDef::WaitEvent { .. } => (ON_WAIT, &[SETTINGS_OF_ACTIONS]),
+            StepDef::Branch { .. } => (ON_BRANCH, &[SETTINGS_OF_ACTIONS, SETTINGS_OF_WAITS]),
+            StepDef::Unknown(_) => continue,
+            _ => (ON_OTHER_STEP, &[SETTINGS_OF_ACTIONS, SETTINGS_OF_WAITS]),
+        };
+        let pointer = format!("/steps/{position}");
+        for advice in [ON_STEP, tests] {
+            Keys { cx, rule: &IGNORED_RULE, is_error: true }.of(text, &pointer, advice);
+        }
+        for advice in settings {
+            Keys { cx, rule: &INEFFECTIVE_SETTING, is_error: false }.of(text, &pointer, advice);
+        }
+    }
+}
+
+/// The text of each item of the object's member `key`.
+fn items<'t>(object: &'t str, key: &str) -> impl Iterator<Item = &'t str> + use<'t> {
+    let list = json::member(object, key).unwrap_or("[]");
+    json::parse_shallow::<Vec<&RawValue>>(list).unwrap_or_default().into_iter().map(RawValue::get)
 }
 
 struct Keys<'c, 'a> {
@@ -147,11 +203,8 @@ impl Keys<'_, '_> {
         if !may_have_any(object, advice) {
             return;
         }
-        let list = json::member(object, key).unwrap_or("[]");
-        let items: Vec<&serde_json::value::RawValue> =
-            json::parse_shallow(list).unwrap_or_default();
-        for (position, item) in items.iter().enumerate() {
-            self.of(item.get(), &format!("/{key}/{position}"), advice);
+        for (position, item) in items(object, key).enumerate() {
+            self.of(item, &format!("/{key}/{position}"), advice);
         }
     }
 }

@@ -7,14 +7,14 @@ use axiom_syntax::graph::a_kind;
 use crate::checker::Check;
 use crate::index::List;
 use crate::rule::{
-    INEFFECTIVE_SETTING, INVALID_QUERY_SETTING, MISSPELT_KEY, RawFindings, TYPE_CONFUSION,
-    UNKNOWN_WORD, UNUSED_NODE,
+    INEFFECTIVE_SETTING, INVALID_QUERY_SETTING, MIGRATION_CANNOT_RUN, MISSPELT_KEY, RawFindings,
+    Rule, TYPE_CONFUSION, UNKNOWN_WORD, UNUSED_NODE,
 };
 
 pub(super) fn node(cx: &mut Check) {
     for error in cx.stored.shape_errors() {
-        if stops_queries(&cx.node.def, error) {
-            let raw = cx.findings.report_error(&INVALID_QUERY_SETTING, cx.node, error);
+        if let Some(rule) = rule_of_fatal_word(&cx.node.def, error) {
+            let raw = cx.findings.report_error(rule, cx.node, error);
             raw.finding.help.get_or_insert_with(|| format!("Use {}.", error.expected));
         } else {
             spelling(&mut cx.findings, cx.node, std::slice::from_ref(error));
@@ -30,12 +30,20 @@ pub(super) fn node(cx: &mut Check) {
     }
 }
 
-/// Whether it is about an unknown word for which no default stands in.
-fn stops_queries(def: &Def, error: &ShapeError) -> bool {
-    let key = error.pointer.rsplit('/').next();
-    error.kind == ShapeErrorKind::UnknownWord(Unknown::Linted)
-        && matches!(def, Def::Query(_) | Def::Relationship(_))
-        && matches!(key, Some("function" | "strategy" | "cardinality"))
+/// The rule, if the error is about an unknown word for which no default stands in.
+fn rule_of_fatal_word(def: &Def, error: &ShapeError) -> Option<&'static Rule> {
+    if error.kind != ShapeErrorKind::UnknownWord(Unknown::Linted) {
+        return None;
+    }
+    match (def, &error.pointer.split('/').collect::<Vec<_>>()[1..]) {
+        (Def::Query(_) | Def::Relationship(_), [.., "function" | "strategy" | "cardinality"]) => {
+            Some(&INVALID_QUERY_SETTING)
+        }
+        (Def::Migration(_), ["operations", _] | ["operations", _, "kind"]) => {
+            Some(&MIGRATION_CANNOT_RUN)
+        }
+        _ => None,
+    }
 }
 
 /// Reports the keys and words that decoding `root` did not know, and that validation lets pass.
@@ -122,6 +130,11 @@ fn settings(cx: &mut Check) {
                 &operation.client_safe,
                 "`clientSafe` changes nothing: an integration always runs on the server",
             );
+        }
+        Def::Relationship(link) if link.required => {
+            let message = "`required` counts only for the schema's fingerprint; no link is checked";
+            cx.report(lint, &link.required, message)
+                .help("To demand a linked row, test for it in a guard or a constraint.");
         }
         Def::Ui(ui) => {
             if let Widget::Input(input) = &ui.widget

@@ -3,22 +3,26 @@
 //! Expressions see every row, so only a `query` operation narrows the rows to the caller's.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Def, InvocationSource, NodeKind, Op, Type};
+use axiom_schema::graph::{Action, Def, NodeKind, Op, Type};
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
-use super::row_flow::{Following, NODES_SEARCHED, RowFlow, Source, Write};
+use super::row_flow::{Following, RowFlow, Source, Write};
 use crate::checker::Check;
 use crate::db::Reader;
 use crate::index::List;
 use crate::rule::{LOOP_OVER_HIDDEN_ROWS, READ_POLICY_CIRCUMVENTED, Rule, SERVER_ONLY_LEAK};
 
 /// What must not reach every client.
-const SHARED: Following =
-    Following { contents_only: false, trusts_narrowing: false, query_items: true };
+pub(super) const SHARED: Following = Following {
+    contents_only: false,
+    trusts_narrowing: false,
+    query_items: true,
+    hidden_states: false,
+};
 const SHARED_CONTENTS: Following = Following { contents_only: true, ..SHARED };
 /// What must not reach the caller.
-const ANSWERED: Following = Following { query_items: false, ..SHARED };
+pub(super) const ANSWERED: Following = Following { query_items: false, ..SHARED };
 const COPIED: Following = Following { trusts_narrowing: true, ..ANSWERED };
 const ITERATED: Following = Following { contents_only: true, ..COPIED };
 
@@ -57,7 +61,14 @@ pub(super) fn node(cx: &mut Check) {
     }
 }
 
-fn report(cx: &mut Check, rule: &'static Rule, mention: &Id, table: Id, fate: &str, help: &str) {
+pub(super) fn report(
+    cx: &mut Check,
+    rule: &'static Rule,
+    mention: &Id,
+    table: Id,
+    fate: &str,
+    help: &str,
+) {
     let message = format!("{fate}, which draws on rows of `{table}` that its read policy may hide");
     cx.report(rule, mention, message).details(json!({"tableId": table})).help(help);
 }
@@ -138,7 +149,7 @@ fn copies<'a>(cx: &mut Check<'a>, action: &'a Action) {
     flow.run(action);
     for Write { op, mention, table } in flow.writes {
         if let Some(entity_id) = cx.read.entities_written_by(op).next()
-            && is_guarded_for_some_client(cx.read, cx.id)
+            && cx.read.runs_guarded_for_client(cx.id)
         {
             let fate = format!("the caller can read what this writes to a row of `{entity_id}`");
             let help = "Compare the row with `axiom_principal` in the search, or take it from a \
@@ -165,7 +176,7 @@ fn loops<'a>(cx: &mut Check<'a>, action: &'a Action) {
         let mut flow = RowFlow::new(read, ITERATED);
         flow.note_visible_rows(action);
         if let Some(Source { mention: Some(mention), table }) = flow.source_in(collection)
-            && is_guarded_for_some_client(read, cx.id)
+            && read.runs_guarded_for_client(cx.id)
         {
             let message = format!(
                 "this loop also comes to the rows of `{table}` that are hidden from the caller, \
@@ -174,21 +185,4 @@ fn loops<'a>(cx: &mut Check<'a>, action: &'a Action) {
             cx.report(&LOOP_OVER_HIDDEN_ROWS, mention, message).details(json!({"tableId": table}));
         }
     }
-}
-
-/// Whether a client can run the action, itself or through `invoke`, with no `bypassReadPolicy` on
-/// the way.
-fn is_guarded_for_some_client(read: &Reader, action_id: Id) -> bool {
-    let (mut pending, mut entered) = (vec![action_id], FxHashSet::default());
-    while let Some(id) = pending.pop().filter(|_| entered.len() < NODES_SEARCHED) {
-        let Some(action) = read.body(id).and_then(|node| node.as_action()) else { continue };
-        if action.bypass_read_policy || !entered.insert(id) {
-            continue;
-        }
-        if action.allows(InvocationSource::Client) {
-            return true;
-        }
-        pending.extend(read.all(List::Mentioning(id)).filter(|id| read.action(**id).is_some()));
-    }
-    false
 }

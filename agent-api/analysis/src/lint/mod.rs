@@ -9,6 +9,7 @@ mod anonymous;
 mod arguments;
 mod authority;
 mod authorization;
+mod bindings;
 mod callers;
 mod cycle;
 mod dates;
@@ -18,9 +19,11 @@ mod ignored_rules;
 mod ineffective;
 mod integers;
 mod leaks;
+mod migrations;
 mod operands;
 mod outside;
 mod queries;
+mod restarts;
 mod routes;
 mod row_flow;
 mod row_writes;
@@ -29,6 +32,8 @@ mod seed;
 mod shown_fields;
 mod tables;
 mod triggers;
+mod workflow_leaks;
+mod workflows;
 mod writes;
 
 use axiom_schema::Severity;
@@ -39,11 +44,17 @@ use crate::checker::Check;
 use crate::rule::RawFinding;
 
 pub(crate) use ineffective::spelling;
+pub(crate) use migrations::schema_version;
+pub(crate) use workflows::step;
 
 /// Called once the node's own checks are done, with the locals of its start in scope.
 pub(crate) fn node(cx: &mut Check) {
     access::node(cx);
-    arguments::node(cx);
+    // The calls and conditions of a workflow are checked with the names of their step in scope.
+    let is_workflow = cx.node.as_workflow().is_some();
+    if !is_workflow {
+        arguments::node(cx);
+    }
     authority::node(cx);
     authorization::node(cx);
     cycle::node(cx);
@@ -51,7 +62,10 @@ pub(crate) fn node(cx: &mut Check) {
     ignored_rules::node(cx);
     ineffective::node(cx);
     leaks::node(cx);
-    operands::node(cx);
+    migrations::node(cx);
+    if !is_workflow {
+        operands::node(cx);
+    }
     outside::node(cx);
     queries::node(cx);
     shown_fields::node(cx);
@@ -61,6 +75,8 @@ pub(crate) fn node(cx: &mut Check) {
     seed::node(cx);
     tables::node(cx);
     triggers::node(cx);
+    workflow_leaks::node(cx);
+    workflows::node(cx);
 }
 
 /// Called for every expression, sub-expressions too, with its locals in scope.
@@ -71,6 +87,8 @@ pub(crate) fn expression(cx: &mut Check, expr: &Expr) {
             integers::constant(cx, value);
         }
         Expr::Ref { target_id } => scope::reference(cx, target_id),
+        // The records in a transform are those of an older schema.
+        Expr::Field { .. } | Expr::Object { .. } if cx.node.as_migration().is_some() => {}
         Expr::Field { source, field_id } => fit::records::read(cx, source, field_id),
         Expr::Object { entity_id, entries } => fit::records::object(cx, *entity_id, entries),
         Expr::ExpressionRef { expression_id, arguments } => {

@@ -1,7 +1,8 @@
 //! Follows the rows of a table whose read policy hides some, through expressions and operations.
 
 use axiom_schema::graph::{
-    Action, Arguments, BinaryOperator, Expr, Function, Location, Op, Search, Selector,
+    Action, Arguments, BinaryOperator, Expr, Function, Location, Op, Search, Selector, StepDef,
+    WorkflowStep,
 };
 use axiom_schema::{FieldId, Id};
 use rustc_hash::FxHashSet;
@@ -23,6 +24,8 @@ pub(super) struct Following {
     pub trusts_narrowing: bool,
     /// The items of a query count. They are the caller's, but the others may not see them.
     pub query_items: bool,
+    /// Any `serverOnly` state counts, as if it were such a table.
+    pub hidden_states: bool,
 }
 
 /// Where an expression comes by the rows.
@@ -56,13 +59,25 @@ pub(super) struct RowFlow<'a> {
     is_in_callee: bool,
     entered_actions: usize,
     pub writes: Vec<Write<'a>>,
+    /// The workflows that are started with something from the rows, and show it at their end.
+    pub shown: Vec<(Id, Source<'a>)>,
 }
 
 impl<'a> RowFlow<'a> {
     pub(super) fn new(read: &'a Reader<'a>, following: Following) -> Self {
-        let (locals, stored, visible, writes) = Default::default();
+        let (locals, stored, visible, writes, shown) = Default::default();
         let (is_in_callee, entered_actions) = (false, 0);
-        Self { read, following, locals, stored, visible, is_in_callee, entered_actions, writes }
+        Self {
+            read,
+            following,
+            locals,
+            stored,
+            visible,
+            is_in_callee,
+            entered_actions,
+            writes,
+            shown,
+        }
     }
 
     /// The first.
@@ -162,6 +177,15 @@ impl<'a> RowFlow<'a> {
                 Some(state) if state.table_entity.is_some_and(|it| self.read.hides_rows(it)) => {
                     return Some(Source { mention: None, table: id });
                 }
+                Some(state)
+                    if self.following.hidden_states
+                        && state.is_server_only
+                        && state
+                            .table_entity
+                            .is_none_or(|it| self.read.read_policy_of(it).is_none()) =>
+                {
+                    return Some(Source { mention: None, table: id });
+                }
                 Some(state) => state.is_server_only && state.is_derived,
                 None => self.read.flow(id).names_hidden_state,
             };
@@ -223,6 +247,7 @@ impl<'a> RowFlow<'a> {
                     self.locals.extend(source.map(|source| (*bind_as, source)));
                 }
                 Op::Invoke { action_id, arguments } => self.invoke(action_id, arguments),
+                Op::StartWorkflow { workflow_id, arguments } => self.start(*workflow_id, arguments),
                 Op::ForEach { collection, scope_id, operations } => {
                     self.run_loop(collection, *scope_id, operations);
                 }
@@ -256,15 +281,52 @@ impl<'a> RowFlow<'a> {
         for op in operations {
             self.write(op, counted);
         }
+        self.locals.extend(counted.map(|source| (member, source)));
+        for op in operations {
+            if let Op::StartWorkflow { workflow_id, arguments } = op {
+                self.start(*workflow_id, arguments);
+            }
+        }
         self.locals.truncate(outer_locals);
         self.visible.truncate(outer_rows);
     }
 
-    pub(super) fn invoke(&mut self, action_id: &'a Id, arguments: &'a Arguments) {
-        let mut passed = Vec::new();
-        for (parameter, argument) in arguments.iter() {
-            passed.extend(self.source_in(argument).map(|source| (*parameter, source)));
+    /// The parameters that get something from the rows.
+    fn passed(&self, arguments: &'a Arguments) -> Vec<(Id, Source<'a>)> {
+        let source = |(id, argument): &'a (Id, Expr)| Some((*id, self.source_in(argument)?));
+        arguments.iter().filter_map(source).collect()
+    }
+
+    /// Follows the inputs into the actions of the steps, and to the end. What those actions read
+    /// themselves is reported where they stand.
+    fn start(&mut self, workflow_id: Id, arguments: &'a Arguments) {
+        let passed = self.passed(arguments);
+        if passed.is_empty() {
+            return;
         }
+        let Some(workflow) = self.read.body(workflow_id).and_then(|node| node.as_workflow()) else {
+            return;
+        };
+        let locals = std::mem::replace(&mut self.locals, passed);
+        let stored = self.stored.clone();
+        let was_in_callee = std::mem::replace(&mut self.is_in_callee, true);
+        let shown = workflow.steps.iter().flat_map(WorkflowStep::shown);
+        let shown = shown.filter_map(|expr| self.source_in(expr)).find(|it| it.mention.is_some());
+        self.shown.extend(shown.map(|source| (workflow_id, source)));
+        for step in &workflow.steps {
+            if let StepDef::Action { action: Some(action_id), arguments, .. } = &step.def
+                && self.entered_actions <= NODES_SEARCHED
+                && !self.passed(arguments).is_empty()
+            {
+                self.invoke(action_id, arguments);
+            }
+        }
+        // The steps run after this action has committed.
+        (self.locals, self.stored, self.is_in_callee) = (locals, stored, was_in_callee);
+    }
+
+    pub(super) fn invoke(&mut self, action_id: &'a Id, arguments: &'a Arguments) {
+        let passed = self.passed(arguments);
         self.entered_actions += 1;
         if self.entered_actions > NODES_SEARCHED {
             return;

@@ -4,6 +4,7 @@
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, NodeKind};
 use axiom_syntax::graph::a_kind;
+use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use super::authority::{Side, side};
@@ -97,9 +98,10 @@ pub(super) fn node(cx: &mut Check) {
         }
     }
     let parameters = cx.node.parameters();
-    for (index, parameter) in parameters.iter().enumerate() {
+    let mut seen = FxHashSet::default();
+    for parameter in parameters {
         let id = parameter.id;
-        let is_repeated = parameters[..index].iter().any(|earlier| earlier.id == id);
+        let is_repeated = !seen.insert(id);
         let hidden_route =
             || cx.node.as_action().and_then(|_| cx.read.first(List::RoutesDeclaring(id)));
         // Two actions may well share a name, as long as it means one thing.

@@ -10,6 +10,7 @@ use super::row_flow::NODES_SEARCHED;
 use crate::checker::Check;
 use crate::db::Reader;
 use crate::rule::TRIGGER_HAS_NO_CALLER;
+use crate::steps::actions_of;
 use crate::walk::Ids;
 
 const READ_THE_STATE: &str = "Read the table's state directly, in place of the `query` operation.";
@@ -31,6 +32,11 @@ pub(super) fn node(cx: &mut Check) {
                 .help(help);
         }
         actions.extend(action.callees());
+        // An instance has the principal of the action that starts it.
+        for id in action.all_operations().filter_map(Op::workflow_id) {
+            let workflow = read.body(*id).and_then(|node| node.as_workflow());
+            actions.extend(workflow.into_iter().flat_map(actions_of));
+        }
     }
 }
 

@@ -63,6 +63,24 @@ impl Rule {
         self.paragraph("To mend it: ")
     }
 
+    /// Findings are listed by this before their place. Axiom checks migrations after all else, in
+    /// passes of their own.
+    pub(crate) fn pass(&self) -> usize {
+        static PASSES: [&[&Rule]; 4] = [
+            &[&INVALID_MIGRATION_VERSION, &MIGRATION_CHAIN_FORK],
+            &[&MIGRATION_PATH_NOT_FOUND],
+            &[&DUPLICATE_MIGRATION_OPERATION_ID],
+            &[
+                &MIGRATION_REQUIRED_FIELD_WITHOUT_DEFAULT,
+                &MIGRATION_DESTRUCTIVE_UNMARKED,
+                &INVALID_MIGRATION_OPERATION,
+                &MIGRATION_TRANSFORM_IMPURE,
+                &MIGRATION_TRANSFORM_TYPE_MISMATCH,
+            ],
+        ];
+        PASSES.iter().position(|rules| rules.contains(&self)).map_or(0, |earlier| earlier + 1)
+    }
+
     fn paragraph(&self, opening: &str) -> String {
         let lines = self
             .page
@@ -111,6 +129,7 @@ rules! {
     Error DUPLICATE_FIELD_ID,
     Error DUPLICATE_INCLUDE,
     Error DUPLICATE_KEY,
+    Error DUPLICATE_MIGRATION_OPERATION_ID,
     Error DUPLICATE_NODE_ID,
     Error DUPLICATE_POLICY,
     Error DUPLICATE_READ_POLICY,
@@ -136,6 +155,8 @@ rules! {
     Error INVALID_INCLUDE,
     Error INVALID_INVOCATION_SOURCE,
     Error INVALID_JSON,
+    Error INVALID_MIGRATION_OPERATION,
+    Error INVALID_MIGRATION_VERSION,
     Error INVALID_POLICY_VALUE,
     Error INVALID_PRINCIPAL_ENTITY,
     Error INVALID_PROVIDER_RECORD_LOCATION,
@@ -150,11 +171,18 @@ rules! {
     Error INVALID_RELATIONSHIP,
     Error INVALID_ROUTE_PARAMETER,
     Error INVALID_ROUTE_VIEW,
+    Error INVALID_SCHEDULE,
     Error INVALID_SELECTOR_TYPE,
     Error INVALID_SHAPE,
     Error INVALID_STATE_REF,
     Error INVALID_TYPE_REF,
     Error INVALID_UI_CHILD,
+    Error MIGRATION_CHAIN_FORK,
+    Error MIGRATION_DESTRUCTIVE_UNMARKED,
+    Error MIGRATION_PATH_NOT_FOUND,
+    Error MIGRATION_REQUIRED_FIELD_WITHOUT_DEFAULT,
+    Error MIGRATION_TRANSFORM_IMPURE,
+    Error MIGRATION_TRANSFORM_TYPE_MISMATCH,
     Error MISSING_ACTION_ARGUMENT,
     Error MISSING_EXPRESSION_ARGUMENT,
     Error MISSING_INCLUDE,
@@ -196,6 +224,23 @@ rules! {
     Error UNSUPPORTED_CONSTRAINT_SCOPE,
     Error UNSUPPORTED_EXPRESSION,
     Error UNSUPPORTED_OPERATION,
+    Error WORKFLOW_ACTION_NOT_FOUND,
+    Error WORKFLOW_ARGUMENT_MISMATCH,
+    Error WORKFLOW_BINDING_NOT_FOUND,
+    Error WORKFLOW_CYCLE_NOT_ALLOWED,
+    Error WORKFLOW_DUPLICATE_BINDING,
+    Error WORKFLOW_DUPLICATE_STEP_ID,
+    Error WORKFLOW_ENTRY_NOT_FOUND,
+    Error WORKFLOW_EVENT_NOT_FOUND,
+    Error WORKFLOW_EXPRESSION_SCOPE,
+    Error WORKFLOW_INVALID_RETRY_POLICY,
+    Error WORKFLOW_INVALID_STEP,
+    Error WORKFLOW_INVALID_TIMER,
+    Error WORKFLOW_NONDETERMINISTIC,
+    Error WORKFLOW_NOT_FOUND,
+    Error WORKFLOW_NO_TERMINAL,
+    Error WORKFLOW_STEP_NOT_FOUND,
+    Error WORKFLOW_UNREACHABLE_STEP,
     Warning CONFLICTING_SIZING,
     Warning DESTRUCTIVE_ACTION_PRESENTED_AS_SUCCESS,
     Warning DESTRUCTIVE_ACTION_UNMARKED,
@@ -223,10 +268,14 @@ rules! {
     Error FIELD_OF_OTHER_ENTITY,
     Error IGNORED_RULE,
     Error IMPOSSIBLE_WRITE,
+    Error IMPURE_NAMED_EXPRESSION,
     Error INCOMPLETE_RECORD,
+    Error INCOMPLETE_STEP,
     Error INVALID_DATE,
     Error INVALID_QUERY_SETTING,
+    Error INVALID_SCHEMA_VERSION,
     Error INVALID_TABLE,
+    Error MIGRATION_CANNOT_RUN,
     Error MISSING_ARGUMENT,
     Error MISSING_PRINCIPAL_ENTITY,
     Error MISSING_READ_POLICY,
@@ -236,6 +285,7 @@ rules! {
     Error ROUNDED_INTEGER,
     Error SERVER_ONLY_LEAK,
     Error TYPE_CONFUSION,
+    Error UNKNOWN_ARGUMENT,
     Error UNKNOWN_RESOURCE,
     Warning AUTHORIZATION_ADMITS_ANONYMOUS,
     Warning BLOB_NEVER_COMMITTED,
@@ -260,9 +310,11 @@ rules! {
     Warning SHADOWED_ROUTE,
     Warning STORAGE_WITHOUT_ACCESS_RULE,
     Warning TRIGGER_HAS_NO_CALLER,
+    Warning UNASSIGNED_BINDING,
     Warning UNDECLARED_TABLE,
     Warning UNGUARDED_ROW_WRITE,
     Warning UNKNOWN_WORD,
     Warning UNMATCHED_PATH,
     Warning UNUSED_NODE,
+    Warning WORKFLOW_RESTARTS_ITSELF,
 }

@@ -17,6 +17,8 @@ pub enum Wanted {
     Field,
     /// Something that a `ref` in this node can name.
     Value(Id),
+    /// A step of this workflow.
+    Step(Id),
 }
 
 /// A finding that still lacks its help. Finding the nearest id reads every id, so it waits until
@@ -88,6 +90,11 @@ impl RawFinding {
         self
     }
 
+    pub(crate) fn recast(&mut self, rule: &'static Rule) -> &mut Self {
+        (self.rule, self.finding.code, self.finding.severity) = (rule, rule.code, rule.severity);
+        self
+    }
+
     /// Points further into the reported part. `pointer` starts with a slash.
     pub fn below(&mut self, pointer: &str) -> &mut Self {
         self.finding.pointer.push_str(pointer);
@@ -118,6 +125,12 @@ impl RawFindings {
         message: impl Into<String>,
     ) -> &mut RawFinding {
         &mut self.0.push_mut((Part::of(part), RawFinding::new(rule, message.into()))).1
+    }
+
+    /// Adds those of `others` that `keep` passes, as it leaves them.
+    pub(crate) fn adopt(&mut self, mut others: Self, keep: impl Fn(&mut RawFinding) -> bool) {
+        others.0.retain_mut(|(_, raw)| keep(raw));
+        self.0.append(&mut others.0);
     }
 
     /// Reports what decoding `root` noticed.
