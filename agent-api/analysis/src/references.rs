@@ -187,10 +187,15 @@ impl Name {
             return binding_policy(index, self.id).map(|policy| format!("a scope of {policy}"));
         };
         let is_parameter = owner.parameters().iter().any(|parameter| parameter.id == self.id);
+        let workflow = owner.as_workflow();
         let sort = if self.is_field {
             "field"
         } else if is_parameter {
             "parameter"
+        } else if workflow.is_some_and(|it| it.step(self.id).is_some()) {
+            "step"
+        } else if workflow.is_some_and(|it| it.bindings.iter().any(|it| it.id == self.id)) {
+            "binding"
         } else {
             "scope"
         };

@@ -3,7 +3,7 @@
 
 use axiom_schema::Id;
 use axiom_schema::graph::{StepDef, Workflow, WorkflowStep};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::walk::{Ids, closure, post_order};
 
@@ -50,6 +50,19 @@ impl<'a> Steps<'a> {
     /// The reachable steps. Cycles aside, each comes after all that it leads to.
     pub(crate) fn last_first(&self) -> Vec<Id> {
         post_order(self.entry(), |id| self.successors(id).collect())
+    }
+
+    /// A step on a reachable cycle, with its successor that closes the cycle.
+    pub(crate) fn link_back(&self) -> Option<(Id, &'a Id)> {
+        let mut finished = FxHashSet::default();
+        for id in self.last_first() {
+            let is_open = |next: &&Id| self.by_id.contains_key(*next) && !finished.contains(*next);
+            if let Some(next) = self.get(id)?.successors().find(is_open) {
+                return Some((id, next));
+            }
+            finished.insert(id);
+        }
+        None
     }
 
     /// The actions that an instance can run before it first waits.

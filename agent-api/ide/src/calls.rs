@@ -14,8 +14,8 @@ use crate::{Application, Sort, Symbol};
 pub struct Call {
     /// The caller or the callee, whichever was asked for.
     pub other: Symbol,
-    /// The mentions that join the two. They lie in the caller, except that a trigger mentions the
-    /// event that calls it.
+    /// The mentions that join the two. They lie in the caller, except that a trigger or a workflow
+    /// mentions the event that calls it.
     pub mentions: Vec<FileSpan>,
 }
 
@@ -23,6 +23,7 @@ pub struct Call {
 fn call(node: &StoredNode, id: Id, role: Role) -> Option<[Id; 2]> {
     match role {
         Role::Event if node.facts().listens_to == Some(id) => Some([id, node.key()]),
+        Role::Event if node.as_workflow().is_some() => Some([id, node.key()]),
         // A diagnostic only shows why its action failed.
         Role::Action if node.kind() == NodeKind::Diagnostic => None,
         Role::Action

@@ -2,10 +2,11 @@
 
 use axiom_analysis::index::List;
 use axiom_analysis::types::Local;
-use axiom_schema::graph::{Node, NodeKind, Primitive, Type, Widget};
+use axiom_schema::graph::{Node, NodeKind, Type, Widget};
 use axiom_schema::{Id, Role, reserved};
 use axiom_syntax::graph::StoredNode;
 use axiom_syntax::tree::{Step, Tree};
+use rustc_hash::FxHashMap;
 
 use crate::excerpt::callee;
 use crate::symbols::{Declared, declared_in, node_detail};
@@ -21,10 +22,14 @@ pub(crate) enum Slot {
     Node,
     /// Of this type of record, if that is known.
     Field(Option<Type>),
-    /// An action or a query, which an authorization policy may be asked about.
+    /// An action, a query or a workflow, which an authorization policy may be asked about.
     Resource,
-    FieldOfResource,
+    /// In this authorization policy.
+    FieldOfResource(Id),
     ParameterOf(Id),
+    BindingOf(Id),
+    /// One of these steps, which are those of the workflow as it is being typed.
+    Step(Vec<Id>),
     /// The target of a `ref`: the locals there, and the node that it is in.
     Value(Vec<Local>, Option<Id>),
     /// The target of a `ref` in a rule of the policies.
@@ -100,7 +105,8 @@ fn inner(node: &Node) -> impl Iterator<Item = Candidate<'_>> {
 }
 
 fn sees_state(node: &Node) -> bool {
-    !matches!(node.kind(), NodeKind::Query | NodeKind::ReadPolicy | NodeKind::AuthorizationPolicy)
+    use NodeKind::{AuthorizationPolicy, Migration, Query, ReadPolicy, Workflow};
+    !matches!(node.kind(), Query | ReadPolicy | AuthorizationPolicy | Workflow | Migration)
 }
 
 impl Application {
@@ -113,11 +119,22 @@ impl Application {
             Slot::Kind(kind) => Box::new(of_kind(*kind)),
             Slot::Ui => Box::new(all.filter(|node| node.kind().is_ui()).map(Candidate::Node)),
             Slot::Node => Box::new(all.map(Candidate::Node)),
-            Slot::Resource => Box::new(of_kind(NodeKind::Action).chain(of_kind(NodeKind::Query))),
-            Slot::FieldOfResource => Box::new(reserved::RESOURCE_FIELDS.into_iter().map(|id| {
-                let text = Type::Primitive { primitive: Primitive::String };
-                Candidate::Other(Id::new(id), Sort::Field, Some(text))
-            })),
+            Slot::Resource => Box::new(
+                [NodeKind::Action, NodeKind::Query, NodeKind::Workflow]
+                    .into_iter()
+                    .flat_map(of_kind),
+            ),
+            Slot::FieldOfResource(policy) => {
+                let has_instances = index.list(List::WorkflowsInspectedUnder(*policy)).len() > 0;
+                let further = reserved::INSTANCE_FIELDS.into_iter().filter(move |_| has_instances);
+                let fields = reserved::RESOURCE_FIELDS.into_iter().chain(further);
+                Box::new(
+                    fields.map(|id| Candidate::Other(Id::new(id), Sort::Field, Some(Type::STRING))),
+                )
+            }
+            Slot::Step(ids) => {
+                Box::new(ids.clone().into_iter().map(|id| Candidate::Other(id, Sort::Step, None)))
+            }
             Slot::Field(holder) => {
                 match holder.as_ref().map(Type::bare) {
                     Some(Type::Entity { entity_id }) => {
@@ -137,19 +154,23 @@ impl Application {
                     None => Box::new(index.nodes_of(NodeKind::Entity).flat_map(|node| inner(node))),
                 }
             }
-            Slot::ParameterOf(callee) => {
-                Box::new(index.node(*callee).into_iter().flat_map(|node| inner(node)))
+            Slot::ParameterOf(owner) | Slot::BindingOf(owner) => {
+                let wants_bindings = matches!(slot, Slot::BindingOf(_));
+                let declared = index.node(*owner).into_iter().flat_map(|node| declared_in(node));
+                let wanted =
+                    declared.filter(move |it| (it.sort == Sort::Binding) == wants_bindings);
+                Box::new(wanted.map(Candidate::Inner))
             }
             Slot::AccessRule => {
                 Box::new(self.principal().into_iter().chain(of_kind(NodeKind::State)))
             }
             Slot::Value(locals, owner) => {
                 let owner = owner.and_then(|id| index.node(id));
-                let parameters = owner.map_or(&[][..], |node| node.parameters());
+                let declared = owner.into_iter().flat_map(|node| declared_in(node));
+                let sorts: FxHashMap<_, _> = declared.map(|it| (it.id, it.sort)).collect();
                 let mut near = Vec::new();
                 for local in locals.iter().rev() {
-                    let is_parameter = parameters.iter().any(|it| it.id == local.id);
-                    let sort = if is_parameter { Sort::Parameter } else { Sort::Scope };
+                    let sort = sorts.get(&local.id).copied().unwrap_or(Sort::Scope);
                     near.push(Candidate::Other(local.id, sort, local.best.clone()));
                 }
                 if let Some(owner) = owner {
@@ -176,7 +197,7 @@ impl Application {
     /// the principal.
     fn around(&self, node: &StoredNode) -> Vec<Candidate<'_>> {
         let (index, read) = (self.index(), self.database.reader());
-        if node.as_expression().is_some() {
+        if matches!(node.kind(), NodeKind::Expression | NodeKind::Workflow | NodeKind::Migration) {
             return Vec::new();
         }
         if !node.kind().is_ui() {
@@ -241,6 +262,7 @@ pub(crate) fn slot_by_key(tree: &Tree, trail: &[Step], offset: usize) -> Option<
         ("subscription", NodeKind::Subscription),
         ("trigger", NodeKind::Trigger),
         ("view", NodeKind::View),
+        ("workflow", NodeKind::Workflow),
     ];
     match kinds.into_iter().find(|(ending, _)| name.ends_with(ending)) {
         Some((_, kind)) => Some(Slot::Kind(kind)),

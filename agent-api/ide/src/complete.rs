@@ -15,7 +15,7 @@ use crate::excerpt::callee;
 use crate::graph_file::GraphFile;
 use crate::guide::Guide;
 use crate::segment::repaired_node;
-use crate::symbols::matches;
+use crate::symbols::{matches, steps_in};
 use crate::{Application, Edit, Sort, Span, meet};
 
 /// How many ids are offered at once. The editor asks again as more is typed.
@@ -316,13 +316,32 @@ impl Application {
         });
         let notes = || Notes::of(&self.database.reader(), node);
         let key = tree.key(trail.last()?).unwrap_or_default();
+        let outer_key = trail.iter().nth_back(1).and_then(|outer| tree.key(outer));
+        if role.is_none() && node.as_migration().is_some() {
+            // The ids in a migration are no mentions, so its keys say what they stand for.
+            return match &*key {
+                "targetId" => Some(Slot::Value(notes().locals_at_cursor, Some(node.key()))),
+                "fieldId" => {
+                    let entity_id = tree.string_at(trail.get(2)?.value, "entityId");
+                    let entity_id = entity_id.and_then(|id| Id::existing(&id));
+                    Some(Slot::Field(entity_id.map(|entity_id| Type::Entity { entity_id })))
+                }
+                "entityId" => Some(Slot::Kind(NodeKind::Entity)),
+                "stateId" => Some(Slot::Kind(NodeKind::State)),
+                _ => None,
+            };
+        }
         Some(match role? {
+            Role::Step => Slot::Step(steps_in(node).iter().map(|step| step.id).collect()),
+            Role::Parameter if outer_key.is_some_and(|key| key == "bind") => {
+                Slot::BindingOf(node.key())
+            }
             Role::Value => Slot::Value(notes().locals_at_cursor, Some(node.key())),
             Role::Parameter => Slot::ParameterOf(callee(tree, trail)?),
             // An aggregate's `as` makes up a name.
             Role::RecordKey if key == "as" && node.as_query().is_some() => return None,
             Role::RecordKey => Slot::Field(self.seed_type(node, tree, &trail[..trail.len() - 1])),
-            Role::Field if is_cursor_on_resource(node) => Slot::FieldOfResource,
+            Role::Field if is_cursor_on_resource(node) => Slot::FieldOfResource(node.key()),
             Role::Node if node.as_authorization_policy().is_some() => Slot::Resource,
             Role::Field => Slot::Field(match node.kind() {
                 NodeKind::Entity => Some(Type::Entity { entity_id: node.key() }),

@@ -2,7 +2,7 @@
 
 use axiom_analysis::index::List;
 use axiom_edit::transaction::query_totalling;
-use axiom_schema::reserved::{OPERATION, PRINCIPAL, RESOURCE};
+use axiom_schema::reserved::{OPERATION, PRINCIPAL, RESOURCE, WORKFLOW_EVENT, WORKFLOW_PRINCIPAL};
 use axiom_schema::{FieldId, FileId, Role, with_stack};
 use axiom_syntax::tree::{Syntax, Tree};
 
@@ -108,11 +108,20 @@ impl Application {
         let is_field = index.list(List::EntitiesDeclaring(FieldId(id))).len() > 0
             || FieldId(id).is_group_field();
         let is_declared = index.list(List::Declaring(id)).len() > 0;
+        let is_in_workflow = excerpt.node().is_some_and(|node| node.as_workflow().is_some());
         match written.role {
             Role::Field | Role::RecordKey => {
                 (is_field || query_totalling(index, id).is_some()).then_some(Sort::Field)
             }
+            Role::Binder if excerpt.step_position(written).is_some() => Some(Sort::Step),
+            Role::Step => is_declared.then_some(Sort::Step),
             Role::Binder => Some(Sort::Scope),
+            Role::Value
+                if is_in_workflow
+                    && [WORKFLOW_PRINCIPAL, WORKFLOW_EVENT].contains(&id.as_str()) =>
+            {
+                Some(Sort::Scope)
+            }
             Role::Value if [PRINCIPAL, OPERATION, RESOURCE].contains(&id.as_str()) => {
                 Some(Sort::Scope)
             }

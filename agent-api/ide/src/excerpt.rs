@@ -8,7 +8,7 @@ use axiom_schema::shape::{self, Part, Path, Shape};
 use axiom_schema::transport::Policies;
 use axiom_schema::{FileId, Id, Mention, Role};
 use axiom_syntax::graph::StoredNode;
-use axiom_syntax::tree::{Entry, Step, Syntax, Tree, tokens};
+use axiom_syntax::tree::{Entry, Form, Step, Syntax, Tree, tokens};
 
 use crate::graph_file::GraphFile;
 use crate::segment::{Segment, SpannedNode};
@@ -185,8 +185,8 @@ impl<'a> Excerpt<'a> {
         shape::decode_value(&self.tree.to_value(part)).0
     }
 
-    /// The `scopeId` or `bindAs` that `written` is or refers to. `same_id` must have every place in
-    /// this excerpt where its id stands.
+    /// The `scopeId`, `bindAs` or step id that `written` is or refers to. `same_id` must have every
+    /// place in this excerpt where its id stands.
     pub(crate) fn binder<'w>(
         &self,
         same_id: &'w [WrittenId],
@@ -197,9 +197,22 @@ impl<'a> Excerpt<'a> {
         binding.max_by_key(|binder| binder.container.start)
     }
 
+    /// Which of the workflow's steps `written` is the id of, if any.
+    pub(crate) fn step_position(&self, written: &WrittenId) -> Option<usize> {
+        self.node()?.as_workflow().filter(|_| written.role == Role::Binder)?;
+        let Form::Array(steps) = &self.tree.member(self.body(), "steps")?.value.form else {
+            return None;
+        };
+        steps.binary_search_by_key(&written.container.start, |step| step.span.start).ok()
+    }
+
     /// An operation's `bindAs` holds in what follows it and in the action's `result`, that of a
-    /// relationship in its whole query, and a `scopeId` within its own object.
+    /// relationship in its whole query, and a `scopeId` within its own object. The id of a step
+    /// holds in its whole workflow, wherever a step is meant.
     fn binds(&self, binder: &WrittenId, written: &WrittenId) -> bool {
+        if self.step_position(binder).is_some() {
+            return written.role == Role::Step;
+        }
         if written.role != Role::Value {
             return false;
         }
@@ -232,6 +245,11 @@ impl<'a> Excerpt<'a> {
 /// The node whose parameters are the keys of the object that `trail` ends in.
 pub(crate) fn callee(tree: &Tree, trail: &[Step]) -> Option<Id> {
     let call = trail.iter().nth_back(1)?.container;
-    let keys = ["actionId", "expressionId", "operationId", "queryId", "routeId"];
+    if tree.key(trail.iter().nth_back(1)?).is_some_and(|key| key == "bind") {
+        // The keys of a step's `bind` are the bindings of its own workflow.
+        return Id::existing(&tree.key(trail.first()?)?);
+    }
+    let keys =
+        ["actionId", "expressionId", "operationId", "queryId", "routeId", "workflowId", "action"];
     Id::existing(&keys.into_iter().find_map(|key| tree.string_at(call, key))?)
 }

@@ -29,7 +29,7 @@ pub struct Fix {
     pub edits: Vec<FileEdit>,
 }
 
-fn detail<'a>(finding: &'a Finding, key: &str) -> Option<&'a Value> {
+pub(crate) fn detail<'a>(finding: &'a Finding, key: &str) -> Option<&'a Value> {
     finding.details.as_ref()?.get(key)
 }
 
@@ -100,15 +100,23 @@ impl Application {
                 format!("Make `{}` system-only", node.key())
             }
             "MISSING_READ_POLICY" => return self.first_read_policy(finding),
+            "INVALID_MIGRATION_VERSION" => return self.raised_schema_version(finding),
+            "MIGRATION_DESTRUCTIVE_UNMARKED" | "MIGRATION_TRANSFORM_TYPE_MISMATCH" => {
+                self.mend_migration(&mut mended, finding)?
+            }
             "INVALID_QUERY_OPERATION" => {
                 let missing = self.missing_query_arguments(node, pointer)?;
                 self.add_arguments(&mut mended, pointer, &missing)?;
                 format!("Add an argument for {}", axiom_analysis::checker::listed(&missing))
             }
+            code if missing.is_empty() && node.as_workflow().is_some() => {
+                self.mend_workflow(&mut mended, code, pointer)?
+            }
             code if missing.is_empty() => table_fixes::mend(&mut mended, code, pointer)?,
             "MISSING_ACTION_ARGUMENT"
             | "MISSING_ARGUMENT"
             | "MISSING_EXPRESSION_ARGUMENT"
+            | "WORKFLOW_ARGUMENT_MISMATCH"
             | "INTEGRATION_ARGUMENT_MISMATCH" => {
                 self.add_arguments(&mut mended, pointer, &missing)?;
                 format!("Add an argument for {}", axiom_analysis::checker::listed(&missing))

@@ -11,7 +11,7 @@ use axiom_syntax::tree::{Step, Syntax, Tree};
 use crate::excerpt::{Excerpt, WrittenId};
 use crate::guide::Guide;
 use crate::summary::{LONGEST_FORM, MOST_NAMED, authority, heading, member_line};
-use crate::symbols::{declared_in, with_type};
+use crate::symbols::{declared_in, steps_in, with_type};
 use crate::{Application, Sort, Span, Symbol};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,11 +84,21 @@ pub(crate) fn documentation(
     (step.is_on_key(offset) && !parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
-/// The names that an authorization policy sees, and that nothing declares.
+/// The names that an authorization policy, a step or a transform sees, and that nothing declares.
 fn about_reserved(id: Id) -> Option<String> {
     let meaning = match id.as_str() {
-        reserved::OPERATION => "What the caller asks to do: `action.invoke` or `query.read`.",
-        reserved::RESOURCE => "The action or query that the caller asks for, as `{id, kind}`.",
+        reserved::OPERATION => {
+            "What the caller asks to do, such as `action.invoke` or `workflow.start`."
+        }
+        reserved::RESOURCE => {
+            "What the caller asks for, as `{id, kind}`. An instance of a workflow also has \
+             `workflowId`, `status` and `ownerFingerprint`."
+        }
+        reserved::WORKFLOW_PRINCIPAL => "The caller who started the instance, or null.",
+        reserved::WORKFLOW_EVENT => "The payload of the event that this step waits for.",
+        reserved::MIGRATION_OLD => {
+            "The record, or the state's value, as the earlier operations have left it."
+        }
         _ => return None,
     };
     Some(format!("{}\n{meaning}", block(&format!("scope {id}"))))
@@ -113,7 +123,9 @@ impl Application {
         let is_repetition = shows_type && kind.is_some_and(|kind| kind == "ref");
         let expression = if is_repetition { None } else { self.about_expression(excerpt, offset) };
         let about = symbol.map(|symbol| self.about(&symbol));
-        joined(written.span, [about.or_else(|| about_reserved(written.id)), expression])
+        let is_in_workflow = excerpt.node().is_some_and(|node| node.as_workflow().is_some());
+        let meaning = about_reserved(written.id).filter(|_| about.is_none() || is_in_workflow);
+        joined(written.span, [meaning, about, expression])
     }
 
     fn hover_on_syntax(&self, excerpt: &Excerpt, offset: usize) -> Option<Hover> {
@@ -126,7 +138,10 @@ impl Application {
         let inside = if step.is_on_key(offset) { step.value.span.start } else { offset };
         let span = if part.is_container() { offset..offset } else { part.inside() };
         let documentation = documentation(guide, &excerpt.tree, &trail, offset);
-        joined(span, [documentation, self.about_expression(excerpt, inside)])
+        // The ids in a migration are no mentions, so its old record is found by its spelling.
+        let is_old = !part.is_container() && excerpt.tree.string(part) == reserved::MIGRATION_OLD;
+        let meaning = about_reserved(Id::new(reserved::MIGRATION_OLD)).filter(|_| is_old);
+        joined(span, [documentation, meaning, self.about_expression(excerpt, inside)])
     }
 
     /// The innermost expression or location at `offset`.
@@ -157,6 +172,8 @@ impl Application {
         let (heading, name) = match (symbol.sort, member) {
             (Sort::Node(_), _) => (heading(node), node.name.as_deref()),
             (Sort::Field, Some(member)) => (format!("field {}", member_line(&member)), member.name),
+            (Sort::Binding, Some(member)) => (format!("binding {}", member_line(&member)), None),
+            (Sort::Step, _) => (format!("step {}: {}", symbol.id, symbol.detail), None),
             (_, Some(member)) => (format!("parameter {}", member_line(&member)), member.name),
             (Sort::Field, None) => (format!("aggregate {}", symbol.id), None),
             (_, None) => {
@@ -186,6 +203,14 @@ impl Application {
                     listed("Read by", readers.into_iter()),
                     listed("Written by", writers.into_iter()),
                 ]);
+            }
+            Sort::Step => {
+                let own = steps_in(node).iter().filter(|step| step.id == symbol.id);
+                let later = Ids::from_iter(own.flat_map(|step| step.successors()).copied());
+                let mut earlier = Vec::from_iter(steps_in(node));
+                earlier.retain(|step| step.successors().any(|next| *next == symbol.id));
+                facts.push(listed("Comes after", earlier.into_iter().map(|step| step.id)));
+                facts.push(listed("Leads to", later.into_iter()));
             }
             Sort::Node(_) => {
                 let mut written = Ids::default();

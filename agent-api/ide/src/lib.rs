@@ -18,6 +18,7 @@ mod graph_file;
 mod guide;
 mod hover;
 mod locate;
+mod migration_fixes;
 mod navigate;
 mod outdated;
 mod policies;
@@ -26,6 +27,7 @@ mod segment;
 mod summary;
 mod symbols;
 mod table_fixes;
+mod workflow_fixes;
 
 use axiom_schema::FileId;
 use axiom_schema::graph::NodeKind;
@@ -52,6 +54,9 @@ pub enum Sort {
     Node(NodeKind),
     Field,
     Parameter,
+    /// A value that a workflow takes from an event.
+    Binding,
+    Step,
     Scope,
     Key,
     Word,

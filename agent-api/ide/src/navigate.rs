@@ -4,6 +4,7 @@ use axiom_analysis::index::List;
 use axiom_analysis::references::Name;
 use axiom_edit::transaction::{check_free, check_renamable, check_unreserved, query_totalling};
 use axiom_schema::graph::NodeKind;
+use axiom_schema::reserved::{WORKFLOW_EVENT, WORKFLOW_PRINCIPAL};
 use axiom_schema::{FieldId, FileId, FileSpan, Id, Role, reserved, with_stack};
 use axiom_syntax::tree::escaped;
 
@@ -63,6 +64,8 @@ impl Application {
             .iter()
             .find(|it| it.role == Role::Declaration)
             .filter(|_| excerpt.node().is_some_and(|it| it.key() != id));
+        let is_in_workflow = excerpt.node().is_some_and(|it| it.as_workflow().is_some());
+        let is_given = |name| is_in_workflow && id.as_str() == name;
         match written.role {
             Role::Declaration if own.is_some() => excerpt.inner_symbol(written),
             Role::Field | Role::RecordKey => {
@@ -72,9 +75,14 @@ impl Application {
                 let owner = if excerpt.file.is_policies() { parameters_owner } else { callee };
                 self.symbol_in(owner(&excerpt.tree, &excerpt.trail(written.span.start))?, id)
             }
-            Role::Value if id.as_str() == reserved::PRINCIPAL => {
+            Role::Value if id.as_str() == reserved::PRINCIPAL || is_given(WORKFLOW_PRINCIPAL) => {
                 self.node_symbol(self.graph().header().principal_entity_id?)
             }
+            Role::Value if is_given(WORKFLOW_EVENT) => {
+                let step = excerpt.trail(written.span.start).get(2)?.value;
+                self.node_symbol(Id::existing(&excerpt.tree.string_at(step, "event")?)?)
+            }
+            Role::Step => None,
             Role::Value => (own.and_then(|own| excerpt.inner_symbol(own)))
                 .or_else(|| self.node_symbol(id))
                 .or_else(|| first_on(List::RoutesDeclaring(id)))
@@ -118,7 +126,11 @@ impl Application {
         let (index, graph) = (self.index(), self.graph());
         let name = Name::new(index, id);
         let mut found = Vec::new();
-        let mut add = |excerpt: Excerpt| found.extend(excerpt.ids(|it| name.is_meant(it)));
+        // A step is known only in its own workflow, and may share its id with an input.
+        let mut add = |excerpt: Excerpt| {
+            let all = excerpt.ids(|it| name.is_meant(it) && it.role != Role::Step);
+            found.extend(all.into_iter().filter(|it| excerpt.step_position(it).is_none()));
+        };
 
         // The text is searched because the graph drops derived edges, which Axiom 0.9 does read.
         let document = self.graph_file(self.document()).filter(|it| search.covers(it.id));
@@ -195,7 +207,7 @@ impl Application {
     }
 }
 
-/// If `written` names a scope, its binder and every `ref` that it binds.
+/// If `written` names a scope or a step, its declaration and every mention that means it.
 fn scope(excerpt: &Excerpt, written: &WrittenId) -> Option<Vec<WrittenId>> {
     let same_id = excerpt.ids(|mention| mention.id == written.id);
     let binder = excerpt.binder(&same_id, written)?;

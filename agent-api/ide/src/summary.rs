@@ -7,7 +7,7 @@ use axiom_schema::shortened;
 use axiom_syntax::compact;
 use axiom_syntax::graph::StoredNode;
 
-use crate::symbols::{Declared, declared_in, with_type};
+use crate::symbols::{Declared, declared_in, step_detail, steps_in, with_type};
 
 /// How many ids a list names, and how many fields an entity shows.
 pub(crate) const MOST_NAMED: usize = 12;
@@ -73,6 +73,7 @@ pub(crate) fn heading(node: &StoredNode) -> String {
         lines.push("  …".to_owned());
     }
     lines.extend(rows_line(node));
+    lines.extend(step_lines(node));
     if let Some((lead, formula)) = main_expression(node)
         && let Some(pointer) = node.pointers([Part::of(formula)]).into_values().next()
         && let Some(form) = node.to_value().pointer(&pointer).and_then(compact::expression)
@@ -82,11 +83,30 @@ pub(crate) fn heading(node: &StoredNode) -> String {
     lines.join("\n")
 }
 
+/// The steps of a workflow, or the operations of a migration.
+fn step_lines(node: &Node) -> Vec<String> {
+    let steps =
+        steps_in(node).iter().map(|step| format!("step {}: {}", step.id, step_detail(step)));
+    let operations = node.as_migration().into_iter().flat_map(|migration| &migration.operations);
+    let operations = operations.map(|op| {
+        let mark = if op.is_destructive() { " (destructive)" } else { "" };
+        format!("{} {}{mark}", op.change.kind(), op.id)
+    });
+    let mut lines: Vec<_> = steps.chain(operations).take(MOST_NAMED + 1).collect();
+    if let Some(first_hidden) = lines.get_mut(MOST_NAMED) {
+        *first_hidden = "…".to_owned();
+    }
+    lines
+}
+
 /// Which rows the node is about.
 fn rows_line(node: &Node) -> Option<String> {
     Some(match &node.def {
         Def::Query(query) => format!("for {} in {}", query.row_scope_id, query.source),
         Def::ReadPolicy(policy) => format!("for {} in {}", policy.row_scope_id, policy.entity_id),
+        Def::Migration(migration) => {
+            format!("from schema {} to {}", migration.from_schema?, migration.to_schema?)
+        }
         Def::Relationship(link) => {
             let [from, to] =
                 [&link.from, &link.to].map(|end| format!("{}.{}", end.entity_id, end.field_id));

@@ -1,7 +1,7 @@
 //! The things that a graph declares.
 
 use axiom_analysis::index::List;
-use axiom_schema::graph::{Def, Kind as _, Node, Type};
+use axiom_schema::graph::{Def, Kind as _, Node, Type, WorkflowStep};
 use axiom_schema::{FileId, Id, Role, with_stack};
 use axiom_syntax::graph::offset_in;
 
@@ -10,7 +10,7 @@ use crate::graph_file::GraphFile;
 use crate::segment::{Segment, SpannedNode};
 use crate::{Application, Sort, Span};
 
-/// A node, a field, a parameter or a scope.
+/// A node, a field, a parameter, a binding, a step or a scope.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Symbol {
@@ -40,11 +40,15 @@ pub(crate) fn node_detail(node: &Node) -> String {
         Def::Relationship(link) => {
             format!("relationship from {} to {}", link.from.entity_id, link.to.entity_id)
         }
+        Def::Migration(migration) => match migration.from_schema.zip(migration.to_schema) {
+            Some((from, to)) => format!("migration from {from} to {to}"),
+            None => node.kind().to_string(),
+        },
         _ => with_type(node.kind(), node.facts().value_type),
     }
 }
 
-/// A field or parameter of a node.
+/// A field, parameter or binding of a node.
 pub(crate) struct Declared<'a> {
     pub id: Id,
     pub sort: Sort,
@@ -64,14 +68,35 @@ pub(crate) fn declared_in(node: &Node) -> impl Iterator<Item = Declared<'_>> {
             is_required: field.required,
             is_unique: field.unique,
         });
-    fields.chain(node.parameters().iter().map(|parameter| Declared {
+    let parameters = node.parameters().iter().map(|parameter| Declared {
         id: parameter.id,
         sort: Sort::Parameter,
         name: parameter.name.as_deref(),
         value_type: parameter.value_type.as_ref(),
         is_required: parameter.required,
         is_unique: false,
+    });
+    let bindings = node.as_workflow().into_iter().flat_map(|workflow| workflow.bindings.iter());
+    fields.chain(parameters).chain(bindings.map(|binding| Declared {
+        id: binding.id,
+        sort: Sort::Binding,
+        name: None,
+        value_type: binding.value_type.as_ref(),
+        is_required: false,
+        is_unique: false,
     }))
+}
+
+pub(crate) fn steps_in(node: &Node) -> &[WorkflowStep] {
+    node.as_workflow().map_or(&[], |workflow| &workflow.steps)
+}
+
+/// Its type, and the action or event that it names.
+pub(crate) fn step_detail(step: &WorkflowStep) -> String {
+    match step.action_id().or(step.event_id()) {
+        Some(id) => format!("{} {id}", step.def.type_name()),
+        None => step.def.type_name().to_owned(),
+    }
 }
 
 /// Whether `text` holds `lowercase`, whatever its case.
@@ -101,20 +126,21 @@ impl Symbol {
 }
 
 impl Excerpt<'_> {
-    /// The field, parameter or scope that `written` declares in this node.
+    /// The field, parameter, binding, step or scope that `written` declares in this node.
     pub(crate) fn inner_symbol(&self, written: &WrittenId) -> Option<Symbol> {
         let node = self.node()?;
-        let declared = declared_in(node)
-            .find(|it| it.id == written.id)
-            .filter(|_| written.role != Role::Binder);
-        let (sort, span) = match &declared {
-            Some(declared) => (declared.sort, &written.container),
-            None => (Sort::Scope, &written.span),
+        let find = || declared_in(node).find(|it| it.id == written.id);
+        let declared = (written.role != Role::Binder).then(find).flatten();
+        let step = self.step_position(written).and_then(|at| steps_in(node).get(at));
+        let (sort, span, detail) = match (declared, step) {
+            (Some(it), _) => (it.sort, &written.container, it.value_type.map(Type::to_string)),
+            (_, Some(step)) => (Sort::Step, &written.container, Some(step_detail(step))),
+            _ => (Sort::Scope, &written.span, None),
         };
         Some(Symbol {
             id: written.id,
             sort,
-            detail: declared.and_then(|it| it.value_type).map(Type::to_string).unwrap_or_default(),
+            detail: detail.unwrap_or_default(),
             container: Some(node.key()),
             file: self.file,
             span: span.clone(),
@@ -123,24 +149,26 @@ impl Excerpt<'_> {
         })
     }
 
-    /// The fields or parameters of the node with this id.
+    /// The fields, parameters, bindings and steps of the node with this id.
     fn members(&self, node: Id) -> Vec<Symbol> {
-        let declarations = self.ids(|mention| {
-            mention.role == Role::Declaration && mention.id != node && !mention.is_key
-        });
-        declarations.iter().filter_map(|written| self.inner_symbol(written)).collect()
+        let declarations = self
+            .ids(|mention| mention.role.is_declaration() && mention.id != node && !mention.is_key);
+        let symbols = declarations.iter().filter_map(|written| self.inner_symbol(written));
+        symbols.filter(|symbol| symbol.sort != Sort::Scope).collect()
     }
 }
 
 impl Application {
-    /// Every node of a file in the order of the text, with its fields or parameters.
+    /// Every node of a file in the order of the text, with its fields, parameters or steps.
     pub fn outline(&self, file: FileId) -> Vec<Symbol> {
         let Some(file) = self.graph_file(file) else { return Vec::new() };
         let mut symbols = Vec::new();
         with_stack(|| {
             for (segment, spanned) in file.first_nodes() {
                 let mut symbol = Symbol::of_node(file, segment, spanned);
-                if declared_in(&spanned.node).next().is_some() {
+                if declared_in(&spanned.node).next().is_some()
+                    || !steps_in(&spanned.node).is_empty()
+                {
                     symbol.children =
                         Excerpt::of_node(file, segment, spanned).members(spanned.node.id);
                 }
@@ -150,8 +178,8 @@ impl Application {
         symbols
     }
 
-    /// The nodes, fields and parameters whose id or name holds `query`. One with that very id comes
-    /// first.
+    /// The nodes, fields, parameters and steps whose id or name holds `query`. One with that very
+    /// id comes first.
     pub fn find_symbols(&self, query: &str, limit: usize) -> Vec<Symbol> {
         let lowercase = query.to_lowercase();
         let is_found = |id: Id, name: Option<&str>| {
@@ -167,8 +195,10 @@ impl Application {
                 if is_found(node.key(), node.name.as_deref()) {
                     found.extend(self.node_symbol(node.key()));
                 }
-                for member in declared_in(node).filter(|it| is_found(it.id, it.name)) {
-                    found.extend(self.symbol_in(node.key(), member.id));
+                let members = declared_in(node).map(|it| (it.id, it.name));
+                let members = members.chain(steps_in(node).iter().map(|step| (step.id, None)));
+                for (id, _) in members.filter(|(id, name)| is_found(*id, *name)).take(limit) {
+                    found.extend(self.symbol_in(node.key(), id));
                 }
             }
         });

@@ -36,9 +36,15 @@ fn look(sort: Sort) -> Look {
     use {CompletionItemKind as C, NodeKind as N, SemanticTokenType as T, SymbolKind as S};
     let (symbol, completion, token) = match sort {
         Sort::Node(N::Entity) => (S::STRUCT, C::STRUCT, T::STRUCT),
-        Sort::Node(N::State) | Sort::Scope => (S::VARIABLE, C::VARIABLE, T::VARIABLE),
-        Sort::Node(N::Action | N::Expression) => (S::FUNCTION, C::FUNCTION, T::FUNCTION),
-        Sort::Node(N::IntegrationOperation | N::Query) => (S::METHOD, C::METHOD, T::METHOD),
+        Sort::Node(N::State) | Sort::Scope | Sort::Binding => {
+            (S::VARIABLE, C::VARIABLE, T::VARIABLE)
+        }
+        Sort::Node(N::Action | N::Expression | N::Workflow) => {
+            (S::FUNCTION, C::FUNCTION, T::FUNCTION)
+        }
+        Sort::Node(N::IntegrationOperation | N::Query) | Sort::Step => {
+            (S::METHOD, C::METHOD, T::METHOD)
+        }
         Sort::Node(N::Event | N::Trigger | N::Subscription) => (S::EVENT, C::EVENT, T::EVENT),
         Sort::Node(
             N::Constraint | N::TransitionConstraint | N::ReadPolicy | N::AuthorizationPolicy,

@@ -15,7 +15,8 @@ use super::{CommandError, Status};
 pub(super) struct Arguments {
     /// A graph file
     graph: PathBuf,
-    /// What to draw [default: flow, or data if the focus is an entity, a field or a relationship]
+    /// What to draw [default: flow; steps if the focus is a workflow; data if it is an entity, a
+    /// field or a relationship]
     #[arg(long, value_enum)]
     view: Option<ViewName>,
     /// Draw only what leads to this node or field, and what follows from it
@@ -35,6 +36,8 @@ enum ViewName {
     Flow,
     /// Entities with their fields, their relationships, and what holds or carries them
     Data,
+    /// The steps of the workflow that is the focus
+    Steps,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,6 +56,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
     let view = arguments.view.map(|view| match view {
         ViewName::Flow => View::Flow,
         ViewName::Data => View::Data,
+        ViewName::Steps => View::Steps,
     });
     let focus =
         arguments.focus.as_deref().map(|id| Focus { id: Id::new(id), depth: arguments.depth });
@@ -75,6 +79,7 @@ fn with_advice(cause: &PictureError, focus: Option<Focus>) -> CallError {
             "--view flow shows actions, states, events and outside sources, and --view data \
              entities and what holds them"
         }
+        (PictureError::NoWorkflow, _) => "name one with --focus ID",
         (PictureError::TooLarge, None) => "draw a part of it with --focus ID",
         (PictureError::TooLarge, Some(Focus { depth: Some(0 | 1), .. })) => {
             "--focus on a node with fewer neighbours"

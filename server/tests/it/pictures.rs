@@ -198,3 +198,51 @@ fn long_names_and_long_entities_are_cut() {
     assert_has(&chart, &format!("<b>{}…</b>", "冷".repeat(22)));
     assert_has(&chart, "f22: <i>string</i><br>…: <i>77 more fields</i>");
 }
+
+fn with_workflow() -> Folder {
+    let clear = json!({"kind": "set", "target": {"kind": "state", "stateId": "open"},
+        "value": {"kind": "literal", "value": 0}});
+    let number = json!({"kind": "primitive", "primitive": "number"});
+    let nodes = [
+        json!({"id": "open", "kind": "state", "authority": "server", "valueType": number}),
+        json!({"id": "answered", "kind": "event", "payloadType": number}),
+        json!({"id": "escalate", "kind": "action", "operations": [clear],
+            "invocation": {"allowedSources": ["system"]}}),
+        json!({"id": "file", "kind": "action",
+            "operations": [{"kind": "start-workflow", "workflowId": "watch"}]}),
+        json!({"id": "watch", "kind": "workflow", "entry": "wait", "steps": [
+            {"id": "wait", "type": "wait-event", "event": "answered", "next": "done",
+                "timeout": {"seconds": 14_400}, "onTimeout": "act"},
+            {"id": "act", "type": "action", "action": "escalate", "next": "done", "onError": "stop"},
+            {"id": "done", "type": "complete"}, {"id": "stop", "type": "fail"}]}),
+    ];
+    with_nodes("Desk", nodes)
+}
+
+#[test]
+fn a_workflow_stands_between_what_starts_it_and_its_actions() {
+    let expected =
+        ["answered -->|\"resumes\"| watch", "file -->|\"starts\"| watch", "watch -.-> escalate"];
+    let options = ["--view", "flow", "--focus", "watch", "--depth", "1"];
+    assert_eq!(arrows(&with_workflow(), &options), expected);
+}
+
+#[test]
+fn the_focus_on_a_workflow_shows_its_steps() {
+    let folder = with_workflow();
+    let expected = [
+        "watch --> wait",
+        "wait -->|\"event\"| done",
+        "wait -.->|\"after 4 h\"| act",
+        "act -->|\"success\"| done",
+        "act -.->|\"failure\"| stop",
+    ];
+    assert_eq!(arrows(&folder, &["--focus", "watch"]), expected);
+    assert_eq!(arrows(&folder, &["--focus", "watch", "--depth", "1"]), expected[..1]);
+    for format in ["svg", "dot"] {
+        let drawn = draw(&folder, &["--focus", "watch", "--format", format]).exits(0).stdout;
+        assert!(drawn.contains("after 4 h") && drawn.contains("runs escalate"), "{drawn}");
+    }
+    let refusal = draw(&folder, &["--view", "steps", "--focus", "open"]).exits(2).stderr;
+    assert!(refusal.contains("shows one workflow; name one with --focus"), "{refusal}");
+}

@@ -231,6 +231,14 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
                     client.commit(json!({"op": "addNode", "node": query}));
                     json!("q")
                 }
+                "workflowId" => {
+                    let id = name.replace("query/", "workflow_");
+                    let workflow = json!({"id": id, "kind": "workflow", "entry": "wait", "steps": [
+                        {"id": "wait", "type": "timer", "after": {"seconds": 5}, "next": "done"},
+                        {"id": "done", "type": "complete"}]});
+                    client.commit(json!({"op": "addNode", "node": workflow}));
+                    json!(id)
+                }
                 "target" => json!("server"),
                 "from" => json!({"revision": 0}),
                 "operations" => json!([addition(name)]),
@@ -247,6 +255,9 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
                 _ => json!("state_tasks"),
             };
         }
+        if method["params"].as_array().unwrap().iter().any(|param| param["name"] == "previous") {
+            params["previous"] = json!({"nodes": {}});
+        }
         let result =
             client.call(name, if name == "graph/open" { json!({"path": GRAPH}) } else { params });
         if let Err(error) = validator(&method["result"]["schema"]).validate(&result) {
@@ -255,5 +266,31 @@ fn discovery_lists_methods_that_exist_with_schemas_that_their_answers_fit() {
         if name == "graph/new" {
             client.call("graph/open", json!({"path": GRAPH}));
         }
+    }
+}
+
+#[test]
+fn a_schema_is_compared_with_an_older_graph_in_any_form() {
+    let folder = Folder::with(STARTER);
+    folder.write("old.axiom.json", STARTER);
+    let mut client = folder.serve();
+    let added = |diff: Value| json!([diff["entries"][0]["kind"], diff["entries"][0]["stateId"]]);
+    let expected = json!(["state-added", "extra"]);
+    let staged = client.stage(addition("extra"));
+    assert_eq!(added(client.call("query/diffSchema", json!({"transactionId": staged}))), expected);
+    client.commit(addition("extra"));
+    let document = crate::support::parse(STARTER);
+    let forms = [
+        json!({"revision": 0}),
+        json!({"path": "old.axiom.json"}),
+        json!({"document": document}),
+        document,
+    ];
+    for previous in forms {
+        assert_eq!(added(client.call("query/diffSchema", json!({"previous": previous}))), expected);
+    }
+    for params in ["{}", r#"{"previous": {"file": "a"}}"#, r#"{"previous": 1}"#] {
+        let refusal = folder.run(&["query", GRAPH, "migrationImpact", params]).exits(2).stderr;
+        assert!(refusal.contains("`previous`"), "{refusal}");
     }
 }

@@ -259,22 +259,19 @@ impl Check<'_> {
     }
 
     fn paths(&mut self, workflow: &Workflow, steps: &Steps) {
-        let order = steps.last_first();
-        let ranks: FxHashMap<Id, usize> = order.iter().copied().zip(0..).collect();
+        let reachable = steps.reachable();
         let named = || workflow.steps.iter().filter(|step| has_id(step));
-        for WorkflowStep { id, .. } in named().filter(|step| !ranks.contains_key(&step.id)) {
+        for WorkflowStep { id, .. } in named().filter(|step| !reachable.contains(&step.id)) {
             let message = format!("no path leads from `entry` to `{id}`");
             self.report(&rule::WORKFLOW_UNREACHABLE_STEP, id, message);
         }
+        if let Some((id, next)) = steps.link_back() {
+            let message = format!("`{id}` leads back to `{next}`");
+            self.report(&rule::WORKFLOW_CYCLE_NOT_ALLOWED, next, message);
+            return;
+        }
         let mut ending = FxHashSet::default();
-        for (rank, step) in order.iter().filter_map(|id| steps.get(*id)).enumerate() {
-            // Only the link that closes a cycle leads to a step which is not earlier in this order.
-            let leads_back = |next: &&Id| ranks.get(*next).is_some_and(|other| *other >= rank);
-            if let Some(next) = step.successors().find(leads_back) {
-                let message = format!("`{}` leads back to `{next}`", step.id);
-                self.report(&rule::WORKFLOW_CYCLE_NOT_ALLOWED, next, message);
-                return;
-            }
+        for step in steps.last_first().into_iter().filter_map(|id| steps.get(id)) {
             let is_end = matches!(
                 step.def,
                 StepDef::Complete { .. }
@@ -286,7 +283,7 @@ impl Check<'_> {
             }
         }
         for WorkflowStep { id, .. } in named() {
-            if ranks.contains_key(id) && !ending.contains(id) {
+            if reachable.contains(id) && !ending.contains(id) {
                 let message = format!("no path leads from `{id}` to an end");
                 self.report(&rule::WORKFLOW_NO_TERMINAL, id, message);
             }

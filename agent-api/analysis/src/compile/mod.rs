@@ -2,6 +2,7 @@
 
 mod client;
 mod document;
+mod fingerprint;
 mod node;
 mod routes;
 mod server;
@@ -20,6 +21,7 @@ use crate::verdict::Target;
 use client::ClientDocument;
 use server::ServerDocument;
 
+pub(crate) use fingerprint::{fingerprint_of, projection_of};
 pub(crate) use server::server_contract;
 
 /// The lints whose errors [`Ir::hazards`] lists.

@@ -7,8 +7,10 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Confirmation, Def, Field, Metadata, Node, NodeKind, Parameter};
-use axiom_schema::shape::{Encoder, JsonText, Written};
+use axiom_schema::graph::{
+    Action, Confirmation, Def, Field, Metadata, Migration, Node, NodeKind, Parameter,
+};
+use axiom_schema::shape::{Encoder, JsonText, Part, Shape, Written};
 use axiom_syntax::graph::StoredNode;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -107,12 +109,29 @@ fn reshaped(node: &Written<Node>, form: Form) -> CompiledText {
             let stub = serde_json::to_string(&Stub::of(node, action));
             text.replaced = Some(stub.expect("every part was parsed before it was stored").into());
         }
+        (Form::Whole, Def::Migration(migration)) => {
+            text.replaced = without_authoring_in_operations(node, migration);
+        }
         (Form::Route, Def::Route(route)) => {
             text.replaced = Some(routes::compile(node, route).to_string().into());
         }
         _ => {}
     }
     text
+}
+
+/// `None` if no operation has any metadata.
+fn without_authoring_in_operations(
+    node: &Written<Node>,
+    migration: &Migration,
+) -> Option<Arc<str>> {
+    let noted = migration.all_operations().filter(|op| op.metadata.is_some());
+    let pointers = node.pointers(noted.map(Part::of));
+    let mut json = (!pointers.is_empty()).then(|| node.to_value())?;
+    for pointer in pointers.values() {
+        Metadata::strip_authoring(json.pointer_mut(pointer)?);
+    }
+    Some(json.to_string().into())
 }
 
 /// What a client needs to offer a server action. It lists what may be sent, so a member that
@@ -140,7 +159,7 @@ struct Stub<'a> {
     operations: [(); 0],
 }
 
-fn is_blank<T: axiom_schema::shape::Shape>(member: &Option<Written<T>>) -> bool {
+fn is_blank<T: Shape>(member: &Option<Written<T>>) -> bool {
     member.as_ref().is_none_or(|member| member.text() == r#""""#)
 }
 

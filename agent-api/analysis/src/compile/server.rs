@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use axiom_schema::Id;
-use axiom_schema::evolution::{self, Projection};
+use axiom_schema::evolution;
 use axiom_schema::graph::{Def, Expr, NodeKind, Op, State};
 use axiom_schema::ir::{self, Contract, ServerIr};
 use axiom_syntax::graph::StoredNode;
 
 use super::document::document;
+use super::fingerprint::{fingerprint_of, projection_of};
 use super::node::{CompiledNode, Form, by_id, fields_by_id};
 use crate::database::Database;
 use crate::index::Index;
+use crate::timers::datetime_timers;
 use crate::walk::{Ids, closure, definitions_in};
 
 type Nodes<'a> = Vec<&'a Arc<StoredNode>>;
@@ -142,7 +144,11 @@ impl<'a> ServerNodes<'a> {
 
     /// Asks [`ServerIr`] for the label, as a runtime does, so that the two cannot disagree about
     /// it. The members that have no bearing on the label are left empty.
-    fn contract(&self, schema_version: Option<f64>) -> Contract {
+    fn contract(&self, index: &Index) -> Contract {
+        // Only the types of the graph tell this addition from a timer that Axiom has.
+        if !datetime_timers(index).is_empty() {
+            return Contract::X1;
+        }
         macro_rules! typed {
             ($list:ident, $name:ident, $view:ident) => {
                 self.$list.iter().filter_map(|node| {
@@ -160,7 +166,7 @@ impl<'a> ServerNodes<'a> {
             id: String::new(),
             name: String::new(),
             version: String::new(),
-            schema_version,
+            schema_version: index.graph().header().schema_version,
             schema_fingerprint: None,
             migrations: typed!(migrations, MigrationNode, as_migration).collect(),
             workflows: typed!(workflows, WorkflowNode, as_workflow).collect(),
@@ -200,7 +206,7 @@ impl<'a> ServerNodes<'a> {
 
 /// The label of the graph's Server IR.
 pub(crate) fn server_contract(index: &Index) -> Contract {
-    ServerNodes::of(index).contract(index.graph().header().schema_version)
+    ServerNodes::of(index).contract(index)
 }
 
 impl ServerDocument {
@@ -219,11 +225,9 @@ impl ServerDocument {
         let header = index.graph().header();
         let version = evolution::version_of(header.schema_version);
         let declares_schema = version > 1 || !nodes.migrations.is_empty();
-        let fingerprint = || {
-            Projection::of_nodes(version, index.graph().nodes().map(|it| &***it.1)).fingerprint()
-        };
+        let fingerprint = || fingerprint_of(index.graph(), &projection_of(index.graph()));
         Self {
-            contract: nodes.contract(header.schema_version).label(),
+            contract: nodes.contract(index).label(),
             id: header.id.clone(),
             name: header.name.clone(),
             version: header.version.clone(),
@@ -262,7 +266,8 @@ fn needed_states<'a>(index: &'a Index, evaluated: &Nodes) -> Nodes<'a> {
     let reached = closure(own.chain(evaluated.iter().copied()).map(|node| node.key()), |id| {
         let Some(node) = index.node(id) else { return Vec::new() };
         let mut next = Vec::new();
-        for root in node.expressions() {
+        let transforms = node.as_migration().map(|_| scanned(node));
+        for root in transforms.unwrap_or_else(|| node.expressions()) {
             root.for_each(&mut |expr| match expr {
                 Expr::Ref { target_id }
                     if index.node(*target_id).is_some_and(|node| node.as_state().is_some()) =>

@@ -62,6 +62,23 @@ fn editing_or_adding_an_action_checks_it_alone() {
 }
 
 #[test]
+fn a_workflow_and_a_migration_are_checked_again_only_for_what_they_read() {
+    let (graph, mut database) = checked();
+    let workflow = json!({"id": "flow", "kind": "workflow", "entry": "act", "steps": [
+        {"id": "act", "type": "action", "action": "set7", "next": "done"},
+        {"id": "done", "type": "complete"}]});
+    let migration = |n: usize| {
+        json!({"id": format!("move{n}"), "kind": "migration", "fromSchema": n, "toSchema": n + 1,
+            "operations": [{"id": format!("op{n}"), "kind": "rename-id", "from": "a", "to": "b"}]})
+    };
+    let graph = (1..READERS).fold(with(&graph, &workflow), |graph, n| with(&graph, &migration(n)));
+    analyses(&mut database, &graph);
+    assert_eq!(analyses(&mut database, &with(&graph, &setter("set7", 100))), 1);
+    analyses(&mut database, &graph);
+    assert_eq!(analyses(&mut database, &with(&graph, &migration(READERS))), 1);
+}
+
+#[test]
 fn readers_are_checked_again_only_when_the_signature_changes() {
     let (graph, mut database) = checked();
     assert_eq!(analyses(&mut database, &with(&graph, &counter("number", "Total"))), 1);

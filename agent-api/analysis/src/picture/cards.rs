@@ -8,7 +8,7 @@ use super::relations::{End, carried_type};
 use super::{Card, Sort, View, name_or_id};
 use crate::index::Index;
 
-fn name_of(index: &Index, id: Id) -> &str {
+pub(super) fn name_of(index: &Index, id: Id) -> &str {
     index.node(id).map_or(id.as_str(), |node| name_or_id(&node.name, id))
 }
 
@@ -62,6 +62,10 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
         Def::Query(_) => (Sort::Query, "query".to_owned()),
         Def::ReadPolicy(_) => (Sort::AccessRule, "read policy".to_owned()),
         Def::AuthorizationPolicy(_) => (Sort::AccessRule, "authorization policy".to_owned()),
+        Def::Workflow(workflow) => match workflow.steps.len() {
+            1 => (Sort::Workflow, "workflow · 1 step".to_owned()),
+            count => (Sort::Workflow, format!("workflow · {count} steps")),
+        },
         Def::Event(_) => (Sort::Event, "event".to_owned()),
         Def::Subscription(feed) => {
             outside(format!("feed · {}", name_of(index, feed.integration_id)))
@@ -87,7 +91,6 @@ fn described(index: &Index, view: View, node: &StoredNode) -> (Sort, String) {
         | Def::Relationship(_)
         | Def::Ui(_)
         | Def::Migration(_)
-        | Def::Workflow(_)
         | Def::Unknown(_) => outside(node.kind().to_string()),
     }
 }
@@ -104,8 +107,8 @@ fn state_word(state: &State) -> &'static str {
 }
 
 /// In the largest unit that divides it.
-fn duration(ms: f64) -> String {
-    let units = [(3_600_000.0, "h"), (60_000.0, "min"), (1000.0, "s")];
+pub(super) fn duration(ms: f64) -> String {
+    let units = [(86_400_000.0, "d"), (3_600_000.0, "h"), (60_000.0, "min"), (1000.0, "s")];
     let (size, unit) =
         units.into_iter().find(|(size, _)| ms >= *size && ms % size == 0.0).unwrap_or((1.0, "ms"));
     format!("{} {unit}", ms / size)
@@ -124,7 +127,7 @@ fn fields(index: &Index, entity: &Entity) -> Vec<(String, String)> {
 }
 
 /// As a type displays itself, but with entities called what their cards call them.
-fn type_name(index: &Index, value_type: &Type) -> String {
+pub(super) fn type_name(index: &Index, value_type: &Type) -> String {
     match value_type {
         Type::Entity { entity_id } => name_of(index, *entity_id).to_owned(),
         Type::Collection { item_type } => type_name(index, item_type) + "[]",

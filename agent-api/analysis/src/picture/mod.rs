@@ -3,6 +3,7 @@
 
 mod cards;
 mod relations;
+mod steps;
 
 use axiom_schema::graph::{Def, NodeKind};
 use axiom_schema::{FieldId, Id, with_stack};
@@ -26,6 +27,8 @@ pub enum View {
     Flow,
     /// The entities, and what holds or carries their records.
     Data,
+    /// The steps of the workflow that is the focus, and what leads from one to the next.
+    Steps,
 }
 
 impl View {
@@ -33,6 +36,7 @@ impl View {
         match self {
             Self::Flow => "flow",
             Self::Data => "data",
+            Self::Steps => "steps",
         }
     }
 }
@@ -81,6 +85,12 @@ pub enum Sort {
     /// A read policy or an authorization policy.
     AccessRule,
     Entity,
+    /// A workflow, or among its steps the start or a branch.
+    Workflow,
+    /// The step at which an instance completes.
+    Success,
+    /// The step at which an instance fails.
+    Failure,
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +100,7 @@ pub struct Arrow {
     pub to: usize,
     /// Empty where the two ends say it all.
     pub label: String,
-    /// What it stands for happens after the commit.
+    /// What it stands for happens after the commit, or between steps after a failure or a timeout.
     pub is_deferred: bool,
 }
 
@@ -100,13 +110,15 @@ pub enum PictureError {
     UnknownFocus { id: Id, suggestion: Option<&'static str> },
     #[error("`{id}` is {what}, which the {} view does not show", view.name())]
     NotShown { id: Id, what: String, view: View },
+    #[error("the steps view shows one workflow")]
+    NoWorkflow,
     #[error("the picture would have more than {MOST_CARDS} boxes or {MOST_ARROWS} arrows")]
     TooLarge,
 }
 
 impl Picture {
     /// Draws invalid graphs too, less what points at nothing. Without a `view` it is the flow,
-    /// unless the focus is an entity, a field or a relationship.
+    /// unless the focus is a workflow, an entity, a field or a relationship.
     pub fn of(
         graph: &Graph,
         view: Option<View>,
@@ -115,13 +127,14 @@ impl Picture {
         with_stack(|| {
             let database = Database::new(graph);
             let edges = Edges::new(&database);
-            let is_data = |focus: Focus| {
-                edges
-                    .kind(focus.id)
-                    .is_none_or(|kind| matches!(kind, NodeKind::Entity | NodeKind::Relationship))
-            };
-            let view =
-                view.unwrap_or(if focus.is_some_and(is_data) { View::Data } else { View::Flow });
+            let view = view.unwrap_or(match focus.map(|focus| edges.kind(focus.id)) {
+                Some(None | Some(NodeKind::Entity | NodeKind::Relationship)) => View::Data,
+                Some(Some(NodeKind::Workflow)) => View::Steps,
+                _ => View::Flow,
+            });
+            if view == View::Steps {
+                return steps::picture(edges.index, focus.ok_or(PictureError::NoWorkflow)?);
+            }
             let relations = Relations { edges, read: database.reader(), view };
             match focus {
                 None => assemble(&relations, everything(&relations)?, &[]),

@@ -1,7 +1,7 @@
 //! Which nodes a view shows, and the arrows between them.
 
 use axiom_schema::Id;
-use axiom_schema::graph::{Action, Def, EdgeKind, Entry, Kind, NodeKind, Op, Type};
+use axiom_schema::graph::{Action, Def, EdgeKind, Entry, Kind, NodeKind, Op, Type, Workflow};
 use axiom_syntax::graph::StoredNode;
 use indexmap::{IndexMap, IndexSet};
 
@@ -9,6 +9,7 @@ use super::{View, name_or_id};
 use crate::db::Reader;
 use crate::edges::Edges;
 use crate::index::List;
+use crate::steps::{actions_of, events_of};
 use crate::tables::authorization_policy_of;
 
 /// What an arrow starts or ends at.
@@ -74,7 +75,10 @@ impl<'db> Relations<'db> {
             Def::State(_) | Def::Storage(_) | Def::Query(_) | Def::ReadPolicy(_) => true,
             Def::Entity(_) => !is_flow || self.read.has_hidden_table(node.key()),
             Def::Event(_) | Def::IntegrationOperation(_) => is_flow || carries_records(),
-            Def::Action(_) | Def::Subscription(_) | Def::AuthorizationPolicy(_) => is_flow,
+            Def::Action(_)
+            | Def::Workflow(_)
+            | Def::Subscription(_)
+            | Def::AuthorizationPolicy(_) => is_flow,
             // A relationship is drawn as the arrow between its entities.
             Def::Relationship(_) => false,
             // A trigger on an event is drawn as the arrow from the event to the action.
@@ -86,7 +90,6 @@ impl<'db> Relations<'db> {
             | Def::Integration
             | Def::Ui(_)
             | Def::Migration(_)
-            | Def::Workflow(_)
             | Def::Unknown(_) => false,
         }
     }
@@ -120,6 +123,7 @@ impl<'db> Relations<'db> {
             match self.view {
                 View::Flow => self.add_flow(node, &mut found),
                 View::Data => add_data(node, &mut found),
+                View::Steps => {}
             }
         }
         let relations = found.relations.into_values();
@@ -134,6 +138,10 @@ impl<'db> Relations<'db> {
         if node.as_ui().is_some() {
             let targets = self.edges.targets(id, &[EdgeKind::Invokes, EdgeKind::Writes]);
             return found.plain(End::Interface, targets.filter(|target| !is_on_server(*target)));
+        }
+
+        if let Some(workflow) = node.as_workflow() {
+            return add_workflow(id, workflow, found);
         }
 
         let facts = node.facts();
@@ -174,6 +182,22 @@ impl<'db> Relations<'db> {
     }
 }
 
+fn add_workflow(id: Id, workflow: &Workflow, found: &mut Found) {
+    for (policy, word) in
+        [(workflow.start_policy, "may start"), (workflow.instance_access_policy, "may inspect")]
+    {
+        if let Some(policy) = policy {
+            found.add(End::Node(policy), id, Some(word), false);
+        }
+    }
+    for event in events_of(workflow) {
+        found.add(End::Node(event), id, Some("resumes"), false);
+    }
+    for action in actions_of(workflow) {
+        found.add(End::Node(id), action, None, true);
+    }
+}
+
 fn add_operations(read: &Reader, id: Id, action: &Action, found: &mut Found) {
     let this = End::Node(id);
     for op in action.all_operations() {
@@ -184,6 +208,9 @@ fn add_operations(read: &Reader, id: Id, action: &Action, found: &mut Found) {
             | Op::Query { query_id: asked, .. } => found.plain(End::Node(*asked), [id]),
             Op::IntegrationEffect { operation_id, .. } => {
                 found.add(this, *operation_id, None, true)
+            }
+            Op::StartWorkflow { workflow_id, .. } => {
+                found.add(this, *workflow_id, Some("starts"), false)
             }
             Op::BlobMetadata { storage_id, .. } => {
                 found.add(this, *storage_id, Some("reads"), false)

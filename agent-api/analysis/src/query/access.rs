@@ -17,7 +17,8 @@ use crate::error::QueryError;
 use crate::index::List;
 use crate::walk::{Ids, closure, has_expression};
 
-/// One page of the server's actions, states, stores, tables and queries, with the ways to each.
+/// One page of the server's actions, states, stores, tables, queries and workflows, with the ways
+/// to each.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct AccessMatrix {
@@ -28,6 +29,8 @@ pub(super) struct AccessMatrix {
     tables: Vec<Row<TableAccess>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     queries: Vec<Row<QueryAccess>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workflows: Vec<Row<WorkflowAccess>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     authorization_policies: Vec<Row<AuthorizationPolicyAccess>>,
     /// The `cursor` of the next page, if there is one.
@@ -65,6 +68,16 @@ struct ActionAccess {
     /// The stores that it may use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     storages: Vec<Id>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct WorkflowAccess {
+    /// Its ways are those that start an instance, and those by which an event moves one on.
+    #[serde(flatten)]
+    access: ActionAccess,
+    /// Who may inspect or cancel an instance. If null, only the caller who started it.
+    instance_access_policy: Option<Id>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -114,7 +127,12 @@ impl QueryContext<'_> {
             None => {
                 let mut all = Vec::from_iter(self.server_actions());
                 all.extend(self.index.list(List::ServerStates));
-                for kind in [NodeKind::Storage, NodeKind::Query, NodeKind::AuthorizationPolicy] {
+                for kind in [
+                    NodeKind::Storage,
+                    NodeKind::Query,
+                    NodeKind::Workflow,
+                    NodeKind::AuthorizationPolicy,
+                ] {
                     all.extend(self.index.list(List::Kind(kind)));
                 }
                 all.extend(self.hidden_tables());
@@ -139,6 +157,12 @@ impl QueryContext<'_> {
                 Def::Action(_) => {
                     matrix.actions.push(self.row(id, |ways| self.action_access(id, ways)))
                 }
+                Def::Workflow(workflow) => {
+                    matrix.workflows.push(self.row(id, |ways| WorkflowAccess {
+                        access: self.action_access(id, ways),
+                        instance_access_policy: workflow.instance_access_policy,
+                    }))
+                }
                 Def::State(state) => {
                     matrix.states.push(self.row(id, |ways| self.state_access(id, state, ways)))
                 }
@@ -159,12 +183,11 @@ impl QueryContext<'_> {
                 | Def::ReadPolicy(_)
                 | Def::Ui(_)
                 | Def::Migration(_)
-                | Def::Workflow(_)
                 | Def::Unknown(_) => {
                     return Err(QueryError::Query(format!(
                         "`{id}` is {}, and the access matrix has rows for actions, states, \
-                         stores, tables, queries and authorization policies; getReach tells what \
-                         a subscription, event or trigger leads to",
+                         stores, tables, queries, workflows and authorization policies; getReach \
+                         tells what a subscription, event or trigger leads to",
                         a_kind(node.kind())
                     )));
                 }

@@ -43,6 +43,9 @@ pub(super) struct ExternalEventSources {
     /// The integrations that they listen to.
     integrations: Nodes,
     storages: Nodes,
+    /// The workflows that wait for one of the events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workflows: Nodes,
 }
 
 fn has_operation(node: &StoredNode, test: impl Fn(&Op) -> bool) -> bool {
@@ -65,13 +68,34 @@ impl<'db> QueryContext<'db> {
         )
     }
 
+    fn callers(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.mentioning(id, move |node| {
+            node.as_action().is_some_and(|def| def.callees().any(|to| *to == id))
+        })
+    }
+
     /// These nodes, and the actions that invoke one of them, however indirectly.
     pub(super) fn with_callers(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
+        closure(ids, |id| self.callers(id))
+    }
+
+    /// As [`Self::with_callers`], and also the workflows that run one and the actions that start
+    /// those.
+    pub(super) fn with_starters(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
         closure(ids, |id| {
-            self.mentioning(id, move |node| {
-                node.as_action().is_some_and(|def| def.callees().any(|to| *to == id))
-            })
+            let lists = [List::WorkflowsRunning(id), List::ActionsStarting(id)];
+            self.callers(id).chain(lists.into_iter().flat_map(|list| self.index.list(list)))
         })
+    }
+
+    /// The actions among [`Self::with_starters`].
+    pub(super) fn actions_leading_to(&self, ids: impl IntoIterator<Item = Id>) -> Ids {
+        self.of_kind(NodeKind::Action, self.with_starters(ids)).collect()
+    }
+
+    /// What an action invokes or starts, or a workflow runs.
+    fn followers(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.callees(id).chain(self.workflows_started_by(id)).chain(self.step_actions(id))
     }
 
     /// The actions with a `query` operation for this query.
@@ -107,7 +131,7 @@ impl<'db> QueryContext<'db> {
             node.as_action().is_some_and(|action| action.destructive)
                 || has_operation(node, |op| matches!(op, Op::Remove { .. }))
         });
-        self.with_callers(destructive.map(|node| node.key()))
+        self.actions_leading_to(destructive.map(|node| node.key()))
     }
 
     pub(super) fn actions_affecting_server_state(&self) -> Result<Vec<ActionWrites>, TooManyEdges> {
@@ -163,11 +187,11 @@ impl<'db> QueryContext<'db> {
         let operations = self.operations_of(Some(integration)).into_iter();
         let users =
             operations.flat_map(|operation| self.edges.sources(operation, &[EdgeKind::References]));
-        self.with_callers(self.of_kind(NodeKind::Action, users))
+        self.actions_leading_to(self.of_kind(NodeKind::Action, users))
     }
 
     pub(super) fn actions_using_storage(&self, storage: Id) -> Ids {
-        self.with_callers(self.storage_users(storage))
+        self.actions_leading_to(self.storage_users(storage))
     }
 
     pub(super) fn storage_users(&self, storage: Id) -> impl Iterator<Item = Id> {
@@ -177,7 +201,7 @@ impl<'db> QueryContext<'db> {
     }
 
     pub(super) fn effects_of(&self, action: Id) -> impl Iterator<Item = Id> {
-        let actions = closure([action], |id| self.callees(id)).into_iter();
+        let actions = closure([action], |id| self.followers(id)).into_iter();
         actions.flat_map(|id| self.edges.targets(id, &[EdgeKind::References])).filter(|id| {
             let operation = self.index.node(*id).and_then(|node| node.as_integration_operation());
             operation.is_some_and(|operation| operation.mode == OperationMode::Effect)
@@ -186,12 +210,14 @@ impl<'db> QueryContext<'db> {
 
     pub(super) fn triggered_by(&self, event: Id) -> impl Iterator<Item = Id> {
         let listeners = self.index.nodes_on(List::TriggersOn(event));
-        self.of_kind(NodeKind::Action, listeners.flat_map(|node| node.started_actions()))
+        let triggered = listeners.flat_map(|node| node.started_actions());
+        self.of_kind(NodeKind::Action, triggered.chain(self.resumed_by(event)))
     }
 
     pub(super) fn triggered_events(&self) -> Nodes {
         self.matching(NodeKind::Event, |event| {
-            self.index.list(List::TriggersOn(event.key())).len() > 0
+            self.read.any(List::TriggersOn(event.key()))
+                || self.read.any(List::WorkflowsWaitingFor(event.key()))
         })
     }
 
@@ -243,17 +269,13 @@ impl<'db> QueryContext<'db> {
     }
 
     pub(super) fn reachable_from(&self, subscription: Id) -> Ids {
-        let first = self
-            .event_of(subscription)
-            .into_iter()
-            .flat_map(|event| self.triggered_by(event.node.key()));
-        closure(first, |action| {
-            let outcomes = self
-                .operations(action)
-                .filter_map(Op::outcome_events)
-                .flat_map(|events| events.ids());
-            self.callees(action).chain(outcomes.flat_map(|event| self.triggered_by(*event)))
-        })
+        let event = self.event_of(subscription).map(|event| event.node.key());
+        let reached = closure(event, |id| {
+            let outcomes = self.operations(id).filter_map(Op::outcome_events);
+            let outcomes = outcomes.flat_map(|events| events.ids()).copied();
+            self.followers(id).chain(outcomes).chain(self.triggered_by(id))
+        });
+        self.of_kind(NodeKind::Action, reached).collect()
     }
 
     pub(super) fn external_event_sources(&self) -> ExternalEventSources {
@@ -263,11 +285,14 @@ impl<'db> QueryContext<'db> {
         let events = self.of_kind(NodeKind::Event, subscriptions().map(|def| def.event_id));
         let integrations =
             self.of_kind(NodeKind::Integration, subscriptions().map(|def| def.integration_id));
+        let waiting = subscriptions()
+            .flat_map(|def| self.index.list(List::WorkflowsWaitingFor(def.event_id)));
         ExternalEventSources {
             subscriptions: self.all(NodeKind::Subscription),
             events: self.sorted(events),
             integrations: self.sorted(integrations),
             storages: self.all(NodeKind::Storage),
+            workflows: self.sorted(waiting),
         }
     }
 }

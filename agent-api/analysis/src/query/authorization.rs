@@ -2,7 +2,7 @@
 
 use axiom_engine::constant::{self, AccessRules};
 use axiom_engine::{Decision, RuleResult};
-use axiom_schema::graph::{Action, Expr, NodeKind, Query};
+use axiom_schema::graph::{Action, Def, Expr, NodeKind, Query, Workflow};
 use axiom_schema::{FieldId, Id, reserved};
 use axiom_syntax::graph::StoredNode;
 use schemars::JsonSchema;
@@ -12,8 +12,11 @@ use serde_json::{Value, json};
 use super::QueryContext;
 use crate::check;
 use crate::index::List;
-use crate::tables::{INVOKE_ACTION, READ_QUERY, authorization_policy_of};
-use crate::walk::{closure, definitions_in};
+use crate::steps::actions_of;
+use crate::tables::{
+    INVOKE_ACTION, READ_QUERY, START_WORKFLOW, USE_INSTANCE, authorization_policy_of,
+};
+use crate::walk::{Ids, closure, definitions_in};
 
 /// The rules that stand between a caller and an action or a query.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -39,6 +42,8 @@ enum ProtectionKind {
     ReadPolicy,
     #[serde(rename = "policy+read-policy")]
     PolicyAndReadPolicy,
+    /// Only the caller who started the instance.
+    OwnerFingerprint,
     Public,
 }
 
@@ -49,10 +54,9 @@ pub(super) struct AuthorizationAnalysis {
     /// Whether there is an authorization policy, or a node that names one.
     uses_authorization_vocabulary: bool,
     policies: Vec<AuthorizationPolicySummary>,
-    /// Every action, then every query.
+    /// Every action, then every query, then the four operations on each workflow.
     operations: Vec<ProtectedOperation>,
-    /// Empty, since a graph has no workflows.
-    workflows: [(); 0],
+    workflows: Vec<WorkflowAuthorization>,
     /// The operations whose protection is `public`.
     unprotected: Vec<Operation>,
 }
@@ -76,7 +80,7 @@ struct AuthorizationPolicySummary {
 #[serde(rename_all = "camelCase")]
 #[schemars(inline)]
 struct Operation {
-    /// `action.invoke` or `query.read`.
+    /// A value of `axiom_operation`, such as `action.invoke`.
     operation: &'static str,
     node_id: Id,
     node_kind: &'static str,
@@ -90,6 +94,30 @@ struct ProtectedOperation {
     protection: Protection,
     /// Whether its protection is `public`.
     unresolved: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct WorkflowAuthorization {
+    workflow_id: Id,
+    /// `policy`, or `public` if only actions and the host can start it, and no rule is asked.
+    start: ProtectionKind,
+    start_policy_id: Option<Id>,
+    /// `policy` or `owner-fingerprint`.
+    instance_access: ProtectionKind,
+    instance_access_policy_id: Option<Id>,
+    action_dependencies: Vec<StepAuthorization>,
+    /// Those of its actions that have a rule of their own.
+    privilege_review_actions: Vec<Id>,
+}
+
+/// What protects an action that a workflow runs.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StepAuthorization {
+    action_id: Id,
+    protection: Protection,
 }
 
 /// What the rules of an action or a query say about one caller.
@@ -127,6 +155,22 @@ impl From<RuleResult> for ExplainedResult {
             RuleResult::Error(_) => None,
         };
         Self { evaluated: true, ok: value.is_some(), value }
+    }
+}
+
+impl Protection {
+    /// By an authorization policy alone, or else by `otherwise`.
+    fn by(policy_id: Option<Id>, otherwise: ProtectionKind) -> Self {
+        let kind = if policy_id.is_some() { ProtectionKind::Policy } else { otherwise };
+        Self { kind, policy_id, read_policy_id: None }
+    }
+
+    /// Those of a workflow's start and of its instances.
+    fn of_workflow(workflow: &Workflow) -> [Self; 2] {
+        [
+            Self::by(workflow.start_policy, ProtectionKind::Public),
+            Self::by(workflow.instance_access_policy, ProtectionKind::OwnerFingerprint),
+        ]
     }
 }
 
@@ -169,22 +213,63 @@ impl QueryContext<'_> {
         Protection { kind, policy_id: query.authorization_policy, read_policy_id }
     }
 
+    /// Each action of the steps once, and those among them that are not public.
+    pub(super) fn step_authorization(
+        &self,
+        workflow: &Workflow,
+    ) -> (Vec<StepAuthorization>, Vec<Id>) {
+        let (mut all, mut protected) = (Vec::new(), Vec::new());
+        for action_id in Ids::from_iter(actions_of(workflow)) {
+            let unknown = Protection::by(None, ProtectionKind::Public);
+            let protection = self.action(action_id).map_or(unknown, action_protection);
+            protected.extend((protection.kind != ProtectionKind::Public).then_some(action_id));
+            all.push(StepAuthorization { action_id, protection });
+        }
+        (all, protected)
+    }
+
+    fn workflow_authorization(&self, node: &StoredNode) -> Option<WorkflowAuthorization> {
+        let workflow = node.as_workflow()?;
+        let [start, instances] = Protection::of_workflow(workflow);
+        let (action_dependencies, privilege_review_actions) = self.step_authorization(workflow);
+        Some(WorkflowAuthorization {
+            workflow_id: node.key(),
+            start: start.kind,
+            start_policy_id: start.policy_id,
+            instance_access: instances.kind,
+            instance_access_policy_id: instances.policy_id,
+            action_dependencies,
+            privilege_review_actions,
+        })
+    }
+
+    /// What can be done to the node, and what protects each of those.
+    fn protections(&self, node: &StoredNode) -> Vec<(&'static str, Protection)> {
+        match &node.def {
+            Def::Action(action) => vec![(INVOKE_ACTION, action_protection(action))],
+            Def::Query(query) => vec![(READ_QUERY, self.query_protection(query))],
+            Def::Workflow(workflow) => {
+                let [start, instances] = Protection::of_workflow(workflow);
+                let uses = USE_INSTANCE.map(|operation| (operation, instances.clone()));
+                std::iter::once((START_WORKFLOW, start)).chain(uses).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     pub(super) fn analyze_authorization(&self) -> AuthorizationAnalysis {
         let (mut operations, mut unprotected) = (Vec::new(), Vec::new());
-        for node in
-            [NodeKind::Action, NodeKind::Query].iter().flat_map(|it| self.index.nodes_of(*it))
-        {
-            let (operation, protection) = match (node.as_action(), node.as_query()) {
-                (Some(action), _) => (INVOKE_ACTION, action_protection(action)),
-                (_, Some(query)) => (READ_QUERY, self.query_protection(query)),
-                _ => continue,
-            };
-            let operation =
-                Operation { operation, node_id: node.key(), node_kind: node.kind().as_str() };
-            let unresolved = protection.kind == ProtectionKind::Public;
-            unprotected.extend(unresolved.then_some(operation));
-            operations.push(ProtectedOperation { operation, protection, unresolved });
+        let kinds = [NodeKind::Action, NodeKind::Query, NodeKind::Workflow];
+        for node in kinds.into_iter().flat_map(|kind| self.index.nodes_of(kind)) {
+            for (operation, protection) in self.protections(node) {
+                let operation =
+                    Operation { operation, node_id: node.key(), node_kind: node.kind().as_str() };
+                let unresolved = protection.kind == ProtectionKind::Public;
+                unprotected.extend(unresolved.then_some(operation));
+                operations.push(ProtectedOperation { operation, protection, unresolved });
+            }
         }
+        let workflows = self.index.nodes_of(NodeKind::Workflow);
         let policies = self.index.nodes_on(List::Kind(NodeKind::AuthorizationPolicy));
         let policies: Vec<_> = policies.map(|node| self.summarize(node)).collect();
         AuthorizationAnalysis {
@@ -192,7 +277,7 @@ impl QueryContext<'_> {
                 || operations.iter().any(|it| it.protection.policy_id.is_some()),
             policies,
             operations,
-            workflows: [],
+            workflows: workflows.filter_map(|node| self.workflow_authorization(node)).collect(),
             unprotected,
         }
     }
@@ -226,16 +311,17 @@ impl QueryContext<'_> {
 
     pub(super) fn explain_decision(
         &self,
-        action_id: Option<Id>,
-        query_id: Option<Id>,
+        [action_id, query_id, workflow_id]: [Option<Id>; 3],
         principal: &Value,
         resource: &Value,
     ) -> Option<DecisionExplanation> {
-        let (node, operation) = match action_id {
-            Some(id) => (self.node_of(NodeKind::Action, id)?.node, INVOKE_ACTION),
-            None => (self.node_of(NodeKind::Query, query_id?)?.node, READ_QUERY),
+        let (node, operation) = match (action_id, query_id) {
+            (Some(id), _) => (self.node_of(NodeKind::Action, id)?.node, INVOKE_ACTION),
+            (_, Some(id)) => (self.node_of(NodeKind::Query, id)?.node, READ_QUERY),
+            _ => (self.node_of(NodeKind::Workflow, workflow_id?)?.node, START_WORKFLOW),
         };
-        let policy_id = authorization_policy_of(&node);
+        let policy_id =
+            authorization_policy_of(&node).or(node.as_workflow().and_then(|it| it.start_policy));
         let authorization = node.as_action().and_then(|action| action.authorization.as_deref());
         let definition = |id| self.index.node(id).and_then(|node| node.as_expression());
         let used = closure(authorization.map(definitions_in).unwrap_or_default(), |id| {
@@ -250,7 +336,9 @@ impl QueryContext<'_> {
                 .collect(),
         };
         let decision = constant::decision(rules, operation, &principal.into(), &resource.into());
-        let (is_allowed, reason) = (decision.is_allowed(), decision.reason());
+        // No client may start a workflow that has no `startPolicy`.
+        let is_closed = operation == START_WORKFLOW && policy_id.is_none();
+        let (is_allowed, reason) = (decision.is_allowed() && !is_closed, decision.reason());
         let Decision { policy, authorization } = decision;
         Some(DecisionExplanation {
             operation,

@@ -100,7 +100,7 @@ impl QueryContext<'_> {
         let queries = self.queries_reading_field(field, &readers);
         readers.extend(queries.iter().flat_map(|query| self.actions_running(*query)));
         readers.extend(queries);
-        self.with_callers(readers.into_iter().chain(self.stored_sources(field, READ)))
+        self.with_starters(readers.into_iter().chain(self.stored_sources(field, READ)))
     }
 
     /// The queries among `readers`, those that a relationship or a read policy among them serves,
@@ -176,7 +176,7 @@ impl QueryContext<'_> {
         let writers = named.flat_map(|id| {
             self.mentioning(id, |node| Write::all_by(node).iter().any(changes_field))
         });
-        self.with_callers(writers.chain(self.stored_sources(field, &[EdgeKind::Writes])))
+        self.with_starters(writers.chain(self.stored_sources(field, &[EdgeKind::Writes])))
     }
 
     pub(super) fn actions_for(&self, entity: Id) -> Ids {
@@ -199,7 +199,7 @@ impl QueryContext<'_> {
         };
         let builders =
             self.with_users(self.mentioning(entity, |node| has_expression(node, builds)));
-        self.with_callers(
+        self.actions_leading_to(
             self.of_kind(NodeKind::Action, writers.chain(nested_writers).chain(builders)),
         )
     }

@@ -23,7 +23,8 @@ pub(super) struct MutationImpact {
     root_state_id: Id,
     /// The fields after the location's last selector, last step first.
     field_ids: Vec<FieldId>,
-    /// The actions and inputs that may write the same place, and the actions that invoke them.
+    /// The actions and inputs that may write the same place, and the actions and workflows that
+    /// lead to them.
     direct_writers: Nodes,
     dependent_derived_states: Nodes,
     affected_constraints: Nodes,
@@ -147,7 +148,7 @@ impl QueryContext<'_> {
                         .node(edge.from)
                         .is_some_and(|node| Write::all_by(node).iter().any(collides))
             });
-        self.with_callers(writers.map(|edge| edge.from))
+        self.with_starters(writers.map(|edge| edge.from))
     }
 
     /// The entities that declare a field of the location, or else that of its root.

@@ -4,6 +4,7 @@
 mod access;
 mod actions;
 mod authorization;
+mod evolution;
 mod fields;
 mod impact;
 mod live;
@@ -20,6 +21,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod ways;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -39,6 +41,7 @@ use crate::walk::Ids;
 use parts::{AsWritten, FoundNode, Nodes};
 use table::AnyResult;
 
+pub use evolution::Previous;
 pub use parts::Detail;
 pub use table::Query;
 

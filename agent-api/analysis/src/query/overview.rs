@@ -29,8 +29,8 @@ pub(super) struct Overview {
     entities: Vec<EntityOutline>,
     /// The ids through which the outside world meets the application, under
     /// `clientInvocableActions`, `observableStates`, `subscriptions`, `events`, `triggers`,
-    /// `integrationOperations`, `storages` and `routes`, and under `tables` and `queries` if there
-    /// are any.
+    /// `integrationOperations`, `storages` and `routes`, and under `tables`, `queries` and
+    /// `workflows` if there are any.
     surface: IndexMap<&'static str, Vec<Id>>,
     /// How many items did not fit, under `entities`, `fields` or a key of `surface`.
     omitted: Counts,
@@ -44,6 +44,9 @@ type Counts = IndexMap<&'static str, usize>;
 struct OverviewCounts {
     id: String,
     name: String,
+    /// The version of the stored data's schema, if it is above 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema_version: Option<u32>,
     node_count: usize,
     /// How many nodes there are of each kind that has any.
     kinds: Counts,
@@ -156,7 +159,7 @@ impl QueryContext<'_> {
         let counts = self.counts();
         let mut budget = ByteBudget(MOST_BYTES - FRAME_BYTES - bytes(&json!(counts), 0));
         let (mut sections, mut omitted) = (Vec::from(self.surface()), Counts::new());
-        for section in self.table_surface().into_iter().filter(|section| section.total > 0) {
+        for section in self.optional_surface().into_iter().filter(|section| section.total > 0) {
             budget.take(SECTION_BYTES);
             sections.push(section);
         }
@@ -198,6 +201,7 @@ impl QueryContext<'_> {
         OverviewCounts {
             id: label(graph.id()),
             name: label(graph.name()),
+            schema_version: Some(self.read.schema_version()).filter(|version| *version > 1),
             node_count: graph.node_count(),
             kinds: self.kind_counts(),
             findings: FindingCounts {
@@ -241,12 +245,13 @@ impl QueryContext<'_> {
         shown
     }
 
-    fn table_surface(&self) -> [Section; 2] {
+    fn optional_surface(&self) -> [Section; 3] {
         let is_table = |id: &Id| self.state(*id).is_some_and(|state| state.table);
         let declared = self.index.list(List::ServerStates).filter(is_table);
         [
             Section::new("tables", declared.chain(self.hidden_tables())),
             Section::new("queries", self.index.list(List::Kind(NodeKind::Query))),
+            Section::new("workflows", self.index.list(List::Kind(NodeKind::Workflow))),
         ]
     }
 

@@ -1,5 +1,5 @@
-//! How work spreads: from a subscription to its event, a trigger, an action, its callees and its
-//! effects' outcomes.
+//! How work spreads: from a subscription to its event, a trigger, an action, its callees, its
+//! workflows and its effects' outcomes.
 
 use axiom_schema::Id;
 use axiom_schema::graph::{Def, InvocationSource, Kind, Node, NodeKind, Op};
@@ -57,6 +57,9 @@ pub(super) struct ReachReport {
     /// The queries of tables that they may run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     table_queries: Vec<Reached>,
+    /// The workflows that may be started, or may go on after a wait.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workflows: Vec<Reached>,
     /// The integration effects that they may cause.
     effects: Vec<Reached>,
     /// The integration queries that they may ask.
@@ -115,7 +118,7 @@ fn query_of(op: &Op) -> Option<Id> {
 /// Whether other nodes set this one off by naming it. A trigger, by contrast, names its event.
 pub(super) fn is_set_off_by_name(node: &Node) -> bool {
     match node.def {
-        Def::Action(_) | Def::Event(_) => true,
+        Def::Action(_) | Def::Event(_) | Def::Workflow(_) => true,
         Def::Entity(_)
         | Def::State(_)
         | Def::Constraint(_)
@@ -133,7 +136,6 @@ pub(super) fn is_set_off_by_name(node: &Node) -> bool {
         | Def::AuthorizationPolicy(_)
         | Def::Ui(_)
         | Def::Migration(_)
-        | Def::Workflow(_)
         | Def::Unknown(_) => false,
     }
 }
@@ -147,17 +149,18 @@ pub(super) fn sets_work_off(node: &Node) -> bool {
 
 impl QueryContext<'_> {
     /// What this node sets off itself. `invoke` ignores the callee's allowed sources, and a trigger
-    /// does not.
+    /// or a step does not.
     pub(super) fn sets_off(&self, id: Id) -> Vec<Id> {
         let Some(node) = self.index.node(id).filter(|node| sets_work_off(node)) else {
             return Vec::new();
         };
         if node.as_event().is_some() {
-            return self.index.list(List::TriggersOn(id)).collect();
+            let listeners = [List::TriggersOn(id), List::WorkflowsWaitingFor(id)];
+            return listeners.into_iter().flat_map(|list| self.index.list(list)).collect();
         }
         let mut next = node.started_actions();
         next.retain(|id| self.action(*id).is_some_and(|it| it.allows(InvocationSource::System)));
-        next.extend(self.callees(id));
+        next.extend(self.callees(id).chain(self.workflows_started_by(id)));
         let outcomes = self.operations(id).filter_map(Op::outcome_events).flat_map(|it| it.ids());
         next.extend(self.of_kind(NodeKind::Event, outcomes.copied().chain(node.facts().raises)));
         next
@@ -195,19 +198,22 @@ impl QueryContext<'_> {
         let Some(node) = self.index.node(start) else { return Ok(None) };
         if !sets_work_off(node) {
             return Err(QueryError::Query(format!(
-                "`{start}` is {}, and getReach starts from a subscription, event, trigger or \
-                 action; getAccessMatrix tells who reaches a state or a store",
+                "`{start}` is {}, and getReach starts from a subscription, event, trigger, \
+                 action or workflow; getAccessMatrix tells who reaches a state or a store",
                 a_kind(node.kind())
             )));
         }
         let reach = self.reach_from(start);
-        let actions = reach.ids().zip(0..).filter(|(id, _)| self.action(*id).is_some()).collect();
+        let of_kind = |kind| {
+            reach.ids().zip(0..).filter(|(id, _)| self.edges.kind(*id) == Some(kind)).collect()
+        };
         let mut operations = reach.ids().flat_map(|id| self.operations(id));
         let written = self.touched(&reach, |op| self.read.written_by(op));
         let (hidden_tables, states) =
             written.into_iter().partition(|(id, _)| self.edges.kind(*id) == Some(NodeKind::Entity));
         Ok(Some(ReachReport {
-            actions: reach.with_paths(actions),
+            actions: reach.with_paths(of_kind(NodeKind::Action)),
+            workflows: reach.with_paths(of_kind(NodeKind::Workflow)),
             states: reach.with_paths(states),
             hidden_tables: reach.with_paths(hidden_tables),
             table_queries: reach.with_paths(self.touched(&reach, table_query_of)),

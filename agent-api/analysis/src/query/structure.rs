@@ -2,6 +2,7 @@
 
 use axiom_schema::graph::{EdgeKind, Expr, Kind, NodeKind, Widget};
 use axiom_schema::{FieldId, Id};
+use axiom_syntax::graph::StoredNode;
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -40,7 +41,12 @@ impl QueryContext<'_> {
     }
 
     pub(super) fn expression_consumers(&self, id: Id) -> Nodes {
-        self.nodes(self.edges.sources(id, &[EdgeKind::References]).filter(|user| *user != id))
+        let linked = self.edges.sources(id, &[EdgeKind::References]).filter(|user| *user != id);
+        // The expressions of these two kinds give no edges.
+        let has_no_edges =
+            |node: &StoredNode| matches!(node.kind(), NodeKind::Workflow | NodeKind::Migration);
+        let definition = self.of_kind(NodeKind::Expression, [id]);
+        self.nodes(linked.chain(definition.flat_map(|id| self.mentioning(id, has_no_edges))))
     }
 
     pub(super) fn expression_dependencies(&self, id: Id) -> Nodes {

@@ -1,6 +1,7 @@
 //! The one table of queries. A row gives a query's parameters, the type of its result, and how that
 //! is found. Its doc comments are the reference that users read.
 
+use axiom_schema::evolution::SchemaDiff;
 use axiom_schema::graph::presentation::{Adaptation, UxRole};
 use axiom_schema::graph::{
     Authority, EdgeKind, Entry, Expr, InvocationSource, Kind, Location, NodeKind, Presentation,
@@ -20,6 +21,7 @@ use super::QueryContext;
 use super::access::AccessMatrix;
 use super::actions::{ActionWrites, ExternalDependencies, ExternalEventSources};
 use super::authorization::{AuthorizationAnalysis, DecisionExplanation};
+use super::evolution::{MigrationImpact, Previous, SchemaInspection};
 use super::impact::{MutationImpact, ProtectingRules};
 use super::live::LiveAnalysis;
 use super::overview::Overview;
@@ -30,6 +32,7 @@ use super::reach::ReachReport;
 use super::search::NodePage;
 use super::structure::{FoundField, Subgraph};
 use super::tables::QueryExplanation;
+use super::workflows::{WorkflowAnalysis, WorkflowExplanation};
 use crate::compile::server_contract;
 use crate::edges::{Edge, READ};
 use crate::error::QueryError;
@@ -121,22 +124,22 @@ queries! {
         cursor: Option<Id>,
     } -> NodePage = cx.find_nodes(text.as_deref(), kind.as_deref().copied(), limit, cursor)?;
 
-    /// All that a subscription, event, trigger or action may set off, through `invoke` and effect
-    /// outcomes too.
+    /// All that a subscription, event, trigger, action or workflow may set off, through `invoke`,
+    /// workflows and effect outcomes too.
     ///
     /// The answer is `{actions, states, effects, queries, storages,
-    /// analysisComplete}`, with lists of `{id, path}`. `states` are those written. `hiddenTables`
-    /// and `tableQueries` are there if they have members.
+    /// analysisComplete}`, with lists of `{id, path}`. `states` are those written. `hiddenTables`,
+    /// `tableQueries` and `workflows` are there if they have members.
     GetReach {
         /// The node to start from.
         id: Id,
     } -> Option<ReachReport> = cx.reach(id)?;
 
-    /// Who may reach each server action, server state, store and query, and which rows of each
-    /// table they can read and write.
+    /// Who may reach each server action, server state, store, query and workflow, and which rows
+    /// of each table they can read and write.
     ///
-    /// The answer is `{actions, states, storages, tables?, queries?, authorizationPolicies?,
-    /// nextCursor?}`. Each way in is `{source, path, rules}`.
+    /// The answer is `{actions, states, storages, tables?, queries?, workflows?,
+    /// authorizationPolicies?, nextCursor?}`. Each way in is `{source, path, rules}`.
     GetAccessMatrix {
         /// Keeps only the row with this id. An entity stands for its table.
         id: Option<Id>,
@@ -226,8 +229,8 @@ queries! {
         field_id: FieldId,
     } -> Nodes = cx.sorted(cx.field_readers(field_id));
 
-    /// The actions and inputs that may change a field: by name, with a whole record, or through
-    /// `invoke`.
+    /// The actions, workflows and inputs that may change a field: by name, with a whole record,
+    /// through `invoke` or through a workflow.
     GetFieldWriters {
         /// The field's id.
         field_id: FieldId,
@@ -251,8 +254,8 @@ queries! {
         entity_id: Id,
     } -> Nodes = cx.only(NodeKind::TransitionConstraint, cx.index.list(List::RulesOn(entity_id)));
 
-    /// The actions that build, change or remove an entity's records, nested ones too, themselves or
-    /// through `invoke`.
+    /// The actions that build, change or remove an entity's records, nested ones too: themselves,
+    /// through `invoke` or through a workflow.
     GetActionsForEntity {
         /// The entity's id.
         entity_id: Id,
@@ -277,7 +280,7 @@ queries! {
     } -> Nodes = cx.forms_for(entity_id);
 
     /// The actions that are marked destructive or remove a member, in a `for-each` or through
-    /// `invoke` too.
+    /// `invoke` or a workflow too.
     FindDestructiveActions {} -> Nodes = cx.sorted(cx.destructive_actions());
 
     /// The neighbourhood of a node, along edges in both directions, as `{nodes, edges}`.
@@ -349,8 +352,8 @@ queries! {
     } -> Option<Authority> =
         cx.action(action_id).map(|_| side(cx.index.flow(action_id).is_server_action));
 
-    /// The actions that run on the server, because they write its state or a table, run a query, or
-    /// reach an integration or a store.
+    /// The actions that run on the server, because they write its state or a table, run a query,
+    /// start a workflow, or reach an integration or a store.
     GetServerActions {} -> Nodes = cx.nodes(cx.server_actions());
 
     /// The stored states that the client owns.
@@ -509,10 +512,12 @@ queries! {
         id: Id,
     } -> LiveAnalysis = cx.analyze_live_query(id)?;
 
-    /// The authorization policies, what protects each action and query, and which have no rule.
+    /// The authorization policies, what protects each action, query and workflow, and which have no
+    /// rule.
     AnalyzeAuthorization {} -> AuthorizationAnalysis = cx.analyze_authorization();
 
-    /// Whether the rules of an action or a query let a caller in, and why; or `null`.
+    /// Whether the rules of an action, a query or a workflow's start let a caller in, and why; or
+    /// `null`.
     ///
     /// No state has a value here, so an `authorization` that reads one gives `legacy-error`.
     ExplainAuthorizationDecision {
@@ -520,12 +525,47 @@ queries! {
         action_id: Option<Id>,
         /// The query's id, if no action is named.
         query_id: Option<Id>,
+        /// The id of a workflow to start, if neither is named.
+        workflow_id: Option<Id>,
         /// The caller's record, keyed by field id; anonymous if left out.
         principal: Option<Map<String, Value>>,
         /// The value of `axiom_resource`; `null` if left out.
         resource: Option<Map<String, Value>>,
     } -> Option<DecisionExplanation> =
-        cx.explain_decision(action_id, query_id, &principal.into(), &resource.into());
+        cx.explain_decision([action_id, query_id, workflow_id], &principal.into(), &resource.into());
+
+    /// A workflow's reachable steps, its actions and events, and how it can wait and end. An id
+    /// that is no workflow's is refused.
+    AnalyzeWorkflow {
+        /// The workflow's id.
+        workflow_id: Id,
+    } -> WorkflowAnalysis = cx.analyze_workflow(workflow_id)?;
+
+    /// All that `analyzeWorkflow` gives, with who may start it and what protects each action.
+    ExplainWorkflow {
+        /// The workflow's id.
+        workflow_id: Id,
+    } -> WorkflowExplanation = cx.explain_workflow(workflow_id)?;
+
+    /// The schema of the stored data: its version, its fingerprint, its parts and its migrations.
+    InspectSchema {} -> SchemaInspection = cx.inspect_schema();
+
+    /// How the schema differs from an older graph's, and what each difference means for stored
+    /// data. A rename shows as a removal and an addition.
+    DiffSchema {
+        /// The older graph: `{path}`, `{document}`, `{revision}` or a document itself. With a
+        /// `transactionId`, the committed graph if left out.
+        #[serde(default)]
+        previous: Previous,
+    } -> SchemaDiff = cx.diff_schema(&previous)?;
+
+    /// All that `diffSchema` gives, whether the migrations cover it, and the nodes that it concerns.
+    MigrationImpact {
+        /// The older graph: `{path}`, `{document}`, `{revision}` or a document itself. With a
+        /// `transactionId`, the committed graph if left out.
+        #[serde(default)]
+        previous: Previous,
+    } -> MigrationImpact = cx.migration_impact(&previous)?;
 
     /// The label of the graph's Server IR, such as `axiom.server.v6`.
     RequiredServerContract {} -> &'static str = server_contract(cx.index).label();
@@ -551,13 +591,15 @@ queries! {
         id: Id,
     } -> Option<FoundNode> = cx.node_of(NodeKind::IntegrationOperation, id);
 
-    /// The actions that use an operation of an integration, themselves or through `invoke`.
+    /// The actions that use an operation of an integration: themselves, through `invoke` or through
+    /// a workflow.
     GetActionsUsingIntegration {
         /// The integration's id.
         integration_id: Id,
     } -> Nodes = cx.sorted(cx.actions_using_integration(integration_id));
 
-    /// The integration effects that an action may cause, itself or through `invoke`.
+    /// The integration effects that an action may cause: itself, through `invoke` or through a
+    /// workflow.
     GetEffectsForAction {
         /// The action's id.
         action_id: Id,
@@ -573,20 +615,20 @@ queries! {
         action_id: Id,
     } -> Nodes = cx.triggers_for(action_id);
 
-    /// The triggers that fire on an interval or after a delay.
+    /// The triggers that fire on an interval, after a delay or on a schedule.
     GetTimedTriggers {} -> Nodes =
         cx.matching(NodeKind::Trigger, |node| node.facts().entry == Some(Entry::Timer));
 
-    /// The actions that an event's triggers run.
+    /// The actions that an event's triggers run, and those that follow a workflow's wait for it.
     GetActionsTriggeredByEvent {
         /// The event's id.
         event_id: Id,
     } -> Nodes = cx.nodes(cx.triggered_by(event_id));
 
-    /// The events that fire some trigger.
+    /// The events that a trigger or a workflow waits for.
     GetTriggeredEvents {} -> Nodes = cx.triggered_events();
 
-    /// Another name for `getTriggeredEvents`: the events that fire some trigger.
+    /// Another name for `getTriggeredEvents`: the events that a trigger or a workflow waits for.
     GetWebhookEvents {} -> Nodes = cx.triggered_events();
 
     /// The subscriptions to an integration.
@@ -601,18 +643,18 @@ queries! {
         subscription_id: Id,
     } -> Option<FoundNode> = cx.event_of(subscription_id);
 
-    /// The actions that one delivery may run: through triggers, `invoke`, and the outcome events of
-    /// their effects.
+    /// The actions that one delivery may run: through triggers, `invoke`, workflows, and the outcome
+    /// events of their effects.
     GetActionsReachableFromSubscription {
         /// The subscription's id.
         subscription_id: Id,
     } -> Nodes = cx.nodes(cx.reachable_from(subscription_id));
 
-    /// Where outside data comes in, as `{subscriptions, events, integrations, storages}`.
+    /// Where outside data comes in, as `{subscriptions, events, integrations, storages, workflows?}`.
     GetExternalEventSources {} -> ExternalEventSources = cx.external_event_sources();
 
-    /// The actions that look up, commit or delete an object of a store, themselves or through
-    /// `invoke`.
+    /// The actions that look up, commit or delete an object of a store: themselves, through
+    /// `invoke` or through a workflow.
     GetActionsUsingStorage {
         /// The store's id.
         storage_id: Id,

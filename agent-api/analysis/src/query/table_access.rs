@@ -2,11 +2,13 @@
 
 use axiom_schema::Id;
 use axiom_schema::graph::{InvocationSource, Query};
+use axiom_syntax::graph::StoredNode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::QueryContext;
 use super::ways::{Way, Ways};
+use crate::index::List;
 use crate::tables::authorization_policy_of;
 use crate::walk::{Ids, closure};
 
@@ -90,7 +92,7 @@ pub(super) struct QueryAccess {
 pub(super) struct AuthorizationPolicyAccess {
     /// As compact text.
     allow: Option<String>,
-    /// The actions and queries that name it.
+    /// The actions, queries and workflows that name it.
     protects: Vec<Id>,
 }
 
@@ -128,8 +130,12 @@ impl QueryContext<'_> {
         let with_callees = |ids: Vec<Id>| -> Ids {
             closure(ids, |id| self.callees(id).filter(|callee| all.contains(callee)))
         };
-        let is_open =
-            |id: &Id| self.action(*id).is_some_and(|it| it.allows(InvocationSource::Client));
+        // A step of a workflow that a client has started is guarded as that client's own call is.
+        let is_open = |id: &Id| {
+            let mut workflows = self.index.list(List::WorkflowsRunning(*id));
+            self.action(*id).is_some_and(|it| it.allows(InvocationSource::Client))
+                || workflows.any(|workflow| self.read.runs_for_client(workflow))
+        };
         let bypasses = |id: &Id| self.action(*id).is_some_and(|it| it.bypass_read_policy);
         let of_clients = with_callees(all.iter().copied().filter(is_open).collect());
         let above_bypass = self.with_callers(all.iter().copied().filter(bypasses));
@@ -165,9 +171,13 @@ impl QueryContext<'_> {
     }
 
     pub(super) fn authorization_policy_access(&self, id: Id) -> AuthorizationPolicyAccess {
+        let names_it = |node: &StoredNode| {
+            authorization_policy_of(node) == Some(id)
+                || node.as_workflow().is_some_and(|it| it.policy_ids().any(|named| *named == id))
+        };
         AuthorizationPolicyAccess {
             allow: self.read.allow_of(id).and_then(|allow| self.rule_text(id, allow)),
-            protects: self.mentioning(id, |it| authorization_policy_of(it) == Some(id)).collect(),
+            protects: self.mentioning(id, names_it).collect(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The ways from outside to an action or a query, each with the rules that stand on it.
+//! The ways from outside to an action, a query or a workflow, each with the rules that stand on it.
 
 use std::collections::VecDeque;
 use std::iter::successors;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::QueryContext;
 use super::reach::{Path, is_set_off_by_name};
 use crate::index::List;
+use crate::steps::events_of;
 use crate::tables::authorization_policy_of;
 use crate::walk::Ids;
 
@@ -34,6 +35,8 @@ enum Source {
     Event,
     Timer,
     Lifecycle,
+    /// A workflow that neither a client nor an action can start.
+    Host,
 }
 
 /// One way from outside the application to a node.
@@ -112,13 +115,11 @@ impl<'a, 'db> Ways<'a, 'db> {
         let way = |(source, start): (Source, &Step)| {
             let ids = successors(Some(start), |step| step.next.map(|next| &steps[next]))
                 .map(|step| step.id);
-            let rules = start
-                .guarded
-                .iter()
-                .rev()
-                .flat_map(|id| self.rules(*id))
-                .filter_map(text)
-                .collect();
+            // A `startPolicy` is asked only of a client, and not of an action or an event.
+            let start_policy = self.cx.workflow(start.id).and_then(|it| it.start_policy);
+            let first = start_policy.map(|id| (id, self.cx.read.allow_of(id)));
+            let later = start.guarded.iter().rev().flat_map(|id| self.rules(*id));
+            let rules = first.into_iter().chain(later).filter_map(text).collect();
             Way { source, path: Path::cut(ids, start.length), rules }
         };
         starts.into_iter().take(MOST_WAYS + 1).map(way).collect()
@@ -179,7 +180,9 @@ impl<'a, 'db> Ways<'a, 'db> {
                 .or_insert_with(|| Ids::from_iter(cx.sets_off(*from)))
                 .contains(&id)
         };
-        mentioning.filter(leads_here).collect()
+        let awaited = cx.workflow(id).into_iter().flat_map(events_of);
+        let awaited = Ids::from_iter(cx.of_kind(NodeKind::Event, awaited));
+        mentioning.filter(leads_here).chain(awaited).collect()
     }
 
     /// Who can start at this node.
@@ -187,6 +190,9 @@ impl<'a, 'db> Ways<'a, 'db> {
         let node = self.cx.index.node(id)?;
         if node.as_event().is_some() {
             return self.set_off_by(id).is_empty().then_some(Source::Event);
+        }
+        if node.as_workflow().is_some_and(|workflow| workflow.start_policy.is_none()) {
+            return (!self.cx.read.any(List::ActionsStarting(id))).then_some(Source::Host);
         }
         Some(match node.facts().entry? {
             Entry::Client => Source::Client,

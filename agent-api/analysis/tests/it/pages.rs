@@ -17,6 +17,12 @@ use serde_json::{Value, json};
 const INCIDENTAL: [&str; 3] =
     ["UNREACHABLE_UI_NODE", "UNUSED_NODE", "AUTHORIZATION_WITHOUT_PRINCIPAL"];
 
+/// The first of each pair is never raised without another code, such as the second.
+const COMPANIONS: [[&str; 2]; 2] = [
+    ["MIGRATION_CHAIN_FORK", "MIGRATION_PATH_NOT_FOUND"],
+    ["WORKFLOW_NO_TERMINAL", "INCOMPLETE_STEP"],
+];
+
 fn examples(page: &str) -> Vec<String> {
     let mut document = json!({"nodes": {}});
     let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
@@ -66,7 +72,8 @@ fn each_wrong_example_raises_its_code_alone_and_each_right_one_nothing() {
     let failures = Rule::all().filter_map(|rule| {
         assert!(rule.page().contains("\nTo mend it: "), "{} says how to mend it", rule.code());
         let found: Vec<_> = examples(rule.page()).iter().map(|text| codes(rule, text)).collect();
-        (found != [BTreeSet::from([rule.code()]), BTreeSet::new()])
+        let pair = COMPANIONS.into_iter().find(|[code, _]| *code == rule.code());
+        (found != [BTreeSet::from(pair.unwrap_or([rule.code(); 2])), BTreeSet::new()])
             .then(|| format!("{}: {found:?}", rule.code()))
     });
     assert_eq!(failures.collect::<Vec<_>>(), [""; 0]);

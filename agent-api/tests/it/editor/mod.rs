@@ -6,6 +6,7 @@ mod fixes;
 mod navigation;
 mod resource;
 mod typing;
+mod workflows;
 
 use std::sync::Arc;
 

@@ -72,7 +72,7 @@ pub(super) struct Paint {
     pub stroke: &'static str,
 }
 
-pub(super) const SORTS: [Sort; 8] = [
+pub(super) const SORTS: [Sort; 11] = [
     Sort::Outside,
     Sort::Event,
     Sort::Action,
@@ -81,6 +81,9 @@ pub(super) const SORTS: [Sort; 8] = [
     Sort::Query,
     Sort::AccessRule,
     Sort::Entity,
+    Sort::Workflow,
+    Sort::Success,
+    Sort::Failure,
 ];
 
 /// Square corners mark what holds or describes data.
@@ -98,6 +101,9 @@ pub(super) fn paint(sort: Sort) -> Paint {
         Sort::Query => ("query", "#dcf7f7", "#0f3133", "#1b969c"),
         Sort::AccessRule => ("rule", "#ffe9ec", "#41191f", "#d4506a"),
         Sort::Entity => ("entity", "#f6f8fa", "#1c222b", "#7d8691"),
+        Sort::Workflow => ("workflow", "#e6e8ff", "#1f2250", "#5b63d9"),
+        Sort::Success => ("success", "#d3f2da", "#0f3a1d", "#1f883d"),
+        Sort::Failure => ("failure", "#ffdedb", "#4a1512", "#cf3a30"),
     };
     Paint { class, fill, dark_fill, stroke }
 }

@@ -7,12 +7,12 @@ use expect_test::expect;
 
 use super::*;
 
-pub(super) fn ask_in(database: &mut Database, name: &str, parameters: Value) -> Value {
+pub(crate) fn ask_in(database: &mut Database, name: &str, parameters: Value) -> Value {
     let query = serde_json::from_value(json!({name: parameters})).unwrap();
     json!(answer(database, &query, Detail::Id).unwrap())
 }
 
-fn ask(changes: &[Value], name: &str, parameters: Value) -> Value {
+pub(crate) fn ask(changes: &[Value], name: &str, parameters: Value) -> Value {
     ask_in(&mut Database::new(&graph(changes)), name, parameters)
 }
 
@@ -21,7 +21,7 @@ fn about(name: &str, id: &str) -> Value {
 }
 
 /// One line for each member of an object, or for each item of a member that lists objects.
-fn lines(answer: &Value) -> String {
+pub(crate) fn lines(answer: &Value) -> String {
     let mut text = String::new();
     for (key, value) in answer.as_object().unwrap() {
         match value.as_array().filter(|items| items.first().is_some_and(Value::is_object)) {

@@ -1,6 +1,6 @@
 //! Tables, queries and policies, tried on one application with many tenants.
 
-mod answers;
+pub(crate) mod answers;
 mod compile;
 mod incremental;
 mod lints;
@@ -14,15 +14,15 @@ use axiom_syntax::compact;
 use axiom_syntax::graph::Graph;
 use serde_json::{Value, json};
 
-fn x(text: &str) -> Value {
+pub(crate) fn x(text: &str) -> Value {
     json!({"$expr": text})
 }
 
-fn typed(id: &str, value_type: &str) -> Value {
+pub(crate) fn typed(id: &str, value_type: &str) -> Value {
     json!({"id": id, "valueType": {"$type": value_type}})
 }
 
-fn with(mut object: Value, more: Value) -> Value {
+pub(crate) fn with(mut object: Value, more: Value) -> Value {
     object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     object
 }
@@ -32,7 +32,7 @@ fn table(id: &str, entity: &str) -> Value {
     with(typed(id, &format!("{entity}[]")), flags)
 }
 
-fn shared(id: &str, value_type: &str) -> Value {
+pub(crate) fn shared(id: &str, value_type: &str) -> Value {
     with(typed(id, value_type), json!({"kind": "state", "authority": "server"}))
 }
 
@@ -46,38 +46,38 @@ fn query(more: Value) -> Value {
     with(json!({"id": "q", "kind": "query", "source": "job", "rowScopeId": "row"}), more)
 }
 
-fn allow(rule: Value) -> Value {
+pub(crate) fn allow(rule: Value) -> Value {
     json!({"id": "rule", "kind": "authorization-policy", "allow": rule})
 }
 
-fn action(id: &str, operations: &[Value]) -> Value {
+pub(crate) fn action(id: &str, operations: &[Value]) -> Value {
     json!({"id": id, "kind": "action", "operations": operations})
 }
 
 /// The row of an entity whose identity field is called `ENTITY_id`.
-fn row(entity: &str, identity: &str) -> Value {
+pub(crate) fn row(entity: &str, identity: &str) -> Value {
     json!({"kind": "provider-record", "sourceEntityId": entity,
         "identityFieldId": format!("{entity}_id"), "identityValue": x(identity)})
 }
 
-fn set_field(row: Value, field: &str, value: &str) -> Value {
+pub(crate) fn set_field(row: Value, field: &str, value: &str) -> Value {
     let target = json!({"kind": "field", "target": row, "fieldId": field});
     json!({"kind": "set", "target": target, "value": x(value)})
 }
 
-fn set(location: &str, value: &str) -> Value {
+pub(crate) fn set(location: &str, value: &str) -> Value {
     json!({"kind": "set", "target": {"$loc": location}, "value": x(value)})
 }
 
-fn retitle() -> Value {
+pub(crate) fn retitle() -> Value {
     set_field(row("job", "'a'"), "title", "'b'")
 }
 
-fn invoke(id: &str) -> Value {
+pub(crate) fn invoke(id: &str) -> Value {
     json!({"kind": "invoke", "actionId": id})
 }
 
-fn run(query: &str) -> Value {
+pub(crate) fn run(query: &str) -> Value {
     json!({"kind": "query", "queryId": query, "bindAs": "found"})
 }
 
@@ -128,13 +128,13 @@ fn application() -> Vec<Value> {
     ]
 }
 
-fn plain(node: &Value) -> Value {
+pub(crate) fn plain(node: &Value) -> Value {
     compact::expand::<Node>(node).unwrap().into_owned()
 }
 
 /// The application, with `changes` added or in the place of its own nodes. An id alone removes a
 /// node, and an object without an id sets keys of the document.
-fn graph(changes: &[Value]) -> Graph {
+pub(crate) fn graph(changes: &[Value]) -> Graph {
     let mut document = json!({"principalEntityId": "user", "nodes": {}});
     for item in application().iter().chain(changes) {
         match item["id"].as_str() {
@@ -151,7 +151,7 @@ fn graph(changes: &[Value]) -> Graph {
 /// Requires exactly these findings, in order, each as `CODE /node/pointer`. That of a warning
 /// starts with `~`. No screen uses the actions, so `UNUSED_NODE` is left out.
 #[track_caller]
-fn check(changes: &[Value], expected: &[&str]) {
+pub(crate) fn check(changes: &[Value], expected: &[&str]) {
     let report = validate(&graph(changes), None);
     let line = |finding: &Finding| {
         let mark = if finding.severity == Severity::Warning { "~" } else { "" };
